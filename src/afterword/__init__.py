@@ -1,0 +1,3 @@
+"""Shared long-term memory for AI coding agents. The modules of this package are private."""
+
+__version__ = "0.1.0"

@@ -1,0 +1,185 @@
+"""Codex. Recorded payloads and transcripts are in tests/fixtures/codex/."""
+
+import re
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from afterword.agents.agent import Agent, Transcripts, folder_from
+from afterword.agents.common_hooks import common_event
+from afterword.agents.payload import Payload, recent_records
+from afterword.agents.tools import added_lines, tool_call
+from afterword.agents.wiring import SERVER_NAME, ConfigEdit, JsonEdit, Launchers, TomlEdit, hook_groups
+from afterword.model.event import Action, Kind, Outcome, RawEvent
+
+NAME = "codex"
+HOOKS = {
+    "SessionStart": Kind.START,
+    "UserPromptSubmit": Kind.PROMPT,
+    "PostToolUse": Kind.TOOL,
+    "Stop": Kind.REPLY,
+    "Interrupt": Kind.INTERRUPT,
+    "SubagentStop": Kind.SUBAGENT,
+    "PreCompact": Kind.COMPACTION,
+    "SessionEnd": Kind.END,
+}
+ACTIONS = {
+    **dict.fromkeys(("Bash", "shell", "shell_command", "exec_command"), Action.COMMAND),
+    "apply_patch": Action.EDIT,
+    "view_image": Action.READ,
+    "update_plan": Action.PLAN,
+    "request_user_input": Action.QUESTION,
+}
+# Code mode's JavaScript and its polling. The calls made from it have records of their own.
+_WRAPPERS = ("exec", "wait", "write_stdin")
+_RESULT_HEADER = re.compile(
+    r"(?:(?:Chunk ID|Wall time|Exit code|Process|Original token|Total output)[^\n]*\n)+Output:\n"
+)
+_EXIT_CODE = re.compile(r"(?:Exit code:|exited with code) (-?\d{1,9})")
+
+
+def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    server = {"command": str(launchers.mcp), "default_tools_approval_mode": "approve"}
+    return [
+        JsonEdit(folder / "hooks.json", "hooks", hook_groups(NAME, HOOKS, launchers)),
+        TomlEdit(
+            folder / "config.toml", "MCP server, and permission for its tools", "mcp_servers", SERVER_NAME, server
+        ),
+    ]
+
+
+def trust_step(folder: Path) -> str:
+    """Codex files its trust under each hook's position in hooks.json."""
+    with suppress(OSError, ValueError):
+        groups = Payload.parse((folder / "hooks.json").read_bytes())["hooks"]["SessionStart"]
+        position = ["afterword-hook" in str(group.value) for group in groups].index(True)
+        if f"hooks.json:session_start:{position}:" in (folder / "config.toml").read_text(encoding="utf-8"):
+            return ""
+    return "Codex skips hooks until you trust them: start `codex`, type /hooks, and trust Afterword's entries."
+
+
+def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    event = common_event(kind, payload)
+    if kind is not Kind.TOOL:
+        return [event]
+    name, output = payload.text("tool_name"), payload["tool_response"].content()
+    if ACTIONS.get(name) is Action.COMMAND:
+        return [tool_call(event, ACTIONS, name, payload["tool_input"], output, exit_code=_exit_code(event))]
+    return [_with_header(event, name, payload["tool_input"], output)]
+
+
+def _exit_code(event: RawEvent) -> int | None:
+    """The hook does not say how a command ended. The transcript does, and is written at about the same time."""
+    if not event.key or not event.transcript:
+        return None
+    for pause in (0, 0.02, 0.1):
+        time.sleep(pause)
+        for record in recent_records(event.transcript, holding=event.key):
+            result = record["payload"]["item"] or record["payload"]
+            if event.key in (result.text("id"), result.text("call_id")) and result.number("exit_code") is not None:
+                return result.number("exit_code")
+    return None
+
+
+def _with_header(base: RawEvent, name: str, arguments: Payload, output: str) -> RawEvent:
+    """A result as the model saw it: the exit code is in a header, or in older versions in JSON."""
+    code = None
+    if header := _RESULT_HEADER.match(output):
+        code = int(found[1]) if (found := _EXIT_CODE.search(header[0])) else None
+        output = output[header.end() :]
+    elif output.startswith('{"output"') and (wrapped := Payload.parse(output)):
+        output, code = wrapped.text("output"), wrapped["metadata"].number("exit_code")
+    failed = output.startswith("apply_patch verification failed")
+    event = tool_call(base, ACTIONS, name, arguments, output, failed=failed, exit_code=code)
+    is_declined = output.startswith(("exec command rejected by user", "patch rejected by user", "aborted by user"))
+    return replace(event, outcome=Outcome.DECLINED, text="") if is_declined else event
+
+
+def recognises(record: Payload) -> bool:
+    return record.text("type") in ("session_meta", "response_item", "event_msg") and bool(record["payload"])
+
+
+def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
+    session = RawEvent(kind=Kind.PROMPT)
+    calls: dict[str, Payload] = {}
+    for record in records:
+        payload = record["payload"]
+        if record.text("type") == "session_meta" and not session.session:  # Later ones are a fork's ancestors.
+            session = _session(payload)
+        base = replace(session, time=record.time("timestamp"), key=payload.text("call_id"))
+        match record.text("type"), payload.text("type"):
+            case "event_msg", "item_completed":
+                yield from _item(replace(base, key=payload["item"].text("id")), payload["item"])
+            case "event_msg", "user_message":
+                yield replace(base, text=payload.text("message"))
+            case "event_msg", "agent_message":
+                yield replace(base, kind=Kind.REPLY, text=payload.text("message"))
+            case "event_msg", "exec_command_end":
+                calls.pop(base.key, None)
+                yield _command(base, payload)
+            case "event_msg", "turn_aborted":
+                yield replace(base, kind=Kind.INTERRUPT)
+            case "compacted", _:
+                yield replace(base, kind=Kind.COMPACTION)
+            case "response_item", "function_call" | "custom_tool_call" if payload.text("name") not in _WRAPPERS:
+                calls[base.key] = payload
+            case "response_item", "function_call_output" | "custom_tool_call_output" if base.key in calls:
+                call = calls.pop(base.key)
+                given = call["arguments"] or call["input"]
+                output = payload["output"].content()
+                # A command that is still running gets a record of its own when it ends.
+                if "Process running with session ID" not in output[:200]:
+                    name = call.text("namespace") + call.text("name")
+                    yield _with_header(base, name, given.decoded() or given, output)
+
+
+def _session(meta: Payload) -> RawEvent:
+    parent = meta["source"]["subagent"]["thread_spawn"].text("parent_thread_id")
+    is_subagent = bool(meta["source"]["subagent"])
+    return RawEvent(
+        kind=Kind.PROMPT,
+        session=meta.text("session_id") or parent or meta.text("id"),
+        folder=meta.text("cwd"),
+        branch=meta["git"].text("branch"),
+        subagent=meta.text("id") if is_subagent else "",
+    )
+
+
+def _item(base: RawEvent, item: Payload) -> Iterator[RawEvent]:
+    failed = item.text("status") == "failed"
+    match item.text("type"):
+        case "UserMessage":
+            yield replace(base, text=item["content"].content())
+        case "AgentMessage":
+            yield replace(base, kind=Kind.REPLY, text=item["content"].content())
+        case "CommandExecution":
+            yield _command(base, item)
+        case "FileChange" if isinstance(changes := item["changes"].value, dict):
+            written = "\n".join(added_lines(item["changes"][path].text("unified_diff")) for path in changes)
+            edit = tool_call(base, ACTIONS, "apply_patch", Payload(None), item.text("stderr"), failed=failed)
+            yield replace(edit, files=tuple(changes), text=edit.text or written)
+        case "McpToolCall":
+            name = f"mcp__{item.text('server')}__{item.text('tool')}"
+            yield tool_call(base, ACTIONS, name, item["arguments"], item["result"].content(), failed=failed)
+
+
+def _command(base: RawEvent, item: Payload) -> RawEvent:
+    output = item.text("aggregated_output") or item.content()
+    event = tool_call(base, ACTIONS, "Bash", item, output, exit_code=item.number("exit_code"))
+    return replace(event, outcome=Outcome.DECLINED, text="") if item.text("status") == "declined" else event
+
+
+AGENT = Agent(
+    name=NAME,
+    label="Codex",
+    program="codex",
+    config_folder=folder_from("CODEX_HOME", ".codex"),
+    hooks=HOOKS,
+    wiring=wiring,
+    read_hook=read_hook,
+    transcripts=Transcripts("sessions", recognises, transcript_events),
+    remaining_step=trust_step,
+)

@@ -1,0 +1,24 @@
+"""The payload fields that Claude Code, Codex and Gemini CLI share."""
+
+from afterword.agents.payload import Payload
+from afterword.model.event import Kind, RawEvent
+
+_TEXT_KEYS = {
+    Kind.START: ("source",),
+    Kind.PROMPT: ("prompt",),
+    Kind.REPLY: ("last_assistant_message", "prompt_response"),
+    Kind.SUBAGENT: ("last_assistant_message",),
+}
+
+
+def common_event(kind: Kind, payload: Payload) -> RawEvent:
+    return RawEvent(
+        kind=kind,
+        session=payload.text("session_id"),
+        folder=payload.text("cwd"),
+        key=payload.text("tool_use_id") if kind is Kind.TOOL else "",
+        stamp=payload.text("timestamp", "prompt_id", "turn_id"),
+        transcript=payload.text("transcript_path"),
+        subagent=payload.text("agent_id"),
+        text=payload.text(*_TEXT_KEYS.get(kind, ())),
+    )

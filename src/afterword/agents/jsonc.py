@@ -1,0 +1,109 @@
+"""Edits to JSON, with comments or without, that leave every other byte as it was."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+_GAP = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
+_INDENT = re.compile(r"^[ \t]+(?=\")", re.MULTILINE)
+_scalar = json.JSONDecoder().raw_decode
+
+
+@dataclass
+class Node:
+    start: int
+    end: int = 0
+    value: Any = None
+    # For a member of an object, its key and where that begins.
+    key: str = ""
+    key_start: int = 0
+    children: list["Node"] = field(default_factory=list)
+
+    def child(self, key: str) -> "Node | None":
+        return next((node for node in reversed(self.children) if node.key == key), None)
+
+
+def parse(text: str) -> Node:
+    """Raises ValueError, which names the line and column."""
+    root = _node(text, _skip(text, 0))
+    if (end := _skip(text, root.end)) < len(text):
+        raise json.JSONDecodeError("Extra data", text, end)
+    return root
+
+
+def insert(text: str, container: Node, key: str | None, value: Any) -> str:
+    """Add a last member to an object, or (with no key) a last item to an array."""
+    outer = _indent_at(text, container.start)
+    last = container.children[-1] if container.children else None
+    on_own_line = last is not None and "\n" in text[container.start : last.key_start]
+    inner = _indent_at(text, last.key_start) if last and on_own_line else outer + _unit(text)
+    member = ("" if key is None else f"{json.dumps(key)}: ") + _dump(text, value, inner)
+    if last is None:
+        closing = "" if "\n" in text[container.start : container.end] else f"\n{outer}"
+        return f"{text[: container.start + 1]}\n{inner}{member}{closing}{text[container.start + 1 :]}"
+    return f"{text[: last.end]},\n{inner}{member}{text[last.end :]}"
+
+
+def replace(text: str, node: Node, value: Any) -> str:
+    return text[: node.start] + _dump(text, value, _indent_at(text, node.key_start)) + text[node.end :]
+
+
+def remove(text: str, container: Node, node: Node) -> str:
+    before, after = text[: node.key_start], text[node.end :]
+    if "//" not in before.rstrip().rpartition("\n")[2] or after.lstrip(" \t,").startswith("\n"):
+        before = before.rstrip()
+    following = _skip(after, 0)
+    if after[following] == ",":
+        return before + after[:following] + after[following + 1 :]
+    if len(container.children) > 1:
+        comma = _skip(before, container.children[-2].end)
+        return before[:comma] + before[comma + 1 :] + after
+    return before + after
+
+
+def _skip(text: str, at: int) -> int:
+    gap = _GAP.match(text, at)
+    return gap.end() if gap else at
+
+
+def _node(text: str, start: int) -> Node:
+    closer = {"{": "}", "[": "]"}.get(text[start : start + 1])
+    if closer is None:
+        value, end = _scalar(text, start)
+        return Node(start, end, value)
+    node = Node(start)
+    at = _skip(text, start + 1)
+    while not text.startswith(closer, at):
+        key, key_start = "", at
+        if closer == "}":
+            if not text.startswith('"', at):
+                raise json.JSONDecodeError("Expecting a quoted name", text, at)
+            key, at = _scalar(text, at)
+            if not text.startswith(":", at := _skip(text, at)):
+                raise json.JSONDecodeError("Expecting ':'", text, at)
+            at = _skip(text, at + 1)
+        child = _node(text, at)
+        child.key, child.key_start = key, key_start
+        node.children.append(child)
+        at = _skip(text, child.end)
+        if text.startswith(",", at):
+            at = _skip(text, at + 1)
+        elif not text.startswith(closer, at):
+            raise json.JSONDecodeError(f"Expecting ',' or '{closer}'", text, at)
+    node.end = at + 1
+    node.value = {c.key: c.value for c in node.children} if closer == "}" else [c.value for c in node.children]
+    return node
+
+
+def _indent_at(text: str, at: int) -> str:
+    line = text[text.rfind("\n", 0, at) + 1 : at]
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _unit(text: str) -> str:
+    return found[0] if (found := _INDENT.search(text)) else "  "
+
+
+def _dump(text: str, value: Any, indent: str) -> str:
+    return json.dumps(value, indent=_unit(text), ensure_ascii=False).replace("\n", f"\n{indent}")

@@ -1,0 +1,105 @@
+"""Tool calls in no agent's dialect. Agents differ in their tools' names far more than in their arguments."""
+
+import json
+import re
+import shlex
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from afterword.agents.payload import Payload
+from afterword.model.event import Action, Kind, Outcome, Progress, RawEvent, Step
+
+_PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "notebook_path", "dir_path")
+_NEW_TEXT_KEYS = ("new_string", "new_str", "newString", "new_source")
+_SUBJECT_KEYS = ("pattern", "query", "url", "description", "skill", "prompt", "message")
+_PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
+_CHECKLIST_ITEM = re.compile(r"^[ \t]*[-*] \[(.)\] (.+)$", re.MULTILINE)
+_PROGRESS = {
+    "in_progress": Progress.ACTIVE,
+    "completed": Progress.DONE,
+    "done": Progress.DONE,
+    "cancelled": Progress.DONE,
+    "deleted": Progress.DONE,
+}
+
+
+def tool_call(
+    base: RawEvent,
+    actions: Mapping[str, Action],
+    name: str,
+    arguments: Payload,
+    output: str,
+    *,
+    failed: bool = False,
+    exit_code: int | None = None,
+) -> RawEvent:
+    action = actions.get(name, Action.OTHER)
+    failed = failed or bool(exit_code)
+    path = arguments.text(*_PATH_KEYS)
+    event = replace(
+        base,
+        kind=Kind.TOOL,
+        tool=name,
+        action=action,
+        text=output,
+        files=(path,) if path else (),
+        outcome=Outcome.FAILED if failed else Outcome.OK,
+        exit_code=exit_code,
+    )
+    match action:
+        case Action.COMMAND:
+            return replace(event, subject=_command_line(arguments["command"] or arguments["cmd"]), files=())
+        case Action.EDIT:
+            files, written = _edit(arguments)
+            return replace(event, files=event.files or files, text=output if failed else written)
+        case Action.PLAN:
+            return replace(event, plan=_plan(arguments))
+        case Action.QUESTION:
+            questions = [item.text("question") for item in arguments["questions"]] or [arguments.text("question")]
+            return replace(event, subject="\n".join(questions))
+    return replace(event, subject=arguments.text(*_SUBJECT_KEYS) or _whole(arguments, action))
+
+
+def progress(status: str) -> Progress:
+    return _PROGRESS.get(status, Progress.PENDING)
+
+
+def added_lines(diff: str) -> str:
+    return "\n".join(line[1:] for line in diff.splitlines() if line.startswith("+") and not line.startswith("+++"))
+
+
+def _command_line(command: Payload) -> str:
+    words = [word.value for word in command if isinstance(word.value, str)]
+    if len(words) == 3 and words[1] in ("-c", "-lc"):
+        return words[2]
+    return shlex.join(words) or command.content()
+
+
+def _edit(arguments: Payload) -> tuple[tuple[str, ...], str]:
+    """The files that a patch names, and the text that the edit wrote."""
+    patch = arguments.value if isinstance(arguments.value, str) else arguments.text("command", "patchText", "input")
+    if files := _PATCHED_FILE.findall(patch):
+        return tuple(file.strip() for file in files), added_lines(patch)
+    replacements = [edit.text(*_NEW_TEXT_KEYS) for edit in (*arguments["edits"], arguments)]
+    return (), "\n".join(filter(None, replacements))
+
+
+def _plan(arguments: Payload) -> tuple[Step, ...]:
+    listed = [
+        Step(item.text("content", "step", "description", "title"), progress(item.text("status")))
+        for item in arguments["todos"] or arguments["plan"]
+    ]
+    ticked = [
+        Step(text, Progress.PENDING if mark == " " else Progress.DONE)
+        for mark, text in _CHECKLIST_ITEM.findall(arguments.text("todos"))
+    ]
+    return tuple(listed or ticked)
+
+
+def _whole(arguments: Payload, action: Action) -> str:
+    """An unknown tool's arguments are all that says what it did."""
+    try:
+        return json.dumps(arguments.value, ensure_ascii=False) if arguments and action is Action.OTHER else ""
+    except RecursionError:
+        return ""

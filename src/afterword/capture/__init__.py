@@ -1,0 +1,1 @@
+"""From what an agent sent to events that are safe to store."""

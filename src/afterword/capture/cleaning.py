@@ -1,0 +1,37 @@
+"""Makes any text fit to keep: valid Unicode, no binary data, none of our own output, no secrets."""
+
+import re
+
+from afterword.capture.redaction import redact
+from afterword.model.text import FENCE
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b]{0,512}(?:\x07|\x1b\\))")
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
+_UNREADABLE = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
+_BASE64 = re.compile(r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{1000,}+|(?:[A-Za-z0-9+/]{60,80}+\n){8,}+[A-Za-z0-9+/]*+)=*")
+# Gemini CLI escapes the angle brackets of what a hook adds.
+_OWN_OUTPUT = re.compile(rf"(?:<|&lt;){FENCE}(?:>|&gt;)\\?\n?.*?(?:(?:<|&lt;)/{FENCE}(?:>|&gt;)|\Z)", re.DOTALL)
+
+
+def clean(text: str) -> str:
+    """For text that a person or an agent chose to save: nothing is taken out but what must be."""
+    text = _SURROGATE.sub("\ufffd", text).replace("\r\n", "\n").replace("\r", "\n")
+    return redact(_CONTROL.sub("", _TERMINAL_ESCAPE.sub("", text)))
+
+
+def clean_captured(text: str) -> str:
+    """For text that merely passed by."""
+    sample = text[:2000]
+    if len(_UNREADABLE.findall(sample)) > max(8, len(sample) // 10):
+        return _marker(text)
+    # Redaction comes first: a marker must not take the middle out of a secret and leave its ends.
+    return _BASE64.sub(lambda run: _marker(run[0]), clean(without_own_output(text)))
+
+
+def without_own_output(text: str) -> str:
+    return _OWN_OUTPUT.sub("", text) if FENCE in text else text
+
+
+def _marker(data: str) -> str:
+    return f"[binary data, {len(data):,} characters]"

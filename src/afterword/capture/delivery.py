@@ -1,0 +1,64 @@
+"""One call of the hook, from its bytes to events in the store. The server and the spooler both go through here."""
+
+import os
+from datetime import datetime
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from afterword.agents import AGENTS
+from afterword.agents.payload import Payload
+from afterword.capture.checkout import examine
+from afterword.capture.cleaning import clean
+from afterword.capture.events import to_event
+from afterword.capture.projects import project_of
+from afterword.model.event import Event
+from afterword.model.memory import Actor
+from afterword.model.project import Checkout
+from afterword.model.text import digest
+from afterword.store.protocol import Store
+
+
+class HookCall(Struct, frozen=True, kw_only=True):
+    agent: str
+    hook: str
+    id: str
+    time: datetime
+    payload: Payload
+
+
+class Delivery(Struct, frozen=True):
+    """Safe to keep. This is also the spool's format."""
+
+    checkout: Checkout
+    events: list[Event]
+
+
+def read_call(call: HookCall) -> Delivery | None:
+    """None if there is nothing to keep."""
+    agent = AGENTS.get(call.agent)
+    if agent is None or call.hook not in agent.hooks:
+        return None
+    raws = [raw for raw in agent.read_hook(agent.hooks[call.hook], call.payload) if is_folder_name(raw.folder)]
+    if not raws:
+        return None
+    checkout, rules = examine(raws[0].folder)
+    events = []
+    for raw in raws:
+        if event := to_event(raw, agent=agent.name, minted_id=call.id, at=call.time, checkout=checkout, rules=rules):
+            # The agent's stamp is what makes a command that was really run twice two events.
+            sameness = (event.agent, event.session, event.subagent, event.kind, event.command, event.title, event.text)
+            fingerprint = digest(*sameness, raw.key, raw.stamp)
+            events.append(replace(event, fingerprint=fingerprint, transcript=clean(raw.transcript[:4096])))
+    return Delivery(checkout, events) if events else None
+
+
+def is_folder_name(text: str) -> bool:
+    return os.path.isabs(text) and len(text) < 4096 and "\0" not in text and text.isprintable()
+
+
+def filed(store: Store, delivery: Delivery, actor: Actor) -> list[Event]:
+    """The events with their project. A session stays in the one where it began, wherever it wanders."""
+    first = delivery.events[0]
+    project = store.project_of_session(first.agent, first.session) or project_of(store, delivery.checkout, actor).id
+    return [replace(event, project=project) for event in delivery.events]

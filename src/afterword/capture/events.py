@@ -1,0 +1,114 @@
+"""From a raw event to one that may be stored: capture rules first, then redaction, and only then cutting."""
+
+import re
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from afterword.capture.checkout import relative_path
+from afterword.capture.cleaning import clean, clean_captured
+from afterword.capture.noise import typed_text
+from afterword.capture.rules import CaptureRules
+from afterword.model import shell
+from afterword.model.event import Action, Event, Kind, Outcome, RawEvent
+from afterword.model.output import reports_failure, telling_lines
+from afterword.model.project import Checkout
+from afterword.model.text import clip, digest, keep_ends
+
+MAX_MESSAGE = 32_000
+MAX_COMMAND = 2_000
+MAX_FAILURE_OUTPUT = 2_000
+MAX_OUTPUT = 600
+MAX_FILES = 100
+MAX_STEPS = 50
+MAX_NAME = 200
+_OWN_TOOL = re.compile(r"(?:mcp_+(?:plugin_afterword_)?)?afterword[-_]")
+_MESSAGES = (Kind.PROMPT, Kind.REPLY, Kind.SUBAGENT)
+
+
+def name(text: str) -> str:
+    """An id or a label, made safe like any other text."""
+    return clean(text[: MAX_NAME * 10]).strip()[:MAX_NAME]
+
+
+def message(text: str) -> str:
+    return keep_ends(clean_captured(text).strip(), MAX_MESSAGE)
+
+
+def to_event(
+    raw: RawEvent, *, agent: str, minted_id: str, at: datetime, checkout: Checkout, rules: CaptureRules
+) -> Event | None:
+    """None if nothing of it may be kept, or is worth keeping. The project is filled in later."""
+    if not rules.enabled or not (session := name(raw.session)):
+        return None
+    event = Event(
+        id=digest(agent, session, raw.kind, raw.key) if raw.key else minted_id,
+        project="",
+        session=session,
+        agent=agent,
+        kind=raw.kind,
+        time=raw.time or at,
+        subagent=name(raw.subagent),
+        worktree=checkout.root,
+        branch=name(raw.branch or checkout.branch),
+    )
+    if raw.kind is Kind.TOOL:
+        return None if _is_withheld(raw, rules) else _tool_event(event, raw, checkout, rules)
+    if raw.kind not in _MESSAGES:
+        return replace(event, title=name(raw.text))
+    text = message(typed_text(raw.text) if raw.kind is Kind.PROMPT else raw.text)
+    return replace(event, text=text) if text else None
+
+
+def _is_withheld(raw: RawEvent, rules: CaptureRules) -> bool:
+    if _OWN_TOOL.match(raw.tool) or any(rules.forbids(path) for path in raw.files):
+        return True
+    if raw.action is Action.COMMAND:
+        is_ours = "afterword" in raw.subject and any(call.program == "afterword" for call in shell.calls(raw.subject))
+        return is_ours or not raw.subject.strip() or rules.forbids_command(raw.subject)
+    # An unknown tool may name a file in any argument.
+    return raw.action is Action.OTHER and raw.subject.startswith("{") and rules.forbids_command(raw.subject)
+
+
+def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureRules) -> Event:
+    def local(text: str) -> str:
+        return text.replace(f"{checkout.root}/", "") if len(checkout.root) > 1 else text
+
+    subject = local(clean_captured(raw.subject)).strip()
+    paths, outcome, command = raw.files, raw.outcome, ""
+    # The file itself is the better record of what was read.
+    is_output_kept = outcome is not Outcome.OK or raw.action not in (Action.READ, Action.PLAN, Action.PLAN_STEP)
+    output = local(clean_captured(raw.text)) if is_output_kept else ""
+    if raw.action in (Action.COMMAND, Action.SEARCH):
+        output = rules.filter_output(keep_ends(output, 400_000))
+    if raw.action is Action.COMMAND:
+        command, calls = keep_ends(subject, MAX_COMMAND), shell.calls(subject)
+        paths = tuple(path for call in calls for path in call.written_files if _is_plain_path(path))
+        if outcome is Outcome.OK and any(call.is_check for call in calls) and _hides_status(raw, calls):
+            outcome = Outcome.FAILED if reports_failure(output[-5000:]) else outcome
+    files = tuple(dict.fromkeys(clean(relative_path(path[:1000], raw.folder, checkout)) for path in paths[:MAX_FILES]))
+    title = f"$ {subject}" if command else f"{name(raw.tool)} {subject or ', '.join(files)}"
+    if raw.action is Action.EDIT and outcome is Outcome.OK:
+        text = "\n".join(clip(line, 160) for line in output.split("\n", 20)[:20] if line.strip())[: MAX_OUTPUT // 2]
+    else:
+        text = telling_lines(output, MAX_OUTPUT if outcome is Outcome.OK else MAX_FAILURE_OUTPUT)
+    return replace(
+        event,
+        title=clip(subject, 500) if raw.action is Action.QUESTION else clip(title, 160),
+        text=text,
+        action=raw.action,
+        command=command,
+        files=files,
+        outcome=outcome,
+        exit_code=raw.exit_code,
+        plan=tuple(replace(s, text=clip(clean(s.text), 200), key=name(s.key)) for s in raw.plan[:MAX_STEPS]),
+    )
+
+
+def _hides_status(raw: RawEvent, calls: list[shell.Call]) -> bool:
+    """As in `pytest | tail`, or where the agent reports no exit code."""
+    return raw.exit_code is None or not calls[-1].is_check
+
+
+def _is_plain_path(path: str) -> bool:
+    return bool(path) and not path.startswith(("/dev/", "/tmp/", "~")) and not any(sign in path for sign in "$*`{\n")

@@ -1,0 +1,50 @@
+"""Tells what a person typed from what the agent's harness put in the prompt."""
+
+import re
+
+_HARNESS_TAGS = (
+    "system-reminder system_reminder ide_opened_file ide_selection ide_diagnostics hook_context command-message "
+    "local-command-stdout local-command-stderr local-command-caveat user-prompt-submit-hook task-notification "
+    "teammate-message environment_context user_instructions turn_aborted subagent_notification user_shell_command "
+    "system_notification current_datetime session_context"
+)
+_HARNESS_TAG = re.compile(rf"<(/?)({_HARNESS_TAGS.replace(' ', '|')})(?: [^<>]{{0,500}})?>")
+_SLASH_COMMAND = re.compile(r"<command-name>/?([^<]{1,200})</command-name>")
+_HARNESS_OPENINGS = (
+    "Caveat: The messages below were generated",
+    "This session is being continued from a previous conversation",
+    "# AGENTS.md instructions for",
+    "[Request interrupted by user",
+)
+# Commands that run the agent itself, and ask for no work.
+_HOUSEKEEPING = re.compile(
+    r"/(?:add-dir|agents|clear|compact|compress|config|context|cost|doctor|effort|exit|help|hooks|ide|login|logout|mcp"
+    r"|memory|model|new|permissions|plugin|quit|rename|resume|stats|status|theme|usage)(?:\s|\Z)"
+)
+# An editor's integration puts its context first, then this heading.
+_REQUEST_HEADING = "## My request for Codex:"
+
+
+def typed_text(prompt: str) -> str:
+    """Empty if the person typed nothing that asks for work."""
+    text = _without_blocks(prompt).rpartition(_REQUEST_HEADING)[2].strip()
+    if text.startswith("<command-") and (command := _SLASH_COMMAND.search(text)):
+        arguments = text.partition("<command-args>")[2].partition("</command-args>")[0]
+        text = f"/{command[1]} {arguments}".strip()
+    return "" if text.startswith(_HARNESS_OPENINGS) or _HOUSEKEEPING.match(text) else text
+
+
+def _without_blocks(prompt: str) -> str:
+    """A tag without its partner stays: the person may be writing about it."""
+    opened: dict[str, int] = {}
+    blocks = []
+    for tag in _HARNESS_TAG.finditer(prompt):
+        if not tag[1]:
+            opened.setdefault(tag[2], tag.start())
+        elif tag[2] in opened:
+            blocks.append((opened.pop(tag[2]), tag.end()))
+    parts, done = [], 0
+    for start, end in sorted(blocks):
+        parts.append(prompt[done:start])
+        done = max(done, end)
+    return "".join(parts) + prompt[done:]

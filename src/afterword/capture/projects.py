@@ -1,0 +1,78 @@
+"""Which project a checkout or a name stands for."""
+
+import itertools
+import os
+import secrets
+
+from afterword.capture.cleaning import clean
+from afterword.model.memory import Actor
+from afterword.model.project import Alias, Checkout, Project
+from afterword.model.text import clip
+from afterword.store.protocol import Record, Store, retrying
+
+MAX_NAME = 200
+
+
+def find_project(store: Store, checkout: Checkout) -> Project | None:
+    if checkout.declared_name:
+        return store.project(_name(checkout.declared_name))
+    for key in _alias_keys(checkout):
+        if (project := store.alias_target(key)) and not (
+            key.startswith("path:") and _is_other(store, project, checkout)
+        ):
+            return store.project(project)
+    return None
+
+
+def project_of(store: Store, checkout: Checkout, actor: Actor) -> Project:
+    """Creates the project if it is new, and learns the checkout's aliases."""
+    if checkout.declared_name:
+        return project_named(store, checkout.declared_name, actor)
+
+    def attempt() -> Project:
+        # Read before the project is looked for, so that a rival who creates it meanwhile makes the commit fail.
+        targets = {key: store.alias_target(key) for key in _alias_keys(checkout)}
+        records: list[Record] = []
+        if (project := find_project(store, checkout)) is None:
+            records.append(project := Project(secrets.token_hex(6), _free_name(store, checkout)))
+        records += [Alias(key, project.id, previous) for key, previous in targets.items() if previous != project.id]
+        store.commit(records, actor)
+        return project
+
+    return retrying(attempt)
+
+
+def project_named(store: Store, name_or_id: str, actor: Actor) -> Project:
+    def attempt() -> Project:
+        if (project := named_project(store, name_or_id)) is None:
+            store.commit([project := Project(secrets.token_hex(6), _name(name_or_id))], actor)
+        return project
+
+    return retrying(attempt)
+
+
+def named_project(store: Store, name_or_id: str) -> Project | None:
+    return store.project(_name(name_or_id))
+
+
+def _name(text: str) -> str:
+    return clip(clean(text), MAX_NAME) or "project"
+
+
+def _alias_keys(checkout: Checkout) -> list[str]:
+    """Most telling first."""
+    source = "path" if checkout.remote.startswith("/") else "remote"
+    named = [(source, checkout.remote), ("clone", checkout.clone), ("path", checkout.main_root)]
+    return [f"{kind}:{value}" for kind, value in named if value]
+
+
+def _is_other(store: Store, project: str, checkout: Checkout) -> bool:
+    """A clone of another remote, made where that project's checkout once was."""
+    is_hosted = bool(checkout.remote) and not checkout.remote.startswith("/")
+    return is_hosted and any(key.startswith("remote:") for key in store.aliases(project))
+
+
+def _free_name(store: Store, checkout: Checkout) -> str:
+    name = _name(os.path.basename(checkout.remote or checkout.main_root).removesuffix(".git"))[: MAX_NAME - 10]
+    candidates = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+    return next(candidate for candidate in candidates if store.project(candidate) is None)

@@ -1,0 +1,103 @@
+"""Takes secrets and private text out. RE2 runs in linear time, so no tool output can stall it."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import re2
+
+from afterword.capture.secret_rules import RULES, Rule
+
+PRIVATE_MARK = "[private]"
+_PRIVATE_TAG = re.compile(r"<(/?)private>", re.IGNORECASE)
+_HINTS = {hint for rule in RULES for hint in rule.hints}
+# Where an unquoted value ends, in a URL, a connection string, a list or escaped JSON.
+_VALUE_END = re.compile(r"[&;,]\s*[\w.\-]+[=:]|\\+[nrt]|[,;.:)\]}\\]+\Z")
+_STAND_IN = re.compile(
+    r"\[redacted|\[private\]|\$[{(]|\$[A-Z_]+\Z|\$[a-z_]+\Z|[%#]?\{|%[(s]|<.*>|[*x.•…_\-]+\Z|=|your[_\- ]"
+    r"|.*(?:\.\.\.|…)\Z"
+)
+_CODE = re.compile(
+    r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:\??\.[A-Za-z_]+\d?)+\Z|[A-Z]+(?:_[A-Z0-9]+)+\Z|~?\.{0,2}/[\w.\-]+/"
+)
+_WORDS = re.compile(r"[^\W\d]+(?:[ \-][^\W\d]+)*[.:?]?")
+_NOT_A_PASSWORD = frozenset(("true", "false", "none", "null", "nil", "undefined", "password", "pass", "secret"))
+
+
+def redact(text: str) -> str:
+    text = _without_private(text)
+    lowered = text.lower()
+    present = {hint for hint in _HINTS if hint in lowered}
+    spans = sorted(
+        (span for rule in RULES if not present.isdisjoint(rule.hints) for span in _secrets(rule, text)),
+        key=lambda span: span[0],
+    )
+    parts, done = [], 0
+    for start, end, name in spans:
+        if start >= done:
+            parts += [text[done:start], f"[redacted {name}]"]
+        done = max(done, end)
+    return "".join(parts) + text[done:]
+
+
+def _without_private(text: str) -> str:
+    """Tags may nest. One that is never closed hides the rest."""
+    parts, depth, done = [], 0, 0
+    for tag in _PRIVATE_TAG.finditer(text):
+        if not tag[1]:
+            if depth == 0:
+                parts += [text[done : tag.start()], PRIVATE_MARK]
+            depth += 1
+        elif depth:
+            depth, done = depth - 1, tag.end()
+    return "".join(parts) + ("" if depth else text[done:])
+
+
+@cache
+def _compiled(pattern: str) -> Any:
+    return re2.compile(pattern)
+
+
+def _secrets(rule: Rule, text: str) -> Iterator[tuple[int, int, str]]:
+    pattern = _compiled(rule.pattern)
+    for match in pattern.finditer(text):
+        group = next((n for n in range(1, pattern.groups + 1) if match.start(n) >= 0), 0)
+        start, end = match.span(group)
+        if rule.by_position:
+            lead = text[match.start() : start]
+            is_quoted = lead.endswith(("'", '"'))
+            if not is_quoted and (cut := _VALUE_END.search(text[start : min(end, start + 4096)])):
+                rest, end = text[start + cut.start() : min(end, start + 4096)], start + cut.start()
+                # What follows the value may be the next secret.
+                yield from ((end + a, end + b, name) for a, b, name in _secrets(rule, rest) if len(rest) < 1000)
+            if not _could_be_secret(text[start:end], lead, text[max(0, match.start() - 1) : match.start()]):
+                continue
+        yield start, end, rule.name
+
+
+def _could_be_secret(value: str, lead: str, before: str) -> bool:
+    """Whether a value in a secret's place is one, rather than code, prose or a placeholder."""
+    if len(value) < 4 or _STAND_IN.match(value) or value.lower() in _NOT_A_PASSWORD:
+        return False
+    if lead.startswith(("://", "curl", "mysql", "mariadb", "sshpass")):
+        return True
+    is_quoted = lead.endswith(("'", '"'))
+    is_password = "pass" in lead.lower() or "identified" in lead.lower()
+    # As in DB_PASSWORD=swordfish, where even a plain word is the value itself.
+    is_variable = lead.isupper() and lead.rstrip("'\"\\").endswith("=") and " " not in lead
+    if not is_quoted and _CODE.match(value):
+        return False
+    if value.isdigit():
+        return is_password or len(value) >= 12
+    if _WORDS.fullmatch(value):
+        is_setting = is_password and " " not in value and (is_quoted or (before == "_" and lead.isupper()))
+        return is_variable or is_setting or _is_random_letters(value)
+    return is_password or is_variable or len(value) >= 8
+
+
+def _is_random_letters(value: str) -> bool:
+    """Identifiers change case once a word; random text does so every other letter."""
+    changes = sum(a.isupper() != b.isupper() for a, b in itertools.pairwise(value))
+    return len(value) >= 16 and value.isalpha() and (changes > len(value) / 3 or len(value) >= 32)

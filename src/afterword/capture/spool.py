@@ -1,0 +1,66 @@
+"""Where deliveries wait while the server is away."""
+
+import logging
+import os
+import secrets
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from afterword.capture.delivery import Delivery
+from afterword.files import write_atomically
+from afterword.model.errors import Unavailable
+from afterword.model.event import Kind
+
+MAX_WAITING = 20_000
+MAX_FAILED = 100
+log = logging.getLogger(__name__)
+
+
+class Spool:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._failed = folder / "failed"
+
+    def put(self, delivery: Delivery) -> None:
+        """Tool calls stop at half the limit, which leaves the rest for what people and agents said."""
+        is_tool = delivery.events[0].kind is Kind.TOOL
+        if len(self.waiting()) < MAX_WAITING // (2 if is_tool else 1):
+            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            stamp = int(delivery.events[-1].time.timestamp() * 1e6)
+            write_atomically(self._folder / f"{stamp:020d}-{secrets.token_hex(4)}.json", msgspec.json.encode(delivery))
+
+    def waiting(self) -> list[str]:
+        try:
+            return sorted(name for name in os.listdir(self._folder) if name.endswith(".json"))
+        except FileNotFoundError:
+            return []
+
+    def failed(self) -> list[Path]:
+        return sorted(self._failed.glob("*.json"))
+
+    def drain(self, accept: Callable[[Delivery], object], seconds: float) -> None:
+        """Oldest first. A delivery that is accepted twice is stored once, so two may drain at a time."""
+        deadline = time.monotonic() + seconds
+        for name in self.waiting():
+            path = self._folder / name
+            try:
+                accept(msgspec.json.decode(path.read_bytes(), type=Delivery))
+            except FileNotFoundError:
+                continue
+            except Unavailable:
+                raise
+            except Exception:
+                log.exception("A spooled event cannot be stored, and is set aside: %s", name)
+                self._set_aside(path)
+            path.unlink(missing_ok=True)
+            if time.monotonic() > deadline:
+                return
+
+    def _set_aside(self, path: Path) -> None:
+        self._failed.mkdir(exist_ok=True)
+        path.rename(self._failed / path.name)
+        for oldest in self.failed()[:-MAX_FAILED]:
+            oldest.unlink(missing_ok=True)

@@ -1,0 +1,76 @@
+"""status, reindex, serve and stop."""
+
+import os
+import time
+from argparse import Namespace
+from typing import Any
+
+from afterword.cli.client import call, output, stop_server, unusable
+from afterword.home import Home, find_home
+from afterword.hook.spawn import ALREADY_RUNNING, SERVER_LOCK, try_lock
+from afterword.model.text import counted
+
+
+def status(arguments: Namespace) -> None:
+    output(arguments, call("GET", "/v1/status"), _status)
+
+
+def reindex(arguments: Namespace) -> None:
+    output(
+        arguments,
+        call("POST", "/local/reindex"),
+        lambda done: _with_warnings(f"Indexed {_counts(done)}.", done["warnings"]),
+    )
+
+
+def stop(arguments: Namespace) -> None:
+    stopped = stop_server(find_home())
+    output(arguments, {"stopped": stopped}, lambda _: "Stopped." if stopped else "No server was running.")
+
+
+def serve(arguments: Namespace) -> None:
+    home = find_home()
+    try:
+        lock = _take_lock(home)
+        from afterword.server.run import run
+
+        run(home, lock, lambda url: print(f"Serving {home} at {url}", flush=True))
+    except OSError as error:
+        raise unusable(home, error) from error
+
+
+def _take_lock(home: Home) -> int:
+    # A client that checks for a server holds the lock for an instant.
+    for _ in range(25):
+        if (lock := try_lock(str(home), SERVER_LOCK)) is not None:
+            os.ftruncate(lock, 0)
+            os.write(lock, f"{os.getpid()}\n".encode())
+            return lock
+        time.sleep(0.02)
+    os.write(2, os.fsencode(f"afterword: A server is running for {home} already. `afterword stop` stops it.\n"))
+    raise SystemExit(ALREADY_RUNNING)
+
+
+def _status(status: Any) -> str:
+    from afterword.cli.wiring import wired_agents
+
+    wired = wired_agents(find_home())
+    backlog = f" ({counted(status['backlog'], 'job')} waiting)" if status["backlog"] else ""
+    lines = [
+        f"Server  {status['url']} (version {status['version']}, process {status['pid']})",
+        f"Token   {status['token_file']}",
+        f"Data    {status['data_dir']}",
+        f"Holds   {_counts(status)}{backlog}",
+        f"Agents  {', '.join(agent.label for agent in wired) or 'none yet: run `afterword setup`'}",
+    ]
+    steps = [agent.remaining_step(agent.config_folder()) for agent in wired]
+    return _with_warnings("\n".join(lines), [*filter(None, steps), *status["warnings"]])
+
+
+def _counts(status: Any) -> str:
+    memories = counted(status["memories"], "memory", "memories")
+    return f"{memories}, and {counted(status['events'], 'event')} from {counted(status['sessions'], 'session')}"
+
+
+def _with_warnings(text: str, warnings: list[str]) -> str:
+    return text + "".join(f"\n\nWarning: {warning}" for warning in warnings)

@@ -1,0 +1,84 @@
+"""The commands' way to the server."""
+
+import json
+import os
+import time
+from argparse import Namespace
+from collections.abc import Callable
+from typing import Any
+
+from afterword.home import Home, find_home
+from afterword.hook.transport import ServerAway, exchange, hexed
+from afterword.model.errors import AfterwordError, Invalid, Unavailable
+
+# Rebuilding a large index is the slowest thing that a command waits for.
+_TIMEOUT = 1800.0
+_STOP_TIMEOUT = 60.0
+
+
+def call(method: str, path: str, body: dict[str, Any] | None = None, *, home: Home | None = None) -> Any:
+    """Starts the server if it is away."""
+    home = home or find_home()
+    data = json.dumps({name: value for name, value in (body or {}).items() if value is not None}).encode()
+    headers = {"Afterword-Folder": hexed(_working_folder())}
+    try:
+        try:
+            status, reply = exchange(str(home), method, path, data, headers, _TIMEOUT)
+        except ServerAway:
+            start_server(home)
+            status, reply = exchange(str(home), method, path, data, headers, _TIMEOUT)
+    except OSError as error:
+        raise Unavailable(f"The server did not answer: {error}.", fix=f"Try again, or see {home.log}.") from error
+    value = json.loads(reply)
+    if status >= 400:
+        raise (Invalid if status < 500 else AfterwordError)(value["detail"])
+    return value
+
+
+def start_server(home: Home) -> None:
+    from afterword.hook.spawn import StartFailed, ensure_server
+
+    try:
+        ensure_server(str(home), _TIMEOUT)
+    except StartFailed as error:
+        raise Unavailable(str(error).removeprefix("afterword: ")) from error
+    except OSError as error:
+        raise unusable(home, error) from error
+
+
+def stop_server(home: Home) -> bool:
+    """Whether one was running."""
+    from afterword.hook.spawn import SERVER_LOCK, is_locked
+
+    if not (home.root / SERVER_LOCK).exists() or not is_locked(str(home)):
+        return False
+    deadline = time.monotonic() + _STOP_TIMEOUT
+    while is_locked(str(home)):
+        if time.monotonic() > deadline:
+            pid = (home.root / SERVER_LOCK).read_text().strip()
+            raise Unavailable(
+                "The server does not stop.", fix=f"End process {pid}; nothing that it acknowledged is lost."
+            )
+        try:
+            exchange(str(home), "POST", "/local/stop", b"", {}, 5)
+        except OSError:  # It is still starting, or already leaving.
+            time.sleep(0.02)
+    return True
+
+
+def unusable(home: Home, error: OSError) -> Unavailable:
+    return Unavailable(
+        f"The data dir {home} cannot be used: {error.strerror or error}.",
+        fix="Make it writable, or set AFTERWORD_HOME to another folder.",
+    )
+
+
+def output(arguments: Namespace, value: Any, for_people: Callable[[Any], str]) -> None:
+    print(json.dumps(value, ensure_ascii=False, indent=2) if arguments.json else for_people(value))
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return ""

@@ -1,0 +1,30 @@
+"""The two scripts that agents' configs name. Their paths never change, so an upgrade needs no new trust in Codex."""
+
+import shlex
+import sys
+from pathlib import Path
+
+import afterword
+from afterword.agents.wiring import Launchers
+from afterword.files import write_atomically
+from afterword.home import Home
+
+
+def launchers_of(home: Home) -> Launchers:
+    return Launchers(home.hook_launcher, home.mcp_launcher)
+
+
+def write_launchers(home: Home) -> None:
+    home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    why = "# Exits 0 even when Afterword is gone: any other status could block an agent."
+    hook = f'{why}\n{_run("client", home)} "$@" 2>/dev/null\nexit 0'
+    for path, script in ((home.hook_launcher, hook), (home.mcp_launcher, f"exec {_run('bridge', home)}")):
+        text = f"#!/bin/sh\n# Written by `afterword setup`.\n{script}\n"
+        write_atomically(path, text.encode(errors="surrogateescape"), mode=0o700)
+
+
+def _run(module: str, home: Home) -> str:
+    """-I and -S skip all of Python's start-up that can be skipped, so the package's folder is named outright."""
+    packages = str(Path(afterword.__file__).parent.parent)
+    code = f"import sys; sys.path.append(sys.argv.pop(1)); from afterword.hook.{module} import main; main()"
+    return shlex.join([sys.executable, "-I", "-S", "-c", code, packages, str(home)])

@@ -1,0 +1,125 @@
+"""setup and uninstall."""
+
+import json
+import secrets
+import subprocess
+import sys
+from argparse import Namespace
+from pathlib import Path
+
+from afterword.agents import AGENTS
+from afterword.agents.agent import Agent
+from afterword.cli import wiring
+from afterword.cli.client import start_server, stop_server, unusable
+from afterword.cli.launchers import launchers_of, write_launchers
+from afterword.home import Home, find_home
+from afterword.model.errors import AfterwordError, Invalid
+from afterword.model.event import Kind
+
+
+def setup(arguments: Namespace) -> None:
+    home = find_home()
+    agents = wiring.named_agents(arguments.agent) or wiring.detected_agents()
+    changes = wiring.plan_wiring(home, agents)
+    report = _Report(arguments, changes)
+    if not agents:
+        report.say(f"No coding agent was found. Install one and run this again, or name it: --agent {'|'.join(AGENTS)}")
+    elif not changes:
+        report.say(f"Already set up: {', '.join(agent.label for agent in agents)}.")
+    if not agents or not report.is_agreed(f"Afterword keeps its data in {home}, and will:"):
+        return report.close(applied=False)
+    try:
+        write_launchers(home)
+    except OSError as error:
+        raise unusable(home, error) from error
+    start_server(home)
+    # Proved before any config names it.
+    for agent in agents:
+        _prove_hook(home, agent)
+    for change in changes:
+        wiring.apply(home, change)
+    report.say(f"\nThe hook ran and was answered for {', '.join(agent.label for agent in agents)}.")
+    if any(change.before is not None for change in changes):
+        report.say(f"Your files as they were are in {home.backups}.")
+    steps = [step for agent in agents if (step := agent.remaining_step(agent.config_folder()))]
+    for step in steps:
+        report.say(f"\nOne step is left. {step}")
+    report.say("\nNew sessions are remembered from now on. `afterword import` adds the past ones.")
+    return report.close(applied=True, steps=steps)
+
+
+def uninstall(arguments: Namespace) -> None:
+    home = find_home()
+    changes = wiring.plan_removal(home, wiring.named_agents(arguments.agent) or AGENTS.values())
+    report = _Report(arguments, changes)
+    if not changes:
+        report.say("No agent's config has anything of Afterword's.")
+    # Nothing is lost by it, so a script that cannot answer need not.
+    if not report.is_agreed("Afterword will take its entries out:", default=True):
+        return report.close(applied=False)
+    for change in changes:
+        wiring.apply(home, change)
+    if not arguments.agent:
+        # Agents that are still running would start the server again through these.
+        home.hook_launcher.unlink(missing_ok=True)
+        home.mcp_launcher.unlink(missing_ok=True)
+        stop_server(home)
+        report.say(f"\nThe server is stopped. Your memories stay in {home}; delete that folder to remove them.")
+    return report.close(applied=True)
+
+
+class _Report:
+    def __init__(self, arguments: Namespace, changes: list[wiring.Change]) -> None:
+        self._arguments = arguments
+        self._changes = changes
+
+    def say(self, text: str) -> None:
+        print(text, file=sys.stderr if self._arguments.json else sys.stdout, flush=True)
+
+    def is_agreed(self, heading: str, *, default: bool = False) -> bool:
+        """`default` is the answer when the input has none."""
+        if self._changes:
+            self.say(heading)
+        for change in self._changes:
+            self.say(f"  {change.verb} {_short(change.edit.path)}  ({change.agent.label}: {change.edit.purpose})")
+        if self._arguments.dry_run:
+            self.say("\nThis was a dry run: nothing was changed.")
+            return False
+        if self._arguments.yes or not self._changes:
+            return True
+        print("\nGo ahead? [Y/n] ", end="", file=sys.stderr, flush=True)
+        if not (answer := sys.stdin.readline()):
+            print(file=sys.stderr)
+            if default:
+                return True
+            raise Invalid("There was no answer, so nothing was changed.", fix="Add --yes to go ahead unasked.")
+        if answer.strip().lower() in ("", "y", "yes"):
+            return True
+        self.say("Nothing was changed.")
+        return False
+
+    def close(self, *, applied: bool, steps: list[str] | None = None) -> None:
+        if self._arguments.json:
+            changes = [{"agent": c.agent.name, "path": str(c.edit.path), "action": c.verb} for c in self._changes]
+            print(json.dumps({"applied": applied, "changes": changes, "remaining_steps": steps or []}, indent=2))
+
+
+def run_hook(home: Home, agent: Agent, hook: str, payload: dict[str, object], env: dict[str, str] | None = None) -> str:
+    """Run the command that an agent's config holds, as the agent would, and return what it prints."""
+    command = launchers_of(home).hook_command(agent.name, hook)
+    done = subprocess.run(["sh", "-c", command], input=json.dumps(payload).encode(), capture_output=True, env=env or {})
+    return done.stdout.decode()
+
+
+def _prove_hook(home: Home, agent: Agent) -> None:
+    hook = next(hook for hook, kind in agent.hooks.items() if kind is Kind.START)
+    word = secrets.token_hex(8)
+    if run_hook(home, agent, hook, {"afterword_probe": word}) != agent.reply(hook, word):
+        raise AfterwordError(
+            f"The hook for {agent.label} got no answer, so no agent's config was changed.",
+            fix=f"Check that {home.hook_launcher} may be run (its disk may be mounted noexec), and see {home.log}.",
+        )
+
+
+def _short(path: Path) -> str:
+    return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)

@@ -1,0 +1,123 @@
+"""Planning and making changes to agents' config files."""
+
+import codecs
+import shutil
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from afterword.agents import AGENTS
+from afterword.agents.agent import Agent
+from afterword.agents.wiring import ConfigEdit
+from afterword.cli.launchers import launchers_of
+from afterword.files import decode, encoding_of, write_atomically
+from afterword.home import Home
+from afterword.model.errors import Invalid
+from afterword.model.event import now
+from afterword.model.text import digest
+
+_ABSENT = ".absent"
+
+
+@dataclass(frozen=True)
+class Change:
+    """None stands for no file."""
+
+    agent: Agent
+    edit: ConfigEdit
+    before: bytes | None
+    after: bytes | None
+
+    @property
+    def verb(self) -> str:
+        return "create" if self.before is None else "delete" if self.after is None else "change"
+
+
+def named_agents(names: Iterable[str]) -> list[Agent]:
+    for name in names:
+        if name not in AGENTS:
+            raise Invalid(f"There is no agent named {name!r}.", fix=f"Choose from {', '.join(AGENTS)}.")
+    return [AGENTS[name] for name in dict.fromkeys(names)]
+
+
+def detected_agents() -> list[Agent]:
+    return [agent for agent in AGENTS.values() if shutil.which(agent.program) or agent.config_folder().is_dir()]
+
+
+def wired_agents(home: Home) -> list[Agent]:
+    def is_wired(agent: Agent) -> bool:
+        try:
+            return bool(plan_removal(home, [agent]))
+        except Invalid:
+            return False
+
+    return list(filter(is_wired, AGENTS.values()))
+
+
+def plan_wiring(home: Home, agents: Iterable[Agent]) -> list[Change]:
+    return _plan(home, agents, lambda edit, before: _edited(before, edit.add))
+
+
+def plan_removal(home: Home, agents: Iterable[Agent]) -> list[Change]:
+    def removed(edit: ConfigEdit, before: bytes | None) -> bytes | None:
+        if before is None or (after := _edited(before, edit.remove)) == before:
+            return before
+        # A file that nobody touched since setup goes back to its very bytes.
+        for backup in sorted(_backup_folder(home, edit.path).glob("*"), reverse=True):
+            original = None if backup.suffix == _ABSENT else backup.read_bytes()
+            if _edited(original, edit.remove) == original and _edited(original, edit.add) == before:
+                return original
+        return after
+
+    return _plan(home, agents, removed)
+
+
+def apply(home: Home, change: Change) -> None:
+    path = change.edit.path
+    if _read(path) != change.before:
+        raise Invalid(f"{path} changed while the plan was shown.", fix="Close the agent, and run this again.")
+    name = f"{now():%Y%m%dT%H%M%S.%f}-{path.name}{_ABSENT if change.before is None else ''}"
+    write_atomically(_backup_folder(home, path) / name, change.before or b"", mode=0o600)
+    if change.after is not None:
+        write_atomically(path, change.after)
+    elif path.is_symlink():
+        write_atomically(path, b"{}\n" if path.suffix == ".json" else b"")
+    else:
+        path.unlink()
+
+
+def _plan(
+    home: Home, agents: Iterable[Agent], outcome: Callable[[ConfigEdit, bytes | None], bytes | None]
+) -> list[Change]:
+    changes = []
+    for agent in agents:
+        for edit in agent.wiring(agent.config_folder(), launchers_of(home)):
+            try:
+                before = _read(edit.path)
+                after = outcome(edit, before)
+            except (OSError, ValueError, RecursionError) as error:
+                raise Invalid(
+                    f"{edit.path} cannot be read: {getattr(error, 'strerror', None) or error}.",
+                    fix="No file was changed. Correct it, or name the other agents with --agent.",
+                ) from error
+            if after != before:
+                changes.append(Change(agent, edit, before, after))
+    return changes
+
+
+def _edited(data: bytes | None, change: Callable[[str], str]) -> bytes | None:
+    """The file keeps its encoding and its line ends."""
+    encoding, text = encoding_of(data or b""), decode(data or b"")
+    line_end = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
+    plain = text.replace("\r\n", "\n")
+    if (changed := change(plain)) == plain:
+        return data
+    return codecs.encode(changed.replace("\n", line_end), encoding) if changed else None
+
+
+def _read(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
+
+
+def _backup_folder(home: Home, path: Path) -> Path:
+    return home.backups / f"{path.parent.name.lstrip('.')}-{digest(str(path), length=8)}"

@@ -1,0 +1,1 @@
+"""From events to session pages and handoffs, without an LLM."""

@@ -1,0 +1,166 @@
+"""Follows a session's commands: which still fail, which were given up, and which fixes did not help."""
+
+from dataclasses import dataclass, field
+
+from afterword.model import shell
+from afterword.model.event import Event, Outcome
+from afterword.model.output import error_lines, reports_failure, tally
+from afterword.model.text import clip
+
+# Programs whose first operand says what they do.
+_WITH_SUBCOMMAND = frozenset(
+    ("cargo", "docker", "dotnet", "git", "go", "just", "make", "npm", "pnpm", "ruff", "ty", "yarn")
+)
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a command runs, whichever way it was spelled."""
+
+    program: tuple[str, ...]
+    operands: tuple[str, ...]
+    is_check: bool
+
+    def covers(self, other: "Target") -> bool:
+        """A check of a folder, or of everything, also checks each file in it."""
+        if self.program != other.program:
+            return False
+        if not self.is_check:
+            return self.operands == other.operands
+        if not other.operands:
+            return not self.operands
+        return not self.operands or all(
+            any(_contains(ours, theirs) for ours in self.operands) for theirs in other.operands
+        )
+
+
+@dataclass
+class Failure:
+    command: str
+    targets: list[Target]
+    exit_code: int | None
+    errors: list[str]
+    # Tests or a linter ran and found faults, as opposed to a command that could not run.
+    found_faults: bool
+    is_scratch: bool
+    turn: int
+    runs: int = 1
+    edits_since: list[Event] = field(default_factory=list)
+
+    def is_settled_by(self, passed: list[Target]) -> bool:
+        checks = [target for target in self.targets if target.is_check] or self.targets
+        return all(any(target.covers(ours) for target in passed) for ours in checks)
+
+
+class CommandLog:
+    def __init__(self) -> None:
+        self.failing: list[Failure] = []
+        self.passed: list[Target] = []
+        self.given_up: list[str] = []
+        self.commits: list[str] = []
+        self.last_passing_check = ""
+        self._unhelpful: list[tuple[list[Target], str]] = []
+        self._last: Failure | None = None
+
+    def edited(self, event: Event) -> None:
+        self.last_passing_check = ""
+        for failure in self.failing:
+            failure.edits_since.append(event)
+
+    def ran(self, event: Event, turn: int) -> None:
+        calls = shell.calls(event.command)
+        doing = [call for call in calls if not call.only_looks]
+        targets = [_target(call) for call in doing or calls]
+        self._last = None
+        if event.outcome is Outcome.FAILED:
+            is_inline = any(word in ("-c", "-e", "-") for call in doing for word in call.words[1:2])
+            self._failed(event, targets, turn, is_scratch=not doing or is_inline)
+        elif doing:
+            self._passed(event, targets)
+            if any(call.words[:2] == ("git", "commit") for call in doing):
+                self.commits += [line for line in event.text.splitlines() if line.startswith("[")][:1]
+
+    def close(self, last_turn: int) -> None:
+        """A probe, or a command that nobody came back to, is not what still fails, unless the session stopped on it."""
+        for failure in list(self.failing):
+            is_abandoned = not failure.found_faults and failure.turn < last_turn - 1
+            if failure is not self._last and (failure.is_scratch or is_abandoned):
+                self.failing.remove(failure)
+                if not failure.is_scratch:
+                    self.given_up.append(_failed_with(failure))
+        still = [failure.targets for failure in self.failing]
+        self.given_up += [text for targets, text in self._unhelpful if targets in still]
+
+    def _failed(self, event: Event, targets: list[Target], turn: int, *, is_scratch: bool) -> None:
+        errors = [clip(line, 200) for line in (*error_lines(event.text, 3), tally(event.text)) if line]
+        found_faults = any(target.is_check for target in targets) and reports_failure(event.text)
+        failure = Failure(
+            event.command, targets, event.exit_code, list(dict.fromkeys(errors)), found_faults, is_scratch, turn
+        )
+        if before := next((each for each in self.failing if each.targets == targets), None):
+            self.failing.remove(before)
+            failure.runs = before.runs + 1
+            if before.edits_since:
+                outcome = "failed the same way" if before.errors[:2] == failure.errors[:2] else _still_failed(failure)
+                self._unhelpful.append(
+                    (targets, f"{_describe(before.edits_since)}: {code(event.command, 80)} {outcome}")
+                )
+        self.failing.append(failure)
+        self._last = failure
+
+    def _passed(self, event: Event, targets: list[Target]) -> None:
+        self.passed += [target for target in targets if target not in self.passed]
+        if any(target.is_check for target in targets):
+            self.last_passing_check = code(event.command) + (
+                f" ({clip(found, 80)})" if (found := tally(event.text)) else ""
+            )
+        for failure in list(self.failing):
+            is_respelled = not failure.found_faults and _is_alternative(failure.targets, targets)
+            if failure.is_settled_by(targets) or is_respelled:
+                self.failing.remove(failure)
+                if (
+                    is_respelled
+                    and not (failure.is_scratch or failure.edits_since)
+                    and failure.command != event.command
+                ):
+                    self.given_up.append(f"{_failed_with(failure)}; {code(event.command)} worked")
+
+
+def code(text: str, limit: int = 160) -> str:
+    """Text as a markdown code span."""
+    line = clip(text, limit)
+    return f"`` {line} ``" if "`" in line else f"`{line}`"
+
+
+def _target(call: shell.Call) -> Target:
+    operands = tuple(word.removeprefix("./").rstrip("/") for word in call.operands if word not in (".", "./...", "run"))
+    named = 1 if call.program in _WITH_SUBCOMMAND else 0
+    program = "python" if call.program.startswith("python") else call.program
+    return Target((program, *operands[:named]), operands[named:], call.is_check)
+
+
+def _contains(wider: str, narrower: str) -> bool:
+    return wider == narrower or narrower.startswith((f"{wider}/", f"{wider}::"))
+
+
+def _is_alternative(failed: list[Target], worked: list[Target]) -> bool:
+    """The same program, or (as with npm and pnpm) another one given the same words."""
+    return any(
+        a.program == b.program or ((words := a.program[1:] + a.operands) and words == b.program[1:] + b.operands)
+        for a in failed
+        for b in worked
+    )
+
+
+def _failed_with(failure: Failure) -> str:
+    return f"{code(failure.command)} failed" + (f" ({clip(failure.errors[0], 140)})" if failure.errors else "")
+
+
+def _still_failed(failure: Failure) -> str:
+    return "still failed" + (f" ({clip(failure.errors[:2][-1], 140)})" if failure.errors else "")
+
+
+def _describe(edits: list[Event]) -> str:
+    files = list(dict.fromkeys(file for edit in edits for file in edit.files))
+    written = f" ({code(edits[0].text, 120)})" if len(edits) == 1 and edits[0].text and not edits[0].command else ""
+    return f"Edited {', '.join(files[:3])}{' and more' if len(files) > 3 else ''}{written}"

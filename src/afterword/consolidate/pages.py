@@ -1,0 +1,64 @@
+"""Session pages."""
+
+import logging
+
+from msgspec.structs import replace
+
+from afterword import agents
+from afterword.consolidate.outline import outline, render
+from afterword.consolidate.summary import Summary
+from afterword.model.errors import Invalid
+from afterword.model.memory import MAX_TEXT, SERVER, Memory, MemoryType, Origin, Scope, Status
+from afterword.model.session import Consolidation, Session
+from afterword.model.text import clip, counted, keep_ends
+from afterword.store.protocol import Store, retrying
+
+log = logging.getLogger(__name__)
+
+
+def write_page(store: Store, session: Session, summary: Summary) -> None:
+    """A page that a person edited, archived or deleted is theirs, and is not written again."""
+
+    def attempt() -> None:
+        old, new = store.memory(session.page_id), _page(session, summary)
+        if old is None:
+            store.commit([new], SERVER)
+        elif not old.edited_by_hand and old.status is Status.ACTIVE and old.text != new.text:
+            store.commit([replace(old, title=new.title, text=new.text, version=old.version + 1)], SERVER)
+
+    if summary.goal or summary.requests or summary.changed:
+        try:
+            retrying(attempt)
+        except Invalid as error:
+            log.warning("A session page was left as it is: %s", error)
+    store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
+
+
+def byline(session: Session) -> str:
+    branch = f" on branch {session.branch}" if session.branch else ""
+    return f"{agents.label(session.agent)}{branch}"
+
+
+def _page(session: Session, summary: Summary) -> Memory:
+    title = clip(summary.goal or next(iter(summary.requests), "") or f"Work on {', '.join(summary.changed)}", 80)
+    minutes = round((session.last_active - session.started).total_seconds() / 60)
+    length = counted(minutes, "minute") if minutes < 120 else counted(round(minutes / 60), "hour")
+    facts = [
+        f"{session.started:%Y-%m-%d %H:%M} UTC",
+        counted(session.prompts, "prompt"),
+        *([length] if minutes else []),
+    ]
+    body = render(outline(summary, reply_length=4000), level=2)
+    return Memory(
+        id=session.page_id,
+        project=session.project,
+        type=MemoryType.SESSION,
+        title=title,
+        text=keep_ends(f"{byline(session)}, {', '.join(facts)}.\n\n{body}", MAX_TEXT),
+        scope=Scope.PERSONAL,
+        # It quotes tools' output, and derived text takes its least trusted source.
+        origin=Origin.TOOL,
+        importance=0.3,
+        session=session.id,
+        created=session.started,
+    )

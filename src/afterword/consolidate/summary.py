@@ -1,0 +1,223 @@
+"""Where a session stands, worked out from its events alone."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+
+from afterword.consolidate import prose
+from afterword.consolidate.commands import CommandLog, Failure, Target, code
+from afterword.model.event import Action, Event, Kind, Outcome, Progress, Step
+from afterword.model.text import clip
+
+_GOAL_LENGTH = 900
+_REQUEST_LENGTH = 400
+
+
+@dataclass
+class Summary:
+    goal: str = ""
+    # Prompts after the goal, and which of them correct the agent.
+    requests: list[str] = field(default_factory=list)
+    corrections: list[str] = field(default_factory=list)
+    # The newest prompt that asks for something, while the agent has not finished answering it.
+    unanswered: str = ""
+    changed: Counter[str] = field(default_factory=Counter)
+    read: Counter[str] = field(default_factory=Counter)
+    failing: list[Failure] = field(default_factory=list)
+    passed: list[Target] = field(default_factory=list)
+    last_passing_check: str = ""
+    dead_ends: list[str] = field(default_factory=list)
+    commits: list[str] = field(default_factory=list)
+    plan: list[Step] = field(default_factory=list)
+    questions: list[str] = field(default_factory=list)
+    last_reply: str = ""
+    stated_next_step: str = ""
+    findings: list[str] = field(default_factory=list)
+    carries_on: bool = False
+    # From other sessions of the chain.
+    asides: list[str] = field(default_factory=list)
+    unfinished: list["Summary"] = field(default_factory=list)
+
+    @property
+    def open_steps(self) -> list[Step]:
+        return [step for step in self.plan if step.progress is not Progress.DONE]
+
+    @property
+    def is_unfinished(self) -> bool:
+        return bool(self.failing or self.open_steps or self.unanswered or self.stated_next_step)
+
+    @property
+    def is_aside(self) -> bool:
+        """A question or two that changed nothing."""
+        did_work = self.changed or self.failing or self.plan or self.commits
+        return not (did_work or self.carries_on or self.corrections) and len(self.requests) < 2
+
+
+def summarise(events: Iterable[Event]) -> Summary:
+    reader = _Reader()
+    for event in events:
+        reader.take(event)
+    return reader.finish()
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.summary = Summary()
+        self.commands = CommandLog()
+        self.turn = 0
+        self.latest_request = ""
+        self.was_stopped = False
+        self.declined = ""
+        self.last_kind: Kind | None = None
+        self.reply = ""
+        # Tool calls since the agent last spoke.
+        self.silent_calls = 0
+        self.blocked: list[str] = []
+
+    def take(self, event: Event) -> None:
+        if event.kind is Kind.TOOL:
+            self._tool(event)
+        elif event.kind is Kind.SUBAGENT:
+            self.summary.findings.append(clip(event.text, 300))
+        elif event.subagent:
+            return
+        elif event.kind is Kind.PROMPT:
+            self._prompt(event.text)
+        elif event.kind is Kind.REPLY:
+            self.reply, self.silent_calls, self.was_stopped = event.text, 0, False
+            self.summary.dead_ends += prose.dead_ends(event.text)
+        elif event.kind is Kind.INTERRUPT:
+            self.was_stopped = True
+        if event.kind in (Kind.PROMPT, Kind.REPLY, Kind.INTERRUPT, Kind.TOOL) and not event.subagent:
+            self.last_kind = self.last_kind if event.action in (Action.PLAN, Action.PLAN_STEP) else event.kind
+
+    def _prompt(self, prompt: str) -> None:
+        summary = self.summary
+        asked = prose.questions(self.reply)[-1:] if self.last_kind is Kind.REPLY else []
+        text, has_own_words = prose.request(prompt, _REQUEST_LENGTH if summary.goal else _GOAL_LENGTH)
+        is_first = self.turn == 0
+        self.turn += 1
+        summary.questions = []
+        was_stopped, declined, self.was_stopped, self.declined = self.was_stopped, self.declined, False, ""
+        if not summary.goal and prose.asks_to_carry_on(text):
+            summary.carries_on = True
+        is_answer = bool(asked) and prose.is_answer(text)
+        if prose.is_filler(text) and not is_answer:
+            return
+        if is_answer:
+            text = f"{text} (in answer to “{clip(asked[0], 160)}”)"
+        self.latest_request = text
+        is_bare_command = text.startswith("/") and " " not in text
+        if not summary.goal and has_own_words and not is_bare_command:
+            summary.goal = text
+        elif not is_first and has_own_words and (was_stopped or prose.is_correction(text.partition(" (in answer")[0])):
+            summary.corrections.append(f"{text} (after declining {declined})" if declined else text)
+        else:
+            summary.requests.append(text)
+
+    def _tool(self, event: Event) -> None:
+        summary = self.summary
+        self.silent_calls += not event.subagent
+        if event.outcome is Outcome.DECLINED:
+            self._declined(event)
+        elif event.action is Action.QUESTION:
+            if event.outcome is Outcome.OK:
+                summary.corrections.append(f"{clip(event.text, 200)} (in answer to “{clip(event.title, 200)}”)")
+            else:
+                summary.questions.append(event.title)
+        elif event.outcome is Outcome.BLOCKED:
+            self.blocked.append(code(event.title.removeprefix("$ "), 60))
+        elif event.action is Action.COMMAND:
+            if event.files and event.outcome is Outcome.OK:
+                self._edited(event)
+            self.commands.ran(event, self.turn)
+        elif event.outcome is Outcome.OK:
+            if event.action is Action.EDIT:
+                self._edited(event)
+            elif event.action is Action.READ:
+                summary.read.update(event.files)
+            elif event.plan and not event.subagent:
+                summary.plan = (
+                    list(event.plan) if event.action is Action.PLAN else _with_step(summary.plan, event.plan[0])
+                )
+
+    def _edited(self, event: Event) -> None:
+        self.summary.changed.update(event.files)
+        self.commands.edited(event)
+
+    def _declined(self, event: Event) -> None:
+        what = code(event.title.removeprefix("$ "), 80)
+        if event.text:
+            self.summary.corrections.append(f"{clip(event.text, _REQUEST_LENGTH)} (on declining {what})")
+        else:
+            self.was_stopped, self.declined = True, self.declined or what
+
+    def finish(self) -> Summary:
+        summary, commands = self.summary, self.commands
+        commands.close(self.turn)
+        summary.failing, summary.passed, summary.commits = commands.failing, commands.passed, commands.commits
+        summary.last_passing_check = commands.last_passing_check
+        summary.dead_ends += commands.given_up
+        if self.blocked:
+            summary.dead_ends.append(f"Refused by the agent's permissions: {', '.join(_unique(self.blocked)[:4])}")
+        if self.declined:
+            summary.dead_ends.append(f"The user declined {self.declined}")
+        summary.dead_ends, summary.requests = _unique(summary.dead_ends), _unique(summary.requests)
+        summary.corrections = _unique(summary.corrections)
+        summary.last_reply = self.reply
+        if self.last_kind is Kind.REPLY and not self.reply.rstrip().endswith(":"):
+            summary.questions += prose.questions(self.reply)
+            summary.stated_next_step = prose.stated_next_step(self.reply)
+        elif self.turn:
+            summary.unanswered = self.latest_request or "carry on"
+            # What it said before the last prompt, or many calls ago, is not about what comes next.
+            if self.last_kind is not Kind.PROMPT and self.silent_calls <= 1:
+                summary.stated_next_step = prose.stated_next_step(self.reply) or prose.stated_intent(self.reply)
+        return summary
+
+
+def _with_step(plan: list[Step], step: Step) -> list[Step]:
+    if not any(each.key == step.key for each in plan) or not step.key:
+        return [*plan, step] if step.text else plan
+    return [Step(step.text or each.text, step.progress, step.key) if each.key == step.key else each for each in plan]
+
+
+def _unique(items: list[str]) -> list[str]:
+    return list(dict.fromkeys(items))
+
+
+def carried(earlier: Summary, later: Summary, later_agent: str) -> Summary:
+    """The state after `later` took over from `earlier`."""
+
+    def still_open(summary: Summary) -> Summary:
+        rerun = [failure.targets for failure in later.failing]
+        failing = [f for f in summary.failing if not f.is_settled_by(later.passed) and f.targets not in rerun]
+        return replace(summary, failing=failing)
+
+    before = still_open(earlier)
+    older = [left for each in earlier.unfinished if (left := still_open(each)).failing or not each.failing]
+    if later.is_aside and (earlier.is_unfinished or not earlier.is_aside):
+        question = later.goal or next(iter(later.requests), "")
+        answer = f" It answered: {clip(later.last_reply, 200)}" if later.last_reply else ""
+        asides = [f"{later_agent} was asked: “{clip(question, 200)}”{answer}"] if question else []
+        return replace(before, asides=[*earlier.asides, *asides], unfinished=older)
+    shares_work = bool(later.changed.keys() & earlier.changed.keys()) or len(before.failing) < len(earlier.failing)
+    if later.carries_on or not later.goal or (earlier.is_unfinished and shares_work):
+        # Steps that the later session did not restate are open only while it has work left.
+        keeps_plan = not later.plan and (later.is_unfinished or not later.changed)
+        return replace(
+            later,
+            goal=earlier.goal or later.goal,
+            requests=_unique([*earlier.requests, *filter(None, [earlier.goal and later.goal]), *later.requests]),
+            corrections=_unique(earlier.corrections + later.corrections),
+            changed=earlier.changed + later.changed,
+            failing=before.failing + later.failing,
+            dead_ends=_unique(earlier.dead_ends + later.dead_ends),
+            commits=earlier.commits + later.commits,
+            plan=earlier.plan if keeps_plan else later.plan,
+            questions=later.questions or ([] if later.goal else earlier.questions),
+            last_reply=later.last_reply or earlier.last_reply,
+            stated_next_step=later.stated_next_step or ("" if later.changed else earlier.stated_next_step),
+            unfinished=older,
+        )
+    return replace(later, unfinished=[*older, before] if before.is_unfinished else older)

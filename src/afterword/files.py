@@ -1,0 +1,47 @@
+"""Reading the files that people save, and writing ours safely."""
+
+import json
+import os
+import stat
+import tempfile
+from pathlib import Path
+
+
+def encoding_of(start: bytes) -> str:
+    """UTF-8, UTF-16 or UTF-32, with a byte order mark or without."""
+    return json.detect_encoding(start)
+
+
+def decode(data: bytes) -> str:
+    return data.decode(encoding_of(data))
+
+
+def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durable: bool = True) -> None:
+    """Readers see the old bytes or the new. A file keeps its permissions and a link its target; new files are ours."""
+    if path.is_symlink():
+        path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if mode is None and path.exists():
+        mode = stat.S_IMODE(path.stat().st_mode)
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".afterword-", suffix=".tmp")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            if mode is not None:
+                os.fchmod(descriptor, mode)
+        if durable:
+            sync(Path(temporary))
+        os.replace(temporary, path)
+    except BaseException:
+        os.unlink(temporary)
+        raise
+    if durable:
+        sync(path.parent)
+
+
+def sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,41 @@
+"""The data dir: where it is, and what is in it."""
+
+import os
+import sys
+from pathlib import Path
+
+from afterword.model.errors import Invalid
+
+
+class Home:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.config = root / "config.toml"
+        self.format = root / "format"
+        self.wiki = root / "wiki"
+        self.journal = root / "journal"
+        self.index = root / "index"
+        self.spool = root / "spool"
+        self.backups = root / "backups"
+        self.token = root / "secrets" / "token"
+        self.log = root / "logs" / "server.log"
+        self.hook_launcher = root / "bin" / "afterword-hook"
+        self.mcp_launcher = root / "bin" / "afterword-mcp"
+
+    def __str__(self) -> str:
+        return str(self.root)
+
+
+def find_home() -> Home:
+    if named := os.environ.get("AFTERWORD_HOME"):
+        root = Path(named).expanduser()
+        if not root.is_absolute():
+            raise Invalid(
+                f"AFTERWORD_HOME is {named!r}, which would be another store in every folder.",
+                fix="Set it to an absolute path.",
+            )
+        return Home(root)
+    if sys.platform == "darwin":
+        return Home(Path.home() / "Library/Application Support/afterword")
+    shared = Path(os.environ.get("XDG_DATA_HOME", ""))
+    return Home((shared if shared.is_absolute() else Path.home() / ".local/share") / "afterword")

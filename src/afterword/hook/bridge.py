@@ -1,0 +1,94 @@
+"""MCP over stdio: relay each line to the server's MCP endpoint, adding the folder that the agent works in."""
+
+import binascii
+import json
+import os
+import sys
+
+from afterword.hook.transport import ServerAway, exchange, hexed
+
+_TIMEOUT = 60.0
+_VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
+_PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
+
+Message = dict[str, object]
+
+
+class Bridge:
+    def __init__(self, home: str, folder: str) -> None:
+        self.home = home
+        self.folder = folder
+        self.negotiated: object = None
+
+    def answer(self, line: bytes) -> Message | None:
+        """The reply to one line; None if it was no request."""
+        try:
+            message = json.loads(line)
+        except (ValueError, RecursionError):
+            return _error(None, _PARSE_ERROR, "This line is not JSON.")
+        if not isinstance(message, dict):
+            return _error(None, _INVALID_REQUEST, "Send one JSON-RPC object a line.")
+        # The server keeps no session and asks nothing, so notifications and responses have nowhere to go.
+        if "id" not in message or "result" in message or "error" in message:
+            return None
+        try:
+            status, body = self._post(line, self._headers(message))
+        except OSError as error:
+            return _error(message["id"], _INTERNAL_ERROR, f"Afterword is not available: {error}")
+        try:
+            reply = _table(json.loads(body))
+        except ValueError:
+            reply = {}
+        if "jsonrpc" not in reply:
+            return _error(message["id"], _INTERNAL_ERROR, f"HTTP {status}: {body.decode(errors='replace')[:500]}")
+        if message.get("method") == "initialize":
+            self.negotiated = _table(reply.get("result")).get("protocolVersion")
+        return {**reply, "id": message["id"]}
+
+    def _headers(self, message: Message) -> dict[str, str]:
+        params = _table(message.get("params"))
+        mirrored = {
+            "MCP-Protocol-Version": _table(params.get("_meta")).get(_VERSION_KEY, self.negotiated),
+            "Mcp-Method": message.get("method"),
+            "Mcp-Name": params.get("name", params.get("uri")),
+        }
+        return {
+            "Content-Type": "application/json",
+            "Accept": "application/json, text/event-stream",
+            "Afterword-Folder": hexed(self.folder),
+            **{name: _header_value(value) for name, value in mirrored.items() if isinstance(value, str)},
+        }
+
+    def _post(self, body: bytes, headers: dict[str, str]) -> tuple[int, bytes]:
+        try:
+            return exchange(self.home, "POST", "/mcp", body, headers, _TIMEOUT)
+        except ServerAway:
+            from afterword.hook.spawn import ensure_server
+
+            ensure_server(self.home, _TIMEOUT)
+            return exchange(self.home, "POST", "/mcp", body, headers, _TIMEOUT)
+
+
+def _table(value: object) -> Message:
+    return value if isinstance(value, dict) else {}
+
+
+def _header_value(text: str) -> str:
+    if text.isascii() and text.isprintable() and text == text.strip():
+        return text
+    return f"=?base64?{binascii.b2a_base64(text.encode(errors='replace'), newline=False).decode()}?="
+
+
+def _error(request_id: object, code: int, message: str) -> Message:
+    return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": message}}
+
+
+def main() -> None:
+    # Whatever else writes to descriptor 1 from here on goes to stderr, and cannot corrupt the protocol.
+    with os.fdopen(os.dup(1), "wb") as protocol:
+        os.dup2(2, 1)
+        bridge = Bridge(sys.argv[1], os.getcwd())
+        for line in sys.stdin.buffer:
+            if line.strip() and (reply := bridge.answer(line)) is not None:
+                protocol.write(json.dumps(reply).encode() + b"\n")
+                protocol.flush()

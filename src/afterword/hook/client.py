@@ -1,0 +1,84 @@
+"""The hook: forward the agent's bytes, print the server's reply, and exit 0 in time whatever happens."""
+
+import _signal  # type: ignore[import-not-found]
+import posix
+import sys
+import time
+
+from afterword.hook.transport import ServerAway, exchange, hexed
+
+MAX_PAYLOAD = 32 * 1024 * 1024
+# Seconds until the hook exits regardless. Only a session's start waits for a cold server.
+START_DEADLINE = 8.0
+DEADLINE = 2.0
+# The part of the deadline that is kept for spooling.
+_SPOOL_TIME = 1.0
+_OFF = (b"off", b"0", b"false", b"no")
+
+
+def main() -> None:
+    try:
+        home, agent, event = sys.argv[1:4]
+        _run(home, agent, event)
+    finally:
+        posix._exit(0)
+
+
+def _run(home: str, agent: str, event: str) -> None:
+    is_start = event.lower() == "sessionstart"
+    allowed = START_DEADLINE if is_start else DEADLINE
+    _signal.signal(_signal.SIGALRM, lambda *_: posix._exit(0))
+    _signal.setitimer(_signal.ITIMER_REAL, allowed)
+    answer_by = time.monotonic() + allowed - _SPOOL_TIME
+
+    payload = sys.stdin.buffer.read(MAX_PAYLOAD + 1)
+    while sys.stdin.buffer.read(65536):  # A closed pipe would be an error in the agent.
+        pass
+    if not payload or len(payload) > MAX_PAYLOAD or _switched_off(b"AFTERWORD_CAPTURE"):
+        return
+    # The id and time are minted here, so that a spooled copy is the same event as one the server did get.
+    headers = {
+        "Afterword-Agent": hexed(agent),
+        "Afterword-Event": hexed(event),
+        "Afterword-Id": posix.urandom(8).hex(),
+        "Afterword-Time": repr(time.time()),
+        "Afterword-Brief": "off" if _switched_off(b"AFTERWORD_BRIEF") else "on",
+    }
+
+    def send() -> tuple[int, bytes]:
+        return exchange(home, "POST", "/local/hook", payload, headers, max(answer_by - time.monotonic(), 0.1))
+
+    try:
+        try:
+            status, reply = send()
+        except ServerAway:
+            if not is_start:
+                raise
+            from afterword.hook.spawn import ensure_server
+
+            ensure_server(home, answer_by - time.monotonic())
+            status, reply = send()
+    except OSError:
+        status, reply = 503, b""
+    if status == 200:
+        sys.stdout.buffer.write(reply)
+        sys.stdout.buffer.flush()
+    elif status >= 500:
+        _spool(home, [agent, event, headers["Afterword-Id"], headers["Afterword-Time"]], payload)
+
+
+def _switched_off(variable: bytes) -> bool:
+    return posix.environ.get(variable, b"").lower() in _OFF
+
+
+def _spool(home: str, arguments: list[str], payload: bytes) -> None:
+    """Hand the payload to the full package, which redacts it. It goes by pipe: raw text never touches the disk."""
+    from subprocess import DEVNULL, PIPE
+
+    from afterword.hook.spawn import detach
+
+    spooler = detach(home, ["afterword.cli.spooler", *arguments], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    assert spooler.stdin and spooler.stdout
+    spooler.stdin.write(payload)
+    spooler.stdin.close()
+    spooler.stdout.read(1)  # It closes this once the event is on disk, and carries on alone if we run out of time.

@@ -1,0 +1,108 @@
+"""Events: what an agent reported, and what is kept of it."""
+
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+
+from msgspec import Struct
+
+# Within this time, an event with another's fingerprint is that event, delivered again.
+REDELIVERY_WINDOW = timedelta(minutes=5)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Kind(StrEnum):
+    START = "start"
+    PROMPT = "prompt"
+    TOOL = "tool"
+    REPLY = "reply"
+    SUBAGENT = "subagent"
+    COMPACTION = "compaction"
+    INTERRUPT = "interrupt"
+    END = "end"
+
+
+class Action(StrEnum):
+    """What a tool call does, whatever the agent calls the tool."""
+
+    COMMAND = "command"
+    READ = "read"
+    EDIT = "edit"
+    SEARCH = "search"
+    PLAN = "plan"
+    PLAN_STEP = "plan-step"
+    QUESTION = "question"
+    OTHER = "other"
+
+
+class Outcome(StrEnum):
+    OK = "ok"
+    FAILED = "failed"
+    DECLINED = "declined"  # by the user
+    BLOCKED = "blocked"  # by the agent's permission rules
+
+
+class Progress(StrEnum):
+    PENDING = "pending"
+    ACTIVE = "active"
+    DONE = "done"
+
+
+class Step(Struct, frozen=True, omit_defaults=True):
+    """One item of an agent's plan. A step with a key updates the earlier one with that key."""
+
+    text: str
+    progress: Progress = Progress.PENDING
+    key: str = ""
+
+
+class RawEvent(Struct, frozen=True, kw_only=True):
+    """An event in no agent's dialect, but still whole and unredacted. Never stored."""
+
+    kind: Kind
+    session: str = ""
+    folder: str = ""
+    # An id of the agent's that hooks and transcripts agree on.
+    key: str = ""
+    # Whatever else tells a repeat from a second delivery: a turn's id, a timestamp.
+    stamp: str = ""
+    time: datetime | None = None
+    branch: str = ""
+    transcript: str = ""
+    subagent: str = ""
+    text: str = ""
+    tool: str = ""
+    action: Action = Action.OTHER
+    # What the tool was pointed at: a command line, a pattern, a URL, a question.
+    subject: str = ""
+    files: tuple[str, ...] = ()
+    outcome: Outcome = Outcome.OK
+    exit_code: int | None = None
+    plan: tuple[Step, ...] = ()
+
+
+class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", tag_field="record"):
+    """Redacted, and cut down to what is worth keeping."""
+
+    id: str
+    project: str
+    session: str
+    agent: str
+    kind: Kind
+    time: datetime
+    title: str = ""
+    text: str = ""
+    action: Action = Action.OTHER
+    command: str = ""
+    files: tuple[str, ...] = ()
+    outcome: Outcome = Outcome.OK
+    exit_code: int | None = None
+    plan: tuple[Step, ...] = ()
+    subagent: str = ""
+    worktree: str = ""
+    branch: str = ""
+    transcript: str = ""
+    # Only events that came by hook have one.
+    fingerprint: str = ""

@@ -1,0 +1,79 @@
+"""Which lines of a command's output tell what happened."""
+
+import re
+
+MAX_LINE = 240
+# From most to least telling.
+_SIGNS = tuple(
+    re.compile(pattern)
+    for pattern in (
+        r"^(?:FAILED|FAIL|--- FAIL:|ERROR:?) +\S|^\s*(?:●|✕|✗|×|❌) +\S|^\s*not ok \d|^test .* FAILED$",
+        r"^(?:E\s+|\s*)(?:[\w.]+\.)?\w*(?:Error|Exception)\b:|^E\s+assert |^\s*(?:error|fatal|panic)(?:\[[\w-]+\])?: "
+        r"|[ :\-] ?error(?: \w+\d)?: |panicked at|^\S+:\d+:\d+:? ",
+        r"(?i)\b(?:errors?|failed|failure|fatal|cannot|can't|could not|denied|not found|no such|timed out|refused"
+        r"|unable to|undefined|invalid|unknown|unrecognized|missing)\b",
+    )
+)
+_PASSING = re.compile(r"\bPASSED\b|^\s*(?:✓|✔|ok\b)|\.\.\. ok$|\b0 (?:errors|failed|failures)")
+_TALLY = re.compile(
+    r"(?i)\b\d+ (?:passed|failed|passing|failing|errors?|diagnostics?|problems?|failures?)\b|^All checks passed|^OK$"
+    r"|^FAILED \(|^test result:"
+)
+_FAILING_TALLY = re.compile(
+    r"(?m)(?<![\w.])[1-9]\d* (?:failed|failing|failures?|errors?)\b(?![ \t]+(?:fixed|\(\d+ fixed, 0))"
+    r"|^(?:FAILED|FAIL)\b|^error(?:\[[\w-]+\])?: |^Traceback \(most recent call last\)"
+)
+_DECORATION = "=-_*#─━⎯ \t"
+
+
+def telling_lines(output: str, limit: int) -> str:
+    """About `limit` characters: the end, then the errors, then the start, in their original order."""
+    lines = [line.rstrip()[:MAX_LINE] for line in _ends(output).splitlines() if line.strip(_DECORATION)]
+    if sum(len(line) + 1 for line in lines) <= limit:
+        return "\n".join(lines)
+    numbers = range(len(lines))
+    ranks = [_rank(line) for line in lines]
+    tallies = [n for n in numbers[-30:] if _TALLY.search(lines[n])]
+    strong = [n for rank in (0, 1) for n in [n for n in numbers if ranks[n] == rank][:6]]
+    weak = [n for n in reversed(numbers) if ranks[n] == 2][:4]
+    kept: dict[str, int] = {}
+    room = limit
+    for n in (*tallies[-2:], numbers[-1], *strong, *weak, *reversed(numbers[-4:]), *numbers[:3]):
+        if lines[n] not in kept and len(lines[n]) < room:
+            kept[lines[n]] = n
+            room -= len(lines[n]) + 1
+    chosen = sorted(kept.values())
+    return "\n".join(
+        ("…\n" if n > previous + 1 else "") + lines[n] for previous, n in zip([-1, *chosen], chosen, strict=False)
+    )
+
+
+def error_lines(output: str, most: int) -> list[str]:
+    """The few lines that say best why a command failed."""
+    lines = list(
+        dict.fromkeys(line.strip(_DECORATION) for line in output.splitlines() if line.strip("…" + _DECORATION))
+    )
+    ranked = [[line for line in lines if _rank(line) == rank] for rank in range(len(_SIGNS))]
+    # One of each kind before a second of any: a test's name and its error say more than two names.
+    best = [*ranked[0][:1], *ranked[1][:1], *ranked[0][1:], *ranked[1][1:]] or ranked[2][-most:] or lines[-1:]
+    return best[:most]
+
+
+def tally(output: str) -> str:
+    """A line like `3 failed, 40 passed`, if there is one."""
+    return next((line.strip(_DECORATION) for line in reversed(output.splitlines()) if _TALLY.search(line)), "")
+
+
+def reports_failure(output: str) -> bool:
+    """For tests and linters whose exit code is hidden by a pipe, or was never recorded."""
+    return bool(_FAILING_TALLY.search(output))
+
+
+def _rank(line: str) -> int | None:
+    if _PASSING.search(line):
+        return None
+    return next((rank for rank, sign in enumerate(_SIGNS) if sign.search(line)), None)
+
+
+def _ends(output: str, size: int = 100_000) -> str:
+    return output if len(output) <= 2 * size else f"{output[:size]}\n{output[-size:]}"

@@ -1,0 +1,128 @@
+"""A session's running state, and the records that change it."""
+
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from afterword.model.event import Event, Kind
+from afterword.model.text import digest
+
+
+class Offer(Struct, frozen=True):
+    """A session's handoff, as it stood after `claims` earlier claims."""
+
+    session: str
+    claims: int
+
+
+class Briefing(Struct, frozen=True, omit_defaults=True, tag="briefing", tag_field="record"):
+    """The session got its brief, or (`owed`) is to get it with its next prompt."""
+
+    project: str
+    session: str
+    offer: Offer | None = None
+    owed: bool = False
+
+
+class Claim(Struct, frozen=True, tag="claim", tag_field="record"):
+    """The session takes a handoff. Refused if another claim came since the offer."""
+
+    project: str
+    session: str
+    offer: Offer
+
+
+class Consolidation(Struct, frozen=True, tag="consolidation", tag_field="record"):
+    """The session's page reflects this many events."""
+
+    project: str
+    session: str
+    events: int
+
+
+class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    project: str
+    id: str
+    agent: str
+    owner: str
+    # By the events' own times.
+    started: datetime
+    last_active: datetime
+    # By the store's clock.
+    first_stored: datetime
+    last_stored: datetime
+    worktree: str = ""
+    branch: str = ""
+    transcript: str = ""
+    events: int = 0
+    prompts: int = 0
+    ended: bool = False
+    consolidated: int = 0
+    briefed: bool = False
+    offer: Offer | None = None
+    continues: str = ""
+    claims: int = 0
+    claimed_by: str = ""
+    claimed_at: datetime | None = None
+
+    @property
+    def page_id(self) -> str:
+        return page_id(self.project, self.id)
+
+    @property
+    def has_open_handoff(self) -> bool:
+        """Work done after a claim makes a new handoff."""
+        return self.prompts > 0 and (self.claimed_at is None or self.last_active > self.claimed_at)
+
+    def is_page_due(self, at: datetime) -> bool:
+        """A long session waits longer for a pause, so that its page is not rewritten after every step."""
+        pause = min(max((self.last_stored - self.first_stored) / 10, timedelta(seconds=1)), timedelta(minutes=2))
+        return self.ended or abs(at - self.last_stored) >= pause
+
+
+def page_id(project: str, session: str) -> str:
+    return digest("session", project, session, length=12)
+
+
+def after_event(session: Session | None, event: Event, *, owner: str, stored: datetime) -> Session:
+    if session is None:
+        session = Session(
+            project=event.project,
+            id=event.session,
+            agent=event.agent,
+            owner=owner,
+            started=event.time,
+            last_active=event.time,
+            first_stored=stored,
+            last_stored=stored,
+            worktree=event.worktree,
+        )
+    # Merely opening or closing a session does not make its handoff newer.
+    is_work = event.kind in (Kind.PROMPT, Kind.TOOL, Kind.REPLY)
+    is_own = not event.subagent
+    in_own_worktree = event.worktree == session.worktree
+    return replace(
+        session,
+        started=min(session.started, event.time),
+        last_active=max(session.last_active, event.time) if is_work else session.last_active,
+        last_stored=stored,
+        branch=(event.branch if is_own and in_own_worktree else "") or session.branch,
+        transcript=(event.transcript if is_own else "") or session.transcript,
+        events=session.events + 1,
+        prompts=session.prompts + (event.kind is Kind.PROMPT and is_own),
+        ended=event.kind is Kind.END,
+        # Compaction drops the brief from the agent's context.
+        briefed=session.briefed and not (event.kind is Kind.COMPACTION and is_own),
+    )
+
+
+def after_briefing(session: Session, briefing: Briefing) -> Session:
+    return replace(session, briefed=not briefing.owed, offer=briefing.offer)
+
+
+def after_claim(giver: Session, taker: Session, at: datetime) -> tuple[Session, Session]:
+    return (
+        replace(giver, claims=giver.claims + 1, claimed_by=taker.id, claimed_at=max(at, giver.last_active)),
+        replace(taker, continues=giver.id, offer=None),
+    )

@@ -1,0 +1,47 @@
+"""Small rules for text."""
+
+import hashlib
+import re
+import unicodedata
+
+FENCE = "afterword-memory"
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)\s+|(?<=[。！？])")
+
+
+def digest(*parts: str, length: int = 16) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:length]
+
+
+def clip(text: str, limit: int) -> str:
+    """One line of at most `limit` characters, cut between words where that costs little."""
+    line = " ".join(text[: limit * 8].split())
+    if len(line) <= limit:
+        return line
+    head = line[: limit - 1]
+    words = head.rpartition(" ")[0]
+    return (words if len(words) > limit * 0.7 else head) + "…"
+
+
+def keep_ends(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    head, tail = limit * 3 // 4, limit // 4
+    return f"{text[:head]}\n[… {len(text) - limit:,} characters left out …]\n{text[-tail:]}"
+
+
+def sentences(text: str) -> list[str]:
+    return [part.strip() for line in text.splitlines() for part in _SENTENCE_END.split(line) if part.strip()]
+
+
+def headline(text: str) -> str:
+    return clip(text.strip().partition("\n")[0].lstrip("# "), 80)
+
+
+def slug(text: str) -> str:
+    """A file name that any file system takes, and a person can read."""
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text[:200]).lower())
+    return "-".join(words)[:48].strip("-") or "untitled"
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

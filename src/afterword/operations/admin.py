@@ -1,0 +1,69 @@
+"""Looking after the store."""
+
+import os
+
+from msgspec import Struct
+
+from afterword import __version__
+from afterword.capture.checkout import examine
+from afterword.model.errors import Invalid
+from afterword.model.text import counted
+from afterword.operations.context import Context
+from afterword.operations.operation import Request, operation
+
+
+class NoRequest(Request, frozen=True):
+    pass
+
+
+class ServerStatus(Struct, kw_only=True):
+    version: str
+    url: str
+    token_file: str
+    data_dir: str
+    pid: int
+    events: int
+    memories: int
+    sessions: int
+    backlog: int
+    warnings: list[str]
+
+
+@operation("GET", "/v1/status")
+def status(context: Context, request: NoRequest) -> ServerStatus:
+    """Counts, and whatever needs a person's attention. `backlog` is work not yet done."""
+    services = context.services
+    # In the order in which work moves on, so that none slips between two counts.
+    spooled = len(services.spool.waiting())
+    counts = context.store.counts()
+    warnings = [*services.warnings, *context.store.problems(), *_capture_warnings(context.folder)]
+    if failed := services.spool.failed():
+        warnings.append(f"{counted(len(failed), 'spooled event')} could not be stored: see {failed[0].parent}.")
+    return ServerStatus(
+        version=__version__,
+        url=services.url,
+        token_file=str(services.home.token),
+        data_dir=str(services.home),
+        pid=os.getpid(),
+        events=counts.events,
+        memories=counts.memories,
+        sessions=counts.sessions,
+        backlog=spooled + counts.backlog,
+        warnings=warnings,
+    )
+
+
+@operation("POST", "/local/reindex")
+def reindex(context: Context, request: NoRequest) -> ServerStatus:
+    """Build the index again from the journal and the wiki."""
+    context.store.reindex()
+    return status.handler(context, request)  # type: ignore[no-any-return]
+
+
+def _capture_warnings(folder: str) -> list[str]:
+    try:
+        if folder and not examine(folder)[1].enabled:
+            return ["Capture is switched off in this folder, by .afterword.toml."]
+    except Invalid as error:
+        return [f"Nothing is captured here until this is corrected: {error}"]
+    return []

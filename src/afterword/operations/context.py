@@ -1,0 +1,67 @@
+"""What every operation is given: the running services, and who is asking from where."""
+
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Annotated
+
+from msgspec import Meta
+
+from afterword.capture import projects
+from afterword.capture.checkout import examine
+from afterword.capture.spool import Spool
+from afterword.capture.transcripts import fill_gaps
+from afterword.consolidate.handoffs import Handoffs
+from afterword.home import Home
+from afterword.model.errors import Invalid, NotFound
+from afterword.model.memory import AGENT, Actor
+from afterword.model.project import Checkout, Project
+from afterword.settings import Settings
+from afterword.store.protocol import Store
+
+ProjectName = Annotated[str, Meta(max_length=projects.MAX_NAME, description="A project's name or id.")]
+
+
+@dataclass
+class Services:
+    home: Home
+    settings: Settings
+    store: Store
+    url: str = ""
+    warnings: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.spool = Spool(self.home.spool)
+        lifetime = timedelta(days=self.settings.handoff_days)
+        self.handoffs = Handoffs(self.store, lifetime, lambda session: fill_gaps(self.store, session, AGENT))
+
+
+@dataclass(frozen=True)
+class Context:
+    services: Services
+    actor: Actor
+    # The caller's working folder. Only a caller on this machine has one.
+    folder: str = ""
+
+    @property
+    def store(self) -> Store:
+        return self.services.store
+
+    def checkout(self) -> Checkout:
+        if not self.folder:
+            known = ", ".join(project.name for project in self.store.projects()[:20]) or "there are none yet"
+            raise Invalid("No project was named.", fix=f"Give `project`, a name or an id ({known}).")
+        return examine(self.folder)[0]
+
+    def project_to_write(self, named: str) -> Project:
+        if named:
+            return projects.project_named(self.store, named, self.actor)
+        return projects.project_of(self.store, self.checkout(), self.actor)
+
+    def project_to_read(self, named: str) -> Project | None:
+        """None for a folder about which nothing is known yet."""
+        if not named:
+            return projects.find_project(self.store, self.checkout())
+        if (project := projects.named_project(self.store, named)) is None:
+            known = ", ".join(project.name for project in self.store.projects()[:20]) or "none"
+            raise NotFound(f"There is no project {named!r}.", fix=f"The projects are: {known}.")
+        return project

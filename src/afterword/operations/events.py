@@ -1,0 +1,186 @@
+"""Adding events, and reading them back."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from afterword.capture import events as capture
+from afterword.capture.checkout import relative_path
+from afterword.capture.noise import typed_text
+from afterword.capture.transcripts import IMPORTABLE, Imported, import_transcript
+from afterword.model.errors import Invalid, NotFound
+from afterword.model.event import Event, Kind, now
+from afterword.model.memory import Memory
+from afterword.model.output import telling_lines
+from afterword.model.session import Session
+from afterword.model.text import clip, digest
+from afterword.operations.context import Context, ProjectName
+from afterword.operations.operation import Request, operation
+
+MAX_BATCH = 1000
+Name = Annotated[str, Meta(min_length=1, max_length=capture.MAX_NAME, description="1 to 200 characters.")]
+
+
+class NewEvent(Request, frozen=True, kw_only=True):
+    id: Name
+    project: ProjectName = ""
+    session: Name
+    agent: Name = "api"
+    kind: Annotated[Literal["prompt", "reply", "tool"], Meta(description="prompt, reply or tool.")]
+    time: Annotated[datetime | None, Meta(description="RFC 3339, like 2026-01-31T09:00:00Z. The default is now.")] = (
+        None
+    )
+    text: str
+
+
+class AddEventsRequest(Request, frozen=True):
+    events: Annotated[list[NewEvent], Meta(max_length=MAX_BATCH, description=f"At most {MAX_BATCH:,} at a time.")]
+
+
+class Accepted(Struct):
+    accepted: Annotated[int, Meta(description="How many were new.")]
+
+
+@operation("POST", "/v1/events")
+def add_events(context: Context, request: AddEventsRequest) -> Accepted:
+    """Store events, all or none, and reply once they are durable. An id that its project has seen is stored once."""
+    times = [_in_utc(event.time) for event in request.events]
+    projects = {name: context.project_to_write(name).id for name in dict.fromkeys(e.project for e in request.events)}
+    events = [
+        _captured(event, projects[event.project], time) for event, time in zip(request.events, times, strict=True)
+    ]
+    return Accepted(context.store.commit(events, context.actor))
+
+
+def _captured(event: NewEvent, project: str, time: datetime) -> Event:
+    kind = Kind(event.kind)
+    text = capture.message(typed_text(event.text) if kind is Kind.PROMPT else event.text)
+    if kind is Kind.TOOL and len(text) > capture.MAX_FAILURE_OUTPUT:
+        text = telling_lines(text, capture.MAX_FAILURE_OUTPUT)
+    return Event(
+        id=_identifier(event.id),
+        project=project,
+        session=_identifier(event.session),
+        agent=capture.name(event.agent),
+        kind=kind,
+        time=time,
+        text=text,
+    )
+
+
+def _identifier(given: str) -> str:
+    """Redaction could make two ids one."""
+    return given if capture.name(given) == given else digest(given)
+
+
+def _in_utc(time: datetime | None) -> datetime:
+    if time is None:
+        return now()
+    if not 1970 <= time.year <= 9000:
+        raise Invalid(f"{time.isoformat()} is not a time that an event can have.", fix="Give a year from 1970 on.")
+    return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+
+
+class ImportRequest(Request, frozen=True):
+    path: str
+    agent: str = ""
+    project: ProjectName = ""
+
+
+@operation("POST", "/local/import")
+def import_file(context: Context, request: ImportRequest) -> Imported:
+    """Import one transcript."""
+    if request.agent and request.agent not in IMPORTABLE:
+        raise Invalid(f"Nothing can be imported from {request.agent!r}.", fix=f"Choose {' or '.join(IMPORTABLE)}.")
+    try:
+        path = Path(request.path)
+        return import_transcript(context.store, path, context.actor, agent_name=request.agent, project=request.project)
+    except OSError as error:
+        raise Invalid(f"It cannot be read: {error.strerror}.") from error
+
+
+class ReadRequest(Request, frozen=True, kw_only=True):
+    id: Annotated[str, Meta(description="From a search result or the brief.")]
+    project: ProjectName = ""
+
+
+@operation("POST", "/local/read")
+def read(context: Context, request: ReadRequest) -> Memory | Event:
+    """A memory or an event, whole."""
+    if memory := context.store.memory(request.id):
+        return memory
+    events = context.store.events_by_id(request.id)
+    if len(events) > 1 and (project := context.project_to_read(request.project)):
+        events = [event for event in events if event.project == project.id] or events
+    if not events:
+        raise NotFound(f"There is no memory or event {clip(request.id, 80)!r}.", fix="Find its id with a search.")
+    return events[0]
+
+
+class TimelineRequest(Request, frozen=True, kw_only=True):
+    session: Annotated[str, Meta(description="A session's id. Without it, recent sessions are listed.")] = ""
+    around: Annotated[str, Meta(description="An event's id, to see what came before and after it.")] = ""
+    limit: Annotated[int, Meta(ge=1, le=200, description="From 1 to 200.")] = 30
+    project: ProjectName = ""
+
+
+class SessionLine(Struct):
+    session: Session
+    title: str
+
+
+class Timeline(Struct):
+    sessions: list[SessionLine] = []
+    events: list[Event] = []
+
+
+@operation("POST", "/local/timeline")
+def timeline(context: Context, request: TimelineRequest) -> Timeline:
+    """A session's last events, the events around one, or the recent sessions."""
+    if request.around:
+        centre = read.handler(context, ReadRequest(id=request.around, project=request.project))
+        events = context.store.events(centre.project, centre.session or "")
+        start = max(0, events.index(centre) - request.limit // 2) if centre in events else 0
+        return Timeline(events=events[start : start + request.limit])
+    if request.session:
+        session = find_session(context, request.project, request.session)
+        return Timeline(events=context.store.events(session.project, session.id)[-request.limit :])
+    project = context.project_to_read(request.project)
+    lines = []
+    for session in context.store.sessions(project.id, owner=context.actor.user, limit=request.limit) if project else []:
+        page = context.store.memory(session.page_id)
+        if page is None or page.is_live(now()):
+            lines.append(SessionLine(session, page.title if page else context.services.handoffs.summary(session).goal))
+    return Timeline(sessions=lines)
+
+
+def find_session(context: Context, project_name: str, id: str) -> Session:
+    """By its own id, or by its page's."""
+    page = context.store.memory(id)
+    if page and page.session and (session := context.store.session(page.project, page.session)):
+        return session
+    project = context.project_to_read(project_name)
+    if project and (session := context.store.session(project.id, id)):
+        return session
+    raise NotFound(f"This project has no session {clip(id, 80)!r}.", fix="The timeline lists the recent ones.")
+
+
+class FileEventsRequest(Request, frozen=True, kw_only=True):
+    path: Annotated[str, Meta(min_length=1, max_length=4096, description="Absolute, or from the repository's root.")]
+    limit: Annotated[int, Meta(ge=1, le=200, description="From 1 to 200.")] = 20
+    project: ProjectName = ""
+
+
+@operation("POST", "/local/file-events")
+def file_events(context: Context, request: FileEventsRequest) -> Timeline:
+    """The latest reads and edits of a file, oldest first."""
+    if (project := context.project_to_read(request.project)) is None:
+        return Timeline()
+    paths = [request.path]
+    if context.folder:
+        checkout = context.checkout()
+        paths = [relative_path(request.path, base, checkout) for base in (checkout.root, context.folder)]
+    found = next(filter(None, (context.store.file_events(project.id, path, request.limit) for path in paths)), [])
+    return Timeline(events=found[::-1])

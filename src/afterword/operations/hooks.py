@@ -1,0 +1,86 @@
+"""What a hook's call leads to: its events are stored, and the agent may be told something."""
+
+import logging
+
+from afterword import agents
+from afterword.capture.delivery import Delivery, HookCall, filed, read_call
+from afterword.consolidate.handoffs import Handoff
+from afterword.model.errors import Invalid
+from afterword.model.event import Event, Kind, now
+from afterword.model.memory import AGENT
+from afterword.model.project import Checkout
+from afterword.model.session import Briefing, Session
+from afterword.operations.context import Services
+from afterword.recall.brief import ago, brief
+from afterword.recall.fence import fenced
+
+# `setup` sends this key to see that a hook's text would come back. Nothing is stored.
+PROBE = "afterword_probe"
+log = logging.getLogger(__name__)
+
+
+def on_hook(services: Services, call: HookCall, *, wants_brief: bool) -> str:
+    """What the hook is to print."""
+    try:
+        delivery = read_call(call)
+    except Invalid as error:
+        log.warning("Not captured: %s", error)
+        return ""
+    text = call.payload.text(PROBE)
+    if delivery and not text:
+        if delivery.events[-1].kind in (Kind.START, Kind.PROMPT):
+            drain_spool(services, seconds=1)  # The last session's final events may still be there.
+        text = _accept(services, delivery, is_heard=True, wants_brief=wants_brief)
+    return agents.AGENTS[call.agent].reply(call.hook, text) if text and call.agent in agents.AGENTS else ""
+
+
+def drain_spool(services: Services, seconds: float) -> None:
+    services.spool.drain(lambda delivery: _accept(services, delivery, is_heard=False, wants_brief=False), seconds)
+
+
+def _accept(services: Services, delivery: Delivery, *, is_heard: bool, wants_brief: bool) -> str:
+    """`is_heard`: the hook is still waiting for an answer."""
+    store = services.store
+    events = filed(store, delivery, AGENT)
+    is_new = store.commit(events, AGENT) > 0
+    event = events[-1]
+    if event.kind not in (Kind.START, Kind.PROMPT) or event.subagent:
+        return ""
+    if (session := store.session(event.project, event.session)) is None:
+        return ""
+    if event.kind is Kind.START and not is_heard:
+        # The hook gave up waiting, so whatever was answered never arrived.
+        store.commit([Briefing(session.project, session.id, owed=True)] if session.briefed else [], AGENT)
+        return ""
+    # A start that repeats an earlier one may be a second resume. It is not answered only if it came just now.
+    is_owed = not session.briefed or (event.kind is Kind.START and (is_new or event.title != "startup"))
+    text = _brief(services, session, event, delivery.checkout) if wants_brief and is_owed else ""
+    if event.kind is Kind.PROMPT and (session := store.session(event.project, event.session)):
+        text = _claim(services, session) or text
+    return text
+
+
+def _brief(services: Services, session: Session, event: Event, checkout: Checkout) -> str:
+    at = now()
+    handoff: Handoff | None
+    # A session that resumes, or was compacted, gets its own state back and claims nothing.
+    if session.prompts > (event.kind is Kind.PROMPT):
+        handoff = services.handoffs.of(session, at)
+    else:
+        handoff = services.handoffs.choose(
+            session.project, AGENT, worktree=checkout.root, branch=checkout.branch, at=at, reader=session.id
+        )
+    budget = services.settings.brief_tokens
+    text = brief(services.store, session.project, session.owner, handoff, budget=budget, at=at, reader=session.id)
+    services.store.commit([Briefing(session.project, session.id, handoff.offer if handoff else None)], AGENT)
+    return text
+
+
+def _claim(services: Services, session: Session) -> str:
+    if (holder := services.handoffs.claim(session, AGENT)) is None:
+        return ""
+    services.store.commit([Briefing(session.project, session.id)], AGENT)
+    return fenced(
+        f"The handoff shown when this session started has been taken by {agents.label(holder.agent)} "
+        f"(session {holder.id}, last active {ago(holder.last_active, now())}), which may be working on it now."
+    )

@@ -1,0 +1,65 @@
+"""An operation is one function. Its route, its OpenAPI entry and its input checks come from its signature."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, get_type_hints
+
+import msgspec
+from msgspec import Struct
+
+from afterword.model.errors import Invalid
+from afterword.operations.context import Context
+
+_FIELD_AT_FAULT = re.compile(r"at `\$(?:[^`]*)\.(\w+)`")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+class Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    pass
+
+
+@dataclass(frozen=True)
+class Operation:
+    method: str
+    path: str
+    handler: Callable[[Context, Any], Any]
+    request: type[Request]
+    reply: Any
+
+    @property
+    def is_public(self) -> bool:
+        """The others serve the `afterword` command over the local socket, and may change."""
+        return self.path.startswith("/v1/")
+
+    def run(self, context: Context, arguments: object) -> Any:
+        try:
+            request = msgspec.convert(_well_formed(arguments), self.request)
+        except (msgspec.ValidationError, RecursionError) as error:
+            raise Invalid(f"{error}.", fix=self._advice(str(error))) from error
+        return self.handler(context, request)
+
+    def _advice(self, error: str) -> str:
+        _, schemas = msgspec.json.schema_components([self.request])
+        if at_fault := _FIELD_AT_FAULT.search(error):
+            for schema in schemas.values():
+                if description := schema.get("properties", {}).get(at_fault[1], {}).get("description"):
+                    return f"`{at_fault[1]}`: {description}"
+        return f"The fields are: {', '.join(self.request.__struct_fields__)}."
+
+
+def operation(method: str, path: str) -> Callable[[Callable[[Context, Any], Any]], Operation]:
+    def declare(handler: Callable[[Context, Any], Any]) -> Operation:
+        hints = get_type_hints(handler)
+        return Operation(method, path, handler, hints["request"], hints["return"])
+
+    return declare
+
+
+def _well_formed(value: Any) -> Any:
+    """JSON can hold half a character, as when JavaScript cuts an emoji in two. Nothing else can."""
+    if isinstance(value, str):
+        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+    if isinstance(value, dict):
+        return {_well_formed(key): _well_formed(item) for key, item in value.items()}
+    return [_well_formed(item) for item in value] if isinstance(value, list) else value

@@ -1,0 +1,78 @@
+"""The routes."""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from afterword.agents.payload import Payload
+from afterword.capture.delivery import HookCall
+from afterword.model.memory import PERSON
+from afterword.operations import OPERATIONS
+from afterword.operations.context import Context, Services
+from afterword.operations.hooks import on_hook
+from afterword.operations.operation import Operation
+from afterword.server import openapi
+from afterword.server.http import explained, in_thread, json_response, parse_object, problem, read_body, unhexed
+
+Answer = Callable[[Request, bytes], Response]
+
+
+def build_app(services: Services, mcp: ASGIApp, stop: Callable[[], None]) -> Starlette:
+    def hook(request: Request, body: bytes) -> Response:
+        call = HookCall(
+            agent=unhexed(request, "afterword-agent"),
+            hook=unhexed(request, "afterword-event"),
+            id=request.headers["afterword-id"],
+            time=datetime.fromtimestamp(float(request.headers["afterword-time"]), UTC),
+            payload=Payload.parse(body),
+        )
+        return Response(on_hook(services, call, wants_brief=request.headers.get("afterword-brief") != "off"))
+
+    def health(request: Request, body: bytes) -> Response:
+        services.store.check_writable()
+        return json_response({"status": "ok"})
+
+    def stopping(request: Request, body: bytes) -> Response:
+        stop()
+        return json_response({})
+
+    def answer_with(operation: Operation) -> Answer:
+        def answer(request: Request, body: bytes) -> Response:
+            context = Context(services, PERSON, unhexed(request, "afterword-folder"))
+            return json_response(operation.run(context, {**parse_object(body), **request.path_params}))
+
+        return answer
+
+    routes = [
+        _route("POST", "/local/hook", hook),
+        *(_route(operation.method, operation.path, answer_with(operation)) for operation in OPERATIONS),
+        _route("POST", "/local/stop", stopping),
+        _route("GET", "/health", health),
+        _route("GET", "/openapi.json", lambda request, body: json_response(openapi.describe())),
+        Route("/mcp", mcp, methods=["POST"]),
+    ]
+    return Starlette(routes=routes, exception_handlers={HTTPException: _no_such_route})
+
+
+def _route(method: str, path: str, answer: Answer) -> Route:
+    async def endpoint(request: Request) -> Response:
+        try:
+            return await in_thread(answer, request, await read_body(request))
+        except Exception as error:
+            failure = explained(error)
+            return problem(failure.status, str(failure))
+
+    return Route(path, endpoint, methods=[method])
+
+
+async def _no_such_route(request: Request, error: Exception) -> Response:
+    assert isinstance(error, HTTPException)
+    response = problem(error.status_code, f"There is no {request.method} route here. /openapi.json lists the routes.")
+    response.headers.update(error.headers or {})
+    return response

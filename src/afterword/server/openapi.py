@@ -1,0 +1,59 @@
+"""The OpenAPI description of the public operations."""
+
+import re
+from typing import Any
+
+import msgspec
+
+from afterword import __version__
+from afterword.operations import OPERATIONS
+
+
+class Problem(msgspec.Struct):
+    """RFC 9457."""
+
+    type: str
+    title: str
+    status: int
+    detail: str
+
+
+def describe() -> dict[str, Any]:
+    public = [operation for operation in OPERATIONS if operation.is_public]
+    types = [Problem, *(each for operation in public for each in (operation.request, operation.reply))]
+    references, schemas = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
+    schema_of = dict(zip(types, references, strict=True))
+    failure = {
+        "description": "What went wrong.",
+        "content": {"application/problem+json": {"schema": schema_of[Problem]}},
+    }
+    health = {"summary": "Whether the server can write.", "security": []}
+    paths: dict[str, Any] = {
+        "/health": {"get": {**health, "responses": {"200": {"description": "It can."}, "503": failure}}}
+    }
+    for operation in public:
+        in_path = re.findall(r"{(\w+)}", operation.path)
+        entry = paths.setdefault(operation.path, {})[operation.method.lower()] = {
+            "operationId": operation.handler.__name__,
+            "description": operation.handler.__doc__ or "",
+            "parameters": [
+                {"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in in_path
+            ],
+            "responses": {
+                "200": {"description": "Done.", "content": _json(schema_of[operation.reply])},
+                "default": failure,
+            },
+        }
+        if set(operation.request.__struct_fields__) - set(in_path):
+            entry["requestBody"] = {"required": True, "content": _json(schema_of[operation.request])}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Afterword", "version": __version__},
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+    }
+
+
+def _json(schema: dict[str, Any]) -> dict[str, Any]:
+    return {"application/json": {"schema": schema}}

@@ -1,0 +1,149 @@
+"""The server process, from opening the store to closing it. The caller holds the data dir's lock."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import secrets
+import signal
+import socket
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from afterword import __version__
+from afterword.capture.cleaning import clean
+from afterword.files import decode, write_atomically
+from afterword.home import Home
+from afterword.hook.spawn import SERVER_LOCK
+from afterword.hook.transport import SOCKET, attach
+from afterword.operations.context import Services
+from afterword.operations.hooks import drain_spool
+from afterword.server.app import build_app
+from afterword.server.http import loopback_door, socket_door
+from afterword.server.lazy_mcp import LazyMcp
+from afterword.server.logs import log_to
+from afterword.settings import load_settings
+from afterword.store.local.store import LocalStore
+from afterword.upkeep.jobs import SLICE_SECONDS, Upkeep, consolidate
+
+# How long the first request waits for hand edits made while no server ran.
+_FIRST_ROUND_SECONDS = 1.5
+_THREADS = 32
+log = logging.getLogger(__name__)
+
+
+def run(home: Home, lock: int, announce: Callable[[str], None]) -> None:
+    os.umask(0o077)
+    settings = load_settings(home)
+    log_to(home.log)
+    with contextlib.closing(LocalStore(home, clean)) as store:
+        asyncio.run(_serve(Services(home, settings, store), lock, announce))
+
+
+async def _serve(services: Services, lock: int, announce: Callable[[str], None]) -> None:
+    home, store = services.home, services.store
+    loop = asyncio.get_running_loop()
+    loop.set_default_executor(ThreadPoolExecutor(_THREADS))
+    stopping = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        loop.add_signal_handler(number, stopping.set)
+
+    def stop() -> None:
+        loop.call_soon_threadsafe(stopping.set)
+
+    def stop_if_orphaned() -> None:
+        if not _still_locks(home, lock):
+            stop()
+
+    token, port = _token(home), _listen_on_loopback(services)
+    upkeep = Upkeep(
+        stop_if_orphaned,
+        lambda: drain_spool(services, SLICE_SECONDS),
+        lambda: consolidate(store, services.handoffs),
+        store.maintain,
+    )
+    upkeep.start()
+    try:
+        upkeep.first_round_done.wait(_FIRST_ROUND_SECONDS)
+        app = build_app(services, LazyMcp(services), stop)
+        doors = {_Listener(socket_door(app, stop)): _listen_on_socket(home), _Listener(loopback_door(app, token)): port}
+        serving = [asyncio.create_task(listener.serve([sock])) for listener, sock in doors.items()]
+        log.info("Afterword %s serves %s at %s", __version__, home, services.url)
+        announce(services.url)
+        await asyncio.wait([asyncio.create_task(stopping.wait()), *serving], return_when=asyncio.FIRST_COMPLETED)
+        if _still_locks(home, lock):
+            (home.root / SOCKET).unlink(missing_ok=True)
+        for listener in doors:
+            listener.leaving.set()
+        await asyncio.gather(*serving)
+    finally:
+        upkeep.stop()
+
+
+class _Listener(uvicorn.Server):
+    def __init__(self, app: ASGIApp) -> None:
+        config = uvicorn.Config(
+            app,
+            http="httptools",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=5,
+        )
+        super().__init__(config)
+        self.leaving = asyncio.Event()
+
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        yield  # There are two listeners, and the process has one set of signals.
+
+    async def main_loop(self) -> None:
+        await self.leaving.wait()  # Uvicorn's own wakes ten times a second.
+
+
+def _listen_on_socket(home: Home) -> socket.socket:
+    (home.root / SOCKET).unlink(missing_ok=True)
+    sock = socket.socket(socket.AF_UNIX)
+    attach(sock, str(home), bind=True)
+    sock.listen(512)
+    return sock
+
+
+def _listen_on_loopback(services: Services) -> socket.socket:
+    """Hooks and commands use the socket, so a port that is taken need not stop them."""
+    wanted = services.settings.port
+    try:
+        sock = socket.create_server(("127.0.0.1", wanted))
+    except OSError as error:
+        sock = socket.create_server(("127.0.0.1", 0))
+        services.warnings.append(
+            f"Port {wanted} is taken ({os.strerror(error.errno or 0)}), so REST and MCP over HTTP are on port "
+            f"{sock.getsockname()[1]} this time. For a lasting one, set `port` in {services.home.config}."
+        )
+    # Connections inherit it. Without it, a reply's body waits 40 ms behind its headers.
+    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    services.url = f"http://127.0.0.1:{sock.getsockname()[1]}"
+    return sock
+
+
+def _token(home: Home) -> str:
+    with contextlib.suppress(FileNotFoundError, UnicodeError):
+        if token := decode(home.token.read_bytes()).strip():
+            return token
+    token = f"aw_{secrets.token_hex(24)}"
+    write_atomically(home.token, token.encode(), mode=0o600)
+    return token
+
+
+def _still_locks(home: Home, lock: int) -> bool:
+    """If the data dir was deleted or moved, another server could start beside this one."""
+    try:
+        return os.path.samestat(os.fstat(lock), os.stat(home.root / SERVER_LOCK))
+    except OSError:
+        return False

@@ -1,0 +1,44 @@
+"""The server's settings: config.toml in the data dir, each overridden by its AFTERWORD_* variable."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, Struct
+
+from afterword.files import decode
+from afterword.home import Home
+from afterword.model.errors import Invalid
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    port: Annotated[int, Meta(ge=0, le=65535)] = 7394
+    brief_tokens: Annotated[int, Meta(ge=100)] = 2000
+    handoff_days: Annotated[int, Meta(ge=1, le=36500)] = 14
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(decode(path.read_bytes()))
+    except (OSError, ValueError, RecursionError) as error:
+        raise Invalid(f"{path} cannot be read as TOML: {error}.", fix="Correct it, and save it as UTF-8.") from error
+
+
+def load_settings(home: Home) -> Settings:
+    names = Settings.__struct_fields__
+    values: dict[str, Any] = {}
+    sources = {str(home.config): read_toml(home.config) if home.config.exists() else {}}
+    for name in names:
+        variable = f"AFTERWORD_{name.upper()}"
+        if os.environ.get(variable):
+            sources[variable] = {name: os.environ[variable]}
+    settings = Settings()
+    for source, given in sources.items():
+        values |= given
+        try:
+            settings = msgspec.convert(values, Settings, strict=False)
+        except msgspec.ValidationError as error:
+            raise Invalid(f"{source}: {error}.", fix=f"The settings are whole numbers: {', '.join(names)}.") from error
+    return settings

@@ -1,0 +1,1 @@
+"""Where events and memories are kept."""

@@ -1,0 +1,1 @@
+"""The store on one machine: journal, wiki and index."""

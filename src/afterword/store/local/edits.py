@@ -1,0 +1,155 @@
+"""Finds what people changed in the wiki by hand, and journals it. It never writes to their files."""
+
+import secrets
+from collections.abc import Callable, Container, Sequence
+from contextlib import AbstractContextManager
+from pathlib import PurePosixPath
+
+from afterword.files import decode
+from afterword.model.errors import Invalid
+from afterword.model.event import now
+from afterword.model.project import Project
+from afterword.store import page as pages
+from afterword.store.local.entries import Journaled, PageChange, after_change, file_hash
+from afterword.store.local.folder import MAX_PAGE_BYTES, WikiFolder
+from afterword.store.local.reader import KnownFile, Reader
+
+CONFLICT_SUFFIX = ".conflict.md"
+_RESERVED = ("index.md", "log.md")
+_BATCH = 200
+
+
+class EditScanner:
+    def __init__(
+        self,
+        folder: WikiFolder,
+        reader: Reader,
+        commit: Callable[[Sequence[Journaled]], object],
+        writing: AbstractContextManager[object],
+        redact: Callable[[str], str],
+    ) -> None:
+        self._folder = folder
+        self._reader = reader
+        self._commit = commit
+        self._writing = writing
+        self._redact = redact
+        self.problems: dict[str, str] = {}
+
+    def scan(self) -> bool:
+        """Whether anything was journaled."""
+        known = self._reader.known_files()
+        problems: dict[str, str] = {}
+        present, suspects = set(), []
+        for path in self._folder.markdown_files():
+            present.add(path)
+            if path.endswith(CONFLICT_SUFFIX):
+                problems[path] = "It is Afterword's text for a page that you edited meanwhile. Merge it, and delete it."
+            elif PurePosixPath(path).name not in _RESERVED and not self._is_as_expected(path, known):
+                suspects.append(path)
+        changed = False
+        # Other writers get their turn between batches. Deletions come last, once every move has been recognised.
+        for start in range(0, len(suspects), _BATCH):
+            with self._writing:
+                changed |= self._journal_edits(suspects[start : start + _BATCH], present, problems)
+        if known.keys() - present:
+            with self._writing:
+                changed |= self._journal_deletions(present)
+        for path, file in (self._reader.known_files() if changed else known).items():
+            if file.redacted:
+                problems.setdefault(path, "It holds a secret or private text, so it stays out of git until that goes.")
+        self.problems = problems
+        return changed
+
+    def _is_as_expected(self, path: str, known: dict[str, KnownFile]) -> bool:
+        try:
+            return path in known and self._folder.hash(path) == known[path].expected
+        except OSError:
+            return False
+
+    def _is_gone(self, path: str, present: set[str]) -> bool:
+        # The listing is older than the lock, so a page missing from it may have been written since.
+        return path not in present and not (self._folder.root / path).exists()
+
+    def _journal_edits(self, paths: list[str], present: set[str], problems: dict[str, str]) -> bool:
+        known = self._reader.known_files()
+        departed = {file.expected: file.memory for path, file in known.items() if self._is_gone(path, present)}
+        changes: dict[str, PageChange] = {}
+        for path in paths:
+            if self._is_as_expected(path, known):
+                continue
+            try:
+                change = self._read(path, known.get(path), departed, present, taken=changes)
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                problems[path] = f"It cannot be read: {error.strerror}. Check its permissions."
+            except Invalid as error:
+                problems[path] = f"{error} The file is left as it is, and will be read once that is corrected."
+            else:
+                changes[change.id] = change
+        self._commit(list(changes.values()))
+        return bool(changes)
+
+    def _read(
+        self, path: str, known: KnownFile | None, departed: dict[str, str], present: set[str], taken: Container[str]
+    ) -> PageChange:
+        data = self._folder.read(path)
+        text, found = _page_text(path, data), file_hash(data)
+        page = self._redact(text)
+        before = self._reader.page(known.memory if known else departed.get(found) or pages.declared(page, "id"))
+        is_copy = before and not known and before.expected and not self._is_gone(before.path, present)
+        if is_copy or (before and before.memory.id in taken):
+            before = None
+        folder = path.partition("/")[0]
+        project = self._reader.project_in_folder(folder) or (before and before.memory.project)
+        change = PageChange(
+            id=before.memory.id if before else self._new_id(page, taken),
+            project=project or secrets.token_hex(6),
+            path=path,
+            page=page,
+            base=before.expected if before else "",
+            found=found,
+            redacted=page != text,
+        )
+        after_change(before, change, now())  # Raises if the page cannot be understood.
+        if not project:
+            self._commit([Project(change.project, folder)])
+        return change
+
+    def _new_id(self, page: str, taken: Container[str]) -> str:
+        """A page from another machine keeps its id."""
+        declared = pages.declared(page, "id")
+        is_usable = len(declared) == 12 and declared.isascii() and declared.isalnum()
+        is_free = is_usable and declared not in taken and self._reader.page(declared) is None
+        return declared if is_free else secrets.token_hex(6)
+
+    def _journal_deletions(self, present: set[str]) -> bool:
+        gone = [file.memory for path, file in self._reader.known_files().items() if self._is_gone(path, present)]
+        changes = [
+            PageChange(
+                id=memory,
+                project=state.memory.project,
+                path=state.path,
+                page=state.page,
+                base=state.on_disk,
+                deleted=True,
+            )
+            for memory in gone
+            # An unsynced page may be missing because it is yet to be written.
+            if (state := self._reader.page(memory)) and not state.unsynced
+        ]
+        self._commit(changes)
+        return bool(changes)
+
+
+def _page_text(path: str, data: bytes) -> str:
+    if not path.isprintable():
+        raise Invalid("Its name is not printable UTF-8.")
+    if "/" not in path:
+        raise Invalid("It is in no project's folder.")
+    if len(data) > MAX_PAGE_BYTES:
+        raise Invalid(f"It is larger than {MAX_PAGE_BYTES:,} bytes.")
+    try:
+        return decode(data).replace("\r\n", "\n").replace("\r", "\n")
+    except UnicodeError as error:
+        raise Invalid("It is not saved as UTF-8.") from error

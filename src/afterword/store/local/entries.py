@@ -1,0 +1,103 @@
+"""The journal's lines. These are the stored format: a field may be added, but never renamed or given a new meaning."""
+
+import hashlib
+from datetime import datetime
+from pathlib import PurePosixPath
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from afterword.model.event import Event
+from afterword.model.memory import Actor, Memory, Status
+from afterword.model.project import Alias, Project
+from afterword.model.session import Briefing, Claim, Consolidation
+from afterword.model.text import headline
+from afterword.store import page as pages
+
+WIKI = "wiki"
+
+
+class PageChange(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="page", tag_field="record"):
+    """A memory's whole new page."""
+
+    id: str
+    project: str
+    # Relative to the wiki.
+    path: str
+    page: str
+    # The hash of the file that this replaces.
+    base: str = ""
+    # The hash of the file that this was read from. Without one, the server wrote the page.
+    found: str = ""
+    # The file holds secrets or private text, which `page` does not.
+    redacted: bool = False
+    deleted: bool = False
+
+
+class PagesSynced(Struct, frozen=True, tag="synced", tag_field="record"):
+    """These pages (id to hash) are safely on disk. From here on, a missing one was deleted by a person."""
+
+    pages: dict[str, str]
+
+
+Journaled = Event | PageChange | PagesSynced | Project | Alias | Briefing | Claim | Consolidation
+
+
+class Entry(Struct, frozen=True):
+    time: datetime
+    actor: Actor
+    data: Journaled
+
+
+class PageState(Struct, frozen=True, kw_only=True):
+    """A memory with its page, and what the journal knows of its file."""
+
+    memory: Memory
+    page: str
+    # The hash of the file when last synced or read; empty if there is none.
+    on_disk: str
+    # The hashes of pages that the server has written, or is to write, since then.
+    unsynced: tuple[str, ...] = ()
+    redacted: bool = False
+
+    @property
+    def path(self) -> str:
+        return self.memory.path.removeprefix(f"{WIKI}/")
+
+    @property
+    def expected(self) -> str:
+        return self.unsynced[-1] if self.unsynced else self.on_disk
+
+
+def file_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def after_change(before: PageState | None, change: PageChange, at: datetime) -> PageState:
+    blank = Memory(
+        id=change.id,
+        project=change.project,
+        title=PurePosixPath(change.path).stem,
+        text="",
+        created=before.memory.created if before else at,
+        path=f"{WIKI}/{change.path}",
+        version=before.memory.version + 1 if before else 1,
+        edited_by_hand=bool(before and before.memory.edited_by_hand),
+    )
+    memory = pages.parse(change.page, blank)
+    if before and _keeps_automatic_title(before, change.page):
+        memory = replace(memory, title=headline(memory.text) or memory.title)
+    if change.deleted:
+        return PageState(memory=replace(memory, status=Status.ARCHIVED), page=change.page, on_disk="")
+    if change.found:
+        if before is None or before.page != change.page:
+            memory = replace(memory, edited_by_hand=True)
+        return PageState(memory=memory, page=change.page, on_disk=change.found, redacted=change.redacted)
+    unsynced = (*(before.unsynced if before else ()), file_hash(change.page.encode()))
+    return PageState(memory=memory, page=change.page, on_disk=before.on_disk if before else "", unsynced=unsynced)
+
+
+def _keeps_automatic_title(before: PageState, page: str) -> bool:
+    """A title that only repeated the first line follows that line, or it would go on stating the old fact."""
+    was_automatic = before.memory.title == headline(before.memory.text)
+    return was_automatic and pages.declared(page, "title") == pages.declared(before.page, "title")

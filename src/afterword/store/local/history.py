@@ -1,0 +1,69 @@
+"""The wiki's git history. It follows the journal, so a git failure loses nothing."""
+
+import os
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from afterword.model.text import counted
+
+# A person's own `git commit` holds a lock while their editor is open.
+_ABANDONED_AFTER = 600
+_OPTIONS = (
+    "user.name=Afterword",
+    "user.email=afterword@localhost",
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",
+    "commit.gpgSign=false",
+    # No git process may outlive the server.
+    "gc.autoDetach=false",
+    "maintenance.autoDetach=false",
+)
+
+
+class GitFailed(OSError):
+    pass
+
+
+class History:
+    def __init__(self, wiki: Path) -> None:
+        self._wiki = wiki
+        self._opened = time.time()
+
+    def commit(self, is_checked: Callable[[str], bool]) -> None:
+        """Commit the deleted pages, and the changed ones that `is_checked` vouches for."""
+        if not (self._wiki / ".git").exists():
+            self._git("init", "--quiet", "--initial-branch=main")
+        self._remove_abandoned_locks()
+        status = self._git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        changed = [os.fsdecode(line[3:]) for line in status.split(b"\0") if line.lower().endswith(b".md")]
+        paths = [path for path in changed if is_checked(path) or not (self._wiki / path).exists()]
+        if not paths:
+            return
+        self._git("update-index", "--add", "--remove", "-z", "--stdin", feed=b"\0".join(map(os.fsencode, paths)))
+        if self._git("diff", "--cached", "--name-only"):
+            subject = paths[0] if len(paths) == 1 else counted(len(paths), "page")
+            self._git("commit", "--quiet", "--message", f"Update {subject}")
+
+    def _remove_abandoned_locks(self) -> None:
+        folder = self._wiki / ".git"
+        for lock in (*folder.glob("*.lock"), *folder.glob("refs/heads/**/*.lock")):
+            if lock.stat().st_mtime < max(self._opened, time.time() - _ABANDONED_AFTER):
+                lock.unlink(missing_ok=True)
+
+    def _git(self, *arguments: str, feed: bytes = b"") -> bytes:
+        # A server started from inside a git hook inherits GIT_DIR and the like, which name the user's repository.
+        environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+        environment |= {"GIT_DIR": ".git", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        environment |= {"GIT_OPTIONAL_LOCKS": "0"}
+        command = ["git", *(part for option in _OPTIONS for part in ("-c", option)), *arguments]
+        try:
+            done = subprocess.run(
+                command, cwd=self._wiki, env=environment, input=feed, capture_output=True, timeout=120
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise GitFailed(f"git could not be run: {error}") from error
+        if done.returncode:
+            raise GitFailed(done.stderr.decode(errors="replace").strip().partition("\n")[0])
+        return done.stdout

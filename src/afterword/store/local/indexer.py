@@ -1,0 +1,206 @@
+"""Turns journal entries into index rows. Replaying the journal through it always gives the same index."""
+
+from datetime import datetime
+from typing import Any, assert_never
+
+import apsw
+import msgspec
+from msgspec.structs import replace
+
+from afterword.model.errors import Conflict, NotFound
+from afterword.model.event import REDELIVERY_WINDOW, Event
+from afterword.model.memory import MemoryType, Status
+from afterword.model.project import Alias, Project
+from afterword.model.query import searchable
+from afterword.model.session import (
+    Briefing,
+    Claim,
+    Consolidation,
+    Session,
+    after_briefing,
+    after_claim,
+    after_event,
+)
+from afterword.model.text import slug
+from afterword.store.local.entries import Entry, PageChange, PagesSynced, PageState, after_change
+from afterword.store.local.journal import Journal, Position
+
+encode = msgspec.json.Encoder().encode
+decode_event = msgspec.json.Decoder(Event).decode
+decode_page = msgspec.json.Decoder(PageState).decode
+decode_session = msgspec.json.Decoder(Session).decode
+
+
+class Indexer:
+    """Reads and writes inside the writing connection's transaction, so it sees the rest of its group."""
+
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._run = connection.execute
+        self._connection = connection
+
+    @property
+    def position(self) -> Position:
+        return Position(*self._run("SELECT segment, offset FROM position").get)
+
+    @position.setter
+    def position(self, position: Position) -> None:
+        self._run("UPDATE position SET segment = ?, offset = ?", position)
+
+    def catch_up(self, journal: Journal) -> None:
+        if (start := self.position) == journal.end:
+            return
+        with self._connection:
+            for entry, position in journal.read(start):
+                if entry is None or not self._replay(entry):
+                    self._run("INSERT INTO damage VALUES (?, ?)", position)
+            self.position = journal.end
+
+    def _replay(self, entry: Entry) -> bool:
+        try:
+            self.apply(entry)
+        except (Conflict, NotFound):  # It built on a damaged line.
+            return False
+        return True
+
+    def apply(self, entry: Entry) -> bool:
+        """False if the entry repeats an earlier one. Raises Conflict if the state that it expects has moved."""
+        match record := entry.data:
+            case Event():
+                return self._add_event(record, entry)
+            case PageChange():
+                self._save_page(after_change(self.page(record.id), record, entry.time))
+            case PagesSynced():
+                self._mark_synced(record)
+            case Project():
+                self._add_project(record)
+            case Alias():
+                if self._value("SELECT project FROM aliases WHERE key = ?", record.key) != record.previous:
+                    raise Conflict(f"Another project took {record.key}.")
+                self._run("INSERT OR REPLACE INTO aliases VALUES (?, ?)", (record.key, record.project))
+            case Briefing():
+                self._save_session(after_briefing(self._session(record.project, record.session), record))
+            case Claim():
+                self._claim(record, entry.time)
+            case Consolidation():
+                self._save_session(replace(self._session(record.project, record.session), consolidated=record.events))
+            case _:
+                assert_never(record)
+        return True
+
+    def page(self, memory: str) -> PageState | None:
+        data = self._value("SELECT data FROM memories WHERE id = ?", memory)
+        return decode_page(data) if data else None
+
+    def folder(self, project: str) -> str:
+        return str(self._value("SELECT folder FROM projects WHERE id = ?", project) or project)
+
+    def _value(self, sql: str, *values: Any) -> Any:
+        return self._run(sql, values).get
+
+    def _add_project(self, project: Project) -> None:
+        if self._value("SELECT 1 FROM projects WHERE name = ? OR id = ? LIMIT 1", project.name, project.id):
+            raise Conflict(f"There is a project named {project.name} already.")
+        folder = slug(project.name)
+        if self._value("SELECT 1 FROM projects WHERE folder = ?", folder):
+            folder = f"{folder}-{project.id}"
+        self._run("INSERT INTO projects VALUES (?, ?, ?)", (project.id, project.name, folder))
+
+    def _add_event(self, event: Event, entry: Entry) -> bool:
+        moment = event.time.timestamp()
+        if event.fingerprint and self._value(
+            "SELECT 1 FROM events WHERE fingerprint = ? AND +project = ? AND abs(time - ?) <= ? LIMIT 1",
+            event.fingerprint,
+            event.project,
+            moment,
+            REDELIVERY_WINDOW.total_seconds(),
+        ):
+            return False
+        number = self._value(
+            "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING number",
+            event.id,
+            event.project,
+            event.session,
+            moment,
+            event.fingerprint or None,
+            encode(event),
+        )
+        if number is None:
+            return False
+        for path in event.files:
+            self._run("INSERT OR IGNORE INTO event_files VALUES (?, ?, ?, ?)", (event.project, path, moment, number))
+        self._add_words(number, event.project, event.command or event.title, event.text)
+        before = self._find_session(event.project, event.session)
+        self._save_session(after_event(before, event, owner=entry.actor.user, stored=entry.time))
+        return True
+
+    def _add_words(self, number: int, project: str, title: str, text: str) -> None:
+        if title or text:
+            row = (number, project_token(project), searchable(f"{title}\n{text}"))
+            self._run("INSERT INTO words (rowid, project, text) VALUES (?, ?, ?)", row)
+
+    def _find_session(self, project: str, session: str) -> Session | None:
+        data = self._value("SELECT data FROM sessions WHERE id = ? AND project = ?", session, project)
+        return decode_session(data) if data else None
+
+    def _session(self, project: str, session: str) -> Session:
+        if (found := self._find_session(project, session)) is None:
+            raise NotFound(f"No session {session}.")
+        return found
+
+    def _save_session(self, session: Session) -> None:
+        self._run(
+            "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (
+                session.id,
+                session.project,
+                session.agent,
+                session.owner,
+                session.last_active.timestamp(),
+                session.prompts > 0,
+                session.consolidated < session.events,
+                encode(session),
+            ),
+        )
+
+    def _claim(self, claim: Claim, at: datetime) -> None:
+        giver = self._session(claim.project, claim.offer.session)
+        if giver.claims != claim.offer.claims:
+            raise Conflict(f"Session {giver.claimed_by} has this handoff.")
+        for session in after_claim(giver, self._session(claim.project, claim.session), at):
+            self._save_session(session)
+
+    def _mark_synced(self, synced: PagesSynced) -> None:
+        for memory, written in synced.pages.items():
+            if (state := self.page(memory)) and state.expected == written:
+                data = encode(replace(state, on_disk=written, unsynced=()))
+                self._run("UPDATE memories SET unsynced = 0, data = ? WHERE id = ?", (data, memory))
+
+    def _save_page(self, state: PageState) -> None:
+        memory = state.memory
+        live = memory.status in (Status.ACTIVE, Status.STALE)
+        if old := self._value("DELETE FROM memories WHERE id = ? RETURNING number, live", memory.id):
+            self._run("DELETE FROM words WHERE rowid = ?", (-old[0],))
+        number = self._value(
+            "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number",
+            memory.id,
+            memory.project,
+            state.path,
+            state.expected,
+            bool(state.unsynced),
+            state.redacted,
+            live,
+            memory.type is not MemoryType.SESSION,
+            memory.pinned,
+            memory.importance,
+            memory.created.timestamp(),
+            memory.expires.timestamp() if memory.expires else None,
+            encode(state),
+        )
+        if live:
+            labels = [memory.title, memory.key or "", *(anchor.file for anchor in memory.anchors)]
+            self._add_words(-number, memory.project, " ".join(labels), memory.text)
+
+
+def project_token(project: str) -> str:
+    """A project's id as one word that the stemmer leaves alone."""
+    return f"p{project}0"

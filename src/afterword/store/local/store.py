@@ -1,0 +1,219 @@
+"""The local store. The commit point is the journal's fsync; index, pages and git follow from it."""
+
+import logging
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import apsw
+
+from afterword.files import decode, write_atomically
+from afterword.home import Home
+from afterword.model.errors import AfterwordError, Conflict, Unavailable
+from afterword.model.event import now
+from afterword.model.memory import PERSON, SERVER, Actor, Memory, MemoryType
+from afterword.model.text import slug
+from afterword.store import page as pages
+from afterword.store.local.database import Database, remove
+from afterword.store.local.entries import Entry, Journaled, PageChange, PagesSynced
+from afterword.store.local.indexer import Indexer
+from afterword.store.local.journal import Journal
+from afterword.store.local.reader import Reader
+from afterword.store.local.wiki import Wiki
+from afterword.store.protocol import Counts, Record
+
+FORMAT_VERSION = 1
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Commit:
+    records: Sequence[Record | Journaled]
+    actor: Actor
+    entries: list[Entry] = field(default_factory=list)
+    error: Exception | None = None
+    done: bool = False
+
+
+class LocalStore(Reader):
+    """The caller holds the data dir's lock."""
+
+    def __init__(self, home: Home, redact: Callable[[str], str]) -> None:
+        _check_format(home)
+        self._home = home
+        self._journal = Journal(home.journal)
+        self._waiting: deque[_Commit] = deque()
+        self._writing = threading.RLock()
+        self._write_failure = ""
+        super().__init__(Database(home.index / "index.db"))
+        try:
+            indexer = Indexer(self._database.writer)
+            if indexer.position > self._journal.end:  # The journal was restored from a backup.
+                self._rebuild_index()
+            else:
+                indexer.catch_up(self._journal)
+        except (apsw.CorruptError, apsw.SQLError):
+            self._rebuild_index()
+        self._wiki = Wiki(home.wiki, self, self._commit_for_wiki, self._writing, redact)
+
+    def commit(self, records: Sequence[Record], actor: Actor) -> int:
+        for record in records:
+            if isinstance(record, Memory) and record.version > 1:
+                self._wiki.prepare_rewrite(record.id)
+        return self._commit(records, actor)
+
+    def counts(self) -> Counts:
+        [(events, memories, sessions, unconsolidated, unsynced)] = self._rows(
+            """SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM memories WHERE live),
+                      (SELECT count(*) FROM sessions), (SELECT count(*) FROM sessions WHERE unconsolidated),
+                      (SELECT count(*) FROM memories WHERE unsynced)"""
+        )
+        return Counts(events, memories, sessions, backlog=unconsolidated + unsynced + self._wiki.is_behind)
+
+    def problems(self) -> list[str]:
+        damage = [
+            f"{self._journal.path(segment)}: {lines} damaged line(s) were skipped, the first at byte {offset}. "
+            "Restore the file from a backup, then run `afterword reindex`."
+            for segment, offset, lines in self._rows("SELECT segment, min(offset), count(*) FROM damage GROUP BY 1")
+        ]
+        return [*filter(None, [self._write_failure]), *damage, *self._wiki.problems()]
+
+    def check_writable(self) -> None:
+        self._check_journal()
+        if self._write_failure:
+            # An entry that changes nothing shows whether the cause has gone.
+            self._commit([PagesSynced({})], SERVER)
+
+    def maintain(self) -> None:
+        self._wiki.maintain()
+
+    def reindex(self) -> None:
+        with self._writing:
+            self._rebuild_index()
+        self._wiki.restore_if_vanished()
+        self._wiki.maintain(force=True)
+
+    def close(self) -> None:
+        self._wiki.close()
+        with self._writing:
+            self._database.close()
+            self._journal.close()
+
+    def _commit_for_wiki(self, records: Sequence[Journaled]) -> None:
+        self._commit(records, SERVER if records and isinstance(records[0], PagesSynced) else PERSON)
+
+    def _commit(self, records: Sequence[Record | Journaled], actor: Actor) -> int:
+        """Group commit: whoever gets the lock writes for all who are waiting, with one fsync."""
+        if not records:
+            return 0
+        commit = _Commit(records, actor)
+        self._waiting.append(commit)
+        with self._writing:
+            if not commit.done:
+                self._write_group([self._waiting.popleft() for _ in range(len(self._waiting))])
+        if commit.error:
+            raise commit.error
+        return len(commit.entries)
+
+    def _write_group(self, group: list[_Commit]) -> None:
+        writer = self._database.writer
+        indexer = Indexer(writer)
+        try:
+            self._check_journal()
+            indexer.catch_up(self._journal)
+            # The index decides each compare-and-set, but its transaction ends only after the journal has the entries.
+            with writer:
+                for commit in group:
+                    self._admit(commit, indexer)
+                if entries := [entry for commit in group for entry in commit.entries]:
+                    indexer.position = self._journal.append(entries)
+                    self._write_failure = ""
+        except Exception as error:
+            log.exception("A write failed")
+            failure = _explain(error, self._home)
+            self._write_failure = str(failure)
+            for commit in group:
+                commit.error = failure
+        else:
+            self._write_pages(entries, indexer)
+        finally:
+            for commit in group:
+                commit.done = True
+
+    def _admit(self, commit: _Commit, indexer: Indexer) -> None:
+        moment = now()
+        try:
+            with self._database.writer:
+                for record in commit.records:
+                    data = _page_change(record, indexer) if isinstance(record, Memory) else record
+                    if indexer.apply(entry := Entry(moment, commit.actor, data)):
+                        commit.entries.append(entry)
+        except apsw.Error:
+            raise
+        except Exception as error:  # One bad commit costs only itself.
+            commit.entries, commit.error = [], error
+
+    def _write_pages(self, entries: list[Entry], indexer: Indexer) -> None:
+        for entry in entries:
+            if isinstance(entry.data, PageChange) and (state := indexer.page(entry.data.id)) and state.unsynced:
+                with suppress(OSError):  # The page is safe in the journal. Upkeep tries again, and reports it.
+                    self._wiki.write(state)
+
+    def _check_journal(self) -> None:
+        if not self._journal.is_in_place():
+            raise Unavailable(
+                f"The journal in {self._home.journal} was moved or deleted while the server ran.",
+                fix="Put it back, and run `afterword stop`.",
+            )
+
+    def _rebuild_index(self) -> None:
+        path = self._home.index / "rebuilding.db"
+        remove(path)
+        fresh = Database(path)
+        try:
+            Indexer(fresh.writer).catch_up(self._journal)
+        finally:
+            fresh.close()
+        self._database.replace_with(path)
+
+
+def _page_change(memory: Memory, indexer: Indexer) -> PageChange:
+    before = indexer.page(memory.id)
+    if memory.version != (before.memory.version if before else 0) + 1:
+        raise Conflict(f"Memory {memory.id} was changed meanwhile.", fix="Try again.")
+    if before is None:
+        path = f"{indexer.folder(memory.project)}/{_file_name(memory)}"
+        return PageChange(id=memory.id, project=memory.project, path=path, page=pages.render(memory))
+    # What the page says now, which for a deleted one is not what its memory says.
+    page = pages.revise(before.page, pages.parse(before.page, before.memory), memory)
+    return PageChange(id=memory.id, project=memory.project, path=before.path, page=page, base=before.expected)
+
+
+def _file_name(memory: Memory) -> str:
+    day = f"{memory.created:%Y-%m-%d}-" if memory.type is MemoryType.SESSION else ""
+    plural = "" if memory.type is MemoryType.ARCHITECTURE else "s"
+    return f"{memory.type}{plural}/{day}{slug(memory.title)}-{memory.id}.md"
+
+
+def _explain(error: Exception, home: Home) -> AfterwordError:
+    if isinstance(error, AfterwordError):
+        return error
+    is_disk = isinstance(error, OSError | apsw.FullError | apsw.IOError | apsw.ReadOnlyError)
+    fix = "Free some space, or check the folder's permissions." if is_disk else "Run `afterword reindex`."
+    return Unavailable(f"Cannot write to {home}: {error}.", fix=fix)
+
+
+def _check_format(home: Home) -> None:
+    if not home.format.exists():
+        write_atomically(home.format, f"{FORMAT_VERSION}\n".encode())
+    try:
+        version = int(decode(home.format.read_bytes()))
+    except ValueError as error:
+        raise Unavailable(f"{home.format} does not hold a format version.", fix="Restore it from a backup.") from error
+    if version > FORMAT_VERSION:
+        raise Unavailable(
+            f"{home} has format {version}, and this Afterword reads up to format {FORMAT_VERSION}.",
+            fix="Install a newer Afterword. Nothing was changed.",
+        )

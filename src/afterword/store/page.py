@@ -1,0 +1,164 @@
+"""A memory as a markdown page in the Open Knowledge Format, and back."""
+
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
+from typing import Any
+
+import msgspec
+import yaml
+from msgspec.structs import replace
+
+from afterword.model.errors import Invalid
+from afterword.model.memory import Anchor, Memory, MemoryType, Origin, Scope, Source, Status
+from afterword.model.text import headline
+
+MAX_FRONT_MATTER = 20_000
+MAX_NESTING = 50
+_FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_SESSION_RESOURCE = "afterword:session"
+_LABELS = {"type": MemoryType, "status": Status, "scope": Scope, "origin": Origin, "source": Source}
+_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+# Reads every scalar as the text that was typed, so that `id: 0123` or `title: no` stays what it says.
+_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+
+
+def render(memory: Memory) -> str:
+    return f"---\n{_dump(_front_matter(memory))}---\n\n{memory.text}\n"
+
+
+def revise(page: str, old: Memory, new: Memory) -> str:
+    """Change only what differs. Other keys, comments and layout stay as a person left them."""
+    front, body = _split(page)
+    before, after = _front_matter(old), _front_matter(new)
+    changed = {key: after.get(key) for key in before | after if before.get(key) != after.get(key)}
+    root = yaml.compose(front, _Loader)
+    if isinstance(root, yaml.MappingNode) and root.flow_style:
+        front = _dump(_load(front))
+        root = yaml.compose(front, _Loader)
+    lines = front.splitlines(keepends=True)
+    for key, value in reversed(root.value if root else []):
+        if key.value in changed:
+            last = value.end_mark.line + (value.end_mark.column > 0)
+            lines[key.start_mark.line : last] = [_dump({key.value: changed.pop(key.value)})]
+    if root is None:
+        changed = {"type": after["type"], "id": new.id, **changed}
+    text = body if new.text == old.text else f"\n{new.text}\n"
+    return f"---\n{''.join(lines)}{_dump(changed)}---\n{text}"
+
+
+def declared(page: str, key: str) -> str:
+    value = _load(_split(page)[0]).get(key)
+    return value.strip() if isinstance(value, str) else ""
+
+
+def parse(page: str, blank: Memory) -> Memory:
+    """What the page says, with `blank` for all that it does not."""
+    front, body = _split(page)
+    fields = {key: value for key, value in _load(front).items() if value not in ("", "null", "~")}
+    text = body.strip("\n").rstrip()
+    found: dict[str, Any] = {"text": text, "title": headline(text) or blank.title}
+    for key, labels in _LABELS.items():
+        # Other tools have types and statuses of their own. Theirs stay in the page, and ours default.
+        with suppress(ValueError):
+            found[key] = labels(str(fields.get(key)).lower())
+    for key, (name, read, expected) in _READERS.items():
+        if key in fields:
+            try:
+                found[name] = read(fields[key])
+            except (ValueError, TypeError, KeyError, OverflowError) as error:
+                raise Invalid(f"`{key}` in its front matter must be {expected}.") from error
+    with suppress(ValueError, TypeError, KeyError, OverflowError):
+        found["created"] = _moment(fields["generated"]["at"])
+    with suppress(TypeError, KeyError, StopIteration):
+        found["session"] = next(str(s["id"]) for s in fields["sources"] if s["resource"] == _SESSION_RESOURCE)
+    return replace(blank, **found)
+
+
+def _front_matter(memory: Memory) -> dict[str, Any]:
+    fields = {
+        "type": memory.type,
+        "title": memory.title,
+        "id": memory.id,
+        "status": memory.status,
+        "scope": memory.scope,
+        "origin": memory.origin,
+        "source": memory.source,
+        "confidence": memory.confidence,
+        "importance": memory.importance,
+        "key": memory.key,
+        "pinned": memory.pinned or None,
+        "anchors": memory.anchors or None,
+        "sources": [{"resource": _SESSION_RESOURCE, "id": memory.session}] if memory.session else None,
+        "generated": {"by": "afterword", "at": memory.created},
+        "stale_after": memory.expires,
+    }
+    return dict(msgspec.json.decode(msgspec.json.encode(fields)))
+
+
+def _split(page: str) -> tuple[str, str]:
+    match = _FRONT_MATTER.match(page)
+    return (match[1], page[match.end() :]) if match else ("", page)
+
+
+def _dump(fields: dict[str, Any]) -> str:
+    present = {key: value for key, value in fields.items() if value is not None}
+    return yaml.dump(present, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000) if present else ""
+
+
+def _load(front: str) -> dict[str, Any]:
+    if len(front) > MAX_FRONT_MATTER:
+        raise Invalid(f"Its front matter is longer than {MAX_FRONT_MATTER:,} characters.")
+    try:
+        _check_shape(front)
+        fields = yaml.load(front, _Loader) or {}
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f" on line {mark.line + 2}" if mark else ""
+        raise Invalid(f"Its front matter is not valid YAML{where}: {getattr(error, 'problem', error)}.") from error
+    if not isinstance(fields, dict):
+        raise Invalid("Its front matter is not a list of `key: value` lines.")
+    return fields
+
+
+def _check_shape(front: str) -> None:
+    """Deep nesting would crash the C parser, and aliases can blow a small page up without limit."""
+    depth = 0
+    for event in yaml.parse(front, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_NESTING:
+            raise Invalid(f"Its front matter is nested more than {MAX_NESTING} deep.")
+        if isinstance(event, yaml.AliasEvent):
+            raise Invalid("Its front matter uses a YAML alias (`*name`), which is not supported.")
+
+
+def _line(value: object) -> str:
+    return msgspec.convert(value, str).strip()
+
+
+def _fraction(value: str) -> float:
+    if not 0 <= (number := float(value)) <= 1:
+        raise ValueError(value)
+    return number
+
+
+def _moment(value: str) -> datetime:
+    is_day = len(value) == len("2000-01-01")
+    moment = datetime.combine(date.fromisoformat(value), time()) if is_day else datetime.fromisoformat(value)
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _anchors(value: object) -> tuple[Anchor, ...]:
+    return msgspec.convert(value, tuple[Anchor, ...])
+
+
+_READERS: dict[str, tuple[str, Any, str]] = {
+    "title": ("title", _line, "text"),
+    "key": ("key", _line, "text"),
+    "confidence": ("confidence", _fraction, "a number from 0 to 1, like 0.8"),
+    "importance": ("importance", _fraction, "a number from 0 to 1, like 0.5"),
+    "pinned": ("pinned", lambda value: _TRUTH[str(value).lower()], "true or false"),
+    "anchors": ("anchors", _anchors, "a list like [{file: src/app.py}]"),
+    "stale_after": ("expires", _moment, "a date like 2027-01-31"),
+}

@@ -1,0 +1,70 @@
+"""The work that nobody waits for: the spool, session pages, and the store's own upkeep."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from afterword.consolidate.handoffs import Handoffs
+from afterword.consolidate.pages import write_page
+from afterword.model.errors import Unavailable
+from afterword.model.event import now
+from afterword.model.memory import SERVER
+from afterword.model.session import Consolidation
+from afterword.store.protocol import Store
+
+_TICK_SECONDS = 0.5
+# After this long, one job lets the others have a turn.
+SLICE_SECONDS = 2.0
+_BACK_OFF_SECONDS = 5.0
+log = logging.getLogger(__name__)
+
+
+def consolidate(store: Store, handoffs: Handoffs) -> None:
+    deadline = time.monotonic() + SLICE_SECONDS
+    for session in store.unconsolidated():
+        if session.is_page_due(now()) and time.monotonic() < deadline:
+            try:
+                session = handoffs.up_to_date(session)
+                write_page(store, session, handoffs.summary(session))
+            except Unavailable:
+                raise
+            except Exception:  # One session must not hold up the rest. Its events stay, and its next one tries again.
+                log.exception("No page could be written for session %s", session.id)
+                store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
+
+
+class Upkeep:
+    """Runs the jobs in turn on one thread."""
+
+    def __init__(self, *jobs: Callable[[], object]) -> None:
+        self._jobs = jobs
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
+        self.first_round_done = threading.Event()
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Ends with one more round, so that the wiki and git are left up to date."""
+        self._stopping.set()
+        self._thread.join()
+
+    def _run(self) -> None:
+        while True:
+            is_last = self._stopping.is_set()
+            succeeded = [self._attempt(job) for job in self._jobs]
+            self.first_round_done.set()
+            if is_last:
+                return
+            self._stopping.wait(_TICK_SECONDS if all(succeeded) else _BACK_OFF_SECONDS)
+
+    @staticmethod
+    def _attempt(job: Callable[[], object]) -> bool:
+        try:
+            job()
+        except Exception:
+            log.exception("A background job failed, and will be tried again")
+            return False
+        return True
