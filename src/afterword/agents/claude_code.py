@@ -128,7 +128,7 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
             user_command = typed[1].strip()
         elif _USER_COMMAND_TAG.match(text):
             output = _USER_COMMAND_TAG.sub("\n", text)
-            yield tool_call(base, ACTIONS, "Bash", Payload({"command": user_command}), output)
+            yield tool_call(replace(base, by_user=True), ACTIONS, "Bash", Payload({"command": user_command}), output)
         else:
             yield replace(base, text=text)
 

@@ -1,6 +1,7 @@
 """One call of the hook, from its bytes to events in the store. The server and the spooler both go through here."""
 
 import os
+import re
 from datetime import datetime
 
 from msgspec import Struct
@@ -54,7 +55,7 @@ def read_call(call: HookCall) -> Delivery | None:
 
 
 def is_folder_name(text: str) -> bool:
-    return os.path.isabs(text) and len(text) < 4096 and "\0" not in text and text.isprintable()
+    return os.path.isabs(text) and len(text) < 4096 and not re.search("[\0\ud800-\udfff]", text)
 
 
 def filed(store: Store, delivery: Delivery, actor: Actor) -> list[Event]:

@@ -101,6 +101,7 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
         files=files,
         outcome=outcome,
         exit_code=raw.exit_code,
+        by_user=raw.by_user,
         plan=tuple(replace(s, text=clip(clean(s.text), 200), key=name(s.key)) for s in raw.plan[:MAX_STEPS]),
     )
 

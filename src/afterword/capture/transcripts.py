@@ -1,6 +1,7 @@
 """Events from an agent's own transcript: a whole file to import, or the end of a live one to fill hooks' gaps."""
 
 import itertools
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
@@ -51,7 +52,7 @@ def import_transcript(store: Store, path: Path, actor: Actor, *, agent_name: str
             yield record
 
     fallback_time = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-    converted = _converted(agent, agent.transcripts.events(readable()), fallback_time)
+    converted = _converted(agent, agent.transcripts.events(readable()), str(path.parent), fallback_time)
     for _, of_session in itertools.groupby(converted, key=lambda pair: pair[1].session):
         checkout, first = next(of_session)
         if project:
@@ -82,18 +83,24 @@ def fill_gaps(store: Store, session: Session, actor: Actor) -> None:
     prompts = [event for event in stored if event.kind is Kind.PROMPT and not event.subagent]
     # The stored ones need not be redacted again only to be dropped.
     raws = (
-        replace(raw, session=session.id, folder=raw.folder or session.worktree)
+        replace(raw, session=session.id)
         for raw in agent.transcripts.events(recent)
         if raw.kind is Kind.PROMPT or digest(agent.name, session.id, raw.kind, raw.key) not in ids
     )
     # The transcript's end may begin in the middle of the last turn. Its own clock runs a little apart from the hook's.
     since = prompts[-1].time - timedelta(seconds=1) if prompts else None
-    missing = []
-    for _, event in _converted(agent, raws, session.last_active):
+    missing: list[Event] = []
+    before_prompt: list[Event] = []
+    for _, event in _converted(agent, raws, session.worktree, session.last_active):
+        event = replace(event, project=session.project)
         if event.kind is Kind.PROMPT:
             since = event.time if any(prompt.text == event.text for prompt in prompts) else None
+            missing += before_prompt if since else []
+            before_prompt = []
         elif since and event.time >= since and event.kind is not Kind.COMPACTION and not captured.holds(event):
-            missing.append(replace(event, project=session.project))
+            missing.append(event)
+        elif event.by_user:  # It is what "fix these" refers to.
+            before_prompt.append(event)
     store.commit(missing, actor)
 
 
@@ -111,12 +118,14 @@ class _Captured:
         return True
 
 
-def _converted(agent: Agent, raws: Iterable[RawEvent], at: datetime) -> Iterator[tuple[Checkout, Event]]:
+def _converted(agent: Agent, raws: Iterable[RawEvent], folder: str, at: datetime) -> Iterator[tuple[Checkout, Event]]:
     look_at = cache(examine)
     roots: dict[str, str] = {}
     for raw in raws:
-        if not is_folder_name(raw.folder):
-            continue
+        # A record whose folder is missing or relative still has a place.
+        if is_folder_name(named := os.path.join("/", raw.folder)) and raw.folder:
+            folder = named
+        raw = replace(raw, folder=folder)
         # Where the repository is gone, nothing else says that a subfolder belongs to it.
         first = roots.setdefault(raw.session, raw.folder)
         checkout, rules = look_at(raw.folder)

@@ -44,6 +44,7 @@ class Failure:
     found_faults: bool
     is_scratch: bool
     turn: int
+    tally: str
     runs: int = 1
     edits_since: list[Event] = field(default_factory=list)
 
@@ -58,12 +59,13 @@ class CommandLog:
         self.passed: list[Target] = []
         self.given_up: list[str] = []
         self.commits: list[str] = []
-        self.last_passing_check = ""
+        # Those since the last edit, by program.
+        self.passing_checks: dict[tuple[str, ...], str] = {}
         self._unhelpful: list[tuple[list[Target], str]] = []
         self._last: Failure | None = None
 
     def edited(self, event: Event) -> None:
-        self.last_passing_check = ""
+        self.passing_checks.clear()
         for failure in self.failing:
             failure.edits_since.append(event)
 
@@ -80,6 +82,10 @@ class CommandLog:
             if any(call.words[:2] == ("git", "commit") for call in doing):
                 self.commits += [line for line in event.text.splitlines() if line.startswith("[")][:1]
 
+    def context(self) -> str:
+        """The failure that a person's next words, such as "fix these", are about."""
+        return _failed_with(self._last) if self._last else ""
+
     def close(self, last_turn: int) -> None:
         """A probe, or a command that nobody came back to, is not what still fails, unless the session stopped on it."""
         for failure in list(self.failing):
@@ -92,10 +98,17 @@ class CommandLog:
         self.given_up += [text for targets, text in self._unhelpful if targets in still]
 
     def _failed(self, event: Event, targets: list[Target], turn: int, *, is_scratch: bool) -> None:
-        errors = [clip(line, 200) for line in (*error_lines(event.text, 3), tally(event.text)) if line]
+        errors = [clip(line, 200) for line in error_lines(event.text, 3)]
         found_faults = any(target.is_check for target in targets) and reports_failure(event.text)
         failure = Failure(
-            event.command, targets, event.exit_code, list(dict.fromkeys(errors)), found_faults, is_scratch, turn
+            event.command,
+            targets,
+            event.exit_code,
+            errors,
+            found_faults,
+            is_scratch,
+            turn,
+            clip(tally(event.text), 120),
         )
         if before := next((each for each in self.failing if each.targets == targets), None):
             self.failing.remove(before)
@@ -106,23 +119,20 @@ class CommandLog:
                     (targets, f"{_describe(before.edits_since)}: {code(event.command, 80)} {outcome}")
                 )
         self.failing.append(failure)
+        for target in targets:
+            self.passing_checks.pop(target.program, None)
         self._last = failure
 
     def _passed(self, event: Event, targets: list[Target]) -> None:
         self.passed += [target for target in targets if target not in self.passed]
-        if any(target.is_check for target in targets):
-            self.last_passing_check = code(event.command) + (
-                f" ({clip(found, 80)})" if (found := tally(event.text)) else ""
-            )
+        if check := next((target for target in targets if target.is_check), None):
+            result = f" ({clip(found, 80)})" if (found := tally(event.text)) else ""
+            self.passing_checks[check.program] = code(event.command) + result
         for failure in list(self.failing):
             is_respelled = not failure.found_faults and _is_alternative(failure.targets, targets)
             if failure.is_settled_by(targets) or is_respelled:
                 self.failing.remove(failure)
-                if (
-                    is_respelled
-                    and not (failure.is_scratch or failure.edits_since)
-                    and failure.command != event.command
-                ):
+                if is_respelled and not (failure.is_scratch or failure.edits_since) and _is_variant(failure, event):
                     self.given_up.append(f"{_failed_with(failure)}; {code(event.command)} worked")
 
 
@@ -150,6 +160,12 @@ def _is_alternative(failed: list[Target], worked: list[Target]) -> bool:
         for a in failed
         for b in worked
     )
+
+
+def _is_variant(failure: Failure, worked: Event) -> bool:
+    """Another spelling of the same intent, rather than the agent's next idea."""
+    before, after = set(failure.command.split()), set(worked.command.split())
+    return before != after and (len(before - after) <= 1 or len(before & after) > 0.6 * len(before | after))
 
 
 def _failed_with(failure: Failure) -> str:

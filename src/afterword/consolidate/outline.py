@@ -41,20 +41,21 @@ def render(items: Iterable[Item], level: int) -> str:
 def outline(summary: Summary, *, reply_length: int) -> Iterator[Item]:
     if summary.goal:
         yield Item("Goal", summary.goal, Rank.ESSENTIAL)
-    yield from _newest("The user then asked" if summary.goal else "The user sent", summary.requests, Rank.ESSENTIAL, 1)
-    yield from _newest("The user's corrections", summary.corrections, Rank.ESSENTIAL, 3)
+    yield from _said(summary)
     yield from _files("Files changed", list(summary.changed), Rank.ESSENTIAL)
     yield from _newest("Commits", [clip(commit, 160) for commit in summary.commits], Rank.USEFUL, 3)
     yield from _newest("What did not work", summary.dead_ends, Rank.IMPORTANT, 3)
     yield from _newest("Still failing", [_failure(failure) for failure in summary.failing], Rank.ESSENTIAL, 2)
-    if summary.last_passing_check:
-        yield Item("Passing since the last edit", f"- {summary.last_passing_check}", Rank.USEFUL)
+    yield from _newest("Passing since the last edit", summary.passing_checks, Rank.USEFUL, 3)
     yield from _plan(summary)
     yield from _newest("Open questions", summary.questions, Rank.ESSENTIAL, 3)
     yield Item("Next step", _next_step(summary), Rank.ESSENTIAL)
     if summary.last_reply:
         quoted = "\n".join(f"> {line}" for line in prose.excerpt(summary.last_reply, reply_length).splitlines())
+        quoted += f"\n\n(in full: id {summary.last_reply_id})" if "…" in quoted else ""
         yield Item("The agent's last words", quoted, Rank.IMPORTANT)
+    if summary.unanswered:
+        yield from _newest("Its last tool calls", summary.last_calls, Rank.USEFUL, 4)
     yield from _newest("Subagents reported", summary.findings, Rank.BACKGROUND, 2)
     if not summary.changed:
         yield from _files("Files read", [path for path, _ in summary.read.most_common(_FILES_A_LINE)], Rank.USEFUL)
@@ -63,13 +64,24 @@ def outline(summary: Summary, *, reply_length: int) -> Iterator[Item]:
 
 
 def _newest(heading: str, texts: Sequence[str], rank: Rank, count: int) -> Iterator[Item]:
-    """The newest `count` get the rank, and older ones ever lower ranks."""
     for age, text in zip(reversed(range(len(texts))), texts, strict=True):
-        yield Item(
-            heading,
-            f"- {text}",
-            Rank(min(rank + (age >= count) + (age >= count + 4) * 2 + (age >= 20), Rank.PAGE_ONLY)),
-        )
+        yield Item(heading, f"- {text}", _by_age(rank, age, count))
+
+
+def _said(summary: Summary) -> Iterator[Item]:
+    """In their order, since each refers to the ones before. A correction holds long after it was made."""
+    heading = "The user then said" if summary.goal else "The user sent"
+    items, corrections = [], 0
+    for age, said in enumerate(reversed(summary.said)):
+        rank = _by_age(Rank.ESSENTIAL, corrections, 4) if said.is_correction else _by_age(Rank.ESSENTIAL, age, 1)
+        corrections += said.is_correction
+        items.append(Item(heading, f"- {'Correction: ' if said.is_correction else ''}{said.text}", rank))
+    return reversed(items)
+
+
+def _by_age(rank: Rank, age: int, count: int) -> Rank:
+    """The newest `count` get the rank, and older ones ever lower ranks."""
+    return Rank(min(rank + (age >= count) + (age >= count + 4) * 2 + (age >= 20), Rank.PAGE_ONLY))
 
 
 def _files(heading: str, paths: list[str], rank: Rank) -> Iterator[Item]:
@@ -86,8 +98,10 @@ def _failure(failure: Failure) -> str:
         facts.append(f"failed {failure.runs} times")
     if failure.edits_since:
         facts.append(f"not run again after {counted(len(failure.edits_since), 'later edit')}")
-    head = code(failure.command, 400) + (f" ({', '.join(facts)})" if facts else "")
-    return "\n".join([head, *(f"  - {code(line, 200)}" for line in failure.errors)])
+    head = code(failure.command, 120 if failure.is_scratch else 400) + (f" ({', '.join(facts)})" if facts else "")
+    return "\n".join(
+        [head, *(f"  - {code(line, 200)}" for line in dict.fromkeys([*failure.errors, failure.tally]) if line)]
+    )
 
 
 def _plan(summary: Summary) -> Iterator[Item]:
@@ -101,28 +115,31 @@ def _plan(summary: Summary) -> Iterator[Item]:
 def _next_step(summary: Summary) -> str:
     steps = []
     if summary.unanswered:
-        request = (
-            "the goal" if summary.unanswered in (summary.goal, "carry on") else f"“{clip(summary.unanswered, 200)}”"
-        )
-        steps.append(f"The agent stopped in the middle of its work on {request}.")
+        steps.append(f"The agent stopped in the middle of its work on {summary.unanswered}.")
     if summary.stated_next_step:
         steps.append(f"It said: “{summary.stated_next_step}”")
     elif summary.open_steps:
         active = [step for step in summary.open_steps if step.progress is Progress.ACTIVE] or summary.open_steps
         steps.append(f"Next in its plan: {active[0].text.rstrip('.')}.")
-    if summary.failing:
-        failure = summary.failing[-1]
+    if failure := next((each for each in reversed(summary.failing) if not each.is_scratch), None):
         command = code(failure.command, 120)
         steps.append(
             f"Run {command} again, to check the later edits." if failure.edits_since else f"Get {command} to pass."
         )
+    elif summary.failing:
+        steps.append("Its last command failed.")
     if not steps and summary.questions:
         steps.append("The open questions wait for the user's answer.")
-    return " ".join(steps) or "None was left: the agent finished its turn."
+    if not steps:
+        steps.append("None was left: the agent finished its turn.")
+    changed_code = any(not path.endswith((".md", ".rst", ".txt")) for path in summary.changed)
+    if changed_code and not summary.failing and not summary.passing_checks:
+        steps.append("No test or linter was seen to run after the last edit.")
+    return " ".join(steps)
 
 
 def _left(summary: Summary) -> str:
-    lines = [f"“{clip(summary.goal or summary.unanswered, 200)}”"]
+    lines = [f"“{clip(summary.subject, 200)}”"]
     lines += [f"  - Still failing: {code(failure.command)}" for failure in summary.failing[-2:]]
     lines += [f"  - To do: {step.text}" for step in summary.open_steps[:3]]
     if summary.stated_next_step:

@@ -26,7 +26,7 @@ def write_page(store: Store, session: Session, summary: Summary) -> None:
         elif not old.edited_by_hand and old.status is Status.ACTIVE and old.text != new.text:
             store.commit([replace(old, title=new.title, text=new.text, version=old.version + 1)], SERVER)
 
-    if summary.goal or summary.requests or summary.changed:
+    if summary.subject or summary.changed:
         try:
             retrying(attempt)
         except Invalid as error:
@@ -40,7 +40,7 @@ def byline(session: Session) -> str:
 
 
 def _page(session: Session, summary: Summary) -> Memory:
-    title = clip(summary.goal or next(iter(summary.requests), "") or f"Work on {', '.join(summary.changed)}", 80)
+    title = clip(summary.subject or f"Work on {', '.join(summary.changed)}", 80)
     minutes = round((session.last_active - session.started).total_seconds() / 60)
     length = counted(minutes, "minute") if minutes < 120 else counted(round(minutes / 60), "hour")
     facts = [

@@ -41,11 +41,9 @@ _NEXT = re.compile(
 )
 _INTENT = re.compile(r"(?i)^(?:(?:now|next|ok|so)\W+)?(?:let me|let's|i'll|i will|i need to|i'm going to)\b")
 _DEAD_END = re.compile(
-    r"(?i)\b(?:(?:did|does|do|wo|will|would|is|was)(?: not|n'?t) (?:work|help|fix|solve)|i tried\b"
-    r"|tried \w+ing\b|dead end"
-    r"|(?:approach|attempt|fix|idea) (?:failed|fails|was wrong|is wrong|broke)|(?:reverted"
-    r"|reverting|rolled back|backed out)\b"
-    r"|made (?:it|things) worse|gave up on)"
+    r"(?i)\b(?:did(?: not|n'?t) (?:work|help|fix|solve)|(?:does|do|wo|will|would)(?: not|n'?t) work\b.*\b(?:because|since)"
+    r"|i tried\b|^tried\b|dead end|(?:approach|attempt|fix|idea) (?:failed|fails|was wrong|is wrong|broke)"
+    r"|i(?:'ve| have)? (?:reverted|rolled back|backed out)|^revert(?:ed|ing)\b|made (?:it|things) worse|gave up on)"
 )
 _LIST_MARK = re.compile(r"^\s*(?:[-*•>]|\d+[.)]|#+)\s+|\*\*")
 _CODE_BLOCK = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTILINE)
@@ -53,7 +51,7 @@ _CODE_BLOCK = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTI
 
 def request(prompt: str, limit: int) -> tuple[str, bool]:
     """The prompt on one line, with pasted logs and code reduced to a note; and whether any words of its own remain."""
-    lines = prompt.replace("\\\n", "\n").splitlines()
+    lines = prompt.replace("\\\n", "\n").replace("[binary data]", "").splitlines()
     pasted = _pasted_lines(lines)
     own = " ".join(line for number, line in enumerate(lines) if number not in pasted).strip()
     if not pasted:
@@ -141,7 +139,8 @@ def dead_ends(reply: str) -> list[str]:
 
 def excerpt(reply: str, limit: int) -> str:
     """Whole lines from its start and its end, where a reply gives its result and what is left."""
-    lines = [clip(line, limit // 2) for line in _CODE_BLOCK.sub("[code]", reply).splitlines() if line.strip(" -")]
+    plain = re.sub(r"(?m)^#+ +(.*?):?$", r"\1:", _CODE_BLOCK.sub("[code]", reply).replace("**", ""))
+    lines = [clip(line, limit // 2) for line in plain.splitlines() if line.strip(" -")]
     if sum(map(len, lines)) <= limit:
         return "\n".join(lines)
     head, tail = [lines.pop(0)], [lines.pop()]
@@ -149,7 +148,7 @@ def excerpt(reply: str, limit: int) -> str:
     while lines and len(lines[0]) <= room:
         room -= len(lines[0])
         head.append(lines.pop(0))
-    while len(head) > 1 and (head[-1].startswith("#") or head[-1].rstrip("*").endswith(":")):
+    while len(head) > 1 and head[-1].endswith(":"):
         head.pop()
     return "\n".join([*head, "…", *tail])
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple, TypeVar
 
 from afterword.consolidate import prose
 from afterword.consolidate.commands import CommandLog, Failure, Target, code
@@ -10,27 +11,36 @@ from afterword.model.event import Action, Event, Kind, Outcome, Progress, Step
 from afterword.model.text import clip
 
 _GOAL_LENGTH = 900
-_REQUEST_LENGTH = 400
+_REQUEST_LENGTH = 500
+_THE_GOAL = "the goal"
+T = TypeVar("T")
+
+
+class Said(NamedTuple):
+    text: str
+    is_correction: bool = False
 
 
 @dataclass
 class Summary:
     goal: str = ""
-    # Prompts after the goal, and which of them correct the agent.
-    requests: list[str] = field(default_factory=list)
-    corrections: list[str] = field(default_factory=list)
-    # The newest prompt that asks for something, while the agent has not finished answering it.
+    # All else that the user said, in order.
+    said: list[Said] = field(default_factory=list)
+    # What the agent was working on, if it stopped before the end of its turn.
     unanswered: str = ""
     changed: Counter[str] = field(default_factory=Counter)
     read: Counter[str] = field(default_factory=Counter)
     failing: list[Failure] = field(default_factory=list)
     passed: list[Target] = field(default_factory=list)
-    last_passing_check: str = ""
+    passing_checks: list[str] = field(default_factory=list)
     dead_ends: list[str] = field(default_factory=list)
     commits: list[str] = field(default_factory=list)
     plan: list[Step] = field(default_factory=list)
     questions: list[str] = field(default_factory=list)
     last_reply: str = ""
+    last_reply_id: str = ""
+    # Since that reply.
+    last_calls: list[str] = field(default_factory=list)
     stated_next_step: str = ""
     findings: list[str] = field(default_factory=list)
     carries_on: bool = False
@@ -50,7 +60,11 @@ class Summary:
     def is_aside(self) -> bool:
         """A question or two that changed nothing."""
         did_work = self.changed or self.failing or self.plan or self.commits
-        return not (did_work or self.carries_on or self.corrections) and len(self.requests) < 2
+        return not (did_work or self.carries_on or any(each.is_correction for each in self.said)) and len(self.said) < 2
+
+    @property
+    def subject(self) -> str:
+        return self.goal or next((each.text for each in self.said), "")
 
 
 def summarise(events: Iterable[Event]) -> Summary:
@@ -68,10 +82,9 @@ class _Reader:
         self.latest_request = ""
         self.was_stopped = False
         self.declined = ""
+        self.user_ran = ""
         self.last_kind: Kind | None = None
         self.reply = ""
-        # Tool calls since the agent last spoke.
-        self.silent_calls = 0
         self.blocked: list[str] = []
 
     def take(self, event: Event) -> None:
@@ -82,47 +95,49 @@ class _Reader:
         elif event.subagent:
             return
         elif event.kind is Kind.PROMPT:
-            self._prompt(event.text)
+            self._prompt(event)
         elif event.kind is Kind.REPLY:
-            self.reply, self.silent_calls, self.was_stopped = event.text, 0, False
+            self.reply, self.summary.last_calls, self.was_stopped = event.text, [], False
+            self.summary.last_reply_id, self.user_ran = event.id, ""
             self.summary.dead_ends += prose.dead_ends(event.text)
         elif event.kind is Kind.INTERRUPT:
             self.was_stopped = True
-        if event.kind in (Kind.PROMPT, Kind.REPLY, Kind.INTERRUPT, Kind.TOOL) and not event.subagent:
+        if event.kind in (Kind.PROMPT, Kind.REPLY, Kind.INTERRUPT, Kind.TOOL) and not (event.subagent or event.by_user):
             self.last_kind = self.last_kind if event.action in (Action.PLAN, Action.PLAN_STEP) else event.kind
 
-    def _prompt(self, prompt: str) -> None:
+    def _prompt(self, event: Event) -> None:
         summary = self.summary
         asked = prose.questions(self.reply)[-1:] if self.last_kind is Kind.REPLY else []
-        text, has_own_words = prose.request(prompt, _REQUEST_LENGTH if summary.goal else _GOAL_LENGTH)
-        is_first = self.turn == 0
-        self.turn += 1
+        text, has_own_words = prose.request(event.text, _REQUEST_LENGTH if summary.goal else _GOAL_LENGTH)
+        is_correction = self.turn > 0 and has_own_words and (self.was_stopped or prose.is_correction(text))
+        notes = [f"in full: id {event.id}"] if "…" in text or "[pasted " in text else []
+        notes += [f"after declining {self.declined}"] if self.declined else []
+        notes += [f"just after {self.user_ran}"] if self.user_ran else []
+        self.turn, self.was_stopped, self.declined, self.user_ran = self.turn + 1, False, "", ""
         summary.questions = []
-        was_stopped, declined, self.was_stopped, self.declined = self.was_stopped, self.declined, False, ""
-        if not summary.goal and prose.asks_to_carry_on(text):
-            summary.carries_on = True
-        is_answer = bool(asked) and prose.is_answer(text)
-        if prose.is_filler(text) and not is_answer:
+        summary.carries_on |= not summary.goal and prose.asks_to_carry_on(text)
+        if asked and prose.is_answer(text):
+            notes.append(f"in answer to “{clip(asked[0], 160)}”")
+        elif not text or prose.is_filler(text):
             return
-        if is_answer:
-            text = f"{text} (in answer to “{clip(asked[0], 160)}”)"
-        self.latest_request = text
-        is_bare_command = text.startswith("/") and " " not in text
-        if not summary.goal and has_own_words and not is_bare_command:
-            summary.goal = text
-        elif not is_first and has_own_words and (was_stopped or prose.is_correction(text.partition(" (in answer")[0])):
-            summary.corrections.append(f"{text} (after declining {declined})" if declined else text)
+        self.latest_request = f"“{clip(text, 200)}”"
+        noted = f"{text} ({'; '.join(notes)})" if notes else text
+        if not summary.goal and has_own_words and not _is_bare_command(text):
+            summary.goal, self.latest_request = noted, _THE_GOAL
+            summary.said = [each for each in summary.said if not _is_bare_command(each.text)]
         else:
-            summary.requests.append(text)
+            summary.said.append(Said(noted, is_correction))
 
     def _tool(self, event: Event) -> None:
         summary = self.summary
-        self.silent_calls += not event.subagent
+        if event.action not in (Action.PLAN, Action.PLAN_STEP):
+            outcome = "" if event.outcome is Outcome.OK else f" ({event.outcome})"
+            summary.last_calls = [*summary.last_calls[-3:], code(event.title or event.text, 100) + outcome]
         if event.outcome is Outcome.DECLINED:
             self._declined(event)
         elif event.action is Action.QUESTION:
             if event.outcome is Outcome.OK:
-                summary.corrections.append(f"{clip(event.text, 200)} (in answer to “{clip(event.title, 200)}”)")
+                summary.said.append(Said(f"{clip(event.text, 200)} (in answer to “{clip(event.title, 200)}”)"))
             else:
                 summary.questions.append(event.title)
         elif event.outcome is Outcome.BLOCKED:
@@ -131,6 +146,7 @@ class _Reader:
             if event.files and event.outcome is Outcome.OK:
                 self._edited(event)
             self.commands.ran(event, self.turn)
+            self.user_ran = self.commands.context() if event.by_user else self.user_ran
         elif event.outcome is Outcome.OK:
             if event.action is Action.EDIT:
                 self._edited(event)
@@ -148,7 +164,7 @@ class _Reader:
     def _declined(self, event: Event) -> None:
         what = code(event.title.removeprefix("$ "), 80)
         if event.text:
-            self.summary.corrections.append(f"{clip(event.text, _REQUEST_LENGTH)} (on declining {what})")
+            self.summary.said.append(Said(f"{clip(event.text, _REQUEST_LENGTH)} (on declining {what})", True))
         else:
             self.was_stopped, self.declined = True, self.declined or what
 
@@ -156,24 +172,28 @@ class _Reader:
         summary, commands = self.summary, self.commands
         commands.close(self.turn)
         summary.failing, summary.passed, summary.commits = commands.failing, commands.passed, commands.commits
-        summary.last_passing_check = commands.last_passing_check
+        summary.passing_checks = list(commands.passing_checks.values())
         summary.dead_ends += commands.given_up
         if self.blocked:
             summary.dead_ends.append(f"Refused by the agent's permissions: {', '.join(_unique(self.blocked)[:4])}")
         if self.declined:
             summary.dead_ends.append(f"The user declined {self.declined}")
-        summary.dead_ends, summary.requests = _unique(summary.dead_ends), _unique(summary.requests)
-        summary.corrections = _unique(summary.corrections)
+        summary.dead_ends, summary.said = _unique(summary.dead_ends), _unique(summary.said)
         summary.last_reply = self.reply
         if self.last_kind is Kind.REPLY and not self.reply.rstrip().endswith(":"):
             summary.questions += prose.questions(self.reply)
             summary.stated_next_step = prose.stated_next_step(self.reply)
         elif self.turn:
-            summary.unanswered = self.latest_request or "carry on"
-            # What it said before the last prompt, or many calls ago, is not about what comes next.
-            if self.last_kind is not Kind.PROMPT and self.silent_calls <= 1:
-                summary.stated_next_step = prose.stated_next_step(self.reply) or prose.stated_intent(self.reply)
+            summary.unanswered = self.latest_request or _THE_GOAL
+            # What it said before the last prompt, or has acted on since, is not about what comes next.
+            if self.last_kind is not Kind.PROMPT and len(summary.last_calls) <= 1:
+                intent = "" if summary.last_calls else prose.stated_intent(self.reply)
+                summary.stated_next_step = prose.stated_next_step(self.reply) or intent
         return summary
+
+
+def _is_bare_command(text: str) -> bool:
+    return text.startswith("/") and " " not in text
 
 
 def _with_step(plan: list[Step], step: Step) -> list[Step]:
@@ -182,8 +202,9 @@ def _with_step(plan: list[Step], step: Step) -> list[Step]:
     return [Step(step.text or each.text, step.progress, step.key) if each.key == step.key else each for each in plan]
 
 
-def _unique(items: list[str]) -> list[str]:
-    return list(dict.fromkeys(items))
+def _unique(items: list[T]) -> list[T]:
+    """Each in the place where it last stood."""
+    return list(dict.fromkeys(reversed(items)))[::-1]
 
 
 def carried(earlier: Summary, later: Summary, later_agent: str) -> Summary:
@@ -197,19 +218,19 @@ def carried(earlier: Summary, later: Summary, later_agent: str) -> Summary:
     before = still_open(earlier)
     older = [left for each in earlier.unfinished if (left := still_open(each)).failing or not each.failing]
     if later.is_aside and (earlier.is_unfinished or not earlier.is_aside):
-        question = later.goal or next(iter(later.requests), "")
+        question = later.subject
         answer = f" It answered: {clip(later.last_reply, 200)}" if later.last_reply else ""
         asides = [f"{later_agent} was asked: “{clip(question, 200)}”{answer}"] if question else []
         return replace(before, asides=[*earlier.asides, *asides], unfinished=older)
     shares_work = bool(later.changed.keys() & earlier.changed.keys()) or len(before.failing) < len(earlier.failing)
     if later.carries_on or not later.goal or (earlier.is_unfinished and shares_work):
         # Steps that the later session did not restate are open only while it has work left.
+        restated = [Said(later.goal, prose.is_correction(later.goal))] if earlier.goal and later.goal else []
         keeps_plan = not later.plan and (later.is_unfinished or not later.changed)
         return replace(
             later,
             goal=earlier.goal or later.goal,
-            requests=_unique([*earlier.requests, *filter(None, [earlier.goal and later.goal]), *later.requests]),
-            corrections=_unique(earlier.corrections + later.corrections),
+            said=_unique([*earlier.said, *restated, *later.said]),
             changed=earlier.changed + later.changed,
             failing=before.failing + later.failing,
             dead_ends=_unique(earlier.dead_ends + later.dead_ends),
@@ -217,6 +238,7 @@ def carried(earlier: Summary, later: Summary, later_agent: str) -> Summary:
             plan=earlier.plan if keeps_plan else later.plan,
             questions=later.questions or ([] if later.goal else earlier.questions),
             last_reply=later.last_reply or earlier.last_reply,
+            last_reply_id=later.last_reply_id or earlier.last_reply_id,
             stated_next_step=later.stated_next_step or ("" if later.changed else earlier.stated_next_step),
             unfinished=older,
         )

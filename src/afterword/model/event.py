@@ -81,6 +81,7 @@ class RawEvent(Struct, frozen=True, kw_only=True):
     outcome: Outcome = Outcome.OK
     exit_code: int | None = None
     plan: tuple[Step, ...] = ()
+    by_user: bool = False
 
 
 class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", tag_field="record"):
@@ -100,6 +101,8 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     outcome: Outcome = Outcome.OK
     exit_code: int | None = None
     plan: tuple[Step, ...] = ()
+    # A command that the person ran inside the agent.
+    by_user: bool = False
     subagent: str = ""
     worktree: str = ""
     branch: str = ""

@@ -7,7 +7,7 @@ MAX_LINE = 240
 _SIGNS = tuple(
     re.compile(pattern)
     for pattern in (
-        r"^(?:FAILED|FAIL|--- FAIL:|ERROR:?) +\S|^\s*(?:●|✕|✗|×|❌) +\S|^\s*not ok \d|^test .* FAILED$",
+        r"^(?:FAILED|FAIL:?|--- FAIL:|ERROR:?) +[^\s(]|^\s*(?:●|✕|✗|×|❌) +\S|^\s*not ok \d|^test .* FAILED$",
         r"^(?:E\s+|\s*)(?:[\w.]+\.)?\w*(?:Error|Exception)\b:|^E\s+assert |^\s*(?:error|fatal|panic)(?:\[[\w-]+\])?: "
         r"|[ :\-] ?error(?: \w+\d)?: |panicked at|^\S+:\d+:\d+:? ",
         r"(?i)\b(?:errors?|failed|failure|fatal|cannot|can't|could not|denied|not found|no such|timed out|refused"
