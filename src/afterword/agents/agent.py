@@ -12,11 +12,10 @@ from afterword.model.event import Kind, RawEvent
 
 
 @dataclass(frozen=True)
-class Transcripts:
-    # Where the agent keeps them, below its config folder.
+class Importable:
+    # Where the agent keeps its transcripts, below its config folder.
     folder: str
     recognises: Callable[[Payload], bool]
-    events: Callable[[Iterable[Payload]], Iterator[RawEvent]]
 
 
 def added_context(hook: str, text: str) -> str:
@@ -34,7 +33,8 @@ class Agent:
     wiring: Callable[[Path, Launchers], list[ConfigEdit]]
     read_hook: Callable[[Kind, Payload], list[RawEvent]]
     reply: Callable[[str, str], str] = added_context
-    transcripts: Transcripts | None = None
+    read_transcript: Callable[[Iterable[Payload]], Iterator[RawEvent]] = lambda _: iter(())
+    importable: Importable | None = None
     # What the user must still do after setup, given the config folder; empty if nothing.
     remaining_step: Callable[[Path], str] = lambda _: ""
 

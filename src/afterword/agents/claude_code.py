@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from afterword.agents.agent import Agent, Transcripts, folder_from
+from afterword.agents.agent import Agent, Importable, folder_from
 from afterword.agents.common_hooks import common_event
 from afterword.agents.payload import Payload
 from afterword.agents.tools import progress, tool_call
@@ -141,5 +141,6 @@ AGENT = Agent(
     hooks=HOOKS,
     wiring=wiring,
     read_hook=read_hook,
-    transcripts=Transcripts("projects", recognises, transcript_events),
+    read_transcript=transcript_events,
+    importable=Importable("projects", recognises),
 )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from afterword.agents.agent import Agent, Transcripts, folder_from
+from afterword.agents.agent import Agent, Importable, folder_from
 from afterword.agents.common_hooks import common_event
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.tools import added_lines, tool_call
@@ -180,6 +180,7 @@ AGENT = Agent(
     hooks=HOOKS,
     wiring=wiring,
     read_hook=read_hook,
-    transcripts=Transcripts("sessions", recognises, transcript_events),
+    read_transcript=transcript_events,
+    importable=Importable("sessions", recognises),
     remaining_step=trust_step,
 )

@@ -2,12 +2,11 @@
 
 import json
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.payload import Payload, recent_records
+from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
 from afterword.agents.wiring import SERVER_NAME, ConfigEdit, JsonEdit, Launchers, Member, OwnFile, timeout_seconds
 from afterword.model.event import Action, Kind, RawEvent
@@ -49,16 +48,18 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     # A subagent has a session id of its own, and fires the prompt and stop hooks as if a person had typed.
     parent = payload.text("parentAgentId")
+    session = parent or payload.text("sessionId")
     event = RawEvent(
         kind=kind,
-        session=parent or payload.text("sessionId"),
+        session=session,
+        transcript=payload.text("transcriptPath") or f"{AGENT.config_folder()}/session-state/{session}/events.jsonl",
         folder=payload.text("cwd"),
         stamp=str(payload.number("timestamp") or ""),
         subagent=payload.text("agentId") if parent else "",
         text=payload.text("prompt", "response", "source"),
     )
-    if kind is Kind.REPLY:
-        return [] if parent else [replace(event, text=_last_reply(payload.text("transcriptPath")))]
+    if kind is Kind.REPLY and parent:
+        return []
     if kind is not Kind.TOOL:
         return [event]
     result, error = payload["toolResult"], payload.text("error")
@@ -70,12 +71,14 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     return [tool_call(event, ACTIONS, payload.text("toolName"), arguments, output, failed=failed, exit_code=code)]
 
 
-def _last_reply(transcript: str) -> str:
-    """The stop hook does not carry it."""
-    for record in reversed(recent_records(transcript, holding='.message"')):
-        if not record["agentId"] and record.text("type") in ("assistant.message", "user.message"):
-            return record["data"].text("content") if record.text("type") == "assistant.message" else ""
-    return ""
+def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
+    """No hook carries the agent's words, and they reach the transcript only after the stop hook has run."""
+    kinds = {"user.message": Kind.PROMPT, "assistant.message": Kind.REPLY}
+    for record in records:
+        if (kind := kinds.get(record.text("type"))) and not record["agentId"]:
+            yield RawEvent(
+                kind=kind, key=record.text("id"), time=record.time("timestamp"), text=record["data"].text("content")
+            )
 
 
 AGENT = Agent(
@@ -86,5 +89,6 @@ AGENT = Agent(
     hooks=HOOKS,
     wiring=wiring,
     read_hook=read_hook,
+    read_transcript=transcript_events,
     reply=lambda _, text: json.dumps({"additionalContext": text}),
 )

@@ -51,7 +51,9 @@ def replace(text: str, node: Node, value: Any) -> str:
 
 def remove(text: str, container: Node, node: Node) -> str:
     before, after = text[: node.key_start], text[node.end :]
-    if "//" not in before.rstrip().rpartition("\n")[2] or after.lstrip(" \t,").startswith("\n"):
+    previous = max((each.end for each in container.children if each.end <= node.key_start), default=container.start)
+    # The line break before it stays if it ends a comment.
+    if "//" not in before[previous:]:
         before = before.rstrip()
     following = _skip(after, 0)
     if after[following] == ",":

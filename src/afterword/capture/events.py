@@ -57,7 +57,8 @@ def to_event(
     if raw.kind not in _MESSAGES:
         return replace(event, title=name(raw.text))
     text = message(typed_text(raw.text) if raw.kind is Kind.PROMPT else raw.text)
-    return replace(event, text=text) if text else None
+    # A stop hook without words still marks the end of a turn.
+    return replace(event, text=text) if text or (raw.kind is Kind.REPLY and raw.stamp) else None
 
 
 def _is_withheld(raw: RawEvent, rules: CaptureRules) -> bool:

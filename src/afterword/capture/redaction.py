@@ -11,12 +11,17 @@ import re2
 from afterword.capture.secret_rules import RULES, Rule
 
 PRIVATE_MARK = "[private]"
+_MARK = "[redacted "
 _PRIVATE_TAG = re.compile(r"<(/?)private>", re.IGNORECASE)
 _HINTS = {hint for rule in RULES for hint in rule.hints}
-# Where an unquoted value ends, in a URL, a connection string, a list or escaped JSON.
-_VALUE_END = re.compile(r"[&;,]\s*[\w.\-]+[=:]|\\+[nrt]|[,;.:)\]}\\]+\Z")
+# Without quotes, it ends where the next one starts: in a URL, a connection string or escaped JSON.
+_VALUE = re.compile(
+    r"""\\{0,7}"([^"\n]{1,8000}?)\\{0,7}"|\\{0,7}'([^'\n]{1,8000}?)\\{0,7}'"""
+    r"""|(\S{1,8000}?)(?=[,;.:)\]}\\]{0,9}(?:[\s"'`]|\Z)|[&;,][\w.\-]{1,80}[=:]|\\{1,7}[nrt])"""
+)
 _STAND_IN = re.compile(
-    r"\[redacted|\[private\]|\$[{(]|\$[A-Z_]+\Z|\$[a-z_]+\Z|[%#]?\{|%[(s]|<.*>|[*x.•…_\-]+\Z|=|your[_\- ]"
+    r"\[private|\[redacted|[\"'`]"
+    r"|\$[{(]|\$[A-Z_]+\Z|\$[a-z_]+\Z|[%#]?\{|%[(s]|<[a-zA-Z_\-]+(?:>|\Z)|[*x.•…_\-]+\Z|=|your[_\- ]"
     r"|.*(?:\.\.\.|…)\Z"
 )
 _CODE = re.compile(
@@ -37,7 +42,7 @@ def redact(text: str) -> str:
     parts, done = [], 0
     for start, end, name in spans:
         if start >= done:
-            parts += [text[done:start], f"[redacted {name}]"]
+            parts += [text[done:start], f"{_MARK}{name}]"]
         done = max(done, end)
     return "".join(parts) + text[done:]
 
@@ -62,19 +67,17 @@ def _compiled(pattern: str) -> Any:
 
 def _secrets(rule: Rule, text: str) -> Iterator[tuple[int, int, str]]:
     pattern = _compiled(rule.pattern)
+    taken = 0
     for match in pattern.finditer(text):
-        group = next((n for n in range(1, pattern.groups + 1) if match.start(n) >= 0), 0)
-        start, end = match.span(group)
-        if rule.by_position:
-            lead = text[match.start() : start]
-            is_quoted = lead.endswith(("'", '"'))
-            if not is_quoted and (cut := _VALUE_END.search(text[start : min(end, start + 4096)])):
-                rest, end = text[start + cut.start() : min(end, start + 4096)], start + cut.start()
-                # What follows the value may be the next secret.
-                yield from ((end + a, end + b, name) for a, b, name in _secrets(rule, rest) if len(rest) < 1000)
-            if not _could_be_secret(text[start:end], lead, text[max(0, match.start() - 1) : match.start()]):
-                continue
-        yield start, end, rule.name
+        start, end = match.span(pattern.groups)
+        if start < taken or text.startswith(_MARK, start):
+            continue
+        if start == end and (value := _VALUE.match(text, start)):
+            start, end = value.span(value.lastindex or 0)
+        lead, before = text[match.start() : start], text[max(0, match.start() - 1) : match.start()]
+        if not rule.by_position or _could_be_secret(text[start:end], lead, before):
+            taken = end
+            yield start, end, rule.name
 
 
 def _could_be_secret(value: str, lead: str, before: str) -> bool:

@@ -1,4 +1,5 @@
-"""What secrets look like. Patterns are RE2; if one has groups, the first that took part is the secret.
+"""What secrets look like. Patterns are RE2; if one has a group, that is the secret. An empty
+group says that the secret is the value, quoted or not, which starts there.
 
 A rule is tried only where one of its hints occurs, in any case. tests/test_redaction.py has a sample of each.
 """
@@ -19,7 +20,6 @@ _ALNUM = "[A-Za-z0-9]"
 # After a JSON escape such as \n there is no word boundary.
 _START = r"(?:\b|\\[nrt])"
 _QUOTE = r"""\\*["']"""
-_VALUE = r"""(?:\\*"([^"\n]+?)\\*"|\\*'([^'\n]+?)\\*'|([^\s"'`]+))"""
 _SECRET_NAME = (
     r"(?:pass(?:word|wd|phrase)|[_.\-]pass|[_.\-]pwd|secret|token|credentials?"
     r"|(?:api|access|account|app|auth|client|encryption|licen[cs]e|master|private|secret|service|session|signing)"
@@ -71,7 +71,7 @@ RULES = (
     _token("pulumi-token", "pul-", "pul-[a-f0-9]{40}"),
     _token("pypi-token", "pypi-AgE", f"pypi-AgE{_URL_SAFE}{{40,}}"),
     _token("replicate-token", "r8_", f"r8_{_ALNUM}{{30,}}"),
-    _token("rubygems-key", "rubygems_", "rubygems_[a-f0-9]{48}"),
+    _token("gem-key", "rubygems_", "rubygems_[a-f0-9]{48}"),
     _token("sendgrid-key", "SG.", rf"SG\.{_URL_SAFE}{{20,}}\.{_URL_SAFE}{{20,}}"),
     _token("sentry-token", "sntry", r"sntry[su]_[A-Za-z0-9_+/=]{40,}"),
     _token("shopify-token", "shp", "shp(?:at|ca|pa|ss)_[a-fA-F0-9]{32}"),
@@ -100,17 +100,17 @@ RULES = (
     Rule("credentials", ("auth",), rf"""(?:"auth\\*": *{_QUOTE}|\b_auth *= *)([A-Za-z0-9+/]{{16,}}=*)"""),
     Rule("cookie", ("cookie:",), r"""(?i)\bcookie: *([\w\-]+=[^\n"'\\]{12,})"""),
     Rule("password", ("curl",), r"""\bcurl\b[^\n|]* (?:-u *|--user[ =])["']?[^\s:"']+:([^\s"']+)""", by_position=True),
-    Rule("password", ("mysql", "mariadb"), rf"\b(?:mysql|mariadb)\w* (?:[^\n|]* )?-p{_VALUE}", by_position=True),
-    Rule("password", ("sshpass", " login"), rf"\b(?:sshpass|docker login[^\n|]*) -p +{_VALUE}", by_position=True),
+    Rule("password", ("mysql", "mariadb"), r"\b(?:mysql|mariadb)\w* (?:[^\n|]* )?-p()", by_position=True),
+    Rule("password", ("sshpass", " login"), r"\b(?:sshpass|docker login[^\n|]*) -p +()", by_position=True),
     Rule("password", ("password '",), r"(?i)\b(?:with|encrypted|login) password '([^'\n]+)'", by_position=True),
     Rule("password", ("identified by",), r"(?i)\bidentified by '([^'\n]+)'", by_position=True),
     Rule("password", ("machine ",), r"\bmachine +\S+\s+login +\S+\s+password +(\S+)"),
     Rule("secret", _SECRET_HINTS, rf"(?i)<{_SECRET_NAME}>([^<\n]+)</", by_position=True),
-    Rule("secret", _SECRET_HINTS, rf"(?i)(?:\s|^)--[\w\-]*?{_SECRET_NAME} +{_VALUE}", by_position=True),
+    Rule("secret", _SECRET_HINTS, rf"(?i)(?:\s|^)--[\w\-]*?{_SECRET_NAME} +()", by_position=True),
     Rule(
         "secret",
         _SECRET_HINTS,
-        rf"(?i){_SECRET_NAME}(?:{_QUOTE}\]?)?[ \t]*(?::=|=>|[:=])[ \t]*{_VALUE}",
+        rf"(?i){_SECRET_NAME}(?:{_QUOTE}\]?)?[ \t]*(?::=|=>|[:=])[ \t]*()",
         by_position=True,
     ),
     Rule(

@@ -4,8 +4,9 @@ import itertools
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from msgspec import Struct
@@ -26,7 +27,7 @@ from afterword.model.session import Session
 from afterword.model.text import digest
 from afterword.store.protocol import Store
 
-IMPORTABLE = {name: agent for name, agent in AGENTS.items() if agent.transcripts}
+IMPORTABLE = {name: agent for name, agent in AGENTS.items() if agent.importable}
 _BATCH = 200
 _RECORDS_TO_RECOGNISE = 50
 
@@ -42,7 +43,7 @@ class Imported(Struct):
 
 
 def import_transcript(store: Store, path: Path, actor: Actor, *, agent_name: str = "", project: str = "") -> Imported:
-    if (agent := _recognise(path, agent_name)) is None or agent.transcripts is None:
+    if (agent := _recognise(path, agent_name)) is None:
         return Imported()
     result = Imported(agent.name)
 
@@ -52,7 +53,7 @@ def import_transcript(store: Store, path: Path, actor: Actor, *, agent_name: str
             yield record
 
     fallback_time = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-    converted = _converted(agent, agent.transcripts.events(readable()), str(path.parent), fallback_time)
+    converted = _converted(agent, agent.read_transcript(readable()), str(path.parent), fallback_time)
     for _, of_session in itertools.groupby(converted, key=lambda pair: pair[1].session):
         checkout, first = next(of_session)
         if project:
@@ -70,13 +71,30 @@ def import_transcript(store: Store, path: Path, actor: Actor, *, agent_name: str
     return result
 
 
-def fill_gaps(store: Store, session: Session, actor: Actor) -> None:
+class GapFiller:
+    """Reads a transcript again only when it has grown."""
+
+    def __init__(self, store: Store, actor: Actor) -> None:
+        self._read = lru_cache(maxsize=256)(lambda project, id, _state: self._fill(project, id))
+        self._store, self._actor = store, actor
+
+    def __call__(self, session: Session) -> None:
+        # A transcript or a rules file that cannot be read costs only what the hooks did not see.
+        with suppress(OSError, ValueError, Invalid):
+            self._read(session.project, session.id, (os.stat(session.transcript).st_size, session.prompts))
+
+    def _fill(self, project: str, id: str) -> None:
+        if session := self._store.session(project, id):
+            _fill_gaps(self._store, session, self._actor)
+
+
+def _fill_gaps(store: Store, session: Session, actor: Actor) -> None:
     """No hook reports what an agent says between tool calls, a call that the user declined, or a long command's end.
 
     Only turns whose prompt was captured are filled in, so a turn with capture switched off stays out.
     """
-    agent = IMPORTABLE.get(session.agent)
-    if not agent or not agent.transcripts or not (recent := recent_records(session.transcript)):
+    agent = AGENTS.get(session.agent)
+    if not agent or not (recent := recent_records(session.transcript)):
         return
     stored = store.events(session.project, session.id)
     captured, ids = _Captured(stored), {event.id for event in stored}
@@ -84,7 +102,7 @@ def fill_gaps(store: Store, session: Session, actor: Actor) -> None:
     # The stored ones need not be redacted again only to be dropped.
     raws = (
         replace(raw, session=session.id)
-        for raw in agent.transcripts.events(recent)
+        for raw in agent.read_transcript(recent)
         if raw.kind is Kind.PROMPT or digest(agent.name, session.id, raw.kind, raw.key) not in ids
     )
     # The transcript's end may begin in the middle of the last turn. Its own clock runs a little apart from the hook's.
@@ -140,7 +158,7 @@ def _converted(agent: Agent, raws: Iterable[RawEvent], folder: str, at: datetime
 
 def _recognise(path: Path, agent_name: str) -> Agent | None:
     opening = list(itertools.islice(records(path), _RECORDS_TO_RECOGNISE))
-    found = [a for a in IMPORTABLE.values() if a.transcripts and any(map(a.transcripts.recognises, opening))]
+    found = [a for a in IMPORTABLE.values() if a.importable and any(map(a.importable.recognises, opening))]
     wanted = [agent for agent in found if agent_name in ("", agent.name)]
     if wanted or not opening:
         return next(iter(wanted), None)

@@ -42,7 +42,7 @@ def import_(arguments: Namespace) -> None:
 
 def _transcripts(given: str | None, agent_name: str) -> list[Path]:
     folders = {
-        name: agent.config_folder() / agent.transcripts.folder for name, agent in AGENTS.items() if agent.transcripts
+        name: agent.config_folder() / agent.importable.folder for name, agent in AGENTS.items() if agent.importable
     }
     if agent_name and agent_name not in folders:
         raise Invalid(f"Nothing can be imported from {agent_name!r}.", fix=f"Choose {' or '.join(folders)}.")

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import shutil
 import subprocess
 import sys
 from argparse import Namespace
@@ -15,6 +16,9 @@ from afterword.cli.launchers import launchers_of, write_launchers
 from afterword.home import Home, find_home
 from afterword.model.errors import AfterwordError, Invalid
 from afterword.model.event import Kind
+
+_CURRENT_PROTOCOL = "2026-07-28"
+_EARLIER_PROTOCOLS = ("2025-06-18", "2025-11-25")
 
 
 def setup(arguments: Namespace) -> None:
@@ -36,9 +40,10 @@ def setup(arguments: Namespace) -> None:
     # Proved before any config names it.
     for agent in agents:
         _prove_hook(home, agent)
+    _prove_mcp(home)
     for change in changes:
         wiring.apply(home, change)
-    report.say(f"\nThe hook ran and was answered for {', '.join(agent.label for agent in agents)}.")
+    report.say(f"\nThe hook and the MCP server ran and answered for {', '.join(agent.label for agent in agents)}.")
     if any(change.before is not None for change in changes):
         report.say(f"Your files as they were are in {home.backups}.")
     steps = [step for agent in agents if (step := agent.remaining_step(agent.config_folder()))]
@@ -119,6 +124,23 @@ def _prove_hook(home: Home, agent: Agent) -> None:
             f"The hook for {agent.label} got no answer, so no agent's config was changed.",
             fix=f"Check that {home.hook_launcher} may be run (its disk may be mounted noexec), and see {home.log}.",
         )
+
+
+def _prove_mcp(home: Home) -> None:
+    """This also leaves the bridge with the answers that it needs to start at once."""
+    shutil.rmtree(home.root / "run/mcp", ignore_errors=True)
+    client = {"name": "afterword setup", "version": "1"}
+    lists = ("tools/list", "prompts/list", "resources/list", "resources/templates/list")
+    meta = {"protocolVersion": _CURRENT_PROTOCOL, "clientInfo": client, "clientCapabilities": {}}
+    current = {"_meta": {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}}
+    requests: list[tuple[str, object]] = [(method, current) for method in ("server/discover", *lists)]
+    for version in _EARLIER_PROTOCOLS:
+        requests.append(("initialize", {"protocolVersion": version, "clientInfo": client, "capabilities": {}}))
+        requests += [(method, {}) for method in lists]
+    lines = (json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}) for method, params in requests)
+    done = subprocess.run([home.mcp_launcher], input="\n".join(lines).encode(), capture_output=True)
+    if done.stdout.count(b'"result": ') != len(requests):
+        raise AfterwordError("The MCP server did not answer, so no agent's config was changed.", fix=f"See {home.log}.")
 
 
 def _short(path: Path) -> str:

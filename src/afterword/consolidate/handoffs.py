@@ -40,8 +40,6 @@ class Handoffs:
 
     def up_to_date(self, session: Session) -> Session:
         """With what only its transcript knows. Never wait for an end hook: agents get killed."""
-        if session.consolidated == session.events:
-            return session
         self._fill_gaps(session)
         return self._store.session(session.project, session.id) or session
 
@@ -86,8 +84,10 @@ class Handoffs:
         rivals = [session for session in candidates if closeness(session) == nearest]
         # A side question that claimed nothing must not bury the task before it.
         handoffs = (self.of(session, at) for session in rivals[:5])
-        chosen = next((h for h in handoffs if not h.summary.is_aside or h.summary.is_unfinished), None)
-        chosen = chosen or self.of(rivals[0], at)
+        chosen = next((h for h in handoffs if not h.summary.is_aside), None)
+        chosen = chosen or next((h for session in rivals[:5] if (h := self.of(session, at)).summary.subject), None)
+        if chosen is None:
+            return None
         # Work on another branch in another worktree is somebody's parallel task: worth knowing, not ours to take.
         offer = Offer(chosen.session.id, chosen.session.claims) if any(nearest) else None
         return Handoff(chosen.session, chosen.summary, chosen.worker, offer)

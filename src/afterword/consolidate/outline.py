@@ -11,6 +11,7 @@ from afterword.model.event import Progress
 from afterword.model.text import clip, counted
 
 _FILES_A_LINE = 12
+_GOAL_OPENING = 600
 
 
 class Rank(IntEnum):
@@ -39,8 +40,7 @@ def render(items: Iterable[Item], level: int) -> str:
 
 
 def outline(summary: Summary, *, reply_length: int) -> Iterator[Item]:
-    if summary.goal:
-        yield Item("Goal", summary.goal, Rank.ESSENTIAL)
+    yield from _goal(summary.goal)
     yield from _said(summary)
     yield from _files("Files changed", list(summary.changed), Rank.ESSENTIAL)
     yield from _newest("Commits", [clip(commit, 160) for commit in summary.commits], Rank.USEFUL, 3)
@@ -66,6 +66,15 @@ def outline(summary: Summary, *, reply_length: int) -> Iterator[Item]:
 def _newest(heading: str, texts: Sequence[str], rank: Rank, count: int) -> Iterator[Item]:
     for age, text in zip(reversed(range(len(texts))), texts, strict=True):
         yield Item(heading, f"- {text}", _by_age(rank, age, count))
+
+
+def _goal(goal: str) -> Iterator[Item]:
+    """A long goal is two items, so that a small budget still holds its opening sentences."""
+    split = goal.rfind(". ", 0, _GOAL_OPENING) + 1 if len(goal) > _GOAL_OPENING else 0
+    if split:
+        yield Item("Goal", goal[:split], Rank.ESSENTIAL)
+    if goal:
+        yield Item("Goal", goal[split:].strip(), Rank.IMPORTANT if split else Rank.ESSENTIAL)
 
 
 def _said(summary: Summary) -> Iterator[Item]:

@@ -27,6 +27,9 @@ _CARRY_ON = re.compile(
     r"(?:continue|carry on|keep going|go on|go ahead|resume|proceed|pick (?:it |this )?up|take over|where were we"
     r"|finish (?:it|this|that|up|the (?:task|job|work))|what(?:'?s| is) (?:next|left))\b"
 )
+_QUESTION = re.compile(
+    r"(?i)\W*(?:(?:btw|hey|so|quick question)\W+)?(?:what|where|which|who|when|why|how|is|are|does|did)\b.{0,200}$"
+)
 _FILLER = re.compile(
     r"(?i)(?:\W*(?:ok(?:ay)?|yes|yep|yeah|sure|please|thanks?|thank you|great|good|nice|cool"
     r"|perfect|hi|hello|hey|y|do it"
@@ -41,7 +44,8 @@ _NEXT = re.compile(
 )
 _INTENT = re.compile(r"(?i)^(?:(?:now|next|ok|so)\W+)?(?:let me|let's|i'll|i will|i need to|i'm going to)\b")
 _DEAD_END = re.compile(
-    r"(?i)\b(?:did(?: not|n'?t) (?:work|help|fix|solve)|(?:does|do|wo|will|would)(?: not|n'?t) work\b.*\b(?:because|since)"
+    r"(?i)\b(?:did(?: not|n'?t) (?:work|help|fix|solve)|(?:does|do|wo|will|would)(?: not"
+    r"|n'?t) work\b.*\b(?:because|since)"
     r"|i tried\b|^tried\b|dead end|(?:approach|attempt|fix|idea) (?:failed|fails|was wrong|is wrong|broke)"
     r"|i(?:'ve| have)? (?:reverted|rolled back|backed out)|^revert(?:ed|ing)\b|made (?:it|things) worse|gave up on)"
 )
@@ -97,6 +101,11 @@ def is_correction(text: str) -> bool:
 
 def asks_to_carry_on(text: str) -> bool:
     return bool(_CARRY_ON.match(text[:200]))
+
+
+def is_question(text: str) -> bool:
+    """Unlike "can you fix it?", which is a request."""
+    return bool(_QUESTION.match(text))
 
 
 def is_filler(text: str) -> bool:

@@ -10,7 +10,7 @@ from afterword.consolidate.commands import CommandLog, Failure, Target, code
 from afterword.model.event import Action, Event, Kind, Outcome, Progress, Step
 from afterword.model.text import clip
 
-_GOAL_LENGTH = 900
+_GOAL_LENGTH = 1800
 _REQUEST_LENGTH = 500
 _THE_GOAL = "the goal"
 T = TypeVar("T")
@@ -44,6 +44,7 @@ class Summary:
     stated_next_step: str = ""
     findings: list[str] = field(default_factory=list)
     carries_on: bool = False
+    calls: int = 0
     # From other sessions of the chain.
     asides: list[str] = field(default_factory=list)
     unfinished: list["Summary"] = field(default_factory=list)
@@ -58,9 +59,14 @@ class Summary:
 
     @property
     def is_aside(self) -> bool:
-        """A question or two that changed nothing."""
-        did_work = self.changed or self.failing or self.plan or self.commits
-        return not (did_work or self.carries_on or any(each.is_correction for each in self.said)) and len(self.said) < 2
+        """A greeting, or a quick question or two, that changed nothing."""
+        if self.changed or self.failing or self.plan or self.commits or self.carries_on:
+            return False
+        if len(self.said) > 1 or any(each.is_correction for each in self.said):
+            return False
+        if not self.subject or prose.is_question(self.subject):
+            return self.calls <= 10
+        return self.calls <= 2 and not self.is_unfinished
 
     @property
     def subject(self) -> str:
@@ -96,7 +102,7 @@ class _Reader:
             return
         elif event.kind is Kind.PROMPT:
             self._prompt(event)
-        elif event.kind is Kind.REPLY:
+        elif event.kind is Kind.REPLY and event.text:
             self.reply, self.summary.last_calls, self.was_stopped = event.text, [], False
             self.summary.last_reply_id, self.user_ran = event.id, ""
             self.summary.dead_ends += prose.dead_ends(event.text)
@@ -130,6 +136,7 @@ class _Reader:
 
     def _tool(self, event: Event) -> None:
         summary = self.summary
+        summary.calls += 1
         if event.action not in (Action.PLAN, Action.PLAN_STEP):
             outcome = "" if event.outcome is Outcome.OK else f" ({event.outcome})"
             summary.last_calls = [*summary.last_calls[-3:], code(event.title or event.text, 100) + outcome]
@@ -217,7 +224,7 @@ def carried(earlier: Summary, later: Summary, later_agent: str) -> Summary:
 
     before = still_open(earlier)
     older = [left for each in earlier.unfinished if (left := still_open(each)).failing or not each.failing]
-    if later.is_aside and (earlier.is_unfinished or not earlier.is_aside):
+    if later.is_aside and not (earlier.is_aside and later.subject):
         question = later.subject
         answer = f" It answered: {clip(later.last_reply, 200)}" if later.last_reply else ""
         asides = [f"{later_agent} was asked: “{clip(question, 200)}”{answer}"] if question else []

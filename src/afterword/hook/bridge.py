@@ -4,12 +4,21 @@ import binascii
 import json
 import os
 import sys
+from contextlib import suppress
 
-from afterword.hook.transport import ServerAway, exchange, hexed
+from afterword.hook.transport import BUILD, ServerAway, exchange, hexed
 
 _TIMEOUT = 60.0
 _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
+_CONSTANT = (
+    "initialize",
+    "server/discover",
+    "tools/list",
+    "prompts/list",
+    "resources/list",
+    "resources/templates/list",
+)
 
 Message = dict[str, object]
 
@@ -31,19 +40,38 @@ class Bridge:
         # The server keeps no session and asks nothing, so notifications and responses have nowhere to go.
         if "id" not in message or "result" in message or "error" in message:
             return None
+        headers = self._headers(message)
+        kept = self._kept_answer(message, headers)
+        if (reply := _load(kept)) is None:
+            reply = self._ask(line, headers)
+            if kept and "result" in reply:
+                _save(kept, reply)
+        if message.get("method") == "initialize":
+            self.negotiated = _table(reply.get("result")).get("protocolVersion")
+        return {**reply, "id": message["id"]}
+
+    def _kept_answer(self, message: Message, headers: dict[str, str]) -> str:
+        """The file for an answer that depends only on the install and the protocol version; otherwise empty.
+
+        Codex gives a server one second to list its tools, and a cold server needs longer to load the SDK.
+        """
+        if (method := message.get("method")) not in _CONSTANT:
+            return ""
+        version = _table(message.get("params")).get("protocolVersion", headers.get("MCP-Protocol-Version"))
+        return f"{self.home}/run/mcp/{BUILD}/{hexed(f'{method} {version!a}')[:200]}"
+
+    def _ask(self, line: bytes, headers: dict[str, str]) -> Message:
         try:
-            status, body = self._post(line, self._headers(message))
+            status, body = self._post(line, headers)
         except OSError as error:
-            return _error(message["id"], _INTERNAL_ERROR, f"Afterword is not available: {error}")
+            return _error(None, _INTERNAL_ERROR, f"Afterword is not available: {error}")
         try:
             reply = _table(json.loads(body))
         except ValueError:
             reply = {}
         if "jsonrpc" not in reply:
-            return _error(message["id"], _INTERNAL_ERROR, f"HTTP {status}: {body.decode(errors='replace')[:500]}")
-        if message.get("method") == "initialize":
-            self.negotiated = _table(reply.get("result")).get("protocolVersion")
-        return {**reply, "id": message["id"]}
+            return _error(None, _INTERNAL_ERROR, f"HTTP {status}: {body.decode(errors='replace')[:500]}")
+        return reply
 
     def _headers(self, message: Message) -> dict[str, str]:
         params = _table(message.get("params"))
@@ -67,6 +95,21 @@ class Bridge:
 
             ensure_server(self.home, _TIMEOUT)
             return exchange(self.home, "POST", "/mcp", body, headers, _TIMEOUT)
+
+
+def _load(path: str) -> Message | None:
+    try:
+        with open(path, "rb") as file:
+            return _table(json.load(file)) or None
+    except (OSError, ValueError):  # A file that is half written counts as none.
+        return None
+
+
+def _save(path: str, reply: Message) -> None:
+    with suppress(OSError):
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(path, "w", encoding="ascii") as file:
+            json.dump(reply, file)
 
 
 def _table(value: object) -> Message:

@@ -9,7 +9,7 @@ from msgspec import Meta
 from afterword.capture import projects
 from afterword.capture.checkout import examine
 from afterword.capture.spool import Spool
-from afterword.capture.transcripts import fill_gaps
+from afterword.capture.transcripts import GapFiller
 from afterword.consolidate.handoffs import Handoffs
 from afterword.home import Home
 from afterword.model.errors import Invalid, NotFound
@@ -32,7 +32,7 @@ class Services:
     def __post_init__(self) -> None:
         self.spool = Spool(self.home.spool)
         lifetime = timedelta(days=self.settings.handoff_days)
-        self.handoffs = Handoffs(self.store, lifetime, lambda session: fill_gaps(self.store, session, AGENT))
+        self.handoffs = Handoffs(self.store, lifetime, GapFiller(self.store, AGENT))
 
 
 @dataclass(frozen=True)

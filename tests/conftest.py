@@ -1,0 +1,47 @@
+import os
+import tarfile
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from inside import Inside
+from machine import Machine
+
+settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
+settings.load_profile("seeded")
+
+DATA_SETS = Path(os.environ.get("AFTERWORD_DATA_SETS") or Path(__file__).parents[2] / "shared/data")
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(tmp_path_factory, monkeypatch):
+    """No test can reach the real user's agents or data."""
+    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    for name in list(os.environ):
+        if name.startswith(("AFTERWORD_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_", "COPILOT_")):
+            monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def machine(tmp_path):
+    machine = Machine(tmp_path)
+    yield machine
+    machine.close()
+
+
+@pytest.fixture
+def inside(tmp_path):
+    inside = Inside(tmp_path)
+    yield inside
+    inside.store.close()
+
+
+@pytest.fixture(scope="session")
+def real_transcripts(tmp_path_factory):
+    if not (archive := DATA_SETS / "transcripts.tar.xz").exists():
+        pytest.skip("transcripts.tar.xz is an outside data set; AFTERWORD_DATA_SETS names its folder")
+    folder = tmp_path_factory.mktemp("real")
+    with tarfile.open(archive) as tar:
+        tar.extractall(folder, filter="data")
+    return folder / "transcripts"

@@ -1,0 +1,121 @@
+"""The server's insides without its process, for tests that need no transport. The store is the real one."""
+
+import itertools
+import json
+from datetime import timedelta
+
+from afterword.agents.payload import Payload
+from afterword.capture.cleaning import clean
+from afterword.capture.delivery import HookCall
+from afterword.consolidate.pages import write_page
+from afterword.home import Home
+from afterword.model.event import now
+from afterword.model.memory import PERSON
+from afterword.operations import memories, recall
+from afterword.operations.context import Context, Services
+from afterword.operations.hooks import on_hook
+from afterword.settings import Settings
+from afterword.store.local.store import LocalStore
+
+from machine import repository
+
+
+class Inside:
+    def __init__(self, folder):
+        self.home = Home(folder / "data")
+        self.repo = repository(folder / "shop")
+        self.numbers = itertools.count()
+        self.open()
+
+    def open(self, **settings):
+        self.store = LocalStore(self.home, clean)
+        self.services = Services(self.home, Settings(**settings), self.store)
+
+    def reopen(self, **settings):
+        self.store.close()
+        self.open(**settings)
+
+    def do(self, operation, *, folder=None, actor=PERSON, **arguments):
+        return operation.run(Context(self.services, actor, str(folder or self.repo)), arguments)
+
+    def remember(self, text, **arguments):
+        return self.do(memories.remember, text=text, **arguments)
+
+    def search(self, query, **arguments):
+        return self.do(recall.search, query=query, **arguments).results
+
+    def found(self, query, **arguments):
+        return [result.text for result in self.search(query, **arguments)]
+
+    def brief(self, **arguments):
+        return self.do(recall.brief, **arguments).context
+
+    def hook(self, agent, hook, payload, *, ago=timedelta(), id=None, wants_brief=True):
+        minted = id or f"minted{next(self.numbers)}"
+        call = HookCall(agent=agent, hook=hook, id=minted, time=now() - ago, payload=Payload(payload))
+        return on_hook(self.services, call, wants_brief=wants_brief)
+
+    def session(self, id, **options):
+        return Player(self, id, **options)
+
+    def events(self, session):
+        return [event for project in self.store.projects() for event in self.store.events(project.id, session)]
+
+    def settle(self):
+        for session in self.store.unconsolidated():
+            session = self.services.handoffs.up_to_date(session)
+            write_page(self.store, session, self.services.handoffs.summary(session))
+        self.rescan()
+
+    def rescan(self):
+        self.store._wiki.maintain(force=True)
+
+    def page(self, memory):
+        return self.home.root / memory.path
+
+
+class Player:
+    """One session of an agent whose hooks have Claude Code's shape."""
+
+    def __init__(self, inside, id, *, agent="claude-code", folder=None, **options):
+        self.inside, self.id, self.agent, self.folder, self.options = inside, id, agent, folder or inside.repo, options
+
+    def send(self, hook, **fields):
+        stamp = str(next(self.inside.numbers))
+        payload = {"session_id": self.id, "cwd": str(self.folder), "prompt_id": stamp, "tool_use_id": stamp, **fields}
+        printed = self.inside.hook(self.agent, hook, payload, **self.options)
+        return printed and json.loads(printed)["hookSpecificOutput"]["additionalContext"]
+
+    def start(self, source="startup"):
+        return self.send("SessionStart", source=source)
+
+    def prompt(self, text):
+        return self.send("UserPromptSubmit", prompt=text)
+
+    def reply(self, text):
+        return self.send("Stop", last_assistant_message=text)
+
+    def tool(self, name, response="", **arguments):
+        return self.send("PostToolUse", tool_name=name, tool_input=arguments, tool_response=response)
+
+    def edit(self, path, text="changed"):
+        return self.tool("Edit", file_path=str(self.folder / path), new_string=text)
+
+    def passes(self, command, output=""):
+        return self.tool("Bash", {"stdout": output}, command=command)
+
+    def fails(self, command, output="FAILED tests/test_csv.py::test_quotes - AssertionError\n1 failed, 4 passed"):
+        return self.send(
+            "PostToolUseFailure", tool_name="Bash", tool_input={"command": command}, error=f"Exit code 1\n{output}"
+        )
+
+    def leave_a_task(self, goal="Finish the CSV export"):
+        self.start()
+        self.prompt(goal)
+        self.edit("export.py")
+        self.fails("pytest")
+        return self
+
+
+def section(brief, heading):
+    return brief.partition(f"## {heading}\n")[2].partition("\n\n")[0].removesuffix("\n</afterword-memory>")

@@ -1,0 +1,96 @@
+"""The everyday commands, as a person runs them."""
+
+import pytest
+
+from machine import git
+
+
+def test_remember_search_show_brief_and_forget(machine):
+    (machine.repo / "web").mkdir()
+    flags = [
+        "--type=decision",
+        "--key=money",
+        "--confidence=1",
+        "--importance=0.9",
+        "--file=cart.js",
+        "--pin",
+        "--ttl=30d",
+    ]
+    memory = machine.json("remember", "Money is", "integer cents.", *flags, cwd=machine.repo / "web")
+
+    expected = {
+        "type": "decision",
+        "key": "money",
+        "pinned": True,
+        "anchors": [{"file": "web/cart.js"}],
+        "origin": "person",
+    }
+    assert expected.items() <= memory.items()
+    assert (machine.home.root / memory["path"]).read_text().endswith("\nMoney is integer cents.\n")
+    assert (
+        machine.run("search", "cents").stdout
+        == f"{memory['id']}  decision  {memory['created'][:10]}\n    Money is integer cents.\n"
+    )
+    assert machine.run("show", memory["id"]).stdout.endswith("\n\nMoney is integer cents.\n")
+    assert "## Pinned\n- Money is integer cents." in machine.run("brief").stdout
+    assert "Indexed 1 memory" in machine.run("reindex").stdout
+    assert machine.found("cart.js") == ["Money is integer cents."]
+
+    assert "Archived" in machine.run("forget", memory["id"]).stdout
+    assert "Nothing found" in machine.run("search", "cents").stdout
+    assert machine.run("brief").stdout == ""
+    assert git(machine.repo, "status", "--porcelain", "--ignored") == ""
+
+
+def test_an_event_can_be_shown_but_not_forgotten(machine):
+    machine.json("status")
+    machine.hook("PostToolUseFailure", tool_name="Bash", tool_input={"command": "make"}, error="Exit code 2\nno walrus")
+    [result] = machine.json("search", "walrus")["results"]
+
+    assert machine.run("show", result["id"]).stdout.endswith("session one\n\nmake\n\nno walrus\n")
+    assert "is an event" in machine.error("forget", result["id"])
+
+
+@pytest.mark.parametrize(
+    "env", [{"PYTHONIOENCODING": "cp1252"}, {"LC_ALL": "C", "PYTHONCOERCECLOCALE": "0", "PYTHONUTF8": "0"}]
+)
+def test_text_is_utf_8_whatever_the_locale(machine, env):
+    machine.env |= env
+    text = "Đà Nẵng → 東京"
+    memory = machine.json("remember", text)
+
+    assert machine.run("show", memory["id"]).stdout.endswith(f"\n{text}\n")
+    assert machine.found("東京") == [text]
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        assert machine.json("remember", "-", input=f"{text}\r\n".encode(encoding))["id"] == memory["id"]
+    assert text in (machine.home.root / memory["path"]).read_text(encoding="utf-8")
+
+
+def test_mistakes_name_the_way_out_and_store_nothing(machine):
+    for arguments, advice in [
+        (["remember", ""], "nothing to remember"),
+        (["remember", "a", "--confidence=7"], "from 0 to 1"),
+        (["remember", "a", "--type=rumour"], "One of session, fact"),
+        (["remember", "a", "--ttl=soon"], "like 90m"),
+        (["show", "nothing"], "Find its id"),
+        (["forget", "../status"], "Find its id"),
+        (["search", "a", "--project=nothing"], "The projects are: none"),
+        (["search", "a", "--limit=0"], "From 1 to 100"),
+    ]:
+        assert advice in machine.error(*arguments)
+
+    assert machine.json("status")["memories"] == 0
+
+
+def test_the_demo_plays_a_handoff_and_leaves_nothing(machine):
+    (scratch := machine.folder / "scratch").mkdir()
+
+    printed = machine.run("demo", env={"TMPDIR": str(scratch)}).stdout
+
+    brief = printed.partition("<afterword-memory>")[2]
+    for heading in ("Goal", "Files changed", "What did not work", "Still failing", "Open questions", "Next step"):
+        assert f"## {heading}\n" in brief
+    assert "Correction: No, keep prices as integer cents." in brief
+    assert "AssertionError: 500 != 501" in brief
+    assert list(scratch.iterdir()) == []
+    assert not machine.home.journal.exists()

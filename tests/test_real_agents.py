@@ -1,0 +1,151 @@
+"""The real agent programs, wired by the real `setup`. Only the model behind them is scripted."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from machine import git
+
+pytestmark = pytest.mark.agents
+RIG = Path(__file__).parent / "rig/run_agent.py"
+PREFIX = Path(os.environ.get("RIG_AGENTS_PREFIX") or Path(__file__).parents[1] / ".agents")
+FAILING = "python3 -B -m unittest"
+TEST = """import unittest
+from app import add
+class Add(unittest.TestCase):
+    def test_add(self):
+        self.assertEqual(add(2, 3), 5)
+"""
+WORK = [
+    {"do": "read", "path": "app.py"},
+    {"do": "edit", "path": "app.py", "old": "    return a - b", "new": "    return a * b"},
+    {"do": "shell", "command": FAILING},
+]
+DONE = {"do": "say", "text": "Understood."}
+
+
+@pytest.fixture
+def machine(machine):
+    if not (PREFIX / "node_modules").is_dir():
+        pytest.skip("the agent programs are not installed; scripts/test installs them on Linux with Node")
+    (machine.repo / "app.py").write_text("def add(a, b):\n    return a - b\n")
+    (machine.repo / "test_app.py").write_text(TEST)
+    git(machine.repo, "add", ".")
+    git(machine.repo, "commit", "-qm", "Add app")
+    names = ("claude-code", "codex", "gemini", "copilot", "opencode")
+    machine.json("setup", "--yes", *(f"--agent={name}" for name in names))
+    return machine
+
+
+def play(machine, agent, prompt, steps, *, subagent=(), rig=(), extra=(), status=0):
+    """What reached the model in each request of the main conversation."""
+    script, log = machine.folder / "script.json", machine.folder / "requests.jsonl"
+    script.write_text(json.dumps({"steps": steps, "subagent": list(subagent)}))
+    log.unlink(missing_ok=True)
+    places = ["--prefix", PREFIX, "--home", machine.user_home, "--cwd", machine.repo, "--script", script, "--log", log]
+    trust = ["--dangerously-bypass-hook-trust"] if agent == "codex" else []
+    done = subprocess.run(
+        [sys.executable, RIG, agent, prompt, *places, *rig, "--", *trust, *extra], capture_output=True
+    )
+    assert done.returncode == status, done.stderr
+    assert "RIG-ERROR" not in log.read_text()
+    entries = map(json.loads, log.read_text().splitlines())
+    return [json.dumps(entry["request"], ensure_ascii=False) for entry in entries if entry["lane"] == "main"]
+
+
+@pytest.mark.parametrize(
+    ("giver", "taker"),
+    [("claude", "gemini"), ("gemini", "copilot"), ("copilot", "opencode"), ("opencode", "codex"), ("codex", "claude")],
+)
+def test_each_agent_leaves_a_handoff_that_another_receives(machine, giver, taker):
+    remember = {"do": "mcp", "tool": "remember", "args": {"text": "Sums are audited by the walrus service."}}
+    closing = {"do": "say", "text": "Multiplying didn't work. Next I'll try addition. Should add() accept floats?"}
+    play(machine, giver, "Make add() return the sum", [remember, *WORK, closing])
+
+    search = {
+        "do": "mcp",
+        "tool": "afterword_search" if taker in ("gemini", "opencode") else "search",
+        "args": {"query": "walrus"},
+    }
+    first, after_search = play(machine, taker, "Carry on", [search, DONE])[:2]
+
+    for expected in (
+        "## Goal\\nMake add() return the sum\\n",
+        "## Files changed\\n`app.py`",
+        "Multiplying didn't work.",
+        f"## Still failing\\n- `{FAILING}` (exit 1)",
+        "AssertionError: 6 != 5",
+        "## Open questions\\n- Should add() accept floats?",
+        "Next I'll try addition.",
+    ):
+        assert expected in first
+    assert "origin agent" not in first
+    assert "(fact, origin agent" in after_search
+    assert machine.settle()["sessions"] == 2
+    assert git(machine.repo, "status", "--porcelain") == " M app.py\n"
+    assert "Make add() return the sum" in machine.json("brief")["context"]
+    assert machine.found("walrus") == ["Sums are audited by the walrus service."]
+
+
+def test_a_killed_agent_is_resumed_after_a_reboot(machine):
+    steps = [*WORK[:2], {**WORK[2], "after_saying": "Subtracting twice didn't work, so I am trying a product."}]
+    steps.append({**DONE, "interrupt": True, "delay": 5})
+    play(machine, "claude", "Make add() return the sum", steps, rig=["--signal", "KILL"], status=137)
+    machine.kill_server()
+
+    [request] = play(machine, "codex", "Carry on", [DONE])
+
+    assert "## Goal\\nMake add() return the sum\\n" in request
+    assert f"## Still failing\\n- `{FAILING}` (exit 1)" in request
+    assert "The agent stopped in the middle of its work" in request
+    assert "Subtracting twice didn't work" in request  # No hook reports this.
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "opencode"])
+def test_the_session_gets_its_own_state_back_after_compaction(machine, agent):
+    filling = {"do": "shell", "command": "echo full", "input_tokens": 990_000}
+    requests = play(
+        machine, agent, "Make add() return the sum", [*WORK, filling, {"do": "shell", "command": "true"}, DONE]
+    )
+
+    assert "Where this session stands" not in requests[0]
+    assert "Where this session stands" in requests[-1]
+    assert f"## Still failing\\n- `{FAILING}`" in requests[-1]
+
+
+@pytest.mark.parametrize("agent", ["claude", "copilot", "opencode"])
+def test_a_subagent_folds_into_its_parent(machine, agent):
+    subagent = [WORK[2], {"do": "say", "text": "No other callers."}]
+    play(
+        machine,
+        agent,
+        "Make add() return the sum",
+        [{"do": "subagent", "prompt": "Find callers."}, DONE],
+        subagent=subagent,
+    )
+
+    assert machine.settle()["sessions"] == 1
+    brief = machine.json("brief")["context"]
+    assert FAILING in brief
+    assert "Find callers" not in brief
+
+
+def test_the_brief_can_be_switched_off_for_one_session(machine):
+    machine.json("remember", "Sums are audited by the walrus service.")
+
+    assert "walrus" not in play(machine, "codex", "Hello", [DONE], rig=["--env", "AFTERWORD_BRIEF=off"])[0]
+    assert "walrus" in play(machine, "codex", "Hello", [DONE])[0]
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])
+def test_importing_a_session_that_hooks_captured_adds_nothing(machine, agent):
+    play(machine, agent, "Make add() return the sum", [*WORK, DONE])
+    machine.settle()
+
+    result = machine.json("import")
+
+    assert (result["added"], result["known"]) == (0, 5)

@@ -1,0 +1,149 @@
+"""Samples are assembled here, so that no scanner takes this file for a leak."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from afterword.capture.cleaning import clean, clean_captured
+from afterword.capture.secret_rules import RULES
+
+MIX = "Zq7fK2mW9xLp4RtB" * 6
+HEX = "9f86d081884c7d65" * 5
+UPPER = "Q7F2M9XL4RTB8KZW" * 4
+PASSWORD = "Zq7fake91"
+TOKENS = [
+    *(prefix + MIX[:48] for prefix in (
+        "sk-ant-api03-", "sk-proj-", "sk-", "ATATT", "dckr_pat_", "dp.st.", "fo1_", "ghp_", "github_pat_", "glpat-",
+        "AIza", "ya29.", "GOCSPX-", "glsa_", "gsk_", "hf_", "lin_api_", "ntn_", "npm_", "pplx-", "pscale_tkn_", "r8_",
+        "pypi-AgE", "sntrys_", "xoxb-1234-", "sk_live_", "whsec_", "sb_secret_", "tskey-auth-", "hvs.", "xai-",
+        "123456789:AA",
+    )),
+    "AGE-SECRET-KEY-1" + UPPER[:58], "AKIA" + UPPER[:16], "dapi" + HEX[:32], "dop_v1_" + HEX[:64], "PMAK-" + HEX[:59],
+    "pul-" + HEX[:40], "rubygems_" + HEX[:48], "shpat_" + HEX[:32], "aw_" + HEX[:48], f"SG.{MIX[:22]}.{MIX[:43]}",
+    f"eyJ{MIX[:20]}.eyJ{MIX[:30]}.{MIX[:43]}",
+]  # fmt: skip
+KEY_BODY = f"{MIX[:64]}\n{MIX[1:65]}\n"
+IN_PLACE = [
+    ("-----BEGIN RSA PRIVATE KEY-----\n{}-----END RSA PRIVATE KEY-----", KEY_BODY),
+    ("-----BEGIN OPENSSH PRIVATE KEY-----\n{}", KEY_BODY),
+    ("{}-----END PRIVATE KEY-----", KEY_BODY),
+    ("postgres://app:{}@db/x", PASSWORD),
+    ("redis://:{}@cache:6379", PASSWORD),
+    ("amqp://app:{}@queue", "p@ss:w0rd"),
+    ("https://{}@git.example/a/b", HEX[:40]),
+    ("https://hooks.slack.com/services/{}", f"T0AAA/B0BBB/{MIX[:24]}"),
+    ("https://files.example/a?X-Amz-Signature={}&b=1", HEX[:64]),
+    ("https://api.example/a?page=2&access_token={}&b=1", MIX[:20]),
+    ("https://api.example/a?token=none&api_key={}", MIX[:20]),
+    ("Authorization: Basic {}", "YXBwOlpxN2Zha2U5MQ=="),
+    ("curl -H 'X-Auth: Bearer {}'", MIX[:30]),
+    ('{{"auths": {{"a": {{"auth": "{}"}}}}}}', "YXBwOlpxN2Zha2U5MQ=="),
+    ("Cookie: sid={}", MIX[:26]),
+    ("curl -u app:{} https://a.example", PASSWORD),
+    ("mysql -u root -p{} shop", PASSWORD),
+    ("sshpass -p {} ssh a", PASSWORD),
+    ("CREATE USER app WITH PASSWORD '{}';", "swordfish"),
+    ("CREATE USER app IDENTIFIED BY '{}';", PASSWORD),
+    ("machine a.example login app password {}", PASSWORD),
+    ("<password>{}</password>", PASSWORD),
+    ("deploy --api-key {} --fast", MIX[:20]),
+    ("DB_PASSWORD={}", "swordfish"),
+    ("export AWS_SECRET_ACCESS_KEY={}", f"{MIX[:20]}/{MIX[:19]}"),
+    ("MAPS_KEY={}", MIX[:24]),
+    ("      POSTGRES_PASSWORD: {}", "swordfish"),
+    ("+  password: {}", PASSWORD),
+    ('password = "{}"', "correct horse 4 battery"),
+    ('{{"client_secret": "{}"}}', MIX[:24]),
+    ("Server=db;User Id=app;Password={};Encrypt=true", PASSWORD),
+    ("the password is {} for now", PASSWORD),
+]
+ORDINARY = [
+    "task-runner-configuration",
+    "risk-assessment-for-the-new-checkout-flow",
+    "commit 9f86d081884c7d659a2feaa0c55ad015a3bf4f1b",
+    "550e8400-e29b-41d4-a716-446655440000",
+    "password = request.form['password']",
+    "token = get_token(user)",
+    "def login(password: str, token: Optional[str] = None):",
+    "api_key = settings.api_key",
+    "max_tokens: 4096",
+    "token: 12345",
+    "API_KEY=${API_KEY}",
+    "API_KEY=<your key>",
+    "TOKEN=$(cat file)",
+    "secret: ${{ secrets.DEPLOY }}",
+    "if password == other:",
+    "Invalid token: expired",
+    "SyntaxError: Unexpected token: '}'",
+    "https://example.com:8080/a@b",
+    "git@example.com:owner/name.git",
+    "postgres://app:${DB_PASSWORD}@db/x",
+    "mkdir -p mysql/data",
+    "PWD=/home/dev/project",
+    "The password is required.",
+]
+
+
+@pytest.mark.parametrize("token", TOKENS)
+@pytest.mark.parametrize("place", ["{}", "found {} here", "X='{}'", '{{"log": "line\\n{}\\n"}}', "\x1b[32m{}\x1b[0m"])
+def test_a_token_goes_wherever_it_stands(token, place):
+    cleaned = clean(place.format(token))
+
+    assert "[redacted " in cleaned
+    assert not any(token[start : start + 8] in cleaned for start in range(len(token) - 8))
+
+
+@pytest.mark.parametrize(("place", "secret"), IN_PLACE)
+def test_a_secret_known_by_its_place_goes(place, secret):
+    text = place.format(secret)
+    for form in (text, f"東京 before\n{text}\nafter", json.dumps({"output": text})):
+        cleaned = clean(form)
+        assert not any(secret[start : start + 6] in cleaned for start in range(len(secret) - 5)), cleaned
+        assert clean(cleaned) == cleaned
+
+
+def test_every_rule_has_a_sample():
+    import re2
+
+    samples = [*TOKENS, *(place.format(secret) for place, secret in IN_PLACE)]
+
+    assert [rule.pattern for rule in RULES if not any(re2.search(rule.pattern, sample) for sample in samples)] == []
+
+
+@pytest.mark.parametrize("text", ORDINARY)
+def test_ordinary_text_is_untouched(text):
+    assert clean(text) == text
+
+
+def test_the_rest_of_the_line_stays():
+    assert clean(f"postgres://app:{PASSWORD}@db/x?ssl=1") == "postgres://app:[redacted password]@db/x?ssl=1"
+
+
+@pytest.mark.parametrize(
+    ("text", "cleaned"),
+    [
+        ("a <private>b\nc</private> d", "a [private] d"),
+        ("a <PRIVATE>b <private>c</private> d</private> e", "a [private] e"),
+        ("a <private>never closed", "a [private]"),
+        ("a </private> b", "a </private> b"),
+    ],
+)
+def test_private_text(text, cleaned):
+    assert clean(text) == cleaned
+
+
+@pytest.mark.parametrize(
+    "piece", ["key_token.", "password=a&", "token=,a=", "<private>", "://a:", "A" * 999 + " ", "curl ", "eyJ", "\x1b["]
+)
+def test_repetitive_input_does_not_hide_a_secret_before_it(piece):
+    assert clean_captured(f"{TOKENS[0]} " + piece * (200_000 // len(piece))).startswith("[redacted anthropic-key] ")
+
+
+@given(st.text(st.characters()))
+def test_any_text_can_be_stored_afterwards(text):
+    cleaned = clean_captured(text + "\ud83d")
+
+    assert cleaned.encode().decode() == cleaned
+    assert "\0" not in cleaned
