@@ -17,7 +17,7 @@ from afterword.capture import spool
 from afterword.capture.delivery import Delivery
 from afterword.hook import client
 from afterword.hook.spawn import SERVER_LOCK, try_lock
-from afterword.hook.transport import attach
+from afterword.hook.transport import HOOK_SOCKET, attach
 from afterword.model.event import Event, Kind, now
 from afterword.model.project import Checkout
 
@@ -44,7 +44,7 @@ def mute_server(machine):
     """It holds the lock and accepts connections, but never replies."""
     lock = try_lock(str(machine.home), SERVER_LOCK)
     listener = socket.socket(socket.AF_UNIX)
-    attach(listener, str(machine.home), bind=True)
+    attach(listener, str(machine.home), HOOK_SOCKET, bind=True)
     listener.listen()
     yield lambda: (listener.close(), os.close(lock))
 

@@ -12,6 +12,7 @@ from afterword.model.project import Checkout
 from afterword.model.text import digest
 
 _REMOTE_URL = re.compile(r"(?:\w[\w+.-]*://(?:.*@)?([^/:@]*)(?::\d*)?/|(?:[^/]*@)?([^/:@]+):)([^?#]*)")
+_real_home = lru_cache(maxsize=4)(os.path.realpath)
 
 
 def examine(folder: str) -> tuple[Checkout, CaptureRules]:
@@ -56,7 +57,7 @@ def normalise_remote(url: str) -> str:
 
 def _upward(folder: str) -> Iterator[str]:
     # A repository in the home folder holds dotfiles. It does not make one project of everything below it.
-    home = os.path.realpath(os.path.expanduser("~"))
+    home = _real_home(os.path.expanduser("~"))
     yield folder
     while (parent := os.path.dirname(folder)) not in (folder, home):
         yield (folder := parent)

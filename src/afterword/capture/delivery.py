@@ -2,7 +2,9 @@
 
 import os
 import re
-from datetime import datetime
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import lru_cache
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,6 +21,8 @@ from afterword.model.project import Checkout
 from afterword.model.text import digest
 from afterword.store.protocol import Store
 
+_clean_path = lru_cache(maxsize=256)(clean)
+
 
 class HookCall(Struct, frozen=True, kw_only=True):
     agent: str
@@ -26,6 +30,13 @@ class HookCall(Struct, frozen=True, kw_only=True):
     id: str
     time: datetime
     payload: Payload
+
+    @classmethod
+    def parse(cls, fields: Sequence[str], payload: bytes) -> "HookCall":
+        """From what the hook client sends."""
+        agent, hook, minted_id, moment = fields
+        time = datetime.fromtimestamp(float(moment), UTC)
+        return cls(agent=agent, hook=hook, id=minted_id, time=time, payload=Payload.parse(payload))
 
 
 class Delivery(Struct, frozen=True):
@@ -50,7 +61,7 @@ def read_call(call: HookCall) -> Delivery | None:
             # The agent's stamp is what makes a command that was really run twice two events.
             sameness = (event.agent, event.session, event.subagent, event.kind, event.command, event.title, event.text)
             fingerprint = digest(*sameness, raw.key, raw.stamp)
-            events.append(replace(event, fingerprint=fingerprint, transcript=clean(raw.transcript[:4096])))
+            events.append(replace(event, fingerprint=fingerprint, transcript=_clean_path(raw.transcript[:4096])))
     return Delivery(checkout, events) if events else None
 
 

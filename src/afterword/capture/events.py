@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from functools import lru_cache
 
 from msgspec.structs import replace
 
@@ -26,6 +27,7 @@ _OWN_TOOL = re.compile(r"(?:mcp_+(?:plugin_afterword_)?)?afterword[-_]")
 _MESSAGES = (Kind.PROMPT, Kind.REPLY, Kind.SUBAGENT)
 
 
+@lru_cache(maxsize=1024)  # Every event of a session repeats them.
 def name(text: str) -> str:
     """An id or a label, made safe like any other text."""
     return clean(text[: MAX_NAME * 10]).strip()[:MAX_NAME]
@@ -92,7 +94,8 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
     if raw.action is Action.EDIT and outcome is Outcome.OK:
         text = "\n".join(clip(line, 160) for line in output.split("\n", 20)[:20] if line.strip())[: MAX_OUTPUT // 2]
     else:
-        text = telling_lines(output, MAX_OUTPUT if outcome is Outcome.OK else MAX_FAILURE_OUTPUT)
+        failed = outcome is not Outcome.OK
+        text = telling_lines(output, MAX_FAILURE_OUTPUT if failed else MAX_OUTPUT, failed=failed)
     return replace(
         event,
         title=clip(subject, 500) if raw.action is Action.QUESTION else clip(title, 160),

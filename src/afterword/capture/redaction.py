@@ -34,7 +34,8 @@ _NOT_A_PASSWORD = frozenset(("true", "false", "none", "null", "nil", "undefined"
 def redact(text: str) -> str:
     text = _without_private(text)
     lowered = text.lower()
-    present = {hint for hint in _HINTS if hint in lowered}
+    if not (present := {hint for hint in _HINTS if hint in lowered}):
+        return text
     spans = sorted(
         (span for rule in RULES if not present.isdisjoint(rule.hints) for span in _secrets(rule, text)),
         key=lambda span: span[0],

@@ -61,8 +61,12 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--all-projects", action="store_true", help="search every project")
 
     command("brief", "memories.brief", "Print what a new session here would be told. It claims nothing.", project=True)
-    command("show", "memories.show", "Print a memory or an event.").add_argument("id", metavar="ID")
-    command("forget", "memories.forget", "Archive a memory. Its page stays.").add_argument("id", metavar="ID")
+    command("show", "memories.show", "Print a memory or an event.").add_argument(
+        "id", metavar="ID", help="from a search or a brief"
+    )
+    command("forget", "memories.forget", "Archive a memory. Its page stays.").add_argument(
+        "id", metavar="ID", help="from a search or a brief"
+    )
 
     sub = command(
         "import", "importing.import_", "Import Claude Code and Codex transcripts. Safe to repeat.", project=True

@@ -3,9 +3,7 @@
 import os
 import sys
 from contextlib import suppress
-from datetime import UTC, datetime
 
-from afterword.agents.payload import Payload
 from afterword.capture.delivery import HookCall, read_call
 from afterword.capture.spool import Spool
 from afterword.home import find_home
@@ -15,10 +13,7 @@ _START_TIMEOUT = 60
 
 
 def main() -> None:
-    agent, hook, minted_id, moment = sys.argv[1:]
-    payload = Payload.parse(sys.stdin.buffer.read())
-    time = datetime.fromtimestamp(float(moment), UTC)
-    if (delivery := read_call(HookCall(agent=agent, hook=hook, id=minted_id, time=time, payload=payload))) is None:
+    if (delivery := read_call(HookCall.parse(sys.argv[1:], sys.stdin.buffer.read()))) is None:
         return
     home = find_home()
     os.umask(0o077)

@@ -5,7 +5,7 @@ import posix
 import sys
 import time
 
-from afterword.hook.transport import ServerAway, exchange, hexed
+from afterword.hook.transport import ServerAway, deliver
 
 MAX_PAYLOAD = 32 * 1024 * 1024
 # Seconds until the hook exits regardless. Only a session's start waits for a cold server.
@@ -37,16 +37,11 @@ def _run(home: str, agent: str, event: str) -> None:
     if not payload or len(payload) > MAX_PAYLOAD or _switched_off(b"AFTERWORD_CAPTURE"):
         return
     # The id and time are minted here, so that a spooled copy is the same event as one the server did get.
-    headers = {
-        "Afterword-Agent": hexed(agent),
-        "Afterword-Event": hexed(event),
-        "Afterword-Id": posix.urandom(8).hex(),
-        "Afterword-Time": repr(time.time()),
-        "Afterword-Brief": "off" if _switched_off(b"AFTERWORD_BRIEF") else "on",
-    }
+    call = [agent, event, posix.urandom(8).hex(), repr(time.time())]
+    brief = "off" if _switched_off(b"AFTERWORD_BRIEF") else "on"
 
     def send() -> tuple[int, bytes]:
-        return exchange(home, "POST", "/local/hook", payload, headers, max(answer_by - time.monotonic(), 0.1))
+        return deliver(home, [*call, brief], payload, max(answer_by - time.monotonic(), 0.1))
 
     try:
         try:
@@ -63,8 +58,8 @@ def _run(home: str, agent: str, event: str) -> None:
     if status == 200:
         sys.stdout.buffer.write(reply)
         sys.stdout.buffer.flush()
-    elif status >= 500:
-        _spool(home, [agent, event, headers["Afterword-Id"], headers["Afterword-Time"]], payload)
+    else:
+        _spool(home, call, payload)
 
 
 def _switched_off(variable: bytes) -> bool:

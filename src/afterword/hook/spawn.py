@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 
-from afterword.hook.transport import ServerAway, connect
+from afterword.hook.transport import SOCKET, ServerAway, connect
 
 SERVER_LOCK = "run/server.lock"
 ALREADY_RUNNING = 3
@@ -40,7 +40,7 @@ def is_locked(home: str) -> bool:
 
 def is_listening(home: str) -> bool:
     try:
-        connect(home, 1).close()
+        connect(home, SOCKET, 1).close()
     except ServerAway:
         return False
     return True

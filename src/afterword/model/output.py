@@ -26,14 +26,14 @@ _FAILING_TALLY = re.compile(
 _DECORATION = "=-_*#─━⎯ \t"
 
 
-def telling_lines(output: str, limit: int) -> str:
-    """About `limit` characters: the end, then the errors, then the start, in their original order."""
+def telling_lines(output: str, limit: int, *, failed: bool) -> str:
+    """About `limit` characters: the end, then a failure's errors, then the start, in their original order."""
     lines = [line.rstrip()[:MAX_LINE] for line in _ends(output).splitlines() if line.strip(_DECORATION)]
     if sum(len(line) + 1 for line in lines) <= limit:
         return "\n".join(lines)
     numbers = range(len(lines))
-    ranks = [_rank(line) for line in lines]
-    tallies = [n for n in numbers[-30:] if _TALLY.search(lines[n])]
+    ranks = [_rank(line) if failed else None for line in lines]
+    tallies = [n for n in numbers[-12:] if _TALLY.search(lines[n])]
     strong = [n for rank in (0, 1) for n in [n for n in numbers if ranks[n] == rank][:6]]
     weak = [n for n in reversed(numbers) if ranks[n] == 2][:4]
     kept: dict[str, int] = {}

@@ -58,7 +58,7 @@ def _captured(event: NewEvent, project: str, time: datetime) -> Event:
     kind = Kind(event.kind)
     text = capture.message(typed_text(event.text) if kind is Kind.PROMPT else event.text)
     if kind is Kind.TOOL and len(text) > capture.MAX_FAILURE_OUTPUT:
-        text = telling_lines(text, capture.MAX_FAILURE_OUTPUT)
+        text = telling_lines(text, capture.MAX_FAILURE_OUTPUT, failed=True)
     return Event(
         id=_identifier(event.id),
         project=project,

@@ -1,7 +1,6 @@
 """The routes."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -10,12 +9,9 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from afterword.agents.payload import Payload
-from afterword.capture.delivery import HookCall
 from afterword.model.memory import PERSON
 from afterword.operations import OPERATIONS
 from afterword.operations.context import Context, Services
-from afterword.operations.hooks import on_hook
 from afterword.operations.operation import Operation
 from afterword.server import openapi
 from afterword.server.http import explained, in_thread, json_response, parse_object, problem, read_body, unhexed
@@ -24,16 +20,6 @@ Answer = Callable[[Request, bytes], Response]
 
 
 def build_app(services: Services, mcp: ASGIApp, stop: Callable[[], None]) -> Starlette:
-    def hook(request: Request, body: bytes) -> Response:
-        call = HookCall(
-            agent=unhexed(request, "afterword-agent"),
-            hook=unhexed(request, "afterword-event"),
-            id=request.headers["afterword-id"],
-            time=datetime.fromtimestamp(float(request.headers["afterword-time"]), UTC),
-            payload=Payload.parse(body),
-        )
-        return Response(on_hook(services, call, wants_brief=request.headers.get("afterword-brief") != "off"))
-
     def health(request: Request, body: bytes) -> Response:
         services.store.check_writable()
         return json_response({"status": "ok"})
@@ -50,7 +36,6 @@ def build_app(services: Services, mcp: ASGIApp, stop: Callable[[], None]) -> Sta
         return answer
 
     routes = [
-        _route("POST", "/local/hook", hook),
         *(_route(operation.method, operation.path, answer_with(operation)) for operation in OPERATIONS),
         _route("POST", "/local/stop", stopping),
         _route("GET", "/health", health),

@@ -15,7 +15,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from afterword.hook.transport import BUILD, OUTDATED
+from afterword.hook.transport import OUTDATED, is_newer
 from afterword.model.errors import AfterwordError, Invalid, TooLarge
 
 MAX_BODY = 32 * 1024 * 1024
@@ -87,7 +87,7 @@ def socket_door(app: ASGIApp, make_way: Callable[[], None]) -> ASGIApp:
     """Only the data dir's owner can reach the socket, so it needs no token."""
 
     async def door(scope: Scope, receive: Receive, send: Send) -> None:
-        if _installed_at(Headers(scope=scope).get("afterword-build", "")) > _installed_at(BUILD):
+        if is_newer(Headers(scope=scope).get("afterword-build", "")):
             make_way()
             await problem(OUTDATED, "A newer install is taking over.")(scope, receive, send)
         else:
@@ -127,8 +127,3 @@ def _host_name(host: str) -> str | None:
         return urlsplit(f"//{host}").hostname
     except ValueError:
         return None
-
-
-def _installed_at(build: str) -> int:
-    stamp = build.rpartition("+")[2]
-    return int(stamp) if stamp.isascii() and stamp.isdigit() else 0

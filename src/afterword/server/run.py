@@ -18,10 +18,11 @@ from afterword.capture.cleaning import clean
 from afterword.files import decode, write_atomically
 from afterword.home import Home
 from afterword.hook.spawn import SERVER_LOCK
-from afterword.hook.transport import SOCKET, attach
+from afterword.hook.transport import HOOK_SOCKET, SOCKET, attach
 from afterword.operations.context import Services
 from afterword.operations.hooks import drain_spool
 from afterword.server.app import build_app
+from afterword.server.hook_endpoint import HookEndpoint
 from afterword.server.http import loopback_door, socket_door
 from afterword.server.lazy_mcp import LazyMcp
 from afterword.server.logs import log_to
@@ -48,11 +49,16 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
     loop = asyncio.get_running_loop()
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
     stopping = asyncio.Event()
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        loop.add_signal_handler(number, stopping.set)
 
     def stop() -> None:
+        # At once, so that a client that was told to try again does not find this server still listening.
+        if _still_locks(home, lock):
+            for name in (SOCKET, HOOK_SOCKET):
+                (home.root / name).unlink(missing_ok=True)
         loop.call_soon_threadsafe(stopping.set)
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        loop.add_signal_handler(number, stop)
 
     def stop_if_orphaned() -> None:
         if not _still_locks(home, lock):
@@ -68,14 +74,17 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
     upkeep.start()
     try:
         upkeep.first_round_done.wait(_FIRST_ROUND_SECONDS)
+        hooks = HookEndpoint(services, _listen_on_socket(home, HOOK_SOCKET), stop)
         app = build_app(services, LazyMcp(services), stop)
-        doors = {_Listener(socket_door(app, stop)): _listen_on_socket(home), _Listener(loopback_door(app, token)): port}
+        doors = {
+            _Listener(socket_door(app, stop)): _listen_on_socket(home, SOCKET),
+            _Listener(loopback_door(app, token)): port,
+        }
         serving = [asyncio.create_task(listener.serve([sock])) for listener, sock in doors.items()]
         log.info("Afterword %s serves %s at %s", __version__, home, services.url)
         announce(services.url)
         await asyncio.wait([asyncio.create_task(stopping.wait()), *serving], return_when=asyncio.FIRST_COMPLETED)
-        if _still_locks(home, lock):
-            (home.root / SOCKET).unlink(missing_ok=True)
+        hooks.close()
         for listener in doors:
             listener.leaving.set()
         await asyncio.gather(*serving)
@@ -107,10 +116,10 @@ class _Listener(uvicorn.Server):
         await self.leaving.wait()  # Uvicorn's own wakes ten times a second.
 
 
-def _listen_on_socket(home: Home) -> socket.socket:
-    (home.root / SOCKET).unlink(missing_ok=True)
+def _listen_on_socket(home: Home, name: str) -> socket.socket:
+    (home.root / name).unlink(missing_ok=True)
     sock = socket.socket(socket.AF_UNIX)
-    attach(sock, str(home), bind=True)
+    attach(sock, str(home), name, bind=True)
     sock.listen(512)
     return sock
 
