@@ -14,8 +14,17 @@ from pathlib import Path
 from afterword.cli.client import stop_server
 from afterword.cli.launchers import write_launchers
 from afterword.home import Home
+from afterword.providers.download import DEFAULT_MODEL, download, is_downloaded
 
 BARE = [sys.executable, "-I", "-S", "-c", "pass"]
+ROOT = Path(__file__).parents[1]
+
+
+def model_folder():
+    """The default model, fetched once into the checkout."""
+    if not is_downloaded(folder := ROOT / ".models" / DEFAULT_MODEL):
+        download(folder, lambda _: None)
+    return folder
 
 
 class Scratch:
@@ -30,6 +39,8 @@ class Scratch:
         }
         subprocess.run(["git", "init", "-q", self.repo], env=self.env, check=True)
         write_launchers(self.home)
+        if not self.home.models.exists():
+            self.home.models.symlink_to(model_folder().parent)
 
     def command(self, *arguments):
         line = [sys.executable, "-m", "afterword", *arguments, "--json"]
@@ -38,18 +49,23 @@ class Scratch:
     def connect(self):
         status = self.command("status")
         self.connection = http.client.HTTPConnection(status["url"].removeprefix("http://"))
+        self.last_used = time.monotonic()
         self.headers = {"Authorization": f"Bearer {Path(status['token_file']).read_text()}"}
 
     def rest(self, method, path, **body):
+        if time.monotonic() - self.last_used > 3:  # The server closes idle connections.
+            self.connection.close()
         self.connection.request(method, path, json.dumps(body) if body else None, self.headers)
         response = self.connection.getresponse()
         reply = json.load(response)
+        self.last_used = time.monotonic()
         assert response.status == 200, reply
         return reply
 
     def settle(self):
+        self.connect()
         while self.rest("GET", "/v1/status")["backlog"]:
-            time.sleep(0.5)
+            time.sleep(1)
 
     def timed(self, command, payload):
         """Wall seconds from start to exit, and what it printed."""
@@ -68,6 +84,12 @@ def scratch():
             yield place
         finally:
             stop_server(place.home)
+
+
+def table(header, rows):
+    for row in (header, ["---"] * len(header), *rows):
+        print("| " + " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in row) + " |")
+    print(flush=True)
 
 
 def percentile(values, share):

@@ -34,7 +34,7 @@ def machine(tmp_path):
 def inside(tmp_path):
     inside = Inside(tmp_path)
     yield inside
-    inside.store.close()
+    inside.store.close(tidy=False)
 
 
 @pytest.fixture(scope="session")

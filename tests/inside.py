@@ -29,10 +29,10 @@ class Inside:
 
     def open(self, **settings):
         self.store = LocalStore(self.home, clean)
-        self.services = Services(self.home, Settings(**settings), self.store)
+        self.services = Services(self.home, Settings(**{"embedding": "none", **settings}), self.store)
 
     def reopen(self, **settings):
-        self.store.close()
+        self.store.close(tidy=False)
         self.open(**settings)
 
     def do(self, operation, *, folder=None, actor=PERSON, **arguments):
@@ -48,7 +48,7 @@ class Inside:
         return [result.text for result in self.search(query, **arguments)]
 
     def brief(self, **arguments):
-        return self.do(recall.brief, **arguments).context
+        return self.do(recall.recall_context, **arguments).context
 
     def hook(self, agent, hook, payload, *, ago=timedelta(), id=None, wants_brief=True):
         minted = id or f"minted{next(self.numbers)}"

@@ -61,6 +61,7 @@ class Machine:
             "PATH": "/usr/bin:/bin",
             "AFTERWORD_HOME": str(self.home),
             "AFTERWORD_PORT": "0",
+            "AFTERWORD_EMBEDDING": "none",
         }
         write_launchers(self.home)
 

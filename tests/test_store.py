@@ -38,7 +38,7 @@ def segment(inside):
 @pytest.mark.parametrize("harm", ["none", "deleted", "overwritten", "older schema"])
 def test_the_index_is_rebuilt_with_the_same_answers(inside, harm):
     before = answers(inside)
-    inside.store.close()
+    inside.store.close(tidy=False)
     index = inside.home.index / "index.db"
     if harm == "deleted":
         shutil.rmtree(inside.home.index)
@@ -63,11 +63,11 @@ def test_reindex_works_after_the_index_was_deleted_under_the_server(inside):
 
 
 def test_an_index_that_is_behind_catches_up_and_lost_pages_are_written(inside, tmp_path):
-    inside.store.close()
+    inside.store.close(tidy=False)
     shutil.copytree(inside.home.index, tmp_path / "old")
     inside.open()
     missing, emptied = inside.remember("A walrus."), inside.remember("Another walrus.")
-    inside.store.close()
+    inside.store.close(tidy=False)
     shutil.rmtree(inside.home.index)
     (tmp_path / "old").rename(inside.home.index)
     inside.page(missing).unlink()

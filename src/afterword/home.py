@@ -18,6 +18,8 @@ class Home:
         self.spool = root / "spool"
         self.backups = root / "backups"
         self.token = root / "secrets" / "token"
+        self.embedding_key = root / "secrets" / "embedding-key"
+        self.models = root / "models"
         self.log = root / "logs" / "server.log"
         self.hook_launcher = root / "bin" / "afterword-hook"
         self.mcp_launcher = root / "bin" / "afterword-mcp"

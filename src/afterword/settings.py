@@ -3,7 +3,7 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -12,11 +12,32 @@ from afterword.files import decode
 from afterword.home import Home
 from afterword.model.errors import Invalid
 
+Weight = Annotated[float, Meta(ge=0, le=100)]
+
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     port: Annotated[int, Meta(ge=0, le=65535)] = 7394
     brief_tokens: Annotated[int, Meta(ge=100)] = 2000
     handoff_days: Annotated[int, Meta(ge=1, le=36500)] = 14
+    hints: Annotated[int, Meta(ge=0, le=10)] = 3
+
+    embedding: Literal["local", "none", "openai", "gemini", "voyage", "cohere"] = "local"
+    embedding_model: str = ""
+    embedding_url: Annotated[str, Meta(pattern=r"^(https?://[^\s/@\[\]]+(/\S*)?|https?://\[::1\]\S*)?$")] = ""
+    embedding_daily_tokens: Annotated[int, Meta(ge=0)] = 5_000_000
+
+    fusion: Literal["sum", "rrf"] = "sum"
+    graph_depth: Annotated[int, Meta(ge=0, le=4)] = 2
+    weight_passage: Weight = 0.5
+    weight_session: Weight = 0.5
+    weight_exact: Weight = 1.0
+    weight_meaning: Weight = 2.0
+    weight_date: Weight = 0.6
+    weight_graph: Weight = 1.0
+    weight_recency: Weight = 0.02
+    weight_importance: Weight = 0.1
+    weight_confidence: Weight = 0.1
+    weight_use: Weight = 0.02
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -40,5 +61,5 @@ def load_settings(home: Home) -> Settings:
         try:
             settings = msgspec.convert(values, Settings, strict=False)
         except msgspec.ValidationError as error:
-            raise Invalid(f"{source}: {error}.", fix=f"The settings are whole numbers: {', '.join(names)}.") from error
+            raise Invalid(f"{source}: {error}.", fix="docs/settings.md lists the settings and their values.") from error
     return settings

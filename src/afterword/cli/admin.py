@@ -61,10 +61,17 @@ def _status(status: Any) -> str:
         f"Token   {status['token_file']}",
         f"Data    {status['data_dir']}",
         f"Holds   {_counts(status)}{backlog}",
+        f"Search  {_search(status['embedding'])}",
         f"Agents  {', '.join(agent.label for agent in wired) or 'none yet: run `afterword setup`'}",
     ]
     steps = [agent.remaining_step(agent.config_folder()) for agent in wired]
     return _with_warnings("\n".join(lines), [*filter(None, steps), *status["warnings"]])
+
+
+def _search(embedding: Any) -> str:
+    cap = embedding["daily_token_cap"]
+    spending = "" if cap is None else f"; about {embedding['tokens_today']:,} of {cap:,} tokens spent today"
+    return (f"by keyword and meaning ({embedding['model']})" if embedding["model"] else "by keyword only") + spending
 
 
 def _counts(status: Any) -> str:

@@ -14,6 +14,7 @@ def remember(arguments: Namespace) -> None:
     text = _standard_input() if arguments.text == ["-"] else _as_utf8(arguments.text)
     request = {name: getattr(arguments, name) for name in ("project", "type", "key", "confidence", "importance", "ttl")}
     request |= {"text": text, "files": arguments.file, "pinned": arguments.pin, "source": "explicit"}
+    request["links"] = [dict(zip(("type", "to"), link.partition(":")[::2], strict=True)) for link in arguments.link]
 
     def for_people(memory: Any) -> str:
         is_redacted = memory["text"].count("[redacted ") > text.count("[redacted ")
@@ -24,16 +25,18 @@ def remember(arguments: Namespace) -> None:
 
 
 def search(arguments: Namespace) -> None:
-    request = {name: getattr(arguments, name) for name in ("project", "limit", "mode", "all_projects")}
+    given = ("project", "limit", "mode", "type", "agent", "file", "status", "explain", "all_projects")
+    request = {name: getattr(arguments, name) for name in given}
+    request |= {name: _moment(getattr(arguments, name), name) for name in ("since", "until", "as_of")}
     found = call("POST", "/v1/search", {**request, "query": _as_utf8(arguments.query)})
     nothing = (
-        "Nothing found." if arguments.all_projects else "Nothing found in this project. --all-projects looks in all."
+        "Nothing found." if arguments.all_projects else "Nothing found here. --all-projects looks in every project."
     )
     output(arguments, found, lambda found: "\n\n".join(map(_result, found["results"])) or nothing)
 
 
 def brief(arguments: Namespace) -> None:
-    found = call("POST", "/local/brief", {"project": arguments.project})
+    found = call("POST", "/v1/context", {"project": arguments.project})
     if found["context"] or arguments.json:
         output(arguments, found, lambda found: found["context"])
     else:
@@ -65,6 +68,22 @@ def _as_utf8(words: list[str]) -> str:
         return text
 
 
+def _moment(text: str | None, flag: str) -> str | None:
+    """In local time, unless it has an offset. A day as an upper bound means its end."""
+    if text is None:
+        return None
+    from datetime import datetime
+
+    try:
+        is_day = len(text) == len("2000-01-01") and flag != "since"
+        return datetime.fromisoformat(f"{text}T23:59:59.999999" if is_day else text).astimezone().isoformat()
+    except (ValueError, OverflowError) as error:
+        name = flag.replace("_", "-")
+        raise Invalid(
+            f"--{name} {text!r} is not a date.", fix="Write it like 2026-01-31 or 2026-01-31T09:00."
+        ) from error
+
+
 def _standard_input() -> str:
     from afterword.files import decode
 
@@ -75,8 +94,11 @@ def _standard_input() -> str:
 
 
 def _result(result: Any) -> str:
-    title = [] if result["text"].startswith(result["title"].rstrip("…")) else [result["title"]]
-    lines = [*title, *result["text"].splitlines(), *result["warnings"]]
+    is_in_text = result["title"].removeprefix("$ ")[:20] in " ".join(result["text"].split())
+    lines = [*([] if is_in_text else [result["title"]]), *result["text"].splitlines(), *result["warnings"]]
+    if why := result.get("explanation"):
+        parts = ", ".join(f"{name} {value:+.3f}" for name, value in why["parts"].items())
+        lines.append(f"score {result['score']:.3f}: {parts}" + (f" (via {why['via']})" if "via" in why else ""))
     return "\n    ".join([f"{result['id']}  {result['type']}  {result['time'][:10]}", *filter(None, lines)])
 
 

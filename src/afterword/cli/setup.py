@@ -8,14 +8,19 @@ import sys
 from argparse import Namespace
 from pathlib import Path
 
+from tqdm import tqdm
+
 from afterword.agents import AGENTS
 from afterword.agents.agent import Agent
 from afterword.cli import wiring
-from afterword.cli.client import start_server, stop_server, unusable
+from afterword.cli.client import call, start_server, stop_server, unusable
 from afterword.cli.launchers import launchers_of, write_launchers
 from afterword.home import Home, find_home
-from afterword.model.errors import AfterwordError, Invalid
+from afterword.hook.spawn import is_listening
+from afterword.model.errors import AfterwordError, Invalid, Unavailable
 from afterword.model.event import Kind
+from afterword.providers.download import DEFAULT_MODEL, TOTAL_BYTES, download, is_downloaded
+from afterword.settings import load_settings
 
 _CURRENT_PROTOCOL = "2026-07-28"
 _EARLIER_PROTOCOLS = ("2025-06-18", "2025-11-25")
@@ -26,16 +31,25 @@ def setup(arguments: Namespace) -> None:
     agents = wiring.named_agents(arguments.agent) or wiring.detected_agents()
     changes = wiring.plan_wiring(home, agents)
     report = _Report(arguments, changes)
+    fetches_model = not arguments.no_model and _lacks_model(home)
+    if fetches_model:
+        report.also = (
+            f"fetch {DEFAULT_MODEL} ({TOTAL_BYTES / 1e6:.0f} MB) from the Hugging Face hub, to search by meaning"
+        )
     if not agents:
         report.say(f"No coding agent was found. Install one and run this again, or name it: --agent {'|'.join(AGENTS)}")
     elif not changes:
         report.say(f"Already set up: {', '.join(agent.label for agent in agents)}.")
-    if not agents or not report.is_agreed(f"Afterword keeps its data in {home}, and will:"):
+    if not report.is_agreed(f"Afterword keeps its data in {home}, and will:"):
         return report.close(applied=False)
     try:
         write_launchers(home)
     except OSError as error:
         raise unusable(home, error) from error
+    if fetches_model:
+        _fetch_model(home, report)
+    if not agents:
+        return report.close(applied=fetches_model)
     start_server(home)
     # Proved before any config names it.
     for agent in agents:
@@ -77,16 +91,20 @@ class _Report:
     def __init__(self, arguments: Namespace, changes: list[wiring.Change]) -> None:
         self._arguments = arguments
         self._changes = changes
+        # A step of the plan that changes no config.
+        self.also = ""
 
     def say(self, text: str) -> None:
         print(text, file=sys.stderr if self._arguments.json else sys.stdout, flush=True)
 
     def is_agreed(self, heading: str, *, default: bool = False) -> bool:
         """`default` is the answer when the input has none."""
-        if self._changes:
+        if self._changes or self.also:
             self.say(heading)
         for change in self._changes:
             self.say(f"  {change.verb} {_short(change.edit.path)}  ({change.agent.label}: {change.edit.purpose})")
+        if self.also:
+            self.say(f"  {self.also}")
         if self._arguments.dry_run:
             self.say("\nThis was a dry run: nothing was changed.")
             return False
@@ -107,6 +125,23 @@ class _Report:
         if self._arguments.json:
             changes = [{"agent": c.agent.name, "path": str(c.edit.path), "action": c.verb} for c in self._changes]
             print(json.dumps({"applied": applied, "changes": changes, "remaining_steps": steps or []}, indent=2))
+
+
+def _lacks_model(home: Home) -> bool:
+    settings = load_settings(home)
+    uses_default = settings.embedding == "local" and settings.embedding_model in ("", DEFAULT_MODEL)
+    return uses_default and not is_downloaded(home.models / DEFAULT_MODEL)
+
+
+def _fetch_model(home: Home, report: _Report) -> None:
+    try:
+        with tqdm(total=TOTAL_BYTES, unit="B", unit_scale=True, disable=None, leave=False, file=sys.stderr) as bar:
+            download(home.models / DEFAULT_MODEL, bar.update)
+    except Unavailable as error:
+        report.say(f"\n{error} Search is by keyword only until you run `afterword setup` again.")
+    else:
+        if is_listening(str(home)):
+            call("POST", "/local/load-model")
 
 
 def run_hook(home: Home, agent: Agent, hook: str, payload: dict[str, object], env: dict[str, str] | None = None) -> str:

@@ -1,11 +1,14 @@
 """Memories, and who writes them."""
 
+import re
 from datetime import datetime
 from enum import StrEnum
 
 from msgspec import Struct
 
 MAX_TEXT = 100_000
+MAX_LINKS = 100
+_WIKILINK = re.compile(r"\[\[([^\[\]|#\n]{1,200})(?:[|#][^\[\]\n]{0,200})?\]\]")
 
 
 class MemoryType(StrEnum):
@@ -66,6 +69,26 @@ class Anchor(Struct, frozen=True):
     file: str
 
 
+class LinkType(StrEnum):
+    SUPERSEDES = "supersedes"
+    CONTRADICTS = "contradicts"
+    FIXES = "fixes"
+    DEPENDS_ON = "depends-on"
+    RELATES_TO = "relates-to"
+
+
+class Link(Struct, frozen=True):
+    type: LinkType
+    # A memory's id, title or file name.
+    to: str
+
+
+class Use(Struct, frozen=True, tag="use", tag_field="record"):
+    """Someone asked to read the memory. Being shown it does not count."""
+
+    memory: str
+
+
 class Memory(Struct, frozen=True, kw_only=True):
     """One markdown page."""
 
@@ -83,6 +106,7 @@ class Memory(Struct, frozen=True, kw_only=True):
     key: str | None = None
     pinned: bool = False
     anchors: tuple[Anchor, ...] = ()
+    links: tuple[Link, ...] = ()
     session: str | None = None
     created: datetime
     expires: datetime | None = None
@@ -90,6 +114,11 @@ class Memory(Struct, frozen=True, kw_only=True):
     edited_by_hand: bool = False
     # A commit must carry the stored version plus one.
     version: int = 1
+
+    def all_links(self) -> list[Link]:
+        """With the [[wikilinks]] in its text."""
+        names = (name.rpartition("/")[2].strip().removesuffix(".md") for name in _WIKILINK.findall(self.text))
+        return list(dict.fromkeys([*self.links, *(Link(LinkType.RELATES_TO, name) for name in names)]))[:MAX_LINKS]
 
     def is_live(self, at: datetime) -> bool:
         return self.status in (Status.ACTIVE, Status.STALE) and (self.expires is None or at < self.expires)

@@ -23,6 +23,16 @@ class Briefing(Struct, frozen=True, omit_defaults=True, tag="briefing", tag_fiel
     session: str
     offer: Offer | None = None
     owed: bool = False
+    # The memories that it showed.
+    shown: tuple[str, ...] = ()
+
+
+class Hinting(Struct, frozen=True, tag="hinting", tag_field="record"):
+    """The session was shown these memories."""
+
+    project: str
+    session: str
+    shown: tuple[str, ...]
 
 
 class Claim(Struct, frozen=True, tag="claim", tag_field="record"):
@@ -57,9 +67,11 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     transcript: str = ""
     events: int = 0
     prompts: int = 0
+    used_tools: bool = False
     ended: bool = False
     consolidated: int = 0
     briefed: bool = False
+    shown: tuple[str, ...] = ()
     offer: Offer | None = None
     continues: str = ""
     claims: int = 0
@@ -111,6 +123,7 @@ def after_event(session: Session | None, event: Event, *, owner: str, stored: da
         transcript=(event.transcript if is_own else "") or session.transcript,
         events=session.events + 1,
         prompts=session.prompts + (event.kind is Kind.PROMPT and is_own),
+        used_tools=session.used_tools or event.kind is Kind.TOOL,
         ended=event.kind is Kind.END,
         # Compaction drops the brief from the agent's context.
         briefed=session.briefed and not (event.kind is Kind.COMPACTION and is_own),
@@ -118,7 +131,12 @@ def after_event(session: Session | None, event: Event, *, owner: str, stored: da
 
 
 def after_briefing(session: Session, briefing: Briefing) -> Session:
-    return replace(session, briefed=not briefing.owed, offer=briefing.offer)
+    shown = () if briefing.owed else tuple(dict.fromkeys(session.shown + briefing.shown))
+    return replace(session, briefed=not briefing.owed, offer=briefing.offer, shown=shown)
+
+
+def after_hinting(session: Session, hinting: Hinting) -> Session:
+    return replace(session, shown=session.shown + hinting.shown)
 
 
 def after_claim(giver: Session, taker: Session, at: datetime) -> tuple[Session, Session]:

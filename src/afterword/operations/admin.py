@@ -10,6 +10,7 @@ from afterword.model.errors import Invalid
 from afterword.model.text import counted
 from afterword.operations.context import Context
 from afterword.operations.operation import Request, operation
+from afterword.recall.embedding import EmbeddingStatus
 
 
 class NoRequest(Request, frozen=True):
@@ -26,6 +27,7 @@ class ServerStatus(Struct, kw_only=True):
     memories: int
     sessions: int
     backlog: int
+    embedding: EmbeddingStatus
     warnings: list[str]
 
 
@@ -36,7 +38,13 @@ def status(context: Context, request: NoRequest) -> ServerStatus:
     # In the order in which work moves on, so that none slips between two counts.
     spooled = len(services.spool.waiting())
     counts = context.store.counts()
-    warnings = [*services.warnings, *context.store.problems(), *_capture_warnings(context.folder)]
+    embedding = services.embedding.status()
+    warnings = [
+        *services.warnings,
+        *filter(None, [services.embedding.problem()]),
+        *context.store.problems(),
+        *_capture_warnings(context.folder),
+    ]
     if failed := services.spool.failed():
         warnings.append(f"{counted(len(failed), 'spooled event')} could not be stored: see {failed[0].parent}.")
     return ServerStatus(
@@ -48,7 +56,8 @@ def status(context: Context, request: NoRequest) -> ServerStatus:
         events=counts.events,
         memories=counts.memories,
         sessions=counts.sessions,
-        backlog=spooled + counts.backlog,
+        backlog=spooled + counts.backlog + embedding.waiting,
+        embedding=embedding,
         warnings=warnings,
     )
 
@@ -58,6 +67,12 @@ def reindex(context: Context, request: NoRequest) -> ServerStatus:
     """Build the index again from the journal and the wiki."""
     context.store.reindex()
     return status.handler(context, request)  # type: ignore[no-any-return]
+
+
+@operation("POST", "/local/load-model")
+def load_model(context: Context, request: NoRequest) -> None:
+    """Look for the embedding model again, now that it has been fetched."""
+    context.services.embedding.reload()
 
 
 def _capture_warnings(folder: str) -> list[str]:

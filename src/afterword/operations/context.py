@@ -1,7 +1,7 @@
 """What every operation is given: the running services, and who is asking from where."""
 
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Annotated
 
 from msgspec import Meta
@@ -15,6 +15,8 @@ from afterword.home import Home
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.memory import AGENT, Actor
 from afterword.model.project import Checkout, Project
+from afterword.recall.brief import Teller
+from afterword.recall.embedding import Embedding, configured_embedder
 from afterword.settings import Settings
 from afterword.store.protocol import Store
 
@@ -33,6 +35,12 @@ class Services:
         self.spool = Spool(self.home.spool)
         lifetime = timedelta(days=self.settings.handoff_days)
         self.handoffs = Handoffs(self.store, lifetime, GapFiller(self.store, AGENT))
+        self.embedding = Embedding(
+            self.store, lambda: configured_embedder(self.home, self.settings), self.settings.embedding_daily_tokens
+        )
+
+    def teller(self, project: str, at: datetime) -> Teller:
+        return Teller(self.store, self.settings, self.embedding, project, at)
 
 
 @dataclass(frozen=True)

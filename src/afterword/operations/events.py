@@ -1,5 +1,6 @@
 """Adding events, and reading them back."""
 
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Literal
@@ -10,9 +11,9 @@ from afterword.capture import events as capture
 from afterword.capture.checkout import relative_path
 from afterword.capture.noise import typed_text
 from afterword.capture.transcripts import IMPORTABLE, Imported, import_transcript
-from afterword.model.errors import Invalid, NotFound
+from afterword.model.errors import Invalid, NotFound, Unavailable
 from afterword.model.event import Event, Kind, now
-from afterword.model.memory import Memory
+from afterword.model.memory import Memory, Use
 from afterword.model.output import telling_lines
 from afterword.model.session import Session
 from afterword.model.text import clip, digest
@@ -46,7 +47,7 @@ class Accepted(Struct):
 @operation("POST", "/v1/events")
 def add_events(context: Context, request: AddEventsRequest) -> Accepted:
     """Store events, all or none, and reply once they are durable. An id that its project has seen is stored once."""
-    times = [_in_utc(event.time) for event in request.events]
+    times = [in_utc(event.time) for event in request.events]
     projects = {name: context.project_to_write(name).id for name in dict.fromkeys(e.project for e in request.events)}
     events = [
         _captured(event, projects[event.project], time) for event, time in zip(request.events, times, strict=True)
@@ -75,11 +76,11 @@ def _identifier(given: str) -> str:
     return given if capture.name(given) == given else digest(given)
 
 
-def _in_utc(time: datetime | None) -> datetime:
+def in_utc(time: datetime | None) -> datetime:
     if time is None:
         return now()
     if not 1970 <= time.year <= 9000:
-        raise Invalid(f"{time.isoformat()} is not a time that an event can have.", fix="Give a year from 1970 on.")
+        raise Invalid(f"{time.isoformat()} is out of range.", fix="Give a year from 1970 on.")
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
@@ -110,6 +111,8 @@ class ReadRequest(Request, frozen=True, kw_only=True):
 def read(context: Context, request: ReadRequest) -> Memory | Event:
     """A memory or an event, whole."""
     if memory := context.store.memory(request.id):
+        with suppress(Unavailable):  # A full disk must not stop reading.
+            context.store.commit([Use(memory.id)], context.actor)
         return memory
     events = context.store.events_by_id(request.id)
     if len(events) > 1 and (project := context.project_to_read(request.project)):

@@ -9,10 +9,10 @@ from afterword.model.errors import Invalid
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import AGENT
 from afterword.model.project import Checkout
-from afterword.model.session import Briefing, Session
+from afterword.model.session import Briefing, Hinting, Session
 from afterword.operations.context import Services
-from afterword.recall.brief import ago, brief
 from afterword.recall.fence import fenced
+from afterword.recall.packing import MAX_BYTES, ago
 
 # `setup` sends this key to see that a hook's text would come back. Nothing is stored.
 PROBE = "afterword_probe"
@@ -57,6 +57,8 @@ def _accept(services: Services, delivery: Delivery, *, is_heard: bool, wants_bri
     text = _brief(services, session, event, delivery.checkout) if wants_brief and is_owed else ""
     if event.kind is Kind.PROMPT and (session := store.session(event.project, event.session)):
         text = _claim(services, session) or text
+        if wants_brief:
+            text = "\n".join(filter(None, [text, _hints(services, session, event, MAX_BYTES - len(text.encode()))]))
     return text
 
 
@@ -70,10 +72,16 @@ def _brief(services: Services, session: Session, event: Event, checkout: Checkou
         handoff = services.handoffs.choose(
             session.project, AGENT, worktree=checkout.root, branch=checkout.branch, at=at, reader=session.id
         )
-    budget = services.settings.brief_tokens
-    text = brief(services.store, session.project, session.owner, handoff, budget=budget, at=at, reader=session.id)
-    services.store.commit([Briefing(session.project, session.id, handoff.offer if handoff else None)], AGENT)
-    return text
+    told = services.teller(session.project, at).brief(session.owner, handoff, branch=checkout.branch, reader=session.id)
+    briefing = Briefing(session.project, session.id, handoff.offer if handoff else None, shown=told.shown)
+    services.store.commit([briefing], AGENT)
+    return told.text
+
+
+def _hints(services: Services, session: Session, prompt: Event, room: int) -> str:
+    told = services.teller(session.project, now()).hints(prompt.text, session.shown, room)
+    services.store.commit([Hinting(session.project, session.id, told.shown)] if told.shown else [], AGENT)
+    return told.text
 
 
 def _claim(services: Services, session: Session) -> str:

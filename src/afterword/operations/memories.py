@@ -3,7 +3,7 @@
 import itertools
 import re
 from datetime import datetime, timedelta
-from typing import Annotated
+from typing import Annotated, Any
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from afterword.capture.cleaning import clean, without_own_output
 from afterword.capture.redaction import PRIVATE_MARK
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import now
-from afterword.model.memory import MAX_TEXT, Anchor, Memory, MemoryType, Origin, Scope, Source, Status
+from afterword.model.memory import MAX_TEXT, Anchor, Link, LinkType, Memory, MemoryType, Origin, Scope, Source, Status
 from afterword.model.text import clip, digest, headline
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.operation import Request, operation
@@ -36,6 +36,9 @@ class RememberRequest(Request, frozen=True, kw_only=True):
         None
     )
     files: Annotated[list[str], Meta(max_length=20, description="Up to 20 files that it is about.")] = []  # noqa: RUF012
+    links: Annotated[
+        list[Link], Meta(max_length=20, description=f"Up to 20, each {{type, to}}. The types: {', '.join(LinkType)}.")
+    ] = []  # noqa: RUF012
     pinned: Annotated[bool, Meta(description="Whether every brief starts with it.")] = False
     ttl: Annotated[str | None, Meta(description="How long it holds, such as 90m, 12h, 30d or 2w.")] = None
 
@@ -62,8 +65,10 @@ def remember(context: Context, request: RememberRequest) -> Memory:
         "anchors": tuple(Anchor(clip(clean(_in_project(context, file)), 500)) for file in request.files) or None,
         "expires": _expiry(request.ttl),
     }
-    given = {name: value for name, value in chosen.items() if value is not None}
+    given: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
     project = context.project_to_write(request.project).id
+    if request.links:
+        given["links"] = tuple(Link(link.type, _linkable(context, project, link).id) for link in request.links)
 
     def attempt() -> Memory:
         # The id comes from the text, so that two who save it at once collide. A page edited since has moved on.
@@ -113,8 +118,21 @@ def _existing(context: Context, id: str) -> Memory:
     raise NotFound(f"There is no memory {clip(id, 80)!r}.", fix="Find its id with a search.")
 
 
+def _linkable(context: Context, project: str, link: Link) -> Memory:
+    target = _existing(context, link.to)
+    if target.project != project:
+        raise Invalid(f"Memory {target.id} is in another project.", fix="Link only within one.")
+    if link.type is LinkType.SUPERSEDES and target.pinned and context.actor.origin is not Origin.PERSON:
+        raise Invalid(f"The user pinned memory {target.id}.", fix="Use the link type contradicts instead.")
+    return target
+
+
 def _commit(context: Context, memory: Memory) -> Memory:
-    context.store.commit([memory], context.actor)
+    """In one commit with the memories that it supersedes."""
+    targets = (link.to for link in memory.links if link.type is LinkType.SUPERSEDES and link.to != memory.id)
+    outdated = [old for old in map(context.store.memory, dict.fromkeys(targets)) if old and old.is_live(now())]
+    retired = [replace(old, status=Status.SUPERSEDED, version=old.version + 1) for old in outdated]
+    context.store.commit([memory, *(retired if memory.is_live(now()) else [])], context.actor)
     return _existing(context, memory.id)
 
 

@@ -1,67 +1,130 @@
-"""Getting things back: search, the brief, a handoff."""
+"""Getting things back: search, context, the brief, a handoff."""
 
-from typing import Annotated, Literal
+from datetime import datetime
+from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from afterword.capture.checkout import relative_path
 from afterword.consolidate.handoffs import Handoff
-from afterword.model.event import now
+from afterword.model.errors import Invalid
+from afterword.model.event import Kind, now
+from afterword.model.memory import MemoryType, Status
 from afterword.model.project import Project
 from afterword.operations.context import Context, ProjectName
-from afterword.operations.events import find_session
+from afterword.operations.events import find_session, in_utc
 from afterword.operations.operation import Request, operation
-from afterword.recall import brief as briefs
-from afterword.recall import search as ranking
+from afterword.recall import search as searching
+from afterword.recall.brief import handoff_items
+from afterword.recall.filters import LIVE, Filters
+from afterword.recall.packing import MAX_BYTES, packed, tokens
+from afterword.recall.search import Mode
 
 MAX_QUERY = 10_000
+_TYPES = (*MemoryType, Kind.PROMPT, Kind.REPLY, Kind.TOOL, Kind.SUBAGENT)
+QueryText = Annotated[str, Meta(max_length=MAX_QUERY, description=f"Plain words, at most {MAX_QUERY:,} characters.")]
+_TIME = "RFC 3339, like 2026-01-31T09:00:00Z."
 
 
 class SearchRequest(Request, frozen=True, kw_only=True):
     project: ProjectName = ""
-    query: Annotated[str, Meta(max_length=MAX_QUERY, description=f"Plain words, at most {MAX_QUERY:,} characters.")]
+    query: QueryText
     limit: Annotated[int, Meta(ge=1, le=100, description="From 1 to 100.")] = 10
-    mode: Annotated[Literal["keyword"], Meta(description="keyword.")] = "keyword"
+    mode: Annotated[Mode, Meta(description=f"One of {', '.join(Mode)}.")] = Mode.HYBRID
     per_session: Annotated[int, Meta(ge=1, description="The most results from one session, at least 1.")] = 3
     all_projects: bool = False
+    now: Annotated[datetime | None, Meta(description=f"What “last week” and recency count from. {_TIME}")] = None
+    as_of: Annotated[datetime | None, Meta(description=f"Search what was known at this time. {_TIME}")] = None
+    since: Annotated[datetime | None, Meta(description=f"Only what dates from this time on. {_TIME}")] = None
+    until: Annotated[datetime | None, Meta(description=f"Only what dates from up to this time. {_TIME}")] = None
+    type: Annotated[str, Meta(description=f"One or several, with commas, of: {', '.join(_TYPES)}.")] = ""
+    agent: Annotated[str, Meta(description="Only this agent's events and session pages.")] = ""
+    file: Annotated[str, Meta(max_length=4096, description="Only what touches or names this path.")] = ""
+    status: Annotated[
+        Status | None, Meta(description=f"One of {', '.join(Status)}. The default is active and stale.")
+    ] = None
+    explain: Annotated[bool, Meta(description="Whether to give the parts of each score.")] = False
 
 
 class Results(Struct):
-    results: list[ranking.Result]
+    results: list[searching.Result]
+    mode: Annotated[Mode, Meta(description="keyword, if hybrid was asked for and there is no model.")]
 
 
 @operation("POST", "/v1/search")
 def search(context: Context, request: SearchRequest) -> Results:
-    """Find memories and events. The search sees every write that was acknowledged before it began."""
-    project = None
-    if not request.all_projects and (project := context.project_to_read(request.project)) is None:
-        return Results([])
-    scope = project.id if project else None
-    return Results(
-        ranking.search(
-            context.store, scope, request.query, limit=request.limit, per_session=request.per_session, at=now()
-        )
+    """Find memories and events. By keyword, it sees every write that was acknowledged before it began."""
+    services, filters = context.services, _filters(context, request)
+    projects = context.store.projects() if request.all_projects else [context.project_to_read(request.project)]
+    vector = None if request.mode is Mode.KEYWORD else services.embedding.query(request.query)
+    mode = request.mode
+    if vector is None and request.query.strip():
+        if mode is Mode.SEMANTIC:
+            cause = services.embedding.problem() or "Search is by keyword only: no model could embed this query."
+            raise Invalid(cause, fix="Leave the mode out to search anyway.")
+        mode = Mode.KEYWORD if mode is Mode.HYBRID else mode
+    query = searching.Query(
+        text=request.query,
+        vector=vector,
+        at=in_utc(request.now or request.as_of or now()),
+        mode=request.mode,
+        filters=filters,
+        limit=request.limit,
+        per_session=request.per_session,
+    )
+    hits = [
+        hit for each in projects if each for hit in searching.search(context.store, services.settings, each.id, query)
+    ]
+    best = sorted(hits, key=lambda hit: -hit.score)[: request.limit]
+    return Results(searching.results(context.store, best, explain=request.explain), mode)
+
+
+def _filters(context: Context, request: SearchRequest) -> Filters:
+    types = tuple(filter(None, map(str.strip, request.type.lower().split(","))))
+    if unknown := [label for label in types if label not in _TYPES]:
+        raise Invalid(f"There is no type {unknown[0][:40]!r}.", fix=f"Choose from {', '.join(_TYPES)}.")
+    is_local_path = request.file and context.folder and not request.project
+    return Filters(
+        types=types,
+        agent=request.agent,
+        file=relative_path(request.file, context.folder, context.checkout()) if is_local_path else request.file,
+        since=request.since and in_utc(request.since),
+        until=request.until and in_utc(request.until),
+        as_of=request.as_of and in_utc(request.as_of),
+        statuses=(request.status,) if request.status else LIVE,
     )
 
 
-class BriefRequest(Request, frozen=True, kw_only=True):
+class ContextRequest(Request, frozen=True, kw_only=True):
     project: ProjectName = ""
-    budget: Annotated[int | None, Meta(description="In tokens. The default is the brief_tokens setting.")] = None
+    query: QueryText = ""
+    budget: Annotated[
+        Annotated[int, Meta(ge=1, le=100_000)] | None,
+        Meta(description="From 1 to 100,000 tokens, at four bytes each. The default is the brief_tokens setting."),
+    ] = None
 
 
-class Brief(Struct):
+class Text(Struct):
     context: str
     tokens: int
 
 
-@operation("POST", "/local/brief")
-def brief(context: Context, request: BriefRequest) -> Brief:
-    """What a new session would be told. It claims nothing."""
+@operation("POST", "/v1/context")
+def recall_context(context: Context, request: ContextRequest) -> Text:
+    """One string for a system prompt: what bears on the query or, without one, the brief. It claims nothing."""
     text = ""
     if project := context.project_to_read(request.project):
+        teller = context.services.teller(project.id, now())
         budget = request.budget or context.services.settings.brief_tokens
-        handoff = _latest(context, project, is_named=bool(request.project))
-        text = briefs.brief(context.store, project.id, context.actor.user, handoff, budget=budget, at=now())
-    return Brief(text, briefs.tokens(text))
+        if request.query.strip():
+            text = teller.context(request.query, budget)
+        else:
+            context.services.embedding.load()  # Unlike a hook, this can wait for it.
+            worktree, branch = _place(context, request.project)
+            text = teller.brief(
+                context.actor.user, _latest(context, project, worktree, branch), branch=branch, budget=budget
+            ).text
+    return Text(text, tokens(text))
 
 
 class HandoffRequest(Request, frozen=True, kw_only=True):
@@ -70,18 +133,22 @@ class HandoffRequest(Request, frozen=True, kw_only=True):
 
 
 @operation("POST", "/local/handoff")
-def handoff(context: Context, request: HandoffRequest) -> Brief:
+def handoff(context: Context, request: HandoffRequest) -> Text:
     """A handoff, claimed or not. It claims nothing."""
     found = None
     if request.session:
         found = context.services.handoffs.of(find_session(context, request.project, request.session), now())
     elif project := context.project_to_read(request.project):
-        found = _latest(context, project, is_named=bool(request.project))
-    text = briefs.packed(briefs.handoff_items(found, now()), briefs.MAX_BYTES) if found else ""
-    return Brief(text, briefs.tokens(text))
+        found = _latest(context, project, *_place(context, request.project))
+    text = packed(handoff_items(found, now()), MAX_BYTES) if found else ""
+    return Text(text, tokens(text))
 
 
-def _latest(context: Context, project: Project, *, is_named: bool) -> Handoff | None:
-    checkout = None if is_named else context.checkout()
-    worktree, branch = (checkout.root, checkout.branch) if checkout else ("", "")
+def _place(context: Context, named_project: str) -> tuple[str, str]:
+    """The caller's worktree and branch, unless it asks about a project by name."""
+    checkout = None if named_project else context.checkout()
+    return (checkout.root, checkout.branch) if checkout else ("", "")
+
+
+def _latest(context: Context, project: Project, worktree: str, branch: str) -> Handoff | None:
     return context.services.handoffs.choose(project.id, context.actor, worktree=worktree, branch=branch, at=now())

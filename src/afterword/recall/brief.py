@@ -1,45 +1,117 @@
-"""The brief: what a session is told, within a token budget."""
+"""What a model is told: the brief, the hints beside a prompt, and the context for a query."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from afterword.consolidate.handoffs import Handoff
-from afterword.consolidate.outline import Item, Rank, outline, render
+from afterword.consolidate.outline import Item, Rank, outline
 from afterword.consolidate.pages import byline
-from afterword.model.memory import Memory, Origin
+from afterword.consolidate.prose import is_filler, request
+from afterword.model.memory import Memory
 from afterword.model.session import Session
-from afterword.model.text import counted
-from afterword.recall.fence import defused, fenced
+from afterword.model.text import clip
+from afterword.recall import search
+from afterword.recall.embedding import Embedding
+from afterword.recall.filters import CURATED, Filters
+from afterword.recall.hints import hints
+from afterword.recall.packing import BYTES_PER_TOKEN, LONGEST_MEMORY, MAX_BYTES, ORIGINS, ago, memory_line, packed
+from afterword.settings import Settings
 from afterword.store.protocol import Store
 
-# Claude Code and Codex cut what a hook adds at 10,000 bytes.
-MAX_BYTES = 9_800
-BYTES_PER_TOKEN = 4
-_LONGEST_MEMORY = 600
-_CURATED = 60
+# Hints bring the rest when they matter.
+MEMORIES = 15
+_RELATED = 8
+_MOST_PINNED = 60
 _RECENT_SESSIONS = 3
-_ORIGINS = {Origin.PERSON: "from the user", Origin.AGENT: "from an agent", Origin.TOOL: "from captured events"}
+# The time to embed a text grows with its length, and hooks wait for it.
+_LONGEST_TOPIC = 300
 
 
-def tokens(text: str) -> int:
-    return -(-len(text.encode()) // BYTES_PER_TOKEN)
+class Told(NamedTuple):
+    text: str
+    # The memories that it names.
+    shown: tuple[str, ...] = ()
 
 
-def brief(
-    store: Store, project: str, owner: str, handoff: Handoff | None, *, budget: int, at: datetime, reader: str = ""
-) -> str:
-    """Empty if there is nothing to say. `reader` is the session that it is for."""
-    room = min(budget * BYTES_PER_TOKEN, MAX_BYTES)
-    memories = store.curated_memories(project, at, _CURATED)
-    items = list(_pinned([memory for memory in memories if memory.pinned], room // 2 if handoff else room))
-    if handoff:
-        items += handoff_items(handoff, at, is_own=handoff.session.id == reader)
-    for position, memory in enumerate(memory for memory in memories if not memory.pinned):
-        rank = Rank.IMPORTANT if position < 5 else Rank.USEFUL if position < 15 else Rank.BACKGROUND
-        items.append(Item("Memories", _memory_line(memory, _LONGEST_MEMORY), rank))
-    shown = {reader, *([handoff.session.id, handoff.worker.id] if handoff else [])}
-    items += _recent(store, store.sessions(project, owner=owner, limit=_RECENT_SESSIONS + len(shown)), shown, at)
-    return packed(items, room)
+@dataclass(frozen=True)
+class Teller:
+    store: Store
+    settings: Settings
+    embedding: Embedding
+    project: str
+    at: datetime
+
+    def brief(
+        self, owner: str, handoff: Handoff | None, *, branch: str = "", budget: int = 0, reader: str = ""
+    ) -> Told:
+        """Empty if there is nothing to say. `reader` is the session that it is for."""
+        room = min((budget or self.settings.brief_tokens) * BYTES_PER_TOKEN, MAX_BYTES)
+        weightiest = self.store.curated_memories(self.project, self.at, _MOST_PINNED + MEMORIES)
+        pinned = [memory for memory in weightiest if memory.pinned]
+        items = list(_pinned(pinned, room // 2 if handoff else room))
+        if handoff:
+            items += handoff_items(handoff, self.at, is_own=handoff.session.id == reader)
+        related = self._related(handoff, branch) if len(weightiest) - len(pinned) > 1 else []
+        others = list({each.id: each for each in (*related, *weightiest) if not each.pinned}.values())[:MEMORIES]
+        for position, line in enumerate(self._lines(others)):
+            items.append(Item("Memories", line, Rank.IMPORTANT if position < 5 else Rank.USEFUL))
+        seen = {reader, *([handoff.session.id, handoff.worker.id] if handoff else [])}
+        recent = self.store.sessions(self.project, owner=owner, limit=_RECENT_SESSIONS + len(seen))
+        items += self._earlier([session for session in recent if session.id not in seen][:_RECENT_SESSIONS])
+        return _told(items, room, pinned + others)
+
+    def hints(self, prompt: str, shown: tuple[str, ...], room: int) -> Told:
+        topic, _ = request(prompt, _LONGEST_TOPIC)
+        if not self.settings.hints or is_filler(topic) or not self.store.curated_memories(self.project, self.at, 1):
+            return Told("")
+        vector = self.embedding.query(topic, in_a_hurry=True)
+        found = hints(self.store, self.project, topic, vector, most=self.settings.hints, shown=shown, at=self.at)
+        items = [Item("Memories that may bear on this", line, Rank.ESSENTIAL) for line in self._lines(found)]
+        return _told(items, room, found)
+
+    def context(self, query: str, budget: int) -> str:
+        """Pinned memories, then the passages that answer the query best."""
+        room = budget * BYTES_PER_TOKEN
+        pinned = [each for each in self.store.curated_memories(self.project, self.at, _MOST_PINNED) if each.pinned]
+        asked = search.Query(
+            text=query, vector=self.embedding.query(query), at=self.at, limit=min(100, budget // 40 + 1)
+        )
+        hits = search.search(self.store, self.settings, self.project, asked)
+        items = list(_pinned(pinned, room // 2))
+        for result in search.results(self.store, hits, explain=False):
+            # What scores far below the best is padding.
+            if result.score >= hits[0].score / 2 and all(result.id != memory.id for memory in pinned):
+                source = f"{result.type} {ORIGINS[result.origin]}, {result.time:%Y-%m-%d}, id {result.id}"
+                line = " ".join([f"- {result.text} ({source})", *result.warnings]).replace("\n", "\n  ")
+                items.append(Item("Found", line, Rank.ESSENTIAL))
+        return packed(items, room)
+
+    def _related(self, handoff: Handoff | None, branch: str) -> list[Memory]:
+        about = [] if branch in ("", "main", "master") else [branch.replace("/", " ").replace("-", " ")]
+        details = []
+        if handoff:
+            summary = handoff.summary
+            about += [clip(text, 150) for text in (summary.goal, *(said.text for said in summary.said[-1:]))]
+            details = [*list(summary.changed)[-8:], *(error for each in summary.failing for error in each.errors[:1])]
+        if not (topic := clip(" ".join(about), _LONGEST_TOPIC)) and not details:
+            return []
+        vector = self.embedding.query(topic, in_a_hurry=True)
+        text = " ".join([topic, *details])
+        query = search.Query(text=text, vector=vector, at=self.at, filters=Filters(types=CURATED), limit=_RELATED)
+        hits = search.search(self.store, self.settings, self.project, query)
+        return [item for hit in hits if isinstance(item := hit.passage.item, Memory)]
+
+    def _lines(self, memories: list[Memory]) -> list[str]:
+        edges = self.store.edges([memory.id for memory in memories]) if memories else []
+        return [memory_line(memory, warnings=search.warnings(self.store, memory, edges)) for memory in memories]
+
+    def _earlier(self, sessions: list[Session]) -> Iterator[Item]:
+        for session in sessions:
+            if (page := self.store.memory(session.page_id)) and page.is_live(self.at):
+                line = f"- {page.title} ({byline(session)}, {ago(session.last_active, self.at)}, id {page.id})"
+                yield Item("Earlier sessions", line, Rank.BACKGROUND)
 
 
 def handoff_items(handoff: Handoff, at: datetime, *, is_own: bool = False) -> list[Item]:
@@ -51,51 +123,14 @@ def handoff_items(handoff: Handoff, at: datetime, *, is_own: bool = False) -> li
     return [Item(heading, about, Rank.ESSENTIAL), *outline(handoff.summary, reply_length=800)]
 
 
-def packed(items: Sequence[Item], room: int) -> str:
-    """Whole items by rank, for as long as they fit, in their given order."""
-    room -= len(fenced("").encode())
-    chosen: set[int] = set()
-    headings: set[str] = set()
-    for index in sorted(range(len(items)), key=lambda index: items[index].rank):
-        item = items[index]
-        addition = f"\n{item.text}" if item.heading in headings else f"\n\n## {item.heading}\n{item.text}"
-        size = len(defused(addition).encode())
-        if item.rank < Rank.PAGE_ONLY and size <= room:
-            room -= size
-            chosen.add(index)
-            headings.add(item.heading)
-    return fenced(render((items[index] for index in sorted(chosen)), level=2)) if chosen else ""
-
-
-def ago(moment: datetime, at: datetime) -> str:
-    minutes = int((at - moment).total_seconds() // 60)
-    if minutes < 1:
-        return "just now"
-    if minutes < 120:
-        return f"{counted(minutes, 'minute')} ago"
-    return f"{counted(minutes // 60, 'hour') if minutes < 48 * 60 else counted(minutes // 1440, 'day')} ago"
-
-
-def provenance(memory: Memory) -> str:
-    return f"{memory.type} {_ORIGINS[memory.origin]}, {memory.created:%Y-%m-%d}, id {memory.id}"
+def _told(items: list[Item], room: int, memories: list[Memory]) -> Told:
+    text = packed(items, room)
+    return Told(text, tuple(memory.id for memory in memories if f"id {memory.id})" in text))
 
 
 def _pinned(memories: list[Memory], share: int) -> Iterator[Item]:
-    """They come first, but beyond their share they must leave room for the handoff."""
+    """They come first, but beyond their share they must leave room for the rest."""
     for memory in memories:
-        line = _memory_line(memory, share if len(memory.text.encode()) < share - 400 else _LONGEST_MEMORY // 4)
+        line = memory_line(memory, share if len(memory.text.encode()) < share - 400 else LONGEST_MEMORY // 4)
         share -= len(line.encode())
         yield Item("Pinned", line, Rank.ESSENTIAL if share > 0 else Rank.IMPORTANT)
-
-
-def _memory_line(memory: Memory, longest: int) -> str:
-    text = memory.text if 0 < len(memory.text) <= longest else f"{memory.title} [read it by its id]"
-    indented = text.replace("\n", "\n  ")
-    return f"- {indented} ({provenance(memory)})"
-
-
-def _recent(store: Store, sessions: list[Session], shown: set[str], at: datetime) -> Iterator[Item]:
-    for session in [session for session in sessions if session.id not in shown][:_RECENT_SESSIONS]:
-        if (page := store.memory(session.page_id)) and page.is_live(at):
-            line = f"- {page.title} ({byline(session)}, {ago(session.last_active, at)}, id {page.id})"
-            yield Item("Earlier sessions", line, Rank.BACKGROUND)

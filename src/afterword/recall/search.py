@@ -1,25 +1,58 @@
-"""Keyword search. The store finds candidates; how they rank is decided here, for every store."""
+"""Search: from a query to results, by way of signals, ranking and the graph."""
 
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator
+from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
+from itertools import islice
 
+import numpy as np
 from msgspec import Struct
 
-from afterword.model.event import Event, Kind
-from afterword.model.memory import Memory, MemoryType, Origin, Status
-from afterword.model.query import Term, terms
+from afterword.model.event import Kind
+from afterword.model.memory import LinkType, Memory, Origin, Status
 from afterword.model.session import page_id
-from afterword.model.text import clip, headline
-from afterword.store.protocol import Store
+from afterword.model.text import headline
+from afterword.model.vectors import Vector
+from afterword.recall import graph, ranking, signals
+from afterword.recall.filters import Filters, Sieve
+from afterword.settings import Settings
+from afterword.store.corpus import Corpus, Passage
+from afterword.store.protocol import Edge, Store
 
-SNIPPET_LENGTH = 500
-_CANDIDATES_PER_RESULT = 20
 _ORIGINS = {Kind.PROMPT: Origin.PERSON, Kind.REPLY: Origin.AGENT, Kind.SUBAGENT: Origin.AGENT}
+# Use is counted for a few more than are asked for, since it can change the order.
+_SPARE = 5
 
 
-class Result(Struct, frozen=True, kw_only=True):
-    """A memory, or an event. For an event, `type` is its kind."""
+class Mode(StrEnum):
+    HYBRID = "hybrid"
+    KEYWORD = "keyword"
+    SEMANTIC = "semantic"
+    GRAPH = "graph"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Query:
+    text: str
+    vector: Vector | None
+    at: datetime
+    mode: Mode = Mode.HYBRID
+    filters: Filters = Filters()  # noqa: RUF009
+    limit: int = 10
+    per_session: int = 3
+
+
+class Explanation(Struct, frozen=True, omit_defaults=True):
+    parts: dict[str, float]
+    # The link or entity that led to it.
+    via: str = ""
+
+
+class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A memory, or an event. For an event, `type` is its kind. `text` is the passage that matched."""
 
     id: str
     type: str
@@ -31,65 +64,135 @@ class Result(Struct, frozen=True, kw_only=True):
     project: str
     origin: Origin
     time: datetime
+    explanation: Explanation | None = None
 
 
-def search(
-    store: Store, project: str | None, query: str, *, limit: int, per_session: int, at: datetime
-) -> list[Result]:
-    wanted = terms(query)
-    candidates = store.candidates(wanted, project, at, max(200, limit * _CANDIDATES_PER_RESULT))
-    best = max((candidate.relevance for candidate in candidates), default=1.0)
-    scored = [(candidate.relevance / best * _weight(candidate.item), candidate.item) for candidate in candidates]
-    shown: Counter[tuple[str, str]] = Counter()
-    results: list[Result] = []
-    for score, item in sorted(scored, key=lambda pair: -pair[0]):
-        if item.session:
-            shown[item.project, item.session] += 1
-            if shown[item.project, item.session] > per_session or _is_forgotten(store, item.project, item.session):
+@dataclass
+class Hit:
+    passage: Passage
+    parts: dict[str, float]
+    via: str = ""
+
+    @property
+    def score(self) -> float:
+        return sum(self.parts.values())
+
+
+def search(store: Store, settings: Settings, project: str, query: Query) -> list[Hit]:
+    with store.corpus(project) as corpus:
+        sieve = Sieve(corpus, query.filters, query.at)
+        found = signals.gather(
+            corpus,
+            sieve,
+            query.text,
+            query.vector,
+            by_keyword=query.mode is not Mode.SEMANTIC,
+            at=query.at,
+            count=max(signals.CANDIDATES, query.limit * 10),
+        )
+        ranked = ranking.rank(corpus, found, settings, query.at)
+        ranked, paths = _with_neighbours(store, settings, corpus, sieve, query, ranked, found)
+        hits = list(islice(_hits(store, corpus, query, ranked, paths), query.limit + _SPARE))
+    uses = store.uses([hit.passage.item.id for hit in hits if isinstance(hit.passage.item, Memory)])
+    scale = 1 / ranking.RRF_K if settings.fusion == "rrf" else 1
+    for hit in hits:
+        hit.parts["use"] = scale * settings.weight_use * math.log1p(min(uses.get(hit.passage.item.id, 0), 100))
+    return sorted(hits, key=lambda hit: -hit.score)[: query.limit]
+
+
+def _with_neighbours(
+    store: Store,
+    settings: Settings,
+    corpus: Corpus,
+    sieve: Sieve,
+    query: Query,
+    ranked: ranking.Ranking,
+    found: signals.Signals,
+) -> tuple[ranking.Ranking, dict[int, str]]:
+    """A neighbour's score is raised to its share of the result that led to it. It never passes that result."""
+    if query.mode not in (Mode.HYBRID, Mode.GRAPH) or len(corpus.versions) == 1:
+        return ranked, {}
+    scores = ranked.scores
+    seeds = {int(ranked.rows[at]): float(scores[at]) for at in np.argsort(-scores, kind="stable")[: graph.SEEDS]}
+    reached = graph.neighbours(store, corpus, sieve, seeds, settings.graph_depth) if settings.weight_graph else {}
+    rows = np.union1d(ranked.rows, list(reached)).astype(np.intp)
+    parts = {name: np.zeros(len(rows), np.float32) for name in (*ranked.parts, "graph")}
+    for name, values in ranked.parts.items():
+        parts[name][np.searchsorted(rows, ranked.rows)] = values
+    widened = ranking.Ranking(rows, parts)
+    own = widened.scores
+    for row, neighbour in reached.items():
+        at = np.searchsorted(rows, row)
+        parts["graph"][at] = max(0, min(settings.weight_graph, 1) * neighbour.score - own[at])
+    if query.mode is Mode.GRAPH:
+        in_graph = np.isin(rows, [*list(seeds)[:1], *reached, *found.rows[found.exact > 0]])
+        widened = ranking.Ranking(rows[in_graph], {name: values[in_graph] for name, values in parts.items()})
+    return widened, {row: neighbour.path for row, neighbour in reached.items()}
+
+
+def _hits(store: Store, corpus: Corpus, query: Query, ranked: ranking.Ranking, paths: dict[int, str]) -> Iterator[Hit]:
+    """Best first; one passage of each event or memory, and no more than the limit of each session."""
+    order = np.lexsort((-ranked.rows, -ranked.scores))
+    held = corpus.passages[ranked.rows[order]]
+    sources: set[int] = set()
+    sessions: Counter[int] = Counter()
+
+    def chosen() -> Iterator[int]:
+        for at, source, session in zip(order.tolist(), held["source"].tolist(), held["session"].tolist(), strict=True):
+            if source not in sources and (not session or sessions[session] < query.per_session):
+                sources.add(source)
+                sessions[session] += 1
+                yield at
+
+    forgotten: dict[str, bool] = {}
+    positions = chosen()
+    while batch := list(islice(positions, query.limit + _SPARE)):
+        passages = corpus.read(ranked.rows[batch].tolist())
+        for at in batch:
+            if (passage := passages.get(row := int(ranked.rows[at]))) is None:
                 continue
-        results.append(_result(item, score, wanted))
-        if len(results) == limit:
-            break
-    return results
+            item = passage.item
+            if not isinstance(item, Memory) and item.session not in forgotten:
+                page = store.memory(page_id(item.project, item.session))
+                forgotten[item.session] = page is not None and page.status is Status.ARCHIVED
+            if isinstance(item, Memory) or not forgotten[item.session]:
+                parts = {name: float(values[at]) for name, values in ranked.parts.items()}
+                yield Hit(passage, parts, paths[row] if parts.get("graph") else "")
 
 
-def _weight(item: Memory | Event) -> float:
-    """What someone chose to save outranks what was said, and that outranks tools' output."""
-    if isinstance(item, Memory):
-        return 0.7 if item.type is MemoryType.SESSION else 1.0
-    return 0.5 if item.kind is Kind.TOOL else 0.7
+def results(store: Store, hits: list[Hit], *, explain: bool) -> list[Result]:
+    memories = [hit.passage.item.id for hit in hits if isinstance(hit.passage.item, Memory)]
+    edges = store.edges(memories) if memories else []
+    return [_result(store, hit, edges, explain) for hit in hits]
 
 
-def _is_forgotten(store: Store, project: str, session: str) -> bool:
-    page = store.memory(page_id(project, session))
-    return page is not None and page.status is Status.ARCHIVED
-
-
-def _result(item: Memory | Event, score: float, wanted: Sequence[Term]) -> Result:
+def _result(store: Store, hit: Hit, edges: list[Edge], explain: bool) -> Result:
+    item = hit.passage.item
+    parts = {name: round(value, 4) for name, value in hit.parts.items() if round(value, 4)}
     return Result(
         id=item.id,
         type=item.type if isinstance(item, Memory) else item.kind,
         title=item.title or headline(item.text),
-        text=_snippet(item.text, wanted),
+        text=hit.passage.text,
         session=item.session,
-        score=round(score, 4),
-        warnings=["It is marked as stale."] if isinstance(item, Memory) and item.status is Status.STALE else [],
+        score=round(hit.score, 4),
+        warnings=warnings(store, item, edges) if isinstance(item, Memory) else [],
         project=item.project,
         origin=item.origin if isinstance(item, Memory) else _ORIGINS.get(item.kind, Origin.TOOL),
         time=item.created if isinstance(item, Memory) else item.time,
+        explanation=Explanation(parts, hit.via) if explain else None,
     )
 
 
-def _snippet(text: str, wanted: Sequence[Term]) -> str:
-    """The stretch with most of the query's words."""
-    if len(text) <= SNIPPET_LENGTH:
-        return text
-    # A word's start stands in for its stem.
-    stems = {word[: max(4, len(word) - 3)] for term in wanted for word in term}
-    lowered = text.lower()
-    step = SNIPPET_LENGTH // 2
-    start = max(range(0, len(text), step), key=lambda at: sum(stem in lowered[at : at + step + 50] for stem in stems))
-    start = max(0, start - 50)
-    return ("…" if start else "") + clip(
-        text[start:].partition(" ")[2] if start and " " in text[start : start + 30] else text[start:], SNIPPET_LENGTH
-    )
+def warnings(store: Store, memory: Memory, edges: list[Edge]) -> list[str]:
+    found = [] if memory.status is Status.ACTIVE else [f"It is {memory.status}."]
+    for edge in edges:
+        if edge.type is LinkType.SUPERSEDES and edge.target == memory.id:
+            other, verb = edge.source, "supersedes"
+        elif edge.type is LinkType.CONTRADICTS and memory.id in (edge.source, edge.target):
+            other, verb = edge.source if edge.target == memory.id else edge.target, "contradicts"
+        else:
+            continue
+        if (rival := store.memory(other)) and rival.status in (Status.ACTIVE, Status.STALE):
+            found.append(f"Memory {other} {verb} it.")
+    return found

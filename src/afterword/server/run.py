@@ -32,6 +32,7 @@ from afterword.upkeep.jobs import SLICE_SECONDS, Upkeep, consolidate
 
 # How long the first request waits for hand edits made while no server ran.
 _FIRST_ROUND_SECONDS = 1.5
+_EMBEDDING_SLICE_SECONDS = 0.5
 _THREADS = 32
 log = logging.getLogger(__name__)
 
@@ -71,6 +72,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         lambda: consolidate(store, services.handoffs),
         store.maintain,
     )
+    embedding = Upkeep(lambda: not stopping.is_set() and services.embedding.work(_EMBEDDING_SLICE_SECONDS))
     upkeep.start()
     try:
         upkeep.first_round_done.wait(_FIRST_ROUND_SECONDS)
@@ -83,13 +85,16 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         serving = [asyncio.create_task(listener.serve([sock])) for listener, sock in doors.items()]
         log.info("Afterword %s serves %s at %s", __version__, home, services.url)
         announce(services.url)
+        embedding.start()
         await asyncio.wait([asyncio.create_task(stopping.wait()), *serving], return_when=asyncio.FIRST_COMPLETED)
         hooks.close()
         for listener in doors:
             listener.leaving.set()
         await asyncio.gather(*serving)
     finally:
+        stopping.set()
         upkeep.stop()
+        embedding.stop(timeout=5)  # A provider may be slow to answer, and the batch is simply done again.
 
 
 class _Listener(uvicorn.Server):

@@ -9,13 +9,13 @@ import msgspec
 from afterword.consolidate.pages import byline
 from afterword.model.errors import Invalid
 from afterword.model.event import Event, Outcome
-from afterword.model.memory import Memory, MemoryType
+from afterword.model.memory import LinkType, Memory, MemoryType
 from afterword.model.text import clip, keep_ends
 from afterword.operations import events, memories, recall
 from afterword.operations.context import Context
 from afterword.operations.operation import Operation
-from afterword.recall.brief import provenance
 from afterword.recall.fence import fenced
+from afterword.recall.packing import provenance
 
 MAX_READ = 40_000
 _PROJECT = "Omit for the current repository."
@@ -46,16 +46,23 @@ class Tool:
         for name, description in self.arguments.items():
             field = request["properties"][name]
             field = next(option for option in field.get("anyOf", [field]) if option.get("type") != "null")
-            plain = {"type": field.get("type", "string"), **({"items": field["items"]} if "items" in field else {})}
+            plain = {"type": field.get("type", "string"), **({"items": _items(field)} if "items" in field else {})}
             properties[name] = {**plain, "description": description} if description else plain
         return {"type": "object", "properties": properties, "required": request["required"]}
+
+
+def _items(field: dict[str, Any]) -> dict[str, Any]:
+    if field["items"] != {"$ref": "#/$defs/Link"}:
+        return dict(field["items"])
+    link = {"type": {"type": "string", "enum": list(LinkType)}, "to": {"type": "string", "description": "Its id."}}
+    return {"type": "object", "properties": link, "required": list(link)}
 
 
 def show_results(found: recall.Results) -> str:
     lines = []
     for result in found.results:
         session = f", session {result.session}" if result.session else ""
-        title = "" if result.text.startswith(result.title.rstrip("…")) else f"{result.title}: "
+        title = "" if result.title.removeprefix("$ ")[:20] in " ".join(result.text.split()) else f"{result.title}: "
         text = f"{title}{result.text} {' '.join(result.warnings)}".strip().replace("\n", "\n  ")
         lines.append(
             f"- {text}\n  ({result.type}, origin {result.origin}, {result.time:%Y-%m-%d}{session}, id {result.id})"
@@ -92,7 +99,12 @@ TOOLS = {
             "search",
             "Search this project's memory: saved notes, and what earlier sessions were asked, ran and said.",
             recall.search,
-            {"query": "Keywords, identifiers, paths or error text.", "limit": "Default 10.", "project": _PROJECT},
+            {
+                "query": "A question, keywords, an identifier, a path or error text. It may name a date.",
+                "type": "Only this memory type, or prompt, reply or tool.",
+                "limit": "Default 10.",
+                "project": _PROJECT,
+            },
             show_results,
         ),
         Tool(
@@ -103,6 +115,7 @@ TOOLS = {
                 "text": "One self-contained statement, with its reason.",
                 "type": f"One of: {_TYPES}.",
                 "files": "Files that it is about.",
+                "links": "Memories that it bears on. Superseding one retires it.",
                 "project": _PROJECT,
             },
             lambda memory: f"Saved, id {memory.id}.",

@@ -10,7 +10,7 @@ import yaml
 from msgspec.structs import replace
 
 from afterword.model.errors import Invalid
-from afterword.model.memory import Anchor, Memory, MemoryType, Origin, Scope, Source, Status
+from afterword.model.memory import Anchor, Link, LinkType, Memory, MemoryType, Origin, Scope, Source, Status
 from afterword.model.text import headline
 
 MAX_FRONT_MATTER = 20_000
@@ -90,6 +90,7 @@ def _front_matter(memory: Memory) -> dict[str, Any]:
         "key": memory.key,
         "pinned": memory.pinned or None,
         "anchors": memory.anchors or None,
+        "links": memory.links or None,
         "sources": [{"resource": _SESSION_RESOURCE, "id": memory.session}] if memory.session else None,
         "generated": {"by": "afterword", "at": memory.created},
         "stale_after": memory.expires,
@@ -153,6 +154,12 @@ def _anchors(value: object) -> tuple[Anchor, ...]:
     return msgspec.convert(value, tuple[Anchor, ...])
 
 
+def _links(value: object) -> tuple[Link, ...]:
+    """Other tools keep plain lists under this key. Those are theirs."""
+    typed = [item for item in value if isinstance(item, dict) and "to" in item] if isinstance(value, list) else []
+    return tuple(Link(LinkType(re.sub("[ _]", "-", _line(item["type"]).lower())), _line(item["to"])) for item in typed)
+
+
 _READERS: dict[str, tuple[str, Any, str]] = {
     "title": ("title", _line, "text"),
     "key": ("key", _line, "text"),
@@ -160,5 +167,6 @@ _READERS: dict[str, tuple[str, Any, str]] = {
     "importance": ("importance", _fraction, "a number from 0 to 1, like 0.5"),
     "pinned": ("pinned", lambda value: _TRUTH[str(value).lower()], "true or false"),
     "anchors": ("anchors", _anchors, "a list like [{file: src/app.py}]"),
+    "links": ("links", _links, f"a list like [{{type: fixes, to: ID}}], with types from {', '.join(LinkType)}"),
     "stale_after": ("expires", _moment, "a date like 2027-01-31"),
 }

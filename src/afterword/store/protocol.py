@@ -1,25 +1,37 @@
 """What features may ask of a store."""
 
-from collections.abc import Callable, Sequence
-from datetime import datetime
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import date, datetime
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from msgspec import Struct
 
 from afterword.model.errors import Conflict
 from afterword.model.event import Event
-from afterword.model.memory import Actor, Memory
+from afterword.model.memory import Actor, LinkType, Memory, Use
 from afterword.model.project import Alias, Project
-from afterword.model.query import Term
-from afterword.model.session import Briefing, Claim, Consolidation, Session
+from afterword.model.session import Briefing, Claim, Consolidation, Hinting, Session
 
-Record = Event | Memory | Project | Alias | Briefing | Claim | Consolidation
+if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
+    from afterword.model.vectors import Floats
+    from afterword.store.corpus import Corpus
+
+Record = Event | Memory | Project | Alias | Briefing | Hinting | Claim | Consolidation | Use
 T = TypeVar("T")
 
 
-class Candidate(Struct, frozen=True):
-    item: Memory | Event
-    relevance: float
+class Edge(Struct, frozen=True):
+    source: str
+    type: LinkType
+    target: str
+
+
+class Unembedded(Struct, frozen=True):
+    """Texts by their hash, and the store's own note of how far they take it."""
+
+    texts: dict[int, str]
+    cursor: tuple[str, int, int]
 
 
 class Counts(Struct, frozen=True):
@@ -67,8 +79,25 @@ class Store(Protocol):
     def curated_memories(self, project: str, at: datetime, limit: int) -> list[Memory]:
         """Live memories other than session pages: pinned first, then by importance, then newest."""
 
-    def candidates(self, terms: Sequence[Term], project: str | None, at: datetime, limit: int) -> list[Candidate]:
-        """Events and live memories that hold any term, most relevant first."""
+    def corpus(self, project: str) -> AbstractContextManager["Corpus"]:
+        """With every write that was acknowledged before the call."""
+
+    def edges(self, memories: Sequence[str]) -> list[Edge]:
+        """The links from and to these memories."""
+
+    def uses(self, memories: Sequence[str]) -> dict[str, int]: ...
+
+    def unembedded(self, space: str, tier: int, limit: int) -> Unembedded | None:
+        """The next passages that wait for a vector, less those whose text has one already. None if none wait."""
+
+    def save_vectors(self, space: str, batch: Unembedded, vectors: Mapping[int, "Floats"]) -> None: ...
+
+    def count_unembedded(self, space: str) -> int: ...
+
+    def drop_other_spaces(self, space: str) -> None: ...
+
+    def spend(self, day: date, tokens: int) -> int:
+        """Add to the day's embedding tokens, and return its total."""
 
     def counts(self) -> Counts: ...
 

@@ -20,7 +20,7 @@ _BACK_OFF_SECONDS = 5.0
 log = logging.getLogger(__name__)
 
 
-def consolidate(store: Store, handoffs: Handoffs) -> None:
+def consolidate(store: Store, handoffs: Handoffs) -> bool:
     deadline = time.monotonic() + SLICE_SECONDS
     for session in store.unconsolidated():
         if session.is_page_due(now()) and time.monotonic() < deadline:
@@ -32,12 +32,13 @@ def consolidate(store: Store, handoffs: Handoffs) -> None:
             except Exception:  # One session must not hold up the rest. Its events stay, and its next one tries again.
                 log.exception("No page could be written for session %s", session.id)
                 store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
+    return time.monotonic() >= deadline
 
 
 class Upkeep:
-    """Runs the jobs in turn on one thread."""
+    """Runs the jobs in turn on one thread. A job returns True to be run again without a pause."""
 
-    def __init__(self, *jobs: Callable[[], object]) -> None:
+    def __init__(self, *jobs: Callable[[], bool | None]) -> None:
         self._jobs = jobs
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
@@ -46,25 +47,26 @@ class Upkeep:
     def start(self) -> None:
         self._thread.start()
 
-    def stop(self) -> None:
-        """Ends with one more round, so that the wiki and git are left up to date."""
+    def stop(self, timeout: float | None = None) -> None:
+        """Ends with one more round."""
         self._stopping.set()
-        self._thread.join()
+        if self._thread.is_alive():
+            self._thread.join(timeout)
 
     def _run(self) -> None:
         while True:
             is_last = self._stopping.is_set()
-            succeeded = [self._attempt(job) for job in self._jobs]
+            pauses = [self._attempt(job) for job in self._jobs]
             self.first_round_done.set()
             if is_last:
                 return
-            self._stopping.wait(_TICK_SECONDS if all(succeeded) else _BACK_OFF_SECONDS)
+            self._stopping.wait(_BACK_OFF_SECONDS if _BACK_OFF_SECONDS in pauses else min(pauses))
 
     @staticmethod
-    def _attempt(job: Callable[[], object]) -> bool:
+    def _attempt(job: Callable[[], bool | None]) -> float:
+        """How long to wait before the next round."""
         try:
-            job()
+            return 0 if job() else _TICK_SECONDS
         except Exception:
             log.exception("A background job failed, and will be tried again")
-            return False
-        return True
+            return _BACK_OFF_SECONDS

@@ -8,9 +8,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from afterword.model.event import Event
-from afterword.model.memory import Actor, Memory, Status
+from afterword.model.memory import Actor, Memory, Status, Use
 from afterword.model.project import Alias, Project
-from afterword.model.session import Briefing, Claim, Consolidation
+from afterword.model.session import Briefing, Claim, Consolidation, Hinting
 from afterword.model.text import headline
 from afterword.store import page as pages
 
@@ -40,7 +40,7 @@ class PagesSynced(Struct, frozen=True, tag="synced", tag_field="record"):
     pages: dict[str, str]
 
 
-Journaled = Event | PageChange | PagesSynced | Project | Alias | Briefing | Claim | Consolidation
+Journaled = Event | PageChange | PagesSynced | Project | Alias | Briefing | Hinting | Claim | Consolidation | Use
 
 
 class Entry(Struct, frozen=True):

@@ -9,21 +9,23 @@ from msgspec.structs import replace
 
 from afterword.model.errors import Conflict, NotFound
 from afterword.model.event import REDELIVERY_WINDOW, Event
-from afterword.model.memory import MemoryType, Status
+from afterword.model.memory import MemoryType, Status, Use
 from afterword.model.project import Alias, Project
-from afterword.model.query import searchable
 from afterword.model.session import (
     Briefing,
     Claim,
     Consolidation,
+    Hinting,
     Session,
     after_briefing,
     after_claim,
     after_event,
+    after_hinting,
 )
 from afterword.model.text import slug
 from afterword.store.local.entries import Entry, PageChange, PagesSynced, PageState, after_change
 from afterword.store.local.journal import Journal, Position
+from afterword.store.local.search_rows import SearchRows
 
 encode = msgspec.json.Encoder().encode
 decode_event = msgspec.json.Decoder(Event).decode
@@ -37,6 +39,7 @@ class Indexer:
     def __init__(self, connection: apsw.Connection) -> None:
         self._run = connection.execute
         self._connection = connection
+        self._search = SearchRows(connection)
 
     @property
     def position(self) -> Position:
@@ -68,7 +71,7 @@ class Indexer:
             case Event():
                 return self._add_event(record, entry)
             case PageChange():
-                self._save_page(after_change(self.page(record.id), record, entry.time))
+                self._save_page(record, entry.time)
             case PagesSynced():
                 self._mark_synced(record)
             case Project():
@@ -79,6 +82,11 @@ class Indexer:
                 self._run("INSERT OR REPLACE INTO aliases VALUES (?, ?)", (record.key, record.project))
             case Briefing():
                 self._save_session(after_briefing(self._session(record.project, record.session), record))
+            case Hinting():
+                self._save_session(after_hinting(self._session(record.project, record.session), record))
+            case Use():
+                sql = "INSERT INTO uses VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1"
+                self._run(sql, (record.memory,))
             case Claim():
                 self._claim(record, entry.time)
             case Consolidation():
@@ -103,7 +111,7 @@ class Indexer:
         folder = slug(project.name)
         if self._value("SELECT 1 FROM projects WHERE folder = ?", folder):
             folder = f"{folder}-{project.id}"
-        self._run("INSERT INTO projects VALUES (?, ?, ?)", (project.id, project.name, folder))
+        self._run("INSERT INTO projects VALUES (NULL, ?, ?, ?)", (project.id, project.name, folder))
 
     def _add_event(self, event: Event, entry: Entry) -> bool:
         moment = event.time.timestamp()
@@ -128,15 +136,10 @@ class Indexer:
             return False
         for path in event.files:
             self._run("INSERT OR IGNORE INTO event_files VALUES (?, ?, ?, ?)", (event.project, path, moment, number))
-        self._add_words(number, event.project, event.command or event.title, event.text)
         before = self._find_session(event.project, event.session)
-        self._save_session(after_event(before, event, owner=entry.actor.user, stored=entry.time))
+        self._save_session(session := after_event(before, event, owner=entry.actor.user, stored=entry.time))
+        self._search.add_event(number, event, session_used_tools=session.used_tools)
         return True
-
-    def _add_words(self, number: int, project: str, title: str, text: str) -> None:
-        if title or text:
-            row = (number, project_token(project), searchable(f"{title}\n{text}"))
-            self._run("INSERT INTO words (rowid, project, text) VALUES (?, ?, ?)", row)
 
     def _find_session(self, project: str, session: str) -> Session | None:
         data = self._value("SELECT data FROM sessions WHERE id = ? AND project = ?", session, project)
@@ -175,13 +178,13 @@ class Indexer:
                 data = encode(replace(state, on_disk=written, unsynced=()))
                 self._run("UPDATE memories SET unsynced = 0, data = ? WHERE id = ?", (data, memory))
 
-    def _save_page(self, state: PageState) -> None:
+    def _save_page(self, change: PageChange, at: datetime) -> None:
+        before = self.page(change.id)
+        state = after_change(before, change, at)
         memory = state.memory
         live = memory.status in (Status.ACTIVE, Status.STALE)
-        if old := self._value("DELETE FROM memories WHERE id = ? RETURNING number, live", memory.id):
-            self._run("DELETE FROM words WHERE rowid = ?", (-old[0],))
-        number = self._value(
-            "INSERT INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number",
+        self._value(
+            "INSERT OR REPLACE INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             memory.id,
             memory.project,
             state.path,
@@ -196,11 +199,4 @@ class Indexer:
             memory.expires.timestamp() if memory.expires else None,
             encode(state),
         )
-        if live:
-            labels = [memory.title, memory.key or "", *(anchor.file for anchor in memory.anchors)]
-            self._add_words(-number, memory.project, " ".join(labels), memory.text)
-
-
-def project_token(project: str) -> str:
-    """A project's id as one word that the stemmer leaves alone."""
-    return f"p{project}0"
+        self._search.add_version(memory, before.memory if before else None, at)

@@ -1,6 +1,5 @@
 """The local store's reads. All come from the index."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,25 +9,10 @@ from afterword.model.errors import Unavailable
 from afterword.model.event import Event
 from afterword.model.memory import Memory
 from afterword.model.project import Project
-from afterword.model.query import Term
 from afterword.model.session import Session
 from afterword.store.local.database import Database, Row
 from afterword.store.local.entries import PageState
-from afterword.store.local.indexer import decode_event, decode_page, decode_session, project_token
-from afterword.store.protocol import Candidate
-
-_CANDIDATES = """
-SELECT hit.relevance, memories.data, events.data
-FROM (
-    SELECT rowid AS number, -bm25(words, 0, 1) AS relevance FROM words
-    WHERE words MATCH ?1
-        AND (rowid > 0 OR NOT EXISTS (SELECT 1 FROM memories WHERE number = -words.rowid AND expires <= ?2))
-    ORDER BY relevance DESC, abs(rowid) DESC LIMIT ?3
-) AS hit
-LEFT JOIN memories ON memories.number = -hit.number
-LEFT JOIN events ON events.number = hit.number
-ORDER BY hit.relevance DESC, abs(hit.number) DESC
-"""
+from afterword.store.local.indexer import decode_event, decode_page, decode_session
 
 
 class KnownFile(NamedTuple):
@@ -100,17 +84,6 @@ class Reader:
                  ORDER BY pinned DESC, importance DESC, created DESC, number DESC LIMIT ?"""
         return [decode_page(data).memory for data in self._column(sql, project, at.timestamp(), limit)]
 
-    def candidates(self, terms: Sequence[Term], project: str | None, at: datetime, limit: int) -> list[Candidate]:
-        if not terms:
-            return []
-        match = f"text : ({' OR '.join(_quoted(' '.join(term)) for term in terms)})"
-        if project:
-            match = f"project : {_quoted(project_token(project))} AND {match}"
-        return [
-            Candidate(decode_page(page).memory if page else decode_event(event), relevance)
-            for relevance, page, event in self._rows(_CANDIDATES, match, at.timestamp(), limit)
-        ]
-
     def page(self, memory: str) -> PageState | None:
         rows = self._column("SELECT data FROM memories WHERE id = ?", memory)
         return decode_page(rows[0]) if rows else None
@@ -122,7 +95,3 @@ class Reader:
         """By path in the wiki."""
         rows = self._rows("SELECT path, id, expected, redacted FROM memories WHERE expected != ''")
         return {path: KnownFile(*rest) for path, *rest in rows}
-
-
-def _quoted(phrase: str) -> str:
-    return '"' + phrase.replace('"', '""') + '"'

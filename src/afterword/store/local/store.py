@@ -20,7 +20,8 @@ from afterword.store.local.database import Database, remove
 from afterword.store.local.entries import Entry, Journaled, PageChange, PagesSynced
 from afterword.store.local.indexer import Indexer
 from afterword.store.local.journal import Journal
-from afterword.store.local.reader import Reader
+from afterword.store.local.schema import SCHEMA, VERSION
+from afterword.store.local.searching import Searching
 from afterword.store.local.wiki import Wiki
 from afterword.store.protocol import Counts, Record
 
@@ -37,7 +38,7 @@ class _Commit:
     done: bool = False
 
 
-class LocalStore(Reader):
+class LocalStore(Searching):
     """The caller holds the data dir's lock."""
 
     def __init__(self, home: Home, redact: Callable[[str], str]) -> None:
@@ -47,7 +48,7 @@ class LocalStore(Reader):
         self._waiting: deque[_Commit] = deque()
         self._writing = threading.RLock()
         self._write_failure = ""
-        super().__init__(Database(home.index / "index.db"))
+        super().__init__(Database(home.index / "index.db", SCHEMA, version=VERSION), home.index / "vectors.db")
         try:
             indexer = Indexer(self._database.writer)
             if indexer.position > self._journal.end:  # The journal was restored from a backup.
@@ -92,14 +93,18 @@ class LocalStore(Reader):
     def reindex(self) -> None:
         with self._writing:
             self._rebuild_index()
+        self._vector_file.reopen_if_unusable()
         self._wiki.restore_if_vanished()
         self._wiki.maintain(force=True)
 
-    def close(self) -> None:
-        self._wiki.close()
+    def close(self, *, tidy: bool = True) -> None:
+        """`tidy`: leave the wiki and git up to date."""
+        with suppress(Unavailable):
+            self._wiki.close(tidy=tidy and self._journal.is_in_place())
         with self._writing:
             self._database.close()
             self._journal.close()
+        self._vector_file.close()
 
     def _commit_for_wiki(self, records: Sequence[Journaled]) -> None:
         self._commit(records, SERVER if records and isinstance(records[0], PagesSynced) else PERSON)
@@ -171,7 +176,7 @@ class LocalStore(Reader):
     def _rebuild_index(self) -> None:
         path = self._home.index / "rebuilding.db"
         remove(path)
-        fresh = Database(path)
+        fresh = Database(path, SCHEMA, version=VERSION)
         try:
             Indexer(fresh.writer).catch_up(self._journal)
         finally:

@@ -39,7 +39,7 @@ class Wiki:
         self._maintaining = threading.RLock()
         # Memory id to the hash that this process last put on disk.
         self._written: dict[str, str] = {}
-        self._rescan_at = 0.0
+        self._rescan_at = self._rest_until = 0.0
         self._in_round = False
         self._commit_owed = True
         self._failure = ""
@@ -82,8 +82,9 @@ class Wiki:
 
     def maintain(self, *, force: bool = False) -> None:
         with self._maintaining:
-            is_due = force or time.monotonic() >= self._rescan_at
-            if not is_due and (self._failure or not self.is_behind):
+            started = time.monotonic()
+            is_due = force or started >= self._rescan_at
+            if not is_due and (self._failure or not self.is_behind or started < self._rest_until):
                 return
             self._in_round = True
             self._folder.changed.clear()
@@ -91,6 +92,8 @@ class Wiki:
                 self._failure = self._bring_up_to_date()
             finally:
                 self._in_round = False
+            # A round costs more the larger the wiki is, and must leave most of the time to hooks.
+            self._rest_until = time.monotonic() + min(4 * (time.monotonic() - started), 10)
             self._rescan_at = time.monotonic() + (_RETRY_SECONDS if self._failure else RESCAN_SECONDS)
 
     def restore_if_vanished(self) -> None:
@@ -102,8 +105,12 @@ class Wiki:
                         write_atomically(self._root / state.path, state.page.encode())
                 self._commit_owed = True
 
-    def close(self) -> None:
-        self._folder.close()
+    def close(self, *, tidy: bool) -> None:
+        try:
+            if tidy and self.is_behind:
+                self.maintain(force=True)
+        finally:
+            self._folder.close()
 
     def _bring_up_to_date(self) -> str:
         """What went wrong, if anything."""

@@ -1,0 +1,110 @@
+"""The time that a query names, in English."""
+
+import calendar
+import re
+from collections.abc import Callable
+from datetime import date, timedelta
+from typing import NamedTuple
+
+_MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
+_COUNTS = {
+    **{word: n for n, word in enumerate("one two three four five six seven eight nine ten eleven twelve".split(), 1)},  # noqa: SIM905
+    "a": 1,
+    "an": 1,
+    "a couple of": 2,
+    "a couple": 2,
+    "couple of": 2,
+    "a few": 3,
+    "few": 3,
+    "several": 4,
+}
+_DAYS_IN = {"day": 1, "week": 7, "month": 30, "year": 365}
+_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(sorted(_COUNTS, key=len, reverse=True))})"
+_UNIT = r"(?P<unit>day|week|month|year)"
+_MONTH = rf"(?P<month>{'|'.join(_MONTHS)}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_YEAR = r"(?:,? ?(?P<year>(?:19|20)\d\d))"
+
+
+class Period(NamedTuple):
+    first: date
+    last: date
+    # How many days outside it still count for much. People are vague, and tell of things some days later.
+    slack: float
+
+
+def named_period(query: str, today: date) -> Period | None:
+    text = query.lower()
+    for pattern, read in _FORMS:
+        if match := pattern.search(text):
+            try:
+                return read(match.groupdict(), today)
+            except (ValueError, OverflowError):
+                continue
+    return None
+
+
+Fields = dict[str, str]
+
+
+def _calendar_date(fields: Fields, today: date) -> Period:
+    named = fields["month"]
+    month = int(named) if named.isdigit() else [name[:3] for name in _MONTHS].index(named[:3]) + 1
+    day = int(fields.get("day") or 0)
+    year = int(fields.get("year") or today.year - ((month, day) > (today.month, today.day)))
+    if day:
+        return Period(date(year, month, day), date(year, month, day), 4)
+    return Period(date(year, month, 1), date(year, month, calendar.monthrange(year, month)[1]), 5)
+
+
+def _ago(fields: Fields, today: date) -> Period:
+    unit = _DAYS_IN[fields["unit"]]
+    day = today - timedelta(_count(fields) * unit)
+    return Period(day - timedelta(unit // 4), day + timedelta(unit // 4), max(1, unit / 3.5))
+
+
+def _recent(fields: Fields, today: date) -> Period:
+    """ "Last week" may be the calendar's, or the past seven days. This covers both."""
+    unit = fields["unit"]
+    into = {"day": 0, "week": today.weekday(), "month": today.day - 1, "year": today.timetuple().tm_yday - 1}[unit]
+    slack = max(1, _DAYS_IN[unit] / 5)
+    if fields["which"] == "this":
+        return Period(today - timedelta(into), today, slack)
+    if fields["which"] == "last" and not fields["count"]:
+        return Period(today - timedelta(into + _DAYS_IN[unit]), today - timedelta(into + 1), slack)
+    return Period(today - timedelta(_count(fields) * _DAYS_IN[unit]), today, slack)
+
+
+def _weekday(fields: Fields, today: date) -> Period:
+    is_weekend = fields["weekday"] == "weekend"
+    weekday = 6 if is_weekend else _WEEKDAYS.index(fields["weekday"])
+    day = today - timedelta((today.weekday() - weekday) % 7 or 7)
+    return Period(day - timedelta(is_weekend), day, 1)
+
+
+def _near(fields: Fields, today: date) -> Period:
+    day = today - timedelta(fields["word"] in ("yesterday", "last night"))
+    return Period(day, day, 0.7)
+
+
+def _count(fields: Fields) -> int:
+    count = fields.get("count") or "1"
+    return int(count) if count.isdigit() else _COUNTS[count]
+
+
+_FORMS: list[tuple[re.Pattern[str], Callable[[Fields, date], Period]]] = [
+    (re.compile(rf"\b{pattern}\b"), read)
+    for pattern, read in (
+        (r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)-(?P<day>\d\d)", _calendar_date),
+        (rf"{_DAY} (?:of )?{_MONTH}{_YEAR}?", _calendar_date),
+        (rf"{_MONTH} {_DAY}{_YEAR}?", _calendar_date),
+        (rf"{_MONTH}{_YEAR}", _calendar_date),
+        # Alone, "may" and "march" are more often verbs.
+        (rf"(?:in|of|during|from|last|this|early|late|mid)[ -]{_MONTH}", _calendar_date),
+        (rf"{_COUNT} {_UNIT}s? (?:ago|back)", _ago),
+        (rf"(?:last|on|past) (?P<weekday>weekend|{'|'.join(_WEEKDAYS)})", _weekday),
+        (rf"(?P<which>last|past|this) (?:{_COUNT} )?{_UNIT}s?", _recent),
+        (r"(?P<word>yesterday|last night|today|this morning)", _near),
+    )
+]

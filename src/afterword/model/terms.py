@@ -1,0 +1,131 @@
+"""Text as the terms of keyword search. Stored text and queries must agree, so both are here.
+
+A term is letters and digits only. A change here needs a new index version.
+"""
+
+import re
+import threading
+import unicodedata
+import zlib
+from functools import lru_cache
+from itertools import pairwise
+
+import Stemmer
+
+from afterword.model import entities
+
+MAX_TERMS = 64
+_CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0002fa1f"
+_CJK_RUN = re.compile(f"([{_CJK}]+)")
+_ACCENT = re.compile("[\u0300-\u036f]")
+_LETTER = r"(?:[^\W_]|[\u0900-\u0963\u0980-\u0e7f])"  # With the vowel signs of Indic scripts and Thai.
+_WORD = re.compile(rf"{_LETTER}+")
+_COMPOUND = re.compile(r"\w+(?:(?:[./-]|::)\w+)*")
+_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_LONGEST_WORD = 64
+_STOP_WORDS = """a about after again all also am an and any are as at be because been before being both but by can could
+d did do does doing during each few for from had has have having he her here hers him his how i if in into is it its
+just ll m many me more most much my myself no nor not now of off on once only or other our out over own re s same she
+should so some such t than that the their them then there these they this those through to too under until up us ve
+very was we were what when where which while who whom why will with would you your"""
+# Each line is searched as one word.
+_SYNONYMS = """
+database db
+authentication auth authn authenticate
+authorization authz authorisation
+configuration config cfg
+repository repo
+environment env
+dependency dep deps
+documentation doc docs
+directory dir folder
+function func fn
+parameter param
+argument arg
+variable var
+message msg
+error err
+password passwd
+production prod
+development dev
+application app
+package pkg
+library lib
+kubernetes k8s
+postgresql postgres pg
+javascript js
+typescript ts
+regex regexp
+deploy deployment
+internationalization i18n
+accessibility a11y
+"""
+_stemmer = Stemmer.Stemmer("english")
+_stemming = threading.Lock()  # The stemmer has one buffer.
+
+
+def _stem(word: str) -> str:
+    with _stemming:
+        return str(_stemmer.stemWord(word))
+
+
+_CANONICAL = {_stem(word): _stem(line.split()[0]) for line in _SYNONYMS.strip().splitlines() for word in line.split()}
+_STOP = frozenset(_STOP_WORDS.split())
+
+
+def whole(name: str) -> str:
+    """The term for an identifier, a path or an entity as a whole."""
+    data = name.lower().encode(errors="replace")
+    return f"0x{zlib.crc32(data):08x}{zlib.adler32(data) & 0xFFFF:04x}"
+
+
+def index_terms(text: str) -> list[str]:
+    found = [term for word in text.split() for term in _indexed(word[:2000])]
+    return found + [whole(entity.name) for entity in entities.in_phrases(text)]
+
+
+def query_terms(query: str) -> list[str]:
+    """Without stop words, unless there is nothing else."""
+    pairs = [pair for word in query.split() for pair in _analysed(word[:2000], is_query=True)]
+    telling = [term for term, is_stop in pairs if not is_stop] or [term for term, _ in pairs]
+    return list(dict.fromkeys(telling))[:MAX_TERMS]
+
+
+@lru_cache(maxsize=30_000)
+def _indexed(word: str) -> tuple[str, ...]:
+    return tuple(term for term, _ in _analysed(word, is_query=False))
+
+
+def _analysed(text: str, *, is_query: bool) -> list[tuple[str, bool]]:
+    """Each term, and whether it is a stop word. `getUserById` and `src/app.py` count whole and in their parts."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
+    found: list[tuple[str, bool]] = []
+    for position, run in enumerate(_CJK_RUN.split(text)):
+        if position % 2:
+            # CJK has no spaces, so pairs of characters stand in for words.
+            pairs = [a + b for a, b in pairwise(run)]
+            found += [(term, False) for term in ((pairs or run) if is_query else [*run, *pairs])]
+            continue
+        for word in _WORD.findall(run):
+            parts = _HUMP.split(word)
+            for part in parts if len(parts) == 1 else [word, *parts]:
+                lowered = part.casefold()[:_LONGEST_WORD]
+                stem = _stem(lowered)
+                found.append((_CANONICAL.get(stem, stem), lowered in _STOP))
+        if not run.isalpha() or _HUMP.search(run):
+            found += [(whole(name), False) for name in _names(run, is_query=is_query)]
+    return found
+
+
+def _names(text: str, *, is_query: bool) -> list[str]:
+    names = [entity.name for entity in entities.in_word(text)]
+    for compound in _COMPOUND.findall(text):
+        if not compound.isalnum():
+            names.append(compound)
+            # A stored path is also found by its last parts, and a name by itself.
+            if not is_query:
+                steps = compound.split("/")
+                names += ["/".join(steps[start:]) for start in range(max(1, len(steps) - 4), len(steps))]
+                names += [piece for piece in re.split(r"[./:-]", compound) if "_" in piece or _HUMP.search(piece)]
+    return [name for name in dict.fromkeys(names) if not name.isalnum() or not name.islower()]

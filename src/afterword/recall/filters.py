@@ -1,0 +1,61 @@
+"""Which passages a search may return."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from afterword.model.memory import MemoryType, Status
+from afterword.model.vectors import Mask, Rows
+from afterword.store.corpus import NEVER, Corpus
+
+LIVE = (Status.ACTIVE, Status.STALE)
+CURATED = tuple(label for label in MemoryType if label is not MemoryType.SESSION)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    # A memory's type, or an event's kind.
+    types: tuple[str, ...] = ()
+    agent: str = ""
+    file: str = ""
+    since: datetime | None = None
+    until: datetime | None = None
+    # Events count as active.
+    statuses: tuple[Status, ...] = LIVE
+    # What was known then: no later events, and each memory as it stood.
+    as_of: datetime | None = None
+
+
+class Sieve:
+    def __init__(self, corpus: Corpus, filters: Filters, at: datetime) -> None:
+        self._corpus, self._filters = corpus, filters
+        versions = corpus.versions
+        self._versions = np.isin(versions["status"], [corpus.code(status) for status in filters.statuses])
+        if filters.as_of:
+            moment = filters.as_of.timestamp()
+            self._versions &= (versions["since"] <= moment) & (moment < versions["until"])
+        else:
+            self._versions &= (versions["until"] == NEVER) & (versions["since"] != NEVER)
+        if filters.statuses == LIVE:
+            self._versions &= versions["expires"] > (filters.as_of or at).timestamp()
+        self._about_file = corpus.rows_about_file(filters.file) if filters.file else None
+
+    def everything(self) -> Mask | None:
+        """A mask over all rows, or None where so few are left out that it is quicker to drop them afterwards."""
+        return None if self._filters == Filters() else self.allows(np.arange(len(self._corpus.passages)))
+
+    def allows(self, rows: Rows) -> Mask:
+        filters, passages, code = self._filters, self._corpus.passages, self._corpus.code
+        allowed: Mask = self._versions[passages["version"][rows]]
+        if filters.types:
+            allowed &= np.isin(passages["type"][rows], [code(label) for label in filters.types])
+        if filters.agent:
+            allowed &= passages["agent"][rows] == code(filters.agent)
+        if self._about_file is not None:
+            allowed &= self._about_file[rows]
+        if filters.since:
+            allowed &= passages["time"][rows] >= filters.since.timestamp()
+        for last in filter(None, (filters.until, filters.as_of)):
+            allowed &= passages["time"][rows] <= last.timestamp()
+        return allowed

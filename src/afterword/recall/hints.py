@@ -1,0 +1,38 @@
+"""Hints: the few memories that bear on a prompt, and nothing when none does."""
+
+from collections.abc import Container
+from datetime import datetime
+
+import numpy as np
+
+from afterword.model.memory import Memory
+from afterword.model.vectors import Vector
+from afterword.recall import signals
+from afterword.recall.filters import CURATED, Filters, Sieve
+from afterword.store.protocol import Store
+
+# A search returns the best there is. A hint interrupts, so it must be good in itself.
+LEAST_EVIDENCE = 0.5
+LEAST_EVIDENCE_BY_KEYWORD = 0.45
+KEYWORD_SHARE = 0.5
+# A weaker memory goes with the best one only if it comes this close.
+MARGIN = 0.08
+_CANDIDATES = 50
+
+
+def hints(
+    store: Store, project: str, prompt: str, vector: Vector | None, *, most: int, shown: Container[str], at: datetime
+) -> list[Memory]:
+    with store.corpus(project) as corpus:
+        sieve = Sieve(corpus, Filters(types=CURATED), at)
+        found = signals.gather(corpus, sieve, prompt, vector, by_keyword=True, at=at, count=_CANDIDATES)
+        if vector:
+            evidence = found.cosine + KEYWORD_SHARE * np.maximum(found.coverage, found.exact) - LEAST_EVIDENCE
+        else:
+            evidence = np.maximum(found.coverage, found.exact) - LEAST_EVIDENCE_BY_KEYWORD
+        best = np.argsort(-evidence, kind="stable")[: most * 2]
+        # Judged before those already shown are taken out, or each repeat of a prompt would bring weaker ones.
+        rows = found.rows[best[evidence[best] >= max(0, evidence.max(initial=0) - MARGIN)]].tolist()
+        passages = corpus.read(rows)
+    memories = {item.id: item for row in rows if row in passages and isinstance(item := passages[row].item, Memory)}
+    return [memory for memory in list(memories.values())[:most] if memory.id not in shown]

@@ -1,0 +1,98 @@
+"""BM25 over passages, and over the sessions that they make up."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from afterword.model.vectors import Floats, Rows
+from afterword.store.corpus import Corpus
+
+K1, B = 1.2, 0.75
+# In a large project, a term that occurs this often says little and costs the most, so it is left out.
+COMMON_SHARE, COMMON_AT_LEAST = 0.05, 4000
+# A term in the passage next door counts this much: an answer often follows the words of its question.
+NEIGHBOUR_SHARE = 0.4
+_KEPT_IF_ALL_COMMON = 3
+
+
+@dataclass
+class KeywordScores:
+    """By row and by group. Scores are shares of what a text of usual length would get for holding every term."""
+
+    passage: Floats
+    group: Floats
+    # The share of the query's weight that a passage holds itself, however often.
+    coverage: Floats
+    # The share of the query's identifiers, paths and error names that it holds.
+    names: Floats
+    matched: Rows
+
+
+def score(corpus: Corpus, terms: Sequence[str], names: set[str]) -> KeywordScores:
+    passages = corpus.passages
+    count, groups, length = corpus.totals
+    count, groups, length = max(count, 1), max(groups, 1), max(length, 1.0)
+    scores = KeywordScores(
+        passage=np.zeros(len(passages), np.float32),
+        group=np.zeros(len(corpus.group_lengths), np.float32),
+        coverage=np.zeros(len(passages), np.float32),
+        names=np.zeros(len(passages), np.float32),
+        matched=np.zeros(0, np.intp),
+    )
+    postings = _postings(corpus, terms, count)
+    weight_of = np.zeros(len(passages), np.float32)
+    ideal = group_ideal = 0.0
+    is_restated = corpus.versions["is_generated"] | np.isfinite(corpus.versions["until"])
+    for term, (rows, counts) in postings.items():
+        held = passages[rows]
+        is_counted = ~is_restated[held["version"]]
+        idf = _idf(int(is_counted.sum()), count)
+        weights = idf * _saturated(counts, held["length"] * (count / length))
+        scores.passage[rows] += weights
+        scores.coverage[rows] += idf
+        if term in names:
+            scores.names[rows] += 1 / len(names)
+        weight_of[rows] = weights
+        for side in ("before", "after"):
+            lacks_it = weight_of[held[side]] == 0
+            weight_of[held[side][lacks_it]] = -1
+            scores.passage[held[side][lacks_it]] += NEIGHBOUR_SHARE * weights[lacks_it]
+        weight_of[rows] = weight_of[held["before"]] = weight_of[held["after"]] = 0
+
+        in_groups = np.bincount(held["group"], counts).astype(np.float32)
+        holders = np.flatnonzero(in_groups)
+        group_idf = _idf(int(np.count_nonzero(np.bincount(held["group"][is_counted]))), groups)
+        scores.group[holders] += group_idf * _saturated(
+            in_groups[holders], corpus.group_lengths[holders] * (groups / length)
+        )
+        ideal, group_ideal = ideal + idf, group_ideal + group_idf
+    if postings:
+        scores.matched = matched = np.flatnonzero(scores.coverage)
+        scores.passage /= ideal
+        scores.coverage[matched] /= ideal
+        scores.group /= group_ideal
+    return scores
+
+
+def _postings(corpus: Corpus, terms: Sequence[str], count: int) -> dict[str, tuple[Rows, Floats]]:
+    # In steps, so that a store can remember which terms are over it.
+    limit = max(COMMON_AT_LEAST, int(1.25 ** math.floor(math.log(count * COMMON_SHARE + 1, 1.25))))
+    found = {term: postings for term in terms if (postings := corpus.postings(term, limit)) is not None}
+    if not any(len(rows) for rows, _ in found.values()):
+        for term in [term for term in terms if term not in found][:_KEPT_IF_ALL_COMMON]:
+            if (postings := corpus.postings(term, count * 100)) is not None:
+                found[term] = postings
+    return found
+
+
+def _idf(holders: int, total: int) -> float:
+    # A word that nothing holds counts as a rare one, so that a text with the rest is not taken for a full match.
+    holders = min(max(holders, 1), total)
+    return math.log(1 + (total - holders + 0.5) / (holders + 0.5))
+
+
+def _saturated(counts: Floats, relative_lengths: Floats) -> Floats:
+    weights: Floats = counts * (K1 + 1) / (counts + K1 * (1 - B + B * relative_lengths))
+    return weights

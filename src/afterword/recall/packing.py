@@ -1,0 +1,54 @@
+"""Fitting whole items into a token budget, and the words in which a memory is shown."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from afterword.consolidate.outline import Item, Rank, render
+from afterword.model.memory import Memory, Origin
+from afterword.model.text import counted
+from afterword.recall.fence import defused, fenced
+
+# Claude Code and Codex cut what a hook adds at 10,000 bytes.
+MAX_BYTES = 9_800
+BYTES_PER_TOKEN = 4
+LONGEST_MEMORY = 600
+ORIGINS = {Origin.PERSON: "from the user", Origin.AGENT: "from an agent", Origin.TOOL: "from captured events"}
+
+
+def tokens(text: str) -> int:
+    return -(-len(text.encode()) // BYTES_PER_TOKEN)
+
+
+def packed(items: Sequence[Item], room: int) -> str:
+    """Whole items by rank, for as long as they fit in `room` bytes, in their given order."""
+    room -= len(fenced("").encode())
+    chosen: set[int] = set()
+    headings: set[str] = set()
+    for index in sorted(range(len(items)), key=lambda index: items[index].rank):
+        item = items[index]
+        addition = f"\n{item.text}" if item.heading in headings else f"\n\n## {item.heading}\n{item.text}"
+        size = len(defused(addition).encode())
+        if item.rank < Rank.PAGE_ONLY and size <= room:
+            room -= size
+            chosen.add(index)
+            headings.add(item.heading)
+    return fenced(render((items[index] for index in sorted(chosen)), level=2)) if chosen else ""
+
+
+def memory_line(memory: Memory, longest: int = LONGEST_MEMORY, warnings: Sequence[str] = ()) -> str:
+    text = memory.text if 0 < len(memory.text) <= longest else f"{memory.title} [read it by its id]"
+    indented = text.replace("\n", "\n  ")
+    return " ".join([f"- {indented} ({provenance(memory)})", *warnings])
+
+
+def provenance(memory: Memory) -> str:
+    return f"{memory.type} {ORIGINS[memory.origin]}, {memory.created:%Y-%m-%d}, id {memory.id}"
+
+
+def ago(moment: datetime, at: datetime) -> str:
+    minutes = int((at - moment).total_seconds() // 60)
+    if minutes < 1:
+        return "just now"
+    if minutes < 120:
+        return f"{counted(minutes, 'minute')} ago"
+    return f"{counted(minutes // 60, 'hour') if minutes < 48 * 60 else counted(minutes // 1440, 'day')} ago"

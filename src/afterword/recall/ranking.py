@@ -1,0 +1,94 @@
+"""One ranking for chat and for code. A score is the sum of its named parts.
+
+Signals are pooled by group, so a session is found by all that was said in it, and its best passage stands for it.
+"""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from afterword.model.vectors import Floats, Rows
+from afterword.recall.signals import Signals
+from afterword.settings import Settings
+from afterword.store.corpus import Corpus
+
+RRF_K = 60
+# How much a group's second-best passage adds.
+SECOND_BEST = 0.3
+# With no word in common, a passage less similar than this is not about the query.
+LEAST_COSINE = 0.15
+RECENCY_HALF_LIFE_DAYS = 30
+# What restates or merely prints is less often the answer than what someone said or chose to save.
+_TYPE_WEIGHTS = {"session": 0.8, "tool": 0.8, "reply": 0.8, "subagent": 0.8}
+
+
+@dataclass
+class Ranking:
+    """Parallel arrays."""
+
+    rows: Rows
+    parts: dict[str, Floats]
+
+    @property
+    def scores(self) -> Floats:
+        return sum(self.parts.values(), np.zeros(len(self.rows), np.float32))
+
+
+def rank(corpus: Corpus, signals: Signals, settings: Settings, at: datetime) -> Ranking:
+    held = corpus.passages[signals.rows]
+    _, group = np.unique(held["group"], return_inverse=True)
+    by_type = np.ones(len(held), np.float32)
+    for label, weight in _TYPE_WEIGHTS.items():
+        by_type[held["type"] == corpus.code(label)] = weight
+
+    passage = settings.weight_passage * signals.passage * by_type
+    meaning = settings.weight_meaning * np.maximum(signals.cosine, 0) * by_type
+    exact = settings.weight_exact * signals.exact
+    parts = {
+        "passage": _best(passage, group, SECOND_BEST),
+        "session": settings.weight_session * signals.group,
+        "meaning": _best(meaning, group),
+        "exact": _best(exact, group),
+        "date": settings.weight_date * _best(signals.date, group),
+    }
+    if settings.fusion == "rrf":
+        keyword = parts.pop("passage") + parts.pop("session") + parts.pop("exact")
+        parts = {name: _reciprocal_rank(values, group) for name, values in {"keyword": keyword, **parts}.items()}
+    scale = 1 / RRF_K if settings.fusion == "rrf" else 1
+    own = passage + meaning + exact
+    parts["not its best"] = (own - _best(own, group)) * scale
+    parts |= {name: values * scale for name, values in priors(corpus, signals.rows, settings, at).items()}
+
+    is_about_it = (signals.coverage > 0) | (signals.cosine >= LEAST_COSINE) | (signals.date == 1)
+    return Ranking(signals.rows[is_about_it], {name: values[is_about_it] for name, values in parts.items()})
+
+
+def priors(corpus: Corpus, rows: Rows, settings: Settings, at: datetime) -> dict[str, Floats]:
+    """What speaks for a passage whatever the query. They are small, and settle near ties."""
+    held = corpus.passages[rows]
+    versions = corpus.versions[held["version"]]
+    age = np.maximum(at.timestamp() - held["time"], 0) / 86_400
+    return {
+        "recency": settings.weight_recency * np.exp2(-np.minimum(age / RECENCY_HALF_LIFE_DAYS, 60)).astype(np.float32),
+        "importance": settings.weight_importance * (versions["importance"] - 0.5),
+        "confidence": settings.weight_confidence * (versions["confidence"] - 0.8),
+    }
+
+
+def _best(values: Floats, group: Rows, second: float = 0) -> Floats:
+    """For each row, the best value in its group, and a share of the second best."""
+    if not len(values):
+        return values
+    order = np.lexsort((-values, group))
+    starts = np.flatnonzero(np.diff(group[order], prepend=-1))
+    runners_up = order[np.minimum(starts + 1, len(order) - 1)]
+    has_second = np.diff(starts, append=len(order)) > 1
+    best: Floats = (values[order[starts]] + second * values[runners_up] * has_second)[group]
+    return best
+
+
+def _reciprocal_rank(values: Floats, group: Rows) -> Floats:
+    of_groups = np.sort(values[np.unique(group, return_index=True)[1]])
+    ranks = len(of_groups) - np.searchsorted(of_groups, values, side="right") + 1
+    return np.where(values > 0, 1 / (RRF_K + ranks), 0).astype(np.float32)

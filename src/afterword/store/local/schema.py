@@ -1,0 +1,75 @@
+"""The index's tables."""
+
+# Raise it with any change to the schema or to how rows are derived. An index of another version is rebuilt.
+VERSION = 2
+
+SCHEMA = """
+-- `build` tells this index from the one that it replaced.
+CREATE TABLE position (segment INTEGER NOT NULL, offset INTEGER NOT NULL, build TEXT NOT NULL);
+INSERT INTO position VALUES (0, 0, hex(randomblob(8)));
+CREATE TABLE damage (segment INTEGER NOT NULL, offset INTEGER NOT NULL);
+
+CREATE TABLE projects (
+    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL UNIQUE, folder TEXT NOT NULL UNIQUE
+);
+CREATE TABLE aliases (key TEXT PRIMARY KEY, project TEXT NOT NULL);
+
+CREATE TABLE sessions (
+    id TEXT NOT NULL, project TEXT NOT NULL, agent TEXT NOT NULL, owner TEXT NOT NULL, last_active REAL NOT NULL,
+    prompted INTEGER NOT NULL, unconsolidated INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (id, project)
+);
+CREATE INDEX sessions_recent ON sessions (project, last_active) WHERE prompted;
+CREATE INDEX sessions_unconsolidated ON sessions (project) WHERE unconsolidated;
+
+CREATE TABLE events (
+    number INTEGER PRIMARY KEY, id TEXT NOT NULL, project TEXT NOT NULL, session TEXT NOT NULL, time REAL NOT NULL,
+    fingerprint TEXT, data BLOB NOT NULL, UNIQUE (id, project)
+);
+CREATE INDEX events_in_session ON events (project, session, time);
+CREATE INDEX events_by_fingerprint ON events (fingerprint) WHERE fingerprint IS NOT NULL;
+CREATE TABLE event_files (
+    project TEXT NOT NULL, path TEXT NOT NULL, time REAL NOT NULL, event INTEGER NOT NULL,
+    PRIMARY KEY (project, path, time, event)
+) WITHOUT ROWID;
+
+CREATE TABLE memories (
+    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, project TEXT NOT NULL, path TEXT NOT NULL,
+    expected TEXT NOT NULL, unsynced INTEGER NOT NULL, redacted INTEGER NOT NULL, live INTEGER NOT NULL,
+    curated INTEGER NOT NULL, pinned INTEGER NOT NULL, importance REAL NOT NULL, created REAL NOT NULL, expires REAL,
+    data BLOB NOT NULL
+);
+CREATE INDEX memories_for_briefs ON memories (project, pinned, importance, created) WHERE live AND curated;
+CREATE INDEX memories_unsynced ON memories (id) WHERE unsynced;
+CREATE TABLE uses (memory TEXT PRIMARY KEY, count INTEGER NOT NULL);
+
+-- What each memory has said, for searches as of an earlier time. Numbers here and in passages are never used again.
+CREATE TABLE versions (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL, project INTEGER NOT NULL, since REAL NOT NULL,
+    expires REAL, status TEXT NOT NULL, importance REAL NOT NULL, confidence REAL NOT NULL,
+    is_generated INTEGER NOT NULL, data BLOB NOT NULL
+);
+CREATE INDEX versions_in_project ON versions (project);
+CREATE INDEX versions_generated ON versions (id) WHERE is_generated;
+
+-- A link names its target by id, title or file name, and may do so before the target exists.
+CREATE TABLE names (project TEXT NOT NULL, name TEXT NOT NULL, memory TEXT NOT NULL);
+CREATE INDEX names_by_name ON names (project, name);
+CREATE INDEX names_by_memory ON names (memory);
+CREATE TABLE links (project TEXT NOT NULL, name TEXT NOT NULL, type TEXT NOT NULL, memory TEXT NOT NULL);
+CREATE INDEX links_by_name ON links (project, name);
+CREATE INDEX links_by_memory ON links (memory);
+
+-- `source` is an event's number, or the negative of a version's. Only passages with a tier get a vector.
+CREATE TABLE passages (
+    number INTEGER PRIMARY KEY AUTOINCREMENT, project INTEGER NOT NULL, source INTEGER NOT NULL,
+    start INTEGER NOT NULL, stop INTEGER NOT NULL, session TEXT NOT NULL, type TEXT NOT NULL, agent TEXT NOT NULL,
+    length INTEGER NOT NULL, time REAL NOT NULL, tier INTEGER, hash INTEGER
+);
+CREATE INDEX passages_in_project ON passages (project);
+CREATE INDEX passages_of_versions ON passages (source) WHERE source < 0;
+CREATE INDEX passages_by_tier ON passages (tier) WHERE tier IS NOT NULL;
+
+-- It holds finished terms, and is asked only for their postings. No query is ever parsed as FTS5 syntax.
+CREATE VIRTUAL TABLE words USING fts5(terms, content='', contentless_delete=1, tokenize='ascii');
+CREATE VIRTUAL TABLE occurrences USING fts5vocab(words, instance);
+"""

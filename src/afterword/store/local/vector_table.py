@@ -1,0 +1,87 @@
+"""A project's vectors in memory, a byte a dimension, and the search for the nearest."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.model.vectors import Floats, Mask, Rows
+from afterword.store.corpus import Growing
+
+# Up to this many are all compared exactly. Of more, the signs of the dimensions pick this many first.
+EXACT_LIMIT = 1000
+_CHUNK = 8192
+
+
+def quantised(values: Floats) -> bytes:
+    return bytes(np.rint(values * (127 / np.abs(values).max())).astype(np.int8))
+
+
+class VectorTable:
+    def __init__(self, space: str, width: int) -> None:
+        self.space = space
+        # By tier, the passage number up to which vectors have been loaded.
+        self.loaded: Counter[int] = Counter()
+        self._values, self._scales, self._rows = Growing(np.int8, (width,)), Growing(np.float32), Growing(np.intp)
+        # For each passage, its place here plus one.
+        self._places = Growing(np.int32)
+        self._signs = [Growing(np.uint64) for _ in range(-(-width // 64))]
+        self._centre = np.zeros(width, np.float32)
+        self._centred_on = 0
+
+    def add(self, rows: Rows, vectors: list[bytes]) -> None:
+        if not vectors:
+            return
+        values = np.frombuffer(b"".join(vectors), np.int8).reshape(len(vectors), -1)
+        self._places.extend(np.zeros(max(0, rows.max() + 1 - len(self._places.rows))))
+        self._places.rows[rows] = len(self._rows.rows) + 1 + np.arange(len(rows))
+        self._values.extend(values)
+        self._scales.extend(1 / np.sqrt(np.einsum("ij,ij->i", values, values, dtype=np.int32)))
+        self._rows.extend(rows)
+
+    def similarity(self, query: Floats, rows: Rows) -> Floats:
+        cosines = np.zeros(len(rows), np.float32)
+        places = np.zeros(len(rows), np.intp)
+        is_in_range = rows < len(self._places.rows)
+        places[is_in_range] = self._places.rows[rows[is_in_range]]
+        cosines[places > 0] = self._cosines(query, places[places > 0] - 1)
+        return cosines
+
+    def nearest(self, query: Floats, count: int, among: Mask | None) -> Rows:
+        rows = self._rows.rows
+        places = np.arange(len(rows)) if among is None else np.flatnonzero(among[rows])
+        if len(places) > (wanted := max(EXACT_LIMIT, count)):
+            distances = self._distances(query) if among is None else self._distances(query)[places]
+            # Distances are small whole numbers, so counting them finds the cut faster than sorting would.
+            cut = np.searchsorted(np.bincount(distances).cumsum(), wanted)
+            places = places[distances <= cut][-4 * wanted :]
+        best = np.argsort(-self._cosines(query, places), kind="stable")[:count]
+        found: Rows = rows[places[best]]
+        return found
+
+    def _cosines(self, query: Floats, places: Rows) -> Floats:
+        cosines: Floats = self._values.rows[places].astype(np.float32) @ query * self._scales.rows[places]
+        return cosines
+
+    def _distances(self, query: Floats) -> NDArray[np.uint16]:
+        size = len(self._rows.rows)
+        if size >= 2 * self._centred_on:
+            # Sentence vectors share a direction. Only signs relative to it tell them apart.
+            sample = slice(None, None, max(1, size // _CHUNK))
+            self._centre = (self._values.rows[sample] * self._scales.rows[sample, None]).mean(axis=0)
+            self._signs, self._centred_on = [Growing(np.uint64) for _ in self._signs], size
+        for start in range(len(self._signs[0].rows), size, _CHUNK):
+            part = slice(start, start + _CHUNK)
+            packed = self._packed(self._values.rows[part] * self._scales.rows[part, None])
+            for column, words in zip(self._signs, packed.T, strict=True):
+                column.extend(words)
+        distances = np.zeros(size, np.uint16)
+        for column, word in zip(self._signs, self._packed(query[None])[0], strict=True):
+            distances += np.bitwise_count(column.rows ^ word)
+        return distances
+
+    def _packed(self, vectors: Floats) -> NDArray[Any]:
+        bits = np.zeros((len(vectors), len(self._signs) * 64), bool)
+        bits[:, : vectors.shape[1]] = vectors > self._centre
+        return np.packbits(bits, axis=1).view(np.uint64)
