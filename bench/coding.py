@@ -1,4 +1,4 @@
-"""Search and hints on coding notes and sessions (bench/coding/, model-labelled), on a real server with default settings."""
+"""Search and hints on the model-labelled notes and sessions in bench/coding/, with default settings."""
 
 import argparse
 import json
@@ -98,11 +98,10 @@ def report_hints(place, names, prompts, unanswerable):
     every_note = tokens("\n".join(f"- {note['text']}" for note in rows("notes")))
     print(f"Hints: right on {right} of {related} related prompts (those that the brief had answered left out);")
     print(
-        f"silent on {silent} of {unrelated} unrelated ones, and on {quiet} of {len(unanswerable)} questions with no answer."
+        f"silent on {silent} of {unrelated} unrelated ones, and {quiet} of {len(unanswerable)} unanswerable questions."
     )
-    print(
-        f"Tokens: {spent / len(prompts):.0f} a prompt and {in_briefs / len(prompts):.0f} a brief; every note is {every_note:,}.\n"
-    )
+    print(f"Tokens: {spent / len(prompts):.0f} a prompt and {in_briefs / len(prompts):.0f} a brief.")
+    print(f"Loading every note would take {every_note:,}.\n")
 
 
 def main():

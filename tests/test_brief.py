@@ -33,15 +33,15 @@ def test_a_pinned_rule_outlasts_400_newer_sessions(inside):
     assert len(brief.encode()) <= 8000
 
 
-@pytest.mark.parametrize(("budget", "most_bytes"), [(150, 600), (2000, 8000), (50_000, 9999)])
+@pytest.mark.parametrize(("budget", "most_bytes"), [(300, 1200), (2000, 8000), (50_000, 9999)])
 def test_only_whole_items_and_never_over_the_limit(inside, budget, most_bytes):
     for number in range(60):
-        inside.remember(f"{number} " + "缓存失效" * 20 + " end")
+        inside.remember(f"{number} " + "缓存失效" * 55 + " end")
     inside.reopen(brief_tokens=budget)
 
     brief = inside.session("one").start()
 
-    assert most_bytes - 600 < len(brief.encode()) <= most_bytes
+    assert most_bytes - 1000 < len(brief.encode()) <= most_bytes
     assert all(" end (fact from the user" in line for line in section(brief, "Memories").splitlines())
 
 

@@ -101,10 +101,42 @@ def test_env_and_key_files_are_excluded_by_default(inside, agent, path):
 
 def test_what_only_looks_like_them_is_kept(inside, agent):
     commands = ["cat .env.example", "grep process.env src", "source .env && pytest", "docker run --env-file .env app"]
+    commands += [
+        "sed -i 's/item.id/item.key/' a.tsx",
+        'git commit -m "Use item.key"',
+        "cp .env.example .env && npm test",
+    ]
     for command in commands:
         agent.passes(command)
 
     assert [event.command for event in inside.events("one")] == commands
+
+
+def test_an_excluded_file_is_noticed_by_other_ways_to_it(inside, agent, tmp_path):
+    for name, rules in (
+        ("shop", 'exclude = ["config/prod.yml"]'),
+        ("shop/pkg", 'exclude = ["*.sql"]'),
+        ("off", "enabled = false"),
+    ):
+        (tmp_path / name).mkdir(exist_ok=True)
+        (tmp_path / name / ".afterword.toml").write_text(f"[capture]\n{rules}\n")
+    (inside.repo / ".env.local").touch()
+    agent.passes("cd config && cat prod.yml", "walrus")
+    agent.passes("cat .env*", "walrus")
+    agent.edit("pkg/dump.sql", "walrus")
+    agent.edit("../off/app.py", "walrus")
+    agent.passes("rg --heading -n host", "config/prod.yml\n1:host: walrus\n\napp.py\n3:host = 1")
+    agent.passes("grep -r -B1 host", "config/prod.yml-walrus\nconfig/prod.yml:host: walrus\napp.py:host = 1")
+
+    assert [event.text for event in inside.events("one")] == ["app.py\n3:host = 1", "app.py:host = 1"]
+
+
+def test_rules_in_the_home_folder_hold_below_it(inside, agent, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / ".afterword.toml").write_text("[capture]\nenabled = false\n")
+    agent.leave_a_task()
+
+    assert inside.store.counts().events == 0
 
 
 def test_a_link_to_an_excluded_file_is_excluded(inside, agent):

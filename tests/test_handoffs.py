@@ -77,7 +77,7 @@ def test_resume_gets_its_own_state_and_claims_nothing(inside):
 
     assert "## Where this session stands" in brief
     assert section(brief, "Goal") == "Rename the billing module"
-    assert inside.store.session(inside.store.projects()[0].id, "other").claims == 0
+    assert inside.store.session(inside.store.projects()[0].id, "other").takers == ()
 
 
 def test_side_questions_do_not_bury_the_task(inside):
@@ -115,7 +115,70 @@ def test_a_new_task_that_was_cut_off_before_its_first_edit_is_no_side_question(i
     brief = inside.session("third").start()
 
     assert section(brief, "Goal") == "Can you add a dark theme?"
-    assert GOAL in section(brief, "Left unfinished before that")
+    assert GOAL in section(brief, "Other work left unfinished")
+
+
+def test_any_session_that_only_reads_leaves_unfinished_work_in_front(inside):
+    inside.session("first").leave_a_task()
+    reader = inside.session("reader")
+    reader.start()
+    reader.prompt("walk me through the logging config")
+    for number in range(12):
+        reader.passes(f"cat {number}.py")
+    reader.reply("It lives in logging.toml.")
+
+    assert section(inside.session("third").start(), "Goal") == GOAL
+
+
+def test_going_back_to_an_earlier_task_restores_its_goal_and_corrections(inside):
+    inside.session("first").leave_a_task().prompt("No, don't use pandas.")
+    for name, prompt, file in (
+        ("second", "Add a dark theme", "theme.css"),
+        ("third", "back to the export", "export.py"),
+    ):
+        session = inside.session(name)
+        session.start()
+        session.prompt(prompt)
+        session.edit(file)
+        session.reply("Edited.")
+
+    brief = inside.session("last").start()
+
+    assert section(brief, "Goal") == GOAL
+    assert "Correction: No, don't use pandas." in brief
+
+
+def test_a_session_that_resumes_learns_what_its_successor_did(inside):
+    first = inside.session("first").leave_a_task()
+    second = inside.session("second")
+    second.start()
+    second.prompt("Carry on, but don't use floats")
+    second.edit("money.py")
+    second.passes("pytest", "5 passed")
+    second.reply("Fixed.")
+
+    resumed = first.start("resume")
+    first.prompt("commit it")
+    first.reply("Committed.")
+
+    assert "Another session has worked on this since" in resumed
+    for brief in (resumed, inside.session("third").start()):
+        assert section(brief, "Goal") == GOAL
+        assert section(brief, "Files changed") == "`export.py`, `money.py`"
+        assert "don't use floats" in brief
+        assert "Still failing" not in brief
+
+
+def test_a_task_on_another_branch_does_not_take_this_branchs_handoff_away(inside):
+    inside.session("first").leave_a_task()
+    git(inside.repo, "checkout", "-qb", "theme")
+    second = inside.session("second")
+    second.start()
+    second.prompt("Add a dark theme")
+    second.edit("theme.css")
+    git(inside.repo, "checkout", "-q", "main")
+
+    assert section(inside.session("third").start(), "Goal") == GOAL
 
 
 def test_a_greeting_alone_is_no_handoff(inside):
@@ -153,7 +216,7 @@ def test_a_new_task_carries_what_the_last_one_left_open(inside):
     brief = inside.session("third").start()
 
     assert section(brief, "Goal") == "Add a dark theme"
-    assert section(brief, "Left unfinished before that") == f"- “{GOAL}”\n  - Still failing: `pytest`"
+    assert section(brief, "Other work left unfinished") == f"- “{GOAL}”\n  - Still failing: `pytest`"
 
 
 def test_work_after_a_claim_makes_a_new_handoff(inside):

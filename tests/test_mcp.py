@@ -16,7 +16,9 @@ def talk(machine, conversation, *, over="stdio", mode="auto"):
         if over == "stdio":
             # As Codex starts it: in the project's folder, with next to no environment.
             server = StdioServerParameters(
-                command=str(machine.home.mcp_launcher), cwd=machine.repo, env={"AFTERWORD_PORT": "0"}
+                command=str(machine.home.mcp_launcher),
+                cwd=machine.repo,
+                env={"AFTERWORD_PORT": "0", "AFTERWORD_EMBEDDING": "none"},
             )
         else:
             rest = machine.rest()

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from afterword.capture.checkout import normalise_remote
+from afterword.operations import admin
 
 from machine import git, repository, stored_bytes
 
@@ -100,3 +101,13 @@ def test_many_first_writes_at_once_make_one_project(inside):
         list(pool.map(lambda number: inside.remember(f"Note {number}."), range(12)))
 
     assert [project.name for project in inside.store.projects()] == ["shop"]
+
+
+def test_a_wiki_folder_with_the_repositorys_name_is_pointed_out(inside):
+    (inside.home.wiki / "shop").mkdir()
+    (inside.home.wiki / "shop/rules.md").write_text("A walrus.")
+    inside.rescan()
+    assert 'put `project = "shop"` in .afterword.toml' in inside.do(admin.status).warnings[0]
+
+    (inside.repo / ".afterword.toml").write_text('project = "shop"')
+    assert (inside.found("walrus"), inside.do(admin.status).warnings) == (["A walrus."], [])

@@ -57,6 +57,21 @@ IN_PLACE = [
     ('password = "{}"', "correct horse 4 battery"),
     ('{{"client_secret": "{}"}}', MIX[:24]),
     ("Server=db;User Id=app;Password={};Encrypt=true", PASSWORD),
+    ('const apiKey: string = "{}"', MIX[:20]),
+    ('const API_KEY: &str = "{}";', MIX[:20]),
+    ("DB_PASSWORD_PROD={}", PASSWORD),
+    ("API_KEY_2={}", MIX[:20]),
+    ("DB_PASSWORD={}", "Zq7(fake91!"),
+    ("- name: DB_PASSWORD\n  value: {}", PASSWORD),
+    ("app:{}@tcp(db:3306)/shop", PASSWORD),
+    ("aws configure set aws_secret_access_key {}", MIX[:40]),
+    ("define('DB_PASSWORD', '{}');", PASSWORD),
+    ('req.Header.Set("X-Api-Key", "{}")', MIX[:20]),
+    ("Uid=app;Pwd={};Port=1", PASSWORD),
+    ("redis-cli -h db -a {} ping", PASSWORD),
+    ("ALTER USER app PASSWORD '{}'", PASSWORD),
+    ("postgres://app:{}@db/x", "Zq7/fake91"),
+    ('password: "{}"', "correct horse battery staple"),
     ("the password is {} for now", PASSWORD),
 ]
 ORDINARY = [
@@ -83,6 +98,19 @@ ORDINARY = [
     "mkdir -p mysql/data",
     "PWD=/home/dev/project",
     "The password is required.",
+    "test auth::token::expiry_is_checked ... FAILED",
+    "tests/test_auth.py::TestPassword::test_reset",
+    "Token::Ident(name)",
+    "password: Option<String>,",
+    "token = lexer->next_token;",
+    '"jsonwebtoken": "^9.0.2-beta"',
+    'password: "Enter your password"',
+    'fields = ["password", "username"]',
+    "PASSWORD_MIN_LENGTH=1024 TOKEN_URL=https://a.example/token",
+    "API_KEY=os.getenv('API_KEY')",
+    "http://localhost:3000/@scope/name@2",
+    "Add support for `<private>` tags",
+    "Remove the <afterword-memory> wrapper and keep the rest",
 ]
 
 
@@ -114,7 +142,7 @@ def test_every_rule_has_a_sample():
 
 @pytest.mark.parametrize("text", ORDINARY)
 def test_ordinary_text_is_untouched(text):
-    assert clean(text) == text
+    assert clean_captured(text) == text
 
 
 def test_the_rest_of_the_line_stays():
@@ -135,7 +163,20 @@ def test_private_text(text, cleaned):
 
 
 @pytest.mark.parametrize(
-    "piece", ["key_token.", "password=a&", "token=,a=", "<private>", "://a:", "A" * 999 + " ", "curl ", "eyJ", "\x1b["]
+    "piece",
+    [
+        "key_token.",
+        "token=",
+        "token=$(",
+        "password=a&",
+        "token=,a=",
+        "<private>",
+        "://a:",
+        "A" * 999 + " ",
+        "curl ",
+        "eyJ",
+        "\x1b[",
+    ],
 )
 def test_repetitive_input_does_not_hide_a_secret_before_it(piece):
     assert clean_captured(f"{TOKENS[0]} " + piece * (200_000 // len(piece))).startswith("[redacted anthropic-key] ")

@@ -64,7 +64,7 @@ def test_a_long_text_shows_the_matching_stretch(inside):
     [text] = inside.found("auditing")
 
     assert "The walrus audits sums." in text
-    assert len(text) <= 501
+    assert len(text) <= 800
 
 
 def test_all_projects(inside):

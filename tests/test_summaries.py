@@ -89,10 +89,19 @@ def test_corrections_and_answers_keep_their_order_and_their_question(inside, age
     [
         ("pytest tests/test_csv.py", "pytest tests/test_csv.py", False),
         ("pytest tests/test_csv.py::test_quotes -x", "uv run pytest -q", False),
-        ("cd api && python -m pytest tests/test_csv.py", "pytest tests/ 2>&1 | tail -5", False),
+        ("cd api && python -m pytest tests/test_csv.py", "pytest api/tests/ 2>&1 | tail -5", False),
         ("npm test", "npm run test", False),
         ("pytest", "pytest tests/test_other.py", True),
         ("pytest", "ruff check", True),
+        ("cd web && npm test", "cd api && npm test", True),
+        ("cd web && npm test", "cd web; npm test -- --silent", False),
+        ("go test ./...", "go test ./... -run=TestBurst", True),
+        ("go test ./limiter -run=TestBurst", "go test ./...", False),
+        ("pytest -x -q", "pytest --collect-only -q", True),
+        ("pytest", "git stash && pytest; git stash pop", True),
+        ("pytest", "pip install pytest", True),
+        ("python manage.py migrate", "python manage.py showmigrations", True),
+        ("docker compose up -d db", "docker compose ps", True),
         ("cargo test", "cargo build", True),
         ("pytest", "git status", True),
     ],
@@ -116,6 +125,84 @@ def test_a_pipe_does_not_hide_failing_tests(inside, agent):
         "  - `FAILED tests/test_csv.py::test_quotes`",
         "  - `1 failed, 4 passed`",
     ]
+
+
+@pytest.mark.parametrize(
+    ("command", "output", "error"),
+    [
+        ("npx tsc --noEmit 2>&1 | head", "src/a.ts(3,7): error TS2322: No.", "src/a.ts(3,7): error TS2322"),
+        ("go vet ./... 2>&1 | tail", "# shop\n./main.go:10:2: undefined: foo", "main.go:10:2: undefined: foo"),
+        ("go test ./... | cat", "--- FAIL: TestBurst\n    rate_test.go:41: got 9, want 10\nFAIL", "got 9, want 10"),
+        (
+            "cargo build | cat",
+            "error[E0308]: mismatched types\n  --> src/client.rs:42:17",
+            "types --> src/client.rs:42",
+        ),
+        ("cargo test | cat", "thread 'a' panicked at a.rs:9:5:\n  left: 2\n right: 3\n1 failed", "left: 2 right: 3"),
+    ],
+)
+def test_the_line_that_explains_a_failure(inside, agent, command, output, error):
+    agent.prompt("Fix the build")
+    agent.passes(command, output)
+
+    assert error in section(inside.brief(), "Still failing")
+
+
+def test_a_check_whose_result_was_not_seen_settles_nothing(inside, agent):
+    agent.prompt("Fix the export")
+    agent.fails("pytest")
+    agent.passes("pytest > out.log 2>&1; echo done", "done")
+    agent.tool("Bash", command="pytest", run_in_background=True)
+
+    assert "## Still failing" in inside.brief()
+    assert "## Passing" not in inside.brief()
+
+
+def test_a_list_after_a_pasted_error_is_the_users_own(inside, agent):
+    agent.prompt(
+        "Upload fails:\nError: 413 Too Large\n- raise the limit to 50MB\n- do not touch nginx.conf\n- add a test"
+    )
+
+    assert "- do not touch nginx.conf - add a test" in section(inside.brief(), "Goal")
+
+
+def test_a_paste_that_the_agent_worked_on_is_not_replaced_by_the_next_prompt(inside, agent):
+    agent.prompt(TRACEBACK)
+    agent.edit("app.py")
+    agent.prompt("commit it")
+
+    assert section(inside.brief(), "Goal").startswith("Not stated: the user only sent [pasted 4 lines: TypeError")
+
+
+def test_the_latest_request_stands_beside_the_first(inside, agent):
+    agent.prompt("Fix the typo in the README")
+    agent.reply("Todo items are now sorted. Next.js needs no change.")
+    assert section(inside.brief(), "Next step").startswith("None was left")
+    agent.prompt("Now move the session store to Redis")
+    agent.prompt("also keep the TTL")
+
+    assert section(inside.brief(), "The latest request") == "Now move the session store to Redis"
+    assert "last words, before the last prompt" in inside.brief()
+
+
+def test_an_approved_plan_is_open_until_the_work_is_done(inside, agent):
+    agent.prompt("Plan the export")
+    agent.tool("ExitPlanMode", plan="# Plan\n1. **Quote** commas\n2. Write docs")
+    assert section(inside.brief(), "Its plan") == "- [ ] Quote commas\n- [ ] Write docs"
+
+    agent.edit("export.py")
+    agent.reply("All done.")
+    assert "Its plan" not in inside.brief()
+
+
+def test_changed_files_follow_cd_and_reverts(inside, agent):
+    agent.prompt("Fix the export")
+    agent.edit("a.py")
+    agent.passes("cd web && sed -i s/a/b/ x.js y.js && rm -rf dist")
+    agent.passes("git checkout -- a.py")
+
+    assert section(inside.brief(), "Files changed") == "`web/x.js`, `web/y.js`"
+    assert section(inside.brief(), "What did not work") == "- The changes to a.py were reverted"
 
 
 def test_a_search_that_found_nothing_is_no_failure(inside, agent):

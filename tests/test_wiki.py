@@ -241,3 +241,13 @@ def test_a_secret_typed_into_a_page_stays_in_that_file_alone(inside, note):
     assert "Zq7fake91" in path.read_text()
     path.unlink()
     assert b"Zq7fake91" not in stored_bytes(inside.home)
+
+
+def test_what_a_person_staged_is_left_for_them_to_commit(inside, note):
+    (inside.home.wiki / "shop/mine.md").write_text("postgres://app:Zq7fake91@db/x")
+    git(inside.home.wiki, "add", ".")
+    inside.page(note).unlink()
+    inside.remember("A walrus.")
+    inside.rescan()
+
+    assert git(inside.home.wiki, "status", "--porcelain") == "A  shop/mine.md\n"

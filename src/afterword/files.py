@@ -39,6 +39,15 @@ def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durabl
         sync(path.parent)
 
 
+def signature(path: str) -> tuple[int, ...]:
+    """It changes when the file does. Empty if there is none."""
+    try:
+        found = os.stat(path)
+    except OSError:
+        return ()
+    return found.st_mtime_ns, found.st_ctime_ns, found.st_size, found.st_ino
+
+
 def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:

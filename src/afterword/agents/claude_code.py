@@ -30,7 +30,7 @@ ACTIONS = {
     "Read": Action.READ,
     **dict.fromkeys(("Edit", "MultiEdit", "Write", "NotebookEdit"), Action.EDIT),
     **dict.fromkeys(("Grep", "Glob", "LS", "ToolSearch"), Action.SEARCH),
-    "TodoWrite": Action.PLAN,
+    **dict.fromkeys(("TodoWrite", "ExitPlanMode"), Action.PLAN),
     **dict.fromkeys(("TaskCreate", "TaskUpdate"), Action.PLAN_STEP),
     "AskUserQuestion": Action.QUESTION,
 }
@@ -69,6 +69,8 @@ def _tool(base: RawEvent, name: str, arguments: Payload, output: str, failed: bo
     code = _EXIT_CODE.match(output) if failed else None
     output = output[code.end() :] if code else output
     event = tool_call(base, ACTIONS, name, arguments, output, failed=failed, exit_code=int(code[1]) if code else None)
+    if event.action is Action.COMMAND and event.outcome is Outcome.OK:
+        return replace(event, exit_code=0)
     if failed and output.startswith(_DECLINED):
         reason = _REASON.search(output)
         return replace(event, outcome=Outcome.DECLINED, text=reason[1] if reason else "")

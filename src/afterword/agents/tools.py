@@ -8,13 +8,14 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from afterword.agents.payload import Payload
-from afterword.model.event import Action, Kind, Outcome, Progress, RawEvent, Step
+from afterword.model.event import PROPOSED, Action, Kind, Outcome, Progress, RawEvent, Step
 
 _PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "notebook_path", "dir_path")
 _NEW_TEXT_KEYS = ("new_string", "new_str", "newString", "new_source")
 _SUBJECT_KEYS = ("pattern", "query", "url", "description", "skill", "prompt", "message")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _CHECKLIST_ITEM = re.compile(r"^[ \t]*[-*] \[(.)\] (.+)$", re.MULTILINE)
+_LIST_ITEM = re.compile(r"^(?:[-*]|\d+\.) +(.+)$", re.MULTILINE)
 _PROGRESS = {
     "in_progress": Progress.ACTIVE,
     "completed": Progress.DONE,
@@ -49,6 +50,8 @@ def tool_call(
     )
     match action:
         case Action.COMMAND:
+            if not failed and (arguments["run_in_background"] or arguments["is_background"]):
+                event = replace(event, outcome=Outcome.UNKNOWN)
             return replace(event, subject=_command_line(arguments["command"] or arguments["cmd"]), files=())
         case Action.EDIT:
             files, written = _edit(arguments)
@@ -94,7 +97,8 @@ def _plan(arguments: Payload) -> tuple[Step, ...]:
         Step(text, Progress.PENDING if mark == " " else Progress.DONE)
         for mark, text in _CHECKLIST_ITEM.findall(arguments.text("todos"))
     ]
-    return tuple(listed or ticked)
+    proposed = [Step(text, key=PROPOSED) for text in _LIST_ITEM.findall(arguments.text("plan").replace("**", ""))]
+    return tuple(listed or ticked or proposed)
 
 
 def _whole(arguments: Payload, action: Action) -> str:

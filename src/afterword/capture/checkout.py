@@ -3,11 +3,11 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterator
 from functools import lru_cache
-from pathlib import Path
+from itertools import takewhile
 
-from afterword.capture.rules import FILE_NAME, CaptureRules, RulesFile, read_rules_file
+from afterword.capture.rules import CaptureRules, rules_file_in, rules_files, upward
+from afterword.files import signature
 from afterword.model.project import Checkout
 from afterword.model.text import digest
 
@@ -18,21 +18,23 @@ _real_home = lru_cache(maxsize=4)(os.path.realpath)
 def examine(folder: str) -> tuple[Checkout, CaptureRules]:
     """Raises Invalid if a rules file cannot be understood: guessing could capture what it forbids."""
     folder = os.path.realpath(folder)
-    upward = list(_upward(folder))
-    root = next((each for each in upward if _is_repository(each)), None)
+    # A repository in the home folder holds dotfiles. It does not make one project of everything below it.
+    home = _real_home(os.path.expanduser("~"))
+    own = list(takewhile(lambda each: each == folder or each != home, upward(folder)))
+    root = next(filter(_is_repository, own), None)
     git_dir, common_dir = _git_dirs(root) if root else ("", "")
     main_root = os.path.dirname(common_dir) if common_dir.endswith("/.git") else root
     # The rules of an enclosing folder hold too, as in a submodule. Only the repository's own files name its project.
-    files = [(each, rules) for each in upward if (rules := _rules_in(each))]
-    if root and main_root and root not in dict(files) and (inherited := _rules_in(main_root)):
+    files = rules_files(folder)
+    if root and main_root and root not in dict(files) and (inherited := rules_file_in(main_root)):
         files.append((root, inherited))  # An untracked file is not in a linked worktree.
-    root = root or (files[0][0] if files else folder)
+    root = root or next((base for base, _ in files if base in own), folder)
     names = [rules.project for base, rules in files if rules.project and len(base) >= len(root)]
     checkout = Checkout(
         root=_printable(root),
         main_root=_printable(main_root or root),
         branch=_branch(git_dir),
-        remote=_remote(f"{common_dir}/config", _signature(f"{common_dir}/config")) if common_dir else "",
+        remote=_remote(f"{common_dir}/config", signature(f"{common_dir}/config")) if common_dir else "",
         clone=_clone(common_dir),
         declared_name=names[0].strip() if names else "",
     )
@@ -53,14 +55,6 @@ def normalise_remote(url: str) -> str:
     if not (match := _REMOTE_URL.match(url)) or not (host := match[1] or match[2]):
         return ""
     return f"{host}/{match[3].strip('/').removesuffix('.git')}".lower()
-
-
-def _upward(folder: str) -> Iterator[str]:
-    # A repository in the home folder holds dotfiles. It does not make one project of everything below it.
-    home = _real_home(os.path.expanduser("~"))
-    yield folder
-    while (parent := os.path.dirname(folder)) not in (folder, home):
-        yield (folder := parent)
 
 
 def _is_repository(folder: str) -> bool:
@@ -109,25 +103,6 @@ def _local_remote(url: str, config: str) -> str:
         if url
         else ""
     )
-
-
-def _rules_in(folder: str) -> RulesFile | None:
-    path = f"{folder}/{FILE_NAME}"
-    signature = _signature(path)
-    return _cached_rules(path, signature) if signature else None
-
-
-@lru_cache(maxsize=256)
-def _cached_rules(path: str, _signature: tuple[int, ...]) -> RulesFile:
-    return read_rules_file(Path(path))
-
-
-def _signature(path: str) -> tuple[int, ...]:
-    try:
-        stat = os.stat(path)
-    except OSError:
-        return ()
-    return stat.st_mtime_ns, stat.st_size, stat.st_ino
 
 
 def _first_line(path: str) -> str:

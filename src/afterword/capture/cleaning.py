@@ -11,7 +11,9 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\uf
 _UNREADABLE = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{1000,}+|(?:[A-Za-z0-9+/]{60,80}+\n){8,}+[A-Za-z0-9+/]*+)=*")
 # Gemini CLI escapes the angle brackets of what a hook adds.
-_OWN_OUTPUT = re.compile(rf"(?:<|&lt;){FENCE}(?:>|&gt;)\\?\n?.*?(?:(?:<|&lt;)/{FENCE}(?:>|&gt;)|\Z)", re.DOTALL)
+_OWN_OUTPUT = re.compile(
+    rf"(?:<|&lt;){FENCE}(?:>|&gt;)(?:\s|\\n)*Afterword.*?(?:(?:<|&lt;)/{FENCE}(?:>|&gt;)|\Z)", re.DOTALL
+)
 
 
 def clean(text: str) -> str:

@@ -1,5 +1,6 @@
 """From a raw event to one that may be stored: capture rules first, then redaction, and only then cutting."""
 
+import os
 import re
 from datetime import datetime
 from functools import lru_cache
@@ -12,7 +13,7 @@ from afterword.capture.noise import typed_text
 from afterword.capture.rules import CaptureRules
 from afterword.model import shell
 from afterword.model.event import Action, Event, Kind, Outcome, RawEvent
-from afterword.model.output import reports_failure, telling_lines
+from afterword.model.output import reports_failure, tally, telling_lines
 from afterword.model.project import Checkout
 from afterword.model.text import clip, digest, keep_ends
 
@@ -78,17 +79,20 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
         return text.replace(f"{checkout.root}/", "") if len(checkout.root) > 1 else text
 
     subject = local(clean_captured(raw.subject)).strip()
-    paths, outcome, command = raw.files, raw.outcome, ""
+    subject = subject.replace(f"cd {checkout.root} ", "cd . ")
+    paths, outcome, command, folder = raw.files, raw.outcome, "", ""
     # The file itself is the better record of what was read.
     is_output_kept = outcome is not Outcome.OK or raw.action not in (Action.READ, Action.PLAN, Action.PLAN_STEP)
     output = local(clean_captured(raw.text)) if is_output_kept else ""
     if raw.action in (Action.COMMAND, Action.SEARCH):
         output = rules.filter_output(keep_ends(output, 400_000))
     if raw.action is Action.COMMAND:
-        command, calls = keep_ends(subject, MAX_COMMAND), shell.calls(subject)
-        paths = tuple(path for call in calls for path in call.written_files if _is_plain_path(path))
-        if outcome is Outcome.OK and any(call.is_check for call in calls) and _hides_status(raw, calls):
-            outcome = Outcome.FAILED if reports_failure(output[-5000:]) else outcome
+        folder = relative_path(raw.folder, "/", checkout)
+        folder = "" if folder == "." else clean(folder)
+        command, calls = keep_ends(subject, MAX_COMMAND), shell.calls(subject, folder)
+        written = (path for call in calls for path in call.written_files if _is_plain_path(path))
+        paths = tuple(os.path.join(checkout.root, path) for path in written)
+        outcome = _judged(raw, calls, output[-5000:])
     files = tuple(dict.fromkeys(clean(relative_path(path[:1000], raw.folder, checkout)) for path in paths[:MAX_FILES]))
     title = f"$ {subject}" if command else f"{name(raw.tool)} {subject or ', '.join(files)}"
     if raw.action is Action.EDIT and outcome is Outcome.OK:
@@ -102,6 +106,7 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
         text=text,
         action=raw.action,
         command=command,
+        folder=folder,
         files=files,
         outcome=outcome,
         exit_code=raw.exit_code,
@@ -110,10 +115,15 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
     )
 
 
-def _hides_status(raw: RawEvent, calls: list[shell.Call]) -> bool:
-    """As in `pytest | tail`, or where the agent reports no exit code."""
-    return raw.exit_code is None or not calls[-1].is_check
+def _judged(raw: RawEvent, calls: list[shell.Call], output: str) -> Outcome:
+    """A check's exit code can be hidden, as in `pytest | tail`, or never reported. Then its output decides."""
+    checks = [call for call in calls if call.is_check]
+    if raw.outcome is not Outcome.OK or not checks or (raw.exit_code is not None and calls[-1].is_check):
+        return raw.outcome
+    if reports_failure(output):
+        return Outcome.FAILED
+    return Outcome.UNKNOWN if any(call.outputs for call in checks) and not tally(output) else Outcome.OK
 
 
 def _is_plain_path(path: str) -> bool:
-    return bool(path) and not path.startswith(("/dev/", "/tmp/", "~")) and not any(sign in path for sign in "$*`{\n")
+    return bool(path) and not path.startswith(("/dev/", "/tmp/")) and not any(sign in path for sign in "$*`{\n")

@@ -55,6 +55,16 @@ def named_project(store: Store, name_or_id: str) -> Project | None:
     return store.project(_name(name_or_id))
 
 
+def unattached_namesake(store: Store, checkout: Checkout) -> Project | None:
+    """One made over REST, or from a wiki folder that was copied in. A name alone is no proof, so it is not joined."""
+    namesake = None if checkout.declared_name else store.project(_own_name(checkout))
+    return namesake if namesake and not store.aliases(namesake.id) else None
+
+
+def _own_name(checkout: Checkout) -> str:
+    return _name(os.path.basename(checkout.remote or checkout.main_root).removesuffix(".git"))[: MAX_NAME - 10]
+
+
 def _name(text: str) -> str:
     return clip(clean(text), MAX_NAME) or "project"
 
@@ -73,6 +83,6 @@ def _is_other(store: Store, project: str, checkout: Checkout) -> bool:
 
 
 def _free_name(store: Store, checkout: Checkout) -> str:
-    name = _name(os.path.basename(checkout.remote or checkout.main_root).removesuffix(".git"))[: MAX_NAME - 10]
+    name = _own_name(checkout)
     candidates = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
     return next(candidate for candidate in candidates if store.project(candidate) is None)

@@ -1,15 +1,19 @@
 """A repository's .afterword.toml: its project's name, and what may be captured there."""
 
+import glob
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 from pathspec import GitIgnoreSpec
 
+from afterword.files import signature
+from afterword.model import shell
 from afterword.model.errors import Invalid
 from afterword.settings import read_toml
 
@@ -24,8 +28,10 @@ DEFAULT_EXCLUDES = (
 _PATH_LIKE = re.compile(r"""[^\s'"`;|&<>()=,:]+""")
 _QUOTED = re.compile(r"""(['"])([^'"\n]{1,300})\1""")
 # These hand a file to a program without printing it.
-_LOADED = re.compile(r"(?:(?:^|[;&|\n(] *)(?:source|\.) +|--env-file[ =])\S+")
+_LOADED = re.compile(r"(?:(?:^|[;&|\n(] *)(?:source|\.) +|--env-file[ =]|\bcp \S+\.(?:example|sample|template) )\S+")
 _LISTED_PATH = re.compile(r"([^\s:]{1,300}?)(?::|-\d+-)")
+_NUMBERED = re.compile(r"\d+[:-]")
+_MOST_EXPANDED = 200
 _DIFF_START = re.compile(r"diff --git \S+ (?:\w/)?(.+)")
 
 
@@ -40,7 +46,28 @@ class RulesFile(Struct, frozen=True, forbid_unknown_fields=True):
     capture: _Capture = _Capture()
 
 
-def read_rules_file(path: Path) -> RulesFile:
+def upward(folder: str) -> Iterator[str]:
+    yield folder
+    while (parent := os.path.dirname(folder)) != folder:
+        yield (folder := parent)
+
+
+def rules_files(folder: str) -> list[tuple[str, RulesFile]]:
+    """Those in the folder and above it, nearest first. Raises Invalid rather than guess at one."""
+    return [(each, rules) for each in upward(folder) if (rules := rules_file_in(each))]
+
+
+def rules_in(folder: str) -> "CaptureRules":
+    return CaptureRules(folder, rules_files(folder))
+
+
+def rules_file_in(folder: str) -> RulesFile | None:
+    path = f"{folder}/{FILE_NAME}"
+    return _read(Path(path), found) if (found := signature(path)) else None
+
+
+@lru_cache(maxsize=256)
+def _read(path: Path, _signature: tuple[int, ...]) -> RulesFile:
     try:
         rules = msgspec.convert(read_toml(path), RulesFile)
         _spec(rules.capture.exclude + (rules.capture.allow or ()))
@@ -62,36 +89,58 @@ class CaptureRules:
     def __init__(self, folder: str, files: Sequence[tuple[str, RulesFile]]) -> None:
         self._folder = folder
         self._files = [(base, rules.capture) for base, rules in files] or [(folder, _Capture())]
+        self.has_files = bool(files)
         self.enabled = all(capture.enabled for _, capture in self._files)
 
     def forbids(self, path: str) -> bool:
-        """By its own name, or by that of the file it links to."""
-        absolute = os.path.normpath(os.path.join(self._folder, path.replace("\0", "")))
-        return any(self._excludes(name) or self._is_unlisted(name) for name in {absolute, os.path.realpath(absolute)})
+        """By its own name or that of the file it links to, under these rules or those where it lies."""
+        absolute = self._absolute(path)
+        return any(
+            not rules.enabled or rules._excludes(name) or rules._is_unlisted(name)
+            for name in {absolute, os.path.realpath(absolute)}
+            for rules in (self, *filter(lambda there: there.has_files, [rules_in(os.path.dirname(name))]))
+        )
 
     def forbids_command(self, command: str) -> bool:
         command = _LOADED.sub(" ", command[:8000])
-        words = {*_PATH_LIKE.findall(command), *(quoted for _, quoted in _QUOTED.findall(command))}
-        return any(self._forbids_word(word) for word in words)
+        quoted = [text for _, text in _QUOTED.findall(command)]
+        # In a commit message or a sed script, `item.key` is no file unless there is one of that name.
+        prose = [text for text in quoted if " " in text or text.startswith(("s/", "s|"))]
+        plain = _QUOTED.sub(lambda match: " " if match[2] in prose else match[0], command)
+        folders = {"", *(call.folder for call in shell.calls(command))} if "cd " in command else {""}
+        named = {os.path.join(folder, word) for folder in folders for word in _PATH_LIKE.findall(plain)}
+        mentioned = {
+            os.path.join(f, word) for f in folders for text in prose for word in (text, *_PATH_LIKE.findall(text))
+        }
+        # One level only: a pattern is expanded on a hook's time.
+        patterns = [word for word in named if "*" in os.path.basename(word) and "*" not in os.path.dirname(word)]
+        mentioned |= {path for word in patterns for path in islice(glob.iglob(self._absolute(word)), _MOST_EXPANDED)}
+        return any(map(self._forbids_word, named)) or any(map(self._forbids_file, mentioned))
 
     def filter_output(self, output: str) -> str:
         """Without the lines that a search or a diff printed from forbidden files."""
-        verdicts: dict[str, bool] = {}
-        kept, in_forbidden_diff = [], False
-        for line in output.split("\n"):
+        lines = output.split("\n")
+        names = {listed[1] for line in lines if (listed := _LISTED_PATH.match(line))}
+        forbidden = tuple(name + mark for name in names if self._forbids_word(name) for mark in ":-")
+        kept, in_diff, under_heading = [], False, False
+        for line, following in zip(lines, [*lines[1:], ""], strict=True):
             if diff := _DIFF_START.match(line):
-                in_forbidden_diff = self.forbids(diff[1])
-            name = listed[1] if (listed := _LISTED_PATH.match(line)) else ""
-            if name and name not in verdicts:
-                verdicts[name] = self._forbids_word(name)
-            if not in_forbidden_diff and not verdicts.get(name):
+                in_diff = self.forbids(diff[1])
+            is_heading = _NUMBERED.match(following) and not _NUMBERED.match(line) and 0 < len(line) < 300
+            under_heading = bool(line) and (under_heading or bool(is_heading and self._forbids_word(line)))
+            if not (in_diff or under_heading or line.startswith(forbidden)):
                 kept.append(line)
         return "\n".join(kept)
 
+    def _absolute(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self._folder, os.path.expanduser(path.replace("\0", ""))))
+
     def _forbids_word(self, word: str) -> bool:
         """A word may be no path at all, so the allowlist applies only if it names a file."""
-        path = os.path.normpath(os.path.join(self._folder, word.replace("\0", "")))
-        return self._excludes(path) or (os.path.isfile(path) and self.forbids(path))
+        return self._excludes(self._absolute(word)) or self._forbids_file(word)
+
+    def _forbids_file(self, word: str) -> bool:
+        return os.path.isfile(self._absolute(word)) and self.forbids(word)
 
     def _excludes(self, path: str) -> bool:
         return any(

@@ -88,7 +88,7 @@ RULES = (
         ("hooks.slack.com", "/api/webhooks/"),
         r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks)/([\w/\-]{20,})",
     ),
-    Rule("password", ("://",), r"""://[^\s/:@"']*:([^\s/"'`]+)@[\w\[$]""", by_position=True),
+    Rule("password", ("://",), r"""://[^\s/:@"']*:([^\s/"'`]+|\d*[^\s\d/"'`@][^\s"'`@]*)@[\w\[$]""", by_position=True),
     Rule("token", ("://",), rf"https?://({_ALNUM}{{24,}})@\w"),
     Rule("signature", ("sig",), r"(?i)[?&;](?:x-amz-signature|x-goog-signature|signature|sig)=([\w%+/=\-]{16,})"),
     Rule(
@@ -101,10 +101,37 @@ RULES = (
     Rule("cookie", ("cookie:",), r"""(?i)\bcookie: *([\w\-]+=[^\n"'\\]{12,})"""),
     Rule("password", ("curl",), r"""\bcurl\b[^\n|]* (?:-u *|--user[ =])["']?[^\s:"']+:([^\s"']+)""", by_position=True),
     Rule("password", ("mysql", "mariadb"), r"\b(?:mysql|mariadb)\w* (?:[^\n|]* )?-p()", by_position=True),
-    Rule("password", ("sshpass", " login"), r"\b(?:sshpass|docker login[^\n|]*) -p +()", by_position=True),
-    Rule("password", ("password '",), r"(?i)\b(?:with|encrypted|login) password '([^'\n]+)'", by_position=True),
+    Rule(
+        "password",
+        ("sshpass", " login", "redis-cli"),
+        r"\b(?:(?:sshpass|docker login[^\n|]*) -p|redis-cli[^\n|]* -a) +()",
+        by_position=True,
+    ),
+    Rule(
+        "password",
+        ("password '",),
+        r"(?:(?i:\b(?:with|encrypted|login) password)|\bPASSWORD) '([^'\n]+)'",
+        by_position=True,
+    ),
     Rule("password", ("identified by",), r"(?i)\bidentified by '([^'\n]+)'", by_position=True),
     Rule("password", ("machine ",), r"\bmachine +\S+\s+login +\S+\s+password +(\S+)"),
+    Rule("password", ("@tcp(", "@unix("), r"""\w:([^\s:"'`]+)@(?:tcp|unix)\(""", by_position=True),
+    Rule("password", (";pwd=",), r"(?i);pwd=()", by_position=True),
+    Rule("secret", (" set ",), rf"(?i)\bconfig(?:ure)? set \S*{_SECRET_NAME} +()", by_position=True),
+    # With a type, as in `apiKey: string = "…"`.
+    Rule(
+        "secret",
+        _SECRET_HINTS,
+        rf"(?i){_SECRET_NAME}:? [\w&.<>\[\]' |]{{1,30}} = {_QUOTE}([^\n\"'\\]+)",
+        by_position=True,
+    ),
+    # As a pair: `getenv("DB_PASSWORD", "…")`, or a Kubernetes name and value.
+    Rule(
+        "secret", _SECRET_HINTS, rf"(?i){_SECRET_NAME}{_QUOTE}, *{_QUOTE}([^\s\"'\\]*\d[^\s\"'\\]*)", by_position=True
+    ),
+    Rule("secret", _SECRET_HINTS, rf"(?i)name: \S*{_SECRET_NAME}\S*?(?:\s|\\n)+value: *()", by_position=True),
+    # With a suffix, as in DB_PASSWORD_PROD.
+    Rule("secret", _SECRET_HINTS, r"(?:PASSWORD|SECRET|TOKEN|API_?KEY)(?:_[A-Z0-9]+){1,2}(?:=|: )()", by_position=True),
     Rule("secret", _SECRET_HINTS, rf"(?i)<{_SECRET_NAME}>([^<\n]+)</", by_position=True),
     Rule("secret", _SECRET_HINTS, rf"(?i)(?:\s|^)--[\w\-]*?{_SECRET_NAME} +()", by_position=True),
     Rule(

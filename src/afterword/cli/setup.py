@@ -84,6 +84,7 @@ def uninstall(arguments: Namespace) -> None:
         home.mcp_launcher.unlink(missing_ok=True)
         stop_server(home)
         report.say(f"\nThe server is stopped. Your memories stay in {home}; delete that folder to remove them.")
+        report.say(f"The program itself stays in {sys.prefix}, with any link to it such as ~/.local/bin/afterword.")
     return report.close(applied=True)
 
 

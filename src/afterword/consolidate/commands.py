@@ -1,5 +1,6 @@
 """Follows a session's commands: which still fail, which were given up, and which fixes did not help."""
 
+import re
 from dataclasses import dataclass, field
 
 from afterword.model import shell
@@ -11,6 +12,10 @@ from afterword.model.text import clip
 _WITH_SUBCOMMAND = frozenset(
     ("cargo", "docker", "dotnet", "git", "go", "just", "make", "npm", "pnpm", "ruff", "ty", "yarn")
 )
+_SELECTOR = re.compile(r"--?(?:run|k|t|m|grep|filter|testNamePattern|package|test|tests|only)=")
+_SCRIPT_LINE = re.compile(r"^> ([a-z][\w-]*(?: .*)?)$", re.MULTILINE)
+# After this many other commands have worked, one that could not run has been given up.
+_MOVED_ON_AFTER = 5
 
 
 @dataclass(frozen=True)
@@ -27,7 +32,7 @@ class Target:
             return False
         if not self.is_check:
             return self.operands == other.operands
-        if not other.operands:
+        if not other.operands or any(word.startswith("-") and word not in other.operands for word in self.operands):
             return not self.operands
         return not self.operands or all(
             any(_contains(ours, theirs) for ours in self.operands) for theirs in other.operands
@@ -46,6 +51,7 @@ class Failure:
     turn: int
     tally: str
     runs: int = 1
+    passes_since: int = 0
     edits_since: list[Event] = field(default_factory=list)
 
     def is_settled_by(self, passed: list[Target]) -> bool:
@@ -69,18 +75,28 @@ class CommandLog:
         for failure in self.failing:
             failure.edits_since.append(event)
 
-    def ran(self, event: Event, turn: int) -> None:
-        calls = shell.calls(event.command)
+    def ran(self, event: Event, turn: int) -> list[str]:
+        """Returns the files that it put back as they were."""
+        calls = shell.calls(event.command, event.folder)
         doing = [call for call in calls if not call.only_looks]
+        # A run with the changes stashed says nothing about them.
+        if event.outcome is Outcome.UNKNOWN or any(call.words[:2] == ("git", "stash") for call in doing[:-1]):
+            return []
         targets = [_target(call) for call in doing or calls]
         self._last = None
         if event.outcome is Outcome.FAILED:
             is_inline = any(word in ("-c", "-e", "-") for call in doing for word in call.words[1:2])
             self._failed(event, targets, turn, is_scratch=not doing or is_inline)
-        elif doing:
-            self._passed(event, targets)
-            if any(call.words[:2] == ("git", "commit") for call in doing):
-                self.commits += [line for line in event.text.splitlines() if line.startswith("[")][:1]
+            return []
+        if doing:
+            # npm and pnpm print what a script runs.
+            scripts = [
+                call for line in _SCRIPT_LINE.findall(event.text) for call in shell.calls(line, doing[-1].folder)
+            ]
+            self._passed(event, targets + [_target(call) for call in scripts])
+        if any(call.words[:2] == ("git", "commit") for call in doing):
+            self.commits += [line for line in event.text.splitlines() if line.startswith("[")][:1]
+        return [path for call in doing for path in call.reverted_files]
 
     def context(self) -> str:
         """The failure that a person's next words, such as "fix these", are about."""
@@ -89,7 +105,9 @@ class CommandLog:
     def close(self, last_turn: int) -> None:
         """A probe, or a command that nobody came back to, is not what still fails, unless the session stopped on it."""
         for failure in list(self.failing):
-            is_abandoned = not failure.found_faults and failure.turn < last_turn - 1
+            is_abandoned = not failure.found_faults and (
+                failure.turn < last_turn - 1 or failure.passes_since >= _MOVED_ON_AFTER
+            )
             if failure is not self._last and (failure.is_scratch or is_abandoned):
                 self.failing.remove(failure)
                 if not failure.is_scratch:
@@ -129,6 +147,7 @@ class CommandLog:
             result = f" ({clip(found, 80)})" if (found := tally(event.text)) else ""
             self.passing_checks[check.program] = code(event.command) + result
         for failure in list(self.failing):
+            failure.passes_since += 1
             is_respelled = not failure.found_faults and _is_alternative(failure.targets, targets)
             if failure.is_settled_by(targets) or is_respelled:
                 self.failing.remove(failure)
@@ -143,10 +162,12 @@ def code(text: str, limit: int = 160) -> str:
 
 
 def _target(call: shell.Call) -> Target:
-    operands = tuple(word.removeprefix("./").rstrip("/") for word in call.operands if word not in (".", "./...", "run"))
+    words = [word for word in call.operands if word != "run"]
     named = 1 if call.program in _WITH_SUBCOMMAND else 0
     program = "python" if call.program.startswith("python") else call.program
-    return Target((program, *operands[:named]), operands[named:], call.is_check)
+    operands = [call.path(word.removesuffix("...")) for word in words[named:]] or [call.path(".")]
+    operands += [word for word in call.words if _SELECTOR.match(word)]
+    return Target((program, *words[:named]), tuple(word for word in operands if word != "."), call.is_check)
 
 
 def _contains(wider: str, narrower: str) -> bool:
@@ -154,9 +175,10 @@ def _contains(wider: str, narrower: str) -> bool:
 
 
 def _is_alternative(failed: list[Target], worked: list[Target]) -> bool:
-    """The same program, or (as with npm and pnpm) another one given the same words."""
+    """The same words with other flags or another program (npm, pnpm); or a check that ran after one could not."""
     return any(
-        a.program == b.program or ((words := a.program[1:] + a.operands) and words == b.program[1:] + b.operands)
+        (a.program == b.program and (a.operands == b.operands or (a.is_check and b.is_check)))
+        or ((words := a.program[1:] + a.operands) and words == b.program[1:] + b.operands and not a.is_check)
         for a in failed
         for b in worked
     )

@@ -1,31 +1,39 @@
-"""Handoffs: which one a session is offered, what it carries from earlier sessions, and who gets it."""
+"""Handoffs: which one a session is offered, what it carries from other sessions, and who gets it."""
 
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 from afterword import agents
-from afterword.consolidate.summary import Summary, carried, summarise
+from afterword.consolidate.chain import Task, follow
+from afterword.consolidate.summary import Summary, summarise
 from afterword.model.errors import Conflict
 from afterword.model.memory import Actor, Status
 from afterword.model.session import Claim, Offer, Session
 from afterword.store.protocol import Store
 
+# In each direction.
 MAX_CHAIN = 20
 # Open items are carried through this many sessions that each took up a task of their own.
 MAX_TASKS = 3
 _CANDIDATES = 50
+_RIVALS = 5
 _CACHED_SUMMARIES = 200
+
+# The start and the end of a stretch of one session's work; None for the session's own.
+Span = tuple[datetime | None, datetime | None]
 
 
 @dataclass(frozen=True)
 class Handoff:
     session: Session
     summary: Summary
-    # The session whose work it describes: an earlier one, if `session` was only a side question.
+    # The last session to work on the task. It is another if `session` was a side question, or was taken over.
     worker: Session
+    asides: list[str]
+    unfinished: list[Summary]
     # None where it may be read but not claimed.
     offer: Offer | None = None
 
@@ -35,7 +43,7 @@ class Handoffs:
         self._store = store
         self._lifetime = lifetime
         self._fill_gaps = fill_gaps
-        self._summaries: OrderedDict[tuple[str, str, int], Summary] = OrderedDict()
+        self._summaries: OrderedDict[tuple[str, str, int, Span], Summary] = OrderedDict()
         self._lock = threading.Lock()
 
     def up_to_date(self, session: Session) -> Session:
@@ -43,11 +51,16 @@ class Handoffs:
         self._fill_gaps(session)
         return self._store.session(session.project, session.id) or session
 
-    def summary(self, session: Session) -> Summary:
-        key = (session.project, session.id, session.events)
+    def summary(self, session: Session, span: Span = (None, None)) -> Summary:
+        key = (session.project, session.id, session.events, span)
         with self._lock:
             summary = self._summaries.pop(key, None)
-        summary = summary or summarise(self._store.events(session.project, session.id))
+        if summary is None:
+            start, end = span
+            events = self._store.events(session.project, session.id)
+            summary = summarise(
+                each for each in events if not ((start and each.time <= start) or (end and each.time > end))
+            )
         with self._lock:
             self._summaries[key] = summary
             if len(self._summaries) > _CACHED_SUMMARIES:
@@ -55,19 +68,18 @@ class Handoffs:
         return summary
 
     def of(self, session: Session, at: datetime) -> Handoff:
-        """Its state, with what is still open along the chain of sessions that it continues."""
-        chain = [self.up_to_date(session)]
-        tasks = 0
-        while len(chain) < MAX_CHAIN and tasks < MAX_TASKS and (earlier := self._before(chain, at)):
-            tasks += not (self.summary(chain[-1]).is_aside or self.summary(chain[-1]).carries_on)
-            chain.append(earlier)
-        worker = chain.pop()
-        summary = self.summary(worker)
-        for later in reversed(chain):
-            before, summary = summary, carried(summary, self.summary(later), agents.label(later.agent))
-            if not (self.summary(later).is_aside and summary.goal == before.goal):
-                worker = later
-        return Handoff(session, summary, worker)
+        """How its task stands, after the sessions that it continued and those that took over from it."""
+        session = self.up_to_date(session)
+        related = self._related(session, at)
+        stretches = [
+            (start or began, each, (start, end)) for each, began in related.values() for start, end in _spans(each)
+        ]
+        tasks: list[Task] = []
+        for _, each, span in sorted(stretches, key=lambda stretch: stretch[0]):
+            tasks = follow(tasks, self.summary(each, span), each.id, agents.label(each.agent))
+        task = next(task for task in reversed(tasks) if session.id in task.workers + task.askers)
+        unfinished = [other.summary for other in tasks if other is not task and other.summary.is_unfinished]
+        return Handoff(session, task.summary, related[task.workers[-1]][0], task.asides, unfinished)
 
     def choose(
         self, project: str, actor: Actor, *, worktree: str, branch: str, at: datetime, reader: str = ""
@@ -77,20 +89,24 @@ class Handoffs:
             return (session.branch == branch if branch and session.branch else same_worktree), same_worktree
 
         recent = self._store.sessions(project, owner=actor.user, limit=_CANDIDATES)
-        candidates = [s for s in recent if s.id != reader and self._is_on_offer(s, at)]
-        if not candidates:
-            return None
-        nearest = max(map(closeness, candidates))
-        rivals = [session for session in candidates if closeness(session) == nearest]
-        # A side question that claimed nothing must not bury the task before it.
-        handoffs = (self.of(session, at) for session in rivals[:5])
-        chosen = next((h for h in handoffs if not h.summary.is_aside), None)
-        chosen = chosen or next((h for session in rivals[:5] if (h := self.of(session, at)).summary.subject), None)
-        if chosen is None:
-            return None
+        candidates = [session for session in recent if session.id != reader and self._is_usable(session, at)]
+        nearest = max(map(closeness, candidates), default=None)
+        near = {session.id: session for session in candidates if closeness(session) == nearest}
+        # A handoff that was taken on another branch, or by a forgotten session, is still this branch's.
+        rivals = [each for each in near.values() if each.has_open_handoff or each.takers[-1].session not in near]
+        fallback = None
+        for rival in rivals[:_RIVALS]:
+            handoff = self.of(rival, at)
+            # A side question that claimed nothing must not bury the task before it.
+            if not handoff.summary.only_read and not handoff.summary.is_aside:
+                is_better = fallback is None or fallback.summary.is_aside or handoff.summary.is_unfinished
+                fallback = handoff if is_better else fallback
+                break
+            fallback = fallback or (handoff if handoff.summary.subject else None)
         # Work on another branch in another worktree is somebody's parallel task: worth knowing, not ours to take.
-        offer = Offer(chosen.session.id, chosen.session.claims) if any(nearest) else None
-        return Handoff(chosen.session, chosen.summary, chosen.worker, offer)
+        if fallback and nearest and any(nearest):
+            return replace(fallback, offer=Offer(fallback.session.id, len(fallback.session.takers)))
+        return fallback
 
     def claim(self, session: Session, actor: Actor) -> Session | None:
         """Take the handoff that the session was offered. If another session was faster, return that one."""
@@ -100,26 +116,40 @@ class Handoffs:
             self._store.commit([Claim(session.project, session.id, session.offer)], actor)
         except Conflict:
             giver = self._store.session(session.project, session.offer.session)
-            if giver and giver.claimed_by != session.id:
-                return self._store.session(session.project, giver.claimed_by)
+            if giver and (holder := giver.takers[-1].session) != session.id:
+                return self._store.session(session.project, holder)
         return None
 
-    def _is_on_offer(self, session: Session, at: datetime) -> bool:
-        if not self._is_usable(session, at):
-            return False
-        if session.has_open_handoff:
-            return True
-        # If the session that took it was forgotten, nothing else would carry it on.
-        taker = self._store.session(session.project, session.claimed_by)
-        return taker is not None and not taker.claimed_by and not self._is_usable(taker, at)
+    def _related(self, session: Session, at: datetime) -> dict[str, tuple[Session, datetime]]:
+        """By id, each with the time at which it joined the chain."""
+        found = {session.id: session}
+        later, tasks = session, 0
+        while len(found) < MAX_CHAIN and tasks < MAX_TASKS and later.continues not in found:
+            if (earlier := self._usable(session.project, later.continues, at)) is None:
+                break
+            tasks += not (self.summary(later).only_read or self.summary(later).carries_on)
+            found[earlier.id] = later = earlier
+        waiting = list(found.values())
+        while waiting and len(found) < 2 * MAX_CHAIN:
+            for taker in waiting.pop(0).takers:
+                if taker.session not in found and (other := self._usable(session.project, taker.session, at)):
+                    found[other.id] = other
+                    waiting.append(other)
+        joined = {taker.session: taker.at for each in found.values() for taker in each.takers}
+        return {id: (each, joined.get(id, each.started)) for id, each in found.items()}
 
-    def _before(self, chain: list[Session], at: datetime) -> Session | None:
-        earlier = self._store.session(chain[-1].project, chain[-1].continues) if chain[-1].continues else None
-        is_new = earlier is not None and all(earlier.id != session.id for session in chain)
-        return earlier if earlier and is_new and self._is_usable(earlier, at) else None
+    def _usable(self, project: str, id: str, at: datetime) -> Session | None:
+        session = self._store.session(project, id) if id else None
+        return session if session and self._is_usable(session, at) else None
 
     def _is_usable(self, session: Session, at: datetime) -> bool:
         if at - session.last_active > self._lifetime:
             return False
         page = self._store.memory(session.page_id)
         return page is None or page.status is not Status.ARCHIVED
+
+
+def _spans(session: Session) -> list[Span]:
+    """A session that went on after it was claimed is cut there, so that the other's work falls in between."""
+    cuts = [taker.at for taker in session.takers if taker.at < session.last_active]
+    return list(zip([None, *cuts], [*cuts, None], strict=True))

@@ -41,6 +41,8 @@ def render(items: Iterable[Item], level: int) -> str:
 
 def outline(summary: Summary, *, reply_length: int) -> Iterator[Item]:
     yield from _goal(summary.goal)
+    if summary.latest_request:
+        yield Item("The latest request", clip(summary.latest_request, 300), Rank.ESSENTIAL)
     yield from _said(summary)
     yield from _files("Files changed", list(summary.changed), Rank.ESSENTIAL)
     yield from _newest("Commits", [clip(commit, 160) for commit in summary.commits], Rank.USEFUL, 3)
@@ -53,14 +55,19 @@ def outline(summary: Summary, *, reply_length: int) -> Iterator[Item]:
     if summary.last_reply:
         quoted = "\n".join(f"> {line}" for line in prose.excerpt(summary.last_reply, reply_length).splitlines())
         quoted += f"\n\n(in full: id {summary.last_reply_id})" if "…" in quoted else ""
-        yield Item("The agent's last words", quoted, Rank.IMPORTANT)
+        when = ", before the last prompt" if summary.reply_is_older else ""
+        yield Item(f"The agent's last words{when}", quoted, Rank.IMPORTANT)
     if summary.unanswered:
         yield from _newest("Its last tool calls", summary.last_calls, Rank.USEFUL, 4)
     yield from _newest("Subagents reported", summary.findings, Rank.BACKGROUND, 2)
     if not summary.changed:
         yield from _files("Files read", [path for path, _ in summary.read.most_common(_FILES_A_LINE)], Rank.USEFUL)
-    yield from _newest("Side questions since", summary.asides, Rank.USEFUL, 2)
-    yield from _newest("Left unfinished before that", [_left(each) for each in summary.unfinished], Rank.IMPORTANT, 2)
+
+
+def elsewhere(asides: list[str], unfinished: list[Summary]) -> Iterator[Item]:
+    """What other sessions of the chain add."""
+    yield from _newest("Side questions since", asides, Rank.IMPORTANT, 1)
+    yield from _newest("Other work left unfinished", [_left(each) for each in unfinished], Rank.IMPORTANT, 2)
 
 
 def _newest(heading: str, texts: Sequence[str], rank: Rank, count: int) -> Iterator[Item]:
@@ -151,6 +158,8 @@ def _left(summary: Summary) -> str:
     lines = [f"“{clip(summary.subject, 200)}”"]
     lines += [f"  - Still failing: {code(failure.command)}" for failure in summary.failing[-2:]]
     lines += [f"  - To do: {step.text}" for step in summary.open_steps[:3]]
+    lines += [f"  - Correction: {clip(said.text, 200)}" for said in summary.said if said.is_correction][-2:]
+    lines += [f"  - Open question: {question}" for question in summary.questions[-1:]]
     if summary.stated_next_step:
         lines.append(f"  - It said: “{summary.stated_next_step}”")
     return "\n".join(lines)

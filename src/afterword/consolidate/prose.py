@@ -28,8 +28,11 @@ _CARRY_ON = re.compile(
     r"|finish (?:it|this|that|up|the (?:task|job|work))|what(?:'?s| is) (?:next|left))\b"
 )
 _QUESTION = re.compile(
-    r"(?i)\W*(?:(?:btw|hey|so|quick question)\W+)?(?:what|where|which|who|when|why|how|is|are|does|did)\b.{0,200}$"
+    r"(?i)\W*(?:(?:btw|hey|so|quick question)\W+)?"
+    r"(?:(?:can|could) you (?:tell|show|explain)|explain|what|where|which|who|when|why|how|is|are|does|did)\b.{0,200}$"
 )
+_OFFER = re.compile(r"(?i)\b(?:would you like|want me to|anything else|(?:shall|should) i also|let me know)\b")
+_BULLET = re.compile(r"(?:[-*•]|\d+[.)]) (?=[^\W\d])")
 _FILLER = re.compile(
     r"(?i)(?:\W*(?:ok(?:ay)?|yes|yep|yeah|sure|please|thanks?|thank you|great|good|nice|cool"
     r"|perfect|hi|hello|hey|y|do it"
@@ -39,7 +42,8 @@ _ANSWER = re.compile(
     r"(?i)\W*(?:yes|yep|yeah|sure|ok(?:ay)?|no|nope|option|the (?:first|second|third|last)|both|\d\b|[a-d]\b\W*$)"
 )
 _NEXT = re.compile(
-    r"(?i)^(?:next(?: steps?)?\b|remaining\b|todo\b|still (?:to do|needs?)|what(?:'s| is) left)"
+    r"(?i)^(?:next(?: steps?)?(?:[:,]|$| i\b| we\b| up\b)|(?:remaining(?: \w+)?|todo)(?::|$)|"
+    r"still (?:to do|needs?)|what(?:'s| is) left)"
     r"|\b(?:the next step|next,? i(?:'ll| will)|(?:i|we) still (?:need|have) to|remains? to be|still needs? to be)"
 )
 _INTENT = re.compile(r"(?i)^(?:(?:now|next|ok|so)\W+)?(?:let me|let's|i'll|i will|i need to|i'm going to)\b")
@@ -91,6 +95,8 @@ def _pasted_lines(lines: list[str]) -> set[int]:
 
 
 def _is_prose(line: str, after_blank: bool, is_last: bool) -> bool:
+    if bullet := _BULLET.match(line):
+        line, after_blank = line[bullet.end() :], True
     starts_like_prose = line[:1].isalpha() and len(_CODE_SIGNS.findall(line)) <= len(line) / 12
     return starts_like_prose and (is_last or (after_blank and len(line.split()) >= 3))
 
@@ -106,6 +112,15 @@ def asks_to_carry_on(text: str) -> bool:
 def is_question(text: str) -> bool:
     """Unlike "can you fix it?", which is a request."""
     return bool(_QUESTION.match(text))
+
+
+def is_offer(question: str) -> bool:
+    """Agents end finished work with one. Nothing waits on the answer."""
+    return bool(_OFFER.search(question))
+
+
+def adds_to_the_last(text: str) -> bool:
+    return len(text.split()) < 3 or text.lower().startswith(("also", "and ", "plus"))
 
 
 def is_filler(text: str) -> bool:

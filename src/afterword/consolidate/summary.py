@@ -2,17 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from afterword.consolidate import prose
 from afterword.consolidate.commands import CommandLog, Failure, Target, code
-from afterword.model.event import Action, Event, Kind, Outcome, Progress, Step
+from afterword.model.event import PROPOSED, Action, Event, Kind, Outcome, Progress, Step
 from afterword.model.text import clip
 
 _GOAL_LENGTH = 1800
 _REQUEST_LENGTH = 500
-_THE_GOAL = "the goal"
 T = TypeVar("T")
 
 
@@ -26,6 +25,8 @@ class Summary:
     goal: str = ""
     # All else that the user said, in order.
     said: list[Said] = field(default_factory=list)
+    # The newest prompt after the goal that asks for something new.
+    latest_request: str = ""
     # What the agent was working on, if it stopped before the end of its turn.
     unanswered: str = ""
     changed: Counter[str] = field(default_factory=Counter)
@@ -39,15 +40,14 @@ class Summary:
     questions: list[str] = field(default_factory=list)
     last_reply: str = ""
     last_reply_id: str = ""
+    # Whether the user has spoken since.
+    reply_is_older: bool = False
     # Since that reply.
     last_calls: list[str] = field(default_factory=list)
     stated_next_step: str = ""
     findings: list[str] = field(default_factory=list)
     carries_on: bool = False
     calls: int = 0
-    # From other sessions of the chain.
-    asides: list[str] = field(default_factory=list)
-    unfinished: list["Summary"] = field(default_factory=list)
 
     @property
     def open_steps(self) -> list[Step]:
@@ -55,18 +55,22 @@ class Summary:
 
     @property
     def is_unfinished(self) -> bool:
-        return bool(self.failing or self.open_steps or self.unanswered or self.stated_next_step)
+        is_waiting = any(not prose.is_offer(question) for question in self.questions)
+        return bool(self.failing or self.open_steps or self.unanswered or self.stated_next_step) or is_waiting
 
     @property
-    def is_aside(self) -> bool:
-        """A greeting, or a quick question or two, that changed nothing."""
+    def only_read(self) -> bool:
+        """A prompt or two that were answered, or were plain questions, and changed nothing."""
         if self.changed or self.failing or self.plan or self.commits or self.carries_on:
             return False
         if len(self.said) > 1 or any(each.is_correction for each in self.said):
             return False
-        if not self.subject or prose.is_question(self.subject):
-            return self.calls <= 10
-        return self.calls <= 2 and not self.is_unfinished
+        return not self.unanswered or not self.subject or prose.is_question(self.subject)
+
+    @property
+    def is_aside(self) -> bool:
+        """So slight that even finished work is the better handoff."""
+        return self.only_read and self.calls <= (10 if prose.is_question(self.subject) else 2)
 
     @property
     def subject(self) -> str:
@@ -85,7 +89,7 @@ class _Reader:
         self.summary = Summary()
         self.commands = CommandLog()
         self.turn = 0
-        self.latest_request = ""
+        self.first_paste = ""
         self.was_stopped = False
         self.declined = ""
         self.user_ran = ""
@@ -104,7 +108,7 @@ class _Reader:
             self._prompt(event)
         elif event.kind is Kind.REPLY and event.text:
             self.reply, self.summary.last_calls, self.was_stopped = event.text, [], False
-            self.summary.last_reply_id, self.user_ran = event.id, ""
+            self.summary.last_reply_id, self.summary.reply_is_older, self.user_ran = event.id, False, ""
             self.summary.dead_ends += prose.dead_ends(event.text)
         elif event.kind is Kind.INTERRUPT:
             self.was_stopped = True
@@ -120,23 +124,29 @@ class _Reader:
         notes += [f"after declining {self.declined}"] if self.declined else []
         notes += [f"just after {self.user_ran}"] if self.user_ran else []
         self.turn, self.was_stopped, self.declined, self.user_ran = self.turn + 1, False, "", ""
-        summary.questions = []
+        summary.questions, summary.reply_is_older = [], True
         summary.carries_on |= not summary.goal and prose.asks_to_carry_on(text)
-        if asked and prose.is_answer(text):
+        if is_answer := bool(asked) and prose.is_answer(text):
             notes.append(f"in answer to “{clip(asked[0], 160)}”")
         elif not text or prose.is_filler(text):
             return
-        self.latest_request = f"“{clip(text, 200)}”"
         noted = f"{text} ({'; '.join(notes)})" if notes else text
         if not summary.goal and has_own_words and not _is_bare_command(text):
-            summary.goal, self.latest_request = noted, _THE_GOAL
+            summary.goal = noted
             summary.said = [each for each in summary.said if not _is_bare_command(each.text)]
         else:
             summary.said.append(Said(noted, is_correction))
+            if not summary.goal and not has_own_words:
+                self.first_paste = noted
+            elif summary.goal and not (is_correction or is_answer or prose.adds_to_the_last(text)):
+                summary.latest_request = text
 
     def _tool(self, event: Event) -> None:
         summary = self.summary
         summary.calls += 1
+        if self.first_paste and not summary.goal:  # The agent took the paste for its task.
+            summary.goal = f"Not stated: the user only sent {self.first_paste}"
+            summary.said = [each for each in summary.said if each.text != self.first_paste]
         if event.action not in (Action.PLAN, Action.PLAN_STEP):
             outcome = "" if event.outcome is Outcome.OK else f" ({event.outcome})"
             summary.last_calls = [*summary.last_calls[-3:], code(event.title or event.text, 100) + outcome]
@@ -152,7 +162,9 @@ class _Reader:
         elif event.action is Action.COMMAND:
             if event.files and event.outcome is Outcome.OK:
                 self._edited(event)
-            self.commands.ran(event, self.turn)
+            for path in self.commands.ran(event, self.turn):
+                if summary.changed.pop(path, None):
+                    summary.dead_ends.append(f"The changes to {path} were reverted")
             self.user_ran = self.commands.context() if event.by_user else self.user_ran
         elif event.outcome is Outcome.OK:
             if event.action is Action.EDIT:
@@ -182,16 +194,18 @@ class _Reader:
         summary.passing_checks = list(commands.passing_checks.values())
         summary.dead_ends += commands.given_up
         if self.blocked:
-            summary.dead_ends.append(f"Refused by the agent's permissions: {', '.join(_unique(self.blocked)[:4])}")
+            summary.dead_ends.append(f"Refused by the agent's permissions: {', '.join(unique(self.blocked)[:4])}")
         if self.declined:
             summary.dead_ends.append(f"The user declined {self.declined}")
-        summary.dead_ends, summary.said = _unique(summary.dead_ends), _unique(summary.said)
+        summary.dead_ends, summary.said = unique(summary.dead_ends), unique(summary.said)
         summary.last_reply = self.reply
         if self.last_kind is Kind.REPLY and not self.reply.rstrip().endswith(":"):
             summary.questions += prose.questions(self.reply)
             summary.stated_next_step = prose.stated_next_step(self.reply)
+            # Nothing ticks off the steps of a plan that was only proposed.
+            summary.plan = [step for step in summary.plan if not (step.key == PROPOSED and summary.changed)]
         elif self.turn:
-            summary.unanswered = self.latest_request or _THE_GOAL
+            summary.unanswered = "the latest request" if summary.latest_request else "the goal"
             # What it said before the last prompt, or has acted on since, is not about what comes next.
             if self.last_kind is not Kind.PROMPT and len(summary.last_calls) <= 1:
                 intent = "" if summary.last_calls else prose.stated_intent(self.reply)
@@ -209,44 +223,6 @@ def _with_step(plan: list[Step], step: Step) -> list[Step]:
     return [Step(step.text or each.text, step.progress, step.key) if each.key == step.key else each for each in plan]
 
 
-def _unique(items: list[T]) -> list[T]:
+def unique(items: list[T]) -> list[T]:
     """Each in the place where it last stood."""
     return list(dict.fromkeys(reversed(items)))[::-1]
-
-
-def carried(earlier: Summary, later: Summary, later_agent: str) -> Summary:
-    """The state after `later` took over from `earlier`."""
-
-    def still_open(summary: Summary) -> Summary:
-        rerun = [failure.targets for failure in later.failing]
-        failing = [f for f in summary.failing if not f.is_settled_by(later.passed) and f.targets not in rerun]
-        return replace(summary, failing=failing)
-
-    before = still_open(earlier)
-    older = [left for each in earlier.unfinished if (left := still_open(each)).failing or not each.failing]
-    if later.is_aside and not (earlier.is_aside and later.subject):
-        question = later.subject
-        answer = f" It answered: {clip(later.last_reply, 200)}" if later.last_reply else ""
-        asides = [f"{later_agent} was asked: “{clip(question, 200)}”{answer}"] if question else []
-        return replace(before, asides=[*earlier.asides, *asides], unfinished=older)
-    shares_work = bool(later.changed.keys() & earlier.changed.keys()) or len(before.failing) < len(earlier.failing)
-    if later.carries_on or not later.goal or (earlier.is_unfinished and shares_work):
-        # Steps that the later session did not restate are open only while it has work left.
-        restated = [Said(later.goal, prose.is_correction(later.goal))] if earlier.goal and later.goal else []
-        keeps_plan = not later.plan and (later.is_unfinished or not later.changed)
-        return replace(
-            later,
-            goal=earlier.goal or later.goal,
-            said=_unique([*earlier.said, *restated, *later.said]),
-            changed=earlier.changed + later.changed,
-            failing=before.failing + later.failing,
-            dead_ends=_unique(earlier.dead_ends + later.dead_ends),
-            commits=earlier.commits + later.commits,
-            plan=earlier.plan if keeps_plan else later.plan,
-            questions=later.questions or ([] if later.goal else earlier.questions),
-            last_reply=later.last_reply or earlier.last_reply,
-            last_reply_id=later.last_reply_id or earlier.last_reply_id,
-            stated_next_step=later.stated_next_step or ("" if later.changed else earlier.stated_next_step),
-            unfinished=older,
-        )
-    return replace(later, unfinished=[*older, before] if before.is_unfinished else older)

@@ -40,6 +40,7 @@ class Action(StrEnum):
 class Outcome(StrEnum):
     OK = "ok"
     FAILED = "failed"
+    UNKNOWN = "unknown"  # it runs in the background, or its result went to a file
     DECLINED = "declined"  # by the user
     BLOCKED = "blocked"  # by the agent's permission rules
 
@@ -48,6 +49,10 @@ class Progress(StrEnum):
     PENDING = "pending"
     ACTIVE = "active"
     DONE = "done"
+
+
+# The key of the steps in a plan that the agent wrote for approval.
+PROPOSED = "proposed"
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
@@ -97,6 +102,8 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     text: str = ""
     action: Action = Action.OTHER
     command: str = ""
+    # Where the command was started, if not in the repository's root.
+    folder: str = ""
     files: tuple[str, ...] = ()
     outcome: Outcome = Outcome.OK
     exit_code: int | None = None

@@ -9,11 +9,13 @@ _SIGNS = tuple(
     for pattern in (
         r"^(?:FAILED|FAIL:?|--- FAIL:|ERROR:?) +[^\s(]|^\s*(?:●|✕|✗|×|❌) +\S|^\s*not ok \d|^test .* FAILED$",
         r"^(?:E\s+|\s*)(?:[\w.]+\.)?\w*(?:Error|Exception)\b:|^E\s+assert |^\s*(?:error|fatal|panic)(?:\[[\w-]+\])?: "
-        r"|[ :\-] ?error(?: \w+\d)?: |panicked at|^\S+:\d+:\d+:? ",
+        r"|[ :\-] ?error(?: \w+\d)?: |panicked at|^\S+:\d+:\d+:? |^\s*\S+_test\.go:\d+: ",
         r"(?i)\b(?:errors?|failed|failure|fatal|cannot|can't|could not|denied|not found|no such|timed out|refused"
         r"|unable to|undefined|invalid|unknown|unrecognized|missing)\b",
     )
 )
+# These go on with the line before them.
+_DETAIL = re.compile(r"\s*(?:--> \S|assertion .*failed|(?:left|right|Expected|Received|expected|actual): )")
 _PASSING = re.compile(r"\bPASSED\b|^\s*(?:✓|✔|ok\b)|\.\.\. ok$|\b0 (?:errors|failed|failures)")
 _TALLY = re.compile(
     r"(?i)\b\d+ (?:passed|failed|passing|failing|errors?|diagnostics?|problems?|failures?)\b|^All checks passed|^OK$"
@@ -22,13 +24,14 @@ _TALLY = re.compile(
 _FAILING_TALLY = re.compile(
     r"(?m)(?<![\w.])[1-9]\d* (?:failed|failing|failures?|errors?)\b(?![ \t]+(?:fixed|\(\d+ fixed, 0))"
     r"|^(?:FAILED|FAIL)\b|^error(?:\[[\w-]+\])?: |^Traceback \(most recent call last\)"
+    r"|\berror TS\d+: |^\S+\.go:\d+:\d+: |^\S+:\d+(?::\d+)?: (?:fatal )?error: |^npm (?:ERR!|error) "
 )
 _DECORATION = "=-_*#─━⎯ \t"
 
 
 def telling_lines(output: str, limit: int, *, failed: bool) -> str:
     """About `limit` characters: the end, then a failure's errors, then the start, in their original order."""
-    lines = [line.rstrip()[:MAX_LINE] for line in _ends(output).splitlines() if line.strip(_DECORATION)]
+    lines = [line.rstrip()[:MAX_LINE] for line in _with_details(_ends(output)) if line.strip(_DECORATION)]
     if sum(len(line) + 1 for line in lines) <= limit:
         return "\n".join(lines)
     numbers = range(len(lines))
@@ -51,7 +54,7 @@ def telling_lines(output: str, limit: int, *, failed: bool) -> str:
 def error_lines(output: str, most: int) -> list[str]:
     """The few lines that say best why a command failed."""
     lines = list(
-        dict.fromkeys(line.strip(_DECORATION) for line in output.splitlines() if line.strip("…" + _DECORATION))
+        dict.fromkeys(line.strip(_DECORATION) for line in _with_details(output) if line.strip("…" + _DECORATION))
     )
     ranked = [[line for line in lines if _rank(line) == rank] for rank in range(len(_SIGNS))]
     # One of each kind before a second of any: a test's name and its error say more than two names.
@@ -67,6 +70,16 @@ def tally(output: str) -> str:
 def reports_failure(output: str) -> bool:
     """For tests and linters whose exit code is hidden by a pipe, or was never recorded."""
     return bool(_FAILING_TALLY.search(output))
+
+
+def _with_details(output: str) -> list[str]:
+    lines: list[str] = []
+    for line in output.splitlines():
+        if lines and len(lines[-1]) < MAX_LINE and _DETAIL.match(line):
+            lines[-1] += f" {line.strip()}"
+        else:
+            lines.append(line)
+    return lines
 
 
 def _rank(line: str) -> int | None:

@@ -51,6 +51,11 @@ class Consolidation(Struct, frozen=True, tag="consolidation", tag_field="record"
     events: int
 
 
+class Taker(Struct, frozen=True):
+    session: str
+    at: datetime
+
+
 class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     project: str
     id: str
@@ -74,9 +79,7 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     shown: tuple[str, ...] = ()
     offer: Offer | None = None
     continues: str = ""
-    claims: int = 0
-    claimed_by: str = ""
-    claimed_at: datetime | None = None
+    takers: tuple[Taker, ...] = ()
 
     @property
     def page_id(self) -> str:
@@ -85,7 +88,7 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def has_open_handoff(self) -> bool:
         """Work done after a claim makes a new handoff."""
-        return self.prompts > 0 and (self.claimed_at is None or self.last_active > self.claimed_at)
+        return self.prompts > 0 and (not self.takers or self.last_active > self.takers[-1].at)
 
     def is_page_due(self, at: datetime) -> bool:
         """A long session waits longer for a pause, so that its page is not rewritten after every step."""
@@ -141,6 +144,6 @@ def after_hinting(session: Session, hinting: Hinting) -> Session:
 
 def after_claim(giver: Session, taker: Session, at: datetime) -> tuple[Session, Session]:
     return (
-        replace(giver, claims=giver.claims + 1, claimed_by=taker.id, claimed_at=max(at, giver.last_active)),
+        replace(giver, takers=(*giver.takers, Taker(taker.id, max(at, giver.last_active)))),
         replace(taker, continues=giver.id, offer=None),
     )

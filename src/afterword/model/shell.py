@@ -1,5 +1,6 @@
 """What can be told from a command line without running it."""
 
+import posixpath
 import re
 import shlex
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 _HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:\n\s*\2\b|\Z)", re.DOTALL)
 _STREAM_JOIN = re.compile(r"\d?>&\d|\d>+\s*/dev/null")
 _ASSIGNMENT = re.compile(r"\w+=")
+_SED_SCRIPT = re.compile(r"s([/|#@]).*\1.*\1")
 _SEPARATORS = ";&|\n()"
 _WRAPPERS = ("uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec", "python -m", "python3 -m", "npx", "uvx")
 _PREFIXES = ("sudo", "time", "env", "exec", "do", "then", "else", "!", "{")
@@ -18,6 +20,10 @@ _LOOKING = frozenset(
 _GIT_LOOKING = frozenset(
     ("status", "diff", "log", "show", "branch", "blame", "grep", "rev-parse", "ls-files", "remote")
 )
+_ONLY_LISTING = frozenset(
+    ("--version", "--help", "--collect-only", "--co", "--list", "-list", "--listTests", "--markers")
+)
+_INSTALLING = frozenset(("install", "uninstall", "add", "remove", "i", "show", "pip"))
 _CHECK = re.compile(
     r"(?:^|[\s/:_-])(?:py)?(?:tests?|spec|check|lint|build|typecheck|vet|clippy|unittest|tox|nox|jest|vitest|mocha|rspec"
     r"|phpunit|ruff|mypy|pyright|tsc|eslint|flake8|make|ctest)(?:$|[\s:._-])"
@@ -29,6 +35,11 @@ class Call(NamedTuple):
 
     words: tuple[str, ...]
     outputs: tuple[str, ...]
+    # Where it runs, after any `cd`; empty for the repository's root.
+    folder: str = ""
+
+    def path(self, word: str) -> str:
+        return posixpath.normpath(posixpath.join(self.folder, word))
 
     @property
     def program(self) -> str:
@@ -43,25 +54,42 @@ class Call(NamedTuple):
         """If it fails, nothing is broken: a file was not there, or a pattern not found."""
         if self.program == "git":
             return not _GIT_LOOKING.isdisjoint(self.operands[:2])
-        return not self.words or self.program in _LOOKING or self.words[-1] in ("--version", "--help")
+        return not self.words or self.program in _LOOKING or not _ONLY_LISTING.isdisjoint(self.words)
 
     @property
     def is_check(self) -> bool:
         is_file_tool = self.program in ("git", "rm", "mv", "cp", "mkdir", "touch", "chmod", "gh", "curl")
-        return not self.only_looks and not is_file_tool and bool(_CHECK.search(" ".join(self.words[:3])[:200]))
+        is_install = not _INSTALLING.isdisjoint(self.operands[:1])
+        return not (self.only_looks or is_file_tool or is_install) and bool(
+            _CHECK.search(" ".join(self.words[:3])[:200])
+        )
 
     @property
     def written_files(self) -> tuple[str, ...]:
+        names: tuple[str, ...] = ()
         if self.program == "sed" and any(word.startswith("-i") for word in self.words):
-            return self.operands[-1:]
-        if self.program in ("rm", "mv", "tee", "touch"):
-            return self.operands
-        if self.words[:2] in (("git", "rm"), ("git", "mv")):
-            return self.operands[1:]
-        return self.outputs if self.program in ("cat", "echo", "printf") else ()
+            names = tuple(word for word in tuple(filter(None, self.operands))[1:] if not _SED_SCRIPT.match(word))
+        elif self.program in ("mv", "tee", "touch") or (self.program == "rm" and not self._is_recursive):
+            names = self.operands
+        elif self.words[:2] in (("git", "rm"), ("git", "mv")):
+            names = self.operands[1:]
+        elif self.program in ("cat", "echo", "printf"):
+            names = self.outputs
+        return tuple(self.path(name) for name in names if name and not name.startswith("~"))
+
+    @property
+    def reverted_files(self) -> tuple[str, ...]:
+        restores = self.words[:2] == ("git", "restore") and "--staged" not in self.words
+        return (
+            tuple(map(self.path, self.operands[1:])) if restores or self.words[:3] == ("git", "checkout", "--") else ()
+        )
+
+    @property
+    def _is_recursive(self) -> bool:
+        return any(word.startswith("-") and "r" in word.lower() for word in self.words)
 
 
-def calls(command: str) -> list[Call]:
+def calls(command: str, folder: str = "") -> list[Call]:
     """Without the wrappers that do not change what runs: `uv run pytest` is `pytest`."""
     text = _STREAM_JOIN.sub(" ", _HEREDOC.sub(r"\3", command[:8000].replace("\\\n", " ")))
     lexer = shlex.shlex(text, posix=True, punctuation_chars=_SEPARATORS + "<>")
@@ -77,7 +105,14 @@ def calls(command: str) -> list[Call]:
     for token in [*tokens, ";"]:
         if token and not token.strip(_SEPARATORS):
             if (words or outputs) and not "".join(words[:1]).startswith("#"):
-                found.append(Call(_unwrapped(words), tuple(outputs)))
+                found.append(call := Call(_unwrapped(words), tuple(outputs), folder))
+                # Some agents report the folder that a command ended in, rather than the one where it began.
+                if (
+                    call.program == "cd"
+                    and call.operands
+                    and not (len(found) == 1 and _ends_in(folder, call.operands[0]))
+                ):
+                    folder = "" if (moved := call.path(call.operands[0])) == "." else moved
             words, outputs = [], []
         elif previous in (">", ">>"):
             outputs.append(token)
@@ -85,6 +120,10 @@ def calls(command: str) -> list[Call]:
             words.append(token)
         previous = token
     return found
+
+
+def _ends_in(folder: str, target: str) -> bool:
+    return f"/{folder}".endswith(f"/{posixpath.normpath(target)}") or (not folder and target.startswith(".."))
 
 
 def _unwrapped(words: list[str]) -> tuple[str, ...]:

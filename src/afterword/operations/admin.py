@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from afterword import __version__
 from afterword.capture.checkout import examine
+from afterword.capture.projects import unattached_namesake
 from afterword.model.errors import Invalid
 from afterword.model.text import counted
 from afterword.operations.context import Context
@@ -43,7 +44,7 @@ def status(context: Context, request: NoRequest) -> ServerStatus:
         *services.warnings,
         *filter(None, [services.embedding.problem()]),
         *context.store.problems(),
-        *_capture_warnings(context.folder),
+        *_about_the_folder(context),
     ]
     if failed := services.spool.failed():
         warnings.append(f"{counted(len(failed), 'spooled event')} could not be stored: see {failed[0].parent}.")
@@ -75,10 +76,18 @@ def load_model(context: Context, request: NoRequest) -> None:
     context.services.embedding.reload()
 
 
-def _capture_warnings(folder: str) -> list[str]:
+def _about_the_folder(context: Context) -> list[str]:
+    if not context.folder:
+        return []
     try:
-        if folder and not examine(folder)[1].enabled:
-            return ["Capture is switched off in this folder, by .afterword.toml."]
+        checkout, rules = examine(context.folder)
     except Invalid as error:
         return [f"Nothing is captured here until this is corrected: {error}"]
+    if not rules.enabled:
+        return ["Capture is switched off in this folder, by .afterword.toml."]
+    if namesake := unattached_namesake(context.store, checkout):
+        return [
+            f"The project {namesake.name} has this folder's name but is not known to be this repository. "
+            f'If it is, put `project = "{namesake.name}"` in .afterword.toml here.'
+        ]
     return []

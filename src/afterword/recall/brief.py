@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from afterword.consolidate.handoffs import Handoff
-from afterword.consolidate.outline import Item, Rank, outline
+from afterword.consolidate.outline import Item, Rank, elsewhere, outline
 from afterword.consolidate.pages import byline
 from afterword.consolidate.prose import is_filler, request
 from afterword.model.memory import Memory
@@ -120,7 +120,10 @@ def handoff_items(handoff: Handoff, at: datetime, *, is_own: bool = False) -> li
     about = f"{byline(worker)}, last active {ago(worker.last_active, at)} (session {worker.id})."
     if not is_own and handoff.offer is None and handoff.session.has_open_handoff and worker.worktree:
         about += f" It worked in {worker.worktree}."
-    return [Item(heading, about, Rank.ESSENTIAL), *outline(handoff.summary, reply_length=800)]
+    if is_own and worker.id != handoff.session.id:
+        about = f"Another session has worked on this since, and what follows includes that: {about}"
+    details = [*outline(handoff.summary, reply_length=800), *elsewhere(handoff.asides, handoff.unfinished)]
+    return [Item(heading, about, Rank.ESSENTIAL), *details]
 
 
 def _told(items: list[Item], room: int, memories: list[Memory]) -> Told:

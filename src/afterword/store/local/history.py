@@ -37,14 +37,19 @@ class History:
             self._git("init", "--quiet", "--initial-branch=main")
         self._remove_abandoned_locks()
         status = self._git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
-        changed = [os.fsdecode(line[3:]) for line in status.split(b"\0") if line.lower().endswith(b".md")]
-        paths = [path for path in changed if is_checked(path) or not (self._wiki / path).exists()]
+        changed = [os.fsdecode(line[3:]) for line in status.split(b"\0")]
+        paths = [p for p in changed if p.lower().endswith(".md") and (is_checked(p) or not (self._wiki / p).exists())]
         if not paths:
             return
-        self._git("update-index", "--add", "--remove", "-z", "--stdin", feed=b"\0".join(map(os.fsencode, paths)))
-        if self._git("diff", "--cached", "--name-only"):
-            subject = paths[0] if len(paths) == 1 else counted(len(paths), "page")
-            self._git("commit", "--quiet", "--message", f"Update {subject}")
+        listed = b"\0".join(map(os.fsencode, paths))
+        self._git("update-index", "--add", "--remove", "-z", "--stdin", feed=listed)
+        staged = set(map(os.fsdecode, self._git("diff", "--cached", "--name-only", "--no-renames", "-z").split(b"\0")))
+        if ours := [path for path in paths if path in staged]:
+            # What a person has staged is theirs to commit. Naming paths is slow, so it is done only then.
+            only = ["--pathspec-from-file=-", "--pathspec-file-nul"] if staged - {"", *ours} else []
+            subject = ours[0] if len(ours) == 1 else counted(len(ours), "page")
+            feed = b"\0".join(map(os.fsencode, ours))
+            self._git("commit", "--quiet", "--message", f"Update {subject}", *only, feed=feed)
 
     def _remove_abandoned_locks(self) -> None:
         folder = self._wiki / ".git"
@@ -56,7 +61,7 @@ class History:
         # A server started from inside a git hook inherits GIT_DIR and the like, which name the user's repository.
         environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
         environment |= {"GIT_DIR": ".git", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        environment |= {"GIT_OPTIONAL_LOCKS": "0"}
+        environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
         command = ["git", *(part for option in _OPTIONS for part in ("-c", option)), *arguments]
         try:
             done = subprocess.run(

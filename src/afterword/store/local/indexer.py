@@ -167,8 +167,8 @@ class Indexer:
 
     def _claim(self, claim: Claim, at: datetime) -> None:
         giver = self._session(claim.project, claim.offer.session)
-        if giver.claims != claim.offer.claims:
-            raise Conflict(f"Session {giver.claimed_by} has this handoff.")
+        if len(giver.takers) != claim.offer.claims:
+            raise Conflict("Another session has this handoff.")
         for session in after_claim(giver, self._session(claim.project, claim.session), at):
             self._save_session(session)
 
