@@ -27,6 +27,12 @@ def model_folder():
     return folder
 
 
+def known_words():
+    """Ordinary words, commonest first, so that a text costs the model what real text does."""
+    known = json.loads((model_folder() / "tokenizer.json").read_text(encoding="utf-8"))["model"]["vocab"]
+    return [word for word in known if word.isascii() and word.isalpha() and 2 < len(word) < 9]
+
+
 class Scratch:
     def __init__(self, folder):
         self.home = Home(folder / "data")

@@ -7,27 +7,26 @@ from collections import defaultdict
 
 from afterword.cli.launchers import launchers_of
 
-from harness import BARE, percentile, scratch
-
-WORDS = "cart refund invoice tax cache queue retry token schema index export worker session price stock order".split()  # noqa: SIM905
+from harness import BARE, known_words, percentile, scratch
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--memories", type=int, default=10_000)
-    parser.add_argument("--rounds", type=int, default=200)
+    parser.add_argument("--rounds", type=int, default=150)
     options = parser.parse_args()
-    chance = random.Random(1)
+    chance, vocabulary = random.Random(1), known_words()[:1500]
 
     def words(count):
-        return " ".join(f"{chance.choice(WORDS)}{chance.randrange(50) or ''}" for _ in range(count))
+        return " ".join(chance.choice(vocabulary) for _ in range(count))
 
     with scratch() as place:
         project = place.command("remember", "Never push to main.", "--pin")["project"]
         for number in range(options.memories - 1):
             place.rest("POST", "/v1/memories", project=project, text=f"Note {number}: {words(25)}")
         place.settle()
-        times = defaultdict(list)
+        assert place.rest("GET", "/v1/status")["embedding"]["model"]
+        times, hinted = defaultdict(list), 0
 
         def hook(label, name, session, *, shell=False, **fields):
             payload = {"session_id": session, "cwd": str(place.repo), "tool_use_id": str(chance.random()), **fields}
@@ -43,13 +42,15 @@ def main():
             times["bare interpreter"].append(place.timed(BARE, {})[0])
             brief = hook("session start", "SessionStart", session, source="startup")
             assert "Never push to main." in brief and (number == 0 or "## Handoff" in brief)
-            hook("prompt", "UserPromptSubmit", session, prompt=f"Rework {words(12)}")
+            hinted += "may bear on this" in hook(
+                "prompt, with hints", "UserPromptSubmit", session, prompt=f"Rework {words(12)}"
+            )
             hook("tool: edit", "PostToolUse", session, tool_name="Edit", tool_input={"file_path": f"{words(1)}.py"})
             for label, shell in (("tool: command, 1 KB of output", False), ("the same, inside `sh -c`", True)):
                 output = {"stdout": "\n".join(words(8) for _ in range(16))}
                 call = {"tool_name": "Bash", "tool_input": {"command": f"pytest {words(1)}"}, "tool_response": output}
                 hook(label, "PostToolUse", session, shell=shell, **call)
-            time.sleep(0.02)
+            time.sleep(0.3)  # An agent waits for its model.
         place.connect()
         status = place.rest("GET", "/v1/status")
         assert status["events"] == options.rounds * 5 and not any(place.home.spool.glob("*.json"))
@@ -62,7 +63,7 @@ def main():
             )
 
     bare = percentile(times["bare interpreter"], 50)
-    print(f"{options.memories:,} memories, {options.rounds} rounds\n")
+    print(f"{options.memories:,} memories, {options.rounds} rounds, hints in {hinted}\n")
     print("| Call | p50 ms | p95 ms | p50 ÷ bare |\n|---|---|---|---|")
     for label, values in times.items():
         median = percentile(values, 50)

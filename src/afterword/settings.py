@@ -28,12 +28,13 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
     fusion: Literal["sum", "rrf"] = "sum"
     graph_depth: Annotated[int, Meta(ge=0, le=4)] = 2
-    weight_passage: Weight = 0.5
+    weight_passage: Weight = 0.4
     weight_session: Weight = 0.5
     weight_exact: Weight = 1.0
     weight_meaning: Weight = 2.0
-    weight_date: Weight = 0.6
-    weight_graph: Weight = 1.0
+    weight_date: Weight = 0.5
+    weight_graph: Annotated[float, Meta(ge=0, le=1)] = 0.9
+    weight_saved: Weight = 0.1
     weight_recency: Weight = 0.02
     weight_importance: Weight = 0.1
     weight_confidence: Weight = 0.1

@@ -91,6 +91,10 @@ def query_terms(query: str) -> list[str]:
     return list(dict.fromkeys(telling))[:MAX_TERMS]
 
 
+def telling_words(text: str) -> int:
+    return sum(not is_stop for word in text.split() for _, is_stop in _analysed(word[:2000], is_query=True))
+
+
 @lru_cache(maxsize=30_000)
 def _indexed(word: str) -> tuple[str, ...]:
     return tuple(term for term, _ in _analysed(word, is_query=False))

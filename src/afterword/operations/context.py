@@ -39,8 +39,8 @@ class Services:
             self.store, lambda: configured_embedder(self.home, self.settings), self.settings.embedding_daily_tokens
         )
 
-    def teller(self, project: str, at: datetime) -> Teller:
-        return Teller(self.store, self.settings, self.embedding, project, at)
+    def teller(self, project: str, at: datetime, patience: float | None = None) -> Teller:
+        return Teller(self.store, self.settings, self.embedding, project, at, patience)
 
 
 @dataclass(frozen=True)

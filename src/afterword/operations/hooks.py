@@ -16,6 +16,8 @@ from afterword.recall.packing import MAX_BYTES, ago
 
 # `setup` sends this key to see that a hook's text would come back. Nothing is stored.
 PROBE = "afterword_probe"
+# Seconds that a search may take, well inside the time for which the hook waits.
+_START_PATIENCE, _PROMPT_PATIENCE = 2.0, 0.5
 log = logging.getLogger(__name__)
 
 
@@ -63,7 +65,7 @@ def _accept(services: Services, delivery: Delivery, *, is_heard: bool, wants_bri
 
 
 def _brief(services: Services, session: Session, event: Event, checkout: Checkout) -> str:
-    at = now()
+    at, patience = now(), _START_PATIENCE if event.kind is Kind.START else _PROMPT_PATIENCE / 2
     handoff: Handoff | None
     # A session that resumes, or was compacted, gets its own state back and claims nothing.
     if session.prompts > (event.kind is Kind.PROMPT):
@@ -72,14 +74,16 @@ def _brief(services: Services, session: Session, event: Event, checkout: Checkou
         handoff = services.handoffs.choose(
             session.project, AGENT, worktree=checkout.root, branch=checkout.branch, at=at, reader=session.id
         )
-    told = services.teller(session.project, at).brief(session.owner, handoff, branch=checkout.branch, reader=session.id)
+    told = services.teller(session.project, at, patience).brief(
+        session.owner, handoff, branch=checkout.branch, reader=session.id
+    )
     briefing = Briefing(session.project, session.id, handoff.offer if handoff else None, shown=told.shown)
     services.store.commit([briefing], AGENT)
     return told.text
 
 
 def _hints(services: Services, session: Session, prompt: Event, room: int) -> str:
-    told = services.teller(session.project, now()).hints(prompt.text, session.shown, room)
+    told = services.teller(session.project, now(), _PROMPT_PATIENCE).hints(prompt.text, session.shown, room)
     services.store.commit([Hinting(session.project, session.id, told.shown)] if told.shown else [], AGENT)
     return told.text
 

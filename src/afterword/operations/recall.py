@@ -119,7 +119,6 @@ def recall_context(context: Context, request: ContextRequest) -> Text:
         if request.query.strip():
             text = teller.context(request.query, budget)
         else:
-            context.services.embedding.load()  # Unlike a hook, this can wait for it.
             worktree, branch = _place(context, request.project)
             text = teller.brief(
                 context.actor.user, _latest(context, project, worktree, branch), branch=branch, budget=budget

@@ -17,6 +17,7 @@ _FILES = (
     ("tokenizer.json", 711_661, "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
     ("onnx/model_quantized.onnx", 22_972_370, "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1"),
 )
+DEFAULT_CHECKSUM = _FILES[-1][2][:8]
 TOTAL_BYTES = sum(size for _, size, _ in _FILES)
 
 

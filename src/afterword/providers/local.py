@@ -43,7 +43,7 @@ class LocalModel:
         except Exception as error:  # Both libraries raise types of their own.
             raise ProviderFailed(f"The model in {folder} cannot be loaded: {error}.") from error
         with model.open("rb") as file:
-            self.name = f"local:{hashlib.file_digest(file, 'sha256').hexdigest()[:16]}"
+            self.name = f"local:{folder.name}:{hashlib.file_digest(file, 'sha256').hexdigest()[:8]}"
 
     def embed(self, texts: Sequence[str], *, as_query: bool) -> Sequence[Sequence[float]]:
         return [self._embed(text) for text in texts]

@@ -1,6 +1,7 @@
 """What a model is told: the brief, the hints beside a prompt, and the context for a query."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -27,6 +28,7 @@ _MOST_PINNED = 60
 _RECENT_SESSIONS = 3
 # The time to embed a text grows with its length, and hooks wait for it.
 _LONGEST_TOPIC = 300
+_SEARCHERS = ThreadPoolExecutor(4, "searching")
 
 
 class Told(NamedTuple):
@@ -42,6 +44,8 @@ class Teller:
     embedding: Embedding
     project: str
     at: datetime
+    # Seconds to wait for a search. A large project's first one takes longer than a hook may.
+    patience: float | None = None
 
     def brief(
         self, owner: str, handoff: Handoff | None, *, branch: str = "", budget: int = 0, reader: str = ""
@@ -53,7 +57,7 @@ class Teller:
         items = list(_pinned(pinned, room // 2 if handoff else room))
         if handoff:
             items += handoff_items(handoff, self.at, is_own=handoff.session.id == reader)
-        related = self._related(handoff, branch) if len(weightiest) - len(pinned) > 1 else []
+        related = self._in_time(lambda: self._related(handoff, branch)) if len(weightiest) - len(pinned) > 1 else []
         others = list({each.id: each for each in (*related, *weightiest) if not each.pinned}.values())[:MEMORIES]
         for position, line in enumerate(self._lines(others)):
             items.append(Item("Memories", line, Rank.IMPORTANT if position < 5 else Rank.USEFUL))
@@ -66,8 +70,12 @@ class Teller:
         topic, _ = request(prompt, _LONGEST_TOPIC)
         if not self.settings.hints or is_filler(topic) or not self.store.curated_memories(self.project, self.at, 1):
             return Told("")
-        vector = self.embedding.query(topic, in_a_hurry=True)
-        found = hints(self.store, self.project, topic, vector, most=self.settings.hints, shown=shown, at=self.at)
+
+        def find() -> list[Memory]:
+            vector = self.embedding.query(topic, for_a_hook=True)
+            return hints(self.store, self.project, topic, vector, most=self.settings.hints, shown=shown, at=self.at)
+
+        found = self._in_time(find)
         items = [Item("Memories that may bear on this", line, Rank.ESSENTIAL) for line in self._lines(found)]
         return _told(items, room, found)
 
@@ -88,6 +96,17 @@ class Teller:
                 items.append(Item("Found", line, Rank.ESSENTIAL))
         return packed(items, room)
 
+    def _in_time(self, find: Callable[[], list[Memory]]) -> list[Memory]:
+        """A search that is too slow goes on by itself, and leaves the next one quick."""
+        if self.patience is None:
+            return find()
+        searching = _SEARCHERS.submit(find)
+        try:
+            return searching.result(self.patience)
+        except TimeoutError:
+            searching.cancel()
+            return []
+
     def _related(self, handoff: Handoff | None, branch: str) -> list[Memory]:
         about = [] if branch in ("", "main", "master") else [branch.replace("/", " ").replace("-", " ")]
         details = []
@@ -97,7 +116,7 @@ class Teller:
             details = [*list(summary.changed)[-8:], *(error for each in summary.failing for error in each.errors[:1])]
         if not (topic := clip(" ".join(about), _LONGEST_TOPIC)) and not details:
             return []
-        vector = self.embedding.query(topic, in_a_hurry=True)
+        vector = self.embedding.query(topic, for_a_hook=True)
         text = " ".join([topic, *details])
         query = search.Query(text=text, vector=vector, at=self.at, filters=Filters(types=CURATED), limit=_RELATED)
         hits = search.search(self.store, self.settings, self.project, query)

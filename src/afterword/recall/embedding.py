@@ -18,7 +18,7 @@ from afterword.home import Home
 from afterword.model.event import now
 from afterword.model.passages import Tier
 from afterword.model.vectors import Floats, Vector
-from afterword.providers.download import DEFAULT_MODEL
+from afterword.providers.download import DEFAULT_CHECKSUM, DEFAULT_MODEL
 from afterword.providers.embedder import Embedder, ProviderFailed, TextRefused
 from afterword.providers.local import LocalModel
 from afterword.providers.remote import RemoteModel
@@ -93,15 +93,23 @@ class Embedding:
         spending = (self._store.spend(now().date(), 0), self._daily_tokens) if embedder.is_remote else (None, None)
         return EmbeddingStatus("" if self._problem else embedder.name, waiting, *spending)
 
-    def query(self, text: str, *, in_a_hurry: bool = False) -> Vector | None:
-        """None if there is no model to be had. A hook is `in_a_hurry`, and waits neither for loading nor a network."""
-        embedder = self._embedder if in_a_hurry else self.load()
-        if embedder is None or (in_a_hurry and embedder.is_remote) or self._is_paused() or not text.strip():
+    def query(self, text: str, *, for_a_hook: bool = False) -> Vector | None:
+        """None if there is no model to be had.
+
+        Hooks use only the default model: they cannot wait for a network, and hints' thresholds are set to its cosines.
+        """
+        embedder = self.load()
+        if (
+            embedder is None
+            or (for_a_hook and not embedder.name.endswith(DEFAULT_CHECKSUM))
+            or self._is_paused()
+            or not text.strip()
+        ):
             return None
         try:
             [values] = self._embed(embedder, [clean(text)[:MAX_QUERY].strip() or _PROBE], as_query=True)
-            if not embedder.is_remote and not in_a_hurry:
-                self._embed_next(embedder, Tier.MEMORY, _FRESH_MEMORIES, wait=0.2)
+            if not embedder.is_remote:
+                self._embed_next(embedder, Tier.MEMORY, _FRESH_MEMORIES, wait=0 if for_a_hook else 0.2)
         except TextRefused:
             return None
         except ProviderFailed as failure:

@@ -6,30 +6,39 @@ from datetime import datetime
 import numpy as np
 
 from afterword.model.memory import Memory
+from afterword.model.terms import telling_words
 from afterword.model.vectors import Vector
 from afterword.recall import signals
 from afterword.recall.filters import CURATED, Filters, Sieve
+from afterword.recall.ranking import LEAST_COSINE
 from afterword.store.protocol import Store
 
 # A search returns the best there is. A hint interrupts, so it must be good in itself.
-LEAST_EVIDENCE = 0.5
-LEAST_EVIDENCE_BY_KEYWORD = 0.45
+LEAST_EVIDENCE = 0.46
+LEAST_EVIDENCE_BY_KEYWORD = 0.48
+# For a memory whose vector disagrees, or is not made yet.
+LEAST_EVIDENCE_BY_KEYWORD_ALONE = 0.7
+ENOUGH_WORDS = 4
 KEYWORD_SHARE = 0.5
 # A weaker memory goes with the best one only if it comes this close.
-MARGIN = 0.08
+MARGIN = 0.15
 _CANDIDATES = 50
 
 
 def hints(
     store: Store, project: str, prompt: str, vector: Vector | None, *, most: int, shown: Container[str], at: datetime
 ) -> list[Memory]:
+    is_specific = telling_words(prompt) > 1
     with store.corpus(project) as corpus:
         sieve = Sieve(corpus, Filters(types=CURATED), at)
         found = signals.gather(corpus, sieve, prompt, vector, by_keyword=True, at=at, count=_CANDIDATES)
+        # One word in common is all of a one-word prompt, and still says little.
+        words = np.maximum(found.coverage * min(1, telling_words(prompt) / ENOUGH_WORDS), found.exact * is_specific)
         if vector:
-            evidence = found.cosine + KEYWORD_SHARE * np.maximum(found.coverage, found.exact) - LEAST_EVIDENCE
+            evidence = found.cosine + KEYWORD_SHARE * words * (found.cosine >= LEAST_COSINE) - LEAST_EVIDENCE
+            evidence = np.maximum(evidence, words - LEAST_EVIDENCE_BY_KEYWORD_ALONE)
         else:
-            evidence = np.maximum(found.coverage, found.exact) - LEAST_EVIDENCE_BY_KEYWORD
+            evidence = words - LEAST_EVIDENCE_BY_KEYWORD
         best = np.argsort(-evidence, kind="stable")[: most * 2]
         # Judged before those already shown are taken out, or each repeat of a prompt would bring weaker ones.
         rows = found.rows[best[evidence[best] >= max(0, evidence.max(initial=0) - MARGIN)]].tolist()

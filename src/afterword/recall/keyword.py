@@ -46,7 +46,7 @@ def score(corpus: Corpus, terms: Sequence[str], names: set[str]) -> KeywordScore
     ideal = group_ideal = 0.0
     is_restated = corpus.versions["is_generated"] | np.isfinite(corpus.versions["until"])
     for term, (rows, counts) in postings.items():
-        held = passages[rows]
+        held = passages.take(rows)
         is_counted = ~is_restated[held["version"]]
         idf = _idf(int(is_counted.sum()), count)
         weights = idf * _saturated(counts, held["length"] * (count / length))
@@ -69,7 +69,7 @@ def score(corpus: Corpus, terms: Sequence[str], names: set[str]) -> KeywordScore
         )
         ideal, group_ideal = ideal + idf, group_ideal + group_idf
     if postings:
-        scores.matched = matched = np.flatnonzero(scores.coverage)
+        scores.matched = matched = np.flatnonzero(scores.coverage > 0)
         scores.passage /= ideal
         scores.coverage[matched] /= ideal
         scores.group /= group_ideal

@@ -15,12 +15,13 @@ from afterword.store.corpus import Corpus
 
 RRF_K = 60
 # How much a group's second-best passage adds.
-SECOND_BEST = 0.3
+SECOND_PASSAGE, SECOND_MEANING = 0.3, 0.15
 # With no word in common, a passage less similar than this is not about the query.
 LEAST_COSINE = 0.15
+IMPLIED_COSINE = 0.5
 RECENCY_HALF_LIFE_DAYS = 30
-# What restates or merely prints is less often the answer than what someone said or chose to save.
-_TYPE_WEIGHTS = {"session": 0.8, "tool": 0.8, "reply": 0.8, "subagent": 0.8}
+# By keyword and by meaning. What is long-winded, restated or merely printed is less often the answer.
+_TYPE_WEIGHTS = {"session": (0.8, 0.8), "tool": (0.7, 0.9), "reply": (0.7, 0.9), "subagent": (0.7, 0.9)}
 
 
 @dataclass
@@ -36,19 +37,20 @@ class Ranking:
 
 
 def rank(corpus: Corpus, signals: Signals, settings: Settings, at: datetime) -> Ranking:
-    held = corpus.passages[signals.rows]
+    held = corpus.passages.take(signals.rows)
     _, group = np.unique(held["group"], return_inverse=True)
-    by_type = np.ones(len(held), np.float32)
-    for label, weight in _TYPE_WEIGHTS.items():
-        by_type[held["type"] == corpus.code(label)] = weight
-
-    passage = settings.weight_passage * signals.passage * by_type
-    meaning = settings.weight_meaning * np.maximum(signals.cosine, 0) * by_type
-    exact = settings.weight_exact * signals.exact
-    parts = {
-        "passage": _best(passage, group, SECOND_BEST),
-        "session": settings.weight_session * signals.group,
-        "meaning": _best(meaning, group),
+    # Squared, so that a stray word counts for next to nothing and most of the query for much.
+    by_words, by_meaning = _type_weights(corpus, held["type"])
+    passage = signals.passage * by_words
+    # A passage with all of the query's words is about the query, though it may have no vector to show for it.
+    cosine = np.maximum(signals.cosine, IMPLIED_COSINE * signals.coverage**2 * signals.cosine.any())
+    meaning = settings.weight_meaning * cosine * by_meaning
+    exact = settings.weight_exact * signals.exact * by_words
+    is_page = corpus.versions["is_generated"][held["version"]]
+    parts: dict[str, Floats] = {
+        "passage": settings.weight_passage * _best(passage, group, SECOND_PASSAGE) ** 2,
+        "session": settings.weight_session * (signals.group * np.where(is_page, by_words, np.float32(1))) ** 2,
+        "meaning": _best(meaning, group, SECOND_MEANING),
         "exact": _best(exact, group),
         "date": settings.weight_date * _best(signals.date, group),
     }
@@ -56,7 +58,7 @@ def rank(corpus: Corpus, signals: Signals, settings: Settings, at: datetime) -> 
         keyword = parts.pop("passage") + parts.pop("session") + parts.pop("exact")
         parts = {name: _reciprocal_rank(values, group) for name, values in {"keyword": keyword, **parts}.items()}
     scale = 1 / RRF_K if settings.fusion == "rrf" else 1
-    own = passage + meaning + exact
+    own = settings.weight_passage * passage**2 + meaning + exact
     parts["not its best"] = (own - _best(own, group)) * scale
     parts |= {name: values * scale for name, values in priors(corpus, signals.rows, settings, at).items()}
 
@@ -66,14 +68,23 @@ def rank(corpus: Corpus, signals: Signals, settings: Settings, at: datetime) -> 
 
 def priors(corpus: Corpus, rows: Rows, settings: Settings, at: datetime) -> dict[str, Floats]:
     """What speaks for a passage whatever the query. They are small, and settle near ties."""
-    held = corpus.passages[rows]
+    held = corpus.passages.take(rows)
     versions = corpus.versions[held["version"]]
     age = np.maximum(at.timestamp() - held["time"], 0) / 86_400
+    is_saved = (held["version"] > 0) & ~versions["is_generated"]
     return {
+        "saved": settings.weight_saved * is_saved.astype(np.float32),
         "recency": settings.weight_recency * np.exp2(-np.minimum(age / RECENCY_HALF_LIFE_DAYS, 60)).astype(np.float32),
         "importance": settings.weight_importance * (versions["importance"] - 0.5),
         "confidence": settings.weight_confidence * (versions["confidence"] - 0.8),
     }
+
+
+def _type_weights(corpus: Corpus, types: Rows) -> tuple[Floats, Floats]:
+    weights = np.ones((len(types), 2), np.float32)
+    for label, pair in _TYPE_WEIGHTS.items():
+        weights[types == corpus.code(label)] = pair
+    return weights[:, 0], weights[:, 1]
 
 
 def _best(values: Floats, group: Rows, second: float = 0) -> Floats:

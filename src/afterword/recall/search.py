@@ -123,7 +123,7 @@ def _with_neighbours(
     own = widened.scores
     for row, neighbour in reached.items():
         at = np.searchsorted(rows, row)
-        parts["graph"][at] = max(0, min(settings.weight_graph, 1) * neighbour.score - own[at])
+        parts["graph"][at] = max(0, settings.weight_graph * neighbour.score - own[at])
     if query.mode is Mode.GRAPH:
         in_graph = np.isin(rows, [*list(seeds)[:1], *reached, *found.rows[found.exact > 0]])
         widened = ranking.Ranking(rows[in_graph], {name: values[in_graph] for name, values in parts.items()})
@@ -133,7 +133,7 @@ def _with_neighbours(
 def _hits(store: Store, corpus: Corpus, query: Query, ranked: ranking.Ranking, paths: dict[int, str]) -> Iterator[Hit]:
     """Best first; one passage of each event or memory, and no more than the limit of each session."""
     order = np.lexsort((-ranked.rows, -ranked.scores))
-    held = corpus.passages[ranked.rows[order]]
+    held = corpus.passages.take(ranked.rows[order])
     sources: set[int] = set()
     sessions: Counter[int] = Counter()
 

@@ -43,7 +43,7 @@ def gather(
     matched = words.matched[sieve.allows(words.matched)]
     found = [matched]
     if len(matched) > count:
-        held = corpus.passages[matched]
+        held = corpus.passages.take(matched)
         promise = words.passage[matched] + words.group[held["group"]] + words.names[matched]
         promise += _closeness(held["time"], period) / 2
         found = [matched[np.argpartition(-promise, count)[:count]]]
@@ -55,7 +55,7 @@ def gather(
     rows = np.unique(np.concatenate(found))
     rows = rows[sieve.allows(rows)]
 
-    held = corpus.passages[rows]
+    held = corpus.passages.take(rows)
     coverage = words.coverage[rows]
     return Signals(
         rows=rows,
