@@ -5,8 +5,12 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from afterword.model.errors import Unavailable
+from afterword.providers.download import DEFAULT_MODEL, download, is_downloaded
+
 from inside import Inside
 from machine import Machine
+from mock_server import MockServer
 
 settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -35,6 +39,25 @@ def inside(tmp_path):
     inside = Inside(tmp_path)
     yield inside
     inside.store.close(tidy=False)
+
+
+@pytest.fixture
+def mock_server():
+    server = MockServer()
+    yield server
+    server.close()
+
+
+@pytest.fixture(scope="session")
+def model():
+    """The default model's folder, fetched once into the checkout."""
+    folder = Path(__file__).parents[1] / ".models" / DEFAULT_MODEL
+    try:
+        if not is_downloaded(folder):
+            download(folder, lambda _: None)
+    except Unavailable as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+    return folder
 
 
 @pytest.fixture(scope="session")

@@ -65,6 +65,7 @@ class Inside:
         for session in self.store.unconsolidated():
             session = self.services.handoffs.up_to_date(session)
             write_page(self.store, session, self.services.handoffs.summary(session))
+        self.services.embedding.work(seconds=60)
         self.rescan()
 
     def rescan(self):

@@ -1,5 +1,7 @@
 """The everyday commands, as a person runs them."""
 
+import re
+
 import pytest
 
 from machine import git
@@ -42,6 +44,18 @@ def test_remember_search_show_brief_and_forget(machine):
     assert git(machine.repo, "status", "--porcelain", "--ignored") == ""
 
 
+def test_links_filters_and_explanations(machine):
+    old = machine.json("remember", "The port is 5432.")
+    new = machine.json("remember", "The port is 6543.", f"--link=supersedes:{old['id']}", "--file=db.toml")
+
+    assert machine.found("port") == ["The port is 6543."]
+    assert "It is superseded." in machine.run("search", "port", "--status=superseded").stdout
+    assert new["id"] in machine.run("search", "port", "--file=db.toml", "--type=fact", "--since=2020-01-01").stdout
+    assert "Nothing found" in machine.run("search", "port", "--as-of=2020-01-01").stdout
+    assert re.search(r"score 0\.\d+: passage \+0\.\d+, session", machine.run("search", "port", "--explain").stdout)
+    assert "Search  by keyword only" in machine.run("status").stdout
+
+
 def test_an_event_can_be_shown_but_not_forgotten(machine):
     machine.json("status")
     machine.hook("PostToolUseFailure", tool_name="Bash", tool_input={"command": "make"}, error="Exit code 2\nno walrus")
@@ -72,6 +86,8 @@ def test_mistakes_name_the_way_out_and_store_nothing(machine):
         (["remember", "a", "--confidence=7"], "from 0 to 1"),
         (["remember", "a", "--type=rumour"], "One of session, fact"),
         (["remember", "a", "--ttl=soon"], "like 90m"),
+        (["remember", "a", "--link=likes:x"], "supersedes, contradicts"),
+        (["search", "a", "--as-of=01/02/2026"], "like 2026-01-31"),
         (["show", "nothing"], "Find its id"),
         (["forget", "../status"], "Find its id"),
         (["search", "a", "--project=nothing"], "The projects are: none"),

@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 PIP_ENV = {
     name: value
     for name, value in os.environ.items()
-    if name.startswith(("PIP_", "SSL_", "REQUESTS_")) or name.upper().endswith("_PROXY")
+    if name.startswith(("HF_", "PIP_", "SSL_", "REQUESTS_")) or name.upper().endswith("_PROXY")
 }
 PIP_CONFIG = subprocess.run([sys.executable, "-m", "pip", "config", "list"], capture_output=True, text=True).stdout
 
@@ -51,7 +51,8 @@ def run(env, *command, **options):
     return done.stdout
 
 
-def test_the_install_script_then_a_wheel_then_a_git_url_then_removal(machine, env, source):
+def test_the_install_script_then_a_wheel_then_a_git_url_then_removal(machine, env, source, model):
+    del env["AFTERWORD_EMBEDDING"]
     shutil.rmtree(machine.home.root)
     printed = run(env, source / "scripts/install", "--yes", "--agent=claude-code", "--agent=opencode")
     afterword = machine.user_home / ".local/bin/afterword"
@@ -59,6 +60,7 @@ def test_the_install_script_then_a_wheel_then_a_git_url_then_removal(machine, en
 
     assert "The hook and the MCP server ran and answered for Claude Code, OpenCode." in printed
     run(env, afterword, "remember", "The walrus audits sums.", cwd=machine.repo)
+    assert "walrus" in run(env, afterword, "search", "which animal checks totals", "--mode=semantic", cwd=machine.repo)
     servers = {json.loads(run(env, afterword, "status", "--json"))["pid"]}
 
     run(env, sys.executable, "-m", "build", "--wheel", "--outdir", machine.folder / "dist", source)

@@ -64,6 +64,8 @@ def test_every_tool_resource_and_prompt(machine, over, mode):
         )
         [id] = re.findall("[0-9a-f]{12}", saved)
         assert f"id {id}" in await text_of(client, "search", query="walrus", limit=None, **where)
+        await text_of(client, "remember", text="Seals too.", links=[{"type": "relates-to", "to": id}], **where)
+        assert "Seals too." in await text_of(client, "search", query="walrus", type="decision,fact", **where)
         assert "decision from an agent" in await text_of(client, "read", id=id)
         assert "## Goal\nFinish the CSV export" in await text_of(client, "handoff", **where)
         assert "Finish the CSV export (session one)" in await text_of(client, "timeline", **where)

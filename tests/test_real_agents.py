@@ -134,6 +134,18 @@ def test_a_subagent_folds_into_its_parent(machine, agent):
     assert "Find callers" not in brief
 
 
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "copilot", "opencode"])
+def test_a_hint_reaches_the_model_with_the_prompt(machine, agent):
+    rest = machine.rest()
+    project = machine.json("remember", "Invoice exports must round half up.", "--importance=0")["project"]
+    for number in range(20):
+        rest.post("/v1/memories", project=project, text=f"Shelf {number} is blue.")
+
+    request = play(machine, agent, "Make invoice exports round properly", [DONE])[0]
+
+    assert "## Memories that may bear on this\\n- Invoice exports must round half up." in request
+
+
 def test_the_brief_can_be_switched_off_for_one_session(machine):
     machine.json("remember", "Sums are audited by the walrus service.")
 

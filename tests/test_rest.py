@@ -37,6 +37,7 @@ def test_the_description_is_valid_and_every_route_in_it_needs_the_token(rest):
         ("GET", "/v1/memories/{id}"),
         ("POST", "/v1/memories/{id}/forget"),
         ("POST", "/v1/search"),
+        ("POST", "/v1/context"),
     }
     for method, path in routes | {("POST", "/mcp"), ("GET", "/openapi.json"), ("POST", "/local/stop")}:
         for header in ("", "Bearer wrong", f"Basic {rest.token}", "Bearer é"):
@@ -114,6 +115,13 @@ def test_a_memory_from_saving_to_forgetting(rest):
         ("/v1/events", b" " * (32 * 2**20 + 1), 413, "32 MiB"),
         ("/v1/search", {"project": "unheard of", "query": "a"}, 404, "no project 'unheard of'"),
         ("/v1/search", {"project": "a", "query": "a", "limit": 0}, 400, "From 1 to 100"),
+        ("/v1/search", {"project": "a", "query": "a " * 5001}, 400, "at most 10,000 characters"),
+        ("/v1/search", {"project": "a", "query": "a", "mode": "psychic"}, 400, "One of hybrid"),
+        ("/v1/search", {"all_projects": True, "query": "a", "mode": "semantic"}, 400, "keyword only"),
+        ("/v1/search", {"project": "a", "query": "a", "type": "rumour"}, 400, "Choose from session"),
+        ("/v1/search", {"project": "a", "query": "a", "as_of": "soon"}, 400, "RFC 3339"),
+        ("/v1/context", {"project": "a", "budget": 0}, 400, "From 1 to 100,000"),
+        ("/v1/memories", {"project": "a", "text": "a", "links": [{"type": "fixes", "to": "x"}]}, 404, "no memory 'x'"),
         ("/v1/memories/nothing/forget", {}, 404, "no memory 'nothing'"),
         ("/v1/nothing", {}, 404, "/openapi.json"),
         ("/v1/status", {}, 405, "/openapi.json"),

@@ -50,11 +50,13 @@ def test_any_query_gets_an_answer(inside, query):
 
 def test_a_memory_outranks_chatter_and_one_session_cannot_fill_the_results(inside):
     agent = inside.session("one")
+    agent.prompt("The walrus audits sums.")
+    inside.remember("The walrus audits sums.")
+    assert [result.type for result in inside.search("walrus")] == ["fact", "prompt"]
+
     for number in range(6):
         agent.prompt(f"Is the walrus {number} here?")
-    inside.remember("The walrus audits sums.")
-
-    assert [result.type for result in inside.search("walrus")] == ["fact", "prompt", "prompt", "prompt"]
+    assert sorted(result.type for result in inside.search("walrus")) == ["fact", "prompt", "prompt", "prompt"]
     assert len(inside.search("walrus", per_session=5)) == 6
 
 

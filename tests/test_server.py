@@ -5,9 +5,7 @@ import shutil
 import stat
 import subprocess
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -18,39 +16,21 @@ from afterword.hook.transport import ServerAway, exchange
 from machine import FIXTURES, Machine, eventually, git, stored_bytes
 
 
-@pytest.fixture
-def recorder():
-    """A server that answers 200 to anything, and notes that it was asked."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def parse_request(self):
-            server.requests.append(self.raw_requestline)
-            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n{}")
-            return False
-
-    server = HTTPServer(("127.0.0.1", 0), Handler)
-    server.requests = []
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    yield server
-    server.shutdown()
-    server.server_close()
-
-
 def capture_and_count(machine):
     machine.hook("SessionStart", source="startup")
     machine.hook("UserPromptSubmit", prompt="Hello")
     return machine.json("status")
 
 
-def test_a_port_that_is_taken_gets_nothing_and_is_named(machine, recorder):
-    machine.env["AFTERWORD_PORT"] = str(recorder.server_port)
+def test_a_port_that_is_taken_gets_nothing_and_is_named(machine, mock_server):
+    machine.env["AFTERWORD_PORT"] = str(mock_server.port)
 
     status = capture_and_count(machine)
 
     assert status["events"] == 2
-    assert f"Port {recorder.server_port} is taken" in status["warnings"][0]
+    assert f"Port {mock_server.port} is taken" in status["warnings"][0]
     assert machine.rest().send("GET", "/v1/status")[0] == 200
-    assert recorder.requests == []
+    assert mock_server.requests == []
 
 
 def test_another_data_dirs_server_is_left_alone(machine, tmp_path):
@@ -65,12 +45,12 @@ def test_another_data_dirs_server_is_left_alone(machine, tmp_path):
     assert {name: machine.json("status")[name] for name in ("pid", "events")} == {"pid": theirs["pid"], "events": 0}
 
 
-def test_proxies_are_ignored(machine, recorder):
+def test_proxies_are_ignored(machine, mock_server):
     for name in ("HTTP_PROXY", "ALL_PROXY", "http_proxy", "all_proxy"):
-        machine.env[name] = f"http://127.0.0.1:{recorder.server_port}"
+        machine.env[name] = f"http://127.0.0.1:{mock_server.port}"
 
     assert capture_and_count(machine)["events"] == 2
-    assert recorder.requests == []
+    assert mock_server.requests == []
 
 
 def test_serve_runs_in_the_foreground_alone_and_stops_cleanly(machine):

@@ -11,7 +11,7 @@ from msgspec import Struct
 from afterword.model.errors import Invalid
 from afterword.operations.context import Context
 
-_FIELD_AT_FAULT = re.compile(r"at `\$(?:[^`]*)\.(\w+)`")
+_FIELD_AT_FAULT = re.compile(r"\.(\w+)(?=[^ `]*`$)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -41,10 +41,13 @@ class Operation:
 
     def _advice(self, error: str) -> str:
         _, schemas = msgspec.json.schema_components([self.request])
-        if at_fault := _FIELD_AT_FAULT.search(error):
+        # The request's own field, as in `$.links[0].type`; but each of a batch of events has fields of its own.
+        for name in [name for name in _FIELD_AT_FAULT.findall(error) if name != "events"] or _FIELD_AT_FAULT.findall(
+            error
+        ):
             for schema in schemas.values():
-                if description := schema.get("properties", {}).get(at_fault[1], {}).get("description"):
-                    return f"`{at_fault[1]}`: {description}"
+                if description := schema.get("properties", {}).get(name, {}).get("description"):
+                    return f"`{name}`: {description}"
         return f"The fields are: {', '.join(self.request.__struct_fields__)}."
 
 

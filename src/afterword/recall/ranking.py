@@ -43,8 +43,9 @@ def rank(corpus: Corpus, signals: Signals, settings: Settings, at: datetime) -> 
     by_words, by_meaning = _type_weights(corpus, held["type"])
     passage = signals.passage * by_words
     # A passage with all of the query's words is about the query, though it may have no vector to show for it.
-    cosine = np.maximum(signals.cosine, IMPLIED_COSINE * signals.coverage**2 * signals.cosine.any())
-    meaning = settings.weight_meaning * cosine * by_meaning
+    implied = IMPLIED_COSINE if signals.cosine.any() else 0.0
+    cosine: Floats = np.maximum(signals.cosine, implied * signals.coverage**2)
+    meaning: Floats = settings.weight_meaning * cosine * by_meaning
     exact = settings.weight_exact * signals.exact * by_words
     is_page = corpus.versions["is_generated"][held["version"]]
     parts: dict[str, Floats] = {
@@ -58,7 +59,7 @@ def rank(corpus: Corpus, signals: Signals, settings: Settings, at: datetime) -> 
         keyword = parts.pop("passage") + parts.pop("session") + parts.pop("exact")
         parts = {name: _reciprocal_rank(values, group) for name, values in {"keyword": keyword, **parts}.items()}
     scale = 1 / RRF_K if settings.fusion == "rrf" else 1
-    own = settings.weight_passage * passage**2 + meaning + exact
+    own: Floats = settings.weight_passage * passage**2 + meaning + exact
     parts["not its best"] = (own - _best(own, group)) * scale
     parts |= {name: values * scale for name, values in priors(corpus, signals.rows, settings, at).items()}
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import apsw
 
+from afterword.model.errors import Unavailable
+
 Row = tuple[Any, ...]
 
 
@@ -31,6 +33,8 @@ class Database:
             self._busy += 1
         try:
             return connection.execute(sql, values).fetchall()
+        except apsw.Error as error:
+            raise Unavailable(f"The index cannot be read: {error}.", fix="Run `afterword reindex`.") from error
         finally:
             with self._change:
                 self._idle.append(connection)
@@ -40,7 +44,7 @@ class Database:
     def is_sound(self) -> bool:
         try:
             return self.read("PRAGMA quick_check") == [("ok",)]
-        except apsw.Error:
+        except (apsw.Error, Unavailable):
             return False
 
     def replace_with(self, path: Path) -> None:

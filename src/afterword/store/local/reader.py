@@ -3,9 +3,6 @@
 from datetime import datetime
 from typing import NamedTuple
 
-import apsw
-
-from afterword.model.errors import Unavailable
 from afterword.model.event import Event
 from afterword.model.memory import Memory
 from afterword.model.project import Project
@@ -26,10 +23,7 @@ class Reader:
         self._database = database
 
     def _rows(self, sql: str, *values: object) -> list[Row]:
-        try:
-            return self._database.read(sql, values)
-        except apsw.Error as error:
-            raise Unavailable(f"The index cannot be read: {error}.", fix="Run `afterword reindex`.") from error
+        return self._database.read(sql, values)
 
     def _column(self, sql: str, *values: object) -> list[str]:
         return [row[0] for row in self._rows(sql, *values)]
