@@ -59,7 +59,7 @@ def rank(corpus: Corpus, signals: Signals, settings: Settings, at: datetime) -> 
         keyword = parts.pop("passage") + parts.pop("session") + parts.pop("exact")
         parts = {name: _reciprocal_rank(values, group) for name, values in {"keyword": keyword, **parts}.items()}
     scale = 1 / RRF_K if settings.fusion == "rrf" else 1
-    own: Floats = settings.weight_passage * passage**2 + meaning + exact
+    own = (settings.weight_passage * passage**2 + meaning + exact).astype(np.float32)
     parts["not its best"] = (own - _best(own, group)) * scale
     parts |= {name: values * scale for name, values in priors(corpus, signals.rows, settings, at).items()}
 
