@@ -138,6 +138,7 @@ def test_context_answers_a_query_within_its_budget(inside):
     assert "(fact from an agent" in roomy.context
     assert "Shelf" not in roomy.context
     assert (CENTS in tight.context, "decimals" in tight.context, tight.tokens <= 130) == (True, False, True)
+    assert "Found" not in inside.do(recall.recall_context, query="kafka partition rebalancing today").context
     assert (tiny.context, tiny.tokens) == ("", 0)
 
 

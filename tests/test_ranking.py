@@ -36,6 +36,8 @@ CODE_NOTES = [
     "Set MAX_RETRY_COUNT before a deploy.",
     "TypeError: cannot read properties of undefined means the cart was empty.",
     "Undefined properties cannot be read, so each type error is logged.",
+    "The C++ client signs in with OAuth2.",
+    "There is also a client that was written in C# long ago.",
 ]
 
 
@@ -52,6 +54,9 @@ CODE_NOTES = [
         ("max retry", 5),
         ("deployments", 5),
         ("repo", 1),
+        ("oauth", 8),
+        ("C#", 9),
+        ("c++", 8),
         ("TypeError: cannot read properties of undefined", 6),
     ],
 )
@@ -96,6 +101,12 @@ def test_a_date_in_the_query_picks_the_session(inside, when, session):
         ("we may march on", None),
         ("February 31", None),
         ("the last request", None),
+        ("step 2 may fail", None),
+        ("on 2 May we shipped", ("05-02", "05-02")),
+        ("the last day of the month", None),
+        ("Error at Dec 25 13:54:55", None),
+        ("since 2026-04-07T10:00:00Z", ("04-07", "04-07")),
+        ("in 2026", ("01-01", "12-31")),
     ],
 )
 def test_periods(query, period):
@@ -248,6 +259,65 @@ def test_a_regenerated_session_page_is_found_once_and_as_it_is_now(inside):
         assert len(inside.search("CSV", type="session")) == 1
 
     assert inside.found("walrus", type="session") == []
+
+
+def test_one_long_session_crowds_nothing_out_and_once_forgotten_steers_nothing(inside):
+    for number in range(5):
+        say(inside, f"s{number}", "Have a look at how the checkout works, will you?")
+    decision = inside.remember("We chose not to cache the checkout, since prices change.", type="decision")
+    inside.remember("billing.py has a quirk with leap years.")
+    long = inside.session("long")
+    long.prompt("Find the zebra outage in billing.py")
+    for number in range(320):
+        long.passes(f"checkout {number}")
+    inside.settle()
+
+    assert {result.session for result in inside.search("checkout", limit=30)} == {
+        None,
+        "long",
+        *(f"s{n}" for n in range(5)),
+    }
+    assert inside.found("what did we decide today", type="decision") == [decision.text]
+    assert inside.found("how do I bake sourdough bread today") == []
+
+    inside.do(memories.forget, id=inside.search("zebra", type="session")[0].id)
+    assert inside.found("zebra outage") == []
+
+
+def test_a_pasted_traceback_is_searched_by_its_error(inside):
+    inside.remember("The site packages of django hold its handlers and its core.")
+    inside.remember("connection pool exhausted means that a view leaks a cursor.")
+    frames = [
+        f'  File "site-packages/django/core/handlers/h{n}.py", line {n}, in f{n}\n    g{n}(x{n})' for n in range(30)
+    ]
+    pasted = "\n".join(["Traceback (most recent call last):", *frames, "OperationalError: connection pool exhausted"])
+
+    assert inside.found(pasted)[0].startswith("connection pool")
+
+
+def test_what_is_retired_leads_on_or_says_so(inside):
+    old = inside.remember("The queue is Redis.")
+    before = now().isoformat()
+    inside.remember("Jobs now run on SQS.", links=link("supersedes", old))
+    inside.remember("A walrus, briefly.", ttl="0s")
+    pinned = inside.remember("Always use yarn.", pinned=True)
+    rival = inside.remember("Always use pnpm.", links=link("contradicts", pinned))
+
+    assert inside.found("redis") == ["Jobs now run on SQS."]
+    assert "It has since become superseded." in inside.search("redis", as_of=before)[0].warnings
+    assert inside.found("walrus", status="active") == []
+    assert f"id {pinned.id}) Memory {rival.id} contradicts it." in inside.brief()
+
+
+def test_slashes_in_titles_folders_as_files_and_an_agents_program_name(inside):
+    inside.remember("CI/CD pipeline\n\nIt builds src/auth/jwt.py.")
+    inside.remember("Checkout hangs; see [[CI/CD pipeline]].")
+    for _ in range(3):
+        inside.session("one").reply("Now the checkout again.")
+
+    assert len(inside.found("hangs")) == 2
+    assert len(inside.found("builds", file="src/auth")) == 1
+    assert inside.found("checkout", agent="claude") == ["Now the checkout again."]
 
 
 def test_the_quick_vector_search_finds_what_the_exact_one_would():

@@ -32,7 +32,11 @@ def search(arguments: Namespace) -> None:
     nothing = (
         "Nothing found." if arguments.all_projects else "Nothing found here. --all-projects looks in every project."
     )
-    output(arguments, found, lambda found: "\n\n".join(map(_result, found["results"])) or nothing)
+    output(
+        arguments,
+        found,
+        lambda found: "\n\n".join(_result(each, arguments.all_projects) for each in found["results"]) or nothing,
+    )
 
 
 def brief(arguments: Namespace) -> None:
@@ -93,13 +97,14 @@ def _standard_input() -> str:
         raise Invalid("The input is not UTF-8 text.", fix="Convert it first, as with `iconv -t utf-8`.") from error
 
 
-def _result(result: Any) -> str:
+def _result(result: Any, names_project: bool) -> str:
     is_in_text = result["title"].removeprefix("$ ")[:20] in " ".join(result["text"].split())
     lines = [*([] if is_in_text else [result["title"]]), *result["text"].splitlines(), *result["warnings"]]
     if why := result.get("explanation"):
         parts = ", ".join(f"{name} {value:+.3f}" for name, value in why["parts"].items())
         lines.append(f"score {result['score']:.3f}: {parts}" + (f" (via {why['via']})" if "via" in why else ""))
-    return "\n    ".join([f"{result['id']}  {result['type']}  {result['time'][:10]}", *filter(None, lines)])
+    facts = [result["id"], result["type"], result["time"][:10], *([result["project_name"]] if names_project else [])]
+    return "\n    ".join(["  ".join(facts), *filter(None, lines)])
 
 
 def _item(item: Any) -> str:

@@ -5,6 +5,7 @@ import re
 from afterword.model.output import error_lines
 from afterword.model.text import clip, counted, sentences
 
+_LONG_QUERY = 300
 _MACHINE_LINE = re.compile(
     r"Traceback \(|diff --git |index \w+\.\.|--- \S|\+\+\+ \S|@@ |[=_\-*#─━]{5,}|\s{2,}at \S|\s*File \".*\", line \d"
     r"|\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|\[?\d\d:\d\d:\d\d|\[?(?:DEBUG|INFO|WARN|WARNING|ERROR"
@@ -68,6 +69,14 @@ def request(prompt: str, limit: int) -> tuple[str, bool]:
     errors = [line for line in error_lines(paste, 1) if re.search(r"(?i)error|fail|exception", line)]
     note = f"[pasted {counted(len(pasted), 'line')}{': ' + clip(errors[0], 140) if errors else ''}]"
     return f"{clip(own, limit)} {note}".strip(), bool(own)
+
+
+def gist(query: str) -> str:
+    """What to search for: a person's own words and, of a long pasted log, its errors."""
+    lines = query.splitlines()
+    pasted = _pasted_lines(lines) if len(query) > _LONG_QUERY else set()
+    own = [line for number, line in enumerate(lines) if number not in pasted]
+    return "\n".join([*own, *error_lines("\n".join(lines[number] for number in sorted(pasted)), 2)]).strip()
 
 
 def _pasted_lines(lines: list[str]) -> set[int]:

@@ -32,6 +32,7 @@ class Period(NamedTuple):
     last: date
     # How many days outside it still count for much. People are vague, and tell of things some days later.
     slack: float
+    phrase: str = ""
 
 
 def named_period(query: str, today: date) -> Period | None:
@@ -39,7 +40,7 @@ def named_period(query: str, today: date) -> Period | None:
     for pattern, read in _FORMS:
         if match := pattern.search(text):
             try:
-                return read(match.groupdict(), today)
+                return read(match.groupdict(), today)._replace(phrase=match[0])
             except (ValueError, OverflowError):
                 continue
     return None
@@ -56,6 +57,10 @@ def _calendar_date(fields: Fields, today: date) -> Period:
     if day:
         return Period(date(year, month, day), date(year, month, day), 4)
     return Period(date(year, month, 1), date(year, month, calendar.monthrange(year, month)[1]), 5)
+
+
+def _whole_year(fields: Fields, today: date) -> Period:
+    return Period(date(int(fields["year"]), 1, 1), date(int(fields["year"]), 12, 31), 15)
 
 
 def _ago(fields: Fields, today: date) -> Period:
@@ -96,15 +101,17 @@ def _count(fields: Fields) -> int:
 _FORMS: list[tuple[re.Pattern[str], Callable[[Fields, date], Period]]] = [
     (re.compile(rf"\b{pattern}\b"), read)
     for pattern, read in (
-        (r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)-(?P<day>\d\d)", _calendar_date),
-        (rf"{_DAY} (?:of )?{_MONTH}{_YEAR}?", _calendar_date),
-        (rf"{_MONTH} {_DAY}{_YEAR}?", _calendar_date),
+        (r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)-(?P<day>\d\d)(?:t[\d:.]+z?)?", _calendar_date),
+        (rf"on {_DAY} (?:of )?{_MONTH}{_YEAR}?", _calendar_date),
+        (rf"{_DAY} (?:of )?(?!may [a-z]){_MONTH}{_YEAR}?", _calendar_date),
+        (rf"{_MONTH} {_DAY}(?! \d\d:){_YEAR}?", _calendar_date),
         (rf"{_MONTH}{_YEAR}", _calendar_date),
         # Alone, "may" and "march" are more often verbs.
         (rf"(?:in|of|during|from|last|this|early|late|mid)[ -]{_MONTH}", _calendar_date),
         (rf"{_COUNT} {_UNIT}s? (?:ago|back)", _ago),
         (rf"(?:last|on|past) (?P<weekday>weekend|{'|'.join(_WEEKDAYS)})", _weekday),
-        (rf"(?P<which>last|past|this) (?:{_COUNT} )?{_UNIT}s?", _recent),
+        (rf"(?P<which>last|past|this) (?:{_COUNT} )?{_UNIT}s?\b(?! of\b)", _recent),
+        (r"(?:in|during) (?P<year>(?:19|20)\d\d)", _whole_year),
         (r"(?P<word>yesterday|last night|today|this morning)", _near),
     )
 ]

@@ -117,7 +117,9 @@ class Memory(Struct, frozen=True, kw_only=True):
 
     def all_links(self) -> list[Link]:
         """With the [[wikilinks]] in its text."""
-        names = (name.rpartition("/")[2].strip().removesuffix(".md") for name in _WIKILINK.findall(self.text))
+        # A slash may be part of a title, or lead to a file.
+        written = [name.strip() for name in _WIKILINK.findall(self.text)]
+        names = [*written, *(name.rpartition("/")[2].removesuffix(".md") for name in written)]
         return list(dict.fromkeys([*self.links, *(Link(LinkType.RELATES_TO, name) for name in names)]))[:MAX_LINKS]
 
     def is_live(self, at: datetime) -> bool:

@@ -22,6 +22,9 @@ _LETTER = r"(?:[^\W_]|[\u0900-\u0963\u0980-\u0e7f])"  # With the vowel signs of 
 _WORD = re.compile(rf"{_LETTER}+")
 _COMPOUND = re.compile(r"\w+(?:(?:[./-]|::)\w+)*")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_VERSIONED = re.compile(r"([A-Za-z]{3,})\d{1,3}")  # OAuth2 is found by oauth.
+_LANGUAGES = {"c++": "cpp", "c#": "csharp", "f#": "fsharp"}
+_LANGUAGE = re.compile(r"(?i)\b(?:c\+\+|[cf]#)(?!\w)")
 _LONGEST_WORD = 64
 _STOP_WORDS = """a about after again all also am an and any are as at be because been before being both but by can could
 d did do does doing during each few for from had has have having he her here hers him his how i if in into is it its
@@ -88,7 +91,8 @@ def query_terms(query: str) -> list[str]:
     """Without stop words, unless there is nothing else."""
     pairs = [pair for word in query.split() for pair in _analysed(word[:2000], is_query=True)]
     telling = [term for term, is_stop in pairs if not is_stop] or [term for term, _ in pairs]
-    return list(dict.fromkeys(telling))[:MAX_TERMS]
+    terms = list(dict.fromkeys(telling))
+    return terms if len(terms) <= MAX_TERMS else terms[: MAX_TERMS // 2] + terms[-MAX_TERMS // 2 :]
 
 
 def telling_words(text: str) -> int:
@@ -111,8 +115,10 @@ def _analysed(text: str, *, is_query: bool) -> list[tuple[str, bool]]:
             pairs = [a + b for a, b in pairwise(run)]
             found += [(term, False) for term in ((pairs or run) if is_query else [*run, *pairs])]
             continue
-        for word in _WORD.findall(run):
+        for word in _WORD.findall(_LANGUAGE.sub(lambda name: _LANGUAGES[name[0].lower()], run)):
             parts = _HUMP.split(word)
+            if not is_query and (versioned := _VERSIONED.fullmatch(word)):
+                parts.append(versioned[1])
             for part in parts if len(parts) == 1 else [word, *parts]:
                 lowered = part.casefold()[:_LONGEST_WORD]
                 stem = _stem(lowered)
@@ -127,9 +133,10 @@ def _names(text: str, *, is_query: bool) -> list[str]:
     for compound in _COMPOUND.findall(text):
         if not compound.isalnum():
             names.append(compound)
-            # A stored path is also found by its last parts, and a name by itself.
+            # A stored path is also found by its last parts and its folders, and a name by itself.
             if not is_query:
                 steps = compound.split("/")
                 names += ["/".join(steps[start:]) for start in range(max(1, len(steps) - 4), len(steps))]
+                names += ["/".join(steps[:stop]) for stop in range(2, min(len(steps), 6))]
                 names += [piece for piece in re.split(r"[./:-]", compound) if "_" in piece or _HUMP.search(piece)]
     return [name for name in dict.fromkeys(names) if not name.isalnum() or not name.islower()]

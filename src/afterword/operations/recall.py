@@ -5,8 +5,10 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from afterword.agents import AGENTS
 from afterword.capture.checkout import relative_path
 from afterword.consolidate.handoffs import Handoff
+from afterword.consolidate.prose import gist
 from afterword.model.errors import Invalid
 from afterword.model.event import Kind, now
 from afterword.model.memory import MemoryType, Status
@@ -56,7 +58,8 @@ def search(context: Context, request: SearchRequest) -> Results:
     """Find memories and events. By keyword, it sees every write that was acknowledged before it began."""
     services, filters = context.services, _filters(context, request)
     projects = context.store.projects() if request.all_projects else [context.project_to_read(request.project)]
-    vector = None if request.mode is Mode.KEYWORD else services.embedding.query(request.query)
+    text = gist(request.query)
+    vector = None if request.mode is Mode.KEYWORD else services.embedding.query(text)
     mode = request.mode
     if vector is None and request.query.strip():
         if mode is Mode.SEMANTIC:
@@ -64,7 +67,7 @@ def search(context: Context, request: SearchRequest) -> Results:
             raise Invalid(cause, fix="Leave the mode out to search anyway.")
         mode = Mode.KEYWORD if mode is Mode.HYBRID else mode
     query = searching.Query(
-        text=request.query,
+        text=text,
         vector=vector,
         at=in_utc(request.now or request.as_of or now()),
         mode=request.mode,
@@ -86,7 +89,7 @@ def _filters(context: Context, request: SearchRequest) -> Filters:
     is_local_path = request.file and context.folder and not request.project
     return Filters(
         types=types,
-        agent=request.agent,
+        agent=next((agent.name for agent in AGENTS.values() if agent.program == request.agent), request.agent),
         file=relative_path(request.file, context.folder, context.checkout()) if is_local_path else request.file,
         since=request.since and in_utc(request.since),
         until=request.until and in_utc(request.until),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from afterword.consolidate.handoffs import Handoff
 from afterword.consolidate.outline import Item, Rank, elsewhere, outline
 from afterword.consolidate.pages import byline
-from afterword.consolidate.prose import is_filler, request
+from afterword.consolidate.prose import gist, is_filler
 from afterword.model.memory import Memory
 from afterword.model.session import Session
 from afterword.model.text import clip
@@ -54,7 +54,7 @@ class Teller:
         room = min((budget or self.settings.brief_tokens) * BYTES_PER_TOKEN, MAX_BYTES)
         weightiest = self.store.curated_memories(self.project, self.at, _MOST_PINNED + MEMORIES)
         pinned = [memory for memory in weightiest if memory.pinned]
-        items = list(_pinned(pinned, room // 2 if handoff else room))
+        items = list(self._pinned(pinned, room // 2 if handoff else room))
         if handoff:
             items += handoff_items(handoff, self.at, is_own=handoff.session.id == reader)
         related = self._in_time(lambda: self._related(handoff, branch)) if len(weightiest) - len(pinned) > 1 else []
@@ -67,7 +67,7 @@ class Teller:
         return _told(items, room, pinned + others)
 
     def hints(self, prompt: str, shown: tuple[str, ...], room: int) -> Told:
-        topic, _ = request(prompt, _LONGEST_TOPIC)
+        topic = clip(gist(prompt), _LONGEST_TOPIC)
         if not self.settings.hints or is_filler(topic) or not self.store.curated_memories(self.project, self.at, 1):
             return Told("")
 
@@ -83,11 +83,12 @@ class Teller:
         """Pinned memories, then the passages that answer the query best."""
         room = budget * BYTES_PER_TOKEN
         pinned = [each for each in self.store.curated_memories(self.project, self.at, _MOST_PINNED) if each.pinned]
+        query = gist(query)
         asked = search.Query(
-            text=query, vector=self.embedding.query(query), at=self.at, limit=min(100, budget // 40 + 1)
+            text=query, vector=self.embedding.query(query), at=self.at, limit=min(100, budget // 40 + 1), strict=True
         )
         hits = search.search(self.store, self.settings, self.project, asked)
-        items = list(_pinned(pinned, room // 2))
+        items = list(self._pinned(pinned, room // 2))
         for result in search.results(self.store, hits, explain=False):
             # What scores far below the best is padding.
             if result.score >= hits[0].score / 2 and all(result.id != memory.id for memory in pinned):
@@ -122,6 +123,15 @@ class Teller:
         hits = search.search(self.store, self.settings, self.project, query)
         return [item for hit in hits if isinstance(item := hit.passage.item, Memory)]
 
+    def _pinned(self, memories: list[Memory], share: int) -> Iterator[Item]:
+        """They come first, but beyond their share they must leave room for the rest."""
+        edges = self.store.edges([memory.id for memory in memories]) if memories else []
+        for memory in memories:
+            longest = share if len(memory.text.encode()) < share - 400 else LONGEST_MEMORY // 4
+            line = memory_line(memory, longest, search.warnings(self.store, memory, edges))
+            share -= len(line.encode())
+            yield Item("Pinned", line, Rank.ESSENTIAL if share > 0 else Rank.IMPORTANT)
+
     def _lines(self, memories: list[Memory]) -> list[str]:
         edges = self.store.edges([memory.id for memory in memories]) if memories else []
         return [memory_line(memory, warnings=search.warnings(self.store, memory, edges)) for memory in memories]
@@ -148,11 +158,3 @@ def handoff_items(handoff: Handoff, at: datetime, *, is_own: bool = False) -> li
 def _told(items: list[Item], room: int, memories: list[Memory]) -> Told:
     text = packed(items, room)
     return Told(text, tuple(memory.id for memory in memories if f"id {memory.id})" in text))
-
-
-def _pinned(memories: list[Memory], share: int) -> Iterator[Item]:
-    """They come first, but beyond their share they must leave room for the rest."""
-    for memory in memories:
-        line = memory_line(memory, share if len(memory.text.encode()) < share - 400 else LONGEST_MEMORY // 4)
-        share -= len(line.encode())
-        yield Item("Pinned", line, Rank.ESSENTIAL if share > 0 else Rank.IMPORTANT)

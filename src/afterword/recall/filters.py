@@ -28,26 +28,34 @@ class Filters:
 
 
 class Sieve:
-    def __init__(self, corpus: Corpus, filters: Filters, at: datetime) -> None:
+    def __init__(self, corpus: Corpus, filters: Filters, at: datetime, *, also: tuple[Status, ...] = ()) -> None:
+        """`also`: statuses to let through beyond those of the filters."""
         self._corpus, self._filters = corpus, filters
         versions = corpus.versions
-        self._versions = np.isin(versions["status"], [corpus.code(status) for status in filters.statuses])
+        is_current = (versions["until"] == NEVER) & (versions["since"] != NEVER)
+        self._versions = np.isin(versions["status"], [corpus.code(status) for status in filters.statuses + also])
         if filters.as_of:
             moment = filters.as_of.timestamp()
             self._versions &= (versions["since"] <= moment) & (moment < versions["until"])
         else:
-            self._versions &= (versions["until"] == NEVER) & (versions["since"] != NEVER)
-        if filters.statuses == LIVE:
+            self._versions &= is_current
+        if set(filters.statuses) <= set(LIVE):
             self._versions &= versions["expires"] > (filters.as_of or at).timestamp()
+        # A session whose page was forgotten takes its events along.
+        sessions = versions["page_of"][is_current & (versions["status"] == corpus.code(Status.ARCHIVED))]
+        self._forgotten = sessions[sessions > 0]
         self._about_file = corpus.rows_about_file(filters.file) if filters.file else None
 
     def everything(self) -> Mask | None:
         """A mask over all rows, or None where so few are left out that it is quicker to drop them afterwards."""
-        return None if self._filters == Filters() else self.allows(np.arange(len(self._corpus.passages)))
+        is_narrow = self._filters != Filters() or len(self._forgotten)
+        return self.allows(np.arange(len(self._corpus.passages))) if is_narrow else None
 
     def allows(self, rows: Rows) -> Mask:
         filters, passages, code = self._filters, self._corpus.passages, self._corpus.code
         allowed: Mask = self._versions[passages["version"][rows]]
+        if len(self._forgotten):
+            allowed &= (passages["version"][rows] > 0) | ~np.isin(passages["session"][rows], self._forgotten)
         if filters.types:
             allowed &= np.isin(passages["type"][rows], [code(label) for label in filters.types])
         if filters.agent:

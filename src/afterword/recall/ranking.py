@@ -8,7 +8,7 @@ from datetime import datetime
 
 import numpy as np
 
-from afterword.model.vectors import Floats, Rows
+from afterword.model.vectors import Floats, Mask, Rows
 from afterword.recall.signals import Signals
 from afterword.settings import Settings
 from afterword.store.corpus import Corpus
@@ -18,6 +18,8 @@ RRF_K = 60
 SECOND_PASSAGE, SECOND_MEANING = 0.3, 0.15
 # With no word in common, a passage less similar than this is not about the query.
 LEAST_COSINE = 0.15
+# The coverage or the cosine that it takes where nobody will look the results over.
+_STRICT = (0.3, 0.25)
 IMPLIED_COSINE = 0.5
 RECENCY_HALF_LIFE_DAYS = 30
 # By keyword and by meaning. What is long-winded, restated or merely printed is less often the answer.
@@ -35,8 +37,11 @@ class Ranking:
     def scores(self) -> Floats:
         return sum(self.parts.values(), np.zeros(len(self.rows), np.float32))
 
+    def only(self, kept: Mask) -> "Ranking":
+        return Ranking(self.rows[kept], {name: values[kept] for name, values in self.parts.items()})
 
-def rank(corpus: Corpus, signals: Signals, settings: Settings, at: datetime) -> Ranking:
+
+def rank(corpus: Corpus, signals: Signals, settings: Settings, at: datetime, *, strict: bool) -> Ranking:
     held = corpus.passages.take(signals.rows)
     _, group = np.unique(held["group"], return_inverse=True)
     # Squared, so that a stray word counts for next to nothing and most of the query for much.
@@ -63,8 +68,10 @@ def rank(corpus: Corpus, signals: Signals, settings: Settings, at: datetime) -> 
     parts["not its best"] = (own - _best(own, group)) * scale
     parts |= {name: values * scale for name, values in priors(corpus, signals.rows, settings, at).items()}
 
-    is_about_it = (signals.coverage > 0) | (signals.cosine >= LEAST_COSINE) | (signals.date == 1)
-    return Ranking(signals.rows[is_about_it], {name: values[is_about_it] for name, values in parts.items()})
+    least_coverage, least_cosine = _STRICT if strict else (0, LEAST_COSINE)
+    is_about_it = (signals.coverage > least_coverage) | (signals.cosine >= least_cosine)
+    is_about_it |= (signals.date == 1) & signals.asks_for_a_time
+    return Ranking(signals.rows, parts).only(is_about_it)
 
 
 def priors(corpus: Corpus, rows: Rows, settings: Settings, at: datetime) -> dict[str, Floats]:

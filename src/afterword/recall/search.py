@@ -13,11 +13,10 @@ from msgspec import Struct
 
 from afterword.model.event import Kind
 from afterword.model.memory import LinkType, Memory, Origin, Status
-from afterword.model.session import page_id
 from afterword.model.text import headline
 from afterword.model.vectors import Vector
 from afterword.recall import graph, ranking, signals
-from afterword.recall.filters import Filters, Sieve
+from afterword.recall.filters import LIVE, Filters, Sieve
 from afterword.settings import Settings
 from afterword.store.corpus import Corpus, Passage
 from afterword.store.protocol import Edge, Store
@@ -43,6 +42,8 @@ class Query:
     filters: Filters = Filters()  # noqa: RUF009
     limit: int = 10
     per_session: int = 3
+    # Leave weak matches out, rather than rank them last.
+    strict: bool = False
 
 
 class Explanation(Struct, frozen=True, omit_defaults=True):
@@ -62,6 +63,7 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
     score: float
     warnings: list[str]
     project: str
+    project_name: str
     origin: Origin
     time: datetime
     explanation: Explanation | None = None
@@ -80,7 +82,9 @@ class Hit:
 
 def search(store: Store, settings: Settings, project: str, query: Query) -> list[Hit]:
     with store.corpus(project) as corpus:
-        sieve = Sieve(corpus, query.filters, query.at)
+        # A superseded memory is not shown, but it leads to the one that replaced it.
+        leads = (Status.SUPERSEDED,) if query.filters.statuses == LIVE else ()
+        sieve = Sieve(corpus, query.filters, query.at, also=leads)
         found = signals.gather(
             corpus,
             sieve,
@@ -89,10 +93,13 @@ def search(store: Store, settings: Settings, project: str, query: Query) -> list
             by_keyword=query.mode is not Mode.SEMANTIC,
             at=query.at,
             count=max(signals.CANDIDATES, query.limit * 10),
+            per_group=min(query.per_session, query.limit) * 3,
         )
-        ranked = ranking.rank(corpus, found, settings, query.at)
+        ranked = ranking.rank(corpus, found, settings, query.at, strict=query.strict)
         ranked, paths = _with_neighbours(store, settings, corpus, sieve, query, ranked, found)
-        hits = list(islice(_hits(store, corpus, query, ranked, paths), query.limit + _SPARE))
+        if leads and corpus.code(Status.SUPERSEDED) >= 0:
+            ranked = ranked.only(Sieve(corpus, query.filters, query.at).allows(ranked.rows))
+        hits = list(islice(_hits(corpus, query, ranked, paths), query.limit + _SPARE))
     uses = store.uses([hit.passage.item.id for hit in hits if isinstance(hit.passage.item, Memory)])
     scale = 1 / ranking.RRF_K if settings.fusion == "rrf" else 1
     for hit in hits:
@@ -126,11 +133,11 @@ def _with_neighbours(
         parts["graph"][at] = max(0, settings.weight_graph * neighbour.score - own[at])
     if query.mode is Mode.GRAPH:
         in_graph = np.isin(rows, [*list(seeds)[:1], *reached, *found.rows[found.exact > 0]])
-        widened = ranking.Ranking(rows[in_graph], {name: values[in_graph] for name, values in parts.items()})
+        widened = widened.only(in_graph)
     return widened, {row: neighbour.path for row, neighbour in reached.items()}
 
 
-def _hits(store: Store, corpus: Corpus, query: Query, ranked: ranking.Ranking, paths: dict[int, str]) -> Iterator[Hit]:
+def _hits(corpus: Corpus, query: Query, ranked: ranking.Ranking, paths: dict[int, str]) -> Iterator[Hit]:
     """Best first; one passage of each event or memory, and no more than the limit of each session."""
     order = np.lexsort((-ranked.rows, -ranked.scores))
     held = corpus.passages.take(ranked.rows[order])
@@ -144,18 +151,16 @@ def _hits(store: Store, corpus: Corpus, query: Query, ranked: ranking.Ranking, p
                 sessions[session] += 1
                 yield at
 
-    forgotten: dict[str, bool] = {}
+    said: set[tuple[str, str]] = set()
     positions = chosen()
     while batch := list(islice(positions, query.limit + _SPARE)):
         passages = corpus.read(ranked.rows[batch].tolist())
         for at in batch:
             if (passage := passages.get(row := int(ranked.rows[at]))) is None:
                 continue
-            item = passage.item
-            if not isinstance(item, Memory) and item.session not in forgotten:
-                page = store.memory(page_id(item.project, item.session))
-                forgotten[item.session] = page is not None and page.status is Status.ARCHIVED
-            if isinstance(item, Memory) or not forgotten[item.session]:
+            # An agent says "Now let's run the tests" many times in one session.
+            if (words := (passage.item.session or passage.item.id, passage.text)) not in said:
+                said.add(words)
                 parts = {name: float(values[at]) for name, values in ranked.parts.items()}
                 yield Hit(passage, parts, paths[row] if parts.get("graph") else "")
 
@@ -176,12 +181,22 @@ def _result(store: Store, hit: Hit, edges: list[Edge], explain: bool) -> Result:
         text=hit.passage.text,
         session=item.session,
         score=round(hit.score, 4),
-        warnings=warnings(store, item, edges) if isinstance(item, Memory) else [],
+        warnings=[*warnings(store, item, edges), *_since(store, item)] if isinstance(item, Memory) else [],
         project=item.project,
+        project_name=project.name if (project := store.project(item.project)) else "",
         origin=item.origin if isinstance(item, Memory) else _ORIGINS.get(item.kind, Origin.TOOL),
         time=item.created if isinstance(item, Memory) else item.time,
         explanation=Explanation(parts, hit.via) if explain else None,
     )
+
+
+def _since(store: Store, memory: Memory) -> list[str]:
+    """For a version that was found as of an earlier time."""
+    if (current := store.memory(memory.id)) is None or current.version == memory.version:
+        return []
+    if current.status is not memory.status:
+        return [f"It has since become {current.status}."]
+    return ["It has since been changed."] if current.text != memory.text else []
 
 
 def warnings(store: Store, memory: Memory, edges: list[Edge]) -> list[str]:

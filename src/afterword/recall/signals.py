@@ -7,7 +7,8 @@ import numpy as np
 
 from afterword.model import entities
 from afterword.model.dates import Period, named_period
-from afterword.model.terms import query_terms, whole
+from afterword.model.event import Kind
+from afterword.model.terms import query_terms, telling_words, whole
 from afterword.model.vectors import Floats, Rows, Vector
 from afterword.recall import keyword
 from afterword.recall.filters import Sieve
@@ -15,6 +16,8 @@ from afterword.store.corpus import Corpus
 
 CANDIDATES = 300
 _CHECKED_FOR_THE_PHRASE = 30
+_PER_GROUP = 40
+_MOST_NAMES = 20
 _DAY = 86_400
 
 
@@ -30,28 +33,39 @@ class Signals:
     exact: Floats
     cosine: Floats
     date: Floats
+    asks_for_a_time: bool
 
 
 def gather(
-    corpus: Corpus, sieve: Sieve, text: str, vector: Vector | None, *, by_keyword: bool, at: datetime, count: int
+    corpus: Corpus,
+    sieve: Sieve,
+    text: str,
+    vector: Vector | None,
+    *,
+    by_keyword: bool,
+    at: datetime,
+    count: int,
+    per_group: int = _PER_GROUP,
 ) -> Signals:
-    names = {whole(entity.name) for entity in entities.entities(text)}
-    terms = list(dict.fromkeys([*sorted(names)[:20], *query_terms(text)])) if by_keyword else []
+    names = {whole(entity.name) for entity in entities.entities(text)[-_MOST_NAMES:]}
+    terms = list(dict.fromkeys([*sorted(names), *query_terms(text)])) if by_keyword else []
     words = keyword.score(corpus, terms, names)
     period = named_period(text, at.date())
 
     matched = words.matched[sieve.allows(words.matched)]
-    found = [matched]
-    if len(matched) > count:
-        held = corpus.passages.take(matched)
-        promise = words.passage[matched] + words.group[held["group"]] + words.names[matched]
-        promise += _closeness(held["time"], period) / 2
-        found = [matched[np.argpartition(-promise, count)[:count]]]
+    held = corpus.passages.take(matched)
+    promise = words.passage[matched] + words.group[held["group"]] + words.names[matched]
+    promise += (_closeness(held["time"], period) + (held["version"] > 0)) / 2
+    found = [matched[_spread(promise, held["group"], count, max(per_group, _PER_GROUP))]]
     if vector:
         found.append(corpus.nearest(vector, count, sieve.everything()))
-    if period:
-        # "What did we do yesterday?" may have no other clue.
-        found.append(np.flatnonzero(_closeness(corpus.passages["time"], period) == 1)[-count:])
+    # "What did we do yesterday?" has no other clue.
+    asks_for_a_time = period is not None and telling_words(text.lower().replace(period.phrase, " ")) <= 1
+    if asks_for_a_time:
+        dated = np.flatnonzero(_closeness(corpus.passages["time"], period) == 1)
+        held = corpus.passages.take(dated := dated[sieve.allows(dated)])
+        is_telling = (held["version"] > 0) | (held["type"] == corpus.code(Kind.PROMPT))
+        found.append(dated[_spread(is_telling.astype(np.float32), held["group"], count, 3)])
     rows = np.unique(np.concatenate(found))
     rows = rows[sieve.allows(rows)]
 
@@ -67,7 +81,19 @@ def gather(
         ),
         cosine=corpus.similarity(vector, rows) if vector else np.zeros(len(rows), np.float32),
         date=_closeness(held["time"], period),
+        asks_for_a_time=asks_for_a_time,
     )
+
+
+def _spread(promise: Floats, groups: Rows, count: int, per_group: int) -> Rows:
+    """The positions of the most promising, without letting one long session take them all."""
+    best = np.argpartition(-promise, count)[:count] if len(promise) > count else np.arange(len(promise))
+    if not len(best) or np.bincount(groups[best]).max() <= per_group:
+        return best
+    order = np.lexsort((-promise, groups))
+    place_in_group = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    kept = order[place_in_group < per_group]
+    return kept[np.argsort(-promise[kept], kind="stable")[:count]]
 
 
 def _holds_phrase(corpus: Corpus, rows: Rows, scores: Floats, coverage: Floats, text: str) -> Floats:

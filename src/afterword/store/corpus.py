@@ -45,6 +45,8 @@ VERSION = np.dtype(
         ("importance", "f4"),
         ("confidence", "f4"),
         ("is_generated", "?"),
+        # For a session page, the code of its session.
+        ("page_of", "i4"),
     ],
     align=True,
 )

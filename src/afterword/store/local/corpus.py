@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.model import passages
-from afterword.model.memory import Status
+from afterword.model.memory import MemoryType, Status
 from afterword.model.terms import whole
 from afterword.model.vectors import Floats, Mask, Rows, Vector
 from afterword.store.corpus import NEVER, PASSAGE, VERSION, Growing, Passage
@@ -46,7 +46,7 @@ class LocalCorpus:
         self._passages, self._numbers = Growing(PASSAGE), Growing(np.int64)
         self._versions, self._group_lengths = Growing(VERSION), Growing(np.float32)
         self._codes: dict[str, int] = {"": 0}
-        self._versions.extend([(-NEVER, NEVER, NEVER, self._intern(Status.ACTIVE), 0.5, 0.8, False)])
+        self._versions.extend([(-NEVER, NEVER, NEVER, self._intern(Status.ACTIVE), 0.5, 0.8, False, 0)])
         self._last_version = 0
         self._version_rows: dict[int, int] = {}
         self._versions_of: dict[str, list[int]] = defaultdict(list)
@@ -137,7 +137,7 @@ class LocalCorpus:
                  WHERE project = ? AND number > ? ORDER BY number"""
         rows = self._query(sql, self._key, self._last_version)
         first = len(self.versions)
-        self._versions.extend([(row[2], NEVER, row[3] or NEVER, self._intern(row[4]), *row[5:]) for row in rows])
+        self._versions.extend([(row[2], NEVER, row[3] or NEVER, self._intern(row[4]), *row[5:], 0) for row in rows])
         for position, (number, memory, since, *_) in enumerate(rows, first):
             if earlier := self._versions_of[memory]:
                 self.versions["until"][earlier[-1]] = since
@@ -159,6 +159,8 @@ class LocalCorpus:
                 self._counted_groups += not is_generated[version]
                 if version:
                     self._first_passage[version] = position
+                if kind == MemoryType.SESSION:
+                    self.versions["page_of"][version] = self._intern(session)
             if not is_generated[version]:
                 self._counted, self._length = self._counted + 1, self._length + length
             labels = self._intern(session), self._intern(kind), self._intern(agent)
@@ -172,7 +174,7 @@ class LocalCorpus:
         np.add.at(self.group_lengths, new["group"], new["length"])
 
     def _add_void_version(self, is_generated: list[bool]) -> int:
-        self._versions.extend([(NEVER, NEVER, NEVER, 0, 0, 0, True)])
+        self._versions.extend([(NEVER, NEVER, NEVER, 0, 0, 0, True, 0)])
         is_generated.append(True)
         return len(self.versions) - 1
 

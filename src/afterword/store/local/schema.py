@@ -1,7 +1,7 @@
 """The index's tables."""
 
 # Raise it with any change to the schema or to how rows are derived. An index of another version is rebuilt.
-VERSION = 2
+VERSION = 3
 
 SCHEMA = """
 -- `build` tells this index from the one that it replaced.
