@@ -83,7 +83,7 @@ def test_a_kill_after_the_acknowledgement_loses_nothing_and_commits_resume(machi
     machine.settle()
     rest = machine.rest()
     with ThreadPoolExecutor(8) as pool:
-        saved = list(pool.map(lambda n: rest.post("/v1/memories", project="shop", text=f"Walrus {n}"), range(40)))
+        saved = list(pool.map(lambda n: rest.post("/v1/memories", project="zoo", text=f"Walrus {n}"), range(40)))
     machine.kill_server()
     (machine.home.wiki / ".git/index.lock").touch()
 
