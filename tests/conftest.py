@@ -35,7 +35,10 @@ def machine(tmp_path):
 
 
 @pytest.fixture
-def inside(tmp_path):
+def inside(tmp_path, monkeypatch):
+    # What a hook is told must not depend on how busy the machine is.
+    for name in ("_START_PATIENCE", "_PROMPT_PATIENCE"):
+        monkeypatch.setattr(f"afterword.operations.hooks.{name}", 60)
     inside = Inside(tmp_path)
     yield inside
     inside.store.close(tidy=False)
