@@ -91,6 +91,7 @@ def test_corrections_and_answers_keep_their_order_and_their_question(inside, age
         ("pytest tests/test_csv.py::test_quotes -x", "uv run pytest -q", False),
         ("cd api && python -m pytest tests/test_csv.py", "pytest api/tests/ 2>&1 | tail -5", False),
         ("npm test", "npm run test", False),
+        ("pytest tests/test_csv.py", "cd tests && pytest tests/test_csv.py", False),
         ("pytest", "pytest tests/test_other.py", True),
         ("pytest", "ruff check", True),
         ("cd web && npm test", "cd api && npm test", True),

@@ -39,7 +39,9 @@ class Call(NamedTuple):
     folder: str = ""
 
     def path(self, word: str) -> str:
-        return posixpath.normpath(posixpath.join(self.folder, word))
+        # The folder that an agent reports can be out of date, and `test/test/a.py` is seldom what was meant.
+        is_from_the_root = word.startswith(f"{self.folder}/")
+        return posixpath.normpath(word if is_from_the_root else posixpath.join(self.folder, word))
 
     @property
     def program(self) -> str:
