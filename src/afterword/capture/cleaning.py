@@ -3,9 +3,8 @@
 import re
 
 from afterword.capture.redaction import redact
-from afterword.model.text import FENCE
+from afterword.model.text import FENCE, well_formed
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b]{0,512}(?:\x07|\x1b\\))")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
 _UNREADABLE = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
@@ -18,7 +17,7 @@ _OWN_OUTPUT = re.compile(
 
 def clean(text: str) -> str:
     """For text that a person or an agent chose to save: nothing is taken out but what must be."""
-    text = _SURROGATE.sub("\ufffd", text).replace("\r\n", "\n").replace("\r", "\n")
+    text = well_formed(text).replace("\r\n", "\n").replace("\r", "\n")
     return redact(_CONTROL.sub("", _TERMINAL_ESCAPE.sub("", text)))
 
 

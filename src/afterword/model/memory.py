@@ -33,6 +33,10 @@ class Status(StrEnum):
     ARCHIVED = "archived"
 
 
+# The statuses that are recalled.
+LIVE = (Status.ACTIVE, Status.STALE)
+
+
 class Scope(StrEnum):
     PROJECT = "project"
     PERSONAL = "personal"
@@ -123,4 +127,4 @@ class Memory(Struct, frozen=True, kw_only=True):
         return list(dict.fromkeys([*self.links, *(Link(LinkType.RELATES_TO, name) for name in names)]))[:MAX_LINKS]
 
     def is_live(self, at: datetime) -> bool:
-        return self.status in (Status.ACTIVE, Status.STALE) and (self.expires is None or at < self.expires)
+        return self.status in LIVE and (self.expires is None or at < self.expires)

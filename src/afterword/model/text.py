@@ -5,6 +5,7 @@ import re
 import unicodedata
 
 FENCE = "afterword-memory"
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)\s+|(?<=[。！？])")
 
 
@@ -35,6 +36,11 @@ def sentences(text: str) -> list[str]:
 
 def headline(text: str) -> str:
     return clip(text.strip().partition("\n")[0].lstrip("# "), 80)
+
+
+def well_formed(text: str) -> str:
+    """JSON can hold half a character, as when JavaScript cuts an emoji in two. Nothing else can."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def slug(text: str) -> str:

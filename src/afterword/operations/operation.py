@@ -9,10 +9,10 @@ import msgspec
 from msgspec import Struct
 
 from afterword.model.errors import Invalid
+from afterword.model.text import well_formed
 from afterword.operations.context import Context
 
 _FIELD_AT_FAULT = re.compile(r"\.(\w+)(?=[^ `]*`$)")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -60,9 +60,8 @@ def operation(method: str, path: str) -> Callable[[Callable[[Context, Any], Any]
 
 
 def _well_formed(value: Any) -> Any:
-    """JSON can hold half a character, as when JavaScript cuts an emoji in two. Nothing else can."""
     if isinstance(value, str):
-        return value if value.isascii() else _SURROGATE.sub("\ufffd", value)
+        return well_formed(value)
     if isinstance(value, dict):
         return {_well_formed(key): _well_formed(item) for key, item in value.items()}
     return [_well_formed(item) for item in value] if isinstance(value, list) else value

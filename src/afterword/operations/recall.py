@@ -11,14 +11,14 @@ from afterword.consolidate.handoffs import Handoff
 from afterword.consolidate.prose import gist
 from afterword.model.errors import Invalid
 from afterword.model.event import Kind, now
-from afterword.model.memory import MemoryType, Status
+from afterword.model.memory import LIVE, MemoryType, Status
 from afterword.model.project import Project
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.events import find_session, in_utc
 from afterword.operations.operation import Request, operation
 from afterword.recall import search as searching
 from afterword.recall.brief import handoff_items
-from afterword.recall.filters import LIVE, Filters
+from afterword.recall.filters import Filters
 from afterword.recall.packing import MAX_BYTES, packed, tokens
 from afterword.recall.search import Mode
 

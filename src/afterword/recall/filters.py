@@ -5,11 +5,10 @@ from datetime import datetime
 
 import numpy as np
 
-from afterword.model.memory import MemoryType, Status
+from afterword.model.memory import LIVE, MemoryType, Status
 from afterword.model.vectors import Mask, Rows
 from afterword.store.corpus import NEVER, Corpus
 
-LIVE = (Status.ACTIVE, Status.STALE)
 CURATED = tuple(label for label in MemoryType if label is not MemoryType.SESSION)
 
 

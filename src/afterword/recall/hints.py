@@ -28,12 +28,12 @@ _CANDIDATES = 50
 def hints(
     store: Store, project: str, prompt: str, vector: Vector | None, *, most: int, shown: Container[str], at: datetime
 ) -> list[Memory]:
-    is_specific = telling_words(prompt) > 1
+    word_count = telling_words(prompt)
     with store.corpus(project) as corpus:
         sieve = Sieve(corpus, Filters(types=CURATED), at)
         found = signals.gather(corpus, sieve, prompt, vector, by_keyword=True, at=at, count=_CANDIDATES)
         # One word in common is all of a one-word prompt, and still says little.
-        words = np.maximum(found.coverage * min(1, telling_words(prompt) / ENOUGH_WORDS), found.exact * is_specific)
+        words = np.maximum(found.coverage * min(1, word_count / ENOUGH_WORDS), found.exact * (word_count > 1))
         if vector:
             evidence = found.cosine + KEYWORD_SHARE * words * (found.cosine >= LEAST_COSINE) - LEAST_EVIDENCE
             evidence = np.maximum(evidence, words - LEAST_EVIDENCE_BY_KEYWORD_ALONE)

@@ -63,7 +63,7 @@ def rank(corpus: Corpus, signals: Signals, settings: Settings, at: datetime, *, 
     if settings.fusion == "rrf":
         keyword = parts.pop("passage") + parts.pop("session") + parts.pop("exact")
         parts = {name: _reciprocal_rank(values, group) for name, values in {"keyword": keyword, **parts}.items()}
-    scale = 1 / RRF_K if settings.fusion == "rrf" else 1
+    scale = minor_scale(settings)
     own = (settings.weight_passage * passage**2 + meaning + exact).astype(np.float32)
     parts["not its best"] = (own - _best(own, group)) * scale
     parts |= {name: values * scale for name, values in priors(corpus, signals.rows, settings, at).items()}
@@ -72,6 +72,11 @@ def rank(corpus: Corpus, signals: Signals, settings: Settings, at: datetime, *, 
     is_about_it = (signals.coverage > least_coverage) | (signals.cosine >= least_cosine)
     is_about_it |= (signals.date == 1) & signals.asks_for_a_time
     return Ranking(signals.rows, parts).only(is_about_it)
+
+
+def minor_scale(settings: Settings) -> float:
+    """Reciprocal ranks are small, so what only settles ties shrinks with them."""
+    return 1 / RRF_K if settings.fusion == "rrf" else 1
 
 
 def priors(corpus: Corpus, rows: Rows, settings: Settings, at: datetime) -> dict[str, Floats]:

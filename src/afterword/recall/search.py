@@ -12,11 +12,11 @@ import numpy as np
 from msgspec import Struct
 
 from afterword.model.event import Kind
-from afterword.model.memory import LinkType, Memory, Origin, Status
+from afterword.model.memory import LIVE, LinkType, Memory, Origin, Status
 from afterword.model.text import headline
 from afterword.model.vectors import Vector
 from afterword.recall import graph, ranking, signals
-from afterword.recall.filters import LIVE, Filters, Sieve
+from afterword.recall.filters import Filters, Sieve
 from afterword.settings import Settings
 from afterword.store.corpus import Corpus, Passage
 from afterword.store.protocol import Edge, Store
@@ -101,7 +101,7 @@ def search(store: Store, settings: Settings, project: str, query: Query) -> list
             ranked = ranked.only(Sieve(corpus, query.filters, query.at).allows(ranked.rows))
         hits = list(islice(_hits(corpus, query, ranked, paths), query.limit + _SPARE))
     uses = store.uses([hit.passage.item.id for hit in hits if isinstance(hit.passage.item, Memory)])
-    scale = 1 / ranking.RRF_K if settings.fusion == "rrf" else 1
+    scale = ranking.minor_scale(settings)
     for hit in hits:
         hit.parts["use"] = scale * settings.weight_use * math.log1p(min(uses.get(hit.passage.item.id, 0), 100))
     return sorted(hits, key=lambda hit: -hit.score)[: query.limit]
@@ -208,6 +208,6 @@ def warnings(store: Store, memory: Memory, edges: list[Edge]) -> list[str]:
             other, verb = edge.source if edge.target == memory.id else edge.target, "contradicts"
         else:
             continue
-        if (rival := store.memory(other)) and rival.status in (Status.ACTIVE, Status.STALE):
+        if (rival := store.memory(other)) and rival.status in LIVE:
             found.append(f"Memory {other} {verb} it.")
     return found

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from afterword.model.errors import Conflict, NotFound
 from afterword.model.event import REDELIVERY_WINDOW, Event
-from afterword.model.memory import MemoryType, Status, Use
+from afterword.model.memory import LIVE, MemoryType, Use
 from afterword.model.project import Alias, Project
 from afterword.model.session import (
     Briefing,
@@ -182,7 +182,7 @@ class Indexer:
         before = self.page(change.id)
         state = after_change(before, change, at)
         memory = state.memory
-        live = memory.status in (Status.ACTIVE, Status.STALE)
+        live = memory.status in LIVE
         self._value(
             "INSERT OR REPLACE INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             memory.id,
