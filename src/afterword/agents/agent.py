@@ -6,16 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.wiring import ConfigEdit, Launchers
 from afterword.model.event import Kind, RawEvent
-
-
-@dataclass(frozen=True)
-class Importable:
-    # Where the agent keeps its transcripts, below its config folder.
-    folder: str
-    recognises: Callable[[Payload], bool]
 
 
 def added_context(hook: str, text: str) -> str:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from afterword.agents.agent import Agent, Importable, folder_from
+from afterword.agents.agent import Agent, folder_from
 from afterword.agents.common_hooks import common_event
+from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.tools import progress, tool_call
 from afterword.agents.wiring import SERVER_NAME, ConfigEdit, Item, JsonEdit, Launchers, Member, hook_groups

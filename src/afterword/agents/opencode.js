@@ -56,7 +56,8 @@ export const Afterword = async ({ directory }) => {
     }),
     "tool.execute.after": harmless(async ({ sessionID, callID, tool, args }, result) => {
       const output = result.output ?? result.content
-      await send("tool", sessionID, { id: callID, tool, args, output, exit: result.metadata?.exit })
+      const hint = await send("tool", sessionID, { id: callID, tool, args, output, exit: result.metadata?.exit })
+      if (hint && typeof result.output === "string") result.output += `\n\n${hint}`
     }),
     event: harmless(async ({ event: { id, type, properties } }) => {
       if (type === "session.created") {

@@ -1,0 +1,1 @@
+"""The commands and their flags, by topic. Nothing here imports a command's code, so that each starts quickly."""

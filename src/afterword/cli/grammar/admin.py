@@ -1,0 +1,11 @@
+"""Looking after the install."""
+
+from afterword.cli.grammar.command import AddCommand
+
+
+def declare(command: AddCommand) -> None:
+    command("demo", "demo.demo", "Play a handoff between two agents in a scratch folder.", json=False)
+    command("status", "admin.status", "Show the server, the agents, and whatever needs attention.")
+    command("reindex", "admin.reindex", "Build the search index again from the journal and the wiki.")
+    command("serve", "admin.serve", "Run the server in the foreground. Hooks and commands start it anyway.", json=False)
+    command("stop", "admin.stop", "Stop the server.")
