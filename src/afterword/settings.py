@@ -11,8 +11,12 @@ from msgspec import Meta, Struct
 from afterword.files import decode
 from afterword.home import Home
 from afterword.model.errors import Invalid
+from afterword.model.fading import HalfLives
 
 Weight = Annotated[float, Meta(ge=0, le=100)]
+Days = Annotated[float, Meta(ge=0, le=36500)]
+Url = Annotated[str, Meta(pattern=r"^(https?://[^\s/@\[\]]+(/\S*)?|https?://\[::1\]\S*)?$")]
+LLM_USES = ("compress", "pages", "facts", "reflect", "dream")
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -21,9 +25,23 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     handoff_days: Annotated[int, Meta(ge=1, le=36500)] = 14
     hints: Annotated[int, Meta(ge=0, le=10)] = 3
 
+    personal_profile: bool = True
+    mcp_toolsets: Annotated[str, Meta(pattern=r"^(curation)?$")] = ""
+
+    half_life_episodic_days: Days = 30
+    half_life_semantic_days: Days = 90
+    half_life_procedural_days: Days = 180
+    output_days: Days = 90
+
+    llm: Literal["none", "anthropic", "openai", "gemini"] = "none"
+    llm_model: str = ""
+    llm_url: Url = ""
+    llm_uses: Annotated[str, Meta(pattern=rf"^({'|'.join(LLM_USES)}|,| )*$")] = "compress, pages, facts, dream"
+    llm_daily_tokens: Annotated[int, Meta(ge=0)] = 200_000
+
     embedding: Literal["local", "none", "openai", "gemini", "voyage", "cohere"] = "local"
     embedding_model: str = ""
-    embedding_url: Annotated[str, Meta(pattern=r"^(https?://[^\s/@\[\]]+(/\S*)?|https?://\[::1\]\S*)?$")] = ""
+    embedding_url: Url = ""
     embedding_daily_tokens: Annotated[int, Meta(ge=0)] = 5_000_000
 
     fusion: Literal["sum", "rrf"] = "sum"
@@ -39,6 +57,16 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     weight_importance: Weight = 0.1
     weight_confidence: Weight = 0.1
     weight_use: Weight = 0.02
+    weight_fading: Weight = 0.1
+
+    @property
+    def slot_bytes(self) -> int:
+        """Half of a brief, which has four bytes a token and at most 9,800."""
+        return min(self.brief_tokens * 2, 4_900)
+
+    @property
+    def half_lives(self) -> HalfLives:
+        return HalfLives(self.half_life_episodic_days, self.half_life_semantic_days, self.half_life_procedural_days)
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -107,6 +107,8 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     files: tuple[str, ...] = ()
     outcome: Outcome = Outcome.OK
     exit_code: int | None = None
+    # `HASH subject`, if it made a commit and `text` does not say so.
+    commit: str = ""
     plan: tuple[Step, ...] = ()
     # A command that the person ran inside the agent.
     by_user: bool = False

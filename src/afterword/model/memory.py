@@ -3,8 +3,10 @@
 import re
 from datetime import datetime
 from enum import StrEnum
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 MAX_TEXT = 100_000
 MAX_LINKS = 100
@@ -69,8 +71,23 @@ AGENT = Actor(LOCAL_USER, Origin.AGENT)
 SERVER = Actor(LOCAL_USER, Origin.TOOL)
 
 
-class Anchor(Struct, frozen=True):
+class Anchor(Struct, frozen=True, omit_defaults=True):
     file: str
+    symbol: str = ""
+    # Of the file or the symbol, as it was when the memory was known to hold.
+    hash: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.symbol} in {self.file}" if self.symbol else self.file
+
+
+class Trigger(Struct, frozen=True):
+    """The failure beside which a lesson is shown."""
+
+    program: str
+    command: str
+    error: str = ""
+    fix: str = ""
 
 
 class LinkType(StrEnum):
@@ -93,6 +110,14 @@ class Use(Struct, frozen=True, tag="use", tag_field="record"):
     memory: str
 
 
+class Repeat(Struct, frozen=True, tag="repeat", tag_field="record"):
+    """The memory was said, or borne out, again. One occasion counts once."""
+
+    memory: str
+    occasion: str
+    event: str = ""
+
+
 class Memory(Struct, frozen=True, kw_only=True):
     """One markdown page."""
 
@@ -111,7 +136,14 @@ class Memory(Struct, frozen=True, kw_only=True):
     pinned: bool = False
     anchors: tuple[Anchor, ...] = ()
     links: tuple[Link, ...] = ()
+    trigger: Trigger | None = None
+    # A slot's name, and the characters that it may hold.
+    slot: str | None = None
+    max_length: int | None = None
+    # What it came from.
     session: str | None = None
+    events: tuple[str, ...] = ()
+    derived_from: tuple[str, ...] = ()
     created: datetime
     expires: datetime | None = None
     path: str = ""
@@ -121,10 +153,26 @@ class Memory(Struct, frozen=True, kw_only=True):
 
     def all_links(self) -> list[Link]:
         """With the [[wikilinks]] in its text."""
-        # A slash may be part of a title, or lead to a file.
-        written = [name.strip() for name in _WIKILINK.findall(self.text)]
-        names = [*written, *(name.rpartition("/")[2].removesuffix(".md") for name in written)]
-        return list(dict.fromkeys([*self.links, *(Link(LinkType.RELATES_TO, name) for name in names)]))[:MAX_LINKS]
+        written = (Link(LinkType.RELATES_TO, name) for names in self.link_names()[len(self.links) :] for name in names)
+        return list(dict.fromkeys([*self.links, *written]))[:MAX_LINKS]
+
+    def link_names(self) -> list[tuple[str, ...]]:
+        """For each link, what it may mean: a slash may be part of a title, or lead to a file."""
+        written = dict.fromkeys(name.strip() for name in _WIKILINK.findall(self.text))
+        return [
+            *((link.to,) for link in self.links),
+            *((name, name.rpartition("/")[2].removesuffix(".md")) for name in written),
+        ]
+
+    def as_it_was(self, then: "Memory") -> "Memory":
+        """Its next version, which says what an earlier one said. It stays where it is."""
+        return replace(
+            then, project=self.project, path=self.path, edited_by_hand=self.edited_by_hand, version=self.version + 1
+        )
+
+    def revised(self, **changes: Any) -> "Memory":
+        """Its next version."""
+        return replace(self, version=self.version + 1, **changes)
 
     def is_live(self, at: datetime) -> bool:
         return self.status in LIVE and (self.expires is None or at < self.expires)

@@ -28,7 +28,7 @@ class Briefing(Struct, frozen=True, omit_defaults=True, tag="briefing", tag_fiel
 
 
 class Hinting(Struct, frozen=True, tag="hinting", tag_field="record"):
-    """The session was shown these memories."""
+    """The session was shown these memories, or the history of these files."""
 
     project: str
     session: str
@@ -45,6 +45,14 @@ class Claim(Struct, frozen=True, tag="claim", tag_field="record"):
 
 class Consolidation(Struct, frozen=True, tag="consolidation", tag_field="record"):
     """The session's page reflects this many events."""
+
+    project: str
+    session: str
+    events: int
+
+
+class Enrichment(Struct, frozen=True, tag="enrichment", tag_field="record"):
+    """An LLM has had its turn at the session, up to this many events."""
 
     project: str
     session: str
@@ -75,6 +83,7 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     used_tools: bool = False
     ended: bool = False
     consolidated: int = 0
+    enriched: int = 0
     briefed: bool = False
     shown: tuple[str, ...] = ()
     offer: Offer | None = None

@@ -37,6 +37,8 @@ class Call(NamedTuple):
     outputs: tuple[str, ...]
     # Where it runs, after any `cd`; empty for the repository's root.
     folder: str = ""
+    # What stood before it: variables, `uv run` and the like.
+    wrappers: tuple[str, ...] = ()
 
     def path(self, word: str) -> str:
         # The folder that an agent reports can be out of date, and `test/test/a.py` is seldom what was meant.
@@ -80,6 +82,12 @@ class Call(NamedTuple):
         return tuple(self.path(name) for name in names if name and not name.startswith("~"))
 
     @property
+    def read_files(self) -> tuple[str, ...]:
+        """Some agents have no other way to read one."""
+        is_reading = self.program in ("cat", "sed", "head", "tail", "nl", "bat") and not self.written_files
+        return tuple(self.path(name) for name in self.operands if "." in name[1:] and is_reading)
+
+    @property
     def reverted_files(self) -> tuple[str, ...]:
         restores = self.words[:2] == ("git", "restore") and "--staged" not in self.words
         return (
@@ -107,7 +115,8 @@ def calls(command: str, folder: str = "") -> list[Call]:
     for token in [*tokens, ";"]:
         if token and not token.strip(_SEPARATORS):
             if (words or outputs) and not "".join(words[:1]).startswith("#"):
-                found.append(call := Call(_unwrapped(words), tuple(outputs), folder))
+                own = _unwrapped(words)
+                found.append(call := Call(own, tuple(outputs), folder, tuple(words[: len(words) - len(own)])))
                 # Some agents report the folder that a command ended in, rather than the one where it began.
                 if (
                     call.program == "cd"

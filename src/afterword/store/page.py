@@ -10,14 +10,15 @@ import yaml
 from msgspec.structs import replace
 
 from afterword.model.errors import Invalid
-from afterword.model.memory import Anchor, Link, LinkType, Memory, MemoryType, Origin, Scope, Source, Status
+from afterword.model.memory import Anchor, Link, LinkType, Memory, MemoryType, Origin, Scope, Source, Status, Trigger
 from afterword.model.text import headline
 
 MAX_FRONT_MATTER = 20_000
 MAX_NESTING = 50
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
-_SESSION_RESOURCE = "afterword:session"
+_SESSION, _EVENT, _MEMORY = "afterword:session", "afterword:event", "afterword:memory"
 _LABELS = {"type": MemoryType, "status": Status, "scope": Scope, "origin": Origin, "source": Source}
+_OWN_SHAPES: dict[str, Any] = {"trigger": Trigger, "slot": str, "max_length": int}
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 # Reads every scalar as the text that was typed, so that `id: 0123` or `title: no` stays what it says.
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
@@ -71,12 +72,21 @@ def parse(page: str, blank: Memory) -> Memory:
                 raise Invalid(f"`{key}` in its front matter must be {expected}.") from error
     with suppress(ValueError, TypeError, KeyError, OverflowError):
         found["created"] = _moment(fields["generated"]["at"])
-    with suppress(TypeError, KeyError, StopIteration):
-        found["session"] = next(str(s["id"]) for s in fields["sources"] if s["resource"] == _SESSION_RESOURCE)
-    return replace(blank, **found)
+    # Other tools may use these keys in ways of their own.
+    for key, shape in _OWN_SHAPES.items():
+        with suppress(KeyError, msgspec.ValidationError):
+            found[key] = msgspec.convert(fields[key], shape, strict=False)
+    found["session"] = next(iter(_sources(fields, _SESSION)), blank.session)
+    return replace(blank, **found, events=_sources(fields, _EVENT), derived_from=_sources(fields, _MEMORY))
+
+
+def _sources(fields: dict[str, Any], resource: str) -> tuple[str, ...]:
+    listed = fields["sources"] if isinstance(fields.get("sources"), list) else []
+    return tuple(str(s["id"]) for s in listed if isinstance(s, dict) and s.get("resource") == resource and "id" in s)
 
 
 def _front_matter(memory: Memory) -> dict[str, Any]:
+    sources = {_SESSION: filter(None, [memory.session]), _EVENT: memory.events, _MEMORY: memory.derived_from}
     fields = {
         "type": memory.type,
         "title": memory.title,
@@ -91,7 +101,10 @@ def _front_matter(memory: Memory) -> dict[str, Any]:
         "pinned": memory.pinned or None,
         "anchors": memory.anchors or None,
         "links": memory.links or None,
-        "sources": [{"resource": _SESSION_RESOURCE, "id": memory.session}] if memory.session else None,
+        "trigger": memory.trigger,
+        "slot": memory.slot,
+        "max_length": memory.max_length,
+        "sources": [{"resource": resource, "id": id} for resource, ids in sources.items() for id in ids] or None,
         "generated": {"by": "afterword", "at": memory.created},
         "stale_after": memory.expires,
     }

@@ -1,24 +1,42 @@
 """What features may ask of a store."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import date, datetime
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from msgspec import Struct
 
-from afterword.model.errors import Conflict
+from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Event
-from afterword.model.memory import Actor, LinkType, Memory, Use
+from afterword.model.fading import Activity
+from afterword.model.memory import Actor, LinkType, Memory, Origin, Repeat, Use
 from afterword.model.project import Alias, Project
-from afterword.model.session import Briefing, Claim, Consolidation, Hinting, Session
+from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Session
+from afterword.model.upkeep import JobRun, Snapshot, Spending
 
 if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
     from afterword.model.vectors import Floats
     from afterword.store.corpus import Corpus
 
-Record = Event | Memory | Project | Alias | Briefing | Hinting | Claim | Consolidation | Use
+Record = (
+    Event
+    | Memory
+    | Project
+    | Alias
+    | Briefing
+    | Hinting
+    | Claim
+    | Consolidation
+    | Use
+    | Repeat
+    | Enrichment
+    | JobRun
+    | Spending
+    | Snapshot
+)
 T = TypeVar("T")
+_BATCH = 50
 
 
 class Edge(Struct, frozen=True):
@@ -32,6 +50,19 @@ class Unembedded(Struct, frozen=True):
 
     texts: dict[int, str]
     cursor: tuple[str, int, int]
+
+
+class Version(Struct, frozen=True):
+    since: datetime
+    # Who wrote it. `tool` is Afterword itself.
+    by: Origin
+    memory: Memory
+
+
+class JobState(Struct, frozen=True):
+    first_run: datetime
+    last_run: datetime
+    outcome: str
 
 
 class Counts(Struct, frozen=True):
@@ -63,6 +94,9 @@ class Store(Protocol):
     def sessions(self, project: str, *, owner: str, limit: int) -> list[Session]:
         """Those with a prompt, most recently active first."""
 
+    def active_sessions(self, since: datetime) -> list[Session]:
+        """Of every project, those with a prompt, oldest first."""
+
     def unconsolidated(self) -> list[Session]: ...
 
     def events(self, project: str, session: str) -> list[Event]:
@@ -77,7 +111,44 @@ class Store(Protocol):
     def memory(self, memory: str) -> Memory | None: ...
 
     def curated_memories(self, project: str, at: datetime, limit: int) -> list[Memory]:
-        """Live memories other than session pages: pinned first, then by importance, then newest."""
+        """Live memories other than session pages: pinned first, stale last, by importance, then newest."""
+
+    def memories(self, project: str) -> Iterator[Memory]:
+        """All of them, whatever their status."""
+
+    def cued(self, project: str | None, cues: Sequence[str], at: datetime, limit: int) -> list[Memory]:
+        """Live memories with any of the cues, newest first. Without a project, from all."""
+
+    def activity(self, memories: Sequence[str]) -> dict[str, Activity]: ...
+
+    def repeats(self, memory: str) -> list[Repeat]:
+        """Oldest first."""
+
+    def versions(self, memory: str) -> list[Version]:
+        """Oldest first. Of a generated session page, only the last and those that snapshots hold."""
+
+    def snapshots(self) -> dict[str, datetime]:
+        """Oldest first."""
+
+    def changed_since(self, snapshot: str) -> dict[str, Memory | None]:
+        """The memories written since, each as it stood then; None for a new one."""
+
+    def commit_events(self, commit: str) -> list[Event]:
+        """Those that made a git commit whose hash starts with the same seven digits."""
+
+    def session_commits(self, project: str, session: str) -> list[Event]:
+        """Its events that made a git commit, oldest first."""
+
+    def working_days(self, project: str) -> list[date]:
+        """Those on which a session was last active, in order."""
+
+    def jobs(self) -> dict[str, JobState]: ...
+
+    def llm_spending(self, day: date) -> dict[str, int]:
+        """Tokens by use."""
+
+    def drop_output(self, before: datetime) -> int:
+        """Erase the raw output of the tool calls that were stored before then, and say of how many."""
 
     def corpus(self, project: str) -> AbstractContextManager["Corpus"]:
         """With every write that was acknowledged before the call."""
@@ -85,7 +156,8 @@ class Store(Protocol):
     def edges(self, memories: Sequence[str]) -> list[Edge]:
         """The links from and to these memories."""
 
-    def uses(self, memories: Sequence[str]) -> dict[str, int]: ...
+    def broken_links(self, project: str) -> list[tuple[str, str]]:
+        """Each a memory, and the name in it that leads nowhere."""
 
     def unembedded(self, space: str, tier: int, limit: int) -> Unembedded | None:
         """The next passages that wait for a vector, less those whose text has one already. None if none wait."""
@@ -107,6 +179,9 @@ class Store(Protocol):
     def check_writable(self) -> None:
         """Raise Unavailable if a commit would fail."""
 
+    def take_in_edits(self) -> None:
+        """Return once what people have saved in the wiki by hand is stored."""
+
     def maintain(self) -> None:
         """Do the work that follows commits. Called often, from one thread."""
 
@@ -121,3 +196,18 @@ def retrying(attempt: Callable[[], T]) -> T:
         except Conflict:
             continue
     return attempt()
+
+
+def commit_each(store: Store, memories: Iterable[Memory], actor: Actor) -> dict[str, str]:
+    """In batches, between which hooks get their turn. Returns those that could not be written, each with why."""
+    waiting, refused = list(memories), {}
+    for start in range(0, len(waiting), _BATCH):
+        try:
+            store.commit(waiting[start : start + _BATCH], actor)
+        except (Conflict, Invalid):
+            for memory in waiting[start : start + _BATCH]:
+                try:
+                    store.commit([memory], actor)
+                except (Conflict, Invalid) as error:
+                    refused[memory.id] = str(error)
+    return refused

@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from afterword.files import decode
 from afterword.model.errors import Invalid
 from afterword.model.event import now
+from afterword.model.memory import PERSON
 from afterword.model.project import Project
 from afterword.store import page as pages
 from afterword.store.local.entries import Journaled, PageChange, after_change, file_hash
@@ -111,7 +112,7 @@ class EditScanner:
             found=found,
             redacted=page != text,
         )
-        after_change(before, change, now())  # Raises if the page cannot be understood.
+        after_change(before, change, now(), PERSON)  # Raises if the page cannot be understood.
         if not project:
             self._commit([Project(change.project, folder)])
         return change

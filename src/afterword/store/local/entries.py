@@ -8,10 +8,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from afterword.model.event import Event
-from afterword.model.memory import Actor, Memory, Status, Use
+from afterword.model.memory import Actor, Memory, Origin, Repeat, Status, Use
 from afterword.model.project import Alias, Project
-from afterword.model.session import Briefing, Claim, Consolidation, Hinting
+from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
 from afterword.model.text import headline
+from afterword.model.upkeep import JobRun, Snapshot, Spending
 from afterword.store import page as pages
 
 WIKI = "wiki"
@@ -40,7 +41,23 @@ class PagesSynced(Struct, frozen=True, tag="synced", tag_field="record"):
     pages: dict[str, str]
 
 
-Journaled = Event | PageChange | PagesSynced | Project | Alias | Briefing | Hinting | Claim | Consolidation | Use
+Journaled = (
+    Event
+    | PageChange
+    | PagesSynced
+    | Project
+    | Alias
+    | Briefing
+    | Hinting
+    | Claim
+    | Consolidation
+    | Use
+    | Repeat
+    | Enrichment
+    | JobRun
+    | Spending
+    | Snapshot
+)
 
 
 class Entry(Struct, frozen=True):
@@ -73,7 +90,7 @@ def file_hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def after_change(before: PageState | None, change: PageChange, at: datetime) -> PageState:
+def after_change(before: PageState | None, change: PageChange, at: datetime, by: Actor) -> PageState:
     blank = Memory(
         id=change.id,
         project=change.project,
@@ -93,6 +110,8 @@ def after_change(before: PageState | None, change: PageChange, at: datetime) -> 
         if before is None or before.page != change.page:
             memory = replace(memory, edited_by_hand=True)
         return PageState(memory=memory, page=change.page, on_disk=change.found, redacted=change.redacted)
+    if before and by.origin is Origin.PERSON and memory.text != before.memory.text:
+        memory = replace(memory, edited_by_hand=True)
     unsynced = (*(before.unsynced if before else ()), file_hash(change.page.encode()))
     return PageState(memory=memory, page=change.page, on_disk=before.on_disk if before else "", unsynced=unsynced)
 

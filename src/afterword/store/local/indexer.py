@@ -7,14 +7,16 @@ import apsw
 import msgspec
 from msgspec.structs import replace
 
-from afterword.model.errors import Conflict, NotFound
+from afterword.model.commits import commit_of
+from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.event import REDELIVERY_WINDOW, Event
-from afterword.model.memory import LIVE, MemoryType, Use
+from afterword.model.memory import Repeat, Use
 from afterword.model.project import Alias, Project
 from afterword.model.session import (
     Briefing,
     Claim,
     Consolidation,
+    Enrichment,
     Hinting,
     Session,
     after_briefing,
@@ -23,10 +25,13 @@ from afterword.model.session import (
     after_hinting,
 )
 from afterword.model.text import slug
+from afterword.model.upkeep import JobRun, Snapshot, Spending
 from afterword.store.local.entries import Entry, PageChange, PagesSynced, PageState, after_change
 from afterword.store.local.journal import Journal, Position
+from afterword.store.local.memory_rows import MemoryRows
 from afterword.store.local.search_rows import SearchRows
 
+COMMIT_PREFIX = 7
 encode = msgspec.json.Encoder().encode
 decode_event = msgspec.json.Decoder(Event).decode
 decode_page = msgspec.json.Decoder(PageState).decode
@@ -40,6 +45,7 @@ class Indexer:
         self._run = connection.execute
         self._connection = connection
         self._search = SearchRows(connection)
+        self._memories = MemoryRows(connection)
 
     @property
     def position(self) -> Position:
@@ -61,7 +67,7 @@ class Indexer:
     def _replay(self, entry: Entry) -> bool:
         try:
             self.apply(entry)
-        except (Conflict, NotFound):  # It built on a damaged line.
+        except (Conflict, Invalid, NotFound):  # It built on a damaged line.
             return False
         return True
 
@@ -71,7 +77,7 @@ class Indexer:
             case Event():
                 return self._add_event(record, entry)
             case PageChange():
-                self._save_page(record, entry.time)
+                self._save_page(record, entry)
             case PagesSynced():
                 self._mark_synced(record)
             case Project():
@@ -85,12 +91,23 @@ class Indexer:
             case Hinting():
                 self._save_session(after_hinting(self._session(record.project, record.session), record))
             case Use():
-                sql = "INSERT INTO uses VALUES (?, 1) ON CONFLICT DO UPDATE SET count = count + 1"
-                self._run(sql, (record.memory,))
+                self._memories.count_read(record, entry.time)
+            case Repeat():
+                return self._memories.count_repeat(record, entry.time)
             case Claim():
                 self._claim(record, entry.time)
             case Consolidation():
                 self._save_session(replace(self._session(record.project, record.session), consolidated=record.events))
+            case Enrichment():
+                self._save_session(replace(self._session(record.project, record.session), enriched=record.events))
+            case JobRun():
+                sql = "INSERT INTO jobs VALUES (?1, ?2, ?2, ?3) ON CONFLICT DO UPDATE SET last = ?2, outcome = ?3"
+                self._run(sql, (record.name, entry.time.timestamp(), record.outcome))
+            case Spending():
+                sql = "INSERT INTO spending VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET tokens = tokens + ?3"
+                self._run(sql, (entry.time.date().isoformat(), record.use, record.tokens))
+            case Snapshot():
+                self._memories.add_snapshot(record, entry.time)
             case _:
                 assert_never(record)
         return True
@@ -124,11 +141,12 @@ class Indexer:
         ):
             return False
         number = self._value(
-            "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?) RETURNING number",
+            "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) RETURNING number",
             event.id,
             event.project,
             event.session,
             moment,
+            entry.time.timestamp(),
             event.fingerprint or None,
             encode(event),
         )
@@ -136,6 +154,9 @@ class Indexer:
             return False
         for path in event.files:
             self._run("INSERT OR IGNORE INTO event_files VALUES (?, ?, ?, ?)", (event.project, path, moment, number))
+        if commit := commit_of(event):
+            row = (number, commit[:COMMIT_PREFIX], event.project, event.session)
+            self._run("INSERT INTO commits VALUES (?, ?, ?, ?)", row)
         before = self._find_session(event.project, event.session)
         self._save_session(session := after_event(before, event, owner=entry.actor.user, stored=entry.time))
         self._search.add_event(number, event, session_used_tools=session.used_tools)
@@ -178,25 +199,9 @@ class Indexer:
                 data = encode(replace(state, on_disk=written, unsynced=()))
                 self._run("UPDATE memories SET unsynced = 0, data = ? WHERE id = ?", (data, memory))
 
-    def _save_page(self, change: PageChange, at: datetime) -> None:
+    def _save_page(self, change: PageChange, entry: Entry) -> None:
         before = self.page(change.id)
-        state = after_change(before, change, at)
-        memory = state.memory
-        live = memory.status in LIVE
-        self._value(
-            "INSERT OR REPLACE INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            memory.id,
-            memory.project,
-            state.path,
-            state.expected,
-            bool(state.unsynced),
-            state.redacted,
-            live,
-            memory.type is not MemoryType.SESSION,
-            memory.pinned,
-            memory.importance,
-            memory.created.timestamp(),
-            memory.expires.timestamp() if memory.expires else None,
-            encode(state),
-        )
-        self._search.add_version(memory, before.memory if before else None, at)
+        state = after_change(before, change, entry.time, entry.actor)
+        old = before.memory if before else None
+        self._memories.save(state, old, entry.time, entry.actor)
+        self._search.add_version(state.memory, old, entry.time, entry.actor)

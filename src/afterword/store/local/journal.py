@@ -1,15 +1,16 @@
-"""The truth about what happened: append-only JSONL, in segments."""
+"""The truth about what happened: JSONL in segments, appended to and only ever rewritten to drop raw output."""
 
 import fcntl
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from afterword.files import sync
+from afterword.files import sync, write_atomically
 from afterword.store.local.entries import Entry
 
 SEGMENT_BYTES = 16 * 1024 * 1024
@@ -33,9 +34,7 @@ class Journal:
     def append(self, entries: Sequence[Entry]) -> Position:
         """Return once the entries are on disk. After an error, none of them is in the journal."""
         if self.end.offset >= SEGMENT_BYTES:
-            full = self._descriptor
-            self._open(self.end.segment + 1)
-            os.close(full)
+            self.start_segment()
         data = _ENCODER.encode_lines(entries)
         try:
             written = 0
@@ -48,6 +47,32 @@ class Journal:
             raise
         self.end = Position(self.end.segment, self.end.offset + len(data))
         return self.end
+
+    def start_segment(self) -> None:
+        full = self._descriptor
+        self._open(self.end.segment + 1)
+        os.close(full)
+
+    def rewrite(self, segment: int, change: Callable[[Entry], Entry]) -> None:
+        """Of a closed segment, atomically. Lines that stay the same, and damaged ones, keep their bytes."""
+        assert segment < self.end.segment
+        old = self.path(segment).read_bytes()
+        lines = old.split(b"\n")
+        for number, line in enumerate(lines):
+            with suppress(ValueError):
+                if (changed := change(entry := _DECODER.decode(line))) != entry:
+                    lines[number] = _ENCODER.encode(changed)
+        if (new := b"\n".join(lines)) != old:
+            write_atomically(self.path(segment), new)
+
+    def first_times(self, after: int) -> dict[int, datetime]:
+        """When each later segment began. An empty one has not."""
+        times = {}
+        for segment in filter(after.__lt__, self._segments()):
+            entry, position = next(((e, at) for e, at in self.read(Position(segment, 0)) if e), (None, self.end))
+            if entry and position.segment == segment:
+                times[segment] = entry.time
+        return times
 
     def read(self, start: Position) -> Iterator[tuple[Entry | None, Position]]:
         """Each entry from `start` on, None for a damaged line, with the position where it starts."""

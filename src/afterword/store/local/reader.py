@@ -1,15 +1,20 @@
 """The local store's reads. All come from the index."""
 
-from datetime import datetime
+import json
+from collections.abc import Iterator, Sequence
+from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 from afterword.model.event import Event
-from afterword.model.memory import Memory
+from afterword.model.fading import Activity
+from afterword.model.memory import Memory, Origin, Repeat
 from afterword.model.project import Project
 from afterword.model.session import Session
 from afterword.store.local.database import Database, Row
 from afterword.store.local.entries import PageState
-from afterword.store.local.indexer import decode_event, decode_page, decode_session
+from afterword.store.local.indexer import COMMIT_PREFIX, decode_event, decode_page, decode_session
+from afterword.store.local.search_rows import MOVED, decode_memory
+from afterword.store.protocol import JobState, Version
 
 
 class KnownFile(NamedTuple):
@@ -55,6 +60,11 @@ class Reader:
         sql = "SELECT data FROM sessions WHERE project = ? AND prompted AND owner = ? ORDER BY last_active DESC LIMIT ?"
         return [decode_session(data) for data in self._column(sql, project, owner, limit)]
 
+    def active_sessions(self, since: datetime) -> list[Session]:
+        sql = """SELECT data FROM sessions WHERE project IN (SELECT id FROM projects) AND prompted AND last_active >= ?
+                 ORDER BY last_active"""
+        return [decode_session(data) for data in self._column(sql, since.timestamp())]
+
     def unconsolidated(self) -> list[Session]:
         return [decode_session(data) for data in self._column("SELECT data FROM sessions WHERE unconsolidated")]
 
@@ -75,8 +85,64 @@ class Reader:
 
     def curated_memories(self, project: str, at: datetime, limit: int) -> list[Memory]:
         sql = """SELECT data FROM memories WHERE project = ? AND live AND curated AND (expires IS NULL OR expires > ?)
-                 ORDER BY pinned DESC, importance DESC, created DESC, number DESC LIMIT ?"""
+                 ORDER BY pinned DESC, fresh DESC, importance DESC, created DESC, number DESC LIMIT ?"""
         return [decode_page(data).memory for data in self._column(sql, project, at.timestamp(), limit)]
+
+    def memories(self, project: str) -> Iterator[Memory]:
+        sql, last = "SELECT id, data FROM memories WHERE +project = ? AND id > ? ORDER BY id LIMIT 1000", ""
+        while rows := self._rows(sql, project, last):
+            last = rows[-1][0]
+            yield from (decode_page(data).memory for _, data in rows)
+
+    def cued(self, project: str | None, cues: Sequence[str], at: datetime, limit: int) -> list[Memory]:
+        sql = f"""SELECT data FROM memories WHERE (expires IS NULL OR expires > ?2) AND id IN (
+                      SELECT memory FROM cues WHERE cue IN (SELECT value FROM json_each(?1))
+                      AND {"project = ?3" if project else "?3 IS NULL"} LIMIT 5000
+                  ) ORDER BY created DESC, number DESC LIMIT ?4"""
+        return [decode_page(row).memory for row in self._column(sql, json.dumps(cues), at.timestamp(), project, limit)]
+
+    def activity(self, memories: Sequence[str]) -> dict[str, Activity]:
+        rows = self._rows(
+            "SELECT * FROM activity WHERE memory IN (SELECT value FROM json_each(?))", json.dumps(memories)
+        )
+        return {id: Activity(_moment(at), reads, repeats, bool(faded)) for id, at, reads, repeats, faded in rows}
+
+    def repeats(self, memory: str) -> list[Repeat]:
+        return [Repeat(*row) for row in self._rows("SELECT * FROM repeats WHERE memory = ? ORDER BY rowid", memory)]
+
+    def versions(self, memory: str) -> list[Version]:
+        sql = "SELECT since, author, data FROM versions WHERE id = ? AND status != ? ORDER BY number"
+        rows = self._rows(sql, memory, MOVED)
+        return [Version(_moment(since), Origin(by), decode_memory(data)) for since, by, data in rows]
+
+    def snapshots(self) -> dict[str, datetime]:
+        return {name: _moment(at) for name, at in self._rows("SELECT name, time FROM snapshots ORDER BY rowid")}
+
+    def changed_since(self, snapshot: str) -> dict[str, Memory | None]:
+        sql = """WITH mark AS (SELECT version FROM snapshots WHERE name = ?)
+                 SELECT id, (SELECT data FROM versions AS old, mark WHERE old.id = new.id AND old.number <= version
+                             ORDER BY old.number DESC LIMIT 1)
+                 FROM versions AS new, mark WHERE number > version GROUP BY id"""
+        return {id: data and decode_memory(data) for id, data in self._rows(sql, snapshot)}
+
+    def commit_events(self, commit: str) -> list[Event]:
+        sql = "SELECT data FROM commits JOIN events ON number = event WHERE prefix = ? ORDER BY number"
+        return [decode_event(data) for data in self._column(sql, commit[:COMMIT_PREFIX])]
+
+    def session_commits(self, project: str, session: str) -> list[Event]:
+        sql = "SELECT data FROM commits AS c JOIN events ON number = event WHERE c.project = ? AND c.session = ?"
+        return sorted(map(decode_event, self._column(sql, project, session)), key=lambda event: event.time)
+
+    def working_days(self, project: str) -> list[date]:
+        sql = "SELECT DISTINCT date(last_active, 'unixepoch') FROM sessions WHERE project = ? AND prompted ORDER BY 1"
+        return [date.fromisoformat(day) for day in self._column(sql, project)]
+
+    def jobs(self) -> dict[str, JobState]:
+        rows = self._rows("SELECT * FROM jobs")
+        return {name: JobState(_moment(first), _moment(last), outcome) for name, first, last, outcome in rows}
+
+    def llm_spending(self, day: date) -> dict[str, int]:
+        return dict(self._rows("SELECT use, tokens FROM spending WHERE day = ?", day.isoformat()))
 
     def page(self, memory: str) -> PageState | None:
         rows = self._column("SELECT data FROM memories WHERE id = ?", memory)
@@ -89,3 +155,7 @@ class Reader:
         """By path in the wiki."""
         rows = self._rows("SELECT path, id, expected, redacted FROM memories WHERE expected != ''")
         return {path: KnownFile(*rest) for path, *rest in rows}
+
+
+def _moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)

@@ -1,12 +1,17 @@
 """The index's tables."""
 
 # Raise it with any change to the schema or to how rows are derived. An index of another version is rebuilt.
-VERSION = 3
+VERSION = 4
 
 SCHEMA = """
 -- `build` tells this index from the one that it replaced.
 CREATE TABLE position (segment INTEGER NOT NULL, offset INTEGER NOT NULL, build TEXT NOT NULL);
 INSERT INTO position VALUES (0, 0, hex(randomblob(8)));
+-- The last segment, and the last event, that are known to hold no raw output.
+CREATE TABLE pruned (segment INTEGER NOT NULL, event INTEGER NOT NULL);
+INSERT INTO pruned VALUES (0, 0);
+CREATE TABLE jobs (name TEXT PRIMARY KEY, first REAL NOT NULL, last REAL NOT NULL, outcome TEXT NOT NULL);
+CREATE TABLE spending (day TEXT NOT NULL, use TEXT NOT NULL, tokens INTEGER NOT NULL, PRIMARY KEY (day, use));
 CREATE TABLE damage (segment INTEGER NOT NULL, offset INTEGER NOT NULL);
 
 CREATE TABLE projects (
@@ -23,7 +28,7 @@ CREATE INDEX sessions_unconsolidated ON sessions (project) WHERE unconsolidated;
 
 CREATE TABLE events (
     number INTEGER PRIMARY KEY, id TEXT NOT NULL, project TEXT NOT NULL, session TEXT NOT NULL, time REAL NOT NULL,
-    fingerprint TEXT, data BLOB NOT NULL, UNIQUE (id, project)
+    stored REAL NOT NULL, fingerprint TEXT, data BLOB NOT NULL, UNIQUE (id, project)
 );
 CREATE INDEX events_in_session ON events (project, session, time);
 CREATE INDEX events_by_fingerprint ON events (fingerprint) WHERE fingerprint IS NOT NULL;
@@ -31,25 +36,36 @@ CREATE TABLE event_files (
     project TEXT NOT NULL, path TEXT NOT NULL, time REAL NOT NULL, event INTEGER NOT NULL,
     PRIMARY KEY (project, path, time, event)
 ) WITHOUT ROWID;
+CREATE TABLE commits (event INTEGER PRIMARY KEY, prefix TEXT NOT NULL, project TEXT NOT NULL, session TEXT NOT NULL);
+CREATE INDEX commits_by_prefix ON commits (prefix);
+CREATE INDEX commits_in_session ON commits (project, session);
 
 CREATE TABLE memories (
     number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, project TEXT NOT NULL, path TEXT NOT NULL,
     expected TEXT NOT NULL, unsynced INTEGER NOT NULL, redacted INTEGER NOT NULL, live INTEGER NOT NULL,
-    curated INTEGER NOT NULL, pinned INTEGER NOT NULL, importance REAL NOT NULL, created REAL NOT NULL, expires REAL,
-    data BLOB NOT NULL
+    curated INTEGER NOT NULL, fresh INTEGER NOT NULL, pinned INTEGER NOT NULL, importance REAL NOT NULL,
+    created REAL NOT NULL, expires REAL, data BLOB NOT NULL
 );
-CREATE INDEX memories_for_briefs ON memories (project, pinned, importance, created) WHERE live AND curated;
+CREATE INDEX memories_for_briefs ON memories (project, pinned, fresh, importance, created) WHERE live AND curated;
 CREATE INDEX memories_unsynced ON memories (id) WHERE unsynced;
-CREATE TABLE uses (memory TEXT PRIMARY KEY, count INTEGER NOT NULL);
+CREATE TABLE activity (
+    memory TEXT PRIMARY KEY, touched REAL NOT NULL, reads INTEGER NOT NULL, repeats INTEGER NOT NULL,
+    has_faded INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE repeats (memory TEXT, occasion TEXT, event TEXT NOT NULL, UNIQUE (memory, occasion));
+-- Only live memories have cues.
+CREATE TABLE cues (cue TEXT, project TEXT, memory TEXT, PRIMARY KEY (cue, project, memory)) WITHOUT ROWID;
 
 -- What each memory has said, for searches as of an earlier time. Numbers here and in passages are never used again.
 CREATE TABLE versions (
     number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL, project INTEGER NOT NULL, since REAL NOT NULL,
     expires REAL, status TEXT NOT NULL, importance REAL NOT NULL, confidence REAL NOT NULL,
-    is_generated INTEGER NOT NULL, data BLOB NOT NULL
+    is_generated INTEGER NOT NULL, author TEXT NOT NULL, data BLOB NOT NULL
 );
 CREATE INDEX versions_in_project ON versions (project);
-CREATE INDEX versions_generated ON versions (id) WHERE is_generated;
+CREATE INDEX versions_by_id ON versions (id);
+-- `version` is the last that there was.
+CREATE TABLE snapshots (name TEXT PRIMARY KEY, time REAL NOT NULL, version INTEGER NOT NULL);
 
 -- A link names its target by id, title or file name, and may do so before the target exists.
 CREATE TABLE names (project TEXT NOT NULL, name TEXT NOT NULL, memory TEXT NOT NULL);
@@ -66,7 +82,7 @@ CREATE TABLE passages (
     length INTEGER NOT NULL, time REAL NOT NULL, tier INTEGER, hash INTEGER
 );
 CREATE INDEX passages_in_project ON passages (project);
-CREATE INDEX passages_of_versions ON passages (source) WHERE source < 0;
+CREATE INDEX passages_by_source ON passages (source);
 CREATE INDEX passages_by_tier ON passages (tier) WHERE tier IS NOT NULL;
 
 -- It holds finished terms, and is asked only for their postings. No query is ever parsed as FTS5 syntax.

@@ -1,6 +1,7 @@
 """The index's rows for search: passages, their terms, the versions of memories, and the links between those."""
 
 import hashlib
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import PurePosixPath
 from typing import Any
@@ -10,12 +11,12 @@ import msgspec
 
 from afterword.model import passages
 from afterword.model.event import Event, Kind
-from afterword.model.memory import Memory
+from afterword.model.memory import Actor, Memory
 from afterword.model.terms import index_terms
 
 decode_memory = msgspec.json.Decoder(Memory).decode
 # In a project that a memory has left.
-_MOVED = "moved"
+MOVED = "moved"
 
 
 def project_prefix(project: int) -> str:
@@ -28,21 +29,21 @@ class SearchRows:
         self._run = connection.execute
 
     def add_event(self, number: int, event: Event, *, session_used_tools: bool) -> None:
-        self._add_passages(
-            number, event, event.kind, event.agent, event.time, " ".join(event.files), session_used_tools
-        )
+        self._add_passages(number, event, event.agent, session_used_tools)
 
-    def add_version(self, memory: Memory, before: Memory | None, at: datetime) -> None:
+    def shorten_event(self, number: int, event: Event) -> None:
+        """Its passages keep their numbers, and so their place among their neighbours."""
+        self._add_passages(number, event, event.agent, True, reusing=self._erase_passages(number))
+
+    def add_version(self, memory: Memory, before: Memory | None, at: datetime, by: Actor) -> None:
         if before and passages.is_generated(before):
             self._erase_versions(before.id)  # Its events are its history.
         if before and before.project != memory.project:
-            self._insert_version(before, at, _MOVED)
-        number = self._insert_version(memory, at if before else min(at, memory.created), memory.status)
+            self._insert_version(before, at, MOVED, by)
+        number = self._insert_version(memory, at if before else min(at, memory.created), memory.status, by)
         sql = "SELECT agent FROM sessions WHERE id = ? AND project = ?"
         agent = self._run(sql, (memory.session, memory.project)).get or ""
-        own_title = "" if memory.text.lstrip("# ").startswith(memory.title.rstrip("…")) else memory.title
-        labels = " ".join([own_title, memory.key or "", *(anchor.file for anchor in memory.anchors)])
-        self._add_passages(-number, memory, memory.type, agent, memory.created, labels, False)
+        self._add_passages(-number, memory, agent, False)
 
         self._run("DELETE FROM names WHERE memory = ?; DELETE FROM links WHERE memory = ?", (memory.id, memory.id))
         if not passages.is_generated(memory):
@@ -56,7 +57,7 @@ class SearchRows:
     def _project(self, id: str) -> int:
         return int(self._run("SELECT number FROM projects WHERE id = ?", (id,)).get or 0)
 
-    def _insert_version(self, memory: Memory, since: datetime, status: str) -> int:
+    def _insert_version(self, memory: Memory, since: datetime, status: str, by: Actor) -> int:
         row = (
             memory.id,
             self._project(memory.project),
@@ -66,31 +67,41 @@ class SearchRows:
             memory.importance,
             memory.confidence,
             passages.is_generated(memory),
+            by.origin,
             msgspec.json.encode(memory),
         )
-        return int(self._run("INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number", row).get)
+        sql = "INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number"
+        return int(self._run(sql, row).get)
 
     def _erase_versions(self, memory: str) -> None:
-        sql = "DELETE FROM versions WHERE id = ? AND is_generated RETURNING number"
+        """Except one that a snapshot holds."""
+        sql = """DELETE FROM versions WHERE id = ? AND is_generated
+                 AND number > (SELECT coalesce(max(version), 0) FROM snapshots) RETURNING number"""
         versions: list[Any] = self._run(sql, (memory,)).fetchall()
         for (version,) in versions:
-            sql = "DELETE FROM passages WHERE source = ? AND source < 0 RETURNING number"
-            for (passage,) in self._run(sql, (-version,)).fetchall():
-                self._run("DELETE FROM words WHERE rowid = ?", (passage,))
+            self._erase_passages(-version)
+
+    def _erase_passages(self, source: int) -> list[int]:
+        rows: list[Any] = self._run("DELETE FROM passages WHERE source = ? RETURNING number", (source,)).fetchall()
+        for row in rows:
+            self._run("DELETE FROM words WHERE rowid = ?", row)
+        return sorted(number for (number,) in rows)
 
     def _add_passages(
-        self, source: int, item: Memory | Event, kind: str, agent: str, time: datetime, labels: str, used_tools: bool
+        self, source: int, item: Memory | Event, agent: str, used_tools: bool, reusing: Sequence[int] = ()
     ) -> None:
         if isinstance(item, Event) and not (item.text or item.kind is Kind.TOOL):
             return
         project, text = self._project(item.project), passages.body(item)
-        prefix = project_prefix(project)
+        prefix, labels = project_prefix(project), _labels(item)
+        kind, time = (item.type, item.created) if isinstance(item, Memory) else (item.kind, item.time)
         for position, (start, stop) in enumerate(passages.spans(text)):
             is_labelled = position == 0 and labels.strip() and labels not in text
             terms = index_terms(f"{text[start:stop]} {labels}" if is_labelled else text[start:stop])
             tier = passages.tier(item, position, session_used_tools=used_tools)
             digest = _hash(passages.text_to_embed(item, start, stop)) if tier else None
             row = (
+                reusing[position] if position < len(reusing) else None,
                 project,
                 source,
                 start,
@@ -104,10 +115,18 @@ class SearchRows:
                 digest,
             )
             number = self._run(
-                "INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number", row
+                "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number", row
             ).get
             if terms:
                 self._run("INSERT INTO words (rowid, terms) VALUES (?, ?)", (number, prefix + f" {prefix}".join(terms)))
+
+
+def _labels(item: Memory | Event) -> str:
+    """What it is found by, beside its text."""
+    if isinstance(item, Event):
+        return " ".join(item.files)
+    own_title = "" if item.text.lstrip("# ").startswith(item.title.rstrip("…")) else item.title
+    return " ".join([own_title, item.key or "", *(f"{each.file} {each.symbol}".strip() for each in item.anchors)])
 
 
 def _hash(text: str) -> int:

@@ -52,10 +52,11 @@ class Searching(Reader):
         rows = self._rows(_EDGES, json.dumps(memories))
         return [Edge(source, LinkType(kind), target) for source, kind, target in rows if source != target]
 
-    def uses(self, memories: Sequence[str]) -> dict[str, int]:
-        return dict(
-            self._rows("SELECT * FROM uses WHERE memory IN (SELECT value FROM json_each(?))", json.dumps(memories))
-        )
+    def broken_links(self, project: str) -> list[tuple[str, str]]:
+        sql = """SELECT memory, name FROM links WHERE project = ?1
+                 AND NOT EXISTS (SELECT 1 FROM names WHERE names.project = ?1 AND names.name = links.name)
+                 AND name NOT IN (SELECT id FROM memories)"""
+        return [(memory, name) for memory, name in self._rows(sql, project)]
 
     def unembedded(self, space: str, tier: int, limit: int) -> Unembedded | None:
         build, done = self._build(), self._vector_file.progress(space).get(tier, 0)
@@ -83,6 +84,10 @@ class Searching(Reader):
 
     def spend(self, day: date, tokens: int) -> int:
         return self._vector_file.spend(day, tokens)
+
+    def _forget_corpora(self) -> None:
+        with self._choosing:
+            self._corpora.clear()
 
     def _build(self) -> str:
         return self._column("SELECT build FROM position")[0]

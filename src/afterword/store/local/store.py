@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 
 import apsw
 
@@ -20,6 +21,7 @@ from afterword.store.local.database import Database, remove
 from afterword.store.local.entries import Entry, Journaled, PageChange, PagesSynced
 from afterword.store.local.indexer import Indexer
 from afterword.store.local.journal import Journal
+from afterword.store.local.pruning import prune_index, prune_journal
 from afterword.store.local.schema import SCHEMA, VERSION
 from afterword.store.local.searching import Searching
 from afterword.store.local.wiki import Wiki
@@ -51,7 +53,8 @@ class LocalStore(Searching):
         super().__init__(Database(home.index / "index.db", SCHEMA, version=VERSION), home.index / "vectors.db")
         try:
             indexer = Indexer(self._database.writer)
-            if indexer.position > self._journal.end:  # The journal was restored from a backup.
+            # The journal was restored from a backup; or the index stops in a segment that may have been pruned since.
+            if indexer.position > self._journal.end or 0 < indexer.position.segment < self._journal.end.segment:
                 self._rebuild_index()
             else:
                 indexer.catch_up(self._journal)
@@ -87,8 +90,18 @@ class LocalStore(Searching):
             # An entry that changes nothing shows whether the cause has gone.
             self._commit([PagesSynced({})], SERVER)
 
+    def take_in_edits(self) -> None:
+        self._wiki.maintain(force=True)
+
     def maintain(self) -> None:
         self._wiki.maintain()
+
+    def drop_output(self, before: datetime) -> int:
+        self._check_journal()
+        prune_journal(self._journal, self._database, self._writing, before)
+        if count := prune_index(self._database, self._writing, before):
+            self._forget_corpora()
+        return count
 
     def reindex(self) -> None:
         with self._writing:

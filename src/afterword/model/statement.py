@@ -1,0 +1,197 @@
+"""What a memory says, word by word: enough to tell a restatement from a different fact, and from its opposite.
+
+Words are not stemmed, because `users` and `user` may be two tables. A change here needs a new index version.
+"""
+
+import re
+import zlib
+from collections.abc import Iterable
+from enum import Enum
+from functools import lru_cache
+from typing import NamedTuple
+
+# A longer text is compared only as a whole.
+MAX_WORDS = 60
+_NOT = "not"
+_NEGATIONS = re.compile(r"not|no|never|cannot|dont|doesnt|isnt|(?:do|does|is|are|must|should|can|ca)n't")
+_COPULAS = frozenset(("is", "are", "be", "="))
+_EMPTY = _COPULAS | {"a", "an", "the", "please", "we", "our", "do", "does", "should", "must", "always", "just"}
+_LIGHT = frozenset(
+    """also as by currently everywhere for here in it its now of project purposes really remember repo still that this
+    throughout very with""".split()  # noqa: SIM905
+)
+_REASON_OPENERS = frozenset(("because", "since", "so", "as", "which", "otherwise", "—", "-"))
+_SPELLINGS = {
+    **dict.fromkeys(("uses", "using"), "use"),
+    **dict.fromkeys(("repository", "codebase"), "repo"),
+    "prefers": "prefer",
+    "runs": "run",
+    "has": "have",
+    "needs": "need",
+    "folder": "directory",
+    "db": "database",
+    "auth": "authentication",
+    "config": "configuration",
+    "docs": "documentation",
+}
+_NUMBER_WORDS = (
+    "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]+teen|(?:twen|thir|for|fif|six)ty"
+    "|(?:seven|eigh|nine)ty|hundred|thousand|million|half|once|twice|first|second|third|last"
+)
+_NUMBER = re.compile(rf"[$€£v+-]?\d\S*|{_NUMBER_WORDS}")
+# Each narrows or reverses what is said, as a negation does.
+_QUALIFIER = re.compile(
+    r"[a-z]+n't|without|avoid|stop|none|nor|neither|only|except|unless|until|if|but|rarely|was|were|formerly|used"
+    r"|old|new|legacy|staging|production|prod|dev|development|test|local|locally|(?:mon|tues|wednes|thurs|fri)days?"
+)
+# To choose one of a line is to turn down the others.
+_RIVALS = """
+package-manager npm pnpm yarn bun
+python-installer pip uv poetry pipenv conda pdm
+indentation tabs spaces
+js-test-runner jest vitest mocha
+python-test-runner pytest unittest
+git-integration rebase merge
+build-tool maven gradle
+container-tool docker podman
+database postgres postgresql mysql mariadb sqlite mongodb
+spelling british american
+switch enabled disabled
+truth true false
+need required optional
+"""
+_FAMILY = {word: family for family, *words in map(str.split, _RIVALS.strip().splitlines()) for word in words}
+_ABOUT_A_CHOICE = re.compile(
+    r"use|prefer|not|instead|of|over|rather|than|from|now|on|in|this|repo|project|here|for|i|you|want|like|going|forward"
+    r"|future|only|ever|stop|and|to|switch|switched|everywhere|all|my|projects|remember|that|actually|as|package|packages"
+    r"|manager|management|installs?|installing|dependencies|indentation|indent|with|tests|testing|anymore|every|codebase"
+)
+_TURNED_DOWN = frozenset((_NOT, "of", "over", "than", "stop", "from"))
+_CHECKSUM_MASK = 2**48 - 1
+
+
+class Likeness(Enum):
+    DIFFERENT = 0
+    # They differ in light words, in where one phrase stands, or in a reason that the newer gives.
+    CLOSE = 1
+    SAME = 2
+
+
+class Statement(NamedTuple):
+    words: tuple[str, ...]
+    # Numbers, names, paths and negations: what a restatement must keep.
+    marks: tuple[str, ...]
+    # Where a value stands: in "the port is 80", at "80".
+    values: tuple[int, ...]
+
+    @property
+    def core(self) -> tuple[str, ...]:
+        return tuple(word for word in self.words if word not in _LIGHT)
+
+    @property
+    def gist(self) -> str:
+        """The same for any order of the same core words."""
+        return _label(sum(map(_checksum, self.core)))
+
+    def shorter_gists(self) -> list[str]:
+        """Those of the statements that this one could restate: itself, and itself without its reason."""
+        return [each.gist for each in (self, *self.without_reason())]
+
+    def without_reason(self) -> list["Statement"]:
+        starts = [at for at, word in enumerate(self.words[:MAX_WORDS]) if word in _REASON_OPENERS and at > 1]
+        return [self._replace(words=self.words[:at]) for at in starts]
+
+    @property
+    def is_negative(self) -> bool:
+        return self.words.count(_NOT) % 2 == 1
+
+    def frames(self) -> list[str]:
+        """Two statements that share one differ only in a negation, or in one value."""
+        if not 1 < len(self.words) <= MAX_WORDS:
+            return []
+        blanked = [(*self.words[:at], _kind_of_value(self.words[at]), *self.words[at + 1 :]) for at in self.values]
+        frames = [tuple(word for word in self.words if word != _NOT), *([] if self.is_negative else blanked)]
+        return [_label(_checksum(" ".join(frame))) for frame in frames]
+
+    @property
+    def choice(self) -> tuple[str, str] | None:
+        """For a statement that only picks among rival tools: their family, and the one picked."""
+        rivals = [(at, word) for at, word in enumerate(self.words) if word in _FAMILY]
+        rest = (word for word in self.words if word not in _FAMILY)
+        if len({_FAMILY[word] for _, word in rivals}) != 1 or not all(map(_ABOUT_A_CHOICE.fullmatch, rest)):
+            return None
+        picked = [word for at, word in rivals if not self._is_turned_down(at)]
+        return (_FAMILY[picked[0]], picked[0]) if len(picked) == 1 else None
+
+    def _is_turned_down(self, at: int) -> bool:
+        before = [word for word in self.words[:at] if word not in ("use", "ever")]
+        return bool(before) and before[-1] in _TURNED_DOWN
+
+
+@lru_cache(maxsize=2048)
+def statement(text: str) -> Statement:
+    words: list[str] = []
+    marks, values = [], []
+    previous, has_copula = ".", False
+    for token in text.replace("’", "'").strip().rstrip(".!").split():
+        bare = token.strip("\"'`“”,;").rstrip(".:").rstrip("\"'`“”") or token
+        word = bare.lower() if bare.isalpha() and (bare[1:].islower() or bare in ("A", "I")) else bare
+        word = _NOT if _NEGATIONS.fullmatch(bare.lower()) else _SPELLINGS.get(word, word)
+        is_name = "`" in token or (not bare.islower() and previous[-1] not in ".!?:")
+        if is_name or word not in _EMPTY:
+            is_number = bool(_NUMBER.fullmatch(word))
+            is_mark = is_name or is_number or len(word) == 1 or not (word.isascii() and word.isalpha())
+            if is_mark or word == _NOT or word in _FAMILY or _QUALIFIER.fullmatch(word):
+                marks.append(word)
+            follows_copula = previous in _COPULAS and (is_mark or word in ("on", "off"))
+            if words and (word in _FAMILY or follows_copula or (is_number and (has_copula or len(words) > 2))):
+                values.append(len(words))
+            words.append(word)
+        previous, has_copula = token, has_copula or token in _COPULAS
+    return Statement(tuple(words), tuple(marks), tuple(values[-4:]))
+
+
+def likeness(older: Statement, newer: Statement) -> Likeness:
+    if older.words == newer.words:
+        return Likeness.SAME if older.words else Likeness.DIFFERENT
+    if len(newer.words) > MAX_WORDS or not agree_in_marks(older, newer):
+        return Likeness.DIFFERENT
+    for candidate in (newer, *newer.without_reason()):
+        ours, theirs = (set(each.words) & _LIGHT for each in (older, candidate))
+        # A light word may come or go, but "paid by" is not "paid for".
+        if (ours <= theirs or theirs <= ours) and _is_at_most_one_move(older.core, candidate.core):
+            return Likeness.CLOSE
+    return Likeness.DIFFERENT
+
+
+def jaccard(first: Iterable[str], second: Iterable[str]) -> float:
+    ours, theirs = set(first), set(second)
+    return len(ours & theirs) / max(len(ours | theirs), 1)
+
+
+def agree_in_marks(older: Statement, newer: Statement) -> bool:
+    """A name at the start of a sentence does not look like one, so the other text's view of a word counts too."""
+    marks = {*older.marks, *newer.marks}
+    return [word for word in older.words if word in marks] == [word for word in newer.words if word in marks]
+
+
+def _is_at_most_one_move(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
+    """One phrase has moved. Two that changed places around a third, as in "a calls b", say something else."""
+    if len(first) != len(second) or first == second:
+        return bool(first) and first == second
+    differing = [at for at, (ours, theirs) in enumerate(zip(first, second, strict=True)) if ours != theirs]
+    ours, theirs = (words[differing[0] : differing[-1] + 1] for words in (first, second))
+    return len(ours) > 2 and any(ours[cut:] + ours[:cut] == theirs for cut in range(1, len(ours)))
+
+
+def _kind_of_value(word: str) -> str:
+    return f"<{_FAMILY.get(word) or ('number' if _NUMBER.fullmatch(word) else 'name')}>"
+
+
+def _checksum(word: str) -> int:
+    data = word.encode(errors="replace")
+    return zlib.crc32(data) << 16 ^ zlib.adler32(data)
+
+
+def _label(checksum: int) -> str:
+    return f"{checksum & _CHECKSUM_MASK:x}"

@@ -1,0 +1,68 @@
+"""The index's rows for memories as they stand: their state, cues and counters, and snapshots of them."""
+
+from datetime import datetime
+
+import apsw
+import msgspec
+
+from afterword.model.cues import cues
+from afterword.model.errors import Invalid
+from afterword.model.memory import LIVE, SERVER, Actor, Memory, MemoryType, Repeat, Status, Use
+from afterword.model.upkeep import Snapshot
+from afterword.store.local.entries import PageState
+
+
+class MemoryRows:
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._run, self._run_each = connection.execute, connection.executemany
+
+    def save(self, state: PageState, old: Memory | None, at: datetime, by: Actor) -> None:
+        memory = state.memory
+        row = (
+            memory.id,
+            memory.project,
+            state.path,
+            state.expected,
+            bool(state.unsynced),
+            state.redacted,
+            memory.status in LIVE,
+            memory.type is not MemoryType.SESSION,
+            memory.status is Status.ACTIVE,
+            memory.pinned,
+            memory.importance,
+            memory.created.timestamp(),
+            memory.expires.timestamp() if memory.expires else None,
+            msgspec.json.encode(state),
+        )
+        self._run("INSERT OR REPLACE INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self._run_each("DELETE FROM cues WHERE cue = ? AND project = ? AND memory = ?", _cue_rows(old))
+        self._run_each("INSERT INTO cues VALUES (?, ?, ?)", _cue_rows(memory))
+        if old is None:
+            self._run("INSERT INTO activity VALUES (?, ?, 0, 0, 0)", (memory.id, at.timestamp()))
+            return
+        if memory.status is not old.status:
+            has_faded = by == SERVER and memory.status in (Status.STALE, Status.ARCHIVED)
+            self._run("UPDATE activity SET has_faded = ? WHERE memory = ?", (has_faded, memory.id))
+        is_revived = memory.status is not old.status and memory.status in LIVE and by != SERVER
+        is_revised = (memory.text, memory.pinned, memory.anchors) != (old.text, old.pinned, old.anchors)
+        if is_revived or (is_revised and (memory.status is Status.ACTIVE or by != SERVER)):
+            self._run("UPDATE activity SET touched = ? WHERE memory = ?", (at.timestamp(), memory.id))
+
+    def count_read(self, use: Use, at: datetime) -> None:
+        self._run("UPDATE activity SET reads = reads + 1, touched = ? WHERE memory = ?", (at.timestamp(), use.memory))
+
+    def count_repeat(self, repeat: Repeat, at: datetime) -> bool:
+        sql = "INSERT OR IGNORE INTO repeats VALUES (?, ?, ?) RETURNING 1"
+        if is_new := bool(self._run(sql, (repeat.memory, repeat.occasion, repeat.event)).get):
+            sql = "UPDATE activity SET repeats = repeats + 1, touched = ? WHERE memory = ?"
+            self._run(sql, (at.timestamp(), repeat.memory))
+        return is_new
+
+    def add_snapshot(self, snapshot: Snapshot, at: datetime) -> None:
+        sql = "INSERT OR IGNORE INTO snapshots SELECT ?, ?, coalesce(max(number), 0) FROM versions RETURNING 1"
+        if not self._run(sql, (snapshot.name, at.timestamp())).get:
+            raise Invalid(f"There is a snapshot named {snapshot.name!r} already.", fix="Choose another name.")
+
+
+def _cue_rows(memory: Memory | None) -> list[tuple[str, str, str]]:
+    return [(cue, memory.project, memory.id) for cue in cues(memory)] if memory and memory.status in LIVE else []
