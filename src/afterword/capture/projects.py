@@ -55,6 +55,14 @@ def named_project(store: Store, name_or_id: str) -> Project | None:
     return store.project(_name(name_or_id))
 
 
+def root_of(store: Store, project: str, checkout: Checkout | None) -> str:
+    """The checkout to hold the project's memories against: this one if it is the project's, else one that is known."""
+    if checkout and (own := find_project(store, checkout)) and own.id == project:
+        return checkout.root
+    paths = [key.removeprefix("path:") for key in store.aliases(project) if key.startswith("path:")]
+    return next(filter(os.path.isdir, paths), "")
+
+
 def unattached_namesake(store: Store, checkout: Checkout) -> Project | None:
     """One made over REST, or from a wiki folder that was copied in. A name alone is no proof, so it is not joined."""
     namesake = None if checkout.declared_name else store.project(_own_name(checkout))

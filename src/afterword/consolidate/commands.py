@@ -95,7 +95,8 @@ class CommandLog:
             ]
             self._passed(event, targets + [_target(call) for call in scripts])
         if any(call.words[:2] == ("git", "commit") for call in doing):
-            self.commits += [line for line in event.text.splitlines() if line.startswith("[")][:1]
+            reported = [line for line in event.text.splitlines() if line.startswith("[")]
+            self.commits += reported[:1] or filter(None, [event.commit])
         return [path for call in doing for path in call.reverted_files]
 
     def context(self) -> str:

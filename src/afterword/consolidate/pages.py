@@ -2,17 +2,17 @@
 
 import logging
 
-from msgspec.structs import replace
-
 from afterword import agents
 from afterword.consolidate.outline import outline, render
 from afterword.consolidate.summary import Summary
 from afterword.model.errors import Invalid
-from afterword.model.memory import MAX_TEXT, SERVER, Memory, MemoryType, Origin, Scope, Status
+from afterword.model.memory import LIVE, MAX_TEXT, SERVER, Memory, MemoryType, Origin, Scope, Status
 from afterword.model.session import Consolidation, Session
 from afterword.model.text import clip, counted, keep_ends
 from afterword.store.protocol import Store, retrying
 
+_SAID, _LAST_WORDS = "The user then said", "The agent's last words"
+_DURABLE = ("Summary", "Goal", "The user sent", _SAID, "Files changed", "Commits", "What did not work", _LAST_WORDS)
 log = logging.getLogger(__name__)
 
 
@@ -23,8 +23,8 @@ def write_page(store: Store, session: Session, summary: Summary) -> None:
         old, new = store.memory(session.page_id), _page(session, summary)
         if old is None:
             store.commit([new], SERVER)
-        elif not old.edited_by_hand and old.status is Status.ACTIVE and old.text != new.text:
-            store.commit([replace(old, title=new.title, text=new.text, version=old.version + 1)], SERVER)
+        elif not old.edited_by_hand and old.status in LIVE and old.text != new.text:
+            store.commit([old.revised(title=new.title, text=new.text, status=Status.ACTIVE)], SERVER)
 
     if summary.subject or summary.changed:
         try:
@@ -32,6 +32,18 @@ def write_page(store: Store, session: Session, summary: Summary) -> None:
         except Invalid as error:
             log.warning("A session page was left as it is: %s", error)
     store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
+
+
+def compacted(page: str) -> str:
+    """What is still worth knowing of a session long after it."""
+    opening, *sections = page.split("\n\n## ")
+    kept = [section for section in sections if section.startswith(_DURABLE)]
+    for at, section in enumerate(kept):
+        if section.startswith(_SAID):
+            kept[at] = "\n".join([_SAID, *(line for line in section.splitlines() if line.startswith("- Correction:"))])
+        elif section.startswith(_LAST_WORDS):
+            kept[at] = "\n".join(section.splitlines()[:4])
+    return "\n\n## ".join([opening, *(section for section in kept if section != _SAID)])
 
 
 def byline(session: Session) -> str:

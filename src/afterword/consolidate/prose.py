@@ -71,6 +71,12 @@ def request(prompt: str, limit: int) -> tuple[str, bool]:
     return f"{clip(own, limit)} {note}".strip(), bool(own)
 
 
+def own_lines(prompt: str) -> list[str]:
+    lines = prompt.splitlines()
+    pasted = _pasted_lines(lines)
+    return [line for number, line in enumerate(lines) if number not in pasted]
+
+
 def gist(query: str) -> str:
     """What to search for: a person's own words and, of a long pasted log, its errors."""
     lines = query.splitlines()

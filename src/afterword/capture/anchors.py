@@ -1,0 +1,101 @@
+"""Anchors against one checkout: what the code is now, and whether it has changed. No verdict is ever stored."""
+
+import os
+import posixpath
+import time
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from afterword.capture.renames import defined_in, renamed_to, uncommitted_files
+from afterword.files import decode, signature
+from afterword.model.errors import Invalid
+from afterword.model.memory import Anchor
+from afterword.model.symbols import definition
+from afterword.model.text import digest
+
+MAX_FILE = 4 * 1024 * 1024
+
+
+class Verdict(NamedTuple):
+    # Where the code is now; None if nowhere.
+    now: Anchor | None
+    # Empty if all is as it was.
+    warning: str = ""
+
+
+class WorkingTree:
+    def __init__(self, root: str, patience: float | None = None) -> None:
+        """Without a root, nothing can be told. After `patience` seconds, git is no longer asked where code went."""
+        self._root = root if os.path.isdir(root) else ""
+        self._deadline = time.monotonic() + (patience or float("inf"))
+
+    def anchor(self, file: str, symbol: str = "") -> Anchor:
+        found = self._hash(file, symbol)
+        if found is None and symbol and self._hash(file, ""):
+            raise Invalid(f"{file} does not define {symbol}.", fix="Check its spelling, or leave the symbol out.")
+        return Anchor(file, symbol, found or "")
+
+    def check(self, anchor: Anchor) -> Verdict:
+        if not self._root or not _is_inside(anchor.file):
+            return Verdict(anchor)
+        for file in self._places(anchor):
+            if (found := self._hash(file, anchor.symbol)) is None:
+                continue
+            now = replace(anchor, file=file, hash=found)
+            has_changed = bool(anchor.hash and found) and found != anchor.hash
+            if file != anchor.file:
+                return Verdict(now, f"{anchor} has moved to {file}{', and has changed' if has_changed else ''}.")
+            return Verdict(now, f"{anchor} has changed since." if has_changed else "")
+        return Verdict(None, f"{anchor} is {'no longer' if anchor.hash else 'not'} there.")
+
+    def _places(self, anchor: Anchor) -> Iterator[str]:
+        """Likeliest first. Nearly always, only the first is needed."""
+        yield anchor.file
+        if time.monotonic() > self._deadline:
+            return
+        if not os.path.lexists(f"{self._root}/{anchor.file}"):
+            yield from renamed_to(self._root, anchor.file)
+            moved = uncommitted_files(self._root)
+            yield from (file for file in moved if anchor.hash and self._hash(file, anchor.symbol) == anchor.hash)
+            yield from _only([file for file in moved if posixpath.basename(file) == posixpath.basename(anchor.file)])
+        if anchor.symbol:
+            hashes = {file: self._hash(file, anchor.symbol) for file in defined_in(self._root, anchor.symbol)}
+            yield from (file for file, found in hashes.items() if found == anchor.hash)
+
+    def _hash(self, file: str, symbol: str) -> str | None:
+        """None if it is not there. Empty if it is, but its changes cannot be followed."""
+        if not self._root or not _is_inside(file):
+            return None
+        path = f"{self._root}/{file}"
+        if not os.path.isfile(path):
+            return "" if os.path.exists(path) else None
+        return _content_hash(path, symbol, signature(path))
+
+
+def _is_inside(file: str) -> bool:
+    return "\0" not in file and not posixpath.normpath(file).startswith(("/", "..", "~"))
+
+
+def _only(files: list[str]) -> list[str]:
+    return files if len(files) == 1 else []
+
+
+@lru_cache(maxsize=4096)
+def _content_hash(path: str, symbol: str, _signature: tuple[int, ...]) -> str | None:
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_FILE + 1)
+    except OSError:
+        return ""
+    if len(data) > MAX_FILE:
+        return ""
+    try:
+        source = decode(data)
+    except UnicodeError:
+        source = data.decode("latin-1")
+    code = definition(source, symbol) if symbol else source
+    # Line ends, and a formatter's spaces, are no change.
+    return None if code is None else digest("".join(code.split()), length=12)

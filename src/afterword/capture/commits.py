@@ -1,0 +1,23 @@
+"""Finds the commit that a command made without printing it."""
+
+from msgspec.structs import replace
+
+from afterword.capture.cleaning import clean
+from afterword.capture.renames import git
+from afterword.model.commits import commit_of, may_have_committed
+from afterword.model.event import Event, Outcome
+from afterword.model.text import clip
+
+_JUST_NOW = 120
+
+
+def with_quiet_commit(event: Event) -> Event:
+    """For an event that has just happened, as with `git commit --quiet`."""
+    if event.outcome is not Outcome.OK or not may_have_committed(event) or commit_of(event) or not event.worktree:
+        return event
+    if "nothing to commit" in event.text or "--dry-run" in event.command:
+        return event
+    match git(event.worktree, "log", "-1", "--format=%ct%x00%h %s"):
+        case [moment, commit] if moment.isdigit() and abs(event.time.timestamp() - int(moment)) < _JUST_NOW:
+            return replace(event, commit=clip(clean(commit), 200))
+    return event

@@ -1,0 +1,67 @@
+"""Asks git, read-only, where a file or a symbol went."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator
+from functools import lru_cache
+
+from afterword.files import signature
+
+_MOST_RENAMES = 5
+_MOST_FILES = 200
+_TIMEOUT = 3
+
+
+def renamed_to(root: str, file: str) -> Iterator[str]:
+    """Each later name of the file, committed or staged."""
+    staged = _renames(git(root, "diff", "--cached", "--find-renames", "--diff-filter=R", "--name-status", "-z"))
+    for _ in range(_MOST_RENAMES):
+        if not (file := staged.get(file) or _committed_rename(root, file, _head(root))):
+            return
+        yield file
+
+
+def uncommitted_files(root: str) -> list[str]:
+    """A file that was moved without git is among these."""
+    untracked = git(root, "ls-files", "--others", "--exclude-standard", "-z")
+    added = git(root, "diff", "--cached", "--no-renames", "--diff-filter=A", "--name-only", "-z")
+    return [*added, *untracked][:_MOST_FILES]
+
+
+def defined_in(root: str, symbol: str) -> list[str]:
+    """The files that name it."""
+    name = re.split(r"\.|::|#", symbol)[-1]
+    return git(root, "grep", "--untracked", "-I", "-l", "-z", "-w", "-F", "-e", name)[:_MOST_FILES]
+
+
+def git(root: str, *arguments: str) -> list[str]:
+    """Its output, split at each NUL. Empty if it fails."""
+    # A server started from inside a git hook inherits variables that name another repository.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "GIT_NO_LAZY_FETCH": "1"}
+    command = ["git", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", *arguments]
+    try:
+        done = subprocess.run(
+            command, cwd=root, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return []
+    return [part for part in done.stdout.decode(errors="replace").split("\0") if part.strip()]
+
+
+def _head(root: str) -> object:
+    """It changes with each commit and checkout."""
+    return signature(f"{root}/.git/logs/HEAD") or tuple(git(root, "rev-parse", "HEAD"))
+
+
+@lru_cache(maxsize=1024)
+def _committed_rename(root: str, file: str, _head: object) -> str:
+    for commit in git(root, "log", "-1", "--format=%H", "-z", "--no-renames", "--diff-filter=D", "--", file):
+        shown = git(root, "show", "--format=", "--find-renames", "--diff-filter=R", "--name-status", "-z", commit)
+        return _renames(shown).get(file, "")
+    return ""
+
+
+def _renames(fields: list[str]) -> dict[str, str]:
+    return dict(zip(fields[1::3], fields[2::3], strict=False))

@@ -1,0 +1,186 @@
+"""Turns what the rules find into memories. Reading a session again learns nothing twice."""
+
+import itertools
+import logging
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from functools import lru_cache
+from typing import Any
+
+from msgspec.structs import replace
+
+from afterword.consolidate.keeping import Keeper
+from afterword.consolidate.learning import habits
+from afterword.consolidate.learning.instructions import Instruction, instructions
+from afterword.consolidate.learning.lessons import lessons, spelled
+from afterword.model import cues
+from afterword.model.danger import is_dangerous_advice
+from afterword.model.errors import Invalid
+from afterword.model.event import Action, Event, Kind, Outcome, now
+from afterword.model.memory import LIVE, SERVER, Memory, MemoryType, Origin, Repeat, Scope, Source, Status
+from afterword.model.session import Session
+from afterword.model.statement import statement
+from afterword.model.text import digest, headline
+from afterword.store.protocol import Store, retrying
+
+RECENT_SESSIONS = 30
+MOST_LESSONS = 10
+log = logging.getLogger(__name__)
+
+
+def profile_id(project: str) -> str:
+    return digest("profile", project, length=12)
+
+
+class Learner:
+    def __init__(self, store: Store, keeper: Keeper) -> None:
+        self._store, self._keeper = store, keeper
+        self._traits = lru_cache(maxsize=8 * RECENT_SESSIONS)(
+            lambda project, session, _events: habits.traits(store.events(project, session))
+        )
+
+    def from_session(self, session: Session) -> None:
+        if (page := self._store.memory(session.page_id)) and page.status is Status.ARCHIVED:
+            return
+        events = self._store.events(session.project, session.id)
+        for event, said in _typed(events):
+            self._instruction(event, said)
+        for lesson in itertools.islice(lessons(events), MOST_LESSONS):
+            sources = (lesson.failed, *lesson.steps, lesson.worked)
+            new = _new(MemoryType.LESSON, lesson.identity, lesson.text, sources, trigger=lesson.trigger, confidence=0.6)
+            self._learn(new, lesson.worked)
+        self._credit_lessons(session, events)
+
+    def from_project(self, project: str, owner: str) -> None:
+        recent = [
+            session
+            for session in self._store.sessions(project, owner=owner, limit=RECENT_SESSIONS)
+            if session.used_tools and ((page := self._store.memory(session.page_id)) is None or page.status in LIVE)
+        ]
+        traits = [self._traits(project, session.id, session.events) for session in recent]
+        for steps, events in habits.workflows(traits).items():
+            self._workflow(steps, events)
+        if text := habits.profile(traits):
+            retrying(lambda: self._profile(project, text))
+
+    def _instruction(self, event: Event, said: Instruction) -> None:
+        is_preference = said.type is MemoryType.PREFERENCE
+        choice = statement(said.text).choice if is_preference else None
+        new = _new(
+            said.type,
+            " ".join(statement(said.text).words),
+            said.text,
+            [event],
+            origin=Origin.PERSON,
+            source=Source.EXPLICIT,
+            scope=Scope.PERSONAL if is_preference else Scope.PROJECT,
+            importance=0.7 if is_preference else 0.6,
+            key=choice and f"prefer.{choice[0]}",
+        )
+        rivals = self._store.cued(new.project, [cues.of_key(new.key)], now(), 10) if new.key else []
+        known = self._keeper.twin(new) or next((old for old in rivals if statement(old.text).choice == choice), None)
+        if known and known.origin is Origin.PERSON:
+            self._learn(known, event)
+        elif not any(old.source is Source.EXPLICIT and self._last_said(old) > event.time for old in rivals):
+            self._learn(new, event)  # An old session that is imported late does not undo a newer choice.
+
+    def _last_said(self, memory: Memory) -> datetime:
+        repeated = (
+            event for each in self._store.repeats(memory.id)[-1:] for event in self._store.events_by_id(each.event)
+        )
+        return max([memory.created, *(event.time for event in repeated)])
+
+    def _credit_lessons(self, session: Session, events: Sequence[Event]) -> None:
+        """A lesson that is heeded is in use, though its failure never comes back."""
+        worked = {cues.of_fix(spelled(e)): e for e in events if e.action is Action.COMMAND and e.outcome is Outcome.OK}
+        for lesson in self._store.cued(session.project, list(worked), now(), MOST_LESSONS) if worked else ():
+            if lesson.trigger:
+                self._learn(lesson, worked[cues.of_fix(lesson.trigger.fix)])
+
+    def _workflow(self, steps: habits.Steps, events: list[Event]) -> None:
+        text = habits.workflow_text(steps)
+        new = _new(MemoryType.WORKFLOW, "\n".join(sorted(steps)), text, events[:5], importance=0.4, confidence=0.6)
+        others = self._store.cued(new.project, [cues.WORKFLOW], now(), 100)
+        known = {old.id: _quoted(old.text) for old in others if old.origin is Origin.TOOL and not old.edited_by_hand}
+        if not any(_quoted(text) < theirs for theirs in known.values()):
+            shorter = [id for id, theirs in known.items() if theirs < _quoted(text)]
+            self._learn(replace(new, session=None), events[0], retiring=shorter)
+
+    def _profile(self, project: str, text: str) -> None:
+        if (old := self._store.memory(profile_id(project))) is None:
+            new = Memory(
+                id=profile_id(project),
+                project=project,
+                type=MemoryType.ARCHITECTURE,
+                title="Project profile",
+                text=text,
+                origin=Origin.TOOL,
+                importance=0.3,
+                created=now(),
+            )
+            self._store.commit([new], SERVER)
+        elif old.text != text and not old.edited_by_hand and (old.status in LIVE or self._has_faded(old)):
+            # Which files are busiest shifts with every session. How to build and test does not.
+            is_recent = (now() - self._store.versions(old.id)[-1].since).days < 7
+            if not is_recent or _commands(old.text) != _commands(text) or len(text) > 1.5 * len(old.text):
+                self._store.commit([old.revised(text=text, status=Status.ACTIVE)], SERVER)
+
+    def _learn(self, new: Memory, event: Event, retiring: Sequence[str] = ()) -> None:
+        """Each session counts once for a memory, but a user who says a thing again may bring it back."""
+
+        def attempt() -> None:
+            if (old := self._store.memory(new.id)) is None:
+                self._keeper.keep(new, SERVER, retiring=retiring)
+                return
+            counted = self._store.repeats(old.id)
+            if event.id in (*old.events, *(repeat.event for repeat in counted)):
+                return
+            is_said_since = new.origin is Origin.PERSON and event.time > self._store.versions(old.id)[-1].since
+            revives = old.status is not Status.ACTIVE and (is_said_since or self._has_faded(old))
+            if revives:
+                self._keeper.keep(old.revised(status=Status.ACTIVE, expires=None), SERVER)
+            if revives or (old.status in LIVE and event.session != old.session):
+                self._store.commit([Repeat(old.id, event.id if revives else event.session, event.id)], SERVER)
+
+        try:
+            with self._keeper.turn(new.project, new.key, new.text):
+                retrying(attempt)
+        except Invalid as error:
+            log.warning("A memory was left as it is: %s", error)
+
+    def _has_faded(self, memory: Memory) -> bool:
+        return self._store.activity([memory.id])[memory.id].has_faded
+
+
+def _new(type: MemoryType, identity: str, text: str, sources: Sequence[Event], **fields: Any) -> Memory:
+    last = sources[-1]
+    return Memory(
+        id=digest("learned", last.project, type, identity, length=12),
+        project=last.project,
+        type=type,
+        title=headline(text),
+        text=text,
+        session=last.session,
+        events=tuple(event.id for event in sources),
+        created=min(last.time, now()),
+        **{"origin": Origin.TOOL, **fields},
+    )
+
+
+def _typed(events: Sequence[Event]) -> Iterator[tuple[Event, Instruction]]:
+    """Only the user's own words count: not a subagent's prompt, and not what they pasted back from a tool."""
+    for at, event in enumerate(events):
+        is_typed = event.kind is Kind.PROMPT or (event.outcome is Outcome.DECLINED and event.text)
+        for said in instructions(event.text) if is_typed and not event.subagent else ():
+            printed = (e.text.lower() for e in events[:at] if e.kind is Kind.TOOL and e.outcome is not Outcome.DECLINED)
+            is_echo = any(said.text.lower().rstrip(".!") in text for text in printed)
+            if not is_echo and (statement(said.text).is_negative or not is_dangerous_advice(said.text)):
+                yield event, said
+
+
+def _quoted(text: str) -> set[str]:
+    return set(text.split("`")[1::2])
+
+
+def _commands(profile: str) -> list[str]:
+    return [line for line in profile.splitlines() if not line.startswith(("- Key files", "- Concepts"))]
