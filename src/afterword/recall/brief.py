@@ -6,24 +6,41 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from afterword.capture.anchors import WorkingTree
+from afterword.consolidate.commands import code
 from afterword.consolidate.handoffs import Handoff
+from afterword.consolidate.learning.learner import profile_id
 from afterword.consolidate.outline import Item, Rank, elsewhere, outline
 from afterword.consolidate.pages import byline
 from afterword.consolidate.prose import gist, is_filler
-from afterword.model.memory import Memory
+from afterword.consolidate.standing import standings
+from afterword.model import cues
+from afterword.model.event import Event, Outcome
+from afterword.model.memory import Memory, MemoryType, Status
 from afterword.model.session import Session
 from afterword.model.text import clip
-from afterword.recall import search
+from afterword.recall import occasions, search
+from afterword.recall.doubts import Doubts
 from afterword.recall.embedding import Embedding
 from afterword.recall.filters import CURATED, Filters
 from afterword.recall.hints import hints
 from afterword.recall.packing import BYTES_PER_TOKEN, LONGEST_MEMORY, MAX_BYTES, ORIGINS, ago, memory_line, packed
+from afterword.recall.personal import personal_profile
 from afterword.settings import Settings
 from afterword.store.protocol import Store
 
 # Hints bring the rest when they matter.
 MEMORIES = 15
-_RELATED = 8
+_PREFERENCES, _LESSONS = "The user's preferences", "Lessons"
+_HEADINGS = {MemoryType.PREFERENCE: _PREFERENCES, MemoryType.LESSON: _LESSONS}
+# The most under each heading, and how many of those come before the handoff's details.
+_SECTIONS = {_PREFERENCES: (12, 8), _LESSONS: (5, 2), "Memories": (MEMORIES, 5)}
+_WEIGHED = 40
+_FILE = "file:"
+_MOST_FILE_HISTORIES = 5
+_RELATED, _FIRST_RELATED = 8, 3
+# Those with a key, or above the usual importance, come before the other related ones.
+_LEADING = 10
 _MOST_PINNED = 60
 _RECENT_SESSIONS = 3
 # The time to embed a text grows with its length, and hooks wait for it.
@@ -46,25 +63,32 @@ class Teller:
     at: datetime
     # Seconds to wait for a search. A large project's first one takes longer than a hook may.
     patience: float | None = None
+    tree: WorkingTree = WorkingTree("")  # noqa: RUF009
+
+    @property
+    def doubts(self) -> Doubts:
+        return Doubts(self.store, self.tree, self.at)
 
     def brief(
         self, owner: str, handoff: Handoff | None, *, branch: str = "", budget: int = 0, reader: str = ""
     ) -> Told:
         """Empty if there is nothing to say. `reader` is the session that it is for."""
         room = min((budget or self.settings.brief_tokens) * BYTES_PER_TOKEN, MAX_BYTES)
-        weightiest = self.store.curated_memories(self.project, self.at, _MOST_PINNED + MEMORIES)
-        pinned = [memory for memory in weightiest if memory.pinned]
+        weightiest = self.store.curated_memories(self.project, self.at, _MOST_PINNED + _WEIGHED)
+        pinned = self._slots_and([memory for memory in weightiest if memory.pinned])
         items = list(self._pinned(pinned, room // 2 if handoff else room))
         if handoff:
             items += handoff_items(handoff, self.at, is_own=handoff.session.id == reader)
         related = self._in_time(lambda: self._related(handoff, branch)) if len(weightiest) - len(pinned) > 1 else []
-        others = list({each.id: each for each in (*related, *weightiest) if not each.pinned}.values())[:MEMORIES]
-        for position, line in enumerate(self._lines(others)):
-            items.append(Item("Memories", line, Rank.IMPORTANT if position < 5 else Rank.USEFUL))
+        others = self._strongest(related, weightiest)
+        for heading, memories in others.items():
+            for position, line in enumerate(self._lines(memories)):
+                items.append(Item(heading, line, Rank.IMPORTANT if position < _SECTIONS[heading][1] else Rank.USEFUL))
+        items += [*self._profile(), *personal_items(self.store, self.settings, self.project, self.at)]
         seen = {reader, *([handoff.session.id, handoff.worker.id] if handoff else [])}
         recent = self.store.sessions(self.project, owner=owner, limit=_RECENT_SESSIONS + len(seen))
         items += self._earlier([session for session in recent if session.id not in seen][:_RECENT_SESSIONS])
-        return _told(items, room, pinned + others)
+        return _told(items, room, [*pinned, *(memory for memories in others.values() for memory in memories)])
 
     def hints(self, prompt: str, shown: tuple[str, ...], room: int) -> Told:
         topic = clip(gist(prompt), _LONGEST_TOPIC)
@@ -79,17 +103,39 @@ class Teller:
         items = [Item("Memories that may bear on this", line, Rank.ESSENTIAL) for line in self._lines(found)]
         return _told(items, room, found)
 
+    def beside(self, call: Event, session: Session) -> Told:
+        """Beside a tool call's result. Nearly always nothing, and that must be quick to find out."""
+        if not self.settings.hints:
+            return Told("")
+        if call.outcome is Outcome.FAILED and call.command:
+            found = self._by_strength(occasions.lessons_for(self.store, call, self.at))[:2]
+            lessons = [Item("This has failed here before", line, Rank.ESSENTIAL) for line in self._lines(found)]
+            # It is told each time, so nothing need be noted.
+            return Told(packed(lessons, MAX_BYTES))
+        items: list[Item] = []
+        shown: list[str] = []
+        for path in occasions.touched_files(call) if not call.subagent else ():
+            if f"{_FILE}{path}" in session.shown:
+                continue
+            learned = occasions.learned_about(self.store, self.project, path, self.tree, self.at)
+            learned = [memory for memory in learned if memory.id not in (*session.shown, *shown)][: self.settings.hints]
+            if lines := [*self._lines(learned), *self._last_change(path, session)]:
+                items += [Item(f"About {code(path)}", line, Rank.ESSENTIAL) for line in lines]
+                shown += [f"{_FILE}{path}", *(memory.id for memory in learned)]
+        return Told(packed(items, MAX_BYTES), tuple(shown)) if items else Told("")
+
     def context(self, query: str, budget: int) -> str:
         """Pinned memories, then the passages that answer the query best."""
         room = budget * BYTES_PER_TOKEN
-        pinned = [each for each in self.store.curated_memories(self.project, self.at, _MOST_PINNED) if each.pinned]
+        weightiest = self.store.curated_memories(self.project, self.at, _MOST_PINNED)
+        pinned = self._slots_and([memory for memory in weightiest if memory.pinned])
         query = gist(query)
         asked = search.Query(
             text=query, vector=self.embedding.query(query), at=self.at, limit=min(100, budget // 40 + 1), strict=True
         )
         hits = search.search(self.store, self.settings, self.project, asked)
         items = list(self._pinned(pinned, room // 2))
-        for result in search.results(self.store, hits, explain=False):
+        for result in search.results(self.store, hits, lambda _: self.doubts, explain=False):
             # What scores far below the best is padding.
             if result.score >= hits[0].score / 2 and all(result.id != memory.id for memory in pinned):
                 source = f"{result.type} {ORIGINS[result.origin]}, {result.time:%Y-%m-%d}, id {result.id}"
@@ -108,6 +154,50 @@ class Teller:
             searching.cancel()
             return []
 
+    def _slots_and(self, pinned: list[Memory]) -> list[Memory]:
+        slots = self.store.cued(self.project, [cues.SLOT], self.at, _MOST_PINNED)
+        return [*(slot for slot in reversed(slots) if slot.text), *(each for each in pinned if not each.slot)]
+
+    def _by_strength(self, memories: list[Memory]) -> list[Memory]:
+        left = standings(self.store, self.settings.half_lives, memories, self.at)
+        # Rounded, so that the hours between two memories do not outweigh their order.
+        return sorted(memories, key=lambda m: -round(m.importance * left[m.id].confidence * left[m.id].strength, 2))
+
+    def _strongest(self, related: list[Memory], weightiest: list[Memory]) -> dict[str, list[Memory]]:
+        """By heading. Each has a share of its own, so that a run of one kind does not push out the rest."""
+        # Those that were saved long ago, and still hold, are not among the newest.
+        lasting = [
+            memory
+            for cue in (cues.PREFERENCE, cues.LESSON, cues.KEYED)
+            for memory in self.store.cued(self.project, [cue], self.at, _WEIGHED)
+        ]
+        fresh = {each.id: each for each in (*weightiest, *lasting) if each.status is Status.ACTIVE}
+        strongest = self._by_strength(list(fresh.values()))
+        leading = [each for each in strongest if each.type not in _HEADINGS and (each.key or each.importance > 0.5)]
+        chosen: dict[str, list[Memory]] = {heading: [] for heading in _SECTIONS}
+        for memory in {
+            each.id: each for each in (*related[:_FIRST_RELATED], *leading[:_LEADING], *related, *strongest)
+        }.values():
+            heading = _HEADINGS.get(memory.type, "Memories")
+            if not (memory.pinned or memory.slot) and memory.id != profile_id(self.project):
+                chosen[heading].append(memory)
+        return {heading: memories[: _SECTIONS[heading][0]] for heading, memories in chosen.items()}
+
+    def _profile(self) -> list[Item]:
+        page = self.store.memory(profile_id(self.project))
+        if page is None or page.pinned or not page.is_live(self.at):
+            return []
+        return [Item(f"Project profile ({ORIGINS[page.origin]}, id {page.id})", page.text, Rank.USEFUL)]
+
+    def _last_change(self, path: str, reader: Session) -> list[str]:
+        if sum(each.startswith(_FILE) for each in reader.shown) >= _MOST_FILE_HISTORIES:
+            return []
+        change = next(occasions.changes(self.store, self.project, path, looking_back=20), None)
+        # The handoff has told of the session that this one continues.
+        if change is None or not change.title or change.session.id in (reader.id, reader.continues):
+            return []
+        return [f"- Last edited {ago(change.time, self.at)}: {change_line(change)}"]
+
     def _related(self, handoff: Handoff | None, branch: str) -> list[Memory]:
         about = [] if branch in ("", "main", "master") else [branch.replace("/", " ").replace("-", " ")]
         details = []
@@ -125,22 +215,33 @@ class Teller:
 
     def _pinned(self, memories: list[Memory], share: int) -> Iterator[Item]:
         """They come first, but beyond their share they must leave room for the rest."""
-        edges = self.store.edges([memory.id for memory in memories]) if memories else []
+        warnings = self.doubts.warnings(memories)
         for memory in memories:
-            longest = share if len(memory.text.encode()) < share - 400 else LONGEST_MEMORY // 4
-            line = memory_line(memory, longest, search.warnings(self.store, memory, edges))
+            longest = share if len(memory.text.encode()) < share - (0 if memory.slot else 400) else LONGEST_MEMORY // 4
+            line = memory_line(memory, longest, warnings[memory.id])
             share -= len(line.encode())
-            yield Item("Pinned", line, Rank.ESSENTIAL if share > 0 else Rank.IMPORTANT)
+            yield Item("Pinned", line, Rank.ESSENTIAL if share > 0 or memory.slot else Rank.IMPORTANT)
 
     def _lines(self, memories: list[Memory]) -> list[str]:
-        edges = self.store.edges([memory.id for memory in memories]) if memories else []
-        return [memory_line(memory, warnings=search.warnings(self.store, memory, edges)) for memory in memories]
+        warnings = self.doubts.warnings(memories)
+        return [memory_line(memory, warnings=warnings[memory.id]) for memory in memories]
 
     def _earlier(self, sessions: list[Session]) -> Iterator[Item]:
         for session in sessions:
             if (page := self.store.memory(session.page_id)) and page.is_live(self.at):
                 line = f"- {page.title} ({byline(session)}, {ago(session.last_active, self.at)}, id {page.id})"
                 yield Item("Earlier sessions", line, Rank.BACKGROUND)
+
+
+def personal_items(store: Store, settings: Settings, project: str, at: datetime) -> list[Item]:
+    heading = "How the user works elsewhere (defaults only: this repository's own rules, as in AGENTS.md, come first)"
+    memories = personal_profile(store, at, outside=project) if settings.personal_profile else []
+    return [Item(heading, memory_line(memory), Rank.USEFUL) for memory in memories]
+
+
+def change_line(change: occasions.Change) -> str:
+    commit = f", commit {clip(change.commit, 80)}" if change.commit else ""
+    return f"“{change.title}” ({byline(change.session)}{commit}, id {change.session.page_id})"
 
 
 def handoff_items(handoff: Handoff, at: datetime, *, is_own: bool = False) -> list[Item]:

@@ -13,13 +13,13 @@ import numpy as np
 from msgspec import Struct
 
 from afterword.capture.cleaning import clean
-from afterword.files import decode
 from afterword.home import Home
 from afterword.model.event import now
 from afterword.model.passages import Tier
 from afterword.model.vectors import Floats, Vector
 from afterword.providers.download import DEFAULT_CHECKSUM, DEFAULT_MODEL
 from afterword.providers.embedder import Embedder, ProviderFailed, TextRefused
+from afterword.providers.endpoint import saved_key
 from afterword.providers.local import LocalModel
 from afterword.providers.remote import RemoteModel
 from afterword.settings import Settings
@@ -49,10 +49,8 @@ def configured_embedder(home: Home, settings: Settings) -> Embedder | None:
     if settings.embedding == "local":
         # A name is a folder under models/, and a path stands for itself.
         return LocalModel(home.models / Path(settings.embedding_model or DEFAULT_MODEL).expanduser())
-    key = os.environ.get("AFTERWORD_EMBEDDING_KEY", "")
-    with suppress(OSError, UnicodeError):
-        key = key or decode(home.embedding_key.read_bytes())
-    return RemoteModel(settings.embedding, settings.embedding_model, settings.embedding_url, key.strip())
+    key = saved_key("AFTERWORD_EMBEDDING_KEY", home.embedding_key)
+    return RemoteModel(settings.embedding, settings.embedding_model, settings.embedding_url, key)
 
 
 class Embedding:
@@ -116,6 +114,11 @@ class Embedding:
             self._fail(failure)
             return None
         return Vector(_space_of(embedder, values), values)
+
+    def cosine(self, first: str, second: str) -> float | None:
+        """By the default model, to whose cosines thresholds are set. None without it."""
+        ours, theirs = (self.query(text, for_a_hook=True) for text in (first, second))
+        return float(ours.values @ theirs.values) if ours and theirs else None
 
     def work(self, seconds: float) -> bool:
         """Embed what waits, memories first. Returns whether there is more to do right now."""

@@ -37,12 +37,14 @@ def packed(items: Sequence[Item], room: int) -> str:
 
 def memory_line(memory: Memory, longest: int = LONGEST_MEMORY, warnings: Sequence[str] = ()) -> str:
     text = memory.text if 0 < len(memory.text) <= longest else f"{memory.title} [read it by its id]"
-    indented = text.replace("\n", "\n  ")
+    indented = (f"{memory.slot}: {text}" if memory.slot else text).replace("\n", "\n  ")
     return " ".join([f"- {indented} ({provenance(memory)})", *warnings])
 
 
 def provenance(memory: Memory) -> str:
-    return f"{memory.type} {ORIGINS[memory.origin]}, {memory.created:%Y-%m-%d}, id {memory.id}"
+    return (
+        f"{'slot' if memory.slot else memory.type} {ORIGINS[memory.origin]}, {memory.created:%Y-%m-%d}, id {memory.id}"
+    )
 
 
 def ago(moment: datetime, at: datetime) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -11,18 +11,21 @@ from itertools import islice
 import numpy as np
 from msgspec import Struct
 
+from afterword.consolidate.standing import standings
 from afterword.model.event import Kind
-from afterword.model.memory import LIVE, LinkType, Memory, Origin, Status
+from afterword.model.memory import LIVE, Memory, Origin, Status
+from afterword.model.passages import is_generated
 from afterword.model.text import headline
 from afterword.model.vectors import Vector
 from afterword.recall import graph, ranking, signals
+from afterword.recall.doubts import Doubts
 from afterword.recall.filters import Filters, Sieve
 from afterword.settings import Settings
 from afterword.store.corpus import Corpus, Passage
-from afterword.store.protocol import Edge, Store
+from afterword.store.protocol import Store
 
 _ORIGINS = {Kind.PROMPT: Origin.PERSON, Kind.REPLY: Origin.AGENT, Kind.SUBAGENT: Origin.AGENT}
-# Use is counted for a few more than are asked for, since it can change the order.
+# Use and fading are counted for a few more than are asked for, since it can change the order.
 _SPARE = 5
 
 
@@ -100,10 +103,13 @@ def search(store: Store, settings: Settings, project: str, query: Query) -> list
         if leads and corpus.code(Status.SUPERSEDED) >= 0:
             ranked = ranked.only(Sieve(corpus, query.filters, query.at).allows(ranked.rows))
         hits = list(islice(_hits(corpus, query, ranked, paths), query.limit + _SPARE))
-    uses = store.uses([hit.passage.item.id for hit in hits if isinstance(hit.passage.item, Memory)])
-    scale = ranking.minor_scale(settings)
+    memories = [item for hit in hits if isinstance(item := hit.passage.item, Memory) and not is_generated(item)]
+    left, scale = standings(store, settings.half_lives, memories, query.at), ranking.minor_scale(settings)
     for hit in hits:
-        hit.parts["use"] = scale * settings.weight_use * math.log1p(min(uses.get(hit.passage.item.id, 0), 100))
+        if isinstance(hit.passage.item, Memory) and (standing := left.get(hit.passage.item.id)):
+            uses = min(standing.activity.reads + standing.activity.repeats, 100)
+            hit.parts["use"] = scale * settings.weight_use * math.log1p(uses)
+            hit.parts["fading"] = scale * settings.weight_fading * (standing.strength - 1)
     return sorted(hits, key=lambda hit: -hit.score)[: query.limit]
 
 
@@ -165,13 +171,16 @@ def _hits(corpus: Corpus, query: Query, ranked: ranking.Ranking, paths: dict[int
                 yield Hit(passage, parts, paths[row] if parts.get("graph") else "")
 
 
-def results(store: Store, hits: list[Hit], *, explain: bool) -> list[Result]:
-    memories = [hit.passage.item.id for hit in hits if isinstance(hit.passage.item, Memory)]
-    edges = store.edges(memories) if memories else []
-    return [_result(store, hit, edges, explain) for hit in hits]
+def results(store: Store, hits: list[Hit], doubts: Callable[[str], Doubts], *, explain: bool) -> list[Result]:
+    """`doubts` gives those of a project."""
+    memories = [item for hit in hits if isinstance(item := hit.passage.item, Memory)]
+    warnings: dict[str, list[str]] = {}
+    for project in {memory.project for memory in memories}:
+        warnings |= doubts(project).warnings([memory for memory in memories if memory.project == project])
+    return [_result(store, hit, warnings, explain) for hit in hits]
 
 
-def _result(store: Store, hit: Hit, edges: list[Edge], explain: bool) -> Result:
+def _result(store: Store, hit: Hit, warnings: dict[str, list[str]], explain: bool) -> Result:
     item = hit.passage.item
     parts = {name: round(value, 4) for name, value in hit.parts.items() if round(value, 4)}
     return Result(
@@ -181,7 +190,7 @@ def _result(store: Store, hit: Hit, edges: list[Edge], explain: bool) -> Result:
         text=hit.passage.text,
         session=item.session,
         score=round(hit.score, 4),
-        warnings=[*warnings(store, item, edges), *_since(store, item)] if isinstance(item, Memory) else [],
+        warnings=[*warnings[item.id], *_since(store, item)] if isinstance(item, Memory) else [],
         project=item.project,
         project_name=project.name if (project := store.project(item.project)) else "",
         origin=item.origin if isinstance(item, Memory) else _ORIGINS.get(item.kind, Origin.TOOL),
@@ -197,17 +206,3 @@ def _since(store: Store, memory: Memory) -> list[str]:
     if current.status is not memory.status:
         return [f"It has since become {current.status}."]
     return ["It has since been changed."] if current.text != memory.text else []
-
-
-def warnings(store: Store, memory: Memory, edges: list[Edge]) -> list[str]:
-    found = [] if memory.status is Status.ACTIVE else [f"It is {memory.status}."]
-    for edge in edges:
-        if edge.type is LinkType.SUPERSEDES and edge.target == memory.id:
-            other, verb = edge.source, "supersedes"
-        elif edge.type is LinkType.CONTRADICTS and memory.id in (edge.source, edge.target):
-            other, verb = edge.source if edge.target == memory.id else edge.target, "contradicts"
-        else:
-            continue
-        if (rival := store.memory(other)) and rival.status in LIVE:
-            found.append(f"Memory {other} {verb} it.")
-    return found

@@ -1,0 +1,76 @@
+"""What speaks against a memory: its status, its rivals, and the code that it is tied to."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+from typing import NamedTuple
+
+from afterword.capture.anchors import WorkingTree
+from afterword.model import cues
+from afterword.model.memory import LinkType, Memory, Status
+from afterword.model.statement import statement
+from afterword.store.protocol import Edge, Store
+
+# More statements of one shape are a list, as in "version 1 is supported", "version 2 is supported".
+_MOST_RIVALS = 3
+
+
+class Ground(StrEnum):
+    STATUS = "status"
+    CONTRADICTION = "contradiction"
+    ANCHOR = "anchor"
+
+
+class Doubt(NamedTuple):
+    ground: Ground
+    text: str
+
+
+@dataclass(frozen=True)
+class Doubts:
+    store: Store
+    tree: WorkingTree
+    at: datetime
+
+    def warnings(self, memories: Sequence[Memory]) -> dict[str, list[str]]:
+        return {id: [doubt.text for doubt in doubts] for id, doubts in self.about(memories).items()}
+
+    def about(self, memories: Sequence[Memory]) -> dict[str, list[Doubt]]:
+        edges: dict[str, list[Edge]] = {memory.id: [] for memory in memories}
+        for edge in self.store.edges(list(edges)) if edges else ():
+            for end in edges.keys() & {edge.source, edge.target}:
+                edges[end].append(edge)
+        return {memory.id: list(dict.fromkeys(self._doubts(memory, edges[memory.id]))) for memory in memories}
+
+    def _doubts(self, memory: Memory, edges: list[Edge]) -> Iterator[Doubt]:
+        if memory.status is not Status.ACTIVE:
+            yield Doubt(Ground.STATUS, f"It is {memory.status}.")
+        linked = {memory.id}
+        for edge in edges:
+            linked.add(other := edge.source if edge.target == memory.id else edge.target)
+            is_against = edge.type is LinkType.CONTRADICTS or (
+                edge.type is LinkType.SUPERSEDES and other == edge.source
+            )
+            if is_against and (rival := self.store.memory(other)) and rival.is_live(self.at):
+                yield Doubt(Ground.CONTRADICTION, f"Memory {other} {edge.type} it.")
+        for rival in self._opposites(memory) if memory.is_live(self.at) else ():
+            if rival.id not in linked:
+                yield Doubt(Ground.CONTRADICTION, f"Memory {rival.id} may contradict it.")
+        for source in map(self.store.memory, memory.derived_from):
+            if source and source.status is Status.SUPERSEDED:
+                yield Doubt(Ground.CONTRADICTION, f"It draws on memory {source.id}, which is superseded.")
+        for anchor in memory.anchors:
+            if warning := self.tree.check(anchor).warning:
+                yield Doubt(Ground.ANCHOR, warning)
+
+    def _opposites(self, memory: Memory) -> list[Memory]:
+        if not (frames := cues.frames(memory)):
+            return []
+        said, keys = statement(memory.text), {(memory.key or "").casefold(), ""}
+        alike = self.store.cued(memory.project, frames, self.at, _MOST_RIVALS + 2)
+        return [
+            other
+            for other in (alike if len(alike) <= _MOST_RIVALS + 1 else [])
+            if statement(other.text).words != said.words and (not memory.key or (other.key or "").casefold() in keys)
+        ]
