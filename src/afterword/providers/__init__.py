@@ -1,1 +1,1 @@
-"""Embedding models, on this machine or behind an API."""
+"""Embedding models and LLMs, on this machine or behind an API."""

@@ -1,16 +1,18 @@
-"""The work that nobody waits for: the spool, session pages, and the store's own upkeep."""
+"""The work that nobody waits for: the spool, session pages, learning, and the store's own upkeep."""
 
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from afterword.consolidate.handoffs import Handoffs
+from afterword.consolidate.learning.learner import Learner
 from afterword.consolidate.pages import write_page
 from afterword.model.errors import Unavailable
 from afterword.model.event import now
 from afterword.model.memory import SERVER
-from afterword.model.session import Consolidation
+from afterword.model.session import Consolidation, Session
 from afterword.store.protocol import Store
 
 _TICK_SECONDS = 0.5
@@ -20,12 +22,19 @@ _BACK_OFF_SECONDS = 5.0
 log = logging.getLogger(__name__)
 
 
-def consolidate(store: Store, handoffs: Handoffs) -> bool:
+def consolidate(store: Store, handoffs: Handoffs, learner: Learner, *, at_once: bool = False) -> bool:
     deadline = time.monotonic() + SLICE_SECONDS
-    for session in store.unconsolidated():
-        if session.is_page_due(now()) and time.monotonic() < deadline:
+    due = [session for session in store.unconsolidated() if at_once or session.is_page_due(now())]
+    last_of_projects = {session.project: session.id for session in sorted(due, key=lambda each: each.last_active)}
+    for session in sorted(due, key=lambda each: each.last_active):
+        if time.monotonic() < deadline:
             try:
                 session = handoffs.up_to_date(session)
+                # Before the page, whose record says that the session is done with.
+                with _on_its_own(session):
+                    learner.from_session(session)
+                    if last_of_projects[session.project] == session.id:
+                        learner.from_project(session.project, session.owner)
                 write_page(store, session, handoffs.summary(session))
             except Unavailable:
                 raise
@@ -33,6 +42,16 @@ def consolidate(store: Store, handoffs: Handoffs) -> bool:
                 log.exception("No page could be written for session %s", session.id)
                 store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
     return time.monotonic() >= deadline
+
+
+@contextmanager
+def _on_its_own(session: Session) -> Iterator[None]:
+    try:
+        yield
+    except Unavailable:
+        raise
+    except Exception:
+        log.exception("Nothing more was learned from session %s", session.id)
 
 
 class Upkeep:

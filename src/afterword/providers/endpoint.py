@@ -1,0 +1,109 @@
+"""A provider's HTTP API: its key, and which of its failures are worth waiting out."""
+
+import json
+import os
+import random
+import urllib.error
+import urllib.request
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from http.client import HTTPException
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import urlsplit
+
+from afterword.files import decode
+from afterword.model.text import clip
+from afterword.providers.embedder import ProviderFailed, TextRefused
+
+MAX_REPLY = 64 * 1024 * 1024
+_LONGEST_PAUSE = 300
+_OUT_OF_CREDIT = ("insufficient_quota", "FAILED_PRECONDITION", "API_KEY_INVALID", "spend_limit", "credit balance")
+T = TypeVar("T")
+
+
+def bearer(key: str) -> Mapping[str, str]:
+    return {"Authorization": f"Bearer {key}"}
+
+
+class Service(NamedTuple):
+    url: str
+    key_variable: str
+    key_header: Callable[[str], Mapping[str, str]] = bearer
+
+
+OPENAI = Service("https://api.openai.com/v1", "OPENAI_API_KEY")
+GEMINI = Service(
+    "https://generativelanguage.googleapis.com/v1beta", "GEMINI_API_KEY", lambda key: {"x-goog-api-key": key}
+)
+
+
+def saved_key(variable: str, file: Path) -> str:
+    with suppress(OSError, UnicodeError):
+        return (os.environ.get(variable) or decode(file.read_bytes())).strip()
+    return ""
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """A redirect would carry the key to another host."""
+
+    def redirect_request(self, *arguments: Any, **options: Any) -> None:
+        return None
+
+
+class Endpoint:
+    def __init__(self, service: Service, url: str, key: str, *, setting: str) -> None:
+        """`setting` is the one that chose the provider. Its URL and its key file are named after it."""
+        self._url, self._setting = (url or service.url).rstrip("/"), setting
+        self.host = urlsplit(self._url).hostname
+        # A provider's usual variable is for that provider, not for whichever server speaks its protocol.
+        self._key = key or ("" if url else os.environ.get(service.key_variable, "").strip())
+        if not self._key and not url:
+            raise ProviderFailed(
+                f"There is no key for {self.host}.",
+                fix=f"Put it in secrets/{setting}-key in the data dir, or set {service.key_variable}.",
+            )
+        self._headers = {"Content-Type": "application/json", **(service.key_header(self._key) if self._key else {})}
+        proxies: dict[str, str] | None = {} if self.host in ("localhost", "127.0.0.1", "::1") else None
+        self._opener = urllib.request.build_opener(urllib.request.ProxyHandler(proxies), _NoRedirects)
+        self._failures = 0
+
+    def post(self, path: str, body: object, read: Callable[[Any], T], *, timeout: float, wanted: str) -> T:
+        """`read` takes what is `wanted` out of the reply."""
+        try:
+            request = urllib.request.Request(self._url + path, json.dumps(body).encode(), self._headers)
+            with self._opener.open(request, timeout=timeout) as response:
+                reply = response.read(MAX_REPLY)
+        except urllib.error.HTTPError as error:
+            with error:
+                raise self._refusal(error.code, error.read(4000), error.headers.get("Retry-After", "")) from None
+        except (OSError, HTTPException) as error:
+            raise ProviderFailed(f"{self.host} cannot be reached: {error}.", pause=self._back_off()) from None
+        except ValueError:
+            raise ProviderFailed(f"`{self._setting}_url`, or the key, has characters that cannot be sent.") from None
+        try:
+            found = read(json.loads(reply))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            # OpenRouter sends errors with status 200.
+            raise ProviderFailed(
+                f"{self.host} sent no {wanted}: {self._quote(reply)}", pause=self._back_off()
+            ) from None
+        self._failures = 0
+        return found
+
+    def _refusal(self, status: int, body: bytes, retry_after: str) -> ProviderFailed:
+        cause = f"{self.host} answered {status}: {self._quote(body)}"
+        needs_person = any(sign.encode() in body for sign in _OUT_OF_CREDIT)
+        if not needs_person and (status in (408, 429) or status >= 500 or (status == 402 and retry_after)):
+            asked = min(float(retry_after), 86_400) if retry_after.isascii() and retry_after.isdigit() else 0
+            return ProviderFailed(cause, pause=max(asked, self._back_off()))
+        kind = TextRefused if status in (400, 413, 422) and not needs_person else ProviderFailed
+        return kind(cause, fix="Check the key, the model and your credit, then run `afterword stop`.")
+
+    def _back_off(self) -> float:
+        self._failures = min(self._failures + 1, 20)
+        return min(2.0 ** (self._failures - 1), _LONGEST_PAUSE) * random.uniform(1, 1.25)
+
+    def _quote(self, body: bytes) -> str:
+        text = body.decode(errors="replace")
+        return clip(text.replace(self._key, "[key]") if self._key else text, 200)

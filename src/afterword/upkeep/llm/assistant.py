@@ -1,0 +1,124 @@
+"""Decides when the LLM is asked, and rests it when it fails. Nothing is sent unless the `llm` setting names one."""
+
+import logging
+import threading
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from afterword.capture.cleaning import clean
+from afterword.consolidate.keeping import Keeper
+from afterword.home import Home
+from afterword.model.event import now
+from afterword.model.memory import SERVER
+from afterword.model.session import Session
+from afterword.model.text import counted
+from afterword.model.upkeep import JobRun
+from afterword.providers.chat import ChatModel
+from afterword.providers.embedder import ProviderFailed
+from afterword.providers.endpoint import saved_key
+from afterword.settings import LLM_USES, Settings
+from afterword.store.protocol import Store
+from afterword.upkeep.llm import musing
+from afterword.upkeep.llm.asking import Asker
+from afterword.upkeep.llm.sessions import enrich
+from afterword.upkeep.schedule import JobStatus, job_status
+
+# So that importing years of history is not paid for.
+OLDEST_SESSION = timedelta(days=7)
+SESSION_PAUSE, IDLE = timedelta(minutes=10), timedelta(minutes=30)
+_LOOK_EVERY = timedelta(seconds=10)
+_LONGEST_REST = 365 * 86_400
+log = logging.getLogger(__name__)
+
+
+class LlmStatus(Struct, frozen=True):
+    model: str
+    uses: list[str]
+    waiting: int
+    tokens_today: int
+    tokens_by_use: dict[str, int]
+    daily_token_cap: int
+
+
+class Assistant:
+    def __init__(self, store: Store, home: Home, settings: Settings, keeper: Keeper) -> None:
+        self._store, self._settings, self._keeper = store, settings, keeper
+        self._uses = [use for use in LLM_USES if use in settings.llm_uses and settings.llm != "none"]
+        self._working = threading.Lock()
+        self._rest = (now(), now())
+        self._problem = ""
+        self._asker: Asker | None = None
+        if self._uses:
+            try:
+                model = ChatModel(
+                    settings.llm, settings.llm_model, settings.llm_url, saved_key("AFTERWORD_LLM_KEY", home.llm_key)
+                )
+                self._asker = Asker(store, model, settings.llm_daily_tokens)
+            except ProviderFailed as failure:
+                self._problem = str(failure)
+
+    def status(self) -> LlmStatus | None:
+        if self._asker is None:
+            return None
+        spent, waiting = self._store.llm_spending(now().date()), len(self._waiting(self._recent()))
+        return LlmStatus(
+            self._asker.name, self._uses, waiting, sum(spent.values()), spent, self._settings.llm_daily_tokens
+        )
+
+    def jobs(self) -> list[JobStatus]:
+        return job_status(self._store, [use for use in self._uses if use in ("reflect", "dream") and self._asker])
+
+    def problems(self) -> list[str]:
+        if self._problem:
+            return [f"The LLM is not being used. {self._problem}"]
+        rejection = self._asker and self._asker.last_rejection
+        return [f"The LLM's last answer was set aside, and the plain result stands. {rejection}"] if rejection else []
+
+    def work(self, *, at_once: bool = False, is_stopping: Callable[[], bool] = bool) -> None:
+        """`at_once`: without waiting for sessions to pause, or for a rest to end."""
+        if self._asker is None or (not at_once and self._rest[0] <= now() < self._rest[1]):
+            return
+        with self._working:
+            self._rest = (now(), now() + _LOOK_EVERY)
+            try:
+                self._work(self._asker, at_once, is_stopping)
+                self._problem = ""
+            except ProviderFailed as failure:
+                if (problem := clean(str(failure))) != self._problem:
+                    log.warning("The LLM is paused: %s", problem)
+                self._problem, self._rest = (
+                    problem,
+                    (now(), now() + timedelta(seconds=min(failure.pause, _LONGEST_REST))),
+                )
+
+    def _work(self, asker: Asker, at_once: bool, is_stopping: Callable[[], bool]) -> None:
+        recent = self._recent()
+        for session in self._waiting(recent):
+            is_over = at_once or session.ended or _quiet_for(session.last_stored, SESSION_PAUSE)
+            if is_over and session.consolidated == session.events and not is_stopping():
+                enrich(self._store, self._keeper, asker, session, self._uses)
+        is_idle = all(_quiet_for(session.last_stored, IDLE) for session in recent)
+        for job in self.jobs():
+            if (at_once or (is_idle and job.next_run <= now())) and not is_stopping():
+                self._store.commit([JobRun(job.name, self._muse(asker, job.name, recent))], SERVER)
+
+    def _muse(self, asker: Asker, use: str, recent: list[Session]) -> str:
+        store, settings = self._store, self._settings
+        if use == "dream":
+            pages = sum(musing.dream(store, asker, settings, project.id) for project in store.projects())
+            return f"wrote {counted(pages, 'page')}"
+        active = dict.fromkeys((session.project, session.owner) for session in recent)
+        return f"wrote {counted(sum(musing.reflect(store, asker, settings, *each) for each in active), 'slot')}"
+
+    def _recent(self) -> list[Session]:
+        return self._store.active_sessions(now() - OLDEST_SESSION)
+
+    def _waiting(self, recent: list[Session]) -> list[Session]:
+        has_use = any(use in self._uses for use in ("compress", "pages", "facts"))
+        return [session for session in recent if has_use and session.enriched < session.events]
+
+
+def _quiet_for(last: datetime, pause: timedelta) -> bool:
+    return abs(now() - last) >= pause

@@ -1,0 +1,80 @@
+"""The daily jobs. When each last ran is in the journal, and goes by the wall clock, so neither a restart nor a night's
+sleep makes one miss its turn."""
+
+import threading
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from afterword.model.event import now
+from afterword.model.memory import SERVER
+from afterword.model.text import counted
+from afterword.model.upkeep import JobRun
+from afterword.settings import Settings
+from afterword.store.protocol import Store
+from afterword.upkeep.ageing import age
+
+PERIOD = timedelta(days=1)
+_RETRY = timedelta(minutes=10)
+NOTHING = "nothing to do"
+
+
+class JobStatus(Struct, frozen=True):
+    name: str
+    last_run: datetime | None
+    next_run: datetime
+    outcome: str
+
+
+def job_status(store: Store, names: list[str]) -> list[JobStatus]:
+    states, at, found = store.jobs(), now(), []
+    for name in names:
+        last, outcome = (states[name].last_run, states[name].outcome) if name in states else (None, "")
+        # A last run in the future means that the clock was set back.
+        found.append(JobStatus(name, last, last + PERIOD if last and last <= at else at, outcome))
+    return found
+
+
+class Schedule:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
+        # Each is told when it first ran, so that what an earlier version stored gets its full time.
+        self._jobs: dict[str, Callable[[datetime], str]] = {"ageing": self._age, "retention": self._drop_output}
+        self._running = threading.Lock()
+        self._quiet = (now(), now())
+        self._failures: dict[str, str] = {}
+
+    def status(self) -> list[JobStatus]:
+        return job_status(self._store, list(self._jobs))
+
+    def problems(self) -> list[str]:
+        return [f"The {name} job failed, and is tried again: {cause}" for name, cause in self._failures.items()]
+
+    def work(self, *, at_once: bool = False) -> None:
+        if not at_once and self._quiet[0] <= now() < self._quiet[1]:
+            return
+        with self._running:
+            self._quiet = (now(), now() + _RETRY)
+            for job in self.status():
+                if at_once or job.next_run <= now():
+                    self._run(job.name)
+
+    def _run(self, name: str) -> None:
+        state = self._store.jobs().get(name)
+        try:
+            outcome = self._jobs[name](min(state.first_run, now()) if state else now())
+            self._store.commit([JobRun(name, outcome)], SERVER)
+        except Exception as error:
+            self._failures[name] = str(error)
+            raise
+        self._failures.pop(name, None)
+
+    def _age(self, began: datetime) -> str:
+        done = age(self._store, self._settings.half_lives, now(), began=began)
+        return ", ".join(f"{count:,} {label}" for label, count in done.items()) or NOTHING
+
+    def _drop_output(self, began: datetime) -> str:
+        before = now() - timedelta(days=self._settings.output_days)
+        count = self._store.drop_output(before) if self._settings.output_days and before > began else 0
+        return f"dropped the output of {counted(count, 'tool call')}" if count else NOTHING
