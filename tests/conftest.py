@@ -8,7 +8,7 @@ from hypothesis import settings
 from afterword.model.errors import Unavailable
 from afterword.providers.download import DEFAULT_MODEL, download, is_downloaded
 
-from inside import Inside
+from inside import Clock, Inside
 from machine import Machine
 from mock_server import MockServer
 
@@ -42,6 +42,12 @@ def inside(tmp_path, monkeypatch):
     inside = Inside(tmp_path)
     yield inside
     inside.store.close(tidy=False)
+
+
+@pytest.fixture
+def clock():
+    with Clock() as clock:
+        yield clock
 
 
 @pytest.fixture

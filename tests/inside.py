@@ -2,22 +2,44 @@
 
 import itertools
 import json
-from datetime import timedelta
+from datetime import datetime, timedelta
+from unittest import mock
 
 from afterword.agents.payload import Payload
 from afterword.capture.cleaning import clean
 from afterword.capture.delivery import HookCall
-from afterword.consolidate.pages import write_page
 from afterword.home import Home
 from afterword.model.event import now
 from afterword.model.memory import PERSON
-from afterword.operations import memories, recall
+from afterword.operations import admin, memories, recall
 from afterword.operations.context import Context, Services
 from afterword.operations.hooks import on_hook
 from afterword.settings import Settings
 from afterword.store.local.store import LocalStore
+from afterword.upkeep.jobs import consolidate
 
 from machine import repository
+
+
+class Clock:
+    """Moves the time that the server's code sees."""
+
+    def __init__(self):
+        self.ahead = timedelta()
+
+    def __enter__(self):
+        self._patch = mock.patch("afterword.model.event.datetime", self)
+        self._patch.start()
+        return self
+
+    def __exit__(self, *error):
+        self._patch.stop()
+
+    def now(self, zone):
+        return datetime.now(zone) + self.ahead
+
+    def advance(self, **time):
+        self.ahead += timedelta(**time)
 
 
 class Inside:
@@ -61,15 +83,27 @@ class Inside:
     def events(self, session):
         return [event for project in self.store.projects() for event in self.store.events(project.id, session)]
 
+    def consolidate(self):
+        while consolidate(self.store, self.services.handoffs, self.services.learner, at_once=True):
+            pass
+
     def settle(self):
-        for session in self.store.unconsolidated():
-            session = self.services.handoffs.up_to_date(session)
-            write_page(self.store, session, self.services.handoffs.summary(session))
+        self.consolidate()
         self.services.embedding.work(seconds=60)
         self.rescan()
 
+    def upkeep(self):
+        return self.do(admin.upkeep)
+
+    def fresh(self, memory):
+        return self.store.memory(memory.id)
+
+    def learned(self, type):
+        everything = (memory for project in self.store.projects() for memory in self.store.memories(project.id))
+        return sorted((memory for memory in everything if memory.type == type), key=lambda memory: memory.created)
+
     def rescan(self):
-        self.store._wiki.maintain(force=True)
+        self.store.take_in_edits()
 
     def page(self, memory):
         return self.home.root / memory.path

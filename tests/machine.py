@@ -136,7 +136,7 @@ class Rest:
             self.headers = response.headers
             return response.status, json.loads(response.read() or "null")
 
-    def post(self, path, **body):
+    def post(self, path, /, **body):
         status, reply = self.send("POST", path, body)
         assert status == 200, reply
         return reply

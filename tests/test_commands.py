@@ -18,13 +18,14 @@ def test_remember_search_show_brief_and_forget(machine):
         "--pin",
         "--ttl=30d",
     ]
+    (machine.repo / "web/cart.js").touch()
     memory = machine.json("remember", "Money is", "integer cents.", *flags, cwd=machine.repo / "web")
 
     expected = {
         "type": "decision",
         "key": "money",
         "pinned": True,
-        "anchors": [{"file": "web/cart.js"}],
+        "anchors": [{"file": "web/cart.js", "hash": "e3b0c44298fc"}],
         "origin": "person",
     }
     assert expected.items() <= memory.items()
@@ -41,7 +42,7 @@ def test_remember_search_show_brief_and_forget(machine):
     assert "Archived" in machine.run("forget", memory["id"]).stdout
     assert "Nothing found" in machine.run("search", "cents").stdout
     assert machine.run("brief").stdout == ""
-    assert git(machine.repo, "status", "--porcelain", "--ignored") == ""
+    assert git(machine.repo, "status", "--porcelain", "--ignored", "-uall") == "?? web/cart.js\n"
 
 
 def test_links_filters_and_explanations(machine):
@@ -98,7 +99,7 @@ def test_mistakes_name_the_way_out_and_store_nothing(machine):
     assert machine.json("status")["memories"] == 0
 
 
-def test_the_demo_plays_a_handoff_and_leaves_nothing(machine):
+def test_the_demo_plays_its_story_and_leaves_nothing(machine):
     (scratch := machine.folder / "scratch").mkdir()
 
     printed = machine.run("demo", env={"TMPDIR": str(scratch)}).stdout
@@ -108,5 +109,7 @@ def test_the_demo_plays_a_handoff_and_leaves_nothing(machine):
         assert f"## {heading}\n" in brief
     assert "Correction: No, keep prices as integer cents." in brief
     assert "AssertionError: 500 != 501" in brief
+    for shown in ("`python -m tools.report` worked instead", "contradicts it.", "refunds.py has changed since."):
+        assert shown in printed
     assert list(scratch.iterdir()) == []
     assert not machine.home.journal.exists()

@@ -21,7 +21,7 @@ def test_with_no_path_it_reads_the_agents_own_folders(machine):
     assert machine.json("import", "--from=codex")["sessions"] == 1
     assert machine.json("import")["sessions"] == 1
     assert "0 new events" in machine.run("import").stdout
-    assert machine.settle()["memories"] == 2
+    assert machine.settle()["memories"] == 3  # Two pages, and the profile of their project.
 
 
 def test_a_bad_file_costs_only_itself_and_is_named(machine):

@@ -94,6 +94,36 @@ def test_every_tool_resource_and_prompt(machine, over, mode):
     talk(machine, conversation, over=over, mode=mode)
 
 
+def test_the_curation_toolset_is_there_only_when_asked_for(machine):
+    async def without(client):
+        assert "slots" not in [tool.name for tool in (await client.list_tools()).tools]
+        with pytest.raises(MCPError, match="There is no tool 'slots'"):
+            await client.call_tool("slots", {})
+
+    async def with_it(client):
+        tools = [tool.model_dump(by_alias=True) for tool in (await client.list_tools()).tools]
+        assert len(tools) == 15 and not re.search(r'"(anyOf|oneOf|allOf|\$ref)"', json.dumps(tools))
+        await text_of(client, "take_snapshot", name="start")
+        assert "start" in await text_of(client, "snapshots")
+        await text_of(client, "write_slot", name="focus", text="Then test.", append=True)
+        assert "focus: Ship.\n  Then test." in await text_of(client, "slots")
+        [old] = re.findall(
+            "[0-9a-f]{12}", await text_of(client, "remember", text="Port 1.", key="port", confidence=0.5)
+        )
+        assert f"It supersedes {old}." in await text_of(client, "remember", text="Port 2.", key="port")
+        assert "Port 2. (active" in await text_of(client, "history", id=old)
+        assert f"supersedes {old}" in await text_of(client, "graph", id=old)
+        assert "Strength 1.00" in await text_of(client, "why", id=old)
+        assert "3 memories differ." in await text_of(client, "diff_snapshot", name="start")
+
+    machine.json("slot", "focus", "Ship.")
+    machine.home.config.write_text('mcp_toolsets = "curation"\n')
+    talk(machine, without)  # The server that runs has not read it.
+    machine.json("stop")
+    machine.json("status")
+    talk(machine, with_it)
+
+
 def test_the_tools_are_few_small_and_plain(machine):
     async def conversation(client):
         tools = [tool.model_dump(by_alias=True, exclude_none=True) for tool in (await client.list_tools()).tools]

@@ -192,4 +192,4 @@ def test_a_key_in_the_environment_starts_nothing_and_a_missing_one_is_named(insi
     assert inside.services.embedding.load() is None
 
     inside.reopen(embedding="cohere")
-    assert "There is no key for cohere" in inside.do(admin.status).warnings[0]
+    assert "There is no key for api.cohere.com" in inside.do(admin.status).warnings[0]

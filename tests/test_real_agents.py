@@ -146,6 +146,23 @@ def test_a_hint_reaches_the_model_with_the_prompt(machine, agent):
     assert "## Memories that may bear on this\\n- Invoice exports must round half up." in request
 
 
+def test_one_agent_learns_a_lesson_and_each_other_is_given_it_beside_the_same_failure(machine):
+    (machine.repo / "tools").mkdir()
+    (machine.repo / "tools/report.py").write_text("import app\n")
+    failing, working = (
+        {"do": "shell", "command": f"python3 -B {how}"} for how in ("tools/report.py", "-m tools.report")
+    )
+    play(machine, "codex", "Run the report", [failing, working, DONE])
+    machine.settle()
+
+    for agent in ("claude", "codex", "gemini", "copilot", "opencode"):
+        before, after = play(machine, agent, "Run the report again", [failing, DONE])[:2]
+
+        assert "This has failed here before" not in before, agent
+        told = after.partition("## This has failed here before\\n")[2]
+        assert "`python3 -B -m tools.report` worked instead." in told[:300], agent
+
+
 def test_the_brief_can_be_switched_off_for_one_session(machine):
     machine.json("remember", "Sums are audited by the walrus service.")
 

@@ -1,4 +1,4 @@
-"""status, reindex, serve and stop."""
+"""status, reindex, upkeep, serve and stop."""
 
 import os
 import time
@@ -6,6 +6,7 @@ from argparse import Namespace
 from typing import Any
 
 from afterword.cli.client import call, output, stop_server, unusable
+from afterword.cli.llm_offer import llm_offer
 from afterword.home import Home, find_home
 from afterword.hook.spawn import ALREADY_RUNNING, SERVER_LOCK, try_lock
 from afterword.model.text import counted
@@ -20,6 +21,12 @@ def reindex(arguments: Namespace) -> None:
         arguments,
         call("POST", "/local/reindex"),
         lambda done: _with_warnings(f"Indexed {_counts(done)}.", done["warnings"]),
+    )
+
+
+def upkeep(arguments: Namespace) -> None:
+    output(
+        arguments, call("POST", "/local/upkeep"), lambda done: _with_warnings("\n".join(_jobs(done)), done["warnings"])
     )
 
 
@@ -62,10 +69,26 @@ def _status(status: Any) -> str:
         f"Data    {status['data_dir']}",
         f"Holds   {_counts(status)}{backlog}",
         f"Search  {_search(status['embedding'])}",
+        *_jobs(status),
         f"Agents  {', '.join(agent.label for agent in wired) or 'none yet: run `afterword setup`'}",
     ]
     steps = [agent.remaining_step(agent.config_folder()) for agent in wired]
     return _with_warnings("\n".join(lines), [*filter(None, steps), *status["warnings"]])
+
+
+def _jobs(status: Any) -> list[str]:
+    from afterword.cli.tracing import local_time
+
+    jobs = [
+        f"{job['name']}: " + (f"{job['outcome']} ({local_time(job['last_run'])})" if job["last_run"] else "not run yet")
+        for job in status["jobs"]
+    ]
+    line = f"off. {llm_offer(find_home())}".removesuffix(". ")
+    if llm := status["llm"]:
+        waiting = f"; {counted(llm['waiting'], 'session')} waiting" if llm["waiting"] else ""
+        spent = f"{llm['tokens_today']:,} of {llm['daily_token_cap']:,} tokens spent today"
+        line = f"{llm['model']} ({', '.join(llm['uses'])}); {spent}{waiting}"
+    return [f"LLM     {line}", "Jobs    " + "\n        ".join(jobs)]
 
 
 def _search(embedding: Any) -> str:

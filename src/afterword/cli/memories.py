@@ -11,15 +11,20 @@ from afterword.model.errors import Invalid, NotFound
 
 
 def remember(arguments: Namespace) -> None:
-    text = _standard_input() if arguments.text == ["-"] else _as_utf8(arguments.text)
-    request = {name: getattr(arguments, name) for name in ("project", "type", "key", "confidence", "importance", "ttl")}
+    text = given_text(arguments.text)
+    request = {
+        name: getattr(arguments, name)
+        for name in ("project", "type", "key", "confidence", "importance", "ttl", "symbol")
+    }
     request |= {"text": text, "files": arguments.file, "pinned": arguments.pin, "source": "explicit"}
     request["links"] = [dict(zip(("type", "to"), link.partition(":")[::2], strict=True)) for link in arguments.link]
 
     def for_people(memory: Any) -> str:
         is_redacted = memory["text"].count("[redacted ") > text.count("[redacted ")
         note = "\nA secret in it was left out." if is_redacted else ""
-        return f"Remembered as {memory['id']}: {find_home().root / memory['path']}{note}"
+        return "\n".join(
+            [f"Remembered as {memory['id']}: {find_home().root / memory['path']}{note}", *consequences(memory)]
+        )
 
     output(arguments, call("POST", "/v1/memories", request), for_people)
 
@@ -52,15 +57,26 @@ def show(arguments: Namespace) -> None:
 
 
 def forget(arguments: Namespace) -> None:
-    if not (arguments.id.isascii() and arguments.id.isalnum()):
-        raise NotFound(f"There is no memory {arguments.id!r}.", fix="Find its id with a search.")
     output(
         arguments,
-        call("POST", f"/v1/memories/{arguments.id}/forget"),
-        lambda memory: (
-            f"Archived {memory['id']}. To undo it, set `status: active` in {find_home().root / memory['path']}"
-        ),
+        call("POST", f"{memory_route(arguments.id)}/forget"),
+        lambda memory: f"Archived {memory['id']}. `afterword restore {memory['id']}` brings it back.",
     )
+
+
+def memory_route(id: str) -> str:
+    if not (id.isascii() and id.isalnum()):
+        raise NotFound(f"There is no memory {id!r}.", fix="Find its id with a search.")
+    return f"/v1/memories/{id}"
+
+
+def consequences(memory: Any) -> list[str]:
+    verbs = {"supersedes": "It supersedes {}.", "contradicts": "It contradicts {}."}
+    return [verbs[link["type"]].format(link["to"]) for link in memory["links"] if link["type"] in verbs]
+
+
+def given_text(words: list[str]) -> str:
+    return _standard_input() if words == ["-"] else _as_utf8(words)
 
 
 def _as_utf8(words: list[str]) -> str:

@@ -51,14 +51,15 @@ class Bridge:
         return {**reply, "id": message["id"]}
 
     def _kept_answer(self, message: Message, headers: dict[str, str]) -> str:
-        """The file for an answer that depends only on the install and the protocol version; otherwise empty.
+        """The file for an answer that depends only on the install, the toolsets and the protocol version; else empty.
 
         Codex gives a server one second to list its tools, and a cold server needs longer to load the SDK.
         """
         if (method := message.get("method")) not in _CONSTANT:
             return ""
         version = _table(message.get("params")).get("protocolVersion", headers.get("MCP-Protocol-Version"))
-        return f"{self.home}/run/mcp/{BUILD}/{hexed(f'{method} {version!a}')[:200]}"
+        toolsets = _toolsets(self.home) if method == "tools/list" else ""
+        return f"{self.home}/run/mcp/{BUILD}/{hexed(f'{method} {version!a}')[:200]}{toolsets}"
 
     def _ask(self, line: bytes, headers: dict[str, str]) -> Message:
         try:
@@ -95,6 +96,14 @@ class Bridge:
 
             ensure_server(self.home, _TIMEOUT)
             return exchange(self.home, "POST", "/mcp", body, headers, _TIMEOUT)
+
+
+def _toolsets(home: str) -> str:
+    """It changes when the setting does."""
+    lines = [os.environb.get(b"AFTERWORD_MCP_TOOLSETS", b"")]
+    with suppress(OSError), open(f"{home}/config.toml", "rb") as file:
+        lines += [line for line in file.read().replace(b"\0", b"").splitlines() if b"mcp_toolsets" in line]
+    return f"-{binascii.crc32(b' '.join(lines))}"
 
 
 def _load(path: str) -> Message | None:

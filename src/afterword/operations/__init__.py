@@ -1,11 +1,11 @@
 """What a user can do, whatever the surface."""
 
-from afterword.operations import admin, events, memories, recall
+from afterword.operations import admin, events, history, lint, memories, recall, revising, slots, snapshots
 from afterword.operations.operation import Operation
 
 OPERATIONS = [
     value
-    for module in (admin, events, memories, recall)
+    for module in (admin, events, memories, revising, history, slots, snapshots, lint, recall)
     for value in vars(module).values()
-    if isinstance(value, Operation)
+    if isinstance(value, Operation) and value.handler.__module__ == module.__name__
 ]

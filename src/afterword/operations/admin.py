@@ -12,6 +12,9 @@ from afterword.model.text import counted
 from afterword.operations.context import Context
 from afterword.operations.operation import Request, operation
 from afterword.recall.embedding import EmbeddingStatus
+from afterword.upkeep.jobs import consolidate
+from afterword.upkeep.llm.assistant import LlmStatus
+from afterword.upkeep.schedule import JobStatus
 
 
 class NoRequest(Request, frozen=True):
@@ -29,6 +32,8 @@ class ServerStatus(Struct, kw_only=True):
     sessions: int
     backlog: int
     embedding: EmbeddingStatus
+    llm: LlmStatus | None
+    jobs: list[JobStatus]
     warnings: list[str]
 
 
@@ -43,6 +48,8 @@ def status(context: Context, request: NoRequest) -> ServerStatus:
     warnings = [
         *services.warnings,
         *filter(None, [services.embedding.problem()]),
+        *services.assistant.problems(),
+        *services.schedule.problems(),
         *context.store.problems(),
         *_about_the_folder(context),
     ]
@@ -59,6 +66,8 @@ def status(context: Context, request: NoRequest) -> ServerStatus:
         sessions=counts.sessions,
         backlog=spooled + counts.backlog + embedding.waiting,
         embedding=embedding,
+        llm=services.assistant.status(),
+        jobs=[*services.schedule.status(), *services.assistant.jobs()],
         warnings=warnings,
     )
 
@@ -67,7 +76,18 @@ def status(context: Context, request: NoRequest) -> ServerStatus:
 def reindex(context: Context, request: NoRequest) -> ServerStatus:
     """Build the index again from the journal and the wiki."""
     context.store.reindex()
-    return status.handler(context, request)  # type: ignore[no-any-return]
+    return status(context, request)
+
+
+@operation("POST", "/local/upkeep")
+def upkeep(context: Context, request: NoRequest) -> ServerStatus:
+    """Do now what the background jobs would do later."""
+    services = context.services
+    while consolidate(context.store, services.handoffs, services.learner, at_once=True):
+        pass
+    services.schedule.work(at_once=True)
+    services.assistant.work(at_once=True)
+    return status(context, request)
 
 
 @operation("POST", "/local/load-model")

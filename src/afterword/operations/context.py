@@ -7,18 +7,25 @@ from typing import Annotated
 from msgspec import Meta
 
 from afterword.capture import projects
+from afterword.capture.anchors import WorkingTree
 from afterword.capture.checkout import examine
 from afterword.capture.spool import Spool
 from afterword.capture.transcripts import GapFiller
 from afterword.consolidate.handoffs import Handoffs
+from afterword.consolidate.keeping import Keeper
+from afterword.consolidate.learning.learner import Learner
 from afterword.home import Home
 from afterword.model.errors import Invalid, NotFound
+from afterword.model.event import now
 from afterword.model.memory import AGENT, Actor
 from afterword.model.project import Checkout, Project
 from afterword.recall.brief import Teller
+from afterword.recall.doubts import Doubts
 from afterword.recall.embedding import Embedding, configured_embedder
 from afterword.settings import Settings
 from afterword.store.protocol import Store
+from afterword.upkeep.llm.assistant import Assistant
+from afterword.upkeep.schedule import Schedule
 
 ProjectName = Annotated[str, Meta(max_length=projects.MAX_NAME, description="A project's name or id.")]
 
@@ -38,9 +45,15 @@ class Services:
         self.embedding = Embedding(
             self.store, lambda: configured_embedder(self.home, self.settings), self.settings.embedding_daily_tokens
         )
+        self.keeper = Keeper(self.store, self.settings.half_lives, self.embedding.cosine)
+        self.learner = Learner(self.store, self.keeper)
+        self.schedule = Schedule(self.store, self.settings)
+        self.assistant = Assistant(self.store, self.home, self.settings, self.keeper)
 
-    def teller(self, project: str, at: datetime, patience: float | None = None) -> Teller:
-        return Teller(self.store, self.settings, self.embedding, project, at, patience)
+    def teller(self, project: str, at: datetime, root: str, patience: float | None = None) -> Teller:
+        """`root` is the checkout that anchors are held against."""
+        tree = WorkingTree(root, patience and patience / 2)
+        return Teller(self.store, self.settings, self.embedding, project, at, patience, tree)
 
 
 @dataclass(frozen=True)
@@ -59,6 +72,17 @@ class Context:
             known = ", ".join(project.name for project in self.store.projects()[:20]) or "there are none yet"
             raise Invalid("No project was named.", fix=f"Give `project`, a name or an id ({known}).")
         return examine(self.folder)[0]
+
+    def root(self, project: str) -> str:
+        """The caller's checkout if it is the project's, or else one that is known. Empty if there is none."""
+        try:
+            checkout = self.checkout() if self.folder else None
+        except Invalid:
+            checkout = None
+        return projects.root_of(self.store, project, checkout)
+
+    def doubts(self, project: str) -> Doubts:
+        return Doubts(self.store, WorkingTree(self.root(project)), now())
 
     def project_to_write(self, named: str) -> Project:
         if named:

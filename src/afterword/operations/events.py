@@ -8,7 +8,6 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from afterword.capture import events as capture
-from afterword.capture.checkout import relative_path
 from afterword.capture.noise import typed_text
 from afterword.capture.transcripts import IMPORTABLE, Imported, import_transcript
 from afterword.model.errors import Invalid, NotFound, Unavailable
@@ -143,7 +142,7 @@ class Timeline(Struct):
 def timeline(context: Context, request: TimelineRequest) -> Timeline:
     """A session's last events, the events around one, or the recent sessions."""
     if request.around:
-        centre = read.handler(context, ReadRequest(id=request.around, project=request.project))
+        centre = read(context, ReadRequest(id=request.around, project=request.project))
         events = context.store.events(centre.project, centre.session or "")
         start = max(0, events.index(centre) - request.limit // 2) if centre in events else 0
         return Timeline(events=events[start : start + request.limit])
@@ -168,22 +167,3 @@ def find_session(context: Context, project_name: str, id: str) -> Session:
     if project and (session := context.store.session(project.id, id)):
         return session
     raise NotFound(f"This project has no session {clip(id, 80)!r}.", fix="The timeline lists the recent ones.")
-
-
-class FileEventsRequest(Request, frozen=True, kw_only=True):
-    path: Annotated[str, Meta(min_length=1, max_length=4096, description="Absolute, or from the repository's root.")]
-    limit: Annotated[int, Meta(ge=1, le=200, description="From 1 to 200.")] = 20
-    project: ProjectName = ""
-
-
-@operation("POST", "/local/file-events")
-def file_events(context: Context, request: FileEventsRequest) -> Timeline:
-    """The latest reads and edits of a file, oldest first."""
-    if (project := context.project_to_read(request.project)) is None:
-        return Timeline()
-    paths = [request.path]
-    if context.folder:
-        checkout = context.checkout()
-        paths = [relative_path(request.path, base, checkout) for base in (checkout.root, context.folder)]
-    found = next(filter(None, (context.store.file_events(project.id, path, request.limit) for path in paths)), [])
-    return Timeline(events=found[::-1])

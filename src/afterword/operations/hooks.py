@@ -3,15 +3,19 @@
 import logging
 
 from afterword import agents
+from afterword.capture.commits import with_quiet_commit
 from afterword.capture.delivery import Delivery, HookCall, filed, read_call
+from afterword.capture.projects import root_of
 from afterword.consolidate.handoffs import Handoff
 from afterword.model.errors import Invalid
-from afterword.model.event import Event, Kind, now
+from afterword.model.event import Event, Kind, Outcome, now
 from afterword.model.memory import AGENT
 from afterword.model.project import Checkout
 from afterword.model.session import Briefing, Hinting, Session
 from afterword.operations.context import Services
+from afterword.recall.brief import Told
 from afterword.recall.fence import fenced
+from afterword.recall.occasions import touched_files
 from afterword.recall.packing import MAX_BYTES, ago
 
 # `setup` sends this key to see that a hook's text would come back. Nothing is stored.
@@ -44,8 +48,12 @@ def _accept(services: Services, delivery: Delivery, *, is_heard: bool, wants_bri
     """`is_heard`: the hook is still waiting for an answer."""
     store = services.store
     events = filed(store, delivery, AGENT)
+    if is_heard:
+        events = [with_quiet_commit(event) for event in events]
     is_new = store.commit(events, AGENT) > 0
     event = events[-1]
+    if event.kind is Kind.TOOL:
+        return _beside(services, event, delivery.checkout) if wants_brief and is_new else ""
     if event.kind not in (Kind.START, Kind.PROMPT) or event.subagent:
         return ""
     if (session := store.session(event.project, event.session)) is None:
@@ -60,7 +68,11 @@ def _accept(services: Services, delivery: Delivery, *, is_heard: bool, wants_bri
     if event.kind is Kind.PROMPT and (session := store.session(event.project, event.session)):
         text = _claim(services, session) or text
         if wants_brief:
-            text = "\n".join(filter(None, [text, _hints(services, session, event, MAX_BYTES - len(text.encode()))]))
+            teller = services.teller(
+                session.project, now(), _root(services, session, delivery.checkout), _PROMPT_PATIENCE
+            )
+            hints = teller.hints(event.text, session.shown, MAX_BYTES - len(text.encode()))
+            text = "\n".join(filter(None, [text, _noted(services, session, hints)]))
     return text
 
 
@@ -74,7 +86,7 @@ def _brief(services: Services, session: Session, event: Event, checkout: Checkou
         handoff = services.handoffs.choose(
             session.project, AGENT, worktree=checkout.root, branch=checkout.branch, at=at, reader=session.id
         )
-    told = services.teller(session.project, at, patience).brief(
+    told = services.teller(session.project, at, _root(services, session, checkout), patience).brief(
         session.owner, handoff, branch=checkout.branch, reader=session.id
     )
     briefing = Briefing(session.project, session.id, handoff.offer if handoff else None, shown=told.shown)
@@ -82,10 +94,23 @@ def _brief(services: Services, session: Session, event: Event, checkout: Checkou
     return told.text
 
 
-def _hints(services: Services, session: Session, prompt: Event, room: int) -> str:
-    told = services.teller(session.project, now(), _PROMPT_PATIENCE).hints(prompt.text, session.shown, room)
+def _beside(services: Services, call: Event, checkout: Checkout) -> str:
+    if call.outcome is not Outcome.FAILED and not touched_files(call):
+        return ""
+    if (session := services.store.session(call.project, call.session)) is None:
+        return ""
+    teller = services.teller(call.project, now(), _root(services, session, checkout), _PROMPT_PATIENCE)
+    return _noted(services, session, teller.beside(call, session))
+
+
+def _noted(services: Services, session: Session, told: Told) -> str:
     services.store.commit([Hinting(session.project, session.id, told.shown)] if told.shown else [], AGENT)
     return told.text
+
+
+def _root(services: Services, session: Session, checkout: Checkout) -> str:
+    """A session may wander into another repository."""
+    return checkout.root if checkout.root == session.worktree else root_of(services.store, session.project, checkout)
 
 
 def _claim(services: Services, session: Session) -> str:

@@ -1,6 +1,7 @@
 """Saving, reading and forgetting memories."""
 
 import itertools
+import os
 import re
 from datetime import datetime, timedelta
 from typing import Annotated, Any
@@ -8,13 +9,29 @@ from typing import Annotated, Any
 from msgspec import Meta
 from msgspec.structs import replace
 
+from afterword.capture.anchors import WorkingTree
 from afterword.capture.checkout import relative_path
 from afterword.capture.cleaning import clean, without_own_output
 from afterword.capture.redaction import PRIVATE_MARK
+from afterword.consolidate.keeping import is_less_trusted
+from afterword.consolidate.prose import own_lines
 from afterword.model.errors import Invalid, NotFound
-from afterword.model.event import now
-from afterword.model.memory import MAX_TEXT, Anchor, Link, LinkType, Memory, MemoryType, Origin, Scope, Source, Status
-from afterword.model.text import clip, digest, headline
+from afterword.model.event import Event, Kind, now
+from afterword.model.memory import (
+    MAX_TEXT,
+    Anchor,
+    Link,
+    LinkType,
+    Memory,
+    MemoryType,
+    Origin,
+    Repeat,
+    Scope,
+    Source,
+    Status,
+)
+from afterword.model.statement import statement
+from afterword.model.text import clip, digest, headline, sentences
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.operation import Request, operation
 from afterword.store.protocol import retrying
@@ -22,11 +39,14 @@ from afterword.store.protocol import retrying
 _DURATION = re.compile(r"(\d{1,5})([smhdw])")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 Fraction = Annotated[float, Meta(ge=0, le=1, description="A number from 0 to 1.")]
+Markdown = Annotated[str, Meta(max_length=MAX_TEXT, description=f"Markdown, at most {MAX_TEXT:,} characters.")]
+_RECENT_PROMPTS = timedelta(hours=12)
+_LEAST_QUOTED = 0.8
 
 
 class RememberRequest(Request, frozen=True, kw_only=True):
     project: ProjectName = ""
-    text: Annotated[str, Meta(max_length=MAX_TEXT, description=f"Markdown, at most {MAX_TEXT:,} characters.")]
+    text: Markdown
     type: Annotated[MemoryType | None, Meta(description=f"One of {', '.join(MemoryType)}. The default is fact.")] = None
     key: Annotated[str | None, Meta(description="What the memory is about, such as db.port.")] = None
     confidence: Annotated[Fraction | None, Meta(description="A number from 0 to 1. The default is 0.8.")] = None
@@ -36,6 +56,7 @@ class RememberRequest(Request, frozen=True, kw_only=True):
         None
     )
     files: Annotated[list[str], Meta(max_length=20, description="Up to 20 files that it is about.")] = []  # noqa: RUF012
+    symbol: Annotated[str, Meta(max_length=200, description="A function, class or constant in the first file.")] = ""
     links: Annotated[
         list[Link], Meta(max_length=20, description=f"Up to 20, each {{type, to}}. The types: {', '.join(LinkType)}.")
     ] = []  # noqa: RUF012
@@ -50,49 +71,63 @@ class MemoryRequest(Request, frozen=True):
 @operation("POST", "/v1/memories")
 def remember(context: Context, request: RememberRequest) -> Memory:
     """Save a memory. Saving the same text again updates that memory, so a retry is safe."""
-    text = without_own_output(request.text) if context.actor.origin is not Origin.PERSON else request.text
-    text = clean(text).strip()
+    text, key = safe_text(context, request.text), safe_key(request.key)
     if not text.replace(PRIVATE_MARK, "").strip():
         raise Invalid("There is nothing to remember: the text is empty, or all of it is private.")
-    key = clip(clean(request.key or ""), 200) or None
+    expires, origin = expiry(request.ttl), context.actor.origin
+    if request.symbol and not request.files:
+        raise Invalid("A symbol needs the file that defines it.", fix="Give that too.")
+    project, keeper = context.project_to_write(request.project).id, context.services.keeper
+    is_quoting = origin is not Origin.PERSON and request.source is Source.EXPLICIT
+    backing = _prompt_that_says(context, project, text) if is_quoting else None
     chosen = {
         "type": request.type,
         "confidence": request.confidence,
         "importance": request.importance,
         "scope": request.scope,
-        "source": request.source,
+        "source": None if is_quoting and not backing else request.source,
         "pinned": request.pinned or None,
-        "anchors": tuple(Anchor(clip(clean(_in_project(context, file)), 500)) for file in request.files) or None,
-        "expires": _expiry(request.ttl),
+        "anchors": _anchors(context, project, request) or None,
+        "links": tuple(Link(link.type, _linkable(context, project, link).id) for link in request.links) or None,
+        "events": backing and (backing.id,),
+        "expires": expires,
     }
     given: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
-    project = context.project_to_write(request.project).id
-    if request.links:
-        given["links"] = tuple(Link(link.type, _linkable(context, project, link).id) for link in request.links)
+    retiring = [link.to for link in request.links if link.type is LinkType.SUPERSEDES]
 
     def attempt() -> Memory:
         # The id comes from the text, so that two who save it at once collide. A page edited since has moved on.
         ids = (digest(project, key or "", text, str(number), length=12) for number in itertools.count())
         id, old = next((id, old) for id in ids if (old := context.store.memory(id)) is None or old.text == text)
-        origin = context.actor.origin
         if old is None:
             new = Memory(id=id, project=project, title=headline(text), text=text, key=key, origin=origin, created=now())
-            return _commit(context, replace(new, **{"type": MemoryType.FACT, **given}))
-        if not old.is_live(now()):
-            new = replace(old, **{"status": Status.ACTIVE, "expires": None, "origin": origin, "pinned": False, **given})
+            new = replace(new, **{"type": MemoryType.FACT, **given})
+            twin = None if origin is Origin.PERSON or request.links or request.files or key else keeper.twin(new)
+            if twin and is_less_trusted(new, than=twin):
+                return _said_again(context, twin)
+        elif not old.is_live(now()):
+            fresh = {
+                "status": Status.ACTIVE,
+                "expires": None,
+                "origin": origin,
+                "pinned": False,
+                "source": Source.INFERRED,
+            }
+            new = replace(old, **{**fresh, **given})
         elif origin is Origin.PERSON or old.origin is origin:
-            new = replace(old, origin=origin, **given)
+            new = replace(_said_again(context, old), **{"origin": origin, "status": Status.ACTIVE, **given})
         else:
-            new = old  # An agent that repeats a person's memory does not get to change it.
-        return old if new == old else _commit(context, replace(new, version=old.version + 1))
+            return _said_again(context, old)  # An agent that repeats a person's memory does not get to change it.
+        return keeper.keep(new, context.actor, retiring=retiring)
 
-    return retrying(attempt)
+    with keeper.turn(project, key, text):
+        return retrying(attempt)
 
 
 @operation("GET", "/v1/memories/{id}")
 def read_memory(context: Context, request: MemoryRequest) -> Memory:
     """Read a memory, whatever its status."""
-    return _existing(context, request.id)
+    return existing(context, request.id)
 
 
 @operation("POST", "/v1/memories/{id}/forget")
@@ -100,17 +135,17 @@ def forget(context: Context, request: MemoryRequest) -> Memory:
     """Archive a memory: it leaves search and briefs, and its page stays. A session's page takes its events along."""
 
     def attempt() -> Memory:
-        memory = _existing(context, request.id)
+        memory = existing(context, request.id)
         if memory.status is Status.ARCHIVED:
             return memory
         if memory.pinned and context.actor.origin is not Origin.PERSON:
             raise Invalid("The user pinned this memory.", fix=f"They can run `afterword forget {memory.id}`.")
-        return _commit(context, replace(memory, status=Status.ARCHIVED, version=memory.version + 1))
+        return context.services.keeper.keep(memory.revised(status=Status.ARCHIVED), context.actor)
 
     return retrying(attempt)
 
 
-def _existing(context: Context, id: str) -> Memory:
+def existing(context: Context, id: str) -> Memory:
     if memory := context.store.memory(id):
         return memory
     if context.store.events_by_id(id):
@@ -119,7 +154,7 @@ def _existing(context: Context, id: str) -> Memory:
 
 
 def _linkable(context: Context, project: str, link: Link) -> Memory:
-    target = _existing(context, link.to)
+    target = existing(context, link.to)
     if target.project != project:
         raise Invalid(f"Memory {target.id} is in another project.", fix="Link only within one.")
     if link.type is LinkType.SUPERSEDES and target.pinned and context.actor.origin is not Origin.PERSON:
@@ -127,20 +162,53 @@ def _linkable(context: Context, project: str, link: Link) -> Memory:
     return target
 
 
-def _commit(context: Context, memory: Memory) -> Memory:
-    """In one commit with the memories that it supersedes."""
-    targets = (link.to for link in memory.links if link.type is LinkType.SUPERSEDES and link.to != memory.id)
-    outdated = [old for old in map(context.store.memory, dict.fromkeys(targets)) if old and old.is_live(now())]
-    retired = [replace(old, status=Status.SUPERSEDED, version=old.version + 1) for old in outdated]
-    context.store.commit([memory, *(retired if memory.is_live(now()) else [])], context.actor)
-    return _existing(context, memory.id)
+def safe_text(context: Context, text: str) -> str:
+    return clean(text if context.actor.origin is Origin.PERSON else without_own_output(text)).strip()
+
+
+def safe_key(key: str | None) -> str | None:
+    return clip(clean(key or ""), 200) or None
+
+
+def _said_again(context: Context, memory: Memory) -> Memory:
+    """It counts once a day, so that a retry does not."""
+    if (today := now().date()) != memory.created.date():
+        context.store.commit([Repeat(memory.id, today.isoformat())], context.actor)
+    return memory
+
+
+def _prompt_that_says(context: Context, project: str, text: str) -> Event | None:
+    """An agent's word that the user said so is not enough."""
+    said = statement(text)
+    for session in context.store.sessions(project, owner=context.actor.user, limit=3):
+        events = context.store.events(project, session.id) if now() - session.last_active < _RECENT_PROMPTS else []
+        for event in reversed(events):
+            typed = own_lines(event.text) if event.kind is Kind.PROMPT and not event.subagent else []
+            for own in map(statement, sentences("\n".join(typed))):
+                is_quoted = sum(word in own.words for word in said.core) >= _LEAST_QUOTED * len(said.core) > 0
+                if is_quoted and set(said.marks) <= set(own.words) and said.is_negative == own.is_negative:
+                    return event
+    return None
+
+
+def _anchors(context: Context, project: str, request: RememberRequest) -> tuple[Anchor, ...]:
+    if not request.files:
+        return ()
+    tree = WorkingTree(context.root(project))
+    files = [clip(clean(_in_project(context, file)), 500) for file in request.files]
+    return tuple(tree.anchor(file, "" if at else clip(clean(request.symbol), 200)) for at, file in enumerate(files))
 
 
 def _in_project(context: Context, file: str) -> str:
-    return relative_path(file, context.folder, context.checkout()) if context.folder else file
+    """Agents give paths from the repository's root, and people from where they stand."""
+    if not context.folder:
+        return file
+    checkout = context.checkout()
+    paths = [relative_path(file, base, checkout) for base in (context.folder, checkout.root)]
+    return next((path for path in paths if os.path.exists(os.path.join(checkout.root, path))), paths[0])
 
 
-def _expiry(ttl: str | None) -> datetime | None:
+def expiry(ttl: str | None) -> datetime | None:
     if ttl is None:
         return None
     if not (match := _DURATION.fullmatch(ttl.strip().lower())):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, get_type_hints
+from typing import Any, Generic, TypeVar, get_type_hints
 
 import msgspec
 from msgspec import Struct
@@ -19,11 +19,14 @@ class Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
 
 
+Reply = TypeVar("Reply")
+
+
 @dataclass(frozen=True)
-class Operation:
+class Operation(Generic[Reply]):
     method: str
     path: str
-    handler: Callable[[Context, Any], Any]
+    handler: Callable[[Context, Any], Reply]
     request: type[Request]
     reply: Any
 
@@ -32,7 +35,10 @@ class Operation:
         """The others serve the `afterword` command over the local socket, and may change."""
         return self.path.startswith("/v1/")
 
-    def run(self, context: Context, arguments: object) -> Any:
+    def __call__(self, context: Context, request: Request) -> Reply:
+        return self.handler(context, request)
+
+    def run(self, context: Context, arguments: object) -> Reply:
         try:
             request = msgspec.convert(_well_formed(arguments), self.request)
         except (msgspec.ValidationError, RecursionError) as error:
@@ -51,8 +57,8 @@ class Operation:
         return f"The fields are: {', '.join(self.request.__struct_fields__)}."
 
 
-def operation(method: str, path: str) -> Callable[[Callable[[Context, Any], Any]], Operation]:
-    def declare(handler: Callable[[Context, Any], Any]) -> Operation:
+def operation(method: str, path: str) -> Callable[[Callable[[Context, Any], Reply]], Operation[Reply]]:
+    def declare(handler: Callable[[Context, Any], Reply]) -> Operation[Reply]:
         hints = get_type_hints(handler)
         return Operation(method, path, handler, hints["request"], hints["return"])
 

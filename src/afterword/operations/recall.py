@@ -8,18 +8,20 @@ from msgspec import Meta, Struct
 from afterword.agents import AGENTS
 from afterword.capture.checkout import relative_path
 from afterword.consolidate.handoffs import Handoff
+from afterword.consolidate.learning.learner import profile_id
 from afterword.consolidate.prose import gist
 from afterword.model.errors import Invalid
 from afterword.model.event import Kind, now
-from afterword.model.memory import LIVE, MemoryType, Status
+from afterword.model.memory import LIVE, Memory, MemoryType, Status
 from afterword.model.project import Project
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.events import find_session, in_utc
 from afterword.operations.operation import Request, operation
 from afterword.recall import search as searching
-from afterword.recall.brief import handoff_items
+from afterword.recall.brief import handoff_items, personal_items
 from afterword.recall.filters import Filters
-from afterword.recall.packing import MAX_BYTES, packed, tokens
+from afterword.recall.packing import BYTES_PER_TOKEN, MAX_BYTES, packed, tokens
+from afterword.recall.personal import personal_profile
 from afterword.recall.search import Mode
 
 MAX_QUERY = 10_000
@@ -79,7 +81,7 @@ def search(context: Context, request: SearchRequest) -> Results:
         hit for each in projects if each for hit in searching.search(context.store, services.settings, each.id, query)
     ]
     best = sorted(hits, key=lambda hit: -hit.score)[: request.limit]
-    return Results(searching.results(context.store, best, explain=request.explain), mode)
+    return Results(searching.results(context.store, best, context.doubts, explain=request.explain), mode)
 
 
 def _filters(context: Context, request: SearchRequest) -> Filters:
@@ -115,10 +117,10 @@ class Text(Struct):
 @operation("POST", "/v1/context")
 def recall_context(context: Context, request: ContextRequest) -> Text:
     """One string for a system prompt: what bears on the query or, without one, the brief. It claims nothing."""
-    text = ""
+    text, settings = "", context.services.settings
+    budget = request.budget or settings.brief_tokens
     if project := context.project_to_read(request.project):
-        teller = context.services.teller(project.id, now())
-        budget = request.budget or context.services.settings.brief_tokens
+        teller = context.services.teller(project.id, now(), context.root(project.id))
         if request.query.strip():
             text = teller.context(request.query, budget)
         else:
@@ -126,7 +128,27 @@ def recall_context(context: Context, request: ContextRequest) -> Text:
             text = teller.brief(
                 context.actor.user, _latest(context, project, worktree, branch), branch=branch, budget=budget
             ).text
+    elif not request.query.strip():
+        text = packed(personal_items(context.store, settings, "", now()), budget * BYTES_PER_TOKEN)
     return Text(text, tokens(text))
+
+
+class ProfileRequest(Request, frozen=True):
+    project: ProjectName = ""
+
+
+class Profile(Struct):
+    project: Annotated[Memory | None, Meta(description="Its key files, its concepts, and how to build and test it.")]
+    person: Annotated[list[Memory], Meta(description="The preferences that hold in any project.")]
+
+
+@operation("POST", "/v1/profile")
+def profile(context: Context, request: ProfileRequest) -> Profile:
+    """What has been learned of the project, and of how the person works."""
+    project = context.project_to_read(request.project)
+    page = project and context.store.memory(profile_id(project.id))
+    person = personal_profile(context.store, now()) if context.services.settings.personal_profile else []
+    return Profile(page if page and page.is_live(now()) else None, person)
 
 
 class HandoffRequest(Request, frozen=True, kw_only=True):

@@ -28,7 +28,7 @@ def build_app(services: Services, mcp: ASGIApp, stop: Callable[[], None]) -> Sta
         stop()
         return json_response({})
 
-    def answer_with(operation: Operation) -> Answer:
+    def answer_with(operation: Operation[object]) -> Answer:
         def answer(request: Request, body: bytes) -> Response:
             context = Context(services, PERSON, unhexed(request, "afterword-folder"))
             return json_response(operation.run(context, {**parse_object(body), **request.path_params}))

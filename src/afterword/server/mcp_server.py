@@ -15,7 +15,7 @@ from afterword.model.memory import AGENT
 from afterword.operations import admin
 from afterword.operations.context import Context, Services
 from afterword.server.http import explained, in_thread, unhexed
-from afterword.server.tools import TOOLS
+from afterword.server.tools import TOOLS, offered
 
 _INSTRUCTIONS = (
     "Afterword is this project's memory, shared by every coding agent. "
@@ -40,6 +40,8 @@ def _view(context: Context, name: str, query: str, project: str) -> str:
 
 
 def session_manager(services: Services) -> StreamableHTTPSessionManager:
+    tools = offered(services.settings.mcp_toolsets)
+
     async def run(call: Call, work: Callable[..., str], *arguments: Any) -> str:
         assert call.request is not None
         return await in_thread(work, Context(services, AGENT, unhexed(call.request, "afterword-folder")), *arguments)
@@ -66,15 +68,15 @@ def session_manager(services: Services) -> StreamableHTTPSessionManager:
                         open_world_hint=False,
                     ),
                 )
-                for tool in TOOLS.values()
+                for tool in tools.values()
             ]
         )
 
     async def call_tool(call: Call, params: types.CallToolRequestParams) -> types.CallToolResult:
-        if params.name not in TOOLS:
-            raise MCPError(types.INVALID_PARAMS, f"There is no tool {params.name!r}. There are: {', '.join(TOOLS)}.")
+        if params.name not in tools:
+            raise MCPError(types.INVALID_PARAMS, f"There is no tool {params.name!r}. There are: {', '.join(tools)}.")
         try:
-            text, failed = await run(call, TOOLS[params.name].call, params.arguments or {}), False
+            text, failed = await run(call, tools[params.name].call, params.arguments or {}), False
         except Exception as error:
             text, failed = str(explained(error)), True
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)

@@ -5,6 +5,7 @@ import contextlib
 import logging
 import os
 import secrets
+import shutil
 import signal
 import socket
 from collections.abc import Callable, Iterator
@@ -41,6 +42,7 @@ def run(home: Home, lock: int, announce: Callable[[str], None]) -> None:
     os.umask(0o077)
     settings = load_settings(home)
     log_to(home.log)
+    _drop_answers_for_other_toolsets(home, settings.mcp_toolsets)
     with contextlib.closing(LocalStore(home, clean)) as store:
         asyncio.run(_serve(Services(home, settings, store), lock, announce))
 
@@ -69,10 +71,11 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
     upkeep = Upkeep(
         stop_if_orphaned,
         lambda: drain_spool(services, SLICE_SECONDS),
-        lambda: consolidate(store, services.handoffs),
+        lambda: consolidate(store, services.handoffs, services.learner),
         store.maintain,
     )
     embedding = Upkeep(lambda: not stopping.is_set() and services.embedding.work(_EMBEDDING_SLICE_SECONDS))
+    slow = Upkeep(services.schedule.work, lambda: services.assistant.work(is_stopping=stopping.is_set))
     upkeep.start()
     try:
         upkeep.first_round_done.wait(_FIRST_ROUND_SECONDS)
@@ -86,6 +89,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         log.info("Afterword %s serves %s at %s", __version__, home, services.url)
         announce(services.url)
         embedding.start()
+        slow.start()
         await asyncio.wait([asyncio.create_task(stopping.wait()), *serving], return_when=asyncio.FIRST_COMPLETED)
         hooks.close()
         for listener in doors:
@@ -94,7 +98,8 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
     finally:
         stopping.set()
         upkeep.stop()
-        embedding.stop(timeout=5)  # A provider may be slow to answer, and the batch is simply done again.
+        for waiting in (embedding, slow):
+            waiting.stop(timeout=5)  # A provider may be slow to answer, and its work is simply done again.
 
 
 class _Listener(uvicorn.Server):
@@ -144,6 +149,14 @@ def _listen_on_loopback(services: Services) -> socket.socket:
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     services.url = f"http://127.0.0.1:{sock.getsockname()[1]}"
     return sock
+
+
+def _drop_answers_for_other_toolsets(home: Home, toolsets: str) -> None:
+    """The bridge keeps the list of tools, and may have had it from a server that ran with another setting."""
+    last = home.root / "run/toolsets"
+    if (last.read_text() if last.exists() else "") != toolsets:
+        shutil.rmtree(home.root / "run/mcp", ignore_errors=True)
+        last.write_text(toolsets)
 
 
 def _token(home: Home) -> str:

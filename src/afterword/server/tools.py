@@ -1,4 +1,4 @@
-"""The MCP tools: which operations agents get, and the words in which they are described and answered."""
+"""The MCP tools: which operations agents get, and the words in which they are described."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,18 +6,14 @@ from typing import Any
 
 import msgspec
 
-from afterword.consolidate.pages import byline
 from afterword.model.errors import Invalid
-from afterword.model.event import Event, Outcome
-from afterword.model.memory import LinkType, Memory, MemoryType
-from afterword.model.text import clip, keep_ends
-from afterword.operations import events, memories, recall
+from afterword.model.memory import LinkType, MemoryType
+from afterword.operations import events, history, memories, recall, slots, snapshots
 from afterword.operations.context import Context
 from afterword.operations.operation import Operation
-from afterword.recall.fence import fenced
-from afterword.recall.packing import provenance
+from afterword.server import tool_replies as replies
 
-MAX_READ = 40_000
+CURATION = "curation"
 _PROJECT = "Omit for the current repository."
 
 
@@ -25,11 +21,13 @@ _PROJECT = "Omit for the current repository."
 class Tool:
     name: str
     description: str
-    operation: Operation
+    operation: Operation[Any]
     # The fields of the operation's request that an agent may set, each with a word on it.
     arguments: dict[str, str]
     show: Callable[[Any], str]
     writes: bool = False
+    # Empty for the tools that every agent gets.
+    toolset: str = ""
 
     def call(self, context: Context, arguments: dict[str, Any]) -> str:
         # Models send null for what they mean to leave out, and Gemini CLI adds an argument of its own.
@@ -48,7 +46,7 @@ class Tool:
             field = next(option for option in field.get("anyOf", [field]) if option.get("type") != "null")
             plain = {"type": field.get("type", "string"), **({"items": _items(field)} if "items" in field else {})}
             properties[name] = {**plain, "description": description} if description else plain
-        return {"type": "object", "properties": properties, "required": request["required"]}
+        return {"type": "object", "properties": properties, "required": request.get("required", [])}
 
 
 def _items(field: dict[str, Any]) -> dict[str, Any]:
@@ -56,39 +54,6 @@ def _items(field: dict[str, Any]) -> dict[str, Any]:
         return dict(field["items"])
     link = {"type": {"type": "string", "enum": list(LinkType)}, "to": {"type": "string", "description": "Its id."}}
     return {"type": "object", "properties": link, "required": list(link)}
-
-
-def show_results(found: recall.Results) -> str:
-    lines = []
-    for result in found.results:
-        session = f", session {result.session}" if result.session else ""
-        title = "" if result.title.removeprefix("$ ")[:20] in " ".join(result.text.split()) else f"{result.title}: "
-        text = f"{title}{result.text} {' '.join(result.warnings)}".strip().replace("\n", "\n  ")
-        lines.append(
-            f"- {text}\n  ({result.type}, origin {result.origin}, {result.time:%Y-%m-%d}{session}, id {result.id})"
-        )
-    return fenced("\n".join(lines)) if lines else "Nothing matches. Try other words, or fewer."
-
-
-def show_item(item: Memory | Event) -> str:
-    if isinstance(item, Memory):
-        return fenced(f"{item.title} ({item.status} {provenance(item)})\n\n{keep_ends(item.text, MAX_READ)}")
-    return fenced("\n".join(filter(None, [f"{_event_line(item)}, session {item.session}", item.command, item.text])))
-
-
-def show_timeline(timeline: events.Timeline) -> str:
-    sessions = [
-        f"- {line.session.last_active:%Y-%m-%d %H:%M} {byline(line.session)}: {clip(line.title, 120)} "
-        f"(session {line.session.id})"
-        for line in timeline.sessions
-    ]
-    happened = [f"- {_event_line(event)}: {clip(f'{event.title} {event.text}', 240)}" for event in timeline.events]
-    return fenced("\n".join(sessions + happened)) if sessions or happened else "Nothing is recorded."
-
-
-def _event_line(event: Event) -> str:
-    outcome = "" if event.outcome is Outcome.OK else f" ({event.outcome})"
-    return f"{event.time:%Y-%m-%d %H:%M} {event.agent} {event.kind}{outcome}, id {event.id}"
 
 
 _TYPES = ", ".join(label for label in MemoryType if label is not MemoryType.SESSION)
@@ -105,7 +70,7 @@ TOOLS = {
                 "limit": "Default 10.",
                 "project": _PROJECT,
             },
-            show_results,
+            replies.show_results,
         ),
         Tool(
             "remember",
@@ -114,11 +79,15 @@ TOOLS = {
             {
                 "text": "One self-contained statement, with its reason.",
                 "type": f"One of: {_TYPES}.",
-                "files": "Files that it is about.",
+                "key": "For a value that can change, such as db.port. One memory holds under a key.",
+                "confidence": "0 to 1, default 0.8.",
+                "source": "explicit, if the text is the user's own words.",
+                "files": "Files that it is about. It gets a warning when they change.",
+                "symbol": "A function or class in the first file, to watch only that.",
                 "links": "Memories that it bears on. Superseding one retires it.",
                 "project": _PROJECT,
             },
-            lambda memory: f"Saved, id {memory.id}.",
+            replies.show_saved,
             writes=True,
         ),
         Tool(
@@ -126,7 +95,7 @@ TOOLS = {
             "Read a memory or an event in full.",
             events.read,
             {"id": "From a search result, a timeline or the brief.", "project": _PROJECT},
-            show_item,
+            replies.show_item,
         ),
         Tool(
             "forget",
@@ -148,14 +117,84 @@ TOOLS = {
             "List recent sessions, one session's last events, or the events around one.",
             events.timeline,
             {"session": "A session's id.", "around": "An event's id.", "limit": "Default 30.", "project": _PROJECT},
-            show_timeline,
+            replies.show_timeline,
         ),
         Tool(
             "file_events",
-            "What agents did to a file in earlier sessions.",
-            events.file_events,
+            "What is known about a file, and what earlier sessions did to it.",
+            history.file_history,
             {"path": "Absolute, or from the repository's root.", "limit": "Default 20.", "project": _PROJECT},
-            show_timeline,
+            replies.show_file,
+        ),
+        Tool(
+            "slots",
+            "List the slots: named texts that are in every brief.",
+            slots.list_slots,
+            {"project": _PROJECT},
+            replies.show_slots,
+            toolset=CURATION,
+        ),
+        Tool(
+            "write_slot",
+            "Replace a slot's text, or add a line to it. Only the user can make a slot.",
+            slots.write_slot,
+            {"name": "", "text": "", "append": "Add a line instead of replacing.", "project": _PROJECT},
+            lambda slot: f"Saved: {len(slot.text)} of {slot.max_length} characters.",
+            writes=True,
+            toolset=CURATION,
+        ),
+        Tool(
+            "history",
+            "A memory's earlier versions, and the memories that it replaced or that replaced it.",
+            history.history,
+            {"id": ""},
+            replies.show_history,
+            toolset=CURATION,
+        ),
+        Tool(
+            "why",
+            "The events that a memory came from, or the session and prompt behind a git commit.",
+            history.why_anything,
+            {"id": "A memory's id, or a commit's hash."},
+            replies.show_reasons,
+            toolset=CURATION,
+        ),
+        Tool(
+            "graph",
+            "The memories within two links of one.",
+            history.graph,
+            {"id": ""},
+            replies.show_graph,
+            toolset=CURATION,
+        ),
+        Tool(
+            "snapshots",
+            "List the named snapshots of all memories.",
+            snapshots.list_snapshots,
+            {},
+            replies.show_snapshots,
+            toolset=CURATION,
+        ),
+        Tool(
+            "take_snapshot",
+            "Name the present state of all memories. The user can roll back to it.",
+            snapshots.take_snapshot,
+            {"name": "Letters, digits, dots and hyphens."},
+            lambda taken: f"Took the snapshot {taken.name}.",
+            writes=True,
+            toolset=CURATION,
+        ),
+        Tool(
+            "diff_snapshot",
+            "The memories that changed since a snapshot.",
+            snapshots.diff_snapshot,
+            {"name": ""},
+            replies.show_differences,
+            toolset=CURATION,
         ),
     )
 }
+
+
+def offered(toolsets: str) -> dict[str, Tool]:
+    return {name: tool for name, tool in TOOLS.items() if tool.toolset in toolsets}

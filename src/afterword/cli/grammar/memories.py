@@ -1,5 +1,6 @@
 """Saving and finding memories."""
 
+from afterword.cli.grammar import curating
 from afterword.cli.grammar.command import AddCommand
 
 
@@ -11,6 +12,7 @@ def declare(command: AddCommand) -> None:
     sub.add_argument("--confidence", type=float, metavar="C", help="from 0 to 1 (default 0.8)")
     sub.add_argument("--importance", type=float, metavar="I", help="from 0 to 1 (default 0.5); briefs go by it")
     sub.add_argument("--file", action="append", default=[], metavar="PATH", help="a file it is about; may be repeated")
+    sub.add_argument("--symbol", metavar="NAME", help="watch only this function, class or constant of the first file")
     sub.add_argument(
         "--link",
         action="append",
@@ -42,3 +44,4 @@ def declare(command: AddCommand) -> None:
     command("forget", "memories.forget", "Archive a memory. Its page stays.").add_argument(
         "id", metavar="ID", help="from a search or a brief"
     )
+    curating.declare(command)

@@ -1,0 +1,15 @@
+"""Tells of a provider's key in the environment. It is never used unless the settings say so."""
+
+import os
+
+from afterword.home import Home
+
+_KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "gemini": "GEMINI_API_KEY"}
+
+
+def llm_offer(home: Home) -> str:
+    """Empty if there is none."""
+    for provider, variable in _KEYS.items():
+        if os.environ.get(variable):
+            return f'{variable} is set, and is not used. For richer pages, put `llm = "{provider}"` in {home.config}.'
+    return ""

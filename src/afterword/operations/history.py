@@ -1,0 +1,176 @@
+"""A memory's past, where it came from, and its neighbours. The same for a file, and for a commit."""
+
+import re
+from datetime import datetime
+from itertools import islice
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from afterword.capture.checkout import relative_path
+from afterword.consolidate.pages import write_page
+from afterword.consolidate.standing import standings
+from afterword.model.commits import commit_of
+from afterword.model.errors import NotFound
+from afterword.model.event import Event, Kind, now
+from afterword.model.memory import LinkType, Memory
+from afterword.model.text import clip
+from afterword.operations.context import Context, ProjectName
+from afterword.operations.memories import MemoryRequest, existing
+from afterword.operations.operation import Request, operation
+from afterword.recall import occasions
+from afterword.store.protocol import Edge, Store, Version
+
+MAX_RELATED = 50
+_MOST_EVENTS = 20
+
+
+class History(Struct):
+    versions: Annotated[list[Version], Meta(description="Oldest first.")]
+    chain: Annotated[list[Memory], Meta(description="It, and those that it superseded or that superseded it, by age.")]
+
+
+@operation("GET", "/v1/memories/{id}/history")
+def history(context: Context, request: MemoryRequest) -> History:
+    """Each version of a memory, and the chain of memories that replaced one another."""
+    memory = existing(context, request.id)
+    chain, _ = _reach(context.store, memory, MAX_RELATED, LinkType.SUPERSEDES)
+    return History(context.store.versions(memory.id), sorted(chain, key=lambda each: each.created))
+
+
+class Reasons(Struct, kw_only=True):
+    memory: Memory
+    strength: Annotated[float, Meta(description="How much of it is left, from 1 down to 0.")]
+    confidence: Annotated[float, Meta(description="Its page's confidence, after repeats and idle time.")]
+    reads: int
+    repeats: int
+    last_touched: datetime
+    warnings: list[str]
+    events: Annotated[list[Event], Meta(description="Those that it came from, or that bore it out.")]
+    memories: Annotated[list[Memory], Meta(description="Those that it was written from.")]
+
+
+@operation("GET", "/v1/memories/{id}/why")
+def why(context: Context, request: MemoryRequest) -> Reasons:
+    """Where a memory came from, and how strong it is."""
+    store, memory = context.store, existing(context, request.id)
+    left = standings(store, context.services.settings.half_lives, [memory], now())[memory.id]
+    ids = dict.fromkeys([*memory.events, *(repeat.event for repeat in store.repeats(memory.id)[-10:])])
+    events = [event for id in ids for event in store.events_by_id(id) if event.project == memory.project]
+    if memory.session and not memory.events:
+        events = [event for event in store.events(memory.project, memory.session) if event.text or event.command]
+    return Reasons(
+        memory=memory,
+        strength=round(left.strength, 4),
+        confidence=round(left.confidence, 4),
+        reads=left.activity.reads,
+        repeats=left.activity.repeats,
+        last_touched=left.activity.touched,
+        warnings=context.doubts(memory.project).warnings([memory])[memory.id],
+        events=[*events[:1], *events[1:][1 - _MOST_EVENTS :]],
+        memories=list(filter(None, map(store.memory, memory.derived_from))),
+    )
+
+
+class WhyRequest(Request, frozen=True):
+    id: str
+
+
+@operation("POST", "/local/why")
+def why_anything(context: Context, request: WhyRequest) -> Reasons:
+    """For a git commit: its session's page, and the prompt that led to it."""
+    store, wanted = context.store, request.id.lower()
+    if store.memory(request.id) or not re.fullmatch("[0-9a-f]{7,64}", wanted):
+        return why(context, MemoryRequest(request.id))
+    for event in store.commit_events(wanted):
+        own = commit_of(event).partition(" ")[0]
+        if (own.startswith(wanted) or wanted.startswith(own)) and (
+            session := store.session(event.project, event.session)
+        ):
+            if store.memory(session.page_id) is None:
+                write_page(store, session, context.services.handoffs.summary(session))
+            reasons = why(context, MemoryRequest(session.page_id))
+            earlier = [each for each in store.events(session.project, session.id) if each.time <= event.time]
+            reasons.events = [*[each for each in earlier if each.kind is Kind.PROMPT][-3:], event]
+            return reasons
+    raise NotFound(
+        f"{clip(request.id, 80)} is no memory, and no commit that a session was seen to make.",
+        fix="A rebase or a squash gives a commit a new hash: search for its subject instead.",
+    )
+
+
+class Graph(Struct):
+    memories: list[Memory]
+    links: list[Edge]
+
+
+@operation("GET", "/v1/memories/{id}/graph")
+def graph(context: Context, request: MemoryRequest) -> Graph:
+    """The memories within two links of one."""
+    return Graph(*_reach(context.store, existing(context, request.id), 2))
+
+
+def _reach(store: Store, start: Memory, depth: int, only: LinkType | None = None) -> tuple[list[Memory], list[Edge]]:
+    found, frontier, edges = {start.id: start}, [start.id], set()
+    for _ in range(depth):
+        edges |= (near := {edge for edge in store.edges(frontier) if only in (None, edge.type)})
+        frontier = sorted({end for edge in near for end in (edge.source, edge.target)} - found.keys())
+        found |= {each.id: each for each in map(store.memory, frontier[: MAX_RELATED - len(found)]) if each}
+        if not frontier or len(found) >= MAX_RELATED:
+            break
+    inside = (edge for edge in edges if edge.source in found and edge.target in found)
+    return list(found.values()), sorted(inside, key=lambda edge: (edge.source, edge.target, edge.type))
+
+
+class FileChange(Struct, kw_only=True):
+    session: str
+    page: Annotated[str, Meta(description="The id of the session's page.")]
+    agent: str
+    title: str
+    time: datetime
+    edits: int
+    commit: Annotated[str, Meta(description="The session's first after its last edit, as `HASH subject`; or empty.")]
+
+
+class FileHistory(Struct, kw_only=True):
+    path: str
+    memories: list[Memory] = []
+    warnings: dict[str, list[str]] = {}
+    changes: Annotated[list[FileChange], Meta(description="By session, newest first.")] = []
+    events: Annotated[list[Event], Meta(description="The latest reads and edits, oldest first.")] = []
+
+
+class FileRequest(Request, frozen=True, kw_only=True):
+    path: Annotated[str, Meta(min_length=1, max_length=4096, description="Absolute, or from the repository's root.")]
+    limit: Annotated[int, Meta(ge=1, le=200, description="From 1 to 200.")] = 20
+    project: ProjectName = ""
+
+
+@operation("POST", "/v1/files/history")
+def file_history(context: Context, request: FileRequest) -> FileHistory:
+    """What was done to a file, and what was learned about it."""
+    store, paths = context.store, [request.path]
+    if context.folder:
+        checkout = context.checkout()
+        paths = [relative_path(request.path, base, checkout) for base in (checkout.root, context.folder)]
+    if (project := context.project_to_read(request.project)) is None:
+        return FileHistory(path=paths[-1])
+    path = next((path for path in paths if store.file_events(project.id, path, 1)), paths[-1])
+    doubts = context.doubts(project.id)
+    memories = occasions.learned_about(store, project.id, path, doubts.tree, now())[: request.limit]
+    changes = [
+        FileChange(
+            session=session.id,
+            page=session.page_id,
+            agent=session.agent,
+            title=title,
+            time=time,
+            edits=edits,
+            commit=commit,
+        )
+        for session, title, time, edits, commit in islice(
+            occasions.changes(store, project.id, path, looking_back=2000), request.limit
+        )
+    ]
+    events = store.file_events(project.id, path, request.limit)[::-1]
+    return FileHistory(path=path, memories=memories, warnings=doubts.warnings(memories), changes=changes, events=events)

@@ -1,0 +1,69 @@
+"""Reading and writing slots."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from afterword.consolidate import slots
+from afterword.model.errors import Forbidden, NotFound
+from afterword.model.event import now
+from afterword.model.memory import Memory, Origin
+from afterword.operations.context import Context, ProjectName
+from afterword.operations.memories import Markdown, safe_text
+from afterword.operations.operation import Request, operation
+from afterword.store.protocol import retrying
+
+
+class Slots(Struct):
+    slots: list[Memory]
+
+
+class SlotsRequest(Request, frozen=True, kw_only=True):
+    project: ProjectName = ""
+    name: Annotated[str, Meta(description="Only this one.")] = ""
+
+
+class SlotRequest(Request, frozen=True, kw_only=True):
+    project: ProjectName = ""
+    name: Annotated[str, Meta(description="Up to 40 letters, digits, dots and hyphens.")]
+    text: Markdown | None = None
+    append: Annotated[bool, Meta(description="Whether to add the text as a new line.")] = False
+    max_length: Annotated[
+        Annotated[int, Meta(ge=1, le=5000)] | None,
+        Meta(description=f"From 1 to 5,000 characters. A new slot's default is {slots.DEFAULT_LENGTH:,}."),
+    ] = None
+
+
+@operation("POST", "/v1/slots/list")
+def list_slots(context: Context, request: SlotsRequest) -> Slots:
+    """The project's slots. Each is a memory, so `forget` removes one."""
+    project = context.project_to_read(request.project)
+    live = slots.live_slots(context.store, project.id) if project else []
+    found = [slot for slot in live if request.name.lower() in ("", str(slot.slot).lower())]
+    if request.name and not found:
+        names = ", ".join(str(slot.slot) for slot in live) or "none"
+        raise NotFound(f"There is no slot {request.name[:60]!r}.", fix=f"The slots are: {names}.")
+    return Slots(found)
+
+
+@operation("POST", "/v1/slots")
+def write_slot(context: Context, request: SlotRequest) -> Memory:
+    """Write a slot: named text that is in every brief. Text that does not fit is refused, never cut."""
+    store, origin = context.store, context.actor.origin
+    project = context.project_to_write(request.project).id
+
+    def attempt() -> Memory:
+        old = slots.find_slot(store, project, request.name)
+        old = old if old and old.is_live(now()) else None
+        if old is None and origin is not Origin.PERSON:
+            raise Forbidden("Only the user can make a slot.", fix=f'They can run `afterword slot {request.name} ""`.')
+        kept = old.text if old and (request.append or request.text is None) else ""
+        added = safe_text(context, request.text or "")
+        # So that a retry is safe.
+        text = kept if f"\n{kept}".endswith(f"\n{added}") else f"{kept}\n{added}".strip()
+        author = max(origin, old.origin, key=list(Origin).index) if old and kept else origin
+        room = context.services.settings.slot_bytes
+        slot = slots.filled(store, project, request.name, text, author, length=request.max_length, room=room)
+        return context.services.keeper.keep(slot, context.actor)
+
+    return retrying(attempt)
