@@ -9,7 +9,7 @@ import pytest
 from afterword.agents import AGENTS
 from afterword.agents.wiring import Launchers
 from afterword.model.event import Action, Kind, Outcome
-from afterword.operations import events as operations
+from afterword.operations import importing as operations
 
 from inside import section
 from machine import FIXTURES

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from afterword.operations import events, recall
+from afterword.operations import importing, recall
 
 from inside import section
 from machine import FIXTURES
@@ -48,9 +48,9 @@ def test_a_bad_file_costs_only_itself_and_is_named(machine):
 @pytest.mark.parametrize("source", [CLAUDE, CODEX])
 def test_a_file_saved_on_windows_gives_the_same_events(inside, tmp_path, source, encoding):
     (saved := tmp_path / "saved.jsonl").write_text(source.read_text(), encoding=encoding, newline="\r\n")
-    first = inside.do(events.import_file, path=str(source))
+    first = inside.do(importing.import_file, path=str(source))
 
-    second = inside.do(events.import_file, path=str(saved))
+    second = inside.do(importing.import_file, path=str(saved))
 
     assert (second.added, second.known, second.damaged_lines) == (0, first.added, 0)
 
@@ -58,9 +58,9 @@ def test_a_file_saved_on_windows_gives_the_same_events(inside, tmp_path, source,
 def test_a_transcript_that_grew_adds_only_the_rest(inside, tmp_path):
     lines = CLAUDE.read_text().splitlines(keepends=True)
     (growing := tmp_path / "growing.jsonl").write_text("".join(lines[: len(lines) // 2]))
-    first = inside.do(events.import_file, path=str(growing))
+    first = inside.do(importing.import_file, path=str(growing))
 
-    second = inside.do(events.import_file, path=str(CLAUDE))
+    second = inside.do(importing.import_file, path=str(CLAUDE))
 
     assert second.known == first.added > 0 < second.added
 
@@ -70,7 +70,7 @@ def test_a_record_without_a_usable_folder_is_still_imported(inside, tmp_path, fo
     record = {"type": "user", "sessionId": "s", "cwd": folder, "message": {"content": "Fix it"}}
     (path := tmp_path / "t.jsonl").write_text(json.dumps(record))
 
-    assert [inside.do(events.import_file, path=str(path)).added for _ in range(2)] == [1, 0]
+    assert [inside.do(importing.import_file, path=str(path)).added for _ in range(2)] == [1, 0]
 
 
 def test_what_fix_these_refers_to_is_part_of_the_goal(inside, tmp_path):
@@ -83,7 +83,7 @@ def test_what_fix_these_refers_to_is_part_of_the_goal(inside, tmp_path):
         {"type": "user", "sessionId": "s", "cwd": str(inside.repo), "message": {"content": text}} for text in said
     ]
     (path := tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, records)))
-    inside.do(events.import_file, path=str(path))
+    inside.do(importing.import_file, path=str(path))
 
     assert section(inside.brief(), "Goal") == "fix these (just after `mypy` failed (a.py:1: error: Bad type))"
 
@@ -102,7 +102,7 @@ def test_every_real_transcript_imports_once(machine, real_transcripts):
 def test_every_real_session_with_a_prompt_has_a_goal_and_none_is_noise(inside, real_transcripts):
     prompted = set()
     for path in (real_transcripts / "claude-code").rglob("*.jsonl"):
-        inside.do(events.import_file, path=str(path))
+        inside.do(importing.import_file, path=str(path))
         for record in map(json.loads, path.read_text().splitlines()):
             if record["type"] == "assistant" and not record["isSidechain"]:
                 prompted.add(record["sessionId"])

@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -10,7 +9,6 @@ from msgspec import Meta, Struct
 from afterword.capture import events as capture
 from afterword.capture.checkout import relative_path
 from afterword.capture.noise import typed_text
-from afterword.capture.transcripts import IMPORTABLE, Imported, import_transcript
 from afterword.model.errors import Invalid, NotFound, Unavailable
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import Memory, Use
@@ -82,24 +80,6 @@ def in_utc(time: datetime | None) -> datetime:
     if not 1970 <= time.year <= 9000:
         raise Invalid(f"{time.isoformat()} is out of range.", fix="Give a year from 1970 on.")
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-
-
-class ImportRequest(Request, frozen=True):
-    path: str
-    agent: str = ""
-    project: ProjectName = ""
-
-
-@operation("POST", "/local/import")
-def import_file(context: Context, request: ImportRequest) -> Imported:
-    """Import one transcript."""
-    if request.agent and request.agent not in IMPORTABLE:
-        raise Invalid(f"Nothing can be imported from {request.agent!r}.", fix=f"Choose {' or '.join(IMPORTABLE)}.")
-    try:
-        path = Path(request.path)
-        return import_transcript(context.store, path, context.actor, agent_name=request.agent, project=request.project)
-    except OSError as error:
-        raise Invalid(f"It cannot be read: {error.strerror}.") from error
 
 
 class ReadRequest(Request, frozen=True, kw_only=True):
