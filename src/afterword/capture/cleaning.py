@@ -1,6 +1,7 @@
 """Makes any text fit to keep: valid Unicode, no binary data, none of our own output, no secrets."""
 
 import re
+import string
 
 from afterword.capture.redaction import redact
 from afterword.model.text import FENCE, well_formed
@@ -9,6 +10,11 @@ _TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\x07\x1b
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufeff]")
 _UNREADABLE = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{1000,}+|(?:[A-Za-z0-9+/]{60,80}+\n){8,}+[A-Za-z0-9+/]*+)=*")
+# Each byte as its class. Searching those is many times quicker than the patterns, which most text does not need.
+_BASE64_BYTES = (string.ascii_letters + string.digits + "+/").encode()
+_CLASSES = bytes(
+    ord("b" if byte in _BASE64_BYTES else " " if byte in b"\t\n" or 32 <= byte < 127 else "?") for byte in range(256)
+)
 # Gemini CLI escapes the angle brackets of what a hook adds.
 _OWN_OUTPUT = re.compile(
     rf"(?:<|&lt;){FENCE}(?:>|&gt;)(?:\s|\\n)*Afterword.*?(?:(?:<|&lt;)/{FENCE}(?:>|&gt;)|\Z)", re.DOTALL
@@ -17,6 +23,8 @@ _OWN_OUTPUT = re.compile(
 
 def clean(text: str) -> str:
     """For text that a person or an agent chose to save: nothing is taken out but what must be."""
+    if text.isascii() and b"?" not in _classes(text):
+        return redact(text)
     text = well_formed(text).replace("\r\n", "\n").replace("\r", "\n")
     return redact(_CONTROL.sub("", _TERMINAL_ESCAPE.sub("", text)))
 
@@ -24,14 +32,19 @@ def clean(text: str) -> str:
 def clean_captured(text: str) -> str:
     """For text that merely passed by."""
     sample = text[:2000]
-    if len(_UNREADABLE.findall(sample)) > max(8, len(sample) // 10):
+    if b"?" in _classes(sample) and len(_UNREADABLE.findall(sample)) > max(8, len(sample) // 10):
         return _marker(text)
     # Redaction comes first: a marker must not take the middle out of a secret and leave its ends.
-    return _BASE64.sub(lambda run: _marker(run[0]), clean(without_own_output(text)))
+    text = clean(without_own_output(text))
+    return _BASE64.sub(lambda run: _marker(run[0]), text) if b"b" * 60 in _classes(text) else text
 
 
 def without_own_output(text: str) -> str:
     return _OWN_OUTPUT.sub("", text) if FENCE in text else text
+
+
+def _classes(text: str) -> bytes:
+    return text.encode(errors="surrogatepass").translate(_CLASSES)
 
 
 def _marker(data: str) -> str:

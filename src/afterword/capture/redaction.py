@@ -13,7 +13,8 @@ from afterword.capture.secret_rules import RULES, Rule
 PRIVATE_MARK = "[private]"
 _MARK = "[redacted "
 _PRIVATE_TAG = re.compile(r"(?<!`)<(/?)private>|<(/?)private>(?!`)", re.IGNORECASE)
-_HINTS = {hint for rule in RULES for hint in rule.hints}
+_HINTS = sorted({hint for rule in RULES for hint in rule.hints})
+_RULES_BY_HINT = [[number for number, rule in enumerate(RULES) if hint in rule.hints] for hint in _HINTS]
 # Without quotes, it ends where the next one starts: in a URL, a connection string or escaped JSON.
 _VALUE = re.compile(
     r"""\\{0,7}"([^"\n]{1,8000}?)\\{0,7}"|\\{0,7}'([^'\n]{1,8000}?)\\{0,7}'"""
@@ -40,14 +41,12 @@ _NOT_A_PASSWORD = frozenset(("true", "false", "none", "null", "nil", "undefined"
 
 
 def redact(text: str) -> str:
-    text = _without_private(text)
-    lowered = text.lower()
-    if not (present := {hint for hint in _HINTS if hint in lowered}):
+    # Not the whole word: to the pattern, a Turkish İ is an i too.
+    text = _without_private(text) if "ate>" in text.lower() else text
+    if not (present := _hint_finder().Match(text.lower().encode(errors="replace"))):
         return text
-    spans = sorted(
-        (span for rule in RULES if not present.isdisjoint(rule.hints) for span in _secrets(rule, text)),
-        key=lambda span: span[0],
-    )
+    rules = sorted({number for hint in present for number in _RULES_BY_HINT[hint]})
+    spans = sorted((span for number in rules for span in _secrets(RULES[number], text)), key=lambda span: span[0])
     parts, done = [], 0
     for start, end, name in spans:
         if start >= done:
@@ -67,6 +66,16 @@ def _without_private(text: str) -> str:
         elif depth:
             depth, done = depth - 1, tag.end()
     return "".join(parts) + ("" if depth else text[done:])
+
+
+@cache
+def _hint_finder() -> Any:
+    """One pass for all of them."""
+    finder = re2.Set.SearchSet()
+    for hint in _HINTS:
+        finder.Add(re2.escape(hint))
+    finder.Compile()
+    return finder
 
 
 @cache
