@@ -86,14 +86,16 @@ def _tool(base: RawEvent, name: str, arguments: Payload, output: str, failed: bo
 
 
 def recognises(record: Payload) -> bool:
-    return bool(record["sessionId"] or record["leafUuid"]) or record.text("type") == "file-history-snapshot"
+    kind = record.text("type")
+    return bool(kind and (record["sessionId"] or record["leafUuid"])) or kind == "file-history-snapshot"
 
 
 def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     calls: dict[str, Payload] = {}
     user_command = ""
     for record in records:
-        role = record.text("type")
+        if (role := record.text("type")) not in ("user", "assistant", "attachment"):
+            continue
         base = RawEvent(
             kind=Kind.PROMPT,
             session=record.text("sessionId"),
@@ -107,19 +109,21 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
             yield replace(base, kind=Kind.COMPACTION)
             continue
         # What a person types while the agent works reaches it as an attachment.
-        if record["attachment"].text("type") == "queued_command":
+        if role == "attachment" and record["attachment"].text("type") == "queued_command":
             yield replace(base, text=record["attachment"]["prompt"].content())
-        if role not in ("user", "assistant") or record["isMeta"] or record["isApiErrorMessage"]:
+        if role == "attachment" or record["isMeta"] or record["isApiErrorMessage"]:
             continue
         content = record["message"]["content"]
+        spoken = []
         for block in content:
-            if block.text("type") == "tool_use":
+            if (part := block.text("type")) == "tool_use":
                 calls[block.text("id")] = block
-            elif block.text("type") == "tool_result" and (call := calls.pop(block.text("tool_use_id"), None)):
+            elif part == "tool_result" and (call := calls.pop(block.text("tool_use_id"), None)):
                 called = replace(base, key=call.text("id"))
                 output, failed = block["content"].content(), bool(block["is_error"])
                 yield _tool(called, call.text("name"), call["input"], output, failed, record["toolUseResult"])
-        spoken = [block.value for block in content if block.text("type") in ("text", "image", "document")]
+            elif part in ("text", "image", "document"):
+                spoken.append(block.value)
         text = Payload(spoken if isinstance(content.value, list) else content.value).content()
         if not text or record["message"].text("model") == "<synthetic>":
             continue

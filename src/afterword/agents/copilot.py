@@ -1,11 +1,14 @@
-"""GitHub Copilot CLI. Recorded payloads are in tests/fixtures/copilot/."""
+"""GitHub Copilot CLI. Recorded payloads and transcripts are in tests/fixtures/copilot/."""
 
 import json
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from afterword.agents.agent import Agent, folder_from
+from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
 from afterword.agents.wiring import SERVER_NAME, ConfigEdit, JsonEdit, Launchers, Member, OwnFile, timeout_seconds
@@ -63,22 +66,52 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     if kind is not Kind.TOOL:
         return [event]
     result, error = payload["toolResult"], payload.text("error")
-    output, code = error or result.text("textResultForLlm"), None
+    failed = bool(error) or result.text("resultType") == "failure"
+    return [
+        _tool(event, payload.text("toolName"), payload["toolArgs"], error or result.text("textResultForLlm"), failed)
+    ]
+
+
+def _tool(base: RawEvent, name: str, arguments: Payload, output: str, failed: bool) -> RawEvent:
+    code = None
     if trailer := _TRAILER.search(output, max(0, len(output) - 200)):
         output, code = output[: trailer.start()], int(trailer[1])
-    failed = bool(error) or result.text("resultType") == "failure"
-    arguments = payload["toolArgs"].decoded() or payload["toolArgs"]
-    return [tool_call(event, ACTIONS, payload.text("toolName"), arguments, output, failed=failed, exit_code=code)]
+    return tool_call(base, ACTIONS, name, arguments.decoded() or arguments, output, failed=failed, exit_code=code)
+
+
+def recognises(record: Payload) -> bool:
+    return record.text("type") == "session.start" and bool(record["data"].text("sessionId"))
 
 
 def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     """No hook carries the agent's words, and they reach the transcript only after the stop hook has run."""
-    kinds = {"user.message": Kind.PROMPT, "assistant.message": Kind.REPLY}
+    session = RawEvent(kind=Kind.PROMPT)
+    calls: dict[str, Payload] = {}
     for record in records:
-        if (kind := kinds.get(record.text("type"))) and not record["agentId"]:
-            yield RawEvent(
-                kind=kind, key=record.text("id"), time=record.time("timestamp"), text=record["data"].text("content")
-            )
+        data = record["data"]
+        base = replace(session, key=record.text("id"), time=record.time("timestamp"), subagent=record.text("agentId"))
+        match record.text("type"):
+            case "session.start" | "session.resume" | "session.context_changed":
+                place = data["context"] or data
+                session = replace(
+                    session,
+                    session=session.session or data.text("sessionId"),
+                    folder=place.text("cwd") or session.folder,
+                    branch=place.text("branch"),
+                )
+            case "user.message":
+                yield replace(base, text=data.text("content"))
+            case "assistant.message":
+                yield replace(base, kind=Kind.REPLY, text=data.text("content"))
+            case "tool.execution_start":
+                calls[data.text("toolCallId")] = data
+            case "tool.execution_complete" if call := calls.pop(data.text("toolCallId"), None):
+                output = data["error"].text("message") or data["result"].text("content")
+                yield _tool(base, call.text("toolName"), call["arguments"], output, data["success"].value is False)
+            case "session.compaction_complete":
+                yield replace(base, kind=Kind.COMPACTION)
+            case "abort":
+                yield replace(base, kind=Kind.INTERRUPT)
 
 
 AGENT = Agent(
@@ -90,5 +123,8 @@ AGENT = Agent(
     wiring=wiring,
     read_hook=read_hook,
     read_transcript=transcript_events,
+    importable=Importable(
+        "session-state", recognises, patterns=("*/events.jsonl", "*.jsonl"), hooks_give_call_ids=False
+    ),
     reply=lambda _, text: json.dumps({"additionalContext": text}),
 )

@@ -1,13 +1,27 @@
 """Where an agent keeps its past sessions, and how they are recognised."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
 
 from afterword.agents.payload import Payload
+from afterword.agents.transcript_files import file_records
 
 
 @dataclass(frozen=True)
 class Importable:
-    # Where the agent keeps its transcripts, below its config folder.
-    folder: str
+    # Where the agent keeps its transcripts: below its config folder, or wherever a function says.
+    folder: str | Callable[[], Path]
     recognises: Callable[[Payload], bool]
+    _: KW_ONLY
+    # Which files in that folder they are.
+    patterns: tuple[str, ...] = ("**/*.jsonl",)
+    # It may add a record of what only the file's place tells.
+    read: Callable[[Path], Iterator[Payload]] = file_records
+    # Without it, a tool call that a hook delivered is known by what it did.
+    hooks_give_call_ids: bool = True
+    # The stop hook delivers all that was said in the turn, as one text.
+    hooks_join_replies: bool = False
+
+    def place(self, config_folder: Path) -> Path:
+        return config_folder / self.folder if isinstance(self.folder, str) else self.folder()

@@ -1,14 +1,20 @@
 """OpenCode. It has no command hooks, so a plugin, opencode.js, runs ours."""
 
 import json
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
+from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
+from afterword.agents.transcript_files import file_records, parsed
 from afterword.agents.wiring import SERVER_NAME, ConfigEdit, JsonEdit, Launchers, Member, OwnFile
+from afterword.model.errors import Invalid
 from afterword.model.event import Action, Kind, RawEvent
 
 HOOKS = {
@@ -27,6 +33,7 @@ ACTIONS = {
     "todowrite": Action.PLAN,
     "question": Action.QUESTION,
 }
+_YEAR_9000 = 221_845_392_000_000
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
@@ -67,6 +74,85 @@ def _unquoted(prompt: str) -> str:
     return inner.replace('\\"', '"') if is_quoted else prompt
 
 
+def recognises(record: Payload) -> bool:
+    return record["info"].text("id").startswith("ses_") and bool(record["info"].text("directory"))
+
+
+def stored_records(path: Path) -> Iterator[Payload]:
+    """From what `opencode export` printed, or from its database in the same shape: each session, then its messages."""
+    with path.open("rb") as file:
+        is_database = file.read(15) == b"SQLite format 3"
+    return _database_records(path) if is_database else file_records(path)
+
+
+def _database_records(path: Path) -> Iterator[Payload]:
+    import apsw  # The spooler imports this module, and has no time for it.
+
+    try:
+        with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)) as database:
+            database.set_busy_timeout(5000)
+            if not all(database.table_exists(None, table) for table in ("session", "message", "part")):
+                return
+
+            def rows(table: str, owner: str, id: str) -> list[tuple[object, Payload]]:
+                sql = f"SELECT id, CAST(data AS BLOB) FROM {table} WHERE {owner} = ? ORDER BY time_created, id"
+                return [(key, parsed(data)) for key, data in database.execute(sql, (id,))]
+
+            sessions = "SELECT id, parent_id, directory FROM session ORDER BY time_created, id"
+            for session, parent, folder in list(database.execute(sessions)):
+                yield Payload({"info": {"id": session, "parentID": parent, "directory": folder}})
+                for message, info in rows("message", "session_id", session):
+                    parts = rows("part", "message_id", str(message))
+                    yield from (data for _, data in (("", info), *parts) if data.value is None)
+                    yield Payload({"info": _with_id(message, info), "parts": [_with_id(*part) for part in parts]})
+    except apsw.Error as error:
+        raise Invalid(f"This database cannot be read: {error}.", fix="Import what `opencode export` prints.") from error
+
+
+def _with_id(id: object, data: Payload) -> object:
+    return {**data.value, "id": id} if isinstance(data.value, dict) else None
+
+
+def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
+    session = RawEvent(kind=Kind.PROMPT)
+    roots: dict[str, str] = {}
+    for record in records:
+        info = record["info"]
+        if recognises(record):
+            own, parent = info.text("id"), info.text("parentID")
+            roots[own] = roots.get(parent, parent) or own
+            session = replace(session, session=roots[own], folder=info.text("directory"), subagent=parent and own)
+            continue
+        base = replace(session, key=info.text("id"), time=_moment(info["time"], "created"))
+        if info.text("role") == "user":
+            if any(part.text("type") == "compaction" for part in record["parts"]):
+                yield replace(base, kind=Kind.COMPACTION)
+            yield replace(base, text=_unquoted("\n".join(filter(None, map(_words, record["parts"])))))
+        elif info.text("role") == "assistant" and info["summary"].value is not True:
+            for part in record["parts"]:
+                yield from _part(base, part)
+
+
+def _part(base: RawEvent, part: Payload) -> Iterator[RawEvent]:
+    state = part["state"]
+    if words := _words(part):
+        yield replace(base, kind=Kind.REPLY, key=part.text("id"), text=words, time=_moment(part["time"]) or base.time)
+    elif part.text("type") == "tool" and state.text("status") in ("completed", "error"):
+        called = replace(base, key=part.text("callID"), time=_moment(state["time"]) or base.time)
+        error, code = state.text("error"), state["metadata"].number("exit")
+        output = error or state.text("output")
+        yield tool_call(called, ACTIONS, part.text("tool"), state["input"], output, failed=bool(error), exit_code=code)
+
+
+def _words(part: Payload) -> str:
+    return part.text("text") if part.text("type") == "text" and not part["synthetic"] else ""
+
+
+def _moment(times: Payload, key: str = "end") -> datetime | None:
+    milliseconds = times.number(key) or 0
+    return datetime.fromtimestamp(milliseconds / 1000, UTC) if 0 < milliseconds < _YEAR_9000 else None
+
+
 AGENT = Agent(
     name="opencode",
     label="OpenCode",
@@ -75,5 +161,12 @@ AGENT = Agent(
     hooks=HOOKS,
     wiring=wiring,
     read_hook=read_hook,
+    read_transcript=transcript_events,
+    importable=Importable(
+        folder_from("XDG_DATA_HOME", ".local/share", "opencode"),
+        recognises,
+        patterns=("opencode*.db",),
+        read=stored_records,
+    ),
     reply=lambda _, text: text,
 )

@@ -14,7 +14,8 @@ from msgspec.structs import replace
 
 from afterword.agents import AGENTS
 from afterword.agents.agent import Agent
-from afterword.agents.payload import Payload, recent_records, records
+from afterword.agents.payload import Payload, recent_records
+from afterword.agents.transcript_files import file_records
 from afterword.capture.checkout import examine
 from afterword.capture.delivery import Delivery, filed, is_folder_name
 from afterword.capture.events import to_event
@@ -30,6 +31,7 @@ from afterword.store.protocol import Store
 IMPORTABLE = {name: agent for name, agent in AGENTS.items() if agent.importable}
 _BATCH = 200
 _RECORDS_TO_RECOGNISE = 50
+_MAGIC = {b"SQLite format 3": "an SQLite database", b"PK\3\4": "a zip archive", b"\x1f\x8b": "compressed with gzip"}
 
 
 class Imported(Struct):
@@ -38,37 +40,44 @@ class Imported(Struct):
     added: int = 0
     known: int = 0
     damaged_lines: int = 0
+    # It was not read, since an earlier import had all of it.
+    unchanged: bool = False
     sessions: set[str] = set()
     projects: set[str] = set()
 
 
-def import_transcript(store: Store, path: Path, actor: Actor, *, agent_name: str = "", project: str = "") -> Imported:
-    if (agent := _recognise(path, agent_name)) is None:
-        return Imported()
+def import_transcript(
+    store: Store, path: Path, actor: Actor, *, agent_name: str = "", project: str = ""
+) -> tuple[Imported, dict[str, str]]:
+    """Also gives the project of each session in the file."""
+    if (agent := recognise(path, agent_name)) is None:
+        return Imported(), {}
     result = Imported(agent.name)
+    projects: dict[str, str] = {}
 
     def readable() -> Iterator[Payload]:
-        for record in records(path):
+        for record in _records(agent, path):
             result.damaged_lines += record.value is None
             yield record
 
     fallback_time = datetime.fromtimestamp(path.stat().st_mtime, UTC)
     converted = _converted(agent, agent.read_transcript(readable()), str(path.parent), fallback_time)
-    for _, of_session in itertools.groupby(converted, key=lambda pair: pair[1].session):
+    for session, of_session in itertools.groupby(converted, key=lambda pair: pair[1].session):
         checkout, first = next(of_session)
         if project:
             target = project_named(store, project, actor).id
         else:
             target = filed(store, Delivery(checkout, [first]), actor)[0].project
-        captured = _Captured(store.events(target, first.session))
+        projects[session] = target
+        captured = _Captured(agent, store.events(target, session))
         events = itertools.chain([first], (event for _, event in of_session))  # noqa: B031
         while batch := list(itertools.islice(events, _BATCH)):
             added = store.commit([replace(e, project=target) for e in batch if not captured.holds(e)], actor)
             result.added, result.known = result.added + added, result.known + len(batch) - added
             if added:
-                result.sessions.add(first.session)
+                result.sessions.add(session)
                 result.projects.add(found.name if (found := store.project(target)) else target)
-    return result
+    return result, projects
 
 
 class GapFiller:
@@ -94,16 +103,18 @@ def _fill_gaps(store: Store, session: Session, actor: Actor) -> None:
     Only turns whose prompt was captured are filled in, so a turn with capture switched off stays out.
     """
     agent = AGENTS.get(session.agent)
-    if not agent or not (recent := recent_records(session.transcript)):
+    if not agent or _joins_replies(agent) or not (recent := recent_records(session.transcript)):
         return
     stored = store.events(session.project, session.id)
-    captured, ids = _Captured(stored), {event.id for event in stored}
+    captured, ids = _Captured(agent, stored), {event.id for event in stored}
     prompts = [event for event in stored if event.kind is Kind.PROMPT and not event.subagent]
     # The stored ones need not be redacted again only to be dropped.
     raws = (
         replace(raw, session=session.id)
         for raw in agent.read_transcript(recent)
         if raw.kind is Kind.PROMPT or digest(agent.name, session.id, raw.kind, raw.key) not in ids
+        # The hook of such a call may still be on its way, and would bring it a second time.
+        if not raw.subagent and (raw.kind is not Kind.TOOL or _gives_call_ids(agent))
     )
     # The transcript's end may begin in the middle of the last turn. Its own clock runs a little apart from the hook's.
     since = prompts[-1].time - timedelta(seconds=1) if prompts else None
@@ -123,17 +134,32 @@ def _fill_gaps(store: Store, session: Session, actor: Actor) -> None:
 
 
 class _Captured:
-    """What hooks have already delivered. Tool calls are known by id, and other events by their text."""
+    """What hooks have already delivered. Tool calls are known by id if they have one, and the rest by their text."""
 
-    def __init__(self, events: list[Event]) -> None:
-        self._texts = Counter((event.kind, event.text) for event in events if event.fingerprint)
+    def __init__(self, agent: Agent, events: list[Event]) -> None:
+        hooked = [e for e in events if e.fingerprint and not (e.kind is Kind.TOOL and _gives_call_ids(agent))]
+        self._texts = Counter(map(self._sameness, hooked))
+        self._turns = [event.text for event in hooked if event.kind is Kind.REPLY and _joins_replies(agent)]
 
     def holds(self, event: Event) -> bool:
-        kind = Kind.SUBAGENT if event.subagent and event.kind is Kind.REPLY else event.kind
-        if kind is Kind.TOOL or self._texts[kind, event.text] == 0:
-            return False
-        self._texts[kind, event.text] -= 1
-        return True
+        if self._texts and self._texts[sameness := self._sameness(event)] > 0:
+            self._texts[sameness] -= 1
+            return True
+        return event.kind is Kind.REPLY and any(event.text in turn for turn in self._turns)
+
+    @staticmethod
+    def _sameness(event: Event) -> tuple[Kind, str]:
+        if event.kind is Kind.TOOL:  # Not its output, which a transcript may have shortened.
+            return Kind.TOOL, f"{event.title}\n{event.command}\n{event.outcome}"
+        return Kind.SUBAGENT if event.subagent and event.kind is Kind.REPLY else event.kind, event.text
+
+
+def _gives_call_ids(agent: Agent) -> bool:
+    return agent.importable is None or agent.importable.hooks_give_call_ids
+
+
+def _joins_replies(agent: Agent) -> bool:
+    return agent.importable is not None and agent.importable.hooks_join_replies
 
 
 def _converted(agent: Agent, raws: Iterable[RawEvent], folder: str, at: datetime) -> Iterator[tuple[Checkout, Event]]:
@@ -150,18 +176,35 @@ def _converted(agent: Agent, raws: Iterable[RawEvent], folder: str, at: datetime
         if not checkout.clone and raw.folder.startswith(f"{first}/"):
             checkout = look_at(first)[0]
         at = raw.time or at
-        minted = digest(agent.name, raw.session, raw.subagent, raw.kind, str(raw.time), raw.subject, raw.text)
+        sameness = (agent.name, raw.session, raw.subagent, raw.kind, str(raw.time), raw.subject, raw.text)
+        minted = "" if raw.key else digest(*sameness)
         checkout = replace(checkout, branch="")  # Today's branch says nothing about the past.
         if event := to_event(raw, agent=agent.name, minted_id=minted, at=at, checkout=checkout, rules=rules):
             yield checkout, event
 
 
-def _recognise(path: Path, agent_name: str) -> Agent | None:
-    opening = list(itertools.islice(records(path), _RECORDS_TO_RECOGNISE))
-    found = [a for a in IMPORTABLE.values() if a.importable and any(map(a.importable.recognises, opening))]
-    wanted = [agent for agent in found if agent_name in ("", agent.name)]
-    if wanted or not opening:
-        return next(iter(wanted), None)
-    if found:
-        raise Invalid(f"It is a {found[0].label} transcript.", fix=f"Leave out --from, or say --from {found[0].name}.")
-    raise Invalid(f"It is not a {' or '.join(agent.label for agent in IMPORTABLE.values())} transcript.")
+def _records(agent: Agent, path: Path) -> Iterator[Payload]:
+    return agent.importable.read(path) if agent.importable else iter(())
+
+
+def recognise(path: Path, agent_name: str = "") -> Agent | None:
+    """None if the file is empty."""
+
+    def is_its(agent: Agent) -> bool:
+        opening = itertools.islice(_records(agent, path), _RECORDS_TO_RECOGNISE)
+        return agent.importable is not None and any(map(agent.importable.recognises, opening))
+
+    found = next(filter(is_its, sorted(IMPORTABLE.values(), key=lambda agent: agent.name != agent_name)), None)
+    if found and agent_name not in ("", found.name):
+        raise Invalid(f"It is a transcript of {found.label}.", fix=f"Leave out --from, or say --from {found.name}.")
+    if found or (first := next(file_records(path), None)) is None:
+        return found
+    *others, last = (agent.label for agent in IMPORTABLE.values())
+    raise Invalid(f"It is {_looks(path, first)}, and no transcript of {', '.join(others)} or {last}.")
+
+
+def _looks(path: Path, first: Payload) -> str:
+    with path.open("rb") as file:
+        start = file.read(16)
+    named = (name for magic, name in _MAGIC.items() if start.startswith(magic))
+    return next(named, "not JSON" if first.value is None else "JSON of another kind")

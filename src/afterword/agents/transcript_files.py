@@ -1,0 +1,70 @@
+"""A transcript file as records, whether it is JSONL or one JSON document, and in whatever encoding it was saved."""
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from afterword.agents.payload import MAX_LINE, Payload
+from afterword.files import encoding_of
+from afterword.model.errors import Invalid
+
+MAX_DOCUMENT = 256 * 1024 * 1024
+DAMAGED = Payload(None)
+_BUFFER = 256 * 1024
+_MESSAGES = re.compile(r'"messages"\s*:\s*\[')
+_BETWEEN = re.compile(r"[\s,]*")
+_decode = msgspec.json.Decoder().decode
+
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
+
+
+codecs.register_error(_ANSI := "afterword-windows-1252", _as_windows_1252)
+
+
+def file_records(path: Path) -> Iterator[Payload]:
+    """A document gives itself, then each of its `messages`. What is damaged or too long is an empty payload."""
+    with path.open("rb") as file:
+        start = file.read(64)
+    encoding = encoding_of(start)
+    errors = _ANSI if encoding.startswith("utf-8") else "replace"
+    if path.suffix == ".json" or start.decode(encoding, errors).split("\n")[0].strip() == "{":
+        if path.stat().st_size > MAX_DOCUMENT:
+            raise Invalid(f"It is one JSON document of more than {MAX_DOCUMENT >> 20} MiB.")
+        if document := _document(path.read_text(encoding, errors)):
+            yield from document
+            return
+    # UTF-8 is parsed without being decoded first, which takes half the time.
+    with path.open("rb", _BUFFER) if encoding == "utf-8" else path.open(encoding=encoding, errors=errors) as lines:
+        while line := lines.readline(MAX_LINE):
+            if not line.isspace():
+                yield parsed(line)
+
+
+def parsed(line: str | bytes) -> Payload:
+    try:
+        return Payload(_decode(line))
+    except (ValueError, RecursionError):
+        # The standard parser also takes NaN, and half of a surrogate pair.
+        return Payload.parse(line.decode("utf-8-sig", _ANSI) if isinstance(line, bytes) else line)
+
+
+def _document(text: str) -> list[Payload]:
+    """Of one that was cut short, the messages before the cut. Empty if it is no document."""
+    if (whole := parsed(text)).value is not None:
+        return [whole, *whole["messages"]]
+    if not (opening := _MESSAGES.search(text)) or not (head := parsed(f"{text[: opening.end()]}]}}")):
+        return []
+    found, at = [head], opening.end()
+    with suppress(ValueError, RecursionError):
+        while between := _BETWEEN.match(text, at):
+            message, at = json.JSONDecoder().raw_decode(text, between.end())
+            found.append(Payload(message))
+    return [*found, DAMAGED]
