@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
+from afterword.capture import history_files
 from afterword.capture.checkout import relative_path
 from afterword.capture.cleaning import clean, clean_captured
 from afterword.capture.noise import typed_text
@@ -39,9 +40,19 @@ def message(text: str) -> str:
 
 
 def to_event(
-    raw: RawEvent, *, agent: str, minted_id: str, at: datetime, checkout: Checkout, rules: CaptureRules
+    raw: RawEvent,
+    *,
+    agent: str,
+    minted_id: str,
+    at: datetime,
+    checkout: Checkout,
+    rules: CaptureRules,
+    room: int = 0,
 ) -> Event | None:
-    """None if nothing of it may be kept, or is worth keeping. The project is filled in later."""
+    """None if nothing of it may be kept, or is worth keeping. The project is filled in later.
+
+    With `room`, a tool's output keeps that many characters, in place of its telling lines.
+    """
     if not rules.enabled or not (session := name(raw.session)):
         return None
     event = Event(
@@ -56,7 +67,7 @@ def to_event(
         branch=name(raw.branch or checkout.branch),
     )
     if raw.kind is Kind.TOOL:
-        return None if _is_withheld(raw, rules) else _tool_event(event, raw, checkout, rules)
+        return None if _is_withheld(raw, rules) else _tool_event(event, raw, checkout, rules, room)
     if raw.kind not in _MESSAGES:
         return replace(event, title=name(raw.text))
     text = message(typed_text(raw.text) if raw.kind is Kind.PROMPT else raw.text)
@@ -67,6 +78,8 @@ def to_event(
 def _is_withheld(raw: RawEvent, rules: CaptureRules) -> bool:
     if _OWN_TOOL.match(raw.tool) or any(rules.forbids(path) for path in raw.files):
         return True
+    if any(map(history_files.is_named_in, (raw.subject, raw.folder, *raw.files))):
+        return True
     if raw.action is Action.COMMAND:
         is_ours = "afterword" in raw.subject and any(call.program == "afterword" for call in shell.calls(raw.subject))
         return is_ours or not raw.subject.strip() or rules.forbids_command(raw.subject)
@@ -74,7 +87,7 @@ def _is_withheld(raw: RawEvent, rules: CaptureRules) -> bool:
     return raw.action is Action.OTHER and raw.subject.startswith("{") and rules.forbids_command(raw.subject)
 
 
-def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureRules) -> Event:
+def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureRules, room: int) -> Event:
     def local(text: str) -> str:
         return text.replace(f"{checkout.root}/", "") if len(checkout.root) > 1 else text
 
@@ -95,7 +108,9 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
         outcome = _judged(raw, calls, output[-5000:])
     files = tuple(dict.fromkeys(clean(relative_path(path[:1000], raw.folder, checkout)) for path in paths[:MAX_FILES]))
     title = f"$ {subject}" if command else f"{name(raw.tool)} {subject or ', '.join(files)}"
-    if raw.action is Action.EDIT and outcome is Outcome.OK:
+    if room:
+        text = keep_ends(output, room)
+    elif raw.action is Action.EDIT and outcome is Outcome.OK:
         text = "\n".join(clip(line, 160) for line in output.split("\n", 20)[:20] if line.strip())[: MAX_OUTPUT // 2]
     else:
         failed = outcome is not Outcome.OK

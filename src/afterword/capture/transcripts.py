@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -18,7 +18,8 @@ from afterword.agents.payload import Payload, recent_records
 from afterword.agents.transcript_files import file_records
 from afterword.capture.checkout import examine
 from afterword.capture.delivery import Delivery, filed, is_folder_name
-from afterword.capture.events import to_event
+from afterword.capture.events import message, to_event
+from afterword.capture.noise import typed_text
 from afterword.capture.projects import project_named
 from afterword.model.errors import Invalid
 from afterword.model.event import Event, Kind, RawEvent
@@ -30,6 +31,8 @@ from afterword.store.protocol import Store
 
 IMPORTABLE = {name: agent for name, agent in AGENTS.items() if agent.importable}
 _BATCH = 200
+MAX_VISIBLE_EVENTS = 1000
+MAX_VISIBLE_OUTPUT = 4000
 _RECORDS_TO_RECOGNISE = 50
 _MAGIC = {b"SQLite format 3": "an SQLite database", b"PK\3\4": "a zip archive", b"\x1f\x8b": "compressed with gzip"}
 
@@ -78,6 +81,40 @@ def import_transcript(
                 result.sessions.add(session)
                 result.projects.add(found.name if (found := store.project(target)) else target)
     return result, projects
+
+
+def visible_events(session: Session, stored: list[Event]) -> list[Event]:
+    """What the person saw of a session: from its transcript, which has more of each output, or else as it is stored.
+
+    Only turns whose prompt was captured are taken, so a turn with capture switched off stays out.
+    """
+    own = [event for event in stored if not event.subagent or event.kind is Kind.SUBAGENT]
+    prompts = {event.text for event in own if event.kind is Kind.PROMPT}
+    raws: deque[RawEvent] = deque(maxlen=MAX_VISIBLE_EVENTS)
+    is_captured = False
+    with suppress(OSError, ValueError, Invalid):
+        for raw in _own_raws(session):
+            if raw.kind is Kind.PROMPT and (typed := message(typed_text(raw.text))):
+                is_captured = typed in prompts
+            if is_captured:
+                raws.append(replace(raw, session=session.id))
+        if raws:
+            read = _converted(AGENTS[session.agent], raws, session.worktree, session.started, MAX_VISIBLE_OUTPUT)
+            return [event for _, event in read]
+    return own[-MAX_VISIBLE_EVENTS:]
+
+
+def starting_folder(session: Session) -> str:
+    """Empty if its transcript does not say."""
+    with suppress(OSError, ValueError, Invalid):
+        return next((raw.folder for raw in _own_raws(session) if is_folder_name(raw.folder)), "")
+    return ""
+
+
+def _own_raws(session: Session) -> Iterator[RawEvent]:
+    if (agent := AGENTS.get(session.agent)) and os.path.isfile(session.transcript):
+        raws = agent.read_transcript(_records(agent, Path(session.transcript)))
+        yield from (raw for raw in raws if not raw.subagent or raw.kind is Kind.SUBAGENT)
 
 
 class GapFiller:
@@ -162,7 +199,9 @@ def _joins_replies(agent: Agent) -> bool:
     return agent.importable is not None and agent.importable.hooks_join_replies
 
 
-def _converted(agent: Agent, raws: Iterable[RawEvent], folder: str, at: datetime) -> Iterator[tuple[Checkout, Event]]:
+def _converted(
+    agent: Agent, raws: Iterable[RawEvent], folder: str, at: datetime, room: int = 0
+) -> Iterator[tuple[Checkout, Event]]:
     look_at = cache(examine)
     roots: dict[str, str] = {}
     for raw in raws:
@@ -179,7 +218,7 @@ def _converted(agent: Agent, raws: Iterable[RawEvent], folder: str, at: datetime
         sameness = (agent.name, raw.session, raw.subagent, raw.kind, str(raw.time), raw.subject, raw.text)
         minted = "" if raw.key else digest(*sameness)
         checkout = replace(checkout, branch="")  # Today's branch says nothing about the past.
-        if event := to_event(raw, agent=agent.name, minted_id=minted, at=at, checkout=checkout, rules=rules):
+        if event := to_event(raw, agent=agent.name, minted_id=minted, at=at, checkout=checkout, rules=rules, room=room):
             yield checkout, event
 
 

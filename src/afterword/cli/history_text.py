@@ -1,0 +1,48 @@
+"""Earlier sessions as the person saw them, for the next agent to read. It is put together here, not in the server."""
+
+from collections.abc import Iterator, Sequence
+
+from afterword.capture.transcripts import visible_events
+from afterword.consolidate.pages import byline
+from afterword.model.event import Event, Kind, Outcome
+from afterword.model.session import Session
+from afterword.recall.fence import fenced
+
+# Claude Code refuses to read a file of more than 256 KB whole.
+MAX_BYTES = 200_000
+_MARKS = {Kind.COMPACTION: "(Its context was compacted.)", Kind.INTERRUPT: "(The user interrupted it.)"}
+
+
+def history_text(chain: Sequence[tuple[Session, list[Event]]]) -> str:
+    """`chain` is newest first. The text is oldest first, and loses its beginning if it is too long."""
+    parts: list[str] = []
+    room = MAX_BYTES
+    for session, stored in chain:
+        for block in reversed(list(_blocks(visible_events(session, stored)))):
+            if (room := room - len(block.encode()) - 2) < 0:
+                parts.append("(What came before this is left out.)")
+                break
+            parts.append(block)
+        parts.append(f"# {byline(session)}, from {session.started:%Y-%m-%d %H:%M} UTC (session {session.id})")
+        if room < 0:
+            break
+    return fenced("\n\n".join(reversed(parts))) + "\n"
+
+
+def _blocks(events: list[Event]) -> Iterator[str]:
+    for event in events:
+        if event.kind is Kind.TOOL:
+            ending = event.outcome if event.exit_code is None else f"exit {event.exit_code}"
+            who = "The user ran" if event.by_user else "Tool"
+            heading = f"## {who}" if event.outcome is Outcome.OK else f"## {who} ({ending})"
+            steps = [f"[{step.progress}] {step.text}" for step in event.plan]
+            yield _block(heading, f"$ {event.command}" if event.command else event.title, *steps, event.text)
+        elif event.kind in _MARKS:
+            yield _MARKS[event.kind]
+        elif event.text:
+            yield _block({Kind.PROMPT: "## User", Kind.REPLY: "## Agent"}.get(event.kind, "## Subagent"), event.text)
+
+
+def _block(heading: str, *texts: str) -> str:
+    """Indented, so that no output can pass for a heading, and thus for the user."""
+    return "\n".join([heading, *(f"    {line}".rstrip() for text in texts for line in text.splitlines())])
