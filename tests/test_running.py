@@ -211,6 +211,15 @@ def test_a_file_has_one_reader_and_an_abandoned_one_is_removed(inside):
     assert (path.exists(), abandoned.exists()) == (True, False)
 
 
+def test_only_the_session_that_run_started_is_told_of_the_file(inside):
+    (inside.home.root / "run").mkdir()
+    path = history_files.create(inside.home, "codex", str(inside.repo), "text")
+
+    told = [str(path) in inside.session(id, agent="codex").start() for id in ("one", "two")]
+
+    assert told == [True, False]
+
+
 def through(machine, agent, *command):
     """The rig's arguments that make it start this command of ours in place of the agent."""
     if not (PREFIX / "node_modules").is_dir():
@@ -230,6 +239,7 @@ def test_run_claude_then_continue_then_run_codex(machine):
     before, after = play(machine, "codex", "Carry on", reading, rig=through(machine, "codex", "run", "codex"))
 
     assert "row200" in resumed
+    assert "afterword-history.md (newest last)" in before
     assert "## Goal\\nCount the rows" in before and "row200" not in before
     assert all(text in after for text in ("# Claude Code on branch main", "Counting first.", "row200", "Twice"))
     eventually(lambda: not list(machine.home.root.glob("run/afterword-history-*")))

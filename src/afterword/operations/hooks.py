@@ -3,6 +3,7 @@
 import logging
 
 from afterword import agents
+from afterword.capture import history_files
 from afterword.capture.commits import with_quiet_commit
 from afterword.capture.delivery import Delivery, HookCall, filed, read_call
 from afterword.capture.projects import root_of
@@ -65,6 +66,7 @@ def _accept(services: Services, delivery: Delivery, *, is_heard: bool, wants_bri
     # A start that repeats an earlier one may be a second resume. It is not answered only if it came just now.
     is_owed = not session.briefed or (event.kind is Kind.START and (is_new or event.title != "startup"))
     text = _brief(services, session, event, delivery.checkout) if wants_brief and is_owed else ""
+    text = _with_history(services, session, text) if wants_brief and is_owed else text
     if event.kind is Kind.PROMPT and (session := store.session(event.project, event.session)):
         text = _claim(services, session) or text
         if wants_brief:
@@ -74,6 +76,14 @@ def _accept(services: Services, delivery: Delivery, *, is_heard: bool, wants_bri
             hints = teller.hints(event.text, session.shown, MAX_BYTES - len(text.encode()))
             text = "\n".join(filter(None, [text, _noted(services, session, hints)]))
     return text
+
+
+def _with_history(services: Services, session: Session, brief: str) -> str:
+    """Tells a session that `afterword run` started where its history file is."""
+    if (path := history_files.meant_for(services.home, session.agent, session.worktree, session.id)) is None:
+        return brief
+    note = fenced(f"The earlier conversation, with more detail than a handoff has, is in {path} (newest last).")
+    return both if len((both := f"{brief}\n{note}".strip()).encode()) <= MAX_BYTES else brief
 
 
 def _brief(services: Services, session: Session, event: Event, checkout: Checkout) -> str:
