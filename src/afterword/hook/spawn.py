@@ -4,13 +4,19 @@ import fcntl
 import os
 import subprocess
 import sys
+import threading
 import time
 
 from afterword.hook.transport import SOCKET, ServerAway, connect
 
 SERVER_LOCK = "run/server.lock"
 ALREADY_RUNNING = 3
-_START_LOCK = "run/start.lock"
+START_LOCK = "run/start.lock"
+# A script that asks the service manager for a server. It is there only if the login service is.
+SERVICE_STARTER = "bin/afterword-start"
+PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
+# Seconds for the service's server to take the lock. It leaves a session's start the time to start one itself.
+_SERVICE_PATIENCE = 3.0
 _START_LOG = "logs/start.log"
 
 
@@ -65,23 +71,45 @@ def ensure_server(home: str, timeout: float, *, wait_for_others: bool = True) ->
     deadline = time.monotonic() + timeout
     turn: int | None = None
     server: subprocess.Popen[bytes] | None = None
+    may_ask = os.path.exists(f"{home}/{SERVICE_STARTER}")
     try:
         while not is_listening(home):
             if time.monotonic() > deadline:
                 raise StartFailed(f"The server did not start within {timeout:.0f} s. See {home}/logs/.")
             if turn is None:
-                turn = try_lock(home, _START_LOCK)
+                turn = try_lock(home, START_LOCK)
                 if turn is None and not wait_for_others:
                     return
             if server is not None and server.poll() not in (None, ALREADY_RUNNING):
                 with open(f"{home}/{_START_LOG}", encoding="utf-8", errors="replace") as log:
                     raise StartFailed(log.read().strip() or f"The server stopped as it started. See {home}/logs/.")
             if turn is not None and (server is None or server.returncode is not None) and not is_locked(home):
-                server = _start(home)
+                if may_ask:
+                    may_ask = False
+                    _ask_the_service(home, min(deadline, time.monotonic() + _SERVICE_PATIENCE))
+                else:
+                    server = _start(home)
             time.sleep(0.02)
     finally:
         if turn is not None:
             os.close(turn)
+        if server is not None:
+            _reap(server)
+
+
+def _ask_the_service(home: str, deadline: float) -> None:
+    """Return once its server has the lock, or it is clear that none will. If one comes late, the lock turns it away."""
+    quiet = subprocess.DEVNULL
+    command = ["/bin/sh", f"{home}/{SERVICE_STARTER}", PACKAGE, home]
+    asking = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True)
+    while not asking.poll() and not is_locked(home) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    _reap(asking)
+
+
+def _reap(process: "subprocess.Popen[bytes]") -> None:
+    """A caller that lives on, such as a program with the Python client, gets no zombie and no ResourceWarning."""
+    threading.Thread(target=process.wait, daemon=True).start()
 
 
 def _start(home: str) -> "subprocess.Popen[bytes]":
