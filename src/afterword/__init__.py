@@ -1,3 +1,3 @@
-"""Shared long-term memory for AI coding agents. The modules of this package are private."""
+"""Shared long-term memory for AI coding agents. `afterword.client` is public, and the other modules are private."""
 
 __version__ = "0.1.0"

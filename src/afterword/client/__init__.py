@@ -1,0 +1,163 @@
+"""Afterword for agents that you write yourself. It needs only the standard library. The manual is docs/python.md."""
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from typing import Any, Literal, TypeVar
+from urllib.parse import quote
+
+from afterword.client._transport import Send, to_local_server, to_url
+from afterword.model.errors import AfterwordError
+
+__all__ = ["Client", "ClientError", "Event", "Memory", "Result"]
+
+
+class ClientError(Exception):
+    """Any failure. `status` is the reply's HTTP status, or None if there was no reply."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True, kw_only=True)
+class Event:
+    """One thing that happened in a session. Sent twice, it is stored once."""
+
+    session: str
+    kind: Literal["prompt", "reply", "tool"]
+    text: str
+    agent: str = "api"
+    id: str = field(default_factory=lambda: os.urandom(8).hex())
+    time: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    """One page of the wiki."""
+
+    id: str
+    type: str
+    title: str
+    text: str
+    status: str
+    key: str | None
+    confidence: float
+    importance: float
+    created: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """A memory, or an event whose kind is then its `type`. `text` is the passage that matched."""
+
+    id: str
+    type: str
+    title: str
+    text: str
+    session: str | None
+    score: float
+    warnings: list[str]
+    time: datetime
+
+
+_Reply = TypeVar("_Reply", Memory, Result)
+
+
+class Client:
+    """One project's memory. It keeps no connection, so it needs no closing, and threads may share it.
+
+    Without a `url` it uses this user's own server, and starts it if need be. The `project` may then be left out,
+    for that of the current folder.
+    """
+
+    def __init__(self, project: str = "", *, url: str = "", token: str = "", timeout: float = 60) -> None:
+        self._project = project
+        try:
+            self._send: Send = to_url(url, token, timeout) if url or token else to_local_server(timeout)
+        except (AfterwordError, OSError) as error:
+            raise ClientError(str(error)) from error
+
+    def add_events(self, events: Iterable[Event]) -> int:
+        """Store up to 1,000 events, all or none. Returns how many were new, once they are on disk."""
+        batch = [
+            {**vars(event), "project": self._project, "time": event.time.astimezone(UTC).isoformat()}
+            for event in events
+        ]
+        return int(_field(self._call("POST", "/v1/events", events=batch), "accepted"))
+
+    def remember(
+        self,
+        text: str,
+        *,
+        type: str | None = None,
+        key: str | None = None,
+        confidence: float | None = None,
+        importance: float | None = None,
+        ttl: str | None = None,
+    ) -> Memory:
+        """Save a memory. The same text and key again updates it, so a retry is safe."""
+        given = {"type": type, "key": key, "confidence": confidence, "importance": importance, "ttl": ttl}
+        return _build(Memory, self._call("POST", "/v1/memories", project=self._project, text=text, **given))
+
+    def read(self, id: str) -> Memory:
+        """A memory, whatever its status."""
+        return _build(Memory, self._call("GET", _memory_path(id)))
+
+    def forget(self, id: str) -> Memory:
+        """Archive a memory: it leaves search and context, and its page stays."""
+        return _build(Memory, self._call("POST", f"{_memory_path(id)}/forget"))
+
+    def search(self, query: str, *, limit: int = 10, type: str | None = None) -> list[Result]:
+        """Memories and events, best first."""
+        reply = self._recall("/v1/search", query=query, limit=limit, type=type)
+        return [] if reply is None else [_build(Result, result) for result in _field(reply, "results")]
+
+    def context(self, query: str = "", *, budget: int | None = None) -> str:
+        """Text for a system prompt, within `budget` tokens: what bears on the query or, without one, the brief."""
+        reply = self._recall("/v1/context", query=query, budget=budget)
+        return "" if reply is None else str(_field(reply, "context"))
+
+    def _recall(self, path: str, **body: object) -> Any:
+        """None for a project that no write has created yet: an agent's first turn asks before it has saved anything."""
+        try:
+            return self._call("POST", path, project=self._project, **body)
+        except ClientError as error:
+            if error.status == 404 and str(error).startswith("There is no project "):
+                return None
+            raise
+
+    def _call(self, method: str, path: str, **body: object) -> Any:
+        given = {name: value for name, value in body.items() if value is not None}
+        try:
+            status, reply = self._send(method, path, json.dumps(given).encode() if given else b"")
+        except AfterwordError as error:
+            raise ClientError(str(error)) from error
+        try:
+            value = json.loads(reply)
+        except (ValueError, RecursionError):
+            value = None
+        if isinstance(value, dict) and 200 <= status < 300:
+            return value
+        detail = value.get("detail") if isinstance(value, dict) else None
+        raise ClientError(str(detail or f"The reply, HTTP {status}, is not Afterword's. Check the URL."), status)
+
+
+def _memory_path(id: str) -> str:
+    if not id:
+        raise ClientError("The memory's id is empty. Take it from `remember` or `search`.")
+    return f"/v1/memories/{quote(id, safe='', errors='replace')}"
+
+
+def _field(reply: Any, name: str) -> Any:
+    try:
+        return datetime.fromisoformat(reply[name]) if name in ("created", "time") else reply[name]
+    except (KeyError, TypeError, ValueError) as error:
+        raise ClientError(f"The reply has no usable `{name}`, so it is not Afterword's. Check the URL.", 200) from error
+
+
+def _build(kind: type[_Reply], reply: Any) -> _Reply:
+    """Fields that a newer server adds are passed over."""
+    return kind(**{each.name: _field(reply, each.name) for each in fields(kind)})
