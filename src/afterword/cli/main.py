@@ -8,12 +8,20 @@ import sys
 from collections.abc import Sequence
 
 from afterword import __version__
-from afterword.cli.grammar import admin, memories, moving, running, setup
 from afterword.cli.grammar.command import AddCommand
 from afterword.model.errors import AfterwordError
 
+_WINDOWS = ("win32", "cygwin", "msys")
+_USE_WSL = (
+    "afterword: Native Windows is not supported: Afterword needs Unix sockets and file locks. "
+    "Run `wsl --install`, then install Afterword and your agents inside WSL2."
+)
+
 
 def build_parser() -> argparse.ArgumentParser:
+    # Only after the check for Windows, whatever a topic may come to import.
+    from afterword.cli.grammar import admin, memories, moving, running, setup
+
     parser = argparse.ArgumentParser(
         prog="afterword",
         description="Shared long-term memory for AI coding agents. Start with `afterword setup` or `afterword demo`.",
@@ -27,6 +35,9 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if sys.platform in _WINDOWS:
+        print(_USE_WSL, file=sys.stderr)
+        return 1
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")

@@ -6,6 +6,10 @@ from afterword.cli.grammar.command import AddCommand
 def declare(command: AddCommand) -> None:
     command("demo", "demo.demo", "Play a handoff between two agents in a scratch folder.", json=False)
     command("status", "admin.status", "Show the server, the agents, and whatever needs attention.")
+    sub = command("doctor", "doctor.doctor", "Check the whole install, and say how to fix each problem.")
+    sub.add_argument("--fix", action="store_true", help="apply the fixes that are safe, then check again")
     command("reindex", "admin.reindex", "Build the search index again from the journal and the wiki.")
     command("serve", "admin.serve", "Run the server in the foreground. Hooks and commands start it anyway.", json=False)
     command("stop", "admin.stop", "Stop the server.")
+    sub = command("completion", "completion.completion", "Print a shell's completion script.", json=False)
+    sub.add_argument("shell", choices=("bash", "zsh", "fish"), metavar="SHELL", help="bash, zsh or fish")

@@ -1,0 +1,131 @@
+"""Checks of each agent's config, and of the launchers that the configs name."""
+
+import json
+import os
+import re
+import secrets
+import subprocess
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from afterword.agents import AGENTS, claude_code
+from afterword.agents.agent import Agent
+from afterword.cli import wiring
+from afterword.cli.doctor.codex_trust import hooks_that_run
+from afterword.cli.doctor.finding import Finding, Verdict
+from afterword.cli.launchers import write_launchers
+from afterword.cli.setup import run_hook
+from afterword.files import decode
+from afterword.home import Home
+from afterword.model.errors import Invalid
+
+# From the start of a string or a line, which also keeps the search linear.
+_LAUNCHER = re.compile(r'(?<![^"\n])([^"\n]*)/bin/afterword-(hook|mcp)')
+_PARTS = {"hook": "hooks", "mcp": "the MCP server"}
+_MCP_TIMEOUT = 90
+
+
+def configs(home: Home) -> Iterator[Finding]:
+    detected = {agent.name for agent in wiring.detected_agents()}
+    findings = [each for agent in AGENTS.values() for each in _config(home, agent, agent.name in detected)]
+    none = Finding("agents", Verdict.WARNING, "No coding agent was found.", "Install one, then run `afterword setup`.")
+    yield from findings or [none]
+    if os.environ.get("AFTERWORD_CAPTURE", "").lower() in ("off", "0", "false", "no"):
+        message = "AFTERWORD_CAPTURE is off, so agents started from this shell are not remembered."
+        yield Finding("agents", Verdict.WARNING, message, "unset AFTERWORD_CAPTURE")
+
+
+def _config(home: Home, agent: Agent, is_detected: bool) -> Iterator[Finding]:
+    run_setup = f"Run `afterword setup --agent {agent.name}`."
+    try:
+        ours = [change.before for change in wiring.plan_removal(home, [agent])]
+        changes = wiring.plan_wiring(home, [agent]) if ours else []
+    except Invalid as error:
+        cause = str(error).partition(" No file was changed.")[0]
+        yield Finding(agent.name, Verdict.PROBLEM, cause, f"Correct the file. {home.backups} has any earlier copies.")
+        return
+    if not ours:
+        if is_detected:
+            yield Finding(agent.name, Verdict.WARNING, f"{agent.label} is installed, but not connected.", run_setup)
+        return
+    absent = _parts(change.after for change in changes) - _parts(ours)
+    findings = []
+    if any(_launchers(change.before) - _launchers(change.after) for change in changes):
+        fix = f"If that is the one you use, set AFTERWORD_HOME to it. Otherwise: {run_setup}"
+        findings.append(
+            Finding(agent.name, Verdict.PROBLEM, f"{agent.label} is connected to another data dir than {home}.", fix)
+        )
+    elif absent:
+        # It may be the user's choice, so there is no repair.
+        message = f"{agent.label} is connected without {' or '.join(sorted(absent))}."
+        findings.append(Finding(agent.name, Verdict.WARNING, message, f"If you did not mean that: {run_setup}"))
+    else:
+        for change in changes:
+            message = f"Some of Afterword's entries in {change.edit.path} are missing or out of date."
+            repair = partial(wiring.apply, home, change)
+            findings.append(Finding(agent.name, Verdict.PROBLEM, message, run_setup, repair))
+    if _PARTS["hook"] not in absent:
+        findings += _remaining_step(agent)
+    yield from findings or [Finding(agent.name, Verdict.OK, f"{agent.label} is connected.")]
+
+
+def _launchers(config: bytes | None) -> set[tuple[str, str]]:
+    """Each one's folder, as the file writes it, and its kind."""
+    return set(_LAUNCHER.findall(decode(config or b"")))
+
+
+def _parts(configs: Iterable[bytes | None]) -> set[str]:
+    return {_PARTS[kind] for config in configs for _, kind in _launchers(config)}
+
+
+def _remaining_step(agent: Agent) -> Iterator[Finding]:
+    step = agent.remaining_step(agent.config_folder())
+    if agent.name != "codex":
+        if step:
+            yield Finding(agent.name, Verdict.WARNING, f"{agent.label} has one step left.", step)
+    # Trust is the user's to give, so there is no repair.
+    elif runs := hooks_that_run(agent.program):
+        if not all(runs):
+            message = f"Codex skips {runs.count(False)} of Afterword's {len(runs)} hooks as untrusted, changed or off."
+            yield Finding(agent.name, Verdict.PROBLEM, message, "Start `codex`, type /hooks, and trust them.")
+    elif step:
+        yield Finding(agent.name, Verdict.PROBLEM, "Codex has no record that you trust Afterword's hooks.", step)
+
+
+def hook(home: Home) -> Iterator[Finding]:
+    # All agents have the one launcher. The server echoes this key, and stores nothing.
+    agent, name, word = claude_code.AGENT, "SessionStart", secrets.token_hex(8)
+    if not any(each.hooks for each in wiring.wired_agents(home)):
+        yield Finding("hook", Verdict.SKIPPED, "No agent has hooks.")
+    elif run_hook(home, agent, name, {"afterword_probe": word}) == agent.reply(name, word):
+        yield Finding("hook", Verdict.OK, "It ran as agents run it, and the server's answer came back.")
+    else:
+        yield _broken_launcher("hook", home, f"{home.hook_launcher} gets no answer, so nothing is captured.")
+
+
+def mcp(home: Home) -> Iterator[Finding]:
+    if not wiring.wired_agents(home):
+        yield Finding("mcp", Verdict.SKIPPED, "No agent is connected.")
+        return
+    hello = {"protocolVersion": "2025-11-25", "clientInfo": {"name": "afterword doctor", "version": "1"}}
+    # The bridge answers the handshake and the lists from its own files, but not a ping.
+    requests: list[tuple[str, object]] = [
+        ("initialize", hello | {"capabilities": {}}),
+        ("tools/list", {}),
+        ("ping", {}),
+    ]
+    lines = (json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}) for method, params in requests)
+    try:
+        done = subprocess.run(
+            [home.mcp_launcher], input="\n".join(lines).encode(), capture_output=True, timeout=_MCP_TIMEOUT
+        )
+        _, listed, _ = (json.loads(line)["result"] for line in done.stdout.splitlines())
+    except (OSError, subprocess.TimeoutExpired, ValueError, KeyError):
+        yield _broken_launcher("mcp", home, f"{home.mcp_launcher} gets no answer, so agents have no memory tools.")
+    else:
+        yield Finding("mcp", Verdict.OK, f"It ran as agents run it, and offers {len(listed['tools'])} tools.")
+
+
+def _broken_launcher(check: str, home: Home, message: str) -> Finding:
+    fix = f"Run `afterword setup`. If that does not help, its disk may be mounted noexec; see also {home.log}."
+    return Finding(check, Verdict.PROBLEM, message, fix, partial(write_launchers, home))

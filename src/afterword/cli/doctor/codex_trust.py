@@ -1,0 +1,55 @@
+"""Asks Codex which of our hooks it will run. Its config alone cannot tell: trust lapses when an entry changes."""
+
+import json
+import os
+import signal
+import subprocess
+import threading
+from contextlib import suppress
+
+from afterword import __version__
+from afterword.agents.wiring import HOOK_NAME
+
+TIMEOUT = 15
+_REQUESTS = (
+    {"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "afterword", "version": __version__}}},
+    {"method": "initialized"},
+    {"id": 2, "method": "hooks/list", "params": {"cwds": ["/"]}},
+)
+
+
+def hooks_that_run(program: str) -> list[bool] | None:
+    """One for each of our hooks that Codex knows of. None if it is not installed, or does not say."""
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        hooks = [hook for folder in json.loads(_list_hooks(program))["result"]["data"] for hook in folder["hooks"]]
+        return [
+            hook["enabled"] and hook["trustStatus"] not in ("untrusted", "modified")
+            for hook in hooks
+            if HOOK_NAME in (hook.get("command") or "")
+        ]
+    return None
+
+
+def _list_hooks(program: str) -> bytes:
+    pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
+    command = [program, "app-server"]
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=quiet, cwd="/", start_new_session=True) as codex:
+        assert codex.stdin and codex.stdout
+
+        def end() -> None:
+            with suppress(OSError):
+                os.killpg(codex.pid, signal.SIGKILL)  # From npm it is a wrapper, with a child.
+
+        limit = threading.Timer(TIMEOUT, end)
+        limit.daemon = True
+        limit.start()
+        try:
+            # It leaves as soon as its input ends, answered or not.
+            codex.stdin.write("".join(f"{json.dumps(request)}\n" for request in _REQUESTS).encode())
+            codex.stdin.flush()
+            return next((line for line in codex.stdout if json.loads(line).get("id") == 2), b"")
+        finally:
+            with suppress(OSError):
+                codex.stdin.close()
+            codex.wait()
+            limit.cancel()
