@@ -148,10 +148,14 @@ def test_without_namespaces_a_lighter_unit_runs_and_another_install_starts_its_o
     checked(home).repair()
     assert server_pid(home) == stand_in.pid()
 
+    unit = service.manager().path
+    unit.write_text(moved := unit.read_text().replace(sys.executable, "/moved/python"))
     (stand_in.folder / "enabled").unlink()
     assert (checked(home).message, checked(home).repair) == ("The systemd user service is switched off.", None)
-    service.manager().path.write_text(service.manager().path.read_text().replace(sys.executable, "/moved/python"))
-    assert "is not what this install would write" in checked(home).message
+    (stand_in.folder / "enabled").touch()
+    checked(home).repair()
+    assert checked(home).verdict == "ok"
+    assert [backup.read_text() for backup in home.backups.glob("service/*")] == [moved]
 
 
 def test_a_service_that_never_starts_is_taken_out_again(machine, stand_in):

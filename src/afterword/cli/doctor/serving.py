@@ -127,12 +127,12 @@ def login_service(home: Home) -> Iterator[Finding]:
 
     if obstacle:
         yield Finding("service", Verdict.WARNING, f"The {system.name} is installed, but {obstacle}")
-    elif not service.is_current(home):
-        message = f"{system.path} is not what this install would write."
-        yield Finding("service", Verdict.WARNING, message, "Run `afterword setup`.", install if is_repairable else None)
     elif not system.is_enabled():
         message = f"The {system.name} is switched off."
         yield Finding("service", Verdict.WARNING, message, "If you did not mean that, run `afterword setup`.")
+    elif not service.is_current(home):
+        message = f"{system.path} is not what this install would write."
+        yield Finding("service", Verdict.WARNING, message, "Run `afterword setup`.", install if is_repairable else None)
     elif service.runs_the_server(home):
         yield Finding("service", Verdict.OK, f"The {system.name} runs the server.")
     else:

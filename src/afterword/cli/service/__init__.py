@@ -16,6 +16,7 @@ from afterword.files import write_atomically
 from afterword.home import Home
 from afterword.hook.spawn import PACKAGE, SERVER_LOCK, SERVICE_STARTER, START_LOCK, is_listening, try_lock
 from afterword.model.errors import Unavailable
+from afterword.model.event import now
 from afterword.settings import Settings, load_settings
 
 # Seconds for the manager to have a process, and for that to listen.
@@ -53,6 +54,8 @@ def install(home: Home) -> str:
     if not (planned := plan(home)).step:
         return planned.note
     system, failure = manager(), ""
+    if (before := _read(system.path)) and before not in system.definitions(home):
+        write_atomically(home.backups / f"service/{now():%Y%m%dT%H%M%S.%f}-{system.path.name}", before)
     for number, definition in enumerate(system.definitions(home)):
         try:
             write_atomically(system.path, definition, mode=0o644)
