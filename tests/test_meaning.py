@@ -182,3 +182,12 @@ def test_setup_fetches_the_model_once_and_checks_it(machine, model, mock_server,
         assert "not the file that was expected. Search is by keyword only" in printed
         assert not machine.home.models.exists()
         assert json.loads(machine.run("search", "cents", "--json").stdout)["mode"] == "keyword"
+
+
+def test_the_models_runtime_leaves_no_telemetry_behind(machine, model):
+    machine.env |= {"AFTERWORD_EMBEDDING": "local", "AFTERWORD_EMBEDDING_MODEL": str(model)}
+    machine.json("remember", "Prices are integer cents.")
+
+    assert machine.json("search", "money")["mode"] == "hybrid"
+    machine.json("stop")
+    assert list(machine.user_home.iterdir()) == []

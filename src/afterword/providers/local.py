@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,8 @@ class LocalModel:
                 f"{folder} has no model.onnx and tokenizer.json.",
                 fix="Run `afterword setup` to fetch the default model, or correct `embedding_model`.",
             )
+        # Or ONNX Runtime keeps a device id under ~/.cache, and reports to Microsoft.
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         try:
             import onnxruntime
             import tokenizers

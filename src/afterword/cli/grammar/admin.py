@@ -4,7 +4,7 @@ from afterword.cli.grammar.command import AddCommand
 
 
 def declare(command: AddCommand) -> None:
-    command("demo", "demo.demo", "Play a handoff between two agents in a scratch folder.", json=False)
+    command("demo", "demo.demo", "Play a handoff, a lesson and a conflict in a scratch folder.", json=False)
     command("status", "admin.status", "Show the server, the agents, and whatever needs attention.")
     sub = command("doctor", "doctor.doctor", "Check the whole install, and say how to fix each problem.")
     sub.add_argument("--fix", action="store_true", help="apply the fixes that are safe, then check again")

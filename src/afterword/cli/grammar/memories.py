@@ -1,6 +1,5 @@
 """Saving and finding memories."""
 
-from afterword.cli.grammar import curating
 from afterword.cli.grammar.command import AddCommand
 
 
@@ -44,4 +43,3 @@ def declare(command: AddCommand) -> None:
     command("forget", "memories.forget", "Archive a memory. Its page stays.").add_argument(
         "id", metavar="ID", help="from a search or a brief"
     )
-    curating.declare(command)
