@@ -42,7 +42,8 @@ class Year:
         self.ids = {
             note["id"]: inside.remember(note["text"], type=note["type"], actor=AGENT).id for note in rows("notes")
         }
-        asked = [each for each in rows("questions-dev") if each["kind"] != "link" and each["answers"][0] in self.ids]
+        asked = [each for each in rows("questions-dev") if each["kind"] in ("paraphrase", "identifier", "error")]
+        asked = [each for each in asked if each["answers"][0] in self.ids]
         # Every other question is about a note that stays in use. The rest of the notes are never read.
         self.questions = asked[::2]
         for key in KEYS:
@@ -102,7 +103,7 @@ class Year:
     def recall(self):
         found = (
             {result.id for result in self.inside.search(each["query"], limit=5)}
-            & {self.ids[id] for id in each["answers"]}
+            & set(map(self.ids.get, each["answers"]))
             for each in self.questions
         )
         return f"{sum(map(bool, found))} of {len(self.questions)}"
