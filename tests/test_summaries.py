@@ -1,6 +1,12 @@
 """What a handoff and a session page say."""
 
+import shlex
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from afterword.model import shell
 
 from inside import section
 
@@ -273,3 +279,15 @@ def test_the_page_follows_the_session_until_a_person_edits_it(inside):
     inside.settle()
     assert page.read_text() == mine
     assert inside.store.counts().backlog == 0
+
+
+@given(st.text(alphabet="ab '\"\\;&|\n()<>\t$#", max_size=25))
+def test_a_command_line_is_split_as_shlex_splits_it(line):
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=";&|\n()<>")
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
+    try:
+        expected = list(lexer)
+    except ValueError:
+        expected = line.split()
+
+    assert shell.tokens(line) == expected

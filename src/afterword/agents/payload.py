@@ -36,8 +36,8 @@ class Payload:
 
     def text(self, *keys: str) -> str:
         """The first of these fields that holds text."""
-        for key in keys:
-            if isinstance(value := self[key].value, str) and value:
+        for key in keys if isinstance(self.value, dict) else ():
+            if isinstance(value := self.value.get(key), str) and value:
                 return value
         return ""
 

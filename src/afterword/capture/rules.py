@@ -31,6 +31,7 @@ _QUOTED = re.compile(r"""(['"])([^'"\n]{1,300})\1""")
 _LOADED = re.compile(r"(?:(?:^|[;&|\n(] *)(?:source|\.) +|--env-file[ =]|\bcp \S+\.(?:example|sample|template) )\S+")
 _LISTED_PATH = re.compile(r"([^\s:]{1,300}?)(?::|-\d+-)")
 _NUMBERED = re.compile(r"\d+[:-]")
+_GROUP_NAME = r"\(\?P<\w+>"
 _MOST_EXPANDED = 200
 _DIFF_START = re.compile(r"diff --git \S+ (?:\w/)?(.+)")
 
@@ -81,6 +82,19 @@ def _read(path: Path, _signature: tuple[int, ...]) -> RulesFile:
 @lru_cache(maxsize=64)
 def _spec(patterns: tuple[str, ...]) -> GitIgnoreSpec:
     return GitIgnoreSpec.from_lines(patterns, backend="simple")
+
+
+@lru_cache(maxsize=4096)
+def _may_exclude(patterns: tuple[str, ...], path: str) -> bool:
+    """Without a look at the disk. Nearly every word of a command ends here."""
+    matches = _any_of(DEFAULT_EXCLUDES + patterns).search
+    return bool(matches(path) or matches(f"{path}/"))
+
+
+@lru_cache(maxsize=64)
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    sources = (pattern.regex.pattern for pattern in _spec(patterns).patterns if pattern.include and pattern.regex)
+    return re.compile("|".join(f"(?:{re.sub(_GROUP_NAME, '(?:', source)})" for source in sources))
 
 
 class CaptureRules:
@@ -137,13 +151,14 @@ class CaptureRules:
 
     def _forbids_word(self, word: str) -> bool:
         """A word may be no path at all, so the allowlist applies only if it names a file."""
-        return self._excludes(self._absolute(word)) or self._forbids_file(word)
+        path = self._absolute(word)
+        return self._excludes(path) or (os.path.isfile(path) and self.forbids(word))
 
     def _forbids_file(self, word: str) -> bool:
         return os.path.isfile(self._absolute(word)) and self.forbids(word)
 
     def _excludes(self, path: str) -> bool:
-        return any(
+        return any(_may_exclude(capture.exclude, _inside(base, path)) for base, capture in self._files) and any(
             _spec(DEFAULT_EXCLUDES + capture.exclude).match_file(_seen_from(base, path))
             for base, capture in self._files
         )
@@ -156,6 +171,10 @@ class CaptureRules:
 
 
 def _seen_from(base: str, path: str) -> str:
+    return _inside(base, path) + ("/" if os.path.isdir(path) else "")
+
+
+def _inside(base: str, path: str) -> str:
     """A path outside `base` can match only the patterns that match at any depth."""
     inside = path.removeprefix(base.rstrip("/") + "/")
-    return (inside if inside != path else f"outside{path}") + ("/" if os.path.isdir(path) else "")
+    return inside if inside != path else f"outside{path}"

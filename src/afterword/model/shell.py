@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-import shlex
+from functools import lru_cache
 from typing import NamedTuple
 
 _HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:\n\s*\2\b|\Z)", re.DOTALL)
@@ -10,6 +10,10 @@ _STREAM_JOIN = re.compile(r"\d?>&\d|\d>+\s*/dev/null")
 _ASSIGNMENT = re.compile(r"\w+=")
 _SED_SCRIPT = re.compile(r"s([/|#@]).*\1.*\1")
 _SEPARATORS = ";&|\n()"
+_QUOTING = re.compile(r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\(.)""", re.DOTALL)
+_TOKEN = re.compile(
+    r"""[;&|\n()<>]++|(?:[^;&|\n()<> \t'"\\]++|'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\.)++|['"\\]""", re.DOTALL
+)
 _WRAPPERS = ("uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec", "python -m", "python3 -m", "npx", "uvx")
 _PREFIXES = ("sudo", "time", "env", "exec", "do", "then", "else", "!", "{")
 _LOOKING = frozenset(
@@ -101,18 +105,31 @@ class Call(NamedTuple):
 
 def calls(command: str, folder: str = "") -> list[Call]:
     """Without the wrappers that do not change what runs: `uv run pytest` is `pytest`."""
-    text = _STREAM_JOIN.sub(" ", _HEREDOC.sub(r"\3", command[:8000].replace("\\\n", " ")))
-    lexer = shlex.shlex(text, posix=True, punctuation_chars=_SEPARATORS + "<>")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t", True, ""
-    try:
-        tokens = list(lexer)
-    except ValueError:
-        tokens = text.split()
+    return list(_calls(command[:8000], folder))
+
+
+def tokens(text: str) -> list[str]:
+    """As `shlex` splits a line, several times as fast. With a quote left open, at white space."""
+    found = _TOKEN.findall(text)
+    if any(token in ("'", '"', "\\") for token in found):
+        return text.split()
+    return [
+        _QUOTING.sub(_unquoted, token) if "'" in token or '"' in token or "\\" in token else token for token in found
+    ]
+
+
+def _unquoted(match: re.Match[str]) -> str:
+    return re.sub(r'\\(["\\])', r"\1", match[2]) if match[2] else match[1] or match[3] or ""
+
+
+@lru_cache(maxsize=1024)  # Capture, summaries and lessons each read the same command.
+def _calls(command: str, folder: str) -> tuple[Call, ...]:
+    text = _STREAM_JOIN.sub(" ", _HEREDOC.sub(r"\3", command.replace("\\\n", " ")))
     found: list[Call] = []
     words: list[str] = []
     outputs: list[str] = []
     previous = ""
-    for token in [*tokens, ";"]:
+    for token in [*tokens(text), ";"]:
         if token and not token.strip(_SEPARATORS):
             if (words or outputs) and not "".join(words[:1]).startswith("#"):
                 own = _unwrapped(words)
@@ -130,7 +147,7 @@ def calls(command: str, folder: str = "") -> list[Call]:
         elif token not in (">", ">>"):
             words.append(token)
         previous = token
-    return found
+    return tuple(found)
 
 
 def _ends_in(folder: str, target: str) -> bool:

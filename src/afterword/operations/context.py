@@ -1,5 +1,7 @@
 """What every operation is given: the running services, and who is asking from where."""
 
+import math
+import time
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Annotated
@@ -27,6 +29,7 @@ from afterword.store.protocol import Store
 from afterword.upkeep.llm.assistant import Assistant
 from afterword.upkeep.schedule import Schedule
 
+_PAUSE_BETWEEN_FILES = 1.0
 ProjectName = Annotated[str, Meta(max_length=projects.MAX_NAME, description="A project's name or id.")]
 
 
@@ -37,6 +40,7 @@ class Services:
     store: Store
     url: str = ""
     warnings: list[str] = field(default_factory=list)
+    _imported_at: float = -math.inf
 
     def __post_init__(self) -> None:
         self.spool = Spool(self.home.spool)
@@ -49,6 +53,14 @@ class Services:
         self.learner = Learner(self.store, self.keeper)
         self.schedule = Schedule(self.store, self.settings)
         self.assistant = Assistant(self.store, self.home, self.settings, self.keeper)
+
+    def note_import(self) -> None:
+        self._imported_at = time.monotonic()
+
+    @property
+    def is_importing(self) -> bool:
+        """Pages wait meanwhile. A session's later files would only make its page be written again."""
+        return time.monotonic() - self._imported_at < _PAUSE_BETWEEN_FILES
 
     def teller(self, project: str, at: datetime, root: str, patience: float | None = None) -> Teller:
         """`root` is the checkout that anchors are held against."""

@@ -71,7 +71,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
     upkeep = Upkeep(
         stop_if_orphaned,
         lambda: drain_spool(services, SLICE_SECONDS),
-        lambda: consolidate(store, services.handoffs, services.learner),
+        lambda: not services.is_importing and consolidate(store, services.handoffs, services.learner),
         store.maintain,
     )
     embedding = Upkeep(lambda: not stopping.is_set() and services.embedding.work(_EMBEDDING_SLICE_SECONDS))

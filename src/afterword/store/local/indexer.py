@@ -1,5 +1,7 @@
 """Turns journal entries into index rows. Replaying the journal through it always gives the same index."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any, assert_never
 
@@ -55,10 +57,20 @@ class Indexer:
     def position(self, position: Position) -> None:
         self._run("UPDATE position SET segment = ?, offset = ?", position)
 
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """`apply` belongs inside one. They may nest."""
+        try:
+            with self._connection:
+                yield
+                self._search.flush()
+        finally:
+            self._search.discard()
+
     def catch_up(self, journal: Journal) -> None:
         if (start := self.position) == journal.end:
             return
-        with self._connection:
+        with self.transaction():
             for entry, position in journal.read(start):
                 if entry is None or not self._replay(entry):
                     self._run("INSERT INTO damage VALUES (?, ?)", position)

@@ -17,6 +17,7 @@ from afterword.model.terms import index_terms
 decode_memory = msgspec.json.Decoder(Memory).decode
 # In a project that a memory has left.
 MOVED = "moved"
+_MOST_WAITING = 2000
 
 
 def project_prefix(project: int) -> str:
@@ -26,7 +27,16 @@ def project_prefix(project: int) -> str:
 
 class SearchRows:
     def __init__(self, connection: apsw.Connection) -> None:
-        self._run = connection.execute
+        self._run, self._run_each = connection.execute, connection.executemany
+        self._words: list[tuple[int, str]] = []
+
+    def flush(self) -> None:
+        """Call it before the transaction ends. Between other statements, FTS5 would write a segment for each row."""
+        words, self._words = self._words, []
+        self._run_each("INSERT INTO words (rowid, terms) VALUES (?, ?)", words)
+
+    def discard(self) -> None:
+        self._words.clear()
 
     def add_event(self, number: int, event: Event, *, session_used_tools: bool) -> None:
         self._add_passages(number, event, event.agent, session_used_tools)
@@ -34,6 +44,7 @@ class SearchRows:
     def shorten_event(self, number: int, event: Event) -> None:
         """Its passages keep their numbers, and so their place among their neighbours."""
         self._add_passages(number, event, event.agent, True, reusing=self._erase_passages(number))
+        self.flush()
 
     def add_version(self, memory: Memory, before: Memory | None, at: datetime, by: Actor) -> None:
         if before and passages.is_generated(before):
@@ -82,6 +93,7 @@ class SearchRows:
             self._erase_passages(-version)
 
     def _erase_passages(self, source: int) -> list[int]:
+        self.flush()
         rows: list[Any] = self._run("DELETE FROM passages WHERE source = ? RETURNING number", (source,)).fetchall()
         for row in rows:
             self._run("DELETE FROM words WHERE rowid = ?", row)
@@ -118,7 +130,9 @@ class SearchRows:
                 "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number", row
             ).get
             if terms:
-                self._run("INSERT INTO words (rowid, terms) VALUES (?, ?)", (number, prefix + f" {prefix}".join(terms)))
+                self._words.append((number, prefix + f" {prefix}".join(terms)))
+        if len(self._words) > _MOST_WAITING:
+            self.flush()
 
 
 def _labels(item: Memory | Event) -> str:

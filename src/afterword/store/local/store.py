@@ -163,7 +163,7 @@ class LocalStore(Searching):
     def _admit(self, commit: _Commit, indexer: Indexer) -> None:
         moment = now()
         try:
-            with self._database.writer:
+            with indexer.transaction():
                 for record in commit.records:
                     data = _page_change(record, indexer) if isinstance(record, Memory) else record
                     if indexer.apply(entry := Entry(moment, commit.actor, data)):
