@@ -15,7 +15,7 @@ MAX_NAME = 200
 
 def find_project(store: Store, checkout: Checkout) -> Project | None:
     if checkout.declared_name:
-        return store.project(_name(checkout.declared_name))
+        return store.project(safe_name(checkout.declared_name))
     for key in _alias_keys(checkout):
         if (project := store.alias_target(key)) and not (
             key.startswith("path:") and _is_other(store, project, checkout)
@@ -45,14 +45,14 @@ def project_of(store: Store, checkout: Checkout, actor: Actor) -> Project:
 def project_named(store: Store, name_or_id: str, actor: Actor) -> Project:
     def attempt() -> Project:
         if (project := named_project(store, name_or_id)) is None:
-            store.commit([project := Project(secrets.token_hex(6), _name(name_or_id))], actor)
+            store.commit([project := Project(secrets.token_hex(6), safe_name(name_or_id))], actor)
         return project
 
     return retrying(attempt)
 
 
 def named_project(store: Store, name_or_id: str) -> Project | None:
-    return store.project(_name(name_or_id))
+    return store.project(safe_name(name_or_id))
 
 
 def root_of(store: Store, project: str, checkout: Checkout | None) -> str:
@@ -70,10 +70,10 @@ def unattached_namesake(store: Store, checkout: Checkout) -> Project | None:
 
 
 def _own_name(checkout: Checkout) -> str:
-    return _name(os.path.basename(checkout.remote or checkout.main_root).removesuffix(".git"))[: MAX_NAME - 10]
+    return safe_name(os.path.basename(checkout.remote or checkout.main_root).removesuffix(".git"))[: MAX_NAME - 10]
 
 
-def _name(text: str) -> str:
+def safe_name(text: str) -> str:
     return clip(clean(text), MAX_NAME) or "project"
 
 

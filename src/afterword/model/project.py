@@ -16,6 +16,18 @@ class Alias(Struct, frozen=True, omit_defaults=True, tag="alias", tag_field="rec
     previous: str | None = None
 
 
+class Renaming(Struct, frozen=True, tag="renaming", tag_field="record"):
+    project: str
+    name: str
+
+
+class Merger(Struct, frozen=True, tag="merger", tag_field="record"):
+    """All that was the project's is `into`'s from here on."""
+
+    project: str
+    into: str
+
+
 class Checkout(Struct, frozen=True, kw_only=True):
     """What a folder on this machine says about the project it belongs to."""
 

@@ -84,6 +84,8 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ended: bool = False
     consolidated: int = 0
     enriched: int = 0
+    # Its page's id, if that was made in another project.
+    page: str = ""
     briefed: bool = False
     shown: tuple[str, ...] = ()
     offer: Offer | None = None
@@ -92,7 +94,7 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def page_id(self) -> str:
-        return page_id(self.project, self.id)
+        return self.page or page_id(self.project, self.id)
 
     @property
     def has_open_handoff(self) -> bool:

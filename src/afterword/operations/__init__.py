@@ -3,10 +3,12 @@
 from afterword.operations import (
     admin,
     events,
+    exporting,
     history,
     importing,
     lint,
     memories,
+    projects,
     recall,
     revising,
     running,
@@ -17,7 +19,21 @@ from afterword.operations.operation import Operation
 
 OPERATIONS = [
     value
-    for module in (admin, events, memories, revising, history, slots, snapshots, lint, recall, importing, running)
+    for module in (
+        admin,
+        events,
+        memories,
+        revising,
+        history,
+        slots,
+        snapshots,
+        lint,
+        recall,
+        importing,
+        exporting,
+        projects,
+        running,
+    )
     for value in vars(module).values()
     if isinstance(value, Operation) and value.handler.__module__ == module.__name__
 ]

@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Annotated
@@ -54,8 +56,13 @@ class Services:
         self.schedule = Schedule(self.store, self.settings)
         self.assistant = Assistant(self.store, self.home, self.settings, self.keeper)
 
-    def note_import(self) -> None:
-        self._imported_at = time.monotonic()
+    @contextmanager
+    def importing(self) -> Iterator[None]:
+        self._imported_at = math.inf
+        try:
+            yield
+        finally:
+            self._imported_at = time.monotonic()
 
     @property
     def is_importing(self) -> bool:

@@ -11,7 +11,7 @@ from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Event
 from afterword.model.fading import Activity
 from afterword.model.memory import Actor, LinkType, Memory, Origin, Repeat, Use
-from afterword.model.project import Alias, Project
+from afterword.model.project import Alias, Merger, Project, Renaming
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Session
 from afterword.model.upkeep import JobRun, Snapshot, Spending
 
@@ -82,6 +82,18 @@ class Store(Protocol):
     def project(self, name_or_id: str) -> Project | None: ...
 
     def projects(self) -> list[Project]: ...
+
+    def project_counts(self, project: str) -> tuple[int, int]:
+        """Its live memories, and its sessions."""
+
+    def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
+        """The old name goes on leading to the project."""
+
+    def export(self, project: str) -> Iterator[bytes]:
+        """The lines of an export: of one project, or with an empty one of all."""
+
+    def take_export(self, records: Iterable[object]) -> dict[str, int]:
+        """From its parsed lines. Counts new `events` and `memories`, and the `known`, `outdated` and `damaged`."""
 
     def alias_target(self, key: str) -> str | None: ...
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from afterword.model.event import Event
 from afterword.model.memory import Actor, Memory, Origin, Repeat, Status, Use
-from afterword.model.project import Alias, Project
+from afterword.model.project import Alias, Merger, Project, Renaming
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
 from afterword.model.text import headline
 from afterword.model.upkeep import JobRun, Snapshot, Spending
@@ -33,6 +33,8 @@ class PageChange(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="pag
     # The file holds secrets or private text, which `page` does not.
     redacted: bool = False
     deleted: bool = False
+    # It was found in another data dir's wiki.
+    by_hand: bool = False
 
 
 class PagesSynced(Struct, frozen=True, tag="synced", tag_field="record"):
@@ -57,6 +59,8 @@ Journaled = (
     | JobRun
     | Spending
     | Snapshot
+    | Renaming
+    | Merger
 )
 
 
@@ -110,7 +114,8 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
         if before is None or before.page != change.page:
             memory = replace(memory, edited_by_hand=True)
         return PageState(memory=memory, page=change.page, on_disk=change.found, redacted=change.redacted)
-    if before and by.origin is Origin.PERSON and memory.text != before.memory.text:
+    is_reworded = before and by.origin is Origin.PERSON and memory.text != before.memory.text
+    if is_reworded or (change.by_hand and (before is None or before.page != change.page)):
         memory = replace(memory, edited_by_hand=True)
     unsynced = (*(before.unsynced if before else ()), file_hash(change.page.encode()))
     return PageState(memory=memory, page=change.page, on_disk=before.on_disk if before else "", unsynced=unsynced)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, assert_never
 
 import apsw
@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from afterword.model.commits import commit_of
 from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.event import REDELIVERY_WINDOW, Event
-from afterword.model.memory import Repeat, Use
-from afterword.model.project import Alias, Project
+from afterword.model.memory import Memory, MemoryType, Repeat, Use
+from afterword.model.project import Alias, Merger, Project, Renaming
 from afterword.model.session import (
     Briefing,
     Claim,
@@ -26,11 +26,11 @@ from afterword.model.session import (
     after_event,
     after_hinting,
 )
-from afterword.model.text import slug
 from afterword.model.upkeep import JobRun, Snapshot, Spending
 from afterword.store.local.entries import Entry, PageChange, PagesSynced, PageState, after_change
 from afterword.store.local.journal import Journal, Position
 from afterword.store.local.memory_rows import MemoryRows
+from afterword.store.local.project_rows import ProjectRows
 from afterword.store.local.search_rows import SearchRows
 
 COMMIT_PREFIX = 7
@@ -47,6 +47,7 @@ class Indexer:
         self._run = connection.execute
         self._connection = connection
         self._search = SearchRows(connection)
+        self.projects = ProjectRows(connection)
         self._memories = MemoryRows(connection)
 
     @property
@@ -72,16 +73,16 @@ class Indexer:
             return
         with self.transaction():
             for entry, position in journal.read(start):
-                if entry is None or not self._replay(entry):
+                if entry is None or self.replay(entry) is None:
                     self._run("INSERT INTO damage VALUES (?, ?)", position)
             self.position = journal.end
 
-    def _replay(self, entry: Entry) -> bool:
+    def replay(self, entry: Entry) -> bool | None:
+        """As `apply`, but None if the entry does not fit."""
         try:
-            self.apply(entry)
+            return self.apply(entry)
         except (Conflict, Invalid, NotFound):  # It built on a damaged line.
-            return False
-        return True
+            return None
 
     def apply(self, entry: Entry) -> bool:
         """False if the entry repeats an earlier one. Raises Conflict if the state that it expects has moved."""
@@ -93,11 +94,13 @@ class Indexer:
             case PagesSynced():
                 self._mark_synced(record)
             case Project():
-                self._add_project(record)
+                self.projects.add(record)
             case Alias():
-                if self._value("SELECT project FROM aliases WHERE key = ?", record.key) != record.previous:
-                    raise Conflict(f"Another project took {record.key}.")
-                self._run("INSERT OR REPLACE INTO aliases VALUES (?, ?)", (record.key, record.project))
+                self.projects.point(record)
+            case Renaming():
+                self.projects.rename(record)
+            case Merger():
+                self._merge(record, entry)
             case Briefing():
                 self._save_session(after_briefing(self._session(record.project, record.session), record))
             case Hinting():
@@ -128,19 +131,35 @@ class Indexer:
         data = self._value("SELECT data FROM memories WHERE id = ?", memory)
         return decode_page(data) if data else None
 
-    def folder(self, project: str) -> str:
-        return str(self._value("SELECT folder FROM projects WHERE id = ?", project) or project)
-
     def _value(self, sql: str, *values: Any) -> Any:
         return self._run(sql, values).get
 
-    def _add_project(self, project: Project) -> None:
-        if self._value("SELECT 1 FROM projects WHERE name = ? OR id = ? LIMIT 1", project.name, project.id):
-            raise Conflict(f"There is a project named {project.name} already.")
-        folder = slug(project.name)
-        if self._value("SELECT 1 FROM projects WHERE folder = ?", folder):
-            folder = f"{folder}-{project.id}"
-        self._run("INSERT INTO projects VALUES (NULL, ?, ?, ?)", (project.id, project.name, folder))
+    def _merge(self, merger: Merger, entry: Entry) -> None:
+        """Events are added anew, since their terms and their sessions' counts are the project's own."""
+        self.projects.merge(merger)
+        old, new = merger.project, merger.into
+        for data in self._column("SELECT data FROM sessions WHERE project = ?", old):
+            session = decode_session(data)
+            is_in_both = self._find_session(new, session.id) is not None
+            sql = "DELETE FROM events WHERE project = ? AND session = ? RETURNING number, stored, data"
+            rows: list[Any] = self._run(sql, (old, session.id)).fetchall()
+            for number, _, _ in rows:
+                self._search.erase_passages(number)
+                self._run("DELETE FROM commits WHERE event = ?", (number,))
+            for _, stored, event in sorted(rows):
+                moved = replace(decode_event(event), project=new)
+                self._add_event(moved, replace(entry, time=datetime.fromtimestamp(stored, UTC)))
+            if not is_in_both and (counted := self._find_session(new, session.id)):
+                self._save_session(replace(session, project=new, page=session.page_id, events=counted.events))
+        self._run("DELETE FROM sessions WHERE project = ?; DELETE FROM event_files WHERE project = ?", (old, old))
+        self._run("UPDATE pruned SET event = 0")
+        for id in self._column("SELECT id FROM memories WHERE project = ?", old):
+            if state := self.page(id):
+                self._save_state(replace(state, memory=state.memory.revised(project=new)), state.memory, entry)
+        self.projects.remove(old)
+
+    def _column(self, sql: str, *values: Any) -> list[Any]:
+        return [value for (value,) in self._run(sql, values).fetchall()]
 
     def _add_event(self, event: Event, entry: Entry) -> bool:
         moment = event.time.timestamp()
@@ -214,6 +233,13 @@ class Indexer:
     def _save_page(self, change: PageChange, entry: Entry) -> None:
         before = self.page(change.id)
         state = after_change(before, change, entry.time, entry.actor)
-        old = before.memory if before else None
+        self._save_state(state, before.memory if before else None, entry)
+        memory = state.memory
+        if before is None and memory.type is MemoryType.SESSION and memory.session:
+            session = self._find_session(memory.project, memory.session)
+            if session and not self.page(session.page_id):  # It came with an export, from a project of another id.
+                self._save_session(replace(session, page=memory.id))
+
+    def _save_state(self, state: PageState, old: Memory | None, entry: Entry) -> None:
         self._memories.save(state, old, entry.time, entry.actor)
         self._search.add_version(state.memory, old, entry.time, entry.actor)

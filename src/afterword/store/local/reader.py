@@ -35,7 +35,20 @@ class Reader:
 
     def project(self, name_or_id: str) -> Project | None:
         rows = self._rows("SELECT id, name FROM projects WHERE id = ?1 OR name = ?1 ORDER BY id != ?1", name_or_id)
-        return Project(*rows[0]) if rows else None
+        sql = "SELECT id, projects.name FROM former JOIN projects ON id = project WHERE former.name = ?"
+        return next((Project(*row) for row in rows or self._rows(sql, name_or_id)), None)
+
+    def merged_projects(self) -> dict[str, str]:
+        return dict(self._rows("SELECT name, project FROM former WHERE is_id"))
+
+    def project_counts(self, project: str) -> tuple[int, int]:
+        sql = """SELECT (SELECT count(*) FROM memories WHERE project = ?1 AND live),
+                        (SELECT count(*) FROM sessions WHERE project = ?1)"""
+        [(memories, sessions)] = self._rows(sql, project)
+        return memories, sessions
+
+    def folder(self, project: str) -> str:
+        return self._column("SELECT folder FROM projects WHERE id = ?", project)[0]
 
     def projects(self) -> list[Project]:
         return [Project(*row) for row in self._rows("SELECT id, name FROM projects ORDER BY name")]

@@ -1,7 +1,7 @@
 """The index's tables."""
 
 # Raise it with any change to the schema or to how rows are derived. An index of another version is rebuilt.
-VERSION = 4
+VERSION = 5
 
 SCHEMA = """
 -- `build` tells this index from the one that it replaced.
@@ -15,8 +15,11 @@ CREATE TABLE spending (day TEXT NOT NULL, use TEXT NOT NULL, tokens INTEGER NOT 
 CREATE TABLE damage (segment INTEGER NOT NULL, offset INTEGER NOT NULL);
 
 CREATE TABLE projects (
-    number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL UNIQUE, folder TEXT NOT NULL UNIQUE
+    number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, name TEXT NOT NULL UNIQUE,
+    folder TEXT NOT NULL UNIQUE
 );
+-- The names of renamed projects, and the names and ids of merged ones.
+CREATE TABLE former (name TEXT PRIMARY KEY, project TEXT NOT NULL, is_id INTEGER NOT NULL);
 CREATE TABLE aliases (key TEXT PRIMARY KEY, project TEXT NOT NULL);
 
 CREATE TABLE sessions (

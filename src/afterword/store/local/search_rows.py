@@ -43,7 +43,7 @@ class SearchRows:
 
     def shorten_event(self, number: int, event: Event) -> None:
         """Its passages keep their numbers, and so their place among their neighbours."""
-        self._add_passages(number, event, event.agent, True, reusing=self._erase_passages(number))
+        self._add_passages(number, event, event.agent, True, reusing=self.erase_passages(number))
         self.flush()
 
     def add_version(self, memory: Memory, before: Memory | None, at: datetime, by: Actor) -> None:
@@ -90,9 +90,9 @@ class SearchRows:
                  AND number > (SELECT coalesce(max(version), 0) FROM snapshots) RETURNING number"""
         versions: list[Any] = self._run(sql, (memory,)).fetchall()
         for (version,) in versions:
-            self._erase_passages(-version)
+            self.erase_passages(-version)
 
-    def _erase_passages(self, source: int) -> list[int]:
+    def erase_passages(self, source: int) -> list[int]:
         self.flush()
         rows: list[Any] = self._run("DELETE FROM passages WHERE source = ? RETURNING number", (source,)).fetchall()
         for row in rows:

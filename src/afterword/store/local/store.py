@@ -3,20 +3,24 @@
 import logging
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime
 
 import apsw
+import msgspec
+from msgspec.structs import replace
 
 from afterword.files import decode, write_atomically
 from afterword.home import Home
-from afterword.model.errors import AfterwordError, Conflict, Unavailable
+from afterword.model.errors import AfterwordError, Conflict, Invalid, Unavailable
 from afterword.model.event import now
 from afterword.model.memory import PERSON, SERVER, Actor, Memory, MemoryType
+from afterword.model.project import Merger, Renaming
 from afterword.model.text import slug
 from afterword.store import page as pages
+from afterword.store.local import exchange
 from afterword.store.local.database import Database, remove
 from afterword.store.local.entries import Entry, Journaled, PageChange, PagesSynced
 from afterword.store.local.indexer import Indexer
@@ -33,7 +37,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class _Commit:
-    records: Sequence[Record | Journaled]
+    # An entry comes from an export, with a time and an actor of its own.
+    records: Sequence[Record | Journaled | Entry]
     actor: Actor
     entries: list[Entry] = field(default_factory=list)
     error: Exception | None = None
@@ -45,7 +50,7 @@ class LocalStore(Searching):
 
     def __init__(self, home: Home, redact: Callable[[str], str]) -> None:
         _check_format(home)
-        self._home = home
+        self._home, self._redact = home, redact
         self._journal = Journal(home.journal)
         self._waiting: deque[_Commit] = deque()
         self._writing = threading.RLock()
@@ -67,6 +72,25 @@ class LocalStore(Searching):
             if isinstance(record, Memory) and record.version > 1:
                 self._wiki.prepare_rewrite(record.id)
         return self._commit(records, actor)
+
+    def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
+        heir = change.into if isinstance(change, Merger) else change.project
+        with self._wiki.moving(self.folder(change.project), to=lambda: self.folder(heir)):
+            self._commit([change], actor)
+        self._forget_corpora()
+
+    def export(self, project: str) -> Iterator[bytes]:
+        return exchange.exported(self, self._journal, project)
+
+    def take_export(self, records: Iterable[object]) -> dict[str, int]:
+        records = iter(records)
+        try:
+            header = msgspec.convert(next(records, None), exchange.Header)
+        except msgspec.ValidationError as error:
+            raise Invalid("It is not an export of Afterword's.") from error
+        intake = exchange.Intake(self, self._journal, lambda entries: self._commit(entries, PERSON), self._redact)
+        intake.take(header, records)
+        return dict(intake.counts)
 
     def counts(self) -> Counts:
         [(events, memories, sessions, unconsolidated, unsynced)] = self._rows(
@@ -122,7 +146,7 @@ class LocalStore(Searching):
     def _commit_for_wiki(self, records: Sequence[Journaled]) -> None:
         self._commit(records, SERVER if records and isinstance(records[0], PagesSynced) else PERSON)
 
-    def _commit(self, records: Sequence[Record | Journaled], actor: Actor) -> int:
+    def _commit(self, records: Sequence[Record | Journaled | Entry], actor: Actor) -> int:
         """Group commit: whoever gets the lock writes for all who are waiting, with one fsync."""
         if not records:
             return 0
@@ -161,10 +185,16 @@ class LocalStore(Searching):
                 commit.done = True
 
     def _admit(self, commit: _Commit, indexer: Indexer) -> None:
-        moment = now()
+        moment, merged = now(), indexer.projects.merged()
         try:
             with indexer.transaction():
                 for record in commit.records:
+                    if isinstance(record, Entry):
+                        commit.entries += [record] if indexer.replay(record) else []
+                        continue
+                    # It was on its way when its project was merged.
+                    if heir := merged.get(getattr(record, "project", "")):
+                        record = replace(record, project=heir)
                     data = _page_change(record, indexer) if isinstance(record, Memory) else record
                     if indexer.apply(entry := Entry(moment, commit.actor, data)):
                         commit.entries.append(entry)
@@ -202,7 +232,7 @@ def _page_change(memory: Memory, indexer: Indexer) -> PageChange:
     if memory.version != (before.memory.version if before else 0) + 1:
         raise Conflict(f"Memory {memory.id} was changed meanwhile.", fix="Try again.")
     if before is None:
-        path = f"{indexer.folder(memory.project)}/{_file_name(memory)}"
+        path = f"{indexer.projects.folder(memory.project)}/{_file_name(memory)}"
         return PageChange(id=memory.id, project=memory.project, path=path, page=pages.render(memory))
     # What the page says now, which for a deleted one is not what its memory says.
     page = pages.revise(before.page, pages.parse(before.page, before.memory), memory)

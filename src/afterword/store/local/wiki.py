@@ -1,9 +1,11 @@
 """Keeps the wiki's files, the journal and git in step. Where a person and the server disagree, the person wins."""
 
+import itertools
+import os
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from afterword.files import sync, write_atomically
@@ -96,6 +98,17 @@ class Wiki:
             self._rest_until = time.monotonic() + min(4 * (time.monotonic() - started), 10)
             self._rescan_at = time.monotonic() + (_RETRY_SECONDS if self._failure else RESCAN_SECONDS)
 
+    @contextmanager
+    def moving(self, folder: str, to: Callable[[], str]) -> Iterator[None]:
+        """Afterwards a project's files go to another folder, and are found there as if a person had moved them."""
+        with self._maintaining:
+            self.maintain(force=True)
+            with self._writing:
+                yield
+                if to() != folder and (self._root / folder).is_dir():
+                    _move_contents(self._root / folder, self._root / to())
+            self.maintain(force=True)
+
     def restore_if_vanished(self) -> None:
         with self._maintaining, self._writing:
             if self._has_vanished():
@@ -174,3 +187,17 @@ class Wiki:
         return not any(self._root.iterdir()) and any(
             (state := self._reader.page(file.memory)) and state.on_disk for file in self._reader.known_files().values()
         )
+
+
+def _move_contents(source: Path, target: Path) -> None:
+    """Nothing is written over."""
+    target.mkdir(exist_ok=True)
+    for path in source.iterdir():
+        if path.is_dir() and not path.is_symlink() and not (target / path.name).is_file():
+            _move_contents(path, target / path.name)
+        else:
+            names = itertools.chain(
+                [path.name], (f"{path.stem}-{number}{path.suffix}" for number in itertools.count(2))
+            )
+            path.rename(next(target / name for name in names if not os.path.lexists(target / name)))
+    source.rmdir()

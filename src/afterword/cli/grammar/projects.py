@@ -1,0 +1,17 @@
+"""Whole projects."""
+
+from afterword.cli.grammar.command import AddCommand
+
+
+def declare(command: AddCommand) -> None:
+    sub = command("export", "projects.export", "Write every memory, version and event to a file that `import` reads.")
+    sub.add_argument("path", nargs="?", metavar="PATH", help="a new file, or - for standard output (default: one here)")
+    sub.add_argument("--project", default="", metavar="NAME", help="only this project")
+
+    sub = command("project", "projects.project", "List, rename or merge projects.")
+    usage = "list, rename PROJECT NAME, or merge PROJECT INTO"
+    sub.add_argument(
+        "action", nargs="?", default="list", choices=("list", "rename", "merge"), metavar="ACTION", help=usage
+    )
+    sub.add_argument("names", nargs="*", metavar="NAME", help="a project's name or id")
+    sub.add_argument("--yes", "-y", action="store_true", help="do not ask")

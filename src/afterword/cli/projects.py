@@ -1,0 +1,74 @@
+"""project and export."""
+
+import os
+import shutil
+import sys
+from argparse import Namespace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from afterword.cli.client import call, output
+from afterword.cli.tracing import local_time
+from afterword.model.errors import Invalid
+from afterword.model.text import counted
+
+_USAGE = {"list": (), "rename": ("PROJECT", "NAME"), "merge": ("PROJECT", "INTO")}
+
+
+def project(arguments: Namespace) -> None:
+    wanted = _USAGE[arguments.action]
+    if len(arguments.names) != len(wanted):
+        raise Invalid(
+            "That is the wrong number of names.",
+            fix=f"Write `{' '.join(['afterword project', arguments.action, *wanted])}`.",
+        )
+    if not wanted:
+        listed = call("GET", "/v1/projects")
+        return output(
+            arguments, listed, lambda _: "\n".join(map(_lines, listed["projects"])) or "There are no projects yet."
+        )
+    if arguments.action == "merge" and not arguments.yes:
+        question = "Move all of {} into {}? That cannot be undone.".format(*arguments.names)
+        if not sys.stdin.isatty() or arguments.json:
+            raise Invalid(question, fix="Say --yes.")
+        if input(f"{question} [y/N] ").strip().lower() not in ("y", "yes"):
+            return print("Nothing was changed.")
+    request = {name.lower(): given for name, given in zip(wanted, arguments.names, strict=True)}
+    return output(arguments, call("POST", f"/v1/projects/{arguments.action}", request), _lines)
+
+
+def _lines(project: Any) -> str:
+    facts = [counted(project["memories"], "memory", "memories"), counted(project["sessions"], "session")]
+    facts += [f"last active {local_time(project['last_active'])}"] if project["last_active"] else []
+    return "\n    ".join(
+        [f"{project['name']} ({project['id']}): {', '.join(facts)}", *project["remotes"], *project["paths"]]
+    )
+
+
+def export(arguments: Namespace) -> None:
+    name = f"afterword-export-{datetime.now():%Y%m%d-%H%M%S}.jsonl"
+    target = Path(arguments.path or name)
+    target = target / name if target.is_dir() else target
+    if arguments.path == "-" and arguments.json:
+        raise Invalid("--json and - both want standard output.", fix="Name a file.")
+    if target.exists() and arguments.path != "-":
+        raise Invalid(f"{target} exists already.", fix="Name another file.")
+    done = call("POST", "/local/export", {"project": arguments.project})
+    try:
+        if arguments.path == "-":
+            with open(done["path"], "rb") as file:
+                return shutil.copyfileobj(file, sys.stdout.buffer)
+        try:
+            shutil.move(done["path"], target)
+        except OSError:
+            target.unlink(missing_ok=True)  # Half an export would pass for a whole one.
+            raise
+    finally:
+        Path(done["path"]).unlink(missing_ok=True)
+    written = {"path": os.path.abspath(target), "records": done["records"]}
+    return output(
+        arguments,
+        written,
+        lambda _: f"Wrote {counted(done['records'], 'record')} to {target}. `afterword import` reads it.",
+    )

@@ -1,0 +1,51 @@
+"""Everything in one file, and back."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from msgspec import Struct
+
+from afterword.agents.transcript_files import file_records
+from afterword.model.errors import Invalid
+from afterword.operations.context import Context, ProjectName
+from afterword.operations.operation import Request, operation
+
+
+class ExportRequest(Request, frozen=True):
+    project: ProjectName = ""
+
+
+class Exported(Struct):
+    path: str
+    records: int
+
+
+@operation("POST", "/local/export")
+def export(context: Context, request: ExportRequest) -> Exported:
+    """Into the data dir, since a server that runs as a service can write nowhere else. The caller takes it away."""
+    project = context.project_to_read(request.project) if request.project else None
+    context.store.take_in_edits()
+    descriptor, path = tempfile.mkstemp(prefix="export-", suffix=".jsonl", dir=context.services.home.root)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            count = sum(bool(file.write(line + b"\n")) for line in context.store.export(project.id if project else ""))
+    except OSError as error:
+        os.unlink(path)
+        raise Invalid(f"The export cannot be written: {error.strerror}.", fix="Free some space.") from error
+    return Exported(path, count - 1)
+
+
+class TakeRequest(Request, frozen=True):
+    path: str
+    agent: str = ""
+    project: ProjectName = ""
+    again: bool = False
+
+
+@operation("POST", "/local/import-export")
+def import_export(context: Context, request: TakeRequest) -> dict[str, int]:
+    """Add what an export holds and this store lacks."""
+    context.store.take_in_edits()
+    with context.services.importing():
+        return context.store.take_export(record.value for record in file_records(Path(request.path)))

@@ -1,0 +1,169 @@
+"""An export: a header, then the journal's lines, less those that only concern this machine.
+
+Each line keeps its time and its actor. Pages are named by where they are now, within their project's folder.
+"""
+
+import itertools
+import secrets
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import PurePosixPath
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from afterword.model.errors import Invalid
+from afterword.model.event import Event, now
+from afterword.model.memory import PERSON, Memory, Repeat, Status, Use
+from afterword.model.project import Alias, Project
+from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
+from afterword.model.upkeep import Snapshot
+from afterword.store import page as pages
+from afterword.store.local.entries import Entry, PageChange
+from afterword.store.local.journal import Journal, Position
+from afterword.store.local.reader import Reader
+
+FORMAT = 1
+_BATCH = 200
+_OF_A_PROJECT = (Event, PageChange, Briefing, Hinting, Claim, Consolidation, Enrichment)
+
+
+class Listed(Struct):
+    id: str
+    name: str
+    aliases: list[str]
+
+
+class Header(Struct):
+    afterword_export: int
+    projects: list[Listed]
+
+
+def exported(reader: Reader, journal: Journal, only: str) -> Iterator[bytes]:
+    """Of one project, or with an empty `only` of all."""
+    end, merged = journal.end, reader.merged_projects()
+    projects = [project for project in reader.projects() if only in ("", project.id)]
+    yield msgspec.json.encode(
+        Header(FORMAT, [Listed(each.id, each.name, reader.aliases(each.id)) for each in projects])
+    )
+    for entry, position in journal.read(Position(0, 0)):
+        if position >= end:
+            return
+        match data := entry and entry.data:
+            case PageChange() if state := reader.page(data.id):
+                project, data = state.memory.project, _portable(data, state.memory, state.path)
+            case Use() | Repeat() if memory := reader.memory(data.memory):
+                project = memory.project
+            case Event() | Briefing() | Hinting() | Claim() | Consolidation() | Enrichment():
+                data = replace(data, project=(project := merged.get(data.project, data.project)))
+            case Snapshot():
+                project = ""
+            case _:
+                continue
+        if entry and only in ("", project):
+            yield msgspec.json.encode(replace(entry, data=data))
+
+
+def _portable(change: PageChange, current: Memory, path: str) -> PageChange:
+    """Elsewhere no file was found, and none deleted."""
+    page = change.page
+    if change.deleted:
+        then = pages.parse(page, replace(current, status=Status.ACTIVE))
+        page = pages.revise(page, then, replace(then, status=Status.ARCHIVED))
+    by_hand = change.by_hand or bool(change.found)
+    return PageChange(id=change.id, project=current.project, path=path.partition("/")[2], page=page, by_hand=by_hand)
+
+
+class Intake:
+    def __init__(
+        self, reader: Reader, journal: Journal, commit: Callable[[Sequence[Entry]], int], redact: Callable[[str], str]
+    ) -> None:
+        self._reader, self._commit, self._redact = reader, commit, redact
+        self._known = {_identity(entry) for entry, _ in journal.read(Position(0, 0)) if entry}
+        self._projects: dict[str, str] = {}
+        # The path of each memory that this has written.
+        self._paths: dict[str, str] = {}
+        self._taken = set(reader.known_files())
+        self.counts: Counter[str] = Counter()
+
+    def take(self, header: Header, records: Iterable[object]) -> None:
+        if header.afterword_export > FORMAT:
+            raise Invalid(f"It is an export of format {header.afterword_export}.", fix="Install a newer Afterword.")
+        self._projects = {listed.id: self._project(listed) for listed in header.projects}
+        entries = filter(None, map(self._entry, records))
+        while batch := list(itertools.islice(entries, _BATCH)):
+            # Events go by themselves, since one that came here by another way is found out only by the commit.
+            for is_event, run in itertools.groupby(batch, key=lambda entry: isinstance(entry.data, Event)):
+                added = self._commit(part := list(run))
+                self.counts.update({"events": added, "known": len(part) - added} if is_event else {})
+        self.counts["memories"] = len(self._paths)
+
+    def _project(self, listed: Listed) -> str:
+        """The one that is known to be the same repository, else one of its own."""
+        reader, name = self._reader, self._redact(listed.name)[:190] or "project"
+        # A path says nothing on another machine.
+        same = (reader.alias_target(key) for key in listed.aliases if not key.startswith("path:"))
+        if project := reader.project(next(filter(None, same), listed.id)):
+            return project.id
+        names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+        id = listed.id if listed.id.isalnum() else secrets.token_hex(6)
+        project = Project(id, next(each for each in names if not reader.project(each)))
+        self._commit([Entry(now(), PERSON, project)])
+        aliases = [Alias(key, id) for key in listed.aliases if not reader.alias_target(key)]
+        self._commit([Entry(now(), PERSON, record) for record in aliases])
+        return id
+
+    def _entry(self, record: object) -> Entry | None:
+        try:
+            entry = msgspec.convert(record, Entry)
+            if entry.time.tzinfo is None or not isinstance(entry.data, (*_OF_A_PROJECT, Use, Repeat, Snapshot)):
+                raise ValueError(entry)
+            if _identity(entry) in self._known:
+                self.counts["known"] += isinstance(entry.data, Event)
+                return None
+            data = entry.data
+            if isinstance(data, _OF_A_PROJECT):
+                data = replace(data, project=self._projects[data.project])
+            if isinstance(data, Event):
+                data = self._redacted(data)
+            if isinstance(data, PageChange) and (page := self._page(data, entry)) is None:
+                return None
+        except (ValueError, KeyError, Invalid):
+            self.counts["damaged"] += 1
+            return None
+        return replace(entry, data=page if isinstance(data, PageChange) and page else data)
+
+    def _redacted(self, event: Event) -> Event:
+        """An export is redacted already, unless someone has edited it."""
+        if event.time.tzinfo is None:
+            raise ValueError(event)
+        return replace(event, **{name: self._redact(getattr(event, name)) for name in ("title", "text", "command")})
+
+    def _page(self, change: PageChange, entry: Entry) -> PageChange | None:
+        """None if the memory has changed here since."""
+        parts = PurePosixPath(change.path).parts
+        if not change.path.lower().endswith(".md") or any(part[0] in "./" or not part.isprintable() for part in parts):
+            raise ValueError(change.path)
+        page = self._redact(change.page)
+        pages.parse(page, Memory(id=change.id, project=change.project, title="", text="", created=entry.time))
+        if change.id not in self._paths:
+            if (state := self._reader.page(change.id)) is None:
+                path = "/".join([self._reader.folder(change.project), *parts])
+                path = f"{path[:-3]}-{change.id}.md" if path in self._taken else path
+            elif state.redacted or self._reader.versions(change.id)[-1].since > entry.time:
+                self.counts["outdated"] += 1
+                return None
+            else:
+                path = state.path
+            self._paths[change.id] = path
+            self._taken.add(path)
+        return PageChange(
+            id=change.id, project=change.project, path=self._paths[change.id], page=page, by_hand=change.by_hand
+        )
+
+
+def _identity(entry: Entry) -> int:
+    """Retention and merging change a line's content, but not this."""
+    own = (getattr(entry.data, name, "") for name in ("id", "memory", "session"))
+    return hash((entry.time, type(entry.data), *own))

@@ -1,0 +1,193 @@
+"""Export, and renaming and merging projects."""
+
+import json
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from afterword.model.errors import Invalid
+from afterword.model.event import now
+from afterword.operations import events, exporting, history, memories, projects, revising, slots, snapshots
+
+from inside import Inside
+from machine import git, repository, stored_bytes
+
+
+@pytest.fixture
+def other(tmp_path):
+    other = Inside(tmp_path / "other")
+    yield other
+    other.store.close(tidy=False)
+
+
+def fill(inside):
+    edited, deleted, moved = (inside.remember(f"The walrus {verb}.") for verb in ("swims", "dives", "sings"))
+    inside.do(snapshots.take_snapshot, name="start")
+    inside.do(revising.edit, id=edited.id, text="The walrus swims fast.")
+    inside.do(events.read, id=edited.id)
+    inside.do(slots.write_slot, name="focus", text="Ship it.")
+    inside.session("one").leave_a_task().prompt("Always use pnpm.")
+    inside.session("two").leave_a_task("Carry on")
+    inside.remember("The walrus blogs.", project="blog")
+    inside.settle()
+    inside.page(deleted).unlink()
+    inside.page(moved).rename(inside.page(moved).with_name("song.md"))
+    (inside.home.wiki / "shop/own.md").write_text("---\nmood: calm # mine\n---\nA walrus by hand.\n")
+    inside.settle()
+
+
+def everything(inside, at):
+    store, found = inside.store, {"snapshots": inside.store.snapshots()}
+    for project in store.projects():
+        kept = list(store.memories(project.id))
+        sessions = store.sessions(project.id, owner="local", limit=99)
+        found[project] = (
+            sorted(store.aliases(project.id)),
+            kept,
+            [[(each.since, each.by, each.memory.text) for each in store.versions(memory.id)] for memory in kept],
+            store.activity([memory.id for memory in kept]),
+            [(replace(session, page=""), store.events(project.id, session.id)) for session in sessions],
+            inside.search("walrus csv", project=project.id, now=at),
+        )
+    return found
+
+
+def counts(inside):
+    return replace(inside.store.counts(), backlog=0)
+
+
+def carry(source, target, **options):
+    path = source.do(exporting.export, **options).path
+    taken = target.do(exporting.import_export, path=path)
+    target.settle()
+    return taken
+
+
+def test_importing_an_export_gives_the_same_store_however_often(inside, other):
+    fill(inside)
+    at = now()
+
+    taken = carry(inside, other)
+
+    assert (taken["events"], taken["memories"], "damaged" in taken) == (9, 10, False)
+    assert everything(other, at) == everything(inside, at)
+    assert "mood: calm # mine" in (other.home.wiki / "shop/own.md").read_text()
+    for source, target in ((inside, other), (other, inside), (inside, inside)):
+        assert carry(source, target)["memories"] == 0
+    other.store.reindex()
+    assert everything(other, at) == everything(inside, at)
+    assert other.store.problems() == []
+
+
+def test_an_export_joins_the_same_repository_and_overwrites_nothing_newer(inside, other):
+    for each in (inside, other):
+        git(each.repo, "remote", "add", "origin", "https://example.com/shop.git")
+    other.remember("Only here.")
+    other.remember("Another blog.", project="blog")
+    shared = inside.remember("The port is 1.")
+    inside.remember("The walrus blogs.", project="blog")
+    inside.session("one").leave_a_task()
+    inside.settle()
+    carry(inside, other)
+    inside.do(revising.edit, id=shared.id, text="The port is 2.")
+    other.do(revising.edit, id=shared.id, text="The port is 3.")
+
+    assert carry(inside, other)["outdated"] == 1
+
+    assert [project.name for project in other.store.projects()] == ["blog", "blog-2", "shop"]
+    assert (other.found("port"), len(other.learned("session"))) == (["The port is 3."], 1)
+    other.do(memories.forget, id=other.learned("session")[0].id)
+    assert "CSV" not in other.brief()
+
+
+def test_a_damaged_or_doctored_line_costs_only_itself(inside, other):
+    inside.remember("The walrus swims.")
+    inside.remember("Elsewhere.", project="blog")
+    path = Path(inside.do(exporting.export, project="shop").path)
+    header, page = path.read_text().splitlines()
+    record, token = json.loads(page), "ghp_" + "aBcD" * 9
+    changes = [
+        {"path": "../../out.md"},
+        {"path": "/out.md"},
+        {"path": ".git/x.md"},
+        {"record": "novel"},
+        {"page": "---\na: [\n---\n"},
+    ]
+    bad = [
+        json.dumps({**record, "data": {**record["data"], "id": f"bad{n}", **change}})
+        for n, change in enumerate(changes)
+    ]
+    path.write_text(
+        "\r\n".join([header, *bad, page.replace('swims.\\n"', f'swims. {token}\\n"'), '{"time": "20']),
+        encoding="utf-16",
+    )
+
+    taken = other.do(exporting.import_export, path=str(path))
+
+    assert (taken["memories"], taken["damaged"], len(other.store.projects())) == (1, 6, 1)
+    assert other.found("walrus", project="shop")[0].startswith("The walrus swims. [redacted")
+    assert token.encode() not in stored_bytes(other.home)
+    path.write_text('{"afterword_export": 99, "projects": []}')
+    with pytest.raises(Invalid, match="newer Afterword"):
+        other.do(exporting.import_export, path=str(path))
+
+
+def test_a_renamed_project_takes_its_folder_along_and_answers_to_both_names(inside):
+    fill(inside)
+    (inside.home.wiki / "shop/logo.png").write_bytes(b"png")
+
+    inside.do(projects.rename_project, project="shop", name="Web Store")
+
+    assert sorted(path.name for path in inside.home.wiki.iterdir()) == [".git", "blog", "web-store"]
+    assert (inside.home.wiki / "web-store/logo.png").exists()
+    assert (
+        inside.found("fast", project="shop") == inside.found("fast", project="Web Store") == inside.found("fast") != []
+    )
+    assert inside.remember("New.", project="shop").path.startswith("wiki/web-store/")
+    assert not any(page.edited_by_hand for page in inside.learned("session"))
+    with pytest.raises(Invalid, match="already"):
+        inside.do(projects.rename_project, project="blog", name="Web Store")
+
+
+def test_a_merged_project_loses_nothing(inside, other):
+    fill(inside)
+    (inside.home.wiki / "blog/own.md").write_text("Another walrus by hand.")
+    elsewhere = repository(inside.repo.with_name("fork"))
+    inside.session("three", folder=elsewhere).leave_a_task("Mend the narwhal feed").passes(
+        "git commit", "[main 1a2b3c4] Feed"
+    )
+    inside.settle()
+    before = counts(inside)
+
+    for name in ("blog", "fork"):
+        inside.do(projects.merge_project, project=name, into="shop")
+    inside.settle()
+
+    [shop] = inside.do(projects.list_projects).projects
+    assert (counts(inside), shop.sessions, len(shop.paths)) == (before, 3, 2)
+    assert sorted(inside.found("by hand", project="blog")) == ["A walrus by hand.", "Another walrus by hand."]
+    assert inside.found("narwhal", type="prompt") and "Ship it." in inside.brief(folder=elsewhere)
+    assert inside.do(history.why_anything, id="1a2b3c4").memory.title == "Mend the narwhal feed"
+    assert sorted(path.name for path in inside.home.wiki.iterdir()) == [".git", "shop"]
+    merged = everything(inside, at := now())
+    inside.store.reindex()
+    assert (everything(inside, at), inside.store.problems()) == (merged, [])
+    carry(inside, other)
+    assert counts(other) == before
+
+
+def test_the_commands(machine):
+    machine.json("remember", "The walrus swims.")
+    machine.json("remember", "The walrus blogs.", "--project=blog")
+
+    assert "Say --yes" in machine.error("project", "merge", "blog", "shop")
+    assert "project rename PROJECT NAME" in machine.error("project", "rename", "blog")
+    assert "The projects are: blog, shop" in machine.error("project", "rename", "nope", "x")
+    assert machine.json("project", "merge", "blog", "shop", "--yes")["memories"] == 2
+    assert f"2 memories, 0 sessions\n    {machine.repo}" in machine.run("project").stdout
+
+    path = machine.json("export", machine.folder)["path"]
+    assert "exists already" in machine.error("export", path)
+    assert machine.run("export", "-").stdout == Path(path).read_text()
+    assert not list(machine.home.root.glob("export-*"))
