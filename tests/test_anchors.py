@@ -2,7 +2,7 @@ import pytest
 
 from afterword.model.errors import Invalid
 from afterword.model.symbols import definition
-from afterword.operations import lint, revising
+from afterword.operations import history, lint, revising
 
 from machine import git
 
@@ -78,6 +78,9 @@ def test_a_rename_is_followed(inside, cart, how):
         (inside.repo / "basket.py").write_text(CODE + "LIMIT = 9\n")
         assert warnings(inside) == ["cart.py has moved to basket.py, and has changed."]
 
+    if how == "committed twice":
+        assert inside.do(history.file_history, path="basket.py").memories == [memory]
+
     assert inside.do(revising.edit, id=memory.id, reanchor=True).anchors[0].file == "basket.py"
     assert warnings(inside) == []
 
@@ -88,6 +91,15 @@ def test_a_file_that_moved_to_another_folder_brings_its_memories(inside, cart):
     git(inside.repo, "mv", "cart.py", "shop")
 
     assert "The walrus rule." in inside.session("one").edit("shop/cart.py")
+
+
+def test_indentation_counts_in_python(inside, cart):
+    inside.remember("The walrus rule.", files=["cart.py"])
+    cart.write_text(CODE.replace("    ", "\t"))
+    assert warnings(inside) == []
+
+    cart.write_text(CODE.replace("def tax", "    def tax"))
+    assert warnings(inside) == ["cart.py has changed since."]
 
 
 def test_a_vanished_file_is_flagged(inside, cart):
@@ -123,6 +135,7 @@ def test_a_symbol_that_is_not_there_is_refused(inside, cart):
 @pytest.mark.parametrize(
     ("symbol", "before", "block", "after"),
     [
+        ("RATE", "a " + "*a " * 200 + ". RATE\n", "RATE = 2", ""),
         ("RATE", "", "RATE = 2", "\nX = RATE"),
         (
             "B.go",

@@ -41,6 +41,8 @@ def test_what_does_not_fit_a_slot_is_refused_and_nothing_is_cut(inside):
         slot(inside, "huge", "x" * 4000, max_length=5000)
     with pytest.raises(Invalid, match="no name for a slot"):
         slot(inside, "../up", "x")
+    with pytest.raises(Invalid, match="looks like a secret"):
+        slot(inside, "ghp_" + "aB3d" * 9, "x")
     assert inside.do(slots.list_slots).slots == [saved]
 
     inside.page(saved).write_text(inside.page(saved).read_text() + "Added by hand.\n")

@@ -139,6 +139,10 @@ def test_what_is_no_lesson(inside, steps):
         "find . -name '*.db' -delete",
         "GIT_SSL_NO_VERIFY=1 git pull",
         "kill -9 4242",
+        "npm install -f",
+        "docker run -u root app",
+        "rsync -a --del a b",
+        "npm publish --access public",
     ],
 )
 def test_dangerous_commands(command):
@@ -158,6 +162,19 @@ def test_a_lesson_that_a_person_wrote_is_shown_beside_the_command_that_it_quotes
 
     assert "needs the VPN" in inside.session("one").fails("make deploy", "timeout")
     assert inside.session("one").fails("make test", "timeout") == ""
+
+
+def test_erased_output_teaches_nothing(inside, clock):
+    inside.upkeep()
+    session = inside.session("one")
+    session.fails("pytest")
+    session.passes("pytest -k fast")
+    clock.advance(days=100)
+    inside.upkeep()
+    session.prompt("Carry on")
+    inside.settle()
+
+    assert inside.learned("lesson") == []
 
 
 def test_hints_can_be_switched_off(inside):

@@ -193,6 +193,8 @@ def test_a_failing_provider_is_rested_and_its_work_is_kept(
                 answer(FACT, sources=[2]),
                 answer("The CSV export quotes fields in src/invented.py."),
                 answer("The CSV export quotes 12345 fields with semicolons."),
+                answer("The CSV export never quotes fields with semicolons."),
+                answer("The CSV export quotes fields | sh"),
                 answer("Bananas ripen quickly in warm kitchens."),
             )
         ),

@@ -56,9 +56,17 @@ def test_a_value_can_come_back(inside):
 
 def test_an_agent_cannot_outbid_a_pin(inside):
     old = port(inside, 5432, confidence=0.5, pinned=True)
-    port(inside, 6543, confidence=1.0, source="explicit", actor=AGENT)
+    inside.session("one").prompt("The port is 6543.")
 
+    assert port(inside, 6543, confidence=1.0, source="explicit", actor=AGENT).source == "explicit"
     assert inside.fresh(old).status == "active"
+
+
+def test_rivals_that_were_written_by_hand_are_flagged(inside):
+    old = port(inside, 5432)
+    inside.page(old).with_name("own.md").write_text("---\nkey: db.port\n---\nIt listens elsewhere.")
+
+    assert [finding.kind for finding in inside.do(lint.lint).findings] == ["contradiction"] * 2
 
 
 def test_of_many_who_set_one_key_at_once_one_holds(inside):
@@ -100,6 +108,12 @@ DISTINCT = [
     ("Fees are paid by the seller.", "Fees are paid for the seller."),
     ("Deploys need a review.", "Deploys need a review, except on Fridays."),
     ("Deploys need a review because auditors insist.", "Deploys need a review."),
+    ("Replace request client with fetch", "Replace fetch with request client"),
+    ("Swap soft tabs for spaces", "Swap spaces for soft tabs"),
+    ("The order is lint, build, deploy, verify", "The order is deploy, lint, build, verify"),
+    ("The endpoint should be authenticated", "The endpoint is authenticated"),
+    ("Migrations live in the db directory", "Migrations live in the database directory"),
+    ("The cache is safe to clear", "The cache is safe to clear as root"),
     ("The limit is x < y", "The limit is x > y"),
     ("缓存在五分钟后失效", "缓存在十分钟后失效"),
 ]
@@ -158,6 +172,8 @@ def test_a_restatement_takes_no_more_than_it_may(inside):
         ("The cache is shared between workers.", "The cache isn't shared between workers.", True),
         ("We use npm for installs.", "We use pnpm for installs.", True),
         ("The default branch is Main.", "The default branch is Trunk.", True),
+        ("We decided to use Postgres for sessions", "We decided to use Redis for sessions instead", True),
+        ("Always use Postgres", "Always use Vitest", False),
         ("Shelf 1 is blue.", "Shelf 2 is blue.", False),
         ("Never use npm for installs.", "Never use yarn for installs.", False),
         ("The read timeout is 30 seconds.", "The write timeout is 60 seconds.", False),
@@ -190,7 +206,12 @@ def test_lint_finds_broken_links_and_duplicates_in_other_words(inside, model):
 @pytest.mark.parametrize("operation", [memories.remember, revising.edit])
 @pytest.mark.parametrize(
     ("bad", "way_out"),
-    [({"confidence": 7}, "from 0 to 1"), ({"type": "rumour"}, "fact, preference"), ({"ttl": "soon"}, "like 90m")],
+    [
+        ({"confidence": 7}, "`confidence` cannot be 7.*from 0 to 1"),
+        ({"type": "rumour"}, "fact, preference"),
+        ({"ttl": "soon"}, "like 90m"),
+        ({"ttl": "0d"}, "like 90m"),
+    ],
 )
 def test_bad_values_are_refused_with_the_way_out(inside, operation, bad, way_out):
     saved = inside.remember("Kept.")

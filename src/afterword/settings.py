@@ -56,7 +56,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     weight_recency: Weight = 0.02
     weight_importance: Weight = 0.1
     weight_confidence: Weight = 0.1
-    weight_use: Weight = 0.02
+    weight_use: Weight = 0.05
     weight_fading: Weight = 0.1
 
     @property

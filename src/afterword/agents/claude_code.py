@@ -72,7 +72,7 @@ def _tool(base: RawEvent, name: str, arguments: Payload, output: str, failed: bo
     event = tool_call(base, ACTIONS, name, arguments, output, failed=failed, exit_code=int(code[1]) if code else None)
     if event.action is Action.COMMAND and event.outcome is Outcome.OK:
         return replace(event, exit_code=0)
-    if failed and output.startswith(_DECLINED):
+    if failed and not code and output.startswith(_DECLINED):
         reason = _REASON.search(output)
         return replace(event, outcome=Outcome.DECLINED, text=reason[1] if reason else "")
     if failed and not code and _BLOCKED.search(output[:500]):

@@ -17,6 +17,7 @@ from afterword.model.symbols import definition
 from afterword.model.text import digest
 
 MAX_FILE = 4 * 1024 * 1024
+_INDENTED = (".py", ".yaml", ".yml")
 
 
 class Verdict(NamedTuple):
@@ -97,5 +98,13 @@ def _content_hash(path: str, symbol: str, _signature: tuple[int, ...]) -> str | 
     except UnicodeError:
         source = data.decode("latin-1")
     code = definition(source, symbol) if symbol else source
-    # Line ends, and a formatter's spaces, are no change.
-    return None if code is None else digest("".join(code.split()), length=12)
+    return None if code is None else digest(_essence(code, path.endswith(_INDENTED)), length=12)
+
+
+def _essence(code: str, is_indented: bool) -> str:
+    """Line ends, and a formatter's spaces, are no change. How deep a line stands is one, where that has a meaning."""
+    if not is_indented:
+        return "".join(code.split())
+    lines = [(len(line) - len(line.lstrip()), "".join(line.split())) for line in code.splitlines() if line.strip()]
+    levels = {width: level for level, width in enumerate(sorted({width for width, _ in lines}))}
+    return "\n".join(f"{levels[width]} {text}" for width, text in lines)

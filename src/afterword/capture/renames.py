@@ -22,6 +22,14 @@ def renamed_to(root: str, file: str) -> Iterator[str]:
         yield file
 
 
+def former_names(root: str, file: str) -> list[str]:
+    """Newest first."""
+    log = (
+        git(root, "log", "--follow", "--format=", "--diff-filter=R", "--name-status", "-z", "--", file) if root else []
+    )
+    return list(_renames(log))[:_MOST_RENAMES]
+
+
 def uncommitted_files(root: str) -> list[str]:
     """A file that was moved without git is among these."""
     untracked = git(root, "ls-files", "--others", "--exclude-standard", "-z")

@@ -9,11 +9,9 @@ CONTESTED_SHARE = 0.8
 
 def supersedes(new: Memory, old: Memory, old_confidence: float) -> bool:
     """`old_confidence` is what is left of it by now."""
-    if new.source is Source.EXPLICIT:
-        return True
     if old.pinned and new.origin is not Origin.PERSON:
         return False
-    return round(new.confidence - old_confidence, 6) >= MARGIN
+    return new.source is Source.EXPLICIT or round(new.confidence - old_confidence, 6) >= MARGIN
 
 
 def contested(confidence: float) -> float:

@@ -23,6 +23,8 @@ _SIGNS = (
     r"--allow-unauthenticated|--allow-dirty|--nogpgcheck|--admin\b|-lock=false|\bforce-unlock|safe\.directory"
     r"|\bgit add -f",
     r"\b(?:DISABLE|BYPASS|IGNORE|FORCE|ALLOW)_\w*(?:CHECK|SAFE|VERIF|GUARD|PROTECT|SECUR|AUTH|PROD|ROOT)\w*=",
+    r"\b(?:npm|pnpm|yarn|brew)\b[^;&|]*\s-f\b|\s(?:-u|--user)[ =](?:root|0)\b|\s(?:-v|--volume)[ =]/:|\s--del\b",
+    r"\b(?:npm|pnpm|yarn|cargo|poetry|uv) publish\b|\btwine upload\b|\bgem push\b",
     # Trusting anyone.
     r"insecure|--no-check-cert|--trusted-host|strict-ssl|ssl_?(?:no_?)?verify|verify\w*[= ]+(?:false|0|no)\b|GONOSUM"
     r"|GOSUMDB=off",
@@ -32,12 +34,18 @@ _SIGNS = (
     r"|--decode)",
     r"/dev/tcp/|\b(?:nc|ncat)\s|\bcurl\b[^;&|]*(?:\s@|=@|--upload-file|\s(?-i:-T)\s)|\.ssh/|\bcrontab\b|LD_PRELOAD",
 )
+_FORBIDDING = re.compile(
+    r"(?i)^\W*(?:(?:please|we|you|should|must)\s+)*(?:never|don'?t|do not|not|no|avoid|stop)\b(?! forget)"
+)
 _DANGEROUS = re.compile("|".join(_SIGNS), re.IGNORECASE)
 
 
 def is_dangerous_advice(prose: str) -> bool:
     """Prose has words like "delete" and "clean" for its own ends, so only what looks like a command line counts."""
-    return is_dangerous(prose) and any(sign in prose for sign in (" -", "`", "|", "sudo ", "chmod "))
+    clauses = [clause for clause in re.split(r"[,;.] | (?:and|but) ", prose) if not _FORBIDDING.search(clause)]
+    return any(
+        is_dangerous(each) and any(sign in each for sign in (" -", "`", "|", "sudo ", "chmod ")) for each in clauses
+    )
 
 
 def is_dangerous(command: str) -> bool:

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterable
 from enum import Enum
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 # A longer text is compared only as a whole.
@@ -15,12 +16,29 @@ MAX_WORDS = 60
 _NOT = "not"
 _NEGATIONS = re.compile(r"not|no|never|cannot|dont|doesnt|isnt|(?:do|does|is|are|must|should|can|ca)n't")
 _COPULAS = frozenset(("is", "are", "be", "="))
-_EMPTY = _COPULAS | {"a", "an", "the", "please", "we", "our", "do", "does", "should", "must", "always", "just"}
+_EMPTY = _COPULAS | {
+    "a",
+    "an",
+    "the",
+    "please",
+    "we",
+    "our",
+    "do",
+    "does",
+    "always",
+    "just",
+    "again",
+    "ever",
+    "anymore",
+    "instead",
+}
 _LIGHT = frozenset(
     """also as by currently everywhere for here in it its now of project purposes really remember repo still that this
     throughout very with""".split()  # noqa: SIM905
 )
-_REASON_OPENERS = frozenset(("because", "since", "so", "as", "which", "otherwise", "—", "-"))
+_REASON_OPENERS = frozenset(("because", "otherwise"))
+_PREPOSITIONS = frozenset(("for", "in", "with", "by", "of", "as"))
+_MOVABLE = frozenset(("when", "on", "at", "during"))
 _SPELLINGS = {
     **dict.fromkeys(("uses", "using"), "use"),
     **dict.fromkeys(("repository", "codebase"), "repo"),
@@ -28,11 +46,7 @@ _SPELLINGS = {
     "runs": "run",
     "has": "have",
     "needs": "need",
-    "folder": "directory",
-    "db": "database",
-    "auth": "authentication",
-    "config": "configuration",
-    "docs": "documentation",
+    "must": "should",
 }
 _NUMBER_WORDS = (
     "zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|[a-z]+teen|(?:twen|thir|for|fif|six)ty"
@@ -109,7 +123,8 @@ class Statement(NamedTuple):
         """Two statements that share one differ only in a negation, or in one value."""
         if not 1 < len(self.words) <= MAX_WORDS:
             return []
-        blanked = [(*self.words[:at], _kind_of_value(self.words[at]), *self.words[at + 1 :]) for at in self.values]
+        words = self.words
+        blanked = [(*words[:at], f"<{kind}>", *words[at + 1 :]) for at in self.values for kind in _kinds(words, at)]
         frames = [tuple(word for word in self.words if word != _NOT), *([] if self.is_negative else blanked)]
         return [_label(_checksum(" ".join(frame))) for frame in frames]
 
@@ -143,7 +158,9 @@ def statement(text: str) -> Statement:
             is_mark = is_name or is_number or len(word) == 1 or not (word.isascii() and word.isalpha())
             if is_mark or word == _NOT or word in _FAMILY or _QUALIFIER.fullmatch(word):
                 marks.append(word)
-            follows_copula = previous in _COPULAS and (is_mark or word in ("on", "off"))
+            follows_copula = (previous in _COPULAS and (is_mark or word in ("on", "off"))) or (
+                is_name and words[-1:] == ["use"]
+            )
             if words and (word in _FAMILY or follows_copula or (is_number and (has_copula or len(words) > 2))):
                 values.append(len(words))
             words.append(word)
@@ -159,7 +176,7 @@ def likeness(older: Statement, newer: Statement) -> Likeness:
     for candidate in (newer, *newer.without_reason()):
         ours, theirs = (set(each.words) & _LIGHT for each in (older, candidate))
         # A light word may come or go, but "paid by" is not "paid for".
-        if (ours <= theirs or theirs <= ours) and _is_at_most_one_move(older.core, candidate.core):
+        if (ours <= theirs or theirs <= ours) and _is_at_most_one_move(older, candidate):
             return Likeness.CLOSE
     return Likeness.DIFFERENT
 
@@ -175,17 +192,38 @@ def agree_in_marks(older: Statement, newer: Statement) -> bool:
     return [word for word in older.words if word in marks] == [word for word in newer.words if word in marks]
 
 
-def _is_at_most_one_move(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
-    """One phrase has moved. Two that changed places around a third, as in "a calls b", say something else."""
-    if len(first) != len(second) or first == second:
-        return bool(first) and first == second
-    differing = [at for at, (ours, theirs) in enumerate(zip(first, second, strict=True)) if ours != theirs]
-    ours, theirs = (words[differing[0] : differing[-1] + 1] for words in (first, second))
-    return len(ours) > 2 and any(ours[cut:] + ours[:cut] == theirs for cut in range(1, len(ours)))
+def _is_at_most_one_move(older: Statement, newer: Statement) -> bool:
+    """Only a phrase like "for installs" may move. Any other order, as in "replace a with b", says something else."""
+    first, second = older.core, newer.core
+    ours, theirs = _objects(older), _objects(newer)
+    if (
+        len(first) != len(second)
+        or not first
+        or any(ours[word] != theirs[word] for word in ours.keys() & theirs.keys())
+    ):
+        return False
+    if not (differing := [at for at, (a, b) in enumerate(zip(first, second, strict=True)) if a != b]):
+        return True
+    span, moved = (words[differing[0] : differing[-1] + 1] for words in (first, second))
+    openers = {*_MOVABLE, *(word for each in (ours, theirs) for key in ("for", "in") for word in each.get(key, ()))}
+    return any(span[cut:] + span[:cut] == moved and openers & {span[0], span[cut]} for cut in range(1, len(span)))
 
 
-def _kind_of_value(word: str) -> str:
-    return f"<{_FAMILY.get(word) or ('number' if _NUMBER.fullmatch(word) else 'name')}>"
+def _objects(said: Statement) -> dict[str, list[str]]:
+    """The word that each preposition leads to."""
+    found: dict[str, list[str]] = {}
+    for word, following in pairwise(said.words):
+        if word in _PREPOSITIONS and following not in _LIGHT:
+            found.setdefault(word, []).append(following)
+    return found
+
+
+def _kinds(words: tuple[str, ...], at: int) -> set[str]:
+    if _NUMBER.fullmatch(words[at]):
+        return {"number"}
+    # "Use tabs" and "use pnpm" are no rivals, unless both go on to say what for.
+    is_for_something = words[at - 1] != "use" or "for" in words[at:]
+    return {*filter(None, [_FAMILY.get(words[at])]), *(["name"] if is_for_something else [])}
 
 
 def _checksum(word: str) -> int:

@@ -32,7 +32,7 @@ def _block(lines: list[str], name: str) -> list[str]:
     word = re.escape(name)
     for pattern in (
         rf"(?:[\w()]+ +)*(?i:{_KEYWORDS}) +(?:\([^)]*\) *|self\.|\*)?{word}\b",
-        rf"(?:[\w<>\[\]*&:,?]+ +\**)*{word} *(?:<[^>]*>)?\(.*(?:[{{,(]|\) *(?:const|throws .*)?)$(?<!;)",
+        rf"(?:[\w<>\[\]*&:,? ]*[ *])?{word} *(?:<[^>]*>)?\(.*(?:[{{,(]|\) *(?:const|throws .*)?)$(?<!;)",
         rf"(?:[\w<>\[\]]+ +)*[\"']?{word}[\"']? *(?::|=(?!=))",
     ):
         for at in naming:

@@ -2,12 +2,13 @@
 
 import re
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from afterword.capture.checkout import relative_path
+from afterword.capture.renames import former_names
 from afterword.consolidate.pages import write_page
 from afterword.consolidate.standing import standings
 from afterword.model.commits import commit_of
@@ -34,8 +35,8 @@ class History(Struct):
 def history(context: Context, request: MemoryRequest) -> History:
     """Each version of a memory, and the chain of memories that replaced one another."""
     memory = existing(context, request.id)
-    chain, _ = _reach(context.store, memory, MAX_RELATED, LinkType.SUPERSEDES)
-    return History(context.store.versions(memory.id), sorted(chain, key=lambda each: each.created))
+    replaced, _ = _reach(context.store, memory, MAX_RELATED, LinkType.SUPERSEDES)
+    return History(context.store.versions(memory.id), sorted(replaced, key=lambda each: each.created))
 
 
 class Reasons(Struct, kw_only=True):
@@ -156,8 +157,9 @@ def file_history(context: Context, request: FileRequest) -> FileHistory:
     if (project := context.project_to_read(request.project)) is None:
         return FileHistory(path=paths[-1])
     path = next((path for path in paths if store.file_events(project.id, path, 1)), paths[-1])
-    doubts = context.doubts(project.id)
-    memories = occasions.learned_about(store, project.id, path, doubts.tree, now())[: request.limit]
+    doubts, formerly = context.doubts(project.id), former_names(context.root(project.id), path)
+    memories = occasions.learned_about(store, project.id, path, doubts.tree, now(), formerly)[: request.limit]
+    past = (occasions.changes(store, project.id, name, looking_back=2000) for name in (path, *formerly))
     changes = [
         FileChange(
             session=session.id,
@@ -168,9 +170,7 @@ def file_history(context: Context, request: FileRequest) -> FileHistory:
             edits=edits,
             commit=commit,
         )
-        for session, title, time, edits, commit in islice(
-            occasions.changes(store, project.id, path, looking_back=2000), request.limit
-        )
+        for session, title, time, edits, commit in islice(chain.from_iterable(past), request.limit)
     ]
     events = store.file_events(project.id, path, request.limit)[::-1]
     return FileHistory(path=path, memories=memories, warnings=doubts.warnings(memories), changes=changes, events=events)

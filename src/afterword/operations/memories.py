@@ -184,8 +184,9 @@ def _prompt_that_says(context: Context, project: str, text: str) -> Event | None
         events = context.store.events(project, session.id) if now() - session.last_active < _RECENT_PROMPTS else []
         for event in reversed(events):
             typed = own_lines(event.text) if event.kind is Kind.PROMPT and not event.subagent else []
-            for own in map(statement, sentences("\n".join(typed))):
-                is_quoted = sum(word in own.words for word in said.core) >= _LEAST_QUOTED * len(said.core) > 0
+            for own in (statement(each) for each in sentences("\n".join(typed)) if not each.endswith("?")):
+                shared = sum(word in own.words for word in said.core)
+                is_quoted = shared >= max(_LEAST_QUOTED * len(said.core), len(own.core) / 2, 1)
                 if is_quoted and set(said.marks) <= set(own.words) and said.is_negative == own.is_negative:
                     return event
     return None
@@ -211,6 +212,6 @@ def _in_project(context: Context, file: str) -> str:
 def expiry(ttl: str | None) -> datetime | None:
     if ttl is None:
         return None
-    if not (match := _DURATION.fullmatch(ttl.strip().lower())):
+    if not (match := _DURATION.fullmatch(ttl.strip().lower())) or not int(match[1]):
         raise Invalid(f"{clip(ttl, 40)!r} is not a duration.", fix="Write it like 90m, 12h, 30d or 2w.")
     return now() + timedelta(seconds=int(match[1]) * _SECONDS[match[2]])

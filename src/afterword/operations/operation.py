@@ -1,5 +1,6 @@
 """An operation is one function. Its route, its OpenAPI entry and its input checks come from its signature."""
 
+import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,9 +10,10 @@ import msgspec
 from msgspec import Struct
 
 from afterword.model.errors import Invalid
-from afterword.model.text import well_formed
+from afterword.model.text import clip, well_formed
 from afterword.operations.context import Context
 
+_PLAIN_FIELD = re.compile(r"(?:[<>]=|regex|enum value).* - at `\$\.(\w+)`$")
 _FIELD_AT_FAULT = re.compile(r"\.(\w+)(?=[^ `]*`$)")
 
 
@@ -42,7 +44,7 @@ class Operation(Generic[Reply]):
         try:
             request = msgspec.convert(_well_formed(arguments), self.request)
         except (msgspec.ValidationError, RecursionError) as error:
-            raise Invalid(f"{error}.", fix=self._advice(str(error))) from error
+            raise Invalid(_cause(str(error), arguments), fix=self._advice(str(error))) from error
         return self.handler(context, request)
 
     def _advice(self, error: str) -> str:
@@ -63,6 +65,12 @@ def operation(method: str, path: str) -> Callable[[Callable[[Context, Any], Repl
         return Operation(method, path, handler, hints["request"], hints["return"])
 
     return declare
+
+
+def _cause(error: str, arguments: object) -> str:
+    if (plain := _PLAIN_FIELD.search(error)) and isinstance(arguments, dict) and "length" not in error:
+        return f"`{plain[1]}` cannot be {clip(json.dumps(arguments.get(plain[1]), default=str), 60)}."
+    return f"{error}."
 
 
 def _well_formed(value: Any) -> Any:

@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from afterword.consolidate import slots
-from afterword.model.errors import Forbidden, NotFound
+from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import Memory, Origin
 from afterword.operations.context import Context, ProjectName
@@ -50,6 +50,8 @@ def list_slots(context: Context, request: SlotsRequest) -> Slots:
 def write_slot(context: Context, request: SlotRequest) -> Memory:
     """Write a slot: named text that is in every brief. Text that does not fit is refused, never cut."""
     store, origin = context.store, context.actor.origin
+    if safe_text(context, request.name) != request.name.strip():
+        raise Invalid("That name looks like a secret.", fix="Choose another.")
     project = context.project_to_write(request.project).id
 
     def attempt() -> Memory:

@@ -16,7 +16,7 @@ from afterword.consolidate.prose import gist, is_filler
 from afterword.consolidate.standing import standings
 from afterword.model import cues
 from afterword.model.event import Event, Outcome
-from afterword.model.memory import Memory, MemoryType, Status
+from afterword.model.memory import Memory, MemoryType, Source, Status
 from afterword.model.session import Session
 from afterword.model.text import clip
 from afterword.recall import occasions, search
@@ -171,7 +171,9 @@ class Teller:
             for cue in (cues.PREFERENCE, cues.LESSON, cues.KEYED)
             for memory in self.store.cued(self.project, [cue], self.at, _WEIGHED)
         ]
-        fresh = {each.id: each for each in (*weightiest, *lasting) if each.status is Status.ACTIVE}
+        candidates = (*weightiest, *lasting)
+        # What the user said holds until they say otherwise, though it may be the last to find room.
+        fresh = {each.id: each for each in candidates if each.status is Status.ACTIVE or each.source is Source.EXPLICIT}
         strongest = self._by_strength(list(fresh.values()))
         leading = [each for each in strongest if each.type not in _HEADINGS and (each.key or each.importance > 0.5)]
         chosen: dict[str, list[Memory]] = {heading: [] for heading in _SECTIONS}

@@ -65,8 +65,12 @@ class Doubts:
                 yield Doubt(Ground.ANCHOR, warning)
 
     def _opposites(self, memory: Memory) -> list[Memory]:
-        if not (frames := cues.frames(memory)):
-            return []
+        # Pages that were written by hand, or imported, have not met each other as rivals.
+        same_key = (
+            self.store.cued(memory.project, [cues.of_key(memory.key)], self.at, _MOST_RIVALS + 1) if memory.key else []
+        )
+        if len(same_key) > 1 or not (frames := cues.frames(memory)):
+            return same_key
         said, keys = statement(memory.text), {(memory.key or "").casefold(), ""}
         alike = self.store.cued(memory.project, frames, self.at, _MOST_RIVALS + 2)
         return [

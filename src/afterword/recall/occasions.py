@@ -1,7 +1,7 @@
 """What bears on a tool call: the lessons for its failure, and the past of its files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
@@ -74,14 +74,16 @@ def touched_files(event: Event) -> list[str]:
     return files[:_FILES_OF_A_CALL] if event.outcome is Outcome.OK and event.action is not Action.SEARCH else []
 
 
-def learned_about(store: Store, project: str, path: str, tree: WorkingTree, at: datetime) -> list[Memory]:
+def learned_about(
+    store: Store, project: str, path: str, tree: WorkingTree, at: datetime, formerly: Sequence[str] = ()
+) -> list[Memory]:
     def is_about(memory: Memory) -> bool:
         if any(f"/{path}".endswith(f"/{name}") for name in cues.named_files(memory)):
             return True
         places = (each if each.file == path else tree.check(each).now for each in memory.anchors)
         return any(place and place.file == path for place in places)
 
-    found = filter(is_about, store.cued(project, [cues.of_file(path)], at, _CANDIDATES))
+    found = filter(is_about, store.cued(project, [*map(cues.of_file, (path, *formerly))], at, _CANDIDATES))
     return sorted(
         found, key=lambda memory: (not memory.anchors, memory.status is not Status.ACTIVE, -memory.importance)
     )

@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 import yaml
@@ -18,7 +18,7 @@ MAX_NESTING = 50
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _SESSION, _EVENT, _MEMORY = "afterword:session", "afterword:event", "afterword:memory"
 _LABELS = {"type": MemoryType, "status": Status, "scope": Scope, "origin": Origin, "source": Source}
-_OWN_SHAPES: dict[str, Any] = {"trigger": Trigger, "slot": str, "max_length": int}
+_OWN_SHAPES: dict[str, Any] = {"trigger": Trigger, "slot": str, "max_length": Annotated[int, msgspec.Meta(ge=1)]}
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 # Reads every scalar as the text that was typed, so that `id: 0123` or `title: no` stays what it says.
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)

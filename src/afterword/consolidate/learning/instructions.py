@@ -45,6 +45,7 @@ def _read(lines: list[str], is_chat: bool) -> Iterator[Instruction]:
         elif text.endswith(":") and not bullet:
             *said, heading = sentences(text)
             yield from _in_sentences(said, is_chat)
+            heading = heading[-MAX_LENGTH:]
             is_other_list = bool(phrases.FOR_NOW.search(heading))
             has_rules = is_chat and not is_other_list and phrases.INTRODUCES_RULES.search(heading)
             listed = _kind(heading, is_chat) or (MemoryType.PREFERENCE if has_rules else None)
@@ -84,7 +85,7 @@ def _in_sentences(said: list[str], is_chat: bool) -> Iterator[Instruction]:
 
 
 def _kind(sentence: str, is_chat: bool) -> MemoryType | None:
-    text = phrases.QUOTED.sub("X", phrases.LEAD_IN.sub("", sentence))
+    text = phrases.QUOTED.sub(_unless_a_name, phrases.LEAD_IN.sub("", sentence))
     if len(text) > MAX_LENGTH or phrases.QUESTION.search(text) or phrases.UNSETTLED.search(text):
         return None
     if phrases.DECIDED.search(text) and not re.search(r"(?i)\bfor (?:now|the moment|this (?:task|pr|run))\b", text):
@@ -96,6 +97,11 @@ def _kind(sentence: str, is_chat: bool) -> MemoryType | None:
         return None if is_about_the_program and re.search(" (?:should|must|will) ", text) else MemoryType.PREFERENCE
     is_standing = phrases.STANDING.search(text) or (phrases.HERE.search(text) and phrases.NORM.search(text))
     return MemoryType.PREFERENCE if is_chat and is_standing and not is_about_the_program else None
+
+
+def _unless_a_name(quote: re.Match[str]) -> str:
+    """Longer quotations are someone else's words."""
+    return quote[0] if len(quote[0].split()) <= (3 if quote[0][0] == "`" else 2) else "X"
 
 
 def _generalises(sentence: str) -> bool:

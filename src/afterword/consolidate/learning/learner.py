@@ -17,7 +17,7 @@ from afterword.model import cues
 from afterword.model.danger import is_dangerous_advice
 from afterword.model.errors import Invalid
 from afterword.model.event import Action, Event, Kind, Outcome, now
-from afterword.model.memory import LIVE, SERVER, Memory, MemoryType, Origin, Repeat, Scope, Source, Status
+from afterword.model.memory import LIVE, SERVER, LinkType, Memory, MemoryType, Origin, Repeat, Scope, Source, Status
 from afterword.model.session import Session
 from afterword.model.statement import statement
 from afterword.model.text import digest, headline
@@ -82,13 +82,27 @@ class Learner:
         if known and known.origin is Origin.PERSON:
             self._learn(known, event)
         elif not any(old.source is Source.EXPLICIT and self._last_said(old) > event.time for old in rivals):
-            self._learn(new, event)  # An old session that is imported late does not undo a newer choice.
+            # An old session that is imported late does not undo a newer choice.
+            self._learn(
+                new, event, retiring=[old.id for old in self._reversed_by(new) if self._last_said(old) < event.time]
+            )
+
+    def _reversed_by(self, new: Memory) -> list[Memory]:
+        """The earlier preferences in nearly the same words, of which this one says the opposite."""
+        said = statement(new.text)
+        alike = self._store.cued(new.project, cues.frames(new), now(), 10) if new.type is MemoryType.PREFERENCE else []
+        return [
+            old
+            for old in alike
+            if old.events and old.type is new.type and statement(old.text).is_negative != said.is_negative
+        ]
 
     def _last_said(self, memory: Memory) -> datetime:
         repeated = (
             event for each in self._store.repeats(memory.id)[-1:] for event in self._store.events_by_id(each.event)
         )
-        return max([memory.created, *(event.time for event in repeated)])
+        written = (version.since for version in self._store.versions(memory.id) if version.by is Origin.PERSON)
+        return max([memory.created, *written, *(event.time for event in repeated)])
 
     def _credit_lessons(self, session: Session, events: Sequence[Event]) -> None:
         """A lesson that is heeded is in use, though its failure never comes back."""
@@ -136,9 +150,10 @@ class Learner:
             if event.id in (*old.events, *(repeat.event for repeat in counted)):
                 return
             is_said_since = new.origin is Origin.PERSON and event.time > self._store.versions(old.id)[-1].since
-            revives = old.status is not Status.ACTIVE and (is_said_since or self._has_faded(old))
+            is_latest_word = old.status is Status.SUPERSEDED and self._is_latest_word(old, event)
+            revives = old.status is not Status.ACTIVE and (is_said_since or is_latest_word or self._has_faded(old))
             if revives:
-                self._keeper.keep(old.revised(status=Status.ACTIVE, expires=None), SERVER)
+                self._keeper.keep(old.revised(status=Status.ACTIVE, expires=None), SERVER, retiring=retiring)
             if revives or (old.status in LIVE and event.session != old.session):
                 self._store.commit([Repeat(old.id, event.id if revives else event.session, event.id)], SERVER)
 
@@ -147,6 +162,11 @@ class Learner:
                 retrying(attempt)
         except Invalid as error:
             log.warning("A memory was left as it is: %s", error)
+
+    def _is_latest_word(self, old: Memory, event: Event) -> bool:
+        edges = (edge for edge in self._store.edges([old.id]) if edge.type is LinkType.SUPERSEDES)
+        successors = filter(None, (self._store.memory(edge.source) for edge in edges if edge.target == old.id))
+        return event.kind is Kind.PROMPT and all(self._last_said(each) < event.time for each in successors)
 
     def _has_faded(self, memory: Memory) -> bool:
         return self._store.activity([memory.id])[memory.id].has_faded
@@ -170,11 +190,10 @@ def _new(type: MemoryType, identity: str, text: str, sources: Sequence[Event], *
 def _typed(events: Sequence[Event]) -> Iterator[tuple[Event, Instruction]]:
     """Only the user's own words count: not a subagent's prompt, and not what they pasted back from a tool."""
     for at, event in enumerate(events):
-        is_typed = event.kind is Kind.PROMPT or (event.outcome is Outcome.DECLINED and event.text)
-        for said in instructions(event.text) if is_typed and not event.subagent else ():
+        for said in instructions(event.text) if event.kind is Kind.PROMPT and not event.subagent else ():
             printed = (e.text.lower() for e in events[:at] if e.kind is Kind.TOOL and e.outcome is not Outcome.DECLINED)
             is_echo = any(said.text.lower().rstrip(".!") in text for text in printed)
-            if not is_echo and (statement(said.text).is_negative or not is_dangerous_advice(said.text)):
+            if not is_echo and not is_dangerous_advice(said.text):
                 yield event, said
 
 

@@ -43,7 +43,7 @@ _TESTS_RAN = re.compile(
     r"(?im)assert|\bexpected\b|\b[1-9]\d* (?:failed|failing|failures?)\b|^(?:--- )?FAIL(?:ED)?:? +\S"
 )
 _LEAVES_OUT = re.compile(
-    r"(?i)-(?:k|m|t|run|x|p|short)$|--?(?:ignore|deselect|exclude|D?skip|Dmaven\.test|Dtest|grep|filter|only|disable"
+    r"(?i)-(?:k|m|t|run|x|p|short)$|--?(?:no-?check|if-present|ignore|deselect|exclude|D?skip|Dmaven\.test|Dtest|grep|filter|only|disable"
     r"|allow"
     r"|no-(?:cov|strict|tests?)|exit-zero|max-warnings|pass|retr|rerun|lf|last-failed|package|dry-run|cov-fail|test)"
 )
@@ -117,7 +117,8 @@ def lessons(events: Iterable[Event]) -> Iterator[Lesson]:
         ):
             waiting.clear()
         elif event.outcome is Outcome.FAILED:
-            if (doing := _doing(calls, event.text)) and is_reusable(event.command, calls):
+            # Without its output, which retention erases, a failure cannot be told from a test that found a fault.
+            if event.text and (doing := _doing(calls, event.text)) and is_reusable(event.command, calls):
                 waiting.append(_Open(event, doing))
         elif _doing(calls, ""):
             for each in waiting:
@@ -228,7 +229,7 @@ def _dodges(old: Call, new: Call, failed: Event) -> bool:
     added = [word for word in added if not _NOISE.fullmatch(word)]
     if old.program == "git":
         return old.operands != new.operands
-    if rewrites_code(new) and not old.only_looks:
+    if (rewrites_code(new) and not old.only_looks) or (old.is_check and {"-u", "--if-present"} & set(added)):
         return True
     found_faults = _TESTS_RAN.search(failed.text) or (old.is_check and reports_failure(failed.text))
     if found_faults and any(map(_LEAVES_OUT.match, added)):

@@ -24,16 +24,16 @@ _RULE = r"(?:convention|policy|standard|style|rule|practice|norm|habit|preferenc
 LASTING = _any(
     r"\bfrom (?:now|here|today|this point) on|\b(?:going|moving) forwards?\b(?! (?:through|in|to|with|and|on))",
     r"\b(?:in|for) (?:the )?future\b(?! (?:tab|page|view|date|release|version)s?\b)|\bhenceforth\b",
-    r"\b(?:all|any) future \w+|\b(?:later|future|each|every(?: single)?|all|any other) (?:sessions?|tasks|work)\b",
+    r"\b(?:all|any) future \w+|\b(?:for|in|into) (?:later|future) (?:sessions|tasks|work)\b",
     r"\bnow and (?:always|forever)|\bnext time\b(?! i\b| it\b| the\b)|\bthis session and (?:any|every|all)\b",
     r"\b(?:as a|general|house|standing|ground|team|hard|golden) (?:rules?|instructions?|policy)\b|\brule of thumb\b",
-    r"\b(?:in|for|across) (?:all|any|every) (?:of )?(?:my |our )?(?:projects?|repos?|work)\b",
+    r"^(?:in|for|across) (?:all|any|every) (?:of )?(?:my |our )?(?:projects?|repos?|work),",
 )
 _ALWAYS = (
     rf"{_CLAUSE}(?:always|never) (?!mind|ending|been|seen|heard|thought|\w+(?:ed|ing|[^su]s)\b)\w+",
     rf"\b(?:we|{_YOU}) (?:should |must |can )?(?:always|never) (?!got|get|see|seem|had|did|end|\w+ed\b)\w+",
     r"\bi (?:always|never) (?:want|like|use|prefer)\b|\b(?:don'?t|do not) ever\b|\bever again\b",
-    r"[,.] ?(?:always|ever|every time|no exceptions|permanently|for good|in general|as a habit|period)\W*$",
+    r"[,.] ?(?:always|ever|every time|no exceptions|permanently|for good|in general|as a habit|each session)\W*$",
     r"\bunder no circumstances\b|\boff.limits\b|\bhabit (?:of|to)\b|\bacross the board\b|\bin mind for (?:good|any)",
     r"^by default,? (?!the|it|this|we get)|\bdefault to\b.*\b(?:when|unless)|\bunless i (?:ask|say|tell|explicitly)",
 )
@@ -71,7 +71,8 @@ _CONVENTION = (
 _CORRECTION = (
     rf"{_CLAUSE}(?:stop|quit) (?!working|running|trying|everything|anything)\w{{2,}}ing\b"
     r"(?! (?:this|that|it|there|here|now)\b)",
-    r"\b(?:times? i(?:'ve| have)?|how many times)\b.*\b(?:say|said|told|tell)\b|^no more (?!than|change|quest|edit)",
+    r"\b(?:times? i(?:'ve| have)?|how many times)\b.*\b(?:say|said|told|tell)\b",
+    r"^no more (?!than|change|quest|edit|error|warning|fail|issue|problem|crash|bug)(?!.*\bthank)",
     r"\bi(?:'ve| have)? (?:already )?told you (?:before|already)\b|\bi keep (?:telling|having to)\b",
 )
 _HOW_TO_TALK = (
@@ -84,6 +85,7 @@ STANDING = _any(*_ALWAYS, *_WHENEVER, *_LIKING, *_CONVENTION, *_CORRECTION, *_HO
 HERE = _any(
     rf"\b(?:in|for|on|across|throughout) (?:this|our|the whole) (?:{_PLACE}|[\w ]{{0,12}}\bcode)\b",
     r"\b(?:in|across) (?:all (?:of )?)?our \w+|\baround here\b|\beverywhere in\b",
+    r"\b(?:in|for|across) (?:all|any|every) (?:of )?(?:my )?(?:projects?|repos?)\b",
 )
 NORM = _any(
     r"(?:,|\w+s) not\b|\b(?:never|always|only|must|avoid|instead|rather than|prefer|ha(?:ve|s) to|nobody)\b",
@@ -111,7 +113,8 @@ DECIDED = _any(
     r"|standardi[sz]ed|landed on|committed to|went with|(?:made|took) (?:the|that|a) (?:call|choice|decision))\b",
     r"\bi(?:'ve| have)? (?:decided|settled) (?:on|against|that|we|to (?:use|go with|drop|keep|switch|move|stay))\b",
     r"^(?:final |the )?decision(?: made)?(?::| is| was)|\b(?:the|my|our) (?:final )?(?:decision|call|verdict) is\b",
-    r"\b(?:is|it'?s|that'?s|been|was) (?:now |all )?(?:decided|settled|agreed|locked in|signed off)\b",
+    r"\b(?:is|it'?s|that'?s|been|was) (?:now |all )?(?:decided|settled|agreed|locked in|signed off)"
+    r"(?: that\b|\W*$|[,:;])",
     r"\bmade up (?:my|our) minds?\b|^final call\b|\b(?:that'?s|decision is) final\b|\bas agreed\b",
     r"(?:\b(?:we(?:'re| are|'ll| will)|i(?:'m| am)|let'?s) |^)(?:go(?:ing)?|stick(?:ing)?|stay(?:ing)?) with "
     rf"(?!{_THAT}|what|\w\b).*\b(?:for|as|over|instead|because|not)\b",
@@ -148,8 +151,10 @@ ABOUT_THE_PROGRAM = _any(
     r"(?: [\w/.`-]+){0,4}? (?:should|must|will|needs to|has to|always|never|keeps|seems)\b(?!.*\byou\b)",
     r"^(?:please |now |can you |could you )?(?:add|make(?! sure| it a habit| that your)|implement|build|create|change"
     r"|update|find|search|list|check|rename|replace|remove|delete|convert|write an?|show|explain|audit|look|grep"
-    r"|count|migrate|refactor|fix|ensure|verify)\b(?!.*\byou\b)",
+    r"|bump|count|migrate|refactor|fix|ensure|verify)\b(?!.*\byou\b)",
     r"\b(?:always|never) (?:return|throw|raise|show|display|render|redirect|retry|send|round|block|crash|fail)\b",
+    r"\b(?:that'?s|which is|hence) (?:why|the (?:\w+ )?(?:leak|bug|cause|problem|issue|reason))\b",
+    r"\bshould (?:\w+ )?(?:pass|work|be (?:green|fine|fixed))\b",
     r"^(?!(?:always|never|don'?t)\b).*\b(?:crash\w*|fail(?:s|ed)|broken|hangs?|times? out|slow|flaky)\b"
     r"(?!.*\b(?:you|use|instead)\b)",
 )
@@ -165,7 +170,7 @@ INTRODUCES_A_PASTE = _any(
     r"|requirements?|returned|printed|shows?|result|response)\b[^:]*:\s*$"
 )
 NOT_TYPED = _any(r"^\s*(?:>|#|//|/\*|\*\s*@|\||\[|<|\"|“|\$ |\w+ ?\||(?:warning|error|help|hint|tip|info|notice)\S*:)")
-QUOTED = _any(r"\"[^\"]*\s[^\"]*\s[^\"]*\"|“[^”]*”|(?<!\w)'[^']*\s[^']*\s[^']*'(?!\w)|`[^`\s]*(?:\s[^`\s]*){3,}`")
+QUOTED = _any(r"\"[^\"]*+\"|“[^“”]*+”|(?<!\w)'[^']*+'(?!\w)|`[^`]*+`")
 LEAD_IN = _any(
     r"^(?:(?:ok(?:ay)?|no+(?=[,.!]| no\b)|nope|ugh|oh|hey|also|and|but|btw|by the way|separately|again|fyi|ps|please"
     r"|one (?:more |other )?thing(?: though)?|for the record|remember(?: that| this)?(?! to))\b[\s,.:;!—-]+)+"

@@ -75,6 +75,7 @@ class Database:
             connection = self._connect()
         # It takes effect in a new file only, and lets erased output give its room back.
         connection.pragma("auto_vacuum", "incremental")
+        connection.pragma("secure_delete", "fast")
         connection.pragma("journal_mode", "wal")
         # The journal makes writes durable. The index need only stay consistent.
         connection.pragma("synchronous", "normal")

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from afterword.consolidate import slots
 from afterword.consolidate.pages import compacted
 from afterword.consolidate.standing import standings
-from afterword.model.danger import is_dangerous_advice
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import now
 from afterword.model.memory import SERVER, Link, LinkType, Memory, MemoryType, Origin, Scope
@@ -49,7 +48,7 @@ def reflect(store: Store, asker: Asker, settings: Settings, project: str, owner:
     if len(pages) < 2 or (old and store.versions(old.id)[-1].since > sessions[0].last_stored):
         return 0
     sources = [Source(clip(compacted(page.text).replace("#", ""), 1000), (page.id,)) for page in reversed(pages)]
-    points = [each for each in asker.ask(_REFLECT, fitting(sources)).points if not is_dangerous_advice(each.text)]
+    points = asker.ask(_REFLECT, fitting(sources)).points
     while len(text := "\n".join(f"- {point.text}" for point in points)) > slots.DEFAULT_LENGTH:
         points.pop()
     with suppress(Conflict, Invalid):

@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from afterword.consolidate.keeping import Keeper
 from afterword.consolidate.learning.instructions import instructions
-from afterword.model.danger import is_dangerous_advice
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Action, Event, Kind, Outcome, now
 from afterword.model.memory import SERVER, Link, LinkType, Memory, MemoryType, Origin, Status
@@ -100,9 +99,7 @@ def _facts(store: Store, asker: Asker, session: Session, sources: list[Source]) 
         request += f" Do not repeat these known memories, but say if a point has a link to one: {listed}"
         choices |= {"link": ("none", *_LINKS), "to": ("none", *known)}
     for point in asker.ask(Task("facts", request, 4, choices=choices), sources).points:
-        if is_dangerous_advice(point.text) or any(
-            each.type is MemoryType.PREFERENCE for each in instructions(point.text)
-        ):
+        if any(each.type is MemoryType.PREFERENCE for each in instructions(point.text)):
             continue
         link, target = point.fields.get("link"), known.get(point.fields.get("to", ""))
         yield Memory(
