@@ -79,7 +79,7 @@ def check_the_recorded_session(events):
         assert own_output not in everything
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", ["claude-code", "codex", "gemini", "copilot", "opencode"])
 def test_recorded_hooks(inside, agent, tmp_path):
     replay(inside, agent, through_the_plugin(tmp_path) if agent == "opencode" else recorded(agent))
 

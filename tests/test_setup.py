@@ -185,3 +185,42 @@ def test_adding_then_removing_an_entry_gives_the_same_text(value, indent, commen
 
     assert jsonc.parse(added).value == {**value, "servers": {"ours": {"x": 1}}, "allow": ["ours"]}
     assert edit.remove(added) == text
+
+
+def test_only_one_part(machine):
+    done = machine.run("setup", "--yes", "--only=hooks", "--agent=gemini", "--agent=zed")
+
+    assert "nothing to wire with --only hooks in: Zed" in done.stdout
+    [settings] = files(machine).values()
+    assert list(json.loads(settings)) == ["hooks"]
+
+    assert "sessions are not recorded: Gemini CLI" in machine.run("setup", "-y", "--only=mcp", "--agent=gemini").stdout
+    machine.json("uninstall", "--yes", "--only=hooks")
+
+    [settings] = files(machine).values()
+    assert list(json.loads(settings)) == ["mcpServers"]
+    assert machine.home.mcp_launcher.exists()
+
+
+def test_any_other_mcp_client_gets_a_snippet_that_works(machine):
+    machine.home.mcp_launcher.unlink()
+
+    snippet = machine.run("setup", "--print-mcp").stdout
+
+    request = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    command = json.loads(snippet)["mcpServers"]["afterword"]["command"]
+    listed = subprocess.run([command], input=json.dumps(request), env=machine.env, capture_output=True, text=True)
+    assert '"remember"' in listed.stdout
+    assert snippet.strip() in machine.error("setup", "--agent=clippy")
+    assert files(machine) == {}
+
+
+def test_a_rules_file_is_written_only_when_asked_for(configured):
+    machine, before = configured, files(configured)
+    (rules := machine.repo / "AGENTS.md").write_text("# Rules\n")
+
+    machine.json("setup", "--yes", "--rules")
+    assert "`afterword brief`" in rules.read_text()
+    machine.json("uninstall", "--yes", "--rules")
+
+    assert (rules.read_text(), files(machine)) == ("# Rules\n", before)

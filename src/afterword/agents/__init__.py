@@ -1,8 +1,16 @@
 """One file per agent: its config files, hook payloads, replies and transcripts."""
 
-from afterword.agents import claude_code, codex, copilot, gemini, opencode
+from importlib import import_module
 
-AGENTS = {module.AGENT.name: module.AGENT for module in (claude_code, codex, gemini, copilot, opencode)}
+from afterword.agents.agent import Agent
+
+_MODULES = (
+    "claude_code codex gemini copilot opencode aider amp claude_desktop cline cline_vscode crush cursor droid goose "
+    "hermes kilo kiro openclaw pi qwen roo vscode windsurf zed"
+)
+AGENTS: dict[str, Agent] = {
+    agent.name: agent for agent in (import_module(f"{__name__}.{module}").AGENT for module in _MODULES.split())
+}
 
 
 def label(agent: str) -> str:

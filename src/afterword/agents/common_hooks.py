@@ -1,5 +1,7 @@
 """The payload fields that Claude Code, Codex and Gemini CLI share."""
 
+import uuid
+
 from afterword.agents.payload import Payload
 from afterword.model.event import Kind, RawEvent
 
@@ -22,3 +24,8 @@ def common_event(kind: Kind, payload: Payload) -> RawEvent:
         subagent=payload.text("agent_id"),
         text=payload.text(*_TEXT_KEYS.get(kind, ())),
     )
+
+
+def fresh_stamp() -> str:
+    """For an agent whose payloads do not tell a repeat from a second delivery, and which delivers once."""
+    return uuid.uuid4().hex

@@ -7,6 +7,7 @@ from typing import Any
 
 _GAP = re.compile(r"(?:\s+|//[^\n]*|/\*.*?\*/)*+", re.DOTALL)
 _INDENT = re.compile(r"^[ \t]+(?=\")", re.MULTILINE)
+_JSON5_SCALAR = re.compile(r"'((?:[^'\\\n]|\\.)*+)'|[\w$.+-]+", re.DOTALL)
 _scalar = json.JSONDecoder().raw_decode
 
 
@@ -24,9 +25,9 @@ class Node:
         return next((node for node in reversed(self.children) if node.key == key), None)
 
 
-def parse(text: str) -> Node:
-    """Raises ValueError, which names the line and column."""
-    root = _node(text, _skip(text, 0))
+def parse(text: str, *, json5: bool = False) -> Node:
+    """Raises ValueError, which names the line and column. `json5` allows bare names and single quotes."""
+    root = _node(text, _skip(text, 0), json5)
     if (end := _skip(text, root.end)) < len(text):
         raise json.JSONDecodeError("Extra data", text, end)
     return root
@@ -69,23 +70,32 @@ def _skip(text: str, at: int) -> int:
     return gap.end() if gap else at
 
 
-def _node(text: str, start: int) -> Node:
+def _word(text: str, start: int, json5: bool) -> tuple[Any, int]:
+    if not json5 or not (found := _JSON5_SCALAR.match(text, start)):
+        return _scalar(text, start)
+    try:
+        return json.loads(found[0]), found.end()
+    except ValueError:
+        return found[0] if found[1] is None else found[1], found.end()
+
+
+def _node(text: str, start: int, json5: bool) -> Node:
     closer = {"{": "}", "[": "]"}.get(text[start : start + 1])
     if closer is None:
-        value, end = _scalar(text, start)
+        value, end = _word(text, start, json5)
         return Node(start, end, value)
     node = Node(start)
     at = _skip(text, start + 1)
     while not text.startswith(closer, at):
         key, key_start = "", at
         if closer == "}":
-            if not text.startswith('"', at):
+            if not json5 and not text.startswith('"', at):
                 raise json.JSONDecodeError("Expecting a quoted name", text, at)
-            key, at = _scalar(text, at)
+            key, at = _word(text, at, json5)
             if not text.startswith(":", at := _skip(text, at)):
                 raise json.JSONDecodeError("Expecting ':'", text, at)
             at = _skip(text, at + 1)
-        child = _node(text, at)
+        child = _node(text, at, json5)
         child.key, child.key_start = key, key_start
         node.children.append(child)
         at = _skip(text, child.end)

@@ -11,7 +11,7 @@ from afterword.agents.payload import Payload
 from afterword.model.event import PROPOSED, Action, Kind, Outcome, Progress, RawEvent, Step
 
 _PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "notebook_path", "dir_path")
-_NEW_TEXT_KEYS = ("new_string", "new_str", "newString", "new_source")
+_NEW_TEXT_KEYS = ("new_string", "new_str", "newString", "newText", "new_text", "new_source", "after")
 _SUBJECT_KEYS = ("pattern", "query", "url", "description", "skill", "prompt", "message")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _CHECKLIST_ITEM = re.compile(r"^[ \t]*[-*] \[(.)\] (.+)$", re.MULTILINE)
@@ -62,6 +62,17 @@ def tool_call(
             questions = [item.text("question") for item in arguments["questions"]] or [arguments.text("question")]
             return replace(event, subject="\n".join(questions))
     return replace(event, subject=arguments.text(*_SUBJECT_KEYS) or _whole(arguments, action))
+
+
+def with_exit_code(event: RawEvent, trailer: str) -> RawEvent:
+    """For an agent that puts the code at the end of a command's output. `trailer` matches that, and captures it."""
+    if event.action is not Action.COMMAND:
+        return event
+    if not (found := re.compile(rf"(?:{trailer})\s*\Z").search(event.text, max(0, len(event.text) - 500))):
+        return event
+    code = int(found[1])
+    outcome = Outcome.FAILED if code else event.outcome
+    return replace(event, text=event.text[: found.start()], exit_code=code, outcome=outcome)
 
 
 def progress(status: str) -> Progress:

@@ -1,17 +1,24 @@
 """Our entries in agents' config files: how each is added and taken out, as changes to text."""
 
 import json
+import os
+import re
 import shlex
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 from afterword.agents import jsonc
+from afterword.agents.jsonc import Node
 from afterword.model.event import Kind
 
 SERVER_NAME = "afterword"
 HOOK_NAME = "afterword-hook"
+SCRIPT_HEADER = "#!/bin/sh\n# Written by `afterword setup`.\n"
+_MOST_CHANGES = 20
+_COMMENT = re.compile(r"//|/\*|#")
 
 
 @dataclass(frozen=True)
@@ -21,11 +28,24 @@ class Launchers:
 
     def hook_command(self, agent: str, hook: str) -> str:
         # The launcher always exits 0; `|| true` covers a data dir that was deleted, launcher and all.
-        return f"{shlex.quote(str(self.hook))} {agent} {hook} || true"
+        return f"{self.plain_command(agent, hook)} || true"
+
+    def plain_command(self, agent: str, hook: str, answer: str = "") -> str:
+        """With no shell operator. `answer` is printed whenever the hook has nothing else to say."""
+        return shlex.join(filter(None, [str(self.hook), agent, hook, answer]))
+
+
+class Part(StrEnum):
+    HOOKS = "hooks"
+    MCP = "mcp"
+    RULES = "rules"
+
+
+_PURPOSES = {Part.HOOKS: "hooks", Part.MCP: "MCP server", Part.RULES: "rules"}
 
 
 class ConfigEdit(Protocol):
-    """Both methods raise ValueError for text that they do not understand. Empty text stands for no file."""
+    """`add` and `remove` raise ValueError for text that they do not understand. Empty text stands for no file."""
 
     @property
     def path(self) -> Path: ...
@@ -37,13 +57,17 @@ class ConfigEdit(Protocol):
 
     def remove(self, text: str) -> str: ...
 
+    def only(self, part: Part) -> "ConfigEdit | None":
+        """As much of this edit as serves that part."""
+
 
 @dataclass(frozen=True)
 class Member:
     """`value` under the last of `keys`."""
 
     keys: Sequence[str]
-    value: Mapping[str, Any]
+    value: Any
+    part: Part = Part.MCP
 
 
 @dataclass(frozen=True)
@@ -52,6 +76,19 @@ class Item:
 
     keys: Sequence[str]
     value: Any
+    part: Part = Part.MCP
+    # The agent also takes one string in place of the list.
+    may_be_single: bool = False
+
+
+class _Syntax(Protocol):
+    def parse(self, text: str) -> Node: ...
+
+    def insert(self, text: str, container: Node, key: str | None, value: Any) -> str: ...
+
+    def replace(self, text: str, node: Node, value: Any) -> str: ...
+
+    def remove(self, text: str, container: Node, node: Node) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -59,11 +96,18 @@ class JsonEdit:
     path: Path
     purpose: str
     entries: Sequence[Member | Item]
+    # What a file holds that has no entry.
+    blank: str = "{}\n"
+
+    @property
+    def syntax(self) -> _Syntax:
+        return jsonc
 
     def add(self, text: str) -> str:
-        text = text if text.strip() else "{}\n"
+        if "".join(text.split()) in ("", "{}"):
+            text = self.blank
         for entry in self.entries:
-            text = _add_entry(text, entry)
+            text = self._with(text, entry)
         return text
 
     def remove(self, text: str) -> str:
@@ -71,63 +115,121 @@ class JsonEdit:
             return text
         original = text
         for entry in self.entries:
-            while len(trail := _trail(text, entry)) > _depth(entry):
+            while len(trail := _trail(self._parse(text), entry)) > _depth(entry):
                 # Containers that held nothing else go with it.
-                while len(trail) > 2 and len(trail[-2].children) == 1:
+                while len(trail) > 2 and _holds_only(text, trail[-2], trail[-1]):
                     trail.pop()
-                text = jsonc.remove(text, trail[-2], trail[-1])
-        return "" if text != original and "".join(text.split()) == "{}" else text
+                text = self.syntax.remove(text, trail[-2], trail[-1])
+        return "" if text != original and "".join(text.split()) == "".join(self.blank.split()) else text
+
+    def only(self, part: Part) -> Self | None:
+        entries = [entry for entry in self.entries if entry.part is part]
+        if len(entries) == len(self.entries):
+            return self
+        return replace(self, entries=entries, purpose=_PURPOSES[part]) if entries else None
+
+    def _parse(self, text: str) -> Node:
+        return self.syntax.parse(text)
+
+    def _with(self, text: str, entry: Member | Item) -> str:
+        """One change at a time, so that comments inside our entry stay too."""
+        for _ in range(_MOST_CHANGES):
+            if (changed := self._nearer(text, entry)) == text:
+                return text
+            text = changed
+        raise ValueError(f"{'.'.join(entry.keys)} is laid out in a way that cannot be added to")
+
+    def _nearer(self, text: str, entry: Member | Item) -> str:
+        trail = _trail(self._parse(text), entry)
+        last = trail[-1]
+        if len(trail) > _depth(entry):
+            return self._updated(text, last, entry.value["hooks"][0] if _is_hook_group(entry) else entry.value)
+        missing = entry.keys[len(trail) - 1 :]
+        if isinstance(last.value, dict):
+            return self.syntax.insert(text, last, missing[0], _nested(missing[1:], entry))
+        if isinstance(last.value, list):
+            return self.syntax.insert(text, last, None, entry.value)
+        return self.syntax.replace(text, last, _nested(missing, entry) if last.value is None else [last.value])
+
+    def _updated(self, text: str, found: Node, wanted: Any) -> str:
+        if not isinstance(found.value, dict) or not isinstance(wanted, dict):
+            return text if found.value == wanted else self.syntax.replace(text, found, wanted)
+        for key, value in wanted.items():  # Keys that a person or the agent added stay.
+            if (child := found.child(key)) is None:
+                return self.syntax.insert(text, found, key, value)
+            if (changed := self._updated(text, child, value)) != text:
+                return changed
+        return text
+
+
+class Json5Edit(JsonEdit):
+    def _parse(self, text: str) -> Node:
+        return jsonc.parse(text, json5=True)
+
+
+@dataclass(frozen=True)
+class YamlEdit(JsonEdit):
+    blank: str = ""
+
+    @property
+    def syntax(self) -> _Syntax:
+        from afterword.agents import yaml_text  # PyYAML is slow to load, and the spooler comes through here.
+
+        return yaml_text
 
 
 def _depth(entry: Member | Item) -> int:
     if isinstance(entry, Member):
         return len(entry.keys)
-    return len(entry.keys) + (3 if _is_hook_group(entry.value) else 1)
+    return len(entry.keys) + (3 if _is_hook_group(entry) else 1)
 
 
-def _is_hook_group(value: Any) -> bool:
-    return isinstance(value, dict) and "hooks" in value
+def _is_hook_group(entry: Member | Item) -> bool:
+    return isinstance(entry, Item) and isinstance(entry.value, dict) and "hooks" in entry.value
 
 
-def _trail(text: str, entry: Member | Item) -> list[jsonc.Node]:
-    """The nodes from the root towards our entry, as far as they exist."""
-    trail = [jsonc.parse(text)]
+def _runs_our_hook(value: Any) -> bool:
+    return f"/{HOOK_NAME}" in str(value)
+
+
+def _holds_only(text: str, container: Node, child: Node) -> bool:
+    around = text[container.key_start : child.key_start] + text[child.end : container.end]
+    return len(container.children) == 1 and not _COMMENT.search(around)
+
+
+def _nested(keys: Sequence[str], entry: Member | Item) -> Any:
+    value = [entry.value] if isinstance(entry, Item) else entry.value
+    for key in reversed(keys):
+        value = {key: value}
+    return value
+
+
+def _trail(root: Node, entry: Member | Item) -> list[Node]:
+    """The nodes from the root towards our entry, as far as they exist. A key without a value ends it."""
+    trail = [root]
     for depth, key in enumerate(entry.keys):
+        if depth and trail[-1].value is None:
+            return trail
         if not isinstance(trail[-1].value, dict):
             raise ValueError(f"{'.'.join(entry.keys[:depth]) or 'the top level'} is not an object")
         if (child := trail[-1].child(key)) is None:
             return trail
         trail.append(child)
-    if isinstance(entry, Member):
+    listed = trail[-1].value
+    if isinstance(entry, Member) or listed is None or (entry.may_be_single and isinstance(listed, str)):
         return trail
-    if not isinstance(trail[-1].value, list):
+    if not isinstance(listed, list):
         raise ValueError(f"{'.'.join(entry.keys)} is not a list")
     for item in trail[-1].children:
-        if item.value == entry.value and not _is_hook_group(entry.value):
-            return [*trail, item]
+        if not _is_hook_group(entry):
+            if item.value == entry.value or (_runs_our_hook(entry.value) and _runs_our_hook(item.value)):
+                return [*trail, item]
         # A person may have put hooks of their own into our group.
-        if group := item.child("hooks"):
+        elif group := item.child("hooks"):
             for hook in group.children:
-                if f"/{HOOK_NAME}" in json.dumps(hook.value):
+                if _runs_our_hook(hook.value):
                     return [*trail, item, group, hook]
     return trail
-
-
-def _add_entry(text: str, entry: Member | Item) -> str:
-    trail = _trail(text, entry)
-    if len(trail) > _depth(entry):
-        found = trail[-1].value
-        wanted = entry.value["hooks"][0] if _is_hook_group(entry.value) else entry.value
-        if isinstance(found, dict):  # Keys that a person or the agent added stay.
-            wanted = {**found, **wanted}
-        return text if found == wanted else jsonc.replace(text, trail[-1], wanted)
-    missing = entry.keys[len(trail) - 1 :]
-    if not missing:
-        return jsonc.insert(text, trail[-1], None, entry.value)
-    value: Any = [entry.value] if isinstance(entry, Item) else entry.value
-    for key in reversed(missing[1:]):
-        value = {key: value}
-    return jsonc.insert(text, trail[-1], missing[0], value)
 
 
 @dataclass(frozen=True)
@@ -168,18 +270,52 @@ class TomlEdit:
         rest = tomlkit.dumps(document).rstrip()
         return rest and f"{rest}\n"
 
+    def only(self, part: Part) -> Self | None:
+        return self if part is Part.MCP else None
+
 
 @dataclass(frozen=True)
 class OwnFile:
+    """Its name, or its folder's, is ours."""
+
     path: Path
     purpose: str
     content: str
+    part: Part = Part.HOOKS
+
+    @classmethod
+    def of_json(cls, path: Path, purpose: str, value: Any) -> Self:
+        return cls(path, purpose, json.dumps(value, indent=2) + "\n")
 
     def add(self, text: str) -> str:
         return self.content
 
     def remove(self, text: str) -> str:
-        return "" if HOOK_NAME in text else text
+        return "" if HOOK_NAME in text or text == self.content else text
+
+    def only(self, part: Part) -> Self | None:
+        return self if part is self.part else None
+
+
+class Script(OwnFile):
+    """An executable whose name the agent dictates. A person's own, by that name, stays."""
+
+    def add(self, text: str) -> str:
+        return text if text and not text.startswith(SCRIPT_HEADER) else self.content
+
+    def remove(self, text: str) -> str:
+        return "" if text.startswith(SCRIPT_HEADER) else text
+
+
+def json_or_jsonc(path: Path) -> Path:
+    """For an agent that reads either: a new .json could hide the person's .jsonc."""
+    commented = path.with_suffix(".jsonc")
+    return commented if os.path.exists(commented) and not os.path.exists(path) else path
+
+
+def mcp_server(launchers: Launchers, key: str = "mcpServers", **fields: Any) -> Member:
+    """The entry that most MCP clients take."""
+    return Member((key, SERVER_NAME), {"command": str(launchers.mcp), "args": [], **fields})
 
 
 def timeout_seconds(kind: Kind) -> int:
@@ -201,6 +337,7 @@ def hook_groups(agent: str, hooks: Mapping[str, Kind], launchers: Launchers, *, 
                     }
                 ]
             },
+            Part.HOOKS,
         )
         for hook, kind in hooks.items()
     ]

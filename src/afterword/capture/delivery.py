@@ -10,6 +10,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from afterword.agents import AGENTS
+from afterword.agents.agent import HOOKS_FOLDER
 from afterword.agents.payload import Payload
 from afterword.capture.checkout import examine
 from afterword.capture.cleaning import clean
@@ -30,13 +31,31 @@ class HookCall(Struct, frozen=True, kw_only=True):
     id: str
     time: datetime
     payload: Payload
+    # Where the hook was run.
+    folder: str = ""
 
     @classmethod
     def parse(cls, fields: Sequence[str], payload: bytes) -> "HookCall":
         """From what the hook client sends."""
-        agent, hook, minted_id, moment = fields
+        agent, hook, minted_id, moment, *folder = fields
         time = datetime.fromtimestamp(float(moment), UTC)
-        return cls(agent=agent, hook=hook, id=minted_id, time=time, payload=Payload.parse(payload))
+        parsed = Payload.parse(payload)
+        agent, hook = _sender(agent, hook, parsed)
+        return cls(agent=agent, hook=hook, id=minted_id, time=time, payload=parsed, folder="".join(folder))
+
+    @property
+    def adds_context(self) -> bool:
+        """If not, the agent would never see a brief, and must not use one up or claim a handoff."""
+        return self.agent in AGENTS and AGENTS[self.agent].adds_context(self.hook)
+
+
+def _sender(agent: str, hook: str, payload: Payload) -> tuple[str, str]:
+    """Some agents run the hooks in another's config as well as their own. Under one name, the copies are one event."""
+    sender = next((each for each in AGENTS.values() if each.sent(payload)), None)
+    if sender is None or sender.name == agent or agent not in AGENTS:
+        return agent, hook
+    kind = AGENTS[agent].hooks.get(hook)
+    return sender.name, next((own for own in sender.hooks if sender.hooks[own] is kind), "")
 
 
 class Delivery(Struct, frozen=True):
@@ -51,8 +70,9 @@ def read_call(call: HookCall) -> Delivery | None:
     agent = AGENTS.get(call.agent)
     if agent is None or call.hook not in agent.hooks:
         return None
-    raws = [raw for raw in agent.read_hook(agent.hooks[call.hook], call.payload) if is_folder_name(raw.folder)]
-    if not raws:
+    read = agent.read_hook(agent.hooks[call.hook], call.payload)
+    placed = (replace(raw, folder=call.folder) if raw.folder == HOOKS_FOLDER else raw for raw in read)
+    if not (raws := [raw for raw in placed if is_folder_name(raw.folder)]):
         return None
     checkout, rules = examine(raws[0].folder)
     events = []

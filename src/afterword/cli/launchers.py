@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 import afterword
-from afterword.agents.wiring import Launchers
+from afterword.agents.wiring import SCRIPT_HEADER, Launchers
 from afterword.files import write_atomically
 from afterword.home import Home
 
@@ -19,7 +19,7 @@ def write_launchers(home: Home) -> None:
     why = "# Exits 0 even when Afterword is gone: any other status could block an agent."
     hook = f'{why}\n{_run("client", home)} "$@" 2>/dev/null\nexit 0'
     for path, script in ((home.hook_launcher, hook), (home.mcp_launcher, f"exec {_run('bridge', home)}")):
-        text = f"#!/bin/sh\n# Written by `afterword setup`.\n{script}\n"
+        text = f"{SCRIPT_HEADER}{script}\n"
         write_atomically(path, text.encode(errors="surrogateescape"), mode=0o700)
 
 

@@ -5,13 +5,16 @@ import secrets
 import shutil
 import subprocess
 import sys
+import textwrap
 from argparse import Namespace
+from collections.abc import Iterable
 from pathlib import Path
 
 from tqdm import tqdm
 
-from afterword.agents import AGENTS
+from afterword.agents import AGENTS, claude_code, rules
 from afterword.agents.agent import Agent
+from afterword.agents.wiring import JsonEdit, Part, mcp_server
 from afterword.cli import wiring
 from afterword.cli.client import call, start_server, stop_server, unusable
 from afterword.cli.launchers import launchers_of, write_launchers
@@ -28,28 +31,39 @@ _EARLIER_PROTOCOLS = ("2025-06-18", "2025-11-25")
 
 def setup(arguments: Namespace) -> None:
     home = find_home()
-    agents = wiring.named_agents(arguments.agent) or wiring.detected_agents()
-    changes = wiring.plan_wiring(home, agents)
+    if arguments.print_mcp:
+        return print(_mcp_snippet(home, arguments))
+    try:
+        chosen, only = _chosen(arguments, wiring.detected_agents())
+    except Invalid as error:
+        other = f"For any other MCP client, add this to its config:\n{_mcp_snippet(home, arguments)}"
+        raise Invalid(f"{error}\n{other}") from error
+    agents = [agent for agent in chosen if wiring.edits_of(home, agent, only)]
+    changes = wiring.plan_wiring(home, agents, only) + wiring.plan_wiring(home, _rules_file(arguments))
     report = _Report(arguments, changes)
+    if unfit := [agent.label for agent in chosen if agent not in agents]:
+        report.say(f"There is nothing to wire with --only {only} in: {', '.join(unfit)}.")
     fetches_model = not arguments.no_model and _lacks_model(home)
     if fetches_model:
         report.also = (
             f"fetch {DEFAULT_MODEL} ({TOTAL_BYTES / 1e6:.0f} MB) from the Hugging Face hub, to search by meaning"
         )
-    if not agents:
-        report.say(f"No coding agent was found. Install one and run this again, or name it: --agent {'|'.join(AGENTS)}")
-    elif not changes:
-        report.say(f"Already set up: {', '.join(agent.label for agent in agents)}.")
+    if not chosen and not arguments.rules:
+        report.say("No coding agent was found. Install one and run this again, or name it with --agent:")
+        report.say(
+            textwrap.fill(", ".join(AGENTS), initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
+        )
+    elif not changes and (done := [agent.label for agent in agents] + [arguments.rules] * bool(arguments.rules)):
+        report.say(f"Already set up: {', '.join(done)}.")
     if not report.is_agreed(f"Afterword keeps its data in {home}, and will:"):
         return report.close(applied=False)
-    try:
-        write_launchers(home)
-    except OSError as error:
-        raise unusable(home, error) from error
+    _write_launchers(home)
     if fetches_model:
         _fetch_model(home, report)
     if not agents:
-        return report.close(applied=fetches_model)
+        for change in changes:
+            wiring.apply(home, change)
+        return report.close(applied=fetches_model or bool(changes))
     start_server(home)
     # Proved before any config names it.
     for agent in agents:
@@ -60,16 +74,23 @@ def setup(arguments: Namespace) -> None:
     report.say(f"\nThe hook and the MCP server ran and answered for {', '.join(agent.label for agent in agents)}.")
     if any(change.before is not None for change in changes):
         report.say(f"Your files as they were are in {home.backups}.")
-    steps = [step for agent in agents if (step := agent.remaining_step(agent.config_folder()))]
+    recorded = [agent for agent in agents if Kind.PROMPT in agent.hooks.values() and only is not Part.MCP]
+    steps = [step for agent in recorded if (step := agent.remaining_step(agent.config_folder()))]
+    if caveats := {change.agent.label: change.agent.caveat for change in changes if change.agent.caveat}:
+        report.say("".join(f"\n{label}: {caveat}" for label, caveat in caveats.items()))
     for step in steps:
         report.say(f"\nOne step is left. {step}")
-    report.say("\nNew sessions are remembered from now on. `afterword import` adds the past ones.")
+    if recorded:
+        report.say("\nNew sessions are remembered from now on. `afterword import` adds the past ones.")
+    if others := [agent.label for agent in agents if agent not in recorded]:
+        report.say(f"\nThese can use the memory, but their sessions are not recorded: {', '.join(others)}.")
     return report.close(applied=True, steps=steps)
 
 
 def uninstall(arguments: Namespace) -> None:
     home = find_home()
-    changes = wiring.plan_removal(home, wiring.named_agents(arguments.agent) or AGENTS.values())
+    changes = wiring.plan_removal(home, *_chosen(arguments, AGENTS.values()))
+    changes += wiring.plan_removal(home, _rules_file(arguments))
     report = _Report(arguments, changes)
     if not changes:
         report.say("No agent's config has anything of Afterword's.")
@@ -78,7 +99,7 @@ def uninstall(arguments: Namespace) -> None:
         return report.close(applied=False)
     for change in changes:
         wiring.apply(home, change)
-    if not arguments.agent:
+    if not (arguments.agent or arguments.only or arguments.rules):
         # Agents that are still running would start the server again through these.
         home.hook_launcher.unlink(missing_ok=True)
         home.mcp_launcher.unlink(missing_ok=True)
@@ -86,6 +107,28 @@ def uninstall(arguments: Namespace) -> None:
         report.say(f"\nThe server is stopped. Your memories stay in {home}; delete that folder to remove them.")
         report.say(f"The program itself stays in {sys.prefix}, with any link to it such as ~/.local/bin/afterword.")
     return report.close(applied=True)
+
+
+def _chosen(arguments: Namespace, default: Iterable[Agent]) -> tuple[list[Agent], Part | None]:
+    agents = wiring.named_agents(arguments.agent) or ([] if arguments.rules else list(default))
+    return agents, Part(arguments.only) if arguments.only else None
+
+
+def _rules_file(arguments: Namespace) -> list[Agent]:
+    return [rules.reader_of(Path(arguments.rules).absolute())] if arguments.rules else []
+
+
+def _write_launchers(home: Home) -> None:
+    try:
+        write_launchers(home)
+    except OSError as error:
+        raise unusable(home, error) from error
+
+
+def _mcp_snippet(home: Home, arguments: Namespace) -> str:
+    if not arguments.dry_run:
+        _write_launchers(home)
+    return JsonEdit(Path(), "", [mcp_server(launchers_of(home))]).add("").rstrip()
 
 
 class _Report:
@@ -153,9 +196,12 @@ def run_hook(home: Home, agent: Agent, hook: str, payload: dict[str, object], en
 
 
 def _prove_hook(home: Home, agent: Agent) -> None:
-    hook = next(hook for hook, kind in agent.hooks.items() if kind is Kind.START)
-    word = secrets.token_hex(8)
-    if run_hook(home, agent, hook, {"afterword_probe": word}) != agent.reply(hook, word):
+    if not agent.hooks:
+        return
+    # Hooks that can say nothing have the same launcher as those that can.
+    asked = agent if any(map(agent.adds_context, agent.hooks)) else claude_code.AGENT
+    hook, word = next(filter(asked.adds_context, asked.hooks)), secrets.token_hex(8)
+    if run_hook(home, asked, hook, {"afterword_probe": word}) != asked.reply(hook, word):
         raise AfterwordError(
             f"The hook for {agent.label} got no answer, so no agent's config was changed.",
             fix=f"Check that {home.hook_launcher} may be run (its disk may be mounted noexec), and see {home.log}.",

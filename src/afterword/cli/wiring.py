@@ -1,14 +1,17 @@
 """Planning and making changes to agents' config files."""
 
 import codecs
+import os
 import shutil
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from afterword.agents import AGENTS
 from afterword.agents.agent import Agent
-from afterword.agents.wiring import ConfigEdit
+from afterword.agents.rules import RulesEdit
+from afterword.agents.wiring import SERVER_NAME, ConfigEdit, Part, Script
 from afterword.cli.launchers import launchers_of
 from afterword.files import decode, encoding_of, write_atomically
 from afterword.home import Home
@@ -41,7 +44,11 @@ def named_agents(names: Iterable[str]) -> list[Agent]:
 
 
 def detected_agents() -> list[Agent]:
-    return [agent for agent in AGENTS.values() if shutil.which(agent.program) or agent.config_folder().is_dir()]
+    return [
+        agent
+        for agent in AGENTS.values()
+        if os.path.isdir(agent.config_folder()) or (not agent.has_namesakes and shutil.which(agent.program))
+    ]
 
 
 def wired_agents(home: Home) -> list[Agent]:
@@ -54,22 +61,33 @@ def wired_agents(home: Home) -> list[Agent]:
     return list(filter(is_wired, AGENTS.values()))
 
 
-def plan_wiring(home: Home, agents: Iterable[Agent]) -> list[Change]:
-    return _plan(home, agents, lambda edit, before: _edited(before, edit.add))
+def edits_of(home: Home, agent: Agent, only: Part | None = None) -> list[ConfigEdit]:
+    edits = agent.wiring(agent.config_folder(), launchers_of(home))
+    return [part for edit in edits if (part := edit.only(only))] if only else edits
 
 
-def plan_removal(home: Home, agents: Iterable[Agent]) -> list[Change]:
+def plan_wiring(home: Home, agents: Iterable[Agent], only: Part | None = None) -> list[Change]:
+    return _plan(home, agents, only, lambda edit, before: _edited(before, edit.add))
+
+
+def plan_removal(home: Home, agents: Iterable[Agent], only: Part | None = None) -> list[Change]:
     def removed(edit: ConfigEdit, before: bytes | None) -> bytes | None:
-        if before is None or (after := _edited(before, edit.remove)) == before:
+        # A file that does not even name us is none of our business, however broken it is.
+        if before is None or SERVER_NAME.encode() not in before.replace(b"\0", b""):
+            return before
+        if (after := _edited(before, edit.remove)) == before:
             return before
         # A file that nobody touched since setup goes back to its very bytes.
         for backup in sorted(_backup_folder(home, edit.path).glob("*"), reverse=True):
             original = None if backup.suffix == _ABSENT else backup.read_bytes()
-            if _edited(original, edit.remove) == original and _edited(original, edit.add) == before:
-                return original
+            additions = filter(None, [edit, *map(edit.only, Part)])
+            with suppress(ValueError):
+                is_origin = any(_edited(original, addition.add) == before for addition in additions)
+                if is_origin and _edited(original, edit.remove) == original:
+                    return original
         return after
 
-    return _plan(home, agents, removed)
+    return _plan(home, agents, only, removed)
 
 
 def apply(home: Home, change: Change) -> None:
@@ -79,19 +97,36 @@ def apply(home: Home, change: Change) -> None:
     name = f"{now():%Y%m%dT%H%M%S.%f}-{path.name}{_ABSENT if change.before is None else ''}"
     write_atomically(_backup_folder(home, path) / name, change.before or b"", mode=0o600)
     if change.after is not None:
-        write_atomically(path, change.after)
+        write_atomically(path, change.after, mode=_mode(change))
     elif path.is_symlink():
         write_atomically(path, b"{}\n" if path.suffix == ".json" else b"")
     else:
         path.unlink()
+        _remove_our_folder(path)
+
+
+def _mode(change: Change) -> int | None:
+    if isinstance(change.edit, Script):
+        return 0o700
+    # A repository's files are for others to read as well.
+    return 0o644 if isinstance(change.edit, RulesEdit) and change.before is None else None
+
+
+def _remove_our_folder(path: Path) -> None:
+    """An agent would take an empty one for a broken plugin."""
+    with suppress(OSError):
+        for depth, folder in enumerate(path.parents[:2]):
+            if folder.name == SERVER_NAME:
+                for empty in path.parents[: depth + 1]:
+                    empty.rmdir()
 
 
 def _plan(
-    home: Home, agents: Iterable[Agent], outcome: Callable[[ConfigEdit, bytes | None], bytes | None]
+    home: Home, agents: Iterable[Agent], only: Part | None, outcome: Callable[[ConfigEdit, bytes | None], bytes | None]
 ) -> list[Change]:
     changes = []
     for agent in agents:
-        for edit in agent.wiring(agent.config_folder(), launchers_of(home)):
+        for edit in edits_of(home, agent, only):
             try:
                 before = _read(edit.path)
                 after = outcome(edit, before)

@@ -14,20 +14,33 @@ DEADLINE = 2.0
 # The part of the deadline that is kept for spooling.
 _SPOOL_TIME = 1.0
 _OFF = (b"off", b"0", b"false", b"no")
+# Bytes. A longer name would not fit the line of fields.
+_LONGEST_FOLDER = 1500
 
 
 def main() -> None:
+    reply = b""
     try:
         home, agent, event = sys.argv[1:4]
-        _run(home, agent, event)
+        reply = _run(home, agent, event)
+    finally:
+        _finish(reply)
+
+
+def _finish(reply: bytes) -> None:
+    """An agent that needs an answer from every hook has it as the last argument."""
+    try:
+        _signal.signal(_signal.SIGALRM, lambda *_: posix._exit(0))
+        sys.stdout.buffer.write(reply or "".join(sys.argv[4:5]).encode())
+        sys.stdout.buffer.flush()
     finally:
         posix._exit(0)
 
 
-def _run(home: str, agent: str, event: str) -> None:
-    is_start = event.lower() == "sessionstart"
+def _run(home: str, agent: str, event: str) -> bytes:
+    is_start = event.lower().endswith("start")
     allowed = START_DEADLINE if is_start else DEADLINE
-    _signal.signal(_signal.SIGALRM, lambda *_: posix._exit(0))
+    _signal.signal(_signal.SIGALRM, lambda *_: _finish(b""))
     _signal.setitimer(_signal.ITIMER_REAL, allowed)
     answer_by = time.monotonic() + allowed - _SPOOL_TIME
 
@@ -35,9 +48,9 @@ def _run(home: str, agent: str, event: str) -> None:
     while sys.stdin.buffer.read(65536):  # A closed pipe would be an error in the agent.
         pass
     if not payload or len(payload) > MAX_PAYLOAD or _switched_off(b"AFTERWORD_CAPTURE"):
-        return
+        return b""
     # The id and time are minted here, so that a spooled copy is the same event as one the server did get.
-    call = [agent, event, posix.urandom(8).hex(), repr(time.time())]
+    call = [agent, event, posix.urandom(8).hex(), repr(time.time()), _folder()]
     brief = "off" if _switched_off(b"AFTERWORD_BRIEF") else "on"
 
     def send() -> tuple[int, bytes]:
@@ -56,10 +69,17 @@ def _run(home: str, agent: str, event: str) -> None:
     except OSError:
         status, reply = 503, b""
     if status == 200:
-        sys.stdout.buffer.write(reply)
-        sys.stdout.buffer.flush()
-    else:
-        _spool(home, call, payload)
+        return reply
+    _spool(home, call, payload)
+    return b""
+
+
+def _folder() -> str:
+    """For agents whose payloads name none."""
+    try:
+        return posix.getcwd() if len(posix.getcwdb()) <= _LONGEST_FOLDER else ""
+    except OSError:
+        return ""
 
 
 def _switched_off(variable: bytes) -> bool:

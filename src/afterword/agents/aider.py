@@ -1,0 +1,23 @@
+"""Aider. It has neither hooks nor MCP, so it is given a note to read."""
+
+from pathlib import Path
+
+from afterword.agents.agent import Agent, home_folder
+from afterword.agents.rules import RulesEdit
+from afterword.agents.wiring import ConfigEdit, Item, Launchers, Part, YamlEdit
+
+
+def wiring(folder: Path, _: Launchers) -> list[ConfigEdit]:
+    note = folder / "afterword.md"
+    read = Item(("read",), str(note), Part.RULES, may_be_single=True)
+    return [RulesEdit(note), YamlEdit(folder.parent / ".aider.conf.yml", "read that note", [read])]
+
+
+AGENT = Agent(
+    name="aider",
+    label="Aider",
+    program="aider",
+    config_folder=home_folder(".aider"),
+    wiring=wiring,
+    caveat="The note has it suggest `afterword` commands. A `read:` in a repository's own config replaces ours.",
+)

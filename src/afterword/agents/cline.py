@@ -1,0 +1,77 @@
+"""Cline's CLI. Its hook files cannot add context to a prompt, so it gets a plugin, cline.js.
+
+Recorded calls are in tests/fixtures/cline/.
+"""
+
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from afterword.agents.agent import Agent, folder_from
+from afterword.agents.payload import Payload
+from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
+from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, mcp_server
+from afterword.model.event import Action, Kind, Outcome, RawEvent
+
+NAME = "cline"
+ACTIONS = {
+    "run_commands": Action.COMMAND,
+    "read_files": Action.READ,
+    **dict.fromkeys(("editor", "apply_patch"), Action.EDIT),
+    "search_codebase": Action.SEARCH,
+    "ask_question": Action.QUESTION,
+}
+_WRAPPER = re.compile(r"\A<user_input[^<>]{0,100}>|</user_input>\s*\Z")
+_SUBMITTED = re.compile(r"\ASubmission recorded \(\w+\): ")
+_EXIT_CODE = re.compile(r"\A\[Command exited with code (\d{1,9})\]\n")
+_LINES = re.compile(r":\d+-(?:\d+|EOF)\Z")
+
+
+def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    return [
+        plugin_file(folder / "plugins/afterword.js", NAME, launchers),
+        JsonEdit(folder / "data/settings/cline_mcp_settings.json", "MCP server", [mcp_server(launchers)]),
+    ]
+
+
+def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    event = plugin_event(kind, payload, ACTIONS)
+    if kind is Kind.PROMPT:
+        return [replace(event, text=_WRAPPER.sub("", event.text))]
+    if kind is Kind.REPLY:
+        return [replace(event, text=_SUBMITTED.sub("", event.text))]
+    # The agent's last words in an unattended run. They come again as the reply.
+    if event.tool == "submit_and_exit":
+        return []
+    # One call can run several commands, or read several files.
+    results = list(payload["output"]) or [payload["output"]]
+    if kind is not Kind.TOOL or not results[0].text("query"):
+        return [event]
+    return [_one(replace(event, key=f"{event.key}/{number}"), result) for number, result in enumerate(results)]
+
+
+def _one(call: RawEvent, result: Payload) -> RawEvent:
+    output, query = result["result"].content() or result.text("error"), result.text("query")
+    outcome = Outcome.OK if result["success"] else Outcome.FAILED
+    if call.action is Action.COMMAND:
+        code = int(found[1]) if (found := _EXIT_CODE.match(output)) else None
+        output = _EXIT_CODE.sub("", output).replace("\n[stderr]\n", "", 1)
+        return replace(call, subject=query, text=output, outcome=outcome, exit_code=code)
+    if call.action is Action.READ:
+        return replace(call, files=(_LINES.sub("", query),), text=output, outcome=outcome)
+    if call.action is Action.EDIT:
+        return call if outcome is Outcome.OK else replace(call, text=output, outcome=outcome)
+    return replace(call, subject=query, text=output, outcome=outcome)
+
+
+AGENT = Agent(
+    name=NAME,
+    label="Cline CLI",
+    program="cline",
+    config_folder=folder_from("CLINE_DIR", ".cline"),
+    hooks=plugin_hooks(Kind.INTERRUPT),
+    wiring=wiring,
+    read_hook=read_hook,
+    reply=lambda _, text: text,
+)

@@ -1,0 +1,76 @@
+"""Cline's extension for VS Code, from its docs. A hook is an executable that is named after its event."""
+
+import json
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from afterword.agents.agent import Agent, application_folder
+from afterword.agents.payload import Payload
+from afterword.agents.tools import tool_call
+from afterword.agents.wiring import SCRIPT_HEADER, ConfigEdit, JsonEdit, Launchers, Script, mcp_server
+from afterword.model.event import Action, Kind, RawEvent
+
+NAME = "cline-vscode"
+HOOKS = {
+    "TaskStart": Kind.START,
+    "UserPromptSubmit": Kind.PROMPT,
+    "PostToolUse": Kind.TOOL,
+    "TaskComplete": Kind.REPLY,
+    "TaskCancel": Kind.INTERRUPT,
+    "PreCompact": Kind.COMPACTION,
+}
+ACTIONS = {
+    "execute_command": Action.COMMAND,
+    "read_file": Action.READ,
+    **dict.fromkeys(("write_to_file", "replace_in_file", "apply_patch"), Action.EDIT),
+    **dict.fromkeys(("search_files", "list_files"), Action.SEARCH),
+    "ask_followup_question": Action.QUESTION,
+}
+_GO_ON = '{"cancel":false}'
+
+
+def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    scripts = [
+        Script(
+            Path.home() / "Documents/Cline/Hooks" / hook,
+            "hook",
+            f"{SCRIPT_HEADER}{launchers.plain_command(NAME, hook, _GO_ON)} || echo '{_GO_ON}'\n",
+        )
+        for hook in HOOKS
+    ]
+    return [*scripts, JsonEdit(folder / "settings/cline_mcp_settings.json", "MCP server", [mcp_server(launchers)])]
+
+
+def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    # The CLI runs these files too, under other names for the events. Its plugin reports its sessions.
+    if payload.text("hookName") not in HOOKS:
+        return []
+    event = RawEvent(
+        kind=kind,
+        session=payload.text("taskId"),
+        folder=next((root.content() for root in payload["workspaceRoots"]), ""),
+        stamp=payload.text("timestamp"),
+        text=payload["userPromptSubmit"].text("prompt") or payload["taskComplete"]["taskMetadata"].text("result"),
+    )
+    if kind is not Kind.TOOL:
+        return [replace(event, text="startup") if kind is Kind.START else event]
+    call = payload["postToolUse"]
+    name, arguments = call.text("toolName"), call["parameters"]
+    if name == "use_mcp_tool":
+        name = f"mcp__{arguments.text('server_name')}__{arguments.text('tool_name')}"
+    return [tool_call(event, ACTIONS, name, arguments, call.text("result"), failed=call["success"].value is False)]
+
+
+AGENT = Agent(
+    name=NAME,
+    label="Cline in VS Code",
+    program="code",
+    has_namesakes=True,
+    config_folder=application_folder("Code/User/globalStorage/saoudrizwan.claude-dev"),
+    hooks=HOOKS,
+    wiring=wiring,
+    read_hook=read_hook,
+    reply=lambda _, text: json.dumps({"cancel": False, "contextModification": text}),
+    caveat="Switch hooks on in its settings. An event for which you have a hook file of your own is not recorded.",
+)

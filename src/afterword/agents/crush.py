@@ -1,0 +1,37 @@
+"""Crush. Its one hook, known from its docs, runs before a tool call and says nothing of prompts or results."""
+
+import json
+from pathlib import Path
+
+from afterword.agents.agent import Agent, folder_from
+from afterword.agents.payload import Payload
+from afterword.agents.wiring import ConfigEdit, Item, JsonEdit, Launchers, Member, Part, mcp_server
+from afterword.model.event import Kind, RawEvent
+
+NAME = "crush"
+_HOOK = "PreToolUse"
+
+
+def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    hook = Item(("hooks", _HOOK), {"command": launchers.hook_command(NAME, _HOOK), "timeout": 5}, Part.HOOKS)
+    entries: list[Member | Item] = [hook, mcp_server(launchers, "mcp", type="stdio")]
+    return [JsonEdit(folder / "crush.json", "hook and MCP server", entries)]
+
+
+def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Every call is the same start, so only the first gets the brief."""
+    session = payload.text("session_id")
+    return [RawEvent(kind=kind, session=session, folder=payload.text("cwd"), key=session, text="startup")]
+
+
+AGENT = Agent(
+    name=NAME,
+    label="Crush",
+    program="crush",
+    config_folder=folder_from("XDG_CONFIG_HOME", ".config", "crush"),
+    hooks={_HOOK: Kind.START},
+    wiring=wiring,
+    read_hook=read_hook,
+    reply=lambda _, text: json.dumps({"context": text}),
+    caveat="The brief comes with the first tool call.",
+)

@@ -1,0 +1,89 @@
+"""Cursor, the editor and its CLI, from its docs. It also runs Claude Code's hooks."""
+
+import json
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from afterword.agents import cursor_transcript
+from afterword.agents.agent import Agent, home_folder
+from afterword.agents.cursor_transcript import ACTIONS
+from afterword.agents.importable import Importable
+from afterword.agents.payload import Payload
+from afterword.agents.tools import tool_call
+from afterword.agents.wiring import ConfigEdit, Item, JsonEdit, Launchers, Part, mcp_server
+from afterword.model.event import Kind, Outcome, RawEvent
+from afterword.model.text import FENCE
+
+NAME = "cursor"
+HOOKS = {
+    "sessionStart": Kind.START,
+    "beforeSubmitPrompt": Kind.PROMPT,
+    "postToolUse": Kind.TOOL,
+    "postToolUseFailure": Kind.TOOL,
+    "afterAgentResponse": Kind.REPLY,
+    "stop": Kind.REPLY,
+    "subagentStop": Kind.SUBAGENT,
+    "preCompact": Kind.COMPACTION,
+    "sessionEnd": Kind.END,
+}
+_ANSWERS = {"beforeSubmitPrompt": '{"continue":true}'}
+_OUR_WRITING_TOOLS = ("remember", "forget")
+
+
+def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    # Only exit status 2 blocks Cursor, so a launcher that is gone needs no `|| true`.
+    commands = {hook: launchers.plain_command(NAME, hook, _ANSWERS.get(hook, "{}")) for hook in HOOKS}
+    hooks = [Item(("hooks", hook), {"command": command}, Part.HOOKS) for hook, command in commands.items()]
+    return [
+        JsonEdit(folder / "hooks.json", "hooks", hooks, blank='{\n  "version": 1\n}\n'),
+        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server(launchers)]),
+    ]
+
+
+def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    event = RawEvent(
+        kind=kind,
+        session=payload.text("conversation_id", "session_id"),
+        folder=payload.text("cwd") or next((root.content() for root in payload["workspace_roots"]), ""),
+        key=payload.text("tool_use_id"),
+        stamp=payload.text("generation_id"),
+        subagent=payload.text("subagent_type"),
+        text="startup" if kind is Kind.START else payload.text("prompt", "text", "summary"),
+    )
+    if kind is Kind.REPLY and not event.text:
+        return [replace(event, kind=Kind.INTERRUPT)] if payload.text("status") == "aborted" else []
+    if kind is not Kind.TOOL:
+        return [event]
+    error, result = payload.text("error_message"), payload["tool_output"].decoded()
+    output = error or (result if isinstance(result.value, dict) else payload["tool_output"]).content()
+    name, arguments = payload.text("tool_name"), payload["tool_input"].decoded() or payload["tool_input"]
+    # An MCP tool comes without its server's name, so our own are known by what they answer.
+    if name.startswith("MCP:") and (FENCE in output or name.removeprefix("MCP:") in _OUR_WRITING_TOOLS):
+        return []
+    event = tool_call(event, ACTIONS, name, arguments, output, failed=bool(error), exit_code=result.number("exitCode"))
+    if payload["is_interrupt"]:
+        return [replace(event, outcome=Outcome.DECLINED, text="")]
+    return [replace(event, outcome=Outcome.BLOCKED) if payload.text("failure_type") == "permission_denied" else event]
+
+
+AGENT = Agent(
+    name=NAME,
+    label="Cursor",
+    program="cursor-agent",
+    config_folder=home_folder(".cursor"),
+    hooks=HOOKS,
+    wiring=wiring,
+    read_hook=read_hook,
+    reply=lambda hook, text: "" if hook == "beforeSubmitPrompt" else json.dumps({"additional_context": text}),
+    sent=lambda payload: bool(payload["cursor_version"]),
+    read_transcript=cursor_transcript.events,
+    importable=Importable(
+        "projects",
+        cursor_transcript.recognises,
+        patterns=("*/agent-transcripts/**/*.jsonl",),
+        read=cursor_transcript.read,
+        hooks_give_call_ids=False,
+    ),
+    caveat="Some versions are reported to drop added context. Its transcripts hold no tool results.",
+)

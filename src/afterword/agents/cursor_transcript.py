@@ -1,0 +1,107 @@
+"""Cursor's transcripts: projects/SLUG/agent-transcripts/ID/ID.jsonl, with subagents/ID.jsonl beside it.
+
+A line has a role and a message, and no id, folder or tool result. Only a prompt has a time, to the minute.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from afterword.agents import cursor_chat
+from afterword.agents.payload import Payload
+from afterword.agents.tools import tool_call
+from afterword.agents.transcript_files import file_records
+from afterword.model.event import Action, Kind, Outcome, RawEvent
+
+ACTIONS = {
+    "Shell": Action.COMMAND,
+    **dict.fromkeys(("Read", "ReadFile"), Action.READ),
+    **dict.fromkeys(("Write", "StrReplace", "Edit", "ApplyPatch", "Delete"), Action.EDIT),
+    **dict.fromkeys(("Grep", "Glob", "SemanticSearch"), Action.SEARCH),
+    "TodoWrite": Action.PLAN,
+    "AskQuestion": Action.QUESTION,
+}
+_TIME = re.compile(r"<timestamp>\w+, ([^<(]{10,40}) \(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)</timestamp>")
+# The key of a first record of our own: only the file's place says which session it is.
+_FILE = "afterword_file"
+_PUNCTUATION = re.compile(r"[^A-Za-z0-9]+")
+
+
+def read(path: Path) -> Iterator[Payload]:
+    yield Payload({_FILE: path})
+    yield from file_records(path)
+
+
+def recognises(record: Payload) -> bool:
+    if cursor_chat.recognises(record):
+        return True
+    return record.text("role") in ("user", "assistant") and bool(record["message"]["content"]) and not record["type"]
+
+
+def events(records: Iterable[Payload]) -> Iterator[RawEvent]:
+    session, time = RawEvent(kind=Kind.PROMPT), None
+    for line, record in enumerate(records):
+        if isinstance(file := record[_FILE].value, Path):
+            session = _session(file)
+        elif cursor_chat.recognises(record):
+            yield from cursor_chat.events(record)
+        content = record["message"]["content"]
+        if record.text("role") == "user":
+            time = _time(content.content()) or time
+        # Within a minute, only the order of the lines is known.
+        base = replace(session, key=f"{session.subagent}/{line}", time=time and time + timedelta(milliseconds=line))
+        if record.text("role") == "user":
+            yield replace(base, text=_query(content.content()))
+        elif record.text("role") == "assistant":
+            yield replace(base, kind=Kind.REPLY, text=content.content().replace("[REDACTED]", ""))
+            for position, block in enumerate(content):
+                if block.text("type") == "tool_use":
+                    yield _tool(replace(base, key=f"{base.key}/{position}"), block.text("name"), block["input"])
+
+
+def _tool(base: RawEvent, name: str, arguments: Payload) -> RawEvent:
+    if name in ("CallMcpTool", "CallDynamicTool"):
+        server = arguments.text("server", "namespace").removeprefix("user-")
+        name = arguments.text("toolName") if server == "cursor" else f"mcp__{server}__{arguments.text('toolName')}"
+        arguments = arguments["arguments"]
+    # By the name that hooks give it, so that a call which they delivered is known again.
+    event = tool_call(base, ACTIONS, "Write" if name == "StrReplace" else name, arguments, "")
+    return replace(event, outcome=Outcome.UNKNOWN) if event.action is Action.COMMAND else event
+
+
+def _query(text: str) -> str:
+    _, tag, rest = text.partition("<user_query>")
+    return (rest.rpartition("</user_query>")[0] or rest) if tag else text
+
+
+def _time(text: str) -> datetime | None:
+    with suppress(ValueError, OverflowError):
+        if found := _TIME.search(text):
+            offset = timedelta(hours=int(found[3] or 0), minutes=int(found[4] or 0))
+            local = datetime.strptime(found[1], "%b %d, %Y, %I:%M %p").replace(tzinfo=UTC)
+            return local + offset if found[2] == "-" else local - offset
+    return None
+
+
+def _session(file: Path) -> RawEvent:
+    slug = next((folder.parent.name for folder in file.parents if folder.name == "agent-transcripts"), "")
+    session = RawEvent(kind=Kind.PROMPT, session=file.stem, folder=slug and (_folder("/", slug) or f"/{slug}"))
+    is_subagent = file.parent.name == "subagents"
+    return replace(session, session=file.parent.parent.name, subagent=file.stem) if is_subagent else session
+
+
+def _folder(parent: str, slug: str) -> str:
+    """A slug is a path with dashes for all its punctuation, so only the disk can say which path. Empty if none."""
+    with suppress(OSError):
+        for name in sorted(os.listdir(parent)):
+            part, path = _PUNCTUATION.sub("-", name).strip("-"), Path(parent, name)
+            if part == slug and path.is_dir():
+                return str(path)
+            if part and slug.startswith(f"{part}-") and (found := _folder(str(path), slug[len(part) + 1 :])):
+                return found
+    return ""

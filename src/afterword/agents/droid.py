@@ -1,0 +1,105 @@
+"""Factory Droid. Recorded payloads are in tests/fixtures/droid/."""
+
+import dataclasses
+import os
+import re
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from afterword.agents.agent import Agent, folder_from
+from afterword.agents.common_hooks import common_event
+from afterword.agents.payload import Payload, recent_records
+from afterword.agents.tools import tool_call, with_exit_code
+from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, hook_groups, mcp_server
+from afterword.model.event import Action, Kind, RawEvent
+
+NAME = "droid"
+HOOKS = {
+    "SessionStart": Kind.START,
+    "UserPromptSubmit": Kind.PROMPT,
+    "PostToolUse": Kind.TOOL,
+    "Stop": Kind.REPLY,
+    "PreCompact": Kind.COMPACTION,
+    "SessionEnd": Kind.END,
+}
+ACTIONS = {
+    "Execute": Action.COMMAND,
+    "Read": Action.READ,
+    **dict.fromkeys(("Edit", "MultiEdit", "Create", "ApplyPatch"), Action.EDIT),
+    **dict.fromkeys(("Grep", "Glob", "LS"), Action.SEARCH),
+    "TodoWrite": Action.PLAN,
+    "AskUser": Action.QUESTION,
+}
+_FAILURE_HEADING = re.compile(r"\AError: Command failed \(exit code: \d+\)\n")
+_EXIT_CODE = r"\s*\[Process exited with code (\d{1,9})\]"
+
+
+def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    hooks = hook_groups(NAME, HOOKS, launchers)
+    # A hooks.json hides the hooks in settings.json, so none is made, and one that is there gets ours too.
+    own_file = JsonEdit(
+        folder / "hooks.json", "hooks", [dataclasses.replace(each, keys=each.keys[1:]) for each in hooks]
+    )
+    return [
+        JsonEdit(folder / "settings.json", "hooks", hooks),
+        *([own_file] if os.path.exists(own_file.path) else []),
+        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server(launchers, type="stdio")]),
+    ]
+
+
+def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    event = common_event(kind, payload)
+    if kind not in (Kind.TOOL, Kind.REPLY):
+        return [replace(event, stamp=payload.text("message_id"))]
+    turn = _Turn(event, recent_records(event.transcript))
+    if kind is Kind.REPLY:
+        return [*turn.unreported, replace(event, stamp=payload.text("message_id"), text=turn.said)]
+    name, arguments = payload.text("tool_name"), payload["tool_input"]
+    same = (key for key, call in turn.running.items() if call["input"].value == arguments.value)
+    return [*turn.unreported, _tool(replace(event, key=next(same, "")), name, arguments, payload["tool_response"])]
+
+
+class _Turn:
+    """What the transcript has of this turn and no hook does: failed calls, words, and the prompt of `droid exec`."""
+
+    def __init__(self, hook: RawEvent, records: list[Payload]) -> None:
+        self.unreported: list[RawEvent] = []
+        self.running: dict[str, Payload] = {}
+        self.said = ""
+        has_prompt_hook = any(record["message"].text("hookEventName") == "UserPromptSubmit" for record in records)
+        for record in records:
+            message, key = record["message"], record.text("id")
+            base = replace(hook, key=key, stamp="", time=record.time("timestamp"))
+            words = "\n".join(filter(None, (block.text("text") for block in message["content"])))
+            if message.text("role") == "assistant":
+                self.said = words
+            elif words and not key.startswith("context-") and not message["visibility"]:
+                self.unreported = [] if has_prompt_hook else [replace(base, kind=Kind.PROMPT, text=words)]
+                self.running = {}
+            for block in message["content"]:
+                self._follow(base, block)
+
+    def _follow(self, base: RawEvent, block: Payload) -> None:
+        if block.text("type") == "tool_use":
+            self.running[block.text("id")] = block
+        elif (call := self.running.pop(block.text("tool_use_id"), None)) and block["is_error"]:
+            base = replace(base, key=call.text("id"))
+            self.unreported.append(_tool(base, call.text("name"), call["input"], block["content"], failed=True))
+
+
+def _tool(base: RawEvent, name: str, arguments: Payload, result: Payload, *, failed: bool = False) -> RawEvent:
+    output = _FAILURE_HEADING.sub("", result.content())
+    return with_exit_code(tool_call(base, ACTIONS, name, arguments, output, failed=failed), _EXIT_CODE)
+
+
+AGENT = Agent(
+    name=NAME,
+    label="Factory Droid",
+    program="droid",
+    config_folder=folder_from("FACTORY_HOME_OVERRIDE", "", ".factory"),
+    hooks=HOOKS,
+    wiring=wiring,
+    read_hook=read_hook,
+    caveat="A failed tool call fires no hook, so it is read from the transcript and gets no answer.",
+)

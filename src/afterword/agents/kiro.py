@@ -1,0 +1,59 @@
+"""Kiro CLI 3, from its docs. Version 2 has hooks only inside each custom agent's file."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from afterword.agents.agent import Agent, folder_from
+from afterword.agents.common_hooks import common_event, fresh_stamp
+from afterword.agents.payload import Payload
+from afterword.agents.tools import tool_call, with_exit_code
+from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, OwnFile, mcp_server
+from afterword.model.event import Action, Kind, RawEvent
+
+NAME = "kiro"
+HOOKS = {"SessionStart": Kind.START, "UserPromptSubmit": Kind.PROMPT, "PostToolUse": Kind.TOOL, "Stop": Kind.REPLY}
+ACTIONS = {
+    **dict.fromkeys(("execute_bash", "shell"), Action.COMMAND),
+    **dict.fromkeys(("fs_read", "read", "read_file"), Action.READ),
+    **dict.fromkeys(("fs_write", "fs_append", "write", "str_replace"), Action.EDIT),
+    **dict.fromkeys(("grep", "glob", "grep_search", "file_search"), Action.SEARCH),
+}
+
+
+def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    hooks = [
+        {
+            "name": f"afterword-{hook}",
+            "trigger": hook,
+            "action": {"type": "command", "command": launchers.hook_command(NAME, hook)},
+        }
+        for hook in HOOKS
+    ]
+    return [
+        OwnFile.of_json(folder / "hooks/afterword.json", "hooks", {"version": "v1", "hooks": hooks}),
+        JsonEdit(folder / "settings/mcp.json", "MCP server", [mcp_server(launchers)]),
+    ]
+
+
+def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    event = replace(common_event(kind, payload), stamp=fresh_stamp())
+    if kind is not Kind.TOOL:
+        return [replace(event, text=event.text or payload.text("assistant_response"))]
+    name, response = payload.text("tool_name").removeprefix("@").replace("/", "_"), payload["tool_response"]
+    output, failed = response.content().removeprefix("Output:\n"), response["success"].value is False
+    event = tool_call(event, ACTIONS, name, payload["tool_input"], output, failed=failed)
+    return [with_exit_code(event, r"\s*Exit Code: (\d{1,9})")]
+
+
+AGENT = Agent(
+    name=NAME,
+    label="Kiro CLI",
+    program="kiro-cli",
+    config_folder=folder_from("KIRO_HOME", ".kiro"),
+    hooks=HOOKS,
+    wiring=wiring,
+    read_hook=read_hook,
+    reply=lambda hook, text: "" if hook == "PostToolUse" else text,
+    caveat="Hooks need version 3. Version 2 gets only MCP.",
+)

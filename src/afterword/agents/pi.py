@@ -1,0 +1,85 @@
+"""Pi. Its extension is pi.js. Recorded calls and a transcript are in tests/fixtures/pi/."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from afterword.agents.agent import Agent, folder_from
+from afterword.agents.importable import Importable
+from afterword.agents.payload import Payload
+from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
+from afterword.agents.tools import tool_call, with_exit_code
+from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, mcp_server
+from afterword.model.event import Action, Kind, RawEvent
+from afterword.model.text import FENCE
+
+NAME = "pi"
+ACTIONS = {
+    "bash": Action.COMMAND,
+    "read": Action.READ,
+    **dict.fromkeys(("edit", "write"), Action.EDIT),
+    **dict.fromkeys(("grep", "find", "ls"), Action.SEARCH),
+}
+_EXIT_CODE = r"\s*Command exited with code (\d{1,9})"
+
+
+def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    return [
+        plugin_file(folder / "extensions/afterword.js", NAME, launchers),
+        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server(launchers, exposure="direct")]),
+    ]
+
+
+def recognises(record: Payload) -> bool:
+    return record.text("type") == "session" and bool(record.text("id") and record.text("cwd"))
+
+
+def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
+    session = RawEvent(kind=Kind.PROMPT)
+    calls: dict[str, Payload] = {}
+    forked = None
+    for record in records:
+        if recognises(record):
+            session = replace(session, session=record.text("id"), folder=record.text("cwd"))
+            forked = record.time("timestamp") if record["parentSession"] else None
+        if forked and (record.time("timestamp") or forked) < forked:  # A copy from the parent session.
+            continue
+        base, message = replace(session, key=record.text("id"), time=record.time("timestamp")), record["message"]
+        if record.text("type") == "compaction":
+            yield replace(base, kind=Kind.COMPACTION)
+        match message.text("role"):
+            case "user":
+                yield replace(base, text=message["content"].content())
+            case "assistant":
+                calls |= {block.text("id"): block for block in message["content"] if block.text("type") == "toolCall"}
+                if message.text("stopReason") == "aborted":
+                    yield replace(base, kind=Kind.INTERRUPT)
+                else:
+                    yield replace(base, kind=Kind.REPLY, text=message["content"].content())
+            case "toolResult" if call := calls.pop(message.text("toolCallId"), None):
+                # What our extension added comes after the exit code.
+                parts = [part.value for part in message["content"] if not part.text("text").startswith(f"<{FENCE}>")]
+                base, output = replace(base, key=call.text("id")), Payload(parts).content()
+                failed = bool(message["isError"])
+                event = tool_call(base, ACTIONS, call.text("name"), call["arguments"], output, failed=failed)
+                yield with_exit_code(event, _EXIT_CODE)
+            # With `!!`, the person keeps a command from the agent.
+            case "bashExecution" if not message["excludeFromContext"]:
+                typed, code = replace(base, by_user=True), message.number("exitCode")
+                yield tool_call(typed, ACTIONS, "bash", message, message.text("output"), exit_code=code)
+
+
+AGENT = Agent(
+    name=NAME,
+    label="Pi",
+    program="pi",
+    has_namesakes=True,
+    config_folder=folder_from("PI_CODING_AGENT_DIR", ".pi/agent"),
+    hooks=plugin_hooks(Kind.COMPACTION, Kind.INTERRUPT, Kind.END),
+    wiring=wiring,
+    read_hook=lambda kind, payload: [with_exit_code(plugin_event(kind, payload, ACTIONS), _EXIT_CODE)],
+    reply=lambda _, text: text,
+    read_transcript=transcript_events,
+    importable=Importable("sessions", recognises),
+)

@@ -1,0 +1,49 @@
+"""Agents without command hooks. Each has a plugin, plugin.js and then its own script, which runs ours."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from afterword.agents.payload import Payload
+from afterword.agents.tools import tool_call
+from afterword.agents.wiring import Launchers, OwnFile
+from afterword.model.event import Action, Kind, RawEvent
+
+_HOOKS = {
+    "sessionStart": Kind.START,
+    "prompt": Kind.PROMPT,
+    "tool": Kind.TOOL,
+    "reply": Kind.REPLY,
+    "compaction": Kind.COMPACTION,
+    "interrupt": Kind.INTERRUPT,
+    "sessionEnd": Kind.END,
+}
+
+
+def plugin_hooks(*kinds: Kind) -> dict[str, Kind]:
+    """Those that every plugin has, and these."""
+    wanted = {Kind.START, Kind.PROMPT, Kind.TOOL, Kind.REPLY, *kinds}
+    return {hook: kind for hook, kind in _HOOKS.items() if kind in wanted}
+
+
+def plugin_file(path: Path, agent: str, launchers: Launchers) -> OwnFile:
+    shared, own = (Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8") for name in ("plugin", agent))
+    named = shared.replace('["HOOK_LAUNCHER", "AGENT_NAME"]', json.dumps([str(launchers.hook), agent]))
+    return OwnFile(path, "plugin", f"{named}\n{own}")
+
+
+def plugin_event(kind: Kind, payload: Payload, actions: Mapping[str, Action]) -> RawEvent:
+    event = RawEvent(
+        kind=kind,
+        session=payload.text("session"),
+        folder=payload.text("cwd"),
+        key=payload.text("id"),
+        stamp=payload.text("stamp"),
+        subagent=payload.text("subagent"),
+        text=payload.text("text"),
+    )
+    if kind is not Kind.TOOL:
+        return event
+    name, output = payload.text("tool"), payload.text("error") or payload["output"].content()
+    failed = bool(payload["failed"] or payload["error"])
+    return tool_call(event, actions, name, payload["args"], output, failed=failed, exit_code=payload.number("exit"))

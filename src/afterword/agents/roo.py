@@ -1,0 +1,15 @@
+"""Roo Code, an extension for VS Code, from its docs. It has no hooks."""
+
+from afterword.agents.agent import Agent, application_folder
+from afterword.agents.wiring import JsonEdit, mcp_server
+
+AGENT = Agent(
+    name="roo",
+    label="Roo Code",
+    program="code",
+    has_namesakes=True,
+    config_folder=application_folder("Code/User/globalStorage/rooveterinaryinc.roo-cline"),
+    wiring=lambda folder, launchers: [
+        JsonEdit(folder / "settings/mcp_settings.json", "MCP server", [mcp_server(launchers)])
+    ],
+)

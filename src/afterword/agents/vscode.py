@@ -1,0 +1,75 @@
+"""Copilot's agent in VS Code, from its docs. It also runs the hooks of Claude Code and Copilot CLI."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from afterword.agents.agent import Agent, added_context, application_folder
+from afterword.agents.common_hooks import common_event
+from afterword.agents.payload import Payload
+from afterword.agents.tools import tool_call, with_exit_code
+from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, Member, OwnFile, Part, mcp_server, timeout_seconds
+from afterword.model.event import Action, Kind, RawEvent
+
+NAME = "vscode"
+HOOKS = {
+    "SessionStart": Kind.START,
+    "UserPromptSubmit": Kind.PROMPT,
+    "PostToolUse": Kind.TOOL,
+    "Stop": Kind.REPLY,
+    "PreCompact": Kind.COMPACTION,
+}
+ACTIONS = {
+    **dict.fromkeys(("run_in_terminal", "runTerminalCommand"), Action.COMMAND),
+    "read_file": Action.READ,
+    **dict.fromkeys(("create_file", "replace_string_in_file", "insert_edit_into_file", "apply_patch"), Action.EDIT),
+    **dict.fromkeys(("multi_replace_string_in_file", "editFiles", "createFile"), Action.EDIT),
+    **dict.fromkeys(("grep_search", "file_search", "semantic_search", "list_dir"), Action.SEARCH),
+}
+# The setting takes no absolute path.
+_HOOKS_FILE = "~/.vscode/afterword-hooks.json"
+
+
+def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    hooks = {
+        hook: [{"type": "command", "command": launchers.hook_command(NAME, hook), "timeout": timeout_seconds(kind)}]
+        for hook, kind in HOOKS.items()
+    }
+    location = Member(("chat.hookFilesLocations", _HOOKS_FILE), True, Part.HOOKS)
+    return [
+        OwnFile.of_json(Path(_HOOKS_FILE).expanduser(), "hooks", {"hooks": hooks}),
+        JsonEdit(folder / "settings.json", "where those hooks are", [location]),
+        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server(launchers, "servers", type="stdio")]),
+    ]
+
+
+def sent(payload: Payload) -> bool:
+    """Early versions have a spelling of their own. Later ones differ only in where the transcript is."""
+    is_early = bool(payload["hookEventName"] and payload["sessionId"])
+    return is_early or "/github.copilot-chat/" in payload.text("transcript_path").lower()
+
+
+def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    event = replace(common_event(kind, payload), session=payload.text("session_id", "sessionId"))
+    if kind is not Kind.TOOL:
+        return [replace(event, text="startup") if kind is Kind.START else event]
+    arguments = payload["tool_input"]
+    event = tool_call(event, ACTIONS, payload.text("tool_name"), arguments, payload["tool_response"].content())
+    listed = [file.text("filePath") or file.content() for file in arguments["replacements"] or arguments["files"]]
+    event = replace(event, files=event.files or tuple(filter(None, listed)))
+    return [with_exit_code(event, r"\s*Command exited with code (\d{1,9})")]
+
+
+AGENT = Agent(
+    name=NAME,
+    label="VS Code Copilot",
+    program="code",
+    has_namesakes=True,
+    config_folder=application_folder("Code/User"),
+    hooks=HOOKS,
+    wiring=wiring,
+    read_hook=read_hook,
+    reply=lambda hook, text: "" if hook == "UserPromptSubmit" else added_context(hook, text),
+    sent=sent,
+    caveat="Its hooks are a preview, and do not carry the agent's words. Only the default profile is wired.",
+)

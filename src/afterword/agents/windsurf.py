@@ -1,0 +1,59 @@
+"""Windsurf, from its docs. Its hooks report no output, and can add no context."""
+
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from afterword.agents.agent import HOOKS_FOLDER, Agent, home_folder
+from afterword.agents.payload import Payload
+from afterword.agents.tools import tool_call
+from afterword.agents.wiring import ConfigEdit, Item, JsonEdit, Launchers, Part, mcp_server
+from afterword.model.event import Action, Kind, Outcome, RawEvent
+
+NAME = "windsurf"
+ACTIONS = {"read_code": Action.READ, "write_code": Action.EDIT, "run_command": Action.COMMAND}
+HOOKS = {
+    "pre_user_prompt": Kind.PROMPT,
+    **{f"post_{tool}": Kind.TOOL for tool in ACTIONS},
+    "post_cascade_response": Kind.REPLY,
+}
+# The response is the whole turn, with this before each thing that the agent said.
+_SAID = "### Planner Response"
+
+
+def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    hooks = [Item(("hooks", hook), {"command": launchers.hook_command(NAME, hook)}, Part.HOOKS) for hook in HOOKS]
+    return [
+        JsonEdit(folder / "hooks.json", "hooks", hooks),
+        JsonEdit(folder / "mcp_config.json", "MCP server", [mcp_server(launchers)]),
+    ]
+
+
+def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    info = payload["tool_info"]
+    event = RawEvent(
+        kind=kind,
+        session=payload.text("trajectory_id"),
+        folder=info.text("cwd") or HOOKS_FOLDER,
+        stamp=payload.text("timestamp"),
+        text=info.text("user_prompt") or info.text("response").rpartition(_SAID)[2],
+    )
+    if kind is not Kind.TOOL:
+        return [event]
+    event = tool_call(event, ACTIONS, payload.text("agent_action_name").removeprefix("post_"), info, "")
+    if event.action is Action.COMMAND:
+        return [replace(event, subject=info.text("command_line"), outcome=Outcome.UNKNOWN)]
+    return [event]
+
+
+AGENT = Agent(
+    name=NAME,
+    label="Windsurf",
+    program="windsurf",
+    config_folder=home_folder(".codeium/windsurf"),
+    hooks=HOOKS,
+    wiring=wiring,
+    read_hook=read_hook,
+    reply=lambda _hook, _text: "",
+    caveat="It does not report how a command ended.",
+)

@@ -1,0 +1,102 @@
+"""The tables in docs/agents.md come from the adapters. Run this file to write them."""
+
+import json
+import os
+import re
+from pathlib import Path
+from unittest import mock
+
+from afterword.agents import AGENTS
+from afterword.agents.wiring import Launchers, Part
+from afterword.model.event import Kind
+
+PAGE = Path(__file__).parents[1] / "docs/agents.md"
+RIG = Path(__file__).parent / "rig"
+# The packages that the tests with real agents run.
+PACKAGES = {
+    "claude-code": "@anthropic-ai/claude-code",
+    "codex": "@openai/codex",
+    "gemini": "@google/gemini-cli",
+    "copilot": "@github/copilot",
+    "opencode": "opencode-ai",
+    "aider": "aider-chat",
+    "cline": "cline",
+    "crush": "crush",
+    "droid": "droid",
+    "hermes": "hermes-agent[mcp]",
+    "kilo": "@kilocode/cli",
+    "openclaw": "openclaw",
+    "pi": "@earendil-works/pi-coding-agent",
+    "qwen": "@qwen-code/qwen-code",
+}
+REMARKS = {
+    "amp": ": a session needs its makers' service",
+    "crush": ": MCP only, as that version has no hooks",
+    "droid": ": `droid exec`, which has no prompt hook",
+}
+RECORDED = {Kind.PROMPT, Kind.TOOL, Kind.REPLY}
+MOMENTS = {Kind.START: "start", Kind.PROMPT: "prompt", Kind.TOOL: "tool"}
+
+
+def how_tested(name):
+    if name not in PACKAGES:
+        return f"only read about{REMARKS.get(name, '')}"
+    in_ci, more = (
+        json.loads((RIG / each).read_text())["dependencies"] for each in ("package.json", "more/package.json")
+    )
+    for file in ("more/pypi.txt", "more/conda.txt"):
+        more |= dict(re.split("=+", line) for line in (RIG / file).read_text().split())
+    package = PACKAGES[name]
+    return f"run in CI, {in_ci[package]}" if package in in_ci else f"run, {more[package]}{REMARKS.get(name, '')}"
+
+
+def edits(agent):
+    return agent.wiring(agent.config_folder(), Launchers(Path("hook"), Path("mcp")))
+
+
+def abilities(agent):
+    moments = {agent.hooks[hook] for hook in agent.hooks if agent.adds_context(hook)}
+    return [
+        f"{agent.label} (`{agent.name}`)",
+        "yes" if RECORDED.issubset(agent.hooks.values()) else "no",
+        ", ".join(word for kind, word in MOMENTS.items() if kind in moments) or "no",
+        "yes" if any(edit.only(Part.MCP) for edit in edits(agent)) else "no",
+        "yes" if agent.importable else "no",
+        how_tested(agent.name),
+        agent.caveat,
+    ]
+
+
+def files(agent):
+    folders = {}
+    for edit in edits(agent):
+        folders.setdefault(str(edit.path.parent).replace("/nobody", "~"), []).append(edit.path.name)
+    named = (
+        f"{folder}/{names[0] if len(names) == 1 else '{' + ','.join(names) + '}'}" for folder, names in folders.items()
+    )
+    return [f"`{agent.name}`", ", ".join(f"`{path}`" for path in named)]
+
+
+def table(heading, row):
+    rows = [heading, ["---"] * len(heading), *map(row, AGENTS.values())]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in rows)
+
+
+def current_page():
+    with mock.patch.dict(os.environ, {"HOME": "/nobody"}, clear=True):
+        tables = {
+            "abilities": table(["Agent", "Records", "Adds context at", "MCP", "Import", "Tested", "Limits"], abilities),
+            "files": table(["Name", "Files"], files).replace("Library/Application Support", ".config"),
+        }
+    marked = r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)"
+    page = PAGE.read_text(encoding="utf-8")
+    return re.sub(marked, lambda found: f"{found[1]}\n{tables[found[2]]}\n{found[3]}", page, flags=re.DOTALL)
+
+
+def test_the_tables_are_current():
+    assert PAGE.read_text(encoding="utf-8") == current_page()
+    assert all(f"{agent.label} (`{agent.name}`)" in current_page() for agent in AGENTS.values())
+
+
+if __name__ == "__main__":
+    PAGE.write_text(current_page(), encoding="utf-8")
