@@ -74,12 +74,24 @@ def candidates(step: Json, cwd: Path) -> dict[str, Json | str]:
                 "run_shell_command": described,
                 "exec_command": {"cmd": step["command"]},
                 "shell_command": {"command": step["command"]},
+                "Execute": {
+                    "command": step["command"],
+                    "summary": "Run",
+                    "riskLevel": "low",
+                    "riskLevelReason": "Test",
+                },
+                "run_commands": {"commands": [step["command"]]},
+                "terminal": {"command": step["command"]},
+                "exec:workdir": {"command": step["command"]},
             }
         case "read":
             return {
                 "Read": {"file_path": path},
-                "read_file": {"file_path": path},
-                "read": {"filePath": path},
+                "read_file:file_path": {"file_path": path},
+                "read_file": {"path": path},
+                "read_files": {"files": [{"path": path}]},
+                "read:filePath": {"filePath": path},
+                "read": {"path": path},
                 "view": {"path": path},
                 **candidates({"do": "shell", "command": f"cat {shlex.quote(step['path'])}"}, cwd),
             }
@@ -89,10 +101,15 @@ def candidates(step: Json, cwd: Path) -> dict[str, Json | str]:
             patch = "\n".join(["*** Begin Patch", f"*** Update File: {step['path']}", "@@", *hunk, "*** End Patch\n"])
             snake = {"file_path": path, "old_string": old, "new_string": new}
             return {
+                "Edit:old_str": {"file_path": path, "old_str": old, "new_str": new},
                 "Edit": snake,
                 "replace": {**snake, "instruction": "Apply the edit"},
                 "edit:filePath": {"filePath": path, "oldString": old, "newString": new},
                 "edit:old_str": {"path": path, "old_str": old, "new_str": new},
+                "edit:oldText": {"path": path, "edits": [{"oldText": old, "newText": new}]},
+                "edit:old_string": snake,
+                "editor": {"path": path, "old_text": old, "new_text": new},
+                "patch:old_string": {"mode": "replace", "path": path, "old_string": old, "new_string": new},
                 "apply_patch:patchText": {"patchText": patch},
                 "apply_patch": patch,
             }
@@ -119,6 +136,8 @@ def resolve(step: Json, tools: dict[str, Json], cwd: Path) -> Reply:
     if step["do"] == "say":
         if "complete_task" in tools:  # Gemini subagents can only finish through this tool.
             return Reply(tool="complete_task", args={"result": {"response": step["text"]}})
+        if "submit_and_exit" in tools:  # Nor can Cline otherwise, unattended.
+            return Reply(tool="submit_and_exit", args={"summary": step["text"], "verified": True})
         return Reply(text=step["text"])
     if step["do"] == "mcp":
         options = {name: step.get("args", {}) for name in tools if name.endswith(step["tool"])}

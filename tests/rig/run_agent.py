@@ -19,6 +19,7 @@ import socket
 import struct
 import subprocess
 import sys
+import uuid
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -130,8 +131,91 @@ def copilot(url: str, home: Path, prompt: str) -> Launch:
     )
 
 
+def merge(path: Path, settings: dict) -> None:
+    """Settings that have no flag go into the user's file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | settings, indent=2))
+
+
+def kilo(url: str, home: Path, prompt: str) -> Launch:
+    env = {name.replace("OPENCODE", "KILO"): value for name, value in opencode(url, home, prompt).env.items()}
+    return Launch(["kilo", "run", "--auto"], [prompt], env)
+
+
+def qwen(url: str, home: Path, prompt: str) -> Launch:
+    env = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": KEY, "OPENAI_MODEL": "mock"}
+    merge(home / ".qwen/settings.json", {"memory": {"enableManagedAutoMemory": False}})
+    return Launch(["qwen", "--yolo", "--auth-type", "openai"], ["-p", prompt], env)
+
+
+def pi(url: str, home: Path, prompt: str) -> Launch:
+    provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY, "models": [{"id": "mock"}]}
+    merge(home / ".pi/agent/models.json", {"providers": {"mock": provider}})
+    return Launch(["pi", "--model", "mock/mock"], ["-p", prompt], {"PI_OFFLINE": "1"})
+
+
+def droid(url: str, home: Path, prompt: str) -> Launch:
+    model = {"model": "mock", "baseUrl": f"{url}/v1", "apiKey": KEY, "provider": "generic-chat-completion-api"}
+    merge(home / ".factory/settings.json", {"customModels": [model], "cloudSessionSync": False})
+    argv = ["droid", "exec", "--skip-permissions-unsafe", "--model", "custom:mock-0"]
+    return Launch(argv, [prompt], {"FACTORY_DROID_AUTO_UPDATE_ENABLED": "false"})
+
+
+def cline(url: str, home: Path, prompt: str) -> Launch:
+    settings = {"provider": "openai-compatible", "apiKey": KEY, "model": "mock", "baseUrl": f"{url}/v1"}
+    provider = {"settings": settings, "updatedAt": "2026-01-01T00:00:00.000Z", "tokenSource": "manual"}
+    merge(home / ".cline/data/settings/providers.json", {"version": 1, "providers": {"openai-compatible": provider}})
+    env = {"CLINE_NO_AUTO_UPDATE": "1", "CLINE_SESSION_BACKEND_MODE": "local"}
+    return Launch(["cline", "--provider", "openai-compatible", "--model", "mock"], [prompt], env)
+
+
+def openclaw(url: str, home: Path, prompt: str) -> Launch:
+    models = [{"id": "mock", "name": "mock", "contextWindow": 200_000}]
+    provider = {"baseUrl": f"{url}/v1", "api": "openai-completions", "apiKey": KEY, "models": models}
+    defaults = {"model": {"primary": "mock/mock"}, "workspace": os.getcwd(), "skipBootstrap": True}
+    settings = {"models": {"providers": {"mock": provider}}, "agents": {"defaults": defaults}}
+    merge(home / ".openclaw/openclaw.json", settings)
+    return Launch(["openclaw", "agent", "--local", "--session-id", str(uuid.uuid4())], ["--message", prompt], {})
+
+
+def hermes(url: str, home: Path, prompt: str) -> Launch:
+    argv = ["hermes", "chat", "--quiet", "--yolo", "--accept-hooks", "--provider", "custom", "--model", "mock"]
+    return Launch(argv, ["--query", prompt], {"CUSTOM_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": KEY})
+
+
+def crush(url: str, home: Path, prompt: str) -> Launch:
+    models = [{"id": "mock", "name": "mock", "context_window": 200_000, "default_max_tokens": 8_000}]
+    provider = {"type": "openai-compat", "base_url": f"{url}/v1", "api_key": KEY, "models": models}
+    options = {"disable_provider_auto_update": True, "disable_metrics": True, "data_directory": str(home / "tmp")}
+    merge(home / ".config/crush/crush.json", {"providers": {"mock": provider}, "options": options})
+    return Launch(["crush", "run", "--quiet"], [prompt], {})
+
+
+def aider(url: str, home: Path, prompt: str) -> Launch:
+    quiet = ["--no-check-update", "--no-analytics", "--no-show-model-warnings", "--no-gitignore", "--map-tokens=0"]
+    quiet += ["--no-show-release-notes"]
+    env = {"OPENAI_API_BASE": f"{url}/v1", "OPENAI_API_KEY": KEY, "LITELLM_LOCAL_MODEL_COST_MAP": "True"}
+    return Launch(["aider", "--model", "openai/mock", "--yes-always", *quiet], ["--message", prompt], env)
+
+
 AGENTS: dict[str, Callable[[str, Path, str], Launch]] = {
-    agent.__name__: agent for agent in (claude, codex, gemini, opencode, copilot)
+    agent.__name__: agent
+    for agent in (
+        claude,
+        codex,
+        gemini,
+        opencode,
+        copilot,
+        kilo,
+        qwen,
+        pi,
+        droid,
+        cline,
+        openclaw,
+        hermes,
+        crush,
+        aider,
+    )
 }
 
 
@@ -186,11 +270,13 @@ def main() -> int:
     home, cwd = args.home.resolve(), args.cwd.resolve()
     (home / "tmp").mkdir(parents=True, exist_ok=True)
     player = Player(json.loads(args.script.read_text()), cwd, args.log.resolve())
+    agents_bin = args.prefix.resolve() / "node_modules/.bin"
+    first_on_path = [path.resolve() for path in args.path]
+    os.chdir(cwd)
     launch = AGENTS[args.agent](f"http://127.0.0.1:{serve(player).server_port}", home, args.prompt)
 
-    agents_bin = args.prefix.resolve() / "node_modules/.bin"
     node_bin = Path(shutil.which("node") or "/usr/bin/node").parent
-    path = [*(p.resolve() for p in args.path), agents_bin, node_bin, "/usr/bin", "/bin"]
+    path = [*first_on_path, agents_bin, node_bin, "/usr/bin", "/bin"]
     env = {
         "HOME": str(home),
         "PWD": str(cwd),
