@@ -79,10 +79,9 @@ def save_fixture(machine, source, agent, name):
     text = "\n".join(line for line in lines if '"role":"system"' not in line)
     for folder, neutral in ((machine.repo, "/project"), (machine.user_home, ""), (machine.folder, "")):
         text = text.replace(str(folder), f"/home/dev{neutral}")
+    text = re.sub(r"/-[\w.-]+-shop/", "/-home-dev-project/", text)  # A folder that is named after the project's path
     (FIXTURES / agent).mkdir(exist_ok=True)
-    (FIXTURES / agent / name).write_text(
-        text.replace(re.sub(r"[^A-Za-z0-9]", "-", str(machine.repo)), "-home-dev-project") + "\n"
-    )
+    (FIXTURES / agent / name).write_text(f"{text}\n")
 
 
 @pytest.mark.parametrize("agent", ["cline", "droid", "hermes", "kilo", "openclaw", "pi", "qwen"])
