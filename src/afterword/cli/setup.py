@@ -71,7 +71,8 @@ def setup(arguments: Namespace) -> None:
     _prove_mcp(home)
     for change in changes:
         wiring.apply(home, change)
-    report.say(f"\nThe hook and the MCP server ran and answered for {', '.join(agent.label for agent in agents)}.")
+    if served := [agent.label for agent in agents if agent.hooks or wiring.edits_of(home, agent, Part.MCP)]:
+        report.say(f"\nThe hook and the MCP server ran and answered for {', '.join(served)}.")
     if any(change.before is not None for change in changes):
         report.say(f"Your files as they were are in {home.backups}.")
     recorded = [agent for agent in agents if Kind.PROMPT in agent.hooks.values() and only is not Part.MCP]
