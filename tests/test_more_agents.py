@@ -304,3 +304,27 @@ def test_cursors_subagent_folds_into_its_parent_even_when_the_workspace_is_gone(
     import_file(inside, cursor_transcript(tmp_path, "/gone/away", "c0ffee/subagents/worker.jsonl"))
 
     assert {(event.session, event.subagent) for event in inside.events("c0ffee")} == {("c0ffee", "worker")}
+
+
+def test_cursors_transcript_does_not_repeat_what_hooks_captured(inside, tmp_path):
+    for hook, payload in calls_of("cursor"):
+        deliver(inside, "cursor", hook, json.loads(json.dumps(payload).replace(PROJECT, str(inside.repo))))
+
+    import_file(inside, cursor_transcript(tmp_path, inside.repo))
+
+    events = stored(inside)
+    assert (texts(events, Kind.PROMPT), sorted(texts(events, Kind.REPLY))) == ([PROMPT], [SAID, "Reading it first."])
+    assert [event.action for event in events if event.files == ("app.py",)].count(Action.EDIT) == 1
+    assert [event.outcome for event in events if event.command] == [Outcome.FAILED]
+
+
+@pytest.mark.parametrize("agent", ["goose", "windsurf"])
+def test_an_agent_that_can_be_told_nothing_takes_no_handoff(inside, agent):
+    inside.session("earlier", folder=Path(PROJECT)).leave_a_task("Finish the CSV export")
+
+    deliver(inside, agent, *calls_of(agent)[0])
+
+    [project] = inside.store.projects()
+    assert [session.id for session in inside.store.sessions(project.id, owner="local", limit=9) if session.briefed] == [
+        "earlier"
+    ]

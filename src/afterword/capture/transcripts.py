@@ -186,8 +186,8 @@ class _Captured:
 
     @staticmethod
     def _sameness(event: Event) -> tuple[Kind, str]:
-        if event.kind is Kind.TOOL:  # Not its output, which a transcript may have shortened.
-            return Kind.TOOL, f"{event.title}\n{event.command}\n{event.outcome}"
+        if event.kind is Kind.TOOL:  # Not its result, which a transcript may have shortened or left out.
+            return Kind.TOOL, f"{event.title}\n{event.command}"
         return Kind.SUBAGENT if event.subagent and event.kind is Kind.REPLY else event.kind, event.text
 
 

@@ -37,7 +37,7 @@ def on_hook(services: Services, call: HookCall, *, wants_brief: bool) -> str:
     if delivery and not text:
         if delivery.events[-1].kind in (Kind.START, Kind.PROMPT):
             drain_spool(services, seconds=1)  # The last session's final events may still be there.
-        text = _accept(services, delivery, is_heard=True, wants_brief=wants_brief)
+        text = _accept(services, delivery, is_heard=True, wants_brief=wants_brief and call.adds_context)
     return agents.AGENTS[call.agent].reply(call.hook, text) if text and call.agent in agents.AGENTS else ""
 
 
