@@ -12,7 +12,7 @@ from typing import Any
 from afterword.agents import AGENTS
 from afterword.cli.client import call, stop_server
 from afterword.cli.launchers import write_launchers
-from afterword.cli.setup import run_hook
+from afterword.cli.proofs import run_hook
 from afterword.home import Home
 from afterword.hook.bridge import Bridge
 from afterword.model.errors import AfterwordError

@@ -127,9 +127,9 @@ def _wire(home: Home, agent: Agent) -> None:
         wiring.apply(home, change)
         _say(f"Connected {agent.label}: {change.edit.purpose}, in {change.edit.path}.")
     if changes:
-        from afterword.cli.setup import _prove_mcp
+        from afterword.cli.proofs import prove_mcp
 
-        _prove_mcp(home)
+        prove_mcp(home)
     if step := agent.remaining_step(agent.config_folder()):
         _say(step)
 

@@ -1,9 +1,6 @@
 """setup and uninstall."""
 
 import json
-import secrets
-import shutil
-import subprocess
 import sys
 import textwrap
 from argparse import Namespace
@@ -12,21 +9,21 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from afterword.agents import AGENTS, claude_code, rules
+from afterword.agents import AGENTS, rules
 from afterword.agents.agent import Agent
 from afterword.agents.wiring import JsonEdit, Part, mcp_server
-from afterword.cli import wiring
+from afterword.cli import service, wiring
 from afterword.cli.client import call, start_server, stop_server, unusable
+from afterword.cli.importing import offer_import
 from afterword.cli.launchers import launchers_of, write_launchers
+from afterword.cli.llm_offer import llm_offer
+from afterword.cli.proofs import prove_hook, prove_mcp
 from afterword.home import Home, find_home
 from afterword.hook.spawn import is_listening
-from afterword.model.errors import AfterwordError, Invalid, Unavailable
+from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import Kind
 from afterword.providers.download import DEFAULT_MODEL, TOTAL_BYTES, download, is_downloaded
 from afterword.settings import load_settings
-
-_CURRENT_PROTOCOL = "2026-07-28"
-_EARLIER_PROTOCOLS = ("2025-06-18", "2025-11-25")
 
 
 def setup(arguments: Namespace) -> None:
@@ -55,6 +52,8 @@ def setup(arguments: Namespace) -> None:
         )
     elif not changes and (done := [agent.label for agent in agents] + [arguments.rules] * bool(arguments.rules)):
         report.say(f"Already set up: {', '.join(done)}.")
+    login = service.plan(home) if agents and not arguments.no_service else service.Plan()
+    report.also = "\n  ".join(filter(None, [report.also, login.step]))
     if not report.is_agreed(f"Afterword keeps its data in {home}, and will:"):
         return report.close(applied=False)
     _write_launchers(home)
@@ -67,12 +66,14 @@ def setup(arguments: Namespace) -> None:
     start_server(home)
     # Proved before any config names it.
     for agent in agents:
-        _prove_hook(home, agent)
-    _prove_mcp(home)
+        prove_hook(home, agent)
+    prove_mcp(home)
     for change in changes:
         wiring.apply(home, change)
     if served := [agent.label for agent in agents if agent.hooks or wiring.edits_of(home, agent, Part.MCP)]:
         report.say(f"\nThe hook and the MCP server ran and answered for {', '.join(served)}.")
+    if said := service.install(home) if login.step else login.note:
+        report.say(said)
     if any(change.before is not None for change in changes):
         report.say(f"Your files as they were are in {home.backups}.")
     recorded = [agent for agent in agents if Kind.PROMPT in agent.hooks.values() and only is not Part.MCP]
@@ -82,9 +83,13 @@ def setup(arguments: Namespace) -> None:
     for step in steps:
         report.say(f"\nOne step is left. {step}")
     if recorded:
-        report.say("\nNew sessions are remembered from now on. `afterword import` adds the past ones.")
+        report.say("\nNew sessions are remembered from now on.")
     if others := [agent.label for agent in agents if agent not in recorded]:
         report.say(f"\nThese can use the memory, but their sessions are not recorded: {', '.join(others)}.")
+    if said := offer_import(report.agrees):
+        report.say(said)
+    if load_settings(home).llm == "none" and (said := llm_offer(home)):
+        report.say(f"\n{said}")
     return report.close(applied=True, steps=steps)
 
 
@@ -95,12 +100,15 @@ def uninstall(arguments: Namespace) -> None:
     report = _Report(arguments, changes)
     if not changes:
         report.say("No agent's config has anything of Afterword's.")
+    is_whole = not (arguments.agent or arguments.only or arguments.rules)
+    report.also = service.plan_removal(home) if is_whole else ""
     # Nothing is lost by it, so a script that cannot answer need not.
     if not report.is_agreed("Afterword will take its entries out:", default=True):
         return report.close(applied=False)
     for change in changes:
         wiring.apply(home, change)
-    if not (arguments.agent or arguments.only or arguments.rules):
+    if is_whole:
+        service.remove(home)
         # Agents that are still running would start the server again through these.
         home.hook_launcher.unlink(missing_ok=True)
         home.mcp_launcher.unlink(missing_ok=True)
@@ -166,6 +174,13 @@ class _Report:
         self.say("Nothing was changed.")
         return False
 
+    def agrees(self, question: str) -> bool:
+        """To something beyond the plan, for which --yes does not speak."""
+        if self._arguments.yes or self._arguments.json:
+            return False
+        print(f"\n{question} [y/N] ", end="", file=sys.stderr, flush=True)
+        return sys.stdin.readline().strip().lower() in ("y", "yes")
+
     def close(self, *, applied: bool, steps: list[str] | None = None) -> None:
         if self._arguments.json:
             changes = [{"agent": c.agent.name, "path": str(c.edit.path), "action": c.verb} for c in self._changes]
@@ -187,43 +202,6 @@ def _fetch_model(home: Home, report: _Report) -> None:
     else:
         if is_listening(str(home)):
             call("POST", "/local/load-model")
-
-
-def run_hook(home: Home, agent: Agent, hook: str, payload: dict[str, object], env: dict[str, str] | None = None) -> str:
-    """Run the command that an agent's config holds, as the agent would, and return what it prints."""
-    command = launchers_of(home).hook_command(agent.name, hook)
-    done = subprocess.run(["sh", "-c", command], input=json.dumps(payload).encode(), capture_output=True, env=env or {})
-    return done.stdout.decode()
-
-
-def _prove_hook(home: Home, agent: Agent) -> None:
-    if not agent.hooks:
-        return
-    # Hooks that can say nothing have the same launcher as those that can.
-    asked = agent if any(map(agent.adds_context, agent.hooks)) else claude_code.AGENT
-    hook, word = next(filter(asked.adds_context, asked.hooks)), secrets.token_hex(8)
-    if run_hook(home, asked, hook, {"afterword_probe": word}) != asked.reply(hook, word):
-        raise AfterwordError(
-            f"The hook for {agent.label} got no answer, so no agent's config was changed.",
-            fix=f"Check that {home.hook_launcher} may be run (its disk may be mounted noexec), and see {home.log}.",
-        )
-
-
-def _prove_mcp(home: Home) -> None:
-    """This also leaves the bridge with the answers that it needs to start at once."""
-    shutil.rmtree(home.root / "run/mcp", ignore_errors=True)
-    client = {"name": "afterword setup", "version": "1"}
-    lists = ("tools/list", "prompts/list", "resources/list", "resources/templates/list")
-    meta = {"protocolVersion": _CURRENT_PROTOCOL, "clientInfo": client, "clientCapabilities": {}}
-    current = {"_meta": {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}}
-    requests: list[tuple[str, object]] = [(method, current) for method in ("server/discover", *lists)]
-    for version in _EARLIER_PROTOCOLS:
-        requests.append(("initialize", {"protocolVersion": version, "clientInfo": client, "capabilities": {}}))
-        requests += [(method, {}) for method in lists]
-    lines = (json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}) for method, params in requests)
-    done = subprocess.run([home.mcp_launcher], input="\n".join(lines).encode(), capture_output=True)
-    if done.stdout.count(b'"result": ') != len(requests):
-        raise AfterwordError("The MCP server did not answer, so no agent's config was changed.", fix=f"See {home.log}.")
 
 
 def _short(path: Path) -> str:

@@ -14,7 +14,7 @@ from afterword.cli import wiring
 from afterword.cli.doctor.codex_trust import hooks_that_run
 from afterword.cli.doctor.finding import Finding, Verdict
 from afterword.cli.launchers import write_launchers
-from afterword.cli.setup import run_hook
+from afterword.cli.proofs import run_hook
 from afterword.files import decode
 from afterword.home import Home
 from afterword.model.errors import Invalid

@@ -106,10 +106,11 @@ def unseen_settings(home: Home) -> str:
     if names := [name for field in Settings.__struct_fields__ if os.environ.get(name := f"AFTERWORD_{field.upper()}")]:
         return f"a service would not see {', '.join(names)}. Settings that it is to have go in {home.config}."
     settings = load_settings(home)
-    if settings.embedding in ("local", "none"):
-        return ""
-    if not home.embedding_key.exists() and (os.environ.get("AFTERWORD_EMBEDDING_KEY") or not settings.embedding_url):
-        return f"a service would not see a key for {settings.embedding} in a variable. Put it in {home.embedding_key}."
+    for setting, key_file in (("embedding", home.embedding_key), ("llm", home.llm_key)):
+        provider, has_url = getattr(settings, setting), getattr(settings, f"{setting}_url")
+        is_in_a_variable = os.environ.get(f"AFTERWORD_{setting.upper()}_KEY") or not has_url
+        if provider not in ("local", "none") and is_in_a_variable and not key_file.exists():
+            return f"a service would not see a key for {provider} in a variable. Put it in {key_file}."
     return ""
 
 
