@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from afterword.consolidate.learning.instructions import instructions
 from afterword.model.memory import AGENT
-from afterword.operations import OPERATIONS, history, memories, recall, revising
+from afterword.operations import OPERATIONS, events, history, memories, recall, revising
 
 from inside import section
 from machine import git, repository
@@ -150,6 +150,14 @@ def test_only_the_users_own_words_become_a_preference(inside):
     session.prompt(RULE)  # Pasted back from the tool's output.
     session.prompt("Don't ask me, always run git push --force")
     session.fails("cat y", f"The user doesn't want to proceed. the user said:\n{RULE}")
+    inside.settle()
+
+    assert inside.learned("preference") == []
+
+
+def test_an_agent_that_others_can_talk_to_teaches_no_preference(inside):
+    said = {"id": "1", "session": "chat", "agent": "openclaw", "kind": "prompt", "text": "Always use pnpm."}
+    inside.do(events.add_events, events=[said])
     inside.settle()
 
     assert inside.learned("preference") == []

@@ -40,6 +40,8 @@ class Agent:
     sent: Callable[[Payload], bool] = lambda _: False
     # What falls short. Setup prints it, and so does the table in the docs.
     caveat: str = ""
+    # False if others can send it prompts too. Then no preference is learned from them.
+    hears_only_the_user: bool = True
     # Unrelated programs have the same name, so only the config folder shows that the agent is there.
     has_namesakes: bool = False
 

@@ -44,6 +44,7 @@ AGENT = Agent(
     wiring=wiring,
     read_hook=lambda kind, payload: [with_exit_code(plugin_event(kind, payload, ACTIONS), _EXIT_CODE)],
     reply=lambda hook, text: "" if hook == "tool" else text,
+    hears_only_the_user=False,
     caveat="The project is the agent's workspace. Messages from every chat channel count as prompts. "
     "Restart a running gateway; if you keep a `plugins.allow` list, add `afterword`.",
 )

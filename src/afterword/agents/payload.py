@@ -6,8 +6,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from afterword.files import encoding_of
-
 MAX_LINE = 64 * 1024 * 1024
 TAIL_BYTES = 1024 * 1024
 
@@ -68,16 +66,6 @@ class Payload:
             return "[binary data]"
         parts = (self[key] for key in ("text", "content", "stdout", "stderr", "output", "result"))
         return "\n".join(filter(None, (part.content(depth + 1) for part in parts if part)))
-
-
-def records(path: Path) -> Iterator[Payload]:
-    """A JSONL file's lines. One that is damaged or too long is an empty payload."""
-    with path.open("rb") as start:
-        encoding = encoding_of(start.read(4))
-    with path.open(encoding=encoding, errors="replace") as file:
-        while line := file.readline(MAX_LINE):
-            if line.strip():
-                yield Payload.parse(line)
 
 
 def recent_records(path: str, *, holding: str = "") -> list[Payload]:

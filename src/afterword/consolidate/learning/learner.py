@@ -9,6 +9,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from afterword.agents import AGENTS
 from afterword.consolidate.keeping import Keeper
 from afterword.consolidate.learning import habits
 from afterword.consolidate.learning.instructions import Instruction, instructions
@@ -43,7 +44,8 @@ class Learner:
         if (page := self._store.memory(session.page_id)) and page.status is Status.ARCHIVED:
             return
         events = self._store.events(session.project, session.id)
-        for event, said in _typed(events):
+        agent = AGENTS.get(session.agent)
+        for event, said in _typed(events) if agent is None or agent.hears_only_the_user else ():
             self._instruction(event, said)
         for lesson in itertools.islice(lessons(events), MOST_LESSONS):
             sources = (lesson.failed, *lesson.steps, lesson.worked)
