@@ -43,9 +43,9 @@ class Clock:
 
 
 class Inside:
-    def __init__(self, folder):
-        self.home = Home(folder / "data")
-        self.repo = repository(folder / "shop")
+    def __init__(self, folder, *, home=None, repo=None):
+        self.home = home or Home(folder / "data")
+        self.repo = repo or repository(folder / "shop")
         self.numbers = itertools.count()
         self.open()
 

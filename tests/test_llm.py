@@ -190,7 +190,6 @@ def test_a_failing_provider_is_rested_and_its_work_is_kept(
                 '{"points": ' + "[" * 5000,
                 answer(FACT, sources=[]),
                 answer(FACT, sources=[99]),
-                answer(FACT, sources=[2]),
                 answer("The CSV export quotes fields in src/invented.py."),
                 answer("The CSV export quotes 12345 fields with semicolons."),
                 answer("The CSV export never quotes fields with semicolons."),
@@ -249,6 +248,14 @@ def test_a_fact_is_linked_to_a_known_memory(inside, use):
     inside.upkeep()
 
     assert [(link.type, link.to) for link in inside.learned("bug")[0].links] == [("contradicts", known.id)]
+
+
+def test_a_wrong_citation_is_put_right(inside, use):
+    use(text=answer(FACT, sources=[1]), llm_uses="facts")
+    work(inside)
+    inside.upkeep()
+
+    assert inside.learned("fact")[0].events == (inside.events("one")[4].id,)
 
 
 def test_a_secret_in_an_answer_is_not_stored(inside, use):
@@ -333,4 +340,5 @@ def test_each_use_with_a_real_model(inside, clock):
     ]
     print(status, *(f"{each.title}\n{each.text}" for each in written + extracted), sep="\n\n")
     assert set(status.llm.tokens_by_use) == set(uses.split(", "))
-    assert any(", by " in page.text for page in written)
+    assert any(", by " in page.text for page in written) and extracted
+    assert [job.outcome for job in status.jobs[2:]] == ["wrote 1 slot", "wrote 1 page"]

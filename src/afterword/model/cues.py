@@ -3,11 +3,13 @@
 import posixpath
 
 from afterword.model.entities import EntityKind, entities, in_phrases
-from afterword.model.memory import Memory, MemoryType, Origin
+from afterword.model.memory import LinkType, Memory, MemoryType, Origin
 from afterword.model.statement import statement
 
 SLOT = "slot"
 PREFERENCE = "preference"
+ANCHORED = "anchored"
+CONTESTED = "contested"
 KEYED = "keyed"
 LESSON = "lesson"
 WORKFLOW = "workflow"
@@ -68,6 +70,10 @@ def cues(memory: Memory) -> set[str]:
         found |= {of_program(each.name.split()[0]) for each in in_phrases(memory.text[:2000])}
     if memory.type in (MemoryType.LESSON, MemoryType.WORKFLOW):
         found.add(LESSON if memory.type is MemoryType.LESSON else WORKFLOW)
+    if memory.anchors:
+        found.add(ANCHORED)
+    if any(link.type is LinkType.CONTRADICTS for link in memory.links):
+        found.add(CONTESTED)
     if memory.key:
         found |= {of_key(memory.key), KEYED}
     if memory.type is MemoryType.PREFERENCE and memory.origin is Origin.PERSON:

@@ -37,9 +37,13 @@ class HalfLives(NamedTuple):
     procedural: float
 
     def of(self, memory: Memory) -> float:
-        if memory.type in (MemoryType.SESSION, MemoryType.TASK):
-            return self.episodic
-        return self.procedural if memory.type in _PROCEDURAL else self.semantic
+        return float(getattr(self, tier(memory.type)))
+
+
+def tier(type: MemoryType) -> str:
+    if type in (MemoryType.SESSION, MemoryType.TASK):
+        return "episodic"
+    return "procedural" if type in _PROCEDURAL else "semantic"
 
 
 def strength(memory: Memory, activity: Activity, idle: timedelta, half_lives: HalfLives) -> float:

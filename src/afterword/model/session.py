@@ -25,6 +25,7 @@ class Briefing(Struct, frozen=True, omit_defaults=True, tag="briefing", tag_fiel
     owed: bool = False
     # The memories that it showed.
     shown: tuple[str, ...] = ()
+    tokens: int = 0
 
 
 class Hinting(Struct, frozen=True, tag="hinting", tag_field="record"):
@@ -33,6 +34,7 @@ class Hinting(Struct, frozen=True, tag="hinting", tag_field="record"):
     project: str
     session: str
     shown: tuple[str, ...]
+    tokens: int = 0
 
 
 class Claim(Struct, frozen=True, tag="claim", tag_field="record"):

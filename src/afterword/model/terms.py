@@ -95,6 +95,11 @@ def query_terms(query: str) -> list[str]:
     return terms if len(terms) <= MAX_TERMS else terms[: MAX_TERMS // 2] + terms[-MAX_TERMS // 2 :]
 
 
+def matching_words(query: str, text: str) -> list[str]:
+    wanted = set(query_terms(query))
+    return [word for word in dict.fromkeys(_WORD.findall(text)) if not wanted.isdisjoint(_indexed(word[:2000]))]
+
+
 def telling_words(text: str) -> int:
     return sum(not is_stop for word in text.split() for _, is_stop in _analysed(word[:2000], is_query=True))
 

@@ -2,12 +2,14 @@
 
 from afterword.operations import (
     admin,
+    browsing,
     events,
     exporting,
     history,
     importing,
     lint,
     memories,
+    picturing,
     projects,
     recall,
     revising,
@@ -29,6 +31,8 @@ OPERATIONS = [
         snapshots,
         lint,
         recall,
+        browsing,
+        picturing,
         importing,
         exporting,
         projects,

@@ -47,6 +47,7 @@ class Reasons(Struct, kw_only=True):
     repeats: int
     last_touched: datetime
     warnings: list[str]
+    rivals: Annotated[list[Memory], Meta(description="Those that it conflicts with.")]
     events: Annotated[list[Event], Meta(description="Those that it came from, or that bore it out.")]
     memories: Annotated[list[Memory], Meta(description="Those that it was written from.")]
 
@@ -60,6 +61,7 @@ def why(context: Context, request: MemoryRequest) -> Reasons:
     events = [event for id in ids for event in store.events_by_id(id) if event.project == memory.project]
     if memory.session and not memory.events:
         events = [event for event in store.events(memory.project, memory.session) if event.text or event.command]
+    doubts = context.doubts(memory.project).about([memory])[memory.id]
     return Reasons(
         memory=memory,
         strength=round(left.strength, 4),
@@ -67,7 +69,8 @@ def why(context: Context, request: MemoryRequest) -> Reasons:
         reads=left.activity.reads,
         repeats=left.activity.repeats,
         last_touched=left.activity.touched,
-        warnings=context.doubts(memory.project).warnings([memory])[memory.id],
+        warnings=[doubt.text for doubt in doubts],
+        rivals=list(filter(None, map(store.memory, dict.fromkeys(doubt.rival for doubt in doubts)))),
         events=[*events[:1], *events[1:][1 - _MOST_EVENTS :]],
         memories=list(filter(None, map(store.memory, memory.derived_from))),
     )

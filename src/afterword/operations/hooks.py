@@ -17,7 +17,7 @@ from afterword.operations.context import Services
 from afterword.recall.brief import Told
 from afterword.recall.fence import fenced
 from afterword.recall.occasions import touched_files
-from afterword.recall.packing import MAX_BYTES, ago
+from afterword.recall.packing import MAX_BYTES, ago, tokens
 
 # `setup` sends this key to see that a hook's text would come back. Nothing is stored.
 PROBE = "afterword_probe"
@@ -99,7 +99,9 @@ def _brief(services: Services, session: Session, event: Event, checkout: Checkou
     told = services.teller(session.project, at, _root(services, session, checkout), patience).brief(
         session.owner, handoff, branch=checkout.branch, reader=session.id
     )
-    briefing = Briefing(session.project, session.id, handoff.offer if handoff else None, shown=told.shown)
+    briefing = Briefing(
+        session.project, session.id, handoff.offer if handoff else None, shown=told.shown, tokens=tokens(told.text)
+    )
     services.store.commit([briefing], AGENT)
     return told.text
 
@@ -114,7 +116,8 @@ def _beside(services: Services, call: Event, checkout: Checkout) -> str:
 
 
 def _noted(services: Services, session: Session, told: Told) -> str:
-    services.store.commit([Hinting(session.project, session.id, told.shown)] if told.shown else [], AGENT)
+    hinting = Hinting(session.project, session.id, told.shown, tokens(told.text))
+    services.store.commit([hinting] if told.text else [], AGENT)
     return told.text
 
 

@@ -53,7 +53,7 @@ def lint(context: Context, request: LintRequest) -> Findings:
         for id, doubts in context.doubts(project.id).about(curated).items():
             found += [
                 Finding(ground, id, live[id].title, text, _FIXES[ground].format(id=id))
-                for ground, text in doubts
+                for ground, text, _ in doubts
                 if ground in _FIXES
             ]
         for memory, name in _broken_links(store.broken_links(project.id), live):

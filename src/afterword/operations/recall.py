@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from afterword.agents import AGENTS
-from afterword.capture.checkout import relative_path
+from afterword.capture.checkout import examine, relative_path
 from afterword.consolidate.handoffs import Handoff
 from afterword.consolidate.learning.learner import profile_id
 from afterword.consolidate.prose import gist
@@ -81,7 +81,9 @@ def search(context: Context, request: SearchRequest) -> Results:
         hit for each in projects if each for hit in searching.search(context.store, services.settings, each.id, query)
     ]
     best = sorted(hits, key=lambda hit: -hit.score)[: request.limit]
-    return Results(searching.results(context.store, best, context.doubts, explain=request.explain), mode)
+    return Results(
+        searching.results(context.store, best, context.doubts, explain=text if request.explain else None), mode
+    )
 
 
 def _filters(context: Context, request: SearchRequest) -> Filters:
@@ -107,6 +109,9 @@ class ContextRequest(Request, frozen=True, kw_only=True):
         Annotated[int, Meta(ge=1, le=100_000)] | None,
         Meta(description="From 1 to 100,000 tokens, at four bytes each. The default is the brief_tokens setting."),
     ] = None
+    at_checkout: Annotated[bool, Meta(description="Choose the handoff as for a session in the project's checkout.")] = (
+        False
+    )
 
 
 class Text(Struct):
@@ -124,7 +129,7 @@ def recall_context(context: Context, request: ContextRequest) -> Text:
         if request.query.strip():
             text = teller.context(request.query, budget)
         else:
-            worktree, branch = _place(context, request.project)
+            worktree, branch = _checkout(context, project) if request.at_checkout else _place(context, request.project)
             text = teller.brief(
                 context.actor.user, _latest(context, project, worktree, branch), branch=branch, budget=budget
             ).text
@@ -171,6 +176,11 @@ def handoff(context: Context, request: HandoffRequest) -> Text:
 def _place(context: Context, named_project: str) -> tuple[str, str]:
     """The caller's worktree and branch, unless it asks about a project by name."""
     checkout = None if named_project else context.checkout()
+    return (checkout.root, checkout.branch) if checkout else ("", "")
+
+
+def _checkout(context: Context, project: Project) -> tuple[str, str]:
+    checkout = examine(root)[0] if (root := context.root(project.id)) else None
     return (checkout.root, checkout.branch) if checkout else ("", "")
 
 

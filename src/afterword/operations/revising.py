@@ -9,7 +9,7 @@ from afterword.capture.anchors import WorkingTree
 from afterword.consolidate import slots
 from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.event import now
-from afterword.model.memory import LinkType, Memory, MemoryType, Source, Status
+from afterword.model.memory import Link, LinkType, Memory, MemoryType, Source, Status
 from afterword.model.text import headline
 from afterword.operations.context import Context
 from afterword.operations.memories import Fraction, Markdown, existing, expiry, safe_key, safe_text
@@ -74,6 +74,37 @@ def _reworded(context: Context, old: Memory, text: str) -> dict[str, Any]:
         raise Invalid("The new text is empty.", fix=f"To be rid of the memory, run `afterword forget {old.id}`.")
     title = headline(text) if old.title == headline(old.text) else old.title
     return {"text": text, "title": title, "origin": context.actor.origin}
+
+
+class ResolveRequest(Request, frozen=True, kw_only=True):
+    id: str
+    rival: Annotated[str, Meta(description="The id of the memory that it conflicts with.")]
+    both_hold: Annotated[bool, Meta(description="Whether to keep both, as related.")] = False
+
+
+@operation("POST", "/v1/memories/{id}/resolve")
+def resolve(context: Context, request: ResolveRequest) -> Memory:
+    """Settle a conflict: this memory supersedes its rival, or both hold."""
+
+    def attempt() -> Memory:
+        memory, rival = existing(context, request.id), existing(context, request.rival)
+        if memory.project != rival.project or memory.id == rival.id or not memory.is_live(now()):
+            raise Invalid(
+                f"Memory {memory.id} is in no conflict with {rival.id}.", fix="Name two live ones of one project."
+            )
+        kind = LinkType.RELATES_TO if request.both_hold else LinkType.SUPERSEDES
+        kept = memory.revised(links=(*_links_but_to(memory, rival), Link(kind, rival.id)))
+        other = rival.revised(
+            links=_links_but_to(rival, memory), status=rival.status if request.both_hold else Status.SUPERSEDED
+        )
+        context.store.commit([kept, other], context.actor)
+        return existing(context, memory.id)
+
+    return retrying(attempt)
+
+
+def _links_but_to(memory: Memory, other: Memory) -> tuple[Link, ...]:
+    return tuple(link for link in memory.links if link.to != other.id)
 
 
 class RestoreRequest(Request, frozen=True, kw_only=True):

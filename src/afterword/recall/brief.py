@@ -110,7 +110,7 @@ class Teller:
         if call.outcome is Outcome.FAILED and call.command:
             found = self._by_strength(occasions.lessons_for(self.store, call, self.at))[:2]
             lessons = [Item("This has failed here before", line, Rank.ESSENTIAL) for line in self._lines(found)]
-            # It is told each time, so nothing need be noted.
+            # It is told each time, so it is not noted as shown.
             return Told(packed(lessons, MAX_BYTES))
         items: list[Item] = []
         shown: list[str] = []
@@ -135,7 +135,7 @@ class Teller:
         )
         hits = search.search(self.store, self.settings, self.project, asked)
         items = list(self._pinned(pinned, room // 2))
-        for result in search.results(self.store, hits, lambda _: self.doubts, explain=False):
+        for result in search.results(self.store, hits, lambda _: self.doubts, explain=None):
             # What scores far below the best is padding.
             if result.score >= hits[0].score / 2 and all(result.id != memory.id for memory in pinned):
                 source = f"{result.type} {ORIGINS[result.origin]}, {result.time:%Y-%m-%d}, id {result.id}"

@@ -25,6 +25,7 @@ class Ground(StrEnum):
 class Doubt(NamedTuple):
     ground: Ground
     text: str
+    rival: str = ""
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,10 @@ class Doubts:
                 edge.type is LinkType.SUPERSEDES and other == edge.source
             )
             if is_against and (rival := self.store.memory(other)) and rival.is_live(self.at):
-                yield Doubt(Ground.CONTRADICTION, f"Memory {other} {edge.type} it.")
+                yield Doubt(Ground.CONTRADICTION, f"Memory {other} {edge.type} it.", other)
         for rival in self._opposites(memory) if memory.is_live(self.at) else ():
             if rival.id not in linked:
-                yield Doubt(Ground.CONTRADICTION, f"Memory {rival.id} may contradict it.")
+                yield Doubt(Ground.CONTRADICTION, f"Memory {rival.id} may contradict it.", rival.id)
         for source in map(self.store.memory, memory.derived_from):
             if source and source.status is Status.SUPERSEDED:
                 yield Doubt(Ground.CONTRADICTION, f"It draws on memory {source.id}, which is superseded.")

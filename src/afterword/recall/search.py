@@ -15,6 +15,7 @@ from afterword.consolidate.standing import standings
 from afterword.model.event import Kind
 from afterword.model.memory import LIVE, Memory, Origin, Status
 from afterword.model.passages import is_generated
+from afterword.model.terms import matching_words
 from afterword.model.text import headline
 from afterword.model.vectors import Vector
 from afterword.recall import graph, ranking, signals
@@ -53,6 +54,8 @@ class Explanation(Struct, frozen=True, omit_defaults=True):
     parts: dict[str, float]
     # The link or entity that led to it.
     via: str = ""
+    # The words of its text that the query's words match.
+    matched: list[str] = []
 
 
 class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -171,8 +174,8 @@ def _hits(corpus: Corpus, query: Query, ranked: ranking.Ranking, paths: dict[int
                 yield Hit(passage, parts, paths[row] if parts.get("graph") else "")
 
 
-def results(store: Store, hits: list[Hit], doubts: Callable[[str], Doubts], *, explain: bool) -> list[Result]:
-    """`doubts` gives those of a project."""
+def results(store: Store, hits: list[Hit], doubts: Callable[[str], Doubts], *, explain: str | None) -> list[Result]:
+    """`doubts` gives those of a project. `explain` is the query, if scores are to be explained."""
     memories = [item for hit in hits if isinstance(item := hit.passage.item, Memory)]
     warnings: dict[str, list[str]] = {}
     for project in {memory.project for memory in memories}:
@@ -180,7 +183,7 @@ def results(store: Store, hits: list[Hit], doubts: Callable[[str], Doubts], *, e
     return [_result(store, hit, warnings, explain) for hit in hits]
 
 
-def _result(store: Store, hit: Hit, warnings: dict[str, list[str]], explain: bool) -> Result:
+def _result(store: Store, hit: Hit, warnings: dict[str, list[str]], explain: str | None) -> Result:
     item = hit.passage.item
     parts = {name: round(value, 4) for name, value in hit.parts.items() if round(value, 4)}
     return Result(
@@ -195,7 +198,7 @@ def _result(store: Store, hit: Hit, warnings: dict[str, list[str]], explain: boo
         project_name=project.name if (project := store.project(item.project)) else "",
         origin=item.origin if isinstance(item, Memory) else _ORIGINS.get(item.kind, Origin.TOOL),
         time=item.created if isinstance(item, Memory) else item.time,
-        explanation=Explanation(parts, hit.via) if explain else None,
+        explanation=None if explain is None else Explanation(parts, hit.via, matching_words(explain, hit.passage.text)),
     )
 
 

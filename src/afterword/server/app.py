@@ -1,6 +1,8 @@
 """The routes."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from urllib.parse import urlencode
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -9,17 +11,22 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from afterword.model.errors import Invalid
 from afterword.model.memory import PERSON
 from afterword.operations import OPERATIONS
 from afterword.operations.context import Context, Services
 from afterword.operations.operation import Operation
-from afterword.server import openapi
+from afterword.server import openapi, viewer
 from afterword.server.http import explained, in_thread, json_response, parse_object, problem, read_body, unhexed
+from afterword.server.sign_in import SignIn
+from afterword.server.stream import Stream
 
 Answer = Callable[[Request, bytes], Response]
 
 
-def build_app(services: Services, mcp: ASGIApp, stop: Callable[[], None]) -> Starlette:
+def build_app(
+    services: Services, mcp: ASGIApp, sign_in: SignIn, stop: Callable[[], None], is_stopping: Callable[[], bool]
+) -> Starlette:
     def health(request: Request, body: bytes) -> Response:
         services.store.check_writable()
         return json_response({"status": "ok"})
@@ -27,6 +34,13 @@ def build_app(services: Services, mcp: ASGIApp, stop: Callable[[], None]) -> Sta
     def stopping(request: Request, body: bytes) -> Response:
         stop()
         return json_response({})
+
+    def sign_in_link(request: Request, body: bytes) -> Response:
+        query = {"code": sign_in.new_code()}
+        with suppress(Invalid):
+            if project := Context(services, PERSON, unhexed(request, "afterword-folder")).project_to_read(""):
+                query["project"] = project.name
+        return json_response({"url": f"{services.url}/sign-in?{urlencode(query)}"})
 
     def answer_with(operation: Operation[object]) -> Answer:
         def answer(request: Request, body: bytes) -> Response:
@@ -38,6 +52,9 @@ def build_app(services: Services, mcp: ASGIApp, stop: Callable[[], None]) -> Sta
     routes = [
         *(_route(operation.method, operation.path, answer_with(operation)) for operation in OPERATIONS),
         _route("POST", "/local/stop", stopping),
+        _route("POST", "/local/sign-in", sign_in_link),
+        Route("/v1/stream", Stream(services, is_stopping).answer),
+        *viewer.routes(sign_in),
         _route("GET", "/health", health),
         _route("GET", "/openapi.json", lambda request, body: json_response(openapi.describe())),
         Route("/mcp", mcp, methods=["POST"]),

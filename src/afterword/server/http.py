@@ -11,15 +11,17 @@ from urllib.parse import urlsplit
 
 import msgspec
 from starlette.datastructures import Headers
-from starlette.requests import Request
+from starlette.requests import Request, cookie_parser
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from afterword.hook.transport import OUTDATED, is_newer
 from afterword.model.errors import AfterwordError, Invalid, TooLarge
+from afterword.server.sign_in import SignIn
 
 MAX_BODY = 32 * 1024 * 1024
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_OPEN = ("/health", "/", "/sign-in")
 _IS_LOCAL = "afterword.local"
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -96,7 +98,7 @@ def socket_door(app: ASGIApp, make_way: Callable[[], None]) -> ASGIApp:
     return door
 
 
-def loopback_door(app: ASGIApp, token: str) -> ASGIApp:
+def loopback_door(app: ASGIApp, token: str, sign_in: SignIn) -> ASGIApp:
     """Any program on the machine can reach the port, and so can any web page in a browser."""
 
     def refusal(scope: Scope) -> Response | None:
@@ -108,7 +110,10 @@ def loopback_door(app: ASGIApp, token: str) -> ASGIApp:
             return problem(403, "Requests from other origins are refused.")
         scheme, _, given = headers.get("authorization", "").partition(" ")
         is_known = scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), token.encode())
-        if not is_known and scope["path"] != "/health":
+        # A page on another port is the same site, and would be lent the cookie.
+        if not scheme and headers.get("sec-fetch-site", "none") in ("none", "same-origin"):
+            is_known = sign_in.knows(cookie_parser(headers.get("cookie", "")).get(sign_in.cookie_name, ""))
+        if not is_known and scope["path"] not in _OPEN and not scope["path"].startswith("/ui/"):
             return problem(
                 401, "Send `Authorization: Bearer` with the token from the file that `afterword status` names."
             )

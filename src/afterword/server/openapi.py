@@ -7,6 +7,7 @@ import msgspec
 
 from afterword import __version__
 from afterword.operations import OPERATIONS
+from afterword.operations.following import Happening
 
 
 class Problem(msgspec.Struct):
@@ -20,7 +21,7 @@ class Problem(msgspec.Struct):
 
 def describe() -> dict[str, Any]:
     public = [operation for operation in OPERATIONS if operation.is_public]
-    types = [Problem, *(each for operation in public for each in (operation.request, operation.reply))]
+    types = [Problem, Happening, *(each for operation in public for each in (operation.request, operation.reply))]
     references, schemas = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
     schema_of = dict(zip(types, references, strict=True))
     failure = {
@@ -30,6 +31,19 @@ def describe() -> dict[str, Any]:
     health = {"summary": "Whether the server can write.", "security": []}
     paths: dict[str, Any] = {
         "/health": {"get": {**health, "responses": {"200": {"description": "It can."}, "503": failure}}}
+    }
+    sent = {
+        "description": "Each message's data is this.",
+        "content": {"text/event-stream": {"schema": schema_of[Happening]}},
+    }
+    paths["/v1/stream"] = {
+        "get": {
+            "description": "Events, memories and audit entries. It resumes from `Last-Event-ID`, or from `after`.",
+            "parameters": [
+                {"name": name, "in": "query", "schema": {"type": "string"}} for name in ("project", "after")
+            ],
+            "responses": {"200": sent, "default": failure},
+        }
     }
     for operation in public:
         in_path = re.findall(r"{(\w+)}", operation.path)

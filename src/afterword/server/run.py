@@ -27,6 +27,7 @@ from afterword.server.hook_endpoint import HookEndpoint
 from afterword.server.http import loopback_door, socket_door
 from afterword.server.lazy_mcp import LazyMcp
 from afterword.server.logs import log_to
+from afterword.server.sign_in import SignIn
 from afterword.settings import load_settings
 from afterword.store.local.store import LocalStore
 from afterword.upkeep.jobs import SLICE_SECONDS, Upkeep, consolidate
@@ -68,6 +69,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
             stop()
 
     token, port = _token(home), _listen_on_loopback(services)
+    sign_in = SignIn(token)
     upkeep = Upkeep(
         stop_if_orphaned,
         lambda: drain_spool(services, SLICE_SECONDS),
@@ -80,10 +82,10 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
     try:
         upkeep.first_round_done.wait(_FIRST_ROUND_SECONDS)
         hooks = HookEndpoint(services, _listen_on_socket(home, HOOK_SOCKET), stop)
-        app = build_app(services, LazyMcp(services), stop)
+        app = build_app(services, LazyMcp(services), sign_in, stop, stopping.is_set)
         doors = {
             _Listener(socket_door(app, stop)): _listen_on_socket(home, SOCKET),
-            _Listener(loopback_door(app, token)): port,
+            _Listener(loopback_door(app, token, sign_in)): port,
         }
         serving = [asyncio.create_task(listener.serve([sock])) for listener, sock in doors.items()]
         log.info("Afterword %s serves %s at %s", __version__, home, services.url)

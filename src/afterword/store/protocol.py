@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import date, datetime
+from enum import StrEnum
 from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from msgspec import Struct
@@ -10,7 +11,7 @@ from msgspec import Struct
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Event
 from afterword.model.fading import Activity
-from afterword.model.memory import Actor, LinkType, Memory, Origin, Repeat, Use
+from afterword.model.memory import Actor, LinkType, Memory, MemoryType, Origin, Repeat, Status, Use
 from afterword.model.project import Alias, Merger, Project, Renaming
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Session
 from afterword.model.upkeep import JobRun, Snapshot, Spending
@@ -59,6 +60,21 @@ class Version(Struct, frozen=True):
     memory: Memory
 
 
+class Change(Struct, frozen=True):
+    cursor: str
+    time: datetime
+    actor: Actor
+    # A memory is as it stands now. None for the store's own bookkeeping.
+    record: Record | Renaming | Merger | None
+
+
+class Measure(StrEnum):
+    EVENTS = "events"  # By day and agent.
+    MEMORIES = "memories"  # By status and type.
+    TOLD = "told"  # Tokens by day, as briefs or hints.
+    SPENT = "spent"  # An LLM's tokens by day and use, under the empty project.
+
+
 class JobState(Struct, frozen=True):
     first_run: datetime
     last_run: datetime
@@ -103,7 +119,7 @@ class Store(Protocol):
 
     def project_of_session(self, agent: str, session: str) -> str | None: ...
 
-    def sessions(self, project: str, *, owner: str, limit: int) -> list[Session]:
+    def sessions(self, project: str, *, owner: str, limit: int, until: datetime | None = None) -> list[Session]:
         """Those with a prompt, most recently active first."""
 
     def active_sessions(self, since: datetime) -> list[Session]:
@@ -111,7 +127,7 @@ class Store(Protocol):
 
     def unconsolidated(self) -> list[Session]: ...
 
-    def events(self, project: str, session: str) -> list[Event]:
+    def events(self, project: str, session: str, *, offset: int = 0, limit: int = -1) -> list[Event]:
         """Oldest first."""
 
     def events_by_id(self, event: str) -> list[Event]:
@@ -127,6 +143,11 @@ class Store(Protocol):
 
     def memories(self, project: str) -> Iterator[Memory]:
         """All of them, whatever their status."""
+
+    def newest_memories(
+        self, project: str, *, type: MemoryType | None, status: Status | None, pinned: bool, after: str, limit: int
+    ) -> list[Memory]:
+        """Those older than the memory `after`. Without a type, all but session pages; without a status, live ones."""
 
     def cued(self, project: str | None, cues: Sequence[str], at: datetime, limit: int) -> list[Memory]:
         """Live memories with any of the cues, newest first. Without a project, from all."""
@@ -155,6 +176,15 @@ class Store(Protocol):
         """Those on which a session was last active, in order."""
 
     def jobs(self) -> dict[str, JobState]: ...
+
+    def tallies(self, project: str, measure: Measure, since: str = "") -> dict[str, dict[str, int]]:
+        """From the day `since` on."""
+
+    def head(self) -> object:
+        """It differs after any commit, and costs nothing to ask for."""
+
+    def changes(self, after: str, limit: int) -> list[Change]:
+        """In order, from a change's cursor on. With one that is not known, the latest."""
 
     def llm_spending(self, day: date) -> dict[str, int]:
         """Tokens by use."""

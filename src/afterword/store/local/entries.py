@@ -69,6 +69,12 @@ class Entry(Struct, frozen=True):
     actor: Actor
     data: Journaled
 
+    @property
+    def identity(self) -> tuple[str, ...]:
+        """Retention and merging change a line's content, but not this."""
+        own = (getattr(self.data, name, "") for name in ("id", "memory", "session"))
+        return self.time.isoformat(), type(self.data).__name__, *own
+
 
 class PageState(Struct, frozen=True, kw_only=True):
     """A memory with its page, and what the journal knows of its file."""

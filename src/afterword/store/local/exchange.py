@@ -80,7 +80,7 @@ class Intake:
         self, reader: Reader, journal: Journal, commit: Callable[[Sequence[Entry]], int], redact: Callable[[str], str]
     ) -> None:
         self._reader, self._commit, self._redact = reader, commit, redact
-        self._known = {_identity(entry) for entry, _ in journal.read(Position(0, 0)) if entry}
+        self._known = {hash(entry.identity) for entry, _ in journal.read(Position(0, 0)) if entry}
         self._projects: dict[str, str] = {}
         # The path of each memory that this has written.
         self._paths: dict[str, str] = {}
@@ -119,7 +119,7 @@ class Intake:
             entry = msgspec.convert(record, Entry)
             if entry.time.tzinfo is None or not isinstance(entry.data, (*_OF_A_PROJECT, Use, Repeat, Snapshot)):
                 raise ValueError(entry)
-            if _identity(entry) in self._known:
+            if hash(entry.identity) in self._known:
                 self.counts["known"] += isinstance(entry.data, Event)
                 return None
             data = entry.data
@@ -161,9 +161,3 @@ class Intake:
         return PageChange(
             id=change.id, project=change.project, path=self._paths[change.id], page=page, by_hand=change.by_hand
         )
-
-
-def _identity(entry: Entry) -> int:
-    """Retention and merging change a line's content, but not this."""
-    own = (getattr(entry.data, name, "") for name in ("id", "memory", "session"))
-    return hash((entry.time, type(entry.data), *own))

@@ -32,6 +32,8 @@ from afterword.store.local.journal import Journal, Position
 from afterword.store.local.memory_rows import MemoryRows
 from afterword.store.local.project_rows import ProjectRows
 from afterword.store.local.search_rows import SearchRows
+from afterword.store.local.tallies import Tallies
+from afterword.store.protocol import Measure
 
 COMMIT_PREFIX = 7
 encode = msgspec.json.Encoder().encode
@@ -48,6 +50,7 @@ class Indexer:
         self._connection = connection
         self._search = SearchRows(connection)
         self.projects = ProjectRows(connection)
+        self._tallies = Tallies(connection)
         self._memories = MemoryRows(connection)
 
     @property
@@ -65,8 +68,10 @@ class Indexer:
             with self._connection:
                 yield
                 self._search.flush()
+                self._tallies.flush()
         finally:
             self._search.discard()
+            self._tallies.discard()
 
     def catch_up(self, journal: Journal) -> None:
         if (start := self.position) == journal.end:
@@ -103,8 +108,10 @@ class Indexer:
                 self._merge(record, entry)
             case Briefing():
                 self._save_session(after_briefing(self._session(record.project, record.session), record))
+                self._tallies.count(record.project, Measure.TOLD, entry.time, "briefs", record.tokens)
             case Hinting():
                 self._save_session(after_hinting(self._session(record.project, record.session), record))
+                self._tallies.count(record.project, Measure.TOLD, entry.time, "hints", record.tokens)
             case Use():
                 self._memories.count_read(record, entry.time)
             case Repeat():
@@ -119,8 +126,7 @@ class Indexer:
                 sql = "INSERT INTO jobs VALUES (?1, ?2, ?2, ?3) ON CONFLICT DO UPDATE SET last = ?2, outcome = ?3"
                 self._run(sql, (record.name, entry.time.timestamp(), record.outcome))
             case Spending():
-                sql = "INSERT INTO spending VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET tokens = tokens + ?3"
-                self._run(sql, (entry.time.date().isoformat(), record.use, record.tokens))
+                self._tallies.count("", Measure.SPENT, entry.time, record.use, record.tokens)
             case Snapshot():
                 self._memories.add_snapshot(record, entry.time)
             case _:
@@ -156,6 +162,7 @@ class Indexer:
         for id in self._column("SELECT id FROM memories WHERE project = ?", old):
             if state := self.page(id):
                 self._save_state(replace(state, memory=state.memory.revised(project=new)), state.memory, entry)
+        self._tallies.merge(old, new)
         self.projects.remove(old)
 
     def _column(self, sql: str, *values: Any) -> list[Any]:
@@ -185,6 +192,7 @@ class Indexer:
             return False
         for path in event.files:
             self._run("INSERT OR IGNORE INTO event_files VALUES (?, ?, ?, ?)", (event.project, path, moment, number))
+        self._tallies.count(event.project, Measure.EVENTS, event.time, event.agent)
         if commit := commit_of(event):
             row = (number, commit[:COMMIT_PREFIX], event.project, event.session)
             self._run("INSERT INTO commits VALUES (?, ?, ?, ?)", row)
@@ -241,5 +249,8 @@ class Indexer:
                 self._save_session(replace(session, page=memory.id))
 
     def _save_state(self, state: PageState, old: Memory | None, entry: Entry) -> None:
+        self._tallies.count_memory(state.memory, 1)
+        if old:
+            self._tallies.count_memory(old, -1)
         self._memories.save(state, old, entry.time, entry.actor)
         self._search.add_version(state.memory, old, entry.time, entry.actor)

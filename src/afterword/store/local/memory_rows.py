@@ -32,11 +32,13 @@ class MemoryRows:
             memory.importance,
             memory.created.timestamp(),
             memory.expires.timestamp() if memory.expires else None,
+            memory.type,
+            memory.status,
             msgspec.json.encode(state),
         )
-        self._run("INSERT OR REPLACE INTO memories VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
-        self._run_each("DELETE FROM cues WHERE cue = ? AND project = ? AND memory = ?", _cue_rows(old))
-        self._run_each("INSERT INTO cues VALUES (?, ?, ?)", _cue_rows(memory))
+        self._run(f"INSERT OR REPLACE INTO memories VALUES (NULL{', ?' * len(row)})", row)
+        self._run_each("DELETE FROM cues WHERE cue = ? AND project = ? AND created = ? AND memory = ?", _cue_rows(old))
+        self._run_each("INSERT INTO cues VALUES (?, ?, ?, ?)", _cue_rows(memory))
         if old is None:
             self._run("INSERT INTO activity VALUES (?, ?, 0, 0, 0)", (memory.id, at.timestamp()))
             return
@@ -64,5 +66,7 @@ class MemoryRows:
             raise Invalid(f"There is a snapshot named {snapshot.name!r} already.", fix="Choose another name.")
 
 
-def _cue_rows(memory: Memory | None) -> list[tuple[str, str, str]]:
-    return [(cue, memory.project, memory.id) for cue in cues(memory)] if memory and memory.status in LIVE else []
+def _cue_rows(memory: Memory | None) -> list[tuple[str, str, float, str]]:
+    if memory is None or memory.status not in LIVE:
+        return []
+    return [(cue, memory.project, memory.created.timestamp(), memory.id) for cue in cues(memory)]

@@ -1,20 +1,21 @@
 """The local store's reads. All come from the index."""
 
 import json
+import math
 from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime
 from typing import NamedTuple
 
 from afterword.model.event import Event
 from afterword.model.fading import Activity
-from afterword.model.memory import Memory, Origin, Repeat
+from afterword.model.memory import LIVE, Memory, MemoryType, Origin, Repeat, Status
 from afterword.model.project import Project
 from afterword.model.session import Session
 from afterword.store.local.database import Database, Row
 from afterword.store.local.entries import PageState
 from afterword.store.local.indexer import COMMIT_PREFIX, decode_event, decode_page, decode_session
 from afterword.store.local.search_rows import MOVED, decode_memory
-from afterword.store.protocol import JobState, Version
+from afterword.store.protocol import JobState, Measure, Version
 
 
 class KnownFile(NamedTuple):
@@ -42,10 +43,9 @@ class Reader:
         return dict(self._rows("SELECT name, project FROM former WHERE is_id"))
 
     def project_counts(self, project: str) -> tuple[int, int]:
-        sql = """SELECT (SELECT count(*) FROM memories WHERE project = ?1 AND live),
-                        (SELECT count(*) FROM sessions WHERE project = ?1)"""
-        [(memories, sessions)] = self._rows(sql, project)
-        return memories, sessions
+        by_status = self.tallies(project, Measure.MEMORIES)
+        [(sessions,)] = self._rows("SELECT count(*) FROM sessions WHERE project = ?", project)
+        return sum(sum(by_status.get(status, {}).values()) for status in LIVE), sessions
 
     def folder(self, project: str) -> str:
         return self._column("SELECT folder FROM projects WHERE id = ?", project)[0]
@@ -69,9 +69,11 @@ class Reader:
     def project_of_session(self, agent: str, session: str) -> str | None:
         return next(iter(self._column("SELECT project FROM sessions WHERE id = ? AND agent = ?", session, agent)), None)
 
-    def sessions(self, project: str, *, owner: str, limit: int) -> list[Session]:
-        sql = "SELECT data FROM sessions WHERE project = ? AND prompted AND owner = ? ORDER BY last_active DESC LIMIT ?"
-        return [decode_session(data) for data in self._column(sql, project, owner, limit)]
+    def sessions(self, project: str, *, owner: str, limit: int, until: datetime | None = None) -> list[Session]:
+        sql = """SELECT data FROM sessions WHERE project = ? AND prompted AND owner = ? AND last_active <= ?
+                 ORDER BY last_active DESC LIMIT ?"""
+        rows = self._column(sql, project, owner, until.timestamp() if until else math.inf, limit)
+        return [decode_session(data) for data in rows]
 
     def active_sessions(self, since: datetime) -> list[Session]:
         sql = """SELECT data FROM sessions WHERE project IN (SELECT id FROM projects) AND prompted AND last_active >= ?
@@ -81,9 +83,9 @@ class Reader:
     def unconsolidated(self) -> list[Session]:
         return [decode_session(data) for data in self._column("SELECT data FROM sessions WHERE unconsolidated")]
 
-    def events(self, project: str, session: str) -> list[Event]:
-        sql = "SELECT data FROM events WHERE project = ? AND session = ? ORDER BY time, number"
-        return [decode_event(data) for data in self._column(sql, project, session)]
+    def events(self, project: str, session: str, *, offset: int = 0, limit: int = -1) -> list[Event]:
+        sql = "SELECT data FROM events WHERE project = ? AND session = ? ORDER BY time, number LIMIT ? OFFSET ?"
+        return [decode_event(data) for data in self._column(sql, project, session, limit, offset)]
 
     def events_by_id(self, event: str) -> list[Event]:
         return [decode_event(data) for data in self._column("SELECT data FROM events WHERE id = ?", event)]
@@ -107,12 +109,28 @@ class Reader:
             last = rows[-1][0]
             yield from (decode_page(data).memory for _, data in rows)
 
+    def newest_memories(
+        self, project: str, *, type: MemoryType | None, status: Status | None, pinned: bool, after: str, limit: int
+    ) -> list[Memory]:
+        conditions = [
+            "project = ?1 AND live = ?2",
+            "type = ?3" if type else "curated = 1 AND curated",
+            *(["status = ?4"] if status else []),
+            *(["pinned = 1 AND live"] if pinned else []),
+            *(["(created, id) < (SELECT created, id FROM memories WHERE id = ?5)"] if after else []),
+        ]
+        order = "+created" if pinned else "created"  # There are few of those, and they have an index of their own.
+        sql = f"SELECT data FROM memories WHERE {' AND '.join(conditions)} ORDER BY {order} DESC, id DESC LIMIT ?6"
+        rows = self._column(sql, project, status in (None, *LIVE), type, status, after, limit)
+        return [decode_page(data).memory for data in rows]
+
     def cued(self, project: str | None, cues: Sequence[str], at: datetime, limit: int) -> list[Memory]:
-        sql = f"""SELECT data FROM memories WHERE (expires IS NULL OR expires > ?2) AND id IN (
-                      SELECT memory FROM cues WHERE cue IN (SELECT value FROM json_each(?1))
-                      AND {"project = ?3" if project else "?3 IS NULL"} LIMIT 5000
-                  ) ORDER BY created DESC, number DESC LIMIT ?4"""
-        return [decode_page(row).memory for row in self._column(sql, json.dumps(cues), at.timestamp(), project, limit)]
+        sql = f"""SELECT data FROM cues CROSS JOIN memories ON id = memory
+                  WHERE {"cue = ?1 ->> 0" if len(cues) == 1 else "cue IN (SELECT value FROM json_each(?1))"}
+                  AND {"cues.project = ?3" if project else "?3 IS NULL"} AND (expires IS NULL OR expires > ?2)
+                  ORDER BY cues.created DESC LIMIT ?4"""
+        rows = self._column(sql, json.dumps(cues), at.timestamp(), project, limit)
+        return [decode_page(data).memory for data in dict.fromkeys(rows)]
 
     def activity(self, memories: Sequence[str]) -> dict[str, Activity]:
         rows = self._rows(
@@ -154,8 +172,15 @@ class Reader:
         rows = self._rows("SELECT * FROM jobs")
         return {name: JobState(_moment(first), _moment(last), outcome) for name, first, last, outcome in rows}
 
+    def tallies(self, project: str, measure: Measure, since: str = "") -> dict[str, dict[str, int]]:
+        sql = "SELECT bucket, label, amount FROM tallies WHERE project = ? AND measure = ? AND bucket >= ? AND amount"
+        found: dict[str, dict[str, int]] = {}
+        for bucket, label, amount in self._rows(sql, project, measure, since):
+            found.setdefault(bucket, {})[label] = amount
+        return found
+
     def llm_spending(self, day: date) -> dict[str, int]:
-        return dict(self._rows("SELECT use, tokens FROM spending WHERE day = ?", day.isoformat()))
+        return self.tallies("", Measure.SPENT, str(day)).get(str(day), {})
 
     def page(self, memory: str) -> PageState | None:
         rows = self._column("SELECT data FROM memories WHERE id = ?", memory)

@@ -1,7 +1,7 @@
 """The index's tables."""
 
 # Raise it with any change to the schema or to how rows are derived. An index of another version is rebuilt.
-VERSION = 5
+VERSION = 6
 
 SCHEMA = """
 -- `build` tells this index from the one that it replaced.
@@ -11,7 +11,11 @@ INSERT INTO position VALUES (0, 0, hex(randomblob(8)));
 CREATE TABLE pruned (segment INTEGER NOT NULL, event INTEGER NOT NULL);
 INSERT INTO pruned VALUES (0, 0);
 CREATE TABLE jobs (name TEXT PRIMARY KEY, first REAL NOT NULL, last REAL NOT NULL, outcome TEXT NOT NULL);
-CREATE TABLE spending (day TEXT NOT NULL, use TEXT NOT NULL, tokens INTEGER NOT NULL, PRIMARY KEY (day, use));
+-- A bucket is a day, or a status.
+CREATE TABLE tallies (
+    project TEXT, measure TEXT, bucket TEXT, label TEXT, amount INTEGER NOT NULL,
+    PRIMARY KEY (project, measure, bucket, label)
+) WITHOUT ROWID;
 CREATE TABLE damage (segment INTEGER NOT NULL, offset INTEGER NOT NULL);
 
 CREATE TABLE projects (
@@ -26,6 +30,7 @@ CREATE TABLE sessions (
     id TEXT NOT NULL, project TEXT NOT NULL, agent TEXT NOT NULL, owner TEXT NOT NULL, last_active REAL NOT NULL,
     prompted INTEGER NOT NULL, unconsolidated INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (id, project)
 );
+CREATE INDEX sessions_in_project ON sessions (project);
 CREATE INDEX sessions_recent ON sessions (project, last_active) WHERE prompted;
 CREATE INDEX sessions_unconsolidated ON sessions (project) WHERE unconsolidated;
 
@@ -47,8 +52,10 @@ CREATE TABLE memories (
     number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, project TEXT NOT NULL, path TEXT NOT NULL,
     expected TEXT NOT NULL, unsynced INTEGER NOT NULL, redacted INTEGER NOT NULL, live INTEGER NOT NULL,
     curated INTEGER NOT NULL, fresh INTEGER NOT NULL, pinned INTEGER NOT NULL, importance REAL NOT NULL,
-    created REAL NOT NULL, expires REAL, data BLOB NOT NULL
+    created REAL NOT NULL, expires REAL, type TEXT NOT NULL, status TEXT NOT NULL, data BLOB NOT NULL
 );
+CREATE INDEX memories_by_age ON memories (project, curated, live, created, id);
+CREATE INDEX memories_by_type ON memories (project, type, live, created, id);
 CREATE INDEX memories_for_briefs ON memories (project, pinned, fresh, importance, created) WHERE live AND curated;
 CREATE INDEX memories_unsynced ON memories (id) WHERE unsynced;
 CREATE TABLE activity (
@@ -57,7 +64,9 @@ CREATE TABLE activity (
 ) WITHOUT ROWID;
 CREATE TABLE repeats (memory TEXT, occasion TEXT, event TEXT NOT NULL, UNIQUE (memory, occasion));
 -- Only live memories have cues.
-CREATE TABLE cues (cue TEXT, project TEXT, memory TEXT, PRIMARY KEY (cue, project, memory)) WITHOUT ROWID;
+CREATE TABLE cues (
+    cue TEXT, project TEXT, created REAL, memory TEXT, PRIMARY KEY (cue, project, created, memory)
+) WITHOUT ROWID;
 
 -- What each memory has said, for searches as of an earlier time. Numbers here and in passages are never used again.
 CREATE TABLE versions (

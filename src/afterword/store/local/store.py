@@ -20,7 +20,7 @@ from afterword.model.memory import PERSON, SERVER, Actor, Memory, MemoryType
 from afterword.model.project import Merger, Renaming
 from afterword.model.text import slug
 from afterword.store import page as pages
-from afterword.store.local import exchange
+from afterword.store.local import exchange, feed
 from afterword.store.local.database import Database, remove
 from afterword.store.local.entries import Entry, Journaled, PageChange, PagesSynced
 from afterword.store.local.indexer import Indexer
@@ -29,7 +29,7 @@ from afterword.store.local.pruning import prune_index, prune_journal
 from afterword.store.local.schema import SCHEMA, VERSION
 from afterword.store.local.searching import Searching
 from afterword.store.local.wiki import Wiki
-from afterword.store.protocol import Counts, Record
+from afterword.store.protocol import Change, Counts, Record
 
 FORMAT_VERSION = 1
 log = logging.getLogger(__name__)
@@ -91,6 +91,14 @@ class LocalStore(Searching):
         intake = exchange.Intake(self, self._journal, lambda entries: self._commit(entries, PERSON), self._redact)
         intake.take(header, records)
         return dict(intake.counts)
+
+    def head(self) -> object:
+        return self._journal.end
+
+    def changes(self, after: str, limit: int) -> list[Change]:
+        with self._writing:  # So that the index has all that the journal has.
+            end = self._journal.end
+        return feed.changes(self, self._journal, end, after, limit)
 
     def counts(self) -> Counts:
         [(events, memories, sessions, unconsolidated, unsynced)] = self._rows(

@@ -145,6 +145,9 @@ def _checked(raw: dict[str, Any], task: Task, sources: Sequence[Source]) -> Poin
         return None
     own = [sources[number - 1] for number in dict.fromkeys(numbers)]
     text = clip(clean(re.sub(r" ?\[\d+(?:, ?\d+)*\]", "", text)), MAX_POINT)
+    # Small models get the words right more often than the numbers.
+    best = max(sources, key=lambda source: _share(text, source.text))
+    own = [best] if _share(text, best.text) > _share(text, "\n".join(source.text for source in own)) else own
     records = "\n".join(source.text for source in own)
     if (
         len(text.split()) < 3
@@ -165,11 +168,15 @@ def _is_supported(text: str, sources: str) -> bool:
         *re.findall(r"://\S+\w", text),
     ]
     numbers = set(re.findall(r"\d+", text)) <= set(re.findall(r"\d+", sources))
-    terms, theirs = query_terms(text), set(index_terms(sources))
-    is_shared = sum(term in theirs for term in terms) >= _LEAST_SUPPORT * len(terms)
+    is_shared = _share(text, sources) >= _LEAST_SUPPORT
     return (
         bool(statement(text).words) and numbers and is_shared and all(name.lower() in sources.lower() for name in exact)
     )
+
+
+def _share(text: str, sources: str) -> float:
+    terms, theirs = query_terms(text), set(index_terms(sources))
+    return sum(term in theirs for term in terms) / max(len(terms), 1)
 
 
 def _reverses(text: str, sources: str) -> bool:

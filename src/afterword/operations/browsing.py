@@ -1,0 +1,164 @@
+"""Looking through a project: its memories, its sessions, and what needs attention."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from afterword import agents
+from afterword.model import cues
+from afterword.model.event import Event, Kind, now
+from afterword.model.memory import Memory, MemoryType, Status
+from afterword.model.session import Session
+from afterword.model.text import headline
+from afterword.operations.context import Context, ProjectName
+from afterword.operations.events import find_session, in_utc
+from afterword.operations.operation import Request, operation
+from afterword.recall.doubts import Ground
+
+Before = Annotated[datetime | None, Meta(description="For the next page: the last one's time. RFC 3339.")]
+Limit = Annotated[int, Meta(ge=1, le=200, description="From 1 to 200.")]
+_CHECKED = 40
+
+
+class MemoriesRequest(Request, frozen=True, kw_only=True):
+    project: ProjectName = ""
+    type: Annotated[
+        MemoryType | None, Meta(description=f"One of {', '.join(MemoryType)}. By default all but session.")
+    ] = None
+    status: Annotated[Status | None, Meta(description=f"One of {', '.join(Status)}. By default the first two.")] = None
+    pinned: Annotated[bool, Meta(description="Only pinned memories and slots.")] = False
+    after: Annotated[str, Meta(description="For the next page: the last one's id.")] = ""
+    limit: Limit = 50
+
+
+class Memories(Struct):
+    memories: list[Memory]
+    warnings: dict[str, list[str]]
+
+
+@operation("POST", "/v1/memories/list")
+def list_memories(context: Context, request: MemoriesRequest) -> Memories:
+    """Newest first, each with its warnings."""
+    if (project := context.project_to_read(request.project)) is None:
+        return Memories([], {})
+    found = context.store.newest_memories(
+        project.id,
+        type=request.type,
+        status=request.status,
+        pinned=request.pinned,
+        after=request.after,
+        limit=request.limit,
+    )
+    return Memories(found, context.doubts(project.id).warnings(found))
+
+
+class ProjectRequest(Request, frozen=True):
+    project: ProjectName = ""
+
+
+class Attention(Struct):
+    conflicts: list[Memory]
+    anchors: list[Memory]
+    warnings: dict[str, list[str]]
+    problems: Annotated[list[str], Meta(description="Of the store, such as a page that cannot be read.")]
+
+
+@operation("POST", "/v1/attention")
+def attention(context: Context, request: ProjectRequest) -> Attention:
+    """Conflicts and stale anchors among the newest and weightiest memories. `lint` looks at all of them."""
+    store, at = context.store, now()
+    if (project := context.project_to_read(request.project)) is None:
+        return Attention([], [], {}, store.problems())
+    lists = [store.cued(project.id, [cue], at, _CHECKED) for cue in (cues.CONTESTED, cues.ANCHORED)]
+    memories = {each.id: each for found in (*lists, store.curated_memories(project.id, at, _CHECKED)) for each in found}
+    doubts = {id: found for id, found in context.doubts(project.id).about(list(memories.values())).items() if found}
+    conflicts, anchors = (
+        [memories[id] for id, found in doubts.items() if any(doubt.ground is ground for doubt in found)]
+        for ground in (Ground.CONTRADICTION, Ground.ANCHOR)
+    )
+    return Attention(
+        conflicts, anchors, {id: [doubt.text for doubt in found] for id, found in doubts.items()}, store.problems()
+    )
+
+
+class SessionInfo(Struct, kw_only=True):
+    id: str
+    agent: str
+    agent_label: str
+    title: str
+    page: Annotated[str, Meta(description="Its page's id; empty until there is one.")]
+    forgotten: bool
+    branch: str
+    started: datetime
+    last_active: datetime
+    events: int
+    prompts: int
+    continues: Annotated[str, Meta(description="The session whose handoff it took; or empty.")]
+    continued_by: list[str]
+
+
+class SessionsRequest(Request, frozen=True, kw_only=True):
+    project: ProjectName = ""
+    before: Before = None
+    limit: Limit = 50
+
+
+class Sessions(Struct):
+    sessions: list[SessionInfo]
+
+
+@operation("POST", "/v1/sessions/list")
+def list_sessions(context: Context, request: SessionsRequest) -> Sessions:
+    """Those with a prompt, the last active first. A page begins with any that were last active at `before` itself."""
+    project, before = context.project_to_read(request.project), request.before and in_utc(request.before)
+    found = (
+        context.store.sessions(project.id, owner=context.actor.user, limit=request.limit, until=before)
+        if project
+        else []
+    )
+    return Sessions([_info(context, session) for session in found])
+
+
+class SessionRequest(Request, frozen=True, kw_only=True):
+    project: ProjectName = ""
+    session: Annotated[str, Meta(description="Its id, or its page's.")]
+    offset: Annotated[int, Meta(ge=0, le=2**40, description="How many events to pass over.")] = 0
+    limit: Annotated[int, Meta(ge=1, le=2000, description="From 1 to 2,000 events.")] = 500
+
+
+class SessionEvents(Struct):
+    session: SessionInfo
+    events: list[Event]
+    related: Annotated[list[SessionInfo], Meta(description="The one that it continues, and those that continued it.")]
+
+
+@operation("POST", "/v1/sessions/read")
+def read_session(context: Context, request: SessionRequest) -> SessionEvents:
+    """A session and its events, oldest first."""
+    store, session = context.store, find_session(context, request.project, request.session)
+    related = (
+        store.session(session.project, id) for id in (session.continues, *(each.session for each in session.takers))
+    )
+    events = store.events(session.project, session.id, offset=request.offset, limit=request.limit)
+    return SessionEvents(_info(context, session), events, [_info(context, each) for each in related if each])
+
+
+def _info(context: Context, session: Session) -> SessionInfo:
+    page = context.store.memory(session.page_id)
+    opening = () if page else context.store.events(session.project, session.id, limit=20)
+    return SessionInfo(
+        id=session.id,
+        agent=session.agent,
+        agent_label=agents.label(session.agent),
+        title=page.title if page else next((headline(each.text) for each in opening if each.kind is Kind.PROMPT), ""),
+        page=page.id if page else "",
+        forgotten=bool(page and page.status is Status.ARCHIVED),
+        branch=session.branch,
+        started=session.started,
+        last_active=session.last_active,
+        events=session.events,
+        prompts=session.prompts,
+        continues=session.continues,
+        continued_by=[taker.session for taker in session.takers],
+    )

@@ -1,0 +1,38 @@
+"""A browser's way in: a link that works once, and becomes a cookie."""
+
+import hmac
+import re
+import secrets
+import time
+
+from afterword.model.text import digest
+
+LINK_SECONDS = 300
+COOKIE_SECONDS = 7 * 86_400
+
+
+class SignIn:
+    def __init__(self, token: str) -> None:
+        """Cookies are signed with the token, so they outlive a restart, and end when it is changed."""
+        self._token = token
+        self._codes: dict[str, float] = {}
+        # A browser sends a host's cookies to every port, and each data dir has its own.
+        self.cookie_name = f"afterword-{digest('cookie', token, length=8)}"
+
+    def new_code(self) -> str:
+        code = secrets.token_urlsafe(24)
+        self._codes = {old: end for old, end in self._codes.items() if end > time.time()} | {
+            code: time.time() + LINK_SECONDS
+        }
+        return code
+
+    def redeem(self, code: str) -> str | None:
+        """The cookie's value."""
+        return self._signed(str(int(time.time()) + COOKIE_SECONDS)) if self._codes.pop(code, 0) > time.time() else None
+
+    def knows(self, cookie: str) -> bool:
+        match = re.fullmatch(r"([0-9]{1,12})\.[0-9a-f]{64}", cookie)
+        return bool(match and int(match[1]) > time.time() and hmac.compare_digest(cookie, self._signed(match[1])))
+
+    def _signed(self, end: str) -> str:
+        return f"{end}.{hmac.new(self._token.encode(), f'viewer {end}'.encode(), 'sha256').hexdigest()}"

@@ -1,0 +1,88 @@
+// The frame around every view.
+import { connection, useApi } from "./api.js"
+import { html, render, useEffect, useLayoutEffect, useRef, useState } from "./dom.js"
+import { Choice, Empty, Loaded } from "./parts.js"
+import { href, route } from "./route.js"
+import { follow } from "./stream.js"
+import { Charts } from "./views/charts.js"
+import { Graph } from "./views/graph.js"
+import { Home } from "./views/home.js"
+import { Live } from "./views/live.js"
+import { Memories } from "./views/memories.js"
+import { Memory } from "./views/memory.js"
+import { Replay } from "./views/replay.js"
+import { Search } from "./views/search.js"
+import { Sessions } from "./views/sessions.js"
+
+const VIEWS = new Map([
+  ["", { label: "Home", list: Home }],
+  ["search", { label: "Search", list: Search }],
+  ["memories", { label: "Memories", list: Memories, one: Memory }],
+  ["sessions", { label: "Sessions", list: Sessions, one: Replay }],
+  ["live", { label: "Live", list: Live }],
+  ["graph", { label: "Graph", list: Graph }],
+  ["charts", { label: "Charts", list: Charts }],
+])
+
+function App() {
+  const { project: named, view, id, options } = route.use()
+  const state = connection.use()
+  const listed = useApi("projects")
+  const projects = listed.data?.projects ?? []
+  const project = projects.find(({ name, id }) => named === name || named === id)
+  const main = useRef()
+
+  useEffect(() => follow(project?.id ?? ""), [project?.id])
+  useEffect(() => {
+    const [latest] = projects.toSorted((a, b) => (b.last_active ?? "").localeCompare(a.last_active ?? ""))
+    if (!named && latest) location.replace(href("", "", {}, latest.name))
+  }, [named, projects.length])
+  useLayoutEffect(() => {
+    document.title = [VIEWS.get(view)?.label, project?.name, "Afterword"].filter(Boolean).join(" · ")
+    if (!main.current.contains(document.activeElement)) main.current.focus({ preventScroll: true })
+    scrollTo(0, 0)
+  }, [project?.id, view, id])
+
+  const View = VIEWS.get(view)?.[id ? "one" : "list"]
+  const content = () => {
+    if (!projects.length) return html`<h1>Welcome</h1><${Empty} title="Nothing is remembered yet">Run <code>afterword setup</code> to connect your agents, and <code>afterword import</code> to add their past sessions.<//>`
+    if (project && View) return html`<${View} key=${`${project.id}/${view}/${id}`} project=${project} id=${id} options=${options} />`
+    return named && html`<h1>Not found</h1><${Empty} title=${project ? "There is no such view" : `There is no project ${named}`}>Choose one from the menu.<//>`
+  }
+  return html`
+    <header class="side">
+      <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>
+      <a class="brand" href=${href()}><img src="/ui/icon.svg" alt="" width="24" height="24" />Afterword</a>
+      ${projects.length > 0 && html`
+        <${Choice} label="Project" value=${project?.name} any=${!project && "Choose…"} options=${projects.map(({ name }) => name)} onPick=${(name) => (location.hash = href(view, "", {}, name))} />
+        <nav aria-label="Views">
+          ${[...VIEWS].map(([name, { label }]) => html`<a href=${href(name)} aria-current=${name === view ? "page" : null}>${label}</a>`)}
+        </nav>`}
+      <${Theme} />
+    </header>
+    <main ref=${main} tabindex="-1">
+      ${state === "away" && html`<p class="notice bad banner" role="alert">The server is not answering, so this may be out of date. Any <code>afterword</code> command starts it again. Unsaved edits are kept.</p>`}
+      ${state === "signed-out"
+        ? html`<h1>Signed out</h1><${Empty} title="This browser is not signed in">Run <code>afterword ui</code>, and open the link that it prints.<//>`
+        : html`<${Loaded} from=${listed}>${content}<//>`}
+    </main>
+  `
+}
+
+function Theme() {
+  const [theme, setTheme] = useState(localStorage.getItem("theme") ?? "")
+  useLayoutEffect(() => {
+    document.documentElement.dataset.theme = theme
+    localStorage.setItem("theme", theme)
+  }, [theme])
+  return html`<div class="theme"><${Choice} label="Theme" value=${theme} any="System" options=${[["light", "Light"], ["dark", "Dark"]]} onPick=${setTheme} /></div>`
+}
+
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target.closest("input, textarea, select") || !route.get().project) return
+  event.preventDefault()
+  if (route.get().view === "search") document.querySelector("input[type=search]").focus()
+  else location.hash = href("search")
+})
+
+render(html`<${App} />`, document.getElementById("app"))

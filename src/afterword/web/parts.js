@@ -1,0 +1,67 @@
+// What several views show.
+import { html } from "./dom.js"
+import { href } from "./route.js"
+import { ORIGINS, ago, clip, moment } from "./words.js"
+
+export const Time = ({ at }) => html`<time datetime=${at} title=${moment(at)}>${ago(at)}</time>`
+export const Tag = ({ is, children }) => html`<span class="tag ${is ?? ""}">${children ?? is}</span>`
+export const Failure = ({ error }) => error && html`<p class="notice bad" role="alert">${error.message}</p>`
+export const Warnings = ({ texts = [] }) => texts.map((text) => html`<p class="warning">${text}</p>`)
+export const Empty = ({ title, children }) => html`<div class="empty"><strong>${title}</strong><p>${children}</p></div>`
+
+export const Card = ({ title, aside, children, ...rest }) =>
+  html`<section class="card" aria-label=${title} ...${rest}><header><h2>${title}</h2>${aside}</header>${children}</section>`
+
+/** `children` is a function of the answer. */
+export function Loaded({ from, children }) {
+  if (from.data) return html`<div aria-busy=${from.busy}>${children(from.data)}</div>`
+  return from.error ? html`<${Failure} error=${from.error} />` : html`<p class="loading" aria-busy="true">Loading…</p>`
+}
+
+export const Choice = ({ label, value = "", any, options, onPick }) =>
+  html`<label class="choice">${label}
+    <select value=${value} onChange=${(event) => onPick(event.target.value)}>
+      ${any && html`<option value="">${any}</option>`}
+      ${options.map((option) => [option].flat()).map(([value, text = value]) => html`<option value=${value}>${text}</option>`)}
+    </select>
+  </label>`
+
+/** One line of stored text, with its `code`. */
+export const Inline = ({ text }) => text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part))
+
+export const summary = (memory) => {
+  const isItsOpening = memory.text.replace(/^#+ /, "").startsWith(memory.title.replace(/…$/, ""))
+  return memory.slot ? `${memory.slot}: ${clip(memory.text, 200)}` : isItsOpening ? clip(memory.text.replace(/^#+ /, ""), 260) : memory.title
+}
+
+export const MemoryList = ({ memories, warnings = {}, note }) =>
+  html`<ul class="rows">
+    ${memories.map(
+      (memory) => html`<li key=${memory.id}>
+        <a class="title" href=${href("memories", memory.id)}><${Inline} text=${summary(memory)} /></a>
+        <p class="facts">
+          ${note && html`<b>${note(memory)}</b>`}
+          <${Tag} is=${memory.slot ? "slot" : memory.type} />
+          ${memory.status !== "active" && html`<${Tag} is=${memory.status} />`}
+          ${memory.pinned && !memory.slot && html`<${Tag} is="pinned" />`}
+          <span>from ${ORIGINS[memory.origin]}</span><${Time} at=${memory.created} />
+        </p>
+        <${Warnings} texts=${warnings[memory.id]?.filter((text) => text !== `It is ${memory.status}.`)} />
+      </li>`,
+    )}
+  </ul>`
+
+export const eventLink = (event) => href("sessions", event.session, { at: event.id })
+export const hasFailed = (event) => event.outcome === "failed"
+export const eventLine = (event) => clip(event.kind === "tool" ? event.title || event.text || "" : event.text || event.title || "", 220) || event.kind
+
+export const EventTags = ({ event }) =>
+  html`<${Tag} is=${event.kind} />${event.outcome && html`<${Tag} is=${event.outcome} />`}${event.subagent && html`<${Tag}>subagent<//>`}`
+
+const LONGEST_WORD_DIFF = 4000
+
+export function Difference({ before, after }) {
+  const compare = before.length + after.length > LONGEST_WORD_DIFF ? Diff.diffLines : Diff.diffWordsWithSpace
+  const parts = compare(before, after, { timeout: 200 }) ?? [{ removed: true, value: before }, { added: true, value: after }]
+  return html`<pre class="text">${parts.map(({ added, removed, value }) => (added ? html`<ins>${value}</ins>` : removed ? html`<del>${value}</del>` : value))}</pre>`
+}

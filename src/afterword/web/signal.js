@@ -1,0 +1,22 @@
+import { useLayoutEffect, useState } from "./dom.js"
+
+/** A value that components follow with `use()`. */
+export function signal(value) {
+  const listeners = new Set()
+  return {
+    get: () => value,
+    set(next) {
+      value = next
+      listeners.forEach((listener) => listener(next))
+    },
+    use() {
+      const [seen, setSeen] = useState(value)
+      useLayoutEffect(() => {
+        listeners.add(setSeen)
+        setSeen(value)
+        return () => listeners.delete(setSeen)
+      }, [])
+      return seen
+    },
+  }
+}

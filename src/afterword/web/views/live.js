@@ -1,0 +1,35 @@
+import { connection } from "../api.js"
+import { html, useState } from "../dom.js"
+import { Choice, Empty, EventTags, Inline, Tag, eventLine, eventLink, summary } from "../parts.js"
+import { href, setOptions } from "../route.js"
+import { happenings } from "../stream.js"
+import { ORIGINS, clock, moment } from "../words.js"
+
+export function Live({ options }) {
+  const latest = happenings.use()
+  const state = connection.use()
+  const [held, setHeld] = useState(null)
+  const shown = (held ?? latest).filter(({ kind }) => !options.kind || kind === options.kind)
+  return html`
+    <h1>Live</h1>
+    <div class="filters">
+      <${Choice} label="Show" any="Everything" value=${options.kind} options=${[["event", "Events"], ["memory", "Memories"], ["audit", "Audit entries"]]} onPick=${(kind) => setOptions({ kind })} />
+      <button onClick=${() => setHeld(held ? null : latest)}>${held ? "Resume" : "Pause"}</button>
+      <span class="pulse ${state === "up" && !held ? "on" : ""}" role="status">${state !== "up" ? "Reconnecting" : held ? "Paused" : "Connected"}</span>
+    </div>
+    ${shown.length
+      ? html`<ol class="feed card">${shown.map((happening) => html`<${Line} key=${happening.id} ...${happening} />`)}</ol>`
+      : html`<${Empty} title="Nothing has happened lately">Work with an agent in this repository, and it shows here at once.<//>`}
+  `
+}
+
+function Line({ kind, time, by, event, memory, text, session }) {
+  const link = event ? eventLink(event) : memory ? href("memories", memory.id) : session && href("sessions", session)
+  const what = event ? eventLine(event) : html`<${Inline} text=${[text, memory && summary(memory)].filter(Boolean).join(": ")} />`
+  return html`<li>
+    <time datetime=${time} title=${moment(time)}>${clock(time)}</time>
+    <span class="tags">${event ? html`<${EventTags} event=${event} />` : html`<${Tag} is=${kind} />${kind === "memory" && memory.status !== "active" && html`<${Tag} is=${memory.status} />`}`}</span>
+    ${link ? html`<a class="title ${event?.kind ?? ""}" href=${link}>${what}</a>` : html`<span class="title">${what}</span>`}
+    <span class="quiet">${event?.agent ?? ORIGINS[by]}</span>
+  </li>`
+}

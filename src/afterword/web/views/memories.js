@@ -1,0 +1,26 @@
+import { useApi } from "../api.js"
+import { html } from "../dom.js"
+import { Choice, Empty, Loaded, MemoryList } from "../parts.js"
+import { href, setOptions } from "../route.js"
+import { STATUSES, TYPES } from "../words.js"
+
+const PAGE = 50
+
+export function Memories({ project, options }) {
+  const { type, status, pinned, after } = options
+  const found = useApi("memories/list", { project: project.id, type, status, pinned: Boolean(pinned), after, limit: PAGE })
+  const pick = (name) => ({ value: options[name], onPick: (value) => setOptions({ [name]: value, after: "" }) })
+  return html`
+    <h1>Memories</h1>
+    <div class="filters">
+      <${Choice} label="Type" any="All but sessions" options=${TYPES} ...${pick("type")} />
+      <${Choice} label="Status" any="Live" options=${STATUSES} ...${pick("status")} />
+      <${Choice} label="Pinned" any="Either way" options=${[["1", "Only pinned"]]} ...${pick("pinned")} />
+    </div>
+    <${Loaded} from=${found}>${({ memories, warnings }) =>
+      memories.length
+        ? html`<div class="card"><${MemoryList} memories=${memories} warnings=${warnings} /></div>
+            ${memories.length === PAGE && html`<a class="button" href=${href("memories", "", { ...options, after: memories.at(-1).id })} onClick=${() => scrollTo(0, 0)}>Older</a>`}`
+        : html`<${Empty} title="No memories here">Change the filters, or save one with <code>afterword remember</code>.<//>`}<//>
+  `
+}

@@ -1,0 +1,116 @@
+import { memoryPath, useAction, useApi } from "../api.js"
+import { html, useState } from "../dom.js"
+import { Markdown } from "../markdown.js"
+import { Card, Difference, EventTags, Failure, Inline, Loaded, MemoryList, Tag, Time, Warnings, eventLine, eventLink, summary } from "../parts.js"
+import { href } from "../route.js"
+import { ORIGINS, counted, moment } from "../words.js"
+import { Editor, hasDraft } from "./editor.js"
+
+const BACKWARDS = { supersedes: "superseded by", contradicts: "contradicted by", fixes: "fixed by", "depends-on": "needed by", "relates-to": "linked from" }
+const FIELDS = ["status", "type", "key", "confidence", "importance", "pinned", "expires"]
+const VERSIONS_SHOWN = 30
+
+export function Memory({ id }) {
+  const reasons = useApi(memoryPath(id, "why"))
+  const graph = useApi(memoryPath(id, "graph"))
+  const history = useApi(memoryPath(id, "history"))
+  const action = useAction()
+  const [isEditing, setEditing] = useState(hasDraft(id))
+  const act = (name, body, on = id) => ({ disabled: action.busy, onClick: () => action.run(memoryPath(on, name), body) })
+  if (!reasons.data && reasons.error) return html`<h1>Memory</h1><${Failure} error=${reasons.error} />`
+  return html`<${Loaded} from=${reasons}>${({ memory, warnings, rivals, events, memories, ...standing }) => {
+    const isLive = ["active", "stale"].includes(memory.status)
+    const hasOwnTitle = summary(memory) === memory.title && memory.text !== memory.title
+    return html`
+      <h1><${Inline} text=${hasOwnTitle || memory.slot ? memory.title : `${memory.type[0].toUpperCase()}${memory.type.slice(1)}`} /></h1>
+      <p class="facts lead">
+        <${Tag} is=${memory.status} />${memory.pinned && html`<${Tag} is="pinned" />`}
+        <span>from ${ORIGINS[memory.origin]}</span><${Time} at=${memory.created} />
+        ${memory.session && html`<a href=${href("sessions", memory.session)}>Replay the session</a>`}
+      </p>
+      <${Failure} error=${action.error} />
+      <div class="columns">
+        <div>
+          <section class="card" aria-label="Text">
+            ${isEditing
+              ? html`<${Editor} memory=${memory} onDone=${() => setEditing(false)} />`
+              : html`<${Markdown} text=${memory.text} linked=${graph.data?.memories} /><${Warnings} texts=${warnings} />
+                <p class="actions">
+                  <button onClick=${() => setEditing(true)}>Edit</button>
+                  ${isLive && !memory.slot && html`<button ...${act("edit", { pinned: !memory.pinned })}>${memory.pinned ? "Unpin" : "Pin"}</button>`}
+                  ${isLive && memory.anchors.length > 0 && html`<button ...${act("edit", { reanchor: true })}>It holds for today's code</button>`}
+                  <button ...${act(isLive ? "forget" : "restore")}>${isLive ? "Archive" : "Restore"}</button>
+                </p>`}
+          </section>
+          ${isLive && rivals.map((rival) => html`<${Card} title="In conflict with" key=${rival.id}>
+            <${MemoryList} memories=${[rival]} />
+            <${Difference} before=${rival.text} after=${memory.text} />
+            <p class="actions">
+              <button class="primary" ...${act("resolve", { rival: rival.id })}>Keep this memory</button>
+              <button ...${act("resolve", { rival: id }, rival.id)}>Keep the other</button>
+              <button ...${act("resolve", { rival: rival.id, both_hold: true })}>Both hold</button>
+            </p>
+          <//>`)}
+          <${Card} title="Where it came from"><${Sources} memory=${memory} events=${events} memories=${memories} /><//>
+          <${Card} title="History"><${Loaded} from=${history}>${({ versions }) => html`<${Versions} versions=${versions} act=${act} />`}<//><//>
+        </div>
+        <div>
+          <${Card} title="Details"><${Details} memory=${memory} ...${standing} /><//>
+          <${Card} title="Links" aside=${html`<a href=${href("graph", "", { around: id })}>See in the graph</a>`}>
+            <${Loaded} from=${graph}>${(near) => html`<${Links} id=${id} ...${near} />`}<//>
+          <//>
+        </div>
+      </div>`
+  }}<//>`
+}
+
+function Details({ memory, strength, confidence, reads, repeats }) {
+  const share = (label, value) => html`<meter aria-label=${label} value=${value} /> ${Math.round(value * 100)} %`
+  const rows = {
+    Strength: share("Strength", strength),
+    Confidence: share("Confidence", confidence),
+    Importance: share("Importance", memory.importance),
+    Use: `${counted(reads, "read")}, ${counted(repeats, "repeat")}`,
+    Type: memory.type,
+    Key: memory.key && html`<code>${memory.key}</code>`,
+    Anchors: memory.anchors.length > 0 && memory.anchors.map(({ file, symbol }) => html`<div><code>${symbol ? `${symbol} in ${file}` : file}</code></div>`),
+    Expires: memory.expires && moment(memory.expires),
+    Page: html`<code>${memory.path}</code>`,
+  }
+  return html`<dl>${Object.entries(rows).filter(([, value]) => value).map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>`
+}
+
+function Links({ id, memories, links }) {
+  const notes = new Map()
+  for (const { source, type, target } of links) {
+    if (source === id) notes.set(target, type.replace("-", " "))
+    else if (target === id) notes.set(source, BACKWARDS[type] ?? type)
+  }
+  if (!notes.size) return html`<p class="quiet">None. Write <code>[[a title]]</code> in its text to add one.</p>`
+  return html`<${MemoryList} memories=${memories.filter((each) => notes.has(each.id))} note=${(each) => notes.get(each.id)} />`
+}
+
+function Sources({ memory, events, memories }) {
+  if (!events.length && !memories.length) return html`<p class="quiet">It was saved by ${ORIGINS[memory.origin]} on ${moment(memory.created)}, from no captured event.</p>`
+  return html`<ul class="rows">
+      ${events.map((event) => html`<li>
+        <a class="title ${event.kind}" href=${eventLink(event)}>${eventLine(event)}</a>
+        <p class="facts"><${EventTags} event=${event} /><span>${event.agent}</span><${Time} at=${event.time} /></p>
+      </li>`)}
+    </ul>
+    ${memories.length > 0 && html`<${MemoryList} memories=${memories} />`}`
+}
+
+function Versions({ versions, act }) {
+  const shown = versions.map((version, at) => ({ ...version, before: versions[at - 1]?.memory })).slice(-VERSIONS_SHOWN).reverse()
+  return html`<ol class="rows">
+    ${shown.map(({ memory, since, by, before }, age) => html`<li key=${memory.version}>
+      <p class="facts">
+        <b>Version ${memory.version}</b><span>by ${ORIGINS[by]}</span><${Time} at=${since} />
+        ${FIELDS.filter((name) => before && before[name] !== memory[name]).map((name) => html`<${Tag}>${name}: ${String(before[name])} → ${String(memory[name])}<//>`)}
+        ${age > 0 && html`<button class="small" ...${act("restore", { version: memory.version })}>Restore version ${memory.version}</button>`}
+      </p>
+      ${before && before.text !== memory.text && html`<${Difference} before=${before.text} after=${memory.text} />`}
+    </li>`)}
+  </ol>`
+}
