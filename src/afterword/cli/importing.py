@@ -9,12 +9,14 @@ from typing import Any
 
 from tqdm import tqdm
 
+from afterword.capture.peers.markdown import MARKDOWN, page_files
 from afterword.cli.client import call, output
-from afterword.cli.sources import SOURCES, Source
+from afterword.cli.sources import SOURCES, Source, has_pages
 from afterword.model.errors import Invalid, NotFound
-from afterword.model.text import counted
+from afterword.model.text import clip, counted
 
 _SKIPS_SHOWN = 10
+_COUNTS = ("unchanged", "added", "known", "damaged_lines", "memories", "updated_memories", "known_memories")
 # Each file, with the sources that may know it.
 Found = dict[Path, list[Source]]
 
@@ -26,14 +28,25 @@ def import_(arguments: Namespace) -> None:
             f"There is no file or folder {arguments.path}.",
             fix="Leave the path out to import from the agents' folders.",
         )
-    if not (found := _find(place, arguments.agent)):
+    found = _find(place, arguments.agent)
+    options = {"agent": arguments.agent, "project": arguments.project, "again": arguments.again}
+    total = _import_all(found, options if place else {**options, "usual": True})
+    # A folder of transcripts may hold an agent's plans and skills, which are no memories.
+    if place and place.is_dir() and not arguments.agent and has_pages(place, outside=list(found)):
+        if any(total[name] for name in _COUNTS if name != "damaged_lines"):
+            why = f"Other formats were found here. `--from {MARKDOWN}` takes it."
+            total["left_out"].append({"path": str(place), "what": "plain markdown", "count": 1, "reason": why})
+        else:
+            skipped, found = total["skipped"], _find(place, MARKDOWN)
+            total = _import_all(found, {**options, "agent": MARKDOWN})
+            total["skipped"] += skipped
+    if not found:
         raise NotFound(
             f"There is nothing to import in {place or 'the usual folders'}.",
-            fix="Give the path of a transcript, or of a folder that has some.",
+            fix="Give the path of a transcript, of another tool's export, or of a folder that has some.",
         )
-    total = _import_all(found, {"agent": arguments.agent, "project": arguments.project, "again": arguments.again})
     if not total["files"]:
-        raise Invalid(f"Nothing was imported.\n{_skips(total['skipped'])}")
+        raise Invalid(f"Nothing was imported.\n{_skips(total)}")
     output(arguments, total, _summary)
 
 
@@ -41,10 +54,12 @@ def offer_import(agrees: Callable[[str], bool]) -> str:
     """For `setup`: asks `agrees` whether to import what is in the usual places. Gives what to tell the user, if any."""
     if not (found := _find(None, "")):
         return ""
+    has_peers = any(MARKDOWN in source.names for sources in found.values() for source in sources)
+    what = "past sessions and other tools' memories" if has_peers else "past sessions"
     size = tqdm.format_sizeof(sum(map(_size, found)), "B")
-    if not agrees(f"Import your past sessions now ({counted(len(found), 'file')}, {size})?"):
-        return "`afterword import` adds your past sessions whenever you like."
-    return _summary(_import_all(found, {}))
+    if not agrees(f"Import your {what} now ({counted(sum(len(_files(path)) for path in found), 'file')}, {size})?"):
+        return f"`afterword import` adds your {what} whenever you like."
+    return _summary(_import_all(found, {"usual": True}))
 
 
 def _find(place: Path | None, name: str) -> Found:
@@ -62,7 +77,8 @@ def _import_all(found: Found, options: dict[str, Any]) -> dict[str, Any]:
     sizes = {path: _size(path) for path in found}
     sessions: set[str] = set()
     projects: set[str] = set()
-    total: dict[str, Any] = {"files": 0, "unchanged": 0, "added": 0, "known": 0, "damaged_lines": 0, "skipped": []}
+    unattached: set[str] = set()
+    total: dict[str, Any] = {"files": 0, **dict.fromkeys(_COUNTS, 0), "skipped": [], "left_out": []}
     with tqdm(total=sum(sizes.values()), unit="B", unit_scale=True, disable=None, leave=False, file=sys.stderr) as bar:
         for path, sources in found.items():
             try:
@@ -73,45 +89,71 @@ def _import_all(found: Found, options: dict[str, Any]) -> dict[str, Any]:
                 bar.write("Interrupted. The same command goes on from here.", file=sys.stderr)
                 raise
             else:
-                total["files"] += 1
-                for name in ("unchanged", "added", "known", "damaged_lines"):
-                    total[name] += done[name]
+                total["files"] += len(_files(path)) or 1
+                for name in _COUNTS:
+                    total[name] += done.get(name, 0)
+                total["left_out"] += [{"path": str(path), **each} for each in done.get("left_out", ())]
+                unattached.update(done.get("unattached", ()))
                 sessions.update(done["sessions"])
                 projects.update(done["projects"])
             bar.update(sizes[path])
-    return {**total, "sessions": len(sessions), "projects": sorted(projects)}
+    return {**total, "sessions": len(sessions), "projects": sorted(projects), "unattached": sorted(unattached)}
 
 
 def _import_one(path: Path, sources: list[Source], options: dict[str, Any]) -> Any:
-    for source in sources[:-1]:
+    *earlier, last = dict.fromkeys(source.route for source in sources)
+    for route in earlier:
         with suppress(Invalid):
-            return call("POST", source.route, {"path": str(path), **options})
-    return call("POST", sources[-1].route, {"path": str(path), **options})
+            return call("POST", route, {"path": str(path), **options})
+    return call("POST", last, {"path": str(path), **options})
+
+
+def _files(path: Path) -> list[Path]:
+    return list(page_files(path)) if path.is_dir() else [path]
 
 
 def _size(path: Path) -> int:
     try:
-        return path.stat().st_size
+        return sum(file.stat().st_size for file in _files(path))
     except OSError:  # Agents delete their old transcripts.
         return 0
 
 
 def _summary(total: Any) -> str:
-    read = total["files"] - total["unchanged"]
-    lines = [f"Read {counted(read, 'file')}: {counted(total['added'], 'new event')}."]
-    if total["added"]:
-        lines.append(f"They are from {counted(total['sessions'], 'session')}, in: {', '.join(total['projects'])}.")
+    def both(events: int, memories: int, kind: str = "") -> str:
+        parts = [counted(events, f"{kind}event"), counted(memories, f"{kind}memory", f"{kind}memories")]
+        return " and ".join(part for part, count in zip(parts, (events, memories), strict=True) if count)
+
+    nothing = "nothing new" if total["known_memories"] or total["left_out"] else "0 new events"
+    news = both(total["added"], total["memories"], "new ") or nothing
+    lines = [f"Read {counted(total['files'] - total['unchanged'], 'file')}: {news}."]
+    if total["updated_memories"]:
+        lines.append(f"Changed at their source, and updated: {both(0, total['updated_memories'])}.")
+    if total["projects"]:
+        is_of_sessions = total["added"] and not total["memories"]
+        sessions = f"from {counted(total['sessions'], 'session')}, " if is_of_sessions else ""
+        lines.append(f"They are {sessions}in: {', '.join(total['projects'])}.")
+    if total["unattached"]:
+        lines.append(
+            f"No folder on this machine is known for: {', '.join(total['unattached'])}. "
+            "`afterword project merge` joins a project to a repository's."
+        )
     if total["unchanged"]:
         lines.append(f"Unchanged since the last import: {counted(total['unchanged'], 'file')}.")
-    if total["known"]:
-        lines.append(f"Already there: {counted(total['known'], 'event')}.")
+    if known := both(total["known"], total["known_memories"]):
+        lines.append(f"Already there: {known}.")
     if total["damaged_lines"]:
         lines.append(f"Passed over: {counted(total['damaged_lines'], 'line')} of damaged JSON.")
-    return "\n".join([*lines, _skips(total["skipped"])]).strip()
+    return "\n".join([*lines, _skips(total)]).strip()
 
 
-def _skips(skipped: list[dict[str, str]]) -> str:
-    lines = [f"Skipped {each['path']}: {each['reason']}" for each in skipped[:_SKIPS_SHOWN]]
-    if len(skipped) > _SKIPS_SHOWN:
-        lines.append(f"Skipped {len(skipped) - _SKIPS_SHOWN} more; --json lists them all.")
+def _skips(total: Any) -> str:
+    lines = [f"Skipped {each['path']}: {each['reason']}" for each in total["skipped"]]
+    by_reason: dict[tuple[str, str], list[str]] = {}
+    for each in total["left_out"]:
+        what = each["what"].removeprefix(f"{each['path']}/") + (f" ({each['count']:,})" if each["count"] > 1 else "")
+        by_reason.setdefault((each["path"], each["reason"]), []).append(what)
+    lines += [f"Left out of {path}: {clip(', '.join(whats), 200)}. {why}" for (path, why), whats in by_reason.items()]
+    if len(lines) > _SKIPS_SHOWN:
+        lines[_SKIPS_SHOWN:] = [f"Skipped {len(lines) - _SKIPS_SHOWN} more; --json lists them all."]
     return "\n".join(lines)

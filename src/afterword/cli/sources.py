@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from afterword.agents import AGENTS
+from afterword.capture.peers import PEERS
+from afterword.capture.peers.markdown import MARKDOWN, page_files
 
 
 @dataclass(frozen=True)
@@ -28,8 +30,41 @@ def _transcripts(place: Path | None, name: str) -> list[Path]:
     ]
     found = {path for folder, pattern in searches for path in folder.glob(pattern) if path.is_file()}
     found -= {path for path in found if path.name.endswith(".meta.json")}  # Claude Code's note on a subagent.
+    found -= {path for path in found if ".obsidian" in path.parts}
     # A session's own file comes before its subagents', so that it decides the session's project.
     return sorted(found, key=lambda path: (path.name.startswith("agent-"), len(path.parts), path))
 
 
-SOURCES = [Source([name for name, agent in AGENTS.items() if agent.importable], _transcripts, "/local/import")]
+def _peers(place: Path | None, name: str) -> list[Path]:
+    if place is None:
+        usual = [(path, peer.name) for peer in PEERS.values() if name in ("", peer.name) for path in peer.places()]
+        return [path for each, own in usual for path in ([each] if each.is_file() else _page_folders(each, own))]
+    if place.is_file():
+        return [place]
+    if name and PEERS[name].keeps_pages:
+        return _page_folders(place, name) or ([place] if has_pages(place) else [])
+    patterns = ("**/claude-mem*.db", *(("**/*.json", "**/*.db") if name else ()))
+    files = sorted({path for pattern in patterns for path in place.glob(pattern) if path.is_file()})
+    return files if name else files + _page_folders(place, "")
+
+
+def _page_folders(place: Path, name: str) -> list[Path]:
+    """The topmost folders that one of the peers knows for its own."""
+    peers = [PEERS[name]] if name else [peer for peer in PEERS.values() if peer.keeps_pages and peer.name != MARKDOWN]
+    folders = {folder for path in page_files(place) for folder in path.parents if folder.is_relative_to(place)}
+    found: list[Path] = []
+    for folder in sorted(folders):
+        if not any(map(folder.is_relative_to, found)) and any(peer.recognises(folder) for peer in peers):
+            found.append(folder)
+    return found
+
+
+def has_pages(place: Path, outside: Sequence[Path] = ()) -> bool:
+    return any(not any(map(path.is_relative_to, outside)) for path in page_files(place))
+
+
+SOURCES = [
+    Source([name for name, agent in AGENTS.items() if agent.importable], _transcripts, "/local/import"),
+    # After the transcripts, which have more of the same sessions.
+    Source(list(PEERS), _peers, "/local/import"),
+]

@@ -144,6 +144,8 @@ class Memory(Struct, frozen=True, kw_only=True):
     session: str | None = None
     events: tuple[str, ...] = ()
     derived_from: tuple[str, ...] = ()
+    # `tool:id`, if `import` or `bootstrap` brought it.
+    imported_from: str | None = None
     created: datetime
     expires: datetime | None = None
     path: str = ""

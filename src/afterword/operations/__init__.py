@@ -2,6 +2,7 @@
 
 from afterword.operations import (
     admin,
+    bootstrap,
     events,
     exporting,
     history,
@@ -32,6 +33,7 @@ OPERATIONS = [
         importing,
         exporting,
         projects,
+        bootstrap,
         running,
     )
     for value in vars(module).values()

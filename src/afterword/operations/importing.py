@@ -1,8 +1,14 @@
 """Bringing in what was there before Afterword."""
 
+from contextlib import suppress
 from pathlib import Path
 
 from afterword.capture.ledger import Ledger, Receipt, file_state
+from afterword.capture.peers import PEERS
+from afterword.capture.peers.markdown import is_page
+from afterword.capture.peers.placing import Placer
+from afterword.capture.peers.storage import is_database
+from afterword.capture.peers.taking import Taking, recognise_peer
 from afterword.capture.transcripts import IMPORTABLE, Imported, import_transcript
 from afterword.model.errors import Invalid
 from afterword.operations.context import Context, ProjectName
@@ -14,24 +20,49 @@ class ImportRequest(Request, frozen=True):
     agent: str = ""
     project: ProjectName = ""
     again: bool = False
+    # It was found in a usual place, so the caller's folder says nothing about it.
+    usual: bool = False
 
 
 @operation("POST", "/local/import")
 def import_file(context: Context, request: ImportRequest) -> Imported:
-    """Import one transcript, unless it is as it was when it was last imported."""
-    if request.agent and request.agent not in IMPORTABLE:
-        raise Invalid(f"Nothing can be imported from {request.agent!r}.", fix=f"Choose from {', '.join(IMPORTABLE)}.")
+    """Import one transcript, or another memory tool's file or folder."""
+    if request.agent not in ("", *(names := [*IMPORTABLE, *PEERS])):
+        raise Invalid(f"Nothing can be imported from {request.agent!r}.", fix=f"Choose from {', '.join(names)}.")
+    path, unknown = Path(request.path), Invalid("It is in no format that can be imported.")
+    try:
+        if not (path.is_dir() or is_page(path) or _is_peers_database(path)):
+            try:
+                return _transcript(context, request)
+            except Invalid as error:
+                unknown = error
+        if (peer := recognise_peer(path, request.agent)) is None:
+            raise Invalid(f"It is not {PEERS[request.agent].label}. {unknown}") if request.agent in PEERS else unknown
+        if path.resolve().is_relative_to(context.services.home.root.resolve()):
+            raise Invalid("It is in Afterword's own data dir.")
+        here = "" if request.usual else context.folder
+        return Taking(peer, Placer(context.store, context.actor, peer.name, request.project, here)).run(path.resolve())
+    except OSError as error:
+        raise Invalid(f"It cannot be read: {error.strerror}.") from error
+
+
+def _is_peers_database(path: Path) -> bool:
+    """Asked first, since trying it as a transcript would leave SQLite's working files beside it."""
+    with suppress(Invalid):
+        return is_database(path) and recognise_peer(path) is not None
+    return False
+
+
+def _transcript(context: Context, request: ImportRequest) -> Imported:
+    """It is not read if it is as it was when it was last imported."""
     path, ledger = Path(request.path), Ledger(context.services.home.index / "imported", context.store)
     earlier = None if request.again else ledger.receipt(path, request.project)
     if earlier and request.agent in ("", earlier.agent):
         return Imported(earlier.agent, known=earlier.events, unchanged=True)
     state = file_state(path)
-    try:
-        done, filed = import_transcript(
-            context.store, path, context.actor, agent_name=request.agent, project=request.project
-        )
-    except OSError as error:
-        raise Invalid(f"It cannot be read: {error.strerror}.") from error
+    done, filed = import_transcript(
+        context.store, path, context.actor, agent_name=request.agent, project=request.project
+    )
     # A file that gave nothing is read again, as capture may be switched on by then.
     if filed:
         sessions = [(project, session, ledger.held(project, session)) for session, project in filed.items()]

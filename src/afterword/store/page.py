@@ -17,6 +17,7 @@ MAX_FRONT_MATTER = 20_000
 MAX_NESTING = 50
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _SESSION, _EVENT, _MEMORY = "afterword:session", "afterword:event", "afterword:memory"
+_IMPORT = "afterword:import"
 _LABELS = {"type": MemoryType, "status": Status, "scope": Scope, "origin": Origin, "source": Source}
 _OWN_SHAPES: dict[str, Any] = {"trigger": Trigger, "slot": str, "max_length": Annotated[int, msgspec.Meta(ge=1)]}
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -77,6 +78,7 @@ def parse(page: str, blank: Memory) -> Memory:
         with suppress(KeyError, msgspec.ValidationError):
             found[key] = msgspec.convert(fields[key], shape, strict=False)
     found["session"] = next(iter(_sources(fields, _SESSION)), blank.session)
+    found["imported_from"] = next(iter(_sources(fields, _IMPORT)), None)
     return replace(blank, **found, events=_sources(fields, _EVENT), derived_from=_sources(fields, _MEMORY))
 
 
@@ -87,6 +89,7 @@ def _sources(fields: dict[str, Any], resource: str) -> tuple[str, ...]:
 
 def _front_matter(memory: Memory) -> dict[str, Any]:
     sources = {_SESSION: filter(None, [memory.session]), _EVENT: memory.events, _MEMORY: memory.derived_from}
+    sources[_IMPORT] = filter(None, [memory.imported_from])
     fields = {
         "type": memory.type,
         "title": memory.title,

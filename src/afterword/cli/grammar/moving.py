@@ -4,7 +4,18 @@ from afterword.cli.grammar.command import AddCommand
 
 
 def declare(command: AddCommand) -> None:
-    sub = command("import", "importing.import_", "Import your agents' past sessions. Safe to repeat.", project=True)
-    sub.add_argument("path", nargs="?", metavar="PATH", help="a file or a folder (default: the agents' own folders)")
-    sub.add_argument("--from", dest="agent", default="", metavar="NAME", help="only from this agent, such as codex")
+    sub = command(
+        "import",
+        "importing.import_",
+        "Import past sessions, other tools' memories, or markdown. Safe to repeat.",
+        project=True,
+    )
+    sub.add_argument("path", nargs="?", metavar="PATH", help="a file or a folder (default: the usual places)")
+    sub.add_argument(
+        "--from", dest="agent", default="", metavar="NAME", help="only this format, such as codex or claude-mem"
+    )
     sub.add_argument("--again", action="store_true", help="also read the files that have not changed since last time")
+
+    about = "Make first memories from this repository's files and git history. Safe to repeat."
+    sub = command("bootstrap", "bootstrap.bootstrap", about, project=True)
+    sub.add_argument("--dry-run", action="store_true", help="show the memories, and write nothing")

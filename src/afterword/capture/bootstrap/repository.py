@@ -1,0 +1,78 @@
+"""A checkout's files, as far as its capture rules let them be read."""
+
+import os
+import re
+from pathlib import Path
+
+from afterword.capture.anchors import WorkingTree
+from afterword.capture.cleaning import clean
+from afterword.capture.documents import read_text
+from afterword.capture.rules import CaptureRules
+from afterword.model.errors import Invalid
+from afterword.model.memory import Anchor
+from afterword.model.text import clip, sentences
+
+MAX_FILE = 1024 * 1024
+_NOT_ITS_OWN = re.compile(r"(?:^|/)(?:node_modules|vendor|third[_-]party|\.?venv|tests?|fixtures|examples?|\.git)/")
+_LINK = re.compile(r"\[((?:[^\[\]]|\[[^\[\]]*\]){0,300}+)\](?:\([^()]*\)|\[[^\[\]]*\])|`([^`<]*?) *<[^`>]*>`_+")
+_MARKUP = re.compile(
+    r"!\[[^\[\]]*\](?:\([^()]*\)|\[[^\[\]]*\])|</?(?:p|a|b|i|em|strong|br|img|div|h\d|su[bp])\b[^<>]*>|\*\*"
+)
+
+
+class Repository:
+    def __init__(self, root: str, rules: CaptureRules) -> None:
+        self.root, self._rules, self._tree = root, rules, WorkingTree(root)
+        self.skipped: dict[str, str] = {}
+
+    def find(self, *patterns: str) -> list[str]:
+        """Files that may be read, in the patterns' order."""
+        paths = (path for pattern in patterns for path in sorted(Path(self.root).glob(pattern)))
+        files = dict.fromkeys(os.path.relpath(path, self.root) for path in paths if os.path.isfile(path))
+        return [file for file in files if not _NOT_ITS_OWN.search(file) and self._admits(file)]
+
+    def allows(self, file: str) -> bool:
+        return not self._rules.forbids(os.path.join(self.root, file))
+
+    def has(self, file: str) -> bool:
+        return os.path.isfile(os.path.join(self.root, file))
+
+    def text(self, file: str) -> str:
+        """Empty if it cannot be had."""
+        try:
+            return read_text(Path(self.root, file), MAX_FILE) if self.has(file) and self._admits(file) else ""
+        except Invalid as error:
+            self.skip(file, str(error))
+            return ""
+
+    def prose(self, file: str) -> str:
+        """Redacted before anything is cut out of it."""
+        return re.sub(r"<!--.*?(?:-->|\Z)", "", clean(self.text(file)), flags=re.DOTALL)
+
+    def anchors(self, *files: str) -> tuple[Anchor, ...]:
+        return tuple(map(self._tree.anchor, files))
+
+    def skip(self, what: str, why: str) -> None:
+        self.skipped[clean(what)] = clean(why)
+
+    def _admits(self, file: str) -> bool:
+        if not Path(os.path.realpath(os.path.join(self.root, file))).is_relative_to(self.root):
+            self.skip(file, "It links to a file outside the repository.")
+        elif not self.allows(file):
+            self.skip(file, "The capture rules keep it out.")
+        return clean(file) not in self.skipped
+
+
+def plain(markup: str) -> str:
+    """On one line, without images, addresses and emphasis."""
+    return " ".join(_LINK.sub(lambda link: link[1] or link[2] or "", _MARKUP.sub("", markup)).split())
+
+
+def opening(text: str, limit: int) -> str:
+    """As many whole sentences as fit."""
+    kept = ""
+    for sentence in sentences(" ".join(text.split())):
+        if len(longer := f"{kept} {sentence}".strip()) > limit:
+            return kept if len(kept) > limit // 3 else clip(longer, limit)
+        kept = longer
+    return kept

@@ -1,0 +1,162 @@
+"""A peer's records into the store."""
+
+import itertools
+import os
+from collections import Counter
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from afterword.agents import AGENTS
+from afterword.capture.checkout import relative_path
+from afterword.capture.cleaning import clean
+from afterword.capture.delivery import is_folder_name
+from afterword.capture.drafts import Fate, Intake
+from afterword.capture.events import name, to_event
+from afterword.capture.peers import PEERS
+from afterword.capture.peers.peer import Happened, Kept, Omitted, Peer, Place
+from afterword.capture.peers.placing import Destination, Placer
+from afterword.capture.transcripts import Imported
+from afterword.model.errors import Invalid
+from afterword.model.event import Event, now
+from afterword.model.memory import Anchor
+from afterword.model.text import clip, digest, well_formed
+
+_BATCH = 200
+
+
+class Skip(Struct):
+    what: str
+    count: int
+    reason: str
+
+
+class Taken(Imported):
+    memories: int = 0
+    updated_memories: int = 0
+    known_memories: int = 0
+    left_out: list[Skip] = []  # noqa: RUF012
+    # Those of `projects` that no folder leads to.
+    unattached: set[str] = set()  # noqa: RUF012
+
+
+def recognise_peer(path: Path, named: str = "") -> Peer | None:
+    """Raises Invalid if it is another's than the one named."""
+    if (claimed := PEERS.get(named)) and claimed.keeps_pages and path.is_dir():
+        return claimed
+    found = next((peer for peer in PEERS.values() if peer.recognises(path)), None)
+    if found and named not in ("", found.name):
+        raise Invalid(f"It is {found.label}.", fix=f"Leave out --from, or say --from {found.name}.")
+    return found
+
+
+class Taking:
+    def __init__(self, peer: Peer, placer: Placer) -> None:
+        self._peer, self._placer, self._store = peer, placer, placer.store
+        self._result = Taken(peer.name)
+        self._omitted: Counter[Omitted] = Counter()
+        self._destinations: dict[Place, Destination | str] = {}
+        self._intakes: dict[str, Intake] = {}
+        self._fates: dict[str, Fate] = {}
+        # Each session's project; None if it has come another way, and would then be there twice.
+        self._sessions: dict[str, str | None] = {}
+        self._events: list[Event] = []
+
+    def run(self, path: Path) -> Taken:
+        records = self._peer.read(path)
+        while batch := list(itertools.islice(records, _BATCH)):
+            for record in batch:
+                try:
+                    if isinstance(record, Omitted):
+                        self._omitted[record] += 1
+                    elif isinstance(record, Kept):
+                        self._memory(record, self._destination(record.place))
+                    else:
+                        self._event(record, self._destination(record.place))
+                except Invalid as error:
+                    self._omitted[Omitted("memories" if isinstance(record, Kept) else "events", str(error))] += 1
+            self._commit()
+        self._result.left_out = [
+            Skip(clip(clean(what), 500), count, well_formed(why)) for (what, why), count in self._omitted.items()
+        ]
+        return self._result
+
+    def _destination(self, place: Place) -> Destination:
+        if place not in self._destinations:
+            try:
+                self._destinations[place] = self._placer.destination(place)
+            except Invalid as error:
+                self._destinations[place] = str(error)
+        if isinstance(found := self._destinations[place], str):
+            raise Invalid(found)
+        return found
+
+    def _memory(self, kept: Kept, to: Destination) -> None:
+        files = [anchor.file for anchor in kept.draft.anchors]
+        if any(to.rules.forbids(well_formed(file[:1000])) for file in (*files, *kept.read)):
+            raise Invalid("They draw on files that the capture rules keep out.")
+        inside = (relative_path(well_formed(file[:1000]), to.checkout.root, to.checkout) for file in files)
+        anchors = tuple(Anchor(file) for file in inside if file != "." and not os.path.isabs(file))
+        if to.project.id not in self._intakes:
+            self._intakes[to.project.id] = Intake(self._store, to.project.id, self._peer.name)
+        if not (changes := self._intakes[to.project.id].take(replace(kept.draft, anchors=anchors))):
+            raise Invalid("Empty, or all private.")
+        for fate, memory in changes:
+            if fate is Fate.LEFT:
+                self._omitted[Omitted("changes to memories", "They have been changed here too, and stay so.")] += 1
+            elif fate is Fate.UNCHANGED:
+                self._result.known_memories += 1
+            else:
+                self._fates[memory.id] = fate
+                self._count_in(to.project.id)
+
+    def _event(self, happened: Happened, to: Destination) -> None:
+        raw, agent, session = happened.event, happened.agent, name(happened.event.session)
+        if session not in self._sessions:
+            holders = (self._store.project_of_session(each, session) for each in (agent, *AGENTS))
+            earlier = None if self._placer.chosen else next(filter(None, holders), None)
+            stored = self._store.events(project := earlier or to.project.id, session)
+            self._sessions[session] = project if all(e.fingerprint == self._mark(e) for e in stored) else None
+        if (target := self._sessions[session]) is None:
+            raise Invalid("Their sessions are here already, from hooks, transcripts or another tool.")
+        raw = raw if is_folder_name(raw.folder) else replace(raw, folder=to.checkout.root)
+        checkout = replace(to.checkout, branch="")
+        if not (event := to_event(raw, agent=agent, minted_id="", at=now(), checkout=checkout, rules=to.rules)):
+            raise Invalid("Empty, or kept out by the capture rules.")
+        # With a fingerprint, a prompt is matched by its words when its transcript is imported later.
+        worktree = "" if checkout.root == "/" else checkout.root
+        self._events.append(replace(event, project=target, fingerprint=self._mark(event), worktree=worktree))
+
+    def _mark(self, event: Event) -> str:
+        return digest(self._peer.name, event.id)
+
+    def _commit(self) -> None:
+        result = self._result
+        for (project, session), group in itertools.groupby(self._events, lambda event: (event.project, event.session)):
+            added = self._store.commit(events := list(group), self._placer.actor)
+            result.added, result.known = result.added + added, result.known + len(events) - added
+            if added:
+                result.sessions.add(session)
+                self._count_in(project)
+        for intake in self._intakes.values():
+            for id, why in intake.commit().items():
+                self._fates.pop(id, None)
+                self._omitted[Omitted("memories", why)] += 1
+        fates = Counter(self._fates.values())
+        result.memories += fates[Fate.NEW]
+        result.updated_memories += fates[Fate.UPDATED]
+        self._events, self._fates = [], {}
+
+    def _count_in(self, id: str) -> None:
+        if (project := self._store.project(id)) and project.name not in self._result.projects:
+            self._result.projects.add(project.name)
+            is_declared = any(
+                isinstance(to, Destination) and to.checkout.declared_name == project.name
+                for to in self._destinations.values()
+            )
+            is_reachable = any(
+                key.startswith("remote:") or os.path.isdir(key.removeprefix("path:")) for key in self._store.aliases(id)
+            )
+            if not (self._placer.chosen or is_declared or is_reachable):
+                self._result.unattached.add(project.name)

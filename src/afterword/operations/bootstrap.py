@@ -1,0 +1,63 @@
+"""First memories for a repository that is new to Afterword."""
+
+from msgspec import Struct
+
+from afterword.capture import projects
+from afterword.capture.bootstrap import TOOL, survey
+from afterword.capture.bootstrap.repository import Repository
+from afterword.capture.checkout import examine
+from afterword.capture.drafts import Fate, Intake
+from afterword.model.errors import Invalid
+from afterword.model.memory import MemoryType
+from afterword.operations.context import Context, ProjectName
+from afterword.operations.operation import Request, operation
+
+
+class BootstrapRequest(Request, frozen=True):
+    project: ProjectName = ""
+    dry_run: bool = False
+
+
+class Made(Struct):
+    fate: Fate
+    # Empty for a new one in a dry run.
+    id: str
+    type: MemoryType
+    title: str
+    text: str
+    files: list[str]
+
+
+class Bootstrapped(Struct):
+    folder: str
+    memories: list[Made]
+    # Each with why.
+    skipped: dict[str, str]
+
+
+@operation("POST", "/local/bootstrap")
+def bootstrap(context: Context, request: BootstrapRequest) -> Bootstrapped:
+    """Bring the memories that come from the caller's checkout up to date with it."""
+    store, checkout = context.store, context.checkout()
+    if not (rules := examine(checkout.root)[1]).enabled:
+        raise Invalid(f"Capture is switched off in {checkout.root}.", fix="See `enabled` in its .afterword.toml.")
+    drafts = survey(repository := Repository(checkout.root, rules))
+    if drafts and not request.dry_run:
+        context.project_to_write(request.project)
+    project = projects.named_project(store, request.project) if request.project else context.project_to_read("")
+    intake = Intake(store, project.id if project else "", TOOL)
+    changes = [change for draft in drafts for change in intake.take(draft)] + intake.retire_the_rest()
+    refused = {} if request.dry_run else intake.commit()
+    made = [
+        Made(
+            fate,
+            "" if request.dry_run and fate is Fate.NEW else memory.id,
+            memory.type,
+            memory.title,
+            memory.text,
+            [anchor.file for anchor in memory.anchors],
+        )
+        for fate, memory in changes
+        if memory.id not in refused
+    ]
+    return Bootstrapped(checkout.root, made, repository.skipped | refused)
