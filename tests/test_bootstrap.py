@@ -18,7 +18,7 @@ README = """<p align="center"><img src="logo.png"></p>
 
 [![Build](https://example.com/b.svg)](https://example.com) [Documentation and guides](https://example.com/docs)
 
-**Shop** sells coffee to [cafés](https://example.com) over a REST API – in euros.
+**Shop** sells coffee to [cafés](https://example.com) over a REST API – in euros. It looks like this:
 
 ## Usage
 

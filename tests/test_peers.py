@@ -346,7 +346,7 @@ def test_claude_codes_index_is_left_out_and_its_notes_are_not(inside, tmp_path):
 
 def test_a_folder_of_markdown(inside, tmp_path):
     top = tmp_path / "vault"
-    write(top / "money.md", "# Money in cents\n\nNever floats.")
+    write(top / "money.md", "# Money in cents\n\nNever\0 floats.")
     write(top / "a/refunds.md", "---\ntags: [pay]\ndate: 2024-01-02\n---\nRefunds follow [[money]].")
     write(top / "ruled.md", "---\nText between rules\n---\nand after")
     write(top / "long.md", "# Long\n" + "Some words here.\n" * (MAX_TEXT // 15) + "walrus")

@@ -38,7 +38,7 @@ def read_text(path: Path, limit: int = MAX_FILE) -> str:
         raise Invalid(f"It cannot be read: {error.strerror}.") from error
     encoding = encoding_of(data)
     text = data.decode(encoding, _ANSI if encoding.startswith("utf-8") else "replace")
-    if "\0" in text[:2000].rstrip("\0"):
+    if (sample := text[:2000].rstrip("\0")).count("\0") > max(1, len(sample) // 20):
         raise Invalid("It is not text.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

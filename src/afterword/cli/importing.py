@@ -41,8 +41,9 @@ def import_(arguments: Namespace) -> None:
             total = _import_all(found, {**options, "agent": MARKDOWN})
             total["skipped"] += skipped
     if not found:
+        source = f" from {arguments.agent}" if arguments.agent else ""
         raise NotFound(
-            f"There is nothing to import in {place or 'the usual folders'}.",
+            f"There is nothing to import{source} in {place or 'the usual folders'}.",
             fix="Give the path of a transcript, of another tool's export, or of a folder that has some.",
         )
     if not total["files"]:

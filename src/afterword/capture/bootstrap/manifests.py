@@ -10,6 +10,7 @@ from afterword.capture.drafts import Draft
 from afterword.model.errors import Invalid
 from afterword.model.memory import MemoryType
 
+_TITLE = "How to build and test"
 _EVERYDAY = ("test", "tests", "check", "lint", "typecheck", "type-check", "format", "fmt", "build", "dev", "start")
 _NODE_LOCKS = {
     "pnpm-lock.yaml": "pnpm",
@@ -48,8 +49,9 @@ def drafts(repository: Repository) -> Iterator[Draft]:
     if scripts := repository.find(*(f"{folder}/{name}{end}" for name in _EVERYDAY for folder, end in _SCRIPTS)):
         lines.append(f"- Scripts: {', '.join(f'`{script}`' for script in scripts)}.")
     if lines:
-        text = "\n".join(["How to build and test:", *lines])
-        yield Draft(id="manifests", text=text, type=MemoryType.WORKFLOW, anchors=repository.anchors(*said.values()))
+        text = "\n".join([f"{_TITLE}:", *lines])
+        anchors = repository.anchors(*said.values())
+        yield Draft(id="manifests", title=_TITLE, text=text, type=MemoryType.WORKFLOW, anchors=anchors)
 
 
 def _toml(text: str) -> Payload:

@@ -51,7 +51,8 @@ def _paragraphs(body: str) -> Iterator[str]:
             words = plain(re.sub(r"(?m)^> ?", "", paragraph))
             unlinked = plain(re.sub(r"\[[^\[\]]*\][(\[][^()\[\]]*[)\]]|<a\b[^>]*>[^<]*|https?://\S+", "", paragraph))
             if not _NOT_PROSE.match(paragraph) and sum(map(str.isalpha, unlinked)) >= max(20, len(words) // 3):
-                yield words
+                # A last sentence that ends in a colon leads into code or a list.
+                yield words.rpartition(". ")[0] + "." if words.endswith(":") and ". " in words else words
 
 
 def _commands(text: str, *, is_guide: bool) -> Iterator[str]:
