@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -30,6 +31,11 @@ def repository(folder, remote=None):
     if remote:
         git(folder, "remote", "add", "origin", remote)
     return folder
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
 
 
 def eventually(check, seconds=30):

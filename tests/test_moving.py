@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from afterword.model.errors import Invalid
 from afterword.model.event import now
-from afterword.operations import events, exporting, history, memories, projects, revising, slots, snapshots
+from afterword.operations import events, exporting, history, importing, memories, projects, revising, slots, snapshots
 
 from inside import Inside
 from machine import git, repository, stored_bytes
@@ -59,7 +59,7 @@ def counts(inside):
 
 def carry(source, target, **options):
     path = source.do(exporting.export, **options).path
-    taken = target.do(exporting.import_export, path=path)
+    taken = target.do(importing.import_file, path=path)
     target.settle()
     return taken
 
@@ -70,11 +70,11 @@ def test_importing_an_export_gives_the_same_store_however_often(inside, other):
 
     taken = carry(inside, other)
 
-    assert (taken["events"], taken["memories"], "damaged" in taken) == (9, 10, False)
+    assert (taken.added, taken.memories, taken.damaged_lines) == (9, 10, 0)
     assert everything(other, at) == everything(inside, at)
     assert "mood: calm # mine" in (other.home.wiki / "shop/own.md").read_text()
     for source, target in ((inside, other), (other, inside), (inside, inside)):
-        assert carry(source, target)["memories"] == 0
+        assert carry(source, target).memories == 0
     other.store.reindex()
     assert everything(other, at) == everything(inside, at)
     assert other.store.problems() == []
@@ -93,7 +93,7 @@ def test_an_export_joins_the_same_repository_and_overwrites_nothing_newer(inside
     inside.do(revising.edit, id=shared.id, text="The port is 2.")
     other.do(revising.edit, id=shared.id, text="The port is 3.")
 
-    assert carry(inside, other)["outdated"] == 1
+    assert carry(inside, other).left_out[0].count == 1
 
     assert [project.name for project in other.store.projects()] == ["blog", "blog-2", "shop"]
     assert (other.found("port"), len(other.learned("session"))) == (["The port is 3."], 1)
@@ -123,14 +123,14 @@ def test_a_damaged_or_doctored_line_costs_only_itself(inside, other):
         encoding="utf-16",
     )
 
-    taken = other.do(exporting.import_export, path=str(path))
+    taken = other.do(importing.import_file, path=str(path))
 
-    assert (taken["memories"], taken["damaged"], len(other.store.projects())) == (1, 6, 1)
+    assert (taken.memories, taken.damaged_lines, len(other.store.projects())) == (1, 6, 1)
     assert other.found("walrus", project="shop")[0].startswith("The walrus swims. [redacted")
     assert token.encode() not in stored_bytes(other.home)
     path.write_text('{"afterword_export": 99, "projects": []}')
     with pytest.raises(Invalid, match="newer Afterword"):
-        other.do(exporting.import_export, path=str(path))
+        other.do(importing.import_file, path=str(path))
 
 
 def test_a_renamed_project_takes_its_folder_along_and_answers_to_both_names(inside):
@@ -191,3 +191,4 @@ def test_the_commands(machine):
     assert "exists already" in machine.error("export", path)
     assert machine.run("export", "-").stdout == Path(path).read_text()
     assert not list(machine.home.root.glob("export-*"))
+    assert "Read 1 file" in machine.run("import", path).stdout

@@ -12,7 +12,7 @@ from afterword.agents.agent import Agent, folder_from
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
-from afterword.agents.transcript_files import file_records, parsed
+from afterword.agents.transcript_files import file_records, parsed, read_only_database
 from afterword.agents.wiring import SERVER_NAME, ConfigEdit, JsonEdit, Launchers, Member, OwnFile
 from afterword.model.errors import Invalid
 from afterword.model.event import Action, Kind, RawEvent
@@ -89,8 +89,7 @@ def _database_records(path: Path) -> Iterator[Payload]:
     import apsw  # The spooler imports this module, and has no time for it.
 
     try:
-        with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)) as database:
-            database.set_busy_timeout(5000)
+        with closing(read_only_database(path)) as database:
             if not all(database.table_exists(None, table) for table in ("session", "message", "part")):
                 return
 

@@ -6,12 +6,16 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from afterword.agents.payload import MAX_LINE, Payload
 from afterword.files import encoding_of
 from afterword.model.errors import Invalid
+
+if TYPE_CHECKING:
+    import apsw
 
 MAX_DOCUMENT = 256 * 1024 * 1024
 DAMAGED = Payload(None)
@@ -26,7 +30,7 @@ def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
     return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
 
 
-codecs.register_error(_ANSI := "afterword-windows-1252", _as_windows_1252)
+codecs.register_error(ANSI := "afterword-windows-1252", _as_windows_1252)
 
 
 def file_records(path: Path) -> Iterator[Payload]:
@@ -34,7 +38,7 @@ def file_records(path: Path) -> Iterator[Payload]:
     with path.open("rb") as file:
         start = file.read(64)
     encoding = encoding_of(start)
-    errors = _ANSI if encoding.startswith("utf-8") else "replace"
+    errors = ANSI if encoding.startswith("utf-8") else "replace"
     if path.suffix == ".json" or start.decode(encoding, errors).split("\n")[0].strip() == "{":
         if path.stat().st_size > MAX_DOCUMENT:
             raise Invalid(f"It is one JSON document of more than {MAX_DOCUMENT >> 20} MiB.")
@@ -53,7 +57,7 @@ def parsed(line: str | bytes) -> Payload:
         return Payload(_decode(line))
     except (ValueError, RecursionError):
         # The standard parser also takes NaN, and half of a surrogate pair.
-        return Payload.parse(line.decode("utf-8-sig", _ANSI) if isinstance(line, bytes) else line)
+        return Payload.parse(line.decode("utf-8-sig", ANSI) if isinstance(line, bytes) else line)
 
 
 def _document(text: str) -> list[Payload]:
@@ -68,3 +72,15 @@ def _document(text: str) -> list[Payload]:
             message, at = json.JSONDecoder().raw_decode(text, between.end())
             found.append(Payload(message))
     return [*found, DAMAGED]
+
+
+def read_only_database(path: Path) -> "apsw.Connection":
+    import apsw  # The spooler imports this module, and has no time for it.
+
+    with path.open("rb") as file:
+        # To read a database in WAL mode, SQLite makes two files beside it. Without a log, no program has it open.
+        is_at_rest = file.read(19)[18:] == b"\2" and not Path(f"{path.resolve()}-wal").exists()
+    address = path.resolve().as_uri() + ("?immutable=1" if is_at_rest else "")
+    connection = apsw.Connection(address, flags=apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
+    connection.set_busy_timeout(5000)
+    return connection

@@ -2,6 +2,7 @@
 
 from afterword.operations import (
     admin,
+    bootstrap,
     browsing,
     events,
     exporting,
@@ -36,6 +37,7 @@ OPERATIONS = [
         importing,
         exporting,
         projects,
+        bootstrap,
         running,
     )
     for value in vars(module).values()

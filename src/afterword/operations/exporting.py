@@ -1,12 +1,10 @@
-"""Everything in one file, and back."""
+"""Everything in one file."""
 
 import os
 import tempfile
-from pathlib import Path
 
 from msgspec import Struct
 
-from afterword.agents.transcript_files import file_records
 from afterword.model.errors import Invalid
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.operation import Request, operation
@@ -34,18 +32,3 @@ def export(context: Context, request: ExportRequest) -> Exported:
         os.unlink(path)
         raise Invalid(f"The export cannot be written: {error.strerror}.", fix="Free some space.") from error
     return Exported(path, count - 1)
-
-
-class TakeRequest(Request, frozen=True):
-    path: str
-    agent: str = ""
-    project: ProjectName = ""
-    again: bool = False
-
-
-@operation("POST", "/local/import-export")
-def import_export(context: Context, request: TakeRequest) -> dict[str, int]:
-    """Add what an export holds and this store lacks."""
-    context.store.take_in_edits()
-    with context.services.importing():
-        return context.store.take_export(record.value for record in file_records(Path(request.path)))

@@ -42,9 +42,8 @@ def memory_line(memory: Memory, longest: int = LONGEST_MEMORY, warnings: Sequenc
 
 
 def provenance(memory: Memory) -> str:
-    return (
-        f"{'slot' if memory.slot else memory.type} {ORIGINS[memory.origin]}, {memory.created:%Y-%m-%d}, id {memory.id}"
-    )
+    origin = "from the repository" if (memory.imported_from or "").startswith("bootstrap:") else ORIGINS[memory.origin]
+    return f"{'slot' if memory.slot else memory.type} {origin}, {memory.created:%Y-%m-%d}, id {memory.id}"
 
 
 def ago(moment: datetime, at: datetime) -> str:

@@ -17,6 +17,7 @@ MAX_FRONT_MATTER = 20_000
 MAX_NESTING = 50
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
 _SESSION, _EVENT, _MEMORY = "afterword:session", "afterword:event", "afterword:memory"
+_IMPORT = "afterword:import"
 _LABELS = {"type": MemoryType, "status": Status, "scope": Scope, "origin": Origin, "source": Source}
 _OWN_SHAPES: dict[str, Any] = {"trigger": Trigger, "slot": str, "max_length": Annotated[int, msgspec.Meta(ge=1)]}
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -31,12 +32,12 @@ def render(memory: Memory) -> str:
 
 def revise(page: str, old: Memory, new: Memory) -> str:
     """Change only what differs. Other keys, comments and layout stay as a person left them."""
-    front, body = _split(page)
+    front, body = split(page)
     before, after = _front_matter(old), _front_matter(new)
     changed = {key: after.get(key) for key in before | after if before.get(key) != after.get(key)}
     root = yaml.compose(front, _Loader)
     if isinstance(root, yaml.MappingNode) and root.flow_style:
-        front = _dump(_load(front))
+        front = _dump(load(front))
         root = yaml.compose(front, _Loader)
     lines = front.splitlines(keepends=True)
     for key, value in reversed(root.value if root else []):
@@ -50,14 +51,14 @@ def revise(page: str, old: Memory, new: Memory) -> str:
 
 
 def declared(page: str, key: str) -> str:
-    value = _load(_split(page)[0]).get(key)
+    value = load(split(page)[0]).get(key)
     return value.strip() if isinstance(value, str) else ""
 
 
 def parse(page: str, blank: Memory) -> Memory:
     """What the page says, with `blank` for all that it does not."""
-    front, body = _split(page)
-    fields = {key: value for key, value in _load(front).items() if value not in ("", "null", "~")}
+    front, body = split(page)
+    fields = {key: value for key, value in load(front).items() if value not in ("", "null", "~")}
     text = body.strip("\n").rstrip()
     found: dict[str, Any] = {"text": text, "title": headline(text) or blank.title}
     for key, labels in _LABELS.items():
@@ -77,6 +78,7 @@ def parse(page: str, blank: Memory) -> Memory:
         with suppress(KeyError, msgspec.ValidationError):
             found[key] = msgspec.convert(fields[key], shape, strict=False)
     found["session"] = next(iter(_sources(fields, _SESSION)), blank.session)
+    found["imported_from"] = next(iter(_sources(fields, _IMPORT)), None)
     return replace(blank, **found, events=_sources(fields, _EVENT), derived_from=_sources(fields, _MEMORY))
 
 
@@ -87,6 +89,7 @@ def _sources(fields: dict[str, Any], resource: str) -> tuple[str, ...]:
 
 def _front_matter(memory: Memory) -> dict[str, Any]:
     sources = {_SESSION: filter(None, [memory.session]), _EVENT: memory.events, _MEMORY: memory.derived_from}
+    sources[_IMPORT] = filter(None, [memory.imported_from])
     fields = {
         "type": memory.type,
         "title": memory.title,
@@ -111,7 +114,7 @@ def _front_matter(memory: Memory) -> dict[str, Any]:
     return dict(msgspec.json.decode(msgspec.json.encode(fields)))
 
 
-def _split(page: str) -> tuple[str, str]:
+def split(page: str) -> tuple[str, str]:
     match = _FRONT_MATTER.match(page)
     return (match[1], page[match.end() :]) if match else ("", page)
 
@@ -121,7 +124,7 @@ def _dump(fields: dict[str, Any]) -> str:
     return yaml.dump(present, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1000) if present else ""
 
 
-def _load(front: str) -> dict[str, Any]:
+def load(front: str) -> dict[str, Any]:
     if len(front) > MAX_FRONT_MATTER:
         raise Invalid(f"Its front matter is longer than {MAX_FRONT_MATTER:,} characters.")
     try:

@@ -1,0 +1,101 @@
+"""The routes behind the viewer."""
+
+import json
+import urllib.request
+from datetime import timedelta
+
+from afterword.model.event import Event
+from afterword.model.memory import SERVER
+from afterword.model.upkeep import Spending
+from afterword.operations import browsing, memories, picturing, projects
+
+from machine import DIRECT
+
+
+def test_pages_of_memories_hold_each_once(inside):
+    saved = [inside.remember(f"Shelf {number} is blue.") for number in range(7)]
+    inside.do(memories.forget, id=saved[3].id)
+    seen = []
+    while page := inside.do(browsing.list_memories, limit=4, after=seen[-1] if seen else "").memories:
+        seen += [memory.id for memory in page]
+
+    assert seen == [memory.id for memory in reversed(saved) if memory is not saved[3]]
+    assert [each.id for each in inside.do(browsing.list_memories, status="archived").memories] == [saved[3].id]
+
+
+def test_pages_of_sessions_and_of_events(inside):
+    for number in range(3):
+        inside.session(f"s{number}", ago=timedelta(hours=9 - number)).leave_a_task(f"Task {number}")
+    first = inside.do(browsing.list_sessions, limit=2).sessions
+
+    older = inside.do(browsing.list_sessions, before=first[1].last_active.isoformat()).sessions
+
+    assert [session.title for session in first + older] == ["Task 2", "Task 1", "Task 1", "Task 0"]
+    assert inside.do(browsing.read_session, session="s1", offset=1, limit=2).events == inside.events("s1")[1:3]
+
+
+def test_the_charts_figures_survive_a_merge_and_a_reindex(inside):
+    inside.session("one").leave_a_task()
+    brief = inside.session("two", agent="codex").start()
+    inside.do(memories.forget, id=inside.remember("Gone.", type="lesson").id)
+    inside.remember("Kept.", project="blog")
+    inside.store.commit([Spending("pages", 70)], SERVER)
+    inside.do(projects.merge_project, project="shop", into="blog")
+
+    stats = inside.do(picturing.stats)
+
+    assert list(stats.events.values()) == [{"claude-code": 4, "codex": 1}]
+    assert list(stats.tokens_told.values()) == [{"briefs": -(-len(brief.encode()) // 4)}]
+    assert list(stats.llm_tokens.values()) == [{"pages": 70}]
+    assert stats.memories == {"semantic": {"active": 1}, "procedural": {"archived": 1}}
+    inside.store.reindex()
+    assert inside.do(picturing.stats) == stats
+
+
+def test_a_cursor_holds_though_retention_has_moved_its_line(inside, clock):
+    inside.upkeep()
+    session = inside.session("one")
+    session.passes("make", "output " * 50)
+    session.prompt("First")
+    cursor = next(
+        c.cursor for c in inside.store.changes("", 99) if isinstance(c.record, Event) and c.record.text == "First"
+    )
+    session.prompt("Second")
+    clock.advance(days=91)
+    inside.upkeep()
+    session.prompt("Third")
+
+    assert [c.record.text for c in inside.store.changes(cursor, 99) if isinstance(c.record, Event)] == [
+        "Second",
+        "Third",
+    ]
+    assert inside.store.changes("9-9-00000000", 1) == inside.store.changes("nonsense", 1) == inside.store.changes("", 1)
+
+
+def test_the_stream_resumes_after_a_restart_with_nothing_lost_or_doubled(machine):
+    def read(count, last=""):
+        rest, found = machine.rest(), []
+        request = urllib.request.Request(
+            f"{rest.url}/v1/stream?project=shop",
+            headers={"Authorization": f"Bearer {rest.token}", "Last-Event-ID": last},
+        )
+        with DIRECT.open(request, timeout=30) as stream:
+            for line in map(bytes.decode, stream):
+                last = line[4:].strip() if line.startswith("id: ") else last
+                if line.startswith("data: ") and (event := json.loads(line[6:]).get("event")):
+                    found.append(event["id"])
+                    if len(found) == count:
+                        break
+        return found, last
+
+    def add(ids):
+        events = [{"id": id, "project": "shop", "session": "s", "kind": "reply", "text": "x"} for id in ids]
+        machine.rest().post("/v1/events", events=events)
+
+    add(["a", "b"])
+    first, cursor = read(1)
+    add(many := [str(number) for number in range(450)])
+    machine.json("stop")
+
+    assert first + read(451, cursor)[0] == ["a", "b", *many]
+    assert machine.rest().send("GET", "/v1/stream?project=nope")[0] == 404
