@@ -202,8 +202,11 @@ def test_a_server_that_goes_away_is_shown_and_neither_an_edit_nor_an_event_is_lo
     go(page, f"shop/memories/{saved['money'].id}")
     page.reload()
     expect(page.get_by_role("textbox")).to_have_value("Not saved yet.")
+    page.close()
+    go(page := visit(), f"shop/memories/{saved['money'].id}")
+    press(page, "Continue the unsaved draft")
     press(page, "Save")
-    expect(region(page, "History")).to_contain_text("Version 2")
+    expect(region(page, "History").locator("ins").first).to_have_text("Not")
 
 
 def test_a_session_is_replayed_and_leads_to_the_next_agents(saved, visit):

@@ -7,10 +7,11 @@ import { Difference, Failure } from "../parts.js"
 const STORES = [sessionStorage, localStorage]
 const keyOf = (id) => `draft:${id}`
 const stored = (id) => STORES.map((store) => store.getItem(keyOf(id))).find(Boolean)
+export const hasOwnDraft = (id) => Boolean(sessionStorage.getItem(keyOf(id)))
 export const hasDraft = (id) => Boolean(stored(id))
 
-export function Editor({ memory, onDone }) {
-  const [draft, setDraft] = useState(() => JSON.parse(stored(memory.id) ?? "null") ?? { base: memory.text, text: memory.text })
+export function Editor({ memory, resumes, onDone }) {
+  const [draft, setDraft] = useState(() => (resumes && JSON.parse(stored(memory.id) ?? "null")) || { base: memory.text, text: memory.text })
   const [theirs, setTheirs] = useState(null)
   const [error, setError] = useState(null)
   const box = useRef()
