@@ -2,12 +2,11 @@
 
 import json
 import urllib.request
-from datetime import timedelta
 
 from afterword.model.event import Event
 from afterword.model.memory import SERVER
 from afterword.model.upkeep import Spending
-from afterword.operations import browsing, memories, picturing, projects
+from afterword.operations import browsing, events, memories, picturing, projects
 
 from machine import DIRECT
 
@@ -25,12 +24,14 @@ def test_pages_of_memories_hold_each_once(inside):
 
 def test_pages_of_sessions_and_of_events(inside):
     for number in range(3):
-        inside.session(f"s{number}", ago=timedelta(hours=9 - number)).leave_a_task(f"Task {number}")
+        said = {"session": f"s{number}", "kind": "prompt", "text": f"Task {number}", "time": "2026-01-01T00:00:00Z"}
+        inside.do(events.add_events, events=[{"id": f"{number}.{at}", **said} for at in range(4)])
+    inside.session("only opened").start()
     first = inside.do(browsing.list_sessions, limit=2).sessions
 
-    older = inside.do(browsing.list_sessions, before=first[1].last_active.isoformat()).sessions
+    older = inside.do(browsing.list_sessions, after=first[1].id).sessions
 
-    assert [session.title for session in first + older] == ["Task 2", "Task 1", "Task 1", "Task 0"]
+    assert [session.title for session in first + older] == ["Task 2", "Task 1", "Task 0"]
     assert inside.do(browsing.read_session, session="s1", offset=1, limit=2).events == inside.events("s1")[1:3]
 
 

@@ -22,7 +22,7 @@ def talk(machine, conversation, *, over="stdio", mode="auto"):
             )
         else:
             rest = machine.rest()
-            http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {rest.token}"}, trust_env=False)
+            http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {rest.token}"}, trust_env=False, timeout=60)
             server = streamable_http_client(f"{rest.url}/mcp", http_client=http)
         async with Client(server, mode=mode) as client:
             await conversation(client)

@@ -86,19 +86,57 @@ def test_an_export_joins_the_same_repository_and_overwrites_nothing_newer(inside
     other.remember("Only here.")
     other.remember("Another blog.", project="blog")
     shared = inside.remember("The port is 1.")
-    inside.remember("The walrus blogs.", project="blog")
+    blog = inside.remember("The walrus blogs.", project="blog")
     inside.session("one").leave_a_task()
     inside.settle()
     carry(inside, other)
-    inside.do(revising.edit, id=shared.id, text="The port is 2.")
     other.do(revising.edit, id=shared.id, text="The port is 3.")
+    inside.do(revising.edit, id=shared.id, pinned=True)
+    inside.do(revising.edit, id=blog.id, text="The walrus vlogs.")
 
     assert carry(inside, other).left_out[0].count == 1
 
-    assert [project.name for project in other.store.projects()] == ["blog", "blog-2", "shop"]
+    assert [project.name for project in other.store.projects()] == ["blog", "shop"]
+    assert other.fresh(blog).text == "The walrus vlogs."
     assert (other.found("port"), len(other.learned("session"))) == (["The port is 3."], 1)
     other.do(memories.forget, id=other.learned("session")[0].id)
     assert "CSV" not in other.brief()
+
+
+def say(inside, project):
+    said = {"id": "1", "session": "s", "kind": "prompt", "text": "Always use pnpm.", "project": project}
+    inside.do(events.add_events, events=[said])
+    inside.do(slots.write_slot, name="goal", text=f"Ship {project}.", project=project)
+    inside.settle()
+
+
+def test_two_stores_that_were_filled_from_the_same_history_double_nothing(inside, other):
+    for each in (inside, other):
+        say(each, "blog")
+    before = counts(other)
+
+    carry(inside, other)
+
+    assert (counts(other), len(other.store.projects())) == (before, 1)
+
+
+def test_a_merge_doubles_nothing_and_is_finished_after_a_crash(inside, other, monkeypatch):
+    for name in ("a", "b"):
+        say(inside, name)
+    with monkeypatch.context() as crashing:
+        crashing.setattr("afterword.store.local.wiki.Wiki.finish_moves", lambda _: None)
+        inside.do(projects.merge_project, project="a", into="b")
+    inside.reopen()
+    inside.settle()
+
+    assert [[each.status for each in inside.learned(type)].count("active") for type in ("session", "preference")] == [
+        1,
+        1,
+    ]
+    assert len({slot.slot for slot in inside.do(slots.list_slots, project="b").slots}) == 2
+    assert sorted(path.name for path in inside.home.wiki.iterdir()) == [".git", "b"]
+    carry(inside, other)
+    assert other.store.project("a").name == "b"
 
 
 def test_a_damaged_or_doctored_line_costs_only_itself(inside, other):

@@ -210,7 +210,6 @@ def test_lint_finds_broken_links_and_duplicates_in_other_words(inside, model):
         ({"confidence": 7}, "`confidence` cannot be 7.*from 0 to 1"),
         ({"type": "rumour"}, "fact, preference"),
         ({"ttl": "soon"}, "like 90m"),
-        ({"ttl": "0d"}, "like 90m"),
     ],
 )
 def test_bad_values_are_refused_with_the_way_out(inside, operation, bad, way_out):

@@ -168,19 +168,19 @@ def test_a_conflict_is_settled(machine, saved, visit, button, left):
 
 def test_two_edits_at_once_lose_neither(machine, saved, visit):
     memory, tabs = saved["page"], [visit(), visit()]
-    for tab, change in zip(tabs, (("# Payouts", "# Seller payouts"), ("next payout", "following payout")), strict=True):
+    for tab, change in zip(tabs, (("come off first", "go first"), ("next payout", "following payout")), strict=True):
         go(tab, f"shop/memories/{memory.id}")
         press(tab, "Edit")
         tab.get_by_role("textbox").fill(memory.text.replace(*change))
     press(tabs[0], "Save")
-    expect(tabs[0].locator("h3")).to_have_text("Seller payouts")
+    expect(region(tabs[0], "History")).to_contain_text("Version 2")
 
     press(tabs[1], "Save")
-    expect(tabs[1].get_by_role("alert")).to_contain_text("Someone changed this memory")
+    expect(tabs[1].get_by_role("alert")).to_contain_text("Their change is now part of your text")
     press(tabs[1], "Save")
 
     expect(region(tabs[1], "History")).to_contain_text("Version 3")
-    assert machine.json("show", memory.id)["text"] == memory.text.replace("# Payouts", "# Seller payouts").replace(
+    assert machine.json("show", memory.id)["text"] == memory.text.replace("come off first", "go first").replace(
         "next pay", "following pay"
     )
 
@@ -204,6 +204,9 @@ def test_a_server_that_goes_away_is_shown_and_neither_an_edit_nor_an_event_is_lo
     expect(page.get_by_role("textbox")).to_have_value("Not saved yet.")
     page.close()
     go(page := visit(), f"shop/memories/{saved['money'].id}")
+    press(page, "Edit")
+    page.get_by_role("textbox").fill("Another try.")
+    press(page, "Discard")
     press(page, "Continue the unsaved draft")
     press(page, "Save")
     expect(region(page, "History").locator("ins").first).to_have_text("Not")

@@ -49,7 +49,7 @@ def _lines(project: Any) -> str:
 def export(arguments: Namespace) -> None:
     name = f"afterword-export-{datetime.now():%Y%m%d-%H%M%S}.jsonl"
     target = Path(arguments.path or name)
-    target = target / name if target.is_dir() else target
+    target = target / name if target.is_dir() or (arguments.path or "").endswith("/") else target
     if arguments.path == "-" and arguments.json:
         raise Invalid("--json and - both want standard output.", fix="Name a file.")
     if target.exists() and arguments.path != "-":

@@ -82,6 +82,9 @@ class Client:
 
     def add_events(self, events: Iterable[Event]) -> int:
         """Store up to 1,000 events, all or none. Returns how many were new, once they are on disk."""
+        events = list(events)
+        if not all(isinstance(event.time, datetime) for event in events):
+            raise ClientError("An event's `time` must be a datetime.")
         batch = [
             {**vars(event), "project": self._project, "time": event.time.astimezone(UTC).isoformat()}
             for event in events

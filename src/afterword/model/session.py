@@ -83,6 +83,7 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     events: int = 0
     prompts: int = 0
     used_tools: bool = False
+    replied: bool = False
     ended: bool = False
     consolidated: int = 0
     enriched: int = 0
@@ -140,6 +141,7 @@ def after_event(session: Session | None, event: Event, *, owner: str, stored: da
         events=session.events + 1,
         prompts=session.prompts + (event.kind is Kind.PROMPT and is_own),
         used_tools=session.used_tools or event.kind is Kind.TOOL,
+        replied=session.replied or event.kind is Kind.REPLY,
         ended=event.kind is Kind.END,
         # Compaction drops the brief from the agent's context.
         briefed=session.briefed and not (event.kind is Kind.COMPACTION and is_own),

@@ -12,11 +12,11 @@ from afterword.model.memory import Memory, MemoryType, Status
 from afterword.model.session import Session
 from afterword.model.text import headline
 from afterword.operations.context import Context, ProjectName
-from afterword.operations.events import find_session, in_utc
+from afterword.operations.events import find_session
 from afterword.operations.operation import Request, operation
 from afterword.recall.doubts import Ground
 
-Before = Annotated[datetime | None, Meta(description="For the next page: the last one's time. RFC 3339.")]
+After = Annotated[str, Meta(description="For the next page: the last one's id.")]
 Limit = Annotated[int, Meta(ge=1, le=200, description="From 1 to 200.")]
 _CHECKED = 40
 
@@ -28,7 +28,7 @@ class MemoriesRequest(Request, frozen=True, kw_only=True):
     ] = None
     status: Annotated[Status | None, Meta(description=f"One of {', '.join(Status)}. By default the first two.")] = None
     pinned: Annotated[bool, Meta(description="Only pinned memories and slots.")] = False
-    after: Annotated[str, Meta(description="For the next page: the last one's id.")] = ""
+    after: After = ""
     limit: Limit = 50
 
 
@@ -100,7 +100,7 @@ class SessionInfo(Struct, kw_only=True):
 
 class SessionsRequest(Request, frozen=True, kw_only=True):
     project: ProjectName = ""
-    before: Before = None
+    after: After = ""
     limit: Limit = 50
 
 
@@ -110,12 +110,11 @@ class Sessions(Struct):
 
 @operation("POST", "/v1/sessions/list")
 def list_sessions(context: Context, request: SessionsRequest) -> Sessions:
-    """Those with a prompt, the last active first. A page begins with any that were last active at `before` itself."""
-    project, before = context.project_to_read(request.project), request.before and in_utc(request.before)
-    found = (
-        context.store.sessions(project.id, owner=context.actor.user, limit=request.limit, until=before)
-        if project
-        else []
+    """The last active first, without those that only started and ended."""
+    if (project := context.project_to_read(request.project)) is None:
+        return Sessions([])
+    found = context.store.newest_sessions(
+        project.id, owner=context.actor.user, after=request.after, limit=request.limit
     )
     return Sessions([_info(context, session) for session in found])
 

@@ -14,6 +14,7 @@ from afterword.model.memory import AGENT
 from afterword.model.project import Checkout
 from afterword.model.session import Briefing, Hinting, Session
 from afterword.operations.context import Services
+from afterword.recall.beside import beside
 from afterword.recall.brief import Told
 from afterword.recall.fence import fenced
 from afterword.recall.occasions import touched_files
@@ -112,7 +113,7 @@ def _beside(services: Services, call: Event, checkout: Checkout) -> str:
     if (session := services.store.session(call.project, call.session)) is None:
         return ""
     teller = services.teller(call.project, now(), _root(services, session, checkout), _PROMPT_PATIENCE)
-    return _noted(services, session, teller.beside(call, session))
+    return _noted(services, session, beside(teller, call, session))
 
 
 def _noted(services: Services, session: Session, told: Told) -> str:

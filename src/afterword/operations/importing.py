@@ -46,7 +46,10 @@ def _import(context: Context, request: ImportRequest) -> Imported:
             except Invalid as error:
                 unknown = error
         if (peer := recognise_peer(path, request.agent)) is None:
-            raise Invalid(f"It is not {PEERS[request.agent].label}. {unknown}") if request.agent in PEERS else unknown
+            if request.agent in PEERS:
+                raise Invalid(f"It is not {PEERS[request.agent].label}. {unknown}")
+            others = "" if request.agent else f"Nor is it an export of Afterword's, or any of: {', '.join(PEERS)}."
+            raise Invalid(str(unknown), fix=others)
         if path.resolve().is_relative_to(context.services.home.root.resolve()):
             raise Invalid("It is in Afterword's own data dir.")
         here = "" if request.usual else context.folder
@@ -71,7 +74,11 @@ def _export(context: Context, request: ImportRequest) -> Imported:
     done = Taken("afterword", counts["events"], counts["known"], counts["damaged"], memories=counts["memories"])
     if counts["outdated"]:
         done.left_out.append(
-            Skip(what="memory version", count=counts["outdated"], reason="The memory has changed here since.")
+            Skip(
+                what="memory version",
+                count=counts["outdated"],
+                reason="The memory was changed here too, and keeps its text.",
+            )
         )
     return done
 

@@ -212,6 +212,6 @@ def _in_project(context: Context, file: str) -> str:
 def expiry(ttl: str | None) -> datetime | None:
     if ttl is None:
         return None
-    if not (match := _DURATION.fullmatch(ttl.strip().lower())) or not int(match[1]):
+    if not (match := _DURATION.fullmatch(ttl.strip().lower())):
         raise Invalid(f"{clip(ttl, 40)!r} is not a duration.", fix="Write it like 90m, 12h, 30d or 2w.")
     return now() + timedelta(seconds=int(match[1]) * _SECONDS[match[2]])

@@ -1,5 +1,6 @@
 """Listing, renaming and merging projects."""
 
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Annotated
 
@@ -9,12 +10,13 @@ from afterword.capture.projects import MAX_NAME, safe_name
 from afterword.consolidate.learning.learner import profile_id
 from afterword.model.errors import Invalid
 from afterword.model.event import now
-from afterword.model.memory import Status
+from afterword.model.memory import Memory, Status
+from afterword.model.passages import is_generated
 from afterword.model.project import Merger, Project, Renaming
 from afterword.operations.admin import NoRequest
 from afterword.operations.context import Context
 from afterword.operations.operation import Request, operation
-from afterword.store.protocol import commit_each
+from afterword.store.protocol import Store, commit_each
 
 Named = Annotated[str, Meta(min_length=1, max_length=MAX_NAME, description=f"1 to {MAX_NAME} characters.")]
 
@@ -22,6 +24,7 @@ Named = Annotated[str, Meta(min_length=1, max_length=MAX_NAME, description=f"1 t
 class ProjectInfo(Struct, kw_only=True):
     id: str
     name: str
+    former_names: list[str]
     memories: int
     sessions: int
     last_active: datetime | None
@@ -66,14 +69,29 @@ def merge_project(context: Context, request: MergeRequest) -> ProjectInfo:
     project, into = _existing(context, request.project), _existing(context, request.into)
     if project == into:
         raise Invalid(f"{request.project} and {request.into} are one project already.")
-    context.store.reorganise(Merger(project.id, into.id), context.actor)
-    if (
-        (profile := context.store.memory(profile_id(project.id)))
-        and profile.is_live(now())
-        and not profile.edited_by_hand
-    ):
-        commit_each(context.store, [profile.revised(status=Status.SUPERSEDED)], context.actor)
+    store = context.store
+    own = [memory for memory in store.memories(into.id) if memory.is_live(now())]
+    moved = [memory.id for memory in store.memories(project.id) if memory.is_live(now())]
+    store.reorganise(Merger(project.id, into.id), context.actor)
+    commit_each(store, _without_doubles(store, project, own, filter(None, map(store.memory, moved))), context.actor)
     return _info(context, into)
+
+
+def _without_doubles(store: Store, source: Project, own: list[Memory], moved: Iterable[Memory]) -> Iterator[Memory]:
+    """The next versions of the moved memories that the project already had in some form."""
+    texts, slots = {(each.type, each.text) for each in own}, {each.slot.lower() for each in own if each.slot}
+    for memory in moved:
+        session = store.session(memory.project, memory.session or "") if is_generated(memory) else None
+        is_old_profile = memory.id == profile_id(source.id) and not memory.edited_by_hand
+        if memory.slot:
+            name = f"{memory.slot[:26]}-{source.id}"
+            yield from [memory.revised(slot=name, title=f"Slot {name}")] if memory.slot.lower() in slots else []
+        elif (
+            session.page_id != memory.id
+            if session
+            else is_old_profile or ((memory.type, memory.text) in texts and not memory.pinned)
+        ):
+            yield memory.revised(status=Status.SUPERSEDED)
 
 
 def _existing(context: Context, name: str) -> Project:
@@ -89,6 +107,7 @@ def _info(context: Context, project: Project) -> ProjectInfo:
     return ProjectInfo(
         id=project.id,
         name=project.name,
+        former_names=context.store.former_names(project.id),
         memories=memories,
         sessions=sessions,
         last_active=latest[0].last_active if latest else None,

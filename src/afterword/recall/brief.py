@@ -7,7 +7,6 @@ from datetime import datetime
 from typing import NamedTuple
 
 from afterword.capture.anchors import WorkingTree
-from afterword.consolidate.commands import code
 from afterword.consolidate.handoffs import Handoff
 from afterword.consolidate.learning.learner import profile_id
 from afterword.consolidate.outline import Item, Rank, elsewhere, outline
@@ -15,11 +14,10 @@ from afterword.consolidate.pages import byline
 from afterword.consolidate.prose import gist, is_filler
 from afterword.consolidate.standing import standings
 from afterword.model import cues
-from afterword.model.event import Event, Outcome
 from afterword.model.memory import Memory, MemoryType, Source, Status
 from afterword.model.session import Session
 from afterword.model.text import clip
-from afterword.recall import occasions, search
+from afterword.recall import search
 from afterword.recall.doubts import Doubts
 from afterword.recall.embedding import Embedding
 from afterword.recall.filters import CURATED, Filters
@@ -36,8 +34,6 @@ _HEADINGS = {MemoryType.PREFERENCE: _PREFERENCES, MemoryType.LESSON: _LESSONS}
 # The most under each heading, and how many of those come before the handoff's details.
 _SECTIONS = {_PREFERENCES: (12, 8), _LESSONS: (5, 2), "Memories": (MEMORIES, 5)}
 _WEIGHED = 40
-_FILE = "file:"
-_MOST_FILE_HISTORIES = 5
 _RELATED, _FIRST_RELATED = 8, 3
 # Those with a key, or above the usual importance, come before the other related ones.
 _LEADING = 10
@@ -82,7 +78,7 @@ class Teller:
         related = self._in_time(lambda: self._related(handoff, branch)) if len(weightiest) - len(pinned) > 1 else []
         others = self._strongest(related, weightiest)
         for heading, memories in others.items():
-            for position, line in enumerate(self._lines(memories)):
+            for position, line in enumerate(self.lines(memories)):
                 items.append(Item(heading, line, Rank.IMPORTANT if position < _SECTIONS[heading][1] else Rank.USEFUL))
         items += [*self._profile(), *personal_items(self.store, self.settings, self.project, self.at)]
         seen = {reader, *([handoff.session.id, handoff.worker.id] if handoff else [])}
@@ -100,29 +96,8 @@ class Teller:
             return hints(self.store, self.project, topic, vector, most=self.settings.hints, shown=shown, at=self.at)
 
         found = self._in_time(find)
-        items = [Item("Memories that may bear on this", line, Rank.ESSENTIAL) for line in self._lines(found)]
+        items = [Item("Memories that may bear on this", line, Rank.ESSENTIAL) for line in self.lines(found)]
         return _told(items, room, found)
-
-    def beside(self, call: Event, session: Session) -> Told:
-        """Beside a tool call's result. Nearly always nothing, and that must be quick to find out."""
-        if not self.settings.hints:
-            return Told("")
-        if call.outcome is Outcome.FAILED and call.command:
-            found = self._by_strength(occasions.lessons_for(self.store, call, self.at))[:2]
-            lessons = [Item("This has failed here before", line, Rank.ESSENTIAL) for line in self._lines(found)]
-            # It is told each time, so it is not noted as shown.
-            return Told(packed(lessons, MAX_BYTES))
-        items: list[Item] = []
-        shown: list[str] = []
-        for path in occasions.touched_files(call) if not call.subagent else ():
-            if f"{_FILE}{path}" in session.shown:
-                continue
-            learned = occasions.learned_about(self.store, self.project, path, self.tree, self.at)
-            learned = [memory for memory in learned if memory.id not in (*session.shown, *shown)][: self.settings.hints]
-            if lines := [*self._lines(learned), *self._last_change(path, session)]:
-                items += [Item(f"About {code(path)}", line, Rank.ESSENTIAL) for line in lines]
-                shown += [f"{_FILE}{path}", *(memory.id for memory in learned)]
-        return Told(packed(items, MAX_BYTES), tuple(shown)) if items else Told("")
 
     def context(self, query: str, budget: int) -> str:
         """Pinned memories, then the passages that answer the query best."""
@@ -158,7 +133,7 @@ class Teller:
         slots = self.store.cued(self.project, [cues.SLOT], self.at, _MOST_PINNED)
         return [*(slot for slot in reversed(slots) if slot.text), *(each for each in pinned if not each.slot)]
 
-    def _by_strength(self, memories: list[Memory]) -> list[Memory]:
+    def by_strength(self, memories: list[Memory]) -> list[Memory]:
         left = standings(self.store, self.settings.half_lives, memories, self.at)
         # Rounded, so that the hours between two memories do not outweigh their order.
         return sorted(memories, key=lambda m: -round(m.importance * left[m.id].confidence * left[m.id].strength, 2))
@@ -174,7 +149,7 @@ class Teller:
         candidates = (*weightiest, *lasting)
         # What the user said holds until they say otherwise, though it may be the last to find room.
         fresh = {each.id: each for each in candidates if each.status is Status.ACTIVE or each.source is Source.EXPLICIT}
-        strongest = self._by_strength(list(fresh.values()))
+        strongest = self.by_strength(list(fresh.values()))
         leading = [each for each in strongest if each.type not in _HEADINGS and (each.key or each.importance > 0.5)]
         chosen: dict[str, list[Memory]] = {heading: [] for heading in _SECTIONS}
         for memory in {
@@ -190,15 +165,6 @@ class Teller:
         if page is None or page.pinned or not page.is_live(self.at):
             return []
         return [Item(f"Project profile ({ORIGINS[page.origin]}, id {page.id})", page.text, Rank.USEFUL)]
-
-    def _last_change(self, path: str, reader: Session) -> list[str]:
-        if sum(each.startswith(_FILE) for each in reader.shown) >= _MOST_FILE_HISTORIES:
-            return []
-        change = next(occasions.changes(self.store, self.project, path, looking_back=20), None)
-        # The handoff has told of the session that this one continues.
-        if change is None or not change.title or change.session.id in (reader.id, reader.continues):
-            return []
-        return [f"- Last edited {ago(change.time, self.at)}: {change_line(change)}"]
 
     def _related(self, handoff: Handoff | None, branch: str) -> list[Memory]:
         about = [] if branch in ("", "main", "master") else [branch.replace("/", " ").replace("-", " ")]
@@ -224,7 +190,7 @@ class Teller:
             share -= len(line.encode())
             yield Item("Pinned", line, Rank.ESSENTIAL if share > 0 or memory.slot else Rank.IMPORTANT)
 
-    def _lines(self, memories: list[Memory]) -> list[str]:
+    def lines(self, memories: list[Memory]) -> list[str]:
         warnings = self.doubts.warnings(memories)
         return [memory_line(memory, warnings=warnings[memory.id]) for memory in memories]
 
@@ -239,11 +205,6 @@ def personal_items(store: Store, settings: Settings, project: str, at: datetime)
     heading = "How the user works elsewhere (defaults only: this repository's own rules, as in AGENTS.md, come first)"
     memories = personal_profile(store, at, outside=project) if settings.personal_profile else []
     return [Item(heading, memory_line(memory), Rank.USEFUL) for memory in memories]
-
-
-def change_line(change: occasions.Change) -> str:
-    commit = f", commit {clip(change.commit, 80)}" if change.commit else ""
-    return f"“{change.title}” ({byline(change.session)}{commit}, id {change.session.page_id})"
 
 
 def handoff_items(handoff: Handoff, at: datetime, *, is_own: bool = False) -> list[Item]:

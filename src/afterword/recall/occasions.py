@@ -89,11 +89,11 @@ def learned_about(
     )
 
 
-def changes(store: Store, project: str, path: str, *, looking_back: int) -> Iterator[Change]:
+def changes(store: Store, project: str, path: str, *, looking_back: int, besides: str = "") -> Iterator[Change]:
     """Newest first, among the file's last `looking_back` events. Forgotten sessions are left out."""
     edits: dict[str, list[Event]] = {}
     for event in store.file_events(project, path, looking_back):
-        if event.action is not Action.READ and event.outcome is Outcome.OK:
+        if event.action is not Action.READ and event.outcome is Outcome.OK and event.session != besides:
             edits.setdefault(event.session, []).append(event)
     for id, events in edits.items():
         session = store.session(project, id)

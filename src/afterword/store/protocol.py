@@ -20,9 +20,9 @@ if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
     from afterword.model.vectors import Floats
     from afterword.store.corpus import Corpus
 
-Record = (
+# These are stored as they are. A memory is stored as its page.
+Verbatim = (
     Event
-    | Memory
     | Project
     | Alias
     | Briefing
@@ -36,6 +36,7 @@ Record = (
     | Spending
     | Snapshot
 )
+Record = Verbatim | Memory
 T = TypeVar("T")
 _BATCH = 50
 
@@ -99,6 +100,8 @@ class Store(Protocol):
 
     def projects(self) -> list[Project]: ...
 
+    def former_names(self, project: str) -> list[str]: ...
+
     def project_counts(self, project: str) -> tuple[int, int]:
         """Its live memories, and its sessions."""
 
@@ -119,8 +122,11 @@ class Store(Protocol):
 
     def project_of_session(self, agent: str, session: str) -> str | None: ...
 
-    def sessions(self, project: str, *, owner: str, limit: int, until: datetime | None = None) -> list[Session]:
+    def sessions(self, project: str, *, owner: str, limit: int) -> list[Session]:
         """Those with a prompt, most recently active first."""
+
+    def newest_sessions(self, project: str, *, owner: str, after: str, limit: int) -> list[Session]:
+        """All that did more than start and end, last active first, from the one that follows `after`."""
 
     def active_sessions(self, since: datetime) -> list[Session]:
         """Of every project, those with a prompt, oldest first."""

@@ -29,7 +29,7 @@ function App() {
   const state = connection.use()
   const listed = useApi("projects")
   const projects = listed.data?.projects ?? []
-  const project = projects.find(({ name, id }) => named === name || named === id)
+  const project = projects.find(({ name, id }) => named === name || named === id) ?? projects.find((each) => each.former_names.includes(named))
   const main = useRef()
 
   useEffect(() => follow(project?.id ?? ""), [project?.id])

@@ -7,13 +7,11 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 from msgspec.structs import replace
 
-from afterword.model.event import Event
-from afterword.model.memory import Actor, Memory, Origin, Repeat, Status, Use
-from afterword.model.project import Alias, Merger, Project, Renaming
-from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
+from afterword.model.memory import Actor, Memory, Origin, Status
+from afterword.model.project import Merger, Renaming
 from afterword.model.text import headline
-from afterword.model.upkeep import JobRun, Snapshot, Spending
 from afterword.store import page as pages
+from afterword.store.protocol import Verbatim
 
 WIKI = "wiki"
 
@@ -43,25 +41,7 @@ class PagesSynced(Struct, frozen=True, tag="synced", tag_field="record"):
     pages: dict[str, str]
 
 
-Journaled = (
-    Event
-    | PageChange
-    | PagesSynced
-    | Project
-    | Alias
-    | Briefing
-    | Hinting
-    | Claim
-    | Consolidation
-    | Use
-    | Repeat
-    | Enrichment
-    | JobRun
-    | Spending
-    | Snapshot
-    | Renaming
-    | Merger
-)
+Journaled = Verbatim | PageChange | PagesSynced | Renaming | Merger
 
 
 class Entry(Struct, frozen=True):

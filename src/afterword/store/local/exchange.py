@@ -15,12 +15,13 @@ from msgspec.structs import replace
 
 from afterword.model.errors import Invalid
 from afterword.model.event import Event, now
-from afterword.model.memory import PERSON, Memory, Repeat, Status, Use
-from afterword.model.project import Alias, Project
+from afterword.model.memory import LIVE, PERSON, SERVER, Memory, Repeat, Status, Use
+from afterword.model.passages import is_generated
+from afterword.model.project import Alias, Project, Renaming
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
 from afterword.model.upkeep import Snapshot
 from afterword.store import page as pages
-from afterword.store.local.entries import Entry, PageChange
+from afterword.store.local.entries import Entry, Journaled, PageChange
 from afterword.store.local.journal import Journal, Position
 from afterword.store.local.reader import Reader
 
@@ -33,6 +34,7 @@ class Listed(Struct):
     id: str
     name: str
     aliases: list[str]
+    former_names: list[str] = []
 
 
 class Header(Struct):
@@ -45,7 +47,10 @@ def exported(reader: Reader, journal: Journal, only: str) -> Iterator[bytes]:
     end, merged = journal.end, reader.merged_projects()
     projects = [project for project in reader.projects() if only in ("", project.id)]
     yield msgspec.json.encode(
-        Header(FORMAT, [Listed(each.id, each.name, reader.aliases(each.id)) for each in projects])
+        Header(
+            FORMAT,
+            [Listed(each.id, each.name, reader.aliases(each.id), reader.former_names(each.id)) for each in projects],
+        )
     )
     for entry, position in journal.read(Position(0, 0)):
         if position >= end:
@@ -80,7 +85,14 @@ class Intake:
         self, reader: Reader, journal: Journal, commit: Callable[[Sequence[Entry]], int], redact: Callable[[str], str]
     ) -> None:
         self._reader, self._commit, self._redact = reader, commit, redact
-        self._known = {hash(entry.identity) for entry, _ in journal.read(Position(0, 0)) if entry}
+        self._known: set[int] = set()
+        # By memory: its last change here, until the export shows that it knows of that change.
+        self._own_changes: dict[str, int] = {}
+        for entry, _ in journal.read(Position(0, 0)):
+            if entry:
+                self._known.add(identity := hash(entry.identity))
+                if isinstance(entry.data, PageChange) and entry.actor != SERVER:
+                    self._own_changes[entry.data.id] = identity
         self._projects: dict[str, str] = {}
         # The path of each memory that this has written.
         self._paths: dict[str, str] = {}
@@ -91,6 +103,12 @@ class Intake:
         if header.afterword_export > FORMAT:
             raise Invalid(f"It is an export of format {header.afterword_export}.", fix="Install a newer Afterword.")
         self._projects = {listed.id: self._project(listed) for listed in header.projects}
+        self._texts = {
+            project: {
+                (each.type, each.slot, each.text) for each in self._reader.memories(project) if each.status in LIVE
+            }
+            for project in self._projects.values()
+        }
         entries = filter(None, map(self._entry, records))
         while batch := list(itertools.islice(entries, _BATCH)):
             # Events go by themselves, since one that came here by another way is found out only by the commit.
@@ -102,17 +120,24 @@ class Intake:
     def _project(self, listed: Listed) -> str:
         """The one that is known to be the same repository, else one of its own."""
         reader, name = self._reader, self._redact(listed.name)[:190] or "project"
-        # A path says nothing on another machine.
         same = (reader.alias_target(key) for key in listed.aliases if not key.startswith("path:"))
-        if project := reader.project(next(filter(None, same), listed.id)):
+        if project := reader.project(next(filter(None, same), listed.id)) or self._namesake(listed):
             return project.id
         names = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+        former = [each for each in map(self._redact, listed.former_names) if each and not reader.project(each)]
+        first, *later = [*former, next(each for each in names if not reader.project(each))]
         id = listed.id if listed.id.isalnum() else secrets.token_hex(6)
-        project = Project(id, next(each for each in names if not reader.project(each)))
-        self._commit([Entry(now(), PERSON, project)])
-        aliases = [Alias(key, id) for key in listed.aliases if not reader.alias_target(key)]
-        self._commit([Entry(now(), PERSON, record) for record in aliases])
+        records: list[Journaled] = [Project(id, first), *(Renaming(id, each) for each in later)]
+        records += [Alias(key, id) for key in listed.aliases if not reader.alias_target(key)]
+        self._commit([Entry(now(), PERSON, record) for record in records])
         return id
+
+    def _namesake(self, listed: Listed) -> Project | None:
+        """A name is enough with the same path and no other remote, or where neither is known by more than its name."""
+        project = self._reader.project(listed.name)
+        ours, theirs = set(self._reader.aliases(project.id) if project else ()), set(listed.aliases)
+        have_remotes = all(any(key.startswith("remote:") for key in keys) for keys in (ours, theirs))
+        return project if (ours & theirs and not have_remotes) or not (ours or theirs) else None
 
     def _entry(self, record: object) -> Entry | None:
         try:
@@ -121,6 +146,8 @@ class Intake:
                 raise ValueError(entry)
             if hash(entry.identity) in self._known:
                 self.counts["known"] += isinstance(entry.data, Event)
+                if isinstance(entry.data, PageChange) and self._own_changes.get(entry.data.id) == hash(entry.identity):
+                    del self._own_changes[entry.data.id]
                 return None
             data = entry.data
             if isinstance(data, _OF_A_PROJECT):
@@ -134,6 +161,12 @@ class Intake:
             return None
         return replace(entry, data=page if isinstance(data, PageChange) and page else data)
 
+    def _is_here_already(self, memory: Memory, *, is_untouched: bool) -> bool:
+        """Both stores made it from the same history."""
+        if is_generated(memory) and (session := self._reader.session(memory.project, memory.session or "")):
+            return is_untouched and self._reader.page(session.page_id) is not None
+        return (memory.type, memory.slot, memory.text) in self._texts[memory.project]
+
     def _redacted(self, event: Event) -> Event:
         """An export is redacted already, unless someone has edited it."""
         if event.time.tzinfo is None:
@@ -141,17 +174,23 @@ class Intake:
         return replace(event, **{name: self._redact(getattr(event, name)) for name in ("title", "text", "command")})
 
     def _page(self, change: PageChange, entry: Entry) -> PageChange | None:
-        """None if the memory has changed here since."""
+        """None if the memory has changed here too, or is here under another id."""
         parts = PurePosixPath(change.path).parts
         if not change.path.lower().endswith(".md") or any(part[0] in "./" or not part.isprintable() for part in parts):
             raise ValueError(change.path)
         page = self._redact(change.page)
-        pages.parse(page, Memory(id=change.id, project=change.project, title="", text="", created=entry.time))
+        memory = pages.parse(page, Memory(id=change.id, project=change.project, title="", text="", created=entry.time))
         if change.id not in self._paths:
             if (state := self._reader.page(change.id)) is None:
+                if self._is_here_already(memory, is_untouched=entry.actor == SERVER):
+                    return None
                 path = "/".join([self._reader.folder(change.project), *parts])
                 path = f"{path[:-3]}-{change.id}.md" if path in self._taken else path
-            elif state.redacted or self._reader.versions(change.id)[-1].since > entry.time:
+            elif (
+                state.redacted
+                or change.id in self._own_changes
+                or self._reader.versions(change.id)[-1].since > entry.time
+            ):
                 self.counts["outdated"] += 1
                 return None
             else:

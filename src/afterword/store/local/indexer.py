@@ -212,7 +212,7 @@ class Indexer:
 
     def _save_session(self, session: Session) -> None:
         self._run(
-            "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 session.id,
                 session.project,
@@ -221,6 +221,7 @@ class Indexer:
                 session.last_active.timestamp(),
                 session.prompts > 0,
                 session.consolidated < session.events,
+                session.prompts > 0 or session.used_tools or session.replied,
                 encode(session),
             ),
         )

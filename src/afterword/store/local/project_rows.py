@@ -44,7 +44,7 @@ class ProjectRows:
         if self._value("SELECT count(*) FROM projects WHERE id IN (?, ?)", merger.project, merger.into) != 2:
             raise NotFound("One of the two projects is gone.")
         self._retire_name(merger.project, merger.into)
-        self._run("INSERT OR REPLACE INTO former VALUES (?, ?, 1)", (merger.project, merger.into))
+        self._run("INSERT OR REPLACE INTO former VALUES (?, ?, 1, NULL)", (merger.project, merger.into))
         for table in ("former", "aliases"):
             self._run(f"UPDATE {table} SET project = ? WHERE project = ?", (merger.into, merger.project))
 
@@ -52,7 +52,7 @@ class ProjectRows:
         self._run("DELETE FROM projects WHERE id = ?", (project,))
 
     def _retire_name(self, project: str, heir: str) -> None:
-        self._run("INSERT OR REPLACE INTO former SELECT name, ?, 0 FROM projects WHERE id = ?", (heir, project))
+        self._run("INSERT OR REPLACE INTO former SELECT name, ?, 0, folder FROM projects WHERE id = ?", (heir, project))
 
     def _free_folder(self, project: Project) -> str:
         is_taken = self._value("SELECT 1 FROM projects WHERE folder = ? AND id != ?", slug(project.name), project.id)

@@ -1,7 +1,6 @@
 """The local store's reads. All come from the index."""
 
 import json
-import math
 from collections.abc import Iterator, Sequence
 from datetime import UTC, date, datetime
 from typing import NamedTuple
@@ -39,12 +38,21 @@ class Reader:
         sql = "SELECT id, projects.name FROM former JOIN projects ON id = project WHERE former.name = ?"
         return next((Project(*row) for row in rows or self._rows(sql, name_or_id)), None)
 
+    def former_names(self, project: str) -> list[str]:
+        return self._column("SELECT name FROM former WHERE project = ? AND NOT is_id ORDER BY name", project)
+
+    def former_folders(self) -> dict[str, str]:
+        """Each with the folder that has taken its place."""
+        sql = """SELECT former.folder, projects.folder FROM former JOIN projects ON id = project
+                 WHERE former.folder NOT IN (SELECT folder FROM projects)"""
+        return dict(self._rows(sql))
+
     def merged_projects(self) -> dict[str, str]:
         return dict(self._rows("SELECT name, project FROM former WHERE is_id"))
 
     def project_counts(self, project: str) -> tuple[int, int]:
         by_status = self.tallies(project, Measure.MEMORIES)
-        [(sessions,)] = self._rows("SELECT count(*) FROM sessions WHERE project = ?", project)
+        [(sessions,)] = self._rows("SELECT count(*) FROM sessions WHERE project = ? AND worked", project)
         return sum(sum(by_status.get(status, {}).values()) for status in LIVE), sessions
 
     def folder(self, project: str) -> str:
@@ -69,11 +77,15 @@ class Reader:
     def project_of_session(self, agent: str, session: str) -> str | None:
         return next(iter(self._column("SELECT project FROM sessions WHERE id = ? AND agent = ?", session, agent)), None)
 
-    def sessions(self, project: str, *, owner: str, limit: int, until: datetime | None = None) -> list[Session]:
-        sql = """SELECT data FROM sessions WHERE project = ? AND prompted AND owner = ? AND last_active <= ?
-                 ORDER BY last_active DESC LIMIT ?"""
-        rows = self._column(sql, project, owner, until.timestamp() if until else math.inf, limit)
-        return [decode_session(data) for data in rows]
+    def sessions(self, project: str, *, owner: str, limit: int) -> list[Session]:
+        sql = "SELECT data FROM sessions WHERE project = ? AND prompted AND owner = ? ORDER BY last_active DESC LIMIT ?"
+        return [decode_session(data) for data in self._column(sql, project, owner, limit)]
+
+    def newest_sessions(self, project: str, *, owner: str, after: str, limit: int) -> list[Session]:
+        older = "(last_active, id) < (SELECT last_active, id FROM sessions WHERE id = ?3 AND project = ?1)"
+        sql = f"""SELECT data FROM sessions WHERE project = ?1 AND worked AND owner = ?2 AND {older if after else 1}
+                  ORDER BY last_active DESC, id DESC LIMIT ?4"""
+        return [decode_session(data) for data in self._column(sql, project, owner, after, limit)]
 
     def active_sessions(self, since: datetime) -> list[Session]:
         sql = """SELECT data FROM sessions WHERE project IN (SELECT id FROM projects) AND prompted AND last_active >= ?

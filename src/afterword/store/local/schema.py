@@ -1,7 +1,7 @@
 """The index's tables."""
 
 # Raise it with any change to the schema or to how rows are derived. An index of another version is rebuilt.
-VERSION = 6
+VERSION = 7
 
 SCHEMA = """
 -- `build` tells this index from the one that it replaced.
@@ -23,14 +23,15 @@ CREATE TABLE projects (
     folder TEXT NOT NULL UNIQUE
 );
 -- The names of renamed projects, and the names and ids of merged ones.
-CREATE TABLE former (name TEXT PRIMARY KEY, project TEXT NOT NULL, is_id INTEGER NOT NULL);
+CREATE TABLE former (name TEXT PRIMARY KEY, project TEXT NOT NULL, is_id INTEGER NOT NULL, folder TEXT);
 CREATE TABLE aliases (key TEXT PRIMARY KEY, project TEXT NOT NULL);
 
 CREATE TABLE sessions (
     id TEXT NOT NULL, project TEXT NOT NULL, agent TEXT NOT NULL, owner TEXT NOT NULL, last_active REAL NOT NULL,
-    prompted INTEGER NOT NULL, unconsolidated INTEGER NOT NULL, data BLOB NOT NULL, PRIMARY KEY (id, project)
+    prompted INTEGER NOT NULL, unconsolidated INTEGER NOT NULL, worked INTEGER NOT NULL, data BLOB NOT NULL,
+    PRIMARY KEY (id, project)
 );
-CREATE INDEX sessions_in_project ON sessions (project);
+CREATE INDEX sessions_with_work ON sessions (project, last_active, id) WHERE worked;
 CREATE INDEX sessions_recent ON sessions (project, last_active) WHERE prompted;
 CREATE INDEX sessions_unconsolidated ON sessions (project) WHERE unconsolidated;
 

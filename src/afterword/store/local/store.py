@@ -66,6 +66,7 @@ class LocalStore(Searching):
         except (apsw.CorruptError, apsw.SQLError):
             self._rebuild_index()
         self._wiki = Wiki(home.wiki, self, self._commit_for_wiki, self._writing, redact)
+        self._wiki.finish_moves()
 
     def commit(self, records: Sequence[Record], actor: Actor) -> int:
         for record in records:
@@ -74,10 +75,11 @@ class LocalStore(Searching):
         return self._commit(records, actor)
 
     def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
-        heir = change.into if isinstance(change, Merger) else change.project
-        with self._wiki.moving(self.folder(change.project), to=lambda: self.folder(heir)):
-            self._commit([change], actor)
+        self.take_in_edits()
+        self._commit([change], actor)
         self._forget_corpora()
+        self._wiki.finish_moves()
+        self.take_in_edits()
 
     def export(self, project: str) -> Iterator[bytes]:
         return exchange.exported(self, self._journal, project)
@@ -87,7 +89,8 @@ class LocalStore(Searching):
         try:
             header = msgspec.convert(next(records, None), exchange.Header)
         except msgspec.ValidationError as error:
-            raise Invalid("It is not an export of Afterword's.") from error
+            fix = "It must be as `afterword export` wrote it, one JSON object a line."
+            raise Invalid(f"The export's first line is not its header: {error}.", fix=fix) from error
         intake = exchange.Intake(self, self._journal, lambda entries: self._commit(entries, PERSON), self._redact)
         intake.take(header, records)
         return dict(intake.counts)

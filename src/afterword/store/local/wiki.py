@@ -4,8 +4,8 @@ import itertools
 import os
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from afterword.files import sync, write_atomically
@@ -98,16 +98,14 @@ class Wiki:
             self._rest_until = time.monotonic() + min(4 * (time.monotonic() - started), 10)
             self._rescan_at = time.monotonic() + (_RETRY_SECONDS if self._failure else RESCAN_SECONDS)
 
-    @contextmanager
-    def moving(self, folder: str, to: Callable[[], str]) -> Iterator[None]:
-        """Afterwards a project's files go to another folder, and are found there as if a person had moved them."""
-        with self._maintaining:
-            self.maintain(force=True)
-            with self._writing:
-                yield
-                if to() != folder and (self._root / folder).is_dir():
-                    _move_contents(self._root / folder, self._root / to())
-            self.maintain(force=True)
+    def finish_moves(self) -> None:
+        """A renamed or merged project's files go to its new folder, to be found there as if a person had moved them."""
+        with self._maintaining, self._writing, suppress(OSError):
+            for old, new in self._reader.former_folders().items():
+                if (self._root / old).is_dir() and not (self._root / old).is_symlink():
+                    self._catch_up()  # Or a page that is still to be synced would be written in its old place.
+                    _move_contents(self._root / old, self._root / new)
+                    self._catch_up()
 
     def restore_if_vanished(self) -> None:
         with self._maintaining, self._writing:

@@ -1,17 +1,11 @@
 // A draft is kept in the browser until it is saved or discarded, and a save never overwrites an edit that it has not seen.
 import { call, memoryPath, refresh } from "../api.js"
 import { html, useLayoutEffect, useRef, useState } from "../dom.js"
+import { dropDraft, keepDraft, ownDraft } from "../drafts.js"
 import { Difference, Failure } from "../parts.js"
 
-// A tab has its own draft. The browser's copy is for a tab that was closed.
-const STORES = [sessionStorage, localStorage]
-const keyOf = (id) => `draft:${id}`
-const stored = (id) => STORES.map((store) => store.getItem(keyOf(id))).find(Boolean)
-export const hasOwnDraft = (id) => Boolean(sessionStorage.getItem(keyOf(id)))
-export const hasDraft = (id) => Boolean(stored(id))
-
-export function Editor({ memory, resumes, onDone }) {
-  const [draft, setDraft] = useState(() => (resumes && JSON.parse(stored(memory.id) ?? "null")) || { base: memory.text, text: memory.text })
+export function Editor({ memory, onDone }) {
+  const [draft, setDraft] = useState(() => ownDraft(memory.id) ?? { base: memory.text, text: memory.text })
   const [theirs, setTheirs] = useState(null)
   const [error, setError] = useState(null)
   const box = useRef()
@@ -19,10 +13,11 @@ export function Editor({ memory, resumes, onDone }) {
 
   const keep = (next) => {
     setDraft(next)
-    STORES.forEach((store) => store.setItem(keyOf(memory.id), JSON.stringify(next)))
+    keepDraft(memory.id, next)
   }
   const finish = () => {
-    STORES.filter((store) => store.getItem(keyOf(memory.id)) === JSON.stringify(draft)).forEach((store) => store.removeItem(keyOf(memory.id)))
+    dropDraft(memory.id)
+    document.querySelector("main").focus({ preventScroll: true })
     refresh()
     onDone()
   }
@@ -31,8 +26,9 @@ export function Editor({ memory, resumes, onDone }) {
     try {
       const current = await call(memoryPath(memory.id))
       if (current.text !== draft.base && current.text !== draft.text) {
-        setTheirs({ before: draft.base, after: current.text })
-        return keep({ base: current.text, text: merged(draft.base, draft.text, current.text) ?? draft.text })
+        const both = merged(draft.base, draft.text, current.text)
+        setTheirs({ before: draft.base, after: current.text, isMerged: both !== null })
+        return keep({ base: current.text, text: both ?? draft.text })
       }
       await call(memoryPath(memory.id, "edit"), { text: draft.text, version: current.version })
       finish()
@@ -43,7 +39,7 @@ export function Editor({ memory, resumes, onDone }) {
   }
   return html`
     ${theirs && html`<div class="notice" role="alert">
-      <p><b>Someone changed this memory meanwhile.</b> Check that your text below has what you want of their change, and save again. Theirs stays in the history.</p>
+      <p><b>Someone changed this memory meanwhile.</b> ${theirs.isMerged ? "Their change is now part of your text. Check it, and save again." : "You both changed the same lines, so their change is not in your text. Copy what you want of it, and save again. Theirs stays in the history."}</p>
       <${Difference} ...${theirs} />
     </div>`}
     <textarea ref=${box} aria-label="The memory's text, in markdown" rows=${Math.min(24, draft.text.split("\n").length + 5)} value=${draft.text}
@@ -54,8 +50,28 @@ export function Editor({ memory, resumes, onDone }) {
   `
 }
 
-/** Both changes, if they touch different lines. */
-function merged(base, mine, theirs) {
-  const patch = Diff.structuredPatch("", "", `${base}\n`, `${mine}\n`, "", "", { context: 1, timeout: 200 })
-  return (patch && Diff.applyPatch(`${theirs}\n`, patch))?.trimEnd?.()
+/** Both changes, or null if they touch the same lines. */
+function merged(base, ...versions) {
+  const lines = base.split("\n")
+  const sides = versions.map((text) => Diff.diffArrays(lines, text.split("\n"), { timeout: 200 }))
+  if (sides.includes(undefined)) return null
+  const all = sides.flatMap(edits).sort((a, b) => b.start - a.start)
+  if (all.some((edit, at) => at > 0 && (edit.end > all[at - 1].start || edit.start === all[at - 1].start))) return null
+  all.forEach(({ start, end, added }) => lines.splice(start, end - start, ...added))
+  return lines.join("\n")
+}
+
+/** Each replaces the lines from `start` up to `end`. */
+function edits(parts) {
+  const found = []
+  let at = 0
+  for (const { added, removed, value } of parts) {
+    const end = at + (added ? 0 : value.length)
+    if (added || removed) {
+      if (found.at(-1)?.end !== at) found.push({ start: at, added: [] })
+      Object.assign(found.at(-1), { end }).added.push(...(added ? value : []))
+    }
+    at = end
+  }
+  return found
 }

@@ -1,10 +1,11 @@
 import { memoryPath, useAction, useApi } from "../api.js"
 import { html, useState } from "../dom.js"
+import { othersDraft, ownDraft, takeOver } from "../drafts.js"
 import { Markdown } from "../markdown.js"
 import { Card, Difference, EventTags, Failure, Inline, Loaded, MemoryList, Tag, Time, Warnings, eventLine, eventLink, summary } from "../parts.js"
 import { href } from "../route.js"
 import { ORIGINS, counted, moment } from "../words.js"
-import { Editor, hasDraft, hasOwnDraft } from "./editor.js"
+import { Editor } from "./editor.js"
 
 const BACKWARDS = { supersedes: "superseded by", contradicts: "contradicted by", fixes: "fixed by", "depends-on": "needed by", "relates-to": "linked from" }
 const FIELDS = ["status", "type", "key", "confidence", "importance", "pinned", "expires"]
@@ -15,7 +16,7 @@ export function Memory({ id }) {
   const graph = useApi(memoryPath(id, "graph"))
   const history = useApi(memoryPath(id, "history"))
   const action = useAction()
-  const [editing, setEditing] = useState(hasOwnDraft(id) && { resumes: true })
+  const [editing, setEditing] = useState(Boolean(ownDraft(id)))
   const act = (name, body, on = id) => ({ disabled: action.busy, onClick: () => action.run(memoryPath(on, name), body) })
   if (!reasons.data && reasons.error) return html`<h1>Memory</h1><${Failure} error=${reasons.error} />`
   return html`<${Loaded} from=${reasons}>${({ memory, warnings, rivals, events, memories, ...standing }) => {
@@ -33,11 +34,11 @@ export function Memory({ id }) {
         <div>
           <section class="card" aria-label="Text">
             ${editing
-              ? html`<${Editor} memory=${memory} ...${editing} onDone=${() => setEditing(false)} />`
+              ? html`<${Editor} memory=${memory} onDone=${() => setEditing(false)} />`
               : html`<${Markdown} text=${memory.text} linked=${graph.data?.memories} /><${Warnings} texts=${warnings} />
                 <p class="actions">
-                  <button onClick=${() => setEditing({})}>Edit</button>
-                  ${hasDraft(id) && html`<button class="primary" onClick=${() => setEditing({ resumes: true })}>Continue the unsaved draft</button>`}
+                  <button onClick=${() => setEditing(true)}>Edit</button>
+                  ${othersDraft(id) && html`<button class="primary" onClick=${() => (takeOver(id), setEditing(true))}>Continue the unsaved draft</button>`}
                   ${isLive && !memory.slot && html`<button ...${act("edit", { pinned: !memory.pinned })}>${memory.pinned ? "Unpin" : "Pin"}</button>`}
                   ${isLive && memory.anchors.length > 0 && html`<button ...${act("edit", { reanchor: true })}>It holds for today's code</button>`}
                   <button ...${act(isLive ? "forget" : "restore")}>${isLive ? "Archive" : "Restore"}</button>

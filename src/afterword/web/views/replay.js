@@ -33,9 +33,9 @@ export function Replay({ project, id, options }) {
       </a>`)}
     </nav>`}
     ${events.length > 0 && html`<${Player} key=${events[0].id} events=${events} start=${options.at} />`}
-    ${session.events > PART && html`<p class="actions">
-      <span>Events ${number(offset + 1)} to ${number(offset + events.length)}</span>
-      ${offset > 0 && html`<a class="button" href=${href("sessions", id, { from: Math.max(0, offset - PART) })}>Earlier</a>`}
+    ${(session.events > PART || offset > 0) && html`<p class="actions">
+      ${events.length > 0 && html`<span>Events ${number(offset + 1)} to ${number(offset + events.length)}</span>`}
+      ${offset > 0 && html`<a class="button" href=${href("sessions", id, { from: Math.max(0, Math.min(offset, session.events) - PART) })}>Earlier</a>`}
       ${offset + PART < session.events && html`<a class="button" href=${href("sessions", id, { from: offset + PART })}>Later</a>`}
     </p>`}
   `}<//>`

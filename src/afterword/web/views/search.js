@@ -92,8 +92,7 @@ function Result(result) {
   </li>`
 }
 
-function excerpt(markdown, words) {
-  const text = markdown.replace(/\*\*|`|\\$|^#+ /gm, "")
+function excerpt(text, words) {
   const first = Math.min(text.length, ...words.map((word) => text.indexOf(word)))
   const start = text.length > 320 && first > 160 && first < text.length ? text.indexOf(" ", first - 80) + 1 : 0
   return `${start ? "…" : ""}${text.slice(start, start + 320)}${text.length > start + 320 ? "…" : ""}`

@@ -9,7 +9,7 @@ const PAGE = 50
 export const length = (session) => span((Date.parse(session.last_active) - Date.parse(session.started)) / 1000)
 
 export function Sessions({ project, options }) {
-  const found = useApi("sessions/list", { project: project.id, before: options.before, limit: PAGE + 1 })
+  const found = useApi("sessions/list", { project: project.id, after: options.after, limit: PAGE + 1 })
   return html`
     <h1>Sessions</h1>
     <${Loaded} from=${found}>${({ sessions }) => {
@@ -27,7 +27,7 @@ export function Sessions({ project, options }) {
             </p>
           </li>`)}
         </ul>
-        ${sessions[PAGE] && html`<a class="button" href=${href("sessions", "", { before: sessions[PAGE].last_active })} onClick=${() => scrollTo(0, 0)}>Older</a>`}`
+        ${sessions[PAGE] && html`<a class="button" href=${href("sessions", "", { after: sessions[PAGE - 1].id })} onClick=${() => scrollTo(0, 0)}>Older</a>`}`
     }}<//>
   `
 }
