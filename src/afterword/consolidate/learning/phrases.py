@@ -79,18 +79,41 @@ _HOW_TO_TALK = (
     r"\b(?:keep|make|in|of|from) (?:all )?your (?:answers|replies|responses|summaries|explanations|messages)\b",
     r"\bkeep (?:answers|replies|responses)\b|\b(?:answer|reply|respond|talk|speak)(?: to me)? in (?-i:[A-Z])\w+",
 )
-STANDING = _any(*_ALWAYS, *_WHENEVER, *_LIKING, *_CONVENTION, *_CORRECTION, *_HOW_TO_TALK)
+_BAN = (
+    r"\b(?:is|are)(?: a)? (?:frowned upon|hard no|no-go|never (?:acceptable|ok(?:ay)?)|out of bounds for you)\b",
+    r"\b(?:is|are) (?:banned|forbidden) outside\b|\b(?:has|have) no place in (?!this|that|the)",
+    r"\b(?:is|are)(?:n'?t| not) (?:welcome|allowed in our|something we (?:use|do))",
+    r"\b(?:never|not to be) (?:hand.edited|edited by hand)|\bwe (?:don'?t|do not) (?:tolerate|take on)\b",
+    rf"{_CLAUSE}(?:don'?t|do not) (?!need|see|want|have).*\bany ?more\b|\bnot ever\b|\b(?:fails?|rejected in) review\b",
+    r"\bdrives me (?:up the wall|crazy|nuts|mad) when you\b|\bi (?:hate|don'?t like) it when you\b|\bpet peeve\b",
+)
+_HABIT = (
+    rf"^(?:in \w+,? )?we (?:stick to|say|name|write) (?!{_THAT}|an?\b|to\b).*(?:,| and )",
+    rf"^i like (?!{_THAT}|how|what|where|both|all|them|\w\b)\w+.*(?:s\b|first)",
+    r"\bi(?:'d| would) rather have\b.* than\b|\bway i like to work\b|\bmy (?:\w+ )?(?:rule for|philosophy)\b",
+    r"\bwe(?:'re| are) an? \S+ shop\b|\bi(?:'m| am) an? \S+ person\b|\bthat'?s \w+ policy\b",
+    r"\b(?:as a (?:general thing|matter of policy)|a general note|here and everywhere else)\b|, each and every time",
+    r"\bdo (?:that|this|so) by default\b|, (?:goes|applies) (?:for|to) (?:any|every|all)\b|\w+ your default\W*$",
+    r"\bhow (?:we do|this team (?:works|operates)|i (?:like|want) (?:all|every))\b",
+    rf"{_CLAUSE}(?:before|after) (?:any\b.*, (?:tell|ask|show) me|you \w+ any\b)",
+    r"\b(?:any|every) (?:\w+ ){1,2}(?:you ever|we (?:write|build))\b|^our (?:\w+ ){1,2}(?:never|always) uses?\b",
+    rf"^{_CRAFT}(?: \w+)? (?:here (?:use|go|are (?!\w+ing|all|\w+ed))|(?:use|sit|go|live)\b.*\bhere\b)",
+    r"\bin (?:every|all) (?:of )?(?:your )?(?:answers?|repl(?:y|ies))\b|\bnew ones (?:must|should|follow)\b",
+)
+STANDING = _any(*_ALWAYS, *_BAN, *_HABIT, *_WHENEVER, *_LIKING, *_CONVENTION, *_CORRECTION, *_HOW_TO_TALK)
 
 # Together, these two make a convention.
 HERE = _any(
     rf"\b(?:in|for|on|across|throughout) (?:this|our|the whole) (?:{_PLACE}|[\w ]{{0,12}}\bcode)\b",
     r"\b(?:in|across) (?:all (?:of )?)?our \w+|\baround here\b|\beverywhere in\b",
+    rf"\bthroughout the {_PLACE}|\b(?:in|on) my projects\b",
     r"\b(?:in|for|across) (?:all|any|every) (?:of )?(?:my )?(?:projects?|repos?)\b",
 )
 NORM = _any(
     r"(?:,|\w+s) not\b|\b(?:never|always|only|must|avoid|instead|rather than|prefer|ha(?:ve|s) to|nobody)\b",
     rf"{_CLAUSE}(?:use|don'?t|do not|no|keep|follow|all|every|stick)\b|, no \w+",
     r"\w+s\b[^,]* (?:should|need|go|lives?|belongs?|sit|get|stay|start with|follow|are (?:named|written|kept))\b",
+    r"\b(?:is|are) (?:\w+ )?(?:\w*case|typed|style|reserved)\b|\b(?:don'?t|doesn'?t) (?:get|talk|belong)\b",
     r"\b(?:logic|code) (?:lives|goes|belongs|stays)\b|\bare \w+ style\b",
 )
 
@@ -99,12 +122,12 @@ POINTS_BACK = _any(
     r"^(?:and |please )?(?:that|this|same|it|applies|goes)\b(?! is the \w+ time)",
     r"^(?:[\w']+ ){1,2}(?:that|this|them|it)\b(?! (?:the|we|i|you)\b|:| in mind.*:| a habit to)",
     rf"^(?:no exceptions|always|every (?:single )?(?:time|session)(?: with this)?|(?:team|house) {_RULE})\W*$",
-    r"\b(?:have to|keep) (?:say|repeat|tell)\w* (?:it|this|that)\b",
+    r"\b(?:have to|keep) (?:say|repeat|tell)\w* (?:it|this|that)\b|^(?:ever|i want that in .*)\W*$",
 )
 GENERALISES = _any(
     r"\b(?:every time|always|each time|generally|in general|permanently|no exceptions|in any code|learn this)\b",
     r"\b(?:goes|same|applies|holds|is) (?:for|to) (?:all|every\w*|any\w*)\b|\b(?:have to|keep) (?:say|repeat|tell)",
-    rf"\b(?:team|house|our|normal|default) (?:{_RULE}|way)\b|\bremember (?:this|that)\b",
+    rf"\b(?:team|house|our|normal|default) (?:{_RULE}|way)\b|\bremember (?:this|that|it)\b|^ever\b|\bas law\b",
 )
 
 DECIDED = _any(
@@ -122,6 +145,10 @@ DECIDED = _any(
     r"|(?:switching|migrating|moving|replacing)\b.* (?:to|with|off))\b",
     rf"\bwe(?:'ll| will| are going to|'re going to) (?:use|adopt) (?!{_THAT}).* (?:for|as|instead)\b",
     r"\bsigned off(?: on\b|:)|\b(?:adr|rfc)\b.{0,12} (?:accepted|approved|passed)|^outcome of .*(?:meeting|call)\b",
+    r"^(?:decided|settled|agreed)(?::| on| against| that)|^decision from\b|\bit'?s official\b|\blet'?s lock it in\b",
+    r"\b(?:debate|question|discussion) is (?:over|closed|settled)\b|\bour (?:pick|choice) for .* is\b|\bis final:",
+    r"\bwe\b.{0,60} and (?:went with|chose|picked|settled on)\b|\bwe(?:'ve| have) resolved to\b|\bvoted on it\b",
+    r"\b(?:leadership|legal|engineering|security|the board) (?:has )?(?:approved|agreed)\b|\bproposal was rejected\b",
     r"\bbeing (?:retired|replaced|dropped)\b.*\b(?:confirmed|official|approved)",
 )
 
