@@ -155,9 +155,11 @@ def main():
     table(
         [*header, "Active / stale / archived / superseded", "Raw output MB", "Journal MB", "Index MB", "Wiki MB"], lines
     )
-    for column, name in ((-3, "journal"), (-2, "index"), (-1, "wiki with git")):
+    for column, name in ((-3, "journal"), (-2, "index")):
         growth = (lines[-1][column] - lines[MONTHS // 2][column]) * 1000 / (count / 2)
         print(f"Each session of the second half-year adds {growth:.1f} KB to the {name}.")
+    # It shrinks whenever git packs its objects.
+    print(f"The wiki with its history ends at {lines[-1][-1] * 1000 / count:.1f} KB a session.")
 
 
 if __name__ == "__main__":

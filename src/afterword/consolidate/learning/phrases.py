@@ -33,7 +33,7 @@ _ALWAYS = (
     rf"{_CLAUSE}(?:always|never) (?!mind|ending|been|seen|heard|thought|\w+(?:ed|ing|[^su]s)\b)\w+",
     rf"\b(?:we|{_YOU}) (?:should |must |can )?(?:always|never) (?!got|get|see|seem|had|did|end|\w+ed\b)\w+",
     r"\bi (?:always|never) (?:want|like|use|prefer)\b|\b(?:don'?t|do not) ever\b|\bever again\b",
-    r"[,.] ?(?:always|ever|every time|no exceptions|permanently|for good|in general|as a habit|each session)\W*$",
+    r"[,.] ?(?:always|ever|every time|no exceptions|permanently|for good|in general|as a habit|each session|period)\W*$",
     r"\bunder no circumstances\b|\boff.limits\b|\bhabit (?:of|to)\b|\bacross the board\b|\bin mind for (?:good|any)",
     r"^by default,? (?!the|it|this|we get)|\bdefault to\b.*\b(?:when|unless)|\bunless i (?:ask|say|tell|explicitly)",
 )
@@ -98,6 +98,7 @@ _HABIT = (
     rf"{_CLAUSE}(?:before|after) (?:any\b.*, (?:tell|ask|show) me|you \w+ any\b)",
     r"\b(?:any|every) (?:\w+ ){1,2}(?:you ever|we (?:write|build))\b|^our (?:\w+ ){1,2}(?:never|always) uses?\b",
     rf"^{_CRAFT}(?: \w+)? (?:here (?:use|go|are (?!\w+ing|all|\w+ed))|(?:use|sit|go|live)\b.*\bhere\b)",
+    r"\b(?:in|for|across) all (?:of )?(?:my|our|your) (?:projects|repos|work)\b|\bin (?:every|any) session\b",
     r"\bin (?:every|all) (?:of )?(?:your )?(?:answers?|repl(?:y|ies))\b|\bnew ones (?:must|should|follow)\b",
 )
 STANDING = _any(*_ALWAYS, *_BAN, *_HABIT, *_WHENEVER, *_LIKING, *_CONVENTION, *_CORRECTION, *_HOW_TO_TALK)
