@@ -33,7 +33,7 @@ _ALWAYS = (
     rf"{_CLAUSE}(?:always|never) (?!mind|ending|been|seen|heard|thought|\w+(?:ed|ing|[^su]s)\b)\w+",
     rf"\b(?:we|{_YOU}) (?:should |must |can )?(?:always|never) (?!got|get|see|seem|had|did|end|\w+ed\b)\w+",
     r"\bi (?:always|never) (?:want|like|use|prefer)\b|\b(?:don'?t|do not) ever\b|\bever again\b",
-    r"[,.] ?(?:always|ever|every time|no exceptions|permanently|for good|in general|as a habit|each session|period)\W*$",
+    r"[,.] ?(?:always|ever|every time|no exceptions|permanently|for good|in general|each session|period)\W*$",
     r"\bunder no circumstances\b|\boff.limits\b|\bhabit (?:of|to)\b|\bacross the board\b|\bin mind for (?:good|any)",
     r"^by default,? (?!the|it|this|we get)|\bdefault to\b.*\b(?:when|unless)|\bunless i (?:ask|say|tell|explicitly)",
 )
