@@ -17,7 +17,7 @@ from browser import chromium, settled
 # Events and memories.
 SIZES = ((1000, 1000), (100_000, 10_000))
 EVENTS_OF_A_SESSION = 50
-ROUNDS = 9
+ROUNDS = 7
 
 
 def fill(place, events, memories):

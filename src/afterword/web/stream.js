@@ -7,6 +7,13 @@ const REFRESH_EVERY = 1500
 export const happenings = signal([])
 let source, retry, refreshing
 let cursor = ""
+let arrived = []
+
+function show() {
+  const ids = new Set(arrived.map(({ id }) => id))
+  happenings.set([...arrived, ...happenings.get().filter(({ id }) => !ids.has(id))].slice(0, KEPT))
+  arrived = []
+}
 
 export function follow(project) {
   const open = () => {
@@ -23,7 +30,8 @@ export function follow(project) {
     source.onmessage = ({ data, lastEventId }) => {
       cursor = lastEventId
       const happening = { ...JSON.parse(data), id: cursor }
-      happenings.set([happening, ...happenings.get().filter(({ id }) => id !== cursor)].slice(0, KEPT))
+      // They come in bursts, and each burst is drawn once.
+      if (arrived.unshift(happening) === 1) setTimeout(show, 30)
       if (isResumed || Date.parse(happening.time) > since) refreshing ??= setTimeout(() => ((refreshing = null), refresh()), REFRESH_EVERY)
     }
     source.onerror = async () => {
@@ -36,6 +44,7 @@ export function follow(project) {
   }
   const close = () => (clearTimeout(retry), source?.close())
   cursor = ""
+  arrived = []
   happenings.set([])
   document.addEventListener("visibilitychange", open)
   open()

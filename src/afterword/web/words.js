@@ -3,10 +3,16 @@ export const STATUSES = ["active", "stale", "superseded", "archived"]
 export const ORIGINS = { person: "you", agent: "an agent", tool: "Afterword" }
 const STEPS = [["day", 86400], ["hour", 3600], ["minute", 60]]
 
+function formatter(options) {
+  const { format } = new Intl.DateTimeFormat(undefined, options)
+  return (time) => format(new Date(time))
+}
+
 export const number = (value) => value.toLocaleString("en")
 export const counted = (count, noun, plural = `${noun}s`) => `${number(count)} ${count === 1 ? noun : plural}`
-export const moment = (time) => new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" })
-export const clock = (time) => new Date(time).toLocaleTimeString(undefined, { hourCycle: "h23" })
+export const moment = formatter({ dateStyle: "medium", timeStyle: "short" })
+export const clock = formatter({ timeStyle: "medium", hourCycle: "h23" })
+const day = formatter({ dateStyle: "medium" })
 export const clip = (text, most) => (text.length > most ? `${text.slice(0, most).trimEnd()}…` : text)
 
 export function span(seconds) {
@@ -16,6 +22,6 @@ export function span(seconds) {
 
 export function ago(time) {
   const seconds = (Date.now() - Date.parse(time)) / 1000
-  if (seconds > 30 * 86400) return new Date(time).toLocaleDateString(undefined, { dateStyle: "medium" })
+  if (seconds > 30 * 86400) return day(time)
   return seconds < 60 ? "just now" : `${span(seconds)} ago`
 }
