@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
+from afterword.agents.plugin import plugin_event
 from afterword.agents.tools import tool_call
 from afterword.agents.transcript_files import file_records, parsed, read_only_database
 from afterword.agents.wiring import SERVER_NAME, ConfigEdit, JsonEdit, Launchers, Member, OwnFile
@@ -48,23 +49,8 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
-    event = RawEvent(
-        kind=kind,
-        session=payload.text("session"),
-        folder=payload.text("cwd"),
-        key=payload.text("id"),
-        subagent=payload.text("subagent"),
-        text=payload.text("text"),
-    )
-    if kind is Kind.PROMPT:
-        return [replace(event, text=_unquoted(event.text))]
-    if kind is not Kind.TOOL:
-        return [event]
-    error, code = payload.text("error"), payload.number("exit")
-    output = error or payload["output"].content()
-    return [
-        tool_call(event, ACTIONS, payload.text("tool"), payload["args"], output, failed=bool(error), exit_code=code)
-    ]
+    event = plugin_event(kind, payload, ACTIONS)
+    return [replace(event, text=_unquoted(event.text)) if kind is Kind.PROMPT else event]
 
 
 def _unquoted(prompt: str) -> str:
