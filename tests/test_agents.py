@@ -58,7 +58,7 @@ def replay(inside, agent, calls):
 
 def only_session(inside):
     [project] = inside.store.projects()
-    [session] = inside.store.sessions(project.id, owner="local", limit=10)
+    [session] = inside.store.sessions(project.id, limit=10)
     assert inside.store.counts().sessions == 1
     return inside.store.events(project.id, session.id)
 

@@ -316,9 +316,7 @@ def test_every_real_session_with_a_prompt_has_a_goal_and_none_is_noise(inside, r
         for record in map(json.loads, path.read_text().splitlines()):
             if record["type"] == "assistant" and not record["isSidechain"]:
                 prompted.add(record["sessionId"])
-    sessions = [
-        s for project in inside.store.projects() for s in inside.store.sessions(project.id, owner="local", limit=99)
-    ]
+    sessions = [s for project in inside.store.projects() for s in inside.store.sessions(project.id, limit=99)]
 
     assert {session.id for session in sessions} >= prompted
     for session in sessions:

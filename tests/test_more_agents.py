@@ -48,7 +48,7 @@ def replay(inside, agent):
 
 def stored(inside):
     [project] = inside.store.projects()
-    [session] = inside.store.sessions(project.id, owner="local", limit=10)
+    [session] = inside.store.sessions(project.id, limit=10)
     return inside.store.events(project.id, session.id)
 
 
@@ -325,6 +325,4 @@ def test_an_agent_that_can_be_told_nothing_takes_no_handoff(inside, agent):
     deliver(inside, agent, *calls_of(agent)[0])
 
     [project] = inside.store.projects()
-    assert [session.id for session in inside.store.sessions(project.id, owner="local", limit=9) if session.briefed] == [
-        "earlier"
-    ]
+    assert [session.id for session in inside.store.sessions(project.id, limit=9) if session.briefed] == ["earlier"]

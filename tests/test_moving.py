@@ -41,7 +41,7 @@ def everything(inside, at):
     store, found = inside.store, {"snapshots": inside.store.snapshots()}
     for project in store.projects():
         kept = list(store.memories(project.id))
-        sessions = store.sessions(project.id, owner="local", limit=99)
+        sessions = store.sessions(project.id, limit=99)
         found[project] = (
             sorted(store.aliases(project.id)),
             kept,

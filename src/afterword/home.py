@@ -20,6 +20,7 @@ class Home:
         self.token = root / "secrets" / "token"
         self.embedding_key = root / "secrets" / "embedding-key"
         self.llm_key = root / "secrets" / "llm-key"
+        self.homes = root / "secrets" / "homes.json"
         self.models = root / "models"
         self.log = root / "logs" / "server.log"
         self.hook_launcher = root / "bin" / "afterword-hook"

@@ -21,12 +21,17 @@ LLM_USES = ("compress", "pages", "facts", "reflect", "dream")
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     port: Annotated[int, Meta(ge=0, le=65535)] = 7394
+    host: Annotated[str, Meta(pattern=r"^[\w.:%-]+$")] = "127.0.0.1"
+    public_url: Annotated[str, Meta(pattern=r"^(https?://[\w.:\[\]-]+/?)?$")] = ""
+    tls_cert: str = ""
+    tls_key: str = ""
+    rate_limit: Annotated[int, Meta(ge=0)] = 1200
     brief_tokens: Annotated[int, Meta(ge=100)] = 2000
     handoff_days: Annotated[int, Meta(ge=1, le=36500)] = 14
     hints: Annotated[int, Meta(ge=0, le=10)] = 3
 
     personal_profile: bool = True
-    mcp_toolsets: Annotated[str, Meta(pattern=r"^(curation)?$")] = ""
+    mcp_toolsets: Annotated[str, Meta(pattern=r"^(curation|coordination|,| )*$")] = ""
 
     half_life_episodic_days: Days = 30
     half_life_semantic_days: Days = 90

@@ -43,7 +43,9 @@ _EXIT_CODE = re.compile(r"(?:Exit code:|exited with code) (-?\d{1,9})")
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
-    server = {"command": str(launchers.mcp), "default_tools_approval_mode": "approve"}
+    # Codex passes an MCP server only the variables that are listed.
+    variables = ["AFTERWORD_ROLE", "AFTERWORD_ROLE_MODE"]
+    server = {"command": str(launchers.mcp), "default_tools_approval_mode": "approve", "env_vars": variables}
     return [
         JsonEdit(folder / "hooks.json", "hooks", hook_groups(NAME, HOOKS, launchers)),
         TomlEdit(

@@ -240,7 +240,7 @@ class TomlEdit:
     purpose: str
     section: str
     name: str
-    values: Mapping[str, str]
+    values: Mapping[str, object]
 
     def add(self, text: str) -> str:
         import tomlkit

@@ -14,13 +14,13 @@ from afterword.agents.agent import HOOKS_FOLDER
 from afterword.agents.payload import Payload
 from afterword.capture.checkout import examine
 from afterword.capture.cleaning import clean
-from afterword.capture.events import to_event
+from afterword.capture.events import agent_role, to_event
 from afterword.capture.projects import project_of
 from afterword.model.event import Event
 from afterword.model.memory import Actor
 from afterword.model.project import Checkout
 from afterword.model.text import digest
-from afterword.store.protocol import Store
+from afterword.store.protocol import View
 
 _clean_path = lru_cache(maxsize=256)(clean)
 
@@ -33,20 +33,35 @@ class HookCall(Struct, frozen=True, kw_only=True):
     payload: Payload
     # Where the hook was run.
     folder: str = ""
+    role: str = ""
+    isolated: bool = False
 
     @classmethod
     def parse(cls, fields: Sequence[str], payload: bytes) -> "HookCall":
         """From what the hook client sends."""
-        agent, hook, minted_id, moment, *folder = fields
+        agent, hook, minted_id, moment, folder, role, mode = [*fields, "", "", ""][:7]
         time = datetime.fromtimestamp(float(moment), UTC)
         parsed = Payload.parse(payload)
         agent, hook = _sender(agent, hook, parsed)
-        return cls(agent=agent, hook=hook, id=minted_id, time=time, payload=parsed, folder="".join(folder))
+        return cls(
+            agent=agent,
+            hook=hook,
+            id=minted_id,
+            time=time,
+            payload=parsed,
+            folder=folder,
+            role=agent_role(role),
+            isolated=is_isolated(mode),
+        )
 
     @property
     def adds_context(self) -> bool:
         """If not, the agent would never see a brief, and must not use one up or claim a handoff."""
         return self.agent in AGENTS and AGENTS[self.agent].adds_context(self.hook)
+
+
+def is_isolated(mode: str) -> bool:
+    return mode.strip().lower() == "isolated"
 
 
 def _sender(agent: str, hook: str, payload: Payload) -> tuple[str, str]:
@@ -81,7 +96,8 @@ def read_call(call: HookCall) -> Delivery | None:
             # The agent's stamp is what makes a command that was really run twice two events.
             sameness = (event.agent, event.session, event.subagent, event.kind, event.command, event.title, event.text)
             fingerprint = digest(*sameness, raw.key, raw.stamp)
-            events.append(replace(event, fingerprint=fingerprint, transcript=_clean_path(raw.transcript[:4096])))
+            transcript = _clean_path(raw.transcript[:4096])
+            events.append(replace(event, fingerprint=fingerprint, transcript=transcript, role=call.role))
     return Delivery(checkout, events) if events else None
 
 
@@ -89,7 +105,7 @@ def is_folder_name(text: str) -> bool:
     return os.path.isabs(text) and len(text) < 4096 and not re.search("[\0\ud800-\udfff]", text)
 
 
-def filed(store: Store, delivery: Delivery, actor: Actor) -> list[Event]:
+def filed(store: View, delivery: Delivery, actor: Actor) -> list[Event]:
     """The events with their project. A session stays in the one where it began, wherever it wanders."""
     first = delivery.events[0]
     project = store.project_of_session(first.agent, first.session) or project_of(store, delivery.checkout, actor).id

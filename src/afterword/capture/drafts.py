@@ -24,7 +24,7 @@ from afterword.model.memory import (
     Status,
 )
 from afterword.model.text import clip, digest, headline
-from afterword.store.protocol import Store, commit_each
+from afterword.store.protocol import View, commit_each
 
 MAX_ANCHORS = 20
 _LONGEST_TITLE, _LONGEST_ID = 200, 400
@@ -69,7 +69,7 @@ class Change(NamedTuple):
 class Intake:
     """From one tool into one project. Nothing is written before `commit`."""
 
-    def __init__(self, store: Store, project: str, tool: str) -> None:
+    def __init__(self, store: View, project: str, tool: str) -> None:
         self._store, self._project, self._tool = store, project, tool
         self._by_source: dict[str, str] = {}
         self._by_text: dict[str, str] = {}

@@ -16,7 +16,7 @@ from afterword.model import shell
 from afterword.model.event import Action, Event, Kind, Outcome, RawEvent
 from afterword.model.output import reports_failure, tally, telling_lines
 from afterword.model.project import Checkout
-from afterword.model.text import clip, digest, keep_ends
+from afterword.model.text import clip, digest, keep_ends, slug
 
 MAX_MESSAGE = 32_000
 MAX_COMMAND = 2_000
@@ -33,6 +33,11 @@ _MESSAGES = (Kind.PROMPT, Kind.REPLY, Kind.SUBAGENT)
 def name(text: str) -> str:
     """An id or a label, made safe like any other text."""
     return clean(text[: MAX_NAME * 10]).strip()[:MAX_NAME]
+
+
+def agent_role(given: str) -> str:
+    """In the one spelling by which it is known."""
+    return slug(name(given)) if given.strip() else ""
 
 
 def message(text: str) -> str:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from afterword import __version__
 from afterword.files import signature
 from afterword.model.text import digest
-from afterword.store.protocol import Store
+from afterword.store.protocol import View
 
 
 class Receipt(Struct):
@@ -30,7 +30,7 @@ def file_state(path: Path) -> str:
 class Ledger:
     """One small file for each. They are derived: without one, the file is read again and adds nothing."""
 
-    def __init__(self, folder: Path, store: Store) -> None:
+    def __init__(self, folder: Path, store: View) -> None:
         self._folder, self._store = folder, store
 
     def receipt(self, path: Path, project: str) -> Receipt | None:

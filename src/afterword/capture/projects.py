@@ -8,12 +8,12 @@ from afterword.capture.cleaning import clean
 from afterword.model.memory import Actor
 from afterword.model.project import Alias, Checkout, Project
 from afterword.model.text import clip
-from afterword.store.protocol import Record, Store, retrying
+from afterword.store.protocol import Record, View, retrying
 
 MAX_NAME = 200
 
 
-def find_project(store: Store, checkout: Checkout) -> Project | None:
+def find_project(store: View, checkout: Checkout) -> Project | None:
     if checkout.declared_name:
         return store.project(safe_name(checkout.declared_name))
     for key in _alias_keys(checkout):
@@ -24,7 +24,7 @@ def find_project(store: Store, checkout: Checkout) -> Project | None:
     return None
 
 
-def project_of(store: Store, checkout: Checkout, actor: Actor) -> Project:
+def project_of(store: View, checkout: Checkout, actor: Actor) -> Project:
     """Creates the project if it is new, and learns the checkout's aliases."""
     if checkout.declared_name:
         return project_named(store, checkout.declared_name, actor)
@@ -42,7 +42,7 @@ def project_of(store: Store, checkout: Checkout, actor: Actor) -> Project:
     return retrying(attempt)
 
 
-def project_named(store: Store, name_or_id: str, actor: Actor) -> Project:
+def project_named(store: View, name_or_id: str, actor: Actor) -> Project:
     def attempt() -> Project:
         if (project := named_project(store, name_or_id)) is None:
             store.commit([project := Project(secrets.token_hex(6), safe_name(name_or_id))], actor)
@@ -51,11 +51,11 @@ def project_named(store: Store, name_or_id: str, actor: Actor) -> Project:
     return retrying(attempt)
 
 
-def named_project(store: Store, name_or_id: str) -> Project | None:
+def named_project(store: View, name_or_id: str) -> Project | None:
     return store.project(safe_name(name_or_id))
 
 
-def root_of(store: Store, project: str, checkout: Checkout | None) -> str:
+def root_of(store: View, project: str, checkout: Checkout | None) -> str:
     """The checkout to hold the project's memories against: this one if it is the project's, else one that is known."""
     if checkout and (own := find_project(store, checkout)) and own.id == project:
         return checkout.root
@@ -63,7 +63,7 @@ def root_of(store: Store, project: str, checkout: Checkout | None) -> str:
     return next(filter(os.path.isdir, paths), "")
 
 
-def unattached_namesake(store: Store, checkout: Checkout) -> Project | None:
+def unattached_namesake(store: View, checkout: Checkout) -> Project | None:
     """One made over REST, or from a wiki folder that was copied in. A name alone is no proof, so it is not joined."""
     namesake = None if checkout.declared_name else store.project(_own_name(checkout))
     return namesake if namesake and not store.aliases(namesake.id) else None
@@ -84,13 +84,13 @@ def _alias_keys(checkout: Checkout) -> list[str]:
     return [f"{kind}:{value}" for kind, value in named if value]
 
 
-def _is_other(store: Store, project: str, checkout: Checkout) -> bool:
+def _is_other(store: View, project: str, checkout: Checkout) -> bool:
     """A clone of another remote, made where that project's checkout once was."""
     is_hosted = bool(checkout.remote) and not checkout.remote.startswith("/")
     return is_hosted and any(key.startswith("remote:") for key in store.aliases(project))
 
 
-def _free_name(store: Store, checkout: Checkout) -> str:
+def _free_name(store: View, checkout: Checkout) -> str:
     name = _own_name(checkout)
     candidates = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
     return next(candidate for candidate in candidates if store.project(candidate) is None)

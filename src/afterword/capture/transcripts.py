@@ -27,7 +27,7 @@ from afterword.model.memory import Actor
 from afterword.model.project import Checkout
 from afterword.model.session import Session
 from afterword.model.text import digest
-from afterword.store.protocol import Store
+from afterword.store.protocol import View
 
 IMPORTABLE = {name: agent for name, agent in AGENTS.items() if agent.importable}
 _BATCH = 200
@@ -50,7 +50,7 @@ class Imported(Struct):
 
 
 def import_transcript(
-    store: Store, path: Path, actor: Actor, *, agent_name: str = "", project: str = ""
+    store: View, path: Path, actor: Actor, *, agent_name: str = "", project: str = ""
 ) -> tuple[Imported, dict[str, str]]:
     """Also gives the project of each session in the file."""
     if (agent := recognise(path, agent_name)) is None:
@@ -120,7 +120,7 @@ def _own_raws(session: Session) -> Iterator[RawEvent]:
 class GapFiller:
     """Reads a transcript again only when it has grown."""
 
-    def __init__(self, store: Store, actor: Actor) -> None:
+    def __init__(self, store: View, actor: Actor) -> None:
         self._read = lru_cache(maxsize=256)(lambda project, id, _state: self._fill(project, id))
         self._store, self._actor = store, actor
 
@@ -130,11 +130,12 @@ class GapFiller:
             self._read(session.project, session.id, (os.stat(session.transcript).st_size, session.prompts))
 
     def _fill(self, project: str, id: str) -> None:
-        if session := self._store.session(project, id):
+        # Only the data dir's owner has transcripts on this machine.
+        if (session := self._store.session(project, id)) and session.owner == self._actor.user:
             _fill_gaps(self._store, session, self._actor)
 
 
-def _fill_gaps(store: Store, session: Session, actor: Actor) -> None:
+def _fill_gaps(store: View, session: Session, actor: Actor) -> None:
     """No hook reports what an agent says between tool calls, a call that the user declined, or a long command's end.
 
     Only turns whose prompt was captured are filled in, so a turn with capture switched off stays out.

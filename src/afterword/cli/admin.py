@@ -37,6 +37,8 @@ def stop(arguments: Namespace) -> None:
 
 def serve(arguments: Namespace) -> None:
     home = find_home()
+    given = {"AFTERWORD_HOST": arguments.host, "AFTERWORD_PORT": arguments.port}
+    os.environ.update({name: value for name, value in given.items() if value})
     try:
         lock = _take_lock(home)
         from afterword.server.run import run
@@ -69,11 +71,25 @@ def _status(status: Any) -> str:
         f"Data    {status['data_dir']}",
         f"Holds   {_counts(status)}{backlog}",
         f"Search  {_search(status['embedding'])}",
+        *_shared(status["shared"]),
         *_jobs(status),
         f"Agents  {', '.join(agent.label for agent in wired) or 'none yet: run `afterword setup`'}",
     ]
     steps = [agent.remaining_step(agent.config_folder()) for agent in wired]
     return _with_warnings("\n".join(lines), [*filter(None, steps), *status["warnings"]])
+
+
+def _shared(projects: Any) -> list[str]:
+    lines: list[str] = []
+    for each in projects:
+        facts = [
+            f"{each['project']} on {each['home']} as {each['user']}",
+            "" if each["relayed"] else "by `afterword sync`",
+            "" if each["may_write"] else "read only",
+            f"{each['waiting']:,} waiting to go" if each["waiting"] else "",
+        ]
+        lines.append(f"{'        ' if lines else 'Shared  '}{', '.join(filter(None, facts))}")
+    return lines
 
 
 def _jobs(status: Any) -> list[str]:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any
 
 from afterword.home import Home, find_home
-from afterword.hook.transport import ServerAway, exchange, hexed
+from afterword.hook.transport import ServerAway, caller_headers, exchange
 from afterword.model.errors import AfterwordError, Invalid, Unavailable
 
 # Rebuilding a large index is the slowest thing that a command waits for.
@@ -20,7 +20,7 @@ def call(method: str, path: str, body: dict[str, Any] | None = None, *, home: Ho
     """Starts the server if it is away."""
     home = home or find_home()
     data = json.dumps({name: value for name, value in (body or {}).items() if value is not None}).encode()
-    headers = {"Afterword-Folder": hexed(_working_folder())}
+    headers = caller_headers(_working_folder())
     try:
         try:
             status, reply = exchange(str(home), method, path, data, headers, _TIMEOUT)

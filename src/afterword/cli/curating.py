@@ -18,7 +18,7 @@ from afterword.model.errors import AfterwordError, Invalid
 
 def edit(arguments: Namespace) -> None:
     route = memory_route(arguments.id)
-    request = {name: getattr(arguments, name) for name in ("type", "key", "confidence", "importance", "ttl")}
+    request = {name: getattr(arguments, name) for name in ("type", "key", "confidence", "importance", "ttl", "scope")}
     request |= {"pinned": arguments.pin, "reanchor": arguments.reanchor or None}
     request["text"] = None if arguments.text is None else given_text([arguments.text])
     before = call("GET", route)

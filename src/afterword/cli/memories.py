@@ -14,7 +14,7 @@ def remember(arguments: Namespace) -> None:
     text = given_text(arguments.text)
     request = {
         name: getattr(arguments, name)
-        for name in ("project", "type", "key", "confidence", "importance", "ttl", "symbol")
+        for name in ("project", "type", "key", "confidence", "importance", "ttl", "symbol", "scope")
     }
     request |= {"text": text, "files": arguments.file, "pinned": arguments.pin, "source": "explicit"}
     request["links"] = [dict(zip(("type", "to"), link.partition(":")[::2], strict=True)) for link in arguments.link]
@@ -32,7 +32,7 @@ def remember(arguments: Namespace) -> None:
 def search(arguments: Namespace) -> None:
     given = ("project", "limit", "mode", "type", "agent", "file", "status", "explain", "all_projects")
     request = {name: getattr(arguments, name) for name in given}
-    request |= {name: _moment(getattr(arguments, name), name) for name in ("since", "until", "as_of")}
+    request |= {name: given_moment(getattr(arguments, name), name) for name in ("since", "until", "as_of")}
     found = call("POST", "/v1/search", {**request, "query": _as_utf8(arguments.query)})
     nothing = (
         "Nothing found." if arguments.all_projects else "Nothing found here. --all-projects looks in every project."
@@ -75,6 +75,11 @@ def consequences(memory: Any) -> list[str]:
     return [verbs[link["type"]].format(link["to"]) for link in memory["links"] if link["type"] in verbs]
 
 
+def attribution(item: Any) -> list[str]:
+    author, role = item.get("author", "local"), item.get("role")
+    return [*([f"by {author}"] if author != "local" else []), *([f"role {role}"] if role else [])]
+
+
 def given_text(words: list[str]) -> str:
     return _standard_input() if words == ["-"] else _as_utf8(words)
 
@@ -88,7 +93,7 @@ def _as_utf8(words: list[str]) -> str:
         return text
 
 
-def _moment(text: str | None, flag: str) -> str | None:
+def given_moment(text: str | None, flag: str) -> str | None:
     """In local time, unless it has an offset. A day as an upper bound means its end."""
     if text is None:
         return None
@@ -119,13 +124,26 @@ def _result(result: Any, names_project: bool) -> str:
     if why := result.get("explanation"):
         parts = ", ".join(f"{name} {value:+.3f}" for name, value in why["parts"].items())
         lines.append(f"score {result['score']:.3f}: {parts}" + (f" (via {why['via']})" if "via" in why else ""))
-    facts = [result["id"], result["type"], result["time"][:10], *([result["project_name"]] if names_project else [])]
+    facts = [
+        result["id"],
+        result["type"],
+        result["time"][:10],
+        *([result["project_name"]] if names_project else []),
+        *attribution(result),
+    ]
     return "\n    ".join(["  ".join(facts), *filter(None, lines)])
 
 
 def _item(item: Any) -> str:
     if "path" in item:
-        facts = [item["type"], item["status"], f"origin {item['origin']}", *(["pinned"] if item["pinned"] else [])]
+        facts = [
+            item["type"],
+            item["status"],
+            f"origin {item['origin']}",
+            *(["pinned"] if item["pinned"] else []),
+            *(["personal"] if item["scope"] == "personal" else []),
+            *attribution(item),
+        ]
         return f"{item['id']}  {', '.join(facts)}\n{find_home().root / item['path']}\n\n{item['text']}"
     facts = [item["kind"], item.get("outcome", ""), item["agent"], item["time"], f"session {item['session']}"]
     parts = [

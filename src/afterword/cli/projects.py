@@ -41,6 +41,7 @@ def project(arguments: Namespace) -> None:
 def _lines(project: Any) -> str:
     facts = [counted(project["memories"], "memory", "memories"), counted(project["sessions"], "session")]
     facts += [f"last active {local_time(project['last_active'])}"] if project["last_active"] else []
+    facts += [f"shared with {project['home']}"] if project["home"] else []
     return "\n    ".join(
         [f"{project['name']} ({project['id']}): {', '.join(facts)}", *project["remotes"], *project["paths"]]
     )

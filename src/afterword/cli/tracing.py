@@ -76,9 +76,8 @@ def changes(before: Any, after: Any) -> list[str]:
 def _memory_history(past: Any) -> str:
     parts, before = [], None
     for version in past["versions"]:
-        heading = (
-            f"Version {version['memory']['version']}, {local_time(version['since'])}, by {_AUTHORS[version['by']]}"
-        )
+        heading = f"Version {version['memory']['version']}, {local_time(version['since'])}, by "
+            + _by(version['by'], version['user'], version['role'])
         parts.append("\n    ".join([heading, *changes(before, version["memory"])]))
         before = version["memory"]
     if len(past["chain"]) > 1:
@@ -105,7 +104,8 @@ def _reasons(reasons: Any) -> str:
     standing = f"Strength {reasons['strength']:.2f}, confidence {reasons['confidence']:.2f}; {counts}."
     head = "\n    ".join([_memory_line(memory), standing, *reasons["warnings"]])
     sources = [*map(_event_line, reasons["events"]), *map(_memory_line, reasons["memories"])]
-    saved = f"It was saved by {_AUTHORS[memory['origin']]} on {local_time(memory['created'])}, from no captured event."
+    author = _by(memory["origin"], memory["author"], memory["role"])
+    saved = f"It was saved by {author} on {local_time(memory['created'])}, from no captured event."
     return f"{head}\n\n" + ("\n    ".join(["It comes from:", *sources]) if sources else saved)
 
 
@@ -118,3 +118,8 @@ def _event_line(event: Any) -> str:
     outcome = f" ({event['outcome']})" if "outcome" in event else ""
     said = clip(" ".join(event.get(name, "") for name in ("title", "commit", "text")), 200)
     return f"{event['id']}  {local_time(event['time'])}  {event['agent']} {event['kind']}{outcome}\n      {said}"
+
+
+def _by(origin: str, user: str, role: str) -> str:
+    who = _AUTHORS[origin] if user == "local" else user if origin == "person" else f"{_AUTHORS[origin]} for {user}"
+    return f"{who} in the role {role}" if role else who

@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 from typing import Any, Literal, TypeVar
 from urllib.parse import quote
 
-from afterword.client._transport import Send, to_local_server, to_url
+from afterword.client._transport import to_local_server
 from afterword.model.errors import AfterwordError
+from afterword.remote import Send, to_url
 
 __all__ = ["Client", "ClientError", "Event", "Memory", "Result"]
 

@@ -12,6 +12,7 @@ from afterword.consolidate.summary import Summary, summarise
 from afterword.model.errors import Conflict
 from afterword.model.memory import Actor, Status
 from afterword.model.session import Claim, Offer, Session
+from afterword.model.sight import Sight
 from afterword.store.protocol import Store
 
 # In each direction.
@@ -82,13 +83,13 @@ class Handoffs:
         return Handoff(session, task.summary, related[task.workers[-1]][0], task.asides, unfinished)
 
     def choose(
-        self, project: str, actor: Actor, *, worktree: str, branch: str, at: datetime, reader: str = ""
+        self, project: str, sight: Sight, *, worktree: str, branch: str, at: datetime, reader: str = ""
     ) -> Handoff | None:
         def closeness(session: Session) -> tuple[bool, bool]:
             same_worktree = not worktree or not session.worktree or session.worktree == worktree
             return (session.branch == branch if branch and session.branch else same_worktree), same_worktree
 
-        recent = self._store.sessions(project, owner=actor.user, limit=_CANDIDATES)
+        recent = self._store.seen_by(sight).sessions(project, limit=_CANDIDATES)
         candidates = [session for session in recent if session.id != reader and self._is_usable(session, at)]
         nearest = max(map(closeness, candidates), default=None)
         near = {session.id: session for session in candidates if closeness(session) == nearest}

@@ -1,9 +1,7 @@
 """Stores a memory together with what follows for others: key conflicts, version chains and superseding links."""
 
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
@@ -13,7 +11,8 @@ from afterword.model.event import now
 from afterword.model.fading import HalfLives
 from afterword.model.memory import Actor, Link, LinkType, Memory, MemoryType, Origin, Status
 from afterword.model.statement import Likeness, jaccard, likeness, statement
-from afterword.store.protocol import Store
+from afterword.store.guard import has_company
+from afterword.store.protocol import View
 
 # What a close restatement must reach: both of the first two, or without a model the third.
 _LEAST_JACCARD, _LEAST_COSINE, _LEAST_JACCARD_ALONE = 0.4, 0.8, 0.6
@@ -24,20 +23,21 @@ Similarity = Callable[[str, str], float | None]
 
 
 class Keeper:
-    def __init__(self, store: Store, half_lives: HalfLives, similarity: Similarity) -> None:
+    def __init__(self, store: View, half_lives: HalfLives, similarity: Similarity) -> None:
         self._store, self._half_lives, self._similarity = store, half_lives, similarity
-        self._turns: WeakValueDictionary[tuple[str, str], threading.RLock] = WeakValueDictionary()
-        self._choosing = threading.Lock()
+
+    def on(self, store: View) -> "Keeper":
+        return Keeper(store, self._half_lives, self._similarity)
 
     def turn(self, project: str, key: str | None, text: str) -> AbstractContextManager[object]:
         """Hold it from reading to keeping, or two rivals that come at once would not see each other."""
-        subject = (project, key.casefold() if key else statement(text).gist)
-        with self._choosing:
-            return self._turns.setdefault(subject, threading.RLock())
+        kind, subject = ("key", key.casefold()) if key else ("gist", statement(text).gist)
+        return self._store.exclusively(kind, project, subject)
 
     def twin(self, memory: Memory) -> Memory | None:
         """A live memory in the very same words."""
-        return next((old for old, degree in self._alike(memory) if degree is Likeness.SAME), None)
+        same = (old for old, degree in self._alike(memory) if degree is Likeness.SAME)
+        return next((old for old in same if self._may_meet(memory, old)), None)
 
     def keep(self, memory: Memory, actor: Actor, *, retiring: Sequence[str] = (), contest: bool = True) -> Memory:
         """`memory` is as stored, or its next version. Raises Conflict if any memory concerned has moved.
@@ -57,6 +57,7 @@ class Keeper:
 
     def _settled(self, memory: Memory, retiring: Sequence[str], *, is_new: bool) -> tuple[Memory, list[Memory]]:
         named = [old for old in map(self._store.memory, retiring) if old and old.is_live(now()) and old.id != memory.id]
+        named = [old for old in named if self._may_meet(memory, old)]
         restated = [old for old, _ in self._alike(memory) if _may_replace(memory, old)] if is_new else []
         rivals = self._rivals(memory)
         left = standings(self._store, self._half_lives, rivals, now())
@@ -79,7 +80,11 @@ class Keeper:
         if not memory.key:
             return []
         same_key = self._store.cued(memory.project, [cues.of_key(memory.key)], now(), _MOST_RIVALS)
-        return [old for old in same_key if old.id != memory.id]
+        return [old for old in same_key if old.id != memory.id and self._may_meet(memory, old)]
+
+    def _may_meet(self, new: Memory, old: Memory) -> bool:
+        """What is personal to one of a team neither retires nor yields to what they share."""
+        return bool(new.owner) == bool(old.owner) or not has_company(self._store, new.project)
 
     def _alike(self, memory: Memory) -> Iterator[tuple[Memory, Likeness]]:
         if memory.slot or memory.type is MemoryType.SESSION:

@@ -6,25 +6,26 @@ from afterword import agents
 from afterword.consolidate.outline import outline, render
 from afterword.consolidate.summary import Summary
 from afterword.model.errors import Invalid
-from afterword.model.memory import LIVE, MAX_TEXT, SERVER, Memory, MemoryType, Origin, Scope, Status
+from afterword.model.memory import LIVE, MAX_TEXT, SERVER, Actor, Memory, MemoryType, Origin, Scope, Status
 from afterword.model.session import Consolidation, Session
 from afterword.model.text import clip, counted, keep_ends
-from afterword.store.protocol import Store, retrying
+from afterword.store.protocol import View, retrying
 
 _SAID, _LAST_WORDS = "The user then said", "The agent's last words"
 _DURABLE = ("Summary", "Goal", "The user sent", _SAID, "Files changed", "Commits", "What did not work", _LAST_WORDS)
 log = logging.getLogger(__name__)
 
 
-def write_page(store: Store, session: Session, summary: Summary) -> None:
+def write_page(store: View, session: Session, summary: Summary) -> None:
     """A page that a person edited, archived or deleted is theirs, and is not written again."""
+    by = Actor(session.owner, Origin.TOOL, session.role)
 
     def attempt() -> None:
         old, new = store.memory(session.page_id), _page(session, summary)
         if old is None:
-            store.commit([new], SERVER)
-        elif not old.edited_by_hand and old.status in LIVE and old.text != new.text:
-            store.commit([old.revised(title=new.title, text=new.text, status=Status.ACTIVE)], SERVER)
+            store.commit([new], by)
+        elif old.author == session.owner and not old.edited_by_hand and old.status in LIVE and old.text != new.text:
+            store.commit([old.revised(title=new.title, text=new.text, status=Status.ACTIVE)], by)
 
     if summary.subject or summary.changed:
         try:

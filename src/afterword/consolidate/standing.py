@@ -7,7 +7,7 @@ from typing import NamedTuple
 from afterword.model import fading
 from afterword.model.fading import Activity, HalfLives
 from afterword.model.memory import Memory
-from afterword.store.protocol import Store
+from afterword.store.protocol import View
 
 
 class Standing(NamedTuple):
@@ -16,7 +16,7 @@ class Standing(NamedTuple):
     activity: Activity
 
 
-def standings(store: Store, half_lives: HalfLives, memories: Sequence[Memory], at: datetime) -> dict[str, Standing]:
+def standings(store: View, half_lives: HalfLives, memories: Sequence[Memory], at: datetime) -> dict[str, Standing]:
     activity = store.activity([memory.id for memory in memories]) if memories else {}
     found = {}
     for memory in memories:

@@ -6,7 +6,7 @@ import os
 import sys
 from contextlib import suppress
 
-from afterword.hook.transport import BUILD, ServerAway, exchange, hexed
+from afterword.hook.transport import BUILD, ServerAway, caller_headers, exchange, hexed
 
 _TIMEOUT = 60.0
 _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
@@ -27,6 +27,8 @@ class Bridge:
     def __init__(self, home: str, folder: str) -> None:
         self.home = home
         self.folder = folder
+        # Each agent runs a bridge of its own, so this tells two agents of one user apart.
+        self.holder = os.urandom(4).hex()
         self.negotiated: object = None
 
     def answer(self, line: bytes) -> Message | None:
@@ -84,7 +86,8 @@ class Bridge:
         return {
             "Content-Type": "application/json",
             "Accept": "application/json, text/event-stream",
-            "Afterword-Folder": hexed(self.folder),
+            "Afterword-Holder": self.holder,
+            **caller_headers(self.folder),
             **{name: _header_value(value) for name, value in mirrored.items() if isinstance(value, str)},
         }
 

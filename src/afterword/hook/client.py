@@ -5,7 +5,7 @@ import posix
 import sys
 import time
 
-from afterword.hook.transport import ServerAway, deliver
+from afterword.hook.transport import ServerAway, deliver, role_and_mode
 
 MAX_PAYLOAD = 32 * 1024 * 1024
 # Seconds until the hook exits regardless. Only a session's start waits for a cold server.
@@ -50,7 +50,7 @@ def _run(home: str, agent: str, event: str) -> bytes:
     if not payload or len(payload) > MAX_PAYLOAD or _switched_off(b"AFTERWORD_CAPTURE"):
         return b""
     # The id and time are minted here, so that a spooled copy is the same event as one the server did get.
-    call = [agent, event, posix.urandom(8).hex(), repr(time.time()), _folder()]
+    call = [agent, event, posix.urandom(8).hex(), repr(time.time()), _folder(), *role_and_mode()]
     brief = "off" if _switched_off(b"AFTERWORD_BRIEF") else "on"
 
     def send() -> tuple[int, bytes]:

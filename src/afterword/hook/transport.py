@@ -18,6 +18,7 @@ OUTDATED = 426
 _INSTALLED_AT = int(posix.stat(__file__).st_mtime)
 BUILD = f"{__version__}+{_INSTALLED_AT}"
 _LONGEST_ADDRESS = 100
+_ROLE_VARIABLES = (b"AFTERWORD_ROLE", b"AFTERWORD_ROLE_MODE")
 
 
 class ServerAway(OSError):
@@ -68,6 +69,16 @@ def deliver(home: str, fields: list[str], payload: bytes, timeout: float) -> tup
     line = " ".join([BUILD, str(len(payload)), *map(hexed, fields)])
     reply = _converse(home, HOOK_SOCKET, f"{line}\n".encode() + payload, timeout)
     return _status(reply[:3]), reply[3:]
+
+
+def role_and_mode() -> list[str]:
+    """Of the agent that this process runs under."""
+    return [posix.environ.get(name, b"")[:100].decode(errors="replace") for name in _ROLE_VARIABLES]
+
+
+def caller_headers(folder: str) -> dict[str, str]:
+    role, mode = ("".join([f"%{byte:02x}" for byte in text.encode()]) for text in role_and_mode())
+    return {"Afterword-Folder": hexed(folder), "Afterword-Role": role, "Afterword-Role-Mode": mode}
 
 
 def is_newer(build: str) -> bool:

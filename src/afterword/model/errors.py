@@ -6,8 +6,10 @@ class AfterwordError(Exception):
 
     status = 500
 
-    def __init__(self, cause: str, *, fix: str = "") -> None:
+    def __init__(self, cause: str, *, fix: str = "", **facts: object) -> None:
+        """`facts` are plain values for programs to read."""
         super().__init__(f"{cause} {fix}".strip())
+        self.facts = facts
 
 
 class Invalid(AfterwordError):
@@ -32,8 +34,22 @@ class Conflict(AfterwordError):
     status = 409
 
 
+class Taken(AfterwordError):
+    """Someone else has it, and trying again at once would not help."""
+
+    status = 409
+
+
 class TooLarge(AfterwordError):
     status = 413
+
+
+class TooMany(AfterwordError):
+    status = 429
+
+    def __init__(self, cause: str, *, seconds: int) -> None:
+        super().__init__(cause, fix=f"Try again in {seconds} s.")
+        self.seconds = seconds
 
 
 class Unavailable(AfterwordError):

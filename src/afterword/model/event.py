@@ -118,3 +118,7 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     transcript: str = ""
     # Only events that came by hook have one.
     fingerprint: str = ""
+    # The agent's, such as reviewer.
+    role: str = ""
+    # Another server captured it, and makes its session's page.
+    relayed: bool = False

@@ -58,11 +58,13 @@ class Origin(StrEnum):
     TOOL = "tool"
 
 
-class Actor(Struct, frozen=True):
+class Actor(Struct, frozen=True, omit_defaults=True):
     """Who acts. The origin comes from the channel, never from an argument."""
 
     user: str
     origin: Origin
+    # The agent's, such as reviewer.
+    role: str = ""
 
 
 LOCAL_USER = "local"
@@ -147,11 +149,19 @@ class Memory(Struct, frozen=True, kw_only=True):
     # `tool:id`, if `import` or `bootstrap` brought it.
     imported_from: str | None = None
     created: datetime
+    # The user and the agent role that wrote its first version. They come from the journal, never from its page.
+    author: str = LOCAL_USER
+    role: str = ""
     expires: datetime | None = None
     path: str = ""
     edited_by_hand: bool = False
     # A commit must carry the stored version plus one.
     version: int = 1
+
+    @property
+    def owner(self) -> str:
+        """The one user who sees it. Empty if it is shared."""
+        return self.author if self.scope is Scope.PERSONAL else ""
 
     def all_links(self) -> list[Link]:
         """With the [[wikilinks]] in its text."""
@@ -167,7 +177,8 @@ class Memory(Struct, frozen=True, kw_only=True):
         ]
 
     def as_it_was(self, then: "Memory") -> "Memory":
-        """Its next version, which says what an earlier one said. It stays where it is."""
+        """Its next version, which says what an earlier one said. It stays where it is, and stays shared if it is."""
+        then = replace(then, scope=self.scope) if then.owner else then
         return replace(
             then, project=self.project, path=self.path, edited_by_hand=self.edited_by_hand, version=self.version + 1
         )

@@ -37,12 +37,16 @@ class Hinting(Struct, frozen=True, tag="hinting", tag_field="record"):
     tokens: int = 0
 
 
-class Claim(Struct, frozen=True, tag="claim", tag_field="record"):
+class Claim(Struct, frozen=True, omit_defaults=True, tag="claim", tag_field="record"):
     """The session takes a handoff. Refused if another claim came since the offer."""
 
     project: str
     session: str
     offer: Offer
+    # When it was made, if on another server.
+    at: datetime | None = None
+    # The project's home granted it, so it takes the place of a rival that was made here.
+    granted: bool = False
 
 
 class Consolidation(Struct, frozen=True, tag="consolidation", tag_field="record"):
@@ -71,6 +75,7 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     agent: str
     owner: str
+    role: str = ""
     # By the events' own times.
     started: datetime
     last_active: datetime
@@ -121,6 +126,7 @@ def after_event(session: Session | None, event: Event, *, owner: str, stored: da
             id=event.session,
             agent=event.agent,
             owner=owner,
+            role=event.role,
             started=event.time,
             last_active=event.time,
             first_stored=stored,
@@ -139,6 +145,8 @@ def after_event(session: Session | None, event: Event, *, owner: str, stored: da
         branch=(event.branch if is_own and in_own_worktree else "") or session.branch,
         transcript=(event.transcript if is_own else "") or session.transcript,
         events=session.events + 1,
+        consolidated=session.consolidated + (event.relayed and session.consolidated == session.events),
+        enriched=session.enriched + (event.relayed and session.enriched == session.events),
         prompts=session.prompts + (event.kind is Kind.PROMPT and is_own),
         used_tools=session.used_tools or event.kind is Kind.TOOL,
         replied=session.replied or event.kind is Kind.REPLY,
@@ -157,8 +165,9 @@ def after_hinting(session: Session, hinting: Hinting) -> Session:
     return replace(session, shown=session.shown + hinting.shown)
 
 
-def after_claim(giver: Session, taker: Session, at: datetime) -> tuple[Session, Session]:
+def after_claim(giver: Session, taker: Session, claim: Claim, at: datetime) -> tuple[Session, Session]:
+    place, new = claim.offer.claims, Taker(taker.id, claim.at or max(at, giver.last_active))
     return (
-        replace(giver, takers=(*giver.takers, Taker(taker.id, max(at, giver.last_active)))),
+        replace(giver, takers=(*giver.takers[:place], new, *giver.takers[place + 1 :])),
         replace(taker, continues=giver.id, offer=None),
     )

@@ -1,45 +1,14 @@
 """What a user can do, whatever the surface."""
 
-from afterword.operations import (
-    admin,
-    bootstrap,
-    browsing,
-    events,
-    exporting,
-    history,
-    importing,
-    lint,
-    memories,
-    picturing,
-    projects,
-    recall,
-    revising,
-    running,
-    slots,
-    snapshots,
-)
+import importlib
+import pkgutil
+
 from afterword.operations.operation import Operation
 
+_MODULES = [importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]
 OPERATIONS = [
     value
-    for module in (
-        admin,
-        events,
-        memories,
-        revising,
-        history,
-        slots,
-        snapshots,
-        lint,
-        recall,
-        browsing,
-        picturing,
-        importing,
-        exporting,
-        projects,
-        bootstrap,
-        running,
-    )
+    for module in _MODULES
     for value in vars(module).values()
     if isinstance(value, Operation) and value.handler.__module__ == module.__name__
 ]

@@ -3,22 +3,21 @@
 import os
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from afterword import __version__
 from afterword.capture.checkout import examine
 from afterword.capture.projects import unattached_namesake
 from afterword.model.errors import Invalid
+from afterword.model.memory import LOCAL_USER
 from afterword.model.text import counted
 from afterword.operations.context import Context
-from afterword.operations.operation import Request, operation
+from afterword.operations.operation import Need, NoRequest, operation
 from afterword.recall.embedding import EmbeddingStatus
+from afterword.team.relay import SharedStatus
 from afterword.upkeep.jobs import consolidate
 from afterword.upkeep.llm.assistant import LlmStatus
 from afterword.upkeep.schedule import JobStatus
-
-
-class NoRequest(Request, frozen=True):
-    pass
 
 
 class ServerStatus(Struct, kw_only=True):
@@ -34,22 +33,27 @@ class ServerStatus(Struct, kw_only=True):
     embedding: EmbeddingStatus
     llm: LlmStatus | None
     jobs: list[JobStatus]
+    shared: list[SharedStatus]
     warnings: list[str]
 
 
-@operation("GET", "/v1/status")
+@operation("GET", "/v1/status", Need.READ)
 def status(context: Context, request: NoRequest) -> ServerStatus:
     """Counts, and whatever needs a person's attention. `backlog` is work not yet done."""
     services = context.services
+    if context.actor.user != LOCAL_USER:
+        return _for_a_user(context)
     # In the order in which work moves on, so that none slips between two counts.
     spooled = len(services.spool.waiting())
-    counts = context.store.counts()
+    counts = services.store.counts()
+    shared = services.relay.status()
     embedding = services.embedding.status()
     warnings = [
         *services.warnings,
         *filter(None, [services.embedding.problem()]),
         *services.assistant.problems(),
         *services.schedule.problems(),
+        *services.relay.problems(),
         *context.store.problems(),
         *_about_the_folder(context),
     ]
@@ -64,33 +68,55 @@ def status(context: Context, request: NoRequest) -> ServerStatus:
         events=counts.events,
         memories=counts.memories,
         sessions=counts.sessions,
-        backlog=spooled + counts.backlog + embedding.waiting,
+        backlog=spooled + counts.backlog + embedding.waiting + sum(each.waiting for each in shared if each.relayed),
         embedding=embedding,
         llm=services.assistant.status(),
         jobs=[*services.schedule.status(), *services.assistant.jobs()],
+        shared=shared,
         warnings=warnings,
     )
 
 
-@operation("POST", "/local/reindex")
+def _for_a_user(context: Context) -> ServerStatus:
+    """Their own counts, and nothing about the machine."""
+    counts, services = context.store.counts(), context.services
+    return ServerStatus(
+        version=__version__,
+        url=services.settings.public_url or services.url,
+        token_file="",
+        data_dir="",
+        pid=0,
+        events=counts.events,
+        memories=counts.memories,
+        sessions=counts.sessions,
+        backlog=counts.backlog,
+        embedding=replace(services.embedding.status(), waiting=0, tokens_today=0),
+        llm=None,
+        jobs=[],
+        shared=[],
+        warnings=[],
+    )
+
+
+@operation("POST", "/local/reindex", Need.OWNER)
 def reindex(context: Context, request: NoRequest) -> ServerStatus:
     """Build the index again from the journal and the wiki."""
-    context.store.reindex()
+    context.services.store.reindex()
     return status(context, request)
 
 
-@operation("POST", "/local/upkeep")
+@operation("POST", "/local/upkeep", Need.OWNER)
 def upkeep(context: Context, request: NoRequest) -> ServerStatus:
     """Do now what the background jobs would do later."""
     services = context.services
-    while consolidate(context.store, services.handoffs, services.learner, at_once=True):
+    while consolidate(services.store, services.handoffs, services.learner, at_once=True):
         pass
     services.schedule.work(at_once=True)
     services.assistant.work(at_once=True)
     return status(context, request)
 
 
-@operation("POST", "/local/load-model")
+@operation("POST", "/local/load-model", Need.OWNER)
 def load_model(context: Context, request: NoRequest) -> None:
     """Look for the embedding model again, now that it has been fetched."""
     context.services.embedding.reload()

@@ -10,7 +10,7 @@ from afterword.capture.drafts import Fate, Intake
 from afterword.model.errors import Invalid
 from afterword.model.memory import MemoryType
 from afterword.operations.context import Context, ProjectName
-from afterword.operations.operation import Request, operation
+from afterword.operations.operation import Need, Request, operation
 
 
 class BootstrapRequest(Request, frozen=True):
@@ -35,7 +35,7 @@ class Bootstrapped(Struct):
     skipped: dict[str, str]
 
 
-@operation("POST", "/local/bootstrap")
+@operation("POST", "/local/bootstrap", Need.OWNER)
 def bootstrap(context: Context, request: BootstrapRequest) -> Bootstrapped:
     """Bring the memories that come from the caller's checkout up to date with it."""
     store, checkout = context.store, context.checkout()

@@ -13,7 +13,7 @@ from afterword.model.session import Session
 from afterword.model.text import headline
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.events import find_session
-from afterword.operations.operation import Request, operation
+from afterword.operations.operation import Need, Request, operation
 from afterword.recall.doubts import Ground
 
 After = Annotated[str, Meta(description="For the next page: the last one's id.")]
@@ -37,7 +37,7 @@ class Memories(Struct):
     warnings: dict[str, list[str]]
 
 
-@operation("POST", "/v1/memories/list")
+@operation("POST", "/v1/memories/list", Need.READ)
 def list_memories(context: Context, request: MemoriesRequest) -> Memories:
     """Newest first, each with its warnings."""
     if (project := context.project_to_read(request.project)) is None:
@@ -64,7 +64,7 @@ class Attention(Struct):
     problems: Annotated[list[str], Meta(description="Of the store, such as a page that cannot be read.")]
 
 
-@operation("POST", "/v1/attention")
+@operation("POST", "/v1/attention", Need.READ)
 def attention(context: Context, request: ProjectRequest) -> Attention:
     """Conflicts and stale anchors among the newest and weightiest memories. `lint` looks at all of them."""
     store, at = context.store, now()
@@ -108,14 +108,12 @@ class Sessions(Struct):
     sessions: list[SessionInfo]
 
 
-@operation("POST", "/v1/sessions/list")
+@operation("POST", "/v1/sessions/list", Need.READ)
 def list_sessions(context: Context, request: SessionsRequest) -> Sessions:
     """The last active first, without those that only started and ended."""
     if (project := context.project_to_read(request.project)) is None:
         return Sessions([])
-    found = context.store.newest_sessions(
-        project.id, owner=context.actor.user, after=request.after, limit=request.limit
-    )
+    found = context.store.newest_sessions(project.id, after=request.after, limit=request.limit)
     return Sessions([_info(context, session) for session in found])
 
 
@@ -132,7 +130,7 @@ class SessionEvents(Struct):
     related: Annotated[list[SessionInfo], Meta(description="The one that it continues, and those that continued it.")]
 
 
-@operation("POST", "/v1/sessions/read")
+@operation("POST", "/v1/sessions/read", Need.READ)
 def read_session(context: Context, request: SessionRequest) -> SessionEvents:
     """A session and its events, oldest first."""
     store, session = context.store, find_session(context, request.project, request.session)

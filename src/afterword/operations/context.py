@@ -5,8 +5,10 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
+from functools import cached_property
 from typing import Annotated
+from urllib.parse import quote
 
 from msgspec import Meta
 
@@ -21,13 +23,17 @@ from afterword.consolidate.learning.learner import Learner
 from afterword.home import Home
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import now
-from afterword.model.memory import AGENT, Actor
+from afterword.model.memory import AGENT, LOCAL_USER, Actor
 from afterword.model.project import Checkout, Project
+from afterword.model.sight import Sight
 from afterword.recall.brief import Teller
 from afterword.recall.doubts import Doubts
 from afterword.recall.embedding import Embedding, configured_embedder
 from afterword.settings import Settings
-from afterword.store.protocol import Store
+from afterword.store.protocol import Store, View
+from afterword.team.homes import Homes
+from afterword.team.relay import Relay
+from afterword.team.rights import Rights
 from afterword.upkeep.llm.assistant import Assistant
 from afterword.upkeep.schedule import Schedule
 
@@ -41,10 +47,15 @@ class Services:
     settings: Settings
     store: Store
     url: str = ""
+    # The owner's.
+    token: str = ""
     warnings: list[str] = field(default_factory=list)
     _imported_at: float = -math.inf
 
     def __post_init__(self) -> None:
+        self.own = self.store.seen_by(Rights(self.store, LOCAL_USER))
+        self.homes = Homes(self.home.homes)
+        self.relay = Relay(self.store, self.homes, self.home.index / "relay")
         self.spool = Spool(self.home.spool)
         lifetime = timedelta(days=self.settings.handoff_days)
         self.handoffs = Handoffs(self.store, lifetime, GapFiller(self.store, AGENT))
@@ -52,9 +63,13 @@ class Services:
             self.store, lambda: configured_embedder(self.home, self.settings), self.settings.embedding_daily_tokens
         )
         self.keeper = Keeper(self.store, self.settings.half_lives, self.embedding.cosine)
-        self.learner = Learner(self.store, self.keeper)
+        self.learner = Learner(self.store, self.keeper, self._learning_as)
         self.schedule = Schedule(self.store, self.settings)
         self.assistant = Assistant(self.store, self.home, self.settings, self.keeper)
+
+    def _learning_as(self, user: str) -> Sight:
+        """A user's sessions are learned from whatever has become of their access since."""
+        return self.own.sight if user == LOCAL_USER else Sight(user)
 
     @contextmanager
     def importing(self) -> Iterator[None]:
@@ -69,11 +84,6 @@ class Services:
         """Pages wait meanwhile. A session's later files would only make its page be written again."""
         return time.monotonic() - self._imported_at < _PAUSE_BETWEEN_FILES
 
-    def teller(self, project: str, at: datetime, root: str, patience: float | None = None) -> Teller:
-        """`root` is the checkout that anchors are held against."""
-        tree = WorkingTree(root, patience and patience / 2)
-        return Teller(self.store, self.settings, self.embedding, project, at, patience, tree)
-
 
 @dataclass(frozen=True)
 class Context:
@@ -81,10 +91,37 @@ class Context:
     actor: Actor
     # The caller's working folder. Only a caller on this machine has one.
     folder: str = ""
+    # Whether the agent recalls only what its own role wrote, and what no role did.
+    isolated: bool = False
+    # Tells one agent of a user's from another, if it can be told.
+    holder: str = ""
+
+    @cached_property
+    def rights(self) -> Rights:
+        return Rights(self.services.store, self.actor.user, self.actor.role if self.isolated else "")
+
+    @cached_property
+    def store(self) -> View:
+        return self.services.store.seen_by(self.rights)
 
     @property
-    def store(self) -> Store:
-        return self.services.store
+    def keeper(self) -> Keeper:
+        return self.services.keeper.on(self.store)
+
+    @property
+    def headers(self) -> dict[str, str]:
+        """For another server to take the caller for the same agent."""
+        return {
+            "Afterword-Role": quote(self.actor.role),
+            "Afterword-Role-Mode": "isolated" if self.isolated else "shared",
+            "Afterword-Holder": quote(self.holder),
+            "Afterword-Origin": self.actor.origin,
+        }
+
+    def teller(self, project: str, root: str, patience: float | None = None) -> Teller:
+        """`root` is the checkout that anchors are held against."""
+        tree, services = WorkingTree(root, patience and patience / 2), self.services
+        return Teller(self.store, services.settings, services.embedding, project, now(), patience, tree)
 
     def checkout(self) -> Checkout:
         if not self.folder:
@@ -94,6 +131,8 @@ class Context:
 
     def root(self, project: str) -> str:
         """The caller's checkout if it is the project's, or else one that is known. Empty if there is none."""
+        if self.actor.user != LOCAL_USER:  # The server's own checkout says nothing about theirs.
+            return ""
         try:
             checkout = self.checkout() if self.folder else None
         except Invalid:
@@ -107,6 +146,11 @@ class Context:
         if named:
             return projects.project_named(self.store, named, self.actor)
         return projects.project_of(self.store, self.checkout(), self.actor)
+
+    def existing_project(self, named: str) -> Project:
+        if (project := self.project_to_read(named)) is None:
+            raise NotFound("Nothing is known about this folder yet.", fix="Name a project with --project.")
+        return project
 
     def project_to_read(self, named: str) -> Project | None:
         """None for a folder about which nothing is known yet."""

@@ -2,20 +2,24 @@
 
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from afterword.capture import events as capture
 from afterword.capture.noise import typed_text
-from afterword.model.errors import Invalid, NotFound, Unavailable
+from afterword.model.errors import Conflict, Invalid, NotFound, Unavailable
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import Memory, Use
 from afterword.model.output import telling_lines
 from afterword.model.session import Session
+from afterword.model.sight import Sight
 from afterword.model.text import clip, digest
 from afterword.operations.context import Context, ProjectName
-from afterword.operations.operation import Request, operation
+from afterword.operations.operation import Need, Request, operation
+from afterword.store.protocol import retrying
 
 MAX_BATCH = 1000
 Name = Annotated[str, Meta(min_length=1, max_length=capture.MAX_NAME, description="1 to 200 characters.")]
@@ -41,18 +45,48 @@ class Accepted(Struct):
     accepted: Annotated[int, Meta(description="How many were new.")]
 
 
-@operation("POST", "/v1/events")
+@operation("POST", "/v1/events", Need.WRITE)
 def add_events(context: Context, request: AddEventsRequest) -> Accepted:
     """Store events, all or none, and reply once they are durable. An id that its project has seen is stored once."""
     times = [in_utc(event.time) for event in request.events]
     projects = {name: context.project_to_write(name).id for name in dict.fromkeys(e.project for e in request.events)}
     events = [
-        _captured(event, projects[event.project], time) for event, time in zip(request.events, times, strict=True)
+        _captured(event, projects[event.project], time, context.actor.role)
+        for event, time in zip(request.events, times, strict=True)
     ]
-    return Accepted(context.store.commit(events, context.actor))
+    try:
+        return Accepted(context.store.commit(events, context.actor))
+    except Conflict:
+        return Accepted(retrying(lambda: context.store.commit(_apart(context, events), context.actor)))
 
 
-def _captured(event: NewEvent, project: str, time: datetime) -> Event:
+def _apart(context: Context, events: list[Event]) -> list[Event]:
+    """Two users may each call a session `1`. The second one's ids end in their name."""
+    whole, own = context.services.store, context.services.store.seen_by(Sight(context.actor.user))
+
+    def is_anothers(project: str, id: str) -> bool:
+        held = [any(each.project == project for each in view.events_by_id(id)) for view in (whole, own)]
+        return held[0] and not held[1]
+
+    @cache
+    def session(project: str, id: str) -> str:
+        return _own_id(context, id) if whole.session(project, id) and not own.session(project, id) else id
+
+    return [
+        replace(
+            event,
+            id=_own_id(context, event.id) if is_anothers(event.project, event.id) else event.id,
+            session=session(event.project, event.session),
+        )
+        for event in events
+    ]
+
+
+def _own_id(context: Context, id: str) -> str:
+    return f"{id}@{context.actor.user}" if len(id) < 150 else digest(id, context.actor.user)
+
+
+def _captured(event: NewEvent, project: str, time: datetime, role: str) -> Event:
     kind = Kind(event.kind)
     text = capture.message(typed_text(event.text) if kind is Kind.PROMPT else event.text)
     if kind is Kind.TOOL and len(text) > capture.MAX_FAILURE_OUTPUT:
@@ -65,6 +99,7 @@ def _captured(event: NewEvent, project: str, time: datetime) -> Event:
         kind=kind,
         time=time,
         text=text,
+        role=role,
     )
 
 
@@ -86,7 +121,7 @@ class ReadRequest(Request, frozen=True, kw_only=True):
     project: ProjectName = ""
 
 
-@operation("POST", "/local/read")
+@operation("POST", "/local/read", Need.READ)
 def read(context: Context, request: ReadRequest) -> Memory | Event:
     """A memory or an event, whole."""
     if memory := context.store.memory(request.id):
@@ -118,7 +153,7 @@ class Timeline(Struct):
     events: list[Event] = []
 
 
-@operation("POST", "/local/timeline")
+@operation("POST", "/local/timeline", Need.READ)
 def timeline(context: Context, request: TimelineRequest) -> Timeline:
     """A session's last events, the events around one, or the recent sessions."""
     if request.around:
@@ -131,7 +166,7 @@ def timeline(context: Context, request: TimelineRequest) -> Timeline:
         return Timeline(events=context.store.events(session.project, session.id)[-request.limit :])
     project = context.project_to_read(request.project)
     lines = []
-    for session in context.store.sessions(project.id, owner=context.actor.user, limit=request.limit) if project else []:
+    for session in context.store.sessions(project.id, limit=request.limit) if project else []:
         page = context.store.memory(session.page_id)
         if page is None or page.is_live(now()):
             lines.append(SessionLine(session, page.title if page else context.services.handoffs.summary(session).goal))
@@ -144,6 +179,8 @@ def find_session(context: Context, project_name: str, id: str) -> Session:
     if page and page.session and (session := context.store.session(page.project, page.session)):
         return session
     project = context.project_to_read(project_name)
-    if project and (session := context.store.session(project.id, id)):
+    if project and (
+        session := context.store.session(project.id, id) or context.store.session(project.id, _own_id(context, id))
+    ):
         return session
     raise NotFound(f"This project has no session {clip(id, 80)!r}.", fix="The timeline lists the recent ones.")

@@ -6,8 +6,9 @@ import tempfile
 from msgspec import Struct
 
 from afterword.model.errors import Invalid
+from afterword.model.team import Deed, User
 from afterword.operations.context import Context, ProjectName
-from afterword.operations.operation import Request, operation
+from afterword.operations.operation import Need, Request, operation
 
 
 class ExportRequest(Request, frozen=True):
@@ -19,11 +20,13 @@ class Exported(Struct):
     records: int
 
 
-@operation("POST", "/local/export")
+@operation("POST", "/local/export", Need.OWNER)
 def export(context: Context, request: ExportRequest) -> Exported:
     """Into the data dir, since a server that runs as a service can write nowhere else. The caller takes it away."""
     project = context.project_to_read(request.project) if request.project else None
     context.store.take_in_edits()
+    if context.store.cards(User):
+        context.store.commit([Deed("export", project.id if project else "")], context.actor)
     descriptor, path = tempfile.mkstemp(prefix="export-", suffix=".jsonl", dir=context.services.home.root)
     try:
         with os.fdopen(descriptor, "wb") as file:

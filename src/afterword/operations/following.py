@@ -4,13 +4,14 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from afterword.model.card import Card
 from afterword.model.event import Event
-from afterword.model.memory import Memory, Origin, Repeat, Use
+from afterword.model.memory import LOCAL_USER, Memory, Origin, Repeat, Use
 from afterword.model.project import Merger, Project, Renaming
 from afterword.model.session import Briefing, Claim, Hinting
 from afterword.model.text import counted
 from afterword.model.upkeep import JobRun, Snapshot, Spending
-from afterword.store.protocol import Change, Store
+from afterword.store.protocol import Change, View
 
 
 class Happening(Struct, kw_only=True, omit_defaults=True):
@@ -20,16 +21,21 @@ class Happening(Struct, kw_only=True, omit_defaults=True):
     time: datetime
     by: Origin
     project: str
+    user: str = LOCAL_USER
     event: Event | None = None
     memory: Memory | None = None
     text: str = ""
     session: str = ""
 
 
-def happening(store: Store, change: Change) -> Happening | None:
+def happening(store: View, change: Change) -> Happening | None:
     """None for mere bookkeeping."""
     told = Happening(
-        kind="audit", time=change.time, by=change.actor.origin, project=getattr(change.record, "project", "")
+        kind="audit",
+        time=change.time,
+        by=change.actor.origin,
+        project=getattr(change.record, "project", ""),
+        user=change.actor.user,
     )
     match record := change.record:
         case Event():
@@ -57,6 +63,8 @@ def happening(store: Store, change: Change) -> Happening | None:
             told.text = f"The {record.name} job ran: {record.outcome}"
         case Spending():
             told.text = f"The LLM took {counted(record.tokens, 'token')} for {record.use}"
+        case Card() if record.for_audit:
+            told.text = f"{record.kind().capitalize()} {record.id}: {record.for_audit}"
         case _:
             return None
     return told

@@ -18,9 +18,9 @@ from afterword.model.memory import LinkType, Memory
 from afterword.model.text import clip
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.memories import MemoryRequest, existing
-from afterword.operations.operation import Request, operation
+from afterword.operations.operation import Need, Request, operation
 from afterword.recall import occasions
-from afterword.store.protocol import Edge, Store, Version
+from afterword.store.protocol import Edge, Version, View
 
 MAX_RELATED = 50
 _MOST_EVENTS = 20
@@ -31,7 +31,7 @@ class History(Struct):
     chain: Annotated[list[Memory], Meta(description="It, and those that it superseded or that superseded it, by age.")]
 
 
-@operation("GET", "/v1/memories/{id}/history")
+@operation("GET", "/v1/memories/{id}/history", Need.READ)
 def history(context: Context, request: MemoryRequest) -> History:
     """Each version of a memory, and the chain of memories that replaced one another."""
     memory = existing(context, request.id)
@@ -52,7 +52,7 @@ class Reasons(Struct, kw_only=True):
     memories: Annotated[list[Memory], Meta(description="Those that it was written from.")]
 
 
-@operation("GET", "/v1/memories/{id}/why")
+@operation("GET", "/v1/memories/{id}/why", Need.READ)
 def why(context: Context, request: MemoryRequest) -> Reasons:
     """Where a memory came from, and how strong it is."""
     store, memory = context.store, existing(context, request.id)
@@ -80,7 +80,7 @@ class WhyRequest(Request, frozen=True):
     id: str
 
 
-@operation("POST", "/local/why")
+@operation("POST", "/local/why", Need.READ)
 def why_anything(context: Context, request: WhyRequest) -> Reasons:
     """For a git commit: its session's page, and the prompt that led to it."""
     store, wanted = context.store, request.id.lower()
@@ -108,13 +108,13 @@ class Graph(Struct):
     links: list[Edge]
 
 
-@operation("GET", "/v1/memories/{id}/graph")
+@operation("GET", "/v1/memories/{id}/graph", Need.READ)
 def graph(context: Context, request: MemoryRequest) -> Graph:
     """The memories within two links of one."""
     return Graph(*_reach(context.store, existing(context, request.id), 2))
 
 
-def _reach(store: Store, start: Memory, depth: int, only: LinkType | None = None) -> tuple[list[Memory], list[Edge]]:
+def _reach(store: View, start: Memory, depth: int, only: LinkType | None = None) -> tuple[list[Memory], list[Edge]]:
     found, frontier, edges = {start.id: start}, [start.id], set()
     for _ in range(depth):
         edges |= (near := {edge for edge in store.edges(frontier) if only in (None, edge.type)})
@@ -150,7 +150,7 @@ class FileRequest(Request, frozen=True, kw_only=True):
     project: ProjectName = ""
 
 
-@operation("POST", "/v1/files/history")
+@operation("POST", "/v1/files/history", Need.READ)
 def file_history(context: Context, request: FileRequest) -> FileHistory:
     """What was done to a file, and what was learned about it."""
     store, paths = context.store, [request.path]

@@ -10,20 +10,23 @@ from afterword.capture.projects import root_of
 from afterword.consolidate.handoffs import Handoff
 from afterword.model.errors import Invalid
 from afterword.model.event import Event, Kind, Outcome, now
-from afterword.model.memory import AGENT
+from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.project import Checkout
 from afterword.model.session import Briefing, Hinting, Session
-from afterword.operations.context import Services
+from afterword.operations.context import Context, Services
 from afterword.recall.beside import beside
 from afterword.recall.brief import Told
 from afterword.recall.fence import fenced
 from afterword.recall.occasions import touched_files
 from afterword.recall.packing import MAX_BYTES, ago, tokens
+from afterword.team import gifts
 
 # `setup` sends this key to see that a hook's text would come back. Nothing is stored.
 PROBE = "afterword_probe"
 # Seconds that a search may take, well inside the time for which the hook waits.
 _START_PATIENCE, _PROMPT_PATIENCE = 2.0, 0.5
+# Among what a session has been shown, these mark a teammate's handoff, and the word that another has it.
+_GIFT, _LOST = "gift:", "lost:"
 log = logging.getLogger(__name__)
 
 
@@ -38,45 +41,56 @@ def on_hook(services: Services, call: HookCall, *, wants_brief: bool) -> str:
     if delivery and not text:
         if delivery.events[-1].kind in (Kind.START, Kind.PROMPT):
             drain_spool(services, seconds=1)  # The last session's final events may still be there.
-        text = _accept(services, delivery, is_heard=True, wants_brief=wants_brief and call.adds_context)
+        context = Context(services, Actor(LOCAL_USER, Origin.AGENT, call.role), isolated=call.isolated)
+        text = _accept(context, delivery, is_heard=True, wants_brief=wants_brief and call.adds_context)
     return agents.AGENTS[call.agent].reply(call.hook, text) if text and call.agent in agents.AGENTS else ""
 
 
 def drain_spool(services: Services, seconds: float) -> None:
-    services.spool.drain(lambda delivery: _accept(services, delivery, is_heard=False, wants_brief=False), seconds)
+    def accept(delivery: Delivery) -> None:
+        actor = Actor(LOCAL_USER, Origin.AGENT, delivery.events[0].role)
+        _accept(Context(services, actor), delivery, is_heard=False, wants_brief=False)
+
+    services.spool.drain(accept, seconds)
 
 
-def _accept(services: Services, delivery: Delivery, *, is_heard: bool, wants_brief: bool) -> str:
+def _accept(context: Context, delivery: Delivery, *, is_heard: bool, wants_brief: bool) -> str:
     """`is_heard`: the hook is still waiting for an answer."""
-    store = services.store
-    events = filed(store, delivery, AGENT)
+    services, store, checkout = context.services, context.services.own, delivery.checkout
+    events = filed(store, delivery, context.actor)
     if is_heard:
         events = [with_quiet_commit(event) for event in events]
-    is_new = store.commit(events, AGENT) > 0
+    is_new = services.store.commit(events, context.actor) > 0
     event = events[-1]
+    services.relay.heard(event.project)
     if event.kind is Kind.TOOL:
-        return _beside(services, event, delivery.checkout) if wants_brief and is_new else ""
+        if not (wants_brief and is_new):
+            return ""
+        return _joined(_overruled(context, event), _beside(context, event, checkout))
     if event.kind not in (Kind.START, Kind.PROMPT) or event.subagent:
         return ""
     if (session := store.session(event.project, event.session)) is None:
         return ""
     if event.kind is Kind.START and not is_heard:
         # The hook gave up waiting, so whatever was answered never arrived.
-        store.commit([Briefing(session.project, session.id, owed=True)] if session.briefed else [], AGENT)
+        store.commit([Briefing(session.project, session.id, owed=True)] if session.briefed else [], context.actor)
         return ""
     # A start that repeats an earlier one may be a second resume. It is not answered only if it came just now.
     is_owed = not session.briefed or (event.kind is Kind.START and (is_new or event.title != "startup"))
-    text = _brief(services, session, event, delivery.checkout) if wants_brief and is_owed else ""
-    text = _with_history(services, session, text) if wants_brief and is_owed else text
+    text = ""
+    if wants_brief and (is_owed or _is_brief_outdated(context, session, event, checkout)):
+        text = _with_history(services, session, _brief(context, session, event, checkout))
     if event.kind is Kind.PROMPT and (session := store.session(event.project, event.session)):
-        text = _claim(services, session) or text
+        text = _joined(_claim(context, session) or text, _claim_gift(context, session))
         if wants_brief:
-            teller = services.teller(
-                session.project, now(), _root(services, session, delivery.checkout), _PROMPT_PATIENCE
-            )
+            teller = context.teller(session.project, _root(services, session, checkout), _PROMPT_PATIENCE)
             hints = teller.hints(event.text, session.shown, MAX_BYTES - len(text.encode()))
-            text = "\n".join(filter(None, [text, _noted(services, session, hints)]))
+            text = _joined(text, _noted(context, session, hints))
     return text
+
+
+def _joined(*texts: str) -> str:
+    return "\n".join(filter(None, texts))
 
 
 def _with_history(services: Services, session: Session, brief: str) -> str:
@@ -87,38 +101,53 @@ def _with_history(services: Services, session: Session, brief: str) -> str:
     return both if len((both := f"{brief}\n{note}".strip()).encode()) <= MAX_BYTES else brief
 
 
-def _brief(services: Services, session: Session, event: Event, checkout: Checkout) -> str:
-    at, patience = now(), _START_PATIENCE if event.kind is Kind.START else _PROMPT_PATIENCE / 2
-    handoff: Handoff | None
+def _brief(context: Context, session: Session, event: Event, checkout: Checkout) -> str:
+    patience = _START_PATIENCE if event.kind is Kind.START else _PROMPT_PATIENCE / 2
     # A session that resumes, or was compacted, gets its own state back and claims nothing.
-    if session.prompts > (event.kind is Kind.PROMPT):
-        handoff = services.handoffs.of(session, at)
-    else:
-        handoff = services.handoffs.choose(
-            session.project, AGENT, worktree=checkout.root, branch=checkout.branch, at=at, reader=session.id
-        )
-    told = services.teller(session.project, at, _root(services, session, checkout), patience).brief(
-        session.owner, handoff, branch=checkout.branch, reader=session.id
+    is_resumed = session.prompts > (event.kind is Kind.PROMPT)
+    handoff = context.services.handoffs.of(session, now()) if is_resumed else _chosen(context, session, checkout)
+    gift = gifts.offered(context.store, session.project, session.id, now())
+    gift = None if gift and is_resumed and not gift.taker else gift
+    teller = context.teller(session.project, _root(context.services, session, checkout), patience)
+    told = teller.brief(handoff, gift, branch=checkout.branch, reader=session.id)
+    shown = (*told.shown, *([f"{_GIFT}{gift.id}"] if gift else []))
+    offer = handoff.offer if handoff else None
+    context.services.store.commit(
+        [Briefing(session.project, session.id, offer, shown=shown, tokens=tokens(told.text))], context.actor
     )
-    briefing = Briefing(
-        session.project, session.id, handoff.offer if handoff else None, shown=told.shown, tokens=tokens(told.text)
-    )
-    services.store.commit([briefing], AGENT)
     return told.text
 
 
-def _beside(services: Services, call: Event, checkout: Checkout) -> str:
+def _chosen(context: Context, session: Session, checkout: Checkout) -> Handoff | None:
+    return context.services.handoffs.choose(
+        session.project, context.rights, worktree=checkout.root, branch=checkout.branch, at=now(), reader=session.id
+    )
+
+
+def _is_brief_outdated(context: Context, session: Session, event: Event, checkout: Checkout) -> bool:
+    """A machine that has just woken up briefs from its cache, and hears from the project's home a moment later."""
+    is_first_prompt = event.kind is Kind.PROMPT and session.prompts == 1
+    if not (is_first_prompt and context.services.relay.has_news(session.project, session.first_stored)):
+        return False
+    handoff, gift = (
+        _chosen(context, session, checkout),
+        gifts.offered(context.store, session.project, session.id, now()),
+    )
+    return bool(handoff and handoff.offer != session.offer) or bool(gift and f"{_GIFT}{gift.id}" not in session.shown)
+
+
+def _beside(context: Context, call: Event, checkout: Checkout) -> str:
     if call.outcome is not Outcome.FAILED and not touched_files(call):
         return ""
-    if (session := services.store.session(call.project, call.session)) is None:
+    if (session := context.services.own.session(call.project, call.session)) is None:
         return ""
-    teller = services.teller(call.project, now(), _root(services, session, checkout), _PROMPT_PATIENCE)
-    return _noted(services, session, beside(teller, call, session))
+    teller = context.teller(call.project, _root(context.services, session, checkout), _PROMPT_PATIENCE)
+    return _noted(context, session, beside(teller, call, session))
 
 
-def _noted(services: Services, session: Session, told: Told) -> str:
+def _noted(context: Context, session: Session, told: Told) -> str:
     hinting = Hinting(session.project, session.id, told.shown, tokens(told.text))
-    services.store.commit([hinting] if told.text else [], AGENT)
+    context.services.store.commit([hinting] if told.text else [], context.actor)
     return told.text
 
 
@@ -127,11 +156,30 @@ def _root(services: Services, session: Session, checkout: Checkout) -> str:
     return checkout.root if checkout.root == session.worktree else root_of(services.store, session.project, checkout)
 
 
-def _claim(services: Services, session: Session) -> str:
-    if (holder := services.handoffs.claim(session, AGENT)) is None:
+def _overruled(context: Context, call: Event) -> str:
+    """In a shared project a claim holds until its home answers, which may be to say that another came first."""
+    if call.subagent or not context.services.relay.has_exchanged(call.project):
         return ""
-    services.store.commit([Briefing(session.project, session.id)], AGENT)
+    session = context.services.own.session(call.project, call.session)
+    return _joined(_claim(context, session), _claim_gift(context, session)) if session and session.prompts else ""
+
+
+def _claim(context: Context, session: Session) -> str:
+    if (holder := context.services.handoffs.claim(session, context.actor)) is None:
+        return ""
+    context.services.store.commit([Briefing(session.project, session.id)], context.actor)
     return fenced(
         f"The handoff shown when this session started has been taken by {agents.label(holder.agent)} "
         f"(session {holder.id}, last active {ago(holder.last_active, now())}), which may be working on it now."
     )
+
+
+def _claim_gift(context: Context, session: Session) -> str:
+    for id in (each.removeprefix(_GIFT) for each in session.shown if each.startswith(_GIFT)):
+        gift = gifts.claim(context.store, session.project, id, session.id, context.actor)
+        if gift and gift.taker != session.id and f"{_LOST}{id}" not in session.shown:
+            lost = (
+                f"The handoff from {gift.giver} has been taken by session {gift.taker}, which may be working on it now."
+            )
+            return _noted(context, session, Told(fenced(lost), (f"{_LOST}{id}",)))
+    return ""

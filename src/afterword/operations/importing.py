@@ -14,7 +14,7 @@ from afterword.capture.peers.taking import Skip, Taken, Taking, recognise_peer
 from afterword.capture.transcripts import IMPORTABLE, Imported, import_transcript
 from afterword.model.errors import Invalid
 from afterword.operations.context import Context, ProjectName
-from afterword.operations.operation import Request, operation
+from afterword.operations.operation import Need, Request, operation
 
 
 class ImportRequest(Request, frozen=True):
@@ -26,7 +26,7 @@ class ImportRequest(Request, frozen=True):
     usual: bool = False
 
 
-@operation("POST", "/local/import")
+@operation("POST", "/local/import", Need.OWNER)
 def import_file(context: Context, request: ImportRequest) -> Imported:
     """Import one transcript, an export, or another memory tool's file or folder."""
     if request.agent not in ("", *(names := [*IMPORTABLE, *PEERS])):
@@ -70,7 +70,7 @@ def _export(context: Context, request: ImportRequest) -> Imported:
             "It is an export of Afterword's, which names its projects.", fix="Leave out --project and --from."
         )
     context.store.take_in_edits()
-    counts = Counter(context.store.take_export(record.value for record in file_records(Path(request.path))))
+    counts = Counter(context.services.store.take_export(record.value for record in file_records(Path(request.path))))
     done = Taken("afterword", counts["events"], counts["known"], counts["damaged"], memories=counts["memories"])
     if counts["outdated"]:
         done.left_out.append(

@@ -9,7 +9,7 @@ from afterword.model.event import now
 from afterword.model.memory import Memory, MemoryType
 from afterword.model.statement import agree_in_marks, statement
 from afterword.operations.context import Context, ProjectName
-from afterword.operations.operation import Request, operation
+from afterword.operations.operation import Need, Request, operation
 from afterword.recall.doubts import Ground
 
 MOST_COMPARED = 300
@@ -40,7 +40,7 @@ class Findings(Struct):
     warnings: list[str]
 
 
-@operation("POST", "/v1/lint")
+@operation("POST", "/v1/lint", Need.READ)
 def lint(context: Context, request: LintRequest) -> Findings:
     """Broken links, stale anchors, contradictions and likely duplicates. It changes nothing."""
     store, found = context.store, []

@@ -13,9 +13,10 @@ from afterword.capture.anchors import WorkingTree
 from afterword.capture.checkout import relative_path
 from afterword.capture.cleaning import clean, without_own_output
 from afterword.capture.redaction import PRIVATE_MARK
+from afterword.consolidate.company import personal_id
 from afterword.consolidate.keeping import is_less_trusted
 from afterword.consolidate.prose import own_lines
-from afterword.model.errors import Invalid, NotFound
+from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import (
     MAX_TEXT,
@@ -30,10 +31,13 @@ from afterword.model.memory import (
     Source,
     Status,
 )
+from afterword.model.project import Project
 from afterword.model.statement import statement
 from afterword.model.text import clip, digest, headline, sentences
 from afterword.operations.context import Context, ProjectName
-from afterword.operations.operation import Request, operation
+from afterword.operations.hosting import team_project
+from afterword.operations.operation import Need, Request, operation
+from afterword.store.guard import has_company
 from afterword.store.protocol import retrying
 
 _DURATION = re.compile(r"(\d{1,5})([smhdw])")
@@ -68,7 +72,7 @@ class MemoryRequest(Request, frozen=True):
     id: str
 
 
-@operation("POST", "/v1/memories")
+@operation("POST", "/v1/memories", Need.WRITE)
 def remember(context: Context, request: RememberRequest) -> Memory:
     """Save a memory. Saving the same text again updates that memory, so a retry is safe."""
     text, key = safe_text(context, request.text), safe_key(request.key)
@@ -77,7 +81,7 @@ def remember(context: Context, request: RememberRequest) -> Memory:
     expires, origin = expiry(request.ttl), context.actor.origin
     if request.symbol and not request.files:
         raise Invalid("A symbol needs the file that defines it.", fix="Give that too.")
-    project, keeper = context.project_to_write(request.project).id, context.services.keeper
+    project, keeper = _project_for(context, request).id, context.keeper
     is_quoting = origin is not Origin.PERSON and request.source is Source.EXPLICIT
     backing = _prompt_that_says(context, project, text) if is_quoting else None
     chosen = {
@@ -94,14 +98,21 @@ def remember(context: Context, request: RememberRequest) -> Memory:
     }
     given: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
     retiring = [link.to for link in request.links if link.type is LinkType.SUPERSEDES]
+    whole, is_personal = context.services.store, request.scope is Scope.PERSONAL
+
+    def is_the_same(old: Memory) -> bool:
+        # Saying to oneself what a team has shared does not take it from them.
+        is_apart = is_personal and not old.owner and has_company(whole, project)
+        return old.text == text and context.rights.sees_memory(old) and not is_apart
 
     def attempt() -> Memory:
         # The id comes from the text, so that two who save it at once collide. A page edited since has moved on.
         ids = (digest(project, key or "", text, str(number), length=12) for number in itertools.count())
-        id, old = next((id, old) for id in ids if (old := context.store.memory(id)) is None or old.text == text)
+        ids = (personal_id(context.store, project, id) if is_personal else id for id in ids)
+        id, old = next((id, old) for id in ids if (old := whole.memory(id)) is None or is_the_same(old))
         if old is None:
             new = Memory(id=id, project=project, title=headline(text), text=text, key=key, origin=origin, created=now())
-            new = replace(new, **{"type": MemoryType.FACT, **given})
+            new = replace(new, **{"author": context.actor.user, "type": MemoryType.FACT, **given})
             twin = None if origin is Origin.PERSON or request.links or request.files or key else keeper.twin(new)
             if twin and is_less_trusted(new, than=twin):
                 return _said_again(context, twin)
@@ -124,13 +135,22 @@ def remember(context: Context, request: RememberRequest) -> Memory:
         return retrying(attempt)
 
 
-@operation("GET", "/v1/memories/{id}")
+def _project_for(context: Context, request: RememberRequest) -> Project:
+    project = context.project_to_write(request.project)
+    if request.scope is not Scope.TEAM or not has_company(context.store, project.id):
+        return project
+    if (team := team_project(context, project)) is None:
+        raise Forbidden(f"You are not in the team whose project {project.name} is.", fix="Leave the scope out.")
+    return team
+
+
+@operation("GET", "/v1/memories/{id}", Need.READ)
 def read_memory(context: Context, request: MemoryRequest) -> Memory:
     """Read a memory, whatever its status."""
     return existing(context, request.id)
 
 
-@operation("POST", "/v1/memories/{id}/forget")
+@operation("POST", "/v1/memories/{id}/forget", Need.WRITE)
 def forget(context: Context, request: MemoryRequest) -> Memory:
     """Archive a memory: it leaves search and briefs, and its page stays. A session's page takes its events along."""
 
@@ -140,7 +160,7 @@ def forget(context: Context, request: MemoryRequest) -> Memory:
             return memory
         if memory.pinned and context.actor.origin is not Origin.PERSON:
             raise Invalid("The user pinned this memory.", fix=f"They can run `afterword forget {memory.id}`.")
-        return context.services.keeper.keep(memory.revised(status=Status.ARCHIVED), context.actor)
+        return context.keeper.keep(memory.revised(status=Status.ARCHIVED), context.actor)
 
     return retrying(attempt)
 
@@ -180,7 +200,7 @@ def _said_again(context: Context, memory: Memory) -> Memory:
 def _prompt_that_says(context: Context, project: str, text: str) -> Event | None:
     """An agent's word that the user said so is not enough."""
     said = statement(text)
-    for session in context.store.sessions(project, owner=context.actor.user, limit=3):
+    for session in context.store.sessions(project, limit=3):
         events = context.store.events(project, session.id) if now() - session.last_active < _RECENT_PROMPTS else []
         for event in reversed(events):
             typed = own_lines(event.text) if event.kind is Kind.PROMPT and not event.subagent else []

@@ -3,22 +3,45 @@
 import json
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any, Generic, TypeVar, get_type_hints
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from afterword.model.errors import Invalid
+from afterword.model.errors import AfterwordError, Forbidden, Invalid, Unavailable
+from afterword.model.memory import LOCAL_USER
+from afterword.model.project import Project
+from afterword.model.team import UserRole
 from afterword.model.text import clip, well_formed
 from afterword.operations.context import Context
+from afterword.team.homes import Remote
 
+# Seconds for another server to answer while someone waits.
+_WAIT = 10.0
 _PLAIN_FIELD = re.compile(r"(?:[<>]=|regex|enum value).* - at `\$\.(\w+)`$")
 _FIELD_AT_FAULT = re.compile(r"\.(\w+)(?=[^ `]*`$)")
 
 
 class Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     pass
+
+
+class NoRequest(Request, frozen=True):
+    pass
+
+
+class Need(Enum):
+    """The least that a caller must be. What they may do in a given project is checked with each read and write."""
+
+    READ = UserRole.READER
+    WRITE = UserRole.MEMBER
+    ADMIN = UserRole.ADMIN
+    # It reads or writes this machine's files.
+    OWNER = "owner"
 
 
 Reply = TypeVar("Reply")
@@ -28,6 +51,9 @@ Reply = TypeVar("Reply")
 class Operation(Generic[Reply]):
     method: str
     path: str
+    need: Need
+    # On a machine that is connected to a team server, it is that server's to answer.
+    on_team_server: bool
     handler: Callable[[Context, Any], Reply]
     request: type[Request]
     reply: Any
@@ -41,11 +67,42 @@ class Operation(Generic[Reply]):
         return self.handler(context, request)
 
     def run(self, context: Context, arguments: object) -> Reply:
+        self._check_caller(context)
         try:
             request = msgspec.convert(_well_formed(arguments), self.request)
         except (msgspec.ValidationError, RecursionError) as error:
             raise Invalid(_cause(str(error), arguments), fix=self._advice(str(error))) from error
+        if self.on_team_server and context.actor.user == LOCAL_USER and (team := context.services.homes.team):
+            return self._on(team, context, request)
         return self.handler(context, request)
+
+    def at_home(self, context: Context, project: Project, request: Request) -> Reply | None:
+        """The answer of the project's home, if that is another server. Only a home grants anything."""
+        if (sharing := context.store.sharing(project.id)) is None:
+            return None
+        if context.actor.user != LOCAL_USER:
+            raise Forbidden(f"The project {project.name} is at home on {sharing.home}.", fix="Ask there.")
+        home = context.services.homes.at(sharing.home)
+        try:
+            reply = self._on(home, context, replace(request, project=project.id))
+        except Unavailable as error:
+            raise Unavailable(f"Only the project's home can do this, and {error}") from error
+        with suppress(AfterwordError):  # So that the next read here shows it.
+            context.services.relay.exchange(sharing, seconds=0)
+        return reply
+
+    def _on(self, remote: Remote, context: Context, request: Request) -> Reply:
+        reply: Reply = remote.call(self.method, self.path, request, self.reply, headers=context.headers, timeout=_WAIT)
+        return reply
+
+    def _check_caller(self, context: Context) -> None:
+        user = context.rights.account
+        if self.need is Need.OWNER and user.id != LOCAL_USER:
+            raise Forbidden("Only the server's owner can do this, on its machine.")
+        if self.need is not Need.OWNER and not user.role.reaches(self.need.value):
+            raise Forbidden(
+                f"{user.id} is a {user.role}, and this takes the role {self.need.value}.", fix="Ask an admin."
+            )
 
     def _advice(self, error: str) -> str:
         _, schemas = msgspec.json.schema_components([self.request])
@@ -59,10 +116,12 @@ class Operation(Generic[Reply]):
         return f"The fields are: {', '.join(self.request.__struct_fields__)}."
 
 
-def operation(method: str, path: str) -> Callable[[Callable[[Context, Any], Reply]], Operation[Reply]]:
+def operation(
+    method: str, path: str, need: Need, *, on_team_server: bool = False
+) -> Callable[[Callable[[Context, Any], Reply]], Operation[Reply]]:
     def declare(handler: Callable[[Context, Any], Reply]) -> Operation[Reply]:
         hints = get_type_hints(handler)
-        return Operation(method, path, handler, hints["request"], hints["return"])
+        return Operation(method, path, need, on_team_server, handler, hints["request"], hints["return"])
 
     return declare
 

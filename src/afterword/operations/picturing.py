@@ -10,11 +10,11 @@ from afterword.model import cues
 from afterword.model.entities import Entity, EntityKind, entities
 from afterword.model.event import now
 from afterword.model.fading import tier
-from afterword.model.memory import Memory, MemoryType
+from afterword.model.memory import LOCAL_USER, Memory, MemoryType
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.history import graph
 from afterword.operations.memories import MemoryRequest
-from afterword.operations.operation import Request, operation
+from afterword.operations.operation import Need, Request, operation
 from afterword.store.protocol import Measure
 
 _ENTITIES_OF_A_MEMORY = 4
@@ -37,7 +37,7 @@ class Stats(Struct, kw_only=True):
     memories: Annotated[Table, Meta(description="By tier, then by status.")]
 
 
-@operation("POST", "/v1/stats")
+@operation("POST", "/v1/stats", Need.READ)
 def stats(context: Context, request: StatsRequest) -> Stats:
     """Activity, memories, and the tokens that agents were told and that the LLM took."""
     project, today = context.project_to_read(request.project), now().date()
@@ -51,7 +51,7 @@ def stats(context: Context, request: StatsRequest) -> Stats:
         last_day=today,
         events=context.store.tallies(id, Measure.EVENTS, str(first)),
         tokens_told=context.store.tallies(id, Measure.TOLD, str(first)),
-        llm_tokens=context.store.tallies("", Measure.SPENT, str(first)),
+        llm_tokens=context.store.tallies("", Measure.SPENT, str(first)) if context.actor.user == LOCAL_USER else {},
         memories={name: dict(counts) for name, counts in tiers.items()},
     )
 
@@ -84,7 +84,7 @@ class Map(Struct):
     links: list[Arc]
 
 
-@operation("POST", "/v1/graph")
+@operation("POST", "/v1/graph", Need.READ)
 def project_graph(context: Context, request: MapRequest) -> Map:
     """Memories, the links among them, and the entities that they name."""
     store, project = context.store, context.project_to_read(request.project)

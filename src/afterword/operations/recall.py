@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from afterword.agents import AGENTS
 from afterword.capture.checkout import examine, relative_path
+from afterword.consolidate.company import team_project
 from afterword.consolidate.handoffs import Handoff
 from afterword.consolidate.learning.learner import profile_id
 from afterword.consolidate.prose import gist
@@ -16,13 +17,14 @@ from afterword.model.memory import LIVE, Memory, MemoryType, Status
 from afterword.model.project import Project
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.events import find_session, in_utc
-from afterword.operations.operation import Request, operation
+from afterword.operations.operation import Need, Request, operation
 from afterword.recall import search as searching
-from afterword.recall.brief import handoff_items, personal_items
+from afterword.recall.brief import gift_items, handoff_items, personal_items
 from afterword.recall.filters import Filters
 from afterword.recall.packing import BYTES_PER_TOKEN, MAX_BYTES, packed, tokens
 from afterword.recall.personal import personal_profile
 from afterword.recall.search import Mode
+from afterword.team import gifts
 
 MAX_QUERY = 10_000
 _TYPES = (*MemoryType, Kind.PROMPT, Kind.REPLY, Kind.TOOL, Kind.SUBAGENT)
@@ -55,11 +57,13 @@ class Results(Struct):
     mode: Annotated[Mode, Meta(description="keyword, if hybrid was asked for and there is no model.")]
 
 
-@operation("POST", "/v1/search")
+@operation("POST", "/v1/search", Need.READ)
 def search(context: Context, request: SearchRequest) -> Results:
     """Find memories and events. By keyword, it sees every write that was acknowledged before it began."""
     services, filters = context.services, _filters(context, request)
-    projects = context.store.projects() if request.all_projects else [context.project_to_read(request.project)]
+    projects = [project.id for project in context.store.projects()] if request.all_projects else []
+    if not request.all_projects and (project := context.project_to_read(request.project)):
+        projects = [project.id, team_project(context.store, project.id)]
     text = gist(request.query)
     vector = None if request.mode is Mode.KEYWORD else services.embedding.query(text)
     mode = request.mode
@@ -77,10 +81,7 @@ def search(context: Context, request: SearchRequest) -> Results:
         limit=request.limit,
         per_session=request.per_session,
     )
-    hits = [
-        hit for each in projects if each for hit in searching.search(context.store, services.settings, each.id, query)
-    ]
-    best = sorted(hits, key=lambda hit: -hit.score)[: request.limit]
+    best = searching.search_all(context.store, services.settings, projects, query)
     return Results(
         searching.results(context.store, best, context.doubts, explain=text if request.explain else None), mode
     )
@@ -119,20 +120,19 @@ class Text(Struct):
     tokens: int
 
 
-@operation("POST", "/v1/context")
+@operation("POST", "/v1/context", Need.READ)
 def recall_context(context: Context, request: ContextRequest) -> Text:
     """One string for a system prompt: what bears on the query or, without one, the brief. It claims nothing."""
     text, settings = "", context.services.settings
     budget = request.budget or settings.brief_tokens
     if project := context.project_to_read(request.project):
-        teller = context.services.teller(project.id, now(), context.root(project.id))
+        teller = context.teller(project.id, context.root(project.id))
         if request.query.strip():
             text = teller.context(request.query, budget)
         else:
             worktree, branch = _checkout(context, project) if request.at_checkout else _place(context, request.project)
-            text = teller.brief(
-                context.actor.user, _latest(context, project, worktree, branch), branch=branch, budget=budget
-            ).text
+            gift = gifts.offered(context.store, project.id, "", now())
+            text = teller.brief(_latest(context, project, worktree, branch), gift, branch=branch, budget=budget).text
     elif not request.query.strip():
         text = packed(personal_items(context.store, settings, "", now()), budget * BYTES_PER_TOKEN)
     return Text(text, tokens(text))
@@ -147,7 +147,7 @@ class Profile(Struct):
     person: Annotated[list[Memory], Meta(description="The preferences that hold in any project.")]
 
 
-@operation("POST", "/v1/profile")
+@operation("POST", "/v1/profile", Need.READ)
 def profile(context: Context, request: ProfileRequest) -> Profile:
     """What has been learned of the project, and of how the person works."""
     project = context.project_to_read(request.project)
@@ -161,16 +161,27 @@ class HandoffRequest(Request, frozen=True, kw_only=True):
     project: ProjectName = ""
 
 
-@operation("POST", "/local/handoff")
+@operation("POST", "/local/handoff", Need.READ)
 def handoff(context: Context, request: HandoffRequest) -> Text:
     """A handoff, claimed or not. It claims nothing."""
-    found = None
-    if request.session:
-        found = context.services.handoffs.of(find_session(context, request.project, request.session), now())
-    elif project := context.project_to_read(request.project):
-        found = _latest(context, project, *_place(context, request.project))
-    text = packed(handoff_items(found, now()), MAX_BYTES) if found else ""
+    project = (
+        None if request.session and context.store.memory(request.session) else context.project_to_read(request.project)
+    )
+    given = gifts.meant_for(context.store, project.id, now()) if project else []
+    gift = next((each for each in given if each.id == request.session or not (request.session or each.taker)), None)
+    items = gift_items(gift, now(), MAX_BYTES // 2) if gift else []
+    if not (gift and request.session) and (found := find_handoff(context, request.project, request.session)):
+        items += handoff_items(found, now())
+    text = packed(items, MAX_BYTES)
     return Text(text, tokens(text))
+
+
+def find_handoff(context: Context, project_name: str, session: str) -> Handoff | None:
+    """Without a session, the latest work's."""
+    if session:
+        return context.services.handoffs.of(find_session(context, project_name, session), now())
+    project = context.project_to_read(project_name)
+    return _latest(context, project, *_place(context, project_name)) if project else None
 
 
 def _place(context: Context, named_project: str) -> tuple[str, str]:
@@ -185,4 +196,4 @@ def _checkout(context: Context, project: Project) -> tuple[str, str]:
 
 
 def _latest(context: Context, project: Project, worktree: str, branch: str) -> Handoff | None:
-    return context.services.handoffs.choose(project.id, context.actor, worktree=worktree, branch=branch, at=now())
+    return context.services.handoffs.choose(project.id, context.rights, worktree=worktree, branch=branch, at=now())

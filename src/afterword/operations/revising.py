@@ -1,6 +1,6 @@
 """Changing a memory, and bringing one back."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 from msgspec.structs import replace
@@ -9,11 +9,11 @@ from afterword.capture.anchors import WorkingTree
 from afterword.consolidate import slots
 from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.event import now
-from afterword.model.memory import Link, LinkType, Memory, MemoryType, Source, Status
+from afterword.model.memory import Link, LinkType, Memory, MemoryType, Scope, Source, Status
 from afterword.model.text import headline
 from afterword.operations.context import Context
 from afterword.operations.memories import Fraction, Markdown, existing, expiry, safe_key, safe_text
-from afterword.operations.operation import Request, operation
+from afterword.operations.operation import Need, Request, operation
 from afterword.store.protocol import retrying
 
 VersionNumber = Annotated[int, Meta(ge=1)] | None
@@ -27,12 +27,13 @@ class EditRequest(Request, frozen=True, kw_only=True):
     confidence: Annotated[Fraction | None, Meta(description="A number from 0 to 1.")] = None
     importance: Annotated[Fraction | None, Meta(description="A number from 0 to 1.")] = None
     pinned: bool | None = None
+    scope: Annotated[Literal["project", "personal"] | None, Meta(description="project shares a personal one.")] = None
     ttl: Annotated[str | None, Meta(description="How long it holds from now, such as 12h, 30d or 2w; or never.")] = None
     reanchor: Annotated[bool, Meta(description="Whether to note that it holds for the code as it is now.")] = False
     version: Annotated[VersionNumber, Meta(description="The one that you read. If it has moved on, 409.")] = None
 
 
-@operation("POST", "/v1/memories/{id}/edit")
+@operation("POST", "/v1/memories/{id}/edit", Need.WRITE)
 def edit(context: Context, request: EditRequest) -> Memory:
     """Change the fields that are given. What it said before stays in its history."""
 
@@ -44,6 +45,8 @@ def edit(context: Context, request: EditRequest) -> Memory:
         changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         if request.text is not None and (text := safe_text(context, request.text)) != old.text:
             changes |= _reworded(context, old, text)
+        if request.scope:
+            changes["scope"] = Scope(request.scope)
         if request.key is not None:
             changes["key"] = safe_key(request.key)
         if request.ttl is not None:
@@ -53,7 +56,9 @@ def edit(context: Context, request: EditRequest) -> Memory:
             changes["anchors"] = tuple(dict.fromkeys(now for each in old.anchors if (now := tree.check(each).now)))
         if old.status is Status.STALE and old.type is not MemoryType.SESSION:
             changes["status"] = Status.ACTIVE
-        return context.services.keeper.keep(old.revised(**changes), context.actor, contest="key" in changes)
+        return context.keeper.keep(
+            old.revised(**changes), context.actor, contest="key" in changes or "scope" in changes
+        )
 
     context.store.take_in_edits()
     try:
@@ -82,7 +87,7 @@ class ResolveRequest(Request, frozen=True, kw_only=True):
     both_hold: Annotated[bool, Meta(description="Whether to keep both, as related.")] = False
 
 
-@operation("POST", "/v1/memories/{id}/resolve")
+@operation("POST", "/v1/memories/{id}/resolve", Need.WRITE)
 def resolve(context: Context, request: ResolveRequest) -> Memory:
     """Settle a conflict: this memory supersedes its rival, or both hold."""
 
@@ -112,7 +117,7 @@ class RestoreRequest(Request, frozen=True, kw_only=True):
     version: Annotated[VersionNumber, Meta(description="One from its history. The default is the last.")] = None
 
 
-@operation("POST", "/v1/memories/{id}/restore")
+@operation("POST", "/v1/memories/{id}/restore", Need.WRITE)
 def restore(context: Context, request: RestoreRequest) -> Memory:
     """Make a memory active again, as it is or as it was. Under its key, it then wins."""
     store = context.store
@@ -130,7 +135,7 @@ def restore(context: Context, request: RestoreRequest) -> Memory:
         expires = wanted.expires if wanted.expires and wanted.expires > now() else None
         source = Source.EXPLICIT if wanted.key else wanted.source
         restored = replace(current.as_it_was(wanted), status=Status.ACTIVE, expires=expires, source=source)
-        return context.services.keeper.keep(restored, context.actor)
+        return context.keeper.keep(restored, context.actor)
 
     store.take_in_edits()
     return retrying(attempt)

@@ -8,7 +8,7 @@ from afterword.model.event import Event, now
 from afterword.model.session import Session
 from afterword.operations.context import Context
 from afterword.operations.hooks import drain_spool
-from afterword.operations.operation import Request, operation
+from afterword.operations.operation import Need, Request, operation
 
 MAX_SESSIONS = 3
 MAX_EVENTS = 2000
@@ -30,7 +30,7 @@ class RecentWork(Struct):
     chain: list[Work]
 
 
-@operation("POST", "/local/recent-work")
+@operation("POST", "/local/recent-work", Need.OWNER)
 def recent_work(context: Context, request: RecentWorkRequest) -> RecentWork:
     """The newest session in the caller's worktree, or else in its project. Forgotten ones are left out."""
     drain_spool(context.services, seconds=1)
@@ -42,7 +42,7 @@ def recent_work(context: Context, request: RecentWorkRequest) -> RecentWork:
         return (request.anywhere or session.last_active >= oldest) and (page is None or page.is_live(at))
 
     def recent(project: str) -> list[Session]:
-        return list(filter(is_usable, store.sessions(project, owner=context.actor.user, limit=_CANDIDATES)))
+        return list(filter(is_usable, store.sessions(project, limit=_CANDIDATES)))
 
     sessions = recent(project.id) if (project := context.project_to_read("")) else []
     if not sessions and request.anywhere:

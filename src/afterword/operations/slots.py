@@ -10,7 +10,7 @@ from afterword.model.event import now
 from afterword.model.memory import Memory, Origin
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.memories import Markdown, safe_text
-from afterword.operations.operation import Request, operation
+from afterword.operations.operation import Need, Request, operation
 from afterword.store.protocol import retrying
 
 
@@ -34,7 +34,7 @@ class SlotRequest(Request, frozen=True, kw_only=True):
     ] = None
 
 
-@operation("POST", "/v1/slots/list")
+@operation("POST", "/v1/slots/list", Need.READ)
 def list_slots(context: Context, request: SlotsRequest) -> Slots:
     """The project's slots. Each is a memory, so `forget` removes one."""
     project = context.project_to_read(request.project)
@@ -46,7 +46,7 @@ def list_slots(context: Context, request: SlotsRequest) -> Slots:
     return Slots(found)
 
 
-@operation("POST", "/v1/slots")
+@operation("POST", "/v1/slots", Need.WRITE)
 def write_slot(context: Context, request: SlotRequest) -> Memory:
     """Write a slot: named text that is in every brief. Text that does not fit is refused, never cut."""
     store, origin = context.store, context.actor.origin
@@ -66,6 +66,6 @@ def write_slot(context: Context, request: SlotRequest) -> Memory:
         author = max(origin, old.origin, key=list(Origin).index) if old and kept else origin
         room = context.services.settings.slot_bytes
         slot = slots.filled(store, project, request.name, text, author, length=request.max_length, room=room)
-        return context.services.keeper.keep(slot, context.actor)
+        return context.keeper.keep(slot, context.actor)
 
     return retrying(attempt)

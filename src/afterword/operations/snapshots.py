@@ -11,9 +11,8 @@ from afterword.model.event import now
 from afterword.model.memory import Memory, MemoryType, Status
 from afterword.model.passages import is_generated
 from afterword.model.upkeep import Snapshot
-from afterword.operations.admin import NoRequest
 from afterword.operations.context import Context
-from afterword.operations.operation import Request, operation
+from afterword.operations.operation import Need, NoRequest, Request, operation
 from afterword.store.protocol import commit_each
 
 Name = Annotated[str, Meta(pattern=r"^\w[\w.-]{0,79}$", description="Up to 80 letters, digits, dots and hyphens.")]
@@ -47,13 +46,13 @@ class RolledBack(Struct):
     left_alone: Annotated[dict[str, str], Meta(description="The memories that could not be written, each with why.")]
 
 
-@operation("GET", "/v1/snapshots")
+@operation("GET", "/v1/snapshots", Need.READ)
 def list_snapshots(context: Context, request: NoRequest) -> Snapshots:
     """Oldest first."""
     return Snapshots([Taken(*each) for each in context.store.snapshots().items()])
 
 
-@operation("POST", "/v1/snapshots")
+@operation("POST", "/v1/snapshots", Need.WRITE)
 def take_snapshot(context: Context, request: SnapshotRequest) -> Taken:
     """Name the state of every project's memories. It takes no room."""
     if clean(request.name).strip() != request.name:
@@ -63,7 +62,7 @@ def take_snapshot(context: Context, request: SnapshotRequest) -> Taken:
     return Taken(request.name, context.store.snapshots()[request.name])
 
 
-@operation("GET", "/v1/snapshots/{name}/diff")
+@operation("GET", "/v1/snapshots/{name}/diff", Need.READ)
 def diff_snapshot(context: Context, request: SnapshotRequest) -> Differences:
     """The memories that differ from how they stood."""
     if request.name not in (known := context.store.snapshots()):
@@ -77,7 +76,7 @@ def diff_snapshot(context: Context, request: SnapshotRequest) -> Differences:
     return Differences(sorted(found, key=lambda each: each.now.path))
 
 
-@operation("POST", "/v1/snapshots/{name}/rollback")
+@operation("POST", "/v1/snapshots/{name}/rollback", Need.ADMIN)
 def roll_back(context: Context, request: SnapshotRequest) -> RolledBack:
     """Give each memory a new version that says what it said then. Newer ones are archived, but not sessions' pages."""
     differences = diff_snapshot(context, request).differences

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from afterword.capture.anchors import WorkingTree
+from afterword.consolidate.company import team_project
 from afterword.consolidate.handoffs import Handoff
 from afterword.consolidate.learning.learner import profile_id
 from afterword.consolidate.outline import Item, Rank, elsewhere, outline
@@ -16,16 +17,26 @@ from afterword.consolidate.standing import standings
 from afterword.model import cues
 from afterword.model.memory import Memory, MemoryType, Source, Status
 from afterword.model.session import Session
+from afterword.model.team import Gift
 from afterword.model.text import clip
 from afterword.recall import search
 from afterword.recall.doubts import Doubts
 from afterword.recall.embedding import Embedding
 from afterword.recall.filters import CURATED, Filters
 from afterword.recall.hints import hints
-from afterword.recall.packing import BYTES_PER_TOKEN, LONGEST_MEMORY, MAX_BYTES, ORIGINS, ago, memory_line, packed
+from afterword.recall.packing import (
+    BYTES_PER_TOKEN,
+    LONGEST_MEMORY,
+    MAX_BYTES,
+    ORIGINS,
+    ago,
+    memory_line,
+    packed,
+    whence,
+)
 from afterword.recall.personal import personal_profile
 from afterword.settings import Settings
-from afterword.store.protocol import Store
+from afterword.store.protocol import View
 
 # Hints bring the rest when they matter.
 MEMORIES = 15
@@ -39,6 +50,7 @@ _RELATED, _FIRST_RELATED = 8, 3
 _LEADING = 10
 _MOST_PINNED = 60
 _RECENT_SESSIONS = 3
+_OF_THE_TEAM = 8
 # The time to embed a text grows with its length, and hooks wait for it.
 _LONGEST_TOPIC = 300
 _SEARCHERS = ThreadPoolExecutor(4, "searching")
@@ -52,7 +64,7 @@ class Told(NamedTuple):
 
 @dataclass(frozen=True)
 class Teller:
-    store: Store
+    store: View
     settings: Settings
     embedding: Embedding
     project: str
@@ -66,13 +78,15 @@ class Teller:
         return Doubts(self.store, self.tree, self.at)
 
     def brief(
-        self, owner: str, handoff: Handoff | None, *, branch: str = "", budget: int = 0, reader: str = ""
+        self, handoff: Handoff | None, gift: Gift | None, *, branch: str = "", budget: int = 0, reader: str = ""
     ) -> Told:
         """Empty if there is nothing to say. `reader` is the session that it is for."""
         room = min((budget or self.settings.brief_tokens) * BYTES_PER_TOKEN, MAX_BYTES)
         weightiest = self.store.curated_memories(self.project, self.at, _MOST_PINNED + _WEIGHED)
         pinned = self._slots_and([memory for memory in weightiest if memory.pinned])
-        items = list(self._pinned(pinned, room // 2 if handoff else room))
+        items = list(self._pinned(pinned, room // 2 if handoff or gift else room))
+        if gift:
+            items += gift_items(gift, self.at, room // 2 if handoff else room)
         if handoff:
             items += handoff_items(handoff, self.at, is_own=handoff.session.id == reader)
         related = self._in_time(lambda: self._related(handoff, branch)) if len(weightiest) - len(pinned) > 1 else []
@@ -80,9 +94,10 @@ class Teller:
         for heading, memories in others.items():
             for position, line in enumerate(self.lines(memories)):
                 items.append(Item(heading, line, Rank.IMPORTANT if position < _SECTIONS[heading][1] else Rank.USEFUL))
-        items += [*self._profile(), *personal_items(self.store, self.settings, self.project, self.at)]
+        items += [*self._of_the_team(), *self._profile()]
+        items += personal_items(self.store, self.settings, self.project, self.at)
         seen = {reader, *([handoff.session.id, handoff.worker.id] if handoff else [])}
-        recent = self.store.sessions(self.project, owner=owner, limit=_RECENT_SESSIONS + len(seen))
+        recent = self.store.sessions(self.project, limit=_RECENT_SESSIONS + len(seen))
         items += self._earlier([session for session in recent if session.id not in seen][:_RECENT_SESSIONS])
         return _told(items, room, [*pinned, *(memory for memories in others.values() for memory in memories)])
 
@@ -108,12 +123,14 @@ class Teller:
         asked = search.Query(
             text=query, vector=self.embedding.query(query), at=self.at, limit=min(100, budget // 40 + 1), strict=True
         )
-        hits = search.search(self.store, self.settings, self.project, asked)
+        projects = (self.project, team_project(self.store, self.project))
+        hits = search.search_all(self.store, self.settings, projects, asked)
         items = list(self._pinned(pinned, room // 2))
         for result in search.results(self.store, hits, lambda _: self.doubts, explain=None):
             # What scores far below the best is padding.
             if result.score >= hits[0].score / 2 and all(result.id != memory.id for memory in pinned):
-                source = f"{result.type} {ORIGINS[result.origin]}, {result.time:%Y-%m-%d}, id {result.id}"
+                origin = whence(result.origin, result.author, result.role)
+                source = f"{result.type} {origin}, {result.time:%Y-%m-%d}, id {result.id}"
                 line = " ".join([f"- {result.text} ({source})", *result.warnings]).replace("\n", "\n  ")
                 items.append(Item("Found", line, Rank.ESSENTIAL))
         return packed(items, room)
@@ -156,9 +173,19 @@ class Teller:
             each.id: each for each in (*related[:_FIRST_RELATED], *leading[:_LEADING], *related, *strongest)
         }.values():
             heading = _HEADINGS.get(memory.type, "Memories")
+            heading = "Memories" if heading == _PREFERENCES and memory.author != self.store.sight.user else heading
             if not (memory.pinned or memory.slot) and memory.id != profile_id(self.project):
                 chosen[heading].append(memory)
         return {heading: memories[: _SECTIONS[heading][0]] for heading, memories in chosen.items()}
+
+    def _of_the_team(self) -> list[Item]:
+        team = team_project(self.store, self.project)
+        memories = self.store.curated_memories(team, self.at, _OF_THE_TEAM) if team else []
+        # Their anchors are in no one repository.
+        return [
+            Item("For the whole team", memory_line(each), Rank.IMPORTANT if each.pinned else Rank.USEFUL)
+            for each in memories
+        ]
 
     def _profile(self) -> list[Item]:
         page = self.store.memory(profile_id(self.project))
@@ -201,7 +228,7 @@ class Teller:
                 yield Item("Earlier sessions", line, Rank.BACKGROUND)
 
 
-def personal_items(store: Store, settings: Settings, project: str, at: datetime) -> list[Item]:
+def personal_items(store: View, settings: Settings, project: str, at: datetime) -> list[Item]:
     heading = "How the user works elsewhere (defaults only: this repository's own rules, as in AGENTS.md, come first)"
     memories = personal_profile(store, at, outside=project) if settings.personal_profile else []
     return [Item(heading, memory_line(memory), Rank.USEFUL) for memory in memories]
@@ -217,6 +244,16 @@ def handoff_items(handoff: Handoff, at: datetime, *, is_own: bool = False) -> li
         about = f"Another session has worked on this since, and what follows includes that: {about}"
     details = [*outline(handoff.summary, reply_length=800), *elsewhere(handoff.asides, handoff.unfinished)]
     return [Item(heading, about, Rank.ESSENTIAL), *details]
+
+
+def gift_items(gift: Gift, at: datetime, share: int) -> list[Item]:
+    """Its sections come first for as long as they fit their share."""
+    heading = f"Handoff from {gift.giver}"
+    items = [Item(heading, f"{gift.giver} gave it to the user {ago(gift.given, at)} (id {gift.id}).", Rank.ESSENTIAL)]
+    for section in gift.text.split("\n\n"):
+        share -= len(section.encode())
+        items.append(Item(heading, section, Rank.ESSENTIAL if share > 0 else Rank.USEFUL))
+    return items
 
 
 def _told(items: list[Item], room: int, memories: list[Memory]) -> Told:

@@ -10,7 +10,7 @@ from afterword.capture.anchors import WorkingTree
 from afterword.model import cues
 from afterword.model.memory import LinkType, Memory, Status
 from afterword.model.statement import statement
-from afterword.store.protocol import Edge, Store
+from afterword.store.protocol import Edge, View
 
 # More statements of one shape are a list, as in "version 1 is supported", "version 2 is supported".
 _MOST_RIVALS = 3
@@ -30,7 +30,7 @@ class Doubt(NamedTuple):
 
 @dataclass(frozen=True)
 class Doubts:
-    store: Store
+    store: View
     tree: WorkingTree
     at: datetime
 

@@ -52,7 +52,7 @@ class Sieve:
 
     def allows(self, rows: Rows) -> Mask:
         filters, passages, code = self._filters, self._corpus.passages, self._corpus.code
-        allowed: Mask = self._versions[passages["version"][rows]]
+        allowed: Mask = self._versions[passages["version"][rows]] & self._corpus.sees(rows)
         if len(self._forgotten):
             allowed &= (passages["version"][rows] > 0) | ~np.isin(passages["session"][rows], self._forgotten)
         if filters.types:

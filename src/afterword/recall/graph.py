@@ -10,7 +10,7 @@ from afterword.model.memory import LinkType, Memory
 from afterword.model.terms import whole
 from afterword.recall.filters import CURATED, Sieve
 from afterword.store.corpus import Corpus, Passage
-from afterword.store.protocol import Store
+from afterword.store.protocol import View
 
 SEEDS = 3
 # The share of a result's score that passes along a link, from its source and from its target.
@@ -37,9 +37,7 @@ class Reached:
     path: str
 
 
-def neighbours(
-    store: Store, corpus: Corpus, sieve: Sieve, seeds: Mapping[int, float], depth: int
-) -> dict[int, Reached]:
+def neighbours(store: View, corpus: Corpus, sieve: Sieve, seeds: Mapping[int, float], depth: int) -> dict[int, Reached]:
     """By row. `seeds` are rows with their scores."""
     reached: dict[int, Reached] = {}
     frontier = dict(seeds)
@@ -62,7 +60,7 @@ def neighbours(
 Step = tuple[int, int, float, str]
 
 
-def _by_link(store: Store, corpus: Corpus, passages: Mapping[int, Passage]) -> Iterator[Step]:
+def _by_link(store: View, corpus: Corpus, passages: Mapping[int, Passage]) -> Iterator[Step]:
     row_of = {passage.item.id: row for row, passage in passages.items() if isinstance(passage.item, Memory)}
     for edge in store.edges(list(row_of)) if row_of else ():
         onward, back = _LINK_WEIGHTS[edge.type]

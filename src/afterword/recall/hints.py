@@ -11,7 +11,7 @@ from afterword.model.vectors import Vector
 from afterword.recall import signals
 from afterword.recall.filters import CURATED, Filters, Sieve
 from afterword.recall.ranking import LEAST_COSINE
-from afterword.store.protocol import Store
+from afterword.store.protocol import View
 
 # A search returns the best there is. A hint interrupts, so it must be good in itself.
 LEAST_EVIDENCE = 0.46
@@ -26,7 +26,7 @@ _CANDIDATES = 50
 
 
 def hints(
-    store: Store, project: str, prompt: str, vector: Vector | None, *, most: int, shown: Container[str], at: datetime
+    store: View, project: str, prompt: str, vector: Vector | None, *, most: int, shown: Container[str], at: datetime
 ) -> list[Memory]:
     word_count = telling_words(prompt)
     with store.corpus(project) as corpus:

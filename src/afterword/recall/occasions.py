@@ -13,7 +13,7 @@ from afterword.model.event import Action, Event, Outcome
 from afterword.model.memory import Memory, Status, Trigger
 from afterword.model.session import Session
 from afterword.model.shell import Call
-from afterword.store.protocol import Store
+from afterword.store.protocol import View
 
 _CANDIDATES = 100
 _LEAST_SHARED = 0.75
@@ -32,7 +32,7 @@ class Change(NamedTuple):
     commit: str = ""
 
 
-def lessons_for(store: Store, failed: Event, at: datetime) -> list[Memory]:
+def lessons_for(store: View, failed: Event, at: datetime) -> list[Memory]:
     calls = shell.calls(failed.command, failed.folder)
     candidates = store.cued(failed.project, [cues.of_program(call.program) for call in calls], at, _CANDIDATES)
     return [
@@ -75,7 +75,7 @@ def touched_files(event: Event) -> list[str]:
 
 
 def learned_about(
-    store: Store, project: str, path: str, tree: WorkingTree, at: datetime, formerly: Sequence[str] = ()
+    store: View, project: str, path: str, tree: WorkingTree, at: datetime, formerly: Sequence[str] = ()
 ) -> list[Memory]:
     def is_about(memory: Memory) -> bool:
         if any(f"/{path}".endswith(f"/{name}") for name in cues.named_files(memory)):
@@ -89,7 +89,7 @@ def learned_about(
     )
 
 
-def changes(store: Store, project: str, path: str, *, looking_back: int, besides: str = "") -> Iterator[Change]:
+def changes(store: View, project: str, path: str, *, looking_back: int, besides: str = "") -> Iterator[Change]:
     """Newest first, among the file's last `looking_back` events. Forgotten sessions are left out."""
     edits: dict[str, list[Event]] = {}
     for event in store.file_events(project, path, looking_back):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from afterword.consolidate.outline import Item, Rank, render
-from afterword.model.memory import Memory, Origin
+from afterword.model.memory import LOCAL_USER, Memory, Origin
 from afterword.model.text import counted
 from afterword.recall.fence import defused, fenced
 
@@ -41,8 +41,16 @@ def memory_line(memory: Memory, longest: int = LONGEST_MEMORY, warnings: Sequenc
     return " ".join([f"- {indented} ({provenance(memory)})", *warnings])
 
 
+def whence(origin: Origin, author: str, role: str) -> str:
+    """A teammate's word is not the user's."""
+    others = {Origin.PERSON: f"from {author}", Origin.AGENT: f"from an agent of {author}'s"}
+    words = ORIGINS[origin] if author == LOCAL_USER else others.get(origin, f"from captured events of {author}'s")
+    return f"{words} in the role {role}" if role else words
+
+
 def provenance(memory: Memory) -> str:
-    origin = "from the repository" if (memory.imported_from or "").startswith("bootstrap:") else ORIGINS[memory.origin]
+    is_bootstrapped = (memory.imported_from or "").startswith("bootstrap:")
+    origin = "from the repository" if is_bootstrapped else whence(memory.origin, memory.author, memory.role)
     return f"{'slot' if memory.slot else memory.type} {origin}, {memory.created:%Y-%m-%d}, id {memory.id}"
 
 

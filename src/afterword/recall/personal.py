@@ -7,7 +7,7 @@ from afterword.model import cues
 from afterword.model.entities import EntityKind, entities
 from afterword.model.memory import Memory
 from afterword.model.statement import statement
-from afterword.store.protocol import Store
+from afterword.store.protocol import View
 
 MOST = 6
 _CONSIDERED = 300
@@ -18,11 +18,13 @@ _EVERYWHERE = re.compile(
 _ONLY_HERE = re.compile(r"(?i)\bhere\b|\b(?:this|our) (?:repo|project|code ?base|monorepo|workspace)")
 
 
-def personal_profile(store: Store, at: datetime, *, outside: str = "") -> list[Memory]:
+def personal_profile(store: View, at: datetime, *, outside: str = "") -> list[Memory]:
     """Preferences that were stated for every project, or in two. `outside` a project: those that it does not settle."""
+    if not store.sight.has_profile:
+        return []
     topics: dict[str, list[Memory]] = {}
     for memory in store.cued(None, [cues.PREFERENCE], at, _CONSIDERED):
-        if len(memory.text) <= _LONGEST:
+        if len(memory.text) <= _LONGEST and memory.author == store.sight.user:
             said = statement(memory.text)
             topics.setdefault(said.choice[0] if said.choice else said.gist, []).append(memory)
     found = []

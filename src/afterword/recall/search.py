@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from afterword.consolidate.standing import standings
 from afterword.model.event import Kind
-from afterword.model.memory import LIVE, Memory, Origin, Status
+from afterword.model.memory import LIVE, LOCAL_USER, Memory, Origin, Status
 from afterword.model.passages import is_generated
 from afterword.model.terms import matching_words
 from afterword.model.text import headline
@@ -23,7 +23,7 @@ from afterword.recall.doubts import Doubts
 from afterword.recall.filters import Filters, Sieve
 from afterword.settings import Settings
 from afterword.store.corpus import Corpus, Passage
-from afterword.store.protocol import Store
+from afterword.store.protocol import View
 
 _ORIGINS = {Kind.PROMPT: Origin.PERSON, Kind.REPLY: Origin.AGENT, Kind.SUBAGENT: Origin.AGENT}
 # Use and fading are counted for a few more than are asked for, since it can change the order.
@@ -72,6 +72,8 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
     project_name: str
     origin: Origin
     time: datetime
+    author: str = LOCAL_USER
+    role: str = ""
     explanation: Explanation | None = None
 
 
@@ -86,7 +88,7 @@ class Hit:
         return sum(self.parts.values())
 
 
-def search(store: Store, settings: Settings, project: str, query: Query) -> list[Hit]:
+def search(store: View, settings: Settings, project: str, query: Query) -> list[Hit]:
     with store.corpus(project) as corpus:
         # A superseded memory is not shown, but it leads to the one that replaced it.
         leads = (Status.SUPERSEDED,) if query.filters.statuses == LIVE else ()
@@ -116,8 +118,13 @@ def search(store: Store, settings: Settings, project: str, query: Query) -> list
     return sorted(hits, key=lambda hit: -hit.score)[: query.limit]
 
 
+def search_all(store: View, settings: Settings, projects: Iterable[str], query: Query) -> list[Hit]:
+    hits = [hit for project in projects if project for hit in search(store, settings, project, query)]
+    return sorted(hits, key=lambda hit: -hit.score)[: query.limit]
+
+
 def _with_neighbours(
-    store: Store,
+    store: View,
     settings: Settings,
     corpus: Corpus,
     sieve: Sieve,
@@ -174,7 +181,7 @@ def _hits(corpus: Corpus, query: Query, ranked: ranking.Ranking, paths: dict[int
                 yield Hit(passage, parts, paths[row] if parts.get("graph") else "")
 
 
-def results(store: Store, hits: list[Hit], doubts: Callable[[str], Doubts], *, explain: str | None) -> list[Result]:
+def results(store: View, hits: list[Hit], doubts: Callable[[str], Doubts], *, explain: str | None) -> list[Result]:
     """`doubts` gives those of a project. `explain` is the query, if scores are to be explained."""
     memories = [item for hit in hits if isinstance(item := hit.passage.item, Memory)]
     warnings: dict[str, list[str]] = {}
@@ -183,7 +190,7 @@ def results(store: Store, hits: list[Hit], doubts: Callable[[str], Doubts], *, e
     return [_result(store, hit, warnings, explain) for hit in hits]
 
 
-def _result(store: Store, hit: Hit, warnings: dict[str, list[str]], explain: str | None) -> Result:
+def _result(store: View, hit: Hit, warnings: dict[str, list[str]], explain: str | None) -> Result:
     item = hit.passage.item
     parts = {name: round(value, 4) for name, value in hit.parts.items() if round(value, 4)}
     return Result(
@@ -198,11 +205,13 @@ def _result(store: Store, hit: Hit, warnings: dict[str, list[str]], explain: str
         project_name=project.name if (project := store.project(item.project)) else "",
         origin=item.origin if isinstance(item, Memory) else _ORIGINS.get(item.kind, Origin.TOOL),
         time=item.created if isinstance(item, Memory) else item.time,
+        author=item.author if isinstance(item, Memory) else store.sight.user or LOCAL_USER,
+        role=item.role,
         explanation=None if explain is None else Explanation(parts, hit.via, matching_words(explain, hit.passage.text)),
     )
 
 
-def _since(store: Store, memory: Memory) -> list[str]:
+def _since(store: View, memory: Memory) -> list[str]:
     """For a version that was found as of an earlier time."""
     if (current := store.memory(memory.id)) is None or current.version == memory.version:
         return []

@@ -12,12 +12,20 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from afterword.model.errors import Invalid
-from afterword.model.memory import PERSON
+from afterword.model.memory import Origin
 from afterword.operations import OPERATIONS
-from afterword.operations.context import Context, Services
+from afterword.operations.context import Services
 from afterword.operations.operation import Operation
 from afterword.server import openapi, viewer
-from afterword.server.http import explained, in_thread, json_response, parse_object, problem, read_body, unhexed
+from afterword.server.http import (
+    context_of,
+    failed,
+    in_thread,
+    json_response,
+    parse_object,
+    problem,
+    read_body,
+)
 from afterword.server.sign_in import SignIn
 from afterword.server.stream import Stream
 
@@ -38,13 +46,13 @@ def build_app(
     def sign_in_link(request: Request, body: bytes) -> Response:
         query = {"code": sign_in.new_code()}
         with suppress(Invalid):
-            if project := Context(services, PERSON, unhexed(request, "afterword-folder")).project_to_read(""):
+            if project := context_of(services, request, Origin.PERSON).project_to_read(""):
                 query["project"] = project.name
         return json_response({"url": f"{services.url}/sign-in?{urlencode(query)}"})
 
     def answer_with(operation: Operation[object]) -> Answer:
         def answer(request: Request, body: bytes) -> Response:
-            context = Context(services, PERSON, unhexed(request, "afterword-folder"))
+            context = context_of(services, request, Origin.PERSON)
             return json_response(operation.run(context, {**parse_object(body), **request.path_params}))
 
         return answer
@@ -54,7 +62,7 @@ def build_app(
         _route("POST", "/local/stop", stopping),
         _route("POST", "/local/sign-in", sign_in_link),
         Route("/v1/stream", Stream(services, is_stopping).answer),
-        *viewer.routes(sign_in),
+        *viewer.routes(services, sign_in),
         _route("GET", "/health", health),
         _route("GET", "/openapi.json", lambda request, body: json_response(openapi.describe())),
         Route("/mcp", mcp, methods=["POST"]),
@@ -67,8 +75,7 @@ def _route(method: str, path: str, answer: Answer) -> Route:
         try:
             return await in_thread(answer, request, await read_body(request))
         except Exception as error:
-            failure = explained(error)
-            return problem(failure.status, str(failure))
+            return failed(error)
 
     return Route(path, endpoint, methods=[method])
 

@@ -1,41 +1,67 @@
-"""What every route shares: who may call, how much they may send, and how errors look."""
+"""What every route shares: who is calling, how much they may send, and how errors look."""
 
 import asyncio
-import hmac
 import json
 import logging
 from collections.abc import Callable
 from http import HTTPStatus
-from typing import Any, TypeVar
-from urllib.parse import urlsplit
+from typing import Any, NamedTuple, TypeVar
+from urllib.parse import unquote
 
 import msgspec
 from starlette.datastructures import Headers
-from starlette.requests import Request, cookie_parser
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from afterword.capture.delivery import is_isolated
+from afterword.capture.events import agent_role
 from afterword.hook.transport import OUTDATED, is_newer
-from afterword.model.errors import AfterwordError, Invalid, TooLarge
-from afterword.server.sign_in import SignIn
+from afterword.model.errors import AfterwordError, Invalid, TooLarge, TooMany
+from afterword.model.memory import LOCAL_USER, Actor, Origin
+from afterword.operations.context import Context, Services
 
 MAX_BODY = 32 * 1024 * 1024
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
-_OPEN = ("/health", "/", "/sign-in")
+CALLER = "afterword.caller"
 _IS_LOCAL = "afterword.local"
 T = TypeVar("T")
 log = logging.getLogger(__name__)
+
+
+class Caller(NamedTuple):
+    user: str
+    # Its id. The owner's has none.
+    token: str = ""
+
+
+def context_of(services: Services, request: Request, origin: Origin) -> Context:
+    """A header may lower the channel's origin, and never raises it."""
+    caller: Caller = request.scope[CALLER]
+    role, mode, holder = (
+        unquote(request.headers.get(f"afterword-{name}", "")) for name in ("role", "role-mode", "holder")
+    )
+    origin = Origin.AGENT if request.headers.get("afterword-origin") == Origin.AGENT else origin
+    actor = Actor(caller.user, origin, agent_role(role))
+    return Context(services, actor, unhexed(request, "afterword-folder"), is_isolated(mode), agent_role(holder))
 
 
 def json_response(value: object) -> Response:
     return Response(msgspec.json.encode(value), media_type="application/json")
 
 
-def problem(status: int, detail: str) -> Response:
+def problem(status: int, detail: str, **facts: object) -> Response:
     """RFC 9457."""
-    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail}
+    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail, **facts}
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     return Response(json.dumps(body), status, headers, media_type="application/problem+json")
+
+
+def failed(error: Exception) -> Response:
+    failure = explained(error)
+    response = problem(failure.status, str(failure), **failure.facts)
+    if isinstance(failure, TooMany):
+        response.headers["Retry-After"] = str(failure.seconds)
+    return response
 
 
 def explained(error: Exception) -> AfterwordError:
@@ -52,12 +78,13 @@ async def in_thread(work: Callable[..., T], *arguments: Any) -> T:
     return await asyncio.get_running_loop().run_in_executor(None, work, *arguments)
 
 
-async def read_body(request: Request) -> bytes:
+async def read_body(request: Request, most: int = MAX_BODY) -> bytes:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk
-        if len(body) > MAX_BODY:
-            raise TooLarge(f"The request is larger than {MAX_BODY // 2**20} MiB.", fix="Send it in parts.")
+        if len(body) > most:
+            size = f"{most // 2**20} MiB" if most >= 2**20 else f"{most:,} bytes"
+            raise TooLarge(f"The request is larger than {size}.", fix="Send it in parts.")
     return bytes(body)
 
 
@@ -93,42 +120,6 @@ def socket_door(app: ASGIApp, make_way: Callable[[], None]) -> ASGIApp:
             make_way()
             await problem(OUTDATED, "A newer install is taking over.")(scope, receive, send)
         else:
-            await app({**scope, _IS_LOCAL: True}, receive, send)
+            await app({**scope, _IS_LOCAL: True, CALLER: Caller(LOCAL_USER)}, receive, send)
 
     return door
-
-
-def loopback_door(app: ASGIApp, token: str, sign_in: SignIn) -> ASGIApp:
-    """Any program on the machine can reach the port, and so can any web page in a browser."""
-
-    def refusal(scope: Scope) -> Response | None:
-        headers = Headers(scope=scope)
-        host = headers.get("host", "")
-        if _host_name(host) not in _LOOPBACK:
-            return problem(421, "This server answers only to 127.0.0.1 and localhost.")
-        if headers.get("origin", f"http://{host}") != f"http://{host}":
-            return problem(403, "Requests from other origins are refused.")
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        is_known = scheme.lower() == "bearer" and hmac.compare_digest(given.strip().encode(), token.encode())
-        # A page on another port is the same site, and would be lent the cookie.
-        if not scheme and headers.get("sec-fetch-site", "none") in ("none", "same-origin"):
-            is_known = sign_in.knows(cookie_parser(headers.get("cookie", "")).get(sign_in.cookie_name, ""))
-        if not is_known and scope["path"] not in _OPEN and not scope["path"].startswith("/ui/"):
-            return problem(
-                401, "Send `Authorization: Bearer` with the token from the file that `afterword status` names."
-            )
-        if scope["path"].startswith("/local/"):
-            return problem(404, "There is no such route. /openapi.json lists them.")
-        return None
-
-    async def door(scope: Scope, receive: Receive, send: Send) -> None:
-        await (refusal(scope) or app)(scope, receive, send)
-
-    return door
-
-
-def _host_name(host: str) -> str | None:
-    try:
-        return urlsplit(f"//{host}").hostname
-    except ValueError:
-        return None

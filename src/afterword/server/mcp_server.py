@@ -11,10 +11,10 @@ from mcp.server.lowlevel.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from afterword import __version__
-from afterword.model.memory import AGENT
+from afterword.model.memory import Origin
 from afterword.operations import admin
 from afterword.operations.context import Context, Services
-from afterword.server.http import explained, in_thread, unhexed
+from afterword.server.http import context_of, explained, in_thread
 from afterword.server.tools import TOOLS, offered
 
 _INSTRUCTIONS = (
@@ -44,7 +44,7 @@ def session_manager(services: Services) -> StreamableHTTPSessionManager:
 
     async def run(call: Call, work: Callable[..., str], *arguments: Any) -> str:
         assert call.request is not None
-        return await in_thread(work, Context(services, AGENT, unhexed(call.request, "afterword-folder")), *arguments)
+        return await in_thread(work, context_of(services, call.request, Origin.AGENT), *arguments)
 
     async def view(call: Call, name: str, query: str, project: str) -> str:
         if name not in _VIEWS:

@@ -4,10 +4,11 @@ import asyncio
 import contextlib
 import logging
 import os
-import secrets
 import shutil
 import signal
 import socket
+import ssl
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
@@ -22,18 +23,23 @@ from afterword.hook.spawn import SERVER_LOCK
 from afterword.hook.transport import HOOK_SOCKET, SOCKET, attach
 from afterword.operations.context import Services
 from afterword.operations.hooks import drain_spool
+from afterword.server import port
 from afterword.server.app import build_app
+from afterword.server.door import Door
 from afterword.server.hook_endpoint import HookEndpoint
-from afterword.server.http import loopback_door, socket_door
+from afterword.server.http import socket_door
 from afterword.server.lazy_mcp import LazyMcp
 from afterword.server.logs import log_to
 from afterword.server.sign_in import SignIn
 from afterword.settings import load_settings
 from afterword.store.local.store import LocalStore
+from afterword.team.tokens import new_secret
 from afterword.upkeep.jobs import SLICE_SECONDS, Upkeep, consolidate
 
 # How long the first request waits for hand edits made while no server ran.
 _FIRST_ROUND_SECONDS = 1.5
+# And for what came to a shared project's home meanwhile.
+_FIRST_EXCHANGE_SECONDS = 0.5
 _EMBEDDING_SLICE_SECONDS = 0.5
 _THREADS = 32
 log = logging.getLogger(__name__)
@@ -45,7 +51,7 @@ def run(home: Home, lock: int, announce: Callable[[str], None]) -> None:
     log_to(home.log)
     _drop_answers_for_other_toolsets(home, settings.mcp_toolsets)
     with contextlib.closing(LocalStore(home, clean)) as store:
-        asyncio.run(_serve(Services(home, settings, store), lock, announce))
+        asyncio.run(_serve(Services(home, settings, store, token=_token(home)), lock, announce))
 
 
 async def _serve(services: Services, lock: int, announce: Callable[[str], None]) -> None:
@@ -68,8 +74,8 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         if not _still_locks(home, lock):
             stop()
 
-    token, port = _token(home), _listen_on_loopback(services)
-    sign_in = SignIn(token)
+    tls, sock = port.tls(services), port.listen(services)
+    sign_in = SignIn(services.token)
     upkeep = Upkeep(
         stop_if_orphaned,
         lambda: drain_spool(services, SLICE_SECONDS),
@@ -78,14 +84,18 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
     )
     embedding = Upkeep(lambda: not stopping.is_set() and services.embedding.work(_EMBEDDING_SLICE_SECONDS))
     slow = Upkeep(services.schedule.work, lambda: services.assistant.work(is_stopping=stopping.is_set))
+    relay = Upkeep(lambda: services.relay.work(stopping.is_set))
     upkeep.start()
+    relay.start()
     try:
+        deadline = time.monotonic() + _FIRST_EXCHANGE_SECONDS
         upkeep.first_round_done.wait(_FIRST_ROUND_SECONDS)
+        relay.first_round_done.wait(deadline - time.monotonic())
         hooks = HookEndpoint(services, _listen_on_socket(home, HOOK_SOCKET), stop)
         app = build_app(services, LazyMcp(services), sign_in, stop, stopping.is_set)
         doors = {
             _Listener(socket_door(app, stop)): _listen_on_socket(home, SOCKET),
-            _Listener(loopback_door(app, token, sign_in)): port,
+            _Listener(Door(app, services, sign_in), tls): sock,
         }
         serving = [asyncio.create_task(listener.serve([sock])) for listener, sock in doors.items()]
         log.info("Afterword %s serves %s at %s", __version__, home, services.url)
@@ -100,12 +110,13 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
     finally:
         stopping.set()
         upkeep.stop()
+        relay.stop(timeout=2)  # What it has not sent goes with the next start.
         for waiting in (embedding, slow):
             waiting.stop(timeout=5)  # A provider may be slow to answer, and its work is simply done again.
 
 
 class _Listener(uvicorn.Server):
-    def __init__(self, app: ASGIApp) -> None:
+    def __init__(self, app: ASGIApp, tls: ssl.SSLContext | None = None) -> None:
         config = uvicorn.Config(
             app,
             http="httptools",
@@ -117,6 +128,8 @@ class _Listener(uvicorn.Server):
             server_header=False,
             timeout_graceful_shutdown=5,
         )
+        config.load()
+        config.ssl = tls
         super().__init__(config)
         self.leaving = asyncio.Event()
 
@@ -136,23 +149,6 @@ def _listen_on_socket(home: Home, name: str) -> socket.socket:
     return sock
 
 
-def _listen_on_loopback(services: Services) -> socket.socket:
-    """Hooks and commands use the socket, so a port that is taken need not stop them."""
-    wanted = services.settings.port
-    try:
-        sock = socket.create_server(("127.0.0.1", wanted))
-    except OSError as error:
-        sock = socket.create_server(("127.0.0.1", 0))
-        services.warnings.append(
-            f"Port {wanted} is taken ({os.strerror(error.errno or 0)}), so REST and MCP over HTTP are on port "
-            f"{sock.getsockname()[1]} this time. For a lasting one, set `port` in {services.home.config}."
-        )
-    # Connections inherit it. Without it, a reply's body waits 40 ms behind its headers.
-    sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    services.url = f"http://127.0.0.1:{sock.getsockname()[1]}"
-    return sock
-
-
 def _drop_answers_for_other_toolsets(home: Home, toolsets: str) -> None:
     """The bridge keeps the list of tools, and may have had it from a server that ran with another setting."""
     last = home.root / "run/toolsets"
@@ -165,7 +161,7 @@ def _token(home: Home) -> str:
     with contextlib.suppress(FileNotFoundError, UnicodeError):
         if token := decode(home.token.read_bytes()).strip():
             return token
-    token = f"aw_{secrets.token_hex(24)}"
+    token = new_secret()
     write_atomically(home.token, token.encode(), mode=0o600)
     return token
 

@@ -1,4 +1,4 @@
-"""A browser's way in: a link that works once, and becomes a cookie."""
+"""A browser's way in: a link that works once, or a token. Either becomes a cookie."""
 
 import hmac
 import re
@@ -27,12 +27,18 @@ class SignIn:
         return code
 
     def redeem(self, code: str) -> str | None:
-        """The cookie's value."""
-        return self._signed(str(int(time.time()) + COOKIE_SECONDS)) if self._codes.pop(code, 0) > time.time() else None
+        """The owner's cookie."""
+        return self.cookie("") if self._codes.pop(code, 0) > time.time() else None
 
-    def knows(self, cookie: str) -> bool:
-        match = re.fullmatch(r"([0-9]{1,12})\.[0-9a-f]{64}", cookie)
-        return bool(match and int(match[1]) > time.time() and hmac.compare_digest(cookie, self._signed(match[1])))
+    def cookie(self, token: str) -> str:
+        """It names a user's token by its id, and is good only while that is."""
+        return self._signed(f"{int(time.time()) + COOKIE_SECONDS}{token and '-'}{token}")
 
-    def _signed(self, end: str) -> str:
-        return f"{end}.{hmac.new(self._token.encode(), f'viewer {end}'.encode(), 'sha256').hexdigest()}"
+    def token_in(self, cookie: str) -> str | None:
+        """Empty for the owner's. None if it is no good."""
+        match = re.fullmatch(r"(([0-9]{1,12})(?:-([0-9a-f]+))?)\.[0-9a-f]{64}", cookie)
+        is_good = match and int(match[2]) > time.time() and hmac.compare_digest(cookie, self._signed(match[1]))
+        return match[3] or "" if match and is_good else None
+
+    def _signed(self, claim: str) -> str:
+        return f"{claim}.{hmac.new(self._token.encode(), f'viewer {claim}'.encode(), 'sha256').hexdigest()}"

@@ -2,17 +2,21 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 
 import msgspec
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 
-from afterword.model.memory import PERSON
+from afterword.model.errors import Unauthorized, Unavailable
+from afterword.model.memory import Origin
+from afterword.model.team import Token
 from afterword.operations.context import Context, Services
 from afterword.operations.following import happening
-from afterword.server.http import explained, in_thread, problem
-from afterword.store.protocol import Store
+from afterword.server.http import CALLER, context_of, failed, in_thread, problem
+from afterword.store.protocol import View
+from afterword.team.tokens import check_good
 
 MOST_STREAMS = 32
 _BATCH = 200
@@ -22,28 +26,38 @@ _POLL_SECONDS, _HEARTBEAT_SECONDS = 0.2, 15
 class Stream:
     def __init__(self, services: Services, is_stopping: Callable[[], bool]) -> None:
         self._services, self._is_stopping = services, is_stopping
-        self._open = 0
+        self._open: Counter[str] = Counter()
 
     async def answer(self, request: Request) -> Response:
-        if self._open >= MOST_STREAMS:
+        if self._open[request.scope[CALLER].user] >= MOST_STREAMS:
             return problem(429, f"{MOST_STREAMS} streams are open already. Close one.")
         try:
             named = request.query_params.get("project", "")
-            project = await in_thread(Context(self._services, PERSON).project_to_read, named) if named else None
+            project = await in_thread(lambda: self._context(request).project_to_read(named)) if named else None
         except Exception as error:
-            return problem(explained(error).status, str(explained(error)))
+            return failed(error)
         cursor = request.headers.get("last-event-id") or request.query_params.get("after", "")
-        messages = self._messages(project.id if project else "", cursor)
+        messages = self._messages(request, project.id if project else "", cursor)
         return StreamingResponse(messages, media_type="text/event-stream", headers={"Cache-Control": "no-store"})
 
-    async def _messages(self, project: str, cursor: str) -> AsyncIterator[bytes]:
-        store, seen, last_sent = self._services.store, None, time.monotonic()
-        self._open += 1
+    def _context(self, request: Request) -> Context:
+        """Anew for each batch, since a token can be revoked and access taken away while a stream is open."""
+        if token := self._services.store.card(Token, request.scope[CALLER].token):
+            check_good(self._services.store, token)
+        return context_of(self._services, request, Origin.PERSON)
+
+    async def _messages(self, request: Request, project: str, cursor: str) -> AsyncIterator[bytes]:
+        seen, last_sent, user = None, time.monotonic(), request.scope[CALLER].user
+
+        def read(after: str) -> tuple[str, bytes, bool]:
+            return _next_messages(self._context(request).store, project, after)
+
+        self._open[user] += 1
         try:
             yield b"retry: 1000\n\n"
             while not self._is_stopping():
-                if (head := store.head()) != seen:
-                    cursor, messages, is_more = await in_thread(_next_messages, store, project, cursor)
+                if (head := self._services.store.head()) != seen:
+                    cursor, messages, is_more = await in_thread(read, cursor)
                     seen, last_sent = None if is_more else head, time.monotonic()
                     yield messages
                 elif time.monotonic() - last_sent > _HEARTBEAT_SECONDS:
@@ -51,11 +65,13 @@ class Stream:
                     yield b":\n\n"
                 else:
                     await asyncio.sleep(_POLL_SECONDS)
+        except (Unauthorized, Unavailable):
+            return
         finally:
-            self._open -= 1
+            self._open[user] -= 1
 
 
-def _next_messages(store: Store, project: str, cursor: str) -> tuple[str, bytes, bool]:
+def _next_messages(store: View, project: str, cursor: str) -> tuple[str, bytes, bool]:
     changes, messages = store.changes(cursor, _BATCH), []
     for change in changes:
         if (told := happening(store, change)) and (not project or told.project in ("", project)):

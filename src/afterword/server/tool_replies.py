@@ -2,7 +2,7 @@
 
 from afterword.consolidate.pages import byline
 from afterword.model.event import Event, Outcome
-from afterword.model.memory import LinkType, Memory, MemoryType
+from afterword.model.memory import LOCAL_USER, LinkType, Memory, MemoryType
 from afterword.model.text import clip, counted, keep_ends
 from afterword.operations import events, history, recall, snapshots
 from afterword.operations.slots import Slots
@@ -17,10 +17,13 @@ def show_results(found: recall.Results) -> str:
     lines = []
     for result in found.results:
         session = f", session {result.session}" if result.session else ""
+        by = "".join(
+            [f", by {result.author}" * (result.author != LOCAL_USER), f", role {result.role}" * bool(result.role)]
+        )
         title = "" if result.title.removeprefix("$ ")[:20] in " ".join(result.text.split()) else f"{result.title}: "
         text = f"{title}{result.text} {' '.join(result.warnings)}".strip().replace("\n", "\n  ")
         lines.append(
-            f"- {text}\n  ({result.type}, origin {result.origin}, {result.time:%Y-%m-%d}{session}, id {result.id})"
+            f"- {text}\n  ({result.type}, origin {result.origin}{by}, {result.time:%Y-%m-%d}{session}, id {result.id})"
         )
     return fenced("\n".join(lines)) if lines else "Nothing matches. Try other words, or fewer."
 

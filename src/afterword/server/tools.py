@@ -81,6 +81,7 @@ TOOLS = {
                 "type": f"One of: {_TYPES}.",
                 "key": "For a value that can change, such as db.port. One memory holds under a key.",
                 "confidence": "0 to 1, default 0.8.",
+                "scope": "personal, to keep it from teammates; or team, if it holds in all their projects.",
                 "source": "explicit, if the text is the user's own words.",
                 "files": "Files that it is about. It gets a warning when they change.",
                 "symbol": "A function or class in the first file, to watch only that.",

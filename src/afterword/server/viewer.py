@@ -7,10 +7,17 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, RedirectResponse, Response
 from starlette.routing import Route
 
-from afterword.server.http import problem
+from afterword.model.errors import Unauthorized
+from afterword.model.memory import Actor, Origin
+from afterword.model.team import Deed
+from afterword.operations.context import Services
+from afterword.server.door import is_owners
+from afterword.server.http import failed, in_thread, json_response, parse_object, problem, read_body
 from afterword.server.sign_in import COOKIE_SECONDS, SignIn
+from afterword.team import tokens
 
 _FOLDER = Path(__file__).parents[1] / "web"
+_LONGEST_SIGN_IN = 4096
 _TYPES = {
     ".html": "text/html",
     ".js": "text/javascript",
@@ -29,7 +36,7 @@ _HEADERS = {
 }
 
 
-def routes(sign_in: SignIn) -> list[Route]:
+def routes(services: Services, sign_in: SignIn) -> list[Route]:
     files = {str(path.relative_to(_FOLDER)): path for path in _FOLDER.rglob("*") if path.suffix in _TYPES}
 
     async def file(request: Request) -> Response:
@@ -42,8 +49,38 @@ def routes(sign_in: SignIn) -> list[Route]:
             return Response(
                 "This link has been used, or is too old. Run `afterword ui` for a new one.", 401, _HEADERS, "text/plain"
             )
-        response = RedirectResponse(f"/#/{quote(request.query_params.get('project', ''), safe='')}", 303, _HEADERS)
-        response.set_cookie(sign_in.cookie_name, cookie, COOKIE_SECONDS, httponly=True, samesite="strict")
+        place = f"/#/{quote(request.query_params.get('project', ''), safe='')}"
+        return with_cookie(request, RedirectResponse(place, 303, _HEADERS), cookie)
+
+    def cookie_for(secret: str) -> str:
+        if is_owners(services, secret):
+            return sign_in.cookie("")
+        if (token := tokens.token_of(services.store, secret)) is None:
+            raise Unauthorized("This token is not known here.", fix="Check that all of it was pasted.")
+        tokens.check_good(services.store, token)
+        services.store.commit([Deed("sign-in")], Actor(token.user, Origin.PERSON))
+        return sign_in.cookie(token.id)
+
+    async def by_token(request: Request) -> Response:
+        try:
+            secret = str(parse_object(await read_body(request, _LONGEST_SIGN_IN)).get("token", "")).strip()
+            return with_cookie(request, json_response({}), await in_thread(cookie_for, secret))
+        except Exception as error:
+            return failed(error)
+
+    async def sign_out(request: Request) -> Response:
+        return with_cookie(request, json_response({}), "")
+
+    def with_cookie(request: Request, response: Response, cookie: str) -> Response:
+        is_secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https:")
+        seconds = COOKIE_SECONDS if cookie else 0
+        response.set_cookie(sign_in.cookie_name, cookie, seconds, secure=is_secure, httponly=True, samesite="strict")
         return response
 
-    return [Route("/", file), Route("/ui/{name:path}", file), Route("/sign-in", redeem)]
+    return [
+        Route("/", file),
+        Route("/ui/{name:path}", file),
+        Route("/sign-in", redeem),
+        Route("/sign-in", by_token, methods=["POST"]),
+        Route("/sign-out", sign_out, methods=["POST"]),
+    ]

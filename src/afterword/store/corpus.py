@@ -25,6 +25,8 @@ PASSAGE = np.dtype(
         ("session", "i4"),
         ("type", "i4"),
         ("agent", "i4"),
+        # A code for its owner and its agent role together.
+        ("audience", "i4"),
         # A row of `Corpus.versions`; row 0 stands for every event.
         ("version", "i4"),
         # The passages before and after it in its group, or itself if there is none.
@@ -86,6 +88,9 @@ class Corpus(Protocol):
     @property
     def totals(self) -> tuple[int, int, float]:
         """The number of passages, the number of groups, and their length, without generated session pages."""
+
+    def sees(self, rows: Rows) -> Mask:
+        """Postings, totals and `nearest` leave out the others by themselves, so no score owes anything to them."""
 
     def code(self, label: str) -> int:
         """The number that stands for a session, type, agent or status; -1 if no passage has it."""

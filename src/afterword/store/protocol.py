@@ -8,18 +8,25 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from msgspec import Struct
 
+from afterword.model.board import BoardCard, OwnBoardCard
+from afterword.model.card import Card
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Event
 from afterword.model.fading import Activity
-from afterword.model.memory import Actor, LinkType, Memory, MemoryType, Origin, Repeat, Status, Use
+from afterword.model.memory import LOCAL_USER, Actor, LinkType, Memory, MemoryType, Origin, Repeat, Status, Use
 from afterword.model.project import Alias, Merger, Project, Renaming
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Session
+from afterword.model.sight import Sight
+from afterword.model.team import Access, Agreement, AuditEntry, AuditQuery, Deed, Gift, Sharing, Token, User
 from afterword.model.upkeep import JobRun, Snapshot, Spending
 
 if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
     from afterword.model.vectors import Floats
     from afterword.store.corpus import Corpus
 
+# A project's home keeps these, and its relays cache them.
+HomeCard = BoardCard | Gift
+AnyCard = HomeCard | OwnBoardCard | User | Token | Access | Sharing | Agreement
 # These are stored as they are. A memory is stored as its page.
 Verbatim = (
     Event
@@ -35,9 +42,12 @@ Verbatim = (
     | JobRun
     | Spending
     | Snapshot
+    | Deed
+    | AnyCard
 )
 Record = Verbatim | Memory
 T = TypeVar("T")
+C = TypeVar("C", bound=Card)
 _BATCH = 50
 
 
@@ -59,6 +69,22 @@ class Version(Struct, frozen=True):
     # Who wrote it. `tool` is Afterword itself.
     by: Origin
     memory: Memory
+    user: str = LOCAL_USER
+    role: str = ""
+
+
+class News(Struct, frozen=True):
+    """What a project has gained since a cursor. Each thing comes after all that it builds on."""
+
+    cursor: str
+    # The cursor was not known, so this starts from the beginning.
+    is_anew: bool = False
+    is_more: bool = False
+    events: list[Event] = []
+    claims: list[Claim] = []
+    # As they stand.
+    memories: list[Memory] = []
+    cards: list[HomeCard] = []
 
 
 class Change(Struct, frozen=True):
@@ -89,7 +115,11 @@ class Counts(Struct, frozen=True):
     backlog: int
 
 
-class Store(Protocol):
+class View(Protocol):
+    """A store as one user sees it. What they may not see is not there, and is left out before any limit."""
+
+    sight: Sight
+
     def commit(self, records: Sequence[Record], actor: Actor) -> int:
         """Store all of the records or none, durably, and say how many were new.
 
@@ -105,14 +135,8 @@ class Store(Protocol):
     def project_counts(self, project: str) -> tuple[int, int]:
         """Its live memories, and its sessions."""
 
-    def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
-        """The old name goes on leading to the project."""
-
     def export(self, project: str) -> Iterator[bytes]:
         """The lines of an export: of one project, or with an empty one of all."""
-
-    def take_export(self, records: Iterable[object]) -> dict[str, int]:
-        """From its parsed lines. Counts new `events` and `memories`, and the `known`, `outdated` and `damaged`."""
 
     def alias_target(self, key: str) -> str | None: ...
 
@@ -122,16 +146,11 @@ class Store(Protocol):
 
     def project_of_session(self, agent: str, session: str) -> str | None: ...
 
-    def sessions(self, project: str, *, owner: str, limit: int) -> list[Session]:
+    def sessions(self, project: str, *, limit: int) -> list[Session]:
         """Those with a prompt, most recently active first."""
 
-    def newest_sessions(self, project: str, *, owner: str, after: str, limit: int) -> list[Session]:
+    def newest_sessions(self, project: str, *, after: str, limit: int) -> list[Session]:
         """All that did more than start and end, last active first, from the one that follows `after`."""
-
-    def active_sessions(self, since: datetime) -> list[Session]:
-        """Of every project, those with a prompt, oldest first."""
-
-    def unconsolidated(self) -> list[Session]: ...
 
     def events(self, project: str, session: str, *, offset: int = 0, limit: int = -1) -> list[Event]:
         """Oldest first."""
@@ -178,11 +197,6 @@ class Store(Protocol):
     def session_commits(self, project: str, session: str) -> list[Event]:
         """Its events that made a git commit, oldest first."""
 
-    def working_days(self, project: str) -> list[date]:
-        """Those on which a session was last active, in order."""
-
-    def jobs(self) -> dict[str, JobState]: ...
-
     def tallies(self, project: str, measure: Measure, since: str = "") -> dict[str, dict[str, int]]:
         """From the day `since` on."""
 
@@ -192,12 +206,6 @@ class Store(Protocol):
     def changes(self, after: str, limit: int) -> list[Change]:
         """In order, from a change's cursor on. With one that is not known, the latest."""
 
-    def llm_spending(self, day: date) -> dict[str, int]:
-        """Tokens by use."""
-
-    def drop_output(self, before: datetime) -> int:
-        """Erase the raw output of the tool calls that were stored before then, and say of how many."""
-
     def corpus(self, project: str) -> AbstractContextManager["Corpus"]:
         """With every write that was acknowledged before the call."""
 
@@ -206,6 +214,66 @@ class Store(Protocol):
 
     def broken_links(self, project: str) -> list[tuple[str, str]]:
         """Each a memory, and the name in it that leads nowhere."""
+
+    def counts(self) -> Counts: ...
+
+    def problems(self) -> list[str]:
+        """What a person should put right, each with its fix."""
+
+    def take_in_edits(self) -> None:
+        """Return once what people have saved in the wiki by hand is stored."""
+
+    def card(self, kind: type[C], id: str, project: str = "") -> C | None: ...
+
+    def cards(self, kind: type[C], project: str = "", *, live_at: datetime | None = None) -> list[C]:
+        """The last written last."""
+
+    def roles(self, project: str) -> list[str]:
+        """The agent roles that anyone's sessions have had."""
+
+    def news(self, project: str, cursor: str) -> News:
+        """A few megabytes at most."""
+
+    def count_news(self, project: str, cursor: str) -> int:
+        """Without cards."""
+
+    def knows(self, cursor: str) -> bool:
+        """Whether it is one that `news` gave, and still holds."""
+
+    def sharing(self, project: str) -> Sharing | None:
+        """None if this server is its home."""
+
+    def used_since(self, project: str, since: datetime) -> dict[str, datetime]:
+        """The memories that were read or borne out after then, each with when."""
+
+    def exclusively(self, *subject: str) -> AbstractContextManager[object]:
+        """Hold it from reading to committing, where rivals write different records and would not see each other."""
+
+
+class Store(View, Protocol):
+    """All of it. What goes to a user must come from a view."""
+
+    def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
+        """The old name goes on leading to the project."""
+
+    def take_export(self, records: Iterable[object]) -> dict[str, int]:
+        """From its parsed lines. Counts new `events` and `memories`, and the `known`, `outdated` and `damaged`."""
+
+    def active_sessions(self, since: datetime) -> list[Session]:
+        """Of every project, those with a prompt, oldest first."""
+
+    def unconsolidated(self) -> list[Session]: ...
+
+    def working_days(self, project: str) -> list[date]:
+        """Those on which a session was last active, in order."""
+
+    def jobs(self) -> dict[str, JobState]: ...
+
+    def llm_spending(self, day: date) -> dict[str, int]:
+        """Tokens by use."""
+
+    def drop_output(self, before: datetime) -> int:
+        """Erase the raw output of the tool calls that were stored before then, and say of how many."""
 
     def unembedded(self, space: str, tier: int, limit: int) -> Unembedded | None:
         """The next passages that wait for a vector, less those whose text has one already. None if none wait."""
@@ -219,21 +287,19 @@ class Store(Protocol):
     def spend(self, day: date, tokens: int) -> int:
         """Add to the day's embedding tokens, and return its total."""
 
-    def counts(self) -> Counts: ...
-
-    def problems(self) -> list[str]:
-        """What a person should put right, each with its fix."""
-
     def check_writable(self) -> None:
         """Raise Unavailable if a commit would fail."""
-
-    def take_in_edits(self) -> None:
-        """Return once what people have saved in the wiki by hand is stored."""
 
     def maintain(self) -> None:
         """Do the work that follows commits. Called often, from one thread."""
 
     def reindex(self) -> None: ...
+
+    def seen_by(self, sight: Sight) -> View:
+        """It costs next to nothing."""
+
+    def audit(self, query: AuditQuery) -> list[AuditEntry]:
+        """Newest first."""
 
 
 def retrying(attempt: Callable[[], T]) -> T:
@@ -246,7 +312,7 @@ def retrying(attempt: Callable[[], T]) -> T:
     return attempt()
 
 
-def commit_each(store: Store, memories: Iterable[Memory], actor: Actor) -> dict[str, str]:
+def commit_each(store: View, memories: Iterable[Memory], actor: Actor) -> dict[str, str]:
     """In batches, between which hooks get their turn. Returns those that could not be written, each with why."""
     waiting, refused = list(memories), {}
     for start in range(0, len(waiting), _BATCH):

@@ -15,7 +15,8 @@ from afterword.store.protocol import Store, commit_each
 def age(store: Store, half_lives: HalfLives, at: datetime, *, began: datetime) -> Counter[str]:
     """How many went each way. Idle time before `began` does not count."""
     done: Counter[str] = Counter()
-    for project in store.projects():
+    # Only a project's home knows all the uses of its memories.
+    for project in (each for each in store.projects() if not store.sharing(each.id)):
         memories = [memory for memory in store.memories(project.id) if memory.status is not Status.SUPERSEDED]
         activity, days = store.activity([memory.id for memory in memories]), store.working_days(project.id)
         steps = {

@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 def consolidate(store: Store, handoffs: Handoffs, learner: Learner, *, at_once: bool = False) -> bool:
     deadline = time.monotonic() + SLICE_SECONDS
     due = [session for session in store.unconsolidated() if at_once or session.is_page_due(now())]
-    last_of_projects = {session.project: session.id for session in sorted(due, key=lambda each: each.last_active)}
+    lasts = {(each.project, each.owner): each.id for each in sorted(due, key=lambda each: each.last_active)}
     for session in sorted(due, key=lambda each: each.last_active):
         if time.monotonic() < deadline:
             try:
@@ -33,7 +33,7 @@ def consolidate(store: Store, handoffs: Handoffs, learner: Learner, *, at_once: 
                 # Before the page, whose record says that the session is done with.
                 with _on_its_own(session):
                     learner.from_session(session)
-                    if last_of_projects[session.project] == session.id:
+                    if lasts[session.project, session.owner] == session.id:
                         learner.from_project(session.project, session.owner)
                 write_page(store, session, handoffs.summary(session))
             except Unavailable:

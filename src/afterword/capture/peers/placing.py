@@ -13,7 +13,7 @@ from afterword.capture.rules import CaptureRules
 from afterword.model.errors import Invalid
 from afterword.model.memory import Actor
 from afterword.model.project import Checkout, Project
-from afterword.store.protocol import Store
+from afterword.store.protocol import View
 
 
 class Destination(NamedTuple):
@@ -24,7 +24,7 @@ class Destination(NamedTuple):
 
 
 class Placer(NamedTuple):
-    store: Store
+    store: View
     actor: Actor
     tool: str
     # The project that the user chose for everything.

@@ -15,6 +15,7 @@ def declare(command: AddCommand) -> None:
     sub.add_argument("--key", metavar="K", help="what it is about; an empty one removes it")
     sub.add_argument("--confidence", type=float, metavar="C", help="from 0 to 1")
     sub.add_argument("--importance", type=float, metavar="I", help="from 0 to 1")
+    sub.add_argument("--scope", metavar="S", help="project shares a personal memory, or a session's page")
     sub.add_argument("--pin", action=BooleanOptionalAction, help="start every brief with it; --no-pin undoes that")
     sub.add_argument("--ttl", metavar="D", help="how long it holds from now, such as 30d; or never")
     sub.add_argument("--reanchor", action="store_true", help="it still holds for the code as it is now")

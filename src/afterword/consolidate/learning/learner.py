@@ -2,7 +2,7 @@
 
 import itertools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from afterword.agents import AGENTS
+from afterword.consolidate.company import personal_id
 from afterword.consolidate.keeping import Keeper
 from afterword.consolidate.learning import habits
 from afterword.consolidate.learning.instructions import Instruction, instructions
@@ -18,11 +19,12 @@ from afterword.model import cues
 from afterword.model.danger import is_dangerous_advice
 from afterword.model.errors import Invalid
 from afterword.model.event import Action, Event, Kind, Outcome, now
-from afterword.model.memory import LIVE, SERVER, LinkType, Memory, MemoryType, Origin, Repeat, Scope, Source, Status
+from afterword.model.memory import LIVE, Actor, LinkType, Memory, MemoryType, Origin, Repeat, Scope, Source, Status
 from afterword.model.session import Session
+from afterword.model.sight import Sight
 from afterword.model.statement import statement
 from afterword.model.text import digest, headline
-from afterword.store.protocol import Store, retrying
+from afterword.store.protocol import Store, View, retrying
 
 RECENT_SESSIONS = 30
 MOST_LESSONS = 10
@@ -34,11 +36,28 @@ def profile_id(project: str) -> str:
 
 
 class Learner:
-    def __init__(self, store: Store, keeper: Keeper) -> None:
-        self._store, self._keeper = store, keeper
+    """It learns from each user's sessions with that user's eyes, and in their name."""
+
+    def __init__(self, store: Store, keeper: Keeper, sight_of: Callable[[str], Sight] = Sight) -> None:
+        self._store, self._keeper, self._sight_of = store, keeper, sight_of
         self._traits = lru_cache(maxsize=8 * RECENT_SESSIONS)(
             lambda project, session, _events: habits.traits(store.events(project, session))
         )
+
+    def from_session(self, session: Session) -> None:
+        self._learning(session.owner).from_session(session)
+
+    def from_project(self, project: str, owner: str) -> None:
+        self._learning(owner).from_project(project, self._traits)
+
+    def _learning(self, owner: str) -> "_Learning":
+        view = self._store.seen_by(self._sight_of(owner))
+        return _Learning(view, self._keeper.on(view), Actor(owner, Origin.TOOL))
+
+
+class _Learning:
+    def __init__(self, store: View, keeper: Keeper, actor: Actor) -> None:
+        self._store, self._keeper, self._actor = store, keeper, actor
 
     def from_session(self, session: Session) -> None:
         if (page := self._store.memory(session.page_id)) and page.status is Status.ARCHIVED:
@@ -50,16 +69,16 @@ class Learner:
         for lesson in itertools.islice(lessons(events), MOST_LESSONS):
             sources = (lesson.failed, *lesson.steps, lesson.worked)
             new = _new(MemoryType.LESSON, lesson.identity, lesson.text, sources, trigger=lesson.trigger, confidence=0.6)
-            self._learn(new, lesson.worked)
+            self._learn(replace(new, role=session.role), lesson.worked)
         self._credit_lessons(session, events)
 
-    def from_project(self, project: str, owner: str) -> None:
+    def from_project(self, project: str, traits_of: Callable[[str, str, int], habits.Traits]) -> None:
         recent = [
             session
-            for session in self._store.sessions(project, owner=owner, limit=RECENT_SESSIONS)
+            for session in self._store.sessions(project, limit=RECENT_SESSIONS)
             if session.used_tools and ((page := self._store.memory(session.page_id)) is None or page.status in LIVE)
         ]
-        traits = [self._traits(project, session.id, session.events) for session in recent]
+        traits = [traits_of(project, session.id, session.events) for session in recent]
         for steps, events in habits.workflows(traits).items():
             self._workflow(steps, events)
         if text := habits.profile(traits):
@@ -79,7 +98,9 @@ class Learner:
             importance=0.7 if is_preference else 0.6,
             key=choice and f"prefer.{choice[0]}",
         )
+        new = replace(new, id=personal_id(self._store, new.project, new.id)) if new.owner else new
         rivals = self._store.cued(new.project, [cues.of_key(new.key)], now(), 10) if new.key else []
+        rivals = [old for old in rivals if old.author == self._actor.user]
         known = self._keeper.twin(new) or next((old for old in rivals if statement(old.text).choice == choice), None)
         if known and known.origin is Origin.PERSON:
             self._learn(known, event)
@@ -134,19 +155,21 @@ class Learner:
                 importance=0.3,
                 created=now(),
             )
-            self._store.commit([new], SERVER)
+            self._store.commit([new], self._actor)
         elif old.text != text and not old.edited_by_hand and (old.status in LIVE or self._has_faded(old)):
             # Which files are busiest shifts with every session. How to build and test does not.
-            is_recent = (now() - self._store.versions(old.id)[-1].since).days < 7
-            if not is_recent or _commands(old.text) != _commands(text) or len(text) > 1.5 * len(old.text):
-                self._store.commit([old.revised(text=text, status=Status.ACTIVE)], SERVER)
+            last = self._store.versions(old.id)[-1]
+            # Two people's habits would take turns at it.
+            has_moved = last.user == self._actor.user and _commands(old.text) != _commands(text)
+            if (now() - last.since).days >= 7 or has_moved or len(text) > 1.5 * len(old.text):
+                self._store.commit([old.revised(text=text, status=Status.ACTIVE)], self._actor)
 
     def _learn(self, new: Memory, event: Event, retiring: Sequence[str] = ()) -> None:
         """Each session counts once for a memory, but a user who says a thing again may bring it back."""
 
         def attempt() -> None:
             if (old := self._store.memory(new.id)) is None:
-                self._keeper.keep(new, SERVER, retiring=retiring)
+                self._keeper.keep(new, replace(self._actor, role=new.role), retiring=retiring)
                 return
             counted = self._store.repeats(old.id)
             if event.id in (*old.events, *(repeat.event for repeat in counted)):
@@ -155,9 +178,9 @@ class Learner:
             is_latest_word = old.status is Status.SUPERSEDED and self._is_latest_word(old, event)
             revives = old.status is not Status.ACTIVE and (is_said_since or is_latest_word or self._has_faded(old))
             if revives:
-                self._keeper.keep(old.revised(status=Status.ACTIVE, expires=None), SERVER, retiring=retiring)
+                self._keeper.keep(old.revised(status=Status.ACTIVE, expires=None), self._actor, retiring=retiring)
             if revives or (old.status in LIVE and event.session != old.session):
-                self._store.commit([Repeat(old.id, event.id if revives else event.session, event.id)], SERVER)
+                self._store.commit([Repeat(old.id, event.id if revives else event.session, event.id)], self._actor)
 
         try:
             with self._keeper.turn(new.project, new.key, new.text):

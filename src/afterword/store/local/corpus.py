@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from afterword.model import passages
 from afterword.model.memory import MemoryType, Status
+from afterword.model.sight import Sight
 from afterword.model.terms import whole
 from afterword.model.vectors import Floats, Mask, Rows, Vector
 from afterword.store.corpus import NEVER, PASSAGE, VERSION, Growing, Passage
@@ -53,7 +54,10 @@ class LocalCorpus:
         self._first_passage: dict[int, int] = {}
         # A group's key is its session, or its memory version's row. The value is its row and its last passage.
         self._groups: dict[str | int, list[int]] = {}
-        self._counted, self._counted_groups, self._length = 0, 0, 0.0
+        # By owner and agent role: a code, and then the totals.
+        self._audiences: dict[tuple[str, str], list[int]] = {}
+        # By that code, for the sight of the last refresh.
+        self._in_sight: Mask = np.zeros(0, bool)
         # A term, and the highest limit that it is known to exceed.
         self._common: dict[str, int] = {}
         self._vectors: VectorTable | None = None
@@ -72,10 +76,12 @@ class LocalCorpus:
 
     @property
     def totals(self) -> tuple[int, int, float]:
-        return self._counted, self._counted_groups, self._length
+        seen = [totals for code, *totals in self._audiences.values() if self._in_sight[code]]
+        passages, groups, length = map(sum, zip((0, 0, 0), *seen, strict=True))
+        return passages, groups, length
 
-    def refresh(self) -> None:
-        sql = """SELECT number, source, session, type, agent, length, time FROM passages
+    def refresh(self, sight: Sight) -> None:
+        sql = """SELECT number, source, session, type, agent, owner, role, length, time FROM passages
                  WHERE project = ? AND number > ? ORDER BY number LIMIT ?"""
         while True:
             last = int(self._numbers.rows[-1]) if len(self._numbers.rows) else 0
@@ -84,7 +90,14 @@ class LocalCorpus:
             self._add_versions()
             self._add_passages(rows)
             if len(rows) < _CHUNK:
-                return
+                break
+        self._in_sight = np.array([sight.sees(*audience) for audience in self._audiences], bool)
+
+    def sees(self, rows: Rows) -> Mask:
+        seen: Mask = (
+            np.ones(len(rows), bool) if self._in_sight.all() else self._in_sight[self.passages["audience"][rows]]
+        )
+        return seen
 
     def code(self, label: str) -> int:
         return self._codes.get(label, -1)
@@ -99,9 +112,13 @@ class LocalCorpus:
             return None
         numbers, counts = np.unique(np.fromstring(listed or "", np.int64, sep=","), return_counts=True)
         rows, is_known = self._rows_of(numbers)
+        is_known[is_known] = self.sees(rows[is_known])
         return rows[is_known], counts[is_known].astype(np.float32)
 
     def nearest(self, vector: Vector, count: int, among: Mask | None) -> Rows:
+        if not self._in_sight.all():
+            seen = self._in_sight[self.passages["audience"]]
+            among = seen if among is None else seen & among
         return self._table(vector).nearest(vector.values, count, among)
 
     def similarity(self, vector: Vector, rows: Rows) -> Floats:
@@ -149,21 +166,22 @@ class LocalCorpus:
             return
         first, is_generated = len(self.passages), self.versions["is_generated"].tolist()
         new_groups, added = 0, []
-        for position, (number, source, session, kind, agent, length, time) in enumerate(rows, first):
+        for position, (number, source, session, kind, agent, owner, role, length, time) in enumerate(rows, first):
             version = self._version_rows.get(source, 0)
+            audience = self._audiences.setdefault((owner, role), [len(self._audiences), 0, 0, 0])
             if source < 0 and not version:  # A session page that was replaced between the two reads.
                 version = self._add_void_version(is_generated)
             if (group := self._groups.get(version or session)) is None:
                 group = self._groups[version or session] = [len(self._groups), position]
                 new_groups += 1
-                self._counted_groups += not is_generated[version]
+                audience[2] += not is_generated[version]
                 if version:
                     self._first_passage[version] = position
                 if kind == MemoryType.SESSION:
                     self.versions["page_of"][version] = self._intern(session)
             if not is_generated[version]:
-                self._counted, self._length = self._counted + 1, self._length + length
-            labels = self._intern(session), self._intern(kind), self._intern(agent)
+                audience[1], audience[3] = audience[1] + 1, audience[3] + length
+            labels = self._intern(session), self._intern(kind), self._intern(agent), audience[0]
             added.append((number, source, group[0], *labels, version, group[1], position, length, time))
             group[1] = position
         self._passages.extend(added)

@@ -27,7 +27,7 @@ class Database:
             remove(path)
             self.writer = self._open_writer()
 
-    def read(self, sql: str, values: Sequence[Any] = ()) -> list[Row]:
+    def read(self, sql: str, values: Sequence[Any] | dict[str, Any] = ()) -> list[Row]:
         with self._change:
             connection = self._idle.pop() if self._idle else self._connect()
             self._busy += 1

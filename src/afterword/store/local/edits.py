@@ -13,7 +13,7 @@ from afterword.model.project import Project
 from afterword.store import page as pages
 from afterword.store.local.entries import Journaled, PageChange, after_change, file_hash
 from afterword.store.local.folder import MAX_PAGE_BYTES, WikiFolder
-from afterword.store.local.reader import KnownFile, Reader
+from afterword.store.local.overseer import KnownFile, Overseer
 
 CONFLICT_SUFFIX = ".conflict.md"
 _RESERVED = ("index.md", "log.md")
@@ -24,7 +24,7 @@ class EditScanner:
     def __init__(
         self,
         folder: WikiFolder,
-        reader: Reader,
+        reader: Overseer,
         commit: Callable[[Sequence[Journaled]], object],
         writing: AbstractContextManager[object],
         redact: Callable[[str], str],

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 from msgspec.structs import replace
 
-from afterword.model.memory import Actor, Memory, Origin, Status
+from afterword.model.memory import LOCAL_USER, Actor, Memory, Origin, Status
 from afterword.model.project import Merger, Renaming
 from afterword.model.text import headline
 from afterword.store import page as pages
@@ -88,6 +88,8 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
         text="",
         created=before.memory.created if before else at,
         path=f"{WIKI}/{change.path}",
+        author=before.memory.author if before else by.user,
+        role=before.memory.role if before else by.role,
         version=before.memory.version + 1 if before else 1,
         edited_by_hand=bool(before and before.memory.edited_by_hand),
     )
@@ -103,6 +105,9 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
     is_reworded = before and by.origin is Origin.PERSON and memory.text != before.memory.text
     if is_reworded or (change.by_hand and (before is None or before.page != change.page)):
         memory = replace(memory, edited_by_hand=True)
+    if memory.owner not in ("", LOCAL_USER) and not (before and before.expected):
+        # A team shares the wiki, so what is personal to one of them has no file.
+        return PageState(memory=memory, page=change.page, on_disk="")
     unsynced = (*(before.unsynced if before else ()), file_hash(change.page.encode()))
     return PageState(memory=memory, page=change.page, on_disk=before.on_disk if before else "", unsynced=unsynced)
 

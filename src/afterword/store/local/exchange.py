@@ -7,6 +7,7 @@ import itertools
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from pathlib import PurePosixPath
 
 import msgspec
@@ -15,15 +16,16 @@ from msgspec.structs import replace
 
 from afterword.model.errors import Invalid
 from afterword.model.event import Event, now
-from afterword.model.memory import LIVE, PERSON, SERVER, Memory, Repeat, Status, Use
+from afterword.model.memory import LIVE, LOCAL_USER, PERSON, Memory, Origin, Repeat, Scope, Status, Use
 from afterword.model.passages import is_generated
 from afterword.model.project import Alias, Project, Renaming
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
+from afterword.model.sight import Sight
 from afterword.model.upkeep import Snapshot
 from afterword.store import page as pages
 from afterword.store.local.entries import Entry, Journaled, PageChange
 from afterword.store.local.journal import Journal, Position
-from afterword.store.local.reader import Reader
+from afterword.store.local.overseer import Overseer
 
 FORMAT = 1
 _BATCH = 200
@@ -42,31 +44,43 @@ class Header(Struct):
     projects: list[Listed]
 
 
-def exported(reader: Reader, journal: Journal, only: str) -> Iterator[bytes]:
-    """Of one project, or with an empty `only` of all."""
+def exported(reader: Overseer, journal: Journal, only: str, sight: Sight) -> Iterator[bytes]:
+    """What is in sight of one project, or with an empty `only` of all."""
     end, merged = journal.end, reader.merged_projects()
-    projects = [project for project in reader.projects() if only in ("", project.id)]
+    projects = [project for project in reader.projects() if only in ("", project.id) and sight.admits(project.id)]
     yield msgspec.json.encode(
         Header(
             FORMAT,
             [Listed(each.id, each.name, reader.aliases(each.id), reader.former_names(each.id)) for each in projects],
         )
     )
+
+    @lru_cache(maxsize=1024)
+    def owner_of(project: str, id: str) -> str:
+        return session.owner if (session := reader.session(project, id)) else LOCAL_USER
+
     for entry, position in journal.read(Position(0, 0)):
         if position >= end:
             return
         match data := entry and entry.data:
             case PageChange() if state := reader.page(data.id):
                 project, data = state.memory.project, _portable(data, state.memory, state.path)
+                is_mine = sight.sees(state.memory.author, "")
+                if not is_mine and pages.parse(data.page, replace(state.memory, scope=Scope.PROJECT)).owner:
+                    continue
             case Use() | Repeat() if memory := reader.memory(data.memory):
                 project = memory.project
+                if not (entry and sight.sees(entry.actor.user, "") and sight.sees(memory.owner, "")):
+                    continue
             case Event() | Briefing() | Hinting() | Claim() | Consolidation() | Enrichment():
                 data = replace(data, project=(project := merged.get(data.project, data.project)))
+                if not sight.sees(owner_of(project, data.session), ""):
+                    continue
             case Snapshot():
                 project = ""
             case _:
                 continue
-        if entry and only in ("", project):
+        if entry and only in ("", project) and (not project or sight.admits(project)):
             yield msgspec.json.encode(replace(entry, data=data))
 
 
@@ -82,7 +96,7 @@ def _portable(change: PageChange, current: Memory, path: str) -> PageChange:
 
 class Intake:
     def __init__(
-        self, reader: Reader, journal: Journal, commit: Callable[[Sequence[Entry]], int], redact: Callable[[str], str]
+        self, reader: Overseer, journal: Journal, commit: Callable[[Sequence[Entry]], int], redact: Callable[[str], str]
     ) -> None:
         self._reader, self._commit, self._redact = reader, commit, redact
         self._known: set[int] = set()
@@ -91,7 +105,7 @@ class Intake:
         for entry, _ in journal.read(Position(0, 0)):
             if entry:
                 self._known.add(identity := hash(entry.identity))
-                if isinstance(entry.data, PageChange) and entry.actor != SERVER:
+                if isinstance(entry.data, PageChange) and entry.actor.origin is not Origin.TOOL:
                     self._own_changes[entry.data.id] = identity
         self._projects: dict[str, str] = {}
         # The path of each memory that this has written.
@@ -182,7 +196,7 @@ class Intake:
         memory = pages.parse(page, Memory(id=change.id, project=change.project, title="", text="", created=entry.time))
         if change.id not in self._paths:
             if (state := self._reader.page(change.id)) is None:
-                if self._is_here_already(memory, is_untouched=entry.actor == SERVER):
+                if self._is_here_already(memory, is_untouched=entry.actor.origin is Origin.TOOL):
                     return None
                 path = "/".join([self._reader.folder(change.project), *parts])
                 path = f"{path[:-3]}-{change.id}.md" if path in self._taken else path

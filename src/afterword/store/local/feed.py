@@ -7,14 +7,14 @@ from itertools import dropwhile, islice, takewhile
 
 from afterword.store.local.entries import Entry, PageChange, PagesSynced
 from afterword.store.local.journal import Journal, Position
-from afterword.store.local.reader import Reader
+from afterword.store.local.overseer import Overseer
 from afterword.store.protocol import Change
 
 _CURSOR = re.compile(r"(\d{1,8})-(\d{1,12})-([0-9a-f]{8})")
 _RECENT_BYTES = 128 * 1024
 
 
-def changes(reader: Reader, journal: Journal, end: Position, after: str, limit: int) -> list[Change]:
+def changes(reader: Overseer, journal: Journal, end: Position, after: str, limit: int) -> list[Change]:
     lines = _after(journal, end, after)
     if lines is None:
         segment, offset = end if end.offset else Position(end.segment - 1, 0)
@@ -48,7 +48,7 @@ def _checksum(entry: Entry) -> str:
     return f"{zlib.crc32(repr(entry.identity).encode()):08x}"
 
 
-def _change(reader: Reader, entry: Entry, position: Position) -> Change:
+def _change(reader: Overseer, entry: Entry, position: Position) -> Change:
     cursor, data = f"{position.segment}-{position.offset}-{_checksum(entry)}", entry.data
     if isinstance(data, PageChange):
         return Change(cursor, entry.time, entry.actor, reader.memory(data.id))

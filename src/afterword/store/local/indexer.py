@@ -9,10 +9,13 @@ import apsw
 import msgspec
 from msgspec.structs import replace
 
+from afterword.model.audit import audit_line
+from afterword.model.card import Card
 from afterword.model.commits import commit_of
 from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.event import REDELIVERY_WINDOW, Event
-from afterword.model.memory import Memory, MemoryType, Repeat, Use
+from afterword.model.memory import Actor, Memory, MemoryType, Origin, Repeat, Use
+from afterword.model.passages import is_generated
 from afterword.model.project import Alias, Merger, Project, Renaming
 from afterword.model.session import (
     Briefing,
@@ -26,7 +29,9 @@ from afterword.model.session import (
     after_event,
     after_hinting,
 )
+from afterword.model.team import Deed
 from afterword.model.upkeep import JobRun, Snapshot, Spending
+from afterword.store.local.card_rows import CardRows
 from afterword.store.local.entries import Entry, PageChange, PagesSynced, PageState, after_change
 from afterword.store.local.journal import Journal, Position
 from afterword.store.local.memory_rows import MemoryRows
@@ -52,6 +57,7 @@ class Indexer:
         self.projects = ProjectRows(connection)
         self._tallies = Tallies(connection)
         self._memories = MemoryRows(connection)
+        self._cards = CardRows(connection)
 
     @property
     def position(self) -> Position:
@@ -107,11 +113,11 @@ class Indexer:
             case Merger():
                 self._merge(record, entry)
             case Briefing():
-                self._save_session(after_briefing(self._session(record.project, record.session), record))
-                self._tallies.count(record.project, Measure.TOLD, entry.time, "briefs", record.tokens)
+                self._save_session(session := after_briefing(self._session(record.project, record.session), record))
+                self._tallies.count(record.project, session.owner, Measure.TOLD, entry.time, "briefs", record.tokens)
             case Hinting():
-                self._save_session(after_hinting(self._session(record.project, record.session), record))
-                self._tallies.count(record.project, Measure.TOLD, entry.time, "hints", record.tokens)
+                self._save_session(session := after_hinting(self._session(record.project, record.session), record))
+                self._tallies.count(record.project, session.owner, Measure.TOLD, entry.time, "hints", record.tokens)
             case Use():
                 self._memories.count_read(record, entry.time)
             case Repeat():
@@ -126,11 +132,16 @@ class Indexer:
                 sql = "INSERT INTO jobs VALUES (?1, ?2, ?2, ?3) ON CONFLICT DO UPDATE SET last = ?2, outcome = ?3"
                 self._run(sql, (record.name, entry.time.timestamp(), record.outcome))
             case Spending():
-                self._tallies.count("", Measure.SPENT, entry.time, record.use, record.tokens)
+                self._tallies.count("", "", Measure.SPENT, entry.time, record.use, record.tokens)
             case Snapshot():
                 self._memories.add_snapshot(record, entry.time)
+            case Card():
+                self._cards.save(record)
+            case Deed():
+                pass
             case _:
                 assert_never(record)
+        self._audit(record, entry)
         return True
 
     def page(self, memory: str) -> PageState | None:
@@ -140,13 +151,20 @@ class Indexer:
     def _value(self, sql: str, *values: Any) -> Any:
         return self._run(sql, values).get
 
+    def _audit(self, record: object, entry: Entry) -> None:
+        if line := audit_line(record):
+            row = (entry.time.timestamp(), entry.actor.user, entry.actor.origin, entry.actor.role, *line)
+            self._run("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+
     def _merge(self, merger: Merger, entry: Entry) -> None:
         """Events are added anew, since their terms and their sessions' counts are the project's own."""
         self.projects.merge(merger)
         old, new = merger.project, merger.into
         for data in self._column("SELECT data FROM sessions WHERE project = ?", old):
             session = decode_session(data)
-            is_in_both = self._find_session(new, session.id) is not None
+            twin, by = self._find_session(new, session.id), Actor(session.owner, Origin.TOOL)
+            if twin and twin.owner != session.owner:
+                raise Invalid(f"Two users each have a session {session.id}, so the projects cannot be merged.")
             sql = "DELETE FROM events WHERE project = ? AND session = ? RETURNING number, stored, data"
             rows: list[Any] = self._run(sql, (old, session.id)).fetchall()
             for number, _, _ in rows:
@@ -154,14 +172,16 @@ class Indexer:
                 self._run("DELETE FROM commits WHERE event = ?", (number,))
             for _, stored, event in sorted(rows):
                 moved = replace(decode_event(event), project=new)
-                self._add_event(moved, replace(entry, time=datetime.fromtimestamp(stored, UTC)))
-            if not is_in_both and (counted := self._find_session(new, session.id)):
+                self._add_event(moved, Entry(datetime.fromtimestamp(stored, UTC), by, moved))
+            if not twin and (counted := self._find_session(new, session.id)):
                 self._save_session(replace(session, project=new, page=session.page_id, events=counted.events))
         self._run("DELETE FROM sessions WHERE project = ?; DELETE FROM event_files WHERE project = ?", (old, old))
         self._run("UPDATE pruned SET event = 0")
         for id in self._column("SELECT id FROM memories WHERE project = ?", old):
             if state := self.page(id):
                 self._save_state(replace(state, memory=state.memory.revised(project=new)), state.memory, entry)
+        self._run("UPDATE claims SET project = ? WHERE project = ?", (new, old))
+        self._cards.merge(old, new)
         self._tallies.merge(old, new)
         self.projects.remove(old)
 
@@ -178,27 +198,35 @@ class Indexer:
             REDELIVERY_WINDOW.total_seconds(),
         ):
             return False
+        before, owner = self._find_session(event.project, event.session), entry.actor.user
+        if before and before.owner != owner:
+            raise Conflict(f"The session id {event.session} is taken.", fix="Use another.")
         number = self._value(
-            "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?) RETURNING number",
+            "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number",
             event.id,
             event.project,
             event.session,
+            owner,
+            (before or event).role,
             moment,
             entry.time.timestamp(),
             event.fingerprint or None,
             encode(event),
         )
         if number is None:
+            if self._value("SELECT owner FROM events WHERE id = ? AND project = ?", event.id, event.project) != owner:
+                raise Conflict(f"The event id {event.id} is taken.", fix="Use another.")
             return False
         for path in event.files:
             self._run("INSERT OR IGNORE INTO event_files VALUES (?, ?, ?, ?)", (event.project, path, moment, number))
-        self._tallies.count(event.project, Measure.EVENTS, event.time, event.agent)
+        self._tallies.count(event.project, owner, Measure.EVENTS, event.time, event.agent)
         if commit := commit_of(event):
             row = (number, commit[:COMMIT_PREFIX], event.project, event.session)
             self._run("INSERT INTO commits VALUES (?, ?, ?, ?)", row)
-        before = self._find_session(event.project, event.session)
-        self._save_session(session := after_event(before, event, owner=entry.actor.user, stored=entry.time))
-        self._search.add_event(number, event, session_used_tools=session.used_tools)
+        self._save_session(session := after_event(before, event, owner=owner, stored=entry.time))
+        self._search.add_event(number, event, session)
+        if before is None:
+            self._audit(session, entry)
         return True
 
     def _find_session(self, project: str, session: str) -> Session | None:
@@ -212,12 +240,13 @@ class Indexer:
 
     def _save_session(self, session: Session) -> None:
         self._run(
-            "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             (
                 session.id,
                 session.project,
                 session.agent,
                 session.owner,
+                session.role,
                 session.last_active.timestamp(),
                 session.prompts > 0,
                 session.consolidated < session.events,
@@ -228,10 +257,17 @@ class Indexer:
 
     def _claim(self, claim: Claim, at: datetime) -> None:
         giver = self._session(claim.project, claim.offer.session)
-        if len(giver.takers) != claim.offer.claims:
+        if len(giver.takers) != claim.offer.claims and not claim.granted:
             raise Conflict("Another session has this handoff.")
-        for session in after_claim(giver, self._session(claim.project, claim.session), at):
+        for loser in giver.takers[claim.offer.claims :][:1]:
+            # With its offer back, it is told who has the handoff.
+            self._save_session(replace(self._session(claim.project, loser.session), continues="", offer=claim.offer))
+        for session in after_claim(giver, self._session(claim.project, claim.session), claim, at):
             self._save_session(session)
+        dated = replace(claim, at=claim.at or max(at, giver.last_active))
+        self._run(
+            "INSERT INTO claims VALUES (NULL, ?, ?, ?, ?)", (claim.project, giver.owner, giver.role, encode(dated))
+        )
 
     def _mark_synced(self, synced: PagesSynced) -> None:
         for memory, written in synced.pages.items():
@@ -244,9 +280,12 @@ class Indexer:
         state = after_change(before, change, entry.time, entry.actor)
         self._save_state(state, before.memory if before else None, entry)
         memory = state.memory
+        if not (is_generated(memory) and entry.actor.origin is Origin.TOOL):
+            self._audit(memory, entry)
         if before is None and memory.type is MemoryType.SESSION and memory.session:
             session = self._find_session(memory.project, memory.session)
-            if session and not self.page(session.page_id):  # It came with an export, from a project of another id.
+            # It came from another store, where its project had another id.
+            if session and session.owner == memory.author and not self.page(session.page_id):
                 self._save_session(replace(session, page=memory.id))
 
     def _save_state(self, state: PageState, old: Memory | None, entry: Entry) -> None:

@@ -7,7 +7,7 @@ import msgspec
 
 from afterword.model.cues import cues
 from afterword.model.errors import Invalid
-from afterword.model.memory import LIVE, SERVER, Actor, Memory, MemoryType, Repeat, Status, Use
+from afterword.model.memory import LIVE, Actor, Memory, MemoryType, Origin, Repeat, Status, Use
 from afterword.model.upkeep import Snapshot
 from afterword.store.local.entries import PageState
 
@@ -21,6 +21,8 @@ class MemoryRows:
         row = (
             memory.id,
             memory.project,
+            memory.owner,
+            memory.role,
             state.path,
             state.expected,
             bool(state.unsynced),
@@ -42,12 +44,13 @@ class MemoryRows:
         if old is None:
             self._run("INSERT INTO activity VALUES (?, ?, 0, 0, 0)", (memory.id, at.timestamp()))
             return
+        is_upkeep = by.origin is Origin.TOOL
         if memory.status is not old.status:
-            has_faded = by == SERVER and memory.status in (Status.STALE, Status.ARCHIVED)
+            has_faded = is_upkeep and memory.status in (Status.STALE, Status.ARCHIVED)
             self._run("UPDATE activity SET has_faded = ? WHERE memory = ?", (has_faded, memory.id))
-        is_revived = memory.status is not old.status and memory.status in LIVE and by != SERVER
+        is_revived = memory.status is not old.status and memory.status in LIVE and not is_upkeep
         is_revised = (memory.text, memory.pinned, memory.anchors) != (old.text, old.pinned, old.anchors)
-        if is_revived or (is_revised and (memory.status is Status.ACTIVE or by != SERVER)):
+        if is_revived or (is_revised and (memory.status is Status.ACTIVE or not is_upkeep)):
             self._run("UPDATE activity SET touched = ? WHERE memory = ?", (at.timestamp(), memory.id))
 
     def count_read(self, use: Use, at: datetime) -> None:

@@ -1,211 +1,307 @@
-"""The local store's reads. All come from the index."""
+"""The local store's reads, through one user's eyes. All come from the index."""
 
+import itertools
 import json
+import math
+import re
 from collections.abc import Iterator, Sequence
-from datetime import UTC, date, datetime
-from typing import NamedTuple
+from datetime import UTC, datetime
 
+import msgspec
+from msgspec.structs import replace
+
+from afterword.model.card import Card
 from afterword.model.event import Event
 from afterword.model.fading import Activity
-from afterword.model.memory import LIVE, Memory, MemoryType, Origin, Repeat, Status
+from afterword.model.memory import LIVE, Actor, LinkType, Memory, MemoryType, Repeat, Status
 from afterword.model.project import Project
-from afterword.model.session import Session
+from afterword.model.session import Claim, Session
+from afterword.model.sight import Sight
+from afterword.model.team import Sharing
+from afterword.store.local.card_rows import decode_card
 from afterword.store.local.database import Database, Row
-from afterword.store.local.entries import PageState
 from afterword.store.local.indexer import COMMIT_PREFIX, decode_event, decode_page, decode_session
 from afterword.store.local.search_rows import MOVED, decode_memory
-from afterword.store.protocol import JobState, Measure, Version
+from afterword.store.protocol import C, Edge, HomeCard, Measure, News, Version
 
-
-class KnownFile(NamedTuple):
-    memory: str
-    expected: str
-    redacted: bool
+_CURSOR = re.compile(r"(\w+)(?:\.[0-9]{1,15}){4}")
+_NEWS_ROWS, _NEWS_BYTES = 200, 2 * 1024 * 1024
 
 
 class Reader:
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, sight: Sight) -> None:
+        self._database, self.sight = database, sight
+        self._eyes = {"user": sight.user, "role": sight.only_role}
+        by_role = " AND role IN ('', :role)" if sight.only_role else ""
+        # Conditions on a row's `owner` and `role`: for what may be shared, and for what never is.
+        self._seen = ("TRUE" if sight.user is None else "owner IN ('', :user)") + by_role
+        self._own = ("TRUE" if sight.user is None else "owner = :user") + by_role
 
-    def _rows(self, sql: str, *values: object) -> list[Row]:
-        return self._database.read(sql, values)
+    def _rows(self, sql: str, **values: object) -> list[Row]:
+        """A query about a project that is out of sight finds nothing."""
+        if (project := values.get("project")) and not self.sight.admits(str(project)):
+            return []
+        return self._database.read(sql, self._eyes | values)
 
-    def _column(self, sql: str, *values: object) -> list[str]:
-        return [row[0] for row in self._rows(sql, *values)]
+    def _column(self, sql: str, **values: object) -> list[str]:
+        return [row[0] for row in self._rows(sql, **values)]
+
+    def _anywhere(self, sql: str, **values: object) -> list[str]:
+        """For a query across projects, which selects each row's project and then what is wanted."""
+        return [wanted for project, wanted in self._rows(sql, **values) if self.sight.admits(project)]
 
     def project(self, name_or_id: str) -> Project | None:
-        rows = self._rows("SELECT id, name FROM projects WHERE id = ?1 OR name = ?1 ORDER BY id != ?1", name_or_id)
-        sql = "SELECT id, projects.name FROM former JOIN projects ON id = project WHERE former.name = ?"
-        return next((Project(*row) for row in rows or self._rows(sql, name_or_id)), None)
+        current = "SELECT id, name FROM projects WHERE id = :name OR name = :name ORDER BY id != :name"
+        former = "SELECT id, projects.name FROM former JOIN projects ON id = project WHERE former.name = :name"
+        rows = self._rows(current, name=name_or_id) or self._rows(former, name=name_or_id)
+        return Project(*rows[0]) if rows and self.sight.admits(rows[0][0]) else None
+
+    def projects(self) -> list[Project]:
+        rows = self._rows("SELECT id, name FROM projects ORDER BY name")
+        return [Project(*row) for row in rows if self.sight.admits(row[0])]
 
     def former_names(self, project: str) -> list[str]:
-        return self._column("SELECT name FROM former WHERE project = ? AND NOT is_id ORDER BY name", project)
-
-    def former_folders(self) -> dict[str, str]:
-        """Each with the folder that has taken its place."""
-        sql = """SELECT former.folder, projects.folder FROM former JOIN projects ON id = project
-                 WHERE former.folder NOT IN (SELECT folder FROM projects)"""
-        return dict(self._rows(sql))
-
-    def merged_projects(self) -> dict[str, str]:
-        return dict(self._rows("SELECT name, project FROM former WHERE is_id"))
+        sql = "SELECT name FROM former WHERE project = :project AND NOT is_id ORDER BY name"
+        return self._column(sql, project=project)
 
     def project_counts(self, project: str) -> tuple[int, int]:
         by_status = self.tallies(project, Measure.MEMORIES)
-        [(sessions,)] = self._rows("SELECT count(*) FROM sessions WHERE project = ? AND worked", project)
+        sql = f"SELECT count(*) FROM sessions WHERE project = :project AND worked AND {self._own}"
+        sessions = sum(count for (count,) in self._rows(sql, project=project))
         return sum(sum(by_status.get(status, {}).values()) for status in LIVE), sessions
 
-    def folder(self, project: str) -> str:
-        return self._column("SELECT folder FROM projects WHERE id = ?", project)[0]
-
-    def projects(self) -> list[Project]:
-        return [Project(*row) for row in self._rows("SELECT id, name FROM projects ORDER BY name")]
-
-    def project_in_folder(self, folder: str) -> str | None:
-        return next(iter(self._column("SELECT id FROM projects WHERE folder = ?1 OR name = ?1", folder)), None)
-
     def alias_target(self, key: str) -> str | None:
-        return next(iter(self._column("SELECT project FROM aliases WHERE key = ?", key)), None)
+        return next(iter(self._anywhere("SELECT project, project FROM aliases WHERE key = :key", key=key)), None)
 
     def aliases(self, project: str) -> list[str]:
-        return self._column("SELECT key FROM aliases WHERE project = ?", project)
+        return self._column("SELECT key FROM aliases WHERE project = :project", project=project)
 
     def session(self, project: str, session: str) -> Session | None:
-        rows = self._column("SELECT data FROM sessions WHERE id = ? AND project = ?", session, project)
-        return decode_session(rows[0]) if rows else None
+        sql = f"SELECT data FROM sessions WHERE id = :id AND project = :project AND {self._own}"
+        return next(map(decode_session, self._column(sql, id=session, project=project)), None)
 
     def project_of_session(self, agent: str, session: str) -> str | None:
-        return next(iter(self._column("SELECT project FROM sessions WHERE id = ? AND agent = ?", session, agent)), None)
+        sql = f"SELECT project, project FROM sessions WHERE id = :id AND agent = :agent AND {self._own}"
+        return next(iter(self._anywhere(sql, id=session, agent=agent)), None)
 
-    def sessions(self, project: str, *, owner: str, limit: int) -> list[Session]:
-        sql = "SELECT data FROM sessions WHERE project = ? AND prompted AND owner = ? ORDER BY last_active DESC LIMIT ?"
-        return [decode_session(data) for data in self._column(sql, project, owner, limit)]
+    def sessions(self, project: str, *, limit: int) -> list[Session]:
+        sql = f"""SELECT data FROM sessions WHERE project = :project AND prompted AND {self._own}
+                  ORDER BY last_active DESC LIMIT :limit"""
+        return [decode_session(data) for data in self._column(sql, project=project, limit=limit)]
 
-    def newest_sessions(self, project: str, *, owner: str, after: str, limit: int) -> list[Session]:
-        older = "(last_active, id) < (SELECT last_active, id FROM sessions WHERE id = ?3 AND project = ?1)"
-        sql = f"""SELECT data FROM sessions WHERE project = ?1 AND worked AND owner = ?2 AND {older if after else 1}
-                  ORDER BY last_active DESC, id DESC LIMIT ?4"""
-        return [decode_session(data) for data in self._column(sql, project, owner, after, limit)]
+    def newest_sessions(self, project: str, *, after: str, limit: int) -> list[Session]:
+        mark = f"SELECT last_active, id FROM sessions WHERE id = :after AND project = :project AND {self._own}"
+        older = f"AND (last_active, id) < ({mark})" if after else ""
+        sql = f"""SELECT data FROM sessions WHERE project = :project AND worked AND {self._own} {older}
+                  ORDER BY last_active DESC, id DESC LIMIT :limit"""
+        return [decode_session(data) for data in self._column(sql, project=project, after=after, limit=limit)]
 
-    def active_sessions(self, since: datetime) -> list[Session]:
-        sql = """SELECT data FROM sessions WHERE project IN (SELECT id FROM projects) AND prompted AND last_active >= ?
-                 ORDER BY last_active"""
-        return [decode_session(data) for data in self._column(sql, since.timestamp())]
-
-    def unconsolidated(self) -> list[Session]:
-        return [decode_session(data) for data in self._column("SELECT data FROM sessions WHERE unconsolidated")]
+    def roles(self, project: str) -> list[str]:
+        sql = "SELECT DISTINCT role FROM sessions WHERE project = :project AND role != '' ORDER BY role"
+        return self._column(sql, project=project)
 
     def events(self, project: str, session: str, *, offset: int = 0, limit: int = -1) -> list[Event]:
-        sql = "SELECT data FROM events WHERE project = ? AND session = ? ORDER BY time, number LIMIT ? OFFSET ?"
-        return [decode_event(data) for data in self._column(sql, project, session, limit, offset)]
+        sql = f"""SELECT data FROM events INDEXED BY events_in_session
+                  WHERE project = :project AND session = :session AND {self._own}
+                  ORDER BY time, number LIMIT :limit OFFSET :offset"""
+        rows = self._column(sql, project=project, session=session, limit=limit, offset=offset)
+        return [decode_event(data) for data in rows]
 
     def events_by_id(self, event: str) -> list[Event]:
-        return [decode_event(data) for data in self._column("SELECT data FROM events WHERE id = ?", event)]
+        sql = f"SELECT project, data FROM events WHERE id = :id AND +{self._own}"
+        return [decode_event(data) for data in self._anywhere(sql, id=event)]
 
     def file_events(self, project: str, path: str, limit: int) -> list[Event]:
-        sql = """SELECT data FROM event_files AS f JOIN events ON number = f.event
-                 WHERE f.project = ? AND f.path = ? ORDER BY f.time DESC, f.event DESC LIMIT ?"""
-        return [decode_event(data) for data in self._column(sql, project, path, limit)]
+        sql = f"""SELECT data FROM event_files AS f CROSS JOIN events
+                  WHERE number = f.event AND f.project = :project AND f.path = :path AND {self._own}
+                  ORDER BY f.time DESC, f.event DESC LIMIT :limit"""
+        return [decode_event(data) for data in self._column(sql, project=project, path=path, limit=limit)]
+
+    def commit_events(self, commit: str) -> list[Event]:
+        sql = f"""SELECT c.project, data FROM commits AS c CROSS JOIN events
+                  WHERE number = event AND prefix = :prefix AND {self._own} ORDER BY event"""
+        return [decode_event(data) for data in self._anywhere(sql, prefix=commit[:COMMIT_PREFIX])]
+
+    def session_commits(self, project: str, session: str) -> list[Event]:
+        sql = f"""SELECT data FROM commits AS c CROSS JOIN events
+                  WHERE number = event AND c.project = :project AND c.session = :session AND {self._own}"""
+        return sorted(map(decode_event, self._column(sql, project=project, session=session)), key=lambda e: e.time)
 
     def memory(self, memory: str) -> Memory | None:
-        return state.memory if (state := self.page(memory)) else None
+        sql = f"SELECT project, data FROM memories WHERE id = :id AND {self._seen}"
+        return next((decode_page(data).memory for data in self._anywhere(sql, id=memory)), None)
 
     def curated_memories(self, project: str, at: datetime, limit: int) -> list[Memory]:
-        sql = """SELECT data FROM memories WHERE project = ? AND live AND curated AND (expires IS NULL OR expires > ?)
-                 ORDER BY pinned DESC, fresh DESC, importance DESC, created DESC, number DESC LIMIT ?"""
-        return [decode_page(data).memory for data in self._column(sql, project, at.timestamp(), limit)]
+        sql = f"""SELECT data FROM memories WHERE project = :project AND live AND curated AND {self._seen}
+                  AND (expires IS NULL OR expires > :at)
+                  ORDER BY pinned DESC, fresh DESC, importance DESC, created DESC, number DESC LIMIT :limit"""
+        return [decode_page(data).memory for data in self._column(sql, project=project, at=at.timestamp(), limit=limit)]
 
     def memories(self, project: str) -> Iterator[Memory]:
-        sql, last = "SELECT id, data FROM memories WHERE +project = ? AND id > ? ORDER BY id LIMIT 1000", ""
-        while rows := self._rows(sql, project, last):
+        sql = f"""SELECT id, data FROM memories WHERE +project = :project AND id > :last AND {self._seen}
+                  ORDER BY id LIMIT 1000"""
+        last = ""
+        while rows := self._rows(sql, project=project, last=last):
             last = rows[-1][0]
             yield from (decode_page(data).memory for _, data in rows)
 
     def newest_memories(
         self, project: str, *, type: MemoryType | None, status: Status | None, pinned: bool, after: str, limit: int
     ) -> list[Memory]:
+        mark = f"SELECT created, id FROM memories WHERE id = :after AND {self._seen}"
         conditions = [
-            "project = ?1 AND live = ?2",
-            "type = ?3" if type else "curated = 1 AND curated",
-            *(["status = ?4"] if status else []),
+            f"project = :project AND live = :live AND {self._seen}",
+            "type = :type" if type else "curated = 1 AND curated",
+            *(["status = :status"] if status else []),
             *(["pinned = 1 AND live"] if pinned else []),
-            *(["(created, id) < (SELECT created, id FROM memories WHERE id = ?5)"] if after else []),
+            *([f"(created, id) < ({mark})"] if after else []),
         ]
         order = "+created" if pinned else "created"  # There are few of those, and they have an index of their own.
-        sql = f"SELECT data FROM memories WHERE {' AND '.join(conditions)} ORDER BY {order} DESC, id DESC LIMIT ?6"
-        rows = self._column(sql, project, status in (None, *LIVE), type, status, after, limit)
+        sql = f"SELECT data FROM memories WHERE {' AND '.join(conditions)} ORDER BY {order} DESC, id DESC LIMIT :limit"
+        live = status in (None, *LIVE)
+        rows = self._column(sql, project=project, live=live, type=type, status=status, after=after, limit=limit)
         return [decode_page(data).memory for data in rows]
 
     def cued(self, project: str | None, cues: Sequence[str], at: datetime, limit: int) -> list[Memory]:
-        sql = f"""SELECT data FROM cues CROSS JOIN memories ON id = memory
-                  WHERE {"cue = ?1 ->> 0" if len(cues) == 1 else "cue IN (SELECT value FROM json_each(?1))"}
-                  AND {"cues.project = ?3" if project else "?3 IS NULL"} AND (expires IS NULL OR expires > ?2)
-                  ORDER BY cues.created DESC LIMIT ?4"""
-        rows = self._column(sql, json.dumps(cues), at.timestamp(), project, limit)
+        sql = f"""SELECT cues.project, data FROM cues CROSS JOIN memories ON id = memory
+                  WHERE {"cue = :cues ->> 0" if len(cues) == 1 else "cue IN (SELECT value FROM json_each(:cues))"}
+                  AND {"cues.project = :project" if project else "TRUE"} AND {self._seen}
+                  AND (expires IS NULL OR expires > :at) ORDER BY cues.created DESC LIMIT :limit"""
+        rows = self._anywhere(sql, cues=json.dumps(cues), at=at.timestamp(), project=project, limit=limit)
         return [decode_page(data).memory for data in dict.fromkeys(rows)]
 
     def activity(self, memories: Sequence[str]) -> dict[str, Activity]:
-        rows = self._rows(
-            "SELECT * FROM activity WHERE memory IN (SELECT value FROM json_each(?))", json.dumps(memories)
-        )
-        return {id: Activity(_moment(at), reads, repeats, bool(faded)) for id, at, reads, repeats, faded in rows}
+        sql = "SELECT * FROM activity WHERE memory IN (SELECT value FROM json_each(:ids))"
+        return {
+            id: Activity(moment(at), reads, repeats, bool(faded))
+            for id, at, reads, repeats, faded in self._rows(sql, ids=json.dumps(memories))
+        }
+
+    def used_since(self, project: str, since: datetime) -> dict[str, datetime]:
+        sql = f"""SELECT id, touched FROM activity CROSS JOIN memories ON id = memory
+                  WHERE reads + repeats > 0 AND touched > :since AND project = :project AND {self._seen}"""
+        return {id: moment(at) for id, at in self._rows(sql, project=project, since=since.timestamp())}
 
     def repeats(self, memory: str) -> list[Repeat]:
-        return [Repeat(*row) for row in self._rows("SELECT * FROM repeats WHERE memory = ? ORDER BY rowid", memory)]
+        sql = "SELECT memory, occasion, event FROM repeats WHERE memory = :id ORDER BY rowid"
+        return [Repeat(*row) for row in self._rows(sql, id=memory)]
 
     def versions(self, memory: str) -> list[Version]:
-        sql = "SELECT since, author, data FROM versions WHERE id = ? AND status != ? ORDER BY number"
-        rows = self._rows(sql, memory, MOVED)
-        return [Version(_moment(since), Origin(by), decode_memory(data)) for since, by, data in rows]
+        sql = f"SELECT since, actor, data FROM versions WHERE id = :id AND status != :moved AND {self._seen}"
+        found = []
+        for since, actor, data in self._rows(f"{sql} ORDER BY number", id=memory, moved=MOVED):
+            by = msgspec.json.decode(actor, type=Actor)
+            found.append(Version(moment(since), by.origin, decode_memory(data), by.user, by.role))
+        return found if found and self.sight.admits(found[-1].memory.project) else []
+
+    def edges(self, memories: Sequence[str]) -> list[Edge]:
+        listed = "IN (SELECT value FROM json_each(:ids))"
+        sql = f"""SELECT source, type, target FROM (
+                      SELECT links.memory AS source, links.type, names.memory AS target
+                      FROM links JOIN names USING (project, name) WHERE links.memory {listed}
+                      UNION SELECT links.memory, links.type, names.memory
+                      FROM names JOIN links USING (project, name) WHERE names.memory {listed}
+                  ) AS edges WHERE source != target AND {self._is_seen("source")} AND {self._is_seen("target")}"""
+        rows = self._rows(sql, ids=json.dumps(memories))
+        return [Edge(source, LinkType(kind), target) for source, kind, target in rows]
+
+    def broken_links(self, project: str) -> list[tuple[str, str]]:
+        sql = f"""SELECT memory, name FROM links WHERE project = :project AND {self._is_seen("links.memory")}
+                  AND NOT EXISTS (SELECT 1 FROM names WHERE names.project = :project AND names.name = links.name
+                                  AND {self._is_seen("names.memory")})
+                  AND NOT {self._is_seen("links.name")}"""
+        return [(memory, name) for memory, name in self._rows(sql, project=project)]
+
+    def _is_seen(self, id: str) -> str:
+        return f"EXISTS (SELECT 1 FROM memories WHERE id = {id} AND {self._seen})"
 
     def snapshots(self) -> dict[str, datetime]:
-        return {name: _moment(at) for name, at in self._rows("SELECT name, time FROM snapshots ORDER BY rowid")}
+        return {name: moment(at) for name, at in self._rows("SELECT name, time FROM snapshots ORDER BY rowid")}
 
     def changed_since(self, snapshot: str) -> dict[str, Memory | None]:
-        sql = """WITH mark AS (SELECT version FROM snapshots WHERE name = ?)
-                 SELECT id, (SELECT data FROM versions AS old, mark WHERE old.id = new.id AND old.number <= version
-                             ORDER BY old.number DESC LIMIT 1)
-                 FROM versions AS new, mark WHERE number > version GROUP BY id"""
-        return {id: data and decode_memory(data) for id, data in self._rows(sql, snapshot)}
-
-    def commit_events(self, commit: str) -> list[Event]:
-        sql = "SELECT data FROM commits JOIN events ON number = event WHERE prefix = ? ORDER BY number"
-        return [decode_event(data) for data in self._column(sql, commit[:COMMIT_PREFIX])]
-
-    def session_commits(self, project: str, session: str) -> list[Event]:
-        sql = "SELECT data FROM commits AS c JOIN events ON number = event WHERE c.project = ? AND c.session = ?"
-        return sorted(map(decode_event, self._column(sql, project, session)), key=lambda event: event.time)
-
-    def working_days(self, project: str) -> list[date]:
-        sql = "SELECT DISTINCT date(last_active, 'unixepoch') FROM sessions WHERE project = ? AND prompted ORDER BY 1"
-        return [date.fromisoformat(day) for day in self._column(sql, project)]
-
-    def jobs(self) -> dict[str, JobState]:
-        rows = self._rows("SELECT * FROM jobs")
-        return {name: JobState(_moment(first), _moment(last), outcome) for name, first, last, outcome in rows}
+        sql = f"""WITH mark AS (SELECT version FROM snapshots WHERE name = :name)
+                  SELECT id, (SELECT data FROM versions AS old, mark WHERE old.id = new.id AND old.number <= version
+                              AND {self._seen} ORDER BY old.number DESC LIMIT 1)
+                  FROM versions AS new, mark WHERE number > version GROUP BY id"""
+        return {id: data and decode_memory(data) for id, data in self._rows(sql, name=snapshot) if self.memory(id)}
 
     def tallies(self, project: str, measure: Measure, since: str = "") -> dict[str, dict[str, int]]:
-        sql = "SELECT bucket, label, amount FROM tallies WHERE project = ? AND measure = ? AND bucket >= ? AND amount"
+        sql = """SELECT bucket, label, sum(amount) FROM tallies
+                 WHERE project = :project AND measure = :measure AND bucket >= :since
+                 AND (:user IS NULL OR owner IN ('', :user)) GROUP BY bucket, label HAVING sum(amount) != 0"""
         found: dict[str, dict[str, int]] = {}
-        for bucket, label, amount in self._rows(sql, project, measure, since):
+        for bucket, label, amount in self._rows(sql, project=project, measure=measure, since=since):
             found.setdefault(bucket, {})[label] = amount
         return found
 
-    def llm_spending(self, day: date) -> dict[str, int]:
-        return self.tallies("", Measure.SPENT, str(day)).get(str(day), {})
+    def card(self, kind: type[C], id: str, project: str = "") -> C | None:
+        sql = "SELECT data FROM cards WHERE kind = :kind AND project = :project AND id = :id"
+        return next(iter(self._cards(kind, self._column(sql, kind=kind.kind(), project=project, id=id))), None)
 
-    def page(self, memory: str) -> PageState | None:
-        rows = self._column("SELECT data FROM memories WHERE id = ?", memory)
-        return decode_page(rows[0]) if rows else None
+    def cards(self, kind: type[C], project: str = "", *, live_at: datetime | None = None) -> list[C]:
+        sql = "SELECT data FROM cards WHERE kind = :kind AND project = :project AND ends > :at ORDER BY +number"
+        at = live_at.timestamp() if live_at else -math.inf
+        return self._cards(kind, self._column(sql, kind=kind.kind(), project=project, at=at))
 
-    def unsynced_pages(self) -> list[PageState]:
-        return [decode_page(data) for data in self._column("SELECT data FROM memories WHERE unsynced")]
+    def _cards(self, kind: type[C], rows: list[str]) -> list[C]:
+        return [card for card in map(decode_card, rows) if isinstance(card, kind) and self.sees_card(card)]
 
-    def known_files(self) -> dict[str, KnownFile]:
-        """By path in the wiki."""
-        rows = self._rows("SELECT path, id, expected, redacted FROM memories WHERE expected != ''")
-        return {path: KnownFile(*rest) for path, *rest in rows}
+    def sees_card(self, card: Card) -> bool:
+        return self.sight.user is None or not card.audience or self.sight.name_in(card.project) in card.audience
+
+    def sharing(self, project: str) -> Sharing | None:
+        return sharing if (sharing := self.card(Sharing, project)) and sharing.home else None
+
+    @property
+    def _news_tables(self) -> dict[str, str]:
+        return {"events": self._own, "claims": self._own, "memories": self._seen, "cards": "travels"}
+
+    def knows(self, cursor: str) -> bool:
+        """A cursor is the index's build, and then the last number of each table."""
+        match = _CURSOR.fullmatch(cursor)
+        return bool(match and self._column("SELECT build FROM position") == [match[1]])
+
+    def _marks(self, cursor: str) -> dict[str, int]:
+        marks = map(int, cursor.split(".")[1:]) if self.knows(cursor) else itertools.repeat(0)
+        return dict(zip(self._news_tables, marks, strict=False))
+
+    def count_news(self, project: str, cursor: str) -> int:
+        marks, total = self._marks(cursor), 0
+        for table, condition in list(self._news_tables.items())[:-1]:
+            sql = f"SELECT count(*) FROM {table} WHERE project = :project AND {condition} AND number > :start"
+            total += sum(count for (count,) in self._rows(sql, project=project, start=marks[table]))
+        return total
+
+    def news(self, project: str, cursor: str) -> News:
+        tables, reached = self._news_tables, self._marks(cursor)
+        # At one instant, so that nothing is given before what it builds on.
+        lasts = ", ".join(f"(SELECT coalesce(max(number), 0) FROM {table})" for table in tables)
+        [(build, *ends)] = self._rows(f"SELECT build, {lasts} FROM position")
+        found: dict[str, list[str]] = {table: [] for table in tables}
+        room, is_more = _NEWS_BYTES, False
+        for (table, condition), end in zip(tables.items(), ends, strict=True):
+            sql = f"""SELECT number, data FROM {table} WHERE project = :project AND {condition}
+                      AND number > :start AND number <= :end ORDER BY number LIMIT {_NEWS_ROWS}"""
+            for number, data in self._rows(sql, project=project, start=reached[table], end=end):
+                found[table].append(data)
+                reached[table], room = number, room - len(data)
+                if is_more := room < 0 or len(found[table]) == _NEWS_ROWS:
+                    break
+            if is_more:
+                break
+            reached[table] = end
+        return News(
+            cursor=".".join([build, *map(str, reached.values())]),
+            is_anew=not self.knows(cursor),
+            is_more=is_more,
+            events=[decode_event(data) for data in found["events"]],
+            claims=[replace(msgspec.json.decode(data, type=Claim), project=project) for data in found["claims"]],
+            memories=[decode_page(data).memory for data in found["memories"]],
+            cards=[
+                card for card in map(decode_card, found["cards"]) if isinstance(card, HomeCard) and self.sees_card(card)
+            ],
+        )
 
 
-def _moment(seconds: float) -> datetime:
+def moment(seconds: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)

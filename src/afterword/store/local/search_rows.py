@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 import apsw
 import msgspec
@@ -12,12 +12,19 @@ import msgspec
 from afterword.model import passages
 from afterword.model.event import Event, Kind
 from afterword.model.memory import Actor, Memory
+from afterword.model.session import Session
 from afterword.model.terms import index_terms
 
 decode_memory = msgspec.json.Decoder(Memory).decode
 # In a project that a memory has left.
 MOVED = "moved"
 _MOST_WAITING = 2000
+
+
+class Whose(NamedTuple):
+    agent: str
+    owner: str
+    role: str
 
 
 def project_prefix(project: int) -> str:
@@ -38,12 +45,13 @@ class SearchRows:
     def discard(self) -> None:
         self._words.clear()
 
-    def add_event(self, number: int, event: Event, *, session_used_tools: bool) -> None:
-        self._add_passages(number, event, event.agent, session_used_tools)
+    def add_event(self, number: int, event: Event, session: Session) -> None:
+        self._add_passages(number, event, Whose(event.agent, session.owner, session.role), session.used_tools)
 
     def shorten_event(self, number: int, event: Event) -> None:
         """Its passages keep their numbers, and so their place among their neighbours."""
-        self._add_passages(number, event, event.agent, True, reusing=self.erase_passages(number))
+        owner, role = self._run("SELECT owner, role FROM events WHERE number = ?", (number,)).get
+        self._add_passages(number, event, Whose(event.agent, owner, role), True, reusing=self.erase_passages(number))
         self.flush()
 
     def add_version(self, memory: Memory, before: Memory | None, at: datetime, by: Actor) -> None:
@@ -54,7 +62,7 @@ class SearchRows:
         number = self._insert_version(memory, at if before else min(at, memory.created), memory.status, by)
         sql = "SELECT agent FROM sessions WHERE id = ? AND project = ?"
         agent = self._run(sql, (memory.session, memory.project)).get or ""
-        self._add_passages(-number, memory, agent, False)
+        self._add_passages(-number, memory, Whose(agent, memory.owner, memory.role), False)
 
         self._run("DELETE FROM names WHERE memory = ?; DELETE FROM links WHERE memory = ?", (memory.id, memory.id))
         if not passages.is_generated(memory):
@@ -78,10 +86,12 @@ class SearchRows:
             memory.importance,
             memory.confidence,
             passages.is_generated(memory),
-            by.origin,
+            memory.owner,
+            memory.role,
+            msgspec.json.encode(by),
             msgspec.json.encode(memory),
         )
-        sql = "INSERT INTO versions VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number"
+        sql = f"INSERT INTO versions VALUES (NULL{', ?' * len(row)}) RETURNING number"
         return int(self._run(sql, row).get)
 
     def _erase_versions(self, memory: str) -> None:
@@ -100,7 +110,7 @@ class SearchRows:
         return sorted(number for (number,) in rows)
 
     def _add_passages(
-        self, source: int, item: Memory | Event, agent: str, used_tools: bool, reusing: Sequence[int] = ()
+        self, source: int, item: Memory | Event, whose: Whose, used_tools: bool, reusing: Sequence[int] = ()
     ) -> None:
         if isinstance(item, Event) and not (item.text or item.kind is Kind.TOOL):
             return
@@ -120,14 +130,14 @@ class SearchRows:
                 stop,
                 item.session or "",
                 kind,
-                agent,
+                *whose,
                 len(terms),
                 time.timestamp(),
                 tier,
                 digest,
             )
             number = self._run(
-                "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number", row
+                "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number", row
             ).get
             if terms:
                 self._words.append((number, prefix + f" {prefix}".join(terms)))

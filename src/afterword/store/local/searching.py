@@ -1,35 +1,27 @@
-"""The local store's part in search: corpora, links, and the vectors that are still to be made."""
+"""The local store's part in search: corpora, and the vectors that are still to be made."""
 
-import json
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
 
 from afterword.model import passages
-from afterword.model.memory import LinkType
+from afterword.model.sight import EVERYTHING, Sight
 from afterword.model.vectors import Floats
 from afterword.store.corpus import Corpus
 from afterword.store.local.corpus import LocalCorpus, read_passages
-from afterword.store.local.database import Database
-from afterword.store.local.reader import Reader
+from afterword.store.local.database import Database, Row
+from afterword.store.local.overseer import Overseer
 from afterword.store.local.vector_file import VectorFile
 from afterword.store.local.vector_table import quantised
-from afterword.store.protocol import Edge, Unembedded
+from afterword.store.protocol import Unembedded
 
 _CORPORA_KEPT = 16
-_EDGES = """
-SELECT links.memory, links.type, names.memory FROM links JOIN names USING (project, name)
-WHERE links.memory IN (SELECT value FROM json_each(?1))
-UNION
-SELECT links.memory, links.type, names.memory FROM names JOIN links USING (project, name)
-WHERE names.memory IN (SELECT value FROM json_each(?1))
-"""
 
 
-class Searching(Reader):
+class Searching(Overseer):
     def __init__(self, database: Database, vectors: Path) -> None:
         super().__init__(database)
         self._vector_file = VectorFile(vectors, self._build)
@@ -37,37 +29,27 @@ class Searching(Reader):
         self._choosing = threading.Lock()
 
     @contextmanager
-    def corpus(self, project: str) -> Iterator[Corpus]:
+    def corpus(self, project: str, sight: Sight = EVERYTHING) -> Iterator[Corpus]:
         key = (self._build(), project)
         with self._choosing:
-            corpus = self._corpora.pop(key, None) or LocalCorpus(project, self._rows, self._vector_file)
+            corpus = self._corpora.pop(key, None) or LocalCorpus(project, self._query, self._vector_file)
             self._corpora[key] = corpus
             if len(self._corpora) > _CORPORA_KEPT:
                 self._corpora.popitem(last=False)
         with corpus.lock:
-            corpus.refresh()
+            corpus.refresh(sight)
             yield corpus
-
-    def edges(self, memories: Sequence[str]) -> list[Edge]:
-        rows = self._rows(_EDGES, json.dumps(memories))
-        return [Edge(source, LinkType(kind), target) for source, kind, target in rows if source != target]
-
-    def broken_links(self, project: str) -> list[tuple[str, str]]:
-        sql = """SELECT memory, name FROM links WHERE project = ?1
-                 AND NOT EXISTS (SELECT 1 FROM names WHERE names.project = ?1 AND names.name = links.name)
-                 AND name NOT IN (SELECT id FROM memories)"""
-        return [(memory, name) for memory, name in self._rows(sql, project)]
 
     def unembedded(self, space: str, tier: int, limit: int) -> Unembedded | None:
         build, done = self._build(), self._vector_file.progress(space).get(tier, 0)
         sql = "SELECT number, hash FROM passages WHERE tier = ? AND number > ? ORDER BY number LIMIT ?"
-        if not (rows := self._rows(sql, tier, done, limit)):
+        if not (rows := self._query(sql, tier, done, limit)):
             return None
         known = self._vector_file.load(space, [digest for _, digest in rows])
         hashes = {number: digest for number, digest in rows if digest not in known}
         texts = {
             hashes[number]: passages.text_to_embed(item, start, stop)
-            for number, item, start, stop in read_passages(self._rows, list(hashes))
+            for number, item, start, stop in read_passages(self._query, list(hashes))
         }
         return Unembedded(texts, cursor=(build, tier, rows[-1][0]))
 
@@ -77,13 +59,16 @@ class Searching(Reader):
     def count_unembedded(self, space: str) -> int:
         done = self._vector_file.progress(space)
         sql = "SELECT count(*) FROM passages WHERE tier = ? AND number > ?"
-        return sum(self._rows(sql, tier, done.get(tier, 0))[0][0] for tier in passages.Tier)
+        return sum(self._query(sql, tier, done.get(tier, 0))[0][0] for tier in passages.Tier)
 
     def drop_other_spaces(self, space: str) -> None:
         self._vector_file.keep_only(space)
 
     def spend(self, day: date, tokens: int) -> int:
         return self._vector_file.spend(day, tokens)
+
+    def _query(self, sql: str, *values: object) -> list[Row]:
+        return self._database.read(sql, values)
 
     def _forget_corpora(self) -> None:
         with self._choosing:

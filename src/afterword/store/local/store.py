@@ -4,9 +4,10 @@ import logging
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from datetime import datetime
+from weakref import WeakValueDictionary
 
 import apsw
 import msgspec
@@ -18,6 +19,7 @@ from afterword.model.errors import AfterwordError, Conflict, Invalid, Unavailabl
 from afterword.model.event import now
 from afterword.model.memory import PERSON, SERVER, Actor, Memory, MemoryType
 from afterword.model.project import Merger, Renaming
+from afterword.model.sight import EVERYTHING, Sight
 from afterword.model.text import slug
 from afterword.store import page as pages
 from afterword.store.local import exchange, feed
@@ -28,6 +30,7 @@ from afterword.store.local.journal import Journal
 from afterword.store.local.pruning import prune_index, prune_journal
 from afterword.store.local.schema import SCHEMA, VERSION
 from afterword.store.local.searching import Searching
+from afterword.store.local.view import LocalView
 from afterword.store.local.wiki import Wiki
 from afterword.store.protocol import Change, Counts, Record
 
@@ -55,6 +58,7 @@ class LocalStore(Searching):
         self._waiting: deque[_Commit] = deque()
         self._writing = threading.RLock()
         self._write_failure = ""
+        self._turns: WeakValueDictionary[tuple[str, ...], threading.RLock] = WeakValueDictionary()
         super().__init__(Database(home.index / "index.db", SCHEMA, version=VERSION), home.index / "vectors.db")
         try:
             indexer = Indexer(self._database.writer)
@@ -74,6 +78,13 @@ class LocalStore(Searching):
                 self._wiki.prepare_rewrite(record.id)
         return self._commit(records, actor)
 
+    def seen_by(self, sight: Sight) -> LocalView:
+        return LocalView(self, self._database, sight)
+
+    def exclusively(self, *subject: str) -> AbstractContextManager[object]:
+        with self._choosing:
+            return self._turns.setdefault(subject, threading.RLock())
+
     def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
         self.take_in_edits()
         self._commit([change], actor)
@@ -81,8 +92,8 @@ class LocalStore(Searching):
         self._wiki.finish_moves()
         self.take_in_edits()
 
-    def export(self, project: str) -> Iterator[bytes]:
-        return exchange.exported(self, self._journal, project)
+    def export(self, project: str, sight: Sight = EVERYTHING) -> Iterator[bytes]:
+        return exchange.exported(self, self._journal, project, sight)
 
     def take_export(self, records: Iterable[object]) -> dict[str, int]:
         records = iter(records)
@@ -242,12 +253,15 @@ def _page_change(memory: Memory, indexer: Indexer) -> PageChange:
     before = indexer.page(memory.id)
     if memory.version != (before.memory.version if before else 0) + 1:
         raise Conflict(f"Memory {memory.id} was changed meanwhile.", fix="Try again.")
+    by_hand = memory.edited_by_hand and not (before and before.memory.edited_by_hand)  # On another server.
     if before is None:
         path = f"{indexer.projects.folder(memory.project)}/{_file_name(memory)}"
-        return PageChange(id=memory.id, project=memory.project, path=path, page=pages.render(memory))
+        return PageChange(id=memory.id, project=memory.project, path=path, page=pages.render(memory), by_hand=by_hand)
     # What the page says now, which for a deleted one is not what its memory says.
     page = pages.revise(before.page, pages.parse(before.page, before.memory), memory)
-    return PageChange(id=memory.id, project=memory.project, path=before.path, page=page, base=before.expected)
+    return PageChange(
+        id=memory.id, project=memory.project, path=before.path, page=page, base=before.expected, by_hand=by_hand
+    )
 
 
 def _file_name(memory: Memory) -> str:

@@ -12,16 +12,16 @@ from afterword.store.protocol import Measure
 class Tallies:
     def __init__(self, connection: apsw.Connection) -> None:
         self._connection = connection
-        self._waiting: Counter[tuple[str, Measure, str, str]] = Counter()
+        self._waiting: Counter[tuple[str, str, Measure, str, str]] = Counter()
 
-    def count(self, project: str, measure: Measure, at: datetime, label: str, amount: int = 1) -> None:
-        self._waiting[project, measure, at.astimezone(UTC).date().isoformat(), label] += amount
+    def count(self, project: str, owner: str, measure: Measure, at: datetime, label: str, amount: int = 1) -> None:
+        self._waiting[project, owner, measure, at.astimezone(UTC).date().isoformat(), label] += amount
 
     def count_memory(self, memory: Memory, amount: int) -> None:
-        self._waiting[memory.project, Measure.MEMORIES, memory.status, memory.type] += amount
+        self._waiting[memory.project, memory.owner, Measure.MEMORIES, memory.status, memory.type] += amount
 
     def flush(self) -> None:
-        sql = "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT DO UPDATE SET amount = amount + ?5"
+        sql = "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET amount = amount + ?6"
         self._connection.executemany(sql, [(*key, amount) for key, amount in self._waiting.items() if amount])
         self.discard()
 
@@ -31,7 +31,7 @@ class Tallies:
     def merge(self, project: str, into: str) -> None:
         """Events and memories are counted again as they move."""
         self.flush()
-        sql = """INSERT INTO tallies SELECT ?, measure, bucket, label, amount FROM tallies
+        sql = """INSERT INTO tallies SELECT ?, owner, measure, bucket, label, amount FROM tallies
                  WHERE project = ? AND measure = ? ON CONFLICT DO UPDATE SET amount = amount + excluded.amount"""
         self._connection.execute(sql, (into, project, Measure.TOLD))
         self._connection.execute("DELETE FROM tallies WHERE project = ?", (project,))

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from afterword.files import sync, write_atomically
 from afterword.model.errors import Invalid
+from afterword.model.team import User
 from afterword.store.local.edits import CONFLICT_SUFFIX, EditScanner
 from afterword.store.local.entries import Journaled, PagesSynced, PageState, file_hash
 from afterword.store.local.folder import WikiFolder
 from afterword.store.local.history import GitFailed, History
-from afterword.store.local.reader import Reader
+from afterword.store.local.overseer import Overseer
 
 # Watchers die silently.
 RESCAN_SECONDS = 60
@@ -26,7 +27,7 @@ class Wiki:
     def __init__(
         self,
         root: Path,
-        reader: Reader,
+        reader: Overseer,
         commit: Callable[[Sequence[Journaled]], object],
         writing: threading.RLock,
         redact: Callable[[str], str],
@@ -135,12 +136,14 @@ class Wiki:
             owed, self._commit_owed = self._commit_owed, False
             self._catch_up()
             if owed or self._commit_owed:
-                known = self._reader.known_files()
-                self._history.commit(
-                    lambda path: (
-                        path in known and not known[path].redacted and self._folder.hash(path) == known[path].expected
-                    )
-                )
+                # Once there are users, the repository is the team's.
+                is_shared = bool(self._reader.cards(User))
+                known = {
+                    path: file.expected
+                    for path, file in self._reader.known_files().items()
+                    if not (file.redacted or (is_shared and file.is_personal))
+                }
+                self._history.commit(lambda path: path in known and self._folder.hash(path) == known[path])
         except OSError as error:
             self._commit_owed = True
             what = "committed to git" if isinstance(error, GitFailed) else "written or read"

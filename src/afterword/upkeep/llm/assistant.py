@@ -13,6 +13,7 @@ from afterword.home import Home
 from afterword.model.event import now
 from afterword.model.memory import SERVER
 from afterword.model.session import Session
+from afterword.model.sight import Sight
 from afterword.model.text import counted
 from afterword.model.upkeep import JobRun
 from afterword.providers.chat import ChatModel
@@ -98,7 +99,8 @@ class Assistant:
         for session in self._waiting(recent):
             is_over = at_once or session.ended or _quiet_for(session.last_stored, SESSION_PAUSE)
             if is_over and session.consolidated == session.events and not is_stopping():
-                enrich(self._store, self._keeper, asker, session, self._uses)
+                view = self._store.seen_by(Sight(session.owner))
+                enrich(view, self._keeper.on(view), asker, session, self._uses)
         is_idle = all(_quiet_for(session.last_stored, IDLE) for session in recent)
         for job in self.jobs():
             if (at_once or (is_idle and job.next_run <= now())) and not is_stopping():
@@ -109,8 +111,8 @@ class Assistant:
         if use == "dream":
             pages = sum(musing.dream(store, asker, settings, project.id) for project in store.projects())
             return f"wrote {counted(pages, 'page')}"
-        active = dict.fromkeys((session.project, session.owner) for session in recent)
-        return f"wrote {counted(sum(musing.reflect(store, asker, settings, *each) for each in active), 'slot')}"
+        active = dict.fromkeys(session.project for session in recent)
+        return f"wrote {counted(sum(musing.reflect(store, asker, settings, each) for each in active), 'slot')}"
 
     def _recent(self) -> list[Session]:
         return self._store.active_sessions(now() - OLDEST_SESSION)

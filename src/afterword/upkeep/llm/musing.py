@@ -16,6 +16,7 @@ from afterword.model.statement import jaccard
 from afterword.model.terms import query_terms
 from afterword.model.text import clip, digest, headline
 from afterword.settings import Settings
+from afterword.store.guard import has_company
 from afterword.store.protocol import Store
 from afterword.upkeep.llm.asking import Asker, Source, Task, cited, fitting
 
@@ -38,12 +39,14 @@ _DREAM = Task(
 )
 
 
-def reflect(store: Store, asker: Asker, settings: Settings, project: str, owner: str) -> int:
+def reflect(store: Store, asker: Asker, settings: Settings, project: str) -> int:
     """Whether it wrote the slot. One that a person has written or removed is theirs."""
+    if has_company(store, project):  # A slot is shared, and session pages are not.
+        return 0
     old = slots.find_slot(store, project, SLOT)
     if old and (old.origin is not Origin.TOOL or old.edited_by_hand or not old.is_live(now())):
         return 0
-    sessions = store.sessions(project, owner=owner, limit=_SESSIONS_REFLECTED)
+    sessions = store.sessions(project, limit=_SESSIONS_REFLECTED)
     pages = [page for each in sessions if (page := store.memory(each.page_id)) and page.is_live(now())]
     if len(pages) < 2 or (old and store.versions(old.id)[-1].since > sessions[0].last_stored):
         return 0
@@ -86,6 +89,8 @@ def dream(store: Store, asker: Asker, settings: Settings, project: str) -> int:
 
 def _cold_notes(store: Store, settings: Settings, project: str) -> list[Memory]:
     curated = [memory for memory in store.memories(project) if memory.type is not MemoryType.SESSION]
+    if has_company(store, project):
+        curated = [] if store.sharing(project) else [memory for memory in curated if not memory.owner]
     dreamt = {id for memory in curated for id in memory.derived_from}
     notes = [
         memory

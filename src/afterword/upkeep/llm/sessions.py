@@ -7,14 +7,15 @@ from afterword.consolidate.keeping import Keeper
 from afterword.consolidate.learning.instructions import instructions
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Action, Event, Kind, Outcome, now
-from afterword.model.memory import SERVER, Link, LinkType, Memory, MemoryType, Origin, Status
+from afterword.model.memory import SERVER, Actor, Link, LinkType, Memory, MemoryType, Origin, Status
 from afterword.model.output import error_lines, tally
 from afterword.model.passages import is_generated
 from afterword.model.session import Enrichment, Session
 from afterword.model.statement import jaccard
 from afterword.model.terms import query_terms
 from afterword.model.text import clip, digest, headline
-from afterword.store.protocol import Store
+from afterword.store.guard import has_company
+from afterword.store.protocol import View
 from afterword.upkeep.llm.asking import MAX_SOURCES, Asker, Point, Source, Task, Written, cited, fitting
 
 MOST_PARTS = 8
@@ -35,8 +36,8 @@ _FACTS = (
 )
 
 
-def enrich(store: Store, keeper: Keeper, asker: Asker, session: Session, uses: Container[str]) -> None:
-    page = store.memory(session.page_id)
+def enrich(store: View, keeper: Keeper, asker: Asker, session: Session, uses: Container[str]) -> None:
+    page, by = store.memory(session.page_id), Actor(session.owner, Origin.TOOL, session.role)
     if page and page.status is Status.ACTIVE and (sources := list(_sources(store.events(session.project, session.id)))):
         parts = _parts(sources) if "compress" in uses else []
         steps = [point for part in parts for point in asker.ask(_COMPRESS, part).points]
@@ -49,11 +50,11 @@ def enrich(store: Store, keeper: Keeper, asker: Asker, session: Session, uses: C
         # The session went on meanwhile, or a person changed its page.
         with suppress(Conflict, Invalid):
             if is_generated(page) and (steps or summary.points):
-                store.commit([_enriched(page, asker.name, summary, steps)], SERVER)
+                store.commit([_enriched(page, asker.name, summary, steps)], by)
         for fact in facts:
             with keeper.turn(fact.project, None, fact.text), suppress(Conflict, Invalid):
                 if store.memory(fact.id) is None and keeper.twin(fact) is None:
-                    keeper.keep(fact, SERVER)
+                    keeper.keep(fact, by)
     store.commit([Enrichment(session.project, session.id, session.events)], SERVER)
 
 
@@ -90,7 +91,7 @@ def _enriched(page: Memory, model: str, summary: Written, steps: list[Point]) ->
     return page.revised(title=title or page.title, text="\n\n## ".join([opening, *added, *plain]))
 
 
-def _facts(store: Store, asker: Asker, session: Session, sources: list[Source]) -> Iterator[Memory]:
+def _facts(store: View, asker: Asker, session: Session, sources: list[Source]) -> Iterator[Memory]:
     known = dict(zip("ABCDEF", _related(store, session.project, sources), strict=False))
     request = _FACTS
     choices: dict[str, Sequence[str]] = {"type": _TYPES}
@@ -119,9 +120,11 @@ def _facts(store: Store, asker: Asker, session: Session, sources: list[Source]) 
         )
 
 
-def _related(store: Store, project: str, sources: list[Source]) -> list[Memory]:
+def _related(store: View, project: str, sources: list[Source]) -> list[Memory]:
     terms = {term for source in sources for term in query_terms(source.text)}
     memories = [memory for memory in store.curated_memories(project, now(), 200) if not memory.slot]
+    # The facts are shared, and the model could work what it is shown into them.
+    memories = [memory for memory in memories if not memory.owner] if has_company(store, project) else memories
     shares = {memory.id: jaccard(own := query_terms(memory.text), terms.intersection(own)) for memory in memories}
     return sorted((each for each in memories if shares[each.id] >= 0.3), key=lambda each: -shares[each.id])[
         :_KNOWN_SHOWN

@@ -1,0 +1,66 @@
+"""Teams, and several machines."""
+
+from argparse import BooleanOptionalAction
+
+from afterword.cli.grammar.command import AddCommand
+
+_CA = "trust this certificate authority for it, in place of the system's"
+_TTL = "how long the token holds, such as 90d (default: until it is revoked)"
+
+
+def declare(command: AddCommand) -> None:
+    sub = command("connect", "sharing.connect", "Connect to a team server, with a token from standard input.")
+    sub.add_argument("url", metavar="URL", help="such as https://memory.example.com")
+    sub.add_argument("--ca", metavar="FILE", help=_CA)
+    command("disconnect", "sharing.disconnect", "Stop sharing with the team server. Each side keeps what it has.")
+
+    sub = command("share", "sharing.share", "Keep this project in step with the team server.", project=True)
+    sub.add_argument("--as", dest="name", metavar="NAME", help="its name there, such as payments/shop")
+    sub.add_argument("--stop", action="store_true", help="share it no longer")
+
+    about = "Exchange projects with their homes now. With a URL, make that server this project's home."
+    sub = command("sync", "sharing.sync", about)
+    sub.add_argument("url", nargs="?", metavar="URL", help="the first time, its token is read from standard input")
+    sub.add_argument("--project", action="append", default=[], metavar="NAME", help="this project; may be repeated")
+    sub.add_argument("--as", dest="name", metavar="NAME", help="its name there")
+    sub.add_argument("--ca", metavar="FILE", help=_CA)
+
+    sub = command("handoff", "sharing.handoff", "Print where work left off, or give that to a teammate.", project=True)
+    sub.add_argument("session", nargs="?", metavar="SESSION", help="a session's id (default: the latest work)")
+    sub.add_argument("--to", metavar="USER", help="give it to this user's next session")
+
+    sub = command("user", "users.user", "List, add, change or remove a team server's users.")
+    actions = ("list", "add", "set", "remove", "me")
+    sub.add_argument("action", nargs="?", default="list", choices=actions, metavar="ACTION", help=", ".join(actions))
+    sub.add_argument("name", nargs="?", metavar="NAME", help="small letters, digits, dots and hyphens")
+    sub.add_argument("--role", metavar="R", help="admin, member (the default) or reader")
+    sub.add_argument("--team", action="append", metavar="T", help="a team of theirs; may be repeated; '' for none")
+    sub.add_argument("--ttl", metavar="D", help=_TTL)
+    sub.add_argument("--restore", action="store_true", help="with set: bring a removed user back")
+    sub.add_argument("--profile", action=BooleanOptionalAction, help="with me: recall your preferences in all projects")
+
+    sub = command("token", "users.token", "List, add or revoke users' tokens.")
+    usage = "list, add USER, or revoke ID"
+    sub.add_argument(
+        "action", nargs="?", default="list", choices=("list", "add", "revoke"), metavar="ACTION", help=usage
+    )
+    sub.add_argument("name", nargs="?", metavar="USER|ID", help="a user's name, or a token's id")
+    sub.add_argument("--label", metavar="TEXT", help="what it is for, such as laptop")
+    sub.add_argument("--ttl", metavar="D", help=_TTL)
+
+    sub = command("access", "oversight.access", "Show or set who may use a project.")
+    sub.add_argument("project", metavar="PROJECT", help="its name on the team server")
+    sub.add_argument("grants", nargs="*", metavar="WHO[=ROLE]", help="only these: users or @teams, as member or reader")
+    sub.add_argument("--reset", action="store_true", help="let its namespace decide again")
+
+    sub = command("audit", "oversight.audit", "Search the audit log, or export it.")
+    sub.add_argument("text", nargs="?", metavar="TEXT", help="only entries that hold it")
+    sub.add_argument("--user", metavar="NAME", help="only this user's")
+    sub.add_argument("--project", metavar="NAME", help="only this project's")
+    sub.add_argument("--action", metavar="A", help="memory, session, claim, user, token, access, task, lease, ...")
+    sub.add_argument("--since", metavar="DATE", help="only from this day or time on, like 2026-01-31")
+    sub.add_argument("--until", metavar="DATE", help="only up to this day or time")
+    sub.add_argument("--limit", type=int, metavar="N", help="the newest N (default 50; with --export, all)")
+    sub.add_argument(
+        "--export", choices=("jsonl", "csv"), metavar="FORMAT", help="write jsonl or csv to standard output"
+    )

@@ -1,0 +1,70 @@
+"""access and audit."""
+
+import csv
+import json
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from afterword.cli.client import call, output
+from afterword.cli.memories import given_moment
+from afterword.cli.tracing import local_time
+from afterword.model.errors import Invalid
+
+_PAGE, _SHOWN = 2000, 50
+_COLUMNS = ("number", "time", "user", "origin", "role", "project", "action", "subject", "detail")
+
+
+def access(arguments: Namespace) -> None:
+    if arguments.reset and arguments.grants:
+        raise Invalid("--reset takes no names.")
+    grants = {who: role or "member" for who, _, role in (each.partition("=") for each in arguments.grants)}
+    request = {"project": arguments.project, "grants": grants if grants or arguments.reset else None}
+    output(arguments, call("POST", "/v1/access", request), _access)
+
+
+def _access(found: Any) -> str:
+    listed = ", ".join(f"{who} ({role})" for who, role in found["grants"].items())
+    whom = listed or (f"the team {found['namespace']}" if found["namespace"] else "every user")
+    users = [f"    {name}: {role}" for name, role in found["users"].items()]
+    return "\n".join([f"{found['project']} is open to {whom}, and to admins.", *users])
+
+
+def audit(arguments: Namespace) -> None:
+    if arguments.limit is not None and arguments.limit < 1:
+        raise Invalid("--limit must be at least 1.")
+    if arguments.export and arguments.json:
+        raise Invalid("--json and --export both want standard output.", fix="Choose one.")
+    limit = arguments.limit or (None if arguments.export else _SHOWN)
+    entries = islice(_entries(arguments, min(limit or _PAGE, _PAGE)), limit)
+    if arguments.export == "jsonl":
+        sys.stdout.writelines(f"{json.dumps(entry, ensure_ascii=False)}\n" for entry in entries)
+    elif arguments.export:
+        writer = csv.writer(sys.stdout)
+        writer.writerow(_COLUMNS)
+        writer.writerows([_as_text(str(entry[column])) for column in _COLUMNS] for entry in entries)
+    else:
+        found = list(entries)
+        output(arguments, {"entries": found}, lambda _: "\n".join(map(_line, found)) or "Nothing matches.")
+
+
+def _entries(arguments: Namespace, page: int) -> Iterator[Any]:
+    request = {name: getattr(arguments, name) for name in ("text", "user", "project", "action")}
+    request |= {name: given_moment(getattr(arguments, name), name) for name in ("since", "until")}
+    while entries := call("POST", "/v1/audit", {**request, "limit": page})["entries"]:
+        yield from entries
+        request["before"] = entries[-1]["number"]
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run it as a formula."""
+    return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
+
+
+def _line(entry: Any) -> str:
+    how = [entry["role"], {"agent": "by an agent", "tool": "by Afterword"}.get(entry["origin"])]
+    who = entry["user"] + (f" ({', '.join(filter(None, how))})" if any(how) else "")
+    what = " ".join(filter(None, [entry["action"], entry["subject"], entry["project"] and f"in {entry['project']}"]))
+    return f"{local_time(entry['time'])}  {who}  {what}{entry['detail'] and ': '}{entry['detail']}"

@@ -1,0 +1,25 @@
+"""What changes for a project once others work on it too."""
+
+from afterword.model.memory import LOCAL_USER
+from afterword.model.project import Project
+from afterword.model.team import EVERYONE, namespace
+from afterword.model.text import digest
+from afterword.store.protocol import View
+
+
+def team_project_name(project: Project) -> str:
+    return f"@{namespace(project.name) or EVERYONE}"
+
+
+def team_project(store: View, project: str) -> str:
+    """The one that holds the memories of this one's team, which are recalled along with its own. It may be empty."""
+    if sharing := store.sharing(project):
+        return sharing.team_project
+    team = (own := store.project(project)) and store.project(team_project_name(own))
+    return team.id if team and team.id != project else ""
+
+
+def personal_id(store: View, project: str, id: str) -> str:
+    """Ids are made from what a memory says, and two people may each say the same to themselves."""
+    name = store.sight.name_in(project)
+    return id if name in ("", LOCAL_USER) or store.memory(id) else digest(id, name, length=len(id))

@@ -1,0 +1,151 @@
+"""Users, teams, tokens and access; and what ties a project to its home on another server."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from msgspec import Struct
+
+from afterword.model.card import Card
+from afterword.model.memory import Origin
+
+# The team that every user is in.
+EVERYONE = "everyone"
+# What the owner of a project's home is called on the servers that share it.
+OTHER_OWNER = "server"
+
+
+class UserRole(StrEnum):
+    """From fewest rights to most."""
+
+    READER = "reader"
+    MEMBER = "member"
+    ADMIN = "admin"
+
+    def reaches(self, other: "UserRole") -> bool:
+        return list(UserRole).index(self) >= list(UserRole).index(other)
+
+
+class User(Card, frozen=True, kw_only=True, tag="user"):
+    role: UserRole
+    teams: tuple[str, ...] = ()
+    # Whether their preferences follow them from project to project.
+    profile: bool = False
+    # The name stays taken, so that nobody inherits what was personal to them.
+    removed: bool = False
+
+    @property
+    def for_audit(self) -> str:
+        teams = f", in {', '.join(self.teams)}" if self.teams else ""
+        return "removed" if self.removed else f"{self.role}{teams}{', with a profile' if self.profile else ''}"
+
+
+class Token(Card, frozen=True, kw_only=True, tag="token"):
+    """Its id is the start of its hash."""
+
+    user: str
+    hash: str
+    label: str = ""
+    created: datetime
+    expires: datetime | None = None
+    revoked: bool = False
+
+    @property
+    def for_audit(self) -> str:
+        return f"{'revoked' if self.revoked else 'made'} for {self.user}"
+
+
+class Access(Card, frozen=True, kw_only=True, tag="access"):
+    """Who may use the project whose id it has: users, and teams as `@name`. With none, its namespace decides."""
+
+    grants: dict[str, UserRole] = {}  # noqa: RUF012
+
+    @property
+    def for_audit(self) -> str:
+        return ", ".join(f"{who}: {role}" for who, role in self.grants.items()) or "as its namespace has it"
+
+
+class Gift(Card, frozen=True, kw_only=True, tag="gift"):
+    """A handoff, as it read when its owner gave it to a teammate. It has its session's id."""
+
+    giver: str
+    to: str
+    text: str
+    given: datetime
+    expires: datetime
+    # The session that claimed it.
+    taker: str = ""
+
+    @property
+    def ends(self) -> datetime:
+        return self.expires
+
+    @property
+    def audience(self) -> tuple[str, ...]:
+        return self.giver, self.to
+
+    @property
+    def for_audit(self) -> str:
+        return f"a handoff from {self.giver}, {'taken by' if self.taker else 'for'} {self.to}"
+
+
+class Sharing(Card, frozen=True, kw_only=True, tag="sharing"):
+    """The project whose id it has is at home on another server."""
+
+    # Empty once it is no longer shared.
+    home: str
+    # What the home calls this data dir's owner, and the project.
+    user: str = ""
+    name: str = ""
+    # The project that holds the memories of its team.
+    team_project: str = ""
+    # Whether the server exchanges it by itself. If not, `sync` does.
+    relayed: bool = False
+
+    @property
+    def for_audit(self) -> str:
+        return f"at home on {self.home}" if self.home else "no longer shared"
+
+
+class Agreement(Card, frozen=True, kw_only=True, tag="agreement"):
+    """The memory whose id it has last said the same here and at its home in these two versions."""
+
+    here: int
+    at_home: int
+    fingerprint: str
+
+
+class Deed(Struct, frozen=True, omit_defaults=True, tag="deed", tag_field="record"):
+    """Something that changes nothing, and still belongs in the audit log."""
+
+    action: str
+    project: str = ""
+
+
+class AuditEntry(Struct, frozen=True, kw_only=True):
+    number: int
+    time: datetime
+    user: str
+    origin: Origin
+    role: str
+    project: str
+    action: str
+    subject: str
+    detail: str
+
+
+class AuditQuery(Struct, frozen=True, kw_only=True):
+    user: str = ""
+    project: str = ""
+    action: str = ""
+    text: str = ""
+    since: datetime | None = None
+    until: datetime | None = None
+    # An entry's number.
+    before: int = 0
+    limit: int = 100
+
+
+def namespace(project_name: str) -> str:
+    """`payments/shop` is in the namespace of the team `payments`, and so is `@payments`, its team project."""
+    team, slash, _ = project_name.partition("/")
+    return (team if slash else team[1:] if team.startswith("@") else "").lower()

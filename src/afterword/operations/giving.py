@@ -1,0 +1,64 @@
+"""Giving a handoff to a teammate."""
+
+from datetime import datetime, timedelta
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from afterword.capture.cleaning import clean
+from afterword.capture.events import name
+from afterword.consolidate.outline import Rank, outline, render
+from afterword.model.errors import Invalid, NotFound
+from afterword.model.event import now
+from afterword.model.team import Gift
+from afterword.model.text import digest, keep_ends
+from afterword.operations.context import Context, ProjectName
+from afterword.operations.operation import Need, Request, operation
+from afterword.operations.recall import find_handoff
+from afterword.operations.users import find_user
+from afterword.recall.packing import MAX_BYTES
+from afterword.store.protocol import retrying
+from afterword.team.rights import Rights
+
+
+class GiveRequest(Request, frozen=True, kw_only=True):
+    project: ProjectName = ""
+    to: Annotated[str, Meta(description="A user's name.")]
+    session: Annotated[str, Meta(max_length=200, description="A session's id. The default is the latest work.")] = ""
+    text: Annotated[
+        str, Meta(max_length=MAX_BYTES, description=f"Up to {MAX_BYTES:,} characters to give in place of its own.")
+    ] = ""
+
+
+class Given(Struct):
+    id: str
+    to: str
+    text: Annotated[str, Meta(description="All that they get. The session's events stay yours.")]
+    expires: datetime
+
+
+@operation("POST", "/v1/handoffs/give", Need.WRITE)
+def give(context: Context, request: GiveRequest) -> Given:
+    """Their next session in the project is offered it, as it reads now."""
+    project, session, text = context.existing_project(request.project), request.session, clean(request.text).strip()
+    if not text:
+        if (handoff := find_handoff(context, request.project, request.session)) is None:
+            raise NotFound("There is no recent work to hand off.")
+        items = (item for item in outline(handoff.summary, reply_length=800) if item.rank < Rank.PAGE_ONLY)
+        session, text = handoff.session.id, keep_ends(render(items, level=3), MAX_BYTES - 100)
+    if given := give.at_home(context, project, GiveRequest(to=request.to, session=session, text=text)):
+        return given
+    user = find_user(context, request.to)
+    if not Rights(context.services.store, user.id).may_write(project.id):
+        raise Invalid(f"{user.id} cannot work on {project.name}.", fix="An admin can give them access as a member.")
+    gift = Gift(
+        project=project.id,
+        id=digest("gift", context.actor.user, name(session) or text, user.id, length=12),
+        giver=context.actor.user,
+        to=user.id,
+        text=text,
+        given=now(),
+        expires=now() + timedelta(days=context.services.settings.handoff_days),
+    )
+    retrying(lambda: context.store.commit([gift.after(context.store.card(Gift, gift.id, project.id))], context.actor))
+    return Given(gift.id, gift.to, gift.text, gift.expires)

@@ -1,0 +1,104 @@
+"""What a project's home does for the servers that share it."""
+
+import itertools
+import secrets
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from afterword.capture.cleaning import clean
+from afterword.capture.projects import MAX_NAME, safe_name
+from afterword.consolidate.company import team_project_name
+from afterword.model.errors import Forbidden, NotFound
+from afterword.model.project import Alias, Project
+from afterword.operations.context import Context
+from afterword.operations.operation import Need, Request, operation
+from afterword.store.protocol import retrying
+from afterword.team import receiving
+from afterword.team.parcels import Parcel, Reply
+
+Remote = Annotated[str, Meta(min_length=1, max_length=1000)]
+
+
+class JoinRequest(Request, frozen=True, kw_only=True):
+    name: Annotated[str, Meta(min_length=1, max_length=MAX_NAME, description=f"1 to {MAX_NAME} characters.")]
+    id: Annotated[str, Meta(pattern="^([0-9a-f]{12})?$", description="Its id on the caller's server.")] = ""
+    remotes: Annotated[list[Remote], Meta(max_length=20, description="Up to 20, each host/owner/name.")] = []  # noqa: RUF012
+    by_name: Annotated[bool, Meta(description="Whether the name decides, whatever the remotes say.")] = False
+
+
+class Joined(Struct, kw_only=True):
+    id: str
+    name: str
+    is_new: bool
+    user: str
+    may_write: bool
+    # The one that holds its team's memories, if the user is in that team.
+    team_id: str = ""
+    team_name: str = ""
+
+
+@operation("POST", "/v1/sync/join", Need.READ)
+def join(context: Context, request: JoinRequest) -> Joined:
+    """Find the project that a repository has here, or start it."""
+    keys = [f"remote:{clean(remote)}" for remote in request.remotes]
+    project, is_new = retrying(lambda: _joined(context, request, keys))
+    team = team_project(context, project)
+    return Joined(
+        id=project.id,
+        name=project.name,
+        is_new=is_new,
+        user=context.actor.user,
+        may_write=context.rights.may_write(project.id),
+        team_id=team.id if team else "",
+        team_name=team.name if team else "",
+    )
+
+
+def _joined(context: Context, request: JoinRequest, keys: list[str]) -> tuple[Project, bool]:
+    whole, name = context.services.store, safe_name(request.name)
+    targets = {key: whole.alias_target(key) for key in keys}
+    same = None if request.by_name else whole.project(next(filter(None, targets.values()), request.id))
+    if same is None and (namesake := whole.project(name)):
+        is_other = keys and any(key.startswith("remote:") for key in whole.aliases(namesake.id))
+        same = None if is_other and not request.by_name else namesake
+    if same and not context.rights.admits(same.id):
+        raise Forbidden(f"{context.actor.user} has no access to this repository's project.", fix="Ask an admin.")
+    names = itertools.chain([name], (f"{name[: MAX_NAME - 10]}-{number}" for number in itertools.count(2)))
+    id = request.id if request.id and not whole.project(request.id) else secrets.token_hex(6)
+    project = same or Project(id, next(each for each in names if not whole.project(each)))
+    aliases = [Alias(key, project.id) for key, target in targets.items() if target is None]
+    context.store.commit(
+        [*([] if same else [project]), *(aliases if not same or context.rights.may_write(same.id) else [])],
+        context.actor,
+    )
+    return project, same is None
+
+
+def team_project(context: Context, project: Project) -> Project | None:
+    """It is started if need be. None if the user is not in the team."""
+    whole, name = context.services.store, team_project_name(project)
+    if sharing := whole.sharing(project.id):
+        return context.store.project(sharing.team_project)
+    retrying(lambda: whole.commit([] if whole.project(name) else [Project(secrets.token_hex(6), name)], context.actor))
+    return context.store.project(name)
+
+
+class SyncRequest(Request, frozen=True, kw_only=True, forbid_unknown_fields=False):
+    project: Annotated[str, Meta(min_length=1, max_length=MAX_NAME, description="Its id, as `join` gave it.")]
+    cursor: Annotated[str, Meta(max_length=1000, description="From the last reply.")] = ""
+    parcel: Parcel | None = None
+
+
+@operation("POST", "/v1/sync", Need.READ)
+def sync(context: Context, request: SyncRequest) -> Reply:
+    """Take in another server's changes to a project, and answer with this one's. A repeat changes nothing."""
+    if (project := context.store.project(request.project)) is None:
+        raise NotFound(
+            f"{context.actor.user} has no access to this project at its home, or it is gone.",
+            fix="Ask an admin, or run `afterword share` again.",
+        )
+    parcel, may_write = request.parcel or Parcel(), context.rights.may_write(project.id)
+    return receiving.exchange(
+        context.store, project.id, context.actor.user, parcel, request.cursor, may_write=may_write
+    )

@@ -1,0 +1,83 @@
+"""Requests to a server at a URL. What is slow to import is imported late."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from afterword.model.errors import Invalid, Unavailable
+
+if TYPE_CHECKING:
+    import ssl
+
+# From a method, a path and a body to a status and a body.
+Send = Callable[[str, str, bytes], tuple[int, bytes]]
+MAX_REPLY = 256 * 1024 * 1024
+
+
+def to_url(url: str, token: str, timeout: float, *, headers: Mapping[str, str] = {}, ca: str = "") -> Send:
+    """`ca` holds certificates to trust in place of the system's."""
+    import urllib.request
+    from http.client import HTTPException
+
+    base, token = url.strip().rstrip("/"), token.strip().removeprefix("\ufeff")
+    host = host_of(base)
+    if not (token and token.isascii() and token.isprintable()):
+        raise Invalid("A `url` needs a `token`: one line of ASCII.", fix="`afterword status` names its file.")
+    # With no handler for redirects, which would carry the token to another host.
+    opener = urllib.request.OpenerDirector()
+    opener.add_handler(urllib.request.ProxyHandler({} if is_loopback(host) else None))
+    opener.add_handler(urllib.request.UnknownHandler())
+    opener.add_handler(urllib.request.HTTPHandler())
+    if base.lower().startswith("https"):
+        opener.add_handler(urllib.request.HTTPSHandler(context=_trusting(ca)))
+    fields = {"Authorization": f"Bearer {token}", "Content-Type": "application/json", **headers}
+
+    def send(method: str, path: str, body: bytes) -> tuple[int, bytes]:
+        try:
+            request = urllib.request.Request(base + path, body or None, fields, method=method)
+            with opener.open(request, timeout=timeout) as response:
+                reply = response.read(MAX_REPLY)
+                if response.length:
+                    raise OSError("its reply was cut short")
+                return response.status, reply
+        except (OSError, HTTPException, ValueError) as error:
+            cause = getattr(error, "reason", error)
+            if untrusted := getattr(cause, "verify_message", ""):
+                fix = "If it is your team's own, name its authority's with `--ca FILE` or SSL_CERT_FILE."
+                raise Unavailable(
+                    f"The certificate of {base} is not trusted: {untrusted.rstrip('.')}.", fix=fix
+                ) from error
+            raise Unavailable(f"{base} did not answer: {cause}.", fix="Check the URL, and that it runs.") from error
+
+    return send
+
+
+@lru_cache(maxsize=8)  # Loading the system's certificates takes longer than a request.
+def _trusting(ca: str) -> "ssl.SSLContext":
+    import ssl
+
+    try:
+        return ssl.create_default_context(cadata=ca or None)
+    except (ssl.SSLError, ValueError, TypeError) as error:
+        raise Invalid("The authority's file holds no certificate.", fix="It must be in PEM form.") from error
+
+
+def host_of(url: str) -> str:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme in ("http", "https") and parts.hostname and not set("@?#") & set(url):
+            return parts.hostname
+    except ValueError:
+        pass
+    # The URL is not repeated, since it may hold a password.
+    raise Invalid("The `url` must look like http://127.0.0.1:7394, with no password or query.")
+
+
+def is_loopback(host: str) -> bool:
+    from ipaddress import ip_address
+
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"

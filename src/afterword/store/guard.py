@@ -1,0 +1,51 @@
+"""What a user may commit. Every write through a view passes here, whichever operation it comes from."""
+
+from collections.abc import Sequence
+
+from afterword.model.card import Card
+from afterword.model.errors import Forbidden
+from afterword.model.event import Event
+from afterword.model.memory import LOCAL_USER, Memory, MemoryType, Repeat
+from afterword.model.project import Project
+from afterword.model.session import Claim
+from afterword.model.sight import Sight
+from afterword.model.team import User
+from afterword.store.protocol import Record, View
+
+
+def check_writes(whole: View, sight: Sight, records: Sequence[Record]) -> None:
+    """`whole` sees everything. To note a read is no write."""
+    projects = set()
+    for record in records:
+        match record:
+            case Project():
+                sight.check_name(record.name)
+            case Memory():
+                projects.add(record.project)
+                if record.version > 1 and (old := whole.memory(record.id)):
+                    _check_change(whole, sight, old, record)
+            case Repeat() if memory := whole.memory(record.memory):
+                projects.add(memory.project)
+            case Event() | Claim():
+                projects.add(record.project)
+            case Card() if record.project and record.for_audit:
+                projects.add(record.project)
+    for project in projects:
+        sight.check_write(project)
+
+
+def _check_change(whole: View, sight: Sight, old: Memory, new: Memory) -> None:
+    if not Sight(sight.user).sees_memory(old) or not sight.admits(old.project):
+        raise Forbidden(f"The id {old.id} is taken.", fix="Save it in other words.")
+    if old.type is MemoryType.SESSION and old.session and sight.user not in (old.author, LOCAL_USER):
+        raise Forbidden(f"The page {old.id} tells of a session of {old.author}'s.", fix="Only they can change it.")
+    if new.owner and not old.owner and has_company(whole, old.project):
+        raise Forbidden(
+            f"Memory {old.id} has been shared, and cannot become personal.",
+            fix="Forget it, and save a personal one.",
+        )
+
+
+def has_company(store: View, project: str) -> bool:
+    """Whether what is shared in it may reach anyone else."""
+    return bool(store.sharing(project) or store.cards(User))

@@ -1,0 +1,41 @@
+"""The index's rows for cards."""
+
+import math
+from typing import Any
+
+import apsw
+import msgspec
+from msgspec.structs import replace
+
+from afterword.model.card import Card
+from afterword.model.errors import Conflict
+from afterword.store.protocol import AnyCard, HomeCard
+
+decode_card = msgspec.json.Decoder(AnyCard).decode
+
+
+class CardRows:
+    def __init__(self, connection: apsw.Connection) -> None:
+        self._run = connection.execute
+
+    def save(self, card: Card) -> None:
+        if card.version != self._version(card) + 1:
+            raise Conflict(f"The {card.kind()} {card.id} was changed meanwhile.", fix="Try again.")
+        self._put(card)
+
+    def merge(self, project: str, into: str) -> None:
+        """Where both have a card, that of `into` stays."""
+        rows: list[Any] = self._run("SELECT data FROM cards WHERE project = ? ORDER BY number", (project,)).fetchall()
+        self._run("DELETE FROM cards WHERE project = ?", (project,))
+        for (data,) in rows:
+            if not self._version(card := replace(decode_card(data), project=into)):
+                self._put(card)
+
+    def _version(self, card: Card) -> int:
+        sql = "SELECT version FROM cards WHERE kind = ? AND project = ? AND id = ?"
+        return int(self._run(sql, (card.kind(), card.project, card.id)).get or 0)
+
+    def _put(self, card: Card) -> None:
+        ends = card.ends.timestamp() if card.ends else math.inf
+        row = (card.kind(), card.project, card.id, card.version, ends, isinstance(card, HomeCard))
+        self._run("INSERT OR REPLACE INTO cards VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (*row, msgspec.json.encode(card)))

@@ -1,0 +1,108 @@
+"""The reads that only the server's own work makes. They see everything."""
+
+from datetime import date, datetime
+from typing import NamedTuple
+
+from afterword.model.memory import Origin
+from afterword.model.session import Session
+from afterword.model.sight import EVERYTHING
+from afterword.model.team import AuditEntry, AuditQuery
+from afterword.store.local.database import Database
+from afterword.store.local.entries import PageState
+from afterword.store.local.indexer import decode_page, decode_session
+from afterword.store.local.reader import Reader, moment
+from afterword.store.protocol import JobState, Measure
+
+
+class KnownFile(NamedTuple):
+    memory: str
+    expected: str
+    redacted: bool
+    is_personal: bool
+
+
+class Overseer(Reader):
+    def __init__(self, database: Database) -> None:
+        super().__init__(database, EVERYTHING)
+
+    def former_folders(self) -> dict[str, str]:
+        """Each with the folder that has taken its place."""
+        sql = """SELECT former.folder, projects.folder FROM former JOIN projects ON id = project
+                 WHERE former.folder NOT IN (SELECT folder FROM projects)"""
+        return dict(self._rows(sql))
+
+    def merged_projects(self) -> dict[str, str]:
+        return dict(self._rows("SELECT name, project FROM former WHERE is_id"))
+
+    def folder(self, project: str) -> str:
+        return self._column("SELECT folder FROM projects WHERE id = :project", project=project)[0]
+
+    def project_in_folder(self, folder: str) -> str | None:
+        sql = "SELECT id FROM projects WHERE folder = :folder OR name = :folder"
+        return next(iter(self._column(sql, folder=folder)), None)
+
+    def active_sessions(self, since: datetime) -> list[Session]:
+        sql = "SELECT data FROM sessions WHERE prompted AND last_active >= :since ORDER BY last_active"
+        return [decode_session(data) for data in self._column(sql, since=since.timestamp())]
+
+    def unconsolidated(self) -> list[Session]:
+        return [decode_session(data) for data in self._column("SELECT data FROM sessions WHERE unconsolidated")]
+
+    def working_days(self, project: str) -> list[date]:
+        sql = "SELECT DISTINCT date(last_active, 'unixepoch') FROM sessions WHERE project = :project AND prompted"
+        return sorted(date.fromisoformat(day) for day in self._column(sql, project=project))
+
+    def jobs(self) -> dict[str, JobState]:
+        rows = self._rows("SELECT * FROM jobs")
+        return {name: JobState(moment(first), moment(last), outcome) for name, first, last, outcome in rows}
+
+    def llm_spending(self, day: date) -> dict[str, int]:
+        return self.tallies("", Measure.SPENT, str(day)).get(str(day), {})
+
+    def audit(self, query: AuditQuery) -> list[AuditEntry]:
+        tests = {
+            "actor = :actor": query.user,
+            "project = :project": query.project,
+            "action = :action": query.action,
+            "instr(lower(subject || ' ' || detail), lower(:text)) > 0": query.text,
+            "time >= :since": query.since,
+            "time <= :until": query.until,
+            "number < :before": query.before,
+        }
+        where = " AND ".join(test for test, value in tests.items() if value) or "TRUE"
+        rows = self._rows(
+            f"SELECT * FROM audit WHERE {where} ORDER BY number DESC LIMIT :limit",
+            actor=query.user,
+            project=query.project,
+            action=query.action,
+            text=query.text,
+            since=query.since and query.since.timestamp(),
+            until=query.until and query.until.timestamp(),
+            before=query.before,
+            limit=query.limit,
+        )
+        return [
+            AuditEntry(
+                number=number,
+                time=moment(time),
+                user=user,
+                origin=Origin(origin),
+                role=role,
+                project=project,
+                action=action,
+                subject=subject,
+                detail=detail,
+            )
+            for number, time, user, origin, role, project, action, subject, detail in rows
+        ]
+
+    def page(self, memory: str) -> PageState | None:
+        return next(map(decode_page, self._column("SELECT data FROM memories WHERE id = :id", id=memory)), None)
+
+    def unsynced_pages(self) -> list[PageState]:
+        return [decode_page(data) for data in self._column("SELECT data FROM memories WHERE unsynced")]
+
+    def known_files(self) -> dict[str, KnownFile]:
+        """By path in the wiki."""
+        rows = self._rows("SELECT path, id, expected, redacted, owner != '' FROM memories WHERE expected != ''")
+        return {path: KnownFile(*rest) for path, *rest in rows}

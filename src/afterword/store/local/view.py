@@ -1,0 +1,86 @@
+"""The local store as one user sees it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from afterword.model.card import Card
+from afterword.model.event import Event
+from afterword.model.memory import LIVE, LOCAL_USER, Actor, Memory, Repeat, Use
+from afterword.model.project import Merger, Project, Renaming
+from afterword.model.session import Briefing, Claim, Hinting
+from afterword.model.sight import Sight
+from afterword.model.upkeep import JobRun, Snapshot, Spending
+from afterword.store.corpus import Corpus
+from afterword.store.guard import check_writes
+from afterword.store.local.database import Database
+from afterword.store.local.reader import Reader
+from afterword.store.protocol import Change, Counts, HomeCard, Measure, Record
+
+if TYPE_CHECKING:
+    from afterword.store.local.store import LocalStore
+
+
+class LocalView(Reader):
+    def __init__(self, whole: "LocalStore", database: Database, sight: Sight) -> None:
+        super().__init__(database, sight)
+        self._whole = whole
+
+    def commit(self, records: Sequence[Record], actor: Actor) -> int:
+        check_writes(self._whole, self.sight, records)
+        return self._whole.commit(records, actor)
+
+    def exclusively(self, *subject: str) -> AbstractContextManager[object]:
+        return self._whole.exclusively(*subject)
+
+    def corpus(self, project: str) -> AbstractContextManager[Corpus]:
+        return self._whole.corpus(project if self.sight.admits(project) else "", self.sight)
+
+    def export(self, project: str) -> Iterator[bytes]:
+        return self._whole.export(project, self.sight)
+
+    def head(self) -> object:
+        return self._whole.head()
+
+    def changes(self, after: str, limit: int) -> list[Change]:
+        return [each if self._sees(each) else replace(each, record=None) for each in self._whole.changes(after, limit)]
+
+    def counts(self) -> Counts:
+        events = memories = sessions = backlog = 0
+        sql = f"SELECT count(*), count(*) FILTER (WHERE unconsolidated) FROM sessions WHERE {self._own}"
+        for project in self.projects():
+            [(own, waiting)] = self._rows(f"{sql} AND project = :project", project=project.id)
+            by_status = self.tallies(project.id, Measure.MEMORIES)
+            events += sum(sum(day.values()) for day in self.tallies(project.id, Measure.EVENTS).values())
+            memories += sum(sum(by_status.get(status, {}).values()) for status in LIVE)
+            sessions, backlog = sessions + own, backlog + waiting
+        return Counts(events, memories, sessions, backlog)
+
+    def problems(self) -> list[str]:
+        """They name the server's files, which only its owner can put right."""
+        return self._whole.problems() if self.sight.user == LOCAL_USER else []
+
+    def take_in_edits(self) -> None:
+        self._whole.take_in_edits()
+
+    def _sees(self, change: Change) -> bool:
+        """A kind of record that is not named here is not shown."""
+        match record := change.record:
+            case Memory():
+                return self.sight.sees_memory(record)
+            case Event() | Briefing() | Hinting() | Claim():
+                project = self.project(record.project)  # It may have been merged since.
+                return bool(project and self.session(project.id, record.session))
+            case Use() | Repeat():
+                return change.actor.user == self.sight.user and self.memory(record.memory) is not None
+            case Project():
+                return self.project(record.id) is not None
+            case Renaming() | Merger():
+                return self.project(record.project) is not None
+            case Card():
+                return isinstance(record, HomeCard) and self.sight.admits(record.project) and self.sees_card(record)
+            case JobRun() | Spending():
+                return self.sight.user == LOCAL_USER
+        return isinstance(record, Snapshot)

@@ -1,0 +1,1 @@
+"""Users and their rights, exchange with other servers, and coordination among agents."""

@@ -1,0 +1,81 @@
+"""Two servers' changes to one memory. Where both changed the same thing, neither change is lost."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from afterword.model.memory import LIVE, Link, LinkType, Memory, Origin, Status
+from afterword.model.text import digest
+from afterword.store.protocol import Version
+from afterword.team.parcels import CONTENT, Proposal, fingerprint
+
+
+class Merged(NamedTuple):
+    memory: Memory
+    # The other text, as a memory of its own.
+    rival: Memory | None = None
+    conflict: str = ""
+
+
+def merged(versions: Sequence[Version], proposal: Proposal) -> Merged:
+    """`versions` are the home's."""
+    ours, theirs = versions[-1].memory, proposal.memory
+    base = _base(versions, proposal)
+    if not proposal.is_changed and ours.version >= proposal.at_home:
+        return Merged(ours)
+    # With no version in common, each has changed all that differs.
+    offered = _differences(base or ours, theirs)
+    own = _differences(base, ours) if base else offered
+    if not ours.owner:
+        offered.discard("scope")
+    clashes = {name for name in offered & own if getattr(ours, name) != getattr(theirs, name)} - {"links", "created"}
+    is_text_at_stake = (ours.status not in LIVE and "status" in own and "text" in offered) or (
+        theirs.status not in LIVE and "status" in offered and "text" in own
+    )
+    if clashes or is_text_at_stake:
+        since = [each for each in versions if base is None or each.memory.version > base.version]
+        # What Afterword wrote by itself gives way, on either side.
+        if any(each.by is not Origin.TOOL for each in since):
+            return Merged(ours) if proposal.by.origin is Origin.TOOL else _conflict(ours, theirs, offered, clashes)
+    changes = {name: getattr(theirs, name) for name in offered - {"links"}}
+    if base is None:
+        changes["created"] = ours.created
+    dropped = set(base.links if base else ()) - set(theirs.links)
+    added = [link for link in theirs.links if base is None or link not in base.links]
+    links = tuple(dict.fromkeys([*(link for link in ours.links if link not in dropped), *added]))
+    return Merged(replace(ours, **changes, links=links, edited_by_hand=ours.edited_by_hand or theirs.edited_by_hand))
+
+
+def _base(versions: Sequence[Version], proposal: Proposal) -> Memory | None:
+    """The last version that the sender has, or had. If that is its proposal, it is sending it again."""
+    known = {*proposal.lineage, fingerprint(proposal.memory)}
+    # A home that was put back from a backup has given its numbers to other versions.
+    later = [each.memory for each in versions if each.memory.version >= proposal.at_home]
+    for candidates in (later, [each.memory for each in versions]):
+        if found := [memory for memory in candidates if fingerprint(memory) in known]:
+            return found[-1]
+    return None
+
+
+def _differences(first: Memory, second: Memory) -> set[str]:
+    return {name for name in CONTENT if getattr(first, name) != getattr(second, name)}
+
+
+def _conflict(ours: Memory, theirs: Memory, offered: set[str], clashes: set[str]) -> Merged:
+    if "text" not in offered or theirs.text == ours.text:
+        what = " and ".join(sorted(clashes or {"status"}))
+        kept = ", ".join(f"{name} {getattr(theirs, name)}" for name in sorted(clashes or {"status"}))
+        return Merged(ours, conflict=f"It was changed at its home too, and keeps its {what} from there, not {kept}.")
+    rival = replace(
+        theirs,
+        id=digest("conflict", ours.id, fingerprint(theirs), length=12),
+        status=theirs.status if "status" in offered else Status.ACTIVE,
+        links=(*theirs.links, Link(LinkType.CONTRADICTS, ours.id)),
+        pinned=False,
+        slot=None,
+        max_length=None,
+        version=1,
+    )
+    how = "edited" if ours.status in LIVE else ours.status
+    return Merged(ours, rival, f"It was {how} at its home meanwhile. The text from here is kept as memory {rival.id}.")

@@ -1,0 +1,108 @@
+"""What a server and a project's home send each other. Either may be of another version, so fields are only added."""
+
+from datetime import datetime
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from afterword.capture.cleaning import clean
+from afterword.capture.events import MAX_FILES, MAX_MESSAGE, MAX_NAME, MAX_STEPS
+from afterword.model.errors import Invalid
+from afterword.model.event import Event
+from afterword.model.memory import Actor, Memory
+from afterword.model.session import Claim
+from afterword.model.text import digest
+
+MOST = 1000
+_LONGEST_PAGE = 1024 * 1024
+_OF_ONE_STORE = ("project", "path", "version", "author", "role", "edited_by_hand")
+CONTENT = tuple(name for name in Memory.__struct_fields__ if name not in _OF_ONE_STORE)
+S = TypeVar("S", bound=Struct)
+
+
+class Copy(Struct, frozen=True):
+    memory: Memory
+    # Who wrote this version.
+    by: Actor
+
+
+class Proposal(Copy, frozen=True):
+    # The home's version that it builds on; 0 for none.
+    at_home: int = 0
+    # The fingerprints of that version, and of the sender's own since. One of those may have arrived already.
+    lineage: Annotated[list[str], Meta(max_length=MOST)] = []
+    # If not, it is sent only in case the home has lost it.
+    is_changed: bool = True
+
+
+class Parcel(Struct, kw_only=True, omit_defaults=True):
+    """From a server to the home."""
+
+    events: Annotated[list[Event], Meta(max_length=MOST)] = []
+    claims: Annotated[list[Claim], Meta(max_length=MOST)] = []
+    memories: Annotated[list[Proposal], Meta(max_length=MOST)] = []
+    # A given handoff's id, and the session that claims it.
+    gifts: Annotated[dict[str, str], Meta(max_length=MOST)] = {}
+    # When each memory was last used, so that it does not fade at home.
+    used: Annotated[dict[str, Annotated[datetime, Meta(tz=True)]], Meta(max_length=MOST)] = {}
+
+    def __bool__(self) -> bool:
+        return any((self.events, self.claims, self.memories, self.gifts, self.used))
+
+
+class Reply(Struct, kw_only=True):
+    cursor: str
+    is_anew: bool
+    is_more: bool
+    # If not, nothing in the parcel was taken.
+    may_write: bool
+    # How each proposed memory now stands, unless it was refused.
+    answers: list[Copy] = []
+    # By a memory's id, or a session's.
+    conflicts: dict[str, str] = {}
+    refusals: dict[str, str] = {}
+    events: list[Event] = []
+    claims: list[Claim] = []
+    memories: list[Copy] = []
+    # Left as they are, since a newer home may have kinds of its own.
+    cards: list[Any] = []
+
+
+def fingerprint(memory: Memory) -> str:
+    """Of what it says, wherever it is kept."""
+    return digest(msgspec.json.encode([getattr(memory, name) for name in CONTENT]).decode())
+
+
+def admitted_event(event: Event, project: str) -> Event:
+    """Another server's word that it has redacted is not taken, and its files are not this machine's."""
+    names = (event.id, event.session, event.agent, event.role, event.subagent, event.branch, event.fingerprint)
+    is_small = len(event.files) <= MAX_FILES and len(event.plan) <= MAX_STEPS and max(map(len, names)) <= MAX_NAME
+    if not (is_small and event.id and event.session and len(event.text) <= 2 * MAX_MESSAGE and is_moment(event.time)):
+        raise Invalid("One of its events is malformed or too large.")
+    return replace(_cleaned(event), project=project, transcript="", relayed=True)
+
+
+def admitted_memory(memory: Memory, project: str) -> Memory:
+    is_dated = is_moment(memory.created) and (memory.expires is None or is_moment(memory.expires))
+    is_named = memory.id.isascii() and memory.id.isalnum() and len(memory.id) <= 64
+    if not (is_dated and is_named and len(memory.text) <= _LONGEST_PAGE):
+        raise Invalid("It is malformed or too large.")
+    return replace(_cleaned(memory), project=project, path="")
+
+
+def is_moment(time: datetime) -> bool:
+    return time.tzinfo is not None and 1970 <= time.year <= 9000
+
+
+def _cleaned(value: S) -> S:
+    return msgspec.convert(_clean_all(msgspec.to_builtins(value, builtin_types=(datetime,))), type(value))
+
+
+def _clean_all(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _clean_all(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_clean_all(item) for item in value]
+    return clean(value) if isinstance(value, str) else value

@@ -1,0 +1,115 @@
+"""The home's side of an exchange. A parcel that comes twice changes nothing the second time."""
+
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.capture.events import agent_role, name
+from afterword.model import cues
+from afterword.model.errors import Conflict, Forbidden, Invalid, NotFound
+from afterword.model.event import Event, now
+from afterword.model.memory import LOCAL_USER, Actor, Memory, Origin, Status, Use
+from afterword.model.session import Claim
+from afterword.model.statement import statement
+from afterword.store.protocol import View, retrying
+from afterword.team import gifts
+from afterword.team.merging import merged
+from afterword.team.parcels import Copy, Parcel, Proposal, Reply, admitted_event, admitted_memory, is_moment
+
+_MOST_TWINS = 50
+
+
+def exchange(store: View, project: str, user: str, parcel: Parcel, cursor: str, *, may_write: bool) -> Reply:
+    reply = Reply(cursor=cursor, is_anew=False, is_more=False, may_write=may_write)
+    if may_write:
+        _take(store, project, Actor(user, Origin.AGENT), parcel, reply)
+    news = store.news(project, cursor)
+    reply.cursor, reply.is_anew, reply.is_more = news.cursor, news.is_anew, news.is_more
+    sent = {event.id for event in parcel.events} if may_write else set()
+    answered = {(each.memory.id, each.memory.version) for each in reply.answers}
+    reply.events = [event for event in news.events if event.id not in sent]
+    reply.claims, reply.cards = news.claims, msgspec.to_builtins(news.cards)
+    reply.memories = [copy_of(store, each) for each in news.memories if (each.id, each.version) not in answered]
+    return reply
+
+
+def copy_of(store: View, memory: Memory) -> Copy:
+    last = store.versions(memory.id)[-1]
+    return Copy(memory, Actor(last.user, last.by, last.role))
+
+
+def take_events(store: View, project: str, actor: Actor, events: list[Event]) -> tuple[int, dict[str, str]]:
+    """How many were new, and why any session's were not taken. One bad session costs only itself."""
+    with suppress(Conflict, Invalid):
+        return store.commit([admitted_event(event, project) for event in events], actor), {}
+    added, refusals = 0, {}
+    for event in events:
+        try:
+            added += store.commit([admitted_event(event, project)], actor)
+        except (Conflict, Invalid) as error:
+            refusals[f"session {name(event.session)}"] = str(error)
+    return added, refusals
+
+
+def is_settled(store: View, claim: Claim) -> bool:
+    """It has been granted already, or concerns sessions that are not there."""
+    giver, taker = (store.session(claim.project, id) for id in (claim.offer.session, claim.session))
+    if giver is None or taker is None or claim.offer.claims < 0 or (claim.at and not is_moment(claim.at)):
+        return True
+    return [each.session for each in giver.takers[claim.offer.claims :][:1]] == [claim.session]
+
+
+def _take(store: View, project: str, actor: Actor, parcel: Parcel, reply: Reply) -> None:
+    _, reply.refusals = take_events(store, project, actor, parcel.events)
+    for claim in (replace(each, project=project, granted=False) for each in parcel.claims):
+        with suppress(Conflict, NotFound):  # The loser hears of the winner's claim like any other.
+            store.commit([] if is_settled(store, claim) else [claim], actor)
+    for gift, session in parcel.gifts.items():
+        gifts.claim(store, project, gift, name(session), actor)
+    for proposal in parcel.memories:
+        try:
+            _take_memory(store, project, actor.user, proposal, reply)
+        except (Conflict, Forbidden, Invalid) as error:
+            reply.refusals[name(proposal.memory.id)] = str(error)
+    used = [id for id in parcel.used if (memory := store.memory(id)) and memory.project == project]
+    store.commit([Use(id) for id, last in store.activity(used).items() if parcel.used[id] > last.touched], actor)
+
+
+def _take_memory(store: View, project: str, user: str, proposal: Proposal, reply: Reply) -> None:
+    theirs = admitted_memory(proposal.memory, project)
+
+    def on_behalf_of(writer: str, role: str) -> Actor:
+        # The token vouches only for its own user.
+        is_own = writer == LOCAL_USER or bool(theirs.owner)
+        return Actor(user if is_own else f"{name(writer)[:80]} via {user}", proposal.by.origin, agent_role(role))
+
+    def attempt() -> None:
+        if (ours := store.memory(theirs.id)) is None:
+            status = Status.SUPERSEDED if _has_twin(store, theirs) else theirs.status
+            store.commit([replace(theirs, version=1, status=status)], on_behalf_of(theirs.author, theirs.role))
+            return
+        if ours.project != project or (theirs.owner and ours.author != user):
+            raise Forbidden(f"The id {ours.id} is taken.", fix="Save it in other words.")
+        result = merged(store.versions(ours.id), replace(proposal, memory=theirs))
+        changed = [] if result.memory == ours else [result.memory.revised()]
+        added = [result.rival] if result.rival and store.memory(result.rival.id) is None else []
+        store.commit([*changed, *added], on_behalf_of(proposal.by.user, proposal.by.role))
+        if result.conflict:
+            reply.conflicts[ours.id] = result.conflict
+
+    with store.exclusively("gist", project, statement(theirs.text).gist):
+        retrying(attempt)
+    reply.answers += [copy_of(store, memory) for memory in filter(None, [store.memory(theirs.id)])]
+
+
+def _has_twin(store: View, new: Memory) -> bool:
+    """Two people who share a repository have often learned the same thing, each under an id of their own."""
+    if not new.is_live(now()) or new.pinned:
+        return False
+    retired = {link.to for link in new.links}
+    alike = store.cued(new.project, [cues.of_gist(statement(new.text).gist)], now(), _MOST_TWINS)
+    same = ("text", "type", "scope", "key", "expires")
+    return any(
+        old.id not in retired and all(getattr(old, field) == getattr(new, field) for field in same) for old in alike
+    )

@@ -1,0 +1,243 @@
+"""Keeps shared projects in step with their homes, in the background. No hook ever waits for a home.
+
+The outbox is the store itself: all that has come since a cursor. The cursors are derived, since an exchange that is
+made again adds nothing.
+"""
+
+import logging
+import threading
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from afterword.capture.cleaning import clean
+from afterword.files import write_atomically
+from afterword.model.errors import AfterwordError
+from afterword.model.event import now
+from afterword.model.memory import LOCAL_USER
+from afterword.model.sight import Sight
+from afterword.model.team import Sharing
+from afterword.model.text import digest
+from afterword.store.protocol import Store
+from afterword.team.homes import Homes
+from afterword.team.parcels import MOST, Parcel, Reply
+from afterword.team.replica import Replica
+
+# Seconds between two looks at the home, while agents work on the project and while none does.
+BUSY_PAUSE, IDLE_PAUSE = 2.0, 20.0
+_BUSY_FOR = 600.0
+_LONGEST_BACK_OFF = 10.0
+_SLICE_SECONDS = 5.0
+_CONFLICTS_SHOWN_FOR = timedelta(days=3)
+_MOST_NOTES = 20
+log = logging.getLogger(__name__)
+
+
+class _Progress(Struct):
+    sent: str = ""
+    received: str = ""
+    # Any cursor of this store's, to tell when it has been rebuilt.
+    mark: str = ""
+    # Until all has been offered once, the home may lack anything.
+    is_whole: bool = True
+    may_write: bool = False
+    used: datetime = datetime.fromtimestamp(0, UTC)
+    conflicts: dict[str, tuple[datetime, str]] = {}
+    failures: dict[str, str] = {}
+
+
+class Exchanged(Struct):
+    project: str
+    sent: dict[str, int]
+    received: dict[str, int]
+    may_write: bool
+    # By a memory's id.
+    conflicts: dict[str, str]
+    failures: dict[str, str]
+    is_more: bool = False
+
+
+class SharedStatus(Struct):
+    project: str
+    home: str
+    user: str
+    relayed: bool
+    may_write: bool
+    # Events, claims and memories that have not gone to the home yet.
+    waiting: int
+    last_exchange: datetime | None
+    problem: str
+
+
+@dataclass
+class _Link:
+    turn: threading.Lock = field(default_factory=threading.Lock)
+    due: float = 0.0
+    busy_until: float = 0.0
+    back_off: float = 0.0
+    problem: str = ""
+    last_exchange: datetime | None = None
+    last_news: datetime | None = None
+
+
+class Relay:
+    def __init__(self, store: Store, homes: Homes, folder: Path) -> None:
+        self._store, self._homes, self._folder = store, homes, folder
+        self._own = store.seen_by(Sight(LOCAL_USER))
+        self._links: dict[str, _Link] = defaultdict(_Link)
+        self._head: object = None
+
+    def shared(self) -> list[Sharing]:
+        return [sharing for sharing in self._store.cards(Sharing) if sharing.home]
+
+    def has_exchanged(self, project: str) -> bool:
+        """Since the server started. It costs no query."""
+        return project in self._links
+
+    def heard(self, project: str) -> None:
+        """An agent is at work on the project."""
+        if link := self._links.get(project):
+            link.due = 0 if link.busy_until < time.monotonic() else link.due
+            link.busy_until = time.monotonic() + _BUSY_FOR
+
+    def hurry(self, project: str) -> None:
+        self._links[project].due = 0
+
+    def has_news(self, project: str, since: datetime) -> bool:
+        return bool((link := self._links.get(project)) and link.last_news and link.last_news > since)
+
+    def work(self, is_stopping: Callable[[], bool] = lambda: False) -> bool:
+        if self._homes.team is None:
+            return False
+        head, is_more = self._store.head(), False
+        has_changed, self._head = head != self._head, head
+        for sharing in (each for each in self.shared() if each.relayed):
+            link = self._links[sharing.id]
+            has_mail = has_changed and not link.problem and self._waiting(sharing, self._progress(sharing))
+            if has_mail or (time.monotonic() >= link.due and not is_stopping()):
+                with suppress(AfterwordError):
+                    is_more |= self.exchange(sharing, seconds=_SLICE_SECONDS).is_more
+        return is_more
+
+    def exchange(self, sharing: Sharing, *, seconds: float = float("inf"), retry: bool = False) -> Exchanged:
+        """In both directions, until nothing is left or the time is up. `retry`: what was refused is offered again."""
+        link = self._links[sharing.id]
+        with link.turn:
+            try:
+                done = self._exchange(sharing, time.monotonic() + seconds, retry)
+            except AfterwordError as error:
+                if (problem := clean(str(error))) != link.problem:
+                    log.warning("%s is not being exchanged: %s", sharing.name, problem)
+                link.problem, link.back_off = problem, min(max(1, 2 * link.back_off), _LONGEST_BACK_OFF)
+                link.due = time.monotonic() + link.back_off
+                raise
+            pause = 0 if done.is_more else BUSY_PAUSE if time.monotonic() < link.busy_until else IDLE_PAUSE
+            link.problem, link.back_off, link.due, link.last_exchange = "", 0, time.monotonic() + pause, now()
+            if done.received.get("events") or done.received.get("cards"):
+                link.last_news = now()
+            return done
+
+    def status(self) -> list[SharedStatus]:
+        found = []
+        for sharing in self.shared():
+            progress, link = self._progress(sharing), self._links.get(sharing.id) or _Link()
+            found.append(
+                SharedStatus(
+                    project=project.name if (project := self._store.project(sharing.id)) else sharing.name,
+                    home=sharing.home,
+                    user=sharing.user,
+                    relayed=sharing.relayed,
+                    may_write=progress.may_write or not progress.received,
+                    waiting=self._waiting(sharing, progress),
+                    last_exchange=link.last_exchange,
+                    problem=link.problem,
+                )
+            )
+        return found
+
+    def problems(self) -> list[str]:
+        found = list(filter(None, [self._homes.problem]))
+        for problem in dict.fromkeys(link.problem for each in self.shared() if (link := self._links.get(each.id))):
+            found += [f"{problem} Capture goes on, and nothing is lost."] if problem else []
+        for sharing in self.shared():
+            progress = self._progress(sharing)
+            recent = ((id, text) for id, (at, text) in progress.conflicts.items() if now() - at < _CONFLICTS_SHOWN_FOR)
+            found += [f"Memory {id} of {sharing.name}: {text}" for id, text in recent]
+            found += [
+                f"In {sharing.name}, {id} was not exchanged: {why} `afterword sync` tries again."
+                for id, why in list(progress.failures.items())[-_MOST_NOTES:]
+            ]
+        return found
+
+    def _exchange(self, sharing: Sharing, deadline: float, retry: bool) -> Exchanged:
+        remote, replica, progress = self._homes.at(sharing.home), Replica(self._store, sharing), self._progress(sharing)
+        if retry and progress.failures:
+            progress = _Progress(may_write=progress.may_write, conflicts=progress.conflicts)
+        sent: Counter[str] = Counter()
+        conflicts: dict[str, str] = {}
+        while True:
+            before = msgspec.json.encode(progress)
+            news = replica.view.news(sharing.id, progress.sent)
+            progress.mark = news.cursor
+            parcel = replica.parcel(news, is_whole=progress.is_whole) if progress.may_write else Parcel()
+            used = sorted(replica.view.used_since(sharing.id, progress.used).items(), key=lambda pair: pair[1])[:MOST]
+            parcel.used = dict(used) if progress.may_write else {}
+            request = {"project": sharing.id, "cursor": progress.received, "parcel": parcel}
+            reply = remote.call("POST", "/v1/sync", request, Reply)
+            replica.take(reply, parcel)
+            is_taken = progress.may_write and reply.may_write
+            if is_taken:
+                sent.update(events=len(parcel.events), memories=sum(each.is_changed for each in parcel.memories))
+                progress.sent, progress.is_whole = news.cursor, progress.is_whole and news.is_more
+                progress.used = max([progress.used, *parcel.used.values()])
+            if reply.is_anew and progress.received:  # The home was rebuilt, perhaps from a backup.
+                progress.sent, progress.is_whole = "", True
+            progress.received, progress.may_write = reply.cursor, reply.may_write
+            conflicts |= reply.conflicts
+            _note(progress, reply, replica)
+            if msgspec.json.encode(progress) != before:
+                write_atomically(self._path(sharing), msgspec.json.encode(progress), durable=False)
+            is_more = reply.is_more or (reply.may_write and self._has_mail(sharing, replica, progress))
+            if not is_more or time.monotonic() > deadline:
+                break
+        received = {name: count for name, count in replica.taken.items() if count}
+        return Exchanged(sharing.name, dict(+sent), received, progress.may_write, conflicts, progress.failures, is_more)
+
+    def _has_mail(self, sharing: Sharing, replica: Replica, progress: _Progress) -> bool:
+        """What has only come from the home is passed over here, without a request."""
+        news = replica.view.news(sharing.id, progress.sent)
+        if news.is_more or progress.is_whole or replica.parcel(news, is_whole=False):
+            return True
+        if news.cursor != progress.sent:
+            progress.sent = news.cursor
+            write_atomically(self._path(sharing), msgspec.json.encode(progress), durable=False)
+        return False
+
+    def _waiting(self, sharing: Sharing, progress: _Progress) -> int:
+        is_read_only = progress.received and not progress.may_write
+        return 0 if is_read_only else self._own.count_news(sharing.id, progress.sent)
+
+    def _progress(self, sharing: Sharing) -> _Progress:
+        with suppress(OSError, ValueError):
+            progress = msgspec.json.decode(self._path(sharing).read_bytes(), type=_Progress)
+            if self._own.knows(progress.mark):
+                return progress
+        return _Progress()
+
+    def _path(self, sharing: Sharing) -> Path:
+        return self._folder / f"{digest(sharing.id, sharing.home, sharing.user)}.json"
+
+
+def _note(progress: _Progress, reply: Reply, replica: Replica) -> None:
+    for answer in reply.answers:
+        progress.failures.pop(answer.memory.id, None)
+    progress.failures |= reply.refusals | replica.failures
+    noted = progress.conflicts | {id: (now(), text) for id, text in reply.conflicts.items()}
+    progress.conflicts = dict(list(noted.items())[-_MOST_NOTES:])

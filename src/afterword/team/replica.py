@@ -1,0 +1,111 @@
+"""A shared project's side of an exchange: what is still to go to its home, and the taking in of what comes back."""
+
+from collections import Counter
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.capture.projects import root_of
+from afterword.model.errors import Conflict, Invalid
+from afterword.model.memory import AGENT, LOCAL_USER, SERVER, Actor, Memory
+from afterword.model.team import OTHER_OWNER, Agreement, Gift, Sharing
+from afterword.store.protocol import HomeCard, News, Record, Store, retrying
+from afterword.team.parcels import CONTENT, MOST, Copy, Parcel, Proposal, Reply, admitted_memory, fingerprint
+from afterword.team.receiving import copy_of, is_settled, take_events
+from afterword.team.rights import Rights
+
+
+class Replica:
+    """What is personal travels only if it is the data dir's owner's, whose token it is."""
+
+    def __init__(self, store: Store, sharing: Sharing) -> None:
+        self._store, self._sharing, self._project = store, sharing, sharing.id
+        self.view = store.seen_by(Rights(store, LOCAL_USER))
+        # Events that came from the home need not go back.
+        self._received: set[str] = set()
+        self.taken: Counter[str] = Counter()
+        # By a memory's id, or a session's: why it was not taken in.
+        self.failures: dict[str, str] = {}
+
+    def parcel(self, news: News, *, is_whole: bool) -> Parcel:
+        """`is_whole`: with the memories that the home should have already."""
+        proposals = (self.proposal(memory) for memory in news.memories)
+        events = [replace(event, transcript="") for event in news.events if event.id not in self._received]
+        return Parcel(
+            events=events,
+            claims=[claim for claim in news.claims if is_whole or not claim.granted],
+            memories=[each for each in proposals if each.is_changed or is_whole],
+            gifts={card.id: card.taker for card in news.cards if isinstance(card, Gift) and card.taker},
+        )
+
+    def proposal(self, memory: Memory) -> Proposal:
+        by, agreed = copy_of(self.view, memory).by, self._agreement(memory.id)
+        since = agreed.here if agreed else 0
+        own = [each.memory for each in self.view.versions(memory.id) if since < each.memory.version < memory.version]
+        lineage = [*([agreed.fingerprint] if agreed else []), *map(fingerprint, own[1 - MOST :])]
+        return Proposal(memory, by, agreed.at_home if agreed else 0, lineage, is_changed=memory.version != since)
+
+    def take(self, reply: Reply, parcel: Parcel) -> None:
+        # So that a session from another machine is one that this checkout can take over.
+        root = root_of(self._store, self._project, None) if reply.events else ""
+        events = [replace(event, worktree=root) for event in reply.events]
+        added, refusals = take_events(self._store, self._project, AGENT, events)
+        self._received |= {event.id for event in events}
+        self.taken["events"] += added
+        self.failures |= refusals
+        for claim in (replace(each, project=self._project, granted=True) for each in reply.claims):
+            self._store.commit([] if is_settled(self.view, claim) else [claim], AGENT)
+        sent = {each.memory.id: each.memory.version for each in parcel.memories}
+        for copy in reply.answers:
+            self._take_memory(copy, answering=sent.get(copy.memory.id, 0))
+        for copy in reply.memories:
+            self._take_memory(copy, answering=0)
+        for card in reply.cards:
+            with suppress(msgspec.ValidationError):
+                self._cache(replace(msgspec.convert(card, HomeCard), project=self._project))
+
+    def _take_memory(self, copy: Copy, *, answering: int) -> None:
+        """One that has changed here is left alone. It goes to the home, which merges, and comes back."""
+        id, agreed = copy.memory.id, self._agreement(copy.memory.id)
+        own = self._store.memory(id)
+        if own and (own.project != self._project or own.version not in (answering, agreed and agreed.here)):
+            return
+        try:
+            theirs = admitted_memory(copy.memory, self._project)
+            records: list[Record] = []
+            if own is None:
+                by, new = self._actor(theirs.author, copy.by, theirs.role), replace(theirs, version=1)
+            else:
+                by = self._actor(copy.by.user, copy.by, copy.by.role)
+                new = own.revised(**{name: getattr(theirs, name) for name in (*CONTENT, "edited_by_hand")})
+            is_same = own is not None and fingerprint(own) == fingerprint(theirs)
+            here = new.version - is_same
+            if agreed is None or (agreed.here, agreed.at_home) != (here, theirs.version):
+                agreement = Agreement(
+                    project=self._project, id=id, here=here, at_home=theirs.version, fingerprint=fingerprint(theirs)
+                )
+                records = [*([] if is_same else [new]), agreement.after(agreed)]
+            self._store.commit(records, by)
+            self.taken["memories"] += len(records) > 1
+        except Conflict:
+            pass
+        except Invalid as error:
+            self.failures[id] = str(error)
+
+    def _actor(self, user: str, by: Actor, role: str) -> Actor:
+        names = {LOCAL_USER: OTHER_OWNER, self._sharing.user: LOCAL_USER}
+        return Actor(names.get(user, user), by.origin, role)
+
+    def _agreement(self, memory: str) -> Agreement | None:
+        return self._store.card(Agreement, memory, self._project)
+
+    def _cache(self, card: HomeCard) -> None:
+        def attempt() -> None:
+            stored, new = self._store.card(type(card), card.id, self._project), card
+            if isinstance(new, Gift) and isinstance(stored, Gift) and stored.given == new.given:
+                new = replace(new, taker=new.taker or stored.taker)  # The claim is on its way.
+            if stored is None or replace(new, version=stored.version) != stored:
+                self.taken["cards"] += self._store.commit([new.after(stored)], SERVER)
+
+        retrying(attempt)

@@ -1,0 +1,73 @@
+"""What a user may do in which project."""
+
+from afterword.model.errors import Forbidden, Unauthorized
+from afterword.model.memory import LOCAL_USER
+from afterword.model.sight import Sight
+from afterword.model.team import EVERYONE, Access, Sharing, User, UserRole, namespace
+from afterword.store.protocol import Store
+
+# Whoever can read the data dir. They are no user, and can do all that an admin can.
+OWNER = User(id=LOCAL_USER, role=UserRole.ADMIN, profile=True)
+
+
+class Rights(Sight):
+    """As they stand when it is made, so make one for each request."""
+
+    def __init__(self, store: Store, name: str, only_role: str = "") -> None:
+        super().__init__(name, only_role)
+        account = OWNER if name == LOCAL_USER else store.card(User, name)
+        if account is None or account.removed:
+            raise Unauthorized(f"There is no user {name} any more.", fix="Ask an admin of this server.")
+        self._store, self.account, self.has_profile = store, account, account.profile
+        self._roles: dict[str, UserRole | None] = {}
+
+    def role_in(self, project: str) -> UserRole | None:
+        """None without access. A grant never raises a user above their own role."""
+        if self.account.role is UserRole.ADMIN:
+            return UserRole.ADMIN
+        if project not in self._roles:
+            granted = self._granted(project)
+            self._roles[project] = granted and (granted if self.account.role.reaches(granted) else self.account.role)
+        return self._roles[project]
+
+    def admits(self, project: str) -> bool:
+        return self.role_in(project) is not None
+
+    def may_write(self, project: str) -> bool:
+        return self.role_in(project) not in (None, UserRole.READER)
+
+    def check_write(self, project: str) -> None:
+        if not self.may_write(project):
+            raise Forbidden(f"{self.user} may not write to this project.", fix="An admin can change that.")
+
+    def check_name(self, name: str) -> None:
+        if self.account.role is UserRole.ADMIN:
+            return
+        if self.account.role is UserRole.READER:
+            raise Forbidden(f"{self.user} is a reader, and cannot start a project.", fix="An admin can change that.")
+        if self._store.project(name) or not self._is_in(team := namespace(name)):
+            # A project that they can see would have been found, unless it came just now.
+            if (taken := self._store.project(name)) and self.admits(taken.id):
+                return
+            cause = f"the project {name}" if taken else f"the namespace of the team {team}"
+            raise Forbidden(f"{self.user} has no access to {cause}.", fix="Choose another name, or ask an admin.")
+
+    def name_in(self, project: str) -> str:
+        if (sharing := self._store.card(Sharing, project)) is None or not sharing.home:
+            return self.account.id
+        # A user here is not the home's user of the same name.
+        return sharing.user if self.account is OWNER else ""
+
+    def _granted(self, project: str) -> UserRole | None:
+        if (found := self._store.project(project)) is None:
+            return UserRole.MEMBER  # There is nothing to see, and to create it is checked by its name.
+        access = self._store.card(Access, found.id)
+        if access is None or not access.grants:
+            return UserRole.MEMBER if self._is_in(namespace(found.name)) else None
+        if own := access.grants.get(self.account.id):
+            return own
+        by_team = [role for who, role in access.grants.items() if who.startswith("@") and self._is_in(who[1:])]
+        return max(by_team, key=list(UserRole).index, default=None)
+
+    def _is_in(self, team: str) -> bool:
+        return team in ("", EVERYONE, *self.account.teams)
