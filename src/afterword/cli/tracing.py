@@ -76,8 +76,8 @@ def changes(before: Any, after: Any) -> list[str]:
 def _memory_history(past: Any) -> str:
     parts, before = [], None
     for version in past["versions"]:
-        heading = f"Version {version['memory']['version']}, {local_time(version['since'])}, by "
-            + _by(version['by'], version['user'], version['role'])
+        author = _by(version["by"], version["user"], version["role"])
+        heading = f"Version {version['memory']['version']}, {local_time(version['since'])}, by {author}"
         parts.append("\n    ".join([heading, *changes(before, version["memory"])]))
         before = version["memory"]
     if len(past["chain"]) > 1:
