@@ -8,6 +8,7 @@ from hypothesis import settings
 from afterword.model.errors import Unavailable
 from afterword.providers.download import DEFAULT_MODEL, download, is_downloaded
 
+from hosted import Hosted
 from inside import Clock, Inside
 from machine import Machine
 from mock_server import MockServer
@@ -35,10 +36,14 @@ def machine(tmp_path):
 
 
 @pytest.fixture
-def inside(tmp_path, monkeypatch):
-    # What a hook is told must not depend on how busy the machine is.
+def patient(monkeypatch):
+    """What a hook is told must not depend on how busy the machine is."""
     for name in ("_START_PATIENCE", "_PROMPT_PATIENCE"):
         monkeypatch.setattr(f"afterword.operations.hooks.{name}", 60)
+
+
+@pytest.fixture
+def inside(tmp_path, patient):
     inside = Inside(tmp_path)
     yield inside
     inside.store.close(tidy=False)
@@ -77,3 +82,10 @@ def real_transcripts(tmp_path_factory):
     with tarfile.open(archive) as tar:
         tar.extractall(folder, filter="data")
     return folder / "transcripts"
+
+
+@pytest.fixture
+def server(tmp_path, patient):
+    server = Hosted(tmp_path)
+    yield server
+    server.close()

@@ -72,9 +72,9 @@ class Inside:
     def brief(self, **arguments):
         return self.do(recall.recall_context, **arguments).context
 
-    def hook(self, agent, hook, payload, *, ago=timedelta(), id=None, wants_brief=True):
+    def hook(self, agent, hook, payload, *, ago=timedelta(), id=None, wants_brief=True, **role):
         minted = id or f"minted{next(self.numbers)}"
-        call = HookCall(agent=agent, hook=hook, id=minted, time=now() - ago, payload=Payload(payload))
+        call = HookCall(agent=agent, hook=hook, id=minted, time=now() - ago, payload=Payload(payload), **role)
         return on_hook(self.services, call, wants_brief=wants_brief)
 
     def session(self, id, **options):

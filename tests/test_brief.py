@@ -1,7 +1,6 @@
 """The brief's size, order and fence."""
 
 import html
-from datetime import timedelta
 
 import pytest
 
@@ -77,12 +76,12 @@ def test_a_long_memory_is_named_rather_than_cut(inside):
     assert memory.id in inside.brief()
 
 
-def test_importance_decides_and_expired_or_forgotten_memories_stay_out(inside, monkeypatch):
+def test_importance_decides_and_expired_or_forgotten_memories_stay_out(inside, clock):
     inside.remember("Vital.", importance=0.9)
     inside.remember("Minor.", importance=0.1)
-    brief_lived = inside.remember("For an hour.", ttl="1h")
+    inside.remember("For an hour.", ttl="1h")
     inside.do(memories.forget, id=inside.remember("Wrong.").id)
-    monkeypatch.setattr("afterword.operations.recall.now", lambda: brief_lived.expires + timedelta(seconds=1))
+    clock.advance(hours=1, seconds=1)
 
     assert [line.split(" (")[0] for line in section(inside.brief(), "Memories").splitlines()] == [
         "- Vital.",

@@ -1,5 +1,6 @@
 """status, reindex, upkeep, serve and stop."""
 
+import gc
 import os
 import time
 from argparse import Namespace
@@ -41,9 +42,13 @@ def serve(arguments: Namespace) -> None:
     os.environ.update({name: value for name, value in given.items() if value})
     try:
         lock = _take_lock(home)
+        gc.disable()  # Collecting during the imports, and again at exit, finds next to nothing.
         from afterword.server.run import run
 
+        gc.freeze()
+        gc.enable()
         run(home, lock, lambda url: print(f"Serving {home} at {url}", flush=True))
+        gc.freeze()
     except OSError as error:
         raise unusable(home, error) from error
 

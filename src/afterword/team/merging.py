@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from afterword.model.memory import LIVE, Link, LinkType, Memory, Origin, Status
+from afterword.model.passages import is_generated
 from afterword.model.text import digest
 from afterword.store.protocol import Version
 from afterword.team.parcels import CONTENT, Proposal, fingerprint
@@ -22,7 +23,8 @@ def merged(versions: Sequence[Version], proposal: Proposal) -> Merged:
     """`versions` are the home's."""
     ours, theirs = versions[-1].memory, proposal.memory
     base = _base(versions, proposal)
-    if not proposal.is_changed and ours.version >= proposal.at_home:
+    # A generated page keeps no earlier versions.
+    if base is None and is_generated(ours) and not proposal.is_changed and ours.version >= proposal.at_home:
         return Merged(ours)
     # With no version in common, each has changed all that differs.
     offered = _differences(base or ours, theirs)
@@ -48,13 +50,13 @@ def merged(versions: Sequence[Version], proposal: Proposal) -> Merged:
 
 
 def _base(versions: Sequence[Version], proposal: Proposal) -> Memory | None:
-    """The last version that the sender has, or had. If that is its proposal, it is sending it again."""
-    known = {*proposal.lineage, fingerprint(proposal.memory)}
-    # A home that was put back from a backup has given its numbers to other versions.
-    later = [each.memory for each in versions if each.memory.version >= proposal.at_home]
-    for candidates in (later, [each.memory for each in versions]):
-        if found := [memory for memory in candidates if fingerprint(memory) in known]:
-            return found[-1]
+    """The last version that both have had. If that is the proposal itself, it is being sent again."""
+    held = [(fingerprint(each.memory), each.memory) for each in reversed(versions)]
+    later = [(mark, memory) for mark, memory in held if memory.version > proposal.at_home]
+    for marks, candidates in (([*proposal.since, fingerprint(proposal.memory)], later), (proposal.before, held)):
+        for mark in reversed(marks):
+            if found := next((memory for own, memory in candidates if own == mark), None):
+                return found
     return None
 
 

@@ -31,8 +31,9 @@ class Copy(Struct, frozen=True):
 class Proposal(Copy, frozen=True):
     # The home's version that it builds on; 0 for none.
     at_home: int = 0
-    # The fingerprints of that version, and of the sender's own since. One of those may have arrived already.
-    lineage: Annotated[list[str], Meta(max_length=MOST)] = []
+    # Fingerprints, oldest first: up to that version, and of the sender's own since. One of those may have arrived.
+    before: Annotated[list[str], Meta(max_length=MOST)] = []
+    since: Annotated[list[str], Meta(max_length=MOST)] = []
     # If not, it is sent only in case the home has lost it.
     is_changed: bool = True
 

@@ -191,15 +191,19 @@ class Relay:
             parcel.used = dict(used) if progress.may_write else {}
             request = {"project": sharing.id, "cursor": progress.received, "parcel": parcel}
             reply = remote.call("POST", "/v1/sync", request, Reply)
-            replica.take(reply, parcel)
+            replica.take_answers(reply, parcel)
             is_taken = progress.may_write and reply.may_write
             if is_taken:
                 sent.update(events=len(parcel.events), memories=sum(each.is_changed for each in parcel.memories))
                 progress.sent, progress.is_whole = news.cursor, progress.is_whole and news.is_more
                 progress.used = max([progress.used, *parcel.used.values()])
             if reply.is_anew and progress.received:  # The home was rebuilt, perhaps from a backup.
-                progress.sent, progress.is_whole = "", True
-            progress.received, progress.may_write = reply.cursor, reply.may_write
+                progress.sent, progress.received, progress.is_whole = "", "", True
+            progress.may_write = reply.may_write
+            # The home hears of all that is here first. If it has gone back in time, it must not take this side along.
+            if not (progress.is_whole and reply.may_write):
+                replica.take_news(reply)
+                progress.received = reply.cursor
             conflicts |= reply.conflicts
             _note(progress, reply, replica)
             if msgspec.json.encode(progress) != before:

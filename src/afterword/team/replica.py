@@ -15,6 +15,8 @@ from afterword.team.parcels import CONTENT, MOST, Copy, Parcel, Proposal, Reply,
 from afterword.team.receiving import copy_of, is_settled, take_events
 from afterword.team.rights import Rights
 
+_MOST_ANCESTORS = 50
+
 
 class Replica:
     """What is personal travels only if it is the data dir's owner's, whose token it is."""
@@ -30,23 +32,34 @@ class Replica:
 
     def parcel(self, news: News, *, is_whole: bool) -> Parcel:
         """`is_whole`: with the memories that the home should have already."""
-        proposals = (self.proposal(memory) for memory in news.memories)
+        changed = (each for each in news.memories if is_whole or not self._is_agreed(each))
         events = [replace(event, transcript="") for event in news.events if event.id not in self._received]
         return Parcel(
             events=events,
             claims=[claim for claim in news.claims if is_whole or not claim.granted],
-            memories=[each for each in proposals if each.is_changed or is_whole],
+            memories=[self.proposal(memory) for memory in changed],
             gifts={card.id: card.taker for card in news.cards if isinstance(card, Gift) and card.taker},
         )
 
     def proposal(self, memory: Memory) -> Proposal:
         by, agreed = copy_of(self.view, memory).by, self._agreement(memory.id)
-        since = agreed.here if agreed else 0
-        own = [each.memory for each in self.view.versions(memory.id) if since < each.memory.version < memory.version]
-        lineage = [*([agreed.fingerprint] if agreed else []), *map(fingerprint, own[1 - MOST :])]
-        return Proposal(memory, by, agreed.at_home if agreed else 0, lineage, is_changed=memory.version != since)
+        here, versions = agreed.here if agreed else 0, [each.memory for each in self.view.versions(memory.id)]
+        before = [
+            *(fingerprint(each) for each in versions if each.version < here),
+            *([agreed.fingerprint] if agreed else []),
+        ]
+        since = [fingerprint(each) for each in versions if here < each.version < memory.version]
+        at_home = agreed.at_home if agreed else 0
+        return Proposal(
+            memory, by, at_home, before[-_MOST_ANCESTORS:], since[-MOST:], is_changed=memory.version != here
+        )
 
-    def take(self, reply: Reply, parcel: Parcel) -> None:
+    def take_answers(self, reply: Reply, parcel: Parcel) -> None:
+        sent = {each.memory.id: each.memory.version for each in parcel.memories}
+        for copy in reply.answers:
+            self._take_memory(copy, answering=sent.get(copy.memory.id, 0))
+
+    def take_news(self, reply: Reply) -> None:
         # So that a session from another machine is one that this checkout can take over.
         root = root_of(self._store, self._project, None) if reply.events else ""
         events = [replace(event, worktree=root) for event in reply.events]
@@ -56,9 +69,6 @@ class Replica:
         self.failures |= refusals
         for claim in (replace(each, project=self._project, granted=True) for each in reply.claims):
             self._store.commit([] if is_settled(self.view, claim) else [claim], AGENT)
-        sent = {each.memory.id: each.memory.version for each in parcel.memories}
-        for copy in reply.answers:
-            self._take_memory(copy, answering=sent.get(copy.memory.id, 0))
         for copy in reply.memories:
             self._take_memory(copy, answering=0)
         for card in reply.cards:
@@ -96,6 +106,9 @@ class Replica:
     def _actor(self, user: str, by: Actor, role: str) -> Actor:
         names = {LOCAL_USER: OTHER_OWNER, self._sharing.user: LOCAL_USER}
         return Actor(names.get(user, user), by.origin, role)
+
+    def _is_agreed(self, memory: Memory) -> bool:
+        return bool((agreed := self._agreement(memory.id)) and agreed.here == memory.version)
 
     def _agreement(self, memory: str) -> Agreement | None:
         return self._store.card(Agreement, memory, self._project)

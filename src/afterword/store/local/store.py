@@ -17,7 +17,7 @@ from afterword.files import decode, write_atomically
 from afterword.home import Home
 from afterword.model.errors import AfterwordError, Conflict, Invalid, Unavailable
 from afterword.model.event import now
-from afterword.model.memory import PERSON, SERVER, Actor, Memory, MemoryType
+from afterword.model.memory import LOCAL_USER, PERSON, SERVER, Actor, Memory, MemoryType
 from afterword.model.project import Merger, Renaming
 from afterword.model.sight import EVERYTHING, Sight
 from afterword.model.text import slug
@@ -254,14 +254,16 @@ def _page_change(memory: Memory, indexer: Indexer) -> PageChange:
     if memory.version != (before.memory.version if before else 0) + 1:
         raise Conflict(f"Memory {memory.id} was changed meanwhile.", fix="Try again.")
     by_hand = memory.edited_by_hand and not (before and before.memory.edited_by_hand)  # On another server.
+    new_path = f"{indexer.projects.folder(memory.project)}/{_file_name(memory)}"
     if before is None:
-        path = f"{indexer.projects.folder(memory.project)}/{_file_name(memory)}"
-        return PageChange(id=memory.id, project=memory.project, path=path, page=pages.render(memory), by_hand=by_hand)
+        return PageChange(
+            id=memory.id, project=memory.project, path=new_path, page=pages.render(memory), by_hand=by_hand
+        )
     # What the page says now, which for a deleted one is not what its memory says.
     page = pages.revise(before.page, pages.parse(before.page, before.memory), memory)
-    return PageChange(
-        id=memory.id, project=memory.project, path=before.path, page=page, base=before.expected, by_hand=by_hand
-    )
+    # One that never had a file is not named after what it said while it was personal.
+    path = new_path if before.memory.owner not in ("", LOCAL_USER) and not before.expected else before.path
+    return PageChange(id=memory.id, project=memory.project, path=path, page=page, base=before.expected, by_hand=by_hand)
 
 
 def _file_name(memory: Memory) -> str:
