@@ -18,6 +18,11 @@ settings.load_profile("seeded")
 DATA_SETS = Path(os.environ.get("AFTERWORD_DATA_SETS") or Path(__file__).parents[2] / "shared/data")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests go first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: not item.get_closest_marker("install"))
+
+
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path_factory, monkeypatch):
     """No test can reach the real user's agents or data."""

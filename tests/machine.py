@@ -13,6 +13,7 @@ from pathlib import Path
 from afterword.cli.client import stop_server
 from afterword.cli.launchers import launchers_of, write_launchers
 from afterword.home import Home
+from afterword.hook.transport import exchange
 
 FIXTURES = Path(__file__).parent / "fixtures"
 GIT_ENV = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
@@ -105,7 +106,14 @@ class Machine:
         return done.stdout.decode()
 
     def settle(self):
-        return eventually(lambda: (status := self.json("status"))["backlog"] == 0 and status)
+        def seems_settled():
+            try:
+                return json.loads(exchange(str(self.home), "GET", "/v1/status", b"", {}, 30)[1]).get("backlog", 0) == 0
+            except OSError:
+                return True  # The command starts a server, or says why it cannot.
+
+        # Polling with the command alone would keep a core busy starting Python.
+        return eventually(lambda: seems_settled() and (status := self.json("status"))["backlog"] == 0 and status)
 
     def rest(self):
         status = self.json("status")

@@ -54,7 +54,9 @@ def run(env, *command, **options):
 def test_the_install_script_then_a_wheel_then_a_git_url_then_removal(machine, env, source, model):
     del env["AFTERWORD_EMBEDDING"]
     shutil.rmtree(machine.home.root)
-    printed = run(env, source / "scripts/install", "--yes", "--agent=claude-code", "--agent=opencode")
+    # Compiling every module of every dependency is most of pip's work, and few of them are ever imported.
+    lazily = env | {"PIP_COMPILE": "false"}
+    printed = run(lazily, source / "scripts/install", "--yes", "--agent=claude-code", "--agent=opencode")
     afterword = machine.user_home / ".local/bin/afterword"
     python = afterword.resolve().with_name("python")
 

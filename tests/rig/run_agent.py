@@ -93,11 +93,18 @@ def gemini(url: str, home: Path, prompt: str) -> Launch:
     return Launch(
         ["gemini", "--yolo", "--model", "gemini-2.5-pro"],
         ["-p", prompt],
-        {"GOOGLE_GEMINI_BASE_URL": url, "GEMINI_API_KEY": KEY, "GEMINI_CLI_TRUST_WORKSPACE": "true"},
+        {
+            "GOOGLE_GEMINI_BASE_URL": url,
+            "GEMINI_API_KEY": KEY,
+            "GEMINI_CLI_TRUST_WORKSPACE": "true",
+            "GEMINI_CLI_NO_RELAUNCH": "true",  # Otherwise it starts twice, to get a larger heap.
+        },
     )
 
 
 def opencode(url: str, home: Path, prompt: str) -> Launch:
+    # Its own catalogue of models takes seconds to load, and the mock is not in it.
+    (catalogue := home / "tmp/models.json").write_text("{}")
     provider = {
         "npm": "@ai-sdk/openai-compatible",
         "options": {"baseURL": f"{url}/v1", "apiKey": KEY},
@@ -111,6 +118,7 @@ def opencode(url: str, home: Path, prompt: str) -> Launch:
             "OPENCODE_CONFIG_CONTENT": json.dumps(config),
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
             "OPENCODE_DISABLE_MODELS_FETCH": "1",
+            "OPENCODE_MODELS_PATH": str(catalogue),
             "OPENCODE_DISABLE_LSP_DOWNLOAD": "1",
             "OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
             "npm_config_offline": "true",
@@ -139,6 +147,7 @@ def merge(path: Path, settings: dict) -> None:
 
 def kilo(url: str, home: Path, prompt: str) -> Launch:
     env = {name.replace("OPENCODE", "KILO"): value for name, value in opencode(url, home, prompt).env.items()}
+    del env["KILO_MODELS_PATH"]
     return Launch(["kilo", "run", "--auto"], [prompt], env)
 
 
@@ -287,6 +296,8 @@ def main() -> int:
         "NO_COLOR": "1",
         "DO_NOT_TRACK": "1",
         "TMPDIR": str(home / "tmp"),
+        # Copilot unpacks 235 MB of itself on its first run. This way it does so once, not once for each HOME.
+        "COPILOT_PKG_CACHE_HOME": str(agents_bin.parent / ".cache/copilot"),
         **launch.env,
         **dict(pair.split("=", 1) for pair in args.env),
     }
