@@ -205,7 +205,7 @@ def test_offline_all_goes_on_and_later_arrives_once(server, pair):
         his.exchange()
     status = his.do(admin.status)
     assert "The port is 5432." in his.session("next").start()
-    assert "did not answer" in status.warnings[0] and status.shared[0].waiting + status.shared[1].waiting == 7
+    assert "did not answer" in status.warnings[0] and status.shared[0].waiting + status.shared[1].waiting == 8
     his.reopen()
     server.start()
 

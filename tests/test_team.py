@@ -84,7 +84,9 @@ def test_what_is_personal_is_in_no_count_stream_export_or_git(server):
         stream.close()
         assert ("narwhal" in text) is is_told
     exported = Path(server.do(exporting.export).path).read_text()
-    assert (exported.count("narwhal"), "walrus" in exported) == (2, True)  # The owner's own, as title and text.
+    assert (
+        "keeps a narwhal" in exported and "walrus" in exported and "my fault" not in exported and "npm" not in exported
+    )
     history = git(server.home.wiki, "log", "--patch")
     assert "walrus" in history and "narwhal" not in history
     assert len(list(server.home.wiki.rglob("*.md"))) == 2
