@@ -10,9 +10,10 @@ from afterword.model.entities import entities
 from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.model.memory import AGENT
+from afterword.model.vectors import quantised
 from afterword.operations import events, memories
 from afterword.recall import keyword
-from afterword.store.local.vector_table import VectorTable, quantised
+from afterword.store.local.vector_table import VectorTable
 
 TODAY = datetime(2026, 6, 30, 12, tzinfo=UTC)  # A Tuesday.
 

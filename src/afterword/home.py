@@ -13,6 +13,7 @@ class Home:
         self.config = root / "config.toml"
         self.format = root / "format"
         self.wiki = root / "wiki"
+        self.mirror_mark = root / "wiki" / ".mirror"
         self.journal = root / "journal"
         self.index = root / "index"
         self.spool = root / "spool"

@@ -15,3 +15,8 @@ class Vector(NamedTuple):
     space: str
     # Of length 1.
     values: Floats
+
+
+def quantised(values: Floats) -> bytes:
+    """A byte a dimension, as every store keeps them."""
+    return bytes(np.rint(values * (127 / np.abs(values).max())).astype(np.int8))

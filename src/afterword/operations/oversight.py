@@ -58,7 +58,7 @@ def _check_grants(context: Context, grants: dict[str, UserRole]) -> None:
         if role is UserRole.ADMIN:
             raise Invalid("A project has no admins of its own.", fix="Grant member or reader.")
         if not who.startswith("@"):
-            find_user(context, who)
+            find_user(context, who, even_removed=True)
         elif who[1:] not in teams:
             raise Invalid(
                 f"No user is in a team {clip(who[1:], 60)!r}.", fix=f"The teams are: {', '.join(sorted(teams))}."

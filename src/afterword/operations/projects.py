@@ -29,6 +29,7 @@ class ProjectInfo(Struct, kw_only=True):
     last_active: datetime | None
     remotes: list[str]
     paths: list[str]
+    may_write: bool = True
     home: Annotated[str, Meta(description="The server that it is shared with; or empty.")] = ""
 
 
@@ -118,5 +119,6 @@ def _info(context: Context, project: Project) -> ProjectInfo:
         last_active=latest[0].last_active if latest else None,
         remotes=[value for kind, value in aliases if kind == "remote"],
         paths=[value for kind, value in aliases if kind == "path" and context.actor.user == LOCAL_USER],
+        may_write=context.rights.may_write(project.id),
         home=sharing.home if (sharing := context.store.sharing(project.id)) else "",
     )

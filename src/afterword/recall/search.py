@@ -74,6 +74,7 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
     time: datetime
     author: str = LOCAL_USER
     role: str = ""
+    scope: str = ""
     explanation: Explanation | None = None
 
 
@@ -207,6 +208,7 @@ def _result(store: View, hit: Hit, warnings: dict[str, list[str]], explain: str 
         time=item.created if isinstance(item, Memory) else item.time,
         author=item.author if isinstance(item, Memory) else store.sight.user or LOCAL_USER,
         role=item.role,
+        scope=item.scope if isinstance(item, Memory) else "",
         explanation=None if explain is None else Explanation(parts, hit.via, matching_words(explain, hit.passage.text)),
     )
 

@@ -152,7 +152,7 @@ class View(Protocol):
     def newest_sessions(self, project: str, *, after: str, limit: int) -> list[Session]:
         """All that did more than start and end, last active first, from the one that follows `after`."""
 
-    def events(self, project: str, session: str, *, offset: int = 0, limit: int = -1) -> list[Event]:
+    def events(self, project: str, session: str, *, offset: int = 0, limit: int = ...) -> list[Event]:
         """Oldest first."""
 
     def events_by_id(self, event: str) -> list[Event]:
@@ -202,6 +202,9 @@ class View(Protocol):
 
     def head(self) -> object:
         """It differs after any commit, and costs nothing to ask for."""
+
+    def stamp(self, projects: Sequence[str]) -> str:
+        """It differs after any write that could change what a search of these projects finds, on whichever server."""
 
     def changes(self, after: str, limit: int) -> list[Change]:
         """In order, from a change's cursor on. With one that is not known, the latest."""
@@ -294,6 +297,15 @@ class Store(View, Protocol):
         """Do the work that follows commits. Called often, from one thread."""
 
     def reindex(self) -> None: ...
+
+    def leads(self, job: str) -> bool:
+        """Whether a background job is this server's to do. Of those that share a store, it is one's."""
+
+    def signing_key(self) -> str:
+        """A secret that all servers of the store have. Empty if there is only one."""
+
+    def close(self, *, tidy: bool = True) -> None:
+        """`tidy`: leave the wiki and git up to date."""
 
     def seen_by(self, sight: Sight) -> View:
         """It costs next to nothing."""

@@ -1,15 +1,15 @@
 """An SQLite file of derived data, and its connections. One that is damaged, or of another version, starts empty."""
 
+import json
+import re
 import threading
-from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import apsw
 
 from afterword.model.errors import Unavailable
-
-Row = tuple[Any, ...]
+from afterword.store.sql.database import Row, Values
 
 
 class Database:
@@ -27,7 +27,9 @@ class Database:
             remove(path)
             self.writer = self._open_writer()
 
-    def read(self, sql: str, values: Sequence[Any] | dict[str, Any] = ()) -> list[Row]:
+    def read(self, sql: str, values: Values = ()) -> list[Row]:
+        if " IN ?" in sql or " IN :" in sql:
+            sql, values = _with_lists(sql), _as_json(values)
         with self._change:
             connection = self._idle.pop() if self._idle else self._connect()
             self._busy += 1
@@ -84,6 +86,17 @@ class Database:
             with connection:
                 connection.execute(f"{self._schema} PRAGMA user_version = {self._version}")
         return connection
+
+
+@lru_cache(maxsize=256)
+def _with_lists(sql: str) -> str:
+    return re.sub(r" IN (\?|:\w+)", r" IN (SELECT value FROM json_each(\1))", sql)
+
+
+def _as_json(values: Values) -> Values:
+    if isinstance(values, dict):
+        return dict(zip(values, _as_json(list(values.values())), strict=True))
+    return [json.dumps(value) if isinstance(value, list) else value for value in values]
 
 
 def remove(path: Path) -> None:

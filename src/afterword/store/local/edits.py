@@ -11,9 +11,9 @@ from afterword.model.event import now
 from afterword.model.memory import PERSON
 from afterword.model.project import Project
 from afterword.store import page as pages
-from afterword.store.local.entries import Journaled, PageChange, after_change, file_hash
 from afterword.store.local.folder import MAX_PAGE_BYTES, WikiFolder
-from afterword.store.local.overseer import KnownFile, Overseer
+from afterword.store.sql.entries import Journaled, PageChange, after_change, file_hash
+from afterword.store.sql.overseer import KnownFile, Overseer
 
 CONFLICT_SUFFIX = ".conflict.md"
 _RESERVED = ("index.md", "log.md")

@@ -5,23 +5,22 @@ import zlib
 from collections.abc import Iterator
 from itertools import dropwhile, islice, takewhile
 
-from afterword.store.local.entries import Entry, PageChange, PagesSynced
 from afterword.store.local.journal import Journal, Position
-from afterword.store.local.overseer import Overseer
-from afterword.store.protocol import Change
+from afterword.store.sql.entries import Entry
 
 _CURSOR = re.compile(r"(\d{1,8})-(\d{1,12})-([0-9a-f]{8})")
 _RECENT_BYTES = 128 * 1024
 
 
-def changes(reader: Overseer, journal: Journal, end: Position, after: str, limit: int) -> list[Change]:
+def following(journal: Journal, end: Position, after: str, limit: int) -> list[tuple[str, Entry]]:
+    """Each with its cursor."""
     lines = _after(journal, end, after)
     if lines is None:
         segment, offset = end if end.offset else Position(end.segment - 1, 0)
-        chosen = list(_lines(journal, end, Position(segment, max(0, offset - _RECENT_BYTES))))[-limit:]
+        chosen = list(durable_lines(journal, end, Position(segment, max(0, offset - _RECENT_BYTES))))[-limit:]
     else:
         chosen = list(islice(lines, limit))
-    return [_change(reader, entry, position) for entry, position in chosen]
+    return [(f"{at.segment}-{at.offset}-{_checksum(entry)}", entry) for entry, at in chosen]
 
 
 def _after(journal: Journal, end: Position, cursor: str) -> Iterator[tuple[Entry, Position]] | None:
@@ -29,27 +28,20 @@ def _after(journal: Journal, end: Position, cursor: str) -> Iterator[tuple[Entry
     if not (match := _CURSOR.fullmatch(cursor)):
         return None
     segment, offset = int(match[1]), int(match[2])
-    lines = _lines(journal, end, Position(segment, offset))
+    lines = durable_lines(journal, end, Position(segment, offset))
     if (first := next(lines, None)) and first[1] == (segment, offset) and _checksum(first[0]) == match[3]:
         return lines
     lines = dropwhile(
         lambda line: line[1].segment == segment and _checksum(line[0]) != match[3],
-        _lines(journal, end, Position(segment, 0)),
+        durable_lines(journal, end, Position(segment, 0)),
     )
     return lines if (first := next(lines, None)) and first[1].segment == segment else None
 
 
-def _lines(journal: Journal, end: Position, start: Position) -> Iterator[tuple[Entry, Position]]:
+def durable_lines(journal: Journal, end: Position, start: Position) -> Iterator[tuple[Entry, Position]]:
     """Only those that are durable."""
     return ((entry, at) for entry, at in takewhile(lambda line: line[1] < end, journal.read(start)) if entry)
 
 
 def _checksum(entry: Entry) -> str:
     return f"{zlib.crc32(repr(entry.identity).encode()):08x}"
-
-
-def _change(reader: Overseer, entry: Entry, position: Position) -> Change:
-    cursor, data = f"{position.segment}-{position.offset}-{_checksum(entry)}", entry.data
-    if isinstance(data, PageChange):
-        return Change(cursor, entry.time, entry.actor, reader.memory(data.id))
-    return Change(cursor, entry.time, entry.actor, None if isinstance(data, PagesSynced) else data)

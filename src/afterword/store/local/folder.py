@@ -6,7 +6,7 @@ import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-from afterword.store.local.entries import file_hash
+from afterword.store.sql.entries import file_hash
 
 MAX_PAGE_BYTES = 1024 * 1024
 log = logging.getLogger(__name__)

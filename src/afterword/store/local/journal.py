@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from afterword.files import sync, write_atomically
-from afterword.store.local.entries import Entry
+from afterword.store.sql.entries import Entry
 
 SEGMENT_BYTES = 16 * 1024 * 1024
 _ENCODER = msgspec.json.Encoder()

@@ -1,67 +1,48 @@
 """The local store. The commit point is the journal's fsync; index, pages and git follow from it."""
 
 import logging
-import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import datetime
-from weakref import WeakValueDictionary
 
 import apsw
-import msgspec
 from msgspec.structs import replace
 
 from afterword.files import decode, write_atomically
 from afterword.home import Home
-from afterword.model.errors import AfterwordError, Conflict, Invalid, Unavailable
-from afterword.model.event import now
-from afterword.model.memory import LOCAL_USER, PERSON, SERVER, Actor, Memory, MemoryType
+from afterword.model.errors import AfterwordError, Unavailable
+from afterword.model.memory import PERSON, SERVER, Actor, Memory
 from afterword.model.project import Merger, Renaming
-from afterword.model.sight import EVERYTHING, Sight
-from afterword.model.text import slug
-from afterword.store import page as pages
-from afterword.store.local import exchange, feed
+from afterword.store.local import feed
+from afterword.store.local.corpus import LocalCorpus
 from afterword.store.local.database import Database, remove
-from afterword.store.local.entries import Entry, Journaled, PageChange, PagesSynced
-from afterword.store.local.indexer import Indexer
-from afterword.store.local.journal import Journal
-from afterword.store.local.pruning import prune_index, prune_journal
-from afterword.store.local.schema import SCHEMA, VERSION
-from afterword.store.local.searching import Searching
-from afterword.store.local.view import LocalView
+from afterword.store.local.index import SCHEMA, LocalIndexer
+from afterword.store.local.journal import Journal, Position
+from afterword.store.local.pruning import prune_journal
+from afterword.store.local.vector_file import VectorFile
 from afterword.store.local.wiki import Wiki
 from afterword.store.protocol import Change, Counts, Record
+from afterword.store.sql.entries import Entry, Journaled, PageChange, PagesSynced
+from afterword.store.sql.indexer import Indexer
+from afterword.store.sql.schema import VERSION
+from afterword.store.sql.store import FORMAT_VERSION, Commit, SqlStore
 
-FORMAT_VERSION = 1
 log = logging.getLogger(__name__)
 
 
-@dataclass
-class _Commit:
-    # An entry comes from an export, with a time and an actor of its own.
-    records: Sequence[Record | Journaled | Entry]
-    actor: Actor
-    entries: list[Entry] = field(default_factory=list)
-    error: Exception | None = None
-    done: bool = False
-
-
-class LocalStore(Searching):
+class LocalStore(SqlStore):
     """The caller holds the data dir's lock."""
+
+    fatal = (apsw.Error,)
 
     def __init__(self, home: Home, redact: Callable[[str], str]) -> None:
         _check_format(home)
-        self._home, self._redact = home, redact
-        self._journal = Journal(home.journal)
-        self._waiting: deque[_Commit] = deque()
-        self._writing = threading.RLock()
-        self._write_failure = ""
-        self._turns: WeakValueDictionary[tuple[str, ...], threading.RLock] = WeakValueDictionary()
-        super().__init__(Database(home.index / "index.db", SCHEMA, version=VERSION), home.index / "vectors.db")
+        self._home, self._journal, self._write_failure = home, Journal(home.journal), ""
+        self._index = Database(home.index / "index.db", SCHEMA, version=VERSION)
+        self._vector_file = VectorFile(home.index / "vectors.db", self.build)
+        super().__init__(self._index, self._vector_file, redact)
         try:
-            indexer = Indexer(self._database.writer)
+            indexer = LocalIndexer(self._index.writer)
             # The journal was restored from a backup; or the index stops in a segment that may have been pruned since.
             if indexer.position > self._journal.end or 0 < indexer.position.segment < self._journal.end.segment:
                 self._rebuild_index()
@@ -78,49 +59,36 @@ class LocalStore(Searching):
                 self._wiki.prepare_rewrite(record.id)
         return self._commit(records, actor)
 
-    def seen_by(self, sight: Sight) -> LocalView:
-        return LocalView(self, self._database, sight)
-
-    def exclusively(self, *subject: str) -> AbstractContextManager[object]:
-        with self._choosing:
-            return self._turns.setdefault(subject, threading.RLock())
-
     def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
         self.take_in_edits()
         self._commit([change], actor)
-        self._forget_corpora()
         self._wiki.finish_moves()
         self.take_in_edits()
 
-    def export(self, project: str, sight: Sight = EVERYTHING) -> Iterator[bytes]:
-        return exchange.exported(self, self._journal, project, sight)
-
-    def take_export(self, records: Iterable[object]) -> dict[str, int]:
-        records = iter(records)
-        try:
-            header = msgspec.convert(next(records, None), exchange.Header)
-        except msgspec.ValidationError as error:
-            fix = "It must be as `afterword export` wrote it, one JSON object a line."
-            raise Invalid(f"The export's first line is not its header: {error}.", fix=fix) from error
-        intake = exchange.Intake(self, self._journal, lambda entries: self._commit(entries, PERSON), self._redact)
-        intake.take(header, records)
-        return dict(intake.counts)
+    def entries(self) -> Iterator[Entry]:
+        return (entry for entry, _ in feed.durable_lines(self._journal, self._journal.end, Position(0, 0)))
 
     def head(self) -> object:
         return self._journal.end
 
+    def stamp(self, projects: Sequence[str]) -> str:
+        with self._writing:
+            return f"{self.build()} {self._journal.end} {self._vector_file.writes}"
+
     def changes(self, after: str, limit: int) -> list[Change]:
         with self._writing:  # So that the index has all that the journal has.
             end = self._journal.end
-        return feed.changes(self, self._journal, end, after, limit)
+        return [self._change(*each) for each in feed.following(self._journal, end, after, limit)]
 
     def counts(self) -> Counts:
-        [(events, memories, sessions, unconsolidated, unsynced)] = self._rows(
-            """SELECT (SELECT count(*) FROM events), (SELECT count(*) FROM memories WHERE live),
-                      (SELECT count(*) FROM sessions), (SELECT count(*) FROM sessions WHERE unconsolidated),
-                      (SELECT count(*) FROM memories WHERE unsynced)"""
-        )
-        return Counts(events, memories, sessions, backlog=unconsolidated + unsynced + self._wiki.is_behind)
+        counts, [(unsynced,)] = super().counts(), self._rows("SELECT count(*) FROM memories WHERE unsynced")
+        return replace(counts, backlog=counts.backlog + unsynced + self._wiki.is_behind)
+
+    def leads(self, job: str) -> bool:
+        return True
+
+    def signing_key(self) -> str:
+        return ""
 
     def problems(self) -> list[str]:
         damage = [
@@ -144,9 +112,10 @@ class LocalStore(Searching):
 
     def drop_output(self, before: datetime) -> int:
         self._check_journal()
-        prune_journal(self._journal, self._database, self._writing, before)
-        if count := prune_index(self._database, self._writing, before):
-            self._forget_corpora()
+        prune_journal(self._journal, self._index, self._writing, before)
+        if count := self._prune_index(before):
+            with self._writing:
+                self._index.writer.execute("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
         return count
 
     def reindex(self) -> None:
@@ -157,41 +126,33 @@ class LocalStore(Searching):
         self._wiki.maintain(force=True)
 
     def close(self, *, tidy: bool = True) -> None:
-        """`tidy`: leave the wiki and git up to date."""
         with suppress(Unavailable):
             self._wiki.close(tidy=tidy and self._journal.is_in_place())
         with self._writing:
-            self._database.close()
+            self._index.close()
             self._journal.close()
         self._vector_file.close()
 
     def _commit_for_wiki(self, records: Sequence[Journaled]) -> None:
         self._commit(records, SERVER if records and isinstance(records[0], PagesSynced) else PERSON)
 
-    def _commit(self, records: Sequence[Record | Journaled | Entry], actor: Actor) -> int:
-        """Group commit: whoever gets the lock writes for all who are waiting, with one fsync."""
-        if not records:
-            return 0
-        commit = _Commit(records, actor)
-        self._waiting.append(commit)
-        with self._writing:
-            if not commit.done:
-                self._write_group([self._waiting.popleft() for _ in range(len(self._waiting))])
-        if commit.error:
-            raise commit.error
-        return len(commit.entries)
+    def _new_corpus(self, project: str) -> LocalCorpus:
+        return LocalCorpus(project, self._query, self._vector_file)
 
-    def _write_group(self, group: list[_Commit]) -> None:
-        writer = self._database.writer
-        indexer = Indexer(writer)
+    @contextmanager
+    def _indexing(self) -> Iterator[Indexer]:
+        with self._writing, (indexer := LocalIndexer(self._index.writer)).transaction():
+            yield indexer
+
+    def _write_group(self, group: list[Commit]) -> None:
+        writer = self._index.writer
+        indexer = LocalIndexer(writer)
         try:
             self._check_journal()
             indexer.catch_up(self._journal)
-            # The index decides each compare-and-set, but its transaction ends only after the journal has the entries.
+            # The index's transaction ends only after the journal has the entries.
             with writer:
-                for commit in group:
-                    self._admit(commit, indexer)
-                if entries := [entry for commit in group for entry in commit.entries]:
+                if entries := self._admit(group, indexer):
                     indexer.position = self._journal.append(entries)
                     self._write_failure = ""
         except Exception as error:
@@ -202,28 +163,6 @@ class LocalStore(Searching):
                 commit.error = failure
         else:
             self._write_pages(entries, indexer)
-        finally:
-            for commit in group:
-                commit.done = True
-
-    def _admit(self, commit: _Commit, indexer: Indexer) -> None:
-        moment, merged = now(), indexer.projects.merged()
-        try:
-            with indexer.transaction():
-                for record in commit.records:
-                    if isinstance(record, Entry):
-                        commit.entries += [record] if indexer.replay(record) else []
-                        continue
-                    # It was on its way when its project was merged.
-                    if heir := merged.get(getattr(record, "project", "")):
-                        record = replace(record, project=heir)
-                    data = _page_change(record, indexer) if isinstance(record, Memory) else record
-                    if indexer.apply(entry := Entry(moment, commit.actor, data)):
-                        commit.entries.append(entry)
-        except apsw.Error:
-            raise
-        except Exception as error:  # One bad commit costs only itself.
-            commit.entries, commit.error = [], error
 
     def _write_pages(self, entries: list[Entry], indexer: Indexer) -> None:
         for entry in entries:
@@ -243,33 +182,10 @@ class LocalStore(Searching):
         remove(path)
         fresh = Database(path, SCHEMA, version=VERSION)
         try:
-            Indexer(fresh.writer).catch_up(self._journal)
+            LocalIndexer(fresh.writer).catch_up(self._journal)
         finally:
             fresh.close()
-        self._database.replace_with(path)
-
-
-def _page_change(memory: Memory, indexer: Indexer) -> PageChange:
-    before = indexer.page(memory.id)
-    if memory.version != (before.memory.version if before else 0) + 1:
-        raise Conflict(f"Memory {memory.id} was changed meanwhile.", fix="Try again.")
-    by_hand = memory.edited_by_hand and not (before and before.memory.edited_by_hand)  # On another server.
-    new_path = f"{indexer.projects.folder(memory.project)}/{_file_name(memory)}"
-    if before is None:
-        return PageChange(
-            id=memory.id, project=memory.project, path=new_path, page=pages.render(memory), by_hand=by_hand
-        )
-    # What the page says now, which for a deleted one is not what its memory says.
-    page = pages.revise(before.page, pages.parse(before.page, before.memory), memory)
-    # One that never had a file is not named after what it said while it was personal.
-    path = new_path if before.memory.owner not in ("", LOCAL_USER) and not before.expected else before.path
-    return PageChange(id=memory.id, project=memory.project, path=path, page=page, base=before.expected, by_hand=by_hand)
-
-
-def _file_name(memory: Memory) -> str:
-    day = f"{memory.created:%Y-%m-%d}-" if memory.type is MemoryType.SESSION else ""
-    plural = "" if memory.type is MemoryType.ARCHITECTURE else "s"
-    return f"{memory.type}{plural}/{day}{slug(memory.title)}-{memory.id}.md"
+        self._index.replace_with(path)
 
 
 def _explain(error: Exception, home: Home) -> AfterwordError:
@@ -281,6 +197,11 @@ def _explain(error: Exception, home: Home) -> AfterwordError:
 
 
 def _check_format(home: Home) -> None:
+    if home.mirror_mark.exists():
+        raise Unavailable(
+            f"The wiki in {home} is a mirror of a PostgreSQL store, and `database_url` is not set.",
+            fix="Set AFTERWORD_DATABASE_URL. With it, `afterword migrate local` brings the store here.",
+        )
     if not home.format.exists():
         write_atomically(home.format, f"{FORMAT_VERSION}\n".encode())
     try:

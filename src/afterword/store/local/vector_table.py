@@ -14,10 +14,6 @@ EXACT_LIMIT = 1000
 _CHUNK = 8192
 
 
-def quantised(values: Floats) -> bytes:
-    return bytes(np.rint(values * (127 / np.abs(values).max())).astype(np.int8))
-
-
 class VectorTable:
     def __init__(self, space: str, width: int) -> None:
         self.space = space

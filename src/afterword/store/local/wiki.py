@@ -11,11 +11,11 @@ from pathlib import Path
 from afterword.files import sync, write_atomically
 from afterword.model.errors import Invalid
 from afterword.model.team import User
+from afterword.store.history import GitFailed, History
 from afterword.store.local.edits import CONFLICT_SUFFIX, EditScanner
-from afterword.store.local.entries import Journaled, PagesSynced, PageState, file_hash
 from afterword.store.local.folder import WikiFolder
-from afterword.store.local.history import GitFailed, History
-from afterword.store.local.overseer import Overseer
+from afterword.store.sql.entries import Journaled, PagesSynced, PageState, file_hash
+from afterword.store.sql.overseer import Overseer
 
 # Watchers die silently.
 RESCAN_SECONDS = 60

@@ -3,19 +3,19 @@
 import math
 from typing import Any
 
-import apsw
 import msgspec
 from msgspec.structs import replace
 
 from afterword.model.card import Card
 from afterword.model.errors import Conflict
 from afterword.store.protocol import AnyCard, HomeCard
+from afterword.store.sql.database import Writer
 
 decode_card = msgspec.json.Decoder(AnyCard).decode
 
 
 class CardRows:
-    def __init__(self, connection: apsw.Connection) -> None:
+    def __init__(self, connection: Writer) -> None:
         self._run = connection.execute
 
     def save(self, card: Card) -> None:
@@ -38,4 +38,5 @@ class CardRows:
     def _put(self, card: Card) -> None:
         ends = card.ends.timestamp() if card.ends else math.inf
         row = (card.kind(), card.project, card.id, card.version, ends, isinstance(card, HomeCard))
-        self._run("INSERT OR REPLACE INTO cards VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (*row, msgspec.json.encode(card)))
+        self._run("DELETE FROM cards WHERE kind = ? AND project = ? AND id = ?", row[:3])  # It gets a new number.
+        self._run("INSERT INTO cards VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (*row, msgspec.json.encode(card)))

@@ -1,7 +1,6 @@
-"""The local store's reads, through one user's eyes. All come from the index."""
+"""A store's reads, through one user's eyes. All come from the index."""
 
 import itertools
-import json
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -18,11 +17,11 @@ from afterword.model.project import Project
 from afterword.model.session import Claim, Session
 from afterword.model.sight import Sight
 from afterword.model.team import Sharing
-from afterword.store.local.card_rows import decode_card
-from afterword.store.local.database import Database, Row
-from afterword.store.local.indexer import COMMIT_PREFIX, decode_event, decode_page, decode_session
-from afterword.store.local.search_rows import MOVED, decode_memory
 from afterword.store.protocol import C, Edge, HomeCard, Measure, News, Version
+from afterword.store.sql.card_rows import decode_card
+from afterword.store.sql.database import LONGEST_KEY, Database, Row
+from afterword.store.sql.indexer import COMMIT_PREFIX, decode_event, decode_page, decode_session
+from afterword.store.sql.search_rows import MOVED, decode_memory
 
 _CURSOR = re.compile(r"(\w+)(?:\.[0-9]{1,15}){4}")
 _NEWS_ROWS, _NEWS_BYTES = 200, 2 * 1024 * 1024
@@ -74,7 +73,7 @@ class Reader:
         return next(iter(self._anywhere("SELECT project, project FROM aliases WHERE key = :key", key=key)), None)
 
     def aliases(self, project: str) -> list[str]:
-        return self._column("SELECT key FROM aliases WHERE project = :project", project=project)
+        return self._column("SELECT key FROM aliases WHERE project = :project ORDER BY key", project=project)
 
     def session(self, project: str, session: str) -> Session | None:
         sql = f"SELECT data FROM sessions WHERE id = :id AND project = :project AND {self._own}"
@@ -100,7 +99,7 @@ class Reader:
         sql = "SELECT DISTINCT role FROM sessions WHERE project = :project AND role != '' ORDER BY role"
         return self._column(sql, project=project)
 
-    def events(self, project: str, session: str, *, offset: int = 0, limit: int = -1) -> list[Event]:
+    def events(self, project: str, session: str, *, offset: int = 0, limit: int = 2**62) -> list[Event]:
         sql = f"""SELECT data FROM events INDEXED BY events_in_session
                   WHERE project = :project AND session = :session AND {self._own}
                   ORDER BY time, number LIMIT :limit OFFSET :offset"""
@@ -115,7 +114,7 @@ class Reader:
         sql = f"""SELECT data FROM event_files AS f CROSS JOIN events
                   WHERE number = f.event AND f.project = :project AND f.path = :path AND {self._own}
                   ORDER BY f.time DESC, f.event DESC LIMIT :limit"""
-        return [decode_event(data) for data in self._column(sql, project=project, path=path, limit=limit)]
+        return [decode_event(data) for data in self._column(sql, project=project, path=path[:LONGEST_KEY], limit=limit)]
 
     def commit_events(self, commit: str) -> list[Event]:
         sql = f"""SELECT c.project, data FROM commits AS c CROSS JOIN events
@@ -151,9 +150,9 @@ class Reader:
         mark = f"SELECT created, id FROM memories WHERE id = :after AND {self._seen}"
         conditions = [
             f"project = :project AND live = :live AND {self._seen}",
-            "type = :type" if type else "curated = 1 AND curated",
+            "type = :type" if type else "curated = TRUE AND curated",
             *(["status = :status"] if status else []),
-            *(["pinned = 1 AND live"] if pinned else []),
+            *(["pinned = TRUE AND live"] if pinned else []),
             *([f"(created, id) < ({mark})"] if after else []),
         ]
         order = "+created" if pinned else "created"  # There are few of those, and they have an index of their own.
@@ -163,27 +162,29 @@ class Reader:
         return [decode_page(data).memory for data in rows]
 
     def cued(self, project: str | None, cues: Sequence[str], at: datetime, limit: int) -> list[Memory]:
-        sql = f"""SELECT cues.project, data FROM cues CROSS JOIN memories ON id = memory
-                  WHERE {"cue = :cues ->> 0" if len(cues) == 1 else "cue IN (SELECT value FROM json_each(:cues))"}
+        is_cued = "cue = :cue" if len(cues) == 1 else "cue IN :cues"
+        sql = f"""SELECT cues.project, data FROM cues CROSS JOIN memories
+                  WHERE id = memory AND {is_cued}
                   AND {"cues.project = :project" if project else "TRUE"} AND {self._seen}
-                  AND (expires IS NULL OR expires > :at) ORDER BY cues.created DESC LIMIT :limit"""
-        rows = self._anywhere(sql, cues=json.dumps(cues), at=at.timestamp(), project=project, limit=limit)
+                  AND (expires IS NULL OR expires > :at) ORDER BY cues.created DESC, memory DESC LIMIT :limit"""
+        keys = [cue[:LONGEST_KEY] for cue in cues]
+        rows = self._anywhere(sql, cues=keys, cue="".join(keys[:1]), at=at.timestamp(), project=project, limit=limit)
         return [decode_page(data).memory for data in dict.fromkeys(rows)]
 
     def activity(self, memories: Sequence[str]) -> dict[str, Activity]:
-        sql = "SELECT * FROM activity WHERE memory IN (SELECT value FROM json_each(:ids))"
+        sql = "SELECT * FROM activity WHERE memory IN :ids"
         return {
             id: Activity(moment(at), reads, repeats, bool(faded))
-            for id, at, reads, repeats, faded in self._rows(sql, ids=json.dumps(memories))
+            for id, at, reads, repeats, faded in self._rows(sql, ids=list(memories))
         }
 
     def used_since(self, project: str, since: datetime) -> dict[str, datetime]:
-        sql = f"""SELECT id, touched FROM activity CROSS JOIN memories ON id = memory
-                  WHERE reads + repeats > 0 AND touched > :since AND project = :project AND {self._seen}"""
+        sql = f"""SELECT id, touched FROM activity CROSS JOIN memories
+                  WHERE id = memory AND reads + repeats > 0 AND touched > :since AND project = :project AND {self._seen}"""
         return {id: moment(at) for id, at in self._rows(sql, project=project, since=since.timestamp())}
 
     def repeats(self, memory: str) -> list[Repeat]:
-        sql = "SELECT memory, occasion, event FROM repeats WHERE memory = :id ORDER BY rowid"
+        sql = "SELECT memory, occasion, event FROM repeats WHERE memory = :id ORDER BY number"
         return [Repeat(*row) for row in self._rows(sql, id=memory)]
 
     def versions(self, memory: str) -> list[Version]:
@@ -195,14 +196,15 @@ class Reader:
         return found if found and self.sight.admits(found[-1].memory.project) else []
 
     def edges(self, memories: Sequence[str]) -> list[Edge]:
-        listed = "IN (SELECT value FROM json_each(:ids))"
+        listed = "IN :ids"
         sql = f"""SELECT source, type, target FROM (
                       SELECT links.memory AS source, links.type, names.memory AS target
                       FROM links JOIN names USING (project, name) WHERE links.memory {listed}
                       UNION SELECT links.memory, links.type, names.memory
                       FROM names JOIN links USING (project, name) WHERE names.memory {listed}
-                  ) AS edges WHERE source != target AND {self._is_seen("source")} AND {self._is_seen("target")}"""
-        rows = self._rows(sql, ids=json.dumps(memories))
+                  ) AS edges WHERE source != target AND {self._is_seen("source")} AND {self._is_seen("target")}
+                  ORDER BY source, type, target"""
+        rows = self._rows(sql, ids=list(memories))
         return [Edge(source, LinkType(kind), target) for source, kind, target in rows]
 
     def broken_links(self, project: str) -> list[tuple[str, str]]:
@@ -216,7 +218,7 @@ class Reader:
         return f"EXISTS (SELECT 1 FROM memories WHERE id = {id} AND {self._seen})"
 
     def snapshots(self) -> dict[str, datetime]:
-        return {name: moment(at) for name, at in self._rows("SELECT name, time FROM snapshots ORDER BY rowid")}
+        return {name: moment(at) for name, at in self._rows("SELECT name, time FROM snapshots ORDER BY number")}
 
     def changed_since(self, snapshot: str) -> dict[str, Memory | None]:
         sql = f"""WITH mark AS (SELECT version FROM snapshots WHERE name = :name)
@@ -226,12 +228,13 @@ class Reader:
         return {id: data and decode_memory(data) for id, data in self._rows(sql, name=snapshot) if self.memory(id)}
 
     def tallies(self, project: str, measure: Measure, since: str = "") -> dict[str, dict[str, int]]:
-        sql = """SELECT bucket, label, sum(amount) FROM tallies
+        seen = "TRUE" if self.sight.user is None else "owner IN ('', :user)"
+        sql = f"""SELECT bucket, label, sum(amount) FROM tallies
                  WHERE project = :project AND measure = :measure AND bucket >= :since
-                 AND (:user IS NULL OR owner IN ('', :user)) GROUP BY bucket, label HAVING sum(amount) != 0"""
+                 AND {seen} GROUP BY bucket, label HAVING sum(amount) != 0"""
         found: dict[str, dict[str, int]] = {}
         for bucket, label, amount in self._rows(sql, project=project, measure=measure, since=since):
-            found.setdefault(bucket, {})[label] = amount
+            found.setdefault(bucket, {})[label] = int(amount)
         return found
 
     def card(self, kind: type[C], id: str, project: str = "") -> C | None:
@@ -256,10 +259,13 @@ class Reader:
     def _news_tables(self) -> dict[str, str]:
         return {"events": self._own, "claims": self._own, "memories": self._seen, "cards": "travels"}
 
+    def build(self) -> str:
+        return self._column("SELECT build FROM state")[0]
+
     def knows(self, cursor: str) -> bool:
         """A cursor is the index's build, and then the last number of each table."""
         match = _CURSOR.fullmatch(cursor)
-        return bool(match and self._column("SELECT build FROM position") == [match[1]])
+        return bool(match and self.build() == match[1])
 
     def _marks(self, cursor: str) -> dict[str, int]:
         marks = map(int, cursor.split(".")[1:]) if self.knows(cursor) else itertools.repeat(0)
@@ -276,7 +282,7 @@ class Reader:
         tables, reached = self._news_tables, self._marks(cursor)
         # At one instant, so that nothing is given before what it builds on.
         lasts = ", ".join(f"(SELECT coalesce(max(number), 0) FROM {table})" for table in tables)
-        [(build, *ends)] = self._rows(f"SELECT build, {lasts} FROM position")
+        [(build, *ends)] = self._rows(f"SELECT build, {lasts} FROM state")
         found: dict[str, list[str]] = {table: [] for table in tables}
         room, is_more = _NEWS_BYTES, False
         for (table, condition), end in zip(tables.items(), ends, strict=True):

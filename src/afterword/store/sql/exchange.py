@@ -23,9 +23,8 @@ from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, 
 from afterword.model.sight import Sight
 from afterword.model.upkeep import Snapshot
 from afterword.store import page as pages
-from afterword.store.local.entries import Entry, Journaled, PageChange
-from afterword.store.local.journal import Journal, Position
-from afterword.store.local.overseer import Overseer
+from afterword.store.sql.entries import Entry, Journaled, PageChange
+from afterword.store.sql.overseer import Overseer
 
 FORMAT = 1
 _BATCH = 200
@@ -44,9 +43,9 @@ class Header(Struct):
     projects: list[Listed]
 
 
-def exported(reader: Overseer, journal: Journal, only: str, sight: Sight) -> Iterator[bytes]:
+def exported(reader: Overseer, entries: Iterable[Entry], only: str, sight: Sight) -> Iterator[bytes]:
     """What is in sight of one project, or with an empty `only` of all."""
-    end, merged = journal.end, reader.merged_projects()
+    merged = reader.merged_projects()
     projects = [project for project in reader.projects() if only in ("", project.id) and sight.admits(project.id)]
     yield msgspec.json.encode(
         Header(
@@ -59,10 +58,8 @@ def exported(reader: Overseer, journal: Journal, only: str, sight: Sight) -> Ite
     def owner_of(project: str, id: str) -> str:
         return session.owner if (session := reader.session(project, id)) else LOCAL_USER
 
-    for entry, position in journal.read(Position(0, 0)):
-        if position >= end:
-            return
-        match data := entry and entry.data:
+    for entry in entries:
+        match data := entry.data:
             case PageChange() if state := reader.page(data.id):
                 project, data = state.memory.project, _portable(data, state.memory, state.path)
                 is_mine = sight.sees(state.memory.author, "")
@@ -70,7 +67,7 @@ def exported(reader: Overseer, journal: Journal, only: str, sight: Sight) -> Ite
                     continue
             case Use() | Repeat() if memory := reader.memory(data.memory):
                 project = memory.project
-                if not (entry and sight.sees(entry.actor.user, "") and sight.sees(memory.owner, "")):
+                if not (sight.sees(entry.actor.user, "") and sight.sees(memory.owner, "")):
                     continue
             case Event() | Briefing() | Hinting() | Claim() | Consolidation() | Enrichment():
                 data = replace(data, project=(project := merged.get(data.project, data.project)))
@@ -80,7 +77,7 @@ def exported(reader: Overseer, journal: Journal, only: str, sight: Sight) -> Ite
                 project = ""
             case _:
                 continue
-        if entry and only in ("", project) and (not project or sight.admits(project)):
+        if only in ("", project) and (not project or sight.admits(project)):
             yield msgspec.json.encode(replace(entry, data=data))
 
 
@@ -96,17 +93,20 @@ def _portable(change: PageChange, current: Memory, path: str) -> PageChange:
 
 class Intake:
     def __init__(
-        self, reader: Overseer, journal: Journal, commit: Callable[[Sequence[Entry]], int], redact: Callable[[str], str]
+        self,
+        reader: Overseer,
+        entries: Iterable[Entry],
+        commit: Callable[[Sequence[Entry]], int],
+        redact: Callable[[str], str],
     ) -> None:
         self._reader, self._commit, self._redact = reader, commit, redact
         self._known: set[int] = set()
         # By memory: its last change here, until the export shows that it knows of that change.
         self._own_changes: dict[str, int] = {}
-        for entry, _ in journal.read(Position(0, 0)):
-            if entry:
-                self._known.add(identity := hash(entry.identity))
-                if isinstance(entry.data, PageChange) and entry.actor.origin is not Origin.TOOL:
-                    self._own_changes[entry.data.id] = identity
+        for entry in entries:
+            self._known.add(identity := hash(entry.identity))
+            if isinstance(entry.data, PageChange) and entry.actor.origin is not Origin.TOOL:
+                self._own_changes[entry.data.id] = identity
         self._projects: dict[str, str] = {}
         # The path of each memory that this has written.
         self._paths: dict[str, str] = {}

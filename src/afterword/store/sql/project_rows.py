@@ -2,15 +2,17 @@
 
 from typing import Any
 
-import apsw
-
 from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.project import Alias, Merger, Project, Renaming
 from afterword.model.text import slug
+from afterword.store.sql.database import Writer
+
+_REPLACING = """ON CONFLICT (name) DO UPDATE
+                SET project = excluded.project, is_id = excluded.is_id, folder = excluded.folder"""
 
 
 class ProjectRows:
-    def __init__(self, connection: apsw.Connection) -> None:
+    def __init__(self, connection: Writer) -> None:
         self._run = connection.execute
 
     def folder(self, project: str) -> str:
@@ -28,7 +30,10 @@ class ProjectRows:
     def point(self, alias: Alias) -> None:
         if self._value("SELECT project FROM aliases WHERE key = ?", alias.key) != alias.previous:
             raise Conflict(f"Another project took {alias.key}.")
-        self._run("INSERT OR REPLACE INTO aliases VALUES (?, ?)", (alias.key, alias.project))
+        self._run(
+            "INSERT INTO aliases VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET project = ?2",
+            (alias.key, alias.project),
+        )
 
     def rename(self, renaming: Renaming) -> None:
         project = Project(renaming.project, renaming.name)
@@ -44,7 +49,7 @@ class ProjectRows:
         if self._value("SELECT count(*) FROM projects WHERE id IN (?, ?)", merger.project, merger.into) != 2:
             raise NotFound("One of the two projects is gone.")
         self._retire_name(merger.project, merger.into)
-        self._run("INSERT OR REPLACE INTO former VALUES (?, ?, 1, NULL)", (merger.project, merger.into))
+        self._run(f"INSERT INTO former VALUES (?, ?, TRUE, NULL) {_REPLACING}", (merger.project, merger.into))
         for table in ("former", "aliases"):
             self._run(f"UPDATE {table} SET project = ? WHERE project = ?", (merger.into, merger.project))
 
@@ -52,7 +57,9 @@ class ProjectRows:
         self._run("DELETE FROM projects WHERE id = ?", (project,))
 
     def _retire_name(self, project: str, heir: str) -> None:
-        self._run("INSERT OR REPLACE INTO former SELECT name, ?, 0, folder FROM projects WHERE id = ?", (heir, project))
+        self._run(
+            f"INSERT INTO former SELECT name, ?, FALSE, folder FROM projects WHERE id = ? {_REPLACING}", (heir, project)
+        )
 
     def _free_folder(self, project: Project) -> str:
         is_taken = self._value("SELECT 1 FROM projects WHERE folder = ? AND id != ?", slug(project.name), project.id)

@@ -1,5 +1,6 @@
 """The reads that only the server's own work makes. They see everything."""
 
+import re
 from datetime import date, datetime
 from typing import NamedTuple
 
@@ -7,11 +8,11 @@ from afterword.model.memory import Origin
 from afterword.model.session import Session
 from afterword.model.sight import EVERYTHING
 from afterword.model.team import AuditEntry, AuditQuery
-from afterword.store.local.database import Database
-from afterword.store.local.entries import PageState
-from afterword.store.local.indexer import decode_page, decode_session
-from afterword.store.local.reader import Reader, moment
 from afterword.store.protocol import JobState, Measure
+from afterword.store.sql.database import Database
+from afterword.store.sql.entries import PageState
+from afterword.store.sql.indexer import decode_page, decode_session
+from afterword.store.sql.reader import Reader, moment
 
 
 class KnownFile(NamedTuple):
@@ -49,8 +50,8 @@ class Overseer(Reader):
         return [decode_session(data) for data in self._column("SELECT data FROM sessions WHERE unconsolidated")]
 
     def working_days(self, project: str) -> list[date]:
-        sql = "SELECT DISTINCT date(last_active, 'unixepoch') FROM sessions WHERE project = :project AND prompted"
-        return sorted(date.fromisoformat(day) for day in self._column(sql, project=project))
+        sql = "SELECT DISTINCT floor(last_active / 86400) FROM sessions WHERE project = :project AND prompted"
+        return sorted(moment(day * 86400).date() for (day,) in self._rows(sql, project=project))
 
     def jobs(self) -> dict[str, JobState]:
         rows = self._rows("SELECT * FROM jobs")
@@ -64,7 +65,7 @@ class Overseer(Reader):
             "actor = :actor": query.user,
             "project = :project": query.project,
             "action = :action": query.action,
-            "instr(lower(subject || ' ' || detail), lower(:text)) > 0": query.text,
+            "lower(subject || ' ' || detail) LIKE lower(:text) ESCAPE '!'": query.text,
             "time >= :since": query.since,
             "time <= :until": query.until,
             "number < :before": query.before,
@@ -75,7 +76,7 @@ class Overseer(Reader):
             actor=query.user,
             project=query.project,
             action=query.action,
-            text=query.text,
+            text="%" + re.sub("([!%_])", r"!\1", query.text) + "%",
             since=query.since and query.since.timestamp(),
             until=query.until and query.until.timestamp(),
             before=query.before,

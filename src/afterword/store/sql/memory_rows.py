@@ -2,18 +2,18 @@
 
 from datetime import datetime
 
-import apsw
 import msgspec
 
 from afterword.model.cues import cues
 from afterword.model.errors import Invalid
 from afterword.model.memory import LIVE, Actor, Memory, MemoryType, Origin, Repeat, Status, Use
 from afterword.model.upkeep import Snapshot
-from afterword.store.local.entries import PageState
+from afterword.store.sql.database import LONGEST_KEY, Writer
+from afterword.store.sql.entries import PageState
 
 
 class MemoryRows:
-    def __init__(self, connection: apsw.Connection) -> None:
+    def __init__(self, connection: Writer) -> None:
         self._run, self._run_each = connection.execute, connection.executemany
 
     def save(self, state: PageState, old: Memory | None, at: datetime, by: Actor) -> None:
@@ -38,11 +38,13 @@ class MemoryRows:
             memory.status,
             msgspec.json.encode(state),
         )
-        self._run(f"INSERT OR REPLACE INTO memories VALUES (NULL{', ?' * len(row)})", row)
+        if old:
+            self._run("DELETE FROM memories WHERE id = ?", (memory.id,))  # It gets a new number.
+        self._run(f"INSERT INTO memories VALUES (NULL{', ?' * len(row)})", row)
         self._run_each("DELETE FROM cues WHERE cue = ? AND project = ? AND created = ? AND memory = ?", _cue_rows(old))
         self._run_each("INSERT INTO cues VALUES (?, ?, ?, ?)", _cue_rows(memory))
         if old is None:
-            self._run("INSERT INTO activity VALUES (?, ?, 0, 0, 0)", (memory.id, at.timestamp()))
+            self._run("INSERT INTO activity VALUES (?, ?, 0, 0, FALSE)", (memory.id, at.timestamp()))
             return
         is_upkeep = by.origin is Origin.TOOL
         if memory.status is not old.status:
@@ -57,14 +59,15 @@ class MemoryRows:
         self._run("UPDATE activity SET reads = reads + 1, touched = ? WHERE memory = ?", (at.timestamp(), use.memory))
 
     def count_repeat(self, repeat: Repeat, at: datetime) -> bool:
-        sql = "INSERT OR IGNORE INTO repeats VALUES (?, ?, ?) RETURNING 1"
+        sql = "INSERT INTO repeats VALUES (NULL, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1"
         if is_new := bool(self._run(sql, (repeat.memory, repeat.occasion, repeat.event)).get):
             sql = "UPDATE activity SET repeats = repeats + 1, touched = ? WHERE memory = ?"
             self._run(sql, (at.timestamp(), repeat.memory))
         return is_new
 
     def add_snapshot(self, snapshot: Snapshot, at: datetime) -> None:
-        sql = "INSERT OR IGNORE INTO snapshots SELECT ?, ?, coalesce(max(number), 0) FROM versions RETURNING 1"
+        sql = """INSERT INTO snapshots VALUES (NULL, ?, ?, (SELECT coalesce(max(number), 0) FROM versions))
+                 ON CONFLICT DO NOTHING RETURNING 1"""
         if not self._run(sql, (snapshot.name, at.timestamp())).get:
             raise Invalid(f"There is a snapshot named {snapshot.name!r} already.", fix="Choose another name.")
 
@@ -72,4 +75,7 @@ class MemoryRows:
 def _cue_rows(memory: Memory | None) -> list[tuple[str, str, float, str]]:
     if memory is None or memory.status not in LIVE:
         return []
-    return [(cue, memory.project, memory.created.timestamp(), memory.id) for cue in cues(memory)]
+    return [
+        (cue, memory.project, memory.created.timestamp(), memory.id)
+        for cue in {each[:LONGEST_KEY] for each in cues(memory)}
+    ]

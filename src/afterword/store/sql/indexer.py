@@ -1,11 +1,10 @@
 """Turns journal entries into index rows. Replaying the journal through it always gives the same index."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any, assert_never
 
-import apsw
 import msgspec
 from msgspec.structs import replace
 
@@ -31,16 +30,21 @@ from afterword.model.session import (
 )
 from afterword.model.team import Deed
 from afterword.model.upkeep import JobRun, Snapshot, Spending
-from afterword.store.local.card_rows import CardRows
-from afterword.store.local.entries import Entry, PageChange, PagesSynced, PageState, after_change
-from afterword.store.local.journal import Journal, Position
-from afterword.store.local.memory_rows import MemoryRows
-from afterword.store.local.project_rows import ProjectRows
-from afterword.store.local.search_rows import SearchRows
-from afterword.store.local.tallies import Tallies
 from afterword.store.protocol import Measure
+from afterword.store.sql.card_rows import CardRows
+from afterword.store.sql.database import LONGEST_KEY, Words, Writer
+from afterword.store.sql.entries import Entry, PageChange, PagesSynced, PageState, after_change
+from afterword.store.sql.memory_rows import MemoryRows
+from afterword.store.sql.project_rows import ProjectRows
+from afterword.store.sql.search_rows import SearchRows
+from afterword.store.sql.tallies import Tallies
 
 COMMIT_PREFIX = 7
+_MOST_WAITING = 500
+_SAVE_SESSION = """
+INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id, project)
+DO UPDATE SET last_active = ?6, prompted = ?7, unconsolidated = ?8, worked = ?9, data = ?10
+"""
 encode = msgspec.json.Encoder().encode
 decode_event = msgspec.json.Decoder(Event).decode
 decode_page = msgspec.json.Decoder(PageState).decode
@@ -50,43 +54,47 @@ decode_session = msgspec.json.Decoder(Session).decode
 class Indexer:
     """Reads and writes inside the writing connection's transaction, so it sees the rest of its group."""
 
-    def __init__(self, connection: apsw.Connection) -> None:
-        self._run = connection.execute
-        self._connection = connection
-        self._search = SearchRows(connection)
+    def __init__(self, connection: Writer, words: Words) -> None:
+        self._run, self._connection = connection.execute, connection
+        self._search = SearchRows(connection, words)
         self.projects = ProjectRows(connection)
         self._tallies = Tallies(connection)
         self._memories = MemoryRows(connection)
         self._cards = CardRows(connection)
-
-    @property
-    def position(self) -> Position:
-        return Position(*self._run("SELECT segment, offset FROM position").get)
-
-    @position.setter
-    def position(self, position: Position) -> None:
-        self._run("UPDATE position SET segment = ?, offset = ?", position)
+        # By project and id: those that have changed, and are still to be written.
+        self._sessions: dict[tuple[str, str], Session] = {}
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """`apply` belongs inside one. They may nest."""
+        """`apply` belongs inside one."""
         try:
             with self._connection:
                 yield
+                self._flush_sessions()
                 self._search.flush()
                 self._tallies.flush()
         finally:
+            self._sessions.clear()
             self._search.discard()
             self._tallies.discard()
 
-    def catch_up(self, journal: Journal) -> None:
-        if (start := self.position) == journal.end:
-            return
-        with self.transaction():
-            for entry, position in journal.read(start):
-                if entry is None or self.replay(entry) is None:
-                    self._run("INSERT INTO damage VALUES (?, ?)", position)
-            self.position = journal.end
+    def unpruned(self, limit: int) -> list[tuple[int, float, bytes]]:
+        """The next events that may hold raw output: each one's number, when it was stored, and its data."""
+        sql = (
+            "SELECT number, stored, data FROM events WHERE number > (SELECT pruned FROM state) ORDER BY number LIMIT ?"
+        )
+        return self._run(sql, (limit,)).fetchall()
+
+    def prune(self, shortened: Mapping[int, Event], up_to: int | None) -> None:
+        for number, event in shortened.items():
+            self._run("UPDATE events SET data = ? WHERE number = ?", (encode(event), number))
+            self._search.shorten_event(number, event)
+        if up_to:
+            self._run("UPDATE state SET pruned = ?", (up_to,))
+
+    def start_epoch(self) -> None:
+        """Every server loads its corpora anew."""
+        self._run("UPDATE state SET epoch = epoch + 1")
 
     def replay(self, entry: Entry) -> bool | None:
         """As `apply`, but None if the entry does not fit."""
@@ -129,7 +137,9 @@ class Indexer:
             case Enrichment():
                 self._save_session(replace(self._session(record.project, record.session), enriched=record.events))
             case JobRun():
-                sql = "INSERT INTO jobs VALUES (?1, ?2, ?2, ?3) ON CONFLICT DO UPDATE SET last = ?2, outcome = ?3"
+                sql = (
+                    "INSERT INTO jobs VALUES (?1, ?2, ?2, ?3) ON CONFLICT (name) DO UPDATE SET last = ?2, outcome = ?3"
+                )
                 self._run(sql, (record.name, entry.time.timestamp(), record.outcome))
             case Spending():
                 self._tallies.count("", "", Measure.SPENT, entry.time, record.use, record.tokens)
@@ -159,8 +169,10 @@ class Indexer:
     def _merge(self, merger: Merger, entry: Entry) -> None:
         """Events are added anew, since their terms and their sessions' counts are the project's own."""
         self.projects.merge(merger)
+        self._flush_sessions()
+        self.start_epoch()
         old, new = merger.project, merger.into
-        for data in self._column("SELECT data FROM sessions WHERE project = ?", old):
+        for data in self._column("SELECT data FROM sessions WHERE project = ? ORDER BY last_active, id", old):
             session = decode_session(data)
             twin, by = self._find_session(new, session.id), Actor(session.owner, Origin.TOOL)
             if twin and twin.owner != session.owner:
@@ -175,11 +187,12 @@ class Indexer:
                 self._add_event(moved, Entry(datetime.fromtimestamp(stored, UTC), by, moved))
             if not twin and (counted := self._find_session(new, session.id)):
                 self._save_session(replace(session, project=new, page=session.page_id, events=counted.events))
-        self._run("DELETE FROM sessions WHERE project = ?; DELETE FROM event_files WHERE project = ?", (old, old))
-        self._run("UPDATE pruned SET event = 0")
-        for id in self._column("SELECT id FROM memories WHERE project = ?", old):
+        for table in ("sessions", "event_files"):
+            self._run(f"DELETE FROM {table} WHERE project = ?", (old,))
+        for id in self._column("SELECT id FROM memories WHERE project = ? ORDER BY number", old):
             if state := self.page(id):
                 self._save_state(replace(state, memory=state.memory.revised(project=new)), state.memory, entry)
+        self._run("UPDATE state SET pruned = 0")
         self._run("UPDATE claims SET project = ? WHERE project = ?", (new, old))
         self._cards.merge(old, new)
         self._tallies.merge(old, new)
@@ -202,7 +215,7 @@ class Indexer:
         if before and before.owner != owner:
             raise Conflict(f"The session id {event.session} is taken.", fix="Use another.")
         number = self._value(
-            "INSERT OR IGNORE INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number",
+            "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING number",
             event.id,
             event.project,
             event.session,
@@ -218,7 +231,8 @@ class Indexer:
                 raise Conflict(f"The event id {event.id} is taken.", fix="Use another.")
             return False
         for path in event.files:
-            self._run("INSERT OR IGNORE INTO event_files VALUES (?, ?, ?, ?)", (event.project, path, moment, number))
+            place = (event.project, path[:LONGEST_KEY], moment, number)
+            self._run("INSERT INTO event_files VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", place)
         self._tallies.count(event.project, owner, Measure.EVENTS, event.time, event.agent)
         if commit := commit_of(event):
             row = (number, commit[:COMMIT_PREFIX], event.project, event.session)
@@ -230,6 +244,8 @@ class Indexer:
         return True
 
     def _find_session(self, project: str, session: str) -> Session | None:
+        if waiting := self._sessions.get((project, session)):
+            return waiting
         data = self._value("SELECT data FROM sessions WHERE id = ? AND project = ?", session, project)
         return decode_session(data) if data else None
 
@@ -239,8 +255,12 @@ class Indexer:
         return found
 
     def _save_session(self, session: Session) -> None:
-        self._run(
-            "INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        self._sessions[session.project, session.id] = session
+        if len(self._sessions) > _MOST_WAITING:
+            self._flush_sessions()
+
+    def _flush_sessions(self) -> None:
+        rows = [
             (
                 session.id,
                 session.project,
@@ -252,8 +272,11 @@ class Indexer:
                 session.consolidated < session.events,
                 session.prompts > 0 or session.used_tools or session.replied,
                 encode(session),
-            ),
-        )
+            )
+            for session in self._sessions.values()
+        ]
+        self._sessions.clear()
+        self._connection.executemany(_SAVE_SESSION, rows)
 
     def _claim(self, claim: Claim, at: datetime) -> None:
         giver = self._session(claim.project, claim.offer.session)
@@ -273,7 +296,7 @@ class Indexer:
         for memory, written in synced.pages.items():
             if (state := self.page(memory)) and state.expected == written:
                 data = encode(replace(state, on_disk=written, unsynced=()))
-                self._run("UPDATE memories SET unsynced = 0, data = ? WHERE id = ?", (data, memory))
+                self._run("UPDATE memories SET unsynced = FALSE, data = ? WHERE id = ?", (data, memory))
 
     def _save_page(self, change: PageChange, entry: Entry) -> None:
         before = self.page(change.id)
@@ -293,4 +316,5 @@ class Indexer:
         if old:
             self._tallies.count_memory(old, -1)
         self._memories.save(state, old, entry.time, entry.actor)
-        self._search.add_version(state.memory, old, entry.time, entry.actor)
+        session = self._find_session(state.memory.project, state.memory.session) if state.memory.session else None
+        self._search.add_version(state.memory, old, entry.time, entry.actor, session.agent if session else "")

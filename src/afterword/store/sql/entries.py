@@ -7,13 +7,17 @@ from pathlib import PurePosixPath
 from msgspec import Struct
 from msgspec.structs import replace
 
+from afterword.model.event import Event
 from afterword.model.memory import LOCAL_USER, Actor, Memory, Origin, Status
 from afterword.model.project import Merger, Renaming
+from afterword.model.retention import without_output
 from afterword.model.text import headline
 from afterword.store import page as pages
 from afterword.store.protocol import Verbatim
 
 WIKI = "wiki"
+# Where the wiki is only a mirror, no page is ever synced.
+_MOST_UNSYNCED = 50
 
 
 class PageChange(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="page", tag_field="record"):
@@ -48,6 +52,9 @@ class Entry(Struct, frozen=True):
     time: datetime
     actor: Actor
     data: Journaled
+
+    def without_output(self) -> "Entry":
+        return replace(self, data=without_output(self.data)) if isinstance(self.data, Event) else self
 
     @property
     def identity(self) -> tuple[str, ...]:
@@ -108,7 +115,7 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
     if memory.owner not in ("", LOCAL_USER) and not (before and before.expected):
         # A team shares the wiki, so what is personal to one of them has no file.
         return PageState(memory=memory, page=change.page, on_disk="")
-    unsynced = (*(before.unsynced if before else ()), file_hash(change.page.encode()))
+    unsynced = (*(before.unsynced[-_MOST_UNSYNCED:] if before else ()), file_hash(change.page.encode()))
     return PageState(memory=memory, page=change.page, on_disk=before.on_disk if before else "", unsynced=unsynced)
 
 

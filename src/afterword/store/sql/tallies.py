@@ -3,14 +3,15 @@
 from collections import Counter
 from datetime import UTC, datetime
 
-import apsw
-
 from afterword.model.memory import Memory
 from afterword.store.protocol import Measure
+from afterword.store.sql.database import Writer
+
+_ADDING = "ON CONFLICT (project, measure, bucket, label, owner) DO UPDATE SET amount = tallies.amount + excluded.amount"
 
 
 class Tallies:
-    def __init__(self, connection: apsw.Connection) -> None:
+    def __init__(self, connection: Writer) -> None:
         self._connection = connection
         self._waiting: Counter[tuple[str, str, Measure, str, str]] = Counter()
 
@@ -21,7 +22,7 @@ class Tallies:
         self._waiting[memory.project, memory.owner, Measure.MEMORIES, memory.status, memory.type] += amount
 
     def flush(self) -> None:
-        sql = "INSERT INTO tallies VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO UPDATE SET amount = amount + ?6"
+        sql = f"INSERT INTO tallies VALUES (?, ?, ?, ?, ?, ?) {_ADDING}"
         self._connection.executemany(sql, [(*key, amount) for key, amount in self._waiting.items() if amount])
         self.discard()
 
@@ -31,7 +32,7 @@ class Tallies:
     def merge(self, project: str, into: str) -> None:
         """Events and memories are counted again as they move."""
         self.flush()
-        sql = """INSERT INTO tallies SELECT ?, owner, measure, bucket, label, amount FROM tallies
-                 WHERE project = ? AND measure = ? ON CONFLICT DO UPDATE SET amount = amount + excluded.amount"""
+        sql = f"""INSERT INTO tallies SELECT ?, owner, measure, bucket, label, amount FROM tallies
+                 WHERE project = ? AND measure = ? {_ADDING}"""
         self._connection.execute(sql, (into, project, Measure.TOLD))
         self._connection.execute("DELETE FROM tallies WHERE project = ?", (project,))

@@ -6,7 +6,6 @@ from datetime import datetime
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-import apsw
 import msgspec
 
 from afterword.model import passages
@@ -14,6 +13,7 @@ from afterword.model.event import Event, Kind
 from afterword.model.memory import Actor, Memory
 from afterword.model.session import Session
 from afterword.model.terms import index_terms
+from afterword.store.sql.database import LONGEST_KEY, Words, Writer
 
 decode_memory = msgspec.json.Decoder(Memory).decode
 # In a project that a memory has left.
@@ -27,23 +27,25 @@ class Whose(NamedTuple):
     role: str
 
 
-def project_prefix(project: int) -> str:
-    """Each project has terms of its own, so its postings and statistics owe nothing to the others."""
-    return f"{project}z"
-
-
 class SearchRows:
-    def __init__(self, connection: apsw.Connection) -> None:
-        self._run, self._run_each = connection.execute, connection.executemany
-        self._words: list[tuple[int, str]] = []
+    def __init__(self, connection: Writer, words: Words) -> None:
+        self._run, self._run_each, self._words = connection.execute, connection.executemany, words
+        self._passages: list[tuple[Any, ...]] = []
+        self._terms: list[tuple[int, int, list[str]]] = []
+        self._projects: dict[str, int] = {}
+        self._last_passage = 0
 
     def flush(self) -> None:
         """Call it before the transaction ends. Between other statements, FTS5 would write a segment for each row."""
-        words, self._words = self._words, []
-        self._run_each("INSERT INTO words (rowid, terms) VALUES (?, ?)", words)
+        if self._passages:
+            self._run_each(f"INSERT INTO passages VALUES (?{', ?' * 13})", self._passages)
+            self._words.add(self._terms)
+        if self._last_passage:
+            self._run("UPDATE state SET passages = ?", (self._last_passage,))
+        self.discard()
 
     def discard(self) -> None:
-        self._words.clear()
+        self._passages, self._terms, self._projects, self._last_passage = [], [], {}, 0
 
     def add_event(self, number: int, event: Event, session: Session) -> None:
         self._add_passages(number, event, Whose(event.agent, session.owner, session.role), session.used_tools)
@@ -52,29 +54,34 @@ class SearchRows:
         """Its passages keep their numbers, and so their place among their neighbours."""
         owner, role = self._run("SELECT owner, role FROM events WHERE number = ?", (number,)).get
         self._add_passages(number, event, Whose(event.agent, owner, role), True, reusing=self.erase_passages(number))
-        self.flush()
 
-    def add_version(self, memory: Memory, before: Memory | None, at: datetime, by: Actor) -> None:
+    def add_version(self, memory: Memory, before: Memory | None, at: datetime, by: Actor, agent: str) -> None:
         if before and passages.is_generated(before):
             self._erase_versions(before.id)  # Its events are its history.
         if before and before.project != memory.project:
             self._insert_version(before, at, MOVED, by)
         number = self._insert_version(memory, at if before else min(at, memory.created), memory.status, by)
-        sql = "SELECT agent FROM sessions WHERE id = ? AND project = ?"
-        agent = self._run(sql, (memory.session, memory.project)).get or ""
         self._add_passages(-number, memory, Whose(agent, memory.owner, memory.role), False)
 
-        self._run("DELETE FROM names WHERE memory = ?; DELETE FROM links WHERE memory = ?", (memory.id, memory.id))
+        for table in ("names", "links") if before else ():
+            self._run(f"DELETE FROM {table} WHERE memory = ?", (memory.id,))
         if not passages.is_generated(memory):
-            for name in {memory.id, memory.title.lower(), PurePosixPath(memory.path).stem.lower()}:
-                self._run("INSERT INTO names VALUES (?, ?, ?)", (memory.project, name, memory.id))
-            for link in memory.all_links():
-                self._run(
-                    "INSERT INTO links VALUES (?, ?, ?, ?)", (memory.project, link.to.lower(), link.type, memory.id)
-                )
+            names = {memory.id, memory.title.lower(), PurePosixPath(memory.path).stem.lower()}
+            links = [(link.to.lower()[:LONGEST_KEY], link.type, memory.id) for link in memory.all_links()]
+            self._run_each(
+                "INSERT INTO names VALUES (?, ?, ?)",
+                [(memory.project, name[:LONGEST_KEY], memory.id) for name in names],
+            )
+            self._run_each("INSERT INTO links VALUES (?, ?, ?, ?)", [(memory.project, *link) for link in links])
 
     def _project(self, id: str) -> int:
-        return int(self._run("SELECT number FROM projects WHERE id = ?", (id,)).get or 0)
+        if not self._projects.get(id):
+            self._projects[id] = int(self._run("SELECT number FROM projects WHERE id = ?", (id,)).get or 0)
+        return self._projects[id]
+
+    def _next_passage(self) -> int:
+        self._last_passage = (self._last_passage or self._run("SELECT passages FROM state").get) + 1
+        return self._last_passage
 
     def _insert_version(self, memory: Memory, since: datetime, status: str, by: Actor) -> int:
         row = (
@@ -105,9 +112,8 @@ class SearchRows:
     def erase_passages(self, source: int) -> list[int]:
         self.flush()
         rows: list[Any] = self._run("DELETE FROM passages WHERE source = ? RETURNING number", (source,)).fetchall()
-        for row in rows:
-            self._run("DELETE FROM words WHERE rowid = ?", row)
-        return sorted(number for (number,) in rows)
+        self._words.erase(numbers := sorted(number for (number,) in rows))
+        return numbers
 
     def _add_passages(
         self, source: int, item: Memory | Event, whose: Whose, used_tools: bool, reusing: Sequence[int] = ()
@@ -115,7 +121,7 @@ class SearchRows:
         if isinstance(item, Event) and not (item.text or item.kind is Kind.TOOL):
             return
         project, text = self._project(item.project), passages.body(item)
-        prefix, labels = project_prefix(project), _labels(item)
+        labels = _labels(item)
         kind, time = (item.type, item.created) if isinstance(item, Memory) else (item.kind, item.time)
         for position, (start, stop) in enumerate(passages.spans(text)):
             is_labelled = position == 0 and labels.strip() and labels not in text
@@ -123,7 +129,7 @@ class SearchRows:
             tier = passages.tier(item, position, session_used_tools=used_tools)
             digest = _hash(passages.text_to_embed(item, start, stop)) if tier else None
             row = (
-                reusing[position] if position < len(reusing) else None,
+                reusing[position] if position < len(reusing) else self._next_passage(),
                 project,
                 source,
                 start,
@@ -136,12 +142,10 @@ class SearchRows:
                 tier,
                 digest,
             )
-            number = self._run(
-                "INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING number", row
-            ).get
+            self._passages.append(row)
             if terms:
-                self._words.append((number, prefix + f" {prefix}".join(terms)))
-        if len(self._words) > _MOST_WAITING:
+                self._terms.append((row[0], project, terms))
+        if len(self._passages) > _MOST_WAITING:
             self.flush()
 
 

@@ -1,4 +1,4 @@
-"""The local store as one user sees it."""
+"""A store as one user sees it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -15,16 +15,16 @@ from afterword.model.sight import Sight
 from afterword.model.upkeep import JobRun, Snapshot, Spending
 from afterword.store.corpus import Corpus
 from afterword.store.guard import check_writes
-from afterword.store.local.database import Database
-from afterword.store.local.reader import Reader
 from afterword.store.protocol import Change, Counts, HomeCard, Measure, Record
+from afterword.store.sql.database import Database
+from afterword.store.sql.reader import Reader
 
 if TYPE_CHECKING:
-    from afterword.store.local.store import LocalStore
+    from afterword.store.sql.store import SqlStore
 
 
-class LocalView(Reader):
-    def __init__(self, whole: "LocalStore", database: Database, sight: Sight) -> None:
+class SqlView(Reader):
+    def __init__(self, whole: "SqlStore", database: Database, sight: Sight) -> None:
         super().__init__(database, sight)
         self._whole = whole
 
@@ -43,6 +43,9 @@ class LocalView(Reader):
 
     def head(self) -> object:
         return self._whole.head()
+
+    def stamp(self, projects: Sequence[str]) -> str:
+        return self._whole.stamp(projects)
 
     def changes(self, after: str, limit: int) -> list[Change]:
         return [each if self._sees(each) else replace(each, record=None) for each in self._whole.changes(after, limit)]

@@ -1,0 +1,203 @@
+"""A project's corpus, kept in memory and topped up from the index before each search."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.model import passages
+from afterword.model.memory import MemoryType, Status
+from afterword.model.sight import Sight
+from afterword.model.terms import whole
+from afterword.model.vectors import Floats, Mask, Rows, Vector
+from afterword.store.corpus import NEVER, PASSAGE, VERSION, Growing, Passage
+from afterword.store.sql.database import LONGEST_KEY, Row
+from afterword.store.sql.indexer import decode_event
+from afterword.store.sql.search_rows import decode_memory
+
+Numbers = NDArray[np.int64]
+CHUNK = 20_000
+_TEXTS = """
+SELECT passages.number, start, stop, events.data, versions.data FROM passages
+LEFT JOIN events ON events.number = source LEFT JOIN versions ON versions.number = -source
+WHERE passages.number IN ?
+"""
+
+
+def read_passages(query: Callable[..., list[Row]], numbers: list[int]) -> list[tuple[int, Any, int, int]]:
+    """Each passage's number, its event or memory, and its place in that."""
+    return [
+        (number, decode_event(event) if event else decode_memory(version), start, stop)
+        for number, start, stop, event, version in query(_TEXTS, numbers)
+    ]
+
+
+class SqlCorpus(ABC):
+    """Hold `lock` from `refresh` to the last read."""
+
+    def __init__(self, project: str, query: Callable[..., list[Row]]) -> None:
+        self.lock = threading.RLock()
+        self._project, self._query = project, query
+        self._key = 0
+        self._passages, self._numbers = Growing(PASSAGE), Growing(np.int64)
+        self._versions, self._group_lengths = Growing(VERSION), Growing(np.float32)
+        self._codes: dict[str, int] = {"": 0}
+        self._versions.extend([(-NEVER, NEVER, NEVER, self._intern(Status.ACTIVE), 0.5, 0.8, False, 0)])
+        self._last_version = 0
+        self._version_rows: dict[int, int] = {}
+        self._versions_of: dict[str, list[int]] = defaultdict(list)
+        self._first_passage: dict[int, int] = {}
+        # A group's key is its session, or its memory version's row. The value is its row and its last passage.
+        self._groups: dict[str | int, list[int]] = {}
+        # By owner and agent role: a code, and then the totals.
+        self._audiences: dict[tuple[str, str], list[int]] = {}
+        # By that code, for the sight of the last refresh.
+        self._in_sight: Mask = np.zeros(0, bool)
+        # A term, and the highest limit that it is known to exceed.
+        self._common: dict[str, int] = {}
+
+    @property
+    def passages(self) -> NDArray[np.void]:
+        return self._passages.rows
+
+    @property
+    def versions(self) -> NDArray[np.void]:
+        return self._versions.rows
+
+    @property
+    def group_lengths(self) -> Floats:
+        return self._group_lengths.rows
+
+    @property
+    def totals(self) -> tuple[int, int, float]:
+        seen = [totals for code, *totals in self._audiences.values() if self._in_sight[code]]
+        passages, groups, length = map(sum, zip((0, 0, 0), *seen, strict=True))
+        return passages, groups, length
+
+    def refresh(self, sight: Sight) -> None:
+        self._key = self._key or next(
+            (row[0] for row in self._query("SELECT number FROM projects WHERE id = ?", self._project)), 0
+        )
+        sql = """SELECT number, source, session, type, agent, owner, role, length, time FROM passages
+                 WHERE project = ? AND number > ? ORDER BY number LIMIT ?"""
+        while True:
+            last = int(self._numbers.rows[-1]) if len(self._numbers.rows) else 0
+            rows = self._query(sql, self._key, last, CHUNK)
+            # Read second, so that every passage just read has its version.
+            self._add_versions()
+            self._add_passages(rows)
+            if len(rows) < CHUNK:
+                break
+        self._in_sight = np.array([sight.sees(*audience) for audience in self._audiences], bool)
+
+    def sees(self, rows: Rows) -> Mask:
+        seen: Mask = (
+            np.ones(len(rows), bool) if self._in_sight.all() else self._in_sight[self.passages["audience"][rows]]
+        )
+        return seen
+
+    def code(self, label: str) -> int:
+        return self._codes.get(label, -1)
+
+    def postings(self, term: str, limit: int) -> tuple[Rows, Floats] | None:
+        if self._common.get(term, 0) >= limit:
+            return None
+        if len(occurrences := self._occurrences(term, limit + 1)) > limit:
+            self._common[term] = limit
+            return None
+        numbers, counts = np.unique(occurrences, return_counts=True)
+        rows, is_known = self._rows_of(numbers)
+        is_known[is_known] = self.sees(rows[is_known])
+        return rows[is_known], counts[is_known].astype(np.float32)
+
+    def nearest(self, vector: Vector, count: int, among: Mask | None) -> Rows:
+        if not self._in_sight.all():
+            seen = self._in_sight[self.passages["audience"]]
+            among = seen if among is None else seen & among
+        return self._nearest(vector, count, among)
+
+    @abstractmethod
+    def similarity(self, vector: Vector, rows: Rows) -> Floats: ...
+
+    @abstractmethod
+    def _nearest(self, vector: Vector, count: int, among: Mask | None) -> Rows: ...
+
+    @abstractmethod
+    def _occurrences(self, term: str, limit: int) -> Numbers:
+        """A passage's number for each time that it holds the term. Past `limit`, any that many will do."""
+
+    def read(self, rows: Sequence[int]) -> dict[int, Passage]:
+        row_of = {int(self._numbers.rows[row]): int(row) for row in rows}
+        return {
+            row_of[number]: Passage(item, passages.body(item)[start:stop].strip())
+            for number, item, start, stop in read_passages(self._query, list(row_of))
+        }
+
+    def rows_of_memory(self, memory: str) -> list[int]:
+        return [self._first_passage[row] for row in self._versions_of.get(memory, ()) if row in self._first_passage]
+
+    def rows_about_file(self, path: str) -> Mask:
+        sql = "SELECT event FROM event_files WHERE project = ?1 AND (path = ?2 OR path BETWEEN ?2 || '/' AND ?2 || '0')"
+        sources = [row[0] for row in self._query(sql, self._project, path[:LONGEST_KEY])]
+        if mentions := self.postings(whole(path), len(self.passages) * 100):
+            sources += self.passages["source"][mentions[0]].tolist()
+        return np.isin(self.passages["source"], sources)
+
+    def _intern(self, label: str) -> int:
+        return self._codes.setdefault(label, len(self._codes))
+
+    def _rows_of(self, numbers: Numbers) -> tuple[Rows, Mask]:
+        """The index may already hold passages that came after the last refresh."""
+        rows = np.searchsorted(self._numbers.rows, numbers)
+        return rows, rows < len(self._numbers.rows)
+
+    def _add_versions(self) -> None:
+        sql = """SELECT number, id, since, expires, status, importance, confidence, is_generated FROM versions
+                 WHERE project = ? AND number > ? ORDER BY number"""
+        rows = self._query(sql, self._key, self._last_version)
+        first = len(self.versions)
+        self._versions.extend([(row[2], NEVER, row[3] or NEVER, self._intern(row[4]), *row[5:], 0) for row in rows])
+        for position, (number, memory, since, *_) in enumerate(rows, first):
+            if earlier := self._versions_of[memory]:
+                self.versions["until"][earlier[-1]] = since
+            earlier.append(position)
+            self._version_rows[-number], self._last_version = position, number
+
+    def _add_passages(self, rows: list[Row]) -> None:
+        if not rows:
+            return
+        first, is_generated = len(self.passages), self.versions["is_generated"].tolist()
+        new_groups, added = 0, []
+        for position, (number, source, session, kind, agent, owner, role, length, time) in enumerate(rows, first):
+            version = self._version_rows.get(source, 0)
+            audience = self._audiences.setdefault((owner, role), [len(self._audiences), 0, 0, 0])
+            if source < 0 and not version:  # A session page that was replaced between the two reads.
+                version = self._add_void_version(is_generated)
+            if (group := self._groups.get(version or session)) is None:
+                group = self._groups[version or session] = [len(self._groups), position]
+                new_groups += 1
+                audience[2] += not is_generated[version]
+                if version:
+                    self._first_passage[version] = position
+                if kind == MemoryType.SESSION:
+                    self.versions["page_of"][version] = self._intern(session)
+            if not is_generated[version]:
+                audience[1], audience[3] = audience[1] + 1, audience[3] + length
+            labels = self._intern(session), self._intern(kind), self._intern(agent), audience[0]
+            added.append((number, source, group[0], *labels, version, group[1], position, length, time))
+            group[1] = position
+        self._passages.extend(added)
+        new = self.passages[first:]
+        self._numbers.extend(new["number"])
+        self.passages["after"][new["before"]] = np.arange(first, len(self.passages))
+        self._group_lengths.extend(np.zeros(new_groups))
+        np.add.at(self.group_lengths, new["group"], new["length"])
+
+    def _add_void_version(self, is_generated: list[bool]) -> int:
+        self._versions.extend([(NEVER, NEVER, NEVER, 0, 0, 0, True, 0)])
+        is_generated.append(True)
+        return len(self.versions) - 1

@@ -1,0 +1,64 @@
+"""Vectors by space and by the hash of their text. They cost time or money, so they outlive a rebuilt index."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from datetime import date
+
+from afterword.store.sql.database import Database, Writer
+
+_SPACE = "(SELECT number FROM spaces WHERE name = ?)"
+_BATCH = 2000
+
+
+class Vectors:
+    def __init__(
+        self, database: Database, writing: Callable[[], AbstractContextManager[Writer]], index_build: Callable[[], str]
+    ) -> None:
+        self._database, self._writing, self._index_build = database, writing, index_build
+
+    def progress(self, space: str) -> dict[int, int]:
+        """By tier, the number up to which passages are done. Numbers hold for one build of the index."""
+        sql = "SELECT tier, done FROM progress WHERE space = ? AND build = ?"
+        return dict(self._database.read(sql, (space, self._index_build())))
+
+    def load(self, space: str, hashes: list[int]) -> dict[int, bytes]:
+        sql = f"SELECT hash, data FROM vectors WHERE space = {_SPACE} AND hash IN ?"
+        return dict(self._database.read(sql, (space, hashes)))
+
+    def everything(self) -> Iterator[tuple[str, dict[int, bytes]]]:
+        """In batches, each with its space."""
+        sql = f"SELECT hash, data FROM vectors WHERE space = ? AND hash > ? ORDER BY hash LIMIT {_BATCH}"
+        for number, name in self._database.read("SELECT number, name FROM spaces"):
+            last = -(2**63)
+            while rows := self._database.read(sql, (number, last)):
+                last = rows[-1][0]
+                yield name, dict(rows)
+
+    def save(self, space: str, vectors: Mapping[int, bytes], cursor: tuple[str, int, int] | None = None) -> None:
+        with self._writing() as writer:
+            writer.execute("INSERT INTO spaces (name) VALUES (?) ON CONFLICT DO NOTHING", (space,))
+            rows = [(space, digest, data) for digest, data in vectors.items()]
+            writer.executemany(f"INSERT INTO vectors VALUES ({_SPACE}, ?, ?) ON CONFLICT DO NOTHING", rows)
+            if cursor:
+                self._advance(writer, space, *cursor)
+
+    def _advance(self, writer: Writer, space: str, build: str, tier: int, done: int) -> None:
+        sql = "INSERT INTO progress VALUES (?1, ?2, ?3, ?4) ON CONFLICT (space, build, tier) DO UPDATE SET done = ?4"
+        writer.execute(sql, (space, build, tier, done))
+
+    def keep_only(self, space: str) -> None:
+        build = self._index_build()
+        with self._writing() as writer:
+            writer.execute("DELETE FROM progress WHERE space != ? OR build != ?", (space, build))
+            for (other,) in writer.execute("DELETE FROM spaces WHERE name != ? RETURNING number", (space,)).fetchall():
+                self._drop_space(writer, other)
+
+    def _drop_space(self, writer: Writer, number: int) -> None:
+        writer.execute("DELETE FROM vectors WHERE space = ?", (number,))
+
+    def spend(self, day: date, tokens: int) -> int:
+        """The day's total."""
+        sql = """INSERT INTO spending VALUES (?1, ?2) ON CONFLICT (day) DO UPDATE SET tokens = spending.tokens + ?2
+                 RETURNING tokens"""
+        with self._writing() as writer:
+            return int(writer.execute(sql, (day.isoformat(), tokens)).get)
