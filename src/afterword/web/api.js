@@ -4,26 +4,42 @@ import { signal } from "./signal.js"
 
 /** "up", "away" or "signed-out". */
 export const connection = signal("up")
+/** Why the session ended, if it had a token that did. */
+export const refusal = signal("")
 /** It goes up when what is shown may be out of date. */
 export const revision = signal(0)
 export const refresh = () => revision.set(revision.get() + 1)
 
-export async function call(path, body, abort) {
+export async function send(url, body, abort) {
   const options = body ? { method: "POST", body: JSON.stringify(body) } : {}
-  let response
+  let response, reply
   try {
-    response = await fetch(`/v1/${path}`, { ...options, signal: abort })
-  } catch (error) {
-    if (error.name !== "AbortError") connection.set("away")
+    response = await fetch(url, { ...options, signal: abort })
+    // A proxy whose server is down answers with a page of its own.
+    reply = await response.json()
+  } catch {
     throw new Error("The server is not answering.")
   }
-  connection.set(response.status === 401 ? "signed-out" : "up")
-  const reply = await response.json()
   if (!response.ok) throw Object.assign(new Error(reply.detail), { status: response.status })
   return reply
 }
 
+export async function call(path, body, abort) {
+  try {
+    const reply = await send(`/v1/${path}`, body, abort)
+    connection.set("up")
+    return reply
+  } catch (error) {
+    // Without a cookie, the server's advice is for programs.
+    if (error.status === 401) refusal.set(error.message.includes("Authorization") ? "" : error.message)
+    if (!abort?.aborted) connection.set(error.status === 401 ? "signed-out" : error.status ? "up" : "away")
+    throw error
+  }
+}
+
 export const memoryPath = (id, action = "") => `memories/${encodeURIComponent(id)}${action && `/${action}`}`
+
+const isPassing = ({ status }) => !status || status === 429 || status === 503
 
 /** Keeps the last answer while the next one loads. Without a path, it asks nothing. */
 export function useApi(path, body, { delay = 0, follows = true } = {}) {
@@ -37,7 +53,7 @@ export function useApi(path, body, { delay = 0, follows = true } = {}) {
       try {
         setState({ key, data: await call(path, body, abort.signal) })
       } catch (error) {
-        if (!abort.signal.aborted) setState((old) => ({ key, error, data: old.key === key && !error.status ? old.data : undefined }))
+        if (!abort.signal.aborted) setState((old) => ({ key, error, data: old.key === key && isPassing(error) ? old.data : undefined }))
       }
     }, delay)
     return () => (clearTimeout(timer), abort.abort())
@@ -45,15 +61,16 @@ export function useApi(path, body, { delay = 0, follows = true } = {}) {
   return { ...state, busy: Boolean(path) && state.key !== key }
 }
 
-/** Runs a write, and holds its error for the caller to show. */
+/** Runs a write, and holds its error for the caller to show. `body` may be a function that finds it. It gives the reply, if there is one. */
 export function useAction() {
   const [state, setState] = useState({})
   const run = async (path, body = {}) => {
     setState({ busy: true })
     try {
-      await call(path, body)
+      const reply = await call(path, typeof body === "function" ? await body() : body)
       setState({})
       refresh()
+      return reply
     } catch (error) {
       setState({ error })
     }

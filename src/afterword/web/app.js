@@ -1,9 +1,12 @@
 // The frame around every view.
 import { connection, useApi } from "./api.js"
 import { html, render, useEffect, useLayoutEffect, useRef, useState } from "./dom.js"
+import { draftAs } from "./drafts.js"
 import { Choice, Empty, Loaded } from "./parts.js"
 import { href, route } from "./route.js"
+import { Standing, useStandingOf } from "./standing.js"
 import { follow } from "./stream.js"
+import { Audit } from "./views/audit.js"
 import { Charts } from "./views/charts.js"
 import { Graph } from "./views/graph.js"
 import { Home } from "./views/home.js"
@@ -13,7 +16,10 @@ import { Memory } from "./views/memory.js"
 import { Replay } from "./views/replay.js"
 import { Search } from "./views/search.js"
 import { Sessions } from "./views/sessions.js"
+import { SignIn, SignedIn } from "./views/sign-in.js"
+import { Users } from "./views/users.js"
 
+// `isListed` says whether the menu offers a view. One that `isServers` needs no project.
 const VIEWS = new Map([
   ["", { label: "Home", list: Home }],
   ["search", { label: "Search", list: Search }],
@@ -22,51 +28,63 @@ const VIEWS = new Map([
   ["live", { label: "Live", list: Live }],
   ["graph", { label: "Graph", list: Graph }],
   ["charts", { label: "Charts", list: Charts }],
+  ["users", { label: "Users", ownLabel: "Account", list: Users, isServers: true, isListed: ({ hasTeam }) => hasTeam }],
+  ["audit", { label: "Audit log", list: Audit, isServers: true, isListed: ({ hasTeam, isAdmin }) => hasTeam && isAdmin }],
 ])
 
 function App() {
   const { project: named, view, id, options } = route.use()
   const state = connection.use()
   const listed = useApi("projects")
-  const projects = listed.data?.projects ?? []
+  const found = useApi("me")
+  const isOut = state === "signed-out"
+  const [me, projects] = isOut ? [null, []] : [found.data, listed.data?.projects ?? []]
   const project = projects.find(({ name, id }) => named === name || named === id) ?? projects.find((each) => each.former_names.includes(named))
+  const standing = useStandingOf(me, projects, view)
   const main = useRef()
+  const firstUser = useRef()
+  const labelOf = ({ label, ownLabel } = {}) => (!standing?.isAdmin && ownLabel) || label
+  const title = isOut ? "Sign in" : labelOf(VIEWS.get(view))
 
+  draftAs((firstUser.current ??= me?.name))
+  // Someone else signed in, in another tab.
+  useEffect(() => void (me && me.name !== firstUser.current && location.reload()), [me?.name])
   useEffect(() => follow(project?.id ?? ""), [project?.id])
   useEffect(() => {
     const [latest] = projects.toSorted((a, b) => (b.last_active ?? "").localeCompare(a.last_active ?? ""))
-    if (!named && latest) location.replace(href("", "", {}, latest.name))
+    if (!named && latest) location.replace(href(view, "", options, latest.name))
   }, [named, projects.length])
+  useLayoutEffect(() => void (document.title = [title, project?.name, "Afterword"].filter(Boolean).join(" · ")), [title, project?.name])
   useLayoutEffect(() => {
-    document.title = [VIEWS.get(view)?.label, project?.name, "Afterword"].filter(Boolean).join(" · ")
     if (!main.current.contains(document.activeElement)) main.current.focus({ preventScroll: true })
     scrollTo(0, 0)
   }, [project?.id, view, id])
 
   const View = VIEWS.get(view)?.[id ? "one" : "list"]
   const content = () => {
+    if (View && VIEWS.get(view).isServers) return html`<${View} project=${project} options=${options} />`
+    if (!projects.length && !me.is_owner) return html`<h1>Welcome</h1><${Empty} title="No project is open to you yet">${me.role === "reader" ? "An admin can give you access to one." : html`Run <code>afterword connect ${location.origin}</code> on your machine, and <code>afterword share</code> in a repository.`}<//>`
     if (!projects.length) return html`<h1>Welcome</h1><${Empty} title="Nothing is remembered yet">Run <code>afterword setup</code> to connect your agents, and <code>afterword import</code> to add their past sessions.<//>`
     if (project && View) return html`<${View} key=${`${project.id}/${view}/${id}`} project=${project} id=${id} options=${options} />`
     return named && html`<h1>Not found</h1><${Empty} title=${project ? "There is no such view" : `There is no project ${named}`}>Choose one from the menu.<//>`
   }
-  return html`
+  const menu = standing ? [...VIEWS].filter(([, { isServers, isListed }]) => (isServers || projects.length) && (isListed?.(standing) ?? true)) : []
+  return html`<${Standing.Provider} value=${standing}>
     <header class="side">
       <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>
       <a class="brand" href=${href()}><img src="/ui/icon.svg" alt="" width="24" height="24" />Afterword</a>
-      ${projects.length > 0 && html`
-        <${Choice} label="Project" value=${project?.name} any=${!project && "Choose…"} options=${projects.map(({ name }) => name)} onPick=${(name) => (location.hash = href(view, "", {}, name))} />
-        <nav aria-label="Views">
-          ${[...VIEWS].map(([name, { label }]) => html`<a href=${href(name)} aria-current=${name === view ? "page" : null}>${label}</a>`)}
-        </nav>`}
+      ${projects.length > 0 && html`<${Choice} label="Project" value=${project?.name} any=${!project && "Choose…"} options=${projects.map(({ name }) => name)} onPick=${(name) => (location.hash = href(view, "", {}, name))} />`}
+      ${menu.length > 0 && html`<nav aria-label="Views">
+        ${menu.map(([name, each]) => html`<a key=${name} href=${href(name)} aria-current=${name === view ? "page" : null}>${labelOf(each)}</a>`)}
+      </nav>`}
       <${Theme} />
+      ${standing && html`<${SignedIn} />`}
     </header>
     <main ref=${main} tabindex="-1">
-      ${state === "away" && html`<p class="notice bad banner" role="alert">The server is not answering, so this may be out of date. Any <code>afterword</code> command starts it again. Unsaved edits are kept.</p>`}
-      ${state === "signed-out"
-        ? html`<h1>Signed out</h1><${Empty} title="This browser is not signed in">Run <code>afterword ui</code>, and open the link that it prints.<//>`
-        : html`<${Loaded} from=${listed}>${content}<//>`}
+      ${state === "away" && html`<p class="notice bad banner" role="alert">The server is not answering, so this may be out of date. ${me?.is_owner !== false && html`Any <code>afterword</code> command starts it again. `}Unsaved edits are kept.</p>`}
+      ${isOut ? html`<${SignIn} />` : html`<${Loaded} from=${me ? listed : { error: found.error }}>${content}<//>`}
     </main>
-  `
+  <//>`
 }
 
 function Theme() {

@@ -1,11 +1,12 @@
 // What several views show.
 import { html } from "./dom.js"
 import { href } from "./route.js"
-import { ORIGINS, ago, clip, moment } from "./words.js"
+import { OTHER_OWNER, OWNER, useStanding } from "./standing.js"
+import { ago, clip, moment } from "./words.js"
 
 export const Time = ({ at }) => html`<time datetime=${at} title=${moment(at)}>${ago(at)}</time>`
 export const Tag = ({ is, children }) => html`<span class="tag ${is ?? ""}">${children ?? is}</span>`
-export const Failure = ({ error }) => error && html`<p class="notice bad" role="alert">${error.message}</p>`
+export const Failure = ({ error }) => error && html`<p class="notice bad" role="alert"><${Inline} text=${error.message} /></p>`
 export const Warnings = ({ texts = [] }) => texts.map((text) => html`<p class="warning">${text}</p>`)
 export const Empty = ({ title, children }) => html`<div class="empty"><strong>${title}</strong><p>${children}</p></div>`
 
@@ -29,6 +30,27 @@ export const Choice = ({ label, value = "", any, options, onPick }) =>
 /** One line of stored text, with its `code`. */
 export const Inline = ({ text }) => text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part))
 
+const OWNERS = new Map([[OWNER, "the server's owner"], [OTHER_OWNER, "the home server's owner"]])
+
+/** Who stands behind a write. `role` is the agent's. */
+export function Who({ origin = "person", user = OWNER, role }) {
+  const { me, hasTeam } = useStanding()
+  const isMe = user === me.name
+  const name = isMe ? "you" : (OWNERS.get(user) ?? user)
+  const agent = isMe ? (hasTeam ? "your agent" : "an agent") : `${name}'s agent`
+  const tool = user === OWNER ? "Afterword" : `Afterword, for ${name}`
+  return `${{ person: name, agent, tool }[origin]}${role ? ` (${role})` : ""}`
+}
+
+/** Who sees a memory, where anyone else could. */
+export function Scope({ project, scope }) {
+  const mark = useStanding().hasCompany(project) && { personal: "personal", project: "shared", team: "team" }[scope]
+  return mark && html`<${Tag} is=${mark} />`
+}
+
+export const Attribution = ({ project, scope, origin, author, role }) =>
+  html`<${Scope} project=${project} scope=${scope} /><span>from <${Who} origin=${origin} user=${author} role=${role} /></span>`
+
 export const summary = (memory) => {
   const isItsOpening = memory.text.replace(/^#+ /, "").startsWith(memory.title.replace(/…$/, ""))
   return memory.slot ? `${memory.slot}: ${clip(memory.text, 200)}` : isItsOpening ? clip(memory.text.replace(/^#+ /, ""), 260) : memory.title
@@ -44,7 +66,7 @@ export const MemoryList = ({ memories, warnings = {}, note }) =>
           <${Tag} is=${memory.slot ? "slot" : memory.type} />
           ${memory.status !== "active" && html`<${Tag} is=${memory.status} />`}
           ${memory.pinned && !memory.slot && html`<${Tag} is="pinned" />`}
-          <span>from ${ORIGINS[memory.origin]}</span><${Time} at=${memory.created} />
+          <${Attribution} ...${memory} /><${Time} at=${memory.created} />
         </p>
         <${Warnings} texts=${warnings[memory.id]?.filter((text) => text !== `It is ${memory.status}.`)} />
       </li>`,

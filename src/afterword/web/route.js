@@ -20,7 +20,7 @@ addEventListener("hashchange", () => route.set(read()))
 
 export function href(view = "", id = "", options = {}, project = route.get().project) {
   const query = new URLSearchParams(Object.entries(options).filter(([, value]) => value)).toString()
-  return `#/${[project, view, id].filter(Boolean).map(encodeURIComponent).join("/")}${query && `?${query}`}`
+  return `#/${[project, view, id].map(encodeURIComponent).join("/").replace(/\/+$/, "")}${query && `?${query}`}`
 }
 
 /** Without a new step in the browser's history. */

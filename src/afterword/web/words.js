@@ -1,6 +1,5 @@
 export const TYPES = "fact preference decision lesson workflow architecture pattern bug task belief note session".split(" ")
 export const STATUSES = ["active", "stale", "superseded", "archived"]
-export const ORIGINS = { person: "you", agent: "an agent", tool: "Afterword" }
 const STEPS = [["day", 86400], ["hour", 3600], ["minute", 60]]
 
 function formatter(options) {
@@ -14,6 +13,12 @@ export const moment = formatter({ dateStyle: "medium", timeStyle: "short" })
 export const clock = formatter({ timeStyle: "medium", hourCycle: "h23" })
 const day = formatter({ dateStyle: "medium" })
 export const clip = (text, most) => (text.length > most ? `${text.slice(0, most).trimEnd()}…` : text)
+
+/** From the start of one local day to the end of another. */
+export function period({ since, until }) {
+  const at = (day, time) => (Date.parse(`${day}T${time}`) ? new Date(`${day}T${time}`).toISOString() : undefined)
+  return { since: at(since, "00:00"), until: at(until, "23:59:59.999") }
+}
 
 export function span(seconds) {
   const [unit, size] = STEPS.find(([, size]) => seconds >= size) ?? ["second", 1]

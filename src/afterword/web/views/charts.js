@@ -2,6 +2,7 @@ import { useApi } from "../api.js"
 import { html } from "../dom.js"
 import { Card, Choice, Empty, Loaded } from "../parts.js"
 import { setOptions } from "../route.js"
+import { useStanding } from "../standing.js"
 import { STATUSES, number } from "../words.js"
 
 const DAY = 86400000
@@ -12,6 +13,7 @@ const compact = (value) => value.toLocaleString("en", { notation: "compact" })
 
 export function Charts({ project, options }) {
   const days = RANGES.find(([days]) => days === options.days)?.[0] ?? "30"
+  const { me } = useStanding()
   const found = useApi("stats", { project: project.id, days: Number(days) })
   return html`
     <h1>Charts</h1>
@@ -23,7 +25,7 @@ export function Charts({ project, options }) {
         <${Chart} title="Activity by agent" unit="events" bars=${overTime(stats.events)}>Choose a longer period, or start an agent in this repository.<//>
         <${Chart} title="Memories by tier and status" unit="memories" bars=${tiers} order=${STATUSES}>Save one with <code>afterword remember</code>.<//>
         <${Chart} title="Tokens given to agents" unit="tokens" bars=${overTime(stats.tokens_told)}>Briefs and hints are counted here once an agent starts.<//>
-        <${Chart} title="LLM spend, in all projects" unit="tokens" bars=${overTime(stats.llm_tokens)}>Afterword needs no LLM. The <code>llm</code> setting switches one on.<//>
+        ${me.is_owner && html`<${Chart} title="LLM spend, in all projects" unit="tokens" bars=${overTime(stats.llm_tokens)}>Afterword needs no LLM. The <code>llm</code> setting switches one on.<//>`}
       </div>`
     }}<//>
   `

@@ -2,6 +2,7 @@
 import { call, memoryPath, refresh } from "../api.js"
 import { html, useLayoutEffect, useRef, useState } from "../dom.js"
 import { dropDraft, keepDraft, ownDraft } from "../drafts.js"
+import { focusContent } from "../forms.js"
 import { Difference, Failure } from "../parts.js"
 
 export function Editor({ memory, onDone }) {
@@ -17,7 +18,7 @@ export function Editor({ memory, onDone }) {
   }
   const finish = () => {
     dropDraft(memory.id)
-    document.querySelector("main").focus({ preventScroll: true })
+    focusContent()
     refresh()
     onDone()
   }

@@ -1,14 +1,17 @@
 import { useApi } from "../api.js"
 import { html } from "../dom.js"
 import { Markdown } from "../markdown.js"
-import { Card, Empty, Loaded, MemoryList, Time, Warnings } from "../parts.js"
+import { Card, Empty, Loaded, MemoryList, Tag, Time, Warnings } from "../parts.js"
 import { href } from "../route.js"
+import { useStanding } from "../standing.js"
 import { counted } from "../words.js"
 
 const OF_THE_HANDOFF = ["Handoff", "Goal", "The latest request", "Files changed", "What did not work", "Still failing", "Open questions", "Next step"]
 const MOST_SHOWN = 6
 
 export function Home({ project }) {
+  const { mayWrite, sharing } = useStanding()
+  const shared = sharing(project.id)
   const named = { project: project.id }
   const brief = useApi("context", { ...named, at_checkout: true })
   const attention = useApi("attention", named)
@@ -20,7 +23,10 @@ export function Home({ project }) {
     <p class="facts lead">
       <span>${counted(project.memories, "memory", "memories")}</span><span>${counted(project.sessions, "session")}</span>
       ${project.last_active && html`<span>last active <${Time} at=${project.last_active} /></span>`}
+      ${project.home && html`<span>shared with ${project.home}${shared?.waiting > 0 && `, ${counted(shared.waiting, "change")} to send`}</span>`}
+      ${!mayWrite(project.id) && html`<${Tag}>read only<//>`}
     </p>
+    ${shared?.problem && html`<${Warnings} texts=${[shared.problem]} />`}
     <div class="columns">
       <div>
         <${Card} title="Where we left off"><${Loaded} from=${brief}>${({ context }) => html`<${LeftOff} brief=${context} project=${project} />`}<//><//>
@@ -33,7 +39,7 @@ export function Home({ project }) {
         <${Card} title="Needs attention"><${Loaded} from=${attention}>${(found) => html`<${Attention} ...${found} />`}<//><//>
         <${Card} title="Pinned" aside=${all({ pinned: "1" })}>
           <${Loaded} from=${pinned}>${(found) =>
-            found.memories.length ? html`<${MemoryList} ...${found} />` : html`<${Empty} title="Nothing is pinned">Open a memory and pin it, and every brief starts with it.<//>`}<//>
+            found.memories.length ? html`<${MemoryList} ...${found} />` : html`<${Empty} title="Nothing is pinned">${mayWrite(project.id) ? "Open a memory and pin it, and every brief starts with it." : "Every brief starts with what is."}<//>`}<//>
         <//>
         <${Card} title="Lessons" aside=${all({ type: "lesson" })}>
           <${Loaded} from=${lessons}>${(found) =>

@@ -1,9 +1,9 @@
 import { connection } from "../api.js"
 import { html, useState } from "../dom.js"
-import { Choice, Empty, EventTags, Inline, Tag, eventLine, eventLink, summary } from "../parts.js"
+import { Choice, Empty, EventTags, Inline, Scope, Tag, Who, eventLine, eventLink, summary } from "../parts.js"
 import { href, setOptions } from "../route.js"
 import { happenings } from "../stream.js"
-import { ORIGINS, clock, moment } from "../words.js"
+import { clock, moment } from "../words.js"
 
 export function Live({ options }) {
   const latest = happenings.use()
@@ -23,13 +23,13 @@ export function Live({ options }) {
   `
 }
 
-function Line({ kind, time, by, event, memory, text, session }) {
+function Line({ kind, time, by, user, event, memory, text, session }) {
   const link = event ? eventLink(event) : memory ? href("memories", memory.id) : session && href("sessions", session)
   const what = event ? eventLine(event) : html`<${Inline} text=${[text, memory && summary(memory)].filter(Boolean).join(": ")} />`
   return html`<li>
     <time datetime=${time} title=${moment(time)}>${clock(time)}</time>
-    <span class="tags">${event ? html`<${EventTags} event=${event} />` : html`<${Tag} is=${kind} />${kind === "memory" && memory.status !== "active" && html`<${Tag} is=${memory.status} />`}`}</span>
+    <span class="tags">${event ? html`<${EventTags} event=${event} />` : html`<${Tag} is=${kind} />${kind === "memory" && html`<${Scope} ...${memory} />`}${kind === "memory" && memory.status !== "active" && html`<${Tag} is=${memory.status} />`}`}</span>
     ${link ? html`<a class="title ${event?.kind ?? ""}" href=${link}>${what}</a>` : html`<span class="title">${what}</span>`}
-    <span class="quiet">${event?.agent ?? ORIGINS[by]}</span>
+    <span class="quiet">${event ? `${event.agent}${event.role ? ` (${event.role})` : ""}` : html`<${Who} origin=${by} user=${user} role=${kind === "memory" && memory.version === 1 && memory.role} />`}</span>
   </li>`
 }

@@ -1,14 +1,16 @@
 import { memoryPath, useAction, useApi } from "../api.js"
 import { html, useState } from "../dom.js"
 import { othersDraft, ownDraft, takeOver } from "../drafts.js"
+import { Confirm } from "../forms.js"
 import { Markdown } from "../markdown.js"
-import { Card, Difference, EventTags, Failure, Inline, Loaded, MemoryList, Tag, Time, Warnings, eventLine, eventLink, summary } from "../parts.js"
+import { Attribution, Card, Difference, EventTags, Failure, Inline, Loaded, MemoryList, Tag, Time, Warnings, Who, eventLine, eventLink, summary } from "../parts.js"
 import { href } from "../route.js"
-import { ORIGINS, counted, moment } from "../words.js"
+import { useStanding } from "../standing.js"
+import { counted, moment } from "../words.js"
 import { Editor } from "./editor.js"
 
 const BACKWARDS = { supersedes: "superseded by", contradicts: "contradicted by", fixes: "fixed by", "depends-on": "needed by", "relates-to": "linked from" }
-const FIELDS = ["status", "type", "key", "confidence", "importance", "pinned", "expires"]
+const FIELDS = ["status", "type", "key", "confidence", "importance", "pinned", "scope", "expires"]
 const VERSIONS_SHOWN = 30
 
 export function Memory({ id }) {
@@ -16,18 +18,21 @@ export function Memory({ id }) {
   const graph = useApi(memoryPath(id, "graph"))
   const history = useApi(memoryPath(id, "history"))
   const action = useAction()
+  const { me, hasCompany, mayChange, mayWrite } = useStanding()
   const [editing, setEditing] = useState(Boolean(ownDraft(id)))
   const act = (name, body, on = id) => ({ disabled: action.busy, onClick: () => action.run(memoryPath(on, name), body) })
   if (!reasons.data && reasons.error) return html`<h1>Memory</h1><${Failure} error=${reasons.error} />`
   return html`<${Loaded} from=${reasons}>${({ memory, warnings, rivals, events, memories, ...standing }) => {
     const isLive = ["active", "stale"].includes(memory.status)
+    const isChangeable = mayChange(memory)
+    const isShareable = memory.scope === "personal" && hasCompany(memory.project) && mayWrite(memory.project)
     const hasOwnTitle = summary(memory) === memory.title && memory.text !== memory.title
     return html`
       <h1><${Inline} text=${hasOwnTitle || memory.slot ? memory.title : `${memory.type[0].toUpperCase()}${memory.type.slice(1)}`} /></h1>
       <p class="facts lead">
         <${Tag} is=${memory.status} />${memory.pinned && html`<${Tag} is="pinned" />`}
-        <span>from ${ORIGINS[memory.origin]}</span><${Time} at=${memory.created} />
-        ${memory.session && html`<a href=${href("sessions", memory.session)}>Replay the session</a>`}
+        <${Attribution} ...${memory} /><${Time} at=${memory.created} />
+        ${memory.session && memory.author === me.name && html`<a href=${href("sessions", memory.session)}>Replay the session</a>`}
       </p>
       <${Failure} error=${action.error} />
       <div class="columns">
@@ -36,25 +41,26 @@ export function Memory({ id }) {
             ${editing
               ? html`<${Editor} memory=${memory} onDone=${() => setEditing(false)} />`
               : html`<${Markdown} text=${memory.text} linked=${graph.data?.memories} /><${Warnings} texts=${warnings} />
-                <p class="actions">
+                ${isChangeable && html`<p class="actions">
                   <button onClick=${() => setEditing(true)}>Edit</button>
                   ${othersDraft(id) && html`<button class="primary" onClick=${() => (takeOver(id), setEditing(true))}>Continue the unsaved draft</button>`}
                   ${isLive && !memory.slot && html`<button ...${act("edit", { pinned: !memory.pinned })}>${memory.pinned ? "Unpin" : "Pin"}</button>`}
                   ${isLive && memory.anchors.length > 0 && html`<button ...${act("edit", { reanchor: true })}>It holds for today's code</button>`}
                   <button ...${act(isLive ? "forget" : "restore")}>${isLive ? "Archive" : "Restore"}</button>
-                </p>`}
+                  ${isShareable && html`<${Confirm} question="Everyone with access to the project will see it. That cannot be undone." yes="Yes, share" onYes=${() => action.run(memoryPath(id, "edit"), { scope: "project", version: memory.version })}>Share<//>`}
+                </p>`}`}
           </section>
           ${isLive && rivals.map((rival) => html`<${Card} title="In conflict with" key=${rival.id}>
             <${MemoryList} memories=${[rival]} />
             <${Difference} before=${rival.text} after=${memory.text} />
-            <p class="actions">
+            ${isChangeable && html`<p class="actions">
               <button class="primary" ...${act("resolve", { rival: rival.id })}>Keep this memory</button>
               <button ...${act("resolve", { rival: id }, rival.id)}>Keep the other</button>
               <button ...${act("resolve", { rival: rival.id, both_hold: true })}>Both hold</button>
-            </p>
+            </p>`}
           <//>`)}
           <${Card} title="Where it came from"><${Sources} memory=${memory} events=${events} memories=${memories} /><//>
-          <${Card} title="History"><${Loaded} from=${history}>${({ versions }) => html`<${Versions} versions=${versions} act=${act} />`}<//><//>
+          <${Card} title="History"><${Loaded} from=${history}>${({ versions }) => html`<${Versions} versions=${versions} act=${isChangeable && act} />`}<//><//>
         </div>
         <div>
           <${Card} title="Details"><${Details} memory=${memory} ...${standing} /><//>
@@ -93,7 +99,10 @@ function Links({ id, memories, links }) {
 }
 
 function Sources({ memory, events, memories }) {
-  if (!events.length && !memories.length) return html`<p class="quiet">It was saved by ${ORIGINS[memory.origin]} on ${moment(memory.created)}, from no captured event.</p>`
+  const isOwn = useStanding().me.name === memory.author
+  if (!events.length && !memories.length) {
+    return html`<p class="quiet">It was saved by <${Who} origin=${memory.origin} user=${memory.author} /> on ${moment(memory.created)}${isOwn ? ", from no captured event." : ". Other people's events are personal."}</p>`
+  }
   return html`<ul class="rows">
       ${events.map((event) => html`<li>
         <a class="title ${event.kind}" href=${eventLink(event)}>${eventLine(event)}</a>
@@ -106,11 +115,11 @@ function Sources({ memory, events, memories }) {
 function Versions({ versions, act }) {
   const shown = versions.map((version, at) => ({ ...version, before: versions[at - 1]?.memory })).slice(-VERSIONS_SHOWN).reverse()
   return html`<ol class="rows">
-    ${shown.map(({ memory, since, by, before }, age) => html`<li key=${memory.version}>
+    ${shown.map(({ memory, since, by, user, role, before }, age) => html`<li key=${memory.version}>
       <p class="facts">
-        <b>Version ${memory.version}</b><span>by ${ORIGINS[by]}</span><${Time} at=${since} />
+        <b>Version ${memory.version}</b><span>by <${Who} origin=${by} user=${user} role=${role} /></span><${Time} at=${since} />
         ${FIELDS.filter((name) => before && before[name] !== memory[name]).map((name) => html`<${Tag}>${name}: ${String(before[name])} → ${String(memory[name])}<//>`)}
-        ${age > 0 && html`<button class="small" ...${act("restore", { version: memory.version })}>Restore version ${memory.version}</button>`}
+        ${age > 0 && act && html`<button class="small" ...${act("restore", { version: memory.version })}>Restore version ${memory.version}</button>`}
       </p>
       ${before && before.text !== memory.text && html`<${Difference} before=${before.text} after=${memory.text} />`}
     </li>`)}

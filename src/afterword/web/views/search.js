@@ -1,8 +1,9 @@
 import { useApi } from "../api.js"
 import { html, useLayoutEffect, useRef } from "../dom.js"
-import { Choice, Empty, Loaded, Tag, Time, Warnings, eventLink } from "../parts.js"
+import { Attribution, Choice, Empty, Loaded, Tag, Time, Warnings, eventLink } from "../parts.js"
 import { href, setOptions } from "../route.js"
-import { STATUSES, TYPES, counted } from "../words.js"
+import { useStanding } from "../standing.js"
+import { STATUSES, TYPES, counted, period } from "../words.js"
 
 const KINDS = ["prompt", "reply", "tool", "subagent"]
 const NARROW = 736
@@ -23,13 +24,11 @@ const PARTS = {
   fading: "it has gone untouched",
 }
 
-const moment = (day, time) => (Date.parse(`${day}T${time}`) ? new Date(`${day}T${time}`).toISOString() : undefined)
-
 export function Search({ project, options }) {
-  const { q = "", type, status, mode, agent, file, since, until } = options
+  const { q = "", type, status, mode, agent, file } = options
   const box = useRef()
   const startsOpen = useRef(innerWidth > NARROW || Object.keys(options).length > 1).current
-  const filters = { type, status, mode, agent, file, since: moment(since, "00:00"), until: moment(until, "23:59:59.999") }
+  const filters = { type, status, mode, agent, file, ...period(options) }
   const found = useApi(q.trim() && "search", { project: project.id, query: q, limit: 30, explain: true, ...filters }, { delay: 120 })
   useLayoutEffect(() => box.current.focus(), [])
   const field = (label, name, kind = "text") =>
@@ -70,6 +69,7 @@ function Results({ results, mode }) {
 function Result(result) {
   const { parts, via, matched = [] } = result.explanation
   const isEvent = KINDS.includes(result.type)
+  const isAttributed = useStanding().hasCompany(result.project) || result.role
   const opens = result.text.replace(/\s+/g, " ").includes(result.title.replace(/^\$ |…$/g, "").slice(0, 30))
   const most = Math.max(...Object.values(parts).map(Math.abs))
   return html`<li>
@@ -77,7 +77,7 @@ function Result(result) {
     ${!opens && html`<p class="excerpt">${marked(excerpt(result.text, matched), matched)}</p>`}
     <${Warnings} texts=${result.warnings} />
     <div class="facts">
-      <${Tag} is=${result.type} /><${Time} at=${result.time} />
+      <${Tag} is=${result.type} />${isAttributed && html`<${Attribution} ...${result} scope=${isEvent ? "personal" : result.scope} />`}<${Time} at=${result.time} />
       <details>
         <summary>score ${result.score.toFixed(2)}</summary>
         <table class="parts"><tbody>

@@ -1,0 +1,39 @@
+// Who is looking, and what they may do. The server checks it all again: this only decides what is offered.
+import { useApi } from "./api.js"
+import { createContext, useContext } from "./dom.js"
+
+/** The data dir's owner, and what a shared project's home calls its own. */
+export const [OWNER, OTHER_OWNER] = ["local", "server"]
+export const Standing = createContext()
+export const useStanding = () => useContext(Standing)
+
+/** Null until `me` is known. It never waits for a team server. */
+export function useStandingOf(me, projects, view) {
+  const shared = useApi(me?.is_owner && projects.some(({ home }) => home) && "status", undefined, { follows: !view }).data?.shared ?? []
+  const [users, tokens] = ["users", "tokens"].map((path) => useApi(me?.connected_to && path, undefined, { follows: view === "users" }))
+  if (!me) return null
+  const find = (id) => projects.find((project) => project.id === id)
+  const sharing = (id) => shared.find(({ project }) => project === find(id)?.name)
+  const mayWrite = (id) => me.role !== "reader" && find(id)?.may_write !== false && sharing(id)?.may_write !== false
+  const account = me.connected_to ? users.data && tokens.data && accountThere(users.data, tokens.data, shared.find(({ home }) => home === me.connected_to)?.user) : me
+  return {
+    me,
+    projects,
+    sharing,
+    mayWrite,
+    // Theirs on the server that keeps the users.
+    account,
+    accountError: users.error ?? tokens.error,
+    isAdmin: account?.role === "admin",
+    hasTeam: me.has_users || Boolean(me.connected_to),
+    hasCompany: (id) => me.has_users || Boolean(find(id)?.home),
+    mayChange: (memory) => (me.is_owner && memory.scope === "personal") || (mayWrite(memory.project) && !(memory.type === "session" && memory.session && memory.author !== me.name && !me.is_owner)),
+  }
+}
+
+/** A team server shows a user only their own tokens, unless they are an admin. */
+function accountThere({ users }, { tokens }, known) {
+  const holders = new Set(tokens.map(({ user }) => user))
+  const name = known ?? (holders.size === 1 ? tokens[0].user : "")
+  return users.find((user) => user.name === name) ?? { name: "", role: "admin", teams: [] }
+}
