@@ -7,6 +7,7 @@ import { href, route } from "./route.js"
 import { Standing, useStandingOf } from "./standing.js"
 import { follow } from "./stream.js"
 import { Audit } from "./views/audit.js"
+import { Board } from "./views/board.js"
 import { Charts } from "./views/charts.js"
 import { Graph } from "./views/graph.js"
 import { Home } from "./views/home.js"
@@ -25,6 +26,7 @@ const VIEWS = new Map([
   ["search", { label: "Search", list: Search }],
   ["memories", { label: "Memories", list: Memories, one: Memory }],
   ["sessions", { label: "Sessions", list: Sessions, one: Replay }],
+  ["board", { label: "Board", list: Board, isListed: ({ hasTeam, hasBoard }) => hasTeam || hasBoard }],
   ["live", { label: "Live", list: Live }],
   ["graph", { label: "Graph", list: Graph }],
   ["charts", { label: "Charts", list: Charts }],
@@ -41,6 +43,8 @@ function App() {
   const [me, projects] = isOut ? [null, []] : [found.data, listed.data?.projects ?? []]
   const project = projects.find(({ name, id }) => named === name || named === id) ?? projects.find((each) => each.former_names.includes(named))
   const standing = useStandingOf(me, projects, view)
+  const board = useApi(standing && !standing.hasTeam && project && "board", { project: project?.id }).data
+  const hasBoard = Object.values(board ?? {}).some((part) => part.length)
   const main = useRef()
   const firstUser = useRef()
   const labelOf = ({ label, ownLabel } = {}) => (!standing?.isAdmin && ownLabel) || label
@@ -68,7 +72,7 @@ function App() {
     if (project && View) return html`<${View} key=${`${project.id}/${view}/${id}`} project=${project} id=${id} options=${options} />`
     return named && html`<h1>Not found</h1><${Empty} title=${project ? "There is no such view" : `There is no project ${named}`}>Choose one from the menu.<//>`
   }
-  const menu = standing ? [...VIEWS].filter(([, { isServers, isListed }]) => (isServers || projects.length) && (isListed?.(standing) ?? true)) : []
+  const menu = standing ? [...VIEWS].filter(([name, { isServers, isListed }]) => (isServers || projects.length) && (name === view || (isListed?.({ ...standing, hasBoard }) ?? true))) : []
   return html`<${Standing.Provider} value=${standing}>
     <header class="side">
       <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>

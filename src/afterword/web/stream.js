@@ -32,7 +32,8 @@ export function follow(project) {
       const happening = { ...JSON.parse(data), id: cursor }
       // They come in bursts, and each burst is drawn once.
       if (arrived.unshift(happening) === 1) setTimeout(show, 30)
-      if (isResumed || Date.parse(happening.time) > since) refreshing ??= setTimeout(() => ((refreshing = null), refresh()), REFRESH_EVERY)
+      // A stream opens with the past. The clock of a server elsewhere may be behind this one.
+      if (isResumed || Date.parse(happening.time) > since || Date.now() > since + REFRESH_EVERY) refreshing ??= setTimeout(() => ((refreshing = null), refresh()), REFRESH_EVERY)
     }
     source.onerror = async () => {
       close()
