@@ -55,7 +55,7 @@ function App() {
   useEffect(() => void (me && me.name !== firstUser.current && location.reload()), [me?.name])
   useEffect(() => follow(project?.id ?? ""), [project?.id])
   useEffect(() => {
-    const [latest] = projects.toSorted((a, b) => (b.last_active ?? "").localeCompare(a.last_active ?? ""))
+    const [latest] = projects.toSorted((a, b) => (b.last_active ?? "").localeCompare(a.last_active ?? "") || b.memories - a.memories)
     if (!named && latest) location.replace(href(view, "", options, latest.name))
   }, [named, projects.length])
   useLayoutEffect(() => void (document.title = [title, project?.name, "Afterword"].filter(Boolean).join(" · ")), [title, project?.name])

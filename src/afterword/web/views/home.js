@@ -51,15 +51,18 @@ export function Home({ project }) {
 }
 
 function LeftOff({ brief, project }) {
-  const sections = brief.replace(/\n<\/afterword-memory>$/, "").split("\n\n## ").filter((section) => OF_THE_HANDOFF.includes(section.split("\n")[0]))
+  const all = brief.replace(/\n<\/afterword-memory>$/, "").split("\n\n## ")
+  const sections = all.filter((section) => OF_THE_HANDOFF.includes(section.split("\n")[0]))
+  const given = all.find((section) => section.startsWith("Handoff from "))?.replace(/\n.*/, "")
   const [, about, session] = sections[0]?.match(/^Handoff\n(.*) \(session (.*?)\)\./) ?? []
   if (!session) {
+    if (given) return html`<${Markdown} text=${`## ${given}`} />`
     return project.sessions
       ? html`<${Empty} title="No recent work to hand off">Older work is under <a href=${href("sessions")}>Sessions</a>.<//>`
       : html`<${Empty} title="No session yet">Start an agent in this repository, or run <code>afterword import</code>.<//>`
   }
   return html`<p class="facts"><span>${about}</span><a href=${href("sessions", session)}>Replay the session</a></p>
-    <${Markdown} text=${sections.slice(1).map((section) => `## ${section}`).join("\n\n")} />`
+    <${Markdown} text=${[...sections.slice(1), given].filter(Boolean).map((section) => `## ${section}`).join("\n\n")} />`
 }
 
 function Attention({ conflicts, anchors, warnings, problems }) {
