@@ -5,13 +5,16 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from afterword.home import Home
 from afterword.model.errors import Unavailable
 from afterword.providers.download import DEFAULT_MODEL, download, is_downloaded
+from afterword.store.opening import open_postgres
 
 from hosted import Hosted
 from inside import Clock, Inside
 from machine import Machine
 from mock_server import MockServer
+from services import Postgres
 
 settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -22,6 +25,38 @@ DATA_SETS = Path(os.environ.get("AFTERWORD_DATA_SETS") or Path(__file__).parents
 def pytest_collection_modifyitems(items):
     """The longest tests go first, so that no worker is left alone with one at the end."""
     items.sort(key=lambda item: not item.get_closest_marker("install"))
+
+
+def pytest_generate_tests(metafunc):
+    """The tests that are marked `contract` run on each store."""
+    marks = {mark.name for mark in metafunc.definition.iter_markers()}
+    if (
+        "database_url" in metafunc.fixturenames
+        and ("contract" in marks or os.environ.get("ALLPG"))
+        and "local_only" not in marks
+    ):
+        metafunc.parametrize("database_url", ["local", "postgres"], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def postgres(tmp_path_factory):
+    cluster = Postgres(folder := tmp_path_factory.mktemp("cluster"))
+    open_postgres(url := cluster.database(), Home(folder), str, mirrored=False).close()
+    cluster.template = url.rpartition("/")[2]
+    yield cluster
+    cluster.stop()
+
+
+@pytest.fixture
+def empty_store(postgres):
+    """The URL of a database with Afterword's tables."""
+    yield (url := postgres.database(postgres.template))
+    postgres.drop(url)
+
+
+@pytest.fixture
+def database_url(request):
+    return request.getfixturevalue("empty_store") if getattr(request, "param", "") == "postgres" else ""
 
 
 @pytest.fixture(autouse=True)
@@ -48,8 +83,8 @@ def patient(monkeypatch):
 
 
 @pytest.fixture
-def inside(tmp_path, patient):
-    inside = Inside(tmp_path)
+def inside(tmp_path, patient, database_url):
+    inside = Inside(tmp_path, database_url=database_url)
     yield inside
     inside.store.close(tidy=False)
 
@@ -90,7 +125,7 @@ def real_transcripts(tmp_path_factory):
 
 
 @pytest.fixture
-def server(tmp_path, patient):
-    server = Hosted(tmp_path)
+def server(tmp_path, patient, database_url):
+    server = Hosted(tmp_path, database_url)
     yield server
     server.close()

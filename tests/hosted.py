@@ -21,10 +21,10 @@ REMOTE = "git@example.com:acme/shop.git"
 
 
 class Hosted(Inside):
-    def __init__(self, folder, **settings):
+    def __init__(self, folder, database_url="", **settings):
         self.folder, self.settings, self.token = folder, {"port": free_port(), **settings}, new_secret()
         self.machines = []
-        super().__init__(folder / "server")
+        super().__init__(folder / "server", database_url=database_url)
         self.start()
 
     def open(self):
@@ -32,7 +32,7 @@ class Hosted(Inside):
         self.services.token = self.token
 
     def start(self):
-        sock, sign_in = port.listen(self.services), SignIn(self.token)
+        sock, sign_in = port.listen(self.services), SignIn(self.token, self.store.signing_key())
         self.url, self._leaving = self.services.url, threading.Event()
 
         async def until_stopped():

@@ -15,7 +15,7 @@ from afterword.operations import admin, memories, recall
 from afterword.operations.context import Context, Services
 from afterword.operations.hooks import on_hook
 from afterword.settings import Settings
-from afterword.store.local.store import LocalStore
+from afterword.store.opening import open_store
 from afterword.upkeep.jobs import consolidate
 
 from machine import repository
@@ -43,15 +43,17 @@ class Clock:
 
 
 class Inside:
-    def __init__(self, folder, *, home=None, repo=None):
+    def __init__(self, folder, *, home=None, repo=None, database_url=""):
+        self.database_url = database_url
         self.home = home or Home(folder / "data")
         self.repo = repo or repository(folder / "shop")
         self.numbers = itertools.count()
         self.open()
 
     def open(self, **settings):
-        self.store = LocalStore(self.home, clean)
-        self.services = Services(self.home, Settings(**{"embedding": "none", **settings}), self.store)
+        settings = Settings(**{"embedding": "none", "database_url": self.database_url, **settings})
+        self.store = open_store(self.home, settings, clean)
+        self.services = Services(self.home, settings, self.store)
 
     def reopen(self, **settings):
         self.store.close(tidy=False)
@@ -103,7 +105,7 @@ class Inside:
         return sorted((memory for memory in everything if memory.type == type), key=lambda memory: memory.created)
 
     def rescan(self):
-        self.store.take_in_edits()
+        self.store.maintain(at_once=True) if self.database_url else self.store.take_in_edits()
 
     def page(self, memory):
         return self.home.root / memory.path

@@ -26,6 +26,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     tls_cert: str = ""
     tls_key: str = ""
     rate_limit: Annotated[int, Meta(ge=0)] = 1200
+    database_url: str = ""
+    wiki_mirror: bool = True
     brief_tokens: Annotated[int, Meta(ge=100)] = 2000
     handoff_days: Annotated[int, Meta(ge=1, le=36500)] = 14
     hints: Annotated[int, Meta(ge=0, le=10)] = 3

@@ -41,7 +41,7 @@ def serve(arguments: Namespace) -> None:
     given = {"AFTERWORD_HOST": arguments.host, "AFTERWORD_PORT": arguments.port}
     os.environ.update({name: value for name, value in given.items() if value})
     try:
-        lock = _take_lock(home)
+        lock = take_lock(home)
         gc.disable()  # Collecting during the imports, and again at exit, finds next to nothing.
         from afterword.server.run import run
 
@@ -53,7 +53,7 @@ def serve(arguments: Namespace) -> None:
         raise unusable(home, error) from error
 
 
-def _take_lock(home: Home) -> int:
+def take_lock(home: Home) -> int:
     # A client that checks for a server holds the lock for an instant.
     for _ in range(25):
         if (lock := try_lock(str(home), SERVER_LOCK)) is not None:

@@ -30,6 +30,7 @@ _BATCH = 64
 _WORKERS = 2
 # A search embeds this many new memories itself, so that it finds what was saved a moment ago.
 _FRESH_MEMORIES = 8
+_JOB = "embedding"
 _PROBE = "test"
 log = logging.getLogger(__name__)
 
@@ -106,7 +107,7 @@ class Embedding:
             return None
         try:
             [values] = self._embed(embedder, [clean(text)[:MAX_QUERY].strip() or _PROBE], as_query=True)
-            if not embedder.is_remote:
+            if not embedder.is_remote and self._store.leads(_JOB):
                 self._embed_next(embedder, Tier.MEMORY, _FRESH_MEMORIES, wait=0 if for_a_hook else 0.2)
         except TextRefused:
             return None
@@ -128,6 +129,8 @@ class Embedding:
         try:
             if not self._space or self._problem:
                 self._embed(embedder, [_PROBE], as_query=False)
+            if not self._store.leads(_JOB):
+                return False
             while any(self._embed_next(embedder, tier, _BATCH, wait=-1) for tier in Tier):
                 if time.monotonic() > deadline:
                     return True

@@ -17,11 +17,12 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from afterword.capture.delivery import is_isolated
 from afterword.capture.events import agent_role
 from afterword.hook.transport import OUTDATED, is_newer
-from afterword.model.errors import AfterwordError, Invalid, TooLarge, TooMany
+from afterword.model.errors import AfterwordError, Invalid, TooLarge, TooMany, Unavailable
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.operations.context import Context, Services
 
 MAX_BODY = 32 * 1024 * 1024
+_RETRY_SECONDS = 2
 CALLER = "afterword.caller"
 _IS_LOCAL = "afterword.local"
 T = TypeVar("T")
@@ -61,6 +62,8 @@ def failed(error: Exception) -> Response:
     response = problem(failure.status, str(failure), **failure.facts)
     if isinstance(failure, TooMany):
         response.headers["Retry-After"] = str(failure.seconds)
+    elif isinstance(failure, Unavailable):
+        response.headers["Retry-After"] = str(_RETRY_SECONDS)
     return response
 
 

@@ -64,7 +64,7 @@ def session_manager(services: Services) -> StreamableHTTPSessionManager:
                     annotations=types.ToolAnnotations(
                         read_only_hint=not tool.writes,
                         destructive_hint=False,
-                        idempotent_hint=True,
+                        idempotent_hint=not (tool.toolset == "coordination" and tool.writes),
                         open_world_hint=False,
                     ),
                 )

@@ -21,6 +21,7 @@ from afterword.files import decode, write_atomically
 from afterword.home import Home
 from afterword.hook.spawn import SERVER_LOCK
 from afterword.hook.transport import HOOK_SOCKET, SOCKET, attach
+from afterword.model.errors import Invalid
 from afterword.operations.context import Services
 from afterword.operations.hooks import drain_spool
 from afterword.server import port
@@ -32,9 +33,9 @@ from afterword.server.lazy_mcp import LazyMcp
 from afterword.server.logs import log_to
 from afterword.server.sign_in import SignIn
 from afterword.settings import load_settings
-from afterword.store.local.store import LocalStore
+from afterword.store.opening import open_store
 from afterword.team.tokens import new_secret
-from afterword.upkeep.jobs import SLICE_SECONDS, Upkeep, consolidate
+from afterword.upkeep.jobs import SLICE_SECONDS, Job, Upkeep, consolidate
 
 # How long the first request waits for hand edits made while no server ran.
 _FIRST_ROUND_SECONDS = 1.5
@@ -42,6 +43,7 @@ _FIRST_ROUND_SECONDS = 1.5
 _FIRST_EXCHANGE_SECONDS = 0.5
 _EMBEDDING_SLICE_SECONDS = 0.5
 _THREADS = 32
+_SHORTEST_TOKEN = 16
 log = logging.getLogger(__name__)
 
 
@@ -50,7 +52,7 @@ def run(home: Home, lock: int, announce: Callable[[str], None]) -> None:
     settings = load_settings(home)
     log_to(home.log)
     _drop_answers_for_other_toolsets(home, settings.mcp_toolsets)
-    with contextlib.closing(LocalStore(home, clean)) as store:
+    with contextlib.closing(open_store(home, settings, clean)) as store:
         asyncio.run(_serve(Services(home, settings, store, token=_token(home)), lock, announce))
 
 
@@ -74,16 +76,24 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         if not _still_locks(home, lock):
             stop()
 
+    def led(name: str, job: Job) -> Job:
+        return lambda: store.leads(name) and job()
+
     tls, sock = port.tls(services), port.listen(services)
-    sign_in = SignIn(services.token)
+    sign_in = SignIn(services.token, store.signing_key())
     upkeep = Upkeep(
         stop_if_orphaned,
         lambda: drain_spool(services, SLICE_SECONDS),
-        lambda: not services.is_importing and consolidate(store, services.handoffs, services.learner),
+        led(
+            "consolidation",
+            lambda: not services.is_importing and consolidate(store, services.handoffs, services.learner),
+        ),
         store.maintain,
     )
     embedding = Upkeep(lambda: not stopping.is_set() and services.embedding.work(_EMBEDDING_SLICE_SECONDS))
-    slow = Upkeep(services.schedule.work, lambda: services.assistant.work(is_stopping=stopping.is_set))
+    slow = Upkeep(
+        led("daily", services.schedule.work), led("llm", lambda: services.assistant.work(is_stopping=stopping.is_set))
+    )
     relay = Upkeep(lambda: services.relay.work(stopping.is_set))
     upkeep.start()
     relay.start()
@@ -158,6 +168,11 @@ def _drop_answers_for_other_toolsets(home: Home, toolsets: str) -> None:
 
 
 def _token(home: Home) -> str:
+    if given := os.environ.get("AFTERWORD_TOKEN", "").strip():
+        if len(given) < _SHORTEST_TOKEN or not (given.isascii() and given.isprintable()):
+            fix = "Make one with `echo aw_$(openssl rand -hex 24)`."
+            raise Invalid(f"AFTERWORD_TOKEN must be at least {_SHORTEST_TOKEN} characters of ASCII.", fix=fix)
+        write_atomically(home.token, given.encode(), mode=0o600)
     with contextlib.suppress(FileNotFoundError, UnicodeError):
         if token := decode(home.token.read_bytes()).strip():
             return token

@@ -12,12 +12,12 @@ COOKIE_SECONDS = 7 * 86_400
 
 
 class SignIn:
-    def __init__(self, token: str) -> None:
-        """Cookies are signed with the token, so they outlive a restart, and end when it is changed."""
-        self._token = token
+    def __init__(self, token: str, shared_key: str = "") -> None:
+        """The owner's cookies end when the token is changed. A user's hold on every server of the store."""
+        self._token, self._users_key = token, shared_key or token
         self._codes: dict[str, float] = {}
         # A browser sends a host's cookies to every port, and each data dir has its own.
-        self.cookie_name = f"afterword-{digest('cookie', token, length=8)}"
+        self.cookie_name = f"afterword-{digest('cookie', self._users_key, length=8)}"
 
     def new_code(self) -> str:
         code = secrets.token_urlsafe(24)
@@ -41,4 +41,5 @@ class SignIn:
         return match[3] or "" if match and is_good else None
 
     def _signed(self, claim: str) -> str:
-        return f"{claim}.{hmac.new(self._token.encode(), f'viewer {claim}'.encode(), 'sha256').hexdigest()}"
+        key = self._users_key if "-" in claim else self._token
+        return f"{claim}.{hmac.new(key.encode(), f'viewer {claim}'.encode(), 'sha256').hexdigest()}"

@@ -19,6 +19,7 @@ _TICK_SECONDS = 0.5
 # After this long, one job lets the others have a turn.
 SLICE_SECONDS = 2.0
 _BACK_OFF_SECONDS = 5.0
+Job = Callable[[], bool | None]
 log = logging.getLogger(__name__)
 
 
@@ -57,7 +58,7 @@ def _on_its_own(session: Session) -> Iterator[None]:
 class Upkeep:
     """Runs the jobs in turn on one thread. A job returns True to be run again without a pause."""
 
-    def __init__(self, *jobs: Callable[[], bool | None]) -> None:
+    def __init__(self, *jobs: Job) -> None:
         self._jobs = jobs
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="upkeep", daemon=True)
@@ -82,10 +83,13 @@ class Upkeep:
             self._stopping.wait(_BACK_OFF_SECONDS if _BACK_OFF_SECONDS in pauses else min(pauses))
 
     @staticmethod
-    def _attempt(job: Callable[[], bool | None]) -> float:
+    def _attempt(job: Job) -> float:
         """How long to wait before the next round."""
         try:
             return 0 if job() else _TICK_SECONDS
+        except Unavailable as error:
+            log.warning("A background job waits: %s", error)
+            return _BACK_OFF_SECONDS
         except Exception:
             log.exception("A background job failed, and will be tried again")
             return _BACK_OFF_SECONDS

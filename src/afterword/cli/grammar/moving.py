@@ -19,3 +19,7 @@ def declare(command: AddCommand) -> None:
     about = "Make first memories from this repository's files and git history. Safe to repeat."
     sub = command("bootstrap", "bootstrap.bootstrap", about, project=True)
     sub.add_argument("--dry-run", action="store_true", help="show the memories, and write nothing")
+
+    about = "Copy the whole store to the database that `database_url` names, or from it, and check the copy."
+    sub = command("migrate", "migrating.migrate", about)
+    sub.add_argument("to", choices=("postgres", "local"), metavar="TO", help="postgres, or local for this data dir")

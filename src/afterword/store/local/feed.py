@@ -1,7 +1,6 @@
 """The journal as a feed of changes. A cursor names the last line that was read."""
 
 import re
-import zlib
 from collections.abc import Iterator
 from itertools import dropwhile, islice, takewhile
 
@@ -20,7 +19,7 @@ def following(journal: Journal, end: Position, after: str, limit: int) -> list[t
         chosen = list(durable_lines(journal, end, Position(segment, max(0, offset - _RECENT_BYTES))))[-limit:]
     else:
         chosen = list(islice(lines, limit))
-    return [(f"{at.segment}-{at.offset}-{_checksum(entry)}", entry) for entry, at in chosen]
+    return [(f"{at.segment}-{at.offset}-{entry.checksum}", entry) for entry, at in chosen]
 
 
 def _after(journal: Journal, end: Position, cursor: str) -> Iterator[tuple[Entry, Position]] | None:
@@ -29,10 +28,10 @@ def _after(journal: Journal, end: Position, cursor: str) -> Iterator[tuple[Entry
         return None
     segment, offset = int(match[1]), int(match[2])
     lines = durable_lines(journal, end, Position(segment, offset))
-    if (first := next(lines, None)) and first[1] == (segment, offset) and _checksum(first[0]) == match[3]:
+    if (first := next(lines, None)) and first[1] == (segment, offset) and first[0].checksum == match[3]:
         return lines
     lines = dropwhile(
-        lambda line: line[1].segment == segment and _checksum(line[0]) != match[3],
+        lambda line: line[1].segment == segment and line[0].checksum != match[3],
         durable_lines(journal, end, Position(segment, 0)),
     )
     return lines if (first := next(lines, None)) and first[1].segment == segment else None
@@ -41,7 +40,3 @@ def _after(journal: Journal, end: Position, cursor: str) -> Iterator[tuple[Entry
 def durable_lines(journal: Journal, end: Position, start: Position) -> Iterator[tuple[Entry, Position]]:
     """Only those that are durable."""
     return ((entry, at) for entry, at in takewhile(lambda line: line[1] < end, journal.read(start)) if entry)
-
-
-def _checksum(entry: Entry) -> str:
-    return f"{zlib.crc32(repr(entry.identity).encode()):08x}"

@@ -125,6 +125,9 @@ class LocalStore(SqlStore):
         self._wiki.restore_if_vanished()
         self._wiki.maintain(force=True)
 
+    def write_every_page(self) -> None:
+        self._wiki.write_every_page()
+
     def close(self, *, tidy: bool = True) -> None:
         with suppress(Unavailable):
             self._wiki.close(tidy=tidy and self._journal.is_in_place())

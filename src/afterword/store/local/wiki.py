@@ -111,11 +111,14 @@ class Wiki:
     def restore_if_vanished(self) -> None:
         with self._maintaining, self._writing:
             if self._has_vanished():
-                self._root.mkdir(mode=0o700, exist_ok=True)
-                for file in self._reader.known_files().values():
-                    if state := self._reader.page(file.memory):
-                        write_atomically(self._root / state.path, state.page.encode())
-                self._commit_owed = True
+                self.write_every_page()
+
+    def write_every_page(self) -> None:
+        self._root.mkdir(mode=0o700, exist_ok=True)
+        for file in self._reader.known_files().values():
+            if state := self._reader.page(file.memory):
+                write_atomically(self._root / state.path, state.page.encode())
+        self._commit_owed = True
 
     def close(self, *, tidy: bool) -> None:
         try:

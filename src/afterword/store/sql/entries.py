@@ -1,6 +1,7 @@
 """The journal's lines. These are the stored format: a field may be added, but never renamed or given a new meaning."""
 
 import hashlib
+import zlib
 from datetime import datetime
 from pathlib import PurePosixPath
 
@@ -52,6 +53,10 @@ class Entry(Struct, frozen=True):
     time: datetime
     actor: Actor
     data: Journaled
+
+    @property
+    def checksum(self) -> str:
+        return f"{zlib.crc32(repr(self.identity).encode()):08x}"
 
     def without_output(self) -> "Entry":
         return replace(self, data=without_output(self.data)) if isinstance(self.data, Event) else self

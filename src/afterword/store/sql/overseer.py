@@ -1,6 +1,7 @@
 """The reads that only the server's own work makes. They see everything."""
 
 import re
+from collections.abc import Iterator
 from datetime import date, datetime
 from typing import NamedTuple
 
@@ -99,6 +100,27 @@ class Overseer(Reader):
 
     def page(self, memory: str) -> PageState | None:
         return next(map(decode_page, self._column("SELECT data FROM memories WHERE id = :id", id=memory)), None)
+
+    def pages_after(self, number: int, project: str = "") -> Iterator[tuple[int, PageState]]:
+        """Those that changed after that one did, each with its number."""
+        within = "AND project = :project" if project else ""
+        sql = f"SELECT number, data FROM memories WHERE number > :last {within} ORDER BY number LIMIT 500"
+        while rows := self._rows(sql, last=number, project=project):
+            number = rows[-1][0]
+            yield from ((each, decode_page(data)) for each, data in rows)
+
+    def contents(self, table: str) -> Iterator[bytes]:
+        """All that a table of events, memories, sessions or cards holds, in no order."""
+        key = {"events": "id, project", "memories": "id", "sessions": "id, project", "cards": "kind, project, id"}[
+            table
+        ]
+        last: list[object] = [""] * len(key.split())
+        sql = (
+            f"SELECT data, {key} FROM {table} WHERE ({key}) > ({', '.join('?' * len(last))}) ORDER BY {key} LIMIT 2000"
+        )
+        while rows := self._database.read(sql, last):
+            last = list(rows[-1][1:])
+            yield from (row[0] for row in rows)
 
     def unsynced_pages(self) -> list[PageState]:
         return [decode_page(data) for data in self._column("SELECT data FROM memories WHERE unsynced")]

@@ -166,7 +166,8 @@ class Reader:
         sql = f"""SELECT cues.project, data FROM cues CROSS JOIN memories
                   WHERE id = memory AND {is_cued}
                   AND {"cues.project = :project" if project else "TRUE"} AND {self._seen}
-                  AND (expires IS NULL OR expires > :at) ORDER BY cues.created DESC, memory DESC LIMIT :limit"""
+                  AND (expires IS NULL OR expires > :at)
+                  ORDER BY cues.created DESC, memory DESC LIMIT :limit"""
         keys = [cue[:LONGEST_KEY] for cue in cues]
         rows = self._anywhere(sql, cues=keys, cue="".join(keys[:1]), at=at.timestamp(), project=project, limit=limit)
         return [decode_page(data).memory for data in dict.fromkeys(rows)]

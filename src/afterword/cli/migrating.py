@@ -1,0 +1,41 @@
+"""migrate."""
+
+import os
+from argparse import Namespace
+
+from afterword.capture.cleaning import clean
+from afterword.cli.admin import take_lock
+from afterword.cli.client import output, stop_server
+from afterword.home import find_home
+from afterword.model.errors import Invalid
+from afterword.model.text import counted
+from afterword.settings import load_settings
+from afterword.store import migrating
+
+
+def migrate(arguments: Namespace) -> None:
+    home = find_home()
+    if not (url := load_settings(home).database_url):
+        raise Invalid(
+            "No database is named.", fix="Set AFTERWORD_DATABASE_URL to postgresql://user:password@host/name."
+        )
+    os.umask(0o077)
+    stop_server(home)
+    lock = take_lock(home)
+    try:
+        moved = (migrating.to_postgres if arguments.to == "postgres" else migrating.to_local)(home, url, clean)
+    finally:
+        os.close(lock)
+    amounts = [
+        counted(moved.memories, "memory", "memories"),
+        counted(moved.events, "event"),
+        counted(moved.vectors, "vector"),
+    ]
+    place = f"to {moved.database}" if arguments.to == "postgres" else f"from {moved.database} to {home}"
+    lines = [f"Copied {', '.join(amounts)} {place}, and checked the copy against the original."]
+    if arguments.to == "postgres":
+        lines.append("Every server that has `database_url` set now uses it. The local store is unchanged.")
+    else:
+        lines.append("Unset `database_url` to use it. The database is unchanged.")
+        lines += [f"What was here is in {moved.set_aside}."] if moved.set_aside else []
+    output(arguments, {**moved._asdict(), "verified": True}, lambda _: "\n".join(lines))

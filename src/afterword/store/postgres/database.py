@@ -1,0 +1,242 @@
+"""Connections to PostgreSQL, the shared SQL in its words, and its failures in ours."""
+
+import itertools
+import re
+import select
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from enum import Enum
+from functools import lru_cache
+from typing import Any
+
+import psycopg
+from psycopg import errors
+from psycopg.conninfo import conninfo_to_dict
+from psycopg.types.numeric import Int8BinaryDumper
+
+from afterword.model.errors import Invalid, Unavailable
+from afterword.store.sql.database import Row, Values
+
+# For reading, and as many again for locks. A writer and a watcher come on top.
+POOL_SIZE = 8
+_WAIT_SECONDS = 10
+_DEFAULTS = {
+    "application_name": "afterword",
+    "connect_timeout": 5,
+    # Without these, a call to a machine that has vanished waits for a quarter of an hour.
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,
+}
+_SESSION = """
+SELECT set_config('search_path', 'afterword_index, afterword, ' || coalesce(
+    (SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'), 'public'), false);
+-- Each query is written for an index, and statistics lag behind a project that has just grown.
+SET enable_seqscan = off;
+SET jit = off;
+-- A server that vanishes or freezes must let go of its locks.
+SET tcp_keepalives_idle = 10;
+SET tcp_keepalives_interval = 5;
+SET tcp_keepalives_count = 3;
+SET idle_in_transaction_session_timeout = '30s';
+SET default_transaction_isolation = 'read committed';
+SET client_encoding = 'UTF8';
+-- An acknowledged write must be on disk, whatever the cluster's default.
+SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
+"""
+_SHAPE = "Write it like postgresql://user:password@host:5432/database, with any @, / or % in the password %-encoded."
+_CAUSES = {
+    "password": "Correct the user and the password in `database_url`.",
+    "pg_hba": "Let this machine in, in the database's pg_hba.conf.",
+    'role "': "Create that role, or correct the user in `database_url`.",
+    "does not exist": "Create it with `createdb`, or correct its name in `database_url`.",
+    "too many": "Raise its `max_connections`, or run fewer servers.",
+}
+_UNWRITABLE = (errors.ReadOnlySqlTransaction, errors.InsufficientPrivilege, errors.IdleInTransactionSessionTimeout)
+Connection = psycopg.Connection[Row]
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        self._parameters: dict[str, Any] = _DEFAULTS | _parsed(url)
+        host, port, name = (self._parameters.get(key) for key in ("host", "port", "dbname"))
+        # Without the password.
+        self.label = f"{host or 'localhost'}{f':{port}' if port else ''}/{name or ''}"
+        self._idle: list[Connection] = []
+        self._reading, self._locking = threading.Semaphore(POOL_SIZE), threading.Semaphore(POOL_SIZE)
+
+    def connect(self) -> Connection:
+        with self.explaining():
+            connection = psycopg.connect(**self._parameters, autocommit=True, cursor_factory=psycopg.RawCursor)
+            # Otherwise each size of number would make a statement of its own.
+            connection.adapters.register_dumper(int, Int8BinaryDumper)
+            connection.execute(_SESSION)
+        return connection
+
+    def read(self, sql: str, values: Values = (), *, planned_anew: bool = False) -> list[Row]:
+        with self._turn(self._reading), self.connection() as connection:
+            return Session(connection).execute(sql, values, prepare=not planned_anew).fetchall()
+
+    @contextmanager
+    def transaction(self) -> Iterator["Session"]:
+        with self.connection() as connection, Session(connection) as session:
+            yield session
+
+    @contextmanager
+    def for_locks(self) -> Iterator[Connection]:
+        """Those who wait for a lock must not take the connections that its holder needs."""
+        with self._turn(self._locking), self.connection() as connection:
+            yield connection
+
+    @contextmanager
+    def connection(self) -> Iterator[Connection]:
+        connection = self._take()
+        try:
+            with self.explaining():
+                yield connection
+        finally:
+            if connection.info.transaction_status is psycopg.pq.TransactionStatus.IDLE:
+                self._idle.append(connection)
+            else:
+                connection.close()
+
+    @contextmanager
+    def explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except (psycopg.DataError, errors.ProgramLimitExceeded) as error:
+            raise _refusal(error) from error
+        except (errors.UndefinedTable, errors.UndefinedColumn) as error:
+            fix = "If a newer Afterword has upgraded it, upgrade this server too. If not, run `afterword reindex`."
+            raise Unavailable(f"The database at {self.label} lacks a table or column.", fix=fix) from error
+        except (psycopg.OperationalError, psycopg.InterfaceError, *_UNWRITABLE) as error:
+            cause = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip().rstrip(".")
+            fix = next(
+                (fix for sign, fix in _CAUSES.items() if sign in cause), "Check that it runs, and `database_url`."
+            )
+            raise Unavailable(f"The database at {self.label} cannot be used: {cause}.", fix=fix) from error
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _take(self) -> Connection:
+        while True:
+            try:
+                connection = self._idle.pop()
+            except IndexError:
+                return self.connect()
+            if _is_alive(connection):
+                return connection
+            connection.close()
+
+    @contextmanager
+    def _turn(self, places: threading.Semaphore) -> Iterator[None]:
+        if not places.acquire(timeout=_WAIT_SECONDS):
+            raise Unavailable(f"The database at {self.label} is too busy to answer.", fix="Try again.")
+        try:
+            yield
+        finally:
+            places.release()
+
+
+class Session:
+    """One connection, as the shared SQL's `Writer`."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._transactions: list[AbstractContextManager[object]] = []
+
+    def execute(self, sql: str, values: Values = (), /, *, prepare: bool = True) -> "_Rows":
+        statement, names = _translated(sql)
+        try:
+            cursor = self.connection.execute(statement, _plain(values, names), prepare=prepare, binary=True)
+        except (psycopg.DataError, errors.ProgramLimitExceeded) as error:
+            raise _refusal(error) from error
+        return _Rows(cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else [])
+
+    def executemany(self, sql: str, rows: Iterable[Values], /) -> None:
+        statement, names = _translated(sql)
+        if len(rows := list(rows)) == 1:
+            self.execute(sql, rows[0])
+        elif rows:
+            try:
+                self.connection.cursor().executemany(statement, [_plain(row, names) for row in rows])
+            except (psycopg.DataError, errors.ProgramLimitExceeded) as error:
+                raise _refusal(error) from error
+
+    def __enter__(self) -> "Session":
+        (transaction := self.connection.transaction()).__enter__()
+        self._transactions.append(transaction)
+        return self
+
+    def __exit__(self, kind: Any, error: Any, trace: Any, /) -> bool | None:
+        return self._transactions.pop().__exit__(kind, error, trace)
+
+
+class _Rows:
+    def __init__(self, rows: list[Row]) -> None:
+        self._rows = rows
+
+    @property
+    def get(self) -> Any:
+        return next((row[0] if len(row) == 1 else row for row in self._rows), None)
+
+    def fetchall(self) -> list[Any]:
+        return self._rows
+
+
+def _parsed(url: str) -> dict[str, Any]:
+    """No message repeats the URL, nor libpq's words about it, since it may hold a password."""
+    scheme, _, rest = url.strip().partition("://")
+    if scheme not in ("postgresql", "postgres") or rest.partition("?")[0].count("@") > 1:
+        raise Invalid("`database_url` is not a PostgreSQL URL.", fix=_SHAPE)
+    try:
+        parameters = conninfo_to_dict(url.strip())
+    except psycopg.Error:
+        raise Invalid("`database_url` cannot be understood.", fix=_SHAPE) from None
+    if not re.fullmatch("[0-9,]*", str(parameters.get("port", ""))) or "@" in str(parameters.get("dbname", "")):
+        raise Invalid("`database_url` has no usable port or database.", fix=_SHAPE)
+    return parameters
+
+
+def _is_alive(connection: Connection) -> bool:
+    """An idle connection has something to read only if the server has said goodbye."""
+    if connection.closed:
+        return False
+    waiting = select.poll()
+    waiting.register(connection.fileno(), select.POLLIN)
+    return not waiting.poll(0)
+
+
+def _refusal(error: psycopg.Error) -> Invalid:
+    cause = error.diag.message_primary or type(error).__name__
+    return Invalid(f"The database cannot hold that: {cause[:200]}.", fix="Shorten its names and paths.")
+
+
+@lru_cache(maxsize=1024)
+def _translated(sql: str) -> tuple[str, tuple[str, ...]]:
+    """With the names of its parameters, if they have any."""
+    sql = re.sub(r" INDEXED BY \w+|(?<=[ (])\+(?=[A-Za-z])", "", sql).replace("VALUES (NULL,", "VALUES (DEFAULT,")
+    sql = re.sub(r" IN (\?|:\w+)", r" = ANY(\1)", sql)
+    names: dict[str, int] = {}
+    counting = itertools.count(1)
+
+    def placeholder(match: re.Match[str]) -> str:
+        return f"${names.setdefault(match[2], len(names) + 1) if match[2] else match[1] or next(counting)}"
+
+    return re.sub(r"\?(\d*)|(?<![:\w]):([a-z]\w*)", placeholder, sql), tuple(names)
+
+
+def _plain(values: Values, names: tuple[str, ...]) -> list[Any]:
+    return [_value(each) for each in ([values[name] for name in names] if isinstance(values, dict) else values)]
+
+
+def _value(value: Any) -> Any:
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, str):  # PostgreSQL's texts cannot hold it.
+        return value.replace("\0", "\ufffd")
+    return list(map(_value, value)) if isinstance(value, list) and value and isinstance(value[0], str) else value

@@ -1,0 +1,71 @@
+"""The tables that hold the truth. The index is derived from them, and has a version of its own."""
+
+from psycopg import errors
+
+from afterword.model.errors import Unavailable
+from afterword.store.postgres.database import Session
+
+OLDEST_PGVECTOR = (0, 8)
+# Each runs once, in order. One that has been released is never changed.
+MIGRATIONS = (
+    """
+    -- A writer holds its one row from its first look at the index to its commit. So entries become visible in the
+    -- order of their numbers, and a cursor passes none over. `pruned` is the last entry that holds no raw output.
+    CREATE TABLE afterword.head (
+        entry BIGINT NOT NULL, pruned BIGINT NOT NULL, format INTEGER NOT NULL, index_version INTEGER NOT NULL,
+        signing_key TEXT NOT NULL
+    );
+    INSERT INTO afterword.head VALUES (0, 0, 1, 0, gen_random_uuid()::text || gen_random_uuid()::text);
+    CREATE TABLE afterword.journal (number BIGINT PRIMARY KEY, line BYTEA NOT NULL);
+    CREATE TABLE afterword.spaces (number BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY, name TEXT NOT NULL UNIQUE);
+    CREATE TABLE afterword.vectors (space BIGINT, hash BIGINT, data BYTEA NOT NULL, PRIMARY KEY (space, hash));
+    CREATE TABLE afterword.progress (
+        space TEXT, build TEXT, tier BIGINT, done BIGINT NOT NULL, PRIMARY KEY (space, build, tier)
+    );
+    CREATE TABLE afterword.spending (day TEXT PRIMARY KEY, tokens BIGINT NOT NULL);
+    """,
+)
+
+
+def migrate(session: Session, label: str) -> None:
+    """In the caller's transaction. Of several servers that start at once, one does it."""
+    session.execute("SELECT pg_advisory_xact_lock(hashtextextended('afterword migrations', 0))")
+    if session.execute("SELECT current_setting('server_encoding')").get != "UTF8":
+        raise Unavailable(f"The database at {label} is not in UTF-8.", fix="Create one with `createdb -E UTF8`.")
+    _require_pgvector(session, label)
+    if not session.execute("SELECT to_regclass('afterword.migrations') IS NOT NULL").get:
+        try:
+            session.connection.execute(
+                """CREATE SCHEMA IF NOT EXISTS afterword;
+                   CREATE TABLE afterword.migrations (number INTEGER PRIMARY KEY, applied TIMESTAMPTZ DEFAULT now())"""
+            )
+        except errors.InsufficientPrivilege as error:
+            fix = "Make it the database's owner, or run `GRANT CREATE ON DATABASE name TO user`."
+            raise Unavailable(f"The user may not create schemas in the database at {label}.", fix=fix) from error
+    applied = session.execute("SELECT count(*) FROM afterword.migrations").get
+    if applied > len(MIGRATIONS):
+        raise newer(label)
+    for number, statements in enumerate(MIGRATIONS[applied:], applied + 1):
+        session.connection.execute(statements)
+        session.execute("INSERT INTO afterword.migrations VALUES (?)", (number,))
+
+
+def newer(label: str) -> Unavailable:
+    return Unavailable(f"A newer Afterword has upgraded the database at {label}.", fix="Upgrade this server too.")
+
+
+def _require_pgvector(session: Session, label: str) -> None:
+    sql = "SELECT coalesce(installed_version, ''), default_version FROM pg_available_extensions WHERE name = 'vector'"
+    if (versions := session.execute(sql).get) is None:
+        fix = "Install pgvector 0.8 or newer on the database's machine, as with `apt install postgresql-17-pgvector`."
+        raise Unavailable(f"The PostgreSQL at {label} has no pgvector.", fix=fix)
+    installed, available = versions
+    if tuple(map(int, (installed or available).split(".")[:2])) < OLDEST_PGVECTOR:
+        fix = "Install 0.8 or newer, then run `ALTER EXTENSION vector UPDATE` in that database."
+        raise Unavailable(f"The database at {label} has pgvector {installed or available}.", fix=fix)
+    if not installed:
+        try:
+            session.connection.execute("CREATE EXTENSION vector SCHEMA public")
+        except errors.InsufficientPrivilege as error:
+            fix = "Have a superuser run `CREATE EXTENSION vector` in it."
+            raise Unavailable(f"pgvector is not switched on in the database at {label}.", fix=fix) from error

@@ -1,0 +1,275 @@
+"""The PostgreSQL store. The commit point is the database's: the journal and the index change in one transaction."""
+
+import logging
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from datetime import datetime
+from itertools import islice
+
+import msgspec
+import psycopg
+from msgspec.structs import replace
+
+from afterword.home import Home
+from afterword.model.errors import AfterwordError, Invalid, Unavailable
+from afterword.model.event import Event, now
+from afterword.model.memory import Actor, Repeat, Use
+from afterword.model.project import Merger, Renaming
+from afterword.model.vectors import Floats
+from afterword.store.postgres import index, migrations
+from afterword.store.postgres.corpus import PgCorpus
+from afterword.store.postgres.database import Database, Session
+from afterword.store.postgres.mirror import Mirror
+from afterword.store.postgres.vectors import PgVectors
+from afterword.store.postgres.watcher import CHANNEL, Watcher
+from afterword.store.protocol import Change, Counts, Unembedded
+from afterword.store.sql.entries import Entry, PageChange
+from afterword.store.sql.indexer import Indexer
+from afterword.store.sql.schema import VERSION
+from afterword.store.sql.store import FORMAT_VERSION, Commit, SqlStore
+
+_BATCH = 1000
+_CURSOR = re.compile(r"([0-9]{1,18})-([0-9a-f]{8})")
+_encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(Entry).decode
+log = logging.getLogger(__name__)
+
+
+class PostgresStore(SqlStore):
+    # A corpus holds no vectors here.
+    corpora_kept = 256
+    fatal = (psycopg.Error,)
+
+    def __init__(self, url: str, home: Home, redact: Callable[[str], str], *, mirrored: bool = True) -> None:
+        self._postgres = Database(url)
+        self._pg_vectors = PgVectors(self._postgres, self.build)
+        super().__init__(self._postgres, self._pg_vectors, redact)
+        try:
+            self._prepare()
+        except BaseException:
+            self._postgres.close()
+            raise
+        # A local store in the data dir is left as it is.
+        self._is_beside_local = any(path.stat().st_size for path in home.journal.glob("*.jsonl"))
+        self._mirror = Mirror(home.root / "mirror" if self._is_beside_local else home.wiki, self) if mirrored else None
+        self._watcher, self._own_commits = Watcher(self._postgres), 0
+        self._mirrored_at: object = None
+        self._holding = threading.local()
+
+    @property
+    def label(self) -> str:
+        return self._postgres.label
+
+    def _prepare(self) -> None:
+        with self._postgres.transaction() as session:
+            migrations.migrate(session, self.label)
+            format, version = session.execute("SELECT format, index_version FROM head FOR UPDATE").get
+            if format > FORMAT_VERSION or version > VERSION:
+                raise migrations.newer(self.label)
+            if version < VERSION or not session.execute("SELECT to_regclass('afterword_index.state') IS NOT NULL").get:
+                self._rebuild(session)
+
+    def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
+        self._commit([change], actor)
+        # A local wiki's files are moved, and found in their new place. Here there are only their paths.
+        project = change.into if isinstance(change, Merger) else change.project
+        with self._locked() as session, (indexer := index.indexer(session)).transaction():
+            folder, moves = indexer.projects.folder(project), []
+            taken = {state.path for _, state in self.pages_after(0, project)}
+            for _, state in self.pages_after(0, project):
+                old, _, rest = state.path.partition("/")
+                if old != folder and state.expected:
+                    path = (
+                        f"{folder}/{rest[:-3]}-{state.memory.id}.md"
+                        if f"{folder}/{rest}" in taken
+                        else f"{folder}/{rest}"
+                    )
+                    moves.append(
+                        Entry(
+                            now(),
+                            actor,
+                            PageChange(
+                                id=state.memory.id, project=project, path=path, page=state.page, base=state.expected
+                            ),
+                        )
+                    )
+            self._append(session, [entry for entry in moves if indexer.apply(entry)])
+        self._own_commits += 1
+
+    @contextmanager
+    def exclusively(self, *subject: str) -> Iterator[None]:
+        """This process's threads queue here, and only the first at the database."""
+        held = getattr(self._holding, "connection", None)
+        with super().exclusively(*subject), nullcontext(held) if held else self._postgres.for_locks() as connection:
+            self._holding.connection = connection
+            try:
+                with Session(connection) as session:
+                    session.execute("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", ("\n".join(subject),))
+                    yield
+            finally:
+                self._holding.connection = held
+
+    def entries(self) -> Iterator[Entry]:
+        with self._postgres.connection() as connection:
+            yield from (entry for _, entry in self._journal(Session(connection), 0))
+
+    def last_entry(self) -> int:
+        return int(self._query("SELECT entry FROM head")[0][0])
+
+    def take_journal(self, entries: Iterable[Entry]) -> None:
+        """Become the store that these entries make, or stay empty."""
+        with self._locked() as session:
+            if session.execute("SELECT EXISTS (SELECT FROM projects) OR EXISTS (SELECT FROM cards)").get:
+                raise Invalid(f"The database at {self.label} holds a store already.", fix="Name an empty one.")
+            session.connection.execute("DELETE FROM journal; UPDATE head SET entry = 0, pruned = 0")
+            waiting = iter(entries)
+            while batch := list(islice(waiting, _BATCH)):
+                self._append(session, batch)
+            self._rebuild(session)
+
+    def head(self) -> object:
+        return self._watcher.commits, self._own_commits
+
+    def stamp(self, projects: Sequence[str]) -> str:
+        sql = "SELECT build, epoch, (SELECT sum(number) FROM stamps WHERE project IN ?) FROM state"
+        return str(self._query(sql, list(projects))[0])
+
+    def changes(self, after: str, limit: int) -> list[Change]:
+        rows = []
+        if match := _CURSOR.fullmatch(after):
+            sql = "SELECT number, line FROM journal WHERE number >= ? ORDER BY number LIMIT ?"
+            rows = self._query(sql, int(match[1]), limit + 1)
+        found = [(_cursor(number, entry := _decode(line)), entry) for number, line in rows]
+        if not found or found.pop(0)[0] != after:
+            rows = self._query("SELECT number, line FROM journal ORDER BY number DESC LIMIT ?", limit)[::-1]
+            found = [(_cursor(number, entry := _decode(line)), entry) for number, line in rows]
+        return [self._change(*each) for each in found]
+
+    def counts(self) -> Counts:
+        counts = super().counts()
+        is_behind = self._mirror is not None and self._mirrored_at != self.head() and not self._mirror.problem
+        return replace(counts, backlog=counts.backlog + is_behind)
+
+    def problems(self) -> list[str]:
+        unused = (
+            "This data dir also holds a local store, which is not used while `database_url` is set. "
+            "The wiki's mirror is therefore in mirror/."
+        )
+        return list(filter(None, [self._mirror.problem if self._mirror else "", unused * self._is_beside_local]))
+
+    def check_writable(self) -> None:
+        sql = "SELECT index_version, pg_is_in_recovery() OR current_setting('transaction_read_only')::bool FROM head"
+        [(version, is_read_only)] = self._query(sql)
+        if version != VERSION:
+            raise migrations.newer(self.label)
+        if is_read_only:
+            raise Unavailable(f"The database at {self.label} is read-only.", fix="Name the primary in `database_url`.")
+
+    def leads(self, job: str) -> bool:
+        return self._watcher.leads(job)
+
+    def signing_key(self) -> str:
+        return str(self._query("SELECT signing_key FROM head")[0][0])
+
+    def take_in_edits(self) -> None:
+        """A mirror has none."""
+
+    def maintain(self, *, at_once: bool = False) -> None:
+        if self._mirror and (head := self.head()) != self._mirrored_at and self._mirror.follow(at_once=at_once):
+            self._mirrored_at = head
+
+    def save_vectors(self, space: str, batch: Unembedded, vectors: Mapping[int, Floats]) -> None:
+        super().save_vectors(space, batch, vectors)
+        self._pg_vectors.index_large_projects()
+
+    def drop_output(self, before: datetime) -> int:
+        while True:
+            with self._locked() as session:
+                batch = list(islice(self._journal(session, session.execute("SELECT pruned FROM head").get), _BATCH))
+                old = next((batch[:at] for at, (_, entry) in enumerate(batch) if entry.time >= before), batch)
+                shortened = [
+                    (_encode(short), number) for number, entry in old if (short := entry.without_output()) != entry
+                ]
+                session.executemany("UPDATE journal SET line = ? WHERE number = ?", shortened)
+                session.executemany("UPDATE head SET pruned = ?", [old[-1][:1]] if old else [])
+            if len(old) < _BATCH:
+                return self._prune_index(before)
+
+    def reindex(self) -> None:
+        with self._locked() as session:
+            self._rebuild(session)
+        self._own_commits += 1
+
+    def close(self, *, tidy: bool = True) -> None:
+        with suppress(Unavailable):
+            if tidy:
+                self.maintain(at_once=True)
+        self._watcher.close()
+        self._postgres.close()
+
+    def _new_corpus(self, project: str) -> PgCorpus:
+        return PgCorpus(project, self._postgres, self._pg_vectors)
+
+    @contextmanager
+    def _locked(self) -> Iterator[Session]:
+        with self._postgres.transaction() as session:
+            if session.execute("SELECT index_version FROM head FOR UPDATE").get != VERSION:
+                raise migrations.newer(self.label)
+            yield session
+
+    @contextmanager
+    def _indexing(self) -> Iterator[Indexer]:
+        with self._locked() as session, (indexer := index.indexer(session)).transaction():
+            yield indexer
+
+    def _write_group(self, group: list[Commit]) -> None:
+        try:
+            with self._locked() as session:
+                entries = self._admit(group, index.indexer(session))
+                self._append(session, entries)
+                _stamp(session, entries)
+            self._own_commits += bool(entries)
+        except Exception as error:
+            if not isinstance(error, AfterwordError):
+                log.exception("A write failed")
+            # If the line broke at the commit itself, it may have been stored. Every write is safe to repeat.
+            cause = f"Cannot write to the database at {self.label}: {type(error).__name__}."
+            for commit in group:
+                commit.error = error if isinstance(error, Unavailable) else Unavailable(cause, fix="Try again.")
+
+    def _append(self, session: Session, entries: list[Entry]) -> None:
+        sql = f"""WITH moved AS (UPDATE head SET entry = entry + ?1 RETURNING entry, pg_notify('{CHANNEL}', ''))
+                  INSERT INTO journal SELECT entry - ?1 + place, line
+                  FROM moved, unnest(?2::bytea[]) WITH ORDINALITY AS new (line, place)"""
+        if entries:
+            session.execute(sql, (len(entries), [_encode(entry) for entry in entries]))
+
+    def _journal(self, session: Session, after: int) -> Iterator[tuple[int, Entry]]:
+        end = session.execute("SELECT entry FROM head").get
+        sql = f"SELECT number, line FROM journal WHERE number > ? AND number <= ? ORDER BY number LIMIT {_BATCH}"
+        while rows := session.execute(sql, (after, end)).fetchall():
+            after = rows[-1][0]
+            yield from ((number, _decode(line)) for number, line in rows)
+
+    def _rebuild(self, session: Session) -> None:
+        """Other servers wait meanwhile."""
+        session.connection.execute(index.SCHEMA)
+        with (indexer := index.indexer(session)).transaction():
+            for number, entry in self._journal(session, 0):
+                if indexer.replay(entry) is None:
+                    log.warning("Entry %d of the journal builds on one that is missing, and is passed over", number)
+        session.execute(f"UPDATE head SET index_version = ? RETURNING pg_notify('{CHANNEL}', '')", (VERSION,))
+
+
+def _stamp(session: Session, entries: list[Entry]) -> None:
+    records = [entry.data for entry in entries]
+    if projects := {record.project for record in records if isinstance(record, Event | PageChange)}:
+        session.execute(index.STAMP.format("SELECT unnest(?::text[]) AS project"), (list(projects),))
+    if used := {record.memory for record in records if isinstance(record, Use | Repeat)}:
+        session.execute(index.STAMP.format("SELECT project FROM memories WHERE id IN ?"), (list(used),))
+
+
+def _cursor(number: int, entry: Entry) -> str:
+    """A store that was put back from a backup has given its numbers to other entries."""
+    return f"{number}-{entry.checksum}"

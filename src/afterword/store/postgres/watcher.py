@@ -1,0 +1,76 @@
+"""One lasting connection: it hears of other servers' commits, and holds the jobs that this server leads."""
+
+import threading
+import time
+
+import psycopg
+
+from afterword.model.errors import Unavailable
+from afterword.store.postgres.database import Connection, Database
+
+CHANNEL = "afterword"
+_TICK_SECONDS = 0.1
+_BID_SECONDS = 1.0
+_BID = """SELECT job FROM unnest($1::text[]) AS job
+          WHERE pg_try_advisory_lock(hashtextextended('afterword job ' || job, 0))"""
+
+
+class Watcher:
+    """A job is led by whoever holds its advisory lock, which ends with their connection."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        # It rises with each commit, and whenever one may have been missed.
+        self.commits = 0
+        self._wanted: set[str] = set()
+        self._led: set[str] = set()
+        self._bid_at = 0.0
+        # Both threads use the connection, in turns.
+        self._turn, self._closing = threading.Lock(), threading.Event()
+        self._connection: Connection | None = None
+        self._thread = threading.Thread(target=self._run, name="database watcher", daemon=True)
+        self._thread.start()
+
+    def leads(self, job: str) -> bool:
+        if job not in self._wanted:
+            with self._turn:
+                self._wanted.add(job)
+                self._bid_at = 0
+            self._look()
+        return job in self._led
+
+    def close(self) -> None:
+        self._closing.set()
+        with self._turn:
+            self._hang_up()
+
+    def _run(self) -> None:
+        while not self._closing.is_set():
+            self._look()
+            self._closing.wait(_TICK_SECONDS if self._connection else _BID_SECONDS)
+
+    def _look(self) -> None:
+        with self._turn:
+            try:
+                if not self._closing.is_set():
+                    self._listen(self._connection or self._connect())
+            except (Unavailable, psycopg.Error):
+                self._hang_up()
+
+    def _connect(self) -> Connection:
+        self._connection = self._database.connect()
+        self._connection.execute(f"LISTEN {CHANNEL}")
+        self.commits += 1
+        return self._connection
+
+    def _listen(self, connection: Connection) -> None:
+        if (open_jobs := self._wanted - self._led) and time.monotonic() >= self._bid_at:
+            self._led |= {job for (job,) in connection.execute(_BID, [list(open_jobs)])}
+            self._bid_at = time.monotonic() + _BID_SECONDS
+        self.commits += sum(1 for _ in connection.notifies(timeout=0))
+
+    def _hang_up(self) -> None:
+        self._led = set()
+        if self._connection:
+            self._connection.close()
+        self._connection = None
