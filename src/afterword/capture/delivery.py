@@ -13,15 +13,17 @@ from afterword.agents import AGENTS
 from afterword.agents.agent import HOOKS_FOLDER
 from afterword.agents.payload import Payload
 from afterword.capture.checkout import examine
-from afterword.capture.cleaning import clean
-from afterword.capture.events import agent_role, to_event
+from afterword.capture.cleaning import clean, without_own_output
+from afterword.capture.events import agent_role, name, to_event
 from afterword.capture.projects import project_of
-from afterword.model.event import Event
+from afterword.model.board import INTRODUCTION
+from afterword.model.event import Action, Event, Kind, RawEvent
 from afterword.model.memory import Actor
 from afterword.model.project import Checkout
 from afterword.model.text import digest
 from afterword.store.protocol import View
 
+_MOST_HOLDERS = 50
 _clean_path = lru_cache(maxsize=256)(clean)
 
 
@@ -99,6 +101,35 @@ def read_call(call: HookCall) -> Delivery | None:
             transcript = _clean_path(raw.transcript[:4096])
             events.append(replace(event, fingerprint=fingerprint, transcript=transcript, role=call.role))
     return Delivery(checkout, events) if events else None
+
+
+class Withheld(Struct, frozen=True):
+    """A tool call of which nothing is kept."""
+
+    session: str
+    subagent: str
+    # The ids that a tool or command of ours said that its caller has.
+    holders: list[str]
+
+
+def read_withheld(call: HookCall) -> Withheld | None:
+    """For a call that `read_call` found nothing in. None if it was no tool call."""
+    agent = AGENTS.get(call.agent)
+    if agent is None or agent.hooks.get(call.hook) is not Kind.TOOL:
+        return None
+    if not (raws := [raw for raw in agent.read_hook(Kind.TOOL, call.payload) if raw.kind is Kind.TOOL]):
+        return None
+    holders = [id for raw in raws for id in _holders(raw)]
+    return Withheld(name(raws[0].session), name(raws[0].subagent), holders[:_MOST_HOLDERS])
+
+
+def _holders(raw: RawEvent) -> list[str]:
+    """What others wrote is indented in a command's output, and fenced in a tool's."""
+    if raw.action is Action.COMMAND:
+        lines = raw.text.split("\n") if "afterword" in raw.subject else []
+        return [found[1] for line in lines if (found := INTRODUCTION.match(line))]
+    # Not by lines, since some agents pass a tool's reply on as JSON.
+    return INTRODUCTION.findall(without_own_output(raw.text))[:1] if "afterword" in raw.tool else []
 
 
 def is_folder_name(text: str) -> bool:

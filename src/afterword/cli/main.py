@@ -20,7 +20,7 @@ _USE_WSL = (
 
 def build_parser() -> argparse.ArgumentParser:
     # Only after the check for Windows, whatever a topic may come to import.
-    from afterword.cli.grammar import admin, curating, memories, moving, projects, running, setup, team
+    from afterword.cli.grammar import admin, board, curating, memories, moving, projects, running, setup, team
 
     parser = argparse.ArgumentParser(
         prog="afterword",
@@ -29,7 +29,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"afterword {__version__}")
     command = AddCommand(parser)
-    for topic in (setup, running, memories, curating, moving, projects, team, admin):
+    for topic in (setup, running, memories, curating, moving, projects, team, board, admin):
         topic.declare(command)
     return parser
 

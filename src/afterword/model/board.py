@@ -14,8 +14,8 @@ from afterword.model.text import clip
 # How long what is over stays on the board.
 SHOWN_FOR = timedelta(days=7)
 TASK_ID = re.compile(r"t-[0-9a-f]{6}")
-# A reply starts a line with this, and the hook of that call sees it. Some agents pass the reply on as JSON.
-INTRODUCTION = re.compile(r'(?:^|")You are holder ([\w-]{1,48})\.', re.MULTILINE)
+# A reply of ours says this on a line of its own, and the hook of that call sees it.
+INTRODUCTION = re.compile(r"You are holder ([\w-]{1,48})\.")
 _LONG_AGO = datetime.fromtimestamp(0, UTC)
 
 

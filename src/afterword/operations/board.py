@@ -106,7 +106,7 @@ def read_board(context: Context, request: BoardRequest) -> WholeBoard:
     gates = dict.fromkeys([*board.checkpoints, *(gate for task in tasks for gate in task.gates)])
     return WholeBoard(
         tasks=tasks + [task_info(board, task) for task in closed],
-        checkpoints=[checkpoint_info(board, board.checkpoint(id)) for id in gates],
+        checkpoints=[checkpoint_info(board, gate) for id in gates if (gate := board.find_checkpoint(id))],
         leases=[lease_info(lease) for lease in board.leases.values()],
         routines=[RoutineInfo(each.id, each.steps) for each in context.store.cards(Routine, project.id, live_at=now())],
     )

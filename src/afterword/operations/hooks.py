@@ -1,15 +1,16 @@
 """What a hook's call leads to: its events are stored, and the agent may be told something."""
 
 import logging
+from collections.abc import Sequence
 
 from afterword import agents
 from afterword.capture import history_files
 from afterword.capture.commits import with_quiet_commit
-from afterword.capture.delivery import Delivery, HookCall, filed, read_call
+from afterword.capture.delivery import Delivery, HookCall, filed, read_call, read_withheld
 from afterword.capture.projects import root_of
 from afterword.consolidate.handoffs import Handoff
 from afterword.model.errors import Invalid
-from afterword.model.event import Event, Kind, Outcome, now
+from afterword.model.event import Action, Event, Kind, Outcome, now
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.project import Checkout
 from afterword.model.session import Briefing, Hinting, Session
@@ -19,7 +20,7 @@ from afterword.recall.brief import Told
 from afterword.recall.fence import fenced
 from afterword.recall.occasions import touched_files
 from afterword.recall.packing import MAX_BYTES, ago, tokens
-from afterword.team import gifts
+from afterword.team import gifts, notices
 
 # `setup` sends this key to see that a hook's text would come back. Nothing is stored.
 PROBE = "afterword_probe"
@@ -38,10 +39,12 @@ def on_hook(services: Services, call: HookCall, *, wants_brief: bool) -> str:
         log.warning("Not captured: %s", error)
         return ""
     text = call.payload.text(PROBE)
-    if delivery and not text:
+    context = Context(services, Actor(LOCAL_USER, Origin.AGENT, call.role), isolated=call.isolated)
+    if not delivery and not text:
+        text = _beside_withheld(context, call, wants_brief=wants_brief and call.adds_context)
+    elif delivery and not text:
         if delivery.events[-1].kind in (Kind.START, Kind.PROMPT):
             drain_spool(services, seconds=1)  # The last session's final events may still be there.
-        context = Context(services, Actor(LOCAL_USER, Origin.AGENT, call.role), isolated=call.isolated)
         text = _accept(context, delivery, is_heard=True, wants_brief=wants_brief and call.adds_context)
     return agents.AGENTS[call.agent].reply(call.hook, text) if text and call.agent in agents.AGENTS else ""
 
@@ -66,7 +69,11 @@ def _accept(context: Context, delivery: Delivery, *, is_heard: bool, wants_brief
     if event.kind is Kind.TOOL:
         if not (wants_brief and is_new):
             return ""
-        return _joined(_overruled(context, event), _beside(context, event, checkout))
+        text = _overruled(context, event)
+        edited = [path for each in events if _has_written(each) for path in each.files]
+        told = _notices(context, event.project, event.session, _room(text), edited=edited, subagent=event.subagent)
+        text = _joined(text, told)
+        return _joined(text, _beside(context, event, checkout, _room(text)))
     if event.kind not in (Kind.START, Kind.PROMPT) or event.subagent:
         return ""
     if (session := store.session(event.project, event.session)) is None:
@@ -82,11 +89,50 @@ def _accept(context: Context, delivery: Delivery, *, is_heard: bool, wants_brief
         text = _with_history(services, session, _brief(context, session, event, checkout))
     if event.kind is Kind.PROMPT and (session := store.session(event.project, event.session)):
         text = _joined(_claim(context, session) or text, _claim_gift(context, session))
-        if wants_brief:
-            teller = context.teller(session.project, _root(services, session, checkout), _PROMPT_PATIENCE)
-            hints = teller.hints(event.text, session.shown, MAX_BYTES - len(text.encode()))
-            text = _joined(text, _noted(context, session, hints))
+    if not (wants_brief and session):
+        return text
+    text = _joined(text, _notices(context, session.project, session.id, _room(text), hurried=False))
+    if event.kind is Kind.PROMPT:
+        teller = context.teller(session.project, _root(services, session, checkout), _PROMPT_PATIENCE)
+        text = _joined(text, _noted(context, session, teller.hints(event.text, session.shown, _room(text))))
     return text
+
+
+def _beside_withheld(context: Context, call: HookCall, *, wants_brief: bool) -> str:
+    """The reply of one of our own tools or commands may say which holder this session is."""
+    store = context.services.own
+    if not (tool := read_withheld(call)) or not (project := store.project_of_session(call.agent, tool.session)):
+        return ""
+    context.services.relay.heard(project)
+    if tool.holders and (session := store.session(project, tool.session)):
+        notices.bind(store, session, tool.holders, context.actor)
+    return _notices(context, project, tool.session, MAX_BYTES, subagent=tool.subagent) if wants_brief else ""
+
+
+def _notices(
+    context: Context,
+    project: str,
+    session: str,
+    room: int,
+    *,
+    edited: Sequence[str] = (),
+    subagent: str = "",
+    hurried: bool = True,
+) -> str:
+    board = notices.Notices(context.services.store, context.services.own, project, session, now())
+    return board.tell(context.actor, room, edited=edited, subagent=subagent, hurried=hurried)
+
+
+def _has_written(call: Event) -> bool:
+    """A command that failed may have written first."""
+    if call.action is Action.COMMAND:
+        return call.outcome not in (Outcome.DECLINED, Outcome.BLOCKED)
+    return call.action is Action.EDIT and call.outcome is Outcome.OK
+
+
+def _room(text: str) -> int:
+    """The bytes that may still be joined to it."""
+    return MAX_BYTES - len(text.encode()) - bool(text)
 
 
 def _joined(*texts: str) -> str:
@@ -136,13 +182,14 @@ def _is_brief_outdated(context: Context, session: Session, event: Event, checkou
     return bool(handoff and handoff.offer != session.offer) or bool(gift and f"{_GIFT}{gift.id}" not in session.shown)
 
 
-def _beside(context: Context, call: Event, checkout: Checkout) -> str:
+def _beside(context: Context, call: Event, checkout: Checkout, room: int) -> str:
     if call.outcome is not Outcome.FAILED and not touched_files(call):
         return ""
     if (session := context.services.own.session(call.project, call.session)) is None:
         return ""
     teller = context.teller(call.project, _root(context.services, session, checkout), _PROMPT_PATIENCE)
-    return _noted(context, session, beside(teller, call, session))
+    told = beside(teller, call, session)
+    return _noted(context, session, told) if len(told.text.encode()) <= room else ""
 
 
 def _noted(context: Context, session: Session, told: Told) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from afterword.capture.events import agent_role
 from afterword.model.board import Address, Lease, Signal, Worker, new_id
@@ -90,27 +91,35 @@ def read_signals(context: Context, request: InboxRequest) -> Inbox:
     me, live = board.me, _live(board)
     reader = inbox.reader_id(context.actor.user, me.id, me.role)
     read = inbox.have_read(context.store, project.id, [reader])
-    unread = [each for each in live if _is_meant(me, each) and each.id not in read]
+    meant = _meant_for(me, live)
+    unread = [each for each in live if each.id in meant and each.id not in read]
     if request.thread:
         thread = _signal(board, request.thread).thread
         given = [each for each in live if each.thread == thread][-MOST_READ:]
     elif request.all:
-        given = [each for each in live if _is_meant(me, each) or me.acts_for(each.sender)][-MOST_READ:]
+        given = [each for each in live if each.id in meant or me.acts_for(each.sender)][-MOST_READ:]
     else:
         given = unread[:MOST_READ]
     new = [each.id for each in given if each in unread]
-    inbox.note_read(context.store, project.id, reader, [] if request.peek else new, live, context.actor)
+    inbox.note_read(context.store, project.id, [reader], [] if request.peek else new, live, context.actor)
     return Inbox([_info(each, unread=each.id in new) for each in given], len(unread))
 
 
-def _is_meant(me: Worker, signal: Signal) -> bool:
-    if me.id:
-        return inbox.Recipient(me.user, me.role, [me.id]).is_meant(signal)
-    # Without an id, the sender is known only by user, origin and role; and a person reads their agents' mail too.
-    if (signal.sender.user, signal.sender.origin, signal.sender.role) == (me.user, me.origin, me.role):
-        return False
-    is_theirs = me.origin is Origin.PERSON and signal.to.user == me.user
-    return is_theirs or inbox.Recipient(me.user, me.role).is_meant(signal)
+def _meant_for(me: Worker, signals: list[Signal]) -> set[str]:
+    """A person reads what is sent to their agents too."""
+    sent = [each for each in signals if _has_sent(me, each)]
+    recipient = inbox.Recipient(me.user, me.role, [me.id] if me.id else [each.sender.id for each in sent])
+    reads_all = me.origin is Origin.PERSON and not me.id
+    return {
+        each.id
+        for each in signals
+        if recipient.is_meant(each) or (reads_all and each.to.user == me.user and not recipient.has_sent(each))
+    }
+
+
+def _has_sent(me: Worker, signal: Signal) -> bool:
+    """A caller without a holder id is known only by its user, origin and role."""
+    return me.is_same(signal.sender) if me.id else replace(signal.sender, id="") == me
 
 
 def _live(board: Board) -> list[Signal]:
@@ -125,9 +134,8 @@ def _signal(board: Board, id: str) -> Signal:
 
 def _answering(board: Board, earlier: Signal) -> Address:
     """To add to one's own signal is to write to the same recipients."""
-    sender, me = earlier.sender, board.me
-    is_own = me.is_same(sender) if me.id else (me.user, me.origin, me.role) == (sender.user, sender.origin, sender.role)
-    return earlier.to if is_own else Address(user=sender.user, holder=sender.id)
+    sender = earlier.sender
+    return earlier.to if _has_sent(board.me, earlier) else Address(user=sender.user, holder=sender.id)
 
 
 def _address(context: Context, board: Board, to: str) -> Address:

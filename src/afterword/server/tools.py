@@ -1,20 +1,39 @@
 """The MCP tools: which operations agents get, and the words in which they are described."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
+from afterword.model.board import CheckpointKind, introduction
 from afterword.model.errors import Invalid
 from afterword.model.memory import LinkType, MemoryType
-from afterword.operations import events, history, memories, recall, slots, snapshots
+from afterword.operations import (
+    board,
+    checkpoints,
+    events,
+    history,
+    leases,
+    memories,
+    recall,
+    routines,
+    signals,
+    slots,
+    snapshots,
+    tasks,
+)
 from afterword.operations.context import Context
 from afterword.operations.operation import Operation
+from afterword.server import board_replies
 from afterword.server import tool_replies as replies
 
-CURATION = "curation"
+CURATION, COORDINATION = "curation", "coordination"
 _PROJECT = "Omit for the current repository."
+# Arguments that are not named as their field is. `setup` would count one called `result` as an answer.
+_FIELDS = {"outcome": "result"}
+_TTL = f"How long the lease holds. Default {leases.DEFAULT_SECONDS}."
 
 
 @dataclass(frozen=True)
@@ -28,30 +47,50 @@ class Tool:
     writes: bool = False
     # Empty for the tools that every agent gets.
     toolset: str = ""
+    # What its `action` argument chooses from. `operation` is the default.
+    actions: dict[str, Operation[Any]] = dataclasses.field(default_factory=dict)
 
     def call(self, context: Context, arguments: dict[str, Any]) -> str:
         # Models send null for what they mean to leave out, and Gemini CLI adds an argument of its own.
         given = {name: value for name, value in arguments.items() if value is not None and name != "wait_for_previous"}
-        if unknown := sorted(given.keys() - self.arguments.keys()):
-            raise Invalid(f"Unknown argument: {', '.join(unknown)}.", fix=f"It takes {', '.join(self.arguments)}.")
-        return self.show(self.operation.run(context, given))
+        operation = self._chosen(given.pop("action", "")) if self.actions else self.operation
+        known = [name for name in self.arguments if _FIELDS.get(name, name) in operation.request.__struct_fields__]
+        if unknown := sorted(given.keys() - known):
+            others = f" The actions are: {', '.join(self.actions)}." if self.actions else ""
+            fix = f"{'This action' if self.actions else 'It'} takes {', '.join(known)}.{others}"
+            raise Invalid(f"Unknown argument: {', '.join(unknown)}.", fix=fix)
+        reply = operation.run(context, {_FIELDS.get(name, name): value for name, value in given.items()})
+        if self.toolset != COORDINATION:
+            return self.show(reply)
+        holder = context.holder or board_replies.holder_given(reply)
+        return f"{introduction(holder)}\n{self.show(reply)}" if holder else self.show(reply)
+
+    def _chosen(self, action: object) -> Operation[Any]:
+        if action and not (isinstance(action, str) and action in self.actions):
+            raise Invalid("There is no such action.", fix=f"The actions are: {', '.join(self.actions)}.")
+        return self.actions[str(action)] if action else self.operation
 
     def input_schema(self) -> dict[str, Any]:
         """Plain types only: one schema that a model's API rejects fails every request of the session."""
-        (_,), schemas = msgspec.json.schema_components([self.operation.request])
-        request = schemas[self.operation.request.__name__]
-        properties = {}
+        kinds = [each.request for each in self.actions.values() or [self.operation]]
+        _, schemas = msgspec.json.schema_components(kinds)
+        requests = [schemas[kind.__name__] for kind in kinds]
+        properties: dict[str, Any] = {}
+        if self.actions:
+            default = next(name for name, each in self.actions.items() if each is self.operation)
+            properties["action"] = {"type": "string", "enum": list(self.actions), "description": f"Default {default}."}
         for name, description in self.arguments.items():
-            field = request["properties"][name]
+            field = next(filter(None, (each["properties"].get(_FIELDS.get(name, name)) for each in requests)))
             field = next(option for option in field.get("anyOf", [field]) if option.get("type") != "null")
             plain = {"type": field.get("type", "string"), **({"items": _items(field)} if "items" in field else {})}
             properties[name] = {**plain, "description": description} if description else plain
-        return {"type": "object", "properties": properties, "required": request.get("required", [])}
+        required = [name for name in self.arguments if all(name in each.get("required", []) for each in requests)]
+        return {"type": "object", "properties": properties, "required": required}
 
 
 def _items(field: dict[str, Any]) -> dict[str, Any]:
     if field["items"] != {"$ref": "#/$defs/Link"}:
-        return dict(field["items"])
+        return {"type": field["items"].get("type", "string")}
     link = {"type": {"type": "string", "enum": list(LinkType)}, "to": {"type": "string", "description": "Its id."}}
     return {"type": "object", "properties": link, "required": list(link)}
 
@@ -192,6 +231,104 @@ TOOLS = {
             {"name": ""},
             replies.show_differences,
             toolset=CURATION,
+        ),
+        Tool(
+            "board",
+            "What agents on this project are doing: tasks and what blocks them, leases, checkpoints and routines.",
+            board.read_board,
+            {"id": "With read: a task's, to see it in full.", "project": _PROJECT},
+            board_replies.show,
+            toolset=COORDINATION,
+            actions={"list": board.read_board, "read": tasks.read_task},
+        ),
+        Tool(
+            "next_task",
+            "Take the most pressing task that is ready for you, with its lease; or only peek at it.",
+            tasks.take_task,
+            {"ttl_seconds": _TTL, "project": _PROJECT},
+            board_replies.show,
+            writes=True,
+            toolset=COORDINATION,
+            actions={"take": tasks.take_task, "peek": tasks.next_task},
+        ),
+        Tool(
+            "task",
+            "Add a task to the shared board, change or close one, or add the tasks of a routine.",
+            tasks.add_task,
+            {
+                "id": "The task's.",
+                "title": "",
+                "text": "Details.",
+                "priority": "1 to 10, highest first. Default 5.",
+                "role": "Only agents in this role get it.",
+                "needs": "Ids of tasks that must be done first.",
+                "gates": "Ids of checkpoints that must pass first.",
+                "outcome": "With finish or cancel: what came of it.",
+                "name": "The routine's.",
+                "project": _PROJECT,
+            },
+            board_replies.show,
+            writes=True,
+            toolset=COORDINATION,
+            actions={
+                "add": tasks.add_task,
+                "edit": tasks.edit_task,
+                "finish": tasks.finish_task,
+                "cancel": tasks.cancel_task,
+                "reopen": tasks.reopen_task,
+                "run_routine": routines.run_routine,
+            },
+        ),
+        Tool(
+            "lease",
+            "Claim a task, file, folder or name for a while. Other agents are refused it, and told if they edit it.",
+            leases.take_lease,
+            {
+                "resource": "A task's id, a path from the repository's root, or a name such as deploy:staging.",
+                "ttl_seconds": _TTL,
+                "note": "What you are doing with it.",
+                "project": _PROJECT,
+            },
+            board_replies.show,
+            writes=True,
+            toolset=COORDINATION,
+            actions={"take": leases.take_lease, "renew": leases.renew_lease, "release": leases.release_lease},
+        ),
+        Tool(
+            "checkpoint",
+            "Make tasks wait for something outside the board, or say how it went. Only the user can approve.",
+            checkpoints.add_checkpoint,
+            {
+                "title": "",
+                "kind": f"One of: {', '.join(CheckpointKind)}.",
+                "tasks": "Ids of the tasks that wait for it.",
+                "wait_seconds": "For a timer.",
+                "id": "With resolve: the checkpoint's.",
+                "passed": "With resolve.",
+                "note": "With resolve.",
+                "project": _PROJECT,
+            },
+            board_replies.show,
+            writes=True,
+            toolset=COORDINATION,
+            actions={"add": checkpoints.add_checkpoint, "resolve": checkpoints.resolve_checkpoint},
+        ),
+        Tool(
+            "signal",
+            "Send other agents or users a short message, or read yours. New ones also arrive by themselves.",
+            signals.send_signal,
+            {
+                "text": "",
+                "to": "everyone (the default), user:NAME, role:NAME or holder:ID.",
+                "reply_to": "A signal's id. The reply goes to its sender.",
+                "ttl_seconds": "Default 86400.",
+                "thread": "With read: a signal's id, for its whole thread.",
+                "project": _PROJECT,
+            },
+            board_replies.show,
+            writes=True,
+            toolset=COORDINATION,
+            actions={"send": signals.send_signal, "read": signals.read_signals},
         ),
     )
 }

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import TypeVar
+from typing import NoReturn
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,8 +16,6 @@ from afterword.model.errors import Forbidden, Invalid, NotFound, Taken
 from afterword.model.memory import Actor, Origin
 from afterword.model.text import clip
 from afterword.store.protocol import View
-
-Part = TypeVar("Part", Task, Checkpoint)
 
 
 class Blocker(Struct, frozen=True):
@@ -65,27 +63,30 @@ class Board:
             vars(self).pop(read_before, None)
 
     def task(self, id: str) -> Task:
-        return self.tasks.get(id) or self._stored(Task, id)
+        return self.find_task(id) or _missing(Task, id)
 
     def checkpoint(self, id: str) -> Checkpoint:
-        return self.checkpoints.get(id) or self._stored(Checkpoint, id)
+        return self.find_checkpoint(id) or _missing(Checkpoint, id)
 
-    def _stored(self, kind: type[Part], id: str) -> Part:
-        if (card := self.store.card(kind, id, self.project)) is None:
-            raise NotFound(f"There is no {kind.kind()} {clip(id, 40)!r}.", fix="The board lists their ids.")
-        return card
+    def find_task(self, id: str) -> Task | None:
+        return self.tasks.get(id) or self.store.card(Task, id, self.project)
+
+    def find_checkpoint(self, id: str) -> Checkpoint | None:
+        return self.checkpoints.get(id) or self.store.card(Checkpoint, id, self.project)
 
     def blockers(self, task: Task) -> list[Blocker]:
-        if task.closing:
-            return []
-        needs = [
-            Blocker(need.id, "task", need.title, need.closing.state if need.closing else "open")
-            for need in map(self.task, task.needs)
-        ]
-        gates = [
-            Blocker(each.id, each.type, each.title, each.state(self.at)) for each in map(self.checkpoint, task.gates)
-        ]
-        return [each for each in needs + gates if each.state not in (TaskState.DONE, CheckpointState.PASSED)]
+        """A relay may hear of a task a moment before it hears of what the task waits for."""
+        found = []
+        for id in () if task.closing else task.needs:
+            need = self.find_task(id)
+            state = need.closing.state if need and need.closing else "open"
+            found.append(Blocker(id, "task", need.title if need else "", state))
+        for id in () if task.closing else task.gates:
+            if gate := self.find_checkpoint(id):
+                found.append(Blocker(id, gate.type, gate.title, gate.state(self.at)))
+            else:
+                found.append(Blocker(id, "checkpoint", "", CheckpointState.PENDING))
+        return [each for each in found if each.state not in (TaskState.DONE, CheckpointState.PASSED)]
 
     def state(self, task: Task) -> TaskState:
         if task.closing:
@@ -125,6 +126,10 @@ class Board:
                 graph[id] = self.task(id).needs
                 waiting += graph[id]
         check_acyclic(graph)
+
+
+def _missing(kind: type[Task | Checkpoint], id: str) -> NoReturn:
+    raise NotFound(f"There is no {kind.kind()} {clip(id, 40)!r}.", fix="The board lists their ids.")
 
 
 def check_open(task: Task) -> None:

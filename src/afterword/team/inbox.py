@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from afterword.model.board import Receipt, Signal
+from afterword.model.board import Lease, Receipt, Signal
 from afterword.model.memory import Actor
 from afterword.model.text import digest
 from afterword.store.protocol import View, retrying
@@ -16,6 +16,9 @@ class Recipient(NamedTuple):
     role: str
     holders: Sequence[str] = ()
     session: str = ""
+
+    def holds(self, lease: Lease) -> bool:
+        return lease.holder.user == self.user and lease.holder.id in self.holders
 
     def has_sent(self, signal: Signal) -> bool:
         return signal.sender.user == self.user and signal.sender.id in self.holders
@@ -40,11 +43,13 @@ def have_read(store: View, project: str, readers: Iterable[str]) -> set[str]:
     return {id for reader in readers if (receipt := store.card(Receipt, reader, project)) for id in receipt.read}
 
 
-def note_read(store: View, project: str, reader: str, read: Sequence[str], live: Sequence[Signal], by: Actor) -> None:
-    def attempt() -> None:
+def note_read(
+    store: View, project: str, readers: Sequence[str], read: Sequence[str], live: Sequence[Signal], by: Actor
+) -> None:
+    def receipt(reader: str) -> Receipt:
         old = store.card(Receipt, reader, project)
         kept = {*read, *(old.read if old else ())} & {signal.id for signal in live}
-        store.commit([Receipt(project=project, id=reader, read=tuple(sorted(kept))).after(old)], by)
+        return Receipt(project=project, id=reader, read=tuple(sorted(kept))).after(old)
 
-    if read:
-        retrying(attempt)
+    if read and readers:
+        retrying(lambda: store.commit([receipt(reader) for reader in readers], by))

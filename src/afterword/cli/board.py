@@ -1,0 +1,142 @@
+"""board, task, next, lease, checkpoint, routine, signal and inbox."""
+
+import re
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from afterword.cli.client import call, output
+from afterword.files import decode
+from afterword.model import board_text as text
+from afterword.model.board import introduction
+from afterword.model.errors import Invalid
+from afterword.model.text import clip
+
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_MAX_ROUTINE_BYTES = 1024 * 1024
+_TASK_FIELDS = ("text", "priority", "role", "needs", "gates")
+
+
+def board(arguments: Namespace) -> None:
+    output(arguments, _post(arguments, "board"), text.whole_board)
+
+
+def task(arguments: Namespace) -> None:
+    action = arguments.action
+    taken = {"add": _TASK_FIELDS, "edit": ("title", *_TASK_FIELDS), "finish": ("result",), "cancel": ("result",)}
+    fields = _options(arguments, taken.get(action, ()), among=("title", "result", *_TASK_FIELDS))
+    fields["title" if action == "add" else "id"] = arguments.subject
+    route = {"add": "tasks", "show": "tasks/read"}.get(action, f"tasks/{action}")
+    output(arguments, _post(arguments, route, **fields), text.task_in_full if action == "show" else text.task_line)
+
+
+def next_task(arguments: Namespace) -> None:
+    if arguments.ttl and not arguments.take:
+        raise Invalid("--ttl is for a lease.", fix="Add --take.")
+    found = _post(arguments, "tasks/take" if arguments.take else "tasks/next", ttl_seconds=_seconds(arguments.ttl))
+    held = found["task"] and found["task"]["lease"]
+    output(arguments, found, _introducing(held["holder"], text.next_task) if held else text.next_task)
+
+
+def lease(arguments: Namespace) -> None:
+    action = arguments.action
+    fields = _options(arguments, {"take": ("ttl", "note"), "renew": ("ttl",)}.get(action, ()), among=("ttl", "note"))
+    fields["ttl_seconds"] = _seconds(fields.pop("ttl", None))
+    held = _post(arguments, "leases" if action == "take" else f"leases/{action}", resource=arguments.resource, **fields)
+    output(arguments, held, _introducing(held["holder"], text.lease_line) if action == "take" else text.lease_line)
+
+
+def checkpoint(arguments: Namespace) -> None:
+    is_new = arguments.action == "add"
+    _options(arguments, ("kind", "tasks", "wait") if is_new else ("note",), among=("kind", "tasks", "wait", "note"))
+    if is_new:
+        kind, seconds = arguments.kind or ("timer" if arguments.wait else None), _seconds(arguments.wait)
+        gate = _post(
+            arguments, "checkpoints", title=arguments.subject, kind=kind, tasks=arguments.tasks, wait_seconds=seconds
+        )
+    else:
+        passed = arguments.action == "pass"
+        gate = _post(arguments, "checkpoints/resolve", id=arguments.subject, passed=passed, note=arguments.note)
+    output(arguments, gate, text.checkpoint_line)
+
+
+def routine(arguments: Namespace) -> None:
+    action, name = arguments.action, arguments.name
+    _options(arguments, ("title",) if action == "run" else (), among=("title",))
+    if (action == "add") != bool(arguments.file):
+        usage = f"afterword routine {action} NAME{' FILE' if action == 'add' else ''}"
+        raise Invalid("That is the wrong number of arguments.", fix=f"Write `{usage}`.")
+    if action == "add":
+        output(arguments, _post(arguments, "routines", name=name, steps=_steps(arguments.file)), text.routine_line)
+    elif action == "run":
+        run = _post(arguments, "routines/run", name=name, title=arguments.title)
+        output(arguments, run, lambda _: "\n".join(map(text.task_line, run["tasks"])))
+    else:
+        output(arguments, _post(arguments, "routines/remove", name=name), lambda _: f"Removed the routine {name}.")
+
+
+def signal(arguments: Namespace) -> None:
+    fields = {"text": arguments.text, "to": arguments.to, "reply_to": arguments.reply_to}
+    sent = _post(arguments, "signals", ttl_seconds=_seconds(arguments.ttl), **fields)
+    output(arguments, sent, _introducing(sent["sender"], text.sent_line))
+
+
+def inbox(arguments: Namespace) -> None:
+    found = _post(arguments, "signals/read", thread=arguments.thread, all=arguments.all, peek=arguments.peek)
+    output(arguments, found, text.inbox)
+
+
+def _post(arguments: Namespace, route: str, **fields: Any) -> Any:
+    return call("POST", f"/v1/{route}", {"project": arguments.project, **fields})
+
+
+def _introducing(worker: Any, words: Callable[[Any], str]) -> Callable[[Any], str]:
+    """If an agent ran the command, its hook reads this, and knows the lease or the signal for the session's own."""
+    return lambda reply: f"{words(reply)}\n{introduction(worker['id'])}"
+
+
+def _options(arguments: Namespace, taken: tuple[str, ...], *, among: tuple[str, ...]) -> dict[str, Any]:
+    given = {name: value for name in among if (value := getattr(arguments, name)) is not None}
+    if stray := next((name for name in given if name not in taken), None):
+        flag = {"gates": "gate", "tasks": "task"}.get(stray, stray)
+        raise Invalid(f"--{flag} does not go with {arguments.action}.", fix="Leave it out.")
+    return given
+
+
+def _seconds(duration: str | None) -> int | None:
+    if duration is None:
+        return None
+    if not (match := re.fullmatch(r"([0-9]{1,9})([smhdw]?)", duration.strip().lower())):
+        raise Invalid(f"{clip(duration, 40)!r} is not a duration.", fix="Write it like 90s, 30m, 12h or 1d.")
+    return int(match[1]) * _SECONDS[match[2]]
+
+
+def _steps(file: str) -> list[dict[str, Any]]:
+    import msgspec
+    import yaml
+
+    with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
+        data = stream.read(_MAX_ROUTINE_BYTES + 1)
+    fix = "It should be a list of steps in YAML or JSON, each with a key and a title, in at most 1 MiB."
+    if len(data) > _MAX_ROUTINE_BYTES:
+        raise Invalid(f"{file} is too large.", fix=fix)
+    try:
+        content = decode(data)
+        try:
+            found = msgspec.json.decode(content)
+        except msgspec.DecodeError:
+            # Every value as text, so that a title such as `no` or `1.10` stays as it was written.
+            found = yaml.load(content, yaml.BaseLoader)
+        listed = found.get("steps") if isinstance(found, dict) else found
+        steps = msgspec.convert(listed, list[dict[str, str | int | list[str] | None]])
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise Invalid(f"{file} cannot be read: {clip(str(error), 300)}.", fix=fix) from error
+    return [{name: _typed(name, value) for name, value in step.items() if value not in ("", None)} for step in steps]
+
+
+def _typed(name: str, value: Any) -> Any:
+    if name in ("priority", "wait_seconds") and isinstance(value, str) and re.fullmatch("[0-9]{1,12}", value):
+        return int(value)
+    return [value] if name == "needs" and isinstance(value, str) else value

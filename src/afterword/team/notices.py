@@ -1,0 +1,130 @@
+"""What a hook tells its session of the board: signals, and leases on what it edits. It never asks a home."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import lru_cache
+
+from afterword.consolidate.commands import code
+from afterword.model.board import Lease, Signal, Worker, covers
+from afterword.model.memory import LOCAL_USER, Actor, Origin
+from afterword.model.session import Hinting, Session
+from afterword.model.team import OTHER_OWNER
+from afterword.model.text import clip
+from afterword.recall.fence import fenced
+from afterword.recall.packing import ago, tokens, whence
+from afterword.store.protocol import Store, View
+from afterword.team import inbox
+
+# Among what a session has been shown, these mark its holder ids, and what it has been told.
+_HOLDER, _SIGNAL, _LEASE = "holder:", "signal:", "lease:"
+_LEASED, _SIGNALS = "## Leased to another", "## Signals"
+_MOST_PASSED_OVER = 2000
+
+
+def bind(store: View, session: Session, holders: Sequence[str], actor: Actor) -> None:
+    """Hooks do not know the bridge's holder id until a reply of ours names it."""
+    if new := tuple(mark for id in dict.fromkeys(holders) if (mark := f"{_HOLDER}{id}") not in session.shown):
+        with store.exclusively("notices", session.project):
+            store.commit([Hinting(session.project, session.id, new)], actor)
+            _passed_over(session.project, session.id).clear()
+
+
+class Notices:
+    def __init__(self, whole: Store, own: View, project: str, session: str, at: datetime) -> None:
+        self._whole, self._own, self._project, self._session, self._at = whole, own, project, session, at
+
+    def tell(self, actor: Actor, room: int, *, edited: Sequence[str] = (), subagent: str = "", hurried: bool) -> str:
+        """In at most `room` bytes; the rest waits. With nothing to tell it takes one query, and one more for an edit.
+
+        `hurried`: what was passed over before is not looked at again. A subagent is told only of leases.
+        """
+        # From the whole store, since a view would look up the user's name for each direct one.
+        signals = [] if subagent else self._whole.cards(Signal, self._project, live_at=self._at)
+        touched = self._touched(edited, subagent)
+        marks = {*touched, *(f"{_SIGNAL}{signal.id}" for signal in signals)}
+        passed_over = _passed_over(self._project, self._session)
+        if not marks or (hurried and marks <= passed_over):
+            return ""
+        # The hooks of tool calls that run side by side must not each tell the same.
+        with self._own.exclusively("notices", self._project):
+            if (session := self._own.session(self._project, self._session)) is None:
+                return ""
+            holders = [mark.removeprefix(_HOLDER) for mark in session.shown if mark.startswith(_HOLDER)]
+            me = inbox.Recipient(self._own.sight.name_in(self._project), actor.role, holders, session.id)
+            due = {f"{_SIGNAL}{signal.id}": signal for signal in self._due(me, session, signals, actor)}
+            lines = {
+                mark: (_LEASED, self._warning(me, lease, path))
+                for mark, (lease, path) in touched.items()
+                if not me.holds(lease) and mark not in session.shown
+            } | {mark: (_SIGNALS, _signal_line(signal, me.user, self._at)) for mark, signal in due.items()}
+            text, told = _fitted(lines, room)
+            if told:
+                self._own.commit([Hinting(session.project, session.id, told, tokens(text))], actor)
+                read = [due[mark].id for mark in told if mark in due]
+                inbox.note_read(self._own, self._project, _readers(actor, me), read, signals, actor)
+            if len(passed_over) > _MOST_PASSED_OVER:
+                passed_over.clear()
+            passed_over.update(marks - lines.keys(), told)
+            return text
+
+    def _touched(self, edited: Sequence[str], subagent: str) -> dict[str, tuple[Lease, str]]:
+        """By its mark, each lease with one of the paths that it covers."""
+        leases = self._whole.cards(Lease, self._project, live_at=self._at) if edited else []
+        return {
+            f"{_LEASE}{lease.id}:{lease.taken.timestamp()}:{subagent}": (lease, path)
+            for lease in leases
+            for path in edited
+            if covers(lease.resource, path)
+        }
+
+    def _due(self, me: inbox.Recipient, session: Session, signals: list[Signal], actor: Actor) -> list[Signal]:
+        new = [each for each in signals if me.is_meant(each) and f"{_SIGNAL}{each.id}" not in session.shown]
+        read = inbox.have_read(self._own, self._project, _readers(actor, me) if new else [])
+        return [signal for signal in new if signal.id not in read]
+
+    def _warning(self, me: inbox.Recipient, lease: Lease, path: str) -> str:
+        holder = lease.holder
+        is_other = holder.user != me.user or holder.role not in ("", me.role)
+        where = "" if path == lease.resource else f"is in {code(lease.resource)}, which "
+        minutes = max(1, round((lease.expires - self._at).total_seconds() / 60))
+        note = f" Its note: “{lease.note}”." if lease.note else ""
+        doubt = "Your" if is_other else "Unless you took that lease yourself, your"
+        return (
+            f"- {code(clip(path, 300))} {where}is leased to {holder} for another {minutes} min.{note} "
+            f"{doubt} edit may collide with their work."
+        )
+
+
+def _signal_line(signal: Signal, me: str, at: datetime) -> str:
+    thread = f", in the thread {signal.thread}" if signal.thread != signal.id else ""
+    text = signal.text.replace("\n", "\n  ")
+    return f"- {_source(signal.sender, me)}, to {signal.to}, {ago(signal.sent, at)}, id {signal.id}{thread}:\n  {text}"
+
+
+def _source(sender: Worker, me: str) -> str:
+    author = LOCAL_USER if sender.user == me else OTHER_OWNER if sender.user == LOCAL_USER else sender.user
+    words = whence(sender.origin, author, sender.role)
+    return f"{words[0].upper()}{words[1:]}" + (f" (holder {sender.id})" if sender.origin is Origin.AGENT else "")
+
+
+def _readers(actor: Actor, me: inbox.Recipient) -> list[str]:
+    return [inbox.reader_id(actor.user, holder) for holder in me.holders]
+
+
+def _fitted(lines: dict[str, tuple[str, str]], room: int) -> tuple[str, tuple[str, ...]]:
+    """Whole lines, in order. Each is given by its mark, with its heading."""
+    body: list[str] = []
+    text, marks = "", []
+    for mark, (heading, line) in lines.items():
+        body += [line] if heading in body else [heading, line]
+        if len((longer := fenced("\n".join(body))).encode()) > room:
+            break
+        text = longer
+        marks.append(mark)
+    return text, tuple(marks)
+
+
+@lru_cache(maxsize=256)
+def _passed_over(project: str, session: str) -> set[str]:
+    """The marks of what a session was told, or is not to be. To forget them only costs a tool's hook a query."""
+    return set()
