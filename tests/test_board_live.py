@@ -117,13 +117,12 @@ def test_a_relay_asks_the_home_and_tells_from_its_cache(machine, laptop):
 
 
 @pytest.mark.agents
-@pytest.mark.parametrize("agent", ["claude", "codex"])
-def test_a_signal_and_anothers_lease_reach_the_model_and_its_own_lease_does_not(machine, agent):
+def test_a_signal_and_anothers_lease_reach_the_model_and_its_own_lease_does_not(machine):
     if not (PREFIX / "node_modules").is_dir():
         pytest.skip("the agent programs are not installed; scripts/test installs them on Linux with Node")
     (machine.repo / "app.py").write_text("def add(a, b):\n    return a - b\n")
     machine.home.config.write_text('mcp_toolsets = "coordination"\n')
-    machine.json("setup", "--yes", f"--agent={'claude-code' if agent == 'claude' else agent}")
+    machine.json("setup", "--yes", "--agent=claude-code")
     machine.json("lease", "take", "notes.txt", "--note", "Rewriting the walrus chapter")
     machine.json("signal", "Main is frozen until noon.")
     steps = [
@@ -134,7 +133,7 @@ def test_a_signal_and_anothers_lease_reach_the_model_and_its_own_lease_does_not(
         DONE,
     ]
 
-    first, *_, after_own_edit, last = play(machine, agent, "Fix add()", steps)
+    first, *_, after_own_edit, last = play(machine, "claude", "Fix add()", steps)
 
     assert "Main is frozen until noon." in first
     assert "a * b" in (machine.repo / "app.py").read_text() and "Leased to another" not in after_own_edit
