@@ -54,20 +54,27 @@ class Tool:
         # Models send null for what they mean to leave out, and Gemini CLI adds an argument of its own.
         given = {name: value for name, value in arguments.items() if value is not None and name != "wait_for_previous"}
         operation = self._chosen(given.pop("action", "")) if self.actions else self.operation
-        known = [name for name in self.arguments if _FIELDS.get(name, name) in operation.request.__struct_fields__]
-        if unknown := sorted(given.keys() - known):
-            others = f" The actions are: {', '.join(self.actions)}." if self.actions else ""
-            fix = f"{'This action' if self.actions else 'It'} takes {', '.join(known)}.{others}"
-            raise Invalid(f"Unknown argument: {', '.join(unknown)}.", fix=fix)
-        reply = operation.run(context, {_FIELDS.get(name, name): value for name, value in given.items()})
+        if unknown := sorted(given.keys() - self.arguments.keys()):
+            raise Invalid(f"Unknown argument: {', '.join(unknown)}.", fix=f"It takes {', '.join(self.arguments)}.")
+        fields = {_FIELDS.get(name, name): value for name, value in given.items()}
+        try:
+            reply = operation.run(context, fields)
+        except Invalid as error:
+            if fields.keys() <= set(operation.request.__struct_fields__):
+                raise
+            raise Invalid(str(error), fix=f"That is for another action. {self._choice}") from error
         if self.toolset != COORDINATION:
             return self.show(reply)
         holder = context.holder or board_replies.holder_given(reply)
         return f"{introduction(holder)}\n{self.show(reply)}" if holder else self.show(reply)
 
+    @property
+    def _choice(self) -> str:
+        return f"The actions are: {', '.join(self.actions)}."
+
     def _chosen(self, action: object) -> Operation[Any]:
         if action and not (isinstance(action, str) and action in self.actions):
-            raise Invalid("There is no such action.", fix=f"The actions are: {', '.join(self.actions)}.")
+            raise Invalid("There is no such action.", fix=self._choice)
         return self.actions[str(action)] if action else self.operation
 
     def input_schema(self) -> dict[str, Any]:
