@@ -48,6 +48,7 @@ class Inside:
         self.home = home or Home(folder / "data")
         self.repo = repo or repository(folder / "shop")
         self.numbers = itertools.count()
+        self.home.root.mkdir(parents=True, exist_ok=True)
         self.open()
 
     def open(self, **settings):

@@ -48,5 +48,5 @@ def prove_mcp(home: Home) -> None:
         requests += [(method, {}) for method in lists]
     lines = (json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}) for method, params in requests)
     done = subprocess.run([home.mcp_launcher], input="\n".join(lines).encode(), capture_output=True)
-    if done.stdout.count(b'"result": ') != len(requests):
+    if sum("result" in json.loads(line) for line in done.stdout.splitlines()) != len(requests):
         raise AfterwordError("The MCP server did not answer, so no agent's config was changed.", fix=f"See {home.log}.")

@@ -181,7 +181,8 @@ class Reader:
 
     def used_since(self, project: str, since: datetime) -> dict[str, datetime]:
         sql = f"""SELECT id, touched FROM activity CROSS JOIN memories
-                  WHERE id = memory AND reads + repeats > 0 AND touched > :since AND project = :project AND {self._seen}"""
+                  WHERE id = memory AND reads + repeats > 0 AND touched > :since
+                  AND project = :project AND {self._seen}"""
         return {id: moment(at) for id, at in self._rows(sql, project=project, since=since.timestamp())}
 
     def repeats(self, memory: str) -> list[Repeat]:
