@@ -22,6 +22,7 @@ from afterword.operations import (
     revising,
     sharing,
     slots,
+    tasks,
     users,
 )
 from afterword.team.homes import Remote
@@ -288,6 +289,39 @@ def test_an_archival_does_not_swallow_an_edit(pair, archived_first):
     assert list(second.exchange().conflicts) == [memory.id]
     first.exchange()
     assert hers.found("port") == his.found("port") == ["The port is 2222."]
+
+
+def test_text_that_was_written_as_personal_is_not_shared_by_a_merge(pair):
+    hers, his, memory = pair
+    page = his.page(his.fresh(memory))
+    page.write_text(page.read_text().replace("scope: project", "scope: personal") + "The narwhal told me.\n")
+    his.rescan()
+
+    assert "kept as memory" in his.exchange().conflicts[memory.id]
+    hers.exchange()
+    assert b"narwhal" not in stored_bytes(hers.home)
+    assert {(each.scope, "narwhal" in each.text) for each in his.learned("fact")} == {
+        ("project", False),
+        ("personal", True),
+    }
+
+
+def test_an_edit_is_kept_though_afterword_wrote_a_later_version(pair):
+    hers, his, memory = pair
+    for machine, port in ((hers, 1111), (his, 2222)):
+        machine.do(revising.edit, id=memory.id, text=f"The port is {port}.")
+    his.store.commit([his.fresh(memory).revised(confidence=0.5)], Actor("local", Origin.TOOL))
+    hers.exchange()
+
+    assert list(his.exchange().conflicts) == [memory.id]
+
+
+def test_a_project_with_open_tasks_is_not_shared(server, alice):
+    hers = server.machine(alice, share=False)
+    hers.do(tasks.add_task, title="Mend the export")
+
+    with pytest.raises(Invalid, match="shop has open tasks"):
+        hers.do(sharing.share)
 
 
 def test_a_slot_that_two_made_at_once_keeps_both_texts(pair):

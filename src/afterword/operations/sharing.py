@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from afterword.capture.projects import MAX_NAME, safe_name
+from afterword.model.board import Task
 from afterword.model.errors import Invalid
 from afterword.model.project import Project, Renaming
 from afterword.model.team import Sharing
@@ -153,6 +154,11 @@ def _share(context: Context, remote: Remote, request: ShareRequest, *, relayed: 
     before = own and store.sharing(own.id)
     if before and (before.home != remote.url or request.name not in ("", before.name)):
         raise Invalid(f"It is at home on {before.home}, as {before.name}.", fix="Run `afterword share --stop` first.")
+    if own and not store.card(Sharing, own.id) and any(not task.closing for task in store.cards(Task, own.id)):
+        raise Invalid(
+            f"{own.name} has open tasks, and its board would be its home's from here on.",
+            fix="Finish or cancel them, and add them again once it is shared.",
+        )
     aliases = store.aliases(own.id) if own else []
     asked = JoinRequest(
         name=request.name or (own.name if own else request.project),

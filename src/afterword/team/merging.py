@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from afterword.model.memory import LIVE, Link, LinkType, Memory, Origin, Status
+from afterword.model.memory import LIVE, Link, LinkType, Memory, Origin, Scope, Status
 from afterword.model.passages import is_generated
 from afterword.model.text import digest
 from afterword.store.protocol import Version
@@ -29,8 +29,12 @@ def merged(versions: Sequence[Version], proposal: Proposal) -> Merged:
     # With no version in common, each has changed all that differs.
     offered = _differences(base or ours, theirs)
     own = _differences(base, ours) if base else offered
-    if not ours.owner:
-        offered.discard("scope")
+    if theirs.scope is Scope.PERSONAL and not ours.owner:
+        # Whoever wrote it thought that nobody else would read it.
+        if "text" not in offered or proposal.by.origin is Origin.TOOL:
+            return Merged(ours)
+        rival = _rival(ours, theirs, offered)
+        return Merged(ours, rival, f"It is shared, so the personal text from here is kept as memory {rival.id}.")
     clashes = {name for name in offered & own if getattr(ours, name) != getattr(theirs, name)} - {"links", "created"}
     is_text_at_stake = (ours.status not in LIVE and "status" in own and "text" in offered) or (
         theirs.status not in LIVE and "status" in offered and "text" in own
@@ -69,7 +73,13 @@ def _conflict(ours: Memory, theirs: Memory, offered: set[str], clashes: set[str]
         what = " and ".join(sorted(clashes or {"status"}))
         kept = ", ".join(f"{name} {getattr(theirs, name)}" for name in sorted(clashes or {"status"}))
         return Merged(ours, conflict=f"It was changed at its home too, and keeps its {what} from there, not {kept}.")
-    rival = replace(
+    rival = _rival(ours, theirs, offered)
+    how = "edited" if ours.status in LIVE else ours.status
+    return Merged(ours, rival, f"It was {how} at its home meanwhile. The text from here is kept as memory {rival.id}.")
+
+
+def _rival(ours: Memory, theirs: Memory, offered: set[str]) -> Memory:
+    return replace(
         theirs,
         id=digest("conflict", ours.id, fingerprint(theirs), length=12),
         status=theirs.status if "status" in offered else Status.ACTIVE,
@@ -79,5 +89,3 @@ def _conflict(ours: Memory, theirs: Memory, offered: set[str], clashes: set[str]
         max_length=None,
         version=1,
     )
-    how = "edited" if ours.status in LIVE else ours.status
-    return Merged(ours, rival, f"It was {how} at its home meanwhile. The text from here is kept as memory {rival.id}.")

@@ -9,7 +9,7 @@ from afterword.capture.events import agent_role, name
 from afterword.model import cues
 from afterword.model.errors import Conflict, Forbidden, Invalid, NotFound
 from afterword.model.event import Event, now
-from afterword.model.memory import LOCAL_USER, Actor, Memory, Origin, Status, Use
+from afterword.model.memory import LOCAL_USER, Actor, Memory, Origin, Scope, Status, Use
 from afterword.model.session import Claim
 from afterword.model.statement import statement
 from afterword.store.protocol import View, retrying
@@ -81,7 +81,7 @@ def _take_memory(store: View, project: str, user: str, proposal: Proposal, reply
 
     def on_behalf_of(writer: str, role: str) -> Actor:
         # The token vouches only for its own user.
-        is_own = writer == LOCAL_USER or bool(theirs.owner)
+        is_own = writer == LOCAL_USER or theirs.scope is Scope.PERSONAL
         return Actor(user if is_own else f"{name(writer)[:80]} via {user}", proposal.by.origin, agent_role(role))
 
     def attempt() -> None:
@@ -89,7 +89,7 @@ def _take_memory(store: View, project: str, user: str, proposal: Proposal, reply
             status = Status.SUPERSEDED if _has_twin(store, theirs) else theirs.status
             store.commit([replace(theirs, version=1, status=status)], on_behalf_of(theirs.author, theirs.role))
             return
-        if ours.project != project or (theirs.owner and ours.author != user):
+        if ours.project != project:
             raise Forbidden(f"The id {ours.id} is taken.", fix="Save it in other words.")
         result = merged(store.versions(ours.id), replace(proposal, memory=theirs))
         changed = [] if result.memory == ours else [result.memory.revised()]

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from afterword.capture.projects import root_of
 from afterword.model.errors import Conflict, Invalid
-from afterword.model.memory import AGENT, LOCAL_USER, SERVER, Actor, Memory
+from afterword.model.memory import AGENT, LOCAL_USER, SERVER, Actor, Memory, Origin
 from afterword.model.team import OTHER_OWNER, Agreement, Gift, Sharing
 from afterword.store.protocol import HomeCard, News, Record, Store, retrying
 from afterword.team.parcels import CONTENT, MOST, Copy, Parcel, Proposal, Reply, admitted_memory, fingerprint
@@ -50,6 +50,11 @@ class Replica:
         ]
         since = [fingerprint(each) for each in versions if here < each.version < memory.version]
         at_home = agreed.at_home if agreed else 0
+        # What Afterword wrote gives way at the home. It must not take an earlier edit along.
+        edits = [
+            each for each in self.view.versions(memory.id) if each.memory.version > here and each.by is not Origin.TOOL
+        ]
+        by = Actor(edits[-1].user, edits[-1].by, edits[-1].role) if edits else by
         return Proposal(
             memory, by, at_home, before[-_MOST_ANCESTORS:], since[-MOST:], is_changed=memory.version != here
         )

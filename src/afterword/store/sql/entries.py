@@ -108,6 +108,8 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
     memory = pages.parse(change.page, blank)
     if before and _keeps_automatic_title(before, change.page):
         memory = replace(memory, title=headline(memory.text) or memory.title)
+    if before and memory.owner and not before.memory.owner:
+        memory = replace(memory, author=by.user)  # Or a teammate's page would vanish for whoever made it personal.
     if change.deleted:
         return PageState(memory=replace(memory, status=Status.ARCHIVED), page=change.page, on_disk="")
     if change.found:
