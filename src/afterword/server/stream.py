@@ -33,7 +33,8 @@ class Stream:
             return problem(429, f"{MOST_STREAMS} streams are open already. Close one.")
         try:
             named = request.query_params.get("project", "")
-            project = await in_thread(lambda: self._context(request).project_to_read(named)) if named else None
+            context = await in_thread(self._context, request)  # It fails if the store is away.
+            project = await in_thread(context.project_to_read, named) if named else None
         except Exception as error:
             return failed(error)
         cursor = request.headers.get("last-event-id") or request.query_params.get("after", "")

@@ -48,6 +48,9 @@ SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('sync
 """
 _SHAPE = "Write it like postgresql://user:password@host:5432/database, with any @, / or % in the password %-encoded."
 _CAUSES = {
+    "lock timeout": "Another server may be reindexing, or merging projects. Try again.",
+    "resolve host": "Correct the host in `database_url`.",
+    "refused": "Check that it runs, and the host and port in `database_url`.",
     "password": "Correct the user and the password in `database_url`.",
     "pg_hba": "Let this machine in, in the database's pg_hba.conf.",
     'role "': "Create that role, or correct the user in `database_url`.",
@@ -69,7 +72,10 @@ class Database:
 
     def connect(self) -> Connection:
         with self.explaining():
-            connection = psycopg.connect(**self._parameters, autocommit=True, cursor_factory=psycopg.RawCursor)
+            try:
+                connection = psycopg.connect(**self._parameters, autocommit=True, cursor_factory=psycopg.RawCursor)
+            except (psycopg.ProgrammingError, UnicodeError):
+                raise Invalid("`database_url` has a host or an option that is malformed.", fix=_SHAPE) from None
             # Otherwise each size of number would make a statement of its own.
             connection.adapters.register_dumper(int, Int8BinaryDumper)
             connection.execute(_SESSION)
@@ -191,13 +197,15 @@ class _Rows:
 def _parsed(url: str) -> dict[str, Any]:
     """No message repeats the URL, nor libpq's words about it, since it may hold a password."""
     scheme, _, rest = url.strip().partition("://")
-    if scheme not in ("postgresql", "postgres") or rest.partition("?")[0].count("@") > 1:
+    if scheme not in ("postgresql", "postgres") or rest.count("@") > 1:
         raise Invalid("`database_url` is not a PostgreSQL URL.", fix=_SHAPE)
     try:
         parameters = conninfo_to_dict(url.strip())
-    except psycopg.Error:
+    except (psycopg.Error, UnicodeError):
         raise Invalid("`database_url` cannot be understood.", fix=_SHAPE) from None
-    if not re.fullmatch("[0-9,]*", str(parameters.get("port", ""))) or "@" in str(parameters.get("dbname", "")):
+    ports = str(parameters.get("port", "")).split(",")
+    are_ports = all(re.fullmatch("[0-9]{0,5}", port) and 0 < int(port or 1) < 2**16 for port in ports)
+    if not are_ports or "@" in str(parameters.get("dbname", "")):
         raise Invalid("`database_url` has no usable port or database.", fix=_SHAPE)
     return parameters
 

@@ -9,7 +9,7 @@ from afterword.store.sql import schema
 from afterword.store.sql.indexer import Indexer
 
 SCHEMA = (
-    "DROP SCHEMA IF EXISTS afterword_index CASCADE; CREATE SCHEMA afterword_index;"
+    "CREATE SCHEMA afterword_index;"
     + schema.tables(
         number="BIGINT PRIMARY KEY",
         serial="BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",

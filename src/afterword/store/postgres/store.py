@@ -2,9 +2,11 @@
 
 import logging
 import re
+import secrets
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import islice
 
@@ -20,7 +22,7 @@ from afterword.model.project import Merger, Renaming
 from afterword.model.vectors import Floats
 from afterword.store.postgres import index, migrations
 from afterword.store.postgres.corpus import PgCorpus
-from afterword.store.postgres.database import Database, Session
+from afterword.store.postgres.database import Connection, Database, Session
 from afterword.store.postgres.mirror import Mirror
 from afterword.store.postgres.vectors import PgVectors
 from afterword.store.postgres.watcher import CHANNEL, Watcher
@@ -31,6 +33,13 @@ from afterword.store.sql.schema import VERSION
 from afterword.store.sql.store import FORMAT_VERSION, Commit, SqlStore
 
 _BATCH = 1000
+# How long a request waits for another server's lock, before it is told to try again.
+_LOCK_SECONDS = 20.0
+_IN_TIME = "WHERE set_config('lock_timeout', ?, true) != ''"
+_DROP_ATTEMPTS = 100
+# A newer server may upgrade the database while this one runs.
+_IS_CURRENT = f"""index_version = {VERSION} AND format <= {FORMAT_VERSION}
+                  AND (SELECT count(*) FROM migrations) = {len(migrations.MIGRATIONS)}"""
 _CURSOR = re.compile(r"([0-9]{1,18})-([0-9a-f]{8})")
 _encode, _decode = msgspec.json.Encoder().encode, msgspec.json.Decoder(Entry).decode
 log = logging.getLogger(__name__)
@@ -55,7 +64,8 @@ class PostgresStore(SqlStore):
         self._mirror = Mirror(home.root / "mirror" if self._is_beside_local else home.wiki, self) if mirrored else None
         self._watcher, self._own_commits = Watcher(self._postgres), 0
         self._mirrored_at: object = None
-        self._holding = threading.local()
+        # By thread: the connection that has its locks, and the number of one more lock, which nobody else wants.
+        self._holding: dict[int, tuple[Connection, int]] = {}
 
     @property
     def label(self) -> str:
@@ -100,15 +110,22 @@ class PostgresStore(SqlStore):
     @contextmanager
     def exclusively(self, *subject: str) -> Iterator[None]:
         """This process's threads queue here, and only the first at the database."""
-        held = getattr(self._holding, "connection", None)
-        with super().exclusively(*subject), nullcontext(held) if held else self._postgres.for_locks() as connection:
-            self._holding.connection = connection
-            try:
-                with Session(connection) as session:
-                    session.execute("SELECT pg_advisory_xact_lock(hashtextextended(?, 0))", ("\n".join(subject),))
+        thread, name = threading.get_ident(), "\n".join(subject)
+        lock = f"SELECT pg_advisory_xact_lock(hashtextextended(?, 0)), pg_advisory_xact_lock(?::bigint) {_IN_TIME}"
+        with super().exclusively(*subject):
+            if held := self._holding.get(thread):
+                # Only a rollback frees a lock before its transaction ends.
+                with self._postgres.explaining(), held[0].transaction(force_rollback=True):
+                    Session(held[0]).execute(lock, (name, held[1], f"{_LOCK_SECONDS}s"))
                     yield
-            finally:
-                self._holding.connection = held
+                return
+            with self._postgres.for_locks() as connection, Session(connection) as session:
+                session.execute(lock, (name, mark := secrets.randbits(63), f"{_LOCK_SECONDS}s"))
+                self._holding[thread] = connection, mark
+                try:
+                    yield
+                finally:
+                    del self._holding[thread]
 
     def entries(self) -> Iterator[Entry]:
         with self._postgres.connection() as connection:
@@ -159,9 +176,9 @@ class PostgresStore(SqlStore):
         return list(filter(None, [self._mirror.problem if self._mirror else "", unused * self._is_beside_local]))
 
     def check_writable(self) -> None:
-        sql = "SELECT index_version, pg_is_in_recovery() OR current_setting('transaction_read_only')::bool FROM head"
-        [(version, is_read_only)] = self._query(sql)
-        if version != VERSION:
+        sql = f"SELECT {_IS_CURRENT}, pg_is_in_recovery() OR current_setting('transaction_read_only')::bool FROM head"
+        [(is_current, is_read_only)] = self._query(sql)
+        if not is_current:
             raise migrations.newer(self.label)
         if is_read_only:
             raise Unavailable(f"The database at {self.label} is read-only.", fix="Name the primary in `database_url`.")
@@ -214,7 +231,8 @@ class PostgresStore(SqlStore):
     @contextmanager
     def _locked(self) -> Iterator[Session]:
         with self._postgres.transaction() as session:
-            if session.execute("SELECT index_version FROM head FOR UPDATE").get != VERSION:
+            sql = f"SELECT {_IS_CURRENT} FROM head {_IN_TIME} FOR UPDATE"
+            if not session.execute(sql, (f"{_LOCK_SECONDS}s",)).get:
                 raise migrations.newer(self.label)
             yield session
 
@@ -226,7 +244,7 @@ class PostgresStore(SqlStore):
     def _write_group(self, group: list[Commit]) -> None:
         try:
             with self._locked() as session:
-                entries = self._admit(group, index.indexer(session))
+                entries = self._admit(self._still_entitled(session, group), index.indexer(session))
                 self._append(session, entries)
                 _stamp(session, entries)
             self._own_commits += bool(entries)
@@ -237,6 +255,16 @@ class PostgresStore(SqlStore):
             cause = f"Cannot write to the database at {self.label}: {type(error).__name__}."
             for commit in group:
                 commit.error = error if isinstance(error, Unavailable) else Unavailable(cause, fix="Try again.")
+
+    def _still_entitled(self, session: Session, group: list[Commit]) -> list[Commit]:
+        """Locks end with their connection, as at a restart. What was read under them may have changed since."""
+        marks = {each.thread: held[1] for each in group if (held := self._holding.get(each.thread))}
+        sql = "SELECT mark FROM unnest(?::bigint[]) AS mark WHERE pg_try_advisory_xact_lock(mark)"
+        lost = {mark for (mark,) in session.execute(sql, (list(marks.values()),)).fetchall()} if marks else set()
+        for commit in group:
+            if marks.get(commit.thread) in lost:
+                commit.error = Unavailable(f"A connection to the database at {self.label} broke.", fix="Try again.")
+        return [commit for commit in group if not commit.error]
 
     def _append(self, session: Session, entries: list[Entry]) -> None:
         sql = f"""WITH moved AS (UPDATE head SET entry = entry + ?1 RETURNING entry, pg_notify('{CHANNEL}', ''))
@@ -253,21 +281,37 @@ class PostgresStore(SqlStore):
             yield from ((number, _decode(line)) for number, line in rows)
 
     def _rebuild(self, session: Session) -> None:
-        """Other servers wait meanwhile."""
+        """Writers wait meanwhile. Readers have the old index, since they see its new name only with the commit."""
+        if session.execute("SELECT to_regnamespace('afterword_index') IS NOT NULL").get:
+            session.connection.execute("ALTER SCHEMA afterword_index RENAME TO afterword_replaced")
         session.connection.execute(index.SCHEMA)
         with (indexer := index.indexer(session)).transaction():
             for number, entry in self._journal(session, 0):
                 if indexer.replay(entry) is None:
                     log.warning("Entry %d of the journal builds on one that is missing, and is passed over", number)
         session.execute(f"UPDATE head SET index_version = ? RETURNING pg_notify('{CHANNEL}', '')", (VERSION,))
+        self._drop_replaced_index(session)
+
+    def _drop_replaced_index(self, session: Session) -> None:
+        """Readers take its tables in any order. Giving way early spares both sides a deadlock."""
+        session.connection.execute("SET LOCAL lock_timeout = '100ms'")
+        for _ in range(_DROP_ATTEMPTS):
+            with suppress(psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected), session:
+                session.connection.execute("DROP SCHEMA IF EXISTS afterword_replaced CASCADE")
+                return
+            time.sleep(0.2)
+        fix = "Try again when no backup or other long query runs."
+        raise Unavailable(f"The index in the database at {self.label} is in use, and cannot be replaced.", fix=fix)
 
 
 def _stamp(session: Session, entries: list[Entry]) -> None:
     records = [entry.data for entry in entries]
-    if projects := {record.project for record in records if isinstance(record, Event | PageChange)}:
-        session.execute(index.STAMP.format("SELECT unnest(?::text[]) AS project"), (list(projects),))
-    if used := {record.memory for record in records if isinstance(record, Use | Repeat)}:
-        session.execute(index.STAMP.format("SELECT project FROM memories WHERE id IN ?"), (list(used),))
+    projects = {record.project for record in records if isinstance(record, Event | PageChange)}
+    used = {record.memory for record in records if isinstance(record, Use | Repeat)}
+    # In one statement, so that the rows are locked in the order in which the embedding job locks them.
+    changed = "SELECT project FROM memories WHERE id = ANY(?::text[]) UNION SELECT unnest(?::text[])"
+    if projects or used:
+        session.execute(index.STAMP.format(changed), (list(used), list(projects)))
 
 
 def _cursor(number: int, entry: Entry) -> str:

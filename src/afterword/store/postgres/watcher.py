@@ -11,6 +11,9 @@ from afterword.store.postgres.database import Connection, Database
 CHANNEL = "afterword"
 _TICK_SECONDS = 0.1
 _BID_SECONDS = 1.0
+# A server that freezes keeps its connection. After this long without a word, the database takes its jobs away.
+_SILENT_SECONDS = 30.0
+_LIMIT_SILENCE = "SELECT set_config(name, $1, false) FROM pg_settings WHERE name = 'idle_session_timeout'"
 _BID = """SELECT job FROM unnest($1::text[]) AS job
           WHERE pg_try_advisory_lock(hashtextextended('afterword job ' || job, 0))"""
 
@@ -24,7 +27,7 @@ class Watcher:
         self.commits = 0
         self._wanted: set[str] = set()
         self._led: set[str] = set()
-        self._bid_at = 0.0
+        self._bid_at = self._led_until = 0.0
         # Both threads use the connection, in turns.
         self._turn, self._closing = threading.Lock(), threading.Event()
         self._connection: Connection | None = None
@@ -37,7 +40,7 @@ class Watcher:
                 self._wanted.add(job)
                 self._bid_at = 0
             self._look()
-        return job in self._led
+        return job in self._led and time.monotonic() < self._led_until
 
     def close(self) -> None:
         self._closing.set()
@@ -59,14 +62,16 @@ class Watcher:
 
     def _connect(self) -> Connection:
         self._connection = self._database.connect()
+        self._connection.execute(_LIMIT_SILENCE, [f"{_SILENT_SECONDS}s"])
         self._connection.execute(f"LISTEN {CHANNEL}")
         self.commits += 1
         return self._connection
 
     def _listen(self, connection: Connection) -> None:
-        if (open_jobs := self._wanted - self._led) and time.monotonic() >= self._bid_at:
-            self._led |= {job for (job,) in connection.execute(_BID, [list(open_jobs)])}
-            self._bid_at = time.monotonic() + _BID_SECONDS
+        # With no job to bid for, it is a sign of life.
+        if (asked := time.monotonic()) >= self._bid_at:
+            self._led |= {job for (job,) in connection.execute(_BID, [list(self._wanted - self._led)])}
+            self._bid_at, self._led_until = asked + _BID_SECONDS, asked + _SILENT_SECONDS
         self.commits += sum(1 for _ in connection.notifies(timeout=0))
 
     def _hang_up(self) -> None:

@@ -45,6 +45,8 @@ class Commit:
     entries: list[Entry] = field(default_factory=list)
     error: Exception | None = None
     done: bool = False
+    # The one that asked for it. Another may write it.
+    thread: int = field(default_factory=threading.get_ident)
 
 
 class SqlStore(Overseer, ABC):
