@@ -11,6 +11,7 @@ from contextlib import ExitStack, closing, suppress
 from http.client import HTTPException
 
 import pytest
+from test_real_agents import DONE, FAILING, PREFIX, TEST, WORK, play
 
 from afterword.hook.client import START_DEADLINE
 from afterword.model.event import Event, now
@@ -21,7 +22,6 @@ from afterword.team.tokens import new_secret
 
 from machine import Machine, Rest, eventually, free_port, git
 from services import Nginx, Postgres
-from test_real_agents import DONE, FAILING, PREFIX, TEST, WORK, play
 
 REMOTE = "git@example.com:acme/shop.git"
 RIVALS = 3
