@@ -27,12 +27,16 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.get_closest_marker("install"))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all-on-postgres", action="store_true", help="run every test that can be on both stores")
+
+
 def pytest_generate_tests(metafunc):
     """The tests that are marked `contract` run on each store."""
     marks = {mark.name for mark in metafunc.definition.iter_markers()}
     if (
         "database_url" in metafunc.fixturenames
-        and ("contract" in marks or os.environ.get("ALLPG"))
+        and ("contract" in marks or metafunc.config.getoption("--all-on-postgres"))
         and "local_only" not in marks
     ):
         metafunc.parametrize("database_url", ["local", "postgres"], indirect=True)

@@ -5,6 +5,8 @@ import json
 from datetime import datetime, timedelta
 from unittest import mock
 
+import msgspec
+
 from afterword.agents.payload import Payload
 from afterword.capture.cleaning import clean
 from afterword.capture.delivery import HookCall
@@ -18,7 +20,7 @@ from afterword.settings import Settings
 from afterword.store.opening import open_store
 from afterword.upkeep.jobs import consolidate
 
-from machine import repository
+from machine import repository, stored_bytes
 
 
 class Clock:
@@ -108,7 +110,15 @@ class Inside:
     def rescan(self):
         self.store.maintain(at_once=True) if self.database_url else self.store.take_in_edits()
 
+    def stored(self):
+        """Every byte that is kept."""
+        journal = b"".join(map(msgspec.json.encode, self.store.entries()))
+        tables = (row for table in ("events", "memories", "cards") for row in self.store.contents(table))
+        return stored_bytes(self.home) + journal + b"".join(tables)
+
     def page(self, memory):
+        if self.database_url:
+            self.rescan()
         return self.home.root / memory.path
 
 

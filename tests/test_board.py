@@ -33,6 +33,8 @@ from afterword.server.tools import offered
 
 from machine import repository, stored_bytes
 
+pytestmark = pytest.mark.contract
+
 RELEASE = [
     {"key": "test", "title": "Run the tests"},
     {"key": "notes", "title": "Write the notes", "role": "Writer"},

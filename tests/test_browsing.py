@@ -3,12 +3,16 @@
 import json
 import urllib.request
 
+import pytest
+
 from afterword.model.event import Event
 from afterword.model.memory import SERVER
 from afterword.model.upkeep import Spending
 from afterword.operations import browsing, events, memories, picturing, projects
 
 from machine import DIRECT
+
+pytestmark = pytest.mark.contract
 
 
 def test_pages_of_memories_hold_each_once(inside):

@@ -59,6 +59,7 @@ def test_long_output_keeps_its_telling_lines(inside, agent):
     assert len(event.text) < MAX_FAILURE_OUTPUT
 
 
+@pytest.mark.local_only
 def test_a_screenshot_becomes_a_marker_and_the_next_edit_is_remembered(inside, agent):
     image = base64.b64encode(random.Random(1).randbytes(6_000_000)).decode()
     agent.tool("mcp__browser__screenshot", [{"type": "image", "data": image}])

@@ -8,6 +8,8 @@ from afterword.operations import history, lint, memories, revising, slots, snaps
 
 from inside import section
 
+pytestmark = pytest.mark.contract
+
 
 def slot(inside, name, text, **arguments):
     return inside.do(slots.write_slot, name=name, text=text, **arguments)
@@ -29,6 +31,7 @@ def test_a_slot_is_in_every_brief_whatever_else_there_is(inside):
     assert "Finish the CSV export" in brief
 
 
+@pytest.mark.local_only
 def test_what_does_not_fit_a_slot_is_refused_and_nothing_is_cut(inside):
     saved = slot(inside, "focus", "Short.", max_length=10)
     for attempt in (
@@ -94,6 +97,7 @@ def test_restoring_a_superseded_memory(inside, key):
     assert [inside.fresh(each).status for each in (old, new)] == ["active", "superseded" if key else "active"]
 
 
+@pytest.mark.local_only
 def test_restoring_a_deleted_page_writes_it_again(inside):
     memory = inside.remember("Kept.")
     inside.rescan()
@@ -104,6 +108,7 @@ def test_restoring_a_deleted_page_writes_it_again(inside):
     assert (inside.fresh(memory).status, "Kept." in inside.page(memory).read_text()) == ("active", True)
 
 
+@pytest.mark.local_only
 def test_a_rollback_puts_every_memory_back_and_can_be_undone(inside):
     def state():
         return {each.id: (each.text, each.status) for each in [*inside.learned("fact"), *inside.learned("session")]}

@@ -7,6 +7,8 @@ from afterword.operations import admin, events, history, memories, revising
 
 from machine import stored_bytes
 
+pytestmark = pytest.mark.contract
+
 OUTPUT = "FAILED tests/test_csv.py::test_quotes - AssertionError\nzebra1234 in the log\n1 failed"
 
 
@@ -136,6 +138,7 @@ def test_a_cold_session_page_keeps_its_durable_facts_and_its_events(inside, cloc
     assert (inside.fresh(page).status, "header row" in inside.fresh(page).text) == ("active", True)
 
 
+@pytest.mark.local_only
 def test_raw_output_is_erased_after_its_time_and_all_else_stays(inside, clock):
     session = inside.session("old")
     session.prompt("Finish the CSV export")
@@ -177,6 +180,7 @@ def test_raw_output_is_erased_after_its_time_and_all_else_stays(inside, clock):
     assert inside.found("okapi5678") == []
 
 
+@pytest.mark.local_only
 def test_an_index_from_before_the_pruning_is_not_trusted(inside, clock):
     inside.session("one").fails("pytest", OUTPUT)
     inside.reopen()

@@ -4,11 +4,15 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import pytest
+
 from afterword.model.event import now
 from afterword.operations import memories, recall
 
 from inside import section
 from machine import git
+
+pytestmark = pytest.mark.contract
 
 GOAL = "Finish the CSV export"
 

@@ -165,6 +165,7 @@ def test_a_damaged_row_costs_only_itself_and_a_row_still_in_the_log_is_seen(insi
         assert take(inside, path).added == 1
 
 
+@pytest.mark.local_only
 def test_a_wrong_format_is_named(inside, tmp_path):
     with closing(apsw.Connection(str(tmp_path / "other.db"))) as database:
         database.execute("CREATE TABLE notes (text)")
@@ -205,6 +206,7 @@ def test_an_interrupted_import_goes_on_without_reading_finished_files(inside, mo
     assert [take(inside, path).unchanged for path in (CODEX, CLAUDE)] == [True, True]
 
 
+@pytest.mark.local_only
 def test_a_file_is_read_again_if_it_or_the_project_changed_or_the_store_lost_it(inside, tmp_path):
     lines = CLAUDE.read_text().splitlines(keepends=True)
     (path := tmp_path / "one.jsonl").write_text("".join(lines[: len(lines) // 2]))

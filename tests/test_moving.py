@@ -13,6 +13,8 @@ from afterword.operations import events, exporting, history, importing, memories
 from inside import Inside
 from machine import git, repository, stored_bytes
 
+pytestmark = pytest.mark.contract
+
 
 @pytest.fixture
 def other(tmp_path):
@@ -64,6 +66,7 @@ def carry(source, target, **options):
     return taken
 
 
+@pytest.mark.local_only
 def test_importing_an_export_gives_the_same_store_however_often(inside, other):
     fill(inside)
     at = now()
@@ -134,7 +137,7 @@ def test_a_merge_doubles_nothing_and_is_finished_after_a_crash(inside, other, mo
         1,
     ]
     assert len({slot.slot for slot in inside.do(slots.list_slots, project="b").slots}) == 2
-    assert sorted(path.name for path in inside.home.wiki.iterdir()) == [".git", "b"]
+    assert [path.name for path in inside.home.wiki.glob("[!.]*")] == ["b"]
     carry(inside, other)
     assert other.store.project("a").name == "b"
 
@@ -188,6 +191,7 @@ def test_a_renamed_project_takes_its_folder_along_and_answers_to_both_names(insi
         inside.do(projects.rename_project, project="blog", name="Web Store")
 
 
+@pytest.mark.local_only
 def test_a_merged_project_loses_nothing(inside, other):
     fill(inside)
     (inside.home.wiki / "blog/own.md").write_text("Another walrus by hand.")

@@ -371,6 +371,7 @@ def test_a_folder_of_markdown(inside, tmp_path):
     }
 
 
+@pytest.mark.local_only
 def test_a_wrong_format_is_named(inside, tmp_path):
     for path, name, cause in [
         (build("mem0", tmp_path, "")[0], "claude-mem", "It is a Mem0 export. Leave out --from, or say --from mem0"),

@@ -10,6 +10,8 @@ from afterword.operations import admin
 
 from machine import git, repository, stored_bytes
 
+pytestmark = pytest.mark.contract
+
 
 def project_at(inside, folder):
     return inside.remember("A note.", folder=folder).project
@@ -103,6 +105,7 @@ def test_many_first_writes_at_once_make_one_project(inside):
     assert [project.name for project in inside.store.projects()] == ["shop"]
 
 
+@pytest.mark.local_only
 def test_a_wiki_folder_with_the_repositorys_name_is_pointed_out(inside):
     (inside.home.wiki / "shop").mkdir()
     (inside.home.wiki / "shop/rules.md").write_text("A walrus.")

@@ -77,7 +77,7 @@ def test_a_change_of_width_or_model_embeds_again_and_never_mixes(inside, use, mo
         assert inside.do(admin.status).embedding.waiting == 2
         inside.settle()
         assert by_meaning(inside) == [CENTS]
-    assert inside.store._vector_file._database.read("SELECT length(data), count(*) FROM vectors") == [(12, 2)]
+    assert inside.store.vectors._database.read("SELECT length(data), count(*) FROM vectors GROUP BY 1") == [(12, 2)]
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,8 @@ from afterword.operations import events, memories
 from afterword.recall import keyword
 from afterword.store.local.vector_table import VectorTable
 
+pytestmark = pytest.mark.contract
+
 TODAY = datetime(2026, 6, 30, 12, tzinfo=UTC)  # A Tuesday.
 
 
@@ -144,6 +146,7 @@ def test_neighbours_follow_a_result_by_depth(inside):
     assert inside.found("checkout hangs") == [bug.text, near.text]
 
 
+@pytest.mark.local_only
 def test_wikilinks_lead_both_ways_even_to_a_page_written_later(inside):
     bug = inside.remember("Checkout hangs; see [[Night jobs|the jobs]].")
     (inside.home.wiki / "shop/night jobs.md").write_text("Vacuum locks the table.")
@@ -177,6 +180,7 @@ def test_superseding_and_contradicting(inside):
         inside.remember("Push to main.", links=link("supersedes", pinned), actor=AGENT)
 
 
+@pytest.mark.local_only
 def test_as_of_gives_each_memory_as_it_stood(inside):
     memory = inside.remember("The port is 5432.")
     first = now().isoformat()

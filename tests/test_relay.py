@@ -32,6 +32,8 @@ from hosted import Hosted
 from inside import section
 from machine import Rest, repository, stored_bytes
 
+pytestmark = pytest.mark.contract
+
 
 @pytest.fixture
 def alice(server):
@@ -101,7 +103,7 @@ def test_only_a_project_that_is_shared_goes_anywhere(server, alice):
     hers.remember("The narwhal came after.")
 
     assert hers.services.relay.shared() == [] and not hers.services.relay.work()
-    assert b"walrus" in stored_bytes(server.home) and b"narwhal" not in stored_bytes(server.home)
+    assert b"walrus" in server.stored() and b"narwhal" not in server.stored()
 
 
 def test_the_laptop_resumes_what_the_desktop_left(server, alice):
@@ -366,6 +368,7 @@ def test_whatever_two_do_they_end_up_alike_and_each_ones_last_words_are_kept(ser
     assert {text for _, text, _ in written} <= at_home
 
 
+@pytest.mark.local_only
 def test_a_home_that_was_put_back_from_a_backup_gets_it_all_again(server, pair):
     hers, his, memory = pair
     backup = shutil.copytree(server.home.root, server.folder / "backup")
@@ -393,7 +396,7 @@ def test_a_reader_gets_everything_and_sends_nothing_until_they_are_a_member(serv
     carol = server.machine(server.user("carol", role="reader"))
     carol.remember("The narwhal is carol's.")
     assert not carol.exchange().may_write and carol.do(admin.status).shared[0].waiting == 0
-    assert "The port is 5432." in carol.brief() and b"narwhal" not in stored_bytes(server.home)
+    assert "The port is 5432." in carol.brief() and b"narwhal" not in server.stored()
 
     server.do(users.edit_user, name="carol", role="member")
 
@@ -479,7 +482,7 @@ def test_the_home_takes_nothing_on_trust(server, pair):
 
     assert reply["refusals"].keys() == {"session hers", "../x", page.id}
     assert (server.store.memory("abc").author, server.store.session(project, "his").transcript) == ("alice via bob", "")
-    assert b"Zq7fake91" not in stored_bytes(server.home) and server.store.memory(page.id).text == page.text
+    assert b"Zq7fake91" not in server.stored() and server.store.memory(page.id).text == page.text
 
 
 def test_two_team_servers_sync_what_is_shared_in_the_chosen_project_only(server, alice, tmp_path):
@@ -501,7 +504,7 @@ def test_two_team_servers_sync_what_is_shared_in_the_chosen_project_only(server,
     done = branch.do(sharing.sync_now, url=server.url, token=alice.token, project="shop").exchanged[0]
 
     assert (done.sent, done.received) == ({"memories": 1}, {"memories": 2})
-    assert server.learned("fact")[0].author == "dana via alice" and b"narwhal" not in stored_bytes(server.home)
+    assert server.learned("fact")[0].author == "dana via alice" and b"narwhal" not in server.stored()
     results = dana.post("/v1/search", project="shop", query="otter axolotl narwhal", type="fact,prompt")["results"]
     assert sorted(each["text"] for each in results) == ["The otter is alice's.", "narwhal", "narwhal"]
     with pytest.raises(Forbidden, match="is at home on"):

@@ -2,6 +2,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+pytestmark = pytest.mark.contract
+
 NOTES = [
     "fix: re-index v2.1 of src/app.py isn't done",
     "修复了缓存失效的问题",

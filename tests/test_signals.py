@@ -220,6 +220,7 @@ def test_a_session_is_not_warned_of_its_own_lease(inside):
     assert [event.kind for event in inside.events("one")] == ["start", "tool", "tool"]
 
 
+@pytest.mark.local_only
 def test_with_nothing_to_tell_the_board_costs_a_tool_hook_one_query_and_an_edit_two(inside, monkeypatch):
     add_users(inside, "bob")
     session, me, queries, read = begun(inside, "one"), person(inside), [], Database.read

@@ -17,6 +17,8 @@ from afterword.store.local import journal
 
 from machine import git
 
+pytestmark = pytest.mark.local_only
+
 
 @pytest.fixture
 def inside(inside):

@@ -19,6 +19,8 @@ from afterword.server.door import RateLimiter
 from hosted import Hosted
 from machine import DIRECT, Machine, Rest, eventually, free_port, git, stored_bytes
 
+pytestmark = pytest.mark.contract
+
 
 def say(user, text, *, session="one", id="1", project="shop"):
     event = {"id": id, "project": project, "session": session, "kind": "prompt", "text": text}
@@ -55,6 +57,7 @@ def test_a_memory_reaches_a_teammate_with_its_author(server):
     assert bob.post("/v1/search", project="shop", query="deploys")["results"][0]["author"] == "alice"
 
 
+@pytest.mark.local_only
 def test_a_page_cannot_name_another_author(server):
     memory = server.user("alice").post("/v1/memories", project="shop", text="Deploys go out on Tuesdays.")
     page = server.home.root / memory["path"]
@@ -89,7 +92,7 @@ def test_what_is_personal_is_in_no_count_stream_export_or_git(server):
     )
     history = git(server.home.wiki, "log", "--patch")
     assert "walrus" in history and "narwhal" not in history
-    assert len(list(server.home.wiki.rglob("*.md"))) == 2
+    assert not any("fault" in path.read_text() or "npm" in path.read_text() for path in server.home.wiki.rglob("*.md"))
 
 
 def test_no_score_owes_anything_to_what_is_personal(server):
@@ -229,7 +232,7 @@ def test_a_token_is_kept_as_a_hash_and_ends_an_open_stream_when_revoked(server):
     assert (
         alice.send("GET", "/v1/me")[1]["detail"] == "This token was revoked. Ask an admin of this server for a new one."
     )
-    assert alice.token.encode() not in stored_bytes(server.home)
+    assert alice.token.encode() not in server.stored()
 
 
 def test_a_token_expires(server, clock):

@@ -9,6 +9,8 @@ from afterword.model.errors import Invalid
 from afterword.model.memory import AGENT
 from afterword.operations import history, lint, memories, revising
 
+pytestmark = pytest.mark.contract
+
 
 def port(inside, number, **arguments):
     return inside.remember(f"The port is {number}.", key="db.port", **arguments)
@@ -62,6 +64,7 @@ def test_an_agent_cannot_outbid_a_pin(inside):
     assert inside.fresh(old).status == "active"
 
 
+@pytest.mark.local_only
 def test_rivals_that_were_written_by_hand_are_flagged(inside):
     old = port(inside, 5432)
     inside.page(old).with_name("own.md").write_text("---\nkey: db.port\n---\nIt listens elsewhere.")

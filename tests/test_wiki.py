@@ -17,6 +17,8 @@ from afterword.store import page as pages
 
 from machine import git, stored_bytes
 
+pytestmark = pytest.mark.local_only
+
 
 @pytest.fixture
 def note(inside):

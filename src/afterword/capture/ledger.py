@@ -44,7 +44,7 @@ class Ledger:
 
     def keep(self, path: Path, project: str, receipt: Receipt) -> None:
         with suppress(OSError):  # A torn one reads as none.
-            self._folder.mkdir(exist_ok=True)
+            self._folder.mkdir(parents=True, exist_ok=True)
             self._file(path, project).write_bytes(msgspec.json.encode(receipt))
 
     def held(self, project: str, session: str) -> int:

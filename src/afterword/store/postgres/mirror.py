@@ -1,7 +1,9 @@
 """The shared pages as markdown in git. Each server keeps its own, and nothing is ever read back from it."""
 
+import os
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from afterword.files import write_atomically
@@ -53,9 +55,9 @@ class Mirror:
             self._last = number
         if is_anew:
             kept = {path for path, _ in self._written.values()}
-            for path in self._root.glob("[!.]*/**/*.md"):
+            for path in list(self._root.glob("[!.]*/**/*.md")):
                 if str(path.relative_to(self._root)) not in kept:
-                    path.unlink()
+                    self._remove(path)
         if self._commit_owed:
             self._history.commit(lambda _: True)
         self._build, self._commit_owed = build, False
@@ -69,12 +71,17 @@ class Mirror:
         if old and self._hash(old[0]) not in ("", old[1]):
             self._history.commit(old[0].__eq__)  # Someone's edit.
         if old and (new is None or new[0] != old[0]):
-            (self._root / old[0]).unlink(missing_ok=True)
+            self._remove(self._root / old[0])
             del self._written[state.memory.id]
         if new:
             if self._hash(state.path) != new[1]:
                 write_atomically(self._root / state.path, data, mode=0o400, durable=False)
             self._written[state.memory.id] = new
+
+    def _remove(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+        with suppress(OSError):
+            os.removedirs(path.parent)  # The root has the mark in it, and stays.
 
     def _hash(self, path: str) -> str:
         try:
