@@ -9,10 +9,13 @@ from afterword.model.errors import Invalid, Unavailable
 
 if TYPE_CHECKING:
     import ssl
+    import urllib.request
 
 # From a method, a path and a body to a status and a body.
 Send = Callable[[str, str, bytes], tuple[int, bytes]]
 MAX_REPLY = 256 * 1024 * 1024
+# Seconds. Where packets vanish, TCP tries ever more rarely, and would be slow to notice that the link is back.
+CONNECT_TIMEOUT = 5.0
 
 
 def to_url(url: str, token: str, timeout: float, *, headers: Mapping[str, str] = {}, ca: str = "") -> Send:
@@ -28,9 +31,8 @@ def to_url(url: str, token: str, timeout: float, *, headers: Mapping[str, str] =
     opener = urllib.request.OpenerDirector()
     opener.add_handler(urllib.request.ProxyHandler({} if is_loopback(host) else None))
     opener.add_handler(urllib.request.UnknownHandler())
-    opener.add_handler(urllib.request.HTTPHandler())
-    if base.lower().startswith("https"):
-        opener.add_handler(urllib.request.HTTPSHandler(context=_trusting(ca)))
+    for handler in _handlers(_trusting(ca) if base.lower().startswith("https") else None):
+        opener.add_handler(handler())
     fields = {"Authorization": f"Bearer {token}", "Content-Type": "application/json", **headers}
 
     def send(method: str, path: str, body: bytes) -> tuple[int, bytes]:
@@ -51,6 +53,34 @@ def to_url(url: str, token: str, timeout: float, *, headers: Mapping[str, str] =
             raise Unavailable(f"{base} did not answer: {cause}.", fix="Check the URL, and that it runs.") from error
 
     return send
+
+
+@lru_cache(maxsize=8)
+def _handlers(tls: "ssl.SSLContext | None") -> "list[Callable[[], urllib.request.BaseHandler]]":
+    """They give up sooner on connecting than on an answer."""
+    import http.client
+    import urllib.request
+
+    class Plain(http.client.HTTPConnection):
+        def connect(self) -> None:
+            patience = self.timeout
+            self.timeout = min(patience or CONNECT_TIMEOUT, CONNECT_TIMEOUT)
+            super().connect()
+            self.sock.settimeout(patience)
+
+    # In this order, so that the handshake has all the time that an answer has.
+    class Secure(http.client.HTTPSConnection, Plain):
+        pass
+
+    class PlainHandler(urllib.request.HTTPHandler):
+        def http_open(self, req: urllib.request.Request) -> http.client.HTTPResponse:
+            return self.do_open(Plain, req)
+
+    class SecureHandler(urllib.request.HTTPSHandler):
+        def https_open(self, req: urllib.request.Request) -> http.client.HTTPResponse:
+            return self.do_open(Secure, req, context=tls)
+
+    return [PlainHandler, *([lambda: SecureHandler(context=tls)] if tls else [])]
 
 
 @lru_cache(maxsize=8)  # Loading the system's certificates takes longer than a request.

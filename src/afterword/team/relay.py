@@ -5,11 +5,12 @@ made again adds nothing.
 """
 
 import logging
+import math
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -19,7 +20,7 @@ from msgspec import Struct
 
 from afterword.capture.cleaning import clean
 from afterword.files import write_atomically
-from afterword.model.errors import AfterwordError
+from afterword.model.errors import AfterwordError, Unavailable
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER
 from afterword.model.sight import Sight
@@ -35,6 +36,8 @@ BUSY_PAUSE, IDLE_PAUSE = 2.0, 20.0
 _BUSY_FOR = 600.0
 _LONGEST_BACK_OFF = 10.0
 _SLICE_SECONDS = 5.0
+# Seconds for which one project's exchange may keep the next one's waiting, and a command that can do without its own.
+_HEAD_START, _TURN_PATIENCE = 0.2, 2.0
 _CONFLICTS_SHOWN_FOR = timedelta(days=3)
 _MOST_NOTES = 20
 log = logging.getLogger(__name__)
@@ -79,6 +82,9 @@ class SharedStatus(Struct):
 @dataclass
 class _Link:
     turn: threading.Lock = field(default_factory=threading.Lock)
+    errand: threading.Thread | None = None
+    # The store's, when it was last looked at for mail.
+    head: object = None
     due: float = 0.0
     busy_until: float = 0.0
     back_off: float = 0.0
@@ -92,7 +98,6 @@ class Relay:
         self._store, self._homes, self._folder = store, homes, folder
         self._own = store.seen_by(Sight(LOCAL_USER))
         self._links: dict[str, _Link] = defaultdict(_Link)
-        self._head: object = None
 
     def shared(self) -> list[Sharing]:
         return [sharing for sharing in self._store.cards(Sharing) if sharing.home]
@@ -114,29 +119,46 @@ class Relay:
         return bool((link := self._links.get(project)) and link.last_news and link.last_news > since)
 
     def work(self, is_stopping: Callable[[], bool] = lambda: False) -> bool:
+        """Each exchange has a thread, and one that hangs is left behind."""
         if self._homes.team is None:
             return False
-        head, is_more = self._store.head(), False
-        has_changed, self._head = head != self._head, head
+        head, deadline = self._store.head(), time.monotonic() + _SLICE_SECONDS
+        started: dict[threading.Thread, _Link] = {}
         for sharing in (each for each in self.shared() if each.relayed):
             link = self._links[sharing.id]
+            if link.turn.locked() or (link.errand and link.errand.is_alive()):
+                continue
+            has_changed, link.head = head != link.head, head
             has_mail = has_changed and not link.problem and self._waiting(sharing, self._progress(sharing))
             if has_mail or (time.monotonic() >= link.due and not is_stopping()):
-                with suppress(AfterwordError):
-                    is_more |= self.exchange(sharing, seconds=_SLICE_SECONDS).is_more
-        return is_more
+                link.errand = threading.Thread(target=self._run_errand, args=[sharing], name="relay", daemon=True)
+                link.errand.start()
+                link.errand.join(_HEAD_START)
+                started[link.errand] = link
+        for errand in started:
+            errand.join(max(0, deadline - time.monotonic()))
+        return any(
+            not (errand.is_alive() or link.problem) and link.due <= time.monotonic() for errand, link in started.items()
+        )
 
-    def exchange(self, sharing: Sharing, *, seconds: float = float("inf"), retry: bool = False) -> Exchanged:
+    def _run_errand(self, sharing: Sharing) -> None:
+        with suppress(Exception):  # The link has it as its problem.
+            self.exchange(sharing, seconds=_SLICE_SECONDS)
+
+    def exchange(self, sharing: Sharing, *, seconds: float = math.inf, retry: bool = False) -> Exchanged:
         """In both directions, until nothing is left or the time is up. `retry`: what was refused is offered again."""
         link = self._links[sharing.id]
-        with link.turn:
+        with _turn_at(link, -1 if seconds == math.inf else _TURN_PATIENCE):
+            began = time.monotonic()
             try:
-                done = self._exchange(sharing, time.monotonic() + seconds, retry)
-            except AfterwordError as error:
-                if (problem := clean(str(error))) != link.problem:
-                    log.warning("%s is not being exchanged: %s", sharing.name, problem)
+                done = self._exchange(sharing, began + seconds, retry)
+            except Exception as error:
+                is_foreseen = isinstance(error, AfterwordError)
+                problem = clean(str(error)) if is_foreseen else _unforeseen(error)
+                if problem != link.problem:
+                    log.warning("%s is not being exchanged: %s", sharing.name, problem, exc_info=not is_foreseen)
                 link.problem, link.back_off = problem, min(max(1, 2 * link.back_off), _LONGEST_BACK_OFF)
-                link.due = time.monotonic() + link.back_off
+                link.due = began + link.back_off  # To have waited for an answer is to have backed off.
                 raise
             pause = 0 if done.is_more else BUSY_PAUSE if time.monotonic() < link.busy_until else IDLE_PAUSE
             link.problem, link.back_off, link.due, link.last_exchange = "", 0, time.monotonic() + pause, now()
@@ -237,6 +259,20 @@ class Relay:
 
     def _path(self, sharing: Sharing) -> Path:
         return self._folder / f"{digest(sharing.id, sharing.home, sharing.user)}.json"
+
+
+@contextmanager
+def _turn_at(link: _Link, patience: float) -> Iterator[None]:
+    if not link.turn.acquire(timeout=patience):
+        raise Unavailable("An earlier exchange is still waiting for the project's home.")
+    try:
+        yield
+    finally:
+        link.turn.release()
+
+
+def _unforeseen(error: Exception) -> str:
+    return f"An exchange failed with {type(error).__name__}. logs/server.log in the data dir says more."
 
 
 def _note(progress: _Progress, reply: Reply, replica: Replica) -> None:

@@ -1,0 +1,133 @@
+"""The relay in the background, when a home hangs or there is nothing to do."""
+
+import socket
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
+import pytest
+
+from afterword import remote
+from afterword.model.errors import Unavailable
+from afterword.operations import admin
+from afterword.team import relay
+from afterword.team.homes import Remote
+
+from machine import eventually
+
+
+@pytest.fixture
+def hers(server):
+    return server.machine(server.user("alice"))
+
+
+@pytest.fixture
+def line(hers, monkeypatch):
+    """`asked` has the project of each request. Those for the project `held` hang until `freed` is set."""
+    line, call = SimpleNamespace(asked=[], held=None, freed=threading.Event()), Remote.call
+
+    def noting(self, method, path, request, reply):
+        line.asked.append(request["project"])
+        if request["project"] == line.held:
+            line.freed.wait(20)
+            raise Unavailable("It timed out.")
+        return call(self, method, path, request, reply)
+
+    monkeypatch.setattr(Remote, "call", noting)
+    yield line
+    line.freed.set()
+    wait_for_errands()
+
+
+def wait_for_errands():
+    for thread in threading.enumerate():
+        if thread.name == "relay":
+            thread.join()
+
+
+@pytest.fixture
+def hanging(hers, line, monkeypatch):
+    """The project's exchange has begun, and gets no answer."""
+    monkeypatch.setattr(relay, "_SLICE_SECONDS", 0)
+    line.held = hers.remember("The otter is new.").project
+    hers.services.relay.work()
+    eventually(lambda: line.asked)
+    return hers.store.sharing(line.held)
+
+
+def test_a_project_that_hangs_holds_up_no_other_and_is_asked_once(server, hers, line, hanging):
+    memory = hers.remember("Card numbers are never logged.", scope="team")
+    hers.services.relay.work()
+
+    eventually(lambda: server.store.memory(memory.id), 10)
+    assert line.asked.count(hanging.id) == 1 and hers.do(admin.status).warnings == []
+
+
+def test_a_command_that_can_do_without_an_exchange_does_not_queue_behind_one_that_hangs(hers, hanging, monkeypatch):
+    monkeypatch.setattr(relay, "_TURN_PATIENCE", 0.01)
+
+    with pytest.raises(Unavailable, match="still waiting"):
+        hers.services.relay.exchange(hanging, seconds=0)
+
+
+def test_after_a_long_wait_for_an_answer_the_next_try_comes_at_once(server, hers, line, hanging, monkeypatch):
+    monkeypatch.setattr(relay, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 30))
+    line.freed.set()
+    wait_for_errands()
+    line.held = None
+
+    hers.services.relay.work()
+
+    eventually(lambda: server.found("otter", project="shop"), 10)
+
+
+def test_a_failure_that_nobody_foresaw_shows_in_status_and_spares_other_projects(server, hers, monkeypatch):
+    project, call = hers.remember("The otter is new.").project, Remote.call
+    memory = hers.remember("Card numbers are never logged.", scope="team")
+    monkeypatch.setattr(Remote, "call", lambda *given: 1 / 0 if given[3]["project"] == project else call(*given))
+
+    hers.services.relay.work()
+
+    assert server.store.memory(memory.id) and "ZeroDivisionError" in hers.do(admin.status).warnings[0]
+
+
+def test_with_nothing_new_or_a_home_that_is_down_the_relay_keeps_quiet(server, hers, line, monkeypatch):
+    moment = time.monotonic()
+    monkeypatch.setattr(relay, "time", SimpleNamespace(monotonic=lambda: moment))
+
+    def requests_in_five_rounds(change):
+        line.asked.clear()
+        for number in range(5):
+            change(number)
+            hers.services.relay.work()
+        return len(line.asked)
+
+    hers.remember("The otter is new.")
+    assert requests_in_five_rounds(lambda _: hers.rescan()) == 1
+    server.stop()
+    assert requests_in_five_rounds(lambda number: hers.remember(f"Shelf {number} is blue.")) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux is known to drop what a full backlog cannot take")
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_a_connection_that_nobody_answers_is_given_up_early(scheme, monkeypatch):
+    monkeypatch.setattr(remote, "CONNECT_TIMEOUT", 0.05)
+    with socket.create_server(("127.0.0.1", 0), backlog=0) as full, socket.create_connection(full.getsockname()):
+        send = remote.to_url(f"{scheme}://127.0.0.1:{full.getsockname()[1]}", "token", 30)
+        with ThreadPoolExecutor(1) as pool, pytest.raises(Unavailable, match="timed out"):
+            pool.submit(send, "GET", "/health", b"").result(10)
+
+
+def test_an_answer_may_take_longer_than_connecting_may(monkeypatch):
+    monkeypatch.setattr(remote, "CONNECT_TIMEOUT", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
+        send = remote.to_url(f"http://127.0.0.1:{listener.getsockname()[1]}", "token", 30)
+        answer = pool.submit(send, "GET", "/health", b"")
+        with listener.accept()[0] as connection:
+            connection.recv(65536)
+            time.sleep(0.2)
+            connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}")
+
+        assert answer.result() == (200, b"{}")
