@@ -29,11 +29,10 @@ from afterword.upkeep.jobs import Upkeep, consolidate
 from harness import ROOT, Scratch, known_words, percentile, table
 
 sys.path.append(str(ROOT / "tests"))
-from network import certificate
-
 from hosted import REMOTE
 from inside import Inside
 from machine import eventually, free_port, repository, stored_bytes
+from network import certificate
 
 PATIENCE = 600
 # Only what is personal holds it, with its user's number.

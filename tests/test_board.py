@@ -8,7 +8,6 @@ from contextlib import suppress
 from datetime import timedelta
 
 import pytest
-from board_users import add_users, agent, person
 
 from afterword.model.board import Task
 from afterword.model.errors import AfterwordError, Forbidden, Invalid, NotFound, Taken
@@ -31,6 +30,7 @@ from afterword.operations.tasks import (
 )
 from afterword.server.tools import offered
 
+from board_users import add_users, agent, person
 from machine import repository, stored_bytes
 
 pytestmark = pytest.mark.contract

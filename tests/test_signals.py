@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
-from board_users import add_users, agent, person, through
 
 from afterword.capture.delivery import HookCall
 from afterword.model.errors import Forbidden, Invalid, NotFound
@@ -14,6 +13,8 @@ from afterword.operations.leases import release_lease, take_lease
 from afterword.operations.signals import read_signals, send_signal
 from afterword.recall.packing import MAX_BYTES
 from afterword.store.local.database import Database
+
+from board_users import add_users, agent, person, through
 
 
 def begun(inside, id, **options):

@@ -46,15 +46,17 @@ def read_stream(user, until):
 
 def test_a_memory_reaches_a_teammate_with_its_author(server):
     alice, bob = server.user("alice"), server.user("bob")
-    memory = alice.post("/v1/memories", project="shop", text="Deploys go out on Tuesdays.", type="preference")
+    memory = alice.post(
+        "/v1/memories", project="shop", text="Deploys go out on Tuesdays.", type="preference", scope="project"
+    )
     bob.post(f"/v1/memories/{memory['id']}/edit", text="Deploys go out on Fridays.")
 
-    brief = bob.post("/v1/context", project="shop")["context"]
+    brief = alice.post("/v1/context", project="shop")["context"]
     versions = alice.send("GET", f"/v1/memories/{memory['id']}/history")[1]["versions"]
 
-    assert "## Memories\n- Deploys go out on Fridays. (preference from alice," in brief
+    assert "## Memories\n- Deploys go out on Fridays. (preference from bob," in brief
     assert [each["user"] for each in versions] == ["alice", "bob"]
-    assert bob.post("/v1/search", project="shop", query="deploys")["results"][0]["author"] == "alice"
+    assert bob.post("/v1/search", project="shop", query="deploys")["results"][0]["author"] == "bob"
 
 
 @pytest.mark.local_only

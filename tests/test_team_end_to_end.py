@@ -9,7 +9,6 @@ from types import SimpleNamespace
 from unittest import mock
 
 import pytest
-from network import Network, NoNetwork, certificate
 from test_real_agents import DONE, PREFIX, play
 
 from afterword.hook.transport import exchange
@@ -19,6 +18,7 @@ from afterword.team.parcels import fingerprint
 from hosted import REMOTE
 from inside import Inside
 from machine import Machine, eventually, git, stored_bytes
+from network import Network, NoNetwork, certificate
 
 pytestmark = pytest.mark.agents
 FAILING, WORKING = ({"do": "shell", "command": f"python3 -B {how}"} for how in ("tools/report.py", "-m tools.report"))

@@ -14,6 +14,7 @@ from afterword.model.memory import (
     AGENT,
     LIVE,
     MAX_TEXT,
+    PERSONAL_TYPES,
     SERVER,
     Anchor,
     Link,
@@ -21,6 +22,7 @@ from afterword.model.memory import (
     Memory,
     MemoryType,
     Origin,
+    Scope,
     Status,
 )
 from afterword.model.text import clip, digest, headline
@@ -118,6 +120,7 @@ class Intake:
                 title=title if number == 1 else f"{title} (part {number})",
                 text=part,
                 status=Status.STALE if draft.is_outdated else Status.ACTIVE,
+                scope=Scope.PERSONAL if draft.type in PERSONAL_TYPES else Scope.PROJECT,
                 origin=Origin.TOOL if draft.is_derived else Origin.AGENT,
                 confidence=draft.confidence,
                 importance=draft.importance,

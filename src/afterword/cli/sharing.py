@@ -39,7 +39,7 @@ def share(arguments: Namespace) -> None:
     if arguments.stop:
         return output(arguments, call("POST", "/local/unshare", request), _unshared)
     done = call("POST", "/local/share", request)
-    return output(arguments, done, lambda _: "\n".join([_home(done), _WHAT_GOES, *_exchanged(done)]))
+    return output(arguments, done, lambda _: "\n".join([_home(done), _WHAT_GOES, *_exchanged(done), *_warnings(done)]))
 
 
 def sync(arguments: Namespace) -> None:
@@ -111,7 +111,9 @@ def _amounts(counts: Any) -> str:
 
 
 def _unshared(done: Any) -> str:
-    return f"No longer shared: {', '.join(done['projects'])}. Each side keeps what it has." if done["projects"] else ""
+    unsent = f" {counted(done['unsent'], 'change')} had not gone yet, and will not." if done["unsent"] else ""
+    shared = ", ".join(done["projects"])
+    return shared and f"No longer shared: {shared}. Each side keeps what it has.{unsent}"
 
 
 def _warnings(done: Any) -> list[str]:

@@ -1,6 +1,5 @@
 """What changes for a project once others work on it too."""
 
-from afterword.model.memory import LOCAL_USER
 from afterword.model.project import Project
 from afterword.model.team import EVERYONE, namespace
 from afterword.model.text import digest
@@ -20,6 +19,8 @@ def team_project(store: View, project: str) -> str:
 
 
 def personal_id(store: View, project: str, id: str) -> str:
-    """Ids are made from what a memory says, and two people may each say the same to themselves."""
-    name = store.sight.name_in(project)
-    return id if name in ("", LOCAL_USER) or store.memory(id) else digest(id, name, length=len(id))
+    """Ids are made from what a memory says, and two people may each say the same to themselves.
+
+    One that was saved before ids told people apart keeps its own.
+    """
+    return id if store.memory(id) else digest(id, store.sight.name_in(project), length=len(id))

@@ -28,6 +28,10 @@ class MemoryType(StrEnum):
     NOTE = "note"
 
 
+# They are about a person, unless that person says otherwise.
+PERSONAL_TYPES = (MemoryType.PREFERENCE, MemoryType.SESSION)
+
+
 class Status(StrEnum):
     ACTIVE = "active"
     STALE = "stale"
@@ -149,7 +153,7 @@ class Memory(Struct, frozen=True, kw_only=True):
     # `tool:id`, if `import` or `bootstrap` brought it.
     imported_from: str | None = None
     created: datetime
-    # The user and the agent role that wrote its first version. They come from the journal, never from its page.
+    # The user and the agent role whose words it has. They come from the journal, never from its page.
     author: str = LOCAL_USER
     role: str = ""
     expires: datetime | None = None

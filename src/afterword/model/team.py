@@ -100,6 +100,9 @@ class Sharing(Card, frozen=True, kw_only=True, tag="sharing"):
     team_project: str = ""
     # Whether the server exchanges it by itself. If not, `sync` does.
     relayed: bool = False
+    # Its home has a list of who may use it.
+    restricted: bool = False
+    stopped: datetime | None = None
 
     @property
     def for_audit(self) -> str:
@@ -112,6 +115,12 @@ class Agreement(Card, frozen=True, kw_only=True, tag="agreement"):
     here: int
     at_home: int
     fingerprint: str
+
+
+class Clearing(Struct, frozen=True, tag="clearing", tag_field="record"):
+    """The cards that were cached from the project's home are dropped, to be fetched again."""
+
+    project: str
 
 
 class Deed(Struct, frozen=True, omit_defaults=True, tag="deed", tag_field="record"):

@@ -9,13 +9,14 @@ from msgspec import Meta, Struct
 from afterword.capture.cleaning import clean
 from afterword.capture.projects import MAX_NAME, safe_name
 from afterword.consolidate.company import team_project_name
-from afterword.model.errors import Forbidden, NotFound
+from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.project import Alias, Project
+from afterword.model.team import Access
 from afterword.operations.context import Context
 from afterword.operations.operation import Need, Request, operation
 from afterword.store.protocol import retrying
 from afterword.team import receiving
-from afterword.team.parcels import Parcel, Reply
+from afterword.team.parcels import Parcel, Place, Reply
 
 Remote = Annotated[str, Meta(min_length=1, max_length=1000)]
 
@@ -27,15 +28,10 @@ class JoinRequest(Request, frozen=True, kw_only=True):
     by_name: Annotated[bool, Meta(description="Whether the name decides, whatever the remotes say.")] = False
 
 
-class Joined(Struct, kw_only=True):
-    id: str
-    name: str
+class Joined(Struct):
+    place: Place
     is_new: bool
     user: str
-    may_write: bool
-    # The one that holds its team's memories, if the user is in that team.
-    team_id: str = ""
-    team_name: str = ""
 
 
 @operation("POST", "/v1/sync/join", Need.READ)
@@ -43,16 +39,25 @@ def join(context: Context, request: JoinRequest) -> Joined:
     """Find the project that a repository has here, or start it."""
     keys = [f"remote:{clean(remote)}" for remote in request.remotes]
     project, is_new = retrying(lambda: _joined(context, request, keys))
+    return Joined(_place(context, project), is_new, context.actor.user)
+
+
+def _place(context: Context, project: Project) -> Place:
     team = team_project(context, project)
-    return Joined(
+    team = None if team == project else team
+    return Place(
         id=project.id,
         name=project.name,
-        is_new=is_new,
-        user=context.actor.user,
-        may_write=context.rights.may_write(project.id),
         team_id=team.id if team else "",
         team_name=team.name if team else "",
+        restricted=is_restricted(context, project),
     )
+
+
+def is_restricted(context: Context, project: Project) -> bool:
+    if sharing := context.store.sharing(project.id):
+        return sharing.restricted
+    return bool((access := context.store.card(Access, project.id)) and access.grants)
 
 
 def _joined(context: Context, request: JoinRequest, keys: list[str]) -> tuple[Project, bool]:
@@ -60,10 +65,19 @@ def _joined(context: Context, request: JoinRequest, keys: list[str]) -> tuple[Pr
     targets = {key: whole.alias_target(key) for key in keys}
     same = None if request.by_name else whole.project(next(filter(None, targets.values()), request.id))
     if same is None and (namesake := whole.project(name)):
-        is_other = keys and any(key.startswith("remote:") for key in whole.aliases(namesake.id))
-        same = None if is_other and not request.by_name else namesake
+        is_other = not request.by_name and any(key.startswith("remote:") for key in whole.aliases(namesake.id))
+        if is_other and not keys and context.rights.admits(namesake.id):
+            raise Invalid(
+                f"There is a project {name} already, which has a remote, and this folder has none.",
+                fix=f"If they are one, say `--as {name}`. If not, give another name with `--as`.",
+            )
+        same = None if is_other else namesake
+    if same is None and request.by_name and not request.id:
+        context.existing_project(name)  # The caller has nothing to start it with, so this says what there is.
     if same and not context.rights.admits(same.id):
         raise Forbidden(f"{context.actor.user} has no access to this repository's project.", fix="Ask an admin.")
+    if same and (sharing := whole.sharing(same.id)):  # So that no two servers can be each other's home.
+        raise Invalid(f"The project {same.name} is at home on {sharing.home}.", fix="Share it with that server.")
     names = itertools.chain([name], (f"{name[: MAX_NAME - 10]}-{number}" for number in itertools.count(2)))
     id = request.id if request.id and not whole.project(request.id) else secrets.token_hex(6)
     project = same or Project(id, next(each for each in names if not whole.project(each)))
@@ -99,6 +113,8 @@ def sync(context: Context, request: SyncRequest) -> Reply:
             fix="Ask an admin, or run `afterword share` again.",
         )
     parcel, may_write = request.parcel or Parcel(), context.rights.may_write(project.id)
-    return receiving.exchange(
+    reply = receiving.exchange(
         context.store, project.id, context.actor.user, parcel, request.cursor, may_write=may_write
     )
+    reply.place = _place(context, project)
+    return reply

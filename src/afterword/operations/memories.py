@@ -20,6 +20,7 @@ from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import (
     MAX_TEXT,
+    PERSONAL_TYPES,
     Anchor,
     Link,
     LinkType,
@@ -35,7 +36,7 @@ from afterword.model.project import Project
 from afterword.model.statement import statement
 from afterword.model.text import clip, digest, headline, sentences
 from afterword.operations.context import Context, ProjectName
-from afterword.operations.hosting import team_project
+from afterword.operations.hosting import is_restricted, team_project
 from afterword.operations.operation import Need, Request, operation
 from afterword.store.guard import has_company
 from afterword.store.protocol import retrying
@@ -55,7 +56,10 @@ class RememberRequest(Request, frozen=True, kw_only=True):
     key: Annotated[str | None, Meta(description="What the memory is about, such as db.port.")] = None
     confidence: Annotated[Fraction | None, Meta(description="A number from 0 to 1. The default is 0.8.")] = None
     importance: Annotated[Fraction | None, Meta(description="A number from 0 to 1. The default is 0.5.")] = None
-    scope: Annotated[Scope | None, Meta(description=f"One of {', '.join(Scope)}. The default is project.")] = None
+    scope: Annotated[
+        Scope | None,
+        Meta(description=f"One of {', '.join(Scope)}. The default is project; in a team, personal for a preference."),
+    ] = None
     source: Annotated[Source | None, Meta(description="inferred (the default), or explicit if a person said so.")] = (
         None
     )
@@ -82,13 +86,15 @@ def remember(context: Context, request: RememberRequest) -> Memory:
     if request.symbol and not request.files:
         raise Invalid("A symbol needs the file that defines it.", fix="Give that too.")
     project, keeper = _project_for(context, request).id, context.keeper
+    is_about_a_person = request.type in PERSONAL_TYPES and has_company(context.store, project)
+    scope = request.scope or (Scope.PERSONAL if is_about_a_person else None)
     is_quoting = origin is not Origin.PERSON and request.source is Source.EXPLICIT
     backing = _prompt_that_says(context, project, text) if is_quoting else None
     chosen = {
         "type": request.type,
         "confidence": request.confidence,
         "importance": request.importance,
-        "scope": request.scope,
+        "scope": scope,
         "source": None if is_quoting and not backing else request.source,
         "pinned": request.pinned or None,
         "anchors": _anchors(context, project, request) or None,
@@ -98,7 +104,7 @@ def remember(context: Context, request: RememberRequest) -> Memory:
     }
     given: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
     retiring = [link.to for link in request.links if link.type is LinkType.SUPERSEDES]
-    whole, is_personal = context.services.store, request.scope is Scope.PERSONAL
+    whole, is_personal = context.services.store, scope is Scope.PERSONAL
 
     def is_the_same(old: Memory) -> bool:
         # Saying to oneself what a team has shared does not take it from them.
@@ -139,6 +145,10 @@ def _project_for(context: Context, request: RememberRequest) -> Project:
     project = context.project_to_write(request.project)
     if request.scope is not Scope.TEAM or not has_company(context.store, project.id):
         return project
+    if is_restricted(context, project):
+        raise Forbidden(
+            f"Access to {project.name} is restricted, and the whole team would see this.", fix="Leave the scope out."
+        )
     if (team := team_project(context, project)) is None:
         raise Forbidden(f"You are not in the team whose project {project.name} is.", fix="Leave the scope out.")
     return team

@@ -1,21 +1,20 @@
 """Listing, renaming and merging projects."""
 
-from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from afterword.capture.projects import MAX_NAME, safe_name
-from afterword.consolidate.learning.learner import profile_id
+from afterword.consolidate.uniting import unite
 from afterword.model.errors import Invalid
-from afterword.model.event import now
-from afterword.model.memory import LOCAL_USER, Memory, Status
-from afterword.model.passages import is_generated
-from afterword.model.project import Merger, Project, Renaming
+from afterword.model.memory import LOCAL_USER
+from afterword.model.project import Project, Renaming
+from afterword.model.team import User
+from afterword.model.text import clip
 from afterword.operations.context import Context
 from afterword.operations.operation import Need, NoRequest, Request, operation
-from afterword.store.protocol import View, commit_each
+from afterword.team.rights import Rights
 
 Named = Annotated[str, Meta(min_length=1, max_length=MAX_NAME, description=f"1 to {MAX_NAME} characters.")]
 
@@ -59,6 +58,8 @@ def rename_project(context: Context, request: RenameRequest) -> ProjectInfo:
     project, name = context.existing_project(request.project), safe_name(request.name)
     if not request.name.strip():
         raise Invalid("The new name is empty.")
+    # At its home, its name decides who sees it.
+    rename_project.at_home(context, project, RenameRequest(project.id, name))
     if name != project.name:
         context.services.store.reorganise(Renaming(project.id, name), context.actor)
     return _info(context, Project(project.id, name))
@@ -71,39 +72,19 @@ def merge_project(context: Context, request: MergeRequest) -> ProjectInfo:
     if project == into:
         raise Invalid(f"{request.project} and {request.into} are one project already.")
     if sharing := context.store.sharing(project.id):
+        if (other := context.store.sharing(into.id)) is None or other.home != sharing.home:
+            raise Invalid(f"{project.name} is at home on {sharing.home}.", fix="Merge the other project into it.")
+        # The exchange that follows brings the merger here.
+        merge_project.at_home(context, project, MergeRequest(project.id, into.id))
+        return _info(context, into)
+    users = [Rights(context.services.store, user.id) for user in context.store.cards(User) if not user.removed]
+    if gaining := [str(user.user) for user in users if user.admits(into.id) and not user.admits(project.id)]:
         raise Invalid(
-            f"{project.name} is at home on {sharing.home}.", fix="Merge it there, or merge the other into it."
+            f"That would show {project.name} to {clip(', '.join(gaining), 200)}.",
+            fix="Give both projects the same access first, with `afterword access`.",
         )
-    merge(context, project, into)
+    unite(context.services.store, project, into, context.actor)
     return _info(context, into)
-
-
-def merge(context: Context, project: Project, into: Project) -> None:
-    store = context.services.store
-    own = [memory for memory in store.memories(into.id) if memory.is_live(now())]
-    moved = [memory.id for memory in store.memories(project.id) if memory.is_live(now())]
-    store.reorganise(Merger(project.id, into.id), context.actor)
-    commit_each(store, _without_doubles(store, project, own, filter(None, map(store.memory, moved))), context.actor)
-
-
-def _without_doubles(store: View, source: Project, own: list[Memory], moved: Iterable[Memory]) -> Iterator[Memory]:
-    """The next versions of the moved memories that the project already had in some form."""
-    texts, slots = (
-        {(each.type, each.owner, each.text) for each in own},
-        {each.slot.lower() for each in own if each.slot},
-    )
-    for memory in moved:
-        session = store.session(memory.project, memory.session or "") if is_generated(memory) else None
-        is_old_profile = memory.id == profile_id(source.id) and not memory.edited_by_hand
-        if memory.slot:
-            name = f"{memory.slot[:26]}-{source.id}"
-            yield from [memory.revised(slot=name, title=f"Slot {name}")] if memory.slot.lower() in slots else []
-        elif (
-            session.page_id != memory.id
-            if session
-            else is_old_profile or ((memory.type, memory.owner, memory.text) in texts and not memory.pinned)
-        ):
-            yield memory.revised(status=Status.SUPERSEDED)
 
 
 def _info(context: Context, project: Project) -> ProjectInfo:

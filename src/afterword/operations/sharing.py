@@ -1,22 +1,23 @@
 """Connecting to a team server, and sharing projects with it or with any other."""
 
-import secrets
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from afterword.capture.projects import MAX_NAME, safe_name
 from afterword.model.board import Task
-from afterword.model.errors import Invalid
-from afterword.model.project import Project, Renaming
-from afterword.model.team import Sharing
+from afterword.model.errors import AfterwordError, Invalid, NotFound, Unavailable
+from afterword.model.memory import PERSONAL_TYPES, Scope
+from afterword.model.project import Project
+from afterword.model.team import Sharing, User
+from afterword.model.text import counted
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.hosting import Joined, JoinRequest, join
 from afterword.operations.operation import Need, NoRequest, Request, operation
-from afterword.operations.projects import merge
-from afterword.operations.users import Me, me
+from afterword.operations.users import Me, me, server_id
 from afterword.remote import host_of, is_loopback
-from afterword.store.protocol import retrying
+from afterword.store.protocol import commit_each
+from afterword.team.adopting import adopt, release
 from afterword.team.homes import Remote
 from afterword.team.relay import Exchanged
 
@@ -52,12 +53,12 @@ def connect(context: Context, request: ConnectRequest) -> Connected:
 
 
 def _introduced(context: Context, remote: Remote) -> Me:
-    if remote.token == context.services.token or remote.url in (
-        context.services.url,
-        context.services.settings.public_url,
-    ):
+    try:
+        user = remote.call(me.method, me.path, None, Me)
+    except NotFound as error:
+        raise Invalid(f"{remote.url} is not the URL of an Afterword server.", fix="Leave out any path.") from error
+    if user.server == server_id(context):
         raise Invalid(f"{remote.url} is this data dir's own server.", fix="Its projects are at home here already.")
-    user = remote.call(me.method, me.path, None, Me)
     if others := {sharing.user for sharing in _shared_with(context, remote.url)} - {user.name}:
         raise Invalid(
             f"This data dir holds what is personal to {others.pop()} on {remote.url}, and the token is {user.name}'s.",
@@ -79,6 +80,8 @@ def _in_the_clear(url: str) -> list[str]:
 class Unshared(Struct):
     url: str
     projects: list[str]
+    # Events and memories that never went.
+    unsent: int
 
 
 @operation("POST", "/local/disconnect", Need.OWNER)
@@ -86,10 +89,11 @@ def disconnect(context: Context, request: NoRequest) -> Unshared:
     """Stop sharing, and forget the token. Each side keeps what it has."""
     team = _team(context)
     shared = _shared_with(context, team.url)
+    unsent = _unsent(context, shared)
     for sharing in shared:
-        _unshare(context, sharing)
+        release(context.services.store, sharing)
     context.services.homes.drop(team.url)
-    return Unshared(team.url, _names(context, shared))
+    return Unshared(team.url, _names(context, shared), unsent)
 
 
 class ShareRequest(Request, frozen=True, kw_only=True):
@@ -117,8 +121,13 @@ def unshare(context: Context, request: ShareRequest) -> Unshared:
     project = context.existing_project(request.project)
     if (sharing := context.store.sharing(project.id)) is None:
         raise Invalid(f"The project {project.name} is not shared.")
-    _unshare(context, sharing)
-    return Unshared(sharing.home, [project.name])
+    unsent = _unsent(context, [sharing])
+    release(context.services.store, sharing)
+    return Unshared(sharing.home, [project.name], unsent)
+
+
+def _unsent(context: Context, shared: list[Sharing]) -> int:
+    return sum(map(context.services.relay.waiting, shared))
 
 
 class SyncNowRequest(ShareRequest, frozen=True, kw_only=True):
@@ -144,7 +153,15 @@ def sync_now(context: Context, request: SyncNowRequest) -> Shared:
             f"{'That project is not' if chosen else 'No project is'} shared.",
             fix="Run `afterword sync URL` in its repository, with a token for that server on standard input.",
         )
-    return Shared("", "", False, [relay.exchange(sharing, retry=True) for sharing in shared])
+    done, errors = [], []
+    for sharing in shared:
+        try:
+            done += [relay.exchange(sharing, retry=True)] if context.store.sharing(sharing.id) else []
+        except AfterwordError as error:
+            errors.append(f"{sharing.name}: {error}")
+    if errors:
+        raise Unavailable(" ".join(errors), fix=f"The other {len(done)} were exchanged." if done else "")
+    return Shared("", "", False, done)
 
 
 def _share(context: Context, remote: Remote, request: ShareRequest, *, relayed: bool) -> Shared:
@@ -154,11 +171,8 @@ def _share(context: Context, remote: Remote, request: ShareRequest, *, relayed: 
     before = own and store.sharing(own.id)
     if before and (before.home != remote.url or request.name not in ("", before.name)):
         raise Invalid(f"It is at home on {before.home}, as {before.name}.", fix="Run `afterword share --stop` first.")
-    if own and not store.card(Sharing, own.id) and any(not task.closing for task in store.cards(Task, own.id)):
-        raise Invalid(
-            f"{own.name} has open tasks, and its board would be its home's from here on.",
-            fix="Finish or cancel them, and add them again once it is shared.",
-        )
+    if own and not before:
+        _check_board_is_clear(context, own)
     aliases = store.aliases(own.id) if own else []
     asked = JoinRequest(
         name=request.name or (own.name if own else request.project),
@@ -167,52 +181,37 @@ def _share(context: Context, remote: Remote, request: ShareRequest, *, relayed: 
         by_name=bool(request.name) or own is None,
     )
     joined = remote.call(join.method, join.path, asked, Joined)
-    if not (joined.id.isalnum() and (joined.team_id or "x").isalnum()):
-        raise Invalid(f"{remote.url} gave the project no usable id.")
-    relayed = relayed or bool(before and before.relayed)
-    team = joined.team_id if joined.team_id != joined.id else ""
-    sharings = [
-        Sharing(id=joined.id, home=remote.url, user=joined.user, name=joined.name, team_project=team, relayed=relayed)
-    ]
-    _adopt(context, joined.id, own, joined.name)
-    if team:
-        _adopt(context, team, None, joined.team_name)
-        known = store.sharing(team)
-        is_relayed = relayed or bool(known and known.relayed)
-        sharings.append(Sharing(id=team, home=remote.url, user=joined.user, name=joined.team_name, relayed=is_relayed))
-    for sharing in sharings:
-        _keep(context, sharing)
-    done = [context.services.relay.exchange(sharing, retry=True) for sharing in sharings]
-    return Shared(remote.url, joined.name, joined.is_new, done, [] if relayed else _in_the_clear(remote.url))
+    warnings = [] if relayed else _in_the_clear(remote.url)
+    if own and not store.card(Sharing, own.id):
+        warnings += _keep_personal(context, own)
+    link = Sharing(id="", home=remote.url, user=joined.user, relayed=relayed)
+    with context.services.relay.paused():
+        sharings = adopt(context.services.store, own, joined.place, link)
+        done = [context.services.relay.exchange(sharing, retry=True) for sharing in sharings]
+    return Shared(remote.url, joined.place.name, joined.is_new, done, warnings)
 
 
-def _adopt(context: Context, id: str, own: Project | None, name: str) -> None:
-    """The project takes its home's id, since those of its lessons and slots are made from it."""
-    store = context.services.store
-    if (heir := store.project(id)) is None or heir.id != id:
-        is_free = own is None and not store.project(safe_name(name))
-        heir = Project(id, safe_name(name) if is_free else f"{safe_name(name)[:150]}-{secrets.token_hex(3)}")
-        store.commit([heir], context.actor)
-    if own and own.id != id:
-        merge(context, own, heir)
-        store.reorganise(Renaming(id, own.name), context.actor)
+def _check_board_is_clear(context: Context, project: Project) -> None:
+    """Tasks from before it was last shared are its old home's."""
+    stopped = (earlier := context.store.card(Sharing, project.id)) and earlier.stopped
+    if any(
+        not task.closing and (not stopped or task.created > stopped) for task in context.store.cards(Task, project.id)
+    ):
+        raise Invalid(
+            f"{project.name} has open tasks, and its board would be its home's from here on.",
+            fix="Finish or cancel them, and add them again once it is shared.",
+        )
 
 
-def _keep(context: Context, sharing: Sharing) -> None:
-    def attempt() -> None:
-        stored = context.store.card(Sharing, sharing.id)
-        if stored is None or (new := sharing.after(stored)) != stored.revised():
-            context.store.commit([new if stored else sharing], context.actor)
-
-    retrying(attempt)
-
-
-def _unshare(context: Context, sharing: Sharing) -> None:
-    _keep(context, Sharing(id=sharing.id, home=""))
-    remaining = context.services.relay.shared()
-    team = context.store.sharing(sharing.team_project)
-    if team and not any(each.team_project == team.id for each in remaining):
-        _keep(context, Sharing(id=team.id, home=""))
+def _keep_personal(context: Context, project: Project) -> list[str]:
+    """While nobody else was there, their scope made no difference."""
+    if context.store.cards(User):
+        return []
+    own = [each for each in context.store.memories(project.id) if each.type in PERSONAL_TYPES and not each.owner]
+    if refused := commit_each(context.store, (each.revised(scope=Scope.PERSONAL) for each in own), context.actor):
+        raise Invalid(f"Nothing was shared, since a page could not be made personal: {next(iter(refused.values()))}")
+    kept = counted(len(own), "preference or past session was", "preferences and past sessions were")
+    return [f"{kept} made personal. `afterword edit ID --scope project` shares one."] * bool(own)
 
 
 def _team(context: Context) -> Remote:

@@ -83,7 +83,13 @@ def roll_back(context: Context, request: SnapshotRequest) -> RolledBack:
     undo = f"before-rollback-{now():%Y%m%d-%H%M%S-%f}"
     context.store.commit([Snapshot(undo)], context.actor)
     versions = [new for each in differences if (new := _rolled_back(each)) != each.now.revised()]
-    refused = commit_each(context.store, versions, context.actor)
+    homes = {
+        each.id: sharing.home
+        for each in versions
+        if not each.owner and (sharing := context.store.sharing(each.project))
+    }
+    refused = {id: f"It is shared, and only an admin on {home} can roll it back." for id, home in homes.items()}
+    refused |= commit_each(context.store, (each for each in versions if each.id not in homes), context.actor)
     return RolledBack(len(versions) - len(refused), undo, refused)
 
 

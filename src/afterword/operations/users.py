@@ -9,7 +9,7 @@ from afterword.capture.cleaning import clean
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.memory import LOCAL_USER
 from afterword.model.team import EVERYONE, OTHER_OWNER, Token, User, UserRole
-from afterword.model.text import clip
+from afterword.model.text import clip, digest
 from afterword.operations.context import Context
 from afterword.operations.memories import expiry
 from afterword.operations.operation import Need, NoRequest, Request, operation
@@ -38,6 +38,7 @@ class Me(UserInfo):
     is_owner: Annotated[bool, Meta(description="Whether this is the data dir's owner, who is no user.")]
     has_users: bool
     connected_to: Annotated[str, Meta(description="The team server that this one relays to; or empty.")]
+    server: Annotated[str, Meta(description="It tells this store from any other.")]
 
 
 class TokenInfo(Struct, kw_only=True):
@@ -73,8 +74,20 @@ def me(context: Context, request: NoRequest) -> Me:
     user, team = context.rights.account, context.services.homes.team
     is_owner, has_users = user.id == LOCAL_USER, bool(context.store.cards(User))
     return Me(
-        user.id, user.role, user.teams, user.profile, False, is_owner, has_users, team.url if team and is_owner else ""
+        user.id,
+        user.role,
+        user.teams,
+        user.profile,
+        False,
+        is_owner,
+        has_users,
+        team.url if team and is_owner else "",
+        server_id(context),
     )
+
+
+def server_id(context: Context) -> str:
+    return digest("server", context.services.store.signing_key() or context.services.token)
 
 
 class ProfileChoice(Request, frozen=True):

@@ -73,7 +73,7 @@ class Door:
 
     def _admit(self, find: Callable[[], Token | None]) -> Caller:
         if (token := find()) is None:
-            raise Unauthorized("This token is not known here.", fix=_NO_TOKEN)
+            raise Unauthorized("This token is not known here.", fix="Check that it is whole, and for this server.")
         tokens.check_good(self._services.store, token)
         self._limiter.count(token.id)
         return Caller(token.user, token.id)

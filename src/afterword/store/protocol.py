@@ -17,7 +17,7 @@ from afterword.model.memory import LOCAL_USER, Actor, LinkType, Memory, MemoryTy
 from afterword.model.project import Alias, Merger, Project, Renaming
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Session
 from afterword.model.sight import Sight
-from afterword.model.team import Access, Agreement, AuditEntry, AuditQuery, Deed, Gift, Sharing, Token, User
+from afterword.model.team import Access, Agreement, AuditEntry, AuditQuery, Clearing, Deed, Gift, Sharing, Token, User
 from afterword.model.upkeep import JobRun, Snapshot, Spending
 
 if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
@@ -43,6 +43,7 @@ Verbatim = (
     | Spending
     | Snapshot
     | Deed
+    | Clearing
     | AnyCard
 )
 Record = Verbatim | Memory

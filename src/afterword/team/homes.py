@@ -51,7 +51,7 @@ class Remote(Struct, frozen=True, omit_defaults=True):
                 **({"lease": facts["lease"], "holder": facts.get("holder")} if "lease" in facts else {}),
             )
         if status == 401:  # Not this server's 401: the caller's own token is good.
-            fix = f"With one, run `afterword connect {self.url}`."
+            fix = f"With a good one, run `afterword connect {self.url}`."
             raise errors.Forbidden(f"{self.url} refused the token. {clip(detail, 1000)}", fix=fix)
         raise Unavailable(f"{self.url} answered {status}: {clip(detail, 1000)}")
 

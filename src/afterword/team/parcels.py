@@ -53,12 +53,24 @@ class Parcel(Struct, kw_only=True, omit_defaults=True):
         return any((self.events, self.claims, self.memories, self.gifts, self.used))
 
 
+class Place(Struct, frozen=True, kw_only=True):
+    """Where a project stands at its home. A rename or a merger there changes it."""
+
+    id: str
+    name: str
+    # The one that holds its team's memories, if the user is in that team.
+    team_id: str = ""
+    team_name: str = ""
+    restricted: bool = False
+
+
 class Reply(Struct, kw_only=True):
     cursor: str
     is_anew: bool
     is_more: bool
     # If not, nothing in the parcel was taken.
     may_write: bool
+    place: Place | None = None
     # How each proposed memory now stands, unless it was refused.
     answers: list[Copy] = []
     # By a memory's id, or a session's.

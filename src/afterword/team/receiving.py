@@ -6,10 +6,11 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.capture.events import agent_role, name
+from afterword.consolidate.slots import live_slots
 from afterword.model import cues
 from afterword.model.errors import Conflict, Forbidden, Invalid, NotFound
 from afterword.model.event import Event, now
-from afterword.model.memory import LOCAL_USER, Actor, Memory, Origin, Scope, Status, Use
+from afterword.model.memory import LOCAL_USER, Actor, Link, LinkType, Memory, Origin, Scope, Status, Use
 from afterword.model.session import Claim
 from afterword.model.statement import statement
 from afterword.store.protocol import View, retrying
@@ -87,20 +88,33 @@ def _take_memory(store: View, project: str, user: str, proposal: Proposal, reply
     def attempt() -> None:
         if (ours := store.memory(theirs.id)) is None:
             status = Status.SUPERSEDED if _has_twin(store, theirs) else theirs.status
-            store.commit([replace(theirs, version=1, status=status)], on_behalf_of(theirs.author, theirs.role))
+            new = replace(theirs, version=1, status=status)
+            if slot := _rival_slot(store, new):
+                links = (*new.links, Link(LinkType.CONTRADICTS, slot.id))
+                new = replace(new, slot=None, max_length=None, pinned=False, links=links)
+                reply.conflicts[new.id] = f"Its home has a slot {slot.slot} already, so it is now a plain memory."
+            store.commit([new], on_behalf_of(theirs.author, theirs.role))
             return
         if ours.project != project:
             raise Forbidden(f"The id {ours.id} is taken.", fix="Save it in other words.")
         result = merged(store.versions(ours.id), replace(proposal, memory=theirs))
         changed = [] if result.memory == ours else [result.memory.revised()]
         added = [result.rival] if result.rival and store.memory(result.rival.id) is None else []
-        store.commit([*changed, *added], on_behalf_of(proposal.by.user, proposal.by.role))
+        try:
+            store.commit([*changed, *added], on_behalf_of(proposal.by.user, proposal.by.role))
+        except Forbidden as error:
+            result = result._replace(conflict=f"{error} The change from here is only in its history.")
         if result.conflict:
             reply.conflicts[ours.id] = result.conflict
 
     with store.exclusively("gist", project, statement(theirs.text).gist):
         retrying(attempt)
     reply.answers += [copy_of(store, memory) for memory in filter(None, [store.memory(theirs.id)])]
+
+
+def _rival_slot(store: View, new: Memory) -> Memory | None:
+    slots = live_slots(store, new.project) if new.slot and new.is_live(now()) else []
+    return next((old for old in slots if str(old.slot).lower() == str(new.slot).lower()), None)
 
 
 def _has_twin(store: View, new: Memory) -> bool:

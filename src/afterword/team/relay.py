@@ -27,6 +27,7 @@ from afterword.model.sight import Sight
 from afterword.model.team import Sharing
 from afterword.model.text import digest
 from afterword.store.protocol import Store
+from afterword.team.adopting import adopt, is_at
 from afterword.team.homes import Homes
 from afterword.team.parcels import MOST, Parcel, Reply
 from afterword.team.replica import Replica
@@ -98,6 +99,7 @@ class Relay:
         self._store, self._homes, self._folder = store, homes, folder
         self._own = store.seen_by(Sight(LOCAL_USER))
         self._links: dict[str, _Link] = defaultdict(_Link)
+        self._pauses: list[None] = []
 
     def shared(self) -> list[Sharing]:
         return [sharing for sharing in self._store.cards(Sharing) if sharing.home]
@@ -120,7 +122,7 @@ class Relay:
 
     def work(self, is_stopping: Callable[[], bool] = lambda: False) -> bool:
         """Each exchange has a thread, and one that hangs is left behind."""
-        if self._homes.team is None:
+        if self._homes.team is None or self._pauses:
             return False
         head, deadline = self._store.head(), time.monotonic() + _SLICE_SECONDS
         started: dict[threading.Thread, _Link] = {}
@@ -129,7 +131,7 @@ class Relay:
             if link.turn.locked() or (link.errand and link.errand.is_alive()):
                 continue
             has_changed, link.head = head != link.head, head
-            has_mail = has_changed and not link.problem and self._waiting(sharing, self._progress(sharing))
+            has_mail = has_changed and not link.problem and self.waiting(sharing)
             if has_mail or (time.monotonic() >= link.due and not is_stopping()):
                 link.errand = threading.Thread(target=self._run_errand, args=[sharing], name="relay", daemon=True)
                 link.errand.start()
@@ -140,6 +142,18 @@ class Relay:
         return any(
             not (errand.is_alive() or link.problem) and link.due <= time.monotonic() for errand, link in started.items()
         )
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """For a command that is to report all that moved."""
+        self._pauses.append(None)
+        try:
+            yield
+        finally:
+            self._pauses.pop()
+
+    def waiting(self, sharing: Sharing) -> int:
+        return self._waiting(sharing, self._progress(sharing))
 
     def _run_errand(self, sharing: Sharing) -> None:
         with suppress(Exception):  # The link has it as its problem.
@@ -214,6 +228,11 @@ class Relay:
             request = {"project": sharing.id, "cursor": progress.received, "parcel": parcel}
             reply = remote.call("POST", "/v1/sync", request, Reply)
             replica.take_answers(reply, parcel)
+            if reply.place and not is_at(sharing, reply.place) and self._store.sharing(sharing.id):
+                moved = adopt(self._store, self._store.project(sharing.id), reply.place, sharing)[0]
+                if moved.id != sharing.id:
+                    return self.exchange(moved, seconds=deadline - time.monotonic())
+                sharing = moved
             is_taken = progress.may_write and reply.may_write
             if is_taken:
                 sent.update(events=len(parcel.events), memories=sum(each.is_changed for each in parcel.memories))

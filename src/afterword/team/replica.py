@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from afterword.capture.projects import root_of
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.memory import AGENT, LOCAL_USER, SERVER, Actor, Memory, Origin
-from afterword.model.team import OTHER_OWNER, Agreement, Gift, Sharing
+from afterword.model.team import OTHER_OWNER, Agreement, Clearing, Gift, Sharing
 from afterword.store.protocol import HomeCard, News, Record, Store, retrying
 from afterword.team.parcels import CONTENT, MOST, Copy, Parcel, Proposal, Reply, admitted_memory, fingerprint
 from afterword.team.receiving import copy_of, is_settled, take_events
@@ -65,6 +65,8 @@ class Replica:
             self._take_memory(copy, answering=sent.get(copy.memory.id, 0))
 
     def take_news(self, reply: Reply) -> None:
+        if reply.is_anew:
+            self._store.commit([Clearing(self._project)], SERVER)
         # So that a session from another machine is one that this checkout can take over.
         root = root_of(self._store, self._project, None) if reply.events else ""
         events = [replace(event, worktree=root) for event in reply.events]
@@ -75,7 +77,12 @@ class Replica:
         for claim in (replace(each, project=self._project, granted=True) for each in reply.claims):
             self._store.commit([] if is_settled(self.view, claim) else [claim], AGENT)
         for copy in reply.memories:
-            self._take_memory(copy, answering=0)
+            own, agreed = self._store.memory(copy.memory.id), self._agreement(copy.memory.id)
+            # A reader's change would never go, and would keep out every correction.
+            is_overruled = own and agreed and own.version != agreed.here and not reply.may_write
+            self._take_memory(copy, answering=own.version if own and is_overruled else 0)
+            if is_overruled:
+                reply.conflicts[copy.memory.id] = "You may only read it, so your change is now only in its history."
         for card in reply.cards:
             with suppress(msgspec.ValidationError):
                 self._cache(replace(msgspec.convert(card, HomeCard), project=self._project))
@@ -92,7 +99,8 @@ class Replica:
             if own is None:
                 by, new = self._actor(theirs.author, copy.by, theirs.role), replace(theirs, version=1)
             else:
-                by = self._actor(copy.by.user, copy.by, copy.by.role)
+                writer = (copy.by.user, copy.by.role) if own.text == theirs.text else (theirs.author, theirs.role)
+                by = self._actor(writer[0], copy.by, writer[1])
                 new = own.revised(**{name: getattr(theirs, name) for name in (*CONTENT, "edited_by_hand")})
             is_same = own is not None and fingerprint(own) == fingerprint(theirs)
             here = new.version - is_same

@@ -19,7 +19,7 @@ def declare(command: AddCommand) -> None:
         metavar="TYPE:ID",
         help="supersedes, contradicts, fixes, depends-on or relates-to another memory; may be repeated",
     )
-    sub.add_argument("--scope", metavar="S", help="project (the default), personal, or team for all its projects")
+    sub.add_argument("--scope", metavar="S", help="project, personal, or team for all its projects")
     sub.add_argument("--pin", action="store_true", help="start every brief with it")
     sub.add_argument("--ttl", metavar="D", help="how long it holds, such as 12h, 30d or 2w")
 

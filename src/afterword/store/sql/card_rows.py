@@ -23,6 +23,10 @@ class CardRows:
             raise Conflict(f"The {card.kind()} {card.id} was changed meanwhile.", fix="Try again.")
         self._put(card)
 
+    def clear(self, project: str) -> bool:
+        """Whether there were any."""
+        return bool(self._run("DELETE FROM cards WHERE project = ? AND travels RETURNING 1", (project,)).fetchall())
+
     def merge(self, project: str, into: str) -> None:
         """Where both have a card, that of `into` stays."""
         rows: list[Any] = self._run("SELECT data FROM cards WHERE project = ? ORDER BY number", (project,)).fetchall()

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from afterword.model.event import Event
-from afterword.model.memory import LOCAL_USER, Actor, Memory, Origin, Status
+from afterword.model.memory import LOCAL_USER, Actor, Memory, MemoryType, Origin, Status
 from afterword.model.project import Merger, Renaming
 from afterword.model.retention import without_output
 from afterword.model.text import headline
@@ -108,8 +108,10 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
     memory = pages.parse(change.page, blank)
     if before and _keeps_automatic_title(before, change.page):
         memory = replace(memory, title=headline(memory.text) or memory.title)
-    if before and memory.owner and not before.memory.owner:
-        memory = replace(memory, author=by.user)  # Or a teammate's page would vanish for whoever made it personal.
+    if before and not before.memory.owner and by.origin is not Origin.TOOL:
+        # Nobody is credited with another's words, and a page does not vanish for whoever made it personal.
+        is_rewritten = memory.text != before.memory.text and memory.type is not MemoryType.SESSION
+        memory = replace(memory, author=by.user, role=by.role) if is_rewritten or memory.owner else memory
     if change.deleted:
         return PageState(memory=replace(memory, status=Status.ARCHIVED), page=change.page, on_disk="")
     if change.found:

@@ -58,11 +58,15 @@ def exported(reader: Overseer, entries: Iterable[Entry], only: str, sight: Sight
     def owner_of(project: str, id: str) -> str:
         return session.owner if (session := reader.session(project, id)) else LOCAL_USER
 
+    @lru_cache(maxsize=1024)
+    def first_author(id: str) -> str:
+        return reader.versions(id)[0].memory.author
+
     for entry in entries:
         match data := entry.data:
             case PageChange() if state := reader.page(data.id):
                 project, data = state.memory.project, _portable(data, state.memory, state.path)
-                is_mine = sight.sees(state.memory.author, "")
+                is_mine = sight.sees(first_author(data.id), "") and sight.sees(state.memory.owner, "")
                 if not is_mine and pages.parse(data.page, replace(state.memory, scope=Scope.PROJECT)).owner:
                     continue
             case Use() | Repeat() if memory := reader.memory(data.memory):

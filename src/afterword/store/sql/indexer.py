@@ -28,7 +28,7 @@ from afterword.model.session import (
     after_event,
     after_hinting,
 )
-from afterword.model.team import Deed
+from afterword.model.team import Clearing, Deed
 from afterword.model.upkeep import JobRun, Snapshot, Spending
 from afterword.store.protocol import Measure
 from afterword.store.sql.card_rows import CardRows
@@ -147,6 +147,8 @@ class Indexer:
                 self._memories.add_snapshot(record, entry.time)
             case Card():
                 self._cards.save(record)
+            case Clearing():
+                return self._cards.clear(record.project)
             case Deed():
                 pass
             case _:

@@ -1,0 +1,37 @@
+"""Merges one project into another, without doubling what both had."""
+
+from collections.abc import Iterable, Iterator
+
+from afterword.consolidate.learning.learner import profile_id
+from afterword.model.event import now
+from afterword.model.memory import Actor, Memory, Status
+from afterword.model.passages import is_generated
+from afterword.model.project import Merger, Project
+from afterword.store.protocol import Store, View, commit_each
+
+
+def unite(store: Store, project: Project, into: Project, actor: Actor) -> None:
+    own = [memory for memory in store.memories(into.id) if memory.is_live(now())]
+    moved = [memory.id for memory in store.memories(project.id) if memory.is_live(now())]
+    store.reorganise(Merger(project.id, into.id), actor)
+    commit_each(store, _without_doubles(store, project, own, filter(None, map(store.memory, moved))), actor)
+
+
+def _without_doubles(store: View, source: Project, own: list[Memory], moved: Iterable[Memory]) -> Iterator[Memory]:
+    """The next versions of the moved memories that the project already had in some form."""
+    texts, slots = (
+        {(each.type, each.owner, each.text) for each in own},
+        {each.slot.lower() for each in own if each.slot},
+    )
+    for memory in moved:
+        session = store.session(memory.project, memory.session or "") if is_generated(memory) else None
+        is_old_profile = memory.id == profile_id(source.id) and not memory.edited_by_hand
+        if memory.slot:
+            name = f"{memory.slot[:26]}-{source.id}"
+            yield from [memory.revised(slot=name, title=f"Slot {name}")] if memory.slot.lower() in slots else []
+        elif (
+            session.page_id != memory.id
+            if session
+            else is_old_profile or ((memory.type, memory.owner, memory.text) in texts and not memory.pinned)
+        ):
+            yield memory.revised(status=Status.SUPERSEDED)
