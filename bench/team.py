@@ -261,7 +261,7 @@ def crowd(folder, options):
 
 
 def milliseconds(values, *shares):
-    return [percentile(values, share) * 1000 for share in shares]
+    return [(percentile(values, share) if len(values) > 1 else values[0]) * 1000 for share in shares]
 
 
 def hooks(folder, options):
