@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import subprocess
 import urllib.request
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from afterword.server.door import RateLimiter
 
 from hosted import Hosted
 from machine import DIRECT, Machine, Rest, eventually, free_port, git, stored_bytes
+from network import certificate
 
 pytestmark = pytest.mark.contract
 
@@ -351,14 +351,7 @@ def test_behind_a_proxy_only_the_public_name_is_answered(tmp_path):
 
 
 def test_an_admin_runs_a_server_with_tls_and_a_user_connects_to_it(machine, tmp_path):
-    names = "subjectAltName=IP:127.0.0.1"
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test"
-    subprocess.run(
-        [*make.split(), "-keyout", "key.pem", "-out", "cert.pem", "-addext", names],
-        cwd=machine.home.root,
-        check=True,
-        capture_output=True,
-    )
+    certificate(machine.home.root, "127.0.0.1")
     machine.env |= {
         "AFTERWORD_TLS_CERT": "cert.pem",
         "AFTERWORD_TLS_KEY": "cert.pem",
