@@ -126,7 +126,7 @@ class Load:
 
     def __init__(self, user):
         self._user, self._stopping, self._abandoned = user, threading.Event(), threading.Event()
-        self.project = user.post("/v1/sync/join", name="shop")["id"]
+        self.project = user.post("/v1/sync/join", name="shop")["place"]["id"]
         self._kinds = (self.events, self.memory, self.keyed, self.claim, self.lease)
         # By kind and number: what its client was told.
         self.told = {kind.__name__: {} for kind in self._kinds}
