@@ -4,6 +4,7 @@ import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Meta, Struct
@@ -28,6 +29,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     rate_limit: Annotated[int, Meta(ge=0)] = 1200
     database_url: str = ""
     wiki_mirror: bool = True
+    cache_url: str = ""
+    json_logs: bool = False
+    drain_seconds: Annotated[float, Meta(ge=0, le=30)] = 0
     brief_tokens: Annotated[int, Meta(ge=100)] = 2000
     handoff_days: Annotated[int, Meta(ge=1, le=36500)] = 14
     hints: Annotated[int, Meta(ge=0, le=10)] = 3
@@ -74,6 +78,20 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def half_lives(self) -> HalfLives:
         return HalfLives(self.half_life_episodic_days, self.half_life_semantic_days, self.half_life_procedural_days)
+
+
+def address_in(url: str) -> str:
+    """Where a database's or a cache's URL leads, without its secrets. Empty if they cannot be told from the rest."""
+    try:
+        parts = urlsplit(url.strip())
+    except ValueError:
+        return ""
+    return "" if "@" in parts.path + parts.query + parts.fragment else parts.netloc.rpartition("@")[2] + parts.path
+
+
+def database_in(settings: Settings) -> str:
+    """Empty for the local store. A URL may leave its address to libpq's variables."""
+    return settings.database_url and (address_in(settings.database_url) or "PostgreSQL")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -3,13 +3,14 @@
 import re
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 MAX_TEXT = 100_000
 MAX_LINKS = 100
+MOST_USES = 1_000_000
 _WIKILINK = re.compile(r"\[\[([^\[\]|#\n]{1,200})(?:[|#][^\[\]\n]{0,200})?\]\]")
 
 
@@ -106,10 +107,11 @@ class Link(Struct, frozen=True):
     to: str
 
 
-class Use(Struct, frozen=True, tag="use", tag_field="record"):
+class Use(Struct, frozen=True, omit_defaults=True, tag="use", tag_field="record"):
     """Someone asked to read the memory. Being shown it does not count."""
 
     memory: str
+    times: Annotated[int, Meta(ge=1, le=MOST_USES)] = 1
 
 
 class Repeat(Struct, frozen=True, tag="repeat", tag_field="record"):

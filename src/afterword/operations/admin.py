@@ -14,6 +14,7 @@ from afterword.model.text import counted
 from afterword.operations.context import Context
 from afterword.operations.operation import Need, NoRequest, operation
 from afterword.recall.embedding import EmbeddingStatus
+from afterword.settings import address_in, database_in
 from afterword.team.relay import SharedStatus
 from afterword.upkeep.jobs import consolidate
 from afterword.upkeep.llm.assistant import LlmStatus
@@ -35,6 +36,9 @@ class ServerStatus(Struct, kw_only=True):
     jobs: list[JobStatus]
     shared: list[SharedStatus]
     warnings: list[str]
+    # Their addresses, if the settings name them.
+    database: str = ""
+    cache: str = ""
 
 
 @operation("GET", "/v1/status", Need.READ)
@@ -50,7 +54,7 @@ def status(context: Context, request: NoRequest) -> ServerStatus:
     embedding = services.embedding.status()
     warnings = [
         *services.warnings,
-        *filter(None, [services.embedding.problem()]),
+        *filter(None, [services.embedding.problem(), services.cache.problem() if services.cache else ""]),
         *services.assistant.problems(),
         *services.schedule.problems(),
         *services.relay.problems(),
@@ -74,6 +78,8 @@ def status(context: Context, request: NoRequest) -> ServerStatus:
         jobs=[*services.schedule.status(), *services.assistant.jobs()],
         shared=shared,
         warnings=warnings,
+        database=database_in(services.settings),
+        cache=address_in(services.settings.cache_url),
     )
 
 
@@ -111,6 +117,7 @@ def upkeep(context: Context, request: NoRequest) -> ServerStatus:
     services = context.services
     while consolidate(services.store, services.handoffs, services.learner, at_once=True):
         pass
+    services.reads.commit_repeats(at_once=True)
     services.schedule.work(at_once=True)
     services.assistant.work(at_once=True)
     return status(context, request)

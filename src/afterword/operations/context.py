@@ -26,6 +26,9 @@ from afterword.model.event import now
 from afterword.model.memory import AGENT, LOCAL_USER, Actor
 from afterword.model.project import Checkout, Project
 from afterword.model.sight import Sight
+from afterword.operations.cache import Cache
+from afterword.operations.metrics import Metrics
+from afterword.operations.reads import Reads
 from afterword.recall.brief import Teller
 from afterword.recall.doubts import Doubts
 from afterword.recall.embedding import Embedding, configured_embedder
@@ -66,6 +69,9 @@ class Services:
         self.learner = Learner(self.store, self.keeper, self._learning_as)
         self.schedule = Schedule(self.store, self.settings)
         self.assistant = Assistant(self.store, self.home, self.settings, self.keeper)
+        self.cache = Cache(self.settings.cache_url, self.store) if self.settings.cache_url else None
+        self.reads = Reads(self.store, self.cache)
+        self.metrics = Metrics()
 
     def _learning_as(self, user: str) -> Sight:
         """A user's sessions are learned from whatever has become of their access since."""

@@ -1,6 +1,5 @@
 """Adding events, and reading them back."""
 
-from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
 from typing import Annotated, Literal
@@ -10,9 +9,9 @@ from msgspec.structs import replace
 
 from afterword.capture import events as capture
 from afterword.capture.noise import typed_text
-from afterword.model.errors import Conflict, Invalid, NotFound, Unavailable
+from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.event import Event, Kind, now
-from afterword.model.memory import Memory, Use
+from afterword.model.memory import Memory
 from afterword.model.output import telling_lines
 from afterword.model.session import Session
 from afterword.model.sight import Sight
@@ -125,8 +124,7 @@ class ReadRequest(Request, frozen=True, kw_only=True):
 def read(context: Context, request: ReadRequest) -> Memory | Event:
     """A memory or an event, whole."""
     if memory := context.store.memory(request.id):
-        with suppress(Unavailable):  # A full disk must not stop reading.
-            context.store.commit([Use(memory.id)], context.actor)
+        context.services.reads.count(memory.id, context.actor)
         return memory
     events = context.store.events_by_id(request.id)
     if len(events) > 1 and (project := context.project_to_read(request.project)):

@@ -15,6 +15,7 @@ from afterword.model.errors import Invalid
 from afterword.model.event import Kind, now
 from afterword.model.memory import LIVE, Memory, MemoryType, Status
 from afterword.model.project import Project
+from afterword.operations.cached_search import Found, cached
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.events import find_session, in_utc
 from afterword.operations.operation import Need, Request, operation
@@ -60,11 +61,19 @@ class Results(Struct):
 @operation("POST", "/v1/search", Need.READ)
 def search(context: Context, request: SearchRequest) -> Results:
     """Find memories and events. By keyword, it sees every write that was acknowledged before it began."""
-    services, filters = context.services, _filters(context, request)
+    filters, at = _filters(context, request), in_utc(request.now or request.as_of or now())
     projects = [project.id for project in context.store.projects()] if request.all_projects else []
     if not request.all_projects and (project := context.project_to_read(request.project)):
         projects = [project.id, team_project(context.store, project.id)]
-    text = gist(request.query)
+    hits, mode = cached(
+        context, projects, (request, filters), request.mode, at, lambda: _find(context, request, projects, filters, at)
+    )
+    explain = gist(request.query) if request.explain else None
+    return Results(searching.results(context.store, hits, context.doubts, explain=explain), mode)
+
+
+def _find(context: Context, request: SearchRequest, projects: list[str], filters: Filters, at: datetime) -> Found:
+    services, text = context.services, gist(request.query)
     vector = None if request.mode is Mode.KEYWORD else services.embedding.query(text)
     mode = request.mode
     if vector is None and request.query.strip():
@@ -75,16 +84,13 @@ def search(context: Context, request: SearchRequest) -> Results:
     query = searching.Query(
         text=text,
         vector=vector,
-        at=in_utc(request.now or request.as_of or now()),
+        at=at,
         mode=request.mode,
         filters=filters,
         limit=request.limit,
         per_session=request.per_session,
     )
-    best = searching.search_all(context.store, services.settings, projects, query)
-    return Results(
-        searching.results(context.store, best, context.doubts, explain=text if request.explain else None), mode
-    )
+    return Found(searching.search_all(context.store, services.settings, projects, query), mode)
 
 
 def _filters(context: Context, request: SearchRequest) -> Filters:

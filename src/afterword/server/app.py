@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from urllib.parse import urlencode
 
 from starlette.applications import Starlette
@@ -16,7 +17,7 @@ from afterword.model.memory import Origin
 from afterword.operations import OPERATIONS
 from afterword.operations.context import Services
 from afterword.operations.operation import Operation
-from afterword.server import openapi, viewer
+from afterword.server import monitoring, openapi, viewer
 from afterword.server.http import (
     context_of,
     failed,
@@ -35,10 +36,6 @@ Answer = Callable[[Request, bytes], Response]
 def build_app(
     services: Services, mcp: ASGIApp, sign_in: SignIn, stop: Callable[[], None], is_stopping: Callable[[], bool]
 ) -> Starlette:
-    def health(request: Request, body: bytes) -> Response:
-        services.store.check_writable()
-        return json_response({"status": "ok"})
-
     def stopping(request: Request, body: bytes) -> Response:
         stop()
         return json_response({})
@@ -63,7 +60,8 @@ def build_app(
         _route("POST", "/local/sign-in", sign_in_link),
         Route("/v1/stream", Stream(services, is_stopping).answer),
         *viewer.routes(services, sign_in),
-        _route("GET", "/health", health),
+        Route("/health", partial(monitoring.health, services, is_stopping)),
+        _route("GET", "/metrics", partial(monitoring.metrics, services)),
         _route("GET", "/openapi.json", lambda request, body: json_response(openapi.describe())),
         Route("/mcp", mcp, methods=["POST"]),
     ]

@@ -15,9 +15,11 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from afterword.model.errors import TooMany, Unauthorized
 from afterword.model.memory import LOCAL_USER
 from afterword.model.team import Token
+from afterword.operations.cache import Cache
 from afterword.operations.context import Services
 from afterword.remote import is_loopback
 from afterword.server.http import CALLER, Caller, failed, in_thread, problem
+from afterword.server.monitoring import is_probe, measuring
 from afterword.server.sign_in import SignIn
 from afterword.team import tokens
 
@@ -30,14 +32,15 @@ class Door:
         self._app, self._services, self._sign_in = app, services, sign_in
         self._public = services.settings.public_url.rstrip("/").lower()
         self._is_exposed = not is_loopback(services.settings.host)
-        self._limiter = RateLimiter(services.settings.rate_limit)
+        self._limiter = RateLimiter(services.settings.rate_limit, cache=services.cache)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = Headers(scope=scope)
+        scope, headers = dict(scope), Headers(scope=scope)
+        send = measuring(self._services.metrics, scope, send)
         refusal = self._misdirected(scope, headers)
         if not refusal and scope["path"] not in _OPEN and not scope["path"].startswith("/ui/"):
             try:
-                scope = {**scope, CALLER: await self._caller(headers)}
+                scope[CALLER] = await self._caller(headers)
             except Exception as error:
                 refusal = failed(error)
         if not refusal and scope["path"].startswith("/local/"):
@@ -48,7 +51,8 @@ class Door:
         host = headers.get("host", "")
         name, public_name = _host_name(host), urlsplit(self._public).hostname
         # A name that a stranger has pointed at loopback would let their page in.
-        if not (self._is_exposed or name in ("127.0.0.1", "localhost", "::1") or (name and name == public_name)):
+        is_ours = name in ("127.0.0.1", "localhost", "::1") or (name and name == public_name)
+        if not (self._is_exposed or is_ours or is_probe(scope)):
             return problem(421, "This server answers only to 127.0.0.1 and localhost, and to its `public_url`.")
         if (origin := headers.get("origin")) is not None and origin not in (
             f"{scope['scheme']}://{host}",
@@ -84,24 +88,29 @@ def is_owners(services: Services, secret: str) -> bool:
 
 
 class RateLimiter:
-    """A bucket for each token. It holds a minute's requests, and fills evenly."""
+    """A bucket for each token. It holds a minute's requests, and fills evenly. A cache shares it among servers."""
 
-    def __init__(self, per_minute: int, clock: Callable[[], float] = time.monotonic) -> None:
-        self._per_minute, self._clock = per_minute, clock
+    def __init__(
+        self, per_minute: int, clock: Callable[[], float] = time.monotonic, cache: Cache | None = None
+    ) -> None:
+        self._per_minute, self._clock, self._cache = per_minute, clock, cache
         self._buckets: dict[str, tuple[float, float]] = {}
         self._counting = threading.Lock()
 
     def count(self, token: str) -> None:
         if not self._per_minute:
             return
+        shared = self._cache.take_turn(token, self._per_minute) if self._cache else None
+        if wait := self._take_turn(token) if shared is None else shared:
+            raise TooMany(f"This token may make {self._per_minute:,} requests a minute.", seconds=math.ceil(wait))
+
+    def _take_turn(self, token: str) -> float:
         with self._counting:
             moment = self._clock()
             left, since = self._buckets.get(token, (self._per_minute, moment))
             left = min(self._per_minute, left + (moment - since) * self._per_minute / 60)
             self._buckets[token] = (left - (left >= 1), moment)
-        if left < 1:
-            seconds = math.ceil((1 - left) * 60 / self._per_minute)
-            raise TooMany(f"This token may make {self._per_minute:,} requests a minute.", seconds=seconds)
+        return max(0, 1 - left) * 60 / self._per_minute
 
 
 def _host_name(host: str) -> str | None:

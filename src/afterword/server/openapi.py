@@ -8,6 +8,7 @@ import msgspec
 from afterword import __version__
 from afterword.operations import OPERATIONS
 from afterword.operations.following import Happening
+from afterword.server.monitoring import PROBES
 
 
 class Problem(msgspec.Struct):
@@ -28,9 +29,19 @@ def describe() -> dict[str, Any]:
         "description": "What went wrong.",
         "content": {"application/problem+json": {"schema": schema_of[Problem]}},
     }
-    health = {"summary": "Whether the server can write.", "security": []}
+    probe = {
+        "name": "probe",
+        "in": "query",
+        "description": "`live` asks only whether it runs. `ready` gives no cause. Both take any Host header.",
+        "schema": {"enum": list(PROBES)},
+    }
+    health = {"summary": "Whether the server can write.", "security": [], "parameters": [probe]}
+    metrics = {"description": "In Prometheus's text format.", "content": {"text/plain": {}}}
     paths: dict[str, Any] = {
-        "/health": {"get": {**health, "responses": {"200": {"description": "It can."}, "503": failure}}}
+        "/health": {"get": {**health, "responses": {"200": {"description": "It can."}, "503": failure}}},
+        "/metrics": {
+            "get": {"summary": "This server's, for an admin.", "responses": {"200": metrics, "default": failure}}
+        },
     }
     sent = {
         "description": "Each message's data is this.",

@@ -21,7 +21,7 @@ from afterword.files import decode, write_atomically
 from afterword.home import Home
 from afterword.hook.spawn import SERVER_LOCK
 from afterword.hook.transport import HOOK_SOCKET, SOCKET, attach
-from afterword.model.errors import Invalid
+from afterword.model.errors import Invalid, Unavailable
 from afterword.operations.context import Services
 from afterword.operations.hooks import drain_spool
 from afterword.server import port
@@ -43,6 +43,8 @@ _FIRST_ROUND_SECONDS = 1.5
 _FIRST_EXCHANGE_SECONDS = 0.5
 _EMBEDDING_SLICE_SECONDS = 0.5
 _THREADS = 32
+# How long requests in flight may take to finish. On the socket, a newer install may be waiting to take over.
+_SOCKET_GRACE_SECONDS, _PORT_GRACE_SECONDS = 5, 20
 _SHORTEST_TOKEN = 16
 log = logging.getLogger(__name__)
 
@@ -50,7 +52,7 @@ log = logging.getLogger(__name__)
 def run(home: Home, lock: int, announce: Callable[[str], None]) -> None:
     os.umask(0o077)
     settings = load_settings(home)
-    log_to(home.log)
+    log_to(home.log, settings)
     _drop_answers_for_other_toolsets(home, settings.mcp_toolsets)
     with contextlib.closing(open_store(home, settings, clean)) as store:
         asyncio.run(_serve(Services(home, settings, store, token=_token(home)), lock, announce))
@@ -88,6 +90,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
             "consolidation",
             lambda: not services.is_importing and consolidate(store, services.handoffs, services.learner),
         ),
+        services.reads.commit_repeats,
         store.maintain,
     )
     embedding = Upkeep(lambda: not stopping.is_set() and services.embedding.work(_EMBEDDING_SLICE_SECONDS))
@@ -104,21 +107,28 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         hooks = HookEndpoint(services, _listen_on_socket(home, HOOK_SOCKET), stop)
         app = build_app(services, LazyMcp(services), sign_in, stop, stopping.is_set)
         doors = {
-            _Listener(socket_door(app, stop)): _listen_on_socket(home, SOCKET),
-            _Listener(Door(app, services, sign_in), tls): sock,
+            _Listener(socket_door(app, stop), _SOCKET_GRACE_SECONDS): _listen_on_socket(home, SOCKET),
+            _Listener(Door(app, services, sign_in), _PORT_GRACE_SECONDS, tls): sock,
         }
         serving = [asyncio.create_task(listener.serve([sock])) for listener, sock in doors.items()]
         log.info("Afterword %s serves %s at %s", __version__, home, services.url)
+        for warning in services.warnings:
+            log.warning("%s", warning)
         announce(services.url)
         embedding.start()
         slow.start()
         await asyncio.wait([asyncio.create_task(stopping.wait()), *serving], return_when=asyncio.FIRST_COMPLETED)
+        log.info("Afterword is stopping")
+        # Not ready, and still serving, until a balancer has noticed.
+        await asyncio.sleep(services.settings.drain_seconds)
         hooks.close()
         for listener in doors:
             listener.leaving.set()
         await asyncio.gather(*serving)
     finally:
         stopping.set()
+        with contextlib.suppress(Unavailable):
+            services.reads.commit_repeats(at_once=True)
         upkeep.stop()
         relay.stop(timeout=2)  # What it has not sent goes with the next start.
         for waiting in (embedding, slow):
@@ -126,7 +136,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
 
 
 class _Listener(uvicorn.Server):
-    def __init__(self, app: ASGIApp, tls: ssl.SSLContext | None = None) -> None:
+    def __init__(self, app: ASGIApp, grace: int, tls: ssl.SSLContext | None = None) -> None:
         config = uvicorn.Config(
             app,
             http="httptools",
@@ -136,7 +146,7 @@ class _Listener(uvicorn.Server):
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            timeout_graceful_shutdown=5,
+            timeout_graceful_shutdown=grace,
         )
         config.load()
         config.ssl = tls
@@ -149,6 +159,11 @@ class _Listener(uvicorn.Server):
 
     async def main_loop(self) -> None:
         await self.leaving.wait()  # Uvicorn's own wakes ten times a second.
+        for server in self.servers:
+            server.close()
+        if self.server_state.connections:
+            # Uvicorn hangs up on one whose request it has not read yet, and a balancer cannot send a POST again.
+            await asyncio.sleep(0.1)
 
 
 def _listen_on_socket(home: Home, name: str) -> socket.socket:

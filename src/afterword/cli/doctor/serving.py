@@ -15,7 +15,7 @@ from afterword.hook.transport import ServerAway, exchange
 from afterword.model.errors import AfterwordError, Unavailable
 from afterword.model.text import counted
 from afterword.providers.download import DEFAULT_MODEL, TOTAL_BYTES, download, is_downloaded
-from afterword.settings import load_settings
+from afterword.settings import database_in, load_settings
 
 # Seconds for the server to start, and to say that it is well. Other commands wait far longer.
 START_TIMEOUT, ANSWER_TIMEOUT = 60.0, 10.0
@@ -45,7 +45,7 @@ def server(home: Home) -> Iterator[Finding]:
     else:
         if status == 200:
             pid = (home.root / SERVER_LOCK).read_text().strip()
-            yield Finding("server", Verdict.OK, f"Process {pid} answers, and has its journal.")
+            yield Finding("server", Verdict.OK, f"Process {pid} answers, and can write to its store.")
         else:
             yield Finding("server", Verdict.PROBLEM, json.loads(reply)["detail"])
 
@@ -58,6 +58,10 @@ def search(home: Home) -> Iterator[Finding]:
     try:
         _search(home, "keyword")
     except AfterwordError as error:
+        if load_settings(home).database_url:
+            fix = "`afterword reindex` builds the index again. Every server of the database waits meanwhile."
+            yield Finding("search", Verdict.PROBLEM, str(error), fix)
+            return
         # The index is derived, so building it again loses nothing.
         yield Finding("search", Verdict.PROBLEM, str(error), repair=partial(call, "POST", "/local/reindex", home=home))
     else:
@@ -101,7 +105,15 @@ def model(home: Home) -> Iterator[Finding]:
 def store(home: Home) -> Iterator[Finding]:
     status = call("GET", "/v1/status", home=home)
     held = f"{counted(status['memories'], 'memory', 'memories')} and {counted(status['events'], 'event')}"
-    yield Finding("store", Verdict.OK, f"It holds {held}, and serves them at {status['url']}.")
+    database, named = status["database"], database_in(load_settings(home))
+    place = f" in the database at {database}" if database else ""
+    yield Finding("store", Verdict.OK, f"It holds {held}{place}, and serves them at {status['url']}.")
+    if database != named:
+        used, meant = (f"the database at {each}" if each else "the local store" for each in (database, named))
+        fix = f"Put `database_url` in {home.config}, where every process sees it, then run `afterword stop`."
+        yield Finding(
+            "store", Verdict.WARNING, f"The server uses {used}, but one started from here would use {meant}.", fix
+        )
     for warning in status["warnings"]:
         if not warning.startswith("Search is by keyword only."):  # That one is the model's check.
             yield Finding("store", Verdict.WARNING, warning)

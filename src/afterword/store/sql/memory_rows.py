@@ -56,7 +56,8 @@ class MemoryRows:
             self._run("UPDATE activity SET touched = ? WHERE memory = ?", (at.timestamp(), memory.id))
 
     def count_read(self, use: Use, at: datetime) -> None:
-        self._run("UPDATE activity SET reads = reads + 1, touched = ? WHERE memory = ?", (at.timestamp(), use.memory))
+        sql = "UPDATE activity SET reads = reads + ?, touched = ? WHERE memory = ?"
+        self._run(sql, (use.times, at.timestamp(), use.memory))
 
     def count_repeat(self, repeat: Repeat, at: datetime) -> bool:
         sql = "INSERT INTO repeats VALUES (NULL, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1"

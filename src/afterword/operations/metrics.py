@@ -1,0 +1,53 @@
+"""One server's counters, in Prometheus's text format. A label's values come from the code, never from a request."""
+
+import math
+import threading
+from collections import defaultdict
+from collections.abc import Mapping
+
+_BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, math.inf)
+FAMILIES = {
+    "requests_total": ("counter", "Requests on the port, by route and status."),
+    "request_seconds": ("histogram", "Time until a reply on the port begins."),
+    "search_cache_total": ("counter", "Searches that the shared cache could answer, and could not."),
+    "store_writable": ("gauge", "Whether this server can write to the store."),
+    "cache_up": ("gauge", "Whether this server can use the shared cache."),
+    "embedding_up": ("gauge", "Whether this server has no trouble with its embedding model."),
+    "waiting_sessions": ("gauge", "Sessions in the store whose page is not up to date."),
+    "waiting_passages": ("gauge", "Passages in the store that have no vector yet."),
+    "cpu_seconds_total": ("counter", "CPU time of this server's process."),
+}
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._samples: dict[str, defaultdict[str, float]] = {family: defaultdict(float) for family in FAMILIES}
+        self._counting = threading.Lock()
+
+    def count(self, family: str, **labels: object) -> None:
+        with self._counting:
+            self._samples[family][_labelled(labels)] += 1
+
+    def observe(self, family: str, seconds: float, **labels: object) -> None:
+        samples = self._samples[family]
+        with self._counting:
+            for bound in _BOUNDS:
+                edge = "+Inf" if bound == math.inf else bound
+                samples[f"_bucket{_labelled({**labels, 'le': edge})}"] += seconds <= bound
+            samples[f"_sum{_labelled(labels)}"] += seconds
+            samples[f"_count{_labelled(labels)}"] += 1
+
+    def text(self, readings: Mapping[str, float]) -> str:
+        """`readings` are of the families that are not counted here."""
+        lines = []
+        with self._counting:
+            for family, (kind, meaning) in FAMILIES.items():
+                name = f"afterword_{family}"
+                if samples := {"": readings[family]} if family in readings else self._samples[family]:
+                    lines += [f"# HELP {name} {meaning}\n", f"# TYPE {name} {kind}\n"]
+                    lines += [f"{name}{rest} {float(value)}\n" for rest, value in samples.items()]
+        return "".join(lines)
+
+
+def _labelled(labels: Mapping[str, object]) -> str:
+    return "{" + ",".join(f'{name}="{value}"' for name, value in labels.items()) + "}"

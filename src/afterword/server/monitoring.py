@@ -1,0 +1,72 @@
+"""What probes and Prometheus ask for."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.types import Message, Scope, Send
+
+from afterword.model.errors import Forbidden, Invalid, Unavailable
+from afterword.model.memory import Origin
+from afterword.model.team import UserRole
+from afterword.operations.context import Services
+from afterword.operations.metrics import Metrics
+from afterword.server.http import context_of, failed, in_thread, json_response
+
+PROBES = ("live", "ready")
+
+
+def is_probe(scope: Scope) -> bool:
+    """Its answer is only yes or no, so it may go to whichever name asks."""
+    return scope["path"] == "/health" and QueryParams(scope["query_string"]).get("probe") in PROBES
+
+
+async def health(services: Services, is_stopping: Callable[[], bool], request: Request) -> Response:
+    probe = request.query_params.get("probe")
+    try:
+        if probe not in (None, *PROBES):
+            raise Invalid("There is no such probe.", fix="Ask for `?probe=live` or `?probe=ready`.")
+        # Liveness takes no thread: all of them may be waiting for the database, and a restart would not help.
+        if probe != "live":
+            if is_stopping():
+                raise Unavailable("This server is stopping.", fix="Try again.")
+            await in_thread(services.store.check_writable)
+    except Exception as error:
+        is_withheld = probe == "ready" and isinstance(error, Unavailable)
+        return failed(Unavailable("This server is not ready.", fix="`GET /health` says why.") if is_withheld else error)
+    return json_response({"status": "ok"})
+
+
+def metrics(services: Services, request: Request, body: bytes) -> Response:
+    """It counts only what waits, so it costs no more on a large store."""
+    if context_of(services, request, Origin.PERSON).rights.account.role is not UserRole.ADMIN:
+        raise Forbidden("Metrics take the role admin.", fix="Use an admin's token, or the owner's.")
+    readings = {"cpu_seconds_total": time.process_time(), "store_writable": 0}
+    if services.cache:
+        readings["cache_up"] = not services.cache.problem()
+    if services.settings.embedding != "none":
+        readings["embedding_up"] = not services.embedding.problem()
+    with suppress(Unavailable):
+        services.store.check_writable()
+        readings["store_writable"] = 1
+        readings["waiting_sessions"] = len(services.store.unconsolidated())
+        if readings.get("embedding_up"):
+            readings["waiting_passages"] = services.embedding.status().waiting
+    return Response(services.metrics.text(readings), media_type="text/plain; version=0.0.4")
+
+
+def measuring(metrics: Metrics, scope: Scope, send: Send) -> Send:
+    """The router notes its choice in `scope`. A request that was turned away before it has none."""
+    started = time.monotonic()
+
+    async def measured(message: Message) -> None:
+        if message["type"] == "http.response.start":
+            route = getattr(scope.get("route"), "path", "none")
+            metrics.count("requests_total", route=route, status=message["status"])
+            metrics.observe("request_seconds", time.monotonic() - started, route=route)
+        await send(message)
+
+    return measured
