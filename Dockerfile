@@ -1,5 +1,5 @@
 # One server: of a team with AFTERWORD_DATABASE_URL, or else of a local store in /data. See docs/deployment.md.
-FROM python:3.13-slim-trixie AS build
+FROM python:3.11-slim-trixie AS build
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY src src
@@ -10,9 +10,8 @@ RUN /opt/afterword/bin/python -c "from pathlib import Path; from afterword.provi
 model.download(Path('/opt/afterword/models', model.DEFAULT_MODEL), int)" \
     && chmod -R a+rX /opt/afterword/models
 
-FROM python:3.13-slim-trixie
+FROM python:3.11-slim-trixie
 # tini passes SIGTERM on, and reaps what git leaves in the background.
-# hadolint ignore=DL3008
 RUN apt-get update \
     && apt-get install -y --no-install-recommends git tini \
     && rm -rf /var/lib/apt/lists/* \

@@ -29,7 +29,7 @@ services:
     volumes: ["server2:/data"]
 
   postgres:
-    image: pgvector/pgvector:pg17
+    image: pgvector/pgvector:pg18
     restart: unless-stopped
     environment:
       POSTGRES_USER: afterword
@@ -37,7 +37,7 @@ services:
       POSTGRES_INITDB_ARGS: --encoding=UTF8
     # An HNSW index is built in shared memory.
     shm_size: 1gb
-    volumes: ["postgres:/var/lib/postgresql/data"]
+    volumes: ["postgres:/var/lib/postgresql"]
     healthcheck:
       # Over TCP: while it sets itself up, it listens only on its socket.
       test: [CMD, pg_isready, --host=127.0.0.1, --username=afterword]
@@ -45,7 +45,7 @@ services:
       retries: 60
 
   valkey:
-    image: valkey/valkey:8
+    image: valkey/valkey:9
     restart: unless-stopped
     command:
       - valkey-server
