@@ -61,7 +61,10 @@ def test_one_server_answers_from_the_others_search_until_any_write(pair):
     writes = [
         (lambda: one.do(events.add_events, events=[event]), ["Feed the walrus", FACT]),
         (lambda: one.do(memories.forget, id=memory.id), ["Feed the walrus"]),
-        (lambda: one.do(projects.merge_project, project="park", into="zoo"), ["A walrus of the park", "Feed the walrus"]),
+        (
+            lambda: one.do(projects.merge_project, project="park", into="zoo"),
+            ["A walrus of the park", "Feed the walrus"],
+        ),
     ]
     assert found(two, explain=True) == [FACT]
 
