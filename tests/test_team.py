@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import subprocess
 import urllib.request
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from afterword.server.door import RateLimiter
 
 from hosted import Hosted
 from machine import DIRECT, Machine, Rest, eventually, free_port, git, stored_bytes
+from network import certificate
 
 pytestmark = pytest.mark.contract
 
@@ -46,15 +46,17 @@ def read_stream(user, until):
 
 def test_a_memory_reaches_a_teammate_with_its_author(server):
     alice, bob = server.user("alice"), server.user("bob")
-    memory = alice.post("/v1/memories", project="shop", text="Deploys go out on Tuesdays.", type="preference")
+    memory = alice.post(
+        "/v1/memories", project="shop", text="Deploys go out on Tuesdays.", type="preference", scope="project"
+    )
     bob.post(f"/v1/memories/{memory['id']}/edit", text="Deploys go out on Fridays.")
 
-    brief = bob.post("/v1/context", project="shop")["context"]
+    brief = alice.post("/v1/context", project="shop")["context"]
     versions = alice.send("GET", f"/v1/memories/{memory['id']}/history")[1]["versions"]
 
-    assert "## Memories\n- Deploys go out on Fridays. (preference from alice," in brief
+    assert "## Memories\n- Deploys go out on Fridays. (preference from bob," in brief
     assert [each["user"] for each in versions] == ["alice", "bob"]
-    assert bob.post("/v1/search", project="shop", query="deploys")["results"][0]["author"] == "alice"
+    assert bob.post("/v1/search", project="shop", query="deploys")["results"][0]["author"] == "bob"
 
 
 @pytest.mark.local_only
@@ -349,14 +351,7 @@ def test_behind_a_proxy_only_the_public_name_is_answered(tmp_path):
 
 
 def test_an_admin_runs_a_server_with_tls_and_a_user_connects_to_it(machine, tmp_path):
-    names = "subjectAltName=IP:127.0.0.1"
-    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=test"
-    subprocess.run(
-        [*make.split(), "-keyout", "key.pem", "-out", "cert.pem", "-addext", names],
-        cwd=machine.home.root,
-        check=True,
-        capture_output=True,
-    )
+    certificate(machine.home.root, "127.0.0.1")
     machine.env |= {
         "AFTERWORD_TLS_CERT": "cert.pem",
         "AFTERWORD_TLS_KEY": "cert.pem",
