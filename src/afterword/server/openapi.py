@@ -36,7 +36,7 @@ def describe() -> dict[str, Any]:
         "schema": {"enum": list(PROBES)},
     }
     health = {"summary": "Whether the server can write.", "security": [], "parameters": [probe]}
-    metrics = {"description": "In Prometheus's text format.", "content": {"text/plain": {}}}
+    metrics = {"description": "In Prometheus's text format.", "content": {"text/plain": {"schema": {"type": "string"}}}}
     paths: dict[str, Any] = {
         "/health": {"get": {**health, "responses": {"200": {"description": "It can."}, "503": failure}}},
         "/metrics": {
