@@ -145,7 +145,8 @@ def test_a_memorys_life_over_rest(rest):
     assert len(rest.send("GET", f"/v1/memories/{id}/history")[1]["versions"]) == 2
     assert rest.send("GET", f"/v1/memories/{id}/why")[1]["strength"] == 1
     assert rest.send("GET", f"/v1/memories/{id}/graph")[1]["links"] == []
-    assert rest.send("GET", "/v1/snapshots/start/diff")[1]["differences"][0]["then"]["text"] == "The port is 1."
+    differences = rest.send("GET", "/v1/snapshots/start/diff")[1]["differences"]
+    assert [each["then"]["text"] for each in differences if each["now"]["id"] == id] == ["The port is 1."]
     assert rest.post("/v1/snapshots/start/rollback")["changed"] == 1
     assert rest.post(f"/v1/memories/{id}/restore", version=2)["text"] == "The port is 2."
     assert (

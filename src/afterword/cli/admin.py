@@ -74,6 +74,8 @@ def _status(status: Any) -> str:
         f"Server  {status['url']} (version {status['version']}, process {status['pid']})",
         f"Token   {status['token_file']}",
         f"Data    {status['data_dir']}",
+        *([f"Store   PostgreSQL at {status['database']}"] if status["database"] else []),
+        *([f"Cache   {status['cache']}"] if status["cache"] else []),
         f"Holds   {_counts(status)}{backlog}",
         f"Search  {_search(status['embedding'])}",
         *_shared(status["shared"]),

@@ -106,6 +106,8 @@ def unseen_settings(home: Home) -> str:
     if names := [name for field in Settings.__struct_fields__ if os.environ.get(name := f"AFTERWORD_{field.upper()}")]:
         return f"a service would not see {', '.join(names)}. Settings that it is to have go in {home.config}."
     settings = load_settings(home)
+    if settings.database_url and os.environ.get("PGPASSWORD"):
+        return "a service would not see PGPASSWORD. Put the password in `database_url` or ~/.pgpass."
     for setting, key_file in (("embedding", home.embedding_key), ("llm", home.llm_key)):
         provider, has_url = getattr(settings, setting), getattr(settings, f"{setting}_url")
         is_in_a_variable = os.environ.get(f"AFTERWORD_{setting.upper()}_KEY") or not has_url
