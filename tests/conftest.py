@@ -10,6 +10,7 @@ from afterword.model.errors import Unavailable
 from afterword.providers.download import DEFAULT_MODEL, download, is_downloaded
 from afterword.store.opening import open_postgres
 
+from browser import CHROMIUM, chromium
 from hosted import Hosted
 from inside import Clock, Inside
 from machine import Machine
@@ -133,3 +134,11 @@ def server(tmp_path, patient, database_url):
     server = Hosted(tmp_path, database_url)
     yield server
     server.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    with chromium() as browser:
+        yield browser

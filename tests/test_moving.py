@@ -174,6 +174,7 @@ def test_a_damaged_or_doctored_line_costs_only_itself(inside, other):
         other.do(importing.import_file, path=str(path))
 
 
+@pytest.mark.local_only
 def test_a_renamed_project_takes_its_folder_along_and_answers_to_both_names(inside):
     fill(inside)
     (inside.home.wiki / "shop/logo.png").write_bytes(b"png")

@@ -1,7 +1,6 @@
 """The viewer in real Chromium, on a real server."""
 
 import json
-import os
 import re
 from urllib.parse import urlsplit
 
@@ -10,19 +9,11 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 import sample_project
-from browser import CHROMIUM, chromium, go, settled
+from browser import go, settled
 from machine import free_port
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
 expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

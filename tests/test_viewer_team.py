@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import re
 from itertools import count
 from urllib.parse import urlsplit
@@ -11,20 +10,12 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from browser import CHROMIUM, chromium, go, settled
+from browser import go, settled
 from machine import Machine, Rest
 
 MARKUP = "<img src=x onerror=alert(1)>"
 NUMBERS = count(1)
 expect.set_options(timeout=20_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not CHROMIUM:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")
