@@ -16,7 +16,7 @@ from afterword.store import migrating
 from afterword.store.sql.vectors import Vectors
 
 from inside import Inside
-from machine import FIXTURES, git
+from machine import FIXTURES, eventually, git
 
 
 @pytest.fixture
@@ -85,16 +85,65 @@ def test_the_first_format_migrates_by_the_command(machine, postgres):
     assert "Set AFTERWORD_DATABASE_URL" in machine.error("migrate", "postgres")
     database = {"AFTERWORD_DATABASE_URL": postgres.database()}
 
+    machine.json("stop")
+    assert "holds a local store. Move it there" in machine.error("status", env=database)
     assert machine.json("migrate", "postgres", env=database)["events"] == before["events"]
-    assert "holds a store already" in machine.error("migrate", "postgres", env=database)
-    status = machine.json("status", env=database)
-    assert status["memories"] == before["memories"] and "also holds a local store" in status["warnings"][0]
-    machine.json("remember", "The walrus came on PostgreSQL.", env=database)
-    printed = machine.run("migrate", "local", env=database).stdout
+    assert "holds no local store" in machine.error("migrate", "postgres", env=database)
+    # As an agent's hooks are, these are without the variable.
+    status = machine.json("status")
+    assert (status["memories"], status["warnings"]) == (before["memories"], []) and status["database"]
+    machine.json("remember", "The walrus came on PostgreSQL.")
+    printed = machine.run("migrate", "local").stdout
 
-    assert "checked the copy" in printed and f"What was here is in {machine.home.backups}" in printed
+    assert "checked the copy" in printed and f"is in {machine.home.backups}" in printed
     assert machine.found("walrus came")[0] == "The walrus came on PostgreSQL."
     assert machine.settle()["memories"] == before["memories"] + 1
+
+
+def test_a_migration_that_was_cut_short_is_finished_and_another_store_is_not_written_over(
+    inside, postgres, monkeypatch, tmp_path
+):
+    inside.remember("The walrus came first.")
+    other, url = Inside(tmp_path / "other"), postgres.database()
+    other.remember("The otter is elsewhere.")
+    inside.store.close(), other.store.close()
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(migrating, "_checked", mock.Mock(side_effect=KeyboardInterrupt))
+        migrating.to_postgres(inside.home, url, clean)
+    inside.open()
+    inside.remember("The walrus came again.")
+    inside.store.close()
+
+    with pytest.raises(Invalid, match="holds a store already"):
+        migrating.to_postgres(other.home, url, clean)
+    assert migrating.to_postgres(inside.home, url, clean).memories == 2
+    inside.open(database_url=url)
+
+
+def test_the_wikis_history_carries_on_without_secrets_or_anything_personal(inside, postgres):
+    page, url = inside.page(inside.remember("The key is elsewhere.")), postgres.database()
+    inside.rescan()
+    git(inside.home.wiki, "remote", "add", "origin", "git@example.com:acme/wiki.git")
+    first = git(inside.home.wiki, "rev-parse", "HEAD")
+    page.write_text(page.read_text() + "<private>narwhal</private>\n")
+    inside.store.close()
+
+    [warning] = migrating.to_postgres(inside.home, url, clean).warnings
+    inside.open(database_url=url)
+    inside.remember("I keep a narwhal.", scope="personal")
+    inside.rescan()
+    assert "holds a secret or private text" in warning and page.exists()
+    assert "narwhal" not in git(inside.home.wiki, "log", "--patch")
+    assert inside.store.leads("daily")
+    with pytest.raises(Unavailable, match="Other servers are using"):
+        migrating.to_local(inside.home, url, clean)
+    inside.store.close()
+    eventually(lambda: not postgres.sql("SELECT 1 FROM pg_locks WHERE locktype = 'advisory'", url))
+    migrating.to_local(inside.home, url, clean)
+    inside.open()
+
+    assert first.strip() in git(inside.home.wiki, "log") and git(inside.home.wiki, "remote") == "origin\n"
+    assert inside.found("narwhal") == ["I keep a narwhal."]
 
 
 def test_a_copy_that_differs_is_refused_and_changes_nothing_here(mirrored, monkeypatch):
@@ -127,7 +176,7 @@ def test_the_mirror_follows_edits_and_renames_in_git(mirrored):
 
 
 @pytest.mark.parametrize("is_restarted", [False, True])
-def test_an_edit_to_the_mirror_is_not_taken_in_and_stays_in_git(mirrored, is_restarted):
+def test_an_edit_to_the_mirror_is_set_aside_and_stays_out_of_git(mirrored, is_restarted):
     memory = mirrored.remember("The port is 5432.")
     mirrored.rescan()
     (page := mirrored.page(memory)).chmod(0o600)
@@ -138,7 +187,8 @@ def test_an_edit_to_the_mirror_is_not_taken_in_and_stays_in_git(mirrored, is_res
     mirrored.rescan()
 
     assert mirrored.found("narwhal") == [] and "5432" in page.read_text()
-    assert "+The narwhal wrote here." in git(mirrored.home.wiki, "log", "--patch")
+    assert "narwhal" not in git(mirrored.home.wiki, "log", "--patch")
+    assert [path.read_text() for path in mirrored.home.backups.rglob("*.md")] == ["The narwhal wrote here.\n"]
 
 
 def test_a_mirror_is_not_mistaken_for_a_local_store(mirrored):

@@ -21,6 +21,7 @@ class Home:
         self.token = root / "secrets" / "token"
         self.embedding_key = root / "secrets" / "embedding-key"
         self.llm_key = root / "secrets" / "llm-key"
+        self.database_url = root / "secrets" / "database-url"
         self.homes = root / "secrets" / "homes.json"
         self.models = root / "models"
         self.log = root / "logs" / "server.log"

@@ -104,7 +104,10 @@ def read_toml(path: Path) -> dict[str, Any]:
 def load_settings(home: Home) -> Settings:
     names = Settings.__struct_fields__
     values: dict[str, Any] = {}
-    sources = {str(home.config): read_toml(home.config) if home.config.exists() else {}}
+    sources: dict[str, dict[str, Any]] = {}
+    if home.database_url.exists():  # `migrate` left it, for the servers that hooks start.
+        sources[str(home.database_url)] = {"database_url": decode(home.database_url.read_bytes()).strip()}
+    sources[str(home.config)] = read_toml(home.config) if home.config.exists() else {}
     for name in names:
         variable = f"AFTERWORD_{name.upper()}"
         if os.environ.get(variable):

@@ -1,5 +1,6 @@
 """migrate."""
 
+import logging
 import os
 from argparse import Namespace
 
@@ -20,6 +21,7 @@ def migrate(arguments: Namespace) -> None:
             "No database is named.", fix="Set AFTERWORD_DATABASE_URL to postgresql://user:password@host/name."
         )
     os.umask(0o077)
+    logging.getLogger("psycopg").setLevel(logging.ERROR)  # It would report the rollback after Ctrl-C.
     stop_server(home)
     lock = take_lock(home)
     try:
@@ -34,8 +36,9 @@ def migrate(arguments: Namespace) -> None:
     place = f"to {moved.database}" if arguments.to == "postgres" else f"from {moved.database} to {home}"
     lines = [f"Copied {', '.join(amounts)} {place}, and checked the copy against the original."]
     if arguments.to == "postgres":
-        lines.append("Every server that has `database_url` set now uses it. The local store is unchanged.")
+        lines.append(f"This data dir now uses the database, whose URL is kept in {home.database_url}.")
     else:
         lines.append("Unset `database_url` to use it. The database is unchanged.")
-        lines += [f"What was here is in {moved.set_aside}."] if moved.set_aside else []
+    lines += [f"What was here, with any other files in the wiki, is in {moved.set_aside}."] if moved.set_aside else []
+    lines += [f"Warning: Not copied as it is: {warning}" for warning in moved.warnings]
     output(arguments, {**moved._asdict(), "verified": True}, lambda _: "\n".join(lines))

@@ -9,6 +9,7 @@ from contextlib import suppress
 from afterword.capture.delivery import HookCall
 from afterword.hook.client import MAX_PAYLOAD, START_DEADLINE
 from afterword.hook.transport import OUTDATED, is_newer
+from afterword.model.errors import Unavailable
 from afterword.operations.context import Services
 from afterword.operations.hooks import on_hook
 
@@ -48,6 +49,9 @@ class HookEndpoint:
             *fields, brief = (bytes.fromhex(field).decode(errors="replace") for field in rest[1:])
             call = HookCall.parse(fields, payload)
             return b"200" + on_hook(self._services, call, wants_brief=brief != "off").encode()
+        except Unavailable as error:
+            log.warning("A hook's call is left to the spool: %s", error)
+            return b"503"
         except Exception:
             log.exception("A hook's call failed, and is left to the spool")
             return b"500"

@@ -31,13 +31,17 @@ class History:
         self._wiki = wiki
         self._opened = time.time()
 
-    def commit(self, is_checked: Callable[[str], bool]) -> None:
-        """Commit the deleted pages, and the changed ones that `is_checked` vouches for."""
+    def changed(self) -> list[str]:
+        """The files that are not as they were last committed."""
         if not (self._wiki / ".git").exists():
             self._git("init", "--quiet", "--initial-branch=main")
         self._remove_abandoned_locks()
         status = self._git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
-        changed = [os.fsdecode(line[3:]) for line in status.split(b"\0")]
+        return [os.fsdecode(line[3:]) for line in status.split(b"\0")]
+
+    def commit(self, is_checked: Callable[[str], bool]) -> None:
+        """Commit the deleted pages, and the changed ones that `is_checked` vouches for."""
+        changed = self.changed()
         paths = [p for p in changed if p.lower().endswith(".md") and (is_checked(p) or not (self._wiki / p).exists())]
         if not paths:
             return

@@ -2,24 +2,26 @@
 
 import hashlib
 import shutil
-import tempfile
 from collections.abc import Callable, Iterable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
+from afterword.files import write_atomically
 from afterword.home import Home
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import now
 from afterword.store.local.journal import Journal
 from afterword.store.local.store import LocalStore
-from afterword.store.opening import open_postgres
+from afterword.store.opening import holds_local_store, open_postgres
+from afterword.store.postgres.mirror import mark_as_mirror
 from afterword.store.sql.entries import Entry
 from afterword.store.sql.store import SqlStore
 
+_STORE = ("index", "wiki", "journal")
 Redact = Callable[[str], str]
 
 
@@ -31,40 +33,54 @@ class Moved(NamedTuple):
     vectors: int
     # Where what was in the data dir has been put; or empty.
     set_aside: str = ""
+    # About pages that did not arrive as their files have them.
+    warnings: tuple[str, ...] = ()
 
 
 def to_postgres(home: Home, url: str, redact: Redact) -> Moved:
-    """The caller holds the data dir's lock."""
-    if not any(path.stat().st_size for path in home.journal.glob("*.jsonl")):
+    """The caller holds the data dir's lock. Only once the copy is checked does the data dir turn to it."""
+    if not holds_local_store(home):
         raise Invalid(f"{home} holds no local store.", fix="Name the data dir in AFTERWORD_HOME.")
     with (
         closing(open_postgres(url, home, redact, mirrored=False)) as target,
         closing(LocalStore(home, redact)) as source,
     ):
         source.take_in_edits()
-        target.take_journal(source.entries())
-        return _checked(source, target, target.label)
+        target.take_journal(source.entries)
+        moved = _checked(source, target, target.label)._replace(warnings=tuple(source.problems()))
+    # From here on no hook can start a server on the local store, whatever its variables.
+    write_atomically(home.database_url, url.encode(), mode=0o600)
+    aside = _set_aside(home)
+    _keep_history(aside, home)
+    mark_as_mirror(home)
+    return moved._replace(set_aside=str(aside))
 
 
 def to_local(home: Home, url: str, redact: Redact) -> Moved:
     """The caller holds the data dir's lock. Only a copy that is whole takes the place of what is there."""
-    with (
-        closing(open_postgres(url, home, redact, mirrored=False)) as source,
-        tempfile.TemporaryDirectory(prefix="migrating-", dir=home.root) as folder,
-    ):
+    fresh = Home(home.root / "migrating")
+    shutil.rmtree(fresh.root, ignore_errors=True)
+    with closing(open_postgres(url, home, redact, mirrored=False)) as source, ExitStack() as stack:
         if not source.projects():
             raise Invalid(f"The database at {source.label} holds no project.", fix="Check `database_url`.")
-        fresh, head = Home(Path(folder)), source.last_entry()
+        fresh.root.mkdir()
+        stack.callback(shutil.rmtree, fresh.root)
+        head = source.last_entry()
         _write_journal(fresh, source.entries())
         target = LocalStore(fresh, redact)
         try:
             target.write_every_page()
-            if source.last_entry() != head:
-                raise Unavailable("The database was written to meanwhile.", fix="Stop its servers, and try again.")
+            if source.has_servers() or source.last_entry() != head:
+                raise Unavailable("Other servers are using the database.", fix="Stop them, and try again.")
             moved = _checked(source, target, source.label)
         finally:
             target.close(tidy=False)
-        return moved._replace(set_aside=_swap_in(fresh, home))
+        aside = _set_aside(home)
+        for name in (*_STORE, "format"):
+            (fresh.root / name).rename(home.root / name)
+        _keep_history(aside, home)
+    home.database_url.unlink(missing_ok=True)
+    return moved._replace(set_aside=str(aside) if aside.exists() else "")
 
 
 def _write_journal(home: Home, entries: Iterable[Entry]) -> None:
@@ -74,18 +90,17 @@ def _write_journal(home: Home, entries: Iterable[Entry]) -> None:
             journal.append(batch)
 
 
-def _swap_in(fresh: Home, home: Home) -> str:
+def _set_aside(home: Home) -> Path:
     aside = home.backups / f"before-migrate-{now():%Y%m%d-%H%M%S-%f}"
-    history = next((path for path in (home.root / "mirror/.git", home.wiki / ".git") if path.is_dir()), None)
-    if history:
-        shutil.copytree(history, fresh.wiki / ".git")
-    if old := [name for name in ("journal", "index", "wiki", "mirror") if (home.root / name).exists()]:
-        aside.mkdir(parents=True)
-    for name in old:
+    for name in (name for name in _STORE if (home.root / name).exists()):
+        aside.mkdir(parents=True, exist_ok=True)
         (home.root / name).rename(aside / name)
-    for name in ("index", "wiki", "format", "journal"):
-        (fresh.root / name).rename(home.root / name)
-    return str(aside) if old else ""
+    return aside
+
+
+def _keep_history(aside: Path, home: Home) -> None:
+    if (history := aside / "wiki/.git").is_dir():
+        shutil.copytree(history, home.wiki / ".git", symlinks=True)
 
 
 def _checked(source: SqlStore, target: SqlStore, label: str) -> Moved:

@@ -7,23 +7,28 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword.files import write_atomically
-from afterword.model.team import User
+from afterword.home import Home
 from afterword.store.history import History
 from afterword.store.sql.entries import PageState, file_hash
 from afterword.store.sql.overseer import Overseer
 
-MARK = ".mirror"
-_NOTICE = b"This folder mirrors a PostgreSQL store. Change a memory with `afterword edit` or in the viewer.\n"
 _RETRY_SECONDS = 10
 
 
+def mark_as_mirror(home: Home) -> None:
+    """So that no local store is started on it."""
+    notice = b"This folder mirrors a PostgreSQL store. Change a memory with `afterword edit` or in the viewer.\n"
+    write_atomically(home.mirror_mark, notice, durable=False)
+
+
 class Mirror:
-    def __init__(self, root: Path, reader: Overseer) -> None:
-        self._root, self._reader, self._history = root, reader, History(root)
+    def __init__(self, home: Home, reader: Overseer) -> None:
+        self._home, self._root, self._reader, self._history = home, home.wiki, reader, History(home.wiki)
         self._turn = threading.Lock()
         self._build, self._last, self._rest_until = "", 0, 0.0
-        # By memory: its file's path and hash.
-        self._written: dict[str, tuple[str, str]] = {}
+        # By memory, its file's path; and by that, the hash of what was written.
+        self._paths: dict[str, str] = {}
+        self._hashes: dict[str, str] = {}
         self._commit_owed = False
         self.problem = ""
 
@@ -45,38 +50,42 @@ class Mirror:
 
     def _follow(self) -> None:
         build = self._reader.build()
-        if is_anew := build != self._build or not (self._root / MARK).exists():
-            write_atomically(self._root / MARK, _NOTICE, durable=False)
-            self._last, self._written, self._commit_owed = 0, {}, True
-            self._history.commit(lambda _: True)  # Whatever is here stays in git, though it may be written over.
-        has_users = bool(self._reader.cards(User))
+        if is_anew := build != self._build or not self._home.mirror_mark.exists():
+            mark_as_mirror(self._home)
+            self._last, self._paths, self._hashes, self._commit_owed = 0, {}, {}, True
+        uncommitted = set(self._history.changed()) if is_anew else set()
         for number, state in self._reader.pages_after(self._last):
-            self._mirror(state, is_shown=bool(state.expected) and not (state.memory.owner and has_users))
+            self._mirror(state, uncommitted)
             self._last = number
-        if is_anew:
-            kept = {path for path, _ in self._written.values()}
-            for path in list(self._root.glob("[!.]*/**/*.md")):
-                if str(path.relative_to(self._root)) not in kept:
-                    self._remove(path)
+        for path in list(self._root.glob("[!.]*/**/*.md")) if is_anew else ():
+            if (name := str(path.relative_to(self._root))) not in self._hashes:
+                if name in uncommitted:
+                    self._set_aside(name)
+                self._remove(path)
         if self._commit_owed:
-            self._history.commit(lambda _: True)
+            self._history.commit(lambda path: self._hash(path) == self._hashes.get(path))
         self._build, self._commit_owed = build, False
 
-    def _mirror(self, state: PageState, *, is_shown: bool) -> None:
-        data = state.page.encode()
-        old, new = self._written.get(state.memory.id), (state.path, file_hash(data)) if is_shown else None
-        if old == new:
-            return
-        self._commit_owed = True
-        if old and self._hash(old[0]) not in ("", old[1]):
-            self._history.commit(old[0].__eq__)  # Someone's edit.
-        if old and (new is None or new[0] != old[0]):
-            self._remove(self._root / old[0])
-            del self._written[state.memory.id]
+    def _mirror(self, state: PageState, uncommitted: set[str]) -> None:
+        data, old = state.page.encode(), self._paths.get(state.memory.id)
+        new = state.path if state.expected and not state.memory.owner else None
+        for path in filter(None, {old, new}):
+            found, self._commit_owed = self._hash(path), True
+            is_edited = found != self._hashes[path] if path in self._hashes else path in uncommitted
+            if found and is_edited and found != file_hash(data):
+                self._set_aside(path)
+            if path != new:
+                self._remove(self._root / path)
+                del self._paths[state.memory.id], self._hashes[path]
         if new:
-            if self._hash(state.path) != new[1]:
-                write_atomically(self._root / state.path, data, mode=0o400, durable=False)
-            self._written[state.memory.id] = new
+            if self._hash(new) != file_hash(data):
+                write_atomically(self._root / new, data, mode=0o400, durable=False)
+            self._paths[state.memory.id], self._hashes[new] = new, file_hash(data)
+
+    def _set_aside(self, path: str) -> None:
+        """Someone wrote it. It has not been redacted, so it stays out of git."""
+        data = (self._root / path).read_bytes()
+        write_atomically(self._home.backups / "mirror-edits" / f"{path[:-3]}.{file_hash(data)[:8]}.md", data)
 
     def _remove(self, path: Path) -> None:
         path.unlink(missing_ok=True)

@@ -5,7 +5,7 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import islice
@@ -59,9 +59,7 @@ class PostgresStore(SqlStore):
         except BaseException:
             self._postgres.close()
             raise
-        # A local store in the data dir is left as it is.
-        self._is_beside_local = any(path.stat().st_size for path in home.journal.glob("*.jsonl"))
-        self._mirror = Mirror(home.root / "mirror" if self._is_beside_local else home.wiki, self) if mirrored else None
+        self._mirror = Mirror(home, self) if mirrored else None
         self._watcher, self._own_commits = Watcher(self._postgres), 0
         self._mirrored_at: object = None
         # By thread: the connection that has its locks, and the number of one more lock, which nobody else wants.
@@ -134,13 +132,21 @@ class PostgresStore(SqlStore):
     def last_entry(self) -> int:
         return int(self._query("SELECT entry FROM head")[0][0])
 
-    def take_journal(self, entries: Iterable[Entry]) -> None:
-        """Become the store that these entries make, or stay empty."""
+    def has_servers(self) -> bool:
+        """Each job is led by one of them."""
+        sql = """SELECT 1 FROM pg_locks WHERE locktype = 'advisory'
+                 AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) LIMIT 1"""
+        return bool(self._query(sql))
+
+    def take_journal(self, entries: Callable[[], Iterator[Entry]]) -> None:
+        """Become the store that these entries make, or stay as it is. A copy that was cut short may be written over."""
         with self._locked() as session:
-            if session.execute("SELECT EXISTS (SELECT FROM projects) OR EXISTS (SELECT FROM cards)").get:
+            is_in_use = session.execute("SELECT EXISTS (SELECT FROM projects) OR EXISTS (SELECT FROM cards)").get
+            theirs = entries()
+            if is_in_use and any(own != next(theirs, None) for _, own in self._journal(session, 0)):
                 raise Invalid(f"The database at {self.label} holds a store already.", fix="Name an empty one.")
             session.connection.execute("DELETE FROM journal; UPDATE head SET entry = 0, pruned = 0")
-            waiting = iter(entries)
+            waiting = entries()
             while batch := list(islice(waiting, _BATCH)):
                 self._append(session, batch)
             self._rebuild(session)
@@ -169,11 +175,7 @@ class PostgresStore(SqlStore):
         return replace(counts, backlog=counts.backlog + is_behind)
 
     def problems(self) -> list[str]:
-        unused = (
-            "This data dir also holds a local store, which is not used while `database_url` is set. "
-            "The wiki's mirror is therefore in mirror/."
-        )
-        return list(filter(None, [self._mirror.problem if self._mirror else "", unused * self._is_beside_local]))
+        return [self._mirror.problem] if self._mirror and self._mirror.problem else []
 
     def check_writable(self) -> None:
         sql = f"SELECT {_IS_CURRENT}, pg_is_in_recovery() OR current_setting('transaction_read_only')::bool FROM head"
