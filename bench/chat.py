@@ -2,13 +2,17 @@
 
 import argparse
 import time
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 import chat_data
 from baselines import AgentmemoryLike
+from cluster import migrated
 from harness import scratch, table
+
+MODES = ("hybrid", "keyword")
 
 
 def measures(ranked, answers):
@@ -16,16 +20,29 @@ def measures(ranked, answers):
     return min(ranks) <= 5, min(ranks) <= 10, max(ranks) <= 5, max(ranks) <= 10, 1 / min(ranks)
 
 
+def score(place, asked, mode):
+    rows = []
+    for project, question in asked:
+        request = {"query": question.text, "now": question.time.isoformat(), "limit": 50, "per_session": 1}
+        reply = place.rest("POST", "/v1/search", project=project, mode=mode, **request)
+        assert reply["mode"] == mode
+        rows.append(measures([int(result["session"]) for result in reply["results"]], question.answers))
+    return rows
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=["longmemeval", "locomo"])
     parser.add_argument("data", type=Path, help="the folder with the data set's .jsonl.xz files")
+    parser.add_argument("--postgres", action="store_true", help="then migrate the store, and score that too")
+    parser.add_argument("--keep", type=Path, help="a folder for the store; what is there is not embedded again")
+    parser.add_argument("--first", type=int, help="only this many haystacks")
     options = parser.parse_args()
-    haystacks = list(getattr(chat_data, options.name)(options.data))
+    haystacks = list(islice(getattr(chat_data, options.name)(options.data), options.first))
     asked = [(f"h{number}", question) for number, haystack in enumerate(haystacks) for question in haystack.questions]
     found = {}
 
-    with scratch() as place:
+    with scratch(options.keep) as place:
         start = time.monotonic()
         for number, haystack in enumerate(haystacks):
             events = haystack.events(f"h{number}")
@@ -33,18 +50,13 @@ def main():
                 place.rest("POST", "/v1/events", events=events[at : at + 1000])
         stored = time.monotonic()
         place.settle()
-        for mode in ("hybrid", "keyword"):
-            rows = found[f"Afterword, {mode}"] = []
-            for project, question in asked:
-                request = {"query": question.text, "now": question.time.isoformat(), "limit": 50, "per_session": 1}
-                reply = place.rest("POST", "/v1/search", project=project, mode=mode, **request)
-                assert reply["mode"] == mode
-                rows.append(measures([int(result["session"]) for result in reply["results"]], question.answers))
+        found |= {f"Afterword, {mode}": score(place, asked, mode) for mode in MODES}
         events = place.rest("GET", "/v1/status")["events"]
         minutes = (stored - start) / 60, (time.monotonic() - start) / 60
-    print(
-        f"n={len(asked)}; {events:,} events stored in {minutes[0]:.1f} min; {minutes[1]:.1f} min in all\n", flush=True
-    )
+        print(f"n={len(asked)}; {events:,} events stored in {minutes[0]:.1f} min; {minutes[1]:.1f} min in all\n")
+        if options.postgres:
+            with migrated(place):
+                found |= {f"On PostgreSQL, {mode}": score(place, asked, mode) for mode in MODES}
 
     rows = found["agentmemory-like"] = []
     for haystack in haystacks:

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from afterword.cli.client import stop_server
@@ -34,7 +34,7 @@ def known_words():
 
 
 class Scratch:
-    def __init__(self, folder):
+    def __init__(self, folder, **settings):
         self.home = Home(folder / "data")
         self.repo = folder / "shop"
         self.env = {
@@ -42,6 +42,7 @@ class Scratch:
             "HOME": str(folder),
             "AFTERWORD_HOME": str(self.home),
             "AFTERWORD_PORT": "0",
+            **{f"AFTERWORD_{name.upper()}": value for name, value in settings.items()},
         }
         subprocess.run(["git", "init", "-q", self.repo], env=self.env, check=True)
         write_launchers(self.home)
@@ -82,9 +83,18 @@ class Scratch:
 
 
 @contextmanager
-def scratch():
-    with tempfile.TemporaryDirectory(prefix="afterword-bench-") as folder:
-        place = Scratch(Path(folder))
+def workspace(kept=None):
+    """A folder that is removed afterwards, unless one is named."""
+    if kept:
+        kept.mkdir(parents=True, exist_ok=True)
+    with nullcontext(kept) if kept else tempfile.TemporaryDirectory(prefix="afterword-bench-") as folder:
+        yield Path(folder).resolve()
+
+
+@contextmanager
+def scratch(kept=None, **settings):
+    with workspace(kept) as folder:
+        place = Scratch(folder, **settings)
         try:
             place.connect()
             yield place
