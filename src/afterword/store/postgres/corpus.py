@@ -3,12 +3,15 @@
 import numpy as np
 
 from afterword.model.vectors import Floats, Mask, Rows, Vector
+from afterword.store.postgres import vectors
 from afterword.store.postgres.database import Database
 from afterword.store.postgres.index import term_hash
-from afterword.store.postgres.vectors import EXACT_LIMIT, PgVectors, literal
+from afterword.store.postgres.vectors import IS_INDEXED, PgVectors, literal
 from afterword.store.sql.corpus import Numbers, SqlCorpus
 
 _MOST_CANDIDATES = 1000
+_MOST_PASSED = 20_000
+_SPACE = f"""SELECT number, {IS_INDEXED.format("'nearest_' || number || '_' || ?2")} FROM spaces WHERE name = ?1"""
 _POSTINGS = """
 SELECT string_agg(repeat(passage || ',', cardinality(array_positions(terms, ?1))), '')
 FROM (SELECT passage, terms FROM words WHERE terms @> ARRAY[?1] LIMIT ?2) AS found
@@ -29,22 +32,34 @@ class PgCorpus(SqlCorpus):
 
     def _nearest(self, vector: Vector, count: int, among: Mask | None) -> Rows:
         """The project, and what the caller may see, are conditions of the query, and so come before its limit."""
-        numbers, spaces = self._numbers.rows, self._query("SELECT number FROM spaces WHERE name = ?", vector.space)
-        if not spaces or not len(allowed := numbers if among is None else numbers[among]):
+        numbers, has_tier = self._numbers.rows, self._has_tier.rows
+        is_allowed = has_tier if among is None else has_tier & among
+        allowed, others = numbers[is_allowed], numbers[has_tier & ~is_allowed]
+        if not len(allowed) or not (spaces := self._query(_SPACE, vector.space, str(self._key))):
             return np.zeros(0, np.intp)
-        space, width = int(spaces[0][0]), len(vector.values)
-        is_exact = len(allowed) <= EXACT_LIMIT or not self._vectors.is_indexed(space, self._key)
-        if among is None or len(allowed) > len(numbers) / 2:
-            test, listed = "passage != ALL(?3::bigint[])", numbers[:0] if among is None else numbers[~among]
-        else:
-            test, listed = "passage = ANY(?3::bigint[])", allowed
-        # The index is of this expression and for these very numbers, so it is used only if they are spelled out.
-        distance = "embedding <=> ?1::halfvec" if is_exact else f"embedding::halfvec({width}) <=> ?1::halfvec({width})"
-        sql = f"""SELECT passage FROM embeddings WHERE space = {space} AND project = {int(self._key)}
-                  AND passage <= ?2 AND {test} ORDER BY {distance} LIMIT ?4"""
+        [(space, is_indexed)] = spaces
+        in_project = f"embeddings WHERE space = {int(space)} AND project = {int(self._key)}"
+        test, listed = ("!= ALL", others) if len(others) < len(allowed) else ("= ANY", allowed)
+        wanted = f"passage <= ?2 AND passage {test}(?3::bigint[])"
         values = (literal(vector.values), int(numbers[-1]), _array(listed), count)
-        found = self._database.read(sql, values, planned_anew=True) if is_exact else self._by_index(sql, values, count)
-        return self._rows_of(np.array([number for (number,) in found], np.int64))[0]
+        found = []
+        # The smaller the share that is allowed, the more the index must pass over to find enough.
+        if is_indexed and len(allowed) ** 2 > vectors.EXACT_LIMIT * (len(allowed) + len(others)):
+            width, most = len(vector.values), max(2 * count, min(len(allowed) // 4, _MOST_PASSED))
+            # The index is of this expression and for these very numbers, so it is used only if they are spelled out.
+            sql = f"""SELECT passage FROM (
+                          SELECT passage FROM {in_project}
+                          ORDER BY embedding::halfvec({width}) <=> ?1::halfvec({width}) LIMIT {most}
+                      ) AS near WHERE {wanted} LIMIT ?4"""
+            found = self._by_index(sql, values, count)
+        if len(found) < count:  # Also when so many others are nearer that the index was given up.
+            sql = f"SELECT passage FROM {in_project} AND {wanted} ORDER BY embedding <=> ?1::halfvec LIMIT ?4"
+            found = self._database.read(sql, values, planned_anew=True)
+        passages = np.array([number for (number,) in found], np.int64)
+        rows = self._rows_of(passages)[0]
+        # One that was erased while its vector was being saved may be unknown here.
+        known: Rows = rows[numbers[rows] == passages]
+        return known
 
     def _by_index(self, sql: str, values: tuple[object, ...], count: int) -> list[tuple[int]]:
         with self._database.transaction() as session:

@@ -1,12 +1,17 @@
 """Vectors in pgvector. A large project has an HNSW index of its own, so no search of it meets another's passages."""
 
+import logging
+import threading
+import time
 from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
+import psycopg
 from numpy.typing import NDArray
 
-from afterword.store.postgres.database import Database
+from afterword.model.errors import AfterwordError
+from afterword.store.postgres.database import Database, Session
 from afterword.store.postgres.index import STAMP
 from afterword.store.sql.database import Writer
 from afterword.store.sql.vectors import Vectors
@@ -16,6 +21,9 @@ EXACT_LIMIT = 5000
 # pgvector indexes no wider ones.
 _WIDEST_INDEXED = 4000
 _UNCOUNTED = 500
+IS_INDEXED = "EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass('afterword_index.' || {}) AND indisvalid)"
+_TRY_TO_BUILD = "SELECT pg_try_advisory_lock(hashtextextended('afterword vector indexes', 0))"
+log = logging.getLogger(__name__)
 
 
 def literal(values: NDArray[np.number]) -> str:
@@ -29,6 +37,10 @@ class PgVectors(Vectors):
         # By space, project and width: the vectors that have come since it was last counted.
         self._added: Counter[tuple[int, int, int]] = Counter()
         self._counted: set[tuple[int, int, int]] = set()
+        self._counting = threading.Lock()
+        # The last one that was started.
+        self.builder: threading.Thread | None = None
+        self._is_building = False
 
     def _advance(self, writer: Writer, space: str, build: str, tier: int, done: int) -> None:
         if writer.execute("SELECT build FROM state").get != build:
@@ -46,33 +58,68 @@ class PgVectors(Vectors):
         projects = list({project for _, _, project, _ in rows})
         writer.execute(STAMP.format("SELECT id AS project FROM projects WHERE number IN ?"), (projects,))
         super()._advance(writer, space, build, tier, max(before, done))
-        self._added.update((number, project, len(data)) for number, _, project, data in rows)
+        with self._counting:
+            self._added.update((number, project, len(data)) for number, _, project, data in rows)
+
+    def keep_only(self, space: str) -> None:
+        super().keep_only(space)
+        sql = """SELECT indexname FROM pg_indexes
+                 WHERE schemaname = 'afterword_index' AND starts_with(indexname, 'nearest_')
+                 AND split_part(indexname, '_', 2) NOT IN (SELECT number::text FROM spaces)"""
+        for (name,) in self._postgres.read(sql):
+            with self._postgres.connection() as connection:
+                # In a transaction, this would stop every search until the old vectors were deleted.
+                connection.execute(f"DROP INDEX CONCURRENTLY IF EXISTS {name}")
 
     def _drop_space(self, writer: Writer, number: int) -> None:
         super()._drop_space(writer, number)
-        sql = "SELECT indexname FROM pg_indexes WHERE schemaname = 'afterword_index' AND starts_with(indexname, ?)"
-        for (name,) in writer.execute(sql, (f"nearest_{number}_",)).fetchall():
-            writer.execute(f"DROP INDEX {name}")
         writer.execute("DELETE FROM embeddings WHERE space = ?", (number,))
 
     def index_large_projects(self) -> None:
-        """Writes and searches go on meanwhile."""
-        for key in [key for key, added in self._added.items() if added >= _UNCOUNTED or key not in self._counted]:
-            del self._added[key]
-            self._counted.add(key)
-            space, project, width = key
-            sql = "SELECT count(*) FROM (SELECT FROM embeddings WHERE space = ? AND project = ? LIMIT ?) AS counted"
-            [(count,)] = self._postgres.read(sql, (space, project, EXACT_LIMIT + 1))
-            if count > EXACT_LIMIT and width <= _WIDEST_INDEXED and not self.is_indexed(space, project):
-                with self._postgres.connection() as connection:
-                    # One whose building was cut short is there, and of no use.
-                    connection.execute(f"DROP INDEX CONCURRENTLY IF EXISTS nearest_{space}_{project}")
-                    connection.execute(
-                        f"""CREATE INDEX CONCURRENTLY nearest_{space}_{project} ON embeddings
-                            USING hnsw ((embedding::halfvec({width})) halfvec_cosine_ops)
-                            WHERE space = {space} AND project = {project}"""
-                    )
+        """In the background: a search or a hook may be the caller, having embedded a new memory."""
+        with self._counting:
+            if not self._is_building and self._due():
+                self.builder = threading.Thread(target=self._build_due, name="vector indexes", daemon=True)
+                self.builder.start()
+                self._is_building = True
 
-    def is_indexed(self, space: int, project: int) -> bool:
-        sql = "SELECT 1 FROM pg_index WHERE indexrelid = to_regclass(?) AND indisvalid"
-        return bool(self._postgres.read(sql, (f"afterword_index.nearest_{space}_{project}",)))
+    def _due(self) -> tuple[int, int, int] | None:
+        return next(
+            (key for key, added in self._added.items() if added >= _UNCOUNTED or key not in self._counted), None
+        )
+
+    def _build_due(self) -> None:
+        while True:
+            with self._counting:
+                if (key := self._due()) is None:
+                    self._is_building = False
+                    return
+                del self._added[key]
+                self._counted.add(key)
+            try:
+                self.index_if_large(*key)
+            except (AfterwordError, psycopg.Error) as error:
+                log.warning("A project has no vector index yet, so its searches are slower: %s", error)
+
+    def index_if_large(self, space: int, project: int, width: int) -> None:
+        """Writes and searches go on meanwhile."""
+        name = f"nearest_{space}_{project}"
+        is_missing = f"SELECT NOT {IS_INDEXED.format('?1')}"
+        sql = f"{is_missing} AND EXISTS (SELECT FROM embeddings WHERE space = ?2 AND project = ?3 OFFSET ?4)"
+        if width > _WIDEST_INDEXED or not self._postgres.read(sql, (name, space, project, EXACT_LIMIT))[0][0]:
+            return
+        with self._postgres.explaining(), self._postgres.connect() as connection:
+            # The database goes on building for a server that has stopped. Two builds at once would deadlock.
+            while not (session := Session(connection)).execute(_TRY_TO_BUILD).get:
+                time.sleep(1)
+            if not session.execute(is_missing, (name,)).get:
+                return
+            # Parallel workers need more shared memory than a container has by default.
+            connection.execute("SET max_parallel_maintenance_workers = 0")
+            # One whose building was cut short is there, and of no use.
+            connection.execute(f"DROP INDEX CONCURRENTLY IF EXISTS {name}")
+            connection.execute(
+                f"""CREATE INDEX CONCURRENTLY {name} ON embeddings
+                    USING hnsw ((embedding::halfvec({width})) halfvec_cosine_ops)
+                    WHERE space = {space} AND project = {project}"""
+            )

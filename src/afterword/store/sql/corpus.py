@@ -44,6 +44,8 @@ class SqlCorpus(ABC):
         self._project, self._query = project, query
         self._key = 0
         self._passages, self._numbers = Growing(PASSAGE), Growing(np.int64)
+        # By row: whether it is of a kind that gets a vector.
+        self._has_tier = Growing(np.bool_)
         self._versions, self._group_lengths = Growing(VERSION), Growing(np.float32)
         self._codes: dict[str, int] = {"": 0}
         self._versions.extend([(-NEVER, NEVER, NEVER, self._intern(Status.ACTIVE), 0.5, 0.8, False, 0)])
@@ -82,7 +84,7 @@ class SqlCorpus(ABC):
         self._key = self._key or next(
             (row[0] for row in self._query("SELECT number FROM projects WHERE id = ?", self._project)), 0
         )
-        sql = """SELECT number, source, session, type, agent, owner, role, length, time FROM passages
+        sql = """SELECT number, source, session, type, agent, owner, role, length, time, tier FROM passages
                  WHERE project = ? AND number > ? ORDER BY number LIMIT ?"""
         while True:
             last = int(self._numbers.rows[-1]) if len(self._numbers.rows) else 0
@@ -172,7 +174,7 @@ class SqlCorpus(ABC):
             return
         first, is_generated = len(self.passages), self.versions["is_generated"].tolist()
         new_groups, added = 0, []
-        for position, (number, source, session, kind, agent, owner, role, length, time) in enumerate(rows, first):
+        for position, (number, source, session, kind, agent, owner, role, length, time, _) in enumerate(rows, first):
             version = self._version_rows.get(source, 0)
             audience = self._audiences.setdefault((owner, role), [len(self._audiences), 0, 0, 0])
             if source < 0 and not version:  # A session page that was replaced between the two reads.
@@ -193,6 +195,7 @@ class SqlCorpus(ABC):
         self._passages.extend(added)
         new = self.passages[first:]
         self._numbers.extend(new["number"])
+        self._has_tier.extend([row[-1] is not None for row in rows])
         self.passages["after"][new["before"]] = np.arange(first, len(self.passages))
         self._group_lengths.extend(np.zeros(new_groups))
         np.add.at(self.group_lengths, new["group"], new["length"])
