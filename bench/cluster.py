@@ -6,20 +6,43 @@ from contextlib import contextmanager
 
 from afterword.cli.client import stop_server
 
-from harness import ROOT, workspace
+from harness import ROOT, scratch, workspace
 
 sys.path.append(str(ROOT / "tests"))
+from inside import Inside  # noqa: F401
+from machine import free_port
 from services import Postgres
 
 
+class Kept(Postgres):
+    """One that an earlier run has left."""
+
+    def __init__(self, folder):
+        self.data, self.port = folder / "postgres", free_port()
+        with (self.data / "postgresql.conf").open("a") as file:
+            file.write(f"port = {self.port}\n")
+        self.start()
+
+
 @contextmanager
-def cluster():
-    with workspace() as folder:
-        postgres = Postgres(folder, durable=True)
+def cluster(kept=None):
+    with workspace(kept) as folder:
+        postgres = Kept(folder) if (folder / "postgres").exists() else Postgres(folder, durable=True)
         try:
             yield postgres
         finally:
-            postgres.stop()
+            postgres.stop("fast" if kept else "immediate")
+
+
+@contextmanager
+def scratch_on_postgres():
+    with cluster() as postgres, scratch(database_url=postgres.database()) as place:
+        yield place
+
+
+def wait_for_indexes(store):
+    if builder := getattr(store.vectors, "builder", None):
+        builder.join()
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from pathlib import Path
 from afterword.recall.packing import tokens
 
 from baselines import AgentmemoryLike, MiniLm
+from cluster import scratch_on_postgres
 from harness import scratch, table
 
 NOW = "2026-06-30T12:00:00Z"
@@ -107,9 +108,10 @@ def report_hints(place, names, prompts, unanswerable):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["dev", "frozen"], help="tune on dev only")
-    part = parser.parse_args().part
+    parser.add_argument("--postgres", action="store_true", help="write to PostgreSQL, and search there")
+    part, on_postgres = (options := parser.parse_args()).part, options.postgres
     questions = rows(f"questions-{part}")
-    with scratch() as place:
+    with scratch_on_postgres() if on_postgres else scratch() as place:
         (place.repo / ".afterword.toml").write_text('project = "shop"\n')
         names = load(lambda path, **body: place.rest("POST", path, **body), "shop")
         place.settle()

@@ -7,6 +7,7 @@ hours over a million, so every passage is given a mixture of real vectors instea
 import argparse
 import random
 import time
+from contextlib import closing
 from datetime import timedelta
 
 import numpy as np
@@ -35,8 +36,11 @@ def writer():
     ]
 
 
-def fill(home, project, texts, first, real):
-    store = LocalStore(home, clean)
+def real_vectors(write):
+    return np.array([vector(text) for text in write(1000)], np.float32)
+
+
+def fill(store, project, texts, first, real):
     for start in range(0, len(texts), SESSION_LENGTH):
         session, moment = f"s{first + start}", now() - timedelta(minutes=start // 100)
         events = [
@@ -50,7 +54,6 @@ def fill(home, project, texts, first, real):
     while batch := store.unembedded(space, Tier.REPLY, 5000):
         mixed = real[chance.integers(len(real), size=(len(batch.texts), 3))].sum(axis=1)
         store.save_vectors(space, batch, dict(zip(batch.texts, mixed, strict=True)))
-    store.close()
 
 
 def timed(action, *arguments, **options):
@@ -64,12 +67,13 @@ def main():
     parser.add_argument("sizes", type=int, nargs="*", default=[100_000, 1_000_000])
     sizes = parser.parse_args().sizes
     write, chance, texts, rows = writer(), random.Random(1), [], []
-    real = np.array([vector(text) for text in write(1000)], np.float32)
+    real = real_vectors(write)
     with scratch() as place:
         project = place.command("remember", "A first note.")["project"]
         for size in sizes:
             place.command("stop")
-            fill(place.home, project, more := write(size - len(texts)), len(texts), real)
+            with closing(LocalStore(place.home, clean)) as store:
+                fill(store, project, more := write(size - len(texts)), len(texts), real)
             texts += more
             plain = PlainFts(texts, place.repo / "plain.db") if size == sizes[0] else None
             place.settle()
