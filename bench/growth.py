@@ -1,8 +1,8 @@
 """Search time in one project on PostgreSQL as the rest of the store grows, through REST, with the stores side by side.
 
 The project is written by the store itself, with the passages of scale.py. The other projects are copies of it, made in
-SQL, each with ids and term hashes of its own. The projects' rows alternate, as if all had been written at once. Each has
-an HNSW index. Those of the copies, which only the planner sees, have the cheapest settings.
+SQL, each with ids and term hashes of its own. The projects' rows alternate, as if all had been written at once. Each
+has an HNSW index. Those of the copies, which only the planner sees, have the cheapest settings.
 """
 
 import argparse
@@ -12,6 +12,8 @@ from pathlib import Path
 from unittest import mock
 
 import psycopg
+from cluster import cluster, wait_for_indexes
+from scale import QUERIES, fill, real_vectors, timed, writer
 
 from afterword.capture.cleaning import clean
 from afterword.home import Home
@@ -19,9 +21,7 @@ from afterword.model.memory import PERSON
 from afterword.model.project import Project
 from afterword.store.opening import open_postgres
 
-from cluster import cluster, wait_for_indexes
 from harness import percentile, scratch, table
-from scale import QUERIES, fill, real_vectors, timed, writer
 
 PROJECT = "searched"
 # What differs in copy number `copy`, of which 0 is the project itself. The first column gives the rows' order.

@@ -14,15 +14,16 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+from cluster import scratch_on_postgres, wait_for_indexes
+from scale import fill, real_vectors, writer
+
 from afterword.capture.cleaning import clean
 from afterword.model.memory import PERSON
 from afterword.model.project import Project
 from afterword.settings import Settings
 from afterword.store.opening import open_store
 
-from cluster import scratch_on_postgres, wait_for_indexes
 from harness import scratch, table
-from scale import fill, real_vectors, writer
 
 # On PostgreSQL, vectors are compared exactly in the first, and through HNSW in the second.
 PROJECTS = {"small": 2000, "large": 10_000}

@@ -74,7 +74,7 @@ def place(postgres, empty_store, tmp_path, monkeypatch):
     place, execute = Place(store, lambda sql: postgres.sql(sql, empty_store)), Session.execute
 
     def explaining(session, sql, values=(), **options):
-        if "ORDER BY embedding" in sql:
+        if "ORDER BY distance" in sql:
             plan = " ".join(line for (line,) in execute(session, f"EXPLAIN {sql}", values, prepare=False).fetchall())
             place.plans.append([word for word in plan.split() if word.startswith("nearest_")])
         return execute(session, sql, values, **options)
@@ -84,7 +84,7 @@ def place(postgres, empty_store, tmp_path, monkeypatch):
     store.close(tidy=False)
 
 
-FAR = np.arange(40, 160, 0.5).tolist()
+FAR = np.arange(40, 160, 0.75).tolist()
 FAR[:5] = NEAREST = [20, 23, 26, 29, 32]
 
 
@@ -107,8 +107,8 @@ def test_another_projects_nearer_passages_take_no_place(place):
 
 
 @pytest.mark.parametrize(
-    ("crowd", "plans"),
-    [(30, [["nearest_1_1"]]), (300, [["nearest_1_1"], []]), (3000, [[]])],
+    ("allowed", "crowd", "plans"),
+    [(160, 20, [["nearest_1_1"]]), (160, 60, [["nearest_1_1"], []]), (30, 60, [[]])],
     ids=["passed over", "the index is given up", "too few are allowed to try it"],
 )
 @pytest.mark.parametrize(
@@ -116,11 +116,21 @@ def test_another_projects_nearer_passages_take_no_place(place):
     [({"actor": SOMEONE_ELSE}, {}), ({"kind": Kind.REPLY}, {"types": ("prompt",)})],
     ids=["hidden", "of another type"],
 )
-def test_filters_come_before_the_limit_though_all_that_they_leave_out_is_nearer(place, theirs, filters, crowd, plans):
-    allowed = FAR if crowd < 3000 else FAR[:40]
-    place.write(allowed)
-    place.add(np.linspace(5, 15, min(crowd, 300)).round(2), **theirs)
+def test_filters_come_before_the_limit_though_the_rest_is_all_nearer(place, theirs, filters, allowed, crowd, plans):
+    place.write(FAR[:allowed])
+    place.add(np.linspace(5, 15, crowd).round(2), **theirs)
     assert (place.nearest(**filters), place.plans) == (NEAREST, plans)
+
+
+@pytest.mark.parametrize("size", [LIMIT, len(FAR)], ids=["exactly", "by the index"])
+def test_cosines_are_those_of_the_query_that_is_asked_about(place, size):
+    place.add(FAR[:size])
+    query = Vector(SPACE, at_angle(0))
+    with place.store.corpus("shop") as corpus:
+        corpus.nearest(query, 5, None)
+        for vector, sign in ((query, 1), (Vector(SPACE, -query.values), -1)):
+            cosines = corpus.similarity(vector, np.arange(size))
+            assert cosines == pytest.approx(sign * np.cos(np.radians(FAR[:size])), abs=0.01)
 
 
 def test_passages_that_get_no_vector_cost_no_query(place):

@@ -3,15 +3,13 @@
 import numpy as np
 
 from afterword.model.vectors import Floats, Mask, Rows, Vector
-from afterword.store.postgres import vectors
 from afterword.store.postgres.database import Database
 from afterword.store.postgres.index import term_hash
-from afterword.store.postgres.vectors import IS_INDEXED, PgVectors, literal
+from afterword.store.postgres.vectors import PgVectors, literal
 from afterword.store.sql.corpus import Numbers, SqlCorpus
 
 _MOST_CANDIDATES = 1000
 _MOST_PASSED = 20_000
-_SPACE = f"""SELECT number, {IS_INDEXED.format("'nearest_' || number || '_' || ?2")} FROM spaces WHERE name = ?1"""
 _POSTINGS = """
 SELECT string_agg(repeat(passage || ',', cardinality(array_positions(terms, ?1))), '')
 FROM (SELECT passage, terms FROM words WHERE terms @> ARRAY[?1] LIMIT ?2) AS found
@@ -22,12 +20,15 @@ class PgCorpus(SqlCorpus):
     def __init__(self, project: str, database: Database, vectors: PgVectors) -> None:
         super().__init__(project, lambda sql, *values: database.read(sql, values))
         self._database, self._vectors = database, vectors
+        # The last query for the nearest, and their cosines by number. A search asks for those next.
+        self._near: tuple[Vector | None, dict[int, float]] = None, {}
 
     def similarity(self, vector: Vector, rows: Rows) -> Floats:
         sql = """SELECT passage, 1 - (embedding <=> ?::halfvec) FROM embeddings
                  WHERE +space = (SELECT number FROM spaces WHERE name = ?) AND passage = ANY(?::bigint[])"""
-        numbers = self._numbers.rows[rows]
-        cosines: dict[int, float] = dict(self._query(sql, literal(vector.values), vector.space, _array(numbers)))
+        numbers, cosines = self._numbers.rows[rows], dict(self._near[1] if self._near[0] is vector else {})
+        if len(rest := numbers[~np.isin(numbers, list(cosines))]):
+            cosines.update(self._query(sql, literal(vector.values), vector.space, _array(rest)))
         return np.nan_to_num(np.array([cosines.get(number, 0) for number in numbers.tolist()], np.float32))
 
     def _nearest(self, vector: Vector, count: int, among: Mask | None) -> Rows:
@@ -35,33 +36,34 @@ class PgCorpus(SqlCorpus):
         numbers, has_tier = self._numbers.rows, self._has_tier.rows
         is_allowed = has_tier if among is None else has_tier & among
         allowed, others = numbers[is_allowed], numbers[has_tier & ~is_allowed]
-        if not len(allowed) or not (spaces := self._query(_SPACE, vector.space, str(self._key))):
+        if not len(allowed) or not (way := self._vectors.way(vector.space, self._key, len(allowed), len(others))):
             return np.zeros(0, np.intp)
-        [(space, is_indexed)] = spaces
+        space, by_index = way
         in_project = f"embeddings WHERE space = {int(space)} AND project = {int(self._key)}"
         test, listed = ("!= ALL", others) if len(others) < len(allowed) else ("= ANY", allowed)
         wanted = f"passage <= ?2 AND passage {test}(?3::bigint[])"
         values = (literal(vector.values), int(numbers[-1]), _array(listed), count)
         found = []
-        # The smaller the share that is allowed, the more the index must pass over to find enough.
-        if is_indexed and len(allowed) ** 2 > vectors.EXACT_LIMIT * (len(allowed) + len(others)):
+        if by_index:
             width, most = len(vector.values), max(2 * count, min(len(allowed) // 4, _MOST_PASSED))
             # The index is of this expression and for these very numbers, so it is used only if they are spelled out.
-            sql = f"""SELECT passage FROM (
-                          SELECT passage FROM {in_project}
-                          ORDER BY embedding::halfvec({width}) <=> ?1::halfvec({width}) LIMIT {most}
+            sql = f"""SELECT * FROM (
+                          SELECT passage, embedding::halfvec({width}) <=> ?1::halfvec({width}) AS distance
+                          FROM {in_project} ORDER BY distance LIMIT {most}
                       ) AS near WHERE {wanted} LIMIT ?4"""
             found = self._by_index(sql, values, count)
         if len(found) < count:  # Also when so many others are nearer that the index was given up.
-            sql = f"SELECT passage FROM {in_project} AND {wanted} ORDER BY embedding <=> ?1::halfvec LIMIT ?4"
+            sql = f"""SELECT passage, embedding <=> ?1::halfvec AS distance FROM {in_project} AND {wanted}
+                      ORDER BY distance LIMIT ?4"""
             found = self._database.read(sql, values, planned_anew=True)
-        passages = np.array([number for (number,) in found], np.int64)
+        self._near = vector, {number: 1 - distance for number, distance in found}
+        passages = np.array([number for number, _ in found], np.int64)
         rows = self._rows_of(passages)[0]
         # One that was erased while its vector was being saved may be unknown here.
         known: Rows = rows[numbers[rows] == passages]
         return known
 
-    def _by_index(self, sql: str, values: tuple[object, ...], count: int) -> list[tuple[int]]:
+    def _by_index(self, sql: str, values: tuple[object, ...], count: int) -> list[tuple[int, float]]:
         with self._database.transaction() as session:
             session.connection.execute(
                 f"""SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.max_scan_tuples = 200000;

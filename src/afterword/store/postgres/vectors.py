@@ -21,7 +21,7 @@ EXACT_LIMIT = 5000
 # pgvector indexes no wider ones.
 _WIDEST_INDEXED = 4000
 _UNCOUNTED = 500
-IS_INDEXED = "EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass('afterword_index.' || {}) AND indisvalid)"
+_IS_INDEXED = "EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass('afterword_index.' || {}) AND indisvalid)"
 _TRY_TO_BUILD = "SELECT pg_try_advisory_lock(hashtextextended('afterword vector indexes', 0))"
 log = logging.getLogger(__name__)
 
@@ -41,6 +41,18 @@ class PgVectors(Vectors):
         # The last one that was started.
         self.builder: threading.Thread | None = None
         self._is_building = False
+
+    def progress(self, space: str) -> dict[int, int]:
+        sql = "SELECT tier, done FROM progress WHERE space = ? AND build = (SELECT build FROM state)"
+        return dict(self._postgres.read(sql, (space,)))
+
+    def way(self, space: str, project: int, allowed: int, others: int) -> tuple[int, bool] | None:
+        """The space's number, if it has one, and whether an index is the quicker way to the nearest allowed vectors."""
+        is_indexed = _IS_INDEXED.format("'nearest_' || number || '_' || ?2")
+        rows = self._postgres.read(f"SELECT number, {is_indexed} FROM spaces WHERE name = ?1", (space, str(project)))
+        # The smaller the share that is allowed, the more an index must pass over to find enough.
+        is_worth_it = allowed**2 > EXACT_LIMIT * (allowed + others)
+        return next(((number, has_index and is_worth_it) for number, has_index in rows), None)
 
     def _advance(self, writer: Writer, space: str, build: str, tier: int, done: int) -> None:
         if writer.execute("SELECT build FROM state").get != build:
@@ -104,7 +116,7 @@ class PgVectors(Vectors):
     def index_if_large(self, space: int, project: int, width: int) -> None:
         """Writes and searches go on meanwhile."""
         name = f"nearest_{space}_{project}"
-        is_missing = f"SELECT NOT {IS_INDEXED.format('?1')}"
+        is_missing = f"SELECT NOT {_IS_INDEXED.format('?1')}"
         sql = f"{is_missing} AND EXISTS (SELECT FROM embeddings WHERE space = ?2 AND project = ?3 OFFSET ?4)"
         if width > _WIDEST_INDEXED or not self._postgres.read(sql, (name, space, project, EXACT_LIMIT))[0][0]:
             return
