@@ -10,6 +10,7 @@ from afterword.model.errors import Unavailable
 from afterword.providers.download import DEFAULT_MODEL, download, is_downloaded
 from afterword.store.opening import open_postgres
 
+from browser import CHROMIUM, chromium
 from hosted import Hosted
 from inside import Clock, Inside
 from machine import Machine
@@ -27,12 +28,16 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.get_closest_marker("install"))
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all-on-postgres", action="store_true", help="run every test that can be on both stores")
+
+
 def pytest_generate_tests(metafunc):
     """The tests that are marked `contract` run on each store."""
     marks = {mark.name for mark in metafunc.definition.iter_markers()}
     if (
         "database_url" in metafunc.fixturenames
-        and ("contract" in marks or os.environ.get("ALLPG"))
+        and ("contract" in marks or metafunc.config.getoption("--all-on-postgres"))
         and "local_only" not in marks
     ):
         metafunc.parametrize("database_url", ["local", "postgres"], indirect=True)
@@ -129,3 +134,11 @@ def server(tmp_path, patient, database_url):
     server = Hosted(tmp_path, database_url)
     yield server
     server.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not CHROMIUM:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+    with chromium() as browser:
+        yield browser

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
-from board_users import add_users, agent, person, through
 
 from afterword.capture.delivery import HookCall
 from afterword.model.errors import Forbidden, Invalid, NotFound
@@ -14,6 +13,8 @@ from afterword.operations.leases import release_lease, take_lease
 from afterword.operations.signals import read_signals, send_signal
 from afterword.recall.packing import MAX_BYTES
 from afterword.store.local.database import Database
+
+from board_users import add_users, agent, person, through
 
 
 def begun(inside, id, **options):
@@ -220,6 +221,7 @@ def test_a_session_is_not_warned_of_its_own_lease(inside):
     assert [event.kind for event in inside.events("one")] == ["start", "tool", "tool"]
 
 
+@pytest.mark.local_only
 def test_with_nothing_to_tell_the_board_costs_a_tool_hook_one_query_and_an_edit_two(inside, monkeypatch):
     add_users(inside, "bob")
     session, me, queries, read = begun(inside, "one"), person(inside), [], Database.read

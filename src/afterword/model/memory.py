@@ -3,13 +3,14 @@
 import re
 from datetime import datetime
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 MAX_TEXT = 100_000
 MAX_LINKS = 100
+MOST_USES = 1_000_000
 _WIKILINK = re.compile(r"\[\[([^\[\]|#\n]{1,200})(?:[|#][^\[\]\n]{0,200})?\]\]")
 
 
@@ -26,6 +27,10 @@ class MemoryType(StrEnum):
     LESSON = "lesson"
     WORKFLOW = "workflow"
     NOTE = "note"
+
+
+# They are about a person, unless that person says otherwise.
+PERSONAL_TYPES = (MemoryType.PREFERENCE, MemoryType.SESSION)
 
 
 class Status(StrEnum):
@@ -106,10 +111,11 @@ class Link(Struct, frozen=True):
     to: str
 
 
-class Use(Struct, frozen=True, tag="use", tag_field="record"):
+class Use(Struct, frozen=True, omit_defaults=True, tag="use", tag_field="record"):
     """Someone asked to read the memory. Being shown it does not count."""
 
     memory: str
+    times: Annotated[int, Meta(ge=1, le=MOST_USES)] = 1
 
 
 class Repeat(Struct, frozen=True, tag="repeat", tag_field="record"):
@@ -149,7 +155,7 @@ class Memory(Struct, frozen=True, kw_only=True):
     # `tool:id`, if `import` or `bootstrap` brought it.
     imported_from: str | None = None
     created: datetime
-    # The user and the agent role that wrote its first version. They come from the journal, never from its page.
+    # The user and the agent role whose words it has. They come from the journal, never from its page.
     author: str = LOCAL_USER
     role: str = ""
     expires: datetime | None = None
