@@ -6,6 +6,8 @@ import re
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from cluster import scratch_on_postgres
+
 from afterword.recall.packing import tokens
 
 from baselines import AgentmemoryLike, MiniLm
@@ -107,9 +109,10 @@ def report_hints(place, names, prompts, unanswerable):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["dev", "frozen"], help="tune on dev only")
-    part = parser.parse_args().part
+    parser.add_argument("--postgres", action="store_true", help="write to PostgreSQL, and search there")
+    part, on_postgres = (options := parser.parse_args()).part, options.postgres
     questions = rows(f"questions-{part}")
-    with scratch() as place:
+    with scratch_on_postgres() if on_postgres else scratch() as place:
         (place.repo / ".afterword.toml").write_text('project = "shop"\n')
         names = load(lambda path, **body: place.rest("POST", path, **body), "shop")
         place.settle()

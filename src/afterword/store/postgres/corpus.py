@@ -5,10 +5,11 @@ import numpy as np
 from afterword.model.vectors import Floats, Mask, Rows, Vector
 from afterword.store.postgres.database import Database
 from afterword.store.postgres.index import term_hash
-from afterword.store.postgres.vectors import EXACT_LIMIT, PgVectors, literal
+from afterword.store.postgres.vectors import PgVectors, literal
 from afterword.store.sql.corpus import Numbers, SqlCorpus
 
 _MOST_CANDIDATES = 1000
+_MOST_PASSED = 20_000
 _POSTINGS = """
 SELECT string_agg(repeat(passage || ',', cardinality(array_positions(terms, ?1))), '')
 FROM (SELECT passage, terms FROM words WHERE terms @> ARRAY[?1] LIMIT ?2) AS found
@@ -19,34 +20,50 @@ class PgCorpus(SqlCorpus):
     def __init__(self, project: str, database: Database, vectors: PgVectors) -> None:
         super().__init__(project, lambda sql, *values: database.read(sql, values))
         self._database, self._vectors = database, vectors
+        # The last query for the nearest, and their cosines by number. A search asks for those next.
+        self._near: tuple[Vector | None, dict[int, float]] = None, {}
 
     def similarity(self, vector: Vector, rows: Rows) -> Floats:
         sql = """SELECT passage, 1 - (embedding <=> ?::halfvec) FROM embeddings
                  WHERE +space = (SELECT number FROM spaces WHERE name = ?) AND passage = ANY(?::bigint[])"""
-        numbers = self._numbers.rows[rows]
-        cosines: dict[int, float] = dict(self._query(sql, literal(vector.values), vector.space, _array(numbers)))
+        numbers, cosines = self._numbers.rows[rows], dict(self._near[1] if self._near[0] is vector else {})
+        if len(rest := numbers[~np.isin(numbers, list(cosines))]):
+            cosines.update(self._query(sql, literal(vector.values), vector.space, _array(rest)))
         return np.nan_to_num(np.array([cosines.get(number, 0) for number in numbers.tolist()], np.float32))
 
     def _nearest(self, vector: Vector, count: int, among: Mask | None) -> Rows:
         """The project, and what the caller may see, are conditions of the query, and so come before its limit."""
-        numbers, spaces = self._numbers.rows, self._query("SELECT number FROM spaces WHERE name = ?", vector.space)
-        if not spaces or not len(allowed := numbers if among is None else numbers[among]):
+        numbers, has_tier = self._numbers.rows, self._has_tier.rows
+        is_allowed = has_tier if among is None else has_tier & among
+        allowed, others = numbers[is_allowed], numbers[has_tier & ~is_allowed]
+        if not len(allowed) or not (way := self._vectors.way(vector.space, self._key, len(allowed), len(others))):
             return np.zeros(0, np.intp)
-        space, width = int(spaces[0][0]), len(vector.values)
-        is_exact = len(allowed) <= EXACT_LIMIT or not self._vectors.is_indexed(space, self._key)
-        if among is None or len(allowed) > len(numbers) / 2:
-            test, listed = "passage != ALL(?3::bigint[])", numbers[:0] if among is None else numbers[~among]
-        else:
-            test, listed = "passage = ANY(?3::bigint[])", allowed
-        # The index is of this expression and for these very numbers, so it is used only if they are spelled out.
-        distance = "embedding <=> ?1::halfvec" if is_exact else f"embedding::halfvec({width}) <=> ?1::halfvec({width})"
-        sql = f"""SELECT passage FROM embeddings WHERE space = {space} AND project = {int(self._key)}
-                  AND passage <= ?2 AND {test} ORDER BY {distance} LIMIT ?4"""
+        space, by_index = way
+        in_project = f"embeddings WHERE space = {int(space)} AND project = {int(self._key)}"
+        test, listed = ("!= ALL", others) if len(others) < len(allowed) else ("= ANY", allowed)
+        wanted = f"passage <= ?2 AND passage {test}(?3::bigint[])"
         values = (literal(vector.values), int(numbers[-1]), _array(listed), count)
-        found = self._database.read(sql, values, planned_anew=True) if is_exact else self._by_index(sql, values, count)
-        return self._rows_of(np.array([number for (number,) in found], np.int64))[0]
+        found = []
+        if by_index:
+            width, most = len(vector.values), max(2 * count, min(len(allowed) // 4, _MOST_PASSED))
+            # The index is of this expression and for these very numbers, so it is used only if they are spelled out.
+            sql = f"""SELECT * FROM (
+                          SELECT passage, embedding::halfvec({width}) <=> ?1::halfvec({width}) AS distance
+                          FROM {in_project} ORDER BY distance LIMIT {most}
+                      ) AS near WHERE {wanted} LIMIT ?4"""
+            found = self._by_index(sql, values, count)
+        if len(found) < count:  # Also when so many others are nearer that the index was given up.
+            sql = f"""SELECT passage, embedding <=> ?1::halfvec AS distance FROM {in_project} AND {wanted}
+                      ORDER BY distance LIMIT ?4"""
+            found = self._database.read(sql, values, planned_anew=True)
+        self._near = vector, {number: 1 - distance for number, distance in found}
+        passages = np.array([number for number, _ in found], np.int64)
+        rows = self._rows_of(passages)[0]
+        # One that was erased while its vector was being saved may be unknown here.
+        known: Rows = rows[numbers[rows] == passages]
+        return known
 
-    def _by_index(self, sql: str, values: tuple[object, ...], count: int) -> list[tuple[int]]:
+    def _by_index(self, sql: str, values: tuple[object, ...], count: int) -> list[tuple[int, float]]:
         with self._database.transaction() as session:
             session.connection.execute(
                 f"""SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.max_scan_tuples = 200000;
