@@ -1,5 +1,6 @@
 """PostgreSQL for the benchmarks: the tests' cluster, with its default settings and fsync on."""
 
+import shutil
 import sys
 import time
 from contextlib import contextmanager
@@ -45,6 +46,16 @@ def wait_for_indexes(store):
         builder.join()
 
 
+def _put_back(home):
+    """The local store, for the next run."""
+    for aside in home.backups.glob("before-migrate-*"):
+        for part in aside.iterdir():
+            shutil.rmtree(home.root / part.name, ignore_errors=True)
+            part.rename(home.root / part.name)
+        aside.rmdir()
+    home.database_url.unlink(missing_ok=True)
+
+
 @contextmanager
 def migrated(place):
     """Meanwhile its server is on a copy of its store, vectors included, that `afterword migrate` has made."""
@@ -63,4 +74,5 @@ def migrated(place):
             yield
         finally:
             stop_server(place.home)
+            _put_back(place.home)
             place.env = local

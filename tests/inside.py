@@ -108,7 +108,9 @@ class Inside:
         return sorted((memory for memory in everything if memory.type == type), key=lambda memory: memory.created)
 
     def rescan(self):
-        self.store.maintain(at_once=True) if self.database_url else self.store.take_in_edits()
+        if self.services.settings.database_url:
+            self.store.maintain(at_once=True)
+        self.store.take_in_edits()
 
     def stored(self):
         """Every byte that is kept."""

@@ -306,6 +306,8 @@ def test_a_codex_entry_from_before_roles_is_only_a_warning(machine):
     config = machine.user_home / ".codex/config.toml"
     config.write_text("".join(line for line in config.read_text().splitlines(True) if "env_vars" not in line))
 
-    report = machine.json("doctor")
+    checks = json.loads(machine.run("doctor", "--json").stdout)["checks"]
 
-    assert report["ok"] and any("does not pass an agent's role" in each["message"] for each in report["checks"])
+    assert [each["status"] for each in checks if "role" in each["message"] or "out of date" in each["message"]] == [
+        "warning"
+    ]

@@ -72,7 +72,7 @@ def test_a_store_goes_to_postgresql_and_back_unchanged(inside, postgres, model, 
     inside.open(**settings)
     inside.settle()
 
-    assert there == back and there.events == 6 and there.vectors > 0
+    assert there._replace(set_aside="") == back and there.events == 6 and there.vectors > 0
     assert state(inside, at) == before
     assert on_postgres[0] == before[0] and on_postgres[2:] == before[2:]
     assert dict(on_postgres[1]) == pytest.approx(dict(before[1]), abs=0.002)

@@ -214,10 +214,10 @@ def test_offline_all_goes_on_and_later_arrives_once(server, pair):
 
     his.exchange()
     shutil.rmtree(his.home.index / "relay")
-    head = server.store.head()
+    journal = list(server.store.entries())
     his.exchange()
 
-    assert server.store.head() == head
+    assert list(server.store.entries()) == journal
     assert server.store.counts().events == his.store.counts().events == 5
     assert (his.do(admin.status).warnings, sum(each.waiting for each in his.do(admin.status).shared)) == ([], 0)
     hers.exchange()

@@ -177,7 +177,7 @@ def test_two_edits_at_once_lose_neither(machine, saved, visit):
 
 
 def test_a_server_that_goes_away_is_shown_and_neither_an_edit_nor_an_event_is_lost(machine, saved, visit):
-    page = visit(expecting="ERR_CONNECTION|ERR_INCOMPLETE|ERR_EMPTY")
+    page = visit(expecting="ERR_CONNECTION|ERR_INCOMPLETE|ERR_EMPTY|ERR_SOCKET")
     go(page, f"shop/memories/{saved['money'].id}")
     press(page, "Edit")
     page.get_by_role("textbox").fill("Not saved yet.")

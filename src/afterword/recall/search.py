@@ -188,10 +188,13 @@ def results(store: View, hits: list[Hit], doubts: Callable[[str], Doubts], *, ex
     warnings: dict[str, list[str]] = {}
     for project in {memory.project for memory in memories}:
         warnings |= doubts(project).warnings([memory for memory in memories if memory.project == project])
-    return [_result(store, hit, warnings, explain) for hit in hits]
+    names = {id: found.name for id in {hit.passage.item.project for hit in hits} if (found := store.project(id))}
+    return [_result(store, hit, names, warnings, explain) for hit in hits]
 
 
-def _result(store: View, hit: Hit, warnings: dict[str, list[str]], explain: str | None) -> Result:
+def _result(
+    store: View, hit: Hit, names: dict[str, str], warnings: dict[str, list[str]], explain: str | None
+) -> Result:
     item = hit.passage.item
     parts = {name: round(value, 4) for name, value in hit.parts.items() if round(value, 4)}
     return Result(
@@ -203,7 +206,7 @@ def _result(store: View, hit: Hit, warnings: dict[str, list[str]], explain: str 
         score=round(hit.score, 4),
         warnings=[*warnings[item.id], *_since(store, item)] if isinstance(item, Memory) else [],
         project=item.project,
-        project_name=project.name if (project := store.project(item.project)) else "",
+        project_name=names.get(item.project, ""),
         origin=item.origin if isinstance(item, Memory) else _ORIGINS.get(item.kind, Origin.TOOL),
         time=item.created if isinstance(item, Memory) else item.time,
         author=item.author if isinstance(item, Memory) else store.sight.user or LOCAL_USER,

@@ -292,6 +292,8 @@ class PostgresStore(SqlStore):
                 if indexer.replay(entry) is None:
                     log.warning("Entry %d of the journal builds on one that is missing, and is passed over", number)
         session.execute(f"UPDATE head SET index_version = ? RETURNING pg_notify('{CHANNEL}', '')", (VERSION,))
+        # Without statistics, a file's events would be looked for among all of their owner's.
+        session.connection.execute("ANALYZE events, event_files, commits, sessions, memories, passages")
         self._drop_replaced_index(session)
 
     def _drop_replaced_index(self, session: Session) -> None:
