@@ -308,6 +308,6 @@ def test_a_codex_entry_from_before_roles_is_only_a_warning(machine):
 
     checks = json.loads(machine.run("doctor", "--json").stdout)["checks"]
 
-    assert [each["status"] for each in checks if "role" in each["message"] or "out of date" in each["message"]] == [
+    assert [each["verdict"] for each in checks if "role" in each["message"] or "out of date" in each["message"]] == [
         "warning"
     ]
