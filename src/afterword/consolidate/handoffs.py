@@ -5,6 +5,8 @@ from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import cache
+from itertools import islice
 
 from afterword import agents
 from afterword.consolidate.chain import Task, follow
@@ -90,13 +92,20 @@ class Handoffs:
             return (session.branch == branch if branch and session.branch else same_worktree), same_worktree
 
         recent = self._store.seen_by(sight).sessions(project, limit=_CANDIDATES)
-        candidates = [session for session in recent if session.id != reader and self._is_usable(session, at)]
-        nearest = max(map(closeness, candidates), default=None)
-        near = {session.id: session for session in candidates if closeness(session) == nearest}
+        others = {session.id: session for session in recent if session.id != reader}
+        # It reads the session's page, and the first few sessions nearly always settle the choice.
+        is_usable = cache(lambda id: self._is_usable(others[id], at))
+        closest_first = sorted(others.values(), key=closeness, reverse=True)
+        nearest = next((closeness(each) for each in closest_first if is_usable(each.id)), None)
+
+        def is_near(id: str) -> bool:
+            return id in others and closeness(others[id]) == nearest and is_usable(id)
+
         # A handoff that was taken on another branch, or by a forgotten session, is still this branch's.
-        rivals = [each for each in near.values() if each.has_open_handoff or each.takers[-1].session not in near]
+        near = (each for each in others.values() if is_near(each.id))
+        rivals = (each for each in near if each.has_open_handoff or not is_near(each.takers[-1].session))
         fallback = None
-        for rival in rivals[:_RIVALS]:
+        for rival in islice(rivals, _RIVALS):
             handoff = self.of(rival, at)
             # A side question that claimed nothing must not bury the task before it.
             if not handoff.summary.only_read and not handoff.summary.is_aside:

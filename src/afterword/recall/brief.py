@@ -84,22 +84,27 @@ class Teller:
         room = min((budget or self.settings.brief_tokens) * BYTES_PER_TOKEN, MAX_BYTES)
         weightiest = self.store.curated_memories(self.project, self.at, _MOST_PINNED + _WEIGHED)
         pinned = self._slots_and([memory for memory in weightiest if memory.pinned])
+        # The model embeds the topic while the rest is put together.
+        related = self._begun(lambda: self._related(handoff, branch)) if len(weightiest) - len(pinned) > 1 else list
         items = list(self._pinned(pinned, room // 2 if handoff or gift else room))
         if gift:
             items += gift_items(gift, self.at, room // 2 if handoff else room)
         if handoff:
             items += handoff_items(handoff, self.at, is_own=handoff.session.id == reader)
-        related = self._in_time(lambda: self._related(handoff, branch)) if len(weightiest) - len(pinned) > 1 else []
-        others = self._strongest(related, weightiest)
+        strongest = self._strongest(weightiest)
+        last = [
+            *self._of_the_team(),
+            *self._profile(),
+            *personal_items(self.store, self.settings, self.project, self.at),
+        ]
+        seen = {reader, *([handoff.session.id, handoff.worker.id] if handoff else [])}
+        recent = self.store.sessions(self.project, limit=_RECENT_SESSIONS + len(seen))
+        last += self._earlier([session for session in recent if session.id not in seen][:_RECENT_SESSIONS])
+        others = self._by_heading(related(), strongest)
         for heading, memories in others.items():
             for position, line in enumerate(self.lines(memories)):
                 items.append(Item(heading, line, Rank.IMPORTANT if position < _SECTIONS[heading][1] else Rank.USEFUL))
-        items += [*self._of_the_team(), *self._profile()]
-        items += personal_items(self.store, self.settings, self.project, self.at)
-        seen = {reader, *([handoff.session.id, handoff.worker.id] if handoff else [])}
-        recent = self.store.sessions(self.project, limit=_RECENT_SESSIONS + len(seen))
-        items += self._earlier([session for session in recent if session.id not in seen][:_RECENT_SESSIONS])
-        return _told(items, room, [*pinned, *(memory for memories in others.values() for memory in memories)])
+        return _told(items + last, room, [*pinned, *(memory for memories in others.values() for memory in memories)])
 
     def hints(self, prompt: str, shown: tuple[str, ...], room: int) -> Told:
         topic = clip(gist(prompt), _LONGEST_TOPIC)
@@ -110,7 +115,7 @@ class Teller:
             vector = self.embedding.query(topic, for_a_hook=True)
             return hints(self.store, self.project, topic, vector, most=self.settings.hints, shown=shown, at=self.at)
 
-        found = self._in_time(find)
+        found = self._begun(find)()
         items = [Item("Memories that may bear on this", line, Rank.ESSENTIAL) for line in self.lines(found)]
         return _told(items, room, found)
 
@@ -135,16 +140,20 @@ class Teller:
                 items.append(Item("Found", line, Rank.ESSENTIAL))
         return packed(items, room)
 
-    def _in_time(self, find: Callable[[], list[Memory]]) -> list[Memory]:
-        """A search that is too slow goes on by itself, and leaves the next one quick."""
+    def _begun(self, find: Callable[[], list[Memory]]) -> Callable[[], list[Memory]]:
+        """What waits for its result. A search that is too slow goes on by itself, and leaves the next one quick."""
         if self.patience is None:
-            return find()
+            return find
         searching = _SEARCHERS.submit(find)
-        try:
-            return searching.result(self.patience)
-        except TimeoutError:
-            searching.cancel()
-            return []
+
+        def result() -> list[Memory]:
+            try:
+                return searching.result(self.patience)
+            except TimeoutError:
+                searching.cancel()
+                return []
+
+        return result
 
     def _slots_and(self, pinned: list[Memory]) -> list[Memory]:
         slots = self.store.cued(self.project, [cues.SLOT], self.at, _MOST_PINNED)
@@ -155,8 +164,7 @@ class Teller:
         # Rounded, so that the hours between two memories do not outweigh their order.
         return sorted(memories, key=lambda m: -round(m.importance * left[m.id].confidence * left[m.id].strength, 2))
 
-    def _strongest(self, related: list[Memory], weightiest: list[Memory]) -> dict[str, list[Memory]]:
-        """By heading. Each has a share of its own, so that a run of one kind does not push out the rest."""
+    def _strongest(self, weightiest: list[Memory]) -> list[Memory]:
         # Those that were saved long ago, and still hold, are not among the newest.
         lasting = [
             memory
@@ -166,7 +174,11 @@ class Teller:
         candidates = (*weightiest, *lasting)
         # What the user said holds until they say otherwise, though it may be the last to find room.
         fresh = {each.id: each for each in candidates if each.status is Status.ACTIVE or each.source is Source.EXPLICIT}
-        strongest = self.by_strength(list(fresh.values()))
+        return self.by_strength(list(fresh.values()))
+
+    def _by_heading(self, related: list[Memory], strongest: list[Memory]) -> dict[str, list[Memory]]:
+        """Each has a share of its own, so that a run of one kind does not push out the rest."""
+        profile = profile_id(self.project)
         leading = [each for each in strongest if each.type not in _HEADINGS and (each.key or each.importance > 0.5)]
         chosen: dict[str, list[Memory]] = {heading: [] for heading in _SECTIONS}
         for memory in {
@@ -174,7 +186,7 @@ class Teller:
         }.values():
             heading = _HEADINGS.get(memory.type, "Memories")
             heading = "Memories" if heading == _PREFERENCES and memory.author != self.store.sight.user else heading
-            if not (memory.pinned or memory.slot) and memory.id != profile_id(self.project):
+            if not (memory.pinned or memory.slot) and memory.id != profile:
                 chosen[heading].append(memory)
         return {heading: memories[: _SECTIONS[heading][0]] for heading, memories in chosen.items()}
 
