@@ -101,12 +101,19 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise Invalid(f"{path} cannot be read as TOML: {error}.", fix="Correct it, and save it as UTF-8.") from error
 
 
+def _saved_url(path: Path) -> str:
+    try:
+        return decode(path.read_bytes()).strip()
+    except UnicodeError as error:
+        raise Invalid(f"{path} is not text.", fix="Write the database's URL into it, as UTF-8.") from error
+
+
 def load_settings(home: Home) -> Settings:
     names = Settings.__struct_fields__
     values: dict[str, Any] = {}
     sources: dict[str, dict[str, Any]] = {}
     if home.database_url.exists():  # `migrate` left it, for the servers that hooks start.
-        sources[str(home.database_url)] = {"database_url": decode(home.database_url.read_bytes()).strip()}
+        sources[str(home.database_url)] = {"database_url": _saved_url(home.database_url)}
     sources[str(home.config)] = read_toml(home.config) if home.config.exists() else {}
     for name in names:
         variable = f"AFTERWORD_{name.upper()}"
