@@ -29,8 +29,9 @@ ROLES = {"admin": UserRole.ADMIN, "member": UserRole.MEMBER, "reader": UserRole.
 
 
 @pytest.fixture(scope="module")
-def team(tmp_path_factory):
-    server = Hosted(tmp_path_factory.mktemp("team"), mcp_toolsets="curation, coordination", rate_limit=0)
+def team(tmp_path_factory, request):
+    url = request.getfixturevalue("postgres").database() if request.config.getoption("--all-on-postgres") else ""
+    server = Hosted(tmp_path_factory.mktemp("team"), url, mcp_toolsets="curation, coordination", rate_limit=0)
     callers = {name: server.user(name, role=role) for name, role in ROLES.items()}
     callers |= {name: server.user(name) for name in ("alice", "revoked", "expired", "removed", "spare")}
     alice = callers["alice"]

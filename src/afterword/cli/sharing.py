@@ -82,7 +82,7 @@ def _authority(path: str | None) -> str:
     if not path:
         return ""
     try:
-        text = decode(Path(path).read_bytes()).replace("\r\n", "\n")
+        text = decode(Path(path).read_bytes()).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeError:
         text = ""
     if not (certificates := re.findall(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", text)):
