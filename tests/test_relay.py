@@ -369,7 +369,8 @@ def test_whatever_two_do_they_end_up_alike_and_each_ones_last_words_are_kept(ser
 
 
 @pytest.mark.local_only
-def test_a_home_that_was_put_back_from_a_backup_gets_it_all_again(server, pair):
+@pytest.mark.parametrize("with_its_index", [True, False])
+def test_a_home_that_was_put_back_from_a_backup_gets_it_all_again(server, pair, with_its_index):
     hers, his, memory = pair
     backup = shutil.copytree(server.home.root, server.folder / "backup")
     hers.session("one").leave_a_task()
@@ -379,17 +380,20 @@ def test_a_home_that_was_put_back_from_a_backup_gets_it_all_again(server, pair):
     server.stop()
     server.store.close()
     shutil.rmtree(server.home.root)
-    shutil.rmtree(backup / "index")
+    if not with_its_index:
+        shutil.rmtree(backup / "index")
     backup.rename(server.home.root)
     server.open()
     server.start()
+    for number in range(9):  # Their rows take the numbers of those that were lost.
+        server.session(f"later {number}").prompt("Go on")
 
     hers.exchange(), his.exchange()
 
     assert (
         texts(server) == texts(his) == texts(hers) == [("The otter is new.", "active"), ("The port is 6543.", "active")]
     )
-    assert server.store.counts().events == 4
+    assert server.store.counts().events == 4 + 9
 
 
 def test_a_reader_gets_everything_and_sends_nothing_until_they_are_a_member(server, pair):

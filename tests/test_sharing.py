@@ -149,6 +149,7 @@ def test_two_slots_of_one_name_from_before_become_a_slot_and_a_conflict(server, 
     assert "contradicts it" in machine.brief() and "Ship the import." in machine.brief()
 
 
+@pytest.mark.local_only
 def test_the_cached_board_is_only_what_the_home_has(server, pair):
     hers, _, _ = pair
     backup = shutil.copytree(server.home.root, server.folder / "backup", ignore=shutil.ignore_patterns("index"))

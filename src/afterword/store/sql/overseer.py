@@ -13,7 +13,8 @@ from afterword.store.protocol import JobState, Measure
 from afterword.store.sql.database import Database
 from afterword.store.sql.entries import PageState
 from afterword.store.sql.indexer import decode_page, decode_session
-from afterword.store.sql.reader import Reader, moment
+from afterword.store.sql.news import NewsReader
+from afterword.store.sql.reader import moment
 
 
 class KnownFile(NamedTuple):
@@ -23,7 +24,7 @@ class KnownFile(NamedTuple):
     is_personal: bool
 
 
-class Overseer(Reader):
+class Overseer(NewsReader):
     def __init__(self, database: Database) -> None:
         super().__init__(database, EVERYTHING)
 

@@ -1,30 +1,24 @@
 """A store's reads, through one user's eyes. All come from the index."""
 
-import itertools
 import math
-import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 import msgspec
-from msgspec.structs import replace
 
 from afterword.model.card import Card
 from afterword.model.event import Event
 from afterword.model.fading import Activity
 from afterword.model.memory import LIVE, Actor, LinkType, Memory, MemoryType, Repeat, Status
 from afterword.model.project import Project
-from afterword.model.session import Claim, Session
+from afterword.model.session import Session
 from afterword.model.sight import Sight
 from afterword.model.team import Sharing
-from afterword.store.protocol import C, Edge, HomeCard, Measure, News, Version
+from afterword.store.protocol import C, Edge, Measure, Version
 from afterword.store.sql.card_rows import decode_card
 from afterword.store.sql.database import LONGEST_KEY, Database, Row
 from afterword.store.sql.indexer import COMMIT_PREFIX, decode_event, decode_page, decode_session
 from afterword.store.sql.search_rows import MOVED, decode_memory
-
-_CURSOR = re.compile(r"(\w+)(?:\.[0-9]{1,15}){4}")
-_NEWS_ROWS, _NEWS_BYTES = 200, 2 * 1024 * 1024
 
 
 class Reader:
@@ -257,58 +251,8 @@ class Reader:
     def sharing(self, project: str) -> Sharing | None:
         return sharing if (sharing := self.card(Sharing, project)) and sharing.home else None
 
-    @property
-    def _news_tables(self) -> dict[str, str]:
-        return {"events": self._own, "claims": self._own, "memories": self._seen, "cards": "travels"}
-
     def build(self) -> str:
         return self._column("SELECT build FROM state")[0]
-
-    def knows(self, cursor: str) -> bool:
-        """A cursor is the index's build, and then the last number of each table."""
-        match = _CURSOR.fullmatch(cursor)
-        return bool(match and self.build() == match[1])
-
-    def _marks(self, cursor: str) -> dict[str, int]:
-        marks = map(int, cursor.split(".")[1:]) if self.knows(cursor) else itertools.repeat(0)
-        return dict(zip(self._news_tables, marks, strict=False))
-
-    def count_news(self, project: str, cursor: str) -> int:
-        marks, total = self._marks(cursor), 0
-        for table, condition in list(self._news_tables.items())[:-1]:
-            sql = f"SELECT count(*) FROM {table} WHERE project = :project AND {condition} AND number > :start"
-            total += sum(count for (count,) in self._rows(sql, project=project, start=marks[table]))
-        return total
-
-    def news(self, project: str, cursor: str) -> News:
-        tables, reached = self._news_tables, self._marks(cursor)
-        # At one instant, so that nothing is given before what it builds on.
-        lasts = ", ".join(f"(SELECT coalesce(max(number), 0) FROM {table})" for table in tables)
-        [(build, *ends)] = self._rows(f"SELECT build, {lasts} FROM state")
-        found: dict[str, list[str]] = {table: [] for table in tables}
-        room, is_more = _NEWS_BYTES, False
-        for (table, condition), end in zip(tables.items(), ends, strict=True):
-            sql = f"""SELECT number, data FROM {table} WHERE project = :project AND {condition}
-                      AND number > :start AND number <= :end ORDER BY number LIMIT {_NEWS_ROWS}"""
-            for number, data in self._rows(sql, project=project, start=reached[table], end=end):
-                found[table].append(data)
-                reached[table], room = number, room - len(data)
-                if is_more := room < 0 or len(found[table]) == _NEWS_ROWS:
-                    break
-            if is_more:
-                break
-            reached[table] = end
-        return News(
-            cursor=".".join([build, *map(str, reached.values())]),
-            is_anew=not self.knows(cursor),
-            is_more=is_more,
-            events=[decode_event(data) for data in found["events"]],
-            claims=[replace(msgspec.json.decode(data, type=Claim), project=project) for data in found["claims"]],
-            memories=[decode_page(data).memory for data in found["memories"]],
-            cards=[
-                card for card in map(decode_card, found["cards"]) if isinstance(card, HomeCard) and self.sees_card(card)
-            ],
-        )
 
 
 def moment(seconds: float) -> datetime:

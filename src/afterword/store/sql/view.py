@@ -17,13 +17,13 @@ from afterword.store.corpus import Corpus
 from afterword.store.guard import check_writes
 from afterword.store.protocol import Change, Counts, HomeCard, Measure, Record
 from afterword.store.sql.database import Database
-from afterword.store.sql.reader import Reader
+from afterword.store.sql.news import NewsReader
 
 if TYPE_CHECKING:
     from afterword.store.sql.store import SqlStore
 
 
-class SqlView(Reader):
+class SqlView(NewsReader):
     def __init__(self, whole: "SqlStore", database: Database, sight: Sight) -> None:
         super().__init__(database, sight)
         self._whole = whole
