@@ -34,7 +34,7 @@ def project_of(store: View, checkout: Checkout, actor: Actor) -> Project:
         targets = {key: store.alias_target(key) for key in _alias_keys(checkout)}
         records: list[Record] = []
         if (project := find_project(store, checkout)) is None:
-            records.append(project := Project(secrets.token_hex(6), _free_name(store, checkout)))
+            records.append(project := Project(secrets.token_hex(6), free_name(store, _own_name(checkout))))
         records += [Alias(key, project.id, previous) for key, previous in targets.items() if previous != project.id]
         store.commit(records, actor)
         return project
@@ -90,7 +90,6 @@ def _is_other(store: View, project: str, checkout: Checkout) -> bool:
     return is_hosted and any(key.startswith("remote:") for key in store.aliases(project))
 
 
-def _free_name(store: View, checkout: Checkout) -> str:
-    name = _own_name(checkout)
-    candidates = itertools.chain([name], (f"{name}-{number}" for number in itertools.count(2)))
+def free_name(store: View, name: str) -> str:
+    candidates = itertools.chain([name], (f"{name[: MAX_NAME - 10]}-{number}" for number in itertools.count(2)))
     return next(candidate for candidate in candidates if store.project(candidate) is None)

@@ -3,6 +3,8 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Callable
+from typing import Any
 
 FENCE = "afterword-memory"
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -41,6 +43,15 @@ def headline(text: str) -> str:
 def well_formed(text: str) -> str:
     """JSON can hold half a character, as when JavaScript cuts an emoji in two. Nothing else can."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """Plain data, with each text among its values changed."""
+    if isinstance(value, dict):
+        return {key: with_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def slug(text: str) -> str:

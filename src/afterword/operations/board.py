@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Meta, Struct
@@ -22,7 +22,7 @@ from afterword.model.board import (
 from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.model.project import Project
-from afterword.model.text import clip
+from afterword.model.text import clip, with_texts
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.memories import safe_text
 from afterword.operations.operation import Need, Operation, Request, operation
@@ -121,7 +121,7 @@ def change(
 ) -> Reply:
     """At the project's home, one change at a time. `work` is given the request with its texts redacted."""
     context.rights.check_write(project.id)
-    texts = _redacted(context, msgspec.to_builtins(request))
+    texts = with_texts(msgspec.to_builtins(request), lambda text: safe_text(context, text))
     try:
         request = msgspec.convert(texts, type(request))
     except msgspec.ValidationError as error:
@@ -130,14 +130,6 @@ def change(
         return reply
     with context.store.exclusively("board", project.id):
         return retrying(lambda: work(board_of(context, project), request))
-
-
-def _redacted(context: Context, value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _redacted(context, item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_redacted(context, item) for item in value]
-    return safe_text(context, value) if isinstance(value, str) else value
 
 
 def titled(title: str) -> str:

@@ -1,13 +1,12 @@
 """What a project's home does for the servers that share it."""
 
-import itertools
 import secrets
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from afterword.capture.cleaning import clean
-from afterword.capture.projects import MAX_NAME, safe_name
+from afterword.capture.projects import MAX_NAME, free_name, safe_name
 from afterword.consolidate.company import team_project_name
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.project import Alias, Project
@@ -78,9 +77,8 @@ def _joined(context: Context, request: JoinRequest, keys: list[str]) -> tuple[Pr
         raise Forbidden(f"{context.actor.user} has no access to this repository's project.", fix="Ask an admin.")
     if same and (sharing := whole.sharing(same.id)):  # So that no two servers can be each other's home.
         raise Invalid(f"The project {same.name} is at home on {sharing.home}.", fix="Share it with that server.")
-    names = itertools.chain([name], (f"{name[: MAX_NAME - 10]}-{number}" for number in itertools.count(2)))
     id = request.id if request.id and not whole.project(request.id) else secrets.token_hex(6)
-    project = same or Project(id, next(each for each in names if not whole.project(each)))
+    project = same or Project(id, free_name(whole, name))
     aliases = [Alias(key, project.id) for key, target in targets.items() if target is None]
     context.store.commit(
         [*([] if same else [project]), *(aliases if not same or context.rights.may_write(same.id) else [])],
@@ -94,6 +92,8 @@ def team_project(context: Context, project: Project) -> Project | None:
     whole, name = context.services.store, team_project_name(project)
     if sharing := whole.sharing(project.id):
         return context.store.project(sharing.team_project)
+    if team := context.store.project(name):
+        return team
     retrying(lambda: whole.commit([] if whole.project(name) else [Project(secrets.token_hex(6), name)], context.actor))
     return context.store.project(name)
 

@@ -14,7 +14,7 @@ from afterword.operations.events import in_utc
 from afterword.operations.operation import Need, Request, operation
 from afterword.operations.users import find_user
 from afterword.store.protocol import retrying
-from afterword.team.rights import Rights
+from afterword.team.rights import rights_of_users
 
 _TIME = "RFC 3339, like 2026-01-31T09:00:00Z."
 
@@ -46,8 +46,8 @@ def access(context: Context, request: AccessRequest) -> ProjectAccess:
                 [Access(id=project.id, grants=grants).after(store.card(Access, project.id))], context.actor
             )
         )
-    names = sorted(user.id for user in store.cards(User) if not user.removed)
-    roles = {name: role for name in names if (role := Rights(context.services.store, name).role_in(project.id))}
+    users = rights_of_users(context.services.store)
+    roles = {name: role for name, rights in users.items() if (role := rights.role_in(project.id))}
     saved = store.card(Access, project.id)
     return ProjectAccess(project.name, namespace(project.name), saved.grants if saved else {}, roles)
 

@@ -10,11 +10,10 @@ from afterword.consolidate.uniting import unite
 from afterword.model.errors import Invalid
 from afterword.model.memory import LOCAL_USER
 from afterword.model.project import Project, Renaming
-from afterword.model.team import User
 from afterword.model.text import clip
 from afterword.operations.context import Context
 from afterword.operations.operation import Need, NoRequest, Request, operation
-from afterword.team.rights import Rights
+from afterword.team.rights import rights_of_users
 
 Named = Annotated[str, Meta(min_length=1, max_length=MAX_NAME, description=f"1 to {MAX_NAME} characters.")]
 
@@ -77,8 +76,8 @@ def merge_project(context: Context, request: MergeRequest) -> ProjectInfo:
         # The exchange that follows brings the merger here.
         merge_project.at_home(context, project, MergeRequest(project.id, into.id))
         return _info(context, into)
-    users = [Rights(context.services.store, user.id) for user in context.store.cards(User) if not user.removed]
-    if gaining := [str(user.user) for user in users if user.admits(into.id) and not user.admits(project.id)]:
+    users = rights_of_users(context.services.store)
+    if gaining := [name for name, rights in users.items() if rights.admits(into.id) and not rights.admits(project.id)]:
         raise Invalid(
             f"That would show {project.name} to {clip(', '.join(gaining), 200)}.",
             fix="Give both projects the same access first, with `afterword access`.",

@@ -11,14 +11,14 @@ from afterword.capture.events import agent_role
 from afterword.model.board import Address, Lease, Signal, Worker, new_id
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.memory import LOCAL_USER, Origin
-from afterword.model.team import EVERYONE, OTHER_OWNER, User
+from afterword.model.team import EVERYONE, OTHER_OWNER
 from afterword.model.text import clip
 from afterword.operations.board import BoardRequest, Id, board_of, change
 from afterword.operations.context import Context
 from afterword.operations.operation import Need, operation
 from afterword.team import inbox
 from afterword.team.board import Board
-from afterword.team.rights import Rights
+from afterword.team.rights import rights_of_users
 
 MAX_SIGNAL, MOST_LIVE, MOST_READ = 2000, 500, 50
 _KINDS = ("user", "role", "holder", "session")
@@ -165,9 +165,8 @@ def _address(context: Context, board: Board, to: str) -> Address:
 
 
 def _users(context: Context, board: Board) -> list[str]:
-    whole = context.services.store
-    users = (user.id for user in whole.cards(User) if not user.removed)
-    return [*sorted(name for name in users if Rights(whole, name).admits(board.project)), LOCAL_USER]
+    users = rights_of_users(context.services.store)
+    return [*(name for name, rights in users.items() if rights.admits(board.project)), LOCAL_USER]
 
 
 def _workers(board: Board) -> set[Worker]:

@@ -73,6 +73,10 @@ class Version(Struct, frozen=True):
     user: str = LOCAL_USER
     role: str = ""
 
+    @property
+    def actor(self) -> Actor:
+        return Actor(self.user, self.by, self.role)
+
 
 class News(Struct, frozen=True):
     """What a project has gained since a cursor. Each thing comes after all that it builds on."""

@@ -53,16 +53,16 @@ def _card(store: Store, link: Sharing, id: str, name: str, team: str = "", restr
 
 def _take_id(store: Store, id: str, own: Project | None, name: str) -> None:
     """Those of its lessons and slots are made from it."""
-    if is_new := (heir := store.project(id)) is None:
+    heir = known = store.project(id)
+    if heir is None:
         is_free = own is None and not store.project(safe_name(name))
         heir = Project(id, safe_name(name) if is_free else f"{safe_name(name)[:150]}-{secrets.token_hex(3)}")
         store.commit([heir], PERSON)
-    assert heir
     if heir.id != id:
         raise Invalid(f"What is {name} at its home has been merged into {heir.name} here.", fix="Merge them there too.")
     if own and own.id != id:
         unite(store, own, heir, PERSON)
-        if is_new:
+        if known is None:
             store.reorganise(Renaming(id, own.name), PERSON)
 
 

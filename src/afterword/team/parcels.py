@@ -13,7 +13,7 @@ from afterword.model.errors import Invalid
 from afterword.model.event import Event
 from afterword.model.memory import Actor, Memory
 from afterword.model.session import Claim
-from afterword.model.text import digest
+from afterword.model.text import digest, with_texts
 
 MOST = 1000
 _LONGEST_PAGE = 1024 * 1024
@@ -110,12 +110,4 @@ def is_moment(time: datetime) -> bool:
 
 
 def _cleaned(value: S) -> S:
-    return msgspec.convert(_clean_all(msgspec.to_builtins(value, builtin_types=(datetime,))), type(value))
-
-
-def _clean_all(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _clean_all(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_clean_all(item) for item in value]
-    return clean(value) if isinstance(value, str) else value
+    return msgspec.convert(with_texts(msgspec.to_builtins(value, builtin_types=(datetime,)), clean), type(value))

@@ -36,8 +36,7 @@ def exchange(store: View, project: str, user: str, parcel: Parcel, cursor: str, 
 
 
 def copy_of(store: View, memory: Memory) -> Copy:
-    last = store.versions(memory.id)[-1]
-    return Copy(memory, Actor(last.user, last.by, last.role))
+    return Copy(memory, store.versions(memory.id)[-1].actor)
 
 
 def take_events(store: View, project: str, actor: Actor, events: list[Event]) -> tuple[int, dict[str, str]]:

@@ -12,7 +12,7 @@ from afterword.model.memory import AGENT, LOCAL_USER, SERVER, Actor, Memory, Ori
 from afterword.model.team import OTHER_OWNER, Agreement, Clearing, Gift, Sharing
 from afterword.store.protocol import HomeCard, News, Record, Store, retrying
 from afterword.team.parcels import CONTENT, MOST, Copy, Parcel, Proposal, Reply, admitted_memory, fingerprint
-from afterword.team.receiving import copy_of, is_settled, take_events
+from afterword.team.receiving import is_settled, take_events
 from afterword.team.rights import Rights
 
 _MOST_ANCESTORS = 50
@@ -42,19 +42,14 @@ class Replica:
         )
 
     def proposal(self, memory: Memory) -> Proposal:
-        by, agreed = copy_of(self.view, memory).by, self._agreement(memory.id)
-        here, versions = agreed.here if agreed else 0, [each.memory for each in self.view.versions(memory.id)]
-        before = [
-            *(fingerprint(each) for each in versions if each.version < here),
-            *([agreed.fingerprint] if agreed else []),
-        ]
-        since = [fingerprint(each) for each in versions if here < each.version < memory.version]
-        at_home = agreed.at_home if agreed else 0
+        versions, agreed = self.view.versions(memory.id), self._agreement(memory.id)
+        here, at_home = (agreed.here, agreed.at_home) if agreed else (0, 0)
+        before = [fingerprint(each.memory) for each in versions if each.memory.version < here]
+        before += [agreed.fingerprint] if agreed else []
+        unsent = [each for each in versions if each.memory.version > here]
+        since = [fingerprint(each.memory) for each in unsent if each.memory.version < memory.version]
         # What Afterword wrote gives way at the home. It must not take an earlier edit along.
-        edits = [
-            each for each in self.view.versions(memory.id) if each.memory.version > here and each.by is not Origin.TOOL
-        ]
-        by = Actor(edits[-1].user, edits[-1].by, edits[-1].role) if edits else by
+        by = next((each for each in reversed(unsent) if each.by is not Origin.TOOL), versions[-1]).actor
         return Proposal(
             memory, by, at_home, before[-_MOST_ANCESTORS:], since[-MOST:], is_changed=memory.version != here
         )
@@ -77,11 +72,10 @@ class Replica:
         for claim in (replace(each, project=self._project, granted=True) for each in reply.claims):
             self._store.commit([] if is_settled(self.view, claim) else [claim], AGENT)
         for copy in reply.memories:
-            own, agreed = self._store.memory(copy.memory.id), self._agreement(copy.memory.id)
             # A reader's change would never go, and would keep out every correction.
-            is_overruled = own and agreed and own.version != agreed.here and not reply.may_write
-            self._take_memory(copy, answering=own.version if own and is_overruled else 0)
-            if is_overruled:
+            overruled = 0 if reply.may_write else self._changed_version(copy.memory.id)
+            self._take_memory(copy, answering=overruled)
+            if overruled:
                 reply.conflicts[copy.memory.id] = "You may only read it, so your change is now only in its history."
         for card in reply.cards:
             with suppress(msgspec.ValidationError):
@@ -119,6 +113,11 @@ class Replica:
     def _actor(self, user: str, by: Actor, role: str) -> Actor:
         names = {LOCAL_USER: OTHER_OWNER, self._sharing.user: LOCAL_USER}
         return Actor(names.get(user, user), by.origin, role)
+
+    def _changed_version(self, memory: str) -> int:
+        """The one here, if it has changed since it came from the home; else 0."""
+        own, agreed = self._store.memory(memory), self._agreement(memory)
+        return own.version if own and agreed and own.version != agreed.here else 0
 
     def _is_agreed(self, memory: Memory) -> bool:
         return bool((agreed := self._agreement(memory.id)) and agreed.here == memory.version)

@@ -71,3 +71,8 @@ class Rights(Sight):
 
     def _is_in(self, team: str) -> bool:
         return team in ("", EVERYONE, *self.account.teams)
+
+
+def rights_of_users(store: Store) -> dict[str, Rights]:
+    """By name and in its order, without those who were removed."""
+    return {name: Rights(store, name) for name in sorted(user.id for user in store.cards(User) if not user.removed)}
