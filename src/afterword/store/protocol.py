@@ -303,6 +303,9 @@ class Store(View, Protocol):
 
     def reindex(self) -> None: ...
 
+    def build(self) -> str:
+        """It differs once the index has been built anew, after which nothing that was read from it may be relied on."""
+
     def leads(self, job: str) -> bool:
         """Whether a background job is this server's to do. Of those that share a store, it is one's."""
 

@@ -41,14 +41,15 @@ class Learner:
     def __init__(self, store: Store, keeper: Keeper, sight_of: Callable[[str], Sight] = Sight) -> None:
         self._store, self._keeper, self._sight_of = store, keeper, sight_of
         self._traits = lru_cache(maxsize=8 * RECENT_SESSIONS)(
-            lambda project, session, _events: habits.traits(store.events(project, session))
+            lambda project, session, _events, _build: habits.traits(store.events(project, session))
         )
 
     def from_session(self, session: Session) -> None:
         self._learning(session.owner).from_session(session)
 
     def from_project(self, project: str, owner: str) -> None:
-        self._learning(owner).from_project(project, self._traits)
+        build = self._store.build()
+        self._learning(owner).from_project(project, lambda *session: self._traits(*session, build))
 
     def _learning(self, owner: str) -> "_Learning":
         view = self._store.seen_by(self._sight_of(owner))
