@@ -46,7 +46,7 @@ class Handoffs:
         self._store = store
         self._lifetime = lifetime
         self._fill_gaps = fill_gaps
-        self._summaries: OrderedDict[tuple[str, str, int, Span], Summary] = OrderedDict()
+        self._summaries: OrderedDict[tuple[str, str, str, int, Span], Summary] = OrderedDict()
         self._lock = threading.Lock()
 
     def up_to_date(self, session: Session) -> Session:
@@ -55,7 +55,7 @@ class Handoffs:
         return self._store.session(session.project, session.id) or session
 
     def summary(self, session: Session, span: Span = (None, None)) -> Summary:
-        key = (session.project, session.id, session.events, span)
+        key = (self._store.build(), session.project, session.id, session.events, span)
         with self._lock:
             summary = self._summaries.pop(key, None)
         if summary is None:

@@ -34,9 +34,9 @@ class History:
     def changed(self) -> list[str]:
         """The files that are not as they were last committed."""
         if not (self._wiki / ".git").exists():
-            self._git("init", "--quiet", "--initial-branch=main")
+            self.git("init", "--quiet", "--initial-branch=main")
         self._remove_abandoned_locks()
-        status = self._git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
+        status = self.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
         return [os.fsdecode(line[3:]) for line in status.split(b"\0")]
 
     def commit(self, is_checked: Callable[[str], bool]) -> None:
@@ -46,14 +46,14 @@ class History:
         if not paths:
             return
         listed = b"\0".join(map(os.fsencode, paths))
-        self._git("update-index", "--add", "--remove", "-z", "--stdin", feed=listed)
-        staged = set(map(os.fsdecode, self._git("diff", "--cached", "--name-only", "--no-renames", "-z").split(b"\0")))
+        self.git("update-index", "--add", "--remove", "-z", "--stdin", feed=listed)
+        staged = set(map(os.fsdecode, self.git("diff", "--cached", "--name-only", "--no-renames", "-z").split(b"\0")))
         if ours := [path for path in paths if path in staged]:
             # What a person has staged is theirs to commit. Naming paths is slow, so it is done only then.
             only = ["--pathspec-from-file=-", "--pathspec-file-nul"] if staged - {"", *ours} else []
             subject = ours[0] if len(ours) == 1 else counted(len(ours), "page")
             feed = b"\0".join(map(os.fsencode, ours))
-            self._git("commit", "--quiet", "--message", f"Update {subject}", *only, feed=feed)
+            self.git("commit", "--quiet", "--message", f"Update {subject}", *only, feed=feed)
 
     def _remove_abandoned_locks(self) -> None:
         folder = self._wiki / ".git"
@@ -61,18 +61,23 @@ class History:
             if lock.stat().st_mtime < max(self._opened, time.time() - _ABANDONED_AFTER):
                 lock.unlink(missing_ok=True)
 
-    def _git(self, *arguments: str, feed: bytes = b"") -> bytes:
-        # A server started from inside a git hook inherits GIT_DIR and the like, which name the user's repository.
-        environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-        environment |= {"GIT_DIR": ".git", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
-        environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
-        command = ["git", *(part for option in _OPTIONS for part in ("-c", option)), *arguments]
+    def git(self, *arguments: str, feed: bytes = b"", timeout: float | None = 120) -> bytes:
+        command, environment = git_command(*arguments)
         try:
             done = subprocess.run(
-                command, cwd=self._wiki, env=environment, input=feed, capture_output=True, timeout=120
+                command, cwd=self._wiki, env=environment, input=feed, capture_output=True, timeout=timeout
             )
         except (OSError, subprocess.TimeoutExpired) as error:
             raise GitFailed(f"git could not be run: {error}") from error
         if done.returncode:
             raise GitFailed(done.stderr.decode(errors="replace").strip().partition("\n")[0])
         return done.stdout
+
+
+def git_command(*arguments: str) -> tuple[list[str], dict[str, str]]:
+    """With its environment. It is to be run in the wiki."""
+    # A server started from inside a git hook inherits GIT_DIR and the like, which name the user's repository.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment |= {"GIT_DIR": ".git", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1"}
+    return ["git", *(part for option in _OPTIONS for part in ("-c", option)), *arguments], environment

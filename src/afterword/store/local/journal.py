@@ -29,7 +29,7 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         folder.mkdir(mode=0o700, exist_ok=True)
-        self._open(max(self._segments(), default=1))
+        self._open(max(self.segments(), default=1))
 
     def append(self, entries: Sequence[Entry]) -> Position:
         """Return once the entries are on disk. After an error, none of them is in the journal."""
@@ -53,22 +53,27 @@ class Journal:
         self._open(self.end.segment + 1)
         os.close(full)
 
-    def rewrite(self, segment: int, change: Callable[[Entry], Entry]) -> None:
-        """Of a closed segment, atomically. Lines that stay the same, and damaged ones, keep their bytes."""
+    def rewrite(
+        self, segment: int, change: Callable[[Entry], Entry | None], mend: Callable[[bytes], bytes] = bytes
+    ) -> None:
+        """Of a closed segment, atomically. None drops a line, `mend` gets a damaged one, and the rest stay as is."""
         assert segment < self.end.segment
-        old = self.path(segment).read_bytes()
-        lines = old.split(b"\n")
-        for number, line in enumerate(lines):
-            with suppress(ValueError):
-                if (changed := change(entry := _DECODER.decode(line))) != entry:
-                    lines[number] = _ENCODER.encode(changed)
+        old, lines = self.path(segment).read_bytes(), []
+        for line in old.split(b"\n"):
+            try:
+                entry = _DECODER.decode(line)
+            except ValueError:
+                lines.append(mend(line))
+                continue
+            if (changed := change(entry)) is not None:
+                lines.append(line if changed == entry else _ENCODER.encode(changed))
         if (new := b"\n".join(lines)) != old:
             write_atomically(self.path(segment), new)
 
     def first_times(self, after: int) -> dict[int, datetime]:
         """When each later segment began. An empty one has not."""
         times = {}
-        for segment in filter(after.__lt__, self._segments()):
+        for segment in filter(after.__lt__, self.segments()):
             entry, position = next(((e, at) for e, at in self.read(Position(segment, 0)) if e), (None, self.end))
             if entry and position.segment == segment:
                 times[segment] = entry.time
@@ -76,7 +81,7 @@ class Journal:
 
     def read(self, start: Position) -> Iterator[tuple[Entry | None, Position]]:
         """Each entry from `start` on, None for a damaged line, with the position where it starts."""
-        for segment in self._segments():
+        for segment in self.segments():
             if segment < start.segment:
                 continue
             with self.path(segment).open("rb") as file:
@@ -102,7 +107,7 @@ class Journal:
     def close(self) -> None:
         os.close(self._descriptor)
 
-    def _segments(self) -> list[int]:
+    def segments(self) -> list[int]:
         return sorted(int(path.stem) for path in self._folder.glob("[0-9]" * 8 + ".jsonl"))
 
     def _open(self, segment: int) -> None:

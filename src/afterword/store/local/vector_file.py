@@ -38,6 +38,11 @@ class VectorFile(Vectors):
                 Database(fresh, _SCHEMA, version=1).close()
                 self._file.replace_with(fresh)
 
+    def compact(self) -> None:
+        """So that nothing deleted is left in the file."""
+        with self._lock:
+            self._file.writer.execute("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
     def close(self) -> None:
         with self._lock:
             self._file.close()

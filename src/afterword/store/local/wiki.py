@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from afterword.files import sync, write_atomically
@@ -56,6 +56,10 @@ class Wiki:
     def problems(self) -> list[str]:
         pages = [f"{self._root / path}: {problem}" for path, problem in sorted(self._scanner.problems.items())]
         return [self._failure, *pages] if self._failure else pages
+
+    def held_still(self) -> AbstractContextManager[object]:
+        """Meanwhile no page is revised, no edit is taken in, and git is left alone. Take it before the write lock."""
+        return self._maintaining
 
     def write(self, state: PageState) -> None:
         """Put a journaled page on disk. The caller holds the write lock."""
