@@ -4,6 +4,8 @@ import re
 
 import pytest
 
+from afterword.cli.given import given_moment
+
 from machine import git
 
 
@@ -55,6 +57,7 @@ def test_links_filters_and_explanations(machine):
     assert "Nothing found" in machine.run("search", "port", "--as-of=2020-01-01").stdout
     assert re.search(r"score \d\.\d+: passage \+0\.\d+, session", machine.run("search", "port", "--explain").stdout)
     assert "Search  by keyword only" in machine.run("status").stdout
+    assert "There is no file db.tmol here" in machine.run("remember", "It has a pool.", "--file=db.tmol").stdout
 
 
 def test_an_event_can_be_shown_but_not_forgotten(machine):
@@ -87,6 +90,9 @@ def test_mistakes_name_the_way_out_and_store_nothing(machine):
         (["remember", "a", "--confidence=7"], "from 0 to 1"),
         (["remember", "a", "--type=rumour"], "One of session, fact"),
         (["remember", "a", "--ttl=soon"], "like 90m"),
+        (["remember", "a", "--ttl=999999999w"], "like 90m"),
+        (["user", "set", "ann", "--role=reader", "--ttl=1d"], "--ttl does not go with set"),
+        (["token", "revoke", "3f9a61c07b2e", "--label=old"], "--label does not go with revoke"),
         (["remember", "a", "--link=likes:x"], "supersedes, contradicts"),
         (["search", "a", "--as-of=01/02/2026"], "like 2026-01-31"),
         (["show", "nothing"], "Find its id"),
@@ -97,6 +103,12 @@ def test_mistakes_name_the_way_out_and_store_nothing(machine):
         assert advice in machine.error(*arguments)
 
     assert machine.json("status")["memories"] == 0
+
+
+@pytest.mark.parametrize("day", ["2026-01-31", "20260131"])
+def test_a_day_as_an_upper_bound_means_its_end(day):
+    assert given_moment(day, "until").startswith("2026-01-31T23:59:59")
+    assert given_moment(day, "since").startswith("2026-01-31T00:00:00")
 
 
 def test_the_demo_plays_its_story_and_leaves_nothing(machine):

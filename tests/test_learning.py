@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterword.consolidate.learning.instructions import instructions
+from afterword.model.errors import NotFound
 from afterword.model.memory import AGENT
 from afterword.operations import OPERATIONS, events, history, memories, recall, revising
 
@@ -309,6 +310,9 @@ def test_a_commit_leads_to_its_session_and_prompt(inside, quiet):
     reasons = inside.do(history.why_anything, id=git(inside.repo, "rev-parse", "HEAD").strip())
 
     assert (reasons.memory.session, reasons.events[0].text) == ("one", "Round refunds up")
+    assert inside.do(history.why_anything, id="HEAD").events == reasons.events
+    with pytest.raises(NotFound, match="There is no memory '--all'"):
+        inside.do(history.why_anything, id="--all")
 
 
 def test_the_labelled_development_set_stays_above_its_targets(monkeypatch):

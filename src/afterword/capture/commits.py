@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from afterword.capture.cleaning import clean
-from afterword.capture.renames import git
+from afterword.capture.git import git
 from afterword.model.commits import commit_of, may_have_committed
 from afterword.model.event import Event, Outcome
 from afterword.model.text import clip

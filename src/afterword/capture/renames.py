@@ -1,16 +1,14 @@
 """Asks git, read-only, where a file or a symbol went."""
 
-import os
 import re
-import subprocess
 from collections.abc import Iterator
 from functools import lru_cache
 
+from afterword.capture.git import git
 from afterword.files import signature
 
 _MOST_RENAMES = 5
 _MOST_FILES = 200
-_TIMEOUT = 3
 
 
 def renamed_to(root: str, file: str) -> Iterator[str]:
@@ -41,21 +39,6 @@ def defined_in(root: str, symbol: str) -> list[str]:
     """The files that name it."""
     name = re.split(r"\.|::|#", symbol)[-1]
     return git(root, "grep", "--untracked", "-I", "-l", "-z", "-w", "-F", "-e", name)[:_MOST_FILES]
-
-
-def git(root: str, *arguments: str) -> list[str]:
-    """Its output, split at each NUL. Empty if it fails."""
-    # A server started from inside a git hook inherits variables that name another repository.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
-    environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "GIT_NO_LAZY_FETCH": "1"}
-    command = ["git", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", *arguments]
-    try:
-        done = subprocess.run(
-            command, cwd=root, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT
-        )
-    except (OSError, ValueError, subprocess.TimeoutExpired):
-        return []
-    return [part for part in done.stdout.decode(errors="replace").split("\0") if part.strip()]
 
 
 def _head(root: str) -> object:

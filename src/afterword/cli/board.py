@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from afterword.cli.client import call, output
+from afterword.cli.given import given_flags
 from afterword.files import decode
 from afterword.model import board_text as text
 from afterword.model.board import introduction
+from afterword.model.durations import seconds_in
 from afterword.model.errors import Invalid
 from afterword.model.text import clip
 
-_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 _MAX_ROUTINE_BYTES = 1024 * 1024
 _TASK_FIELDS = ("text", "priority", "role", "needs", "gates")
 
@@ -25,8 +26,9 @@ def board(arguments: Namespace) -> None:
 
 def task(arguments: Namespace) -> None:
     action = arguments.action
-    taken = {"add": _TASK_FIELDS, "edit": ("title", *_TASK_FIELDS), "finish": ("result",), "cancel": ("result",)}
-    fields = _options(arguments, taken.get(action, ()), among=("title", "result", *_TASK_FIELDS))
+    fields = given_flags(
+        arguments, {"add": _TASK_FIELDS, "edit": ("title", *_TASK_FIELDS), "finish": ["result"], "cancel": ["result"]}
+    )
     fields["title" if action == "add" else "id"] = arguments.subject
     route = {"add": "tasks", "show": "tasks/read"}.get(action, f"tasks/{action}")
     output(arguments, _post(arguments, route, **fields), text.task_in_full if action == "show" else text.task_line)
@@ -42,16 +44,15 @@ def next_task(arguments: Namespace) -> None:
 
 def lease(arguments: Namespace) -> None:
     action = arguments.action
-    fields = _options(arguments, {"take": ("ttl", "note"), "renew": ("ttl",)}.get(action, ()), among=("ttl", "note"))
+    fields = given_flags(arguments, {"take": ["ttl", "note"], "renew": ["ttl"]})
     fields["ttl_seconds"] = _seconds(fields.pop("ttl", None))
     held = _post(arguments, "leases" if action == "take" else f"leases/{action}", resource=arguments.resource, **fields)
     output(arguments, held, _introducing(held["holder"], text.lease_line) if action == "take" else text.lease_line)
 
 
 def checkpoint(arguments: Namespace) -> None:
-    is_new = arguments.action == "add"
-    _options(arguments, ("kind", "tasks", "wait") if is_new else ("note",), among=("kind", "tasks", "wait", "note"))
-    if is_new:
+    given_flags(arguments, {"add": ["kind", "tasks", "wait"], "pass": ["note"], "fail": ["note"]})
+    if arguments.action == "add":
         kind, seconds = arguments.kind or ("timer" if arguments.wait else None), _seconds(arguments.wait)
         gate = _post(
             arguments, "checkpoints", title=arguments.subject, kind=kind, tasks=arguments.tasks, wait_seconds=seconds
@@ -64,7 +65,7 @@ def checkpoint(arguments: Namespace) -> None:
 
 def routine(arguments: Namespace) -> None:
     action, name = arguments.action, arguments.name
-    _options(arguments, ("title",) if action == "run" else (), among=("title",))
+    given_flags(arguments, {"run": ["title"]})
     if (action == "add") != bool(arguments.file):
         usage = f"afterword routine {action} NAME{' FILE' if action == 'add' else ''}"
         raise Invalid("That is the wrong number of arguments.", fix=f"Write `{usage}`.")
@@ -93,24 +94,15 @@ def _post(arguments: Namespace, route: str, **fields: Any) -> Any:
 
 
 def _introducing(worker: Any, words: Callable[[Any], str]) -> Callable[[Any], str]:
-    """If an agent ran the command, its hook reads this, and knows the lease or the signal for the session's own."""
+    """Adds the holder id. If an agent ran the command, its hook reads that line, and ties the id to its session."""
     return lambda reply: f"{words(reply)}\n{introduction(worker['id'])}"
 
 
-def _options(arguments: Namespace, taken: tuple[str, ...], *, among: tuple[str, ...]) -> dict[str, Any]:
-    given = {name: value for name in among if (value := getattr(arguments, name)) is not None}
-    if stray := next((name for name in given if name not in taken), None):
-        flag = {"gates": "gate", "tasks": "task"}.get(stray, stray)
-        raise Invalid(f"--{flag} does not go with {arguments.action}.", fix="Leave it out.")
-    return given
-
-
 def _seconds(duration: str | None) -> int | None:
+    """A bare number counts seconds."""
     if duration is None:
         return None
-    if not (match := re.fullmatch(r"([0-9]{1,9})([smhdw]?)", duration.strip().lower())):
-        raise Invalid(f"{clip(duration, 40)!r} is not a duration.", fix="Write it like 90s, 30m, 12h or 1d.")
-    return int(match[1]) * _SECONDS[match[2]]
+    return seconds_in(f"{duration.strip()}s" if duration.strip().isdigit() else duration)
 
 
 def _steps(file: str) -> list[dict[str, Any]]:

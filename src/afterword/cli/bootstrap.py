@@ -19,7 +19,9 @@ def bootstrap(arguments: Namespace) -> None:
 
 def _report(done: Any, *, is_dry: bool) -> str:
     lines = []
-    for each in (each for each in done["memories"] if each["fate"] != "unchanged"):
+    for each in done["memories"]:
+        if each["fate"] == "unchanged":
+            continue
         if is_dry:
             text = each["text"] if len(each["text"]) <= _LONGEST_SHOWN else f"{each['title']} […]"
             lines.append(f"{each['fate']:8}{each['type']}\n{textwrap.indent(text, '    ')}")

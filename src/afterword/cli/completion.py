@@ -10,7 +10,7 @@ from afterword.cli.main import build_parser
 from afterword.model.memory import MemoryType, Status
 from afterword.recall.search import Mode
 
-# The parser leaves these to the commands, which import what it must not, and explain a wrong value better.
+# The parser does not know these choices: they are slow to import, and the commands explain a wrong one better.
 _VALUES: dict[str, Iterable[str]] = {
     "--agent": AGENTS,
     "AGENT": AGENTS,

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from afterword.cli.client import call, output
-from afterword.cli.memories import consequences, given_text, memory_route
+from afterword.cli.given import given_text
+from afterword.cli.memories import consequences, memory_route
 from afterword.files import decode
 from afterword.home import find_home
 from afterword.model.errors import AfterwordError, Invalid

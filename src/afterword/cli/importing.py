@@ -68,8 +68,9 @@ def _find(place: Path | None, name: str) -> Found:
         raise Invalid(f"Nothing can be imported from {name!r}.", fix=f"Choose from {', '.join(names)}.")
     found: Found = {}
     for source in SOURCES:
-        for path in source.find(place, name) if not name or name in source.names else []:
-            found.setdefault(path, []).append(source)
+        if not name or name in source.names:
+            for path in source.find(place, name):
+                found.setdefault(path, []).append(source)
     return found
 
 

@@ -6,8 +6,9 @@ from argparse import Namespace
 from typing import Any
 
 from afterword.cli.client import call, output
+from afterword.cli.given import as_utf8, given_moment, given_text
 from afterword.home import find_home
-from afterword.model.errors import Invalid, NotFound
+from afterword.model.errors import NotFound
 
 
 def remember(arguments: Namespace) -> None:
@@ -17,14 +18,16 @@ def remember(arguments: Namespace) -> None:
         for name in ("project", "type", "key", "confidence", "importance", "ttl", "symbol", "scope")
     }
     request |= {"text": text, "files": arguments.file, "pinned": arguments.pin, "source": "explicit"}
-    request["links"] = [dict(zip(("type", "to"), link.partition(":")[::2], strict=True)) for link in arguments.link]
+    request["links"] = [{"type": kind, "to": id} for kind, _, id in (link.partition(":") for link in arguments.link)]
 
     def for_people(memory: Any) -> str:
-        is_redacted = memory["text"].count("[redacted ") > text.count("[redacted ")
-        note = "\nA secret in it was left out." if is_redacted else ""
-        return "\n".join(
-            [f"Remembered as {memory['id']}: {find_home().root / memory['path']}{note}", *consequences(memory)]
-        )
+        lines = [f"Remembered as {memory['id']}: {find_home().root / memory['path']}"]
+        if memory["text"].count("[redacted ") > text.count("[redacted "):
+            lines.append("A secret in it was left out.")
+        for path, anchor in zip(arguments.file, memory["anchors"], strict=False):
+            if not anchor.get("hash") and not os.path.exists(path):
+                lines.append(f"There is no file {path} here, so its changes are not watched.")
+        return "\n".join([*lines, *consequences(memory)])
 
     output(arguments, call("POST", "/v1/memories", request), for_people)
 
@@ -33,7 +36,7 @@ def search(arguments: Namespace) -> None:
     given = ("project", "limit", "mode", "type", "agent", "file", "status", "explain", "all_projects")
     request = {name: getattr(arguments, name) for name in given}
     request |= {name: given_moment(getattr(arguments, name), name) for name in ("since", "until", "as_of")}
-    found = call("POST", "/v1/search", {**request, "query": _as_utf8(arguments.query)})
+    found = call("POST", "/v1/search", {**request, "query": as_utf8(arguments.query)})
     nothing = (
         "Nothing found." if arguments.all_projects else "Nothing found here. --all-projects looks in every project."
     )
@@ -78,44 +81,6 @@ def consequences(memory: Any) -> list[str]:
 def attribution(item: Any) -> list[str]:
     author, role = item.get("author", "local"), item.get("role")
     return [*([f"by {author}"] if author != "local" else []), *([f"role {role}"] if role else [])]
-
-
-def given_text(words: list[str]) -> str:
-    return _standard_input() if words == ["-"] else _as_utf8(words)
-
-
-def _as_utf8(words: list[str]) -> str:
-    """Terminals send UTF-8 whatever the locale claims."""
-    text = " ".join(words)
-    try:
-        return os.fsencode(text).decode()
-    except UnicodeError:
-        return text
-
-
-def given_moment(text: str | None, flag: str) -> str | None:
-    """In local time, unless it has an offset. A day as an upper bound means its end."""
-    if text is None:
-        return None
-    from datetime import datetime
-
-    try:
-        is_day = len(text) == len("2000-01-01") and flag != "since"
-        return datetime.fromisoformat(f"{text}T23:59:59.999999" if is_day else text).astimezone().isoformat()
-    except (ValueError, OverflowError) as error:
-        name = flag.replace("_", "-")
-        raise Invalid(
-            f"--{name} {text!r} is not a date.", fix="Write it like 2026-01-31 or 2026-01-31T09:00."
-        ) from error
-
-
-def _standard_input() -> str:
-    from afterword.files import decode
-
-    try:
-        return decode(sys.stdin.buffer.read())
-    except UnicodeError as error:
-        raise Invalid("The input is not UTF-8 text.", fix="Convert it first, as with `iconv -t utf-8`.") from error
 
 
 def _result(result: Any, names_project: bool) -> str:

@@ -39,6 +39,7 @@ def migrate(arguments: Namespace) -> None:
         lines.append(f"This data dir now uses the database, whose URL is kept in {home.database_url}.")
     else:
         lines.append("Unset `database_url` to use it. The database is unchanged.")
-    lines += [f"What was here, with any other files in the wiki, is in {moved.set_aside}."] if moved.set_aside else []
+    if moved.set_aside:
+        lines.append(f"What was here, with any other files in the wiki, is in {moved.set_aside}.")
     lines += [f"Warning: Not copied as it is: {warning}" for warning in moved.warnings]
     output(arguments, {**moved._asdict(), "verified": True}, lambda _: "\n".join(lines))

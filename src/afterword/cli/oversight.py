@@ -9,11 +9,12 @@ from itertools import islice
 from typing import Any
 
 from afterword.cli.client import call, output
-from afterword.cli.memories import given_moment
+from afterword.cli.given import given_moment
 from afterword.cli.tracing import local_time
 from afterword.model.errors import Invalid
 
 _PAGE, _SHOWN = 2000, 50
+_ORIGINS = {"agent": "by an agent", "tool": "by Afterword"}
 _COLUMNS = ("number", "time", "user", "origin", "role", "project", "action", "subject", "detail")
 
 
@@ -59,12 +60,16 @@ def _entries(arguments: Namespace, page: int) -> Iterator[Any]:
 
 
 def _as_text(cell: str) -> str:
-    """A spreadsheet would run it as a formula."""
+    """A spreadsheet would run a cell that starts with one of these as a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
 def _line(entry: Any) -> str:
-    how = [entry["role"], {"agent": "by an agent", "tool": "by Afterword"}.get(entry["origin"])]
-    who = entry["user"] + (f" ({', '.join(filter(None, how))})" if any(how) else "")
-    what = " ".join(filter(None, [entry["action"], entry["subject"], entry["project"] and f"in {entry['project']}"]))
-    return f"{local_time(entry['time'])}  {who}  {what}{entry['detail'] and ': '}{entry['detail']}"
+    who, what = entry["user"], f"{entry['action']} {entry['subject']}".strip()
+    if how := ", ".join(filter(None, [entry["role"], _ORIGINS.get(entry["origin"])])):
+        who += f" ({how})"
+    if entry["project"]:
+        what += f" in {entry['project']}"
+    if entry["detail"]:
+        what += f": {entry['detail']}"
+    return f"{local_time(entry['time'])}  {who}  {what}"

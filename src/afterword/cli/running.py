@@ -50,7 +50,7 @@ def continue_(arguments: Namespace) -> None:
     if not (chain := _recent_work(anywhere=True)):
         raise NotFound("There is no work to continue.", fix="Start some with `afterword run AGENT`.")
     session, words = chain[0][0], _without_separator(arguments.words)
-    if not arguments.agent and not (session.agent in AGENTS and AGENTS[session.agent].program):
+    if not arguments.agent and session.agent not in AGENTS:
         raise Invalid(f"The newest work is {label(session.agent)}'s, which has no program.", fix="Add --agent NAME.")
     agent = _agent(arguments.agent or session.agent)
     program = _program(agent)
@@ -63,10 +63,10 @@ def continue_(arguments: Namespace) -> None:
     os.environ["PWD"] = folder
     _say(f"Continuing {label(session.agent)}'s session of {session.last_active.astimezone():%d %b %H:%M} in {folder}.")
     if resumes:
-        _launch(
-            agent, program, [*(word.format(session=session.id) for word in RESUME_ARGUMENTS[agent.name]), *words], []
-        )
-    _launch(agent, program, words, chain)
+        resuming = [word.format(session=session.id) for word in RESUME_ARGUMENTS[agent.name]]
+        _launch(agent, program, [*resuming, *words], chain=[])
+    else:
+        _launch(agent, program, words, chain)
 
 
 def _without_separator(words: list[str]) -> list[str]:
@@ -74,17 +74,17 @@ def _without_separator(words: list[str]) -> list[str]:
 
 
 def _agent(name: str) -> Agent:
-    found: list[Agent] = [AGENTS[name]] if name in AGENTS else [a for a in AGENTS.values() if a.program == name != ""]
+    """By its name, or else by its program's."""
+    found = [AGENTS[name]] if name in AGENTS else [agent for agent in AGENTS.values() if agent.program == name]
     if len(found) > 1:
         raise Invalid(f"`{name}` starts several agents.", fix=f"Name one: {', '.join(each.name for each in found)}.")
-    if not found or not found[0].program:
-        cause = f"{found[0].label} has no program to start." if found else f"There is no agent named {name!r}."
-        raise Invalid(cause, fix=f"Choose from {_choices()}.")
+    if not found:
+        raise Invalid(f"There is no agent named {name!r}.", fix=f"Choose from {_choices()}.")
     return found[0]
 
 
 def _choices() -> str:
-    return ", ".join(agent.name for agent in AGENTS.values() if agent.program)
+    return ", ".join(AGENTS)
 
 
 def _program(agent: Agent) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.cli.client import call, output
-from afterword.cli.memories import given_text
+from afterword.cli.given import given_text
 from afterword.files import decode
 from afterword.model.errors import Invalid
 from afterword.model.text import counted
@@ -52,7 +52,11 @@ def sync(arguments: Namespace) -> None:
     rounds = [call("POST", "/local/sync", {**request, "project": project}) for project in arguments.project or [""]]
     warnings = list(dict.fromkeys(warning for done in rounds for warning in done["warnings"]))
     whole = {"exchanged": [each for done in rounds for each in done["exchanged"]], "warnings": warnings}
-    lines = [line for done in rounds for line in (*([_home(done)] if done["home"] else []), *_exchanged(done))]
+    lines = []
+    for done in rounds:
+        if done["home"]:
+            lines.append(_home(done))
+        lines += _exchanged(done)
     output(arguments, whole, lambda _: "\n".join([*lines, *_warnings(whole)]))
 
 

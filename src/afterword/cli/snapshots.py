@@ -19,7 +19,9 @@ def snapshot(arguments: Namespace) -> None:
         )
     if arguments.action == "create":
         return output(
-            arguments, call("POST", "/v1/snapshots", {"name": arguments.name}), lambda taken: f"Took {taken['name']}."
+            arguments,
+            call("POST", "/v1/snapshots", {"name": arguments.name}),
+            lambda taken: f"Took the snapshot {taken['name']}.",
         )
     route = f"/v1/snapshots/{quote(arguments.name, errors='replace')}"
     if arguments.action == "diff":

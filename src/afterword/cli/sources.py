@@ -20,12 +20,15 @@ class Source:
 def _transcripts(place: Path | None, name: str) -> list[Path]:
     if place and place.is_file():
         return [place]
-    searches = [(place, pattern) for pattern in ("**/*.jsonl", "**/*.json", "**/opencode*.db") if place] or [
-        (agent.importable.place(agent.config_folder()), pattern)
-        for agent in AGENTS.values()
-        if agent.importable and name in ("", agent.name)
-        for pattern in agent.importable.patterns
-    ]
+    if place:
+        searches = [(place, pattern) for pattern in ("**/*.jsonl", "**/*.json", "**/opencode*.db")]
+    else:
+        searches = [
+            (agent.importable.place(agent.config_folder()), pattern)
+            for agent in AGENTS.values()
+            if agent.importable and name in ("", agent.name)
+            for pattern in agent.importable.patterns
+        ]
     found = {path for folder, pattern in searches for path in folder.glob(pattern) if path.is_file()}
     found -= {path for path in found if path.name.endswith(".meta.json")}  # Claude Code's note on a subagent.
     found -= {path for path in found if ".obsidian" in path.parts}

@@ -53,7 +53,7 @@ def profile(arguments: Namespace) -> None:
             else "This project has no profile yet: it takes two sessions."
         )
         habits = "\n".join(f"- {each['text']} (id {each['id']})" for each in found["person"])
-        habits = habits or "Nothing yet: it takes a preference that you state in two."
+        habits = habits or "Nothing yet: it takes a preference that you state in two projects."
         return f"{project}\n\nHow you work, in any project\n{habits}"
 
     output(arguments, call("POST", "/v1/profile", {"project": arguments.project}), for_people)
@@ -121,5 +121,10 @@ def _event_line(event: Any) -> str:
 
 
 def _by(origin: str, user: str, role: str) -> str:
-    who = _AUTHORS[origin] if user == "local" else user if origin == "person" else f"{_AUTHORS[origin]} for {user}"
+    if user == "local":
+        who = _AUTHORS[origin]
+    elif origin == "person":
+        who = user
+    else:
+        who = f"{_AUTHORS[origin]} for {user}"
     return f"{who} in the role {role}" if role else who

@@ -5,6 +5,7 @@ from argparse import Namespace
 from typing import Any
 
 from afterword.cli.client import call, output
+from afterword.cli.given import given_flags
 from afterword.cli.tracing import local_time
 from afterword.model.errors import Invalid
 
@@ -17,6 +18,8 @@ def user(arguments: Namespace) -> None:
         raise Invalid(
             "That is the wrong number of names.", fix=f"Write `afterword user {action}{'' if name else ' NAME'}`."
         )
+    arguments.restore = arguments.restore or None
+    given_flags(arguments, {"add": ["role", "team", "ttl"], "set": ["role", "team", "restore"], "me": ["profile"]})
     teams = None if arguments.team is None else list(filter(None, arguments.team))
     if action == "list":
         listed = call("GET", "/v1/users")
@@ -39,6 +42,7 @@ def user(arguments: Namespace) -> None:
 
 
 def token(arguments: Namespace) -> None:
+    given_flags(arguments, {"add": ["label", "ttl"]})
     if arguments.action == "list":
         listed = [each for each in call("GET", "/v1/tokens")["tokens"] if arguments.name in (None, each["user"])]
         return output(arguments, {"tokens": listed}, lambda _: "\n".join(map(_token, listed)) or "There are no tokens.")
@@ -52,7 +56,9 @@ def token(arguments: Namespace) -> None:
 
 def _user(user: Any) -> str:
     facts = ["removed" if user["removed"] else user["role"], *(f"@{team}" for team in user["teams"])]
-    return f"{user['name']} ({', '.join([*facts, *(['with a profile'] if user['profile'] else [])])})"
+    if user["profile"]:
+        facts.append("with a profile")
+    return f"{user['name']} ({', '.join(facts)})"
 
 
 def _token(token: Any) -> str:

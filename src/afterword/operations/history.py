@@ -8,6 +8,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from afterword.capture.checkout import relative_path
+from afterword.capture.git import git
 from afterword.capture.renames import former_names
 from afterword.consolidate.pages import write_page
 from afterword.consolidate.standing import standings
@@ -83,14 +84,13 @@ class WhyRequest(Request, frozen=True):
 @operation("POST", "/local/why", Need.READ)
 def why_anything(context: Context, request: WhyRequest) -> Reasons:
     """For a git commit: its session's page, and the prompt that led to it."""
-    store, wanted = context.store, request.id.lower()
-    if store.memory(request.id) or not re.fullmatch("[0-9a-f]{7,64}", wanted):
+    store = context.store
+    if store.memory(request.id) or not (wanted := _commit_named(context, request.id)):
         return why(context, MemoryRequest(request.id))
     for event in store.commit_events(wanted):
         own = commit_of(event).partition(" ")[0]
-        if (own.startswith(wanted) or wanted.startswith(own)) and (
-            session := store.session(event.project, event.session)
-        ):
+        is_same_commit = own.startswith(wanted) or wanted.startswith(own)
+        if is_same_commit and (session := store.session(event.project, event.session)):
             if store.memory(session.page_id) is None:
                 write_page(store, session, context.services.handoffs.summary(session))
             reasons = why(context, MemoryRequest(session.page_id))
@@ -101,6 +101,15 @@ def why_anything(context: Context, request: WhyRequest) -> Reasons:
         f"{clip(request.id, 80)} is no memory, and no commit that a session was seen to make.",
         fix="A rebase or a squash gives a commit a new hash: search for its subject instead.",
     )
+
+
+def _commit_named(context: Context, name: str) -> str:
+    """Its hash, or empty. A name such as HEAD is looked up in the caller's checkout."""
+    if re.fullmatch("[0-9a-f]{7,64}", name.lower()):
+        return name.lower()
+    if not context.folder:
+        return ""
+    return "".join(git(context.folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")).strip()
 
 
 class Graph(Struct):
@@ -117,7 +126,8 @@ def graph(context: Context, request: MemoryRequest) -> Graph:
 def _reach(store: View, start: Memory, depth: int, only: LinkType | None = None) -> tuple[list[Memory], list[Edge]]:
     found, frontier, edges = {start.id: start}, [start.id], set()
     for _ in range(depth):
-        edges |= (near := {edge for edge in store.edges(frontier) if only in (None, edge.type)})
+        near = {edge for edge in store.edges(frontier) if only in (None, edge.type)}
+        edges |= near
         frontier = sorted({end for edge in near for end in (edge.source, edge.target)} - found.keys())
         found |= {each.id: each for each in map(store.memory, frontier[: MAX_RELATED - len(found)]) if each}
         if not frontier or len(found) >= MAX_RELATED:

@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import re
 from datetime import datetime, timedelta
 from typing import Annotated, Any
 
@@ -16,6 +15,7 @@ from afterword.capture.redaction import PRIVATE_MARK
 from afterword.consolidate.company import personal_id
 from afterword.consolidate.keeping import is_less_trusted
 from afterword.consolidate.prose import own_lines
+from afterword.model.durations import seconds_in
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import (
@@ -41,8 +41,6 @@ from afterword.operations.operation import Need, Request, operation
 from afterword.store.guard import has_company
 from afterword.store.protocol import retrying
 
-_DURATION = re.compile(r"(\d{1,5})([smhdw])")
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 Fraction = Annotated[float, Meta(ge=0, le=1, description="A number from 0 to 1.")]
 Markdown = Annotated[str, Meta(max_length=MAX_TEXT, description=f"Markdown, at most {MAX_TEXT:,} characters.")]
 _RECENT_PROMPTS = timedelta(hours=12)
@@ -240,8 +238,4 @@ def _in_project(context: Context, file: str) -> str:
 
 
 def expiry(ttl: str | None) -> datetime | None:
-    if ttl is None:
-        return None
-    if not (match := _DURATION.fullmatch(ttl.strip().lower())):
-        raise Invalid(f"{clip(ttl, 40)!r} is not a duration.", fix="Write it like 90m, 12h, 30d or 2w.")
-    return now() + timedelta(seconds=int(match[1]) * _SECONDS[match[2]])
+    return None if ttl is None else now() + timedelta(seconds=seconds_in(ttl))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from afterword.capture.bootstrap.repository import Repository, opening
 from afterword.capture.cleaning import clean
 from afterword.capture.drafts import Draft
-from afterword.capture.renames import git
+from afterword.capture.git import git
 from afterword.model.memory import Anchor, MemoryType
 from afterword.model.text import clip
 

@@ -1,0 +1,21 @@
+"""Runs git in a user's checkout, only to read."""
+
+import os
+import subprocess
+
+_TIMEOUT = 3
+
+
+def git(root: str, *arguments: str) -> list[str]:
+    """Its output, split at each NUL. Empty if it fails."""
+    # A server started from inside a git hook inherits variables that name another repository.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
+    environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "GIT_NO_LAZY_FETCH": "1"}
+    command = ["git", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", *arguments]
+    try:
+        done = subprocess.run(
+            command, cwd=root, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT
+        )
+    except (OSError, ValueError, subprocess.TimeoutExpired):
+        return []
+    return [part for part in done.stdout.decode(errors="replace").split("\0") if part.strip()]

@@ -1,0 +1,60 @@
+"""What a person gave on the command line or on standard input, as a request needs it."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from typing import Any
+
+from afterword.model.errors import Invalid
+
+# The flags that may be repeated and are named for one value.
+_FLAGS = {"gates": "gate", "tasks": "task"}
+
+
+def given_text(words: list[str]) -> str:
+    return _standard_input() if words == ["-"] else as_utf8(words)
+
+
+def as_utf8(words: list[str]) -> str:
+    """Terminals send UTF-8 whatever the locale claims."""
+    text = " ".join(words)
+    try:
+        return os.fsencode(text).decode()
+    except UnicodeError:
+        return text
+
+
+def given_moment(text: str | None, flag: str) -> str | None:
+    """In local time, unless it has an offset. A day as an upper bound means its end."""
+    if text is None:
+        return None
+    from datetime import datetime
+
+    try:
+        means_end_of_day = len(text) <= len("2000-01-01") and flag != "since"
+        return datetime.fromisoformat(f"{text}T23:59:59.999999" if means_end_of_day else text).astimezone().isoformat()
+    except (ValueError, OverflowError) as error:
+        name = flag.replace("_", "-")
+        raise Invalid(
+            f"--{name} {text!r} is not a date.", fix="Write it like 2026-01-31 or 2026-01-31T09:00."
+        ) from error
+
+
+def given_flags(arguments: Namespace, flags_by_action: dict[str, Sequence[str]]) -> dict[str, Any]:
+    """By name. One that belongs to another action is refused, or it would seem to have worked."""
+    every_flag = dict.fromkeys(name for names in flags_by_action.values() for name in names)
+    given = {name: value for name in every_flag if (value := getattr(arguments, name)) is not None}
+    for name in given:
+        if name not in flags_by_action.get(arguments.action, ()):
+            raise Invalid(f"--{_FLAGS.get(name, name)} does not go with {arguments.action}.", fix="Leave it out.")
+    return given
+
+
+def _standard_input() -> str:
+    from afterword.files import decode
+
+    try:
+        return decode(sys.stdin.buffer.read())
+    except UnicodeError as error:
+        raise Invalid("The input is not UTF-8 text.", fix="Convert it first, as with `iconv -t utf-8`.") from error
