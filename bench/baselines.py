@@ -30,8 +30,11 @@ class PlainFts:
     def __init__(self, texts, path=":memory:"):
         self.database = apsw.Connection(str(path))
         self.database.execute("CREATE VIRTUAL TABLE t USING fts5(text, content='', tokenize='porter unicode61')")
+        self.add(enumerate(texts))
+
+    def add(self, numbered):
         with self.database:
-            self.database.executemany("INSERT INTO t (rowid, text) VALUES (?, ?)", enumerate(texts))
+            self.database.executemany("INSERT INTO t (rowid, text) VALUES (?, ?)", numbered)
 
     def rank(self, query, limit=-1):
         sql = "SELECT rowid FROM t WHERE t MATCH ? ORDER BY rank LIMIT ?"
