@@ -165,9 +165,10 @@ def after_hinting(session: Session, hinting: Hinting) -> Session:
     return replace(session, shown=session.shown + hinting.shown)
 
 
-def after_claim(giver: Session, taker: Session, claim: Claim, at: datetime) -> tuple[Session, Session]:
-    place, new = claim.offer.claims, Taker(taker.id, claim.at or max(at, giver.last_active))
-    return (
-        replace(giver, takers=(*giver.takers[:place], new, *giver.takers[place + 1 :])),
-        replace(taker, continues=giver.id, offer=None),
-    )
+def after_being_claimed(giver: Session, claim: Claim, at: datetime) -> Session:
+    place, new = claim.offer.claims, Taker(claim.session, claim.at or max(at, giver.last_active))
+    return replace(giver, takers=(*giver.takers[:place], new, *giver.takers[place + 1 :]))
+
+
+def after_claiming(taker: Session, claim: Claim) -> Session:
+    return replace(taker, continues=claim.offer.session, offer=None)

@@ -23,8 +23,9 @@ from afterword.model.session import (
     Enrichment,
     Hinting,
     Session,
+    after_being_claimed,
     after_briefing,
-    after_claim,
+    after_claiming,
     after_event,
     after_hinting,
 )
@@ -284,11 +285,14 @@ class Indexer:
         giver = self._session(claim.project, claim.offer.session)
         if len(giver.takers) != claim.offer.claims and not claim.granted:
             raise Conflict("Another session has this handoff.")
+        taker = self._session(claim.project, claim.session) if claim.session else None  # Or it has been purged.
         for loser in giver.takers[claim.offer.claims :][:1]:
             # With its offer back, it is told who has the handoff.
-            self._save_session(replace(self._session(claim.project, loser.session), continues="", offer=claim.offer))
-        for session in after_claim(giver, self._session(claim.project, claim.session), claim, at):
-            self._save_session(session)
+            if lost := self._find_session(claim.project, loser.session):
+                self._save_session(replace(lost, continues="", offer=claim.offer))
+        self._save_session(after_being_claimed(giver, claim, at))
+        if taker:
+            self._save_session(after_claiming(taker, claim))
         dated = replace(claim, at=claim.at or max(at, giver.last_active))
         self._run(
             "INSERT INTO claims VALUES (NULL, ?, ?, ?, ?)", (claim.project, giver.owner, giver.role, encode(dated))
