@@ -1,6 +1,7 @@
 """The server's settings: config.toml in the data dir, each overridden by its AFTERWORD_* variable."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -17,6 +18,10 @@ from afterword.model.fading import HalfLives
 Weight = Annotated[float, Meta(ge=0, le=100)]
 Days = Annotated[float, Meta(ge=0, le=36500)]
 Url = Annotated[str, Meta(pattern=r"^(https?://[^\s/@\[\]]+(/\S*)?|https?://\[::1\]\S*)?$")]
+MAX_TOML = 1024 * 1024
+_MOST_KEY_PARTS = 100
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_LONG_KEY = rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{_MOST_KEY_PARTS}}}"
 LLM_USES = ("compress", "pages", "facts", "reflect", "dream")
 
 
@@ -94,9 +99,23 @@ def database_in(settings: Settings) -> str:
     return settings.database_url and (address_in(settings.database_url) or "PostgreSQL")
 
 
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises ValueError or RecursionError. tomllib's memory grows with the square of a dotted key's length."""
+    if text.count(".") >= _MOST_KEY_PARTS and re.search(_LONG_KEY, text):
+        raise ValueError(f"a key has more than {_MOST_KEY_PARTS} parts")
+    return tomllib.loads(text)
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(decode(path.read_bytes()))
+        # A repository can make it a link to a device or a pipe, which may never end or never begin.
+        if not path.is_file() and not path.samefile(os.devnull):
+            raise ValueError("it is not a regular file")
+        with path.open("rb") as file:
+            data = file.read(MAX_TOML + 1)
+        if len(data) > MAX_TOML:
+            raise ValueError(f"it is larger than {MAX_TOML >> 20} MiB")
+        return parse_toml(decode(data))
     except (OSError, ValueError, RecursionError) as error:
         raise Invalid(f"{path} cannot be read as TOML: {error}.", fix="Correct it, and save it as UTF-8.") from error
 

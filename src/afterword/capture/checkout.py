@@ -12,6 +12,7 @@ from afterword.model.project import Checkout
 from afterword.model.text import digest
 
 _REMOTE_URL = re.compile(r"(?:\w[\w+.-]*://(?:.*@)?([^/:@]*)(?::\d*)?/|(?:[^/]*@)?([^/:@]+):)([^?#]*)")
+_CREDENTIALS = re.compile(r"\A((?!file:)\w[\w+.-]*://).*@", re.DOTALL)
 _real_home = lru_cache(maxsize=4)(os.path.realpath)
 
 
@@ -52,7 +53,7 @@ def relative_path(path: str, folder: str, checkout: Checkout) -> str:
 
 def normalise_remote(url: str) -> str:
     """`host/owner/name`, without credentials, whichever protocol the clone uses."""
-    if not (match := _REMOTE_URL.match(url)) or not (host := match[1] or match[2]):
+    if not (match := _REMOTE_URL.match(_CREDENTIALS.sub(r"\1", url))) or not (host := match[1] or match[2]):
         return ""
     return f"{host}/{match[3].strip('/').removesuffix('.git')}".lower()
 
@@ -106,9 +107,11 @@ def _local_remote(url: str, config: str) -> str:
 
 
 def _first_line(path: str) -> str:
+    if not os.path.isfile(path):  # Opening a pipe would wait for ever.
+        return ""
     try:
         with open(path, encoding="utf-8", errors="replace") as file:
-            return file.readline(4096).strip()
+            return file.readline(4096).replace("\0", "").strip()
     except OSError:
         return ""
 

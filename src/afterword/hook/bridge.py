@@ -8,6 +8,10 @@ from contextlib import suppress
 
 from afterword.hook.transport import BUILD, ServerAway, caller_headers, exchange, hexed
 
+MAX_MESSAGE = 4 * 1024 * 1024
+# Up to here, a message that is too large is still read, so that its refusal can bear its id.
+_LONGEST_LINE = 8 * MAX_MESSAGE
+_TOO_LARGE = f"The message is larger than {MAX_MESSAGE >> 20} MiB. Send less at a time."
 _TIMEOUT = 60.0
 _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
@@ -33,6 +37,8 @@ class Bridge:
 
     def answer(self, line: bytes) -> Message | None:
         """The reply to one line; None if it was no request."""
+        if len(line) >= _LONGEST_LINE:
+            return _error(None, _INVALID_REQUEST, _TOO_LARGE)
         try:
             message = json.loads(line)
         except (ValueError, RecursionError):
@@ -42,6 +48,8 @@ class Bridge:
         # The server keeps no session and asks nothing, so notifications and responses have nowhere to go.
         if "id" not in message or "result" in message or "error" in message:
             return None
+        if len(line) > MAX_MESSAGE:
+            return _error(message["id"], _INVALID_REQUEST, _TOO_LARGE)
         headers = self._headers(message)
         kept = self._kept_answer(message, headers)
         if (reply := _load(kept)) is None:
@@ -70,7 +78,7 @@ class Bridge:
             return _error(None, _INTERNAL_ERROR, f"Afterword is not available: {error}")
         try:
             reply = _table(json.loads(body))
-        except ValueError:
+        except (ValueError, RecursionError):
             reply = {}
         if "jsonrpc" not in reply:
             return _error(None, _INTERNAL_ERROR, f"HTTP {status}: {body.decode(errors='replace')[:500]}")
@@ -143,7 +151,9 @@ def main() -> None:
     with os.fdopen(os.dup(1), "wb") as protocol:
         os.dup2(2, 1)
         bridge = Bridge(sys.argv[1], os.getcwd())
-        for line in sys.stdin.buffer:
+        while line := sys.stdin.buffer.readline(_LONGEST_LINE):
             if line.strip() and (reply := bridge.answer(line)) is not None:
                 protocol.write(json.dumps(reply).encode() + b"\n")
                 protocol.flush()
+            while line and not line.endswith(b"\n"):
+                line = sys.stdin.buffer.readline(_LONGEST_LINE)

@@ -4,6 +4,7 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
+from afterword.agents.payload import Payload
 from afterword.agents.transcript_files import file_records
 from afterword.capture.ledger import Ledger, Receipt, file_state
 from afterword.capture.peers import PEERS
@@ -13,6 +14,7 @@ from afterword.capture.peers.storage import is_database
 from afterword.capture.peers.taking import Skip, Taken, Taking, recognise_peer
 from afterword.capture.transcripts import IMPORTABLE, Imported, import_transcript
 from afterword.model.errors import Invalid
+from afterword.model.text import well_formed, with_texts
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.operation import Need, Request, operation
 
@@ -70,7 +72,7 @@ def _export(context: Context, request: ImportRequest) -> Imported:
             "It is an export of Afterword's, which names its projects.", fix="Leave out --project and --from."
         )
     context.store.take_in_edits()
-    counts = Counter(context.services.store.take_export(record.value for record in file_records(Path(request.path))))
+    counts = Counter(context.services.store.take_export(map(_readable, file_records(Path(request.path)))))
     done = Taken("afterword", counts["events"], counts["known"], counts["damaged"], memories=counts["memories"])
     if counts["outdated"]:
         done.left_out.append(
@@ -81,6 +83,13 @@ def _export(context: Context, request: ImportRequest) -> Imported:
             )
         )
     return done
+
+
+def _readable(record: Payload) -> object:
+    try:
+        return with_texts(record.value, well_formed)
+    except RecursionError:
+        return None
 
 
 def _is_peers_database(path: Path) -> bool:

@@ -16,7 +16,7 @@ from afterword.model.errors import AfterwordError, Forbidden, Invalid, Unavailab
 from afterword.model.memory import LOCAL_USER
 from afterword.model.project import Project
 from afterword.model.team import UserRole
-from afterword.model.text import clip, well_formed
+from afterword.model.text import clip, keep_ends, well_formed
 from afterword.operations.context import Context
 from afterword.team.homes import Remote
 
@@ -70,8 +70,11 @@ class Operation(Generic[Reply]):
         self._check_caller(context)
         try:
             request = msgspec.convert(_well_formed(arguments), self.request)
-        except (msgspec.ValidationError, RecursionError) as error:
-            raise Invalid(_cause(str(error), arguments), fix=self._advice(str(error))) from error
+        except RecursionError as error:
+            raise Invalid("The request is nested too deeply.") from error
+        except msgspec.ValidationError as error:
+            cause = keep_ends(str(error), 400)  # It may quote a name of any length.
+            raise Invalid(_cause(cause, arguments), fix=self._advice(cause)) from error
         if self.on_team_server and context.actor.user == LOCAL_USER and (team := context.services.homes.team):
             return self._on(team, context, request)
         return self.handler(context, request)

@@ -58,7 +58,7 @@ def build_app(
         *(_route(operation.method, operation.path, answer_with(operation)) for operation in OPERATIONS),
         _route("POST", "/local/stop", stopping),
         _route("POST", "/local/sign-in", sign_in_link),
-        Route("/v1/stream", Stream(services, is_stopping).answer),
+        Route("/v1/stream", Stream(services, is_stopping), methods=["GET"]),
         *viewer.routes(services, sign_in),
         Route("/health", partial(monitoring.health, services, is_stopping)),
         _route("GET", "/metrics", partial(monitoring.metrics, services)),

@@ -23,6 +23,7 @@ from afterword.server.monitoring import is_probe, measuring
 from afterword.server.sign_in import SignIn
 from afterword.team import tokens
 
+LIMITER = "afterword.limiter"
 _OPEN = ("/health", "/", "/sign-in", "/sign-out")
 _NO_TOKEN = "Send `Authorization: Bearer` with your token. The owner's is in the file that `afterword status` names."
 
@@ -35,7 +36,7 @@ class Door:
         self._limiter = RateLimiter(services.settings.rate_limit, cache=services.cache)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope, headers = dict(scope), Headers(scope=scope)
+        scope, headers = {**scope, LIMITER: self._limiter}, Headers(scope=scope)
         send = measuring(self._services.metrics, scope, send)
         refusal = self._misdirected(scope, headers)
         if not refusal and scope["path"] not in _OPEN and not scope["path"].startswith("/ui/"):

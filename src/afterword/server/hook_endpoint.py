@@ -3,18 +3,20 @@
 import logging
 import socket
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 
 from afterword.capture.delivery import HookCall
 from afterword.hook.client import MAX_PAYLOAD, START_DEADLINE
 from afterword.hook.transport import OUTDATED, is_newer
-from afterword.model.errors import Unavailable
+from afterword.model.errors import Invalid, TooLarge, Unavailable
 from afterword.operations.context import Services
 from afterword.operations.hooks import on_hook
 
 _THREADS = 16
 _LONGEST_LINE = 4096
+_PAUSE_AFTER_A_FAILURE = 0.1
 log = logging.getLogger(__name__)
 
 
@@ -34,24 +36,43 @@ class HookEndpoint:
 
     def _serve(self) -> None:
         while True:
-            with suppress(OSError), self._listener.accept()[0] as connection, self._answering:
+            try:
+                connection = self._listener.accept()[0]
+            except OSError:  # As when descriptors have run out. Trying again at once would take a whole core.
+                time.sleep(_PAUSE_AFTER_A_FAILURE)
+                continue
+            with suppress(OSError), connection, self._answering:
                 connection.settimeout(START_DEADLINE)
                 connection.sendall(self._answer(connection))
 
     def _answer(self, connection: socket.socket) -> bytes:
         try:
-            with connection.makefile("rb") as stream:
-                build, *rest = stream.readline(_LONGEST_LINE).decode().rstrip("\n").split(" ")
-                if is_newer(build):
-                    self._make_way()
-                    return b"%d" % OUTDATED
-                payload = stream.read(min(int(rest[0]), MAX_PAYLOAD))
-            *fields, brief = (bytes.fromhex(field).decode(errors="replace") for field in rest[1:])
-            call = HookCall.parse(fields, payload)
-            return b"200" + on_hook(self._services, call, wants_brief=brief != "off").encode()
-        except Unavailable as error:
+            if (frame := read_frame(connection)) is None:
+                self._make_way()
+                return b"%d" % OUTDATED
+            call, wants_brief = frame
+            return b"200" + on_hook(self._services, call, wants_brief=wants_brief).encode()
+        except (Invalid, TooLarge, Unavailable) as error:
             log.warning("A hook's call is left to the spool: %s", error)
-            return b"503"
+            return b"%d" % error.status
         except Exception:
             log.exception("A hook's call failed, and is left to the spool")
             return b"500"
+
+
+def read_frame(connection: socket.socket) -> tuple[HookCall, bool] | None:
+    """What `transport.deliver` sent: the call, and whether it wants a brief. None if a newer install sent it."""
+    try:
+        with connection.makefile("rb") as stream:
+            build, *rest = stream.readline(_LONGEST_LINE).decode().rstrip("\n").split(" ")
+            if is_newer(build):
+                return None
+            length, *hexed = rest
+            *fields, brief = (bytes.fromhex(field).decode(errors="replace") for field in hexed)
+            if (size := int(length)) > MAX_PAYLOAD:
+                raise TooLarge(f"Its payload is larger than {MAX_PAYLOAD >> 20} MiB.")
+            if len(payload := stream.read(max(size, 0))) != size:
+                raise Invalid("Its payload is cut short.")
+        return HookCall.parse(fields, payload), brief != "off"
+    except (ValueError, OverflowError, OSError) as error:
+        raise Invalid(f"It cannot be read: {error}.") from error

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import logging
+import re
 from collections.abc import Callable
 from http import HTTPStatus
 from typing import Any, NamedTuple, TypeVar
@@ -10,7 +11,7 @@ from urllib.parse import unquote
 
 import msgspec
 from starlette.datastructures import Headers
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -22,7 +23,10 @@ from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.operations.context import Context, Services
 
 MAX_BODY = 32 * 1024 * 1024
-_RETRY_SECONDS = 2
+# Parsed, a body of nothing but `[],` would take fifty times its size.
+MOST_VALUES = 1_000_000
+_TOO_MANY_VALUES = re.compile(rf'(?:(?:[^",\[{{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{{]){{{MOST_VALUES}}}+', re.DOTALL)
+RETRY_SECONDS = 2
 CALLER = "afterword.caller"
 _IS_LOCAL = "afterword.local"
 T = TypeVar("T")
@@ -63,7 +67,7 @@ def failed(error: Exception) -> Response:
     if isinstance(failure, TooMany):
         response.headers["Retry-After"] = str(failure.seconds)
     elif isinstance(failure, Unavailable):
-        response.headers["Retry-After"] = str(_RETRY_SECONDS)
+        response.headers["Retry-After"] = str(RETRY_SECONDS)
     return response
 
 
@@ -82,19 +86,30 @@ async def in_thread(work: Callable[..., T], *arguments: Any) -> T:
 
 
 async def read_body(request: Request, most: int = MAX_BODY) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > most:
+    def check(length: int) -> None:
+        if length > most:
             size = f"{most // 2**20} MiB" if most >= 2**20 else f"{most:,} bytes"
             raise TooLarge(f"The request is larger than {size}.", fix="Send it in parts.")
+
+    body = bytearray()
+    try:
+        async for chunk in request.stream():
+            body += chunk
+            check(len(body))
+    except ClientDisconnect as error:
+        raise Invalid("The request was cut short.") from error
     return bytes(body)
 
 
 def parse_object(body: bytes) -> dict[str, Any]:
     try:
-        value = json.loads(body) if body.strip() else {}
-    except (ValueError, RecursionError) as error:
+        text = body.decode(json.detect_encoding(body), "surrogatepass")
+        if len(text) > MOST_VALUES and _TOO_MANY_VALUES.match(text):
+            raise TooLarge(f"The request holds more than {MOST_VALUES:,} JSON values.", fix="Send it in parts.")
+        value = json.loads(text) if body.strip() else {}
+    except RecursionError as error:
+        raise Invalid("The request is not JSON that can be read: it is nested too deeply.") from error
+    except ValueError as error:
         raise Invalid(f"The request is not JSON: {error}.") from error
     if not isinstance(value, dict):
         raise Invalid("The request must be a JSON object.")

@@ -11,6 +11,7 @@ from mcp.server.lowlevel.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from afterword import __version__
+from afterword.hook.bridge import MAX_MESSAGE
 from afterword.model.memory import Origin
 from afterword.operations import admin
 from afterword.operations.context import Context, Services
@@ -137,4 +138,4 @@ def session_manager(services: Services) -> StreamableHTTPSessionManager:
         on_get_prompt=get_prompt,
     )
     # Host, Origin and the token are checked for every route alike, before a request gets here.
-    return StreamableHTTPSessionManager(server, json_response=True, stateless=True)
+    return StreamableHTTPSessionManager(server, json_response=True, stateless=True, max_request_body_size=MAX_MESSAGE)

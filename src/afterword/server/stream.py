@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable
 import msgspec
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope, Send
 
 from afterword.model.errors import Unauthorized, Unavailable
 from afterword.model.memory import Origin
@@ -28,9 +29,19 @@ class Stream:
         self._services, self._is_stopping = services, is_stopping
         self._open: Counter[str] = Counter()
 
-    async def answer(self, request: Request) -> Response:
-        if self._open[request.scope[CALLER].user] >= MOST_STREAMS:
-            return problem(429, f"{MOST_STREAMS} streams are open already. Close one.")
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """A stream counts from before its first wait, so many that come at once cannot all get in."""
+        self._open[user := scope[CALLER].user] += 1
+        try:
+            if self._open[user] > MOST_STREAMS:
+                response = problem(429, f"{MOST_STREAMS} streams are open already. Close one.")
+            else:
+                response = await self._answer(Request(scope, receive))
+            await response(scope, receive, send)
+        finally:
+            self._open[user] -= 1
+
+    async def _answer(self, request: Request) -> Response:
         try:
             named = request.query_params.get("project", "")
             context = await in_thread(self._context, request)  # It fails if the store is away.
@@ -48,12 +59,11 @@ class Stream:
         return context_of(self._services, request, Origin.PERSON)
 
     async def _messages(self, request: Request, project: str, cursor: str) -> AsyncIterator[bytes]:
-        seen, last_sent, user = None, time.monotonic(), request.scope[CALLER].user
+        seen, last_sent = None, time.monotonic()
 
         def read(after: str) -> tuple[str, bytes, bool]:
             return _next_messages(self._context(request).store, project, after)
 
-        self._open[user] += 1
         try:
             yield b"retry: 1000\n\n"
             while not self._is_stopping():
@@ -68,8 +78,6 @@ class Stream:
                     await asyncio.sleep(_POLL_SECONDS)
         except (Unauthorized, Unavailable):
             return
-        finally:
-            self._open[user] -= 1
 
 
 def _next_messages(store: View, project: str, cursor: str) -> tuple[str, bytes, bool]:

@@ -11,7 +11,7 @@ from afterword.model.errors import Unauthorized
 from afterword.model.memory import Actor, Origin
 from afterword.model.team import Deed
 from afterword.operations.context import Services
-from afterword.server.door import is_owners
+from afterword.server.door import LIMITER, RateLimiter, is_owners
 from afterword.server.http import failed, in_thread, json_response, parse_object, problem, read_body
 from afterword.server.sign_in import COOKIE_SECONDS, SignIn
 from afterword.team import tokens
@@ -52,19 +52,22 @@ def routes(services: Services, sign_in: SignIn) -> list[Route]:
         place = f"/#/{quote(request.query_params.get('project', ''), safe='')}"
         return with_cookie(request, RedirectResponse(place, 303, _HEADERS), cookie)
 
-    def cookie_for(secret: str) -> str:
+    def cookie_for(secret: str, limiter: RateLimiter | None) -> str:
         if is_owners(services, secret):
             return sign_in.cookie("")
         if (token := tokens.token_of(services.store, secret)) is None:
             raise Unauthorized("This token is not known here.", fix="Check that all of it was pasted.")
         tokens.check_good(services.store, token)
+        if limiter:  # Each sign-in is a line in the journal.
+            limiter.count(token.id)
         services.store.commit([Deed("sign-in")], Actor(token.user, Origin.PERSON))
         return sign_in.cookie(token.id)
 
     async def by_token(request: Request) -> Response:
         try:
             secret = str(parse_object(await read_body(request, _LONGEST_SIGN_IN)).get("token", "")).strip()
-            return with_cookie(request, json_response({}), await in_thread(cookie_for, secret))
+            cookie = await in_thread(cookie_for, secret, request.scope.get(LIMITER))
+            return with_cookie(request, json_response({}), cookie)
         except Exception as error:
             return failed(error)
 

@@ -1,7 +1,6 @@
 """The toolchain and the everyday commands that the manifests at the top of the repository declare."""
 
 import re
-import tomllib
 from collections.abc import Callable, Iterable, Iterator
 
 from afterword.agents.payload import Payload
@@ -9,6 +8,7 @@ from afterword.capture.bootstrap.repository import Repository
 from afterword.capture.drafts import Draft
 from afterword.model.errors import Invalid
 from afterword.model.memory import MemoryType
+from afterword.settings import parse_toml
 
 _TITLE = "How to build and test"
 _EVERYDAY = ("test", "tests", "check", "lint", "typecheck", "type-check", "format", "fmt", "build", "dev", "start")
@@ -56,7 +56,7 @@ def drafts(repository: Repository) -> Iterator[Draft]:
 
 def _toml(text: str) -> Payload:
     try:
-        return Payload(tomllib.loads(text))
+        return Payload(parse_toml(text))
     except (ValueError, RecursionError) as error:
         raise Invalid(f"It is not valid TOML: {error}.") from error
 

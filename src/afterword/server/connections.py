@@ -1,0 +1,165 @@
+"""What a connection may cost before any route has seen it. Uvicorn sets no bounds on that."""
+
+import asyncio
+import resource
+import time
+from contextlib import suppress
+from functools import cache
+from typing import ClassVar, cast
+
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+from afterword.server.http import RETRY_SECONDS, problem
+
+MAX_HEAD = 64 * 1024
+MOST_CONNECTIONS = 4096
+MOST_PIPELINED = 100
+# Of all the request bodies that are being read or answered.
+MAX_HELD = 256 * 1024 * 1024
+# Seconds for a request's head to arrive, and between two parts of its body.
+PATIENCE = 30.0
+# Most clients send all of a request before they read its refusal, so this much is read and dropped.
+MAX_DROPPED = 128 * 1024 * 1024
+_DESCRIPTORS_FOR_THE_STORE = 256
+
+
+@cache
+def _room() -> int:
+    """How many connections there are descriptors for, once the process has asked for more."""
+    wanted, (soft, hard) = 2 * MOST_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard) if hard >= 0 else wanted, hard))
+    soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return MOST_CONNECTIONS if soft < 0 else min(MOST_CONNECTIONS, max(soft - _DESCRIPTORS_FOR_THE_STORE, soft // 2))
+
+
+class Connection(HttpToolsProtocol):
+    # The process's, whichever listener they came by. The one that was last answered is last.
+    _all: ClassVar[dict["Connection", None]] = {}
+    _held_by_all = 0
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._head = self._held = self._dropped = 0
+        self._is_refused, self._since = False, time.monotonic()
+        self._timer = self.loop.call_later(PATIENCE, self._check_patience)
+        self._all[self] = None
+        if len(self._all) > _room():
+            # Idle ones make way, so that opening many locks nobody out. If none is, that is this one.
+            leaving = next(each for each in self._all if each._is_idle)
+            leaving._refuse(503, f"This server has {_room():,} connections open, which is its limit. Try again.")
+            leaving._hang_up()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        self._all.pop(self, None)
+        self._hold(-self._held)
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        while data and not self._is_refused and not self.transport.is_closing():
+            part, data = data[: MAX_HEAD - self._head], data[MAX_HEAD - self._head :]
+            self._head += len(part)
+            super().data_received(part)
+            if self._head >= MAX_HEAD:
+                self._refuse(431, f"The request's URL and headers are larger than {MAX_HEAD >> 10} KiB.")
+            elif Connection._held_by_all > MAX_HELD and self._held > MAX_HEAD:  # Small requests still get through.
+                self._refuse(503, f"This server is taking in {MAX_HELD >> 20} MiB of requests already. Try again.")
+            elif len(self.pipeline) > MOST_PIPELINED:
+                self._hang_up()
+        self._dropped += len(data)
+        if self._dropped > MAX_DROPPED:
+            self._hang_up()
+
+    def on_headers_complete(self) -> None:
+        self._head, self._dropped, self._since = 0, 0, time.monotonic()
+        super().on_headers_complete()
+        if not self.cycle.keep_alive:
+            self.cycle.transport = cast(asyncio.Transport, _Lingering(self))
+
+    def on_body(self, body: bytes) -> None:
+        self._head = 0
+        if self.cycle.response_complete:
+            self._dropped += len(body)
+        else:
+            self._since = time.monotonic()
+            self._hold(len(body))
+        super().on_body(body)
+
+    def on_response_complete(self) -> None:
+        self._since = time.monotonic()
+        self._hold(-self._held)
+        if self in self._all:
+            self._all[self] = self._all.pop(self)
+        super().on_response_complete()
+
+    def send_400_response(self, msg: str) -> None:
+        self._refuse(400, "This is not a valid HTTP request.")
+
+    @property
+    def _is_idle(self) -> bool:
+        return self._is_refused or self.cycle is None or self.cycle.response_complete
+
+    def _check_patience(self) -> None:
+        is_awaited = self._is_idle or (self.cycle.more_body and not self.flow.read_paused)
+        if (left := self._since + PATIENCE - time.monotonic()) > 0 or not is_awaited:
+            self._timer = self.loop.call_later(left if left > 0 else PATIENCE, self._check_patience)
+        else:
+            self._refuse(408, f"The request did not arrive within {PATIENCE:.0f} s.")
+            self._hang_up()
+
+    def _hold(self, size: int) -> None:
+        self._held += size
+        Connection._held_by_all += size
+
+    def _refuse(self, status: int, detail: str) -> None:
+        if self._is_refused or self.transport.is_closing():
+            return
+        if self.pipeline:  # The answers that are owed would come after it.
+            self._hang_up()
+            return
+        cycle = self.cycle
+        is_answered = cycle is not None and cycle.response_started and (cycle.more_body or not cycle.response_complete)
+        if cycle is not None:
+            cycle.disconnected, cycle.waiting_for_100_continue = True, False
+            cycle.message_event.set()
+        if not is_answered:
+            body = bytes(problem(status, detail).body)
+            fields = f"content-type: application/problem+json\r\ncontent-length: {len(body)}\r\nconnection: close\r\n"
+            retry = f"retry-after: {RETRY_SECONDS}\r\n" if status == 503 else ""
+            self.transport.write(STATUS_LINE[status] + f"{fields}{retry}\r\n".encode() + body)
+        self.linger()
+
+    def linger(self) -> None:
+        """Says no more, but goes on reading: closing with bytes unread could make the client lose the answer."""
+        self._is_refused = True
+        self._hold(-self._held)
+        self.flow.resume_reading()
+        if self.transport.can_write_eof():
+            with suppress(OSError):
+                self.transport.write_eof()
+
+    def _hang_up(self) -> None:
+        self._all.pop(self, None)
+        self.transport.abort()
+
+    def shutdown(self) -> None:
+        if self._is_refused:
+            self._hang_up()
+        else:
+            super().shutdown()
+
+
+class _Lingering:
+    """The transport of a connection's last request, which may be answered before all of it has come."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.write, self.is_closing = connection.transport.write, connection.transport.is_closing
+
+    def close(self) -> None:
+        if self._connection.cycle.more_body:
+            self._connection.linger()
+        else:
+            self._connection.transport.close()
