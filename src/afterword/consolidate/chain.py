@@ -32,10 +32,9 @@ def follow(tasks: list[Task], later: Summary, session: str, agent: str) -> list[
     else:
         target, result = None, Task(later, [session])
     others = [replace(task, summary=_after_runs(task.summary, later)) for task in tasks if task is not target]
-    return [
-        *others,
-        replace(result, summary=_after_runs(result.summary, later)) if result.askers[-1:] == [session] else result,
-    ]
+    if result.askers[-1:] == [session]:  # Even a side question may have run what was failing.
+        result = replace(result, summary=_after_runs(result.summary, later))
+    return [*others, result]
 
 
 def _shares_work(earlier: Summary, later: Summary) -> bool:

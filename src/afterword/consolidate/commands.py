@@ -47,6 +47,7 @@ class Failure:
     errors: list[str]
     # Tests or a linter ran and found faults, as opposed to a command that could not run.
     found_faults: bool
+    # It only looked at something, or ran code given inline, so its failure says nothing of the work.
     is_scratch: bool
     turn: int
     tally: str
@@ -120,14 +121,14 @@ class CommandLog:
         errors = [clip(line, 200) for line in error_lines(event.text, 3)]
         found_faults = any(target.is_check for target in targets) and reports_failure(event.text)
         failure = Failure(
-            event.command,
-            targets,
-            event.exit_code,
-            errors,
-            found_faults,
-            is_scratch,
-            turn,
-            clip(tally(event.text), 120),
+            command=event.command,
+            targets=targets,
+            exit_code=event.exit_code,
+            errors=errors,
+            found_faults=found_faults,
+            is_scratch=is_scratch,
+            turn=turn,
+            tally=clip(tally(event.text), 120),
         )
         if before := next((each for each in self.failing if each.targets == targets), None):
             self.failing.remove(before)

@@ -97,7 +97,10 @@ def _said(summary: Summary) -> Iterator[Item]:
 
 def _by_age(rank: Rank, age: int, count: int) -> Rank:
     """The newest `count` get the rank, and older ones ever lower ranks."""
-    return Rank(min(rank + (age >= count) + (age >= count + 4) * 2 + (age >= 20), Rank.PAGE_ONLY))
+    if age < count:
+        return rank
+    steps_down = 1 if age < count + 4 else 3
+    return Rank.PAGE_ONLY if age >= 20 else Rank(min(rank + steps_down, Rank.PAGE_ONLY))
 
 
 def _files(heading: str, paths: list[str], rank: Rank) -> Iterator[Item]:

@@ -112,18 +112,24 @@ class _Reader:
             self.summary.dead_ends += prose.dead_ends(event.text)
         elif event.kind is Kind.INTERRUPT:
             self.was_stopped = True
-        if event.kind in (Kind.PROMPT, Kind.REPLY, Kind.INTERRUPT, Kind.TOOL) and not (event.subagent or event.by_user):
-            self.last_kind = self.last_kind if event.action in (Action.PLAN, Action.PLAN_STEP) else event.kind
+        is_in_passing = event.subagent or event.by_user or event.action in (Action.PLAN, Action.PLAN_STEP)
+        if event.kind in (Kind.PROMPT, Kind.REPLY, Kind.INTERRUPT, Kind.TOOL) and not is_in_passing:
+            self.last_kind = event.kind
 
     def _prompt(self, event: Event) -> None:
         summary = self.summary
         asked = prose.questions(self.reply)[-1:] if self.last_kind is Kind.REPLY else []
         text, has_own_words = prose.request(event.text, _REQUEST_LENGTH if summary.goal else _GOAL_LENGTH)
         is_correction = self.turn > 0 and has_own_words and (self.was_stopped or prose.is_correction(text))
-        notes = [f"in full: id {event.id}"] if "…" in text or "[pasted " in text else []
-        notes += [f"after declining {self.declined}"] if self.declined else []
-        notes += [f"just after {self.user_ran}"] if self.user_ran else []
-        self.turn, self.was_stopped, self.declined, self.user_ran = self.turn + 1, False, "", ""
+        notes = []
+        if "…" in text or "[pasted " in text:
+            notes.append(f"in full: id {event.id}")
+        if self.declined:
+            notes.append(f"after declining {self.declined}")
+        if self.user_ran:
+            notes.append(f"just after {self.user_ran}")
+        self.turn += 1
+        self.was_stopped, self.declined, self.user_ran = False, "", ""
         summary.questions, summary.reply_is_older = [], True
         summary.carries_on |= not summary.goal and prose.asks_to_carry_on(text)
         if is_answer := bool(asked) and prose.is_answer(text):

@@ -19,19 +19,18 @@ def unite(store: Store, project: Project, into: Project, actor: Actor) -> None:
 
 def _without_doubles(store: View, source: Project, own: list[Memory], moved: Iterable[Memory]) -> Iterator[Memory]:
     """The next versions of the moved memories that the project already had in some form."""
-    texts, slots = (
-        {(each.type, each.owner, each.text) for each in own},
-        {each.slot.lower() for each in own if each.slot},
-    )
-    for memory in moved:
-        session = store.session(memory.project, memory.session or "") if is_generated(memory) else None
+    texts = {(each.type, each.owner, each.text) for each in own}
+    slots = {each.slot.lower() for each in own if each.slot}
+
+    def is_double(memory: Memory) -> bool:
+        if is_generated(memory) and (session := store.session(memory.project, memory.session or "")):
+            return session.page_id != memory.id
         is_old_profile = memory.id == profile_id(source.id) and not memory.edited_by_hand
-        if memory.slot:
+        return is_old_profile or ((memory.type, memory.owner, memory.text) in texts and not memory.pinned)
+
+    for memory in moved:
+        if memory.slot and memory.slot.lower() in slots:
             name = f"{memory.slot[:26]}-{source.id}"
-            yield from [memory.revised(slot=name, title=f"Slot {name}")] if memory.slot.lower() in slots else []
-        elif (
-            session.page_id != memory.id
-            if session
-            else is_old_profile or ((memory.type, memory.owner, memory.text) in texts and not memory.pinned)
-        ):
+            yield memory.revised(slot=name, title=f"Slot {name}")
+        elif not memory.slot and is_double(memory):
             yield memory.revised(status=Status.SUPERSEDED)

@@ -70,16 +70,19 @@ def attention(context: Context, request: ProjectRequest) -> Attention:
     store, at = context.store, now()
     if (project := context.project_to_read(request.project)) is None:
         return Attention([], [], {}, store.problems())
-    lists = [store.cued(project.id, [cue], at, _CHECKED) for cue in (cues.CONTESTED, cues.ANCHORED)]
-    memories = {each.id: each for found in (*lists, store.curated_memories(project.id, at, _CHECKED)) for each in found}
-    doubts = {id: found for id, found in context.doubts(project.id).about(list(memories.values())).items() if found}
-    conflicts, anchors = (
-        [memories[id] for id, found in doubts.items() if any(doubt.ground is ground for doubt in found)]
-        for ground in (Ground.CONTRADICTION, Ground.ANCHOR)
-    )
-    return Attention(
-        conflicts, anchors, {id: [doubt.text for doubt in found] for id, found in doubts.items()}, store.problems()
-    )
+    candidates = [
+        *store.cued(project.id, [cues.CONTESTED], at, _CHECKED),
+        *store.cued(project.id, [cues.ANCHORED], at, _CHECKED),
+        *store.curated_memories(project.id, at, _CHECKED),
+    ]
+    memories = {each.id: each for each in candidates}
+    doubts = context.doubts(project.id).about(list(memories.values()))
+
+    def doubted(ground: Ground) -> list[Memory]:
+        return [memories[id] for id, found in doubts.items() if any(doubt.ground is ground for doubt in found)]
+
+    warnings = {id: [doubt.text for doubt in found] for id, found in doubts.items() if found}
+    return Attention(doubted(Ground.CONTRADICTION), doubted(Ground.ANCHOR), warnings, store.problems())
 
 
 class SessionInfo(Struct, kw_only=True):

@@ -37,7 +37,7 @@ class _Kept(Struct):
     hits: list[_KeptHit]
 
     def has_expired(self, at: datetime) -> bool:
-        """To expire is the one change that takes no write."""
+        """A memory expires without a write, so the stamp in the key does not show it."""
         return any(hit.memory and hit.memory.expires and self.at < hit.memory.expires <= at for hit in self.hits)
 
 
@@ -62,7 +62,7 @@ def cached(
         return Found(hits, kept.mode)
     services.metrics.count("search_cache_total", outcome="miss")
     found = search()
-    if found.mode is mode or model is None:  # Not what had to make do while a provider was away.
+    if found.mode is mode or model is None:  # Not keyword hits that stand in while a provider is down.
         cache.put(key, _Kept(at, found.mode, list(map(_kept, found.hits))))
     return found
 

@@ -67,22 +67,16 @@ def _accept(context: Context, delivery: Delivery, *, is_heard: bool, wants_brief
     event = events[-1]
     services.relay.heard(event.project)
     if event.kind is Kind.TOOL:
-        if not (wants_brief and is_new):
-            return ""
-        text = _overruled(context, event)
-        edited = [path for each in events if _has_written(each) for path in each.files]
-        told = _notices(context, event.project, event.session, _room(text), edited=edited, subagent=event.subagent)
-        text = _joined(text, told)
-        return _joined(text, _beside(context, event, checkout, _room(text)))
+        return _after_a_tool(context, events, checkout) if wants_brief and is_new else ""
     if event.kind not in (Kind.START, Kind.PROMPT) or event.subagent:
         return ""
     if (session := store.session(event.project, event.session)) is None:
         return ""
     if event.kind is Kind.START and not is_heard:
-        # The hook gave up waiting, so whatever was answered never arrived.
-        store.commit([Briefing(session.project, session.id, owed=True)] if session.briefed else [], context.actor)
+        if session.briefed:  # The hook gave up waiting, so the brief never arrived.
+            store.commit([Briefing(session.project, session.id, owed=True)], context.actor)
         return ""
-    # A start that repeats an earlier one may be a second resume. It is not answered only if it came just now.
+    # Two resumes look alike, so each gets a brief. Only a startup that is delivered twice gets none.
     is_owed = not session.briefed or (event.kind is Kind.START and (is_new or event.title != "startup"))
     text = ""
     if wants_brief and (is_owed or _is_brief_outdated(context, session, event, checkout)):
@@ -96,6 +90,15 @@ def _accept(context: Context, delivery: Delivery, *, is_heard: bool, wants_brief
         teller = context.teller(session.project, _root(services, session, checkout), _PROMPT_PATIENCE)
         text = _joined(text, _noted(context, session, teller.hints(event.text, session.shown, _room(text))))
     return text
+
+
+def _after_a_tool(context: Context, events: list[Event], checkout: Checkout) -> str:
+    call = events[-1]
+    text = _overruled(context, call)
+    edited = [path for each in events if _has_written(each) for path in each.files]
+    told = _notices(context, call.project, call.session, _room(text), edited=edited, subagent=call.subagent)
+    text = _joined(text, told)
+    return _joined(text, _beside(context, call, checkout, _room(text)))
 
 
 def _beside_withheld(context: Context, call: HookCall, *, wants_brief: bool) -> str:
@@ -144,16 +147,18 @@ def _with_history(services: Services, session: Session, brief: str) -> str:
     if (path := history_files.meant_for(services.home, session.agent, session.worktree, session.id)) is None:
         return brief
     note = fenced(f"The earlier conversation, with more detail than a handoff has, is in {path} (newest last).")
-    return both if len((both := f"{brief}\n{note}".strip()).encode()) <= MAX_BYTES else brief
+    return _joined(brief, note) if len(note.encode()) <= _room(brief) else brief
 
 
 def _brief(context: Context, session: Session, event: Event, checkout: Checkout) -> str:
     patience = _START_PATIENCE if event.kind is Kind.START else _PROMPT_PATIENCE / 2
     # A session that resumes, or was compacted, gets its own state back and claims nothing.
-    is_resumed = session.prompts > (event.kind is Kind.PROMPT)
+    earlier_prompts = session.prompts - 1 if event.kind is Kind.PROMPT else session.prompts
+    is_resumed = earlier_prompts > 0
     handoff = context.services.handoffs.of(session, now()) if is_resumed else _chosen(context, session, checkout)
     gift = gifts.offered(context.store, session.project, session.id, now())
-    gift = None if gift and is_resumed and not gift.taker else gift
+    if is_resumed and gift and not gift.taker:
+        gift = None
     teller = context.teller(session.project, _root(context.services, session, checkout), patience)
     told = teller.brief(handoff, gift, branch=checkout.branch, reader=session.id)
     shown = (*told.shown, *([f"{_GIFT}{gift.id}"] if gift else []))
@@ -175,10 +180,8 @@ def _is_brief_outdated(context: Context, session: Session, event: Event, checkou
     is_first_prompt = event.kind is Kind.PROMPT and session.prompts == 1
     if not (is_first_prompt and context.services.relay.has_news(session.project, session.first_stored)):
         return False
-    handoff, gift = (
-        _chosen(context, session, checkout),
-        gifts.offered(context.store, session.project, session.id, now()),
-    )
+    handoff = _chosen(context, session, checkout)
+    gift = gifts.offered(context.store, session.project, session.id, now())
     return bool(handoff and handoff.offer != session.offer) or bool(gift and f"{_GIFT}{gift.id}" not in session.shown)
 
 
@@ -193,8 +196,9 @@ def _beside(context: Context, call: Event, checkout: Checkout, room: int) -> str
 
 
 def _noted(context: Context, session: Session, told: Told) -> str:
-    hinting = Hinting(session.project, session.id, told.shown, tokens(told.text))
-    context.services.store.commit([hinting] if told.text else [], context.actor)
+    if told.text:
+        hinting = Hinting(session.project, session.id, told.shown, tokens(told.text))
+        context.services.store.commit([hinting], context.actor)
     return told.text
 
 

@@ -1,6 +1,5 @@
 """Saving, reading and forgetting memories."""
 
-import itertools
 import os
 from datetime import datetime, timedelta
 from typing import Annotated, Any
@@ -33,7 +32,7 @@ from afterword.model.memory import (
     Status,
 )
 from afterword.model.project import Project
-from afterword.model.statement import statement
+from afterword.model.statement import Statement, statement
 from afterword.model.text import clip, digest, headline, sentences
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.hosting import is_restricted, team_project
@@ -102,18 +101,9 @@ def remember(context: Context, request: RememberRequest) -> Memory:
     }
     given: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
     retiring = [link.to for link in request.links if link.type is LinkType.SUPERSEDES]
-    whole, is_personal = context.services.store, scope is Scope.PERSONAL
-
-    def is_the_same(old: Memory) -> bool:
-        # Saying to oneself what a team has shared does not take it from them.
-        is_apart = is_personal and not old.owner and has_company(whole, project)
-        return old.text == text and context.rights.sees_memory(old) and not is_apart
 
     def attempt() -> Memory:
-        # The id comes from the text, so that two who save it at once collide. A page edited since has moved on.
-        ids = (digest(project, key or "", text, str(number), length=12) for number in itertools.count())
-        ids = (personal_id(context.store, project, id) if is_personal else id for id in ids)
-        id, old = next((id, old) for id in ids if (old := whole.memory(id)) is None or is_the_same(old))
+        id, old = _id_for(context, project, key, text, is_personal=scope is Scope.PERSONAL)
         if old is None:
             new = Memory(id=id, project=project, title=headline(text), text=text, key=key, origin=origin, created=now())
             new = replace(new, **{"author": context.actor.user, "type": MemoryType.FACT, **given})
@@ -137,6 +127,28 @@ def remember(context: Context, request: RememberRequest) -> Memory:
 
     with keeper.turn(project, key, text):
         return retrying(attempt)
+
+
+def _id_for(
+    context: Context, project: str, key: str | None, text: str, *, is_personal: bool
+) -> tuple[str, Memory | None]:
+    """The id for a text, and the memory that has that id if it is the same one.
+
+    An id is made from the text, so that two who save it at once collide. It is passed over if its memory has been
+    edited since, or is another user's.
+    """
+    whole, number = context.services.store, 0
+    while True:
+        id = digest(project, key or "", text, str(number), length=12)
+        if is_personal:
+            id = personal_id(context.store, project, id)
+        if (old := whole.memory(id)) is None:
+            return id, None
+        # Saying to oneself what a team has shared does not take it from them.
+        is_the_teams = is_personal and not old.owner and has_company(whole, project)
+        if old.text == text and context.rights.sees_memory(old) and not is_the_teams:
+            return id, old
+        number += 1
 
 
 def _project_for(context: Context, request: RememberRequest) -> Project:
@@ -209,23 +221,29 @@ def _prompt_that_says(context: Context, project: str, text: str) -> Event | None
     """An agent's word that the user said so is not enough."""
     said = statement(text)
     for session in context.store.sessions(project, limit=3):
-        events = context.store.events(project, session.id) if now() - session.last_active < _RECENT_PROMPTS else []
-        for event in reversed(events):
-            typed = own_lines(event.text) if event.kind is Kind.PROMPT and not event.subagent else []
-            for own in (statement(each) for each in sentences("\n".join(typed)) if not each.endswith("?")):
-                shared = sum(word in own.words for word in said.core)
-                is_quoted = shared >= max(_LEAST_QUOTED * len(said.core), len(own.core) / 2, 1)
-                if is_quoted and set(said.marks) <= set(own.words) and said.is_negative == own.is_negative:
+        if now() - session.last_active >= _RECENT_PROMPTS:
+            continue
+        for event in reversed(context.store.events(project, session.id)):
+            if event.kind is Kind.PROMPT and not event.subagent:
+                typed = sentences("\n".join(own_lines(event.text)))
+                if any(_quotes(said, statement(each)) for each in typed if not each.endswith("?")):
                     return event
     return None
+
+
+def _quotes(said: Statement, typed: Statement) -> bool:
+    """It is mostly in the typed words, and adds no name, number or negation to them."""
+    shared = sum(word in typed.words for word in said.core)
+    has_its_words = shared >= max(_LEAST_QUOTED * len(said.core), len(typed.core) / 2, 1)
+    return has_its_words and set(said.marks) <= set(typed.words) and said.is_negative == typed.is_negative
 
 
 def _anchors(context: Context, project: str, request: RememberRequest) -> tuple[Anchor, ...]:
     if not request.files:
         return ()
     tree = WorkingTree(context.root(project))
-    files = [clip(clean(_in_project(context, file)), 500) for file in request.files]
-    return tuple(tree.anchor(file, "" if at else clip(clean(request.symbol), 200)) for at, file in enumerate(files))
+    first, *others = (clip(clean(_in_project(context, file)), 500) for file in request.files)
+    return tree.anchor(first, clip(clean(request.symbol), 200)), *map(tree.anchor, others)
 
 
 def _in_project(context: Context, file: str) -> str:

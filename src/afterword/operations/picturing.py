@@ -92,15 +92,15 @@ def project_graph(context: Context, request: MapRequest) -> Map:
         found = graph(context, MemoryRequest(request.around)).memories
         files = [cues.of_file(each.name) for each in _named(found[0]) if each.kind is EntityKind.FILE]
         found += store.cued(found[0].project, files, now(), request.limit)
-    else:
-        found = store.curated_memories(project.id, now(), request.limit) if project else []
-        # A young project has little else.
+    elif project:
+        found = store.curated_memories(project.id, now(), request.limit)
+        # A young project has little but its sessions' pages.
         room = max(0, request.limit // 4 - len(found))
-        found += (
-            store.newest_memories(project.id, type=MemoryType.SESSION, status=None, pinned=False, after="", limit=room)
-            if project
-            else []
+        found += store.newest_memories(
+            project.id, type=MemoryType.SESSION, status=None, pinned=False, after="", limit=room
         )
+    else:
+        return Map([], [])
     memories = {memory.id: memory for memory in found[: request.limit]}
     named = {id: _named(memory) for id, memory in memories.items()}
     nodes = [Node(id, memory.title, memory.type, True) for id, memory in memories.items()]
@@ -117,10 +117,10 @@ def project_graph(context: Context, request: MapRequest) -> Map:
 
 def _named(memory: Memory) -> list[Entity]:
     anchored = [Entity(EntityKind.FILE, anchor.file) for anchor in memory.anchors]
-    named = entities(memory.text[:2000])
+    text = memory.text
     if memory.type is MemoryType.SESSION:
-        named = entities(memory.text.partition("## Files changed\n")[2].partition("\n\n")[0][:2000])
-    return list(dict.fromkeys([*anchored, *named]))[:_ENTITIES_OF_A_MEMORY]
+        text = text.partition("## Files changed\n")[2].partition("\n\n")[0]
+    return list(dict.fromkeys([*anchored, *entities(text[:2000])]))[:_ENTITIES_OF_A_MEMORY]
 
 
 def _id(entity: Entity) -> str:

@@ -15,6 +15,7 @@ from afterword.model.errors import Invalid
 from afterword.model.event import Kind, now
 from afterword.model.memory import LIVE, Memory, MemoryType, Status
 from afterword.model.project import Project
+from afterword.model.team import Gift
 from afterword.operations.cached_search import Found, cached
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.events import find_session, in_utc
@@ -62,8 +63,10 @@ class Results(Struct):
 def search(context: Context, request: SearchRequest) -> Results:
     """Find memories and events. By keyword, it sees every write that was acknowledged before it began."""
     filters, at = _filters(context, request), in_utc(request.now or request.as_of or now())
-    projects = [project.id for project in context.store.projects()] if request.all_projects else []
-    if not request.all_projects and (project := context.project_to_read(request.project)):
+    projects = []
+    if request.all_projects:
+        projects = [project.id for project in context.store.projects()]
+    elif project := context.project_to_read(request.project):
         projects = [project.id, team_project(context.store, project.id)]
     hits, mode = cached(
         context, projects, (request, filters), request.mode, at, lambda: _find(context, request, projects, filters, at)
@@ -170,16 +173,23 @@ class HandoffRequest(Request, frozen=True, kw_only=True):
 @operation("POST", "/local/handoff", Need.READ)
 def handoff(context: Context, request: HandoffRequest) -> Text:
     """A handoff, claimed or not. It claims nothing."""
-    project = (
-        None if request.session and context.store.memory(request.session) else context.project_to_read(request.project)
-    )
-    given = gifts.meant_for(context.store, project.id, now()) if project else []
-    gift = next((each for each in given if each.id == request.session or not (request.session or each.taker)), None)
+    gift = _gift(context, request)
     items = gift_items(gift, now(), MAX_BYTES // 2) if gift else []
     if not (gift and request.session) and (found := find_handoff(context, request.project, request.session)):
         items += handoff_items(found, now())
     text = packed(items, MAX_BYTES)
     return Text(text, tokens(text))
+
+
+def _gift(context: Context, request: HandoffRequest) -> Gift | None:
+    """The teammate's handoff that `session` names or, without one, the newest that nobody has taken."""
+    names_a_page = request.session and context.store.memory(request.session)
+    if names_a_page or (project := context.project_to_read(request.project)) is None:
+        return None
+    given = gifts.meant_for(context.store, project.id, now())
+    if request.session:
+        return next((gift for gift in given if gift.id == request.session), None)
+    return next((gift for gift in given if not gift.taker), None)
 
 
 def find_handoff(context: Context, project_name: str, session: str) -> Handoff | None:

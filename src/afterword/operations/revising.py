@@ -53,7 +53,8 @@ def edit(context: Context, request: EditRequest) -> Memory:
             changes["expires"] = None if request.ttl == "never" else expiry(request.ttl)
         if request.reanchor:
             tree = WorkingTree(context.root(old.project))
-            changes["anchors"] = tuple(dict.fromkeys(now for each in old.anchors if (now := tree.check(each).now)))
+            present = (tree.check(anchor).now for anchor in old.anchors)
+            changes["anchors"] = tuple(dict.fromkeys(filter(None, present)))
         if old.status is Status.STALE and old.type is not MemoryType.SESSION:
             changes["status"] = Status.ACTIVE
         return context.keeper.keep(
@@ -131,7 +132,8 @@ def restore(context: Context, request: RestoreRequest) -> Memory:
         for edge in store.edges([current.id]):
             if edge.type is LinkType.SUPERSEDES and edge.target == current.id and (rival := store.memory(edge.source)):
                 links = tuple(link for link in rival.links if (link.type, link.to) != (edge.type, current.id))
-                store.commit([rival.revised(links=links)] if links != rival.links else [], context.actor)
+                if links != rival.links:
+                    store.commit([rival.revised(links=links)], context.actor)
         expires = wanted.expires if wanted.expires and wanted.expires > now() else None
         source = Source.EXPLICIT if wanted.key else wanted.source
         restored = replace(current.as_it_was(wanted), status=Status.ACTIVE, expires=expires, source=source)

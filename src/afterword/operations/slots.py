@@ -61,8 +61,9 @@ def write_slot(context: Context, request: SlotRequest) -> Memory:
             raise Forbidden("Only the user can make a slot.", fix=f'They can run `afterword slot {request.name} ""`.')
         kept = old.text if old and (request.append or request.text is None) else ""
         added = safe_text(context, request.text or "")
-        # So that a retry is safe.
-        text = kept if f"\n{kept}".endswith(f"\n{added}") else f"{kept}\n{added}".strip()
+        is_retry = f"\n{kept}".endswith(f"\n{added}")
+        text = kept if is_retry else f"{kept}\n{added}".strip()
+        # Text by two authors counts as that of the less trusted.
         author = max(origin, old.origin, key=list(Origin).index) if old and kept else origin
         room = context.services.settings.slot_bytes
         slot = slots.filled(store, project, request.name, text, author, length=request.max_length, room=room)

@@ -69,10 +69,12 @@ def diff_snapshot(context: Context, request: SnapshotRequest) -> Differences:
         names = ", ".join(list(known)[-20:]) or "none"
         raise NotFound(f"There is no snapshot {request.name!r}.", fix=f"The snapshots are: {names}.")
     context.store.take_in_edits()
-    pairs = ((then, context.store.memory(id)) for id, then in context.store.changed_since(request.name).items())
-    found = [
-        Difference(then, now) for then, now in pairs if now and not (then and now.as_it_was(then) == now.revised())
-    ]
+    found = []
+    for id, then in context.store.changed_since(request.name).items():
+        if current := context.store.memory(id):
+            is_as_it_was = then and current.as_it_was(then) == current.revised()
+            if not is_as_it_was:
+                found.append(Difference(then, current))
     return Differences(sorted(found, key=lambda each: each.now.path))
 
 

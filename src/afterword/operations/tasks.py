@@ -116,7 +116,7 @@ def finish_task(context: Context, request: CloseTaskRequest) -> TaskInfo:
     def work(board: Board, request: CloseTaskRequest) -> TaskInfo:
         board.check_workable(task := board.task(request.id))
         if (last := leases.latest(board, task.id)) and not last.ended and board.me.acts_for(last.holder):
-            leases.live(board, task.id)  # Whoever worked on past its expiry is to know.
+            leases.live(board, task.id)  # Raises if the caller's lease ran out, since others may have worked on it.
         return _closed(board, task, TaskState.DONE, request.result)
 
     return change(finish_task, context, context.existing_project(request.project), request, work)

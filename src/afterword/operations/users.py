@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 from afterword.capture.cleaning import clean
 from afterword.model.errors import Forbidden, Invalid, NotFound
@@ -72,17 +73,13 @@ class Tokens(Struct):
 def me(context: Context, request: NoRequest) -> Me:
     """Whose token this is."""
     user, team = context.rights.account, context.services.homes.team
-    is_owner, has_users = user.id == LOCAL_USER, bool(context.store.cards(User))
+    is_owner = user.id == LOCAL_USER
     return Me(
-        user.id,
-        user.role,
-        user.teams,
-        user.profile,
-        False,
-        is_owner,
-        has_users,
-        team.url if team and is_owner else "",
-        server_id(context),
+        **asdict(_info(user)),
+        is_owner=is_owner,
+        has_users=bool(context.store.cards(User)),
+        connected_to=team.url if team and is_owner else "",
+        server=server_id(context),
     )
 
 
@@ -121,14 +118,16 @@ def add_user(context: Context, request: AddUserRequest) -> NewUser:
     if request.name in (LOCAL_USER, OTHER_OWNER, EVERYONE) or clean(request.name) != request.name:
         raise Invalid(f"{request.name} cannot be a user's name.", fix="Choose another.")
     if taken := context.store.card(User, request.name):
-        fix = "Choose another name, or bring them back with `afterword user set {} --restore`."
-        fix = fix if taken.removed else "`afterword token add {}` gives them another token."
-        raise Invalid(f"There {'was' if taken.removed else 'is'} a user {taken.id} already.", fix=fix.format(taken.id))
+        if taken.removed:
+            fix = f"Choose another name, or bring them back with `afterword user set {taken.id} --restore`."
+            raise Invalid(f"There was a user {taken.id} already.", fix=fix)
+        fix = f"`afterword token add {taken.id}` gives them another token."
+        raise Invalid(f"There is a user {taken.id} already.", fix=fix)
     user = User(id=request.name, role=request.role, teams=tuple(dict.fromkeys(request.teams)))
     secret, token = tokens.minted(user.id, "", expiry(request.ttl))
     warnings = [] if context.store.cards(User) else _about_the_past(context)
     context.store.commit([user, token], context.actor)
-    return NewUser(user.id, user.role, user.teams, user.profile, False, secret, token.expires, warnings)
+    return NewUser(**asdict(_info(user)), token=secret, expires=token.expires, warnings=warnings)
 
 
 def _about_the_past(context: Context) -> list[str]:
@@ -215,7 +214,9 @@ def revoke_token(context: Context, request: RevokeRequest) -> TokenInfo:
             raise NotFound("There is no such token.", fix="`afterword token list` gives their ids.")
         if not _is_theirs(context, token.user):
             raise Forbidden("That is another user's token.", fix="Only an admin can revoke it.")
-        context.store.commit([] if token.revoked else [token := token.revised(revoked=True)], context.actor)
+        if not token.revoked:
+            token = token.revised(revoked=True)
+            context.store.commit([token], context.actor)
         return token
 
     return TokenInfo(**_shown(retrying(attempt)))

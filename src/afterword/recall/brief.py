@@ -85,7 +85,8 @@ class Teller:
         weightiest = self.store.curated_memories(self.project, self.at, _MOST_PINNED + _WEIGHED)
         pinned = self._slots_and([memory for memory in weightiest if memory.pinned])
         # The model embeds the topic while the rest is put together.
-        related = self._begun(lambda: self._related(handoff, branch)) if len(weightiest) - len(pinned) > 1 else list
+        has_a_choice = len(weightiest) - len(pinned) > 1
+        related = self._begun(lambda: self._related(handoff, branch)) if has_a_choice else None
         items = list(self._pinned(pinned, room // 2 if handoff or gift else room))
         if gift:
             items += gift_items(gift, self.at, room // 2 if handoff else room)
@@ -100,7 +101,7 @@ class Teller:
         seen = {reader, *([handoff.session.id, handoff.worker.id] if handoff else [])}
         recent = self.store.sessions(self.project, limit=_RECENT_SESSIONS + len(seen))
         last += self._earlier([session for session in recent if session.id not in seen][:_RECENT_SESSIONS])
-        others = self._by_heading(related(), strongest)
+        others = self._by_heading(related() if related else [], strongest)
         for heading, memories in others.items():
             for position, line in enumerate(self.lines(memories)):
                 items.append(Item(heading, line, Rank.IMPORTANT if position < _SECTIONS[heading][1] else Rank.USEFUL))
@@ -141,7 +142,7 @@ class Teller:
         return packed(items, room)
 
     def _begun(self, find: Callable[[], list[Memory]]) -> Callable[[], list[Memory]]:
-        """What waits for its result. A search that is too slow goes on by itself, and leaves the next one quick."""
+        """Starts a search, and gives the function that waits for it. One that is too slow still warms the caches."""
         if self.patience is None:
             return find
         searching = _SEARCHERS.submit(find)
@@ -181,11 +182,11 @@ class Teller:
         profile = profile_id(self.project)
         leading = [each for each in strongest if each.type not in _HEADINGS and (each.key or each.importance > 0.5)]
         chosen: dict[str, list[Memory]] = {heading: [] for heading in _SECTIONS}
-        for memory in {
-            each.id: each for each in (*related[:_FIRST_RELATED], *leading[:_LEADING], *related, *strongest)
-        }.values():
+        in_order = (*related[:_FIRST_RELATED], *leading[:_LEADING], *related, *strongest)
+        for memory in {each.id: each for each in in_order}.values():
             heading = _HEADINGS.get(memory.type, "Memories")
-            heading = "Memories" if heading == _PREFERENCES and memory.author != self.store.sight.user else heading
+            if heading == _PREFERENCES and memory.author != self.store.sight.user:  # A teammate's.
+                heading = "Memories"
             if not (memory.pinned or memory.slot) and memory.id != profile:
                 chosen[heading].append(memory)
         return {heading: memories[: _SECTIONS[heading][0]] for heading, memories in chosen.items()}
@@ -224,7 +225,8 @@ class Teller:
         """They come first, but beyond their share they must leave room for the rest."""
         warnings = self.doubts.warnings(memories)
         for memory in memories:
-            longest = share if len(memory.text.encode()) < share - (0 if memory.slot else 400) else LONGEST_MEMORY // 4
+            fits = len(memory.text.encode()) < (share if memory.slot else share - 400)
+            longest = share if fits else LONGEST_MEMORY // 4
             line = memory_line(memory, longest, warnings[memory.id])
             share -= len(line.encode())
             yield Item("Pinned", line, Rank.ESSENTIAL if share > 0 or memory.slot else Rank.IMPORTANT)

@@ -49,15 +49,16 @@ class Doubts:
             yield Doubt(Ground.STATUS, f"It is {memory.status}.")
         linked = {memory.id}
         for edge in edges:
-            linked.add(other := edge.source if edge.target == memory.id else edge.target)
-            is_against = edge.type is LinkType.CONTRADICTS or (
-                edge.type is LinkType.SUPERSEDES and other == edge.source
-            )
+            is_incoming = edge.target == memory.id
+            other = edge.source if is_incoming else edge.target
+            linked.add(other)
+            is_against = edge.type is LinkType.CONTRADICTS or (edge.type is LinkType.SUPERSEDES and is_incoming)
             if is_against and (rival := self.store.memory(other)) and rival.is_live(self.at):
                 yield Doubt(Ground.CONTRADICTION, f"Memory {other} {edge.type} it.", other)
-        for rival in self._opposites(memory) if memory.is_live(self.at) else ():
-            if rival.id not in linked:
-                yield Doubt(Ground.CONTRADICTION, f"Memory {rival.id} may contradict it.", rival.id)
+        if memory.is_live(self.at):
+            for rival in self._opposites(memory):
+                if rival.id not in linked:
+                    yield Doubt(Ground.CONTRADICTION, f"Memory {rival.id} may contradict it.", rival.id)
         for source in map(self.store.memory, memory.derived_from):
             if source and source.status is Status.SUPERSEDED:
                 yield Doubt(Ground.CONTRADICTION, f"It draws on memory {source.id}, which is superseded.")
@@ -74,8 +75,10 @@ class Doubts:
             return same_key
         said, keys = statement(memory.text), {(memory.key or "").casefold(), ""}
         alike = self.store.cued(memory.project, frames, self.at, _MOST_RIVALS + 2)
+        if len(alike) > _MOST_RIVALS + 1:
+            return []
         return [
             other
-            for other in (alike if len(alike) <= _MOST_RIVALS + 1 else [])
+            for other in alike
             if statement(other.text).words != said.words and (not memory.key or (other.key or "").casefold() in keys)
         ]

@@ -18,6 +18,7 @@ from afterword.store.protocol import View
 _CANDIDATES = 100
 _LEAST_SHARED = 0.75
 _FILES_OF_A_CALL = 3
+_SHELLS_OWN_WORDS = frozenset(("bash", "zsh", "sh", "line", "command"))
 _READING = re.compile(r"\b(?:cat|sed|head|tail|nl|bat) ")
 
 
@@ -53,13 +54,8 @@ def _is_same_failure(trigger: Trigger, failed: Event) -> bool:
 
 
 def _words(line: str) -> set[str]:
-    return set(re.findall(r"[^\W\d_]{2,}", re.sub(r"\S*/", "", line.lower()))) - {
-        "bash",
-        "zsh",
-        "sh",
-        "line",
-        "command",
-    }
+    without_folders = re.sub(r"\S*/", "", line.lower())
+    return set(re.findall(r"[^\W\d_]{2,}", without_folders)) - _SHELLS_OWN_WORDS
 
 
 def _names_one_of(memory: Memory, calls: list[Call]) -> bool:

@@ -1,5 +1,6 @@
 """Fitting whole items into a token budget, and the words in which a memory is shown."""
 
+import math
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -16,7 +17,7 @@ ORIGINS = {Origin.PERSON: "from the user", Origin.AGENT: "from an agent", Origin
 
 
 def tokens(text: str) -> int:
-    return -(-len(text.encode()) // BYTES_PER_TOKEN)
+    return math.ceil(len(text.encode()) / BYTES_PER_TOKEN)
 
 
 def packed(items: Sequence[Item], room: int) -> str:
@@ -60,4 +61,5 @@ def ago(moment: datetime, at: datetime) -> str:
         return "just now"
     if minutes < 120:
         return f"{counted(minutes, 'minute')} ago"
-    return f"{counted(minutes // 60, 'hour') if minutes < 48 * 60 else counted(minutes // 1440, 'day')} ago"
+    hours = minutes // 60
+    return f"{counted(hours, 'hour')} ago" if hours < 48 else f"{counted(hours // 24, 'day')} ago"

@@ -21,9 +21,8 @@ class SignIn:
 
     def new_code(self) -> str:
         code = secrets.token_urlsafe(24)
-        self._codes = {old: end for old, end in self._codes.items() if end > time.time()} | {
-            code: time.time() + LINK_SECONDS
-        }
+        unexpired = {old: end for old, end in self._codes.items() if end > time.time()}
+        self._codes = {**unexpired, code: time.time() + LINK_SECONDS}
         return code
 
     def redeem(self, code: str) -> str | None:
@@ -32,13 +31,15 @@ class SignIn:
 
     def cookie(self, token: str) -> str:
         """It names a user's token by its id, and is good only while that is."""
-        return self._signed(f"{int(time.time()) + COOKIE_SECONDS}{token and '-'}{token}")
+        end = int(time.time()) + COOKIE_SECONDS
+        return self._signed(f"{end}-{token}" if token else str(end))
 
     def token_in(self, cookie: str) -> str | None:
         """Empty for the owner's. None if it is no good."""
-        match = re.fullmatch(r"(([0-9]{1,12})(?:-([0-9a-f]+))?)\.[0-9a-f]{64}", cookie)
-        is_good = match and int(match[2]) > time.time() and hmac.compare_digest(cookie, self._signed(match[1]))
-        return match[3] or "" if match and is_good else None
+        if not (match := re.fullmatch(r"(([0-9]{1,12})(?:-([0-9a-f]+))?)\.[0-9a-f]{64}", cookie)):
+            return None
+        claim, end, token = match.groups("")
+        return token if int(end) > time.time() and hmac.compare_digest(cookie, self._signed(claim)) else None
 
     def _signed(self, claim: str) -> str:
         key = self._users_key if "-" in claim else self._token

@@ -17,9 +17,8 @@ def show_results(found: recall.Results) -> str:
     lines = []
     for result in found.results:
         session = f", session {result.session}" if result.session else ""
-        by = "".join(
-            [f", by {result.author}" * (result.author != LOCAL_USER), f", role {result.role}" * bool(result.role)]
-        )
+        by = f", by {result.author}" if result.author != LOCAL_USER else ""
+        by += f", role {result.role}" if result.role else ""
         title = "" if result.title.removeprefix("$ ")[:20] in " ".join(result.text.split()) else f"{result.title}: "
         text = f"{title}{result.text} {' '.join(result.warnings)}".strip().replace("\n", "\n  ")
         lines.append(

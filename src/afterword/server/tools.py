@@ -31,7 +31,7 @@ from afterword.server import tool_replies as replies
 
 CURATION, COORDINATION = "curation", "coordination"
 _PROJECT = "Omit for the current repository."
-# Arguments that are not named as their field is. `setup` would count one called `result` as an answer.
+# Arguments that are not named as their request's field is. The names are part of the public surface.
 _FIELDS = {"outcome": "result"}
 _TTL = f"How long the lease holds. Default {leases.DEFAULT_SECONDS}."
 

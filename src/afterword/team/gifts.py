@@ -9,10 +9,8 @@ from afterword.store.protocol import View, retrying
 
 def meant_for(store: View, project: str, at: datetime) -> list[Gift]:
     """The user's, claimed or not, newest first."""
-    given = store.cards(Gift, project, live_at=at)
-    return sorted((each for each in given if each.to == store.sight.name_in(project)), key=lambda each: each.given)[
-        ::-1
-    ]
+    given = [each for each in store.cards(Gift, project, live_at=at) if each.to == store.sight.name_in(project)]
+    return sorted(given, key=lambda each: each.given)[::-1]
 
 
 def offered(store: View, project: str, session: str, at: datetime) -> Gift | None:

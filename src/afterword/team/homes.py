@@ -46,10 +46,8 @@ class Remote(Struct, frozen=True, omit_defaults=True):
                 fix="Check the URL, and that the server behind it runs.",
             ) from error
         if status in _REFUSALS:
-            raise _REFUSALS[status](
-                clip(detail, 1000),
-                **({"lease": facts["lease"], "holder": facts.get("holder")} if "lease" in facts else {}),
-            )
+            in_the_way = {"lease": facts["lease"], "holder": facts.get("holder")} if "lease" in facts else {}
+            raise _REFUSALS[status](clip(detail, 1000), **in_the_way)
         if status == 401:  # Not this server's 401: the caller's own token is good.
             fix = f"With a good one, run `afterword connect {self.url}`."
             raise errors.Forbidden(f"{self.url} refused the token. {clip(detail, 1000)}", fix=fix)

@@ -36,10 +36,10 @@ def merged(versions: Sequence[Version], proposal: Proposal) -> Merged:
         rival = _rival(ours, theirs, offered)
         return Merged(ours, rival, f"It is shared, so the personal text from here is kept as memory {rival.id}.")
     clashes = {name for name in offered & own if getattr(ours, name) != getattr(theirs, name)} - {"links", "created"}
-    is_text_at_stake = (ours.status not in LIVE and "status" in own and "text" in offered) or (
-        theirs.status not in LIVE and "status" in offered and "text" in own
-    )
-    if clashes or is_text_at_stake:
+    retired_here = "status" in own and ours.status not in LIVE
+    retired_there = "status" in offered and theirs.status not in LIVE
+    would_bury_a_text = (retired_here and "text" in offered) or (retired_there and "text" in own)
+    if clashes or would_bury_a_text:
         since = [each for each in versions if base is None or each.memory.version > base.version]
         # What Afterword wrote by itself gives way, on either side.
         if any(each.by is not Origin.TOOL for each in since):

@@ -102,7 +102,7 @@ def _signal_line(signal: Signal, me: str, at: datetime) -> str:
 
 
 def _source(sender: Worker, me: str) -> str:
-    author = LOCAL_USER if sender.user == me else OTHER_OWNER if sender.user == LOCAL_USER else sender.user
+    author = {LOCAL_USER: OTHER_OWNER, me: LOCAL_USER}.get(sender.user, sender.user)
     words = whence(sender.origin, author, sender.role)
     return f"{words[0].upper()}{words[1:]}" + (f" (holder {sender.id})" if sender.origin is Origin.AGENT else "")
 
@@ -126,5 +126,5 @@ def _fitted(lines: dict[str, tuple[str, str]], room: int) -> tuple[str, tuple[st
 
 @lru_cache(maxsize=256)
 def _passed_over(project: str, session: str) -> set[str]:
-    """The marks of what a session was told, or is not to be. To forget them only costs a tool's hook a query."""
+    """One set for each session, of the marks that it was told or need not be. Losing it only costs a query."""
     return set()

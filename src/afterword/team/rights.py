@@ -45,12 +45,13 @@ class Rights(Sight):
             return
         if self.account.role is UserRole.READER:
             raise Forbidden(f"{self.user} is a reader, and cannot start a project.", fix="An admin can change that.")
-        if self._store.project(name) or not self._is_in(team := namespace(name)):
-            # A project that they can see would have been found, unless it came just now.
-            if (taken := self._store.project(name)) and self.admits(taken.id):
-                return
-            cause = f"the project {name}" if taken else f"the namespace of the team {team}"
-            raise Forbidden(f"{self.user} has no access to {cause}.", fix="Choose another name, or ask an admin.")
+        fix = "Choose another name, or ask an admin."
+        if taken := self._store.project(name):
+            # One that they may see was created just now. Their commit will conflict, and then find it.
+            if not self.admits(taken.id):
+                raise Forbidden(f"{self.user} has no access to the project {name}.", fix=fix)
+        elif not self._is_in(team := namespace(name)):
+            raise Forbidden(f"{self.user} has no access to the namespace of the team {team}.", fix=fix)
 
     def name_in(self, project: str) -> str:
         if (sharing := self._store.card(Sharing, project)) is None or not sharing.home:

@@ -3,8 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 from afterword.consolidate.handoffs import Handoffs
 from afterword.consolidate.learning.learner import Learner
@@ -26,29 +25,30 @@ log = logging.getLogger(__name__)
 def consolidate(store: Store, handoffs: Handoffs, learner: Learner, *, at_once: bool = False) -> bool:
     deadline = time.monotonic() + SLICE_SECONDS
     due = [session for session in store.unconsolidated() if at_once or session.is_page_due(now())]
-    lasts = {(each.project, each.owner): each.id for each in sorted(due, key=lambda each: each.last_active)}
-    for session in sorted(due, key=lambda each: each.last_active):
-        if time.monotonic() < deadline:
-            try:
-                session = handoffs.up_to_date(session)
-                # Before the page, whose record says that the session is done with.
-                with _on_its_own(session):
-                    learner.from_session(session)
-                    if lasts[session.project, session.owner] == session.id:
-                        learner.from_project(session.project, session.owner)
-                write_page(store, session, handoffs.summary(session))
-            except Unavailable:
-                raise
-            except Exception:  # One session must not hold up the rest. Its events stay, and its next one tries again.
-                log.exception("No page could be written for session %s", session.id)
-                store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
+    due.sort(key=lambda session: session.last_active)
+    latest = {(session.project, session.owner): session.id for session in due}
+    for session in due:
+        if time.monotonic() >= deadline:
+            break
+        try:
+            session = handoffs.up_to_date(session)
+            # Before the page, whose record says that the session is done with.
+            _learn(learner, session, with_its_project=latest[session.project, session.owner] == session.id)
+            write_page(store, session, handoffs.summary(session))
+        except Unavailable:
+            raise
+        except Exception:  # One session must not hold up the rest. Its events stay, and its next one tries again.
+            log.exception("No page could be written for session %s", session.id)
+            store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
     return time.monotonic() >= deadline
 
 
-@contextmanager
-def _on_its_own(session: Session) -> Iterator[None]:
+def _learn(learner: Learner, session: Session, *, with_its_project: bool) -> None:
+    """A fault in a rule must not cost the session its page."""
     try:
-        yield
+        learner.from_session(session)
+        if with_its_project:
+            learner.from_project(session.project, session.owner)
     except Unavailable:
         raise
     except Exception:

@@ -53,7 +53,8 @@ def traits(events: Iterable[Event]) -> Traits:
         if event.outcome is Outcome.OK and event.action in (Action.READ, Action.EDIT, Action.COMMAND):
             own = {path for path in event.files if not path.startswith("/") and path != "."}
             found.files |= own
-            found.edited |= own if event.action is not Action.READ else set()
+            if event.action is not Action.READ:
+                found.edited |= own
         is_command = event.action is Action.COMMAND and not event.files
         if event.kind is Kind.PROMPT or event.action is Action.EDIT or (event.action is Action.COMMAND and event.files):
             run = []
@@ -66,11 +67,18 @@ def traits(events: Iterable[Event]) -> Traits:
             if call.program not in _HOUSEKEEPING:
                 line = _line(call)
                 found.commands.add((purpose(call), _line(_for_everything(call))))
-                # A command that is run again, perhaps for another file, starts over.
-                run = [*run[next((at + 1 for at, old in enumerate(run) if _head(old) == _head(line)), 0) :], line]
+                run = _extended(run, line)
                 for start in range(max(0, len(run) - _LONGEST_WORKFLOW), len(run) - 1):
                     found.runs.setdefault(tuple(run[start:]), event)
     return found
+
+
+def _extended(run: list[str], line: str) -> list[str]:
+    """If the command is in the run already, perhaps for another file, the run now starts after that."""
+    for at, earlier in enumerate(run):
+        if _head(earlier) == _head(line):
+            return [*run[at + 1 :], line]
+    return [*run, line]
 
 
 def workflows(sessions: Sequence[Traits]) -> dict[Steps, list[Event]]:
@@ -93,29 +101,44 @@ def workflow_text(steps: Steps) -> str:
 
 def profile(sessions: Sequence[Traits]) -> str:
     """Without counts, and in a fixed order, so that the page changes only when the project does."""
-    uses = Counter(command for session in sessions for command in session.commands if command[0])
+    lines = [f"- {label}: {code(line, 120)}" for label, line in sorted(_usual_commands(sessions).items())]
+    if files := _key_files(sessions):
+        lines.append(f"- Key files: {', '.join(code(path, 120) for path in files)}")
+    if concepts := _concepts(sessions):
+        lines.append(f"- Concepts: {', '.join(concepts)}")
+    return "\n".join(lines)
+
+
+def _usual_commands(sessions: Sequence[Traits]) -> dict[str, str]:
+    """For each purpose, the line that most sessions ran, and of equals the shortest."""
+    uses = Counter((label, line) for session in sessions for label, line in session.commands if label)
+    ranked = sorted(
+        (-count, len(line), line, label) for (label, line), count in uses.items() if count >= PROFILE_SESSIONS
+    )
     best: dict[str, str] = {}
-    for (label, line), count in sorted(uses.items(), key=lambda item: (-item[1], len(item[0][1]), item[0][1])):
-        if count >= PROFILE_SESSIONS:
-            best.setdefault(label, line)
+    for *_, line, label in ranked:
+        best.setdefault(label, line)
+    return best
+
+
+def _key_files(sessions: Sequence[Traits]) -> list[str]:
     touched = Counter(path for session in sessions for path in session.files)
     weights = Counter(path for session in sessions for path in session.edited) + touched
-    files = _top({path: weights[path] for path in touched if touched[path] >= PROFILE_SESSIONS}, _MOST_FILES)
-    # A concept is a word that the user says, and that the code is named after.
-    named = {word.lower().removesuffix("s") for path in touched for word in _WORD.findall(path)}
+    return _top({path: weights[path] for path in touched if touched[path] >= PROFILE_SESSIONS}, _MOST_FILES)
+
+
+def _concepts(sessions: Sequence[Traits]) -> list[str]:
+    """The words that the user says, and that the code is named after. A plural counts with its singular."""
+    paths = {path for session in sessions for path in session.files}
+    named = {word.lower().removesuffix("s") for path in paths for word in _WORD.findall(path)}
     said = Counter(
         word for session in sessions for word in {each.removesuffix("s") for each in session.words - _COMMONPLACE}
     )
     spelling = {
         word.removesuffix("s"): word for word in sorted(set().union(*(each.words for each in sessions)), reverse=True)
     }
-    concepts = _top(
-        {spelling[word]: n for word, n in said.items() if word in named and n >= PROFILE_SESSIONS}, _MOST_CONCEPTS
-    )
-    lines = [f"- {label}: {code(line, 120)}" for label, line in sorted(best.items())]
-    lines += [f"- Key files: {', '.join(code(path, 120) for path in files)}"] if files else []
-    lines += [f"- Concepts: {', '.join(concepts)}"] if concepts else []
-    return "\n".join(lines)
+    recurring = {spelling[word]: count for word, count in said.items() if word in named and count >= PROFILE_SESSIONS}
+    return _top(recurring, _MOST_CONCEPTS)
 
 
 def _top(weights: dict[str, int], most: int) -> list[str]:

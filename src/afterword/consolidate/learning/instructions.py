@@ -76,11 +76,11 @@ def _in_sentences(said: list[str], is_chat: bool) -> Iterator[Instruction]:
             is_about_a_fault = re.search(r"(?i)\b(?:crash|fail|error|broke|hang|bug)", said[at - 1])
             kind = None if is_about_a_fault or phrases.QUESTION.search(said[at - 1]) else MemoryType.PREFERENCE
         if kind:
+            # As in "It's decided.", where the next sentence says what.
             is_bare = len(sentence.split()) <= 3 and at + 1 < len(said) and kind is MemoryType.DECISION
-            if points_back:
-                taken.pop(at - 1, None)
-            whole = " ".join(said[at - points_back : at + 1 + is_bare])
-            taken[at] = Instruction(kind, _tidied(whole))
+            first, last = at - 1 if points_back else at, at + 1 if is_bare else at
+            taken.pop(first, None)
+            taken[at] = Instruction(kind, _tidied(" ".join(said[first : last + 1])))
     yield from taken.values()
 
 

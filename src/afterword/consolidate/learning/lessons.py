@@ -149,9 +149,8 @@ def _lesson(failure: _Open, worked: Event, calls: list[Call], pairs: list[tuple[
     ):
         return None
     others = [call for call in calls if call not in matched]
-    if any(call.written_files or rewrites_code(call) for call in others) or any(
-        _dodges(*pair, failed) for pair in pairs
-    ):
+    has_edited = any(call.written_files or rewrites_code(call) for call in others)
+    if has_edited or any(_dodges(old, new, failed) for old, new in pairs):
         return None
     before = shell.calls(failed.command, failed.folder)
     is_prepared = any(is_setup(call) and call not in before for call in others)
@@ -225,8 +224,8 @@ def _is_reconfigured(old: Call, new: Call) -> bool:
 
 def _dodges(old: Call, new: Call, failed: Event) -> bool:
     """It worked by asking for less, or only mended a slip of the fingers."""
-    added, removed = ([word for word in a.words[1:] if word not in b.words] for a, b in ((new, old), (old, new)))
-    added = [word for word in added if not _NOISE.fullmatch(word)]
+    added = [word for word in new.words[1:] if word not in old.words and not _NOISE.fullmatch(word)]
+    removed = [word for word in old.words[1:] if word not in new.words]
     if old.program == "git":
         return old.operands != new.operands
     if (rewrites_code(new) and not old.only_looks) or (old.is_check and {"-u", "--if-present"} & set(added)):
@@ -239,7 +238,11 @@ def _dodges(old: Call, new: Call, failed: Event) -> bool:
     is_new_path = any(re.search(r"\.\w{1,4}(?:$|::)|/", word) for word in added if not word.startswith("-"))
     if is_new_path and not any(word.startswith("-") for word in added) and old.program == new.program:
         return bool(_NO_SUCH_FILE.search(failed.text) or reports_failure(failed.text))
-    return any(a[:2] == b[:2] == "--" and SequenceMatcher(None, a, b).ratio() > 0.85 for a in added for b in removed)
+    return any(_is_respelling(flag, typo) for flag in added for typo in removed)
+
+
+def _is_respelling(flag: str, typo: str) -> bool:
+    return flag.startswith("--") and typo.startswith("--") and SequenceMatcher(None, flag, typo).ratio() > 0.85
 
 
 def _still_fails(failed: Event, worked: Event) -> bool:

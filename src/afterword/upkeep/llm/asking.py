@@ -162,15 +162,12 @@ def _checked(raw: dict[str, Any], task: Task, sources: Sequence[Source]) -> Poin
 
 def _is_supported(text: str, sources: str) -> bool:
     """It invents no name, path or number, and many of its words are theirs."""
-    exact = [
-        *(entity.name for entity in entities(text)),
-        *re.findall(r"`([^`]+)`|$", text)[:-1],
-        *re.findall(r"://\S+\w", text),
-    ]
-    numbers = set(re.findall(r"\d+", text)) <= set(re.findall(r"\d+", sources))
-    is_shared = _share(text, sources) >= _LEAST_SUPPORT
+    names = [entity.name for entity in entities(text)] + re.findall(r"`([^`]+)`", text) + re.findall(r"://\S+\w", text)
     return (
-        bool(statement(text).words) and numbers and is_shared and all(name.lower() in sources.lower() for name in exact)
+        bool(statement(text).words)
+        and all(name.lower() in sources.lower() for name in names)
+        and set(re.findall(r"\d+", text)) <= set(re.findall(r"\d+", sources))
+        and _share(text, sources) >= _LEAST_SUPPORT
     )
 
 

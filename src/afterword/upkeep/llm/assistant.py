@@ -48,6 +48,7 @@ class Assistant:
         self._store, self._settings, self._keeper = store, settings, keeper
         self._uses = [use for use in LLM_USES if use in settings.llm_uses and settings.llm != "none"]
         self._working = threading.Lock()
+        # From when and until when. With both, a clock that is set back ends the rest.
         self._rest = (now(), now())
         self._problem = ""
         self._asker: Asker | None = None
@@ -77,7 +78,7 @@ class Assistant:
         rejection = self._asker and self._asker.last_rejection
         return [f"The LLM's last answer was set aside, and the plain result stands. {rejection}"] if rejection else []
 
-    def work(self, *, at_once: bool = False, is_stopping: Callable[[], bool] = bool) -> None:
+    def work(self, *, at_once: bool = False, is_stopping: Callable[[], bool] = lambda: False) -> None:
         """`at_once`: without waiting for sessions to pause, or for a rest to end."""
         if self._asker is None or (not at_once and self._rest[0] <= now() < self._rest[1]):
             return
@@ -89,10 +90,8 @@ class Assistant:
             except ProviderFailed as failure:
                 if (problem := clean(str(failure))) != self._problem:
                     log.warning("The LLM is paused: %s", problem)
-                self._problem, self._rest = (
-                    problem,
-                    (now(), now() + timedelta(seconds=min(failure.pause, _LONGEST_REST))),
-                )
+                self._problem = problem
+                self._rest = (now(), now() + timedelta(seconds=min(failure.pause, _LONGEST_REST)))
 
     def _work(self, asker: Asker, at_once: bool, is_stopping: Callable[[], bool]) -> None:
         recent = self._recent()

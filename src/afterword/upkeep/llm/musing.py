@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -29,13 +30,15 @@ _LONGEST_NOTE = 800
 _NOTES_COMPARED = 500
 _DREAMS_A_DAY = 3
 _REFLECT = Task(
-    "reflect", "These are a project's latest sessions. Say what the work is about now, and what keeps going wrong.", 3
+    "reflect",
+    "These are a project's latest sessions. Say what the work is about now, and what keeps going wrong.",
+    most=3,
 )
 _DREAM = Task(
     "dream",
     "Rewrite these old notes as one page that keeps every fact and repeats none. Give it a short title.",
-    8,
-    True,
+    most=8,
+    wants_title=True,
 )
 
 
@@ -64,7 +67,7 @@ def reflect(store: Store, asker: Asker, settings: Settings, project: str) -> int
 def dream(store: Store, asker: Asker, settings: Settings, project: str) -> int:
     """How many pages it wrote. Their sources stay as they are."""
     written = 0
-    for _, cluster in zip(range(_DREAMS_A_DAY), _clusters(_cold_notes(store, settings, project)), strict=False):
+    for cluster in islice(_clusters(_cold_notes(store, settings, project)), _DREAMS_A_DAY):
         page = asker.ask(_DREAM, [Source(clip(note.text, _LONGEST_NOTE), (note.id,)) for note in cluster])
         used = [note for note in cluster if any(note.id in point.ids for point in page.points)]
         if len(used) < 2:

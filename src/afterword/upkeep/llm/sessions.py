@@ -11,7 +11,6 @@ from afterword.model.memory import SERVER, Actor, Link, LinkType, Memory, Memory
 from afterword.model.output import error_lines, tally
 from afterword.model.passages import is_generated
 from afterword.model.session import Enrichment, Session
-from afterword.model.statement import jaccard
 from afterword.model.terms import query_terms
 from afterword.model.text import clip, digest, headline
 from afterword.store.guard import has_company
@@ -23,12 +22,12 @@ _KNOWN_SHOWN = 6
 # A model's word is no ground to retire a memory, or to speak for the user.
 _LINKS = (LinkType.RELATES_TO, LinkType.DEPENDS_ON, LinkType.FIXES, LinkType.CONTRADICTS)
 _TYPES = (MemoryType.FACT, MemoryType.DECISION, MemoryType.ARCHITECTURE, MemoryType.BUG, MemoryType.PATTERN)
-_COMPRESS = Task("compress", "Retell this part of a coding session, in order: what was asked, tried and found.", 5)
+_COMPRESS = Task("compress", "Retell this part of a coding session, in order: what was asked, tried and found.", most=5)
 _PAGE = Task(
     "pages",
     "Sum up this coding session: its goal, what was changed and why, and what is left. Give it a short title.",
-    4,
-    True,
+    most=4,
+    wants_title=True,
 )
 _FACTS = (
     "List what this coding session showed about the project that will still be true and useful in a month: "
@@ -99,7 +98,7 @@ def _facts(store: View, asker: Asker, session: Session, sources: list[Source]) -
         listed = " ".join(f"({letter}) {clip(memory.text, 200)}" for letter, memory in known.items())
         request += f" Do not repeat these known memories, but say if a point has a link to one: {listed}"
         choices |= {"link": ("none", *_LINKS), "to": ("none", *known)}
-    for point in asker.ask(Task("facts", request, 4, choices=choices), sources).points:
+    for point in asker.ask(Task("facts", request, most=4, choices=choices), sources).points:
         if any(each.type is MemoryType.PREFERENCE for each in instructions(point.text)):
             continue
         link, target = point.fields.get("link"), known.get(point.fields.get("to", ""))
@@ -125,7 +124,11 @@ def _related(store: View, project: str, sources: list[Source]) -> list[Memory]:
     memories = [memory for memory in store.curated_memories(project, now(), 200) if not memory.slot]
     # The facts are shared, and the model could work what it is shown into them.
     memories = [memory for memory in memories if not memory.owner] if has_company(store, project) else memories
-    shares = {memory.id: jaccard(own := query_terms(memory.text), terms.intersection(own)) for memory in memories}
-    return sorted((each for each in memories if shares[each.id] >= 0.3), key=lambda each: -shares[each.id])[
-        :_KNOWN_SHOWN
-    ]
+
+    def share(memory: Memory) -> float:
+        """Of its terms, how many the session has."""
+        own = set(query_terms(memory.text))
+        return len(own & terms) / max(len(own), 1)
+
+    related = [memory for memory in memories if share(memory) >= 0.3]
+    return sorted(related, key=share, reverse=True)[:_KNOWN_SHOWN]
