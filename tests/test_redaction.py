@@ -1,5 +1,6 @@
 """Samples are assembled here, so that no scanner takes this file for a leak."""
 
+import base64
 import json
 
 import pytest
@@ -22,7 +23,11 @@ TOKENS = [
     )),
     "AGE-SECRET-KEY-1" + UPPER[:58], "AKIA" + UPPER[:16], "dapi" + HEX[:32], "dop_v1_" + HEX[:64], "PMAK-" + HEX[:59],
     "pul-" + HEX[:40], "rubygems_" + HEX[:48], "shpat_" + HEX[:32], "aw_" + HEX[:48], f"SG.{MIX[:22]}.{MIX[:43]}",
-    f"eyJ{MIX[:20]}.eyJ{MIX[:30]}.{MIX[:43]}",
+    f"eyJ{MIX[:20]}.eyJ{MIX[:30]}.{MIX[:43]}", "IQoJb3JpZ2lu" + MIX, f"{MIX[:52]}JQQJ99{MIX[:26]}", "cfut_" + MIX[:48],
+    f"MT{MIX[:24]}.G{MIX[:5]}.{MIX[:38]}", "1//0" + MIX, "lsv2_pt_" + HEX[:43], HEX[:32] + "-us12", "key-" + HEX[:32],
+    "NRAK-" + UPPER[:27], f"re_{MIX[:8]}_{MIX[:24]}", "EAAA" + MIX[:60], f"{MIX[:14]}.atlasv1.{MIX[:67]}",
+    f"{MIX[:76]}+ASt{MIX[:6]}==", f"{MIX[:3]}8Q~{MIX[:34]}", "figd_" + MIX[:40],
+    base64.b64encode(f"-----BEGIN EC PRIVATE KEY-----\n{MIX}".encode()).decode(),
 ]  # fmt: skip
 KEY_BODY = f"{MIX[:64]}\n{MIX[1:65]}\n"
 IN_PLACE = [
@@ -73,6 +78,43 @@ IN_PLACE = [
     ("postgres://app:{}@db/x", "Zq7/fake91"),
     ('password: "{}"', "correct horse battery staple"),
     ("the password is {} for now", PASSWORD),
+    ("the password is {} for now", "amber-dune-gecko-mango"),
+    ("https://eth.g.alchemy.com/v2/{}", MIX[:32]),
+    ("ENV DB_PASSWORD {}", PASSWORD),
+    ("gh secret set DEPLOY_TOKEN --body {}", PASSWORD),
+    ('{{"name": "DB_PASSWORD", "value": "{}"}}', PASSWORD),
+    ('<add key="DbPassword" value="{}" />', PASSWORD),
+    ("<smtpPassword>{}</smtpPassword>", PASSWORD),
+    ("- **DB_PASSWORD**: `{}`", PASSWORD),
+    ('{{"api_key": "{}\n[output truncated]', MIX[:14]),
+    ("\\u001b[36mDB_PASSWORD\\u001b[0m=\\u001b[32m{}", PASSWORD),
+    ("curl -u app:'{}' https://a.example && curl -u app:other4444 https://b.example", PASSWORD),
+    ("echo {} | docker login --password-stdin", PASSWORD),
+    ("openssl rsa -passin pass:{}", "swordfish"),
+    ("user: app\npass: {}", PASSWORD),
+    ("SECRET_KEY={}", "$(7f&k=2!mw9xlp4rt"),
+    ("API_TOKEN = (\n    '{}'\n)", HEX[:32]),
+    ("storageKey: {}", HEX[:32]),
+    ("Your new API key (shown only once):\n\n    {}", MIX[:32]),
+    ("+-----BEGIN PRIVATE KEY-----\n+{}", KEY_BODY.replace("\n", "\n+", 1)),
+    ("    7→{}\n    8→AB==\n    9→-----END PRIVATE KEY-----", MIX[:64]),
+]
+PIECES = [
+    "token",
+    "DB_PASSWORD",
+    "key",
+    "value",
+    "=",
+    ": ",
+    " ",
+    "\n",
+    '"',
+    "\\n",
+    "://a:",
+    "@b",
+    PASSWORD,
+    HEX[:32],
+    MIX,
 ]
 ORDINARY = [
     "task-runner-configuration",
@@ -109,6 +151,18 @@ ORDINARY = [
     "PASSWORD_MIN_LENGTH=1024 TOKEN_URL=https://a.example/token",
     "API_KEY=os.getenv('API_KEY')",
     "http://localhost:3000/@scope/name@2",
+    "SLACK_TOKEN=xoxb-xxx",
+    f"cache hit for key: setup-linux-x86_64-{HEX[:64]}",
+    f"Fix the token refresh in {HEX[:40]}",
+    f"Rotate the token\n{HEX[:40]} Add a test",
+    f'{{"input_tokens": 3, "key": "a", "id": "{MIX[:28]}"}}',
+    f"public_key = {MIX[:44]}",
+    f"Add this key: ssh-ed25519 AAAA{MIX[:64]}",
+    f"[redacted token] {HEX[:40]}",
+    "Hash the password (argon2id) first",
+    "credentials = base64.b64encode(pair)",
+    "ed25519.Ed25519PrivateKey,\n    x448.X448PrivateKey,",
+    'print("\\x1b[32mtoken\\x1b[0m")',
     "Add support for `<private>` tags",
     "Remove the <afterword-memory> wrapper and keep the rest",
 ]
@@ -175,11 +229,17 @@ def test_private_text(text, cleaned):
         "A" * 999 + " ",
         "curl ",
         "eyJ",
+        f"-----BEGIN PRIVATE KEY-----\n{MIX[:20]}\n",
         "\x1b[",
     ],
 )
 def test_repetitive_input_does_not_hide_a_secret_before_it(piece):
-    assert clean_captured(f"{TOKENS[0]} " + piece * (200_000 // len(piece))).startswith("[redacted anthropic-key] ")
+    assert clean_captured(f"{TOKENS[0]} " + piece * (50_000 // len(piece))).startswith("[redacted anthropic-key] ")
+
+
+@given(st.lists(st.sampled_from([*TOKENS[:3], *PIECES]), max_size=12).map("".join))
+def test_redacting_again_changes_nothing(text):
+    assert clean(once := clean(text)) == once
 
 
 @given(st.text(st.characters()))

@@ -1,68 +1,129 @@
 """What secrets look like. Patterns are RE2; if one has a group, that is the secret. An empty
 group says that the secret is the value, quoted or not, which starts there.
 
-A rule is tried only where one of its hints occurs, in any case. tests/test_redaction.py has a sample of each.
+A rule is tried only where one of its hints occurs. Those are short patterns too, for the text in lower case.
+tests/test_redaction.py has a sample of each rule.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
+
+from afterword.capture.secret_values import (
+    is_beside_a_name,
+    is_generated,
+    is_given,
+    is_key,
+    is_literal,
+    is_near_a_name,
+    is_no_word,
+)
+
+Judge = Callable[[str, str], bool]
 
 
 class Rule(NamedTuple):
     name: str
     hints: tuple[str, ...]
     pattern: str
-    # The pattern says where a secret would be, not what it looks like, so the value has to be judged.
-    by_position: bool = False
+    # For a pattern that says where a secret would be, not what it looks like.
+    judge: Judge | None = None
+    # How many characters before the match the judge is shown.
+    reach: int = 0
 
 
 _URL_SAFE = r"[A-Za-z0-9_\-]"
 _ALNUM = "[A-Za-z0-9]"
-# After a JSON escape such as \n there is no word boundary.
-_START = r"(?:\b|\\[nrt])"
+_BASE64 = "[A-Za-z0-9+/=]"
+# After an escape such as \n or %3D there is no word boundary.
+_START = r"(?:\b|\\[nrt]|\\u00[0-9a-f]{2}|%[0-9A-F]{2})"
 _QUOTE = r"""\\*["']"""
-_SECRET_NAME = (
-    r"(?:pass(?:word|wd|phrase)|[_.\-]pass|[_.\-]pwd|secret|token|credentials?"
-    r"|(?:api|access|account|app|auth|client|encryption|licen[cs]e|master|private|secret|service|session|signing)"
-    r"[_.\-]?key(?:[_\-]?(?:base|data))?)"
+_KEY_NAME = (
+    r"(?:api|access|account|app|auth|client|encryption|licen[cs]e|master|private|secret|service|session|signing)"
+    r"[_.\-]?key"
 )
-_SECRET_HINTS = ("pass", "pwd", "secret", "token", "credential", "key")
+_SECRET_NAME = (
+    r"(?:pass(?:word|wd|phrase)|[_.\-](?:pass|pwd?)|(?:store|key)pass|(?-i:[a-z](?:Pass|Pwd))|secret|token|credentials?"
+    rf"|{_KEY_NAME}(?:[_.\-]?(?:base|data))?)"
+)
+_SECRET_HINTS = ("pass[wp]", r"[\w.\-](?:pass|pw)", "secret", "token", "credential", _KEY_NAME)
+# These mean other things too, so only a value that looks generated counts.
+_LOOSE_NAME = (
+    r"(?:(?:key|token|secret|password|credential)s?(?:[_.\-][\w.\-]{1,30}|(?-i:[A-Z0-9])\w{0,30})?"
+    r"|auth|authorization|(?:\b|_)pat|(?-i:Pat))"
+)
+_LOOSE_HINTS = ("key", "token", "secret", "password", "credential", r"(?:auth|authorization|pat)\W")
+_GENERATED = r"([\w+/][\w+/~.\-]{18,}[\w+/\-]=*)"
+# What stands between a name and its value in any syntax: signs, escapes, and words that only introduce a value.
+_SIGNS = r"(?:\\+[nrt]|%[0-9A-F]{2}|&\w{2,4};|&#\w{2,4};|\n[ +]*\d+[→\t]|[^\w/])+"
+_GAP = rf"(?:{_SIGNS}(?:[a-z]*value|default|/key|/name|string|str|some|b|body|data|text|base64|is|to|as))*{_SIGNS}"
+_SHORT_PREFIX = (
+    r"(?:(?:bkua|CCIPAT|figd|nfp|npg|ops|pcsk|phx|rnd|sk|sq[apu])_|(?:fc|HRKU|nvapi|pat-(?:na|eu)1|tvly|xkeysib)-"
+    r"|(?:dt0c01|pat[A-Za-z0-9]{14}|sk|sl)\.|ABSK|ATBB|LTAI)"
+)
+_KEY_LABEL = "[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
+_BREAK = r"(?:\n|(?:\\+r)?\\+n)"
+_IN_LINE = r"(?:[^\n\\]|\\+[tu])"
+# A diff, a numbered listing or grep puts something before each line.
+_KEY_LINE = rf"{_IN_LINE}*{_BASE64}{{40}}"
+_KEY_PART = rf"[\s\\n\d→|:+#>*\-]*{_BASE64}{{16,}}"
 
 
 def _token(name: str, hints: str, pattern: str) -> Rule:
     return Rule(name, tuple(hints.lower().split()), f"{_START}({pattern})")
 
 
-RULES = (
+_BY_FORM = (
+    # The search for its end stops at the next key, or each of many beginnings would read all that follows.
     Rule(
         "private-key",
         ("private key",),
-        r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
-        r"(?:[\s\S]*?-----END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----|(?:[\s\\n\d→|:+\-]*[A-Za-z0-9+/=]{16,})+)",
+        rf"-----BEGIN {_KEY_LABEL}(?:(?:-{{0,4}}[^\-])*-{{5,}}END {_KEY_LABEL}"
+        rf"|(?:{_BREAK}{_IN_LINE}*){{0,3}}?(?:{_BREAK}{_KEY_LINE})+(?:{_KEY_PART})*|(?:{_KEY_PART})+)",
     ),
     Rule(
         "private-key",
         ("-----end",),
-        r"(?:[A-Za-z0-9+/=]{16,}[\s\\n]+)+(?:[A-Za-z0-9+/=]+[\s\\n]+)?-----END [A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----",
+        rf"{_BASE64}{{16,}}(?:{_BREAK}{_KEY_LINE}|[\s\\n]+{_BASE64}{{16,}})*(?:{_BREAK}{_IN_LINE}*| {_BASE64}+)?"
+        rf"(?:{_BREAK}{_IN_LINE}*?|\s*)-----END {_KEY_LABEL}",
     ),
+    # PEM in base64, as Kubernetes keeps it. These are the three ways in which "PRIVATE KEY" comes out.
+    Rule(
+        "private-key",
+        ("ls0tls1crudjt",),
+        f"LS0tLS1CRUdJT{_ALNUM}{{0,16}}(?:UFJJVkFURSBLRV|BSSVZBVEUgS0VZ|QUklWQVRFIEtFW){_BASE64}*",
+    ),
+    _token("afterword-token", "aw_", "aw_[a-f0-9]{48}"),
     _token("age-key", "AGE-SECRET-KEY-", "AGE-SECRET-KEY-1[A-Z0-9]{50,}"),
     _token("anthropic-key", "sk-ant-", f"sk-ant-{_URL_SAFE}{{20,}}"),
     _token("api-key", "sk-", f"sk-(?:(?:proj|svcacct|admin|or-v1)-{_URL_SAFE}{{20,}}|{_ALNUM}{{20,}})"),
     _token("atlassian-token", "ATATT", r"ATATT[A-Za-z0-9_\-=]{40,}"),
     _token("aws-key", "AKIA ASIA ABIA", "(?:AKIA|ASIA|ABIA)[A-Z0-9]{16,}"),
-    _token("databricks-token", "dapi", "dapi[a-f0-9]{32}"),
+    _token("aws-token", "IQoJb3JpZ2lu FwoGZXIvYXdz", f"(?:IQoJb3JpZ2lu|FwoGZXIvYXdz){_BASE64}{{40,}}"),
+    _token("azure-key", "JQQJ99", f"{_ALNUM}{{52}}JQQJ99{_ALNUM}{{18,}}=*"),
+    _token("cloudflare-token", "cfut_ cfat_", f"cf[ua]t_{_ALNUM}{{40,}}"),
+    _token("databricks-token", "dapi", "dapi[a-f0-9]{24,}"),
     _token("digitalocean-token", "_v1_", "do[opr]_v1_[a-f0-9]{40,}"),
+    _token(
+        "discord-token", r"\.g[\w\-]{5}\.", rf"[MNO][A-Za-z]{_ALNUM}{{22,25}}\.G{_URL_SAFE}{{5}}\.{_URL_SAFE}{{27,}}"
+    ),
     _token("docker-token", "dckr_", f"dckr_[po]at_{_URL_SAFE}{{20,}}"),
-    _token("doppler-token", "dp.", r"dp\.(?:pt|st|sa|ct)\.[A-Za-z0-9_.\-]{40,}"),
+    _token("doppler-token", r"dp\.", r"dp\.(?:pt|st|sa|ct|said|scim|audit)\.[A-Za-z0-9_.\-]{40,}"),
     _token("fly-token", "fo1_ fm2_", r"(?:fo1|fm2)_[A-Za-z0-9_+/=\-]{40,}"),
+    _token("gem-key", "rubygems_", "rubygems_[a-f0-9]{24,}"),
     _token("github-token", "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_", r"(?:gh[pousr]|github_pat)_\w{20,}"),
     _token("gitlab-token", "glpat- gldt- glrt- glptt- glcbt-", r"gl(?:pat|dt|rt|ptt|cbt)-[\w\-]{20,}(?:\.\w+)*"),
     _token("google-key", "AIza", f"AIza{_URL_SAFE}{{30,}}"),
-    _token("google-token", "ya29. GOCSPX-", rf"(?:ya29\.|GOCSPX-)[\w.\-]{{19,}}{_URL_SAFE}"),
+    _token("google-token", "1//0", f"1//0{_URL_SAFE}{{40,}}"),
+    _token("google-token", r"ya29\. GOCSPX-", rf"(?:ya29\.|GOCSPX-)[\w.\-]{{19,}}{_URL_SAFE}"),
     _token("grafana-token", "glsa_ glc_", r"(?:glsa|glc)_[A-Za-z0-9_+/=]{32,}"),
     _token("groq-key", "gsk_", f"gsk_{_ALNUM}{{40,}}"),
     _token("huggingface-token", "hf_", f"hf_{_ALNUM}{{30,}}"),
     _token("jwt", "eyJ", rf"eyJ{_URL_SAFE}{{8,}}\.{_URL_SAFE}{{8,}}\.{_URL_SAFE}*"),
+    _token("langsmith-key", "lsv2_", "lsv2_(?:pt|sk)_[a-f0-9_]{32,}"),
     _token("linear-key", "lin_api_", f"lin_api_{_ALNUM}{{30,}}"),
+    _token("mailchimp-key", r"-us\d", r"[a-f0-9]{32}-us\d\d?\b"),
+    _token("mailgun-key", "key-", r"key-[a-f0-9]{32}\b"),
+    _token("newrelic-key", "NRAK-", "NRAK-[A-Z0-9]{24,}"),
     _token("notion-token", "ntn_", f"ntn_{_ALNUM}{{40,}}"),
     _token("npm-token", "npm_", f"npm_{_ALNUM}{{30,}}"),
     _token("perplexity-key", "pplx-", f"pplx-{_ALNUM}{{40,}}"),
@@ -71,82 +132,131 @@ RULES = (
     _token("pulumi-token", "pul-", "pul-[a-f0-9]{40}"),
     _token("pypi-token", "pypi-AgE", f"pypi-AgE{_URL_SAFE}{{40,}}"),
     _token("replicate-token", "r8_", f"r8_{_ALNUM}{{30,}}"),
-    _token("gem-key", "rubygems_", "rubygems_[a-f0-9]{48}"),
-    _token("sendgrid-key", "SG.", rf"SG\.{_URL_SAFE}{{20,}}\.{_URL_SAFE}{{20,}}"),
+    _token("resend-key", "re_[a-z0-9]{8}_", rf"re_{_ALNUM}{{8}}_{_ALNUM}{{24}}\b"),
+    _token("sendgrid-key", r"SG\.", rf"SG\.{_URL_SAFE}{{20,}}\.{_URL_SAFE}{{20,}}"),
     _token("sentry-token", "sntry", r"sntry[su]_[A-Za-z0-9_+/=]{40,}"),
-    _token("shopify-token", "shp", "shp(?:at|ca|pa|ss)_[a-fA-F0-9]{32}"),
+    _token("shopify-token", "shp", "shp(?:at|ca|pa|ss)_[a-fA-F0-9]{24,}"),
     _token("slack-token", "xox xapp-", r"(?:xox[abeprs]|xapp)-\d[A-Za-z0-9\-]{10,}"),
+    _token("square-token", "EAAA sq0", rf"EAAA[B-Za-z0-9_\-]{_URL_SAFE}{{58,}}|sq0(?:atp|csp)-{_URL_SAFE}{{22,}}"),
     _token("stripe-key", "k_live_ k_test_ whsec_", f"(?:[sr]k_(?:live|test)|whsec)_{_ALNUM}{{16,}}"),
     _token("supabase-key", "sbp_ sb_secret_", f"(?:sbp|sb_secret)_{_URL_SAFE}{{22,}}"),
     _token("tailscale-key", "tskey-", rf"tskey-[a-z]+-{_URL_SAFE}{{20,}}"),
-    _token("vault-token", "hvs. hvb.", rf"hv[sb]\.{_URL_SAFE}{{24,}}"),
+    _token("terraform-token", r"\.atlasv1\.", rf"{_ALNUM}{{14}}\.atlasv1\.{_URL_SAFE}{{40,}}"),
+    _token("vault-token", r"hvs\. hvb\.", rf"hv[sb]\.{_URL_SAFE}{{24,}}"),
     _token("xai-key", "xai-", f"xai-{_ALNUM}{{40,}}"),
-    _token("afterword-token", "aw_", "aw_[a-f0-9]{48}"),
+    Rule("azure-key", ("[+]a(?:st|sb|eh)", "acdb"), f"{_BASE64}{{76}}(?:[+]A(?:St|Sb|Eh)|ACDb){_BASE64}{{5,6}}=="),
+    # Prefixes that a name could have too, so what follows must look generated.
+    Rule(
+        "token",
+        (_SHORT_PREFIX.lower(),),
+        rf"{_START}({_SHORT_PREFIX}[\w.+/=\-]{{11,}}[\w=\-])",
+        is_generated,
+    ),
+    Rule("azure-secret", ("q~",), r"[\w~.\-]{3}[78]Q~[\w~.\-]{31,34}"),
     Rule("telegram-token", (":aa",), rf"\d{{8,10}}:AA{_URL_SAFE}{{30,}}"),
     Rule(
         "webhook",
-        ("hooks.slack.com", "/api/webhooks/"),
-        r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks)/([\w/\-]{20,})",
+        ("hooks.slack.com", "webhook"),
+        r"(?:hooks\.slack\.com/(?:services|workflows|triggers)|discord(?:app)?\.com/api/webhooks|/IncomingWebhook)"
+        r"/([\w/\-]{20,})",
     ),
-    Rule("password", ("://",), r"""://[^\s/:@"']*:([^\s/"'`]+|\d*[^\s\d/"'`@][^\s"'`@]*)@[\w\[$]""", by_position=True),
+    Rule("api-key", ("alchemy.com", "infura.io"), r"(?:alchemy\.com|infura\.io)/v\d/([\w\-]{20,})"),
+)
+
+_BY_PLACE = (
+    Rule("password", ("://",), r"""://[^\s/:@"']*:([^\s/"'`]+|\d*[^\s\d/"'`@][^\s"'`@]*)@[\w\[$]""", is_given),
     Rule("token", ("://",), rf"https?://({_ALNUM}{{24,}})@\w"),
-    Rule("signature", ("sig",), r"(?i)[?&;](?:x-amz-signature|x-goog-signature|signature|sig)=([\w%+/=\-]{16,})"),
+    Rule(
+        "signature",
+        ("sig=", "signature="),
+        r"(?i)[?&;](?:x-amz-signature|x-goog-signature|signature|sig)=([\w%+/=\-]{16,})",
+    ),
     Rule(
         "credentials",
         ("authorization",),
-        rf"(?i)authorization(?:{_QUOTE})?\s*[:=]\s*(?:{_QUOTE})?(?:basic|bearer|token|apikey|bot) +([\w.~+/=\-]{{8,}})",
+        rf"(?i)authorization(?:{_QUOTE})?\s*[:=]\s*(?:{_QUOTE})?(?:basic|bearer|token|apikey|bot) +"
+        r"([\w.:~+/=\-]{8,})",
     ),
-    Rule("credentials", ("bearer ",), r"(?i)\bbearer +([\w.~+/=\-]{20,})", by_position=True),
-    Rule("credentials", ("auth",), rf"""(?:"auth\\*": *{_QUOTE}|\b_auth *= *)([A-Za-z0-9+/]{{16,}}=*)"""),
+    Rule("credentials", ("bearer ",), r"(?i)\bbearer +([\w.~+/=\-]{20,})", is_literal),
+    Rule("credentials", (r"auth\W",), rf"""(?:"auth\\*": *{_QUOTE}|\b_auth *= *)([A-Za-z0-9+/]{{16,}}=*)"""),
     Rule("cookie", ("cookie:",), r"""(?i)\bcookie: *([\w\-]+=[^\n"'\\]{12,})"""),
-    Rule("password", ("curl",), r"""\bcurl\b[^\n|]* (?:-u *|--user[ =])["']?[^\s:"']+:([^\s"']+)""", by_position=True),
-    Rule("password", ("mysql", "mariadb"), r"\b(?:mysql|mariadb)\w* (?:[^\n|]* )?-p()", by_position=True),
     Rule(
         "password",
-        ("sshpass", " login", "redis-cli"),
-        r"\b(?:(?:sshpass|docker login[^\n|]*) -p|redis-cli[^\n|]* -a) +()",
-        by_position=True,
+        ("curl",),
+        r"""\bcurl\b(?:[^\n|]|\\\n)*? (?:-u *|--user[ =])["']?[^\s:"']+:["']?([^\s"']+)""",
+        is_given,
     ),
+    Rule("password", ("mysql", "mariadb"), r"\b(?:mysql|mariadb)\w* (?:[^\n|]*? )??-p()", is_given),
     Rule(
         "password",
-        ("password '",),
-        r"(?:(?i:\b(?:with|encrypted|login) password)|\bPASSWORD) '([^'\n]+)'",
-        by_position=True,
+        ("sshpass", " login", "redis-cli", "mongo"),
+        r"\b(?:(?:sshpass|(?:(?:docker|podman|az|oc|cf|registry) login|mongo(?:sh|dump|restore))\b[^\n|]*?) -p"
+        r"|redis-cli[^\n|]*? -a) +()",
+        is_given,
     ),
-    Rule("password", ("identified by",), r"(?i)\bidentified by '([^'\n]+)'", by_position=True),
+    Rule("password", ("password '",), r"(?:(?i:\b(?:with|encrypted|login) password)|\bPASSWORD) '([^'\n]+)'", is_given),
+    Rule("password", ("identified by",), r"(?i)\bidentified by '([^'\n]+)'", is_given),
     Rule("password", ("machine ",), r"\bmachine +\S+\s+login +\S+\s+password +(\S+)"),
-    Rule("password", ("@tcp(", "@unix("), r"""\w:([^\s:"'`]+)@(?:tcp|unix)\(""", by_position=True),
-    Rule("password", (";pwd=",), r"(?i);pwd=()", by_position=True),
-    Rule("secret", (" set ",), rf"(?i)\bconfig(?:ure)? set \S*{_SECRET_NAME} +()", by_position=True),
+    Rule("password", ("@tcp", "@unix"), r"""\w:([^\s:"'`]+)@(?:tcp|unix)\(""", is_given),
+    Rule(
+        "password",
+        ("echo ", "printf "),
+        rf"""\b(?:echo(?: -n)?|printf(?: ["']?%s["']?)?) ()[^\s|]+ *\|[^\n|]*?(?i:{_SECRET_NAME})""",
+        is_no_word,
+    ),
+    Rule("password", (" pass:",), r"-pass(?:in|out)? pass:()", is_given),
+    Rule("password", (r"p(?:ass|wd?)\W? ?[:=]",), rf"""{_START}(?:[Pp]ass|pwd?)["']? ?[:=] ?()""", is_no_word),
+    Rule("password", (";pwd=",), r"(?i);pwd=()", is_literal),
+)
+
+_BY_NAME = (
     # With a type, as in `apiKey: string = "…"`.
+    Rule("secret", _SECRET_HINTS, rf"(?i){_SECRET_NAME}:? [\w&.<>\[\]' |]{{1,30}} = {_QUOTE}([^\n\"'\\]+)", is_literal),
+    # As a pair: `getenv("DB_PASSWORD", "…")`.
+    Rule("secret", _SECRET_HINTS, rf"(?i){_SECRET_NAME}{_QUOTE}, *{_QUOTE}([^\s\"'\\]+)", is_no_word),
+    # A name in one field and its value in the next, in YAML, JSON or XML.
     Rule(
         "secret",
-        _SECRET_HINTS,
-        rf"(?i){_SECRET_NAME}:? [\w&.<>\[\]' |]{{1,30}} = {_QUOTE}([^\n\"'\\]+)",
-        by_position=True,
+        (r"""value[\\"']*[:=>]""",),
+        rf"""(?i)(?:name|key)[\\"']*[:=>][\\"' ]*[\w.:/\-]*(?:{_SECRET_NAME}|_key)(?:_[A-Z0-9]+)?"""
+        r"""(?:[\\"',\s\d→+<]|\\n|/\w+>)+[a-z]*value[\\"']*[:=>] *()""",
+        is_literal,
     ),
-    # As a pair: `getenv("DB_PASSWORD", "…")`, or a Kubernetes name and value.
-    Rule(
-        "secret", _SECRET_HINTS, rf"(?i){_SECRET_NAME}{_QUOTE}, *{_QUOTE}([^\s\"'\\]*\d[^\s\"'\\]*)", by_position=True
-    ),
-    Rule("secret", _SECRET_HINTS, rf"(?i)name: \S*{_SECRET_NAME}\S*?(?:\s|\\n)+value: *()", by_position=True),
     # With a suffix, as in DB_PASSWORD_PROD.
-    Rule("secret", _SECRET_HINTS, r"(?:PASSWORD|SECRET|TOKEN|API_?KEY)(?:_[A-Z0-9]+){1,2}(?:=|: )()", by_position=True),
-    Rule("secret", _SECRET_HINTS, rf"(?i)<{_SECRET_NAME}>([^<\n]+)</", by_position=True),
-    Rule("secret", _SECRET_HINTS, rf"(?i)(?:\s|^)--[\w\-]*?{_SECRET_NAME} +()", by_position=True),
+    Rule("secret", _SECRET_HINTS, r"(?:PASSWORD|SECRET|TOKEN|API_?KEY)(?:_[A-Z0-9]+){1,2}(?:=|: )()", is_literal),
+    Rule("secret", ("</",), rf"(?i)<[\w:.\-]*{_SECRET_NAME}>([^<\n]+)</", is_literal),
+    # After a space: as a flag, in a Dockerfile, or in a command that sets it.
     Rule(
         "secret",
         _SECRET_HINTS,
-        rf"(?i){_SECRET_NAME}(?:{_QUOTE}\]?)?[ \t]*(?::=|=>|[:=])[ \t]*()",
-        by_position=True,
+        rf"(?i)(?:(?:\s|^)--?[\w\-]*?"
+        r"|\b(?:(?-i:ENV)|define|set -[gxU]+|setx|setenv|(?:config|configure|secrets?) set) [\w.:/\-]*)"
+        rf"{_SECRET_NAME} +(?:(?:-b|--body|--value) +)?()",
+        is_literal,
     ),
     Rule(
-        "secret", ("_key",), rf"\b[A-Z][A-Z0-9_]*_KEY[ \t]*[:=][ \t]*(?:{_QUOTE})?([\w+/=\-]{{20,}})", by_position=True
+        "secret",
+        _SECRET_HINTS,
+        rf"(?i){_SECRET_NAME}(?:{_QUOTE}\]?|\*\*|`)?[ \t]*(?:[:?]=|\|\|=|=>|:-|:\*\* |[:=])[ \t]*()",
+        is_literal,
     ),
+    Rule("secret", ("_key",), rf"\b[A-Z][A-Z0-9_]*_KEY[ \t]*[:=][ \t]*(?:{_QUOTE})?([\w+/=\-]{{20,}})", is_literal),
     Rule(
         "secret",
         ("password is", "passphrase is", "token is", "key is", "secret is"),
-        r"""(?i)\b(?:password|passphrase|token|api key|secret) is:? +["'`]?([^\s"'`]*\d[^\s"'`]*)""",
-        by_position=True,
+        r"(?i)\b(?:password|passphrase|token|api key|secret) is:? +()",
+        is_no_word,
+    ),
+    Rule("secret", _SECRET_HINTS, rf"""(?i){_SECRET_NAME}{_GAP}()[\w/][^\s"'`<>(\[\\]{{7}}""", is_beside_a_name),
+    Rule("secret", _LOOSE_HINTS, rf"(?i){_LOOSE_NAME}{_GAP}{_GENERATED}", is_key),
+    # Names are too common to search on from each, so this finds what may be generated, and looks back.
+    Rule(
+        "secret",
+        ("key", "token", "secret", "password", "credential"),
+        r"[\w+/~.\-]*(?:\d[A-Za-z]+\d|[a-z][A-Z]+[a-z]{1,2}[A-Z]+[a-z]{1,2}[A-Z])[\w+/~.\-]*[\w+/\-]=*",
+        is_near_a_name,
+        reach=100,
     ),
 )
+
+RULES = (*_BY_FORM, *_BY_PLACE, *_BY_NAME)

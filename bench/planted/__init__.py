@@ -1,0 +1,1 @@
+"""Made-up secrets, and the places where bench/redaction.py plants them."""

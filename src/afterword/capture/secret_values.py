@@ -1,0 +1,136 @@
+"""Whether the value in a secret's place is one, rather than code, prose or a placeholder.
+
+Each judge is given the value, and its lead: the text that announced it, with the word that this began in.
+"""
+
+import re
+
+_LOOKED_AT = 200
+_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_RUN = re.compile(r"[A-Za-z\d]+")
+_HEX_OR_BASE32 = re.compile(r"(?:0x)?[0-9a-f]{32,}|[0-9A-F]{32,}|[A-Z2-7]{32,}")
+_ATTRIBUTE = re.compile(r"[a-z]{4,}\d{0,2}\.[A-Za-z_]")
+_LONE_WORD = re.compile(r"(?<![A-Za-z\d])[a-z]{4,}(?![A-Za-z\d])")
+_FILE_NAME = re.compile(r".*\.[a-z]{1,4}(?::\d+)*[.:]?")
+_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+# These say that a variable is about a secret, not that it holds one.
+_HARMLESS_SUFFIX = re.compile(
+    r"_(?:UR[LI]|FILE|PATH|DIR|NAME|ID|ARN|TYPE|LEN|LENGTH|TTL|EXPIR\w+|LIFETIME|SECONDS|MINUTES|HOURS|DAYS|HEADER|FIELD"
+    r"|ENDPOINT|ENABLED|REQUIRED|LIMIT|COUNT|PREFIX|REGEX|PATTERN|HASHERS?|VALIDATORS)[=:]"
+)
+# Keys that open nothing, and random text that only identifies something.
+_HARMLESS_WORD = re.compile(
+    r"(?:pub(?:lic|lishable)?|cache|idempotency|foreign|partition|sort|row|object|host|site|ssh|commit|revision|request"
+    r"|fingerprint|sha|md|hash|digest|checksum|integrity|id|arn"
+    r"|ur[li]|path|file|name|version|address|page|next|cursor)s?",
+    re.IGNORECASE,
+)
+_NAME = re.compile(r"(?i:key|token|secret|password|credential)(?![a-z])")
+# A hash that says so, an SSH public key, an API's id for a call, or the rest of a URL.
+_IDENTIFIER = re.compile(r"sha\d+-|AAAA|(?:call|chatcmpl|msg|pk|req|resp|ses|toolu)[_\-]|//")
+_NEVER_A_VALUE = re.compile(r"[A-Za-z_]\w*(?:::|->)[A-Za-z_]|[A-Z]\w*<[A-Z&a-z]|[\^~>=v]*\d+\.\d+\.\d|:\w")
+_STAND_IN = re.compile(
+    r"\[private|\[redacted|[\"'`]|\$\{|\$[A-Z_][A-Z_\d]*\Z|\$[a-z_]+\Z|<[a-zA-Z_\-]+(?:>|\Z)|[*x.•…_\-]+\Z"
+    r"|(?i:your)[_\- ]|[\w\-]{1,12}[\-_](?:x{3,}|\*{3,})\Z|.{0,16}(?:\.\.\.|…)\Z"
+)
+# A generated password can begin like this too.
+_TEMPLATE = re.compile(r"\$\(|[%#]?\{|%[(s]|=|.*(?:\.\.\.|…)\Z")
+_CODE = re.compile(
+    r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:\??\.[A-Za-z_]+\d?)+\Z|[A-Z]+(?:_[A-Z0-9]+)+\Z|~?\.{0,2}/[\w.\-]+/"
+)
+_WORDS = re.compile(r"[^\W\d]+(?:[ \-][^\W\d]+)*[.:?]?")
+_PASSPHRASE = re.compile(r"[A-Za-z]{3,}(?:-[A-Za-z]{3,}){3,}")
+_NOT_A_PASSWORD = frozenset(("true", "false", "none", "null", "nil", "undefined", "password", "pass", "secret"))
+
+
+def is_given(value: str, lead: str) -> bool:
+    """Where nothing but a credential can stand, as before the @ of a URL."""
+    if len(value) < 4 or _STAND_IN.match(value) or value.lower() in _NOT_A_PASSWORD:
+        return False
+    return not _TEMPLATE.match(value) or _is_random(value)
+
+
+def is_literal(value: str, lead: str) -> bool:
+    """After a name such as `password`, where code and prose can stand too."""
+    if not is_given(value, lead) or _HARMLESS_SUFFIX.search(lead):
+        return False
+    if _is_random(value):
+        return True
+    if _NEVER_A_VALUE.match(value):
+        return False
+    is_quoted = lead.endswith(("'", '"'))
+    is_password = any(word in lead.lower() for word in ("pass", "pw", "identified"))
+    # As in DB_PASSWORD=swordfish, where even a plain word is the value itself.
+    is_variable = lead.isupper() and lead.rstrip("'\"\\").endswith("=") and " " not in lead
+    is_call = bool(re.search(r"[(\[]\Z|\(\w*\)?\Z", value))
+    if not is_quoted and _CODE.match(value) and (is_call or not is_variable or "(" not in value):
+        return False
+    if value.isdigit():
+        return is_password or len(value) >= 12
+    if _WORDS.fullmatch(value):
+        is_label = " " in value and (not value.islower() or "pass" in value)
+        is_named = is_quoted or ("_" in lead and lead.isupper()) or bool(_PASSPHRASE.fullmatch(value))
+        return is_variable or (is_password and is_named and not is_label) or (len(value) >= 32 and value.isalpha())
+    return is_password or is_variable or len(value) >= 8
+
+
+def is_no_word(value: str, lead: str) -> bool:
+    """In a sentence, as after "the password is"."""
+    is_odd = any(map(str.isdigit, value)) or _PASSPHRASE.fullmatch(value) or _is_random(value)
+    return bool(is_odd) and is_literal(value, lead)
+
+
+def is_generated(value: str, lead: str) -> bool:
+    """By a machine, and not from words, as `setup-linux-x86_64-` and a hash is."""
+    if len(_LONE_WORD.findall(value[:_LOOKED_AT])) > 1 or _FILE_NAME.fullmatch(value):
+        return False
+    return _is_random(value) or bool(_HEX_OR_BASE32.fullmatch(value))
+
+
+def is_beside_a_name(value: str, lead: str) -> bool:
+    """Close after a name such as `password`, in a syntax that no other rule knows."""
+    if not _is_close(lead) or not is_given(value, lead) or lead.endswith(("$", "${", ".", "_", "-")):
+        return False
+    # Lower-case words and a number are prose too, as in "a password (argon2id)".
+    is_set_apart = lead.endswith(("'", '"', ">", "  ")) or lead.partition(" ")[0].isupper()
+    is_password = is_set_apart and "pass" in lead.lower()
+    return is_generated(value, lead) or bool(_UUID.fullmatch(value)) or (is_password and is_no_word(value, lead))
+
+
+def is_key(value: str, lead: str) -> bool:
+    """After a name that may mean other things, such as `maps_key`."""
+    return _is_close(lead) and is_generated(value, lead) and not _is_harmless(lead, value)
+
+
+def is_near_a_name(value: str, lead: str) -> bool:
+    """Anywhere in the words that follow a name. A commit's hash can stand there as well, but seldom in quotes."""
+    if len(value) < 24 or _IDENTIFIER.match(value) or not (names := list(_NAME.finditer(lead))):
+        return False
+    between = lead[max(0, names[-1].start() - 12) :]
+    is_one_case = value.islower() or value.removeprefix("0x").isupper()
+    if between.count("\n") > 2 or "[redacted " in between or (is_one_case and not lead.endswith(("'", '"'))):
+        return False
+    return is_generated(value, lead) and not _is_harmless(between, value)
+
+
+def _is_harmless(lead: str, value: str) -> bool:
+    return any(map(_HARMLESS_WORD.fullmatch, _PIECE.findall(lead))) or bool(_UUID.search(value))
+
+
+def _is_close(lead: str) -> bool:
+    """On the name's line, or on the next if a sign says that more follows. A log's next line may begin with a hash."""
+    first, *others = lead.replace("\\n", "\n").split("\n")
+    return not others or (len(others) == 1 and not re.search(r"[\w,]\Z", first)) or "value" in others[-1].lower()
+
+
+def _is_random(value: str) -> bool:
+    """Names are made of words. Generated text changes between digits and cases every two or three characters."""
+    sample = value[:_LOOKED_AT]
+    if len(sample) < 12 or " " in sample or _ATTRIBUTE.match(sample):
+        return False
+    if sample.isalpha() and sample.islower():
+        return len(sample) >= 16 and sample.isascii() and sum(map(sample.count, "aeiou")) <= len(sample) / 4
+    pieces, runs = len(_PIECE.findall(sample)), _RUN.findall(sample)
+    longest_mean = 3.2 if len(sample) < 32 else 3.7
+    # The pieces of a path, or of `a.b(c)`, are short too, but signs stand between them.
+    return pieces >= max(6, 1.5 * len(runs)) and 0.6 * len(sample) <= sum(map(len, runs)) < longest_mean * pieces
