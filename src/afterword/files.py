@@ -4,7 +4,11 @@ import json
 import os
 import stat
 import tempfile
+import time
+from contextlib import suppress
 from pathlib import Path
+
+_DRAFT_PREFIX, _DRAFT_SUFFIX = ".afterword-", ".tmp"
 
 
 def encoding_of(start: bytes) -> str:
@@ -23,7 +27,7 @@ def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durabl
     path.parent.mkdir(parents=True, exist_ok=True)
     if mode is None and path.exists():
         mode = stat.S_IMODE(path.stat().st_mode)
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".afterword-", suffix=".tmp")
+    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=_DRAFT_PREFIX, suffix=_DRAFT_SUFFIX)
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.write(data)
@@ -37,6 +41,17 @@ def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durabl
         raise
     if durable:
         sync(path.parent)
+
+
+def remove_drafts(folder: Path, *, older_than: float = 0) -> None:
+    """What `write_atomically` leaves when its process is killed. Without an age in seconds, nobody may be writing."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for name in names:
+            if name.startswith(_DRAFT_PREFIX) and name.endswith(_DRAFT_SUFFIX):
+                with suppress(OSError):
+                    if abs(time.time() - (path := Path(parent, name)).stat().st_mtime) >= older_than:
+                        path.unlink()
 
 
 def signature(path: str) -> tuple[int, ...]:

@@ -1,10 +1,30 @@
 """What is left of a tool call once its raw output has had its time."""
 
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import TypeVar
+
 from msgspec.structs import replace
 
 from afterword.model.commits import commit_of
-from afterword.model.event import Action, Event, Kind, Outcome
+from afterword.model.event import Action, Event, Kind, Outcome, now
 from afterword.model.text import headline
+
+T = TypeVar("T")
+
+
+def last_old(stored: Iterable[tuple[T, datetime]], before: datetime) -> T | None:
+    """The last of some events that has had its time, given each with when it was stored, in the journal's order.
+
+    That order is right where the clock was wrong: nothing after a recent event is old, and all before an old one is.
+    """
+    last, future = None, now() + timedelta(days=1)
+    for event, time in stored:
+        if time < before:
+            last = event
+        elif time < future:
+            break
+    return last
 
 
 def without_output(event: Event) -> Event:

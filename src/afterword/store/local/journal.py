@@ -1,21 +1,25 @@
 """The truth about what happened: JSONL in segments, appended to and only ever rewritten to drop raw output."""
 
 import fcntl
+import logging
+import mmap
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
 
-from afterword.files import sync, write_atomically
+from afterword.files import remove_drafts, sync, write_atomically
 from afterword.store.sql.entries import Entry
 
 SEGMENT_BYTES = 16 * 1024 * 1024
 _ENCODER = msgspec.json.Encoder()
 _DECODER = msgspec.json.Decoder(Entry)
+# Each line of a write but its last begins with this, which JSON passes over. So a torn write can be dropped whole.
+_MORE = b" "
+log = logging.getLogger(__name__)
 
 
 class Position(NamedTuple):
@@ -29,26 +33,31 @@ class Journal:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         folder.mkdir(mode=0o700, exist_ok=True)
+        remove_drafts(folder)
         self._open(max(self.segments(), default=1))
 
     def append(self, entries: Sequence[Entry]) -> Position:
         """Return once the entries are on disk. After an error, none of them is in the journal."""
         if self.end.offset >= SEGMENT_BYTES:
             self.start_segment()
-        data = _ENCODER.encode_lines(entries)
+        data = b"".join([_MORE + _ENCODER.encode(entry) + b"\n" for entry in entries[:-1]])
+        data += _ENCODER.encode_lines(entries[-1:])
+        self._cut_failed_write()
         try:
             written = 0
             while written < len(data):
                 written += os.pwrite(self._descriptor, data[written:], self.end.offset + written)
             _flush_to_disk(self._descriptor)
         except OSError:
+            self._has_failed_write = True
             with suppress(OSError):
-                os.ftruncate(self._descriptor, self.end.offset)
+                self._cut_failed_write()
             raise
         self.end = Position(self.end.segment, self.end.offset + len(data))
         return self.end
 
     def start_segment(self) -> None:
+        self._cut_failed_write()
         full = self._descriptor
         self._open(self.end.segment + 1)
         os.close(full)
@@ -69,15 +78,6 @@ class Journal:
                 lines.append(line if changed == entry else _ENCODER.encode(changed))
         if (new := b"\n".join(lines)) != old:
             write_atomically(self.path(segment), new)
-
-    def first_times(self, after: int) -> dict[int, datetime]:
-        """When each later segment began. An empty one has not."""
-        times = {}
-        for segment in filter(after.__lt__, self.segments()):
-            entry, position = next(((e, at) for e, at in self.read(Position(segment, 0)) if e), (None, self.end))
-            if entry and position.segment == segment:
-                times[segment] = entry.time
-        return times
 
     def read(self, start: Position) -> Iterator[tuple[Entry | None, Position]]:
         """Each entry from `start` on, None for a damaged line, with the position where it starts."""
@@ -110,16 +110,49 @@ class Journal:
     def segments(self) -> list[int]:
         return sorted(int(path.stem) for path in self._folder.glob("[0-9]" * 8 + ".jsonl"))
 
+    def _cut_failed_write(self) -> None:
+        if self._has_failed_write:
+            os.ftruncate(self._descriptor, self.end.offset)
+            self._has_failed_write = False
+
     def _open(self, segment: int) -> None:
         path = self.path(segment)
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-        size = os.fstat(descriptor).st_size
-        if size and os.pread(descriptor, 1, size - 1) != b"\n":
-            # A crash tore the last line. It was never acknowledged.
-            size = path.read_bytes().rfind(b"\n") + 1
-            os.ftruncate(descriptor, size)
-        sync(self._folder)
+        try:
+            size = _mend_tail(descriptor, path)
+            # What a killed server wrote may be in memory only, and whoever sends it again is told that it is safe.
+            _flush_to_disk(descriptor)
+            sync(self._folder)
+        except OSError:
+            os.close(descriptor)
+            raise
         self._descriptor, self._open_path, self.end = descriptor, path, Position(segment, size)
+        self._has_failed_write = False
+
+
+def _mend_tail(descriptor: int, path: Path) -> int:
+    """Cuts off a write that a crash tore, which was never acknowledged. Returns the size."""
+    if not (size := os.fstat(descriptor).st_size):
+        return 0
+    with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as data:
+        end = data.rfind(b"\n") + 1
+        lacks_only_newline = _ends_a_write(data[end:])
+        while end and data[(start := data.rfind(b"\n", 0, end - 1) + 1) : start + 1] == _MORE:
+            end = start
+    if lacks_only_newline:  # As some editors save a file.
+        return size + os.pwrite(descriptor, b"\n", size)
+    if end < size:
+        log.warning("The last %d bytes of %s are an unfinished write, and are cut off", size - end, path)
+        os.ftruncate(descriptor, end)
+    return end
+
+
+def _ends_a_write(line: bytes) -> bool:
+    try:
+        _DECODER.decode(line)
+    except ValueError:
+        return False
+    return not line.startswith(_MORE)
 
 
 def _flush_to_disk(descriptor: int) -> None:

@@ -1,12 +1,15 @@
 """Erases raw tool output that has had its time from the journal. Safe to interrupt."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from datetime import datetime
+from itertools import islice
 
+from afterword.model.event import Event
+from afterword.model.retention import last_old
 from afterword.store.local.database import Database
 from afterword.store.local.index import LocalIndexer
-from afterword.store.local.journal import Journal
+from afterword.store.local.journal import Journal, Position
 from afterword.store.sql.entries import Entry
 
 Lock = AbstractContextManager[object]
@@ -14,25 +17,36 @@ Lock = AbstractContextManager[object]
 
 def prune_journal(journal: Journal, database: Database, writing: Lock, before: datetime) -> None:
     [(done,)] = database.read("SELECT pruned FROM position")
-    due = [segment for segment, began in journal.first_times(after=done).items() if began < before]
+    events = _events(journal, Position(done + 1, 0))
+    if (found := last_old(((each, each[0].time) for each in events), before)) is None:
+        return
+    last, place = found
     with writing:
         indexer = LocalIndexer(database.writer)
         indexer.catch_up(journal)
-        if journal.end.segment in due:
+        if journal.end.segment == place.segment:
             journal.start_segment()
             indexer.position = journal.end
-    is_all_old = True
-    for segment in due:
-        times: list[datetime] = []
-        journal.rewrite(segment, _pruning(before, times.append))
-        if is_all_old := is_all_old and all(time < before for time in times):
+    is_all_old = not any(at.segment == place.segment for _, at in islice(_events(journal, place), 1, 2))
+    prune = _up_to(last)
+    for segment in (each for each in journal.segments() if done < each <= place.segment):
+        journal.rewrite(segment, prune)
+        if segment < place.segment or is_all_old:
             with writing:
                 database.writer.execute("UPDATE position SET pruned = ?", (segment,))
 
 
-def _pruning(before: datetime, note: Callable[[datetime], None]) -> Callable[[Entry], Entry]:
+def _events(journal: Journal, start: Position) -> Iterator[tuple[Entry, Position]]:
+    return ((entry, at) for entry, at in journal.read(start) if entry and isinstance(entry.data, Event))
+
+
+def _up_to(last: Entry) -> Callable[[Entry], Entry]:
+    is_past = False
+
     def change(entry: Entry) -> Entry:
-        note(entry.time)
-        return entry.without_output() if entry.time < before else entry
+        nonlocal is_past
+        changed = entry if is_past else entry.without_output()
+        is_past = is_past or entry == last
+        return changed
 
     return change
