@@ -1,21 +1,28 @@
 """The wiki's git history. It follows the journal, so a git failure loses nothing."""
 
+import hashlib
 import os
 import subprocess
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
+from afterword.files import signature
 from afterword.model.text import counted
 
 # A person's own `git commit` holds a lock while their editor is open.
 _ABANDONED_AFTER = 600
+_LOCKS = ("*.lock", "packed-refs.new", "refs/**/*.lock", "logs/**/*.lock", "objects/*.lock", "objects/info/*.lock")
 _OPTIONS = (
     "user.name=Afterword",
     "user.email=afterword@localhost",
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
     "commit.gpgSign=false",
+    # By default a power cut can leave a branch that names an empty object, and no commit works after that.
+    "core.fsync=objects,reference",
+    "core.fsyncMethod=batch",
     # No git process may outlive the server.
     "gc.autoDetach=false",
     "maintenance.autoDetach=false",
@@ -29,13 +36,17 @@ class GitFailed(OSError):
 class History:
     def __init__(self, wiki: Path) -> None:
         self._wiki = wiki
-        self._opened = time.time()
+        self._left_behind = {signature(str(lock)) for lock in self._locks()}
 
     def changed(self) -> list[str]:
         """The files that are not as they were last committed."""
-        if not (self._wiki / ".git").exists():
-            self.git("init", "--quiet", "--initial-branch=main")
         self._remove_abandoned_locks()
+        # It is the last thing that `init` makes, which may have been killed.
+        if not (self._wiki / ".git/objects").exists() and not (self._wiki / ".git").is_file():
+            self.git("init", "--quiet", "--initial-branch=main")
+        if (index := self._wiki / ".git/index").exists() and not _is_whole(index.read_bytes()):
+            index.unlink()
+            self.git("reset", "--quiet")
         status = self.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
         return [os.fsdecode(line[3:]) for line in status.split(b"\0")]
 
@@ -56,10 +67,17 @@ class History:
             self.git("commit", "--quiet", "--message", f"Update {subject}", *only, feed=feed)
 
     def _remove_abandoned_locks(self) -> None:
-        folder = self._wiki / ".git"
-        for lock in (*folder.glob("*.lock"), *folder.glob("refs/heads/**/*.lock")):
-            if lock.stat().st_mtime < max(self._opened, time.time() - _ABANDONED_AFTER):
-                lock.unlink(missing_ok=True)
+        for lock in self._locks():
+            with suppress(FileNotFoundError):
+                # One from the future was made before the clock was set back.
+                if (
+                    signature(str(lock)) in self._left_behind
+                    or abs(time.time() - lock.stat().st_mtime) > _ABANDONED_AFTER
+                ):
+                    lock.unlink()
+
+    def _locks(self) -> list[Path]:
+        return [lock for pattern in _LOCKS for lock in (self._wiki / ".git").glob(pattern)]
 
     def git(self, *arguments: str, feed: bytes = b"", timeout: float | None = 120) -> bytes:
         command, environment = git_command(*arguments)
@@ -72,6 +90,12 @@ class History:
         if done.returncode:
             raise GitFailed(done.stderr.decode(errors="replace").strip().partition("\n")[0])
         return done.stdout
+
+
+def _is_whole(index: bytes) -> bool:
+    """Git does not check this itself. Its index ends with a hash of the rest, or by a setting with zeros."""
+    hashes = (hashlib.new(name, index[:-size]).digest() for name, size in (("sha1", 20), ("sha256", 32)))
+    return index.startswith(b"DIRC") and (index.endswith(bytes(20)) or any(map(index.endswith, hashes)))
 
 
 def git_command(*arguments: str) -> tuple[list[str], dict[str, str]]:

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-from afterword.files import sync, write_atomically
-from afterword.model.errors import Invalid
+from afterword.files import remove_drafts, sync, write_atomically
+from afterword.model.errors import Invalid, Unavailable
 from afterword.model.team import User
 from afterword.store.history import GitFailed, History
 from afterword.store.local.edits import CONFLICT_SUFFIX, EditScanner
@@ -46,6 +46,7 @@ class Wiki:
         self._in_round = False
         self._commit_owed = True
         self._failure = ""
+        remove_drafts(root)
         if not reader.known_files():
             root.mkdir(mode=0o700, exist_ok=True)
 
@@ -72,7 +73,7 @@ class Wiki:
         # A power cut can leave an unsynced file empty.
         if found not in (state.on_disk, _EMPTY, *state.unsynced):
             path = f"{path[: -len('.md')]}.{state.expected[:8]}{CONFLICT_SUFFIX}"
-        if found != state.expected:
+        if found != state.expected and not (found and self._was_edited_since(state)):
             write_atomically(self._root / path, state.page.encode(), durable=False)
         self._written[state.memory.id] = state.expected
 
@@ -81,7 +82,11 @@ class Wiki:
         with self._maintaining:
             if self._has_vanished() or not self._differs(memory):
                 return self._refuse_if_redacted(memory)
-            self._catch_up()
+            try:
+                self._catch_up()
+            except OSError as error:
+                fix = "Free some space, or check the folder's permissions."
+                raise Unavailable(f"The wiki could not be written or read: {error}.", fix=fix) from error
             if state := self._differs(memory):
                 problem = self._scanner.problems.get(state.path, "It is being changed. Try again.")
                 raise Invalid(f"{self._root / state.path}: {problem}")
@@ -151,6 +156,9 @@ class Wiki:
                     if not (file.redacted or (is_shared and file.is_personal))
                 }
                 self._history.commit(lambda path: path in known and self._folder.hash(path) == known[path])
+        except Unavailable:
+            self._commit_owed = True
+            raise
         except OSError as error:
             self._commit_owed = True
             what = "committed to git" if isinstance(error, GitFailed) else "written or read"
@@ -176,8 +184,20 @@ class Wiki:
             self._commit_owed = True
 
     def _differs(self, memory: str) -> PageState | None:
-        state = self._reader.page(memory)
-        return state if state and self._folder.hash(state.path) != state.expected else None
+        """Its state, if a person has changed its file."""
+        with self._writing:
+            if (state := self._reader.page(memory)) is None:
+                return None
+            is_written = self._written.get(memory) == state.expected
+            ours = (state.expected,) if is_written else (state.on_disk, *state.unsynced)
+            return None if self._folder.hash(state.path) in ours else state
+
+    def _was_edited_since(self, state: PageState) -> bool:
+        """A new page's id can have come only from its first text, so that was written before a crash, and is known."""
+        if state.memory.version > 1:
+            return False
+        data = self._folder.read(state.path)
+        return state.memory.id.encode() in data and not state.page.encode().startswith(data.rstrip(b"\0"))
 
     def _refuse_if_redacted(self, memory: str) -> None:
         if (state := self._reader.page(memory)) and state.redacted:
