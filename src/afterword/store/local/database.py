@@ -3,6 +3,8 @@
 import json
 import re
 import threading
+from collections.abc import Callable
+from contextlib import closing
 from functools import lru_cache
 from pathlib import Path
 
@@ -10,6 +12,10 @@ import apsw
 
 from afterword.model.errors import Unavailable
 from afterword.store.sql.database import Row, Values
+
+# SQLite checks its own structures, but not the text in them.
+DAMAGE = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError)
+_DISK = (OSError, apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpenError)
 
 
 class Database:
@@ -20,23 +26,37 @@ class Database:
         self._idle: list[apsw.Connection] = []
         self._busy = 0
         self._change = threading.Condition()
+        self.is_damaged = False
         path.parent.mkdir(mode=0o700, exist_ok=True)
         try:
             self.writer = self._open_writer()
-        except (apsw.CorruptError, apsw.NotADBError):
+        except DAMAGE:
             remove(path)
             self.writer = self._open_writer()
 
     def read(self, sql: str, values: Values = ()) -> list[Row]:
         if " IN ?" in sql or " IN :" in sql:
             sql, values = _with_lists(sql), _as_json(values)
+        try:
+            return self._read(sql, values)
+        except (apsw.Error, *DAMAGE) as error:
+            raise self.failure(error, "read") from error
+
+    def failure(self, error: Exception, verb: str) -> Unavailable:
+        """What a user is told. Damage is noted, for upkeep to mend."""
+        if isinstance(error, DAMAGE) or (isinstance(error, apsw.Error) and not self._path.exists()):
+            self.is_damaged = True
+            return Unavailable(
+                f"The index is damaged: {error}.", fix="It is being rebuilt, with nothing lost. Try again."
+            )
+        return explain(error, verb, self._path.parent.parent)
+
+    def _read(self, sql: str, values: Values) -> list[Row]:
         with self._change:
-            connection = self._idle.pop() if self._idle else self._connect()
+            connection = self._idle.pop() if self._idle else self._connect(apsw.SQLITE_OPEN_READWRITE)
             self._busy += 1
         try:
             return connection.execute(sql, values).fetchall()
-        except apsw.Error as error:
-            raise Unavailable(f"The index cannot be read: {error}.", fix="Run `afterword reindex`.") from error
         finally:
             with self._change:
                 self._idle.append(connection)
@@ -46,16 +66,29 @@ class Database:
     def is_sound(self) -> bool:
         try:
             return self.read("PRAGMA quick_check") == [("ok",)]
-        except (apsw.Error, Unavailable):
+        except Unavailable:
             return False
+
+    def rebuild(self, fill: Callable[[apsw.Connection], object]) -> None:
+        """Readers have the old file until the new one is whole. If that fails, nothing has changed."""
+        remove(path := self._path.with_name(f"rebuilding-{self._path.name}"))
+        try:
+            with closing(Database(path, self._schema, version=self._version)) as fresh:
+                fill(fresh.writer)
+                # Closing would do it too, but says nothing when the disk is full.
+                fresh.writer.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+            self.replace_with(path)
+        finally:
+            remove(path)
 
     def replace_with(self, path: Path) -> None:
         """Take over a closed database file. Readers wait meanwhile."""
         with self._change:
             self.close()
+            self.is_damaged = True  # Until it is open again.
             remove(self._path)
             path.rename(self._path)
-            self.writer = self._open_writer()
+            self.writer, self.is_damaged = self._open_writer(), False
 
     def close(self) -> None:
         with self._change:
@@ -64,8 +97,8 @@ class Database:
                 self._idle.pop().close()
             self.writer.close()
 
-    def _connect(self) -> apsw.Connection:
-        connection = apsw.Connection(str(self._path))
+    def _connect(self, flags: int = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_CREATE) -> apsw.Connection:
+        connection = apsw.Connection(str(self._path), flags)
         connection.set_busy_timeout(10_000)
         return connection
 
@@ -86,6 +119,13 @@ class Database:
             with connection:
                 connection.execute(f"{self._schema} PRAGMA user_version = {self._version}")
         return connection
+
+
+def explain(error: Exception, verb: str, home: Path) -> Unavailable:
+    is_disk = isinstance(error, _DISK)
+    fix = "Free some space, or check the folder's permissions." if is_disk else "Run `afterword reindex`."
+    place = home if isinstance(error, OSError) else f"the index in {home}"
+    return Unavailable(f"Cannot {verb} {place}: {error}.", fix=fix)
 
 
 @lru_cache(maxsize=256)

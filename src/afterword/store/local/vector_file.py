@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import apsw
+
 from afterword.store.local.database import Database
 from afterword.store.sql.database import Writer
 from afterword.store.sql.vectors import Vectors
@@ -26,17 +28,22 @@ class VectorFile(Vectors):
     @contextmanager
     def _transaction(self) -> Iterator[Writer]:
         with self._lock:
-            with self._file.writer as writer:
-                yield writer
+            try:
+                with self._file.writer as writer:
+                    yield writer
+            except apsw.Error as error:
+                raise self._file.failure(error, "write to") from error
             self.writes += 1
+
+    @property
+    def is_damaged(self) -> bool:
+        return self._file.is_damaged
 
     def reopen_if_unusable(self) -> None:
         """After the file was deleted or damaged, start afresh."""
         with self._lock:
-            if not self._path.exists() or not self._file.is_sound():
-                fresh = self._path.with_name("vectors-new.db")
-                Database(fresh, _SCHEMA, version=1).close()
-                self._file.replace_with(fresh)
+            if self.is_damaged or not self._path.exists() or not self._file.is_sound():
+                self._file.rebuild(lambda writer: None)
 
     def compact(self) -> None:
         """So that nothing deleted is left in the file."""
