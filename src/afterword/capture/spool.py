@@ -10,12 +10,14 @@ from pathlib import Path
 import msgspec
 
 from afterword.capture.delivery import Delivery
-from afterword.files import write_atomically
+from afterword.files import remove_drafts, write_atomically
 from afterword.model.errors import Unavailable
 from afterword.model.event import Kind
 
 MAX_WAITING = 20_000
 MAX_FAILED = 100
+# Seconds after which a spooler that has not finished its file must have been killed.
+_LONGEST_WRITE = 600
 log = logging.getLogger(__name__)
 
 
@@ -23,6 +25,9 @@ class Spool:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._failed = folder / "failed"
+        # Those that have had their turn, and could not be removed.
+        self._stuck: set[str] = set()
+        self._is_swept = False
 
     def put(self, delivery: Delivery) -> None:
         """Tool calls stop at half the limit, which leaves the rest for what people and agents said."""
@@ -34,7 +39,9 @@ class Spool:
 
     def waiting(self) -> list[str]:
         try:
-            return sorted(name for name in os.listdir(self._folder) if name.endswith(".json"))
+            return sorted(
+                name for name in os.listdir(self._folder) if name.endswith(".json") and name not in self._stuck
+            )
         except FileNotFoundError:
             return []
 
@@ -44,8 +51,11 @@ class Spool:
     def drain(self, accept: Callable[[Delivery], object], seconds: float) -> None:
         """Oldest first. A delivery that is accepted twice is stored once, so two may drain at a time."""
         deadline = time.monotonic() + seconds
+        if not self._is_swept:
+            self._is_swept = True
+            remove_drafts(self._folder, older_than=_LONGEST_WRITE)
         for name in self.waiting():
-            path = self._folder / name
+            path, has_failed = self._folder / name, False
             try:
                 accept(msgspec.json.decode(path.read_bytes(), type=Delivery))
             except FileNotFoundError:
@@ -54,10 +64,20 @@ class Spool:
                 raise
             except Exception:
                 log.exception("A spooled event cannot be stored, and is set aside: %s", name)
-                self._set_aside(path)
-            path.unlink(missing_ok=True)
+                has_failed = True
+            self._take_out(path, has_failed=has_failed)
             if time.monotonic() > deadline:
                 return
+
+    def _take_out(self, path: Path, *, has_failed: bool) -> None:
+        """A hook's call may be draining, and must not fail for this."""
+        try:
+            if has_failed:
+                self._set_aside(path)
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            log.warning("A spooled event cannot be removed: %s", error)
+            self._stuck.add(path.name)
 
     def _set_aside(self, path: Path) -> None:
         self._failed.mkdir(exist_ok=True)

@@ -18,6 +18,7 @@ PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 # Seconds for the service's server to take the lock. It leaves a session's start the time to start one itself.
 _SERVICE_PATIENCE = 3.0
 _START_LOG = "logs/start.log"
+_LEAST_ROOM = 1024 * 1024
 
 
 class StartFailed(OSError):
@@ -82,7 +83,7 @@ def ensure_server(home: str, timeout: float, *, wait_for_others: bool = True) ->
                     return
             if server is not None and server.poll() not in (None, ALREADY_RUNNING):
                 with open(f"{home}/{_START_LOG}", encoding="utf-8", errors="replace") as log:
-                    raise StartFailed(log.read().strip() or f"The server stopped as it started. See {home}/logs/.")
+                    raise StartFailed(log.read().strip() or _why_it_said_nothing(home))
             if turn is not None and (server is None or server.returncode is not None) and not is_locked(home):
                 if may_ask:
                     may_ask = False
@@ -95,6 +96,13 @@ def ensure_server(home: str, timeout: float, *, wait_for_others: bool = True) ->
             os.close(turn)
         if server is not None:
             _reap(server)
+
+
+def _why_it_said_nothing(home: str) -> str:
+    disk = os.statvfs(home)
+    if disk.f_bavail * disk.f_frsize < _LEAST_ROOM:
+        return f"The server cannot start: the disk that holds {home} is full. Free some space."
+    return f"The server stopped as it started. See {home}/logs/."
 
 
 def _ask_the_service(home: str, deadline: float) -> None:
