@@ -84,7 +84,9 @@ def test_a_project_at_rest_or_a_clock_that_jumps_archives_nothing(inside, clock)
     assert inside.fresh(fact).status == "stale"
 
     clock.advance(days=-5000)
-    inside.services.schedule.work()
+    for _ in range(2):  # The first run after a leap waits a day.
+        clock.advance(days=1)
+        inside.services.schedule.work()
     assert inside.fresh(fact).status == "active"
 
 

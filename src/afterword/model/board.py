@@ -16,6 +16,8 @@ SHOWN_FOR = timedelta(days=7)
 TASK_ID = re.compile(r"t-[0-9a-f]{6}")
 # A reply of ours says this on a line of its own, and the hook of that call sees it.
 INTRODUCTION = re.compile(r"You are holder ([\w-]{1,48})\.")
+# No lease is granted for more than a day. The second is for clocks that differ.
+_FURTHEST_EXPIRY = timedelta(days=2)
 _LONG_AGO = datetime.fromtimestamp(0, UTC)
 
 
@@ -108,6 +110,10 @@ class Lease(Card, frozen=True, kw_only=True, tag="lease"):
     def ends(self) -> datetime:
         # Not the time of its release, which a relay's clock may not have reached.
         return _LONG_AGO if self.ended else self.expires
+
+    def is_held(self, at: datetime) -> bool:
+        """One that was granted before the clock was set back might otherwise last for years."""
+        return at < self.ends <= at + _FURTHEST_EXPIRY
 
     @property
     def for_audit(self) -> str:

@@ -51,7 +51,8 @@ class Board:
     @cached_property
     def leases(self) -> dict[str, Lease]:
         """The live ones, by resource."""
-        return {lease.resource: lease for lease in self.store.cards(Lease, self.project, live_at=self.at)}
+        leases = self.store.cards(Lease, self.project, live_at=self.at)
+        return {lease.resource: lease for lease in leases if lease.is_held(self.at)}
 
     @property
     def open_tasks(self) -> list[Task]:

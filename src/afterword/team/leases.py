@@ -65,9 +65,10 @@ def live(board: Board, resource: str) -> Lease:
         raise NotFound(f"There is no lease on {resource}.", fix="The board lists the leases.")
     if lease.ended:
         raise Taken(f"The lease on {resource} was {lease.ended}.", fix="Take it again if you need it.")
-    if lease.expires <= board.at:
+    if not lease.is_held(board.at):
+        when = f"at {_moment(lease.expires)}" if lease.expires <= board.at else "when the clock was set back"
         raise Taken(
-            f"The lease on {resource} expired at {_moment(lease.expires)}.",
+            f"The lease on {resource} expired {when}.",
             fix="Others may have worked on it since. Take it again if you need it.",
         )
     return lease

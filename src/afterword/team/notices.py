@@ -74,7 +74,7 @@ class Notices:
             f"{_LEASE}{lease.id}:{lease.taken.timestamp()}:{subagent}": (lease, path)
             for lease in leases
             for path in edited
-            if covers(lease.resource, path)
+            if covers(lease.resource, path) and lease.is_held(self._at)
         }
 
     def _due(self, me: inbox.Recipient, session: Session, signals: list[Signal], actor: Actor) -> list[Signal]:

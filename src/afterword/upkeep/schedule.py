@@ -18,6 +18,9 @@ from afterword.upkeep.ageing import age
 PERIOD = timedelta(days=1)
 _RETRY = timedelta(minutes=10)
 NOTHING = "nothing to do"
+# What the jobs do is hard or impossible to undo, so after a leap this long they give the clock a day to be put right.
+_LEAP = timedelta(days=7)
+WAITING = "waits a day, in case the clock is wrong"
 
 
 class JobStatus(Struct, frozen=True):
@@ -34,6 +37,11 @@ def job_status(store: Store, names: list[str]) -> list[JobStatus]:
         # A last run in the future means that the clock was set back.
         found.append(JobStatus(name, last, last + PERIOD if last and last <= at else at, outcome))
     return found
+
+
+def _has_leapt(job: JobStatus) -> bool:
+    """Or no server has run for that long, which looks the same."""
+    return job.last_run is not None and abs(now() - job.last_run) > _LEAP and job.outcome != WAITING
 
 
 class Schedule:
@@ -57,7 +65,9 @@ class Schedule:
         with self._running:
             self._quiet = (now(), now() + _RETRY)
             for job in self.status():
-                if at_once or job.next_run <= now():
+                if not at_once and _has_leapt(job):
+                    self._store.commit([JobRun(job.name, WAITING)], SERVER)
+                elif at_once or job.next_run <= now():
                     self._run(job.name)
 
     def _run(self, name: str) -> None:
