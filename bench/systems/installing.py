@@ -16,7 +16,7 @@ def install_from_pypi(folder, requirement):
     if not (python / "bin/python").exists():
         subprocess.run(["micromamba", "create", "-qy", "-p", python, "-c", "conda-forge", "python=3.12"], check=True)
     subprocess.run([python / "bin/python", "-m", "venv", "--clear", folder], check=True)
-    subprocess.run([folder / "bin/pip", "install", "-q", requirement, *_PINS], check=True)
+    subprocess.run([folder / "bin/pip", "install", "-qq", requirement, *_PINS], check=True)
     for name in [*_MODEL_FILES, "vocab.txt"]:
         if not (model / (plain := name.rpartition("/")[2])).exists():
             subprocess.run([folder / "bin/python", "-c", _FETCH, _MODEL, name, model], check=True)

@@ -34,7 +34,7 @@ class Entity(Struct, frozen=True):
 
 
 def entities(text: str) -> list[Entity]:
-    in_words = [entity for word in text.split() for entity in in_word(word)]
+    in_words = [entity for word in text.split() if not is_plain(word) for entity in in_word(word)]
     return list(dict.fromkeys(in_words + in_phrases(text)))
 
 
@@ -46,6 +46,11 @@ def in_phrases(text: str) -> list[Entity]:
     if "`" in text or "$ " in text:
         found += [Entity(EntityKind.COMMAND, name) for name in _COMMAND.findall(text)]
     return found
+
+
+def is_plain(word: str) -> bool:
+    """As most words are: it names nothing, and has no parts. This is far quicker than the patterns."""
+    return word.isascii() and word.isalpha() and word.islower()
 
 
 @lru_cache(maxsize=4096)

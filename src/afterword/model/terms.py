@@ -8,11 +8,19 @@ import threading
 import unicodedata
 import zlib
 from functools import lru_cache
-from itertools import pairwise
-
-import Stemmer
+from itertools import chain, pairwise
 
 from afterword.model import entities
+
+try:
+    from Stemmer import Stemmer
+
+    # Its own cache costs more than it saves, behind ours.
+    _stemmer = Stemmer("english", 0)
+except ImportError:  # It has no build for the newest Python. This gives the same stems, more slowly.
+    import snowballstemmer  # type: ignore[import-not-found, unused-ignore]
+
+    _stemmer = snowballstemmer.stemmer("english")
 
 MAX_TERMS = 64
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0002fa1f"
@@ -26,6 +34,8 @@ _VERSIONED = re.compile(r"([A-Za-z]{3,})\d{1,3}")  # OAuth2 is found by oauth.
 _LANGUAGES = {"c++": "cpp", "c#": "csharp", "f#": "fsharp"}
 _LANGUAGE = re.compile(r"(?i)\b(?:c\+\+|[cf]#)(?!\w)")
 _LONGEST_WORD = 64
+# Of characters between two spaces.
+_LONGEST_RUN = 2000
 _STOP_WORDS = """a about after again all also am an and any are as at be because been before being both but by can could
 d did do does doing during each few for from had has have having he her here hers him his how i if in into is it its
 just ll m many me more most much my myself no nor not now of off on once only or other our out over own re s same she
@@ -63,7 +73,6 @@ deploy deployment
 internationalization i18n
 accessibility a11y
 """
-_stemmer = Stemmer.Stemmer("english")
 _stemming = threading.Lock()  # The stemmer has one buffer.
 
 
@@ -83,13 +92,15 @@ def whole(name: str) -> str:
 
 
 def index_terms(text: str) -> list[str]:
-    found = [term for word in text.split() for term in _indexed(word[:2000])]
-    return found + [whole(entity.name) for entity in entities.in_phrases(text)]
+    words = text.split()
+    if len(text) > _LONGEST_RUN:
+        words = [word[:_LONGEST_RUN] for word in words]
+    return [*chain.from_iterable(map(_indexed, words)), *(whole(each.name) for each in entities.in_phrases(text))]
 
 
 def query_terms(query: str) -> list[str]:
     """Without stop words, unless there is nothing else."""
-    pairs = [pair for word in query.split() for pair in _analysed(word[:2000], is_query=True)]
+    pairs = [pair for word in query.split() for pair in _analysed(word[:_LONGEST_RUN], is_query=True)]
     telling = [term for term, is_stop in pairs if not is_stop] or [term for term, _ in pairs]
     terms = list(dict.fromkeys(telling))
     return terms if len(terms) <= MAX_TERMS else terms[: MAX_TERMS // 2] + terms[-MAX_TERMS // 2 :]
@@ -97,15 +108,18 @@ def query_terms(query: str) -> list[str]:
 
 def matching_words(query: str, text: str) -> list[str]:
     wanted = set(query_terms(query))
-    return [word for word in dict.fromkeys(_WORD.findall(text)) if not wanted.isdisjoint(_indexed(word[:2000]))]
+    return [word for word in dict.fromkeys(_WORD.findall(text)) if not wanted.isdisjoint(_indexed(word[:_LONGEST_RUN]))]
 
 
 def telling_words(text: str) -> int:
-    return sum(not is_stop for word in text.split() for _, is_stop in _analysed(word[:2000], is_query=True))
+    return sum(not is_stop for word in text.split() for _, is_stop in _analysed(word[:_LONGEST_RUN], is_query=True))
 
 
 @lru_cache(maxsize=30_000)
 def _indexed(word: str) -> tuple[str, ...]:
+    if entities.is_plain(word):
+        stem = _stem(word[:_LONGEST_WORD])
+        return (_CANONICAL.get(stem, stem),)
     return tuple(term for term, _ in _analysed(word, is_query=False))
 
 

@@ -187,26 +187,18 @@ class SqlStore(Overseer, ABC):
         return len(commit.entries)
 
     def _admit(self, group: list[Commit], indexer: Indexer) -> list[Entry]:
-        """The index decides each compare-and-set."""
+        """The index decides each compare-and-set. All are tried together first, which costs little more than one."""
         merged = indexer.projects.merged()
-        for commit in group:
-            moment, commit.entries, commit.error = now(), [], None
-            try:
-                with indexer.transaction():
-                    for record in commit.records:
-                        if isinstance(record, Entry):
-                            commit.entries += [record] if indexer.replay(record) else []
-                            continue
-                        # It was on its way when its project was merged.
-                        if heir := merged.get(getattr(record, "project", "")):
-                            record = replace(record, project=heir)
-                        data = _page_change(record, indexer) if isinstance(record, Memory) else record
-                        if indexer.apply(entry := Entry(moment, commit.actor, data)):
-                            commit.entries.append(entry)
-            except self.fatal:
-                raise
-            except Exception as error:  # One bad commit costs only itself.
-                commit.entries, commit.error = [], error
+        try:
+            with indexer.transaction():
+                for commit in group:
+                    commit.entries, commit.error = _applied(commit, indexer, merged), None
+        except self.fatal:
+            raise
+        except Exception as error:  # One bad commit costs only itself.
+            if len(group) > 1:
+                return [entry for commit in group for entry in self._admit([commit], indexer)]
+            group[0].entries, group[0].error = [], error
         return [entry for commit in group for entry in commit.entries]
 
     def _change(self, cursor: str, entry: Entry) -> Change:
@@ -232,6 +224,22 @@ class SqlStore(Overseer, ABC):
                     if count:
                         indexer.start_epoch()
                     return count
+
+
+def _applied(commit: Commit, indexer: Indexer, merged: Mapping[str, str]) -> list[Entry]:
+    """Its entries, without those that repeat earlier ones."""
+    moment, entries = now(), []
+    for record in commit.records:
+        if isinstance(record, Entry):
+            entries += [record] if indexer.replay(record) else []
+            continue
+        # It was on its way when its project was merged.
+        if heir := merged.get(getattr(record, "project", "")):
+            record = replace(record, project=heir)
+        data = _page_change(record, indexer) if isinstance(record, Memory) else record
+        if indexer.apply(entry := Entry(moment, commit.actor, data)):
+            entries.append(entry)
+    return entries
 
 
 def _page_change(memory: Memory, indexer: Indexer) -> PageChange:
