@@ -143,7 +143,7 @@ class Statement(NamedTuple):
         return bool(before) and before[-1] in _TURNED_DOWN
 
 
-@lru_cache(maxsize=2048)
+@lru_cache(maxsize=256)
 def statement(text: str) -> Statement:
     words: list[str] = []
     marks, values = [], []

@@ -39,6 +39,8 @@ class LocalModel:
             self._tokenizer: Any = tokenizer.compile()
             options = onnxruntime.SessionOptions()
             options.intra_op_num_threads = options.inter_op_num_threads = 1
+            # Its pool would keep for good what the longest text needed.
+            options.enable_cpu_mem_arena = False
             options.log_severity_level = 3
             self._session = onnxruntime.InferenceSession(str(model), options, providers=["CPUExecutionProvider"])
             self._inputs = [each.name for each in self._session.get_inputs()]

@@ -27,6 +27,7 @@ from afterword.operations.hooks import drain_spool
 from afterword.server import port
 from afterword.server.app import build_app
 from afterword.server.door import Door
+from afterword.server.heap import Heap
 from afterword.server.hook_endpoint import HookEndpoint
 from afterword.server.http import socket_door
 from afterword.server.lazy_mcp import LazyMcp
@@ -60,7 +61,7 @@ def run(home: Home, lock: int, announce: Callable[[str], None]) -> None:
 
 async def _serve(services: Services, lock: int, announce: Callable[[str], None]) -> None:
     home, store = services.home, services.store
-    loop = asyncio.get_running_loop()
+    loop, heap = asyncio.get_running_loop(), Heap()
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
     stopping = asyncio.Event()
 
@@ -92,6 +93,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         ),
         services.reads.commit_repeats,
         store.maintain,
+        heap.trim,
     )
     embedding = Upkeep(lambda: not stopping.is_set() and services.embedding.work(_EMBEDDING_SLICE_SECONDS))
     slow = Upkeep(
