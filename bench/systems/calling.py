@@ -14,8 +14,15 @@ class Http:
         self.headers = {"Content-Type": "application/json", **headers}
 
     def send(self, method, path, body=None):
-        self.connection.request(method, path, body and json.dumps(body).encode(), self.headers)
-        response = self.connection.getresponse()
+        for tries_left in reversed(range(10)):
+            try:
+                self.connection.request(method, path, body and json.dumps(body).encode(), self.headers)
+                response = self.connection.getresponse()
+                break
+            except ConnectionError:  # Servers hang up on idle connections, and on more than they have room to queue.
+                self.connection.close()
+                if not tries_left:
+                    raise
         data = response.read()
         assert response.status in (200, 202), (response.status, data[:500])
         return response, data

@@ -5,7 +5,7 @@ import time
 
 # From glibc's malloc.h.
 _M_ARENA_MAX = -8
-_CPU_SECONDS_BETWEEN_TRIMS = 0.5
+_CPU_SECONDS_BETWEEN_TRIMS = 0.05
 
 
 class Heap:
