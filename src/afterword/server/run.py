@@ -26,6 +26,7 @@ from afterword.operations.context import Services
 from afterword.operations.hooks import drain_spool
 from afterword.server import port
 from afterword.server.app import build_app
+from afterword.server.connections import Connection
 from afterword.server.door import Door
 from afterword.server.heap import Heap
 from afterword.server.hook_endpoint import HookEndpoint
@@ -141,7 +142,7 @@ class _Listener(uvicorn.Server):
     def __init__(self, app: ASGIApp, grace: int, tls: ssl.SSLContext | None = None) -> None:
         config = uvicorn.Config(
             app,
-            http="httptools",
+            http=Connection,
             ws="none",
             lifespan="off",
             log_config=None,
