@@ -100,7 +100,8 @@ def read_call(call: HookCall) -> Delivery | None:
             fingerprint = digest(*sameness, raw.key, raw.stamp)
             transcript = _clean_path(raw.transcript[:4096])
             events.append(replace(event, fingerprint=fingerprint, transcript=transcript, role=call.role))
-    return Delivery(checkout, events) if events else None
+    safe = replace(checkout, branch=name(checkout.branch), declared_name=name(checkout.declared_name))
+    return Delivery(safe, events) if events else None
 
 
 class Withheld(Struct, frozen=True):
