@@ -5,6 +5,7 @@ import sys
 import textwrap
 from argparse import Namespace
 from collections.abc import Iterable
+from importlib.util import find_spec
 from pathlib import Path
 
 from tqdm import tqdm
@@ -41,6 +42,8 @@ def setup(arguments: Namespace) -> None:
     if unfit := [agent.label for agent in chosen if agent not in agents]:
         report.say(f"There is nothing to wire with --only {only} in: {', '.join(unfit)}.")
     fetches_model = not arguments.no_model and _lacks_model(home)
+    if load_settings(home).embedding == "local" and find_spec("onnxruntime") is None:
+        report.say("ONNX Runtime has no build for this Python or machine, so search is by keyword only.")
     if fetches_model:
         report.also = (
             f"fetch {DEFAULT_MODEL} ({TOTAL_BYTES / 1e6:.0f} MB) from the Hugging Face hub, to search by meaning"

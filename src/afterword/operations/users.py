@@ -123,11 +123,17 @@ def add_user(context: Context, request: AddUserRequest) -> NewUser:
             raise Invalid(f"There was a user {taken.id} already.", fix=fix)
         fix = f"`afterword token add {taken.id}` gives them another token."
         raise Invalid(f"There is a user {taken.id} already.", fix=fix)
-    user = User(id=request.name, role=request.role, teams=tuple(dict.fromkeys(request.teams)))
+    user = User(id=request.name, role=request.role, teams=_team_names(request.teams))
     secret, token = tokens.minted(user.id, "", expiry(request.ttl))
     warnings = [] if context.store.cards(User) else _about_the_past(context)
     context.store.commit([user, token], context.actor)
     return NewUser(**asdict(_info(user)), token=secret, expires=token.expires, warnings=warnings)
+
+
+def _team_names(given: list[str]) -> tuple[str, ...]:
+    if any(clean(name) != name for name in given):
+        raise Invalid("A team's name looks like a secret.", fix="Choose another.")
+    return tuple(dict.fromkeys(given))
 
 
 def _about_the_past(context: Context) -> list[str]:
@@ -149,7 +155,7 @@ class EditUserRequest(Request, frozen=True, kw_only=True):
 @operation("POST", "/v1/users/edit", Need.ADMIN, on_team_server=True)
 def edit_user(context: Context, request: EditUserRequest) -> UserInfo:
     """Change the fields that are given."""
-    teams = None if request.teams is None else tuple(dict.fromkeys(request.teams))
+    teams = None if request.teams is None else _team_names(request.teams)
     given = {"role": request.role, "teams": teams, "removed": request.removed}
     return _changed(context, request.name, **{name: value for name, value in given.items() if value is not None})
 
