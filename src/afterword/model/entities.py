@@ -1,5 +1,6 @@
 """The things that a text names: files, symbols, packages, commands and errors."""
 
+import itertools
 import re
 from enum import StrEnum
 from functools import lru_cache
@@ -11,6 +12,7 @@ _NAME = re.compile(r"[\w@~.][\w@~./:-]*", re.ASCII)
 _FILE = re.compile(
     r"(?:[\w@~.-]*/)*[\w.-]*\w\w\.[a-z][a-z0-9]{0,5}|(?:[\w@~.-]+/){2,}[\w.-]*|(?:\S*/)?(?:Dockerfile|Makefile)"
 )
+_JOINT = re.compile(r"[./-]")
 _ERROR = re.compile(r"[A-Z]\w+(?:Error|Exception|Warning)|E[A-Z]{5,}|ERR_[A-Z_]+|[A-Z]{1,3}\d{3,5}")
 _SYMBOL = re.compile(r"\w*(?:[a-z0-9][A-Z]|[A-Za-z0-9]_[A-Za-z0-9])\w*")
 _PACKAGE = re.compile(
@@ -41,7 +43,7 @@ def entities(text: str) -> list[Entity]:
 def in_phrases(text: str) -> list[Entity]:
     found = []
     # Looking first is far quicker than the patterns, and most prose has neither.
-    if any(cue in text for cue in (" install ", " add ", " get ", "npm i ", "from '", 'from "', "require(")):
+    if any(map(text.__contains__, (" install ", " add ", " get ", "npm i ", "from '", 'from "', "require("))):
         found += [Entity(EntityKind.PACKAGE, name) for name in _PACKAGE.findall(text)]
     if "`" in text or "$ " in text:
         found += [Entity(EntityKind.COMMAND, name) for name in _COMMAND.findall(text)]
@@ -61,10 +63,12 @@ def in_word(word: str) -> tuple[Entity, ...]:
     found = []
     for name in _NAME.findall(word):
         for part in name.removeprefix("@").removeprefix("./").rstrip(_EDGES).split(":"):
+            if is_plain(part):
+                continue
             if _FILE.fullmatch(part):
                 found.append(Entity(EntityKind.FILE, part))
                 continue
-            for piece in re.split(r"[./-]", part):
+            for piece in itertools.filterfalse(is_plain, _JOINT.split(part)):
                 if _ERROR.fullmatch(piece):
                     found.append(Entity(EntityKind.ERROR, piece))
                 elif _SYMBOL.fullmatch(piece):

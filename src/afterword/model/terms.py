@@ -8,7 +8,7 @@ import threading
 import unicodedata
 import zlib
 from functools import lru_cache
-from itertools import chain, pairwise
+from itertools import pairwise
 
 from afterword.model import entities
 
@@ -29,13 +29,17 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 _LETTER = r"(?:[^\W_]|[\u0900-\u0963\u0980-\u0e7f])"  # With the vowel signs of Indic scripts and Thai.
 _WORD = re.compile(rf"{_LETTER}+")
 _COMPOUND = re.compile(r"\w+(?:(?:[./-]|::)\w+)*")
+_JOINT = re.compile(r"[./:-]")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+# Every name has one of these.
+_MAY_NAME = re.compile(r"[A-Z_/]|\w(?:[.-]+|::)\w")
 _VERSIONED = re.compile(r"([A-Za-z]{3,})\d{1,3}")  # OAuth2 is found by oauth.
 _LANGUAGES = {"c++": "cpp", "c#": "csharp", "f#": "fsharp"}
 _LANGUAGE = re.compile(r"(?i)\b(?:c\+\+|[cf]#)(?!\w)")
 _LONGEST_WORD = 64
 # Of characters between two spaces.
 _LONGEST_RUN = 2000
+_WORDS_KEPT, _LONGEST_KEPT = 50_000, 100
 _STOP_WORDS = """a about after again all also am an and any are as at be because been before being both but by can could
 d did do does doing during each few for from had has have having he her here hers him his how i if in into is it its
 just ll m many me more most much my myself no nor not now of off on once only or other our out over own re s same she
@@ -92,10 +96,13 @@ def whole(name: str) -> str:
 
 
 def index_terms(text: str) -> list[str]:
-    words = text.split()
-    if len(text) > _LONGEST_RUN:
-        words = [word[:_LONGEST_RUN] for word in words]
-    return [*chain.from_iterable(map(_indexed, words)), *(whole(each.name) for each in entities.in_phrases(text))]
+    return spaced_terms(text).split()
+
+
+def spaced_terms(text: str) -> str:
+    """Its index terms, with one space between each two."""
+    found = [*filter(None, map(_indexed, text.split()))]
+    return " ".join(found + [whole(entity.name) for entity in entities.in_phrases(text)])
 
 
 def query_terms(query: str) -> list[str]:
@@ -108,43 +115,63 @@ def query_terms(query: str) -> list[str]:
 
 def matching_words(query: str, text: str) -> list[str]:
     wanted = set(query_terms(query))
-    return [word for word in dict.fromkeys(_WORD.findall(text)) if not wanted.isdisjoint(_indexed(word[:_LONGEST_RUN]))]
+    return [word for word in dict.fromkeys(_WORD.findall(text)) if not wanted.isdisjoint(_indexed(word).split())]
 
 
 def telling_words(text: str) -> int:
     return sum(not is_stop for word in text.split() for _, is_stop in _analysed(word[:_LONGEST_RUN], is_query=True))
 
 
-@lru_cache(maxsize=30_000)
-def _indexed(word: str) -> tuple[str, ...]:
-    if entities.is_plain(word):
-        stem = _stem(word[:_LONGEST_WORD])
-        return (_CANONICAL.get(stem, stem),)
-    return tuple(term for term, _ in _analysed(word, is_query=False))
+class _Indexed(dict[str, str]):
+    """Each word's terms. A look-up here takes half as long as in an `lru_cache`, and there is one for every word."""
+
+    def __missing__(self, word: str) -> str:
+        if len(self) >= _WORDS_KEPT:
+            self.clear()
+        if entities.is_plain(word):
+            terms = _term(word)
+        else:
+            terms = " ".join([term for term, _ in _analysed(word[:_LONGEST_RUN], is_query=False)])
+        if len(word) <= _LONGEST_KEPT:
+            self[word] = terms
+        return terms
+
+
+_indexed = _Indexed().__getitem__
+
+
+def _term(lowered: str) -> str:
+    stem = _stem(lowered[:_LONGEST_WORD])
+    return _CANONICAL.get(stem, stem)
 
 
 def _analysed(text: str, *, is_query: bool) -> list[tuple[str, bool]]:
     """Each term, and whether it is a stop word. `getUserById` and `src/app.py` count whole and in their parts."""
+    runs = [text]
     if not text.isascii():
-        text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
+        runs = _CJK_RUN.split(unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text))))
     found: list[tuple[str, bool]] = []
-    for position, run in enumerate(_CJK_RUN.split(text)):
+    for position, run in enumerate(runs):
         if position % 2:
             # CJK has no spaces, so pairs of characters stand in for words.
             pairs = [a + b for a, b in pairwise(run)]
             found += [(term, False) for term in ((pairs or run) if is_query else [*run, *pairs])]
             continue
-        for word in _WORD.findall(_LANGUAGE.sub(lambda name: _LANGUAGES[name[0].lower()], run)):
-            parts = _HUMP.split(word)
-            if not is_query and (versioned := _VERSIONED.fullmatch(word)):
-                parts.append(versioned[1])
-            for part in parts if len(parts) == 1 else [word, *parts]:
-                lowered = part.casefold()[:_LONGEST_WORD]
-                stem = _stem(lowered)
-                found.append((_CANONICAL.get(stem, stem), lowered in _STOP))
-        if not run.isalpha() or _HUMP.search(run):
+        spelled = _LANGUAGE.sub(lambda name: _LANGUAGES[name[0].lower()], run) if "+" in run or "#" in run else run
+        for word in _WORD.findall(spelled):
+            found += _word_and_parts(word, is_query)
+        if _MAY_NAME.search(run) and (not run.isalpha() or _HUMP.search(run)):
             found += [(whole(name), False) for name in _names(run, is_query=is_query)]
     return found
+
+
+@lru_cache(maxsize=4096)  # Code repeats its words in ever new company.
+def _word_and_parts(word: str, is_query: bool) -> tuple[tuple[str, bool], ...]:
+    parts = _HUMP.split(word)
+    if not is_query and (versioned := _VERSIONED.fullmatch(word)):
+        parts.append(versioned[1])
+    lowered = [part.casefold() for part in (parts if len(parts) == 1 else [word, *parts])]
+    return tuple([(_term(part), part in _STOP) for part in lowered])
 
 
 def _names(text: str, *, is_query: bool) -> list[str]:
@@ -157,5 +184,5 @@ def _names(text: str, *, is_query: bool) -> list[str]:
                 steps = compound.split("/")
                 names += ["/".join(steps[start:]) for start in range(max(1, len(steps) - 4), len(steps))]
                 names += ["/".join(steps[:stop]) for stop in range(2, min(len(steps), 6))]
-                names += [piece for piece in re.split(r"[./:-]", compound) if "_" in piece or _HUMP.search(piece)]
+                names += [piece for piece in _JOINT.split(compound) if "_" in piece or _HUMP.search(piece)]
     return [name for name in dict.fromkeys(names) if not name.isalnum() or not name.islower()]

@@ -34,9 +34,9 @@ class _Words:
     def __init__(self, connection: apsw.Connection) -> None:
         self._run_each = connection.executemany
 
-    def add(self, passages: Sequence[tuple[int, int, list[str]]]) -> None:
+    def add(self, passages: Sequence[tuple[int, int, str]]) -> None:
         prefixed = ((number, project_prefix(project), terms) for number, project, terms in passages)
-        rows = [(number, prefix + f" {prefix}".join(terms)) for number, prefix, terms in prefixed]
+        rows = [(number, prefix + terms.replace(" ", f" {prefix}")) for number, prefix, terms in prefixed]
         self._run_each("INSERT INTO words (rowid, terms) VALUES (?, ?)", rows)
 
     def erase(self, passages: Sequence[int]) -> None:

@@ -42,8 +42,10 @@ class _Words:
     def __init__(self, session: Session) -> None:
         self._session = session
 
-    def add(self, passages: Sequence[tuple[int, int, list[str]]]) -> None:
-        arrays = [",".join([str(term_hash(project, term)) for term in terms]) for _, project, terms in passages]
+    def add(self, passages: Sequence[tuple[int, int, str]]) -> None:
+        arrays = [
+            ",".join([str(term_hash(project, term)) for term in terms.split(" ")]) for _, project, terms in passages
+        ]
         sql = """INSERT INTO words SELECT passage, string_to_array(terms, ',')::bigint[]
                  FROM unnest(?::bigint[], ?::text[]) AS new (passage, terms)"""
         self._session.execute(sql, ([number for number, _, _ in passages], arrays))

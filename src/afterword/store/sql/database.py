@@ -41,7 +41,7 @@ class Writer(Protocol):
 class Words(Protocol):
     """The inverted index. Each project has terms of its own, so its statistics owe nothing to the others."""
 
-    def add(self, passages: Sequence[tuple[int, int, list[str]]]) -> None:
-        """Each a passage's number, its project's, and its terms."""
+    def add(self, passages: Sequence[tuple[int, int, str]]) -> None:
+        """Each a passage's number, its project's, and its terms, with spaces between."""
 
     def erase(self, passages: Sequence[int]) -> None: ...

@@ -12,7 +12,7 @@ from afterword.model import passages
 from afterword.model.event import Event, Kind
 from afterword.model.memory import Actor, Memory
 from afterword.model.session import Session
-from afterword.model.terms import index_terms
+from afterword.model.terms import spaced_terms
 from afterword.store.sql.database import LONGEST_KEY, Words, Writer
 
 decode_memory = msgspec.json.Decoder(Memory).decode
@@ -31,7 +31,7 @@ class SearchRows:
     def __init__(self, connection: Writer, words: Words) -> None:
         self._run, self._run_each, self._words = connection.execute, connection.executemany, words
         self._passages: list[tuple[Any, ...]] = []
-        self._terms: list[tuple[int, int, list[str]]] = []
+        self._terms: list[tuple[int, int, str]] = []
         self._projects: dict[str, int] = {}
         self._last_passage = 0
 
@@ -125,7 +125,7 @@ class SearchRows:
         kind, time = (item.type, item.created) if isinstance(item, Memory) else (item.kind, item.time)
         for position, (start, stop) in enumerate(passages.spans(text)):
             is_labelled = position == 0 and labels.strip() and labels not in text
-            terms = index_terms(f"{text[start:stop]} {labels}" if is_labelled else text[start:stop])
+            terms = spaced_terms(f"{text[start:stop]} {labels}" if is_labelled else text[start:stop])
             tier = passages.tier(item, position, session_used_tools=used_tools)
             digest = _hash(passages.text_to_embed(item, start, stop)) if tier else None
             row = (
@@ -137,7 +137,7 @@ class SearchRows:
                 item.session or "",
                 kind,
                 *whose,
-                len(terms),
+                terms.count(" ") + 1 if terms else 0,
                 time.timestamp(),
                 tier,
                 digest,
