@@ -6,7 +6,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from weakref import WeakValueDictionary
 
 import msgspec
@@ -16,7 +16,7 @@ from afterword.model import passages
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER, PERSON, Actor, Memory, MemoryType
-from afterword.model.retention import without_output
+from afterword.model.retention import last_old, without_output
 from afterword.model.sight import EVERYTHING, Sight
 from afterword.model.text import slug
 from afterword.model.vectors import Floats, quantised
@@ -208,11 +208,10 @@ class SqlStore(Overseer, ABC):
 
     def _prune_index(self, before: datetime) -> int:
         """Safe to interrupt."""
-        count = 0
+        count, last = 0, last_old(self._unpruned_times(), before) or 0
         while True:
             with self._indexing() as indexer:
-                rows = indexer.unpruned(_PRUNED_AT_ONCE)
-                old = next((rows[:at] for at, (_, stored, _) in enumerate(rows) if stored >= before.timestamp()), rows)
+                old = [row for row in indexer.unpruned(_PRUNED_AT_ONCE) if row[0] <= last]
                 shortened = {
                     number: short
                     for number, _, data in old
@@ -224,6 +223,13 @@ class SqlStore(Overseer, ABC):
                     if count:
                         indexer.start_epoch()
                     return count
+
+    def _unpruned_times(self) -> Iterator[tuple[int, datetime]]:
+        [(after,)] = self._query("SELECT pruned FROM state")
+        sql = "SELECT number, stored FROM events WHERE number > ? ORDER BY number LIMIT ?"
+        while rows := self._query(sql, after, _PRUNED_AT_ONCE):
+            after = rows[-1][0]
+            yield from ((number, datetime.fromtimestamp(stored, UTC)) for number, stored in rows)
 
 
 def _applied(commit: Commit, indexer: Indexer, merged: Mapping[str, str]) -> list[Entry]:
