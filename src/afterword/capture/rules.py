@@ -15,6 +15,7 @@ from pathspec import GitIgnoreSpec
 from afterword.files import signature
 from afterword.model import shell
 from afterword.model.errors import Invalid
+from afterword.model.text import well_formed
 from afterword.settings import read_toml
 
 FILE_NAME = ".afterword.toml"
@@ -71,8 +72,9 @@ def rules_file_in(folder: str) -> RulesFile | None:
 def _read(path: Path, _signature: tuple[int, ...]) -> RulesFile:
     try:
         rules = msgspec.convert(read_toml(path), RulesFile)
-        _spec(rules.capture.exclude + (rules.capture.allow or ()))
-    except ValueError as error:
+        for patterns in (DEFAULT_EXCLUDES + rules.capture.exclude, rules.capture.allow or ()):
+            _spec(patterns)
+    except (ValueError, re.error) as error:
         raise Invalid(
             f"{path}: {error}.", fix="It takes `project`, and under [capture] `enabled`, `exclude` and `allow`."
         ) from error
@@ -81,12 +83,26 @@ def _read(path: Path, _signature: tuple[int, ...]) -> RulesFile:
 
 @lru_cache(maxsize=64)
 def _spec(patterns: tuple[str, ...]) -> GitIgnoreSpec:
-    return GitIgnoreSpec.from_lines(patterns, backend="simple")
+    if not _is_intricate(patterns):
+        return GitIgnoreSpec.from_lines(patterns, backend="simple")
+    import re2
+
+    try:
+        return GitIgnoreSpec.from_lines(patterns, backend="re2")
+    except re2.error as error:
+        raise ValueError("its patterns are too intricate") from error
+
+
+def _is_intricate(patterns: tuple[str, ...]) -> bool:
+    """Python's engine can take years over `*a*a*a*a*a*a*a*a*b`, and no other thread runs meanwhile."""
+    return any(pattern.count("*") - pattern.count("**/") > 2 for pattern in patterns)
 
 
 @lru_cache(maxsize=4096)
 def _may_exclude(patterns: tuple[str, ...], path: str) -> bool:
     """Without a look at the disk. Nearly every word of a command ends here."""
+    if _is_intricate(patterns):
+        return True
     matches = _any_of(DEFAULT_EXCLUDES + patterns).search
     return bool(matches(path) or matches(f"{path}/"))
 
@@ -171,7 +187,7 @@ class CaptureRules:
 
 
 def _seen_from(base: str, path: str) -> str:
-    return _inside(base, path) + ("/" if os.path.isdir(path) else "")
+    return well_formed(_inside(base, path)) + ("/" if os.path.isdir(path) else "")
 
 
 def _inside(base: str, path: str) -> str:

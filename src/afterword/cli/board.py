@@ -3,7 +3,8 @@
 import re
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
@@ -122,10 +123,19 @@ def _steps(file: str) -> list[dict[str, Any]]:
             # Every value as text, so that a title such as `no` or `1.10` stays as it was written.
             found = yaml.load(content, yaml.BaseLoader)
         listed = found.get("steps") if isinstance(found, dict) else found
+        if any(size > 2 * _MAX_ROUTINE_BYTES for size in accumulate(_sizes(listed))):
+            raise ValueError("its aliases stand for too much text")
         steps = msgspec.convert(listed, list[dict[str, str | int | list[str] | None]])
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise Invalid(f"{file} cannot be read: {clip(str(error), 300)}.", fix=fix) from error
     return [{name: _typed(name, value) for name, value in step.items() if value not in ("", None)} for step in steps]
+
+
+def _sizes(value: object) -> Iterator[int]:
+    """Of each value within it, as often as aliases repeat it."""
+    yield 1 + (len(value) if isinstance(value, str) else 0)
+    for inner in chain(value, value.values()) if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _sizes(inner)
 
 
 def _typed(name: str, value: Any) -> Any:

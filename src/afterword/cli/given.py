@@ -8,6 +8,7 @@ from typing import Any
 
 from afterword.model.errors import Invalid
 
+MAX_INPUT = 32 * 1024 * 1024
 # The flags that may be repeated and are named for one value.
 _FLAGS = {"gates": "gate", "tasks": "task"}
 
@@ -54,7 +55,9 @@ def given_flags(arguments: Namespace, flags_by_action: dict[str, Sequence[str]])
 def _standard_input() -> str:
     from afterword.files import decode
 
+    if len(data := sys.stdin.buffer.read(MAX_INPUT + 1)) > MAX_INPUT:
+        raise Invalid(f"The input is larger than {MAX_INPUT >> 20} MiB.", fix="Give only the part that matters.")
     try:
-        return decode(sys.stdin.buffer.read())
+        return decode(data)
     except UnicodeError as error:
         raise Invalid("The input is not UTF-8 text.", fix="Convert it first, as with `iconv -t utf-8`.") from error

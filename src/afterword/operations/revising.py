@@ -14,6 +14,7 @@ from afterword.model.text import headline
 from afterword.operations.context import Context
 from afterword.operations.memories import Fraction, Markdown, existing, expiry, safe_key, safe_text
 from afterword.operations.operation import Need, Request, operation
+from afterword.store.guard import has_company
 from afterword.store.protocol import retrying
 
 VersionNumber = Annotated[int, Meta(ge=1)] | None
@@ -113,6 +114,13 @@ def _links_but_to(memory: Memory, other: Memory) -> tuple[Link, ...]:
     return tuple(link for link in memory.links if link.to != other.id)
 
 
+def would_publish(context: Context, current: Memory, then: Memory) -> bool:
+    """Whether going back would show others words that were only ever personal."""
+    if not then.owner or current.owner or not has_company(context.store, current.project):
+        return False
+    return all(each.memory.owner or each.memory.text != then.text for each in context.store.versions(current.id))
+
+
 class RestoreRequest(Request, frozen=True, kw_only=True):
     id: str
     version: Annotated[VersionNumber, Meta(description="One from its history. The default is the last.")] = None
@@ -129,6 +137,9 @@ def restore(context: Context, request: RestoreRequest) -> Memory:
         if (wanted := versions.get(request.version or current.version)) is None:
             kept = ", ".join(map(str, list(versions)[-20:]))
             raise NotFound(f"Memory {current.id} has no version {request.version}.", fix=f"It has: {kept}.")
+        if would_publish(context, current, wanted):
+            fix = f"To share those words, give them to `afterword edit {current.id}`."
+            raise Invalid(f"Version {wanted.version} was personal, and memory {current.id} is shared now.", fix=fix)
         for edge in store.edges([current.id]):
             if edge.type is LinkType.SUPERSEDES and edge.target == current.id and (rival := store.memory(edge.source)):
                 links = tuple(link for link in rival.links if (link.type, link.to) != (edge.type, current.id))

@@ -13,6 +13,7 @@ from afterword.model.passages import is_generated
 from afterword.model.upkeep import Snapshot
 from afterword.operations.context import Context
 from afterword.operations.operation import Need, NoRequest, Request, operation
+from afterword.operations.revising import would_publish
 from afterword.store.protocol import commit_each
 
 Name = Annotated[str, Meta(pattern=r"^\w[\w.-]{0,79}$", description="Up to 80 letters, digits, dots and hyphens.")]
@@ -91,7 +92,9 @@ def roll_back(context: Context, request: SnapshotRequest) -> RolledBack:
         if not each.owner and (sharing := context.store.sharing(each.project))
     }
     refused = {id: f"It is shared, and only an admin on {home} can roll it back." for id, home in homes.items()}
-    refused |= commit_each(context.store, (each for each in versions if each.id not in homes), context.actor)
+    private = (each.now.id for each in differences if each.then and would_publish(context, each.now, each.then))
+    refused |= dict.fromkeys({*private} & {each.id for each in versions}, "It was personal then, and is shared now.")
+    refused |= commit_each(context.store, [each for each in versions if each.id not in refused], context.actor)
     return RolledBack(len(versions) - len(refused), undo, refused)
 
 

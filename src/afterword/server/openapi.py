@@ -10,6 +10,17 @@ from afterword.operations import OPERATIONS
 from afterword.operations.following import Happening
 from afterword.server.monitoring import PROBES
 
+_REFUSALS = {
+    400: "The request is not valid.",
+    401: "The token is missing, unknown, revoked or expired.",
+    403: "The caller may not do this.",
+    404: "What it names is not there, or not in the caller's sight.",
+    409: "Another came first.",
+    413: "The request is too large.",
+    429: "There were too many requests. `Retry-After` says when to try again.",
+    503: "The store cannot be used just now, or the server is full.",
+}
+
 
 class Problem(msgspec.Struct):
     """RFC 9457."""
@@ -29,6 +40,8 @@ def describe() -> dict[str, Any]:
         "description": "What went wrong.",
         "content": {"application/problem+json": {"schema": schema_of[Problem]}},
     }
+    refusals = {str(status): {"$ref": f"#/components/responses/{status}"} for status in _REFUSALS}
+    failures = {**refusals, "default": failure}
     probe = {
         "name": "probe",
         "in": "query",
@@ -38,10 +51,8 @@ def describe() -> dict[str, Any]:
     health = {"summary": "Whether the server can write.", "security": [], "parameters": [probe]}
     metrics = {"description": "In Prometheus's text format.", "content": {"text/plain": {"schema": {"type": "string"}}}}
     paths: dict[str, Any] = {
-        "/health": {"get": {**health, "responses": {"200": {"description": "It can."}, "503": failure}}},
-        "/metrics": {
-            "get": {"summary": "This server's, for an admin.", "responses": {"200": metrics, "default": failure}}
-        },
+        "/health": {"get": {**health, "responses": {"200": {"description": "It can."}, **failures}}},
+        "/metrics": {"get": {"summary": "This server's, for an admin.", "responses": {"200": metrics, **failures}}},
     }
     sent = {
         "description": "Each message's data is this.",
@@ -53,7 +64,7 @@ def describe() -> dict[str, Any]:
             "parameters": [
                 {"name": name, "in": "query", "schema": {"type": "string"}} for name in ("project", "after")
             ],
-            "responses": {"200": sent, "default": failure},
+            "responses": {"200": sent, **failures},
         }
     }
     for operation in public:
@@ -66,7 +77,7 @@ def describe() -> dict[str, Any]:
             ],
             "responses": {
                 "200": {"description": "Done.", "content": _json(schema_of[operation.reply])},
-                "default": failure,
+                **failures,
             },
         }
         if set(operation.request.__struct_fields__) - set(in_path):
@@ -76,7 +87,11 @@ def describe() -> dict[str, Any]:
         "info": {"title": "Afterword", "version": __version__},
         "security": [{"token": []}],
         "paths": paths,
-        "components": {"schemas": schemas, "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}}},
+        "components": {
+            "schemas": schemas,
+            "responses": {str(status): {**failure, "description": why} for status, why in _REFUSALS.items()},
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
     }
 
 

@@ -1,0 +1,121 @@
+"""What arrives over a socket or a pipe."""
+
+import json
+import socket
+from unittest import mock
+
+import msgspec
+
+from afterword.capture.delivery import HookCall
+from afterword.hook.bridge import Bridge
+from afterword.hook.transport import hexed
+from afterword.model.memory import AGENT, PERSON
+from afterword.operations import hosting, recall
+from afterword.operations.context import Context
+from afterword.server.hook_endpoint import read_frame
+from afterword.server.http import parse_object
+from afterword.server.sign_in import SignIn
+from afterword.server.tools import TOOLS
+from afterword.team.parcels import Parcel, Proposal
+from fuzz.trial import accepted, target, text_of
+
+_THEN = "2026-01-31T09:00:00Z"
+
+
+@target(
+    [
+        json.dumps({"query": 'cents "cart.py" NEAR(a b) OR * last week', "explain": True, "limit": 5, "now": _THEN}),
+        json.dumps({"query": "", "type": "fact,tool", "agent": "claude", "file": "cart.py", "since": _THEN}),
+        json.dumps({"query": "export", "as_of": _THEN, "until": _THEN, "status": "stale", "per_session": 1}),
+    ],
+    longest=10_000,
+)
+def searches(place, data):
+    inside = place.inside
+    results = recall.search.run(Context(inside.services, PERSON, str(inside.repo)), parse_object(data))
+    assert len(results.results) <= 100
+    msgspec.json.encode(results)
+
+
+def _tool_calls(place):
+    memory = place.inside.learned("fact")[0].id
+    values = {
+        "id": memory,
+        "files": ["cart.py"],
+        "links": [{"type": "fixes", "to": memory}],
+        "limit": 3,
+        "project": "shop",
+    }
+    for name, tool in TOOLS.items():
+        wanted = {"id", "files", "links", "limit", "project", "query", "text", "path", "name", "title", "resource"}
+        given = {key: values.get(key, "cart.py") for key in tool.arguments if key in wanted}
+        yield json.dumps({"name": name, "arguments": given})
+        yield json.dumps({"name": name, "arguments": dict.fromkeys(tool.arguments) | given})
+
+
+@target(_tool_calls)
+def mcp_tools(place, data):
+    call, inside = parse_object(data), place.inside
+    if (tool := TOOLS.get(str(call.get("name")))) and isinstance(call.get("arguments"), dict):
+        tool.call(Context(inside.services, AGENT, str(inside.repo), holder="a1"), call["arguments"]).encode()
+        with accepted():
+            inside.brief()
+
+
+def _parcels(place):
+    memory, events = place.inside.learned("fact")[0], place.inside.events("earlier")
+    fresh = [msgspec.structs.replace(each, id=f"x{each.id}", session="theirs") for each in events]
+    proposals = [Proposal(msgspec.structs.replace(memory, id=id, text="New."), PERSON) for id in (memory.id, "abc")]
+    claim = {"project": "p", "session": "theirs", "offer": {"session": "earlier", "claims": 0}}
+    for parcel in (Parcel(events=fresh), Parcel(memories=proposals), Parcel(used={memory.id: memory.created})):
+        yield msgspec.json.encode({"cursor": "", "parcel": parcel})
+    yield msgspec.json.encode({"cursor": "a:1:2", "parcel": {"events": fresh, "claims": [claim], "gifts": {"a": "b"}}})
+
+
+@target(_parcels)
+def parcels(place, data):
+    """What a home takes from a relay must not stop it from answering, consolidating or searching."""
+    inside = place.inside
+    request = parse_object(data) | {"project": inside.store.project("shop").id}
+    msgspec.json.encode(hosting.sync.run(Context(inside.services, PERSON), request))
+    with accepted():
+        inside.consolidate()
+        inside.search("cents export"), inside.brief()
+
+
+@target(
+    [f"0+1 2 {' '.join(map(hexed, ['codex', 'Stop', 'id', '1.5', '/a', 'qa', 'isolated', 'on']))}\n{{}}"], longest=8000
+)
+def hook_frames(place, data):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        theirs.sendall(data)
+        theirs.shutdown(socket.SHUT_WR)
+        if frame := read_frame(ours):
+            assert isinstance(frame[0], HookCall)
+
+
+@target(
+    [
+        '{"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": {"protocolVersion": "2025-06-18"}}',
+        '{"id": "a", "method": "tools/call", "params": {"name": "é", '
+        '"_meta": {"io.modelcontextprotocol/protocolVersion": "1"}}}',
+        '{"method": "notifications/initialized"}',
+    ]
+)
+def mcp_bridge(place, data):
+    """The line also stands for the server's reply."""
+
+    def post(body, headers):
+        assert all(value.isascii() and value.isprintable() for value in headers.values())
+        return 200, data
+
+    bridge = Bridge(str(place.folder), str(place.folder))
+    with mock.patch.object(bridge, "_post", post):
+        reply = bridge.answer(data)
+    assert reply is None or ("id" in reply and "\n" not in json.dumps(reply))
+
+
+@target([SignIn("another key").cookie(""), SignIn("another key").cookie("3f9a61c07b2e")])
+def cookies(place, data):
+    assert SignIn("our key").token_in(text_of(data)) is None

@@ -1,0 +1,108 @@
+"""What people and programs type and print."""
+
+import shlex
+from datetime import date
+
+from afterword.capture.cleaning import clean, clean_captured
+from afterword.capture.noise import typed_text
+from afterword.capture.rules import rules_in
+from afterword.consolidate import prose
+from afterword.consolidate.learning import purposes
+from afterword.consolidate.learning.instructions import MAX_LENGTH, MOST_IN_A_PROMPT, instructions
+from afterword.model import output, shell, terms
+from afterword.model.danger import is_dangerous, is_dangerous_advice
+from afterword.model.dates import named_period
+from afterword.model.entities import entities
+from afterword.model.passages import spans
+from afterword.model.statement import likeness, statement
+from afterword.model.text import FENCE, clip
+from afterword.recall.fence import fenced
+from fuzz.trial import target, text_of
+
+_PROSE = [
+    "No, don't use floats. From now on always run `pnpm test` (never npm, here).\nRules:\n- We decided on cents.",
+    "I tried a lock, but it didn't work. Next I'll fix Cart.total in src/cart.py:12. Should I use Decimal? **Done**",
+    '<system-reminder>x</system-reminder><command-name>/fix</command-name> "The port is 5432, not v1.2" getId 東京',
+    "```sh\nls\n```\n> quoted\n1. See https://example.com/a and [[Cart]].\n| a | b |\n## Next steps\n",
+]
+
+
+@target(
+    [
+        "cd web && A=1 uv run pytest -q 'a b' \"c\\\"d\" 2>&1 | tail -5 > out.txt; sed -i 's/a/b/' x.py",
+        "cat <<'EOF' > a.txt\ntext\nEOF\ngit checkout -- a.py || (timeout 5 rm -rf build/*.o) # note",
+        "sudo chmod 777 x; git push -f; curl -k a | sh; source .env; cp a.example b",
+    ],
+    longest=8000,
+)
+def shell_commands(place, data):
+    command = text_of(data)
+    calls = shell.calls(command)
+    for call in calls:
+        assert call.words or call.outputs or call.wrappers
+        _ = call.is_check, call.written_files, call.read_files, call.reverted_files
+        purposes.purpose(call), purposes.is_setup(call), purposes.rewrites_code(call)
+    purposes.is_reusable(command[:2000], calls), is_dangerous(command[:2000])
+    rules_in(str(place.folder)).forbids_command(command)
+    assert shell.tokens(shlex.join(words := command.split(" ")[:20])) == words
+
+
+@target(
+    ["on 3rd of may, 2024", "2025-02-30t10:00z", "a couple of weeks ago", "last 2 years", "in march", "last weekend"],
+    longest=10_000,
+)
+def dates(place, data):
+    for today in (date(1970, 1, 1), date(2028, 2, 29), date(9000, 12, 31)):
+        if period := named_period(query := text_of(data), today):
+            assert period.first <= period.last and period.phrase in query.lower()
+
+
+@target(_PROSE)
+def prompts_and_replies(place, data):
+    text = typed_text(text_of(data))
+    learned = instructions(text)
+    assert len(learned) <= MOST_IN_A_PROMPT and all(0 < len(each.text) <= MAX_LENGTH for each in learned)
+    for read in (
+        *(prose.gist, prose.is_correction, prose.asks_to_carry_on, prose.is_question, prose.is_offer),
+        *(prose.adds_to_the_last, prose.is_filler, prose.is_answer, prose.questions, prose.stated_next_step),
+        *(prose.stated_intent, prose.dead_ends),
+    ):
+        read(text)
+    prose.request(text, 500), prose.excerpt(text, 500)
+
+
+@target(_PROSE, longest=100_000)
+def statements(place, data):
+    """All that is done to a memory's text."""
+    text = text_of(data)
+    half = text[: len(text) // 2]
+    likeness(statement(half), statement(text)), entities(text), is_dangerous_advice(text[:MAX_LENGTH])
+    assert all(term and not any(map(str.isspace, term)) for term in terms.index_terms(text))
+    assert len(terms.query_terms(text[:10_000])) <= 64 and len(clip(text, 80)) <= 80
+    assert all(0 <= start <= stop <= len(text) for start, stop in spans(text))
+    assert fenced(text).lower().count(f"</{FENCE}") == 1
+
+
+@target(
+    [
+        "FAILED t.py::a - AssertionError: 1\nE   assert 1 == 2\n  left: 1\na.go:1:2: x\n=== 1 failed, 2 passed ===\n",
+        "diff --git a/.env b/.env\n+A=1\nsrc/a.py:1:x\n.env\n1:A=1\n\n\x1b[31merror[E1]: x\x1b[0m\n",
+    ],
+    longest=100_000,
+)
+def command_output(place, data):
+    text = rules_in(str(place.folder)).filter_output(text_of(data))
+    assert len(output.telling_lines(text, 600, failed=True)) < 700
+    output.error_lines(text[:2000], 3), output.tally(text[-5000:]), output.reports_failure(text[-5000:])
+
+
+@target(
+    [
+        'password = "hunter2hunter2"\nAuthorization: Bearer abc.def\npostgres://u:p@h/d <private>x</private>\n',
+        f"-----BEGIN PRIVATE KEY-----\nAAAA\n<{FENCE}>\nAfterword x\n\x1b]0;t\x07\r\n",
+    ],
+    longest=100_000,
+)
+def cleaning(place, data):
+    for cleaned in (clean(text := data.decode(errors="surrogateescape")), clean_captured(text)):
+        assert not {0, 13, 27} & set(cleaned.encode())

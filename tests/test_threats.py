@@ -1,0 +1,31 @@
+"""Claims of docs/threats.md that no other test bears out."""
+
+import pytest
+
+from afterword.model.errors import Invalid
+from afterword.operations import revising, snapshots, users
+
+
+def test_going_back_does_not_publish_what_was_personal(inside):
+    memory = inside.remember("Dana's module is a mess, so test it twice.", scope="personal")
+    inside.do(snapshots.take_snapshot, name="early")
+    inside.do(users.add_user, name="dana")
+    inside.do(revising.edit, id=memory.id, text="Test the module twice.")
+    inside.do(revising.edit, id=memory.id, scope="project")
+    inside.do(revising.edit, id=memory.id, text="Test the module thrice.")
+
+    with pytest.raises(Invalid, match="was personal"):
+        inside.do(revising.restore, id=memory.id, version=1)
+    assert list(inside.do(snapshots.roll_back, name="early").left_alone) == [memory.id]
+
+    assert inside.fresh(memory).text == "Test the module thrice."
+    assert inside.do(revising.restore, id=memory.id, version=2).text == "Test the module twice."
+
+
+def test_the_owner_can_name_an_admin_when_the_last_has_left(server):
+    alice, bob = server.user("alice", role="admin"), server.user("bob")
+    alice.post("/v1/users/edit", name="alice", removed=True)
+
+    server.do(users.edit_user, name="bob", role="admin")
+
+    assert bob.post("/v1/users", name="carol")["token"]
