@@ -7,6 +7,7 @@ import resource
 import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, closing
 from http.client import HTTPResponse
 from pathlib import Path
@@ -300,6 +301,17 @@ def test_a_stream_outlasts_that_patience(server, monkeypatch):
         server.remember("It is still open.")
 
         assert any(b"still open" in line for line in stream.makefile("rb"))
+
+
+def test_an_answer_that_is_read_slowly_comes_whole(server, monkeypatch):
+    monkeypatch.setattr(connections, "PATIENCE", 0.5)
+    monkeypatch.setattr("afterword.server.openapi.describe", lambda: "a" * 16 * MIB)
+    with connect(server.url) as sock, closing(HTTPResponse(sock)) as response:
+        sock.sendall(head(server, "GET /openapi.json"))
+        response.begin()
+        parts = [time.sleep(0.1) or response.read(2 * MIB) for _ in range(9)]
+
+    assert sum(map(len, parts)) == 16 * MIB + 2
 
 
 @pytest.mark.parametrize(

@@ -41,13 +41,14 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._head = self._held = self._dropped = 0
+        self._head = self._held = self._dropped = self._unsent = 0
         self._is_refused, self._since = False, time.monotonic()
         self._timer = self.loop.call_later(PATIENCE, self._check_patience)
         self._all[self] = None
         if len(self._all) > _room():
             # Idle ones make way, so that opening many locks nobody out. If none is, that is this one.
-            leaving = next(each for each in self._all if each._is_idle)
+            idle = (each for each in self._all if each._is_idle and not each.transport.get_write_buffer_size())
+            leaving = next(idle, self)
             leaving._refuse(503, f"This server has {_room():,} connections open, which is its limit. Try again.")
             leaving._hang_up()
 
@@ -102,6 +103,8 @@ class Connection(HttpToolsProtocol):
         return self._is_refused or self.cycle is None or self.cycle.response_complete
 
     def _check_patience(self) -> None:
+        if (unsent := self.transport.get_write_buffer_size()) != self._unsent:  # An answer is being read, if slowly.
+            self._unsent, self._since = unsent, time.monotonic()
         is_awaited = self._is_idle or (self.cycle.more_body and not self.flow.read_paused)
         if (left := self._since + PATIENCE - time.monotonic()) > 0 or not is_awaited:
             self._timer = self.loop.call_later(left if left > 0 else PATIENCE, self._check_patience)

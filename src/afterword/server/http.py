@@ -75,6 +75,9 @@ def explained(error: Exception) -> AfterwordError:
     if isinstance(error, AfterwordError):
         return error
     log.error("A request failed", exc_info=error)
+    if isinstance(error, msgspec.DecodeError):  # SQLite does not check the text in its rows.
+        fix = "Run `afterword reindex`."
+        return Unavailable("Something stored cannot be read, so the index may be damaged.", fix=fix)
     return AfterwordError(
         f"Afterword failed with {type(error).__name__}.", fix="logs/server.log in the data dir says more."
     )
@@ -91,6 +94,7 @@ async def read_body(request: Request, most: int = MAX_BODY) -> bytes:
             size = f"{most // 2**20} MiB" if most >= 2**20 else f"{most:,} bytes"
             raise TooLarge(f"The request is larger than {size}.", fix="Send it in parts.")
 
+    check(int(request.headers.get("content-length", 0)))
     body = bytearray()
     try:
         async for chunk in request.stream():
