@@ -205,7 +205,13 @@ _BY_PLACE = (
         is_no_word,
     ),
     Rule("password", (" pass:",), r"-pass(?:in|out)? pass:()", is_given),
-    Rule("password", (r"p(?:ass|wd?)\W? ?[:=]",), rf"""{_START}(?:[Pp]ass|pwd?)["']? ?[:=] ?()""", is_no_word),
+    # Tests pass too, so it takes a user before it.
+    Rule(
+        "password",
+        (r"p(?:ass|wd?)\W? ?[:=]",),
+        r"""(?i)(?:user|username|login|email)["']? ?[:=] ?\S+?(?:\s|\\n)+["']?(?:pass|pwd?)["']? ?[:=] ?()""",
+        is_no_word,
+    ),
     Rule("password", (";pwd=",), r"(?i);pwd=()", is_literal),
 )
 

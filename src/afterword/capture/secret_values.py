@@ -10,6 +10,7 @@ _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _RUN = re.compile(r"[A-Za-z\d]+")
 _HEX_OR_BASE32 = re.compile(r"(?:0x)?[0-9a-f]{32,}|[0-9A-F]{32,}|[A-Z2-7]{32,}")
 _ATTRIBUTE = re.compile(r"[a-z]{4,}\d{0,2}\.[A-Za-z_]")
+_LONG_RUN = re.compile(r"[A-Za-z\d]{11}")
 _LONE_WORD = re.compile(r"(?<![A-Za-z\d])[a-z]{4,}(?![A-Za-z\d])")
 _FILE_NAME = re.compile(r".*\.[a-z]{1,4}(?::\d+)*[.:]?")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
@@ -81,15 +82,15 @@ def is_no_word(value: str, lead: str) -> bool:
 
 
 def is_generated(value: str, lead: str) -> bool:
-    """By a machine, and not from words, as `setup-linux-x86_64-` and a hash is."""
+    """By a machine, and not from words, as `setup-linux-x86_64-` and a hash is, or from fields, as a time is."""
     if len(_LONE_WORD.findall(value[:_LOOKED_AT])) > 1 or _FILE_NAME.fullmatch(value):
         return False
-    return _is_random(value) or bool(_HEX_OR_BASE32.fullmatch(value))
+    return (_is_random(value) and bool(_LONG_RUN.search(value))) or bool(_HEX_OR_BASE32.fullmatch(value))
 
 
 def is_beside_a_name(value: str, lead: str) -> bool:
     """Close after a name such as `password`, in a syntax that no other rule knows."""
-    if not _is_close(lead) or not is_given(value, lead) or lead.endswith(("$", "${", ".", "_", "-")):
+    if not _is_close(lead) or not is_given(value, lead):
         return False
     # Lower-case words and a number are prose too, as in "a password (argon2id)".
     is_set_apart = lead.endswith(("'", '"', ">", "  ")) or lead.partition(" ")[0].isupper()
@@ -119,6 +120,8 @@ def _is_harmless(lead: str, value: str) -> bool:
 
 def _is_close(lead: str) -> bool:
     """On the name's line, or on the next if a sign says that more follows. A log's next line may begin with a hash."""
+    if lead.endswith(("$", "${", ".", "_", "-", "@")):  # A variable, or more of the same name.
+        return False
     first, *others = lead.replace("\\n", "\n").split("\n")
     return not others or (len(others) == 1 and not re.search(r"[\w,]\Z", first)) or "value" in others[-1].lower()
 
