@@ -1,4 +1,4 @@
-"""Kinds and places that are in neither other set. No rule names any of them, so they show how far the rules carry."""
+"""Kinds and places that are in neither other set. The rules are not fitted to it, so it shows how far they carry."""
 
 import json
 import textwrap
