@@ -4,6 +4,7 @@ import math
 import threading
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cache
 
 _BOUNDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, math.inf)
 FAMILIES = {
@@ -29,13 +30,12 @@ class Metrics:
             self._samples[family][_labelled(labels)] += 1
 
     def observe(self, family: str, seconds: float, **labels: object) -> None:
-        samples = self._samples[family]
+        samples, (*buckets, total, count) = self._samples[family], _histogram(**labels)
         with self._counting:
-            for bound in _BOUNDS:
-                edge = "+Inf" if bound == math.inf else bound
-                samples[f"_bucket{_labelled({**labels, 'le': edge})}"] += seconds <= bound
-            samples[f"_sum{_labelled(labels)}"] += seconds
-            samples[f"_count{_labelled(labels)}"] += 1
+            for bucket, bound in zip(buckets, _BOUNDS, strict=True):
+                samples[bucket] += seconds <= bound
+            samples[total] += seconds
+            samples[count] += 1
 
     def text(self, readings: Mapping[str, float]) -> str:
         """`readings` are of the families that are not counted here."""
@@ -47,6 +47,13 @@ class Metrics:
                     lines += [f"# HELP {name} {meaning}\n", f"# TYPE {name} {kind}\n"]
                     lines += [f"{name}{rest} {float(value)}\n" for rest, value in samples.items()]
         return "".join(lines)
+
+
+@cache
+def _histogram(**labels: object) -> list[str]:
+    """The ends of its samples' names: each bucket's, the sum's and the count's."""
+    buckets = [f"_bucket{_labelled({**labels, 'le': '+Inf' if bound == math.inf else bound})}" for bound in _BOUNDS]
+    return [*buckets, f"_sum{_labelled(labels)}", f"_count{_labelled(labels)}"]
 
 
 def _labelled(labels: Mapping[str, object]) -> str:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 import os
 import shutil
@@ -117,6 +118,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         log.info("Afterword %s serves %s at %s", __version__, home, services.url)
         for warning in services.warnings:
             log.warning("%s", warning)
+        gc.freeze()  # What is loaded by now lasts, and the collector need not go through it again and again.
         announce(services.url)
         embedding.start()
         slow.start()

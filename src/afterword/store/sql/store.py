@@ -2,7 +2,7 @@
 
 import threading
 from abc import ABC, abstractmethod
-from collections import OrderedDict, deque
+from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
@@ -44,7 +44,7 @@ class Commit:
     actor: Actor
     entries: list[Entry] = field(default_factory=list)
     error: Exception | None = None
-    done: bool = False
+    done: threading.Event = field(default_factory=threading.Event)
     # The one that asked for it. Another may write it.
     thread: int = field(default_factory=threading.get_ident)
 
@@ -57,7 +57,8 @@ class SqlStore(Overseer, ABC):
     def __init__(self, database: Database, vectors: Vectors, redact: Callable[[str], str]) -> None:
         super().__init__(database)
         self.vectors, self._redact = vectors, redact
-        self._waiting: deque[Commit] = deque()
+        self._waiting: list[Commit] = []
+        self._queueing = threading.Lock()
         self._writing = threading.RLock()
         self._corpora: OrderedDict[tuple[object, ...], SqlCorpus] = OrderedDict()
         self._turns: WeakValueDictionary[tuple[str, ...], threading.RLock] = WeakValueDictionary()
@@ -169,22 +170,33 @@ class SqlStore(Overseer, ABC):
         return self._database.read(sql, values)
 
     def _commit(self, records: Sequence[Record | Journaled | Entry], actor: Actor) -> int:
-        """Group commit: whoever gets the lock writes for all who are waiting, with one flush."""
+        """Group commit: the first to wait for the lock writes for all who come meanwhile, with one flush."""
         if not records:
             return 0
         commit = Commit(records, actor)
-        self._waiting.append(commit)
-        with self._writing:
-            if not commit.done:
-                group = [self._waiting.popleft() for _ in range(len(self._waiting))]
-                try:
-                    self._write_group(group)
-                finally:
-                    for each in group:
-                        each.done = True
+        with self._queueing:
+            self._waiting.append(commit)
+            is_first = len(self._waiting) == 1
+        # The others try it too, since one of them may hold it already.
+        if self._writing.acquire(blocking=is_first):
+            try:
+                if not commit.done.is_set():
+                    self._write_waiting()
+            finally:
+                self._writing.release()
+        commit.done.wait()
         if commit.error:
             raise commit.error
         return len(commit.entries)
+
+    def _write_waiting(self) -> None:
+        with self._queueing:
+            group, self._waiting = self._waiting, []
+        try:
+            self._write_group(group)
+        finally:
+            for commit in group:
+                commit.done.set()
 
     def _admit(self, group: list[Commit], indexer: Indexer) -> list[Entry]:
         """The index decides each compare-and-set. All are tried together first, which costs little more than one."""
