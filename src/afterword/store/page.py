@@ -128,7 +128,9 @@ def load(front: str) -> dict[str, Any]:
     if len(front) > MAX_FRONT_MATTER:
         raise Invalid(f"Its front matter is longer than {MAX_FRONT_MATTER:,} characters.")
     try:
-        _check_shape(front)
+        # Each list or table takes one of these signs, and an alias a star.
+        if "*" in front or sum(map(front.count, "[{-?:")) > MAX_NESTING:
+            _check_shape(front)
         fields = yaml.load(front, _Loader) or {}
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)

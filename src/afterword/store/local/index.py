@@ -6,6 +6,7 @@ import apsw
 
 from afterword.store.local.journal import Journal, Position
 from afterword.store.sql import schema
+from afterword.store.sql.database import Row
 from afterword.store.sql.indexer import Indexer
 
 SCHEMA = (
@@ -46,6 +47,7 @@ class _Words:
 class LocalIndexer(Indexer):
     def __init__(self, connection: apsw.Connection) -> None:
         super().__init__(connection, _Words(connection))
+        self._sqlite = connection
 
     @property
     def position(self) -> Position:
@@ -63,3 +65,8 @@ class LocalIndexer(Indexer):
                 if entry is None or self.replay(entry) is None:
                     self._run("INSERT INTO damage VALUES (?, ?)", position)
             self.position = journal.end
+
+    def _insert(self, sql: str, row: Row) -> int | None:
+        """With RETURNING, SQLite takes four times as long."""
+        self._sqlite.execute(sql, row)
+        return self._sqlite.last_insert_rowid() if self._sqlite.changes() else None

@@ -33,7 +33,7 @@ from afterword.model.team import Clearing, Deed
 from afterword.model.upkeep import JobRun, Snapshot, Spending
 from afterword.store.protocol import Measure
 from afterword.store.sql.card_rows import CardRows
-from afterword.store.sql.database import LONGEST_KEY, Words, Writer
+from afterword.store.sql.database import LONGEST_KEY, Row, Words, Writer
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced, PageState, after_change
 from afterword.store.sql.memory_rows import MemoryRows
 from afterword.store.sql.project_rows import ProjectRows
@@ -42,6 +42,7 @@ from afterword.store.sql.tallies import Tallies
 
 COMMIT_PREFIX = 7
 _MOST_WAITING = 500
+_ADD_EVENT = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
 _SAVE_SESSION = """
 INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id, project)
 DO UPDATE SET last_active = ?6, prompted = ?7, unconsolidated = ?8, worked = ?9, data = ?10
@@ -164,6 +165,11 @@ class Indexer:
     def _value(self, sql: str, *values: Any) -> Any:
         return self._run(sql, values).get
 
+    def _insert(self, sql: str, row: Row) -> int | None:
+        """The new row's number; None if it was there already."""
+        number: int | None = self._run(f"{sql} RETURNING number", row).get
+        return number
+
     def _audit(self, record: object, entry: Entry) -> None:
         if line := audit_line(record):
             row = (entry.time.timestamp(), entry.actor.user, entry.actor.origin, entry.actor.role, *line)
@@ -217,18 +223,9 @@ class Indexer:
         before, owner = self._find_session(event.project, event.session), entry.actor.user
         if before and before.owner != owner:
             raise Conflict(f"The session id {event.session} is taken.", fix="Use another.")
-        number = self._value(
-            "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING number",
-            event.id,
-            event.project,
-            event.session,
-            owner,
-            (before or event).role,
-            moment,
-            entry.time.timestamp(),
-            event.fingerprint or None,
-            encode(event),
-        )
+        times = moment, entry.time.timestamp()
+        whose = event.project, event.session, owner, (before or event).role
+        number = self._insert(_ADD_EVENT, (event.id, *whose, *times, event.fingerprint or None, encode(event)))
         if number is None:
             if self._value("SELECT owner FROM events WHERE id = ? AND project = ?", event.id, event.project) != owner:
                 raise Conflict(f"The event id {event.id} is taken.", fix="Use another.")
