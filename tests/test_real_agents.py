@@ -61,17 +61,35 @@ def play(machine, agent, prompt, steps, *, subagent=(), rig=(), extra=(), status
     ("giver", "taker"),
     [("claude", "gemini"), ("gemini", "copilot"), ("copilot", "opencode"), ("opencode", "codex"), ("codex", "claude")],
 )
-def test_each_agent_leaves_a_handoff_that_another_receives(machine, giver, taker):
+def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
+    """A handoff, a lesson and a memory. It is one story, since to start an agent is most of a test's time."""
+    (machine.repo / "tools").mkdir()
+    (machine.repo / "tools/report.py").write_text("import app\n")
+    failing, working = (
+        {"do": "shell", "command": f"python3 -B {how}"} for how in ("tools/report.py", "-m tools.report")
+    )
     remember = {"do": "mcp", "tool": "remember", "args": {"text": "Sums are audited by the walrus service."}}
     closing = {"do": "say", "text": "Multiplying didn't work. Next I'll try addition. Should add() accept floats?"}
-    play(machine, giver, "Make add() return the sum", [remember, *WORK, closing])
+    steps = [remember, failing, working, *WORK, closing]
+    play(machine, giver, "Make add() return the sum", steps, rig=["--env", "AFTERWORD_ROLE=reviewer"])
+    machine.settle()
 
+    if giver in ("claude", "codex"):  # Its transcript has nothing that the hooks missed.
+        imported = machine.json("import")
+        assert (imported["added"], imported["known"]) == (0, 7)
+
+    # There is no room for it in the brief, so only a hint can bring it.
+    project = machine.json("remember", "Invoice exports must round half up.", "--importance=0")["project"]
+    rest = machine.rest()
+    for number in range(20):
+        rest.post("/v1/memories", project=project, text=f"Shelf {number} is blue.")
     search = {
         "do": "mcp",
         "tool": "afterword_search" if taker in ("gemini", "opencode") else "search",
         "args": {"query": "walrus"},
     }
-    first, after_search = play(machine, taker, "Carry on", [search, DONE])[:2]
+    requests = play(machine, taker, "Carry on, and round invoice exports", [search, failing, DONE])
+    first, after_search, after_failure = requests[:3]
 
     for expected in (
         "## Goal\\nMake add() return the sum\\n",
@@ -81,12 +99,16 @@ def test_each_agent_leaves_a_handoff_that_another_receives(machine, giver, taker
         "AssertionError: 6 != 5",
         "## Open questions\\n- Should add() accept floats?",
         "Next I'll try addition.",
+        "## Memories that may bear on this\\n- Invoice exports must round half up.",
     ):
         assert expected in first
     assert "origin agent" not in first
-    assert "(fact, origin agent" in after_search
+    assert "(fact, origin agent, role reviewer" in after_search  # So the role reached the giver's MCP bridge.
+    assert "This has failed here before" not in after_search
+    lesson = after_failure.partition("## This has failed here before\\n")[2]
+    assert "`python3 -B -m tools.report` worked instead." in lesson[:300]
     assert machine.settle()["sessions"] == 2
-    assert git(machine.repo, "status", "--porcelain") == " M app.py\n"
+    assert git(machine.repo, "status", "--porcelain") == " M app.py\n?? tools/\n"
     assert "Make add() return the sum" in machine.json("brief")["context"]
     assert machine.found("walrus") == ["Sums are audited by the walrus service."]
 
@@ -134,47 +156,8 @@ def test_a_subagent_folds_into_its_parent(machine, agent):
     assert "Find callers" not in brief
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "copilot", "opencode"])
-def test_a_hint_reaches_the_model_with_the_prompt(machine, agent):
-    rest = machine.rest()
-    project = machine.json("remember", "Invoice exports must round half up.", "--importance=0")["project"]
-    for number in range(20):
-        rest.post("/v1/memories", project=project, text=f"Shelf {number} is blue.")
-
-    request = play(machine, agent, "Make invoice exports round properly", [DONE])[0]
-
-    assert "## Memories that may bear on this\\n- Invoice exports must round half up." in request
-
-
-def test_one_agent_learns_a_lesson_and_each_other_is_given_it_beside_the_same_failure(machine):
-    (machine.repo / "tools").mkdir()
-    (machine.repo / "tools/report.py").write_text("import app\n")
-    failing, working = (
-        {"do": "shell", "command": f"python3 -B {how}"} for how in ("tools/report.py", "-m tools.report")
-    )
-    play(machine, "codex", "Run the report", [failing, working, DONE])
-    machine.settle()
-
-    for agent in ("claude", "codex", "gemini", "copilot", "opencode"):
-        before, after = play(machine, agent, "Run the report again", [failing, DONE])[:2]
-
-        assert "This has failed here before" not in before, agent
-        told = after.partition("## This has failed here before\\n")[2]
-        assert "`python3 -B -m tools.report` worked instead." in told[:300], agent
-
-
 def test_the_brief_can_be_switched_off_for_one_session(machine):
     machine.json("remember", "Sums are audited by the walrus service.")
 
     assert "walrus" not in play(machine, "codex", "Hello", [DONE], rig=["--env", "AFTERWORD_BRIEF=off"])[0]
     assert "walrus" in play(machine, "codex", "Hello", [DONE])[0]
-
-
-@pytest.mark.parametrize("agent", ["claude", "codex"])
-def test_importing_a_session_that_hooks_captured_adds_nothing(machine, agent):
-    play(machine, agent, "Make add() return the sum", [*WORK, DONE])
-    machine.settle()
-
-    result = machine.json("import")
-
-    assert (result["added"], result["known"]) == (0, 5)

@@ -220,6 +220,19 @@ def test_a_search_that_found_nothing_is_no_failure(inside, agent):
     assert "grep" not in section(inside.brief(), "Still failing") + section(inside.brief(), "What did not work")
 
 
+@pytest.mark.parametrize("python", ["python", "python3 -B"])
+def test_a_script_that_then_ran_as_a_module_is_not_still_failing(inside, agent, python):
+    agent.prompt("Run the report")
+    agent.fails(f"{python} tools/report.py", "ModuleNotFoundError: No module named 'app'")
+    agent.passes(f"{python} -m tools.other")
+    assert "## Still failing" in inside.brief()
+
+    agent.passes(f"{python} -m tools.report")
+
+    assert "## Still failing" not in inside.brief()
+    assert section(inside.brief(), "What did not work").endswith(f"`{python} -m tools.report` worked")
+
+
 def test_approaches_that_failed(inside, agent):
     agent.prompt("Fix the export")
     agent.fails("npm install left-pad", "npm error Unsupported URL Type")

@@ -177,13 +177,26 @@ def _contains(wider: str, narrower: str) -> bool:
 
 
 def _is_alternative(failed: list[Target], worked: list[Target]) -> bool:
-    """The same words with other flags or another program (npm, pnpm); or a check that ran after one could not."""
-    return any(
-        (a.program == b.program and (a.operands == b.operands or (a.is_check and b.is_check)))
-        or ((words := a.program[1:] + a.operands) and words == b.program[1:] + b.operands and not a.is_check)
-        for a in failed
-        for b in worked
-    )
+    return any(_does_the_same(old, new) for old in failed for new in worked)
+
+
+def _does_the_same(failed: Target, worked: Target) -> bool:
+    """With other flags, another program (npm, pnpm) or as a module; or it is a check that ran after one could not."""
+    if failed.program == worked.program and (
+        failed.operands == worked.operands or (failed.is_check and worked.is_check)
+    ):
+        return True
+    words = failed.program[1:] + failed.operands
+    if failed.program == ("python",) and words:
+        module = words[0].removesuffix(".py").replace("/", ".")
+        # `python -m` is taken for a wrapper, which leaves the module as the program.
+        as_module = (module, *words[1:])
+        if as_module == worked.program + worked.operands or (worked.program, worked.operands) == (
+            ("python",),
+            as_module,
+        ):
+            return True
+    return bool(words) and words == worked.program[1:] + worked.operands and not failed.is_check
 
 
 def _is_variant(failure: Failure, worked: Event) -> bool:
