@@ -10,7 +10,7 @@ from afterword.capture.delivery import HookCall
 from afterword.hook.bridge import Bridge
 from afterword.hook.transport import hexed
 from afterword.model.memory import AGENT, PERSON
-from afterword.operations import hosting, recall
+from afterword.operations import OPERATIONS, hosting, recall
 from afterword.operations.context import Context
 from afterword.server.hook_endpoint import read_frame
 from afterword.server.http import parse_object
@@ -60,6 +60,33 @@ def mcp_tools(place, data):
         tool.call(Context(inside.services, AGENT, str(inside.repo), holder="a1"), call["arguments"]).encode()
         with accepted():
             inside.brief()
+
+
+_PUBLIC = {f"{each.method} {each.path}": each for each in OPERATIONS if each.is_public}
+
+
+def _requests(place):
+    """For each route, one with the fields that it needs and one with all."""
+    inside = place.inside
+    memory = inside.learned("fact")[0].id
+    known = {"project": "shop", "id": memory, "rival": memory, "session": "earlier", "ttl": "1h", "type": "fact"}
+    known |= {"steps": [{"key": "a", "title": "A"}], "links": [{"type": "fixes", "to": memory}], "passed": True}
+    known |= {"events": [{"id": "e", "project": "shop", "session": "s", "kind": "prompt", "text": "Always use uv."}]}
+    for route, operation in _PUBLIC.items():
+        fields = msgspec.structs.fields(operation.request)
+        least = {each.name: known.get(each.name, "first") for each in fields if each.required or each.name == "project"}
+        defaults = {each.name: [] if each.default is msgspec.NODEFAULT else each.default for each in fields}
+        yield msgspec.json.encode({"route": route, "body": least})
+        yield msgspec.json.encode({"route": route, "body": defaults | least})
+
+
+@target(_requests)
+def operations(place, data):
+    """With coverage to guide it, this gets further behind the API's checks than schemathesis does."""
+    inside = place.inside
+    for call in map(parse_object, data.split(b"\n")[:5]):
+        if operation := _PUBLIC.get(str(call.get("route"))):
+            msgspec.json.encode(operation.run(Context(inside.services, PERSON), call.get("body")))
 
 
 def _parcels(place):
