@@ -10,6 +10,7 @@ import pytest
 from afterword.capture.checkout import examine, normalise_remote
 from afterword.cli.board import _steps
 from afterword.model.errors import Invalid
+from afterword.operations import revising
 from afterword.operations.importing import import_file
 from afterword.recall.fence import defused
 
@@ -65,6 +66,19 @@ def test_a_pattern_with_many_stars_is_quick_and_holds(tmp_path, stars):
     with bounded():
         assert not rules.forbids("a" * 80) and not rules.forbids_command(f"cat {'a' * 80}")
         assert all(map(rules.forbids, ["a" * 80 + "b", f"my #1 é/{'a' * 12}", "unlisted\udcff", ".env"]))
+
+
+@pytest.mark.parametrize(
+    "front",
+    ["pinned: yes\nmine: kept\npinned: yes", "  pinned: yes\n  mine: kept", "pinned: yes\nmine: kept\n... # end"],
+)
+def test_a_page_of_an_odd_layout_can_be_changed(inside, front):
+    memory = inside.remember("Prices are integer cents.")
+    inside.page(memory).write_text(f"---\n{front}\n---\nPrices are integer cents.\n")
+    inside.rescan()
+
+    assert not inside.do(revising.edit, id=memory.id, pinned=False, key="money").pinned
+    assert inside.fresh(memory).key == "money" and "mine: kept" in inside.page(memory).read_text()
 
 
 def test_a_long_gap_after_a_bracket():

@@ -157,7 +157,7 @@ def test_many_large_bodies_at_once_are_not_all_held(capped):
     ("body", "status", "words"),
     [
         (lambda: b'{"events": ' + b"[" * 900_000, 400, "nested too deeply"),
-        (lambda: b'{"events": ' + b'{"a":' * 900 + b"1" + b"}" * 901, 400, "nested too deeply"),
+        (lambda: b'{"events": ' + b'{"a":' * 900 + b"1" + b"}" * 901, 400, "Expected `array`"),
         (lambda: b'{"events": [' + b"[]," * (MAX_BODY // 3 - 10) + b"[]]}", 413, "1,000,000 JSON values"),
         (lambda: b'{"events": ' + b"9" * MIB + b"}", 400, "not JSON"),
         (lambda: b'{"%s": 1}' % (b"a" * MIB), 400, "unknown field"),

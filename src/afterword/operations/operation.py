@@ -69,7 +69,7 @@ class Operation(Generic[Reply]):
     def run(self, context: Context, arguments: object) -> Reply:
         self._check_caller(context)
         try:
-            request = msgspec.convert(_well_formed(arguments), self.request)
+            request = msgspec.convert(_mended(arguments), self.request)
         except RecursionError as error:
             raise Invalid("The request is nested too deeply.") from error
         except msgspec.ValidationError as error:
@@ -133,6 +133,15 @@ def _cause(error: str, arguments: object) -> str:
     if (plain := _PLAIN_FIELD.search(error)) and isinstance(arguments, dict) and "length" not in error:
         return f"`{plain[1]}` cannot be {clip(json.dumps(arguments.get(plain[1]), default=str), 60)}."
     return f"{error}."
+
+
+def _mended(arguments: object) -> object:
+    """Encoding finds half a character far sooner than a walk does."""
+    try:
+        msgspec.json.encode(arguments)
+    except UnicodeError:
+        return _well_formed(arguments)
+    return arguments
 
 
 def _well_formed(value: Any) -> Any:

@@ -16,6 +16,7 @@ from afterword.model.text import headline
 MAX_FRONT_MATTER = 20_000
 MAX_NESTING = 50
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL | re.MULTILINE)
+_DOCUMENT_MARK = re.compile("(?:^|[\n\x85\u2028\u2029])(?:---|\\.\\.\\.)|\ufeff")
 _SESSION, _EVENT, _MEMORY = "afterword:session", "afterword:event", "afterword:memory"
 _IMPORT = "afterword:import"
 _LABELS = {"type": MemoryType, "status": Status, "scope": Scope, "origin": Origin, "source": Source}
@@ -36,7 +37,7 @@ def revise(page: str, old: Memory, new: Memory) -> str:
     before, after = _front_matter(old), _front_matter(new)
     changed = {key: after.get(key) for key in before | after if before.get(key) != after.get(key)}
     root = yaml.compose(front, _Loader)
-    if isinstance(root, yaml.MappingNode) and root.flow_style:
+    if not _has_a_line_for_each_key(front, root):
         front = _dump(load(front))
         root = yaml.compose(front, _Loader)
     lines = front.splitlines(keepends=True)
@@ -48,6 +49,17 @@ def revise(page: str, old: Memory, new: Memory) -> str:
         changed = {"type": after["type"], "id": new.id, **changed}
     text = body if new.text == old.text else f"\n{new.text}\n"
     return f"---\n{''.join(lines)}{_dump(changed)}---\n{text}"
+
+
+def _has_a_line_for_each_key(front: str, root: yaml.Node | None) -> bool:
+    """If not, as when a merge has left a key twice, changing lines could change what the rest means."""
+    if _DOCUMENT_MARK.search(front):
+        return False
+    if not isinstance(root, yaml.MappingNode):
+        return root is None
+    return not root.flow_style and len({key.value for key, _ in root.value if not key.start_mark.column}) == len(
+        root.value
+    )
 
 
 def declared(page: str, key: str) -> str:
