@@ -2,6 +2,8 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from afterword.model.errors import Invalid
@@ -27,6 +29,19 @@ class Home:
         self.log = root / "logs" / "server.log"
         self.hook_launcher = root / "bin" / "afterword-hook"
         self.mcp_launcher = root / "bin" / "afterword-mcp"
+
+    @contextmanager
+    def scratch(self, purpose: str) -> Iterator["Home"]:
+        """An empty data dir inside this one. One at a time for each purpose, so what a crash left is cleared."""
+        import shutil
+
+        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        shutil.rmtree(folder := self.root / f".{purpose}", ignore_errors=True)
+        folder.mkdir(mode=0o700)
+        try:
+            yield Home(folder)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def __str__(self) -> str:
         return str(self.root)

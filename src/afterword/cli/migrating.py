@@ -3,15 +3,30 @@
 import logging
 import os
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from afterword.capture.cleaning import clean
 from afterword.cli.admin import take_lock
 from afterword.cli.client import output, stop_server
-from afterword.home import find_home
+from afterword.home import Home, find_home
 from afterword.model.errors import Invalid
 from afterword.model.text import counted
 from afterword.settings import load_settings
 from afterword.store import migrating
+
+
+@contextmanager
+def alone_in(home: Home) -> Iterator[None]:
+    """No server runs meanwhile, and hooks spool."""
+    os.umask(0o077)
+    logging.getLogger("psycopg").setLevel(logging.ERROR)  # It would report the rollback after Ctrl-C.
+    stop_server(home)
+    lock = take_lock(home)
+    try:
+        yield
+    finally:
+        os.close(lock)
 
 
 def migrate(arguments: Namespace) -> None:
@@ -20,14 +35,8 @@ def migrate(arguments: Namespace) -> None:
         raise Invalid(
             "No database is named.", fix="Set AFTERWORD_DATABASE_URL to postgresql://user:password@host/name."
         )
-    os.umask(0o077)
-    logging.getLogger("psycopg").setLevel(logging.ERROR)  # It would report the rollback after Ctrl-C.
-    stop_server(home)
-    lock = take_lock(home)
-    try:
+    with alone_in(home):
         moved = (migrating.to_postgres if arguments.to == "postgres" else migrating.to_local)(home, url, clean)
-    finally:
-        os.close(lock)
     amounts = [
         counted(moved.memories, "memory", "memories"),
         counted(moved.events, "event"),

@@ -1,7 +1,6 @@
 """project and export."""
 
 import os
-import shutil
 import sys
 from argparse import Namespace
 from datetime import datetime
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.cli.client import call, output
+from afterword.cli.handing_over import hand_over, new_file
 from afterword.cli.tracing import local_time
 from afterword.model.errors import Invalid
 from afterword.model.text import counted
@@ -48,28 +48,9 @@ def _lines(project: Any) -> str:
 
 
 def export(arguments: Namespace) -> None:
-    name = f"afterword-export-{datetime.now():%Y%m%d-%H%M%S}.jsonl"
-    target = Path(arguments.path or name)
-    target = target / name if target.is_dir() or (arguments.path or "").endswith("/") else target
-    if arguments.path == "-" and arguments.json:
-        raise Invalid("--json and - both want standard output.", fix="Name a file.")
-    if target.exists() and arguments.path != "-":
-        raise Invalid(f"{target} exists already.", fix="Name another file.")
+    target = new_file(arguments, f"afterword-export-{datetime.now():%Y%m%d-%H%M%S}.jsonl")
     done = call("POST", "/local/export", {"project": arguments.project})
-    try:
-        if arguments.path == "-":
-            with open(done["path"], "rb") as file:
-                return shutil.copyfileobj(file, sys.stdout.buffer)
-        try:
-            shutil.move(done["path"], target)
-        except OSError:
-            target.unlink(missing_ok=True)  # Half an export would pass for a whole one.
-            raise
-    finally:
-        Path(done["path"]).unlink(missing_ok=True)
-    written = {"path": os.path.abspath(target), "records": done["records"]}
-    return output(
-        arguments,
-        written,
-        lambda _: f"Wrote {counted(done['records'], 'record')} to {target}. `afterword import` reads it.",
-    )
+    hand_over(Path(done["path"]), target)
+    if target:
+        said = f"Wrote {counted(done['records'], 'record')} to {target}. `afterword import` reads it."
+        output(arguments, {"path": os.path.abspath(target), "records": done["records"]}, lambda _: said)

@@ -111,6 +111,7 @@ def _exchanged(done: Any) -> list[str]:
 
 def _amounts(counts: Any) -> str:
     nouns = {"memories": ("memory", "memories"), "events": ("event",), "cards": ("board entry", "board entries")}
+    nouns["purges"] = ("purge",)
     return ", ".join(counted(counts[name], *noun) for name, noun in nouns.items() if counts.get(name)) or "nothing"
 
 

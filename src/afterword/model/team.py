@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from afterword.model.card import Card
 from afterword.model.memory import Origin
+from afterword.model.text import digest
 
 # The team that every user is in.
 EVERYONE = "everyone"
@@ -65,7 +66,7 @@ class Access(Card, frozen=True, kw_only=True, tag="access"):
 
 
 class Gift(Card, frozen=True, kw_only=True, tag="gift"):
-    """A handoff, as it read when its owner gave it to a teammate. It has its session's id."""
+    """A handoff, as it read when its owner gave it to a teammate."""
 
     giver: str
     to: str
@@ -86,6 +87,10 @@ class Gift(Card, frozen=True, kw_only=True, tag="gift"):
     @property
     def for_audit(self) -> str:
         return f"a handoff from {self.giver}, {'taken by' if self.taker else 'for'} {self.to}"
+
+
+def gift_id(giver: str, session: str, to: str) -> str:
+    return digest("gift", giver, session, to, length=12)
 
 
 class Sharing(Card, frozen=True, kw_only=True, tag="sharing"):

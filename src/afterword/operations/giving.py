@@ -10,8 +10,8 @@ from afterword.capture.events import name
 from afterword.consolidate.outline import Rank, outline, render
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import now
-from afterword.model.team import Gift
-from afterword.model.text import digest, keep_ends
+from afterword.model.team import Gift, gift_id
+from afterword.model.text import keep_ends
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.operation import Need, Request, operation
 from afterword.operations.recall import find_handoff
@@ -53,7 +53,7 @@ def give(context: Context, request: GiveRequest) -> Given:
         raise Invalid(f"{user.id} cannot work on {project.name}.", fix="An admin can give them access as a member.")
     gift = Gift(
         project=project.id,
-        id=digest("gift", context.actor.user, name(session) or text, user.id, length=12),
+        id=gift_id(context.actor.user, name(session) or text, user.id),
         giver=context.actor.user,
         to=user.id,
         text=text,

@@ -10,11 +10,12 @@ from afterword.capture.projects import MAX_NAME, free_name, safe_name
 from afterword.consolidate.company import team_project_name
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.project import Alias, Project
+from afterword.model.purge import PurgeKind
 from afterword.model.team import Access
 from afterword.operations.context import Context
 from afterword.operations.operation import Need, Request, operation
 from afterword.store.protocol import retrying
-from afterword.team import receiving
+from afterword.team import purges, receiving
 from afterword.team.parcels import Parcel, Place, Reply
 
 Remote = Annotated[str, Meta(min_length=1, max_length=1000)]
@@ -77,7 +78,8 @@ def _joined(context: Context, request: JoinRequest, keys: list[str]) -> tuple[Pr
         raise Forbidden(f"{context.actor.user} has no access to this repository's project.", fix="Ask an admin.")
     if same and (sharing := whole.sharing(same.id)):  # So that no two servers can be each other's home.
         raise Invalid(f"The project {same.name} is at home on {sharing.home}.", fix="Share it with that server.")
-    id = request.id if request.id and not whole.project(request.id) else secrets.token_hex(6)
+    is_free = request.id and not whole.project(request.id) and not purges.was_purged(whole, request.id)
+    id = request.id if is_free else secrets.token_hex(6)
     project = same or Project(id, free_name(whole, name))
     aliases = [Alias(key, project.id) for key, target in targets.items() if target is None]
     context.store.commit(
@@ -102,19 +104,28 @@ class SyncRequest(Request, frozen=True, kw_only=True, forbid_unknown_fields=Fals
     project: Annotated[str, Meta(min_length=1, max_length=MAX_NAME, description="Its id, as `join` gave it.")]
     cursor: Annotated[str, Meta(max_length=1000, description="From the last reply.")] = ""
     parcel: Parcel | None = None
+    purges: Annotated[list[str] | None, Meta(description="The ids of those that the caller has carried out.")] = None
 
 
 @operation("POST", "/v1/sync", Need.READ)
 def sync(context: Context, request: SyncRequest) -> Reply:
     """Take in another server's changes to a project, and answer with this one's. A repeat changes nothing."""
-    if (project := context.store.project(request.project)) is None:
+    whole, user, parcel = context.services.store, context.actor.user, request.parcel or Parcel()
+    if project := context.store.project(request.project):
+        for purge in parcel.purges:
+            purges.take_from_relay(whole, project.id, context.rights, purge)
+    id = project.id if project else request.project
+    is_gone = whole.project(id) is None
+    if request.purges is not None and (project or is_gone):
+        sent = [purge.id for purge in parcel.purges if purge.what is not PurgeKind.PROJECT]
+        if missed := purges.for_relay(whole, id, user, {*request.purges, *sent}):
+            return Reply(cursor=request.cursor, is_anew=False, is_more=True, may_write=False, purges=missed)
+    if project is None:
         raise NotFound(
             f"{context.actor.user} has no access to this project at its home, or it is gone.",
             fix="Ask an admin, or run `afterword share` again.",
         )
-    parcel, may_write = request.parcel or Parcel(), context.rights.may_write(project.id)
-    reply = receiving.exchange(
-        context.store, project.id, context.actor.user, parcel, request.cursor, may_write=may_write
-    )
-    reply.place = _place(context, project)
+    may_write = context.rights.may_write(project.id)
+    reply = receiving.exchange(context.store, project.id, user, parcel, request.cursor, may_write=may_write)
+    reply.place, reply.purges = _place(context, project), []
     return reply

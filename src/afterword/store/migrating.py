@@ -3,8 +3,7 @@
 import hashlib
 import shutil
 from collections.abc import Callable, Iterable
-from contextlib import ExitStack, closing
-from itertools import islice
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,11 +13,11 @@ from afterword.files import write_atomically
 from afterword.home import Home
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import now
-from afterword.store.local.journal import Journal
+from afterword.store.backups import write_journal
 from afterword.store.local.store import LocalStore
 from afterword.store.opening import holds_local_store, open_postgres
 from afterword.store.postgres.mirror import mark_as_mirror
-from afterword.store.sql.entries import Entry
+from afterword.store.sql.overseer import CONTENTS
 from afterword.store.sql.store import SqlStore
 
 _STORE = ("index", "wiki", "journal")
@@ -50,7 +49,7 @@ def to_postgres(home: Home, url: str, redact: Redact) -> Moved:
         moved = _checked(source, target, target.label)._replace(warnings=tuple(source.problems()))
     # From here on no hook can start a server on the local store, whatever its variables.
     write_atomically(home.database_url, url.encode(), mode=0o600)
-    aside = _set_aside(home)
+    aside = set_aside(home, "migrate")
     _keep_history(aside, home)
     mark_as_mirror(home)
     return moved._replace(set_aside=str(aside))
@@ -58,15 +57,11 @@ def to_postgres(home: Home, url: str, redact: Redact) -> Moved:
 
 def to_local(home: Home, url: str, redact: Redact) -> Moved:
     """The caller holds the data dir's lock. Only a copy that is whole takes the place of what is there."""
-    fresh = Home(home.root / "migrating")
-    shutil.rmtree(fresh.root, ignore_errors=True)
-    with closing(open_postgres(url, home, redact, mirrored=False)) as source, ExitStack() as stack:
+    with closing(open_postgres(url, home, redact, mirrored=False)) as source, home.scratch("migrate") as fresh:
         if not source.projects():
             raise Invalid(f"The database at {source.label} holds no project.", fix="Check `database_url`.")
-        fresh.root.mkdir()
-        stack.callback(shutil.rmtree, fresh.root)
         head = source.last_entry()
-        _write_journal(fresh, source.entries())
+        write_journal(fresh, source.entries())
         target = LocalStore(fresh, redact)
         try:
             target.write_every_page()
@@ -75,7 +70,7 @@ def to_local(home: Home, url: str, redact: Redact) -> Moved:
             moved = _checked(source, target, source.label)
         finally:
             target.close(tidy=False)
-        aside = _set_aside(home)
+        aside = set_aside(home, "migrate")
         for name in (*_STORE, "format"):
             (fresh.root / name).rename(home.root / name)
         _keep_history(aside, home)
@@ -83,15 +78,8 @@ def to_local(home: Home, url: str, redact: Redact) -> Moved:
     return moved._replace(set_aside=str(aside) if aside.exists() else "")
 
 
-def _write_journal(home: Home, entries: Iterable[Entry]) -> None:
-    waiting = iter(entries)
-    with closing(Journal(home.journal)) as journal:
-        while batch := list(islice(waiting, 1000)):
-            journal.append(batch)
-
-
-def _set_aside(home: Home) -> Path:
-    aside = home.backups / f"before-migrate-{now():%Y%m%d-%H%M%S-%f}"
+def set_aside(home: Home, occasion: str) -> Path:
+    aside = home.backups / f"before-{occasion}-{now():%Y%m%d-%H%M%S-%f}"
     for name in (name for name in _STORE if (home.root / name).exists()):
         aside.mkdir(parents=True, exist_ok=True)
         (home.root / name).rename(aside / name)
@@ -120,7 +108,7 @@ def _checked(source: SqlStore, target: SqlStore, label: str) -> Moved:
 def _digests(store: SqlStore) -> dict[str, tuple[int, str]]:
     """Of the truth, and of what each store has made of it."""
     parts: dict[str, Iterable[bytes]] = {"journal": map(msgspec.json.encode, store.entries())}
-    parts |= {table: store.contents(table) for table in ("events", "memories", "sessions", "cards")}
+    parts |= {table: store.contents(table) for table in CONTENTS}
     parts["vectors"] = (b"%d %s" % pair for _, batch in store.vectors.everything() for pair in batch.items())
     digests = {}
     for name, rows in parts.items():

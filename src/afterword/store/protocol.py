@@ -1,6 +1,6 @@
 """What features may ask of a store."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from datetime import date, datetime
 from enum import StrEnum
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from msgspec import Struct
 
+from afterword.home import Home
 from afterword.model.board import BoardCard, OwnBoardCard
 from afterword.model.card import Card
 from afterword.model.errors import Conflict, Invalid
@@ -15,6 +16,7 @@ from afterword.model.event import Event
 from afterword.model.fading import Activity
 from afterword.model.memory import LOCAL_USER, Actor, LinkType, Memory, MemoryType, Origin, Repeat, Status, Use
 from afterword.model.project import Alias, Merger, Project, Renaming
+from afterword.model.purge import Purge, Purged
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Session
 from afterword.model.sight import Sight
 from afterword.model.team import Access, Agreement, AuditEntry, AuditQuery, Clearing, Deed, Gift, Sharing, Token, User
@@ -26,7 +28,7 @@ if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
 
 # A project's home keeps these, and its relays cache them.
 HomeCard = BoardCard | Gift
-AnyCard = HomeCard | OwnBoardCard | User | Token | Access | Sharing | Agreement
+AnyCard = HomeCard | OwnBoardCard | User | Token | Access | Sharing | Agreement | Purge
 # These are stored as they are. A memory is stored as its page.
 Verbatim = (
     Event
@@ -118,6 +120,12 @@ class Counts(Struct, frozen=True):
     memories: int
     sessions: int
     backlog: int
+
+
+class Verified(Struct, frozen=True):
+    # Of the journal.
+    lines: int
+    problems: list[str]
 
 
 class View(Protocol):
@@ -302,6 +310,14 @@ class Store(View, Protocol):
         """Do the work that follows commits. Called often, from one thread."""
 
     def reindex(self) -> None: ...
+
+    def purge(self, purge: Purge, actor: Actor, secrets: Collection[str] = (), *, dry_run: bool = False) -> Purged:
+        """Store its tombstone, and carry it out. Without `secrets`, they are looked for by their imprints."""
+
+    def copy_to(self, copy: Home) -> None:
+        """Fill an empty data dir with the journal and any wiki, as they are at one instant."""
+
+    def verify(self) -> Verified: ...
 
     def build(self) -> str:
         """It differs once the index has been built anew, after which nothing that was read from it may be relied on."""

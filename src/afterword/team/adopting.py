@@ -33,7 +33,7 @@ def adopt(store: Store, own: Project | None, place: Place, link: Sharing) -> lis
             _keep(store, sharing)
         if before and before.id != place.id:
             _keep(store, Sharing(id=before.id, home="", stopped=now()))
-        _drop_unused_team(store, before.team_project if before else "")
+        drop_unused_team(store, before.team_project if before else "")
     return sharings
 
 
@@ -41,7 +41,7 @@ def release(store: Store, sharing: Sharing) -> None:
     """The project is at home here again."""
     with store.exclusively("sharing"):
         _keep(store, Sharing(id=sharing.id, home="", stopped=now()))
-        _drop_unused_team(store, sharing.team_project)
+        drop_unused_team(store, sharing.team_project)
 
 
 def _card(store: Store, link: Sharing, id: str, name: str, team: str = "", restricted: bool = False) -> Sharing:
@@ -66,7 +66,7 @@ def _take_id(store: Store, id: str, own: Project | None, name: str) -> None:
             store.reorganise(Renaming(id, own.name), PERSON)
 
 
-def _drop_unused_team(store: Store, team: str) -> None:
+def drop_unused_team(store: Store, team: str) -> None:
     if team and store.sharing(team) and not any(each.team_project == team for each in store.cards(Sharing)):
         _keep(store, Sharing(id=team, home="", stopped=now()))
 

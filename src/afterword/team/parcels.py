@@ -12,10 +12,12 @@ from afterword.capture.events import MAX_FILES, MAX_MESSAGE, MAX_NAME, MAX_STEPS
 from afterword.model.errors import Invalid
 from afterword.model.event import Event
 from afterword.model.memory import Actor, Memory
+from afterword.model.purge import Purge
 from afterword.model.session import Claim
 from afterword.model.text import digest, with_texts
 
 MOST = 1000
+MOST_PURGES = 10
 _LONGEST_PAGE = 1024 * 1024
 _OF_ONE_STORE = ("project", "path", "version", "author", "role", "edited_by_hand")
 CONTENT = tuple(name for name in Memory.__struct_fields__ if name not in _OF_ONE_STORE)
@@ -48,9 +50,11 @@ class Parcel(Struct, kw_only=True, omit_defaults=True):
     gifts: Annotated[dict[str, str], Meta(max_length=MOST)] = {}
     # When each memory was last used, so that it does not fade at home.
     used: Annotated[dict[str, Annotated[datetime, Meta(tz=True)]], Meta(max_length=MOST)] = {}
+    # They are carried out before the rest is taken.
+    purges: Annotated[list[Purge], Meta(max_length=MOST_PURGES)] = []
 
     def __bool__(self) -> bool:
-        return any((self.events, self.claims, self.memories, self.gifts, self.used))
+        return any((self.events, self.claims, self.memories, self.gifts, self.used, self.purges))
 
 
 class Place(Struct, frozen=True, kw_only=True):
@@ -81,6 +85,8 @@ class Reply(Struct, kw_only=True):
     memories: list[Copy] = []
     # Left as they are, since a newer home may have kinds of its own.
     cards: list[Any] = []
+    # Those that the caller lacks. If there are any, nothing else was exchanged. None from a home too old to purge.
+    purges: list[Purge] | None = None
 
 
 def fingerprint(memory: Memory) -> str:

@@ -55,7 +55,8 @@ def take_events(store: View, project: str, actor: Actor, events: list[Event]) ->
 def is_settled(store: View, claim: Claim) -> bool:
     """It has been granted already, or concerns sessions that are not there."""
     giver, taker = (store.session(claim.project, id) for id in (claim.offer.session, claim.session))
-    if giver is None or taker is None or claim.offer.claims < 0 or (claim.at and not is_moment(claim.at)):
+    lacks_taker = taker is None and claim.session != ""  # One that was purged leaves no id.
+    if giver is None or lacks_taker or claim.offer.claims < 0 or (claim.at and not is_moment(claim.at)):
         return True
     return [each.session for each in giver.takers[claim.offer.claims :][:1]] == [claim.session]
 

@@ -23,13 +23,15 @@ from afterword.files import write_atomically
 from afterword.model.errors import AfterwordError, Unavailable
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER
+from afterword.model.purge import Purge, Purged
 from afterword.model.sight import Sight
 from afterword.model.team import Sharing
 from afterword.model.text import digest
 from afterword.store.protocol import Store
+from afterword.team import purges
 from afterword.team.adopting import adopt, is_at
-from afterword.team.homes import Homes
-from afterword.team.parcels import MOST, Parcel, Reply
+from afterword.team.homes import TIMEOUT, Homes
+from afterword.team.parcels import MOST, MOST_PURGES, Parcel, Reply
 from afterword.team.replica import Replica
 
 # Seconds between two looks at the home, while agents work on the project and while none does.
@@ -41,6 +43,9 @@ _SLICE_SECONDS = 5.0
 _HEAD_START, _TURN_PATIENCE = 0.2, 2.0
 _CONFLICTS_SHOWN_FOR = timedelta(days=3)
 _MOST_NOTES = 20
+# The home answers once it has built its index anew.
+_PURGE_SECONDS = 1500.0
+_PURGE, _TOO_OLD = "a purge", "The project's home is too old to purge anything. Upgrade it."
 log = logging.getLogger(__name__)
 
 
@@ -55,6 +60,8 @@ class _Progress(Struct):
     used: datetime = datetime.fromtimestamp(0, UTC)
     conflicts: dict[str, tuple[datetime, str]] = {}
     failures: dict[str, str] = {}
+    # The ids of the purges that the home has had.
+    told: list[str] = []
 
 
 class Exchanged(Struct):
@@ -180,6 +187,28 @@ class Relay:
                 link.last_news = now()
             return done
 
+    def pass_on(self, sharing: Sharing, purge: Purge) -> str:
+        """Has the home carry out a purge that was made here. Says why, if it will not."""
+        done = self.exchange(sharing, retry=True)
+        if purge.for_project(sharing.id).id in self._progress(sharing).told:
+            return ""
+        return done.failures.get(_PURGE) or "You may only read the project there: ask an admin."
+
+    def purge_project(self, sharing: Sharing, purge: Purge) -> Purged:
+        """At its home first, since afterwards nothing here says where that is."""
+        request = {"project": sharing.id, "parcel": Parcel(purges=[purge]), "purges": []}
+        with _turn_at(self._links[sharing.id], -1):
+            try:
+                reply = self._homes.at(sharing.home).call("POST", "/v1/sync", request, Reply, timeout=_PURGE_SECONDS)
+            except Unavailable as error:
+                fix = "To purge only the copy here, run `afterword share --stop` first."
+                raise Unavailable(
+                    f"Nothing was purged here, since its home comes first, and {error}", fix=fix
+                ) from error
+            if not reply.purges:
+                raise Unavailable(_TOO_OLD)
+            return purges.take_from_home(self._store, sharing, reply.purges[-1])
+
     def status(self) -> list[SharedStatus]:
         found = []
         for sharing in self.shared():
@@ -225,8 +254,18 @@ class Relay:
             parcel = replica.parcel(news, is_whole=progress.is_whole) if progress.may_write else Parcel()
             used = sorted(replica.view.used_since(sharing.id, progress.used).items(), key=lambda pair: pair[1])[:MOST]
             parcel.used = dict(used) if progress.may_write else {}
+            untold = [each for each in purges.for_home(self._store, sharing.id) if each.id not in progress.told]
+            parcel.purges = untold[:MOST_PURGES] if progress.may_write else []
             request = {"project": sharing.id, "cursor": progress.received, "parcel": parcel}
-            reply = remote.call("POST", "/v1/sync", request, Reply)
+            request["purges"] = purges.known(self._store, sharing.id)
+            reply = remote.call("POST", "/v1/sync", request, Reply, timeout=_PURGE_SECONDS if untold else TIMEOUT)
+            if reply.purges:
+                return self._after_purges(sharing, reply.purges, deadline, retry)
+            if reply.purges is None and parcel.purges:
+                progress.failures[_PURGE] = _TOO_OLD
+            elif parcel.purges and reply.may_write:
+                progress.told += [each.id for each in parcel.purges]
+                progress.failures.pop(_PURGE, None)
             replica.take_answers(reply, parcel)
             if reply.place and not is_at(sharing, reply.place) and self._store.sharing(sharing.id):
                 moved = adopt(self._store, self._store.project(sharing.id), reply.place, sharing)[0]
@@ -239,7 +278,7 @@ class Relay:
                 progress.sent, progress.is_whole = news.cursor, progress.is_whole and news.is_more
                 progress.used = max([progress.used, *parcel.used.values()])
             if reply.is_anew and progress.received:  # The home was rebuilt, perhaps from a backup.
-                progress.sent, progress.received, progress.is_whole = "", "", True
+                progress.sent, progress.received, progress.is_whole, progress.told = "", "", True, []
             progress.may_write = reply.may_write
             # The home hears of all that is here first. If it has gone back in time, it must not take this side along.
             if not (progress.is_whole and reply.may_write):
@@ -249,11 +288,24 @@ class Relay:
             _note(progress, reply, replica)
             if msgspec.json.encode(progress) != before:
                 write_atomically(self._path(sharing), msgspec.json.encode(progress), durable=False)
-            is_more = reply.is_more or (reply.may_write and self._has_mail(sharing, replica, progress))
+            has_purges = reply.purges is not None and any(each.id not in progress.told for each in untold)
+            is_more = reply.is_more or (reply.may_write and (has_purges or self._has_mail(sharing, replica, progress)))
             if not is_more or time.monotonic() > deadline:
                 break
         received = {name: count for name, count in replica.taken.items() if count}
         return Exchanged(sharing.name, dict(+sent), received, progress.may_write, conflicts, progress.failures, is_more)
+
+    def _after_purges(self, sharing: Sharing, missed: list[Purge], deadline: float, retry: bool) -> Exchanged:
+        for purge in missed:
+            if self._store.card(Purge, purge.id):
+                raise Unavailable(f"{sharing.home} keeps sending the same purge.", fix="Upgrade both servers.")
+            purges.take_from_home(self._store, sharing, purge)
+            log.info("A %s was purged, as on %s", purge.what, sharing.home)
+        if self._store.sharing(sharing.id) is None:
+            return Exchanged(sharing.name, {}, {"purges": len(missed)}, True, {}, {})
+        done = self._exchange(sharing, deadline, retry)
+        done.received["purges"] = done.received.get("purges", 0) + len(missed)
+        return done
 
     def _has_mail(self, sharing: Sharing, replica: Replica, progress: _Progress) -> bool:
         """What has only come from the home is passed over here, without a request."""

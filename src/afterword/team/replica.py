@@ -44,7 +44,7 @@ class Replica:
     def proposal(self, memory: Memory) -> Proposal:
         versions, agreed = self.view.versions(memory.id), self._agreement(memory.id)
         here, at_home = (agreed.here, agreed.at_home) if agreed else (0, 0)
-        before = [fingerprint(each.memory) for each in versions if each.memory.version < here]
+        before = [fingerprint(each.memory) for each in versions if each.memory.version <= here]
         before += [agreed.fingerprint] if agreed else []
         unsent = [each for each in versions if each.memory.version > here]
         since = [fingerprint(each.memory) for each in unsent if each.memory.version < memory.version]

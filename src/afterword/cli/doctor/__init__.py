@@ -16,9 +16,10 @@ from afterword.model.errors import AfterwordError
 from afterword.model.text import counted, well_formed
 
 Check = Callable[[Home], Iterable[Finding]]
+# Each with its name, and whether it needs the server.
+Checks = tuple[tuple[str, Check, bool], ...]
 
-# Each with whether it needs the server.
-_CHECKS: tuple[tuple[str, Check, bool], ...] = (
+_CHECKS: Checks = (
     ("data dir", storage.data_dir, False),
     ("disk", storage.disk, False),
     ("settings", storage.settings, False),
@@ -41,10 +42,11 @@ def doctor(arguments: Namespace) -> None:
     home = find_home()
     # The scratch store would log its failures to stderr, and they are in the report.
     logging.getLogger("afterword").addHandler(logging.NullHandler())
-    findings = _examine(home)
+    checks = (*_CHECKS, ("verify", serving.verify, True)) if arguments.verify else _CHECKS
+    findings = _examine(home, checks)
     fixed: list[Finding] = []
     if arguments.fix:
-        findings, fixed = _repair(home, findings)
+        findings, fixed = _repair(home, checks, findings)
     is_well = all(finding.verdict is not Verdict.PROBLEM for finding in findings)
     report = {
         "ok": is_well,
@@ -58,9 +60,9 @@ def doctor(arguments: Namespace) -> None:
         raise SystemExit(1)
 
 
-def _examine(home: Home) -> list[Finding]:
+def _examine(home: Home, checks: Checks) -> list[Finding]:
     findings: list[Finding] = []
-    for name, check, needs_server in _CHECKS:
+    for name, check, needs_server in checks:
         if needs_server and any(each.check == "server" and each.verdict is not Verdict.OK for each in findings):
             findings.append(Finding(name, Verdict.SKIPPED, "It needs the server."))
             continue
@@ -84,7 +86,7 @@ def _without_echoes(findings: list[Finding]) -> list[Finding]:
     ]
 
 
-def _repair(home: Home, findings: list[Finding]) -> tuple[list[Finding], list[Finding]]:
+def _repair(home: Home, checks: Checks, findings: list[Finding]) -> tuple[list[Finding], list[Finding]]:
     """What is found afterwards, and what was put right. Only a check that now passes makes a repair count."""
     tried: dict[tuple[str, str], Finding] = {}
     failures: dict[tuple[str, str], str] = {}
@@ -98,7 +100,7 @@ def _repair(home: Home, findings: list[Finding]) -> tuple[list[Finding], list[Fi
                 repair()
             except Exception as error:
                 failures[_key(finding)] = " ".join(filter(None, _explained(error)))
-        findings = _examine(home)
+        findings = _examine(home, checks)
     left = set(map(_key, findings)) | set(failures)
     unchecked = {each.check for each in findings if each.verdict is Verdict.SKIPPED}
     return (

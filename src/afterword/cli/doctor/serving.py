@@ -123,6 +123,14 @@ def store(home: Home) -> Iterator[Finding]:
         yield Finding("store", Verdict.WARNING, message, _RESTART, partial(stop_server, home))
 
 
+def verify(home: Home) -> Iterator[Finding]:
+    verified = call("POST", "/local/verify", home=home)
+    yield from (Finding("verify", Verdict.PROBLEM, problem) for problem in verified["problems"])
+    if not verified["problems"]:
+        read = counted(verified["lines"], "line")
+        yield Finding("verify", Verdict.OK, f"The journal's {read} were replayed, and all that is stored agrees.")
+
+
 def login_service(home: Home) -> Iterator[Finding]:
     system, obstacle = service.manager(), service.obstacle(home)
     if not service.is_installed(home):

@@ -8,6 +8,25 @@ def declare(command: AddCommand) -> None:
     command("status", "admin.status", "Show the server, the agents, and whatever needs attention.")
     sub = command("doctor", "doctor.doctor", "Check the whole install, and say how to fix each problem.")
     sub.add_argument("--fix", action="store_true", help="apply the fixes that are safe, then check again")
+    sub.add_argument(
+        "--verify", action="store_true", help="also read all that is stored, and check it against the journal"
+    )
+
+    sub = command("backup", "safekeeping.backup", "Write all that is remembered to one file, while the server runs.")
+    sub.add_argument("path", nargs="?", metavar="PATH", help="a new file, or - for standard output (default: one here)")
+    ways = sub.add_mutually_exclusive_group()
+    ways.add_argument("--restore", action="store_true", help="put this backup back; what is here is set aside")
+    ways.add_argument("--check", action="store_true", help="try restoring this backup, and change nothing")
+
+    about = "Delete a secret, a session or a project for good: from the journal, the wiki, git and the index."
+    sub = command("purge", "safekeeping.purge", about)
+    usage = "secret (read from standard input, one a line), session ID, or project NAME"
+    sub.add_argument("what", choices=("secret", "session", "project"), metavar="WHAT", help=usage)
+    sub.add_argument("name", nargs="?", metavar="NAME", help="a session's id or its page's, or a project's name")
+    sub.add_argument("--project", default="", metavar="NAME", help="a secret or a session: look only in this project")
+    sub.add_argument("--dry-run", action="store_true", help="show what would go, and change nothing")
+    sub.add_argument("--yes", "-y", action="store_true", help="do not ask")
+
     command("reindex", "admin.reindex", "Build the search index again from the journal and the wiki.")
     about = "Run the server in the foreground. Hooks and commands start it anyway."
     sub = command("serve", "admin.serve", about, json=False)

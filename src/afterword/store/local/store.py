@@ -1,9 +1,10 @@
 """The local store. The commit point is the journal's fsync; index, pages and git follow from it."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
+from itertools import takewhile
 
 import apsw
 from msgspec.structs import replace
@@ -13,19 +14,28 @@ from afterword.home import Home
 from afterword.model.errors import AfterwordError, Unavailable
 from afterword.model.memory import PERSON, SERVER, Actor, Memory
 from afterword.model.project import Merger, Renaming
+from afterword.model.purge import Purge, Purged
+from afterword.store.backups import copy_folder, link_or_copy
 from afterword.store.local import feed
 from afterword.store.local.corpus import LocalCorpus
 from afterword.store.local.database import Database, remove
 from afterword.store.local.index import SCHEMA, LocalIndexer
 from afterword.store.local.journal import Journal, Position
 from afterword.store.local.pruning import prune_journal
+from afterword.store.local.purging import purge_journal, purge_wiki
 from afterword.store.local.vector_file import VectorFile
+from afterword.store.local.verifying import frozen, wiki_problems
 from afterword.store.local.wiki import Wiki
-from afterword.store.protocol import Change, Counts, Record
+from afterword.store.protocol import Change, Counts, Record, Verified
+from afterword.store.purging.plan import Plan
+from afterword.store.purging.purger import Purger
+from afterword.store.purging.screening import screen
 from afterword.store.sql.entries import Entry, Journaled, PageChange, PagesSynced
 from afterword.store.sql.indexer import Indexer
+from afterword.store.sql.overseer import Overseer
 from afterword.store.sql.schema import VERSION
 from afterword.store.sql.store import FORMAT_VERSION, Commit, SqlStore
+from afterword.store.verifying import verify
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +62,7 @@ class LocalStore(SqlStore):
             self._rebuild_index()
         self._wiki = Wiki(home.wiki, self, self._commit_for_wiki, self._writing, redact)
         self._wiki.finish_moves()
+        self._purger, self._is_closed = Purger(self, home, self._erase, self.take_in_edits), False
 
     def commit(self, records: Sequence[Record], actor: Actor) -> int:
         for record in records:
@@ -96,7 +107,7 @@ class LocalStore(SqlStore):
             "Restore the file from a backup, then run `afterword reindex`."
             for segment, offset, lines in self._rows("SELECT segment, min(offset), count(*) FROM damage GROUP BY 1")
         ]
-        return [*filter(None, [self._write_failure]), *damage, *self._wiki.problems()]
+        return [*filter(None, [self._write_failure, self._purger.problem]), *damage, *self._wiki.problems()]
 
     def check_writable(self) -> None:
         self._check_journal()
@@ -108,18 +119,52 @@ class LocalStore(SqlStore):
         self._wiki.maintain(force=True)
 
     def maintain(self) -> None:
+        self._purger.finish_any()
         self._wiki.maintain()
+
+    def purge(self, purge: Purge, actor: Actor, secrets: Collection[str] = (), *, dry_run: bool = False) -> Purged:
+        return self._purger.purge(purge, actor, secrets, dry_run=dry_run)
+
+    def copy_to(self, copy: Home) -> None:
+        with self._purger.turn, self._wiki.held_still():
+            self.take_in_edits()
+            # The wiki first: a page that the journal has and the wiki lacks is simply written again.
+            copy_folder(self._home.wiki, copy.wiki)
+            with self._writing:
+                self._check_journal()
+                end = self._journal.end
+            copy.journal.mkdir()
+            for path in (self._journal.path(each) for each in self._journal.segments() if each < end.segment):
+                link_or_copy(path, copy.journal / path.name)
+            last = self._journal.path(end.segment)
+            (copy.journal / last.name).write_bytes(last.read_bytes()[: end.offset])
+        link_or_copy(self._home.format, copy.format)
+
+    def verify(self) -> Verified:
+        with self._purger.turn, self._home.scratch("verify") as scratch, ExitStack() as stack:
+            with self._wiki.held_still():
+                self.take_in_edits()
+                found = list(wiki_problems(self._home.wiki, self))
+            if not self._index.is_sound():
+                return Verified(0, ["The index's file is damaged. `afterword reindex` builds it again.", *found])
+            with self._writing:
+                index, end = Overseer(stack.enter_context(frozen(self._home.index / "index.db"))), self._journal.end
+                index.build()  # The first read fixes what it sees.
+            lines = takewhile(lambda line: line[1] < end, self._journal.read(Position(0, 0)))
+            verified = verify(index, (entry for entry, _ in lines), scratch.root)
+        return replace(verified, problems=verified.problems + found)
 
     def drop_output(self, before: datetime) -> int:
         self._check_journal()
-        prune_journal(self._journal, self._index, self._writing, before)
+        with self._purger.turn:
+            prune_journal(self._journal, self._index, self._writing, before)
         if count := self._prune_index(before):
             with self._writing:
                 self._index.writer.execute("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
         return count
 
     def reindex(self) -> None:
-        with self._writing:
+        with self._purger.turn, self._writing:
             self._rebuild_index()
         self._vector_file.reopen_if_unusable()
         self._wiki.restore_if_vanished()
@@ -129,12 +174,31 @@ class LocalStore(SqlStore):
         self._wiki.write_every_page()
 
     def close(self, *, tidy: bool = True) -> None:
+        if self._is_closed:
+            return
+        self._is_closed = True
         with suppress(Unavailable):
             self._wiki.close(tidy=tidy and self._journal.is_in_place())
         with self._writing:
             self._index.close()
             self._journal.close()
         self._vector_file.close()
+
+    def _erase(self, plan: Plan) -> None:
+        """Events are taken all the while, but for the time that the new index takes."""
+        with self._wiki.held_still():
+            purge_wiki(self._home.wiki, plan)
+            if plan.purge.found:
+                with self._writing:
+                    self._check_journal()
+                    (indexer := LocalIndexer(self._index.writer)).catch_up(self._journal)
+                    self._journal.start_segment()
+                    indexer.position = self._journal.end
+                purge_journal(self._journal, self._home.journal, plan)
+                with self._writing:
+                    self._rebuild_index()
+                self._vector_file.drop_unused(self.passage_hashes())
+                self._vector_file.compact()
 
     def _commit_for_wiki(self, records: Sequence[Journaled]) -> None:
         self._commit(records, SERVER if records and isinstance(records[0], PagesSynced) else PERSON)
@@ -155,6 +219,7 @@ class LocalStore(SqlStore):
             indexer.catch_up(self._journal)
             # The index's transaction ends only after the journal has the entries.
             with writer:
+                screen(group, writer)
                 if entries := self._admit(group, indexer):
                     indexer.position = self._journal.append(entries)
                     self._write_failure = ""

@@ -91,6 +91,16 @@ class Database:
             yield session
 
     @contextmanager
+    def at_one_instant(self) -> Iterator["Session"]:
+        """For a long read, which holds up no writer."""
+        with self.transaction() as session:
+            session.connection.execute(
+                """SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
+                   SET LOCAL idle_in_transaction_session_timeout = '10min'"""
+            )
+            yield session
+
+    @contextmanager
     def for_locks(self) -> Iterator[Connection]:
         """Those who wait for a lock must not take the connections that its holder needs."""
         with self._turn(self._locking), self.connection() as connection:
@@ -162,6 +172,9 @@ class Session:
         except (psycopg.DataError, errors.ProgramLimitExceeded) as error:
             raise _refusal(error) from error
         return _Rows(cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else [])
+
+    def read(self, sql: str, values: Values = ()) -> list[Row]:
+        return self.execute(sql, values).fetchall()
 
     def executemany(self, sql: str, rows: Iterable[Values], /) -> None:
         statement, names = _translated(sql)

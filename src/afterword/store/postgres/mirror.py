@@ -8,7 +8,9 @@ from pathlib import Path
 
 from afterword.files import write_atomically
 from afterword.home import Home
+from afterword.model.purge import Purge
 from afterword.store.history import History
+from afterword.store.purging.wiki import restart_history
 from afterword.store.sql.entries import PageState, file_hash
 from afterword.store.sql.overseer import Overseer
 
@@ -49,6 +51,8 @@ class Mirror:
             return not self.problem
 
     def _follow(self) -> None:
+        # Before the pages are read, which are then as these have left them.
+        purges = [purge for purge in self._reader.cards(Purge) if purge.done and purge.found]
         build = self._reader.build()
         if is_anew := build != self._build or not self._home.mirror_mark.exists():
             mark_as_mirror(self._home)
@@ -64,7 +68,15 @@ class Mirror:
                 self._remove(path)
         if self._commit_owed:
             self._history.commit(lambda path: self._hash(path) == self._hashes.get(path))
+        self._forget_what_was_purged(purges)
         self._build, self._commit_owed = build, False
+
+    def _forget_what_was_purged(self, purges: list[Purge]) -> None:
+        """The database no longer says which files were meant, so the whole history goes."""
+        mark, ids = self._root / ".git/afterword-purges", " ".join(sorted(purge.id for purge in purges))
+        if ids and (not mark.exists() or mark.read_text() != ids):
+            restart_history(self._root)
+            write_atomically(mark, ids.encode())
 
     def _mirror(self, state: PageState, uncommitted: set[str]) -> None:
         data, old = state.page.encode(), self._paths.get(state.memory.id)

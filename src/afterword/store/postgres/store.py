@@ -5,7 +5,7 @@ import re
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import islice
@@ -19,18 +19,26 @@ from afterword.model.errors import AfterwordError, Invalid, Unavailable
 from afterword.model.event import Event, now
 from afterword.model.memory import Actor, Repeat, Use
 from afterword.model.project import Merger, Renaming
+from afterword.model.purge import Purge, Purged
 from afterword.model.vectors import Floats
+from afterword.store.backups import write_journal
 from afterword.store.postgres import index, migrations
 from afterword.store.postgres.corpus import PgCorpus
 from afterword.store.postgres.database import Connection, Database, Session
 from afterword.store.postgres.mirror import Mirror
 from afterword.store.postgres.vectors import PgVectors
 from afterword.store.postgres.watcher import CHANNEL, Watcher
-from afterword.store.protocol import Change, Counts, Unembedded
-from afterword.store.sql.entries import Entry, PageChange
+from afterword.store.protocol import Change, Counts, Unembedded, Verified
+from afterword.store.purging import wiki
+from afterword.store.purging.plan import Plan
+from afterword.store.purging.purger import Purger
+from afterword.store.purging.screening import screen
+from afterword.store.sql.entries import Entry, PageChange, PageState
 from afterword.store.sql.indexer import Indexer
+from afterword.store.sql.overseer import Overseer
 from afterword.store.sql.schema import VERSION
 from afterword.store.sql.store import FORMAT_VERSION, Commit, SqlStore
+from afterword.store.verifying import verify
 
 _BATCH = 1000
 # How long a request waits for another server's lock, before it is told to try again.
@@ -62,6 +70,7 @@ class PostgresStore(SqlStore):
         self._mirror = Mirror(home, self) if mirrored else None
         self._watcher, self._own_commits = Watcher(self._postgres), 0
         self._mirrored_at: object = None
+        self._home, self._purger = home, Purger(self, home, self._erase, lambda: self.maintain(at_once=True))
         # By thread: the connection that has its locks, and the number of one more lock, which nobody else wants.
         self._holding: dict[int, tuple[Connection, int]] = {}
 
@@ -83,25 +92,8 @@ class PostgresStore(SqlStore):
         # A local wiki's files are moved, and found in their new place. Here there are only their paths.
         project = change.into if isinstance(change, Merger) else change.project
         with self._locked() as session, (indexer := index.indexer(session)).transaction():
-            folder, moves = indexer.projects.folder(project), []
-            taken = {state.path for _, state in self.pages_after(0, project)}
-            for _, state in self.pages_after(0, project):
-                old, _, rest = state.path.partition("/")
-                if old != folder and state.expected:
-                    path = (
-                        f"{folder}/{rest[:-3]}-{state.memory.id}.md"
-                        if f"{folder}/{rest}" in taken
-                        else f"{folder}/{rest}"
-                    )
-                    moves.append(
-                        Entry(
-                            now(),
-                            actor,
-                            PageChange(
-                                id=state.memory.id, project=project, path=path, page=state.page, base=state.expected
-                            ),
-                        )
-                    )
+            states = [state for _, state in self.pages_after(0, project)]
+            moves = (Entry(now(), actor, move) for move in _moves(states, indexer.projects.folder(project)))
             self._append(session, [entry for entry in moves if indexer.apply(entry)])
         self._own_commits += 1
 
@@ -175,7 +167,7 @@ class PostgresStore(SqlStore):
         return replace(counts, backlog=counts.backlog + is_behind)
 
     def problems(self) -> list[str]:
-        return [self._mirror.problem] if self._mirror and self._mirror.problem else []
+        return [each for each in (self._mirror and self._mirror.problem, self._purger.problem) if each]
 
     def check_writable(self) -> None:
         sql = f"SELECT {_IS_CURRENT}, pg_is_in_recovery() OR current_setting('transaction_read_only')::bool FROM head"
@@ -195,8 +187,22 @@ class PostgresStore(SqlStore):
         """A mirror has none."""
 
     def maintain(self, *, at_once: bool = False) -> None:
+        if not at_once and self.leads("purges"):
+            self._purger.finish_any()
         if self._mirror and (head := self.head()) != self._mirrored_at and self._mirror.follow(at_once=at_once):
             self._mirrored_at = head
+
+    def purge(self, purge: Purge, actor: Actor, secrets: Collection[str] = (), *, dry_run: bool = False) -> Purged:
+        return self._purger.purge(purge, actor, secrets, dry_run=dry_run)
+
+    def copy_to(self, copy: Home) -> None:
+        with self._postgres.at_one_instant() as session:
+            write_journal(copy, (entry for _, entry in self._journal(session, 0)))
+        copy.format.write_text(f"{FORMAT_VERSION}\n")
+
+    def verify(self) -> Verified:
+        with self._purger.turn, self._home.scratch("verify") as scratch, self._postgres.at_one_instant() as session:
+            return verify(Overseer(session), (entry for _, entry in self._journal(session, 0)), scratch.root)
 
     def save_vectors(self, space: str, batch: Unembedded, vectors: Mapping[int, Floats]) -> None:
         super().save_vectors(space, batch, vectors)
@@ -227,6 +233,25 @@ class PostgresStore(SqlStore):
         self._watcher.close()
         self._postgres.close()
 
+    def _erase(self, plan: Plan) -> None:
+        with self._locked() as session:
+            revised = [(number, new) for number, old in self._journal(session, 0) if (new := plan.revised(old)) != old]
+            session.executemany("DELETE FROM journal WHERE number = ?", [(at,) for at, new in revised if new is None])
+            lines = [(_encode(new), number) for number, new in revised if new]
+            session.executemany("UPDATE journal SET line = ? WHERE number = ?", lines)
+            if revised:
+                self._rebuild(session)
+        self._own_commits += 1
+        if plan.purge.found:
+            self.vectors.drop_unused(self.passage_hashes())
+            with self._postgres.connection() as connection:
+                # Until their files are written anew, tables keep old rows, and statistics keep samples of them.
+                connection.execute("VACUUM (FULL, ANALYZE) journal, vectors")
+                connection.execute("VACUUM FULL pg_catalog.pg_statistic")
+            if self._mirror:
+                plan.traces.wiki_files = wiki.purge_files(self._home.wiki, plan, dry_run=True)
+                plan.traces.git_commits = wiki.purge_history(self._home.wiki, plan, dry_run=True)
+
     def _new_corpus(self, project: str) -> PgCorpus:
         return PgCorpus(project, self._postgres, self._pg_vectors)
 
@@ -246,6 +271,7 @@ class PostgresStore(SqlStore):
     def _write_group(self, group: list[Commit]) -> None:
         try:
             with self._locked() as session:
+                screen(group, session)
                 entries = self._admit(self._still_entitled(session, group), index.indexer(session))
                 self._append(session, entries)
                 _stamp(session, entries)
@@ -306,6 +332,16 @@ class PostgresStore(SqlStore):
             time.sleep(0.2)
         fix = "Try again when no backup or other long query runs."
         raise Unavailable(f"The index in the database at {self.label} is in use, and cannot be replaced.", fix=fix)
+
+
+def _moves(states: list[PageState], folder: str) -> Iterator[PageChange]:
+    """Into the folder, for the pages that are in another."""
+    taken = {state.path for state in states}
+    for state in states:
+        memory, (old, _, rest) = state.memory, state.path.partition("/")
+        if old != folder and state.expected:
+            path = f"{folder}/{rest[:-3]}-{memory.id}.md" if f"{folder}/{rest}" in taken else f"{folder}/{rest}"
+            yield PageChange(id=memory.id, project=memory.project, path=path, page=state.page, base=state.expected)
 
 
 def _stamp(session: Session, entries: list[Entry]) -> None:

@@ -16,6 +16,14 @@ from afterword.store.sql.indexer import decode_page, decode_session
 from afterword.store.sql.news import NewsReader
 from afterword.store.sql.reader import moment
 
+# The tables that hold whole records, each with its key.
+CONTENTS = {
+    "events": ("id", "project"),
+    "memories": ("id",),
+    "sessions": ("id", "project"),
+    "cards": ("kind", "project", "id"),
+}
+
 
 class KnownFile(NamedTuple):
     memory: str
@@ -111,17 +119,24 @@ class Overseer(NewsReader):
             yield from ((each, decode_page(data)) for each, data in rows)
 
     def contents(self, table: str) -> Iterator[bytes]:
-        """All that a table of events, memories, sessions or cards holds, in no order."""
-        key = {"events": "id, project", "memories": "id", "sessions": "id, project", "cards": "kind, project, id"}[
-            table
-        ]
-        last: list[object] = [""] * len(key.split())
-        sql = (
-            f"SELECT data, {key} FROM {table} WHERE ({key}) > ({', '.join('?' * len(last))}) ORDER BY {key} LIMIT 2000"
-        )
+        return (data for _, data in self.keyed_contents(table))
+
+    def keyed_contents(self, table: str) -> Iterator[tuple[tuple[str, ...], bytes]]:
+        """All that one of the `CONTENTS` holds, in the order of its keys."""
+        key, last = ", ".join(CONTENTS[table]), [""] * len(CONTENTS[table])
+        places = ", ".join("?" * len(last))
+        sql = f"SELECT data, {key} FROM {table} WHERE ({key}) > ({places}) ORDER BY {key} LIMIT 2000"
         while rows := self._database.read(sql, last):
             last = list(rows[-1][1:])
-            yield from (row[0] for row in rows)
+            yield from ((row[1:], row[0]) for row in rows)
+
+    def passage_totals(self) -> tuple[int, int]:
+        """How many there are, and their terms."""
+        [(count, terms)] = self._rows("SELECT count(*), CAST(coalesce(sum(length), 0) AS BIGINT) FROM passages")
+        return count, terms
+
+    def passage_hashes(self) -> set[int]:
+        return {hash for (hash,) in self._rows("SELECT hash FROM passages WHERE tier IS NOT NULL")}
 
     def unsynced_pages(self) -> list[PageState]:
         return [decode_page(data) for data in self._column("SELECT data FROM memories WHERE unsynced")]

@@ -1,6 +1,6 @@
 """Vectors by space and by the hash of their text. They cost time or money, so they outlive a rebuilt index."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from contextlib import AbstractContextManager
 from datetime import date
 
@@ -35,6 +35,8 @@ class Vectors:
                 yield name, dict(rows)
 
     def save(self, space: str, vectors: Mapping[int, bytes], cursor: tuple[str, int, int] | None = None) -> None:
+        if cursor and cursor[0] != self._index_build():  # Their texts may have been purged meanwhile.
+            return
         with self._writing() as writer:
             writer.execute("INSERT INTO spaces (name) VALUES (?) ON CONFLICT DO NOTHING", (space,))
             rows = [(space, digest, data) for digest, data in vectors.items()]
@@ -45,6 +47,13 @@ class Vectors:
     def _advance(self, writer: Writer, space: str, build: str, tier: int, done: int) -> None:
         sql = "INSERT INTO progress VALUES (?1, ?2, ?3, ?4) ON CONFLICT (space, build, tier) DO UPDATE SET done = ?4"
         writer.execute(sql, (space, build, tier, done))
+
+    def drop_unused(self, used: Container[int]) -> None:
+        """Much of a text can be told from its vector."""
+        unused = {digest for _, batch in self.everything() for digest in batch if digest not in used}
+        with self._writing() as writer:
+            sql = "DELETE FROM vectors WHERE space IN (SELECT number FROM spaces) AND hash = ?"
+            writer.executemany(sql, [(digest,) for digest in unused])
 
     def keep_only(self, space: str) -> None:
         build = self._index_build()

@@ -1,0 +1,147 @@
+"""backup and purge."""
+
+import getpass
+import os
+import sys
+from argparse import Namespace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from afterword.cli.client import call, output
+from afterword.cli.given import given_text
+from afterword.cli.handing_over import hand_over, new_file
+from afterword.home import find_home
+from afterword.model.errors import Invalid
+from afterword.model.text import clip, counted
+
+_MOST_LISTED = 10
+
+
+def backup(arguments: Namespace) -> None:
+    if arguments.restore or arguments.check:
+        return _restore(arguments)
+    target = new_file(arguments, f"afterword-backup-{datetime.now():%Y%m%d-%H%M%S}.tar.gz")
+    done = call("POST", "/local/backup")
+    hand_over(Path(done["path"]), target)
+    if target:
+        size = target.stat().st_size
+        said = (
+            f"Wrote {target} ({max(size / 1e6, 0.1):,.1f} MB). It holds all that is remembered, and no token or key "
+            "from secrets/. `afterword backup --restore` puts it back."
+        )
+        output(arguments, {"path": os.path.abspath(target), "bytes": size, "lines": done["lines"]}, lambda _: said)
+    return None
+
+
+def _restore(arguments: Namespace) -> None:
+    from afterword.capture.cleaning import clean
+    from afterword.cli.migrating import alone_in
+    from afterword.cli.tracing import local_time
+    from afterword.settings import load_settings
+    from afterword.store import restoring
+
+    if not (path := Path(arguments.path or "")).is_file():
+        raise Invalid(f"{path} is no file." if arguments.path else "No file was named.", fix="Name the backup.")
+    home = find_home()
+    if arguments.check:
+        done = restoring.check(path, home, clean)
+    else:
+        url = load_settings(home).database_url
+        with alone_in(home):
+            done = (
+                restoring.restore_to_postgres(path, home, url, clean) if url else restoring.restore(path, home, clean)
+            )
+    held = f"{counted(done.memories, 'memory', 'memories')} and {counted(done.events, 'event')}"
+    made = local_time(done.made.isoformat())
+    lines = [
+        f"The backup of {made} is whole, and holds {held}."
+        if arguments.check
+        else f"Restored {held} to {done.database or home}, as they were on {made}."
+    ]
+    lines += [f"What was purged since has been purged from it too ({done.purges})."] * bool(done.purges)
+    lines += [f"What was here is in {done.set_aside}."] * bool(done.set_aside)
+    lines += [f"Warning: {warning}" for warning in done.warnings]
+    output(arguments, {**done._asdict(), "made": done.made.isoformat()}, lambda _: "\n".join(lines))
+
+
+def purge(arguments: Namespace) -> None:
+    request = _request(arguments)
+    if arguments.dry_run or not arguments.yes:
+        if not arguments.dry_run and (arguments.json or not sys.stdin.isatty()):
+            raise Invalid("A purge cannot be undone.", fix="See what it takes with --dry-run, then say --yes.")
+        report = call("POST", "/local/purge", {**request, "dry_run": True})
+        output(arguments, {**report, "dry_run": True}, _plan)
+        if arguments.dry_run:
+            return
+        if input("Purge it? That cannot be undone. [y/N] ").strip().lower() not in ("y", "yes"):
+            print("Nothing was changed.")
+            return
+    report = call("POST", "/local/purge", request)
+    output(arguments, {**report, "dry_run": False}, lambda _: _outcome(report, request["what"]))
+    if report["left"]:
+        sys.stdout.flush()
+        raise SystemExit(1)
+
+
+def _request(arguments: Namespace) -> dict[str, Any]:
+    if arguments.what == "secret":
+        if arguments.name:
+            fix = "Give it on standard input, and take it out of your shell's history."
+            raise Invalid("A secret is not taken as an argument.", fix=fix)
+        return {"what": "secret", "secrets": _secrets(), "project": arguments.project}
+    if not arguments.name:
+        raise Invalid(f"No {arguments.what} was named.", fix=f"Say `afterword purge {arguments.what} NAME`.")
+    if arguments.what == "session":
+        return {"what": "session", "session": arguments.name, "project": arguments.project}
+    return {"what": "project", "project": arguments.name}
+
+
+def _secrets() -> list[str]:
+    """Never an argument, which the shell's history and other users of the machine could read."""
+    try:
+        text = getpass.getpass("The secret (it is not shown): ") if sys.stdin.isatty() else given_text(["-"])
+    except EOFError:
+        text = ""
+    if not (lines := [line.strip() for line in text.splitlines() if line.strip()]):
+        raise Invalid("No secret came on standard input.", fix="Give one on each line.")
+    return list(dict.fromkeys(lines))
+
+
+def _plan(report: Any) -> str:
+    lines = _traces(report, "It is in") or ["It is in no event, memory or file here."]
+    lines += [f"It would be purged on {home} too." for home in report["homes"]]
+    return "\n".join(lines)
+
+
+def _outcome(report: Any, what: str) -> str:
+    lines = _traces(report, "Purged from") or ["It was in no event, memory or file here. It is kept out from now on."]
+    lines += [
+        f"Not yet purged on {home}. {why}" if why else f"Purged on {home} too." for home, why in report["homes"].items()
+    ]
+    if report["left"]:
+        lines += ["The byte scan still finds it here. Delete or correct these:", *(f"  {at}" for at in report["left"])]
+    else:
+        lines.append("A byte scan of the data dir and its git objects finds none of it.")
+    if report["traces"]["git_commits"]:
+        lines += [f"The wiki's remote {name} has the old history: force-push to it." for name in report["git_remotes"]]
+    elsewhere = "Backups, exports and the agents' own transcripts are not touched."
+    return "\n".join([*lines, f"{elsewhere} Replace the secret all the same." if what == "secret" else elsewhere])
+
+
+def _traces(report: Any, opening: str) -> list[str]:
+    traces = report["traces"]
+    counts = [
+        (traces["events"], "event", ""),
+        (len(traces["memories"]), "memory", "memories"),
+        (traces["board_entries"], "board entry", "board entries"),
+        (traces["wiki_files"], "wiki file", ""),
+        (traces["git_commits"], "git commit", ""),
+    ]
+    amounts = ", ".join(counted(*each) for each in counts if each[0])
+    if not (amounts or traces["projects"]):
+        return []
+    where = f" of {', '.join(traces['projects'])}" if traces["projects"] else ""
+    listed = [f"  {id}  {clip(title, 90)}" for id, title in list(traces["memories"].items())[:_MOST_LISTED]]
+    more = len(traces["memories"]) - len(listed)
+    return [f"{opening} {amounts or 'the records'}{where}.", *listed, *[f"  and {more:,} more"] * bool(more)]

@@ -1,0 +1,90 @@
+"""Purges: the one way in which something is deleted for good. What stays is a tombstone that holds none of it."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from afterword.model.card import Card
+from afterword.model.memory import LOCAL_USER
+from afterword.model.text import digest
+
+MARK = "[purged]"
+# Characters. A shorter text would be found where it is no secret.
+SHORTEST_SECRET, LONGEST_SECRET = 6, 4000
+MOST_SECRETS = 100
+Name = Annotated[str, Meta(max_length=200)]
+
+
+class PurgeKind(StrEnum):
+    SECRET = "secret"
+    SESSION = "session"
+    PROJECT = "project"
+
+
+class Imprint(Struct, frozen=True):
+    """Enough to know a secret again inside a longer text, and not to read it."""
+
+    length: Annotated[int, Meta(ge=SHORTEST_SECRET, le=6 * LONGEST_SECRET)]
+    checksum: Annotated[int, Meta(ge=0, lt=2**32)]
+    salt: Name
+    hash: Name
+
+
+class Purge(Card, frozen=True, kw_only=True, tag="purge"):
+    what: PurgeKind
+    # A project's id. Only a secret can be purged from all of them.
+    within: Name = ""
+    session: Name = ""
+    imprints: Annotated[tuple[Imprint, ...], Meta(max_length=MOST_SECRETS)] = ()
+    by: Name = LOCAL_USER
+    # It leaves alone what is personal to other users.
+    only_own: bool = False
+    made: datetime
+    # The projects whose homes are to hear of it.
+    for_homes: tuple[str, ...] = ()
+    # By project, the users who had any of it. An empty name stands for all of them.
+    found: dict[str, tuple[str, ...]] = {}  # noqa: RUF012
+    done: bool = False
+
+    @property
+    def for_audit(self) -> str:
+        return f"{f'session {self.session}' if self.session else f'a {self.what}'}, done" if self.done else ""
+
+    def reaches(self, owner: str) -> bool:
+        """`owner` is empty for what is shared."""
+        return not self.only_own or owner in ("", self.by)
+
+    def for_project(self, project: str) -> "Purge":
+        """As another server is to have it: for that project alone, and still to be carried out."""
+        return Purge(
+            id=self.id if self.within else digest(self.id, project, length=12),
+            what=self.what,
+            within=project,
+            session=self.session,
+            imprints=self.imprints,
+            by=self.by,
+            only_own=self.only_own,
+            made=self.made,
+        )
+
+
+class Traces(Struct, kw_only=True):
+    """What a purge takes out or changes."""
+
+    projects: list[str] = []
+    events: int = 0
+    # By id, each with its title as it may be shown.
+    memories: dict[str, str] = {}
+    board_entries: int = 0
+    wiki_files: int = 0
+    git_commits: int = 0
+
+
+class Purged(Struct, kw_only=True):
+    traces: Traces
+    # The files that the byte scan still found it in.
+    left: list[str] = []
+    # Those of the wiki's repository, which keep the old history.
+    git_remotes: list[str] = []

@@ -1,0 +1,27 @@
+"""The local store's part of a purge."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from afterword.store.local.journal import Journal
+from afterword.store.purging import wiki
+from afterword.store.purging.plan import Plan
+from afterword.store.purging.records import erased_file
+from afterword.store.purging.scan import Scanner
+
+
+def purge_wiki(root: Path, plan: Plan) -> None:
+    """Before the journal, which alone says whose each file was."""
+    plan.traces.git_commits = wiki.purge_history(root, plan)
+    if plan.traces.git_commits or plan.traces.memories or Scanner(plan.samples).finds_in_history(root):
+        wiki.forget_unreachable(root)
+    plan.traces.wiki_files = wiki.purge_files(root, plan)
+
+
+def purge_journal(journal: Journal, folder: Path, plan: Plan) -> None:
+    """The last segment first. What a crash then leaves can be replayed, and still has a secret's first mention."""
+    for segment in reversed([each for each in journal.segments() if each < journal.end.segment]):
+        journal.rewrite(segment, plan.revised, lambda line: erased_file("", line, plan.eraser))
+    for abandoned in folder.glob(".afterword-*.tmp"):
+        with suppress(FileNotFoundError):
+            abandoned.unlink()

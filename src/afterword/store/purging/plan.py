@@ -1,0 +1,154 @@
+"""What a purge makes of each entry of the journal, and of each file of the wiki."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from typing import TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.model.card import Card
+from afterword.model.event import Event
+from afterword.model.memory import Memory, Repeat, Use
+from afterword.model.project import Merger, Project
+from afterword.model.purge import Purge, PurgeKind, Traces
+from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
+from afterword.model.team import Access, Agreement, Gift, Sharing, gift_id
+from afterword.store.protocol import HomeCard
+from afterword.store.purging.eraser import Eraser
+from afterword.store.purging.records import erased, erased_file
+from afterword.store.sql.entries import Entry, PageChange
+from afterword.store.sql.overseer import Overseer
+
+T = TypeVar("T")
+_CONFLICT = re.compile(r"\.[0-9a-f]{8}\.conflict(?=\.md\Z)")
+_PHRASE = re.compile(r"\w[\w ]{23,59}")
+_MOST_SAMPLES = 200
+
+
+def project_of(record: object) -> str:
+    """Empty if it is no project's."""
+    return record.id if isinstance(record, Project | Access | Sharing) else getattr(record, "project", "")
+
+
+def without_session(record: T, session: str) -> T | None:
+    """For a record of the session's project."""
+    match record:
+        case Claim() if record.offer.session == session:
+            return None
+        case Claim() if record.session == session:
+            return replace(record, session="")  # Later claims count on its place.
+        case Event() | Memory() | Briefing() | Hinting() | Consolidation() | Enrichment() if record.session == session:
+            return None
+        case Briefing() if record.offer and record.offer.session == session:
+            return replace(record, offer=None)
+        case Gift() if record.id == gift_id(record.giver, session, record.to):
+            return None
+    return record
+
+
+class Plan:
+    """`survey` comes first."""
+
+    def __init__(self, purge: Purge, reader: Overseer, secrets: Collection[str]) -> None:
+        self.purge, self.eraser, self._reader = purge, Eraser(secrets), reader
+        self._heirs = reader.merged_projects()
+        self._project = self._heirs.get(purge.within, purge.within)
+        self._memories = self._covered_memories()
+        self._paths: set[str] = set()
+        self._spared_paths: set[str] = set()
+        is_all_of_it = purge.what is not PurgeKind.SESSION and self._project and reader.project(self._project)
+        self._folder = reader.folder(self._project) if is_all_of_it else None
+        self.traces = Traces()
+        self.found: dict[str, set[str]] = defaultdict(set)
+        # For the byte scan: the secrets, or phrases from what is taken out.
+        self.samples = set(secrets)
+
+    def survey(self, entries: Iterable[Entry]) -> None:
+        cards = set()
+        for entry in entries:
+            record = entry.data
+            if isinstance(record, PageChange):
+                (self._paths if record.id in self._memories else self._spared_paths).add(record.path)
+            if (revised := self.revised(entry)) == entry:
+                continue
+            project, owners = self._place(entry)
+            self.found[project].update(owners)
+            if isinstance(record, Event):
+                self.traces.events += 1
+            elif isinstance(record, PageChange) and (memory := self._reader.memory(record.id)):
+                self.traces.memories[memory.id] = self.eraser.text(memory.title)
+            elif isinstance(record, HomeCard):
+                cards.add((record.kind(), record.id))
+            if revised is None and isinstance(record, Event | PageChange) and len(self.samples) < _MOST_SAMPLES:
+                text = record.text if isinstance(record, Event) else record.page.rpartition("\n---\n")[2]
+                self.samples.update(_PHRASE.findall(text[:2000])[:1])
+        self.traces.board_entries = len(cards)
+        self.traces.projects = sorted(each.name for each in map(self._reader.project, self.found) if each)
+        if self.purge.what is PurgeKind.PROJECT:  # A relay may still know it by an id that it had before a merger.
+            self.found |= {id: {""} for id in (self._project, *self._heirs) if self._is_within(id)}
+
+    def revised(self, entry: Entry) -> Entry | None:
+        record = entry.data
+        if self.purge.what is PurgeKind.SECRET:
+            if not self.eraser.may_change(msgspec.json.encode(record)):
+                return entry
+            project, owners = self._place(entry)
+            is_covered = self._is_within(project) and any(map(self.purge.reaches, owners))
+            return replace(entry, data=erased(record, self.eraser)) if is_covered else entry
+        if isinstance(record, PageChange | Use | Repeat):
+            return None if (record.id if isinstance(record, PageChange) else record.memory) in self._memories else entry
+        if not self._is_within(record.into if isinstance(record, Merger) else project_of(record)):
+            return entry
+        if self.purge.what is PurgeKind.PROJECT or (isinstance(record, Agreement) and record.id in self._memories):
+            return None
+        left = without_session(record, self.purge.session)
+        return None if left is None else replace(entry, data=left)
+
+    def path(self, path: str) -> str | None:
+        """Where a file of the wiki is to be. None if it goes."""
+        if not self._covers(path):
+            return path
+        return self.eraser.path(path) if self.purge.what is PurgeKind.SECRET else None
+
+    def content(self, path: str, data: bytes) -> bytes:
+        is_erased = self.purge.what is PurgeKind.SECRET and self._covers(path)
+        return erased_file(path, data, self.eraser) if is_erased else data
+
+    def _covers(self, path: str) -> bool:
+        page = _CONFLICT.sub("", path)
+        if page in self._spared_paths:
+            return False
+        return not self._project or page in self._paths or path.partition("/")[0] == self._folder
+
+    def _is_within(self, project: str) -> bool:
+        return not self._project or self._heirs.get(project, project) == self._project
+
+    def _place(self, entry: Entry) -> tuple[str, tuple[str, ...]]:
+        """Its project as that now is, and who sees it. An empty name stands for all."""
+        record = entry.data
+        if isinstance(record, PageChange | Use | Repeat):
+            memory = self._reader.memory(record.id if isinstance(record, PageChange) else record.memory)
+            if memory:
+                return memory.project, (memory.owner,)
+        project = self._heirs.get(project_of(record), project_of(record))
+        if isinstance(record, Card):
+            return project, record.audience or (("",) if isinstance(record, HomeCard) else (entry.actor.user,))
+        return project, (entry.actor.user,)
+
+    def _covered_memories(self) -> set[str]:
+        """Of a session, they are its page, what was learned or saved in it, and what was derived from those."""
+        memories = (state.memory for _, state in self._reader.pages_after(0, self._project))
+        if self.purge.what is not PurgeKind.SESSION:
+            return {memory.id for memory in memories if self.purge.reaches(memory.owner)}
+        session = self._reader.session(self._project, self.purge.session)
+        covered, sources = {session.page_id} if session else set(), {}
+        for memory in memories:
+            if memory.session == self.purge.session:
+                covered.add(memory.id)
+            elif memory.derived_from:
+                sources[memory.id] = memory.derived_from
+        while derived := {id for id, origins in sources.items() if id not in covered and covered.intersection(origins)}:
+            covered |= derived
+        return covered

@@ -1,0 +1,119 @@
+"""A purge from its tombstone to its byte scan. Each step can be done again, so one that was cut short is finished."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from itertools import chain
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.home import Home
+from afterword.model.errors import AfterwordError, Unavailable
+from afterword.model.memory import SERVER, Actor
+from afterword.model.purge import Purge, Purged, PurgeKind
+from afterword.store.history import GitFailed
+from afterword.store.protocol import retrying
+from afterword.store.purging import wiki
+from afterword.store.purging.imprints import secrets_in
+from afterword.store.purging.plan import Plan
+from afterword.store.purging.records import erased_file
+from afterword.store.purging.scan import Scanner
+from afterword.store.sql.store import SqlStore
+
+_RETRY_SECONDS = 60
+log = logging.getLogger(__name__)
+
+
+class Purger:
+    def __init__(self, store: SqlStore, home: Home, erase: Callable[[Plan], None], settle: Callable[[], None]) -> None:
+        """`erase` takes it out of all that the store has written. `settle` brings the wiki up to date."""
+        self._store, self._home, self._erase, self._settle = store, home, erase, settle
+        # Held by all that rewrites the journal, or copies it.
+        self.turn = threading.RLock()
+        self._look_at = 0.0
+        self.problem = ""
+
+    def purge(self, purge: Purge, actor: Actor, secrets: Collection[str], *, dry_run: bool) -> Purged:
+        with self.turn:
+            self._settle()
+            if dry_run:
+                plan = self._plan(purge, secrets)
+                plan.traces.wiki_files = wiki.purge_files(self._home.wiki, plan, dry_run=True)
+                plan.traces.git_commits = wiki.purge_history(self._home.wiki, plan, dry_run=True)
+                return Purged(traces=plan.traces, git_remotes=wiki.remotes(self._home.wiki))
+            if self._store.card(Purge, purge.id) is None:
+                self._store.commit([purge], actor)
+            plan = self._carry_out(purge, actor, secrets)
+            return Purged(traces=plan.traces, left=self._left(plan), git_remotes=wiki.remotes(self._home.wiki))
+
+    def finish_any(self) -> None:
+        """Called often."""
+        if time.monotonic() < self._look_at or not self.turn.acquire(blocking=False):
+            return
+        try:
+            self._look_at = time.monotonic() + _RETRY_SECONDS
+            for purge in (each for each in self._store.cards(Purge) if not each.done):
+                self._carry_out(purge, replace(SERVER, user=purge.by), ())
+        except AfterwordError as error:
+            log.warning("%s", error)
+        finally:
+            self.turn.release()
+
+    def _carry_out(self, purge: Purge, actor: Actor, secrets: Collection[str]) -> Plan:
+        try:
+            plan = self._plan(purge, secrets)
+            plan.purge = self._note(plan, actor, done=False)
+            self._erase_from_logs(plan)
+            self._erase(plan)
+            self._note(plan, actor, done=True)
+            self._settle()
+        except (OSError, Unavailable) as error:
+            fix = f"Run `git fsck` in {self._home.wiki}, and repair or delete its .git." * isinstance(error, GitFailed)
+            self.problem = f"A purge is not finished: {str(error).rstrip('.')}. It is tried again each minute. {fix}"
+            raise Unavailable(self.problem) from error
+        self.problem = ""
+        return plan
+
+    def _plan(self, purge: Purge, secrets: Collection[str]) -> Plan:
+        if purge.imprints and not secrets:
+            secrets = {secret for text in self._texts() for secret in secrets_in(text, purge.imprints)}
+        plan = Plan(purge, self._store, secrets)
+        plan.survey(self._store.entries())
+        return plan
+
+    def _texts(self) -> Iterator[bytes]:
+        """As JSON. A file may hold what its page in the journal does not."""
+        yield from map(msgspec.json.encode, self._store.entries())
+        for path in wiki.files(self._home.wiki):
+            yield msgspec.json.encode((self._home.wiki / path).read_bytes().decode(errors="replace"))
+
+    def _note(self, plan: Plan, actor: Actor, *, done: bool) -> Purge:
+        """Who had any of it is stored before it goes, since afterwards nothing tells."""
+
+        def attempt() -> Purge:
+            old = self._store.card(Purge, plan.purge.id) or plan.purge
+            found = {id: tuple(sorted({*users, *old.found.get(id, ())})) for id, users in plan.found.items()}
+            new = old.revised(found=old.found | found, done=done or old.done)
+            self._store.commit([] if new == old.revised() else [new], actor)
+            return new
+
+        return retrying(attempt)
+
+    def _erase_from_logs(self, plan: Plan) -> None:
+        """In place, since the server has its log open."""
+        paths = chain(self._home.log.parent.glob("*"), self._home.spool.glob("failed/*"))
+        for path in (each for each in paths if plan.purge.what is PurgeKind.SECRET and each.is_file()):
+            if (new := erased_file(path.name, old := path.read_bytes(), plan.eraser)) != old:
+                path.write_bytes(new)
+
+    def _left(self, plan: Plan) -> list[str]:
+        texts, stored = plan.samples, map(msgspec.json.encode, self._store.entries())
+        if plan.purge.what is not PurgeKind.SECRET:  # Other sessions and projects may well say the same.
+            for line in filter(Scanner(texts).finds, stored):
+                texts = {text for text in texts if not Scanner([text]).finds(line)}
+        scanner = Scanner(texts)
+        left = [str(path) for path in scanner.places(self._home)]
+        is_local = any(self._home.journal.glob("*.jsonl")) and not self._home.mirror_mark.exists()
+        return left + ["the database"] * (not is_local and any(map(scanner.finds, stored)))

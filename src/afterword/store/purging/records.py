@@ -1,0 +1,110 @@
+"""What is left of a record, a page or a file without a secret. Its shape, its ids and its labels stay as they are."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, TypeVar
+
+import yaml
+from msgspec import Struct
+from msgspec.structs import replace
+
+from afterword.files import encoding_of
+from afterword.model.errors import Invalid
+from afterword.model.event import Event
+from afterword.model.memory import Memory
+from afterword.model.session import Briefing, Hinting
+from afterword.model.team import Token
+from afterword.store import page as pages
+from afterword.store.protocol import HomeCard
+from afterword.store.purging.eraser import Eraser
+from afterword.store.sql.entries import PageChange
+
+T = TypeVar("T")
+# Other records refer to these, or they are no free text.
+_KEPT = frozenset(
+    (
+        *("id", "project", "session", "agent", "role", "user", "author", "path", "hash", "fingerprint", "thread"),
+        *("events", "derived_from", "needs", "gates", "sources", "generated", "stale_after", "max_length"),
+        *("type", "status", "scope", "origin", "source", "confidence", "importance", "pinned"),
+    )
+)
+_COMMENT = re.compile(r"(?<!\S)#.*")
+
+
+def erased(record: T, eraser: Eraser) -> T:
+    if isinstance(record, PageChange):
+        return replace(record, path=eraser.path(record.path), page=erased_page(record.page, eraser))
+    has_texts = isinstance(record, Event | Memory | Briefing | Hinting | Token | HomeCard)
+    return _erased_value(record, eraser) if has_texts else record
+
+
+def erased_page(page: str, eraser: Eraser) -> str:
+    """A mark is not valid everywhere in YAML, so each value that changes is put in quotes."""
+    if not eraser.may_change(page):
+        return page
+    front, body = pages.split(page)
+    try:
+        pages.load(front)  # It is within the limits.
+        root = yaml.compose(front, yaml.BaseLoader)
+    except (Invalid, yaml.YAMLError):
+        return eraser.text(page)
+    parts, done = [], 0
+    for node, is_kept in _scalars(root, is_kept=False):
+        start, end = node.start_mark.index, node.end_mark.index
+        written, new = front[start:end], node.value if is_kept else eraser.text(node.value)
+        if new != node.value:
+            written = json.dumps(new, ensure_ascii=False) + written[len(written.rstrip()) :]
+        parts += [_erased_comments(front[done:start], eraser), written]
+        done = end
+    head = page[: len(page) - len(body)]
+    return head.replace(front, "".join(parts) + _erased_comments(front[done:], eraser), 1) + _erased_body(body, eraser)
+
+
+def erased_file(path: str, data: bytes, eraser: Eraser) -> bytes:
+    """It keeps its encoding and its line ends."""
+    try:
+        text = data.decode(encoding := encoding_of(data))
+        text.encode()
+    except UnicodeError:
+        text = data.decode(encoding := "latin-1")
+    if not path.lower().endswith(".md"):
+        new = eraser.text(text)
+    elif (new := erased_page(plain := text.replace("\r\n", "\n"), eraser)) == plain:
+        return data
+    elif plain != text:
+        new = new.replace("\n", "\r\n")
+    return data if new == text else new.encode(encoding)
+
+
+def _erased_value(value: Any, eraser: Eraser) -> Any:
+    if type(value) is str:  # Not an enum's.
+        return eraser.text(value)
+    if isinstance(value, tuple):
+        return tuple(_erased_value(item, eraser) for item in value)
+    if isinstance(value, Struct):
+        names = (name for name in value.__struct_fields__ if name not in _KEPT)
+        return replace(value, **{name: _erased_value(getattr(value, name), eraser) for name in names})
+    return value
+
+
+def _erased_body(body: str, eraser: Eraser) -> str:
+    """As its memory's text, which has no line break at its end."""
+    return eraser.text(text := body.rstrip()) + body[len(text) :]
+
+
+def _erased_comments(between_values: str, eraser: Eraser) -> str:
+    return _COMMENT.sub(lambda comment: "#" + eraser.text(comment[0][1:]), between_values)
+
+
+def _scalars(node: yaml.Node | None, *, is_kept: bool) -> Iterator[tuple[yaml.ScalarNode, bool]]:
+    """In the order in which they are written, each with whether it must stay."""
+    if isinstance(node, yaml.ScalarNode):
+        yield node, is_kept
+    elif isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            yield from _scalars(item, is_kept=is_kept)
+    elif isinstance(node, yaml.MappingNode):
+        for key, value in node.value:
+            yield from _scalars(key, is_kept=True)
+            yield from _scalars(value, is_kept=is_kept or str(key.value) in _KEPT)

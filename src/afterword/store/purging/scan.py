@@ -1,0 +1,59 @@
+"""The byte scan that ends a purge: every file of the data dir, and every object of each git repository in it."""
+
+import os
+import subprocess
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+from afterword.home import Home
+from afterword.model.purge import LONGEST_SECRET
+from afterword.store.history import git_command
+from afterword.store.purging.eraser import any_of
+
+_CHUNK = 8 * 1024 * 1024
+# Room for a secret in its longest spelling, across two chunks.
+_OVERLAP = 16 * LONGEST_SECRET
+
+
+class Scanner:
+    def __init__(self, texts: Collection[str]) -> None:
+        self._pattern = any_of(texts) if texts else None
+
+    def finds(self, data: bytes) -> bool:
+        """In UTF-16 too."""
+        return bool(self._pattern and (self._pattern.search(data) or self._pattern.search(data.replace(b"\0", b""))))
+
+    def places(self, home: Home) -> Iterator[Path]:
+        tops = [path for path in sorted(home.root.iterdir()) if path != home.models] if self._pattern else []
+        yield from (path for path in tops if self._finds_in_file(path))
+        # A folder of the data dir may be a link to another disk.
+        for folder, folders, names in (each for top in tops for each in os.walk(top)):
+            if ".git" in folders and self.finds_in_history(Path(folder)):
+                yield Path(folder, ".git")
+            paths = (Path(folder, name) for name in sorted(names))
+            yield from (path for path in paths if self.finds(os.fsencode(path.name)) or self._finds_in_file(path))
+
+    def finds_in_history(self, repository: Path) -> bool:
+        if not (self._pattern and (repository / ".git").is_dir()):
+            return False
+        command, environment = git_command("cat-file", "--batch", "--batch-all-objects", "--unordered")
+        with subprocess.Popen(command, cwd=repository, env=environment, stdout=subprocess.PIPE) as git:
+            assert git.stdout
+            # Objects that git cannot read are not known to be clean.
+            return self._finds_in(git.stdout) or git.wait() != 0
+
+    def _finds_in_file(self, path: Path) -> bool:
+        with suppress(FileNotFoundError):
+            if path.is_file() and not path.is_symlink():
+                with path.open("rb") as file:
+                    return self._finds_in(file)
+        return False
+
+    def _finds_in(self, stream: IO[bytes]) -> bool:
+        data = b""
+        while chunk := stream.read(_CHUNK):
+            if self.finds(data := data[-_OVERLAP:] + chunk):
+                return True
+        return False

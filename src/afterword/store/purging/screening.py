@@ -1,0 +1,87 @@
+"""Keeps what was purged from coming back: by an import, from a server that has not heard, or said again."""
+
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.model.event import now
+from afterword.model.memory import Actor, Memory, Scope
+from afterword.model.project import Project
+from afterword.model.purge import Purge, PurgeKind
+from afterword.store import page as pages
+from afterword.store.protocol import HomeCard
+from afterword.store.purging.eraser import Eraser
+from afterword.store.purging.imprints import secrets_in
+from afterword.store.purging.plan import project_of, without_session
+from afterword.store.purging.records import erased
+from afterword.store.sql.database import Writer
+from afterword.store.sql.entries import Entry, PageChange
+from afterword.store.sql.store import Commit
+
+_decode = lru_cache(maxsize=1024)(msgspec.json.Decoder(Purge).decode)
+
+
+def screen(group: list[Commit], writer: Writer) -> None:
+    """Inside the transaction that writes them, so that no purge can come in between."""
+    rows = writer.execute("SELECT data FROM cards WHERE kind = 'purge' AND project = ''").fetchall()
+    if not rows:
+        return
+    purges = [_decode(bytes(data)) for (data,) in rows]
+    heirs = dict(writer.execute("SELECT name, project FROM former WHERE is_id").fetchall())
+    for commit in group:
+        records = [_record(each) for each in commit.records]
+        projects = {heirs.get(project, project) for project in map(project_of, records)}
+        started = {record.id for record in records if isinstance(record, Project)}
+        for purge in purges:
+            within = heirs.get(purge.within, purge.within)
+            if within and within not in projects:
+                continue
+            # A project may be imported or joined again, under the id that it had.
+            if purge.what is PurgeKind.PROJECT and purge.done and (within in started or _exists(within, writer)):
+                continue
+            screened = (_screened(each, commit.actor, replace(purge, within=within), heirs) for each in commit.records)
+            commit.records = [each for each in screened if each is not None]
+
+
+def _record(given: object) -> object:
+    return given.data if isinstance(given, Entry) else given
+
+
+def _exists(project: str, writer: Writer) -> bool:
+    return bool(writer.execute("SELECT 1 FROM projects WHERE id = ?", (project,)).get)
+
+
+def _screened(record: Any, actor: Actor, purge: Purge, heirs: dict[str, str]) -> Any:
+    if isinstance(record, Entry):
+        data = _screened(record.data, record.actor, purge, heirs)
+        return None if data is None else replace(record, data=data)
+    if purge.within not in ("", heirs.get(project := project_of(record), project)):
+        return record
+    if purge.what is PurgeKind.PROJECT:
+        return None
+    if purge.what is PurgeKind.SECRET:
+        return _without_secrets(record, actor, purge)
+    if isinstance(record, PageChange):  # A file that a person has put back is theirs to keep.
+        return None if not record.found and _memory(record).session == purge.session else record
+    return without_session(record, purge.session)
+
+
+def _without_secrets(record: Any, actor: Actor, purge: Purge) -> Any:
+    if not (secrets := secrets_in(msgspec.json.encode(record), purge.imprints)):
+        return record
+    if isinstance(record, Memory | PageChange):
+        is_shared = (record if isinstance(record, Memory) else _memory(record)).scope is not Scope.PERSONAL
+    else:
+        is_shared = isinstance(record, HomeCard)
+    if not purge.reaches("" if is_shared else actor.user):
+        return record
+    new = erased(record, Eraser(secrets))
+    if isinstance(record, PageChange) and record.found:  # Its file stays as it is, and so out of git.
+        return replace(new, path=record.path, redacted=record.redacted or new.page != record.page)
+    return new
+
+
+def _memory(change: PageChange) -> Memory:
+    return pages.parse(change.page, Memory(id=change.id, project=change.project, title="", text="", created=now()))

@@ -1,0 +1,142 @@
+"""Purges the wiki's files and its git history."""
+
+import codecs
+import io
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from afterword.files import write_atomically
+from afterword.store.history import GitFailed, History, git_command
+from afterword.store.purging.plan import Plan
+
+_EXPORT = ("--all", "--no-data", "--use-done-feature", "--signed-tags=strip", "--reencode=no")
+_SUBJECT = re.compile(r"Update (.+\.md)\n", re.IGNORECASE)
+_SUBMODULE = b"160000"
+
+
+def files(wiki: Path) -> Iterator[str]:
+    """Hidden ones too, as an editor's state or its trash, but not git's own."""
+    for folder, folders, names in os.walk(wiki):
+        folders[:] = [name for name in folders if name != ".git"]
+        paths = (Path(folder, name) for name in names)
+        yield from (str(path.relative_to(wiki)) for path in paths if path.is_file() and not path.is_symlink())
+
+
+def purge_files(wiki: Path, plan: Plan, *, dry_run: bool = False) -> int:
+    """Says how many go or change."""
+    count = 0
+    for path in list(files(wiki)):
+        new_path, data = plan.path(path), (wiki / path).read_bytes()
+        new_data = plan.content(path, data)
+        if (new_path, new_data) == (path, data):
+            continue
+        count += 1
+        if dry_run:
+            continue
+        if new_path:
+            write_atomically(wiki / new_path, new_data)
+        if new_path != path:
+            (wiki / path).unlink()
+            for folder in list(Path(path).parents)[:-1]:
+                with suppress(OSError):
+                    (wiki / folder).rmdir()
+    return count
+
+
+def purge_history(wiki: Path, plan: Plan, *, dry_run: bool = False) -> int:
+    """Says how many commits change. The old ones stay in the repository until `forget_unreachable`."""
+    if not (wiki / ".git").is_dir():
+        return 0
+    git, rewritten, changed = History(wiki).git, io.BytesIO(), set()
+    stream, commit = io.BytesIO(git("fast-export", *_EXPORT, timeout=None)), 0
+    with _blobs(wiki) as blob:
+        for line in stream:
+            commit += line.startswith((b"commit ", b"tag "))
+            if line.startswith(b"data "):
+                message = stream.read(int(line[5:]))
+                old, new = line + message, _data(_message(message, plan))
+            else:
+                old, new = line, _file_change(line, plan, blob) if line.startswith((b"M ", b"D ")) else line
+            rewritten.write(new)
+            changed |= {commit} if new != old else set()
+    if changed and not dry_run:
+        git("fast-import", "--force", "--quiet", feed=rewritten.getvalue(), timeout=None)
+    return len(changed)
+
+
+def restart_history(wiki: Path) -> None:
+    """One commit of the files as they were last committed takes the place of all."""
+    git = History(wiki).git
+    tree = git("write-tree").decode().strip()
+    commit = git("commit-tree", tree, "-m", "Start again after a purge").decode().strip()
+    refs = git("for-each-ref", "--format=delete %(refname)")
+    git("update-ref", "--no-deref", "--stdin", feed=refs)
+    git("update-ref", "HEAD", commit)
+    forget_unreachable(wiki)
+
+
+def forget_unreachable(wiki: Path) -> None:
+    """With the reflog and the staging area, which would keep old objects alive."""
+    git, folder = History(wiki).git, wiki / ".git"
+    if not folder.is_dir():
+        return
+    for name in ("index", "ORIG_HEAD", "FETCH_HEAD", "COMMIT_EDITMSG"):
+        (folder / name).unlink(missing_ok=True)
+    if git("rev-list", "--max-count=1", "--ignore-missing", "HEAD"):
+        git("read-tree", "HEAD")
+    shutil.rmtree(folder / "logs", ignore_errors=True)
+    git("gc", "--quiet", "--force", "--prune=now", timeout=None)
+
+
+def remotes(wiki: Path) -> list[str]:
+    return os.fsdecode(History(wiki).git("remote")).split() if (wiki / ".git").is_dir() else []
+
+
+def _file_change(line: bytes, plan: Plan, blob: Callable[[bytes], bytes]) -> bytes:
+    kind, *fields, written = line.rstrip(b"\n").split(b" ", 3 if line.startswith(b"M") else 1)
+    path = os.fsdecode(codecs.escape_decode(written[1:-1])[0] if written.startswith(b'"') else written)
+    if (new_path := plan.path(path)) is None:
+        return b""
+    name = written if new_path == path else _quoted(new_path)
+    if fields and fields[0] != _SUBMODULE and (new := plan.content(path, old := blob(fields[1]))) != old:
+        return b"M %s inline %s\n%s" % (fields[0], name, _data(new))
+    return b" ".join([kind, *fields, name]) + b"\n"
+
+
+def _message(message: bytes, plan: Plan) -> bytes:
+    text = message.decode(errors="replace")
+    if subject := _SUBJECT.fullmatch(text):
+        new = f"Update {plan.path(subject[1]) or '1 page'}\n"
+    else:
+        new = plan.eraser.text(text)
+    return message if new == text else new.encode()
+
+
+def _data(data: bytes) -> bytes:
+    return b"data %d\n%s" % (len(data), data)
+
+
+def _quoted(path: str) -> bytes:
+    return b'"%s"' % b"".join(b"\\%03o" % byte for byte in os.fsencode(path))
+
+
+@contextmanager
+def _blobs(wiki: Path) -> Iterator[Callable[[bytes], bytes]]:
+    """One process reads them all."""
+    command, environment = git_command("cat-file", "--batch")
+    with subprocess.Popen(command, cwd=wiki, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as git:
+
+        def blob(name: bytes) -> bytes:
+            assert git.stdin and git.stdout
+            git.stdin.write(name + b"\n")
+            git.stdin.flush()
+            if len(header := git.stdout.readline().split()) != 3:
+                raise GitFailed(f"The object {name.decode()} is missing")
+            return git.stdout.read(int(header[2]) + 1)[:-1]
+
+        yield blob

@@ -1,0 +1,214 @@
+"""Backups, restoring them, and `doctor --verify`."""
+
+import gzip
+import io
+import shutil
+import sqlite3
+import tarfile
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from afterword.capture.cleaning import clean
+from afterword.home import Home
+from afterword.model.errors import Invalid
+from afterword.operations import revising, tasks
+from afterword.operations.safekeeping import backup, purge, verify
+from afterword.store import restoring
+from afterword.store.sql.overseer import CONTENTS
+
+from inside import Inside
+from machine import git
+
+pytestmark = pytest.mark.contract
+
+
+@pytest.fixture
+def used(inside):
+    inside.session("one").leave_a_task()
+    inside.do(revising.edit, id=inside.remember("The port is 5432.").id, text="The port is 5433.")
+    inside.do(tasks.add_task, title="Quote the fields")
+    inside.settle()
+    return inside
+
+
+def backed_up(inside):
+    return Path(inside.do(backup).path).rename(inside.repo.with_name("backup.tar.gz"))
+
+
+def contents(inside):
+    return {table: list(inside.store.contents(table)) for table in ("events", "sessions", "cards")}
+
+
+def test_a_backup_of_either_store_is_restored_to_a_data_dir(used, tmp_path):
+    home = Home(tmp_path / "elsewhere")
+
+    done = restoring.restore(backed_up(used), home, clean)
+
+    with closing((there := Inside(tmp_path, home=home, repo=used.repo)).store):
+        assert (done.memories, done.events, done.warnings, done.set_aside) == (2, 4, [], "")
+        assert (contents(there), there.brief()) == (contents(used), used.brief())
+        assert "5433" in there.page(fact := there.learned("fact")[0]).read_text()
+        assert [each.memory.text for each in there.store.versions(fact.id)] == ["The port is 5432.", fact.text]
+        assert there.do(verify).problems == []
+    assert sorted(path.name for path in used.home.root.iterdir() if "backup" in path.name) == []
+
+
+@pytest.mark.local_only
+def test_a_backup_is_restored_to_an_empty_database_and_to_no_other(used, empty_store, tmp_path):
+    path, home = backed_up(used), Home(tmp_path / "elsewhere")
+
+    restoring.restore_to_postgres(path, home, empty_store, clean)
+
+    with closing((there := Inside(tmp_path, home=home, repo=used.repo, database_url=empty_store)).store):
+        assert (contents(there), there.brief()) == (contents(used), used.brief())
+        there.remember("This came later.")
+        with pytest.raises(Invalid, match="holds a store already"):
+            restoring.restore_to_postgres(path, home, empty_store, clean)
+
+
+def test_a_backup_among_writers_has_all_that_was_acknowledged_before_it(inside, tmp_path):
+    saved, enough, stop = [], threading.Event(), threading.Event()
+
+    def write():
+        while not stop.is_set():
+            saved.append(inside.remember(f"Note {len(saved)}.", key=f"k{len(saved)}"))
+            inside.store.maintain()
+            if len(saved) == 5:
+                enough.set()
+
+    (writer := threading.Thread(target=write)).start()
+    try:
+        assert enough.wait(60)
+        before, path = list(saved), backed_up(inside)
+    finally:
+        stop.set()
+        writer.join()
+    restoring.restore(path, home := Home(tmp_path / "elsewhere"), clean)
+
+    with closing((there := Inside(tmp_path, home=home, repo=inside.repo)).store):
+        assert [there.fresh(each) for each in before] == before
+        assert there.do(verify).problems == there.store.problems() == []
+
+
+@pytest.mark.local_only
+def test_restoring_keeps_what_was_there_and_brings_back_nothing_purged(used):
+    used.remember("The door opens with narwhal-tusk.")
+    (used.home.wiki / "shop/sketch.png").write_bytes(b"\x89PNG")
+    path, history = backed_up(used), git(used.home.wiki, "log", "--format=%ad")
+    used.do(purge, what="secret", secrets=["narwhal-tusk"])
+    used.remember("The walrus came later.")
+    used.store.close()
+
+    done = restoring.restore(path, used.home, clean)
+    used.open()
+
+    assert done.purges == 1 and b"narwhal" not in used.stored()
+    assert (used.found("door"), used.found("walrus")) == (["The door opens with [purged]."], [])
+    assert b"walrus" in Path(done.set_aside, "journal/00000002.jsonl").read_bytes()
+    assert (used.home.wiki / "shop/sketch.png").exists()
+    assert git(used.home.wiki, "log", "--format=%ad").endswith(history)
+
+
+def repacked(data, change):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=io.BytesIO(data)) as old, tarfile.open(fileobj=packed, mode="w:gz") as new:
+        for member in old:
+            content = old.extractfile(member)
+            if changed := change(member):
+                new.addfile(changed, content)
+    return packed.getvalue()
+
+
+@pytest.mark.local_only
+def test_a_backup_that_is_not_whole_changes_nothing(used):
+    good = (path := backed_up(used)).read_bytes()
+    cases = {
+        good[: len(good) // 2]: "damaged",
+        good[:-4]: "damaged",
+        good[:-8] + b"\0\0\0\0" + good[-4:]: "damaged",
+        b"": "damaged",
+        b'{"afterword_export": 1}': "no backup",
+        repacked(good, lambda each: "json" not in each.name and each): "no backup of Afterword's",
+        repacked(good, lambda each: "jsonl" not in each.name and each): "lacks a part of its journal",
+        repacked(good, lambda each: each.replace(name=each.name.replace("journal/", "journal/../../"))): "it holds",
+        gzip.compress(gzip.decompress(good).replace(b'_backup":1', b'_backup":2')): "or a newer one",
+    }
+    before = contents(used)
+
+    for data, words in cases.items():
+        path.write_bytes(data)
+        with pytest.raises(Invalid, match=words):
+            restoring.restore(path, used.home, clean)
+
+    assert contents(used) == before and not list(used.repo.parent.rglob(".restore"))
+
+
+def change_index(inside, sql):
+    if inside.database_url:
+        with psycopg.connect(inside.database_url, options="-c search_path=afterword_index") as connection:
+            connection.execute(sql)
+    else:
+        with closing(sqlite3.connect(inside.home.index / "index.db")) as connection, connection:
+            connection.execute(sql)
+
+
+def test_verify_finds_what_an_index_has_lost_and_reindex_mends_it(used):
+    assert used.do(verify).problems == []
+
+    change_index(used, "DELETE FROM passages WHERE number = 1")
+    assert "other passages" in used.do(verify).problems[0]
+    for table in CONTENTS:
+        change_index(used, f"DELETE FROM {table}" if table != "memories" else "UPDATE memories SET id = id || 'x'")
+    assert {each.partition(".")[0] for each in used.do(verify).problems} >= {
+        "In the index, 4 of the events are missing",
+        "In the index, 2 of the memories are not in the journal",
+        "In the index, 1 of the sessions are missing",
+        "In the index, 1 of the cards are missing",
+    }
+
+    used.store.reindex()
+    assert used.do(verify).problems == []
+
+
+@pytest.mark.local_only
+def test_verify_finds_damage_in_the_journal_the_wiki_and_git(used):
+    segment = used.home.journal / "00000001.jsonl"
+    segment.write_bytes(
+        segment.read_bytes().replace(b"CSV export", b"CSV expert", 1).replace(b':"task",', b':"t\0sk",')
+    )
+    used.page(used.learned("fact")[0]).write_text("---\ntitle: [\n---\n")
+    shutil.rmtree(next((used.home.wiki / ".git/objects").glob("??")))
+
+    problems = "\n".join(used.do(verify).problems)
+
+    for words in ("1 line of the journal", "1 of the events differ", "1 page in", "git repository"):
+        assert words in problems
+
+
+def test_verify_is_content_after_retention(used, clock):
+    clock.advance(days=400)
+    assert used.store.drop_output(clock.now(used.learned("fact")[0].created.tzinfo))
+    assert used.do(verify).problems == []
+
+
+def test_the_commands_as_a_user_meets_them(machine):
+    machine.run("remember", "The port is 5432.")
+    machine.home.config.write_text("handoff_days = 9\n")
+    said = machine.run("backup", "saved.tar.gz").stdout
+    path = machine.repo / "saved.tar.gz"
+
+    assert said.startswith("Wrote saved.tar.gz (0.1 MB).") and path.stat().st_mode & 0o077 == 0
+    assert machine.home.token.read_bytes() not in gzip.decompress(path.read_bytes())
+    assert "exists already" in machine.error("backup", "saved.tar.gz")
+    assert "is whole, and holds 1 memory and 0 events" in machine.run("backup", "--check", path).stdout
+    machine.close()
+    shutil.rmtree(machine.home.root)
+
+    assert machine.json("backup", "--restore", path)["memories"] == 1
+    assert machine.found("port") == ["The port is 5432."] and machine.home.config.read_text() == "handoff_days = 9\n"
+    verdicts = {each["check"]: each["verdict"] for each in machine.json("doctor", "--verify")["checks"]}
+    assert verdicts["verify"] == "ok"
