@@ -110,6 +110,7 @@ def mock_server():
 @pytest.fixture(scope="session")
 def model():
     """The default model's folder, fetched once into the checkout."""
+    pytest.importorskip("onnxruntime", reason="ONNX Runtime has no build for this Python")
     folder = Path(__file__).parents[1] / ".models" / DEFAULT_MODEL
     try:
         if not is_downloaded(folder):
