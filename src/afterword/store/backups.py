@@ -6,10 +6,8 @@ import os
 import shutil
 import tarfile
 import zlib
-from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import suppress
 from datetime import datetime
-from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO
 
@@ -20,8 +18,6 @@ from afterword import __version__
 from afterword.home import Home
 from afterword.model.errors import Invalid
 from afterword.model.event import now
-from afterword.store.local.journal import Journal
-from afterword.store.sql.entries import Entry
 
 FORMAT = 1
 _MANIFEST = "afterword-backup.json"
@@ -52,13 +48,6 @@ def copy_folder(source: Path, target: Path) -> None:
         for path in (Path(folder, name) for name in names):
             if path.is_file() and not path.is_symlink():
                 link_or_copy(path, place / path.name)
-
-
-def write_journal(home: Home, entries: Iterable[Entry]) -> None:
-    waiting = iter(entries)
-    with closing(Journal(home.journal)) as journal:
-        while batch := list(islice(waiting, 1000)):
-            journal.append(batch)
 
 
 def pack(copy: Home, file: IO[bytes]) -> Manifest:

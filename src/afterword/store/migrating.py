@@ -13,7 +13,7 @@ from afterword.files import write_atomically
 from afterword.home import Home
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import now
-from afterword.store.backups import write_journal
+from afterword.store.local.copying import write_journal
 from afterword.store.local.store import LocalStore
 from afterword.store.opening import holds_local_store, open_postgres
 from afterword.store.postgres.mirror import mark_as_mirror
@@ -61,7 +61,7 @@ def to_local(home: Home, url: str, redact: Redact) -> Moved:
         if not source.projects():
             raise Invalid(f"The database at {source.label} holds no project.", fix="Check `database_url`.")
         head = source.last_entry()
-        write_journal(fresh, source.entries())
+        write_journal(source.entries(), fresh.journal)
         target = LocalStore(fresh, redact)
         try:
             target.write_every_page()

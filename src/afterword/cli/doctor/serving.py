@@ -74,7 +74,7 @@ def model(home: Home) -> Iterator[Finding]:
         yield Finding("model", Verdict.OK, "Search is by keyword only, as the settings say.")
         return
     if settings.embedding == "local" and find_spec("onnxruntime") is None:
-        fix = 'Set `embedding` to a provider, or to "none". Intel Macs have no ONNX Runtime.'
+        fix = 'Set `embedding` to a provider, or to "none". Intel Macs and Python 3.15 have no ONNX Runtime.'
         yield Finding("model", Verdict.WARNING, "ONNX Runtime is not installed, so search is by keyword only.", fix)
         return
     is_default = settings.embedding == "local" and settings.embedding_model in ("", DEFAULT_MODEL)

@@ -1,6 +1,5 @@
 """The local store's part of a purge."""
 
-from contextlib import suppress
 from pathlib import Path
 
 from afterword.store.local.journal import Journal
@@ -18,10 +17,7 @@ def purge_wiki(root: Path, plan: Plan) -> None:
     plan.traces.wiki_files = wiki.purge_files(root, plan)
 
 
-def purge_journal(journal: Journal, folder: Path, plan: Plan) -> None:
+def purge_journal(journal: Journal, plan: Plan) -> None:
     """The last segment first. What a crash then leaves can be replayed, and still has a secret's first mention."""
     for segment in reversed([each for each in journal.segments() if each < journal.end.segment]):
         journal.rewrite(segment, plan.revised, lambda line: erased_file("", line, plan.eraser))
-    for abandoned in folder.glob(".afterword-*.tmp"):
-        with suppress(FileNotFoundError):
-            abandoned.unlink()

@@ -17,8 +17,9 @@ from afterword.model.project import Merger, Renaming
 from afterword.model.purge import Purge, Purged
 from afterword.store.backups import copy_folder, link_or_copy
 from afterword.store.local import feed
+from afterword.store.local.copying import copy_journal
 from afterword.store.local.corpus import LocalCorpus
-from afterword.store.local.database import Database, remove
+from afterword.store.local.database import Database, explain
 from afterword.store.local.index import SCHEMA, LocalIndexer
 from afterword.store.local.journal import Journal, Position
 from afterword.store.local.pruning import prune_journal
@@ -47,22 +48,31 @@ class LocalStore(SqlStore):
 
     def __init__(self, home: Home, redact: Callable[[str], str]) -> None:
         _check_format(home)
-        self._home, self._journal, self._write_failure = home, Journal(home.journal), ""
-        self._index = Database(home.index / "index.db", SCHEMA, version=VERSION)
-        self._vector_file = VectorFile(home.index / "vectors.db", self.build)
-        super().__init__(self._index, self._vector_file, redact)
+        self._home, self._write_failure, self._is_closed = home, "", False
+        self._purger = Purger(self, home, self._erase, self.take_in_edits)
         try:
-            indexer = LocalIndexer(self._index.writer)
-            # The journal was restored from a backup; or the index stops in a segment that may have been pruned since.
-            if indexer.position > self._journal.end or 0 < indexer.position.segment < self._journal.end.segment:
+            self._journal = Journal(home.journal)
+            self._index = Database(home.index / "index.db", SCHEMA, version=VERSION)
+            self._vector_file = VectorFile(home.index / "vectors.db", self.build)
+            super().__init__(self._index, self._vector_file, redact)
+            try:
+                self._recover()
+            except Exception:  # A damaged index can fail in any way, and `reindex` needs a server that has started.
+                log.exception("The index cannot be used, and is rebuilt")
                 self._rebuild_index()
-            else:
-                indexer.catch_up(self._journal)
-        except (apsw.CorruptError, apsw.SQLError):
+                self._recover()
+        except (OSError, apsw.Error) as error:
+            raise explain(error, "write to", home.root) from error
+
+    def _recover(self) -> None:
+        indexer = LocalIndexer(self._index.writer)
+        # The journal was restored from a backup; or the index stops in a segment that may have been pruned since.
+        if indexer.position > self._journal.end or 0 < indexer.position.segment < self._journal.end.segment:
             self._rebuild_index()
-        self._wiki = Wiki(home.wiki, self, self._commit_for_wiki, self._writing, redact)
+        else:
+            indexer.catch_up(self._journal)
+        self._wiki = Wiki(self._home.wiki, self, self._commit_for_wiki, self._writing, self._redact)
         self._wiki.finish_moves()
-        self._purger, self._is_closed = Purger(self, home, self._erase, self.take_in_edits), False
 
     def commit(self, records: Sequence[Record], actor: Actor) -> int:
         for record in records:
@@ -104,7 +114,7 @@ class LocalStore(SqlStore):
     def problems(self) -> list[str]:
         damage = [
             f"{self._journal.path(segment)}: {lines} damaged line(s) were skipped, the first at byte {offset}. "
-            "Restore the file from a backup, then run `afterword reindex`."
+            "Restore the file from a backup, or stop the server and delete those lines. Then run `afterword reindex`."
             for segment, offset, lines in self._rows("SELECT segment, min(offset), count(*) FROM damage GROUP BY 1")
         ]
         return [*filter(None, [self._write_failure, self._purger.problem]), *damage, *self._wiki.problems()]
@@ -119,6 +129,10 @@ class LocalStore(SqlStore):
         self._wiki.maintain(force=True)
 
     def maintain(self) -> None:
+        if self._index.is_damaged:
+            self.reindex()
+        elif self._vector_file.is_damaged:
+            self._vector_file.reopen_if_unusable()
         self._purger.finish_any()
         self._wiki.maintain()
 
@@ -133,11 +147,7 @@ class LocalStore(SqlStore):
             with self._writing:
                 self._check_journal()
                 end = self._journal.end
-            copy.journal.mkdir()
-            for path in (self._journal.path(each) for each in self._journal.segments() if each < end.segment):
-                link_or_copy(path, copy.journal / path.name)
-            last = self._journal.path(end.segment)
-            (copy.journal / last.name).write_bytes(last.read_bytes()[: end.offset])
+            copy_journal(self._journal, end, copy.journal)
         link_or_copy(self._home.format, copy.format)
 
     def verify(self) -> Verified:
@@ -194,7 +204,7 @@ class LocalStore(SqlStore):
                     (indexer := LocalIndexer(self._index.writer)).catch_up(self._journal)
                     self._journal.start_segment()
                     indexer.position = self._journal.end
-                purge_journal(self._journal, self._home.journal, plan)
+                purge_journal(self._journal, plan)
                 with self._writing:
                     self._rebuild_index()
                 self._vector_file.drop_unused(self.passage_hashes())
@@ -225,7 +235,7 @@ class LocalStore(SqlStore):
                     self._write_failure = ""
         except Exception as error:
             log.exception("A write failed")
-            failure = _explain(error, self._home)
+            failure = error if isinstance(error, AfterwordError) else self._index.failure(error, "write to")
             self._write_failure = str(failure)
             for commit in group:
                 commit.error = failure
@@ -246,22 +256,11 @@ class LocalStore(SqlStore):
             )
 
     def _rebuild_index(self) -> None:
-        path = self._home.index / "rebuilding.db"
-        remove(path)
-        fresh = Database(path, SCHEMA, version=VERSION)
         try:
-            LocalIndexer(fresh.writer).catch_up(self._journal)
-        finally:
-            fresh.close()
-        self._index.replace_with(path)
-
-
-def _explain(error: Exception, home: Home) -> AfterwordError:
-    if isinstance(error, AfterwordError):
-        return error
-    is_disk = isinstance(error, OSError | apsw.FullError | apsw.IOError | apsw.ReadOnlyError)
-    fix = "Free some space, or check the folder's permissions." if is_disk else "Run `afterword reindex`."
-    return Unavailable(f"Cannot write to {home}: {error}.", fix=fix)
+            self._index.rebuild(lambda writer: LocalIndexer(writer).catch_up(self._journal))
+        except (OSError, apsw.Error) as error:
+            raise explain(error, "write to", self._home.root) from error
+        self._write_failure = ""
 
 
 def _check_format(home: Home) -> None:

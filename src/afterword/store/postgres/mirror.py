@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from afterword.files import write_atomically
+from afterword.files import remove_drafts, write_atomically
 from afterword.home import Home
 from afterword.model.purge import Purge
 from afterword.store.history import History
@@ -33,6 +33,7 @@ class Mirror:
         self._hashes: dict[str, str] = {}
         self._commit_owed = False
         self.problem = ""
+        remove_drafts(home.wiki)
 
     def follow(self, *, at_once: bool) -> bool:
         """Whether it has caught up."""

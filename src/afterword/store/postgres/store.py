@@ -20,8 +20,9 @@ from afterword.model.event import Event, now
 from afterword.model.memory import Actor, Repeat, Use
 from afterword.model.project import Merger, Renaming
 from afterword.model.purge import Purge, Purged
+from afterword.model.retention import last_old
 from afterword.model.vectors import Floats
-from afterword.store.backups import write_journal
+from afterword.store.local.copying import write_journal
 from afterword.store.postgres import index, migrations
 from afterword.store.postgres.corpus import PgCorpus
 from afterword.store.postgres.database import Connection, Database, Session
@@ -197,7 +198,7 @@ class PostgresStore(SqlStore):
 
     def copy_to(self, copy: Home) -> None:
         with self._postgres.at_one_instant() as session:
-            write_journal(copy, (entry for _, entry in self._journal(session, 0)))
+            write_journal((entry for _, entry in self._journal(session, 0)), copy.journal)
         copy.format.write_text(f"{FORMAT_VERSION}\n")
 
     def verify(self) -> Verified:
@@ -209,10 +210,14 @@ class PostgresStore(SqlStore):
         self._pg_vectors.index_large_projects()
 
     def drop_output(self, before: datetime) -> int:
+        [(done,)] = self._query("SELECT pruned FROM head")
+        with self._postgres.connection() as connection:
+            events = (each for each in self._journal(Session(connection), done) if isinstance(each[1].data, Event))
+            last = last_old(((number, entry.time) for number, entry in events), before) or 0
         while True:
             with self._locked() as session:
                 batch = list(islice(self._journal(session, session.execute("SELECT pruned FROM head").get), _BATCH))
-                old = next((batch[:at] for at, (_, entry) in enumerate(batch) if entry.time >= before), batch)
+                old = [(number, entry) for number, entry in batch if number <= last]
                 shortened = [
                     (_encode(short), number) for number, entry in old if (short := entry.without_output()) != entry
                 ]
