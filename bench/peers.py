@@ -13,8 +13,9 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 
 from scale import writer
@@ -34,12 +35,14 @@ class Figures:
     system: object
     notes: int
     writes: float = 0
+    errors: list = field(default_factory=list)
     write_cpu_ms: float = 0
     settled_seconds: float = 0
     search_ms: float = 0
     search_p95_ms: float = 0
     found: int = 0
     megabytes: float = 0
+    resting_megabytes: float = 0
     idle_percent: float = 0
 
 
@@ -70,6 +73,16 @@ def seconds_to_share_out(notes, writers):
         return timed(lambda: list(pool.map(work, writers)))[0]
 
 
+def insist(write, errors, note):
+    """A write that fails is made again, and counts once."""
+    for _ in range(10):
+        try:
+            return write(*note)
+        except AssertionError as error:
+            errors.append(error)
+    raise errors[-1]
+
+
 def measure(system, notes, idle_seconds):
     """Most notes go to its server. After a restart, an agent saves the rest and searches, through the MCP process."""
     figures, chance = Figures(system, len(notes)), random.Random(1)
@@ -79,7 +92,7 @@ def measure(system, notes, idle_seconds):
         for note in warm_up:
             system.writer()(*note)
         system.settle()
-        writers = [lambda note, write=system.writer(): write(*note) for _ in range(CLIENTS)]  # noqa: B008
+        writers = [partial(insist, system.writer(), figures.errors) for _ in range(CLIENTS)]
         cpu, start = system.cpu_seconds(), time.perf_counter()
         figures.writes = len(written) / seconds_to_share_out(written, writers)
         system.settle()
@@ -104,6 +117,7 @@ def measure(system, notes, idle_seconds):
         cpu = system.cpu_seconds()
         time.sleep(idle_seconds)
         figures.idle_percent = (system.cpu_seconds() - cpu) / idle_seconds * 100
+        figures.resting_megabytes = system.megabytes()
     assert system.count() == len(notes), f"{system.name} holds {system.count()} of {len(notes)} notes."
     assert figures.found > SEARCHES / 10, f"{system.name} found {figures.found} of {SEARCHES} notes."
     print(f"{system.name} is measured, with {len(notes):,} notes.", file=sys.stderr)
@@ -157,22 +171,31 @@ def verdicts_among(ours, events, peers):
             rows.append(verdict(f"{kind} ÷ {rival.system.name}'s notes", rate, rival.writes, "a second", at_least=5))
     for rival in sorted(by_meaning, key=lambda each: each.search_ms)[:1]:
         rows.append(verdict(f"Search ÷ {rival.system.name}'s", ours.search_ms, rival.search_ms, "ms", at_most=1))
-    rival = min(peers, key=lambda each: each.megabytes)
-    return [*rows, verdict(f"Memory ÷ {rival.system.name}'s", ours.megabytes, rival.megabytes, "MB", at_most=1)]
+    for when, figure in (("after use", attrgetter("megabytes")), ("at rest", attrgetter("resting_megabytes"))):
+        rival = min(peers, key=figure)
+        rows.append(verdict(f"Memory {when} ÷ {rival.system.name}'s", figure(ours), figure(rival), "MB", at_most=1))
+    return rows
 
 
 def report(measured):
-    header = ["System", "Notes", "Writes a second", "All done, s", "CPU ms a write", "Search p50 ms", "p95 ms"]
     rows = [
-        [
-            f"{each.system.name} {each.system.version}",
-            f"{each.notes:,}",
-            *(each.writes, each.settled_seconds, each.write_cpu_ms, each.search_ms, each.search_p95_ms),
-            *(each.found, round(each.megabytes), f"{each.idle_percent:.2f}"),
-        ]
+        {
+            "System": f"{each.system.name} {each.system.version}",
+            "Notes": f"{each.notes:,}",
+            "Writes a second": each.writes,
+            "Failed": len(each.errors),
+            "All done, s": each.settled_seconds,
+            "CPU ms a write": each.write_cpu_ms,
+            "Search p50 ms": each.search_ms,
+            "p95 ms": each.search_p95_ms,
+            f"Found, of {SEARCHES}": each.found,
+            "MB after use": round(each.megabytes),
+            "MB at rest": round(each.resting_megabytes),
+            "Idle CPU %": f"{each.idle_percent:.2f}",
+        }
         for each in measured
     ]
-    table([*header, f"Found, of {SEARCHES}", "MB", "Idle CPU %"], rows)
+    table(list(rows[0]), [row.values() for row in rows])
     systems = {each.system.name: each.system for each in measured}.values()
     table(
         ["System", "Acknowledges", "Run"], [[s.name, s.acknowledges, s.differences or "As it comes"] for s in systems]

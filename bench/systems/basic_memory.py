@@ -39,8 +39,8 @@ class BasicMemory(System):
         return count_rows(self.home / ".basic-memory/memory.db", chunks)
 
     def save(self, mcp, number, text):
-        reply = mcp.call("write_note", title=text.split()[0], content=text, directory="shop")
-        assert "Created note" in reply, reply
+        reply = mcp.call("write_note", title=text.split()[0], content=text, directory="shop", overwrite=True)
+        assert "Created note" in reply or "Updated note" in reply, reply
 
     def search(self, mcp, query):
         return mcp.call("search_notes", query=query, page_size=RESULTS)
