@@ -13,7 +13,6 @@ from pathlib import Path
 from unittest.mock import patch
 
 import msgspec
-from planted import first, second, third
 
 from afterword.agents.transcript_files import file_records
 from afterword.capture import cleaning, events
@@ -25,6 +24,7 @@ from afterword.hook.transport import deliver
 from afterword.model.errors import Invalid
 
 from harness import ROOT, scratch, table, workspace
+from planted import first, second, third
 
 DATA_SETS = Path(os.environ.get("AFTERWORD_DATA_SETS") or ROOT.parent / "shared/data")
 SETS = {"first": first, "second": second, "third": third}
