@@ -56,7 +56,7 @@ def hook_payload(carrier, text, generator):
 
 
 def without_redaction():
-    events.name.cache_clear()
+    events.clean_name.cache_clear()
     return patch.object(cleaning, "redact", lambda text: text)
 
 
@@ -126,7 +126,7 @@ def measure_changes(show):
     with without_redaction():
         before = captured()
         whole = [cleaning.clean_captured(f"{raw.subject}\n{raw.text}") for _, raw in raws]
-    events.name.cache_clear()
+    events.clean_name.cache_clear()
     kept = [(one, other) for one, other in zip(before, captured(), strict=True) if one]
     started = time.process_time()
     redacted = [redact(text) for text in whole]

@@ -14,7 +14,7 @@ from afterword.agents.agent import HOOKS_FOLDER
 from afterword.agents.payload import Payload
 from afterword.capture.checkout import examine
 from afterword.capture.cleaning import clean, without_own_output
-from afterword.capture.events import agent_role, name, to_event
+from afterword.capture.events import agent_role, clean_name, to_event
 from afterword.capture.projects import project_of
 from afterword.model.board import INTRODUCTION
 from afterword.model.event import Action, Event, Kind, RawEvent
@@ -100,7 +100,7 @@ def read_call(call: HookCall) -> Delivery | None:
             fingerprint = digest(*sameness, raw.key, raw.stamp)
             transcript = _clean_path(raw.transcript[:4096])
             events.append(replace(event, fingerprint=fingerprint, transcript=transcript, role=call.role))
-    safe = replace(checkout, branch=name(checkout.branch), declared_name=name(checkout.declared_name))
+    safe = replace(checkout, branch=clean_name(checkout.branch), declared_name=clean_name(checkout.declared_name))
     return Delivery(safe, events) if events else None
 
 
@@ -121,7 +121,7 @@ def read_withheld(call: HookCall) -> Withheld | None:
     if not (raws := [raw for raw in agent.read_hook(Kind.TOOL, call.payload) if raw.kind is Kind.TOOL]):
         return None
     holders = [id for raw in raws for id in _holders(raw)]
-    return Withheld(name(raws[0].session), name(raws[0].subagent), holders[:_MOST_HOLDERS])
+    return Withheld(clean_name(raws[0].session), clean_name(raws[0].subagent), holders[:_MOST_HOLDERS])
 
 
 def _holders(raw: RawEvent) -> list[str]:

@@ -30,17 +30,17 @@ _MESSAGES = (Kind.PROMPT, Kind.REPLY, Kind.SUBAGENT)
 
 
 @lru_cache(maxsize=1024)  # Every event of a session repeats them.
-def name(text: str) -> str:
+def clean_name(text: str) -> str:
     """An id or a label, made safe like any other text."""
     return clean(text[: MAX_NAME * 10]).strip()[:MAX_NAME]
 
 
 def agent_role(given: str) -> str:
     """In the one spelling by which it is known."""
-    return slug(name(given)) if given.strip() else ""
+    return slug(clean_name(given)) if given.strip() else ""
 
 
-def message(text: str) -> str:
+def clean_message(text: str) -> str:
     return keep_ends(clean_captured(text).strip(), MAX_MESSAGE)
 
 
@@ -58,7 +58,7 @@ def to_event(
 
     With `room`, a tool's output keeps that many characters, in place of its telling lines.
     """
-    if not rules.enabled or not (session := name(raw.session)):
+    if not rules.enabled or not (session := clean_name(raw.session)):
         return None
     event = Event(
         id=digest(agent, session, raw.kind, raw.key) if raw.key else minted_id,
@@ -67,15 +67,15 @@ def to_event(
         agent=agent,
         kind=raw.kind,
         time=raw.time or at,
-        subagent=name(raw.subagent),
+        subagent=clean_name(raw.subagent),
         worktree=checkout.root,
-        branch=name(raw.branch or checkout.branch),
+        branch=clean_name(raw.branch or checkout.branch),
     )
     if raw.kind is Kind.TOOL:
         return None if _is_withheld(raw, rules) else _tool_event(event, raw, checkout, rules, room)
     if raw.kind not in _MESSAGES:
-        return replace(event, title=name(raw.text))
-    text = message(typed_text(raw.text) if raw.kind is Kind.PROMPT else raw.text)
+        return replace(event, title=clean_name(raw.text))
+    text = clean_message(typed_text(raw.text) if raw.kind is Kind.PROMPT else raw.text)
     # A stop hook without words still marks the end of a turn.
     return replace(event, text=text) if text or (raw.kind is Kind.REPLY and raw.stamp) else None
 
@@ -112,7 +112,7 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
         paths = tuple(os.path.join(checkout.root, path) for path in written)
         outcome = _judged(raw, calls, output[-5000:])
     files = tuple(dict.fromkeys(clean(relative_path(path[:1000], raw.folder, checkout)) for path in paths[:MAX_FILES]))
-    title = f"$ {subject}" if command else f"{name(raw.tool)} {subject or ', '.join(files)}"
+    title = f"$ {subject}" if command else f"{clean_name(raw.tool)} {subject or ', '.join(files)}"
     if room:
         text = keep_ends(output, room)
     elif raw.action is Action.EDIT and outcome is Outcome.OK:
@@ -131,7 +131,7 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
         outcome=outcome,
         exit_code=raw.exit_code,
         by_user=raw.by_user,
-        plan=tuple(replace(s, text=clip(clean(s.text), 200), key=name(s.key)) for s in raw.plan[:MAX_STEPS]),
+        plan=tuple(replace(s, text=clip(clean(s.text), 200), key=clean_name(s.key)) for s in raw.plan[:MAX_STEPS]),
     )
 
 

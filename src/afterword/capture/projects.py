@@ -44,14 +44,14 @@ def project_of(store: View, checkout: Checkout, actor: Actor) -> Project:
 
 def project_named(store: View, name_or_id: str, actor: Actor) -> Project:
     def attempt() -> Project:
-        if (project := named_project(store, name_or_id)) is None:
+        if (project := find_named_project(store, name_or_id)) is None:
             store.commit([project := Project(secrets.token_hex(6), safe_name(name_or_id))], actor)
         return project
 
     return retrying(attempt)
 
 
-def named_project(store: View, name_or_id: str) -> Project | None:
+def find_named_project(store: View, name_or_id: str) -> Project | None:
     return store.project(safe_name(name_or_id))
 
 

@@ -18,7 +18,7 @@ from afterword.agents.payload import Payload, recent_records
 from afterword.agents.transcript_files import file_records
 from afterword.capture.checkout import examine
 from afterword.capture.delivery import Delivery, filed, is_folder_name
-from afterword.capture.events import message, to_event
+from afterword.capture.events import clean_message, to_event
 from afterword.capture.noise import typed_text
 from afterword.capture.projects import project_named
 from afterword.model.errors import Invalid
@@ -94,7 +94,7 @@ def visible_events(session: Session, stored: list[Event]) -> list[Event]:
     is_captured = False
     with suppress(OSError, ValueError, Invalid):
         for raw in _own_raws(session):
-            if raw.kind is Kind.PROMPT and (typed := message(typed_text(raw.text))):
+            if raw.kind is Kind.PROMPT and (typed := clean_message(typed_text(raw.text))):
                 is_captured = typed in prompts
             if is_captured:
                 raws.append(replace(raw, session=session.id))

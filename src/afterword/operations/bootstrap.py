@@ -44,7 +44,7 @@ def bootstrap(context: Context, request: BootstrapRequest) -> Bootstrapped:
     drafts = survey(repository := Repository(checkout.root, rules))
     if drafts and not request.dry_run:
         context.project_to_write(request.project)
-    project = projects.named_project(store, request.project) if request.project else context.project_to_read("")
+    project = projects.find_named_project(store, request.project) if request.project else context.project_to_read("")
     intake = Intake(store, project.id if project else "", TOOL)
     changes = [change for draft in drafts for change in intake.take(draft)] + intake.retire_the_rest()
     refused = {} if request.dry_run else intake.commit()

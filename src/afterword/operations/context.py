@@ -162,7 +162,7 @@ class Context:
         """None for a folder about which nothing is known yet."""
         if not named:
             return projects.find_project(self.store, self.checkout())
-        if (project := projects.named_project(self.store, named)) is None:
+        if (project := projects.find_named_project(self.store, named)) is None:
             known = ", ".join(project.name for project in self.store.projects()[:20]) or "none"
             raise NotFound(f"There is no project {named!r}.", fix=f"The projects are: {known}.")
         return project

@@ -87,14 +87,14 @@ def _own_id(context: Context, id: str) -> str:
 
 def _captured(event: NewEvent, project: str, time: datetime, role: str) -> Event:
     kind = Kind(event.kind)
-    text = capture.message(typed_text(event.text) if kind is Kind.PROMPT else event.text)
+    text = capture.clean_message(typed_text(event.text) if kind is Kind.PROMPT else event.text)
     if kind is Kind.TOOL and len(text) > capture.MAX_FAILURE_OUTPUT:
         text = telling_lines(text, capture.MAX_FAILURE_OUTPUT, failed=True)
     return Event(
         id=_identifier(event.id),
         project=project,
         session=_identifier(event.session),
-        agent=capture.name(event.agent),
+        agent=capture.clean_name(event.agent),
         kind=kind,
         time=time,
         text=text,
@@ -104,7 +104,7 @@ def _captured(event: NewEvent, project: str, time: datetime, role: str) -> Event
 
 def _identifier(given: str) -> str:
     """Redaction could make two ids one."""
-    return given if capture.name(given) == given else digest(given)
+    return given if capture.clean_name(given) == given else digest(given)
 
 
 def in_utc(time: datetime | None) -> datetime:

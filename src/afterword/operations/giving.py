@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from afterword.capture.cleaning import clean
-from afterword.capture.events import name
+from afterword.capture.events import clean_name
 from afterword.consolidate.outline import Rank, outline, render
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import now
@@ -53,7 +53,7 @@ def give(context: Context, request: GiveRequest) -> Given:
         raise Invalid(f"{user.id} cannot work on {project.name}.", fix="An admin can give them access as a member.")
     gift = Gift(
         project=project.id,
-        id=gift_id(context.actor.user, name(session) or text, user.id),
+        id=gift_id(context.actor.user, clean_name(session) or text, user.id),
         giver=context.actor.user,
         to=user.id,
         text=text,

@@ -8,10 +8,10 @@ from afterword.agents.payload import Payload
 from afterword.agents.transcript_files import file_records
 from afterword.capture.ledger import Ledger, Receipt, file_state
 from afterword.capture.peers import PEERS
+from afterword.capture.peers.importing import ImportedWithMemories, PeerImport, Skip, recognise_peer
 from afterword.capture.peers.markdown import is_page
 from afterword.capture.peers.placing import Placer
 from afterword.capture.peers.storage import is_database
-from afterword.capture.peers.taking import Skip, Taken, Taking, recognise_peer
 from afterword.capture.transcripts import IMPORTABLE, Imported, import_transcript
 from afterword.model.errors import Invalid
 from afterword.model.text import well_formed, with_texts
@@ -55,7 +55,9 @@ def _import(context: Context, request: ImportRequest) -> Imported:
         if path.resolve().is_relative_to(context.services.home.root.resolve()):
             raise Invalid("It is in Afterword's own data dir.")
         here = "" if request.usual else context.folder
-        return Taking(peer, Placer(context.store, context.actor, peer.name, request.project, here)).run(path.resolve())
+        return PeerImport(peer, Placer(context.store, context.actor, peer.name, request.project, here)).run(
+            path.resolve()
+        )
     except OSError as error:
         raise Invalid(f"It cannot be read: {error.strerror}.") from error
 
@@ -73,7 +75,9 @@ def _export(context: Context, request: ImportRequest) -> Imported:
         )
     context.store.take_in_edits()
     counts = Counter(context.services.store.take_export(map(_readable, file_records(Path(request.path)))))
-    done = Taken("afterword", counts["events"], counts["known"], counts["damaged"], memories=counts["memories"])
+    done = ImportedWithMemories(
+        "afterword", counts["events"], counts["known"], counts["damaged"], memories=counts["memories"]
+    )
     if counts["outdated"]:
         done.left_out.append(
             Skip(

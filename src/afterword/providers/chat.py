@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from afterword.providers.embedder import ProviderFailed, TextRefused
 from afterword.providers.endpoint import GEMINI, OPENAI, Endpoint, Service
+from afterword.providers.errors import ProviderFailed, TextRefused
 
 # A model on the user's own CPU is slow.
 TIMEOUT = 600

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from afterword.files import decode
 from afterword.model.text import clip
-from afterword.providers.embedder import ProviderFailed, TextRefused
+from afterword.providers.errors import ProviderFailed, TextRefused
 
 MAX_REPLY = 64 * 1024 * 1024
 _LONGEST_PAUSE = 300

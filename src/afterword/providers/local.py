@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from afterword.providers.embedder import ProviderFailed
+from afterword.providers.errors import ProviderFailed
 
 MAX_TOKENS = 256
 _MODEL_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")

@@ -18,8 +18,9 @@ from afterword.model.event import now
 from afterword.model.passages import Tier
 from afterword.model.vectors import Floats, Vector
 from afterword.providers.download import DEFAULT_CHECKSUM, DEFAULT_MODEL
-from afterword.providers.embedder import Embedder, ProviderFailed, TextRefused
+from afterword.providers.embedder import Embedder
 from afterword.providers.endpoint import saved_key
+from afterword.providers.errors import ProviderFailed, TextRefused
 from afterword.providers.local import LocalModel
 from afterword.providers.remote import RemoteModel
 from afterword.settings import Settings

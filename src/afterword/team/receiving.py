@@ -5,7 +5,7 @@ from contextlib import suppress
 import msgspec
 from msgspec.structs import replace
 
-from afterword.capture.events import agent_role, name
+from afterword.capture.events import agent_role, clean_name
 from afterword.consolidate.slots import live_slots
 from afterword.model import cues
 from afterword.model.errors import Conflict, Forbidden, Invalid, NotFound
@@ -48,7 +48,7 @@ def take_events(store: View, project: str, actor: Actor, events: list[Event]) ->
         try:
             added += store.commit([admitted_event(event, project)], actor)
         except (Conflict, Invalid) as error:
-            refusals[f"session {name(event.session)}"] = str(error)
+            refusals[f"session {clean_name(event.session)}"] = str(error)
     return added, refusals
 
 
@@ -67,12 +67,12 @@ def _take(store: View, project: str, actor: Actor, parcel: Parcel, reply: Reply)
         with suppress(Conflict, NotFound):  # The loser hears of the winner's claim like any other.
             store.commit([] if is_settled(store, claim) else [claim], actor)
     for gift, session in parcel.gifts.items():
-        gifts.claim(store, project, gift, name(session), actor)
+        gifts.claim(store, project, gift, clean_name(session), actor)
     for proposal in parcel.memories:
         try:
             _take_memory(store, project, actor.user, proposal, reply)
         except (Conflict, Forbidden, Invalid) as error:
-            reply.refusals[name(proposal.memory.id)] = str(error)
+            reply.refusals[clean_name(proposal.memory.id)] = str(error)
     used = [id for id in parcel.used if (memory := store.memory(id)) and memory.project == project]
     store.commit([Use(id) for id, last in store.activity(used).items() if parcel.used[id] > last.touched], actor)
 
@@ -83,7 +83,7 @@ def _take_memory(store: View, project: str, user: str, proposal: Proposal, reply
     def on_behalf_of(writer: str, role: str) -> Actor:
         # The token vouches only for its own user.
         is_own = writer == LOCAL_USER or theirs.scope is Scope.PERSONAL
-        return Actor(user if is_own else f"{name(writer)[:80]} via {user}", proposal.by.origin, agent_role(role))
+        return Actor(user if is_own else f"{clean_name(writer)[:80]} via {user}", proposal.by.origin, agent_role(role))
 
     def attempt() -> None:
         if (ours := store.memory(theirs.id)) is None:

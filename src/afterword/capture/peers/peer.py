@@ -76,8 +76,8 @@ def moment(record: Payload, *keys: str) -> datetime | None:
     return next((time for time in map(record.time, keys) if time and time.year >= 1970), None)
 
 
-def identifier(record: Payload, key: str = "id") -> str:
-    return record.text(key) or str(record.number(key) or "")
+def identifier(record: Payload) -> str:
+    return record.text("id") or str(record.number("id") or "")
 
 
 def strings(listed: Payload) -> tuple[str, ...]:

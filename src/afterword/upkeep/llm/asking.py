@@ -19,7 +19,7 @@ from afterword.model.terms import index_terms, query_terms
 from afterword.model.text import clip, sentences
 from afterword.model.upkeep import Spending
 from afterword.providers.chat import ChatModel, Question
-from afterword.providers.embedder import ProviderFailed, TextRefused
+from afterword.providers.errors import ProviderFailed, TextRefused
 from afterword.store.protocol import Store
 
 # With the answer, it fits the 4,096 tokens that Ollama gives by default.

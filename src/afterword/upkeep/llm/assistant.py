@@ -17,8 +17,8 @@ from afterword.model.sight import Sight
 from afterword.model.text import counted
 from afterword.model.upkeep import JobRun
 from afterword.providers.chat import ChatModel
-from afterword.providers.embedder import ProviderFailed
 from afterword.providers.endpoint import saved_key
+from afterword.providers.errors import ProviderFailed
 from afterword.settings import LLM_USES, Settings
 from afterword.store.protocol import Store
 from afterword.upkeep.llm import musing

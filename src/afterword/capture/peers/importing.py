@@ -13,7 +13,7 @@ from afterword.capture.checkout import relative_path
 from afterword.capture.cleaning import clean
 from afterword.capture.delivery import is_folder_name
 from afterword.capture.drafts import Fate, Intake
-from afterword.capture.events import name, to_event
+from afterword.capture.events import clean_name, to_event
 from afterword.capture.peers import PEERS
 from afterword.capture.peers.peer import Happened, Kept, Omitted, Peer, Place
 from afterword.capture.peers.placing import Destination, Placer
@@ -32,7 +32,7 @@ class Skip(Struct):
     reason: str
 
 
-class Taken(Imported):
+class ImportedWithMemories(Imported):
     memories: int = 0
     updated_memories: int = 0
     known_memories: int = 0
@@ -51,10 +51,10 @@ def recognise_peer(path: Path, named: str = "") -> Peer | None:
     return found
 
 
-class Taking:
+class PeerImport:
     def __init__(self, peer: Peer, placer: Placer) -> None:
         self._peer, self._placer, self._store = peer, placer, placer.store
-        self._result = Taken(peer.name)
+        self._result = ImportedWithMemories(peer.name)
         self._omitted: Counter[Omitted] = Counter()
         self._destinations: dict[Place, Destination | str] = {}
         self._intakes: dict[str, Intake] = {}
@@ -63,7 +63,7 @@ class Taking:
         self._sessions: dict[str, str | None] = {}
         self._events: list[Event] = []
 
-    def run(self, path: Path) -> Taken:
+    def run(self, path: Path) -> ImportedWithMemories:
         records = self._peer.read(path)
         while batch := list(itertools.islice(records, _BATCH)):
             for record in batch:
@@ -112,7 +112,7 @@ class Taking:
                 self._count_in(to.project.id)
 
     def _event(self, happened: Happened, to: Destination) -> None:
-        raw, agent, session = happened.event, happened.agent, name(happened.event.session)
+        raw, agent, session = happened.event, happened.agent, clean_name(happened.event.session)
         if session not in self._sessions:
             holders = (self._store.project_of_session(each, session) for each in (agent, *AGENTS))
             earlier = None if self._placer.chosen else next(filter(None, holders), None)
