@@ -17,7 +17,7 @@ from afterword.client import Client, ClientError, Event, Memory, Result
 
 from machine import Machine
 
-MANUAL = (Path(__file__).parents[1] / "docs/python.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[1] / "docs/reference/python.md").read_text(encoding="utf-8")
 EXAMPLE = re.search(r"```python\n(.*?)```", MANUAL, re.DOTALL)[1]
 
 

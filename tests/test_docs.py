@@ -1,56 +1,54 @@
-"""The docs match the product. Run this file to write docs/commands.md."""
+"""The docs match the product."""
 
 import re
 from pathlib import Path
 
-from afterword.cli.main import build_parser
-from afterword.operations import OPERATIONS
-from afterword.server.tools import TOOLS
-from afterword.settings import Settings
+import pytest
+
+from reference_pages import PAGES, as_it_should_be, command_parsers
 
 ROOT = Path(__file__).parents[1]
-INTRO = """# Commands
-
-A command works on the project of the current folder, and starts the server if it needs it. With `--json` it prints one
-JSON value and nothing else. Errors go to stderr, with a non-zero status.
-"""
+TEXTS = {page: page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))}
 
 
-def commands_page():
-    parts = [INTRO]
-    for name, command in build_parser()._subparsers._group_actions[0].choices.items():
-        rows = [
-            f"| `{' '.join(filter(None, [*action.option_strings[:1], action.metavar]))}` | {action.help or ''} |\n"
-            for action in command._actions
-            if action.dest not in ("help", "json")
-        ]
-        table = f"\n| Argument | Meaning |\n|---|---|\n{''.join(rows)}" if rows else ""
-        parts.append(f"## `{name}`\n\n{command.description}\n{table}")
-    return "\n".join(parts)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_a_reference_page_is_current(page):
+    assert TEXTS[page] == as_it_should_be(page), "Run `python tests/reference_pages.py`."
 
 
-def read(name):
-    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+def anchors(page):
+    return [
+        re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", TEXTS[page])
+    ]
 
 
-def test_the_commands_page_is_current():
-    assert read("commands.md") == commands_page()
-
-
-def test_every_route_tool_and_setting_is_documented():
-    for operation in OPERATIONS:
-        assert (f"`{operation.method} {operation.path}`" in read("api.md")) is operation.is_public
-    for tool in TOOLS:
-        assert f"| `{tool}` |" in read("api.md")
-    for setting in Settings.__struct_fields__:
-        assert f"| `{setting}` | `AFTERWORD_{setting.upper()}` |" in read("settings.md")
+def links(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", TEXTS[page]):
+        yield (page.parent / path).resolve() if path else page, anchor
 
 
 def test_links_lead_somewhere():
-    for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")):
-        for target in re.findall(r"\]\((?!https:)([^)#]+)", page.read_text(encoding="utf-8")):
-            assert (page.parent / target).exists(), f"{page.name}: {target}"
+    broken = [
+        f"{page.name}: {target.name}#{anchor}"
+        for page in TEXTS
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
 
 
-if __name__ == "__main__":
-    (ROOT / "docs/commands.md").write_text(commands_page(), encoding="utf-8")
+def test_the_readme_leads_to_every_page():
+    assert set(TEXTS) - {target for target, _ in links(ROOT / "README.md")} == {ROOT / "README.md"}
+
+
+def test_every_command_and_flag_that_is_shown_exists():
+    parsers = command_parsers()
+    shown = [
+        found for text in TEXTS.values() for found in re.findall(r"(?m)(?:^|`|&& )afterword ([a-z]+)([^`#\n]*)", text)
+    ]
+
+    assert len(shown) > 100
+    for name, rest in shown:
+        # What follows its agent's name goes to that agent.
+        flags = [] if name == "run" else re.findall(r" (--[a-z][a-z-]*)", rest)
+        assert set(flags) <= set(parsers[name]._option_string_actions), f"afterword {name}{rest}"

@@ -333,7 +333,7 @@ def test_signing_in_counts_against_a_tokens_rate(tmp_path):
 
 
 def test_the_docs_state_the_limits_as_they_are():
-    page = (Path(__file__).parents[1] / "docs/settings.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[1] / "docs/reference/limits.md").read_text(encoding="utf-8")
     rows = {row[0]: row[1] for line in page.splitlines() if len(row := line.strip("| ").split(" | ")) == 3}
 
     for what, names in {

@@ -26,42 +26,75 @@ LLM_USES = ("compress", "pages", "facts", "reflect", "dream")
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The reference page is made from these fields and their docstrings. Each weight is of one part of a score."""
+
     port: Annotated[int, Meta(ge=0, le=65535)] = 7394
+    """For REST and MCP over HTTP; 0 picks any. If it is taken, another is used and `status` says so."""
     host: Annotated[str, Meta(pattern=r"^[\w.:%-]+$")] = "127.0.0.1"
+    """The address to listen on."""
     public_url: Annotated[str, Meta(pattern=r"^(https?://[\w.:\[\]-]+/?)?$")] = ""
+    """The URL that a proxy serves it under, without a path."""
     tls_cert: str = ""
+    """A PEM certificate chain, absolute or from the data dir. With it the port speaks only HTTPS."""
     tls_key: str = ""
+    """Its key, if that is another file."""
     rate_limit: Annotated[int, Meta(ge=0)] = 1200
+    """Requests a minute for each user's token; 0 for no limit. The owner's has none."""
     database_url: str = ""
+    """A PostgreSQL database to use in place of the local store."""
     wiki_mirror: bool = True
+    """With a database, whether this server mirrors the wiki to markdown in git."""
     cache_url: str = ""
+    """A Valkey or Redis for servers to share."""
     json_logs: bool = False
+    """Whether the log also goes to standard error, as JSON lines. It is for `afterword serve`."""
     drain_seconds: Annotated[float, Meta(ge=0, le=30)] = 0
+    """How long a server that is stopping goes on serving."""
     brief_tokens: Annotated[int, Meta(ge=100)] = 2000
+    """The brief's budget."""
     handoff_days: Annotated[int, Meta(ge=1, le=36500)] = 14
+    """How long a handoff is offered."""
     hints: Annotated[int, Meta(ge=0, le=10)] = 3
+    """The most hints with one prompt or file; 0 for none at all."""
 
     personal_profile: bool = True
+    """Whether general preferences reach other projects."""
     mcp_toolsets: Annotated[str, Meta(pattern=r"^(curation|coordination|,| )*$")] = ""
+    """`curation` and `coordination`, in one string, give agents more tools."""
 
     half_life_episodic_days: Days = 30
+    """How fast sessions and tasks fade; 0 for never."""
     half_life_semantic_days: Days = 90
+    """The same for facts, decisions, notes and the like."""
     half_life_procedural_days: Days = 180
+    """The same for preferences, lessons, workflows and patterns."""
     output_days: Days = 90
+    """How long raw tool output is kept; 0 for ever."""
 
     llm: Literal["none", "anthropic", "openai", "gemini"] = "none"
+    """The protocol that the LLM speaks."""
     llm_model: str = ""
+    """The provider's name for a model."""
     llm_url: Url = ""
+    """Another server that speaks the provider's protocol."""
     llm_uses: Annotated[str, Meta(pattern=rf"^({'|'.join(LLM_USES)}|,| )*$")] = "compress, pages, facts, dream"
+    """Any of these, and `reflect`, in one string."""
     llm_daily_tokens: Annotated[int, Meta(ge=0)] = 200_000
+    """The most that is spent in a UTC day."""
 
     embedding: Literal["local", "none", "openai", "gemini", "voyage", "cohere"] = "local"
+    """Where vectors come from."""
     embedding_model: str = ""
+    """A local model's folder, or a provider's name for one."""
     embedding_url: Url = ""
+    """Another server that speaks the provider's protocol."""
     embedding_daily_tokens: Annotated[int, Meta(ge=0)] = 5_000_000
+    """The most that is sent to a provider in a UTC day."""
 
     fusion: Literal["sum", "rrf"] = "sum"
+    """Whether the parts of a score are added up, or their ranks are fused."""
     graph_depth: Annotated[int, Meta(ge=0, le=4)] = 2
+    """How many links are followed from the best results."""
     weight_passage: Weight = 0.4
     weight_session: Weight = 0.5
     weight_exact: Weight = 1.0
@@ -144,5 +177,5 @@ def load_settings(home: Home) -> Settings:
         try:
             settings = msgspec.convert(values, Settings, strict=False)
         except msgspec.ValidationError as error:
-            raise Invalid(f"{source}: {error}.", fix="docs/settings.md lists the settings and their values.") from error
+            raise Invalid(f"{source}: {error}.", fix="docs/reference/settings.md lists the settings.") from error
     return settings

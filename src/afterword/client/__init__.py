@@ -1,4 +1,4 @@
-"""Afterword for agents that you write yourself. It needs only the standard library. The manual is docs/python.md."""
+"""Afterword for agents that you write yourself. It needs only the standard library. See docs/reference/python.md."""
 
 import json
 import os

@@ -39,7 +39,7 @@ class Memories(Struct):
 
 @operation("POST", "/v1/memories/list", Need.READ)
 def list_memories(context: Context, request: MemoriesRequest) -> Memories:
-    """Newest first, each with its warnings."""
+    """List a project's memories, newest first, each with its warnings."""
     if (project := context.project_to_read(request.project)) is None:
         return Memories([], {})
     found = context.store.newest_memories(
@@ -113,7 +113,7 @@ class Sessions(Struct):
 
 @operation("POST", "/v1/sessions/list", Need.READ)
 def list_sessions(context: Context, request: SessionsRequest) -> Sessions:
-    """The last active first, without those that only started and ended."""
+    """List sessions, the last active first, without those that only started and ended."""
     if (project := context.project_to_read(request.project)) is None:
         return Sessions([])
     found = context.store.newest_sessions(project.id, after=request.after, limit=request.limit)

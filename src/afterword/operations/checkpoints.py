@@ -42,7 +42,7 @@ class VerdictRequest(BoardRequest, frozen=True, kw_only=True):
 
 @operation("POST", "/v1/checkpoints", Need.WRITE)
 def add_checkpoint(context: Context, request: CheckpointRequest) -> CheckpointInfo:
-    """The tasks are blocked until it passes. A timer passes by itself."""
+    """Add a checkpoint, which blocks the tasks until it passes. A timer passes by itself."""
 
     def work(board: Board, request: CheckpointRequest) -> CheckpointInfo:
         gate = new_checkpoint(board, request.title, request.kind, request.wait_seconds)
@@ -59,7 +59,7 @@ def add_checkpoint(context: Context, request: CheckpointRequest) -> CheckpointIn
 
 @operation("POST", "/v1/checkpoints/resolve", Need.WRITE)
 def resolve_checkpoint(context: Context, request: VerdictRequest) -> CheckpointInfo:
-    """One that failed may still pass; one that passed stays so. An approval or a timer takes a person."""
+    """Pass or fail a checkpoint. One that passed stays so. An approval or a timer takes a person."""
 
     def work(board: Board, request: VerdictRequest) -> CheckpointInfo:
         gate = board.checkpoint(request.id)

@@ -39,7 +39,7 @@ class Given(Struct):
 
 @operation("POST", "/v1/handoffs/give", Need.WRITE)
 def give(context: Context, request: GiveRequest) -> Given:
-    """Their next session in the project is offered it, as it reads now."""
+    """Give a teammate a handoff, as it reads now. Their next session in the project is offered it."""
     project, session, text = context.existing_project(request.project), request.session, clean(request.text).strip()
     if not text:
         if (handoff := find_handoff(context, request.project, request.session)) is None:

@@ -44,7 +44,7 @@ Asked = TypeVar("Asked", bound=ResourceRequest)
 
 @operation("POST", "/v1/leases", Need.WRITE)
 def take_lease(context: Context, request: LeaseRequest) -> LeaseInfo:
-    """The lease, or 409 with the `lease` in the way and its `holder`. The same holder id gets its lease back."""
+    """Take a lease, or get 409 with the `lease` in the way and its `holder`. The same holder id gets its own back."""
 
     def work(board: Board, request: LeaseRequest) -> Lease:
         return leases.acquire(board, request.resource, request.ttl_seconds, clip(request.note, 500))
@@ -54,7 +54,7 @@ def take_lease(context: Context, request: LeaseRequest) -> LeaseInfo:
 
 @operation("POST", "/v1/leases/renew", Need.WRITE)
 def renew_lease(context: Context, request: RenewRequest) -> LeaseInfo:
-    """Its holder keeps it for at least `ttl_seconds` from now."""
+    """Keep your lease for at least `ttl_seconds` from now."""
 
     def work(board: Board, request: RenewRequest) -> Lease:
         lease, until = leases.own(board, request.resource), board.at + timedelta(seconds=request.ttl_seconds)
@@ -66,7 +66,7 @@ def renew_lease(context: Context, request: RenewRequest) -> LeaseInfo:
 
 @operation("POST", "/v1/leases/release", Need.WRITE)
 def release_lease(context: Context, request: ResourceRequest) -> LeaseInfo:
-    """Its holder gives it up. A task is then ready again."""
+    """Give up your lease. A task is then ready again."""
 
     def work(board: Board, request: ResourceRequest) -> Lease:
         board.commit(lease := leases.own(board, request.resource).revised(ended="released"))

@@ -166,7 +166,7 @@ def _project_for(context: Context, request: RememberRequest) -> Project:
 
 @operation("GET", "/v1/memories/{id}", Need.READ)
 def read_memory(context: Context, request: MemoryRequest) -> Memory:
-    """Read a memory, whatever its status."""
+    """Read a memory, whatever its status. `path` is its page, relative to the data dir."""
     return existing(context, request.id)
 
 

@@ -47,13 +47,13 @@ class MergeRequest(Request, frozen=True):
 
 @operation("GET", "/v1/projects", Need.READ)
 def list_projects(context: Context, request: NoRequest) -> Projects:
-    """By name."""
+    """List the projects, by name."""
     return Projects([_info(context, project) for project in context.store.projects()])
 
 
 @operation("POST", "/v1/projects/rename", Need.ADMIN)
 def rename_project(context: Context, request: RenameRequest) -> ProjectInfo:
-    """Its wiki folder follows, and the old name still leads to it."""
+    """Rename a project. Its wiki folder follows, and the old name still leads to it."""
     project, name = context.existing_project(request.project), safe_name(request.name)
     if not request.name.strip():
         raise Invalid("The new name is empty.")

@@ -36,7 +36,7 @@ class EditRequest(Request, frozen=True, kw_only=True):
 
 @operation("POST", "/v1/memories/{id}/edit", Need.WRITE)
 def edit(context: Context, request: EditRequest) -> Memory:
-    """Change the fields that are given. What it said before stays in its history."""
+    """Change a memory's fields that are given. With `version`, 409 if it has moved on."""
 
     def attempt() -> Memory:
         old = existing(context, request.id)

@@ -67,7 +67,7 @@ class RoutineRun(Struct):
 
 @operation("POST", "/v1/routines", Need.WRITE)
 def define_routine(context: Context, request: DefineRoutineRequest) -> RoutineInfo:
-    """It replaces one of the same name. Tasks of earlier runs stay as they are."""
+    """Define a routine, in place of one of the same name. Tasks of earlier runs stay as they are."""
 
     def work(board: Board, request: DefineRoutineRequest) -> RoutineInfo:
         if len(_names(board) - {request.name}) >= MOST_ROUTINES:
@@ -115,7 +115,7 @@ def run_routine(context: Context, request: RunRoutineRequest) -> RoutineRun:
 
 @operation("POST", "/v1/routines/remove", Need.WRITE)
 def remove_routine(context: Context, request: RoutineRequest) -> RoutineInfo:
-    """Tasks of its runs stay."""
+    """Remove a routine. Tasks of its runs stay."""
 
     def work(board: Board, request: RoutineRequest) -> RoutineInfo:
         board.commit(routine := _routine(board, request.name).revised(removed=True))

@@ -58,7 +58,7 @@ class Inbox(Struct):
 
 @operation("POST", "/v1/signals", Need.WRITE)
 def send_signal(context: Context, request: SignalRequest) -> SignalInfo:
-    """Each session that it is meant for is told once, with its next hook."""
+    """Send a signal. Each session that it is meant for is told once, with its next hook."""
 
     def work(board: Board, request: SignalRequest) -> SignalInfo:
         if not request.text:
@@ -84,7 +84,7 @@ def send_signal(context: Context, request: SignalRequest) -> SignalInfo:
 
 @operation("POST", "/v1/signals/read", Need.READ)
 def read_signals(context: Context, request: InboxRequest) -> Inbox:
-    """The oldest 50 that are unread, broadcasts included; with `all` or `thread`, the newest 50."""
+    """The oldest 50 signals that are unread, broadcasts included; with `all` or `thread`, the newest 50."""
     if (project := context.project_to_read(request.project)) is None:
         return Inbox()
     board = board_of(context, project)

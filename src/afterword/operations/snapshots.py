@@ -49,7 +49,7 @@ class RolledBack(Struct):
 
 @operation("GET", "/v1/snapshots", Need.READ)
 def list_snapshots(context: Context, request: NoRequest) -> Snapshots:
-    """Oldest first."""
+    """List the snapshots, oldest first."""
     return Snapshots([Taken(*each) for each in context.store.snapshots().items()])
 
 
@@ -65,7 +65,7 @@ def take_snapshot(context: Context, request: SnapshotRequest) -> Taken:
 
 @operation("GET", "/v1/snapshots/{name}/diff", Need.READ)
 def diff_snapshot(context: Context, request: SnapshotRequest) -> Differences:
-    """The memories that differ from how they stood."""
+    """The memories that differ from how they stood in a snapshot."""
     if request.name not in (known := context.store.snapshots()):
         names = ", ".join(list(known)[-20:]) or "none"
         raise NotFound(f"There is no snapshot {request.name!r}.", fix=f"The snapshots are: {names}.")

@@ -69,7 +69,7 @@ class NextTask(Struct):
 
 @operation("POST", "/v1/tasks", Need.WRITE)
 def add_task(context: Context, request: NewTaskRequest) -> TaskInfo:
-    """If the very same task is open already, it is that one, so a retry is safe."""
+    """Add a task. If the very same task is open already, it is that one, so a retry is safe."""
 
     def work(board: Board, request: NewTaskRequest) -> TaskInfo:
         fields = _fields(request)
@@ -93,7 +93,7 @@ def read_task(context: Context, request: TaskRequest) -> TaskInfo:
 
 @operation("POST", "/v1/tasks/edit", Need.WRITE)
 def edit_task(context: Context, request: EditTaskRequest) -> TaskInfo:
-    """Change the fields that are given."""
+    """Change a task's fields that are given."""
 
     def work(board: Board, request: EditTaskRequest) -> TaskInfo:
         if not (fields := _fields(request)):
@@ -111,7 +111,7 @@ def edit_task(context: Context, request: EditTaskRequest) -> TaskInfo:
 
 @operation("POST", "/v1/tasks/finish", Need.WRITE)
 def finish_task(context: Context, request: CloseTaskRequest) -> TaskInfo:
-    """It is done, and its lease ends. If it has one, only the holder can say so."""
+    """Mark a task as done, and end its lease. If it has one, only the holder can say so."""
 
     def work(board: Board, request: CloseTaskRequest) -> TaskInfo:
         board.check_workable(task := board.task(request.id))
@@ -124,7 +124,7 @@ def finish_task(context: Context, request: CloseTaskRequest) -> TaskInfo:
 
 @operation("POST", "/v1/tasks/cancel", Need.WRITE)
 def cancel_task(context: Context, request: CloseTaskRequest) -> TaskInfo:
-    """Tasks that need it stay blocked. If it has a lease, only the holder can cancel it."""
+    """Cancel a task. Those that need it stay blocked. If it has a lease, only the holder can cancel it."""
 
     def work(board: Board, request: CloseTaskRequest) -> TaskInfo:
         check_open(task := board.task(request.id))
@@ -135,7 +135,7 @@ def cancel_task(context: Context, request: CloseTaskRequest) -> TaskInfo:
 
 @operation("POST", "/v1/tasks/reopen", Need.WRITE)
 def reopen_task(context: Context, request: TaskRequest) -> TaskInfo:
-    """Open tasks that need it are blocked again."""
+    """Open a task again. Open tasks that need it are blocked again."""
 
     def work(board: Board, request: TaskRequest) -> TaskInfo:
         if (task := board.task(request.id)).closing:

@@ -101,7 +101,7 @@ def choose_profile(context: Context, request: ProfileChoice) -> UserInfo:
 
 @operation("GET", "/v1/users", Need.READ, on_team_server=True)
 def list_users(context: Context, request: NoRequest) -> Users:
-    """By name."""
+    """List the users, by name."""
     return Users([_info(user) for user in sorted(context.store.cards(User), key=lambda user: user.id)])
 
 
@@ -154,7 +154,7 @@ class EditUserRequest(Request, frozen=True, kw_only=True):
 
 @operation("POST", "/v1/users/edit", Need.ADMIN, on_team_server=True)
 def edit_user(context: Context, request: EditUserRequest) -> UserInfo:
-    """Change the fields that are given."""
+    """Change a user's fields that are given, or remove or restore the user."""
     teams = None if request.teams is None else _team_names(request.teams)
     given = {"role": request.role, "teams": teams, "removed": request.removed}
     return _changed(context, request.name, **{name: value for name, value in given.items() if value is not None})
@@ -184,7 +184,7 @@ def _info(user: User) -> UserInfo:
 
 @operation("GET", "/v1/tokens", Need.READ, on_team_server=True)
 def list_tokens(context: Context, request: NoRequest) -> Tokens:
-    """Your own, or for an admin everyone's. Oldest first, and without their secrets."""
+    """Your own tokens, or for an admin everyone's. Oldest first, and without their secrets."""
     own = [token for token in context.store.cards(Token) if _is_theirs(context, token.user)]
     return Tokens([TokenInfo(**_shown(token)) for token in sorted(own, key=lambda token: token.created)])
 
@@ -212,7 +212,7 @@ class RevokeRequest(Request, frozen=True):
 
 @operation("POST", "/v1/tokens/revoke", Need.READ, on_team_server=True)
 def revoke_token(context: Context, request: RevokeRequest) -> TokenInfo:
-    """One of your own, or for an admin anyone's. It stops working at once, in open streams and browsers too."""
+    """Revoke a token of yours, or as an admin anyone's. It stops at once, in open streams and browsers too."""
 
     def attempt() -> Token:
         token = context.store.card(Token, request.id) or tokens.token_of(context.services.store, request.id)

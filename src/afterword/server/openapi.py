@@ -48,11 +48,13 @@ def describe() -> dict[str, Any]:
         "description": "`live` asks only whether it runs. `ready` gives no cause. Both take any Host header.",
         "schema": {"enum": list(PROBES)},
     }
-    health = {"summary": "Whether the server can write.", "security": [], "parameters": [probe]}
+    health = {"summary": "Whether the server can write, and is not stopping.", "security": [], "parameters": [probe]}
     metrics = {"description": "In Prometheus's text format.", "content": {"text/plain": {"schema": {"type": "string"}}}}
     paths: dict[str, Any] = {
         "/health": {"get": {**health, "responses": {"200": {"description": "It can."}, **failures}}},
-        "/metrics": {"get": {"summary": "This server's, for an admin.", "responses": {"200": metrics, **failures}}},
+        "/metrics": {
+            "get": {"summary": "This server's metrics, for an admin.", "responses": {"200": metrics, **failures}}
+        },
     }
     sent = {
         "description": "Each message's data is this.",
@@ -60,7 +62,8 @@ def describe() -> dict[str, Any]:
     }
     paths["/v1/stream"] = {
         "get": {
-            "description": "Events, memories and audit entries. It resumes from `Last-Event-ID`, or from `after`.",
+            "description": "Events, memories and audit entries as server-sent events. It begins with the latest, or "
+            "resumes from `Last-Event-ID` or `after`.",
             "parameters": [
                 {"name": name, "in": "query", "schema": {"type": "string"}} for name in ("project", "after")
             ],

@@ -1,4 +1,4 @@
-"""The tables in docs/agents.md come from the adapters. Run this file to write them."""
+"""The tables of docs/reference/agents.md, from the adapters and the versions that the tests run."""
 
 import json
 import os
@@ -10,7 +10,6 @@ from afterword.agents import AGENTS
 from afterword.agents.wiring import Launchers, Part
 from afterword.model.event import Kind
 
-PAGE = Path(__file__).parents[1] / "docs/agents.md"
 RIG = Path(__file__).parent / "rig"
 # The packages that the tests with real agents run.
 PACKAGES = {
@@ -70,33 +69,14 @@ def abilities(agent):
 def files(agent):
     folders = {}
     for edit in edits(agent):
-        folders.setdefault(str(edit.path.parent).replace("/nobody", "~"), []).append(edit.path.name)
+        folder = str(edit.path.parent).replace("/nobody", "~").replace("Library/Application Support", ".config")
+        folders.setdefault(folder, []).append(edit.path.name)
     named = (
         f"{folder}/{names[0] if len(names) == 1 else '{' + ','.join(names) + '}'}" for folder, names in folders.items()
     )
     return [f"`{agent.name}`", ", ".join(f"`{path}`" for path in named)]
 
 
-def table(heading, row):
-    rows = [heading, ["---"] * len(heading), *map(row, AGENTS.values())]
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in rows)
-
-
-def current_page():
+def rows(columns):
     with mock.patch.dict(os.environ, {"HOME": "/nobody"}, clear=True):
-        tables = {
-            "abilities": table(["Agent", "Records", "Adds context at", "MCP", "Import", "Tested", "Limits"], abilities),
-            "files": table(["Name", "Files"], files).replace("Library/Application Support", ".config"),
-        }
-    marked = r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)"
-    page = PAGE.read_text(encoding="utf-8")
-    return re.sub(marked, lambda found: f"{found[1]}\n{tables[found[2]]}\n{found[3]}", page, flags=re.DOTALL)
-
-
-def test_the_tables_are_current():
-    assert PAGE.read_text(encoding="utf-8") == current_page()
-    assert all(f"{agent.label} (`{agent.name}`)" in current_page() for agent in AGENTS.values())
-
-
-if __name__ == "__main__":
-    PAGE.write_text(current_page(), encoding="utf-8")
+        return [columns(agent) for agent in AGENTS.values()]

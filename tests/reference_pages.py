@@ -1,0 +1,105 @@
+"""Fills the marked parts of docs/reference/ from the product. Run this file to write them."""
+
+import inspect
+import re
+from pathlib import Path
+
+import msgspec
+
+from afterword.cli.main import build_parser
+from afterword.operations import OPERATIONS
+from afterword.server.openapi import describe
+from afterword.server.tools import TOOLS
+from afterword.settings import Settings
+
+import agent_tables
+
+PAGES = sorted((Path(__file__).parents[1] / "docs/reference").glob("*.md"))
+
+
+def table(heading, rows):
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in [heading, ["---"] * len(heading), *rows])
+
+
+def command_parsers():
+    return build_parser()._subparsers._group_actions[0].choices
+
+
+def commands():
+    parts = []
+    for name, command in command_parsers().items():
+        rows = [
+            [f"`{' '.join(filter(None, [*action.option_strings[:1], action.metavar]))}`", action.help or ""]
+            for action in command._actions
+            if action.dest not in ("help", "json")
+        ]
+        parts.append(f"## `{name}`\n\n{command.description}\n")
+        parts += [table(["Argument", "Meaning"], rows)] if rows else []
+    return "\n".join(parts)
+
+
+def routes():
+    needs = {operation.method + operation.path: operation.need.value for operation in OPERATIONS}
+    needs |= {"GET/health": "no token", "GET/metrics": "admin", "GET/v1/stream": "reader"}
+    rows = [
+        [f"`{method.upper()} {path}`", needs[method.upper() + path], route.get("description") or route["summary"]]
+        for path, methods in sorted(describe()["paths"].items())
+        for method, route in methods.items()
+    ]
+    return table(["Route", "Needs", "Does"], rows)
+
+
+def tool_row(tool):
+    schema = tool.input_schema()
+    arguments = (f"**`{name}`**" if name in schema["required"] else f"`{name}`" for name in schema["properties"])
+    return [f"`{tool.name}`", tool.description, ", ".join(arguments)]
+
+
+def tools():
+    return "\n".join(
+        (f"## The `{toolset}` toolset\n\n" if toolset else "")
+        + table(["Tool", "Does", "Arguments"], [tool_row(tool) for tool in TOOLS.values() if tool.toolset == toolset])
+        for toolset in dict.fromkeys(tool.toolset for tool in TOOLS.values())
+    )
+
+
+def allowed(schema):
+    if "maximum" in schema:
+        return f"{schema['minimum']} to {schema['maximum']}"
+    if "minimum" in schema:
+        return f"{schema['minimum']} or more"
+    return ", ".join(f"`{value}`" for value in schema.get("enum", []))
+
+
+def settings():
+    meanings = dict(re.findall(r'(\w+): .*\n +"""(.*)"""', inspect.getsource(Settings)))
+    rows = [
+        [
+            f"`{name}`",
+            f"`{msgspec.json.encode(schema['default']).decode()}`" if schema["default"] != "" else "",
+            allowed(schema),
+            "" if name.startswith("weight_") else meanings[name],
+        ]
+        for name, schema in msgspec.json.schema(Settings)["$defs"]["Settings"]["properties"].items()
+    ]
+    return table(["Setting", "Default", "Values", "Meaning"], rows)
+
+
+def abilities():
+    heading = ["Agent", "Records", "Adds context at", "MCP", "Import", "Tested", "Limits"]
+    return table(heading, agent_tables.rows(agent_tables.abilities))
+
+
+def files():
+    return table(["Name", "Files"], agent_tables.rows(agent_tables.files))
+
+
+def as_it_should_be(page):
+    parts = {part.__name__: part for part in (commands, routes, tools, settings, abilities, files)}
+    marked = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+    return marked.sub(lambda found: f"{found[1]}\n{parts[found[2]]()}\n{found[3]}", page.read_text(encoding="utf-8"))
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(as_it_should_be(page), encoding="utf-8")
