@@ -349,7 +349,7 @@ def test_the_toolset_is_small_plain_and_off_unless_asked_for(inside):
     taken = worker.tool("next_task")
     assert taken.startswith(f"You are holder {worker.holder}.\n") and taken.count("</afterword-memory>") == 1
     assert "for 60 minutes" in worker.tool("lease", action="renew", resource=task, ttl_seconds=3600)
-    worker.tool("task", action="finish", id=task, outcome="Shipped.")
+    worker.tool("task", action="finish", id=task, result="Shipped.")
     assert "Shipped." in worker.tool("board", action="read", id=task)
     for bad in ({"action": "drop"}, {"action": ["add"]}, {"id": task}):
         with pytest.raises(Invalid, match="actions are: add, edit"):

@@ -8,7 +8,7 @@ import pytest
 from afterword.model.event import Event
 from afterword.model.memory import SERVER
 from afterword.model.upkeep import Spending
-from afterword.operations import browsing, events, memories, picturing, projects
+from afterword.operations import browsing, events, memories, projects, stats
 
 from machine import DIRECT
 
@@ -47,14 +47,14 @@ def test_the_charts_figures_survive_a_merge_and_a_reindex(inside):
     inside.store.commit([Spending("pages", 70)], SERVER)
     inside.do(projects.merge_project, project="shop", into="blog")
 
-    stats = inside.do(picturing.stats)
+    figures = inside.do(stats.stats)
 
-    assert list(stats.events.values()) == [{"claude-code": 4, "codex": 1}]
-    assert list(stats.tokens_told.values()) == [{"briefs": -(-len(brief.encode()) // 4)}]
-    assert list(stats.llm_tokens.values()) == [{"pages": 70}]
-    assert stats.memories == {"semantic": {"active": 1}, "procedural": {"archived": 1}}
+    assert list(figures.events.values()) == [{"claude-code": 4, "codex": 1}]
+    assert list(figures.recall_tokens.values()) == [{"briefs": -(-len(brief.encode()) // 4)}]
+    assert list(figures.llm_tokens.values()) == [{"pages": 70}]
+    assert figures.memories == {"semantic": {"active": 1}, "procedural": {"archived": 1}}
     inside.store.reindex()
-    assert inside.do(picturing.stats) == stats
+    assert inside.do(stats.stats) == figures
 
 
 def test_a_cursor_holds_though_retention_has_moved_its_line(inside, clock):

@@ -72,7 +72,7 @@ def test_every_tool_resource_and_prompt(machine, over, mode):
         [edit] = re.findall(r"id (\w+): Edit export.py", await text_of(client, "timeline", session="one", **where))
         assert "Finish the CSV" in await text_of(client, "timeline", around=edit, **where)
         assert "quoting = True" in await text_of(client, "read", id=edit)
-        assert edit in await text_of(client, "file_events", path="export.py", **where)
+        assert edit in await text_of(client, "file_history", path="export.py", **where)
 
         views = {
             "status": '"events":3',

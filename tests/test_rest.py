@@ -39,6 +39,7 @@ def test_the_description_is_valid_and_every_route_in_it_needs_the_token(rest):
         ("POST", "/v1/search"),
         ("POST", "/v1/context"),
     }
+    assert "id" not in description["components"]["schemas"]["EditRequest"]["properties"], "it is in the path"
     for method, path in routes | {("POST", "/mcp"), ("GET", "/openapi.json"), ("POST", "/local/stop")}:
         for header in ("", "Bearer wrong", f"Basic {rest.token}", "Bearer é"):
             path = path.replace("{id}", "a").replace("{name}", "a")

@@ -8,9 +8,9 @@ import pytest
 from afterword.capture.delivery import HookCall
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.team import AuditQuery
-from afterword.operations.following import happening
 from afterword.operations.leases import release_lease, take_lease
 from afterword.operations.signals import read_signals, send_signal
+from afterword.operations.stream import stream_message
 from afterword.recall.packing import MAX_BYTES
 from afterword.store.local.database import Database
 
@@ -57,7 +57,7 @@ def test_a_direct_signal_is_seen_only_by_its_two_users(inside):
     for other in (admin, person(inside)):
         view = other.context().store
         assert texts(other, all=True) == []
-        assert sent.id not in str([happening(view, change) for change in view.changes("", 100)])
+        assert sent.id not in str([stream_message(view, change) for change in view.changes("", 100)])
         for operation, fields in {
             read_signals: {"thread": sent.id},
             send_signal: {"text": "?", "reply_to": sent.id},

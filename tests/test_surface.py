@@ -30,6 +30,8 @@ def routes():
     api = describe()
     for path, methods in api["paths"].items():
         for method, route in methods.items():
+            if "operationId" in route:  # Generated clients name their methods after it.
+                yield f"{method.upper()} {path}", f"named {route['operationId']}"
             for part, body in (("takes", route.get("requestBody", {})), ("gives", route["responses"]["200"])):
                 kinds = [each["schema"] for each in body.get("content", {}).values()]
                 yield (

@@ -86,7 +86,7 @@ class RoutineInfo(Struct):
     steps: tuple[RoutineStep, ...]
 
 
-class WholeBoard(Struct):
+class BoardInfo(Struct):
     tasks: list[TaskInfo] = []
     checkpoints: list[CheckpointInfo] = []
     leases: list[LeaseInfo] = []
@@ -94,17 +94,17 @@ class WholeBoard(Struct):
 
 
 @operation("POST", "/v1/board", Need.READ)
-def read_board(context: Context, request: BoardRequest) -> WholeBoard:
+def read_board(context: Context, request: BoardRequest) -> BoardInfo:
     """Active, ready and blocked tasks, most pressing first; up to 200 closed within 7 days; and all else on it."""
     if (project := context.project_to_read(request.project)) is None:
-        return WholeBoard()
+        return BoardInfo()
     board = board_of(context, project)
     tasks = sorted(
         (task_info(board, task) for task in board.ranked(board.open_tasks)), key=lambda task: _ORDER.index(task.state)
     )
     closed = [task for task in reversed(board.tasks.values()) if task.closing][:_MOST_CLOSED]
     gates = dict.fromkeys([*board.checkpoints, *(gate for task in tasks for gate in task.gates)])
-    return WholeBoard(
+    return BoardInfo(
         tasks=tasks + [task_info(board, task) for task in closed],
         checkpoints=[checkpoint_info(board, gate) for id in gates if (gate := board.find_checkpoint(id))],
         leases=[lease_info(lease) for lease in board.leases.values()],

@@ -53,7 +53,7 @@ def list_memories(context: Context, request: MemoriesRequest) -> Memories:
     return Memories(found, context.doubts(project.id).warnings(found))
 
 
-class ProjectRequest(Request, frozen=True):
+class AttentionRequest(Request, frozen=True):
     project: ProjectName = ""
 
 
@@ -65,7 +65,7 @@ class Attention(Struct):
 
 
 @operation("POST", "/v1/attention", Need.READ)
-def attention(context: Context, request: ProjectRequest) -> Attention:
+def attention(context: Context, request: AttentionRequest) -> Attention:
     """Conflicts and stale anchors among the newest and weightiest memories. `lint` looks at all of them."""
     store, at = context.store, now()
     if (project := context.project_to_read(request.project)) is None:

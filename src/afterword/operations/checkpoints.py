@@ -27,24 +27,24 @@ from afterword.team.board import Board, check_open
 MOST_PENDING = 1000
 
 
-class CheckpointRequest(BoardRequest, frozen=True, kw_only=True):
+class AddCheckpointRequest(BoardRequest, frozen=True, kw_only=True):
     title: Title
     kind: Annotated[CheckpointKind, Meta(description=f"One of: {', '.join(CheckpointKind)}.")] = CheckpointKind.EXTERNAL
     tasks: Annotated[Ids, Meta(description="Up to 50 tasks that are to wait for it.")] = []  # noqa: RUF012
     wait_seconds: Annotated[Wait | None, Meta(description="For a timer: from 1 second to 366 days.")] = None
 
 
-class VerdictRequest(BoardRequest, frozen=True, kw_only=True):
+class ResolveCheckpointRequest(BoardRequest, frozen=True, kw_only=True):
     id: Id
     passed: Annotated[bool, Meta(description="True if it passed, false if it failed.")]
     note: Note = ""
 
 
 @operation("POST", "/v1/checkpoints", Need.WRITE)
-def add_checkpoint(context: Context, request: CheckpointRequest) -> CheckpointInfo:
+def add_checkpoint(context: Context, request: AddCheckpointRequest) -> CheckpointInfo:
     """Add a checkpoint, which blocks the tasks until it passes. A timer passes by itself."""
 
-    def work(board: Board, request: CheckpointRequest) -> CheckpointInfo:
+    def work(board: Board, request: AddCheckpointRequest) -> CheckpointInfo:
         gate = new_checkpoint(board, request.title, request.kind, request.wait_seconds)
         tasks = [board.task(id) for id in dict.fromkeys(request.tasks)]
         for task in tasks:
@@ -58,10 +58,10 @@ def add_checkpoint(context: Context, request: CheckpointRequest) -> CheckpointIn
 
 
 @operation("POST", "/v1/checkpoints/resolve", Need.WRITE)
-def resolve_checkpoint(context: Context, request: VerdictRequest) -> CheckpointInfo:
+def resolve_checkpoint(context: Context, request: ResolveCheckpointRequest) -> CheckpointInfo:
     """Pass or fail a checkpoint. One that passed stays so. An approval or a timer takes a person."""
 
-    def work(board: Board, request: VerdictRequest) -> CheckpointInfo:
+    def work(board: Board, request: ResolveCheckpointRequest) -> CheckpointInfo:
         gate = board.checkpoint(request.id)
         if gate.type in (CheckpointKind.APPROVAL, CheckpointKind.TIMER):
             board.check_person(f"pass or fail the {gate.type} {gate.id}")

@@ -21,7 +21,7 @@ from afterword.store.protocol import retrying
 from afterword.team.rights import Rights
 
 
-class GiveRequest(Request, frozen=True, kw_only=True):
+class GiveHandoffRequest(Request, frozen=True, kw_only=True):
     project: ProjectName = ""
     to: Annotated[str, Meta(description="A user's name.")]
     session: Annotated[str, Meta(max_length=200, description="A session's id. The default is the latest work.")] = ""
@@ -30,7 +30,7 @@ class GiveRequest(Request, frozen=True, kw_only=True):
     ] = ""
 
 
-class Given(Struct):
+class GivenHandoff(Struct):
     id: str
     to: str
     text: Annotated[str, Meta(description="All that they get. The session's events stay yours.")]
@@ -38,7 +38,7 @@ class Given(Struct):
 
 
 @operation("POST", "/v1/handoffs/give", Need.WRITE)
-def give(context: Context, request: GiveRequest) -> Given:
+def give(context: Context, request: GiveHandoffRequest) -> GivenHandoff:
     """Give a teammate a handoff, as it reads now. Their next session in the project is offered it."""
     project, session, text = context.existing_project(request.project), request.session, clean(request.text).strip()
     if not text:
@@ -46,7 +46,7 @@ def give(context: Context, request: GiveRequest) -> Given:
             raise NotFound("There is no recent work to hand off.")
         items = (item for item in outline(handoff.summary, reply_length=800) if item.rank < Rank.PAGE_ONLY)
         session, text = handoff.session.id, keep_ends(render(items, level=3), MAX_BYTES - 100)
-    if given := give.at_home(context, project, GiveRequest(to=request.to, session=session, text=text)):
+    if given := give.at_home(context, project, GiveHandoffRequest(to=request.to, session=session, text=text)):
         return given
     user = find_user(context, request.to)
     if not Rights(context.services.store, user.id).may_write(project.id):
@@ -61,4 +61,4 @@ def give(context: Context, request: GiveRequest) -> Given:
         expires=now() + timedelta(days=context.services.settings.handoff_days),
     )
     retrying(lambda: context.store.commit([gift.after(context.store.card(Gift, gift.id, project.id))], context.actor))
-    return Given(gift.id, gift.to, gift.text, gift.expires)
+    return GivenHandoff(gift.id, gift.to, gift.text, gift.expires)

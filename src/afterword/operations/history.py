@@ -27,17 +27,17 @@ MAX_RELATED = 50
 _MOST_EVENTS = 20
 
 
-class History(Struct):
+class MemoryHistory(Struct):
     versions: Annotated[list[Version], Meta(description="Oldest first.")]
     chain: Annotated[list[Memory], Meta(description="It, and those that it superseded or that superseded it, by age.")]
 
 
 @operation("GET", "/v1/memories/{id}/history", Need.READ)
-def history(context: Context, request: MemoryRequest) -> History:
+def history(context: Context, request: MemoryRequest) -> MemoryHistory:
     """Each version of a memory, and the chain of memories that replaced one another."""
     memory = existing(context, request.id)
     replaced, _ = _reach(context.store, memory, MAX_RELATED, LinkType.SUPERSEDES)
-    return History(context.store.versions(memory.id), sorted(replaced, key=lambda each: each.created))
+    return MemoryHistory(context.store.versions(memory.id), sorted(replaced, key=lambda each: each.created))
 
 
 class Reasons(Struct, kw_only=True):
@@ -112,15 +112,15 @@ def _commit_named(context: Context, name: str) -> str:
     return "".join(git(context.folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")).strip()
 
 
-class Graph(Struct):
+class MemoryGraph(Struct):
     memories: list[Memory]
     links: list[Edge]
 
 
 @operation("GET", "/v1/memories/{id}/graph", Need.READ)
-def graph(context: Context, request: MemoryRequest) -> Graph:
+def graph(context: Context, request: MemoryRequest) -> MemoryGraph:
     """The memories within two links of one."""
-    return Graph(*_reach(context.store, existing(context, request.id), 2))
+    return MemoryGraph(*_reach(context.store, existing(context, request.id), 2))
 
 
 def _reach(store: View, start: Memory, depth: int, only: LinkType | None = None) -> tuple[list[Memory], list[Edge]]:

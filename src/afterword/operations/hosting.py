@@ -16,36 +16,36 @@ from afterword.operations.context import Context
 from afterword.operations.operation import Need, Request, operation
 from afterword.store.protocol import retrying
 from afterword.team import purges, receiving
-from afterword.team.parcels import Parcel, Place, Reply
+from afterword.team.parcels import Parcel, ProjectPlace, SyncReply
 
 Remote = Annotated[str, Meta(min_length=1, max_length=1000)]
 
 
 class JoinRequest(Request, frozen=True, kw_only=True):
     name: Annotated[str, Meta(min_length=1, max_length=MAX_NAME, description=f"1 to {MAX_NAME} characters.")]
-    id: Annotated[str, Meta(pattern="^([0-9a-f]{12})?$", description="Its id on the caller's server.")] = ""
+    id: Annotated[str, Meta(pattern=r"^([0-9a-f]{12})?(?!\n)$", description="Its id on the caller's server.")] = ""
     remotes: Annotated[list[Remote], Meta(max_length=20, description="Up to 20, each host/owner/name.")] = []  # noqa: RUF012
     by_name: Annotated[bool, Meta(description="Whether the name decides, whatever the remotes say.")] = False
 
 
-class Joined(Struct):
-    place: Place
+class JoinReply(Struct):
+    place: ProjectPlace
     is_new: bool
     user: str
 
 
 @operation("POST", "/v1/sync/join", Need.READ)
-def join(context: Context, request: JoinRequest) -> Joined:
+def join(context: Context, request: JoinRequest) -> JoinReply:
     """Find the project that a repository has here, or start it."""
     keys = [f"remote:{clean(remote)}" for remote in request.remotes]
     project, is_new = retrying(lambda: _joined(context, request, keys))
-    return Joined(_place(context, project), is_new, context.actor.user)
+    return JoinReply(_place(context, project), is_new, context.actor.user)
 
 
-def _place(context: Context, project: Project) -> Place:
+def _place(context: Context, project: Project) -> ProjectPlace:
     team = team_project(context, project)
     team = None if team == project else team
-    return Place(
+    return ProjectPlace(
         id=project.id,
         name=project.name,
         team_id=team.id if team else "",
@@ -108,7 +108,7 @@ class SyncRequest(Request, frozen=True, kw_only=True, forbid_unknown_fields=Fals
 
 
 @operation("POST", "/v1/sync", Need.READ)
-def sync(context: Context, request: SyncRequest) -> Reply:
+def sync(context: Context, request: SyncRequest) -> SyncReply:
     """Take in another server's changes to a project, and answer with this one's. A repeat changes nothing."""
     whole, user, parcel = context.services.store, context.actor.user, request.parcel or Parcel()
     if project := context.store.project(request.project):
@@ -119,7 +119,7 @@ def sync(context: Context, request: SyncRequest) -> Reply:
     if request.purges is not None and (project or is_gone):
         sent = [purge.id for purge in parcel.purges if purge.what is not PurgeKind.PROJECT]
         if missed := purges.for_relay(whole, id, user, {*request.purges, *sent}):
-            return Reply(cursor=request.cursor, is_anew=False, is_more=True, may_write=False, purges=missed)
+            return SyncReply(cursor=request.cursor, is_anew=False, is_more=True, may_write=False, purges=missed)
     if project is None:
         raise NotFound(
             f"{context.actor.user} has no access to this project at its home, or it is gone.",

@@ -124,13 +124,13 @@ class ContextRequest(Request, frozen=True, kw_only=True):
     )
 
 
-class Text(Struct):
+class ContextText(Struct):
     context: str
     tokens: int
 
 
 @operation("POST", "/v1/context", Need.READ)
-def recall_context(context: Context, request: ContextRequest) -> Text:
+def recall_context(context: Context, request: ContextRequest) -> ContextText:
     """One string for a system prompt: what bears on the query or, without one, the brief. It claims nothing."""
     text, settings = "", context.services.settings
     budget = request.budget or settings.brief_tokens
@@ -144,7 +144,7 @@ def recall_context(context: Context, request: ContextRequest) -> Text:
             text = teller.brief(_latest(context, project, worktree, branch), gift, branch=branch, budget=budget).text
     elif not request.query.strip():
         text = packed(personal_items(context.store, settings, "", now()), budget * BYTES_PER_TOKEN)
-    return Text(text, tokens(text))
+    return ContextText(text, tokens(text))
 
 
 class ProfileRequest(Request, frozen=True):
@@ -171,14 +171,14 @@ class HandoffRequest(Request, frozen=True, kw_only=True):
 
 
 @operation("POST", "/local/handoff", Need.READ)
-def handoff(context: Context, request: HandoffRequest) -> Text:
+def handoff(context: Context, request: HandoffRequest) -> ContextText:
     """A handoff, claimed or not. It claims nothing."""
     gift = _gift(context, request)
     items = gift_items(gift, now(), MAX_BYTES // 2) if gift else []
     if not (gift and request.session) and (found := find_handoff(context, request.project, request.session)):
         items += handoff_items(found, now())
     text = packed(items, MAX_BYTES)
-    return Text(text, tokens(text))
+    return ContextText(text, tokens(text))
 
 
 def _gift(context: Context, request: HandoffRequest) -> Gift | None:

@@ -12,7 +12,7 @@ from afterword.model.project import Project
 from afterword.model.team import Sharing, User
 from afterword.model.text import counted
 from afterword.operations.context import Context, ProjectName
-from afterword.operations.hosting import Joined, JoinRequest, join
+from afterword.operations.hosting import JoinReply, JoinRequest, join
 from afterword.operations.operation import Need, NoRequest, Request, operation
 from afterword.operations.users import Me, me, server_id
 from afterword.remote import host_of, is_loopback
@@ -57,7 +57,7 @@ def _introduced(context: Context, remote: Remote) -> Me:
         user = remote.call(me.method, me.path, None, Me)
     except NotFound as error:
         raise Invalid(f"{remote.url} is not the URL of an Afterword server.", fix="Leave out any path.") from error
-    if user.server == server_id(context):
+    if user.server_id == server_id(context):
         raise Invalid(f"{remote.url} is this data dir's own server.", fix="Its projects are at home here already.")
     if others := {sharing.user for sharing in _shared_with(context, remote.url)} - {user.name}:
         raise Invalid(
@@ -180,7 +180,7 @@ def _share(context: Context, remote: Remote, request: ShareRequest, *, relayed: 
         remotes=[key.removeprefix("remote:") for key in aliases if key.startswith("remote:")][:20],
         by_name=bool(request.name) or own is None,
     )
-    joined = remote.call(join.method, join.path, asked, Joined)
+    joined = remote.call(join.method, join.path, asked, JoinReply)
     warnings = [] if relayed else _in_the_clear(remote.url)
     if own and not store.card(Sharing, own.id):
         warnings += _keep_personal(context, own)

@@ -23,13 +23,13 @@ class SnapshotRequest(Request, frozen=True):
     name: Name
 
 
-class Taken(Struct):
+class SnapshotInfo(Struct):
     name: str
     time: datetime
 
 
 class Snapshots(Struct):
-    snapshots: list[Taken]
+    snapshots: list[SnapshotInfo]
 
 
 class Difference(Struct):
@@ -50,17 +50,17 @@ class RolledBack(Struct):
 @operation("GET", "/v1/snapshots", Need.READ)
 def list_snapshots(context: Context, request: NoRequest) -> Snapshots:
     """List the snapshots, oldest first."""
-    return Snapshots([Taken(*each) for each in context.store.snapshots().items()])
+    return Snapshots([SnapshotInfo(*each) for each in context.store.snapshots().items()])
 
 
 @operation("POST", "/v1/snapshots", Need.WRITE)
-def take_snapshot(context: Context, request: SnapshotRequest) -> Taken:
+def take_snapshot(context: Context, request: SnapshotRequest) -> SnapshotInfo:
     """Name the state of every project's memories. It takes no room."""
     if clean(request.name).strip() != request.name:
         raise Invalid("That name looks like a secret.", fix="Choose another.")
     context.store.take_in_edits()
     context.store.commit([Snapshot(request.name)], context.actor)
-    return Taken(request.name, context.store.snapshots()[request.name])
+    return SnapshotInfo(request.name, context.store.snapshots()[request.name])
 
 
 @operation("GET", "/v1/snapshots/{name}/diff", Need.READ)

@@ -32,7 +32,7 @@ from afterword.team.board import Board, check_open
 MOST_OPEN = 1000
 
 
-class NewTaskRequest(BoardRequest, frozen=True, kw_only=True):
+class AddTaskRequest(BoardRequest, frozen=True, kw_only=True):
     title: Title
     text: Text = ""
     priority: Priority = 5
@@ -68,10 +68,10 @@ class NextTask(Struct):
 
 
 @operation("POST", "/v1/tasks", Need.WRITE)
-def add_task(context: Context, request: NewTaskRequest) -> TaskInfo:
+def add_task(context: Context, request: AddTaskRequest) -> TaskInfo:
     """Add a task. If the very same task is open already, it is that one, so a retry is safe."""
 
-    def work(board: Board, request: NewTaskRequest) -> TaskInfo:
+    def work(board: Board, request: AddTaskRequest) -> TaskInfo:
         fields = _fields(request)
         if same := next((task for task in board.open_tasks if replace(task, **fields) == task), None):
             return task_info(board, same)
@@ -173,7 +173,7 @@ def check_room(board: Board, more: int) -> None:
         raise Invalid(f"A project has at most {MOST_OPEN:,} open tasks.", fix="Finish or cancel some.")
 
 
-def _fields(request: NewTaskRequest | EditTaskRequest) -> dict[str, Any]:
+def _fields(request: AddTaskRequest | EditTaskRequest) -> dict[str, Any]:
     def distinct(ids: list[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, ids)))
 

@@ -39,7 +39,7 @@ class Me(UserInfo):
     is_owner: Annotated[bool, Meta(description="Whether this is the data dir's owner, who is no user.")]
     has_users: bool
     connected_to: Annotated[str, Meta(description="The team server that this one relays to; or empty.")]
-    server: Annotated[str, Meta(description="It tells this store from any other.")]
+    server_id: Annotated[str, Meta(description="It tells this store from any other.")]
 
 
 class TokenInfo(Struct, kw_only=True):
@@ -79,7 +79,7 @@ def me(context: Context, request: NoRequest) -> Me:
         is_owner=is_owner,
         has_users=bool(context.store.cards(User)),
         connected_to=team.url if team and is_owner else "",
-        server=server_id(context),
+        server_id=server_id(context),
     )
 
 
@@ -87,12 +87,12 @@ def server_id(context: Context) -> str:
     return digest("server", context.services.store.signing_key() or context.services.token)
 
 
-class ProfileChoice(Request, frozen=True):
+class ChooseProfileRequest(Request, frozen=True):
     profile: bool
 
 
 @operation("POST", "/v1/me", Need.READ, on_team_server=True)
-def choose_profile(context: Context, request: ProfileChoice) -> UserInfo:
+def choose_profile(context: Context, request: ChooseProfileRequest) -> UserInfo:
     """Say whether the preferences that you stated in one project may be recalled, for you, in others."""
     if context.actor.user == LOCAL_USER:
         raise Invalid("The data dir's owner is no user.", fix="Their switch is the `personal_profile` setting.")

@@ -3,14 +3,14 @@
 import msgspec
 
 from afterword.model import board_text as text
-from afterword.operations.board import CheckpointInfo, TaskInfo, WholeBoard
+from afterword.operations.board import BoardInfo, CheckpointInfo, TaskInfo
 from afterword.operations.routines import RoutineRun
 from afterword.operations.signals import Inbox, SignalInfo
 from afterword.operations.tasks import NextTask
 from afterword.recall.fence import fenced
 from afterword.team.leases import LeaseInfo
 
-Reply = WholeBoard | TaskInfo | NextTask | RoutineRun | LeaseInfo | CheckpointInfo | SignalInfo | Inbox
+Reply = BoardInfo | TaskInfo | NextTask | RoutineRun | LeaseInfo | CheckpointInfo | SignalInfo | Inbox
 _MOST_LINES = 50
 
 
@@ -18,7 +18,7 @@ def show(reply: Reply) -> str:
     """What others may have written is fenced."""
     plain = msgspec.to_builtins(reply)
     match reply:
-        case WholeBoard():
+        case BoardInfo():
             return fenced(text.whole_board(plain, _MOST_LINES))
         case TaskInfo():
             return fenced(text.task_in_full(plain))

@@ -7,7 +7,8 @@ import msgspec
 
 from afterword import __version__
 from afterword.operations import OPERATIONS
-from afterword.operations.following import Happening
+from afterword.operations.operation import Operation
+from afterword.operations.stream import StreamMessage
 from afterword.server.monitoring import PROBES
 
 _REFUSALS = {
@@ -33,7 +34,8 @@ class Problem(msgspec.Struct):
 
 def describe() -> dict[str, Any]:
     public = [operation for operation in OPERATIONS if operation.is_public]
-    types = [Problem, Happening, *(each for operation in public for each in (operation.request, operation.reply))]
+    requests = [operation.request for operation in public if _has_body(operation)]
+    types = [Problem, StreamMessage, *requests, *(operation.reply for operation in public)]
     references, schemas = msgspec.json.schema_components(types, ref_template="#/components/schemas/{name}")
     schema_of = dict(zip(types, references, strict=True))
     failure = {
@@ -58,7 +60,7 @@ def describe() -> dict[str, Any]:
     }
     sent = {
         "description": "Each message's data is this.",
-        "content": {"text/event-stream": {"schema": schema_of[Happening]}},
+        "content": {"text/event-stream": {"schema": schema_of[StreamMessage]}},
     }
     paths["/v1/stream"] = {
         "get": {
@@ -71,7 +73,7 @@ def describe() -> dict[str, Any]:
         }
     }
     for operation in public:
-        in_path = re.findall(r"{(\w+)}", operation.path)
+        in_path = _in_path(operation)
         entry = paths.setdefault(operation.path, {})[operation.method.lower()] = {
             "operationId": operation.handler.__name__,
             "description": operation.handler.__doc__ or "",
@@ -83,7 +85,8 @@ def describe() -> dict[str, Any]:
                 **failures,
             },
         }
-        if set(operation.request.__struct_fields__) - set(in_path):
+        if _has_body(operation):
+            _leave_out(schemas[operation.request.__name__], in_path)
             entry["requestBody"] = {"required": True, "content": _json(schema_of[operation.request])}
     return {
         "openapi": "3.1.0",
@@ -96,6 +99,20 @@ def describe() -> dict[str, Any]:
             "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
         },
     }
+
+
+def _in_path(operation: Operation[Any]) -> list[str]:
+    return re.findall(r"{(\w+)}", operation.path)
+
+
+def _has_body(operation: Operation[Any]) -> bool:
+    return bool(set(operation.request.__struct_fields__) - set(_in_path(operation)))
+
+
+def _leave_out(schema: dict[str, Any], fields: list[str]) -> None:
+    for name in fields:
+        del schema["properties"][name]
+        schema["required"].remove(name)
 
 
 def _json(schema: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from afterword.model.errors import Unauthorized, Unavailable
 from afterword.model.memory import Origin
 from afterword.model.team import Token
 from afterword.operations.context import Context, Services
-from afterword.operations.following import happening
+from afterword.operations.stream import stream_message
 from afterword.server.http import CALLER, context_of, failed, in_thread, problem
 from afterword.store.protocol import View
 from afterword.team.tokens import check_good
@@ -83,7 +83,7 @@ class Stream:
 def _next_messages(store: View, project: str, cursor: str) -> tuple[str, bytes, bool]:
     changes, messages = store.changes(cursor, _BATCH), []
     for change in changes:
-        if (told := happening(store, change)) and (not project or told.project in ("", project)):
+        if (told := stream_message(store, change)) and (not project or told.project in ("", project)):
             messages.append(b"id: %s\ndata: %s\n\n" % (change.cursor.encode(), msgspec.json.encode(told)))
     cursor = changes[-1].cursor if changes else cursor
     # An id by itself moves the client's place on, past what it was not shown.

@@ -76,7 +76,7 @@ def show_slots(found: Slots) -> str:
     return fenced("\n".join(lines)) if lines else "There are no slots. The user makes one with `afterword slot`."
 
 
-def show_history(past: history.History) -> str:
+def show_history(past: history.MemoryHistory) -> str:
     versions = [
         f"- version {each.memory.version}, {each.since:%Y-%m-%d}, by {each.by}, {each.memory.status}: "
         f"{clip(each.memory.text, 300)}"
@@ -99,7 +99,7 @@ def show_reasons(reasons: history.Reasons) -> str:
     return fenced("\n".join(lines))
 
 
-def show_graph(graph: history.Graph) -> str:
+def show_graph(graph: history.MemoryGraph) -> str:
     links = [f"{edge.source} {edge.type} {edge.target}" for edge in graph.links] or ["It has no links."]
     return fenced("\n".join([*map(_brief_line, graph.memories), "", *links]))
 

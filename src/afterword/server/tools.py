@@ -31,8 +31,6 @@ from afterword.server import tool_replies as replies
 
 CURATION, COORDINATION = "curation", "coordination"
 _PROJECT = "Omit for the current repository."
-# Arguments that are not named as their request's field is. The names are part of the public surface.
-_FIELDS = {"outcome": "result"}
 _TTL = f"How long the lease holds. Default {leases.DEFAULT_SECONDS}."
 
 
@@ -56,11 +54,10 @@ class Tool:
         operation = self._chosen(given.pop("action", "")) if self.actions else self.operation
         if unknown := sorted(given.keys() - self.arguments.keys()):
             raise Invalid(f"Unknown argument: {', '.join(unknown)}.", fix=f"It takes {', '.join(self.arguments)}.")
-        fields = {_FIELDS.get(name, name): value for name, value in given.items()}
         try:
-            reply = operation.run(context, fields)
+            reply = operation.run(context, given)
         except Invalid as error:
-            if fields.keys() <= set(operation.request.__struct_fields__):
+            if given.keys() <= set(operation.request.__struct_fields__):
                 raise
             raise Invalid(str(error), fix=f"That is for another action. {self._choice}") from error
         if self.toolset != COORDINATION:
@@ -87,7 +84,7 @@ class Tool:
             default = next(name for name, each in self.actions.items() if each is self.operation)
             properties["action"] = {"type": "string", "enum": list(self.actions), "description": f"Default {default}."}
         for name, description in self.arguments.items():
-            field = next(filter(None, (each["properties"].get(_FIELDS.get(name, name)) for each in requests)))
+            field = next(filter(None, (each["properties"].get(name) for each in requests)))
             field = next(option for option in field.get("anyOf", [field]) if option.get("type") != "null")
             plain = {"type": field.get("type", "string"), **({"items": _items(field)} if "items" in field else {})}
             properties[name] = {**plain, "description": description} if description else plain
@@ -167,7 +164,7 @@ TOOLS = {
             replies.show_timeline,
         ),
         Tool(
-            "file_events",
+            "file_history",
             "What is known about a file, and what earlier sessions did to it.",
             history.file_history,
             {"path": "Absolute, or from the repository's root.", "limit": "Default 20.", "project": _PROJECT},
@@ -270,7 +267,7 @@ TOOLS = {
                 "role": "Only agents in this role get it.",
                 "needs": "Ids of tasks that must be done first.",
                 "gates": "Ids of checkpoints that must pass first.",
-                "outcome": "With finish or cancel: what came of it.",
+                "result": "With finish or cancel: what came of it.",
                 "name": "The routine's.",
                 "project": _PROJECT,
             },

@@ -10,15 +10,15 @@ from afterword.model.memory import PERSON
 from afterword.model.project import Project, Renaming
 from afterword.model.team import Sharing
 from afterword.store.protocol import Store, retrying
-from afterword.team.parcels import Place
+from afterword.team.parcels import ProjectPlace
 
 
-def is_at(sharing: Sharing, place: Place) -> bool:
+def is_at(sharing: Sharing, place: ProjectPlace) -> bool:
     known = (sharing.id, sharing.name, sharing.team_project, sharing.restricted)
     return known == (place.id, place.name, place.team_id, place.restricted)
 
 
-def adopt(store: Store, own: Project | None, place: Place, link: Sharing) -> list[Sharing]:
+def adopt(store: Store, own: Project | None, place: ProjectPlace, link: Sharing) -> list[Sharing]:
     """`link` names the home, the user and the way. Gives the project's new card, and its team's."""
     if not (place.id.isalnum() and (place.team_id or "x").isalnum()):
         raise Invalid(f"{link.home} gave the project no usable id.")

@@ -24,13 +24,13 @@ CONTENT = tuple(name for name in Memory.__struct_fields__ if name not in _OF_ONE
 S = TypeVar("S", bound=Struct)
 
 
-class Copy(Struct, frozen=True):
+class MemoryCopy(Struct, frozen=True):
     memory: Memory
     # Who wrote this version.
     by: Actor
 
 
-class Proposal(Copy, frozen=True):
+class Proposal(MemoryCopy, frozen=True):
     # The home's version that it builds on; 0 for none.
     at_home: int = 0
     # Fingerprints, oldest first: up to that version, and of the sender's own since. One of those may have arrived.
@@ -57,7 +57,7 @@ class Parcel(Struct, kw_only=True, omit_defaults=True):
         return any((self.events, self.claims, self.memories, self.gifts, self.used, self.purges))
 
 
-class Place(Struct, frozen=True, kw_only=True):
+class ProjectPlace(Struct, frozen=True, kw_only=True):
     """Where a project stands at its home. A rename or a merger there changes it."""
 
     id: str
@@ -68,21 +68,21 @@ class Place(Struct, frozen=True, kw_only=True):
     restricted: bool = False
 
 
-class Reply(Struct, kw_only=True):
+class SyncReply(Struct, kw_only=True):
     cursor: str
     is_anew: bool
     is_more: bool
     # If not, nothing in the parcel was taken.
     may_write: bool
-    place: Place | None = None
+    place: ProjectPlace | None = None
     # How each proposed memory now stands, unless it was refused.
-    answers: list[Copy] = []
+    answers: list[MemoryCopy] = []
     # By a memory's id, or a session's.
     conflicts: dict[str, str] = {}
     refusals: dict[str, str] = {}
     events: list[Event] = []
     claims: list[Claim] = []
-    memories: list[Copy] = []
+    memories: list[MemoryCopy] = []
     # Left as they are, since a newer home may have kinds of its own.
     cards: list[Any] = []
     # Those that the caller lacks. If there are any, nothing else was exchanged. None from a home too old to purge.

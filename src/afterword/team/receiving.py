@@ -16,13 +16,13 @@ from afterword.model.statement import statement
 from afterword.store.protocol import View, retrying
 from afterword.team import gifts
 from afterword.team.merging import merged
-from afterword.team.parcels import Copy, Parcel, Proposal, Reply, admitted_event, admitted_memory, is_moment
+from afterword.team.parcels import MemoryCopy, Parcel, Proposal, SyncReply, admitted_event, admitted_memory, is_moment
 
 _MOST_TWINS = 50
 
 
-def exchange(store: View, project: str, user: str, parcel: Parcel, cursor: str, *, may_write: bool) -> Reply:
-    reply = Reply(cursor=cursor, is_anew=False, is_more=False, may_write=may_write)
+def exchange(store: View, project: str, user: str, parcel: Parcel, cursor: str, *, may_write: bool) -> SyncReply:
+    reply = SyncReply(cursor=cursor, is_anew=False, is_more=False, may_write=may_write)
     if may_write:
         _take(store, project, Actor(user, Origin.AGENT), parcel, reply)
     news = store.news(project, cursor)
@@ -35,8 +35,8 @@ def exchange(store: View, project: str, user: str, parcel: Parcel, cursor: str, 
     return reply
 
 
-def copy_of(store: View, memory: Memory) -> Copy:
-    return Copy(memory, store.versions(memory.id)[-1].actor)
+def copy_of(store: View, memory: Memory) -> MemoryCopy:
+    return MemoryCopy(memory, store.versions(memory.id)[-1].actor)
 
 
 def take_events(store: View, project: str, actor: Actor, events: list[Event]) -> tuple[int, dict[str, str]]:
@@ -61,7 +61,7 @@ def is_settled(store: View, claim: Claim) -> bool:
     return [each.session for each in giver.takers[claim.offer.claims :][:1]] == [claim.session]
 
 
-def _take(store: View, project: str, actor: Actor, parcel: Parcel, reply: Reply) -> None:
+def _take(store: View, project: str, actor: Actor, parcel: Parcel, reply: SyncReply) -> None:
     _, reply.refusals = take_events(store, project, actor, parcel.events)
     for claim in (replace(each, project=project, granted=False) for each in parcel.claims):
         with suppress(Conflict, NotFound):  # The loser hears of the winner's claim like any other.
@@ -77,7 +77,7 @@ def _take(store: View, project: str, actor: Actor, parcel: Parcel, reply: Reply)
     store.commit([Use(id) for id, last in store.activity(used).items() if parcel.used[id] > last.touched], actor)
 
 
-def _take_memory(store: View, project: str, user: str, proposal: Proposal, reply: Reply) -> None:
+def _take_memory(store: View, project: str, user: str, proposal: Proposal, reply: SyncReply) -> None:
     theirs = admitted_memory(proposal.memory, project)
 
     def on_behalf_of(writer: str, role: str) -> Actor:

@@ -31,7 +31,7 @@ from afterword.store.protocol import Store
 from afterword.team import purges
 from afterword.team.adopting import adopt, is_at
 from afterword.team.homes import TIMEOUT, Homes
-from afterword.team.parcels import MOST, MOST_PURGES, Parcel, Reply
+from afterword.team.parcels import MOST, MOST_PURGES, Parcel, SyncReply
 from afterword.team.replica import Replica
 
 # Seconds between two looks at the home, while agents work on the project and while none does.
@@ -199,7 +199,8 @@ class Relay:
         request = {"project": sharing.id, "parcel": Parcel(purges=[purge]), "purges": []}
         with _turn_at(self._links[sharing.id], -1):
             try:
-                reply = self._homes.at(sharing.home).call("POST", "/v1/sync", request, Reply, timeout=_PURGE_SECONDS)
+                home = self._homes.at(sharing.home)
+                reply = home.call("POST", "/v1/sync", request, SyncReply, timeout=_PURGE_SECONDS)
             except Unavailable as error:
                 fix = "To purge only the copy here, run `afterword share --stop` first."
                 raise Unavailable(
@@ -258,7 +259,7 @@ class Relay:
             parcel.purges = untold[:MOST_PURGES] if progress.may_write else []
             request = {"project": sharing.id, "cursor": progress.received, "parcel": parcel}
             request["purges"] = purges.known(self._store, sharing.id)
-            reply = remote.call("POST", "/v1/sync", request, Reply, timeout=_PURGE_SECONDS if untold else TIMEOUT)
+            reply = remote.call("POST", "/v1/sync", request, SyncReply, timeout=_PURGE_SECONDS if untold else TIMEOUT)
             if reply.purges:
                 return self._after_purges(sharing, reply.purges, deadline, retry)
             if reply.purges is None and parcel.purges:
@@ -346,7 +347,7 @@ def _unforeseen(error: Exception) -> str:
     return f"An exchange failed with {type(error).__name__}. logs/server.log in the data dir says more."
 
 
-def _note(progress: _Progress, reply: Reply, replica: Replica) -> None:
+def _note(progress: _Progress, reply: SyncReply, replica: Replica) -> None:
     for answer in reply.answers:
         progress.failures.pop(answer.memory.id, None)
     progress.failures |= reply.refusals | replica.failures

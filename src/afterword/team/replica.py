@@ -11,7 +11,7 @@ from afterword.model.errors import Conflict, Invalid
 from afterword.model.memory import AGENT, LOCAL_USER, SERVER, Actor, Memory, Origin
 from afterword.model.team import OTHER_OWNER, Agreement, Clearing, Gift, Sharing
 from afterword.store.protocol import HomeCard, News, Record, Store, retrying
-from afterword.team.parcels import CONTENT, MOST, Copy, Parcel, Proposal, Reply, admitted_memory, fingerprint
+from afterword.team.parcels import CONTENT, MOST, MemoryCopy, Parcel, Proposal, SyncReply, admitted_memory, fingerprint
 from afterword.team.receiving import is_settled, take_events
 from afterword.team.rights import Rights
 
@@ -54,12 +54,12 @@ class Replica:
             memory, by, at_home, before[-_MOST_ANCESTORS:], since[-MOST:], is_changed=memory.version != here
         )
 
-    def take_answers(self, reply: Reply, parcel: Parcel) -> None:
+    def take_answers(self, reply: SyncReply, parcel: Parcel) -> None:
         sent = {each.memory.id: each.memory.version for each in parcel.memories}
         for copy in reply.answers:
             self._take_memory(copy, answering=sent.get(copy.memory.id, 0))
 
-    def take_news(self, reply: Reply) -> None:
+    def take_news(self, reply: SyncReply) -> None:
         if reply.is_anew:
             self._store.commit([Clearing(self._project)], SERVER)
         # So that a session from another machine is one that this checkout can take over.
@@ -81,7 +81,7 @@ class Replica:
             with suppress(msgspec.ValidationError):
                 self._cache(replace(msgspec.convert(card, HomeCard), project=self._project))
 
-    def _take_memory(self, copy: Copy, *, answering: int) -> None:
+    def _take_memory(self, copy: MemoryCopy, *, answering: int) -> None:
         """One that has changed here is left alone. It goes to the home, which merges, and comes back."""
         id, agreed = copy.memory.id, self._agreement(copy.memory.id)
         own = self._store.memory(id)

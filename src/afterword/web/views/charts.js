@@ -24,7 +24,7 @@ export function Charts({ project, options }) {
       return html`<div class="charts">
         <${Chart} title="Activity by agent" unit="events" bars=${overTime(stats.events)}>Choose a longer period, or start an agent in this repository.<//>
         <${Chart} title="Memories by tier and status" unit="memories" bars=${tiers} order=${STATUSES}>Save one with <code>afterword remember</code>.<//>
-        <${Chart} title="Tokens given to agents" unit="tokens" bars=${overTime(stats.tokens_told)}>Briefs and hints are counted here once an agent starts.<//>
+        <${Chart} title="Tokens given to agents" unit="tokens" bars=${overTime(stats.recall_tokens)}>Briefs and hints are counted here once an agent starts.<//>
         ${me.is_owner && html`<${Chart} title="LLM spend, in all projects" unit="tokens" bars=${overTime(stats.llm_tokens)}>Afterword needs no LLM. The <code>llm</code> setting switches one on.<//>`}
       </div>`
     }}<//>

@@ -14,7 +14,7 @@ from afterword.model.upkeep import JobRun, Snapshot, Spending
 from afterword.store.protocol import Change, View
 
 
-class Happening(Struct, kw_only=True, omit_defaults=True):
+class StreamMessage(Struct, kw_only=True, omit_defaults=True):
     """`kind` is event, memory or audit. `project` is empty for what concerns all."""
 
     kind: str
@@ -28,9 +28,9 @@ class Happening(Struct, kw_only=True, omit_defaults=True):
     session: str = ""
 
 
-def happening(store: View, change: Change) -> Happening | None:
+def stream_message(store: View, change: Change) -> StreamMessage | None:
     """None for mere bookkeeping."""
-    told = Happening(
+    told = StreamMessage(
         kind="audit",
         time=change.time,
         by=change.actor.origin,
