@@ -9,6 +9,7 @@ from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.operations import (
     admin,
     board,
+    hosting,
     importing,
     memories,
     oversight,
@@ -94,6 +95,26 @@ def test_a_merger_shows_a_project_to_nobody_new(server, pair):
 
     with pytest.raises(Invalid, match="That would show hr to bob"):
         server.do(projects.merge_project, project="hr", into="shop")
+
+
+def test_a_project_that_is_merged_into_a_shared_one_is_made_ready_as_for_sharing(pair):
+    hers, his, _ = pair
+    hers.remember("I like narwhal jokes.", type="preference", project="diary")
+    hers.remember("The walrus is shared.", project="diary")
+    task = hers.do(tasks.add_task, title="Its home would never hear of it", project="diary")
+
+    with pytest.raises(Invalid, match="diary has open tasks"):
+        hers.do(projects.merge_project, project="diary", into="shop")
+    hers.do(tasks.cancel_task, id=task.id, project="diary")
+    hers.do(projects.merge_project, project="diary", into="shop")
+    hers.exchange(), his.exchange()
+
+    assert his.found("walrus") and not his.found("narwhal")
+
+
+def test_a_joining_projects_id_is_only_hex_digits(server):
+    with pytest.raises(Invalid, match="`id` cannot be"):
+        server.do(hosting.join, name="shop", id="0123456789ab\n")
 
 
 def test_a_rollback_on_one_machine_leaves_what_is_shared_alone(pair):

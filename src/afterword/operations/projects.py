@@ -13,6 +13,7 @@ from afterword.model.project import Project, Renaming
 from afterword.model.text import clip
 from afterword.operations.context import Context
 from afterword.operations.operation import Need, NoRequest, Request, operation
+from afterword.operations.sharing import check_board_is_clear, keep_personal
 from afterword.team.rights import rights_of_users
 
 Named = Annotated[str, Meta(min_length=1, max_length=MAX_NAME, description=f"1 to {MAX_NAME} characters.")]
@@ -82,6 +83,9 @@ def merge_project(context: Context, request: MergeRequest) -> ProjectInfo:
             f"That would show {project.name} to {clip(', '.join(gaining), 200)}.",
             fix="Give both projects the same access first, with `afterword access`.",
         )
+    if context.store.sharing(into.id):
+        check_board_is_clear(context, project)
+        keep_personal(context, project)
     unite(context.services.store, project, into, context.actor)
     return _info(context, into)
 

@@ -73,8 +73,9 @@ def _plain(url: str) -> str:
 
 
 def _in_the_clear(url: str) -> list[str]:
-    is_clear = url.lower().startswith("http:") and not is_loopback(host_of(url))
-    return ["The link is not encrypted: anyone on its path can read the token and all that is shared."] * is_clear
+    if url.lower().startswith("http:") and not is_loopback(host_of(url)):
+        return ["The link is not encrypted: anyone on its path can read the token and all that is shared."]
+    return []
 
 
 class Unshared(Struct):
@@ -172,7 +173,7 @@ def _share(context: Context, remote: Remote, request: ShareRequest, *, relayed: 
     if before and (before.home != remote.url or request.name not in ("", before.name)):
         raise Invalid(f"It is at home on {before.home}, as {before.name}.", fix="Run `afterword share --stop` first.")
     if own and not before:
-        _check_board_is_clear(context, own)
+        check_board_is_clear(context, own)
     aliases = store.aliases(own.id) if own else []
     asked = JoinRequest(
         name=request.name or (own.name if own else request.project),
@@ -182,8 +183,8 @@ def _share(context: Context, remote: Remote, request: ShareRequest, *, relayed: 
     )
     joined = remote.call(join.method, join.path, asked, JoinReply)
     warnings = [] if relayed else _in_the_clear(remote.url)
-    if own and not store.card(Sharing, own.id):
-        warnings += _keep_personal(context, own)
+    if own:
+        warnings += keep_personal(context, own)
     link = Sharing(id="", home=remote.url, user=joined.user, relayed=relayed)
     with context.services.relay.paused():
         sharings = adopt(context.services.store, own, joined.place, link)
@@ -191,7 +192,7 @@ def _share(context: Context, remote: Remote, request: ShareRequest, *, relayed: 
     return Shared(remote.url, joined.place.name, joined.is_new, done, warnings)
 
 
-def _check_board_is_clear(context: Context, project: Project) -> None:
+def check_board_is_clear(context: Context, project: Project) -> None:
     """Tasks from before it was last shared are its old home's."""
     stopped = (earlier := context.store.card(Sharing, project.id)) and earlier.stopped
     if any(
@@ -203,15 +204,15 @@ def _check_board_is_clear(context: Context, project: Project) -> None:
         )
 
 
-def _keep_personal(context: Context, project: Project) -> list[str]:
-    """While nobody else was there, their scope made no difference."""
-    if context.store.cards(User):
+def keep_personal(context: Context, project: Project) -> list[str]:
+    """Before a project is first shared. While nobody else was there, a preference's scope made no difference."""
+    if context.store.cards(User) or context.store.card(Sharing, project.id):
         return []
     own = [each for each in context.store.memories(project.id) if each.type in PERSONAL_TYPES and not each.owner]
     if refused := commit_each(context.store, (each.revised(scope=Scope.PERSONAL) for each in own), context.actor):
         raise Invalid(f"Nothing was shared, since a page could not be made personal: {next(iter(refused.values()))}")
     kept = counted(len(own), "preference or past session was", "preferences and past sessions were")
-    return [f"{kept} made personal. `afterword edit ID --scope project` shares one."] * bool(own)
+    return [f"{kept} made personal. `afterword edit ID --scope project` shares one."] if own else []
 
 
 def _team(context: Context) -> Remote:
