@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from afterword.model.errors import Invalid
+from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import now
 from afterword.operations import events, exporting, history, importing, memories, projects, revising, slots, snapshots
 
@@ -235,3 +235,15 @@ def test_the_commands(machine):
     assert machine.run("export", "-").stdout == Path(path).read_text()
     assert not list(machine.home.root.glob("export-*"))
     assert "Read 1 file" in machine.run("import", path).stdout
+
+
+def test_an_export_that_fails_leaves_no_file(inside, monkeypatch):
+    def cut_short():
+        raise Unavailable("The database went away.")
+
+    monkeypatch.setattr(inside.store, "entries", cut_short)
+
+    with pytest.raises(Unavailable):
+        inside.do(exporting.export)
+
+    assert list(inside.home.root.glob("export-*")) == []

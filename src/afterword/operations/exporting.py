@@ -31,7 +31,9 @@ def export(context: Context, request: ExportRequest) -> Exported:
     try:
         with os.fdopen(descriptor, "wb") as file:
             count = sum(bool(file.write(line + b"\n")) for line in context.store.export(project.id if project else ""))
-    except OSError as error:
+    except Exception as error:
         os.unlink(path)
-        raise Invalid(f"The export cannot be written: {error.strerror}.", fix="Free some space.") from error
+        if isinstance(error, OSError):
+            raise Invalid(f"The export cannot be written: {error.strerror}.", fix="Free some space.") from error
+        raise
     return Exported(path, count - 1)
