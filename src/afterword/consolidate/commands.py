@@ -100,7 +100,7 @@ class CommandLog:
             self.commits += reported[:1] or filter(None, [event.commit])
         return [path for call in doing for path in call.reverted_files]
 
-    def context(self) -> str:
+    def last_failure(self) -> str:
         """The failure that a person's next words, such as "fix these", are about."""
         return _failed_with(self._last) if self._last else ""
 
@@ -191,10 +191,8 @@ def _does_the_same(failed: Target, worked: Target) -> bool:
         module = words[0].removesuffix(".py").replace("/", ".")
         # `python -m` is taken for a wrapper, which leaves the module as the program.
         as_module = (module, *words[1:])
-        if as_module == worked.program + worked.operands or (worked.program, worked.operands) == (
-            ("python",),
-            as_module,
-        ):
+        is_run_by_python = worked.program == ("python",) and worked.operands == as_module
+        if is_run_by_python or worked.program + worked.operands == as_module:
             return True
     return bool(words) and words == worked.program[1:] + worked.operands and not failed.is_check
 

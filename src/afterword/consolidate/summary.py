@@ -171,7 +171,7 @@ class _Reader:
             for path in self.commands.ran(event, self.turn):
                 if summary.changed.pop(path, None):
                     summary.dead_ends.append(f"The changes to {path} were reverted")
-            self.user_ran = self.commands.context() if event.by_user else self.user_ran
+            self.user_ran = self.commands.last_failure() if event.by_user else self.user_ran
         elif event.outcome is Outcome.OK:
             if event.action is Action.EDIT:
                 self._edited(event)

@@ -240,12 +240,10 @@ class Signal(Card, frozen=True, kw_only=True, tag="signal"):
 
 
 class Receipt(Card, frozen=True, kw_only=True, tag="receipt"):
-    """The live signals that one reader has read."""
+    """The live signals that one reader has read. Each server keeps its own."""
 
     read: tuple[str, ...]
 
 
 # What a project's home keeps, and its relays cache.
 BoardCard = Task | Lease | Checkpoint | Routine | Signal
-# What each server keeps for itself.
-OwnBoardCard = Receipt

@@ -131,7 +131,7 @@ class Context:
 
     def checkout(self) -> Checkout:
         if not self.folder:
-            known = ", ".join(project.name for project in self.store.projects()[:20]) or "there are none yet"
+            known = self._project_names() or "there are none yet"
             raise Invalid("No project was named.", fix=f"Give `project`, a name or an id ({known}).")
         return examine(self.folder)[0]
 
@@ -163,6 +163,9 @@ class Context:
         if not named:
             return projects.find_project(self.store, self.checkout())
         if (project := projects.find_named_project(self.store, named)) is None:
-            known = ", ".join(project.name for project in self.store.projects()[:20]) or "none"
+            known = self._project_names() or "none"
             raise NotFound(f"There is no project {named!r}.", fix=f"The projects are: {known}.")
         return project
+
+    def _project_names(self) -> str:
+        return ", ".join(project.name for project in self.store.projects()[:20])

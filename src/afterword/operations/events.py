@@ -21,6 +21,7 @@ from afterword.operations.operation import Need, Request, operation
 from afterword.store.protocol import retrying
 
 MAX_BATCH = 1000
+TIME_FORMAT = "RFC 3339, like 2026-01-31T09:00:00Z."
 Name = Annotated[str, Meta(min_length=1, max_length=capture.MAX_NAME, description="1 to 200 characters.")]
 
 
@@ -30,9 +31,7 @@ class NewEvent(Request, frozen=True, kw_only=True):
     session: Name
     agent: Name = "api"
     kind: Annotated[Literal["prompt", "reply", "tool"], Meta(description="prompt, reply or tool.")]
-    time: Annotated[datetime | None, Meta(description="RFC 3339, like 2026-01-31T09:00:00Z. The default is now.")] = (
-        None
-    )
+    time: Annotated[datetime | None, Meta(description=f"{TIME_FORMAT} The default is now.")] = None
     text: str
 
 

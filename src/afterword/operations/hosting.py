@@ -18,13 +18,13 @@ from afterword.store.protocol import retrying
 from afterword.team import purges, receiving
 from afterword.team.parcels import Parcel, ProjectPlace, SyncReply
 
-Remote = Annotated[str, Meta(min_length=1, max_length=1000)]
+GitRemote = Annotated[str, Meta(min_length=1, max_length=1000)]
 
 
 class JoinRequest(Request, frozen=True, kw_only=True):
     name: Annotated[str, Meta(min_length=1, max_length=MAX_NAME, description=f"1 to {MAX_NAME} characters.")]
     id: Annotated[str, Meta(pattern=r"^([0-9a-f]{12})?(?!\n)$", description="Its id on the caller's server.")] = ""
-    remotes: Annotated[list[Remote], Meta(max_length=20, description="Up to 20, each host/owner/name.")] = []  # noqa: RUF012
+    remotes: Annotated[list[GitRemote], Meta(max_length=20, description="Up to 20, each host/owner/name.")] = []  # noqa: RUF012
     by_name: Annotated[bool, Meta(description="Whether the name decides, whatever the remotes say.")] = False
 
 
@@ -43,7 +43,7 @@ def join(context: Context, request: JoinRequest) -> JoinReply:
 
 
 def _place(context: Context, project: Project) -> ProjectPlace:
-    team = team_project(context, project)
+    team = team_project_to_write(context, project)
     team = None if team == project else team
     return ProjectPlace(
         id=project.id,
@@ -89,7 +89,7 @@ def _joined(context: Context, request: JoinRequest, keys: list[str]) -> tuple[Pr
     return project, same is None
 
 
-def team_project(context: Context, project: Project) -> Project | None:
+def team_project_to_write(context: Context, project: Project) -> Project | None:
     """It is started if need be. None if the user is not in the team."""
     whole, name = context.services.store, team_project_name(project)
     if sharing := whole.sharing(project.id):

@@ -35,7 +35,7 @@ from afterword.model.project import Project
 from afterword.model.statement import Statement, statement
 from afterword.model.text import clip, digest, headline, sentences
 from afterword.operations.context import Context, ProjectName
-from afterword.operations.hosting import is_restricted, team_project
+from afterword.operations.hosting import is_restricted, team_project_to_write
 from afterword.operations.operation import Need, Request, operation
 from afterword.store.guard import has_company
 from afterword.store.protocol import retrying
@@ -159,7 +159,7 @@ def _project_for(context: Context, request: RememberRequest) -> Project:
         raise Forbidden(
             f"Access to {project.name} is restricted, and the whole team would see this.", fix="Leave the scope out."
         )
-    if (team := team_project(context, project)) is None:
+    if (team := team_project_to_write(context, project)) is None:
         raise Forbidden(f"You are not in the team whose project {project.name} is.", fix="Leave the scope out.")
     return team
 

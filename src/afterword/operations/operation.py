@@ -109,10 +109,9 @@ class Operation(Generic[Reply]):
 
     def _advice(self, error: str) -> str:
         _, schemas = msgspec.json.schema_components([self.request])
+        at_fault = _FIELD_AT_FAULT.findall(error)
         # The request's own field, as in `$.links[0].type`; but each of a batch of events has fields of its own.
-        for name in [name for name in _FIELD_AT_FAULT.findall(error) if name != "events"] or _FIELD_AT_FAULT.findall(
-            error
-        ):
+        for name in [name for name in at_fault if name != "events"] or at_fault:
             for schema in schemas.values():
                 if description := schema.get("properties", {}).get(name, {}).get("description"):
                     return f"`{name}`: {description}"

@@ -10,13 +10,11 @@ from afterword.model.errors import Invalid
 from afterword.model.team import EVERYONE, Access, AuditEntry, AuditQuery, User, UserRole, namespace
 from afterword.model.text import clip
 from afterword.operations.context import Context, ProjectName
-from afterword.operations.events import in_utc
+from afterword.operations.events import TIME_FORMAT, in_utc
 from afterword.operations.operation import Need, Request, operation
 from afterword.operations.users import find_user
 from afterword.store.protocol import retrying
 from afterword.team.rights import rights_of_users
-
-_TIME = "RFC 3339, like 2026-01-31T09:00:00Z."
 
 
 class AccessRequest(Request, frozen=True, kw_only=True):
@@ -70,8 +68,8 @@ class AuditRequest(Request, frozen=True, kw_only=True):
     project: Annotated[str, Meta(description="A project's name or id. By default, all.")] = ""
     action: Annotated[str, Meta(description="Such as memory, session, claim, user, token, access or lease.")] = ""
     text: Annotated[str, Meta(max_length=1000, description="Up to 1,000 characters of its subject or detail.")] = ""
-    since: Annotated[datetime | None, Meta(description=_TIME)] = None
-    until: Annotated[datetime | None, Meta(description=_TIME)] = None
+    since: Annotated[datetime | None, Meta(description=TIME_FORMAT)] = None
+    until: Annotated[datetime | None, Meta(description=TIME_FORMAT)] = None
     before: Annotated[int, Meta(ge=0, le=2**53, description="For the next page: the last entry's number.")] = 0
     limit: Annotated[int, Meta(ge=1, le=5000, description="From 1 to 5,000.")] = 100
 

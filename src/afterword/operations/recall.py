@@ -18,7 +18,7 @@ from afterword.model.project import Project
 from afterword.model.team import Gift
 from afterword.operations.cached_search import Found, cached
 from afterword.operations.context import Context, ProjectName
-from afterword.operations.events import find_session, in_utc
+from afterword.operations.events import TIME_FORMAT, find_session, in_utc
 from afterword.operations.operation import Need, Request, operation
 from afterword.recall import search as searching
 from afterword.recall.brief import gift_items, handoff_items, personal_items
@@ -31,7 +31,6 @@ from afterword.team import gifts
 MAX_QUERY = 10_000
 _TYPES = (*MemoryType, Kind.PROMPT, Kind.REPLY, Kind.TOOL, Kind.SUBAGENT)
 QueryText = Annotated[str, Meta(max_length=MAX_QUERY, description=f"Plain words, at most {MAX_QUERY:,} characters.")]
-_TIME = "RFC 3339, like 2026-01-31T09:00:00Z."
 
 
 class SearchRequest(Request, frozen=True, kw_only=True):
@@ -41,10 +40,10 @@ class SearchRequest(Request, frozen=True, kw_only=True):
     mode: Annotated[Mode, Meta(description=f"One of {', '.join(Mode)}.")] = Mode.HYBRID
     per_session: Annotated[int, Meta(ge=1, description="The most results from one session, at least 1.")] = 3
     all_projects: bool = False
-    now: Annotated[datetime | None, Meta(description=f"What “last week” and recency count from. {_TIME}")] = None
-    as_of: Annotated[datetime | None, Meta(description=f"Search what was known at this time. {_TIME}")] = None
-    since: Annotated[datetime | None, Meta(description=f"Only what dates from this time on. {_TIME}")] = None
-    until: Annotated[datetime | None, Meta(description=f"Only what dates from up to this time. {_TIME}")] = None
+    now: Annotated[datetime | None, Meta(description=f"What “last week” and recency count from. {TIME_FORMAT}")] = None
+    as_of: Annotated[datetime | None, Meta(description=f"Search what was known at this time. {TIME_FORMAT}")] = None
+    since: Annotated[datetime | None, Meta(description=f"Only what dates from this time on. {TIME_FORMAT}")] = None
+    until: Annotated[datetime | None, Meta(description=f"Only what dates from up to this time. {TIME_FORMAT}")] = None
     type: Annotated[str, Meta(description=f"One or several, with commas, of: {', '.join(_TYPES)}.")] = ""
     agent: Annotated[str, Meta(description="Only this agent's events and session pages.")] = ""
     file: Annotated[str, Meta(max_length=4096, description="Only what touches or names this path.")] = ""

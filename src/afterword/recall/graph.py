@@ -57,6 +57,7 @@ def neighbours(store: View, corpus: Corpus, sieve: Sieve, seeds: Mapping[int, fl
     return reached
 
 
+# From which row to which, with its weight and its words.
 Step = tuple[int, int, float, str]
 
 

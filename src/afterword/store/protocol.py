@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 from msgspec import Struct
 
 from afterword.home import Home
-from afterword.model.board import BoardCard, OwnBoardCard
+from afterword.model.board import BoardCard, Receipt
 from afterword.model.card import Card
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Event
@@ -28,7 +28,7 @@ if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
 
 # A project's home keeps these, and its relays cache them.
 HomeCard = BoardCard | Gift
-AnyCard = HomeCard | OwnBoardCard | User | Token | Access | Sharing | Agreement | Purge
+AnyCard = HomeCard | Receipt | User | Token | Access | Sharing | Agreement | Purge
 # These are stored as they are. A memory is stored as its page.
 Verbatim = (
     Event

@@ -106,6 +106,7 @@ class Relay:
         self._store, self._homes, self._folder = store, homes, folder
         self._own = store.seen_by(Sight(LOCAL_USER))
         self._links: dict[str, _Link] = defaultdict(_Link)
+        # One item for each command that has paused it. Unlike a count, a list needs no lock.
         self._pauses: list[None] = []
 
     def shared(self) -> list[Sharing]:

@@ -38,5 +38,5 @@ def _after(journal: Journal, end: Position, cursor: str) -> Iterator[tuple[Entry
 
 
 def durable_lines(journal: Journal, end: Position, start: Position) -> Iterator[tuple[Entry, Position]]:
-    """Only those that are durable."""
+    """The undamaged ones from `start` up to `end`, past which a write may still be under way."""
     return ((entry, at) for entry, at in takewhile(lambda line: line[1] < end, journal.read(start)) if entry)

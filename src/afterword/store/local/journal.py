@@ -1,4 +1,4 @@
-"""The truth about what happened: JSONL in segments, appended to and only ever rewritten to drop raw output."""
+"""The truth about what happened: JSONL in segments, appended to, and rewritten only by retention and by a purge."""
 
 import fcntl
 import logging

@@ -36,9 +36,10 @@ class PgCorpus(SqlCorpus):
         numbers, has_tier = self._numbers.rows, self._has_tier.rows
         is_allowed = has_tier if among is None else has_tier & among
         allowed, others = numbers[is_allowed], numbers[has_tier & ~is_allowed]
-        if not len(allowed) or not (way := self._vectors.way(vector.space, self._key, len(allowed), len(others))):
+        plan = self._vectors.search_plan(vector.space, self._key, len(allowed), len(others)) if len(allowed) else None
+        if plan is None:
             return np.zeros(0, np.intp)
-        space, by_index = way
+        space, by_index = plan
         in_project = f"embeddings WHERE space = {int(space)} AND project = {int(self._key)}"
         test, listed = ("!= ALL", others) if len(others) < len(allowed) else ("= ANY", allowed)
         wanted = f"passage <= ?2 AND passage {test}(?3::bigint[])"

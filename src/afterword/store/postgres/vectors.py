@@ -46,7 +46,7 @@ class PgVectors(Vectors):
         sql = "SELECT tier, done FROM progress WHERE space = ? AND build = (SELECT build FROM state)"
         return dict(self._postgres.read(sql, (space,)))
 
-    def way(self, space: str, project: int, allowed: int, others: int) -> tuple[int, bool] | None:
+    def search_plan(self, space: str, project: int, allowed: int, others: int) -> tuple[int, bool] | None:
         """The space's number, if it has one, and whether an index is the quicker way to the nearest allowed vectors."""
         is_indexed = _IS_INDEXED.format("'nearest_' || number || '_' || ?2")
         rows = self._postgres.read(f"SELECT number, {is_indexed} FROM spaces WHERE name = ?1", (space, str(project)))

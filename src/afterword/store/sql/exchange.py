@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from afterword.model.errors import Invalid
 from afterword.model.event import Event, now
-from afterword.model.memory import LIVE, LOCAL_USER, PERSON, Memory, Origin, Repeat, Scope, Status, Use
+from afterword.model.memory import LIVE, LOCAL_USER, PERSON, Memory, MemoryType, Origin, Repeat, Scope, Status, Use
 from afterword.model.passages import is_generated
 from afterword.model.project import Alias, Project, Renaming
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
@@ -112,6 +112,8 @@ class Intake:
             if isinstance(entry.data, PageChange) and entry.actor.origin is not Origin.TOOL:
                 self._own_changes[entry.data.id] = identity
         self._projects: dict[str, str] = {}
+        # By project: the type, slot and text of each live memory that it had.
+        self._texts: dict[str, set[tuple[MemoryType, str | None, str]]] = {}
         # The path of each memory that this has written.
         self._paths: dict[str, str] = {}
         self._taken = set(reader.known_files())

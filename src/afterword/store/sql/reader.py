@@ -58,10 +58,13 @@ class Reader:
         return self._column(sql, project=project)
 
     def project_counts(self, project: str) -> tuple[int, int]:
-        by_status = self.tallies(project, Measure.MEMORIES)
         sql = f"SELECT count(*) FROM sessions WHERE project = :project AND worked AND {self._own}"
         sessions = sum(count for (count,) in self._rows(sql, project=project))
-        return sum(sum(by_status.get(status, {}).values()) for status in LIVE), sessions
+        return self._count_live(project), sessions
+
+    def _count_live(self, project: str) -> int:
+        by_status = self.tallies(project, Measure.MEMORIES)
+        return sum(sum(by_status.get(status, {}).values()) for status in LIVE)
 
     def alias_target(self, key: str) -> str | None:
         return next(iter(self._anywhere("SELECT project, project FROM aliases WHERE key = :key", key=key)), None)
@@ -192,12 +195,11 @@ class Reader:
         return found if found and self.sight.admits(found[-1].memory.project) else []
 
     def edges(self, memories: Sequence[str]) -> list[Edge]:
-        listed = "IN :ids"
         sql = f"""SELECT source, type, target FROM (
                       SELECT links.memory AS source, links.type, names.memory AS target
-                      FROM links JOIN names USING (project, name) WHERE links.memory {listed}
+                      FROM links JOIN names USING (project, name) WHERE links.memory IN :ids
                       UNION SELECT links.memory, links.type, names.memory
-                      FROM names JOIN links USING (project, name) WHERE names.memory {listed}
+                      FROM names JOIN links USING (project, name) WHERE names.memory IN :ids
                   ) AS edges WHERE source != target AND {self._is_seen("source")} AND {self._is_seen("target")}
                   ORDER BY source, type, target"""
         rows = self._rows(sql, ids=list(memories))

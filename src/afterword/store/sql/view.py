@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from afterword.model.card import Card
 from afterword.model.event import Event
-from afterword.model.memory import LIVE, LOCAL_USER, Actor, Memory, Repeat, Use
+from afterword.model.memory import LOCAL_USER, Actor, Memory, Repeat, Use
 from afterword.model.project import Merger, Project, Renaming
 from afterword.model.session import Briefing, Claim, Hinting
 from afterword.model.sight import Sight
@@ -55,9 +55,8 @@ class SqlView(NewsReader):
         sql = f"SELECT count(*), count(*) FILTER (WHERE unconsolidated) FROM sessions WHERE {self._own}"
         for project in self.projects():
             [(own, waiting)] = self._rows(f"{sql} AND project = :project", project=project.id)
-            by_status = self.tallies(project.id, Measure.MEMORIES)
             events += sum(sum(day.values()) for day in self.tallies(project.id, Measure.EVENTS).values())
-            memories += sum(sum(by_status.get(status, {}).values()) for status in LIVE)
+            memories += self._count_live(project.id)
             sessions, backlog = sessions + own, backlog + waiting
         return Counts(events, memories, sessions, backlog)
 

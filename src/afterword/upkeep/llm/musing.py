@@ -43,7 +43,7 @@ _DREAM = Task(
 
 
 def reflect(store: Store, asker: Asker, settings: Settings, project: str) -> int:
-    """Whether it wrote the slot. One that a person has written or removed is theirs."""
+    """How many slots it wrote: one or none. One that a person has written or removed is theirs."""
     if has_company(store, project):  # A slot is shared, and session pages are not.
         return 0
     old = slots.find_slot(store, project, SLOT)
