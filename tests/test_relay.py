@@ -230,7 +230,7 @@ def test_a_reply_that_is_lost_doubles_nothing_and_undoes_nothing(server, pair, m
     hers.session("one").leave_a_task()
     with monkeypatch.context() as patch, pytest.raises(Unavailable):
         call = Remote.call
-        patch.setattr(Remote, "call", lambda *given: call(*given) and _drop())
+        patch.setattr(Remote, "call", lambda *given, **options: call(*given, **options) and _drop())
         hers.exchange()
     his.exchange()
     his.do(revising.restore, id=memory.id, version=1)

@@ -28,12 +28,12 @@ def line(hers, monkeypatch):
     """`asked` has the project of each request. Those for the project `held` hang until `freed` is set."""
     line, call = SimpleNamespace(asked=[], held=None, freed=threading.Event()), Remote.call
 
-    def noting(self, method, path, request, reply):
+    def noting(self, method, path, request, reply, **options):
         line.asked.append(request["project"])
         if request["project"] == line.held:
             line.freed.wait(20)
             raise Unavailable("It timed out.")
-        return call(self, method, path, request, reply)
+        return call(self, method, path, request, reply, **options)
 
     monkeypatch.setattr(Remote, "call", noting)
     yield line
@@ -86,7 +86,11 @@ def test_after_a_long_wait_for_an_answer_the_next_try_comes_at_once(server, hers
 def test_a_failure_that_nobody_foresaw_shows_in_status_and_spares_other_projects(server, hers, monkeypatch):
     project, call = hers.remember("The otter is new.").project, Remote.call
     memory = hers.remember("Card numbers are never logged.", scope="team")
-    monkeypatch.setattr(Remote, "call", lambda *given: 1 / 0 if given[3]["project"] == project else call(*given))
+
+    def failing(self, method, path, request, reply, **options):
+        return 1 / 0 if request["project"] == project else call(self, method, path, request, reply, **options)
+
+    monkeypatch.setattr(Remote, "call", failing)
 
     hers.services.relay.work()
 

@@ -260,7 +260,8 @@ class Relay:
             parcel.purges = untold[:MOST_PURGES] if progress.may_write else []
             request = {"project": sharing.id, "cursor": progress.received, "parcel": parcel}
             request["purges"] = purges.known(self._store, sharing.id)
-            reply = remote.call("POST", "/v1/sync", request, SyncReply, timeout=_PURGE_SECONDS if untold else TIMEOUT)
+            timeout = _PURGE_SECONDS if parcel.purges else TIMEOUT
+            reply = remote.call("POST", "/v1/sync", request, SyncReply, timeout=timeout)
             if reply.purges:
                 return self._after_purges(sharing, reply.purges, deadline, retry)
             if reply.purges is None and parcel.purges:
