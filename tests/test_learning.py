@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from afterword.consolidate.learning.instructions import instructions
 from afterword.model.errors import NotFound
 from afterword.model.memory import AGENT
-from afterword.operations import OPERATIONS, events, history, memories, recall, revising
+from afterword.operations import events, history, importing, memories, recall, revising
 
 from inside import section
 from machine import git, repository
@@ -325,9 +325,8 @@ def test_the_labelled_development_set_stays_above_its_targets(monkeypatch):
 
 
 def test_real_sessions_teach_no_junk(inside, real_transcripts):
-    importing = next(operation for operation in OPERATIONS if operation.path == "/local/import")
     for path in sorted((real_transcripts / "claude-code").rglob("*.jsonl")):
-        inside.do(importing, path=str(path))
+        inside.do(importing.import_file, path=str(path))
     inside.settle()
 
     # They hold one-off requests and red-green cycles, and nothing else.

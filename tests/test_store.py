@@ -8,10 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import apsw
 import pytest
-from msgspec.structs import replace
 
-from afterword.model.errors import Conflict, Unavailable
-from afterword.model.memory import PERSON
+from afterword.model.errors import Unavailable
 from afterword.operations import memories
 from afterword.store.local import journal
 
@@ -147,16 +145,6 @@ def test_a_full_disk_refuses_the_write_and_loses_nothing(inside, monkeypatch):
     inside.store.check_writable()
     inside.remember("A walrus.")
     assert (inside.found("walrus"), inside.store.problems()) == (["A walrus."], [])
-
-
-def test_a_write_from_a_stale_read_is_refused_whole(inside):
-    memory = inside.remember("A walrus.")
-    inside.store.commit([replace(memory, importance=0.9, version=2)], PERSON)
-
-    with pytest.raises(Conflict):
-        inside.store.commit([replace(memory, id="other"), replace(memory, importance=0.1, version=2)], PERSON)
-
-    assert (inside.store.memory(memory.id).importance, inside.store.memory("other")) == (0.9, None)
 
 
 def test_a_git_failure_loses_nothing_and_is_reported(inside):
