@@ -11,8 +11,8 @@ from afterword.agents.agent import Agent, folder_from
 from afterword.agents.common_hooks import common_event
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
-from afterword.agents.tools import progress, tool_call
-from afterword.agents.wiring import SERVER_NAME, ConfigEdit, Item, JsonEdit, Launchers, Member, hook_groups
+from afterword.agents.tools import declined, progress, tool_call
+from afterword.agents.wiring import SERVER_NAME, ConfigEdit, Item, JsonEdit, Launchers, hook_groups, mcp_server
 from afterword.model.event import Action, Kind, Outcome, RawEvent, Step
 
 NAME = "claude-code"
@@ -45,11 +45,10 @@ _USER_COMMAND_TAG = re.compile(r"</?bash-std(?:out|err)>")
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     settings = [*hook_groups(NAME, HOOKS, launchers), Item(("permissions", "allow"), f"mcp__{SERVER_NAME}")]
-    server = Member(("mcpServers", SERVER_NAME), {"type": "stdio", "command": str(launchers.mcp), "args": []})
     state = (folder if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
     return [
         JsonEdit(folder / "settings.json", "hooks, and permission for Afterword's tools", settings),
-        JsonEdit(state, "MCP server", [server]),
+        JsonEdit(state, "MCP server", [mcp_server(launchers, type="stdio")]),
     ]
 
 
@@ -63,7 +62,7 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     event = _tool(
         event, payload.text("tool_name"), payload["tool_input"], error or response.content(), bool(error), response
     )
-    return [replace(event, outcome=Outcome.DECLINED, text="") if payload["is_interrupt"] else event]
+    return [declined(event) if payload["is_interrupt"] else event]
 
 
 def _tool(base: RawEvent, name: str, arguments: Payload, output: str, failed: bool, details: Payload) -> RawEvent:
@@ -74,7 +73,7 @@ def _tool(base: RawEvent, name: str, arguments: Payload, output: str, failed: bo
         return replace(event, exit_code=0)
     if failed and not code and output.startswith(_DECLINED):
         reason = _REASON.search(output)
-        return replace(event, outcome=Outcome.DECLINED, text=reason[1] if reason else "")
+        return declined(event, reason[1] if reason else "")
     if failed and not code and _BLOCKED.search(output[:500]):
         return replace(event, outcome=Outcome.BLOCKED)
     if event.action is Action.PLAN_STEP and (name == "TaskCreate" or arguments["status"]):

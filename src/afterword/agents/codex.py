@@ -12,9 +12,9 @@ from afterword.agents.agent import Agent, folder_from
 from afterword.agents.common_hooks import common_event
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
-from afterword.agents.tools import added_lines, tool_call
-from afterword.agents.wiring import SERVER_NAME, ConfigEdit, JsonEdit, Launchers, TomlEdit, hook_groups
-from afterword.model.event import Action, Kind, Outcome, RawEvent
+from afterword.agents.tools import added_lines, declined, tool_call
+from afterword.agents.wiring import HOOK_NAME, SERVER_NAME, ConfigEdit, JsonEdit, Launchers, TomlEdit, hook_groups
+from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "codex"
 HOOKS = {
@@ -58,7 +58,7 @@ def trust_step(folder: Path) -> str:
     """Codex files its trust under each hook's position in hooks.json."""
     with suppress(OSError, ValueError):
         groups = Payload.parse((folder / "hooks.json").read_bytes())["hooks"]["SessionStart"]
-        position = ["afterword-hook" in str(group.value) for group in groups].index(True)
+        position = [HOOK_NAME in str(group.value) for group in groups].index(True)
         if f"hooks.json:session_start:{position}:" in (folder / "config.toml").read_text(encoding="utf-8"):
             return ""
     return "Codex skips hooks until you trust them: start `codex`, type /hooks, and trust Afterword's entries."
@@ -98,7 +98,7 @@ def _with_header(base: RawEvent, name: str, arguments: Payload, output: str) -> 
     failed = output.startswith("apply_patch verification failed")
     event = tool_call(base, ACTIONS, name, arguments, output, failed=failed, exit_code=code)
     is_declined = output.startswith(("exec command rejected by user", "patch rejected by user", "aborted by user"))
-    return replace(event, outcome=Outcome.DECLINED, text="") if is_declined else event
+    return declined(event) if is_declined else event
 
 
 def recognises(record: Payload) -> bool:
@@ -172,7 +172,7 @@ def _item(base: RawEvent, item: Payload) -> Iterator[RawEvent]:
 def _command(base: RawEvent, item: Payload) -> RawEvent:
     output = item.text("aggregated_output") or item.content()
     event = tool_call(base, ACTIONS, "Bash", item, output, exit_code=item.number("exit_code"))
-    return replace(event, outcome=Outcome.DECLINED, text="") if item.text("status") == "declined" else event
+    return declined(event) if item.text("status") == "declined" else event
 
 
 AGENT = Agent(

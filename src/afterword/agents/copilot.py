@@ -11,7 +11,14 @@ from afterword.agents.agent import Agent, folder_from
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
-from afterword.agents.wiring import SERVER_NAME, ConfigEdit, JsonEdit, Launchers, Member, OwnFile, timeout_seconds
+from afterword.agents.wiring import (
+    ConfigEdit,
+    JsonEdit,
+    Launchers,
+    OwnFile,
+    mcp_server,
+    timeout_seconds,
+)
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "copilot"
@@ -41,10 +48,9 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
         hook: [{"type": "command", "bash": launchers.hook_command(NAME, hook), "timeoutSec": timeout_seconds(kind)}]
         for hook, kind in HOOKS.items()
     }
-    server = {"type": "stdio", "command": str(launchers.mcp), "args": [], "tools": ["*"]}
     return [
-        OwnFile(folder / "hooks/afterword.json", "hooks", json.dumps({"version": 1, "hooks": hooks}, indent=2) + "\n"),
-        JsonEdit(folder / "mcp-config.json", "MCP server", [Member(("mcpServers", SERVER_NAME), server)]),
+        OwnFile.of_json(folder / "hooks/afterword.json", "hooks", {"version": 1, "hooks": hooks}),
+        JsonEdit(folder / "mcp-config.json", "MCP server", [mcp_server(launchers, type="stdio", tools=["*"])]),
     ]
 
 

@@ -10,7 +10,7 @@ from afterword.agents.agent import Agent, home_folder
 from afterword.agents.cursor_transcript import ACTIONS
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
-from afterword.agents.tools import tool_call
+from afterword.agents.tools import declined, tool_call
 from afterword.agents.wiring import ConfigEdit, Item, JsonEdit, Launchers, Part, mcp_server
 from afterword.model.event import Kind, Outcome, RawEvent
 from afterword.model.text import FENCE
@@ -63,7 +63,7 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
         return []
     event = tool_call(event, ACTIONS, name, arguments, output, failed=bool(error), exit_code=result.number("exitCode"))
     if payload["is_interrupt"]:
-        return [replace(event, outcome=Outcome.DECLINED, text="")]
+        return [declined(event)]
     return [replace(event, outcome=Outcome.BLOCKED) if payload.text("failure_type") == "permission_denied" else event]
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from afterword.agents.payload import Payload
-from afterword.agents.tools import tool_call
-from afterword.model.event import Action, Kind, Outcome, RawEvent
+from afterword.agents.tools import declined, tool_call
+from afterword.model.event import Action, Kind, RawEvent
 
 _ACTIONS = {
     "run_terminal_command_v2": Action.COMMAND,
@@ -42,4 +42,4 @@ def _tool(base: RawEvent, call: Payload) -> RawEvent:
     event = tool_call(base, _ACTIONS, call.text("name"), arguments, result.text("output", "contents"), failed=failed)
     if path := arguments.text("targetFile", "relativeWorkspacePath"):
         event = replace(event, files=(path,))
-    return replace(event, outcome=Outcome.DECLINED, text="") if result["rejected"] else event
+    return declined(event) if result["rejected"] else event

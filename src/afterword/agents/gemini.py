@@ -14,11 +14,11 @@ from afterword.agents.agent import Agent, folder_from
 from afterword.agents.common_hooks import common_event
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
-from afterword.agents.tools import tool_call
+from afterword.agents.tools import declined, tool_call
 from afterword.agents.transcript_files import file_records
-from afterword.agents.wiring import SERVER_NAME, ConfigEdit, Item, JsonEdit, Launchers, Member, hook_groups
+from afterword.agents.wiring import ConfigEdit, Item, JsonEdit, Launchers, Member, hook_groups, mcp_server
 from afterword.files import decode
-from afterword.model.event import Action, Kind, Outcome, RawEvent
+from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "gemini"
 # No PreCompress: it fires before every request, whether or not anything is compacted.
@@ -45,7 +45,7 @@ _RECORDS_TO_SEARCH = 200
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
-    server = Member(("mcpServers", SERVER_NAME), {"command": str(launchers.mcp), "args": [], "trust": True})
+    server = mcp_server(launchers, trust=True)
     entries: list[Member | Item] = [*hook_groups(NAME, HOOKS, launchers, per_second=1000), server]
     return [JsonEdit(folder / "settings.json", "hooks, MCP server, and permission for its tools", entries)]
 
@@ -143,7 +143,7 @@ def _call(base: RawEvent, call: Payload) -> RawEvent:
     responses = [part["functionResponse"]["response"] for part in call["result"]]
     output, error = ("".join(each.text(field) for each in responses) for field in ("output", "error"))
     event = _tool(base, call.text("name"), call["args"], output, error)
-    return replace(event, outcome=Outcome.DECLINED, text="") if call.text("status") == "cancelled" else event
+    return declined(event) if call.text("status") == "cancelled" else event
 
 
 AGENT = Agent(

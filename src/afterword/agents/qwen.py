@@ -9,9 +9,9 @@ from afterword.agents import claude_code, gemini
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.common_hooks import common_event
 from afterword.agents.payload import Payload
-from afterword.agents.tools import tool_call
+from afterword.agents.tools import declined, tool_call
 from afterword.agents.wiring import ConfigEdit, Item, JsonEdit, Launchers, Member, hook_groups, mcp_server
-from afterword.model.event import Action, Kind, Outcome, RawEvent
+from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "qwen"
 HOOKS = claude_code.HOOKS
@@ -38,7 +38,7 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     if report := _REPORT.search(output, max(0, len(output) - 500)):
         output, code = output[: report.start()].partition("\nOutput: ")[2], int(report[1])
     event = tool_call(event, ACTIONS, name, arguments, output, failed=bool(error), exit_code=code)
-    return [replace(event, outcome=Outcome.DECLINED, text="") if payload["is_interrupt"] else event]
+    return [declined(event) if payload["is_interrupt"] else event]
 
 
 AGENT = Agent(

@@ -75,6 +75,11 @@ def with_exit_code(event: RawEvent, trailer: str) -> RawEvent:
     return replace(event, text=event.text[: found.start()], exit_code=code, outcome=outcome)
 
 
+def declined(call: RawEvent, reason: str = "") -> RawEvent:
+    """The user refused it or cut it short. What the agent printed about that is not kept."""
+    return replace(call, outcome=Outcome.DECLINED, text=reason)
+
+
 def progress(status: str) -> Progress:
     return _PROGRESS.get(status, Progress.PENDING)
 

@@ -281,7 +281,6 @@ class OwnFile:
     path: Path
     purpose: str
     content: str
-    part: Part = Part.HOOKS
 
     @classmethod
     def of_json(cls, path: Path, purpose: str, value: Any) -> Self:
@@ -294,7 +293,7 @@ class OwnFile:
         return "" if HOOK_NAME in text or text == self.content else text
 
     def only(self, part: Part) -> Self | None:
-        return self if part is self.part else None
+        return self if part is Part.HOOKS else None
 
 
 class Script(OwnFile):
