@@ -1,6 +1,5 @@
 """OpenCode. It has no command hooks, so a plugin, opencode.js, runs ours."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from datetime import UTC, datetime
@@ -11,21 +10,15 @@ from msgspec.structs import replace
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
-from afterword.agents.plugin import plugin_event
+from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
 from afterword.agents.tools import tool_call
 from afterword.agents.transcript_files import file_records, parsed, read_only_database
-from afterword.agents.wiring import SERVER_NAME, ConfigEdit, JsonEdit, Launchers, Member, OwnFile
+from afterword.agents.wiring import SERVER_NAME, ConfigEdit, JsonEdit, Launchers, Member
 from afterword.model.errors import Invalid
 from afterword.model.event import Action, Kind, RawEvent
 
-HOOKS = {
-    "sessionStart": Kind.START,
-    "prompt": Kind.PROMPT,
-    "tool": Kind.TOOL,
-    "reply": Kind.REPLY,
-    "compaction": Kind.COMPACTION,
-    "sessionEnd": Kind.END,
-}
+NAME = "opencode"
+HOOKS = plugin_hooks(Kind.COMPACTION, Kind.END)
 ACTIONS = {
     "bash": Action.COMMAND,
     "read": Action.READ,
@@ -37,14 +30,12 @@ ACTIONS = {
 _YEAR_9000 = 221_845_392_000_000
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
-    template = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
-    plugin = template.replace('"HOOK_LAUNCHER"', json.dumps(str(launchers.hook)))
+def wiring(folder: Path, launchers: Launchers, agent: str = NAME) -> list[ConfigEdit]:
     server = Member(("mcp", SERVER_NAME), {"type": "local", "command": [str(launchers.mcp)]})
-    # OpenCode merges this file with an opencode.jsonc beside it.
+    # The agent merges this file with a .jsonc beside it.
     return [
-        OwnFile(folder / "plugins/afterword.js", "plugin", plugin),
-        JsonEdit(folder / "opencode.json", "MCP server", [server]),
+        plugin_file(folder / "plugins/afterword.js", agent, launchers, script=NAME),
+        JsonEdit(folder / f"{agent}.json", "MCP server", [server]),
     ]
 
 
@@ -139,7 +130,7 @@ def _moment(times: Payload, key: str = "end") -> datetime | None:
 
 
 AGENT = Agent(
-    name="opencode",
+    name=NAME,
     label="OpenCode",
     program="opencode",
     config_folder=folder_from("XDG_CONFIG_HOME", ".config", "opencode"),

@@ -26,8 +26,10 @@ def plugin_hooks(*kinds: Kind) -> dict[str, Kind]:
     return {hook: kind for hook, kind in _HOOKS.items() if kind in wanted}
 
 
-def plugin_file(path: Path, agent: str, launchers: Launchers) -> OwnFile:
-    shared, own = (Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8") for name in ("plugin", agent))
+def plugin_file(path: Path, agent: str, launchers: Launchers, *, script: str = "") -> OwnFile:
+    """`script` is for an agent that takes another's."""
+    names = ("plugin", script or agent)
+    shared, own = (Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8") for name in names)
     named = shared.replace('["HOOK_LAUNCHER", "AGENT_NAME"]', json.dumps([str(launchers.hook), agent]))
     return OwnFile(path, "plugin", f"{named}\n{own}")
 
