@@ -11,14 +11,7 @@ from afterword.agents.agent import Agent, folder_from
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
-from afterword.agents.wiring import (
-    ConfigEdit,
-    JsonEdit,
-    Launchers,
-    OwnFile,
-    mcp_server,
-    timeout_seconds,
-)
+from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, OwnFile, mcp_server, timeout_seconds
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "copilot"

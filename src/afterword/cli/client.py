@@ -41,7 +41,7 @@ def start_server(home: Home) -> None:
     try:
         ensure_server(str(home), _TIMEOUT)
     except StartFailed as error:
-        raise Unavailable(str(error).removeprefix("afterword: ")) from error
+        raise Unavailable(str(error)) from error
     except OSError as error:
         raise unusable(home, error) from error
 
@@ -55,15 +55,19 @@ def stop_server(home: Home) -> bool:
     deadline = time.monotonic() + _STOP_TIMEOUT
     while is_locked(str(home)):
         if time.monotonic() > deadline:
-            pid = (home.root / SERVER_LOCK).read_text().strip()
-            raise Unavailable(
-                "The server does not stop.", fix=f"End process {pid}; nothing that it acknowledged is lost."
-            )
+            fix = f"End process {server_pid(home)}; nothing that it acknowledged is lost."
+            raise Unavailable("The server does not stop.", fix=fix)
         try:
             exchange(str(home), "POST", "/local/stop", b"", {}, 5)
         except OSError:  # It is still starting, or already leaving.
             time.sleep(0.02)
     return True
+
+
+def server_pid(home: Home) -> str:
+    from afterword.hook.spawn import SERVER_LOCK
+
+    return (home.root / SERVER_LOCK).read_text().strip()
 
 
 def unusable(home: Home, error: OSError) -> Unavailable:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import afterword
 from afterword.agents.wiring import SCRIPT_HEADER, Launchers
+from afterword.cli.client import unusable
 from afterword.files import write_atomically
 from afterword.home import Home
 
@@ -15,12 +16,14 @@ def launchers_of(home: Home) -> Launchers:
 
 
 def write_launchers(home: Home) -> None:
-    home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
     why = "# Exits 0 even when Afterword is gone: any other status could block an agent."
     hook = f'{why}\n{_run("client", home)} "$@" 2>/dev/null\nexit 0'
-    for path, script in ((home.hook_launcher, hook), (home.mcp_launcher, f"exec {_run('bridge', home)}")):
-        text = f"{SCRIPT_HEADER}{script}\n"
-        write_atomically(path, text.encode(errors="surrogateescape"), mode=0o700)
+    try:
+        home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for path, script in ((home.hook_launcher, hook), (home.mcp_launcher, f"exec {_run('bridge', home)}")):
+            write_atomically(path, f"{SCRIPT_HEADER}{script}\n".encode(errors="surrogateescape"), mode=0o700)
+    except OSError as error:
+        raise unusable(home, error) from error
 
 
 def _run(module: str, home: Home) -> str:

@@ -3,7 +3,6 @@
 import os
 from argparse import Namespace
 
-from afterword.cli.client import unusable
 from afterword.home import find_home
 
 
@@ -13,8 +12,5 @@ def mcp(arguments: Namespace) -> None:
     if not (home.hook_launcher.exists() and home.mcp_launcher.exists()):
         from afterword.cli.launchers import write_launchers
 
-        try:
-            write_launchers(home)
-        except OSError as error:
-            raise unusable(home, error) from error
+        write_launchers(home)
     os.execv(home.mcp_launcher, [str(home.mcp_launcher)])

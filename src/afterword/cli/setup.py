@@ -14,7 +14,7 @@ from afterword.agents import AGENTS, rules
 from afterword.agents.agent import Agent
 from afterword.agents.wiring import JsonEdit, Part, mcp_server
 from afterword.cli import service, wiring
-from afterword.cli.client import call, start_server, stop_server, unusable
+from afterword.cli.client import call, start_server, stop_server
 from afterword.cli.importing import offer_import
 from afterword.cli.launchers import launchers_of, write_launchers
 from afterword.cli.llm_offer import llm_offer
@@ -59,7 +59,7 @@ def setup(arguments: Namespace) -> None:
     report.also = "\n  ".join(filter(None, [report.also, login.step]))
     if not report.is_agreed(f"Afterword keeps its data in {home}, and will:"):
         return report.close(applied=False)
-    _write_launchers(home)
+    write_launchers(home)
     if fetches_model:
         _fetch_model(home, report)
     if not agents:
@@ -130,16 +130,9 @@ def _rules_file(arguments: Namespace) -> list[Agent]:
     return [rules.reader_of(Path(arguments.rules).absolute())] if arguments.rules else []
 
 
-def _write_launchers(home: Home) -> None:
-    try:
-        write_launchers(home)
-    except OSError as error:
-        raise unusable(home, error) from error
-
-
 def _mcp_snippet(home: Home, arguments: Namespace) -> str:
     if not arguments.dry_run:
-        _write_launchers(home)
+        write_launchers(home)
     return JsonEdit(Path(), "", [mcp_server(launchers_of(home))]).add("").rstrip()
 
 

@@ -27,7 +27,7 @@ def to_local_server(timeout: float) -> Send:
                 ensure_server(home, timeout)
                 return exchange(home, method, path, body, headers, timeout)
         except OSError as error:
-            cause = str(error).removeprefix("afterword: ").rstrip(".")
+            cause = str(error).rstrip(".")
             raise Unavailable(f"The server did not answer: {cause}.", fix="`afterword doctor` says more.") from error
 
     return send

@@ -83,7 +83,7 @@ def ensure_server(home: str, timeout: float, *, wait_for_others: bool = True) ->
                     return
             if server is not None and server.poll() not in (None, ALREADY_RUNNING):
                 with open(f"{home}/{_START_LOG}", encoding="utf-8", errors="replace") as log:
-                    raise StartFailed(log.read().strip() or _why_it_said_nothing(home))
+                    raise StartFailed(log.read().strip().removeprefix("afterword: ") or _why_it_said_nothing(home))
             if turn is not None and (server is None or server.returncode is not None) and not is_locked(home):
                 if may_ask:
                     may_ask = False

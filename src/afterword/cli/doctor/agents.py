@@ -1,9 +1,7 @@
 """Checks of each agent's config, and of the launchers that the configs name."""
 
-import json
 import os
 import re
-import secrets
 import subprocess
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -14,7 +12,7 @@ from afterword.cli import wiring
 from afterword.cli.doctor.codex_trust import hooks_that_run
 from afterword.cli.doctor.finding import Finding, Verdict
 from afterword.cli.launchers import write_launchers
-from afterword.cli.proofs import run_hook
+from afterword.cli.proofs import hook_answers, run_bridge
 from afterword.files import decode
 from afterword.home import Home
 from afterword.model.errors import Invalid
@@ -103,11 +101,9 @@ def _remaining_step(agent: Agent) -> Iterator[Finding]:
 
 
 def hook(home: Home) -> Iterator[Finding]:
-    # All agents have the one launcher. The server echoes this key, and stores nothing.
-    agent, name, word = claude_code.AGENT, "SessionStart", secrets.token_hex(8)
     if not any(each.hooks for each in wiring.wired_agents(home)):
         yield Finding("hook", Verdict.SKIPPED, "No agent has hooks.")
-    elif run_hook(home, agent, name, {"afterword_probe": word}) == agent.reply(name, word):
+    elif hook_answers(home, claude_code.AGENT):
         yield Finding("hook", Verdict.OK, "It ran as agents run it, and the server's answer came back.")
     else:
         yield _broken_launcher("hook", home, f"{home.hook_launcher} gets no answer, so nothing is captured.")
@@ -117,19 +113,12 @@ def mcp(home: Home) -> Iterator[Finding]:
     if not wiring.wired_agents(home):
         yield Finding("mcp", Verdict.SKIPPED, "No agent is connected.")
         return
-    hello = {"protocolVersion": "2025-11-25", "clientInfo": {"name": "afterword doctor", "version": "1"}}
+    client = {"name": "afterword doctor", "version": "1"}
+    hello = {"protocolVersion": "2025-11-25", "clientInfo": client, "capabilities": {}}
     # The bridge answers the handshake and the lists from its own files, but not a ping.
-    requests: list[tuple[str, object]] = [
-        ("initialize", hello | {"capabilities": {}}),
-        ("tools/list", {}),
-        ("ping", {}),
-    ]
-    lines = (json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}) for method, params in requests)
+    requests: list[tuple[str, object]] = [("initialize", hello), ("tools/list", {}), ("ping", {})]
     try:
-        done = subprocess.run(
-            [home.mcp_launcher], input="\n".join(lines).encode(), capture_output=True, timeout=_MCP_TIMEOUT
-        )
-        _, listed, _ = (json.loads(line)["result"] for line in done.stdout.splitlines())
+        _, listed, _ = (reply["result"] for reply in run_bridge(home, requests, _MCP_TIMEOUT))
     except (OSError, subprocess.TimeoutExpired, ValueError, KeyError):
         yield _broken_launcher("mcp", home, f"{home.mcp_launcher} gets no answer, so agents have no memory tools.")
     else:

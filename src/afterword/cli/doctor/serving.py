@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from afterword.cli import service
-from afterword.cli.client import call, stop_server, unusable
+from afterword.cli.client import call, server_pid, stop_server, unusable
 from afterword.cli.doctor.finding import Finding, Verdict
 from afterword.home import Home
 from afterword.hook.spawn import SERVER_LOCK, StartFailed, ensure_server, is_listening
@@ -30,21 +30,21 @@ def server(home: Home) -> Iterator[Finding]:
             ensure_server(str(home), START_TIMEOUT)
             status, reply = exchange(str(home), "GET", "/health", b"", {}, ANSWER_TIMEOUT)
     except StartFailed as error:
-        said = str(error).removeprefix("afterword: ")
+        said = str(error)
         if said.startswith("Traceback"):
             fix = f"{home.log.with_name('start.log')} says more. If a module is at fault, install Afterword again."
             yield Finding("server", Verdict.PROBLEM, f"It crashes as it starts: {said.splitlines()[-1]}", fix)
         else:
             yield Finding("server", Verdict.PROBLEM, said)
     except (TimeoutError, ConnectionError):
-        pid = (home.root / SERVER_LOCK).read_text().strip()
+        pid = server_pid(home)
         fix = f"If no import or reindex is under way, end process {pid}; nothing that it acknowledged is lost."
         yield Finding("server", Verdict.PROBLEM, f"It gave no answer within {ANSWER_TIMEOUT:.0f} s.", fix)
     except OSError as error:
         raise unusable(home, error) from error
     else:
         if status == 200:
-            pid = (home.root / SERVER_LOCK).read_text().strip()
+            pid = server_pid(home)
             yield Finding("server", Verdict.OK, f"Process {pid} answers, and can write to its store.")
         else:
             yield Finding("server", Verdict.PROBLEM, json.loads(reply)["detail"])
