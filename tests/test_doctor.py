@@ -299,15 +299,3 @@ def test_native_windows_gets_a_message_before_any_unix_module_is_imported():
 
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.startswith("afterword: Native Windows is not supported") and "WSL2" in done.stderr
-
-
-def test_a_codex_entry_from_before_roles_is_only_a_warning(machine):
-    machine.json("setup", "--yes", "--agent=codex")
-    config = machine.user_home / ".codex/config.toml"
-    config.write_text("".join(line for line in config.read_text().splitlines(True) if "env_vars" not in line))
-
-    checks = json.loads(machine.run("doctor", "--json").stdout)["checks"]
-
-    assert [each["verdict"] for each in checks if "role" in each["message"] or "out of date" in each["message"]] == [
-        "warning"
-    ]

@@ -61,20 +61,10 @@ def _config(home: Home, agent: Agent, is_detected: bool) -> Iterator[Finding]:
         for change in changes:
             message = f"Some of Afterword's entries in {change.edit.path} are missing or out of date."
             repair = partial(wiring.apply, home, change)
-            if _only_lacks_roles(change):
-                message = f"{agent.label} does not pass an agent's role on to Afterword's tools."
-                findings.append(Finding(agent.name, Verdict.WARNING, message, run_setup, repair))
-            else:
-                findings.append(Finding(agent.name, Verdict.PROBLEM, message, run_setup, repair))
+            findings.append(Finding(agent.name, Verdict.PROBLEM, message, run_setup, repair))
     if _PARTS["hook"] not in absent:
         findings += _remaining_step(agent)
     yield from findings or [Finding(agent.name, Verdict.OK, f"{agent.label} is connected.")]
-
-
-def _only_lacks_roles(change: wiring.Change) -> bool:
-    """An entry from before there were roles still works."""
-    before, after = (set(decode(config or b"").splitlines()) for config in (change.before, change.after))
-    return before <= after and all("AFTERWORD_ROLE" in line for line in after - before if line.strip())
 
 
 def _launchers(config: bytes | None) -> set[tuple[str, str]]:
