@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from test_real_agents import DONE, PREFIX, WORK, play
 
-from afterword.cli.board import _steps
+from afterword.cli.routine_file import read_steps
 from afterword.model.errors import Invalid
 
 from machine import Machine, eventually
@@ -65,11 +65,11 @@ def test_a_routine_reads_the_same_however_it_was_saved(tmp_path, encoding):
     file = tmp_path / "steps"
     for text in (ROUTINE, json.dumps({"steps": steps}, indent="\t")):
         file.write_text(text, encoding=encoding, newline="\r\n")
-        assert _steps(str(file)) == steps
+        assert read_steps(str(file)) == steps
     for text in ("", "- [", "- just words", "&a [*a]"):
         file.write_text(text, encoding=encoding)
         with pytest.raises(Invalid, match="should be a list of steps"):
-            _steps(str(file))
+            read_steps(str(file))
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from afterword.capture.checkout import examine, normalise_remote
-from afterword.cli.board import _steps
+from afterword.cli.routine_file import read_steps
 from afterword.model.errors import Invalid
 from afterword.operations import revising
 from afterword.operations.importing import import_file
@@ -49,11 +49,11 @@ def test_half_a_character_in_an_export(inside, tmp_path):
 
 def test_a_routines_aliases_work_until_they_stand_for_too_much(tmp_path):
     (path := tmp_path / "routine.yaml").write_text("- {key: a, needs: &n [x]}\n- {key: b, needs: *n}\n")
-    assert [step["needs"] for step in _steps(str(path))] == [["x"], ["x"]]
+    assert [step["needs"] for step in read_steps(str(path))] == [["x"], ["x"]]
 
     path.write_text(f"- &s {{needs: [&t {'x' * 5000}{', *t' * 300}]}}\n" + "- *s\n" * 300)
     with pytest.raises(Invalid, match="aliases stand for too much"):
-        _steps(str(path))
+        read_steps(str(path))
 
 
 @pytest.mark.parametrize("stars", ["*a" * 12, "*" * 40 + "a"])

@@ -13,7 +13,7 @@ from afterword.capture.bootstrap.repository import Repository
 from afterword.capture.checkout import examine, normalise_remote
 from afterword.capture.delivery import Delivery
 from afterword.capture.spool import Spool
-from afterword.cli.board import _steps
+from afterword.cli.routine_file import read_steps
 from afterword.home import Home
 from afterword.model.errors import Invalid
 from afterword.model.memory import Memory, Status
@@ -188,4 +188,4 @@ def symbols(place, data):
 
 @target(["steps:\n- {key: a, title: A, priority: 1}\n- key: b\n  needs: &n [a]\n- needs: *n\n", '[{"key": "a"}]'], 4000)
 def routine_files(place, data):
-    assert len(json.dumps(_steps(str(place.write("routine.yaml", data))))) < 2**21
+    assert len(json.dumps(read_steps(str(place.write("routine.yaml", data))))) < 2**21

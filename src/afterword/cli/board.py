@@ -1,23 +1,16 @@
 """board, task, next, lease, checkpoint, routine, signal and inbox."""
 
-import re
-import sys
 from argparse import Namespace
-from collections.abc import Callable, Iterator
-from itertools import accumulate, chain
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 from afterword.cli.client import call, output
 from afterword.cli.given import given_flags
-from afterword.files import decode
 from afterword.model import board_text as text
 from afterword.model.board import introduction
 from afterword.model.durations import seconds_in
 from afterword.model.errors import Invalid
-from afterword.model.text import clip
 
-_MAX_ROUTINE_BYTES = 1024 * 1024
 _TASK_FIELDS = ("text", "priority", "role", "needs", "gates")
 
 
@@ -71,7 +64,9 @@ def routine(arguments: Namespace) -> None:
         usage = f"afterword routine {action} NAME{' FILE' if action == 'add' else ''}"
         raise Invalid("That is the wrong number of arguments.", fix=f"Write `{usage}`.")
     if action == "add":
-        output(arguments, _post(arguments, "routines", name=name, steps=_steps(arguments.file)), text.routine_line)
+        from afterword.cli.routine_file import read_steps  # PyYAML is slow to load.
+
+        output(arguments, _post(arguments, "routines", name=name, steps=read_steps(arguments.file)), text.routine_line)
     elif action == "run":
         run = _post(arguments, "routines/run", name=name, title=arguments.title)
         output(arguments, run, lambda _: "\n".join(map(text.task_line, run["tasks"])))
@@ -104,41 +99,3 @@ def _seconds(duration: str | None) -> int | None:
     if duration is None:
         return None
     return seconds_in(f"{duration.strip()}s" if duration.strip().isdigit() else duration)
-
-
-def _steps(file: str) -> list[dict[str, Any]]:
-    import msgspec
-    import yaml
-
-    with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
-        data = stream.read(_MAX_ROUTINE_BYTES + 1)
-    fix = "It should be a list of steps in YAML or JSON, each with a key and a title, in at most 1 MiB."
-    if len(data) > _MAX_ROUTINE_BYTES:
-        raise Invalid(f"{file} is too large.", fix=fix)
-    try:
-        content = decode(data)
-        try:
-            found = msgspec.json.decode(content)
-        except msgspec.DecodeError:
-            # Every value as text, so that a title such as `no` or `1.10` stays as it was written.
-            found = yaml.load(content, yaml.BaseLoader)
-        listed = found.get("steps") if isinstance(found, dict) else found
-        if any(size > 2 * _MAX_ROUTINE_BYTES for size in accumulate(_sizes(listed))):
-            raise ValueError("its aliases stand for too much text")
-        steps = msgspec.convert(listed, list[dict[str, str | int | list[str] | None]])
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise Invalid(f"{file} cannot be read: {clip(str(error), 300)}.", fix=fix) from error
-    return [{name: _typed(name, value) for name, value in step.items() if value not in ("", None)} for step in steps]
-
-
-def _sizes(value: object) -> Iterator[int]:
-    """Of each value within it, as often as aliases repeat it."""
-    yield 1 + (len(value) if isinstance(value, str) else 0)
-    for inner in chain(value, value.values()) if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _sizes(inner)
-
-
-def _typed(name: str, value: Any) -> Any:
-    if name in ("priority", "wait_seconds") and isinstance(value, str) and re.fullmatch("[0-9]{1,12}", value):
-        return int(value)
-    return [value] if name == "needs" and isinstance(value, str) else value

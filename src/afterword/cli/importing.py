@@ -10,14 +10,12 @@ from tqdm import tqdm
 
 from afterword.capture.peers.markdown import MARKDOWN, page_files
 from afterword.cli.client import call, output
-from afterword.cli.sources import SOURCES, Source, has_pages
+from afterword.cli.sources import find_importable, has_pages, has_peers_data
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.text import clip, counted
 
 _SKIPS_SHOWN = 10
 _COUNTS = ("unchanged", "added", "known", "damaged_lines", "memories", "updated_memories", "known_memories")
-# Each file, with the sources that may know it.
-Found = dict[Path, list[Source]]
 
 
 def import_(arguments: Namespace) -> None:
@@ -27,16 +25,16 @@ def import_(arguments: Namespace) -> None:
             f"There is no file or folder {arguments.path}.",
             fix="Leave the path out to import from the agents' folders.",
         )
-    found = _find(place, arguments.agent)
+    found = find_importable(place, arguments.agent)
     options = {"agent": arguments.agent, "project": arguments.project, "again": arguments.again}
     total = _import_all(found, options if place else {**options, "usual": True})
     # A folder of transcripts may hold an agent's plans and skills, which are no memories.
-    if place and place.is_dir() and not arguments.agent and has_pages(place, outside=list(found)):
+    if place and place.is_dir() and not arguments.agent and has_pages(place, outside=found):
         if any(total[name] for name in _COUNTS if name != "damaged_lines"):
             why = f"Other formats were found here. `--from {MARKDOWN}` takes it."
             total["left_out"].append({"path": str(place), "what": "plain markdown", "count": 1, "reason": why})
         else:
-            skipped, found = total["skipped"], _find(place, MARKDOWN)
+            skipped, found = total["skipped"], find_importable(place, MARKDOWN)
             total = _import_all(found, {**options, "agent": MARKDOWN})
             total["skipped"] += skipped
     if not found:
@@ -52,29 +50,16 @@ def import_(arguments: Namespace) -> None:
 
 def offer_import(agrees: Callable[[str], bool]) -> str:
     """For `setup`: asks `agrees` whether to import what is in the usual places. Gives what to tell the user, if any."""
-    if not (found := _find(None, "")):
+    if not (found := find_importable(None, "")):
         return ""
-    has_peers = any(MARKDOWN in source.names for sources in found.values() for source in sources)
-    what = "past sessions and other tools' memories" if has_peers else "past sessions"
+    what = "past sessions and other tools' memories" if has_peers_data() else "past sessions"
     size = tqdm.format_sizeof(sum(map(_size, found)), "B")
     if not agrees(f"Import your {what} now ({counted(sum(len(_files(path)) for path in found), 'file')}, {size})?"):
         return f"`afterword import` adds your {what} whenever you like."
     return _summary(_import_all(found, {"usual": True}))
 
 
-def _find(place: Path | None, name: str) -> Found:
-    names = [each for source in SOURCES for each in source.names]
-    if name and name not in names:
-        raise Invalid(f"Nothing can be imported from {name!r}.", fix=f"Choose from {', '.join(names)}.")
-    found: Found = {}
-    for source in SOURCES:
-        if not name or name in source.names:
-            for path in source.find(place, name):
-                found.setdefault(path, []).append(source)
-    return found
-
-
-def _import_all(found: Found, options: dict[str, Any]) -> dict[str, Any]:
+def _import_all(found: list[Path], options: dict[str, Any]) -> dict[str, Any]:
     sizes = {path: _size(path) for path in found}
     sessions: set[str] = set()
     projects: set[str] = set()

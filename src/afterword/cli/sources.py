@@ -1,20 +1,28 @@
 """What `import` can take from, and where each kind's files are."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 
 from afterword.agents import AGENTS
 from afterword.capture.peers import PEERS
 from afterword.capture.peers.markdown import MARKDOWN, page_files
+from afterword.model.errors import Invalid
+
+_NAMES = [*(name for name, agent in AGENTS.items() if agent.importable), *PEERS]
 
 
-@dataclass(frozen=True)
-class Source:
-    # What --from may say.
-    names: Sequence[str]
-    # The files to try, given a file or a folder (None for the usual places) and a name (empty for any).
-    find: Callable[[Path | None, str], list[Path]]
+def find_importable(place: Path | None, name: str) -> list[Path]:
+    """The files and folders to try. With no `place`, in the usual ones; with no `name`, of any format."""
+    if name and name not in _NAMES:
+        raise Invalid(f"Nothing can be imported from {name!r}.", fix=f"Choose from {', '.join(_NAMES)}.")
+    found = [] if name in PEERS else _transcripts(place, name)
+    # After the transcripts, which have more of the same sessions.
+    found += _peers(place, name) if not name or name in PEERS else []
+    return list(dict.fromkeys(found))
+
+
+def has_peers_data() -> bool:
+    return bool(_peers(None, ""))
 
 
 def _transcripts(place: Path | None, name: str) -> list[Path]:
@@ -62,10 +70,3 @@ def _page_folders(place: Path, name: str) -> list[Path]:
 
 def has_pages(place: Path, outside: Sequence[Path] = ()) -> bool:
     return any(not any(map(path.is_relative_to, outside)) for path in page_files(place))
-
-
-SOURCES = [
-    Source([name for name, agent in AGENTS.items() if agent.importable], _transcripts),
-    # After the transcripts, which have more of the same sessions.
-    Source(list(PEERS), _peers),
-]
