@@ -111,6 +111,18 @@ def test_fix_repairs_what_is_safe_and_only_when_asked(machine, doctor):
     assert home.token.stat().st_mode & 0o777 == 0o600
 
 
+def test_each_secret_that_others_can_read_is_named(machine):
+    secrets = [path for path in vars(machine.home).values() if path.parent.name == "secrets"]
+    machine.home.token.parent.mkdir()
+    for path in secrets:
+        path.touch()
+        path.chmod(0o644)
+
+    messages = {finding.message for finding in storage.data_dir(machine.home)}
+
+    assert secrets and messages == {f"{path} is open to other users." for path in secrets}
+
+
 def test_a_damaged_index_is_built_again(machine, doctor):
     import apsw
 
