@@ -1,10 +1,12 @@
 """The everyday commands, as a person runs them."""
 
+import io
 import re
 
 import pytest
 
 from afterword.cli.given import given_moment
+from afterword.cli.main import main
 
 from machine import git
 
@@ -103,6 +105,14 @@ def test_mistakes_name_the_way_out_and_store_nothing(machine):
         assert advice in machine.error(*arguments)
 
     assert machine.json("status")["memories"] == 0
+
+
+def test_ctrl_d_at_a_question_is_a_no(monkeypatch, capsys):
+    monkeypatch.setattr("sys.stdin", terminal := io.StringIO())
+    terminal.isatty = lambda: True
+
+    assert main(["project", "merge", "blog", "shop"]) == 0
+    assert capsys.readouterr().out == "Nothing was changed.\n"
 
 
 @pytest.mark.parametrize("day", ["2026-01-31", "20260131"])

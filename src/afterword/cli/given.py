@@ -52,6 +52,12 @@ def given_flags(arguments: Namespace, flags_by_action: dict[str, Sequence[str]])
     return given
 
 
+def says_yes(question: str) -> bool:
+    """The end of the input is a no."""
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
 def _standard_input() -> str:
     from afterword.files import decode
 

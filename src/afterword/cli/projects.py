@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.cli.client import call, output
+from afterword.cli.given import says_yes
 from afterword.cli.handing_over import hand_over, new_file
 from afterword.cli.tracing import local_time
 from afterword.model.errors import Invalid
@@ -32,7 +33,7 @@ def project(arguments: Namespace) -> None:
         question = "Move all of {} into {}? That cannot be undone.".format(*arguments.names)
         if not sys.stdin.isatty() or arguments.json:
             raise Invalid(question, fix="Say --yes.")
-        if input(f"{question} [y/N] ").strip().lower() not in ("y", "yes"):
+        if not says_yes(question):
             return print("Nothing was changed.")
     request = {name.lower(): given for name, given in zip(wanted, arguments.names, strict=True)}
     return output(arguments, call("POST", f"/v1/projects/{arguments.action}", request), _lines)

@@ -15,6 +15,7 @@ from afterword.agents.agent import Agent
 from afterword.agents.wiring import JsonEdit, Part, mcp_server
 from afterword.cli import service, wiring
 from afterword.cli.client import call, start_server, stop_server
+from afterword.cli.given import says_yes
 from afterword.cli.importing import offer_import
 from afterword.cli.launchers import launchers_of, write_launchers
 from afterword.cli.llm_offer import llm_offer
@@ -172,10 +173,7 @@ class _Report:
 
     def agrees(self, question: str) -> bool:
         """To something beyond the plan, for which --yes does not speak."""
-        if self._arguments.yes or self._arguments.json:
-            return False
-        print(f"\n{question} [y/N] ", end="", file=sys.stderr, flush=True)
-        return sys.stdin.readline().strip().lower() in ("y", "yes")
+        return not (self._arguments.yes or self._arguments.json) and says_yes(f"\n{question}")
 
     def close(self, *, applied: bool, steps: list[str] | None = None) -> None:
         if self._arguments.json:
