@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from afterword.agents import AGENTS, jsonc
 from afterword.agents.wiring import Item, JsonEdit, Launchers, Member, hook_groups
+from afterword.cli.main import main
 
 from machine import git
 
@@ -114,6 +115,24 @@ def test_it_detects_agents_shows_a_plan_and_asks(configured):
 
     assert "type /hooks" in configured.run("setup", input=b"\n").stdout
     assert files(configured) != before
+
+
+def test_it_asks_before_a_download_though_no_config_changes(machine, model, mock_server):
+    env = {"PATH": "/nowhere", "AFTERWORD_EMBEDDING": "local", "HF_ENDPOINT": mock_server.url}
+
+    printed = machine.run("setup", env=env, input=b"n\n").stdout
+
+    assert f"fetch {model.name}" in printed and "Nothing was changed" in printed
+    assert mock_server.requests == []
+
+
+def test_no_model_is_fetched_where_nothing_could_run_it(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+
+    assert main(["setup", "--dry-run", "--no-service", "--agent=zed"]) == 0
+
+    printed = capsys.readouterr().out
+    assert "search is by keyword only" in printed and "fetch" not in printed
 
 
 def test_status_names_codexs_trust_step_until_it_is_done(machine):

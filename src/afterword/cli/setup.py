@@ -5,7 +5,6 @@ import sys
 import textwrap
 from argparse import Namespace
 from collections.abc import Iterable
-from importlib.util import find_spec
 from pathlib import Path
 
 from tqdm import tqdm
@@ -19,6 +18,7 @@ from afterword.cli.given import says_yes
 from afterword.cli.importing import offer_import
 from afterword.cli.launchers import launchers_of, write_launchers
 from afterword.cli.llm_offer import llm_offer
+from afterword.cli.local_model import lacks_runtime, uses_default_model
 from afterword.cli.proofs import prove_hook, prove_mcp
 from afterword.home import Home, find_home
 from afterword.hook.spawn import is_listening
@@ -42,13 +42,7 @@ def setup(arguments: Namespace) -> None:
     report = _Report(arguments, changes)
     if unfit := [agent.label for agent in chosen if agent not in agents]:
         report.say(f"There is nothing to wire with --only {only} in: {', '.join(unfit)}.")
-    fetches_model = not arguments.no_model and _lacks_model(home)
-    if load_settings(home).embedding == "local" and find_spec("onnxruntime") is None:
-        report.say("ONNX Runtime has no build for this Python or machine, so search is by keyword only.")
-    if fetches_model:
-        report.also = (
-            f"fetch {DEFAULT_MODEL} ({TOTAL_BYTES / 1e6:.0f} MB) from the Hugging Face hub, to search by meaning"
-        )
+    fetches_model = _plan_model(home, report, is_wanted=not arguments.no_model)
     if not chosen and not arguments.rules:
         report.say("No coding agent was found. Install one and run this again, or name it with --agent:")
         report.say(
@@ -57,7 +51,7 @@ def setup(arguments: Namespace) -> None:
     elif not changes and (done := [agent.label for agent in agents] + [arguments.rules] * bool(arguments.rules)):
         report.say(f"Already set up: {', '.join(done)}.")
     login = service.plan(home) if agents and not arguments.no_service else service.Plan()
-    report.also = "\n  ".join(filter(None, [report.also, login.step]))
+    report.plan(login.step)
     if not report.is_agreed(f"Afterword keeps its data in {home}, and will:"):
         return report.close(applied=False)
     write_launchers(home)
@@ -78,18 +72,7 @@ def setup(arguments: Namespace) -> None:
         report.say(f"\nThe hook and the MCP server ran and answered for {', '.join(served)}.")
     if said := service.install(home) if login.step else login.note:
         report.say(said)
-    if any(change.before is not None for change in changes):
-        report.say(f"Your files as they were are in {home.backups}.")
-    recorded = [agent for agent in agents if Kind.PROMPT in agent.hooks.values() and only is not Part.MCP]
-    steps = [step for agent in recorded if (step := agent.remaining_step(agent.config_folder()))]
-    if caveats := {change.agent.label: change.agent.caveat for change in changes if change.agent.caveat}:
-        report.say("".join(f"\n{label}: {caveat}" for label, caveat in caveats.items()))
-    for step in steps:
-        report.say(f"\nOne step is left. {step}")
-    if recorded:
-        report.say("\nNew sessions are remembered from now on.")
-    if others := [agent.label for agent in agents if agent not in recorded]:
-        report.say(f"\nThese can use the memory, but their sessions are not recorded: {', '.join(others)}.")
+    steps = _say_what_follows(home, report, agents, changes, only)
     if said := offer_import(report.agrees):
         report.say(said)
     if load_settings(home).llm == "none" and (said := llm_offer(home)):
@@ -105,7 +88,8 @@ def uninstall(arguments: Namespace) -> None:
     if not changes:
         report.say("No agent's config has anything of Afterword's.")
     is_whole = not (arguments.agent or arguments.only or arguments.rules)
-    report.also = service.plan_removal(home) if is_whole else ""
+    if is_whole:
+        report.plan(service.plan_removal(home))
     # Nothing is lost by it, so a script that cannot answer need not.
     if not report.is_agreed("Afterword will take its entries out:", default=True):
         return report.close(applied=False)
@@ -141,29 +125,34 @@ class _Report:
     def __init__(self, arguments: Namespace, changes: list[wiring.Change]) -> None:
         self._arguments = arguments
         self._changes = changes
-        # A step of the plan that changes no config.
-        self.also = ""
+        self._other_steps: list[str] = []
+
+    def plan(self, step: str) -> None:
+        """Add a step that changes no config, unless it is empty."""
+        if step:
+            self._other_steps.append(step)
 
     def say(self, text: str) -> None:
         print(text, file=sys.stderr if self._arguments.json else sys.stdout, flush=True)
 
     def is_agreed(self, heading: str, *, default: bool = False) -> bool:
-        """`default` is the answer when the input has none."""
-        if self._changes or self.also:
+        """`default` is the answer when the input has none. A plan that changes no config then goes ahead."""
+        has_plan = bool(self._changes or self._other_steps)
+        if has_plan:
             self.say(heading)
         for change in self._changes:
             self.say(f"  {change.verb} {_short(change.edit.path)}  ({change.agent.label}: {change.edit.purpose})")
-        if self.also:
-            self.say(f"  {self.also}")
+        for step in self._other_steps:
+            self.say(f"  {step}")
         if self._arguments.dry_run:
             self.say("\nThis was a dry run: nothing was changed.")
             return False
-        if self._arguments.yes or not self._changes:
+        if self._arguments.yes or not has_plan:
             return True
         print("\nGo ahead? [Y/n] ", end="", file=sys.stderr, flush=True)
         if not (answer := sys.stdin.readline()):
             print(file=sys.stderr)
-            if default:
+            if default or not self._changes:
                 return True
             raise Invalid("There was no answer, so nothing was changed.", fix="Add --yes to go ahead unasked.")
         if answer.strip().lower() in ("", "y", "yes"):
@@ -181,10 +170,35 @@ class _Report:
             print(json.dumps({"applied": applied, "changes": changes, "remaining_steps": steps or []}, indent=2))
 
 
-def _lacks_model(home: Home) -> bool:
+def _say_what_follows(
+    home: Home, report: _Report, agents: list[Agent], changes: list[wiring.Change], only: Part | None
+) -> list[str]:
+    """Gives the steps that are left to the user."""
+    if any(change.before is not None for change in changes):
+        report.say(f"Your files as they were are in {home.backups}.")
+    recorded = [agent for agent in agents if Kind.PROMPT in agent.hooks.values() and only is not Part.MCP]
+    steps = [step for agent in recorded if (step := agent.remaining_step(agent.config_folder()))]
+    if caveats := {change.agent.label: change.agent.caveat for change in changes if change.agent.caveat}:
+        report.say("".join(f"\n{label}: {caveat}" for label, caveat in caveats.items()))
+    for step in steps:
+        report.say(f"\nOne step is left. {step}")
+    if recorded:
+        report.say("\nNew sessions are remembered from now on.")
+    if others := [agent.label for agent in agents if agent not in recorded]:
+        report.say(f"\nThese can use the memory, but their sessions are not recorded: {', '.join(others)}.")
+    return steps
+
+
+def _plan_model(home: Home, report: _Report, *, is_wanted: bool) -> bool:
+    """Whether it is to be fetched."""
     settings = load_settings(home)
-    uses_default = settings.embedding == "local" and settings.embedding_model in ("", DEFAULT_MODEL)
-    return uses_default and not is_downloaded(home.models / DEFAULT_MODEL)
+    if lacks_runtime(settings):
+        report.say("ONNX Runtime has no build for this Python or machine, so search is by keyword only.")
+        return False
+    if not is_wanted or not uses_default_model(settings) or is_downloaded(home.models / DEFAULT_MODEL):
+        return False
+    report.plan(f"fetch {DEFAULT_MODEL} ({TOTAL_BYTES / 1e6:.0f} MB) from the Hugging Face hub, to search by meaning")
+    return True
 
 
 def _fetch_model(home: Home, report: _Report) -> None:

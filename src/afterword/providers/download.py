@@ -1,4 +1,4 @@
-"""Fetching the default model. Only `setup` does this: the server never downloads anything."""
+"""Fetching the default model. Only `setup` and `doctor --fix` do this: the server never downloads anything."""
 
 import hashlib
 import os

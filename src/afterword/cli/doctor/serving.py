@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterator
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 
 from afterword.cli import service
 from afterword.cli.client import call, server_pid, stop_server, unusable
 from afterword.cli.doctor.finding import Finding, Verdict
+from afterword.cli.local_model import lacks_runtime, uses_default_model
 from afterword.home import Home
 from afterword.hook.spawn import SERVER_LOCK, StartFailed, ensure_server, is_listening
 from afterword.hook.transport import ServerAway, exchange
@@ -73,11 +73,11 @@ def model(home: Home) -> Iterator[Finding]:
     if settings.embedding == "none":
         yield Finding("model", Verdict.OK, "Search is by keyword only, as the settings say.")
         return
-    if settings.embedding == "local" and find_spec("onnxruntime") is None:
+    if lacks_runtime(settings):
         fix = 'Set `embedding` to a provider, or to "none". Intel Macs and Python 3.15 have no ONNX Runtime.'
         yield Finding("model", Verdict.WARNING, "ONNX Runtime is not installed, so search is by keyword only.", fix)
         return
-    is_default = settings.embedding == "local" and settings.embedding_model in ("", DEFAULT_MODEL)
+    is_default = uses_default_model(settings)
     folder = home.models / DEFAULT_MODEL
 
     def load() -> None:
