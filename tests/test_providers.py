@@ -130,6 +130,15 @@ def test_a_provider_that_is_down_leaves_keyword_search_and_is_tried_again_later(
     assert (by_meaning(inside), inside.do(admin.status).warnings) == ([CENTS], [])
 
 
+def test_a_refusal_that_breaks_off_counts_by_its_status(inside, use, mock_server):
+    mock_server.answer, mock_server.headers = lambda *_: (503, b"ff\r\nDown for"), {"Transfer-Encoding": "chunked"}
+    use()
+    inside.settle()
+
+    assert inside.found("cents") == [CENTS]
+    assert "answered 503" in inside.do(admin.status).warnings[0]
+
+
 def test_retry_after_is_respected(inside, use, mock_server):
     mock_server.answer, mock_server.headers = lambda *_: (429, {}), {"Retry-After": "3600"}
     use()

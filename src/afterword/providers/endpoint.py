@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 from afterword.files import decode
 from afterword.model.text import clip
 from afterword.providers.errors import ProviderFailed, TextRefused
+from afterword.remote import is_loopback
 
 MAX_REPLY = 64 * 1024 * 1024
 _LONGEST_PAUSE = 300
@@ -64,7 +65,7 @@ class Endpoint:
                 fix=f"Put it in secrets/{setting}-key in the data dir, or set {service.key_variable}.",
             )
         self._headers = {"Content-Type": "application/json", **(service.key_header(self._key) if self._key else {})}
-        proxies: dict[str, str] | None = {} if self.host in ("localhost", "127.0.0.1", "::1") else None
+        proxies: dict[str, str] | None = {} if is_loopback(self.host or "") else None
         self._opener = urllib.request.build_opener(urllib.request.ProxyHandler(proxies), _NoRedirects)
         self._failures = 0
 
@@ -75,8 +76,10 @@ class Endpoint:
             with self._opener.open(request, timeout=timeout) as response:
                 reply = response.read(MAX_REPLY)
         except urllib.error.HTTPError as error:
-            with error:
-                raise self._refusal(error.code, error.read(4000), error.headers.get("Retry-After", "")) from None
+            said = b""
+            with error, suppress(OSError, HTTPException):  # The status counts, even if the rest never comes.
+                said = error.read(4000)
+            raise self._refusal(error.code, said, error.headers.get("Retry-After", "")) from None
         except (OSError, HTTPException) as error:
             raise ProviderFailed(f"{self.host} cannot be reached: {error}.", pause=self._back_off()) from None
         except ValueError:
