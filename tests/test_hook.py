@@ -16,7 +16,7 @@ import afterword
 from afterword.capture import spool
 from afterword.capture.delivery import Delivery
 from afterword.hook import client
-from afterword.hook.spawn import SERVER_LOCK, try_lock
+from afterword.hook.spawn import SERVER_LOCK, is_listening, try_lock
 from afterword.hook.transport import HOOK_SOCKET, attach
 from afterword.model.event import Event, Kind, now
 from afterword.model.project import Checkout
@@ -192,6 +192,16 @@ def test_the_spool_is_bounded_and_keeps_room_for_prompts(tmp_path, monkeypatch):
 
     assert kinds == [Kind.TOOL] * 3 + [Kind.PROMPT] * 3
     assert (len(waiting.waiting()), len(waiting.failed())) == (0, 2)
+
+
+def test_threads_that_reach_a_data_dir_with_a_long_path_keep_their_working_folder(tmp_path, monkeypatch):
+    (home := tmp_path / ("long" * 30)).mkdir()
+    monkeypatch.chdir(tmp_path)
+
+    with ThreadPoolExecutor(8) as pool:
+        assert not any(pool.map(is_listening, [str(home)] * 2000))
+
+    assert Path.cwd() == tmp_path
 
 
 def test_the_hook_package_needs_only_the_standard_library():

@@ -5,6 +5,7 @@ exchange itself, so it uses the built-in modules beneath them.
 """
 
 import _socket
+import _thread
 import posix
 import time
 
@@ -18,6 +19,8 @@ OUTDATED = 426
 _INSTALLED_AT = int(posix.stat(__file__).st_mtime)
 BUILD = f"{__version__}+{_INSTALLED_AT}"
 _LONGEST_ADDRESS = 100
+# Threads share the working folder. One that came in between would take the data dir for the folder to go back to.
+_CHANGING_FOLDER = _thread.allocate_lock()
 _ROLE_VARIABLES = (b"AFTERWORD_ROLE", b"AFTERWORD_ROLE_MODE")
 
 
@@ -31,13 +34,14 @@ def attach(sock: _socket.socket, home: str, name: str, *, bind: bool = False) ->
     path = f"{home}/{name}"
     if len(path.encode(errors="replace")) <= _LONGEST_ADDRESS:
         return action(path)
-    before = posix.open(".", posix.O_RDONLY)
-    try:
-        posix.chdir(home)
-        return action(name)
-    finally:
-        posix.fchdir(before)
-        posix.close(before)
+    with _CHANGING_FOLDER:
+        before = posix.open(".", posix.O_RDONLY)
+        try:
+            posix.chdir(home)
+            return action(name)
+        finally:
+            posix.fchdir(before)
+            posix.close(before)
 
 
 def connect(home: str, name: str, timeout: float) -> _socket.socket:
