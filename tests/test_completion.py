@@ -17,6 +17,7 @@ CASES = {
     "setup --yes --agent gem": "setup --yes --agent gemini",
     "search walrus --mode sem": "search walrus --mode semantic",
     "remember --type deci": "remember --type decision",
+    "run gem": "run gemini",
     "import walr": "import walrus.jsonl",
     "completion z": "completion zsh",
 }

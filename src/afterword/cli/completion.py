@@ -13,7 +13,7 @@ from afterword.recall.search import Mode
 # The parser does not know these choices: they are slow to import, and the commands explain a wrong one better.
 _VALUES: dict[str, Iterable[str]] = {
     "--agent": AGENTS,
-    "AGENT": AGENTS,
+    "AGENT [ARGS]": AGENTS,
     "--type": MemoryType,
     "--status": Status,
     "--mode": Mode,
