@@ -93,7 +93,7 @@ def test_mistakes_name_the_way_out_and_store_nothing(machine):
         (["remember", "a", "--type=rumour"], "One of session, fact"),
         (["remember", "a", "--ttl=soon"], "like 90m"),
         (["remember", "a", "--ttl=999999999w"], "like 90m"),
-        (["user", "set", "ann", "--role=reader", "--ttl=1d"], "--ttl does not go with set"),
+        (["user", "edit", "ann", "--role=reader", "--ttl=1d"], "--ttl does not go with edit"),
         (["token", "revoke", "3f9a61c07b2e", "--label=old"], "--label does not go with revoke"),
         (["remember", "a", "--link=likes:x"], "supersedes, contradicts"),
         (["search", "a", "--as-of=01/02/2026"], "like 2026-01-31"),

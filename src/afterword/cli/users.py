@@ -14,12 +14,12 @@ _ONCE = "The token is shown only this once."
 
 def user(arguments: Namespace) -> None:
     action, name = arguments.action, arguments.name
-    if bool(name) != (action in ("add", "set", "remove")):
+    if bool(name) != (action in ("add", "edit", "remove")):
         raise Invalid(
             "That is the wrong number of names.", fix=f"Write `afterword user {action}{'' if name else ' NAME'}`."
         )
     arguments.restore = arguments.restore or None
-    given_flags(arguments, {"add": ["role", "team", "ttl"], "set": ["role", "team", "restore"], "me": ["profile"]})
+    given_flags(arguments, {"add": ["role", "team", "ttl"], "edit": ["role", "team", "restore"], "me": ["profile"]})
     teams = None if arguments.team is None else list(filter(None, arguments.team))
     if action == "list":
         listed = call("GET", "/v1/users")

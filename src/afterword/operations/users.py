@@ -119,7 +119,7 @@ def add_user(context: Context, request: AddUserRequest) -> NewUser:
         raise Invalid(f"{request.name} cannot be a user's name.", fix="Choose another.")
     if taken := context.store.card(User, request.name):
         if taken.removed:
-            fix = f"Choose another name, or bring them back with `afterword user set {taken.id} --restore`."
+            fix = f"Choose another name, or bring them back with `afterword user edit {taken.id} --restore`."
             raise Invalid(f"There was a user {taken.id} already.", fix=fix)
         fix = f"`afterword token add {taken.id}` gives them another token."
         raise Invalid(f"There is a user {taken.id} already.", fix=fix)

@@ -30,13 +30,13 @@ def declare(command: AddCommand) -> None:
     sub.add_argument("--to", metavar="USER", help="give it to this user's next session")
 
     sub = command("user", "users.user", "List, add, change or remove a team server's users.")
-    actions = ("list", "add", "set", "remove", "me")
+    actions = ("list", "add", "edit", "remove", "me")
     sub.add_argument("action", nargs="?", default="list", choices=actions, metavar="ACTION", help=", ".join(actions))
     sub.add_argument("name", nargs="?", metavar="NAME", help="small letters, digits, dots and hyphens")
     sub.add_argument("--role", metavar="R", help="admin, member (the default) or reader")
     sub.add_argument("--team", action="append", metavar="T", help="a team of theirs; may be repeated; '' for none")
     sub.add_argument("--ttl", metavar="D", help=_TTL)
-    sub.add_argument("--restore", action="store_true", help="with set: bring a removed user back")
+    sub.add_argument("--restore", action="store_true", help="with edit: bring a removed user back")
     sub.add_argument("--profile", action=BooleanOptionalAction, help="with me: recall your preferences in all projects")
 
     sub = command("token", "users.token", "List, add or revoke users' tokens.")
