@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import shutil
 import sqlite3
 import tarfile
@@ -15,7 +16,8 @@ import pytest
 from afterword.capture.cleaning import clean
 from afterword.home import Home
 from afterword.model.errors import Invalid
-from afterword.operations import revising, tasks
+from afterword.model.team import Token
+from afterword.operations import revising, tasks, users
 from afterword.operations.safekeeping import backup, purge, verify
 from afterword.store import restoring
 from afterword.store.sql.overseer import CONTENTS
@@ -39,6 +41,11 @@ def backed_up(inside):
     return Path(inside.do(backup).path).rename(inside.repo.with_name("backup.tar.gz"))
 
 
+def restore(path, home, url=""):
+    with path.open("rb") as file:
+        return restoring.restore_to_postgres(file, home, url, clean) if url else restoring.restore(file, home, clean)
+
+
 def contents(inside):
     return {table: list(inside.store.contents(table)) for table in ("events", "sessions", "cards")}
 
@@ -46,7 +53,7 @@ def contents(inside):
 def test_a_backup_of_either_store_is_restored_to_a_data_dir(used, tmp_path):
     home = Home(tmp_path / "elsewhere")
 
-    done = restoring.restore(backed_up(used), home, clean)
+    done = restore(backed_up(used), home)
 
     with closing((there := Inside(tmp_path, home=home, repo=used.repo)).store):
         assert (done.memories, done.events, done.warnings, done.set_aside) == (2, 4, [], "")
@@ -61,13 +68,13 @@ def test_a_backup_of_either_store_is_restored_to_a_data_dir(used, tmp_path):
 def test_a_backup_is_restored_to_an_empty_database_and_to_no_other(used, empty_store, tmp_path):
     path, home = backed_up(used), Home(tmp_path / "elsewhere")
 
-    restoring.restore_to_postgres(path, home, empty_store, clean)
+    restore(path, home, empty_store)
 
     with closing((there := Inside(tmp_path, home=home, repo=used.repo, database_url=empty_store)).store):
         assert (contents(there), there.brief()) == (contents(used), used.brief())
         there.remember("This came later.")
         with pytest.raises(Invalid, match="holds a store already"):
-            restoring.restore_to_postgres(path, home, empty_store, clean)
+            restore(path, home, empty_store)
 
 
 def test_a_backup_among_writers_has_all_that_was_acknowledged_before_it(inside, tmp_path):
@@ -87,7 +94,7 @@ def test_a_backup_among_writers_has_all_that_was_acknowledged_before_it(inside, 
     finally:
         stop.set()
         writer.join()
-    restoring.restore(path, home := Home(tmp_path / "elsewhere"), clean)
+    restore(path, home := Home(tmp_path / "elsewhere"))
 
     with closing((there := Inside(tmp_path, home=home, repo=inside.repo)).store):
         assert [there.fresh(each) for each in before] == before
@@ -95,22 +102,77 @@ def test_a_backup_among_writers_has_all_that_was_acknowledged_before_it(inside, 
 
 
 @pytest.mark.local_only
-def test_restoring_keeps_what_was_there_and_brings_back_nothing_purged(used):
+def test_restoring_keeps_what_was_there_and_brings_back_nothing_purged_or_revoked(used):
+    lost, _ = (used.do(users.add_user, name=name).token for name in ("alice", "bob"))
     used.remember("The door opens with narwhal-tusk.")
     (used.home.wiki / "shop/sketch.png").write_bytes(b"\x89PNG")
     path, history = backed_up(used), git(used.home.wiki, "log", "--format=%ad")
     used.do(purge, what="secret", secrets=["narwhal-tusk"])
+    used.do(users.revoke_token, id=lost)
     used.remember("The walrus came later.")
     used.store.close()
 
-    done = restoring.restore(path, used.home, clean)
+    done = restore(path, used.home)
     used.open()
 
-    assert done.purges == 1 and b"narwhal" not in used.stored()
+    assert (done.purges, done.revocations) == (1, 1) and b"narwhal" not in used.stored()
+    assert {each.user: each.revoked for each in used.store.cards(Token)} == {"alice": True, "bob": False}
     assert (used.found("door"), used.found("walrus")) == (["The door opens with [purged]."], [])
     assert b"walrus" in Path(done.set_aside, "journal/00000002.jsonl").read_bytes()
     assert (used.home.wiki / "shop/sketch.png").exists()
     assert git(used.home.wiki, "log", "--format=%ad").endswith(history)
+
+
+@pytest.mark.local_only
+def test_restoring_deletes_not_even_a_history_without_its_store(used):
+    path, head = backed_up(used), git(used.home.wiki, "rev-parse", "HEAD")
+    used.store.close()
+    for lost in (used.home.journal, used.home.wiki / "shop"):
+        shutil.rmtree(lost)
+
+    assert git(Path(restore(path, used.home).set_aside, "wiki"), "rev-parse", "HEAD") == head
+
+
+@pytest.mark.local_only
+def test_a_backup_holds_no_password_and_leads_to_no_database_or_repository(used, tmp_path):
+    urls = 'database_url = "postgresql://me:narwhal@db/a"\r\n# cache_url = "redis://:narwhal@cache"\r\n'
+    used.home.config.write_text(f"{urls}hints = 2\r\n", "utf-16")
+    git(used.home.wiki, "init", "--quiet", "--separate-git-dir", str(tmp_path / "history"))
+
+    restore(backed_up(used), home := Home(tmp_path / "elsewhere"))
+
+    assert home.config.read_text() == "hints = 2\n" and (home.wiki / ".git").is_dir()
+
+
+@pytest.mark.local_only
+def test_a_backup_of_a_wiki_whose_disk_is_away_restores_every_page(used, tmp_path):
+    used.home.wiki.rename(tmp_path / "unmounted")
+    used.home.wiki.mkdir()
+
+    done = restore(backed_up(used), home := Home(tmp_path / "elsewhere"))
+
+    assert done.warnings == [] and "5433" in (home.root / used.learned("fact")[0].path).read_text()
+
+
+@pytest.mark.local_only
+def test_a_backup_that_nobody_took_away_goes_with_a_later_one(inside):
+    old, recent = (Path(inside.do(backup).path) for _ in range(2))
+    os.utime(old, (0, 0))
+
+    inside.do(backup)
+
+    assert (old.exists(), recent.exists()) == (False, True)
+
+
+@pytest.mark.local_only
+def test_a_backup_that_was_unpacked_and_packed_again_is_restored(used, tmp_path):
+    with tarfile.open(path := backed_up(used)) as archive:
+        archive.extractall(tmp_path / "unpacked", filter="data")
+    with tarfile.open(path, "w:gz") as archive:
+        for part in sorted((tmp_path / "unpacked").iterdir(), reverse=True):
+            archive.add(part, f"./{part.name}")
+
+    assert restore(path, Home(tmp_path / "elsewhere"))[1:4] == (4, 2, [])
 
 
 def repacked(data, change):
@@ -130,10 +192,11 @@ def test_a_backup_that_is_not_whole_changes_nothing(used):
         good[: len(good) // 2]: "damaged",
         good[:-4]: "damaged",
         good[:-8] + b"\0\0\0\0" + good[-4:]: "damaged",
-        b"": "damaged",
+        b"": "no backup",
+        gzip.decompress(good): "if it was unzipped, gzip it",
         b'{"afterword_export": 1}': "no backup",
         repacked(good, lambda each: "json" not in each.name and each): "no backup of Afterword's",
-        repacked(good, lambda each: "jsonl" not in each.name and each): "lacks a part of its journal",
+        repacked(good, lambda each: "jsonl" not in each.name and each): "has 0 lines, and was made with",
         repacked(good, lambda each: each.replace(name=each.name.replace("journal/", "journal/../../"))): "it holds",
         gzip.compress(gzip.decompress(good).replace(b'_backup":1', b'_backup":2')): "or a newer one",
     }
@@ -142,7 +205,7 @@ def test_a_backup_that_is_not_whole_changes_nothing(used):
     for data, words in cases.items():
         path.write_bytes(data)
         with pytest.raises(Invalid, match=words):
-            restoring.restore(path, used.home, clean)
+            restore(path, used.home)
 
     assert contents(used) == before and not list(used.repo.parent.rglob(".restore"))
 
@@ -204,7 +267,9 @@ def test_the_commands_as_a_user_meets_them(machine):
     assert said.startswith("Wrote saved.tar.gz (0.1 MB).") and path.stat().st_mode & 0o077 == 0
     assert machine.home.token.read_bytes() not in gzip.decompress(path.read_bytes())
     assert "exists already" in machine.error("backup", "saved.tar.gz")
-    assert "is whole, and holds 1 memory and 0 events" in machine.run("backup", "--check", path).stdout
+    assert "no folder nowhere" in machine.error("backup", "nowhere/")
+    checked = machine.run("backup", "--check", "-", input=path.read_bytes()).stdout
+    assert "is whole, and holds 1 memory and 0 events" in checked
     machine.close()
     shutil.rmtree(machine.home.root)
 

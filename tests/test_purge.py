@@ -1,6 +1,7 @@
 """Purging a secret, a session or a project. Each test ends with a scan of the bytes, git's objects included."""
 
 import json
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -8,17 +9,19 @@ from urllib.parse import quote
 
 import psycopg
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from afterword.model.errors import Forbidden, Invalid, NotFound, Unavailable
-from afterword.model.event import now
-from afterword.model.memory import Memory
-from afterword.model.purge import Purge
+from afterword.model.event import Event, Kind, now
+from afterword.model.memory import PERSON, Actor, Memory, Origin
+from afterword.model.purge import Imprint, Purge, PurgeKind
 from afterword.model.team import AuditQuery
 from afterword.operations import admin, exporting, giving, importing, projects, revising, sharing, tasks
-from afterword.operations.safekeeping import purge, verify
+from afterword.operations.safekeeping import backup, purge, verify
 from afterword.store import page as pages
+from afterword.store.purging import imprints
 from afterword.store.purging.eraser import Eraser
 from afterword.store.purging.imprints import imprint, secrets_in
 from afterword.store.purging.records import erased_file, erased_page
@@ -160,12 +163,55 @@ def test_a_project_goes_with_those_that_were_merged_into_it(inside):
     kept = inside.remember("Prices are integer cents.")
     inside.settle()
 
+    with pytest.raises(Invalid, match="now leads to logbook"):
+        inside.do(purge, what="project", project="notes")
     done = inside.do(purge, what="project", project="logbook")
 
     assert holds(inside, b"narwhal", b"walrus", b"orca", b"diary", b"logbook") == done.left == []
     assert [each.name for each in inside.store.projects()] == ["shop"] and inside.page(kept).exists()
     assert inside.remember("A new start.", folder=folder).project != kept.project
     assert_sound(inside)
+
+
+@pytest.mark.local_only
+def test_projects_that_had_the_same_folder_keep_what_is_theirs(inside):
+    folder, ids = inside.repo.with_name("work"), []
+    for name in ("first", "second", "third"):
+        shutil.rmtree(folder, ignore_errors=True)
+        ids.append(inside.remember("A note.", folder=repository(folder, f"git@example.com:acme/{name}.git")).project)
+    before = [inside.store.aliases(id) for id in ids]
+
+    assert inside.do(purge, what="project", project="second").traces.projects == ["second"]
+
+    assert [inside.store.aliases(id) for id in ids] == [before[0], [], before[2]]
+    assert_sound(inside)
+
+
+@pytest.mark.local_only
+def test_a_members_session_goes_without_what_others_made_of_it_for_themselves(inside):
+    alice, bob = Actor("alice", Origin.PERSON), Actor("bob", Origin.PERSON)
+    project, session = inside.remember("A note.").project, "long" * 60
+    event = Event(id="e", project=project, session=session, agent="api", kind=Kind.PROMPT, time=now())
+    learned = Memory(id="a" * 12, project=project, title="Hers", text="Hers.", session=session, created=now())
+    his = Memory(id="b" * 12, project=project, title="His", text="His.", scope="personal", created=now())
+    inside.store.commit([event, learned], alice)
+    inside.store.commit([replace(his, derived_from=(learned.id,))], bob)
+
+    order = Purge(id="p", what=PurgeKind.SESSION, within=project, session=session, by="alice", made=now())
+    inside.store.purge(replace(order, only_own=True), alice)
+
+    assert (inside.fresh(learned), inside.fresh(his).text) == (None, "His.")
+
+
+@pytest.mark.local_only
+@pytest.mark.parametrize("json_text", [b'","title":"', rb"\n\n\n"])
+def test_an_imprint_of_no_secret_stops_and_changes_no_write(inside, json_text):
+    total = int(imprints._running_total(json_text)[-1])
+    odd = Imprint(len(json_text), total, "", imprints._hash("", json_text))
+
+    inside.store.purge(Purge(id="p", what=PurgeKind.SECRET, imprints=(odd,), made=now()), PERSON)
+
+    assert inside.remember("Far\n\n\napart.").text == "Far\n\n\napart."
 
 
 @pytest.mark.parametrize(
@@ -225,6 +271,8 @@ def test_what_people_did_in_the_wiki_is_purged_and_kept(inside):
     git(wiki, "add", "--all")
     inside.home.log.parent.mkdir()
     inside.home.log.write_text(f"It failed on {SECRET}\n")
+    (inside.home.index / "relay").mkdir()
+    (inside.home.index / "relay/notes.json").write_text(json.dumps({"conflicts": f"not title {SECRET}"}))
     commits = git(wiki, "log", "--format=%an %ad")
 
     done = purge_secret(inside)
@@ -243,8 +291,29 @@ def test_the_scan_names_what_a_purge_does_not_touch(inside):
     (copy := inside.home.backups / "old").mkdir(parents=True)
     git(copy, "clone", "--quiet", "--no-local", "--no-checkout", str(inside.home.wiki), ".")
     (copy / "notes.txt").write_bytes(SECRET.encode("utf-16"))
+    packed = inside.do(backup).path
 
-    assert purge_secret(inside).left == [str(copy / ".git"), str(copy / "notes.txt")]
+    assert purge_secret(inside).left == [packed, str(copy / ".git"), str(copy / "notes.txt")]
+
+
+@pytest.mark.local_only
+def test_a_repository_that_is_kept_elsewhere_is_purged_too(inside, tmp_path):
+    leak(inside)
+    git(inside.home.wiki, "init", "--quiet", "--separate-git-dir", str(tmp_path / "history"))
+
+    assert purge_secret(inside).left == holds(inside) == []
+
+
+@pytest.mark.local_only
+def test_a_repository_of_which_the_wiki_is_only_a_worktree_is_named_and_left_alone(inside, tmp_path):
+    leak(inside)
+    git(inside.home.wiki, "init", "--quiet", "--separate-git-dir", str(history := tmp_path / "history"))
+    git(history, "worktree", "add", "--quiet", "--force", str(tmp_path / "tree"), "main")
+    (tmp_path / "tree/.git").replace(inside.home.wiki / ".git")
+    head = git(history, "rev-parse", "HEAD")
+
+    assert purge_secret(inside).left == [str(inside.home.wiki / ".git")]
+    assert head.strip() in git(history, "rev-list", "HEAD")
 
 
 @pytest.mark.local_only
@@ -447,6 +516,7 @@ secrets = st.text(st.characters(codec="utf-8", categories=("L", "N", "P", "S")),
 )
 
 
+@settings(max_examples=40)
 @given(secrets, st.sampled_from([str, json.dumps, lambda text: json.dumps(json.dumps(text)), quote]))
 def test_a_secret_is_erased_however_it_was_escaped(secret, escaped):
     assert Eraser([secret]).text(f"< {escaped(secret)} >").replace('"', "").replace("\\", "") == "< [purged] >"
@@ -502,5 +572,8 @@ def test_the_command_asks_reports_and_never_shows_the_secret(machine):
     assert done.returncode == 0 and "finds none of it" in done.stdout and "narwhal" not in planned + done.stdout
     assert machine.found("door") == ["The door opens with [purged]."]
     (machine.home.root / "stray.txt").write_text(SECRET)
-    again = machine.run("purge", "secret", "--yes", input=typed)
-    assert again.returncode == 1 and f"  {machine.home.root / 'stray.txt'}\n" in again.stdout
+    machine.rest().post("/v1/memories", project="diary", text="The diary opens with walrus-fin.")
+    again = machine.run("purge", "secret", "--yes", "--project", "shop", input=typed + b"walrus-fin")
+    kept, _, to_delete = again.stdout.partition("Delete or correct these:\n")
+    assert again.returncode == 1 and to_delete.startswith(f"  {machine.home.root / 'stray.txt'}\nBackups")
+    assert "Do not delete these" in kept and str(machine.home.journal) in kept

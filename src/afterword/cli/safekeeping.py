@@ -5,14 +5,16 @@ import os
 import sys
 from argparse import Namespace
 from datetime import datetime
+from io import BufferedReader
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from afterword.cli.client import call, output
 from afterword.cli.given import given_text
 from afterword.cli.handing_over import hand_over, new_file
-from afterword.home import find_home
+from afterword.home import Home, find_home
 from afterword.model.errors import Invalid
+from afterword.model.purge import DATABASE
 from afterword.model.text import clip, counted
 
 _MOST_LISTED = 10
@@ -20,37 +22,48 @@ _MOST_LISTED = 10
 
 def backup(arguments: Namespace) -> None:
     if arguments.restore or arguments.check:
-        return _restore(arguments)
+        with _given_backup(arguments.path) as file:
+            return _restore(arguments, file)
+    if arguments.path == "-" and sys.stdout.isatty():
+        raise Invalid("A backup is not for a terminal.", fix="Pipe it somewhere, or name a file.")
     target = new_file(arguments, f"afterword-backup-{datetime.now():%Y%m%d-%H%M%S}.tar.gz")
     done = call("POST", "/local/backup")
     hand_over(Path(done["path"]), target)
     if target:
         size = target.stat().st_size
         said = (
-            f"Wrote {target} ({max(size / 1e6, 0.1):,.1f} MB). It holds all that is remembered, and no token or key "
-            "from secrets/. `afterword backup --restore` puts it back."
+            f"Wrote {target} ({max(size / 1e6, 0.1):,.1f} MB). It holds all that is remembered, unencrypted, and "
+            "nothing from secrets/. `afterword backup --restore` puts it back."
         )
         output(arguments, {"path": os.path.abspath(target), "bytes": size, "lines": done["lines"]}, lambda _: said)
     return None
 
 
-def _restore(arguments: Namespace) -> None:
+def _given_backup(path: str | None) -> BufferedReader:
+    if not path or (path == "-" and sys.stdin.isatty()):
+        raise Invalid("No backup was given.", fix="Name its file, or pipe it in and say -.")
+    if path == "-":
+        return cast(BufferedReader, sys.stdin.buffer)
+    if not os.path.exists(path) or os.path.isdir(path):
+        raise Invalid(f"{path} is no file.", fix="Name the backup's .tar.gz.")
+    return open(path, "rb")
+
+
+def _restore(arguments: Namespace, file: BufferedReader) -> None:
     from afterword.capture.cleaning import clean
     from afterword.cli.migrating import alone_in
     from afterword.cli.tracing import local_time
     from afterword.settings import load_settings
     from afterword.store import restoring
 
-    if not (path := Path(arguments.path or "")).is_file():
-        raise Invalid(f"{path} is no file." if arguments.path else "No file was named.", fix="Name the backup.")
     home = find_home()
     if arguments.check:
-        done = restoring.check(path, home, clean)
+        done = restoring.check(file, home, clean)
     else:
         url = load_settings(home).database_url
         with alone_in(home):
             done = (
-                restoring.restore_to_postgres(path, home, url, clean) if url else restoring.restore(path, home, clean)
+                restoring.restore_to_postgres(file, home, url, clean) if url else restoring.restore(file, home, clean)
             )
     held = f"{counted(done.memories, 'memory', 'memories')} and {counted(done.events, 'event')}"
     made = local_time(done.made.isoformat())
@@ -59,7 +72,9 @@ def _restore(arguments: Namespace) -> None:
         if arguments.check
         else f"Restored {held} to {done.database or home}, as they were on {made}."
     ]
-    lines += [f"What was purged since has been purged from it too ({done.purges})."] * bool(done.purges)
+    if done.purges or done.revocations:
+        again = ((done.purges, "later purge"), (done.revocations, "later revocation"))
+        lines.append(f"Carried out on it: {' and '.join(counted(*each) for each in again if each[0])}.")
     lines += [f"What was here is in {done.set_aside}."] * bool(done.set_aside)
     lines += [f"Warning: {warning}" for warning in done.warnings]
     output(arguments, {**done._asdict(), "made": done.made.isoformat()}, lambda _: "\n".join(lines))
@@ -74,7 +89,8 @@ def purge(arguments: Namespace) -> None:
         output(arguments, {**report, "dry_run": True}, _plan)
         if arguments.dry_run:
             return
-        if input("Purge it? That cannot be undone. [y/N] ").strip().lower() not in ("y", "yes"):
+        print("Purge it? That cannot be undone. [y/N] ", end="", flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             print("Nothing was changed.")
             return
     report = call("POST", "/local/purge", request)
@@ -94,6 +110,8 @@ def _request(arguments: Namespace) -> dict[str, Any]:
         raise Invalid(f"No {arguments.what} was named.", fix=f"Say `afterword purge {arguments.what} NAME`.")
     if arguments.what == "session":
         return {"what": "session", "session": arguments.name, "project": arguments.project}
+    if arguments.project:
+        raise Invalid("--project does not go with `purge project`.", fix="Leave it out.")
     return {"what": "project", "project": arguments.name}
 
 
@@ -109,24 +127,46 @@ def _secrets() -> list[str]:
 
 
 def _plan(report: Any) -> str:
-    lines = _traces(report, "It is in") or ["It is in no event, memory or file here."]
+    lines = _traces(report, "It is in") or ["It is in no event, memory or wiki file here."]
     lines += [f"It would be purged on {home} too." for home in report["homes"]]
     return "\n".join(lines)
 
 
 def _outcome(report: Any, what: str) -> str:
-    lines = _traces(report, "Purged from") or ["It was in no event, memory or file here. It is kept out from now on."]
+    lines = _traces(report, "Purged from") or ["It was in no event, memory or wiki file. It is kept out from now on."]
     lines += [
         f"Not yet purged on {home}. {why}" if why else f"Purged on {home} too." for home, why in report["homes"].items()
     ]
-    if report["left"]:
-        lines += ["The byte scan still finds it here. Delete or correct these:", *(f"  {at}" for at in report["left"])]
-    else:
-        lines.append("A byte scan of the data dir and its git objects finds none of it.")
+    lines += _left(report["left"], find_home()) or ["A byte scan of the data dir and its git objects finds none of it."]
     if report["traces"]["git_commits"]:
         lines += [f"The wiki's remote {name} has the old history: force-push to it." for name in report["git_remotes"]]
     elsewhere = "Backups, exports and the agents' own transcripts are not touched."
     return "\n".join([*lines, f"{elsewhere} Replace the secret all the same." if what == "secret" else elsewhere])
+
+
+def _left(places: list[str], home: Home) -> list[str]:
+    """Nobody may be told to delete the journal."""
+    folders = tuple(f"{folder}{os.sep}" for folder in (home.journal, home.index, home.wiki))
+    own = [place for place in places if place == DATABASE or place.startswith(folders)]
+    # A store that was set aside is named once, and not by each of its files.
+    aside = [*home.backups.glob("before-*")]
+    others = (next(filter(Path(at).is_relative_to, aside), at) for at in places if at not in own)
+    lines = []
+    if own:
+        lines += [
+            "The byte scan still finds it in the store: in another project, or as a name or an id.",
+            "Do not delete these. Purge it without --project, or purge the session or project that has it:",
+            *_listed(own),
+        ]
+    if copies := list(dict.fromkeys(map(str, others))):
+        lines += ["The byte scan finds it in files that a purge does not touch. Delete or correct these:"]
+        lines += [f"  {place}" for place in copies]
+    return lines
+
+
+def _listed(items: list[str]) -> list[str]:
+    more = [f"and {len(items) - _MOST_LISTED:,} more"] if len(items) > _MOST_LISTED else []
+    return [f"  {item}" for item in items[:_MOST_LISTED] + more]
 
 
 def _traces(report: Any, opening: str) -> list[str]:
@@ -142,6 +182,5 @@ def _traces(report: Any, opening: str) -> list[str]:
     if not (amounts or traces["projects"]):
         return []
     where = f" of {', '.join(traces['projects'])}" if traces["projects"] else ""
-    listed = [f"  {id}  {clip(title, 90)}" for id, title in list(traces["memories"].items())[:_MOST_LISTED]]
-    more = len(traces["memories"]) - len(listed)
-    return [f"{opening} {amounts or 'the records'}{where}.", *listed, *[f"  and {more:,} more"] * bool(more)]
+    memories = [f"{id}  {clip(title, 90)}" for id, title in traces["memories"].items()]
+    return [f"{opening} {amounts or 'the records'}{where}.", *_listed(memories)]

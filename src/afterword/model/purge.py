@@ -11,10 +11,12 @@ from afterword.model.memory import LOCAL_USER
 from afterword.model.text import digest
 
 MARK = "[purged]"
+# Among the files that a scan names, it stands for PostgreSQL.
+DATABASE = "the database"
 # Characters. A shorter text would be found where it is no secret.
 SHORTEST_SECRET, LONGEST_SECRET = 6, 4000
 MOST_SECRETS = 100
-Name = Annotated[str, Meta(max_length=200)]
+_Short = Annotated[str, Meta(max_length=200)]
 
 
 class PurgeKind(StrEnum):
@@ -28,17 +30,17 @@ class Imprint(Struct, frozen=True):
 
     length: Annotated[int, Meta(ge=SHORTEST_SECRET, le=6 * LONGEST_SECRET)]
     checksum: Annotated[int, Meta(ge=0, lt=2**32)]
-    salt: Name
-    hash: Name
+    salt: _Short
+    hash: _Short
 
 
 class Purge(Card, frozen=True, kw_only=True, tag="purge"):
     what: PurgeKind
     # A project's id. Only a secret can be purged from all of them.
-    within: Name = ""
-    session: Name = ""
+    within: str = ""
+    session: str = ""
     imprints: Annotated[tuple[Imprint, ...], Meta(max_length=MOST_SECRETS)] = ()
-    by: Name = LOCAL_USER
+    by: str = LOCAL_USER
     # It leaves alone what is personal to other users.
     only_own: bool = False
     made: datetime

@@ -2,11 +2,15 @@
 
 import os
 import secrets
+import shutil
 import tempfile
 import threading
+import time
+from contextlib import suppress
 
 from msgspec import Struct
 
+from afterword.home import Home
 from afterword.model.errors import AfterwordError, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import MemoryType
@@ -20,6 +24,7 @@ from afterword.store.protocol import Verified
 from afterword.store.purging.imprints import imprint
 
 _DRAIN_SECONDS = 60
+_UNCLAIMED, _CLAIMED_WITHIN_SECONDS = "unclaimed-backup-", 600
 _backing_up = threading.Lock()
 
 
@@ -34,19 +39,28 @@ def backup(context: Context, request: NoRequest) -> BackedUp:
     home, store = context.services.home, context.services.store
     if store.cards(User):
         store.commit([Deed("backup")], context.actor)
-    descriptor, path = tempfile.mkstemp(prefix="backup-", suffix=".tar.gz", dir=home.root)
     try:
-        with os.fdopen(descriptor, "wb") as file, _backing_up, home.scratch("backup") as copy:
+        with _backing_up, home.scratch("backup") as copy:
+            _remove_unclaimed(home)
             # Before the journal, to which its events may move meanwhile.
             backups.copy_folder(home.spool, copy.spool)
-            backups.link_or_copy(home.config.resolve(), copy.config)
+            backups.copy_settings(home, copy)
             store.copy_to(copy)
-            return BackedUp(path, backups.pack(copy, file).lines)
-    except BaseException as error:
-        os.unlink(path)
-        if isinstance(error, OSError):
-            raise Invalid(f"The backup cannot be written: {error}.", fix=f"Free some space in {home}.") from error
-        raise
+            descriptor, packed = tempfile.mkstemp(prefix=_UNCLAIMED, suffix=".tar.gz", dir=copy.root)
+            with os.fdopen(descriptor, "wb") as file:
+                lines = backups.pack(copy, file).lines
+            return BackedUp(str(shutil.move(packed, home.root)), lines)
+    except OSError as error:
+        fix = f"Free some space in {home}, or check its permissions."
+        raise Invalid(f"The backup cannot be made: {error}.", fix=fix) from error
+
+
+def _remove_unclaimed(home: Home) -> None:
+    """Their commands were interrupted."""
+    for path in home.root.glob(f"{_UNCLAIMED}*"):
+        with suppress(FileNotFoundError):
+            if abs(time.time() - path.stat().st_mtime) > _CLAIMED_WITHIN_SECONDS:
+                path.unlink()
 
 
 @operation("POST", "/local/verify", Need.OWNER)
@@ -92,13 +106,17 @@ def purge(context: Context, request: PurgeRequest) -> PurgeReport:
 
 
 def _order(context: Context, request: PurgeRequest) -> Purge:
-    within, session = context.existing_project(request.project).id if request.project else "", ""
+    project = context.existing_project(request.project) if request.project else None
+    within, session = project.id if project else "", ""
     if request.what is PurgeKind.SECRET:
         _check_secrets(request.secrets)
     elif request.what is PurgeKind.SESSION:
         within, session = _session(context, request.session, within)
-    elif not within:
-        raise Invalid("No project was named.", fix="`afterword projects` lists them.")
+    elif project is None:
+        raise Invalid("No project was named.", fix="`afterword project` lists them.")
+    elif request.project not in (project.id, project.name):  # After a merger, that is more than was meant.
+        cause = f"{request.project} was renamed or merged, and now leads to {project.name}."
+        raise Invalid(cause, fix="To purge all of that, name it.")
     return Purge(
         id=secrets.token_hex(6),
         what=request.what,

@@ -3,6 +3,7 @@
 import gzip
 import io
 import os
+import re
 import shutil
 import tarfile
 import zlib
@@ -15,14 +16,19 @@ import msgspec
 from msgspec import Struct
 
 from afterword import __version__
+from afterword.files import decode
 from afterword.home import Home
 from afterword.model.errors import Invalid
 from afterword.model.event import now
 
 FORMAT = 1
+GZIP_MAGIC = b"\x1f\x8b"
 _MANIFEST = "afterword-backup.json"
 _PARTS = ("format", "config.toml", "journal", "wiki", "spool")
 _LONGEST_MANIFEST = 10_000
+# They may hold a password, and would turn a restored store to the database of the old one.
+_ADDRESSES = re.compile(r"(?m)^.*\b(?:database|cache)_url\b.*\n?")
+_UNCHANGED = "Nothing was changed."
 
 
 class Manifest(Struct):
@@ -43,11 +49,22 @@ def link_or_copy(source: str | Path, target: str | Path) -> None:
 
 
 def copy_folder(source: Path, target: Path) -> None:
-    for folder, _, names in os.walk(source):
+    """Without links, of which a `.git` that is a file is one."""
+
+    def fail(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            raise error  # The pages of a folder that is passed over would be restored as deleted.
+
+    for folder, _, names in os.walk(source, onerror=fail):
         (place := target / Path(folder).relative_to(source)).mkdir(parents=True, exist_ok=True)
-        for path in (Path(folder, name) for name in names):
+        for path in (Path(folder, name) for name in names if name != ".git"):
             if path.is_file() and not path.is_symlink():
                 link_or_copy(path, place / path.name)
+
+
+def copy_settings(home: Home, copy: Home) -> None:
+    with suppress(FileNotFoundError):
+        copy.config.write_bytes(_ADDRESSES.sub("", decode(home.config.read_bytes())).encode())
 
 
 def pack(copy: Home, file: IO[bytes]) -> Manifest:
@@ -64,44 +81,62 @@ def pack(copy: Home, file: IO[bytes]) -> Manifest:
     return manifest
 
 
-def unpack(path: Path, into: Home) -> Manifest:
-    """Raises Invalid unless all of it is there, as it was written."""
+def unpack(file: io.BufferedReader, into: Home) -> Manifest:
+    """Raises Invalid unless all of it is there. A person may have unpacked it, and packed it again in any order."""
+    if not file.peek().startswith(GZIP_MAGIC):
+        raise _no_backup(file)
+    manifest = None
     try:
-        with gzip.open(path) as zipped, tarfile.open(fileobj=zipped, mode="r|") as archive:
-            manifest = _manifest(path, archive)
-            for member in iter(archive.next, None):
-                _extract(archive, member, into.root)
+        with gzip.open(file) as zipped, tarfile.open(fileobj=zipped, mode="r|") as archive:
+            for member in archive:
+                parts = PurePosixPath(member.name).parts
+                if parts == (_MANIFEST,) and member.isfile():
+                    manifest = _manifest(file, archive.extractfile(member))
+                elif _belongs(member):
+                    _extract(archive.extractfile(member), into.root.joinpath(*parts))
+                else:
+                    raise _no_backup(file, f", for it holds {member.name!r}")
             while zipped.read(2**20):  # Its checksum is at its end.
                 pass
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
-        raise Invalid(f"{path} is damaged, or no backup: {error}.", fix="Nothing was changed.") from error
-    if _count_lines(into) != manifest.lines:
-        raise Invalid(f"{path} lacks a part of its journal.", fix="Nothing was changed.")
+        fix = f"{_UNCHANGED} Copy it again, or take another."
+        raise Invalid(f"{file.name} is damaged or cut short: {error}.", fix=fix) from error
+    if manifest is None:
+        raise _no_backup(file)
+    if (lines := _count_lines(into)) != manifest.lines:
+        cause = f"The journal in {file.name} has {lines:,} lines, and was made with {manifest.lines:,}."
+        raise Invalid(cause, fix=f"{_UNCHANGED} Take the backup as it was made.")
     return manifest
 
 
-def _manifest(path: Path, archive: tarfile.TarFile) -> Manifest:
-    first = archive.next()
-    file = archive.extractfile(first) if first and first.name == _MANIFEST and first.isfile() else None
+def _no_backup(file: IO[bytes], why: str = "") -> Invalid:
+    fix = "One is a .tar.gz from `afterword backup`; if it was unzipped, gzip it. `afterword import` reads an export."
+    return Invalid(f"{file.name} is no backup of Afterword's{why}.", fix=fix)
+
+
+def _manifest(file: IO[bytes], content: IO[bytes] | None) -> Manifest:
     try:
-        manifest = msgspec.json.decode(file.read(_LONGEST_MANIFEST) if file else b"", type=Manifest)
-    except msgspec.DecodeError as error:
-        fix = "`afterword backup` makes one. An export is read by `afterword import`."
-        raise Invalid(f"{path} is no backup of Afterword's.", fix=fix) from error
+        manifest = msgspec.json.decode(content.read(_LONGEST_MANIFEST) if content else b"", type=Manifest)
+    except ValueError as error:
+        raise _no_backup(file) from error
     if manifest.afterword_backup > FORMAT:
-        raise Invalid(f"{path} was made by Afterword {manifest.version}.", fix="Install that, or a newer one.")
+        raise Invalid(f"{file.name} was made by Afterword {manifest.version}.", fix="Install that, or a newer one.")
     return manifest
 
 
-def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, root: Path) -> None:
-    parts = PurePosixPath(member.name).parts
-    if not parts or parts[0] not in _PARTS or ".." in parts or not (member.isdir() or member.isfile()):
-        raise tarfile.TarError(f"it holds {member.name!r}")
-    target = root.joinpath(*parts)
-    (target if member.isdir() else target.parent).mkdir(mode=0o700, parents=True, exist_ok=True)
-    if source := archive.extractfile(member):
+def _belongs(member: tarfile.TarInfo) -> bool:
+    """Nothing may lead out of the folder."""
+    if not (parts := PurePosixPath(member.name).parts):
+        return member.isdir()
+    return parts[0] in _PARTS and ".." not in parts and (member.isdir() or (member.isfile() and parts[-1] != ".git"))
+
+
+def _extract(content: IO[bytes] | None, target: Path) -> None:
+    """A folder has no content."""
+    (target.parent if content else target).mkdir(mode=0o700, parents=True, exist_ok=True)
+    if content:
         with target.open("wb") as file:
-            shutil.copyfileobj(source, file)
+            shutil.copyfileobj(content, file)
 
 
 def _count_lines(home: Home) -> int:

@@ -1,23 +1,25 @@
 """Puts a backup in the place of a data dir's store, or into an empty database."""
 
 import os
-import shutil
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from datetime import datetime
-from pathlib import Path
+from io import BufferedReader
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from afterword.files import sync
 from afterword.home import Home
+from afterword.model.card import Card
 from afterword.model.memory import PERSON
 from afterword.model.purge import Purge
+from afterword.model.team import Token
 from afterword.store import backups
 from afterword.store.local.journal import Journal, Position
 from afterword.store.local.store import LocalStore
 from afterword.store.migrating import set_aside
-from afterword.store.opening import holds_local_store, open_postgres
+from afterword.store.opening import open_postgres
 
 Redact = Callable[[str], str]
 
@@ -27,42 +29,43 @@ class Restored(NamedTuple):
     events: int
     memories: int
     warnings: list[str]
-    # Purges that were made after the backup, and have been carried out on it.
+    # Those that were made after the backup, and have been carried out on it.
     purges: int = 0
+    revocations: int = 0
     # Where what was in the data dir has been put; or empty.
     set_aside: str = ""
     database: str = ""
 
 
-def check(path: Path, home: Home, redact: Redact) -> Restored:
+def check(file: BufferedReader, home: Home, redact: Redact) -> Restored:
     """Restores it into a scratch folder."""
-    with _unpacked(path, home, redact, "check") as (_, _, restored):
+    with home.scratch("check") as copy, _opened(file, copy, redact) as (_, restored):
         return restored
 
 
-def restore(path: Path, home: Home, redact: Redact) -> Restored:
+def restore(file: BufferedReader, home: Home, redact: Redact) -> Restored:
     """The caller holds the data dir's lock. Only a copy that is whole takes the place of what is there."""
-    with _unpacked(path, home, redact) as (copy, store, restored):
-        later = [purge for purge in _purges(home) if store.card(Purge, purge.id) is None]
-        for purge in later:
-            store.purge(replace(purge, version=1, done=False, found={}), PERSON)
+    with home.scratch("restore") as copy, _opened(file, copy, redact) as (store, restored):
+        cards = _cards(home, restored.warnings)
+        purges, tokens = _purge_again(store, cards), _revoke_again(store, cards)
         counts = store.counts()
         store.close()
-        is_in_use = holds_local_store(home)
+        for path in copy.root.rglob("*"):
+            sync(path)
         aside = set_aside(home, "restore")
         for name in ("format", "journal", "wiki", "index"):
             (copy.root / name).rename(home.root / name)
-        if not is_in_use:
-            shutil.rmtree(aside, ignore_errors=True)
         _keep_the_rest(copy, home)
-    done = restored._replace(events=counts.events, memories=counts.memories, purges=len(later))
-    return done._replace(set_aside=str(aside) if is_in_use else "")
+        sync(home.root)
+    done = restored._replace(events=counts.events, memories=counts.memories, purges=purges, revocations=tokens)
+    return done._replace(set_aside=str(aside) if aside.exists() else "")
 
 
-def restore_to_postgres(path: Path, home: Home, url: str, redact: Redact) -> Restored:
+def restore_to_postgres(file: BufferedReader, home: Home, url: str, redact: Redact) -> Restored:
     with (
         closing(open_postgres(url, home, redact, mirrored=False)) as target,
-        _unpacked(path, home, redact) as (copy, store, restored),
+        home.scratch("restore") as copy,
+        _opened(file, copy, redact) as (store, restored),
     ):
         target.take_journal(store.entries)
         _keep_the_rest(copy, home)
@@ -70,30 +73,45 @@ def restore_to_postgres(path: Path, home: Home, url: str, redact: Redact) -> Res
 
 
 @contextmanager
-def _unpacked(
-    path: Path, home: Home, redact: Redact, purpose: str = "restore"
-) -> Iterator[tuple[Home, LocalStore, Restored]]:
-    with home.scratch(purpose) as copy:
-        manifest = backups.unpack(path, copy)
-        has_wiki = copy.wiki.exists()
-        store = LocalStore(copy, redact)
-        try:
-            if not has_wiki:  # It comes from PostgreSQL.
-                store.write_every_page()
-            store.take_in_edits()
-            counts = store.counts()
-            problems = [each.replace(f"{copy.root}{os.sep}", "") for each in store.problems()]
-            yield copy, store, Restored(manifest.made, counts.events, counts.memories, problems)
-        finally:
-            store.close(tidy=False)
+def _opened(file: BufferedReader, copy: Home, redact: Redact) -> Iterator[tuple[LocalStore, Restored]]:
+    manifest = backups.unpack(file, copy)
+    has_wiki = any(copy.wiki.glob("*"))
+    store = LocalStore(copy, redact)
+    try:
+        if not has_wiki:  # It comes from PostgreSQL, or the wiki's disk was away.
+            store.write_every_page()
+        store.take_in_edits()
+        counts = store.counts()
+        problems = [each.replace(f"{copy.root}{os.sep}", "") for each in store.problems()]
+        yield store, Restored(manifest.made, counts.events, counts.memories, problems)
+    finally:
+        store.close(tidy=False)
 
 
-def _purges(home: Home) -> list[Purge]:
-    """From the journal, since the store may no longer open."""
-    with suppress(OSError), closing(Journal(home.journal)) as journal:
-        records = (entry.data for entry, _ in journal.read(Position(0, 0)) if entry)
-        return list({record.id: record for record in records if isinstance(record, Purge)}.values())
-    return []
+def _cards(home: Home, warnings: list[str]) -> list[Card]:
+    """The purges and tokens of the store that is replaced. From its journal, since it may no longer open."""
+    cards: dict[tuple[str, str], Card] = {}
+    try:
+        if home.journal.exists():
+            with closing(Journal(home.journal)) as journal:
+                records = (entry.data for entry, _ in journal.read(Position(0, 0)) if entry)
+                cards.update(((each.kind(), each.id), each) for each in records if isinstance(each, Purge | Token))
+    except OSError as error:
+        warnings.append(f"The old journal cannot be read: {error}. Purge and revoke again what you have since.")
+    return list(cards.values())
+
+
+def _purge_again(store: LocalStore, cards: list[Card]) -> int:
+    later = [card for card in cards if isinstance(card, Purge) and store.card(Purge, card.id) is None]
+    for purge in later:
+        store.purge(replace(purge, version=1, done=False, found={}), PERSON)
+    return len(later)
+
+
+def _revoke_again(store: LocalStore, cards: list[Card]) -> int:
+    ids = {card.id for card in cards if isinstance(card, Token) and card.revoked}
+    revoked = [token.revised(revoked=True) for token in store.cards(Token) if token.id in ids and not token.revoked]
+    return store.commit(revoked, PERSON)
 
 
 def _keep_the_rest(copy: Home, home: Home) -> None:

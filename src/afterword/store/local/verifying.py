@@ -31,9 +31,11 @@ def frozen(path: Path) -> Iterator[Frozen]:
 
 def wiki_problems(root: Path, index: Overseer) -> Iterator[str]:
     folder = WikiFolder(root)
-    waiting = {state.path for state in index.unsynced_pages()}
-    known = {path: file.expected for path, file in index.known_files().items() if path not in waiting}
-    if differing := [path for path, expected in known.items() if folder.hash(path) != expected]:
+    # In this order, so that a page that is saved meanwhile is known to be waiting.
+    known, waiting = index.known_files(), {state.path for state in index.unsynced_pages()}
+    if differing := [
+        path for path, file in known.items() if path not in waiting and folder.hash(path) != file.expected
+    ]:
         what = f"{counted(len(differing), 'page')} in {root} could not be taken in, such as {differing[0]}."
         yield f"{what} `afterword status` says why."
     try:

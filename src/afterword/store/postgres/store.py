@@ -254,8 +254,7 @@ class PostgresStore(SqlStore):
                 connection.execute("VACUUM (FULL, ANALYZE) journal, vectors")
                 connection.execute("VACUUM FULL pg_catalog.pg_statistic")
             if self._mirror:
-                plan.traces.wiki_files = wiki.purge_files(self._home.wiki, plan, dry_run=True)
-                plan.traces.git_commits = wiki.purge_history(self._home.wiki, plan, dry_run=True)
+                wiki.count_traces(self._home.wiki, plan)
 
     def _new_corpus(self, project: str) -> PgCorpus:
         return PgCorpus(project, self._postgres, self._pg_vectors)

@@ -3,11 +3,12 @@
 import hashlib
 import secrets
 from collections.abc import Iterable
+from contextlib import suppress
 
 import msgspec
 import numpy as np
 
-from afterword.model.purge import Imprint
+from afterword.model.purge import SHORTEST_SECRET, Imprint
 
 # A checksum is the sum of its bytes' weights, so one running total gives that of every stretch of a text.
 _WEIGHTS = np.frombuffer(hashlib.shake_256(b"afterword imprint").digest(1024), "<u4")
@@ -27,9 +28,10 @@ def secrets_in(json: bytes, imprints: Iterable[Imprint]) -> set[str]:
         sums = totals[each.length :] - totals[: -each.length]
         for start in np.flatnonzero(sums == each.checksum).tolist():
             if _hash(each.salt, stretch := data[start : start + each.length]) == each.hash:
-                found.add(msgspec.json.decode(b'"' + stretch + b'"', type=str))
+                with suppress(ValueError):  # Another server made the imprint, and no write may fail for it.
+                    found.add(msgspec.json.decode(b'"' + stretch + b'"', type=str))
                 break
-    return found
+    return {secret for secret in found if len(secret) >= SHORTEST_SECRET}
 
 
 def _running_total(data: bytes) -> "np.ndarray[tuple[int], np.dtype[np.uint32]]":

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from afterword.model.card import Card
 from afterword.model.event import Event
 from afterword.model.memory import Memory, Repeat, Use
-from afterword.model.project import Merger, Project
+from afterword.model.project import Alias, Merger, Project
 from afterword.model.purge import Purge, PurgeKind, Traces
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
 from afterword.model.team import Access, Agreement, Gift, Sharing, gift_id
@@ -58,6 +58,7 @@ class Plan:
         self._memories = self._covered_memories()
         self._paths: set[str] = set()
         self._spared_paths: set[str] = set()
+        self._aliases: set[Entry] = set()
         is_all_of_it = purge.what is not PurgeKind.SESSION and self._project and reader.project(self._project)
         self._folder = reader.folder(self._project) if is_all_of_it else None
         self.traces = Traces()
@@ -66,9 +67,14 @@ class Plan:
         self.samples = set(secrets)
 
     def survey(self, entries: Iterable[Entry]) -> None:
-        cards = set()
+        cards, pointings = set(), defaultdict(list)
         for entry in entries:
             record = entry.data
+            if isinstance(record, Alias) and self.purge.what is PurgeKind.PROJECT:
+                # A path that the project took over must not lead to the one that had it before.
+                pointings[record.key].append(entry)
+                self._aliases.update(pointings[record.key] if self._is_within(record.project) else ())
+                continue
             if isinstance(record, PageChange):
                 (self._paths if record.id in self._memories else self._spared_paths).add(record.path)
             if (revised := self.revised(entry)) == entry:
@@ -99,6 +105,8 @@ class Plan:
             return replace(entry, data=erased(record, self.eraser)) if is_covered else entry
         if isinstance(record, PageChange | Use | Repeat):
             return None if (record.id if isinstance(record, PageChange) else record.memory) in self._memories else entry
+        if isinstance(record, Alias) and self.purge.what is PurgeKind.PROJECT:
+            return None if entry in self._aliases else self._without_previous(entry, record)
         if not self._is_within(record.into if isinstance(record, Merger) else project_of(record)):
             return entry
         if self.purge.what is PurgeKind.PROJECT or (isinstance(record, Agreement) and record.id in self._memories):
@@ -115,6 +123,11 @@ class Plan:
     def content(self, path: str, data: bytes) -> bytes:
         is_erased = self.purge.what is PurgeKind.SECRET and self._covers(path)
         return erased_file(path, data, self.eraser) if is_erased else data
+
+    def _without_previous(self, entry: Entry, alias: Alias) -> Entry:
+        """Another project took the path over, and must keep it."""
+        is_taken_over = alias.previous and self._is_within(alias.previous)
+        return replace(entry, data=replace(alias, previous=None)) if is_taken_over else entry
 
     def _covers(self, path: str) -> bool:
         page = _CONFLICT.sub("", path)
@@ -138,10 +151,11 @@ class Plan:
         return project, (entry.actor.user,)
 
     def _covered_memories(self) -> set[str]:
-        """Of a session, they are its page, what was learned or saved in it, and what was derived from those."""
-        memories = (state.memory for _, state in self._reader.pages_after(0, self._project))
+        """Of a session, they are its page, what was learned from it, and what was derived from those."""
+        states = self._reader.pages_after(0, self._project)
+        memories = (state.memory for _, state in states if self.purge.reaches(state.memory.owner))
         if self.purge.what is not PurgeKind.SESSION:
-            return {memory.id for memory in memories if self.purge.reaches(memory.owner)}
+            return {memory.id for memory in memories}
         session = self._reader.session(self._project, self.purge.session)
         covered, sources = {session.page_id} if session else set(), {}
         for memory in memories:

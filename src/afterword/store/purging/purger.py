@@ -12,14 +12,14 @@ from msgspec.structs import replace
 from afterword.home import Home
 from afterword.model.errors import AfterwordError, Unavailable
 from afterword.model.memory import SERVER, Actor
-from afterword.model.purge import Purge, Purged, PurgeKind
+from afterword.model.purge import DATABASE, Purge, Purged, PurgeKind
 from afterword.store.history import GitFailed
 from afterword.store.protocol import retrying
 from afterword.store.purging import wiki
 from afterword.store.purging.imprints import secrets_in
 from afterword.store.purging.plan import Plan
 from afterword.store.purging.records import erased_file
-from afterword.store.purging.scan import Scanner
+from afterword.store.purging.scan import Scanner, absent
 from afterword.store.sql.store import SqlStore
 
 _RETRY_SECONDS = 60
@@ -39,10 +39,7 @@ class Purger:
         with self.turn:
             self._settle()
             if dry_run:
-                plan = self._plan(purge, secrets)
-                plan.traces.wiki_files = wiki.purge_files(self._home.wiki, plan, dry_run=True)
-                plan.traces.git_commits = wiki.purge_history(self._home.wiki, plan, dry_run=True)
-                return Purged(traces=plan.traces, git_remotes=wiki.remotes(self._home.wiki))
+                return self._try_out(purge, secrets)
             if self._store.card(Purge, purge.id) is None:
                 self._store.commit([purge], actor)
             plan = self._carry_out(purge, actor, secrets)
@@ -61,6 +58,13 @@ class Purger:
         finally:
             self.turn.release()
 
+    def _try_out(self, purge: Purge, secrets: Collection[str]) -> Purged:
+        try:
+            wiki.count_traces(self._home.wiki, plan := self._plan(purge, secrets))
+            return Purged(traces=plan.traces, git_remotes=wiki.remotes(self._home.wiki))
+        except OSError as error:
+            raise Unavailable(f"A purge would fail: {str(error).rstrip('.')}.", fix=self._way_out(error)) from error
+
     def _carry_out(self, purge: Purge, actor: Actor, secrets: Collection[str]) -> Plan:
         try:
             plan = self._plan(purge, secrets)
@@ -70,11 +74,16 @@ class Purger:
             self._note(plan, actor, done=True)
             self._settle()
         except (OSError, Unavailable) as error:
-            fix = f"Run `git fsck` in {self._home.wiki}, and repair or delete its .git." * isinstance(error, GitFailed)
-            self.problem = f"A purge is not finished: {str(error).rstrip('.')}. It is tried again each minute. {fix}"
+            cause = f"A purge is not finished: {str(error).rstrip('.')}. It is tried again each minute."
+            self.problem = f"{cause} {self._way_out(error)}".rstrip()
             raise Unavailable(self.problem) from error
         self.problem = ""
         return plan
+
+    def _way_out(self, error: Exception) -> str:
+        if isinstance(error, GitFailed):
+            return f"Run `git fsck` in {self._home.wiki}, and repair or delete its .git."
+        return "Free some space, or check the data dir's permissions." if isinstance(error, OSError) else ""
 
     def _plan(self, purge: Purge, secrets: Collection[str]) -> Plan:
         if purge.imprints and not secrets:
@@ -102,18 +111,18 @@ class Purger:
         return retrying(attempt)
 
     def _erase_from_logs(self, plan: Plan) -> None:
-        """In place, since the server has its log open."""
-        paths = chain(self._home.log.parent.glob("*"), self._home.spool.glob("failed/*"))
+        """Also what failed, and notes of conflicts. In place, since the server has its log open."""
+        home = self._home
+        paths = chain(home.log.parent.glob("*"), home.spool.glob("failed/*"), home.index.glob("relay/*"))
         for path in (each for each in paths if plan.purge.what is PurgeKind.SECRET and each.is_file()):
             if (new := erased_file(path.name, old := path.read_bytes(), plan.eraser)) != old:
                 path.write_bytes(new)
 
     def _left(self, plan: Plan) -> list[str]:
-        texts, stored = plan.samples, map(msgspec.json.encode, self._store.entries())
-        if plan.purge.what is not PurgeKind.SECRET:  # Other sessions and projects may well say the same.
-            for line in filter(Scanner(texts).finds, stored):
-                texts = {text for text in texts if not Scanner([text]).finds(line)}
-        scanner = Scanner(texts)
+        journal, is_secret = map(msgspec.json.encode, self._store.entries()), plan.purge.what is PurgeKind.SECRET
+        # Other sessions and projects may well say the same.
+        scanner = Scanner(plan.samples if is_secret else absent(plan.samples, journal))
         left = [str(path) for path in scanner.places(self._home)]
-        is_local = any(self._home.journal.glob("*.jsonl")) and not self._home.mirror_mark.exists()
-        return left + ["the database"] * (not is_local and any(map(scanner.finds, stored)))
+        if is_secret and self._home.mirror_mark.exists() and any(map(scanner.finds, journal)):
+            left.append(DATABASE)
+        return left

@@ -1,14 +1,16 @@
 """The byte scan that ends a purge: every file of the data dir, and every object of each git repository in it."""
 
+import gzip
 import os
 import subprocess
-from collections.abc import Collection, Iterator
-from contextlib import suppress
+import zlib
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
 from afterword.home import Home
 from afterword.model.purge import LONGEST_SECRET
+from afterword.store.backups import GZIP_MAGIC
 from afterword.store.history import git_command
 from afterword.store.purging.eraser import any_of
 
@@ -23,20 +25,20 @@ class Scanner:
 
     def finds(self, data: bytes) -> bool:
         """In UTF-16 too."""
-        return bool(self._pattern and (self._pattern.search(data) or self._pattern.search(data.replace(b"\0", b""))))
+        return bool(self._pattern and self._pattern.search(data.replace(b"\0", b"")))
 
     def places(self, home: Home) -> Iterator[Path]:
         tops = [path for path in sorted(home.root.iterdir()) if path != home.models] if self._pattern else []
         yield from (path for path in tops if self._finds_in_file(path))
         # A folder of the data dir may be a link to another disk.
         for folder, folders, names in (each for top in tops for each in os.walk(top)):
-            if ".git" in folders and self.finds_in_history(Path(folder)):
+            if ".git" in (*folders, *names) and self.finds_in_history(Path(folder)):
                 yield Path(folder, ".git")
             paths = (Path(folder, name) for name in sorted(names))
             yield from (path for path in paths if self.finds(os.fsencode(path.name)) or self._finds_in_file(path))
 
     def finds_in_history(self, repository: Path) -> bool:
-        if not (self._pattern and (repository / ".git").is_dir()):
+        if not (self._pattern and (repository / ".git").exists()):
             return False
         command, environment = git_command("cat-file", "--batch", "--batch-all-objects", "--unordered")
         with subprocess.Popen(command, cwd=repository, env=environment, stdout=subprocess.PIPE) as git:
@@ -45,15 +47,30 @@ class Scanner:
             return self._finds_in(git.stdout) or git.wait() != 0
 
     def _finds_in_file(self, path: Path) -> bool:
-        with suppress(FileNotFoundError):
-            if path.is_file() and not path.is_symlink():
-                with path.open("rb") as file:
-                    return self._finds_in(file)
-        return False
+        try:
+            if not path.is_file() or path.is_symlink():
+                return False
+            with path.open("rb") as file:
+                is_packed = file.peek().startswith(GZIP_MAGIC)  # As a backup is.
+                return self._finds_in(gzip.GzipFile(fileobj=file) if is_packed else file)
+        except FileNotFoundError:
+            return False
+        except (OSError, EOFError, zlib.error):  # What cannot be read is not known to be clean.
+            return True
 
-    def _finds_in(self, stream: IO[bytes]) -> bool:
+    def _finds_in(self, stream: IO[bytes] | gzip.GzipFile) -> bool:
         data = b""
         while chunk := stream.read(_CHUNK):
             if self.finds(data := data[-_OVERLAP:] + chunk):
                 return True
         return False
+
+
+def absent(texts: Collection[str], lines: Iterable[bytes]) -> set[str]:
+    """Those that are in none of the lines."""
+    left, any_left = {text: Scanner([text]) for text in texts}, Scanner(texts)
+    for line in lines:
+        if any_left.finds(line):
+            left = {text: scanner for text, scanner in left.items() if not scanner.finds(line)}
+            any_left = Scanner(left)
+    return set(left)

@@ -23,8 +23,13 @@ def files(wiki: Path) -> Iterator[str]:
     """Hidden ones too, as an editor's state or its trash, but not git's own."""
     for folder, folders, names in os.walk(wiki):
         folders[:] = [name for name in folders if name != ".git"]
-        paths = (Path(folder, name) for name in names)
+        paths = (Path(folder, name) for name in names if name != ".git")
         yield from (str(path.relative_to(wiki)) for path in paths if path.is_file() and not path.is_symlink())
+
+
+def count_traces(wiki: Path, plan: Plan) -> None:
+    plan.traces.wiki_files = purge_files(wiki, plan, dry_run=True)
+    plan.traces.git_commits = purge_history(wiki, plan, dry_run=True)
 
 
 def purge_files(wiki: Path, plan: Plan, *, dry_run: bool = False) -> int:
@@ -50,7 +55,7 @@ def purge_files(wiki: Path, plan: Plan, *, dry_run: bool = False) -> int:
 
 def purge_history(wiki: Path, plan: Plan, *, dry_run: bool = False) -> int:
     """Says how many commits change. The old ones stay in the repository until `forget_unreachable`."""
-    if not (wiki / ".git").is_dir():
+    if not _repository(wiki):
         return 0
     git, rewritten, changed = History(wiki).git, io.BytesIO(), set()
     stream, commit = io.BytesIO(git("fast-export", *_EXPORT, timeout=None)), 0
@@ -82,9 +87,9 @@ def restart_history(wiki: Path) -> None:
 
 def forget_unreachable(wiki: Path) -> None:
     """With the reflog and the staging area, which would keep old objects alive."""
-    git, folder = History(wiki).git, wiki / ".git"
-    if not folder.is_dir():
+    if not (folder := _repository(wiki)):
         return
+    git = History(wiki).git
     for name in ("index", "ORIG_HEAD", "FETCH_HEAD", "COMMIT_EDITMSG"):
         (folder / name).unlink(missing_ok=True)
     if git("rev-list", "--max-count=1", "--ignore-missing", "HEAD"):
@@ -94,7 +99,15 @@ def forget_unreachable(wiki: Path) -> None:
 
 
 def remotes(wiki: Path) -> list[str]:
-    return os.fsdecode(History(wiki).git("remote")).split() if (wiki / ".git").is_dir() else []
+    return os.fsdecode(History(wiki).git("remote")).split() if _repository(wiki) else []
+
+
+def _repository(wiki: Path) -> Path | None:
+    """`.git` may only point to it. A linked worktree's holds more than the wiki, and is not ours to rewrite."""
+    if not (wiki / ".git").exists():
+        return None
+    folder = Path(os.fsdecode(History(wiki).git("rev-parse", "--absolute-git-dir").removesuffix(b"\n")))
+    return None if (folder / "commondir").exists() else folder
 
 
 def _file_change(line: bytes, plan: Plan, blob: Callable[[bytes], bytes]) -> bytes:
