@@ -98,6 +98,8 @@ def measure(system, notes, idle_seconds):
         system.settle()
         figures.settled_seconds = time.perf_counter() - start
         figures.write_cpu_ms = (system.cpu_seconds() - cpu) / len(written) * 1000
+        if not system.stands_alone:
+            system.start_mcp()  # So that the session that is measured is not the first since the install.
     with system.running():
         if not system.stands_alone:
             system.start_server()

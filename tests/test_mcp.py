@@ -10,6 +10,9 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
+from afterword.hook.bridge import Bridge
+from afterword.hook.transport import exchange
+
 
 def talk(machine, conversation, *, over="stdio", mode="auto"):
     async def run():
@@ -146,7 +149,7 @@ def test_mistakes_get_advice_and_an_agent_cannot_act_as_the_user(machine):
 
     async def conversation(client):
         assert "Give `project`, a name or an id (shop)" in await text_of(client, "search", True, query="a")
-        assert "missing required field `query`" in await text_of(client, "search", True, project="shop")
+        assert "Missing argument: query. It takes query, type," in await text_of(client, "search", True, project="shop")
         assert "Unknown argument: pinned" in await text_of(client, "remember", True, text="a", pinned=True)
         assert "The user pinned" in await text_of(client, "forget", True, id=pinned["id"])
         await text_of(client, "remember", text="Never push to main.", type="belief", project="shop")
@@ -203,3 +206,33 @@ def test_after_setup_the_tools_are_listed_without_a_server(machine):
         assert "Nothing matches" in await text_of(client, "search", query="walrus")
 
     talk(machine, conversation)
+
+
+def short_cuts_taken(machine, version):
+    meta = {"io.modelcontextprotocol/protocolVersion": version, "io.modelcontextprotocol/clientCapabilities": {}}
+    is_self_contained = version and version > "2026"
+    relay = Bridge(str(machine.home), str(machine.repo))
+    relay.negotiated = None if is_self_contained else version
+    calls = [{"query": "東京", "project": "shop"}, {}, None, [], {"query": 1}]
+    answered = 0
+    for method, params in [
+        *(("tools/call", {"name": "search", "arguments": arguments}) for arguments in calls),
+        ("tools/call", {"name": "board"}),
+        ("ping", {}),
+    ]:
+        params |= {"_meta": meta} if is_self_contained else {}
+        message = {"jsonrpc": "2.0", "id": "a", "method": method, "params": params}
+        (status, short), (_, usual) = (
+            exchange(relay.home, "POST", path, json.dumps(message).encode(), relay._headers(message), 60)
+            for path in ("/local/tool-call", "/mcp")
+        )
+        assert status == 404 or json.loads(short) == json.loads(usual)
+        answered += status == 200
+    return answered
+
+
+def test_the_short_cut_answers_as_the_sdk_does(machine):
+    machine.json("remember", "A walrus in 東京.")
+    expected = {"2024-11-05": 5, "2025-11-25": 5, "2026-07-28": 4, "2099-01-01": 0, None: 0}
+
+    assert {version: short_cuts_taken(machine, version) for version in expected} == expected

@@ -100,13 +100,17 @@ class Bridge:
         }
 
     def _post(self, body: bytes, headers: dict[str, str]) -> tuple[int, bytes]:
+        status, reply = self._post_to("/local/tool-call", body, headers)
+        return self._post_to("/mcp", body, headers) if status == 404 else (status, reply)
+
+    def _post_to(self, path: str, body: bytes, headers: dict[str, str]) -> tuple[int, bytes]:
         try:
-            return exchange(self.home, "POST", "/mcp", body, headers, _TIMEOUT)
+            return exchange(self.home, "POST", path, body, headers, _TIMEOUT)
         except ServerAway:
             from afterword.hook.spawn import ensure_server
 
             ensure_server(self.home, _TIMEOUT)
-            return exchange(self.home, "POST", "/mcp", body, headers, _TIMEOUT)
+            return exchange(self.home, "POST", path, body, headers, _TIMEOUT)
 
 
 def _toolsets(home: str) -> str:

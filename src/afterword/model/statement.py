@@ -105,7 +105,7 @@ class Statement(NamedTuple):
     @property
     def gist(self) -> str:
         """The same for any order of the same core words."""
-        return _label(sum(map(_checksum, self.core)))
+        return _gist(self.core)
 
     def shorter_gists(self) -> list[str]:
         """Those of the statements that this one could restate: itself, and itself without its reason."""
@@ -224,6 +224,11 @@ def _kinds(words: tuple[str, ...], at: int) -> set[str]:
     # "Use tabs" and "use pnpm" are no rivals, unless both go on to say what for.
     is_for_something = words[at - 1] != "use" or "for" in words[at:]
     return {*filter(None, [_FAMILY.get(words[at])]), *(["name"] if is_for_something else [])}
+
+
+@lru_cache(maxsize=256)  # One save asks three times.
+def _gist(core: tuple[str, ...]) -> str:
+    return _label(sum(map(_checksum, core)))
 
 
 def _checksum(word: str) -> int:

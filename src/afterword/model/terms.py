@@ -4,9 +4,9 @@ A term is letters and digits only. A change here needs a new index version.
 """
 
 import re
-import threading
 import unicodedata
 import zlib
+from collections.abc import Callable
 from functools import lru_cache
 from itertools import pairwise
 
@@ -15,12 +15,14 @@ from afterword.model import entities
 try:
     from Stemmer import Stemmer
 
-    # Its own cache costs more than it saves, behind ours.
-    _stemmer = Stemmer("english", 0)
+    # Its own cache costs more than it saves, behind ours. It has one buffer, and keeps the GIL while it uses that.
+    _stem: Callable[[str], str] = Stemmer("english", 0).stemWord
 except ImportError:  # It has no build for the newest Python. This gives the same stems, more slowly.
     import snowballstemmer  # type: ignore[import-not-found, unused-ignore]
 
-    _stemmer = snowballstemmer.stemmer("english")
+    def _stem(word: str, /) -> str:
+        return str(snowballstemmer.stemmer("english").stemWord(word))
+
 
 MAX_TERMS = 64
 _CJK = "\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\uf900-\ufaff\U00020000-\U0002fa1f"
@@ -77,14 +79,6 @@ deploy deployment
 internationalization i18n
 accessibility a11y
 """
-_stemming = threading.Lock()  # The stemmer has one buffer.
-
-
-def _stem(word: str) -> str:
-    with _stemming:
-        return str(_stemmer.stemWord(word))
-
-
 _CANONICAL = {_stem(word): _stem(line.split()[0]) for line in _SYNONYMS.strip().splitlines() for word in line.split()}
 _STOP = frozenset(_STOP_WORDS.split())
 
@@ -129,7 +123,7 @@ class _Indexed(dict[str, str]):
         if len(self) >= _WORDS_KEPT:
             self.clear()
         if entities.is_plain(word):
-            terms = _term(word)
+            terms = _CANONICAL.get(stem := _stem(word[:_LONGEST_WORD]), stem)  # `_term`, without the call.
         else:
             terms = " ".join([term for term, _ in _analysed(word[:_LONGEST_RUN], is_query=False)])
         if len(word) <= _LONGEST_KEPT:

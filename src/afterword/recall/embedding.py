@@ -29,6 +29,8 @@ from afterword.store.protocol import Store
 MAX_QUERY = 1000
 _BATCH = 64
 _WORKERS = 2
+# Seconds, before each batch.
+_LONGEST_GIVING_WAY = 1.0
 # A search embeds this many new memories itself, so that it finds what was saved a moment ago.
 _FRESH_MEMORIES = 8
 _JOB = "embedding"
@@ -132,8 +134,9 @@ class Embedding:
                 self._embed(embedder, [_PROBE], as_query=False)
             if not self._store.leads(_JOB):
                 return False
+            self._give_way_to_writers()
             while any(self._embed_next(embedder, tier, _BATCH, wait=-1) for tier in Tier):
-                if time.monotonic() > deadline:
+                if time.monotonic() > deadline or self._store.is_crowded():
                     return True
         except ProviderFailed as failure:
             self._fail(failure)
@@ -142,6 +145,12 @@ class Embedding:
             self._store.drop_other_spaces(self._space)
             self._is_tidy = True
         return False
+
+    def _give_way_to_writers(self) -> None:
+        """They wait for an answer, and the model would take the cores from them."""
+        deadline = time.monotonic() + _LONGEST_GIVING_WAY
+        while self._store.is_crowded() and time.monotonic() < deadline:
+            time.sleep(0.05)
 
     def _embed_next(self, embedder: Embedder, tier: Tier, limit: int, *, wait: float) -> bool:
         if not self._tiers[tier].acquire(timeout=wait):

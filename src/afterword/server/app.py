@@ -17,7 +17,7 @@ from afterword.model.memory import Origin
 from afterword.operations import OPERATIONS
 from afterword.operations.context import Services
 from afterword.operations.operation import Operation
-from afterword.server import monitoring, openapi, viewer
+from afterword.server import monitoring, openapi, tool_calls, viewer
 from afterword.server.http import (
     context_of,
     failed,
@@ -58,6 +58,7 @@ def build_app(
         *(_route(operation.method, operation.path, answer_with(operation)) for operation in OPERATIONS),
         _route("POST", "/local/stop", stopping),
         _route("POST", "/local/sign-in", sign_in_link),
+        _route("POST", "/local/tool-call", partial(tool_calls.answer, services)),
         Route("/v1/stream", Stream(services, is_stopping), methods=["GET"]),
         *viewer.routes(services, sign_in),
         Route("/health", partial(monitoring.health, services, is_stopping)),

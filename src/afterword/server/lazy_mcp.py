@@ -1,4 +1,4 @@
-"""The MCP SDK takes longer to import than all the rest. It is loaded on first use, so the first brief need not wait."""
+"""The MCP SDK takes longer to import than all the rest. It is loaded on first use, which may never come."""
 
 import asyncio
 import importlib

@@ -1,6 +1,7 @@
 """MCP on the official SDK: the tools, and resources and prompts made from them."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -15,7 +16,8 @@ from afterword.hook.bridge import MAX_MESSAGE
 from afterword.model.memory import Origin
 from afterword.operations import admin
 from afterword.operations.context import Context, Services
-from afterword.server.http import context_of, explained, in_thread
+from afterword.server.http import T, context_of, explained, in_thread
+from afterword.server.tool_calls import outcome
 from afterword.server.tools import TOOLS, offered
 
 _INSTRUCTIONS = (
@@ -43,7 +45,7 @@ def _view(context: Context, name: str, query: str, project: str) -> str:
 def session_manager(services: Services) -> StreamableHTTPSessionManager:
     tools = offered(services.settings.mcp_toolsets)
 
-    async def run(call: Call, work: Callable[..., str], *arguments: Any) -> str:
+    async def run(call: Call, work: Callable[..., T], *arguments: Any) -> T:
         assert call.request is not None
         return await in_thread(work, context_of(services, call.request, Origin.AGENT), *arguments)
 
@@ -76,10 +78,7 @@ def session_manager(services: Services) -> StreamableHTTPSessionManager:
     async def call_tool(call: Call, params: types.CallToolRequestParams) -> types.CallToolResult:
         if params.name not in tools:
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {params.name!r}. There are: {', '.join(tools)}.")
-        try:
-            text, failed = await run(call, tools[params.name].call, params.arguments or {}), False
-        except Exception as error:
-            text, failed = str(explained(error)), True
+        text, failed = await run(call, partial(outcome, tools[params.name], arguments=params.arguments))
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
     async def list_resources(call: Call, params: object) -> types.ListResourcesResult:

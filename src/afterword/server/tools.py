@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import msgspec
@@ -54,6 +55,8 @@ class Tool:
         operation = self._chosen(given.pop("action", "")) if self.actions else self.operation
         if unknown := sorted(given.keys() - self.arguments.keys()):
             raise Invalid(f"Unknown argument: {', '.join(unknown)}.", fix=f"It takes {', '.join(self.arguments)}.")
+        if missing := [name for name in self.arguments if name in _required(operation.request) and name not in given]:
+            raise Invalid(f"Missing argument: {', '.join(missing)}.", fix=f"It takes {', '.join(self.arguments)}.")
         try:
             reply = operation.run(context, given)
         except Invalid as error:
@@ -90,6 +93,11 @@ class Tool:
             properties[name] = {**plain, "description": description} if description else plain
         required = [name for name in self.arguments if all(name in each.get("required", []) for each in requests)]
         return {"type": "object", "properties": properties, "required": required}
+
+
+@cache
+def _required(request: type[msgspec.Struct]) -> set[str]:
+    return {field.name for field in msgspec.structs.fields(request) if field.required}
 
 
 def _items(field: dict[str, Any]) -> dict[str, Any]:

@@ -322,6 +322,9 @@ class Store(View, Protocol):
     def build(self) -> str:
         """It differs once the index has been built anew, after which nothing that was read from it may be relied on."""
 
+    def is_crowded(self) -> bool:
+        """Whether this server's writers have just had to queue."""
+
     def leads(self, job: str) -> bool:
         """Whether a background job is this server's to do. Of those that share a store, it is one's."""
 

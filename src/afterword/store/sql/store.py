@@ -1,6 +1,7 @@
 """What every store does alike: group commit, views, corpora, vectors, exports and retention."""
 
 import threading
+import time
 from abc import ABC, abstractmethod
 from collections import OrderedDict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -35,6 +36,7 @@ from afterword.store.sql.view import SqlView
 # Of the journal's entries.
 FORMAT_VERSION = 1
 _PRUNED_AT_ONCE = 300
+_CROWDED_SECONDS = 0.1
 
 
 @dataclass
@@ -59,6 +61,7 @@ class SqlStore(Overseer, ABC):
         self.vectors, self._redact = vectors, redact
         self._waiting: list[Commit] = []
         self._queueing = threading.Lock()
+        self._crowded_until = 0.0
         self._writing = threading.RLock()
         self._corpora: OrderedDict[tuple[object, ...], SqlCorpus] = OrderedDict()
         self._turns: WeakValueDictionary[tuple[str, ...], threading.RLock] = WeakValueDictionary()
@@ -99,6 +102,9 @@ class SqlStore(Overseer, ABC):
 
     def seen_by(self, sight: Sight) -> SqlView:
         return SqlView(self, self._database, sight)
+
+    def is_crowded(self) -> bool:
+        return time.monotonic() < self._crowded_until
 
     def exclusively(self, *subject: str) -> AbstractContextManager[object]:
         with self._choosing:
@@ -176,7 +182,8 @@ class SqlStore(Overseer, ABC):
         commit = Commit(records, actor)
         with self._queueing:
             self._waiting.append(commit)
-            is_first = len(self._waiting) == 1
+            if not (is_first := len(self._waiting) == 1):
+                self._crowded_until = time.monotonic() + _CROWDED_SECONDS
         # The others try it too, since one of them may hold it already.
         if self._writing.acquire(blocking=is_first):
             try:
