@@ -127,7 +127,7 @@ class _Indexed(dict[str, str]):
         else:
             terms = " ".join([term for term, _ in _analysed(word[:_LONGEST_RUN], is_query=False)])
         if len(word) <= _LONGEST_KEPT:
-            self[word] = terms
+            self[word] = word if terms == word else terms  # One string in place of two.
         return terms
 
 
