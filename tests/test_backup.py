@@ -129,8 +129,12 @@ def test_restoring_deletes_not_even_a_history_without_its_store(used):
     used.store.close()
     for lost in (used.home.journal, used.home.wiki / "shop"):
         shutil.rmtree(lost)
+    used.home.format.write_text("2\n")
 
-    assert git(Path(restore(path, used.home).set_aside, "wiki"), "rev-parse", "HEAD") == head
+    aside = Home(Path(restore(path, used.home).set_aside))
+
+    assert git(aside.wiki, "rev-parse", "HEAD") == head
+    assert (aside.format.read_text(), used.home.format.read_text()) == ("2\n", "1\n")
 
 
 @pytest.mark.local_only

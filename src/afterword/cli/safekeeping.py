@@ -75,7 +75,10 @@ def _restore(arguments: Namespace, file: BufferedReader) -> None:
     if done.purges or done.revocations:
         again = ((done.purges, "later purge"), (done.revocations, "later revocation"))
         lines.append(f"Carried out on it: {' and '.join(counted(*each) for each in again if each[0])}.")
-    lines += [f"What was here is in {done.set_aside}."] * bool(done.set_aside)
+    if done.set_aside:
+        lines.append(f"What was here is in {done.set_aside}.")
+    elif arguments.restore:
+        lines.append("If you have purged anything or revoked a token since then, do that again.")
     lines += [f"Warning: {warning}" for warning in done.warnings]
     output(arguments, {**done._asdict(), "made": done.made.isoformat()}, lambda _: "\n".join(lines))
 

@@ -100,7 +100,7 @@ def unpack(file: io.BufferedReader, into: Home) -> Manifest:
                 pass
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError) as error:
         fix = f"{_UNCHANGED} Copy it again, or take another."
-        raise Invalid(f"{file.name} is damaged or cut short: {error}.", fix=fix) from error
+        raise Invalid(f"{file.name} is damaged, cut short or no backup: {error}.", fix=fix) from error
     if manifest is None:
         raise _no_backup(file)
     if (lines := _count_lines(into)) != manifest.lines:

@@ -52,7 +52,8 @@ def restore(file: BufferedReader, home: Home, redact: Redact) -> Restored:
         store.close()
         for path in copy.root.rglob("*"):
             sync(path)
-        aside = set_aside(home, "restore")
+        if (aside := set_aside(home, "restore")).exists():
+            backups.link_or_copy(home.format, Home(aside).format)  # It may be a newer one.
         for name in ("format", "journal", "wiki", "index"):
             (copy.root / name).rename(home.root / name)
         _keep_the_rest(copy, home)
