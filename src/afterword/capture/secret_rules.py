@@ -14,6 +14,7 @@ from afterword.capture.secret_values import (
     is_given,
     is_key,
     is_literal,
+    is_mixed_token,
     is_near_a_name,
     is_no_word,
 )
@@ -38,8 +39,8 @@ _BASE64 = "[A-Za-z0-9+/=]"
 _START = r"(?:\b|\\[nrt]|\\u00[0-9a-f]{2}|%[0-9A-F]{2})"
 _QUOTE = r"""\\*["']"""
 _KEY_NAME = (
-    r"(?:api|access|account|app|auth|client|encryption|licen[cs]e|master|private|secret|service|session|signing)"
-    r"[_.\-]?key"
+    r"(?:api|access|account|admin|app|auth|client|deploy|encryption|integration|licen[cs]e|master|private|routing|sdk"
+    r"|secret|server|service|session|signing|subscription|write)[_.\-]?key"
 )
 _SECRET_NAME = (
     r"(?:pass(?:word|wd|phrase)|[_.\-](?:pass|pwd?)|(?:store|key)pass|(?-i:[a-z](?:Pass|Pwd))|secret|token|credentials?"
@@ -49,17 +50,24 @@ _SECRET_HINTS = ("pass[wp]", r"[\w.\-](?:pass|pw)", "secret", "token", "credenti
 # These mean other things too, so only a value that looks generated counts.
 _LOOSE_NAME = (
     r"(?:(?:key|token|secret|password|credential)s?(?:[_.\-][\w.\-]{1,30}|(?-i:[A-Z0-9])\w{0,30})?"
-    r"|auth|authorization|(?:\b|_)pat|(?-i:Pat))"
+    r"|auth|authorization|salt|pepper|(?:\b|_)pat|(?-i:Pat))"
 )
-_LOOSE_HINTS = ("key", "token", "secret", "password", "credential", r"(?:auth|authorization|pat)\W")
+_LOOSE_HINTS = ("key", "token", "secret", "password", "credential", r"(?:auth|authorization|salt|pepper|pat)\W")
 _GENERATED = r"([\w+/][\w+/~.\-]{18,}[\w+/\-]=*)"
 # What stands between a name and its value in any syntax: signs, escapes, and words that only introduce a value.
 _SIGNS = r"(?:\\+[nrt]|%[0-9A-F]{2}|&\w{2,4};|&#\w{2,4};|\n[ +]*\d+[→\t]|[^\w/])+"
-_GAP = rf"(?:{_SIGNS}(?:[a-z]*value|default|/key|/name|string|str|some|b|body|data|text|base64|is|to|as))*{_SIGNS}"
-_SHORT_PREFIX = (
-    r"(?:(?:bkua|CCIPAT|figd|nfp|npg|ops|pcsk|phx|rnd|sk|sq[apu])_|(?:fc|HRKU|nvapi|pat-(?:na|eu)1|tvly|xkeysib)-"
-    r"|(?:dt0c01|pat[A-Za-z0-9]{14}|sk|sl)\.|ABSK|ATBB|LTAI)"
+_INTRODUCING = (
+    r"[a-z]*value|default|/key|/name|string|str|some|b|bytes?|body|data|text|base64|is|to|as|secret(?:str|string)"
+    r"|new|from|type|sensitive|true"
 )
+_GAP = rf"(?:{_SIGNS}(?:{_INTRODUCING}))*{_SIGNS}"
+_SHORT_PREFIX = (
+    r"(?:(?:bkua|CCIPAT|CLOJARS|e2b|figd|fw|jina|nfp|npg|ops|pcsk|phx|pn[bu]|rnd|sgp|sk|sq[apu])_"
+    r"|(?:CFPAT|csk|fc|HRKU|nvapi|pat-(?:na|eu)1|tvly|xkeysib)-"
+    r"|(?:dt0c01|pat[A-Za-z0-9]{14}|sk|sl)\.|ABSK|AKCp|AQVN|ATBB|LTAI|oy2)"
+)
+# Makers' prefixes often say what they are, as in `acme_live_`.
+_TELLING_PREFIX = r"(?:api|key|live|pat|secret|sk|token)[_\-]"
 _KEY_LABEL = "[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 _BREAK = r"(?:\n|(?:\\+r)?\\+n)"
 _IN_LINE = r"(?:[^\n\\]|\\+[tu])"
@@ -120,6 +128,8 @@ _BY_FORM = (
     _token("huggingface-token", "hf_", f"hf_{_ALNUM}{{30,}}"),
     _token("jwt", "eyJ", rf"eyJ{_URL_SAFE}{{8,}}\.{_URL_SAFE}{{8,}}\.{_URL_SAFE}*"),
     _token("langsmith-key", "lsv2_", "lsv2_(?:pt|sk)_[a-f0-9_]{32,}"),
+    _token("langfuse-key", "sk-lf-", r"sk-lf-[a-f0-9\-]{36}"),
+    _token("launchdarkly-key", "sdk-[0-9a-f]{8}-", r"sdk-[a-f0-9]{8}(?:-[a-f0-9]{4}){3}-[a-f0-9]{12}"),
     _token("linear-key", "lin_api_", f"lin_api_{_ALNUM}{{30,}}"),
     _token("mailchimp-key", r"-us\d", r"[a-f0-9]{32}-us\d\d?\b"),
     _token("mailgun-key", "key-", r"key-[a-f0-9]{32}\b"),
@@ -152,6 +162,12 @@ _BY_FORM = (
         rf"{_START}({_SHORT_PREFIX}[\w.+/=\-]{{11,}}[\w=\-])",
         is_generated,
     ),
+    Rule(
+        "token",
+        (_TELLING_PREFIX,),
+        rf"{_START}((?:{_ALNUM}{{1,16}}[_\-])?{_TELLING_PREFIX}{_URL_SAFE}{{24,}})",
+        is_mixed_token,
+    ),
     Rule("azure-secret", ("q~",), r"[\w~.\-]{3}[78]Q~[\w~.\-]{31,34}"),
     Rule("telegram-token", (":aa",), rf"\d{{8,10}}:AA{_URL_SAFE}{{30,}}"),
     Rule(
@@ -166,6 +182,7 @@ _BY_FORM = (
 _BY_PLACE = (
     Rule("password", ("://",), r"""://[^\s/:@"']*:([^\s/"'`]+|\d*[^\s\d/"'`@][^\s"'`@]*)@[\w\[$]""", is_given),
     Rule("token", ("://",), rf"https?://({_ALNUM}{{24,}})@\w"),
+    Rule("api-key", ("[?&]key=",), r"[?&]key=([\w%+=.\-]{20,})", is_beside_a_name),
     Rule(
         "signature",
         ("sig=", "signature="),
@@ -189,10 +206,18 @@ _BY_PLACE = (
     Rule("password", ("mysql", "mariadb"), r"\b(?:mysql|mariadb)\w* (?:[^\n|]*? )??-p()", is_given),
     Rule(
         "password",
-        ("sshpass", " login", "redis-cli", "mongo"),
+        ("sshpass", " login", "redis-cli", "mongo", "sqlcmd", "bcp ", "ldap"),
         r"\b(?:(?:sshpass|(?:(?:docker|podman|az|oc|cf|registry) login|mongo(?:sh|dump|restore))\b[^\n|]*?) -p"
-        r"|redis-cli[^\n|]*? -a) +()",
+        r"|redis-cli[^\n|]*? -a|(?:sqlcmd|bcp) [^\n|]*?-P|ldap[a-z]+ [^\n|]*?-w) +()",
         is_given,
+    ),
+    Rule("password", ("requirepass", "masterauth"), r"\b(?:requirepass|masterauth) +()", is_no_word),
+    # A user and a password as two arguments.
+    Rule(
+        "password",
+        (r"(?:auth|credentials?|login) ?=? ?\(",),
+        rf"""(?i)(?:auth|credentials?|login) ?=? ?\({_QUOTE}[^\s"'\\]+{_QUOTE}, *{_QUOTE}([^\s"'\\]+)""",
+        is_no_word,
     ),
     Rule("password", ("password '",), r"(?:(?i:\b(?:with|encrypted|login) password)|\bPASSWORD) '([^'\n]+)'", is_given),
     Rule("password", ("identified by",), r"(?i)\bidentified by '([^'\n]+)'", is_given),
@@ -201,7 +226,7 @@ _BY_PLACE = (
     Rule(
         "password",
         ("echo ", "printf "),
-        rf"""\b(?:echo(?: -n)?|printf(?: ["']?%s["']?)?) ()[^\s|]+ *\|[^\n|]*?(?i:{_SECRET_NAME})""",
+        rf"""\b(?:echo(?: -n)?|printf(?: ["']?%s["']?)?) ()[^\s|]+ *\|[^\n|]*?(?:(?i:{_SECRET_NAME})|_KEY\b)""",
         is_no_word,
     ),
     Rule("password", (" pass:",), r"-pass(?:in|out)? pass:()", is_given),

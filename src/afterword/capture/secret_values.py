@@ -12,6 +12,7 @@ _HEX_OR_BASE32 = re.compile(r"(?:0x)?[0-9a-f]{32,}|[0-9A-F]{32,}|[A-Z2-7]{32,}")
 _ATTRIBUTE = re.compile(r"[a-z]{4,}\d{0,2}\.[A-Za-z_]")
 _LONG_RUN = re.compile(r"[A-Za-z\d]{11}")
 _LONE_WORD = re.compile(r"(?<![A-Za-z\d])[a-z]{4,}(?![A-Za-z\d])")
+_PREFIX = re.compile(r"\A(?:[a-z]+[_\-])+")
 _FILE_NAME = re.compile(r".*\.[a-z]{1,4}(?::\d+)*[.:]?")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 # These say that a variable is about a secret, not that it holds one.
@@ -83,9 +84,18 @@ def is_no_word(value: str, lead: str) -> bool:
 
 def is_generated(value: str, lead: str) -> bool:
     """By a machine, and not from words, as `setup-linux-x86_64-` and a hash is, or from fields, as a time is."""
-    if len(_LONE_WORD.findall(value[:_LOOKED_AT])) > 1 or _FILE_NAME.fullmatch(value):
+    if _FILE_NAME.fullmatch(value):
         return False
+    if len(_LONE_WORD.findall(value[:_LOOKED_AT])) > 1:
+        return "/" not in value and is_mixed_token(value, lead)
     return (_is_random(value) and bool(_LONG_RUN.search(value))) or bool(_HEX_OR_BASE32.fullmatch(value))
+
+
+def is_mixed_token(value: str, lead: str) -> bool:
+    """Whatever its prefix, it goes on at random in both cases. A hash has only one."""
+    rest = _PREFIX.sub("", value)
+    is_mixed = len(rest) >= 24 and not (rest.islower() or rest.isupper())
+    return is_mixed and _is_random(rest) and not _IDENTIFIER.match(value)
 
 
 def is_beside_a_name(value: str, lead: str) -> bool:
