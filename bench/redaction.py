@@ -24,10 +24,10 @@ from afterword.hook.transport import deliver
 from afterword.model.errors import Invalid
 
 from harness import ROOT, scratch, table, workspace
-from planted import first, second, third
+from planted import first, fourth, second, third
 
 DATA_SETS = Path(os.environ.get("AFTERWORD_DATA_SETS") or ROOT.parent / "shared/data")
-SETS = {"first": first, "second": second, "third": third}
+SETS = {"first": first, "second": second, "third": third, "fourth": fourth}
 # A pair that only goes together is planted this often, and every other pair once.
 SPECIAL_TIMES = 10
 
@@ -159,7 +159,9 @@ def main():
     arguments = parser.parse_args()
     for part in arguments.parts or [*SETS, "real"]:
         print(f"## {part}\n")
-        if part == "real":
+        if part == "real" and not (DATA_SETS / "transcripts.tar.xz").exists():
+            print("transcripts.tar.xz is an outside data set; AFTERWORD_DATA_SETS names its folder.")
+        elif part == "real":
             measure_changes(arguments.show)
         else:
             measure_catching(SETS[part], arguments.seed, arguments.show)

@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 import tarfile
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -166,6 +167,18 @@ def test_a_backup_that_nobody_took_away_goes_with_a_later_one(inside):
     inside.do(backup)
 
     assert (old.exists(), recent.exists()) == (False, True)
+
+
+@pytest.mark.local_only
+def test_checks_at_the_same_time_take_turns(used):
+    path = backed_up(used)
+
+    def check(_):
+        with path.open("rb") as file:
+            return restoring.check(file, used.home, clean)
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(check, range(3))) == [check(0)] * 3
 
 
 @pytest.mark.local_only

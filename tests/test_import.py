@@ -175,7 +175,7 @@ def test_a_wrong_format_is_named(inside, tmp_path):
     causes = {
         "other.db": "an SQLite database",
         "broken.db": "cannot be read",
-        "packed.gz": "gzip",
+        "packed.gz": "gzip.*Unzip it first.*backup --restore",
         "notes.txt": "not JSON",
     }
 

@@ -32,16 +32,20 @@ class Home:
 
     @contextmanager
     def scratch(self, purpose: str) -> Iterator["Home"]:
-        """An empty data dir inside this one. One at a time for each purpose, so what a crash left is cleared."""
+        """An empty data dir inside this one. Users of one purpose take turns, so what a crash left is cleared."""
+        import fcntl
         import shutil
 
-        self.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        shutil.rmtree(folder := self.root / f".{purpose}", ignore_errors=True)
-        folder.mkdir(mode=0o700)
-        try:
-            yield Home(folder)
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+        for folder in (self.root, self.root / "run"):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(self.root / "run" / f"{purpose}.lock", "wb") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            shutil.rmtree(folder := self.root / f".{purpose}", ignore_errors=True)
+            folder.mkdir(mode=0o700)
+            try:
+                yield Home(folder)
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
 
     def __str__(self) -> str:
         return str(self.root)

@@ -34,7 +34,8 @@ _BATCH = 200
 MAX_VISIBLE_EVENTS = 1000
 MAX_VISIBLE_OUTPUT = 4000
 _RECORDS_TO_RECOGNISE = 50
-_MAGIC = {b"SQLite format 3": "an SQLite database", b"PK\3\4": "a zip archive", b"\x1f\x8b": "compressed with gzip"}
+_GZIP = "compressed with gzip"
+_MAGIC = {b"SQLite format 3": "an SQLite database", b"PK\3\4": "a zip archive", b"\x1f\x8b": _GZIP}
 
 
 class Imported(Struct):
@@ -240,7 +241,9 @@ def recognise(path: Path, agent_name: str = "") -> Agent | None:
     if found or (first := next(file_records(path), None)) is None:
         return found
     *others, last = (agent.label for agent in IMPORTABLE.values())
-    raise Invalid(f"It is {_looks(path, first)}, and no transcript of {', '.join(others)} or {last}.")
+    looks = _looks(path, first)
+    fix = "Unzip it first. A backup of Afterword's is for `afterword backup --restore`." if looks == _GZIP else ""
+    raise Invalid(f"It is {looks}, and no transcript of {', '.join(others)} or {last}.", fix=fix)
 
 
 def _looks(path: Path, first: Payload) -> str:

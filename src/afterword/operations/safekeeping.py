@@ -4,7 +4,6 @@ import os
 import secrets
 import shutil
 import tempfile
-import threading
 import time
 from contextlib import suppress
 
@@ -25,7 +24,6 @@ from afterword.store.purging.imprints import imprint
 
 _DRAIN_SECONDS = 60
 _UNCLAIMED, _CLAIMED_WITHIN_SECONDS = "unclaimed-backup-", 600
-_backing_up = threading.Lock()
 
 
 class BackedUp(Struct):
@@ -40,7 +38,7 @@ def backup(context: Context, request: NoRequest) -> BackedUp:
     if store.cards(User):
         store.commit([Deed("backup")], context.actor)
     try:
-        with _backing_up, home.scratch("backup") as copy:
+        with home.scratch("backup") as copy:
             _remove_unclaimed(home)
             # Before the journal, to which its events may move meanwhile.
             backups.copy_folder(home.spool, copy.spool)
