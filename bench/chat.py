@@ -6,10 +6,10 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from cluster import migrated
 
 import chat_data
 from baselines import AgentmemoryLike
+from cluster import migrated
 from harness import scratch, table
 
 MODES = ("hybrid", "keyword")

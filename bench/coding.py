@@ -6,11 +6,10 @@ import re
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from cluster import scratch_on_postgres
-
 from afterword.recall.packing import tokens
 
 from baselines import AgentmemoryLike, MiniLm
+from cluster import scratch_on_postgres
 from harness import scratch, table
 
 NOW = "2026-06-30T12:00:00Z"

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 from chat import measures
-from cluster import Inside, cluster, wait_for_indexes
 
 from afterword.home import Home
 from afterword.model.event import Event, Kind, now
@@ -23,6 +22,7 @@ from afterword.recall.signals import CANDIDATES
 from afterword.store.local.vector_file import VectorFile
 
 import chat_data
+from cluster import Inside, cluster, wait_for_indexes
 from harness import model_folder, table, workspace
 
 PROJECT = "chat"

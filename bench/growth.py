@@ -12,7 +12,6 @@ from pathlib import Path
 from unittest import mock
 
 import psycopg
-from cluster import cluster, wait_for_indexes
 from scale import QUERIES, fill, real_vectors, timed, writer
 
 from afterword.capture.cleaning import clean
@@ -21,6 +20,7 @@ from afterword.model.memory import PERSON
 from afterword.model.project import Project
 from afterword.store.opening import open_postgres
 
+from cluster import cluster, wait_for_indexes
 from harness import percentile, scratch, table
 
 PROJECT = "searched"

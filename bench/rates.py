@@ -14,7 +14,6 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
-from cluster import scratch_on_postgres, wait_for_indexes
 from scale import fill, real_vectors, writer
 
 from afterword.capture.cleaning import clean
@@ -23,6 +22,7 @@ from afterword.model.project import Project
 from afterword.settings import Settings
 from afterword.store.opening import open_store
 
+from cluster import scratch_on_postgres, wait_for_indexes
 from harness import scratch, table
 
 # On PostgreSQL, vectors are compared exactly in the first, and through HNSW in the second.

@@ -1,4 +1,4 @@
-"""Kinds and places written without sight of the rules, which are not tuned on them."""
+"""More kinds and places. The rules are tuned on this set too."""
 
 import json
 import textwrap

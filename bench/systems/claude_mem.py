@@ -36,7 +36,7 @@ class ClaudeMem(System):
     def start_server(self):
         super().start_server()
         for _ in range(600):
-            with suppress(AssertionError):
+            with suppress(AssertionError, ConnectionError):  # Its port can open and close again as it starts.
                 return Http(self.port).get("/api/readiness")
             time.sleep(0.1)
         raise TimeoutError("claude-mem's worker is not ready.")

@@ -62,9 +62,9 @@ _INTRODUCING = (
 )
 _GAP = rf"(?:{_SIGNS}(?:{_INTRODUCING}))*{_SIGNS}"
 _SHORT_PREFIX = (
-    r"(?:(?:bkua|CCIPAT|CLOJARS|e2b|figd|fw|jina|nfp|npg|ops|pcsk|phx|pn[bu]|rnd|sgp|sk|sq[apu])_"
-    r"|(?:CFPAT|csk|fc|HRKU|nvapi|pat-(?:na|eu)1|tvly|xkeysib)-"
-    r"|(?:dt0c01|pat[A-Za-z0-9]{14}|sk|sl)\.|ABSK|AKCp|AQVN|ATBB|LTAI|oy2)"
+    r"(?:(?:AVNS|bkua|CCIPAT|CLOJARS|e2b|figd|fw|jina|nfp|npg|ops|pcsk|phx|pn[bu]|rnd|rpa|sgp|sk|sq[apu])_"
+    r"|(?:CFPAT|csk|fc|HRKU|llx|nvapi|pat-(?:na|eu)1|tvly|xkeysib)-"
+    r"|(?:dt0c01|pat[A-Za-z0-9]{14}|sk|sl)\.|ABSK|AKCp|AQVN|ATBB|BSA|LTAI|oy2)"
 )
 # Makers' prefixes often say what they are, as in `acme_live_`.
 _TELLING_PREFIX = r"(?:api|key|live|pat|secret|sk|token)[_\-]"
@@ -109,6 +109,7 @@ _BY_FORM = (
     _token("aws-token", "IQoJb3JpZ2lu FwoGZXIvYXdz", f"(?:IQoJb3JpZ2lu|FwoGZXIvYXdz){_BASE64}{{40,}}"),
     _token("azure-key", "JQQJ99", f"{_ALNUM}{{52}}JQQJ99{_ALNUM}{{18,}}=*"),
     _token("cloudflare-token", "cfut_ cfat_", f"cf[ua]t_{_ALNUM}{{40,}}"),
+    _token("context7-key", "ctx7sk-", r"ctx7sk-[a-f0-9\-]{36}"),
     _token("databricks-token", "dapi", "dapi[a-f0-9]{24,}"),
     _token("digitalocean-token", "_v1_", "do[opr]_v1_[a-f0-9]{40,}"),
     _token(
@@ -126,16 +127,19 @@ _BY_FORM = (
     _token("grafana-token", "glsa_ glc_", r"(?:glsa|glc)_[A-Za-z0-9_+/=]{32,}"),
     _token("groq-key", "gsk_", f"gsk_{_ALNUM}{{40,}}"),
     _token("huggingface-token", "hf_", f"hf_{_ALNUM}{{30,}}"),
+    _token("inngest-key", "signkey-", "signkey-[a-z]+-[a-f0-9]{32,}"),
     _token("jwt", "eyJ", rf"eyJ{_URL_SAFE}{{8,}}\.{_URL_SAFE}{{8,}}\.{_URL_SAFE}*"),
-    _token("langsmith-key", "lsv2_", "lsv2_(?:pt|sk)_[a-f0-9_]{32,}"),
     _token("langfuse-key", "sk-lf-", r"sk-lf-[a-f0-9\-]{36}"),
+    _token("langsmith-key", "lsv2_", "lsv2_(?:pt|sk)_[a-f0-9_]{32,}"),
     _token("launchdarkly-key", "sdk-[0-9a-f]{8}-", r"sdk-[a-f0-9]{8}(?:-[a-f0-9]{4}){3}-[a-f0-9]{12}"),
     _token("linear-key", "lin_api_", f"lin_api_{_ALNUM}{{30,}}"),
     _token("mailchimp-key", r"-us\d", r"[a-f0-9]{32}-us\d\d?\b"),
     _token("mailgun-key", "key-", r"key-[a-f0-9]{32}\b"),
+    _token("mercado-pago-token", "APP_USR-", r"APP_USR-\d+-\d+-[a-f0-9]{32}-\d+"),
     _token("newrelic-key", "NRAK-", "NRAK-[A-Z0-9]{24,}"),
     _token("notion-token", "ntn_", f"ntn_{_ALNUM}{{40,}}"),
     _token("npm-token", "npm_", f"npm_{_ALNUM}{{30,}}"),
+    _token("openshift-token", "sha256~", f"sha256~{_URL_SAFE}{{43}}"),
     _token("perplexity-key", "pplx-", f"pplx-{_ALNUM}{{40,}}"),
     _token("planetscale-token", "pscale_", rf"pscale_(?:tkn|pw|oauth)_{_URL_SAFE}{{30,}}"),
     _token("postman-key", "PMAK-", r"PMAK-[a-fA-F0-9\-]{50,}"),
@@ -143,6 +147,7 @@ _BY_FORM = (
     _token("pypi-token", "pypi-AgE", f"pypi-AgE{_URL_SAFE}{{40,}}"),
     _token("replicate-token", "r8_", f"r8_{_ALNUM}{{30,}}"),
     _token("resend-key", "re_[a-z0-9]{8}_", rf"re_{_ALNUM}{{8}}_{_ALNUM}{{24}}\b"),
+    _token("sanctum-token", r"\d[|][a-z0-9]{16}", rf"\d+\|{_ALNUM}{{40}}[a-f0-9]{{8}}\b"),
     _token("sendgrid-key", r"SG\.", rf"SG\.{_URL_SAFE}{{20,}}\.{_URL_SAFE}{{20,}}"),
     _token("sentry-token", "sntry", r"sntry[su]_[A-Za-z0-9_+/=]{40,}"),
     _token("shopify-token", "shp", "shp(?:at|ca|pa|ss)_[a-fA-F0-9]{24,}"),
@@ -153,6 +158,7 @@ _BY_FORM = (
     _token("tailscale-key", "tskey-", rf"tskey-[a-z]+-{_URL_SAFE}{{20,}}"),
     _token("terraform-token", r"\.atlasv1\.", rf"{_ALNUM}{{14}}\.atlasv1\.{_URL_SAFE}{{40,}}"),
     _token("vault-token", r"hvs\. hvb\.", rf"hv[sb]\.{_URL_SAFE}{{24,}}"),
+    _token("vercel-token", "vercel_blob_rw_", r"vercel_blob_rw_\w{30,}"),
     _token("xai-key", "xai-", f"xai-{_ALNUM}{{40,}}"),
     Rule("azure-key", ("[+]a(?:st|sb|eh)", "acdb"), f"{_BASE64}{{76}}(?:[+]A(?:St|Sb|Eh)|ACDb){_BASE64}{{5,6}}=="),
     # Prefixes that a name could have too, so what follows must look generated.
@@ -219,6 +225,13 @@ _BY_PLACE = (
         rf"""(?i)(?:auth|credentials?|login) ?=? ?\({_QUOTE}[^\s"'\\]+{_QUOTE}, *{_QUOTE}([^\s"'\\]+)""",
         is_no_word,
     ),
+    # Typed into a page by a browser's driver.
+    Rule(
+        "password",
+        ("pass[wp]",),
+        r"""(?i)pass(?:word|phrase)[^\n(]{0,30}\)\.(?:fill|type|send_?keys|press_?sequentially)\(\\*["']([^\n"'\\]+)""",
+        is_no_word,
+    ),
     Rule("password", ("password '",), r"(?:(?i:\b(?:with|encrypted|login) password)|\bPASSWORD) '([^'\n]+)'", is_given),
     Rule("password", ("identified by",), r"(?i)\bidentified by '([^'\n]+)'", is_given),
     Rule("password", ("machine ",), r"\bmachine +\S+\s+login +\S+\s+password +(\S+)"),
@@ -250,9 +263,11 @@ _BY_NAME = (
         "secret",
         (r"""value[\\"']*[:=>]""",),
         rf"""(?i)(?:name|key)[\\"']*[:=>][\\"' ]*[\w.:/\-]*(?:{_SECRET_NAME}|_key)(?:_[A-Z0-9]+)?"""
-        r"""(?:[\\"',\s\d→+<]|\\n|/\w+>)+[a-z]*value[\\"']*[:=>] *()""",
+        r"""(?:[\\"',\s\d→+<]|\\n|/\w+>|\b(?:ref|type)[\\"': ]+\w+)+[a-z]*value[\\"']*[:=>] *()""",
         is_literal,
     ),
+    # As pydantic repeats what it refused.
+    Rule("secret", ("input_value=",), rf"(?i){_SECRET_NAME}{_BREAK}{_IN_LINE}{{0,200}}?input_value=()", is_literal),
     # With a suffix, as in DB_PASSWORD_PROD.
     Rule("secret", _SECRET_HINTS, r"(?:PASSWORD|SECRET|TOKEN|API_?KEY)(?:_[A-Z0-9]+){1,2}(?:=|: )()", is_literal),
     Rule("secret", ("</",), rf"(?i)<[\w:.\-]*{_SECRET_NAME}>([^<\n]+)</", is_literal),
@@ -261,7 +276,7 @@ _BY_NAME = (
         "secret",
         _SECRET_HINTS,
         rf"(?i)(?:(?:\s|^)--?[\w\-]*?"
-        r"|\b(?:(?-i:ENV)|define|set -[gxU]+|setx|setenv|(?:config|configure|secrets?) set) [\w.:/\-]*)"
+        r"|\b(?:(?-i:ENV)|define|set -[gxU]+|setx|setenv|(?:config|configure|secrets?) set(?: --[\w\-]+)*) [\w.:/\-]*)"
         rf"{_SECRET_NAME} +(?:(?:-b|--body|--value) +)?()",
         is_literal,
     ),

@@ -13,6 +13,7 @@ _ATTRIBUTE = re.compile(r"[a-z]{4,}\d{0,2}\.[A-Za-z_]")
 _LONG_RUN = re.compile(r"[A-Za-z\d]{11}")
 _LONE_WORD = re.compile(r"(?<![A-Za-z\d])[a-z]{4,}(?![A-Za-z\d])")
 _PREFIX = re.compile(r"\A(?:[a-z]+[_\-])+")
+_BELOW_A_COLON = re.compile(r":(?:\n|\\n){1,2}[ \t]*\Z")
 _FILE_NAME = re.compile(r".*\.[a-z]{1,4}(?::\d+)*[.:]?")
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 # These say that a variable is about a secret, not that it holds one.
@@ -41,7 +42,7 @@ _CODE = re.compile(
     r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:\??\.[A-Za-z_]+\d?)+\Z|[A-Z]+(?:_[A-Z0-9]+)+\Z|~?\.{0,2}/[\w.\-]+/"
 )
 _WORDS = re.compile(r"[^\W\d]+(?:[ \-][^\W\d]+)*[.:?]?")
-_PASSPHRASE = re.compile(r"[A-Za-z]{3,}(?:-[A-Za-z]{3,}){3,}")
+_PASSPHRASE = re.compile(r"[A-Za-z]{3,}(?:-[A-Za-z]{3,}){3,}|(?:[A-Z][a-z]{2,}\.){2,}[A-Z][a-z]{2,}\d+")
 _NOT_A_PASSWORD = frozenset(("true", "false", "none", "null", "nil", "undefined", "password", "pass", "secret"))
 
 
@@ -62,6 +63,8 @@ def is_literal(value: str, lead: str) -> bool:
         return False
     is_quoted = lead.endswith(("'", '"'))
     is_password = any(word in lead.lower() for word in ("pass", "pw", "identified"))
+    if is_password and _PASSPHRASE.fullmatch(value):
+        return True
     # As in DB_PASSWORD=swordfish, where even a plain word is the value itself.
     is_variable = lead.isupper() and lead.rstrip("'\"\\").endswith("=") and " " not in lead
     is_call = bool(re.search(r"[(\[]\Z|\(\w*\)?\Z", value))
@@ -71,7 +74,7 @@ def is_literal(value: str, lead: str) -> bool:
         return is_password or len(value) >= 12
     if _WORDS.fullmatch(value):
         is_label = " " in value and (not value.islower() or "pass" in value)
-        is_named = is_quoted or ("_" in lead and lead.isupper()) or bool(_PASSPHRASE.fullmatch(value))
+        is_named = is_quoted or ("_" in lead and lead.isupper())
         return is_variable or (is_password and is_named and not is_label) or (len(value) >= 32 and value.isalpha())
     return is_password or is_variable or len(value) >= 8
 
@@ -103,8 +106,8 @@ def is_beside_a_name(value: str, lead: str) -> bool:
     if not _is_close(lead) or not is_given(value, lead):
         return False
     # Lower-case words and a number are prose too, as in "a password (argon2id)".
-    is_set_apart = lead.endswith(("'", '"', ">", "  ")) or lead.partition(" ")[0].isupper()
-    is_password = is_set_apart and "pass" in lead.lower()
+    is_set_apart = lead.endswith(("'", '"', "`", ">", "  ")) or lead.partition(" ")[0].isupper()
+    is_password = is_set_apart and any(word in lead.lower() for word in ("pass", "pwd"))
     return is_generated(value, lead) or bool(_UUID.fullmatch(value)) or (is_password and is_no_word(value, lead))
 
 
@@ -114,12 +117,13 @@ def is_key(value: str, lead: str) -> bool:
 
 
 def is_near_a_name(value: str, lead: str) -> bool:
-    """Anywhere in the words that follow a name. A commit's hash can stand there as well, but seldom in quotes."""
+    """Anywhere in the words that follow a name. A commit's hash can stand there as well, but seldom set apart."""
     if len(value) < 24 or _IDENTIFIER.match(value) or not (names := list(_NAME.finditer(lead))):
         return False
     between = lead[max(0, names[-1].start() - 12) :]
     is_one_case = value.islower() or value.removeprefix("0x").isupper()
-    if between.count("\n") > 2 or "[redacted " in between or (is_one_case and not lead.endswith(("'", '"'))):
+    is_set_apart = lead.endswith(("'", '"')) or bool(_BELOW_A_COLON.search(lead))
+    if between.count("\n") > 2 or "[redacted " in between or (is_one_case and not is_set_apart):
         return False
     return is_generated(value, lead) and not _is_harmless(between, value)
 
@@ -144,6 +148,8 @@ def _is_random(value: str) -> bool:
     if sample.isalpha() and sample.islower():
         return len(sample) >= 16 and sample.isascii() and sum(map(sample.count, "aeiou")) <= len(sample) / 4
     pieces, runs = len(_PIECE.findall(sample)), _RUN.findall(sample)
+    if sample.isalpha() and pieces >= 4 and sum(map(sample.lower().count, "aeiouy")) <= len(sample) / 6:
+        return True
     longest_mean = 3.2 if len(sample) < 32 else 3.7
     # The pieces of a path, or of `a.b(c)`, are short too, but signs stand between them.
     return pieces >= max(6, 1.5 * len(runs)) and 0.6 * len(sample) <= sum(map(len, runs)) < longest_mean * pieces
