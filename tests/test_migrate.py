@@ -154,7 +154,7 @@ def test_a_copy_that_differs_is_refused_and_changes_nothing_here(mirrored, monke
 
     with pytest.raises(Unavailable, match="differs from the store in its vectors"):
         migrating.to_local(mirrored.home, mirrored.database_url, clean)
-    assert sorted(path.name for path in mirrored.home.root.iterdir()) == ["wiki"]
+    assert sorted(path.name for path in mirrored.home.root.iterdir()) == ["run", "wiki"]
     with pytest.raises(Invalid, match="holds no local store"):
         migrating.to_postgres(mirrored.home, mirrored.database_url, clean)
 

@@ -56,7 +56,8 @@ class Tool:
         if unknown := sorted(given.keys() - self.arguments.keys()):
             raise Invalid(f"Unknown argument: {', '.join(unknown)}.", fix=f"It takes {', '.join(self.arguments)}.")
         if missing := [name for name in self.arguments if name in _required(operation.request) and name not in given]:
-            raise Invalid(f"Missing argument: {', '.join(missing)}.", fix=f"It takes {', '.join(self.arguments)}.")
+            fix = self._choice if self.actions else f"It takes {', '.join(self.arguments)}."
+            raise Invalid(f"Missing argument: {', '.join(missing)}.", fix=fix)
         try:
             reply = operation.run(context, given)
         except Invalid as error:
