@@ -24,10 +24,10 @@ from afterword.hook.transport import deliver
 from afterword.model.errors import Invalid
 
 from harness import ROOT, scratch, table, workspace
-from planted import first, fourth, second, third
+from planted import fifth, first, fourth, second, third
 
 DATA_SETS = Path(os.environ.get("AFTERWORD_DATA_SETS") or ROOT.parent / "shared/data")
-SETS = {"first": first, "second": second, "third": third, "fourth": fourth}
+SETS = {"first": first, "second": second, "third": third, "fourth": fourth, "fifth": fifth}
 # A pair that only goes together is planted this often, and every other pair once.
 SPECIAL_TIMES = 10
 
