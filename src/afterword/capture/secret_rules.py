@@ -201,6 +201,7 @@ _BY_PLACE = (
         r"([\w.:~+/=\-]{8,})",
     ),
     Rule("credentials", ("bearer ",), r"(?i)\bbearer +([\w.~+/=\-]{20,})", is_literal),
+    Rule("credentials", (": bearer ",), r"(?i)authorization: bearer +()", is_no_word),
     Rule("credentials", (r"auth\W",), rf"""(?:"auth\\*": *{_QUOTE}|\b_auth *= *)([A-Za-z0-9+/]{{16,}}=*)"""),
     Rule("cookie", ("cookie:",), r"""(?i)\bcookie: *([\w\-]+=[^\n"'\\]{12,})"""),
     Rule(
@@ -232,6 +233,15 @@ _BY_PLACE = (
         r"""(?i)pass(?:word|phrase)[^\n(]{0,30}\)\.(?:fill|type|send_?keys|press_?sequentially)\(\\*["']([^\n"'\\]+)""",
         is_no_word,
     ),
+    # The same by an MCP tool, whose arguments name the field and then give the text.
+    Rule(
+        "password",
+        ("pass[wp]",),
+        r"""(?i)"(?:element|selector)\\*": *\\*"[^"\n]{0,60}pass(?:word|phrase)[^\n{}]{0,120}?"""
+        r""""(?:text|value)\\*": *()""",
+        is_given,
+    ),
+    Rule("secret", ("secret set ",), r"\bsecret set(?: [^\s|;&]+){0,8}? (?:-b|--body|--value)[ =]()", is_given),
     Rule("password", ("password '",), r"(?:(?i:\b(?:with|encrypted|login) password)|\bPASSWORD) '([^'\n]+)'", is_given),
     Rule("password", ("identified by",), r"(?i)\bidentified by '([^'\n]+)'", is_given),
     Rule("password", ("machine ",), r"\bmachine +\S+\s+login +\S+\s+password +(\S+)"),
@@ -289,10 +299,11 @@ _BY_NAME = (
     Rule("secret", ("_key",), rf"\b[A-Z][A-Z0-9_]*_KEY[ \t]*[:=][ \t]*(?:{_QUOTE})?([\w+/=\-]{{20,}})", is_literal),
     Rule(
         "secret",
-        ("password is", "passphrase is", "token is", "key is", "secret is"),
-        r"(?i)\b(?:password|passphrase|token|api key|secret) is:? +()",
+        ("password is", "passphrase is", "token is", "key is", "secret is", "api key:"),
+        r"(?i)\b(?:(?:password|passphrase|token|api key|secret) is:?|api key:) +()",
         is_no_word,
     ),
+    Rule("secret", (" set to ",), rf"(?i)(?:{_SECRET_NAME}|(?-i:_KEY))[`*]* (?:(?:is|was|now) )*set to ()", is_no_word),
     Rule("secret", _SECRET_HINTS, rf"""(?i){_SECRET_NAME}{_GAP}()[\w/][^\s"'`<>(\[\\]{{7}}""", is_beside_a_name),
     Rule("secret", _LOOSE_HINTS, rf"(?i){_LOOSE_NAME}{_GAP}{_GENERATED}", is_key),
     # Names are too common to search on from each, so this finds what may be generated, and looks back.

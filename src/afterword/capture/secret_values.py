@@ -31,7 +31,7 @@ _HARMLESS_WORD = re.compile(
 _NAME = re.compile(r"(?i:key|token|secret|password|credential)(?![a-z])")
 # A hash that says so, an SSH public key, an API's id for a call, or the rest of a URL.
 _IDENTIFIER = re.compile(r"sha\d+-|AAAA|(?:call|chatcmpl|msg|pk|req|resp|ses|toolu)[_\-]|//")
-_NEVER_A_VALUE = re.compile(r"[A-Za-z_]\w*(?:::|->)[A-Za-z_]|[A-Z]\w*<[A-Z&a-z]|[\^~>=v]*\d+\.\d+\.\d|:\w")
+_NEVER_A_VALUE = re.compile(r"[A-Za-z_]\w*(?:::|->)[A-Za-z_]|[A-Z]\w*<[A-Z&a-z]|[\^~>=v]*\d+\.\d+\.\d|:\w|--[a-z]")
 _STAND_IN = re.compile(
     r"\[private|\[redacted|[\"'`]|\$\{|\$[A-Z_][A-Z_\d]*\Z|\$[a-z_]+\Z|<[a-zA-Z_\-]+(?:>|\Z)|[*x.•…_\-]+\Z"
     r"|(?i:your)[_\- ]|[\w\-]{1,12}[\-_](?:x{3,}|\*{3,})\Z|.{0,16}(?:\.\.\.|…)\Z"
