@@ -84,3 +84,12 @@ def test_a_page_of_an_odd_layout_can_be_changed(inside, front):
 def test_a_long_gap_after_a_bracket():
     with bounded():
         assert defused(f"<{' ' * 100_000}x < / afterword-memory>").endswith("x ‹ / afterword-memory>")
+
+
+@pytest.mark.parametrize("path", ["cut\ud83d", "/outside/cut\ud83d", "~\ud83d/notes", "cut\ud83d/*.py"])
+def test_half_a_character_in_a_path(inside, path):
+    session = inside.session("one")
+    session.edit(path)
+    session.passes(f"cat {path} > {path}.copy")
+
+    assert [event.title.count("\ufffd") for event in inside.events("one")] == [1, 2]

@@ -9,7 +9,7 @@ from itertools import takewhile
 from afterword.capture.rules import CaptureRules, rules_file_in, rules_files, upward
 from afterword.files import signature
 from afterword.model.project import Checkout
-from afterword.model.text import digest
+from afterword.model.text import digest, possible_path
 
 _REMOTE_URL = re.compile(r"(?:\w[\w+.-]*://(?:.*@)?([^/:@]*)(?::\d*)?/|(?:[^/]*@)?([^/:@]+):)([^?#]*)")
 _CREDENTIALS = re.compile(r"\A((?!file:)\w[\w+.-]*://).*@", re.DOTALL)
@@ -44,7 +44,7 @@ def examine(folder: str) -> tuple[Checkout, CaptureRules]:
 
 def relative_path(path: str, folder: str, checkout: Checkout) -> str:
     """As seen from the repository's root, so that it is the same in every clone."""
-    absolute = os.path.normpath(os.path.join(folder, path.replace("\0", "")))
+    absolute = os.path.normpath(os.path.join(folder, possible_path(path)))
     prefix = checkout.root.rstrip("/") + "/"
     if not absolute.startswith(prefix) and os.path.realpath(absolute).startswith(prefix):
         absolute = os.path.realpath(absolute)

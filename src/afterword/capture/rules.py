@@ -15,7 +15,7 @@ from pathspec import GitIgnoreSpec
 from afterword.files import signature
 from afterword.model import shell
 from afterword.model.errors import Invalid
-from afterword.model.text import well_formed
+from afterword.model.text import possible_path, well_formed
 from afterword.settings import read_toml
 
 FILE_NAME = ".afterword.toml"
@@ -163,7 +163,7 @@ class CaptureRules:
         return "\n".join(kept)
 
     def _absolute(self, path: str) -> str:
-        return os.path.normpath(os.path.join(self._folder, os.path.expanduser(path.replace("\0", ""))))
+        return os.path.normpath(os.path.join(self._folder, os.path.expanduser(possible_path(path))))
 
     def _forbids_word(self, word: str) -> bool:
         """A word may be no path at all, so the allowlist applies only if it names a file."""

@@ -8,6 +8,7 @@ from typing import Any
 
 FENCE = "afterword-memory"
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_HALF_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)\s+|(?<=[。！？])")
 
 
@@ -43,6 +44,11 @@ def headline(text: str) -> str:
 def well_formed(text: str) -> str:
     """JSON can hold half a character, as when JavaScript cuts an emoji in two. Nothing else can."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def possible_path(text: str) -> str:
+    """Without what makes the file system's functions raise. Python's stand-ins for undecodable bytes stay."""
+    return _HALF_CHARACTER.sub("\ufffd", text.replace("\0", ""))
 
 
 def with_texts(value: Any, change: Callable[[str], str]) -> Any:
