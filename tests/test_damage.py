@@ -57,17 +57,18 @@ def test_a_write_that_is_torn_at_any_byte_is_dropped_whole(tmp_path, monkeypatch
         assert names_after_opening(tmp_path) == [*earlier, *"åbc" * is_whole, "later"], cut
 
 
-def test_lines_of_garbage_at_the_end_are_reported_until_they_are_deleted(inside):
+@pytest.mark.parametrize("junk", [b"junk", b'{"data":' + b'{"a":' * 100_000], ids=["text", "deep"])
+def test_lines_of_garbage_at_the_end_are_reported_until_they_are_deleted(inside, junk):
     inside.remember("A walrus.")
     inside.store.close()
     with (segment := inside.home.journal / "00000001.jsonl").open("ab") as file:
-        file.write(b"junk\n\0junk\nju")
+        file.write(junk + b"\n\0junk\n" + junk[:-1])
     inside.open()
     inside.remember("Another walrus.")
     assert "2 damaged line(s)" in inside.store.problems()[0]
 
     inside.store.close()
-    segment.write_bytes(segment.read_bytes().replace(b"junk\n\0junk\n", b""))
+    segment.write_bytes(segment.read_bytes().replace(junk + b"\n\0junk\n", b""))
     inside.open()
     assert (len(inside.found("walrus")), inside.store.problems()) == (2, [])
 

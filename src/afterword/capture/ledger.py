@@ -37,7 +37,7 @@ class Ledger:
         """None if the file has changed, or if the store has lost any of it, as by restoring a backup."""
         try:
             receipt = msgspec.json.decode(self._file(path, project).read_bytes(), type=Receipt)
-        except (OSError, ValueError):
+        except (OSError, ValueError, RecursionError):
             return None
         is_held = all(self.held(*session[:2]) >= session[2] for session in receipt.sessions)
         return receipt if is_held and receipt.state == file_state(path) else None

@@ -60,7 +60,7 @@ class Cache:
         try:
             written, value = msgspec.json.decode(data, type=tuple[float, msgspec.Raw])
             return msgspec.json.decode(value, type=type) if abs(now().timestamp() - written) < LIFE_SECONDS else None
-        except msgspec.DecodeError:
+        except (msgspec.DecodeError, RecursionError):
             return None
 
     def put(self, key: str, value: object) -> None:

@@ -117,7 +117,7 @@ def _no_backup(file: IO[bytes], why: str = "") -> Invalid:
 def _manifest(file: IO[bytes], content: IO[bytes] | None) -> Manifest:
     try:
         manifest = msgspec.json.decode(content.read(_LONGEST_MANIFEST) if content else b"", type=Manifest)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise _no_backup(file) from error
     if manifest.afterword_backup > FORMAT:
         raise Invalid(f"{file.name} was made by Afterword {manifest.version}.", fix="Install that, or a newer one.")

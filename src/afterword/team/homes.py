@@ -72,7 +72,7 @@ class Homes:
             self._saved = msgspec.json.decode(decode(path.read_bytes()), type=_Saved)
         except FileNotFoundError:
             pass
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RecursionError) as error:
             self.problem = f"{path} cannot be read: {error}. Run `afterword connect` again."
 
     @property

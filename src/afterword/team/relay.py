@@ -325,7 +325,7 @@ class Relay:
         return 0 if is_read_only else self._own.count_news(sharing.id, progress.sent)
 
     def _progress(self, sharing: Sharing) -> _Progress:
-        with suppress(OSError, ValueError):
+        with suppress(OSError, ValueError, RecursionError):
             progress = msgspec.json.decode(self._path(sharing).read_bytes(), type=_Progress)
             if self._own.knows(progress.mark):
                 return progress

@@ -69,12 +69,9 @@ class Journal:
         assert segment < self.end.segment
         old, lines = self.path(segment).read_bytes(), []
         for line in old.split(b"\n"):
-            try:
-                entry = _DECODER.decode(line)
-            except ValueError:
+            if (entry := _entry(line)) is None:
                 lines.append(mend(line))
-                continue
-            if (changed := change(entry)) is not None:
+            elif (changed := change(entry)) is not None:
                 lines.append(line if changed == entry else _ENCODER.encode(changed))
         if (new := b"\n".join(lines)) != old:
             write_atomically(self.path(segment), new)
@@ -87,11 +84,7 @@ class Journal:
             with self.path(segment).open("rb") as file:
                 offset = file.seek(start.offset if segment == start.segment else 0)
                 for line in file:
-                    try:
-                        entry = _DECODER.decode(line)
-                    except ValueError:
-                        entry = None
-                    yield entry, Position(segment, offset)
+                    yield _entry(line), Position(segment, offset)
                     offset += len(line)
 
     def is_in_place(self) -> bool:
@@ -147,12 +140,15 @@ def _mend_tail(descriptor: int, path: Path) -> int:
     return end
 
 
-def _ends_a_write(line: bytes) -> bool:
+def _entry(line: bytes) -> Entry | None:
     try:
-        _DECODER.decode(line)
-    except ValueError:
-        return False
-    return not line.startswith(_MORE)
+        return _DECODER.decode(line)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _ends_a_write(line: bytes) -> bool:
+    return _entry(line) is not None and not line.startswith(_MORE)
 
 
 def _flush_to_disk(descriptor: int) -> None:
