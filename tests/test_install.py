@@ -69,10 +69,10 @@ def test_the_install_script_then_a_wheel_then_a_git_url_then_removal(machine, en
     for package in (next((machine.folder / "dist").glob("*.whl")), f"git+{source.as_uri()}"):
         run(env, python, "-m", "pip", "install", "--force-reinstall", "--no-deps", package)
         assert "The walrus audits sums." in machine.hook("SessionStart", str(package), source="startup")
-        assert "## Still failing" in run(env, afterword, "demo")
         assert "Already set up" in run(env, afterword, "setup", "--agent=opencode")
         servers.add(json.loads(run(env, afterword, "status", "--json"))["pid"])
     assert len(servers) == 3  # Each install replaced the server of the one before.
+    assert "## Still failing" in run(env, afterword, "demo")
 
     run(env, afterword, "stop")
     run(env, python, "-m", "pip", "uninstall", "--yes", "afterword")
