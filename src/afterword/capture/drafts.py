@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from afterword.capture.cleaning import clean, clean_captured
-from afterword.capture.redaction import PRIVATE_MARK
+from afterword.capture.private import PRIVATE_MARK
 from afterword.model.event import now
 from afterword.model.memory import (
     AGENT,

@@ -1,20 +1,20 @@
 """From a raw event to one that may be stored: capture rules first, then redaction, and only then cutting."""
 
 import os
-import re
 from datetime import datetime
 from functools import lru_cache
 
 from msgspec.structs import replace
 
-from afterword.capture import history_files
 from afterword.capture.checkout import relative_path
 from afterword.capture.cleaning import clean, clean_captured
+from afterword.capture.exclusions import is_excluded
 from afterword.capture.noise import typed_text
+from afterword.capture.outcomes import command_outcome
 from afterword.capture.rules import CaptureRules
 from afterword.model import shell
 from afterword.model.event import Action, Event, Kind, Outcome, RawEvent
-from afterword.model.output import reports_failure, tally, telling_lines
+from afterword.model.output import telling_lines
 from afterword.model.project import Checkout
 from afterword.model.text import clip, digest, keep_ends, slug
 
@@ -25,7 +25,6 @@ MAX_OUTPUT = 600
 MAX_FILES = 100
 MAX_STEPS = 50
 MAX_NAME = 200
-_OWN_TOOL = re.compile(r"(?:mcp_+(?:plugin_afterword_)?)?afterword[-_]")
 _MESSAGES = (Kind.PROMPT, Kind.REPLY, Kind.SUBAGENT)
 
 
@@ -72,24 +71,12 @@ def to_event(
         branch=clean_name(raw.branch or checkout.branch),
     )
     if raw.kind is Kind.TOOL:
-        return None if _is_withheld(raw, rules) else _tool_event(event, raw, checkout, rules, room)
+        return None if is_excluded(raw, rules) else _tool_event(event, raw, checkout, rules, room)
     if raw.kind not in _MESSAGES:
         return replace(event, title=clean_name(raw.text))
     text = clean_message(typed_text(raw.text) if raw.kind is Kind.PROMPT else raw.text)
     # A stop hook without words still marks the end of a turn.
     return replace(event, text=text) if text or (raw.kind is Kind.REPLY and raw.stamp) else None
-
-
-def _is_withheld(raw: RawEvent, rules: CaptureRules) -> bool:
-    if _OWN_TOOL.match(raw.tool) or any(rules.forbids(path) for path in raw.files):
-        return True
-    if any(map(history_files.is_named_in, (raw.subject, raw.folder, *raw.files))):
-        return True
-    if raw.action is Action.COMMAND:
-        is_ours = "afterword" in raw.subject and any(call.program == "afterword" for call in shell.calls(raw.subject))
-        return is_ours or not raw.subject.strip() or rules.forbids_command(raw.subject)
-    # An unknown tool may name a file in any argument.
-    return raw.action is Action.OTHER and raw.subject.startswith("{") and rules.forbids_command(raw.subject)
 
 
 def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureRules, room: int) -> Event:
@@ -110,7 +97,7 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
         command, calls = keep_ends(subject, MAX_COMMAND), shell.calls(subject, folder)
         written = (path for call in calls for path in call.written_files if _is_plain_path(path))
         paths = tuple(os.path.join(checkout.root, path) for path in written)
-        outcome = _judged(raw, calls, output[-5000:])
+        outcome = command_outcome(raw, calls, output[-5000:])
     files = tuple(dict.fromkeys(clean(relative_path(path[:1000], raw.folder, checkout)) for path in paths[:MAX_FILES]))
     title = f"$ {subject}" if command else f"{clean_name(raw.tool)} {subject or ', '.join(files)}"
     if room:
@@ -133,16 +120,6 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
         by_user=raw.by_user,
         plan=tuple(replace(s, text=clip(clean(s.text), 200), key=clean_name(s.key)) for s in raw.plan[:MAX_STEPS]),
     )
-
-
-def _judged(raw: RawEvent, calls: list[shell.Call], output: str) -> Outcome:
-    """A check's exit code can be hidden, as in `pytest | tail`, or never reported. Then its output decides."""
-    checks = [call for call in calls if call.is_check]
-    if raw.outcome is not Outcome.OK or not checks or (raw.exit_code is not None and calls[-1].is_check):
-        return raw.outcome
-    if reports_failure(output):
-        return Outcome.FAILED
-    return Outcome.UNKNOWN if any(call.outputs for call in checks) and not tally(output) else Outcome.OK
 
 
 def _is_plain_path(path: str) -> bool:

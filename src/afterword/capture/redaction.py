@@ -7,11 +7,10 @@ from typing import Any
 
 import re2
 
+from afterword.capture.private import without_private
 from afterword.capture.secret_rules import RULES, Judge, Rule
 
-PRIVATE_MARK = "[private]"
 _MARK = "[redacted "
-_PRIVATE_TAG = re.compile(r"(?<!`)<(/?)private>|<(/?)private>(?!`)", re.IGNORECASE)
 _HINTS = sorted({hint for rule in RULES for hint in rule.hints})
 _RULES_BY_HINT = [[number for number, rule in enumerate(RULES) if hint in rule.hints] for hint in _HINTS]
 # Without quotes, it ends where the next one starts: in a URL, a connection string, XML or escaped JSON.
@@ -32,8 +31,7 @@ _ESCAPED_COLOUR = re.compile(r"\\{1,8}(?:u001[bB]|x1[bB]|033|e)\[[\d;]{0,32}[mK]
 
 
 def redact(text: str) -> str:
-    # Not the whole word: to the pattern, a Turkish İ is an i too.
-    text = _without_private(text) if "ate>" in text.lower() else text
+    text = without_private(text)
     # A mark can change how the words around it are read, and what is stored is redacted again when it travels.
     for _ in range(_MOST_PASSES):
         plain = _ESCAPED_COLOUR.sub("", text) if "\\" in text else text
@@ -54,19 +52,6 @@ def _without_secrets(text: str) -> str:
             parts += [text[done:start], f"{_MARK}{name}]"]
         done = max(done, end)
     return "".join(parts) + text[done:]
-
-
-def _without_private(text: str) -> str:
-    """Tags may nest. One that is never closed hides the rest, unless it is only mentioned, as `<private>`."""
-    parts, depth, done = [], 0, 0
-    for tag in _PRIVATE_TAG.finditer(text):
-        if not (tag[1] or tag[2]):
-            if depth == 0:
-                parts += [text[done : tag.start()], PRIVATE_MARK]
-            depth += 1
-        elif depth:
-            depth, done = depth - 1, tag.end()
-    return "".join(parts) + ("" if depth else text[done:])
 
 
 @cache

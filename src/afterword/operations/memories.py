@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from afterword.capture.anchors import WorkingTree
 from afterword.capture.checkout import relative_path
 from afterword.capture.cleaning import clean, without_own_output
-from afterword.capture.redaction import PRIVATE_MARK
+from afterword.capture.private import PRIVATE_MARK
 from afterword.consolidate.company import personal_id
 from afterword.consolidate.keeping import is_less_trusted
 from afterword.consolidate.prose import own_lines
