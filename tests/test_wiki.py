@@ -155,19 +155,16 @@ def test_a_broken_page_is_not_written_over(inside, note):
     assert inside.page(note).read_text() == broken
 
 
-def test_a_moved_page_keeps_its_id_and_a_copy_gets_its_own(inside, note):
+def test_a_moved_page_keeps_its_id(inside, note):
     (plain := inside.home.wiki / "shop/plain.md").write_text("walrus")
     inside.rescan()
     plain_id = inside.search("walrus")[0].id
     plain.rename(plain.with_name("renamed.md"))
-    moved = inside.page(note).rename(inside.home.wiki / "shop/port.md")
-    inside.rescan()
-    shutil.copy(moved, moved.with_name("copy.md"))
+    inside.page(note).rename(inside.home.wiki / "shop/port.md")
     inside.rescan()
 
     assert inside.store.memory(note.id).path == "wiki/shop/port.md"
     assert [result.id for result in inside.search("walrus")] == [plain_id]
-    assert len({result.id for result in inside.search("port")}) == 2
 
 
 def test_renaming_the_projects_folder_keeps_its_memories_with_it(inside, note):

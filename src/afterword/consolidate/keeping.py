@@ -61,7 +61,7 @@ class Keeper:
         restated = [old for old, _ in self._alike(memory) if _may_replace(memory, old)] if is_new else []
         rivals = self._rivals(memory)
         left = standings(self._store, self._half_lives, rivals, now())
-        beaten = [old for old in rivals if conflict.supersedes(memory, old, left[old.id].confidence)]
+        beaten = [old for old in rivals if conflict.supersedes(memory, left[old.id].confidence)]
         for old in (*restated, *beaten):
             memory = replace(memory, pinned=memory.pinned or (old.pinned and memory.origin is Origin.PERSON))
         for old in restated:

@@ -7,10 +7,25 @@ MARGIN = 0.2
 CONTESTED_SHARE = 0.8
 
 
-def supersedes(new: Memory, old: Memory, old_confidence: float) -> bool:
-    """`old_confidence` is what is left of it by now."""
-    if old.pinned and new.origin is not Origin.PERSON:
-        return False
+def is_confirmed(memory: Memory) -> bool:
+    """Return whether a person said it, chose it over a rival, edited it or pinned it."""
+    return memory.source is Source.EXPLICIT or memory.edited_by_hand or memory.pinned
+
+
+def is_persons(memory: Memory) -> bool:
+    """Return whether a person saved or confirmed it, so that an agent may not overrule it unasked."""
+    return memory.origin is Origin.PERSON or is_confirmed(memory)
+
+
+def outranks(old: Memory, new: Memory, *, by_person: bool) -> bool:
+    """Return whether `old` neither yields nor loses confidence to `new`, however confident that is."""
+    if old.pinned and not by_person:
+        return True
+    return new.source is not Source.EXPLICIT and (is_confirmed(old) if by_person else is_persons(old))
+
+
+def supersedes(new: Memory, old_confidence: float) -> bool:
+    """Return whether `new` replaces a rival that does not outrank it, and has this much confidence left."""
     return new.source is Source.EXPLICIT or round(new.confidence - old_confidence, 6) >= MARGIN
 
 

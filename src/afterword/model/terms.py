@@ -112,8 +112,14 @@ def matching_words(query: str, text: str) -> list[str]:
     return [word for word in dict.fromkeys(_WORD.findall(text)) if not wanted.isdisjoint(_indexed(word).split())]
 
 
+def telling_terms(text: str) -> list[str]:
+    """Return its terms without stop words, each as often as it occurs."""
+    pairs = (pair for word in text.split() for pair in _analysed(word[:_LONGEST_RUN], is_query=True))
+    return [term for term, is_stop in pairs if not is_stop]
+
+
 def telling_words(text: str) -> int:
-    return sum(not is_stop for word in text.split() for _, is_stop in _analysed(word[:_LONGEST_RUN], is_query=True))
+    return len(telling_terms(text))
 
 
 class _Indexed(dict[str, str]):

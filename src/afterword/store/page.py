@@ -10,6 +10,7 @@ import yaml
 from msgspec.structs import replace
 
 from afterword.model.errors import Invalid
+from afterword.model.markers import adds_markers
 from afterword.model.memory import Anchor, Link, LinkType, Memory, MemoryType, Origin, Scope, Source, Status, Trigger
 from afterword.model.text import headline
 
@@ -28,11 +29,13 @@ _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 def render(memory: Memory) -> str:
+    _refuse_markers(memory, "")
     return f"---\n{_dump(_front_matter(memory))}---\n\n{memory.text}\n"
 
 
 def revise(page: str, old: Memory, new: Memory) -> str:
     """Change only what differs. Other keys, comments and layout stay as a person left them."""
+    _refuse_markers(new, old.text)
     front, body = split(page)
     before, after = _front_matter(old), _front_matter(new)
     changed = {key: after.get(key) for key in before | after if before.get(key) != after.get(key)}
@@ -49,6 +52,15 @@ def revise(page: str, old: Memory, new: Memory) -> str:
         changed = {"type": after["type"], "id": new.id, **changed}
     text = body if new.text == old.text else f"\n{new.text}\n"
     return f"---\n{''.join(lines)}{_dump(changed)}---\n{text}"
+
+
+def _refuse_markers(memory: Memory, before: str) -> None:
+    # A session's page quotes whatever was said in it.
+    if memory.type is not MemoryType.SESSION and adds_markers(memory.text, before):
+        raise Invalid(
+            "The text has conflict markers from a merge.",
+            fix="Keep the lines that are right, or put the markers in a code block if they are an example.",
+        )
 
 
 def _has_a_line_for_each_key(front: str, root: yaml.Node | None) -> bool:

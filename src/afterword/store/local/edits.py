@@ -8,16 +8,23 @@ from pathlib import PurePosixPath
 from afterword.files import decode
 from afterword.model.errors import Invalid
 from afterword.model.event import now
+from afterword.model.markers import adds_markers, has_conflict_in_code, may_have_markers
 from afterword.model.memory import PERSON
 from afterword.model.project import Project
 from afterword.store import page as pages
+from afterword.store.local.copies import find_copies, read_content
 from afterword.store.local.folder import MAX_PAGE_BYTES, WikiFolder
-from afterword.store.sql.entries import Journaled, PageChange, after_change, file_hash
+from afterword.store.sql.entries import Journaled, PageChange, PageState, after_change, file_hash
 from afterword.store.sql.overseer import KnownFile, Overseer
 
 CONFLICT_SUFFIX = ".conflict.md"
 _RESERVED = ("index.md", "log.md")
 _BATCH = 200
+_SET_ASIDE = "It is Afterword's text for a page that you edited meanwhile. Merge it, and delete it."
+_COPY = (
+    "It is a copy of {}, and is not read, as the two may conflict. Move what is right into that page, and delete the "
+    "copy. To make it a memory of its own, give it another name and remove its `id` line."
+)
 
 
 class EditScanner:
@@ -35,26 +42,28 @@ class EditScanner:
         self._writing = writing
         self._redact = redact
         self.problems: dict[str, str] = {}
+        self._copies: dict[str, str] = {}
 
     def scan(self) -> bool:
         """Whether anything was journaled."""
         known = self._reader.known_files()
-        problems: dict[str, str] = {}
-        present, suspects = set(), []
-        for path in self._folder.markdown_files():
-            present.add(path)
-            if path.endswith(CONFLICT_SUFFIX):
-                problems[path] = "It is Afterword's text for a page that you edited meanwhile. Merge it, and delete it."
-            elif PurePosixPath(path).name not in _RESERVED and not self._is_as_expected(path, known):
-                suspects.append(path)
+        present = set(self._folder.markdown_files())
+        problems = {path: _SET_ASIDE for path in present if path.endswith(CONFLICT_SUFFIX)}
+        self._copies = find_copies(self._folder, present - problems.keys(), known)
+        problems |= {path: _COPY.format(self._folder.root / original) for path, original in self._copies.items()}
+        suspects = sorted(
+            path for path in present - problems.keys() if _is_page(path) and not self._is_as_expected(path, known)
+        )
         changed = False
         # Other writers get their turn between batches. Deletions come last, once every move has been recognised.
         for start in range(0, len(suspects), _BATCH):
             with self._writing:
                 changed |= self._journal_edits(suspects[start : start + _BATCH], present, problems)
-        if known.keys() - present:
+        if known.keys() - present or known.keys() & self._copies.keys():
+            # A page that was moved, and cannot be read where it is now, has not been deleted.
+            unread = {read_content(self._folder, path).id for path in suspects if path in problems}
             with self._writing:
-                changed |= self._journal_deletions(present)
+                changed |= self._journal_deletions(present, unread)
         for path, file in (self._reader.known_files() if changed else known).items():
             if file.redacted:
                 problems.setdefault(path, "It holds a secret or private text, so it stays out of git until that goes.")
@@ -68,6 +77,8 @@ class EditScanner:
             return False
 
     def _is_gone(self, path: str, present: set[str]) -> bool:
+        if path in self._copies:  # It came before its original.
+            return True
         # The listing is older than the lock, so a page missing from it may have been written since.
         return path not in present and not (self._folder.root / path).exists()
 
@@ -97,9 +108,11 @@ class EditScanner:
         data = self._folder.read(path)
         text, found = _page_text(path, data), file_hash(data)
         page = self._redact(text)
-        before = self._reader.page(known.memory if known else departed.get(found) or pages.declared(page, "id"))
-        is_copy = before and not known and before.expected and not self._is_gone(before.path, present)
-        if is_copy or (before and before.memory.id in taken):
+        id = known.memory if known else departed.get(found) or _declared_id(page)
+        before = self._reader.page(id)
+        self._refuse_markers(page, before)
+        is_from_template = before and not known and before.expected and not self._is_gone(before.path, present)
+        if is_from_template or (before and before.memory.id in taken):
             before = None
         folder = path.partition("/")[0]
         project = self._reader.project_in_folder(folder) or (before and before.memory.project)
@@ -117,6 +130,15 @@ class EditScanner:
             self._commit([Project(change.project, folder)])
         return change
 
+    def _refuse_markers(self, page: str, before: PageState | None) -> None:
+        if not may_have_markers(page):
+            return
+        earlier = [version.memory.text for version in self._reader.versions(before.memory.id)] if before else []
+        if adds_markers(page, before.page if before else "") or has_conflict_in_code(page, earlier):
+            raise Invalid(
+                "It has conflict markers from a merge.", fix="Keep the lines that are right, and delete the rest."
+            )
+
     def _new_id(self, page: str, taken: Container[str]) -> str:
         """A page from another machine keeps its id."""
         declared = pages.declared(page, "id")
@@ -124,8 +146,9 @@ class EditScanner:
         is_free = is_usable and declared not in taken and self._reader.page(declared) is None
         return declared if is_free else secrets.token_hex(6)
 
-    def _journal_deletions(self, present: set[str]) -> bool:
-        gone = [file.memory for path, file in self._reader.known_files().items() if self._is_gone(path, present)]
+    def _journal_deletions(self, present: set[str], unread: Container[str]) -> bool:
+        known = self._reader.known_files()
+        gone = [file.memory for path, file in known.items() if self._is_gone(path, present) and file.memory not in unread]
         changes = [
             PageChange(
                 id=memory,
@@ -141,6 +164,18 @@ class EditScanner:
         ]
         self._commit(changes)
         return bool(changes)
+
+
+def _is_page(path: str) -> bool:
+    return path.lower().endswith(".md") and PurePosixPath(path).name not in _RESERVED
+
+
+def _declared_id(page: str) -> str:
+    """Return the page's id, if it can be read. What is wrong with the page is reported later."""
+    try:
+        return pages.declared(page, "id")
+    except Invalid:
+        return ""
 
 
 def _page_text(path: str, data: bytes) -> str:

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import threading
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,6 +10,8 @@ from pathlib import Path
 from afterword.store.sql.entries import file_hash
 
 MAX_PAGE_BYTES = 1024 * 1024
+# A page, or what a merge tool or rclone leaves beside one.
+_LISTED = re.compile(r"\.md(?:\.orig|\.conflict\d+)?$", re.IGNORECASE)
 log = logging.getLogger(__name__)
 
 
@@ -27,7 +30,7 @@ class WikiFolder:
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
                 yield from self.markdown_files(f"{folder}{entry.name}/")
-            elif entry.name.lower().endswith(".md") and entry.is_file(follow_symlinks=False):
+            elif _LISTED.search(entry.name) and entry.is_file(follow_symlinks=False):
                 yield folder + entry.name
 
     def read(self, path: str) -> bytes:

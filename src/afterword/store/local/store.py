@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from afterword.files import decode, write_atomically
 from afterword.home import Home
 from afterword.model.errors import AfterwordError, Unavailable
-from afterword.model.memory import PERSON, SERVER, Actor, Memory
+from afterword.model.memory import SERVER, Actor, Memory
 from afterword.model.project import Merger, Renaming
 from afterword.model.purge import Purge, Purged
 from afterword.store.backups import copy_folder, link_or_copy
@@ -31,7 +31,7 @@ from afterword.store.protocol import Change, Counts, Record, Verified
 from afterword.store.purging.plan import Plan
 from afterword.store.purging.purger import Purger
 from afterword.store.purging.screening import screen
-from afterword.store.sql.entries import Entry, Journaled, PageChange, PagesSynced
+from afterword.store.sql.entries import Entry, PageChange, PagesSynced
 from afterword.store.sql.indexer import Indexer
 from afterword.store.sql.overseer import Overseer
 from afterword.store.sql.schema import VERSION
@@ -71,7 +71,7 @@ class LocalStore(SqlStore):
             self._rebuild_index()
         else:
             indexer.catch_up(self._journal)
-        self._wiki = Wiki(self._home.wiki, self, self._commit_for_wiki, self._writing, self._redact)
+        self._wiki = Wiki(self._home.wiki, self, self._commit, self._writing, self._redact)
         self._wiki.finish_moves()
 
     def commit(self, records: Sequence[Record], actor: Actor) -> int:
@@ -103,7 +103,9 @@ class LocalStore(SqlStore):
 
     def counts(self) -> Counts:
         counts, [(unsynced,)] = super().counts(), self._rows("SELECT count(*) FROM memories WHERE unsynced")
-        return replace(counts, backlog=counts.backlog + unsynced + self._wiki.is_behind)
+        # What waits for a person is a problem, not a backlog.
+        waiting = 0 if self._wiki.unfinished_git_operation() else unsynced + self._wiki.is_behind
+        return replace(counts, backlog=counts.backlog + waiting)
 
     def leads(self, job: str) -> bool:
         return True
@@ -209,9 +211,6 @@ class LocalStore(SqlStore):
                     self._rebuild_index()
                 self._vector_file.drop_unused(self.passage_hashes())
                 self._vector_file.compact()
-
-    def _commit_for_wiki(self, records: Sequence[Journaled]) -> None:
-        self._commit(records, SERVER if records and isinstance(records[0], PagesSynced) else PERSON)
 
     def _new_corpus(self, project: str) -> LocalCorpus:
         return LocalCorpus(project, self._query, self._vector_file)

@@ -7,14 +7,20 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from afterword.files import remove_drafts, sync, write_atomically
-from afterword.model.errors import Invalid, Unavailable
+from afterword.model.errors import Conflict, Invalid, Unavailable
+from afterword.model.memory import PERSON, SERVER, Actor, Memory
 from afterword.model.team import User
+from afterword.store.git_state import GitOperation, GitState
 from afterword.store.history import GitFailed, History
 from afterword.store.local.edits import CONFLICT_SUFFIX, EditScanner
 from afterword.store.local.folder import WikiFolder
-from afterword.store.sql.entries import Journaled, PagesSynced, PageState, file_hash
+from afterword.store.local.pending import combine
+from afterword.store.protocol import Version
+from afterword.store.settling import confirm_winners
+from afterword.store.sql.entries import Journaled, PageChange, PagesSynced, PageState, file_hash
 from afterword.store.sql.overseer import Overseer
 
 # Watchers die silently.
@@ -23,12 +29,24 @@ _RETRY_SECONDS = 2
 _EMPTY = file_hash(b"")
 
 
+class _GitBusy(Exception):
+    """A person is in the middle of a git operation, so the files are not yet what they mean them to be."""
+
+
+class _SetAside(NamedTuple):
+    """A write that found its page changed, and went to a file beside it."""
+
+    file: Path
+    versions: list[Version]
+    unwritten: int
+
+
 class Wiki:
     def __init__(
         self,
         root: Path,
         reader: Overseer,
-        commit: Callable[[Sequence[Journaled]], object],
+        commit: Callable[[Sequence[Journaled | Memory], Actor], object],
         writing: threading.RLock,
         redact: Callable[[str], str],
     ) -> None:
@@ -37,11 +55,16 @@ class Wiki:
         self._commit = commit
         self._writing = writing
         self._folder = WikiFolder(root)
-        self._scanner = EditScanner(self._folder, reader, commit, writing, redact)
+        self._scanner = EditScanner(self._folder, reader, self._journal_edits, writing, redact)
         self._history = History(root)
+        self._git_state = GitState(root)
         self._maintaining = threading.RLock()
         # Memory id to the hash that this process last put on disk.
         self._written: dict[str, str] = {}
+        self._set_aside: dict[str, _SetAside] = {}
+        # Memories as they were before edits by hand that may have settled a conflict.
+        self._before_edits: list[Memory] = []
+        self._waits_for_git = False
         self._rescan_at = self._rest_until = 0.0
         self._in_round = False
         self._commit_owed = True
@@ -54,7 +77,18 @@ class Wiki:
     def is_behind(self) -> bool:
         return self._commit_owed or self._in_round or self._folder.changed.is_set()
 
+    def unfinished_git_operation(self) -> GitOperation | None:
+        """Return the merge or the like that is in progress. Until it ends, no file is read, written or committed."""
+        operation = self._git_state.unfinished_operation()
+        if operation:
+            self._waits_for_git = self._commit_owed = True
+            self._written.clear()  # An abort may take those files along.
+        return operation
+
     def problems(self) -> list[str]:
+        if operation := self.unfinished_git_operation():
+            meanwhile = "Until then agents are told what it said before, and new memories wait in the journal."
+            return [f"{operation.describe(self._root)} {meanwhile}"]
         pages = [f"{self._root / path}: {problem}" for path, problem in sorted(self._scanner.problems.items())]
         return [self._failure, *pages] if self._failure else pages
 
@@ -67,7 +101,7 @@ class Wiki:
         if self._written.get(state.memory.id) == state.expected:
             return
         self._commit_owed = True
-        if self._has_vanished():
+        if self._has_vanished() or self.unfinished_git_operation():
             return
         path, found = state.path, self._folder.hash(state.path)
         # A power cut can leave an unsynced file empty.
@@ -75,6 +109,9 @@ class Wiki:
             path = f"{path[: -len('.md')]}.{state.expected[:8]}{CONFLICT_SUFFIX}"
         if found != state.expected and not (found and self._was_edited_since(state)):
             write_atomically(self._root / path, state.page.encode(), durable=False)
+            if path != state.path:
+                versions = self._reader.versions(state.memory.id)
+                self._set_aside[state.memory.id] = _SetAside(self._root / path, versions, len(state.unsynced))
         self._written[state.memory.id] = state.expected
 
     def prepare_rewrite(self, memory: str) -> None:
@@ -84,6 +121,8 @@ class Wiki:
                 return self._refuse_if_redacted(memory)
             try:
                 self._catch_up()
+            except _GitBusy:
+                return self._refuse_if_redacted(memory)
             except OSError as error:
                 fix = "Free some space, or check the folder's permissions."
                 raise Unavailable(f"The wiki could not be written or read: {error}.", fix=fix) from error
@@ -110,7 +149,7 @@ class Wiki:
 
     def finish_moves(self) -> None:
         """A renamed or merged project's files go to its new folder, to be found there as if a person had moved them."""
-        with self._maintaining, self._writing, suppress(OSError):
+        with self._maintaining, self._writing, suppress(OSError, _GitBusy):
             for old, new in self._reader.former_folders().items():
                 if (self._root / old).is_dir() and not (self._root / old).is_symlink():
                     self._catch_up()  # Or a page that is still to be synced would be written in its old place.
@@ -147,6 +186,9 @@ class Wiki:
             self._folder.keep_watching()
             owed, self._commit_owed = self._commit_owed, False
             self._catch_up()
+            if self._waits_for_git:
+                self._waits_for_git = False
+                self.finish_moves()
             if owed or self._commit_owed:
                 # Once there are users, the repository is the team's.
                 is_shared = bool(self._reader.cards(User))
@@ -155,7 +197,11 @@ class Wiki:
                     for path, file in self._reader.known_files().items()
                     if not (file.redacted or (is_shared and file.is_personal))
                 }
+                self._check_git()
                 self._history.commit(lambda path: path in known and self._folder.hash(path) == known[path])
+                self._check_git()  # So that the next write need not run git to learn of the new index.
+        except _GitBusy:
+            return ""
         except Unavailable:
             self._commit_owed = True
             raise
@@ -165,23 +211,73 @@ class Wiki:
             return f"The wiki could not be {what}: {error}. Nothing is lost, and it is tried again."
         return ""
 
+    def _check_git(self) -> None:
+        if self.unfinished_git_operation():
+            raise _GitBusy
+
     def _catch_up(self) -> None:
+        self._check_git()
+        self._sync_pages()
+        if self._scanner.scan():
+            self._commit_owed = True
+        self._combine_what_was_set_aside()
+        self._confirm_winners()
+        self._sync_pages()
+
+    def _sync_pages(self) -> None:
         with self._writing:
             unsynced = self._reader.unsynced_pages()
             for state in unsynced:
                 self.write(state)
+            unsynced = [state for state in unsynced if self._written.get(state.memory.id) == state.expected]
         files = [self._root / state.path for state in unsynced]
         for path in {*files, *(file.parent for file in files), *(file.parent.parent for file in files)}:
             with suppress(FileNotFoundError):
                 sync(path)
         if unsynced:
             with self._writing:
-                self._commit([PagesSynced({state.memory.id: state.expected for state in unsynced})])
+                self._check_git()
+                self._commit([PagesSynced({state.memory.id: state.expected for state in unsynced})], SERVER)
                 for state in unsynced:
                     if self._written.get(state.memory.id) == state.expected:
-                        del self._written[state.memory.id]
-        if self._scanner.scan():
-            self._commit_owed = True
+                        self._written.pop(state.memory.id, None)
+
+    def _journal_edits(self, records: Sequence[Journaled]) -> None:
+        self._check_git()  # It may have begun while the files were read.
+        before = [self._reader.memory(each.id) for each in records if isinstance(each, PageChange)]
+        self._commit(records, PERSON)
+        self._before_edits += filter(None, before)
+
+    def _combine_what_was_set_aside(self) -> None:
+        """Make each such write again on top of the person's edit. If the two clash, its file stays for them."""
+        with self._writing:
+            waiting, self._set_aside = self._set_aside, {}
+            for id, (file, versions, unwritten) in waiting.items():
+                edited = self._reader.memory(id)
+                if edited is None or (combined := combine(versions, unwritten, edited)) is None:
+                    continue
+                if combined == edited.revised() or self._revise(combined, versions[-1].actor):
+                    file.unlink(missing_ok=True)
+                    self._scanner.problems.pop(str(file.relative_to(self._root)), None)
+
+    def _confirm_winners(self) -> None:
+        while self._before_edits:
+            with self._writing:
+                before = self._before_edits.pop()
+                after = self._reader.memory(before.id) or before
+                for winner in confirm_winners(self._reader, before, after):
+                    self._revise(winner, PERSON)
+
+    def _revise(self, memory: Memory, actor: Actor) -> bool:
+        """Commit a memory's next version, unless its file has text that the journal lacks. Return whether it did."""
+        state = self._reader.page(memory.id)
+        if state is None or not state.expected or state.redacted or self._differs(memory.id):
+            return False
+        try:
+            self._commit([memory], actor)
+        except (Conflict, Invalid):
+            return False
+        return True
 
     def _differs(self, memory: str) -> PageState | None:
         """Its state, if a person has changed its file."""

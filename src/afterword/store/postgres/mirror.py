@@ -9,12 +9,15 @@ from pathlib import Path
 from afterword.files import remove_drafts, write_atomically
 from afterword.home import Home
 from afterword.model.purge import Purge
+from afterword.model.text import counted
+from afterword.store.git_state import GitState
 from afterword.store.history import History
 from afterword.store.purging.wiki import restart_history
 from afterword.store.sql.entries import PageState, file_hash
 from afterword.store.sql.overseer import Overseer
 
 _RETRY_SECONDS = 10
+_RESCAN_SECONDS = 60
 
 
 def mark_as_mirror(home: Home) -> None:
@@ -32,12 +35,42 @@ class Mirror:
         self._paths: dict[str, str] = {}
         self._hashes: dict[str, str] = {}
         self._commit_owed = False
+        self._git_state = GitState(home.wiki)
+        self._strays: list[str] = []
+        self._rescan_at = 0.0
         self.problem = ""
         remove_drafts(home.wiki)
+
+    @property
+    def is_left_to_git(self) -> bool:
+        """Whether a person has a merge or the like in progress there, which nothing may disturb."""
+        return self._git_state.unfinished_operation() is not None
+
+    def problems(self) -> list[str]:
+        if operation := self._git_state.unfinished_operation():
+            return [f"{operation.describe(self._root)} It is a mirror: its pages will then be written again."]
+        found = [self.problem] if self.problem else []
+        if strays := [path for path in self._strays if (self._root / path).exists()]:
+            found.append(
+                f"The wiki in {self._root} is a mirror, and has {counted(len(strays), 'file')} that Afterword did not "
+                f"write and does not read, such as {strays[0]}. A copy may conflict with its page: "
+                "give what is right to `afterword edit`, and delete the file."
+            )
+        return found
+
+    def look_for_strays(self, *, at_once: bool) -> None:
+        """Note the files that are no memory's, such as a sync tool's copies."""
+        with self._turn, suppress(OSError):
+            if self._build and (at_once or time.monotonic() >= self._rescan_at):
+                self._rescan_at = time.monotonic() + _RESCAN_SECONDS
+                self._strays = sorted(self._files() - self._hashes.keys())
 
     def follow(self, *, at_once: bool) -> bool:
         """Whether it has caught up."""
         with self._turn:
+            if self.is_left_to_git:
+                self._build = ""  # Any file may have changed by the end of it.
+                return False
             if not at_once and time.monotonic() < self._rest_until:
                 return False
             started = time.monotonic()
@@ -62,15 +95,17 @@ class Mirror:
         for number, state in self._reader.pages_after(self._last):
             self._mirror(state, uncommitted)
             self._last = number
-        for path in list(self._root.glob("[!.]*/**/*.md")) if is_anew else ():
-            if (name := str(path.relative_to(self._root))) not in self._hashes:
-                if name in uncommitted:
-                    self._set_aside(name)
-                self._remove(path)
+        for path in self._files() - self._hashes.keys() if is_anew else ():
+            if path in uncommitted:
+                self._set_aside(path)
+            self._remove(self._root / path)
         if self._commit_owed:
             self._history.commit(lambda path: self._hash(path) == self._hashes.get(path))
         self._forget_what_was_purged(purges)
         self._build, self._commit_owed = build, False
+
+    def _files(self) -> set[str]:
+        return {str(path.relative_to(self._root)) for path in self._root.glob("[!.]*/**/*.md")}
 
     def _forget_what_was_purged(self, purges: list[Purge]) -> None:
         """The database no longer says which files were meant, so the whole history goes."""

@@ -164,11 +164,13 @@ class PostgresStore(SqlStore):
 
     def counts(self) -> Counts:
         counts = super().counts()
-        is_behind = self._mirror is not None and self._mirrored_at != self.head() and not self._mirror.problem
+        mirror = self._mirror
+        is_following = mirror is not None and not mirror.problem and not mirror.is_left_to_git
+        is_behind = is_following and self._mirrored_at != self.head()
         return replace(counts, backlog=counts.backlog + is_behind)
 
     def problems(self) -> list[str]:
-        return [each for each in (self._mirror and self._mirror.problem, self._purger.problem) if each]
+        return [*(self._mirror.problems() if self._mirror else []), *filter(None, [self._purger.problem])]
 
     def check_writable(self) -> None:
         sql = f"SELECT {_IS_CURRENT}, pg_is_in_recovery() OR current_setting('transaction_read_only')::bool FROM head"
@@ -190,8 +192,12 @@ class PostgresStore(SqlStore):
     def maintain(self, *, at_once: bool = False) -> None:
         if not at_once and self.leads("purges"):
             self._purger.finish_any()
-        if self._mirror and (head := self.head()) != self._mirrored_at and self._mirror.follow(at_once=at_once):
-            self._mirrored_at = head
+        if self._mirror is None:
+            return
+        head = self.head()
+        if head != self._mirrored_at or self._mirror.is_left_to_git:
+            self._mirrored_at = head if self._mirror.follow(at_once=at_once) else None
+        self._mirror.look_for_strays(at_once=at_once)
 
     def purge(self, purge: Purge, actor: Actor, secrets: Collection[str] = (), *, dry_run: bool = False) -> Purged:
         return self._purger.purge(purge, actor, secrets, dry_run=dry_run)

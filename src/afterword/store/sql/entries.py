@@ -9,10 +9,11 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from afterword.model.event import Event
+from afterword.model.markers import adds_markers
 from afterword.model.memory import LOCAL_USER, Actor, Memory, MemoryType, Origin, Status
 from afterword.model.project import Merger, Renaming
 from afterword.model.retention import without_output
-from afterword.model.text import headline
+from afterword.model.titles import title_after_edit
 from afterword.store import page as pages
 from afterword.store.protocol import Verbatim
 
@@ -93,6 +94,9 @@ def file_hash(data: bytes) -> str:
 
 
 def after_change(before: PageState | None, change: PageChange, at: datetime, by: Actor) -> PageState:
+    if before and change.found and adds_markers(change.page, before.page):
+        # Journals of format 1 hold such pages. The last good version stays, and the scanner reports the file.
+        return replace(before, memory=before.memory.revised())
     blank = Memory(
         id=change.id,
         project=change.project,
@@ -106,8 +110,8 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
         edited_by_hand=bool(before and before.memory.edited_by_hand),
     )
     memory = pages.parse(change.page, blank)
-    if before and _keeps_automatic_title(before, change.page):
-        memory = replace(memory, title=headline(memory.text) or memory.title)
+    if before and _leaves_title_as_typed(before, change, memory):
+        memory = replace(memory, title=title_after_edit(before.memory, memory.text))
     if before and not before.memory.owner and by.origin is not Origin.TOOL:
         # Nobody is credited with another's words, and a page does not vanish for whoever made it personal.
         is_rewritten = memory.text != before.memory.text and memory.type is not MemoryType.SESSION
@@ -118,8 +122,8 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
         if before is None or before.page != change.page:
             memory = replace(memory, edited_by_hand=True)
         return PageState(memory=memory, page=change.page, on_disk=change.found, redacted=change.redacted)
-    is_reworded = before and by.origin is Origin.PERSON and memory.text != before.memory.text
-    if is_reworded or (change.by_hand and (before is None or before.page != change.page)):
+    is_reworded = before and (memory.title, memory.text) != (before.memory.title, before.memory.text)
+    if (is_reworded and by.origin is Origin.PERSON) or (change.by_hand and (before is None or before.page != change.page)):
         memory = replace(memory, edited_by_hand=True)
     if memory.owner not in ("", LOCAL_USER) and not (before and before.expected):
         # A team shares the wiki, so what is personal to one of them has no file.
@@ -128,7 +132,9 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
     return PageState(memory=memory, page=change.page, on_disk=before.on_disk if before else "", unsynced=unsynced)
 
 
-def _keeps_automatic_title(before: PageState, page: str) -> bool:
-    """A title that only repeated the first line follows that line, or it would go on stating the old fact."""
-    was_automatic = before.memory.title == headline(before.memory.text)
-    return was_automatic and pages.declared(page, "title") == pages.declared(before.page, "title")
+def _leaves_title_as_typed(before: PageState, change: PageChange, memory: Memory) -> bool:
+    """Return whether the page's `title` line is as it was, although an edit by hand may have outdated it."""
+    if memory.text != before.memory.text and not (change.found or change.by_hand):
+        return False
+    declared = pages.declared(change.page, "title")
+    return bool(declared) and declared == pages.declared(before.page, "title")

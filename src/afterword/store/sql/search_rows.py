@@ -56,7 +56,8 @@ class SearchRows:
         self._add_passages(number, event, Whose(event.agent, owner, role), True, reusing=self.erase_passages(number))
 
     def add_version(self, memory: Memory, before: Memory | None, at: datetime, by: Actor, agent: str) -> None:
-        if before and passages.is_generated(before):
+        # The last one before a person's edit stays, since it shows what they changed.
+        if before and passages.is_generated(before) and passages.is_generated(memory):
             self._erase_versions(before.id)  # Its events are its history.
         if before and before.project != memory.project:
             self._insert_version(before, at, MOVED, by)

@@ -1,0 +1,37 @@
+"""Keeps a memory's title true when its text is corrected."""
+
+import re
+from collections import Counter
+
+from afterword.model.memory import Memory, MemoryType
+from afterword.model.statement import statement
+from afterword.model.terms import telling_terms
+from afterword.model.text import headline
+
+_GOAL = re.compile(r"^## Goal\n+(?!#)(.+)", re.MULTILINE)
+
+
+def title_after_edit(old: Memory, text: str) -> str:
+    """Return the title for a memory's new text: its own, unless that would go on saying the old thing."""
+    if text == old.text:
+        return old.title
+    before, after = _default_title(old, old.text), _default_title(old, text)
+    if old.title == before or _says_what_changed(old.title, old.text, text):
+        return after or old.title
+    return old.title
+
+
+def _default_title(memory: Memory, text: str) -> str:
+    """Return the first line or, for a session's page, the goal."""
+    goal = _GOAL.search(text) if memory.type is MemoryType.SESSION else None
+    return headline(goal[1] if goal else text)
+
+
+def _says_what_changed(title: str, old: str, new: str) -> bool:
+    """Return whether the edit took a word of the title out of the text, or negated a line on its subject."""
+    old_lines, new_lines = set(old.splitlines()), set(new.splitlines())
+    removed, added = "\n".join(old_lines - new_lines), "\n".join(new_lines - old_lines)
+    words = Counter(telling_terms(removed))
+    if statement(removed).words.count("not") == statement(added).words.count("not"):
+        words -= Counter(telling_terms(added))
+    return any(word in words for word in telling_terms(title))

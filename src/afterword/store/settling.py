@@ -1,0 +1,42 @@
+"""What follows when a person decides between memories, by a command or by hand."""
+
+from msgspec.structs import replace
+
+from afterword.model import conflict, cues
+from afterword.model.event import now
+from afterword.model.memory import Link, LinkType, Memory, Source
+from afterword.store.protocol import View
+
+MOST_RIVALS = 50
+
+
+def confirm(store: View, memory: Memory) -> Memory:
+    """Return the memory as a person's word: explicit, and with the confidence that rivals took from it."""
+    confidence = memory.confidence
+    for version in reversed(store.versions(memory.id)):
+        if conflict.contested(version.memory.confidence) == confidence:
+            confidence = version.memory.confidence
+    return replace(memory, source=Source.EXPLICIT, confidence=confidence)
+
+
+def live_rivals(store: View, memory: Memory) -> list[Memory]:
+    """Return the live memories that have its key, or are linked to it as contradicting."""
+    same_key = store.cued(memory.project, [cues.of_key(memory.key)], now(), MOST_RIVALS) if memory.key else []
+    edges = [edge for edge in store.edges([memory.id]) if edge.type is LinkType.CONTRADICTS]
+    linked = filter(None, (store.memory(end) for edge in edges for end in (edge.source, edge.target)))
+    others = {each.id: each for each in (*same_key, *linked) if each.id != memory.id}
+    return [each for each in others.values() if each.is_live(now())]
+
+
+def confirm_winners(store: View, before: Memory, after: Memory) -> list[Memory]:
+    """Return the next versions of the rivals that a person's change to a memory leaves unopposed."""
+    has_same_key = (before.key or "").casefold() == (after.key or "").casefold()
+    if not before.is_live(now()) or (after.is_live(now()) and (has_same_key or not before.key)):
+        return []
+    winners = []
+    for rival in live_rivals(store, before):
+        if all(each.id == before.id for each in live_rivals(store, rival)):
+            links = tuple(link for link in rival.links if link != Link(LinkType.CONTRADICTS, before.id))
+            if (winner := replace(confirm(store, rival), links=links)) != rival:
+                winners.append(winner.revised())
+    return winners
