@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from afterword.cli.client import call, output
-from afterword.cli.given import given_text
+from afterword.cli.given import as_utf8, given_text
 from afterword.cli.memories import consequences, memory_route
 from afterword.files import decode
 from afterword.home import find_home
@@ -21,6 +21,7 @@ def edit(arguments: Namespace) -> None:
     route = memory_route(arguments.id)
     request = {name: getattr(arguments, name) for name in ("type", "key", "confidence", "importance", "ttl", "scope")}
     request |= {"pinned": arguments.pin, "reanchor": arguments.reanchor or None}
+    request["title"] = None if arguments.title is None else as_utf8([arguments.title])
     request["text"] = None if arguments.text is None else given_text([arguments.text])
     before = call("GET", route)
     is_given = any(value is not None for value in request.values())

@@ -25,7 +25,7 @@ def follow(tasks: list[Task], later: Summary, session: str, agent: str) -> list[
     current = tasks[-1]
     is_aside = later.is_aside or (later.only_read and current.summary.is_unfinished)
     if is_aside and not resumed and not (current.summary.is_aside and later.subject):
-        asides = [*current.asides, _aside(later, agent)] if later.subject else current.asides
+        asides = [*current.asides, describe_aside(later, agent)] if later.subject else current.asides
         target, result = current, replace(current, askers=[*current.askers, session], asides=asides)
     elif taken_up := resumed or shared or (current if later.carries_on or not later.goal else None):
         target, result = taken_up, Task(_merged(taken_up.summary, later), [*taken_up.workers, session], taken_up.askers)
@@ -52,7 +52,7 @@ def _after_runs(earlier: Summary, later: Summary) -> Summary:
     return replace(earlier, failing=failing)
 
 
-def _aside(later: Summary, agent: str) -> str:
+def describe_aside(later: Summary, agent: str) -> str:
     answer = f" It answered: {clip(later.last_reply, 300)} (id {later.last_reply_id})" if later.last_reply else ""
     return f"{agent} was asked: “{clip(later.subject, 200)}”{answer}"
 

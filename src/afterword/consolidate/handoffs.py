@@ -2,17 +2,21 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from functools import cache
 from itertools import islice
 
 from afterword import agents
-from afterword.consolidate.chain import Task, follow
+from afterword.consolidate.chain import Task, describe_aside, follow
+from afterword.consolidate.outline import Item, outline
+from afterword.consolidate.page_edits import PageEdit, as_edited, edited_outline
+from afterword.consolidate.pages import generated_page
 from afterword.consolidate.summary import Summary, summarise
 from afterword.model.errors import Conflict
-from afterword.model.memory import Actor, Status
+from afterword.model.memory import Actor
+from afterword.model.passages import is_generated
 from afterword.model.session import Claim, Offer, Session
 from afterword.model.sight import Sight
 from afterword.store.protocol import Store
@@ -24,6 +28,7 @@ MAX_TASKS = 3
 _CANDIDATES = 50
 _RIVALS = 5
 _CACHED_SUMMARIES = 200
+_REPLY_LENGTH = 800
 
 # The start and the end of a stretch of one session's work; None for the session's own.
 Span = tuple[datetime | None, datetime | None]
@@ -39,6 +44,14 @@ class Handoff:
     unfinished: list[Summary]
     # None where it may be read but not claimed.
     offer: Offer | None = None
+    # What a person changed on the pages of the task's sessions. `summary` does not reflect that.
+    edits: list[PageEdit] = field(default_factory=list)
+
+    def outline(self) -> list[Item]:
+        """Return what there is to tell of the task itself, as a person has corrected it."""
+        if self.edits:
+            return edited_outline(self.summary, self.edits, reply_length=_REPLY_LENGTH)
+        return list(outline(self.summary, reply_length=_REPLY_LENGTH))
 
 
 class Handoffs:
@@ -70,8 +83,13 @@ class Handoffs:
                 self._summaries.popitem(last=False)
         return summary
 
-    def of(self, session: Session, at: datetime) -> Handoff:
-        """How its task stands, after the sessions that it continued and those that took over from it."""
+    def of(self, session: Session, at: datetime) -> Handoff | None:
+        """Return how its task stands, after the sessions that it continued and those that took over from it.
+
+        Return None if its page was forgotten or deleted.
+        """
+        if self._is_forgotten(session, at):
+            return None
         session = self.up_to_date(session)
         related = self._related(session, at)
         stretches = [
@@ -81,8 +99,21 @@ class Handoffs:
         for _, each, span in sorted(stretches, key=lambda stretch: stretch[0]):
             tasks = follow(tasks, self.summary(each, span), each.id, agents.label(each.agent))
         task = next(task for task in reversed(tasks) if session.id in task.workers + task.askers)
-        unfinished = [other.summary for other in tasks if other is not task and other.summary.is_unfinished]
-        return Handoff(session, task.summary, related[task.workers[-1]][0], task.asides, unfinished)
+        sessions = {id: each for id, (each, _) in related.items()}
+        unfinished = [
+            as_edited(other.summary, list(self._edits(other.workers, sessions)))
+            for other in tasks
+            if other is not task and other.summary.is_unfinished
+        ]
+        edits = list(self._edits(task.workers + task.askers, sessions))
+        edited = {edit.page.session for edit in edits}
+        replaced = [
+            describe_aside(self.summary(each, span), agents.label(each.agent))
+            for _, each, span in stretches
+            if each.id in edited
+        ]
+        asides = [aside for aside in task.asides if aside not in replaced]
+        return Handoff(session, task.summary, sessions[task.workers[-1]], asides, unfinished, edits=edits)
 
     def choose(
         self, project: str, sight: Sight, *, worktree: str, branch: str, at: datetime, reader: str = ""
@@ -106,7 +137,11 @@ class Handoffs:
         rivals = (each for each in near if each.has_open_handoff or not is_near(each.takers[-1].session))
         fallback = None
         for rival in islice(rivals, _RIVALS):
-            handoff = self.of(rival, at)
+            if (handoff := self.of(rival, at)) is None:
+                continue
+            if handoff.edits and fallback is None:  # A person took the trouble, however slight the session was.
+                fallback = handoff
+                break
             # A side question that claimed nothing must not bury the task before it.
             if not handoff.summary.only_read and not handoff.summary.is_aside:
                 is_better = fallback is None or fallback.summary.is_aside or handoff.summary.is_unfinished
@@ -129,6 +164,21 @@ class Handoffs:
             if giver and (holder := giver.takers[-1].session) != session.id:
                 return self._store.session(session.project, holder)
         return None
+
+    def _edits(self, ids: list[str], chain: dict[str, Session]) -> Iterator[PageEdit]:
+        """Yield what a person changed on the pages of these sessions."""
+        for session in (chain[id] for id in dict.fromkeys(ids)):
+            page = self._store.memory(session.page_id)
+            if page is None or not page.edited_by_hand:
+                continue
+            versions = self._store.versions(page.id)
+            since = next(each.since for each in versions if each.memory.edited_by_hand)
+            generated = [each.memory for each in versions if is_generated(each.memory)]
+            # A page that came from another server may have come edited.
+            before = generated[-1] if generated else generated_page(session, self.summary(session, (None, since)))
+            later = [self.summary(each, (since, None)) for each in chain.values() if each.last_active > since]
+            if not (edit := PageEdit(page, before, later)).is_empty:
+                yield edit
 
     def _related(self, session: Session, at: datetime) -> dict[str, tuple[Session, datetime]]:
         """By id, each with the time at which it joined the chain."""
@@ -153,10 +203,11 @@ class Handoffs:
         return session if session and self._is_usable(session, at) else None
 
     def _is_usable(self, session: Session, at: datetime) -> bool:
-        if at - session.last_active > self._lifetime:
-            return False
+        return at - session.last_active <= self._lifetime and not self._is_forgotten(session, at)
+
+    def _is_forgotten(self, session: Session, at: datetime) -> bool:
         page = self._store.memory(session.page_id)
-        return page is None or page.status is not Status.ARCHIVED
+        return page is not None and not page.is_live(at)
 
 
 def _spans(session: Session) -> list[Span]:

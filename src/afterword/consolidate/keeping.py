@@ -9,14 +9,14 @@ from afterword.consolidate.standing import standings
 from afterword.model import conflict, cues
 from afterword.model.event import now
 from afterword.model.fading import HalfLives
-from afterword.model.memory import Actor, Link, LinkType, Memory, MemoryType, Origin, Status
+from afterword.model.memory import Actor, Link, LinkType, Memory, MemoryType, Origin, Source, Status
 from afterword.model.statement import Likeness, jaccard, likeness, statement
 from afterword.store.guard import has_company
 from afterword.store.protocol import View
+from afterword.store.settling import MOST_RIVALS, confirm_winners
 
 # What a close restatement must reach: both of the first two, or without a model the third.
 _LEAST_JACCARD, _LEAST_COSINE, _LEAST_JACCARD_ALONE = 0.4, 0.8, 0.6
-_MOST_RIVALS = 50
 _TRUST = list(Origin)
 # The cosine of two texts; None without a model.
 Similarity = Callable[[str, str], float | None]
@@ -46,25 +46,43 @@ class Keeper:
         """
         stored = self._store.memory(memory.id)
         if contest and memory.is_live(now()):
-            memory, others = self._settled(memory, retiring, is_new=stored is None)
+            # The server speaks for a person when it learns from what they typed.
+            origin = memory.origin if actor.origin is Origin.TOOL else actor.origin
+            memory, others = self._settled(memory, retiring, origin, is_new=stored is None)
         else:
             others = []
+        if actor.origin is Origin.PERSON:
+            others += self._winners([memory, *others])
         is_unchanged = stored is not None and replace(memory, version=stored.version) == stored
         if stored and not is_unchanged and memory.version == stored.version:
             memory = memory.revised()
         self._store.commit(others if is_unchanged else [memory, *others], actor)
         return self._store.memory(memory.id) or memory
 
-    def _settled(self, memory: Memory, retiring: Sequence[str], *, is_new: bool) -> tuple[Memory, list[Memory]]:
+    def _winners(self, changed: list[Memory]) -> list[Memory]:
+        """Return the next versions of the other memories whose conflicts a person's changes settle."""
+        winners: dict[str, Memory] = {}
+        for after in changed:
+            if before := self._store.memory(after.id):
+                winners |= {each.id: each for each in confirm_winners(self._store, before, after)}
+        return [winner for id, winner in winners.items() if all(id != each.id for each in changed)]
+
+    def _settled(
+        self, memory: Memory, retiring: Sequence[str], origin: Origin, *, is_new: bool
+    ) -> tuple[Memory, list[Memory]]:
+        by_person = origin is Origin.PERSON
         named = [old for old in map(self._store.memory, retiring) if old and old.is_live(now()) and old.id != memory.id]
         named = [old for old in named if self._may_meet(memory, old)]
+        named = [old for old in named if origin is not Origin.TOOL or not conflict.is_persons(old)]
         restated = [old for old, _ in self._alike(memory) if _may_replace(memory, old)] if is_new else []
         rivals = self._rivals(memory)
-        left = standings(self._store, self._half_lives, rivals, now())
-        beaten = [old for old in rivals if conflict.supersedes(memory, left[old.id].confidence)]
-        for old in (*restated, *beaten):
-            memory = replace(memory, pinned=memory.pinned or (old.pinned and memory.origin is Origin.PERSON))
+        open_to_doubt = [old for old in rivals if not conflict.outranks(old, memory, by_person=by_person)]
+        left = standings(self._store, self._half_lives, open_to_doubt, now())
+        beaten = [old for old in open_to_doubt if conflict.supersedes(memory, left[old.id].confidence)]
+        if by_person and any(old.pinned for old in (*named, *restated, *beaten)):
+            memory = replace(memory, pinned=True)
         for old in restated:
+            memory = replace(memory, source=Source.EXPLICIT) if conflict.is_confirmed(old) else memory
             memory = replace(memory, importance=max(memory.importance, old.importance))
             memory = replace(memory, anchors=memory.anchors or old.anchors, key=memory.key or old.key)
         changed = {old.id: old.revised(status=Status.SUPERSEDED) for old in (*named, *restated, *beaten)}
@@ -72,14 +90,15 @@ class Keeper:
         links += [Link(LinkType.SUPERSEDES, id) for id in changed]
         for old in rivals:
             if old.id not in changed and not _contradict(memory, old):
-                changed[old.id] = old.revised(confidence=conflict.contested(old.confidence))
                 links.append(Link(LinkType.CONTRADICTS, old.id))
+                if old in open_to_doubt:
+                    changed[old.id] = old.revised(confidence=conflict.contested(old.confidence))
         return replace(memory, links=tuple(dict.fromkeys(links))), list(changed.values())
 
     def _rivals(self, memory: Memory) -> list[Memory]:
         if not memory.key:
             return []
-        same_key = self._store.cued(memory.project, [cues.of_key(memory.key)], now(), _MOST_RIVALS)
+        same_key = self._store.cued(memory.project, [cues.of_key(memory.key)], now(), MOST_RIVALS)
         return [old for old in same_key if old.id != memory.id and self._may_meet(memory, old)]
 
     def _may_meet(self, new: Memory, old: Memory) -> bool:
@@ -91,7 +110,7 @@ class Keeper:
             return
         said = statement(memory.text)
         linked = {memory.id, *(link.to for link in memory.links)}
-        for old in self._store.cued(memory.project, [*map(cues.of_gist, said.shorter_gists())], now(), _MOST_RIVALS):
+        for old in self._store.cued(memory.project, [*map(cues.of_gist, said.shorter_gists())], now(), MOST_RIVALS):
             degree = likeness(statement(old.text), said)
             is_comparable = degree is not Likeness.DIFFERENT and old.id not in linked and _same_subject(memory, old)
             if is_comparable and (degree is Likeness.SAME or self._is_close(old.text, memory.text)):
@@ -105,7 +124,9 @@ class Keeper:
 
 
 def is_less_trusted(memory: Memory, than: Memory) -> bool:
-    return _TRUST.index(memory.origin) > _TRUST.index(than.origin)
+    """Return whether `memory` has a less trusted origin. What a person confirmed counts as theirs."""
+    other = Origin.PERSON if conflict.is_persons(than) else than.origin
+    return _TRUST.index(memory.origin) > _TRUST.index(other)
 
 
 def _same_subject(new: Memory, old: Memory) -> bool:

@@ -21,7 +21,7 @@ def write_page(store: View, session: Session, summary: Summary) -> None:
     by = Actor(session.owner, Origin.TOOL, session.role)
 
     def attempt() -> None:
-        old, new = store.memory(session.page_id), _page(session, summary)
+        old, new = store.memory(session.page_id), generated_page(session, summary)
         if old is None:
             store.commit([new], by)
         elif old.author == session.owner and not old.edited_by_hand and old.status in LIVE and old.text != new.text:
@@ -52,7 +52,7 @@ def byline(session: Session) -> str:
     return f"{agents.label(session.agent)}{branch}"
 
 
-def _page(session: Session, summary: Summary) -> Memory:
+def generated_page(session: Session, summary: Summary) -> Memory:
     title = clip(summary.subject or f"Work on {', '.join(summary.changed)}", 80)
     minutes = round((session.last_active - session.started).total_seconds() / 60)
     length = counted(minutes, "minute") if minutes < 120 else counted(round(minutes / 60), "hour")

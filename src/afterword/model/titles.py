@@ -8,7 +8,7 @@ from afterword.model.statement import statement
 from afterword.model.terms import telling_terms
 from afterword.model.text import headline
 
-_GOAL = re.compile(r"^## Goal\n+(?!#)(.+)", re.MULTILINE)
+_GOAL = re.compile(r"^## Goal *\n\s*+(?!#)(.+)", re.MULTILINE)
 
 
 def title_after_edit(old: Memory, text: str) -> str:

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from afterword.capture.cleaning import clean
 from afterword.capture.events import clean_name
-from afterword.consolidate.outline import Rank, outline, render
+from afterword.consolidate.outline import Rank, render
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.team import Gift, gift_id
@@ -44,7 +44,7 @@ def give(context: Context, request: GiveHandoffRequest) -> GivenHandoff:
     if not text:
         if (handoff := find_handoff(context, request.project, request.session)) is None:
             raise NotFound("There is no recent work to hand off.")
-        items = (item for item in outline(handoff.summary, reply_length=800) if item.rank < Rank.PAGE_ONLY)
+        items = (item for item in handoff.outline() if item.rank < Rank.PAGE_ONLY)
         session, text = handoff.session.id, keep_ends(render(items, level=3), MAX_BYTES - 100)
     if given := give.at_home(context, project, GiveHandoffRequest(to=request.to, session=session, text=text)):
         return given

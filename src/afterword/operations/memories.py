@@ -13,10 +13,10 @@ from afterword.capture.cleaning import clean, without_own_output
 from afterword.capture.private import PRIVATE_MARK
 from afterword.consolidate.company import personal_id
 from afterword.consolidate.keeping import is_less_trusted
-from afterword.consolidate.prose import own_lines
+from afterword.model import conflict, cues
 from afterword.model.durations import seconds_in
 from afterword.model.errors import Forbidden, Invalid, NotFound
-from afterword.model.event import Event, Kind, now
+from afterword.model.event import Event, now
 from afterword.model.memory import (
     MAX_TEXT,
     PERSONAL_TYPES,
@@ -32,18 +32,17 @@ from afterword.model.memory import (
     Status,
 )
 from afterword.model.project import Project
-from afterword.model.statement import Statement, statement
-from afterword.model.text import clip, digest, headline, sentences
+from afterword.model.text import clip, digest, headline
+from afterword.operations import consent
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.hosting import is_restricted, team_project_to_write
 from afterword.operations.operation import Need, Request, operation
 from afterword.store.guard import has_company
 from afterword.store.protocol import retrying
+from afterword.store.settling import MOST_RIVALS, confirm
 
 Fraction = Annotated[float, Meta(ge=0, le=1, description="A number from 0 to 1.")]
 Markdown = Annotated[str, Meta(max_length=MAX_TEXT, description=f"Markdown, at most {MAX_TEXT:,} characters.")]
-_RECENT_PROMPTS = timedelta(hours=12)
-_LEAST_QUOTED = 0.8
 
 
 class RememberRequest(Request, frozen=True, kw_only=True):
@@ -86,7 +85,8 @@ def remember(context: Context, request: RememberRequest) -> Memory:
     is_about_a_person = request.type in PERSONAL_TYPES and has_company(context.store, project)
     scope = request.scope or (Scope.PERSONAL if is_about_a_person else None)
     is_quoting = origin is not Origin.PERSON and request.source is Source.EXPLICIT
-    backing = _prompt_that_says(context, project, text) if is_quoting else None
+    backing = _backing(context, project, text, key) if is_quoting else None
+    links = tuple(_permitted_link(context, project, link, text) for link in request.links)
     chosen = {
         "type": request.type,
         "confidence": request.confidence,
@@ -95,22 +95,25 @@ def remember(context: Context, request: RememberRequest) -> Memory:
         "source": None if is_quoting and not backing else request.source,
         "pinned": request.pinned or None,
         "anchors": _anchors(context, project, request) or None,
-        "links": tuple(Link(link.type, _linkable(context, project, link).id) for link in request.links) or None,
+        "links": links or None,
         "events": backing and (backing.id,),
         "expires": expires,
     }
     given: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
-    retiring = [link.to for link in request.links if link.type is LinkType.SUPERSEDES]
+    retiring = [link.to for link in links if link.type is LinkType.SUPERSEDES]
 
     def attempt() -> Memory:
         id, old = _id_for(context, project, key, text, is_personal=scope is Scope.PERSONAL)
+        if request.pinned:
+            consent.check_may_pin(context, project, text, old)
         if old is None:
             new = Memory(id=id, project=project, title=headline(text), text=text, key=key, origin=origin, created=now())
             new = replace(new, **{"author": context.actor.user, "type": MemoryType.FACT, **given})
             twin = None if origin is Origin.PERSON or request.links or request.files or key else keeper.twin(new)
             if twin and is_less_trusted(new, than=twin):
-                return _said_again(context, twin)
+                return _repeated_by_agent(context, twin, pinned=request.pinned)
         elif not old.is_live(now()):
+            _check_may_revive(context, old)
             fresh = {
                 "status": Status.ACTIVE,
                 "expires": None,
@@ -119,14 +122,49 @@ def remember(context: Context, request: RememberRequest) -> Memory:
                 "source": Source.INFERRED,
             }
             new = replace(old, **{**fresh, **given})
-        elif origin is Origin.PERSON or old.origin is origin:
-            new = replace(_said_again(context, old), **{"origin": origin, "status": Status.ACTIVE, **given})
+        elif origin is Origin.PERSON or _is_agents_own(old, origin, is_backed=backing is not None):
+            is_deciding = origin is Origin.PERSON and (request.source is Source.EXPLICIT or bool(retiring))
+            new = confirm(context.store, old) if is_deciding else old
+            new = replace(_said_again(context, new), **{"origin": origin, "status": Status.ACTIVE, **given})
         else:
-            return _said_again(context, old)  # An agent that repeats a person's memory does not get to change it.
+            return _repeated_by_agent(context, old, pinned=request.pinned)
         return keeper.keep(new, context.actor, retiring=retiring)
 
     with keeper.turn(project, key, text):
         return retrying(attempt)
+
+
+def _backing(context: Context, project: str, text: str, key: str | None) -> Event | None:
+    """Return the prompt that an agent quotes, unless a person has decided on that key since."""
+    rivals = context.store.cued(project, [cues.of_key(key)], now(), MOST_RIVALS) if key else []
+    since = consent.last_decided(context, [rival for rival in rivals if rival.text != text])
+    return consent.prompt_that_says(context, project, text, since)
+
+
+def _is_agents_own(memory: Memory, origin: Origin, *, is_backed: bool) -> bool:
+    """Return whether an agent that saves the memory again may change it."""
+    if memory.origin is not origin or memory.pinned or memory.edited_by_hand:
+        return False
+    return is_backed or not conflict.is_confirmed(memory)
+
+
+def _repeated_by_agent(context: Context, memory: Memory, *, pinned: bool) -> Memory:
+    """Count the repeat, and change nothing but for a pin that the user asked for."""
+    _said_again(context, memory)
+    if not pinned or memory.pinned:
+        return memory
+    consent.check_may_pin(context, memory.project, memory.text, memory)
+    return context.keeper.keep(memory.revised(pinned=True), context.actor, contest=False)
+
+
+def _check_may_revive(context: Context, memory: Memory) -> None:
+    if consent.is_person(context) or not consent.was_retired_by_person(context, memory):
+        return
+    if not consent.prompt_that_says(context, memory.project, memory.text, consent.last_decided(context, [memory])):
+        raise Forbidden(
+            f"This was saved before as memory {memory.id}, which the user has {memory.status}.",
+            fix=f"If it holds again, tell them. They can run `afterword restore {memory.id}`.",
+        )
 
 
 def _id_for(
@@ -178,8 +216,7 @@ def forget(context: Context, request: MemoryRequest) -> Memory:
         memory = existing(context, request.id)
         if memory.status is Status.ARCHIVED:
             return memory
-        if memory.pinned and context.actor.origin is not Origin.PERSON:
-            raise Invalid("The user pinned this memory.", fix=f"They can run `afterword forget {memory.id}`.")
+        consent.check_may_change(context, memory, "forget")
         return context.keeper.keep(memory.revised(status=Status.ARCHIVED), context.actor)
 
     return retrying(attempt)
@@ -193,13 +230,18 @@ def existing(context: Context, id: str) -> Memory:
     raise NotFound(f"There is no memory {clip(id, 80)!r}.", fix="Find its id with a search.")
 
 
-def _linkable(context: Context, project: str, link: Link) -> Memory:
+def _permitted_link(context: Context, project: str, link: Link, text: str) -> Link:
+    """Return the link by id. Unasked, an agent's memory can only contradict a person's, not supersede it."""
     target = existing(context, link.to)
     if target.project != project:
         raise Invalid(f"Memory {target.id} is in another project.", fix="Link only within one.")
-    if link.type is LinkType.SUPERSEDES and target.pinned and context.actor.origin is not Origin.PERSON:
+    if link.type is not LinkType.SUPERSEDES or consent.is_person(context) or not target.is_live(now()):
+        return Link(link.type, target.id)
+    if target.pinned:
         raise Invalid(f"The user pinned memory {target.id}.", fix="Use the link type contradicts instead.")
-    return target
+    since = consent.last_decided(context, [target])
+    is_allowed = consent.may_overrule(context, target) or consent.prompt_that_says(context, project, text, since)
+    return Link(LinkType.SUPERSEDES if is_allowed else LinkType.CONTRADICTS, target.id)
 
 
 def safe_text(context: Context, text: str) -> str:
@@ -215,27 +257,6 @@ def _said_again(context: Context, memory: Memory) -> Memory:
     if (today := now().date()) != memory.created.date():
         context.store.commit([Repeat(memory.id, today.isoformat())], context.actor)
     return memory
-
-
-def _prompt_that_says(context: Context, project: str, text: str) -> Event | None:
-    """An agent's word that the user said so is not enough."""
-    said = statement(text)
-    for session in context.store.sessions(project, limit=3):
-        if now() - session.last_active >= _RECENT_PROMPTS:
-            continue
-        for event in reversed(context.store.events(project, session.id)):
-            if event.kind is Kind.PROMPT and not event.subagent:
-                typed = sentences("\n".join(own_lines(event.text)))
-                if any(_quotes(said, statement(each)) for each in typed if not each.endswith("?")):
-                    return event
-    return None
-
-
-def _quotes(said: Statement, typed: Statement) -> bool:
-    """It is mostly in the typed words, and adds no name, number or negation to them."""
-    shared = sum(word in typed.words for word in said.core)
-    has_its_words = shared >= max(_LEAST_QUOTED * len(said.core), len(typed.core) / 2, 1)
-    return has_its_words and set(said.marks) <= set(typed.words) and said.is_negative == typed.is_negative
 
 
 def _anchors(context: Context, project: str, request: RememberRequest) -> tuple[Anchor, ...]:

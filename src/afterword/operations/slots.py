@@ -59,6 +59,9 @@ def write_slot(context: Context, request: SlotRequest) -> Memory:
         old = old if old and old.is_live(now()) else None
         if old is None and origin is not Origin.PERSON:
             raise Forbidden("Only the user can make a slot.", fix=f'They can run `afterword slot {request.name} ""`.')
+        if old and origin is not Origin.PERSON and request.max_length not in (None, old.max_length):
+            fix = f"They can run `afterword slot {request.name} --max-length {request.max_length}`."
+            raise Forbidden("Only the user can change a slot's limit.", fix=fix)
         kept = old.text if old and (request.append or request.text is None) else ""
         added = safe_text(context, request.text or "")
         is_retry = f"\n{kept}".endswith(f"\n{added}")

@@ -6,19 +6,21 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from afterword.capture.anchors import WorkingTree
 from afterword.consolidate.company import team_project
 from afterword.consolidate.handoffs import Handoff
 from afterword.consolidate.learning.learner import profile_id
-from afterword.consolidate.outline import Item, Rank, elsewhere, outline
+from afterword.consolidate.outline import Item, Rank, elsewhere
 from afterword.consolidate.pages import byline
 from afterword.consolidate.prose import gist, is_filler
 from afterword.consolidate.standing import standings
-from afterword.model import cues
-from afterword.model.memory import Memory, MemoryType, Source, Status
+from afterword.model import conflict, cues
+from afterword.model.memory import Memory, MemoryType, Status
 from afterword.model.session import Session
 from afterword.model.team import Gift
-from afterword.model.text import clip
+from afterword.model.text import clip, keep_ends
 from afterword.recall import search
 from afterword.recall.doubts import Doubts
 from afterword.recall.embedding import Embedding
@@ -83,9 +85,9 @@ class Teller:
         """Empty if there is nothing to say. `reader` is the session that it is for."""
         room = min((budget or self.settings.brief_tokens) * BYTES_PER_TOKEN, MAX_BYTES)
         weightiest = self.store.curated_memories(self.project, self.at, _MOST_PINNED + _WEIGHED)
-        pinned = self._slots_and([memory for memory in weightiest if memory.pinned])
+        pinned = self._all_pinned(weightiest)
         # The model embeds the topic while the rest is put together.
-        has_a_choice = len(weightiest) - len(pinned) > 1
+        has_a_choice = sum(not memory.pinned for memory in weightiest) > 1
         related = self._begun(lambda: self._related(handoff, branch)) if has_a_choice else None
         items = list(self._pinned(pinned, room // 2 if handoff or gift else room))
         if gift:
@@ -124,7 +126,7 @@ class Teller:
         """Pinned memories, then the passages that answer the query best."""
         room = budget * BYTES_PER_TOKEN
         weightiest = self.store.curated_memories(self.project, self.at, _MOST_PINNED)
-        pinned = self._slots_and([memory for memory in weightiest if memory.pinned])
+        pinned = self._all_pinned(weightiest)
         query = gist(query)
         asked = search.Query(
             text=query, vector=self.embedding.query(query), at=self.at, limit=min(100, budget // 40 + 1), strict=True
@@ -156,9 +158,17 @@ class Teller:
 
         return result
 
-    def _slots_and(self, pinned: list[Memory]) -> list[Memory]:
+    def _all_pinned(self, weightiest: list[Memory]) -> list[Memory]:
+        """Return the slots, the pinned memories among `weightiest`, and the pinned pages of sessions."""
         slots = self.store.cued(self.project, [cues.SLOT], self.at, _MOST_PINNED)
-        return [*(slot for slot in reversed(slots) if slot.text), *(each for each in pinned if not each.slot)]
+        pages = self.store.newest_memories(
+            self.project, type=MemoryType.SESSION, status=None, pinned=True, after="", limit=_MOST_PINNED
+        )
+        return [
+            *(slot for slot in reversed(slots) if slot.text),
+            *(each for each in weightiest if each.pinned and not each.slot),
+            *(page for page in pages if page.is_live(self.at)),
+        ]
 
     def by_strength(self, memories: list[Memory]) -> list[Memory]:
         left = standings(self.store, self.settings.half_lives, memories, self.at)
@@ -174,7 +184,7 @@ class Teller:
         ]
         candidates = (*weightiest, *lasting)
         # What the user said holds until they say otherwise, though it may be the last to find room.
-        fresh = {each.id: each for each in candidates if each.status is Status.ACTIVE or each.source is Source.EXPLICIT}
+        fresh = {each.id: each for each in candidates if each.status is Status.ACTIVE or conflict.is_confirmed(each)}
         return self.by_strength(list(fresh.values()))
 
     def _by_heading(self, related: list[Memory], strongest: list[Memory]) -> dict[str, list[Memory]]:
@@ -226,6 +236,9 @@ class Teller:
         warnings = self.doubts.warnings(memories)
         for memory in memories:
             fits = len(memory.text.encode()) < (share if memory.slot else share - 400)
+            if memory.type is MemoryType.SESSION and not fits and share > 2 * LONGEST_MEMORY:
+                # Few of them would fit whole, and a title alone says too little.
+                memory, fits = replace(memory, text=keep_ends(memory.text, share // 2)), True
             longest = share if fits else LONGEST_MEMORY // 4
             line = memory_line(memory, longest, warnings[memory.id])
             share -= len(line.encode())
@@ -237,7 +250,7 @@ class Teller:
 
     def _earlier(self, sessions: list[Session]) -> Iterator[Item]:
         for session in sessions:
-            if (page := self.store.memory(session.page_id)) and page.is_live(self.at):
+            if (page := self.store.memory(session.page_id)) and page.is_live(self.at) and not page.pinned:
                 line = f"- {page.title} ({byline(session)}, {ago(session.last_active, self.at)}, id {page.id})"
                 yield Item("Earlier sessions", line, Rank.BACKGROUND)
 
@@ -256,7 +269,7 @@ def handoff_items(handoff: Handoff, at: datetime, *, is_own: bool = False) -> li
         about += f" It worked in {worker.worktree}."
     if is_own and worker.id != handoff.session.id:
         about = f"Another session has worked on this since, and what follows includes that: {about}"
-    details = [*outline(handoff.summary, reply_length=800), *elsewhere(handoff.asides, handoff.unfinished)]
+    details = [*handoff.outline(), *elsewhere(handoff.asides, handoff.unfinished)]
     return [Item(heading, about, Rank.ESSENTIAL), *details]
 
 

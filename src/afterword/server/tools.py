@@ -19,6 +19,7 @@ from afterword.operations import (
     leases,
     memories,
     recall,
+    revising,
     routines,
     signals,
     slots,
@@ -178,6 +179,15 @@ TOOLS = {
             history.file_history,
             {"path": "Absolute, or from the repository's root.", "limit": "Default 20.", "project": _PROJECT},
             replies.show_file,
+        ),
+        Tool(
+            "edit",
+            "Correct a memory's text or title. One that is the user's own changes only if they asked.",
+            revising.edit,
+            {"id": "", "text": "The whole new text.", "title": ""},
+            lambda memory: f"Saved {memory.id} as version {memory.version}.",
+            writes=True,
+            toolset=CURATION,
         ),
         Tool(
             "slots",

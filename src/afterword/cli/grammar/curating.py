@@ -11,6 +11,7 @@ def declare(command: AddCommand) -> None:
     sub = command("edit", "curating.edit", "Change a memory. Without flags, its text opens in your editor.")
     sub.add_argument("id", metavar="ID", help=_ID)
     sub.add_argument("--text", metavar="TEXT", help="its new text; - reads it from standard input")
+    sub.add_argument("--title", metavar="TITLE", help="its new title; with an empty one, it is the first line")
     sub.add_argument("--type", metavar="T", help="fact, decision, preference, task, bug, lesson, ...")
     sub.add_argument("--key", metavar="K", help="what it is about; an empty one removes it")
     sub.add_argument("--confidence", type=float, metavar="C", help="from 0 to 1")

@@ -15,7 +15,7 @@ from afterword.consolidate.keeping import Keeper
 from afterword.consolidate.learning import habits
 from afterword.consolidate.learning.instructions import Instruction, instructions
 from afterword.consolidate.learning.lessons import lessons, spelled
-from afterword.model import cues
+from afterword.model import conflict, cues
 from afterword.model.danger import is_dangerous_advice
 from afterword.model.errors import Invalid
 from afterword.model.event import Action, Event, Kind, Outcome, now
@@ -105,7 +105,7 @@ class _Learning:
         known = self._keeper.twin(new) or next((old for old in rivals if statement(old.text).choice == choice), None)
         if known and known.origin is Origin.PERSON:
             self._learn(known, event)
-        elif not any(old.source is Source.EXPLICIT and self._last_said(old) > event.time for old in rivals):
+        elif not any(conflict.is_confirmed(old) and self._last_said(old) > event.time for old in rivals):
             # An old session that is imported late does not undo a newer choice.
             self._learn(
                 new, event, retiring=[old.id for old in self._reversed_by(new) if self._last_said(old) < event.time]

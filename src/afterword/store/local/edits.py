@@ -148,7 +148,9 @@ class EditScanner:
 
     def _journal_deletions(self, present: set[str], unread: Container[str]) -> bool:
         known = self._reader.known_files()
-        gone = [file.memory for path, file in known.items() if self._is_gone(path, present) and file.memory not in unread]
+        gone = [
+            file.memory for path, file in known.items() if self._is_gone(path, present) and file.memory not in unread
+        ]
         changes = [
             PageChange(
                 id=memory,

@@ -21,7 +21,7 @@ from afterword.store.local.pending import combine
 from afterword.store.protocol import Version
 from afterword.store.settling import confirm_winners
 from afterword.store.sql.entries import Journaled, PageChange, PagesSynced, PageState, file_hash
-from afterword.store.sql.overseer import Overseer
+from afterword.store.sql.store import SqlStore
 
 # Watchers die silently.
 RESCAN_SECONDS = 60
@@ -45,7 +45,7 @@ class Wiki:
     def __init__(
         self,
         root: Path,
-        reader: Overseer,
+        reader: SqlStore,
         commit: Callable[[Sequence[Journaled | Memory], Actor], object],
         writing: threading.RLock,
         redact: Callable[[str], str],

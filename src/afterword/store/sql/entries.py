@@ -123,7 +123,9 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
             memory = replace(memory, edited_by_hand=True)
         return PageState(memory=memory, page=change.page, on_disk=change.found, redacted=change.redacted)
     is_reworded = before and (memory.title, memory.text) != (before.memory.title, before.memory.text)
-    if (is_reworded and by.origin is Origin.PERSON) or (change.by_hand and (before is None or before.page != change.page)):
+    if (is_reworded and by.origin is Origin.PERSON) or (
+        change.by_hand and (before is None or before.page != change.page)
+    ):
         memory = replace(memory, edited_by_hand=True)
     if memory.owner not in ("", LOCAL_USER) and not (before and before.expected):
         # A team shares the wiki, so what is personal to one of them has no file.

@@ -1,0 +1,134 @@
+"""What an agent may do to a person's memories. Its word that the user asked is not enough: a prompt must show it."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from afterword.consolidate.prose import own_lines
+from afterword.model import conflict
+from afterword.model.errors import Forbidden, Invalid
+from afterword.model.event import Event, Kind, now
+from afterword.model.memory import LIVE, Memory, Origin
+from afterword.model.statement import Statement, statement
+from afterword.model.terms import telling_terms
+from afterword.model.text import sentences
+from afterword.operations.context import Context
+
+_RECENT_PROMPTS = timedelta(hours=12)
+_RECENT_SESSIONS = 3
+_LEAST_QUOTED = 0.8
+_EVER = datetime.min.replace(tzinfo=UTC)
+_NOT_NEGATED = r"(?<!n't )(?<!n’t )(?<!not )(?<!never )"
+_ASKS_TO_PIN = re.compile(rf"{_NOT_NEGATED}\b(?:pin(?:ned)?|(?:every|each|all) (?:\w+ )?(?:session|brief)s?)\b", re.I)
+_ASKS_TO_CHANGE = re.compile(
+    rf"{_NOT_NEGATED}\b(?:forget|restore|memor(?:y|ies)|(?:the|that|this|your|my) notes?"
+    r"|wrong|outdated|out of date|no longer|any ?more)\b",
+    re.I,
+)
+_POINTS_BACK = re.compile(r"\b(?:it|that|this|these|those|them)\b", re.I)
+
+
+def is_person(context: Context) -> bool:
+    return context.actor.origin is Origin.PERSON
+
+
+def check_may_change(context: Context, memory: Memory, command: str) -> None:
+    """Raise unless the caller may change or retire the memory. `command` is how the user would do it."""
+    if is_person(context):
+        return
+    fix = f"They can run `afterword {command} {memory.id}`."
+    if memory.pinned:
+        raise Invalid("The user pinned this memory.", fix=fix)
+    if not may_overrule(context, memory):
+        raise Forbidden(f"Memory {memory.id} is as the user left it, and no prompt of theirs asks for this.", fix=fix)
+
+
+def may_overrule(context: Context, memory: Memory) -> bool:
+    """Return whether the memory is no person's word, or they have asked for a change since."""
+    if not (conflict.is_persons(memory) or was_retired_by_person(context, memory)):
+        return True
+    since = last_decided(context, [memory])
+    return _is_asked_for(_ASKS_TO_CHANGE, memory.id, memory.text, _prompts(context, memory.project, since))
+
+
+def check_may_pin(context: Context, project: str, text: str, stored: Memory | None) -> None:
+    """Raise unless the caller is a person, or the user asked for this pin."""
+    if is_person(context) or (stored and stored.pinned and stored.is_live(now())):
+        return
+    since = max(_times_of_persons_versions(context, stored), default=_EVER) if stored else _EVER
+    if not _is_asked_for(_ASKS_TO_PIN, stored.id if stored else "", text, _prompts(context, project, since)):
+        raise Forbidden(
+            "Only the user can pin a memory, and no prompt of theirs asks for this pin.",
+            fix="Save it without the pin. They can then run `afterword edit ID --pin`.",
+        )
+
+
+def was_retired_by_person(context: Context, memory: Memory) -> bool:
+    """Return whether it was a person who archived or superseded the memory."""
+    if memory.status in LIVE:
+        return False
+    retired_by = None
+    for version in context.store.versions(memory.id):
+        retired_by = None if version.memory.status in LIVE else retired_by or version.by
+    return retired_by is Origin.PERSON
+
+
+def last_decided(context: Context, memories: Sequence[Memory]) -> datetime:
+    """Return when a person last said or changed any of the memories. An earlier prompt cannot overrule that."""
+    said = [memory.created for memory in memories if conflict.is_persons(memory)]
+    changed = [time for memory in memories for time in _times_of_persons_versions(context, memory)]
+    return max([*said, *changed], default=_EVER)
+
+
+def prompt_that_says(context: Context, project: str, text: str, since: datetime) -> Event | None:
+    """Return a recent prompt in which the user typed what the text says."""
+    said = statement(text)
+    for event in _prompts(context, project, since):
+        if any(_quotes(said, statement(each)) for each in _typed(event) if not each.endswith("?")):
+            return event
+    return None
+
+
+def _times_of_persons_versions(context: Context, memory: Memory) -> list[datetime]:
+    return [version.since for version in context.store.versions(memory.id) if version.by is Origin.PERSON]
+
+
+def _prompts(context: Context, project: str, since: datetime) -> list[Event]:
+    """Return the prompts of the latest sessions, newest first."""
+    prompts = [
+        event
+        for session in context.store.sessions(project, limit=_RECENT_SESSIONS)
+        if now() - session.last_active < _RECENT_PROMPTS
+        for event in context.store.events(project, session.id)
+        if event.kind is Kind.PROMPT and not event.subagent and event.time > since
+    ]
+    return sorted(prompts, key=lambda prompt: prompt.time, reverse=True)
+
+
+def _typed(prompt: Event) -> list[str]:
+    return sentences("\n".join(own_lines(prompt.text)))
+
+
+def _is_asked_for(request: re.Pattern[str], id: str, text: str, prompts: Sequence[Event]) -> bool:
+    """Return whether a prompt names the id, or makes the request on the text's subject.
+
+    The latest prompt may instead point back at what was just said, as in "pin that".
+    """
+    subject = set(telling_terms(text))
+    for age, prompt in enumerate(prompts):
+        typed = _typed(prompt)
+        if id and any(id in sentence for sentence in typed):
+            return True
+        requests = [sentence for sentence in typed if request.search(sentence)]
+        if requests and not subject.isdisjoint(telling_terms(request.sub("", " ".join(typed)))):
+            return True
+        if age == 0 and any(_POINTS_BACK.search(sentence) for sentence in requests):
+            return True
+    return False
+
+
+def _quotes(said: Statement, typed: Statement) -> bool:
+    """Return whether it is mostly in the typed words, and adds no name, number or negation to them."""
+    shared = sum(word in typed.words for word in said.core)
+    has_its_words = shared >= max(_LEAST_QUOTED * len(said.core), len(typed.core) / 2, 1)
+    return has_its_words and set(said.marks) <= set(typed.words) and said.is_negative == typed.is_negative
