@@ -81,7 +81,7 @@ def test_an_edit_keeps_the_old_text_and_it_can_be_restored(inside):
     assert [(each.memory.text[-7:], each.memory.pinned) for each in versions] == [
         ("5 days.", False),
         ("9 days.", True),
-        ("5 days.", False),
+        ("5 days.", True),
     ]
 
 

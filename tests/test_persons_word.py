@@ -8,8 +8,6 @@ from afterword.operations import memories, revising, slots, snapshots
 from afterword.operations.context import Context
 from afterword.server.tools import TOOLS
 
-pytestmark = pytest.mark.contract
-
 
 def claim(inside, number, **arguments):
     return inside.remember(f"The port is {number}.", key="db.port", actor=AGENT, **arguments)
@@ -38,21 +36,18 @@ WAYS = {
     "supersede": lambda inside, winner, loser: inside.remember("That was a typo.", links=supersedes(loser)),
     "edit": lambda inside, winner, loser: inside.do(revising.edit, id=winner.id, text="The port is 1, for good."),
     "another key": lambda inside, winner, loser: inside.do(revising.edit, id=loser.id, key="cache.port"),
-}
-WAYS_BY_HAND = {
     "delete": by_hand(lambda path: path.unlink()),
     "archive": by_hand(lambda path: path.write_text(path.read_text().replace("status: active", "status: archived"))),
 }
 
 
-@pytest.mark.parametrize("way", [*WAYS, *WAYS_BY_HAND])
+@pytest.mark.local_only
+@pytest.mark.parametrize("way", WAYS)
 def test_the_winner_of_a_settled_conflict_has_a_persons_standing(inside, way):
-    if way in WAYS_BY_HAND and inside.database_url:
-        pytest.skip("A mirror is not read back.")
     winner, loser = claim(inside, 1), claim(inside, 2)
     assert inside.fresh(winner).confidence == 0.64
 
-    (WAYS | WAYS_BY_HAND)[way](inside, winner, loser)
+    WAYS[way](inside, winner, loser)
     third = claim(inside, 3, confidence=1.0)
 
     winner = inside.fresh(winner)
@@ -67,6 +62,7 @@ def test_forgetting_one_of_three_rivals_settles_nothing(inside):
     assert [inside.fresh(each).source for each in rivals] == ["inferred"] * 3
 
 
+@pytest.mark.contract
 def test_the_winner_takes_the_pin_and_an_agent_cannot_bring_the_loser_back(inside):
     loser = inside.remember("The port is 1.", key="db.port", pinned=True)
     winner = claim(inside, 2)
@@ -101,6 +97,7 @@ def test_an_agent_cannot_undo_a_persons_change_by_saving_its_memory_again(inside
     assert inside.fresh(memory) == changed
 
 
+@pytest.mark.contract
 def test_unasked_an_agent_changes_nothing_of_a_persons(inside):
     inside.session("one").prompt("Don't forget to check the deploys, and pin numpy.")
     own, retired = inside.remember("Deploys go by train."), inside.remember("Builds are slow.", actor=AGENT)
@@ -124,6 +121,7 @@ def test_unasked_an_agent_changes_nothing_of_a_persons(inside):
         (revising.restore, {"id": retired.id}),
         (revising.restore, {"id": own.id, "version": 1}),
         (slots.write_slot, {"name": "focus", "max_length": 2000}),
+        (slots.write_slot, {"name": "focus", "text": "Themes."}),
         (snapshots.roll_back, {"name": "one"}),
     ):
         with pytest.raises((Forbidden, Invalid), match=r"They can (then )?run `afterword"):
@@ -149,6 +147,16 @@ def test_an_agent_pins_what_the_user_asks_it_to(inside, prompt):
     assert inside.remember(known.text, pinned=True, actor=AGENT) == known.revised(pinned=True)
 
 
+def test_an_agent_replaces_its_own_lines_of_a_slot_and_the_users_when_asked(inside):
+    inside.do(slots.write_slot, name="focus", text="Refunds.")
+    for text in ("Refunds.\nThemes.", "Refunds.\nExports."):
+        inside.do(slots.write_slot, name="focus", text=text, actor=AGENT)
+    inside.session("one").prompt("Set the focus slot to invoices.")
+
+    assert inside.do(slots.write_slot, name="focus", text="Invoices.", actor=AGENT).text == "Invoices."
+
+
+@pytest.mark.contract
 def test_going_back_keeps_the_pin(inside):
     memory = inside.remember("Refunds take 5 days.")
     inside.do(snapshots.take_snapshot, name="one")

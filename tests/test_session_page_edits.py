@@ -8,8 +8,6 @@ from afterword.operations import memories, recall, revising
 
 from inside import section
 
-pytestmark = pytest.mark.contract
-
 
 @pytest.fixture
 def first(inside):
@@ -43,6 +41,7 @@ def assert_is_corrected(brief):
     assert "`export.py`" in brief
 
 
+@pytest.mark.contract
 def test_an_edit_takes_the_place_of_what_it_corrects(inside, first):
     edited = edit_page(inside, corrected)
 
@@ -123,6 +122,7 @@ def test_a_new_title_stays_and_is_told(inside, first):
 
 
 @pytest.mark.parametrize("length", [0, 20_000])
+@pytest.mark.contract
 def test_a_pinned_page_is_in_every_brief(inside, first, clock, length):
     edit_page(inside, lambda text: text + "\n" + "Filler. " * (length // 8))
     inside.do(revising.edit, id=page_of(inside).id, pinned=True)

@@ -132,6 +132,14 @@ def test_a_finished_merge_is_taken_in_together_with_the_writes_that_waited(insid
     assert inside.store.verify().problems == []
 
 
+def test_the_title_follows_a_correction_that_came_by_git(inside, diverged):
+    git(diverged.wiki, "restore", "--source", "other", diverged.page)
+    assert "title: The port is 8080." in diverged.page.read_text()
+    inside.rescan()
+
+    assert inside.fresh(diverged.port).title == "The port is 9090."
+
+
 def test_a_write_that_clashes_with_the_merge_is_kept_beside_the_page(inside, diverged):
     stops(diverged.wiki, "merge other")
     inside.do(revising.edit, id=diverged.port.id, text="The port is 5050.")

@@ -11,9 +11,8 @@ from afterword.model.event import now
 from afterword.model.fading import HalfLives
 from afterword.model.memory import Actor, Link, LinkType, Memory, MemoryType, Origin, Source, Status
 from afterword.model.statement import Likeness, jaccard, likeness, statement
-from afterword.store.guard import has_company
 from afterword.store.protocol import View
-from afterword.store.settling import MOST_RIVALS, confirm_winners
+from afterword.store.settling import MOST_RIVALS, confirm_winners, may_meet
 
 # What a close restatement must reach: both of the first two, or without a model the third.
 _LEAST_JACCARD, _LEAST_COSINE, _LEAST_JACCARD_ALONE = 0.4, 0.8, 0.6
@@ -37,7 +36,7 @@ class Keeper:
     def twin(self, memory: Memory) -> Memory | None:
         """A live memory in the very same words."""
         same = (old for old, degree in self._alike(memory) if degree is Likeness.SAME)
-        return next((old for old in same if self._may_meet(memory, old)), None)
+        return next((old for old in same if may_meet(self._store, memory, old)), None)
 
     def keep(self, memory: Memory, actor: Actor, *, retiring: Sequence[str] = (), contest: bool = True) -> Memory:
         """`memory` is as stored, or its next version. Raises Conflict if any memory concerned has moved.
@@ -72,7 +71,7 @@ class Keeper:
     ) -> tuple[Memory, list[Memory]]:
         by_person = origin is Origin.PERSON
         named = [old for old in map(self._store.memory, retiring) if old and old.is_live(now()) and old.id != memory.id]
-        named = [old for old in named if self._may_meet(memory, old)]
+        named = [old for old in named if may_meet(self._store, memory, old)]
         named = [old for old in named if origin is not Origin.TOOL or not conflict.is_persons(old)]
         restated = [old for old, _ in self._alike(memory) if _may_replace(memory, old)] if is_new else []
         rivals = self._rivals(memory)
@@ -99,11 +98,7 @@ class Keeper:
         if not memory.key:
             return []
         same_key = self._store.cued(memory.project, [cues.of_key(memory.key)], now(), MOST_RIVALS)
-        return [old for old in same_key if old.id != memory.id and self._may_meet(memory, old)]
-
-    def _may_meet(self, new: Memory, old: Memory) -> bool:
-        """What is personal to one of a team neither retires nor yields to what they share."""
-        return bool(new.owner) == bool(old.owner) or not has_company(self._store, new.project)
+        return [old for old in same_key if old.id != memory.id and may_meet(self._store, memory, old)]
 
     def _alike(self, memory: Memory) -> Iterator[tuple[Memory, Likeness]]:
         if memory.slot or memory.type is MemoryType.SESSION:

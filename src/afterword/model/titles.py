@@ -21,6 +21,12 @@ def title_after_edit(old: Memory, text: str) -> str:
     return old.title
 
 
+def is_earlier_first_line(title: str, text: str) -> bool:
+    """Return whether the title is the text's first line but for one word, as after a correction made elsewhere."""
+    old, new = title.split(), headline(text).split()
+    return len(old) == len(new) > 2 and sum(a.rstrip(".") != b.rstrip(".") for a, b in zip(old, new, strict=True)) == 1
+
+
 def _default_title(memory: Memory, text: str) -> str:
     """Return the first line or, for a session's page, the goal."""
     goal = _GOAL.search(text) if memory.type is MemoryType.SESSION else None

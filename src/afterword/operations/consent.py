@@ -21,7 +21,7 @@ _EVER = datetime.min.replace(tzinfo=UTC)
 _NOT_NEGATED = r"(?<!n't )(?<!n’t )(?<!not )(?<!never )"
 _ASKS_TO_PIN = re.compile(rf"{_NOT_NEGATED}\b(?:pin(?:ned)?|(?:every|each|all) (?:\w+ )?(?:session|brief)s?)\b", re.I)
 _ASKS_TO_CHANGE = re.compile(
-    rf"{_NOT_NEGATED}\b(?:forget|restore|memor(?:y|ies)|(?:the|that|this|your|my) notes?"
+    rf"{_NOT_NEGATED}\b(?:forget|restore|slots?|memor(?:y|ies)|(?:the|that|this|your|my) notes?"
     r"|wrong|outdated|out of date|no longer|any ?more)\b",
     re.I,
 )
@@ -47,8 +47,8 @@ def may_overrule(context: Context, memory: Memory) -> bool:
     """Return whether the memory is no person's word, or they have asked for a change since."""
     if not (conflict.is_persons(memory) or was_retired_by_person(context, memory)):
         return True
-    since = last_decided(context, [memory])
-    return _is_asked_for(_ASKS_TO_CHANGE, memory.id, memory.text, _prompts(context, memory.project, since))
+    since, subject = last_decided(context, [memory]), f"{memory.title} {memory.text}"
+    return _is_asked_for(_ASKS_TO_CHANGE, memory.id, subject, _prompts(context, memory.project, since))
 
 
 def check_may_pin(context: Context, project: str, text: str, stored: Memory | None) -> None:

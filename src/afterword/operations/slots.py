@@ -8,6 +8,8 @@ from afterword.consolidate import slots
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import Memory, Origin
+from afterword.model.text import clip
+from afterword.operations import consent
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.memories import Markdown, safe_text
 from afterword.operations.operation import Need, Request, operation
@@ -66,6 +68,8 @@ def write_slot(context: Context, request: SlotRequest) -> Memory:
         added = safe_text(context, request.text or "")
         is_retry = f"\n{kept}".endswith(f"\n{added}")
         text = kept if is_retry else f"{kept}\n{added}".strip()
+        if old and origin is not Origin.PERSON:
+            _check_keeps_users_lines(context, old, text)
         # Text by two authors counts as that of the less trusted.
         author = max(origin, old.origin, key=list(Origin).index) if old and kept else origin
         room = context.services.settings.slot_bytes
@@ -73,3 +77,16 @@ def write_slot(context: Context, request: SlotRequest) -> Memory:
         return context.keeper.keep(slot, context.actor)
 
     return retrying(attempt)
+
+
+def _check_keeps_users_lines(context: Context, slot: Memory, text: str) -> None:
+    """Raise if an agent's new text drops a line that a person wrote, unless they asked for that."""
+    authors: dict[str, Origin] = {}
+    for version in context.store.versions(slot.id):
+        authors = {line: authors.get(line, version.by) for line in version.memory.text.splitlines() if line.strip()}
+    dropped = [line for line, by in authors.items() if by is Origin.PERSON and line not in text.splitlines()]
+    if dropped and not consent.may_overrule(context, slot):
+        raise Forbidden(
+            f"The user wrote the line {clip(dropped[0], 80)!r}, and no prompt of theirs asks to change it.",
+            fix=f"Keep their lines, or append. They can run `afterword slot {slot.slot} TEXT`.",
+        )

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from afterword.model import conflict, cues
 from afterword.model.event import now
 from afterword.model.memory import Link, LinkType, Memory, Source
+from afterword.store.guard import has_company
 from afterword.store.protocol import View
 
 MOST_RIVALS = 50
@@ -25,7 +26,12 @@ def live_rivals(store: View, memory: Memory) -> list[Memory]:
     edges = [edge for edge in store.edges([memory.id]) if edge.type is LinkType.CONTRADICTS]
     linked = filter(None, (store.memory(end) for edge in edges for end in (edge.source, edge.target)))
     others = {each.id: each for each in (*same_key, *linked) if each.id != memory.id}
-    return [each for each in others.values() if each.is_live(now())]
+    return [each for each in others.values() if each.is_live(now()) and may_meet(store, memory, each)]
+
+
+def may_meet(store: View, new: Memory, old: Memory) -> bool:
+    """Return False if one is personal to one of a team and the other shared, since neither then yields."""
+    return new.owner == old.owner or not has_company(store, new.project)
 
 
 def confirm_winners(store: View, before: Memory, after: Memory) -> list[Memory]:

@@ -25,6 +25,8 @@ _ADDED_BY_A_TOOL = re.compile(
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+# Nearly all are such, and this is far quicker to match.
+_PLAIN_NAME = re.compile(r"[a-z0-9/-]+\.md")
 # What iCloud, Google Drive, OneDrive (the machine's name) and file managers add, and people may.
 _ADDED_BY_ANYONE = re.compile(r"(?: \d{1,2}| ?\(\d{1,2}\)|(?: - |[ _-])\(?[Cc]opy\)?(?: \(?\d+\)?)?|-[A-Z][\w '’-]*)$")
 _ID = re.compile(r"""^id: *["']?([0-9A-Za-z]{12})\b""", re.MULTILINE)
@@ -52,7 +54,8 @@ def find_copies(folder: WikiFolder, present: Collection[str], known: Mapping[str
     read = cache(lambda path: read_content(folder, path))
     copies = {}
     for path in present:
-        if (original := _ADDED_BY_A_TOOL.sub("", path)) != path and original in present:
+        original = path if _PLAIN_NAME.fullmatch(path) else _ADDED_BY_A_TOOL.sub("", path)
+        if original != path and original in present:
             copies[path] = original
     new = {path for path in present if path not in known and path not in copies and path.lower().endswith(".md")}
     if not new:
@@ -86,7 +89,8 @@ def _is_copy(path: str, content: Content, original: str, original_content: Conte
         added = project.removeprefix(its_project)
         return added != project and bool(_ADDED_BY_A_TOOL.fullmatch(added) or _ADDED_BY_ANYONE.fullmatch(added))
     name = posixpath.splitext(posixpath.basename(original))[0]
-    return name in posixpath.basename(path) or _are_alike(content, original_content)
+    is_named_as_a_copy = name in posixpath.basename(path) or _ADDED_BY_A_TOOL.search(path) is not None
+    return is_named_as_a_copy or _are_alike(content, original_content)
 
 
 def _shorter_names(path: str) -> list[str]:

@@ -13,7 +13,8 @@ from afterword.model.markers import adds_markers
 from afterword.model.memory import LOCAL_USER, Actor, Memory, MemoryType, Origin, Status
 from afterword.model.project import Merger, Renaming
 from afterword.model.retention import without_output
-from afterword.model.titles import title_after_edit
+from afterword.model.text import headline
+from afterword.model.titles import is_earlier_first_line, title_after_edit
 from afterword.store import page as pages
 from afterword.store.protocol import Verbatim
 
@@ -112,6 +113,8 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
     memory = pages.parse(change.page, blank)
     if before and _leaves_title_as_typed(before, change, memory):
         memory = replace(memory, title=title_after_edit(before.memory, memory.text))
+    elif _is_new_text_by_hand(before, change, memory) and is_earlier_first_line(memory.title, memory.text):
+        memory = replace(memory, title=headline(memory.text))
     if before and not before.memory.owner and by.origin is not Origin.TOOL:
         # Nobody is credited with another's words, and a page does not vanish for whoever made it personal.
         is_rewritten = memory.text != before.memory.text and memory.type is not MemoryType.SESSION
@@ -134,9 +137,13 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
     return PageState(memory=memory, page=change.page, on_disk=before.on_disk if before else "", unsynced=unsynced)
 
 
+def _is_new_text_by_hand(before: PageState | None, change: PageChange, memory: Memory) -> bool:
+    return bool(change.found or change.by_hand) and (before is None or memory.text != before.memory.text)
+
+
 def _leaves_title_as_typed(before: PageState, change: PageChange, memory: Memory) -> bool:
     """Return whether the page's `title` line is as it was, although an edit by hand may have outdated it."""
-    if memory.text != before.memory.text and not (change.found or change.by_hand):
+    if memory.text != before.memory.text and not _is_new_text_by_hand(before, change, memory):
         return False
     declared = pages.declared(change.page, "title")
     return bool(declared) and declared == pages.declared(before.page, "title")
