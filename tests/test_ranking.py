@@ -110,6 +110,16 @@ def test_a_date_in_the_query_picks_the_session(inside, when, session):
         ("Error at Dec 25 13:54:55", None),
         ("since 2026-04-07T10:00:00Z", ("04-07", "04-07")),
         ("in 2026", ("01-01", "12-31")),
+        ("3 weeks ago", ("06-08", "06-10")),
+        ("2w ago", ("06-15", "06-17")),
+        ("1.5 months ago", ("05-09", "05-23")),
+        ("1 week and 2 days ago", ("06-21", "06-21")),
+        ("48 hours ago", ("06-28", "06-28")),
+        ("the day before yesterday", ("06-28", "06-28")),
+        ("6M ago", None),
+        ("1,000 days ago", None),
+        ("twenty-two days ago", None),
+        ("half a year ago", None),
     ],
 )
 def test_periods(query, period):
@@ -300,11 +310,12 @@ def test_a_pasted_traceback_is_searched_by_its_error(inside):
     assert inside.found(pasted)[0].startswith("connection pool")
 
 
-def test_what_is_retired_leads_on_or_says_so(inside):
+def test_what_is_retired_leads_on_or_says_so(inside, clock):
     old = inside.remember("The queue is Redis.")
     before = now().isoformat()
     inside.remember("Jobs now run on SQS.", links=link("supersedes", old))
-    inside.remember("A walrus, briefly.", ttl="0s")
+    inside.remember("A walrus, briefly.", ttl="1s")
+    clock.advance(seconds=1)
     pinned = inside.remember("Always use yarn.", pinned=True)
     rival = inside.remember("Always use pnpm.", links=link("contradicts", pinned))
 

@@ -95,7 +95,4 @@ def _introducing(worker: Any, words: Callable[[Any], str]) -> Callable[[Any], st
 
 
 def _seconds(duration: str | None) -> int | None:
-    """A bare number counts seconds."""
-    if duration is None:
-        return None
-    return seconds_in(f"{duration.strip()}s" if duration.strip().isdigit() else duration)
+    return None if duration is None else seconds_in(duration)

@@ -1,6 +1,7 @@
 """What a person gave on the command line or on standard input, as a request needs it."""
 
 import os
+import re
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -11,6 +12,9 @@ from afterword.model.errors import Invalid
 MAX_INPUT = 32 * 1024 * 1024
 # The flags that may be repeated and are named for one value.
 _FLAGS = {"gates": "gate", "tasks": "task"}
+# Python would also take a week for its Monday, and an offset after a day for a time.
+_DAY = r"(?:\d{4}-\d\d-\d\d|\d{8})(?=[Tt ]|$)"
+_STARTS_LIKE_A_DURATION = r"[\d.]+ ?[A-Za-z]"
 
 
 def given_text(words: list[str]) -> str:
@@ -27,19 +31,30 @@ def as_utf8(words: list[str]) -> str:
 
 
 def given_moment(text: str | None, flag: str) -> str | None:
-    """In local time, unless it has an offset. A day as an upper bound means its end."""
+    """Return the time that a date, a time or a duration before now stands for, in RFC 3339.
+
+    It is local time, unless it has an offset. A day as an upper bound means its end.
+    """
     if text is None:
         return None
-    from datetime import datetime
+    from datetime import datetime, timedelta
 
+    from afterword.model.durations import seconds_in
+
+    text = text.strip()
+    problem = f"--{flag.replace('_', '-')} {text!r} is not a date."
+    fix = "Write it like 2026-01-31, 2026-01-31T09:00 or, for two weeks ago, 2w."
     try:
-        means_end_of_day = len(text) <= len("2000-01-01") and flag != "since"
-        return datetime.fromisoformat(f"{text}T23:59:59.999999" if means_end_of_day else text).astimezone().isoformat()
+        if day := re.match(_DAY, text):
+            means_end_of_day = day[0] == text and flag != "since"
+            moment = datetime.fromisoformat(f"{text}T23:59:59.999999" if means_end_of_day else text)
+        elif re.match(_STARTS_LIKE_A_DURATION, text):
+            moment = datetime.now().astimezone() - timedelta(seconds=seconds_in(text.removesuffix(" ago")))
+        else:
+            raise Invalid(problem, fix=fix)
+        return moment.astimezone().isoformat()
     except (ValueError, OverflowError) as error:
-        name = flag.replace("_", "-")
-        raise Invalid(
-            f"--{name} {text!r} is not a date.", fix="Write it like 2026-01-31 or 2026-01-31T09:00."
-        ) from error
+        raise Invalid(problem, fix=fix) from error
 
 
 def given_flags(arguments: Namespace, flags_by_action: dict[str, Sequence[str]]) -> dict[str, Any]:

@@ -6,6 +6,9 @@ from collections.abc import Callable
 from datetime import date, timedelta
 from typing import NamedTuple
 
+from afterword.model import durations
+from afterword.model.errors import Invalid
+
 _MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()  # noqa: SIM905
 _COUNTS = {
@@ -20,7 +23,12 @@ _COUNTS = {
     "several": 4,
 }
 _DAYS_IN = {"day": 1, "week": 7, "month": 30, "year": 365}
-_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(sorted(_COUNTS, key=len, reverse=True))})"
+_COUNT_WORD = "|".join(sorted(_COUNTS, key=len, reverse=True))
+_COUNT = rf"(?P<count>\d{{1,3}}|{_COUNT_WORD})"
+# What follows one of these is only the end of a number, as in "1,000", "1/2", "twenty-two" or "half a".
+_NOT_MID_NUMBER = "".join(
+    f"(?<!{before})" for before in (r"\d[.,/]", r"\W\.", "(?:en|ir|or|if|ix|gh|ne)ty[ -]", "half ", "of (?=an? )")
+)
 _UNIT = r"(?P<unit>day|week|month|year)"
 _MONTH = rf"(?P<month>{'|'.join(_MONTHS)}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
@@ -41,7 +49,7 @@ def named_period(query: str, today: date) -> Period | None:
         if match := pattern.search(text):
             try:
                 return read(match.groupdict(), today)._replace(phrase=match[0])
-            except (ValueError, OverflowError):
+            except (ValueError, OverflowError, Invalid):
                 continue
     return None
 
@@ -64,9 +72,15 @@ def _whole_year(fields: Fields, today: date) -> Period:
 
 
 def _ago(fields: Fields, today: date) -> Period:
-    unit = _DAYS_IN[fields["unit"]]
-    day = today - timedelta(_count(fields) * unit)
-    return Period(day - timedelta(unit // 4), day + timedelta(unit // 4), max(1, unit / 3.5))
+    return _duration_ago({"duration": f"{_count(fields)} {fields['unit']}"}, today)
+
+
+def _duration_ago(fields: Fields, today: date) -> Period:
+    # The query is in lower case by now, so `6m` may have been `6M`.
+    parts = durations.parts_of(fields["duration"].upper())
+    day = today - timedelta(round(sum(count * unit for count, unit in parts) / durations.DAY))
+    precision = parts[-1][1] // durations.DAY
+    return Period(day - timedelta(precision // 4), day + timedelta(precision // 4), max(1, precision / 3.5))
 
 
 def _recent(fields: Fields, today: date) -> Period:
@@ -89,7 +103,7 @@ def _weekday(fields: Fields, today: date) -> Period:
 
 
 def _near(fields: Fields, today: date) -> Period:
-    day = today - timedelta(fields["word"] in ("yesterday", "last night"))
+    day = today - timedelta({"day before yesterday": 2, "yesterday": 1, "last night": 1}.get(fields["word"], 0))
     return Period(day, day, 0.7)
 
 
@@ -108,10 +122,11 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[Fields, date], Period]]] = [
         (rf"{_MONTH}{_YEAR}", _calendar_date),
         # Alone, "may" and "march" are more often verbs.
         (rf"(?:in|of|during|from|last|this|early|late|mid)[ -]{_MONTH}", _calendar_date),
-        (rf"{_COUNT} {_UNIT}s? (?:ago|back)", _ago),
+        (rf"{_NOT_MID_NUMBER}(?P<duration>{durations.PATTERN}) (?:ago|back)", _duration_ago),
+        (rf"{_NOT_MID_NUMBER}(?P<count>{_COUNT_WORD}) {_UNIT}s? (?:ago|back)", _ago),
         (rf"(?:last|on|past) (?P<weekday>weekend|{'|'.join(_WEEKDAYS)})", _weekday),
         (rf"(?P<which>last|past|this) (?:{_COUNT} )?{_UNIT}s?\b(?! of\b)", _recent),
         (r"(?:in|during) (?P<year>(?:19|20)\d\d)", _whole_year),
-        (r"(?P<word>yesterday|last night|today|this morning)", _near),
+        (r"(?P<word>day before yesterday|yesterday|last night|today|this morning)", _near),
     )
 ]
