@@ -7,6 +7,7 @@ import pytest
 
 from afterword.operations import admin, history, revising, slots
 
+from inside import section
 from machine import stored_bytes
 
 KEY = "sk-mock-" + "k3Y9" * 6
@@ -143,6 +144,8 @@ def test_the_daily_cap_holds_across_a_restart(inside, mock_server, use, clock):
         ("anthropic", 529, {"error": {"type": "overloaded_error"}}, 120),
         ("anthropic", 400, {"error": {"message": "Your credit balance is too low"}}, None),
         ("anthropic", 429, {"error": {"message": "enforced_spend_limit_reached"}}, None),
+        ("anthropic", 400, {"error": {"message": "You have reached your specified API usage limits."}}, None),
+        ("openai", 404, {"error": {"code": "model_not_found"}}, None),
         ("gemini", 400, {"error": {"status": "FAILED_PRECONDITION"}}, None),
         ("gemini", 503, {}, 120),
     ],
@@ -175,10 +178,8 @@ def test_a_failing_provider_is_rested_and_its_work_is_kept(
 @pytest.mark.parametrize(
     ("provider", "status", "body"),
     [
-        ("anthropic", 200, REPLIES["anthropic"](answer(FACT), "max_tokens")),
         ("anthropic", 200, REPLIES["anthropic"](answer(FACT), "refusal")),
         ("anthropic", 413, {}),
-        ("openai", 200, REPLIES["openai"](answer(FACT), "length")),
         ("openai", 200, REPLIES["openai"](None)),
         ("gemini", 200, {"promptFeedback": {"blockReason": "SAFETY"}}),
         ("gemini", 200, {"candidates": [{"finishReason": "SAFETY"}]}),
@@ -204,14 +205,141 @@ def test_an_unusable_answer_leaves_the_plain_result_and_is_not_asked_for_again(
     inside, mock_server, use, provider, status, body
 ):
     use(provider)
-    mock_server.answer = lambda *_: (status, body)
+    working = mock_server.answer
+    mock_server.answer = lambda path, asked: (status, body) if "CSV" in str(asked) else working(path, asked)
     plain = work(inside)
 
     inside.upkeep()
+    mock_server.requests.clear()
     report = inside.upkeep()
 
-    assert (inside.fresh(plain), inside.learned("fact"), len(mock_server.requests)) == (plain, [], 3)
+    assert (inside.fresh(plain), inside.learned("fact"), mock_server.requests) == (plain, [], [])
     assert "the plain result stands" in report.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("provider", "status", "body"),
+    [
+        ("openai", 400, {"error": {"message": "That model has been decommissioned."}}),
+        ("openai", 400, {"error": {"message": "The team's budget is exceeded."}}),
+        ("openai", 422, {}),
+        ("openai", 200, REPLIES["openai"]("Hello! How can I help?")),
+        ("openai", 200, REPLIES["openai"]("", "length")),
+        ("openai", 200, REPLIES["openai"]("", "error")),
+        ("anthropic", 410, {}),
+        ("anthropic", 200, REPLIES["anthropic"]("", "max_tokens")),
+        ("gemini", 200, REPLIES["gemini"]("", "MAX_TOKENS")),
+    ],
+    ids=lambda value: str(value)[-40:],
+)
+def test_a_failure_that_is_not_the_texts_fault_uses_up_no_session(inside, mock_server, use, provider, status, body):
+    use(provider)
+    mock_server.answer = lambda *_: (status, body)
+    pages = work(inside, "one"), work(inside, "two")
+
+    report = inside.upkeep()
+    asked = len(mock_server.requests)
+    inside.services.assistant.work()
+
+    assert len(mock_server.requests) == asked <= 4
+    assert report.llm.waiting == 2
+    assert "The LLM is not being used" in report.warnings[0] and "small" in report.warnings[0]
+
+    use(provider)
+    assert inside.upkeep().warnings == []
+    assert all(FACT in section(inside.fresh(page).text, "Summary, by small") for page in pages)
+
+
+@pytest.mark.contract
+def test_sessions_outwait_a_long_outage_and_a_restart(inside, mock_server, use, clock):
+    work(inside, "before")
+    clock.advance(days=8)
+    use()
+    mock_server.answer = lambda *_: (401, {})
+    page = work(inside, "during")
+    inside.upkeep()
+    clock.advance(days=30)
+
+    use()
+    assert inside.do(admin.status).llm.waiting == 1
+    inside.upkeep()
+
+    assert [each.id for each in inside.learned("session") if ", by small" in each.text] == [page.id]
+
+
+@pytest.mark.parametrize("refusals", [1, 2, 3])
+def test_a_passing_refusal_loses_nothing(inside, mock_server, use, refusals):
+    use(llm_uses="facts")
+    working = mock_server.answer
+    mock_server.answer = lambda *asked: (400, {}) if len(mock_server.requests) <= refusals else working(*asked)
+    work(inside)
+    inside.upkeep()
+
+    assert [fact.text for fact in inside.learned("fact")] == [FACT]
+
+
+@pytest.mark.parametrize(
+    ("provider", "field", "cut_off"),
+    [
+        ("openai", "reasoning_effort", "length"),
+        ("anthropic", "thinking", "max_tokens"),
+        ("gemini", "thinkingConfig", "MAX_TOKENS"),
+    ],
+)
+def test_a_model_that_must_reason_is_given_room(inside, mock_server, use, provider, field, cut_off):
+    def reason(_, body):
+        options = body.get("generationConfig", body)
+        if field in options:
+            return 400, {"error": "Invalid argument."}
+        has_room = options.get("max_tokens", options.get("maxOutputTokens")) > 3000
+        return 200, REPLIES[provider](answer(FACT)) if has_room else REPLIES[provider]("", cut_off)
+
+    use(provider)
+    mock_server.answer = reason
+    work(inside)
+
+    assert inside.upkeep().warnings == []
+    assert [fact.text for fact in inside.learned("fact")] == [FACT]
+    # One is refused and one is cut off. The three uses then take one each.
+    assert len(mock_server.requests) == 5
+
+
+def test_a_server_that_wants_max_completion_tokens_gets_it(inside, mock_server, use):
+    use(llm_uses="facts")
+    working, refusal = mock_server.answer, (400, {"error": "Use 'max_completion_tokens' instead."})
+    mock_server.answer = lambda path, body: refusal if "max_tokens" in body else working(path, body)
+    work(inside)
+    inside.upkeep()
+
+    assert [fact.text for fact in inside.learned("fact")] == [FACT]
+
+
+@pytest.mark.parametrize("trouble", ["cut off", "no higher limit", "no answer"])
+def test_a_session_that_keeps_failing_waits_ever_longer_and_holds_up_no_other(inside, mock_server, use, clock, trouble):
+    def fail_on_one(path, body):
+        if trouble == "no higher limit" and body["max_tokens"] > 1200:
+            return 400, {"error": "max_tokens is too large."}
+        if "part one" not in str(body):
+            return working(path, body)
+        return 200, b"<html>" if trouble == "no answer" else REPLIES["openai"]("", "length")
+
+    use(llm_uses="pages")
+    working, mock_server.answer = mock_server.answer, fail_on_one
+    _, other = work(inside, "one"), work(inside, "two")
+    for hours in range(72):
+        if hours == 36:
+            mock_server.requests.clear()
+        clock.advance(hours=1)
+        inside.services.assistant.work()
+
+    report = inside.do(admin.status)
+    assert (mock_server.requests, report.llm.waiting) == ([], 1)
+    assert "has put off 1 job" in report.warnings[0]
+    assert ", by small" in inside.fresh(other).text
+
+    mock_server.answer = working
+    report = inside.upkeep()
+    assert (report.llm.waiting, report.warnings) == (0, [])
 
 
 def test_thinking_aloud_and_a_server_without_schemas_are_put_up_with(inside, mock_server, use):

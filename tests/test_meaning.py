@@ -166,7 +166,7 @@ def test_without_the_model_search_is_by_keyword_and_status_says_so(inside, model
 def test_setup_fetches_the_model_once_and_checks_it(machine, model, mock_server, is_intact):
     del machine.env["AFTERWORD_EMBEDDING"]
     machine.env["HF_ENDPOINT"] = mock_server.url
-    mock_server.answer = lambda path, _: (200, (model / path.partition("/main/")[2]).read_bytes()[not is_intact :])
+    mock_server.answer = lambda path, _: (200, (model / path.split("/", 5)[5]).read_bytes()[not is_intact :])
     machine.json("remember", CENTS)
     machine.json("setup", "--yes", "--agent=codex", "--no-model")
     assert "Run `afterword setup`" in machine.json("status")["warnings"][0]

@@ -167,6 +167,51 @@ def test_one_refused_text_holds_up_no_other(inside, use, mock_server):
     assert (by_meaning(inside), inside.do(admin.status).embedding.waiting) == ([CENTS], 0)
 
 
+def test_a_text_that_gets_no_usable_vector_holds_up_no_other(inside, use, mock_server):
+    def answer(_, body):
+        return 200, {"data": [{"embedding": [0] * 8 if "Odd" in text else embed(text, 8, 0)} for text in body["input"]]}
+
+    inside.remember("Odd.")
+    mock_server.answer = answer
+    use()
+    inside.settle()
+
+    assert (by_meaning(inside), inside.do(admin.status).embedding.waiting) == ([CENTS], 0)
+
+
+def test_a_passing_refusal_costs_no_text_its_vector(inside, use, mock_server):
+    refusals = [(400, {})] * 2
+    mock_server.answer = lambda path, body: (
+        refusals.pop() if refusals and CENTS in body["input"] else answering()(path, body)
+    )
+    use()
+    inside.settle()
+
+    assert by_meaning(inside) == [CENTS]
+
+
+def test_a_model_that_is_withdrawn_is_named_though_nothing_waits(inside, use, mock_server):
+    use("voyage")
+    inside.settle()
+    mock_server.answer = lambda *_: (400, {"detail": "That model is not supported."})
+
+    assert inside.found("cents") == [CENTS]
+    assert "answered 400 for the model voyage-4" in inside.do(admin.status).warnings[0]
+
+
+def test_a_batch_that_is_paid_for_and_lost_is_counted_and_tried_ever_more_rarely(inside, use, mock_server):
+    mock_server.answer = lambda path, body: (200, b"<html>") if CENTS in body["input"] else answering()(path, body)
+    use()
+    for _ in range(100):
+        inside.services.embedding.work(seconds=60)
+        inside.services.embedding._resume_at -= 600
+
+    report = inside.do(admin.status).embedding
+    attempts = sum(CENTS in body["input"] for _, _, body in mock_server.requests)
+    assert 1 < attempts < 10 and report.waiting == 2
+    assert report.tokens_today > attempts * len(CENTS) // 4
+
+
 def test_the_daily_cap_is_kept_shown_and_survives_a_restart(inside, use, mock_server):
     for _ in range(2):
         use(embedding_daily_tokens=10)

@@ -1,41 +1,77 @@
 """LLM APIs: Anthropic's and OpenAI's, with the servers that are compatible with them, and Gemini's."""
 
 from collections.abc import Callable
+from enum import Enum, auto
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from afterword.providers.endpoint import GEMINI, OPENAI, Endpoint, Service
-from afterword.providers.errors import ProviderFailed, TextRefused
+from afterword.providers.errors import ProviderFailed, RequestRefused
 
 # A model on the user's own CPU is slow.
 TIMEOUT = 600
 
 
+class Ending(Enum):
+    """Why a model stopped."""
+
+    COMPLETE = auto()
+    CUT_OFF = auto()
+    # By the model or by a content filter.
+    DECLINED = auto()
+    OTHER = auto()
+
+
+# In the words of all three APIs, in lower case.
+_ENDINGS = {
+    **dict.fromkeys(("", "stop", "end_turn", "stop_sequence", "eos", "eos_token"), Ending.COMPLETE),
+    **dict.fromkeys(("length", "max_tokens", "model_context_window_exceeded"), Ending.CUT_OFF),
+    **dict.fromkeys(
+        ("refusal", "content_filter", "safety", "recitation", "language", "blocklist", "prohibited_content", "spii"),
+        Ending.DECLINED,
+    ),
+}
+
+
 class Question(NamedTuple):
     system: str
     text: str
-    # Of the JSON that is wanted; None once the server has refused to be given one.
-    schema: dict[str, Any] | None
+    # Of the JSON that is wanted.
+    schema: dict[str, Any]
+    # For the answer and the model's reasoning together.
     max_tokens: int
+
+
+class Options(NamedTuple):
+    """The parts of a request that not every server or model takes."""
+
+    schema: bool = True
+    # Whether to ask for as little reasoning as the API allows. Retelling needs none, and it is paid for.
+    least_reasoning: bool = True
+    # OpenAI's name for `max_tokens`.
+    max_completion_tokens: bool = False
 
 
 class Answer(NamedTuple):
     text: str
-    # Why it is no whole answer; empty if it is one.
-    stopped: str
+    stop_reason: str
     # In and out together; 0 if the server does not say.
     tokens: int
+
+    @property
+    def ending(self) -> Ending:
+        return _ENDINGS.get(self.stop_reason.lower(), Ending.OTHER)
 
 
 class Api(NamedTuple):
     service: Service
     model: str
-    # From the model, the question, and whether the server is the provider's own: the path and the body.
-    request: Callable[[str, Question, bool], tuple[str, dict[str, Any]]]
+    # From the model, the question and the options: the path and the body.
+    request: Callable[[str, Question, Options], tuple[str, dict[str, Any]]]
     answer: Callable[[Any], Answer]
 
 
-def _anthropic_request(model: str, question: Question, _is_own: bool) -> tuple[str, dict[str, Any]]:
+def _anthropic_request(model: str, question: Question, options: Options) -> tuple[str, dict[str, Any]]:
     # Newer models reject a temperature, and a start for their answer.
     messages = [{"role": "user", "content": question.text}]
     return "/v1/messages", {
@@ -43,30 +79,30 @@ def _anthropic_request(model: str, question: Question, _is_own: bool) -> tuple[s
         "max_tokens": question.max_tokens,
         "system": question.system,
         "messages": messages,
+        **({"thinking": {"type": "disabled"}} if options.least_reasoning else {}),
     }
 
 
 def _anthropic_answer(reply: Any) -> Answer:
     text = "".join(block["text"] for block in reply["content"] if block["type"] == "text")
-    return Answer(
-        text, _unless("end_turn", reply.get("stop_reason")), _sum(reply.get("usage"), "input_tokens", "output_tokens")
-    )
+    return Answer(text, _reason(reply.get("stop_reason")), _sum(reply.get("usage"), "input_tokens", "output_tokens"))
 
 
-def _openai_request(model: str, question: Question, is_own: bool) -> tuple[str, dict[str, Any]]:
+def _openai_request(model: str, question: Question, options: Options) -> tuple[str, dict[str, Any]]:
     body = {
         "model": model,
         "messages": [{"role": "system", "content": question.system}, {"role": "user", "content": question.text}],
-        "max_completion_tokens" if is_own else "max_tokens": question.max_tokens,
+        "max_completion_tokens" if options.max_completion_tokens else "max_tokens": question.max_tokens,
+        **({"reasoning_effort": "none"} if options.least_reasoning else {}),
     }
     # LM Studio refuses `json_object`.
     shape = {"type": "json_schema", "json_schema": {"name": "answer", "strict": True, "schema": question.schema}}
-    return "/chat/completions", {**body, "response_format": shape} if question.schema else body
+    return "/chat/completions", {**body, "response_format": shape} if options.schema else body
 
 
 def _openai_answer(reply: Any) -> Answer:
     choice = reply["choices"][0]
-    stopped = "refusal" if choice["message"].get("refusal") else _unless("stop", choice.get("finish_reason"))
+    stopped = "refusal" if choice["message"].get("refusal") else _reason(choice.get("finish_reason"))
     return Answer(
         str(choice["message"].get("content") or ""),
         stopped,
@@ -74,27 +110,32 @@ def _openai_answer(reply: Any) -> Answer:
     )
 
 
-def _gemini_request(model: str, question: Question, _is_own: bool) -> tuple[str, dict[str, Any]]:
-    shape = {"responseJsonSchema": question.schema} if question.schema else {}
+def _gemini_request(model: str, question: Question, options: Options) -> tuple[str, dict[str, Any]]:
+    config = {
+        "maxOutputTokens": question.max_tokens,
+        "responseMimeType": "application/json",
+        **({"responseJsonSchema": question.schema} if options.schema else {}),
+        **({"thinkingConfig": {"thinkingLevel": "minimal"}} if options.least_reasoning else {}),
+    }
     return f"/models/{quote(model.removeprefix('models/'), safe='')}:generateContent", {
         "systemInstruction": {"parts": [{"text": question.system}]},
         "contents": [{"role": "user", "parts": [{"text": question.text}]}],
-        "generationConfig": {"maxOutputTokens": question.max_tokens, "responseMimeType": "application/json", **shape},
+        "generationConfig": config,
     }
 
 
 def _gemini_answer(reply: Any) -> Answer:
     tokens = _sum(reply.get("usageMetadata"), "totalTokenCount")
-    if blocked := reply.get("promptFeedback", {}).get("blockReason"):
-        return Answer("", str(blocked), tokens)
+    if reply.get("promptFeedback", {}).get("blockReason"):
+        return Answer("", "refusal", tokens)
     candidate = reply["candidates"][0]
     parts = candidate.get("content", {}).get("parts", [])
     text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
-    return Answer(text, _unless("STOP", candidate.get("finishReason")), tokens)
+    return Answer(text, _reason(candidate.get("finishReason")), tokens)
 
 
-def _unless(usual: str, reason: object) -> str:
-    return "" if reason in (usual, None) else str(reason)[:40]
+def _reason(given: object) -> str:
+    return str(given or "")[:40]
 
 
 def _sum(usage: Any, *names: str) -> int:
@@ -106,8 +147,8 @@ _ANTHROPIC = Service(
     "https://api.anthropic.com", "ANTHROPIC_API_KEY", lambda key: {"x-api-key": key, "anthropic-version": "2023-06-01"}
 )
 APIS = {
-    "anthropic": Api(_ANTHROPIC, "claude-haiku-4-5", _anthropic_request, _anthropic_answer),
-    "openai": Api(OPENAI, "gpt-4.1-mini", _openai_request, _openai_answer),
+    "anthropic": Api(_ANTHROPIC, "claude-haiku-5-5", _anthropic_request, _anthropic_answer),
+    "openai": Api(OPENAI, "gpt-6-luna", _openai_request, _openai_answer),
     "gemini": Api(GEMINI, "gemini-flash-lite-latest", _gemini_request, _gemini_answer),
 }
 
@@ -116,19 +157,33 @@ class ChatModel:
     def __init__(self, provider: str, model: str, url: str, key: str) -> None:
         if url and not model:
             raise ProviderFailed(f"{url} has no default model.", fix="Name one in `llm_model`.")
-        self._api, self._takes_schemas = APIS[provider], True
-        base = url.rstrip("/").removesuffix("/v1") if provider == "anthropic" else url
-        self._endpoint = Endpoint(self._api.service, base, key, setting="llm")
-        self._is_own = base.rstrip("/") in ("", self._api.service.url)
+        self._api = APIS[provider]
         self.name = model or self._api.model
+        base = url.rstrip("/").removesuffix("/v1") if provider == "anthropic" else url
+        self._endpoint = Endpoint(self._api.service, base, key, model=self.name, setting="llm")
+        self._options = Options(max_completion_tokens=base.rstrip("/") in ("", OPENAI.url))
 
     def ask(self, question: Question) -> Answer:
-        asked = question if self._takes_schemas else question._replace(schema=None)
-        path, body = self._api.request(self.name, asked, self._is_own)
-        try:
-            return self._endpoint.post(path, body, self._api.answer, timeout=TIMEOUT, wanted="answer")
-        except TextRefused as refusal:
-            if not asked.schema or not any(word in str(refusal).lower() for word in ("schema", "response_format")):
-                raise
-        self._takes_schemas = False
-        return self.ask(question)
+        """Return the model's answer. A refused request is sent again with other options, which are kept if it works."""
+        options = self._options
+        while True:
+            path, body = self._api.request(self.name, question, options)
+            try:
+                answer = self._endpoint.post(path, body, self._api.answer, timeout=TIMEOUT, wanted="answer")
+            except RequestRefused as refusal:
+                if (adjusted := _adjusted(options, str(refusal).lower())) is None:
+                    raise
+                options = adjusted
+            else:
+                self._options = options
+                return answer
+
+
+def _adjusted(options: Options, complaint: str) -> Options | None:
+    """Return the options to try after a server's complaint, or None if none are left."""
+    if options.schema and ("schema" in complaint or "response_format" in complaint):
+        return options._replace(schema=False)
+    if not options.max_completion_tokens and "max_completion_tokens" in complaint:
+        return options._replace(max_completion_tokens=True)
+    # Whatever the complaint, since not every server names the field that it does not know.
+    return options._replace(least_reasoning=False) if options.least_reasoning else None

@@ -2,16 +2,22 @@
 
 import hashlib
 import os
+import time
 import urllib.request
 from collections.abc import Callable
+from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
+from urllib.error import HTTPError, URLError
 
 from afterword.files import write_atomically
 from afterword.model.errors import Unavailable
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+# Seconds.
+_RETRY_PAUSES = (0.5, 2)
 # Path, size and SHA-256. The model comes last, so a folder that has it is complete.
 _FILES = (
     ("tokenizer.json", 711_661, "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
@@ -21,22 +27,51 @@ DEFAULT_CHECKSUM = _FILES[-1][2][:8]
 TOTAL_BYTES = sum(size for _, size, _ in _FILES)
 
 
+class _Unreachable(Unavailable):
+    """The hub did not answer at all, so another path on it would fare no better."""
+
+
 def is_downloaded(folder: Path) -> bool:
     return all((folder / name).is_file() and (folder / name).stat().st_size == size for name, size, _ in _FILES)
 
 
 def download(folder: Path, progress: Callable[[int], object]) -> None:
-    hub = os.environ.get("HF_ENDPOINT", "https://huggingface.co").rstrip("/")
+    """Fetch the model's files, and check each. `progress` is told the bytes gained, or lost to a failed attempt."""
     for name, size, checksum in _FILES:
-        url = f"{hub}/{_REPOSITORY}/resolve/main/{name}"
-        data = bytearray()
-        try:
-            with urllib.request.urlopen(url, timeout=20) as response:
-                while len(data) <= size and (chunk := response.read(256 * 1024)):
-                    data += chunk
-                    progress(len(chunk))
-        except (OSError, HTTPException, ValueError) as error:
-            raise Unavailable(f"{url} could not be fetched: {error}.") from error
-        if hashlib.sha256(data).hexdigest() != checksum:
-            raise Unavailable(f"{url} is not the file that was expected.")
-        write_atomically(folder / name, bytes(data))
+        write_atomically(folder / name, _fetch_with_retries(name, size, checksum, progress))
+
+
+def _fetch_with_retries(name: str, size: int, checksum: str, progress: Callable[[int], object]) -> bytes:
+    for pause in _RETRY_PAUSES:
+        with suppress(Unavailable):
+            return _fetch_any_revision(name, size, checksum, progress)
+        time.sleep(pause)
+    return _fetch_any_revision(name, size, checksum, progress)
+
+
+def _fetch_any_revision(name: str, size: int, checksum: str, progress: Callable[[int], object]) -> bytes:
+    """Return the file at the pinned revision, or else on the main branch, which is all that some mirrors have."""
+    base = f"{os.environ.get('HF_ENDPOINT', 'https://huggingface.co').rstrip('/')}/{_REPOSITORY}/resolve"
+    try:
+        return _fetch(f"{base}/{_REVISION}/{name}", size, checksum, progress)
+    except _Unreachable:
+        raise
+    except Unavailable:
+        return _fetch(f"{base}/main/{name}", size, checksum, progress)
+
+
+def _fetch(url: str, size: int, checksum: str, progress: Callable[[int], object]) -> bytes:
+    data = bytearray()
+    try:
+        with urllib.request.urlopen(url, timeout=20) as response:
+            while len(data) <= size and (chunk := response.read(256 * 1024)):
+                data += chunk
+                progress(len(chunk))
+    except (OSError, HTTPException, ValueError) as error:
+        progress(-len(data))
+        is_unreachable = isinstance(error, URLError) and not isinstance(error, HTTPError)
+        raise (_Unreachable if is_unreachable else Unavailable)(f"{url} could not be fetched: {error}.") from error
+    if hashlib.sha256(data).hexdigest() != checksum:
+        progress(-len(data))
+        raise Unavailable(f"{url} is not the file that was expected.")
+    return bytes(data)

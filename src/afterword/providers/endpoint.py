@@ -14,12 +14,15 @@ from urllib.parse import urlsplit
 
 from afterword.files import decode
 from afterword.model.text import clip
-from afterword.providers.errors import ProviderFailed, TextRefused
+from afterword.providers.errors import ProviderFailed, RequestRefused
 from afterword.remote import is_loopback
 
 MAX_REPLY = 64 * 1024 * 1024
 _LONGEST_PAUSE = 300
-_OUT_OF_CREDIT = ("insufficient_quota", "FAILED_PRECONDITION", "API_KEY_INVALID", "spend_limit", "credit balance")
+_NEEDS_A_PERSON = (
+    *("insufficient_quota", "FAILED_PRECONDITION", "API_KEY_INVALID"),
+    *("spend_limit", "credit balance", "API usage limits", "model_not_found"),
+)
 T = TypeVar("T")
 
 
@@ -53,9 +56,9 @@ class _NoRedirects(urllib.request.HTTPRedirectHandler):
 
 
 class Endpoint:
-    def __init__(self, service: Service, url: str, key: str, *, setting: str) -> None:
-        """`setting` is the one that chose the provider. Its URL and its key file are named after it."""
-        self._url, self._setting = (url or service.url).rstrip("/"), setting
+    def __init__(self, service: Service, url: str, key: str, *, model: str, setting: str) -> None:
+        """`setting` is the one that chose the provider. Its URL, model and key file are named after it."""
+        self._url, self._model, self._setting = (url or service.url).rstrip("/"), model, setting
         self.host = urlsplit(self._url).hostname
         # A provider's usual variable is for that provider, not for whichever server speaks its protocol.
         self._key = key or ("" if url else os.environ.get(service.key_variable, "").strip())
@@ -81,7 +84,10 @@ class Endpoint:
                 said = error.read(4000)
             raise self._refusal(error.code, said, error.headers.get("Retry-After", "")) from None
         except (OSError, HTTPException) as error:
-            raise ProviderFailed(f"{self.host} cannot be reached: {error}.", pause=self._back_off()) from None
+            was_sent = not isinstance(error, urllib.error.URLError)
+            raise ProviderFailed(
+                f"{self.host} cannot be reached: {error}.", pause=self._back_off(), may_be_charged=was_sent
+            ) from None
         except ValueError:
             raise ProviderFailed(f"`{self._setting}_url`, or the key, has characters that cannot be sent.") from None
         try:
@@ -89,19 +95,20 @@ class Endpoint:
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             # OpenRouter sends errors with status 200.
             raise ProviderFailed(
-                f"{self.host} sent no {wanted}: {self._quote(reply)}", pause=self._back_off()
+                f"{self.host} sent no {wanted}: {self._quote(reply)}", pause=self._back_off(), may_be_charged=True
             ) from None
         self._failures = 0
         return found
 
     def _refusal(self, status: int, body: bytes, retry_after: str) -> ProviderFailed:
-        cause = f"{self.host} answered {status}: {self._quote(body)}"
-        needs_person = any(sign.encode() in body for sign in _OUT_OF_CREDIT)
+        cause = f"{self.host} answered {status} for the model {self._model}: {self._quote(body)}"
+        needs_person = any(sign.encode() in body for sign in _NEEDS_A_PERSON)
         if not needs_person and (status in (408, 429) or status >= 500 or (status == 402 and retry_after)):
             asked = min(float(retry_after), 86_400) if retry_after.isascii() and retry_after.isdigit() else 0
             return ProviderFailed(cause, pause=max(asked, self._back_off()))
-        kind = TextRefused if status in (400, 413, 422) and not needs_person else ProviderFailed
-        return kind(cause, fix="Check the key, the model and your credit, then run `afterword stop`.")
+        kind = RequestRefused if status in (400, 413, 422) and not needs_person else ProviderFailed
+        fix = f"Check the key, your credit and that `{self._setting}_model` is on offer, then run `afterword stop`."
+        return kind(cause, fix=fix)
 
     def _back_off(self) -> float:
         self._failures = min(self._failures + 1, 20)

@@ -6,9 +6,17 @@ from afterword.model.errors import Unavailable
 class ProviderFailed(Unavailable):
     """`pause` is how many seconds to leave the provider alone; infinite where only a person can help."""
 
-    def __init__(self, cause: str, *, fix: str = "", pause: float = float("inf")) -> None:
+    def __init__(self, cause: str, *, fix: str = "", pause: float = float("inf"), may_be_charged: bool = False) -> None:
         super().__init__(cause, fix=fix)
-        self.pause = pause
+        self.pause, self.may_be_charged = pause, may_be_charged
+
+
+class RequestRefused(ProviderFailed):
+    """The request gave no result. That is the fault of its text only if a request with another text works."""
+
+
+class AnswerCutOff(RequestRefused):
+    """The answer, with the model's reasoning, did not fit the tokens that it was allowed."""
 
 
 class TextRefused(ProviderFailed):

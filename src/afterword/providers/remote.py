@@ -42,7 +42,7 @@ APIS = {
     ),
     "voyage": Api(
         Service("https://api.voyageai.com/v1", "VOYAGE_API_KEY"),
-        "voyage-3.5",
+        "voyage-4",
         lambda model, texts, as_query: (
             "/embeddings",
             {"model": model, "input": texts, "input_type": "query" if as_query else "document"},
@@ -72,7 +72,7 @@ class RemoteModel:
     def __init__(self, provider: str, model: str, url: str, key: str) -> None:
         self._api = APIS[provider]
         self._model = model or self._api.model
-        self._endpoint = Endpoint(self._api.service, url, key, setting="embedding")
+        self._endpoint = Endpoint(self._api.service, url, key, model=self._model, setting="embedding")
         self.name = f"{provider}:{self._endpoint.host}:{self._model}"
 
     def embed(self, texts: Sequence[str], *, as_query: bool) -> Sequence[Sequence[float]]:

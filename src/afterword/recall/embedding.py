@@ -20,7 +20,7 @@ from afterword.model.vectors import Floats, Vector
 from afterword.providers.download import DEFAULT_CHECKSUM, DEFAULT_MODEL
 from afterword.providers.embedder import Embedder
 from afterword.providers.endpoint import saved_key
-from afterword.providers.errors import ProviderFailed, TextRefused
+from afterword.providers.errors import ProviderFailed, RequestRefused
 from afterword.providers.local import LocalModel
 from afterword.providers.remote import RemoteModel
 from afterword.settings import Settings
@@ -35,6 +35,8 @@ _LONGEST_GIVING_WAY = 1.0
 _FRESH_MEMORIES = 8
 _JOB = "embedding"
 _PROBE = "test"
+# Seconds. It grows fourfold each time that a batch is paid for and lost again, up to about a week and a half.
+_PAUSE_AFTER_A_LOSS, _MOST_LOSSES = 15, 9
 log = logging.getLogger(__name__)
 
 
@@ -68,6 +70,7 @@ class Embedding:
         self._is_tidy = False
         self._problem = ""
         self._resume_at = 0.0
+        self._lost_batches = 0
         self._tiers = {tier: threading.Lock() for tier in Tier}
         self._workers = ThreadPoolExecutor(_WORKERS, "embedding", initializer=_yield_to_others)
 
@@ -109,11 +112,13 @@ class Embedding:
         ):
             return None
         try:
-            [values] = self._embed(embedder, [clean(text)[:MAX_QUERY].strip() or _PROBE], as_query=True)
+            try:
+                [values] = self._embed(embedder, [clean(text)[:MAX_QUERY].strip() or _PROBE], as_query=True)
+            except RequestRefused:
+                self._embed(embedder, [_PROBE], as_query=True)  # Raises if it refuses everything.
+                return None
             if not embedder.is_remote and self._store.leads(_JOB):
                 self._embed_next(embedder, Tier.MEMORY, _FRESH_MEMORIES, wait=0 if for_a_hook else 0.2)
-        except TextRefused:
-            return None
         except ProviderFailed as failure:
             self._fail(failure)
             return None
@@ -166,16 +171,24 @@ class Embedding:
             # If the model changed meanwhile, the next round starts over in its space.
             if all(_space_of(embedder, values) == space for values in vectors.values()):
                 self._store.save_vectors(space, batch, vectors)
+            self._lost_batches = 0
             return True
+        except ProviderFailed as failure:
+            if failure.may_be_charged:
+                failure.pause = max(failure.pause, _PAUSE_AFTER_A_LOSS * 4**self._lost_batches)
+                self._lost_batches = min(self._lost_batches + 1, _MOST_LOSSES - 1)
+            raise
         finally:
             self._tiers[tier].release()
 
     def _embed_all(self, embedder: Embedder, texts: dict[int, str]) -> dict[int, Floats]:
         """A text that the provider will not take goes without a vector, and holds up no other."""
-        try:
-            return dict(zip(texts, self._embed(embedder, list(texts.values()), as_query=False), strict=True))
-        except TextRefused:
-            self._embed(embedder, [_PROBE], as_query=False)  # Raises if it refuses everything.
+        # A single text is tried twice, in case the first refusal was a passing fault.
+        for _ in range(2 if len(texts) == 1 else 1):
+            try:
+                return dict(zip(texts, self._embed(embedder, list(texts.values()), as_query=False), strict=True))
+            except RequestRefused:
+                self._embed(embedder, [_PROBE], as_query=False)  # Raises if it refuses everything.
         if len(items := list(texts.items())) == 1:
             return {}
         half = len(items) // 2
@@ -186,7 +199,12 @@ class Embedding:
         if embedder.is_remote and self._store.spend(now().date(), 0) + cost > self._daily_tokens:
             cap = f"Today's cap of {self._daily_tokens:,} embedding tokens is reached."
             raise ProviderFailed(cap, fix="It goes on tomorrow, or raise `embedding_daily_tokens`.", pause=600)
-        reply = embedder.embed(texts, as_query=as_query)
+        try:
+            reply = embedder.embed(texts, as_query=as_query)
+        except ProviderFailed as failure:
+            if failure.may_be_charged:
+                self._store.spend(now().date(), cost)
+            raise
         if embedder.is_remote:
             self._store.spend(now().date(), cost)
         try:
@@ -195,7 +213,7 @@ class Embedding:
         except (ValueError, TypeError):
             vectors = lengths = np.zeros((0, 1), np.float32)
         if len(vectors) != len(texts) or not (np.isfinite(lengths) & (lengths > 0)).all():
-            raise ProviderFailed(f"{embedder.name} did not give one usable vector for each text.", pause=60)
+            raise RequestRefused(f"{embedder.name} did not give one usable vector for each text.", pause=60)
         if (space := _space_of(embedder, vectors[0])) != self._space:
             self._space, self._is_tidy = space, False
         self._problem = ""

@@ -2,7 +2,8 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from msgspec import Struct
@@ -18,16 +19,21 @@ from afterword.model.text import counted
 from afterword.model.upkeep import JobRun
 from afterword.providers.chat import ChatModel
 from afterword.providers.endpoint import saved_key
-from afterword.providers.errors import ProviderFailed
+from afterword.providers.errors import AnswerCutOff, ProviderFailed
 from afterword.settings import LLM_USES, Settings
 from afterword.store.protocol import Store
 from afterword.upkeep.llm import musing
 from afterword.upkeep.llm.asking import Asker
+from afterword.upkeep.llm.retries import Retries
 from afterword.upkeep.llm.sessions import enrich
 from afterword.upkeep.schedule import JobStatus, job_status
 
 # So that importing years of history is not paid for.
 OLDEST_SESSION = timedelta(days=7)
+# While the LLM cannot be used, sessions wait for it up to this long.
+LONGEST_BACKLOG = timedelta(days=90)
+# The journal has, as this job's last run, when the work fell behind. So the backlog outlasts a restart.
+_BACKLOG_JOB, _BEHIND, _CAUGHT_UP = "llm", "fell behind", "caught up"
 SESSION_PAUSE, IDLE = timedelta(minutes=10), timedelta(minutes=30)
 _LOOK_EVERY = timedelta(seconds=10)
 _LONGEST_REST = 365 * 86_400
@@ -51,6 +57,7 @@ class Assistant:
         # From when and until when. With both, a clock that is set back ends the rest.
         self._rest = (now(), now())
         self._problem = ""
+        self._retries = Retries()
         self._asker: Asker | None = None
         if self._uses:
             try:
@@ -75,15 +82,21 @@ class Assistant:
     def problems(self) -> list[str]:
         if self._problem:
             return [f"The LLM is not being used. {self._problem}"]
+        if causes := self._retries.causes_of_delay():
+            delayed = counted(len(causes), "job")
+            return [f"The LLM has put off {delayed}. `afterword upkeep` tries again now. {clean(causes[-1])}"]
         rejection = self._asker and self._asker.last_rejection
         return [f"The LLM's last answer was set aside, and the plain result stands. {rejection}"] if rejection else []
 
     def work(self, *, at_once: bool = False, is_stopping: Callable[[], bool] = lambda: False) -> None:
         """`at_once`: without waiting for sessions to pause, or for a rest to end."""
-        if self._asker is None or (not at_once and self._rest[0] <= now() < self._rest[1]):
+        if not self._uses or (not at_once and self._rest[0] <= now() < self._rest[1]):
             return
         with self._working:
             self._rest = (now(), now() + _LOOK_EVERY)
+            if self._asker is None:
+                self._note_backlog(is_behind=True)
+                return
             try:
                 self._work(self._asker, at_once, is_stopping)
                 self._problem = ""
@@ -92,18 +105,48 @@ class Assistant:
                     log.warning("The LLM is paused: %s", problem)
                 self._problem = problem
                 self._rest = (now(), now() + timedelta(seconds=min(failure.pause, _LONGEST_REST)))
+            if not is_stopping():
+                self._note_backlog(is_behind=bool(self._problem or self._retries.causes_of_delay()))
 
     def _work(self, asker: Asker, at_once: bool, is_stopping: Callable[[], bool]) -> None:
         recent = self._recent()
-        for session in self._waiting(recent):
+        waiting = self._waiting(recent)
+        self._retries.keep_only({*self._uses, *(session.page_id for session in waiting)})
+        # A session that keeps failing goes last, and an old backlog does not take the day's tokens from new work.
+        waiting.sort(key=lambda each: (self._retries.count(each.page_id), now() - each.last_active > OLDEST_SESSION))
+        for session in waiting:
             is_over = at_once or session.ended or _quiet_for(session.last_stored, SESSION_PAUSE)
-            if is_over and session.consolidated == session.events and not is_stopping():
+            is_due = at_once or self._retries.is_due(session.page_id)
+            if is_over and is_due and session.consolidated == session.events and not is_stopping():
                 view = self._store.seen_by(Sight(session.owner))
-                enrich(view, self._keeper.on(view), asker, session, self._uses)
+                with self._attempt(session.page_id):
+                    enrich(view, self._keeper.on(view), asker, session, self._uses)
         is_idle = all(_quiet_for(session.last_stored, IDLE) for session in recent)
         for job in self.jobs():
-            if (at_once or (is_idle and job.next_run <= now())) and not is_stopping():
-                self._store.commit([JobRun(job.name, self._muse(asker, job.name, recent))], SERVER)
+            is_due = is_idle and job.next_run <= now() and self._retries.is_due(job.name)
+            if (at_once or is_due) and not is_stopping():
+                with self._attempt(job.name):
+                    self._store.commit([JobRun(job.name, self._muse(asker, job.name, recent))], SERVER)
+
+    @contextmanager
+    def _attempt(self, job: str) -> Iterator[None]:
+        """Note how a job went. An answer that is cut off ends only that job, and any other failure the whole round."""
+        try:
+            yield
+        except ProviderFailed as failure:
+            self._retries.note_failure(job, failure)
+            if not isinstance(failure, AnswerCutOff):
+                raise
+        else:
+            self._retries.forget(job)
+
+    def _note_backlog(self, *, is_behind: bool) -> None:
+        if is_behind != (self._behind_since() is not None):
+            self._store.commit([JobRun(_BACKLOG_JOB, _BEHIND if is_behind else _CAUGHT_UP)], SERVER)
+
+    def _behind_since(self) -> datetime | None:
+        state = self._store.jobs().get(_BACKLOG_JOB)
+        return state.last_run if state and state.outcome == _BEHIND else None
 
     def _muse(self, asker: Asker, use: str, recent: list[Session]) -> str:
         store, settings = self._store, self._settings
@@ -114,7 +157,9 @@ class Assistant:
         return f"wrote {counted(sum(musing.reflect(store, asker, settings, each) for each in active), 'slot')}"
 
     def _recent(self) -> list[Session]:
-        return self._store.active_sessions(now() - OLDEST_SESSION)
+        """Return the last week's sessions, and those that were as recent when the work fell behind."""
+        oldest = min(self._behind_since() or now(), now()) - OLDEST_SESSION
+        return self._store.active_sessions(max(oldest, now() - LONGEST_BACKLOG))
 
     def _waiting(self, recent: list[Session]) -> list[Session]:
         has_use = any(use in self._uses for use in ("compress", "pages", "facts"))
