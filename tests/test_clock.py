@@ -1,9 +1,17 @@
 """A clock that jumps while the server runs, and is then put right."""
 
+import json
+from datetime import timedelta
+
 import pytest
 
+from afterword.agents.payload import Payload
+from afterword.capture.delivery import HookCall, read_call
 from afterword.model.errors import Taken
+from afterword.model.event import now
 from afterword.operations import admin, board, leases
+from afterword.operations.hooks import drain_spool
+from afterword.operations.importing import import_file
 from afterword.upkeep.schedule import WAITING
 
 from inside import section
@@ -108,3 +116,119 @@ def test_work_after_a_jump_is_what_is_handed_on(inside, clock, days):
     for id, goal in (("after", "Repair the walrus module"), ("last", "Rewrite the invoice totals")):
         work(id, goal)
         assert section(inside.brief(), "Goal") == goal
+
+
+def texts(inside, session="one"):
+    return [event.text for event in inside.events(session) if event.text]
+
+
+def spool(inside, prompt):
+    payload = Payload({"session_id": "one", "cwd": str(inside.repo), "prompt": prompt})
+    call = HookCall(agent="claude-code", hook="UserPromptSubmit", id=prompt, time=now(), payload=payload)
+    inside.services.spool.put(read_call(call))
+
+
+def transcribe(inside, role, text):
+    """Add a message to the session's transcript, and return the file."""
+    record = {"type": role, "sessionId": "one", "uuid": text, "cwd": str(inside.repo), "timestamp": now().isoformat()}
+    with (path := inside.repo.parent / "one.jsonl").open("a") as file:
+        print(json.dumps({**record, "message": {"content": [{"type": "text", "text": text}]}}), file=file)
+    return path
+
+
+@pytest.mark.parametrize("back", [timedelta(hours=1), timedelta(days=1500)], ids=["an hour", "years"])
+def test_a_test_that_passes_after_the_clock_was_set_back_has_passed(inside, clock, back):
+    session = inside.session("one").leave_a_task()
+    clock.ahead -= back
+    session.edit("export.py", "mended")
+    session.passes("pytest", "5 passed")
+
+    brief = inside.brief()
+    assert "pytest" in section(brief, "Passing since the last edit") and "Still failing" not in brief
+    events = inside.events("one")
+    assert events[-1].time <= now() < events[0].time
+    inside.store.reindex()
+    assert inside.events("one") == events
+
+
+def test_the_latest_session_is_handed_on_even_once_the_clock_has_caught_up(inside, clock):
+    first, second = inside.session("one"), inside.session("two")
+    first.start(), second.start()
+    first.prompt("Finish the CSV export"), first.edit("export.py"), first.fails("./check-export")
+    clock.advance(hours=-1)
+    second.prompt("Repair the walrus module"), second.edit("walrus.py"), second.fails("./check-walrus", "Error: tusk")
+    clock.advance(hours=2)
+
+    assert section(inside.brief(), "Goal") == "Repair the walrus module"
+
+
+def test_a_preference_that_is_changed_after_the_clock_was_set_back_is_the_later_one(inside, clock):
+    for id, tool in (("one", "yarn"), ("two", "pnpm")):
+        inside.session(id).prompt(f"Always use {tool} instead of npm.")
+        inside.consolidate()
+        clock.advance(hours=-1)
+
+    assert [each.text for each in inside.learned("preference") if each.status == "active"] == [
+        "Always use pnpm instead of npm."
+    ]
+
+
+@pytest.mark.parametrize("hours_until_drained", [0, 3])
+def test_the_spool_keeps_its_order(inside, clock, hours_until_drained):
+    session = inside.session("one")
+    session.prompt("first")
+    spool(inside, "second")
+    clock.advance(hours=-1)
+    spool(inside, "third"), spool(inside, "fourth")
+    clock.advance(hours=hours_until_drained)
+    session.passes("./report", "fifth")
+    spool(inside, "sixth")
+    drain_spool(inside.services, 60)
+
+    assert texts(inside) == ["first", "second", "third", "fourth", "fifth", "sixth"]
+
+
+def test_a_late_event_from_the_spool_falls_where_it_happened(inside, clock):
+    clock.advance(seconds=10)
+    inside.session("one").prompt("second")
+    clock.advance(seconds=-5)
+    spool(inside, "first")
+    clock.advance(seconds=10)
+    drain_spool(inside.services, 60)
+
+    assert texts(inside) == ["first", "second"]
+
+
+def test_what_only_the_transcript_has_falls_between_the_hooks(inside, clock):
+    session = inside.session("one")
+    session.send("UserPromptSubmit", prompt="1", transcript_path=str(transcribe(inside, "user", "1")))
+    for number, minutes in enumerate([1, 1, 1, -60, 1, 1, 1, -60], 2):
+        clock.advance(minutes=minutes)
+        if number in (3, 6, 8):
+            session.passes("./report", str(number))
+        else:
+            transcribe(inside, "assistant", str(number))
+    inside.consolidate()
+
+    assert texts(inside) == list("123456789")
+
+
+def test_an_imported_transcript_keeps_the_order_in_which_it_was_written(inside, clock):
+    for number, minutes in enumerate([-200, 1, -60, 1, 90, 1], 1):
+        clock.advance(minutes=minutes)
+        path = transcribe(inside, "user" if number % 2 else "assistant", str(number))
+        if number in (4, 6):
+            inside.do(import_file, path=str(path))
+
+    assert texts(inside) == list("123456")
+
+
+def test_the_order_reaches_a_users_other_machine(server, clock):
+    alice = server.user("alice")
+    here, there = server.machine(alice), server.machine(alice)
+    here.session("one").prompt("first")
+    clock.advance(hours=-1)
+    here.session("one").prompt("second")
+    here.exchange(), there.exchange()
+
+    assert texts(there) == ["first", "second"]

@@ -76,9 +76,11 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     agent: str
     owner: str
     role: str = ""
-    # By the events' own times.
+    # By the events' own times, as they sort.
     started: datetime
     last_active: datetime
+    # Of any kind, work or not.
+    last_event: datetime | None = None
     # By the store's clock.
     first_stored: datetime
     last_stored: datetime
@@ -127,8 +129,8 @@ def after_event(session: Session | None, event: Event, *, owner: str, stored: da
             agent=event.agent,
             owner=owner,
             role=event.role,
-            started=event.time,
-            last_active=event.time,
+            started=event.order,
+            last_active=event.order,
             first_stored=stored,
             last_stored=stored,
             worktree=event.worktree,
@@ -139,8 +141,9 @@ def after_event(session: Session | None, event: Event, *, owner: str, stored: da
     in_own_worktree = event.worktree == session.worktree
     return replace(
         session,
-        started=min(session.started, event.time),
-        last_active=max(session.last_active, event.time) if is_work else session.last_active,
+        started=min(session.started, event.order),
+        last_active=max(session.last_active, event.order) if is_work else session.last_active,
+        last_event=max(session.last_event or session.last_active, event.order),
         last_stored=stored,
         branch=(event.branch if is_own and in_own_worktree else "") or session.branch,
         transcript=(event.transcript if is_own else "") or session.transcript,

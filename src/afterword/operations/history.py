@@ -94,7 +94,7 @@ def why_anything(context: Context, request: WhyRequest) -> Reasons:
             if store.memory(session.page_id) is None:
                 write_page(store, session, context.services.handoffs.summary(session))
             reasons = why(context, MemoryRequest(session.page_id))
-            earlier = [each for each in store.events(session.project, session.id) if each.time <= event.time]
+            earlier = [each for each in store.events(session.project, session.id) if each.order <= event.order]
             reasons.events = [*[each for each in earlier if each.kind is Kind.PROMPT][-3:], event]
             return reasons
     raise NotFound(

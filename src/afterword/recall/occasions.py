@@ -95,5 +95,5 @@ def changes(store: View, project: str, path: str, *, looking_back: int, besides:
         session = store.session(project, id)
         page = session and store.memory(session.page_id)
         if session and not (page and page.status is Status.ARCHIVED):
-            later = (commit_of(each) for each in store.session_commits(project, id) if each.time >= events[0].time)
+            later = (commit_of(each) for each in store.session_commits(project, id) if each.order >= events[0].order)
             yield Change(session, page.title if page else "", events[0].time, len(events), next(later, ""))

@@ -121,7 +121,7 @@ class Reader:
     def session_commits(self, project: str, session: str) -> list[Event]:
         sql = f"""SELECT data FROM commits AS c CROSS JOIN events
                   WHERE number = event AND c.project = :project AND c.session = :session AND {self._own}"""
-        return sorted(map(decode_event, self._column(sql, project=project, session=session)), key=lambda e: e.time)
+        return sorted(map(decode_event, self._column(sql, project=project, session=session)), key=lambda e: e.order)
 
     def memory(self, memory: str) -> Memory | None:
         sql = f"SELECT project, data FROM memories WHERE id = :id AND {self._seen}"
