@@ -67,7 +67,7 @@ def _latest_in(session: Session) -> datetime:
 
 
 def in_written_order(events: Iterable[Event]) -> Iterator[Event]:
-    """Yield a session's events from its transcript, so that those after a step back in time sort as they were written."""
+    """Yield a session's events from its transcript, sorting as they were written even where time steps back."""
     latest: datetime | None = None
     is_behind = False
     for event in events:

@@ -7,16 +7,13 @@ from collections.abc import Iterator
 from afterword.capture.bootstrap.repository import Repository, opening, plain
 from afterword.capture.documents import document, sections
 from afterword.capture.drafts import Draft
+from afterword.capture.statuses import status_of_note
 from afterword.model.memory import MemoryType
 
 MOST = 30
 _FOLDERS = ("[Aa][Dd][Rr]", "[Aa][Dd][Rr]s", "decisions", "architecture-decisions", "decision-records")
 _PATTERNS = [f"{above}{folder}/*" for above in ("", "*/", "doc*/*/") for folder in _FOLDERS]
 _RECORD = re.compile(r"(?i)(?!readme|index|.*template).*\.(?:md|rst|adoc)")
-_STATUS_LINE = re.compile(r"(?im)^[-*>| \t]*status[* \t]*[:|][* \t]*(.+)")
-_NOT_IN_FORCE = re.compile(
-    r"(?i)^\W*(?:superseded|superceded|deprecated|rejected|proposed|draft|withdrawn|obsolete)|super[sc]eded by"
-)
 _DECISION = re.compile(r"(?i)[\d. ]*(?:the )?(?:decision|outcome|resolution)s?(?: outcome)?:?")
 _DATE = re.compile(r"(?im)^[-* \t]*(?:date|status|deciders|authors?)\b[* ]*:.*")
 
@@ -33,16 +30,14 @@ def drafts(repository: Repository) -> Iterator[Draft]:
 def _draft(repository: Repository, file: str) -> Draft | None:
     fields, body = document(repository.prose(file))
     parts = list(sections(body))
-    statuses = [fields.text("status"), *_STATUS_LINE.findall(body)[:1]]
-    statuses += [text for heading, text in parts if heading.lower().rstrip(":") == "status"]
     title = plain(fields.text("title") or next((heading for heading, _ in parts if heading), ""))
     # Every log that adr-tools starts begins with that one.
-    if not title or any(map(_NOT_IN_FORCE.search, statuses)) or "record architecture decisions" in title.lower():
+    if not title or status_of_note(fields, title, body) or "record architecture decisions" in title.lower():
         return None
     at = next((at for at, (heading, _) in enumerate(parts) if _DECISION.fullmatch(heading)), 0)
     # A heading may be followed at once by one of its parts.
     texts = (_DATE.sub("", text).strip() for heading, text in parts[at:] if heading.lower() != "status")
-    decision = plain(re.sub(r"(?s)```.*?(?:```|\Z)", "", next(filter(None, texts), "")))
+    decision = plain(re.sub(r"(?s)(```|~~~).*?(?:\1|\Z)", "", next(filter(None, texts), "")))
     text = f"{title.rstrip('.')} ({file}): {opening(decision, 320)}".removesuffix(": ")
     return Draft(
         id=file, title=title.rstrip("."), text=text, type=MemoryType.DECISION, anchors=repository.anchors(file)

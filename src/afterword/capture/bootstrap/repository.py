@@ -9,12 +9,15 @@ from afterword.capture.cleaning import clean
 from afterword.capture.documents import read_text
 from afterword.capture.rules import CaptureRules
 from afterword.model.errors import Invalid
+from afterword.model.markdown import sub_in_prose
 from afterword.model.memory import Anchor
 from afterword.model.text import clip, sentences
 
 MAX_FILE = 1024 * 1024
 _NOT_ITS_OWN = re.compile(r"(?:^|/)(?:node_modules|vendor|third[_-]party|\.?venv|tests?|fixtures|examples?|\.git)/")
-_LINK = re.compile(r"\[((?:[^\[\]]|\[[^\[\]]*\]){0,300}+)\](?:\([^()]*\)|\[[^\[\]]*\])|`([^`<]*?) *<[^`>]*>`_+")
+_LINK = re.compile(r"\[((?:[^\[\]]|\[[^\[\]]*\]){0,300}+)\](?:\([^()]*\)|\[[^\[\]]*\])")
+_RST_LINK = re.compile(r"`([^`<]*?) *<[^`>]*>`_+")
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _MARKUP = re.compile(
     r"!\[[^\[\]]*\](?:\([^()]*\)|\[[^\[\]]*\])|</?(?:p|a|b|i|em|strong|br|img|div|h\d|su[bp])\b[^<>]*>|\*\*"
 )
@@ -47,7 +50,7 @@ class Repository:
 
     def prose(self, file: str) -> str:
         """Redacted before anything is cut out of it."""
-        return re.sub(r"<!--.*?(?:-->|\Z)", "", clean(self.text(file)), flags=re.DOTALL)
+        return sub_in_prose(_COMMENT, lambda _: "", clean(self.text(file)))
 
     def anchors(self, *files: str) -> tuple[Anchor, ...]:
         return tuple(map(self._tree.anchor, files))
@@ -65,7 +68,9 @@ class Repository:
 
 def plain(markup: str) -> str:
     """On one line, without images, addresses and emphasis."""
-    return " ".join(_LINK.sub(lambda link: link[1] or link[2] or "", _MARKUP.sub("", markup)).split())
+    line = " ".join(_RST_LINK.sub(r"\1", markup).split())
+    unmarked = sub_in_prose(_MARKUP, lambda _: "", line).strip()
+    return " ".join(sub_in_prose(_LINK, lambda group: group(1), unmarked).split())
 
 
 def opening(text: str, limit: int) -> str:

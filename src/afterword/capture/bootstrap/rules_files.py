@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator
 
 from afterword.capture.bootstrap.repository import Repository
-from afterword.capture.documents import document, sections
+from afterword.capture.documents import document, flattened, sections
 from afterword.capture.drafts import Draft
+from afterword.capture.statuses import status_in_fields
 from afterword.model.text import clip
 
 _PLACES = (
@@ -16,6 +17,7 @@ _PLACES = (
     *(".clinerules/*.md", ".roo/rules/*.md", ".kiro/steering/*.md"),
 )
 _MOST_IN_A_FOLDER = 50
+_SCOPE_KEYS = ("globs", "applyTo", "paths", "fileMatchPattern")
 _OTHER_RULES = re.compile(r"\b(?:AGENTS|CLAUDE)\.md\b")
 _LONGEST_POINTER = 150
 
@@ -26,9 +28,9 @@ def drafts(repository: Repository) -> Iterator[Draft]:
         texts: dict[str, str] = {}
         for file in repository.find(pattern)[:_MOST_IN_A_FOLDER]:
             fields, body = document(repository.prose(file))
-            if body and body not in seen and not _only_points_on(file, body):
+            if body and body not in seen and not _only_points_on(file, body) and not status_in_fields(fields):
                 seen.add(body)
-                scope = fields.text("globs", "applyTo")
+                scope = ", ".join(value for key, value in flattened(fields) if key in _SCOPE_KEYS and value)
                 texts[file] = f"For {scope}:\n\n{body}" if scope else body
         if texts:
             place = pattern.partition("*")[0]

@@ -26,6 +26,7 @@ from afterword.capture.peers.peer import (
     strings,
 )
 from afterword.capture.peers.storage import read_export
+from afterword.capture.statuses import status_in_fields
 from afterword.model.event import Kind, Outcome, RawEvent
 from afterword.model.memory import MemoryType
 from afterword.model.text import digest
@@ -124,6 +125,8 @@ def _draft(kind: str, record: Payload) -> Draft:
         expires=moment(record, "forgetAfter"),
         is_derived=not is_saved or bool(record["sourceObservationIds"]) or record["origin"].text("channel") == "tool",
         is_outdated=_is_outdated(record),
+        # An action's status is how far the work has come.
+        status="" if kind == "actions" else status_in_fields(record),
         confidence=min(confidence, 0.8) if type(confidence) is float and 0 <= confidence <= 1 else 0.8,
         anchors=anchors(record["files"] or record["filesModified"] or record["filesAffected"]),
     )

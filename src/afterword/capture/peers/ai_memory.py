@@ -36,7 +36,7 @@ def read(folder: Path) -> Iterator[Record]:
     about = front_matter(folder / _MANIFEST)
     remote = about.text("identity") if about.text("identity_source") == "git_remote" else ""
     place = Place(about.text("project"), (about.text("repo_path"),), remote)
-    yield from read_pages((path for path in pages if path not in own), place, drafted)
+    yield from read_pages(folder, (path for path in pages if path not in own), place, drafted)
 
 
 PEER = Peer(

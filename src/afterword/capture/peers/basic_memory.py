@@ -43,7 +43,9 @@ def read(path: Path) -> Iterator[Record]:
     name, checkout = _projects().get(path, "main"), examine(str(path))[0]
     # At the top of a repository, the notes are all that it holds.
     is_in_code = path in _projects() and checkout.clone and checkout.root != str(path)
-    return read_pages(page_files(path), Place("" if name == "main" else name, (checkout.root,) if is_in_code else ()))
+    return read_pages(
+        path, page_files(path), Place("" if name == "main" else name, (checkout.root,) if is_in_code else ())
+    )
 
 
 PEER = Peer(

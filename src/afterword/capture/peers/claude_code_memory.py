@@ -16,7 +16,9 @@ from afterword.capture.documents import Document, read_text, sections
 from afterword.capture.drafts import Draft
 from afterword.capture.peers.markdown import page_draft, page_files, read_pages
 from afterword.capture.peers.peer import Kept, Omitted, Peer, Place, Record
+from afterword.capture.statuses import status_of_note
 from afterword.model.errors import Invalid
+from afterword.model.markdown import sub_in_prose
 
 _INDEX = "MEMORY.md"
 _POINTER = re.compile(r"^[ \t]*[-*] +\[[^\]\n]*\]\(([^)\n]+\.md)\).*\n?", re.MULTILINE)
@@ -38,11 +40,13 @@ def recognises(path: Path) -> bool:
 def read(folder: Path) -> Iterator[Record]:
     def drafted(path: Path, page: Document) -> Draft:
         if path.name == _INDEX:
-            body = _POINTER.sub(lambda line: "" if os.path.isfile(folder / line[1]) else line[0], page.body)
+            body = sub_in_prose(
+                _POINTER, lambda group: "" if os.path.isfile(folder / group(1)) else group(0), page.body
+            )
             page = page._replace(body=body)
         return page_draft(path, page)
 
-    for record in read_pages(page_files(folder), _place(folder.parent), drafted):
+    for record in read_pages(folder, page_files(folder), _place(folder.parent), drafted):
         if not (isinstance(record, Kept) and record.draft.id == str(folder / _INDEX)):
             yield record
         elif notes := [section for section in sections(record.draft.text) if section.text.strip()]:
@@ -51,7 +55,8 @@ def read(folder: Path) -> Iterator[Record]:
             for heading, text in notes:
                 id = f"{record.draft.id}#{heading}{'+' * seen.count(heading)}"
                 seen.append(heading)
-                yield record._replace(draft=replace(record.draft, id=id, title=heading, text=text))
+                status = status_of_note(Payload(None), heading, text)
+                yield record._replace(draft=replace(record.draft, id=id, title=heading, text=text, status=status))
         else:
             yield Omitted(_INDEX, "It only lists the other files.")
 

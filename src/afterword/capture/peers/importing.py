@@ -17,10 +17,11 @@ from afterword.capture.events import clean_name, to_event
 from afterword.capture.peers import PEERS
 from afterword.capture.peers.peer import Happened, Kept, Omitted, Peer, Place
 from afterword.capture.peers.placing import Destination, Placer
+from afterword.capture.statuses import status_in_text
 from afterword.capture.transcripts import Imported
 from afterword.model.errors import Invalid
 from afterword.model.event import Event, now
-from afterword.model.memory import Anchor
+from afterword.model.memory import Anchor, MemoryType
 from afterword.model.text import clip, digest, well_formed
 
 _BATCH = 200
@@ -100,7 +101,15 @@ class PeerImport:
         anchors = tuple(Anchor(file) for file in inside if file != "." and not os.path.isabs(file))
         if to.project.id not in self._intakes:
             self._intakes[to.project.id] = Intake(self._store, to.project.id, self._peer.name)
-        if not (changes := self._intakes[to.project.id].take(replace(kept.draft, anchors=anchors))):
+        intake, draft = self._intakes[to.project.id], replace(kept.draft, anchors=anchors)
+        if draft.expires and draft.expires <= now() and not intake.has(draft):
+            raise Invalid("They have expired at their source.")
+        if kept.relink:
+            draft = replace(draft, text=kept.relink(draft.text, intake.link_name))
+        elif not draft.status and draft.type not in (MemoryType.SESSION, MemoryType.TASK):
+            # A page's reader has looked already. The status in a session or a task is that of the work.
+            draft = replace(draft, status=status_in_text(draft.text))
+        if not (changes := intake.take(draft)):
             raise Invalid("Empty, or all private.")
         for fate, memory in changes:
             if fate is Fate.LEFT:
@@ -145,7 +154,7 @@ class PeerImport:
                 self._omitted[Omitted("memories", why)] += 1
         fates = Counter(self._fates.values())
         result.memories += fates[Fate.NEW]
-        result.updated_memories += fates[Fate.UPDATED]
+        result.updated_memories += fates[Fate.UPDATED] + fates[Fate.RETIRED]
         self._events, self._fates = [], {}
 
     def _count_in(self, id: str) -> None:

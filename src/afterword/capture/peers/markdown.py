@@ -4,23 +4,36 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from afterword.agents.payload import Payload
-from afterword.capture.documents import Document, document, read_text
+from afterword.capture.documents import Document, document, flattened, read_text
 from afterword.capture.drafts import Draft
-from afterword.capture.peers.peer import Kept, Omitted, Peer, Place, Record, memory_type, moment, paragraphs, strings
+from afterword.capture.peers.links import Note, Vault
+from afterword.capture.peers.peer import (
+    Kept,
+    Omitted,
+    Peer,
+    Place,
+    Record,
+    is_memory_type,
+    memory_type,
+    moment,
+    paragraphs,
+    strings,
+)
+from afterword.capture.peers.properties import property_lines
 from afterword.capture.rules import rules_in
+from afterword.capture.statuses import status_of_note
 from afterword.model.errors import Invalid
 
 MARKDOWN = "markdown"
 _SUFFIXES = (".md", ".markdown")
 FOREIGN_FOLDERS = {"node_modules", "site-packages", "vendor", "venv", "__pycache__"}
 _TITLE = re.compile(r"# +(.+)")
-_LINKED = re.compile(r"(?<=\[\[)([^\[\]|#\n]{1,200})(?=(\]\])|[|#])")
-_RETIRED = ("archived", "superseded", "deprecated", "stale")
 
 
 def is_page(path: Path) -> bool:
@@ -46,44 +59,61 @@ def front_matter(path: Path) -> Payload:
 
 def page_draft(path: Path, page: Document) -> Draft:
     fields, heading = page.fields, _TITLE.match(page.body)
+    title = fields.text("title") or (heading[1].strip() if heading else fields.text("name") or path.stem)
     summary = fields.text("description", "summary")
-    tags = ", ".join(strings(fields["tags"])) or fields.text("tags")
+    label = fields.text("type") or fields["metadata"].text("type")
     written = moment(fields["generated"], "at") or moment(fields, "updated", "modified", "date", "created")
+    used = {("title", title), ("name", title), ("name", path.stem)}
+    used |= {(key, summary.strip()) for key in ("description", "summary")}
+    if is_memory_type(label):
+        used |= {("type", label), ("metadata.type", label)}
+    used |= {(key, fields.text(key)) for key in ("date", "stale_after") if moment(fields, key)}
+    status, properties = property_lines(fields, used)
     return Draft(
         id=str(path),
-        title=fields.text("title") or (heading[1] if heading else fields.text("name") or path.stem),
-        text=paragraphs("" if summary in page.body else summary, page.body, tags and f"Tags: {tags}"),
-        type=memory_type(fields.text("type") or fields["metadata"].text("type")),
+        title=title,
+        text=paragraphs(status, "" if summary in page.body else summary, page.body, properties),
+        type=memory_type(label),
         time=written or datetime.fromtimestamp(max(path.stat().st_mtime, 0), UTC),
         expires=moment(fields, "stale_after"),
         is_derived=fields.text("origin") == "tool",
-        is_outdated=fields.text("status").lower() in _RETIRED,
     )
 
 
 def read_pages(
-    paths: Iterable[Path], place: Place, drafted: Callable[[Path, Document], Draft] = page_draft
+    root: Path, paths: Iterable[Path], place: Place, drafted: Callable[[Path, Document], Draft] = page_draft
 ) -> Iterator[Record]:
-    drafts: dict[Path, Draft] = {}
+    notes: list[Note] = []
     for path in paths:
         try:
-            if path.is_symlink():
-                raise Invalid("It is a symbolic link.")
-            if rules_in(str(path.parent)).forbids(str(path)):
-                raise Invalid("The capture rules keep it out.")
-            if not (draft := drafted(path, document(read_text(path)))).text:
-                raise Invalid("It is empty.")
-            drafts[path] = draft
+            notes.append(_read_note(root, path, drafted))
         except (Invalid, OSError) as error:
+            # A link to it must not lead to a namesake.
+            notes.append(Note(path, Draft(id=str(path), title=path.stem, text="")))
             yield Omitted(str(path), str(error))
-    titles = {path.stem.lower(): draft.title for path, draft in drafts.items() if not re.search(r"[][|#]", draft.title)}
+    vault = Vault(root, notes)
+    yield from (Kept(place, note.draft, relink=partial(vault.relink, note.path)) for note in notes if note.draft.text)
 
-    def by_title(link: re.Match[str]) -> str:
-        """A link names a file, and here the page gets another file name."""
-        title = titles.get(link[1].rpartition("/")[2].removesuffix(".md").lower(), link[1])
-        return link[1] if title.lower() == link[1].lower() else f"{title}|{link[1]}" if link[2] else title
 
-    yield from (Kept(place, replace(draft, text=_LINKED.sub(by_title, draft.text))) for draft in drafts.values())
+def _read_note(root: Path, path: Path, drafted: Callable[[Path, Document], Draft]) -> Note:
+    if path.is_symlink():
+        raise Invalid("It is a symbolic link.")
+    if rules_in(str(path.parent)).forbids(str(path)):
+        raise Invalid("The capture rules keep it out.")
+    page = document(read_text(path))
+    if not (draft := drafted(path, page)).text:
+        raise Invalid("It is empty.")
+    status = status_of_note(page.fields, draft.title, page.body, path.relative_to(root).parts[:-1])
+    return Note(path, replace(draft, status=status), tuple(_aliases(page.fields)))
+
+
+def _aliases(fields: Payload) -> Iterator[str]:
+    for key, value in flattened(fields):
+        if key.lower() in ("alias", "aliases"):
+            yield from strings(fields[key]) or (alias.strip() for alias in value.split(","))
+        elif key.lower() in ("name", "id", "permalink"):
+            # basic-memory starts a permalink with its project, which a link may leave out.
+            yield from (value, value.partition("/")[2])
 
 
 PEER = Peer(
@@ -91,6 +121,6 @@ PEER = Peer(
     label="markdown",
     recognises=lambda path: path.is_dir() or is_page(path),
     # A folder of notes is often a repository of its own, so where it lies says nothing of its project.
-    read=lambda path: read_pages(page_files(path), Place()),
+    read=lambda path: read_pages(path, page_files(path), Place()),
     keeps_pages=True,
 )

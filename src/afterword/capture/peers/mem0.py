@@ -7,6 +7,7 @@ from afterword.agents.payload import Payload
 from afterword.capture.drafts import Draft
 from afterword.capture.peers.peer import Kept, Omitted, Peer, Place, Record, identifier, memory_type, moment
 from afterword.capture.peers.storage import database, is_database, read_export
+from afterword.capture.statuses import status_in_fields
 from afterword.model.memory import MemoryType
 from afterword.model.text import digest
 
@@ -49,6 +50,7 @@ def read(path: Path) -> Iterator[Record]:
                 type=memory_type(about.text("type", "category"), MemoryType.FACT),
                 time=moment(row, "updated_at", "created_at"),
                 expires=moment(row, "expiration_date"),
+                status=status_in_fields(about),
             )
             yield Kept(Place(about.text("project"), (about.text("cwd"),)), draft)
         else:

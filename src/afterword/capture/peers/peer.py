@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from afterword.agents.payload import Payload
 from afterword.capture.drafts import Draft
+from afterword.capture.peers.links import LinkNamer
 from afterword.model.event import RawEvent
 from afterword.model.memory import Anchor, MemoryType
 
@@ -36,6 +37,8 @@ class Kept(NamedTuple):
     draft: Draft
     # The files that it was drawn from, beyond its anchors. Capture rules hold for them too.
     read: tuple[str, ...] = ()
+    # For a page: returns its text with the links to other pages named as the store needs them.
+    relink: Callable[[str, LinkNamer], str] | None = None
 
 
 class Happened(NamedTuple):
@@ -66,6 +69,10 @@ class Peer:
     places: Callable[[], list[Path]] = list
     # Its data is a folder of markdown, which --from may declare to be its own.
     keeps_pages: bool = False
+
+
+def is_memory_type(label: str) -> bool:
+    return label.lower() in _TYPES
 
 
 def memory_type(label: str, default: MemoryType = MemoryType.NOTE) -> MemoryType:

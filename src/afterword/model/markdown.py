@@ -1,0 +1,100 @@
+"""Tells markdown's code from its prose, so that code is never rewritten and never read as a link."""
+
+import itertools
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+# What stands for each character of code in a masked text.
+MASK = "\0"
+MAX_LINK_PART = 200
+# In a table, the bar before the label is escaped.
+WIKILINK = re.compile(
+    rf"(?<!\\)\[\[(?P<name>[^\[\]|#\n]{{1,{MAX_LINK_PART}}}?)(?P<heading>#[^\[\]|\n]{{0,{MAX_LINK_PART}}}?)?"
+    rf"(?:(?P<bar>\\?\|)(?P<label>[^\[\]\n]{{0,{MAX_LINK_PART}}}))?\]\]"
+)
+_MAY_HAVE_CODE = re.compile(r"`|~~~|\t|    |<pre|<code")
+_LINE_END = re.compile(r"\r\n?|\n")
+# An escape, a code span, or backticks that open none.
+_INLINE = re.compile(r"\\.|(?P<ticks>`{1,20}+)(?!`).+?(?<!`)(?P=ticks)(?!`)|`+", re.DOTALL)
+_HTML_CODE = re.compile(r"<(pre|code)\b(?:(?!<\1\b).)*?</\1>", re.DOTALL)
+_MAX_NESTING = 100
+
+
+@cache
+def _block_parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt  # It is slow to load, and most texts need no parsing.
+
+    # Without HTML, a fence straight after a tag such as <details> is still code.
+    options = {"html": False, "maxNesting": _MAX_NESTING}
+    return MarkdownIt("commonmark", options).enable("table").disable(["inline", "reference"])
+
+
+def mask_code(text: str) -> str:
+    """Return the text with each character of fenced, indented and inline code replaced by MASK."""
+    if not _MAY_HAVE_CODE.search(text):
+        return text
+    pieces, done = [], 0
+    for start, end in _code_spans(text):
+        pieces += [text[done:start], MASK * (end - start)]
+        done = end
+    return _HTML_CODE.sub(lambda code: MASK * len(code[0]), "".join([*pieces, text[done:]]))
+
+
+def _code_spans(text: str) -> Iterator[tuple[int, int]]:
+    starts = [0, *(end.end() for end in _LINE_END.finditer(text)), len(text)]
+    blocks = (each for each in _block_parser().parse(text) if each.type in ("fence", "code_block", "inline"))
+    # The cells of a table's row share their line.
+    for (kind, lines), _ in itertools.groupby(blocks, lambda block: (block.type, block.map)):
+        start, end = (starts[line] for line in lines or (0, 0))
+        if kind == "inline":
+            yield from (found.span() for found in _INLINE.finditer(text, start, end) if found["ticks"])
+        else:
+            yield start, start + len(text[start:end].rstrip("\r\n"))
+
+
+def sub_in_prose(pattern: re.Pattern[str], replacement: Callable[[Callable[[str | int], str]], str], text: str) -> str:
+    """Return the text with the matches outside code replaced. `replacement` is given a function from group to text.
+
+    A match may enclose code, as a link's label may. Its groups have that code as it was written.
+    """
+    pieces, done = [], 0
+    for found in pattern.finditer(mask_code(text)):
+        pieces += [text[done : found.start()], replacement(_groups_in(text, found))]
+        done = found.end()
+    return "".join([*pieces, text[done:]])
+
+
+def _groups_in(text: str, found: re.Match[str]) -> Callable[[str | int], str]:
+    return lambda group: text[slice(*found.span(group))]
+
+
+def wikilink_names(text: str) -> list[str]:
+    """Return what each [[wikilink]] outside code names."""
+    links = WIKILINK.finditer(mask_code(text)) if "[[" in text else ()
+    return [text[slice(*link.span("name"))].strip() for link in links]
+
+
+def split_markdown(text: str, limit: int) -> Iterator[str]:
+    """Yield the text in parts of at most `limit` characters. A fence that must be cut is closed, and opened again."""
+    while len(text) > limit:
+        head = text[: limit - 2 * MAX_LINK_PART]
+        places = itertools.product((mask_code(head), head), ("\n#", "\n", " "))
+        cut = next((at for within, mark in places if (at := within.rfind(mark, len(head) // 2)) > 0), len(head))
+        head, text = text[:cut], text[cut:].removeprefix(" ").removeprefix("\n")
+        last = _block_parser().parse(f"{head}\nmore")[-1]
+        if last.type == "fence" and len(opening := last.markup + last.info) < MAX_LINK_PART:
+            head, text = f"{head}\n{last.markup}", f"{opening}\n{text}"
+        yield head.rstrip()
+    yield text
+
+
+def trim(text: str) -> str:
+    """Return the text without the blank space around it, but for the indent that makes its first line code."""
+    first = len(text) - len(text.lstrip())
+    indent = text[text.rfind("\n", 0, first) + 1 : first]
+    return ((indent if indent.expandtabs(4).startswith("    ") else "") + text[first:]).rstrip()
