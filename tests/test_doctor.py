@@ -198,7 +198,7 @@ def test_the_model_is_fetched_and_a_failed_fetch_is_not_called_fixed(machine, do
     assert (report["fixed"], finding["verdict"], finding["fixable"]) == ([], "warning", False)
     assert "The repair failed" in finding["fix"] and "503" in finding["fix"]
 
-    mock_server.answer = lambda path, _: (200, (model / path.partition("/resolve/main/")[2]).read_bytes())
+    mock_server.answer = lambda path, _: (200, (model / path.split("/", 5)[5]).read_bytes())
     assert f"local:{DEFAULT_MODEL}" in having(doctor("--json", "--fix"), "ok")["model"]
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from afterword.capture.delivery import Delivery
+from afterword.capture.ordering import place_in_spool
 from afterword.files import remove_drafts, write_atomically
 from afterword.model.errors import Unavailable
 from afterword.model.event import Kind
@@ -32,9 +33,10 @@ class Spool:
     def put(self, delivery: Delivery) -> None:
         """Tool calls stop at half the limit, which leaves the rest for what people and agents said."""
         is_tool = delivery.events[0].kind is Kind.TOOL
-        if len(self.waiting()) < MAX_WAITING // (2 if is_tool else 1):
+        waiting = self.waiting()
+        if len(waiting) < MAX_WAITING // (2 if is_tool else 1):
             self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            stamp = int(delivery.events[-1].time.timestamp() * 1e6)
+            delivery, stamp = place_in_spool(delivery, waiting)
             write_atomically(self._folder / f"{stamp:020d}-{secrets.token_hex(4)}.json", msgspec.json.encode(delivery))
 
     def waiting(self) -> list[str]:

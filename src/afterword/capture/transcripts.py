@@ -20,6 +20,7 @@ from afterword.capture.checkout import examine
 from afterword.capture.delivery import Delivery, filed, is_folder_name
 from afterword.capture.events import clean_message, to_event
 from afterword.capture.noise import typed_text
+from afterword.capture.ordering import in_written_order, place_among
 from afterword.capture.projects import project_named
 from afterword.model.errors import Invalid
 from afterword.model.event import Event, Kind, RawEvent
@@ -73,8 +74,10 @@ def import_transcript(
         else:
             target = filed(store, Delivery(checkout, [first]), actor)[0].project
         projects[session] = target
-        captured = _Captured(agent, store.events(target, session))
-        events = itertools.chain([first], (event for _, event in of_session))  # noqa: B031
+        stored = store.events(target, session)
+        captured = _Captured(agent, stored)
+        written = itertools.chain([first], (event for _, event in of_session))  # noqa: B031
+        events = place_among(stored, in_written_order(written))
         while batch := list(itertools.islice(events, _BATCH)):
             added = store.commit([replace(e, project=target) for e in batch if not captured.holds(e)], actor)
             result.added, result.known = result.added + added, result.known + len(batch) - added
@@ -159,17 +162,17 @@ def _fill_gaps(store: View, session: Session, actor: Actor) -> None:
     since = prompts[-1].time - timedelta(seconds=1) if prompts else None
     missing: list[Event] = []
     before_prompt: list[Event] = []
-    for _, event in _converted(agent, raws, session.worktree, session.last_active):
+    for event in in_written_order(each for _, each in _converted(agent, raws, session.worktree, session.last_active)):
         event = replace(event, project=session.project)
         if event.kind is Kind.PROMPT:
-            since = event.time if any(prompt.text == event.text for prompt in prompts) else None
+            since = event.order if any(prompt.text == event.text for prompt in prompts) else None
             missing += before_prompt if since else []
             before_prompt = []
-        elif since and event.time >= since and event.kind is not Kind.COMPACTION and not captured.holds(event):
+        elif since and event.order >= since and event.kind is not Kind.COMPACTION and not captured.holds(event):
             missing.append(event)
         elif event.by_user:  # It is what "fix these" refers to.
             before_prompt.append(event)
-    store.commit(missing, actor)
+    store.commit(list(place_among(stored, missing)), actor)
 
 
 class _Captured:

@@ -75,7 +75,7 @@ class Handoffs:
             start, end = span
             events = self._store.events(session.project, session.id)
             summary = summarise(
-                each for each in events if not ((start and each.time <= start) or (end and each.time > end))
+                each for each in events if not ((start and each.order <= start) or (end and each.order > end))
             )
         with self._lock:
             self._summaries[key] = summary

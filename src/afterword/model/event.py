@@ -2,8 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 # Within this time, an event with another's fingerprint is that event, delivered again.
 REDELIVERY_WINDOW = timedelta(minutes=5)
@@ -122,3 +123,10 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     role: str = ""
     # Another server captured it, and makes its session's page.
     relayed: bool = False
+    # Where it sorts, if the clock had been set back and `time` would put it before earlier events.
+    sort_time: Annotated[datetime, Meta(tz=True)] | None = None
+
+    @property
+    def order(self) -> datetime:
+        """What to compare, to tell which of two events came first."""
+        return self.sort_time or self.time

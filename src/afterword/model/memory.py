@@ -1,6 +1,5 @@
 """Memories, and who writes them."""
 
-import re
 from datetime import datetime
 from enum import StrEnum
 from typing import Annotated, Any
@@ -8,10 +7,11 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from afterword.model.markdown import wikilink_names
+
 MAX_TEXT = 100_000
 MAX_LINKS = 100
 MOST_USES = 1_000_000
-_WIKILINK = re.compile(r"\[\[([^\[\]|#\n]{1,200})(?:[|#][^\[\]\n]{0,200})?\]\]")
 
 
 class MemoryType(StrEnum):
@@ -176,7 +176,7 @@ class Memory(Struct, frozen=True, kw_only=True):
 
     def link_names(self) -> list[tuple[str, ...]]:
         """For each link, what it may mean: a slash may be part of a title, or lead to a file."""
-        written = dict.fromkeys(name.strip() for name in _WIKILINK.findall(self.text))
+        written = dict.fromkeys(wikilink_names(self.text))
         return [
             *((link.to,) for link in self.links),
             *((name, name.rpartition("/")[2].removesuffix(".md")) for name in written),

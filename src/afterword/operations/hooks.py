@@ -7,6 +7,7 @@ from afterword import agents
 from afterword.capture import history_files
 from afterword.capture.commits import with_quiet_commit
 from afterword.capture.delivery import Delivery, HookCall, filed, read_call, read_withheld
+from afterword.capture.ordering import place_delivered
 from afterword.capture.projects import root_of
 from afterword.consolidate.handoffs import Handoff
 from afterword.model.errors import Invalid
@@ -43,8 +44,8 @@ def on_hook(services: Services, call: HookCall, *, wants_brief: bool) -> str:
     if not delivery and not text:
         text = _beside_withheld(context, call, wants_brief=wants_brief and call.adds_context)
     elif delivery and not text:
-        if delivery.events[-1].kind in (Kind.START, Kind.PROMPT):
-            drain_spool(services, seconds=1)  # The last session's final events may still be there.
+        # What is spooled happened first, and a brief needs the last session's final events.
+        drain_spool(services, seconds=1 if delivery.events[-1].kind in (Kind.START, Kind.PROMPT) else 0.1)
         text = _accept(context, delivery, is_heard=True, wants_brief=wants_brief and call.adds_context)
     return agents.AGENTS[call.agent].reply(call.hook, text) if text and call.agent in agents.AGENTS else ""
 
@@ -60,7 +61,7 @@ def drain_spool(services: Services, seconds: float) -> None:
 def _accept(context: Context, delivery: Delivery, *, is_heard: bool, wants_brief: bool) -> str:
     """`is_heard`: the hook is still waiting for an answer."""
     services, store, checkout = context.services, context.services.own, delivery.checkout
-    events = filed(store, delivery, context.actor)
+    events = place_delivered(store, filed(store, delivery, context.actor), is_live=is_heard)
     if is_heard:
         events = [with_quiet_commit(event) for event in events]
     is_new = services.store.commit(events, context.actor) > 0

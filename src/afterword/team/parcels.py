@@ -98,7 +98,8 @@ def admitted_event(event: Event, project: str) -> Event:
     """Another server's word that it has redacted is not taken, and its files are not this machine's."""
     names = (event.id, event.session, event.agent, event.role, event.subagent, event.branch, event.fingerprint)
     is_small = len(event.files) <= MAX_FILES and len(event.plan) <= MAX_STEPS and max(map(len, names)) <= MAX_NAME
-    if not (is_small and event.id and event.session and len(event.text) <= 2 * MAX_MESSAGE and is_moment(event.time)):
+    is_dated = is_moment(event.time) and is_moment(event.order)
+    if not (is_small and event.id and event.session and len(event.text) <= 2 * MAX_MESSAGE and is_dated):
         raise Invalid("One of its events is malformed or too large.")
     return replace(_cleaned(event), project=project, transcript="", relayed=True)
 

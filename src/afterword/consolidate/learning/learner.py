@@ -105,10 +105,10 @@ class _Learning:
         known = self._keeper.twin(new) or next((old for old in rivals if statement(old.text).choice == choice), None)
         if known and known.origin is Origin.PERSON:
             self._learn(known, event)
-        elif not any(conflict.is_confirmed(old) and self._last_said(old) > event.time for old in rivals):
+        elif not any(conflict.is_confirmed(old) and self._last_said(old) > event.order for old in rivals):
             # An old session that is imported late does not undo a newer choice.
             self._learn(
-                new, event, retiring=[old.id for old in self._reversed_by(new) if self._last_said(old) < event.time]
+                new, event, retiring=[old.id for old in self._reversed_by(new) if self._last_said(old) < event.order]
             )
 
     def _reversed_by(self, new: Memory) -> list[Memory]:
@@ -126,7 +126,7 @@ class _Learning:
             event for each in self._store.repeats(memory.id)[-1:] for event in self._store.events_by_id(each.event)
         )
         written = (version.since for version in self._store.versions(memory.id) if version.by is Origin.PERSON)
-        return max([memory.created, *written, *(event.time for event in repeated)])
+        return max([memory.created, *written, *(event.order for event in repeated)])
 
     def _credit_lessons(self, session: Session, events: Sequence[Event]) -> None:
         """A lesson that is heeded is in use, though its failure never comes back."""
@@ -175,7 +175,7 @@ class _Learning:
             counted = self._store.repeats(old.id)
             if event.id in (*old.events, *(repeat.event for repeat in counted)):
                 return
-            is_said_since = new.origin is Origin.PERSON and event.time > self._store.versions(old.id)[-1].since
+            is_said_since = new.origin is Origin.PERSON and event.order > self._store.versions(old.id)[-1].since
             is_latest_word = old.status is Status.SUPERSEDED and self._is_latest_word(old, event)
             revives = old.status is not Status.ACTIVE and (is_said_since or is_latest_word or self._has_faded(old))
             if revives:
@@ -192,7 +192,7 @@ class _Learning:
     def _is_latest_word(self, old: Memory, event: Event) -> bool:
         edges = (edge for edge in self._store.edges([old.id]) if edge.type is LinkType.SUPERSEDES)
         successors = filter(None, (self._store.memory(edge.source) for edge in edges if edge.target == old.id))
-        return event.kind is Kind.PROMPT and all(self._last_said(each) < event.time for each in successors)
+        return event.kind is Kind.PROMPT and all(self._last_said(each) < event.order for each in successors)
 
     def _has_faded(self, memory: Memory) -> bool:
         return self._store.activity([memory.id])[memory.id].has_faded

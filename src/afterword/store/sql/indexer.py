@@ -211,14 +211,8 @@ class Indexer:
         return [value for (value,) in self._run(sql, values).fetchall()]
 
     def _add_event(self, event: Event, entry: Entry) -> bool:
-        moment = event.time.timestamp()
-        if event.fingerprint and self._value(
-            "SELECT 1 FROM events WHERE fingerprint = ? AND +project = ? AND abs(time - ?) <= ? LIMIT 1",
-            event.fingerprint,
-            event.project,
-            moment,
-            REDELIVERY_WINDOW.total_seconds(),
-        ):
+        moment = event.order.timestamp()
+        if event.fingerprint and self._is_redelivered(event):
             return False
         before, owner = self._find_session(event.project, event.session), entry.actor.user
         if before and before.owner != owner:
@@ -242,6 +236,13 @@ class Indexer:
         if before is None:
             self._audit(session, entry)
         return True
+
+    def _is_redelivered(self, event: Event) -> bool:
+        sql = "SELECT data FROM events WHERE fingerprint = ? AND +project = ? AND abs(time - ?) <= ?"
+        window = REDELIVERY_WINDOW.total_seconds()
+        alike = self._column(sql, event.fingerprint, event.project, event.order.timestamp(), window)
+        # The column has the time by which they sort, which stands nearly still while the clock is behind.
+        return any(abs(decode_event(data).time - event.time) <= REDELIVERY_WINDOW for data in alike)
 
     def _find_session(self, project: str, session: str) -> Session | None:
         if waiting := self._sessions.get((project, session)):
