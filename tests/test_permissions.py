@@ -170,9 +170,8 @@ def test_each_route_as_each_caller(team, operation):
 
 def check_nothing_was_written_out_of_turn(team):
     store = team.server.store
-    # A reader may say whether they want a profile, and joining starts the team's empty project.
-    by_reader = [each for each in store.audit(AuditQuery(user="reader")) if each.subject != "reader"]
-    assert [each for each in by_reader if each.detail != "created as @everyone"] == []
+    # A reader may say whether they want a profile.
+    assert [each for each in store.audit(AuditQuery(user="reader")) if each.subject != "reader"] == []
     assert store.audit(AuditQuery(user="member", project=store.project("vault").id)) == []
 
 

@@ -415,7 +415,7 @@ def test_without_access_or_a_token_status_says_why_and_the_outbox_waits(server, 
         his.exchange()
     with pytest.raises(Forbidden, match="bob has no access to this repository's project"):
         his.do(sharing.share)
-    server.do(oversight.access, project="shop", grants={})
+    server.do(oversight.access, project="shop", reset=True)
     server.do(users.revoke_token, id=his.services.homes.team.token)
     his.services.relay.hurry(his.store.project("shop").id)
     his.services.relay.work()

@@ -216,7 +216,7 @@ def test_grants_narrow_a_project_and_never_raise_a_role(server):
 
     assert done.users == {"alice": "member", "bob": "reader", "carol": "reader"}
     assert found(bob, "cents") and refusal(bob, f"/v1/memories/{id}/forget")[0] == 403
-    assert len(server.do(oversight.access, project="shop", grants={}).users) == 4
+    assert len(server.do(oversight.access, project="shop", reset=True).users) == 4
     with pytest.raises(Invalid, match=r"No user is in a team 'qq'. The teams are: everyone, qa."):
         server.do(oversight.access, project="shop", grants={"@qq": "member"})
 

@@ -20,12 +20,3 @@ def test_going_back_does_not_publish_what_was_personal(inside):
 
     assert inside.fresh(memory).text == "Test the module thrice."
     assert inside.do(revising.restore, id=memory.id, version=2).text == "Test the module twice."
-
-
-def test_the_owner_can_name_an_admin_when_the_last_has_left(server):
-    alice, bob = server.user("alice", role="admin"), server.user("bob")
-    alice.post("/v1/users/edit", name="alice", removed=True)
-
-    server.do(users.edit_user, name="bob", role="admin")
-
-    assert bob.post("/v1/users", name="carol")["token"]

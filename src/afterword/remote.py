@@ -18,8 +18,23 @@ MAX_REPLY = 256 * 1024 * 1024
 CONNECT_TIMEOUT = 5.0
 
 
-def to_url(url: str, token: str, timeout: float, *, headers: Mapping[str, str] = {}, ca: str = "") -> Send:
-    """`ca` holds certificates to trust in place of the system's."""
+class Unencrypted(Invalid):
+    """The token was not sent, since anyone on the network could have read it."""
+
+    def __init__(self, url: str, opt_in: str) -> None:
+        super().__init__(
+            f"Nothing is sent to {url}: over plain HTTP, anyone on the network could read the token.",
+            fix=f"Use an https URL, or on a network that you trust, {opt_in}.",
+        )
+
+
+def to_url(
+    url: str, token: str, timeout: float, *, headers: Mapping[str, str] = {}, ca: str = "", allow_http: bool = False
+) -> Send:
+    """Return a function that sends requests with the token. `ca` holds certificates to trust in place of the system's.
+
+    Raises Unencrypted if the token would go to another host over plain HTTP, unless `allow_http` is set.
+    """
     import urllib.request
     from http.client import HTTPException
 
@@ -27,6 +42,8 @@ def to_url(url: str, token: str, timeout: float, *, headers: Mapping[str, str] =
     host = host_of(base)
     if not (token and token.isascii() and token.isprintable()):
         raise Invalid("A `url` needs a `token`: one line of ASCII.", fix="`afterword status` names its file.")
+    if is_unencrypted(base) and not allow_http:
+        raise Unencrypted(base, "pass `allow_http=True`")
     # With no handler for redirects, which would carry the token to another host.
     opener = urllib.request.OpenerDirector()
     opener.add_handler(urllib.request.ProxyHandler({} if is_loopback(host) else None))
@@ -102,6 +119,11 @@ def host_of(url: str) -> str:
         pass
     # The URL is not repeated, since it may hold a password.
     raise Invalid("The `url` must look like http://127.0.0.1:7394, with no password or query.")
+
+
+def is_unencrypted(url: str) -> bool:
+    """Return whether requests to the URL would leave this machine without TLS."""
+    return urlsplit(url).scheme == "http" and not is_loopback(host_of(url))
 
 
 def is_loopback(host: str) -> bool:

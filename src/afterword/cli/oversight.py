@@ -19,18 +19,25 @@ _COLUMNS = ("number", "time", "user", "origin", "role", "project", "action", "su
 
 
 def access(arguments: Namespace) -> None:
-    if arguments.reset and arguments.grants:
-        raise Invalid("--reset takes no names.")
-    grants = {who: role or "member" for who, _, role in (each.partition("=") for each in arguments.grants)}
-    request = {"project": arguments.project, "grants": grants if grants or arguments.reset else None}
-    output(arguments, call("POST", "/v1/access", request), _access)
+    changes = {**_roles(arguments.grant), **dict.fromkeys(arguments.withdraw)}
+    if sum(map(bool, (arguments.grants, changes, arguments.reset))) > 1:
+        raise Invalid("A whole list, --grant or --withdraw, and --reset do not go together.", fix="Give one of them.")
+    request = {"grants": _roles(arguments.grants) or None, "changes": changes, "reset": arguments.reset}
+    output(arguments, call("POST", "/v1/access", {"project": arguments.project, **request}), _access)
+
+
+def _roles(grants: list[str]) -> dict[str, str]:
+    return {who: role or "member" for who, _, role in (each.partition("=") for each in grants)}
 
 
 def _access(found: Any) -> str:
-    listed = ", ".join(f"{who} ({role})" for who, role in found["grants"].items())
-    whom = listed or (f"the team {found['namespace']}" if found["namespace"] else "every user")
+    if found["restricted"]:
+        whom = ", ".join(f"{who} ({role})" for who, role in found["grants"].items())
+    else:
+        whom = f"the team {found['namespace']}" if found["namespace"] else "every user"
+    audience = f"{whom}, and to admins" if whom else "admins only"
     users = [f"    {name}: {role}" for name, role in found["users"].items()]
-    return "\n".join([f"{found['project']} is open to {whom}, and to admins.", *users])
+    return "\n".join([f"{found['project']} is open to {audience}.", *users])
 
 
 def audit(arguments: Namespace) -> None:

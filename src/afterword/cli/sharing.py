@@ -20,9 +20,8 @@ _WHAT_GOES = (
 
 
 def connect(arguments: Namespace) -> None:
-    if not (token := _token(arguments.url)):
-        raise Invalid("No token came on standard input.", fix="The server's admin makes one with `afterword user add`.")
-    done = call("POST", "/local/connect", {"url": arguments.url, "token": token, "ca": _authority(arguments.ca)})
+    request = {"url": arguments.url, "ca": _authority(arguments.ca), "allow_http": arguments.allow_http}
+    done = call("POST", "/local/connect", {**request, "token": _token(arguments.url)})
     shared = ", ".join(done["projects"])
     step = f"It shares {shared}." if shared else "Nothing is shared yet: run `afterword share` in a repository."
     line = f"Connected to {done['url']} as {done['user']} ({done['role']}). {step}"
@@ -43,12 +42,13 @@ def share(arguments: Namespace) -> None:
 
 
 def sync(arguments: Namespace) -> None:
-    if (arguments.name or arguments.ca) and not arguments.url:
-        raise Invalid("--as and --ca go with a URL.")
+    if (arguments.name or arguments.ca or arguments.allow_http) and not arguments.url:
+        raise Invalid("--as, --ca and --allow-http go with a URL.")
     if arguments.name and len(arguments.project) > 1:
         raise Invalid("--as names one project.", fix="Sync them one at a time.")
     request = {"url": arguments.url, "name": arguments.name, "ca": _authority(arguments.ca)}
-    request["token"] = _token(arguments.url, " (or Enter, for the saved one)") if arguments.url else None
+    request["allow_http"] = arguments.allow_http
+    request["token"] = _token(arguments.url) if arguments.url else None
     rounds = [call("POST", "/local/sync", {**request, "project": project}) for project in arguments.project or [""]]
     warnings = list(dict.fromkeys(warning for done in rounds for warning in done["warnings"]))
     whole = {"exchanged": [each for done in rounds for each in done["exchanged"]], "warnings": warnings}
@@ -71,10 +71,11 @@ def handoff(arguments: Namespace) -> None:
     )
 
 
-def _token(url: str, hint: str = "") -> str:
+def _token(url: str) -> str:
     """Never an argument, which other users of the machine could read."""
+    prompt = f"Your token for {url} (or Enter, if one is saved): "
     try:
-        token = getpass.getpass(f"Your token for {url}{hint}: ") if sys.stdin.isatty() else given_text(["-"])
+        token = getpass.getpass(prompt) if sys.stdin.isatty() else given_text(["-"])
     except EOFError:
         token = ""
     if (token := token.strip()) and not (token.isascii() and token.isprintable() and " " not in token):

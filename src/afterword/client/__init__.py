@@ -71,13 +71,17 @@ class Client:
     """One project's memory. It keeps no connection, so it needs no closing, and threads may share it.
 
     Without a `url` it uses this user's own server, and starts it if need be. The `project` may then be left out,
-    for that of the current folder.
+    for that of the current folder. An `http` URL of another host needs `allow_http`, which is for trusted networks.
     """
 
-    def __init__(self, project: str = "", *, url: str = "", token: str = "", timeout: float = 60) -> None:
+    def __init__(
+        self, project: str = "", *, url: str = "", token: str = "", timeout: float = 60, allow_http: bool = False
+    ) -> None:
         self._project = project
         try:
-            self._send: Send = to_url(url, token, timeout) if url or token else to_local_server(timeout)
+            self._send: Send = (
+                to_url(url, token, timeout, allow_http=allow_http) if url or token else to_local_server(timeout)
+            )
         except (AfterwordError, OSError) as error:
             raise ClientError(str(error)) from error
 

@@ -56,13 +56,20 @@ class Token(Card, frozen=True, kw_only=True, tag="token"):
 
 
 class Access(Card, frozen=True, kw_only=True, tag="access"):
-    """Who may use the project whose id it has: users, and teams as `@name`. With none, its namespace decides."""
+    """Who may use the project whose id it has: users, and teams as `@name`."""
 
     grants: dict[str, UserRole] = {}  # noqa: RUF012
+    # With no grants, a closed project is for admins only. If it is not closed, its namespace decides.
+    closed: bool = False
+
+    @property
+    def is_restricted(self) -> bool:
+        return self.closed or bool(self.grants)
 
     @property
     def for_audit(self) -> str:
-        return ", ".join(f"{who}: {role}" for who, role in self.grants.items()) or "as its namespace has it"
+        listed = ", ".join(f"{who}: {role}" for who, role in self.grants.items())
+        return listed or ("admins only" if self.closed else "as its namespace has it")
 
 
 class Gift(Card, frozen=True, kw_only=True, tag="gift"):

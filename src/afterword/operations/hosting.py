@@ -1,6 +1,7 @@
 """What a project's home does for the servers that share it."""
 
 import secrets
+from contextlib import suppress
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -57,7 +58,7 @@ def _place(context: Context, project: Project) -> ProjectPlace:
 def is_restricted(context: Context, project: Project) -> bool:
     if sharing := context.store.sharing(project.id):
         return sharing.restricted
-    return bool((access := context.store.card(Access, project.id)) and access.grants)
+    return bool((access := context.store.card(Access, project.id)) and access.is_restricted)
 
 
 def _joined(context: Context, request: JoinRequest, keys: list[str]) -> tuple[Project, bool]:
@@ -90,13 +91,20 @@ def _joined(context: Context, request: JoinRequest, keys: list[str]) -> tuple[Pr
 
 
 def team_project_to_write(context: Context, project: Project) -> Project | None:
-    """It is started if need be. None if the user is not in the team."""
+    """Return the project of this one's team, and start it if the user may. None if they have no access to it."""
     whole, name = context.services.store, team_project_name(project)
     if sharing := whole.sharing(project.id):
         return context.store.project(sharing.team_project)
     if team := context.store.project(name):
         return team
-    retrying(lambda: whole.commit([] if whole.project(name) else [Project(secrets.token_hex(6), name)], context.actor))
+
+    def start() -> None:
+        if whole.project(name) is None:
+            context.store.commit([Project(secrets.token_hex(6), name)], context.actor)
+
+    if context.rights.may_write(project.id):
+        with suppress(Forbidden):  # They have a grant, and are not in the team.
+            retrying(start)
     return context.store.project(name)
 
 

@@ -3,29 +3,29 @@
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from afterword.capture.projects import MAX_NAME, safe_name
 from afterword.model.board import Task
 from afterword.model.errors import AfterwordError, Invalid, NotFound, Unavailable
-from afterword.model.memory import PERSONAL_TYPES, Scope
 from afterword.model.project import Project
-from afterword.model.team import Sharing, User
-from afterword.model.text import counted
+from afterword.model.team import Sharing
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.hosting import JoinReply, JoinRequest, join
 from afterword.operations.operation import Need, NoRequest, Request, operation
 from afterword.operations.users import Me, me, server_id
-from afterword.remote import host_of, is_loopback
-from afterword.store.protocol import commit_each
+from afterword.remote import host_of, is_unencrypted
 from afterword.team.adopting import adopt, release
 from afterword.team.homes import Remote
+from afterword.team.personal import make_personal
 from afterword.team.relay import Exchanged
 
 
 class ConnectRequest(Request, frozen=True, kw_only=True):
     url: str
-    token: str
+    token: str = ""
     ca: str = ""
+    allow_http: bool = False
 
 
 class Connected(Struct):
@@ -41,7 +41,7 @@ class Connected(Struct):
 def connect(context: Context, request: ConnectRequest) -> Connected:
     """Make a server the team server. It shares no project."""
     homes = context.services.homes
-    remote = Remote(_plain(request.url), request.token.strip(), request.ca)
+    remote = _remote(context, request)
     if homes.team and homes.team.url != remote.url and _shared_with(context, homes.team.url):
         raise Invalid(f"Projects are shared with {homes.team.url}.", fix="Run `afterword disconnect` first.")
     user = _introduced(context, remote)
@@ -67,13 +67,19 @@ def _introduced(context: Context, remote: Remote) -> Me:
     return user
 
 
-def _plain(url: str) -> str:
-    host_of(url := url.strip().rstrip("/"))
-    return url
+def _remote(context: Context, request: "ConnectRequest | SyncNowRequest") -> Remote:
+    """Return the server that the request names. Without a token, what was saved for its URL is used."""
+    url = request.url.strip().rstrip("/")
+    host_of(url)  # Raises if it is malformed.
+    if token := request.token.strip():
+        return Remote(url, token, request.ca, request.allow_http)
+    if (saved := context.services.homes.find(url)) is None:
+        raise Invalid("No token came on standard input.", fix="The server's admin makes one with `afterword user add`.")
+    return replace(saved, ca=request.ca or saved.ca, allow_http=request.allow_http or saved.allow_http)
 
 
 def _in_the_clear(url: str) -> list[str]:
-    if url.lower().startswith("http:") and not is_loopback(host_of(url)):
+    if is_unencrypted(url):
         return ["The link is not encrypted: anyone on its path can read the token and all that is shared."]
     return []
 
@@ -135,6 +141,7 @@ class SyncNowRequest(ShareRequest, frozen=True, kw_only=True):
     url: str = ""
     token: str = ""
     ca: str = ""
+    allow_http: bool = False
 
 
 @operation("POST", "/local/sync", Need.OWNER)
@@ -143,8 +150,7 @@ def sync_now(context: Context, request: SyncNowRequest) -> Shared:
     homes, relay = context.services.homes, context.services.relay
     context.store.take_in_edits()
     if request.url:
-        url = _plain(request.url)
-        remote = Remote(url, request.token.strip(), request.ca) if request.token.strip() else homes.at(url)
+        remote = _remote(context, request)
         _introduced(context, remote)
         homes.keep(remote, as_team=False)
         return _share(context, remote, request, relayed=False)
@@ -205,14 +211,8 @@ def check_board_is_clear(context: Context, project: Project) -> None:
 
 
 def keep_personal(context: Context, project: Project) -> list[str]:
-    """Before a project is first shared. While nobody else was there, a preference's scope made no difference."""
-    if context.store.cards(User) or context.store.card(Sharing, project.id):
-        return []
-    own = [each for each in context.store.memories(project.id) if each.type in PERSONAL_TYPES and not each.owner]
-    if refused := commit_each(context.store, (each.revised(scope=Scope.PERSONAL) for each in own), context.actor):
-        raise Invalid(f"Nothing was shared, since a page could not be made personal: {next(iter(refused.values()))}")
-    kept = counted(len(own), "preference or past session was", "preferences and past sessions were")
-    return [f"{kept} made personal. `afterword edit ID --scope project` shares one."] if own else []
+    """Make the project's preferences and session pages personal before it is shared."""
+    return make_personal(context.store, [project.id], context.actor)
 
 
 def _team(context: Context) -> Remote:

@@ -8,6 +8,7 @@ from msgspec.structs import asdict
 
 from afterword.capture.cleaning import clean
 from afterword.model.errors import Forbidden, Invalid, NotFound
+from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER
 from afterword.model.team import EVERYONE, OTHER_OWNER, Token, User, UserRole
 from afterword.model.text import clip, digest
@@ -16,6 +17,7 @@ from afterword.operations.memories import expiry
 from afterword.operations.operation import Need, NoRequest, Request, operation
 from afterword.store.protocol import retrying
 from afterword.team import tokens
+from afterword.team.personal import make_personal
 
 MOST_TOKENS = 100
 _NAMED = "Up to 40 small letters, digits, dots, hyphens and underscores."
@@ -125,7 +127,10 @@ def add_user(context: Context, request: AddUserRequest) -> NewUser:
         raise Invalid(f"There is a user {taken.id} already.", fix=fix)
     user = User(id=request.name, role=request.role, teams=_team_names(request.teams))
     secret, token = tokens.minted(user.id, "", expiry(request.ttl))
-    warnings = [] if context.store.cards(User) else _about_the_past(context)
+    warnings = []
+    if not context.store.cards(User):
+        projects = [project.id for project in context.store.projects()]
+        warnings = _about_the_past(context) + make_personal(context.store, projects, context.actor)
     context.store.commit([user, token], context.actor)
     return NewUser(**asdict(_info(user)), token=secret, expires=token.expires, warnings=warnings)
 
@@ -164,11 +169,29 @@ def _changed(context: Context, name: str, **changes: object) -> UserInfo:
     def attempt() -> User:
         old = find_user(context, name, even_removed=True)
         if (new := old.revised(**changes)) != old.revised():
+            if _is_admin(old) and not _is_admin(new) and context.actor.user != LOCAL_USER:
+                _check_another_admin_remains(context, name)
             own = [each for each in context.store.cards(Token) if each.user == name and not each.revoked]
             context.store.commit([new, *(each.revised(revoked=True) for each in own if new.removed)], context.actor)
         return new
 
-    return _info(retrying(attempt))
+    # One change at a time, or two admins could each count on the other.
+    with context.store.exclusively("users"):
+        return _info(retrying(attempt))
+
+
+def _is_admin(user: User) -> bool:
+    return user.role is UserRole.ADMIN and not user.removed
+
+
+def _check_another_admin_remains(context: Context, leaving: str) -> None:
+    """Raise Invalid unless another admin has a token that works."""
+    others = {user.id for user in context.store.cards(User) if _is_admin(user) and user.id != leaving}
+    for token in context.store.cards(Token):
+        if token.user in others and not token.revoked and (token.expires is None or token.expires > now()):
+            return
+    fix = "Give another admin a token first." if others else "Make another user an admin first."
+    raise Invalid(f"{leaving} is the last admin who can sign in.", fix=fix)
 
 
 def find_user(context: Context, name: str, *, even_removed: bool = False) -> User:

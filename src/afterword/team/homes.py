@@ -12,7 +12,7 @@ from afterword.files import decode, write_atomically
 from afterword.model import errors
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.text import clip
-from afterword.remote import to_url
+from afterword.remote import Unencrypted, to_url
 
 TIMEOUT = 30.0
 _REFUSALS = {kind.status: kind for kind in (Invalid, errors.Forbidden, errors.NotFound, errors.Taken, errors.TooLarge)}
@@ -23,6 +23,8 @@ class Remote(Struct, frozen=True, omit_defaults=True):
     url: str
     token: str
     ca: str = ""
+    # Whether the user trusts the network enough to send the token over plain HTTP.
+    allow_http: bool = False
 
     def call(
         self,
@@ -35,7 +37,11 @@ class Remote(Struct, frozen=True, omit_defaults=True):
         timeout: float = TIMEOUT,
     ) -> T:
         body = b"" if method == "GET" else msgspec.json.encode(request)
-        status, data = to_url(self.url, self.token, timeout, headers=headers, ca=self.ca)(method, path, body)
+        try:
+            send = to_url(self.url, self.token, timeout, headers=headers, ca=self.ca, allow_http=self.allow_http)
+        except Unencrypted:
+            raise Unencrypted(self.url, "give `afterword connect` or `sync` that URL with --allow-http") from None
+        status, data = send(method, path, body)
         try:
             if status == 200:
                 return msgspec.json.decode(data, type=reply)

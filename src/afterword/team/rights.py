@@ -1,7 +1,8 @@
 """What a user may do in which project."""
 
-from afterword.model.errors import Forbidden, Unauthorized
+from afterword.model.errors import Forbidden, Invalid, Unauthorized
 from afterword.model.memory import LOCAL_USER
+from afterword.model.project import Project
 from afterword.model.sight import Sight
 from afterword.model.team import EVERYONE, Access, Sharing, User, UserRole, namespace
 from afterword.store.protocol import Store
@@ -63,7 +64,7 @@ class Rights(Sight):
         if (found := self._store.project(project)) is None:
             return UserRole.MEMBER  # There is nothing to see, and to create it is checked by its name.
         access = self._store.card(Access, found.id)
-        if access is None or not access.grants:
+        if access is None or not access.is_restricted:
             return UserRole.MEMBER if self._is_in(namespace(found.name)) else None
         if own := access.grants.get(self.account.id):
             return own
@@ -72,6 +73,28 @@ class Rights(Sight):
 
     def _is_in(self, team: str) -> bool:
         return team in ("", EVERYONE, *self.account.teams)
+
+
+def check_stays_closed(store: Store, project: Project, successor: Project) -> None:
+    """Raise Invalid if a rename or a merger would open the project to a namespace that had no access to it.
+
+    `successor` is the project under its new name, or the one that it is merged into.
+    """
+    if not store.cards(User) or _is_restricted(store, successor):
+        return
+    team = namespace(successor.name) or EVERYONE
+    if _is_restricted(store, project) or namespace(project.name) not in ("", EVERYONE, team):
+        whom = "every user" if team == EVERYONE else f"the team {team}"
+        listed = project if project.id == successor.id else successor
+        raise Invalid(
+            f"That would open {project.name} to {whom}.",
+            fix=f"First say who may use {listed.name}, with `afterword access`.",
+        )
+
+
+def _is_restricted(store: Store, project: Project) -> bool:
+    access = store.card(Access, project.id)
+    return access is not None and access.is_restricted
 
 
 def rights_of_users(store: Store) -> dict[str, Rights]:

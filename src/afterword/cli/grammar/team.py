@@ -5,6 +5,7 @@ from argparse import BooleanOptionalAction
 from afterword.cli.grammar.command import AddCommand
 
 _CA = "trust this certificate authority for it, in place of the system's"
+_ALLOW_HTTP = "send the token over plain HTTP to another host; only for a network that you trust"
 _TTL = "how long the token holds, such as 90d (default: until it is revoked)"
 
 
@@ -12,6 +13,7 @@ def declare(command: AddCommand) -> None:
     sub = command("connect", "sharing.connect", "Connect to a team server, with a token from standard input.")
     sub.add_argument("url", metavar="URL", help="such as https://memory.example.com")
     sub.add_argument("--ca", metavar="FILE", help=_CA)
+    sub.add_argument("--allow-http", action="store_true", help=_ALLOW_HTTP)
     command("disconnect", "sharing.disconnect", "Stop sharing with the team server. Each side keeps what it has.")
 
     sub = command("share", "sharing.share", "Keep this project in step with the team server.", project=True)
@@ -24,6 +26,7 @@ def declare(command: AddCommand) -> None:
     sub.add_argument("--project", action="append", default=[], metavar="NAME", help="this project; may be repeated")
     sub.add_argument("--as", dest="name", metavar="NAME", help="its name there")
     sub.add_argument("--ca", metavar="FILE", help=_CA)
+    sub.add_argument("--allow-http", action="store_true", help=_ALLOW_HTTP)
 
     sub = command("handoff", "sharing.handoff", "Print where work left off, or give that to a teammate.", project=True)
     sub.add_argument("session", nargs="?", metavar="SESSION", help="a session's id (default: the latest work)")
@@ -51,7 +54,9 @@ def declare(command: AddCommand) -> None:
     sub = command("access", "oversight.access", "Show or set who may use a project.")
     sub.add_argument("project", metavar="PROJECT", help="its name on the team server")
     sub.add_argument("grants", nargs="*", metavar="WHO[=ROLE]", help="only these: users or @teams, as member or reader")
-    sub.add_argument("--reset", action="store_true", help="let its namespace decide again")
+    sub.add_argument("--grant", action="append", default=[], metavar="WHO[=ROLE]", help="add one; may be repeated")
+    sub.add_argument("--withdraw", action="append", default=[], metavar="WHO", help="remove one; may be repeated")
+    sub.add_argument("--reset", action="store_true", help="drop the list, and open it to its namespace again")
 
     sub = command("audit", "oversight.audit", "Search the audit log, or export it.")
     sub.add_argument("text", nargs="?", metavar="TEXT", help="only entries that hold it")
