@@ -120,18 +120,6 @@ class Lease(Card, frozen=True, kw_only=True, tag="lease"):
         return f"{clip(self.resource, 100)}, {self.ended or f'held by {self.holder}'}"
 
 
-def covers(resource: str, other: str) -> bool:
-    """A folder covers all that is in it."""
-    if resource == ".":
-        return not (TASK_ID.fullmatch(other) or is_name(other) or other.startswith("/"))
-    return other == resource or other.startswith(f"{resource}/")
-
-
-def is_name(resource: str) -> bool:
-    """Such as `deploy:staging`, which is never taken for a path."""
-    return ":" in resource.partition("/")[0]
-
-
 class CheckpointKind(StrEnum):
     CI = "ci"
     APPROVAL = "approval"

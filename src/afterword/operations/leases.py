@@ -1,5 +1,6 @@
 """Leases on a task, a file, a folder or any name."""
 
+import dataclasses
 import os
 from collections.abc import Callable
 from datetime import timedelta
@@ -8,10 +9,10 @@ from typing import Annotated, TypeVar
 from msgspec import Meta
 from msgspec.structs import replace
 
-from afterword.capture.checkout import relative_path
-from afterword.model.board import TASK_ID, Lease, is_name
+from afterword.model.board import TASK_ID, Lease
 from afterword.model.errors import Invalid
-from afterword.model.project import Checkout, Project
+from afterword.model.project import Project
+from afterword.model.resources import comparable, is_name, normalise
 from afterword.model.text import clip
 from afterword.operations.board import BoardRequest, Note, change
 from afterword.operations.context import Context
@@ -103,19 +104,46 @@ def _change(
 
 
 def _spelled(context: Context, project: Project, request: ResourceRequest) -> str:
-    """A path in its one spelling, which is that of an edit's event in every clone."""
+    """Return a path as seen from the repository's root, which is how an edit's event has it in every clone."""
     given = request.resource.strip()
-    if not given or not given.isprintable() or TASK_ID.fullmatch(given) or is_name(given):
-        return given
-    path = os.path.normpath(given)
+    path = normalise(given)
+    if not given or not path.isprintable() or TASK_ID.fullmatch(given) or is_name(path):
+        return given and path
     if root := context.root(project.id):
-        folder = context.folder if f"{context.folder}/".startswith(f"{root}/") else root
-        path = relative_path(
-            given, folder if _is_from(folder, root, given) else root, Checkout(root=root, main_root=root)
-        )
+        path = normalise(os.path.expanduser(given)) if given.startswith("~/") else path
+        if path.startswith("/"):
+            path = _place_absolute(context, project, root, path)
+        elif not given.startswith(("/", "\\")):
+            folder = context.folder if _relative_to(root, context.folder) else root
+            is_explicit = given.startswith(("./", ".\\"))
+            path = os.path.join(folder if is_explicit or _is_from(folder, root, path) else root, path)
+            path = _place_absolute(context, project, root, os.path.normpath(path))
     if path.partition("/")[0] == "..":
         raise Invalid(f"{clip(given, 80)} is outside the repository.", fix="Give its path from the repository's root.")
+    is_another_clone = path.startswith("/") and comparable(os.path.basename(path)) == comparable(_folder_name(project))
+    return "." if is_another_clone else path
+
+
+def _place_absolute(context: Context, project: Project, root: str, path: str) -> str:
+    """Return the path from the root of the checkout that holds it. It stays absolute if none is known to."""
+    # It may be in another clone or worktree of the project.
+    nearest = dataclasses.replace(context, folder=path).root(project.id)
+    for candidate in (os.path.realpath(path), path):
+        if found := _relative_to(nearest, candidate) or _relative_to(root, candidate):
+            return found
+    # People write /src/app.py for src/app.py.
+    if os.path.isdir(os.path.dirname(root + path)):
+        return _relative_to(root, os.path.realpath(root + path)) or path[1:]
     return path
+
+
+def _relative_to(root: str, path: str) -> str:
+    """Return the path from `root`, or an empty string if it is not inside."""
+    return os.path.relpath(path, root) if root and f"{path}/".startswith(f"{root.rstrip('/')}/") else ""
+
+
+def _folder_name(project: Project) -> str:
+    return project.name.rpartition("/")[2]
 
 
 def _is_from(folder: str, root: str, path: str) -> bool:

@@ -5,8 +5,9 @@ from datetime import datetime, timedelta
 import msgspec
 from msgspec import Struct
 
-from afterword.model.board import TASK_ID, Lease, Worker, covers
+from afterword.model.board import TASK_ID, Lease, Worker
 from afterword.model.errors import Invalid, NotFound, Taken
+from afterword.model.resources import comparable, covers
 from afterword.model.text import digest
 from afterword.team.board import Board
 
@@ -38,8 +39,13 @@ def acquire(board: Board, resource: str, seconds: int, note: str = "") -> Lease:
     for held in board.leases.values():
         is_in_the_way = covers(held.resource, resource) or covers(resource, held.resource)
         if is_in_the_way and not board.me.is_same(held.holder):
-            raise _held(held, "Work on something else, or send its holder a signal.")
-    if own := board.leases.get(resource):
+            fix = "Work on something else, or send its holder a signal."
+            if resource.startswith("/") or held.resource.startswith("/"):
+                fix += (
+                    " A path outside the known checkouts is matched by its end: give paths from the repository's root."
+                )
+            raise _held(held, fix)
+    if own := _held_under_any_spelling(board, resource):
         return own
     if TASK_ID.fullmatch(resource):
         board.check_workable(board.task(resource))
@@ -60,8 +66,22 @@ def acquire(board: Board, resource: str, seconds: int, note: str = "") -> Lease:
     return lease
 
 
+def _held_under_any_spelling(board: Board, resource: str) -> Lease | None:
+    wanted = comparable(resource)
+    return next((held for held in board.leases.values() if comparable(held.resource) == wanted), None)
+
+
+def _held_under_an_absolute_path(board: Board, resource: str) -> Lease | None:
+    """Return the one live lease that may be on the same file. None if there are several."""
+    same = [
+        each for each in board.leases.values() if covers(each.resource, resource) and covers(resource, each.resource)
+    ]
+    return same[0] if len(same) == 1 else None
+
+
 def live(board: Board, resource: str) -> Lease:
-    if (lease := latest(board, resource)) is None:
+    held = _held_under_any_spelling(board, resource) or _held_under_an_absolute_path(board, resource)
+    if (lease := held or latest(board, resource)) is None:
         raise NotFound(f"There is no lease on {resource}.", fix="The board lists the leases.")
     if lease.ended:
         raise Taken(f"The lease on {resource} was {lease.ended}.", fix="Take it again if you need it.")

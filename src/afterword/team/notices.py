@@ -1,12 +1,14 @@
 """What a hook tells its session of the board: signals, and leases on what it edits. It never asks a home."""
 
+import os
 from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 
 from afterword.consolidate.commands import code
-from afterword.model.board import Lease, Signal, Worker, covers
+from afterword.model.board import Lease, Signal, Worker
 from afterword.model.memory import LOCAL_USER, Actor, Origin
+from afterword.model.resources import comparable, covers
 from afterword.model.session import Hinting, Session
 from afterword.model.team import OTHER_OWNER
 from afterword.model.text import clip
@@ -70,11 +72,13 @@ class Notices:
     def _touched(self, edited: Sequence[str], subagent: str) -> dict[str, tuple[Lease, str]]:
         """By its mark, each lease with one of the paths that it covers."""
         leases = self._whole.cards(Lease, self._project, live_at=self._at) if edited else []
+        if leases and (root := _worktree(self._own, self._project, self._session)):
+            edited = [_without_symlinks(root, path) for path in edited]
         return {
             f"{_LEASE}{lease.id}:{lease.taken.timestamp()}:{subagent}": (lease, path)
             for lease in leases
             for path in edited
-            if covers(lease.resource, path) and lease.is_held(self._at)
+            if _is_leased(lease, path) and lease.is_held(self._at)
         }
 
     def _due(self, me: inbox.Recipient, session: Session, signals: list[Signal], actor: Actor) -> list[Signal]:
@@ -85,7 +89,7 @@ class Notices:
     def _warning(self, me: inbox.Recipient, lease: Lease, path: str) -> str:
         holder = lease.holder
         is_other = holder.user != me.user or holder.role not in ("", me.role)
-        where = "" if path == lease.resource else f"is in {code(lease.resource)}, which "
+        where = "" if comparable(path) == comparable(lease.resource) else f"is in {code(lease.resource)}, which "
         minutes = max(1, round((lease.expires - self._at).total_seconds() / 60))
         note = f" Its note: “{lease.note}”." if lease.note else ""
         doubt = "Your" if is_other else "Unless you took that lease yourself, your"
@@ -93,6 +97,24 @@ class Notices:
             f"- {code(clip(path, 300))} {where}is leased to {holder} for another {minutes} min.{note} "
             f"{doubt} edit may collide with their work."
         )
+
+
+@lru_cache(maxsize=256)
+def _worktree(store: View, project: str, session: str) -> str:
+    found = store.session(project, session)
+    return found.worktree if found else ""
+
+
+def _without_symlinks(root: str, path: str) -> str:
+    """Return the path as a lease would have it."""
+    real = os.path.realpath(os.path.join(root, path))
+    return os.path.relpath(real, root) if real.startswith(f"{root}/") else path
+
+
+def _is_leased(lease: Lease, path: str) -> bool:
+    if path.startswith("/"):  # The edit is known to be outside the repository.
+        return f"{path}/".startswith(f"{lease.resource}/")
+    return covers(lease.resource, path)
 
 
 def _signal_line(signal: Signal, me: str, at: datetime) -> str:
