@@ -11,7 +11,6 @@ from afterword.operations import (
     board,
     hosting,
     importing,
-    memories,
     oversight,
     projects,
     revising,
@@ -133,13 +132,15 @@ def test_rewritten_words_are_credited_to_whoever_wrote_them(pair):
     his.do(revising.edit, id=memory.id, text="The port is 6543.")
     his.exchange(), hers.exchange()
 
-    assert "The port is 6543. (fact from bob" in hers.brief() and "The port is 6543. (fact from the user" in his.brief()
+    assert (hers.fresh(memory).author, his.fresh(memory).author) == ("bob", "local")
 
 
 def test_a_readers_change_does_not_keep_a_correction_out(server, pair):
     hers, _, memory = pair
     carol = server.machine(server.user("carol", role="reader"))
-    carol.do(revising.edit, id=memory.id, pinned=True)
+    carol.rescan()
+    carol.page(carol.fresh(memory)).unlink()
+    carol.rescan()
     hers.do(revising.edit, id=memory.id, text="The port is 6543.")
     hers.exchange()
 
@@ -153,9 +154,12 @@ def test_a_change_that_the_home_forbids_is_taken_back(pair):
     hers.consolidate()
     page = hers.do(revising.edit, id=hers.learned("session")[0].id, scope="project")
     hers.exchange(), his.exchange()
-    his.do(memories.forget, id=page.id)
+    his.rescan()
+    his.page(his.fresh(page)).unlink()
+    his.rescan()
 
     done = his.exchange()
+    assert "Only they can change it" in his.do(admin.status).warnings[-1]
     assert ("Only they can change it" in done.conflicts[page.id], done.failures) == (True, {})
     assert his.fresh(page).status == "active"
 

@@ -54,7 +54,7 @@ def test_a_memory_reaches_a_teammate_with_its_author(server):
     brief = alice.post("/v1/context", project="shop")["context"]
     versions = alice.send("GET", f"/v1/memories/{memory['id']}/history")[1]["versions"]
 
-    assert "## Memories\n- Deploys go out on Fridays. (preference from bob," in brief
+    assert "## Memories\n- Deploys go out on Fridays. (preference from alice," in brief
     assert [each["user"] for each in versions] == ["alice", "bob"]
     assert bob.post("/v1/search", project="shop", query="deploys")["results"][0]["author"] == "bob"
 

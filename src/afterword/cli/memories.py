@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from typing import Any
 
+from afterword.cli.attribution import attribution
 from afterword.cli.client import call, output
 from afterword.cli.given import as_utf8, given_moment, given_text
 from afterword.home import find_home
@@ -76,11 +77,6 @@ def memory_route(id: str) -> str:
 def consequences(memory: Any) -> list[str]:
     verbs = {"supersedes": "It supersedes {}.", "contradicts": "It contradicts {}."}
     return [verbs[link["type"]].format(link["to"]) for link in memory["links"] if link["type"] in verbs]
-
-
-def attribution(item: Any) -> list[str]:
-    author, role = item.get("author", "local"), item.get("role")
-    return [*([f"by {author}"] if author != "local" else []), *([f"role {role}"] if role else [])]
 
 
 def _result(result: Any, names_project: bool) -> str:

@@ -6,12 +6,12 @@ from argparse import Namespace
 from datetime import datetime
 from typing import Any
 
+from afterword.cli.attribution import describe_actor, last_edit
 from afterword.cli.client import call, output
 from afterword.cli.memories import memory_route
 from afterword.model.errors import Invalid
 from afterword.model.text import clip, counted
 
-_AUTHORS = {"person": "you", "agent": "an agent", "tool": "Afterword"}
 _FIELDS = ("status", "type", "key", "confidence", "importance", "pinned", "expires", "max_length")
 
 
@@ -76,7 +76,7 @@ def changes(before: Any, after: Any) -> list[str]:
 def _memory_history(past: Any) -> str:
     parts, before = [], None
     for version in past["versions"]:
-        author = _by(version["by"], version["user"], version["role"])
+        author = describe_actor(version["by"], version["user"], version["role"])
         heading = f"Version {version['memory']['version']}, {local_time(version['since'])}, by {author}"
         parts.append("\n    ".join([heading, *changes(before, version["memory"])]))
         before = version["memory"]
@@ -104,9 +104,12 @@ def _reasons(reasons: Any) -> str:
     standing = f"Strength {reasons['strength']:.2f}, confidence {reasons['confidence']:.2f}; {counts}."
     head = "\n    ".join([_memory_line(memory), standing, *reasons["warnings"]])
     sources = [*map(_event_line, reasons["events"]), *map(_memory_line, reasons["memories"])]
-    author = _by(memory["origin"], memory["author"], memory["role"])
-    saved = f"It was saved by {author} on {local_time(memory['created'])}, from no captured event."
-    return f"{head}\n\n" + ("\n    ".join(["It comes from:", *sources]) if sources else saved)
+    edit = last_edit(memory)
+    saver = edit["saved_by"] if edit else {"origin": memory["origin"], "user": memory["author"], "role": memory["role"]}
+    saved = f"It was saved by {describe_actor(**saver)} on {local_time(memory['created'])}, from no captured event."
+    origin = "\n    ".join(["It comes from:", *sources]) if sources else saved
+    changed = f"\nIt was changed by {describe_actor(**edit['by'])} on {local_time(edit['at'])}." if edit else ""
+    return f"{head}\n\n{origin}{changed}"
 
 
 def _memory_line(memory: Any) -> str:
@@ -118,13 +121,3 @@ def _event_line(event: Any) -> str:
     outcome = f" ({event['outcome']})" if "outcome" in event else ""
     said = clip(" ".join(event.get(name, "") for name in ("title", "commit", "text")), 200)
     return f"{event['id']}  {local_time(event['time'])}  {event['agent']} {event['kind']}{outcome}\n      {said}"
-
-
-def _by(origin: str, user: str, role: str) -> str:
-    if user == "local":
-        who = _AUTHORS[origin]
-    elif origin == "person":
-        who = user
-    else:
-        who = f"{_AUTHORS[origin]} for {user}"
-    return f"{who} in the role {role}" if role else who

@@ -78,6 +78,15 @@ AGENT = Actor(LOCAL_USER, Origin.AGENT)
 SERVER = Actor(LOCAL_USER, Origin.TOOL)
 
 
+class Edit(Struct, frozen=True):
+    """The latest change to a memory's words."""
+
+    by: Actor
+    at: datetime
+    # Who saved its first version.
+    saved_by: Actor
+
+
 class Anchor(Struct, frozen=True, omit_defaults=True):
     file: str
     symbol: str = ""
@@ -158,6 +167,7 @@ class Memory(Struct, frozen=True, kw_only=True):
     # The user and the agent role whose words it has. They come from the journal, never from its page.
     author: str = LOCAL_USER
     role: str = ""
+    last_edit: Edit | None = None
     expires: datetime | None = None
     path: str = ""
     edited_by_hand: bool = False
@@ -168,6 +178,16 @@ class Memory(Struct, frozen=True, kw_only=True):
     def owner(self) -> str:
         """The one user who sees it. Empty if it is shared."""
         return self.author if self.scope is Scope.PERSONAL else ""
+
+    @property
+    def saved_by(self) -> Actor:
+        """Who saved its first version, at the time `created`."""
+        return self.last_edit.saved_by if self.last_edit else Actor(self.author, self.origin, self.role)
+
+    @property
+    def is_shared_session(self) -> bool:
+        """Whether it is a session's page that its owner has shared. What they type afterwards is not added to it."""
+        return self.type is MemoryType.SESSION and self.session is not None and not self.owner
 
     def all_links(self) -> list[Link]:
         """With the [[wikilinks]] in its text."""
@@ -184,7 +204,7 @@ class Memory(Struct, frozen=True, kw_only=True):
 
     def as_it_was(self, then: "Memory") -> "Memory":
         """Its next version, which says what an earlier one said. It stays where it is, and stays shared if it is."""
-        then = replace(then, scope=self.scope) if then.owner else then
+        then = replace(then, scope=self.scope if then.owner else then.scope, last_edit=self.last_edit)
         return replace(
             then, project=self.project, path=self.path, edited_by_hand=self.edited_by_hand, version=self.version + 1
         )

@@ -13,6 +13,8 @@ from afterword.model.text import digest
 EVERYONE = "everyone"
 # What the owner of a project's home is called on the servers that share it.
 OTHER_OWNER = "server"
+# As in `dana via alice`: what dana wrote came with the token of alice.
+VIA = " via "
 
 
 class UserRole(StrEnum):
@@ -114,6 +116,8 @@ class Sharing(Card, frozen=True, kw_only=True, tag="sharing"):
     relayed: bool = False
     # Its home has a list of who may use it.
     restricted: bool = False
+    # Its home takes no changes from this user.
+    read_only: bool = False
     stopped: datetime | None = None
 
     @property

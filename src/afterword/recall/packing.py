@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from afterword.consolidate.outline import Item, Rank, render
-from afterword.model.memory import LOCAL_USER, Memory, Origin
+from afterword.model.memory import LOCAL_USER, Actor, Edit, Memory, Origin
 from afterword.model.text import counted
 from afterword.recall.fence import defused, fenced
 
@@ -50,9 +50,33 @@ def whence(origin: Origin, author: str, role: str) -> str:
 
 
 def provenance(memory: Memory) -> str:
-    is_bootstrapped = (memory.imported_from or "").startswith("bootstrap:")
-    origin = "from the repository" if is_bootstrapped else whence(memory.origin, memory.author, memory.role)
-    return f"{'slot' if memory.slot else memory.type} {origin}, {memory.created:%Y-%m-%d}, id {memory.id}"
+    saver = memory.saved_by
+    if not (memory.imported_from or "").startswith("bootstrap:"):
+        source = whence(saver.origin, saver.user, saver.role)
+    elif saver.user == LOCAL_USER:
+        source = "from the repository"
+    else:
+        source = f"from {saver.user}'s copy of the repository"
+    dates = saved_and_changed(memory.created, memory.last_edit)
+    return f"{'slot' if memory.slot else memory.type} {source}, {dates}, id {memory.id}"
+
+
+def saved_and_changed(created: datetime, edit: Edit | None) -> str:
+    """Return the day on which a memory was saved, and who last changed it and when, unless that adds nothing."""
+    if edit is None or (
+        edit.by == edit.saved_by and (edit.by.origin is Origin.TOOL or edit.at.date() == created.date())
+    ):
+        return f"{created:%Y-%m-%d}"
+    return f"{created:%Y-%m-%d}, changed by {describe_actor(edit.by)} on {edit.at:%Y-%m-%d}"
+
+
+def describe_actor(actor: Actor) -> str:
+    if actor.user == LOCAL_USER:
+        names = {Origin.PERSON: "the user", Origin.AGENT: "an agent", Origin.TOOL: "Afterword"}
+    else:
+        user = actor.user
+        names = {Origin.PERSON: user, Origin.AGENT: f"an agent of {user}'s", Origin.TOOL: f"Afterword for {user}"}
+    return f"{names[actor.origin]} in the role {actor.role}" if actor.role else names[actor.origin]
 
 
 def ago(moment: datetime, at: datetime) -> str:

@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from afterword.consolidate.standing import standings
 from afterword.model.event import Kind
-from afterword.model.memory import LIVE, LOCAL_USER, Memory, Origin, Status
+from afterword.model.memory import LIVE, LOCAL_USER, Actor, Edit, Memory, Origin, Status
 from afterword.model.passages import is_generated
 from afterword.model.terms import matching_words
 from afterword.model.text import headline
@@ -75,7 +75,12 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
     author: str = LOCAL_USER
     role: str = ""
     scope: str = ""
+    last_edit: Edit | None = None
     explanation: Explanation | None = None
+
+    @property
+    def saved_by(self) -> Actor:
+        return self.last_edit.saved_by if self.last_edit else Actor(self.author, self.origin, self.role)
 
 
 @dataclass
@@ -211,6 +216,7 @@ def _result(
         time=item.created if isinstance(item, Memory) else item.time,
         author=item.author if isinstance(item, Memory) else store.sight.user or LOCAL_USER,
         role=item.role,
+        last_edit=item.last_edit if isinstance(item, Memory) else None,
         scope=item.scope if isinstance(item, Memory) else "",
         explanation=None if explain is None else Explanation(parts, hit.via, matching_words(explain, hit.passage.text)),
     )

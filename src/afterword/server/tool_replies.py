@@ -7,7 +7,7 @@ from afterword.model.text import clip, counted, keep_ends
 from afterword.operations import events, history, recall, snapshots
 from afterword.operations.slots import Slots
 from afterword.recall.fence import fenced
-from afterword.recall.packing import memory_line, provenance
+from afterword.recall.packing import describe_actor, memory_line, provenance, saved_and_changed
 
 MAX_READ = 40_000
 _MOST_LINES = 50
@@ -17,13 +17,12 @@ def show_results(found: recall.Results) -> str:
     lines = []
     for result in found.results:
         session = f", session {result.session}" if result.session else ""
-        by = f", by {result.author}" if result.author != LOCAL_USER else ""
-        by += f", role {result.role}" if result.role else ""
+        saver, dates = result.saved_by, saved_and_changed(result.time, result.last_edit)
+        by = f", by {saver.user}" if saver.user != LOCAL_USER else ""
+        by += f", role {saver.role}" if saver.role else ""
         title = "" if result.title.removeprefix("$ ")[:20] in " ".join(result.text.split()) else f"{result.title}: "
         text = f"{title}{result.text} {' '.join(result.warnings)}".strip().replace("\n", "\n  ")
-        lines.append(
-            f"- {text}\n  ({result.type}, origin {result.origin}{by}, {result.time:%Y-%m-%d}{session}, id {result.id})"
-        )
+        lines.append(f"- {text}\n  ({result.type}, origin {saver.origin}{by}, {dates}{session}, id {result.id})")
     return fenced("\n".join(lines)) if lines else "Nothing matches. Try other words, or fewer."
 
 
@@ -78,8 +77,8 @@ def show_slots(found: Slots) -> str:
 
 def show_history(past: history.MemoryHistory) -> str:
     versions = [
-        f"- version {each.memory.version}, {each.since:%Y-%m-%d}, by {each.by}, {each.memory.status}: "
-        f"{clip(each.memory.text, 300)}"
+        f"- version {each.memory.version}, {each.since:%Y-%m-%d}, by {describe_actor(each.actor)}, "
+        f"{each.memory.status}: {clip(each.memory.text, 300)}"
         for each in past.versions[-_MOST_LINES:]
     ]
     chain = ["", "Replaced one another, oldest first:", *map(_brief_line, past.chain)] if len(past.chain) > 1 else []

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from afterword.model.card import Card
 from afterword.model.errors import Forbidden
 from afterword.model.event import Event
-from afterword.model.memory import LOCAL_USER, Memory, MemoryType, Repeat
+from afterword.model.memory import LOCAL_USER, Actor, Memory, MemoryType, Origin, Repeat
 from afterword.model.project import Project
 from afterword.model.session import Claim
 from afterword.model.sight import Sight
-from afterword.model.team import User
+from afterword.model.team import VIA, Agreement, User
 from afterword.store.protocol import Record, View
 
 
-def check_writes(whole: View, sight: Sight, records: Sequence[Record]) -> None:
+def check_writes(whole: View, sight: Sight, records: Sequence[Record], actor: Actor) -> None:
     """`whole` sees everything. To note a read is no write."""
     projects = set()
     for record in records:
@@ -24,6 +24,9 @@ def check_writes(whole: View, sight: Sight, records: Sequence[Record]) -> None:
                 projects.add(record.project)
                 if record.version > 1 and (old := whole.memory(record.id)):
                     _check_change(whole, sight, old, record)
+                    # What Afterword writes by itself gives way at the home, and nobody is waiting for an answer.
+                    if actor.origin is not Origin.TOOL:
+                        _check_home_would_keep(whole, sight, old)
             case Repeat() if memory := whole.memory(record.memory):
                 projects.add(memory.project)
             case Event() | Claim():
@@ -37,12 +40,31 @@ def check_writes(whole: View, sight: Sight, records: Sequence[Record]) -> None:
 def _check_change(whole: View, sight: Sight, old: Memory, new: Memory) -> None:
     if not Sight(sight.user).sees_memory(old) or not sight.admits(old.project):
         raise Forbidden(f"The id {old.id} is taken.", fix="Save it in other words.")
-    if old.type is MemoryType.SESSION and old.session and sight.user not in (old.author, LOCAL_USER):
-        raise Forbidden(f"The page {old.id} tells of a session of {old.author}'s.", fix="Only they can change it.")
+    if sight.user != LOCAL_USER:
+        _check_own_session(sight, old)
     if new.owner and not old.owner and has_company(whole, old.project):
         raise Forbidden(
             f"Memory {old.id} has been shared, and cannot become personal.",
             fix="Forget it, and save a personal one.",
+        )
+
+
+def _check_own_session(sight: Sight, old: Memory) -> None:
+    sender = old.author.rpartition(VIA)[2]
+    if old.type is MemoryType.SESSION and old.session and sight.user != sender:
+        raise Forbidden(f"The page {old.id} tells of a session of {old.author}'s.", fix="Only they can change it.")
+
+
+def _check_home_would_keep(whole: View, sight: Sight, old: Memory) -> None:
+    """On a server that shares the project, refuse a change that the project's home would undo."""
+    sharing = whole.sharing(old.project)
+    if sharing is None or sharing.user == LOCAL_USER or old.owner:
+        return
+    _check_own_session(sight, old)
+    if sharing.read_only and whole.card(Agreement, old.id, old.project):
+        raise Forbidden(
+            f"{sharing.user} may only read {sharing.name} on {sharing.home}, and this would change memory {old.id}.",
+            fix="Ask an admin there, or save a memory of your own with the scope personal.",
         )
 
 

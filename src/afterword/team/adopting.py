@@ -2,6 +2,8 @@
 
 import secrets
 
+from msgspec.structs import replace
+
 from afterword.capture.projects import safe_name
 from afterword.consolidate.uniting import unite
 from afterword.model.errors import Invalid
@@ -44,11 +46,17 @@ def release(store: Store, sharing: Sharing) -> None:
         drop_unused_team(store, sharing.team_project)
 
 
+def note_read_only(store: Store, project: str, *, read_only: bool) -> None:
+    """Record whether the project's home takes changes, so that one that it would undo can be refused here."""
+    with store.exclusively("sharing"):
+        if (sharing := store.sharing(project)) and sharing.read_only != read_only:
+            _keep(store, replace(sharing, read_only=read_only))
+
+
 def _card(store: Store, link: Sharing, id: str, name: str, team: str = "", restricted: bool = False) -> Sharing:
-    relayed = link.relayed or bool((known := store.sharing(id)) and known.relayed)
-    return Sharing(
-        id=id, home=link.home, user=link.user, name=name, team_project=team, restricted=restricted, relayed=relayed
-    )
+    known = store.sharing(id) or Sharing(id=id, home="")
+    sharing = Sharing(id=id, home=link.home, user=link.user, name=name, team_project=team, restricted=restricted)
+    return replace(sharing, relayed=link.relayed or known.relayed, read_only=known.read_only)
 
 
 def _take_id(store: Store, id: str, own: Project | None, name: str) -> None:

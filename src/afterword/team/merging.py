@@ -11,6 +11,8 @@ from afterword.model.text import digest
 from afterword.store.protocol import Version
 from afterword.team.parcels import CONTENT, Proposal, fingerprint
 
+_WORDS = {"title", "text"}
+
 
 class Merged(NamedTuple):
     memory: Memory
@@ -31,10 +33,17 @@ def merged(versions: Sequence[Version], proposal: Proposal) -> Merged:
     own = _differences(base, ours) if base else offered
     if theirs.scope is Scope.PERSONAL and not ours.owner:
         # Whoever wrote it thought that nobody else would read it.
-        if "text" not in offered or proposal.by.origin is Origin.TOOL:
+        if proposal.by.origin is Origin.TOOL:
             return Merged(ours)
+        if "text" not in offered:
+            return Merged(ours, conflict="It is shared, and cannot become personal. The change from here was undone.")
         rival = _rival(ours, theirs, offered)
         return Merged(ours, rival, f"It is shared, so the personal text from here is kept as memory {rival.id}.")
+    if ours.owner and theirs.scope is not Scope.PERSONAL:
+        # What is published is what they saw when they shared it, not what another machine has added since.
+        offered |= _differences(ours, theirs) & _WORDS
+    if ours.is_shared_session and proposal.by.origin is Origin.TOOL:
+        offered -= _WORDS  # It was shared as it stood.
     clashes = {name for name in offered & own if getattr(ours, name) != getattr(theirs, name)} - {"links", "created"}
     retired_here = "status" in own and ours.status not in LIVE
     retired_there = "status" in offered and theirs.status not in LIVE
@@ -84,6 +93,8 @@ def _rival(ours: Memory, theirs: Memory, offered: set[str]) -> Memory:
         id=digest("conflict", ours.id, fingerprint(theirs), length=12),
         status=theirs.status if "status" in offered else Status.ACTIVE,
         links=(*theirs.links, Link(LinkType.CONTRADICTS, ours.id)),
+        created=theirs.last_edit.at if theirs.last_edit else theirs.created,
+        last_edit=None,
         pinned=False,
         slot=None,
         max_length=None,

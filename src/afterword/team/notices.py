@@ -20,7 +20,9 @@ from afterword.team import inbox
 # Among what a session has been shown, these mark its holder ids, and what it has been told.
 _HOLDER, _SIGNAL, _LEASE = "holder:", "signal:", "lease:"
 _LEASED, _SIGNALS = "## Leased to another", "## Signals"
-_MOST_PASSED_OVER = 2000
+_MOST_PASSED_OVER, _MOST_WORKTREES = 2000, 256
+# By project and session.
+_worktrees: dict[tuple[str, str], str] = {}
 
 
 def bind(store: View, session: Session, holders: Sequence[str], actor: Actor) -> None:
@@ -72,7 +74,7 @@ class Notices:
     def _touched(self, edited: Sequence[str], subagent: str) -> dict[str, tuple[Lease, str]]:
         """By its mark, each lease with one of the paths that it covers."""
         leases = self._whole.cards(Lease, self._project, live_at=self._at) if edited else []
-        if leases and (root := _worktree(self._own, self._project, self._session)):
+        if leases and (root := self._worktree()):
             edited = [_without_symlinks(root, path) for path in edited]
         return {
             f"{_LEASE}{lease.id}:{lease.taken.timestamp()}:{subagent}": (lease, path)
@@ -80,6 +82,16 @@ class Notices:
             for path in edited
             if _is_leased(lease, path) and lease.is_held(self._at)
         }
+
+    def _worktree(self) -> str:
+        """Return the session's checkout. It is looked up once, since it never changes."""
+        key = (self._project, self._session)
+        if (root := _worktrees.get(key)) is None:
+            if len(_worktrees) > _MOST_WORKTREES:
+                _worktrees.clear()
+            session = self._own.session(*key)
+            root = _worktrees[key] = session.worktree if session else ""
+        return root
 
     def _due(self, me: inbox.Recipient, session: Session, signals: list[Signal], actor: Actor) -> list[Signal]:
         new = [each for each in signals if me.is_meant(each) and f"{_SIGNAL}{each.id}" not in session.shown]
@@ -97,12 +109,6 @@ class Notices:
             f"- {code(clip(path, 300))} {where}is leased to {holder} for another {minutes} min.{note} "
             f"{doubt} edit may collide with their work."
         )
-
-
-@lru_cache(maxsize=256)
-def _worktree(store: View, project: str, session: str) -> str:
-    found = store.session(project, session)
-    return found.worktree if found else ""
 
 
 def _without_symlinks(root: str, path: str) -> str:

@@ -19,7 +19,7 @@ from afterword.model.text import digest, with_texts
 MOST = 1000
 MOST_PURGES = 10
 _LONGEST_PAGE = 1024 * 1024
-_OF_ONE_STORE = ("project", "path", "version", "author", "role", "edited_by_hand")
+_OF_ONE_STORE = ("project", "path", "version", "author", "role", "last_edit", "edited_by_hand")
 CONTENT = tuple(name for name in Memory.__struct_fields__ if name not in _OF_ONE_STORE)
 S = TypeVar("S", bound=Struct)
 
@@ -104,7 +104,8 @@ def admitted_event(event: Event, project: str) -> Event:
 
 
 def admitted_memory(memory: Memory, project: str) -> Memory:
-    is_dated = is_moment(memory.created) and (memory.expires is None or is_moment(memory.expires))
+    times = (memory.created, memory.expires, memory.last_edit.at if memory.last_edit else None)
+    is_dated = all(map(is_moment, filter(None, times)))
     is_named = memory.id.isascii() and memory.id.isalnum() and len(memory.id) <= 64
     if not (is_dated and is_named and len(memory.text) <= _LONGEST_PAGE):
         raise Invalid("It is malformed or too large.")

@@ -1,6 +1,7 @@
 """The home's side of an exchange. A parcel that comes twice changes nothing the second time."""
 
 from contextlib import suppress
+from datetime import timedelta
 
 import msgspec
 from msgspec.structs import replace
@@ -8,17 +9,20 @@ from msgspec.structs import replace
 from afterword.capture.events import agent_role, clean_name
 from afterword.consolidate.slots import live_slots
 from afterword.model import cues
+from afterword.model.authorship import is_edit
 from afterword.model.errors import Conflict, Forbidden, Invalid, NotFound
 from afterword.model.event import Event, now
-from afterword.model.memory import LOCAL_USER, Actor, Link, LinkType, Memory, Origin, Scope, Status, Use
+from afterword.model.memory import LOCAL_USER, Actor, Edit, Link, LinkType, Memory, Origin, Scope, Status, Use
 from afterword.model.session import Claim
 from afterword.model.statement import statement
+from afterword.model.team import VIA
 from afterword.store.protocol import View, retrying
 from afterword.team import gifts
 from afterword.team.merging import merged
 from afterword.team.parcels import MemoryCopy, Parcel, Proposal, SyncReply, admitted_event, admitted_memory, is_moment
 
 _MOST_TWINS = 50
+_CLOCK_SKEW = timedelta(hours=1)
 
 
 def exchange(store: View, project: str, user: str, parcel: Parcel, cursor: str, *, may_write: bool) -> SyncReply:
@@ -80,10 +84,16 @@ def _take(store: View, project: str, actor: Actor, parcel: Parcel, reply: SyncRe
 def _take_memory(store: View, project: str, user: str, proposal: Proposal, reply: SyncReply) -> None:
     theirs = admitted_memory(proposal.memory, project)
 
-    def on_behalf_of(writer: str, role: str) -> Actor:
+    def on_behalf_of(writer: Actor) -> Actor:
         # The token vouches only for its own user.
-        is_own = writer == LOCAL_USER or theirs.scope is Scope.PERSONAL
-        return Actor(user if is_own else f"{clean_name(writer)[:80]} via {user}", proposal.by.origin, agent_role(role))
+        is_own = writer.user == LOCAL_USER or theirs.scope is Scope.PERSONAL
+        name = user if is_own else f"{clean_name(writer.user)[:80]}{VIA}{user}"
+        return Actor(name, writer.origin, agent_role(writer.role))
+
+    if edit := theirs.last_edit:
+        at = edit.at if edit.at < now() + _CLOCK_SKEW else now()
+        theirs = replace(theirs, last_edit=Edit(on_behalf_of(edit.by), at, on_behalf_of(edit.saved_by)))
+    sender = on_behalf_of(proposal.by)
 
     def attempt() -> None:
         if (ours := store.memory(theirs.id)) is None:
@@ -93,15 +103,18 @@ def _take_memory(store: View, project: str, user: str, proposal: Proposal, reply
                 links = (*new.links, Link(LinkType.CONTRADICTS, slot.id))
                 new = replace(new, slot=None, max_length=None, pinned=False, links=links)
                 reply.conflicts[new.id] = f"Its home has a slot {slot.slot} already, so it is now a plain memory."
-            store.commit([new], on_behalf_of(theirs.author, theirs.role))
+            store.commit([new], on_behalf_of(Actor(theirs.author, proposal.by.origin, theirs.role)))
             return
         if ours.project != project:
             raise Forbidden(f"The id {ours.id} is taken.", fix="Save it in other words.")
         result = merged(store.versions(ours.id), replace(proposal, memory=theirs))
         changed = [] if result.memory == ours else [result.memory.revised()]
+        if changed and theirs.last_edit and is_edit(ours, result.memory, sender):
+            # It keeps the time at which it was made there, which may be days before it arrives.
+            changed = [result.memory.revised(last_edit=replace(theirs.last_edit, saved_by=ours.saved_by))]
         added = [result.rival] if result.rival and store.memory(result.rival.id) is None else []
         try:
-            store.commit([*changed, *added], on_behalf_of(proposal.by.user, proposal.by.role))
+            store.commit([*changed, *added], sender)
         except Forbidden as error:
             result = result._replace(conflict=f"{error} The change from here is only in its history.")
         if result.conflict:

@@ -29,7 +29,7 @@ from afterword.model.team import Sharing
 from afterword.model.text import digest
 from afterword.store.protocol import Store
 from afterword.team import purges
-from afterword.team.adopting import adopt, is_at
+from afterword.team.adopting import adopt, is_at, note_read_only
 from afterword.team.homes import TIMEOUT, Homes
 from afterword.team.parcels import MOST, MOST_PURGES, Parcel, SyncReply
 from afterword.team.replica import Replica
@@ -275,6 +275,8 @@ class Relay:
                 if moved.id != sharing.id:
                     return self.exchange(moved, seconds=deadline - time.monotonic())
                 sharing = moved
+            if sharing.read_only == reply.may_write:
+                note_read_only(self._store, sharing.id, read_only=not reply.may_write)
             is_taken = progress.may_write and reply.may_write
             if is_taken:
                 sent.update(events=len(parcel.events), memories=sum(each.is_changed for each in parcel.memories))

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from afterword.capture.projects import root_of
 from afterword.model.errors import Conflict, Invalid
-from afterword.model.memory import AGENT, LOCAL_USER, SERVER, Actor, Memory, Origin
+from afterword.model.memory import AGENT, LOCAL_USER, SERVER, Actor, Edit, Memory, Origin
 from afterword.model.team import OTHER_OWNER, Agreement, Clearing, Gift, Sharing
 from afterword.store.protocol import HomeCard, News, Record, Store, retrying
 from afterword.team.parcels import CONTENT, MOST, MemoryCopy, Parcel, Proposal, SyncReply, admitted_memory, fingerprint
@@ -89,14 +89,17 @@ class Replica:
             return
         try:
             theirs = admitted_memory(copy.memory, self._project)
+            if edit := theirs.last_edit:
+                theirs = replace(theirs, last_edit=Edit(self._local(edit.by), edit.at, self._local(edit.saved_by)))
             records: list[Record] = []
+            author = Actor(theirs.author, copy.by.origin, theirs.role)
             if own is None:
-                by, new = self._actor(theirs.author, copy.by, theirs.role), replace(theirs, version=1)
+                by, new = self._local(author), replace(theirs, version=1)
             else:
-                writer = (copy.by.user, copy.by.role) if own.text == theirs.text else (theirs.author, theirs.role)
-                by = self._actor(writer[0], copy.by, writer[1])
-                new = own.revised(**{name: getattr(theirs, name) for name in (*CONTENT, "edited_by_hand")})
-            is_same = own is not None and fingerprint(own) == fingerprint(theirs)
+                has_same_words = (own.text, own.origin, own.scope) == (theirs.text, theirs.origin, theirs.scope)
+                by = self._local(copy.by if has_same_words else author)
+                new = own.revised(**{name: getattr(theirs, name) for name in (*CONTENT, "last_edit", "edited_by_hand")})
+            is_same = own is not None and _is_same(own, theirs)
             here = new.version - is_same
             if agreed is None or (agreed.here, agreed.at_home) != (here, theirs.version):
                 agreement = Agreement(
@@ -110,9 +113,10 @@ class Replica:
         except Invalid as error:
             self.failures[id] = str(error)
 
-    def _actor(self, user: str, by: Actor, role: str) -> Actor:
+    def _local(self, actor: Actor) -> Actor:
+        """Return the actor under the name that they have here."""
         names = {LOCAL_USER: OTHER_OWNER, self._sharing.user: LOCAL_USER}
-        return Actor(names.get(user, user), by.origin, role)
+        return replace(actor, user=names.get(actor.user, actor.user))
 
     def _changed_version(self, memory: str) -> int:
         """The one here, if it has changed since it came from the home; else 0."""
@@ -134,3 +138,7 @@ class Replica:
                 self.taken["cards"] += self._store.commit([new.after(stored)], SERVER)
 
         retrying(attempt)
+
+
+def _is_same(own: Memory, theirs: Memory) -> bool:
+    return fingerprint(own) == fingerprint(theirs) and theirs.last_edit in (None, own.last_edit)

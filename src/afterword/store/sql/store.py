@@ -282,7 +282,9 @@ def _page_change(memory: Memory, indexer: Indexer) -> PageChange:
         pages.revise(before.page, pages.parse(before.page, before.memory), memory) if before else pages.render(memory)
     )
     base = before.expected if before else ""
-    return PageChange(id=memory.id, project=memory.project, path=path, page=page, base=base, by_hand=by_hand)
+    change = PageChange(id=memory.id, project=memory.project, path=path, page=page, base=base, by_hand=by_hand)
+    is_from_elsewhere = memory.last_edit != (before.memory.last_edit if before else None)
+    return replace(change, last_edit=memory.last_edit) if is_from_elsewhere else change
 
 
 def _file_name(memory: Memory) -> str:

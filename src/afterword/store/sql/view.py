@@ -29,7 +29,7 @@ class SqlView(NewsReader):
         self._whole = whole
 
     def commit(self, records: Sequence[Record], actor: Actor) -> int:
-        check_writes(self._whole, self.sight, records)
+        check_writes(self._whole, self.sight, records, actor)
         return self._whole.commit(records, actor)
 
     def exclusively(self, *subject: str) -> AbstractContextManager[object]:
