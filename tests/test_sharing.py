@@ -1,7 +1,5 @@
 """What happens to a shared project when it, or its home, changes."""
 
-import shutil
-
 import pytest
 from test_relay import alice, pair, texts  # noqa: F401
 
@@ -174,21 +172,19 @@ def test_two_slots_of_one_name_from_before_become_a_slot_and_a_conflict(server, 
     assert "contradicts it" in machine.brief() and "Ship the import." in machine.brief()
 
 
-@pytest.mark.local_only
-def test_the_cached_board_is_only_what_the_home_has(server, pair):
+def test_the_board_of_an_earlier_home_does_not_go_to_a_new_one(server, pair, tmp_path):
     hers, _, _ = pair
-    backup = shutil.copytree(server.home.root, server.folder / "backup", ignore=shutil.ignore_patterns("index"))
-    hers.do(tasks.add_task, title="Lost with the home")
+    hers.do(tasks.add_task, title="It stays with the first home")
     hers.do(sharing.unshare), hers.do(sharing.share)
     assert len(hers.do(board.read_board).tasks) == 1
-    server.stop(), server.store.close()
-    shutil.rmtree(server.home.root)
-    backup.rename(server.home.root)
-    server.open(), server.start()
+    hers.do(sharing.disconnect)
+    other = Hosted(tmp_path / "other")
 
-    hers.exchange()
+    hers.do(sharing.connect, url=other.url, token=other.user("alice").token)
+    hers.do(sharing.share)
 
-    assert hers.do(board.read_board).tasks == []
+    assert hers.do(board.read_board).tasks == other.do(board.read_board, project="shop").tasks == []
+    other.close()
 
 
 def test_no_server_becomes_its_own_home(server, alice, tmp_path):

@@ -288,17 +288,18 @@ def test_empty_states_say_what_to_do(machine, visit):
         expect(page.locator("main")).to_contain_text(advice)
 
 
-def test_the_link_works_once_and_its_cookie_only_from_the_viewer(machine, browser):
+def test_the_link_works_once_and_its_cookie_only_with_the_viewers_key(machine, browser, mock_server):
     rest, link = machine.rest(), machine.json("ui", "--no-open")["url"]
     page, stranger = browser.new_page(), browser.new_page()
     headers = page.goto(link).headers
-    [cookie] = page.context.cookies()
+    [cookie], key = page.context.cookies(), page.evaluate("localStorage.getItem('viewer-key')")
 
     assert (cookie["httpOnly"], cookie["sameSite"], rest.token in cookie["value"]) == (True, "Strict", False)
     assert (
         "default-src 'none'" in headers["content-security-policy"]
         and "unsafe" not in headers["content-security-policy"]
     )
+    assert page.url == f"{rest.url}/#/" and key not in page.content()
     assert stranger.goto(link).status == 401
     stranger.goto(rest.url)
     expect(stranger.locator("main")).to_contain_text("Run afterword ui")
@@ -307,11 +308,17 @@ def test_the_link_works_once_and_its_cookie_only_from_the_viewer(machine, browse
         sent = {
             "Authorization": "",
             "Cookie": f"{cookie['name']}={value}",
+            "Afterword-Viewer-Key": key,
             **{k.replace("_", "-"): v for k, v in headers.items()},
         }
         return rest.send("GET", path, headers=sent)[0]
 
-    assert [status(), status(value="9" + cookie["value"]), status(Sec_Fetch_Site="same-site")] == [200, 401, 401]
+    assert [status(), status(value="9" + cookie["value"]), status(Afterword_Viewer_Key="")] == [200, 401, 401]
+    # Another port of the host is sent the cookie, and cannot read the key.
+    page.goto(mock_server.url)
+    received = dict(mock_server.requests[0][1])
+    assert cookie["value"] in received["Cookie"] and page.evaluate("localStorage.length") == 0
+    assert rest.send("GET", "/v1/projects", headers={"Authorization": "", "Cookie": received["Cookie"]})[0] == 401
     assert [status(Origin="http://127.0.0.1:1"), status("/", Host="example.com"), status("/ui/../home.py")] == [
         403,
         421,

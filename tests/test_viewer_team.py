@@ -48,7 +48,7 @@ def visit(browser):
     contexts, faults = [], []
 
     def note(message):
-        if message.type == "error" and not re.search("status of 40[019]", message.text):
+        if message.type == "error" and not re.search("status of 40[0149]", message.text):
             faults.append(message.text)
 
     def visit(rest, route="", *, signed_in=True):
@@ -61,7 +61,9 @@ def visit(browser):
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda request: urlsplit(request.url).hostname == "127.0.0.1" or faults.append(request.url))
         if signed_in:
-            assert context.request.post(f"{rest.url}/sign-in", data={"token": rest.token}).ok
+            key = context.request.post(f"{rest.url}/sign-in", data={"token": rest.token}).json()["key"]
+            page.goto(f"{rest.url}/ui/icon.svg")
+            page.evaluate("key => localStorage.setItem('viewer-key', key)", key)
         page.goto(f"{rest.url}/#/{route}")
         settled(page)
         return page
@@ -237,14 +239,136 @@ def test_an_admin_manages_users_tokens_and_access(visit, owner, user, project):
 
     submit(page, "Make token", user="hire", label=MARKUP)
     expect(region(page, "Tokens")).to_contain_text(MARKUP)
+    press(page, f"Withdraw the grant to {other.name}", "Yes, withdraw")
+    expect(access.get_by_role("listitem")).to_have_count(1)
     press(page, "Withdraw the grant to @qa", "Change hire")
-    expect(access).to_contain_text("With no grant left, it is open to every user.")
+    expect(access).to_contain_text("With no grant left, it is open to admins only.")
     check_accessible(page)
     second = Rest(owner.url, secret.input_value())
     press(page, "Yes, withdraw", f"Revoke hire's {MARKUP}", "Yes, revoke")
+    expect(access).to_contain_text("It is open to admins only.")
+    assert hire.send("POST", "/v1/memories/list", {"project": project})[0] == 404
+    press(page, "Open to every user", "Yes, open it")
     expect(access).to_contain_text("hire (member)")
     expect(page.get_by_role("button", name=f"Revoke hire's {MARKUP}")).to_have_count(0)
     assert [each.send("GET", "/v1/me")[0] for each in (hire, second)] == [200, 401]
+
+
+def test_a_chosen_user_stays_chosen_when_the_list_changes(visit, owner, user, project):
+    chosen, page = user(), visit(user("admin"), f"{project}/users")
+    lists = [page.locator(f"select[name={name}]") for name in ("who", "user")]
+    untouched = lists[1].input_value()
+    lists[0].select_option(chosen.name)
+
+    submit(page, "Add user", name="aaron")
+    expect(lists[0].locator("option").first).to_have_text("aaron")
+    assert [each.input_value() for each in lists] == [chosen.name, untouched]
+    lists[1].select_option(chosen.name)
+    press(page, f"Remove {chosen.name}", "Yes, remove")
+
+    for each, button in zip(lists, ("Grant", "Make token"), strict=True):
+        expect(each).to_have_value("")
+        press(page, button)
+        expect(each).to_be_focused()  # The browser asks for a choice, and sends nothing.
+    assert owner.post("/v1/access", project=project)["grants"] == {}
+
+
+def test_a_stale_page_does_not_undo_another_admins_change_of_access(visit, owner, user, project):
+    first, second, third = user(), user(), user()
+    owner.post("/v1/access", project=project, grants={first.name: "member", second.name: "member"})
+    page = visit(user("admin"), f"{project}/users")
+    access = region(page, f"Access to {project}")
+
+    press(page, f"Withdraw the grant to {first.name}")
+    owner.post("/v1/access", project=project, changes={second.name: None})
+    press(page, "Yes, withdraw")
+    expect(access).to_contain_text("It is open to admins only.")
+    press(page, "Open to every user")
+    owner.post("/v1/access", project=project, changes={third.name: "reader"})
+    press(page, "Yes, open it")
+
+    expect(access.get_by_role("alert")).to_contain_text("was changed meanwhile")
+    expect(access.get_by_role("listitem")).to_have_text([re.compile(third.name)])
+
+
+def test_signing_out_ends_the_sign_in_and_clears_every_window(visit, user, project):
+    mine = user()
+    mine.post("/v1/memories", project=project, text="I dread the narwhal.", scope="personal")
+    page = visit(mine, f"{project}/memories")
+    other = page.context.new_page()
+    other.goto(page.url)
+    expect(other.locator("main")).to_contain_text("narwhal")
+    [cookie] = page.context.cookies()
+    copied = {
+        "Authorization": "",
+        "Cookie": f"{cookie['name']}={cookie['value']}",
+        "Afterword-Viewer-Key": page.evaluate("localStorage.getItem('viewer-key')"),
+    }
+    assert mine.send("GET", "/v1/me", headers=copied)[0] == 200
+
+    press(page, "Sign out")
+
+    for each in (page, other):
+        expect(each.locator("h1")).to_have_text("Sign in")
+        assert "narwhal" not in each.content() and project not in each.locator("body").inner_text()
+    assert mine.send("GET", "/v1/me", headers=copied)[0] == 401
+
+
+def test_over_plain_http_the_form_sends_a_token_only_once_the_network_is_trusted(visit, user):
+    page, sent = visit(mine := user(), signed_in=False), []
+    page.add_init_script("Object.defineProperty(window, 'isSecureContext', {value: false})")
+    page.reload()
+    page.on("request", lambda request: request.method == "POST" and sent.append(request.url))
+
+    page.get_by_label("Your token").fill(mine.token)
+    press(page, "Sign in")
+    expect(trust := page.get_by_label("I trust this network")).to_be_focused()
+    assert sent == []
+    trust.check()
+    press(page, "Sign in")
+
+    expect(page.get_by_role("group", name="Signed in")).to_contain_text(mine.name)
+
+
+def test_a_corrected_memory_names_both_people_and_its_title_can_be_put_right(visit, user, project):
+    mine, theirs = user(), user()
+    id = theirs.post("/v1/memories", project=project, text="Refunds take a week.")["id"]
+    page = visit(mine, f"{project}/memories/{id}")
+    press(page, "Edit", "Change the title")
+    page.get_by_label("Title").fill("Refund times")
+    press(page, "Save")
+    expect(page.locator("h1")).to_have_text("Refund times")
+
+    press(page, "Edit")
+    page.get_by_label("Title").fill(MARKUP)
+    theirs.post(f"/v1/memories/{id}/edit", title="Waiting times")
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("changed the title meanwhile, to “Waiting times”")
+    check_accessible(page)
+    press(page, "Save")
+
+    expect(page.locator("h1")).to_have_text(MARKUP)
+    expect(region(page, "Where it came from")).to_contain_text(f"saved by {theirs.name} on")
+    for route in (f"memories/{id}", "memories", "search?q=refunds"):
+        go(page, f"{project}/{route}")
+        expect(page.locator("main")).to_contain_text(f"from {theirs.name}just nowchanged by youjust now")
+
+
+def test_each_button_of_a_conflict_stands_with_the_memory_that_it_keeps(visit, user, project):
+    mine = user()
+    other, this = (
+        mine.post("/v1/memories", project=project, text=f"Refunds take {days} days.", key="refunds", confidence=sure)
+        for days, sure in ((14, 0.9), (30, 0.5))
+    )
+    page = visit(mine, f"{project}/memories/{this['id']}")
+
+    expect(page.get_by_role("group", name="The other")).to_contain_text(re.compile("14 days.*Keep the other"))
+    expect(side := page.get_by_role("group", name="This memory")).to_contain_text("30 days")
+    press(side, "Keep this memory")
+
+    expect(side).to_have_count(0)
+    statuses = [mine.send("GET", f"/v1/memories/{each['id']}")[1]["status"] for each in (this, other)]
+    assert statuses == ["active", "superseded"]
 
 
 def test_the_audit_log_is_filtered_paged_and_exported_whole(visit, owner, user, project):

@@ -14,7 +14,7 @@ from afterword.operations import OPERATIONS, hosting, recall
 from afterword.operations.context import Context
 from afterword.server.hook_endpoint import read_frame
 from afterword.server.http import parse_object
-from afterword.server.sign_in import SignIn
+from afterword.server.sign_in import Credentials, SignIn
 from afterword.server.tools import TOOLS
 from afterword.team.parcels import Parcel, Proposal
 from fuzz.trial import accepted, target, text_of
@@ -143,6 +143,7 @@ def mcp_bridge(place, data):
     assert reply is None or ("id" in reply and "\n" not in json.dumps(reply))
 
 
-@target([SignIn("another key").cookie(""), SignIn("another key").cookie("3f9a61c07b2e")])
+@target([" ".join(SignIn("another key").issue(token)) for token in ("", "3f9a61c07b2e")])
 def cookies(place, data):
-    assert SignIn("our key").token_in(text_of(data)) is None
+    cookie, _, key = text_of(data).partition(" ")
+    assert SignIn("our key").verify(Credentials(cookie, key)) is None

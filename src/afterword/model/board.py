@@ -85,6 +85,7 @@ class Task(Card, frozen=True, kw_only=True, tag="task"):
     by: Worker
     created: datetime
     closing: Closing | None = None
+    changed: datetime | None = None
 
     @property
     def ends(self) -> datetime | None:
@@ -149,6 +150,7 @@ class Checkpoint(Card, frozen=True, kw_only=True, tag="checkpoint"):
     by: Worker
     created: datetime
     verdict: Verdict | None = None
+    changed: datetime | None = None
 
     def state(self, at: datetime) -> CheckpointState:
         if self.verdict:
@@ -182,6 +184,7 @@ class Routine(Card, frozen=True, kw_only=True, tag="routine"):
     steps: tuple[RoutineStep, ...]
     by: Worker
     removed: bool = False
+    changed: datetime | None = None
 
     @property
     def ends(self) -> datetime | None:
@@ -233,5 +236,7 @@ class Receipt(Card, frozen=True, kw_only=True, tag="receipt"):
     read: tuple[str, ...]
 
 
+# What a home that has lost them gets back from its relays. `changed` is by the home's clock, and tells the newer copy.
+LastingCard = Task | Checkpoint | Routine
 # What a project's home keeps, and its relays cache.
 BoardCard = Task | Lease | Checkpoint | Routine | Signal

@@ -57,6 +57,17 @@ class Token(Card, frozen=True, kw_only=True, tag="token"):
         return f"{'revoked' if self.revoked else 'made'} for {self.user}"
 
 
+class SignOut(Card, frozen=True, kw_only=True, tag="sign-out"):
+    """The viewer's sign-in whose id it has was ended."""
+
+    # When the sign-in would have ended anyway.
+    expires: datetime
+
+    @property
+    def ends(self) -> datetime:
+        return self.expires
+
+
 class Access(Card, frozen=True, kw_only=True, tag="access"):
     """Who may use the project whose id it has: users, and teams as `@name`."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from urllib.parse import urlencode
+from urllib.parse import quote
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -41,11 +41,11 @@ def build_app(
         return json_response({})
 
     def sign_in_link(request: Request, body: bytes) -> Response:
-        query = {"code": sign_in.new_code()}
+        place = ""
         with suppress(Invalid):
             if project := context_of(services, request, Origin.PERSON).project_to_read(""):
-                query["project"] = project.name
-        return json_response({"url": f"{services.url}/sign-in?{urlencode(query)}"})
+                place = quote(project.name, safe="")
+        return json_response({"url": f"{services.url}/sign-in?code={sign_in.new_code()}#/{place}"})
 
     def answer_with(operation: Operation[object]) -> Answer:
         def answer(request: Request, body: bytes) -> Response:

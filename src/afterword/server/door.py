@@ -8,7 +8,6 @@ from collections.abc import Callable
 from urllib.parse import urlsplit
 
 from starlette.datastructures import Headers
-from starlette.requests import cookie_parser
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -20,7 +19,7 @@ from afterword.operations.context import Services
 from afterword.remote import is_loopback
 from afterword.server.http import CALLER, Caller, failed, in_thread, problem
 from afterword.server.monitoring import is_probe, measuring
-from afterword.server.sign_in import SignIn
+from afterword.server.sign_in import Login, SignIn, check_not_signed_out
 from afterword.team import tokens
 
 LIMITER = "afterword.limiter"
@@ -69,12 +68,15 @@ class Door:
             if is_owners(self._services, secret.strip()):
                 return Caller(LOCAL_USER)
             return await in_thread(self._admit, lambda: tokens.token_of(store, secret.strip()))
-        # A page on another port is the same site, and would be lent the cookie.
-        if not scheme and headers.get("sec-fetch-site", "none") in ("none", "same-origin"):
-            id = self._sign_in.token_in(cookie_parser(headers.get("cookie", "")).get(self._sign_in.cookie_name, ""))
-            if id is not None:
-                return await in_thread(self._admit, lambda: store.card(Token, id)) if id else Caller(LOCAL_USER)
+        if not scheme and (login := self._sign_in.login_of(headers)):
+            return await in_thread(self._admit_viewer, login)
         raise Unauthorized(_NO_TOKEN)
+
+    def _admit_viewer(self, login: Login) -> Caller:
+        store = self._services.store
+        check_not_signed_out(store, login.id)
+        caller = self._admit(lambda: store.card(Token, login.token)) if login.token else Caller(LOCAL_USER)
+        return caller._replace(login=login.id)
 
     def _admit(self, find: Callable[[], Token | None]) -> Caller:
         if (token := find()) is None:

@@ -37,6 +37,8 @@ class Caller(NamedTuple):
     user: str
     # Its id. The owner's has none.
     token: str = ""
+    # The id of the viewer's sign-in, if the request comes from one.
+    login: str = ""
 
 
 def context_of(services: Services, request: Request, origin: Origin) -> Context:

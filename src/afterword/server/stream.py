@@ -16,6 +16,7 @@ from afterword.model.team import Token
 from afterword.operations.context import Context, Services
 from afterword.operations.stream import stream_message
 from afterword.server.http import CALLER, context_of, failed, in_thread, problem
+from afterword.server.sign_in import check_not_signed_out
 from afterword.store.protocol import View
 from afterword.team.tokens import check_good
 
@@ -54,7 +55,10 @@ class Stream:
 
     def _context(self, request: Request) -> Context:
         """Anew for each batch, since a token can be revoked and access taken away while a stream is open."""
-        if token := self._services.store.card(Token, request.scope[CALLER].token):
+        caller = request.scope[CALLER]
+        if caller.login:
+            check_not_signed_out(self._services.store, caller.login)
+        if token := self._services.store.card(Token, caller.token):
             check_good(self._services.store, token)
         return context_of(self._services, request, Origin.PERSON)
 

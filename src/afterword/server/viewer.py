@@ -1,19 +1,19 @@
 """The viewer's files, and its sign-in. All else that it needs comes from the public REST API."""
 
+from contextlib import suppress
 from pathlib import Path
-from urllib.parse import quote
 
 from starlette.requests import Request
-from starlette.responses import FileResponse, RedirectResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 
-from afterword.model.errors import Unauthorized
-from afterword.model.memory import Actor, Origin
-from afterword.model.team import Deed
+from afterword.model.errors import Conflict, Unauthorized
+from afterword.model.memory import LOCAL_USER, Actor, Origin
+from afterword.model.team import Deed, SignOut, Token
 from afterword.operations.context import Services
 from afterword.server.door import LIMITER, RateLimiter, is_owners
 from afterword.server.http import failed, in_thread, json_response, parse_object, problem, read_body
-from afterword.server.sign_in import COOKIE_SECONDS, SignIn
+from afterword.server.sign_in import COOKIE_SECONDS, Credentials, Login, SignIn
 from afterword.team import tokens
 
 _FOLDER = Path(__file__).parents[1] / "web"
@@ -45,33 +45,46 @@ def routes(services: Services, sign_in: SignIn) -> list[Route]:
         return FileResponse(path, media_type=_TYPES[path.suffix], headers=_HEADERS)
 
     async def redeem(request: Request) -> Response:
-        if (cookie := sign_in.redeem(request.query_params.get("code", ""))) is None:
+        if (credentials := sign_in.redeem(request.query_params.get("code", ""))) is None:
             return Response(
                 "This link has been used, or is too old. Run `afterword ui` for a new one.", 401, _HEADERS, "text/plain"
             )
-        place = f"/#/{quote(request.query_params.get('project', ''), safe='')}"
-        return with_cookie(request, RedirectResponse(place, 303, _HEADERS), cookie)
+        key = f'<meta name="viewer-key" content="{credentials.key}" />'
+        page = files["index.html"].read_text("utf-8").replace("</head>", f"{key}</head>")
+        response = HTMLResponse(page, headers={**_HEADERS, "Cache-Control": "no-store"})
+        return with_cookie(request, response, credentials.cookie)
 
-    def cookie_for(secret: str, limiter: RateLimiter | None) -> str:
+    def credentials_for(secret: str, limiter: RateLimiter | None) -> Credentials:
         if is_owners(services, secret):
-            return sign_in.cookie("")
+            return sign_in.issue("")
         if (token := tokens.token_of(services.store, secret)) is None:
             raise Unauthorized("This token is not known here.", fix="Check that all of it was pasted.")
         tokens.check_good(services.store, token)
         if limiter:  # Each sign-in is a line in the journal.
             limiter.count(token.id)
         services.store.commit([Deed("sign-in")], Actor(token.user, Origin.PERSON))
-        return sign_in.cookie(token.id)
+        return sign_in.issue(token.id)
 
     async def by_token(request: Request) -> Response:
         try:
             secret = str(parse_object(await read_body(request, _LONGEST_SIGN_IN)).get("token", "")).strip()
-            cookie = await in_thread(cookie_for, secret, request.scope.get(LIMITER))
-            return with_cookie(request, json_response({}), cookie)
+            credentials = await in_thread(credentials_for, secret, request.scope.get(LIMITER))
+            return with_cookie(request, json_response({"key": credentials.key}), credentials.cookie)
         except Exception as error:
             return failed(error)
 
+    def end(login: Login) -> None:
+        token = services.store.card(Token, login.token)
+        actor = Actor(token.user if token else LOCAL_USER, Origin.PERSON)
+        with suppress(Conflict):  # It has been ended already.
+            services.store.commit([SignOut(id=login.id, expires=login.expires)], actor)
+
     async def sign_out(request: Request) -> Response:
+        try:
+            if login := sign_in.login_of(request.headers):
+                await in_thread(end, login)
+        except Exception as error:
+            return failed(error)
         return with_cookie(request, json_response({}), "")
 
     def with_cookie(request: Request, response: Response, cookie: str) -> Response:

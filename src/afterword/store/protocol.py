@@ -19,7 +19,19 @@ from afterword.model.project import Alias, Merger, Project, Renaming
 from afterword.model.purge import Purge, Purged
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Session
 from afterword.model.sight import Sight
-from afterword.model.team import Access, Agreement, AuditEntry, AuditQuery, Clearing, Deed, Gift, Sharing, Token, User
+from afterword.model.team import (
+    Access,
+    Agreement,
+    AuditEntry,
+    AuditQuery,
+    Clearing,
+    Deed,
+    Gift,
+    Sharing,
+    SignOut,
+    Token,
+    User,
+)
 from afterword.model.upkeep import JobRun, Snapshot, Spending
 
 if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
@@ -28,7 +40,7 @@ if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
 
 # A project's home keeps these, and its relays cache them.
 HomeCard = BoardCard | Gift
-AnyCard = HomeCard | Receipt | User | Token | Access | Sharing | Agreement | Purge
+AnyCard = HomeCard | Receipt | User | Token | SignOut | Access | Sharing | Agreement | Purge
 # These are stored as they are. A memory is stored as its page.
 Verbatim = (
     Event

@@ -14,12 +14,12 @@ from afterword.home import Home
 from afterword.model.card import Card
 from afterword.model.memory import PERSON
 from afterword.model.purge import Purge
-from afterword.model.team import Token
 from afterword.store import backups
 from afterword.store.local.journal import Journal, Position
 from afterword.store.local.store import LocalStore
 from afterword.store.migrating import set_aside
 from afterword.store.opening import open_postgres
+from afterword.store.restoring_access import AccessCard, revoke_again
 
 Redact = Callable[[str], str]
 
@@ -47,7 +47,7 @@ def restore(file: BufferedReader, home: Home, redact: Redact) -> Restored:
     """The caller holds the data dir's lock. Only a copy that is whole takes the place of what is there."""
     with home.scratch("restore") as copy, _opened(file, copy, redact) as (store, restored):
         cards = _cards(home, restored.warnings)
-        purges, tokens = _purge_again(store, cards), _revoke_again(store, cards)
+        purges, tokens = _purge_again(store, cards), revoke_again(store, cards)
         counts = store.counts()
         store.close()
         for path in copy.root.rglob("*"):
@@ -90,13 +90,14 @@ def _opened(file: BufferedReader, copy: Home, redact: Redact) -> Iterator[tuple[
 
 
 def _cards(home: Home, warnings: list[str]) -> list[Card]:
-    """The purges and tokens of the store that is replaced. From its journal, since it may no longer open."""
+    """The purges and the access of the store that is replaced. From its journal, since it may no longer open."""
     cards: dict[tuple[str, str], Card] = {}
     try:
         if home.journal.exists():
             with closing(Journal(home.journal)) as journal:
                 records = (entry.data for entry, _ in journal.read(Position(0, 0)) if entry)
-                cards.update(((each.kind(), each.id), each) for each in records if isinstance(each, Purge | Token))
+                kept = (each for each in records if isinstance(each, Purge | AccessCard))
+                cards.update(((each.kind(), each.id), each) for each in kept)
     except OSError as error:
         warnings.append(f"The old journal cannot be read: {error}. Purge and revoke again what you have since.")
     return list(cards.values())
@@ -107,12 +108,6 @@ def _purge_again(store: LocalStore, cards: list[Card]) -> int:
     for purge in later:
         store.purge(replace(purge, version=1, done=False, found={}), PERSON)
     return len(later)
-
-
-def _revoke_again(store: LocalStore, cards: list[Card]) -> int:
-    ids = {card.id for card in cards if isinstance(card, Token) and card.revoked}
-    revoked = [token.revised(revoked=True) for token in store.cards(Token) if token.id in ids and not token.revoked]
-    return store.commit(revoked, PERSON)
 
 
 def _keep_the_rest(copy: Home, home: Home) -> None:

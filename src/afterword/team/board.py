@@ -11,7 +11,7 @@ from typing import NoReturn
 from msgspec import Struct
 from msgspec.structs import replace
 
-from afterword.model.board import BoardCard, Checkpoint, CheckpointState, Lease, Task, TaskState, Worker
+from afterword.model.board import BoardCard, Checkpoint, CheckpointState, LastingCard, Lease, Task, TaskState, Worker
 from afterword.model.errors import Forbidden, Invalid, NotFound, Taken
 from afterword.model.memory import Actor, Origin
 from afterword.model.text import clip
@@ -59,7 +59,8 @@ class Board:
         return [task for task in self.tasks.values() if not task.closing]
 
     def commit(self, *cards: BoardCard) -> None:
-        self.store.commit(cards, self._actor)
+        dated = [replace(card, changed=self.at) if isinstance(card, LastingCard) else card for card in cards]
+        self.store.commit(dated, self._actor)
         for read_before in ("tasks", "checkpoints", "leases"):
             vars(self).pop(read_before, None)
 

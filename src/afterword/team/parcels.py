@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from afterword.capture.cleaning import clean
 from afterword.capture.events import MAX_FILES, MAX_MESSAGE, MAX_NAME, MAX_STEPS
+from afterword.model.board import LastingCard
 from afterword.model.errors import Invalid
 from afterword.model.event import Event
 from afterword.model.memory import Actor, Memory
@@ -50,11 +51,13 @@ class Parcel(Struct, kw_only=True, omit_defaults=True):
     gifts: Annotated[dict[str, str], Meta(max_length=MOST)] = {}
     # When each memory was last used, so that it does not fade at home.
     used: Annotated[dict[str, Annotated[datetime, Meta(tz=True)]], Meta(max_length=MOST)] = {}
+    # The sender's copy of the board, if the home may have lost part of it.
+    board: Annotated[list[LastingCard], Meta(max_length=MOST)] = []
     # They are carried out before the rest is taken.
     purges: Annotated[list[Purge], Meta(max_length=MOST_PURGES)] = []
 
     def __bool__(self) -> bool:
-        return any((self.events, self.claims, self.memories, self.gifts, self.used, self.purges))
+        return any((self.events, self.claims, self.memories, self.gifts, self.used, self.board, self.purges))
 
 
 class ProjectPlace(Struct, frozen=True, kw_only=True):

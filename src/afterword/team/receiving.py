@@ -17,7 +17,7 @@ from afterword.model.session import Claim
 from afterword.model.statement import statement
 from afterword.model.team import VIA
 from afterword.store.protocol import View, retrying
-from afterword.team import gifts
+from afterword.team import board_recovery, gifts
 from afterword.team.merging import merged
 from afterword.team.parcels import MemoryCopy, Parcel, Proposal, SyncReply, admitted_event, admitted_memory, is_moment
 
@@ -72,6 +72,8 @@ def _take(store: View, project: str, actor: Actor, parcel: Parcel, reply: SyncRe
             store.commit([] if is_settled(store, claim) else [claim], actor)
     for gift, session in parcel.gifts.items():
         gifts.claim(store, project, gift, clean_name(session), actor)
+    if parcel.board:
+        reply.refusals |= board_recovery.recover(store, project, actor, parcel.board)
     for proposal in parcel.memories:
         try:
             _take_memory(store, project, actor.user, proposal, reply)

@@ -20,6 +20,7 @@ from msgspec import Struct
 
 from afterword.capture.cleaning import clean
 from afterword.files import write_atomically
+from afterword.model.board import LastingCard
 from afterword.model.errors import AfterwordError, Unavailable
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER
@@ -56,6 +57,8 @@ class _Progress(Struct):
     mark: str = ""
     # Until all has been offered once, the home may lack anything.
     is_whole: bool = True
+    # The home may have lost part of the board that came from it.
+    offers_board: bool = False
     may_write: bool = False
     used: datetime = datetime.fromtimestamp(0, UTC)
     conflicts: dict[str, tuple[datetime, str]] = {}
@@ -246,7 +249,8 @@ class Relay:
     def _exchange(self, sharing: Sharing, deadline: float, retry: bool) -> Exchanged:
         remote, replica, progress = self._homes.at(sharing.home), Replica(self._store, sharing), self._progress(sharing)
         if retry and progress.failures:
-            progress = _Progress(may_write=progress.may_write, conflicts=progress.conflicts)
+            offers_board = progress.offers_board or bool(progress.received)
+            progress = _Progress(may_write=progress.may_write, conflicts=progress.conflicts, offers_board=offers_board)
         sent: Counter[str] = Counter()
         conflicts: dict[str, str] = {}
         while True:
@@ -254,6 +258,8 @@ class Relay:
             news = replica.view.news(sharing.id, progress.sent)
             progress.mark = news.cursor
             parcel = replica.parcel(news, is_whole=progress.is_whole) if progress.may_write else Parcel()
+            if progress.may_write and progress.is_whole and progress.offers_board:
+                parcel.board = [card for card in news.cards if isinstance(card, LastingCard)]
             used = sorted(replica.view.used_since(sharing.id, progress.used).items(), key=lambda pair: pair[1])[:MOST]
             parcel.used = dict(used) if progress.may_write else {}
             untold = [each for each in purges.for_home(self._store, sharing.id) if each.id not in progress.told]
@@ -284,6 +290,7 @@ class Relay:
                 progress.used = max([progress.used, *parcel.used.values()])
             if reply.is_anew and progress.received:  # The home was rebuilt, perhaps from a backup.
                 progress.sent, progress.received, progress.is_whole, progress.told = "", "", True, []
+                progress.offers_board = True
             progress.may_write = reply.may_write
             # The home hears of all that is here first. If it has gone back in time, it must not take this side along.
             if not (progress.is_whole and reply.may_write):

@@ -1,6 +1,7 @@
 // The public REST API, and whether the server is there.
 import { useEffect, useState } from "./dom.js"
 import { signal } from "./signal.js"
+import { followOtherWindows, keyHeader } from "./viewer-key.js"
 
 /** "up", "away" or "signed-out". */
 export const connection = signal("up")
@@ -9,12 +10,16 @@ export const refusal = signal("")
 /** It goes up when what is shown may be out of date. */
 export const revision = signal(0)
 export const refresh = () => revision.set(revision.get() + 1)
+followOtherWindows(refresh)
+
+/** No answer goes into the browser's cache, where it would outlast a sign-out. */
+export const request = (url, options) => fetch(url, { ...options, headers: keyHeader(), cache: "no-store" })
 
 export async function send(url, body, abort) {
   const options = body ? { method: "POST", body: JSON.stringify(body) } : {}
   let response, reply
   try {
-    response = await fetch(url, { ...options, signal: abort })
+    response = await request(url, { ...options, signal: abort })
     // A proxy whose server is down answers with a page of its own.
     reply = await response.json()
   } catch {
@@ -30,7 +35,7 @@ export async function call(path, body, abort) {
     connection.set("up")
     return reply
   } catch (error) {
-    // Without a cookie, the server's advice is for programs.
+    // Without a sign-in, the server's advice is for programs.
     if (error.status === 401) refusal.set(error.message.includes("Authorization") ? "" : error.message)
     if (!abort?.aborted) connection.set(error.status === 401 ? "signed-out" : error.status ? "up" : "away")
     throw error
@@ -61,18 +66,20 @@ export function useApi(path, body, { delay = 0, follows = true } = {}) {
   return { ...state, busy: Boolean(path) && state.key !== key }
 }
 
-/** Runs a write, and holds its error for the caller to show. `body` may be a function that finds it. It gives the reply, if there is one. */
+/** Runs a write, and holds its error for the caller to show. It gives the reply, if there is one. */
 export function useAction() {
   const [state, setState] = useState({})
   const run = async (path, body = {}) => {
     setState({ busy: true })
     try {
-      const reply = await call(path, typeof body === "function" ? await body() : body)
+      const reply = await call(path, body)
       setState({})
       refresh()
       return reply
     } catch (error) {
       setState({ error })
+      // Someone else may have changed what was acted on.
+      if ([404, 409].includes(error.status)) refresh()
     }
   }
   return { ...state, run }

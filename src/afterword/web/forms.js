@@ -29,10 +29,24 @@ export function Form({ label, submit = label, request, onDone, onCancel, childre
 
 export const Field = ({ label, wide, ...rest }) => html`<label class="choice ${wide ? "wide" : ""}">${label}<input type="text" autocomplete="off" ...${rest} /></label>`
 
-export const Select = ({ label, name, options, initial }) =>
-  html`<label class="choice">${label}<select name=${name}>
-    ${options.map((option) => [option].flat()).map(([value, text = value]) => html`<option value=${value} defaultSelected=${value === initial}>${text}</option>`)}
+/** The choice stays as it is when the options change. If it is no longer among them, the form cannot be sent. */
+export function Select({ label, name, options, initial }) {
+  const pairs = options.map((option) => [option].flat())
+  const start = initial ?? pairs[0]?.[0]
+  const [chosen, choose] = useState(start)
+  const isGone = !pairs.some(([value]) => value === chosen)
+  const select = useRef()
+  useLayoutEffect(() => {
+    const { form } = select.current
+    const reset = () => choose(start)
+    form.addEventListener("reset", reset)
+    return () => form.removeEventListener("reset", reset)
+  }, [start])
+  return html`<label class="choice">${label}<select ref=${select} name=${name} value=${isGone ? "" : chosen} required=${isGone} onChange=${(event) => choose(event.target.value)}>
+    ${isGone && html`<option value="">Choose…</option>`}
+    ${pairs.map(([value, text = value]) => html`<option key=${value} value=${value} defaultSelected=${value === start}>${text}</option>`)}
   </select></label>`
+}
 
 /** A button for what cannot be undone. It asks first. */
 export function Confirm({ label, question, yes, onYes, children, ...rest }) {

@@ -23,7 +23,7 @@ export const Choice = ({ label, value = "", any, options, onPick }) =>
   html`<label class="choice">${label}
     <select value=${value} onChange=${(event) => onPick(event.target.value)}>
       ${any && html`<option value="">${any}</option>`}
-      ${options.map((option) => [option].flat()).map(([value, text = value]) => html`<option value=${value}>${text}</option>`)}
+      ${options.map((option) => [option].flat()).map(([value, text = value]) => html`<option key=${value} value=${value}>${text}</option>`)}
     </select>
   </label>`
 
@@ -48,8 +48,16 @@ export function Scope({ project, scope }) {
   return mark && html`<${Tag} is=${mark} />`
 }
 
-export const Attribution = ({ project, scope, origin, author, role }) =>
-  html`<${Scope} project=${project} scope=${scope} /><span>from <${Who} origin=${origin} user=${author} role=${role} /></span>`
+/** Who saved the first version of a memory or a search result. */
+export const savedBy = ({ last_edit: edit, origin, author, role }) => edit?.saved_by ?? { origin, user: author, role }
+
+/** Who sees it, who saved it and when, and who last changed it and when. */
+export function Attribution(item) {
+  const edit = item.last_edit
+  const isOnlyUpdated = edit?.by.origin === "tool" && edit.saved_by.origin === "tool" && edit.by.user === edit.saved_by.user
+  return html`<${Scope} project=${item.project} scope=${item.scope} /><span>from <${Who} ...${savedBy(item)} /></span><${Time} at=${item.created ?? item.time} />
+    ${edit && !isOnlyUpdated && html`<span>changed by <${Who} ...${edit.by} /></span><${Time} at=${edit.at} />`}`
+}
 
 export const summary = (memory) => {
   const isItsOpening = memory.text.replace(/^#+ /, "").startsWith(memory.title.replace(/…$/, ""))
@@ -66,7 +74,7 @@ export const MemoryList = ({ memories, warnings = {}, note }) =>
           <${Tag} is=${memory.slot ? "slot" : memory.type} />
           ${memory.status !== "active" && html`<${Tag} is=${memory.status} />`}
           ${memory.pinned && !memory.slot && html`<${Tag} is="pinned" />`}
-          <${Attribution} ...${memory} /><${Time} at=${memory.created} />
+          <${Attribution} ...${memory} />
         </p>
         <${Warnings} texts=${warnings[memory.id]?.filter((text) => text !== `It is ${memory.status}.`)} />
       </li>`,

@@ -15,6 +15,8 @@ export function useStandingOf(me, projects, view) {
   const find = (id) => projects.find((project) => project.id === id)
   const sharing = (id) => shared.find(({ project }) => project === find(id)?.name)
   const mayWrite = (id) => me.role !== "reader" && find(id)?.may_write !== false && sharing(id)?.may_write !== false
+  const isOthersSession = (memory) => memory.type === "session" && memory.session && memory.author !== me.name
+  const ownsHome = (id) => me.is_owner && (!find(id)?.home || sharing(id)?.user === OWNER)
   const account = me.connected_to ? users.data && tokens.data && accountThere(users.data, tokens.data, shared.find(({ home }) => home === me.connected_to)?.user) : me
   return {
     me,
@@ -27,7 +29,7 @@ export function useStandingOf(me, projects, view) {
     isAdmin: account?.role === "admin",
     hasTeam: me.has_users || Boolean(me.connected_to),
     hasCompany: (id) => me.has_users || Boolean(find(id)?.home),
-    mayChange: (memory) => (me.is_owner && memory.scope === "personal") || (mayWrite(memory.project) && !(memory.type === "session" && memory.session && memory.author !== me.name && !me.is_owner)),
+    mayChange: (memory) => (me.is_owner && memory.scope === "personal") || (mayWrite(memory.project) && (!isOthersSession(memory) || ownsHome(memory.project))),
   }
 }
 

@@ -1,11 +1,11 @@
 // One stream for the page. It feeds the live view, refreshes the others, and notices a server that goes away.
-import { call, connection, refresh } from "./api.js"
+import { call, connection, refresh, request } from "./api.js"
 import { signal } from "./signal.js"
 
 const KEPT = 300
 const REFRESH_EVERY = 1500
 export const happenings = signal([])
-let source, retry, refreshing
+let listening, retry, refreshing
 let cursor = ""
 let arrived = []
 
@@ -15,35 +15,49 @@ function show() {
   arrived = []
 }
 
+/** Calls `onMessage` with each event's id and data, until the stream ends. An EventSource could not send the viewer's key. */
+async function readEvents(response, onMessage) {
+  const reader = response.body.pipeThrough(new TextDecoderStream()).getReader()
+  let unfinished = ""
+  for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+    const events = (unfinished + chunk.value).split("\n\n")
+    unfinished = events.pop()
+    for (const event of events) {
+      const field = (name) => event.split("\n").find((line) => line.startsWith(`${name}: `))?.slice(name.length + 2)
+      if (field("data")) onMessage(field("id"), JSON.parse(field("data")))
+    }
+  }
+}
+
 export function follow(project) {
-  const open = () => {
+  const listen = async (abort) => {
+    const since = Date.now()
+    const isResumed = Boolean(cursor)
+    const response = await request(`/v1/stream?${new URLSearchParams({ project, after: cursor })}`, { signal: abort })
+    if (!response.ok) return
+    if (connection.get() !== "up") refresh()
+    connection.set("up")
+    await readEvents(response, (id, message) => {
+      cursor = id
+      // They come in bursts, and each burst is drawn once.
+      if (arrived.unshift({ ...message, id }) === 1) setTimeout(show, 30)
+      // A stream opens with the past. The clock of a server elsewhere may be behind this one.
+      if (isResumed || Date.parse(message.time) > since || Date.now() > since + REFRESH_EVERY) refreshing ??= setTimeout(() => ((refreshing = null), refresh()), REFRESH_EVERY)
+    })
+  }
+  const open = async () => {
     close()
     // A browser allows a host six connections, so tabs that nobody sees give theirs up.
     if (document.hidden) return
-    const since = Date.now()
-    const isResumed = Boolean(cursor)
-    source = new EventSource(`/v1/stream?${new URLSearchParams({ project, after: cursor })}`)
-    source.onopen = () => {
-      if (connection.get() !== "up") refresh()
-      connection.set("up")
-    }
-    source.onmessage = ({ data, lastEventId }) => {
-      cursor = lastEventId
-      const happening = { ...JSON.parse(data), id: cursor }
-      // They come in bursts, and each burst is drawn once.
-      if (arrived.unshift(happening) === 1) setTimeout(show, 30)
-      // A stream opens with the past. The clock of a server elsewhere may be behind this one.
-      if (isResumed || Date.parse(happening.time) > since || Date.now() > since + REFRESH_EVERY) refreshing ??= setTimeout(() => ((refreshing = null), refresh()), REFRESH_EVERY)
-    }
-    source.onerror = async () => {
-      close()
-      retry = setTimeout(open, 2000)
-      // An EventSource does not say why it failed.
-      const wasAway = connection.get() !== "up"
-      await call("projects").then(() => wasAway && refresh(), () => {})
-    }
+    const { signal: abort } = (listening = new AbortController())
+    await listen(abort).catch(() => {})
+    if (abort.aborted) return
+    retry = setTimeout(open, 2000)
+    // A stream that ends does not say why.
+    const wasAway = connection.get() !== "up"
+    await call("projects").then(() => wasAway && refresh(), () => {})
   }
-  const close = () => (clearTimeout(retry), source?.close())
+  const close = () => (clearTimeout(retry), listening?.abort())
   cursor = ""
   arrived = []
   happenings.set([])

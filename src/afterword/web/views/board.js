@@ -91,7 +91,7 @@ function Task({ id, title, text, state, priority, role, blocked_by: blockers, le
       <code>${id}</code>${closing ? html`<${Tag} is=${state} />` : html`<span>priority ${priority}</span>`}${role && html`<${Tag}>for ${role}<//>`}
     </p>
     ${lease && html`<p class="holder">Held by ${desk.who(lease.holder)}, <${Left} until=${lease.expires} />${lease.note && `: ${lease.note}`}</p>`}
-    ${blockers.map((each) => html`<p class="warning">Waits for ${each.kind === "task" ? "the task" : `the ${each.kind} checkpoint`} “${clip(each.title, 80)}”${["failed", "cancelled"].includes(each.state) && html`, which <b>${each.state === "failed" ? "failed" : "was cancelled"}</b>`}</p>`)}
+    ${blockers.map((each) => html`<p key=${each.id} class="warning">Waits for ${each.kind === "task" ? "the task" : `the ${each.kind} checkpoint`} “${clip(each.title, 80)}”${["failed", "cancelled"].includes(each.state) && html`, which <b>${each.state === "failed" ? "failed" : "was cancelled"}</b>`}</p>`)}
     ${closing && html`<p class="facts"><span>by ${desk.who(closing.by)}</span><${Time} at=${closing.at} /></p>`}
     <details><summary>Details</summary>
       ${text && html`<pre class="text">${text}</pre>`}
@@ -100,7 +100,7 @@ function Task({ id, title, text, state, priority, role, blocked_by: blockers, le
     </details>
     ${desk.mayWrite && html`<p class="actions">
       ${mayClose && !blockers.length && move("Finish", "tasks/finish")}${mayClose && move("Cancel", "tasks/cancel")}${closing && move("Reopen", "tasks/reopen")}
-      ${lease && html`<${EndLease} lease=${lease} action=${action} desk=${desk} />`}
+      ${lease && html`<${EndLease} key=${lease.taken} lease=${lease} action=${action} desk=${desk} />`}
     </p>`}
     <${Failure} error=${action.error} />
   </li>`
@@ -132,7 +132,7 @@ function Checkpoint({ id, title, kind, state, due, tasks, verdict, desk }) {
 
 const Leases = ({ project, leases, desk }) => html`<${Card} title="Leased files">
   ${leases.length
-    ? html`<ul class="rows">${leases.map((lease) => html`<${Lease} key=${lease.id} lease=${lease} desk=${desk} />`)}</ul>`
+    ? html`<ul class="rows">${leases.map((lease) => html`<${Lease} key="${lease.id} ${lease.taken}" lease=${lease} desk=${desk} />`)}</ul>`
     : html`<p class="quiet">None. An agent that edits a file leased to another is told so.</p>`}
   ${desk.mayWrite && html`<${Form} label="Lease" request=${({ resource, seconds }) => ["leases", { project: project.id, resource, ttl_seconds: Number(seconds) }]}>
     <${Field} label="A file or folder" name="resource" wide required maxlength="500" placeholder="src/app.py" autocapitalize="none" /><${Select} label="For" name="seconds" options=${LEASE_TIMES} />

@@ -2,13 +2,15 @@
 import { call, memoryPath, refresh } from "../api.js"
 import { html, useLayoutEffect, useRef, useState } from "../dom.js"
 import { dropDraft, keepDraft, ownDraft } from "../drafts.js"
-import { focusContent } from "../forms.js"
+import { Field, focusContent } from "../forms.js"
 import { Difference, Failure } from "../parts.js"
 
-export function Editor({ memory, onDone }) {
+export function Editor({ memory, hasOwnTitle, onDone }) {
+  // A draft has a title only once one is typed. Until then the title is the server's to keep in step with the text.
   const [draft, setDraft] = useState(() => ownDraft(memory.id) ?? { base: memory.text, text: memory.text })
   const [theirs, setTheirs] = useState(null)
   const [error, setError] = useState(null)
+  const [isTitling, setTitling] = useState(hasOwnTitle || draft.title !== undefined)
   const box = useRef()
   useLayoutEffect(() => box.current.focus(), [])
 
@@ -29,25 +31,33 @@ export function Editor({ memory, onDone }) {
       if (current.text !== draft.base && current.text !== draft.text) {
         const both = merged(draft.base, draft.text, current.text)
         setTheirs({ before: draft.base, after: current.text, isMerged: both !== null })
-        return keep({ base: current.text, text: both ?? draft.text })
+        return keep({ ...draft, base: current.text, text: both ?? draft.text })
       }
-      await call(memoryPath(memory.id, "edit"), { text: draft.text, version: current.version })
+      if (draft.title !== undefined && ![draft.baseTitle, draft.title].includes(current.title)) {
+        setError(new Error(`Someone changed the title meanwhile, to “${current.title}”. Save again to replace it.`))
+        return keep({ ...draft, baseTitle: current.title })
+      }
+      await call(memoryPath(memory.id, "edit"), { text: draft.text, title: draft.title, version: current.version })
       finish()
     } catch (failure) {
       if (failure.status === 409) return save()
       setError(failure)
     }
   }
+  const saveOnShortcut = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && save()
   return html`
     ${theirs && html`<div class="notice" role="alert">
       <p><b>Someone changed this memory meanwhile.</b> ${theirs.isMerged ? "Their change is now part of your text. Check it, and save again." : "You both changed the same lines, so their change is not in your text. Copy what you want of it, and save again. Theirs stays in the history."}</p>
       <${Difference} ...${theirs} />
     </div>`}
+    ${isTitling && html`<div class="filters"><${Field} label="Title" wide maxlength="200" placeholder="The text's first line" value=${draft.title ?? memory.title} onKeyDown=${saveOnShortcut}
+      onInput=${(event) => keep({ baseTitle: memory.title, ...draft, title: event.target.value })} /></div>`}
     <textarea ref=${box} aria-label="The memory's text, in markdown" rows=${Math.min(24, draft.text.split("\n").length + 5)} value=${draft.text}
       onInput=${(event) => keep({ ...draft, text: event.target.value })}
-      onKeyDown=${(event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && save()} />
+      onKeyDown=${saveOnShortcut} />
     <${Failure} error=${error} />
-    <p class="actions"><button class="primary" onClick=${save}>Save</button><button onClick=${finish}>Discard</button></p>
+    <p class="actions"><button class="primary" onClick=${save}>Save</button><button onClick=${finish}>Discard</button>
+      ${!isTitling && !memory.slot && html`<button onClick=${() => setTitling(true)}>Change the title</button>`}</p>
   `
 }
 

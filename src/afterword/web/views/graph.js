@@ -104,7 +104,7 @@ function Canvas({ graph, start }) {
               <p class="facts"><${Tag} is=${chosen.kind} />${chosen.is_memory
                 ? html`<a href=${href("memories", chosen.id)}>Open</a><a href=${href("graph", "", { around: chosen.id })}>Start from here</a>`
                 : html`<a href=${href("search", "", { q: chosen.label })}>Search for it</a>`}</p>
-              <ul class="rows">${[...chosen.near].map(([node, how]) => html`<li><small class="quiet">${how}</small><button class="plain" onClick=${() => choose(node)}><${Inline} text=${node.label} /></button></li>`)}</ul>`
+              <ul class="rows">${[...chosen.near].map(([node, how]) => html`<li key=${node.id}><small class="quiet">${how}</small><button class="plain" onClick=${() => choose(node)}><${Inline} text=${node.label} /></button></li>`)}</ul>`
           : html`<p class="quiet">${counted(nodes.filter((node) => node.is_memory).length, "memory", "memories")} and ${counted(links.length, "link")}. Choose a node to see its neighbours. Drag to move things, and scroll to zoom.</p>`}
       <//>
     </div>

@@ -3,7 +3,7 @@ import { html, useState } from "../dom.js"
 import { othersDraft, ownDraft, takeOver } from "../drafts.js"
 import { Confirm } from "../forms.js"
 import { Markdown } from "../markdown.js"
-import { Attribution, Card, Difference, EventTags, Failure, Inline, Loaded, MemoryList, Tag, Time, Warnings, Who, eventLine, eventLink, summary } from "../parts.js"
+import { Attribution, Card, Difference, EventTags, Failure, Inline, Loaded, MemoryList, Tag, Time, Warnings, Who, eventLine, eventLink, savedBy, summary } from "../parts.js"
 import { href } from "../route.js"
 import { useStanding } from "../standing.js"
 import { counted, moment } from "../words.js"
@@ -31,15 +31,15 @@ export function Memory({ id }) {
       <h1><${Inline} text=${hasOwnTitle || memory.slot ? memory.title : `${memory.type[0].toUpperCase()}${memory.type.slice(1)}`} /></h1>
       <p class="facts lead">
         <${Tag} is=${memory.status} />${memory.pinned && html`<${Tag} is="pinned" />`}
-        <${Attribution} ...${memory} /><${Time} at=${memory.created} />
-        ${memory.session && memory.author === me.name && html`<a href=${href("sessions", memory.session)}>Replay the session</a>`}
+        <${Attribution} ...${memory} />
+        ${memory.session && savedBy(memory).user === me.name && html`<a href=${href("sessions", memory.session)}>Replay the session</a>`}
       </p>
       <${Failure} error=${action.error} />
       <div class="columns">
         <div>
           <section class="card" aria-label="Text">
             ${editing
-              ? html`<${Editor} memory=${memory} onDone=${() => setEditing(false)} />`
+              ? html`<${Editor} memory=${memory} hasOwnTitle=${hasOwnTitle} onDone=${() => setEditing(false)} />`
               : html`<${Markdown} text=${memory.text} linked=${graph.data?.memories} /><${Warnings} texts=${warnings} />
                 ${isChangeable && html`<p class="actions">
                   <button onClick=${() => setEditing(true)}>Edit</button>
@@ -47,17 +47,19 @@ export function Memory({ id }) {
                   ${isLive && !memory.slot && html`<button ...${act("edit", { pinned: !memory.pinned })}>${memory.pinned ? "Unpin" : "Pin"}</button>`}
                   ${isLive && memory.anchors.length > 0 && html`<button ...${act("edit", { reanchor: true })}>It holds for today's code</button>`}
                   <button ...${act(isLive ? "forget" : "restore")}>${isLive ? "Archive" : "Restore"}</button>
-                  ${isShareable && html`<${Confirm} question="Everyone with access to the project will see it. That cannot be undone." yes="Yes, share" onYes=${() => action.run(memoryPath(id, "edit"), { scope: "project", version: memory.version })}>Share<//>`}
+                  ${isShareable && html`<${Confirm} question="Everyone with access to the project will see it${memory.type === "session" ? " as it stands. What you type in the session from now on is not added" : ""}. That cannot be undone." yes="Yes, share" onYes=${() => action.run(memoryPath(id, "edit"), { scope: "project", version: memory.version })}>Share<//>`}
                 </p>`}`}
           </section>
           ${isLive && rivals.map((rival) => html`<${Card} title="In conflict with" key=${rival.id}>
-            <${MemoryList} memories=${[rival]} />
+            <${Side} name="This memory" memory=${memory}>
+              ${isChangeable && html`<button ...${act("resolve", { rival: rival.id })}>Keep this memory</button>`}
+            <//>
+            <${Side} name="The other" memory=${rival}>
+              ${isChangeable && html`<button ...${act("resolve", { rival: id }, rival.id)}>Keep the other</button>`}
+            <//>
+            <h3>From the other to this one</h3>
             <${Difference} before=${rival.text} after=${memory.text} />
-            ${isChangeable && html`<p class="actions">
-              <button class="primary" ...${act("resolve", { rival: rival.id })}>Keep this memory</button>
-              <button ...${act("resolve", { rival: id }, rival.id)}>Keep the other</button>
-              <button ...${act("resolve", { rival: rival.id, both_hold: true })}>Both hold</button>
-            </p>`}
+            ${isChangeable && html`<p class="actions"><button ...${act("resolve", { rival: rival.id, both_hold: true })}>Both hold</button></p>`}
           <//>`)}
           <${Card} title="Where it came from"><${Sources} memory=${memory} events=${events} memories=${memories} /><//>
           <${Card} title="History"><${Loaded} from=${history}>${({ versions }) => html`<${Versions} versions=${versions} act=${isChangeable && act} />`}<//><//>
@@ -72,6 +74,11 @@ export function Memory({ id }) {
   }}<//>`
 }
 
+/** One memory of a conflict, with the button that keeps it. */
+const Side = ({ name, memory, children }) => html`<div class="side-of-conflict" role="group" aria-label=${name}>
+  <h3>${name}</h3><${MemoryList} memories=${[memory]} />${children}
+</div>`
+
 function Details({ memory, strength, confidence, reads, repeats }) {
   const share = (label, value) => html`<meter aria-label=${label} value=${value} /> ${Math.round(value * 100)} %`
   const rows = {
@@ -85,7 +92,7 @@ function Details({ memory, strength, confidence, reads, repeats }) {
     Expires: memory.expires && moment(memory.expires),
     Page: html`<code>${memory.path}</code>`,
   }
-  return html`<dl>${Object.entries(rows).filter(([, value]) => value).map(([name, value]) => html`<dt>${name}</dt><dd>${value}</dd>`)}</dl>`
+  return html`<dl>${Object.entries(rows).filter(([, value]) => value).map(([name, value]) => html`<dt key=${name}>${name}</dt><dd key="${name} value">${value}</dd>`)}</dl>`
 }
 
 function Links({ id, memories, links }) {
@@ -99,12 +106,12 @@ function Links({ id, memories, links }) {
 }
 
 function Sources({ memory, events, memories }) {
-  const isOwn = useStanding().me.name === memory.author
+  const isOwn = useStanding().me.name === savedBy(memory).user
   if (!events.length && !memories.length) {
-    return html`<p class="quiet">It was saved by <${Who} origin=${memory.origin} user=${memory.author} /> on ${moment(memory.created)}${isOwn ? ", from no captured event." : ". Other people's events are personal."}</p>`
+    return html`<p class="quiet">It was saved by <${Who} ...${savedBy(memory)} /> on ${moment(memory.created)}${isOwn ? ", from no captured event." : ". Other people's events are personal."}</p>`
   }
   return html`<ul class="rows">
-      ${events.map((event) => html`<li>
+      ${events.map((event) => html`<li key=${event.id}>
         <a class="title ${event.kind}" href=${eventLink(event)}>${eventLine(event)}</a>
         <p class="facts"><${EventTags} event=${event} /><span>${event.agent}</span><${Time} at=${event.time} /></p>
       </li>`)}

@@ -28,7 +28,7 @@ export function Replay({ project, id, options }) {
       ${session.page && html`<a href=${href("memories", session.page)}>Its page</a>`}
     </p>
     ${related.length > 0 && html`<nav class="handoffs" aria-label="Handoffs">
-      ${related.map((other) => html`<a class="card" href=${href("sessions", other.id)}>
+      ${related.map((other) => html`<a key=${other.id} class="card" href=${href("sessions", other.id)}>
         <small>${other.id === session.continues ? `← Took over from ${other.agent_label}` : `Handed to ${other.agent_label} →`}</small>${other.title}
       </a>`)}
     </nav>`}

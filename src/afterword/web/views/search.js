@@ -69,7 +69,7 @@ function Results({ results, mode }) {
 function Result(result) {
   const { parts, via, matched = [] } = result.explanation
   const isEvent = KINDS.includes(result.type)
-  const isAttributed = useStanding().hasCompany(result.project) || result.role
+  const isAttributed = useStanding().hasCompany(result.project) || result.role || result.last_edit
   const opens = result.text.replace(/\s+/g, " ").includes(result.title.replace(/^\$ |…$/g, "").slice(0, 30))
   const most = Math.max(...Object.values(parts).map(Math.abs))
   return html`<li>
@@ -77,7 +77,7 @@ function Result(result) {
     ${!opens && html`<p class="excerpt">${marked(excerpt(result.text, matched), matched)}</p>`}
     <${Warnings} texts=${result.warnings} />
     <div class="facts">
-      <${Tag} is=${result.type} />${isAttributed && html`<${Attribution} ...${result} scope=${isEvent ? "personal" : result.scope} />`}<${Time} at=${result.time} />
+      <${Tag} is=${result.type} />${isAttributed ? html`<${Attribution} ...${result} scope=${isEvent ? "personal" : result.scope} />` : html`<${Time} at=${result.time} />`}
       <details>
         <summary>score ${result.score.toFixed(2)}</summary>
         <table class="parts"><tbody>

@@ -23,7 +23,7 @@ export function Sessions({ project, options }) {
               <${Time} at=${session.last_active} /><span>${counted(session.events, "event")} in ${length(session)}</span>
               ${session.branch && html`<code>${session.branch}</code>`}
               ${session.continues && html`<a href=${href("sessions", session.continues)}>← took over from ${label(session.continues)}</a>`}
-              ${session.continued_by.map((id) => html`<a href=${href("sessions", id)}>handed to ${label(id)} →</a>`)}
+              ${session.continued_by.map((id) => html`<a key=${id} href=${href("sessions", id)}>handed to ${label(id)} →</a>`)}
             </p>
           </li>`)}
         </ul>

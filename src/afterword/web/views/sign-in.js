@@ -3,11 +3,12 @@ import { refusal, send } from "../api.js"
 import { html, useLayoutEffect, useRef, useState } from "../dom.js"
 import { Failure } from "../parts.js"
 import { useStanding } from "../standing.js"
+import { keepKey } from "../viewer-key.js"
 
 /** Loading the page again leaves nothing in it that the last user saw. */
 function useDoor(path) {
   const [error, setError] = useState()
-  return [error, (body) => send(path, body).then(() => location.reload(), setError)]
+  return [error, (body) => send(path, body).then(({ key }) => (keepKey(key), location.reload()), setError)]
 }
 
 export function SignIn() {
@@ -19,7 +20,7 @@ export function SignIn() {
   return html`<h1>Sign in</h1>
     <form class="card sign-in" aria-label="Sign in" onSubmit=${submit}>
       ${reason && html`<p class="notice" role="status">You were signed out. ${reason}</p>`}
-      ${!isSecureContext && html`<p class="notice">This connection is not encrypted: anyone on its path can read your token.</p>`}
+      ${!isSecureContext && html`<label class="notice switch"><input type="checkbox" required />This connection is not encrypted: anyone on its path can read my token. I trust this network.</label>`}
       <div class="filters">
         <label class="choice wide">Your token<input ref=${box} type="password" autocomplete="off" required maxlength="1000" placeholder="aw_…" /></label>
         <button class="primary">Sign in</button>

@@ -9,7 +9,7 @@ import { Lifetime, Secret, Tokens } from "./tokens.js"
 
 const ROLES = ["reader", "member", "admin"]
 const teamsIn = (text) => text.split(/[\s,]+/).map((team) => team.replace(/^@/, "")).filter(Boolean)
-const Teams = ({ teams }) => teams.map((team) => html`<span>@${team}</span>`)
+const Teams = ({ teams }) => teams.map((team) => html`<span key=${team}>@${team}</span>`)
 
 export function Users({ project }) {
   const { me, account, accountError, isAdmin } = useStanding()
@@ -20,7 +20,7 @@ export function Users({ project }) {
     <${Loaded} from=${{ data: account, error: accountError }}>${() => html`<div class="columns">
       <div>
         ${isAdmin ? html`<${Loaded} from=${found}>${({ users }) => html`<${Everyone} users=${users} />`}<//>` : html`<${Own} ...${account} />`}
-        ${found.data?.users.length > 0 && project && html`<${Access} project=${project} users=${found.data.users} />`}
+        ${found.data?.users.length > 0 && project && html`<${Access} key=${project.id} project=${project} users=${found.data.users} />`}
       </div>
       <div>
         ${isAdmin && account.name && !account.is_owner && html`<${Own} ...${account} />`}
