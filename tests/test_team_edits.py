@@ -6,6 +6,7 @@ from pathlib import Path
 
 import msgspec
 import pytest
+from test_llm import answer, use  # noqa: F401
 from test_relay import alice, pair  # noqa: F401
 
 from afterword.cli.attribution import attribution
@@ -85,6 +86,18 @@ def test_the_commands_say_who_saved_a_memory_and_who_changed_it(machine):
         assert "saved by you on 20" in printed and "changed by bob on 20" in printed, command
 
 
+def test_a_teammates_project_profile_is_not_called_the_users(pair):
+    hers, his, _ = pair
+    for session in ("one", "two"):
+        player = hers.session(session)
+        player.prompt("Run the tests"), player.passes("pytest", "5 passed")
+    hers.exchange(), his.exchange()
+    his.do(revising.edit, id=his.learned("architecture")[0].id, text="Never run the tests.")
+    his.exchange(), hers.exchange()
+
+    assert f"## Project profile (architecture from captured events, {today()}, changed by bob on" in hers.brief()
+
+
 def test_the_loser_of_two_edits_has_its_own_author_and_date(pair, clock):
     hers, his, memory = pair
     clock.advance(days=3)
@@ -159,6 +172,17 @@ def test_a_session_that_is_shared_on_the_team_server_itself_stays_as_it_stood(se
     say("2", "Now draft my complaint about the narwhal")
 
     assert "narwhal" not in json.dumps(server.user("bob").post("/v1/search", project="shop", query="complaint CSV"))
+
+
+def test_an_llm_does_not_add_to_a_shared_session(inside, mock_server, use):
+    use(text=answer("The user then drafted a complaint about the narwhal.", sources=(1, 3, 4)))
+    player, page = shared_page(inside)
+    player.prompt("Now draft my complaint about the narwhal")
+    inside.settle()
+
+    inside.upkeep()
+
+    assert mock_server.requests and inside.fresh(page).text == page.text
 
 
 def test_the_home_takes_no_new_text_for_a_shared_session_from_an_older_relay(server, pair):

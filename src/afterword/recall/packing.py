@@ -57,17 +57,25 @@ def provenance(memory: Memory) -> str:
         source = "from the repository"
     else:
         source = f"from {saver.user}'s copy of the repository"
-    dates = saved_and_changed(memory.created, memory.last_edit)
+    dates = saved_and_changed(memory.created, memory.last_edit, memory.origin)
     return f"{'slot' if memory.slot else memory.type} {source}, {dates}, id {memory.id}"
 
 
-def saved_and_changed(created: datetime, edit: Edit | None) -> str:
-    """Return the day on which a memory was saved, and who last changed it and when, unless that adds nothing."""
-    if edit is None or (
-        edit.by == edit.saved_by and (edit.by.origin is Origin.TOOL or edit.at.date() == created.date())
-    ):
-        return f"{created:%Y-%m-%d}"
-    return f"{created:%Y-%m-%d}, changed by {describe_actor(edit.by)} on {edit.at:%Y-%m-%d}"
+def saved_and_changed(created: datetime, edit: Edit | None, origin: Origin) -> str:
+    """Return the day on which a memory was saved, and who last changed it and when, unless that adds nothing.
+
+    `origin` is that of its text as it is now.
+    """
+    parts = [f"{created:%Y-%m-%d}"]
+    if edit is None:
+        return parts[0]
+    is_routine = edit.by.origin is Origin.TOOL or edit.at.date() == created.date()
+    if edit.by != edit.saved_by or not is_routine:
+        parts.append(f"changed by {describe_actor(edit.by)} on {edit.at:%Y-%m-%d}")
+    # Such as what an agent added to the user's slot, before the user added more.
+    if origin not in (Origin.PERSON, edit.by.origin, edit.saved_by.origin):
+        parts.append(f"with words {ORIGINS[origin]}")
+    return ", ".join(parts)
 
 
 def describe_actor(actor: Actor) -> str:

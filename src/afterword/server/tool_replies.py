@@ -17,7 +17,7 @@ def show_results(found: recall.Results) -> str:
     lines = []
     for result in found.results:
         session = f", session {result.session}" if result.session else ""
-        saver, dates = result.saved_by, saved_and_changed(result.time, result.last_edit)
+        saver, dates = result.saved_by, saved_and_changed(result.time, result.last_edit, result.origin)
         by = f", by {saver.user}" if saver.user != LOCAL_USER else ""
         by += f", role {saver.role}" if saver.role else ""
         title = "" if result.title.removeprefix("$ ")[:20] in " ".join(result.text.split()) else f"{result.title}: "

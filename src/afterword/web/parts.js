@@ -56,7 +56,8 @@ export function Attribution(item) {
   const edit = item.last_edit
   const isOnlyUpdated = edit?.by.origin === "tool" && edit.saved_by.origin === "tool" && edit.by.user === edit.saved_by.user
   return html`<${Scope} project=${item.project} scope=${item.scope} /><span>from <${Who} ...${savedBy(item)} /></span><${Time} at=${item.created ?? item.time} />
-    ${edit && !isOnlyUpdated && html`<span>changed by <${Who} ...${edit.by} /></span><${Time} at=${edit.at} />`}`
+    ${edit && !isOnlyUpdated && html`<span>changed by <${Who} ...${edit.by} /></span><${Time} at=${edit.at} />`}
+    ${edit && !["person", edit.by.origin, edit.saved_by.origin].includes(item.origin) && html`<span>with words from ${item.origin === "agent" ? "an agent" : "captured events"}</span>`}`
 }
 
 export const summary = (memory) => {
