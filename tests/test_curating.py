@@ -60,7 +60,8 @@ def test_an_agent_may_write_a_slot_but_not_make_one(inside):
 
     slot(inside, "focus", "Mine.", actor=AGENT)
     slot(inside, "focus", "And mine.", append=True)
-    assert "- focus: Mine.\n  And mine. (slot from an agent" in inside.brief()
+    assert "- focus: Mine.\n  And mine. (slot from the user" in inside.brief()
+    assert "with words from an agent, id" in inside.brief()
     assert inside.do(slots.list_slots, project=inside.remember("x", project="blog").project).slots == []
 
 

@@ -24,6 +24,8 @@ def write_page(store: View, session: Session, summary: Summary) -> None:
         old, new = store.memory(session.page_id), _page(session, summary)
         if old is None:
             store.commit([new], by)
+        elif old.is_shared_session:
+            return
         elif old.author == session.owner and not old.edited_by_hand and old.status in LIVE and old.text != new.text:
             store.commit([old.revised(title=new.title, text=new.text, status=Status.ACTIVE)], by)
 

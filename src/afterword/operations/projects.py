@@ -14,7 +14,7 @@ from afterword.model.text import clip
 from afterword.operations.context import Context
 from afterword.operations.operation import Need, NoRequest, Request, operation
 from afterword.operations.sharing import check_board_is_clear, keep_personal
-from afterword.team.rights import rights_of_users
+from afterword.team.rights import check_stays_closed, rights_of_users
 
 Named = Annotated[str, Meta(min_length=1, max_length=MAX_NAME, description=f"1 to {MAX_NAME} characters.")]
 
@@ -59,7 +59,8 @@ def rename_project(context: Context, request: RenameRequest) -> ProjectInfo:
     if not request.name.strip():
         raise Invalid("The new name is empty.")
     # At its home, its name decides who sees it.
-    rename_project.at_home(context, project, RenameRequest(project.id, name))
+    if rename_project.at_home(context, project, RenameRequest(project.id, name)) is None:
+        check_stays_closed(context.services.store, project, Project(project.id, name))
     if name != project.name:
         context.services.store.reorganise(Renaming(project.id, name), context.actor)
     return _info(context, Project(project.id, name))
@@ -83,6 +84,7 @@ def merge_project(context: Context, request: MergeRequest) -> ProjectInfo:
             f"That would show {project.name} to {clip(', '.join(gaining), 200)}.",
             fix="Give both projects the same access first, with `afterword access`.",
         )
+    check_stays_closed(context.services.store, project, into)
     if context.store.sharing(into.id):
         check_board_is_clear(context, project)
         keep_personal(context, project)

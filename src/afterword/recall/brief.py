@@ -15,7 +15,7 @@ from afterword.consolidate.pages import byline
 from afterword.consolidate.prose import gist, is_filler
 from afterword.consolidate.standing import standings
 from afterword.model import cues
-from afterword.model.memory import Memory, MemoryType, Source, Status
+from afterword.model.memory import Memory, MemoryType, Origin, Source, Status
 from afterword.model.session import Session
 from afterword.model.team import Gift
 from afterword.model.text import clip
@@ -32,6 +32,8 @@ from afterword.recall.packing import (
     ago,
     memory_line,
     packed,
+    provenance,
+    saved_and_changed,
     whence,
 )
 from afterword.recall.personal import personal_profile
@@ -135,8 +137,9 @@ class Teller:
         for result in search.results(self.store, hits, lambda _: self.doubts, explain=None):
             # What scores far below the best is padding.
             if result.score >= hits[0].score / 2 and all(result.id != memory.id for memory in pinned):
-                origin = whence(result.origin, result.author, result.role)
-                source = f"{result.type} {origin}, {result.time:%Y-%m-%d}, id {result.id}"
+                origin = whence(result.saved_by.origin, result.saved_by.user, result.saved_by.role)
+                dates = saved_and_changed(result.time, result.last_edit, result.origin)
+                source = f"{result.type} {origin}, {dates}, id {result.id}"
                 line = " ".join([f"- {result.text} ({source})", *result.warnings]).replace("\n", "\n  ")
                 items.append(Item("Found", line, Rank.ESSENTIAL))
         return packed(items, room)
@@ -204,7 +207,9 @@ class Teller:
         page = self.store.memory(profile_id(self.project))
         if page is None or page.pinned or not page.is_live(self.at):
             return []
-        return [Item(f"Project profile ({ORIGINS[page.origin]}, id {page.id})", page.text, Rank.USEFUL)]
+        is_derived = page.origin is Origin.TOOL and not page.edited_by_hand
+        source = f"{ORIGINS[page.origin]}, id {page.id}" if is_derived else provenance(page)
+        return [Item(f"Project profile ({source})", page.text, Rank.USEFUL)]
 
     def _related(self, handoff: Handoff | None, branch: str) -> list[Memory]:
         about = [] if branch in ("", "main", "master") else [branch.replace("/", " ").replace("-", " ")]

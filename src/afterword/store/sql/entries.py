@@ -5,11 +5,12 @@ import zlib
 from datetime import datetime
 from pathlib import PurePosixPath
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
+from afterword.model.authorship import credit
 from afterword.model.event import Event
-from afterword.model.memory import LOCAL_USER, Actor, Memory, MemoryType, Origin, Status
+from afterword.model.memory import LOCAL_USER, Actor, Edit, Memory, Origin, Status
 from afterword.model.project import Merger, Renaming
 from afterword.model.retention import without_output
 from afterword.model.text import headline
@@ -38,6 +39,8 @@ class PageChange(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="pag
     deleted: bool = False
     # It was found in another data dir's wiki.
     by_hand: bool = False
+    # Set if the change was made on another server. Otherwise it follows from the entry's actor and time.
+    last_edit: Edit | UnsetType | None = UNSET
 
 
 class PagesSynced(Struct, frozen=True, tag="synced", tag_field="record"):
@@ -102,16 +105,17 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
         path=f"{WIKI}/{change.path}",
         author=before.memory.author if before else by.user,
         role=before.memory.role if before else by.role,
+        last_edit=before.memory.last_edit if before else None,
         version=before.memory.version + 1 if before else 1,
         edited_by_hand=bool(before and before.memory.edited_by_hand),
     )
     memory = pages.parse(change.page, blank)
     if before and _keeps_automatic_title(before, change.page):
         memory = replace(memory, title=headline(memory.text) or memory.title)
-    if before and not before.memory.owner and by.origin is not Origin.TOOL:
-        # Nobody is credited with another's words, and a page does not vanish for whoever made it personal.
-        is_rewritten = memory.text != before.memory.text and memory.type is not MemoryType.SESSION
-        memory = replace(memory, author=by.user, role=by.role) if is_rewritten or memory.owner else memory
+    if before:
+        memory = credit(before.memory, memory, by, at)
+    if change.last_edit is not UNSET:
+        memory = replace(memory, last_edit=change.last_edit)
     if change.deleted:
         return PageState(memory=replace(memory, status=Status.ARCHIVED), page=change.page, on_disk="")
     if change.found:

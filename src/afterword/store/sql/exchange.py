@@ -92,7 +92,8 @@ def _portable(change: PageChange, current: Memory, path: str) -> PageChange:
         then = pages.parse(page, replace(current, status=Status.ACTIVE))
         page = pages.revise(page, then, replace(then, status=Status.ARCHIVED))
     by_hand = change.by_hand or bool(change.found)
-    return PageChange(id=change.id, project=current.project, path=path.partition("/")[2], page=page, by_hand=by_hand)
+    portable = PageChange(id=change.id, project=current.project, path=path.partition("/")[2], page=page)
+    return replace(portable, by_hand=by_hand, last_edit=change.last_edit)
 
 
 class Intake:
@@ -217,6 +218,5 @@ class Intake:
                 path = state.path
             self._paths[change.id] = path
             self._taken.add(path)
-        return PageChange(
-            id=change.id, project=change.project, path=self._paths[change.id], page=page, by_hand=change.by_hand
-        )
+        imported = PageChange(id=change.id, project=change.project, path=self._paths[change.id], page=page)
+        return replace(imported, by_hand=change.by_hand, last_edit=change.last_edit)

@@ -44,11 +44,12 @@ def enrich(store: View, keeper: Keeper, asker: Asker, session: Session, uses: Co
         sources = fitting(
             [sources[0], *(Source(step.text, step.ids) for step in steps)] if len(parts) > 1 and steps else sources
         )
-        summary = asker.ask(_PAGE, sources) if "pages" in uses and is_generated(page) else Written("", [])
+        is_rewritable = is_generated(page) and not page.is_shared_session
+        summary = asker.ask(_PAGE, sources) if "pages" in uses and is_rewritable else Written("", [])
         facts = list(_facts(store, asker, session, sources)) if "facts" in uses else []
         # The session went on meanwhile, or a person changed its page.
         with suppress(Conflict, Invalid):
-            if is_generated(page) and (steps or summary.points):
+            if is_rewritable and (steps or summary.points):
                 store.commit([_enriched(page, asker.name, summary, steps)], by)
         for fact in facts:
             with keeper.turn(fact.project, None, fact.text), suppress(Conflict, Invalid):
