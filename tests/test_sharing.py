@@ -1,7 +1,5 @@
 """What happens to a shared project when it, or its home, changes."""
 
-import shutil
-
 import pytest
 from test_relay import alice, pair, texts  # noqa: F401
 
@@ -11,7 +9,6 @@ from afterword.operations import (
     board,
     hosting,
     importing,
-    memories,
     oversight,
     projects,
     revising,
@@ -133,13 +130,15 @@ def test_rewritten_words_are_credited_to_whoever_wrote_them(pair):
     his.do(revising.edit, id=memory.id, text="The port is 6543.")
     his.exchange(), hers.exchange()
 
-    assert "The port is 6543. (fact from bob" in hers.brief() and "The port is 6543. (fact from the user" in his.brief()
+    assert (hers.fresh(memory).author, his.fresh(memory).author) == ("bob", "local")
 
 
 def test_a_readers_change_does_not_keep_a_correction_out(server, pair):
     hers, _, memory = pair
     carol = server.machine(server.user("carol", role="reader"))
-    carol.do(revising.edit, id=memory.id, pinned=True)
+    carol.rescan()
+    carol.page(carol.fresh(memory)).unlink()
+    carol.rescan()
     hers.do(revising.edit, id=memory.id, text="The port is 6543.")
     hers.exchange()
 
@@ -153,9 +152,12 @@ def test_a_change_that_the_home_forbids_is_taken_back(pair):
     hers.consolidate()
     page = hers.do(revising.edit, id=hers.learned("session")[0].id, scope="project")
     hers.exchange(), his.exchange()
-    his.do(memories.forget, id=page.id)
+    his.rescan()
+    his.page(his.fresh(page)).unlink()
+    his.rescan()
 
     done = his.exchange()
+    assert "Only they can change it" in his.do(admin.status).warnings[-1]
     assert ("Only they can change it" in done.conflicts[page.id], done.failures) == (True, {})
     assert his.fresh(page).status == "active"
 
@@ -170,21 +172,19 @@ def test_two_slots_of_one_name_from_before_become_a_slot_and_a_conflict(server, 
     assert "contradicts it" in machine.brief() and "Ship the import." in machine.brief()
 
 
-@pytest.mark.local_only
-def test_the_cached_board_is_only_what_the_home_has(server, pair):
+def test_the_board_of_an_earlier_home_does_not_go_to_a_new_one(server, pair, tmp_path):
     hers, _, _ = pair
-    backup = shutil.copytree(server.home.root, server.folder / "backup", ignore=shutil.ignore_patterns("index"))
-    hers.do(tasks.add_task, title="Lost with the home")
+    hers.do(tasks.add_task, title="It stays with the first home")
     hers.do(sharing.unshare), hers.do(sharing.share)
     assert len(hers.do(board.read_board).tasks) == 1
-    server.stop(), server.store.close()
-    shutil.rmtree(server.home.root)
-    backup.rename(server.home.root)
-    server.open(), server.start()
+    hers.do(sharing.disconnect)
+    other = Hosted(tmp_path / "other")
 
-    hers.exchange()
+    hers.do(sharing.connect, url=other.url, token=other.user("alice").token)
+    hers.do(sharing.share)
 
-    assert hers.do(board.read_board).tasks == []
+    assert hers.do(board.read_board).tasks == other.do(board.read_board, project="shop").tasks == []
+    other.close()
 
 
 def test_no_server_becomes_its_own_home(server, alice, tmp_path):

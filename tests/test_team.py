@@ -54,7 +54,7 @@ def test_a_memory_reaches_a_teammate_with_its_author(server):
     brief = alice.post("/v1/context", project="shop")["context"]
     versions = alice.send("GET", f"/v1/memories/{memory['id']}/history")[1]["versions"]
 
-    assert "## Memories\n- Deploys go out on Fridays. (preference from bob," in brief
+    assert "## Memories\n- Deploys go out on Fridays. (preference from alice," in brief
     assert [each["user"] for each in versions] == ["alice", "bob"]
     assert bob.post("/v1/search", project="shop", query="deploys")["results"][0]["author"] == "bob"
 
@@ -216,7 +216,7 @@ def test_grants_narrow_a_project_and_never_raise_a_role(server):
 
     assert done.users == {"alice": "member", "bob": "reader", "carol": "reader"}
     assert found(bob, "cents") and refusal(bob, f"/v1/memories/{id}/forget")[0] == 403
-    assert len(server.do(oversight.access, project="shop", grants={}).users) == 4
+    assert len(server.do(oversight.access, project="shop", reset=True).users) == 4
     with pytest.raises(Invalid, match=r"No user is in a team 'qq'. The teams are: everyone, qa."):
         server.do(oversight.access, project="shop", grants={"@qq": "member"})
 

@@ -85,6 +85,7 @@ class Task(Card, frozen=True, kw_only=True, tag="task"):
     by: Worker
     created: datetime
     closing: Closing | None = None
+    changed: datetime | None = None
 
     @property
     def ends(self) -> datetime | None:
@@ -120,18 +121,6 @@ class Lease(Card, frozen=True, kw_only=True, tag="lease"):
         return f"{clip(self.resource, 100)}, {self.ended or f'held by {self.holder}'}"
 
 
-def covers(resource: str, other: str) -> bool:
-    """A folder covers all that is in it."""
-    if resource == ".":
-        return not (TASK_ID.fullmatch(other) or is_name(other) or other.startswith("/"))
-    return other == resource or other.startswith(f"{resource}/")
-
-
-def is_name(resource: str) -> bool:
-    """Such as `deploy:staging`, which is never taken for a path."""
-    return ":" in resource.partition("/")[0]
-
-
 class CheckpointKind(StrEnum):
     CI = "ci"
     APPROVAL = "approval"
@@ -161,6 +150,7 @@ class Checkpoint(Card, frozen=True, kw_only=True, tag="checkpoint"):
     by: Worker
     created: datetime
     verdict: Verdict | None = None
+    changed: datetime | None = None
 
     def state(self, at: datetime) -> CheckpointState:
         if self.verdict:
@@ -194,6 +184,7 @@ class Routine(Card, frozen=True, kw_only=True, tag="routine"):
     steps: tuple[RoutineStep, ...]
     by: Worker
     removed: bool = False
+    changed: datetime | None = None
 
     @property
     def ends(self) -> datetime | None:
@@ -245,5 +236,7 @@ class Receipt(Card, frozen=True, kw_only=True, tag="receipt"):
     read: tuple[str, ...]
 
 
+# What a home that has lost them gets back from its relays. `changed` is by the home's clock, and tells the newer copy.
+LastingCard = Task | Checkpoint | Routine
 # What a project's home keeps, and its relays cache.
 BoardCard = Task | Lease | Checkpoint | Routine | Signal

@@ -13,6 +13,8 @@ from afterword.model.text import digest
 EVERYONE = "everyone"
 # What the owner of a project's home is called on the servers that share it.
 OTHER_OWNER = "server"
+# As in `dana via alice`: what dana wrote came with the token of alice.
+VIA = " via "
 
 
 class UserRole(StrEnum):
@@ -55,14 +57,32 @@ class Token(Card, frozen=True, kw_only=True, tag="token"):
         return f"{'revoked' if self.revoked else 'made'} for {self.user}"
 
 
+class SignOut(Card, frozen=True, kw_only=True, tag="sign-out"):
+    """The viewer's sign-in whose id it has was ended."""
+
+    # When the sign-in would have ended anyway.
+    expires: datetime
+
+    @property
+    def ends(self) -> datetime:
+        return self.expires
+
+
 class Access(Card, frozen=True, kw_only=True, tag="access"):
-    """Who may use the project whose id it has: users, and teams as `@name`. With none, its namespace decides."""
+    """Who may use the project whose id it has: users, and teams as `@name`."""
 
     grants: dict[str, UserRole] = {}  # noqa: RUF012
+    # With no grants, a closed project is for admins only. If it is not closed, its namespace decides.
+    closed: bool = False
+
+    @property
+    def is_restricted(self) -> bool:
+        return self.closed or bool(self.grants)
 
     @property
     def for_audit(self) -> str:
-        return ", ".join(f"{who}: {role}" for who, role in self.grants.items()) or "as its namespace has it"
+        listed = ", ".join(f"{who}: {role}" for who, role in self.grants.items())
+        return listed or ("admins only" if self.closed else "as its namespace has it")
 
 
 class Gift(Card, frozen=True, kw_only=True, tag="gift"):
@@ -107,6 +127,8 @@ class Sharing(Card, frozen=True, kw_only=True, tag="sharing"):
     relayed: bool = False
     # Its home has a list of who may use it.
     restricted: bool = False
+    # Its home takes no changes from this user.
+    read_only: bool = False
     stopped: datetime | None = None
 
     @property

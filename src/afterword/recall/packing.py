@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from afterword.consolidate.outline import Item, Rank, render
-from afterword.model.memory import LOCAL_USER, Memory, Origin
+from afterword.model.memory import LOCAL_USER, Actor, Edit, Memory, Origin
 from afterword.model.text import counted
 from afterword.recall.fence import defused, fenced
 
@@ -50,9 +50,41 @@ def whence(origin: Origin, author: str, role: str) -> str:
 
 
 def provenance(memory: Memory) -> str:
-    is_bootstrapped = (memory.imported_from or "").startswith("bootstrap:")
-    origin = "from the repository" if is_bootstrapped else whence(memory.origin, memory.author, memory.role)
-    return f"{'slot' if memory.slot else memory.type} {origin}, {memory.created:%Y-%m-%d}, id {memory.id}"
+    saver = memory.saved_by
+    if not (memory.imported_from or "").startswith("bootstrap:"):
+        source = whence(saver.origin, saver.user, saver.role)
+    elif saver.user == LOCAL_USER:
+        source = "from the repository"
+    else:
+        source = f"from {saver.user}'s copy of the repository"
+    dates = saved_and_changed(memory.created, memory.last_edit, memory.origin)
+    return f"{'slot' if memory.slot else memory.type} {source}, {dates}, id {memory.id}"
+
+
+def saved_and_changed(created: datetime, edit: Edit | None, origin: Origin) -> str:
+    """Return the day on which a memory was saved, and who last changed it and when, unless that adds nothing.
+
+    `origin` is that of its text as it is now.
+    """
+    parts = [f"{created:%Y-%m-%d}"]
+    if edit is None:
+        return parts[0]
+    is_routine = edit.by.origin is Origin.TOOL or edit.at.date() == created.date()
+    if edit.by != edit.saved_by or not is_routine:
+        parts.append(f"changed by {describe_actor(edit.by)} on {edit.at:%Y-%m-%d}")
+    # Such as what an agent added to the user's slot, before the user added more.
+    if origin not in (Origin.PERSON, edit.by.origin, edit.saved_by.origin):
+        parts.append(f"with words {ORIGINS[origin]}")
+    return ", ".join(parts)
+
+
+def describe_actor(actor: Actor) -> str:
+    if actor.user == LOCAL_USER:
+        names = {Origin.PERSON: "the user", Origin.AGENT: "an agent", Origin.TOOL: "Afterword"}
+    else:
+        user = actor.user
+        names = {Origin.PERSON: user, Origin.AGENT: f"an agent of {user}'s", Origin.TOOL: f"Afterword for {user}"}
+    return f"{names[actor.origin]} in the role {actor.role}" if actor.role else names[actor.origin]
 
 
 def ago(moment: datetime, at: datetime) -> str:

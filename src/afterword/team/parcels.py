@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from afterword.capture.cleaning import clean
 from afterword.capture.events import MAX_FILES, MAX_MESSAGE, MAX_NAME, MAX_STEPS
+from afterword.model.board import LastingCard
 from afterword.model.errors import Invalid
 from afterword.model.event import Event
 from afterword.model.memory import Actor, Memory
@@ -19,7 +20,7 @@ from afterword.model.text import digest, with_texts
 MOST = 1000
 MOST_PURGES = 10
 _LONGEST_PAGE = 1024 * 1024
-_OF_ONE_STORE = ("project", "path", "version", "author", "role", "edited_by_hand")
+_OF_ONE_STORE = ("project", "path", "version", "author", "role", "last_edit", "edited_by_hand")
 CONTENT = tuple(name for name in Memory.__struct_fields__ if name not in _OF_ONE_STORE)
 S = TypeVar("S", bound=Struct)
 
@@ -50,11 +51,13 @@ class Parcel(Struct, kw_only=True, omit_defaults=True):
     gifts: Annotated[dict[str, str], Meta(max_length=MOST)] = {}
     # When each memory was last used, so that it does not fade at home.
     used: Annotated[dict[str, Annotated[datetime, Meta(tz=True)]], Meta(max_length=MOST)] = {}
+    # The sender's copy of the board, if the home may have lost part of it.
+    board: Annotated[list[LastingCard], Meta(max_length=MOST)] = []
     # They are carried out before the rest is taken.
     purges: Annotated[list[Purge], Meta(max_length=MOST_PURGES)] = []
 
     def __bool__(self) -> bool:
-        return any((self.events, self.claims, self.memories, self.gifts, self.used, self.purges))
+        return any((self.events, self.claims, self.memories, self.gifts, self.used, self.board, self.purges))
 
 
 class ProjectPlace(Struct, frozen=True, kw_only=True):
@@ -105,7 +108,8 @@ def admitted_event(event: Event, project: str) -> Event:
 
 
 def admitted_memory(memory: Memory, project: str) -> Memory:
-    is_dated = is_moment(memory.created) and (memory.expires is None or is_moment(memory.expires))
+    times = (memory.created, memory.expires, memory.last_edit.at if memory.last_edit else None)
+    is_dated = all(map(is_moment, filter(None, times)))
     is_named = memory.id.isascii() and memory.id.isalnum() and len(memory.id) <= 64
     if not (is_dated and is_named and len(memory.text) <= _LONGEST_PAGE):
         raise Invalid("It is malformed or too large.")
