@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 from afterword.home import Home
+from afterword.hook import origin
 from afterword.model.errors import Unavailable
 from afterword.providers.download import DEFAULT_MODEL, download, is_downloaded
 from afterword.store.opening import open_postgres
@@ -69,7 +70,10 @@ def scratch_home(tmp_path_factory, monkeypatch):
     """No test can reach the real user's agents or data."""
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
     for name in list(os.environ):
-        if name.startswith(("AFTERWORD_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_", "COPILOT_")):
+        if (
+            name.startswith(("AFTERWORD_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_", "COPILOT_"))
+            or name in origin.VARIABLES
+        ):
             monkeypatch.delenv(name)
 
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from unittest import mock
 
 import msgspec
+from msgspec.structs import replace
 
 from afterword.agents.payload import Payload
 from afterword.capture.cleaning import clean
@@ -63,7 +64,8 @@ class Inside:
         self.open(**settings)
 
     def do(self, operation, *, folder=None, actor=PERSON, **arguments):
-        return operation.run(Context(self.services, actor, str(folder or self.repo)), arguments)
+        folder = str(folder or self.repo)
+        return operation.run(Context(self.services, replace(actor, folder=folder), folder), arguments)
 
     def remember(self, text, **arguments):
         return self.do(memories.remember, text=text, **arguments)
@@ -134,7 +136,7 @@ class Player:
         stamp = str(next(self.inside.numbers))
         payload = {"session_id": self.id, "cwd": str(self.folder), "prompt_id": stamp, "tool_use_id": stamp, **fields}
         printed = self.inside.hook(self.agent, hook, payload, **self.options)
-        return printed and json.loads(printed)["hookSpecificOutput"]["additionalContext"]
+        return json.loads(printed or "{}").get("hookSpecificOutput", {}).get("additionalContext", "")
 
     def start(self, source="startup"):
         return self.send("SessionStart", source=source)
@@ -145,7 +147,7 @@ class Player:
     def reply(self, text):
         return self.send("Stop", last_assistant_message=text)
 
-    def tool(self, name, response="", **arguments):
+    def tool(self, name, response="", /, **arguments):
         return self.send("PostToolUse", tool_name=name, tool_input=arguments, tool_response=response)
 
     def edit(self, path, text="changed"):

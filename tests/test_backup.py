@@ -19,7 +19,8 @@ from afterword.home import Home
 from afterword.model.errors import Invalid
 from afterword.model.team import Token
 from afterword.operations import revising, tasks, users
-from afterword.operations.safekeeping import backup, purge, verify
+from afterword.operations.purging import purge
+from afterword.operations.safekeeping import backup, verify
 from afterword.store import restoring
 from afterword.store.sql.overseer import CONTENTS
 

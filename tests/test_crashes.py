@@ -1,5 +1,6 @@
 """Real servers that are killed, replaced, or refused by their disk. bench/crashes.py is the long run."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -90,7 +91,8 @@ def a_full_disk(folder):
     mount("-t", "tmpfs", "-o", "size=8m", "tmpfs", folder / "data dir")
     machine = Machine(folder)
     try:
-        (machine.repo / ".afterword.toml").write_text('project = "shop"')
+        machine.hook("SessionStart", "first", source="startup")
+        machine.hook("UserPromptSubmit", "first", prompt="Finish the CSV export")
         rest, saved = machine.rest(), []
 
         def save(text):
@@ -102,21 +104,35 @@ def a_full_disk(folder):
         assert save("Walrus 0.")
         with full(machine.home.root):
             refused = next(text for number in range(1, 200) if not save(text := f"Walrus {number}."))
-            machine.hook("UserPromptSubmit", prompt="Hello")
+            for number in range(30):  # The first may still fit into the journal's last block.
+                machine.hook("UserPromptSubmit", prompt=f"Count narwhal {number}. " * 20)
+            started = json.loads(machine.hook("SessionStart", "second", source="startup"))
+            assert "Walrus 0." in started["hookSpecificOutput"]["additionalContext"]
+            assert "Free some space" in started["systemMessage"]
+            assert "will be lost if the server stops" in machine.run("status").stdout
             assert "Free some space" in machine.error("reindex")
             assert rest.post("/v1/search", project="shop", query="walrus")["results"]
             assert rest.send("GET", "/health")[0] == 503
         assert save(refused) and rest.send("GET", "/health")[0] == 200
 
+        eventually(lambda: machine.json("status")["events"] == 33)
+
+        machine.run("stop")
+        with full(machine.home.root):
+            assert "Walrus 0." in machine.hook("SessionStart", "third", source="startup")
+
+        machine.settle()
         machine.kill_server()
         shutil.rmtree(machine.home.index)
         (machine.home.log.parent / "start.log").write_bytes(b"")
         with full(machine.home.root):
+            machine.hook("UserPromptSubmit", prompt="This one is lost")
             assert "Free some space" in machine.error("status")
 
-        assert (warnings := machine.settle()["warnings"]) == [], warnings
+        [warning] = machine.settle()["warnings"]
+        assert warning.startswith("Lost, since the disk or the spool was full: 1 prompt and 0 other events")
         assert sorted(machine.found("walrus")) == sorted(saved)
-        assert len(git(machine.home.wiki, "ls-tree", "-r", "HEAD").splitlines()) == len(saved)
+        assert len(git(machine.home.wiki, "ls-tree", "-r", "HEAD", "shop/facts").splitlines()) == len(saved)
         git(machine.home.wiki, "fsck", "--strict")
     finally:
         machine.close()

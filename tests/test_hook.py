@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -185,7 +186,8 @@ def test_the_spool_is_bounded_and_keeps_room_for_prompts(tmp_path, monkeypatch):
     waiting = spool.Spool(tmp_path)
     for kind in [Kind.TOOL] * 5 + [Kind.PROMPT] * 5:
         event = Event(id="a", project="", session="s", agent="codex", kind=kind, time=now())
-        waiting.put(Delivery(Checkout(root="/", main_root="/"), [event]))
+        with suppress(OSError):
+            waiting.put(Delivery(Checkout(root="/", main_root="/"), [event]))
     kinds = []
 
     waiting.drain(lambda delivery: kinds.append(delivery.events[0].kind) or 1 / 0, seconds=HANG)

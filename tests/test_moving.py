@@ -146,7 +146,7 @@ def test_a_damaged_or_doctored_line_costs_only_itself(inside, other):
     inside.remember("The walrus swims.")
     inside.remember("Elsewhere.", project="blog")
     path = Path(inside.do(exporting.export, project="shop").path)
-    header, page = path.read_text().splitlines()
+    header, page, _checkout = path.read_text().splitlines()
     record, token = json.loads(page), "ghp_" + "aBcD" * 9
     changes = [
         {"path": "../../out.md"},

@@ -7,6 +7,7 @@ import pytest
 
 from afterword.capture.checkout import normalise_remote
 from afterword.operations import admin
+from afterword.operations.splitting import join_project
 
 from machine import git, repository, stored_bytes
 
@@ -86,7 +87,10 @@ def test_a_name_in_the_rules_file_joins_folders(inside, tmp_path):
     for folder in (plain, inside.repo):
         (folder / ".afterword.toml").write_text('project = "../Big Shop"\n')
 
-    assert project_at(inside, plain) == project_at(inside, inside.repo)
+    project = project_at(inside, plain)
+    inside.do(join_project)
+
+    assert project_at(inside, inside.repo) == project
     assert inside.remember("A note.").path.startswith("wiki/big-shop/facts/")
 
 
@@ -110,7 +114,7 @@ def test_a_wiki_folder_with_the_repositorys_name_is_pointed_out(inside):
     (inside.home.wiki / "shop").mkdir()
     (inside.home.wiki / "shop/rules.md").write_text("A walrus.")
     inside.rescan()
-    assert 'put `project = "shop"` in .afterword.toml' in inside.do(admin.status).warnings[0]
+    assert "`afterword project join shop`" in inside.do(admin.status).warnings[0]
 
-    (inside.repo / ".afterword.toml").write_text('project = "shop"')
+    inside.do(join_project, project="shop")
     assert (inside.found("walrus"), inside.do(admin.status).warnings) == (["A walrus."], [])

@@ -13,13 +13,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from afterword.model.checksums import checksum
 from afterword.model.errors import Forbidden, Invalid, NotFound, Unavailable
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import PERSON, Actor, Memory, Origin
 from afterword.model.purge import Imprint, Purge, PurgeKind
 from afterword.model.team import AuditQuery
 from afterword.operations import admin, exporting, giving, importing, projects, revising, sharing, tasks
-from afterword.operations.safekeeping import backup, purge, verify
+from afterword.operations.purging import purge
+from afterword.operations.safekeeping import backup, verify
 from afterword.store import page as pages
 from afterword.store.purging import imprints
 from afterword.store.purging.eraser import Eraser
@@ -206,8 +208,7 @@ def test_a_members_session_goes_without_what_others_made_of_it_for_themselves(in
 @pytest.mark.local_only
 @pytest.mark.parametrize("json_text", [b'","title":"', rb"\n\n\n"])
 def test_an_imprint_of_no_secret_stops_and_changes_no_write(inside, json_text):
-    total = int(imprints._running_total(json_text)[-1])
-    odd = Imprint(len(json_text), total, "", imprints._hash("", json_text))
+    odd = Imprint(len(json_text), checksum(json_text), "", imprints._quick_hash("", json_text))
 
     inside.store.purge(Purge(id="p", what=PurgeKind.SECRET, imprints=(odd,), made=now()), PERSON)
 
@@ -524,7 +525,7 @@ def test_a_secret_is_erased_however_it_was_escaped(secret, escaped):
 
 @given(secrets, st.text(st.characters(codec="utf-8")))
 def test_a_secret_is_found_by_its_imprint(secret, around):
-    found = secrets_in(json.dumps([f"{around}{secret}{around}"], ensure_ascii=False).encode(), [imprint(secret)])
+    found = secrets_in(json.dumps([f"{around} {secret}\n{around}"], ensure_ascii=False).encode(), [imprint(secret)])
     assert [Eraser(found).text(secret)] == ["[purged]"]
 
 

@@ -25,6 +25,8 @@ class Home:
         self.llm_key = root / "secrets" / "llm-key"
         self.database_url = root / "secrets" / "database-url"
         self.homes = root / "secrets" / "homes.json"
+        self.private_values = root / "secrets" / "private-values"
+        self.pause = root / "paused"
         self.models = root / "models"
         self.log = root / "logs" / "server.log"
         self.hook_launcher = root / "bin" / "afterword-hook"

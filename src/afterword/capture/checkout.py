@@ -6,6 +6,8 @@ import subprocess
 from functools import lru_cache
 from itertools import takewhile
 
+from msgspec.structs import replace
+
 from afterword.capture.rules import CaptureRules, rules_file_in, rules_files, upward
 from afterword.files import signature
 from afterword.model.project import Checkout
@@ -13,6 +15,7 @@ from afterword.model.text import digest, possible_path
 
 _REMOTE_URL = re.compile(r"(?:\w[\w+.-]*://(?:.*@)?([^/:@]*)(?::\d*)?/|(?:[^/]*@)?([^/:@]+):)([^?#]*)")
 _CREDENTIALS = re.compile(r"\A((?!file:)\w[\w+.-]*://).*@", re.DOTALL)
+_LONGEST_CONFIG = 1024 * 1024
 _real_home = lru_cache(maxsize=4)(os.path.realpath)
 
 
@@ -22,24 +25,53 @@ def examine(folder: str) -> tuple[Checkout, CaptureRules]:
     # A repository in the home folder holds dotfiles. It does not make one project of everything below it.
     home = _real_home(os.path.expanduser("~"))
     own = list(takewhile(lambda each: each == folder or each != home, upward(folder)))
-    root = next(filter(_is_repository, own), None)
-    git_dir, common_dir = _git_dirs(root) if root else ("", "")
-    main_root = os.path.dirname(common_dir) if common_dir.endswith("/.git") else root
     # The rules of an enclosing folder hold too, as in a submodule. Only the repository's own files name its project.
     files = rules_files(folder)
-    if root and main_root and root not in dict(files) and (inherited := rules_file_in(main_root)):
+    root = next(filter(_is_repository, own), None) or next((base for base, _ in files if base in own), folder)
+    checkout = checkout_at(root)
+    if root not in dict(files) and (inherited := rules_file_in(checkout.main_root)):
         files.append((root, inherited))  # An untracked file is not in a linked worktree.
-    root = root or next((base for base, _ in files if base in own), folder)
-    names = [rules.project for base, rules in files if rules.project and len(base) >= len(root)]
-    checkout = Checkout(
-        root=_printable(root),
-        main_root=_printable(main_root or root),
-        branch=_branch(git_dir),
-        remote=_remote(f"{common_dir}/config", signature(f"{common_dir}/config")) if common_dir else "",
-        clone=_clone(common_dir),
-        declared_name=names[0].strip() if names else "",
-    )
+    for base, rules in files:
+        if rules.project.strip() and len(base) >= len(root):
+            checkout = replace(checkout, declared_name=rules.project.strip(), declares_subfolder=base != root)
+            break
     return checkout, CaptureRules(folder, files)
+
+
+def checkout_at(root: str) -> Checkout:
+    """Return what git's files say about the folder, taken as a checkout's root."""
+    if not _is_repository(root):
+        return Checkout(root=_printable(root), main_root=_printable(root))
+    git_dir, common_dir = _git_dirs(root)
+    clone, created = _clone(common_dir)
+    try:
+        remote = _remote(f"{common_dir}/config", signature(f"{common_dir}/config"))
+    except (OSError, subprocess.SubprocessError):
+        remote = None
+    return Checkout(
+        root=_printable(root),
+        main_root=_printable(os.path.dirname(common_dir) if common_dir.endswith("/.git") else root),
+        branch=_branch(git_dir),
+        remote=remote or "",
+        is_remote_unknown=remote is None,
+        clone=clone,
+        is_repository=True,
+        created=created,
+    )
+
+
+def may_have_remote(root: str, remote: str) -> bool:
+    """Return whether the checkout's config holds the remote's last name. It costs far less than running git."""
+    try:
+        with open(f"{_git_dirs(root)[1]}/config", "rb") as config:
+            return os.fsencode(os.path.basename(remote)) in config.read(_LONGEST_CONFIG).lower()
+    except OSError:
+        return False
+
+
+def was_cloned(checkout: Checkout) -> bool:
+    """Return whether `git clone` made the repository, and not `git init`."""
+    return "\tclone: from " in _first_line(f"{_git_dirs(checkout.main_root)[1]}/logs/HEAD")
 
 
 def relative_path(path: str, folder: str, checkout: Checkout) -> str:
@@ -75,22 +107,25 @@ def _branch(git_dir: str) -> str:
     return "" if name == ".invalid" else name  # With the reftable format, HEAD holds this placeholder.
 
 
-def _clone(common_dir: str) -> str:
-    """`git init` writes `description` once. Its time tells apart two clones that were given one inode in turn."""
+def _clone(common_dir: str) -> tuple[str, float]:
+    """Return the clone's id, and when it was made.
+
+    `git init` writes `description` once. Its time tells apart two clones that were given one inode in turn.
+    """
     try:
         written = os.stat(f"{common_dir}/description")
     except OSError:
-        return ""
-    return digest(str(written.st_ino), str(written.st_mtime_ns))
+        return "", 0
+    return digest(str(written.st_ino), str(written.st_mtime_ns)), written.st_mtime
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _remote(config: str, _signature: tuple[int, ...]) -> str:
     command = ["git", "config", "--file", config, "--get-regexp", r"^remote\..*\.url$"]
-    try:
-        listing = subprocess.run(command, capture_output=True, cwd="/", timeout=5).stdout.decode(errors="replace")
-    except (OSError, subprocess.TimeoutExpired):
-        return ""
+    done = subprocess.run(command, capture_output=True, cwd="/", timeout=5)
+    if done.returncode != 1:  # That one says that there is no remote.
+        done.check_returncode()
+    listing = done.stdout.decode(errors="replace")
     urls = {name: url for name, _, url in (line.partition(" ") for line in reversed(listing.splitlines()))}
     url = urls.get("remote.origin.url") or next(reversed(urls.values()), "")
     return normalise_remote(url) or _local_remote(url, config)

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,10 +15,14 @@ from afterword.agents.payload import Payload
 from afterword.capture.checkout import examine
 from afterword.capture.cleaning import clean, without_own_output
 from afterword.capture.events import agent_role, clean_name, to_event
+from afterword.capture.opt_outs import current_pause
+from afterword.capture.private_values import PrivateValues
 from afterword.capture.projects import project_of
+from afterword.home import Home
 from afterword.model.board import INTRODUCTION
 from afterword.model.event import Action, Event, Kind, RawEvent
 from afterword.model.memory import Actor
+from afterword.model.opt_out import OptOut, OptOutReason, opt_out_id
 from afterword.model.project import Checkout
 from afterword.model.text import digest
 from afterword.store.protocol import View
@@ -37,11 +41,13 @@ class HookCall(Struct, frozen=True, kw_only=True):
     folder: str = ""
     role: str = ""
     isolated: bool = False
+    # False if AFTERWORD_CAPTURE is off for its session.
+    capture: bool = True
 
     @classmethod
     def parse(cls, fields: Sequence[str], payload: bytes) -> "HookCall":
         """From what the hook client sends."""
-        agent, hook, minted_id, moment, folder, role, mode = [*fields, "", "", ""][:7]
+        agent, hook, minted_id, moment, folder, role, mode, capture = [*fields, "", "", "", ""][:8]
         time = datetime.fromtimestamp(float(moment), UTC)
         parsed = Payload.parse(payload)
         agent, hook = _sender(agent, hook, parsed)
@@ -54,6 +60,7 @@ class HookCall(Struct, frozen=True, kw_only=True):
             folder=folder,
             role=agent_role(role),
             isolated=is_isolated(mode),
+            capture=capture != "off",
         )
 
     @property
@@ -80,9 +87,11 @@ class Delivery(Struct, frozen=True):
 
     checkout: Checkout
     events: list[Event]
+    # In place of the events, if capture is off.
+    opt_out: OptOut | None = None
 
 
-def read_call(call: HookCall) -> Delivery | None:
+def read_call(call: HookCall, home: Home, private: PrivateValues) -> Delivery | None:
     """None if there is nothing to keep."""
     agent = AGENTS.get(call.agent)
     if agent is None or call.hook not in agent.hooks:
@@ -91,10 +100,17 @@ def read_call(call: HookCall) -> Delivery | None:
     placed = (replace(raw, folder=call.folder) if raw.folder == HOOKS_FOLDER else raw for raw in read)
     if not (raws := [raw for raw in placed if is_folder_name(raw.folder)]):
         return None
+    if current_pause(home.pause):
+        return _left_out(raws, OptOutReason.PAUSE, call, private)
+    if not call.capture:
+        return _left_out(raws, OptOutReason.VARIABLE, call, private)
     checkout, rules = examine(raws[0].folder)
+    if not rules.enabled:
+        return _left_out(raws, OptOutReason.RULES_FILE, call, private)
+    convert = partial(to_event, agent=agent.name, minted_id=call.id, at=call.time, checkout=checkout, rules=rules)
     events = []
     for raw in raws:
-        if event := to_event(raw, agent=agent.name, minted_id=call.id, at=call.time, checkout=checkout, rules=rules):
+        if event := private.capture(raw, convert):
             # The agent's stamp is what makes a command that was really run twice two events.
             sameness = (event.agent, event.session, event.subagent, event.kind, event.command, event.title, event.text)
             fingerprint = digest(*sameness, raw.key, raw.stamp)
@@ -104,6 +120,15 @@ def read_call(call: HookCall) -> Delivery | None:
     return Delivery(safe, events) if events else None
 
 
+def _left_out(raws: list[RawEvent], reason: OptOutReason, call: HookCall, private: PrivateValues) -> Delivery:
+    """Return a delivery that says only that the session has opted out."""
+    for raw in raws:
+        if raw.kind is Kind.PROMPT:  # The agent may repeat its private values once capture is on again.
+            private.learn(raw)
+    opt_out = OptOut(id=opt_out_id(clean_name(raws[0].session)), reason=reason, time=call.time)
+    return Delivery(Checkout(root="", main_root=""), [], opt_out)
+
+
 class Withheld(Struct, frozen=True):
     """A tool call of which nothing is kept."""
 
@@ -111,6 +136,8 @@ class Withheld(Struct, frozen=True):
     subagent: str
     # The ids that a tool or command of ours said that its caller has.
     holders: list[str]
+    # The arguments and the reply, if it was a tool or command of ours. They are not redacted.
+    own_call: tuple[str, str] | None = None
 
 
 def read_withheld(call: HookCall) -> Withheld | None:
@@ -121,7 +148,8 @@ def read_withheld(call: HookCall) -> Withheld | None:
     if not (raws := [raw for raw in agent.read_hook(Kind.TOOL, call.payload) if raw.kind is Kind.TOOL]):
         return None
     holders = [id for raw in raws for id in _holders(raw)]
-    return Withheld(clean_name(raws[0].session), clean_name(raws[0].subagent), holders[:_MOST_HOLDERS])
+    own_call = next(((raw.subject, raw.text) for raw in raws if "afterword" in raw.tool + raw.subject), None)
+    return Withheld(clean_name(raws[0].session), clean_name(raws[0].subagent), holders[:_MOST_HOLDERS], own_call)
 
 
 def _holders(raw: RawEvent) -> list[str]:
@@ -140,5 +168,8 @@ def is_folder_name(text: str) -> bool:
 def filed(store: View, delivery: Delivery, actor: Actor) -> list[Event]:
     """The events with their project. A session stays in the one where it began, wherever it wanders."""
     first = delivery.events[0]
-    project = store.project_of_session(first.agent, first.session) or project_of(store, delivery.checkout, actor).id
+    project = (
+        store.project_of_session(first.agent, first.session)
+        or project_of(store, delivery.checkout, actor, first.time).id
+    )
     return [replace(event, project=project) for event in delivery.events]

@@ -52,7 +52,7 @@ def place_in_spool(delivery: Delivery, waiting: Sequence[str]) -> tuple[Delivery
     stamps = (int(name[:_STAMP_LENGTH]) for name in reversed(waiting) if name[:_STAMP_LENGTH].isdecimal())
     latest = next(stamps, 0)
     if latest <= now().timestamp() * 1e6:
-        return delivery, int(delivery.events[-1].time.timestamp() * 1e6)
+        return delivery, int((delivery.opt_out or delivery.events[-1]).time.timestamp() * 1e6)
     if latest <= (now() + _FURTHEST_AHEAD).timestamp() * 1e6:
         delivery = replace(delivery, events=_place_after(delivery.events, datetime.fromtimestamp(latest / 1e6, UTC)))
     return delivery, latest + _STEP // timedelta(microseconds=1)

@@ -1,25 +1,107 @@
-"""Takes out the text that a person put between `<private>` tags."""
+"""Finds the text that a person put between `<private>` tags, and tells those tags from code that looks like them."""
 
 import re
+from collections.abc import Iterator
+from typing import NamedTuple
 
 PRIVATE_MARK = "[private]"
-_PRIVATE_TAG = re.compile(r"(?<!`)<(/?)private>|<(/?)private>(?!`)", re.IGNORECASE)
+_TAG = re.compile(r"<(/?)\s?private\s?>", re.IGNORECASE)
+_FENCE = re.compile(r"^[ \t]*(?:```|~~~)", re.MULTILINE)
+# As in `Key<Private>`, `parse::<Private>` and `#include <private>`.
+_CODE_BEFORE = re.compile(r"(?:[A-Za-z0-9_]|::|#\s?(?:include|import) )\Z")
+_MENTION_AFTER = re.compile(r"['\"]? (?:tags?|elements?|components?)\b")
+_XML_FLAG = re.compile(r"\s*(?:true|false|[01])\s*", re.IGNORECASE)
+_JSX_CHILDREN = re.compile(r"\s*[<{].*[>}]\s*", re.DOTALL)
+
+
+class _Part(NamedTuple):
+    """A private part of a text: where it starts and ends with its tags, and what stands between them."""
+
+    start: int
+    end: int
+    content: str
 
 
 def without_private(text: str) -> str:
-    """Return the text with a mark in place of each private part.
+    """Return the text with a mark in place of each private part. A tag that is never closed hides the rest."""
+    pieces, done = [], 0
+    for part in _private_parts(text):
+        pieces += [text[done : part.start], PRIVATE_MARK]
+        done = part.end
+    return "".join(pieces) + text[done:]
 
-    Tags may nest. One that is never closed hides the rest, unless it is only mentioned, as `<private>`.
+
+def private_contents(text: str) -> list[str]:
+    """Return what stands between the tags of each private part."""
+    return [_TAG.sub(" ", part.content) for part in _private_parts(text)]
+
+
+def quote_unclosed_tags(text: str) -> str:
+    """Return the text with backticks around each tag that is never closed, so that it hides nothing.
+
+    This is for what no person typed. The logs of macOS, for one, print `<private>` in place of a value.
     """
-    # Not the whole word: to the pattern, a Turkish İ is an i too.
-    if "ate>" not in text.lower():
-        return text
-    parts, depth, done = [], 0, 0
-    for tag in _PRIVATE_TAG.finditer(text):
-        if not (tag[1] or tag[2]):
-            if depth == 0:
-                parts += [text[done : tag.start()], PRIVATE_MARK]
-            depth += 1
-        elif depth:
-            depth, done = depth - 1, tag.end()
-    return "".join(parts) + ("" if depth else text[done:])
+    pieces, done = [], 0
+    for tag in _paired_tags(text)[1]:
+        pieces += [text[done : tag.start()], f"`{tag[0]}`"]
+        done = tag.end()
+    return "".join(pieces) + text[done:]
+
+
+def _private_parts(text: str) -> Iterator[_Part]:
+    """Yield the outermost private parts, in order."""
+    pairs, unclosed = _paired_tags(text)
+    parts = [_Part(opening.start(), closing.end(), text[opening.end() : closing.start()]) for opening, closing in pairs]
+    parts += [_Part(tag.start(), len(text), text[tag.end() :]) for tag in unclosed[:1]]
+    done = 0
+    for part in sorted(parts):
+        if part.start >= done:
+            done = part.end
+            yield part
+
+
+def _paired_tags(text: str) -> tuple[list[tuple[re.Match[str], re.Match[str]]], list[re.Match[str]]]:
+    """Return the outermost pairs of tags, and the opening tags that are never closed. Code is in neither."""
+    if "priv" not in text.lower():
+        return [], []
+    pairs: list[tuple[re.Match[str], re.Match[str]]] = []
+    opened: list[re.Match[str]] = []
+    for tag in _TAG.finditer(text):
+        if text[tag.start() - 1 : tag.start()] == text[tag.end() : tag.end() + 1] == "`":
+            continue
+        if not tag[1]:
+            # A type's name inside a private part must not use up that part's closing tag.
+            if not (opened and _follows_code(text, tag)):
+                opened.append(tag)
+        elif opened:
+            opening = opened.pop()
+            while pairs and pairs[-1][0].start() > opening.start():
+                pairs.pop()
+            pairs.append((opening, tag))
+    return [pair for pair in pairs if not _is_markup(text, *pair)], _outside_code(text, opened)
+
+
+def _is_markup(text: str, opening: re.Match[str], closing: re.Match[str]) -> bool:
+    """Return whether the pair is a flag in XML, or a JSX component with its children."""
+    content = opening.end(), closing.start()
+    is_component = opening[0] == "<Private>" and _JSX_CHILDREN.fullmatch(text, *content)
+    return bool(is_component or _XML_FLAG.fullmatch(text, *content))
+
+
+def _outside_code(text: str, tags: list[re.Match[str]]) -> list[re.Match[str]]:
+    """Return the unclosed tags that are not code, nor a mention of the tag."""
+    found, fences, done = [], 0, 0
+    for tag in tags:
+        fences += len(_FENCE.findall(text, done, tag.start()))
+        done = tag.start()
+        line = text[max(0, tag.start() - 500) : tag.start()].rpartition("\n")[2]
+        is_in_code = fences % 2 == 1 or line.count("`") % 2 == 1
+        # `pw<private>hunter2` is meant, where `Key<Private>` and `Key<private>,` are types.
+        is_type = _follows_code(text, tag) and not text[tag.end() : tag.end() + 1].isalnum()
+        if not (is_in_code or is_type or _MENTION_AFTER.match(text, tag.end())):
+            found.append(tag)
+    return found
+
+
+def _follows_code(text: str, tag: re.Match[str]) -> bool:
+    return bool(_CODE_BEFORE.search(text, max(0, tag.start() - 12), tag.start()))

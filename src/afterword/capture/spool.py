@@ -1,10 +1,12 @@
 """Where deliveries wait while the server is away."""
 
+import errno
 import logging
 import os
 import secrets
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -16,6 +18,7 @@ from afterword.model.errors import Unavailable
 from afterword.model.event import Kind
 
 MAX_WAITING = 20_000
+MAX_HELD = 5_000
 MAX_FAILED = 100
 # Seconds after which a spooler that has not finished its file must have been killed.
 _LONGEST_WRITE = 600
@@ -29,15 +32,35 @@ class Spool:
         # Those that have had their turn, and could not be removed.
         self._stuck: set[str] = set()
         self._is_swept = False
+        self._held: list[Delivery] = []
 
     def put(self, delivery: Delivery) -> None:
-        """Tool calls stop at half the limit, which leaves the rest for what people and agents said."""
-        is_tool = delivery.events[0].kind is Kind.TOOL
+        """Write the delivery to the spool. Raises OSError if the disk or the spool is full.
+
+        Tool calls stop at half the limit, which leaves the rest for what people and agents said.
+        """
         waiting = self.waiting()
-        if len(waiting) < MAX_WAITING // (2 if is_tool else 1):
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            delivery, stamp = place_in_spool(delivery, waiting)
-            write_atomically(self._folder / f"{stamp:020d}-{secrets.token_hex(4)}.json", msgspec.json.encode(delivery))
+        if delivery.opt_out:  # Never refused, but a run of one session's is written once.
+            if waiting and delivery.opt_out.id in waiting[-1]:
+                return
+        elif len(waiting) >= MAX_WAITING // (2 if delivery.events[0].kind is Kind.TOOL else 1):
+            raise OSError(errno.ENOSPC, "The spool is full")
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        delivery, stamp = place_in_spool(delivery, waiting)
+        name = delivery.opt_out.id if delivery.opt_out else secrets.token_hex(4)
+        write_atomically(self._folder / f"{stamp:020d}-{name}.json", msgspec.json.encode(delivery))
+
+    def hold(self, delivery: Delivery) -> None:
+        """Keep in memory a delivery that the disk did not take."""
+        if len(self._held) < MAX_HELD:
+            self._held.append(delivery)
+
+    def held(self) -> list[Delivery]:
+        return list(self._held)
+
+    def release(self, delivery: Delivery) -> None:
+        with suppress(ValueError):  # Two may drain at a time.
+            self._held.remove(delivery)
 
     def waiting(self) -> list[str]:
         try:

@@ -2,11 +2,12 @@
 
 import itertools
 import os
+import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -20,11 +21,16 @@ from afterword.capture.checkout import examine
 from afterword.capture.delivery import Delivery, filed, is_folder_name
 from afterword.capture.events import clean_message, to_event
 from afterword.capture.noise import typed_text
+from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.ordering import in_written_order, place_among
+from afterword.capture.private_values import PrivateValues
 from afterword.capture.projects import project_named
-from afterword.model.errors import Invalid
+from afterword.files import signature
+from afterword.home import Home
+from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import Event, Kind, RawEvent
 from afterword.model.memory import Actor
+from afterword.model.opt_out import OptOutReason
 from afterword.model.project import Checkout
 from afterword.model.session import Session
 from afterword.model.text import digest
@@ -47,12 +53,21 @@ class Imported(Struct):
     damaged_lines: int = 0
     # It was not read, since an earlier import had all of it.
     unchanged: bool = False
+    # The sessions of which some or all was left out, since capture was off or they were purged.
+    opted_out: set[str] = set()
     sessions: set[str] = set()
     projects: set[str] = set()
 
 
 def import_transcript(
-    store: View, path: Path, actor: Actor, *, agent_name: str = "", project: str = ""
+    store: View,
+    path: Path,
+    actor: Actor,
+    private: PrivateValues,
+    opt_outs: ImportFilter,
+    *,
+    agent_name: str = "",
+    project: str = "",
 ) -> tuple[Imported, dict[str, str]]:
     """Also gives the project of each session in the file."""
     if (agent := recognise(path, agent_name)) is None:
@@ -66,7 +81,10 @@ def import_transcript(
             yield record
 
     fallback_time = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-    converted = _converted(agent, agent.read_transcript(readable()), str(path.parent), fallback_time)
+    raws = _after_their_parents(agent, path, agent.read_transcript(readable()), private)
+    converted = (
+        pair for pair in _converted(agent, raws, private, str(path.parent), fallback_time) if opt_outs.allows(pair[1])
+    )
     for session, of_session in itertools.groupby(converted, key=lambda pair: pair[1].session):
         checkout, first = next(of_session)
         if project:
@@ -84,10 +102,34 @@ def import_transcript(
             if added:
                 result.sessions.add(session)
                 result.projects.add(found.name if (found := store.project(target)) else target)
+    result.opted_out = opt_outs.sessions
     return result, projects
 
 
-def visible_events(session: Session, stored: list[Event]) -> list[Event]:
+def _after_their_parents(
+    agent: Agent, path: Path, raws: Iterable[RawEvent], private: PrivateValues
+) -> Iterator[RawEvent]:
+    """Yield the events. Before a subagent's first, learn the private values in its session's own file."""
+    seen: set[str] = set()
+    for raw in raws:
+        if raw.session not in seen and raw.subagent and re.fullmatch(r"[\w-]{1,100}", raw.session):
+            for parent in {folder / f"{raw.session}.jsonl" for folder in path.parents[:4]} - {path}:
+                if _has_private_tags(parent, signature(str(parent))):
+                    for each in agent.read_transcript(_records(agent, parent)):
+                        private.learn(each)
+        seen.add(raw.session)
+        yield raw
+
+
+@lru_cache(maxsize=16)
+def _has_private_tags(path: Path, _signature: tuple[int, ...]) -> bool:
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return any(b"private>" in line.lower() for line in file)
+
+
+def visible_events(session: Session, stored: list[Event], private: PrivateValues) -> list[Event]:
     """What the person saw of a session: from its transcript, which has more of each output, or else as it is stored.
 
     Only turns whose prompt was captured are taken, so a turn with capture switched off stays out.
@@ -98,12 +140,13 @@ def visible_events(session: Session, stored: list[Event]) -> list[Event]:
     is_captured = False
     with suppress(OSError, ValueError, Invalid):
         for raw in _own_raws(session):
-            if raw.kind is Kind.PROMPT and (typed := clean_message(typed_text(raw.text))):
+            if raw.kind is Kind.PROMPT and (typed := clean_message(private.hide(typed_text(raw.text), session.id))):
                 is_captured = typed in prompts
             if is_captured:
                 raws.append(replace(raw, session=session.id))
         if raws:
-            read = _converted(AGENTS[session.agent], raws, session.worktree, session.started, MAX_VISIBLE_OUTPUT)
+            agent = AGENTS[session.agent]
+            read = _converted(agent, raws, private, session.worktree, session.started, MAX_VISIBLE_OUTPUT)
             return [event for _, event in read]
     return own[-MAX_VISIBLE_EVENTS:]
 
@@ -124,22 +167,23 @@ def _own_raws(session: Session) -> Iterator[RawEvent]:
 class GapFiller:
     """Reads a transcript again only when it has grown."""
 
-    def __init__(self, store: View, actor: Actor) -> None:
+    def __init__(self, store: View, actor: Actor, home: Home, private: PrivateValues) -> None:
         self._read = lru_cache(maxsize=256)(lambda project, id, _state: self._fill(project, id))
-        self._store, self._actor = store, actor
+        self._store, self._actor, self._home, self._private = store, actor, home, private
 
     def __call__(self, session: Session) -> None:
-        # A transcript or a rules file that cannot be read costs only what the hooks did not see.
-        with suppress(OSError, ValueError, Invalid):
+        # A file that cannot be read, or a full disk, costs only what the hooks did not see.
+        with suppress(OSError, ValueError, Invalid, Unavailable):
             self._read(session.project, session.id, (os.stat(session.transcript).st_size, session.prompts))
 
     def _fill(self, project: str, id: str) -> None:
         # Only the data dir's owner has transcripts on this machine.
         if (session := self._store.session(project, id)) and session.owner == self._actor.user:
-            _fill_gaps(self._store, session, self._actor)
+            pauses = ImportFilter(self._store, self._home, [OptOutReason.PURGE])
+            _fill_gaps(self._store, session, self._actor, self._private, pauses)
 
 
-def _fill_gaps(store: View, session: Session, actor: Actor) -> None:
+def _fill_gaps(store: View, session: Session, actor: Actor, private: PrivateValues, pauses: ImportFilter) -> None:
     """No hook reports what an agent says between tool calls, a call that the user declined, or a long command's end.
 
     Only turns whose prompt was captured are filled in, so a turn with capture switched off stays out.
@@ -162,9 +206,12 @@ def _fill_gaps(store: View, session: Session, actor: Actor) -> None:
     since = prompts[-1].time - timedelta(seconds=1) if prompts else None
     missing: list[Event] = []
     before_prompt: list[Event] = []
-    for event in in_written_order(each for _, each in _converted(agent, raws, session.worktree, session.last_active)):
+    converted = _converted(agent, raws, private, session.worktree, session.last_active)
+    for event in in_written_order(each for _, each in converted):
         event = replace(event, project=session.project)
-        if event.kind is Kind.PROMPT:
+        if not pauses.allows(event):
+            since = None
+        elif event.kind is Kind.PROMPT:
             since = event.order if any(prompt.text == event.text for prompt in prompts) else None
             missing += before_prompt if since else []
             before_prompt = []
@@ -205,7 +252,7 @@ def _joins_replies(agent: Agent) -> bool:
 
 
 def _converted(
-    agent: Agent, raws: Iterable[RawEvent], folder: str, at: datetime, room: int = 0
+    agent: Agent, raws: Iterable[RawEvent], private: PrivateValues, folder: str, at: datetime, room: int = 0
 ) -> Iterator[tuple[Checkout, Event]]:
     look_at = cache(examine)
     roots: dict[str, str] = {}
@@ -223,7 +270,10 @@ def _converted(
         sameness = (agent.name, raw.session, raw.subagent, raw.kind, str(raw.time), raw.subject, raw.text)
         minted = "" if raw.key else digest(*sameness)
         checkout = replace(checkout, branch="")  # Today's branch says nothing about the past.
-        if event := to_event(raw, agent=agent.name, minted_id=minted, at=at, checkout=checkout, rules=rules, room=room):
+        convert = partial(
+            to_event, agent=agent.name, minted_id=minted, at=at, checkout=checkout, rules=rules, room=room
+        )
+        if event := private.capture(raw, convert):
             yield checkout, event
 
 

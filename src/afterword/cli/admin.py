@@ -11,6 +11,7 @@ from afterword.cli.llm_offer import llm_offer
 from afterword.home import Home, find_home
 from afterword.hook.spawn import ALREADY_RUNNING, SERVER_LOCK, try_lock
 from afterword.model.text import counted
+from afterword.server.reserve import use_or_keep_reserve
 
 
 def status(arguments: Namespace) -> None:
@@ -57,6 +58,7 @@ def take_lock(home: Home) -> int:
     # A client that checks for a server holds the lock for an instant.
     for _ in range(25):
         if (lock := try_lock(str(home), SERVER_LOCK)) is not None:
+            use_or_keep_reserve(home)
             os.ftruncate(lock, 0)
             os.write(lock, f"{os.getpid()}\n".encode())
             return lock

@@ -8,12 +8,14 @@ from collections.abc import Callable
 from typing import Any
 
 from afterword.home import Home, find_home
-from afterword.hook.transport import ServerAway, caller_headers, exchange
+from afterword.hook.origin import agent_variable
+from afterword.hook.transport import ServerAway, SocketRefused, caller_headers, exchange
 from afterword.model.errors import AfterwordError, Invalid, Unavailable
 
 # Rebuilding a large index is the slowest thing that a command waits for.
 _TIMEOUT = 1800.0
 _STOP_TIMEOUT = 60.0
+_IN_A_SANDBOX = "An agent's sandbox does that: use Afterword's MCP tools, or run the command outside the sandbox."
 
 
 def call(method: str, path: str, body: dict[str, Any] | None = None, *, home: Home | None = None) -> Any:
@@ -27,6 +29,8 @@ def call(method: str, path: str, body: dict[str, Any] | None = None, *, home: Ho
         except ServerAway:
             start_server(home)
             status, reply = exchange(str(home), method, path, data, headers, _TIMEOUT)
+    except SocketRefused as error:
+        raise Unavailable(str(error)) from error
     except OSError as error:
         raise Unavailable(f"The server did not answer: {error}.", fix=f"Try again, or see {home.log}.") from error
     value = json.loads(reply)
@@ -40,7 +44,7 @@ def start_server(home: Home) -> None:
 
     try:
         ensure_server(str(home), _TIMEOUT)
-    except StartFailed as error:
+    except (StartFailed, SocketRefused) as error:
         raise Unavailable(str(error)) from error
     except OSError as error:
         raise unusable(home, error) from error
@@ -59,6 +63,8 @@ def stop_server(home: Home) -> bool:
             raise Unavailable("The server does not stop.", fix=fix)
         try:
             exchange(str(home), "POST", "/local/stop", b"", {}, 5)
+        except SocketRefused as error:
+            raise Unavailable(str(error)) from error
         except OSError:  # It is still starting, or already leaving.
             time.sleep(0.02)
     return True
@@ -73,7 +79,8 @@ def server_pid(home: Home) -> str:
 def unusable(home: Home, error: OSError) -> Unavailable:
     return Unavailable(
         f"The data dir {home} cannot be used: {error.strerror or error}.",
-        fix="Make it writable, or set AFTERWORD_HOME to another folder.",
+        # A second data dir would split the person's memory in two.
+        fix=_IN_A_SANDBOX if agent_variable() else "Make it writable, and check that its disk has room.",
     )
 
 

@@ -14,6 +14,7 @@ from afterword.cli.client import call, stop_server
 from afterword.cli.launchers import write_launchers
 from afterword.cli.proofs import run_hook
 from afterword.home import Home
+from afterword.hook import origin
 from afterword.hook.bridge import Bridge
 from afterword.model.errors import AfterwordError
 
@@ -95,6 +96,8 @@ def demo(arguments: Namespace) -> None:
         (repository / "tools").mkdir()
         (repository / "tools/report.py").write_text("import refunds\n")
         write_launchers(home)
+        for name in (*origin.VARIABLES, "AFTERWORD_CAPTURE"):  # The script plays the person, whoever runs it.
+            os.environ.pop(name, None)
         try:
             _hand_off(home, repository)
             _learn(home, repository)

@@ -11,7 +11,7 @@ from afterword.model.errors import Invalid
 
 MAX_INPUT = 32 * 1024 * 1024
 # The flags that may be repeated and are named for one value.
-_FLAGS = {"gates": "gate", "tasks": "task"}
+_FLAGS = {"gates": "gate", "tasks": "task", "source": "from", "dry_run": "dry-run"}
 # Python would also take a week for its Monday, and an offset after a day for a time.
 _DAY = r"(?:\d{4}-\d\d-\d\d|\d{8})(?=[Tt ]|$)"
 _STARTS_LIKE_A_DURATION = r"[\d.]+ ?[A-Za-z]"

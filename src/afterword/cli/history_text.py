@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from afterword.capture.private_values import PrivateValues
 from afterword.capture.transcripts import visible_events
 from afterword.consolidate.pages import byline
 from afterword.model.event import Event, Kind, Outcome
@@ -13,12 +14,12 @@ MAX_BYTES = 200_000
 _MARKS = {Kind.COMPACTION: "(Its context was compacted.)", Kind.INTERRUPT: "(The user interrupted it.)"}
 
 
-def history_text(chain: Sequence[tuple[Session, list[Event]]]) -> str:
+def history_text(chain: Sequence[tuple[Session, list[Event]]], private: PrivateValues) -> str:
     """`chain` is newest first. The text is oldest first, and loses its beginning if it is too long."""
     parts: list[str] = []
     room = MAX_BYTES
     for session, stored in chain:
-        for block in reversed(list(_blocks(visible_events(session, stored)))):
+        for block in reversed(list(_blocks(visible_events(session, stored, private)))):
             if (room := room - len(block.encode()) - 2) < 0:
                 parts.append("(What came before this is left out.)")
                 break

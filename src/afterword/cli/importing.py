@@ -15,7 +15,17 @@ from afterword.model.errors import Invalid, NotFound
 from afterword.model.text import clip, counted
 
 _SKIPS_SHOWN = 10
-_COUNTS = ("unchanged", "added", "known", "damaged_lines", "memories", "updated_memories", "known_memories")
+_COUNTS = (
+    "unchanged",
+    "added",
+    "known",
+    "damaged_lines",
+    "memories",
+    "updated_memories",
+    "known_memories",
+    "board_entries",
+    "purges",
+)
 
 
 def import_(arguments: Namespace) -> None:
@@ -26,7 +36,7 @@ def import_(arguments: Namespace) -> None:
             fix="Leave the path out to import from the agents' folders.",
         )
     found = find_importable(place, arguments.agent)
-    options = {"agent": arguments.agent, "project": arguments.project, "again": arguments.again}
+    options = {name: getattr(arguments, name) for name in ("agent", "project", "again", "opted_out")}
     total = _import_all(found, options if place else {**options, "usual": True})
     # A folder of transcripts may hold an agent's plans and skills, which are no memories.
     if place and place.is_dir() and not arguments.agent and has_pages(place, outside=found):
@@ -64,6 +74,7 @@ def _import_all(found: list[Path], options: dict[str, Any]) -> dict[str, Any]:
     sessions: set[str] = set()
     projects: set[str] = set()
     unattached: set[str] = set()
+    opted_out: set[str] = set()
     total: dict[str, Any] = {"files": 0, **dict.fromkeys(_COUNTS, 0), "skipped": [], "left_out": []}
     with tqdm(total=sum(sizes.values()), unit="B", unit_scale=True, disable=None, leave=False, file=sys.stderr) as bar:
         for path in found:
@@ -80,9 +91,11 @@ def _import_all(found: list[Path], options: dict[str, Any]) -> dict[str, Any]:
                     total[name] += done.get(name, 0)
                 total["left_out"] += [{"path": str(path), **each} for each in done.get("left_out", ())]
                 unattached.update(done.get("unattached", ()))
+                opted_out.update(done["opted_out"])
                 sessions.update(done["sessions"])
                 projects.update(done["projects"])
             bar.update(sizes[path])
+    total["opted_out"] = len(opted_out)
     return {**total, "sessions": len(sessions), "projects": sorted(projects), "unattached": sorted(unattached)}
 
 
@@ -120,6 +133,12 @@ def _summary(total: Any) -> str:
         lines.append(f"Unchanged since the last import: {counted(total['unchanged'], 'file')}.")
     if known := both(total["known"], total["known_memories"]):
         lines.append(f"Already there: {known}.")
+    if total["board_entries"]:
+        lines.append(f"Put on the board: {counted(total['board_entries'], 'entry', 'entries')}.")
+    if total["purges"]:
+        lines.append(f"Carried out here too: {counted(total['purges'], 'purge')}.")
+    if total["opted_out"]:
+        lines.append(f"Left out, as capture was off or they were purged: {counted(total['opted_out'], 'session')}.")
     if total["damaged_lines"]:
         lines.append(f"Passed over: {counted(total['damaged_lines'], 'line')} of damaged JSON.")
     return "\n".join([*lines, _skips(total)]).strip()

@@ -1,6 +1,7 @@
 """project and export."""
 
 import os
+import shlex
 import sys
 from argparse import Namespace
 from datetime import datetime
@@ -8,35 +9,75 @@ from pathlib import Path
 from typing import Any
 
 from afterword.cli.client import call, output
-from afterword.cli.given import says_yes
+from afterword.cli.given import given_flags, says_yes
 from afterword.cli.handing_over import hand_over, new_file
 from afterword.cli.tracing import local_time
 from afterword.model.errors import Invalid
-from afterword.model.text import counted
+from afterword.model.text import clip, counted
 
-_USAGE = {"list": (), "rename": ("PROJECT", "NAME"), "merge": ("PROJECT", "INTO")}
+_USAGE = {
+    "list": (),
+    "rename": ("PROJECT", "NAME"),
+    "merge": ("PROJECT", "INTO"),
+    "join": ("[PROJECT]",),
+    "split": ("[NAME]",),
+}
+_MOST_LISTED = 20
 
 
 def project(arguments: Namespace) -> None:
-    wanted = _USAGE[arguments.action]
-    if len(arguments.names) != len(wanted):
-        raise Invalid(
-            "That is the wrong number of names.",
-            fix=f"Write `{' '.join(['afterword project', arguments.action, *wanted])}`.",
-        )
-    if not wanted:
+    action, names, wanted = arguments.action, arguments.names, _USAGE[arguments.action]
+    if not sum(not name.startswith("[") for name in wanted) <= len(names) <= len(wanted):
+        usage = " ".join(["afterword project", action, *wanted])
+        raise Invalid("That is the wrong number of names.", fix=f"Write `{usage}`.")
+    given_flags(arguments, {"split": ("source", "memory", "session", "dry_run")})
+    request = {name.strip("[]").lower(): given for name, given in zip(wanted, names, strict=False)}
+    if action == "list":
         listed = call("GET", "/v1/projects")
-        return output(
-            arguments, listed, lambda _: "\n".join(map(_lines, listed["projects"])) or "There are no projects yet."
-        )
-    if arguments.action == "merge" and not arguments.yes:
-        question = "Move all of {} into {}? That cannot be undone.".format(*arguments.names)
-        if not sys.stdin.isatty() or arguments.json:
-            raise Invalid(question, fix="Say --yes.")
-        if not says_yes(question):
-            return print("Nothing was changed.")
-    request = {name.lower(): given for name, given in zip(wanted, arguments.names, strict=True)}
-    return output(arguments, call("POST", f"/v1/projects/{arguments.action}", request), _lines)
+        output(arguments, listed, lambda _: "\n".join(map(_lines, listed["projects"])) or "There are no projects yet.")
+    elif action == "split":
+        _split(arguments, request)
+    elif action == "join":
+        output(arguments, call("POST", "/local/join-project", request), lambda done: f"Joined {_lines(done)}")
+    elif action == "rename" or _agrees(arguments, "Move all of {} into {}?".format(*names)):
+        output(arguments, call("POST", f"/v1/projects/{action}", request), _lines)
+
+
+def _agrees(arguments: Namespace, question: str) -> bool:
+    if arguments.yes:
+        return True
+    if not sys.stdin.isatty() or arguments.json:
+        raise Invalid(question, fix="Say --yes.")
+    if not (agrees := says_yes(question)):
+        print("Nothing was changed.")
+    return agrees
+
+
+def _split(arguments: Namespace, request: dict[str, Any]) -> None:
+    request |= {"project": arguments.source, "memories": arguments.memory, "sessions": arguments.session}
+    if arguments.dry_run or not arguments.yes:
+        plan = call("POST", "/local/split-project", {**request, "dry_run": True})
+        if arguments.dry_run or not arguments.json:
+            output(arguments, plan, lambda _: _split_lines(plan, "Would move"))
+        if arguments.dry_run or not _agrees(arguments, f"Part this folder from {plan['project']}?"):
+            return
+    output(arguments, call("POST", "/local/split-project", request), lambda done: _split_lines(done, "Moved"))
+
+
+def _split_lines(report: Any, verb: str) -> str:
+    def listed(memories: dict[str, str]) -> list[str]:
+        lines = [f"  {id}  {clip(title, 90)}" for id, title in memories.items()]
+        more = [f"  and {len(lines) - _MOST_LISTED:,} more; --json lists them"] if len(lines) > _MOST_LISTED else []
+        return lines[:_MOST_LISTED] + more
+
+    amounts = f"{counted(report['sessions'], 'session')} and {counted(len(report['memories']), 'memory', 'memories')}"
+    lines = [f"{verb} {amounts} from {report['project']} to {report['into']}.", *listed(report["memories"])]
+    if report["unplaced"]:
+        again = f"afterword project split --from {shlex.quote(report['project'])} --memory ID"
+        lines += [f"Nothing says where these are from, so they stay. `{again}` moves one:", *listed(report["unplaced"])]
+    if report["home"]:
+        lines.append(f"{report['home']} keeps what it was sent, archived. `afterword purge` deletes that.")
+    return "\n".join(lines)
 
 
 def _lines(project: Any) -> str:

@@ -19,6 +19,7 @@ from afterword.agents.agent import Agent
 from afterword.agents.launching import HISTORY_ARGUMENTS, RESUME_ARGUMENTS
 from afterword.capture import history_files
 from afterword.capture.checkout import examine
+from afterword.capture.private_values import PrivateValues
 from afterword.capture.transcripts import starting_folder
 from afterword.cli import wiring
 from afterword.cli.client import call
@@ -32,6 +33,8 @@ from afterword.model.session import Session
 Chain = list[tuple[Session, list[Event]]]
 # In a session of its own, so that whatever kills the agent leaves it to tidy up.
 _JANITOR = '(while kill -0 "$1"; do sleep 1; done; rm -rf -- "$2") &'
+_SESSION_VARIABLES = ("AFTERWORD_CAPTURE", "AFTERWORD_BRIEF", "AFTERWORD_ROLE")
+_NO_DAEMON = "--no-daemon"
 _SAFE_ID = re.compile(r"\w[\w.-]*")
 
 
@@ -114,9 +117,18 @@ def _launch(agent: Agent, program: str, words: list[str], chain: Chain) -> NoRet
             ours = [word.format(file=path, folder=path.parent) for word in HISTORY_ARGUMENTS.get(agent.name, ())]
             end = words.index("--") if "--" in words else len(words)
             words = [*words[:end], *ours, *words[end:]]
+    os.environ["AFTERWORD_AGENT"] = agent.name
+    if agent.name == "codex" and any(name in os.environ for name in _SESSION_VARIABLES):
+        words = _without_daemon(program, words)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execv(program, [program, *words])
+
+
+def _without_daemon(program: str, words: list[str]) -> list[str]:
+    """Return Codex's arguments so that it runs its hooks itself. Its background server has another environment."""
+    usage = subprocess.run([program, "--help"], stdin=subprocess.DEVNULL, capture_output=True).stdout
+    return words if _NO_DAEMON in words or _NO_DAEMON.encode() not in usage else [_NO_DAEMON, *words]
 
 
 def _wire(home: Home, agent: Agent) -> None:
@@ -135,7 +147,9 @@ def _wire(home: Home, agent: Agent) -> None:
 
 
 def _hand_over(agent: Agent, chain: Chain) -> Path:
-    path = history_files.create(find_home(), agent.name, examine(os.getcwd())[0].root, history_text(chain))
+    home = find_home()
+    text = history_text(chain, PrivateValues(home.private_values))
+    path = history_files.create(home, agent.name, examine(os.getcwd())[0].root, text)
     quiet = subprocess.DEVNULL
     janitor = ["/bin/sh", "-c", _JANITOR, "afterword", str(os.getpid()), str(path.parent)]
     subprocess.run(

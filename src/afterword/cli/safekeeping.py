@@ -13,7 +13,8 @@ from afterword.cli.client import call, output
 from afterword.cli.given import given_text
 from afterword.cli.handing_over import hand_over, new_file
 from afterword.home import Home, find_home
-from afterword.model.errors import Invalid
+from afterword.hook.origin import agent_variable
+from afterword.model.errors import Forbidden, Invalid
 from afterword.model.purge import DATABASE
 from afterword.model.text import clip, counted
 
@@ -21,6 +22,9 @@ _MOST_LISTED = 10
 
 
 def backup(arguments: Namespace) -> None:
+    if arguments.restore and agent_variable():
+        fix = "Ask the user to run it in a terminal of their own."
+        raise Forbidden("Only a person can restore a backup, and this is an agent's shell.", fix=fix)
     if arguments.restore or arguments.check:
         with _given_backup(arguments.path) as file:
             return _restore(arguments, file)
@@ -98,7 +102,7 @@ def purge(arguments: Namespace) -> None:
             return
     report = call("POST", "/local/purge", request)
     output(arguments, {**report, "dry_run": False}, lambda _: _outcome(report, request["what"]))
-    if report["left"]:
+    if report["left"] or report["doubtful"]:
         sys.stdout.flush()
         raise SystemExit(1)
 
@@ -108,7 +112,7 @@ def _request(arguments: Namespace) -> dict[str, Any]:
         if arguments.name:
             fix = "Give it on standard input, and take it out of your shell's history."
             raise Invalid("A secret is not taken as an argument.", fix=fix)
-        return {"what": "secret", "secrets": _secrets(), "project": arguments.project}
+        return {"what": "secret", "secrets": _secrets(), "exact": arguments.exact, "project": arguments.project}
     if not arguments.name:
         raise Invalid(f"No {arguments.what} was named.", fix=f"Say `afterword purge {arguments.what} NAME`.")
     if arguments.what == "session":
@@ -131,6 +135,7 @@ def _secrets() -> list[str]:
 
 def _plan(report: Any) -> str:
     lines = _traces(report, "It is in") or ["It is in no event, memory or wiki file here."]
+    lines += _doubts(report)
     lines += [f"It would be purged on {home} too." for home in report["homes"]]
     return "\n".join(lines)
 
@@ -140,11 +145,23 @@ def _outcome(report: Any, what: str) -> str:
     lines += [
         f"Not yet purged on {home}. {why}" if why else f"Purged on {home} too." for home, why in report["homes"].items()
     ]
-    lines += _left(report["left"], find_home()) or ["A byte scan of the data dir and its git objects finds none of it."]
+    if report["only_own"] and report["left"]:
+        lines.append("It looks like an ordinary word, so it stays in what teammates wrote. An admin can purge that.")
+    left = [*_left(report["left"], find_home()), *_doubts(report)]
+    lines += left or ["A byte scan of the data dir and its git objects finds none of it."]
     if report["traces"]["git_commits"]:
         lines += [f"The wiki's remote {name} has the old history: force-push to it." for name in report["git_remotes"]]
     elsewhere = "Backups, exports and the agents' own transcripts are not touched."
     return "\n".join([*lines, f"{elsewhere} Replace the secret all the same." if what == "secret" else elsewhere])
+
+
+def _doubts(report: Any) -> list[str]:
+    if not report["doubtful"]:
+        return []
+    return [
+        "These were saved while it and another session were both at work, and stay. `purge secret` takes their text:",
+        *_listed([f"{id}  {clip(title, 90)}" for id, title in report["doubtful"].items()]),
+    ]
 
 
 def _left(places: list[str], home: Home) -> list[str]:

@@ -5,6 +5,8 @@ import sys
 from contextlib import suppress
 
 from afterword.capture.delivery import HookCall, read_call
+from afterword.capture.losses import note_loss
+from afterword.capture.private_values import PrivateValues
 from afterword.capture.spool import Spool
 from afterword.home import find_home
 from afterword.hook.spawn import ensure_server
@@ -13,11 +15,14 @@ _START_TIMEOUT = 60
 
 
 def main() -> None:
-    if (delivery := read_call(HookCall.parse(sys.argv[1:], sys.stdin.buffer.read()))) is None:
-        return
-    home = find_home()
+    home, call = find_home(), HookCall.parse(sys.argv[1:], sys.stdin.buffer.read())
     os.umask(0o077)
-    Spool(home.spool).put(delivery)
+    if (delivery := read_call(call, home, PrivateValues(home.private_values))) is None:
+        return
+    try:
+        Spool(home.spool).put(delivery)
+    except OSError:
+        note_loss(home, delivery)
     # The hook waits until its pipe closes.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     with suppress(OSError):

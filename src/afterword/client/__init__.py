@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal, TypeVar
 from urllib.parse import quote
 
-from afterword.client._transport import to_local_server
+from afterword.client._transport import origin_headers, to_local_server
 from afterword.model.errors import AfterwordError
 from afterword.remote import Send, to_url
 
@@ -80,7 +80,9 @@ class Client:
         self._project = project
         try:
             self._send: Send = (
-                to_url(url, token, timeout, allow_http=allow_http) if url or token else to_local_server(timeout)
+                to_url(url, token, timeout, headers=origin_headers(), allow_http=allow_http)
+                if url or token
+                else to_local_server(timeout)
             )
         except (AfterwordError, OSError) as error:
             raise ClientError(str(error)) from error

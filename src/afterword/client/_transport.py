@@ -6,6 +6,15 @@ from afterword.model.errors import Invalid, Unavailable
 from afterword.remote import Send
 
 
+def origin_headers() -> dict[str, str]:
+    """Return the header that gives a program an agent's rights, if it runs in an agent's shell."""
+    if os.name != "posix":
+        return {}
+    from afterword.hook.origin import agent_variable
+
+    return {"Afterword-Origin": "agent"} if agent_variable() else {}
+
+
 def to_local_server(timeout: float) -> Send:
     """Over the owner-only socket, which needs no token, and is never a proxy or a stranger's port."""
     if os.name != "posix":

@@ -5,7 +5,7 @@ import posix
 import sys
 import time
 
-from afterword.hook.transport import ServerAway, deliver, role_and_mode
+from afterword.hook.transport import ServerAway, deliver, is_off, role_and_mode
 
 MAX_PAYLOAD = 32 * 1024 * 1024
 # Seconds until the hook exits regardless. Only a session's start waits for a cold server.
@@ -13,9 +13,10 @@ START_DEADLINE = 8.0
 DEADLINE = 2.0
 # The part of the deadline that is kept for spooling.
 _SPOOL_TIME = 1.0
-_OFF = (b"off", b"0", b"false", b"no")
 # Bytes. A longer name would not fit the line of fields.
 _LONGEST_FOLDER = 1500
+_TURN_STARTS = ("SessionStart", "UserPromptSubmit")
+_SESSION_VARIABLES = (b"AFTERWORD_CAPTURE", b"AFTERWORD_BRIEF", b"AFTERWORD_ROLE")
 
 
 def main() -> None:
@@ -47,11 +48,22 @@ def _run(home: str, agent: str, event: str) -> bytes:
     payload = sys.stdin.buffer.read(MAX_PAYLOAD + 1)
     while sys.stdin.buffer.read(65536):  # A closed pipe would be an error in the agent.
         pass
-    if not payload or len(payload) > MAX_PAYLOAD or _switched_off(b"AFTERWORD_CAPTURE"):
+    if not payload or len(payload) > MAX_PAYLOAD:
         return b""
+    environments = _environments(agent, event)
+    # With capture off the call is still made, so that the session is noted as one that no import may take.
+    capture = "off" if any(is_off(each, b"AFTERWORD_CAPTURE") for each in environments) else "on"
+    brief = "off" if any(is_off(each, b"AFTERWORD_BRIEF") for each in environments) else "on"
     # The id and time are minted here, so that a spooled copy is the same event as one the server did get.
-    call = [agent, event, posix.urandom(8).hex(), repr(time.time()), _folder(), *role_and_mode()]
-    brief = "off" if _switched_off(b"AFTERWORD_BRIEF") else "on"
+    call = [
+        agent,
+        event,
+        posix.urandom(8).hex(),
+        repr(time.time()),
+        _folder(),
+        *role_and_mode(environments[-1]),
+        capture,
+    ]
 
     def send() -> tuple[int, bytes]:
         return deliver(home, [*call, brief], payload, max(answer_by - time.monotonic(), 0.1))
@@ -82,8 +94,14 @@ def _folder() -> str:
         return ""
 
 
-def _switched_off(variable: bytes) -> bool:
-    return posix.environ.get(variable, b"").lower() in _OFF
+def _environments(agent: str, event: str) -> list[dict[bytes, bytes]]:
+    """Return the environments that may be the one in which the person started this session. Mostly it is our own."""
+    # Looking costs time. A turn's other events go by its prompt, unless there are variables to be doubted.
+    if agent == "codex" and (event in _TURN_STARTS or any(name in posix.environ for name in _SESSION_VARIABLES)):
+        from afterword.hook.codex_daemon import client_environments
+
+        return client_environments(_folder()) or [posix.environ]
+    return [posix.environ]
 
 
 def _spool(home: str, arguments: list[str], payload: bytes) -> None:

@@ -5,7 +5,6 @@ exchange itself, so it uses the built-in modules beneath them.
 """
 
 import _socket
-import _thread
 import posix
 import time
 
@@ -19,13 +18,20 @@ OUTDATED = 426
 _INSTALLED_AT = int(posix.stat(__file__).st_mtime)
 BUILD = f"{__version__}+{_INSTALLED_AT}"
 _LONGEST_ADDRESS = 100
-# Threads share the working folder. One that came in between would take the data dir for the folder to go back to.
-_CHANGING_FOLDER = _thread.allocate_lock()
+_REFUSED = (
+    "This process may not use Afterword's socket in {}. An agent's sandbox does that: use Afterword's MCP tools, or "
+    "run the command outside the sandbox. Otherwise, check that the folder is yours."
+)
 _ROLE_VARIABLES = (b"AFTERWORD_ROLE", b"AFTERWORD_ROLE_MODE")
+_ON = (b"", b"on", b"1", b"true", b"yes", b"y", b"enabled")
 
 
 class ServerAway(OSError):
     """Nothing listens, or the listener is leaving. The request had no effect."""
+
+
+class SocketRefused(OSError):
+    """The system does not let this process use the socket, as in an agent's sandbox. No new server would help."""
 
 
 def attach(sock: _socket.socket, home: str, name: str, *, bind: bool = False) -> None:
@@ -34,21 +40,32 @@ def attach(sock: _socket.socket, home: str, name: str, *, bind: bool = False) ->
     path = f"{home}/{name}"
     if len(path.encode(errors="replace")) <= _LONGEST_ADDRESS:
         return action(path)
-    with _CHANGING_FOLDER:
-        before = posix.open(".", posix.O_RDONLY)
-        try:
-            posix.chdir(home)
-            return action(name)
-        finally:
-            posix.fchdir(before)
-            posix.close(before)
+    import os
+    import tempfile
+
+    # An address must be short, so it goes through a link. Linux has one for each open folder.
+    folder = os.open(home, os.O_RDONLY)
+    try:
+        if os.path.isdir(link := f"/proc/self/fd/{folder}"):
+            return action(f"{link}/{name}")
+        with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
+            os.symlink(home, link := f"{scratch}/home")
+            return action(f"{link}/{name}")
+    finally:
+        os.close(folder)
 
 
 def connect(home: str, name: str, timeout: float) -> _socket.socket:
-    sock = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    try:
+        sock = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+    except PermissionError as error:
+        raise SocketRefused(_REFUSED.format(home)) from error
     sock.settimeout(timeout)
     try:
         attach(sock, home, name)
+    except PermissionError as error:
+        sock.close()
+        raise SocketRefused(_REFUSED.format(home)) from error
     except OSError as error:
         sock.close()
         raise ServerAway(str(error)) from error
@@ -75,14 +92,28 @@ def deliver(home: str, fields: list[str], payload: bytes, timeout: float) -> tup
     return _status(reply[:3]), reply[3:]
 
 
-def role_and_mode() -> list[str]:
-    """Of the agent that this process runs under."""
-    return [posix.environ.get(name, b"")[:100].decode(errors="replace") for name in _ROLE_VARIABLES]
+def is_off(environment: dict[bytes, bytes], variable: bytes) -> bool:
+    """Return whether a switch is off. A value that is not understood counts as off, so that a typo leaks nothing."""
+    return environment.get(variable, b"").strip().lower() not in _ON
+
+
+def role_and_mode(environment: dict[bytes, bytes]) -> list[str]:
+    """Return the agent's role, and whether that is isolated, as they were set."""
+    return [environment.get(name, b"")[:100].decode(errors="replace") for name in _ROLE_VARIABLES]
 
 
 def caller_headers(folder: str) -> dict[str, str]:
-    role, mode = ("".join([f"%{byte:02x}" for byte in text.encode()]) for text in role_and_mode())
-    return {"Afterword-Folder": hexed(folder), "Afterword-Role": role, "Afterword-Role-Mode": mode}
+    """Return the headers that say who is calling, and from where."""
+    from afterword.hook.origin import agent_variable
+
+    role, mode = ("".join([f"%{byte:02x}" for byte in text.encode()]) for text in role_and_mode(posix.environ))
+    return {
+        "Afterword-Folder": hexed(folder),
+        "Afterword-Role": role,
+        "Afterword-Role-Mode": mode,
+        "Afterword-Origin": "agent" if agent_variable() else "person",
+        "Afterword-Capture": "off" if is_off(posix.environ, b"AFTERWORD_CAPTURE") else "on",
+    }
 
 
 def is_newer(build: str) -> bool:

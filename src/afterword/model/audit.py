@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from afterword.model.card import Card
 from afterword.model.memory import Memory
-from afterword.model.project import Merger, Project, Renaming
+from afterword.model.project import Merger, Project, Renaming, Split
 from afterword.model.session import Claim, Session
 from afterword.model.team import Access, Deed, Sharing
 from afterword.model.upkeep import Snapshot
@@ -33,6 +33,8 @@ def audit_line(record: object) -> Line | None:
             return Line(record.project, "project", record.project, f"renamed {record.name}")
         case Merger():
             return Line(record.into, "project", record.project, "merged into this one")
+        case Split():
+            return Line(record.project, "project", record.project, f"split, in part to {record.into}")
         case Snapshot():
             return Line("", "snapshot", record.name)
         case Deed():

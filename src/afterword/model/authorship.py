@@ -10,7 +10,8 @@ from afterword.model.memory import Actor, Edit, Memory, MemoryType, Origin
 def credit(before: Memory, after: Memory, by: Actor, at: datetime) -> Memory:
     """Return `after` with the author and the last edit that a change by `by` gives it."""
     if is_edit(before, after, by):
-        after = replace(after, last_edit=Edit(by, at, before.saved_by))
+        # The edit travels with the memory, and the folder is no business of another server's.
+        after = replace(after, last_edit=Edit(replace(by, folder=""), at, before.saved_by))
     if before.owner:
         # A relay's copy that was made personal by hand gets its author back with the home's answer.
         is_returned = not after.owner and by.user != before.author

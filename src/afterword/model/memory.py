@@ -70,6 +70,8 @@ class Actor(Struct, frozen=True, omit_defaults=True):
     origin: Origin
     # The agent's, such as reviewer.
     role: str = ""
+    # The working folder of a caller on this machine, by which a project can be split later.
+    folder: str = ""
 
 
 LOCAL_USER = "local"

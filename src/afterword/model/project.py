@@ -1,6 +1,10 @@
 """Projects: a minted id, known by its aliases."""
 
+from datetime import datetime
+
 from msgspec import Struct
+
+from afterword.model.card import Card
 
 
 class Project(Struct, frozen=True, tag="project", tag_field="record"):
@@ -9,7 +13,7 @@ class Project(Struct, frozen=True, tag="project", tag_field="record"):
 
 
 class Alias(Struct, frozen=True, omit_defaults=True, tag="alias", tag_field="record"):
-    """Points `key` at a project, provided that it pointed at `previous` until now."""
+    """Points `key` at a project, or with an empty one at none, provided that it pointed at `previous` until now."""
 
     key: str
     project: str
@@ -28,6 +32,38 @@ class Merger(Struct, frozen=True, tag="merger", tag_field="record"):
     into: str
 
 
+class Split(Struct, frozen=True, kw_only=True, tag="split", tag_field="record"):
+    """These sessions and memories of the project are `into`'s from here on.
+
+    Copies of the sessions' events come just before it. So either project can be purged, and the other stays whole.
+    """
+
+    project: str
+    into: str
+    # Each session's id, with that of its page. Where that is empty, the page is to be written anew.
+    sessions: dict[str, str]
+    memories: tuple[str, ...]
+
+
+class KnownCheckout(Card, frozen=True, kw_only=True, tag="checkout"):
+    """A checkout of the project as it was last seen, by which a change of remote or of repository is noticed."""
+
+    path: str
+    is_repository: bool
+    remote: str = ""
+    # One of its commits. A repository without a remote is known by that after it has been copied or restored.
+    commit: str = ""
+    # The project that had the path before this repository was made there.
+    replaced: str = ""
+    # The project that it left by getting a remote of its own, and whether its sessions are still there.
+    parted_from: str = ""
+    is_move_owed: bool = False
+    # When it replaced or left that project.
+    since: datetime | None = None
+    # The person gave it a project of its own, whatever its remote.
+    was_split: bool = False
+
+
 class Checkout(Struct, frozen=True, kw_only=True):
     """What a folder on this machine says about the project it belongs to."""
 
@@ -36,6 +72,13 @@ class Checkout(Struct, frozen=True, kw_only=True):
     main_root: str
     branch: str = ""
     remote: str = ""
+    # Git could not be asked, which is not to be taken for a remote that was removed.
+    is_remote_unknown: bool = False
     # Tells this clone from one made later at the same path, and survives a move.
     clone: str = ""
+    is_repository: bool = False
+    # When the repository was made or cloned, in seconds since 1970. It is 0 if that is not known.
+    created: float = 0
+    # The project that `.afterword.toml` names, and whether that file is below the root.
     declared_name: str = ""
+    declares_subfolder: bool = False

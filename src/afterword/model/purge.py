@@ -7,6 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from afterword.model.card import Card
+from afterword.model.distinctive import is_distinctive
 from afterword.model.memory import LOCAL_USER
 from afterword.model.text import digest
 
@@ -16,6 +17,10 @@ DATABASE = "the database"
 # Characters. A shorter text would be found where it is no secret.
 SHORTEST_SECRET, LONGEST_SECRET = 6, 4000
 MOST_SECRETS = 100
+# A secret has one for each way of reading it.
+MOST_IMPRINTS = 4 * MOST_SECRETS
+# Bytes. Nobody can guess a secret that is this long.
+SHORTEST_STRONG_SECRET = 32
 _Short = Annotated[str, Meta(max_length=200)]
 
 
@@ -25,13 +30,22 @@ class PurgeKind(StrEnum):
     PROJECT = "project"
 
 
-class Imprint(Struct, frozen=True):
+class Imprint(Struct, frozen=True, omit_defaults=True):
     """Enough to know a secret again inside a longer text, and not to read it."""
 
     length: Annotated[int, Meta(ge=SHORTEST_SECRET, le=6 * LONGEST_SECRET)]
     checksum: Annotated[int, Meta(ge=0, lt=2**32)]
     salt: _Short
-    hash: _Short
+    # Only format 1 stored this one. A server of that format refuses an imprint without it, and so misreads none.
+    hash: _Short = ""
+    slow_hash: _Short = ""
+    # One bit for each kind of character that a short secret has.
+    classes: int = 0
+
+
+def is_evident_secret(text: str) -> bool:
+    """Return whether the text is clearly no ordinary word. An imprint does not keep its case, so that plays no part."""
+    return is_distinctive(text.lower())
 
 
 class Purge(Card, frozen=True, kw_only=True, tag="purge"):
@@ -39,9 +53,13 @@ class Purge(Card, frozen=True, kw_only=True, tag="purge"):
     # A project's id. Only a secret can be purged from all of them.
     within: str = ""
     session: str = ""
-    imprints: Annotated[tuple[Imprint, ...], Meta(max_length=MOST_SECRETS)] = ()
+    imprints: Annotated[tuple[Imprint, ...], Meta(max_length=MOST_IMPRINTS)] = ()
+    # The ids of the only memories and cards from which the secrets go.
+    only_in: tuple[str, ...] = ()
+    # The ids of the memories that go whole: those that a session saved, and once it is under way, all that it takes.
+    memories: tuple[str, ...] = ()
     by: str = LOCAL_USER
-    # It leaves alone what is personal to other users.
+    # It leaves alone what is personal to other users, and takes only an evident secret out of what they share.
     only_own: bool = False
     made: datetime
     # The projects whose homes are to hear of it.
@@ -66,6 +84,8 @@ class Purge(Card, frozen=True, kw_only=True, tag="purge"):
             within=project,
             session=self.session,
             imprints=self.imprints,
+            only_in=self.only_in,
+            memories=self.memories if self.what is PurgeKind.SESSION else (),
             by=self.by,
             only_own=self.only_own,
             made=self.made,

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
+from afterword.model.card import Card
 from afterword.model.event import Event, Kind
 from afterword.model.text import digest
 
@@ -63,6 +64,16 @@ class Enrichment(Struct, frozen=True, tag="enrichment", tag_field="record"):
     project: str
     session: str
     events: int
+
+
+class Saving(Card, frozen=True, kw_only=True, tag="saving"):
+    """The session wrote this through one of Afterword's own tools or commands, whose calls are not captured."""
+
+    session: str
+    # A memory's id, or that of a card on the board.
+    written: str
+    # The memory's version. It is 0 for a card.
+    written_version: int = 0
 
 
 class Taker(Struct, frozen=True):

@@ -80,7 +80,7 @@ internationalization i18n
 accessibility a11y
 """
 _CANONICAL = {_stem(word): _stem(line.split()[0]) for line in _SYNONYMS.strip().splitlines() for word in line.split()}
-_STOP = frozenset(_STOP_WORDS.split())
+STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 
 def whole(name: str) -> str:
@@ -171,7 +171,7 @@ def _word_and_parts(word: str, is_query: bool) -> tuple[tuple[str, bool], ...]:
     if not is_query and (versioned := _VERSIONED.fullmatch(word)):
         parts.append(versioned[1])
     lowered = [part.casefold() for part in (parts if len(parts) == 1 else [word, *parts])]
-    return tuple([(_term(part), part in _STOP) for part in lowered])
+    return tuple([(_term(part), part in STOP_WORDS) for part in lowered])
 
 
 def _names(text: str, *, is_query: bool) -> list[str]:

@@ -1,16 +1,21 @@
 """Looking after the store."""
 
 import os
+import shlex
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from afterword import __version__
 from afterword.capture.checkout import examine
+from afterword.capture.losses import loss_warnings
+from afterword.capture.opt_outs import current_pause
 from afterword.capture.projects import unattached_namesake
+from afterword.home import Home
 from afterword.model.errors import Invalid
 from afterword.model.memory import LOCAL_USER
 from afterword.model.text import counted
+from afterword.operations.checkouts import folder_notices, parting_notice
 from afterword.operations.context import Context
 from afterword.operations.operation import Need, NoRequest, operation
 from afterword.recall.embedding import EmbeddingStatus
@@ -53,7 +58,9 @@ def status(context: Context, request: NoRequest) -> ServerStatus:
     shared = services.relay.status()
     embedding = services.embedding.status()
     warnings = [
+        *_about_the_pause(services.home),
         *services.warnings,
+        *loss_warnings(services.home, services.spool.held()),
         *filter(None, [services.embedding.problem(), services.cache.problem() if services.cache else ""]),
         *services.assistant.problems(),
         *services.schedule.problems(),
@@ -104,14 +111,14 @@ def _for_a_user(context: Context) -> ServerStatus:
     )
 
 
-@operation("POST", "/local/reindex", Need.OWNER)
+@operation("POST", "/local/reindex", Need.OWNER, for_agents=True)
 def reindex(context: Context, request: NoRequest) -> ServerStatus:
     """Build the index again from the journal and the wiki."""
     context.services.store.reindex()
     return status(context, request)
 
 
-@operation("POST", "/local/upkeep", Need.OWNER)
+@operation("POST", "/local/upkeep", Need.OWNER, for_agents=True)
 def upkeep(context: Context, request: NoRequest) -> ServerStatus:
     """Do now what the background jobs would do later."""
     services = context.services
@@ -123,10 +130,17 @@ def upkeep(context: Context, request: NoRequest) -> ServerStatus:
     return status(context, request)
 
 
-@operation("POST", "/local/load-model", Need.OWNER)
+@operation("POST", "/local/load-model", Need.OWNER, for_agents=True)
 def load_model(context: Context, request: NoRequest) -> None:
     """Look for the embedding model again, now that it has been fetched."""
     context.services.embedding.reload()
+
+
+def _about_the_pause(home: Home) -> list[str]:
+    if (pause := current_pause(home.pause)) is None:
+        return []
+    until = f" until {pause.end.astimezone():%Y-%m-%d %H:%M}" if pause.end else ""
+    return [f"Capture is paused since {pause.start.astimezone():%Y-%m-%d %H:%M}{until}. `afterword resume` ends that."]
 
 
 def _about_the_folder(context: Context) -> list[str]:
@@ -141,6 +155,6 @@ def _about_the_folder(context: Context) -> list[str]:
     if namesake := unattached_namesake(context.store, checkout):
         return [
             f"The project {namesake.name} has this folder's name but is not known to be this repository. "
-            f'If it is, put `project = "{namesake.name}"` in .afterword.toml here.'
+            f"If it is, run `afterword project join {shlex.quote(namesake.name)}` here."
         ]
-    return []
+    return [*folder_notices(context.store, checkout), *filter(None, [parting_notice(context.store, checkout)])]

@@ -35,7 +35,7 @@ class Bootstrapped(Struct):
     skipped: dict[str, str]
 
 
-@operation("POST", "/local/bootstrap", Need.OWNER)
+@operation("POST", "/local/bootstrap", Need.OWNER, for_agents=True)
 def bootstrap(context: Context, request: BootstrapRequest) -> Bootstrapped:
     """Bring the memories that come from the caller's checkout up to date with it."""
     store, checkout = context.store, context.checkout()

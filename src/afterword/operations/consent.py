@@ -17,6 +17,7 @@ from afterword.operations.context import Context
 _RECENT_PROMPTS = timedelta(hours=12)
 _RECENT_SESSIONS = 3
 _LEAST_QUOTED = 0.8
+_WORDS_BEFORE, _WORDS_AFTER = 5, 2
 _EVER = datetime.min.replace(tzinfo=UTC)
 _NOT_NEGATED = r"(?<!n't )(?<!n’t )(?<!not )(?<!never )"
 _ASKS_TO_PIN = re.compile(rf"{_NOT_NEGATED}\b(?:pin(?:ned)?|(?:every|each|all) (?:\w+ )?(?:session|brief)s?)\b", re.I)
@@ -122,7 +123,16 @@ def _is_asked_for(request: re.Pattern[str], id: str, text: str, prompts: Sequenc
         requests = [sentence for sentence in typed if request.search(sentence)]
         if requests and not subject.isdisjoint(telling_terms(request.sub("", " ".join(typed)))):
             return True
-        if age == 0 and any(_POINTS_BACK.search(sentence) for sentence in requests):
+        if age == 0 and any(_points_back(sentence, request) for sentence in requests):
+            return True
+    return False
+
+
+def _points_back(sentence: str, request: re.Pattern[str]) -> bool:
+    """Return whether the request is about "it" or "that", unlike "pin the version of numpy, and test it"."""
+    for found in request.finditer(sentence):
+        near = [*sentence[: found.start()].split()[-_WORDS_BEFORE:], *sentence[found.end() :].split()[:_WORDS_AFTER]]
+        if _POINTS_BACK.search(" ".join([*near, found[0]])):
             return True
     return False
 

@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
@@ -15,18 +15,23 @@ from msgspec import Meta
 from afterword.capture import projects
 from afterword.capture.anchors import WorkingTree
 from afterword.capture.checkout import examine
+from afterword.capture.opt_outs import current_pause
+from afterword.capture.private_values import PrivateValues
 from afterword.capture.spool import Spool
 from afterword.capture.transcripts import GapFiller
 from afterword.consolidate.handoffs import Handoffs
 from afterword.consolidate.keeping import Keeper
 from afterword.consolidate.learning.learner import Learner
 from afterword.home import Home
-from afterword.model.errors import Invalid, NotFound
+from afterword.model.errors import Forbidden, Invalid, NotFound, Unavailable
 from afterword.model.event import now
 from afterword.model.memory import AGENT, LOCAL_USER, Actor
 from afterword.model.project import Checkout, Project
 from afterword.model.sight import Sight
+from afterword.model.team import User
+from afterword.model.text import digest
 from afterword.operations.cache import Cache
+from afterword.operations.checkouts import follow_remote
 from afterword.operations.metrics import Metrics
 from afterword.operations.reads import Reads
 from afterword.recall.brief import Teller
@@ -60,8 +65,10 @@ class Services:
         self.homes = Homes(self.home.homes)
         self.relay = Relay(self.store, self.homes, self.home.index / "relay")
         self.spool = Spool(self.home.spool)
+        self.private = PrivateValues(self.home.private_values)
+        self._private_values = {LOCAL_USER: self.private}
         lifetime = timedelta(days=self.settings.handoff_days)
-        self.handoffs = Handoffs(self.store, lifetime, GapFiller(self.store, AGENT))
+        self.handoffs = Handoffs(self.store, lifetime, GapFiller(self.store, AGENT, self.home, self.private))
         self.embedding = Embedding(
             self.store, lambda: configured_embedder(self.home, self.settings), self.settings.embedding_daily_tokens
         )
@@ -72,6 +79,18 @@ class Services:
         self.cache = Cache(self.settings.cache_url, self.store) if self.settings.cache_url else None
         self.reads = Reads(self.store, self.cache)
         self.metrics = Metrics()
+
+    def private_values(self, user: str) -> PrivateValues:
+        """Return one user's private values. If they held for others too, those could guess them."""
+        if user not in self._private_values:
+            path = self.home.private_values.with_suffix(f".{digest(user)}")
+            self._private_values.setdefault(user, PrivateValues(path))
+        return self._private_values[user]
+
+    def forget_private_values(self, values: Collection[str] = ()) -> None:
+        """Drop the hashes of these values, and the expired ones, for all users."""
+        for user in (LOCAL_USER, *(each.id for each in self.store.cards(User))):
+            self.private_values(user).forget(values)
 
     def _learning_as(self, user: str) -> Sight:
         """A user's sessions are learned from whatever has become of their access since."""
@@ -101,6 +120,8 @@ class Context:
     isolated: bool = False
     # Tells one agent of a user's from another, if it can be told.
     holder: str = ""
+    # False if AFTERWORD_CAPTURE is off where the request comes from.
+    capture: bool = True
 
     @cached_property
     def rights(self) -> Rights:
@@ -151,7 +172,7 @@ class Context:
     def project_to_write(self, named: str) -> Project:
         if named:
             return projects.project_named(self.store, named, self.actor)
-        return projects.project_of(self.store, self.checkout(), self.actor)
+        return projects.project_of(self.store, self._followed_checkout(), self.actor)
 
     def existing_project(self, named: str) -> Project:
         if (project := self.project_to_read(named)) is None:
@@ -161,11 +182,28 @@ class Context:
     def project_to_read(self, named: str) -> Project | None:
         """None for a folder about which nothing is known yet."""
         if not named:
-            return projects.find_project(self.store, self.checkout())
+            return projects.find_project(self.store, self._followed_checkout())
         if (project := projects.find_named_project(self.store, named)) is None:
             known = self._project_names() or "none"
             raise NotFound(f"There is no project {named!r}.", fix=f"The projects are: {known}.")
         return project
+
+    def check_capture_is_on(self) -> None:
+        """Raise Forbidden if the person has switched capture off for the caller."""
+        if self.actor.user != LOCAL_USER:
+            return
+        if current_pause(self.services.home.pause):
+            raise Forbidden("Nothing was saved: the user has paused Afterword.", fix="`afterword resume` ends that.")
+        if not self.capture:
+            raise Forbidden("Nothing was saved: AFTERWORD_CAPTURE is off for this session.")
+        if self.folder and not examine(self.folder)[1].enabled:
+            raise Forbidden("Nothing was saved: .afterword.toml switches capture off in this folder.")
+
+    def _followed_checkout(self) -> Checkout:
+        checkout = self.checkout()
+        with suppress(Unavailable):  # A read must work on a full disk.
+            follow_remote(self.services.store, checkout)
+        return checkout
 
     def _project_names(self) -> str:
         return ", ".join(project.name for project in self.store.projects()[:20])

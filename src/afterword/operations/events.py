@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from afterword.capture import events as capture
 from afterword.capture.noise import typed_text
+from afterword.capture.private import quote_unclosed_tags
 from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import Memory
@@ -46,10 +47,11 @@ class Accepted(Struct):
 @operation("POST", "/v1/events", Need.WRITE)
 def add_events(context: Context, request: AddEventsRequest) -> Accepted:
     """Store events, all or none, and reply once they are durable. An id that its project has seen is stored once."""
+    context.check_capture_is_on()
     times = [in_utc(event.time) for event in request.events]
     projects = {name: context.project_to_write(name).id for name in dict.fromkeys(e.project for e in request.events)}
     events = [
-        _captured(event, projects[event.project], time, context.actor.role)
+        _captured(_without_private(context, event), projects[event.project], time, context.actor.role)
         for event, time in zip(request.events, times, strict=True)
     ]
     try:
@@ -82,6 +84,12 @@ def _apart(context: Context, events: list[Event]) -> list[Event]:
 
 def _own_id(context: Context, id: str) -> str:
     return f"{id}@{context.actor.user}" if len(id) < 150 else digest(id, context.actor.user)
+
+
+def _without_private(context: Context, event: NewEvent) -> NewEvent:
+    text = event.text if event.kind == "prompt" else quote_unclosed_tags(event.text)
+    hidden = context.services.private_values(context.actor.user).hide(text, event.session)
+    return event if hidden == event.text else replace(event, text=hidden)
 
 
 def _captured(event: NewEvent, project: str, time: datetime, role: str) -> Event:

@@ -5,6 +5,7 @@ import tempfile
 
 from msgspec import Struct
 
+from afterword.capture.opt_outs import store_ended_pause
 from afterword.model.errors import Invalid
 from afterword.model.team import Deed, User
 from afterword.operations.context import Context, ProjectName
@@ -20,11 +21,12 @@ class Exported(Struct):
     records: int
 
 
-@operation("POST", "/local/export", Need.OWNER)
+@operation("POST", "/local/export", Need.OWNER, for_agents=True)
 def export(context: Context, request: ExportRequest) -> Exported:
     """Into the data dir, since a server that runs as a service can write nowhere else. The caller takes it away."""
     project = context.project_to_read(request.project) if request.project else None
     context.store.take_in_edits()
+    store_ended_pause(context.services.store, context.services.home.pause)
     if context.store.cards(User):
         context.store.commit([Deed("export", project.id if project else "")], context.actor)
     descriptor, path = tempfile.mkstemp(prefix="export-", suffix=".jsonl", dir=context.services.home.root)

@@ -2,20 +2,27 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 
 from afterword import agents
+from afterword.agents.notices import reply_with_notice
 from afterword.capture import history_files
 from afterword.capture.commits import with_quiet_commit
 from afterword.capture.delivery import Delivery, HookCall, filed, read_call, read_withheld
+from afterword.capture.losses import note_loss, withdraw_loss
+from afterword.capture.opt_outs import is_in_turn_left_out, record_opt_out
 from afterword.capture.ordering import place_delivered
-from afterword.capture.projects import root_of
+from afterword.capture.projects import find_project, root_of
 from afterword.consolidate.handoffs import Handoff
-from afterword.model.errors import Invalid
+from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import Action, Event, Kind, Outcome, now
 from afterword.model.memory import LOCAL_USER, Actor, Origin
+from afterword.model.opt_out import OptOutReason
 from afterword.model.project import Checkout
 from afterword.model.session import Briefing, Hinting, Session
+from afterword.operations.checkouts import folder_notices, follow_remote, parting_notice
 from afterword.operations.context import Context, Services
+from afterword.operations.savings import note_savings
 from afterword.recall.beside import beside
 from afterword.recall.brief import Told
 from afterword.recall.fence import fenced
@@ -33,34 +40,93 @@ log = logging.getLogger(__name__)
 
 
 def on_hook(services: Services, call: HookCall, *, wants_brief: bool) -> str:
-    """What the hook is to print."""
+    """Store the call's events, and return what the hook is to print."""
+    if (agent := agents.AGENTS.get(call.agent)) is None:
+        return ""
+    if probe := call.payload.text(PROBE):
+        return agent.reply(call.hook, probe)
+    is_start = agent.hooks.get(call.hook) is Kind.START
     try:
-        delivery = read_call(call)
+        delivery = read_call(call, services.home, services.private)
     except Invalid as error:
         log.warning("Not captured: %s", error)
-        return ""
-    text = call.payload.text(PROBE)
+        return reply_with_notice(agent, call.hook, "", f"Afterword captures nothing here: {error}" if is_start else "")
     context = Context(services, Actor(LOCAL_USER, Origin.AGENT, call.role), isolated=call.isolated)
-    if not delivery and not text:
-        text = _beside_withheld(context, call, wants_brief=wants_brief and call.adds_context)
-    elif delivery and not text:
-        # What is spooled happened first, and a brief needs the last session's final events.
-        drain_spool(services, seconds=1 if delivery.events[-1].kind in (Kind.START, Kind.PROMPT) else 0.1)
-        text = _accept(context, delivery, is_heard=True, wants_brief=wants_brief and call.adds_context)
-    return agents.AGENTS[call.agent].reply(call.hook, text) if text and call.agent in agents.AGENTS else ""
+    wants_brief = wants_brief and call.adds_context
+    if delivery is None:
+        return reply_with_notice(agent, call.hook, _beside_withheld(context, call, wants_brief=wants_brief), "")
+    # What is spooled happened first, and a brief needs the last session's final events.
+    with suppress(Unavailable):
+        drain_spool(services, seconds=1 if agent.hooks.get(call.hook) in (Kind.START, Kind.PROMPT) else 0.1)
+    try:
+        text = _accept(context, delivery, is_heard=True, wants_brief=wants_brief)
+    except Unavailable as error:
+        log.warning("A hook's call waits to be stored: %s", error)
+        _keep_for_later(services, delivery)
+        text = _brief_without_writing(context, delivery.checkout) if is_start and wants_brief else ""
+        notice = f"Afterword cannot save this session for now: {error}" if is_start and delivery.events else ""
+        return reply_with_notice(agent, call.hook, text, notice)
+    return reply_with_notice(agent, call.hook, text, _start_notice(services, call, delivery) if is_start else "")
 
 
 def drain_spool(services: Services, seconds: float) -> None:
+    """Store the deliveries that wait on disk or in memory."""
+
     def accept(delivery: Delivery) -> None:
-        actor = Actor(LOCAL_USER, Origin.AGENT, delivery.events[0].role)
+        actor = Actor(LOCAL_USER, Origin.AGENT, delivery.events[0].role if delivery.events else "")
         _accept(Context(services, actor), delivery, is_heard=False, wants_brief=False)
 
     services.spool.drain(accept, seconds)
+    for delivery in services.spool.held():
+        accept(delivery)
+        services.spool.release(delivery)
+        withdraw_loss(services.home, delivery)
+
+
+def _keep_for_later(services: Services, delivery: Delivery) -> None:
+    try:
+        services.spool.put(delivery)
+    except OSError:
+        services.spool.hold(delivery)
+        note_loss(services.home, delivery)
+
+
+def _start_notice(services: Services, call: HookCall, delivery: Delivery) -> str:
+    """Return what the person is told as a session starts. Mostly it is empty."""
+    if delivery.opt_out is None:
+        lines = [*folder_notices(services.own, delivery.checkout), parting_notice(services.own, delivery.checkout)]
+        return " ".join(["Afterword:", *filter(None, lines)]) if any(lines) else ""
+    if delivery.opt_out.reason is OptOutReason.PAUSE:
+        return "Afterword is paused, and keeps nothing of this session. `afterword resume` ends that."
+    # There the variable may be an earlier session's, or that of another in the same folder.
+    if delivery.opt_out.reason is OptOutReason.VARIABLE and call.agent == "codex":
+        return (
+            "Afterword keeps nothing of this session, since AFTERWORD_CAPTURE is off. If you did not set it, Codex's "
+            "background server has it from an earlier session: run `codex app-server daemon restart`."
+        )
+    return ""
+
+
+def _brief_without_writing(context: Context, checkout: Checkout) -> str:
+    """Return the brief for a session that cannot be stored. Its handoff stays open."""
+    if not checkout.root or (project := find_project(context.store, checkout)) is None:
+        return ""
+    handoff = context.services.handoffs.choose(
+        project.id, context.rights, worktree=checkout.root, branch=checkout.branch, at=now()
+    )
+    return context.teller(project.id, checkout.root, _START_PATIENCE).brief(handoff, None, branch=checkout.branch).text
 
 
 def _accept(context: Context, delivery: Delivery, *, is_heard: bool, wants_brief: bool) -> str:
     """`is_heard`: the hook is still waiting for an answer."""
     services, store, checkout = context.services, context.services.own, delivery.checkout
+    if delivery.opt_out:
+        record_opt_out(services.store, delivery.opt_out)
+        return ""
+    if is_in_turn_left_out(services.store, delivery.events[0]):
+        return ""
+    if is_heard and delivery.events[0].kind in (Kind.START, Kind.PROMPT):
+        follow_remote(services.store, checkout)
     events = place_delivered(store, filed(store, delivery, context.actor), is_live=is_heard)
     if is_heard:
         events = [with_quiet_commit(event) for event in events]
@@ -108,8 +174,10 @@ def _beside_withheld(context: Context, call: HookCall, *, wants_brief: bool) -> 
     if not (tool := read_withheld(call)) or not (project := store.project_of_session(call.agent, tool.session)):
         return ""
     context.services.relay.heard(project)
-    if tool.holders and (session := store.session(project, tool.session)):
-        notices.bind(store, session, tool.holders, context.actor)
+    if tool.own_call and (session := store.session(project, tool.session)):
+        note_savings(context.services.store, session, *tool.own_call)
+        if tool.holders:
+            notices.bind(store, session, tool.holders, context.actor)
     return _notices(context, project, tool.session, MAX_BYTES, subagent=tool.subagent) if wants_brief else ""
 
 

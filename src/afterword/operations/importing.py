@@ -7,16 +7,35 @@ from pathlib import Path
 from afterword.agents.payload import Payload
 from afterword.agents.transcript_files import file_records
 from afterword.capture.ledger import Ledger, Receipt, file_state
+from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.peers import PEERS
 from afterword.capture.peers.importing import ImportedWithMemories, PeerImport, Skip, recognise_peer
 from afterword.capture.peers.markdown import is_page
 from afterword.capture.peers.placing import Placer
 from afterword.capture.peers.storage import is_database
 from afterword.capture.transcripts import IMPORTABLE, Imported, import_transcript
-from afterword.model.errors import Invalid
+from afterword.model.errors import Forbidden, Invalid
+from afterword.model.memory import Origin
+from afterword.model.opt_out import OptOutReason
+from afterword.model.purge import Purge
 from afterword.model.text import well_formed, with_texts
 from afterword.operations.context import Context, ProjectName
+from afterword.operations.hooks import drain_spool
 from afterword.operations.operation import Need, Request, operation
+
+_DRAIN_SECONDS = 60
+# By the name under which an export's intake counts them: what they are, and why.
+_PASSED_OVER = {
+    "outdated": ("memory version", "The memory was changed here too, and keeps its text."),
+    "shared_board": ("board entry", "The project is shared, and its board is its home's."),
+    "purged": ("project", "It was purged here. --opted-out takes it all the same."),
+}
+
+
+class ImportedExport(ImportedWithMemories):
+    board_entries: int = 0
+    # The export's tombstones that were new here, and have been carried out.
+    purges: int = 0
 
 
 class ImportRequest(Request, frozen=True):
@@ -26,13 +45,18 @@ class ImportRequest(Request, frozen=True):
     again: bool = False
     # It was found in a usual place, so the caller's folder says nothing about it.
     usual: bool = False
+    # Also the sessions that ran with capture off, and those of a purged project.
+    opted_out: bool = False
 
 
-@operation("POST", "/local/import", Need.OWNER)
+@operation("POST", "/local/import", Need.OWNER, for_agents=True)
 def import_file(context: Context, request: ImportRequest) -> Imported:
     """Import one transcript, an export, or another memory tool's file or folder."""
     if request.agent not in ("", *(names := [*IMPORTABLE, *PEERS])):
         raise Invalid(f"Nothing can be imported from {request.agent!r}.", fix=f"Choose from {', '.join(names)}.")
+    if request.opted_out and context.actor.origin is not Origin.PERSON:
+        raise Forbidden("Only the user can import what they chose to leave out.")
+    drain_spool(context.services, _DRAIN_SECONDS)  # An opt-out may wait there.
     with context.services.importing():
         return _import(context, request)
 
@@ -55,11 +79,15 @@ def _import(context: Context, request: ImportRequest) -> Imported:
         if path.resolve().is_relative_to(context.services.home.root.resolve()):
             raise Invalid("It is in Afterword's own data dir.")
         here = "" if request.usual else context.folder
-        return PeerImport(peer, Placer(context.store, context.actor, peer.name, request.project, here)).run(
-            path.resolve()
-        )
+        placer = Placer(context.store, context.actor, peer.name, request.project, here)
+        return PeerImport(peer, placer, context.services.private, _opt_outs(context, request)).run(path.resolve())
     except OSError as error:
         raise Invalid(f"It cannot be read: {error.strerror}.") from error
+
+
+def _opt_outs(context: Context, request: ImportRequest) -> ImportFilter:
+    reasons = () if request.opted_out else tuple(OptOutReason)
+    return ImportFilter(context.store, context.services.home, reasons, pauses=not request.opted_out)
 
 
 def _is_export(path: Path) -> bool:
@@ -73,19 +101,20 @@ def _export(context: Context, request: ImportRequest) -> Imported:
         raise Invalid(
             "It is an export of Afterword's, which names its projects.", fix="Leave out --project and --from."
         )
+    if context.actor.origin is not Origin.PERSON:  # Its lines say who wrote them, and what is pinned.
+        raise Invalid("An agent cannot import an export of Afterword's.", fix="Ask the user to run this command.")
     context.store.take_in_edits()
-    counts = Counter(context.services.store.take_export(map(_readable, file_records(Path(request.path)))))
-    done = ImportedWithMemories(
+    store, records = context.services.store, map(_readable, file_records(Path(request.path)))
+    counts = Counter(store.take_export(records, with_purged=request.opted_out))
+    done = ImportedExport(
         "afterword", counts["events"], counts["known"], counts["damaged"], memories=counts["memories"]
     )
-    if counts["outdated"]:
-        done.left_out.append(
-            Skip(
-                what="memory version",
-                count=counts["outdated"],
-                reason="The memory was changed here too, and keeps its text.",
-            )
-        )
+    done.board_entries = counts["board"]
+    with context.services.relay.paused():
+        for tombstone in (each for each in store.cards(Purge) if not each.done):
+            store.purge(tombstone, context.actor)
+            done.purges += 1
+    done.left_out = [Skip(what, counts[name], why) for name, (what, why) in _PASSED_OVER.items() if counts[name]]
     return done
 
 
@@ -110,10 +139,16 @@ def _transcript(context: Context, request: ImportRequest) -> Imported:
         return Imported(earlier.agent, known=earlier.events, unchanged=True)
     state = file_state(path)
     done, filed = import_transcript(
-        context.store, path, context.actor, agent_name=request.agent, project=request.project
+        context.store,
+        path,
+        context.actor,
+        context.services.private,
+        _opt_outs(context, request),
+        agent_name=request.agent,
+        project=request.project,
     )
     # A file that gave nothing is read again, as capture may be switched on by then.
-    if filed:
+    if filed and not done.opted_out:
         sessions = [(project, session, ledger.held(project, session)) for session, project in filed.items()]
         ledger.keep(path, request.project, Receipt(state, done.agent, done.added + done.known, sessions))
     return done

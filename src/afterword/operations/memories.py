@@ -245,7 +245,13 @@ def _permitted_link(context: Context, project: str, link: Link, text: str) -> Li
 
 
 def safe_text(context: Context, text: str) -> str:
-    return clean(text if context.actor.origin is Origin.PERSON else without_own_output(text)).strip()
+    """Return a text that was given to be saved, fit to keep. An agent can save none while capture is off."""
+    private = context.services.private_values(context.actor.user)
+    if context.actor.origin is Origin.PERSON:
+        private.learn_from(text)
+        return clean(text).strip()
+    context.check_capture_is_on()
+    return clean(private.hide(without_own_output(text), None)).strip()
 
 
 def safe_key(key: str | None) -> str | None:

@@ -13,7 +13,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from afterword.model.errors import AfterwordError, Forbidden, Invalid, Unavailable
-from afterword.model.memory import LOCAL_USER
+from afterword.model.memory import LOCAL_USER, Origin
 from afterword.model.project import Project
 from afterword.model.team import UserRole
 from afterword.model.text import clip, keep_ends, well_formed
@@ -54,6 +54,8 @@ class Operation(Generic[Reply]):
     need: Need
     # On a machine that is connected to a team server, it is that server's to answer.
     on_team_server: bool
+    # Whether an agent may call it. An operation that may be called decides itself what an agent can change.
+    for_agents: bool
     handler: Callable[[Context, Any], Reply]
     request: type[Request]
     reply: Any
@@ -100,6 +102,9 @@ class Operation(Generic[Reply]):
 
     def _check_caller(self, context: Context) -> None:
         user = context.rights.account
+        if not self.for_agents and context.actor.origin is not Origin.PERSON:
+            fix = "Ask the user to run it in a terminal of their own."
+            raise Forbidden("Only a person can do this, and the request comes from an agent or its shell.", fix=fix)
         if self.need is Need.OWNER and user.id != LOCAL_USER:
             raise Forbidden("Only the server's owner can do this, on its machine.")
         if self.need is not Need.OWNER and not user.role.reaches(self.need.value):
@@ -119,11 +124,14 @@ class Operation(Generic[Reply]):
 
 
 def operation(
-    method: str, path: str, need: Need, *, on_team_server: bool = False
+    method: str, path: str, need: Need, *, on_team_server: bool = False, for_agents: bool | None = None
 ) -> Callable[[Callable[[Context, Any], Reply]], Operation[Reply]]:
+    """Declare an operation. By default, agents cannot call one that takes an admin or the owner."""
+    is_for_agents = need in (Need.READ, Need.WRITE) if for_agents is None else for_agents
+
     def declare(handler: Callable[[Context, Any], Reply]) -> Operation[Reply]:
         hints = get_type_hints(handler)
-        return Operation(method, path, need, on_team_server, handler, hints["request"], hints["return"])
+        return Operation(method, path, need, on_team_server, is_for_agents, handler, hints["request"], hints["return"])
 
     return declare
 

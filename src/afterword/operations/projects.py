@@ -49,7 +49,7 @@ class MergeRequest(Request, frozen=True):
 @operation("GET", "/v1/projects", Need.READ)
 def list_projects(context: Context, request: NoRequest) -> Projects:
     """List the projects, by name."""
-    return Projects([_info(context, project) for project in context.store.projects()])
+    return Projects([project_info(context, project) for project in context.store.projects()])
 
 
 @operation("POST", "/v1/projects/rename", Need.ADMIN)
@@ -63,7 +63,7 @@ def rename_project(context: Context, request: RenameRequest) -> ProjectInfo:
         check_stays_closed(context.services.store, project, Project(project.id, name))
     if name != project.name:
         context.services.store.reorganise(Renaming(project.id, name), context.actor)
-    return _info(context, Project(project.id, name))
+    return project_info(context, Project(project.id, name))
 
 
 @operation("POST", "/v1/projects/merge", Need.ADMIN)
@@ -77,7 +77,7 @@ def merge_project(context: Context, request: MergeRequest) -> ProjectInfo:
             raise Invalid(f"{project.name} is at home on {sharing.home}.", fix="Merge the other project into it.")
         # The exchange that follows brings the merger here.
         merge_project.at_home(context, project, MergeRequest(project.id, into.id))
-        return _info(context, into)
+        return project_info(context, into)
     users = rights_of_users(context.services.store)
     if gaining := [name for name, rights in users.items() if rights.admits(into.id) and not rights.admits(project.id)]:
         raise Invalid(
@@ -89,10 +89,10 @@ def merge_project(context: Context, request: MergeRequest) -> ProjectInfo:
         check_board_is_clear(context, project)
         keep_personal(context, project)
     unite(context.services.store, project, into, context.actor)
-    return _info(context, into)
+    return project_info(context, into)
 
 
-def _info(context: Context, project: Project) -> ProjectInfo:
+def project_info(context: Context, project: Project) -> ProjectInfo:
     aliases = [key.partition(":")[::2] for key in context.store.aliases(project.id)]
     memories, sessions = context.store.project_counts(project.id)
     latest = context.store.sessions(project.id, limit=1)

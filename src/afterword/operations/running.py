@@ -3,8 +3,10 @@
 from datetime import timedelta
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from afterword.model.event import Event, now
+from afterword.model.opt_out import OptOut, opt_out_id
 from afterword.model.session import Session
 from afterword.operations.context import Context
 from afterword.operations.hooks import drain_spool
@@ -30,7 +32,7 @@ class RecentWork(Struct):
     chain: list[Work]
 
 
-@operation("POST", "/local/recent-work", Need.OWNER)
+@operation("POST", "/local/recent-work", Need.OWNER, for_agents=True)
 def recent_work(context: Context, request: RecentWorkRequest) -> RecentWork:
     """The newest session in the caller's worktree, or else in its project. Forgotten ones are left out."""
     drain_spool(context.services, seconds=1)
@@ -52,6 +54,8 @@ def recent_work(context: Context, request: RecentWorkRequest) -> RecentWork:
     chain: list[Work] = []
     while session and by_id.pop(session.id, None) and len(chain) < MAX_SESSIONS:
         session = context.services.handoffs.up_to_date(session)
+        if store.card(OptOut, opt_out_id(session.id)):  # Its transcript has what was left out.
+            session = replace(session, transcript="")
         chain.append(Work(session, store.events(session.project, session.id)[-MAX_EVENTS:]))
         session = by_id.get(session.continues)
     return RecentWork(chain)

@@ -20,6 +20,7 @@ from afterword.capture.events import agent_role
 from afterword.hook.transport import OUTDATED, is_newer
 from afterword.model.errors import AfterwordError, Invalid, TooLarge, TooMany, Unavailable
 from afterword.model.memory import LOCAL_USER, Actor, Origin
+from afterword.model.text import well_formed
 from afterword.operations.context import Context, Services
 
 MAX_BODY = 32 * 1024 * 1024
@@ -48,8 +49,9 @@ def context_of(services: Services, request: Request, origin: Origin) -> Context:
         unquote(request.headers.get(f"afterword-{name}", "")) for name in ("role", "role-mode", "holder")
     )
     origin = Origin.AGENT if request.headers.get("afterword-origin") == Origin.AGENT else origin
-    actor = Actor(caller.user, origin, agent_role(role))
-    return Context(services, actor, unhexed(request, "afterword-folder"), is_isolated(mode), agent_role(holder))
+    folder, capture = unhexed(request, "afterword-folder"), request.headers.get("afterword-capture") != "off"
+    actor = Actor(caller.user, origin, agent_role(role), well_formed(folder))
+    return Context(services, actor, folder, is_isolated(mode), agent_role(holder), capture)
 
 
 def json_response(value: object) -> Response:

@@ -102,6 +102,8 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         led("daily", services.schedule.work), led("llm", lambda: services.assistant.work(is_stopping=stopping.is_set))
     )
     relay = Upkeep(lambda: services.relay.work(stopping.is_set))
+    with contextlib.suppress(OSError):
+        services.forget_private_values()
     upkeep.start()
     relay.start()
     try:

@@ -15,9 +15,10 @@ from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Event
 from afterword.model.fading import Activity
 from afterword.model.memory import LOCAL_USER, Actor, LinkType, Memory, MemoryType, Origin, Repeat, Status, Use
-from afterword.model.project import Alias, Merger, Project, Renaming
+from afterword.model.opt_out import OptOut, Pause
+from afterword.model.project import Alias, KnownCheckout, Merger, Project, Renaming, Split
 from afterword.model.purge import Purge, Purged
-from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Session
+from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Saving, Session
 from afterword.model.sight import Sight
 from afterword.model.team import (
     Access,
@@ -40,7 +41,9 @@ if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
 
 # A project's home keeps these, and its relays cache them.
 HomeCard = BoardCard | Gift
-AnyCard = HomeCard | Receipt | User | Token | SignOut | Access | Sharing | Agreement | Purge
+# These are about this machine's sessions and folders, and go to no other server.
+LocalCard = OptOut | Pause | KnownCheckout | Saving
+AnyCard = HomeCard | Receipt | User | Token | SignOut | Access | Sharing | Agreement | Purge | LocalCard
 # These are stored as they are. A memory is stored as its page.
 Verbatim = (
     Event
@@ -86,6 +89,8 @@ class Version(Struct, frozen=True):
     memory: Memory
     user: str = LOCAL_USER
     role: str = ""
+    # Where on this machine it was written from, if that is known.
+    folder: str = ""
 
     @property
     def actor(self) -> Actor:
@@ -111,7 +116,7 @@ class Change(Struct, frozen=True):
     time: datetime
     actor: Actor
     # A memory is as it stands now. None for the store's own bookkeeping.
-    record: Record | Renaming | Merger | None
+    record: Record | Renaming | Merger | Split | None
 
 
 class Measure(StrEnum):
@@ -208,7 +213,7 @@ class View(Protocol):
         """Oldest first."""
 
     def versions(self, memory: str) -> list[Version]:
-        """Oldest first. Of a generated session page, only the last and those that snapshots hold."""
+        """Oldest first. Of a generated session page, only the last, the one before an edit, and a snapshot's."""
 
     def snapshots(self) -> dict[str, datetime]:
         """Oldest first."""
@@ -284,8 +289,15 @@ class Store(View, Protocol):
     def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
         """The old name goes on leading to the project."""
 
-    def take_export(self, records: Iterable[object]) -> dict[str, int]:
-        """From its parsed lines. Counts new `events` and `memories`, and the `known`, `outdated` and `damaged`."""
+    def split(self, split: Split, actor: Actor) -> None:
+        """Move the sessions and memories to the other project."""
+
+    def take_export(self, records: Iterable[object], *, with_purged: bool = False) -> dict[str, int]:
+        """Store an export's parsed lines. Its tombstones are left to be carried out.
+
+        It counts the new `events`, `memories` and `board` entries, and what it passes over: `known`, `outdated`,
+        `damaged`, `shared_board`, and the projects that were `purged` here, unless it is to take those too.
+        """
 
     def active_sessions(self, since: datetime) -> list[Session]:
         """Of every project, those with a prompt, oldest first."""

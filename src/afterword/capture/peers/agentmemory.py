@@ -73,7 +73,7 @@ def read(path: Path) -> Iterator[Record]:
                 yield Omitted(kind, "Deleted or finished there.")
             elif (draft := _draft(kind, each)).text:
                 older = (id for id in strings(each["supersedes"]) if texts.get(id, draft.text) != draft.text)
-                yield Kept(place(each), replace(draft, replaces=tuple(older)))
+                yield Kept(place(each), replace(draft, replaces=tuple(older)), session=each.text("sessionId"))
             else:
                 yield _unknown(kind)
     for kind, rest in _members(data):

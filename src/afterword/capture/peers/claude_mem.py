@@ -81,7 +81,8 @@ def _records(rows: Callable[[str], Iterable[Payload]]) -> Iterator[Record]:
             # Two machines' databases number their rows alike.
             draft = drafted(row, f"{table}/{identifier(row)}@{row.text('created_at')}")
             if draft.text or draft.title:
-                yield Kept(place(row, by_own_id.get(row.text(*_OWN_ID), "")), draft, strings(row["files_read"]))
+                session = by_own_id.get(row.text(*_OWN_ID), "")
+                yield Kept(place(row, session), draft, strings(row["files_read"]), session=session)
             else:
                 yield Omitted(table, "Empty, or of an unknown shape.")
 

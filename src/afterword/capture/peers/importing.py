@@ -3,6 +3,7 @@
 import itertools
 import os
 from collections import Counter
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,9 +15,11 @@ from afterword.capture.cleaning import clean
 from afterword.capture.delivery import is_folder_name
 from afterword.capture.drafts import Fate, Intake
 from afterword.capture.events import clean_name, to_event
+from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.peers import PEERS
 from afterword.capture.peers.peer import Happened, Kept, Omitted, Peer, Place
 from afterword.capture.peers.placing import Destination, Placer
+from afterword.capture.private_values import PrivateValues
 from afterword.capture.statuses import status_in_text
 from afterword.capture.transcripts import Imported
 from afterword.model.errors import Invalid
@@ -25,6 +28,7 @@ from afterword.model.memory import Anchor, MemoryType
 from afterword.model.text import clip, digest, well_formed
 
 _BATCH = 200
+_OPTED_OUT = "Capture was off for their sessions, or those were purged."
 
 
 class Skip(Struct):
@@ -53,7 +57,8 @@ def recognise_peer(path: Path, named: str = "") -> Peer | None:
 
 
 class PeerImport:
-    def __init__(self, peer: Peer, placer: Placer) -> None:
+    def __init__(self, peer: Peer, placer: Placer, private: PrivateValues, opt_outs: ImportFilter) -> None:
+        self._private, self._opt_outs = private, opt_outs
         self._peer, self._placer, self._store = peer, placer, placer.store
         self._result = ImportedWithMemories(peer.name)
         self._omitted: Counter[Omitted] = Counter()
@@ -94,6 +99,8 @@ class PeerImport:
         return found
 
     def _memory(self, kept: Kept, to: Destination) -> None:
+        if kept.session and self._opt_outs.has_opted_out(clean_name(kept.session)):
+            raise Invalid(_OPTED_OUT)
         files = [anchor.file for anchor in kept.draft.anchors]
         if any(to.rules.forbids(well_formed(file[:1000])) for file in (*files, *kept.read)):
             raise Invalid("They draw on files that the capture rules keep out.")
@@ -131,8 +138,11 @@ class PeerImport:
             raise Invalid("Their sessions are here already, from hooks, transcripts or another tool.")
         raw = raw if is_folder_name(raw.folder) else replace(raw, folder=to.checkout.root)
         checkout = replace(to.checkout, branch="")
-        if not (event := to_event(raw, agent=agent, minted_id="", at=now(), checkout=checkout, rules=to.rules)):
+        convert = partial(to_event, agent=agent, minted_id="", at=now(), checkout=checkout, rules=to.rules)
+        if not (event := self._private.capture(raw, convert)):
             raise Invalid("Empty, or kept out by the capture rules.")
+        if not self._opt_outs.allows(event):
+            raise Invalid(_OPTED_OUT)
         # With a fingerprint, a prompt is matched by its words when its transcript is imported later.
         worktree = "" if checkout.root == "/" else checkout.root
         self._events.append(replace(event, project=target, fingerprint=self._mark(event), worktree=worktree))

@@ -39,6 +39,8 @@ class Kept(NamedTuple):
     read: tuple[str, ...] = ()
     # For a page: returns its text with the links to other pages named as the store needs them.
     relink: Callable[[str, LinkNamer], str] | None = None
+    # The agent's id of the session that it was drawn from, if that is known.
+    session: str = ""
 
 
 class Happened(NamedTuple):

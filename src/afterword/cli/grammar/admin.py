@@ -12,6 +12,10 @@ def declare(command: AddCommand) -> None:
         "--verify", action="store_true", help="also read all that is stored, and check it against the journal"
     )
 
+    sub = command("pause", "pausing.pause", "Capture nothing, from any agent on this machine, until you resume.")
+    sub.add_argument("--for", dest="duration", metavar="DURATION", help="resume by itself after this long, such as 2h")
+    command("resume", "pausing.resume", "Capture again after a pause.")
+
     sub = command("backup", "safekeeping.backup", "Write all that is remembered to one file, while the server runs.")
     sub.add_argument("path", nargs="?", metavar="PATH", help="a new file, or - for standard output (default: one here)")
     ways = sub.add_mutually_exclusive_group()
@@ -24,6 +28,8 @@ def declare(command: AddCommand) -> None:
     sub.add_argument("what", choices=("secret", "session", "project"), metavar="WHAT", help=usage)
     sub.add_argument("name", nargs="?", metavar="NAME", help="a session's id or its page's, or a project's name")
     sub.add_argument("--project", default="", metavar="NAME", help="a secret or a session: look only in this project")
+    about = "a secret: take each line as it is, with no quotes or name around it"
+    sub.add_argument("--exact", action="store_true", help=about)
     sub.add_argument("--dry-run", action="store_true", help="show what would go, and change nothing")
     sub.add_argument("--yes", "-y", action="store_true", help="do not ask")
 

@@ -15,6 +15,8 @@ def declare(command: AddCommand) -> None:
         "--from", dest="agent", default="", metavar="NAME", help="only this format, such as codex or claude-mem"
     )
     sub.add_argument("--again", action="store_true", help="also read the files that have not changed since last time")
+    about = "also take the sessions that ran with capture off, and those of a purged project"
+    sub.add_argument("--opted-out", action="store_true", help=about)
 
     about = "Make first memories from this repository's files and git history. Safe to repeat."
     sub = command("bootstrap", "bootstrap.bootstrap", about, project=True)

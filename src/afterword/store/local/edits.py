@@ -1,4 +1,4 @@
-"""Finds what people changed in the wiki by hand, and journals it. It never writes to their files."""
+"""Finds what people changed in the wiki by hand, and journals it. It changes no file but to keep a purge in force."""
 
 import secrets
 from collections.abc import Callable, Container, Sequence
@@ -14,6 +14,7 @@ from afterword.model.project import Project
 from afterword.store import page as pages
 from afterword.store.local.copies import find_copies, read_content
 from afterword.store.local.folder import MAX_PAGE_BYTES, WikiFolder
+from afterword.store.purging.returns import Returned, take_out_returned
 from afterword.store.sql.entries import Journaled, PageChange, PageState, after_change, file_hash
 from afterword.store.sql.overseer import KnownFile, Overseer
 
@@ -43,11 +44,18 @@ class EditScanner:
         self._redact = redact
         self.problems: dict[str, str] = {}
         self._copies: dict[str, str] = {}
+        # What was purged and came back. Git's history may have it again too.
+        self.returned: Returned = {}
 
     def scan(self) -> bool:
         """Whether anything was journaled."""
         known = self._reader.known_files()
         present = set(self._folder.markdown_files())
+        changed_files = sorted(path for path in present if not self._is_as_expected(path, known))
+        if returned := take_out_returned(self._folder.root, changed_files, self._reader, MAX_PAGE_BYTES):
+            for purge, found in returned.items():
+                self.returned.setdefault(purge, set()).update(found)
+            present = set(self._folder.markdown_files())
         problems = {path: _SET_ASIDE for path in present if path.endswith(CONFLICT_SUFFIX)}
         self._copies = find_copies(self._folder, present - problems.keys(), known)
         problems |= {path: _COPY.format(self._folder.root / original) for path, original in self._copies.items()}

@@ -17,6 +17,11 @@ def purge_wiki(root: Path, plan: Plan) -> None:
     plan.traces.wiki_files = wiki.purge_files(root, plan)
 
 
+def purge_history_again(root: Path, plan: Plan) -> None:
+    if wiki.purge_history(root, plan):
+        wiki.forget_unreachable(root)
+
+
 def purge_journal(journal: Journal, plan: Plan) -> None:
     """The last segment first. What a crash then leaves can be replayed, and still has a secret's first mention."""
     for segment in reversed([each for each in journal.segments() if each < journal.end.segment]):

@@ -13,7 +13,7 @@ from afterword.files import decode, write_atomically
 from afterword.home import Home
 from afterword.model.errors import AfterwordError, Unavailable
 from afterword.model.memory import SERVER, Actor, Memory
-from afterword.model.project import Merger, Renaming
+from afterword.model.project import Merger, Renaming, Split
 from afterword.model.purge import Purge, Purged
 from afterword.store.backups import copy_folder, link_or_copy
 from afterword.store.local import feed
@@ -23,12 +23,12 @@ from afterword.store.local.database import Database, explain
 from afterword.store.local.index import SCHEMA, LocalIndexer
 from afterword.store.local.journal import Journal, Position
 from afterword.store.local.pruning import prune_journal
-from afterword.store.local.purging import purge_journal, purge_wiki
+from afterword.store.local.purging import purge_history_again, purge_journal, purge_wiki
 from afterword.store.local.vector_file import VectorFile
 from afterword.store.local.verifying import frozen, wiki_problems
 from afterword.store.local.wiki import Wiki
 from afterword.store.protocol import Change, Counts, Record, Verified
-from afterword.store.purging.plan import Plan
+from afterword.store.purging.plan import Plan, RepeatedPlan
 from afterword.store.purging.purger import Purger
 from afterword.store.purging.screening import screen
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced
@@ -86,6 +86,14 @@ class LocalStore(SqlStore):
         self._wiki.finish_moves()
         self.take_in_edits()
 
+    def split(self, split: Split, actor: Actor) -> None:
+        with self._wiki.held_still():
+            self._wiki.check_git_is_idle()
+            self.take_in_edits()
+            self._commit_split(split, actor)
+            self._wiki.move_pages(split.memories, self.folder(split.into))
+            self.take_in_edits()
+
     def entries(self) -> Iterator[Entry]:
         return (entry for entry, _ in feed.durable_lines(self._journal, self._journal.end, Position(0, 0)))
 
@@ -137,6 +145,8 @@ class LocalStore(SqlStore):
             self._vector_file.reopen_if_unusable()
         self._purger.finish_any()
         self._wiki.maintain()
+        for id, secrets in self._wiki.take_returned().items():
+            self._purge_history_again(id, secrets)
 
     def purge(self, purge: Purge, actor: Actor, secrets: Collection[str] = (), *, dry_run: bool = False) -> Purged:
         return self._purger.purge(purge, actor, secrets, dry_run=dry_run)
@@ -196,11 +206,18 @@ class LocalStore(SqlStore):
             self._journal.close()
         self._vector_file.close()
 
+    def _purge_history_again(self, id: str, secrets: Collection[str]) -> None:
+        """What brought a purged page back may have brought its commits too."""
+        with self._purger.turn, self._wiki.held_still():
+            if (purge := self.card(Purge, id)) and not self._wiki.unfinished_git_operation():
+                purge_history_again(self._home.wiki, RepeatedPlan(purge, self, secrets))
+
     def _erase(self, plan: Plan) -> None:
         """Events are taken all the while, but for the time that the new index takes."""
         with self._wiki.held_still():
+            self._wiki.check_git_is_idle()
             purge_wiki(self._home.wiki, plan)
-            if plan.purge.found:
+            if plan.changes_journal or plan.purge.found:
                 with self._writing:
                     self._check_journal()
                     (indexer := LocalIndexer(self._index.writer)).catch_up(self._journal)
@@ -279,3 +296,6 @@ def _check_format(home: Home) -> None:
             f"{home} has format {version}, and this Afterword reads up to format {FORMAT_VERSION}.",
             fix="Install a newer Afterword. Nothing was changed.",
         )
+    # All that an earlier format stored is valid in this one. It is the earlier build that must be kept out.
+    if version < FORMAT_VERSION:
+        write_atomically(home.format, f"{FORMAT_VERSION}\n".encode())

@@ -19,6 +19,7 @@ from afterword.store.local.edits import CONFLICT_SUFFIX, EditScanner
 from afterword.store.local.folder import WikiFolder
 from afterword.store.local.pending import combine
 from afterword.store.protocol import Version
+from afterword.store.purging.returns import Returned
 from afterword.store.settling import confirm_winners
 from afterword.store.sql.entries import Journaled, PageChange, PagesSynced, PageState, file_hash
 from afterword.store.sql.store import SqlStore
@@ -92,6 +93,17 @@ class Wiki:
         pages = [f"{self._root / path}: {problem}" for path, problem in sorted(self._scanner.problems.items())]
         return [self._failure, *pages] if self._failure else pages
 
+    def take_returned(self) -> Returned:
+        """Return, once, the purges whose pages or secrets have come back as files."""
+        with self._maintaining:
+            returned, self._scanner.returned = self._scanner.returned, {}
+        return returned
+
+    def check_git_is_idle(self) -> None:
+        """Raise Unavailable if a person is in the middle of a git operation."""
+        if operation := self.unfinished_git_operation():
+            raise Unavailable(operation.describe(self._root))
+
     def held_still(self) -> AbstractContextManager[object]:
         """Meanwhile no page is revised, no edit is taken in, and git is left alone. Take it before the write lock."""
         return self._maintaining
@@ -155,6 +167,15 @@ class Wiki:
                     self._catch_up()  # Or a page that is still to be synced would be written in its old place.
                     _move_contents(self._root / old, self._root / new)
                     self._catch_up()
+
+    def move_pages(self, memories: Sequence[str], folder: str) -> None:
+        """Move these memories' files to another project's folder, to be found there as if a person had moved them."""
+        with self._maintaining, self._writing:
+            for state in filter(None, map(self._reader.page, memories)):
+                source, target = self._root / state.path, self._root / folder / state.path.partition("/")[2]
+                if source.is_file() and source != target:
+                    target.parent.mkdir(parents=True, exist_ok=True)
+                    source.rename(target.with_stem(f"{target.stem}-{state.memory.id}") if target.exists() else target)
 
     def restore_if_vanished(self) -> None:
         with self._maintaining, self._writing:

@@ -18,7 +18,7 @@ from afterword.home import Home
 from afterword.model.errors import AfterwordError, Invalid, Unavailable
 from afterword.model.event import Event, now
 from afterword.model.memory import Actor, Repeat, Use
-from afterword.model.project import Merger, Renaming
+from afterword.model.project import Merger, Renaming, Split
 from afterword.model.purge import Purge, Purged
 from afterword.model.retention import last_old
 from afterword.model.vectors import Floats
@@ -85,13 +85,21 @@ class PostgresStore(SqlStore):
             format, version = session.execute("SELECT format, index_version FROM head FOR UPDATE").get
             if format > FORMAT_VERSION or version > VERSION:
                 raise migrations.newer(self.label)
+            if format < FORMAT_VERSION:
+                session.execute("UPDATE head SET format = ?", (FORMAT_VERSION,))
             if version < VERSION or not session.execute("SELECT to_regclass('afterword_index.state') IS NOT NULL").get:
                 self._rebuild(session)
 
     def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
         self._commit([change], actor)
-        # A local wiki's files are moved, and found in their new place. Here there are only their paths.
-        project = change.into if isinstance(change, Merger) else change.project
+        self._move_pages(change.into if isinstance(change, Merger) else change.project, actor)
+
+    def split(self, split: Split, actor: Actor) -> None:
+        self._commit_split(split, actor)
+        self._move_pages(split.into, actor)
+
+    def _move_pages(self, project: str, actor: Actor) -> None:
+        """Give the project's pages paths in its folder. A local wiki's files are moved, and found there."""
         with self._locked() as session, (indexer := index.indexer(session)).transaction():
             states = [state for _, state in self.pages_after(0, project)]
             moves = (Entry(now(), actor, move) for move in _moves(states, indexer.projects.folder(project)))
@@ -253,7 +261,7 @@ class PostgresStore(SqlStore):
             if revised:
                 self._rebuild(session)
         self._own_commits += 1
-        if plan.purge.found:
+        if plan.changes_journal or plan.purge.found:
             self.vectors.drop_unused(self.passage_hashes())
             with self._postgres.connection() as connection:
                 # Until their files are written anew, tables keep old rows, and statistics keep samples of them.

@@ -1,5 +1,6 @@
 """Takes secrets out of texts, in each form that Afterword or an agent's tools may have given them."""
 
+import base64
 import re
 import string
 from collections.abc import Collection, Iterable, Iterator
@@ -18,13 +19,17 @@ _CUT, _AFTER_CUT = re.compile(r"\n\[…|…|\Z"), re.compile(r"…\]\n|…")
 # A text may end as a secret begins by chance, more easily than it is cut there.
 _SHORTEST_AT_END = 12
 _PAGE_NAME = re.compile(r"(?<![\w-])[\w-]{1,80}?(?=-[0-9a-f]{12}(?![\w-]))")
+_SHORTEST_ENCODED = 9
+# A terminal, an editor or a shell's backslash may break a secret of this length over lines. JSON escapes the break.
+_SHORTEST_WRAPPED, _LONGEST_WRAPPED = 2 * SHORTEST_SECRET, 200
+_LINE_BREAK = r"(?:\\*(?:\r?\n|\\n)[ \t]*)?"
 _LONGEST_SLUG = len(slug("a" * 200))
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
 
 class Eraser:
     def __init__(self, secrets: Collection[str]) -> None:
-        self._secrets = sorted({secret.translate(_LOWER) for secret in secrets}, key=len, reverse=True)
+        self._secrets = sorted({secret.translate(_LOWER) for secret in with_base64(secrets)}, key=len, reverse=True)
         self._slugs = [name for secret in secrets if len(name := slug(secret)) >= SHORTEST_SECRET and name != slug("")]
         self._whole = any_of(self._secrets)
         ends = (end for each in self._secrets for end in (each[:SHORTEST_SECRET], each[-SHORTEST_SECRET:]))
@@ -78,7 +83,23 @@ def any_of(texts: Iterable[str]) -> Any:
     """A pattern for the texts in any case, also where JSON, a shell or a URL has escaped them."""
     options = re2.Options()
     options.case_sensitive, options.log_errors, options.max_mem = False, False, 256 * 2**20
-    return re2.compile("|".join("".join(map(_spellings, text)) for text in texts), options)
+    patterns = ((_LINE_BREAK if _may_be_wrapped(text) else "").join(map(_spellings, text)) for text in texts)
+    return re2.compile("|".join(patterns), options)
+
+
+def with_base64(secrets: Collection[str]) -> set[str]:
+    """Return the secrets, each with what base64 makes of it wherever in a longer text it stands."""
+    forms = set(secrets)
+    for data in (secret.encode() for secret in secrets):
+        for offset in range(3):
+            # Without the characters at either end that depend on the bytes beside it.
+            encoded = base64.b64encode(bytes(offset) + data)[(offset * 4 + 2) // 3 : (offset + len(data)) * 4 // 3]
+            forms.update([encoded.decode()] if len(encoded) >= _SHORTEST_ENCODED else [])
+    return forms
+
+
+def _may_be_wrapped(text: str) -> bool:
+    return _SHORTEST_WRAPPED <= len(text) <= _LONGEST_WRAPPED and " " not in text
 
 
 def _spellings(character: str) -> str:

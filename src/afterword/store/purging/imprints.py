@@ -1,44 +1,97 @@
-"""Knowing a secret again by its imprint. Imprints are part of the stored format, so none of this may change."""
+"""Knowing a secret again by its imprint. Imprints are part of the stored format, so none of this may change.
+
+Whatever lets a text be searched cheaply lets a password be guessed as cheaply. So a short secret, which may be a weak
+one, keeps only a few bits of its checksum, and each text that passes those costs a slow hash. To keep such texts few,
+it is looked for only as a whole word, and only with the kinds of character that it has.
+"""
 
 import hashlib
+import re
 import secrets
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 
 import msgspec
 import numpy as np
+from msgspec.structs import replace
+from numpy.typing import NDArray
 
-from afterword.model.purge import SHORTEST_SECRET, Imprint
+from afterword.model.checksums import checksum, checksums, running_totals
+from afterword.model.purge import SHORTEST_SECRET, SHORTEST_STRONG_SECRET, Imprint
 
-# A checksum is the sum of its bytes' weights, so one running total gives that of every stretch of a text.
-_WEIGHTS = np.frombuffer(hashlib.shake_256(b"afterword imprint").digest(1024), "<u4")
+_CLASSES = tuple(map(re.compile, (rb"[a-z]", rb"[0-9]", rb" ", rb"[!-/:-`{-~]", rb"[\x80-\xff]")))
+_IS_IN_WORD = np.array([chr(byte).isalnum() and byte < 128 for byte in range(256)])
+# A word also begins after an escape in JSON or in a URL, and after the flag `-p`.
+_WORD_BREAK = re.compile(rb"\\[nrt]|%[0-9a-f]{2}| -p")
 
 
 def imprint(secret: str) -> Imprint:
-    """Of the secret as JSON spells it, in lower case."""
+    """Return the imprint of the secret as JSON spells it, in lower case."""
     data, salt = msgspec.json.encode(secret)[1:-1].lower(), secrets.token_hex(8)
-    return Imprint(len(data), int(_running_total(data)[-1]), salt, _hash(salt, data))
+    classes = _classes(data) if len(data) < SHORTEST_STRONG_SECRET else 0
+    return hardened(Imprint(len(data), checksum(data), salt, hash=_quick_hash(salt, data), classes=classes))
+
+
+def hardened(old: Imprint) -> Imprint:
+    """Return an imprint as it is stored now, from one with a quick hash, as format 1 had them."""
+    if not old.hash:
+        return old
+    return replace(old, checksum=old.checksum & _mask(old), hash="", slow_hash=_slow_hash(old.salt, old.hash))
 
 
 def secrets_in(json: bytes, imprints: Iterable[Imprint]) -> set[str]:
-    """In lower case."""
+    """Return the secrets that the JSON holds, in lower case."""
     data, found = json.lower(), set()
-    totals = _running_total(data)
-    for each in imprints:
-        sums = totals[each.length :] - totals[: -each.length]
-        for start in np.flatnonzero(sums == each.checksum).tolist():
-            if _hash(each.salt, stretch := data[start : start + each.length]) == each.hash:
-                with suppress(ValueError):  # Another server made the imprint, and no write may fail for it.
-                    found.add(msgspec.json.decode(b'"' + stretch + b'"', type=str))
+    totals, is_edge = running_totals(data), _word_edges(data)
+    for each in map(hardened, imprints):
+        is_candidate = checksums(totals, each.length) & _mask(each) == each.checksum
+        if each.length < SHORTEST_STRONG_SECRET:
+            is_candidate &= is_edge[: -each.length] & is_edge[each.length :]
+        for stretch in dict.fromkeys(data[at : at + each.length] for at in np.flatnonzero(is_candidate).tolist()):
+            if (secret := _text_of(stretch, each)) and _is_imprint_of(each, stretch):
+                found.add(secret)
                 break
-    return {secret for secret in found if len(secret) >= SHORTEST_SECRET}
+    return found
 
 
-def _running_total(data: bytes) -> "np.ndarray[tuple[int], np.dtype[np.uint32]]":
-    totals = np.zeros(len(data) + 1, np.uint32)
-    np.cumsum(_WEIGHTS[np.frombuffer(data, np.uint8)], dtype=np.uint32, out=totals[1:])
-    return totals
+def _mask(imprint: Imprint) -> int:
+    """Return the bits of the checksum that the imprint keeps. Without its classes, many more texts must be tried."""
+    if imprint.length >= SHORTEST_STRONG_SECRET:
+        return 2**32 - 1
+    return 2**5 - 1 if imprint.classes else 2**8 - 1
 
 
-def _hash(salt: str, data: bytes) -> str:
+def _word_edges(data: bytes) -> NDArray[np.bool_]:
+    """Return for each place between two bytes, and for both ends, whether it is outside a word."""
+    is_in_word = _IS_IN_WORD[np.frombuffer(data, np.uint8)]
+    is_edge = np.ones(len(data) + 1, bool)
+    is_edge[1:-1] = ~(is_in_word[:-1] & is_in_word[1:])
+    is_edge[[match.end() for match in _WORD_BREAK.finditer(data)]] = True
+    return is_edge
+
+
+def _text_of(stretch: bytes, imprint: Imprint) -> str:
+    """Return the text that the stretch spells, or an empty one if that cannot be the secret."""
+    if stretch == stretch.strip() and imprint.classes in (0, _classes(stretch)):
+        with suppress(ValueError):
+            text = msgspec.json.decode(b'"' + stretch + b'"', type=str)
+            return text if len(text) >= SHORTEST_SECRET else ""
+    return ""
+
+
+def _classes(data: bytes) -> int:
+    return sum(2**number for number, pattern in enumerate(_CLASSES) if pattern.search(data))
+
+
+def _is_imprint_of(imprint: Imprint, data: bytes) -> bool:
+    return _slow_hash(imprint.salt, _quick_hash(imprint.salt, data)) == imprint.slow_hash
+
+
+def _quick_hash(salt: str, data: bytes) -> str:
     return hashlib.sha256(salt.encode() + data).hexdigest()[:32]
+
+
+@lru_cache(maxsize=16_384)
+def _slow_hash(salt: str, quick_hash: str) -> str:
+    return hashlib.scrypt(quick_hash.encode(), salt=salt.encode(), n=2**14, r=8, p=1, dklen=16).hex()

@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
+from functools import cache
 from typing import TypeVar
 
 import msgspec
@@ -11,18 +12,20 @@ from msgspec.structs import replace
 from afterword.model.card import Card
 from afterword.model.event import Event
 from afterword.model.memory import Memory, Repeat, Use
-from afterword.model.project import Alias, Merger, Project
-from afterword.model.purge import Purge, PurgeKind, Traces
-from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
+from afterword.model.project import Alias, Merger, Project, Split
+from afterword.model.purge import Purge, PurgeKind, Traces, is_evident_secret
+from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Saving
 from afterword.model.team import Access, Agreement, Gift, Sharing, gift_id
 from afterword.store.protocol import HomeCard
 from afterword.store.purging.eraser import Eraser
+from afterword.store.purging.imprints import hardened
 from afterword.store.purging.records import erased, erased_file
 from afterword.store.sql.entries import Entry, PageChange
 from afterword.store.sql.overseer import Overseer
 
 T = TypeVar("T")
 _CONFLICT = re.compile(r"\.[0-9a-f]{8}\.conflict(?=\.md\Z)")
+_ID_IN_NAME = re.compile(r"-([0-9a-f]{12})(?![0-9a-z])[^/]*\Z")
 _PHRASE = re.compile(r"\w[\w ]{23,59}")
 _MOST_SAMPLES = 200
 
@@ -41,6 +44,10 @@ def without_session(record: T, session: str) -> T | None:
             return replace(record, session="")  # Later claims count on its place.
         case Event() | Memory() | Briefing() | Hinting() | Consolidation() | Enrichment() if record.session == session:
             return None
+        case Saving() if record.session == session:
+            return None
+        case Split() if session in record.sessions:
+            return replace(record, sessions={id: page for id, page in record.sessions.items() if id != session})
         case Briefing() if record.offer and record.offer.session == session:
             return replace(record, offer=None)
         case Gift() if record.id == gift_id(record.giver, session, record.to):
@@ -55,7 +62,14 @@ class Plan:
         self.purge, self.eraser, self._reader = purge, Eraser(secrets), reader
         self._heirs = reader.merged_projects()
         self._project = self._heirs.get(purge.within, purge.within)
-        self._memories = self._covered_memories()
+        self.memories = self._covered_memories()
+        # For what others wrote and share, out of which a member cannot take a common word.
+        self._others_eraser = Eraser(list(filter(is_evident_secret, secrets))) if purge.only_own else self.eraser
+        self._own_paths: set[str] = set()
+        self._is_own_memory = cache(self._is_all_own)
+        # By a project and a session that was split off from it, the project that it went to.
+        self._moved: dict[tuple[str, str], str] = {}
+        self.changes_journal = False
         self._paths: set[str] = set()
         self._spared_paths: set[str] = set()
         self._aliases: set[Entry] = set()
@@ -66,9 +80,11 @@ class Plan:
         # For the byte scan: the secrets, or phrases from what is taken out.
         self.samples = set(secrets)
 
-    def survey(self, entries: Iterable[Entry]) -> None:
+    def survey(self, entries: Callable[[], Iterable[Entry]]) -> None:
+        for split in (entry.data for entry in entries() if isinstance(entry.data, Split)):
+            self._moved |= {(self._heir(split.project), id): self._heir(split.into) for id in split.sessions}
         cards, pointings = set(), defaultdict(list)
-        for entry in entries:
+        for entry in entries():
             record = entry.data
             if isinstance(record, Alias) and self.purge.what is PurgeKind.PROJECT:
                 # A path that the project took over must not lead to the one that had it before.
@@ -76,8 +92,12 @@ class Plan:
                 self._aliases.update(pointings[record.key] if self._is_within(record.project) else ())
                 continue
             if isinstance(record, PageChange):
-                (self._paths if record.id in self._memories else self._spared_paths).add(record.path)
+                (self._paths if record.id in self.memories else self._spared_paths).add(record.path)
+                self._own_paths.update([record.path] if self._is_own_memory(record.id) else [])
             if (revised := self.revised(entry)) == entry:
+                continue
+            self.changes_journal = True
+            if isinstance(record, Purge):
                 continue
             project, owners = self._place(entry)
             self.found[project].update(owners)
@@ -97,19 +117,28 @@ class Plan:
 
     def revised(self, entry: Entry) -> Entry | None:
         record = entry.data
+        if isinstance(record, Purge):
+            return replace(entry, data=replace(record, imprints=tuple(map(hardened, record.imprints))))
         if self.purge.what is PurgeKind.SECRET:
             if not self.eraser.may_change(msgspec.json.encode(record)):
                 return entry
             project, owners = self._place(entry)
             is_covered = self._is_within(project) and any(map(self.purge.reaches, owners))
-            return replace(entry, data=erased(record, self.eraser)) if is_covered else entry
+            is_covered = is_covered and (not self.purge.only_in or getattr(record, "id", "") in self.purge.only_in)
+            is_own = (
+                self._is_own_memory(record.id) if isinstance(record, PageChange) else entry.actor.user == self.purge.by
+            )
+            eraser = self.eraser if is_own else self._others_eraser
+            return replace(entry, data=erased(record, eraser)) if is_covered else entry
         if isinstance(record, PageChange | Use | Repeat):
-            return None if (record.id if isinstance(record, PageChange) else record.memory) in self._memories else entry
+            return None if (record.id if isinstance(record, PageChange) else record.memory) in self.memories else entry
         if isinstance(record, Alias) and self.purge.what is PurgeKind.PROJECT:
             return None if entry in self._aliases else self._without_previous(entry, record)
+        if isinstance(record, Split) and self.purge.what is PurgeKind.PROJECT:
+            return None if self._is_within(record.into) else entry
         if not self._is_within(record.into if isinstance(record, Merger) else project_of(record)):
-            return entry
-        if self.purge.what is PurgeKind.PROJECT or (isinstance(record, Agreement) and record.id in self._memories):
+            return self._without_moved_sessions(entry)
+        if self.purge.what is PurgeKind.PROJECT or (isinstance(record, Agreement) and record.id in self.memories):
             return None
         left = without_session(record, self.purge.session)
         return None if left is None else replace(entry, data=left)
@@ -118,11 +147,46 @@ class Plan:
         """Where a file of the wiki is to be. None if it goes."""
         if not self._covers(path):
             return path
-        return self.eraser.path(path) if self.purge.what is PurgeKind.SECRET else None
+        return self._eraser_for(path).path(path) if self.purge.what is PurgeKind.SECRET else None
 
     def content(self, path: str, data: bytes) -> bytes:
         is_erased = self.purge.what is PurgeKind.SECRET and self._covers(path)
-        return erased_file(path, data, self.eraser) if is_erased else data
+        return erased_file(path, data, self._eraser_for(path)) if is_erased else data
+
+    def _eraser_for(self, path: str) -> Eraser:
+        return self.eraser if _CONFLICT.sub("", path) in self._own_paths else self._others_eraser
+
+    def _is_all_own(self, memory: str) -> bool:
+        """Return whether only the purge's user has written to the memory, if that matters."""
+        versions = self._reader.versions(memory) if self.purge.only_own else []
+        texts = [each.memory.text for each in versions]
+        writers = {
+            each.user for each, before in zip(versions, ["", *texts], strict=False) if each.memory.text != before
+        }
+        return writers <= {self.purge.by}
+
+    def _without_moved_sessions(self, entry: Entry) -> Entry | None:
+        """Return another project's entry without what it has of purged sessions from before they were split off."""
+        record, project = entry.data, self._heir(project_of(entry.data))
+        named = list(record.sessions) if isinstance(record, Split) else [getattr(record, "session", "")]
+        named += [record.offer.session] if isinstance(record, Claim | Briefing) and record.offer else []
+        for session in filter(None, named):
+            is_purged = self.purge.what is PurgeKind.PROJECT or session == self.purge.session
+            if is_purged and any(map(self._is_within, self._later_projects(project, session))):
+                if (left := without_session(record, session)) is None:
+                    return None
+                record = left
+        return replace(entry, data=record)
+
+    def _later_projects(self, project: str, session: str) -> list[str]:
+        """Return the projects that a session went to from this one, in order."""
+        projects: list[str] = []
+        while (project := self._moved.get((project, session), "")) and project not in projects:
+            projects.append(project)
+        return projects
+
+    def _heir(self, project: str) -> str:
+        return self._heirs.get(project, project)
 
     def _without_previous(self, entry: Entry, alias: Alias) -> Entry:
         """Another project took the path over, and must keep it."""
@@ -133,10 +197,11 @@ class Plan:
         page = _CONFLICT.sub("", path)
         if page in self._spared_paths:
             return False
-        return not self._project or page in self._paths or path.partition("/")[0] == self._folder
+        is_in_folder = not self._project or path.partition("/")[0] == self._folder
+        return page in self._paths or (is_in_folder and not self.purge.only_in)
 
     def _is_within(self, project: str) -> bool:
-        return not self._project or self._heirs.get(project, project) == self._project
+        return not self._project or self._heir(project) == self._project
 
     def _place(self, entry: Entry) -> tuple[str, tuple[str, ...]]:
         """Its project as that now is, and who sees it. An empty name stands for all."""
@@ -145,7 +210,9 @@ class Plan:
             memory = self._reader.memory(record.id if isinstance(record, PageChange) else record.memory)
             if memory:
                 return memory.project, (memory.owner,)
-        project = self._heirs.get(project_of(record), project_of(record))
+        project = self._heir(project_of(record))
+        later = self._later_projects(project, getattr(record, "session", ""))
+        project = next(filter(self._is_within, [*reversed(later), project]), project)
         if isinstance(record, Card):
             return project, record.audience or (("",) if isinstance(record, HomeCard) else (entry.actor.user,))
         return project, (entry.actor.user,)
@@ -155,9 +222,12 @@ class Plan:
         states = self._reader.pages_after(0, self._project)
         memories = (state.memory for _, state in states if self.purge.reaches(state.memory.owner))
         if self.purge.what is not PurgeKind.SESSION:
-            return {memory.id for memory in memories}
+            return {memory.id for memory in memories if not self.purge.only_in or memory.id in self.purge.only_in}
         session = self._reader.session(self._project, self.purge.session)
         covered, sources = {session.page_id} if session else set(), {}
+        for saved in filter(None, map(self._reader.versions, self.purge.memories)):
+            if not self.purge.only_own or saved[0].user == self.purge.by:
+                covered.add(saved[0].memory.id)
         for memory in memories:
             if memory.session == self.purge.session:
                 covered.add(memory.id)
@@ -166,3 +236,14 @@ class Plan:
         while derived := {id for id, origins in sources.items() if id not in covered and covered.intersection(origins)}:
             covered |= derived
         return covered
+
+
+class RepeatedPlan(Plan):
+    """A finished purge, for the wiki's history alone. The journal no longer says which files were meant."""
+
+    def _covers(self, path: str) -> bool:
+        named = _ID_IN_NAME.search(path)
+        if self.purge.what is not PurgeKind.SECRET:
+            return bool(named and named[1] in self.purge.memories and self._reader.memory(named[1]) is None)
+        is_listed = not self.purge.only_in or bool(named and named[1] in self.purge.only_in)
+        return is_listed and (not self._project or path.partition("/")[0] == self._folder)

@@ -11,14 +11,17 @@ from msgspec.structs import replace
 
 from afterword.home import Home
 from afterword.model.errors import AfterwordError, Unavailable
-from afterword.model.memory import SERVER, Actor
+from afterword.model.event import now
+from afterword.model.memory import LOCAL_USER, SERVER, Actor
+from afterword.model.opt_out import OptOut, OptOutReason, opt_out_id
 from afterword.model.purge import DATABASE, Purge, Purged, PurgeKind
 from afterword.store.history import GitFailed
 from afterword.store.protocol import retrying
 from afterword.store.purging import wiki
+from afterword.store.purging.eraser import with_base64
 from afterword.store.purging.imprints import secrets_in
 from afterword.store.purging.plan import Plan
-from afterword.store.purging.records import erased_file
+from afterword.store.purging.records import erased_file, texts_of
 from afterword.store.purging.scan import Scanner, absent
 from afterword.store.sql.store import SqlStore
 
@@ -53,7 +56,10 @@ class Purger:
             self._look_at = time.monotonic() + _RETRY_SECONDS
             for purge in (each for each in self._store.cards(Purge) if not each.done):
                 self._carry_out(purge, replace(SERVER, user=purge.by), ())
-        except AfterwordError as error:
+            if any(each.hash for purge in self._store.cards(Purge) for each in purge.imprints):
+                # Any plan puts slow hashes in the place of format 1's, so this one erases nothing else.
+                self._erase(self._plan(Purge(id="", what=PurgeKind.SECRET, made=now()), ()))
+        except (AfterwordError, OSError) as error:
             log.warning("%s", error)
         finally:
             self.turn.release()
@@ -69,6 +75,7 @@ class Purger:
         try:
             plan = self._plan(purge, secrets)
             plan.purge = self._note(plan, actor, done=False)
+            self._keep_sessions_out(plan)
             self._erase_from_logs(plan)
             self._erase(plan)
             self._note(plan, actor, done=True)
@@ -89,12 +96,12 @@ class Purger:
         if purge.imprints and not secrets:
             secrets = {secret for text in self._texts() for secret in secrets_in(text, purge.imprints)}
         plan = Plan(purge, self._store, secrets)
-        plan.survey(self._store.entries())
+        plan.survey(self._store.entries)
         return plan
 
     def _texts(self) -> Iterator[bytes]:
         """As JSON. A file may hold what its page in the journal does not."""
-        yield from map(msgspec.json.encode, self._store.entries())
+        yield from (msgspec.json.encode(texts_of(entry.data)) for entry in self._store.entries())
         for path in wiki.files(self._home.wiki):
             yield msgspec.json.encode((self._home.wiki / path).read_bytes().decode(errors="replace"))
 
@@ -104,11 +111,20 @@ class Purger:
         def attempt() -> Purge:
             old = self._store.card(Purge, plan.purge.id) or plan.purge
             found = {id: tuple(sorted({*users, *old.found.get(id, ())})) for id, users in plan.found.items()}
-            new = old.revised(found=old.found | found, done=done or old.done)
+            gone = set() if old.what is PurgeKind.SECRET else plan.memories - set(old.memories)
+            new = old.revised(found=old.found | found, memories=(*old.memories, *sorted(gone)), done=done or old.done)
             self._store.commit([] if new == old.revised() else [new], actor)
             return new
 
         return retrying(attempt)
+
+    def _keep_sessions_out(self, plan: Plan) -> None:
+        """Note a purged project's sessions, which the next import would bring back from their transcripts."""
+        project = self._store.project(plan.purge.within) if plan.purge.what is PurgeKind.PROJECT else None
+        sessions = self._store.newest_sessions(project.id, after="", limit=2**31) if project else []
+        ids = {opt_out_id(each.id) for each in sessions if each.owner == LOCAL_USER}
+        ids -= {each.id for each in self._store.cards(OptOut)}
+        self._store.commit([OptOut(id=id, reason=OptOutReason.PURGE, time=now(), is_off=False) for id in ids], SERVER)
 
     def _erase_from_logs(self, plan: Plan) -> None:
         """Also what failed, and notes of conflicts. In place, since the server has its log open."""
@@ -120,8 +136,9 @@ class Purger:
 
     def _left(self, plan: Plan) -> list[str]:
         journal, is_secret = map(msgspec.json.encode, self._store.entries()), plan.purge.what is PurgeKind.SECRET
+        is_secret = is_secret and not plan.purge.only_in
         # Other sessions and projects may well say the same.
-        scanner = Scanner(plan.samples if is_secret else absent(plan.samples, journal))
+        scanner = Scanner(with_base64(plan.samples) if is_secret else absent(plan.samples, journal))
         left = [str(path) for path in scanner.places(self._home)]
         if is_secret and self._home.mirror_mark.exists() and any(map(scanner.finds, journal)):
             left.append(DATABASE)

@@ -29,14 +29,32 @@ _KEPT = frozenset(
         *("type", "status", "scope", "origin", "source", "confidence", "importance", "pinned"),
     )
 )
+_WITH_TEXTS = Event | Memory | Briefing | Hinting | Token | HomeCard
 _COMMENT = re.compile(r"(?<!\S)#.*")
 
 
 def erased(record: T, eraser: Eraser) -> T:
     if isinstance(record, PageChange):
         return replace(record, path=eraser.path(record.path), page=erased_page(record.page, eraser))
-    has_texts = isinstance(record, Event | Memory | Briefing | Hinting | Token | HomeCard)
-    return _erased_value(record, eraser) if has_texts else record
+    return _erased_value(record, eraser) if isinstance(record, _WITH_TEXTS) else record
+
+
+def texts_of(record: object) -> list[str]:
+    """Return the texts that `erased` may change."""
+    if isinstance(record, PageChange):
+        return [record.path, record.page]
+    return list(_texts_in(record)) if isinstance(record, _WITH_TEXTS) else []
+
+
+def _texts_in(value: object) -> Iterator[str]:
+    if type(value) is str:
+        yield value
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _texts_in(item)
+    elif isinstance(value, Struct):
+        for name in value.__struct_fields__:
+            yield from _texts_in(getattr(value, name)) if name not in _KEPT else ()
 
 
 def erased_page(page: str, eraser: Eraser) -> str:

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from afterword.model.event import now
 from afterword.model.memory import Actor, Memory, Scope
 from afterword.model.project import Project
-from afterword.model.purge import Purge, PurgeKind
+from afterword.model.purge import Purge, PurgeKind, is_evident_secret
 from afterword.store import page as pages
 from afterword.store.protocol import HomeCard
 from afterword.store.purging.eraser import Eraser
 from afterword.store.purging.imprints import secrets_in
 from afterword.store.purging.plan import project_of, without_session
-from afterword.store.purging.records import erased
+from afterword.store.purging.records import erased, texts_of
 from afterword.store.sql.database import Writer
 from afterword.store.sql.entries import Entry, PageChange
 from afterword.store.sql.store import Commit
@@ -57,20 +57,34 @@ def _screened(record: Any, actor: Actor, purge: Purge, heirs: dict[str, str]) ->
     if isinstance(record, Entry):
         data = _screened(record.data, record.actor, purge, heirs)
         return None if data is None else replace(record, data=data)
+    if purge.what is PurgeKind.SESSION and _is_purged_memory(record, purge):
+        return None
     if purge.within not in ("", heirs.get(project := project_of(record), project)):
         return record
     if purge.what is PurgeKind.PROJECT:
         return None
     if purge.what is PurgeKind.SECRET:
         return _without_secrets(record, actor, purge)
-    if isinstance(record, PageChange):  # A file that a person has put back is theirs to keep.
-        return None if not record.found and _memory(record).session == purge.session else record
+    if isinstance(record, PageChange):
+        return None if _memory(record).session == purge.session else record
     return without_session(record, purge.session)
 
 
+def _is_purged_memory(record: object, purge: Purge) -> bool:
+    """Return whether it is a memory that the purge took. The same text, saved anew, has the same id and may stay."""
+    if not isinstance(record, Memory | PageChange) or record.id not in purge.memories:
+        return False
+    return (record if isinstance(record, Memory) else _memory(record)).created < purge.made
+
+
 def _without_secrets(record: Any, actor: Actor, purge: Purge) -> Any:
-    if not (secrets := secrets_in(msgspec.json.encode(record), purge.imprints)):
+    if purge.only_in and getattr(record, "id", "") not in purge.only_in:
         return record
+    if not (texts := texts_of(record)) or not (secrets := secrets_in(msgspec.json.encode(texts), purge.imprints)):
+        return record
+    writers = {record.author, record.saved_by.user, actor.user} if isinstance(record, Memory) else {actor.user}
+    if purge.only_own and writers != {purge.by}:
+        secrets = set(filter(is_evident_secret, secrets))
     if isinstance(record, Memory | PageChange):
         is_shared = (record if isinstance(record, Memory) else _memory(record)).scope is not Scope.PERSONAL
     else:

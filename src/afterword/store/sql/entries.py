@@ -12,7 +12,7 @@ from afterword.model.authorship import credit
 from afterword.model.event import Event
 from afterword.model.markers import adds_markers
 from afterword.model.memory import LOCAL_USER, Actor, Edit, Memory, Origin, Status
-from afterword.model.project import Merger, Renaming
+from afterword.model.project import Merger, Renaming, Split
 from afterword.model.retention import without_output
 from afterword.model.text import headline
 from afterword.model.titles import is_earlier_first_line, title_after_edit
@@ -51,7 +51,7 @@ class PagesSynced(Struct, frozen=True, tag="synced", tag_field="record"):
     pages: dict[str, str]
 
 
-Journaled = Verbatim | PageChange | PagesSynced | Renaming | Merger
+Journaled = Verbatim | PageChange | PagesSynced | Renaming | Merger | Split
 
 
 class Entry(Struct, frozen=True):

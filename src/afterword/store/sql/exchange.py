@@ -1,4 +1,4 @@
-"""An export: a header, then the journal's lines, less those that only concern this machine.
+"""An export: a header, then the journal's lines, less those that only concern this server, then the cards.
 
 Each line keeps its time and its actor. Pages are named by where they are now, within their project's folder.
 """
@@ -7,6 +7,7 @@ import itertools
 import secrets
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from datetime import datetime
 from functools import lru_cache
 from pathlib import PurePosixPath
 
@@ -14,19 +15,25 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from afterword.model.card import Card
 from afterword.model.errors import Invalid
 from afterword.model.event import Event, now
 from afterword.model.memory import LIVE, LOCAL_USER, PERSON, Memory, MemoryType, Origin, Repeat, Scope, Status, Use
 from afterword.model.passages import is_generated
 from afterword.model.project import Alias, Project, Renaming
+from afterword.model.purge import Purge, PurgeKind
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
 from afterword.model.sight import Sight
+from afterword.model.team import Access
+from afterword.model.text import with_texts
 from afterword.model.upkeep import Snapshot
 from afterword.store import page as pages
+from afterword.store.protocol import HomeCard
+from afterword.store.sql.card_exchange import CardKey, ExportedCard, card_key, exported_cards, is_outdated, placed_card
 from afterword.store.sql.entries import Entry, Journaled, PageChange
 from afterword.store.sql.overseer import Overseer
 
-FORMAT = 1
+FORMAT = 2
 _BATCH = 200
 _OF_A_PROJECT = (Event, PageChange, Briefing, Hinting, Claim, Consolidation, Enrichment)
 
@@ -55,15 +62,21 @@ def exported(reader: Overseer, entries: Iterable[Entry], only: str, sight: Sight
     )
 
     @lru_cache(maxsize=1024)
-    def owner_of(project: str, id: str) -> str:
-        return session.owner if (session := reader.session(project, id)) else LOCAL_USER
+    def owner_of(project: str, id: str) -> str | None:
+        """None for a session that was split off. A claim without a session is a purged one's."""
+        return session.owner if (session := reader.session(project, id)) else None if id else LOCAL_USER
 
     @lru_cache(maxsize=1024)
     def first_author(id: str) -> str:
         return reader.versions(id)[0].memory.author
 
+    last_cards: dict[CardKey, Entry] = {}
     for entry in entries:
         match data := entry.data:
+            case Card():
+                if not data.audience or sight.user is None or sight.name_in(data.project) in data.audience:
+                    last_cards[card_key(data, merged)] = entry
+                continue
             case PageChange() if state := reader.page(data.id):
                 project, data = state.memory.project, _portable(data, state.memory, state.path)
                 is_mine = sight.sees(first_author(data.id), "") and sight.sees(state.memory.owner, "")
@@ -75,7 +88,7 @@ def exported(reader: Overseer, entries: Iterable[Entry], only: str, sight: Sight
                     continue
             case Event() | Briefing() | Hinting() | Claim() | Consolidation() | Enrichment():
                 data = replace(data, project=(project := merged.get(data.project, data.project)))
-                if not sight.sees(owner_of(project, data.session), ""):
+                if (owner := owner_of(project, data.session)) is None or not sight.sees(owner, ""):
                     continue
             case Snapshot():
                 project = ""
@@ -83,6 +96,9 @@ def exported(reader: Overseer, entries: Iterable[Entry], only: str, sight: Sight
                 continue
         if only in ("", project) and (not project or sight.admits(project)):
             yield msgspec.json.encode(replace(entry, data=data))
+    yield from map(
+        msgspec.json.encode, exported_cards(reader, last_cards.values(), {each.id for each in projects}, only)
+    )
 
 
 def _portable(change: PageChange, current: Memory, path: str) -> PageChange:
@@ -108,11 +124,18 @@ class Intake:
         self._known: set[int] = set()
         # By memory: its last change here, until the export shows that it knows of that change.
         self._own_changes: dict[str, int] = {}
+        self._card_times: dict[CardKey, datetime] = {}
+        merged = reader.merged_projects()
         for entry in entries:
+            if isinstance(entry.data, Card):
+                self._card_times[card_key(entry.data, merged)] = entry.time
             self._known.add(identity := hash(entry.identity))
             if isinstance(entry.data, PageChange) and entry.actor.origin is not Origin.TOOL:
                 self._own_changes[entry.data.id] = identity
         self._projects: dict[str, str] = {}
+        self._new_projects: set[str] = set()
+        # The export's ids of the projects that are left out, since they were purged.
+        self._purged: set[str] = set()
         # By project: the type, slot and text of each live memory that it had.
         self._texts: dict[str, set[tuple[MemoryType, str | None, str]]] = {}
         # The path of each memory that this has written.
@@ -120,10 +143,15 @@ class Intake:
         self._taken = set(reader.known_files())
         self.counts: Counter[str] = Counter()
 
-    def take(self, header: Header, records: Iterable[object]) -> None:
+    def take(self, header: Header, records: Iterable[object], *, with_purged: bool) -> None:
         if header.afterword_export > FORMAT:
             raise Invalid(f"It is an export of format {header.afterword_export}.", fix="Install a newer Afterword.")
-        self._projects = {listed.id: self._project(listed) for listed in header.projects}
+        purged = {
+            each.within for each in self._reader.cards(Purge) if each.what is PurgeKind.PROJECT and not with_purged
+        }
+        self._purged = {each.id for each in header.projects if each.id in purged and not self._reader.project(each.id)}
+        self.counts["purged"] = len(self._purged)
+        self._projects = {each.id: self._project(each) for each in header.projects if each.id not in self._purged}
         self._texts = {
             project: {
                 (each.type, each.slot, each.text) for each in self._reader.memories(project) if each.status in LIVE
@@ -151,6 +179,7 @@ class Intake:
         records: list[Journaled] = [Project(id, first), *(Renaming(id, each) for each in later)]
         records += [Alias(key, id) for key in listed.aliases if not reader.alias_target(key)]
         self._commit([Entry(now(), PERSON, record) for record in records])
+        self._new_projects.add(id)
         return id
 
     def _namesake(self, listed: Listed) -> Project | None:
@@ -163,8 +192,16 @@ class Intake:
     def _entry(self, record: object) -> Entry | None:
         try:
             entry = msgspec.convert(record, Entry)
-            if entry.time.tzinfo is None or not isinstance(entry.data, (*_OF_A_PROJECT, Use, Repeat, Snapshot)):
+            if entry.time.tzinfo is None or not isinstance(
+                entry.data, (*_OF_A_PROJECT, Use, Repeat, Snapshot, ExportedCard)
+            ):
                 raise ValueError(entry)
+            if (
+                entry.data.id if isinstance(entry.data, Access) else getattr(entry.data, "project", "")
+            ) in self._purged:
+                return None
+            if isinstance(entry.data, ExportedCard):
+                return self._card(entry, entry.data)
             if hash(entry.identity) in self._known:
                 self.counts["known"] += isinstance(entry.data, Event)
                 if isinstance(entry.data, PageChange) and self._own_changes.get(entry.data.id) == hash(entry.identity):
@@ -181,6 +218,19 @@ class Intake:
             self.counts["damaged"] += 1
             return None
         return replace(entry, data=page if isinstance(data, PageChange) and page else data)
+
+    def _card(self, entry: Entry, card: ExportedCard) -> Entry | None:
+        """Return the entry that stores the card, unless it has no place here or there is a newer one."""
+        if (placed := placed_card(self._reader, card, self._projects, self._new_projects)) is None:
+            self.counts["shared_board"] += isinstance(card, HomeCard)
+            return None
+        if isinstance(placed, HomeCard):
+            placed = msgspec.convert(with_texts(msgspec.to_builtins(placed), self._redact), type(placed))
+        stored = self._reader.card(type(placed), placed.id, placed.project)
+        if is_outdated(placed, stored, entry.time, self._card_times.get(card_key(placed, {}))):
+            return None
+        self.counts["board"] += isinstance(placed, HomeCard)
+        return replace(entry, data=placed.after(stored))
 
     def _is_here_already(self, memory: Memory, *, is_untouched: bool) -> bool:
         """Both stores made it from the same history."""

@@ -15,7 +15,7 @@ from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.event import REDELIVERY_WINDOW, Event
 from afterword.model.memory import Actor, Memory, MemoryType, Origin, Repeat, Use
 from afterword.model.passages import is_generated
-from afterword.model.project import Alias, Merger, Project, Renaming
+from afterword.model.project import Alias, Merger, Project, Renaming, Split
 from afterword.model.session import (
     Briefing,
     Claim,
@@ -122,6 +122,8 @@ class Indexer:
                 self.projects.rename(record)
             case Merger():
                 self._merge(record, entry)
+            case Split():
+                self._split(record, entry)
             case Briefing():
                 self._save_session(session := after_briefing(self._session(record.project, record.session), record))
                 self._tallies.count(record.project, session.owner, Measure.TOLD, entry.time, "briefs", record.tokens)
@@ -186,13 +188,8 @@ class Indexer:
             twin, by = self._find_session(new, session.id), Actor(session.owner, Origin.TOOL)
             if twin and twin.owner != session.owner:
                 raise Invalid(f"Two users each have a session {session.id}, so the projects cannot be merged.")
-            sql = "DELETE FROM events WHERE project = ? AND session = ? RETURNING number, stored, data"
-            rows: list[Any] = self._run(sql, (old, session.id)).fetchall()
-            for number, _, _ in rows:
-                self._search.erase_passages(number)
-                self._run("DELETE FROM commits WHERE event = ?", (number,))
-            for _, stored, event in sorted(rows):
-                moved = replace(decode_event(event), project=new)
+            for stored, event in self._remove_events(old, session.id):
+                moved = replace(event, project=new)
                 self._add_event(moved, Entry(datetime.fromtimestamp(stored, UTC), by, moved))
             if not twin and (counted := self._find_session(new, session.id)):
                 self._save_session(replace(session, project=new, page=session.page_id, events=counted.events))
@@ -206,6 +203,41 @@ class Indexer:
         self._cards.merge(old, new)
         self._tallies.merge(old, new)
         self.projects.remove(old)
+
+    def _split(self, split: Split, entry: Entry) -> None:
+        """A purge may have taken any of what it names, or all of the old project."""
+        self._flush_sessions()
+        self._search.flush()
+        self.start_epoch()
+        for id, page in split.sessions.items():
+            old, new = self._find_session(split.project, id), self._find_session(split.into, id)
+            removed = self._remove_events(split.project, id)
+            if len(removed) > (new.events if new else 0):
+                raise Conflict(f"The session {id} has gone on meanwhile.", fix="Try again.")
+            self._run("DELETE FROM sessions WHERE project = ? AND id = ?", (split.project, id))
+            if old:
+                for _, event in removed:
+                    self._tallies.count(split.project, old.owner, Measure.EVENTS, event.time, event.agent, -1)
+            if new:
+                kept = replace(old, project=split.into, events=new.events, offer=None) if old else new
+                self._save_session(replace(kept, page=page, consolidated=0))
+        self._flush_sessions()
+        sql = "DELETE FROM event_files WHERE project = ? AND NOT EXISTS (SELECT 1 FROM events WHERE number = event)"
+        self._run(sql, (split.project,))
+        for session in map(decode_session, self._column("SELECT data FROM sessions WHERE project = ?", split.project)):
+            if session.offer and session.offer.session in split.sessions:
+                self._save_session(replace(session, offer=None))
+        for state in filter(None, map(self.page, split.memories)):
+            self._save_state(replace(state, memory=state.memory.revised(project=split.into)), state.memory, entry)
+
+    def _remove_events(self, project: str, session: str) -> list[tuple[float, Event]]:
+        """Delete a session's events from the index. Return each with when it was stored, oldest first."""
+        sql = "DELETE FROM events WHERE project = ? AND session = ? RETURNING number, stored, data"
+        rows: list[Any] = self._run(sql, (project, session)).fetchall()
+        for number, _, _ in rows:
+            self._search.erase_passages(number)
+            self._run("DELETE FROM commits WHERE event = ?", (number,))
+        return [(stored, decode_event(data)) for _, stored, data in sorted(rows)]
 
     def _column(self, sql: str, *values: Any) -> list[Any]:
         return [value for (value,) in self._run(sql, values).fetchall()]

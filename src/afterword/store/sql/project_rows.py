@@ -30,10 +30,9 @@ class ProjectRows:
     def point(self, alias: Alias) -> None:
         if self._value("SELECT project FROM aliases WHERE key = ?", alias.key) != alias.previous:
             raise Conflict(f"Another project took {alias.key}.")
-        self._run(
-            "INSERT INTO aliases VALUES (?1, ?2) ON CONFLICT (key) DO UPDATE SET project = ?2",
-            (alias.key, alias.project),
-        )
+        self._run("DELETE FROM aliases WHERE key = ?", (alias.key,))
+        if alias.project:
+            self._run("INSERT INTO aliases VALUES (?, ?)", (alias.key, alias.project))
 
     def rename(self, renaming: Renaming) -> None:
         project = Project(renaming.project, renaming.name)

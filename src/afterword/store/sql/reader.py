@@ -191,7 +191,7 @@ class Reader:
         found = []
         for since, actor, data in self._rows(f"{sql} ORDER BY number", id=memory, moved=MOVED):
             by = msgspec.json.decode(actor, type=Actor)
-            found.append(Version(moment(since), by.origin, decode_memory(data), by.user, by.role))
+            found.append(Version(moment(since), by.origin, decode_memory(data), by.user, by.role, by.folder))
         return found if found and self.sight.admits(found[-1].memory.project) else []
 
     def edges(self, memories: Sequence[str]) -> list[Edge]:

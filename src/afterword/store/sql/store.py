@@ -17,13 +17,14 @@ from afterword.model import passages
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER, PERSON, Actor, Memory, MemoryType
+from afterword.model.project import Split
 from afterword.model.retention import last_old, without_output
 from afterword.model.sight import EVERYTHING, Sight
 from afterword.model.text import slug
 from afterword.model.vectors import Floats, quantised
 from afterword.store import page as pages
 from afterword.store.corpus import Corpus
-from afterword.store.protocol import Change, Counts, Record, Unembedded
+from afterword.store.protocol import Change, Counts, Record, Unembedded, retrying
 from afterword.store.sql import exchange
 from afterword.store.sql.corpus import SqlCorpus, read_passages
 from afterword.store.sql.database import Database, Row
@@ -34,7 +35,7 @@ from afterword.store.sql.vectors import Vectors
 from afterword.store.sql.view import SqlView
 
 # Of the journal's entries.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _PRUNED_AT_ONCE = 300
 _CROWDED_SECONDS = 0.1
 
@@ -100,6 +101,15 @@ class SqlStore(Overseer, ABC):
     def commit(self, records: Sequence[Record], actor: Actor) -> int:
         return self._commit(records, actor)
 
+    def _commit_split(self, split: Split, actor: Actor) -> None:
+        """Commit the split together with the copies of its sessions' events."""
+
+        def attempt() -> None:
+            events = (event for session in split.sessions for event in self.events(split.project, session))
+            self._commit([*(replace(event, project=split.into) for event in events), split], actor)
+
+        retrying(attempt)
+
     def seen_by(self, sight: Sight) -> SqlView:
         return SqlView(self, self._database, sight)
 
@@ -113,7 +123,7 @@ class SqlStore(Overseer, ABC):
     def export(self, project: str, sight: Sight = EVERYTHING) -> Iterator[bytes]:
         return exchange.exported(self, self.entries(), project, sight)
 
-    def take_export(self, records: Iterable[object]) -> dict[str, int]:
+    def take_export(self, records: Iterable[object], *, with_purged: bool = False) -> dict[str, int]:
         records = iter(records)
         try:
             header = msgspec.convert(next(records, None), exchange.Header)
@@ -121,7 +131,7 @@ class SqlStore(Overseer, ABC):
             fix = "It must be as `afterword export` wrote it, one JSON object a line."
             raise Invalid(f"The export's first line is not its header: {error}.", fix=fix) from error
         intake = exchange.Intake(self, self.entries(), lambda entries: self._commit(entries, PERSON), self._redact)
-        intake.take(header, records)
+        intake.take(header, records, with_purged=with_purged)
         return dict(intake.counts)
 
     def counts(self) -> Counts:

@@ -1,0 +1,70 @@
+"""Notes of events that could be neither stored nor spooled. Each is an empty file, which a full disk still takes."""
+
+import time
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+from afterword.capture.delivery import Delivery
+from afterword.capture.opt_outs import note_unsaved_opt_out
+from afterword.home import Home
+from afterword.model.event import Kind
+from afterword.model.text import counted, digest
+
+MAX_NOTES = 5000
+REPORTED_DAYS = 7
+_WORTH_NOTING = (Kind.PROMPT, Kind.REPLY, Kind.TOOL)
+
+
+def note_loss(home: Home, delivery: Delivery) -> None:
+    """Note that the delivery is not on disk."""
+    with suppress(OSError):
+        if delivery.opt_out:
+            note_unsaved_opt_out(home, delivery.opt_out)
+        elif (path := _note_for(home, delivery)) and len(_notes(home)) < MAX_NOTES:
+            path.touch()
+
+
+def withdraw_loss(home: Home, delivery: Delivery) -> None:
+    """Remove the note of a delivery that has been stored after all."""
+    with suppress(OSError):
+        if path := _note_for(home, delivery):
+            path.unlink()
+
+
+def loss_warnings(home: Home, held: list[Delivery]) -> list[str]:
+    """Return what `status` says of recent losses, and of the deliveries that wait in the server's memory."""
+    waiting, lost = {_note_for(home, delivery) for delivery in held}, {}
+    for path in set(_notes(home)) - waiting:
+        with suppress(OSError):
+            if time.time() - (moment := path.stat().st_mtime) < REPORTED_DAYS * 86_400:
+                lost[path.name] = moment
+            else:
+                path.unlink()
+    warnings = []
+    if held:
+        amount = _amount([event.kind for delivery in held for event in delivery.events])
+        warnings.append(
+            f"{amount} could not be written to disk, and will be lost if the server stops. Free some space."
+        )
+    if lost:
+        amount, last = _amount([name.split("-")[1] for name in lost]), datetime.fromtimestamp(max(lost.values()))
+        warnings.append(
+            f"Lost, since the disk or the spool was full: {amount}, the last on {last:%Y-%m-%d at %H:%M}. "
+            "Free some space, and `afterword import` brings them back from the agents' transcripts."
+        )
+    return warnings
+
+
+def _amount(kinds: list[str]) -> str:
+    prompts = kinds.count(Kind.PROMPT)
+    return f"{counted(prompts, 'prompt')} and {counted(len(kinds) - prompts, 'other event')}"
+
+
+def _notes(home: Home) -> list[Path]:
+    return list((home.root / "run").glob("lost-*"))
+
+
+def _note_for(home: Home, delivery: Delivery) -> Path | None:
+    event = next((each for each in delivery.events if each.kind in _WORTH_NOTING), None)
+    return home.root / "run" / f"lost-{event.kind}-{digest(event.id)}" if event else None

@@ -1,0 +1,137 @@
+"""Pausing capture, and keeping out of an import what was left out when it happened.
+
+The current pause is a file in the data dir, so that it holds without a server. Past ones are in the store.
+"""
+
+import secrets
+from collections.abc import Collection
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from afterword.files import write_atomically
+from afterword.home import Home
+from afterword.model.event import Event, Kind, now
+from afterword.model.memory import SERVER
+from afterword.model.opt_out import OptOut, OptOutReason, Pause, opt_out_id
+from afterword.store.protocol import View, retrying
+
+_UNSAVED = "opt-out-"
+
+
+def read_pause(path: Path) -> Pause | None:
+    """Return the pause that the file holds, which may have ended. One that cannot be read still pauses."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Pause)
+    except FileNotFoundError:
+        return None
+    except (OSError, ValueError):
+        made = path.lstat().st_mtime
+        return Pause(id=f"{made:.0f}", start=datetime.fromtimestamp(made, UTC))
+
+
+def current_pause(path: Path) -> Pause | None:
+    """Return the pause that is in force. Its start is not looked at, since the clock may have been set back."""
+    pause = read_pause(path)
+    return pause if pause and not pause.has_ended(now()) else None
+
+
+def start_pause(path: Path, end: datetime | None) -> Pause:
+    """Pause until `end`. A pause that is in force keeps its start."""
+    pause = replace(current_pause(path) or Pause(id=secrets.token_hex(6), start=now()), end=end)
+    try:
+        write_atomically(path, msgspec.json.encode(pause))
+    except OSError:  # A full disk may still take an empty file, which pauses until the person resumes.
+        path.touch()
+        return current_pause(path) or pause
+    return pause
+
+
+def end_pause(store: View, path: Path) -> None:
+    """Move the file's pause into the store, ended by now."""
+    if pause := read_pause(path):
+        ended = pause if pause.has_ended(now()) else replace(pause, end=now())
+        store.commit([ended.after(store.card(Pause, pause.id))], SERVER)
+        path.unlink(missing_ok=True)
+
+
+def store_ended_pause(store: View, path: Path) -> None:
+    """Move the file's pause into the store if it has run out."""
+    if current_pause(path) is None:
+        end_pause(store, path)
+
+
+def record_opt_out(store: View, opt_out: OptOut) -> None:
+    """Store that the session's current turn is left out."""
+
+    def attempt() -> None:
+        stored = store.card(OptOut, opt_out.id)
+        if stored is None or not stored.is_off:
+            store.commit([opt_out.after(stored)], SERVER)
+
+    retrying(attempt)
+
+
+def is_in_turn_left_out(store: View, event: Event) -> bool:
+    """Return whether a hook's event belongs to a turn that began with capture off.
+
+    The rest of such a turn would tell what it was about. The next prompt or start is captured again.
+    """
+    stored = store.card(OptOut, opt_out_id(event.session))
+    if stored is None or not stored.is_off:
+        return False
+    if event.subagent or not (event.kind is Kind.PROMPT or (event.kind is Kind.START and event.title != "compact")):
+        return True
+    retrying(lambda: _switch_on(store, stored.id))
+    return False
+
+
+def _switch_on(store: View, id: str) -> None:
+    if (stored := store.card(OptOut, id)) and stored.is_off:
+        store.commit([stored.revised(is_off=False)], SERVER)
+
+
+class ImportFilter:
+    """Decides which events of one file an import leaves out."""
+
+    def __init__(
+        self, store: View, home: Home, reasons: Collection[OptOutReason] = tuple(OptOutReason), *, pauses: bool = True
+    ) -> None:
+        """Whole sessions are left out for the `reasons`. With `pauses`, so is each turn that met a pause."""
+        self._store, self._reasons = store, reasons
+        self._pauses = [*store.cards(Pause), *filter(None, [read_pause(home.pause)])] if pauses else []
+        self._unsaved = unsaved_opt_outs(home) if OptOutReason.VARIABLE in reasons else set()
+        self._has_opted_out: dict[str, bool] = {}
+        self._in_paused_turn: set[str] = set()
+        # The sessions of which anything was left out.
+        self.sessions: set[str] = set()
+
+    def has_opted_out(self, session: str) -> bool:
+        if session not in self._has_opted_out:
+            stored = self._store.card(OptOut, id := opt_out_id(session))
+            self._has_opted_out[session] = id in self._unsaved or bool(stored and stored.reason in self._reasons)
+        return self._has_opted_out[session]
+
+    def allows(self, event: Event) -> bool:
+        """Return whether the event may be stored. Give each session's events in order."""
+        session = event.session
+        # An agent whose hooks did not run has only its times to go by.
+        if any(pause.covers(event.time) for pause in self._pauses):
+            self._in_paused_turn.add(session)
+        elif event.kind is Kind.PROMPT and not event.subagent:
+            self._in_paused_turn.discard(session)
+        if self.has_opted_out(session) or session in self._in_paused_turn:
+            self.sessions.add(session)
+            return False
+        return True
+
+
+def note_unsaved_opt_out(home: Home, opt_out: OptOut) -> None:
+    """Note an opt-out that could not be stored, as an empty file, which a full disk still takes."""
+    (home.root / "run" / f"{_UNSAVED}{opt_out.id}").touch()
+
+
+def unsaved_opt_outs(home: Home) -> set[str]:
+    return {path.name.removeprefix(_UNSAVED) for path in (home.root / "run").glob(f"{_UNSAVED}*")}

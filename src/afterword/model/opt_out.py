@@ -1,0 +1,42 @@
+"""Records of what a person chose not to have captured, which a later import must leave out too."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from afterword.model.card import Card
+from afterword.model.text import digest
+
+
+class OptOutReason(StrEnum):
+    PAUSE = "pause"
+    VARIABLE = "variable"
+    RULES_FILE = "rules-file"
+    PURGE = "purge"
+
+
+class OptOut(Card, frozen=True, kw_only=True, tag="opt-out"):
+    """All or part of a session ran with capture off. Its id is a digest of the session's."""
+
+    reason: OptOutReason
+    time: datetime
+    # Whether the session's current turn is left out. A prompt with capture on ends that.
+    is_off: bool = True
+
+
+class Pause(Card, frozen=True, kw_only=True, tag="pause"):
+    """Capture was paused for all sessions."""
+
+    start: datetime
+    # None until the person resumes.
+    end: datetime | None = None
+
+    def covers(self, time: datetime) -> bool:
+        return self.start <= time and not self.has_ended(time)
+
+    def has_ended(self, time: datetime) -> bool:
+        return self.end is not None and self.end <= time
+
+
+def opt_out_id(session: str) -> str:
+    """Return the id of a session's opt-out. It leaves out the agent, since some agents run others' hooks."""
+    return digest("opt-out", session)

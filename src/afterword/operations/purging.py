@@ -1,0 +1,154 @@
+"""Purging a secret, a session or a project. It is for whoever has the data dir."""
+
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from afterword.model.errors import AfterwordError, Invalid, NotFound
+from afterword.model.event import now
+from afterword.model.memory import MemoryType
+from afterword.model.pasted_secrets import secrets_on
+from afterword.model.purge import (
+    LONGEST_SECRET,
+    MOST_IMPRINTS,
+    SHORTEST_SECRET,
+    Purge,
+    Purged,
+    PurgeKind,
+    is_evident_secret,
+)
+from afterword.model.team import UserRole
+from afterword.operations.context import Context, ProjectName
+from afterword.operations.hooks import drain_spool
+from afterword.operations.operation import Need, Request, operation
+from afterword.operations.savings import Saved, saved_by
+from afterword.operations.users import Me, me
+from afterword.store.purging.imprints import imprint
+
+_DRAIN_SECONDS = 60
+_ROLE_SECONDS = 10
+
+
+class PurgeRequest(Request, frozen=True, kw_only=True):
+    what: PurgeKind
+    # Lines, as they were pasted. With `exact`, each is a secret as it is.
+    secrets: tuple[str, ...] = ()
+    exact: bool = False
+    session: str = ""
+    project: ProjectName = ""
+    dry_run: bool = False
+
+
+class PurgeReport(Purged, kw_only=True):
+    # By the URL of each home that is to purge it too: why it has not yet; or empty.
+    homes: dict[str, str]
+    # By id, the titles of the memories that the session may have saved, and that stay.
+    doubtful: dict[str, str] = {}  # noqa: RUF012
+    # What teammates wrote was left alone, since it does not look like a secret.
+    only_own: bool = False
+
+
+@operation("POST", "/local/purge", Need.OWNER)
+def purge(context: Context, request: PurgeRequest) -> PurgeReport:
+    """Delete a secret, a session or a project for good."""
+    drain_spool(context.services, _DRAIN_SECONDS)
+    project = context.existing_project(request.project) if request.project else None
+    if request.what is PurgeKind.SECRET:
+        return _purge_secrets(context, request, project.id if project else "")
+    if request.what is PurgeKind.SESSION:
+        return _purge_session(context, request, *_session(context, request.session, project.id if project else ""))
+    if project is None:
+        raise Invalid("No project was named.", fix="`afterword project` lists them.")
+    if request.project not in (project.id, project.name):  # After a merger, that is more than was meant.
+        cause = f"{request.project} was renamed or merged, and now leads to {project.name}."
+        raise Invalid(cause, fix="To purge all of that, name it.")
+    return _carry_out(context, _tombstone(context, PurgeKind.PROJECT, project.id), (), dry_run=request.dry_run)
+
+
+def _purge_secrets(context: Context, request: PurgeRequest, project: str) -> PurgeReport:
+    values = secrets_on(request.secrets, exact=request.exact)
+    only_own = not all(map(is_evident_secret, values)) and not _is_admin_at_every_home(context)
+    order = replace(_tombstone(context, PurgeKind.SECRET, project, values), only_own=only_own)
+    if not request.dry_run:
+        context.services.forget_private_values(values)
+    return replace(_carry_out(context, order, values, dry_run=request.dry_run), only_own=only_own)
+
+
+def _purge_session(context: Context, request: PurgeRequest, project: str, id: str) -> PurgeReport:
+    session = context.services.store.session(project, id)  # A teammate's shared page has none here.
+    saved = saved_by(context.services.store, session) if session else Saved([], {}, [])
+    order = _tombstone(context, PurgeKind.SESSION, project)
+    order = replace(order, session=id, memories=tuple(each.id for each in saved.memories))
+    lines = (line.strip() for texts in saved.texts.values() for text in texts for line in text.splitlines())
+    parts = (line[at : at + LONGEST_SECRET].strip() for line in lines for at in range(0, len(line), LONGEST_SECRET))
+    values = [part for part in dict.fromkeys(parts) if len(part) >= SHORTEST_SECRET]
+    reports = []
+    # First, since only the session's own records say what it added to memories that stay.
+    for start in range(0, len(values), MOST_IMPRINTS):
+        batch = values[start : start + MOST_IMPRINTS]
+        added = replace(_tombstone(context, PurgeKind.SECRET, project, batch), only_in=tuple(saved.texts))
+        reports.append(_carry_out(context, added, batch, dry_run=request.dry_run))
+    report = _carry_out(context, order, (), dry_run=request.dry_run)
+    for each in reports:
+        report.traces.memories |= each.traces.memories
+        report.traces.board_entries += each.traces.board_entries
+    return replace(report, doubtful={each.id: each.title for each in saved.doubtful})
+
+
+def _tombstone(context: Context, what: PurgeKind, project: str, values: Sequence[str] = ()) -> Purge:
+    if len(values) > MOST_IMPRINTS:
+        raise Invalid("These secrets have too many spellings for one purge.", fix="Give half of them at a time.")
+    return Purge(
+        id=secrets.token_hex(6),
+        what=what,
+        within=project,
+        imprints=tuple(map(imprint, values)),
+        made=now(),
+        for_homes=tuple(sharing.id for sharing in context.services.relay.shared()),
+    )
+
+
+def _carry_out(context: Context, order: Purge, values: Sequence[str], *, dry_run: bool) -> PurgeReport:
+    """Purge here, and at the homes of the shared projects that had any of it."""
+    store, relay = context.services.store, context.services.relay
+    sharing = store.sharing(order.within) if order.what is PurgeKind.PROJECT else None
+    with relay.paused():
+        if sharing and not dry_run:
+            done = relay.purge_project(sharing, order)
+        else:
+            done = store.purge(order, context.actor, values, dry_run=dry_run)
+        homes = {sharing.home: ""} if sharing else {}
+        for each in relay.shared():
+            if (project := store.project(each.id)) and project.name in done.traces.projects:
+                try:
+                    problem = "" if dry_run else relay.pass_on(each, order)
+                except AfterwordError as error:
+                    problem = f"It hears of it with the next exchange. {error}"
+                homes[each.home] = homes.get(each.home) or problem
+    return PurgeReport(traces=done.traces, left=done.left, git_remotes=done.git_remotes, homes=homes)
+
+
+def _is_admin_at_every_home(context: Context) -> bool:
+    with suppress(AfterwordError):
+        urls = {sharing.home for sharing in context.services.relay.shared()}
+        homes = (context.services.homes.at(url) for url in urls)
+        return all(
+            home.call(me.method, me.path, None, Me, timeout=_ROLE_SECONDS).role == UserRole.ADMIN for home in homes
+        )
+    return False
+
+
+def _session(context: Context, id: str, project: str) -> tuple[str, str]:
+    """Return a session's project and its id. `id` may also be its page's."""
+    store = context.services.store
+    if (page := store.memory(id)) and page.type is MemoryType.SESSION and page.session:
+        return page.project, page.session
+    holding = [each for each in store.projects() if project in ("", each.id) and store.session(each.id, id)]
+    if len(holding) > 1:
+        raise Invalid(f"{' and '.join(each.name for each in holding)} each have that session.", fix="Say --project.")
+    if not holding:
+        fix = "Give the id of its page, from `afterword search --type session`, or its own, from `afterword why`."
+        raise NotFound(f"There is no session {id!r}.", fix=fix)
+    return holding[0].id, id

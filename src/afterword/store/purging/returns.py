@@ -1,0 +1,79 @@
+"""Takes out of the wiki what was purged and has come back as a file, by a sync tool, a restore or `git pull`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from afterword.files import decode, write_atomically
+from afterword.model.errors import Invalid
+from afterword.model.memory import Memory
+from afterword.model.purge import Purge, PurgeKind, is_evident_secret
+from afterword.model.text import digest
+from afterword.store import page as pages
+from afterword.store.purging.eraser import Eraser
+from afterword.store.purging.imprints import secrets_in
+from afterword.store.purging.records import erased_file
+from afterword.store.sql.overseer import Overseer
+
+# By the id of each tombstone that something came back from: the secrets that were found.
+Returned = dict[str, set[str]]
+
+
+def take_out_returned(wiki: Path, paths: Sequence[str], reader: Overseer, most_bytes: int) -> Returned:
+    """Delete those of the files that are purged pages, and erase purged secrets from the others."""
+    returned: Returned = {}
+    purges = [purge for purge in reader.cards(Purge) if purge.done] if paths else []
+    for path in paths if purges else ():
+        with suppress(OSError, UnicodeError):  # Whoever reads it as a page reports that.
+            if (wiki / path).stat().st_size <= most_bytes:
+                _take_out(wiki, path, purges, reader, returned)
+    return returned
+
+
+def _take_out(wiki: Path, path: str, purges: list[Purge], reader: Overseer, returned: Returned) -> None:
+    data = (wiki / path).read_bytes()
+    text = decode(data).replace("\r\n", "\n")
+    secrets: set[str] = set()
+    for purge in purges:
+        if purge.what is not PurgeKind.SECRET:
+            if _is_purged_page(text, purge) and reader.memory(pages.declared(text, "id")) is None:
+                (wiki / path).unlink()
+                returned.setdefault(purge.id, set())
+                return
+        elif _reaches(purge, path, text, reader):
+            found = secrets_in(msgspec.json.encode([path, text]), purge.imprints)
+            if found := set(filter(is_evident_secret, found)) if purge.only_own else found:
+                returned.setdefault(purge.id, set()).update(found)
+                secrets |= found
+    if secrets:
+        _erase(wiki, path, data, Eraser(secrets))
+
+
+def _is_purged_page(text: str, purge: Purge) -> bool:
+    """The same text, saved anew on another machine, has the same id and a later time."""
+    with suppress(Invalid):
+        if (id := pages.declared(text, "id")) in purge.memories:
+            return (
+                pages.parse(text, Memory(id=id, project="", title="", text="", created=purge.made)).created
+                <= purge.made
+            )
+    return False
+
+
+def _reaches(purge: Purge, path: str, text: str, reader: Overseer) -> bool:
+    project = reader.project(purge.within) if purge.within else None
+    is_within = not purge.within or bool(project and reader.folder(project.id) == path.partition("/")[0])
+    return is_within and (not purge.only_in or any(id in text for id in purge.only_in))
+
+
+def _erase(wiki: Path, path: str, data: bytes, eraser: Eraser) -> None:
+    """The purge gave the page a new name, so a file with the old one is a copy of it."""
+    erased, target = erased_file(path, data, eraser), wiki / eraser.path(path)
+    if target != wiki / path and target.exists() and target.read_bytes() != erased:
+        target = target.with_suffix(f".{digest(path, length=8)}.conflict.md")
+    if (target, erased) != (wiki / path, data):
+        write_atomically(target, erased)
+    if target != wiki / path:
+        (wiki / path).unlink()
