@@ -16,7 +16,7 @@ from afterword.model.checksums import checksum
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.memory import AGENT
 from afterword.model.pasted_secrets import secrets_on
-from afterword.model.purge import Purge
+from afterword.model.purge import SLOW, Purge
 from afterword.operations import exporting, importing, revising, signals, slots, tasks
 from afterword.operations.memories import remember
 from afterword.operations.purging import purge
@@ -110,7 +110,7 @@ def test_a_weak_password_cannot_be_tried_against_a_quick_hash_or_a_whole_checksu
     assert hashlib.sha256(f"{stored.salt}hunter22".encode()).hexdigest()[:32].encode() not in msgspec.json.encode(
         stored
     )
-    assert stored.checksum == checksum(b"hunter22") % 32
+    assert stored.checksum - SLOW == checksum(b"hunter22") % 32
 
 
 @pytest.mark.parametrize(

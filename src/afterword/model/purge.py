@@ -21,6 +21,7 @@ MOST_SECRETS = 100
 MOST_IMPRINTS = 4 * MOST_SECRETS
 # Bytes. Nobody can guess a secret that is this long.
 SHORTEST_STRONG_SECRET = 32
+SLOW = 2**32
 _Short = Annotated[str, Meta(max_length=200)]
 
 
@@ -34,13 +35,16 @@ class Imprint(Struct, frozen=True, omit_defaults=True):
     """Enough to know a secret again inside a longer text, and not to read it."""
 
     length: Annotated[int, Meta(ge=SHORTEST_SECRET, le=6 * LONGEST_SECRET)]
-    checksum: Annotated[int, Meta(ge=0, lt=2**32)]
+    # With `SLOW` added if the hash is a slow one. A server of format 1 refuses such a number, and so misreads none.
+    checksum: Annotated[int, Meta(ge=0, lt=2 * SLOW)]
     salt: _Short
-    # Only format 1 stored this one. A server of that format refuses an imprint without it, and so misreads none.
-    hash: _Short = ""
-    slow_hash: _Short = ""
+    hash: _Short
     # One bit for each kind of character that a short secret has.
     classes: int = 0
+
+    @property
+    def is_slow(self) -> bool:
+        return self.checksum >= SLOW
 
 
 def is_evident_secret(text: str) -> bool:

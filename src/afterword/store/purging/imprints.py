@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from afterword.model.checksums import checksum, checksums, running_totals
-from afterword.model.purge import SHORTEST_SECRET, SHORTEST_STRONG_SECRET, Imprint
+from afterword.model.purge import SHORTEST_SECRET, SHORTEST_STRONG_SECRET, SLOW, Imprint
 
 _CLASSES = tuple(map(re.compile, (rb"[a-z]", rb"[0-9]", rb" ", rb"[!-/:-`{-~]", rb"[\x80-\xff]")))
 _IS_IN_WORD = np.array([chr(byte).isalnum() and byte < 128 for byte in range(256)])
@@ -35,9 +35,9 @@ def imprint(secret: str) -> Imprint:
 
 def hardened(old: Imprint) -> Imprint:
     """Return an imprint as it is stored now, from one with a quick hash, as format 1 had them."""
-    if not old.hash:
+    if old.is_slow:
         return old
-    return replace(old, checksum=old.checksum & _mask(old), hash="", slow_hash=_slow_hash(old.salt, old.hash))
+    return replace(old, checksum=SLOW + (old.checksum & _mask(old)), hash=_slow_hash(old.salt, old.hash))
 
 
 def secrets_in(json: bytes, imprints: Iterable[Imprint]) -> set[str]:
@@ -45,7 +45,7 @@ def secrets_in(json: bytes, imprints: Iterable[Imprint]) -> set[str]:
     data, found = json.lower(), set()
     totals, is_edge = running_totals(data), _word_edges(data)
     for each in map(hardened, imprints):
-        is_candidate = checksums(totals, each.length) & _mask(each) == each.checksum
+        is_candidate = checksums(totals, each.length) & _mask(each) == each.checksum - SLOW
         if each.length < SHORTEST_STRONG_SECRET:
             is_candidate &= is_edge[: -each.length] & is_edge[each.length :]
         for stretch in dict.fromkeys(data[at : at + each.length] for at in np.flatnonzero(is_candidate).tolist()):
@@ -85,7 +85,7 @@ def _classes(data: bytes) -> int:
 
 
 def _is_imprint_of(imprint: Imprint, data: bytes) -> bool:
-    return _slow_hash(imprint.salt, _quick_hash(imprint.salt, data)) == imprint.slow_hash
+    return _slow_hash(imprint.salt, _quick_hash(imprint.salt, data)) == imprint.hash
 
 
 def _quick_hash(salt: str, data: bytes) -> str:

@@ -56,7 +56,7 @@ class Purger:
             self._look_at = time.monotonic() + _RETRY_SECONDS
             for purge in (each for each in self._store.cards(Purge) if not each.done):
                 self._carry_out(purge, replace(SERVER, user=purge.by), ())
-            if any(each.hash for purge in self._store.cards(Purge) for each in purge.imprints):
+            if not all(each.is_slow for purge in self._store.cards(Purge) for each in purge.imprints):
                 # Any plan puts slow hashes in the place of format 1's, so this one erases nothing else.
                 self._erase(self._plan(Purge(id="", what=PurgeKind.SECRET, made=now()), ()))
         except (AfterwordError, OSError) as error:
