@@ -12,7 +12,7 @@ from afterword.model.memory import AGENT, Actor, Origin
 from afterword.operations import events, importing, tasks
 from afterword.operations.purging import purge
 
-from machine import eventually, stored_bytes
+from machine import eventually, git, stored_bytes
 
 VALUE, PLAIN = "plum&fiddle/73", "plum73fiddle"
 
@@ -100,6 +100,19 @@ def test_ordinary_words_are_hidden_only_in_their_session_and_never_inside_others
 
     assert inside.events("one")[-1].text == "The staging password, [private], is in the catalogue."
     assert inside.events("two")[-1].text == "A cat knows [private]."
+
+
+def test_it_is_hidden_in_a_key_a_quiet_commit_and_an_agents_own_notes(inside, tmp_path):
+    agent = inside.session("one")
+    agent.prompt(f"Use <private>{PLAIN}</private>")
+    git(inside.repo, "commit", "-q", "--allow-empty", "-m", f"Rotate {PLAIN}")
+    (notes := tmp_path / "notes.md").write_text(f"The login is {PLAIN}.")
+
+    agent.passes("git commit -q -F message")
+    inside.remember("The box has a login.", key=f"login {PLAIN}", actor=AGENT)
+    inside.do(importing.import_file, path=str(notes))
+
+    assert inside.events("one")[-1].commit.endswith("Rotate [private]") and b"fiddle" not in inside.stored()
 
 
 def test_a_private_name_does_not_lift_an_exclusion(inside):

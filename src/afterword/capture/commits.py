@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from afterword.capture.cleaning import clean
 from afterword.capture.git import git
+from afterword.capture.private_values import PrivateValues
 from afterword.model.commits import commit_of, may_have_committed
 from afterword.model.event import Event, Outcome
 from afterword.model.text import clip
@@ -11,7 +12,7 @@ from afterword.model.text import clip
 _JUST_NOW = 120
 
 
-def with_quiet_commit(event: Event) -> Event:
+def with_quiet_commit(event: Event, private: PrivateValues) -> Event:
     """For an event that has just happened, as with `git commit --quiet`."""
     if event.outcome is not Outcome.OK or not may_have_committed(event) or commit_of(event) or not event.worktree:
         return event
@@ -19,5 +20,5 @@ def with_quiet_commit(event: Event) -> Event:
         return event
     match git(event.worktree, "log", "-1", "--format=%ct%x00%h %s"):
         case [moment, commit] if moment.isdigit() and abs(event.time.timestamp() - int(moment)) < _JUST_NOW:
-            return replace(event, commit=clip(clean(commit), 200))
+            return replace(event, commit=clip(clean(private.hide(commit, event.session)), 200))
     return event

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from afterword.capture.cleaning import clean, clean_captured, without_own_output
 from afterword.capture.private import PRIVATE_MARK
+from afterword.capture.private_values import PrivateValues
 from afterword.model.event import now
 from afterword.model.markdown import MASK, split_markdown, sub_in_prose, trim
 from afterword.model.memory import (
@@ -69,6 +70,11 @@ class Draft(Struct, frozen=True, kw_only=True):
     def full_title(self) -> str:
         """The title with the status, since a list or a brief may show nothing else."""
         return self.title if self.status in self.title.lower() else f"{self.title} ({self.status})"
+
+
+def without_private_values(draft: Draft, private: PrivateValues) -> Draft:
+    """Return the draft without the private values that an agent repeated in its source."""
+    return replace(draft, title=private.hide(draft.title, ""), text=private.hide(draft.text, ""))
 
 
 class Fate(StrEnum):

@@ -6,7 +6,7 @@ from afterword.capture import projects
 from afterword.capture.bootstrap import TOOL, survey
 from afterword.capture.bootstrap.repository import Repository
 from afterword.capture.checkout import examine
-from afterword.capture.drafts import Fate, Intake
+from afterword.capture.drafts import Fate, Intake, without_private_values
 from afterword.model.errors import Invalid
 from afterword.model.memory import MemoryType
 from afterword.operations.context import Context, ProjectName
@@ -41,7 +41,8 @@ def bootstrap(context: Context, request: BootstrapRequest) -> Bootstrapped:
     store, checkout = context.store, context.checkout()
     if not (rules := examine(checkout.root)[1]).enabled:
         raise Invalid(f"Capture is switched off in {checkout.root}.", fix="See `enabled` in its .afterword.toml.")
-    drafts = survey(repository := Repository(checkout.root, rules))
+    repository = Repository(checkout.root, rules)
+    drafts = [without_private_values(draft, context.services.private) for draft in survey(repository)]
     if drafts and not request.dry_run:
         context.project_to_write(request.project)
     project = projects.find_named_project(store, request.project) if request.project else context.project_to_read("")

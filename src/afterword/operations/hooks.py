@@ -129,7 +129,7 @@ def _accept(context: Context, delivery: Delivery, *, is_heard: bool, wants_brief
         follow_remote(services.store, checkout)
     events = place_delivered(store, filed(store, delivery, context.actor), is_live=is_heard)
     if is_heard:
-        events = [with_quiet_commit(event) for event in events]
+        events = [with_quiet_commit(event, services.private) for event in events]
     is_new = services.store.commit(events, context.actor) > 0
     event = events[-1]
     services.relay.heard(event.project)

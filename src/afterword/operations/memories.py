@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from afterword.capture.anchors import WorkingTree
 from afterword.capture.checkout import relative_path
 from afterword.capture.cleaning import clean, without_own_output
-from afterword.capture.private import PRIVATE_MARK
+from afterword.capture.private import PRIVATE_MARK, private_contents
 from afterword.consolidate.company import personal_id
 from afterword.consolidate.keeping import is_less_trusted
 from afterword.model import conflict, cues
@@ -75,7 +75,7 @@ class MemoryRequest(Request, frozen=True):
 @operation("POST", "/v1/memories", Need.WRITE)
 def remember(context: Context, request: RememberRequest) -> Memory:
     """Save a memory. Saving the same text again updates that memory, so a retry is safe."""
-    text, key = safe_text(context, request.text), safe_key(request.key)
+    text, key = safe_text(context, request.text), safe_key(context, request.key)
     if not text.replace(PRIVATE_MARK, "").strip():
         raise Invalid("There is nothing to remember: the text is empty, or all of it is private.")
     expires, origin = expiry(request.ttl), context.actor.origin
@@ -248,14 +248,14 @@ def safe_text(context: Context, text: str) -> str:
     """Return a text that was given to be saved, fit to keep. An agent can save none while capture is off."""
     private = context.services.private_values(context.actor.user)
     if context.actor.origin is Origin.PERSON:
-        private.learn_from(text)
-        return clean(text).strip()
+        # A person who saves a value without the tags means to have it kept.
+        return clean(private.hide(text, "") if private_contents(text) else text).strip()
     context.check_capture_is_on()
     return clean(private.hide(without_own_output(text), None)).strip()
 
 
-def safe_key(key: str | None) -> str | None:
-    return clip(clean(key or ""), 200) or None
+def safe_key(context: Context, key: str | None) -> str | None:
+    return clip(safe_text(context, key or ""), 200) or None
 
 
 def _said_again(context: Context, memory: Memory) -> Memory:

@@ -83,7 +83,7 @@ def _changes(context: Context, old: Memory, request: EditRequest) -> dict[str, A
     if request.scope:
         changes["scope"] = Scope(request.scope)
     if request.key is not None:
-        changes["key"] = safe_key(request.key)
+        changes["key"] = safe_key(context, request.key)
         if old.key and old.key.casefold() != (changes["key"] or "").casefold():
             changes["links"] = tuple(link for link in old.links if link.type is not LinkType.CONTRADICTS)
     if request.ttl is not None:

@@ -13,7 +13,7 @@ from afterword.agents import AGENTS
 from afterword.capture.checkout import relative_path
 from afterword.capture.cleaning import clean
 from afterword.capture.delivery import is_folder_name
-from afterword.capture.drafts import Fate, Intake
+from afterword.capture.drafts import Fate, Intake, without_private_values
 from afterword.capture.events import clean_name, to_event
 from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.peers import PEERS
@@ -116,7 +116,7 @@ class PeerImport:
         elif not draft.status and draft.type not in (MemoryType.SESSION, MemoryType.TASK):
             # A page's reader has looked already. The status in a session or a task is that of the work.
             draft = replace(draft, status=status_in_text(draft.text))
-        if not (changes := intake.take(draft)):
+        if not (changes := intake.take(without_private_values(draft, self._private))):
             raise Invalid("Empty, or all private.")
         for fate, memory in changes:
             if fate is Fate.LEFT:
