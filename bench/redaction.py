@@ -1,170 +1,212 @@
-"""How many planted secrets are kept out of the journal, and how many events of real transcripts redaction changes."""
+"""How many planted secrets are kept out of the data dir, and how many events of real sessions redaction changes.
+
+A set of planted secrets has one case on each line: {"id", "place", "secret", "events": [...]}. The events are one
+session, and each is one of:
+
+    {"kind": "prompt" or "reply", "text"}
+    {"kind": "command", "command", "output", "exit"}
+    {"kind": "edit", "path", "text"}
+    {"kind": "tool", "name", "input": {...}, "output"}
+"""
 
 import argparse
 import difflib
+import gzip
 import json
 import os
-import random
 import tarfile
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from unittest.mock import patch
+from urllib.parse import quote
 
 import msgspec
 
 from afterword.agents.transcript_files import file_records
-from afterword.capture import cleaning, events
+from afterword.capture import cleaning, event_secrets, events
 from afterword.capture.checkout import examine
 from afterword.capture.delivery import HookCall, read_call
-from afterword.capture.redaction import redact
 from afterword.capture.transcripts import recognise
+from afterword.cli.client import stop_server
 from afterword.hook.transport import deliver
-from afterword.model.errors import Invalid
 
 from harness import ROOT, scratch, table, workspace
-from planted import fifth, first, fourth, second, third
 
-DATA_SETS = Path(os.environ.get("AFTERWORD_DATA_SETS") or ROOT.parent / "shared/data")
-SETS = {"first": first, "second": second, "third": third, "fourth": fourth, "fifth": fifth}
-# A pair that only goes together is planted this often, and every other pair once.
-SPECIAL_TIMES = 10
-
-
-def plantings(module, seed):
-    generator = random.Random(seed)
-    pairs = [(kind, place) for kind in module.KINDS for place in module.PLACES if kind.family in place.families]
-    for kind, place in pairs + module.SPECIAL * SPECIAL_TIMES:
-        secret = kind.make(generator)
-        yield kind, place, secret, hook_payload(place.carrier, place.holding(kind, secret), generator)
+SETS = ROOT / "bench/planted"
+REAL_SESSIONS = Path(os.environ.get("AFTERWORD_DATA_SETS") or ROOT.parent / "shared/data") / "real-sessions.tar.xz"
+# No rule was tuned on these projects.
+SET_ASIDE = ("cc-backend", "cyspbot", "session-bridge")
 
 
-def hook_payload(carrier, text, generator):
-    """As Claude Code sends it. Output is also pasted into prompts, of which far more is kept."""
-    run = {"tool_name": "Bash", "tool_input": {"command": "./run"}}
-    prompt = ("UserPromptSubmit", {"prompt": text})
-    match carrier:
-        case "command":
-            return "PostToolUse", {**run, "tool_input": {"command": text}, "tool_response": {"stdout": "done"}}
-        case "arguments":
-            return "PostToolUse", {"tool_name": "mcp__cloud__deploy", "tool_input": json.loads(text)}
-        case "said":
-            return generator.choice([prompt, ("Stop", {"last_assistant_message": text})])
-    passed = ("PostToolUse", {**run, "tool_response": {"stdout": text}})
-    return generator.choice([prompt, passed, ("PostToolUseFailure", {**run, "error": f"Exit code 1\n{text}"})])
-
-
+@contextmanager
 def without_redaction():
     events.clean_name.cache_clear()
-    return patch.object(cleaning, "redact", lambda text: text)
+    with patch.object(cleaning, "redact", str), patch.object(event_secrets, "_find", lambda *_: ([], [])):
+        yield
+    events.clean_name.cache_clear()
 
 
-def texts(event):
-    return "\n".join(value for value in event.values() if isinstance(value, str))
+def all_text(value):
+    """Return every string in plain data, one on each line."""
+    if isinstance(value, dict):
+        return all_text(list(value.values()))
+    if isinstance(value, list | tuple):
+        return "\n".join(map(all_text, value))
+    return value if isinstance(value, str) else ""
 
 
-def measure_catching(module, seed, show):
-    """Each payload goes to a real server's hook socket. What it would drop even unredacted is not counted."""
-    counted, uncounted = [], 0
-    with scratch(embedding="none") as place, without_redaction():
-        for number, (kind, where, secret, (hook, fields)) in enumerate(plantings(module, seed)):
-            # In one session, two payloads that differ only in their secret would be one event, delivered twice.
-            session = f"session-{number}"
-            payload = json.dumps({"session_id": session, "cwd": str(place.repo), **fields}).encode()
-            call = ["claude-code", hook, f"{number:016}", repr(time.time()), str(place.repo), "", ""]
-            unredacted = read_call(HookCall.parse(call, payload))
-            if not unredacted or not secret.is_left_in(texts(msgspec.to_builtins(unredacted.events[0]))):
-                uncounted += 1
-                continue
-            assert deliver(str(place.home), [*call, "off"], payload, 60)[0] == 200
-            counted.append((session, kind, where, secret))
-        stored = defaultdict(str)
-        for segment in sorted(place.home.journal.glob("*.jsonl")):
-            for line in segment.read_bytes().split(b"\n")[:-1]:
-                if (data := json.loads(line)["data"])["record"] == "event":
-                    stored[data["session"]] += texts(data)
-    assert all(stored[session] for session, *_ in counted)
-    missed = [
-        (kind, where, stored[session]) for session, kind, where, secret in counted if secret.is_left_in(stored[session])
-    ]
-    kinds, places = ({each[column].name for each in counted} for column in (1, 2))
-    print(f"{len(kinds)} kinds in {len(places)} places. {uncounted} more plantings are not stored even unredacted.\n")
-    planted, lost = Counter(kind.family for _, kind, *_ in counted), Counter(kind.family for kind, *_ in missed)
-    rows = [(family, planted[family], lost[family]) for family in planted] + [("all", len(counted), len(missed))]
-    table(["Family", "Planted", "Missed", "Caught %"], [[*row, f"{100 - 100 * row[2] / row[1]:.2f}"] for row in rows])
-    for column, title in enumerate(("Kind", "Place") if missed else ()):
-        table([title, "Missed"], Counter(each[column].name for each in missed).most_common(30))
-    for kind, where, text in missed if show else ():
-        print(f"{kind.name}, {where.name}: {text[-300:]!r}")
+def hook_payload(event, repo):
+    """Return the hook's name and fields with which Claude Code reports a case's event."""
+    match event["kind"]:
+        case "prompt":
+            return "UserPromptSubmit", {"prompt": event["text"]}
+        case "reply":
+            return "Stop", {"last_assistant_message": event["text"]}
+        case "edit":
+            edit = {"file_path": str(repo / event["path"]), "old_string": "", "new_string": event["text"]}
+            return "PostToolUse", {"tool_name": "Edit", "tool_input": edit}
+        case "tool":
+            call = {"tool_name": event["name"], "tool_input": event["input"]}
+            return "PostToolUse", {**call, "tool_response": event.get("output", "")}
+    call = {"tool_name": "Bash", "tool_input": {"command": event["command"]}}
+    if event.get("exit"):
+        return "PostToolUseFailure", {**call, "error": f"Exit code {event['exit']}\n{event.get('output', '')}"}
+    return "PostToolUse", {**call, "tool_response": {"stdout": event.get("output", "")}}
 
 
-def real_events(folder):
-    """Each event as its agent reported it, once."""
-    with tarfile.open(DATA_SETS / "transcripts.tar.xz") as tar:
-        tar.extractall(folder, filter="data")
+def hook_calls(case, number, repo):
+    """Yield the hook client's fields and payload for each event of a case."""
+    for step, event in enumerate(case["events"]):
+        hook, fields = hook_payload(event, repo)
+        payload = json.dumps({"session_id": f"case-{number}", "cwd": str(repo), **fields}).encode()
+        yield ["claude-code", hook, f"{number:012}{step:04}", repr(time.time()), str(repo), "", ""], payload
+
+
+def traces(case):
+    """Return the pieces of a secret that must not be stored: any 8 characters in a row, or 6 of a short secret.
+
+    A piece that the case also has outside the secret, such as a product's name, gives nothing away.
+    """
+    secret, rest = case["secret"], all_text(case["events"])
+    spellings = {secret, quote(secret, safe=""), json.dumps(secret)[1:-1]}
+    for spelling in spellings:
+        rest = rest.replace(spelling, "\0")
+    width = min(len(secret), 6 if len(secret) < 24 else 8)
+    pieces = {each[start : start + width] for each in spellings for start in range(len(each) - width + 1)}
+    return {piece for piece in pieces if piece not in rest} | spellings
+
+
+def journal_by_session(home):
+    stored = defaultdict(str)
+    for segment in sorted(home.journal.glob("*.jsonl")):
+        for line in segment.read_bytes().split(b"\n")[:-1]:
+            data = json.loads(line)["data"]
+            if data["record"] == "event":
+                stored[data["session"]] += all_text(data) + "\n"
+    return stored
+
+
+def measure_catching(path, show):
+    """Send each case to a real server's hook socket, and search what the server has stored."""
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
+        cases = [json.loads(line) for line in file if line.strip()]
+    counted = {}
+    with scratch(embedding="none") as place:
+        for number, case in enumerate(cases):
+            calls = list(hook_calls(case, number, place.repo))
+            with without_redaction():
+                unredacted = all_text(msgspec.to_builtins([read_call(HookCall.parse(*call)) for call in calls]))
+            if any(piece in unredacted for piece in traces(case)):
+                counted[f"case-{number}"] = case
+                for fields, payload in calls:
+                    assert deliver(str(place.home), [*fields, "off"], payload, 60)[0] == 200
+        place.settle()
+        place.command("upkeep")
+        stop_server(place.home)
+        sessions = journal_by_session(place.home)
+        everything = b"\n".join(file.read_bytes() for file in place.home.root.rglob("*") if file.is_file())
+    assert all(sessions[session] for session in counted)
+    # Pieces are sought in the case's own session, since another case may share some. The whole is sought in every file.
+    missed = {
+        session: case
+        for session, case in counted.items()
+        if any(piece in sessions[session] for piece in traces(case)) or case["secret"].encode() in everything
+    }
+    caught = f"{100 - 100 * len(missed) / len(counted):.1f}"
+    table(
+        ["Cases", "Not stored even unredacted", "Counted", "Missed", "Caught %"],
+        [[len(cases), len(cases) - len(counted), len(counted), len(missed), caught]],
+    )
+    # A sealed set stays a fair test only while nobody sees what it holds.
+    if show and "sealed" not in path.name:
+        for session, case in missed.items():
+            lines = [line for line in sessions[session].split("\n") if any(piece in line for piece in traces(case))]
+            print(f"{case['id']}, {case['place']}: {case['secret']!r}", *(line[:300] for line in lines), sep="\n  ")
+
+
+def real_events(project):
+    """Yield each event of a project's transcripts once, with its agent's name."""
     seen = set()
-    for path in sorted(path for path in folder.rglob("*") if path.is_file()):
-        try:
-            agent = recognise(path)
-        except Invalid:
-            continue
+    for path in sorted(path for path in project.rglob("*") if path.is_file()):
+        agent = recognise(path)
         for raw in agent.read_transcript(file_records(path)) if agent else ():
             if (sameness := (raw.kind, raw.key, raw.subject, raw.text)) not in seen:
                 seen.add(sameness)
                 yield agent.name, raw
 
 
-def measure_changes(show):
-    with workspace() as folder:
-        raws, (checkout, rules) = list(real_events(folder)), examine(str(folder))
-    given = {"minted_id": "0", "at": datetime.now(UTC), "checkout": checkout, "rules": rules}
-
-    def captured():
-        return [events.to_event(raw, agent=agent, **given) for agent, raw in raws]
-
-    with without_redaction():
-        before = captured()
-        whole = [cleaning.clean_captured(f"{raw.subject}\n{raw.text}") for _, raw in raws]
-    events.clean_name.cache_clear()
-    kept = [(one, other) for one, other in zip(before, captured(), strict=True) if one]
+def capture(raws, folder):
+    """Return the events as they would be stored, and the CPU seconds that this took."""
+    checkout, rules = examine(str(folder))
+    given = {"minted_id": "0", "at": datetime(2026, 1, 1, tzinfo=UTC), "checkout": checkout, "rules": rules}
     started = time.process_time()
-    redacted = [redact(text) for text in whole]
-    seconds, size = time.process_time() - started, sum(map(len, whole)) / 1e6
-    rows = {"As stored": kept, "Whole, before anything is cut": list(zip(whole, redacted, strict=True))}
-    changed = {name: [(one, other) for one, other in pairs if one != other] for name, pairs in rows.items()}
-    table(
-        ["Real events", "Events", "Changed", "%"],
-        [
-            [name, len(rows[name]), len(pairs), f"{100 * len(pairs) / len(rows[name]):.3f}"]
-            for name, pairs in changed.items()
-        ],
-    )
-    print(f"Redacting {size:.1f} MB took {seconds:.2f} CPU seconds.\n")
-    for name, pairs in changed.items() if show else ():
-        for pair in pairs:
-            lines = [(each if isinstance(each, str) else texts(msgspec.to_builtins(each))).split("\n") for each in pair]
-            print(
-                name,
-                *(line[:300] for line in difflib.unified_diff(*lines, n=0) if line[:2] not in "--@@++"),
-                sep="\n  ",
-            )
+    captured = [events.to_event(raw, agent=agent, **given) for agent, raw in raws]
+    return captured, time.process_time() - started
+
+
+def measure_changes(show):
+    """Capture real sessions with and without redaction, and count the stored events that differ."""
+    if not REAL_SESSIONS.exists():
+        print(f"Skipped: {REAL_SESSIONS.name} is an outside data set. AFTERWORD_DATA_SETS names its folder.")
+        return
+    pairs, seconds = {}, 0.0
+    with workspace() as folder:
+        with tarfile.open(REAL_SESSIONS) as tar:
+            tar.extractall(folder, filter="data")
+        for labels in sorted(folder.glob("real-sessions/labels/*.jsonl")):
+            raws = list(real_events(folder / "real-sessions" / labels.stem))
+            with without_redaction():
+                before, plain_seconds = capture(raws, folder)
+            after, redacting_seconds = capture(raws, folder)
+            pairs[labels.stem] = [pair for pair in zip(before, after, strict=True) if pair[0]]
+            seconds += redacting_seconds - plain_seconds
+    rows = []
+    for name, projects in {"Set aside": SET_ASIDE, "All": pairs}.items():
+        differs = [before != after for project in projects for before, after in pairs[project]]
+        rows.append([name, len(differs), sum(differs), f"{100 * sum(differs) / len(differs):.3f}"])
+    table(["Projects", "Stored events", "Changed", "%"], rows)
+    print(f"Redaction took {seconds:.1f} CPU seconds, or {1e6 * seconds / rows[-1][1]:.0f} µs an event.\n")
+    for project in pairs if show else ():
+        for before, after in (pair for pair in pairs[project] if pair[0] != pair[1]):
+            lines = [all_text(msgspec.to_builtins(event)).split("\n") for event in (before, after)]
+            changes = [line[:300] for line in difflib.unified_diff(*lines, n=0) if not line.startswith("@@")]
+            print(project, *changes[2:], sep="\n  ")
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(SETS)} and real; all by default")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--show", action="store_true", help="print each miss and each change")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", metavar="PART", help="a set's file, or `real`; by default, all there are")
+    parser.add_argument("--show", action="store_true", help="print each change, and each miss unless the set is sealed")
     arguments = parser.parse_args()
-    for part in arguments.parts or [*SETS, "real"]:
-        print(f"## {part}\n")
-        if part == "real" and not (DATA_SETS / "transcripts.tar.xz").exists():
-            print("transcripts.tar.xz is an outside data set; AFTERWORD_DATA_SETS names its folder.")
-        elif part == "real":
+    for part in arguments.parts or [*map(str, sorted(SETS.glob("*.jsonl.gz"))), "real"]:
+        print(f"## {Path(part).name}\n")
+        if part == "real":
             measure_changes(arguments.show)
         else:
-            measure_catching(SETS[part], arguments.seed, arguments.show)
+            measure_catching(Path(part), arguments.show)
 
 
 if __name__ == "__main__":

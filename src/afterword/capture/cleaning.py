@@ -3,6 +3,7 @@
 import re
 import string
 
+from afterword.capture.private import without_private
 from afterword.capture.redaction import redact
 from afterword.model.text import FENCE, well_formed
 
@@ -23,24 +24,37 @@ _OWN_OUTPUT = re.compile(
 
 def clean(text: str) -> str:
     """For text that a person or an agent chose to save: nothing is taken out but what must be."""
-    if text.isascii() and b"?" not in _classes(text):
-        return redact(text)
-    text = well_formed(text).replace("\r\n", "\n").replace("\r", "\n")
-    return redact(_CONTROL.sub("", _TERMINAL_ESCAPE.sub("", text)))
+    return redact(_printable(text))
 
 
 def clean_captured(text: str) -> str:
     """For text that merely passed by."""
+    # Redaction comes first: a marker must not take the middle out of a secret and leave its ends.
+    return without_base64(redact(readable(text)))
+
+
+def readable(text: str) -> str:
+    """Return captured text without binary data, private parts or our own output. Its secrets are still in it."""
     sample = text[:2000]
     if b"?" in _classes(sample) and len(_UNREADABLE.findall(sample)) > max(8, len(sample) // 10):
         return _marker(text)
-    # Redaction comes first: a marker must not take the middle out of a secret and leave its ends.
-    text = clean(without_own_output(text))
+    return without_private(_printable(without_own_output(text)))
+
+
+def without_base64(text: str) -> str:
+    """Return the text with a marker in place of each long run of base64."""
     return _BASE64.sub(lambda run: _marker(run[0]), text) if b"b" * 60 in _classes(text) else text
 
 
 def without_own_output(text: str) -> str:
     return _OWN_OUTPUT.sub("", text) if FENCE in text else text
+
+
+def _printable(text: str) -> str:
+    if text.isascii() and b"?" not in _classes(text):
+        return text
+    text = well_formed(text).replace("\r\n", "\n").replace("\r", "\n")
+    return _CONTROL.sub("", _TERMINAL_ESCAPE.sub("", text))
 
 
 def _classes(text: str) -> bytes:

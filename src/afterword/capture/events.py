@@ -7,7 +7,8 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from afterword.capture.checkout import relative_path
-from afterword.capture.cleaning import clean, clean_captured
+from afterword.capture.cleaning import clean
+from afterword.capture.event_secrets import clean_event
 from afterword.capture.exclusions import is_excluded
 from afterword.capture.noise import typed_text
 from afterword.capture.outcomes import command_outcome
@@ -39,8 +40,9 @@ def agent_role(given: str) -> str:
     return slug(clean_name(given)) if given.strip() else ""
 
 
-def clean_message(text: str) -> str:
-    return keep_ends(clean_captured(text).strip(), MAX_MESSAGE)
+def clean_message(text: str, kind: Kind = Kind.PROMPT) -> str:
+    """Return a prompt, a reply, or a tool call that came as one text, fit to keep."""
+    return keep_ends(clean_event(RawEvent(kind=kind, text=text)).text.strip(), MAX_MESSAGE)
 
 
 def to_event(
@@ -74,7 +76,7 @@ def to_event(
         return None if is_excluded(raw, rules) else _tool_event(event, raw, checkout, rules, room)
     if raw.kind not in _MESSAGES:
         return replace(event, title=clean_name(raw.text))
-    text = clean_message(typed_text(raw.text) if raw.kind is Kind.PROMPT else raw.text)
+    text = clean_message(typed_text(raw.text) if raw.kind is Kind.PROMPT else raw.text, raw.kind)
     # A stop hook without words still marks the end of a turn.
     return replace(event, text=text) if text or (raw.kind is Kind.REPLY and raw.stamp) else None
 
@@ -83,12 +85,12 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
     def local(text: str) -> str:
         return text.replace(f"{checkout.root}/", "") if len(checkout.root) > 1 else text
 
-    subject = local(clean_captured(raw.subject)).strip()
-    subject = subject.replace(f"cd {checkout.root} ", "cd . ")
     paths, outcome, command, folder = raw.files, raw.outcome, "", ""
     # The file itself is the better record of what was read.
     is_output_kept = outcome is not Outcome.OK or raw.action not in (Action.READ, Action.PLAN, Action.PLAN_STEP)
-    output = local(clean_captured(raw.text)) if is_output_kept else ""
+    cleaned = clean_event(raw if is_output_kept else replace(raw, text=""))
+    subject = local(cleaned.subject).strip().replace(f"cd {checkout.root} ", "cd . ")
+    output = local(cleaned.text)
     if raw.action in (Action.COMMAND, Action.SEARCH):
         output = rules.filter_output(keep_ends(output, 400_000))
     if raw.action is Action.COMMAND:
@@ -118,7 +120,7 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
         outcome=outcome,
         exit_code=raw.exit_code,
         by_user=raw.by_user,
-        plan=tuple(replace(s, text=clip(clean(s.text), 200), key=clean_name(s.key)) for s in raw.plan[:MAX_STEPS]),
+        plan=tuple(replace(s, text=clip(clean(s.text), 200), key=clean_name(s.key)) for s in cleaned.plan[:MAX_STEPS]),
     )
 
 

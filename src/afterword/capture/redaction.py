@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import re2
 
 from afterword.capture.private import without_private
-from afterword.capture.secret_rules import RULES, Judge, Rule
+from afterword.capture.secret_rules import RULES, SEARCHES, Judge, Rule, compiled
 
 _MARK = "[redacted "
-_HINTS = sorted({hint for rule in RULES for hint in rule.hints})
-_RULES_BY_HINT = [[number for number, rule in enumerate(RULES) if hint in rule.hints] for hint in _HINTS]
+_MARKED = re.compile(r"\[redacted [a-z\-]{1,30}\]")
+_AFTER_LINE_NUMBER = re.compile(r"→(?<=\d→)")
+_HINTS = sorted({hint for rule in RULES for hint in rule.hints} | {search.hint for search in SEARCHES})
 # Without quotes, it ends where the next one starts: in a URL, a connection string, XML or escaped JSON.
 # A quote that is never closed was cut off.
 _VALUE = re.compile(
@@ -30,24 +31,61 @@ _MOST_PASSES = 4
 _ESCAPED_COLOUR = re.compile(r"\\{1,8}(?:u001[bB]|x1[bB]|033|e)\[[\d;]{0,32}[mK]")
 
 
+class Secret(NamedTuple):
+    start: int
+    end: int
+    # What its mark calls it.
+    name: str
+
+
 def redact(text: str) -> str:
+    """Return the text with a mark in place of each secret and each private part."""
     text = without_private(text)
     # A mark can change how the words around it are read, and what is stored is redacted again when it travels.
     for _ in range(_MOST_PASSES):
-        plain = _ESCAPED_COLOUR.sub("", text) if "\\" in text else text
-        if (redacted := _without_secrets(plain)) == plain:
+        plain = without_escaped_colours(text)
+        if not (secrets := find_secrets(plain)):
             break
-        text = redacted
+        text = with_marks(plain, secrets)
     return text
 
 
-def _without_secrets(text: str) -> str:
-    if not (present := _hint_finder().Match(text.lower().encode(errors="replace"))):
-        return text
-    rules = sorted({number for hint in present for number in _RULES_BY_HINT[hint]})
-    spans = sorted((span for number in rules for span in _secrets(RULES[number], text)), key=lambda span: span[0])
+def find_secrets(text: str) -> list[Secret]:
+    """Return the secrets that the text itself gives away. They may overlap."""
+    present = {_HINTS[number] for number in _hint_finder().Match(text.lower().encode(errors="replace")) or ()}
+    if not present:
+        return []
+    secrets = [secret for rule in RULES if not present.isdisjoint(rule.hints) for secret in _secrets(rule, text)]
+    view = searchable(text)
+    for search in SEARCHES:
+        if search.hint in present:
+            for cue in compiled(search.cue).finditer(view):
+                secrets += [Secret(*span, search.name) for span in search.find(view, *cue.span())]
+    return secrets
+
+
+def without_escaped_colours(text: str) -> str:
+    """Return the text without the colour codes that JSON and reprs spell out."""
+    return _ESCAPED_COLOUR.sub("", text) if "\\" in text else text
+
+
+def masked(text: str) -> str:
+    """Return text of the same length in which our own marks, with their "password" or "token", say nothing."""
+    return _MARKED.sub(lambda mark: "\0" * len(mark[0]), text) if _MARK in text else text
+
+
+def searchable(text: str) -> str:
+    """Return masked text of the same length in which JSON's escapes are the breaks and quotes that they stand for."""
+    if "\\" in text:
+        text = text.replace("\\n", " \n").replace("\\r", "  ").replace("\\t", " \t").replace('\\"', '""')
+    # The arrow after a listing's line number is no part of the line's first word.
+    return masked(_AFTER_LINE_NUMBER.sub("\t", text) if "→" in text else text)
+
+
+def with_marks(text: str, secrets: list[Secret]) -> str:
+    """Return the text with one mark in place of each secret, or of those that overlap."""
     parts, done = [], 0
-    for start, end, name in spans:
+    for start, end, name in sorted(secrets, key=lambda secret: secret.start):
         if start >= done:
             parts += [text[done:start], f"{_MARK}{name}]"]
         done = max(done, end)
@@ -64,13 +102,8 @@ def _hint_finder() -> Any:
     return finder
 
 
-@cache
-def _compiled(pattern: str) -> Any:
-    return re2.compile(pattern)
-
-
-def _secrets(rule: Rule, text: str) -> Iterator[tuple[int, int, str]]:
-    pattern = _compiled(rule.pattern)
+def _secrets(rule: Rule, text: str) -> Iterator[Secret]:
+    pattern = compiled(rule.pattern)
     taken = 0
     for match in pattern.finditer(text):
         start, end = match.span(pattern.groups)
@@ -82,7 +115,7 @@ def _secrets(rule: Rule, text: str) -> Iterator[tuple[int, int, str]]:
             taken = end  # Whatever it turns out to be, reading it again from each name inside would take too long.
         if rule.judge is None or _is_judged_secret(rule.judge, text, max(0, match.start() - rule.reach), start, end):
             taken = end
-            yield start, end, rule.name
+            yield Secret(start, end, rule.name)
 
 
 def _is_judged_secret(judge: Judge, text: str, name: int, start: int, end: int) -> bool:

@@ -5,10 +5,16 @@ A rule is tried only where one of its hints occurs. Those are short patterns too
 tests/test_redaction.py has a sample of each rule.
 """
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any, NamedTuple
 
+import re2
+
+from afterword.capture import secret_calls, secret_output, secret_prose, secret_tables, secret_unlabelled
+from afterword.capture.secret_shapes import Span, is_password_like, is_password_value
 from afterword.capture.secret_values import (
+    is_argument,
     is_beside_a_name,
     is_generated,
     is_given,
@@ -17,6 +23,10 @@ from afterword.capture.secret_values import (
     is_mixed_token,
     is_near_a_name,
     is_no_word,
+    is_random_groups,
+    is_session,
+    is_setting,
+    is_word_list,
 )
 
 Judge = Callable[[str, str], bool]
@@ -32,6 +42,21 @@ class Rule(NamedTuple):
     reach: int = 0
 
 
+class Search(NamedTuple):
+    """For secrets that no one pattern describes. `find` reads the text around each match of `cue`."""
+
+    name: str
+    hint: str
+    cue: str
+    find: Callable[[str, int, int], Iterator[Span]]
+
+
+@cache
+def compiled(pattern: str) -> Any:
+    """Return a pattern compiled for RE2. Most are never needed by a short-lived process."""
+    return re2.compile(pattern)
+
+
 _URL_SAFE = r"[A-Za-z0-9_\-]"
 _ALNUM = "[A-Za-z0-9]"
 _BASE64 = "[A-Za-z0-9+/=]"
@@ -43,10 +68,10 @@ _KEY_NAME = (
     r"|secret|server|service|session|signing|subscription|write)[_.\-]?key"
 )
 _SECRET_NAME = (
-    r"(?:pass(?:word|wd|phrase)|[_.\-](?:pass|pwd?)|(?:store|key)pass|(?-i:[a-z](?:Pass|Pwd))|secret|token|credentials?"
+    r"(?:pass(?:word|wd|phrase|code)|sshpass|dbpass|\bpsk|[_.\-](?:pass|pwd?)|(?:store|key)pass|(?-i:[a-z](?:Pass|Pwd))|secret|token|credentials?"
     rf"|{_KEY_NAME}(?:[_.\-]?(?:base|data))?)"
 )
-_SECRET_HINTS = ("pass[wp]", r"[\w.\-](?:pass|pw)", "secret", "token", "credential", _KEY_NAME)
+_SECRET_HINTS = ("pass[wpc]", "psk", r"[\w.\-](?:pass|pw)", "secret", "token", "credential", _KEY_NAME)
 # These mean other things too, so only a value that looks generated counts.
 _LOOSE_NAME = (
     r"(?:(?:key|token|secret|password|credential)s?(?:[_.\-][\w.\-]{1,30}|(?-i:[A-Z0-9])\w{0,30})?"
@@ -68,6 +93,11 @@ _SHORT_PREFIX = (
 )
 # Makers' prefixes often say what they are, as in `acme_live_`.
 _TELLING_PREFIX = r"(?:api|key|live|pat|secret|sk|token)[_\-]"
+_COOKIE = r"""[\w.\-]+=[^\n"'\\]{12,}"""
+_SESSION_COOKIE = (
+    r"connect\.sid|(?:php|j|asp\.net_)sess(?:ion)?id|\bsessionid=|_session=|\bsession=|\bsid=|remember_\w+="
+)
+_ARGUMENT = r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s\-]\S*) +"""
 _KEY_LABEL = "[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 _BREAK = r"(?:\n|(?:\\+r)?\\+n)"
 _IN_LINE = r"(?:[^\n\\]|\\+[tu])"
@@ -78,6 +108,11 @@ _KEY_PART = rf"[\s\\n\d→|:+#>*\-]*{_BASE64}{{16,}}"
 
 def _token(name: str, hints: str, pattern: str) -> Rule:
     return Rule(name, tuple(hints.lower().split()), f"{_START}({pattern})")
+
+
+def _flag(hints: str, programs: str, flag: str) -> Rule:
+    """Return the rule for programs that take a password after a flag whose name does not say so."""
+    return Rule("password", tuple(hints.split()), rf"\b(?:{programs}) (?:(?:[^\n|;&]|\\\n)*? )??{flag}()", is_argument)
 
 
 _BY_FORM = (
@@ -203,21 +238,97 @@ _BY_PLACE = (
     Rule("credentials", ("bearer ",), r"(?i)\bbearer +([\w.~+/=\-]{20,})", is_literal),
     Rule("credentials", (": bearer ",), r"(?i)authorization: bearer +()", is_no_word),
     Rule("credentials", (r"auth\W",), rf"""(?:"auth\\*": *{_QUOTE}|\b_auth *= *)([A-Za-z0-9+/]{{16,}}=*)"""),
-    Rule("cookie", ("cookie:",), r"""(?i)\bcookie: *([\w\-]+=[^\n"'\\]{12,})"""),
+    Rule("cookie", ("cookie:",), rf"""(?i)\bcookie(?:{_QUOTE})?: *\[?(?:{_QUOTE})?({_COOKIE})"""),
+    Rule(
+        "cookie",
+        (" -b", "--cookie"),
+        rf"""\b(?:curl|wget)\b(?:[^\n|]|\\\n)*? (?:-b *|--cookie[ =])\$?(?:{_QUOTE})?({_COOKIE})""",
+    ),
+    Rule("cookie", (_SESSION_COOKIE,), rf"""(?i)(?:{_SESSION_COOKIE})[\s=:,"'\\]*([\w%+/:.\-]{{16,}}=*)""", is_session),
+    # A line of curl's cookie jar.
+    Rule("cookie", ("true", "false"), r"(?:TRUE|FALSE)(?:\s|\\t)+\d+(?:\s|\\t)+[\w.\-]+(?:\s|\\t)+([^\s\\]{16,})"),
+    Rule(
+        "password-hash",
+        (r"\$(?:2[aby]|argon2|apr1|[156y])\$|\$argon2|_sha\d+\$|scram-sha",),
+        r"(?:\$(?:2[aby]|argon2(?:id|i|d)|apr1|[156y])|pbkdf2_sha\d+|SCRAM-SHA-256)\$[\w$./+=,:]{24,}",
+    ),
+    # A line of .pgpass.
+    Rule(
+        "password",
+        (r":(?:5432|6432|5433|\*):",),
+        r"""[\w*]:(?:5432|6432|5433|\*):[\w*\-]+:[\w*.\-]+:([^\s"']+)""",
+        is_given,
+    ),
+    # Programs that take a password as an argument, with no flag that says so.
+    Rule(
+        "password",
+        ("passwd ", "add_user", "change_password", "net use", "wpa_pass", "alias set", "securestring"),
+        rf"\b(?:htpasswd -\w*n\w* {_ARGUMENT}|(?:htpasswd|mosquitto_passwd)(?: -\w+)* -\w*b\w*(?: -\w+)* {_ARGUMENT}{_ARGUMENT}"
+        rf"|(?:rabbitmqctl (?:add_user|change_password)|net user|wpa_passphrase) {_ARGUMENT}|net use \w: {_ARGUMENT}|openssl passwd(?: -\w+)* "
+        rf"|mc alias set {_ARGUMENT}{_ARGUMENT}{_ARGUMENT}|ConvertTo-SecureString (?:-String )?)()",
+        is_argument,
+    ),
+    # Any program's short flag, if what follows looks like a password.
+    Rule("password", (" -[pwak] ",), r" -[pPwak] ()", is_password_like),
+    # With the user's name before it: `-u name:…`, Samba's `name%…` and Oracle's `name/…@`.
+    Rule(
+        "password",
+        (" -[ua] ", " --(?:user|auth|cred)"),
+        r""" (?:-[uUa]|--(?:user|auth|creds))[ =]["']?[\w.@\\\-]+[:%,]()""",
+        is_password_like,
+    ),
+    Rule(
+        "password",
+        ("sqlplus", "pdp ", "oracle:"),
+        r"""(?:\b(?:sqlplus|expdp|impdp)(?: -\w+)* |oracle:thin:)["']?\w+/["']?([^\s"']+?)["']?(?:@[\w/][\w.:/\-]*)?(?:[\s"']|$)""",
+        is_given,
+    ),
+    # Redis's commands.
+    Rule("password", ("setuser",), r"(?i)\bsetuser [^\n]*?[ '\"]>([^\s'\"]+)", is_given),
+    # As Google shows an app's password, a wallet its seed, and a site its recovery codes.
+    Rule(
+        "password",
+        ("pass",),
+        r"(?i:app[ _\-]?(?:specific )?pass|smtp|gmail|mail_pass)[^\n]{0,60}?\b((?:[a-z]{4} ){3}[a-z]{4})\b",
+        is_random_groups,
+    ),
+    Rule(
+        "secret",
+        ("mnemonic", "(?:seed|recovery)[ _]?(?:phrase|words)"),
+        r"""(?i:mnemonic|(?:seed|recovery)[ _]?(?:phrase|words))[^\n]{0,40}?(?:[:="'`]|\bis)\s*((?:[a-z]{3,8} ){11,23}[a-z]{3,8})\b""",
+        is_word_list,
+    ),
+    Rule(
+        "secret",
+        ("(?:recovery|backup)[ _]?code",),
+        r"(?i:(?:recovery|backup)[ _]?codes?)[^\n]{0,60}?\W+((?:(?:[a-zA-Z]*\d\w*(?:-\w{4,})+|\w{4,}(?:-\w*\d\w*)+|\d{4} ?\d{4,})[\s,\-*]*)+\b)",
+    ),
+    # A plain word, on a line of its own in a settings file.
+    Rule(
+        "password",
+        ("pass[wp]",),
+        r"(?m)^[ \t+\-]*[\w.\-]*(?i:password|passwd|passphrase)(?:: +|=)([a-z]{6,}(?:[\-_ ][a-z]{3,})*)[ \t]*$",
+        is_setting,
+    ),
     Rule(
         "password",
         ("curl",),
         r"""\bcurl\b(?:[^\n|]|\\\n)*? (?:-u *|--user[ =])["']?[^\s:"']+:["']?([^\s"']+)""",
         is_given,
     ),
-    Rule("password", ("mysql", "mariadb"), r"\b(?:mysql|mariadb)\w* (?:[^\n|]*? )??-p()", is_given),
-    Rule(
-        "password",
-        ("sshpass", " login", "redis-cli", "mongo", "sqlcmd", "bcp ", "ldap"),
-        r"\b(?:(?:sshpass|(?:(?:docker|podman|az|oc|cf|registry) login|mongo(?:sh|dump|restore))\b[^\n|]*?) -p"
-        r"|redis-cli[^\n|]*? -a|(?:sqlcmd|bcp) [^\n|]*?-P|ldap[a-z]+ [^\n|]*?-w) +()",
-        is_given,
-    ),
+    _flag("mysql mariadb", r"(?:mysql|mariadb)\w*", "-p"),
+    _flag("sshpass", "sshpass", "-p *"),
+    _flag("login", "(?:docker|podman|az|oc|cf|registry) login", "-p +"),
+    _flag("mongo", "mongo(?:sh|dump|restore|import|export)?", "-p +"),
+    _flag("redis-cli valkey-cli", "(?:redis|valkey)-cli", "-a +"),
+    _flag("sqlcmd bcp zip ipmitool mosquitto_", "sqlcmd|bcp|(?:un)?zip|ipmitool|mosquitto_[ps]ub", "-P +"),
+    _flag("ldap add-[a-z]+-password", r"ldap[a-z]+|add-\w+-password", "-w +"),
+    _flag(r"7z rar\b", "7z[az]?|(?:un)?rar", "-h?p"),
+    _flag("ssh-keygen", "ssh-keygen", "-[NP] +"),
+    _flag("snmp", r"snmp\w+", "-[cAX] +"),
+    _flag("openssl", "openssl (?:enc|aes[\\w\\-]*)", "-k +"),
+    _flag("xfreerdp", r"xfreerdp\d?", "/p:"),
+    _flag("mysqladmin", "mysqladmin", "password +"),
     Rule("password", ("requirepass", "masterauth"), r"\b(?:requirepass|masterauth) +()", is_no_word),
     # A user and a password as two arguments.
     Rule(
@@ -260,6 +371,12 @@ _BY_PLACE = (
         r"""(?i)(?:user|username|login|email)["']? ?[:=] ?\S+?(?:\s|\\n)+["']?(?:pass|pwd?)["']? ?[:=] ?()""",
         is_no_word,
     ),
+    Rule(
+        "password",
+        (r"(?:pwd?|pass)\W+[:=]",),
+        rf"(?i){_QUOTE}(?:pwd?|pass){_QUOTE} ?(?::|=>) ?{_QUOTE}([^\s\"'\\]{{6,}}){_QUOTE}",
+        is_password_value,
+    ),
     Rule("password", (";pwd=",), r"(?i);pwd=()", is_literal),
 )
 
@@ -281,6 +398,12 @@ _BY_NAME = (
     # With a suffix, as in DB_PASSWORD_PROD.
     Rule("secret", _SECRET_HINTS, r"(?:PASSWORD|SECRET|TOKEN|API_?KEY)(?:_[A-Z0-9]+){1,2}(?:=|: )()", is_literal),
     Rule("secret", ("</",), rf"(?i)<[\w:.\-]*{_SECRET_NAME}>([^<\n]+)</", is_literal),
+    Rule(
+        "secret",
+        ("</",),
+        rf"""(?i)(?:name|key|id)={_QUOTE}[\w.:\-]*(?:{_SECRET_NAME}|_key){_QUOTE}[^<>\n]*>([^<\s]+)</""",
+        is_literal,
+    ),
     # After a space: as a flag, in a Dockerfile, or in a command that sets it.
     Rule(
         "secret",
@@ -317,3 +440,17 @@ _BY_NAME = (
 )
 
 RULES = (*_BY_FORM, *_BY_PLACE, *_BY_NAME)
+
+SEARCHES = (
+    Search("password", secret_prose.PASSWORD_CUE, f"(?i){secret_prose.PASSWORD_CUE}", secret_prose.near_password),
+    Search("password", secret_prose.LOGIN_CUE, f"(?i){secret_prose.LOGIN_CUE}", secret_prose.near_login),
+    Search("secret", secret_prose.KEY_CUE, f"(?i){secret_prose.KEY_CUE}", secret_prose.near_key),
+    Search("secret", secret_calls.FUNCTION, f"(?i){secret_calls.FUNCTION}", secret_calls.in_arguments),
+    Search("password", "echo |printf |yes ", secret_calls.ECHO, secret_calls.in_pipe),
+    Search("password", secret_calls.TYPING, secret_calls.TYPING, secret_calls.in_keystrokes),
+    Search("secret", "://", secret_unlabelled.URL, secret_unlabelled.in_url),
+    Search("password", "<<<", "<<< ?", secret_calls.in_pipe),
+    Search("secret", "[$%❯➜>#] ", secret_output.PROMPT_LINE, secret_output.below_prompt),
+    Search("secret", secret_tables.COLUMN, secret_tables.HEADER, secret_tables.in_columns),
+    Search("secret", "insert into", r"(?i)\binsert into [^\s(]+\s*", secret_tables.in_insert),
+)

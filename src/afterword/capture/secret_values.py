@@ -15,7 +15,7 @@ _LONE_WORD = re.compile(r"(?<![A-Za-z\d])[a-z]{4,}(?![A-Za-z\d])")
 _PREFIX = re.compile(r"\A(?:[a-z]+[_\-])+")
 _BELOW_A_COLON = re.compile(r":(?:\n|\\n){1,2}[ \t]*\Z")
 _FILE_NAME = re.compile(r".*\.[a-z]{1,4}(?::\d+)*[.:]?")
-_UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
+UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 # These say that a variable is about a secret, not that it holds one.
 _HARMLESS_SUFFIX = re.compile(
     r"_(?:UR[LI]|FILE|PATH|DIR|NAME|ID|ARN|TYPE|LEN|LENGTH|TTL|EXPIR\w+|LIFETIME|SECONDS|MINUTES|HOURS|DAYS|HEADER|FIELD"
@@ -30,39 +30,59 @@ _HARMLESS_WORD = re.compile(
 )
 _NAME = re.compile(r"(?i:key|token|secret|password|credential)(?![a-z])")
 # A hash that says so, an SSH public key, an API's id for a call, or the rest of a URL.
-_IDENTIFIER = re.compile(r"sha\d+-|AAAA|(?:call|chatcmpl|msg|pk|req|resp|ses|toolu)[_\-]|//")
+_IDENTIFIER = re.compile(
+    r"sha\d+-|AAAA|//|[A-Z]{1,5}_[kl][wgA]D|pk[_\-]|(?:acct|asst|call|ch|chatcmpl|cs|cus|dpl|evt|file|in|msg|org"
+    r"|pi|pm|price|prj|prod|req|resp|run|ses|srvtoolu|sub|team|thread|toolu|user)[_\-](?!\w*secret)\w*\d"
+)
 _NEVER_A_VALUE = re.compile(r"[A-Za-z_]\w*(?:::|->)[A-Za-z_]|[A-Z]\w*<[A-Z&a-z]|[\^~>=v]*\d+\.\d+\.\d|:\w|--[a-z]")
 _STAND_IN = re.compile(
-    r"\[private|\[redacted|[\"'`]|\$\{|\$[A-Z_][A-Z_\d]*\Z|\$[a-z_]+\Z|<[a-zA-Z_\-]+(?:>|\Z)|[*x.•…_\-]+\Z"
+    r"\[private|\[redacted|\0|\d+→|.{0,40}=\$\{\w+\}\Z|[\"'`]|\$\{|\$[A-Z_][A-Z_\d]*\Z|\$[a-z_]+\Z|<[a-zA-Z_\-]+(?:>|\Z)|<[\w.\-]+>\Z|!!?[a-z]\w+\.[a-z]|[*x.•…_\-]+\Z"
     r"|(?i:your)[_\- ]|[\w\-]{1,12}[\-_](?:x{3,}|\*{3,})\Z|.{0,16}(?:\.\.\.|…)\Z"
 )
 # A generated password can begin like this too.
 _TEMPLATE = re.compile(r"\$\(|[%#]?\{|%[(s]|=|.*(?:\.\.\.|…)\Z")
 _CODE = re.compile(
-    r"[A-Za-z_][\w.]*[(\[]|[A-Za-z_]+(?:\??\.[A-Za-z_]+\d?)+\Z|[A-Z]+(?:_[A-Z0-9]+)+\Z|~?\.{0,2}/[\w.\-]+/"
+    r"[A-Za-z_](?:\w|\??\.)*[(\[]|[A-Za-z_]+(?:\??\.[A-Za-z_]+\d?)+\Z|[A-Z]+(?:_[A-Z0-9]+)+\Z|~?\.{0,2}/[\w.\-]+/"
 )
 _WORDS = re.compile(r"[^\W\d]+(?:[ \-][^\W\d]+)*[.:?]?")
-_PASSPHRASE = re.compile(r"[A-Za-z]{3,}(?:-[A-Za-z]{3,}){3,}|(?:[A-Z][a-z]{2,}\.){2,}[A-Z][a-z]{2,}\d+")
-_NOT_A_PASSWORD = frozenset(("true", "false", "none", "null", "nil", "undefined", "password", "pass", "secret"))
+_PASSPHRASE = re.compile(r"[A-Za-z]{3,}(?:-[A-Za-z]{3,}){3,}|(?:[A-Z][a-z]{2,}\.)+(?!Pass)[A-Z][a-z]{2,}\d+")
+_COMMON_WORD = re.compile(r"\b(?:the|and|for|with|from|your|not|are|was|has|must|does|been|were|when|this|that)\b")
+_NO_SETTING = re.compile(
+    rf"pass|pwd|secret|hash|string|_|\b(?:number|boolean|unknown|varchar|optional|missing|invalid|incorrect|\w+ed)\b"
+    rf"|{_COMMON_WORD.pattern}"
+)
+_NOT_A_PASSWORD = frozenset(
+    """true false none null nil undefined password pass passwd secret token key api test testing fake dummy mock
+    example sample placeholder redacted my some the here value""".split()  # noqa: SIM905
+)
+# As in `API_KEY=test-key-123`. People do choose such passwords, but no service issues such a key.
+_MADE_UP_KEY = re.compile(
+    r"(?i)(?:[a-z\d]{1,10}[_\-]){0,3}(?:test|fake|dummy|mock|example|sample|placeholder|your|invalid)"
+    r"(?:[_\-]?(?:api|access|auth|key|token|secret|value|here|production|abc)){0,4}[_\-]?(?:1|12|123|1234|12345|456)?"
+)
 
 
 def is_given(value: str, lead: str) -> bool:
     """Where nothing but a credential can stand, as before the @ of a URL."""
-    if len(value) < 4 or _STAND_IN.match(value) or value.lower() in _NOT_A_PASSWORD:
+    if len(value) < 4 or _STAND_IN.match(value):
         return False
-    return not _TEMPLATE.match(value) or _is_random(value)
+    if _NOT_A_PASSWORD.issuperset(re.split(r"[_\-]", value[:_LOOKED_AT].lower())):
+        return False
+    return not _TEMPLATE.match(value) or is_random(value)
 
 
 def is_literal(value: str, lead: str) -> bool:
     """After a name such as `password`, where code and prose can stand too."""
     if not is_given(value, lead) or _HARMLESS_SUFFIX.search(lead):
         return False
-    if _is_random(value):
+    is_password = any(word in lead.lower() for word in ("pass", "pw", "identified"))
+    if not is_password and _MADE_UP_KEY.fullmatch(value):
+        return False
+    if is_random(value):
         return True
     if _NEVER_A_VALUE.match(value):
         return False
     is_quoted = lead.endswith(("'", '"'))
-    is_password = any(word in lead.lower() for word in ("pass", "pw", "identified"))
     if is_password and _PASSPHRASE.fullmatch(value):
         return True
     # As in DB_PASSWORD=swordfish, where even a plain word is the value itself.
@@ -79,9 +99,34 @@ def is_literal(value: str, lead: str) -> bool:
     return is_password or is_variable or len(value) >= 8
 
 
+def is_argument(value: str, lead: str) -> bool:
+    """Return whether what stands in a password's place on a command line is one, and not a flag or a redirection."""
+    return is_given(value, lead) and not value.startswith(("-", "/", ">", "<", "2>"))
+
+
+def is_session(value: str, lead: str) -> bool:
+    """Return whether a session cookie's value is a real one. A UUID there is more often an agent's session."""
+    return is_generated(value.replace("%", ""), lead) and not UUID.search(value) and not is_identifier(value)
+
+
+def is_setting(value: str, lead: str) -> bool:
+    """Return whether plain words after `password:` are its value, and not a type, a variable or a remark."""
+    return is_given(value, lead) and not _NO_SETTING.search(value)
+
+
+def is_random_groups(value: str, lead: str) -> bool:
+    """Return whether groups of letters are random ones, and not short words."""
+    return sum(map(value.count, "aeiou")) <= 5 and not _COMMON_WORD.search(value)
+
+
+def is_word_list(value: str, lead: str) -> bool:
+    """Return whether words are a list, and not a sentence."""
+    return not _COMMON_WORD.search(value)
+
+
 def is_no_word(value: str, lead: str) -> bool:
     """In a sentence, as after "the password is"."""
-    is_odd = any(map(str.isdigit, value)) or _PASSPHRASE.fullmatch(value) or _is_random(value)
+    is_odd = any(map(str.isdigit, value)) or _PASSPHRASE.fullmatch(value) or is_random(value)
     return bool(is_odd) and is_literal(value, lead)
 
 
@@ -91,14 +136,14 @@ def is_generated(value: str, lead: str) -> bool:
         return False
     if len(_LONE_WORD.findall(value[:_LOOKED_AT])) > 1:
         return "/" not in value and is_mixed_token(value, lead)
-    return (_is_random(value) and bool(_LONG_RUN.search(value))) or bool(_HEX_OR_BASE32.fullmatch(value))
+    return (is_random(value) and bool(_LONG_RUN.search(value))) or bool(_HEX_OR_BASE32.fullmatch(value))
 
 
 def is_mixed_token(value: str, lead: str) -> bool:
     """Whatever its prefix, it goes on at random in both cases. A hash has only one."""
     rest = _PREFIX.sub("", value)
     is_mixed = len(rest) >= 24 and not (rest.islower() or rest.isupper())
-    return is_mixed and _is_random(rest) and not _IDENTIFIER.match(value)
+    return is_mixed and is_random(rest) and not is_identifier(value)
 
 
 def is_beside_a_name(value: str, lead: str) -> bool:
@@ -108,7 +153,7 @@ def is_beside_a_name(value: str, lead: str) -> bool:
     # Lower-case words and a number are prose too, as in "a password (argon2id)".
     is_set_apart = lead.endswith(("'", '"', "`", ">", "  ")) or lead.partition(" ")[0].isupper()
     is_password = is_set_apart and any(word in lead.lower() for word in ("pass", "pwd"))
-    return is_generated(value, lead) or bool(_UUID.fullmatch(value)) or (is_password and is_no_word(value, lead))
+    return is_generated(value, lead) or bool(UUID.fullmatch(value)) or (is_password and is_no_word(value, lead))
 
 
 def is_key(value: str, lead: str) -> bool:
@@ -118,7 +163,7 @@ def is_key(value: str, lead: str) -> bool:
 
 def is_near_a_name(value: str, lead: str) -> bool:
     """Anywhere in the words that follow a name. A commit's hash can stand there as well, but seldom set apart."""
-    if len(value) < 24 or _IDENTIFIER.match(value) or not (names := list(_NAME.finditer(lead))):
+    if len(value) < 24 or is_identifier(value) or not (names := list(_NAME.finditer(lead))):
         return False
     between = lead[max(0, names[-1].start() - 12) :]
     is_one_case = value.islower() or value.removeprefix("0x").isupper()
@@ -128,8 +173,13 @@ def is_near_a_name(value: str, lead: str) -> bool:
     return is_generated(value, lead) and not _is_harmless(between, value)
 
 
+def is_identifier(value: str) -> bool:
+    """Return whether random text says by its prefix that it is an id, a hash or a public key."""
+    return bool(_IDENTIFIER.match(value))
+
+
 def _is_harmless(lead: str, value: str) -> bool:
-    return any(map(_HARMLESS_WORD.fullmatch, _PIECE.findall(lead))) or bool(_UUID.search(value))
+    return any(map(_HARMLESS_WORD.fullmatch, _PIECE.findall(lead))) or bool(UUID.search(value))
 
 
 def _is_close(lead: str) -> bool:
@@ -140,7 +190,7 @@ def _is_close(lead: str) -> bool:
     return not others or (len(others) == 1 and not re.search(r"[\w,]\Z", first)) or "value" in others[-1].lower()
 
 
-def _is_random(value: str) -> bool:
+def is_random(value: str) -> bool:
     """Names are made of words. Generated text changes between digits and cases every two or three characters."""
     sample = value[:_LOOKED_AT]
     if len(sample) < 12 or " " in sample or _ATTRIBUTE.match(sample):

@@ -1,1 +1,0 @@
-"""Made-up secrets, and the places where bench/redaction.py plants them."""

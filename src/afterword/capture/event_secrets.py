@@ -1,0 +1,95 @@
+"""Takes the secrets out of an event as a whole, since one part can give away a secret in another."""
+
+import re
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, unquote
+
+from msgspec.structs import replace
+
+from afterword.capture import secret_output, secret_unlabelled
+from afterword.capture.cleaning import clean_captured, readable, without_base64
+from afterword.capture.redaction import Secret, find_secrets, masked, searchable, with_marks, without_escaped_colours
+from afterword.capture.secret_output import Request
+from afterword.capture.secret_rules import compiled
+from afterword.capture.secret_shapes import Shape, shape_of
+from afterword.model.event import Action, Kind, RawEvent
+
+# How many different secrets of one event are looked for in the rest of it.
+MAX_REPEATED = 200
+_SHORTEST_REPEATED = 7
+_LONGEST_REPEATED = 2000
+
+
+def secret_values(raw: RawEvent) -> set[str]:
+    """Return the secrets in an event that are distinctive enough to be replaced wherever else they occur."""
+    texts = readable(raw.subject), readable(raw.text)
+    values = _values(texts, _find(raw, *texts))
+    return {value for value in values if shape_of(value) is not Shape.PLAIN}
+
+
+def clean_event(raw: RawEvent) -> RawEvent:
+    """Return the event with a subject and a text that are fit to keep."""
+    texts = readable(raw.subject), readable(raw.text)
+    found = _find(raw, *texts)
+    if not any(found):
+        return replace(raw, subject=without_base64(texts[0]), text=without_base64(texts[1]))
+    values = _values(texts, found)
+
+    def cleaned(text: str, secrets: Iterable[Secret] = ()) -> str:
+        text = without_escaped_colours(text)
+        return clean_captured(with_marks(text, [*secrets, *_repeats(text, values)]))
+
+    plan = tuple(replace(step, text=cleaned(step.text)) for step in raw.plan)
+    return replace(raw, subject=cleaned(texts[0], found[0]), text=cleaned(texts[1], found[1]), plan=plan)
+
+
+def _find(raw: RawEvent, subject: str, text: str) -> tuple[list[Secret], list[Secret]]:
+    """Return the secrets in the subject and in the text."""
+    subject, text = without_escaped_colours(subject), without_escaped_colours(text)
+    in_subject, in_text = (find_secrets(each) + list(_unlabelled(each)) for each in (subject, text))
+    if raw.kind is Kind.TOOL and (request := _request(raw, subject)) is not Request.UNRELATED:
+        in_subject += [Secret(*span, "secret") for span in secret_output.in_request(searchable(subject), request)]
+        in_text += [Secret(*span, "secret") for span in secret_output.in_output(searchable(text), request, subject)]
+    if raw.kind is Kind.PROMPT or raw.action is Action.QUESTION:
+        in_text += [Secret(*span, "secret") for span in secret_unlabelled.in_short_message(masked(text))]
+    return in_subject, in_text
+
+
+def _request(raw: RawEvent, subject: str) -> Request:
+    if raw.action is Action.COMMAND:
+        return secret_output.classify_command(subject)
+    if raw.action in (Action.READ, Action.EDIT):
+        return secret_output.classify_file(raw.files[0]) if raw.files else Request.UNRELATED
+    # A tool's name and arguments read much like a command line: `vault read_secret path db`.
+    words = re.sub(r"""[{}\[\]()"',]|: """, " ", " ".join((raw.tool, subject[:2000], *raw.files[:1])))
+    return secret_output.classify_command(words)
+
+
+def _unlabelled(text: str) -> Iterator[Secret]:
+    view = searchable(text)
+    for word in compiled(secret_unlabelled.CANDIDATE).finditer(view) if len(text) >= 8 else ():
+        yield from (Secret(*span, "secret") for span in secret_unlabelled.in_word(view, *word.span()))
+
+
+def _values(texts: tuple[str, str], found: tuple[list[Secret], list[Secret]]) -> dict[str, str]:
+    """Return each secret's text, also as a URL spells it, with the name for its mark."""
+    values: dict[str, str] = {}
+    for text, secrets in zip(map(without_escaped_colours, texts), found, strict=True):
+        for start, end, name in secrets:
+            if _SHORTEST_REPEATED <= end - start <= _LONGEST_REPEATED and len(values) < MAX_REPEATED:
+                value = text[start:end]
+                for spelling in (value, unquote(value), quote(value, safe="")) if " " not in value else (value,):
+                    values.setdefault(spelling, name)
+    return {value: name for value, name in values.items() if len(value) >= _SHORTEST_REPEATED}
+
+
+def _repeats(text: str, values: dict[str, str]) -> Iterator[Secret]:
+    """Yield each place where one of the values stands. A plain word counts only where it is a whole word."""
+    view = masked(text)
+    for value, name in values.items():
+        start = view.find(value)
+        while start >= 0:
+            end = start + len(value)
+            if not value.isalpha() or not (view[start - 1 : start].isalpha() or view[end : end + 1].isalpha()):
+                yield Secret(start, end, name)
+            start = view.find(value, end)
