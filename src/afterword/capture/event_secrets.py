@@ -1,6 +1,5 @@
 """Takes the secrets out of an event as a whole, since one part can give away a secret in another."""
 
-import re
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, unquote
 
@@ -10,7 +9,7 @@ from afterword.capture import secret_output, secret_unlabelled
 from afterword.capture.cleaning import clean_captured, readable, without_base64
 from afterword.capture.redaction import Secret, find_secrets, masked, searchable, with_marks, without_escaped_colours
 from afterword.capture.secret_output import Request
-from afterword.capture.secret_rules import compiled
+from afterword.capture.secret_patterns import compiled
 from afterword.capture.secret_shapes import Shape, shape_of
 from afterword.model.event import Action, Kind, RawEvent
 
@@ -18,6 +17,10 @@ from afterword.model.event import Action, Kind, RawEvent
 MAX_REPEATED = 200
 _SHORTEST_REPEATED = 7
 _LONGEST_REPEATED = 2000
+_UNLABELLED = (
+    (secret_unlabelled.WORD, secret_unlabelled.in_word),
+    (secret_unlabelled.GROUPS, secret_unlabelled.in_groups),
+)
 
 
 def secret_values(raw: RawEvent) -> set[str]:
@@ -60,15 +63,17 @@ def _request(raw: RawEvent, subject: str) -> Request:
         return secret_output.classify_command(subject)
     if raw.action in (Action.READ, Action.EDIT):
         return secret_output.classify_file(raw.files[0]) if raw.files else Request.UNRELATED
-    # A tool's name and arguments read much like a command line: `vault read_secret path db`.
-    words = re.sub(r"""[{}\[\]()"',]|: """, " ", " ".join((raw.tool, subject[:2000], *raw.files[:1])))
-    return secret_output.classify_command(words)
+    if raw.tool:
+        return secret_output.classify_tool(raw.tool, subject)
+    # Where a call came as one text, its first line is likely to be the command.
+    return secret_output.classify_command(raw.text[:2000].partition("\n")[0])
 
 
 def _unlabelled(text: str) -> Iterator[Secret]:
     view = searchable(text)
-    for word in compiled(secret_unlabelled.CANDIDATE).finditer(view) if len(text) >= 8 else ():
-        yield from (Secret(*span, "secret") for span in secret_unlabelled.in_word(view, *word.span()))
+    for pattern, find in _UNLABELLED if text else ():
+        for match in compiled(pattern).finditer(view):
+            yield from (Secret(*span, "secret") for span in find(view, *match.span()))
 
 
 def _values(texts: tuple[str, str], found: tuple[list[Secret], list[Secret]]) -> dict[str, str]:

@@ -8,11 +8,18 @@ from typing import Any, NamedTuple
 import re2
 
 from afterword.capture.private import without_private
-from afterword.capture.secret_rules import RULES, SEARCHES, Judge, Rule, compiled
+from afterword.capture.secret_patterns import Judge, Rule, compiled
+from afterword.capture.secret_rules import RULES
+from afterword.capture.secret_searches import SEARCHES
 
 _MARK = "[redacted "
 _MARKED = re.compile(r"\[redacted [a-z\-]{1,30}\]")
 _AFTER_LINE_NUMBER = re.compile(r"→(?<=\d→)")
+_OPENS_LINES = re.compile(r'": "(?=[^"\\\n]{0,300}+\\n)')
+# A Latin word with escaped accents, or a run of another script.
+_ESCAPED_LETTERS = re.compile(
+    r"(?<![A-Za-z\\])(?:[A-Za-z]{0,20}+\\u0(?:0[c-f]|1[0-9a-f])[0-9a-f])++|(?:\\u(?!00[0-7]|d[89a-f])[0-9a-f]{4})++"
+)
 _HINTS = sorted({hint for rule in RULES for hint in rule.hints} | {search.hint for search in SEARCHES})
 # Without quotes, it ends where the next one starts: in a URL, a connection string, XML or escaped JSON.
 # A quote that is never closed was cut off.
@@ -52,11 +59,12 @@ def redact(text: str) -> str:
 
 def find_secrets(text: str) -> list[Secret]:
     """Return the secrets that the text itself gives away. They may overlap."""
-    present = {_HINTS[number] for number in _hint_finder().Match(text.lower().encode(errors="replace")) or ()}
+    view = searchable(text)
+    hinting = text + view if "\\u" in text else text
+    present = {_HINTS[number] for number in _hint_finder().Match(hinting.lower().encode(errors="replace")) or ()}
     if not present:
         return []
     secrets = [secret for rule in RULES if not present.isdisjoint(rule.hints) for secret in _secrets(rule, text)]
-    view = searchable(text)
     for search in SEARCHES:
         if search.hint in present:
             for cue in compiled(search.cue).finditer(view):
@@ -77,9 +85,14 @@ def masked(text: str) -> str:
 def searchable(text: str) -> str:
     """Return masked text of the same length in which JSON's escapes are the breaks and quotes that they stand for."""
     if "\\" in text:
+        text = _OPENS_LINES.sub('":\n\n', _ESCAPED_LETTERS.sub(_unescaped, text) if "\\u" in text else text)
         text = text.replace("\\n", " \n").replace("\\r", "  ").replace("\\t", " \t").replace('\\"', '""')
     # The arrow after a listing's line number is no part of the line's first word.
     return masked(_AFTER_LINE_NUMBER.sub("\t", text) if "→" in text else text)
+
+
+def _unescaped(letters: re.Match[str]) -> str:
+    return letters[0].encode().decode("unicode_escape").rjust(len(letters[0]))
 
 
 def with_marks(text: str, secrets: list[Secret]) -> str:

@@ -9,11 +9,11 @@ from functools import lru_cache
 PASSWORD = (
     r"pass ?(?:word|phrase|code)|passw(?:or)?[dt]|pasword|passowrd|kennwort|mot de passe|contrase[ñn]a|senha"
     r"|palavra-passe|wachtwoord|l[öo]senord|passord|adgangskode|salasana|has[łl]o|heslo|jelsz[óo]|parola|[şs]ifre"
-    r"|kata sandi|mật khẩu|парол[ьяеію]|κωδικ[όο]ς|密[码碼]|口令|パスワード|暗証番号|비밀번호|비번|암호|पासवर्ड"
+    r"|kata sandi|sandinya|mật khẩu|парол[ьяеію]|κωδικ[όο]ς|密[码碼]|口令|パスワード|暗証番号|비밀번호|비번|암호|पासवर्ड"
     r"|كلمة (?:المرور|السر)|סיסמ[הא]|รหัสผ่าน"
 )
 # These are also parts of other words.
-SHORT_PASSWORD = r"pw|pwd|pswd|pword|psk|mdp|clave"
+SHORT_PASSWORD = r"(?:bind|root|db)?pw|pwd|pswd|pword|psk|mdp|clave"
 KEY = (
     r"key|token|secret|credential|schl[üu]ssel|cl[ée] |clef|jeton|llave|chave|chiave|segredo|sleutel|klucz|anahtar"
     r"|ключ|токен|секрет|密[钥鑰]|秘钥|令牌|キー|トークン|シークレット|토큰|시크릿|키[는가: ]"
@@ -24,9 +24,11 @@ LOGIN = (
 )
 
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_A-Za-z]+")
-_PASSWORD_NAME = re.compile(rf"(?:{PASSWORD})(?!less)|\b(?:{SHORT_PASSWORD}|(?:db|pg|ssh|root|user)?pass|pin)\b")
+_PASSWORD_NAME = re.compile(
+    rf"(?:{PASSWORD})(?!less)|\b(?:{SHORT_PASSWORD}|(?:db|pg|ssh|root|user)?pass|[a-z]{2, 6}pwd?|pin|puk)\b"
+)
 _KEY_NAME = re.compile(
-    r"(?:secret|token|credential|apikey|privkey|genkey|mnemonic)s?\b|\b(?:keys?|creds|pat|salt|pepper|t?otp)\b"
+    r"(?:secret|token|credential|mnemonic|keypair|(?<!mon|don|hot|tur|hoc|pub|sub)key)s?\b|\b(?:creds|pat|salt|pepper|t?otp)\b"
 )
 # `token_url` and `password_length` are about a secret, and hold none.
 _ABOUT_A_SECRET = re.compile(

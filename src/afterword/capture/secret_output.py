@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from enum import Enum, auto
 
-from afterword.capture.secret_names import PASSWORD, names_identifier, names_password, names_secret
-from afterword.capture.secret_shapes import Shape, Span, Word, shape_of, trim, without_label, words_in
+from afterword.capture.secret_names import PASSWORD, names_identifier, names_password, names_secret, split_name
+from afterword.capture.secret_shapes import Shape, shape_of
+from afterword.capture.secret_tokens import Span, Word, trim, without_label, words_in
 from afterword.capture.secret_values import UUID, is_given
 from afterword.model import shell
 
 # A line of a terminal, as people paste it.
-PROMPT_LINE = r"(?m:^)(?:[\w(\[][^\n]{0,60}[\w~\])](?: ?[$%]|[>#])| {0,4}(?:[$%❯➜>]|>>>)) [^\n]+\n"
+PROMPT_LINE = r"(?m:^)(?:[\w(\[][^\n]{0,60}[\w~\])](?: ?[$%]|[>#])| {0,4}(?:[$%❯➜]|>>>)) [^\n]+\n"
 
 
 class Request(Enum):
@@ -35,7 +36,8 @@ _MAY_NAME = re.compile(rf"pass|pw|secret|token|key|cred|pat\b|pin\b|salt|pepper|
 _SECRET_STORE = re.compile(
     r"\b(?:op (?:read|item get)|(?:go)?pass (?:show|otp|generate|-c|[\w.\-]+/)|(?:bw|rbw|keyring) get|lpass show"
     r"|(?:vault|bao) (?:kv get|read)|secret-tool lookup|keepassxc-cli show|kwallet-query|chamber read|systemd-creds"
-    r"|ansible-vault view|(?:sops|gpg2?|age)\b[^|;&\n]{0,80} (?:-d|--decrypt|decrypt)|pwgen|diceware|xkcdpass)"
+    r"|ansible-vault view|(?:sops|gpg2?|age)\b[^|;&\n]{0,80} (?:-d|--decrypt|decrypt)"
+    r"|auth (?:print-\S*)?token|pwgen|diceware|xkcdpass)"
     r"|--with-decryption"
 )
 _MAKES_OR_DECODES = re.compile(
@@ -48,11 +50,13 @@ _READING = frozenset(
 )
 _LISTS_NAMES = frozenset(("ls", "find", "fd", "git", "wc", "test", "[", "[[", "which", "stat", "rm", "mkdir", "chmod"))
 _SOURCE_FILE = re.compile(r".*\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|c|h|cpp|swift|sh|md|html|s?css|vue|sql)")
+# These are as often a count, a list of names or a field of a record.
+_MANY_OR_ANY = re.compile(r"(?i)\Akey\Z|(?:keys|tokens)\Z|\Asecrets\Z")
 _SQL_TABLE = re.compile(r"(?i)\bfrom \w+s\b")
 _PRINTS_IDS = re.compile(r"\b(?:git|docker (?:run|create|build|ps)|sha\d*sum|md5sum|uuidgen)\b")
 _STATUS = re.compile(
     r"(?i)(?:un|not-?)?(?:set|found|defined|ok|done|yes|empty|missing|present|exists|success\w*|fail\w*|error|warning"
-    r"|opaque|bearer|data|metadata|\w{3,}ed|\w{3,}ing|\d{1,5})[.!]*"
+    r"|opaque|bearer|data|metadata|\w{3,}ed|\w{3,}ing|\d{1,3})[.!]*"
 )
 _COMPLAINT = re.compile(r"(?i)\b(?:error|not|no|cannot|denied|fail\w*|invalid|usage|unknown|is|the|to|in|of|for)\b|: ")
 _LINE = re.compile(r"[^\n]+")
@@ -70,12 +74,21 @@ def classify_command(command: str) -> Request:
     return Request.ASKS if any(map(_asks, shell.calls(command))) else Request.MENTIONS
 
 
+def classify_tool(name: str, arguments: str) -> Request:
+    """Return whether a tool's call asks for a secret. A question or a task in words can only mention one."""
+    # They read much like a command line: `vault_read_secret path db`.
+    request = classify_command(re.sub(r"""[{}\[\]()"',]|: """, " ", f"{name} {arguments[:_LONGEST_REQUEST]}"))
+    is_prose = not arguments.startswith("{") and not _secret_names(name)
+    return Request.MENTIONS if request is Request.ASKS and is_prose else request
+
+
 def classify_file(path: str) -> Request:
     """Return whether a file's name, or its folder's, says that it holds a secret."""
     folder, _, name = path[-300:].rpartition("/")
-    if _SOURCE_FILE.fullmatch(name) or not (_secret_names(name) or _secret_names(folder.rpartition("/")[2])):
+    names = _secret_names(f"{folder.rpartition('/')[2]} {name}")
+    if _SOURCE_FILE.fullmatch(name) or not names:
         return Request.UNRELATED
-    return Request.ASKS
+    return Request.MENTIONS if all(each.lower().endswith("tokens") for each in names) else Request.ASKS
 
 
 def in_output(output: str, request: Request, command: str) -> Iterator[Span]:
@@ -136,9 +149,9 @@ def _asks(call: shell.Call) -> bool:
         return bool(_secret_names(" ".join(re.findall(r"\$\{?(?:env:)?(\w+)(?!\w*:\+)", " ".join(call.words)))))
     words = " ".join(word for word in call.words if not _SOURCE_FILE.fullmatch(word))
     words = _SQL_TABLE.sub(" ", words)
-    names = [name for name in _secret_names(words) if name.lower() not in ("key", "keys", "tokens", "secrets")]
+    names = [name for name in _secret_names(words) if not _MANY_OR_ANY.search(name)]
     is_from_store = bool(re.search(r"secrets?(?:/| (?:get|show|versions access))", words))
-    return (bool(names) or is_from_store) and not _READING.isdisjoint(re.findall(r"[a-z]+", words.lower()))
+    return (bool(names) or is_from_store) and not _READING.isdisjoint(split_name(words))
 
 
 def _is_bare_value(line: str, echoed: set[str], *, is_first: bool) -> bool:
@@ -149,7 +162,7 @@ def _is_bare_value(line: str, echoed: set[str], *, is_first: bool) -> bool:
         words = line.split(" ")
         is_phrase = len(words) >= 3 and all(word.isalnum() and not word.istitle() for word in words)
         return is_first and is_phrase and not _COMPLAINT.search(line) and not echoed.issuperset(words)
-    if re.match(r"[A-Za-z_]{3,}[\w.]*(?:=[^=]|[:=]\Z)|[{\[]\"|[\-=#]{3}|[/~.]\S*/|\w+://", line):
+    if re.match(r"[A-Za-z_]{3}[\w.]*+(?:=[^=]|[:=]\Z)|[{\[]\"|[\-=#]{3}|[/~.]\S*/|\w+://", line):
         return shape_of(line) is Shape.GENERATED
     return shape_of(line) > Shape.NONE or len(set(re.findall(r"[^\w./:@\-]", line))) >= 2
 
@@ -157,7 +170,9 @@ def _is_bare_value(line: str, echoed: set[str], *, is_first: bool) -> bool:
 def _values(output: str, start: int, end: int) -> Iterator[tuple[str, Word]]:
     """Yield the words of a line that may be secrets, each with the label before it."""
     previous = ""
-    for word in words_in(output, start, end) if re.search(r"\d|[A-Z].*[A-Z]", output[start:end]) else ():
+    for word in (
+        words_in(output, start, end) if re.search(r"\d|[a-z][A-Z]|[A-Z]{9}|-[a-z]+-", output[start:end]) else ()
+    ):
         if len(word.text) >= 8 and word.end <= end:
             value = without_label(word)
             yield word.text[: value.start - word.start] or previous, trim(output, value.start, value.end)
@@ -171,12 +186,15 @@ def _is_secret_value(value: str, label: str, request: Request, prints_ids: bool)
     shape = shape_of(value)
     if shape is Shape.GENERATED:
         if UUID.search(value):
-            return names_secret(label) or (request is Request.ASKS and label.lower() in ("", "value"))
+            return names_secret(label) or label.lower() == "value" or (request is Request.ASKS and not label)
         return not (_is_id(value) and (prints_ids or len(value) < 20))
     is_value = label.lower().strip(":=") in ("", "value", "secretstring") or names_password(label)
     if shape is Shape.LIKELY:
+        is_name = value.isalpha() and not (label and is_value and label.lower() != "pass")
+        return not is_name and (is_value or request is Request.ASKS)
+    if shape is Shape.CERTAIN and value.isidentifier():
         return is_value or request is Request.ASKS
-    return shape is Shape.COMPLEX or (request is Request.ASKS and _is_encoded_password(value))
+    return shape is Shape.CERTAIN or (request is Request.ASKS and _is_encoded_password(value))
 
 
 def _is_id(value: str) -> bool:

@@ -5,27 +5,32 @@ It relies on distance rather than grammar, so a language needs little more than 
 
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 
 from afterword.capture.secret_names import KEY, LOGIN, PASSWORD, SHORT_PASSWORD, names_identifier
-from afterword.capture.secret_shapes import Shape, Span, Word, is_chosen, is_quoted, shape_of, without_label, words_in
-from afterword.capture.secret_values import UUID, is_setting
+from afterword.capture.secret_shapes import Shape, is_passphrase, is_password_value, shape_of
+from afterword.capture.secret_tokens import Span, Word, is_quoted, without_label, words_in
+from afterword.capture.secret_values import UUID
 
 PASSWORD_CUE = rf"{PASSWORD}|\b(?:{SHORT_PASSWORD})\b"
-LOGIN_CUE = rf"{LOGIN}|\b(?:auth|authenticate|account|admin|root|user|username|sudo|wi-?fi|(?:un)?lock(?:ed|s)?|(?:en|de)crypt(?:ed|s)?|protected|vpn|ssh)\b|\b(?:pass|pin)\b[ :=]"
-KEY_CUE = rf"{KEY}|\b(?:bearer|cookie|pat|t?otp|2fa|mfa|hmac|licen[cs]e|unseal)\b"
+LOGIN_CUE = (
+    rf"{LOGIN}|\b(?:auth|authenticate|account|admin|root|user|username|sudo|wi-?fi|identify|connect|unlocks?|locked|(?:en|de)crypt(?:ed|s)?"
+    r"|protected|vpn|ssh)\b|\bpass[ :=]"
+)
+KEY_CUE = rf"{KEY}|\b(?:bearer|cookie|pat|t?otp|2fa|mfa|hmac|licen[cs]e|unseal|serial)\b"
 
 _WORDS_AFTER = 16
 _WORDS_BEFORE = 6
 _REACH = 300
 # What stands right before a value: "is", "to" and their like.
 _LINKS = frozenset(
-    """is was be s to now still = : - – — -> => → ist lautet war auf es era est c'est é e è är er on je jest это pra
+    """is was be s to now still = : - – — -> => → ist lautet war auf es era est c'est é e è är er je jest это pra
     equals use try""".split()  # noqa: SIM905
 )
-_IS = ("is", "ist", "lautet", "est", "es", "é", "è")
+_LOGGING_IN = re.compile(f"{LOGIN}|unlock|locked|encrypt|decrypt|protected|authenticate|identify|connect|ssh|vpn")
 _WITH = frozenset(("with", "using", "and", "mit", "con", "avec", "com", "met"))
-_QUOTED_PHRASE = re.compile(r"""[^\n.]{0,50}?(?:\b(?:is|to)|:) ["'`“]([^\W_]+(?: [^\W_]+){2,9})["'`”]""")
+_SAID = re.compile(r" (?:is|as|for|that|thats|ist|als|es|como|comme|<--?|←)[ ']")
+_QUOTED_PHRASE = re.compile(r"""[^\n.]{0,50}?[ :=]["'`“]{1,2}([^\W_]+(?: [^\W_]+){2,23})["'`”]""")
 _UNSPACED_LINK = re.compile(r"[：是为為はが는은]\Z")
 # What stands before the name of a user or a machine.
 _NAMING = frozenset(
@@ -37,11 +42,13 @@ _STATE = re.compile(
     r"\w*(?:ed|ing|ly|[ai]ble|al|ive|[ae]nt|ous|[oa]ry|less|ful|ect|id|ete|ion|ic|en|er|ure|where|text|case)"
     r"|\w*(?:default|pass|secret|string|unknown|unset|empty|unique|private|visible|shown|blank|wrong|right|stale)\w*"
 )
-_CLAUSE_END = re.compile(r"[ \t]*(?:\Z|\n|[.,;!)](?:\s|\Z)| [(\-–—]| (?:and|if|but|btw|so|for)\b)")
+_CLAUSE_END = re.compile(r"[ \t]*(?:\Z|\n|[.,;!)](?:\s|\Z|\")| [(\-–—]| (?:and|if|but|btw|so|for)\b)")
+_NAME = re.compile(r"[\w.\-]+")
 _REST_OF_CUE = re.compile(r"[A-Za-z]{0,12}[:=*]{0,3}")
 _PARAGRAPH_END = re.compile(r"[^:：\n]\n\n|\n[^\n]*\w[^\n]*\n(?!\n)")
 _MAY_BE_SECRET = re.compile(
-    r"[A-Za-z](?:[\-_.!@#$%^&*+]?\d|[A-Z][a-z]{1,2}[A-Z]{2})|\d[!@#$%^&*]| / |with \S*[a-z]-[a-z]+-[a-z]|(?:pass|pin|PIN)(?::| is)? \S{4}"
+    r"[A-Za-z](?:[\-_.!@#$%^&*+]?\d|[A-Z][a-z]{1,2}[A-Z]{2})|\d[!@#$%^&*]| / "
+    r"|with \S*[a-z](?:-\w+-|[A-Z])[a-z]|pass(?::| is)? \S{4}"
 )
 
 
@@ -49,59 +56,71 @@ def near_password(text: str, start: int, end: int) -> Iterator[Span]:
     """Yield the passwords around a word for "password"."""
     is_own_word = not re.match(r"[A-Za-z_.(\[\-]\w|[(\[]", text[end : end + 2])
     is_prose = is_own_word and not re.search(r"[.$]\w*\Z", text[max(0, start - 20) : start])
-    for distance, (previous, word) in enumerate(_following(text, end)):
+    for distance, (previous, word) in enumerate(_following(text, start, end)):
         value = without_label(word)
         shape = shape_of(value.text)
-        is_near = is_prose and distance < 9 and "\n" not in text[end : word.start].strip().removesuffix("```")
+        gap = text[end : word.start]
+        is_near = is_prose and distance < 9 and "\n" not in gap.strip().removesuffix("```")
         is_linked = is_near and _is_linked(text, previous, word)
+        is_adjacent = is_prose and gap.strip("\"'`*") in ("", " ")
         if shape is Shape.GENERATED:
             is_secret = _is_key(text, previous, word, value, is_linked or not previous.text)
-        elif shape is Shape.LIKELY or (is_near and is_chosen(value.text) and shape is Shape.POSSIBLE):
-            is_secret = not _is_named(previous, word, value)
+        elif shape is Shape.LIKELY and not any(map(str.isdigit, value.text)):
+            # Without a digit it may well be a name in code, so it must be given as a value.
+            is_string = is_quoted(text, value.start, value.end) and text[value.end] != "`" and "\n" not in gap
+            is_secret = (is_linked or is_adjacent or is_string) and is_password_value(value.text, "")
+        elif shape >= Shape.LIKELY:
+            is_secret = not _is_named(previous, word, value) or not _NAME.fullmatch(value.text)
         elif shape is Shape.POSSIBLE:
-            is_adjacent = is_prose and not previous.text and text[end : word.start].strip("\"'`*") in ("", " ")
             is_secret = value == word and (is_linked or is_adjacent) and _is_no_term(text, previous, word)
-        elif shape is Shape.PLAIN:
-            is_secret = is_linked and distance < 5 and _is_given_plainly(text, previous, word)
         else:
-            is_secret = shape is Shape.COMPLEX
+            is_secret = shape is Shape.PLAIN and is_linked and distance < 5 and _is_given_plainly(text, previous, word)
         if is_secret:
             yield value.start, value.end
-    if is_prose and (phrase := _QUOTED_PHRASE.match(text, end)) and is_setting(phrase[1].lower(), ""):
-        if phrase[1].islower() or "phrase" in text[start:end]:
-            yield phrase.span(1)
     if is_prose:
-        yield from _said_before(text, start, (Shape.LIKELY, Shape.GENERATED, Shape.COMPLEX))
+        yield from _said_before(text, start, Shape.LIKELY)
+        phrase = _QUOTED_PHRASE.match(text, end)
+        if phrase and is_passphrase(phrase[1]):
+            yield phrase.span(1)
 
 
 def near_login(text: str, start: int, end: int) -> Iterator[Span]:
     """Yield the passwords after words such as "log in" and "admin", where one is paired with a user's name."""
     cue = text[start:end].lower().rstrip(" :=")
-    if not _MAY_BE_SECRET.search(text, start, _line_end(text, end)):
+    is_in_a_name = start > 0 and text[start - 1] == "-" and text[max(0, start - 2)].isalnum()
+    if is_in_a_name or not _MAY_BE_SECRET.search(text, start, _line_end(text, end)):
         return
-    for previous, word in _following(text, end):
-        if "\n" in text[end : word.start].strip():
+    is_logging_in = bool(_LOGGING_IN.match(cue))
+    for previous, word in _following(text, start, end):
+        gap = text[end : word.start]
+        if "\n" in gap.strip():
             return
         value = without_label(word)
         shape = shape_of(value.text)
-        is_paired = previous.text == "/" or (
-            value != word and text[value.start - 1] in ":/" and "Test" not in word.text
+        is_after_slash = gap.rstrip("`*").endswith(" / ") and not (value.text.isalpha() and gap.endswith("`"))
+        is_joined = value != word and text[value.start - 1] in ":/" and not word.text.startswith("Test")
+        # "Pass `value` to the function" is commoner than a password.
+        is_linked = gap.strip(" \"'`") == "is" or text[end - 1] in ":="
+        is_direct = (
+            cue in ("pass", "auth")
+            and "PASS" not in text[start:end]
+            and not gap.strip(" :=\"'`is")
+            and (is_linked or not value.text.isalpha() or (not gap and shape is Shape.LIKELY))
         )
-        is_direct = cue in ("pass", "pin", "auth") and text[end : word.start].strip(" :=\"'`") in ("", "is")
-        is_with = previous.text.lower() in _WITH
-        if shape < Shape.GENERATED and is_chosen(value.text):
-            is_secret = is_paired or is_direct or is_with
-        elif shape is Shape.GENERATED:
-            is_secret = (previous.text == "/" or is_direct or is_with) and not _is_id(value.text)
-        elif shape is Shape.POSSIBLE:
-            is_given = text[max(0, word.start - 5) : word.start].rstrip("`*").endswith(" / ") or (
-                is_with and _is_about_logging_in(cue)
+        is_with = previous.text.lower() in _WITH and is_logging_in
+        is_given = is_after_slash or is_direct or is_with
+        if shape is Shape.CERTAIN:
+            is_users_name = not previous.text or _is_named(previous, word, value)
+            is_secret = (
+                is_given or is_joined or not (is_users_name or previous.text == "to") or not value.text.isidentifier()
             )
-            is_secret = (is_given or (is_direct and cue == "pass")) and _is_no_term(text, previous, value)
-        elif shape is Shape.PLAIN:
-            is_secret = cue == "pin" and is_direct and value.text.isdigit()
+        elif shape is Shape.GENERATED:
+            is_secret = is_given and not _is_id(value.text)
+        elif shape is Shape.LIKELY:
+            is_anywhere = is_logging_in and bool(previous.text) and not _is_named(previous, word, value)
+            is_secret = is_given or ((is_joined or is_anywhere) and _is_numbered_word(value.text))
         else:
-            is_secret = shape is Shape.COMPLEX
+            is_secret = shape is Shape.POSSIBLE and is_given and _is_no_term(text, previous, value)
         if is_secret:
             yield value.start, value.end
 
@@ -112,12 +131,12 @@ def near_key(text: str, start: int, end: int) -> Iterator[Span]:
         return
     is_prose = not re.match(r"[\w.(\[\-]\w", text[end : end + 2], re.ASCII)
     if is_prose and _MAY_BE_SECRET.search(text, max(0, start - 60), start):
-        yield from _said_before(text, start, (Shape.GENERATED, Shape.COMPLEX))
+        yield from _said_before(text, start, Shape.GENERATED)
     if not is_prose or not _MAY_BE_SECRET.search(text, end, _line_end(text, _line_end(text, end))):
         return
     if names_identifier(text[max(0, start - 14) : end].rpartition("\n")[2]):
         return
-    for distance, (previous, word) in enumerate(_following(text, end)):
+    for distance, (previous, word) in enumerate(_following(text, start, end)):
         if distance == 0 and word.text.isalpha() and names_identifier(word.text):
             return
         if len(word.text) < 8:
@@ -129,40 +148,47 @@ def near_key(text: str, start: int, end: int) -> Iterator[Span]:
             is_secret = _is_key(text, previous, word, value, is_linked or not previous.text)
         else:
             is_said = is_linked and distance < 4 and text[start:end].lower() != "key"
-            is_secret = shape is Shape.COMPLEX or (shape is Shape.LIKELY and is_said and value == word)
+            is_word = value == word and not value.text.isalpha()
+            is_secret = (shape is Shape.CERTAIN and (is_linked or not value.text.isidentifier())) or (
+                shape is Shape.LIKELY and is_said and is_word
+            )
         if is_secret:
             yield value.start, value.end
 
 
-def _following(text: str, start: int) -> Iterator[tuple[Word, Word]]:
-    """Yield each of the next words with the one before it, up to the end of the next line."""
-    if text[start - 1].isalpha() and (rest := _REST_OF_CUE.match(text, start)):
+def _following(text: str, cue: int, start: int) -> Iterator[tuple[Word, Word]]:
+    """Yield each word after a cue with the one before it, up to the end of the next line or the same cue again."""
+    again = text.find(f" {text[cue:start]} ", start, start + _REACH)
+    end = start + _REACH if again < 0 else again
+    if text[start - 1].isalpha() and text[start - 1] < "\u0e00" and (rest := _REST_OF_CUE.match(text, start)):
         start = rest.end()
-    stop = _PARAGRAPH_END.search(text, start - 1, start + _REACH)
+    stop = _PARAGRAPH_END.search(text, start - 1, end)
     previous = Word(start, start, "")
-    for word in islice(words_in(text, start, stop.end() if stop else start + _REACH), _WORDS_AFTER):
+    for word in islice(words_in(text, start, stop.end() if stop else end), _WORDS_AFTER):
         if word.text != ":" or not text.endswith('"', 0, word.start):  # In JSON, the name before it says more.
             yield previous, word
             previous = word
 
 
-def _said_before(text: str, cue: int, shapes: tuple[Shape, ...]) -> Iterator[Span]:
+def _said_before(text: str, cue: int, least: Shape) -> Iterator[Span]:
     """Yield the value in "X is the password" and "use X as the key"."""
+    if not _SAID.search(text, max(0, cue - 60), cue):
+        return
     start = max(0, cue - _REACH, text.rfind("\n", max(0, cue - _REACH), cue) + 1)
     words = list(words_in(text, start, cue))[-_WORDS_BEFORE - 1 :]
-    for word, following in zip(words, words[1:], strict=False):  # noqa: RUF007
-        is_said = following.text.lower() in ("is", "as", "for", "that", "thats", "ist", "als", "es", "como", "comme")
-        if (is_said or following.text in ("<-", "<--", "←")) and shape_of(word.text) in shapes:
-            if not _is_id(word.text):
-                yield word.start, word.end
+    for word, following in pairwise(words):
+        is_value = shape_of(word.text) >= least and not _is_id(word.text) and not word.text.isalpha()
+        if is_value and _SAID.fullmatch(f" {following.text} "):
+            yield word.start, word.end
+
+
+def _is_numbered_word(word: str) -> bool:
+    """Return whether a word has a digit and is no slug, as the names of hosts and branches are."""
+    return any(map(str.isdigit, word)) and not (word.islower() and "-" in word)
 
 
 def _is_id(word: str) -> bool:
     return bool(re.fullmatch("[0-9a-f]{40}", word) or UUID.search(word))
-
-
-def _is_about_logging_in(cue: str) -> bool:
-    return bool(re.match(f"{LOGIN}|unlock|locked|decrypt", cue))
 
 
 def _is_linked(text: str, previous: Word, word: Word) -> bool:
@@ -194,13 +220,13 @@ def _is_no_term(text: str, previous: Word, word: Word) -> bool:
         return False
     is_assigned = not previous.text.isalpha() and text[max(0, word.start - 3) : word.start].strip().endswith(("=", ":"))
     if word.text.isalpha():
-        return not is_assigned and not _STATE.fullmatch(word.text.lower())
+        return not is_assigned and not (word.text.islower() and _STATE.fullmatch(word.text))
     return not re.search(r"\b(?:to|of|in|by|the|and|not|no|on|time|only)\b|ed\Z", word.text)
 
 
 def _is_given_plainly(text: str, previous: Word, word: Word) -> bool:
     """Return whether a plain word after "password is" is the password, rather than what is said of it."""
-    if previous.text.lower() not in ("to", *_IS) or not word.text.isalnum():
+    if previous.text.lower() not in ("is", "to", "ist", "lautet", "est", "es", "é", "è") or not word.text.isalnum():
         return False
     if word.text.isdigit():
         return True

@@ -1,14 +1,12 @@
 """How much one word looks like a secret, whatever stands around it."""
 
 import re
-from collections.abc import Iterator
 from enum import IntEnum
 from functools import lru_cache
-from typing import NamedTuple
 
+from afterword.capture.secret_tokens import UNSPACED
 from afterword.capture.secret_values import UUID, is_generated, is_given, is_identifier, is_random
-
-Span = tuple[int, int]
+from afterword.capture.vocabulary import is_common, is_speakable
 
 
 class Shape(IntEnum):
@@ -16,165 +14,216 @@ class Shape(IntEnum):
 
     NONE = 0  # a path, an address, a version, code or a placeholder
     PLAIN = 1  # swordfish
-    POSSIBLE = 2  # hunter2, amber-dune-gecko
-    LIKELY = 3  # Summer2024, tr0ub4dor
+    POSSIBLE = 2  # hunter2, my-first-try
+    LIKELY = 3  # Update2024, amber-dune-gecko
     GENERATED = 4  # by a machine, as keys are, but also hashes and ids
-    COMPLEX = 5  # Summer2024!, with letters, digits and signs, as little else has
+    CERTAIN = 5  # Summer2024!, purpleOtter42, tr0ub4dour: little but a password looks like this
 
 
-class Word(NamedTuple):
-    start: int
-    end: int
-    text: str
-
-
-# Chinese, Japanese, Korean and Thai run on into a Latin word without a space.
-_UNSPACED = "\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af\uff00-\uffef"
-_WORD = re.compile(rf"""[^\s"'`“”‘’„«»{_UNSPACED}]+|[{_UNSPACED}]+""")
-_UNSPACED_TEXT = re.compile(f"[{_UNSPACED}]")
-_LABEL = re.compile(r"[\w.@\-]{1,60}?(?:[:=/,]|%(?![0-9A-F]{2}))(?=[^=/])")
 _NO_SECRET = re.compile(
     r"""(?x)
-    .*://.* | [\w.+\-]+@[\w\-]+(?:\.[\w\-]+)*\.(?:[a-z]{2,}|\d+)(?::.*)?  # a URL, an address
-    | @?[\w./\-]*@(?:[\^~v]?\d+\.[\w.+\-]+|v\d+|[0-9a-f]{40}|sha256:\w+|latest) | [a-z][a-z\-/]*@\d\d?  # a package
-    | (?:[~.]{0,2}|[A-Z]:)[/\\][\w.@\-]{1,20}[/\\].* | [~.]+/.* | [\w./@*\[\]\-]*\.[a-z][a-z0-9]{0,4}(?:[:(\#][\w:,\-]*)?
-    | [v\^~<>=\#$]*[\d.,:/+\-]*\d[\d.,:/+%\-]*(?:T[\d:.+\-]+Z?|[a-zA-Z]{1,3}|-[a-z]+)  # a time, an amount
-    | [v\^~<>=\#$+\-]+[\d.,]+ | \d+(?:[.,:/\-]\d+)+%? | \#[0-9a-fA-F]{3,8} | [\w.\-]+/[\w.\-]+\#\d+ | (?:PR|[Ii]ssue)\#\d+
-    | [A-Z]{2,10}-[\d\-]+ | X-[A-Z][\w\-]+ | 0x[0-9a-fA-F]{1,16} | [A-Z]+(?:_[A-Z\d]+)+ | (?:TS|CS|E|SC|RFC|ISO)\d+ | --?[a-zA-Z][a-z\-]*(?:=.*)?
-    | [!&*@$(\[{<]*[A-Za-z_]{2,}\d{0,3}(?:(?:\??\.|::|->)[A-Za-z_]+\d{0,3})*(?:[(\[<{][\w.,$*&(\[<)\]>]*)  # a call
-    | [!&*@$]*[a-z_][A-Za-z_]*\d{0,5}(?:(?:[?!]?\.|::|->)(?:[a-z_][A-Za-z_]*\d{0,3}|[A-Z]\w*[a-z]))+!?  # an attribute
-    | [$@&*!%][A-Za-z_]+\d? | [a-z][A-Za-z]*\$\d | .*(?:\$\{|\$\(|\{\{|</|\\[a-z]|=>|==.|&&|\|\||\.\.|\?\.).*
-    | (?:\d+\*)+[a-z]+\.\w+ | [a-z]+(?:[A-Z][a-z]+)+(?:[*^+][\d.]+)+ | [$@][\w\-]+/[\w$/:.\-]+ | .*\[\^?\w-\w.*  # a sum, a path
+    # A URL, an address, a package with its version.
+    .*://.* | [\w.+\-]+@[\w\-]+(?:\.[\w\-]+)*\.(?:[a-z]{2,}|\d+)(?::.*)?
+    | @?[\w./\-]*@(?:[\^~v]?\d+\.[\w.+\-]+|v\d+|[0-9a-f]{40}|sha256:\w+|latest) | [a-z][a-z\-/]*@\d\d?
+    # A path or a file.
+    | (?:[~.]{0,2}|[A-Z]:)[/\\][\w.@\-]{1,20}[/\\].* | [~.]+/.* | [$@]?[\w.@\-]*(?:/[\w.@$:\[\]*\-]*)+
+    | [\w./@*\[\]\-]*\.[a-z][a-z0-9]{0,5}(?:[:(\#][\w:,\-]*)?
+    # A time, an amount, a colour, a ticket.
+    | [v\^~<>=\#$]*\d[\d.,:/+%\-]*(?:T[\d:.+\-]+Z?|[a-zA-Z]{1,3}|-[a-z]+[.\d]*) | [v\^~<>=\#$+\-]+[\d.,]+
+    | \d+(?:[.,:/\-]\d+)+%? | \#[0-9a-fA-F]{3,8} | 0x[0-9a-fA-F]{1,16} | (?:[\w.\-]+/[\w.\-]+|PR|[Ii]ssue)\#\d+
+    | [A-Z]{2,10}-[\d\-]+ | [A-Za-z\-]+-\d\d?(?:\.\d+)+ | (?:TS|CS|E|SC|RFC|ISO)\d+
+    # A constant, a header, a flag, a variable, a call, an attribute, a sum, and other code.
+    | [A-Z]+(?:_[A-Z\d]+)+ | X-[A-Z][\w\-]+ | --?[a-zA-Z][a-z\-]*(?:=.*)? | [$@&*!%][A-Za-z_]+\d? | [a-z][A-Za-z]*\$\d
+    | [!&*@$(\[{<]*[A-Za-z_]{2,}\d{0,3}(?:(?:\??\.|::|->)[A-Za-z_]+\d{0,3})*[(\[<{][\w.,$*&(\[<)\]>]*
+    | [!&*@$]*[a-z_][A-Za-z_]*\d{0,5}(?:(?:[?!]?\.|::|->)(?:[a-z_][A-Za-z_]*\d{0,3}|[A-Z]\w*[A-Za-z]))+!?
+    | (?:\d+\*)+[a-z]+\.\w+ | [a-z]+(?:[A-Z][a-z]+)+(?:[*^+][\d.]+)+
+    | .*(?:\$\{|\$\(|\{\{|</|\\[a-z]|=>|==.|&&|\|\||\.\.|\?\.|\[\^?\w-\w).*
     """
 )
 # Their digits say nothing.
 _TERM = re.compile(
-    r"(?i:(?:sha|md|base|utf|aes|rsa|[hre]s|ed|x|argon|pbkdf|oauth|auth|ipv|https?|tls|ssl|wpa|u?int|float|win|arm|amd"
-    r"|python|node|sqlite|psycopg|boto|fido|pkcs|secp|chacha|poly|pop|html|es|ec|gpt)[\-_]?"
-    r"(?:0|1|2(?:id)?|3|4|5|6|8|12|16|32|64|86|128|256|384|509|512|2048|4096|25519)(?!\d)"
-    r"|e2e|i18n|a11y|k[38]s|2fa|1password|neo4j|log4j|b64)|(?<![A-Za-z\d])(?:[vV]\d+|[sS]3)(?![A-Za-z\d])|V\d(?![a-z\d])"
+    r"(?:(?<![a-z])|(?=[A-Z]))(?i:(?:sha|md|base|utf|aes|rsa|[hre]s|ed|x|pbkdf|u?int|float|win|arm|amd|pkcs|secp|time)"
+    r"[\-_]?(?:8|12|16|32|64|86|128|256|384|509|512|2048|4096|25519)|sha1|md5|argon2(?:id)?|pbkdf2|oauth2|auth0|ipv[46]"
+    r"|http[23]|wpa[23]|python[23]|sqlite3|psycopg2|boto3|fido2|pop3|html5|ec2|e2e|i18n|a11y|k[38]s|2fa|1password|neo4j"
+    r"|log4j|b64)(?![a-z\d])|(?:(?<![A-Za-z\d])(?:[vV]\d|[sS]3)|(?<=[a-z])(?:V\d|S3|[23][dD]))(?![a-z\d])"
 )
+_UNSPACED_TEXT = re.compile(f"[{UNSPACED}]")
 _SIGN = re.compile(r"[!@#$%^&*?+~]")
-_CODE_SIGN = re.compile(r"[/\[\]{}<>]|\(.*\).")
-_LETTERS = re.compile(r"[^\W\d_]{2,}")
-_DIGIT_IN_A_WORD = re.compile(r"[A-Za-z]\d+[a-z]")
+_CODE_SIGN = re.compile(r"[/\[\]{}<>|=:;,()]")
+_OPERATOR = re.compile(r"\A[^\w$!]|\*\*|\+\Z|_\$\Z|\.\d+\+|\\|\.\w+[!+]\Z(?<!\d!)")
+_HEX = re.compile(r"[0-9a-f\-]+")
 _ENCODED = re.compile(r"[\w+/.\-]{16,}+(?<!\.mp[34])=*")
-_PREFIXED_RUN = re.compile(r"(?:[A-Za-z]{2,8}[_\-])?([A-Za-z\d]{20,})")
-# As licence keys are written.
-_GROUPED = re.compile(r"(?=.{16})(?:[A-Z\d]{4,8}(?:-[A-Z\d]{4,8}){2,}|[a-z\d]{4,6}(?:-[a-z\d]{4,6}){3,})")
-_HEX = re.compile(r"[0-9a-f]+")
-_PASSPHRASE = re.compile(r"[^\W\d_]{2,}(?:[\-_.+][^\W\d_]{2,}){2,}|(?:[A-Z][a-z]{2,}){3,}|[a-z]{14,}")
-_NUMBERED_WORDS = re.compile(r"[a-z]{9,}\d|[a-z]{3,}\d[A-Z][a-z]{3,}|[A-Za-z]{4,}(?:[\-_.][a-z]{3,})*[\-_.]\d{2,4}")
-_PATH = re.compile(r"[\w.@\-]*(?:/[\w.@\[\]*\-]*)+")
-_SYLLABLES = re.compile(r"(?:\b|[A-Z])(?=[a-z]{0,2}[aeiou])[a-z]{3,}(?![a-z\d])")
+_PREFIXED_RUN = re.compile(r"(?:[A-Za-z]{2,8}[_\-])?([A-Za-z\d]{16,})")
+# As licence keys and apps' passwords are written.
+_GROUPED = re.compile(r"(?:[A-Z]{2,3}-)?[A-Za-z\d]{4,8}(?:-[A-Za-z\d]{4,8}){2,}")
+_PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# A digit or a sign in place of a letter, as in `tr0ub4dour` and `P@ssword`.
+_SUBSTITUTE = re.compile(r"(?<=[A-Za-z])[013457@$]{1,2}(?=[a-z])")
+_LETTER_FOR = str.maketrans("013457@$", "oieastas")
 _LONGEST_CHOSEN = 80
+_LOOKED_AT = 200
+
+
+def shape_of(word: str) -> Shape:
+    """Return how much a word looks like a secret."""
+    return _shape_of(word[:_LOOKED_AT])
 
 
 @lru_cache(maxsize=4096)  # The words near several cues are judged for each.
-def shape_of(word: str) -> Shape:
-    """Return how much a word looks like a secret."""
+def _shape_of(word: str) -> Shape:
     if len(word) < 4 or not is_given(word, "") or is_identifier(word) or _UNSPACED_TEXT.search(word):
         return Shape.NONE
     if len(word) >= 16 and _is_machine_made(word):
         return Shape.GENERATED
-    if len(word) > _LONGEST_CHOSEN or _NO_SECRET.fullmatch(word) or _PATH.fullmatch(word):
+    if len(word) > _LONGEST_CHOSEN or _NO_SECRET.fullmatch(word):
         return Shape.NONE
-    if re.fullmatch(r"[a-z]+[!?]{2,}1*", word):  # An exclamation.
-        return Shape.POSSIBLE
-    rest = word if is_random(word) and _SIGN.search(word) else _TERM.sub("", word)
-    has_digit = any(map(str.isdigit, rest))
-    if not _LETTERS.search(rest) and not (has_digit and sum(map(str.isalpha, rest)) > 2):
-        return Shape.PLAIN if word.isdigit() else Shape.NONE
-    if _SIGN.search(rest):
-        if _CODE_SIGN.search(word) and (not is_random(word) or _is_made_of_words(word)):
-            return Shape.POSSIBLE if word[0].isalnum() and "/" not in word else Shape.NONE
-        if has_digit and len(word) >= 8:
-            return Shape.COMPLEX
-        return Shape.LIKELY if is_random(word) else Shape.POSSIBLE if len(word) >= 7 else Shape.PLAIN
-    if has_digit:
-        return Shape.LIKELY if _is_unlike_a_name(rest) else Shape.POSSIBLE if len(word) >= 6 else Shape.PLAIN
-    if is_random(word):
-        return Shape.LIKELY
-    return Shape.POSSIBLE if _PASSPHRASE.fullmatch(word) else Shape.PLAIN if rest == word else Shape.NONE
+    if word.isdigit():
+        return Shape.PLAIN
+    if re.search(r"[!@#$%^&*?+~<>|]", word) and is_random(word) and not _is_mostly_common(word):
+        is_mixed = not (word.islower() or word.isupper())
+        return Shape.CERTAIN if is_mixed and not _CODE_SIGN.search(word) else Shape.LIKELY
+    rest = _TERM.sub("", word)
+    if sum(map(str.isalpha, rest)) < 3:
+        return Shape.NONE
+    if _CODE_SIGN.search(rest) or _OPERATOR.search(rest):
+        return Shape.POSSIBLE if word[0].isalnum() and "\\" not in word else Shape.NONE
+    return _chosen_shape(rest)
 
 
 def is_password_like(value: str, lead: str) -> bool:
     """Return whether a value looks enough like a password where many other things can stand, as after `-p`."""
-    shape = shape_of(value)
-    return shape in (Shape.LIKELY, Shape.COMPLEX) or (shape is Shape.GENERATED and not value.islower())
+    shape = Shape.NONE if "mkdir" in lead else shape_of(value)
+    return shape >= Shape.LIKELY and not (shape is Shape.GENERATED and (value.islower() or UUID.search(value)))
 
 
 def is_password_value(value: str, lead: str) -> bool:
-    """Return whether a field that may also hold a folder or a verdict, such as "pwd", holds a password."""
-    return shape_of(value) > Shape.NONE and not value.endswith("ed")
+    """Return whether a value after a password's name is one, where a variable, a folder or a verdict can stand too."""
+    if " " in value:
+        return is_passphrase(value)
+    shape = shape_of(value)
+    is_rare_word = shape > Shape.NONE and len(value) >= 7 and value.isalpha() and bool(_rare_words(value))
+    if value.isidentifier() and shape is not Shape.CERTAIN and re.search("(?i)pass|pwd|secret|hash|key|token", value):
+        return False
+    # After `name = ` or `name: `, an unquoted word is a variable as a rule.
+    is_variable = lead.endswith(" ") and value.isidentifier() and shape < Shape.GENERATED
+    return not is_variable and (shape >= Shape.LIKELY or is_rare_word)
 
 
-def is_chosen(word: str) -> bool:
-    """Return whether a word is a likely password, or a possible one that is long and ends in a number."""
-    shape = shape_of(word)
-    is_numbered = shape is Shape.POSSIBLE and len(word) >= 10 and bool(_NUMBERED_WORDS.fullmatch(word))
-    return is_numbered or shape in (Shape.LIKELY, Shape.COMPLEX)
+def is_passphrase(phrase: str) -> bool:
+    """Return whether words with spaces between them are a passphrase, rather than a message."""
+    words = phrase.split(" ")
+    is_simple = 3 <= len(words) <= 24 and all(map(str.isalnum, words)) and phrase.islower()
+    return is_simple and bool(_rare_words(phrase)) and not re.search("pass|secret|token", phrase)
+
+
+def is_random_letters(letters: str) -> bool:
+    """Return whether groups of letters and digits are random, and not short words."""
+    groups = re.findall(r"[A-Za-z\d]+", letters)
+    odd = [group for group in groups if len(_PIECE.findall(group)) > 1 or not is_speakable(group.lower())]
+    return len(odd) >= 2 and not any(
+        len(group) > 3 and group.isalpha() and is_common(group.lower()) for group in groups
+    )
+
+
+def _chosen_shape(word: str) -> Shape:
+    """Return the shape of a word that a person may have made up."""
+    if re.fullmatch(r"[a-z]+[!?]{2,}1*", word) or _HEX.fullmatch(word):  # An exclamation, or a short hash.
+        return Shape.POSSIBLE if len(word) >= 6 else Shape.PLAIN
+    spelt = _SUBSTITUTE.sub(lambda digits: digits[0].translate(_LETTER_FOR), word)
+    pieces = [piece.lower() for piece in _PIECE.findall(spelt)]
+    has_digit, has_sign = any(map(str.isdigit, word)), bool(_SIGN.search(word))
+    if has_digit and has_sign and len(word) >= 8:
+        return Shape.LIKELY if word.islower() and not _rare_words(spelt) else Shape.CERTAIN
+    if not all(map(is_speakable, pieces)):
+        is_long = len(word) >= 8 and (has_digit or has_sign or is_random(word) or (len(word) == 16 and word.islower()))
+        if is_long and (not re.search(r"[\-_.]", word) or _rare_words(spelt)):
+            return Shape.LIKELY
+    rare = _rare_words(spelt)
+    # Lower case with dashes is how styles, models, branches and containers are named.
+    is_slug = word.islower() and bool(re.search(r"[\-_.]", word))
+    if has_digit or has_sign:
+        if len(word) < 8:
+            return Shape.POSSIBLE if len(word) >= 6 else Shape.PLAIN
+        if has_sign and not has_digit:
+            is_decorated = word[0].isupper() and bool(rare) and (word.endswith("!") or len(_SIGN.findall(word)) > 1)
+            return (
+                Shape.CERTAIN
+                if is_decorated and len(pieces) > 1
+                else Shape.POSSIBLE
+                if word.islower()
+                else Shape.LIKELY
+            )
+        if _is_made_up(word, spelt, pieces, rare) and (not is_slug or len(_SUBSTITUTE.findall(word)) > 1):
+            return Shape.CERTAIN
+        is_numbered = not is_slug and (sum(map(str.isdigit, word)) >= 2 or word[0].isupper())
+        is_dated = bool(re.fullmatch(r"[a-z]{6,}[\-_.]\d{2,4}", word))
+        return Shape.LIKELY if rare or spelt != word or is_numbered or is_dated else Shape.POSSIBLE
+    if len(pieces) == 1:
+        return Shape.POSSIBLE if len(word) >= 12 and rare else Shape.PLAIN
+    if is_slug and len(rare) >= 3 and re.fullmatch(r"[a-z]{3,9}(?:-[a-z]{3,9}){3,6}", word):
+        return Shape.CERTAIN
+    if is_slug:
+        is_unusual = len(rare) >= 3 or (len(rare) == 2 and len(pieces) >= 4)
+    else:
+        is_unusual = len(rare) >= 2 or rare == pieces[-1:] or (rare == pieces[:1] and word[0].islower())
+    if is_unusual and len(word) >= 12 and "_" not in word:
+        return Shape.LIKELY
+    return Shape.POSSIBLE if len(pieces) >= 3 or rare else Shape.PLAIN
+
+
+def _is_made_up(word: str, spelt: str, pieces: list[str], rare: list[str]) -> bool:
+    """Return whether a word with a digit or a sign is misspelt on purpose, or is made of words that code has not."""
+    if not 10 <= len(word) <= 20 or word.isupper() or word.startswith("Test") or 2 * len(pieces) > len(word) * 0.7:
+        return False
+    numbers = re.findall(r"\d+", spelt)
+    if (
+        re.search(r"\d[A-Z]\Z", word)
+        or len(numbers) > 1
+        or any(len(number) > 4 for number in numbers)
+        or word[0].isdigit()
+    ):
+        return False
+    if spelt != word:
+        is_two_words = bool(re.fullmatch(r"[a-z]{4,}4[a-z]{4,}", word))  # As libraries are named.
+        return not is_two_words and (not word.islower() or not rare or len(word) >= 12)
+    if word[-1].isalpha() and numbers and len(pieces[-1]) > 3:  # As in `Otter2Parser`.
+        return pieces[-1] in rare
+    return bool(rare) and (len(pieces) > 1 or len(word) >= 12 or len("".join(numbers)) >= 2)
+
+
+def _rare_words(text: str) -> list[str]:
+    """Return the words in a text that programmers seldom use."""
+    return [word for word in map(str.lower, _PIECE.findall(text)) if not is_common(word) and is_speakable(word)]
 
 
 def _is_machine_made(word: str) -> bool:
-    if UUID.fullmatch(word) or (_GROUPED.fullmatch(word) and sum(map(_is_mixed_group, word.split("-"))) >= 2):
+    if UUID.fullmatch(word) or (_GROUPED.fullmatch(word) and is_random_letters(word)):
         return True
-    if not _ENCODED.fullmatch(word) or (word.startswith("0x") and len(word) < 64) or _is_made_of_words(word):
+    if not _ENCODED.fullmatch(word) or (word.startswith("0x") and len(word) < 64) or _is_mostly_words(word):
+        return False
+    if "." in word and _is_mostly_common(word):
         return False
     run = _PREFIXED_RUN.fullmatch(word)
-    return is_generated(word, "") or bool(run and len(re.findall(r"[A-Za-z]\d", run[1])) >= 3)
+    if run and (len(re.findall(r"[A-Za-z]\d", run[1])) >= 3 or _is_random_in_one_case(run[1])):
+        return True
+    return is_generated(word, "")
 
 
-def _is_made_of_words(word: str) -> bool:
-    """Return whether most of it is syllables, as in `testWorkerE2EFlow`."""
-    return len(word) < 40 and sum(map(len, _SYLLABLES.findall(word))) > 0.6 * len(word)
+def _is_random_in_one_case(run: str) -> bool:
+    is_one_case = run.islower() or run.isupper()
+    return (
+        is_one_case and len(set(run)) >= 10 and len(re.findall(r"[^aeiouy]{4}|q[^u]|[jvxz][^aeiouy]", run.lower())) >= 3
+    )
 
 
-def _is_mixed_group(group: str) -> bool:
-    return bool(re.search(r"[A-Za-z]\d+[A-Za-z]|\d[A-Za-z]+\d|\A\d[A-Za-z]{3}", group))
+def _is_mostly_words(word: str) -> bool:
+    """Return whether most of it is words, as in `testWorkerE2EFlow` and `Firstb00t-Otter`."""
+    pieces = _PIECE.findall(_SUBSTITUTE.sub(lambda digits: digits[0].translate(_LETTER_FOR), word))
+    spoken = [piece for piece in pieces if len(piece) > 3 and not piece.isupper() and is_speakable(piece.lower())]
+    return len(word) < 40 and not _HEX.fullmatch(word) and sum(map(len, spoken)) > 0.65 * len(word)
 
 
-def _is_unlike_a_name(word: str) -> bool:
-    """Return whether a word with digits is more than a numbered name, such as `us-east-1`, or a short hash."""
-    if len(word) < 8 or _HEX.fullmatch(word) or re.search(r"[:=,;()\[\]{}<>|]", word):
-        return False
-    parts = re.split(r"[\-_.]", word)
-    if len(parts) == 1:
-        return sum(map(str.isdigit, word)) >= 2 or bool(_DIGIT_IN_A_WORD.search(word)) or word[0].isupper()
-    is_misspelt = any(_DIGIT_IN_A_WORD.search(part) and not _HEX.fullmatch(part) for part in parts)
-    is_capitalised = sum(part[:1].isupper() and not part.isupper() for part in parts) >= min(2, len(parts) - 1)
-    return is_misspelt or (is_capitalised and not word.startswith("Test"))
-
-
-def words_in(text: str, start: int, end: int) -> Iterator[Word]:
-    """Yield the words that begin in a part of the text, without the quotes and punctuation around them."""
-    for match in _WORD.finditer(text, start, min(len(text), end + 500)):
-        if match.start() >= end:
-            return
-        yield trim(text, *match.span())
-
-
-def trim(text: str, start: int, end: int) -> Word:
-    """Return the word in a span, without a sentence's punctuation. Within quotes, all of it counts."""
-    whole = text[start:end]
-    if is_quoted(text, start, end):
-        return Word(start, end, whole)
-    opened = whole.lstrip("([{<*")
-    inner = opened.rstrip(".,;:?)]}>\\" + ("*" if whole.startswith("*") or whole.endswith("**") else ""))
-    if not inner:
-        return Word(start, end, whole)
-    start += len(whole) - len(opened)
-    return Word(start, start + len(inner), inner)
-
-
-def without_label(word: Word) -> Word:
-    """Return what follows the name in `name=value`, `user:value` or `user/value`, or else the whole word."""
-    label = _LABEL.match(word.text)
-    if not label or is_random(label[0]) or (label[0].endswith("/") and shape_of(word.text) is Shape.GENERATED):
-        return word
-    return Word(word.start + label.end(), word.end, word.text[label.end() :])
-
-
-def is_quoted(text: str, start: int, end: int) -> bool:
-    """Return whether a span is all that stands between two quotes."""
-    return 0 < start and end < len(text) and text[start - 1] in "\"'`“‘„«「" and text[end] in "\"'`”’“»」"
+def _is_mostly_common(word: str) -> bool:
+    return 2 * sum(len(piece) for piece in _PIECE.findall(word) if len(piece) > 2 and is_common(piece.lower())) > len(
+        word
+    )

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from afterword.capture.secret_names import PASSWORD, names_password, names_secret
-from afterword.capture.secret_shapes import Shape, Span, Word, shape_of
+from afterword.capture.secret_shapes import Shape, shape_of
+from afterword.capture.secret_tokens import Span, Word
 
 COLUMN = rf"{PASSWORD}|pass|pw|secret|token|key|credential|\bpin\b"
 _IN_HEADER = r"""[\w .()/\-|,;\t"'`*#\x{80}-\x{ffff}]*"""
@@ -19,6 +20,7 @@ _CELLS = (
 )
 _BETWEEN_CELLS = re.compile(r"[|,;\t│┃║]|  ")
 _HEADING = re.compile(r"[^\W\d][\w .()/\-]{0,40}|#|\d+|")
+_END_OF_JSON = re.compile(r'" ?\}')
 _RULING = re.compile(r"[\s|:+=\-─-╿]*")
 _PADDING = " \t\"'`*"
 _NO_VALUE = re.compile(
@@ -75,6 +77,8 @@ def _rows(cell: re.Pattern[str], text: str, header_end: int, width: int) -> Iter
     while start < len(text):
         end = text.find("\n", start, start + _LONGEST_ROW)
         end = min(len(text), start + _LONGEST_ROW) if end < 0 else end
+        if closing := _END_OF_JSON.search(text, start, end):
+            end = closing.start()
         if not text[start:end].strip():
             return
         if not _RULING.fullmatch(text, start, end):

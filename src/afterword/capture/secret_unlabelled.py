@@ -6,67 +6,80 @@ This is for captured text only. Afterword's own ids, and what people save on pur
 import re
 from collections.abc import Iterator
 
-from afterword.capture.secret_names import names_identifier
-from afterword.capture.secret_shapes import (
-    Shape,
-    Span,
-    Word,
-    is_chosen,
-    is_quoted,
-    shape_of,
-    trim,
-    without_label,
-    words_in,
-)
-from afterword.capture.secret_values import UUID
+from afterword.capture.secret_names import names_identifier, split_name
+from afterword.capture.secret_shapes import Shape, is_random_letters, shape_of
+from afterword.capture.secret_tokens import Span, Word, fields_of, is_quoted, trim, without_label, words_in
+from afterword.capture.secret_values import UUID, is_random, is_word_list
+from afterword.capture.vocabulary import is_common
 
 _IN_WORD = r"""[^\s"'`\x{3000}-\x{ffef}]"""
-# Random in both cases, or with a sign beside letters and digits. Searching for these is quicker than judging every word.
-CANDIDATE = (
-    rf"{_IN_WORD}*(?:[a-z][A-Z]+[a-z]{{0,2}}\d|\d[a-z]{{1,2}}[A-Z]|[A-Z]\d+[a-z]|[a-z][A-Z]{{2}}[a-z]{{1,2}}[A-Z]"
-    rf"|\d[A-Za-z]{{1,3}}\d+[A-Za-z]{{1,4}}\d|[A-Za-z\d][!@#$%^&*]\w*\d|\d\w*[!@#$%^&*]){_IN_WORD}*"
+# What a key or a made-up password has, and most words have not. Searching for it is quicker than judging every word.
+WORD = (
+    rf"{_IN_WORD}*(?:[A-Za-z]{{3}}[\-_.]?\d|[A-Za-z]\d+[A-Za-z]|[a-z][A-Z]{{2}}[a-z]{{1,2}}[A-Z]|[A-Z]{{20}}|[a-z]{{16}}"
+    rf"|[A-Za-z\d][!@#$%^&*]\w|\d[!@#$%^&*]|[a-z]{{3}}(?:-[a-z]{{3,}}){{3}}){_IN_WORD}*"
 )
-URL = r"""\b(?:https?|wss?|rtmps?)://[^\s"'`<>?#)]+"""
+URL = r"""\b(?:https?|wss?|rtmps?)://[^\s"'`<>#)]+"""
+# A wallet's seed, a recovery key in groups, and BitLocker's.
+GROUPS = r"\b(?:(?:[a-z]{3,8} ){11,23}[a-z]{3,8}|(?:[A-Za-z0-9]{4} ){3,15}[A-Za-z0-9]{4}|(?:\d{6}-){7}\d{6})\b"
+
 # Where the end of a URL's path is what gives access: a webhook, a stream, a paid endpoint, a reset link.
 _KEYED_PATH = re.compile(
     r"\Artmp|hook|\brpc\b|/v\d/\Z|/(?:reset|invite|magic|verify|confirm|token|key|ping|push|trigger)"
 )
+_QUERY_VALUE = re.compile(r"(?<=[?&;])(\w+)=([^&;\\]{24,})")
+# Most matches are these: a URL, a UUID, a path.
+_ORDINARY = re.compile(r"://|-[0-9a-f]{4}-[0-9a-f]{4}-|/[a-z.\-_]{3,}/[\w.\-]+[/.]|\d\dT\d\d:")
 _SHORTEST_KEY = 20
 _LONGEST_KEY = 300
 _SHORT_MESSAGE = 60
 _HEX = re.compile(r"[0-9a-f]{16}|[0-9A-F]{16}")
+_HEX_KEY = re.compile(r"(?i)[0-9a-f]{32}|[0-9a-f]{48}|(?:0x)?[0-9a-f]{64}|[a-z]{2,6}_[0-9a-f]{32,}")
+_HEX_DUMP = re.compile(r"(?i)[0-9a-f ]+")
+_HASHING = re.compile(r"(?i)hash|sha|md5|digest|sum\b|etag|assert|expect|trace|commit|docker|image|\btx|block")
 _ONE_RUN = re.compile(r"(?:[a-z]{2,8}[_\-])?[a-z\d]{24,}")
-_HEX_KEY = re.compile(r"[0-9a-f]{32}|[0-9a-f]{48}|(?:0x)?[0-9a-f]{64}")
-_HASHING = re.compile(r"(?i)hash|sha|md5|digest|sum\b|etag|assert|expect|trace|commit|docker|image")
-_CHOSEN = re.compile(r"[\w!@#$%^&*?+~.\-]+")
+# What follows these is a name, however odd.
+_NAMING = frozenset(
+    """user username login author owner by from import class def func function fn type struct interface new const let
+    var model host hostname repo package install ssid handle cd team org called named""".split()  # noqa: SIM905
+)
 
 
 def in_word(text: str, start: int, end: int) -> Iterator[Span]:
-    """Yield the word in a span, if it is a long random key or a complex password, and no label calls it an id."""
-    if not 8 <= end - start <= _LONGEST_KEY:
+    """Yield the word in a span, or a field of it, if it is a key or a made-up password that no label calls an id."""
+    if not 8 <= end - start <= _LONGEST_KEY or _ORDINARY.search(text, start, end):
         return
     value = without_label(trim(text, start, end))
-    shape = shape_of(value.text)
-    if shape is Shape.COMPLEX:
-        is_secret = _is_mixed(value.text) and bool(_CHOSEN.fullmatch(value.text)) and not _is_escaped(value.text)
-    elif shape is not Shape.GENERATED or len(value.text) < _SHORTEST_KEY or UUID.search(value.text):
-        is_secret = False
-    elif _HEX.search(value.text):
-        # Hashes are everywhere, but seldom a string in code. Those of git and Docker are, so they stay.
-        is_string = is_quoted(text, value.start, value.end) and bool(_HEX_KEY.fullmatch(value.text))
-        is_secret = is_string and not _HASHING.search(text, max(0, start - 200), end + 50)
-    else:
-        is_secret = _is_mixed(value.text) or value.text.isupper() or bool(_ONE_RUN.fullmatch(value.text))
-    if is_secret and not _is_labelled_id(text, value) and not _is_in_block(text, start, end):
+    if _is_secret(text, value):
         yield value.start, value.end
+    elif len(fields := fields_of(Word(start, end, text[start:end]))) > 1:
+        yield from ((field.start, field.end) for field in fields if _is_secret(text, field))
 
 
 def in_url(text: str, start: int, end: int) -> Iterator[Span]:
-    """Yield the random end of a URL's path, where the rest says that it is a key rather than a page's id."""
-    base, _, last = text[start:end].rstrip("/.,;:\\").rpartition("/")
-    if len(last) >= 16 and _KEYED_PATH.search(f"{base}/") and shape_of(last) is Shape.GENERATED:
-        if not re.search(r"/(?:commits?|tree|blob|webhooks|keys|tokens)\Z", base):
-            yield start + len(base) + 1, start + len(base) + 1 + len(last)
+    """Yield the random parts of a URL, where the rest says that they give access rather than name a page."""
+    base, _, last = text[start:end].partition("?")[0].rstrip("/.,;:\\").rpartition("/")
+    is_collection = base.endswith(("/commit", "/commits", "/tree", "/blob", "/webhooks", "/keys", "/tokens"))
+    if len(last) >= 16 and not is_collection and _KEYED_PATH.search(f"{base}/") and shape_of(last) is Shape.GENERATED:
+        yield start + len(base) + 1, start + len(base) + 1 + len(last)
+    for pair in _QUERY_VALUE.finditer(text, start, end):
+        if pair[1] in ("code", "auth", "k", "t", "appid", "ticket", "sk") and shape_of(pair[2]) is Shape.GENERATED:
+            yield pair.span(2)
+
+
+def in_groups(text: str, start: int, end: int) -> Iterator[Span]:
+    """Yield a run of short words, if it is a wallet's seed or a key that is written in groups."""
+    run = text[start:end]
+    words = run.split(" ")
+    if len(words) >= 12 and run.islower() and any(len(word) != 4 for word in words):
+        is_secret = is_word_list(run, "") and 3 * sum(not is_common(word) for word in words) >= len(words)
+    elif " " in run:
+        # The run may take in a word of the sentence at either end.
+        groups = [word for word in words if not (word.islower() and word.isalpha() and is_common(word))]
+        is_secret = len(groups) >= 4 and is_random_letters(" ".join(groups)) and not _HEX_DUMP.fullmatch(run)
+    else:
+        is_secret = True
+    if is_secret:
+        yield start, end
 
 
 def in_short_message(text: str) -> Iterator[Span]:
@@ -78,27 +91,66 @@ def in_short_message(text: str) -> Iterator[Span]:
             is_secret = not re.search(r"\b[0-9a-f]{40}\b", word.text) and not UUID.search(word.text)
         else:
             is_code = text[word.start - 1 : word.start] == "`" and len(words) > 1
-            is_secret = shape is Shape.COMPLEX or (
-                is_chosen(word.text) and not is_code and (shape is Shape.LIKELY or len(words) < 8)
-            )
-        if is_secret and not _is_labelled_id(text, word):
+            is_offered = len(words) == 1 or _is_offered(text, word)
+            is_unusual = shape is Shape.LIKELY or (shape is Shape.POSSIBLE and re.fullmatch("[a-z]{14,}", word.text))
+            is_secret = not is_code and (shape is Shape.CERTAIN or bool(is_unusual and is_offered))
+        if is_secret and not _is_named(text, word):
             yield word.start, word.end
 
 
-def _is_mixed(word: str) -> bool:
-    return not word.islower() and not word.isupper()
+def _is_offered(text: str, word: Word) -> bool:
+    """Return whether a word is given as something to type, as in "try X" and "it's X"."""
+    before = text[max(0, word.start - 30) : word.start].lower()
+    return bool(re.search(r"\b(?:try|it'?s|it is|enter|type|used|opens with|paste)[:,]? [\"']?\Z", before))
 
 
-def _is_escaped(word: str) -> bool:
-    return "%2" in word or "%3" in word
+def _is_secret(text: str, value: Word) -> bool:
+    shape = shape_of(value.text) if len(value.text) >= 8 else Shape.NONE
+    if shape is Shape.CERTAIN:
+        is_secret = not re.search("%[23]|\\A[@#]", value.text) and not _is_code(text, value)
+    elif shape is Shape.LIKELY:
+        # Random signs are as likely to be code, unless they are a whole string.
+        is_signed = len(re.findall(r"[^\w.\-]", value.text)) >= 2 and is_random(value.text)
+        is_secret = is_signed and text[value.start - 1] == text[value.end : value.end + 1] == "'"
+    elif shape is not Shape.GENERATED or UUID.search(value.text):
+        return False
+    elif len(value.text) < _SHORTEST_KEY:
+        is_secret = value.text.count("-") >= 3 or (text[value.start - 1] == ":" and value.text.isalpha())
+    elif _HEX.search(value.text):
+        # Hashes are everywhere, but seldom a string or an argument in code. Those of git are, so they stay.
+        is_given = is_quoted(text, value.start, value.end) or text[value.start - 1] == "(" or value.text.isupper()
+        is_hash = _HASHING.search(text, max(0, value.start - 200), value.end + 50)
+        is_secret = is_given and bool(_HEX_KEY.fullmatch(value.text)) and not is_hash
+    else:
+        is_secret = not value.text.islower() or bool(_ONE_RUN.fullmatch(value.text))
+    return is_secret and not _is_named(text, value) and not _is_in_block(text, value)
 
 
-def _is_labelled_id(text: str, value: Word) -> bool:
+def _is_code(text: str, word: Word) -> bool:
+    """Return whether a word is used as a variable, a function or a type."""
+    if not word.text.isidentifier() or (is_quoted(text, word.start, word.end) and text[word.start - 1] != "`"):
+        return False
+    before, after = text[max(0, word.start - 1) : word.start], text[word.end : word.end + 3]
+    return before in ("`", "<", "{") or bool(re.match(r"[(\[<]|\.\w|\??:(?:\s|\Z)| (?::?=|\{)|, ", after))
+
+
+def _is_named(text: str, value: Word) -> bool:
+    """Return whether what stands before a value says that it is an id, a hash, a name or a drawing."""
     before = text[max(0, value.start - 40) : value.start].rpartition("\n")[2]
-    return before.endswith(("/", "base64,")) or names_identifier(before.rpartition(",")[2]) or " d=" in before
+    if before.endswith(("/", "base64,")) or " d=" in before:
+        return True
+    label = re.split(r"[,(+]", before)[-1]
+    if shape_of(value.text) is Shape.GENERATED:
+        return names_identifier(re.sub(r".*:(?=\w+:\Z)", "", label))
+    is_option = bool(re.search(r"(?:\A| )-[uhUH] \Z", label))
+    return (
+        is_option
+        or names_identifier(label)
+        or not _NAMING.isdisjoint(split_name(label.rpartition("/login")[2].removesuffix(" is "))[-1:])
+    )
 
 
-def _is_in_block(text: str, start: int, end: int) -> bool:
+def _is_in_block(text: str, word: Word) -> bool:
     """Return whether a word is one line of encoded data, such as a certificate."""
-    before, after = text[max(0, start - 70) : start], text[end : end + 70]
+    before, after = text[max(0, word.start - 70) : word.start], text[word.end : word.end + 70]
     return bool(re.search(r"(?:[\w+/]{60}|-----) ?\n\W*\Z", before) or re.match(r" ?\n\W*(?:[\w+/]{60}|-----)", after))

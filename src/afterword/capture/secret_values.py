@@ -31,7 +31,7 @@ _HARMLESS_WORD = re.compile(
 _NAME = re.compile(r"(?i:key|token|secret|password|credential)(?![a-z])")
 # A hash that says so, an SSH public key, an API's id for a call, or the rest of a URL.
 _IDENTIFIER = re.compile(
-    r"sha\d+-|AAAA|//|[A-Z]{1,5}_[kl][wgA]D|pk[_\-]|(?:acct|asst|call|ch|chatcmpl|cs|cus|dpl|evt|file|in|msg|org"
+    r"sha\d+-|GHSA-|[a-z]{1,8}-0[0-9a-f]{16}\Z|AAAA|//|[A-Z]{1,5}_[kl][wgA]D|pk[_\-]|(?:acct|asst|call|ch|chatcmpl|cs_test|cs_live|cus|dpl|evt|file|in|msg|org"
     r"|pi|pm|price|prj|prod|req|resp|run|ses|srvtoolu|sub|team|thread|toolu|user)[_\-](?!\w*secret)\w*\d"
 )
 _NEVER_A_VALUE = re.compile(r"[A-Za-z_]\w*(?:::|->)[A-Za-z_]|[A-Z]\w*<[A-Z&a-z]|[\^~>=v]*\d+\.\d+\.\d|:\w|--[a-z]")
@@ -40,7 +40,7 @@ _STAND_IN = re.compile(
     r"|(?i:your)[_\- ]|[\w\-]{1,12}[\-_](?:x{3,}|\*{3,})\Z|.{0,16}(?:\.\.\.|…)\Z"
 )
 # A generated password can begin like this too.
-_TEMPLATE = re.compile(r"\$\(|[%#]?\{|%[(s]|=|.*(?:\.\.\.|…)\Z")
+_TEMPLATE = re.compile(r"\$\(|[%#]?\{(?!noop)|%[(s]|=|.*(?:\.\.\.|…)\Z")
 _CODE = re.compile(
     r"[A-Za-z_](?:\w|\??\.)*[(\[]|[A-Za-z_]+(?:\??\.[A-Za-z_]+\d?)+\Z|[A-Z]+(?:_[A-Z0-9]+)+\Z|~?\.{0,2}/[\w.\-]+/"
 )
@@ -88,7 +88,8 @@ def is_literal(value: str, lead: str) -> bool:
     # As in DB_PASSWORD=swordfish, where even a plain word is the value itself.
     is_variable = lead.isupper() and lead.rstrip("'\"\\").endswith("=") and " " not in lead
     is_call = bool(re.search(r"[(\[]\Z|\(\w*\)?\Z", value))
-    if not is_quoted and _CODE.match(value) and (is_call or not is_variable or "(" not in value):
+    is_broken_code = value.count("]") > value.count("[") and not value.endswith("]")
+    if not is_quoted and not is_broken_code and _CODE.match(value) and (is_call or not is_variable or "(" not in value):
         return False
     if value.isdigit():
         return is_password or len(value) >= 12
@@ -117,6 +118,12 @@ def is_setting(value: str, lead: str) -> bool:
 def is_random_groups(value: str, lead: str) -> bool:
     """Return whether groups of letters are random ones, and not short words."""
     return sum(map(value.count, "aeiou")) <= 5 and not _COMMON_WORD.search(value)
+
+
+def is_random_bytes(value: str, lead: str) -> bool:
+    """Return whether a list of numbers is random, and neither a count nor a repetition."""
+    numbers = re.findall(r"\w+", value[:_LOOKED_AT])
+    return 2 * len(set(numbers)) > len(numbers) and numbers != sorted(numbers, key=lambda number: (len(number), number))
 
 
 def is_word_list(value: str, lead: str) -> bool:
