@@ -121,10 +121,15 @@ def test_a_secret_goes_from_every_part_of_its_event(event, secret):
         command("curl a.example/users", f'{{"id": "{MIX}", "login": "purpleOtter42", "plan": "price_1{MIX}"}}'),
         command("kubectl get pods", "shop-7d9f8b6c5d-x2k4q   1/1   Running"),
         edit("/shop/net.py", "model = Qwen2ForCausalLM(resnet50, Conv2dBlock)\nprecioTotal2 = sumar(a)"),
+        edit("/shop/pool.go", "size := Limits.MaxWorkers*2\nok = match(`[A-Za-z0-9!#$%&]+`, otterCount2)"),
+        edit("/shop/a.css", "p { padding: 10px 12px 10px 2rem; }"),
+        edit("/shop/modes.h", "#define V4L2_DV_MODE_1280X720P30 1\nvoid *ASN1_read_d2i(void);"),
         edit("/shop/a.html", '<p class="text-slate-400 max-w-2xl">&#8212; 50%</p>'),
         edit("/shop/design/tokens.json", '"primary"'),
         RawEvent(kind=Kind.TOOL, tool="Ask", action=Action.QUESTION, subject="Read the token from?", text="Header"),
         prompt("revert 3f9a1c27 and PROJ-1234, then bump to v2.10.1 and use Python3!"),
+        prompt("пароль это обязательность, см. выпуск2024года; la contraseña es demasiado pequeñísima"),
+        prompt("tolong cek kenapa tombol simpan tidak jalan setelah halaman dimuat ulang kemarin sore ya"),
         prompt(f"look at commit {HEX + HEX[:8]}"),
         prompt("please make sure that this test does run well then stop"),
         reply("I moved it to `useOtterStore2`, on branch fix/otter42-login, with claude-sonnet-4-5-20250929."),
@@ -132,6 +137,12 @@ def test_a_secret_goes_from_every_part_of_its_event(event, secret):
 )
 def test_an_event_without_a_secret_is_untouched(event):
     assert clean_event(event) == event
+
+
+def test_a_common_word_goes_only_where_it_is_the_password():
+    cleaned = clean_event(command("docker run -e POSTGRES_PASSWORD=postgres postgres"))
+
+    assert cleaned.subject == "docker run -e POSTGRES_PASSWORD=[redacted secret] postgres"
 
 
 def test_what_is_saved_on_purpose_may_be_random():

@@ -10,7 +10,9 @@ from afterword.capture.cleaning import clean_captured, readable, without_base64
 from afterword.capture.redaction import Secret, find_secrets, masked, searchable, with_marks, without_escaped_colours
 from afterword.capture.secret_output import Request
 from afterword.capture.secret_patterns import compiled
-from afterword.capture.secret_shapes import Shape, shape_of
+from afterword.capture.secret_shapes import Shape, is_passphrase, shape_of
+from afterword.capture.secret_values import is_random
+from afterword.capture.vocabulary import is_common
 from afterword.model.event import Action, Kind, RawEvent
 
 # How many different secrets of one event are looked for in the rest of it.
@@ -27,7 +29,7 @@ def secret_values(raw: RawEvent) -> set[str]:
     """Return the secrets in an event that are distinctive enough to be replaced wherever else they occur."""
     texts = readable(raw.subject), readable(raw.text)
     values = _values(texts, _find(raw, *texts))
-    return {value for value in values if shape_of(value) is not Shape.PLAIN}
+    return {value for value in values if shape_of(value) > Shape.PLAIN or is_passphrase(value) or is_random(value)}
 
 
 def clean_event(raw: RawEvent) -> RawEvent:
@@ -85,7 +87,8 @@ def _values(texts: tuple[str, str], found: tuple[list[Secret], list[Secret]]) ->
                 value = text[start:end]
                 for spelling in (value, unquote(value), quote(value, safe="")) if " " not in value else (value,):
                     values.setdefault(spelling, name)
-    return {value: name for value, name in values.items() if len(value) >= _SHORTEST_REPEATED}
+    # With `POSTGRES_PASSWORD=postgres`, the word's other uses are no leak.
+    return {value: name for value, name in values.items() if len(value) >= _SHORTEST_REPEATED and not is_common(value)}
 
 
 def _repeats(text: str, values: dict[str, str]) -> Iterator[Secret]:

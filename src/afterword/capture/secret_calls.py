@@ -40,7 +40,9 @@ _SECRET_POSITIONS = (
 )
 _FUNCTION_NAME = re.compile(r"[\w.:]*\Z")
 _ARGUMENT_PART = re.compile(r"""(["'`]+)([^\n"'`]{0,500})\1|[(\[{]|[)\]}]|,""")
-_IDENTIFIER = re.compile(rf"[0-9a-f]{{40}}|.*{UUID.pattern}.*|(?:session|user|client|test|key|token)\d+")
+_IDENTIFIER = re.compile(
+    rf"[0-9a-f]{{40}}|.*{UUID.pattern}.*|(?:session|user|client|test|key|token|shake)\d+|[a-z\d.]+(?:_[a-z\d]+){{2,}}"
+)
 _TYPED = re.compile(r"[^\n;|}]{4,120}?(?= &&|[\n;|}]|\Z)")
 _LONGEST_CALL = 600
 _DEEPEST_ARGUMENT = 4

@@ -40,6 +40,7 @@ _IDENTIFIES = re.compile(
     r"(?:pub(?:lic|lishable)?|cache|idempotency|etag|commit|rev(?:ision)?|request|trace|span|fingerprint|thumbprint|sha"
     r"|md|h|hash|digest|(?:check|sha)?sum|integrity|[ug]{0,2}id|sid|oid|arn|ur[li]|path|file|name|version|address|page"
     r"|cursor|nonce|slug|sub|kid|serial|job|run|build|task|container|image|pod|branch|accessor|signature|tx)s?"
+    r"|account|zone|tenant|project"
 )
 
 

@@ -162,7 +162,7 @@ def _is_bare_value(line: str, echoed: set[str], *, is_first: bool) -> bool:
         words = line.split(" ")
         is_phrase = len(words) >= 3 and all(word.isalnum() and not word.istitle() for word in words)
         return is_first and is_phrase and not _COMPLAINT.search(line) and not echoed.issuperset(words)
-    if re.match(r"[A-Za-z_]{3}[\w.]*+(?:=[^=]|[:=]\Z)|[{\[]\"|[\-=#]{3}|[/~.]\S*/|\w+://", line):
+    if re.match(r"[A-Za-z_]{3}[\w.\-]*+(?:=[^=]|[:=]\Z)|[{\[]\"|[\-=#]{3}|[/~.]\S*/|\w+://", line):
         return shape_of(line) is Shape.GENERATED
     return shape_of(line) > Shape.NONE or len(set(re.findall(r"[^\w./:@\-]", line))) >= 2
 

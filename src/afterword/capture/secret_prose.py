@@ -55,7 +55,7 @@ _MAY_BE_SECRET = re.compile(
 def near_password(text: str, start: int, end: int) -> Iterator[Span]:
     """Yield the passwords around a word for "password"."""
     is_own_word = not re.match(r"[A-Za-z_.(\[\-]\w|[(\[]", text[end : end + 2])
-    is_prose = is_own_word and not re.search(r"[.$]\w*\Z", text[max(0, start - 20) : start])
+    is_prose = is_own_word and not re.search(r"[.$]\w*\Z|func \(\Z", text[max(0, start - 20) : start])
     for distance, (previous, word) in enumerate(_following(text, start, end)):
         value = without_label(word)
         shape = shape_of(value.text)
@@ -120,7 +120,8 @@ def near_login(text: str, start: int, end: int) -> Iterator[Span]:
             is_anywhere = is_logging_in and bool(previous.text) and not _is_named(previous, word, value)
             is_secret = is_given or ((is_joined or is_anywhere) and _is_numbered_word(value.text))
         else:
-            is_secret = shape is Shape.POSSIBLE and is_given and _is_no_term(text, previous, value)
+            is_close = is_logging_in or len(gap) < 30
+            is_secret = shape is Shape.POSSIBLE and is_given and is_close and _is_no_term(text, previous, value)
         if is_secret:
             yield value.start, value.end
 
@@ -147,7 +148,7 @@ def near_key(text: str, start: int, end: int) -> Iterator[Span]:
         if shape is Shape.GENERATED:
             is_secret = _is_key(text, previous, word, value, is_linked or not previous.text)
         else:
-            is_said = is_linked and distance < 4 and text[start:end].lower() != "key"
+            is_said = is_linked and distance < 4 and text[start:end].lower() not in ("key", "license", "licence")
             is_word = value == word and not value.text.isalpha()
             is_secret = (shape is Shape.CERTAIN and (is_linked or not value.text.isidentifier())) or (
                 shape is Shape.LIKELY and is_said and is_word
@@ -193,6 +194,8 @@ def _is_id(word: str) -> bool:
 
 def _is_linked(text: str, previous: Word, word: Word) -> bool:
     before = text[max(0, word.start - 12) : word.start].rstrip(" \t\n\"'`*“„«「")
+    if before.endswith(") ->"):  # A function's type.
+        return False
     return previous.text.lower() in _LINKS or before.endswith((":", "=", "=>")) or bool(_UNSPACED_LINK.search(before))
 
 
@@ -216,7 +219,7 @@ def _is_key(text: str, previous: Word, word: Word, value: Word, is_linked: bool)
 
 def _is_no_term(text: str, previous: Word, word: Word) -> bool:
     """Return whether a word such as `hunter2` or `amber-dune-gecko` is unlike the names in code and documents."""
-    if re.search(r"(?i)pass|secret|auth|token|hash|\w_\w*[a-z]\Z|[(){}\[\]<>|=:;,]", word.text):
+    if re.search(r"(?i)pass|secret|auth|token|hash|jwt|\w_\w*[a-z]\Z|\*\*|[(){}\[\]<>|=:;,]", word.text):
         return False
     is_assigned = not previous.text.isalpha() and text[max(0, word.start - 3) : word.start].strip().endswith(("=", ":"))
     if word.text.isalpha():

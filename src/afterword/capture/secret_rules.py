@@ -6,6 +6,7 @@ from afterword.capture.secret_shapes import is_password_like, is_password_value
 from afterword.capture.secret_values import (
     is_argument,
     is_beside_a_name,
+    is_cookie,
     is_given,
     is_key,
     is_literal,
@@ -42,7 +43,7 @@ _INTRODUCING = (
     r"|new|from|type|sensitive|true"
 )
 _GAP = rf"(?:{_SIGNS}(?:{_INTRODUCING}))*{_SIGNS}"
-_COOKIE = r"""[\w.\-]+=[^\n"'\\]{12,}"""
+_COOKIE = r"""[\w.\-]+=[^\n"'`\\]{12,}"""
 _SESSION_COOKIE = (
     r"connect\.sid|(?:php|j|asp\.net_)sess(?:ion)?id|\bsessionid=|_session=|\bsession=|\bsid=|remember_\w+="
 )
@@ -70,15 +71,17 @@ _BY_PLACE = (
         ("authorization",),
         rf"(?i)authorization(?:{_QUOTE})?\s*[:=]\s*(?:{_QUOTE})?(?:basic|bearer|token|apikey|bot) +"
         r"([\w.:~+/=\-]{8,})",
+        is_given,
     ),
     Rule("credentials", ("bearer ",), r"(?i)\bbearer +([\w.~+/=\-]{20,})", is_literal),
     Rule("credentials", (": bearer ",), r"(?i)authorization: bearer +()", is_no_word),
     Rule("credentials", (r"auth\W",), rf"""(?:"auth\\*": *{_QUOTE}|\b_auth *= *)([A-Za-z0-9+/]{{16,}}=*)"""),
-    Rule("cookie", ("cookie:",), rf"""(?i)\bcookie(?:{_QUOTE})?: *\[?(?:{_QUOTE})?({_COOKIE})"""),
+    Rule("cookie", ("cookie:",), rf"""(?i)\bcookie(?:{_QUOTE})?: *\[?(?:{_QUOTE})?({_COOKIE})""", is_cookie),
     Rule(
         "cookie",
         (" -b", "--cookie"),
         rf"""\b(?:curl|wget)\b(?:[^\n|]|\\\n)*? (?:-b *|--cookie[ =])\$?(?:{_QUOTE})?({_COOKIE})""",
+        is_cookie,
     ),
     Rule("cookie", (_SESSION_COOKIE,), rf"""(?i)(?:{_SESSION_COOKIE})[\s=:,"'\\]*([\w%+/:.\-]{{16,}}=*)""", is_session),
     # A line of curl's cookie jar.
@@ -92,7 +95,7 @@ _BY_PLACE = (
     Rule(
         "password",
         (r":(?:5432|6432|5433|\*):",),
-        r"""[\w*]:(?:5432|6432|5433|\*):[\w*\-]+:[\w*.\-]+:([^\s"']+)""",
+        r"""[\w*]:(?:5432|6432|5433|\*):[\w*\-]+:[a-zA-Z][\w.\-]*:([^\s"']+)""",
         is_given,
     ),
     # Programs that take a password as an argument, with no flag that says so.

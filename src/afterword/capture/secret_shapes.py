@@ -36,8 +36,9 @@ _NO_SECRET = re.compile(
     | [A-Z]+(?:_[A-Z\d]+)+ | X-[A-Z][\w\-]+ | --?[a-zA-Z][a-z\-]*(?:=.*)? | [$@&*!%][A-Za-z_]+\d? | [a-z][A-Za-z]*\$\d
     | [!&*@$(\[{<]*[A-Za-z_]{2,}\d{0,3}(?:(?:\??\.|::|->)[A-Za-z_]+\d{0,3})*[(\[<{][\w.,$*&(\[<)\]>]*
     | [!&*@$]*[a-z_][A-Za-z_]*\d{0,5}(?:(?:[?!]?\.|::|->)(?:[a-z_][A-Za-z_]*\d{0,3}|[A-Z]\w*[A-Za-z]))+!?
-    | (?:\d+\*)+[a-z]+\.\w+ | [a-z]+(?:[A-Z][a-z]+)+(?:[*^+][\d.]+)+
-    | .*(?:\$\{|\$\(|\{\{|</|\\[a-z]|=>|==.|&&|\|\||\.\.|\?\.|\[\^?\w-\w).*
+    | \d?\??[a-z_][\w?#]*(?:\.[A-Za-z_#]\w*){2,} | [a-z]\w*_\d\.[\w.]+ | [a-z\-]+\#\d{3,}(?<!19\d\d)(?<!20\d\d)
+    | \d+\^\w+ | (?:\d+\*)+[a-z]+\.\w+ | [a-z]+(?:[A-Z][a-z]+)+(?:[*^+][\d.]+)+
+    | .*(?:\$\{|\$\(|\{\{|</|\\[a-z]|=>|==.|&&|\|\||\.\.|\?\.|\[\^?\w-\w|A-Z|a-z|0-9).*
     """
 )
 # Their digits say nothing.
@@ -51,6 +52,12 @@ _UNSPACED_TEXT = re.compile(f"[{UNSPACED}]")
 _SIGN = re.compile(r"[!@#$%^&*?+~]")
 _CODE_SIGN = re.compile(r"[/\[\]{}<>|=:;,()]")
 _OPERATOR = re.compile(r"\A[^\w$!]|\*\*|\+\Z|_\$\Z|\.\d+\+|\\|\.\w+[!+]\Z(?<!\d!)")
+# A sum or an attribute, if its words are those of code.
+_EXPRESSION = re.compile(r"[A-Za-z_][\w.]*(?:[*+^%][\w.]+)*[*+^]\d+|\w+(?:\.[A-Za-z_]+)+(?:[*+^%][\w.]+)*")
+_LONG_NAME = re.compile(r"\*?[A-Za-z\d]{1,12}(?:_[A-Za-z\d]{1,12}){3,}|\*\w+_\w+|(?:\$[a-z_]+\d{0,2})+|\w+##[\w#]+")
+# A test, a model with its size, an acronym, a serial number, or a name such as `oauth4web` and `node003down`.
+_NUMBERED_NAME = re.compile(r"\A(?:Test|\d|[^a-z]*\Z|[a-z]{4,}(?:4|\d{3})[a-z]{4,}\Z)|\d[A-Z]\Z|[A-Z]{4}|V0\d|\d{5}")
+_SEPARATOR = re.compile(r"[\-_.]")
 _HEX = re.compile(r"[0-9a-f\-]+")
 _ENCODED = re.compile(r"[\w+/.\-]{16,}+(?<!\.mp[34])=*")
 _PREFIXED_RUN = re.compile(r"(?:[A-Za-z]{2,8}[_\-])?([A-Za-z\d]{16,})")
@@ -73,9 +80,13 @@ def shape_of(word: str) -> Shape:
 def _shape_of(word: str) -> Shape:
     if len(word) < 4 or not is_given(word, "") or is_identifier(word) or _UNSPACED_TEXT.search(word):
         return Shape.NONE
+    if " " in word or _LONG_NAME.fullmatch(word):
+        return Shape.NONE
     if len(word) >= 16 and _is_machine_made(word):
         return Shape.GENERATED
     if len(word) > _LONGEST_CHOSEN or _NO_SECRET.fullmatch(word):
+        return Shape.NONE
+    if _EXPRESSION.fullmatch(word) and len(_rare_words(word)) * 3 < len(_PIECE.findall(word)):
         return Shape.NONE
     if word.isdigit():
         return Shape.PLAIN
@@ -120,49 +131,54 @@ def is_random_letters(letters: str) -> bool:
     """Return whether groups of letters and digits are random, and not short words."""
     groups = re.findall(r"[A-Za-z\d]+", letters)
     odd = [group for group in groups if len(_PIECE.findall(group)) > 1 or not is_speakable(group.lower())]
-    return len(odd) >= 2 and not any(
-        len(group) > 3 and group.isalpha() and is_common(group.lower()) for group in groups
-    )
+    words = [group for group in groups if len(group) > 3 and group.isalpha() and is_common(group.lower())]
+    return len(odd) >= 2 and not words
 
 
 def _chosen_shape(word: str) -> Shape:
     """Return the shape of a word that a person may have made up."""
     if re.fullmatch(r"[a-z]+[!?]{2,}1*", word) or _HEX.fullmatch(word):  # An exclamation, or a short hash.
         return Shape.POSSIBLE if len(word) >= 6 else Shape.PLAIN
-    spelt = _SUBSTITUTE.sub(lambda digits: digits[0].translate(_LETTER_FOR), word)
-    pieces = [piece.lower() for piece in _PIECE.findall(spelt)]
     has_digit, has_sign = any(map(str.isdigit, word)), bool(_SIGN.search(word))
-    if has_digit and has_sign and len(word) >= 8:
-        return Shape.LIKELY if word.islower() and not _rare_words(spelt) else Shape.CERTAIN
-    if not all(map(is_speakable, pieces)):
-        is_long = len(word) >= 8 and (has_digit or has_sign or is_random(word) or (len(word) == 16 and word.islower()))
-        if is_long and (not re.search(r"[\-_.]", word) or _rare_words(spelt)):
-            return Shape.LIKELY
-    rare = _rare_words(spelt)
-    # Lower case with dashes is how styles, models, branches and containers are named.
-    is_slug = word.islower() and bool(re.search(r"[\-_.]", word))
-    if has_digit or has_sign:
-        if len(word) < 8:
-            return Shape.POSSIBLE if len(word) >= 6 else Shape.PLAIN
-        if has_sign and not has_digit:
-            is_decorated = word[0].isupper() and bool(rare) and (word.endswith("!") or len(_SIGN.findall(word)) > 1)
-            return (
-                Shape.CERTAIN
-                if is_decorated and len(pieces) > 1
-                else Shape.POSSIBLE
-                if word.islower()
-                else Shape.LIKELY
-            )
-        if _is_made_up(word, spelt, pieces, rare) and (not is_slug or len(_SUBSTITUTE.findall(word)) > 1):
-            return Shape.CERTAIN
-        is_numbered = not is_slug and (sum(map(str.isdigit, word)) >= 2 or word[0].isupper())
-        is_dated = bool(re.fullmatch(r"[a-z]{6,}[\-_.]\d{2,4}", word))
-        return Shape.LIKELY if rare or spelt != word or is_numbered or is_dated else Shape.POSSIBLE
+    if not word.isascii():  # The vocabulary cannot judge other alphabets.
+        return Shape.POSSIBLE if has_digit else Shape.PLAIN
+    if len(word) < 8:
+        return Shape.POSSIBLE if len(word) >= 6 and (has_digit or has_sign) else Shape.PLAIN
+    spelt = _spelt_out(word)
+    pieces, rare = [piece.lower() for piece in _PIECE.findall(spelt)], _rare_words(spelt)
+    if has_digit and has_sign:
+        return Shape.LIKELY if word.islower() and not rare else Shape.CERTAIN
+    is_odd = has_digit or has_sign or is_random(word) or (len(word) == 16 and word.islower())
+    if is_odd and not all(map(is_speakable, pieces)) and (rare or not _SEPARATOR.search(word)):
+        return Shape.LIKELY
+    if has_sign:
+        return _shape_with_sign(word, pieces, rare)
+    return _shape_with_digit(word, pieces, rare) if has_digit else _shape_of_words(word, pieces, rare)
+
+
+def _shape_with_sign(word: str, pieces: list[str], rare: list[str]) -> Shape:
+    is_decorated = word[0].isupper() and (word.endswith("!") or len(_SIGN.findall(word)) > 1)
+    if is_decorated and rare and len(pieces) > 1:
+        return Shape.CERTAIN
+    is_exclamation = len(pieces) == 1 and not rare and not _SUBSTITUTE.search(word)
+    return Shape.POSSIBLE if is_exclamation or word.islower() else Shape.LIKELY
+
+
+def _shape_with_digit(word: str, pieces: list[str], rare: list[str]) -> Shape:
+    substitutes = len(_SUBSTITUTE.findall(word))
+    if _is_made_up(word, pieces, rare) and (substitutes > 1 or not _is_slug(word)):
+        return Shape.CERTAIN
+    is_numbered = not _is_slug(word) and (sum(map(str.isdigit, word)) >= 2 or word[0].isupper())
+    is_dated = bool(re.fullmatch(r"[a-z]{6,}[\-_.]\d{2,4}", word))
+    return Shape.LIKELY if rare or substitutes or is_numbered or is_dated else Shape.POSSIBLE
+
+
+def _shape_of_words(word: str, pieces: list[str], rare: list[str]) -> Shape:
     if len(pieces) == 1:
         return Shape.POSSIBLE if len(word) >= 12 and rare else Shape.PLAIN
-    if is_slug and len(rare) >= 3 and re.fullmatch(r"[a-z]{3,9}(?:-[a-z]{3,9}){3,6}", word):
+    if len(rare) >= 3 and re.fullmatch(r"[a-z]{3,9}(?:-[a-z]{3,9}){3,6}", word):
         return Shape.CERTAIN
-    if is_slug:
+    if _is_slug(word):
         is_unusual = len(rare) >= 3 or (len(rare) == 2 and len(pieces) >= 4)
     else:
         is_unusual = len(rare) >= 2 or rare == pieces[-1:] or (rare == pieces[:1] and word[0].islower())
@@ -171,24 +187,26 @@ def _chosen_shape(word: str) -> Shape:
     return Shape.POSSIBLE if len(pieces) >= 3 or rare else Shape.PLAIN
 
 
-def _is_made_up(word: str, spelt: str, pieces: list[str], rare: list[str]) -> bool:
-    """Return whether a word with a digit or a sign is misspelt on purpose, or is made of words that code has not."""
-    if not 10 <= len(word) <= 20 or word.isupper() or word.startswith("Test") or 2 * len(pieces) > len(word) * 0.7:
+def _is_made_up(word: str, pieces: list[str], rare: list[str]) -> bool:
+    """Return whether a word with a digit is misspelt on purpose, or is made of words that code has not."""
+    numbers = re.findall(r"\d+", _spelt_out(word))
+    has_short_pieces = len(word) < 2.85 * len(pieces)
+    if not 10 <= len(word) <= 20 or has_short_pieces or len(numbers) > 1 or _NUMBERED_NAME.search(word):
         return False
-    numbers = re.findall(r"\d+", spelt)
-    if (
-        re.search(r"\d[A-Z]\Z", word)
-        or len(numbers) > 1
-        or any(len(number) > 4 for number in numbers)
-        or word[0].isdigit()
-    ):
-        return False
-    if spelt != word:
-        is_two_words = bool(re.fullmatch(r"[a-z]{4,}4[a-z]{4,}", word))  # As libraries are named.
-        return not is_two_words and (not word.islower() or not rare or len(word) >= 12)
+    if _SUBSTITUTE.search(word):
+        return not word.islower() or not rare or len(word) >= 12
     if word[-1].isalpha() and numbers and len(pieces[-1]) > 3:  # As in `Otter2Parser`.
-        return pieces[-1] in rare
+        return pieces[-1] in rare and not word.islower()
     return bool(rare) and (len(pieces) > 1 or len(word) >= 12 or len("".join(numbers)) >= 2)
+
+
+def _is_slug(word: str) -> bool:
+    """Return whether a word is in lower case with dashes, as styles, models, branches and containers are named."""
+    return word.islower() and bool(_SEPARATOR.search(word))
+
+
+def _spelt_out(word: str) -> str:
+    return _SUBSTITUTE.sub(lambda digits: digits[0].translate(_LETTER_FOR), word)
 
 
 def _rare_words(text: str) -> list[str]:
@@ -210,20 +228,17 @@ def _is_machine_made(word: str) -> bool:
 
 
 def _is_random_in_one_case(run: str) -> bool:
-    is_one_case = run.islower() or run.isupper()
-    return (
-        is_one_case and len(set(run)) >= 10 and len(re.findall(r"[^aeiouy]{4}|q[^u]|[jvxz][^aeiouy]", run.lower())) >= 3
-    )
+    clashes = re.findall(r"[^aeiouy]{4}|q[^u]|[jvxz][^aeiouy]", run.lower())
+    return (run.islower() or run.isupper()) and len(set(run)) >= 10 and len(clashes) >= 3
 
 
 def _is_mostly_words(word: str) -> bool:
-    """Return whether most of it is words, as in `testWorkerE2EFlow` and `Firstb00t-Otter`."""
-    pieces = _PIECE.findall(_SUBSTITUTE.sub(lambda digits: digits[0].translate(_LETTER_FOR), word))
+    """Return whether most of it can be spoken, as in `testWorkerE2EFlow` and `Firstb00t-Otter`."""
+    pieces = _PIECE.findall(_spelt_out(word))
     spoken = [piece for piece in pieces if len(piece) > 3 and not piece.isupper() and is_speakable(piece.lower())]
     return len(word) < 40 and not _HEX.fullmatch(word) and sum(map(len, spoken)) > 0.65 * len(word)
 
 
 def _is_mostly_common(word: str) -> bool:
-    return 2 * sum(len(piece) for piece in _PIECE.findall(word) if len(piece) > 2 and is_common(piece.lower())) > len(
-        word
-    )
+    common = [piece for piece in _PIECE.findall(word) if len(piece) > 2 and is_common(piece.lower())]
+    return 2 * sum(map(len, common)) > len(word)

@@ -66,7 +66,8 @@ def in_insert(text: str, start: int, end: int) -> Iterator[Span]:
 def _secret_columns(header: list[Word]) -> dict[int, Shape]:
     """Return the numbers of the columns that hold secrets, each with what its cells must look like."""
     names = [cell.text for cell in header]
-    if sum(map(bool, names)) < 2 or not all(map(_HEADING.fullmatch, names)):
+    # A listing's line numbers are no column.
+    if sum(bool(name) and not name.isdigit() for name in names) < 2 or not all(map(_HEADING.fullmatch, names)):
         return {}
     return {column: _least_shape(name) for column, name in enumerate(names) if _is_secret_heading(name)}
 

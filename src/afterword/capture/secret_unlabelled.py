@@ -34,8 +34,9 @@ _LONGEST_KEY = 300
 _SHORT_MESSAGE = 60
 _HEX = re.compile(r"[0-9a-f]{16}|[0-9A-F]{16}")
 _HEX_KEY = re.compile(r"(?i)[0-9a-f]{32}|[0-9a-f]{48}|(?:0x)?[0-9a-f]{64}|[a-z]{2,6}_[0-9a-f]{32,}")
-_HEX_DUMP = re.compile(r"(?i)[0-9a-f ]+")
+_NUMBERS = re.compile(r"(?i)[0-9a-fx ]+|(?:\w+ )?(?:(?:\d+(?:px|pt|r?em|v[hw]|fr|ms)|auto) ?)+\w*")
 _HASHING = re.compile(r"(?i)hash|sha|md5|digest|sum\b|etag|assert|expect|trace|commit|docker|image|\btx|block")
+_DOTTED_NAME = re.compile(r"!?[A-Za-z_][\w.]*(?:-\d)?")
 _ONE_RUN = re.compile(r"(?:[a-z]{2,8}[_\-])?[a-z\d]{24,}")
 # What follows these is a name, however odd.
 _NAMING = frozenset(
@@ -71,11 +72,14 @@ def in_groups(text: str, start: int, end: int) -> Iterator[Span]:
     run = text[start:end]
     words = run.split(" ")
     if len(words) >= 12 and run.islower() and any(len(word) != 4 for word in words):
-        is_secret = is_word_list(run, "") and 3 * sum(not is_common(word) for word in words) >= len(words)
+        # A seed has one of five lengths and stands apart, unlike a sentence in a language with long words.
+        is_apart = len(words) % 3 == 0 and not re.search(r"\w \Z", text[max(0, start - 2) : start])
+        is_rare = 3 * sum(not is_common(word) for word in words) >= len(words)
+        is_secret = is_apart and is_rare and is_word_list(run, "") and not re.match(r" \w", text[end : end + 2])
     elif " " in run:
         # The run may take in a word of the sentence at either end.
         groups = [word for word in words if not (word.islower() and word.isalpha() and is_common(word))]
-        is_secret = len(groups) >= 4 and is_random_letters(" ".join(groups)) and not _HEX_DUMP.fullmatch(run)
+        is_secret = len(groups) >= 4 and is_random_letters(" ".join(groups)) and not _NUMBERS.fullmatch(run)
     else:
         is_secret = True
     if is_secret:
@@ -107,7 +111,7 @@ def _is_offered(text: str, word: Word) -> bool:
 def _is_secret(text: str, value: Word) -> bool:
     shape = shape_of(value.text) if len(value.text) >= 8 else Shape.NONE
     if shape is Shape.CERTAIN:
-        is_secret = not re.search("%[23]|\\A[@#]", value.text) and not _is_code(text, value)
+        is_secret = not re.search("%[23x]|&quot|\\A[@#]", value.text) and not _is_code(text, value)
     elif shape is Shape.LIKELY:
         # Random signs are as likely to be code, unless they are a whole string.
         is_signed = len(re.findall(r"[^\w.\-]", value.text)) >= 2 and is_random(value.text)
@@ -128,16 +132,19 @@ def _is_secret(text: str, value: Word) -> bool:
 
 def _is_code(text: str, word: Word) -> bool:
     """Return whether a word is used as a variable, a function or a type."""
-    if not word.text.isidentifier() or (is_quoted(text, word.start, word.end) and text[word.start - 1] != "`"):
+    if not _DOTTED_NAME.fullmatch(word.text) or (is_quoted(text, word.start, word.end) and text[word.start - 1] != "`"):
         return False
     before, after = text[max(0, word.start - 1) : word.start], text[word.end : word.end + 3]
+    is_misspelt = bool(re.search(r"[A-Za-z][013457]+[a-z]", word.text))
+    if not is_misspelt and (text.endswith((" = ", "(", "async ", "return "), 0, word.start) or after[:1] in (")", ";")):
+        return True
     return before in ("`", "<", "{") or bool(re.match(r"[(\[<]|\.\w|\??:(?:\s|\Z)| (?::?=|\{)|, ", after))
 
 
 def _is_named(text: str, value: Word) -> bool:
     """Return whether what stands before a value says that it is an id, a hash, a name or a drawing."""
     before = text[max(0, value.start - 40) : value.start].rpartition("\n")[2]
-    if before.endswith(("/", "base64,")) or " d=" in before:
+    if before.endswith(("/", "base64,")) or " d=" in before or re.search(r'class="[^"]*\Z', before):
         return True
     label = re.split(r"[,(+]", before)[-1]
     if shape_of(value.text) is Shape.GENERATED:

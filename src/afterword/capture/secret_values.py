@@ -31,10 +31,15 @@ _HARMLESS_WORD = re.compile(
 _NAME = re.compile(r"(?i:key|token|secret|password|credential)(?![a-z])")
 # A hash that says so, an SSH public key, an API's id for a call, or the rest of a URL.
 _IDENTIFIER = re.compile(
-    r"sha\d+-|GHSA-|[a-z]{1,8}-0[0-9a-f]{16}\Z|AAAA|//|[A-Z]{1,5}_[kl][wgA]D|pk[_\-]|(?:acct|asst|call|ch|chatcmpl|cs_test|cs_live|cus|dpl|evt|file|in|msg|org"
+    r"sha\d+-|GHSA-|[\w\-]{0,30}-(?:Linux|Windows|macOS)-|[a-z]{1,8}-0[0-9a-f]{16}\Z|AAAA|//|[A-Z]{1,5}_[kl][wgA]D|pk[_\-]|(?:acct|asst|call|ch|chatcmpl|cs_test|cs_live|cus|dpl|evt|file|in|msg|org"
     r"|pi|pm|price|prj|prod|req|resp|run|ses|srvtoolu|sub|team|thread|toolu|user)[_\-](?!\w*secret)\w*\d"
 )
-_NEVER_A_VALUE = re.compile(r"[A-Za-z_]\w*(?:::|->)[A-Za-z_]|[A-Z]\w*<[A-Z&a-z]|[\^~>=v]*\d+\.\d+\.\d|:\w|--[a-z]")
+_NEVER_A_VALUE = re.compile(
+    r"[A-Za-z_]\w*(?:::|->)[A-Za-z_]|[A-Z]\w*<[A-Z&a-z]|[\^~>=v]*\d+\.\d+\.\d|:\w|--[a-z]"
+    # A function's parameters, the code between two strings, and alternatives in a sentence.
+    r"|\$\w+->|!\d,|\(+[A-Za-z_]*(?:\??\Z|[.\[])|[,)] | [+%] |[A-Za-z]+(?:/[A-Za-z]+)+\Z"
+    r"|[A-Za-z\d]*[a-z\d](?:Token|PrivateKey),?\Z|[Bb]ase64-"
+)
 _STAND_IN = re.compile(
     r"\[private|\[redacted|\0|\d+→|.{0,40}=\$\{\w+\}\Z|[\"'`]|\$\{|\$[A-Z_][A-Z_\d]*\Z|\$[a-z_]+\Z|<[a-zA-Z_\-]+(?:>|\Z)|<[\w.\-]+>\Z|!!?[a-z]\w+\.[a-z]|[*x.•…_\-]+\Z"
     r"|(?i:your)[_\- ]|[\w\-]{1,12}[\-_](?:x{3,}|\*{3,})\Z|.{0,16}(?:\.\.\.|…)\Z"
@@ -57,7 +62,7 @@ _NOT_A_PASSWORD = frozenset(
 )
 # As in `API_KEY=test-key-123`. People do choose such passwords, but no service issues such a key.
 _MADE_UP_KEY = re.compile(
-    r"(?i)(?:[a-z\d]{1,10}[_\-]){0,3}(?:test|fake|dummy|mock|example|sample|placeholder|your|invalid)"
+    r"(?i)(?:[a-z\d]{1,10}[_\-]){0,3}(?:test|fake|dummy|mock|example|sample|placeholder|your|invalid|my)"
     r"(?:[_\-]?(?:api|access|auth|key|token|secret|value|here|production|abc)){0,4}[_\-]?(?:1|12|123|1234|12345|456)?"
 )
 
@@ -103,6 +108,12 @@ def is_literal(value: str, lead: str) -> bool:
 def is_argument(value: str, lead: str) -> bool:
     """Return whether what stands in a password's place on a command line is one, and not a flag or a redirection."""
     return is_given(value, lead) and not value.startswith(("-", "/", ">", "<", "2>"))
+
+
+def is_cookie(value: str, lead: str) -> bool:
+    """Return whether the first of a header's cookies has a value, and not a placeholder, or more cookies follow."""
+    first, *others = value.split(";")
+    return is_given(first.partition("=")[2], lead) or any(len(each.partition("=")[2]) >= 12 for each in others)
 
 
 def is_session(value: str, lead: str) -> bool:
@@ -165,7 +176,8 @@ def is_beside_a_name(value: str, lead: str) -> bool:
 
 def is_key(value: str, lead: str) -> bool:
     """After a name that may mean other things, such as `maps_key`."""
-    return _is_close(lead) and is_generated(value, lead) and not _is_harmless(lead, value)
+    is_cache_key = bool(re.search("-(?:Linux|Windows|macOS)-", value))
+    return _is_close(lead) and is_generated(value, lead) and not _is_harmless(lead, value) and not is_cache_key
 
 
 def is_near_a_name(value: str, lead: str) -> bool:
