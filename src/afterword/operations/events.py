@@ -94,7 +94,7 @@ def _without_private(context: Context, event: NewEvent) -> NewEvent:
 
 def _captured(event: NewEvent, project: str, time: datetime, role: str) -> Event:
     kind = Kind(event.kind)
-    text = capture.clean_message(typed_text(event.text) if kind is Kind.PROMPT else event.text)
+    text = capture.clean_message(typed_text(event.text) if kind is Kind.PROMPT else event.text, kind)
     if kind is Kind.TOOL and len(text) > capture.MAX_FAILURE_OUTPUT:
         text = telling_lines(text, capture.MAX_FAILURE_OUTPUT, failed=True)
     return Event(
