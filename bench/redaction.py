@@ -19,6 +19,7 @@ import time
 from collections import defaultdict
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 from urllib.parse import quote
@@ -29,6 +30,8 @@ from afterword.agents.transcript_files import file_records
 from afterword.capture import cleaning, event_secrets, events
 from afterword.capture.checkout import examine
 from afterword.capture.delivery import HookCall, read_call
+from afterword.capture.private_values import PrivateValues
+from afterword.capture.session_secrets import SessionSecrets
 from afterword.capture.transcripts import recognise
 from afterword.cli.client import stop_server
 from afterword.hook.transport import deliver
@@ -44,7 +47,11 @@ SET_ASIDE = ("cc-backend", "cyspbot", "session-bridge")
 @contextmanager
 def without_redaction():
     events.clean_name.cache_clear()
-    with patch.object(cleaning, "redact", str), patch.object(event_secrets, "_find", lambda *_: ([], [])):
+    with (
+        patch.object(cleaning, "redact", str),
+        patch.object(event_secrets, "_find", lambda *_: ([], [])),
+        patch.object(SessionSecrets, "learn", lambda *_: None),
+    ):
         yield
     events.clean_name.cache_clear()
 
@@ -118,7 +125,10 @@ def measure_catching(path, show):
         for number, case in enumerate(cases):
             calls = list(hook_calls(case, number, place.repo))
             with without_redaction():
-                unredacted = all_text(msgspec.to_builtins([read_call(HookCall.parse(*call)) for call in calls]))
+                private = PrivateValues(place.repo / "private-values")
+                unredacted = all_text(
+                    msgspec.to_builtins([read_call(HookCall.parse(*call), place.home, private) for call in calls])
+                )
             if any(piece in unredacted for piece in traces(case)):
                 counted[f"case-{number}"] = case
                 for fields, payload in calls:
@@ -163,7 +173,8 @@ def capture(raws, folder):
     checkout, rules = examine(str(folder))
     given = {"minted_id": "0", "at": datetime(2026, 1, 1, tzinfo=UTC), "checkout": checkout, "rules": rules}
     started = time.process_time()
-    captured = [events.to_event(raw, agent=agent, **given) for agent, raw in raws]
+    private = PrivateValues(folder / "private-values")
+    captured = [private.capture(raw, partial(events.to_event, agent=agent, **given)) for agent, raw in raws]
     return captured, time.process_time() - started
 
 

@@ -115,6 +115,20 @@ def test_it_is_hidden_in_a_key_a_quiet_commit_and_an_agents_own_notes(inside, tm
     assert inside.events("one")[-1].commit.endswith("Rotate [private]") and b"fiddle" not in inside.stored()
 
 
+def test_a_secret_that_was_seen_once_is_known_for_the_rest_of_its_session(inside):
+    agent = inside.session("one")
+    agent.passes("cat .env", "DB_PASSWORD=maple-otter-lantern")
+    agent.reply("It is running. What is the admin password?")
+
+    agent.prompt("quiet harbour bells")
+    agent.reply("Both quiet harbour bells and maple-otter-lantern worked. Can you paste the API key?")
+    agent.prompt("skip that")
+    inside.remember("The box takes maple-otter-lantern.", actor=AGENT)
+
+    assert not [word for word in (b"otter", b"harbour") if word in inside.stored()]
+    assert inside.events("one")[-1].text == "skip that"
+
+
 def test_a_private_name_does_not_lift_an_exclusion(inside):
     (inside.repo / ".afterword.toml").write_text('[capture]\nexclude = ["quokka/"]')
     agent = inside.session("one")

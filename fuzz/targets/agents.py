@@ -14,6 +14,8 @@ from afterword.agents.rules import RulesEdit
 from afterword.agents.wiring import HOOK_NAME, Json5Edit, JsonEdit, Launchers, TomlEdit, YamlEdit
 from afterword.capture.delivery import Delivery, HookCall, read_call, read_withheld
 from afterword.capture.events import MAX_FILES, MAX_MESSAGE, MAX_STEPS
+from afterword.capture.private_values import PrivateValues
+from afterword.home import Home
 from afterword.model.event import now
 from afterword.model.text import FENCE
 from afterword.operations.exporting import export
@@ -46,9 +48,10 @@ def _calls(place, data):
 
 @target(lambda _: [line for lines in _recordings() for line in lines])
 def hook_payloads(place, data):
+    home = Home(place.folder / "hooks")
     for call in _calls(place, data):
         read_withheld(call)
-        if delivery := read_call(call):
+        if delivery := read_call(call, home, PrivateValues(home.private_values)):
             assert msgspec.json.decode(msgspec.json.encode(delivery), type=Delivery) == delivery
             for event in delivery.events:
                 assert event.id and event.session and len(event.text) < MAX_MESSAGE + 100

@@ -21,6 +21,7 @@ from msgspec.structs import replace
 
 from afterword.capture.private import PRIVATE_MARK, private_contents, quote_unclosed_tags, without_private
 from afterword.capture.private_words import values_in
+from afterword.capture.session_secrets import SECRET_MARK, SessionSecrets
 from afterword.files import signature, write_atomically
 from afterword.model.distinctive import is_distinctive
 from afterword.model.event import Action, Event, Kind, Outcome, RawEvent
@@ -48,21 +49,22 @@ class PrivateValues:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.RLock()
+        self._secrets = SessionSecrets()
         self._signature: tuple[int, ...] = ()
         self._known: dict[tuple[str, str], _Hashed] = {}
 
     def capture(self, raw: RawEvent, convert: Callable[[RawEvent], Event | None]) -> Event | None:
-        """Learn the event's private values, convert it, and take all known values out of the result.
+        """Learn the event's private values and secrets, convert it, and take all known values out of the result.
 
         They are taken out last, since the capture rules must see the real names of files.
         """
         raw = self.learn(raw)
-        if (event := convert(raw)) is None or not self._load():
-            return event
+        self._secrets.learn(raw, event := convert(raw))
+        if event is None:
+            return None
         texts = (raw.subject, raw.text, raw.branch, event.branch, *raw.files, *(step.text for step in raw.plan))
-        if not (values := self._find("\n".join(texts), raw.session)):
+        if (hide := self._hider("\n".join(texts), raw.session)) is None:
             return event
-        hide = _hider(values)
         return replace(
             event,
             **{name: hide(getattr(event, name)) for name in ("title", "text", "command", "folder", "branch")},
@@ -82,8 +84,8 @@ class PrivateValues:
     def hide(self, text: str, session: str | None) -> str:
         """Return a text without the known values. With no session, those of the last day's sessions all count."""
         self.learn_from(text, session or "")
-        values = self._find(text := without_private(text), session) if self._load() else ()
-        return _hider(values)(text) if values else text
+        hide = self._hider(text := without_private(text), session)
+        return hide(text) if hide else text
 
     def forget(self, values: Collection[str] = ()) -> None:
         """Drop the hashes of these values, and those that have expired."""
@@ -109,6 +111,15 @@ class PrivateValues:
                 self._add([value], digest(session))
         with suppress(OSError):
             self.forget()
+
+    def _hider(self, text: str, session: str | None) -> Callable[[str], str] | None:
+        """Return a function that hides the private values and the secrets that this text holds, if it holds any."""
+        values = self._find(text, session) if self._load() else set()
+        secrets = self._secrets.find(text, session)
+        if not (values or secrets):
+            return None
+        hide_values, hide_secrets = _replacer(values, PRIVATE_MARK), _replacer(secrets, SECRET_MARK)
+        return lambda text: hide_secrets(hide_values(text))
 
     def _add(self, values: Iterable[str], session: str) -> None:
         from afterword.model.checksums import checksum  # The spooler has no time for numpy unless it must.
@@ -161,7 +172,7 @@ class PrivateValues:
         return {part.decode() for part in found}
 
 
-def _hider(values: Collection[str]) -> Callable[[str], str]:
+def _replacer(values: Collection[str], mark: str) -> Callable[[str], str]:
     """Return a function that puts the mark in place of the values. A plain one counts only as a whole word."""
     from afterword.store.purging.eraser import Eraser
 
@@ -171,8 +182,8 @@ def _hider(values: Collection[str]) -> Callable[[str], str]:
     words = re.compile(rf"(?<![a-z0-9])(?:{'|'.join(map(re.escape, plain))})(?![a-z0-9])", re.IGNORECASE)
 
     def hide(text: str) -> str:
-        text = eraser.text(text, PRIVATE_MARK)
-        return words.sub(PRIVATE_MARK, text) if plain else text
+        text = eraser.text(text, mark)
+        return words.sub(mark, text) if plain else text
 
     return hide
 
