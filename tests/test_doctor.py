@@ -221,7 +221,7 @@ def test_each_agent_reads_as_connected_and_is_never_moved_to_another_data_dir(ma
         return [each for each in agents.configs(home) if each.check == name]
 
     step = AGENTS[name].remaining_step(AGENTS[name].config_folder())
-    assert all(each.verdict == "ok" or each.fix == step for each in findings(machine.home))
+    assert all(each.verdict == "ok" or each.message == step for each in findings(machine.home))
     assert not any(each.repair for each in findings(Home(machine.folder / "other")))
 
 
@@ -253,7 +253,7 @@ def test_a_codex_that_says_nothing_is_judged_by_its_config(machine, monkeypatch)
     [finding] = agents.configs(machine.home)
 
     assert (finding.verdict, finding.repair) == ("problem", None)
-    assert "/hooks" in finding.fix
+    assert "/hooks" in finding.message
 
 
 @pytest.mark.agents

@@ -113,6 +113,19 @@ def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
     assert machine.found("walrus") == ["Sums are audited by the walrus service."]
 
 
+def test_a_test_that_claude_code_moves_to_the_background_fails_when_it_does(machine):
+    (machine.repo / "test_app.py").write_text(f"import time; time.sleep(1.5)\n{TEST}")
+    hurried = {"do": "tool", "name": "Bash", "args": {"command": FAILING, "timeout": 500}}
+    play(machine, "claude", "Make add() return the sum", [hurried, DONE, DONE])
+    machine.settle()
+
+    brief = machine.json("brief")["context"]
+
+    assert f"## Still failing\n- `{FAILING}` (exit 1)" in brief
+    assert "AssertionError: -1 != 5" in brief
+    assert machine.json("import")["added"] == 0
+
+
 def test_a_killed_agent_is_resumed_after_a_reboot(machine):
     steps = [*WORK[:2], {**WORK[2], "after_saying": "Subtracting twice didn't work, so I am trying a product."}]
     steps.append({**DONE, "interrupt": True, "delay": 5})

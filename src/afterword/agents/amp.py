@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from afterword.agents.agent import Agent, folder_from
+from afterword.agents.config_formats import JSONC
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
 from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, json_or_jsonc, mcp_server
 from afterword.model.event import Action, Kind
@@ -20,7 +21,12 @@ ACTIONS = {
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     return [
         plugin_file(folder / "plugins/afterword.ts", NAME, launchers),
-        JsonEdit(json_or_jsonc(folder / "settings.json"), "MCP server", [mcp_server(launchers, "amp.mcpServers")]),
+        JsonEdit(
+            json_or_jsonc(folder / "settings.json"),
+            "MCP server",
+            [mcp_server(launchers, "amp.mcpServers")],
+            accepts=JSONC,
+        ),
     ]
 
 

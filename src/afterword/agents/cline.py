@@ -55,7 +55,7 @@ def _one(call: RawEvent, result: Payload) -> RawEvent:
     output, query = result["result"].content() or result.text("error"), result.text("query")
     outcome = Outcome.OK if result["success"] else Outcome.FAILED
     if call.action is Action.COMMAND:
-        code = int(found[1]) if (found := _EXIT_CODE.match(output)) else None
+        code = int(found[1]) if (found := _EXIT_CODE.match(output)) else 0 if result["success"] else None
         output = _EXIT_CODE.sub("", output).replace("\n[stderr]\n", "", 1)
         return replace(call, subject=query, text=output, outcome=outcome, exit_code=code)
     if call.action is Action.READ:

@@ -12,9 +12,10 @@ from afterword.agents.agent import Agent, folder_from
 from afterword.agents.common_hooks import common_event
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
-from afterword.agents.tools import added_lines, declined, tool_call
+from afterword.agents.switches import settings_in, switched_off
+from afterword.agents.tools import added_lines, declined, tool_call, workdir_in
 from afterword.agents.wiring import HOOK_NAME, SERVER_NAME, ConfigEdit, JsonEdit, Launchers, TomlEdit, hook_groups
-from afterword.model.event import Action, Kind, RawEvent
+from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 NAME = "codex"
 HOOKS = {
@@ -40,26 +41,39 @@ _RESULT_HEADER = re.compile(
     r"(?:(?:Chunk ID|Wall time|Exit code|Process|Original token|Total output)[^\n]*\n)+Output:\n"
 )
 _EXIT_CODE = re.compile(r"(?:Exit code:|exited with code) (-?\d{1,9})")
+_TOP_LEVEL_KEYS = (
+    *("model", "model_provider", "model_providers", "model_reasoning_effort", "profile", "profiles", "projects"),
+    *("approval_policy", "sandbox_mode", "sandbox_workspace_write", "features", "notify", "web_search", "mcp_servers"),
+)
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     # Codex passes an MCP server only the variables that are listed.
     variables = ["AFTERWORD_ROLE", "AFTERWORD_ROLE_MODE"]
     server = {"command": str(launchers.mcp), "default_tools_approval_mode": "approve", "env_vars": variables}
+    purpose = "MCP server, and permission for its tools"
     return [
         JsonEdit(folder / "hooks.json", "hooks", hook_groups(NAME, HOOKS, launchers)),
-        TomlEdit(
-            folder / "config.toml", "MCP server, and permission for its tools", "mcp_servers", SERVER_NAME, server
-        ),
+        TomlEdit(folder / "config.toml", purpose, "mcp_servers", SERVER_NAME, server, _TOP_LEVEL_KEYS),
     ]
+
+
+def hooks_switched_off(folder: Path) -> str:
+    steps = (
+        switched_off("Codex", [folder / "config.toml"], "features", name, when=False)
+        for name in ("hooks", "codex_hooks")
+    )
+    return next(filter(None, steps), "")
 
 
 def trust_step(folder: Path) -> str:
     """Codex files its trust under each hook's position in hooks.json."""
-    with suppress(OSError, ValueError):
-        groups = Payload.parse((folder / "hooks.json").read_bytes())["hooks"]["SessionStart"]
-        position = [HOOK_NAME in str(group.value) for group in groups].index(True)
-        if f"hooks.json:session_start:{position}:" in (folder / "config.toml").read_text(encoding="utf-8"):
+    hooks, states = settings_in(folder / "hooks.json")["hooks"], settings_in(folder / "config.toml")["hooks"]["state"]
+    with suppress(ValueError):
+        position = [HOOK_NAME in str(group.value) for group in hooks["SessionStart"]].index(True)
+        keys = states.value if isinstance(states.value, dict) else ()
+        ours = [states[key] for key in keys if f"hooks.json:session_start:{position}:" in key]
+        if any(state["trusted_hash"] and state["enabled"].value is not False for state in ours):
             return ""
     return "Codex skips hooks until you trust them: start `codex`, type /hooks, and trust Afterword's entries."
 
@@ -70,21 +84,21 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
         return [event]
     name, output = payload.text("tool_name"), payload["tool_response"].content()
     if ACTIONS.get(name) is Action.COMMAND:
-        return [tool_call(event, ACTIONS, name, payload["tool_input"], output, exit_code=_exit_code(event))]
+        result = _recorded_result(event)
+        command = tool_call(event, ACTIONS, name, payload["tool_input"], output, exit_code=result.number("exit_code"))
+        return [replace(command, workdir=workdir_in(result) or command.workdir)]
     return [_with_header(event, name, payload["tool_input"], output)]
 
 
-def _exit_code(event: RawEvent) -> int | None:
-    """The hook does not say how a command ended. The transcript does, and is written at about the same time."""
-    if not event.key or not event.transcript:
-        return None
-    for pause in (0, 0.02, 0.1):
+def _recorded_result(event: RawEvent) -> Payload:
+    """The hook does not say where a command ran or how it ended. The transcript does, at about the same time."""
+    for pause in (0, 0.02, 0.1) if event.key and event.transcript else ():
         time.sleep(pause)
         for record in recent_records(event.transcript, holding=event.key):
             result = record["payload"]["item"] or record["payload"]
             if event.key in (result.text("id"), result.text("call_id")) and result.number("exit_code") is not None:
-                return result.number("exit_code")
-    return None
+                return result
+    return Payload(None)
 
 
 def _with_header(base: RawEvent, name: str, arguments: Payload, output: str) -> RawEvent:
@@ -108,6 +122,7 @@ def recognises(record: Payload) -> bool:
 def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     session = RawEvent(kind=Kind.PROMPT)
     calls: dict[str, Payload] = {}
+    last_edit = 0
     for record in records:
         payload = record["payload"]
         if record.text("type") == "session_meta" and not session.session:  # Later ones are a fork's ancestors.
@@ -115,7 +130,13 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
         base = replace(session, time=record.time("timestamp"), key=payload.text("call_id"))
         match record.text("type"), payload.text("type"):
             case "event_msg", "item_completed":
-                yield from _item(replace(base, key=payload["item"].text("id")), payload["item"])
+                for event in _item(replace(base, key=payload["item"].text("id")), payload["item"]):
+                    if event.action is Action.EDIT:
+                        last_edit = payload.number("completed_at_ms") or 0
+                    # A long command is recorded when it ends. If files changed meanwhile, its pass proves nothing.
+                    has_passed = event.action is Action.COMMAND and event.outcome is Outcome.OK
+                    is_outdated = has_passed and 0 < (payload.number("started_at_ms") or 0) < last_edit
+                    yield replace(event, outcome=Outcome.UNKNOWN) if is_outdated else event
             case "event_msg", "user_message":
                 yield replace(base, text=payload.text("message"))
             case "event_msg", "agent_message":
@@ -172,6 +193,7 @@ def _item(base: RawEvent, item: Payload) -> Iterator[RawEvent]:
 def _command(base: RawEvent, item: Payload) -> RawEvent:
     output = item.text("aggregated_output") or item.content()
     event = tool_call(base, ACTIONS, "Bash", item, output, exit_code=item.number("exit_code"))
+    event = replace(event, by_user=item.text("source") == "user_shell")
     return declined(event) if item.text("status") == "declined" else event
 
 
@@ -185,5 +207,5 @@ AGENT = Agent(
     read_hook=read_hook,
     read_transcript=transcript_events,
     importable=Importable("sessions", recognises),
-    remaining_step=trust_step,
+    remaining_step=lambda folder: hooks_switched_off(folder) or trust_step(folder),
 )

@@ -8,8 +8,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
+from afterword.agents.background import completion, still_running
+from afterword.agents.config_formats import JSONC
 from afterword.agents.importable import Importable
-from afterword.agents.payload import Payload
+from afterword.agents.payload import Payload, recent_records
+from afterword.agents.switches import in_working_folder, switched_off
 from afterword.agents.tools import tool_call
 from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, OwnFile, mcp_server, timeout_seconds
 from afterword.model.event import Action, Kind, RawEvent
@@ -34,6 +37,13 @@ ACTIONS = {
     "ask_user": Action.QUESTION,
 }
 _TRAILER = re.compile(r"\n?<[^<>\n]{0,80} with exit code (\d{1,9})>\s*\Z")
+_STILL_RUNNING = re.compile(
+    r"<command (?:with (?:shellId|id): (\S+) is still running|started in [\w ]{0,20}background with shellId: ([^\s>]+))"
+    r"[^<>]*>\s*\Z"
+)
+_TOO_LARGE = "Output too large to read at once"
+# These return the output of a command that an earlier call left running.
+_POLLING = ("read_bash", "write_bash", "stop_bash")
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
@@ -43,7 +53,9 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     }
     return [
         OwnFile.of_json(folder / "hooks/afterword.json", "hooks", {"version": 1, "hooks": hooks}),
-        JsonEdit(folder / "mcp-config.json", "MCP server", [mcp_server(launchers, type="stdio", tools=["*"])]),
+        JsonEdit(
+            folder / "mcp-config.json", "MCP server", [mcp_server(launchers, type="stdio", tools=["*"])], accepts=JSONC
+        ),
     ]
 
 
@@ -62,20 +74,76 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     )
     if kind is Kind.REPLY and parent:
         return []
+    if kind is Kind.REPLY:
+        return [*_unread_completions(event), event]
     if kind is not Kind.TOOL:
         return [event]
     result, error = payload["toolResult"], payload.text("error")
     failed = bool(error) or result.text("resultType") == "failure"
-    return [
-        _tool(event, payload.text("toolName"), payload["toolArgs"], error or result.text("textResultForLlm"), failed)
-    ]
+    name, arguments = payload.text("toolName"), payload["toolArgs"].decoded() or payload["toolArgs"]
+    shells = _Shells()
+    if name in _POLLING:
+        list(_events(recent_records(event.transcript, holding='"tool.'), shells))
+    events = shells.take(event, name, arguments, error or result.text("textResultForLlm"), failed=failed)
+    return [_from_hook(each, event) for each in events]
 
 
-def _tool(base: RawEvent, name: str, arguments: Payload, output: str, failed: bool) -> RawEvent:
-    code = None
-    if trailer := _TRAILER.search(output, max(0, len(output) - 200)):
-        output, code = output[: trailer.start()], int(trailer[1])
-    return tool_call(base, ACTIONS, name, arguments.decoded() or arguments, output, failed=failed, exit_code=code)
+def _unread_completions(stop: RawEvent) -> list[RawEvent]:
+    """No hook says that a command ended, unless the agent reads its output. The transcript does."""
+    this_turn: list[RawEvent] = []
+    for event in transcript_events(recent_records(stop.transcript)):
+        if event.kind is Kind.PROMPT:
+            this_turn = []
+        elif event.is_completion:
+            this_turn.append(_from_hook(event, stop))
+    return this_turn
+
+
+def _from_hook(event: RawEvent, hook: RawEvent) -> RawEvent:
+    return replace(event, session=hook.session, folder=hook.folder, transcript=hook.transcript)
+
+
+class _Shells:
+    """Follows the commands that were left running, by their shell's id."""
+
+    def __init__(self) -> None:
+        self._running: dict[str, RawEvent] = {}
+        # A notice has the exit code alone, so it waits for the agent to read the output.
+        self._notified: dict[str, RawEvent] = {}
+
+    def take(self, base: RawEvent, name: str, arguments: Payload, output: str, *, failed: bool) -> list[RawEvent]:
+        """Return the events for one tool call."""
+        code, end = None, max(0, len(output) - 500)
+        left_running = _STILL_RUNNING.search(output, end)
+        if trailer := _TRAILER.search(output, end):
+            output, code = output[: trailer.start()], int(trailer[1])
+        is_cut = output.startswith(_TOO_LARGE)
+        if name in _POLLING and not failed:
+            # The command may be one that the rules exclude, so its output goes with its completion or nowhere.
+            events = [tool_call(base, ACTIONS, name, arguments, "")]
+            if code is not None and (started := self._running.get(arguments.text("shellId"))):
+                self._notified.pop(arguments.text("shellId"), None)
+                events.append(replace(completion(started, base, code, output), is_cut=is_cut))
+            return events
+        event = replace(tool_call(base, ACTIONS, name, arguments, output, failed=failed, exit_code=code), is_cut=is_cut)
+        if event.action is not Action.COMMAND:
+            return [event]
+        # A command that is run again makes the older run's result moot.
+        self._notified = {id: each for id, each in self._notified.items() if each.subject != event.subject}
+        if left_running:
+            event = self._running[left_running[1] or left_running[2]] = still_running(event)
+        else:
+            self._running.pop(arguments.text("shellId"), None)
+        return [event]
+
+    def notify(self, base: RawEvent, notice: Payload) -> None:
+        id, code = notice.text("shellId"), notice.number("exitCode")
+        if id in self._running and code is not None:
+            self._notified[id] = completion(self._running[id], base, code, None)
+
+    def unread(self) -> list[RawEvent]:
+        events, self._notified = list(self._notified.values()), {}
+        return events
 
 
 def recognises(record: Payload) -> bool:
@@ -84,6 +152,10 @@ def recognises(record: Payload) -> bool:
 
 def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     """No hook carries the agent's words, and they reach the transcript only after the stop hook has run."""
+    return _events(records, _Shells())
+
+
+def _events(records: Iterable[Payload], shells: _Shells) -> Iterator[RawEvent]:
     session = RawEvent(kind=Kind.PROMPT)
     calls: dict[str, Payload] = {}
     for record in records:
@@ -100,17 +172,31 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
                 )
             case "user.message":
                 yield replace(base, text=data.text("content"))
+            case "system.notification":
+                shells.notify(base, data["kind"])
             case "assistant.message":
+                if not data["toolRequests"]:
+                    yield from shells.unread()
                 yield replace(base, kind=Kind.REPLY, text=data.text("content"))
-            case "tool.execution_start":
+            case "tool.execution_start" | "tool.user_requested":
                 calls[data.text("toolCallId")] = data
             case "tool.execution_complete" if call := calls.pop(data.text("toolCallId"), None):
                 output = data["error"].text("message") or data["result"].text("content")
-                yield _tool(base, call.text("toolName"), call["arguments"], output, data["success"].value is False)
+                name, arguments = call.text("toolName"), call["arguments"].decoded() or call["arguments"]
+                if data["isUserRequested"] and arguments["command"]:
+                    name, base = "bash", replace(base, by_user=True)
+                yield from shells.take(base, name, arguments, output, failed=data["success"].value is False)
             case "session.compaction_complete":
                 yield replace(base, kind=Kind.COMPACTION)
             case "abort":
                 yield replace(base, kind=Kind.INTERRUPT)
+    yield from shells.unread()
+
+
+def hooks_switched_off(folder: Path) -> str:
+    project = in_working_folder(".github/copilot/settings.local.json", ".github/copilot/settings.json")
+    files = [*project, folder / "settings.json", folder / "config.json"]
+    return switched_off("Copilot CLI", files, "disableAllHooks", when=True)
 
 
 AGENT = Agent(
@@ -120,6 +206,7 @@ AGENT = Agent(
     config_folder=folder_from("COPILOT_HOME", ".copilot"),
     hooks=HOOKS,
     wiring=wiring,
+    remaining_step=hooks_switched_off,
     read_hook=read_hook,
     read_transcript=transcript_events,
     importable=Importable(

@@ -7,11 +7,13 @@ from msgspec.structs import replace
 
 from afterword.agents import cursor_transcript
 from afterword.agents.agent import Agent, home_folder
+from afterword.agents.config_formats import WITH_COMMENTS
 from afterword.agents.cursor_transcript import ACTIONS
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.tools import declined, tool_call
 from afterword.agents.wiring import ConfigEdit, Item, JsonEdit, Launchers, Part, mcp_server
+from afterword.hook.workspace import WORKSPACE_VARIABLE
 from afterword.model.event import Kind, Outcome, RawEvent
 from afterword.model.text import FENCE
 
@@ -35,9 +37,11 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     # Only exit status 2 blocks Cursor, so a launcher that is gone needs no `|| true`.
     commands = {hook: launchers.plain_command(NAME, hook, _ANSWERS.get(hook, "{}")) for hook in HOOKS}
     hooks = [Item(("hooks", hook), {"command": command}, Part.HOOKS) for hook, command in commands.items()]
+    # Cursor starts the user's MCP servers in the home folder.
+    server = mcp_server(launchers, env={WORKSPACE_VARIABLE: "${workspaceFolder}"})
     return [
-        JsonEdit(folder / "hooks.json", "hooks", hooks, blank='{\n  "version": 1\n}\n'),
-        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server(launchers)]),
+        JsonEdit(folder / "hooks.json", "hooks", hooks, blank='{\n  "version": 1\n}\n', accepts=WITH_COMMENTS),
+        JsonEdit(folder / "mcp.json", "MCP server", [server], accepts=WITH_COMMENTS),
     ]
 
 

@@ -9,8 +9,10 @@ from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.common_hooks import common_event
+from afterword.agents.config_formats import WITH_COMMENTS
 from afterword.agents.payload import Payload, recent_records
-from afterword.agents.tools import tool_call, with_exit_code
+from afterword.agents.switches import switched_off
+from afterword.agents.tools import tool_call, users_command, with_exit_code
 from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, hook_groups, mcp_server
 from afterword.model.event import Action, Kind, RawEvent
 
@@ -39,17 +41,22 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     hooks = hook_groups(NAME, HOOKS, launchers)
     # A hooks.json hides the hooks in settings.json, so none is made, and one that is there gets ours too.
     own_file = JsonEdit(
-        folder / "hooks.json", "hooks", [dataclasses.replace(each, keys=each.keys[1:]) for each in hooks]
+        folder / "hooks.json",
+        "hooks",
+        [dataclasses.replace(each, keys=each.keys[1:]) for each in hooks],
+        accepts=WITH_COMMENTS,
     )
     return [
-        JsonEdit(folder / "settings.json", "hooks", hooks),
+        JsonEdit(folder / "settings.json", "hooks", hooks, accepts=WITH_COMMENTS),
         *([own_file] if os.path.exists(own_file.path) else []),
-        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server(launchers, type="stdio")]),
+        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server(launchers, type="stdio")], accepts=WITH_COMMENTS),
     ]
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     event = common_event(kind, payload)
+    if kind is Kind.PROMPT and (ran := Payload.parse(event.text)).text("type") == "bash_result":
+        return [users_command(event, ran.text("command"), ran.content(), ran.number("exitCode"))]
     if kind not in (Kind.TOOL, Kind.REPLY):
         return [replace(event, stamp=payload.text("message_id"))]
     turn = _Turn(event, recent_records(event.transcript))
@@ -74,6 +81,8 @@ class _Turn:
             words = "\n".join(filter(None, (block.text("text") for block in message["content"])))
             if message.text("role") == "assistant":
                 self.said = words
+            elif Payload.parse(words).text("type") == "bash_result":
+                continue  # A command that the person ran with `!` is no prompt.
             elif words and not key.startswith("context-") and not message["visibility"]:
                 self.unreported = [] if has_prompt_hook else [replace(base, kind=Kind.PROMPT, text=words)]
                 self.running = {}
@@ -93,6 +102,12 @@ def _tool(base: RawEvent, name: str, arguments: Payload, result: Payload, *, fai
     return with_exit_code(tool_call(base, ACTIONS, name, arguments, output, failed=failed), _EXIT_CODE)
 
 
+def hooks_switched_off(folder: Path) -> str:
+    if (folder / "hooks.json").exists():
+        return switched_off("Factory Droid", [folder / "hooks.json"], "hooksDisabled", when=True)
+    return switched_off("Factory Droid", [folder / "settings.json"], "hooks", "hooksDisabled", when=True)
+
+
 AGENT = Agent(
     name=NAME,
     label="Factory Droid",
@@ -100,6 +115,7 @@ AGENT = Agent(
     config_folder=folder_from("FACTORY_HOME_OVERRIDE", "", ".factory"),
     hooks=HOOKS,
     wiring=wiring,
+    remaining_step=hooks_switched_off,
     read_hook=read_hook,
     caveat="A failed tool call fires no hook, so it is read from the transcript and gets no answer.",
 )

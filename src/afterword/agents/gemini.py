@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -11,14 +12,18 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
+from afterword.agents.background import completion, still_running
 from afterword.agents.common_hooks import common_event
+from afterword.agents.config_formats import WITH_COMMENTS
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
-from afterword.agents.tools import declined, tool_call
+from afterword.agents.switches import in_working_folder, settings_in, switched_off
+from afterword.agents.tools import declined, tool_call, users_command
 from afterword.agents.transcript_files import file_records
-from afterword.agents.wiring import ConfigEdit, Item, JsonEdit, Launchers, Member, hook_groups, mcp_server
+from afterword.agents.wiring import HOOK_NAME, ConfigEdit, Item, JsonEdit, Launchers, Member, hook_groups, mcp_server
 from afterword.files import decode
 from afterword.model.event import Action, Kind, RawEvent
+from afterword.model.evidence import was_stopped
 
 NAME = "gemini"
 # No PreCompress: it fires before every request, whether or not anything is compacted.
@@ -38,8 +43,22 @@ ACTIONS = {
     "ask_user": Action.QUESTION,
 }
 _WRAPPER = re.compile(r"<untrusted_context>\n?(?:Output: )?|\AOutput: |\n?</untrusted_context>")
-_TRAILER = re.compile(r"(?:\nExit Code: (\d{1,9}))?(?:\n(?:Signal|Background PIDs|Process Group PGID): [^\n]*){0,3}\Z")
+_TRAILER = re.compile(
+    r"\n(?:Exit Code: (\d{1,9})|Signal: (?!\(none\))(\w+)|(?:Signal|Background PIDs|Process Group PGID): [^\n]*)\Z"
+)
+_IN_BACKGROUND = re.compile(r"Command (?:moved to|is running in) background\W+PID: (\d+)")
+_EXITED = re.compile(r"^- \[PID (\d+)\] EXITED: `(.*)` \(Exit Code: (\d{1,9})\)$", re.MULTILINE)
+_USER_COMMAND = re.compile(
+    r"I ran the following shell command:\n```sh\n(.*?)\n```\n\nThis produced the following result:\n```\n", re.DOTALL
+)
+_USER_EXIT_CODE = re.compile(r"Command exited with code (\d{1,9})\.\n")
+_USER_COMMAND_CUT = "\n... (truncated)"
 _PATH = re.compile(r"""(?<![\w./])/[^\s'"\\]{1,1000}""")
+_SYSTEM_SETTINGS = (
+    "/Library/Application Support/GeminiCli/settings.json"
+    if sys.platform == "darwin"
+    else "/etc/gemini-cli/settings.json"
+)
 _SNAPSHOT = "<state_snapshot>"
 _RECORDS_TO_SEARCH = 200
 
@@ -47,27 +66,91 @@ _RECORDS_TO_SEARCH = 200
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     server = mcp_server(launchers, trust=True)
     entries: list[Member | Item] = [*hook_groups(NAME, HOOKS, launchers, per_second=1000), server]
-    return [JsonEdit(folder / "settings.json", "hooks, MCP server, and permission for its tools", entries)]
+    return [
+        JsonEdit(
+            folder / "settings.json", "hooks, MCP server, and permission for its tools", entries, accepts=WITH_COMMENTS
+        )
+    ]
+
+
+def hooks_switched_off(folder: Path) -> str:
+    system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or _SYSTEM_SETTINGS)
+    files = [system, *in_working_folder(".gemini/settings.json"), folder / "settings.json"]
+    for path in files:
+        if any(HOOK_NAME in name.content() for name in settings_in(path)["hooksConfig"]["disabled"]):
+            return f"Gemini CLI skips the hooks in `hooksConfig.disabled` in {path}. Take Afterword's out of that list."
+    return switched_off("Gemini CLI", files, "hooksConfig", "enabled", when=False) or _trust_step(folder)
+
+
+def _trust_step(folder: Path) -> str:
+    """It asks about a folder that it does not know, so only a refusal is in the way."""
+    choices = settings_in(folder / "trustedFolders.json")
+    for here in in_working_folder(""):
+        nearest = next((each for each in (here, *here.parents) if choices[str(each)]), None)
+        if choices[str(nearest)].value == "DO_NOT_TRUST":
+            return f"Gemini CLI runs no hooks in {nearest}, which you chose not to trust. Type /permissions there."
+    return ""
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     event = common_event(kind, payload)
     if kind is Kind.PROMPT:
-        return [*_compaction(event), event]
+        return [*_compaction(event), *users_message(event)]
     if kind is not Kind.TOOL:
         return [event]
     response = payload["tool_response"]
     output, error = response["llmContent"].content(), response["error"].text("message")
-    return [_tool(event, payload.text("tool_name"), payload["tool_input"], output, error)]
+    call = _tool(event, payload.text("tool_name"), payload["tool_input"], output, error)
+    return [call, *_completions(call)]
 
 
 def _tool(base: RawEvent, name: str, arguments: Payload, output: str, error: str) -> RawEvent:
-    output, code = _WRAPPER.sub("", output), None
+    output = _WRAPPER.sub("", output)
     if name == "invoke_agent":
         return replace(base, kind=Kind.SUBAGENT, subagent=arguments.text("agent_name"), text=output)
-    if ACTIONS.get(name) is Action.COMMAND and (trailer := _TRAILER.search(output, max(0, len(output) - 500))):
-        output, code = output[: trailer.start()], int(trailer[1] or 0)
-    return tool_call(base, ACTIONS, name, arguments, error or output, failed=bool(error), exit_code=code)
+    if name == "read_background_output":  # Its command may be one that the rules exclude.
+        output = ""
+    if ACTIONS.get(name) is not Action.COMMAND:
+        return tool_call(base, ACTIONS, name, arguments, error or output, failed=bool(error))
+    output, code = _without_trailer(output)
+    event = tool_call(base, ACTIONS, name, arguments, error or output, failed=bool(error), exit_code=code)
+    return still_running(event) if _IN_BACKGROUND.match(output) else event
+
+
+def _without_trailer(output: str) -> tuple[str, int | None]:
+    """Return the output and the exit code. Only a command that ended has a trailer, which leaves out a code of 0."""
+    code = None
+    while line := _TRAILER.search(output, max(0, len(output) - 500)):
+        if line[2]:  # The signal's line stays, as the reason for the failure.
+            return output, None
+        output, code = output[: line.start()], int(line[1] or 0)
+        if line[1]:
+            break
+    return output, code
+
+
+def _completions(call: RawEvent) -> Iterator[RawEvent]:
+    """Only the list of background processes says how one ended."""
+    for pid, command, code in _EXITED.findall(call.text) if call.tool == "list_background_processes" else ():
+        started = tool_call(replace(call, key=pid), ACTIONS, "run_shell_command", Payload({"command": command}), "")
+        yield completion(started, call, int(code), None)
+
+
+def users_message(message: RawEvent) -> Iterator[RawEvent]:
+    """A command that the person ran with `!` is put to the model as a message of theirs."""
+    text = message.text
+    if not (ran := _USER_COMMAND.match(text)):
+        yield message
+        return
+    output, _, rest = text[ran.end() :].partition("\n```")
+    command, output = (re.sub(r"\\([\\`])", r"\1", part) for part in (ran[1], output))
+    failure = _USER_EXIT_CODE.match(output)
+    code = int(failure[1]) if failure else None if was_stopped(None, output) else 0
+    event = users_command(message, command, output[failure.end() if failure else 0 :], code)
+    yield replace(event, is_cut=output.endswith(_USER_COMMAND_CUT))
+    # Older versions do not escape a fence in the output, so what follows one may be output too.
+    if rest.strip() and "```" not in rest:
+        yield replace(message, text=rest)
 
 
 def _compaction(prompt: RawEvent) -> list[RawEvent]:
@@ -129,14 +212,18 @@ def _message(base: RawEvent, message: Payload) -> Iterator[RawEvent]:
     # A subagent's task and its answer are in the parent's call.
     if message.text("type") == "user" and not base.subagent:
         text = "".join(part.text("text") for part in content) or message.text("content")
-        yield replace(base, kind=Kind.COMPACTION) if _SNAPSHOT in text else replace(base, text=text)
+        if _SNAPSHOT in text:
+            yield replace(base, kind=Kind.COMPACTION)
+        else:
+            yield from users_message(replace(base, text=text))
     elif message.text("type") == "gemini":
         # As a list of parts, it is history that is written again after compaction.
         if message.text("content"):
             yield replace(base, kind=Kind.REPLY, text=message.text("content"))
         for call in message["toolCalls"]:
             if call.text("status") in ("success", "error", "cancelled") and call.text("name") != "complete_task":
-                yield _call(replace(base, key=call.text("id"), time=call.time("timestamp") or base.time), call)
+                event = _call(replace(base, key=call.text("id"), time=call.time("timestamp") or base.time), call)
+                yield from (event, *_completions(event))
 
 
 def _call(base: RawEvent, call: Payload) -> RawEvent:
@@ -154,6 +241,7 @@ AGENT = Agent(
     hooks=HOOKS,
     wiring=wiring,
     read_hook=read_hook,
+    remaining_step=hooks_switched_off,
     read_transcript=transcript_events,
     importable=Importable(
         "tmp",

@@ -5,7 +5,7 @@ from pathlib import Path
 from afterword.agents.agent import HOOKS_FOLDER, Agent, folder_from
 from afterword.agents.common_hooks import fresh_stamp
 from afterword.agents.payload import Payload
-from afterword.agents.tools import tool_call
+from afterword.agents.tools import tool_call, with_implied_exit_code
 from afterword.agents.wiring import SERVER_NAME, ConfigEdit, JsonEdit, Launchers, Member, OwnFile, YamlEdit, hook_groups
 from afterword.model.event import Action, Kind, RawEvent
 
@@ -43,7 +43,7 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     if kind is not Kind.TOOL:
         return [event]
     name, failed = payload.text("tool_name").removeprefix("developer__"), payload.text("event").endswith("Failure")
-    return [tool_call(event, ACTIONS, name, payload["tool_input"], "", failed=failed)]
+    return [with_implied_exit_code(tool_call(event, ACTIONS, name, payload["tool_input"], "", failed=failed))]
 
 
 AGENT = Agent(

@@ -1,10 +1,14 @@
 """Hermes Agent. Recorded payloads are in tests/fixtures/hermes/."""
 
 import json
+import re
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from afterword.agents.agent import Agent, folder_from
+from afterword.agents.background import completion, still_running
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
 from afterword.agents.wiring import HOOK_NAME, ConfigEdit, Item, Launchers, Member, Part, YamlEdit, mcp_server
@@ -26,6 +30,7 @@ ACTIONS = {
     "todo": Action.PLAN,
     "clarify": Action.QUESTION,
 }
+_ATTACHED_FILES = re.compile(r"\n\n--- (?:Attached Context|Context Warnings) ---\n")
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
@@ -57,13 +62,29 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
         stamp=extra.text("turn_id"),
         text=extra["assistant_response" if kind is Kind.REPLY else "user_message"].content(),
     )
+    if kind is Kind.PROMPT:
+        return [replace(event, text=_ATTACHED_FILES.split(event.text, maxsplit=1)[0])]
     if kind is not Kind.TOOL:
         return [event]
     result = extra["result"].decoded()
     failed, code = extra.text("status") in ("error", "blocked"), result.number("exit_code")
-    output = result.content() or result.text("error") or ("" if code is not None else extra.text("result"))
     name, arguments = payload.text("tool_name"), payload["tool_input"]
-    return [tool_call(event, ACTIONS, name, arguments, output, failed=failed, exit_code=code)]
+    if name == "process":
+        return _process_events(event, arguments, result)
+    output = result.content() or result.text("error", "matches_text")
+    output = output or ("" if code is not None else extra.text("result"))
+    call = tool_call(event, ACTIONS, name, arguments, output, failed=failed, exit_code=code)
+    # A command that is left running gets a session, and an exit code of 0 for having started.
+    return [still_running(call) if call.action is Action.COMMAND and result["session_id"] and not code else call]
+
+
+def _process_events(base: RawEvent, arguments: Payload, result: Payload) -> list[RawEvent]:
+    """The process may be one that the rules exclude, so its output goes with its completion or nowhere."""
+    events = [tool_call(base, ACTIONS, "process", arguments, "")]
+    if result.text("status") == "exited" and (code := result.number("exit_code")) is not None:
+        started = tool_call(replace(base, key=arguments.text("session_id")), ACTIONS, "terminal", result, "")
+        events.append(completion(started, base, code, result.text("output", "output_preview")))
+    return events
 
 
 AGENT = Agent(

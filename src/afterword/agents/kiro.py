@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.common_hooks import common_event, fresh_stamp
+from afterword.agents.config_formats import WITH_COMMENTS
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call, with_exit_code
 from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, OwnFile, mcp_server
@@ -32,7 +33,7 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     ]
     return [
         OwnFile.of_json(folder / "hooks/afterword.json", "hooks", {"version": "v1", "hooks": hooks}),
-        JsonEdit(folder / "settings/mcp.json", "MCP server", [mcp_server(launchers)]),
+        JsonEdit(folder / "settings/mcp.json", "MCP server", [mcp_server(launchers)], accepts=WITH_COMMENTS),
     ]
 
 

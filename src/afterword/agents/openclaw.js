@@ -1,4 +1,6 @@
 const folders = new Map()
+// The calls that left a command running, by its session.
+const running = new Map()
 
 export default {
   id: "afterword",
@@ -21,8 +23,11 @@ export default {
     })
     on("after_tool_call", async ({ toolCallId, toolName, params, result, error }, context) => {
       if (toolName === "tool_call") return // The tool that it called is reported too.
-      const exit = result?.details?.exitCode
-      await tell("tool", context, { id: toolCallId, tool: toolName, args: params, output: result, error, exit })
+      const { exitCode: exit, status, sessionId } = result?.details ?? {}
+      if (toolName === "exec" && status === "running") running.set(sessionId, { id: toolCallId, args: params })
+      const started = toolName === "process" ? running.get(params?.sessionId) : undefined
+      if (Number.isInteger(exit) && started) running.delete(params.sessionId)
+      await tell("tool", context, { id: toolCallId, tool: toolName, args: params, output: result, error, exit, started })
     })
     on("agent_end", async ({ messages }, context) => {
       const said = messages.findLast((message) => message.role === "assistant")

@@ -2,11 +2,17 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from afterword.agents.agent import Agent, folder_from
+from afterword.agents.background import completion, still_running
+from afterword.agents.payload import Payload
+from afterword.agents.pi import without_files
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
-from afterword.agents.tools import with_exit_code
+from afterword.agents.switches import settings_in, switched_off
+from afterword.agents.tools import tool_call, with_exit_code
 from afterword.agents.wiring import SERVER_NAME, ConfigEdit, Json5Edit, Launchers, Member, OwnFile, Part
-from afterword.model.event import Action, Kind
+from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 NAME = "openclaw"
 ACTIONS = {
@@ -35,6 +41,33 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     ]
 
 
+def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    event, details = plugin_event(kind, payload, ACTIONS), payload["output"]["details"]
+    if kind is Kind.PROMPT:
+        return [replace(event, text=without_files(event.text))]
+    if event.tool == "process":
+        # The process may be one that the rules exclude, so its output goes with its completion or nowhere.
+        events = [replace(event, text="", outcome=Outcome.OK, exit_code=None)]
+        if (call := payload["started"]) and event.exit_code is not None:
+            started = tool_call(replace(event, key=call.text("id")), ACTIONS, "exec", call["args"], "")
+            events.append(completion(started, event, event.exit_code, details.text("aggregated") or None))
+        return events
+    if event.action is Action.COMMAND and details.text("status") == "running":
+        return [still_running(event)]
+    if event.action is Action.COMMAND:  # The text for the model loses its end if it is long.
+        event = replace(event, text=details.text("aggregated") or event.text)
+    return [with_exit_code(event, _EXIT_CODE)]
+
+
+def hooks_switched_off(folder: Path) -> str:
+    path = folder / "openclaw.json"
+    plugins = settings_in(path)["plugins"]
+    allowed, denied = ([name.value for name in plugins[key]] for key in ("allow", "deny"))
+    if SERVER_NAME in denied or (allowed and SERVER_NAME not in allowed):
+        return f"OpenClaw does not load Afterword's plugin: allow `{SERVER_NAME}` under `plugins` in {path}."
+    return switched_off("OpenClaw", [path], "plugins", "enabled", when=False)
+
+
 AGENT = Agent(
     name=NAME,
     label="OpenClaw",
@@ -42,7 +75,8 @@ AGENT = Agent(
     config_folder=folder_from("OPENCLAW_STATE_DIR", ".openclaw"),
     hooks=plugin_hooks(Kind.COMPACTION, Kind.END),
     wiring=wiring,
-    read_hook=lambda kind, payload: [with_exit_code(plugin_event(kind, payload, ACTIONS), _EXIT_CODE)],
+    remaining_step=hooks_switched_off,
+    read_hook=read_hook,
     reply=lambda hook, text: "" if hook == "tool" else text,
     hears_only_the_user=False,
     caveat="The project is the agent's workspace. Messages from every chat channel count as prompts. "

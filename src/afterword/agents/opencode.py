@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
+from afterword.agents.config_formats import JSONC
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
@@ -27,6 +28,7 @@ ACTIONS = {
     "todowrite": Action.PLAN,
     "question": Action.QUESTION,
 }
+_RUN_BY_USER = "The following tool was executed by the user"
 _YEAR_9000 = 221_845_392_000_000
 
 
@@ -35,7 +37,7 @@ def wiring(folder: Path, launchers: Launchers, agent: str = NAME) -> list[Config
     # The agent merges this file with a .jsonc beside it.
     return [
         plugin_file(folder / "plugins/afterword.js", agent, launchers, script=NAME),
-        JsonEdit(folder / f"{agent}.json", "MCP server", [server]),
+        JsonEdit(folder / f"{agent}.json", "MCP server", [server], accepts=JSONC),
     ]
 
 
@@ -92,6 +94,7 @@ def _with_id(id: object, data: Payload) -> object:
 def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     session = RawEvent(kind=Kind.PROMPT)
     roots: dict[str, str] = {}
+    by_user = False
     for record in records:
         info = record["info"]
         if recognises(record):
@@ -101,12 +104,15 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
             continue
         base = replace(session, key=info.text("id"), time=_moment(info["time"], "created"))
         if info.text("role") == "user":
+            # With `!`, the person's command is recorded as the call of the message that follows.
+            by_user = any(part["synthetic"] and part.text("text") == _RUN_BY_USER for part in record["parts"])
             if any(part.text("type") == "compaction" for part in record["parts"]):
                 yield replace(base, kind=Kind.COMPACTION)
             yield replace(base, text=_unquoted("\n".join(filter(None, map(_words, record["parts"])))))
         elif info.text("role") == "assistant" and info["summary"].value is not True:
             for part in record["parts"]:
-                yield from _part(base, part)
+                yield from _part(replace(base, by_user=by_user), part)
+            by_user = False
 
 
 def _part(base: RawEvent, part: Payload) -> Iterator[RawEvent]:

@@ -1,17 +1,19 @@
 """Pi. Its extension is pi.js. Recorded calls and a transcript are in tests/fixtures/pi/."""
 
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
+from afterword.agents.config_formats import WITH_BOM
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
-from afterword.agents.tools import tool_call, with_exit_code
+from afterword.agents.tools import tool_call, users_command, with_exit_code, with_implied_exit_code
 from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, mcp_server
-from afterword.model.event import Action, Kind, RawEvent
+from afterword.model.event import Action, Kind, Outcome, RawEvent
 from afterword.model.text import FENCE
 
 NAME = "pi"
@@ -21,14 +23,33 @@ ACTIONS = {
     **dict.fromkeys(("edit", "write"), Action.EDIT),
     **dict.fromkeys(("grep", "find", "ls"), Action.SEARCH),
 }
+_FILE = re.compile(r'^<file name="[^"\n]{1,4096}"[^<>\n]{0,200}>', re.MULTILINE)
 _EXIT_CODE = r"\s*Command exited with code (\d{1,9})"
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     return [
         plugin_file(folder / "extensions/afterword.js", NAME, launchers),
-        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server(launchers, exposure="direct")]),
+        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server(launchers, exposure="direct")], accepts=WITH_BOM),
     ]
+
+
+def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    event = plugin_event(kind, payload, ACTIONS)
+    return [replace(event, text=without_files(event.text)) if kind is Kind.PROMPT else _with_exit_code(event)]
+
+
+def without_files(prompt: str) -> str:
+    """Return the prompt without the content of the files that were named with `@`."""
+    first = _FILE.search(prompt)
+    if first is None or "</file>" not in prompt[first.start() :]:
+        return prompt
+    # A file may hold the closing tag too, so all goes up to the last.
+    return prompt[: first.start()] + prompt.rpartition("</file>")[2]
+
+
+def _with_exit_code(event: RawEvent) -> RawEvent:
+    return with_implied_exit_code(event) if event.outcome is Outcome.OK else with_exit_code(event, _EXIT_CODE)
 
 
 def recognises(record: Payload) -> bool:
@@ -50,7 +71,7 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
             yield replace(base, kind=Kind.COMPACTION)
         match message.text("role"):
             case "user":
-                yield replace(base, text=message["content"].content())
+                yield replace(base, text=without_files(message["content"].content()))
             case "assistant":
                 calls |= {block.text("id"): block for block in message["content"] if block.text("type") == "toolCall"}
                 if message.text("stopReason") == "aborted":
@@ -63,11 +84,11 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
                 base, output = replace(base, key=call.text("id")), Payload(parts).content()
                 failed = bool(message["isError"])
                 event = tool_call(base, ACTIONS, call.text("name"), call["arguments"], output, failed=failed)
-                yield with_exit_code(event, _EXIT_CODE)
+                yield _with_exit_code(event)
             # With `!!`, the person keeps a command from the agent.
             case "bashExecution" if not message["excludeFromContext"]:
-                typed, code = replace(base, by_user=True), message.number("exitCode")
-                yield tool_call(typed, ACTIONS, "bash", message, message.text("output"), exit_code=code)
+                event = users_command(base, message.text("command"), message.text("output"), message.number("exitCode"))
+                yield replace(event, outcome=Outcome.UNKNOWN) if message["cancelled"] else event
 
 
 AGENT = Agent(
@@ -78,7 +99,7 @@ AGENT = Agent(
     config_folder=folder_from("PI_CODING_AGENT_DIR", ".pi/agent"),
     hooks=plugin_hooks(Kind.COMPACTION, Kind.INTERRUPT, Kind.END),
     wiring=wiring,
-    read_hook=lambda kind, payload: [with_exit_code(plugin_event(kind, payload, ACTIONS), _EXIT_CODE)],
+    read_hook=read_hook,
     reply=lambda _, text: text,
     read_transcript=transcript_events,
     importable=Importable("sessions", recognises),

@@ -1,14 +1,19 @@
 """Qwen Code: Claude Code's hooks with Gemini CLI's tools. Recorded payloads are in tests/fixtures/qwen/."""
 
 import re
+from collections.abc import Iterator
+from html import unescape
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from afterword.agents import claude_code, gemini
 from afterword.agents.agent import Agent, folder_from
+from afterword.agents.background import completion
 from afterword.agents.common_hooks import common_event
+from afterword.agents.config_formats import Accepts
 from afterword.agents.payload import Payload
+from afterword.agents.switches import in_working_folder, switched_off
 from afterword.agents.tools import declined, tool_call
 from afterword.agents.wiring import ConfigEdit, Item, JsonEdit, Launchers, Member, hook_groups, mcp_server
 from afterword.model.event import Action, Kind, RawEvent
@@ -16,6 +21,7 @@ from afterword.model.event import Action, Kind, RawEvent
 NAME = "qwen"
 HOOKS = claude_code.HOOKS
 ACTIONS = {**gemini.ACTIONS, "edit": Action.EDIT, "todo_write": Action.PLAN, "ask_user_question": Action.QUESTION}
+_FIELD = re.compile(r"<(task-id|kind|command|cwd|exit-code)>([^<]*)</")
 _REPORT = re.compile(r"(?:\nError: \(none\))?\nExit Code: (\d{1,9})\nSignal: ")
 
 
@@ -23,22 +29,39 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     # Every version reads a timeout of 1000 or more as milliseconds.
     hooks = hook_groups(NAME, HOOKS, launchers, per_second=1000)
     entries: list[Member | Item] = [*hooks, mcp_server(launchers, trust=True)]
-    return [JsonEdit(folder / "settings.json", "hooks, MCP server, and permission for its tools", entries)]
+    purpose, accepts = "hooks, MCP server, and permission for its tools", Accepts(comments=True, byte_order_mark=True)
+    return [JsonEdit(folder / "settings.json", purpose, entries, accepts=accepts)]
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     event = common_event(kind, payload)
     if kind is Kind.PROMPT:
         # `prompt` also holds the files that the person mentioned.
-        return [replace(event, text=payload.text("submitted_prompt", "prompt"))]
+        typed = replace(event, text=payload.text("submitted_prompt", "prompt"))
+        return [*_completions(event), *gemini.users_message(typed)]
     if kind is not Kind.TOOL:
         return [event]
     name, arguments, error = payload.text("tool_name"), payload["tool_input"], payload.text("error")
     output, code = error or payload["tool_response"]["llmContent"].content(), None
     if report := _REPORT.search(output, max(0, len(output) - 500)):
-        output, code = output[: report.start()].partition("\nOutput: ")[2], int(report[1])
+        output, code = output[: report.start()].split("\nOutput: ", 1)[-1], int(report[1])
     event = tool_call(event, ACTIONS, name, arguments, output, failed=bool(error), exit_code=code)
     return [declined(event) if payload["is_interrupt"] else event]
+
+
+def _completions(prompt: RawEvent) -> Iterator[RawEvent]:
+    """The end of a background command comes as a prompt."""
+    for notification in prompt.text.split("<task-notification>")[1:]:
+        fields = {name: unescape(value) for name, value in _FIELD.findall(notification)}
+        if fields.get("kind") == "shell" and re.fullmatch(r"[0-9]{1,9}", fields.get("exit-code", "")):
+            base = replace(prompt, key=fields.get("task-id", ""))
+            started = tool_call(base, ACTIONS, "run_shell_command", Payload(fields), "")
+            yield completion(started, prompt, int(fields["exit-code"]), None)
+
+
+def hooks_switched_off(folder: Path) -> str:
+    files = [*in_working_folder(".qwen/settings.json"), folder / "settings.json"]
+    return switched_off("Qwen Code", files, "disableAllHooks", when=True)
 
 
 AGENT = Agent(
@@ -48,5 +71,6 @@ AGENT = Agent(
     config_folder=folder_from("QWEN_HOME", ".qwen"),
     hooks=HOOKS,
     wiring=wiring,
+    remaining_step=hooks_switched_off,
     read_hook=read_hook,
 )

@@ -3,16 +3,22 @@
 import json
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote
 
 from msgspec.structs import replace
 
+from afterword.agents.background import still_running
 from afterword.agents.payload import Payload
 from afterword.model.event import PROPOSED, Action, Kind, Outcome, Progress, RawEvent, Step
 
 _PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "notebook_path", "dir_path")
 _NEW_TEXT_KEYS = ("new_string", "new_str", "newString", "newText", "new_text", "new_source", "after")
 _SUBJECT_KEYS = ("pattern", "query", "url", "description", "skill", "prompt", "message")
+_WORKDIR_KEYS = ("workdir", "dir_path", "directory", "working_directory", "cwd")
+_BACKGROUND_KEYS = ("run_in_background", "is_background", "isBackground", "background", "fireAndForget")
+# These hold prose or a search's pattern, in which a file's name is only mentioned.
+_PROSE_KEYS = frozenset(("pattern", "query", "queries", "regex", "description", "prompt", "message"))
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _CHECKLIST_ITEM = re.compile(r"^[ \t]*[-*] \[(.)\] (.+)$", re.MULTILINE)
 _LIST_ITEM = re.compile(r"^(?:[-*]|\d+\.) +(.+)$", re.MULTILINE)
@@ -50,9 +56,10 @@ def tool_call(
     )
     match action:
         case Action.COMMAND:
-            if not failed and (arguments["run_in_background"] or arguments["is_background"]):
-                event = replace(event, outcome=Outcome.UNKNOWN)
-            return replace(event, subject=_command_line(arguments["command"] or arguments["cmd"]), files=())
+            if not failed and any(arguments[key].value in (True, "true") for key in _BACKGROUND_KEYS):
+                event = still_running(event)
+            command = _command_line(arguments["command"] or arguments["cmd"])
+            return replace(event, subject=command, files=(), workdir=workdir_in(arguments))
         case Action.EDIT:
             files, written = _edit(arguments)
             return replace(event, files=event.files or files, text=output if failed else written)
@@ -61,7 +68,18 @@ def tool_call(
         case Action.QUESTION:
             questions = [item.text("question") for item in arguments["questions"]] or [arguments.text("question")]
             return replace(event, subject="\n".join(questions))
-    return replace(event, subject=arguments.text(*_SUBJECT_KEYS) or _whole(arguments, action))
+    subject = arguments.text(*_SUBJECT_KEYS) or _whole(arguments, action)
+    return replace(event, subject=subject, arguments=tuple(_possible_paths(arguments)))
+
+
+def workdir_in(arguments: Payload) -> str:
+    return _local_path(arguments.text(*_WORKDIR_KEYS))
+
+
+def users_command(base: RawEvent, command: str, output: str, exit_code: int | None = None) -> RawEvent:
+    """Return the event for a command that the person ran inside the agent, as with `!ls`."""
+    arguments = Payload({"command": command})
+    return tool_call(replace(base, by_user=True), {"!": Action.COMMAND}, "!", arguments, output, exit_code=exit_code)
 
 
 def with_exit_code(event: RawEvent, trailer: str) -> RawEvent:
@@ -73,6 +91,12 @@ def with_exit_code(event: RawEvent, trailer: str) -> RawEvent:
     code = int(found[1])
     outcome = Outcome.FAILED if code else event.outcome
     return replace(event, text=event.text[: found.start()], exit_code=code, outcome=outcome)
+
+
+def with_implied_exit_code(event: RawEvent) -> RawEvent:
+    """For an agent that reports every command with another exit code than 0 as a failure."""
+    has_succeeded = event.action is Action.COMMAND and event.outcome is Outcome.OK
+    return replace(event, exit_code=0) if has_succeeded else event
 
 
 def declined(call: RawEvent, reason: str = "") -> RawEvent:
@@ -93,6 +117,20 @@ def _command_line(command: Payload) -> str:
     if len(words) == 3 and words[1] in ("-c", "-lc"):
         return words[2]
     return shlex.join(words) or command.content()
+
+
+def _local_path(location: str) -> str:
+    return unquote(location.removeprefix("file://")) if location.startswith("file://") else location
+
+
+def _possible_paths(arguments: Payload, depth: int = 0) -> Iterator[str]:
+    if isinstance(arguments.value, str):
+        if len(arguments.value) < 4096 and "\n" not in arguments.value:
+            yield _local_path(arguments.value)
+    elif depth < 4:
+        keys = arguments.value.keys() - _PROSE_KEYS if isinstance(arguments.value, dict) else ()
+        for inner in (*arguments, *(arguments[key] for key in keys)):
+            yield from _possible_paths(inner, depth + 1)
 
 
 def _edit(arguments: Payload) -> tuple[tuple[str, ...], str]:

@@ -6,7 +6,9 @@ from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, added_context, application_folder
 from afterword.agents.common_hooks import common_event
+from afterword.agents.config_formats import JSONC
 from afterword.agents.payload import Payload
+from afterword.agents.switches import in_working_folder, switched_off
 from afterword.agents.tools import tool_call, with_exit_code
 from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, Member, OwnFile, Part, mcp_server, timeout_seconds
 from afterword.model.event import Action, Kind, RawEvent
@@ -38,8 +40,9 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     location = Member(("chat.hookFilesLocations", _HOOKS_FILE), True, Part.HOOKS)
     return [
         OwnFile.of_json(Path(_HOOKS_FILE).expanduser(), "hooks", {"hooks": hooks}),
-        JsonEdit(folder / "settings.json", "where those hooks are", [location]),
-        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server(launchers, "servers", type="stdio")]),
+        JsonEdit(folder / "settings.json", "where those hooks are", [location], accepts=JSONC),
+        # With ${workspaceFolder}, the server would not start in a window that has no folder, or several.
+        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server(launchers, "servers", type="stdio")], accepts=JSONC),
     ]
 
 
@@ -60,6 +63,11 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     return [with_exit_code(event, r"\s*Command exited with code (\d{1,9})")]
 
 
+def hooks_switched_off(folder: Path) -> str:
+    files = [*in_working_folder(".vscode/settings.json"), folder / "settings.json"]
+    return switched_off("VS Code", files, "chat.useHooks", when=False)
+
+
 AGENT = Agent(
     name=NAME,
     label="VS Code Copilot",
@@ -68,6 +76,7 @@ AGENT = Agent(
     config_folder=application_folder("Code/User"),
     hooks=HOOKS,
     wiring=wiring,
+    remaining_step=hooks_switched_off,
     read_hook=read_hook,
     reply=lambda hook, text: "" if hook == "UserPromptSubmit" else added_context(hook, text),
     sent=sent,

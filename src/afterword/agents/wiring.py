@@ -5,12 +5,15 @@ import os
 import re
 import shlex
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import StrEnum
+from functools import reduce
 from pathlib import Path
 from typing import Any, Protocol, Self
 
 from afterword.agents import jsonc
+from afterword.agents.config_formats import JSONC, STRICT, WITH_BOM, Accepts
 from afterword.agents.jsonc import Node
 from afterword.model.event import Kind
 
@@ -42,6 +45,11 @@ class Part(StrEnum):
 
 
 _PURPOSES = {Part.HOOKS: "hooks", Part.MCP: "MCP server", Part.RULES: "rules"}
+
+
+class WouldChangeMeaning(ValueError):
+    def __init__(self) -> None:
+        super().__init__("it is laid out in a way in which that would change another setting")
 
 
 class ConfigEdit(Protocol):
@@ -98,17 +106,17 @@ class JsonEdit:
     entries: Sequence[Member | Item]
     # What a file holds that has no entry.
     blank: str = "{}\n"
+    accepts: Accepts = STRICT
 
     @property
     def syntax(self) -> _Syntax:
         return jsonc
 
     def add(self, text: str) -> str:
-        if "".join(text.split()) in ("", "{}"):
-            text = self.blank
+        original = changed = self.blank if "".join(text.split()) in ("", "{}") else text
         for entry in self.entries:
-            text = self._with(text, entry)
-        return text
+            changed = self._with(changed, entry)
+        return self._verified(original, changed)
 
     def remove(self, text: str) -> str:
         if not text.strip():
@@ -120,7 +128,19 @@ class JsonEdit:
                 while len(trail) > 2 and _holds_only(text, trail[-2], trail[-1]):
                     trail.pop()
                 text = self.syntax.remove(text, trail[-2], trail[-1])
+        text = self._verified(original, text)
         return "" if text != original and "".join(text.split()) == "".join(self.blank.split()) else text
+
+    def _verified(self, before: str, after: str) -> str:
+        """Return `after`, if all but our entries means in it what it meant before."""
+        if after != before:
+            theirs = [reduce(_without, self.entries, self._meaning(text)) for text in (before, after)]
+            if theirs[0] != theirs[1]:
+                raise WouldChangeMeaning
+        return after
+
+    def _meaning(self, text: str) -> Any:
+        return self._parse(text).value
 
     def only(self, part: Part) -> Self | None:
         entries = [entry for entry in self.entries if entry.part is part]
@@ -162,7 +182,10 @@ class JsonEdit:
         return text
 
 
+@dataclass(frozen=True)
 class Json5Edit(JsonEdit):
+    accepts: Accepts = JSONC
+
     def _parse(self, text: str) -> Node:
         return jsonc.parse(text, json5=True)
 
@@ -170,12 +193,41 @@ class Json5Edit(JsonEdit):
 @dataclass(frozen=True)
 class YamlEdit(JsonEdit):
     blank: str = ""
+    accepts: Accepts = WITH_BOM
+
+    def _meaning(self, text: str) -> Any:
+        from afterword.agents import yaml_text
+
+        return yaml_text.meaning(text)
 
     @property
     def syntax(self) -> _Syntax:
         from afterword.agents import yaml_text  # PyYAML is slow to load, and the spooler comes through here.
 
         return yaml_text
+
+
+def _without(settings: Any, entry: Member | Item, depth: int = 0) -> Any:
+    """Return a copy of parsed settings without our entry, and without the empty containers on the way to it."""
+    if depth == len(entry.keys):
+        return None if isinstance(entry, Member) else _other_items(settings, entry)
+    if not isinstance(settings, dict):
+        return settings
+    rest = dict(settings)
+    inner = _without(rest.pop(entry.keys[depth], None), entry, depth + 1)
+    return (rest if inner in (None, {}, []) else {**rest, entry.keys[depth]: inner}) or None
+
+
+def _other_items(listed: Any, entry: Item) -> list[Any]:
+    others = []
+    for item in listed if isinstance(listed, list) else [] if listed is None else [listed]:
+        if not _runs_our_hook(item):
+            others += [] if item == entry.value else [item]
+        elif isinstance(item, dict) and isinstance(item.get("hooks"), list):
+            # A group counts by the hooks that it has besides ours, with its other keys.
+            theirs = [hook for hook in item["hooks"] if not _runs_our_hook(hook)]
+            others += [{**item, "hooks": theirs}] if theirs else []
+    return [item for item in others if not (isinstance(item, dict) and item.get("hooks") == [])]
 
 
 def _depth(entry: Member | Item) -> int:
@@ -241,21 +293,30 @@ class TomlEdit:
     section: str
     name: str
     values: Mapping[str, object]
+    # Keys that belong at the file's top level. In our table they have no effect, and must not be deleted with it.
+    top_level_keys: Sequence[str] = ()
+    accepts: Accepts = WITH_BOM
 
     def add(self, text: str) -> str:
         import tomlkit
 
-        document = tomlkit.parse(text)
-        section = document.setdefault(self.section, tomlkit.table(is_super_table=True))
-        if not isinstance(section, dict) or not isinstance(ours := section.get(self.name, {}), dict):
-            raise ValueError(f"{self.section}.{self.name} is not a table")
+        ours, others = self._split(text)
         if all(ours.get(key) == value for key, value in self.values.items()):
             return text
+        document = tomlkit.parse(text)
+        section = document.setdefault(self.section, tomlkit.table(is_super_table=True))
         if self.name in section:
-            ours.update(self.values)
+            section[self.name].update(self.values)
         else:
             section[self.name] = dict(self.values)
-        return tomlkit.dumps(document)
+        # After a dotted key, tomlkit puts our header above the settings that follow. At the end it takes none in.
+        table = tomlkit.dumps({self.section: {self.name: self.values}})
+        appended = "".join([text.removesuffix("\n"), "\n\n", table])
+        for changed in (tomlkit.dumps(document), appended):
+            with suppress(ValueError):
+                if self._split(changed) == ({**ours, **self.values}, others):
+                    return changed
+        raise WouldChangeMeaning
 
     def remove(self, text: str) -> str:
         import tomlkit
@@ -264,11 +325,28 @@ class TomlEdit:
         section = document.get(self.section)
         if not isinstance(section, dict) or self.name not in section:
             return text
+        others = self._split(text)[1]
         del section[self.name]
-        if not section:
-            del document[self.section]
+        if not document.get(self.section):
+            document.pop(self.section, None)
         rest = tomlkit.dumps(document).rstrip()
+        if self._split(rest) != ({}, others):
+            raise WouldChangeMeaning
         return rest and f"{rest}\n"
+
+    def _split(self, text: str) -> tuple[dict[str, Any], Any]:
+        """Return our table and all other settings, as a parser of its own reads them."""
+        import tomllib
+
+        settings = tomllib.loads(text, parse_float=str)  # As a float, nan would differ from itself.
+        section = settings.get(self.section, {})
+        if not isinstance(section, dict) or not isinstance(ours := section.get(self.name, {}), dict):
+            raise ValueError(f"{self.section}.{self.name} is not a table")
+        if strays := [key for key in ours if key in self.top_level_keys]:
+            raise ValueError(
+                f"[{self.section}.{self.name}] has taken in {', '.join(strays)}; move what is yours above that header"
+            )
+        return ours, _without(settings, Member((self.section, self.name), None))
 
     def only(self, part: Part) -> Self | None:
         return self if part is Part.MCP else None

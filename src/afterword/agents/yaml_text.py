@@ -29,8 +29,27 @@ def parse(text: str) -> Node:
         events = (event for event in yaml.parse(text, yaml.SafeLoader) if isinstance(event, _CONTENT))
         root = _node(text, first, events, False) if (first := next(events, None)) else None
     except yaml.YAMLError as error:
-        raise ValueError(" ".join(str(error).replace('in "<unicode string>",', "at").split())) from error
+        raise _invalid(error) from error
     return _Node(len(text), len(text), {}) if root is None or root.start == root.end else root
+
+
+class _Loader(yaml.SafeLoader):
+    """It takes a tag that only the agent knows, such as `!env`, for text."""
+
+
+_Loader.add_multi_constructor("", lambda _, tag, node: f"{tag} {node.value if isinstance(node.value, str) else ''}")
+
+
+def meaning(text: str) -> Any:
+    """Return the settings as the agent has them, with aliases and merge keys filled in."""
+    try:
+        return yaml.load(text, _Loader)
+    except yaml.YAMLError as error:
+        raise _invalid(error) from error
+
+
+def _invalid(error: yaml.YAMLError) -> ValueError:
+    return ValueError(" ".join(str(error).replace('in "<unicode string>",', "at").split()))
 
 
 def insert(text: str, container: Node, key: str | None, value: Any) -> str:

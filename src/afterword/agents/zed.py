@@ -1,6 +1,7 @@
 """Zed's own agent, from its docs. It has no hooks."""
 
 from afterword.agents.agent import Agent, folder_from
+from afterword.agents.config_formats import JSONC
 from afterword.agents.wiring import JsonEdit, mcp_server
 
 AGENT = Agent(
@@ -10,6 +11,6 @@ AGENT = Agent(
     has_namesakes=True,
     config_folder=folder_from("XDG_CONFIG_HOME", ".config", "zed"),
     wiring=lambda folder, launchers: [
-        JsonEdit(folder / "settings.json", "MCP server", [mcp_server(launchers, "context_servers")])
+        JsonEdit(folder / "settings.json", "MCP server", [mcp_server(launchers, "context_servers")], accepts=JSONC)
     ],
 )

@@ -14,6 +14,7 @@ from afterword.agents.agent import Agent
 from afterword.agents.wiring import JsonEdit, Part, mcp_server
 from afterword.cli import service, wiring
 from afterword.cli.client import call, start_server, stop_server
+from afterword.cli.doctor.obstacles import obstacles
 from afterword.cli.given import says_yes
 from afterword.cli.importing import offer_import
 from afterword.cli.launchers import launchers_of, write_launchers
@@ -177,14 +178,16 @@ def _say_what_follows(
     if any(change.before is not None for change in changes):
         report.say(f"Your files as they were are in {home.backups}.")
     recorded = [agent for agent in agents if Kind.PROMPT in agent.hooks.values() and only is not Part.MCP]
-    steps = [step for agent in recorded if (step := agent.remaining_step(agent.config_folder()))]
+    left = {agent.label: obstacles(home, agent, has_hooks=agent in recorded) for agent in agents}
     if caveats := {change.agent.label: change.agent.caveat for change in changes if change.agent.caveat}:
         report.say("".join(f"\n{label}: {caveat}" for label, caveat in caveats.items()))
-    for step in steps:
-        report.say(f"\nOne step is left. {step}")
-    if recorded:
-        report.say("\nNew sessions are remembered from now on.")
-    if others := [agent.label for agent in agents if agent not in recorded]:
+    steps = [step for each in left.values() for step in each]
+    for label in filter(left.get, left):
+        report.say(f"\n{label} is not ready yet. {' '.join(left[label])}")
+    if ready := [agent.label for agent in recorded if not left[agent.label]]:
+        where = f" in {', '.join(ready)}" if steps else ""
+        report.say(f"\nNew sessions{where} are remembered from now on.")
+    if others := [agent.label for agent in agents if agent not in recorded and not left[agent.label]]:
         report.say(f"\nThese can use the memory, but their sessions are not recorded: {', '.join(others)}.")
     return steps
 

@@ -3,7 +3,7 @@
 import codecs
 import os
 import shutil
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +11,16 @@ from pathlib import Path
 from afterword.agents import AGENTS
 from afterword.agents.agent import Agent
 from afterword.agents.rules import RulesEdit
-from afterword.agents.wiring import SERVER_NAME, ConfigEdit, Part, Script
+from afterword.agents.wiring import (
+    SERVER_NAME,
+    ConfigEdit,
+    JsonEdit,
+    Part,
+    Script,
+    TomlEdit,
+    WouldChangeMeaning,
+    YamlEdit,
+)
 from afterword.cli.launchers import launchers_of
 from afterword.files import decode, encoding_of, write_atomically
 from afterword.home import Home
@@ -20,6 +29,12 @@ from afterword.model.event import now
 from afterword.model.text import digest
 
 _ABSENT = ".absent"
+
+
+class UnusableConfig(Invalid):
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, fix="No file was changed. Correct it, or name the other agents with --agent.")
+        self.cause = cause
 
 
 @dataclass(frozen=True)
@@ -70,10 +85,20 @@ def plan_wiring(home: Home, agents: Iterable[Agent], only: Part | None = None) -
     return _plan(home, agents, only, lambda edit, before: _edited(before, edit.add))
 
 
+def rejected_files(home: Home, agent: Agent) -> Iterator[str]:
+    """Yield a message for each file with our entries that the agent will not read, although we can."""
+    for edit in edits_of(home, agent):
+        data = _read(edit.path) if os.access(edit.path, os.R_OK) else None
+        if isinstance(edit, JsonEdit | TomlEdit) and data and _names_us(data):
+            is_json = not isinstance(edit, YamlEdit | TomlEdit)
+            if fault := edit.accepts.fault_in(data, is_json=is_json):
+                yield f"{agent.label} does not read {edit.path}: {fault}."
+
+
 def plan_removal(home: Home, agents: Iterable[Agent], only: Part | None = None) -> list[Change]:
     def removed(edit: ConfigEdit, before: bytes | None) -> bytes | None:
         # A file that does not even name us is none of our business, however broken it is.
-        if before is None or SERVER_NAME.encode() not in before.replace(b"\0", b""):
+        if before is None or not _names_us(before):
             return before
         if (after := _edited(before, edit.remove)) == before:
             return before
@@ -130,11 +155,11 @@ def _plan(
             try:
                 before = _read(edit.path)
                 after = outcome(edit, before)
+            except WouldChangeMeaning as error:
+                raise UnusableConfig(f"Afterword's entries in {edit.path} cannot be changed: {error}.") from error
             except (OSError, ValueError, RecursionError) as error:
-                raise Invalid(
-                    f"{edit.path} cannot be read: {getattr(error, 'strerror', None) or error}.",
-                    fix="No file was changed. Correct it, or name the other agents with --agent.",
-                ) from error
+                reason = getattr(error, "strerror", None) or error
+                raise UnusableConfig(f"{edit.path} cannot be read: {reason}.") from error
             if after != before:
                 changes.append(Change(agent, edit, before, after))
     return changes
@@ -148,6 +173,10 @@ def _edited(data: bytes | None, change: Callable[[str], str]) -> bytes | None:
     if (changed := change(plain)) == plain:
         return data
     return codecs.encode(changed.replace("\n", line_end), encoding) if changed else None
+
+
+def _names_us(data: bytes) -> bool:
+    return SERVER_NAME.encode() in data.replace(b"\0", b"")
 
 
 def _read(path: Path) -> bytes | None:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from afterword.model import shell
+from afterword.model import evidence, shell
 from afterword.model.event import Event, Outcome
 from afterword.model.output import error_lines, reports_failure, tally
 from afterword.model.text import clip
@@ -12,7 +12,9 @@ from afterword.model.text import clip
 _WITH_SUBCOMMAND = frozenset(
     ("cargo", "docker", "dotnet", "git", "go", "just", "make", "npm", "pnpm", "ruff", "ty", "yarn")
 )
-_SELECTOR = re.compile(r"--?(?:run|k|t|m|grep|filter|testNamePattern|package|test|tests|only)=")
+_SELECTOR = re.compile(
+    r"--?(?:run|k|t|m|grep|filter|testNamePattern|package|test|tests|only|ignore|deselect|exclude|skip)="
+)
 _SCRIPT_LINE = re.compile(r"^> ([a-z][\w-]*(?: .*)?)$", re.MULTILINE)
 # After this many other commands have worked, one that could not run has been given up.
 _MOVED_ON_AFTER = 5
@@ -70,8 +72,11 @@ class CommandLog:
         self.passing_checks: dict[tuple[str, ...], str] = {}
         self._unhelpful: list[tuple[list[Target], str]] = []
         self._last: Failure | None = None
+        # For each run that has no result so far, oldest first: whether a file has been edited since it began.
+        self._awaited: dict[str, list[bool]] = {}
 
     def edited(self, event: Event) -> None:
+        self._awaited = {command: [True] * len(runs) for command, runs in self._awaited.items()}
         self.passing_checks.clear()
         for failure in self.failing:
             failure.edits_since.append(event)
@@ -80,25 +85,53 @@ class CommandLog:
         """Returns the files that it put back as they were."""
         calls = shell.calls(event.command, event.folder)
         doing = [call for call in calls if not call.only_looks]
+        if event.outcome is not Outcome.FAILED and any(call.words[:2] == ("git", "commit") for call in doing):
+            reported = [line for line in event.text.splitlines() if line.startswith("[")]
+            self.commits += reported[:1] or filter(None, [event.commit])
+        is_outdated = self._follow_run(event)
         # A run with the changes stashed says nothing about them.
-        if event.outcome is Outcome.UNKNOWN or any(call.words[:2] == ("git", "stash") for call in doing[:-1]):
+        if is_outdated or any(call.words[:2] == ("git", "stash") for call in doing[:-1]):
             return []
-        targets = [_target(call) for call in doing or calls]
+        if event.outcome is Outcome.UNKNOWN:
+            return [path for call in doing for path in call.reverted_files]
         self._last = None
         if event.outcome is Outcome.FAILED:
             is_inline = any(word in ("-c", "-e", "-") for call in doing for word in call.words[1:2])
-            self._failed(event, targets, turn, is_scratch=not doing or is_inline)
+            self._failed(event, [_target(call) for call in doing or calls], turn, is_scratch=not doing or is_inline)
             return []
         if doing:
             # npm and pnpm print what a script runs.
             scripts = [
                 call for line in _SCRIPT_LINE.findall(event.text) for call in shell.calls(line, doing[-1].folder)
             ]
-            self._passed(event, targets + [_target(call) for call in scripts])
-        if any(call.words[:2] == ("git", "commit") for call in doing):
-            reported = [line for line in event.text.splitlines() if line.startswith("[")]
-            self.commits += reported[:1] or filter(None, [event.commit])
+            doubtful = self._doubtful_calls(event)
+            self._passed(event, [_target(call) for call in doing + scripts if call not in doubtful])
         return [path for call in doing for path in call.reverted_files]
+
+    def _follow_run(self, event: Event) -> bool:
+        """Note a run's start or end. Return whether it is a late pass, which an edit or a newer run has overtaken."""
+        if event.is_completion:
+            runs = self._awaited.get(event.command)
+            is_overtaken = runs.pop(0) if runs else True
+            return is_overtaken and event.outcome is Outcome.OK
+        if event.outcome is Outcome.UNKNOWN:
+            self._awaited.setdefault(event.command, []).append(False)
+        else:
+            self._awaited.pop(event.command, None)
+        return False
+
+    def _doubtful_calls(self, event: Event) -> list[shell.Call]:
+        """Return the calls, other than checks, that may have failed although the line as a whole did not."""
+        if not self.failing:
+            return []
+        errors = (error for failure in self.failing for error in failure.errors[:1])
+        shows_error = reports_failure(event.text) or any(error in event.text for error in errors)
+        return [
+            run.call
+            for run in evidence.runs(event.command, event.text, event.folder)
+            if not run.call.is_check and not (run.sets_exit_code and event.exit_code is not None)
+            if shows_error or run.in_background or run.call.has_time_limit or run.shown is evidence.Shown.PART
+        ]
 
     def last_failure(self) -> str:
         """The failure that a person's next words, such as "fix these", are about."""
@@ -130,7 +163,11 @@ class CommandLog:
             turn=turn,
             tally=clip(tally(event.text), 120),
         )
-        if before := next((each for each in self.failing if each.targets == targets), None):
+        before = next((each for each in self.failing if each.targets == targets), None)
+        if before and not found_faults and evidence.was_stopped(event.exit_code, event.text):
+            failure = before  # A run that was stopped says less than the one that failed.
+            self.failing.remove(before)
+        elif before:
             self.failing.remove(before)
             failure.runs = before.runs + 1
             if before.edits_since:

@@ -166,7 +166,7 @@ class _Reader:
         elif event.outcome is Outcome.BLOCKED:
             self.blocked.append(code(event.title.removeprefix("$ "), 60))
         elif event.action is Action.COMMAND:
-            if event.files and event.outcome is Outcome.OK:
+            if event.files and event.outcome in (Outcome.OK, Outcome.UNKNOWN) and not event.is_completion:
                 self._edited(event)
             for path in self.commands.ran(event, self.turn):
                 if summary.changed.pop(path, None):

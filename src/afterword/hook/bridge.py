@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 
 from afterword.hook.transport import BUILD, ServerAway, caller_headers, exchange, hexed
+from afterword.hook.workspace import project_folder
 
 MAX_MESSAGE = 4 * 1024 * 1024
 # Up to here, a message that is too large is still read, so that its refusal can bear its id.
@@ -154,7 +155,7 @@ def main() -> None:
     # Whatever else writes to descriptor 1 from here on goes to stderr, and cannot corrupt the protocol.
     with os.fdopen(os.dup(1), "wb") as protocol:
         os.dup2(2, 1)
-        bridge = Bridge(sys.argv[1], os.getcwd())
+        bridge = Bridge(sys.argv[1], project_folder())
         while line := sys.stdin.buffer.readline(_LONGEST_LINE):
             if line.strip() and (reply := bridge.answer(line)) is not None:
                 protocol.write(json.dumps(reply).encode() + b"\n")

@@ -14,6 +14,6 @@ def may_have_committed(event: Event) -> bool:
 
 def commit_of(event: Event) -> str:
     """`HASH subject`, or empty. A command that commits and then fails to push has still committed."""
-    if event.commit or event.outcome not in (Outcome.OK, Outcome.FAILED) or not may_have_committed(event):
+    if event.commit or event.outcome in (Outcome.DECLINED, Outcome.BLOCKED) or not may_have_committed(event):
         return event.commit
     return " ".join(reports[-1]) if (reports := _REPORT.findall(event.text)) else ""

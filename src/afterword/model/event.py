@@ -40,7 +40,7 @@ class Action(StrEnum):
 class Outcome(StrEnum):
     OK = "ok"
     FAILED = "failed"
-    UNKNOWN = "unknown"  # it runs in the background, or its result went to a file
+    UNKNOWN = "unknown"  # it runs in the background, or nothing shows how it ended
     DECLINED = "declined"  # by the user
     BLOCKED = "blocked"  # by the agent's permission rules
 
@@ -87,6 +87,13 @@ class RawEvent(Struct, frozen=True, kw_only=True):
     exit_code: int | None = None
     plan: tuple[Step, ...] = ()
     by_user: bool = False
+    # Where the agent asked for a command to run, if not in `folder`.
+    workdir: str = ""
+    # The end of the output is missing.
+    is_cut: bool = False
+    is_completion: bool = False
+    # Of a search or an unknown tool: the texts among its arguments that may name a file.
+    arguments: tuple[str, ...] = ()
 
 
 class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", tag_field="record"):
@@ -112,6 +119,8 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     plan: tuple[Step, ...] = ()
     # A command that the person ran inside the agent.
     by_user: bool = False
+    # It reports the end of a command that an earlier event left running.
+    is_completion: bool = False
     subagent: str = ""
     worktree: str = ""
     branch: str = ""

@@ -22,10 +22,12 @@ _TALLY = re.compile(
     r"|^FAILED \(|^test result:"
 )
 _FAILING_TALLY = re.compile(
-    r"(?m)(?<![\w.])[1-9]\d* (?:failed|failing|failures?|errors?)\b(?![ \t]+(?:fixed|\(\d+ fixed, 0))"
+    r"(?m)(?<![\w.])[1-9]\d* (?:fail(?:ed|ing|ures?)?|errors?)\b(?![ \t]+(?:fixed|\(\d+ fixed, 0))"
     r"|^(?:FAILED|FAIL)\b|^error(?:\[[\w-]+\])?: |^Traceback \(most recent call last\)"
     r"|\berror TS\d+: |^\S+\.go:\d+:\d+: |^\S+:\d+(?::\d+)?: (?:fatal )?error: |^npm (?:ERR!|error) "
+    r"|^(?:--- | )FAIL\b|^(?:#|ℹ) fail [1-9]|^g?make(?:\[\d+\])?: \*\*\* |\bBUILD FAIL(?:ED|URE)|ELIFECYCLE"
 )
+_COLOUR = re.compile(r"\x1b\[[0-9;]{0,32}[A-Za-z]|\r(?=\n)")
 _DECORATION = "=-_*#─━⎯ \t"
 
 
@@ -70,6 +72,10 @@ def tally(output: str) -> str:
 def reports_failure(output: str) -> bool:
     """For tests and linters whose exit code is hidden by a pipe, or was never recorded."""
     return bool(_FAILING_TALLY.search(output))
+
+
+def without_colours(output: str) -> str:
+    return _COLOUR.sub("", output)
 
 
 def _with_details(output: str) -> list[str]:

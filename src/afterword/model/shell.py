@@ -5,6 +5,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
+MAX_READ = 8000
 _HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:\n\s*\2\b|\Z)", re.DOTALL)
 _STREAM_JOIN = re.compile(r"\d?>&\d|\d>+\s*/dev/null")
 _ASSIGNMENT = re.compile(r"\w+=")
@@ -15,7 +16,9 @@ _TOKEN = re.compile(
     r"""[;&|\n()<>]++|(?:[^;&|\n()<> \t'"\\]++|'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\.)++|['"\\]""", re.DOTALL
 )
 _WRAPPERS = ("uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec", "python -m", "python3 -m", "npx", "uvx")
-_PREFIXES = ("sudo", "time", "env", "exec", "do", "then", "else", "!", "{")
+_SHELLS = ("sh", "bash", "zsh", "dash")
+_TIME_LIMITS = ("timeout", "gtimeout")
+_PREFIXES = ("sudo", "time", "env", "exec", "nohup", "do", "then", "else", "!", "{")
 _LOOKING = frozenset(
     """[ [[ awk basename cat cd cut date df diff dirname done du echo export fd fi file find for grep head if
     jq kill less ls lsof nl pgrep pkill printf ps pwd readlink realpath rg sed set sleep sort source . stat tail
@@ -56,6 +59,16 @@ class Call(NamedTuple):
     @property
     def operands(self) -> tuple[str, ...]:
         return tuple(word for word in self.words[1:] if not word.startswith("-"))
+
+    @property
+    def inline_script(self) -> str:
+        """The command line in `bash -c '…'`."""
+        is_given = self.program in _SHELLS and len(self.words) > 2 and re.fullmatch(r"-\w*c", self.words[1])
+        return self.words[2] if is_given else ""
+
+    @property
+    def has_time_limit(self) -> bool:
+        return any(word in _TIME_LIMITS for word in self.wrappers)
 
     @property
     def only_looks(self) -> bool:
@@ -103,9 +116,21 @@ class Call(NamedTuple):
         return any(word.startswith("-") and "r" in word.lower() for word in self.words)
 
 
+class Step(NamedTuple):
+    call: Call
+    # What follows it: `&&`, `||`, `|`, `&` or `;`, which also stands for a line's end.
+    operator: str
+    closes_group: bool
+
+
 def calls(command: str, folder: str = "") -> list[Call]:
     """Without the wrappers that do not change what runs: `uv run pytest` is `pytest`."""
-    return list(_calls(command[:8000], folder))
+    return [step.call for step in steps(command, folder)]
+
+
+def steps(command: str, folder: str = "") -> tuple[Step, ...]:
+    """Return the calls with the operators that join them."""
+    return _steps(command[:MAX_READ], folder)
 
 
 def tokens(text: str) -> list[str]:
@@ -123,9 +148,10 @@ def _unquoted(match: re.Match[str]) -> str:
 
 
 @lru_cache(maxsize=1024)  # Capture, summaries and lessons each read the same command.
-def _calls(command: str, folder: str) -> tuple[Call, ...]:
+def _steps(command: str, folder: str) -> tuple[Step, ...]:
     text = _STREAM_JOIN.sub(" ", _HEREDOC.sub(r"\3", command.replace("\\\n", " ")))
     found: list[Call] = []
+    separators: list[str] = []
     words: list[str] = []
     outputs: list[str] = []
     previous = ""
@@ -134,6 +160,7 @@ def _calls(command: str, folder: str) -> tuple[Call, ...]:
             if (words or outputs) and not "".join(words[:1]).startswith("#"):
                 own = _unwrapped(words)
                 found.append(call := Call(own, tuple(outputs), folder, tuple(words[: len(words) - len(own)])))
+                separators.append("")
                 # Some agents report the folder that a command ended in, rather than the one where it began.
                 if (
                     call.program == "cd"
@@ -141,13 +168,22 @@ def _calls(command: str, folder: str) -> tuple[Call, ...]:
                     and not (len(found) == 1 and _ends_in(folder, call.operands[0]))
                 ):
                     folder = "" if (moved := call.path(call.operands[0])) == "." else moved
+            if separators:
+                separators[-1] += token
             words, outputs = [], []
         elif previous in (">", ">>"):
             outputs.append(token)
         elif token not in (">", ">>"):
             words.append(token)
         previous = token
-    return tuple(found)
+    return tuple(Step(call, _operator(after), ")" in after) for call, after in zip(found, separators, strict=True))
+
+
+def _operator(separators: str) -> str:
+    if separators == "(":  # The line goes on inside, as in `time (make)`.
+        return "&&"
+    signs = separators.replace("(", "").replace(")", "")
+    return next((operator for operator in ("&&", "||", "|", "&") if signs.startswith(operator)), ";")
 
 
 def _ends_in(folder: str, target: str) -> bool:
@@ -158,7 +194,13 @@ def _unwrapped(words: list[str]) -> tuple[str, ...]:
     while len(words) > 1:
         if words[0] in _PREFIXES or words[0] in _WRAPPERS or _ASSIGNMENT.match(words[0]):
             words = words[1:]
-        elif words[0] == "timeout" or f"{words[0].rpartition('/')[2]} {words[1]}" in _WRAPPERS:
+        elif words[0] in _TIME_LIMITS:
+            # Its options come before the duration, and -k takes a duration of its own.
+            durations = (
+                at for at in range(1, len(words)) if words[at][:1].isdigit() and words[at - 1] not in ("-k", "-s")
+            )
+            words = words[next(durations, 1) + 1 :]
+        elif f"{words[0].rpartition('/')[2]} {words[1]}" in _WRAPPERS:
             words = words[2:]
         else:
             break

@@ -9,13 +9,12 @@ from functools import partial
 from afterword.agents import AGENTS, claude_code
 from afterword.agents.agent import Agent
 from afterword.cli import wiring
-from afterword.cli.doctor.codex_trust import hooks_that_run
 from afterword.cli.doctor.finding import Finding, Verdict
+from afterword.cli.doctor.obstacles import obstacles
 from afterword.cli.launchers import write_launchers
 from afterword.cli.proofs import hook_answers, run_bridge
 from afterword.files import decode
 from afterword.home import Home
-from afterword.model.errors import Invalid
 
 # From the start of a string or a line, which also keeps the search linear.
 _LAUNCHER = re.compile(r'(?<![^"\n])([^"\n]*)/bin/afterword-(hook|mcp)')
@@ -38,9 +37,9 @@ def _config(home: Home, agent: Agent, is_detected: bool) -> Iterator[Finding]:
     try:
         ours = [change.before for change in wiring.plan_removal(home, [agent])]
         changes = wiring.plan_wiring(home, [agent]) if ours else []
-    except Invalid as error:
-        cause = str(error).partition(" No file was changed.")[0]
-        yield Finding(agent.name, Verdict.PROBLEM, cause, f"Correct the file. {home.backups} has any earlier copies.")
+    except wiring.UnusableConfig as error:
+        fix = f"Correct the file. {home.backups} has any earlier copies."
+        yield Finding(agent.name, Verdict.PROBLEM, error.cause, fix)
         return
     if not ours:
         if is_detected:
@@ -62,8 +61,9 @@ def _config(home: Home, agent: Agent, is_detected: bool) -> Iterator[Finding]:
             message = f"Some of Afterword's entries in {change.edit.path} are missing or out of date."
             repair = partial(wiring.apply, home, change)
             findings.append(Finding(agent.name, Verdict.PROBLEM, message, run_setup, repair))
-    if _PARTS["hook"] not in absent:
-        findings += _remaining_step(agent)
+    # These are for the user to decide, so there is no repair.
+    reasons = obstacles(home, agent, has_hooks=_PARTS["hook"] not in absent)
+    findings += [Finding(agent.name, Verdict.PROBLEM, reason) for reason in reasons]
     yield from findings or [Finding(agent.name, Verdict.OK, f"{agent.label} is connected.")]
 
 
@@ -74,20 +74,6 @@ def _launchers(config: bytes | None) -> set[tuple[str, str]]:
 
 def _parts(configs: Iterable[bytes | None]) -> set[str]:
     return {_PARTS[kind] for config in configs for _, kind in _launchers(config)}
-
-
-def _remaining_step(agent: Agent) -> Iterator[Finding]:
-    step = agent.remaining_step(agent.config_folder())
-    if agent.name != "codex":
-        if step:
-            yield Finding(agent.name, Verdict.WARNING, f"{agent.label} has one step left.", step)
-    # Trust is the user's to give, so there is no repair.
-    elif runs := hooks_that_run(agent.program):
-        if not all(runs):
-            message = f"Codex skips {runs.count(False)} of Afterword's {len(runs)} hooks as untrusted, changed or off."
-            yield Finding(agent.name, Verdict.PROBLEM, message, "Start `codex`, type /hooks, and trust them.")
-    elif step:
-        yield Finding(agent.name, Verdict.PROBLEM, "Codex has no record that you trust Afterword's hooks.", step)
 
 
 def hook(home: Home) -> Iterator[Finding]:

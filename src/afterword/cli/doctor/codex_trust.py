@@ -6,6 +6,7 @@ import signal
 import subprocess
 import threading
 from contextlib import suppress
+from typing import NamedTuple
 
 from afterword import __version__
 from afterword.agents.wiring import HOOK_NAME
@@ -18,15 +19,19 @@ _REQUESTS = (
 )
 
 
-def hooks_that_run(program: str) -> list[bool] | None:
-    """One for each of our hooks that Codex knows of. None if it is not installed, or does not say."""
+class ListedHooks(NamedTuple):
+    # For each of our hooks that Codex has loaded, whether it runs.
+    runs: list[bool]
+    complaints: list[str]
+
+
+def list_hooks(program: str) -> ListedHooks | None:
+    """Return None if Codex is not installed, or does not say."""
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        hooks = [hook for folder in json.loads(_list_hooks(program))["result"]["data"] for hook in folder["hooks"]]
-        return [
-            hook["enabled"] and hook["trustStatus"] not in ("untrusted", "modified")
-            for hook in hooks
-            if HOOK_NAME in (hook.get("command") or "")
-        ]
+        [listed] = json.loads(_list_hooks(program))["result"]["data"]
+        ours = [hook for hook in listed["hooks"] if HOOK_NAME in (hook.get("command") or "")]
+        runs = [hook["enabled"] and hook["trustStatus"] not in ("untrusted", "modified") for hook in ours]
+        return ListedHooks(runs, [str(each) for each in (*listed.get("errors", ()), *listed.get("warnings", ()))])
     return None
 
 

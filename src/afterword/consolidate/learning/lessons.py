@@ -11,6 +11,7 @@ from afterword.consolidate.learning.purposes import is_reusable, is_setup, purpo
 from afterword.model import shell
 from afterword.model.danger import is_dangerous
 from afterword.model.event import Action, Event, Kind, Outcome
+from afterword.model.evidence import was_stopped
 from afterword.model.memory import Trigger
 from afterword.model.output import error_lines, reports_failure
 from afterword.model.shell import Call
@@ -108,17 +109,19 @@ def lessons(events: Iterable[Event]) -> Iterator[Lesson]:
         if event.action is not Action.COMMAND or not (waiting or event.outcome is Outcome.FAILED):
             continue
         calls = shell.calls(event.command, event.folder)
-        if event.outcome is Outcome.OK and (lesson := _first_lesson(waiting, event, calls)):
+        # A command that ran in the background may have begun before the failure.
+        if event.outcome is Outcome.OK and not event.is_completion and (lesson := _first_lesson(waiting, event, calls)):
             yield lesson
         if (
             is_dangerous(event.command)
             or any(map(rewrites_code, calls))
-            or (event.files and event.outcome is Outcome.OK)
+            or (event.files and event.outcome is not Outcome.FAILED)
         ):
             waiting.clear()
         elif event.outcome is Outcome.FAILED:
             # Without its output, which retention erases, a failure cannot be told from a test that found a fault.
-            if event.text and (doing := _doing(calls, event.text)) and is_reusable(event.command, calls):
+            has_reason = event.text and not was_stopped(event.exit_code, event.text)
+            if has_reason and (doing := _doing(calls, event.text)) and is_reusable(event.command, calls):
                 waiting.append(_Open(event, doing))
         elif _doing(calls, ""):
             for each in waiting:
@@ -164,7 +167,7 @@ def _lesson(failure: _Open, worked: Event, calls: list[Call], pairs: list[tuple[
 
 def _is_step(event: Event) -> bool:
     calls = shell.calls(event.command, event.folder)
-    return any(map(is_setup, calls)) and is_reusable(event.command, calls)
+    return event.outcome is Outcome.OK and any(map(is_setup, calls)) and is_reusable(event.command, calls)
 
 
 def _doing(calls: list[Call], output: str) -> list[Call]:

@@ -1,0 +1,42 @@
+"""Settings with which a person or an administrator switches an agent's hooks off."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from afterword.agents import jsonc
+from afterword.agents.payload import Payload
+from afterword.files import decode
+
+
+def settings_in(path: Path) -> Payload:
+    """Return a JSON or TOML file's settings. Empty if it is missing or damaged."""
+    import tomllib  # The spooler imports this module, and has no time for it.
+
+    try:
+        text = decode(path.read_bytes())
+        return Payload(tomllib.loads(text) if path.suffix == ".toml" else jsonc.parse(text, json5=True).value)
+    except (OSError, ValueError, RecursionError):
+        return Payload(None)
+
+
+def switched_off(label: str, files: Iterable[Path], *keys: str, when: bool) -> str:
+    """Return what to do if the setting at `keys` is `when`, and else nothing. The first file that has it decides."""
+    for path in files:
+        setting = settings_in(path)
+        for key in keys:
+            setting = setting[key]
+        if setting.value is when:
+            name, value = ".".join(keys), str(when).lower()
+            return f"{label} is set to run none of Afterword's hooks: `{name}` is {value} in {path}. Take that out."
+        if setting.value is not None:
+            break
+    return ""
+
+
+def in_working_folder(*names: str) -> list[Path]:
+    """Return the project's own settings files, which rank above the user's."""
+    try:
+        folder = Path.cwd()
+    except OSError:
+        return []
+    return [] if folder == Path.home() else [folder / name for name in names]
