@@ -4,6 +4,7 @@ import shlex
 from datetime import date
 
 from afterword.capture.cleaning import clean, clean_captured
+from afterword.capture.excluded_output import OutputFilter
 from afterword.capture.noise import typed_text
 from afterword.capture.rules import rules_in
 from afterword.consolidate import prose
@@ -91,7 +92,7 @@ def statements(place, data):
     longest=100_000,
 )
 def command_output(place, data):
-    text = rules_in(str(place.folder)).filter_output(text_of(data))
+    text = OutputFilter(rules_in(str(place.folder))).apply(text_of(data), is_diff=True)
     assert len(output.telling_lines(text, 600, failed=True)) < 700
     output.error_lines(text[:2000], 3), output.tally(text[-5000:]), output.reports_failure(text[-5000:])
 

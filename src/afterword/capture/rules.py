@@ -1,21 +1,21 @@
 """A repository's .afterword.toml: its project's name, and what may be captured there."""
 
-import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
-from itertools import islice
+from functools import cache, lru_cache
+from itertools import chain
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
-from pathspec import GitIgnoreSpec
+from msgspec.structs import asdict
 
+from afterword.capture import command_paths
+from afterword.capture.patterns import Patterns
 from afterword.files import signature
-from afterword.model import shell
 from afterword.model.errors import Invalid
-from afterword.model.text import possible_path, well_formed
+from afterword.model.text import possible_path
 from afterword.settings import read_toml
 
 FILE_NAME = ".afterword.toml"
@@ -26,26 +26,23 @@ DEFAULT_EXCLUDES = (
     *("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", ".ssh/", ".gnupg/", "**/.aws/credentials", "**/.kube/config"),
     *(".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials"),
 )
-_PATH_LIKE = re.compile(r"""[^\s'"`;|&<>()=,:]+""")
-_QUOTED = re.compile(r"""(['"])([^'"\n]{1,300})\1""")
-# These hand a file to a program without printing it.
-_LOADED = re.compile(r"(?:(?:^|[;&|\n(] *)(?:source|\.) +|--env-file[ =]|\bcp \S+\.(?:example|sample|template) )\S+")
-_LISTED_PATH = re.compile(r"([^\s:]{1,300}?)(?::|-\d+-)")
-_NUMBERED = re.compile(r"\d+[:-]")
-_GROUP_NAME = r"\(\?P<\w+>"
-_MOST_EXPANDED = 200
-_DIFF_START = re.compile(r"diff --git \S+ (?:\w/)?(.+)")
+MAX_CHECKED_COMMAND = 100_000
 
 
 class _Capture(Struct, frozen=True, forbid_unknown_fields=True):
     enabled: bool = True
-    exclude: tuple[str, ...] = ()
-    allow: tuple[str, ...] | None = None
+    exclude: tuple[str, ...] | str = ()
+    allow: tuple[str, ...] | str | None = None
 
 
 class RulesFile(Struct, frozen=True, forbid_unknown_fields=True):
     project: str = ""
     capture: _Capture = _Capture()
+
+
+class _PlacedRulesFile(RulesFile, frozen=True):
+    # Where it lies. In a linked worktree, that is not where its relative patterns count from.
+    folder: str = ""
 
 
 def upward(folder: str) -> Iterator[str]:
@@ -71,46 +68,27 @@ def rules_file_in(folder: str) -> RulesFile | None:
 @lru_cache(maxsize=256)
 def _read(path: Path, _signature: tuple[int, ...]) -> RulesFile:
     try:
-        rules = msgspec.convert(read_toml(path), RulesFile)
-        for patterns in (DEFAULT_EXCLUDES + rules.capture.exclude, rules.capture.allow or ()):
-            _spec(patterns)
-    except (ValueError, re.error) as error:
+        written = msgspec.convert(read_toml(path), RulesFile)
+    except ValueError as error:
         raise Invalid(
             f"{path}: {error}.", fix="It takes `project`, and under [capture] `enabled`, `exclude` and `allow`."
         ) from error
-    return rules
-
-
-@lru_cache(maxsize=64)
-def _spec(patterns: tuple[str, ...]) -> GitIgnoreSpec:
-    if not _is_intricate(patterns):
-        return GitIgnoreSpec.from_lines(patterns, backend="simple")
-    import re2
-
     try:
-        return GitIgnoreSpec.from_lines(patterns, backend="re2")
-    except re2.error as error:
-        raise ValueError("its patterns are too intricate") from error
+        _compiled(written.capture, str(path.parent))
+    except (ValueError, re.error) as error:
+        raise Invalid(f"{path}: {error}.", fix="Patterns are written as in .gitignore.") from error
+    return _PlacedRulesFile(**asdict(written), folder=str(path.parent))
 
 
-def _is_intricate(patterns: tuple[str, ...]) -> bool:
-    """Python's engine can take years over `*a*a*a*a*a*a*a*a*b`, and no other thread runs meanwhile."""
-    return any(pattern.count("*") - pattern.count("**/") > 2 for pattern in patterns)
+@lru_cache(maxsize=256)
+def _compiled(capture: _Capture, folder: str) -> tuple[Patterns, Patterns | None]:
+    """Return what is excluded, and what is allowed if there is a list of that."""
+    excluded = Patterns((*DEFAULT_EXCLUDES, *_listed(capture.exclude)), folder)
+    return excluded, None if capture.allow is None else Patterns(_listed(capture.allow), folder)
 
 
-@lru_cache(maxsize=4096)
-def _may_exclude(patterns: tuple[str, ...], path: str) -> bool:
-    """Without a look at the disk. Nearly every word of a command ends here."""
-    if _is_intricate(patterns):
-        return True
-    matches = _any_of(DEFAULT_EXCLUDES + patterns).search
-    return bool(matches(path) or matches(f"{path}/"))
-
-
-@lru_cache(maxsize=64)
-def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
-    sources = (pattern.regex.pattern for pattern in _spec(patterns).patterns if pattern.include and pattern.regex)
-    return re.compile("|".join(f"(?:{re.sub(_GROUP_NAME, '(?:', source)})" for source in sources))
+def _listed(patterns: tuple[str, ...] | str) -> tuple[str, ...]:
+    return (patterns,) if isinstance(patterns, str) else patterns
 
 
 class CaptureRules:
@@ -118,79 +96,64 @@ class CaptureRules:
 
     def __init__(self, folder: str, files: Sequence[tuple[str, RulesFile]]) -> None:
         self._folder = folder
-        self._files = [(base, rules.capture) for base, rules in files] or [(folder, _Capture())]
+        self._files = [
+            (base, *_compiled(rules.capture, rules.folder if isinstance(rules, _PlacedRulesFile) else base))
+            for base, rules in files
+        ] or [(folder, *_compiled(_Capture(), "/"))]
+        self._rules_in = cache(rules_in)
+        # Those that have a rules file.
+        self.folders = [base for base, _ in files]
         self.has_files = bool(files)
-        self.enabled = all(capture.enabled for _, capture in self._files)
+        self.enabled = all(rules.capture.enabled for _, rules in files)
 
     def forbids(self, path: str) -> bool:
         """By its own name or that of the file it links to, under these rules or those where it lies."""
-        absolute = self._absolute(path)
+        absolute = self.absolute(path)
         return any(
             not rules.enabled or rules._excludes(name) or rules._is_unlisted(name)
             for name in {absolute, os.path.realpath(absolute)}
-            for rules in (self, *filter(lambda there: there.has_files, [rules_in(os.path.dirname(name))]))
+            for rules in (self, *filter(lambda there: there.has_files, [self._rules_in(os.path.dirname(name))]))
         )
 
-    def forbids_command(self, command: str) -> bool:
-        command = _LOADED.sub(" ", command[:8000])
-        quoted = [text for _, text in _QUOTED.findall(command)]
-        # In a commit message or a sed script, `item.key` is no file unless there is one of that name.
-        prose = [text for text in quoted if " " in text or text.startswith(("s/", "s|"))]
-        plain = _QUOTED.sub(lambda match: " " if match[2] in prose else match[0], command)
-        folders = {"", *(call.folder for call in shell.calls(command))} if "cd " in command else {""}
-        named = {os.path.join(folder, word) for folder in folders for word in _PATH_LIKE.findall(plain)}
-        mentioned = {
-            os.path.join(f, word) for f in folders for text in prose for word in (text, *_PATH_LIKE.findall(text))
-        }
-        # One level only: a pattern is expanded on a hook's time.
-        patterns = [word for word in named if "*" in os.path.basename(word) and "*" not in os.path.dirname(word)]
-        mentioned |= {path for word in patterns for path in islice(glob.iglob(self._absolute(word)), _MOST_EXPANDED)}
-        return any(map(self._forbids_word, named)) or any(map(self._forbids_file, mentioned))
+    def forbids_word(self, word: str) -> bool:
+        """A word may be no path at all, so the allowlist applies only if it names a file."""
+        path = self.absolute(word)
+        return self._excludes(path) or (os.path.isfile(path) and self.forbids(path))
 
-    def filter_output(self, output: str) -> str:
-        """Without the lines that a search or a diff printed from forbidden files."""
-        lines = output.split("\n")
-        names = {listed[1] for line in lines if (listed := _LISTED_PATH.match(line))}
-        forbidden = tuple(name + mark for name in names if self._forbids_word(name) for mark in ":-")
-        kept, in_diff, under_heading = [], False, False
-        for line, following in zip(lines, [*lines[1:], ""], strict=True):
-            if diff := _DIFF_START.match(line):
-                in_diff = self.forbids(diff[1])
-            is_heading = _NUMBERED.match(following) and not _NUMBERED.match(line) and 0 < len(line) < 300
-            under_heading = bool(line) and (under_heading or bool(is_heading and self._forbids_word(line)))
-            if not (in_diff or under_heading or line.startswith(forbidden)):
-                kept.append(line)
-        return "\n".join(kept)
+    def forbids_file(self, word: str) -> bool:
+        """Return whether there is such a file, and it is forbidden."""
+        return os.path.isfile(self.absolute(word)) and self.forbids(word)
 
-    def _absolute(self, path: str) -> str:
+    def forbids_command(self, command: str, workdir: str = "") -> bool:
+        """Return whether a command names a forbidden file, or is too long or too wide to be checked."""
+        if len(command) <= MAX_CHECKED_COMMAND:
+            command = command_paths.resolved(command)
+        if len(command) > MAX_CHECKED_COMMAND:
+            return True
+        folders = [self.absolute(os.path.join(workdir, folder)) for folder in command_paths.folders_of(command)]
+        named, mentioned = command_paths.words_of(command)
+        others = [folder for folder in folders if folder != self._folder]
+        if any(map(self._excludes, folders)) or not all(self._rules_in(folder).enabled for folder in others):
+            return True
+        if any(self.forbids_word(_joined(folder, word)) for folder in folders for word in named):
+            return True
+        # A path in `git show HEAD:a/b`, or after a variable, counts from the repository's root.
+        paths = {_joined(folder, word) for folder in folders for word in mentioned}
+        paths |= {_joined(base, word) for base in self.folders if base not in folders for word in named if "/" in word}
+        try:
+            return any(map(self.forbids_file, chain(paths, command_paths.globbed(command, folders))))
+        except command_paths.TooManyFiles:
+            return True
+
+    def absolute(self, path: str) -> str:
         return os.path.normpath(os.path.join(self._folder, os.path.expanduser(possible_path(path))))
 
-    def _forbids_word(self, word: str) -> bool:
-        """A word may be no path at all, so the allowlist applies only if it names a file."""
-        path = self._absolute(word)
-        return self._excludes(path) or (os.path.isfile(path) and self.forbids(word))
-
-    def _forbids_file(self, word: str) -> bool:
-        return os.path.isfile(self._absolute(word)) and self.forbids(word)
-
     def _excludes(self, path: str) -> bool:
-        return any(_may_exclude(capture.exclude, _inside(base, path)) for base, capture in self._files) and any(
-            _spec(DEFAULT_EXCLUDES + capture.exclude).match_file(_seen_from(base, path))
-            for base, capture in self._files
-        )
+        return any(excluded.match(base, path) for base, excluded, _ in self._files)
 
     def _is_unlisted(self, path: str) -> bool:
-        return any(
-            capture.allow is not None and not _spec(capture.allow).match_file(_seen_from(base, path))
-            for base, capture in self._files
-        )
+        return any(allowed is not None and not allowed.match(base, path) for base, _, allowed in self._files)
 
 
-def _seen_from(base: str, path: str) -> str:
-    return well_formed(_inside(base, path)) + ("/" if os.path.isdir(path) else "")
-
-
-def _inside(base: str, path: str) -> str:
-    """A path outside `base` can match only the patterns that match at any depth."""
-    inside = path.removeprefix(base.rstrip("/") + "/")
-    return inside if inside != path else f"outside{path}"
+def _joined(folder: str, word: str) -> str:
+    return word if word.startswith("~/") else os.path.join(folder, word)
