@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from afterword.capture.checkout import relative_path
 from afterword.capture.cleaning import clean, clean_captured
-from afterword.capture.exclusions import is_excluded
+from afterword.capture.exclusions import is_excluded, permitted_output
 from afterword.capture.noise import typed_text
 from afterword.capture.outcomes import command_outcome
 from afterword.capture.rules import CaptureRules
@@ -89,15 +89,14 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
     # The file itself is the better record of what was read.
     is_output_kept = outcome is not Outcome.OK or raw.action not in (Action.READ, Action.PLAN, Action.PLAN_STEP)
     output = local(clean_captured(raw.text)) if is_output_kept else ""
-    if raw.action in (Action.COMMAND, Action.SEARCH):
-        output = rules.filter_output(keep_ends(output, 400_000))
+    output = permitted_output(raw, output, rules)
     if raw.action is Action.COMMAND:
-        folder = relative_path(raw.folder, "/", checkout)
+        folder = relative_path(raw.workdir, raw.folder, checkout)
         folder = "" if folder == "." else clean(folder)
         command, calls = keep_ends(subject, MAX_COMMAND), shell.calls(subject, folder)
         written = (path for call in calls for path in call.written_files if _is_plain_path(path))
         paths = tuple(os.path.join(checkout.root, path) for path in written)
-        outcome = command_outcome(raw, calls, output[-5000:])
+        outcome = command_outcome(raw)
     files = tuple(dict.fromkeys(clean(relative_path(path[:1000], raw.folder, checkout)) for path in paths[:MAX_FILES]))
     title = f"$ {subject}" if command else f"{clean_name(raw.tool)} {subject or ', '.join(files)}"
     if room:
@@ -118,6 +117,7 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
         outcome=outcome,
         exit_code=raw.exit_code,
         by_user=raw.by_user,
+        is_completion=raw.is_completion,
         plan=tuple(replace(s, text=clip(clean(s.text), 200), key=clean_name(s.key)) for s in raw.plan[:MAX_STEPS]),
     )
 
