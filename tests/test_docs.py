@@ -8,7 +8,7 @@ import pytest
 from reference_pages import PAGES, as_it_should_be, command_parsers
 
 ROOT = Path(__file__).parents[1]
-TEXTS = {page: page.read_text(encoding="utf-8") for page in (ROOT / "README.md", *(ROOT / "docs").rglob("*.md"))}
+TEXTS = {page: page.read_text(encoding="utf-8") for page in (*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md"))}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

@@ -6,12 +6,16 @@ from contextlib import closing
 from typing import get_args
 
 import msgspec
+import psycopg
 import pytest
 
 from afterword.capture.cleaning import clean
 from afterword.home import Home
 from afterword.model.board import Checkpoint, Lease, Receipt, Routine, Signal, Task
-from afterword.model.team import Access, Agreement, AuditQuery, Gift, User
+from afterword.model.opt_out import OptOut, Pause, opt_out_id
+from afterword.model.project import KnownCheckout
+from afterword.model.session import Saving
+from afterword.model.team import Access, Agreement, AuditQuery, Gift, SignOut, User
 from afterword.operations.hooks import drain_spool
 from afterword.operations.safekeeping import verify
 from afterword.store import migrating, restoring
@@ -74,6 +78,42 @@ def test_all_that_format_1_can_hold_is_there(put_in_place, database_url, tmp_pat
         assert inside.events("three")[-1].text == "This waited in the spool"
         # Its tombstone still knows the secret.
         assert inside.remember("Again: narwhal-tusk.", project="shop").text == "Again: [purged]."
+
+
+def test_an_earlier_format_is_raised_when_it_is_opened_so_that_its_release_refuses_it(database_url, tmp_path):
+    from_folder(home := Home(tmp_path / "data"), database_url)
+
+    Inside(tmp_path, home=home, database_url=database_url).store.close(tidy=False)
+
+    if database_url:
+        with psycopg.connect(database_url) as connection:
+            assert connection.execute("SELECT format FROM afterword.head").fetchone() == (2,)
+    else:
+        assert home.format.read_text() == "2\n"
+
+
+def test_all_that_format_2_added_is_there(database_url, tmp_path):
+    shutil.copytree(FIXTURES / "format-2", (home := Home(tmp_path / "data")).root)
+    if database_url:
+        migrating.to_postgres(home, database_url, clean)
+
+    with closing(store := (inside := Inside(tmp_path, home=home, database_url=database_url)).store):
+        inside.rescan()
+        starter, blog = store.project("starter").id, store.project("blog").id
+        assert inside.do(verify).problems == store.problems() == []
+        assert [(each.project, each.text) for each in inside.events("one")] == [
+            (blog, "Write the launch post"),
+            (blog, "Drafted."),
+        ]
+        assert inside.found("Fridays", project="blog") == ["Posts go out on Fridays."]
+        assert [store.alias_target(f"remote:example.com/acme/{name}") for name in ("starter", "shop")] == [
+            None,
+            starter,
+        ]
+        assert sorted(each.remote for each in store.cards(KnownCheckout, starter)) == ["", "example.com/acme/shop"]
+        assert store.card(OptOut, opt_out_id("two")).reason == "pause"
+        assert [len(store.cards(*each)) for each in ([Pause], [SignOut], [Saving, starter])] == [1, 1, 1]
+        assert inside.remember("Again: narwhal-tusk.", project="blog").text == "Again: [purged]."
 
 
 def assert_memories(store):

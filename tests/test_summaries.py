@@ -246,7 +246,7 @@ def test_approaches_that_failed(inside, agent):
         "- `npm install left-pad` failed (npm error Unsupported URL Type); `pnpm install left-pad` worked",
         "- Edited export.py (`row.replace(',', '')`): `pytest` failed the same way",
     ]
-    assert "failed 2 times, not run again after 1 later edit" in section(inside.brief(), "Still failing")
+    assert "failed 2 times, no result seen since 1 later edit" in section(inside.brief(), "Still failing")
 
 
 def test_the_plan_gives_the_next_step(inside, agent):

@@ -49,7 +49,7 @@ _TOP_LEVEL_KEYS = (
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     # Codex passes an MCP server only the variables that are listed.
-    variables = ["AFTERWORD_ROLE", "AFTERWORD_ROLE_MODE"]
+    variables = ["AFTERWORD_ROLE", "AFTERWORD_ROLE_MODE", "AFTERWORD_CAPTURE"]
     server = {"command": str(launchers.mcp), "default_tools_approval_mode": "approve", "env_vars": variables}
     purpose = "MCP server, and permission for its tools"
     return [

@@ -80,12 +80,20 @@ def is_in_turn_left_out(store: View, event: Event) -> bool:
     The rest of such a turn would tell what it was about. The next prompt or start is captured again.
     """
     stored = store.card(OptOut, opt_out_id(event.session))
-    if stored is None or not stored.is_off:
+    if stored is None:
         return False
+    if not stored.is_off:
+        return event.is_completion and not _was_begun_with_capture(store, event)
     if event.subagent or not (event.kind is Kind.PROMPT or (event.kind is Kind.START and event.title != "compact")):
         return True
     retrying(lambda: _switch_on(store, stored.id))
     return False
+
+
+def _was_begun_with_capture(store: View, completion: Event) -> bool:
+    """Return whether the start of a command that ran in the background is stored."""
+    project = store.project_of_session(completion.agent, completion.session)
+    return any(each.command == completion.command for each in store.events(project or "", completion.session))
 
 
 def _switch_on(store: View, id: str) -> None:

@@ -116,7 +116,7 @@ def _failure(failure: Failure) -> str:
     if failure.runs > 1:
         facts.append(f"failed {failure.runs} times")
     if failure.edits_since:
-        facts.append(f"not run again after {counted(len(failure.edits_since), 'later edit')}")
+        facts.append(f"no result seen since {counted(len(failure.edits_since), 'later edit')}")
     head = code(failure.command, 120 if failure.is_scratch else 400) + (f" ({', '.join(facts)})" if facts else "")
     return "\n".join(
         [head, *(f"  - {code(line, 200)}" for line in dict.fromkeys([*failure.errors, failure.tally]) if line)]

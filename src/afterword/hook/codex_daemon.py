@@ -13,7 +13,7 @@ _NOT_INTERACTIVE = (b"app-server", b"exec", b"e", b"mcp-server", b"sandbox", b"-
 def client_environments(folder: str) -> list[dict[bytes, bytes]]:
     """Return the environment of each interactive Codex that may be this session's.
 
-    The list is empty if the hook does not run under the background server, or if no such program is found.
+    The list is empty if this process does not run under the background server, or if no such program is found.
     """
     if not _runs_under_daemon():
         return []

@@ -104,15 +104,17 @@ def role_and_mode(environment: dict[bytes, bytes]) -> list[str]:
 
 def caller_headers(folder: str) -> dict[str, str]:
     """Return the headers that say who is calling, and from where."""
+    from afterword.hook.codex_daemon import client_environments
     from afterword.hook.origin import agent_variable
 
-    role, mode = ("".join([f"%{byte:02x}" for byte in text.encode()]) for text in role_and_mode(posix.environ))
+    environments = client_environments(folder) or [posix.environ]
+    role, mode = ("".join([f"%{byte:02x}" for byte in text.encode()]) for text in role_and_mode(environments[-1]))
     return {
         "Afterword-Folder": hexed(folder),
         "Afterword-Role": role,
         "Afterword-Role-Mode": mode,
         "Afterword-Origin": "agent" if agent_variable() else "person",
-        "Afterword-Capture": "off" if is_off(posix.environ, b"AFTERWORD_CAPTURE") else "on",
+        "Afterword-Capture": "off" if any(is_off(each, b"AFTERWORD_CAPTURE") for each in environments) else "on",
     }
 
 

@@ -15,6 +15,7 @@ from afterword.cli.launchers import write_launchers
 from afterword.cli.proofs import hook_answers, run_bridge
 from afterword.files import decode
 from afterword.home import Home
+from afterword.hook.transport import is_off
 
 # From the start of a string or a line, which also keeps the search linear.
 _LAUNCHER = re.compile(r'(?<![^"\n])([^"\n]*)/bin/afterword-(hook|mcp)')
@@ -27,7 +28,7 @@ def configs(home: Home) -> Iterator[Finding]:
     findings = [each for agent in AGENTS.values() for each in _config(home, agent, agent.name in detected)]
     none = Finding("agents", Verdict.WARNING, "No coding agent was found.", "Install one, then run `afterword setup`.")
     yield from findings or [none]
-    if os.environ.get("AFTERWORD_CAPTURE", "").lower() in ("off", "0", "false", "no"):
+    if is_off(dict(os.environb), b"AFTERWORD_CAPTURE"):
         message = "AFTERWORD_CAPTURE is off, so agents started from this shell are not remembered."
         yield Finding("agents", Verdict.WARNING, message, "unset AFTERWORD_CAPTURE")
 
