@@ -112,8 +112,8 @@ def main():
     part, on_postgres = (options := parser.parse_args()).part, options.postgres
     questions = rows(f"questions-{part}")
     with scratch_on_postgres() if on_postgres else scratch() as place:
-        (place.repo / ".afterword.toml").write_text('project = "shop"\n')
         names = load(lambda path, **body: place.rest("POST", path, **body), "shop")
+        place.command("project", "join", "shop")
         place.settle()
         report_search(questions, rankings(place, names))
         report_hints(

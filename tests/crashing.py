@@ -14,10 +14,14 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
+from afterword.capture.checkout import examine
+from afterword.capture.projects import project_of
 from afterword.hook.spawn import START_LOCK, try_lock
 from afterword.hook.transport import exchange
+from afterword.model.memory import PERSON
 
 from crash_clients import PROJECT, Agent, Curator, Editor, Sender, Worker, same
+from inside import Inside
 from machine import Rest, eventually, git
 
 # `afterword serve`, with short segments and its clock put forward, so that roll-over and retention come soon.
@@ -52,6 +56,12 @@ class Server:
         machine.env |= {"AFTERWORD_DATABASE_URL": database[1]} if database else {}
         self.hours_ahead, self.is_given_up = 0, False
         self.process = self._rest = None
+        # The project must be the repository's before a client starts it by name.
+        inside = Inside(
+            machine.folder, home=machine.home, repo=machine.repo, database_url=database[1] if database else ""
+        )
+        project_of(inside.store, examine(str(machine.repo))[0], PERSON)
+        inside.store.close()
 
     def launch(self, **env):
         """Returns as it begins to open the store."""
@@ -145,7 +155,6 @@ class Load:
         # It is at work only while no server runs.
         self.other_agent = Agent(server, "jo", random.Random(seed), starts=False)
         self.agents = [self.other_agent, *(each for each in self.clients if isinstance(each, Agent))]
-        server.machine.repo.joinpath(".afterword.toml").write_text(f'project = "{PROJECT}"\n')
 
     @contextmanager
     def running(self):

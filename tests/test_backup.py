@@ -131,12 +131,12 @@ def test_restoring_deletes_not_even_a_history_without_its_store(used):
     used.store.close()
     for lost in (used.home.journal, used.home.wiki / "shop"):
         shutil.rmtree(lost)
-    used.home.format.write_text("2\n")
+    used.home.format.write_text("99\n")
 
     aside = Home(Path(restore(path, used.home).set_aside))
 
     assert git(aside.wiki, "rev-parse", "HEAD") == head
-    assert (aside.format.read_text(), used.home.format.read_text()) == ("2\n", "1\n")
+    assert (aside.format.read_text(), used.home.format.read_text()) == ("99\n", "2\n")
 
 
 @pytest.mark.local_only
@@ -248,7 +248,7 @@ def test_verify_finds_what_an_index_has_lost_and_reindex_mends_it(used):
         "In the index, 4 of the events are missing",
         "In the index, 2 of the memories are not in the journal",
         "In the index, 1 of the sessions are missing",
-        "In the index, 1 of the cards are missing",
+        "In the index, 2 of the cards are missing",
     }
 
     used.store.reindex()

@@ -125,7 +125,7 @@ def texts(inside, session="one"):
 def spool(inside, prompt):
     payload = Payload({"session_id": "one", "cwd": str(inside.repo), "prompt": prompt})
     call = HookCall(agent="claude-code", hook="UserPromptSubmit", id=prompt, time=now(), payload=payload)
-    inside.services.spool.put(read_call(call))
+    inside.services.spool.put(read_call(call, inside.home, inside.services.private))
 
 
 def transcribe(inside, role, text):

@@ -142,7 +142,7 @@ def test_a_damaged_index_is_built_again(machine, doctor):
 
 @pytest.mark.parametrize(
     ("name", "text", "check", "cause"),
-    [("config.toml", "port = ", "settings", "cannot be read as TOML"), ("format", "2", "server", "has format 2")],
+    [("config.toml", "port = ", "settings", "cannot be read as TOML"), ("format", "99", "server", "has format 99")],
 )
 def test_a_server_that_cannot_start_is_one_problem_and_the_rest_is_checked(machine, doctor, name, text, check, cause):
     connect(machine.home, "claude-code")
@@ -181,7 +181,7 @@ def test_a_server_that_hangs_is_named(machine, monkeypatch):
 
 
 def test_a_library_that_does_not_load_is_a_finding(machine, doctor, monkeypatch):
-    machine.home.format.write_text("2")
+    machine.home.format.write_text("99")
     monkeypatch.setitem(sys.modules, "afterword.store.local.store", None)
 
     assert "ModuleNotFoundError" in having(doctor("--json"), "problem")["write"]

@@ -177,11 +177,11 @@ def test_the_bridge_answers_every_request_and_nothing_else(machine):
 
 
 def test_the_bridge_says_why_the_server_cannot_start(machine):
-    machine.home.format.write_text("2")
+    machine.home.format.write_text("99")
 
     [reply] = bridge(machine, {"jsonrpc": "2.0", "method": "ping", "id": 1})
 
-    assert "has format 2" in reply["error"]["message"]
+    assert "has format 99" in reply["error"]["message"]
 
 
 def test_stray_output_cannot_corrupt_the_protocol(machine):

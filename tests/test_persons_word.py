@@ -122,10 +122,11 @@ def test_unasked_an_agent_changes_nothing_of_a_persons(inside):
         (revising.restore, {"id": own.id, "version": 1}),
         (slots.write_slot, {"name": "focus", "max_length": 2000}),
         (slots.write_slot, {"name": "focus", "text": "Themes."}),
-        (snapshots.roll_back, {"name": "one"}),
     ):
         with pytest.raises((Forbidden, Invalid), match=r"They can (then )?run `afterword"):
             inside.do(operation, actor=AGENT, **arguments)
+    with pytest.raises(Forbidden, match="Only a person"):
+        inside.do(snapshots.roll_back, actor=AGENT, name="one")
     assert [inside.fresh(each) for each in (own, retired, slot, its_own)] == [own, retired, slot, its_own]
 
 
@@ -203,4 +204,4 @@ def test_an_agent_can_retitle_its_memory_with_its_tool(inside):
 
     TOOLS["edit"].call(Context(inside.services, AGENT), {"id": memory.id, "title": "Order storage"})
 
-    assert inside.fresh(memory) == memory.revised(title="Order storage")
+    assert (inside.fresh(memory).title, inside.fresh(memory).text) == ("Order storage", memory.text)

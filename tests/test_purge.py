@@ -32,9 +32,15 @@ from inside import Inside
 from machine import eventually, git, repository
 
 pytestmark = pytest.mark.contract
-# No pattern knows it, and it is long enough to be cut in a title and in a file's name.
+# It is long enough to be cut in a title and in a file's name.
 SECRET = "Zq7narwhalTusk-Vk2walrusFin-Xp9orcaBlow"
 PARTS = (b"narwhaltusk", b"walrusfin", b"orcablow")
+
+
+@pytest.fixture(autouse=True)
+def unrecognised(monkeypatch):
+    """A purge is for the secrets that redaction has missed."""
+    monkeypatch.setattr("afterword.capture.event_secrets._find", lambda *_: ([], []))
 
 
 def holds(machine, *parts):

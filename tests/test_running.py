@@ -59,7 +59,11 @@ def launched(machine, *arguments, **options):
 
 def history(inside, **options):
     chain = inside.do(running.recent_work, **options).chain
-    return history_text.history_text([(work.session, work.events) for work in chain]) if chain else ""
+    return (
+        history_text.history_text([(work.session, work.events) for work in chain], inside.services.private)
+        if chain
+        else ""
+    )
 
 
 def transcript(path, folder, *turns):

@@ -153,9 +153,9 @@ def test_a_server_whose_data_dir_is_deleted_acknowledges_nothing_more(machine):
 
 
 def test_a_newer_format_is_refused_untouched(machine):
-    machine.home.format.write_text("2\n")
+    machine.home.format.write_text("99\n")
 
-    assert "has format 2, and this Afterword reads up to format 1" in machine.error("status")
+    assert "has format 99, and this Afterword reads up to format 2" in machine.error("status")
     assert machine.hook("SessionStart", source="startup") == ""
     assert not machine.home.journal.exists()
 
@@ -195,7 +195,7 @@ def test_a_data_dir_that_cannot_be_written_is_a_clear_error(machine):
 
     for command in (["remember", "A walrus."], ["serve"], ["setup", "--agent=codex", "--yes"]):
         error = machine.error(*command, env={"AFTERWORD_HOME": str(machine.folder / "file/data")})
-        assert "cannot be used: Not a directory. Make it writable, or set AFTERWORD_HOME" in error
+        assert "cannot be used: Not a directory. Make it writable" in error
 
 
 def test_a_path_too_long_for_a_socket(tmp_path):

@@ -62,6 +62,7 @@ def test_a_changed_memory_says_who_saved_it_and_who_changed_it_and_when(server, 
 
 def test_the_credit_survives_an_export_and_a_restored_version(server, pair, tmp_path):
     hers, his, memory = pair
+    his.session("one").prompt(f"Correct {memory.id}")
     his.do(revising.edit, id=memory.id, text="The port is 6543.", actor=Actor("local", Origin.AGENT, "reviewer"))
     his.exchange()
     newcomer = server.machine(server.user("carol"))

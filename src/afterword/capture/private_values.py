@@ -134,6 +134,7 @@ class PrivateValues:
                 known[new.hash, session] = new
                 with suppress(OSError):  # On a full disk it is still known to this process.
                     self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    self._path.touch(mode=0o600)
                     with self._path.open("ab") as file:
                         file.write(b"\n" + msgspec.json.encode(new))
                     self._signature = signature(str(self._path)) if self._signature else ()

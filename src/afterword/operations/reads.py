@@ -5,6 +5,8 @@ import time
 from collections import Counter
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from afterword.model.errors import Unavailable
 from afterword.model.memory import MOST_USES, Actor, Use
 from afterword.operations.cache import Cache
@@ -23,6 +25,7 @@ class Reads:
         self._committed_at = time.monotonic()
 
     def count(self, memory: str, actor: Actor) -> None:
+        actor = replace(actor, folder="")
         with suppress(Unavailable):  # A full disk must not stop reading.
             key = self._cache.key("read", memory, actor) if self._cache else ""
             if self._cache and self._cache.get(key, bool):

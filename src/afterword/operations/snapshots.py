@@ -7,12 +7,11 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from afterword.capture.cleaning import clean
-from afterword.model.errors import Forbidden, Invalid, NotFound
+from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import Memory, MemoryType, Status
 from afterword.model.passages import is_generated
 from afterword.model.upkeep import Snapshot
-from afterword.operations.consent import is_person
 from afterword.operations.context import Context
 from afterword.operations.operation import Need, NoRequest, Request, operation
 from afterword.operations.revising import would_publish
@@ -84,9 +83,6 @@ def diff_snapshot(context: Context, request: SnapshotRequest) -> Differences:
 @operation("POST", "/v1/snapshots/{name}/rollback", Need.ADMIN)
 def roll_back(context: Context, request: SnapshotRequest) -> RolledBack:
     """Give each memory a new version that says what it said then. Newer ones are archived, but not sessions' pages."""
-    if not is_person(context):
-        fix = f"They can run `afterword snapshot rollback {request.name}`."
-        raise Forbidden("Only the user can roll memories back.", fix=fix)
     differences = diff_snapshot(context, request).differences
     undo = f"before-rollback-{now():%Y%m%d-%H%M%S-%f}"
     context.store.commit([Snapshot(undo)], context.actor)

@@ -53,7 +53,7 @@ def _unwritable(home: Home) -> Iterator[Finding]:
 
 
 def _exposed(home: Home) -> Iterator[Finding]:
-    for path in (home.root, home.token, home.embedding_key, home.llm_key, home.homes, home.database_url):
+    for path in (home.root, *sorted(home.token.parent.glob("*"))):
         if os.path.exists(path) and (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:
             message, fix = f"{path} is open to other users.", f"chmod go= {shlex.quote(str(path))}"
             yield Finding("data dir", Verdict.WARNING, message, fix, partial(path.chmod, mode & ~0o077))

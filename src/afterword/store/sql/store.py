@@ -263,7 +263,7 @@ class SqlStore(Overseer, ABC):
 
 def _applied(commit: Commit, indexer: Indexer, merged: Mapping[str, str]) -> list[Entry]:
     """Its entries, without those that repeat earlier ones."""
-    moment, entries = now(), []
+    moment, entries, placeless = now(), [], replace(commit.actor, folder="")
     for record in commit.records:
         if isinstance(record, Entry):
             entries += [record] if indexer.replay(record) else []
@@ -272,7 +272,9 @@ def _applied(commit: Commit, indexer: Indexer, merged: Mapping[str, str]) -> lis
         if heir := merged.get(getattr(record, "project", "")):
             record = replace(record, project=heir)
         data = _page_change(record, indexer) if isinstance(record, Memory) else record
-        if indexer.apply(entry := Entry(moment, commit.actor, data)):
+        # The folder is kept only where a split needs it: with a memory's first version.
+        actor = commit.actor if isinstance(record, Memory) and record.version == 1 else placeless
+        if indexer.apply(entry := Entry(moment, actor, data)):
             entries.append(entry)
     return entries
 
