@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from afterword.capture.delivery import Delivery
-from afterword.model.event import Event, now
+from afterword.model.event import Event, Kind, now
 from afterword.model.session import Session
 from afterword.store.protocol import View
 
@@ -34,12 +34,11 @@ def place_delivered(store: View, events: list[Event], *, is_live: bool) -> list[
     A call that was spooled is not live. It may be late, and keeps its place unless the clock is seen to be behind.
     """
     last, at = events[-1], now()
-    bounds = [
-        latest
-        for latest in map(_latest_in, store.sessions(last.project, limit=_SESSIONS_COMPARED))
-        if at < latest <= at + _FURTHEST_AHEAD
-    ]
     session = store.session(last.project, last.session)
+    # A live tool call follows its own prompt, which was compared with the other sessions.
+    is_in_turn = is_live and session is not None and last.kind is Kind.TOOL
+    others = [] if is_in_turn else store.sessions(last.project, limit=_SESSIONS_COMPARED)
+    bounds = [latest for latest in map(_latest_in, others) if at < latest <= at + _FURTHEST_AHEAD]
     if session and (is_live or last.sort_time or last.time <= at < _latest_in(session)):
         bounds.append(_latest_in(session))
     if not bounds or last.order >= max(bounds) or (not is_live and last.time > at):
