@@ -11,6 +11,8 @@ from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.operations import leases, revising, users
 
+from machine import eventually
+
 
 @pytest.mark.parametrize(
     ("text", "meant"),
@@ -96,3 +98,10 @@ def test_a_duration_as_a_bound_counts_back_from_now(text):
     bound = datetime.fromisoformat(given_moment(text, "since"))
 
     assert (now() - bound).days == 14
+
+
+def test_editing_a_memory_that_has_expired_says_so(machine):
+    id = machine.json("remember", "The freeze holds.", "--ttl", "1s")["id"]
+    eventually(lambda: not machine.found("freeze"))
+
+    assert "It has expired" in machine.run("edit", id, "--importance", "0.9").stdout

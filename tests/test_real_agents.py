@@ -88,7 +88,11 @@ def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
         "tool": "afterword_search" if taker in ("gemini", "opencode") else "search",
         "args": {"query": "walrus"},
     }
-    requests = play(machine, taker, "Carry on, and round invoice exports", [search, failing, DONE])
+    saving = {"do": "shell", "command": "afterword remember 'The narwhal rounds up.'"}
+    installed = ["--env", f"AFTERWORD_HOME={machine.home}", "--path", Path(sys.executable).parent]
+    requests = play(
+        machine, taker, "Carry on, and round invoice exports", [search, failing, saving, DONE], rig=installed
+    )
     first, after_search, after_failure = requests[:3]
 
     for expected in (
@@ -108,6 +112,7 @@ def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
     lesson = after_failure.partition("## This has failed here before\\n")[2]
     assert "`python3 -B -m tools.report` worked instead." in lesson[:300]
     assert machine.settle()["sessions"] == 2
+    assert [each["origin"] for each in machine.json("search", "narwhal")["results"]] == ["agent"]
     assert git(machine.repo, "status", "--porcelain") == " M app.py\n?? tools/\n"
     assert "Make add() return the sum" in machine.json("brief")["context"]
     assert machine.found("walrus") == ["Sums are audited by the walrus service."]

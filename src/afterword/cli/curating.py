@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 from argparse import Namespace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -27,11 +28,10 @@ def edit(arguments: Namespace) -> None:
     is_given = any(value is not None for value in request.values())
     after = call("POST", f"{route}/edit", request) if is_given else _in_an_editor(route, before)
     is_same = after["version"] == before["version"]
-    output(
-        arguments,
-        after,
-        lambda _: "Nothing changed." if is_same else f"Saved {after['id']} as version {after['version']}.",
-    )
+    lines = ["Nothing changed." if is_same else f"Saved {after['id']} as version {after['version']}."]
+    if after["expires"] and datetime.fromisoformat(after["expires"]) <= datetime.now(UTC):
+        lines.append("It has expired, so no agent is told. `--ttl` gives it more time.")
+    output(arguments, after, lambda _: "\n".join(lines))
 
 
 def _in_an_editor(route: str, memory: Any) -> Any:

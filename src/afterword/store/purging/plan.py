@@ -120,16 +120,7 @@ class Plan:
         if isinstance(record, Purge):
             return replace(entry, data=replace(record, imprints=tuple(map(hardened, record.imprints))))
         if self.purge.what is PurgeKind.SECRET:
-            if not self.eraser.may_change(msgspec.json.encode(record)):
-                return entry
-            project, owners = self._place(entry)
-            is_covered = self._is_within(project) and any(map(self.purge.reaches, owners))
-            is_covered = is_covered and (not self.purge.only_in or getattr(record, "id", "") in self.purge.only_in)
-            is_own = (
-                self._is_own_memory(record.id) if isinstance(record, PageChange) else entry.actor.user == self.purge.by
-            )
-            eraser = self.eraser if is_own else self._others_eraser
-            return replace(entry, data=erased(record, eraser)) if is_covered else entry
+            return self._without_secrets(entry)
         if isinstance(record, PageChange | Use | Repeat):
             return None if (record.id if isinstance(record, PageChange) else record.memory) in self.memories else entry
         if isinstance(record, Alias) and self.purge.what is PurgeKind.PROJECT:
@@ -152,6 +143,17 @@ class Plan:
     def content(self, path: str, data: bytes) -> bytes:
         is_erased = self.purge.what is PurgeKind.SECRET and self._covers(path)
         return erased_file(path, data, self._eraser_for(path)) if is_erased else data
+
+    def _without_secrets(self, entry: Entry) -> Entry:
+        record = entry.data
+        if not self.eraser.may_change(msgspec.json.encode(record)):
+            return entry
+        project, owners = self._place(entry)
+        is_listed = not self.purge.only_in or getattr(record, "id", "") in self.purge.only_in
+        if not (is_listed and self._is_within(project) and any(map(self.purge.reaches, owners))):
+            return entry
+        is_own = self._is_own_memory(record.id) if isinstance(record, PageChange) else entry.actor.user == self.purge.by
+        return replace(entry, data=erased(record, self.eraser if is_own else self._others_eraser))
 
     def _eraser_for(self, path: str) -> Eraser:
         return self.eraser if _CONFLICT.sub("", path) in self._own_paths else self._others_eraser
