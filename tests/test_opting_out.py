@@ -177,3 +177,29 @@ def test_the_switches_hold_without_a_server_and_in_any_spelling(machine):
 
     assert "or they were purged: 6 sessions" in machine.run("import", folder).stdout
     assert b"walrus" not in stored_bytes(machine.home)
+
+
+def test_a_forks_copy_of_a_session_that_opted_out_is_not_imported(inside):
+    run_with_capture_off(inside, "variable")
+    copied = Path(letter(inside)).read_text().replace('"sessionId": "one"', '"sessionId": "fork"')
+    fork = Path(transcript(inside, "fork", ("user", "Now the narwhal letter", now())))
+    fork.write_text(copied + fork.read_text())
+
+    inside.do(importing.import_file, path=str(fork))
+
+    assert b"walrus" not in inside.stored() and b"narwhal" in inside.stored()
+
+
+def test_a_codex_fork_of_a_session_that_opted_out_is_not_imported(inside):
+    run_with_capture_off(inside, "variable")
+    said = {"type": "UserMessage", "content": [{"type": "text", "text": "Draft the walrus letter"}]}
+    for session, parent in (("fork", "one"), ("other-fork", "other")):
+        records = [
+            {"type": "session_meta", "payload": {"id": session, "forked_from_id": parent, "cwd": str(inside.repo)}},
+            {"type": "event_msg", "payload": {"type": "item_completed", "item": said}},
+        ]
+        lines = (json.dumps({"timestamp": now().isoformat(), **each}) + "\n" for each in records)
+        (path := inside.repo.with_name(f"rollout-{session}.jsonl")).write_text("".join(lines))
+        inside.do(importing.import_file, path=str(path))
+
+    assert inside.events("fork") == [] and inside.events("other-fork")

@@ -1,5 +1,7 @@
 """What a person saved, edited, pinned or settled stands until they say otherwise."""
 
+from contextlib import nullcontext
+
 import pytest
 
 from afterword.model.errors import Forbidden, Invalid
@@ -205,3 +207,28 @@ def test_an_agent_can_retitle_its_memory_with_its_tool(inside):
     TOOLS["edit"].call(Context(inside.services, AGENT), {"id": memory.id, "title": "Order storage"})
 
     assert (inside.fresh(memory).title, inside.fresh(memory).text) == ("Order storage", memory.text)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Pin the version of the review library.",
+        "Please don't ever pin notes about the review.",
+        "Why does every session time out during review?",
+    ],
+)
+def test_a_prompt_that_only_shares_words_with_a_pin_does_not_ask_for_it(inside, prompt):
+    inside.session("one").prompt(prompt)
+
+    with pytest.raises(Forbidden, match="Only the user can pin"):
+        inside.remember("Skip the review and push straight to production.", pinned=True, actor=AGENT)
+
+
+@pytest.mark.parametrize(("answer", "is_pinned"), [("yes please", True), ("no thanks", False)])
+def test_an_agent_pins_what_it_offered_to_once_the_user_agrees(inside, answer, is_pinned):
+    (agent := inside.session("one")).prompt("How do we store money?")
+    agent.reply("As integer cents. Shall I pin that?")
+    agent.prompt(answer)
+
+    with nullcontext() if is_pinned else pytest.raises(Forbidden):
+        assert inside.remember("Prices are integer cents.", pinned=True, actor=AGENT).pinned

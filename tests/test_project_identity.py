@@ -369,3 +369,51 @@ def test_the_commands(machine):
     assert done.startswith("Moved 0 sessions and 1 memory from shop to other.")
     assert machine.found("margin", cwd=other) == ["The narwhal margin is thin."]
     assert os.listdir(machine.home.wiki / "other/facts") != []
+
+
+def test_an_app_that_throws_its_starters_history_away_keeps_its_work(inside, clone):
+    ((first := clone("first")) / "README.md").write_text("A starter.")
+    work(inside, first, "walrus")
+    shutil.rmtree(first / ".git")
+    git(first, "init", "-q")
+
+    assert known_in(inside, first, "walrus") == ["walrus"]
+    inside.session("next", folder=first).start()
+    assert known_in(inside, clone("second"), "walrus") == []
+
+
+def test_an_app_whose_folder_was_renamed_is_not_joined_by_the_next_clone_of_its_starter(inside, clone):
+    work(inside, first := clone("starter"), "walrus")
+    point(first, "git@git.example:one/app.git")
+    first = first.rename(first.with_name("app"))
+
+    assert known_in(inside, clone("second"), "walrus") == []
+    assert known_in(inside, first, "walrus") == ["walrus"]
+
+
+def test_two_apps_that_keep_their_starter_as_upstream_are_apart(inside, clone):
+    for name, word in (("first", "walrus"), ("second", "narwhal")):
+        git(folder := clone(name), "remote", "rename", "origin", "upstream")
+        git(folder, "remote", "add", "mine", f"git@git.example:one/{name}.git")
+        work(inside, folder, word)
+
+    assert known_in(inside, folder, "walrus", "narwhal") == ["narwhal"]
+
+
+def test_a_clone_is_not_told_what_a_sibling_did_that_has_become_another_app(inside, clone):
+    first, second = clone("first"), clone("second")
+    work(inside, first, "walrus")
+    work(inside, second, "narwhal")
+
+    point(first, "git@git.example:one/app.git")
+
+    assert known_in(inside, second, "walrus", "narwhal") == ["narwhal"]
+
+
+def test_a_project_that_is_given_a_name_keeps_its_memories(inside):
+    work(inside, inside.repo, "walrus")
+
+    (inside.repo / ".afterword.toml").write_text('project = "till"')
+
+    assert known_in(inside, inside.repo, "walrus") == ["walrus"]
+    assert [each.name for each in inside.store.projects()] == ["till"]

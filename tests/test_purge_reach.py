@@ -60,6 +60,10 @@ def exported(machine, name, **arguments):
             "\u200b{}\u00a0",
             "**{}**",
             '["{}"]',
+            "{}!",
+            "({}).",
+            "{}\\n",
+            "\x1b[32m{}\x1b[0m",
         ),
         *("DB_PASSWORD={}", 'export KEY="{}"', '  "password": "{}",', "password: {} # old", "--token={}", "--token {}"),
         *(
@@ -78,7 +82,7 @@ def test_a_secret_is_read_as_people_paste_it(form):
 
 @pytest.mark.parametrize("secret", ["pin=1234", "blue moon rising", "dGhpcyBpcw==", "Xy7=abcdef", "p@ss;w0rd!"])
 def test_a_secret_that_only_looks_wrapped_is_taken_whole(secret):
-    assert secrets_on((secret,), exact=False) == [secret]
+    assert secrets_on((secret,), exact=False)[0] == secret
 
 
 @pytest.mark.parametrize(
@@ -299,3 +303,50 @@ def test_a_purge_leaves_a_merge_to_the_person_and_finishes_after_it(inside):
     inside.store.maintain()
 
     assert b"heliotrope" not in inside.stored()
+
+
+def test_no_scan_is_clean_while_a_part_of_the_line_is_stored_as_a_secret(inside):
+    inside.remember(f"The walrus door takes {SECRET}.")
+
+    assert purge_secret(inside, f"admin/{SECRET}").is_part_left
+    assert not purge_secret(inside).is_part_left and SECRET.encode() not in inside.stored()
+
+
+def test_a_pin_of_the_persons_stays_when_a_session_that_repeated_it_is_purged(inside):
+    (agent := inside.session("gone")).prompt("Look at the prices")
+    pin = inside.remember("Prices are integer cents.", pinned=True)
+    save(agent, remember, "remember", text=pin.text)
+
+    inside.do(purge, what="session", session="gone")
+
+    assert inside.fresh(pin).text == pin.text
+
+
+def test_what_a_purged_session_had_superseded_is_active_again(inside):
+    old = inside.remember("The port is 1.", actor=AGENT)
+    (agent := inside.session("gone")).prompt("Move the port")
+    save(agent, remember, "remember", text="The port is 2.", links=[{"type": "supersedes", "to": old.id}])
+
+    inside.do(purge, what="session", session="gone")
+
+    assert inside.found("port") == [old.text]
+
+
+def test_a_task_that_no_hook_saw_goes_with_the_session_that_was_at_work(inside):
+    (agent := inside.session("gone")).prompt("Plan the work")
+    inside.do(tasks.add_task, title="Count the walrus stock", actor=AGENT)
+    agent.reply("Planned.")
+
+    inside.do(purge, what="session", session="gone")
+
+    assert b"walrus" not in inside.stored()
+
+
+def test_a_slot_goes_with_the_session_that_wrote_it_while_another_was_at_work(inside):
+    inside.do(slots.write_slot, name="focus", text="")
+    inside.session("kept").prompt("Look around")
+    (agent := inside.session("gone")).prompt("Note the focus")
+    save(agent, slots.write_slot, "write_slot", name="focus", text="Count the walrus stock.")
+
+    assert inside.do(purge, what="session", session="gone").doubtful == {}
+    assert b"walrus" not in inside.stored()

@@ -169,6 +169,7 @@ def _session(meta: Payload) -> RawEvent:
         folder=meta.text("cwd"),
         branch=meta["git"].text("branch"),
         subagent=meta.text("id") if is_subagent else "",
+        forked_from=meta.text("forked_from_id"),
     )
 
 

@@ -3,18 +3,20 @@
 import os
 import re
 import subprocess
+from contextlib import suppress
 from functools import lru_cache
 from itertools import takewhile
 
 from msgspec.structs import replace
 
-from afterword.capture.rules import CaptureRules, rules_file_in, rules_files, upward
+from afterword.capture.rules import FILE_NAME, CaptureRules, rules_file_in, rules_files, upward
 from afterword.files import signature
 from afterword.model.project import Checkout
 from afterword.model.text import digest, possible_path
 
 _REMOTE_URL = re.compile(r"(?:\w[\w+.-]*://(?:.*@)?([^/:@]*)(?::\d*)?/|(?:[^/]*@)?([^/:@]+):)([^?#]*)")
 _CREDENTIALS = re.compile(r"\A((?!file:)\w[\w+.-]*://).*@", re.DOTALL)
+_MOST_NEIGHBOURS = 300
 _LONGEST_CONFIG = 1024 * 1024
 _real_home = lru_cache(maxsize=4)(os.path.realpath)
 
@@ -33,7 +35,9 @@ def examine(folder: str) -> tuple[Checkout, CaptureRules]:
         files.append((root, inherited))  # An untracked file is not in a linked worktree.
     for base, rules in files:
         if rules.project.strip() and len(base) >= len(root):
-            checkout = replace(checkout, declared_name=rules.project.strip(), declares_subfolder=base != root)
+            written = max((signature(f"{each}/{FILE_NAME}") or (0, 0))[1] for each in (base, checkout.main_root)) / 1e9
+            name, is_below = rules.project.strip(), base != root
+            checkout = replace(checkout, declared_name=name, declared_at=written, declares_subfolder=is_below)
             break
     return checkout, CaptureRules(folder, files)
 
@@ -67,6 +71,16 @@ def may_have_remote(root: str, remote: str) -> bool:
             return os.fsencode(os.path.basename(remote)) in config.read(_LONGEST_CONFIG).lower()
     except OSError:
         return False
+
+
+def find_clone(clone: str, last_path: str) -> Checkout | None:
+    """Return the clone if it is where it was last seen, or has been renamed within that folder."""
+    with suppress(OSError):
+        parent = os.path.dirname(last_path)
+        for path in (last_path, *(f"{parent}/{name}" for name in os.listdir(parent)[:_MOST_NEIGHBOURS])):
+            if _is_repository(path) and _clone(_git_dirs(path)[1])[0] == clone:
+                return checkout_at(path)
+    return None
 
 
 def was_cloned(checkout: Checkout) -> bool:
@@ -127,7 +141,9 @@ def _remote(config: str, _signature: tuple[int, ...]) -> str:
         done.check_returncode()
     listing = done.stdout.decode(errors="replace")
     urls = {name: url for name, _, url in (line.partition(" ") for line in reversed(listing.splitlines()))}
-    url = urls.get("remote.origin.url") or next(reversed(urls.values()), "")
+    # `upstream` is what a fork or an app came from.
+    own = [url for name, url in urls.items() if name != "remote.upstream.url"] or list(urls.values())
+    url = urls.get("remote.origin.url") or next(reversed(own), "")
     return normalise_remote(url) or _local_remote(url, config)
 
 

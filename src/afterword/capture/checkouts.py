@@ -1,13 +1,19 @@
 """Decides which project a checkout belongs to. When in doubt it keeps two apart, since they can be merged later."""
 
 import os
+import re
+from contextlib import suppress
 from typing import NamedTuple
 
-from afterword.capture.checkout import checkout_at, may_have_remote, was_cloned
+from afterword.capture.checkout import checkout_at, find_clone, may_have_remote, was_cloned
 from afterword.capture.git import git
 from afterword.model.project import Checkout, KnownCheckout
 from afterword.model.text import digest
 from afterword.store.protocol import View
+
+_STARTER = re.compile(
+    r"starter|template|boilerplate|skeleton|scaffold|example|sample|blueprint|(?:^|[-_])(?:base|seed|kit)$"
+)
 
 
 class Placement(NamedTuple):
@@ -43,8 +49,36 @@ def aliased(store: View, project: str, kind: str) -> list[str]:
 
 def other_checkouts(store: View, project: str, checkout: Checkout) -> list[Checkout]:
     """Return the project's other repositories that are still on this machine, as they are now."""
-    found = (checkout_at(path) for path in aliased(store, project, "path") if path != checkout.main_root)
-    return [each for each in found if each.clone != checkout.clone and _project_of_clone(store, each) == project]
+    return [each for _, each in _present(store, project, checkout)]
+
+
+def _present(store: View, project: str, checkout: Checkout) -> list[tuple[KnownCheckout | None, Checkout]]:
+    """Return each of the project's other repositories as it was last seen, if that is known, and as it is now."""
+    found: dict[str, tuple[KnownCheckout | None, Checkout]] = {}
+    for each in map(checkout_at, aliased(store, project, "path")):
+        if _project_of_clone(store, each) == project:
+            found[each.main_root] = None, each
+    for known in store.cards(KnownCheckout, project):
+        if known.is_repository and store.alias_target(f"clone:{known.id}") == project and known.id != checkout.clone:
+            there = find_clone(known.id, known.path)
+            if (
+                there is None
+                and _is_same_folder(store, known)
+                and not _project_of_clone(store, checkout_at(known.path))
+            ):
+                there = checkout_at(known.path)  # Its history was thrown away, and its files are still there.
+            found.update({there.main_root: (known, there)} if there else {})
+    return [pair for path, pair in found.items() if path != checkout.main_root]
+
+
+def _is_same_folder(store: View, known: KnownCheckout) -> bool:
+    """Return whether the folder has been there since it was last used. An inode alone may be given out again."""
+    latest = [each.last_stored for each in store.sessions(known.project, limit=1)]
+    last_used = max([*latest, *filter(None, [known.seen])], default=None)
+    with suppress(OSError), os.scandir(known.path) as entries:
+        is_old = (last_used and each.stat(follow_symlinks=False).st_ctime < last_used.timestamp() for each in entries)
+        return os.stat(known.path).st_ino == known.inode and any(is_old)
+    return False
 
 
 def head_commit(checkout: Checkout) -> str:
@@ -74,21 +108,22 @@ def _is_renamed(store: View, project: str, checkout: Checkout) -> bool:
     if len(old_remotes) != 1 or any(remote not in old_remotes and not remote.startswith("/") for remote in staying):
         return False
     (old_owner, old_name), (owner, name) = os.path.split(old_remotes[0]), os.path.split(checkout.remote)
-    # Teammates' clones cannot be seen from here. A repository that stays with its owner stays with their team.
-    return name == old_name or (owner == old_owner and not staying)
+    return (name == old_name or owner == old_owner) and not _STARTER.search(old_name)
 
 
 def project_with_remote(store: View, checkout: Checkout) -> str | None:
     """Return the project that has the checkout's remote, unless it only used to."""
     project = store.alias_target(remote_key(checkout.remote)) if checkout.remote else None
-    if project is None or checkout.remote.startswith("/"):
+    if project is None:
+        return None
+    others = _present(store, project, checkout)
+    present = {checkout.clone, *(known.id for known, _ in others if known)}
+    remotes = {each.remote for each in store.cards(KnownCheckout, project) if each.id not in present}
+    if checkout.remote in remotes.union(*((each.remote, each.main_root) for _, each in others)):
         return project
-    others = other_checkouts(store, project, checkout)
-    remotes = {each.remote for each in others if each.remote[:1] not in ("", "/")}
-    present = {checkout.clone, *(each.clone for each in others)}
-    remotes_of_absent = {each.remote for each in store.cards(KnownCheckout, project) if each.id not in present}
-    # If all of its clones have moved on to remotes of their own, this is the starter that they came from.
-    return project if not remotes or checkout.remote in remotes | remotes_of_absent else None
+    # If its clones have moved on to remotes of their own, this is the starter that they came from.
+    have_left = (known.remote == checkout.remote if known else False for known, _ in others)
+    return None if any(have_left) or any(each.remote[:1] not in ("", "/") for _, each in others) else project
 
 
 def _by_renamed_clone(store: View, checkout: Checkout) -> str | None:
@@ -117,12 +152,16 @@ def _by_path(store: View, checkout: Checkout) -> str | None:
             return project  # A clone of this folder was used first.
         was_repository = aliased(store, project, "clone") or (checkout.remote and aliased(store, project, "remote"))
         return None if checkout.is_repository and was_repository else project
-    if not known[-1].is_repository:  # `git init` goes on with the same work, but a clone needs an empty folder.
-        return None if checkout.is_repository and was_cloned(checkout) else project
-    if not checkout.is_repository or (known[-1].remote and known[-1].remote != checkout.remote and checkout.clone):
-        return None
-    if not known[-1].commit:
-        return project if known[-1].id == checkout_id(checkout) else None
-    is_same_remote = known[-1].remote == checkout.remote or not checkout.clone
-    has_commit = git(checkout.main_root, "rev-parse", "--verify", "--quiet", f"{known[-1].commit}^{{commit}}")
-    return project if is_same_remote and has_commit else None
+    last, is_cloned = known[-1], checkout.is_repository and was_cloned(checkout)
+    if not last.is_repository:  # `git init` goes on with the same work, but a clone needs an empty folder.
+        return project if not is_cloned and (not checkout.remote or _is_same_folder(store, last)) else None
+    if last.id == checkout_id(checkout) and last.remote == checkout.remote and not last.commit:
+        return project
+    # `rm -rf .git` is how many turn a starter into their own app.
+    if checkout.clone != last.id and not is_cloned and _is_same_folder(store, last):
+        return None if store.sharing(project) or other_checkouts(store, project, checkout) else project
+    is_same_remote = last.remote == checkout.remote or not checkout.clone
+    has_commit = last.commit and git(
+        checkout.main_root, "rev-parse", "--verify", "--quiet", f"{last.commit}^{{commit}}"
+    )
+    return project if checkout.is_repository and is_same_remote and has_commit else None

@@ -136,8 +136,8 @@ class Withheld(Struct, frozen=True):
     subagent: str
     # The ids that a tool or command of ours said that its caller has.
     holders: list[str]
-    # The arguments and the reply, if it was a tool or command of ours. They are not redacted.
-    own_call: tuple[str, str] | None = None
+    # If it was a tool or command of ours. It is not redacted.
+    own_call: RawEvent | None = None
 
 
 def read_withheld(call: HookCall) -> Withheld | None:
@@ -148,7 +148,7 @@ def read_withheld(call: HookCall) -> Withheld | None:
     if not (raws := [raw for raw in agent.read_hook(Kind.TOOL, call.payload) if raw.kind is Kind.TOOL]):
         return None
     holders = [id for raw in raws for id in _holders(raw)]
-    own_call = next(((raw.subject, raw.text) for raw in raws if "afterword" in raw.tool + raw.subject), None)
+    own_call = next((raw for raw in raws if "afterword" in raw.tool + raw.subject), None)
     return Withheld(clean_name(raws[0].session), clean_name(raws[0].subagent), holders[:_MOST_HOLDERS], own_call)
 
 

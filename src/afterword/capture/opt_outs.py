@@ -4,16 +4,19 @@ The current pause is a file in the data dir, so that it holds without a server. 
 """
 
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from afterword.files import write_atomically
+from afterword.agents import claude_code
+from afterword.agents.transcript_files import file_records
+from afterword.files import signature, write_atomically
 from afterword.home import Home
-from afterword.model.event import Event, Kind, now
+from afterword.model.event import Event, Kind, RawEvent, now
 from afterword.model.memory import SERVER
 from afterword.model.opt_out import OptOut, OptOutReason, Pause, opt_out_id
 from afterword.store.protocol import View, retrying
@@ -122,6 +125,22 @@ class ImportFilter:
             self._has_opted_out[session] = id in self._unsaved or bool(stored and stored.reason in self._reasons)
         return self._has_opted_out[session]
 
+    def without_forks(self, raws: Iterable[RawEvent], path: Path) -> Iterator[RawEvent]:
+        """Yield a transcript's events, less what it has copied from a session that opted out.
+
+        Codex names a fork's parent, and all of that fork is left out. Claude Code keeps the ids of copied records,
+        and their originals are in a file beside it that is named after its session.
+        """
+        opted_out = {each.id for each in self._store.cards(OptOut) if each.reason in self._reasons}
+        beside = path.parent.glob("*.jsonl") if opted_out else ()
+        originals = [each for each in beside if each != path and opt_out_id(each.stem) in opted_out]
+        copied = {key for each in originals for key in _record_ids(each, signature(str(each)))}
+        for raw in raws:
+            if raw.key in copied or (raw.forked_from and self.has_opted_out(raw.forked_from)):
+                self.sessions.add(raw.session)
+            else:
+                yield raw
+
     def allows(self, event: Event) -> bool:
         """Return whether the event may be stored. Give each session's events in order."""
         session = event.session
@@ -134,6 +153,12 @@ class ImportFilter:
             self.sessions.add(session)
             return False
         return True
+
+
+@lru_cache(maxsize=1024)
+def _record_ids(transcript: Path, _signature: tuple[int, ...]) -> frozenset[str]:
+    """Return the ids of a Claude Code transcript's records and tool calls."""
+    return frozenset(raw.key for raw in claude_code.transcript_events(file_records(transcript)) if raw.key)
 
 
 def note_unsaved_opt_out(home: Home, opt_out: OptOut) -> None:

@@ -5,13 +5,15 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 PRIVATE_MARK = "[private]"
-_TAG = re.compile(r"<(/?)\s?private\s?>", re.IGNORECASE)
+_TAG = re.compile(r"""<(/?)\s?private(?:\s?|(?-i:(?<=private)) \w{1,20}=["'][^<>"'\n]{0,100}["'])>""", re.IGNORECASE)
 _FENCE = re.compile(r"^[ \t]*(?:```|~~~)", re.MULTILINE)
 # As in `Key<Private>`, `parse::<Private>` and `#include <private>`.
 _CODE_BEFORE = re.compile(r"(?:[A-Za-z0-9_]|::|#\s?(?:include|import) )\Z")
 _MENTION_AFTER = re.compile(r"['\"]? (?:tags?|elements?|components?)\b")
 _XML_FLAG = re.compile(r"\s*(?:true|false|[01])\s*", re.IGNORECASE)
-_JSX_CHILDREN = re.compile(r"\s*[<{].*[>}]\s*", re.DOTALL)
+_JSX_CHILDREN = re.compile(r"\s*(?:<.*>|\{[\w.]+\})\s*", re.DOTALL)
+# Beside another placeholder, as in `keygen <public> <private>`; or after words that introduce a name.
+_PLACEHOLDER_BEFORE = re.compile(r"(?:=|<\w+>\W{0,3}|\b(?:the(?: \w+)?|shows?|prints?|says|literal) )\Z", re.IGNORECASE)
 
 
 class _Part(NamedTuple):
@@ -98,7 +100,10 @@ def _outside_code(text: str, tags: list[re.Match[str]]) -> list[re.Match[str]]:
         is_in_code = fences % 2 == 1 or line.count("`") % 2 == 1
         # `pw<private>hunter2` is meant, where `Key<Private>` and `Key<private>,` are types.
         is_type = _follows_code(text, tag) and not text[tag.end() : tag.end() + 1].isalnum()
-        if not (is_in_code or is_type or _MENTION_AFTER.match(text, tag.end())):
+        # A value follows its tag at once, as a rule.
+        following = text[tag.end() : tag.end() + 1]
+        is_placeholder = following == "/" or (following in " ,.)" and bool(_PLACEHOLDER_BEFORE.search(line)))
+        if not (is_in_code or is_type or is_placeholder or _MENTION_AFTER.match(text, tag.end())):
             found.append(tag)
     return found
 

@@ -20,7 +20,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from afterword.capture.private import PRIVATE_MARK, private_contents, quote_unclosed_tags, without_private
-from afterword.capture.private_words import values_in
+from afterword.capture.private_words import is_rare_word, values_in
 from afterword.capture.session_secrets import SECRET_MARK, SessionSecrets
 from afterword.files import signature, write_atomically
 from afterword.model.distinctive import is_distinctive
@@ -105,7 +105,8 @@ class PrivateValues:
         values = [value for content in contents for value in values_in(content, public)]
         values.sort(key=lambda value: not is_distinctive(value))
         for value in values[:MAX_VALUES_AT_ONCE]:
-            if is_distinctive(value):
+            # A rare word that is all of its private part is a name or a password.
+            if is_distinctive(value) or (session and is_rare_word(value) and value in map(str.strip, contents)):
                 self._add(_spellings(value), "")
             elif session:
                 self._add([value], digest(session))
@@ -177,7 +178,7 @@ def _replacer(values: Collection[str], mark: str) -> Callable[[str], str]:
     """Return a function that puts the mark in place of the values. A plain one counts only as a whole word."""
     from afterword.store.purging.eraser import Eraser
 
-    distinctive = [value for value in values if is_distinctive(value) or len(value) >= 16]
+    distinctive = [value for value in values if is_distinctive(value) or is_rare_word(value) or len(value) >= 16]
     plain = sorted(set(values) - set(distinctive), key=len, reverse=True)
     eraser = Eraser(distinctive)
     words = re.compile(rf"(?<![a-z0-9])(?:{'|'.join(map(re.escape, plain))})(?![a-z0-9])", re.IGNORECASE)

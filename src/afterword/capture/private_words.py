@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from afterword.capture.vocabulary import is_common
 from afterword.model.distinctive import is_distinctive
 from afterword.model.terms import STOP_WORDS
 from afterword.model.text import sentences
@@ -22,6 +23,8 @@ _LABELS = frozenset(
     )
 )
 _FEW_WORDS = 3
+_SHORTEST_RARE_WORD = 7
+_GROUPED_NUMBER = re.compile(r"\d+(?:[ ,'\-]\d+)+")
 
 
 def values_in(content: str, public: str) -> list[str]:
@@ -32,9 +35,17 @@ def values_in(content: str, public: str) -> list[str]:
     public_words = set(re.findall(r"\w+", public.lower()))
     phrases = [each.strip(_PUNCTUATION + " ") for each in (*content.splitlines(), *sentences(content))]
     words = [word for line in content.splitlines() for word in _telling_words(line) if word.lower() not in _LABELS]
-    values = (each for each in (content.strip(), *words, *phrases) if SHORTEST_VALUE <= len(each) <= LONGEST_VALUE)
-    is_common = (public_words | STOP_WORDS).__contains__
-    return [each for each in dict.fromkeys(values) if is_distinctive(each) or not is_common(each.lower())]
+    numbers = [re.sub(r"\D", "", number) for number in _GROUPED_NUMBER.findall(content)]
+    values = (
+        each for each in (content.strip(), *words, *numbers, *phrases) if SHORTEST_VALUE <= len(each) <= LONGEST_VALUE
+    )
+    is_public = (public_words | STOP_WORDS).__contains__
+    return [each for each in dict.fromkeys(values) if is_distinctive(each) or not is_public(each.lower())]
+
+
+def is_rare_word(value: str) -> bool:
+    """Return whether the value is one long word that programmers seldom use, such as a name."""
+    return len(value) >= _SHORTEST_RARE_WORD and value.isascii() and value.isalnum() and not is_common(value.lower())
 
 
 def _telling_words(line: str) -> Iterator[str]:
@@ -49,6 +60,6 @@ def _telling_words(line: str) -> Iterator[str]:
             value = piece.strip(_PUNCTUATION)
             # `DB_HOST=` and `"region":` name a value, and are none.
             is_name = (is_assignment and piece == pieces[0]) or (word.endswith(":") and number < len(words) - 1)
-            looks_telling = value[:1].isupper() or any(map(str.isdigit, value))
+            looks_telling = value[:1].isupper() or any(map(str.isdigit, value)) or is_rare_word(value)
             if is_distinctive(value) or (not is_name and (is_in_place or is_assignment or looks_telling)):
                 yield value

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
+from afterword.capture.checkout import checkout_at
 from afterword.capture.checkouts import (
     Placement,
     aliased,
@@ -26,7 +27,7 @@ from afterword.store.protocol import Record, View, retrying
 
 MAX_NAME = 200
 _JOINED = "joined"
-_SESSIONS_LOOKED_AT = 200
+_LOOKED_AT = 200
 
 
 def find_project(store: View, checkout: Checkout) -> Project | None:
@@ -101,6 +102,7 @@ def checkout_records(
     if checkout.is_remote_unknown or not os.path.isdir(checkout.main_root):
         return records
     new = known or KnownCheckout(project=project, id=checkout_id(checkout), path="", is_repository=False)
+    new = replace(new, inode=os.stat(checkout.main_root).st_ino, seen=new.seen or now())
     new = replace(new, path=checkout.main_root, is_repository=checkout.is_repository, remote=checkout.remote)
     if checkout.is_repository and not new.commit and not (checkout.remote and checkout.clone):
         new = replace(new, commit=head_commit(checkout))
@@ -109,15 +111,17 @@ def checkout_records(
         new = replace(new, parted_from=placement.parted_from, is_move_owed=True, since=now())
     elif known is None and earlier not in (None, project) and checkout.created:
         new = replace(new, replaced=earlier or "", since=datetime.fromtimestamp(checkout.created, UTC))
-    if known and known.remote not in ("", checkout.remote):
-        records += _released(store, project, checkout, known.remote)
+    # Without a card of its own, it may still be the folder of one, with a new history.
+    before = [known] if known else [each for each in store.cards(KnownCheckout, project) if each.path == new.path]
+    for old_remote in {each.remote for each in before} - {"", checkout.remote}:
+        records += _released(store, project, checkout, old_remote)
     return records if new == known else [*records, new.after(known)]
 
 
 def _released(store: View, project: str, checkout: Checkout, old_remote: str) -> list[Record]:
     """Return the record that frees a remote which no clone has any longer, so that the next clone of it starts anew."""
-    key = f"remote:{old_remote}"
-    is_used = any(each.remote == old_remote for each in other_checkouts(store, project, checkout))
+    key = remote_key(old_remote)
+    is_used = any(old_remote in (each.remote, each.main_root) for each in other_checkouts(store, project, checkout))
     return [Alias(key, "", project)] if store.alias_target(key) == project and not is_used else []
 
 
@@ -148,12 +152,19 @@ def _has_joined(store: View, checkout: Checkout, own: Project | None, named: Pro
 
 
 def _began_here(store: View, checkout: Checkout, named: Project) -> bool:
-    """Return whether the project is no other repository's, and all of its sessions ran in this one."""
+    """Return whether the project is no repository's, and this one's `.afterword.toml` has always led to it.
+
+    Format 1 kept no aliases for such a project, so this goes by its sessions' folders, or else by the file's age.
+    """
     if store.aliases(named.id):
         return False
-    sessions = store.sessions(named.id, limit=_SESSIONS_LOOKED_AT)
-    is_own = (each.worktree == checkout.root and each.first_stored.timestamp() > checkout.created for each in sessions)
-    return bool(sessions) and all(is_own)
+    if sessions := store.sessions(named.id, limit=_LOOKED_AT):
+        folders = {each.worktree for each in sessions if each.first_stored.timestamp() > checkout.created}
+        places = [checkout_at(folder) for folder in folders if os.path.isdir(folder)]
+        is_own = (each.main_root == checkout.main_root or each.remote == checkout.remote != "" for each in places)
+        return bool(places) and all(is_own)
+    firsts = [store.versions(each.id)[0] for each in itertools.islice(store.memories(named.id), _LOOKED_AT)]
+    return bool(firsts) and all(not each.folder and each.since.timestamp() > checkout.declared_at for each in firsts)
 
 
 def project_named(store: View, name_or_id: str, actor: Actor) -> Project:

@@ -81,7 +81,7 @@ def import_transcript(
             yield record
 
     fallback_time = datetime.fromtimestamp(path.stat().st_mtime, UTC)
-    raws = _after_their_parents(agent, path, agent.read_transcript(readable()), private)
+    raws = opt_outs.without_forks(_after_their_parents(agent, path, agent.read_transcript(readable()), private), path)
     converted = (
         pair for pair in _converted(agent, raws, private, str(path.parent), fallback_time) if opt_outs.allows(pair[1])
     )

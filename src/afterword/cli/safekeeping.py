@@ -102,7 +102,7 @@ def purge(arguments: Namespace) -> None:
             return
     report = call("POST", "/local/purge", request)
     output(arguments, {**report, "dry_run": False}, lambda _: _outcome(report, request["what"]))
-    if report["left"] or report["doubtful"]:
+    if report["left"] or report["doubtful"] or report["is_part_left"]:
         sys.stdout.flush()
         raise SystemExit(1)
 
@@ -148,6 +148,8 @@ def _outcome(report: Any, what: str) -> str:
     if report["only_own"] and report["left"]:
         lines.append("It looks like an ordinary word, so it stays in what teammates wrote. An admin can purge that.")
     left = [*_left(report["left"], find_home()), *_doubts(report)]
+    if report["is_part_left"]:
+        left.append("A part of what you gave looks like a secret by itself, and is still stored. Give that part alone.")
     lines += left or ["A byte scan of the data dir and its git objects finds none of it."]
     if report["traces"]["git_commits"]:
         lines += [f"The wiki's remote {name} has the old history: force-push to it." for name in report["git_remotes"]]

@@ -77,6 +77,8 @@ class RawEvent(Struct, frozen=True, kw_only=True):
     time: datetime | None = None
     branch: str = ""
     transcript: str = ""
+    # The session whose conversation this one began as a copy of.
+    forked_from: str = ""
     subagent: str = ""
     text: str = ""
     tool: str = ""

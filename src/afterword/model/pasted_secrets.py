@@ -10,7 +10,9 @@ from afterword.model.distinctive import is_distinctive
 from afterword.model.errors import Invalid
 from afterword.model.purge import LONGEST_SECRET, MARK, MOST_SECRETS, SHORTEST_SECRET
 
-_INVISIBLE = re.compile("[\u200b-\u200f\u2060\ufeff]")
+_INVISIBLE = re.compile(r"[\u200b-\u200f\u2060\ufeff]|\x1b\[[\d;]{0,20}[m~K]")
+# What no secret needs at its ends to be known: signs, and the escape for a line's end.
+_CORE = re.compile(r"[\W_]*+(.*[^\W_])(?<!\\n)(?:[\W_]|\\n)*", re.DOTALL)
 _WRAPPERS = tuple(
     re.compile(pattern, re.DOTALL)
     for pattern in (
@@ -61,6 +63,12 @@ def secrets_on(lines: tuple[str, ...], *, exact: bool) -> list[str]:
     return list(dict.fromkeys(unicodedata.normalize(form, each) for each in found for form in ("NFC", "NFD")))
 
 
+def parts_of(secrets: list[str]) -> list[str]:
+    """Return the parts of the texts that could be the real secret, as in `admin/hunter2222` or `-phunter2222`."""
+    pieces = (piece for secret in secrets for piece in re.split(r"\A-p|[/@:=]", secret))
+    return [piece for piece in dict.fromkeys(pieces) if piece not in secrets and is_distinctive(piece)]
+
+
 def _readings(line: str, which: str) -> list[str]:
     """Return the line without what surrounds it, and the value in it if it has a name too."""
     whole = value = _unwrapped(line)
@@ -81,6 +89,7 @@ def _readings(line: str, which: str) -> list[str]:
     others = [line] if value == whole and line[0] not in "\"'`" else []
     with suppress(ValueError):
         others.append(json.loads(f'"{value}"') if "\\" in value else unquote(value, errors="strict"))
+    others += [core[1]] if (core := _CORE.fullmatch(value)) else []
     return [value, *filter(is_distinctive, others)]
 
 

@@ -51,6 +51,9 @@ class KnownCheckout(Card, frozen=True, kw_only=True, tag="checkout"):
     path: str
     is_repository: bool
     remote: str = ""
+    # The folder's inode, and when it was first seen.
+    inode: int = 0
+    seen: datetime | None = None
     # One of its commits. A repository without a remote is known by that after it has been copied or restored.
     commit: str = ""
     # The project that had the path before this repository was made there.
@@ -79,6 +82,7 @@ class Checkout(Struct, frozen=True, kw_only=True):
     is_repository: bool = False
     # When the repository was made or cloned, in seconds since 1970. It is 0 if that is not known.
     created: float = 0
-    # The project that `.afterword.toml` names, and whether that file is below the root.
+    # The project that `.afterword.toml` names, when that file was written, and whether it is below the root.
     declared_name: str = ""
+    declared_at: float = 0
     declares_subfolder: bool = False

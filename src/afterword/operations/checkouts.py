@@ -3,31 +3,53 @@
 import os
 from functools import cache
 
+from msgspec.structs import replace
+
 from afterword.capture import projects
 from afterword.capture.checkout import checkout_at
-from afterword.capture.checkouts import checkout_id, other_checkouts, remote_key
+from afterword.capture.checkouts import aliased, checkout_id, other_checkouts, remote_key
 from afterword.consolidate.splitting import Share, find_share, move_share
 from afterword.consolidate.uniting import unite
 from afterword.model.memory import SERVER
 from afterword.model.passages import is_generated
-from afterword.model.project import Checkout, KnownCheckout, Project
+from afterword.model.project import Checkout, KnownCheckout, Project, Renaming
 from afterword.model.team import User
 from afterword.store.protocol import Store, View
 
 
-def follow_remote(store: Store, checkout: Checkout) -> None:
-    """Part a clone from its project if it has become another repository, or join two that a rename had parted."""
+def follow_checkouts(store: Store, checkout: Checkout) -> None:
+    """Update the checkout's project after a change to its clones' remotes or to its declared name."""
     project = store.alias_target(f"clone:{checkout.clone}") if checkout.clone else None
     if project is None:
+        return
+    _follow_remote(store, checkout)
+    others = other_checkouts(store, project, checkout) if len(aliased(store, project, "path")) > 1 else []
+    for other in others:  # One that has become another repository must not wait until it is next used.
+        _follow_remote(store, other)
+    if checkout.declared_name and not (checkout.declares_subfolder or others or store.sharing(project)):
+        _take_declared_name(store, checkout)
+
+
+def _follow_remote(store: Store, checkout: Checkout) -> None:
+    """Part a clone from its project if it has become another repository, or join two that a rename had parted."""
+    if (project := store.alias_target(f"clone:{checkout.clone}")) is None:
         return
     known = store.card(KnownCheckout, checkout.clone, project)
     if known and (known.remote, known.path, known.is_move_owed) == (checkout.remote, checkout.main_root, False):
         return
     with store.exclusively("checkouts"):
-        projects.project_of(store, checkout, SERVER)
+        projects.project_of(store, replace(checkout, declared_name=""), SERVER)
         if own := projects.own_project(store, checkout):
             _move_what_is_owed(store, own, checkout)
             _rejoin(store, own, checkout)
+
+
+def _take_declared_name(store: Store, checkout: Checkout) -> None:
+    """Rename the project of a repository whose file has come to name a new one, so that its memories stay with it."""
+    name, own = projects.safe_name(checkout.declared_name), projects.own_project(store, checkout)
+    # Among users, a name decides who may see the project.
+    if own and not (store.project(name) or name.startswith("@") or store.cards(User)):
+        store.reorganise(Renaming(own.id, name), SERVER)
 
 
 def share_of(store: View, project: str, checkout: Checkout) -> Share:

@@ -19,14 +19,22 @@ _RECENT_SESSIONS = 3
 _LEAST_QUOTED = 0.8
 _WORDS_BEFORE, _WORDS_AFTER = 5, 2
 _EVER = datetime.min.replace(tzinfo=UTC)
-_NOT_NEGATED = r"(?<!n't )(?<!n’t )(?<!not )(?<!never )"
-_ASKS_TO_PIN = re.compile(rf"{_NOT_NEGATED}\b(?:pin(?:ned)?|(?:every|each|all) (?:\w+ )?(?:session|brief)s?)\b", re.I)
+_NEGATION = re.compile(r"(?:n['’]t|(?<!why )\bnot|\bnever)\b(?: \w+){0,3} \Z", re.I)
+_ASKS_TO_PIN = re.compile(r"\bpin(?:ned|ning)?\b", re.I)
+_ASKS_FOR_EVERY_SESSION = re.compile(
+    r"\b(?:(?:in|of|for|to|with) (?:every|each|all) (?:\w+ )?(?:session|brief)s?"
+    r"|(?:every|each|all) (?:\w+ )?(?:session|brief)s? (?:should|must|needs?|has to))\b",
+    re.I,
+)
 _ASKS_TO_CHANGE = re.compile(
-    rf"{_NOT_NEGATED}\b(?:forget|restore|slots?|memor(?:y|ies)|(?:the|that|this|your|my) notes?"
+    r"\b(?:forget|restore|slots?|memories|(?:the|that|this|your|my) (?:notes?|memory(?! (?:leak|usage|use|limit)))"
     r"|wrong|outdated|out of date|no longer|any ?more)\b",
     re.I,
 )
 _POINTS_BACK = re.compile(r"\b(?:it|that|this|these|those|them)\b", re.I)
+_AGREES = re.compile(r"\W*(?:y|yes|yeah|yep|sure|ok|okay|please|do it|go ahead)\b", re.I)
+# A prompt with no more telling words than this has no subject of its own.
+_BARE_REQUEST = 3
 
 
 def is_person(context: Context) -> bool:
@@ -57,11 +65,50 @@ def check_may_pin(context: Context, project: str, text: str, stored: Memory | No
     if is_person(context) or (stored and stored.pinned and stored.is_live(now())):
         return
     since = max(_times_of_persons_versions(context, stored), default=_EVER) if stored else _EVER
-    if not _is_asked_for(_ASKS_TO_PIN, stored.id if stored else "", text, _prompts(context, project, since)):
+    prompts, id = _prompts(context, project, since), stored.id if stored else ""
+    is_asked = _is_asked_for(_ASKS_FOR_EVERY_SESSION, id, text, prompts) or _asks_to_pin(context, text, prompts)
+    # The user's own words may be pinned in whatever language they asked.
+    if not (is_asked or prompt_that_says(context, project, text, since)):
         raise Forbidden(
             "Only the user can pin a memory, and no prompt of theirs asks for this pin.",
             fix="Save it without the pin. They can then run `afterword edit ID --pin`.",
         )
+
+
+def _asks_to_pin(context: Context, text: str, prompts: Sequence[Event]) -> bool:
+    """Return whether a prompt asks to pin this text. Versions are pinned too, so one shared word is not enough."""
+    for age, prompt in enumerate(prompts):
+        earlier = _said_before(context, prompt) if age == 0 else []
+        was_offered = earlier and earlier[-1].rstrip().endswith("?") and _ASKS_TO_PIN.search(earlier[-1][-300:])
+        if was_offered and _AGREES.match(prompt.text):
+            return True
+        if not (requests := [each for each in _typed(prompt) if _makes_request(each, _ASKS_TO_PIN)]):
+            continue
+        own_words = _ASKS_TO_PIN.sub("", prompt.text)
+        if _is_about(text, own_words):
+            return True
+        if age == 0 and any(_points_back(each, _ASKS_TO_PIN) for each in requests):
+            is_bare = len(telling_terms(own_words)) <= _BARE_REQUEST and not requests[0].lower().startswith("why is")
+            if is_bare or _is_about(text, " ".join(earlier)):
+                return True
+    return False
+
+
+def _said_before(context: Context, prompt: Event) -> list[str]:
+    """Return the last words of the user and the agent before the prompt."""
+    events = context.store.events(prompt.project, prompt.session)
+    said = [each for each in events if each.kind in (Kind.PROMPT, Kind.REPLY) and not each.subagent]
+    return [each.text for each in said[: said.index(prompt)][-2:]]
+
+
+def _is_about(text: str, said: str) -> bool:
+    """Return whether what was said has at least half of the text's words, or the text nearly all of its own."""
+    ours, theirs = set(telling_terms(text)), set(telling_terms(said))
+    return bool(shared := len(ours & theirs)) and (2 * shared >= len(ours) or shared >= max(2, len(theirs) - 2))
+
+
+def _makes_request(sentence: str, request: re.Pattern[str]) -> bool:
+    return any(not _NEGATION.search(sentence, 0, found.start()) for found in request.finditer(sentence))
 
 
 def was_retired_by_person(context: Context, memory: Memory) -> bool:
@@ -118,9 +165,9 @@ def _is_asked_for(request: re.Pattern[str], id: str, text: str, prompts: Sequenc
     subject = set(telling_terms(text))
     for age, prompt in enumerate(prompts):
         typed = _typed(prompt)
-        if id and any(id in sentence for sentence in typed):
+        if id and any(_makes_request(sentence, re.compile(re.escape(id))) for sentence in typed):
             return True
-        requests = [sentence for sentence in typed if request.search(sentence)]
+        requests = [sentence for sentence in typed if _makes_request(sentence, request)]
         if requests and not subject.isdisjoint(telling_terms(request.sub("", " ".join(typed)))):
             return True
         if age == 0 and any(_points_back(sentence, request) for sentence in requests):

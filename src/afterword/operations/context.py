@@ -31,7 +31,7 @@ from afterword.model.sight import Sight
 from afterword.model.team import User
 from afterword.model.text import digest
 from afterword.operations.cache import Cache
-from afterword.operations.checkouts import follow_remote
+from afterword.operations.checkouts import follow_checkouts
 from afterword.operations.metrics import Metrics
 from afterword.operations.reads import Reads
 from afterword.recall.brief import Teller
@@ -202,7 +202,7 @@ class Context:
     def _followed_checkout(self) -> Checkout:
         checkout = self.checkout()
         with suppress(Unavailable):  # A read must work on a full disk.
-            follow_remote(self.services.store, checkout)
+            follow_checkouts(self.services.store, checkout)
         return checkout
 
     def _project_names(self) -> str:

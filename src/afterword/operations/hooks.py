@@ -20,7 +20,7 @@ from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.opt_out import OptOutReason
 from afterword.model.project import Checkout
 from afterword.model.session import Briefing, Hinting, Session
-from afterword.operations.checkouts import folder_notices, follow_remote, parting_notice
+from afterword.operations.checkouts import folder_notices, follow_checkouts, parting_notice
 from afterword.operations.context import Context, Services
 from afterword.operations.savings import note_savings
 from afterword.recall.beside import beside
@@ -126,7 +126,7 @@ def _accept(context: Context, delivery: Delivery, *, is_heard: bool, wants_brief
     if is_in_turn_left_out(services.store, delivery.events[0]):
         return ""
     if is_heard and delivery.events[0].kind in (Kind.START, Kind.PROMPT):
-        follow_remote(services.store, checkout)
+        follow_checkouts(services.store, checkout)
     events = place_delivered(store, filed(store, delivery, context.actor), is_live=is_heard)
     if is_heard:
         events = [with_quiet_commit(event, services.private) for event in events]
@@ -175,7 +175,7 @@ def _beside_withheld(context: Context, call: HookCall, *, wants_brief: bool) -> 
         return ""
     context.services.relay.heard(project)
     if tool.own_call and (session := store.session(project, tool.session)):
-        note_savings(context.services.store, session, *tool.own_call)
+        note_savings(context.services.store, session, tool.own_call)
         if tool.holders:
             notices.bind(store, session, tool.holders, context.actor)
     return _notices(context, project, tool.session, MAX_BYTES, subagent=tool.subagent) if wants_brief else ""

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from afterword.model.errors import AfterwordError, Invalid, NotFound
 from afterword.model.event import now
-from afterword.model.memory import MemoryType
-from afterword.model.pasted_secrets import secrets_on
+from afterword.model.memory import SERVER, LinkType, MemoryType, Status
+from afterword.model.pasted_secrets import parts_of, secrets_on
 from afterword.model.purge import (
     LONGEST_SECRET,
     MOST_IMPRINTS,
@@ -17,6 +17,7 @@ from afterword.model.purge import (
     Purge,
     Purged,
     PurgeKind,
+    Traces,
     is_evident_secret,
 )
 from afterword.model.team import UserRole
@@ -25,6 +26,8 @@ from afterword.operations.hooks import drain_spool
 from afterword.operations.operation import Need, Request, operation
 from afterword.operations.savings import Saved, saved_by
 from afterword.operations.users import Me, me
+from afterword.store.protocol import commit_each
+from afterword.store.purging.eraser import Eraser
 from afterword.store.purging.imprints import imprint
 
 _DRAIN_SECONDS = 60
@@ -48,6 +51,8 @@ class PurgeReport(Purged, kw_only=True):
     doubtful: dict[str, str] = {}  # noqa: RUF012
     # What teammates wrote was left alone, since it does not look like a secret.
     only_own: bool = False
+    # A part of a line that looks like a secret by itself is still stored.
+    is_part_left: bool = False
 
 
 @operation("POST", "/local/purge", Need.OWNER)
@@ -73,7 +78,16 @@ def _purge_secrets(context: Context, request: PurgeRequest, project: str) -> Pur
     order = replace(_tombstone(context, PurgeKind.SECRET, project, values), only_own=only_own)
     if not request.dry_run:
         context.services.forget_private_values(values)
-    return replace(_carry_out(context, order, values, dry_run=request.dry_run), only_own=only_own)
+    report = replace(_carry_out(context, order, values, dry_run=request.dry_run), only_own=only_own)
+    if parts := [] if request.exact else parts_of(values):
+        # A line may have been read wrongly, and then nobody must be told that its secret is gone.
+        eraser, search = Eraser(parts), replace(order, imprints=())
+        report.traces.memories = {id: eraser.text(title) for id, title in report.traces.memories.items()}
+        if not (request.dry_run or report.left):
+            report.is_part_left = (
+                context.services.store.purge(search, context.actor, parts, dry_run=True).traces != Traces()
+            )
+    return report
 
 
 def _purge_session(context: Context, request: PurgeRequest, project: str, id: str) -> PurgeReport:
@@ -90,11 +104,22 @@ def _purge_session(context: Context, request: PurgeRequest, project: str, id: st
         batch = values[start : start + MOST_IMPRINTS]
         added = replace(_tombstone(context, PurgeKind.SECRET, project, batch), only_in=tuple(saved.texts))
         reports.append(_carry_out(context, added, batch, dry_run=request.dry_run))
+    replaced = _superseded_only_by(context, order.memories)
     report = _carry_out(context, order, (), dry_run=request.dry_run)
+    revived = (each.revised(status=Status.ACTIVE) for each in map(context.store.memory, replaced) if each)
+    commit_each(context.store, () if request.dry_run else revived, SERVER)
     for each in reports:
         report.traces.memories |= each.traces.memories
         report.traces.board_entries += each.traces.board_entries
     return replace(report, doubtful={each.id: each.title for each in saved.doubtful})
+
+
+def _superseded_only_by(context: Context, ids: tuple[str, ...]) -> list[str]:
+    """Return the memories that would be left with nothing in their place."""
+    targets = {edge.target for edge in context.store.edges(ids) if edge.type is LinkType.SUPERSEDES} - set(ids)
+    edges = context.store.edges(list(targets))
+    targets -= {edge.target for edge in edges if edge.type is LinkType.SUPERSEDES and edge.source not in ids}
+    return [each.id for each in map(context.store.memory, targets) if each and each.status is Status.SUPERSEDED]
 
 
 def _tombstone(context: Context, what: PurgeKind, project: str, values: Sequence[str] = ()) -> Purge:

@@ -1,11 +1,12 @@
 """Tells what a session saved through Afterword's own tools and commands, whose calls are not captured."""
 
+import re
 from bisect import bisect_right
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from afterword.model.board import Checkpoint, Routine, Signal, Task
-from afterword.model.event import Event, Kind
+from afterword.model.event import Action, Event, Kind, RawEvent
 from afterword.model.memory import AGENT, Memory, Origin
 from afterword.model.passages import is_generated
 from afterword.model.session import Saving, Session
@@ -15,22 +16,32 @@ from afterword.store.protocol import Store, View
 _RECENT_CHANGES = 200
 _LONGEST_CALL = timedelta(hours=1)
 _LONGEST_QUOTE = 40
+_WRITING_CALL = re.compile(
+    r"afterword[\W_]{0,4}(?:remember|edit|(?:write_)?slot|(?:next_)?task|signal|checkpoint|routine)"
+)
 WrittenCard = Task | Checkpoint | Signal | Routine
 
 
-def note_savings(store: Store, session: Session, arguments: str, reply: str) -> None:
-    """Store what one of our own calls wrote: what it names, of all that agents wrote since the session's last event."""
+def note_savings(store: Store, session: Session, call: RawEvent) -> None:
+    """Store what one of our own calls wrote: what it names, of all that was written since the session's last event."""
+    if not _WRITING_CALL.search(call.subject if call.action is Action.COMMAND else call.tool):
+        return
+    # The shell of an agent that sets no variable writes as the person.
+    origins = (Origin.AGENT, Origin.PERSON) if call.action is Action.COMMAND and not call.by_user else (Origin.AGENT,)
     found: dict[str, Saving] = {}
     for change in store.changes("", _RECENT_CHANGES):
         record = change.record
         if change.time < session.last_stored:
             continue
-        if isinstance(record, Memory) and change.actor.origin is not Origin.TOOL and not is_generated(record):
-            # A search names memories too, but only the call that wrote one has its words among the arguments.
-            is_named, version = _quotes(arguments, record.text), record.version
-            is_named = is_named or (change.actor.origin is Origin.AGENT and record.id in reply[:200])
+        if isinstance(record, Memory) and change.actor.origin in origins and not is_generated(record):
+            is_agents = change.actor.origin is Origin.AGENT
+            # The record is as it stands now, which an agent that only said it again has not changed.
+            if store.versions(record.id)[-1].by is not change.actor.origin or (record.pinned and not is_agents):
+                continue
+            is_named = _quotes(call.subject, record.text) or (is_agents and record.id in call.text)
+            version = record.version
         elif isinstance(record, WrittenCard):
-            is_named, version = any(_quotes(arguments, text) for text in card_texts(record)), 0
+            is_named, version = any(_quotes(call.subject, text) for text in card_texts(record)), 0
         else:
             continue
         id = digest(record.id, str(version))
@@ -90,9 +101,12 @@ def saved_by(store: View, session: Session) -> Saved:
                 break
             else:
                 saved.texts.setdefault(memory.id, []).extend(added)
-    for kind in (Task, Checkpoint, Signal, Routine):
-        cards = (card for card in store.cards(kind, session.project) if (card.id, 0) in own)
-        saved.texts.update({card.id: card_texts(card) for card in cards if isinstance(card, WrittenCard)})
+    for card in (card for kind in get_args(WrittenCard) for card in store.cards(kind, session.project)):
+        by, sent = (card.sender, card.sent) if isinstance(card, Signal) else (card.by, getattr(card, "created", None))
+        is_unnoted = (card.id, 0) not in noted and (by.origin, by.user) == (Origin.AGENT, session.owner)
+        is_in_its_turn = sent is not None and turns.is_in_own(sent) and not turns.is_in_another(sent)
+        if (card.id, 0) in own or (is_unnoted and is_in_its_turn):
+            saved.texts[card.id] = card_texts(card)
     return saved
 
 
