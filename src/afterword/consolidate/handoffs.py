@@ -65,7 +65,7 @@ class Handoffs:
     def up_to_date(self, session: Session) -> Session:
         """With what only its transcript knows. Never wait for an end hook: agents get killed."""
         self._fill_gaps(session)
-        return self._store.session(session.project, session.id) or session
+        return self._store.unrestricted.session(session.project, session.id) or session
 
     def summary(self, session: Session, span: Span = (None, None)) -> Summary:
         key = (self._store.build(), session.project, session.id, session.events, span)
@@ -73,7 +73,7 @@ class Handoffs:
             summary = self._summaries.pop(key, None)
         if summary is None:
             start, end = span
-            events = self._store.events(session.project, session.id)
+            events = self._store.unrestricted.events(session.project, session.id)
             summary = summarise(
                 each for each in events if not ((start and each.order <= start) or (end and each.order > end))
             )
@@ -158,20 +158,20 @@ class Handoffs:
         if session.offer is None:
             return None
         try:
-            self._store.commit([Claim(session.project, session.id, session.offer)], actor)
+            self._store.unrestricted.commit([Claim(session.project, session.id, session.offer)], actor)
         except Conflict:
-            giver = self._store.session(session.project, session.offer.session)
+            giver = self._store.unrestricted.session(session.project, session.offer.session)
             if giver and (holder := giver.takers[-1].session) != session.id:
-                return self._store.session(session.project, holder)
+                return self._store.unrestricted.session(session.project, holder)
         return None
 
     def _edits(self, ids: list[str], chain: dict[str, Session]) -> Iterator[PageEdit]:
         """Yield what a person changed on the pages of these sessions."""
         for session in (chain[id] for id in dict.fromkeys(ids)):
-            page = self._store.memory(session.page_id)
+            page = self._store.unrestricted.memory(session.page_id)
             if page is None or not page.edited_by_hand:
                 continue
-            versions = self._store.versions(page.id)
+            versions = self._store.unrestricted.versions(page.id)
             since = next(each.since for each in versions if each.memory.edited_by_hand)
             generated = [each.memory for each in versions if is_generated(each.memory)]
             # A page that came from another server may have come edited.
@@ -199,14 +199,14 @@ class Handoffs:
         return {id: (each, joined.get(id, each.started)) for id, each in found.items()}
 
     def _usable(self, project: str, id: str, at: datetime) -> Session | None:
-        session = self._store.session(project, id) if id else None
+        session = self._store.unrestricted.session(project, id) if id else None
         return session if session and self._is_usable(session, at) else None
 
     def _is_usable(self, session: Session, at: datetime) -> bool:
         return at - session.last_active <= self._lifetime and not self._is_forgotten(session, at)
 
     def _is_forgotten(self, session: Session, at: datetime) -> bool:
-        page = self._store.memory(session.page_id)
+        page = self._store.unrestricted.memory(session.page_id)
         return page is not None and not page.is_live(at)
 
 

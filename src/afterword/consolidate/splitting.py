@@ -55,22 +55,24 @@ def find_share(store: View, project: str, is_here: Callable[[str], bool], since:
 
 def move_share(store: Store, project: str, into: str, share: Share, actor: Actor) -> None:
     """Move the sessions and memories. What was learned from the project as a whole is learned again in each."""
-    if store.card(Sharing, project):
+    if store.unrestricted.card(Sharing, project):
         # Another server knows these ids as this project's, so the memories go as copies.
         copies = [_copy(each, into) for each in share.memories if each.status in LIVE and not is_generated(each)]
-        commit_each(store, copies, actor)
+        commit_each(store.unrestricted, copies, actor)
         split = Split(project=project, into=into, sessions={each.id: "" for each in share.sessions}, memories=())
         retired = [each.revised(status=Status.ARCHIVED) for each in share.memories if each.status in LIVE]
     else:
         sessions = {each.id: each.page_id for each in share.sessions}
         split = Split(project=project, into=into, sessions=sessions, memories=tuple(each.id for each in share.memories))
         retired = []
-    wrongly_superseded = _superseded_across(store, [each.id for each in share.memories])
+    wrongly_superseded = _superseded_across(store.unrestricted, [each.id for each in share.memories])
     if split.sessions or split.memories:
         store.split(split, actor)
         _renew_profile(store, project)
-    revived = [each.revised(status=Status.ACTIVE) for each in map(store.memory, wrongly_superseded) if each]
-    commit_each(store, [*retired, *revived], actor)
+    revived = [
+        each.revised(status=Status.ACTIVE) for each in map(store.unrestricted.memory, wrongly_superseded) if each
+    ]
+    commit_each(store.unrestricted, [*retired, *revived], actor)
 
 
 def _copy(memory: Memory, into: str) -> Memory:
@@ -93,6 +95,12 @@ def _superseded_across(store: View, moved: Collection[str]) -> set[str]:
 
 def _renew_profile(store: Store, project: str) -> None:
     """Retire the project's profile as if it had faded, so that it is made again from the sessions that stay."""
-    if (profile := store.memory(profile_id(project))) and profile.status in LIVE and not profile.edited_by_hand:
-        commit_each(store, [profile.revised(text="To be learned again.", status=Status.ARCHIVED)], SERVER)
-    store.commit([Consolidation(project, each.id, 0) for each in store.sessions(project, limit=1)], SERVER)
+    if (
+        (profile := store.unrestricted.memory(profile_id(project)))
+        and profile.status in LIVE
+        and not profile.edited_by_hand
+    ):
+        commit_each(store.unrestricted, [profile.revised(text="To be learned again.", status=Status.ARCHIVED)], SERVER)
+    store.unrestricted.commit(
+        [Consolidation(project, each.id, 0) for each in store.unrestricted.sessions(project, limit=1)], SERVER
+    )

@@ -11,10 +11,14 @@ from afterword.store.protocol import Store, View, commit_each
 
 
 def unite(store: Store, project: Project, into: Project, actor: Actor) -> None:
-    own = [memory for memory in store.memories(into.id) if memory.is_live(now())]
-    moved = [memory.id for memory in store.memories(project.id) if memory.is_live(now())]
+    own = [memory for memory in store.unrestricted.memories(into.id) if memory.is_live(now())]
+    moved = [memory.id for memory in store.unrestricted.memories(project.id) if memory.is_live(now())]
     store.reorganise(Merger(project.id, into.id), actor)
-    commit_each(store, _without_doubles(store, project, own, filter(None, map(store.memory, moved))), actor)
+    commit_each(
+        store.unrestricted,
+        _without_doubles(store.unrestricted, project, own, filter(None, map(store.unrestricted.memory, moved))),
+        actor,
+    )
 
 
 def _without_doubles(store: View, source: Project, own: list[Memory], moved: Iterable[Memory]) -> Iterator[Memory]:

@@ -54,7 +54,7 @@ def status(context: Context, request: NoRequest) -> ServerStatus:
         return _for_a_user(context)
     # In the order in which work moves on, so that none slips between two counts.
     spooled = len(services.spool.waiting())
-    counts = services.store.counts()
+    counts = services.store.unrestricted.counts()
     shared = services.relay.status()
     embedding = services.embedding.status()
     warnings = [

@@ -19,36 +19,40 @@ from afterword.store.protocol import Store, View
 
 def follow_checkouts(store: Store, checkout: Checkout) -> None:
     """Update the checkout's project after a change to its clones' remotes or to its declared name."""
-    project = store.alias_target(f"clone:{checkout.clone}") if checkout.clone else None
+    project = store.unrestricted.alias_target(f"clone:{checkout.clone}") if checkout.clone else None
     if project is None:
         return
     _follow_remote(store, checkout)
-    others = other_checkouts(store, project, checkout) if len(aliased(store, project, "path")) > 1 else []
+    others = (
+        other_checkouts(store.unrestricted, project, checkout)
+        if len(aliased(store.unrestricted, project, "path")) > 1
+        else []
+    )
     for other in others:  # One that has become another repository must not wait until it is next used.
         _follow_remote(store, other)
-    if checkout.declared_name and not (checkout.declares_subfolder or others or store.sharing(project)):
+    if checkout.declared_name and not (checkout.declares_subfolder or others or store.unrestricted.sharing(project)):
         _take_declared_name(store, checkout)
 
 
 def _follow_remote(store: Store, checkout: Checkout) -> None:
     """Part a clone from its project if it has become another repository, or join two that a rename had parted."""
-    if (project := store.alias_target(f"clone:{checkout.clone}")) is None:
+    if (project := store.unrestricted.alias_target(f"clone:{checkout.clone}")) is None:
         return
-    known = store.card(KnownCheckout, checkout.clone, project)
+    known = store.unrestricted.card(KnownCheckout, checkout.clone, project)
     if known and (known.remote, known.path, known.is_move_owed) == (checkout.remote, checkout.main_root, False):
         return
-    with store.exclusively("checkouts"):
-        projects.project_of(store, replace(checkout, declared_name=""), SERVER)
-        if own := projects.own_project(store, checkout):
+    with store.unrestricted.exclusively("checkouts"):
+        projects.project_of(store.unrestricted, replace(checkout, declared_name=""), SERVER)
+        if own := projects.own_project(store.unrestricted, checkout):
             _move_what_is_owed(store, own, checkout)
             _rejoin(store, own, checkout)
 
 
 def _take_declared_name(store: Store, checkout: Checkout) -> None:
     """Rename the project of a repository whose file has come to name a new one, so that its memories stay with it."""
-    name, own = projects.safe_name(checkout.declared_name), projects.own_project(store, checkout)
+    name, own = projects.safe_name(checkout.declared_name), projects.own_project(store.unrestricted, checkout)
     # Among users, a name decides who may see the project.
-    if own and not (store.project(name) or name.startswith("@") or store.cards(User)):
+    if own and not (store.unrestricted.project(name) or name.startswith("@") or store.unrestricted.cards(User)):
         store.reorganise(Renaming(own.id, name), SERVER)
 
 
@@ -99,23 +103,35 @@ def parting_notice(store: View, checkout: Checkout) -> str:
 
 
 def _move_what_is_owed(store: Store, own: Project, checkout: Checkout) -> None:
-    known = store.card(KnownCheckout, checkout.clone, own.id)
+    known = store.unrestricted.card(KnownCheckout, checkout.clone, own.id)
     if known is None or not known.is_move_owed:
         return
-    former = store.project(known.parted_from)
-    if former and former != own and not store.sharing(own.id):
-        share = share_of(store, former.id, checkout)
-        if store.sharing(former.id):  # What a team has been given is not taken from it unasked.
+    former = store.unrestricted.project(known.parted_from)
+    if former and former != own and not store.unrestricted.sharing(own.id):
+        share = share_of(store.unrestricted, former.id, checkout)
+        if store.unrestricted.sharing(former.id):  # What a team has been given is not taken from it unasked.
             share = share._replace(memories=list(filter(is_generated, share.memories)))
         move_share(store, former.id, own.id, share, SERVER)
-    store.commit([known.revised(is_move_owed=False)], SERVER)
+    store.unrestricted.commit([known.revised(is_move_owed=False)], SERVER)
 
 
 def _rejoin(store: Store, own: Project, checkout: Checkout) -> None:
     """One clone of a renamed repository left the project. Now that all have the new remote, they are one again."""
-    twin = store.project(store.alias_target(remote_key(checkout.remote)) or "") if checkout.remote else None
-    if twin is None or twin == own or store.sharing(twin.id) or store.sharing(own.id) or store.cards(User):
+    twin = (
+        store.unrestricted.project(store.unrestricted.alias_target(remote_key(checkout.remote)) or "")
+        if checkout.remote
+        else None
+    )
+    if (
+        twin is None
+        or twin == own
+        or store.unrestricted.sharing(twin.id)
+        or store.unrestricted.sharing(own.id)
+        or store.unrestricted.cards(User)
+    ):
         return
-    has_left_it = any(each.parted_from == own.id for each in store.cards(KnownCheckout, twin.id))
-    if has_left_it and all(each.remote == checkout.remote for each in other_checkouts(store, own.id, checkout)):
+    has_left_it = any(each.parted_from == own.id for each in store.unrestricted.cards(KnownCheckout, twin.id))
+    if has_left_it and all(
+        each.remote == checkout.remote for each in other_checkouts(store.unrestricted, own.id, checkout)
+    ):
         unite(store, twin, own, SERVER)

@@ -68,11 +68,13 @@ class Services:
         self.private = PrivateValues(self.home.private_values)
         self._private_values = {LOCAL_USER: self.private}
         lifetime = timedelta(days=self.settings.handoff_days)
-        self.handoffs = Handoffs(self.store, lifetime, GapFiller(self.store, AGENT, self.home, self.private))
+        self.handoffs = Handoffs(
+            self.store, lifetime, GapFiller(self.store.unrestricted, AGENT, self.home, self.private)
+        )
         self.embedding = Embedding(
             self.store, lambda: configured_embedder(self.home, self.settings), self.settings.embedding_daily_tokens
         )
-        self.keeper = Keeper(self.store, self.settings.half_lives, self.embedding.cosine)
+        self.keeper = Keeper(self.store.unrestricted, self.settings.half_lives, self.embedding.cosine)
         self.learner = Learner(self.store, self.keeper, self._learning_as)
         self.schedule = Schedule(self.store, self.settings)
         self.assistant = Assistant(self.store, self.home, self.settings, self.keeper)
@@ -89,7 +91,7 @@ class Services:
 
     def forget_private_values(self, values: Collection[str] = ()) -> None:
         """Drop the hashes of these values, and the expired ones, for all users."""
-        for user in (LOCAL_USER, *(each.id for each in self.store.cards(User))):
+        for user in (LOCAL_USER, *(each.id for each in self.store.unrestricted.cards(User))):
             self.private_values(user).forget(values)
 
     def _learning_as(self, user: str) -> Sight:

@@ -62,7 +62,8 @@ def add_events(context: Context, request: AddEventsRequest) -> Accepted:
 
 def _apart(context: Context, events: list[Event]) -> list[Event]:
     """Two users may each call a session `1`. The second one's ids end in their name."""
-    whole, own = context.services.store, context.services.store.seen_by(Sight(context.actor.user))
+    whole = context.services.store.unrestricted
+    own = context.services.store.seen_by(Sight(context.actor.user))
 
     def is_anothers(project: str, id: str) -> bool:
         held = [any(each.project == project for each in view.events_by_id(id)) for view in (whole, own)]

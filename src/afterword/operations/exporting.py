@@ -26,7 +26,7 @@ def export(context: Context, request: ExportRequest) -> Exported:
     """Into the data dir, since a server that runs as a service can write nowhere else. The caller takes it away."""
     project = context.project_to_read(request.project) if request.project else None
     context.store.take_in_edits()
-    store_ended_pause(context.services.store, context.services.home.pause)
+    store_ended_pause(context.services.store.unrestricted, context.services.home.pause)
     if context.store.cards(User):
         context.store.commit([Deed("export", project.id if project else "")], context.actor)
     descriptor, path = tempfile.mkstemp(prefix="export-", suffix=".jsonl", dir=context.services.home.root)

@@ -121,16 +121,16 @@ def _accept(context: Context, delivery: Delivery, *, is_heard: bool, wants_brief
     """`is_heard`: the hook is still waiting for an answer."""
     services, store, checkout = context.services, context.services.own, delivery.checkout
     if delivery.opt_out:
-        record_opt_out(services.store, delivery.opt_out)
+        record_opt_out(services.store.unrestricted, delivery.opt_out)
         return ""
-    if is_in_turn_left_out(services.store, delivery.events[0]):
+    if is_in_turn_left_out(services.store.unrestricted, delivery.events[0]):
         return ""
     if is_heard and delivery.events[0].kind in (Kind.START, Kind.PROMPT):
         follow_checkouts(services.store, checkout)
     events = place_delivered(store, filed(store, delivery, context.actor), is_live=is_heard)
     if is_heard:
         events = [with_quiet_commit(event, services.private) for event in events]
-    is_new = services.store.commit(events, context.actor) > 0
+    is_new = services.store.unrestricted.commit(events, context.actor) > 0
     event = events[-1]
     services.relay.heard(event.project)
     if event.kind is Kind.TOOL:
@@ -232,7 +232,7 @@ def _brief(context: Context, session: Session, event: Event, checkout: Checkout)
     told = teller.brief(handoff, gift, branch=checkout.branch, reader=session.id)
     shown = (*told.shown, *([f"{_GIFT}{gift.id}"] if gift else []))
     offer = handoff.offer if handoff else None
-    context.services.store.commit(
+    context.services.store.unrestricted.commit(
         [Briefing(session.project, session.id, offer, shown=shown, tokens=tokens(told.text))], context.actor
     )
     return told.text
@@ -267,13 +267,17 @@ def _beside(context: Context, call: Event, checkout: Checkout, room: int) -> str
 def _noted(context: Context, session: Session, told: Told) -> str:
     if told.text:
         hinting = Hinting(session.project, session.id, told.shown, tokens(told.text))
-        context.services.store.commit([hinting], context.actor)
+        context.services.store.unrestricted.commit([hinting], context.actor)
     return told.text
 
 
 def _root(services: Services, session: Session, checkout: Checkout) -> str:
     """A session may wander into another repository."""
-    return checkout.root if checkout.root == session.worktree else root_of(services.store, session.project, checkout)
+    return (
+        checkout.root
+        if checkout.root == session.worktree
+        else root_of(services.store.unrestricted, session.project, checkout)
+    )
 
 
 def _overruled(context: Context, call: Event) -> str:
@@ -287,7 +291,7 @@ def _overruled(context: Context, call: Event) -> str:
 def _claim(context: Context, session: Session) -> str:
     if (holder := context.services.handoffs.claim(session, context.actor)) is None:
         return ""
-    context.services.store.commit([Briefing(session.project, session.id)], context.actor)
+    context.services.store.unrestricted.commit([Briefing(session.project, session.id)], context.actor)
     return fenced(
         f"The handoff shown when this session started has been taken by {agents.label(holder.agent)} "
         f"(session {holder.id}, last active {ago(holder.last_active, now())}), which may be working on it now."

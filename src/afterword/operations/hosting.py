@@ -63,10 +63,12 @@ def is_restricted(context: Context, project: Project) -> bool:
 
 def _joined(context: Context, request: JoinRequest, keys: list[str]) -> tuple[Project, bool]:
     whole, name = context.services.store, safe_name(request.name)
-    targets = {key: whole.alias_target(key) for key in keys}
-    same = None if request.by_name else whole.project(next(filter(None, targets.values()), request.id))
-    if same is None and (namesake := whole.project(name)):
-        is_other = not request.by_name and any(key.startswith("remote:") for key in whole.aliases(namesake.id))
+    targets = {key: whole.unrestricted.alias_target(key) for key in keys}
+    same = None if request.by_name else whole.unrestricted.project(next(filter(None, targets.values()), request.id))
+    if same is None and (namesake := whole.unrestricted.project(name)):
+        is_other = not request.by_name and any(
+            key.startswith("remote:") for key in whole.unrestricted.aliases(namesake.id)
+        )
         if is_other and not keys and context.rights.admits(namesake.id):
             raise Invalid(
                 f"There is a project {name} already, which has a remote, and this folder has none.",
@@ -77,11 +79,11 @@ def _joined(context: Context, request: JoinRequest, keys: list[str]) -> tuple[Pr
         context.existing_project(name)  # The caller has nothing to start it with, so this says what there is.
     if same and not context.rights.admits(same.id):
         raise Forbidden(f"{context.actor.user} has no access to this repository's project.", fix="Ask an admin.")
-    if same and (sharing := whole.sharing(same.id)):  # So that no two servers can be each other's home.
+    if same and (sharing := whole.unrestricted.sharing(same.id)):  # So that no two servers can be each other's home.
         raise Invalid(f"The project {same.name} is at home on {sharing.home}.", fix="Share it with that server.")
-    is_free = request.id and not whole.project(request.id) and not purges.was_purged(whole, request.id)
+    is_free = request.id and not whole.unrestricted.project(request.id) and not purges.was_purged(whole, request.id)
     id = request.id if is_free else secrets.token_hex(6)
-    project = same or Project(id, free_name(whole, name))
+    project = same or Project(id, free_name(whole.unrestricted, name))
     aliases = [Alias(key, project.id) for key, target in targets.items() if target is None]
     context.store.commit(
         [*([] if same else [project]), *(aliases if not same or context.rights.may_write(same.id) else [])],
@@ -93,13 +95,13 @@ def _joined(context: Context, request: JoinRequest, keys: list[str]) -> tuple[Pr
 def team_project_to_write(context: Context, project: Project) -> Project | None:
     """Return the project of this one's team, and start it if the user may. None if they have no access to it."""
     whole, name = context.services.store, team_project_name(project)
-    if sharing := whole.sharing(project.id):
+    if sharing := whole.unrestricted.sharing(project.id):
         return context.store.project(sharing.team_project)
     if team := context.store.project(name):
         return team
 
     def start() -> None:
-        if whole.project(name) is None:
+        if whole.unrestricted.project(name) is None:
             context.store.commit([Project(secrets.token_hex(6), name)], context.actor)
 
     if context.rights.may_write(project.id):
@@ -123,7 +125,7 @@ def sync(context: Context, request: SyncRequest) -> SyncReply:
         for purge in parcel.purges:
             purges.take_from_relay(whole, project.id, context.rights, purge)
     id = project.id if project else request.project
-    is_gone = whole.project(id) is None
+    is_gone = whole.unrestricted.project(id) is None
     if request.purges is not None and (project or is_gone):
         sent = [purge.id for purge in parcel.purges if purge.what is not PurgeKind.PROJECT]
         if missed := purges.for_relay(whole, id, user, {*request.purges, *sent}):

@@ -111,7 +111,7 @@ def _export(context: Context, request: ImportRequest) -> Imported:
     )
     done.board_entries = counts["board"]
     with context.services.relay.paused():
-        for tombstone in (each for each in store.cards(Purge) if not each.done):
+        for tombstone in (each for each in store.unrestricted.cards(Purge) if not each.done):
             store.purge(tombstone, context.actor)
             done.purges += 1
     done.left_out = [Skip(what, counts[name], why) for name, (what, why) in _PASSED_OVER.items() if counts[name]]

@@ -180,10 +180,10 @@ def _id_for(
         id = digest(project, key or "", text, str(number), length=12)
         if is_personal:
             id = personal_id(context.store, project, id)
-        if (old := whole.memory(id)) is None:
+        if (old := whole.unrestricted.memory(id)) is None:
             return id, None
         # Saying to oneself what a team has shared does not take it from them.
-        is_the_teams = is_personal and not old.owner and has_company(whole, project)
+        is_the_teams = is_personal and not old.owner and has_company(whole.unrestricted, project)
         if old.text == text and context.rights.sees_memory(old) and not is_the_teams:
             return id, old
         number += 1

@@ -91,8 +91,8 @@ def _purge_secrets(context: Context, request: PurgeRequest, project: str) -> Pur
 
 
 def _purge_session(context: Context, request: PurgeRequest, project: str, id: str) -> PurgeReport:
-    session = context.services.store.session(project, id)  # A teammate's shared page has none here.
-    saved = saved_by(context.services.store, session) if session else Saved([], {}, [])
+    session = context.services.store.unrestricted.session(project, id)  # A teammate's shared page has none here.
+    saved = saved_by(context.services.store.unrestricted, session) if session else Saved([], {}, [])
     order = _tombstone(context, PurgeKind.SESSION, project)
     order = replace(order, session=id, memories=tuple(each.id for each in saved.memories))
     lines = (line.strip() for texts in saved.texts.values() for text in texts for line in text.splitlines())
@@ -138,7 +138,7 @@ def _tombstone(context: Context, what: PurgeKind, project: str, values: Sequence
 def _carry_out(context: Context, order: Purge, values: Sequence[str], *, dry_run: bool) -> PurgeReport:
     """Purge here, and at the homes of the shared projects that had any of it."""
     store, relay = context.services.store, context.services.relay
-    sharing = store.sharing(order.within) if order.what is PurgeKind.PROJECT else None
+    sharing = store.unrestricted.sharing(order.within) if order.what is PurgeKind.PROJECT else None
     with relay.paused():
         if sharing and not dry_run:
             done = relay.purge_project(sharing, order)
@@ -146,7 +146,7 @@ def _carry_out(context: Context, order: Purge, values: Sequence[str], *, dry_run
             done = store.purge(order, context.actor, values, dry_run=dry_run)
         homes = {sharing.home: ""} if sharing else {}
         for each in relay.shared():
-            if (project := store.project(each.id)) and project.name in done.traces.projects:
+            if (project := store.unrestricted.project(each.id)) and project.name in done.traces.projects:
                 try:
                     problem = "" if dry_run else relay.pass_on(each, order)
                 except AfterwordError as error:
@@ -168,9 +168,13 @@ def _is_admin_at_every_home(context: Context) -> bool:
 def _session(context: Context, id: str, project: str) -> tuple[str, str]:
     """Return a session's project and its id. `id` may also be its page's."""
     store = context.services.store
-    if (page := store.memory(id)) and page.type is MemoryType.SESSION and page.session:
+    if (page := store.unrestricted.memory(id)) and page.type is MemoryType.SESSION and page.session:
         return page.project, page.session
-    holding = [each for each in store.projects() if project in ("", each.id) and store.session(each.id, id)]
+    holding = [
+        each
+        for each in store.unrestricted.projects()
+        if project in ("", each.id) and store.unrestricted.session(each.id, id)
+    ]
     if len(holding) > 1:
         raise Invalid(f"{' and '.join(each.name for each in holding)} each have that session.", fix="Say --project.")
     if not holding:

@@ -31,7 +31,7 @@ class Reads:
             if self._cache and self._cache.get(key, bool):
                 self._gather(actor, Counter([memory]))
                 return
-            self._store.commit([Use(memory)], actor)
+            self._store.unrestricted.commit([Use(memory)], actor)
             if self._cache:  # Only now: a mark says that the use is stored.
                 self._cache.put(key, True)
 
@@ -43,7 +43,9 @@ class Reads:
             with self._counting:
                 counts = self._repeats.pop(actor, Counter())
             try:
-                self._store.commit([Use(memory, min(times, MOST_USES)) for memory, times in counts.items()], actor)
+                self._store.unrestricted.commit(
+                    [Use(memory, min(times, MOST_USES)) for memory, times in counts.items()], actor
+                )
             except Unavailable:
                 self._gather(actor, counts)
                 raise

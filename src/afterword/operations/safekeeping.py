@@ -29,9 +29,9 @@ class BackedUp(Struct):
 def backup(context: Context, request: NoRequest) -> BackedUp:
     """Into the data dir, since a server that runs as a service can write nowhere else. The caller takes it away."""
     home, store = context.services.home, context.services.store
-    store_ended_pause(store, home.pause)
-    if store.cards(User):
-        store.commit([Deed("backup")], context.actor)
+    store_ended_pause(store.unrestricted, home.pause)
+    if store.unrestricted.cards(User):
+        store.unrestricted.commit([Deed("backup")], context.actor)
     try:
         with home.scratch("backup") as copy:
             _remove_unclaimed(home)

@@ -29,14 +29,16 @@ def note_savings(store: Store, session: Session, call: RawEvent) -> None:
     # The shell of an agent that sets no variable writes as the person.
     origins = (Origin.AGENT, Origin.PERSON) if call.action is Action.COMMAND and not call.by_user else (Origin.AGENT,)
     found: dict[str, Saving] = {}
-    for change in store.changes("", _RECENT_CHANGES):
+    for change in store.unrestricted.changes("", _RECENT_CHANGES):
         record = change.record
         if change.time < session.last_stored:
             continue
         if isinstance(record, Memory) and change.actor.origin in origins and not is_generated(record):
             is_agents = change.actor.origin is Origin.AGENT
             # The record is as it stands now, which an agent that only said it again has not changed.
-            if store.versions(record.id)[-1].by is not change.actor.origin or (record.pinned and not is_agents):
+            if store.unrestricted.versions(record.id)[-1].by is not change.actor.origin or (
+                record.pinned and not is_agents
+            ):
                 continue
             is_named = _quotes(call.subject, record.text) or (is_agents and record.id in call.text)
             version = record.version
@@ -45,11 +47,11 @@ def note_savings(store: Store, session: Session, call: RawEvent) -> None:
         else:
             continue
         id = digest(record.id, str(version))
-        if is_named and not store.card(Saving, id, session.project):
+        if is_named and not store.unrestricted.card(Saving, id, session.project):
             found[id] = Saving(
                 project=session.project, id=id, session=session.id, written=record.id, written_version=version
             )
-    store.commit(list(found.values()), AGENT)
+    store.unrestricted.commit(list(found.values()), AGENT)
 
 
 def card_texts(card: WrittenCard) -> list[str]:

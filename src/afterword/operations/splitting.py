@@ -77,15 +77,18 @@ def split_project(context: Context, request: SplitRequest) -> SplitReport:
     """Give the caller's checkout a project of its own, with the sessions and memories that came from it."""
     drain_spool(context.services, _DRAIN_SECONDS)
     store, checkout = context.services.store, context.checkout()
-    awaited = None if request.project else projects.awaited_project(store, checkout)
-    source, own = awaited or context.existing_project(request.project), projects.own_project(store, checkout)
+    awaited = None if request.project else projects.awaited_project(store.unrestricted, checkout)
+    source, own = (
+        awaited or context.existing_project(request.project),
+        projects.own_project(store.unrestricted, checkout),
+    )
     into = own if own and own != source else _new_project(context, request.name, checkout)
     if own == into and request.name and projects.safe_name(request.name) != into.name:
         raise Invalid(f"This folder has the project {into.name} already.", fix="Leave the name out, or rename it.")
-    share = _with_named(context, request, source, share_of(store, source.id, checkout))
+    share = _with_named(context, request, source, share_of(store.unrestricted, source.id, checkout))
     if not request.dry_run:
-        with store.exclusively("checkouts"), context.services.relay.paused():
-            store.commit(_parting_records(context, checkout, source, into), context.actor)
+        with store.unrestricted.exclusively("checkouts"), context.services.relay.paused():
+            store.unrestricted.commit(_parting_records(context, checkout, source, into), context.actor)
             move_share(store, source.id, into.id, share, context.actor)
     return SplitReport(
         project=source.name,
@@ -93,7 +96,7 @@ def split_project(context: Context, request: SplitRequest) -> SplitReport:
         sessions=len(share.sessions),
         memories={each.id: each.title for each in share.memories if each.status in LIVE and not is_generated(each)},
         unplaced={each.id: each.title for each in share.unplaced},
-        home=sharing.home if (sharing := store.sharing(source.id)) else "",
+        home=sharing.home if (sharing := store.unrestricted.sharing(source.id)) else "",
     )
 
 
@@ -125,14 +128,16 @@ def _with_named(context: Context, request: SplitRequest, source: Project, share:
 def _parting_records(context: Context, checkout: Checkout, source: Project, into: Project) -> list[Record]:
     """Return the records that make the checkout the other project's."""
     store = context.services.store
-    records: list[Record] = [Alias(key, "", source.id) for key in projects.join_keys(store, into, source)]
-    if store.project(into.id):
+    records: list[Record] = [Alias(key, "", source.id) for key in projects.join_keys(store.unrestricted, into, source)]
+    if store.unrestricted.project(into.id):
         return records
     records.append(into)
-    if access := store.card(Access, source.id):  # What only some could see stays so.
+    if access := store.unrestricted.card(Access, source.id):  # What only some could see stays so.
         records.append(replace(access, id=into.id, version=1))
-    is_remote_shared = any(each.remote == checkout.remote for each in other_checkouts(store, source.id, checkout))
-    for key, previous in projects.alias_targets(store, checkout).items():
+    is_remote_shared = any(
+        each.remote == checkout.remote for each in other_checkouts(store.unrestricted, source.id, checkout)
+    )
+    for key, previous in projects.alias_targets(store.unrestricted, checkout).items():
         is_remote = key not in (f"clone:{checkout.clone}", f"path:{checkout.main_root}")
         if not is_remote or (key.startswith("remote:") and not is_remote_shared):
             records.append(Alias(key, into.id, previous))

@@ -24,7 +24,7 @@ from afterword.providers.errors import ProviderFailed, RequestRefused
 from afterword.providers.local import LocalModel
 from afterword.providers.remote import RemoteModel
 from afterword.settings import Settings
-from afterword.store.protocol import Store
+from afterword.store.protocol import Vectors
 
 MAX_QUERY = 1000
 _BATCH = 64
@@ -60,7 +60,7 @@ def configured_embedder(home: Home, settings: Settings) -> Embedder | None:
 
 
 class Embedding:
-    def __init__(self, store: Store, load: Callable[[], Embedder | None], daily_tokens: int) -> None:
+    def __init__(self, store: Vectors, load: Callable[[], Embedder | None], daily_tokens: int) -> None:
         self._store, self._load, self._daily_tokens = store, load, daily_tokens
         self._embedder: Embedder | None = None
         self._loading = threading.Lock()

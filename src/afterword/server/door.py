@@ -75,7 +75,7 @@ class Door:
     def _admit_viewer(self, login: Login) -> Caller:
         store = self._services.store
         check_not_signed_out(store, login.id)
-        caller = self._admit(lambda: store.card(Token, login.token)) if login.token else Caller(LOCAL_USER)
+        caller = self._admit(lambda: store.unrestricted.card(Token, login.token)) if login.token else Caller(LOCAL_USER)
         return caller._replace(login=login.id)
 
     def _admit(self, find: Callable[[], Token | None]) -> Caller:

@@ -85,5 +85,5 @@ class SignIn:
 
 
 def check_not_signed_out(store: Store, login: str) -> None:
-    if store.card(SignOut, login):
+    if store.unrestricted.card(SignOut, login):
         raise Unauthorized("This sign-in was ended.", fix="Sign in again.")

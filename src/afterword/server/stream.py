@@ -58,7 +58,7 @@ class Stream:
         caller = request.scope[CALLER]
         if caller.login:
             check_not_signed_out(self._services.store, caller.login)
-        if token := self._services.store.card(Token, caller.token):
+        if token := self._services.store.unrestricted.card(Token, caller.token):
             check_good(self._services.store, token)
         return context_of(self._services, request, Origin.PERSON)
 
@@ -71,7 +71,7 @@ class Stream:
         try:
             yield b"retry: 1000\n\n"
             while not self._is_stopping():
-                if (head := self._services.store.head()) != seen:
+                if (head := self._services.store.unrestricted.head()) != seen:
                     cursor, messages, is_more = await in_thread(read, cursor)
                     seen, last_sent = None if is_more else head, time.monotonic()
                     yield messages

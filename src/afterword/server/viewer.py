@@ -62,7 +62,7 @@ def routes(services: Services, sign_in: SignIn) -> list[Route]:
         tokens.check_good(services.store, token)
         if limiter:  # Each sign-in is a line in the journal.
             limiter.count(token.id)
-        services.store.commit([Deed("sign-in")], Actor(token.user, Origin.PERSON))
+        services.store.unrestricted.commit([Deed("sign-in")], Actor(token.user, Origin.PERSON))
         return sign_in.issue(token.id)
 
     async def by_token(request: Request) -> Response:
@@ -74,10 +74,10 @@ def routes(services: Services, sign_in: SignIn) -> list[Route]:
             return failed(error)
 
     def end(login: Login) -> None:
-        token = services.store.card(Token, login.token)
+        token = services.store.unrestricted.card(Token, login.token)
         actor = Actor(token.user if token else LOCAL_USER, Origin.PERSON)
         with suppress(Conflict):  # It has been ended already.
-            services.store.commit([SignOut(id=login.id, expires=login.expires)], actor)
+            services.store.unrestricted.commit([SignOut(id=login.id, expires=login.expires)], actor)
 
     async def sign_out(request: Request) -> Response:
         try:

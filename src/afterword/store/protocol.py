@@ -283,14 +283,81 @@ class View(Protocol):
         """Hold it from reading to committing, where rivals write different records and would not see each other."""
 
 
-class Store(View, Protocol):
-    """All of it. What goes to a user must come from a view."""
+class Leadership(Protocol):
+    """Whether a background job should run on this server now."""
+
+    def leads(self, job: str) -> bool:
+        """Return whether the job is this server's to do. Of the servers that share a store, one leads each job."""
+
+    def is_crowded(self) -> bool:
+        """Return whether this server's writers have just had to queue."""
+
+
+class Vectors(Leadership, Protocol):
+    """What the embedding job needs of a store. A space holds the vectors of one model."""
+
+    def unembedded(self, space: str, tier: int, limit: int) -> Unembedded | None:
+        """Return the next passages that wait for a vector, or None. Those whose text has one already are left out."""
+
+    def save_vectors(self, space: str, batch: Unembedded, vectors: Mapping[int, "Floats"]) -> None:
+        """Store a batch's vectors by their texts' hashes, and mark the batch as done."""
+
+    def count_unembedded(self, space: str) -> int:
+        """Count the passages that wait for a vector."""
+
+    def drop_other_spaces(self, space: str) -> None:
+        """Delete the vectors of every other model."""
+
+    def spend(self, day: date, tokens: int) -> int:
+        """Add to the day's embedding tokens, and return its total."""
+
+
+class Maintenance(Protocol):
+    """Keeping a store sound: checks, rebuilding, retention and copies."""
+
+    def check_writable(self) -> None:
+        """Raise Unavailable if a commit would fail."""
+
+    def maintain(self) -> None:
+        """Do the work that follows commits. Called often, from one thread."""
+
+    def reindex(self) -> None:
+        """Rebuild the index from the journal."""
+
+    def verify(self) -> Verified:
+        """Compare the index and any wiki with the journal."""
+
+    def drop_output(self, before: datetime) -> int:
+        """Erase the raw output of the tool calls that were stored before then, and return their number."""
+
+    def copy_to(self, copy: Home) -> None:
+        """Fill an empty data dir with the journal and any wiki, as they are at one instant."""
+
+    def close(self, *, tidy: bool = True) -> None:
+        """Close the store. With `tidy`, bring the wiki and git up to date first."""
+
+
+class Store(Vectors, Maintenance, Protocol):
+    """The whole store, for the server's own work.
+
+    It is no `View`, and has none of a view's reads or its commit. What goes to a user must come from `seen_by`.
+    """
+
+    def seen_by(self, sight: Sight) -> View:
+        """Return the store limited to what one user may see and write. It costs next to nothing."""
+
+    @property
+    def unrestricted(self) -> View:
+        """A view that sees every user's data, and whose commits are not checked against anyone's rights."""
 
     def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
-        """The old name goes on leading to the project."""
+        """Rename or merge a project. The old name goes on leading to it."""
 
     def split(self, split: Split, actor: Actor) -> None:
         """Move the sessions and memories to the other project."""
+
+    def purge(self, purge: Purge, actor: Actor, secrets: Collection[str] = (), *, dry_run: bool = False) -> Purged:
+        """Store a purge's tombstone, and carry it out. Without `secrets`, they are looked for by their fingerprints."""
 
     def take_export(self, records: Iterable[object], *, with_purged: bool = False) -> dict[str, int]:
         """Store an export's parsed lines. Its tombstones are left to be carried out.
@@ -300,69 +367,28 @@ class Store(View, Protocol):
         """
 
     def active_sessions(self, since: datetime) -> list[Session]:
-        """Of every project, those with a prompt, oldest first."""
+        """Return every project's sessions that have a prompt and were active since then, oldest first."""
 
-    def unconsolidated(self) -> list[Session]: ...
+    def unconsolidated(self) -> list[Session]:
+        """Return the sessions that have changed since they were last consolidated."""
 
     def working_days(self, project: str) -> list[date]:
-        """Those on which a session was last active, in order."""
+        """Return the days on which a session was last active, in order."""
 
-    def jobs(self) -> dict[str, JobState]: ...
+    def jobs(self) -> dict[str, JobState]:
+        """Return the state of each background job that has run."""
 
     def llm_spending(self, day: date) -> dict[str, int]:
-        """Tokens by use."""
-
-    def drop_output(self, before: datetime) -> int:
-        """Erase the raw output of the tool calls that were stored before then, and say of how many."""
-
-    def unembedded(self, space: str, tier: int, limit: int) -> Unembedded | None:
-        """The next passages that wait for a vector, less those whose text has one already. None if none wait."""
-
-    def save_vectors(self, space: str, batch: Unembedded, vectors: Mapping[int, "Floats"]) -> None: ...
-
-    def count_unembedded(self, space: str) -> int: ...
-
-    def drop_other_spaces(self, space: str) -> None: ...
-
-    def spend(self, day: date, tokens: int) -> int:
-        """Add to the day's embedding tokens, and return its total."""
-
-    def check_writable(self) -> None:
-        """Raise Unavailable if a commit would fail."""
-
-    def maintain(self) -> None:
-        """Do the work that follows commits. Called often, from one thread."""
-
-    def reindex(self) -> None: ...
-
-    def purge(self, purge: Purge, actor: Actor, secrets: Collection[str] = (), *, dry_run: bool = False) -> Purged:
-        """Store its tombstone, and carry it out. Without `secrets`, they are looked for by their imprints."""
-
-    def copy_to(self, copy: Home) -> None:
-        """Fill an empty data dir with the journal and any wiki, as they are at one instant."""
-
-    def verify(self) -> Verified: ...
-
-    def build(self) -> str:
-        """It differs once the index has been built anew, after which nothing that was read from it may be relied on."""
-
-    def is_crowded(self) -> bool:
-        """Whether this server's writers have just had to queue."""
-
-    def leads(self, job: str) -> bool:
-        """Whether a background job is this server's to do. Of those that share a store, it is one's."""
-
-    def signing_key(self) -> str:
-        """A secret that all servers of the store have. Empty if there is only one."""
-
-    def close(self, *, tidy: bool = True) -> None:
-        """`tidy`: leave the wiki and git up to date."""
-
-    def seen_by(self, sight: Sight) -> View:
-        """It costs next to nothing."""
+        """Return the day's LLM tokens by use."""
 
     def audit(self, query: AuditQuery) -> list[AuditEntry]:
-        """Newest first."""
+        """Return the matching entries of the audit log, newest first."""
+
+    def build(self) -> str:
+        """Return the id of the index's build. Once it changes, nothing read from the index before may be relied on."""
+
+    def signing_key(self) -> str:
+        """Return a secret that all servers of the store have. It is empty if there is only one."""
 
 
 def retrying(attempt: Callable[[], T]) -> T:

@@ -14,12 +14,12 @@ AccessCard = Token | SignOut | User | Access
 
 def revoke_again(store: Store, later: list[Card]) -> int:
     """Repeat in the restored store the revocations among the replaced store's cards. Return how many there were."""
-    return store.commit(list(_revocations(store, later)), PERSON)
+    return store.unrestricted.commit(list(_revocations(store, later)), PERSON)
 
 
 def _revocations(store: Store, later: list[Card]) -> Iterator[AccessCard]:
     for card in later:
-        restored = store.card(type(card), card.id)
+        restored = store.unrestricted.card(type(card), card.id)
         match card, restored:
             case SignOut() as sign_out, None:
                 yield sign_out.after(None)
@@ -28,11 +28,13 @@ def _revocations(store: Store, later: list[Card]) -> Iterator[AccessCard]:
             case User() as newer, User() as user if newer.version > user.version:
                 if (narrowed := _narrowed(user, newer)) != user:
                     yield narrowed.revised()
-            case Access(is_restricted=True) as access, _ if store.project(access.id):
+            case Access(is_restricted=True) as access, _ if store.unrestricted.project(access.id):
                 if restored is None or access.version > restored.version:
                     # The name of a user who is not in the backup could be given to someone else.
                     grants = {
-                        who: role for who, role in access.grants.items() if who[0] == "@" or store.card(User, who)
+                        who: role
+                        for who, role in access.grants.items()
+                        if who[0] == "@" or store.unrestricted.card(User, who)
                     }
                     yield Access(id=access.id, grants=grants, closed=True).after(restored)
 

@@ -43,7 +43,7 @@ class Notices:
         `hurried`: what was passed over before is not looked at again. A subagent is told only of leases.
         """
         # From the whole store, since a view would look up the user's name for each direct one.
-        signals = [] if subagent else self._whole.cards(Signal, self._project, live_at=self._at)
+        signals = [] if subagent else self._whole.unrestricted.cards(Signal, self._project, live_at=self._at)
         touched = self._touched(edited, subagent)
         marks = {*touched, *(f"{_SIGNAL}{signal.id}" for signal in signals)}
         passed_over = _passed_over(self._project, self._session)
@@ -73,7 +73,7 @@ class Notices:
 
     def _touched(self, edited: Sequence[str], subagent: str) -> dict[str, tuple[Lease, str]]:
         """By its mark, each lease with one of the paths that it covers."""
-        leases = self._whole.cards(Lease, self._project, live_at=self._at) if edited else []
+        leases = self._whole.unrestricted.cards(Lease, self._project, live_at=self._at) if edited else []
         if leases and (root := self._worktree()):
             edited = [_without_symlinks(root, path) for path in edited]
         return {

@@ -16,7 +16,7 @@ from afterword.team.rights import Rights
 
 def settled(store: Store) -> list[Purge]:
     """Half-purged, one side would take the other's memories for edits."""
-    purges = store.cards(Purge)
+    purges = store.unrestricted.cards(Purge)
     if not all(purge.done for purge in purges):
         raise Unavailable("A purge is under way.", fix="The exchange goes on once that is done.")
     return purges
@@ -29,12 +29,14 @@ def for_home(store: Store, project: str) -> list[Purge]:
 
 
 def known(store: Store, project: str) -> list[str]:
-    return [purge.for_project(project).id for purge in store.cards(Purge) if _is_about(store, purge, project)]
+    return [
+        purge.for_project(project).id for purge in store.unrestricted.cards(Purge) if _is_about(store, purge, project)
+    ]
 
 
 def for_relay(store: Store, project: str, user: str, ids: Collection[str]) -> list[Purge]:
     """Those that it does not know by their ids, if its user had any of it."""
-    is_gone, found = store.project(project) is None, []
+    is_gone, found = store.unrestricted.project(project) is None, []
     for purge in settled(store):
         users = _users_with(store, purge, project) | ({purge.by} if _is_about(store, purge, project) else set())
         # The owner's own purge of all projects says nothing about this one, unless it was found here.
@@ -45,12 +47,12 @@ def for_relay(store: Store, project: str, user: str, ids: Collection[str]) -> li
 
 
 def was_purged(store: Store, project: str) -> bool:
-    return any(purge.what is PurgeKind.PROJECT and project in purge.found for purge in store.cards(Purge))
+    return any(purge.what is PurgeKind.PROJECT and project in purge.found for purge in store.unrestricted.cards(Purge))
 
 
 def take_from_relay(store: Store, project: str, rights: Rights, offered: Purge) -> None:
     """It reaches what its user may see and change. An admin's reaches all of the project."""
-    if store.card(Purge, offered.id):
+    if store.unrestricted.card(Purge, offered.id):
         return
     user, is_admin = rights.account.id, rights.role_in(project) is UserRole.ADMIN
     rights.check_write(project)
@@ -58,7 +60,7 @@ def take_from_relay(store: Store, project: str, rights: Rights, offered: Purge) 
         fix = "To purge only the copy here, run `afterword share --stop` first."
         raise Forbidden("Only an admin of its home can purge a shared project.", fix=fix)
     if offered.what is PurgeKind.SESSION:
-        session = store.session(project, offered.session)
+        session = store.unrestricted.session(project, offered.session)
         if not is_admin and (session is None or session.owner != user):
             return
     store.purge(_as_own(offered, project, by=user, only_own=not is_admin), Actor(user, Origin.PERSON))
@@ -86,4 +88,4 @@ def _users_with(store: Store, purge: Purge, project: str) -> set[str]:
 
 def _is_same(store: Store, id: str, project: str) -> bool:
     """It may have been merged since."""
-    return id == project or bool((heir := store.project(id)) and heir.id == project)
+    return id == project or bool((heir := store.unrestricted.project(id)) and heir.id == project)

@@ -113,7 +113,7 @@ class Relay:
         self._pauses: list[None] = []
 
     def shared(self) -> list[Sharing]:
-        return [sharing for sharing in self._store.cards(Sharing) if sharing.home]
+        return [sharing for sharing in self._store.unrestricted.cards(Sharing) if sharing.home]
 
     def has_exchanged(self, project: str) -> bool:
         """Since the server started. It costs no query."""
@@ -135,7 +135,7 @@ class Relay:
         """Each exchange has a thread, and one that hangs is left behind."""
         if self._homes.team is None or self._pauses:
             return False
-        head, deadline = self._store.head(), time.monotonic() + _SLICE_SECONDS
+        head, deadline = self._store.unrestricted.head(), time.monotonic() + _SLICE_SECONDS
         started: dict[threading.Thread, _Link] = {}
         for sharing in (each for each in self.shared() if each.relayed):
             link = self._links[sharing.id]
@@ -220,7 +220,7 @@ class Relay:
             progress, link = self._progress(sharing), self._links.get(sharing.id) or _Link()
             found.append(
                 SharedStatus(
-                    project=project.name if (project := self._store.project(sharing.id)) else sharing.name,
+                    project=project.name if (project := self._store.unrestricted.project(sharing.id)) else sharing.name,
                     home=sharing.home,
                     user=sharing.user,
                     relayed=sharing.relayed,
@@ -276,8 +276,8 @@ class Relay:
                 progress.told += [each.id for each in parcel.purges]
                 progress.failures.pop(_PURGE, None)
             replica.take_answers(reply, parcel)
-            if reply.place and not is_at(sharing, reply.place) and self._store.sharing(sharing.id):
-                moved = adopt(self._store, self._store.project(sharing.id), reply.place, sharing)[0]
+            if reply.place and not is_at(sharing, reply.place) and self._store.unrestricted.sharing(sharing.id):
+                moved = adopt(self._store, self._store.unrestricted.project(sharing.id), reply.place, sharing)[0]
                 if moved.id != sharing.id:
                     return self.exchange(moved, seconds=deadline - time.monotonic())
                 sharing = moved
@@ -309,11 +309,11 @@ class Relay:
 
     def _after_purges(self, sharing: Sharing, missed: list[Purge], deadline: float, retry: bool) -> Exchanged:
         for purge in missed:
-            if self._store.card(Purge, purge.id):
+            if self._store.unrestricted.card(Purge, purge.id):
                 raise Unavailable(f"{sharing.home} keeps sending the same purge.", fix="Upgrade both servers.")
             purges.take_from_home(self._store, sharing, purge)
             log.info("A %s was purged, as on %s", purge.what, sharing.home)
-        if self._store.sharing(sharing.id) is None:
+        if self._store.unrestricted.sharing(sharing.id) is None:
             return Exchanged(sharing.name, {}, {"purges": len(missed)}, True, {}, {})
         done = self._exchange(sharing, deadline, retry)
         done.received["purges"] = done.received.get("purges", 0) + len(missed)

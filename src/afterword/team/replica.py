@@ -61,16 +61,16 @@ class Replica:
 
     def take_news(self, reply: SyncReply) -> None:
         if reply.is_anew:
-            self._store.commit([Clearing(self._project)], SERVER)
+            self._store.unrestricted.commit([Clearing(self._project)], SERVER)
         # So that a session from another machine is one that this checkout can take over.
-        root = root_of(self._store, self._project, None) if reply.events else ""
+        root = root_of(self._store.unrestricted, self._project, None) if reply.events else ""
         events = [replace(event, worktree=root) for event in reply.events]
-        added, refusals = take_events(self._store, self._project, AGENT, events)
+        added, refusals = take_events(self._store.unrestricted, self._project, AGENT, events)
         self._received |= {event.id for event in events}
         self.taken["events"] += added
         self.failures |= refusals
         for claim in (replace(each, project=self._project, granted=True) for each in reply.claims):
-            self._store.commit([] if is_settled(self.view, claim) else [claim], AGENT)
+            self._store.unrestricted.commit([] if is_settled(self.view, claim) else [claim], AGENT)
         for copy in reply.memories:
             # A reader's change would never go, and would keep out every correction.
             overruled = 0 if reply.may_write else self._changed_version(copy.memory.id)
@@ -84,7 +84,7 @@ class Replica:
     def _take_memory(self, copy: MemoryCopy, *, answering: int) -> None:
         """One that has changed here is left alone. It goes to the home, which merges, and comes back."""
         id, agreed = copy.memory.id, self._agreement(copy.memory.id)
-        own = self._store.memory(id)
+        own = self._store.unrestricted.memory(id)
         if own and (own.project != self._project or own.version not in (answering, agreed and agreed.here)):
             return
         try:
@@ -106,7 +106,7 @@ class Replica:
                     project=self._project, id=id, here=here, at_home=theirs.version, fingerprint=fingerprint(theirs)
                 )
                 records = [*([] if is_same else [new]), agreement.after(agreed)]
-            self._store.commit(records, by)
+            self._store.unrestricted.commit(records, by)
             self.taken["memories"] += len(records) > 1
         except Conflict:
             pass
@@ -120,22 +120,22 @@ class Replica:
 
     def _changed_version(self, memory: str) -> int:
         """The one here, if it has changed since it came from the home; else 0."""
-        own, agreed = self._store.memory(memory), self._agreement(memory)
+        own, agreed = self._store.unrestricted.memory(memory), self._agreement(memory)
         return own.version if own and agreed and own.version != agreed.here else 0
 
     def _is_agreed(self, memory: Memory) -> bool:
         return bool((agreed := self._agreement(memory.id)) and agreed.here == memory.version)
 
     def _agreement(self, memory: str) -> Agreement | None:
-        return self._store.card(Agreement, memory, self._project)
+        return self._store.unrestricted.card(Agreement, memory, self._project)
 
     def _cache(self, card: HomeCard) -> None:
         def attempt() -> None:
-            stored, new = self._store.card(type(card), card.id, self._project), card
+            stored, new = self._store.unrestricted.card(type(card), card.id, self._project), card
             if isinstance(new, Gift) and isinstance(stored, Gift) and stored.given == new.given:
                 new = replace(new, taker=new.taker or stored.taker)  # The claim is on its way.
             if stored is None or replace(new, version=stored.version) != stored:
-                self.taken["cards"] += self._store.commit([new.after(stored)], SERVER)
+                self.taken["cards"] += self._store.unrestricted.commit([new.after(stored)], SERVER)
 
         retrying(attempt)
 

@@ -16,7 +16,7 @@ class Rights(Sight):
 
     def __init__(self, store: Store, name: str, only_role: str = "") -> None:
         super().__init__(name, only_role)
-        account = OWNER if name == LOCAL_USER else store.card(User, name)
+        account = OWNER if name == LOCAL_USER else store.unrestricted.card(User, name)
         if account is None or account.removed:
             raise Unauthorized(f"There is no user {name} any more.", fix="Ask an admin of this server.")
         self._store, self.account, self.has_profile = store, account, account.profile
@@ -47,7 +47,7 @@ class Rights(Sight):
         if self.account.role is UserRole.READER:
             raise Forbidden(f"{self.user} is a reader, and cannot start a project.", fix="An admin can change that.")
         fix = "Choose another name, or ask an admin."
-        if taken := self._store.project(name):
+        if taken := self._store.unrestricted.project(name):
             # One that they may see was created just now. Their commit will conflict, and then find it.
             if not self.admits(taken.id):
                 raise Forbidden(f"{self.user} has no access to the project {name}.", fix=fix)
@@ -55,15 +55,15 @@ class Rights(Sight):
             raise Forbidden(f"{self.user} has no access to the namespace of the team {team}.", fix=fix)
 
     def name_in(self, project: str) -> str:
-        if (sharing := self._store.card(Sharing, project)) is None or not sharing.home:
+        if (sharing := self._store.unrestricted.card(Sharing, project)) is None or not sharing.home:
             return self.account.id
         # A user here is not the home's user of the same name.
         return sharing.user if self.account is OWNER else ""
 
     def _granted(self, project: str) -> UserRole | None:
-        if (found := self._store.project(project)) is None:
+        if (found := self._store.unrestricted.project(project)) is None:
             return UserRole.MEMBER  # There is nothing to see, and to create it is checked by its name.
-        access = self._store.card(Access, found.id)
+        access = self._store.unrestricted.card(Access, found.id)
         if access is None or not access.is_restricted:
             return UserRole.MEMBER if self._is_in(namespace(found.name)) else None
         if own := access.grants.get(self.account.id):
@@ -80,7 +80,7 @@ def check_stays_closed(store: Store, project: Project, successor: Project) -> No
 
     `successor` is the project under its new name, or the one that it is merged into.
     """
-    if not store.cards(User) or _is_restricted(store, successor):
+    if not store.unrestricted.cards(User) or _is_restricted(store, successor):
         return
     team = namespace(successor.name) or EVERYONE
     if _is_restricted(store, project) or namespace(project.name) not in ("", EVERYONE, team):
@@ -93,10 +93,13 @@ def check_stays_closed(store: Store, project: Project, successor: Project) -> No
 
 
 def _is_restricted(store: Store, project: Project) -> bool:
-    access = store.card(Access, project.id)
+    access = store.unrestricted.card(Access, project.id)
     return access is not None and access.is_restricted
 
 
 def rights_of_users(store: Store) -> dict[str, Rights]:
     """By name and in its order, without those who were removed."""
-    return {name: Rights(store, name) for name in sorted(user.id for user in store.cards(User) if not user.removed)}
+    return {
+        name: Rights(store, name)
+        for name in sorted(user.id for user in store.unrestricted.cards(User) if not user.removed)
+    }

@@ -26,7 +26,7 @@ def minted(user: str, label: str, expires: datetime | None) -> tuple[str, Token]
 
 
 def token_of(store: Store, secret: str) -> Token | None:
-    token = store.card(Token, (hashed := _hash(secret))[:_ID_LENGTH])
+    token = store.unrestricted.card(Token, (hashed := _hash(secret))[:_ID_LENGTH])
     return token if token and hmac.compare_digest(token.hash, hashed) else None
 
 
@@ -35,7 +35,7 @@ def check_good(store: Store, token: Token) -> None:
         raise Unauthorized("This token was revoked.", fix=_ASK)
     if token.expires and token.expires <= now():
         raise Unauthorized(f"This token expired on {token.expires:%Y-%m-%d at %H:%M} UTC.", fix=_ASK)
-    if (user := store.card(User, token.user)) is None or user.removed:
+    if (user := store.unrestricted.card(User, token.user)) is None or user.removed:
         raise Unauthorized("This token's user was removed.")
 
 

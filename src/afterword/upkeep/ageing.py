@@ -16,15 +16,17 @@ def age(store: Store, half_lives: HalfLives, at: datetime, *, began: datetime) -
     """How many went each way. Idle time before `began` does not count."""
     done: Counter[str] = Counter()
     # Only a project's home knows all the uses of its memories.
-    for project in (each for each in store.projects() if not store.sharing(each.id)):
-        memories = [memory for memory in store.memories(project.id) if memory.status is not Status.SUPERSEDED]
-        activity, days = store.activity([memory.id for memory in memories]), store.working_days(project.id)
+    for project in (each for each in store.unrestricted.projects() if not store.unrestricted.sharing(each.id)):
+        memories = [
+            memory for memory in store.unrestricted.memories(project.id) if memory.status is not Status.SUPERSEDED
+        ]
+        activity, days = store.unrestricted.activity([memory.id for memory in memories]), store.working_days(project.id)
         steps = {
             memory.id: step
             for memory in memories
             if (step := _next_step(memory, activity[memory.id], half_lives, at, began, days))
         }
-        refused = commit_each(store, (memory for _, memory in steps.values()), SERVER)
+        refused = commit_each(store.unrestricted, (memory for _, memory in steps.values()), SERVER)
         done.update(label for id, (label, _) in steps.items() if id not in refused)
     return done
 

@@ -34,12 +34,12 @@ def consolidate(store: Store, handoffs: Handoffs, learner: Learner, *, at_once: 
             session = handoffs.up_to_date(session)
             # Before the page, whose record says that the session is done with.
             _learn(learner, session, with_its_project=latest[session.project, session.owner] == session.id)
-            write_page(store, session, handoffs.summary(session))
+            write_page(store.unrestricted, session, handoffs.summary(session))
         except Unavailable:
             raise
         except Exception:  # One session must not hold up the rest. Its events stay, and its next one tries again.
             log.exception("No page could be written for session %s", session.id)
-            store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
+            store.unrestricted.commit([Consolidation(session.project, session.id, session.events)], SERVER)
     return time.monotonic() >= deadline
 
 

@@ -66,7 +66,7 @@ class Schedule:
             self._quiet = (now(), now() + _RETRY)
             for job in self.status():
                 if not at_once and _has_leapt(job):
-                    self._store.commit([JobRun(job.name, WAITING)], SERVER)
+                    self._store.unrestricted.commit([JobRun(job.name, WAITING)], SERVER)
                 elif at_once or job.next_run <= now():
                     self._run(job.name)
 
@@ -74,7 +74,7 @@ class Schedule:
         state = self._store.jobs().get(name)
         try:
             outcome = self._jobs[name](min(state.first_run, now()) if state else now())
-            self._store.commit([JobRun(name, outcome)], SERVER)
+            self._store.unrestricted.commit([JobRun(name, outcome)], SERVER)
         except Exception as error:
             self._failures[name] = str(error)
             raise

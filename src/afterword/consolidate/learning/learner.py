@@ -41,7 +41,7 @@ class Learner:
     def __init__(self, store: Store, keeper: Keeper, sight_of: Callable[[str], Sight] = Sight) -> None:
         self._store, self._keeper, self._sight_of = store, keeper, sight_of
         self._traits = lru_cache(maxsize=8 * RECENT_SESSIONS)(
-            lambda project, session, _events, _build: habits.traits(store.events(project, session))
+            lambda project, session, _events, _build: habits.traits(store.unrestricted.events(project, session))
         )
 
     def from_session(self, session: Session) -> None:

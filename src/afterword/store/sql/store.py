@@ -24,7 +24,7 @@ from afterword.model.text import slug
 from afterword.model.vectors import Floats, quantised
 from afterword.store import page as pages
 from afterword.store.corpus import Corpus
-from afterword.store.protocol import Change, Counts, Record, Unembedded, retrying
+from afterword.store.protocol import Change, Counts, Record, Unembedded, View, retrying
 from afterword.store.sql import exchange
 from afterword.store.sql.corpus import SqlCorpus, read_passages
 from afterword.store.sql.database import Database, Row
@@ -109,6 +109,10 @@ class SqlStore(Overseer, ABC):
             self._commit([*(replace(event, project=split.into) for event in events), split], actor)
 
         retrying(attempt)
+
+    @property
+    def unrestricted(self) -> View:
+        return self
 
     def seen_by(self, sight: Sight) -> SqlView:
         return SqlView(self, self._database, sight)

@@ -157,10 +157,10 @@ class Asker:
             answer = self._model.ask(question)
         except ProviderFailed as failure:
             if failure.may_be_charged:
-                self._store.commit([Spending(task.use, estimate)], SERVER)
+                self._store.unrestricted.commit([Spending(task.use, estimate)], SERVER)
             raise
         written = self._limit if answer.ending is Ending.CUT_OFF else len(answer.text.encode()) // 3
-        self._store.commit([Spending(task.use, answer.tokens or estimate + written)], SERVER)
+        self._store.unrestricted.commit([Spending(task.use, answer.tokens or estimate + written)], SERVER)
         return answer
 
 

@@ -126,7 +126,7 @@ class Assistant:
             is_due = is_idle and job.next_run <= now() and self._retries.is_due(job.name)
             if (at_once or is_due) and not is_stopping():
                 with self._attempt(job.name):
-                    self._store.commit([JobRun(job.name, self._muse(asker, job.name, recent))], SERVER)
+                    self._store.unrestricted.commit([JobRun(job.name, self._muse(asker, job.name, recent))], SERVER)
 
     @contextmanager
     def _attempt(self, job: str) -> Iterator[None]:
@@ -142,7 +142,7 @@ class Assistant:
 
     def _note_backlog(self, *, is_behind: bool) -> None:
         if is_behind != (self._behind_since() is not None):
-            self._store.commit([JobRun(_BACKLOG_JOB, _BEHIND if is_behind else _CAUGHT_UP)], SERVER)
+            self._store.unrestricted.commit([JobRun(_BACKLOG_JOB, _BEHIND if is_behind else _CAUGHT_UP)], SERVER)
 
     def _behind_since(self) -> datetime | None:
         state = self._store.jobs().get(_BACKLOG_JOB)
@@ -151,7 +151,7 @@ class Assistant:
     def _muse(self, asker: Asker, use: str, recent: list[Session]) -> str:
         store, settings = self._store, self._settings
         if use == "dream":
-            pages = sum(musing.dream(store, asker, settings, project.id) for project in store.projects())
+            pages = sum(musing.dream(store, asker, settings, project.id) for project in store.unrestricted.projects())
             return f"wrote {counted(pages, 'page')}"
         active = dict.fromkeys(session.project for session in recent)
         return f"wrote {counted(sum(musing.reflect(store, asker, settings, each) for each in active), 'slot')}"

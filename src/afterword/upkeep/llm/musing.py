@@ -44,23 +44,23 @@ _DREAM = Task(
 
 def reflect(store: Store, asker: Asker, settings: Settings, project: str) -> int:
     """How many slots it wrote: one or none. One that a person has written or removed is theirs."""
-    if has_company(store, project):  # A slot is shared, and session pages are not.
+    if has_company(store.unrestricted, project):  # A slot is shared, and session pages are not.
         return 0
-    old = slots.find_slot(store, project, SLOT)
+    old = slots.find_slot(store.unrestricted, project, SLOT)
     if old and (old.origin is not Origin.TOOL or old.edited_by_hand or not old.is_live(now())):
         return 0
-    sessions = store.sessions(project, limit=_SESSIONS_REFLECTED)
-    pages = [page for each in sessions if (page := store.memory(each.page_id)) and page.is_live(now())]
-    if len(pages) < 2 or (old and store.versions(old.id)[-1].since > sessions[0].last_stored):
+    sessions = store.unrestricted.sessions(project, limit=_SESSIONS_REFLECTED)
+    pages = [page for each in sessions if (page := store.unrestricted.memory(each.page_id)) and page.is_live(now())]
+    if len(pages) < 2 or (old and store.unrestricted.versions(old.id)[-1].since > sessions[0].last_stored):
         return 0
     sources = [Source(clip(compacted(page.text).replace("#", ""), 1000), (page.id,)) for page in reversed(pages)]
     points = asker.ask(_REFLECT, fitting(sources)).points
     while len(text := "\n".join(f"- {point.text}" for point in points)) > slots.DEFAULT_LENGTH:
         points.pop()
     with suppress(Conflict, Invalid):
-        slot = slots.filled(store, project, SLOT, text, Origin.TOOL, length=None, room=settings.slot_bytes)
+        slot = slots.filled(store.unrestricted, project, SLOT, text, Origin.TOOL, length=None, room=settings.slot_bytes)
         sourced = replace(slot, derived_from=tuple(dict.fromkeys(id for point in points for id in point.ids)))
-        return store.commit([sourced] if points else [], SERVER)
+        return store.unrestricted.commit([sourced] if points else [], SERVER)
     return 0
 
 
@@ -86,14 +86,14 @@ def dream(store: Store, asker: Asker, settings: Settings, project: str) -> int:
             created=now(),
         )
         with suppress(Conflict):
-            written += store.commit([memory], SERVER)
+            written += store.unrestricted.commit([memory], SERVER)
     return written
 
 
 def _cold_notes(store: Store, settings: Settings, project: str) -> list[Memory]:
-    curated = [memory for memory in store.memories(project) if memory.type is not MemoryType.SESSION]
-    if has_company(store, project):
-        curated = [] if store.sharing(project) else [memory for memory in curated if not memory.owner]
+    curated = [memory for memory in store.unrestricted.memories(project) if memory.type is not MemoryType.SESSION]
+    if has_company(store.unrestricted, project):
+        curated = [] if store.unrestricted.sharing(project) else [memory for memory in curated if not memory.owner]
     dreamt = {id for memory in curated for id in memory.derived_from}
     notes = [
         memory
@@ -101,7 +101,7 @@ def _cold_notes(store: Store, settings: Settings, project: str) -> list[Memory]:
         if memory.is_live(now()) and memory.id not in dreamt and len(memory.text) <= _LONGEST_NOTE
         if not (memory.derived_from or memory.trigger or memory.expires or memory.type is MemoryType.PREFERENCE)
     ]
-    left = standings(store, settings.half_lives, notes, now())
+    left = standings(store.unrestricted, settings.half_lives, notes, now())
     cold = [note for note in notes if left[note.id].strength < _COLD_BELOW]
     # In another order each day, so that a cluster that the model fails at does not hold up the rest.
     random.Random(str(now().date())).shuffle(cold)
