@@ -39,14 +39,14 @@ MOMENTS = {Kind.START: "start", Kind.PROMPT: "prompt", Kind.TOOL: "tool"}
 
 def how_tested(name):
     if name not in PACKAGES:
-        return f"only read about{REMARKS.get(name, '')}"
+        return f"untested{REMARKS.get(name, '')}"
     in_ci, more = (
         json.loads((RIG / each).read_text())["dependencies"] for each in ("package.json", "more/package.json")
     )
     for file in ("more/pypi.txt", "more/conda.txt"):
         more |= dict(re.split("=+", line) for line in (RIG / file).read_text().split())
     package = PACKAGES[name]
-    return f"run in CI, {in_ci[package]}" if package in in_ci else f"run, {more[package]}{REMARKS.get(name, '')}"
+    return f"CI, {in_ci[package]}" if package in in_ci else f"{more[package]}{REMARKS.get(name, '')}"
 
 
 def edits(agent):

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections import Counter
 from pathlib import Path
 
 import msgspec
@@ -18,23 +19,33 @@ PAGES = sorted((Path(__file__).parents[1] / "docs/reference").glob("*.md"))
 
 
 def table(heading, rows):
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in [heading, ["---"] * len(heading), *rows])
+    lines = ([cell.replace("|", r"\|") for cell in cells] for cells in [heading, ["---"] * len(heading), *rows])
+    return "".join(f"|{'|'.join(cells)}|\n" for cells in lines)
 
 
 def command_parsers():
     return build_parser()._subparsers._group_actions[0].choices
 
 
+def arguments(command):
+    return [
+        (f"`{' '.join(filter(None, [*action.option_strings[:1], action.metavar]))}`", action.help or "")
+        for action in command._actions
+        if action.dest not in ("help", "json")
+    ]
+
+
 def commands():
-    parts = []
-    for name, command in command_parsers().items():
-        rows = [
-            [f"`{' '.join(filter(None, [*action.option_strings[:1], action.metavar]))}`", action.help or ""]
-            for action in command._actions
-            if action.dest not in ("help", "json")
-        ]
-        parts.append(f"## `{name}`\n\n{command.description}\n")
-        parts += [table(["Argument", "Meaning"], rows)] if rows else []
+    parsers = command_parsers()
+    uses = Counter(row for command in parsers.values() for row in arguments(command))
+    common = [row for row, count in uses.items() if count >= 3 and row[0].startswith("`--")]
+    parts = ["These flags mean the same in each command that takes them:\n", table(["Flag", "Meaning"], common)]
+    for name, command in parsers.items():
+        shared = ", ".join(row[0].split()[0].rstrip("`") + "`" for row in arguments(command) if row in common)
+        own = [row for row in arguments(command) if row not in common]
+        parts.append(f"## `{name}`\n\n{command.description}" + (f" Takes {shared}.\n" if shared else "\n"))
+        if own:
+            parts.append(table(["Argument", "Meaning"], own))
     return "\n".join(parts)
 
 
@@ -51,8 +62,8 @@ def routes():
 
 def tool_row(tool):
     schema = tool.input_schema()
-    arguments = (f"**`{name}`**" if name in schema["required"] else f"`{name}`" for name in schema["properties"])
-    return [f"`{tool.name}`", tool.description, ", ".join(arguments)]
+    names = (f"**`{name}`**" if name in schema["required"] else f"`{name}`" for name in schema["properties"])
+    return [f"`{tool.name}`", tool.description, ", ".join(names)]
 
 
 def tools():
