@@ -218,3 +218,46 @@ def test_what_is_kept_is_not_changed_when_it_is_redacted_again(line, output):
     cleaned = clean_event(command(line, output))
 
     assert (clean(cleaned.subject), clean(cleaned.text)) == (cleaned.subject, cleaned.text)
+
+
+@pytest.mark.parametrize("lead", ["", "Try ", "it's "])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("Qwen2.5-Coder-32B", "Mixtral-8x7B", "Gemma2-27B", "DeepSeek-R1", "WebGL2RenderingContext", "H264Decoder"),
+        *("Windows11", "Ubuntu2204", "Postgres16", "Chrome120", "ResNet50", "iPhone15Pro", "Office365"),
+        *("internationalization", "responsibilities", "Sheet12!B4", "Sheet1!A1:B20", "Budget2024!C7", "Data!$B$4"),
+    ],
+)
+def test_a_name_or_a_long_word_in_a_short_prompt_stays(lead, name):
+    assert clean_event(prompt(lead + name)).text == lead + name
+
+
+@pytest.mark.parametrize("secret", ["Update2024", "Welcome1", "Server123", "mossy4rock", "purplemonkeydishwasher"])
+def test_a_password_that_is_offered_goes(secret):
+    assert clean_event(prompt(f"try {secret}")).text == "try [redacted secret]"
+
+
+@pytest.mark.parametrize(
+    ("line", "output"),
+    [
+        ("gh pr view fix-token-refresh --json state -q .state", "OPEN"),
+        ("gh pr view rotate-api-key --json author -q .author.login", "octocat"),
+        ("jq -r .name packages/secret-scanner/package.json", "secret-scanner-core"),
+        ("jq -r .license packages/auth-token/package.json", "Unlicense"),
+        ("head -3 docs/password-reset.rst", "Overview\n========"),
+        ("cat notes/password_policy_draft.txt", "Overview"),
+        ("yq .kind deploy/token-service/app.yaml", "Deployment"),
+        ("some-ci show feature/api-key", "green"),
+    ],
+)
+def test_a_branch_or_a_path_that_is_about_secrets_holds_none(line, output):
+    assert clean_event(command(line, output)).text == output
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["cat conf/db-password-prod.txt", "cat /etc/api-token/value", "printenv STRIPE_KEY_EU", "cat app-secrets/db"],
+)
+def test_a_secrets_name_may_have_more_words(line):
+    assert clean_event(command(line, WORD)).text == "[redacted secret]"

@@ -49,7 +49,20 @@ _READING = frozenset(
     reveal find lookup fetch retrieve decrypt generate create select getenv environ env log puts write""".split()  # noqa: SIM905
 )
 _LISTS_NAMES = frozenset(("ls", "find", "fd", "git", "wc", "test", "[", "[[", "which", "stat", "rm", "mkdir", "chmod"))
-_SOURCE_FILE = re.compile(r".*\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|c|h|cpp|swift|sh|md|html|s?css|vue|sql)")
+_SOURCE_FILE = re.compile(
+    r".*\.(?:py|[cm]?[jt]sx?|go|rs|rb|java|kt|cs|php|c|h|cpp|swift|sh|mdx?|rst|adoc|tex|html|s?css|vue|svelte|sql|lock)"
+    r"|(?:.*/)?(?:(?:package|tsconfig|composer)\.json|(?:pyproject|Cargo)\.toml|go\.mod|pom\.xml"
+    r"|README|CHANGELOG|LICENSE|VERSION|Makefile|Dockerfile)"
+)
+_BRANCH = re.compile(r"(?:origin/)?(?:fix|bugfix|hotfix|feat|feature|chore|refactor)[/\-]\S+")
+# These take a branch or a title, which may be about anything.
+_SHOWS_WORK = re.compile(r"(?:gh|glab) (?:pr|mr|issue|run|release|repo|workflow)\b")
+_PATH = re.compile(r"\S*/\S*|\S+\.(?:txt|json|ya?ml|toml|csv|log|xml)")
+# After a secret's name these say which one it is, or in what form.
+_QUALIFIERS = frozenset(
+    """prod production staging stage dev test live local old new current backup admin root db base value string data
+    plain hash b v""".split()  # noqa: SIM905
+)
 # These are as often a count, a list of names or a field of a record.
 _MANY_OR_ANY = re.compile(r"(?i)\Akey\Z|(?:keys|tokens)\Z|\Asecrets\Z")
 _SQL_TABLE = re.compile(r"(?i)\bfrom \w+s\b")
@@ -85,7 +98,7 @@ def classify_tool(name: str, arguments: str) -> Request:
 def classify_file(path: str) -> Request:
     """Return whether a file's name, or its folder's, says that it holds a secret."""
     folder, _, name = path[-300:].rpartition("/")
-    names = _secret_names(f"{folder.rpartition('/')[2]} {name}")
+    names = _secret_names(_without_topics(f"{folder.rpartition('/')[2]}/{name}"))
     if _SOURCE_FILE.fullmatch(name) or not names:
         return Request.UNRELATED
     return Request.MENTIONS if all(each.lower().endswith("tokens") for each in names) else Request.ASKS
@@ -143,15 +156,28 @@ def _secret_names(text: str) -> list[str]:
 
 def _asks(call: shell.Call) -> bool:
     """Return whether a call reads or prints something, and that thing is named as a secret."""
-    if call.program in _LISTS_NAMES or call.outputs:
+    if call.program in _LISTS_NAMES or call.outputs or _SHOWS_WORK.match(" ".join(call.words[:2])):
         return False
     if call.program in ("echo", "printf"):
         return bool(_secret_names(" ".join(re.findall(r"\$\{?(?:env:)?(\w+)(?!\w*:\+)", " ".join(call.words)))))
-    words = " ".join(word for word in call.words if not _SOURCE_FILE.fullmatch(word))
+    words = " ".join(map(_without_topics, call.words))
     words = _SQL_TABLE.sub(" ", words)
     names = [name for name in _secret_names(words) if not _MANY_OR_ANY.search(name)]
     is_from_store = bool(re.search(r"secrets?(?:/| (?:get|show|versions access))", words))
     return (bool(names) or is_from_store) and not _READING.isdisjoint(split_name(words))
+
+
+def _without_topics(word: str) -> str:
+    """Return a word without the names that are only about secrets, as `password-reset` is and `db-password` is not."""
+    if _SOURCE_FILE.fullmatch(word) or _BRANCH.fullmatch(word):
+        return ""
+    for name in _secret_names(word):
+        # A variable, an option or a subcommand may have its words in any order.
+        is_title = ("-" in name or _PATH.fullmatch(word)) and not (name.isupper() or name.startswith(("-", "get-")))
+        pieces = [piece for piece in split_name(name) if piece not in _QUALIFIERS]
+        if is_title and len(pieces) > 1 and not names_secret(pieces[-1]):
+            word = word.replace(name, "")
+    return word
 
 
 def _is_bare_value(line: str, echoed: set[str], *, is_first: bool) -> bool:

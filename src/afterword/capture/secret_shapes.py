@@ -90,7 +90,7 @@ def _shape_of(word: str) -> Shape:
         return Shape.NONE
     if word.isdigit():
         return Shape.PLAIN
-    if re.search(r"[!@#$%^&*?+~<>|]", word) and is_random(word) and not _is_mostly_common(word):
+    if re.search(r"[!@#$%^&*?+~<>|]", word) and is_random(word) and not is_mostly_common(word):
         is_mixed = not (word.islower() or word.isupper())
         return Shape.CERTAIN if is_mixed and not _CODE_SIGN.search(word) else Shape.LIKELY
     rest = _TERM.sub("", word)
@@ -219,7 +219,7 @@ def _is_machine_made(word: str) -> bool:
         return True
     if not _ENCODED.fullmatch(word) or (word.startswith("0x") and len(word) < 64) or _is_mostly_words(word):
         return False
-    if "." in word and _is_mostly_common(word):
+    if "." in word and is_mostly_common(word):
         return False
     run = _PREFIXED_RUN.fullmatch(word)
     if run and (len(re.findall(r"[A-Za-z]\d", run[1])) >= 3 or _is_random_in_one_case(run[1])):
@@ -239,6 +239,7 @@ def _is_mostly_words(word: str) -> bool:
     return len(word) < 40 and not _HEX.fullmatch(word) and sum(map(len, spoken)) > 0.65 * len(word)
 
 
-def _is_mostly_common(word: str) -> bool:
+def is_mostly_common(word: str) -> bool:
+    """Return whether over half of a word is made of words that programmers use."""
     common = [piece for piece in _PIECE.findall(word) if len(piece) > 2 and is_common(piece.lower())]
     return 2 * sum(map(len, common)) > len(word)

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 
 from afterword.capture.secret_names import names_identifier, split_name
-from afterword.capture.secret_shapes import Shape, is_random_letters, shape_of
+from afterword.capture.secret_shapes import Shape, is_mostly_common, is_random_letters, shape_of
 from afterword.capture.secret_tokens import Span, Word, fields_of, is_quoted, trim, without_label, words_in
 from afterword.capture.secret_values import UUID, is_random, is_word_list
 from afterword.capture.vocabulary import is_common
@@ -38,6 +38,20 @@ _NUMBERS = re.compile(r"(?i)[0-9a-fx ]+|(?:\w+ )?(?:(?:\d+(?:px|pt|r?em|v[hw]|fr
 _HASHING = re.compile(r"(?i)hash|sha|md5|digest|sum\b|etag|assert|expect|trace|commit|docker|image|\btx|block")
 _DOTTED_NAME = re.compile(r"!?[A-Za-z_][\w.]*(?:-\d)?")
 _ONE_RUN = re.compile(r"(?:[a-z]{2,8}[_\-])?[a-z\d]{24,}")
+_KNOWN_NAME = re.compile(
+    r"""(?x)
+    # A spreadsheet's cells.
+    =?[A-Z][a-z]{2}\w*!\$?[A-Z]{1,2}\$?\d{1,5}(?::\$?[A-Z]{1,2}\$?\d{1,5})?
+    # A product with its version, or a model with its size.
+    | [A-Za-z][A-Za-z\-]+\d\d?(?:\.\d\d?)+(?:-[\w.]+)*
+    | [A-Z][a-z]+[A-Za-z\d.]*-(?:[\w.]+-)*(?:\dx)?\d{1,3}[BbMk](?:-[\w.]+)*
+    | (?:iPhone|iPad|MacBook|Galaxy|Pixel|Office|Excel|Xcode)[A-Z]?\d+(?:Pro|Max|Plus|Air|Mini|Ultra)*
+    """
+)
+# What people add to everyday words to make a password of them.
+_PASSWORD_HABIT = re.compile(r"[^\w.\-]|123|(?:19|20)\d\d\Z|\A(?i:pass|welcome|admin|secret|letmein|qwerty)[a-z]*\d")
+# Shorter runs of letters are as likely to be one long word.
+_JOINED_WORDS = re.compile(r"[a-z]{21,}")
 # What follows these is a name, however odd.
 _NAMING = frozenset(
     """user username login author owner by from import class def func function fn type struct interface new const let
@@ -96,10 +110,16 @@ def in_short_message(text: str) -> Iterator[Span]:
         else:
             is_code = text[word.start - 1 : word.start] == "`" and len(words) > 1
             is_offered = len(words) == 1 or _is_offered(text, word)
-            is_unusual = shape is Shape.LIKELY or (shape is Shape.POSSIBLE and re.fullmatch("[a-z]{14,}", word.text))
-            is_secret = not is_code and (shape is Shape.CERTAIN or bool(is_unusual and is_offered))
+            is_secret = not is_code and (shape is Shape.CERTAIN or (is_offered and _is_unusual(word.text)))
         if is_secret and not _is_named(text, word):
             yield word.start, word.end
+
+
+def _is_unusual(word: str) -> bool:
+    """Return whether a word is more like a password than like the name of a product or a class."""
+    if shape_of(word) is Shape.LIKELY:
+        return not is_mostly_common(word) or bool(_PASSWORD_HABIT.search(word))
+    return shape_of(word) is Shape.POSSIBLE and bool(_JOINED_WORDS.fullmatch(word))
 
 
 def _is_offered(text: str, word: Word) -> bool:
@@ -142,7 +162,9 @@ def _is_code(text: str, word: Word) -> bool:
 
 
 def _is_named(text: str, value: Word) -> bool:
-    """Return whether what stands before a value says that it is an id, a hash, a name or a drawing."""
+    """Return whether a value's form, or what stands before it, says that it is an id, a hash, a name or a drawing."""
+    if shape_of(value.text) is not Shape.GENERATED and _KNOWN_NAME.fullmatch(value.text):
+        return True
     before = text[max(0, value.start - 40) : value.start].rpartition("\n")[2]
     if before.endswith(("/", "base64,")) or " d=" in before or re.search(r'class="[^"]*\Z', before):
         return True
