@@ -13,7 +13,7 @@ from afterword.capture import command_paths
 from afterword.capture.checkout import examine
 from afterword.capture.events import to_event
 from afterword.capture.rules import MAX_CHECKED_COMMAND
-from afterword.model.event import Action, Kind, RawEvent, now
+from afterword.model.event import Action, Kind, Outcome, RawEvent, now
 from afterword.operations import admin
 
 from machine import GIT_ENV, git, repository
@@ -145,6 +145,18 @@ def run(folder, command, workdir=""):
         "git ls-files -z | xargs -0 cat",
         "git diff | tail -3",
         "git diff | grep '^[+-][^+-]'",
+        f"git diff | grep -n {SECRET[:3]}",
+        f"git diff | grep -e app.py -e {SECRET[:3]}",
+        "git diff | cut -c2-",
+        "git log -p | cat -n",
+        "cat $(find . -name 'prod*')",
+        "cat `find . -name 'prod*'`",
+        "head \"$(find . -name 'prod*')\"",
+        "f=$(find . -name 'prod*'); grep host $f",
+        'git ls-files | while read f; do cat "$f"; done',
+        "for f in $(git ls-files); do sed -n 1p $f; done",
+        "env sh -c 'grep -rh host .'",
+        'echo "found: $(grep -rh host .)"',
     ],
     ids=lambda command: command[:50],
 )
@@ -187,6 +199,80 @@ def test_a_command_that_is_too_long_or_too_wide_to_check_is_dropped(shop, monkey
     assert not rules.forbids_command("ls **/*.py")
     monkeypatch.setattr(command_paths, "MAX_GLOB_ENTRIES", 3)
     assert rules.forbids_command("ls **/*.py")
+
+
+def reported(folder, command, output, exit_code=0):
+    call = {"action": Action.COMMAND, "subject": command, "text": output, "exit_code": exit_code}
+    outcome = Outcome.FAILED if exit_code else Outcome.OK
+    return captured(folder, RawEvent(kind=Kind.TOOL, session="one", folder=str(folder), outcome=outcome, **call))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "ssh prod 'cat /srv/shop/.env'",
+        "docker exec app sh -c 'cat /app/.env'",
+        'kubectl exec api -- /bin/bash -lc "cd /app && less .env"',
+        "ssh prod \"docker exec app sh -c 'cat /app/.env'\"",
+        "gcloud compute ssh vm --command='tac /srv/.env'",
+        "ansible web -a 'cat /etc/ssl/site.key'",
+        'echo "now: $(cat /srv/shop/.env)"',
+    ],
+)
+def test_a_quoted_command_names_files_too(repo, command):
+    assert reported(repo, command, SECRET) is None
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "ssh prod 'source .env && make migrate'",
+        "ssh prod \"git commit -m 'Use item.key here'\"",
+        "git commit -m 'cat .env is no longer needed'",
+        'log=$(mktemp); make > $log; tail "$log"',
+        "git diff --stat | grep app",
+        "git show -s --format=%b | grep Fixes",
+    ],
+)
+def test_a_command_that_prints_no_such_file_keeps_its_output(repo, command):
+    assert reported(repo, command, "all well").text == "all well"
+
+
+def test_the_unchanged_lines_at_the_end_of_a_diff_are_dropped(shop):
+    assert not reported(shop, "git diff | tail -1", f" {SECRET}").text
+
+
+@pytest.mark.parametrize("most_names", [1, 5000])
+@pytest.mark.parametrize("command", ["npx mocha 'tests/**/*'", "npx eslint '**/*.ts'", "pylint tests/*/*"])
+def test_a_check_is_kept_whatever_its_globs_reach(repo, monkeypatch, command, most_names):
+    (repo / "tests/fixtures").mkdir(parents=True)
+    (repo / "tests/fixtures/ca.pem").write_text(SECRET)
+    monkeypatch.setattr(command_paths, "MAX_GLOB_ENTRIES", most_names)
+
+    event = reported(repo, command, "1 failing", exit_code=1)
+
+    assert (event.outcome, event.text) == (Outcome.FAILED, "1 failing")
+    assert reported(repo, "cat tests/*/*", SECRET) is None
+
+
+def test_a_search_that_is_cut_down_to_names_hides_nothing(repo):
+    output = "src/a.py\nsome detail\nFAILED tests/test_a.py::test_total"
+
+    assert reported(repo, "grep -rn TODO src | cut -d: -f1; pytest -q", output, exit_code=1).text == output
+
+
+@pytest.mark.parametrize(
+    ("check", "result"),
+    [
+        ("pytest -q", "E   assert 1 == 2\nFAILED tests/test_a.py::test_total\n1 failed, 3 passed in 0.12s"),
+        ("go test ./...", "--- FAIL: TestTotal (0.00s)"),
+        ("npx tsc", "src/a.ts(3,1): error TS2304: Cannot find name 'x'."),
+    ],
+)
+def test_a_checks_result_outlives_output_without_names(repo, check, result):
+    output = f"{SECRET}\nERROR {SECRET} has 3 failed payments\n{result}"
+
+    assert reported(repo, f"grep -rh TODO .; {check}", output, exit_code=1).text == result
 
 
 def from_hook(folder, agent, kind, **payload):

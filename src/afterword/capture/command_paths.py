@@ -21,6 +21,15 @@ _VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
 # Mostly the repository's root: `$ROOT/`, `$(git rev-parse --show-toplevel)/`.
 _UNKNOWN_START = re.compile(r"""(?<![\w/.-])(?:\$\{?\w+\}?|\$\([^()\n]{1,100}\)|`[^`\n]{1,100}`)"?/""")
 _WILDCARD = re.compile(r"[*?\[]")
+_SUBSTITUTION = re.compile(r"\$\(([^()\n]{1,300})\)")
+_OPTION_NAME = re.compile(r"\A--?[\w-]+=")
+# After one of these, an argument with spaces is a command line.
+_RUNNERS = frozenset(("ssh", "sh", "bash", "zsh", "dash", "ash", "fish", "su", "eval", "watch", "nix-shell"))
+# Whatever program is given such an argument will run it, unless it is one that takes messages.
+_READS_A_FILE = re.compile(r"(?:\A|&& |; )(?:sudo )?(?:cat|head|tail|grep|sed|awk|base64) ")
+_TAKES_PROSE = ("git", "gh", "glab", "echo", "printf", "grep", "rg")
+_DEEPEST_QUOTING = 3
+_LINTER = re.compile(r"\w*lint|prettier|black|isort|biome|ava|shellcheck")
 
 
 class TooManyFiles(Exception):
@@ -38,7 +47,10 @@ def resolved(command: str) -> str:
         parts, done = [], 0
         for assignment in _ASSIGNMENT.finditer(command):
             parts.append(filled(command[done : assignment.end()]))
-            values[assignment[1]] = filled(assignment[2] or assignment[3] or assignment[4] or "")[:300]
+            value = filled(assignment[2] or assignment[3] or assignment[4] or "")[:300]
+            # What another command prints is not known.
+            is_printed = value == "$" or _SUBSTITUTION.fullmatch(value)
+            values[assignment[1]] = f"${assignment[1]}" if is_printed else value
             done = assignment.end()
         command = _UNKNOWN_START.sub(_as_relative, "".join([*parts, filled(command[done:])]))
     return _LOADED.sub(" ", command)
@@ -48,10 +60,39 @@ def _as_relative(start: re.Match[str]) -> str:
     return '"./' if start[0].endswith('"/') else "./"
 
 
+def command_lines(command: str) -> list[str]:
+    """Return the command and those that it has in quotes, as in `ssh host '…'`, `sh -c '…'` and `"$(…)"`."""
+    lines, outer = [command], [command]
+    for _ in range(_DEEPEST_QUOTING):
+        outer = [resolved(inner) for line in outer for call in _own_calls(line) for inner in _inner_commands(call)]
+        lines += outer
+    return list(dict.fromkeys(lines))
+
+
+def _inner_commands(call: shell.Call) -> Iterator[str]:
+    is_run = False
+    for word in call.words:
+        text = _OPTION_NAME.sub("", word)
+        if " " in text and (is_run or (call.program not in _TAKES_PROSE and _READS_A_FILE.search(text))):
+            yield text
+        else:
+            yield from _SUBSTITUTION.findall(word)
+        is_run = is_run or (os.path.basename(word) in _RUNNERS and call.program not in _TAKES_PROSE)
+
+
 def all_calls(command: str) -> list[shell.Call]:
-    """Return the calls at both ends of a command, with those inside `bash -c`."""
-    calls = shell.calls(command) + (shell.calls(command[-shell.MAX_READ :]) if len(command) > shell.MAX_READ else [])
-    return calls + [inner for call in calls if call.inline_script for inner in shell.calls(call.inline_script)]
+    """Return the calls at both ends of a command, with those of the commands that it has in quotes."""
+    return [call for line in command_lines(command) for call in _own_calls(line)]
+
+
+def _own_calls(command: str) -> list[shell.Call]:
+    return shell.calls(command) + (shell.calls(command[-shell.MAX_READ :]) if len(command) > shell.MAX_READ else [])
+
+
+def is_check(call: shell.Call) -> bool:
+    """Return whether a call runs tests, a linter or a build, whatever its globs are named."""
+    words = tuple(word for word in call.words if not _WILDCARD.search(word))
+    return call._replace(words=words).is_check or bool(_LINTER.fullmatch(call.program))
 
 
 def folders_of(command: str) -> list[str]:
@@ -70,20 +111,24 @@ def words_of(command: str) -> tuple[set[str], set[str]]:
 
     In a commit message or a sed script, `item.key` is of the second kind.
     """
-    prose = {text for _, text in _QUOTED.findall(command) if " " in text or text.startswith(("s/", "s|"))}
-    plain = _QUOTED.sub(lambda quoted: " " if quoted[2] in prose else quoted[0], command)
+    lines = "\n".join(command_lines(command))
+    prose = {text for _, text in _QUOTED.findall(lines) if " " in text or text.startswith(("s/", "s|"))}
+    plain = _QUOTED.sub(lambda quoted: " " if quoted[2] in prose else quoted[0], lines)
     named = set(_PATH_LIKE.findall(plain))
     mentioned = prose | {word for text in prose for word in _PATH_LIKE.findall(text)}
     # `curl -d @.env`, and what only the shell puts together: `my\ file`, `"config"/prod.yml`.
     named |= {word[1:] for word in named if word.startswith("@")}
-    mentioned |= set(_shell_words(command))
+    mentioned |= set(_shell_words(all_calls(command)))
     return named, mentioned - named
 
 
 def globbed(command: str, folders: list[str]) -> Iterator[str]:
-    """Yield the files that the command's globs match. A variable inside a path is taken for `*`."""
+    """Yield the files that the command's globs match. A variable inside a path is taken for `*`.
+
+    A check's globs do not count: `eslint '**/*'` prints no more of the files than `eslint .` does.
+    """
     room = [MAX_GLOB_ENTRIES]
-    for word in set(_shell_words(command)):
+    for word in set(_shell_words([call for call in all_calls(command) if not is_check(call)])):
         pattern = word if _VARIABLE.fullmatch(word) else _VARIABLE.sub("*", word)
         if _WILDCARD.search(pattern) and " " not in os.path.basename(pattern) and "\n" not in pattern:
             pattern = os.path.expanduser(possible_path(pattern))
@@ -91,8 +136,8 @@ def globbed(command: str, folders: list[str]) -> Iterator[str]:
                 yield from _matches(folder, [part for part in pattern.split("/") if part][:50], room)
 
 
-def _shell_words(command: str) -> Iterator[str]:
-    for word in (word for call in all_calls(command) for word in call.words if len(word) <= 300):
+def _shell_words(calls: list[shell.Call]) -> Iterator[str]:
+    for word in (word for call in calls for word in call.words if len(word) <= 300):
         with suppress(ValueError):  # Code can have more braces than any path.
             yield from alternatives(word)
 

@@ -33,11 +33,14 @@ class OutputFilter:
         self._folders = list(dict.fromkeys([*folders, *rules.folders]))
         self._is_forbidden = cache(self._forbids)
 
-    def apply(self, output: str, *, is_diff: bool = False) -> str:
-        """Return the lines that may be kept. With `is_diff`, changes are kept only below a header with their file."""
+    def apply(self, output: str, *, is_diff: bool = False, is_cut: bool = False) -> str:
+        """Return the lines that may be kept. With `is_diff`, changes are kept only below a header with their file.
+
+        With `is_cut`, the diff's beginning may be missing.
+        """
         if any(map(self._is_forbidden, _PATH_IN_JSON.findall(output))):
             return ""
-        lines = list(self._without_diffs(output.split("\n"), is_diff))
+        lines = list(self._without_diffs(output.split("\n"), is_diff, is_cut))
         return "\n".join(self._without_sections(self._without_matches(lines)))
 
     def _without_matches(self, lines: list[str]) -> list[str]:
@@ -74,8 +77,8 @@ class OutputFilter:
             if not is_inside:
                 yield line
 
-    def _without_diffs(self, lines: list[str], is_diff: bool) -> Iterator[str]:
-        is_forbidden, is_nameless = False, is_diff and _starts_without_header(lines)
+    def _without_diffs(self, lines: list[str], is_diff: bool, is_cut: bool) -> Iterator[str]:
+        is_forbidden, is_nameless = False, is_cut or (is_diff and _starts_without_header(lines))
         for line, following in zip(lines, [*lines[1:], ""], strict=True):
             if paths := _diffed_paths(line, following):
                 is_forbidden, is_nameless = self._forbids_diff(paths), False

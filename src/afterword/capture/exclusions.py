@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 
 from afterword.capture import command_paths, history_files
 from afterword.capture.excluded_output import OutputFilter
@@ -15,10 +16,26 @@ _MAX_FILTERED = 400_000
 _GREPS = ("grep", "egrep", "fgrep", "ggrep", "zgrep")
 _RECURSIVE_SEARCHES = ("rg", "ag", "ack")
 # These print a file's content without its name.
-_PRINTERS = ("cat", "head", "tail", "sed", "awk", "cut", "jq", "strings", "base64", "sort")
+_PRINTERS = ("cat", "head", "tail", "sed", "awk", "cut", "jq", "strings", "base64", "sort", "nl", "tac", "bat", "xxd")
 # After these, each line of a search still begins with its file's name.
 _KEEP_NAMES = (*_GREPS, "rg", "head", "tail", "sort", "uniq", "wc", "cat", "tee", "xargs")
 _ONLY_NAMES = re.compile(r"-[a-zA-Z]*[lLc][a-zA-Z]*|--files.*|--count")
+# Their first operand is a pattern or a script, not a file.
+_TAKES_A_SCRIPT = (*_GREPS, "rg", "sed", "awk", "jq")
+_LISTS_FILES = (*_GREPS, "rg", "find", "fd", "ls", "locate", "git")
+_VARIABLE = re.compile(r"\$\{?[A-Za-z_]\w*\}?")
+_DIFF_SUMMARY = re.compile(r"-s|--(?:(?:num|short)?stat(?:=.*)?|name-only|name-status|no-patch)")
+# Lines that only a test runner, a linter or a compiler prints.
+_CHECK_RESULT = re.compile(
+    r"""(?x)
+    (?:FAILED|ERROR)\ [\w./\-]+(?:::|\.py\b) | FAIL:?\s+(?:test\w*\ \(|\S*/\S) | \s*---\ FAIL:\ \w | not\ ok\ \d+\ -
+    | test\ \S+\ \.\.\.\ FAILED$ | test\ result:\  | FAILED\ \(\w+=\d | \s*[●✕]\ \S | E\ {3,}(?:assert\ |\w+Error\b)
+    | \s*AssertionError\b | error\[E\d+\]:\  | g?make(?:\[\d+\])?:\ \*\*\*\  | \s+\d+:\d+\s+error\ {2}
+    | [\w./\-]+(?:\(\d+,\d+\)|:\d+(?::\d+)?):\ error\b | [\w./\-]+:\d+:\d+:\ [A-Z]+\d+\  | Found\ \d+\ errors?\b
+    | (?:Tests:)?[=\s]*(?:\d+\ (?:passed|failed|passing|failing|skipped|errors?|warnings?|total),?\ ?)+
+      (?:in\ [\d.]+s|\(\d+m?s\))?[=\ ]*$
+    """
+)
 
 
 def is_excluded(raw: RawEvent, rules: CaptureRules) -> bool:
@@ -45,10 +62,15 @@ def permitted_output(raw: RawEvent, output: str, rules: CaptureRules) -> str:
         searched = [path for path in (*raw.files, *raw.arguments[:20]) if os.path.isdir(rules.absolute(path))]
         return OutputFilter(rules, ["", *searched]).apply(output)
     command = command_paths.resolved(raw.subject)
-    if _hides_file_names(shell.steps(command)):
-        return ""
+    calls = command_paths.all_calls(command)
+    lines = [shell.steps(line) for line in command_paths.command_lines(command)]
+    if any(map(_hides_file_names, lines)) or _prints_unknown_files(calls):
+        # A check that ran beside it still has its say.
+        ran_a_check = any(map(command_paths.is_check, calls))
+        output = "\n".join(filter(_CHECK_RESULT.match, output.split("\n"))) if ran_a_check else ""
     folders = [os.path.join(raw.workdir, folder) for folder in command_paths.folders_of(command)]
-    return OutputFilter(rules, folders).apply(output, is_diff=any(map(_prints_diff, command_paths.all_calls(command))))
+    is_cut = any(call.program in ("tail", "sed") for steps in lines for call in _after_a_diff(steps))
+    return OutputFilter(rules, folders).apply(output, is_diff=any(map(_prints_diff, calls)), is_cut=is_cut)
 
 
 def _hides_file_names(steps: tuple[shell.Step, ...]) -> bool:
@@ -56,6 +78,8 @@ def _hides_file_names(steps: tuple[shell.Step, ...]) -> bool:
     is_piped_search = False
     for step in steps:
         call = step.call
+        if is_piped_search and _leaves_only_names(call):
+            is_piped_search = False
         if is_piped_search and not _keeps_names(call):
             return True
         if call.program in ("xargs", "find", "fd") and _hands_files_to_a_printer(call):
@@ -65,12 +89,59 @@ def _hides_file_names(steps: tuple[shell.Step, ...]) -> bool:
         if searches and ("--no-filename" in call.words or _has_flag(call, flag)):
             return True
         is_piped_search = step.operator == "|" and (searches or is_piped_search)
+    return not all(map(_keeps_headers, _after_a_diff(steps)))
+
+
+def _prints_unknown_files(calls: list[shell.Call]) -> bool:
+    """Return whether files are printed whose names another command gave, as in `cat $(find …)` or a loop."""
+    has_list = any(call.program in _LISTS_FILES or "read" in call.words for call in calls)
+    for call in calls:
+        is_search = call.program in (*_GREPS, "rg")
+        names_them = is_search and (_has_flag(call, "H") or any(map(_ONLY_NAMES.fullmatch, call.words)))
+        if call.outputs or names_them or not (is_search or call.program in _PRINTERS):
+            continue
+        for file in call.operands[1:] if call.program in _TAKES_A_SCRIPT else call.operands:
+            # An unquoted `$(` ends the call at its bracket.
+            if (
+                file == "$"
+                or file.startswith(("$(", "`"))
+                or (has_list and _VARIABLE.fullmatch(file.removeprefix("./")))
+            ):
+                return True
     return False
 
 
+def _after_a_diff(steps: tuple[shell.Step, ...]) -> Iterator[shell.Call]:
+    """Yield the calls that a diff's changes are piped through."""
+    is_piped = False
+    for step in steps:
+        if is_piped:
+            yield step.call
+        is_piped = step.operator == "|" and (is_piped or (_prints_diff(step.call) and not _is_summary(step.call)))
+
+
+def _is_summary(call: shell.Call) -> bool:
+    return call.program != "diff" and "-p" not in call.words and any(map(_DIFF_SUMMARY.fullmatch, call.words))
+
+
+def _keeps_headers(call: shell.Call) -> bool:
+    """Return whether each change that passes through the call is unaltered, and still below its file's header."""
+    options = [word for word in call.words if word.startswith("-")]
+    if call.program in _GREPS:
+        return options == ["-v"] or "-c" in options
+    return call.program in ("head", "tail", "wc", "tee") or call.words == ("cat",) or _picks_lines(call)
+
+
 def _keeps_names(call: shell.Call) -> bool:
-    picks_lines = call.program == "sed" and all(re.fullmatch(r"[\d,$]+[pq]", word) for word in call.operands)
-    return call.program in _KEEP_NAMES or picks_lines
+    return call.program in _KEEP_NAMES or _picks_lines(call)
+
+
+def _picks_lines(call: shell.Call) -> bool:
+    return call.program == "sed" and all(re.fullmatch(r"[\d,$]+[pq]", word) for word in call.operands)
+
+
+def _leaves_only_names(call: shell.Call) -> bool:
+    return "".join(call.words) in ("cut-d:-f1", "cut-f1-d:", "awk-F:{print $1}")
 
 
 def _hands_files_to_a_printer(call: shell.Call) -> bool:
