@@ -7,6 +7,7 @@ import pytest
 from afterword.model.board import Lease
 from afterword.model.errors import Taken
 from afterword.model.memory import PERSON
+from afterword.model.resources import covers, overlap
 from afterword.operations.board import read_board
 from afterword.operations.leases import release_lease, renew_lease, take_lease
 
@@ -51,6 +52,51 @@ def test_two_spellings_of_a_file_or_its_folder_exclude_each_other(inside, has_ch
             check_exclusive(one, two, spelling, other)
             check_exclusive(one, two, other, spelling)
     check_exclusive(one, two, "docs/café.md", unicodedata.normalize("NFD", "docs/CAFÉ.md"))
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("src/*.py", "src/app.py"),
+        ("**/app.py", "src/app.py"),
+        ("**/app.py", "app.py"),
+        ("src/**.py", "src/a/b/app.py"),
+        ("SRC/ap?.{js,py}", "src/app.py"),
+        ("src/[a-c]pp.py", "/workspace/src/app.py"),
+        ("**/*.py", "docs"),
+        ("*/tests", "api/tests/test_a.py"),
+        ("src/a*", "src/*.py"),
+        ("src/*.py", "**/app.*"),
+        ("app/**/*.tsx", "app/[id]/page.tsx"),
+    ],
+)
+def test_a_glob_excludes_what_it_may_match(inside, first, second):
+    add_users(inside, "bob")
+    one, two = agent(inside, user="bob"), agent(inside, user="bob")
+
+    check_exclusive(one, two, first, second)
+    check_exclusive(one, two, second, first)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("src/*.py", "src/app.js"),
+        ("src/*.py", "src/lib/app.py"),
+        ("**/app.py", "src/cart.py"),
+        ("**/*.py", "docs/*.md"),
+        ("src/a*", "src/b*"),
+        ("app/[id]/page.tsx", "app/[slug]/page.tsx"),
+        ("**/*.py", "deploy:staging"),
+    ],
+)
+def test_a_glob_leaves_the_rest_free(first, second):
+    assert not overlap(first, second) and not overlap(second, first)
+
+
+def test_a_glob_covers_the_edits_that_it_matches():
+    assert covers("**/*.py", "src/app.py")
+    assert not covers("**/*.py", "Makefile") and not covers("src/app.py", "src/*.py")
 
 
 def test_other_files_and_names_stay_free(inside):

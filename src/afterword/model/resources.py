@@ -3,6 +3,7 @@
 import posixpath
 import re
 import unicodedata
+from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import accumulate
 from urllib.parse import unquote
@@ -11,6 +12,12 @@ from afterword.model.board import TASK_ID
 
 _DRIVE_OR_HOME = re.compile(r"\A(?:[A-Za-z]:|~)/(?!/)")
 _WHOLE_FOLDER = re.compile(r"(?:\A|(?<=/))\*\*?(?:/\*)?\Z")
+_GLOB = re.compile(r"[*?\[{]")
+_CHOICES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_WILDCARD = re.compile(r"[*?]|\[[^\]]*\]")
+_FILE_NAME = re.compile(r".+\.(?!d\Z)[a-z]\w*")
+# How many folders down an absolute path a repository may begin.
+_DEEPEST_ROOT = 12
 
 
 def normalise(resource: str) -> str:
@@ -44,9 +51,74 @@ def covers(resource: str, other: str) -> bool:
         return f"{inner}/".startswith(f"{outer}/")
     if outer == ".":
         return True
+    if _GLOB.search(outer) and _globs_meet(outer, inner, both_ways=False):
+        return True
     if inner.startswith("/"):
         tail = posixpath.basename(outer) if outer.startswith("/") else outer
         return f"/{tail}/" in f"{inner}/"
     if outer.startswith("/"):
         return any(map(outer.endswith, accumulate(f"/{part}" for part in inner.split("/"))))
     return f"{inner}/".startswith(f"{outer}/")
+
+
+def overlap(one: str, other: str) -> bool:
+    """Return whether two leases may include the same thing, as `src/a*` and `src/*.py` do."""
+    if covers(one, other) or covers(other, one):
+        return True
+    pair = comparable(one), comparable(other)
+    if any(is_name(each) or TASK_ID.fullmatch(each) for each in pair):
+        return False
+    return any(map(_GLOB.search, pair)) and _globs_meet(*pair, both_ways=True)
+
+
+def _globs_meet(outer: str, inner: str, *, both_ways: bool) -> bool:
+    """Return whether `outer` matches `inner` or a folder above it. With `both_ways`, whether they share any path."""
+    return any(_parts_meet(ours, theirs, both_ways) for ours in _readings(outer) for theirs in _readings(inner))
+
+
+def _readings(path: str) -> list[list[str]]:
+    """Return the parts of each path that it may stand for, from the repository's root."""
+    # Only the first braces are spelled out, since each further pair would multiply the readings.
+    group = _CHOICES.search(path)
+    spellings = [path.replace(group[0], choice, 1) for choice in group[1].split(",")] if group else [path]
+    readings = []
+    for spelling in spellings:
+        plain = re.sub(r"\*\*(?=[^/*])", "**/*", _CHOICES.sub("*", spelling))
+        parts = plain.strip("/").split("/")
+        starts = range(min(len(parts), _DEEPEST_ROOT)) if path.startswith("/") else [0]
+        readings += [parts[start:] for start in starts]
+    return readings
+
+
+def _parts_meet(outer: list[str], inner: list[str], both_ways: bool) -> bool:
+    """Walk both paths a part at a time, where `**` stands for any number of parts."""
+    waiting, seen = [(0, 0)], set()
+    while waiting:
+        ours, theirs = position = waiting.pop()
+        if position in seen:
+            continue
+        seen.add(position)
+        if ours == len(outer) or theirs == len(inner):
+            # What is left of the longer path is inside the shorter one, if that can be a folder.
+            is_inside_outer = ours == len(outer) and (theirs == len(inner) or not _FILE_NAME.fullmatch(outer[-1]))
+            is_inside_inner = both_ways and theirs == len(inner) and not _FILE_NAME.fullmatch(inner[-1])
+            if is_inside_outer or is_inside_inner:
+                return True
+        elif outer[ours] == "**" or (both_ways and inner[theirs] == "**"):
+            waiting += [(ours + 1, theirs), (ours, theirs + 1)]
+        elif _names_meet(outer[ours], inner[theirs], both_ways):
+            waiting.append((ours + 1, theirs + 1))
+    return False
+
+
+def _names_meet(outer: str, inner: str, both_ways: bool) -> bool:
+    # Brackets can be part of a real name, as in `app/[id]`.
+    if outer == inner or fnmatchcase(inner, outer) or (both_ways and fnmatchcase(outer, inner)):
+        return True
+    if not both_ways or not all("*" in each or "?" in each for each in (outer, inner)):
+        return False
+    # Two patterns can fit one name unless they begin or end differently.
+    ours, theirs = _WILDCARD.split(outer), _WILDCARD.split(inner)
+    begin_alike = ours[0].startswith(theirs[0]) or theirs[0].startswith(ours[0])
+    end_alike = ours[-1].endswith(theirs[-1]) or theirs[-1].endswith(ours[-1])
+    return begin_alike and end_alike

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from afterword.model.board import TASK_ID, Lease, Worker
 from afterword.model.errors import Invalid, NotFound, Taken
-from afterword.model.resources import comparable, covers
+from afterword.model.resources import comparable, covers, overlap
 from afterword.model.text import digest
 from afterword.team.board import Board
 
@@ -37,8 +37,7 @@ def latest(board: Board, resource: str) -> Lease | None:
 
 def acquire(board: Board, resource: str, seconds: int, note: str = "") -> Lease:
     for held in board.leases.values():
-        is_in_the_way = covers(held.resource, resource) or covers(resource, held.resource)
-        if is_in_the_way and not board.me.is_same(held.holder):
+        if overlap(held.resource, resource) and not board.me.is_same(held.holder):
             fix = "Work on something else, or send its holder a signal."
             if resource.startswith("/") or held.resource.startswith("/"):
                 fix += (
