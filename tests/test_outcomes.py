@@ -348,3 +348,99 @@ def test_codexs_long_run_proves_nothing_about_an_edit_made_meanwhile():
 
     records = [edit, completed(run, 1, 3), completed(run, 4, 5)]
     assert commands("codex", records) == [("pytest", "unknown"), ("pytest", "ok")]
+
+
+CARGO_OK = "test result: ok. 5 passed; 0 failed; 0 ignored; 0 measured; 0 filtered out; finished in 0.01s\n"
+MAVEN_OK = "[INFO] Tests run: 12, Failures: 0, Errors: 0, Skipped: 0"
+JEST_OK = "Tests:       5 passed, 5 total"
+
+
+def after_a_failure(inside, failed, command, output):
+    agent = inside.session("one")
+    agent.prompt("Fix the export")
+    agent.fails(failed, FAILED)
+    agent.edit("export.py")
+    agent.passes(command, output)
+
+
+@pytest.mark.parametrize(
+    ("failed", "command", "output"),
+    [
+        ("tox", "timeout 60 tox 2>&1 | tail -5", f"{PASSED}\npy312: commands[0]> pytest"),
+        ("make test", "timeout 60 bash -c 'make test' | tail", PASSED),
+        ("make check", "timeout 60 make check | tail", "All checks passed!\nmypy ."),
+        ("pnpm -r test", "pnpm -r test 2>&1 | head -4", f"Scope: 3\na test$ jest\n{JEST_OK}\na test: Done"),
+        ("npm test", "npm test > log; head -2 log", f"> jest\n{JEST_OK}"),
+        ("pytest b", "pytest a | tail -1; timeout 5 pytest b | tail", PASSED),
+        ("go test ./...", "go test ./... 2>&1 | tail -2", GO_OK * 2),
+        ("cargo test", "cargo test --no-run", "Finished test profile"),
+        ("mvn verify", "mvn verify -DskipTests", "[INFO] BUILD SUCCESS"),
+        ("mvn package", "mvn package -Dmaven.test.skip=true", "[INFO] BUILD SUCCESS"),
+        ("./gradlew build", "./gradlew build -x test", "BUILD SUCCESSFUL in 1s"),
+        ("go test ./cart", "go test -c ./cart", ""),
+        ("tox", "tox --notest", "congratulations :)"),
+        ("make test", "make -n test", "pytest"),
+        ("make test", "bash -c 'make test --dry-run'", "pytest"),
+        ("ctest", "ctest -N", "Total Tests: 3"),
+        ("pytest", "setsid -f pytest", ""),
+        ("pytest", "screen -dm pytest", ""),
+        ("cargo test", "cargo test | grep 'test result: ok'", CARGO_OK),
+        ("cargo test", "cargo test | grep -m1 'test result'", CARGO_OK),
+        ("cargo test", "cargo test | head -20 | grep 'test result'", CARGO_OK),
+        ("go test ./...", "go test ./... | grep -v FAIL", GO_OK),
+        ("go test ./...", "go test ./... | grep 'ok|FAIL'", GO_OK),
+        ("mocha", "mocha | grep passing", "  5 passing (9ms)"),
+        ("jest", "jest | grep Tests:", JEST_OK),
+        ("pytest", "pytest | grep -oE '[0-9]+ passed.*'", PASSED),
+        ("pytest", "pytest | grep -E '('", PASSED),
+        ("mvn test", "mvn test | grep 'Tests run'", f"{MAVEN_OK}\n[ERROR] Tests run: 2, Failures: 0, Errors: 1"),
+        ("dotnet test", "dotnet test | tail", "Passed!  - Failed: 0, Passed: 2\nFailed!  - Failed: 1, Passed: 2"),
+        ("swift test", "swift test", "Executed 0 tests, with 0 failures (0 unexpected)"),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_a_run_that_proves_nothing_leaves_the_failure(inside, failed, command, output):
+    after_a_failure(inside, failed, command, output)
+
+    assert failing(inside)
+    assert "Passing" not in inside.brief()
+
+
+@pytest.mark.parametrize(
+    ("failed", "command", "output"),
+    [
+        ("cargo test", "cargo test 2>&1 | grep 'test result'", CARGO_OK + CARGO_OK.replace("5 passed", "0 passed")),
+        ("go test ./...", "go test ./... | grep -v 'no test files'", GO_OK),
+        ("go test ./...", r"go test ./... | grep '^ok\|^FAIL' | head", GO_OK),
+        ("mvn test", "mvn test | grep 'Tests run'", MAVEN_OK),
+        ("mocha", "mocha | grep -E 'passing|failing'", "  5 passing (9ms)"),
+        ("mocha", "mocha | grep -i -A 2 -e PASS -e FAIL", "  5 passing (9ms)"),
+        ("pytest", "pytest | rg passed", PASSED),
+        ("swift test", "swift test | tail", "Executed 12 tests, with 0 failures\nTest run with 0 tests passed"),
+        ("swift test", "swift test | tail", "✔ Test run with 12 tests in 2 suites passed after 0.1 seconds."),
+        ("dotnet test", "dotnet test | tail", "Test summary: total: 12, failed: 0, succeeded: 12, skipped: 0"),
+        ("make test", "make test | tail", "All 12 tests passed"),
+        ("npm test", "npm test > log 2>&1; tail -3 log", JEST_OK),
+        ("tox", "timeout 60 tox | tail -2", "py312: OK\n  congratulations :) (9 seconds)"),
+        ("pytest -n 4", "pytest -n 4", PASSED),
+        ("make test", "make -j4 --no-print-directory test", PASSED),
+        ("mvn verify", "mvn verify -DskipTests=false", MAVEN_OK),
+        ("cargo test --no-run", "cargo test --no-run", "Finished test profile"),
+        ("cargo test --no-run", "cargo test", CARGO_OK),
+    ],
+    ids=lambda value: value[:40],
+)
+def test_a_pass_that_is_shown_clears_the_failure(inside, failed, command, output):
+    after_a_failure(inside, failed, command, output)
+
+    assert not failing(inside)
+
+
+def test_skipping_the_tests_is_no_lesson(inside):
+    agent = inside.session("one")
+    agent.prompt("Build it")
+    agent.fails("mvn package", "[ERROR] Could not start the test database")
+    agent.passes("mvn package -DskipTests", "[INFO] BUILD SUCCESS")
+    inside.consolidate()
+
+    assert inside.learned("lesson") == []

@@ -27,10 +27,11 @@ class Target:
     program: tuple[str, ...]
     operands: tuple[str, ...]
     is_check: bool
+    skips_tests: bool = False
 
     def covers(self, other: "Target") -> bool:
         """A check of a folder, or of everything, also checks each file in it."""
-        if self.program != other.program:
+        if self.program != other.program or (self.skips_tests and not other.skips_tests):
             return False
         if not self.is_check:
             return self.operands == other.operands
@@ -130,7 +131,7 @@ class CommandLog:
             run.call
             for run in evidence.runs(event.command, event.text, event.folder)
             if not run.call.is_check and not (run.sets_exit_code and event.exit_code is not None)
-            if shows_error or run.in_background or run.call.has_time_limit or run.shown is evidence.Shown.PART
+            if shows_error or run.greps or not run.is_seen_to_end
         ]
 
     def last_failure(self) -> str:
@@ -182,7 +183,7 @@ class CommandLog:
 
     def _passed(self, event: Event, targets: list[Target]) -> None:
         self.passed += [target for target in targets if target not in self.passed]
-        if check := next((target for target in targets if target.is_check), None):
+        if check := next((target for target in targets if target.is_check and not target.skips_tests), None):
             result = f" ({clip(found, 80)})" if (found := tally(event.text)) else ""
             self.passing_checks[check.program] = code(event.command) + result
         for failure in list(self.failing):
@@ -206,7 +207,8 @@ def _target(call: shell.Call) -> Target:
     program = "python" if call.program.startswith("python") else call.program
     operands = [call.path(word.removesuffix("...")) for word in words[named:]] or [call.path(".")]
     operands += [word for word in call.words if _SELECTOR.match(word)]
-    return Target((program, *words[:named]), tuple(word for word in operands if word != "."), call.is_check)
+    operands = [word for word in operands if word != "."]
+    return Target((program, *words[:named]), tuple(operands), call.is_check, call.skips_tests)
 
 
 def _contains(wider: str, narrower: str) -> bool:
@@ -219,6 +221,8 @@ def _is_alternative(failed: list[Target], worked: list[Target]) -> bool:
 
 def _does_the_same(failed: Target, worked: Target) -> bool:
     """With other flags, another program (npm, pnpm) or as a module; or it is a check that ran after one could not."""
+    if worked.skips_tests and not failed.skips_tests:
+        return False
     if failed.program == worked.program and (
         failed.operands == worked.operands or (failed.is_check and worked.is_check)
     ):

@@ -26,6 +26,8 @@ _FAILING_TALLY = re.compile(
     r"|^(?:FAILED|FAIL)\b|^error(?:\[[\w-]+\])?: |^Traceback \(most recent call last\)"
     r"|\berror TS\d+: |^\S+\.go:\d+:\d+: |^\S+:\d+(?::\d+)?: (?:fatal )?error: |^npm (?:ERR!|error) "
     r"|^(?:--- | )FAIL\b|^(?:#|ℹ) fail [1-9]|^g?make(?:\[\d+\])?: \*\*\* |\bBUILD FAIL(?:ED|URE)|ELIFECYCLE"
+    r"|, (?:Failures|Errors|failed): [1-9]|^ +failed: [1-9]\d*$|^Failed! |\bevaluation failed :\("
+    r"|\bTest run with \d+ tests? (?:in \d+ suites? )?failed|^\d+% tests passed, [1-9]"
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,32}[A-Za-z]|\r(?=\n)")
 _DECORATION = "=-_*#─━⎯ \t"

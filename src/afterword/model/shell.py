@@ -20,20 +20,35 @@ _SHELLS = ("sh", "bash", "zsh", "dash")
 _TIME_LIMITS = ("timeout", "gtimeout")
 _PREFIXES = ("sudo", "time", "env", "exec", "nohup", "do", "then", "else", "!", "{")
 _LOOKING = frozenset(
-    """[ [[ awk basename cat cd cut date df diff dirname done du echo export fd fi file find for grep head if
-    jq kill less ls lsof nl pgrep pkill printf ps pwd readlink realpath rg sed set sleep sort source . stat tail
+    """[ [[ awk basename cat cd cut date df diff dirname done du echo egrep export fd fgrep fi file find for grep head
+    if jq kill less ls lsof nl pgrep pkill printf ps pwd readlink realpath rg sed set sleep sort source . stat tail
     tee test tr tree true type uniq wc which while xargs }""".split()  # noqa: SIM905
 )
 _GIT_LOOKING = frozenset(
     ("status", "diff", "log", "show", "branch", "blame", "grep", "rev-parse", "ls-files", "remote")
 )
 _ONLY_LISTING = frozenset(
-    ("--version", "--help", "--collect-only", "--co", "--list", "-list", "--listTests", "--markers")
+    """--version --help --collect-only --collectonly --co --list -list --listTests --list-tests --markers --fixtures
+    --setup-plan --setup-only --showConfig --show-only --listenvs""".split()  # noqa: SIM905
+)
+# These flags mean something else to other programs: `pytest -n 4` runs the tests.
+_DRY_RUN = re.compile(
+    r"g?make .*(?<= )(?:-[Bks]*[nqt][Bksn]*|--(?:just-print|dry-run|recon|question|touch))(?= |$)"
+    r"|(?:just|ninja|go|rake|rspec|mocha|turbo) (?:.* )?(?:-n|--dry-run)(?= |$)"
+    r"|gradlew? (?:.* )?(?:-m|--dry-run)(?= |$)|ctest (?:.* )?-N\b|(?:tox|nox) (?:.* )?-l\b"
+)
+_SKIPS_TESTS = re.compile(
+    r" (?:--no-run|--notest|--install-only|-D(?:skipTests|skipITs|maven\.test\.skip(?:\.exec)?)(?:=true)?)(?= |$)"
+    r"|^gradlew? (?:.* )?(?:-x|--exclude-task)[ =]\S*(?:[tT]est|check)|^go test (?:.* )?-c(?= |$)"
+)
+_DETACHES = re.compile(
+    r"setsid (?:-f|--fork) (?!-w|--wait)|screen -\w*d|tmux (?:new\S* (?:.* )?-d|send)"
+    r"|(?:docker|podman) (?:compose )?exec (?:-d|--detach)\b"
 )
 _INSTALLING = frozenset(("install", "uninstall", "add", "remove", "i", "show", "pip"))
 _CHECK = re.compile(
     r"(?:^|[\s/:_-])(?:py)?(?:tests?|spec|check|lint|build|typecheck|vet|clippy|unittest|tox|nox|jest|vitest|mocha|rspec"
-    r"|phpunit|ruff|mypy|pyright|tsc|eslint|flake8|make|ctest)(?:$|[\s:._-])"
+    r"|phpunit|ruff|mypy|pyright|tsc|eslint|flake8|make|ctest|mvnw? (?:\S+ )?verify)(?:$|[\s:._-])"
 )
 
 
@@ -71,10 +86,26 @@ class Call(NamedTuple):
         return any(word in _TIME_LIMITS for word in self.wrappers)
 
     @property
+    def detaches(self) -> bool:
+        """It starts a command and returns without waiting for it."""
+        return bool(_DETACHES.match(self._line))
+
+    @property
+    def skips_tests(self) -> bool:
+        """It builds, but is told not to run the tests."""
+        if script := self.inline_script:
+            return any(call.skips_tests for call in calls(script))
+        return bool(_SKIPS_TESTS.search(self._line))
+
+    @property
     def only_looks(self) -> bool:
         """If it fails, nothing is broken: a file was not there, or a pattern not found."""
         if self.program == "git":
             return not _GIT_LOOKING.isdisjoint(self.operands[:2])
+        if script := self.inline_script:
+            return all(call.only_looks for call in calls(script))
+        if _DRY_RUN.match(self._line):
+            return True
         return not self.words or self.program in _LOOKING or not _ONLY_LISTING.isdisjoint(self.words)
 
     @property
@@ -110,6 +141,10 @@ class Call(NamedTuple):
         return (
             tuple(map(self.path, self.operands[1:])) if restores or self.words[:3] == ("git", "checkout", "--") else ()
         )
+
+    @property
+    def _line(self) -> str:
+        return " ".join((self.program, *self.words[1:]))
 
     @property
     def _is_recursive(self) -> bool:

@@ -231,6 +231,8 @@ def _dodges(old: Call, new: Call, failed: Event) -> bool:
     removed = [word for word in old.words[1:] if word not in new.words]
     if old.program == "git":
         return old.operands != new.operands
+    if new.skips_tests and not old.skips_tests:
+        return True
     if (rewrites_code(new) and not old.only_looks) or (old.is_check and {"-u", "--if-present"} & set(added)):
         return True
     found_faults = _TESTS_RAN.search(failed.text) or (old.is_check and reports_failure(failed.text))
