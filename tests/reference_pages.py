@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from afterword.cli.main import build_parser
+from afterword.model.errors import ErrorCode
 from afterword.operations import OPERATIONS
 from afterword.server.openapi import describe
 from afterword.server.tools import TOOLS
@@ -60,6 +61,12 @@ def routes():
     return table(["Route", "Needs", "Does"], rows)
 
 
+def errors():
+    meanings = re.findall(r'= "(\w+)"\n +"""(.*)"""', inspect.getsource(ErrorCode))
+    assert [code for code, _ in meanings] == list(ErrorCode)
+    return table(["Code", "Meaning"], [[f"`{code}`", meaning] for code, meaning in meanings])
+
+
 def tool_row(tool):
     schema = tool.input_schema()
     names = (f"**`{name}`**" if name in schema["required"] else f"`{name}`" for name in schema["properties"])
@@ -106,7 +113,7 @@ def files():
 
 
 def as_it_should_be(page):
-    parts = {part.__name__: part for part in (commands, routes, tools, settings, abilities, files)}
+    parts = {part.__name__: part for part in (commands, routes, errors, tools, settings, abilities, files)}
     marked = re.compile(r"(<!-- generated: (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
     return marked.sub(lambda found: f"{found[1]}\n{parts[found[2]]()}\n{found[3]}", page.read_text(encoding="utf-8"))
 

@@ -10,7 +10,7 @@ from typing import Any
 from afterword.home import Home, find_home
 from afterword.hook.origin import agent_variable
 from afterword.hook.transport import ServerAway, SocketRefused, caller_headers, exchange
-from afterword.model.errors import AfterwordError, Invalid, Unavailable
+from afterword.model.errors import Unavailable, error_from_reply
 
 # Rebuilding a large index is the slowest thing that a command waits for.
 _TIMEOUT = 1800.0
@@ -35,7 +35,7 @@ def call(method: str, path: str, body: dict[str, Any] | None = None, *, home: Ho
         raise Unavailable(f"The server did not answer: {error}.", fix=f"Try again, or see {home.log}.") from error
     value = json.loads(reply)
     if status >= 400:
-        raise (Invalid if status < 500 else AfterwordError)(value["detail"])
+        raise error_from_reply(status, value.get("code"), value["detail"])
     return value
 
 

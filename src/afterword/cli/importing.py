@@ -11,7 +11,7 @@ from tqdm import tqdm
 from afterword.capture.peers.markdown import MARKDOWN, page_files
 from afterword.cli.client import call, output
 from afterword.cli.sources import find_importable, has_pages, has_peers_data
-from afterword.model.errors import Invalid, NotFound
+from afterword.model.errors import AfterwordError, Invalid, NotFound
 from afterword.model.text import clip, counted
 
 _SKIPS_SHOWN = 10
@@ -80,7 +80,9 @@ def _import_all(found: list[Path], options: dict[str, Any]) -> dict[str, Any]:
         for path in found:
             try:
                 done = call("POST", "/local/import", {"path": str(path), **options})
-            except Invalid as error:
+            except AfterwordError as error:
+                if error.status >= 500:  # The server's fault, not this file's.
+                    raise
                 total["skipped"].append({"path": str(path), "reason": str(error)})
             except KeyboardInterrupt:
                 bar.write("Interrupted. The same command goes on from here.", file=sys.stderr)

@@ -9,7 +9,7 @@ from typing import Any
 from afterword.cli.attribution import describe_actor, last_edit
 from afterword.cli.client import call, output
 from afterword.cli.memories import memory_route
-from afterword.model.errors import Invalid
+from afterword.model.errors import NotFound
 from afterword.model.text import clip, counted
 
 _FIELDS = ("status", "type", "key", "confidence", "importance", "pinned", "expires", "max_length")
@@ -20,7 +20,7 @@ def history(arguments: Namespace) -> None:
     try:
         if looks_like_an_id:
             return output(arguments, call("GET", f"{memory_route(arguments.id)}/history"), _memory_history)
-    except Invalid:
+    except NotFound:
         if not os.path.exists(arguments.id):
             raise
     return output(

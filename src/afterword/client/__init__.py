@@ -9,18 +9,22 @@ from typing import Any, Literal, TypeVar
 from urllib.parse import quote
 
 from afterword.client._transport import origin_headers, to_local_server
-from afterword.model.errors import AfterwordError
+from afterword.model.errors import AfterwordError, ErrorCode
 from afterword.remote import Send, to_url
 
 __all__ = ["Client", "ClientError", "Event", "Memory", "Result"]
 
 
 class ClientError(Exception):
-    """Any failure. `status` is the reply's HTTP status, or None if there was no reply."""
+    """Any failure. `status` is the reply's HTTP status, or None if there was no reply.
 
-    def __init__(self, message: str, status: int | None = None) -> None:
+    `code` is one of the error codes in docs/reference/rest.md.
+    """
+
+    def __init__(self, message: str, status: int | None = None, code: str = ErrorCode.UNAVAILABLE) -> None:
         super().__init__(message)
         self.status = status
+        self.code = str(code)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,14 +88,16 @@ class Client:
                 if url or token
                 else to_local_server(timeout)
             )
-        except (AfterwordError, OSError) as error:
+        except AfterwordError as error:
+            raise ClientError(str(error), code=error.code) from error
+        except OSError as error:
             raise ClientError(str(error)) from error
 
     def add_events(self, events: Iterable[Event]) -> int:
         """Store up to 1,000 events, all or none. Returns how many were new, once they are on disk."""
         events = list(events)
         if not all(isinstance(event.time, datetime) for event in events):
-            raise ClientError("An event's `time` must be a datetime.")
+            raise ClientError("An event's `time` must be a datetime.", code=ErrorCode.INVALID)
         batch = [
             {**vars(event), "project": self._project, "time": event.time.astimezone(UTC).isoformat()}
             for event in events
@@ -135,7 +141,7 @@ class Client:
         try:
             return self._call("POST", path, project=self._project, **body)
         except ClientError as error:
-            if error.status == 404 and str(error).startswith("There is no project "):
+            if error.code == ErrorCode.NO_SUCH_PROJECT:
                 return None
             raise
 
@@ -144,20 +150,21 @@ class Client:
         try:
             status, reply = self._send(method, path, json.dumps(given).encode() if given else b"")
         except AfterwordError as error:
-            raise ClientError(str(error)) from error
+            raise ClientError(str(error), code=error.code) from error
         try:
             value = json.loads(reply)
         except (ValueError, RecursionError):
             value = None
         if isinstance(value, dict) and 200 <= status < 300:
             return value
-        detail = value.get("detail") if isinstance(value, dict) else None
-        raise ClientError(str(detail or f"The reply, HTTP {status}, is not Afterword's. Check the URL."), status)
+        if not isinstance(value, dict) or not value.get("detail"):
+            raise ClientError(f"The reply, HTTP {status}, is not Afterword's. Check the URL.", status)
+        raise ClientError(str(value["detail"]), status, value.get("code", ErrorCode.UNAVAILABLE))
 
 
 def _memory_path(id: str) -> str:
     if not id:
-        raise ClientError("The memory's id is empty. Take it from `remember` or `search`.")
+        raise ClientError("The memory's id is empty. Take it from `remember` or `search`.", code=ErrorCode.INVALID)
     return f"/v1/memories/{quote(id, safe='', errors='replace')}"
 
 

@@ -23,7 +23,7 @@ from afterword.consolidate.handoffs import Handoffs
 from afterword.consolidate.keeping import Keeper
 from afterword.consolidate.learning.learner import Learner
 from afterword.home import Home
-from afterword.model.errors import Forbidden, Invalid, NotFound, Unavailable
+from afterword.model.errors import ErrorCode, Forbidden, Invalid, NotFound, Unavailable
 from afterword.model.event import now
 from afterword.model.memory import AGENT, LOCAL_USER, Actor
 from afterword.model.project import Checkout, Project
@@ -187,7 +187,10 @@ class Context:
             return projects.find_project(self.store, self._followed_checkout())
         if (project := projects.find_named_project(self.store, named)) is None:
             known = self._project_names() or "none"
-            raise NotFound(f"There is no project {named!r}.", fix=f"The projects are: {known}.")
+            # Clients from before there were codes go by the start of this message.
+            raise NotFound(
+                f"There is no project {named!r}.", fix=f"The projects are: {known}.", code=ErrorCode.NO_SUCH_PROJECT
+            )
         return project
 
     def check_capture_is_on(self) -> None:

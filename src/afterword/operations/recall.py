@@ -81,7 +81,7 @@ def _find(context: Context, request: SearchRequest, projects: list[str], filters
     if vector is None and request.query.strip():
         if mode is Mode.SEMANTIC:
             cause = services.embedding.problem() or "Search is by keyword only: no model could embed this query."
-            raise Invalid(cause, fix="Leave the mode out to search anyway.")
+            raise Invalid(cause, fix="Leave the mode out to search anyway.", code=services.embedding.problem_code())
         mode = Mode.KEYWORD if mode is Mode.HYBRID else mode
     query = searching.Query(
         text=text,

@@ -1,6 +1,6 @@
 """How a provider fails, whether it embeds or chats."""
 
-from afterword.model.errors import Unavailable
+from afterword.model.errors import ErrorCode, Unavailable
 
 
 class ProviderFailed(Unavailable):
@@ -9,6 +9,12 @@ class ProviderFailed(Unavailable):
     def __init__(self, cause: str, *, fix: str = "", pause: float = float("inf"), may_be_charged: bool = False) -> None:
         super().__init__(cause, fix=fix)
         self.pause, self.may_be_charged = pause, may_be_charged
+
+
+class ModelDamaged(ProviderFailed):
+    """The files of a local model cannot be loaded."""
+
+    code = ErrorCode.MODEL_DAMAGED
 
 
 class RequestRefused(ProviderFailed):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from afterword.providers.errors import ProviderFailed
+from afterword.providers.errors import ModelDamaged, ProviderFailed
 
 MAX_TOKENS = 256
 _MODEL_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx", "model.onnx")
@@ -46,7 +46,7 @@ class LocalModel:
             self._inputs = [each.name for each in self._session.get_inputs()]
             self._takes_first_token = _pools_first_token(folder)
         except Exception as error:  # Both libraries raise types of their own.
-            raise ProviderFailed(f"The model in {folder} cannot be loaded: {error}.") from error
+            raise ModelDamaged(f"The model in {folder} cannot be loaded: {error}.") from error
         with model.open("rb") as file:
             self.name = f"local:{folder.name}:{hashlib.file_digest(file, 'sha256').hexdigest()[:8]}"
 

@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from afterword.capture.cleaning import clean
 from afterword.home import Home
+from afterword.model.errors import ErrorCode
 from afterword.model.event import now
 from afterword.model.passages import Tier
 from afterword.model.vectors import Floats, Vector
@@ -69,6 +70,7 @@ class Embedding:
         self._space = ""
         self._is_tidy = False
         self._problem = ""
+        self._problem_code = ErrorCode.UNAVAILABLE
         self._resume_at = 0.0
         self._lost_batches = 0
         self._tiers = {tier: threading.Lock() for tier in Tier}
@@ -87,6 +89,10 @@ class Embedding:
     def reload(self) -> None:
         with self._loading:
             self._is_loaded, self._embedder, self._space, self._problem, self._resume_at = False, None, "", "", 0.0
+
+    def problem_code(self) -> ErrorCode:
+        """Return the code of the failure that `problem` describes."""
+        return self._problem_code if self._problem else ErrorCode.UNAVAILABLE
 
     def problem(self) -> str:
         return self._problem and f"Search is by keyword only. {self._problem}"
@@ -225,6 +231,7 @@ class Embedding:
     def _fail(self, failure: ProviderFailed) -> None:
         if (problem := clean(str(failure))) != self._problem:
             log.warning("Embedding is paused: %s", problem)
+        self._problem_code = failure.code
         self._problem, self._resume_at = problem, time.monotonic() + failure.pause
 
 

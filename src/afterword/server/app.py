@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from afterword.model.errors import Invalid
+from afterword.model.errors import ErrorCode, Invalid
 from afterword.model.memory import Origin
 from afterword.operations import OPERATIONS
 from afterword.operations.context import Services
@@ -81,6 +81,7 @@ def _route(method: str, path: str, answer: Answer) -> Route:
 
 async def _no_such_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    response = problem(error.status_code, f"There is no {request.method} route here. /openapi.json lists the routes.")
+    detail = f"There is no {request.method} route here. /openapi.json lists the routes."
+    response = problem(error.status_code, ErrorCode.NO_SUCH_ROUTE, detail)
     response.headers.update(error.headers or {})
     return response

@@ -9,6 +9,7 @@ from typing import ClassVar, cast
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
+from afterword.model.errors import ErrorCode
 from afterword.server.http import RETRY_SECONDS, problem
 
 MAX_HEAD = 64 * 1024
@@ -49,7 +50,11 @@ class Connection(HttpToolsProtocol):
             # Idle ones make way, so that opening many locks nobody out. If none is, that is this one.
             idle = (each for each in self._all if each._is_idle and not each.transport.get_write_buffer_size())
             leaving = next(idle, self)
-            leaving._refuse(503, f"This server has {_room():,} connections open, which is its limit. Try again.")
+            leaving._refuse(
+                503,
+                ErrorCode.UNAVAILABLE,
+                f"This server has {_room():,} connections open, which is its limit. Try again.",
+            )
             leaving._hang_up()
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -64,9 +69,15 @@ class Connection(HttpToolsProtocol):
             self._head += len(part)
             super().data_received(part)
             if self._head >= MAX_HEAD:
-                self._refuse(431, f"The request's URL and headers are larger than {MAX_HEAD >> 10} KiB.")
+                self._refuse(
+                    431, ErrorCode.TOO_LARGE, f"The request's URL and headers are larger than {MAX_HEAD >> 10} KiB."
+                )
             elif Connection._held_by_all > MAX_HELD and self._held > MAX_HEAD:  # Small requests still get through.
-                self._refuse(503, f"This server is taking in {MAX_HELD >> 20} MiB of requests already. Try again.")
+                self._refuse(
+                    503,
+                    ErrorCode.UNAVAILABLE,
+                    f"This server is taking in {MAX_HELD >> 20} MiB of requests already. Try again.",
+                )
             elif len(self.pipeline) > MOST_PIPELINED:
                 self._hang_up()
         self._dropped += len(data)
@@ -96,7 +107,7 @@ class Connection(HttpToolsProtocol):
         super().on_response_complete()
 
     def send_400_response(self, msg: str) -> None:
-        self._refuse(400, "This is not a valid HTTP request.")
+        self._refuse(400, ErrorCode.INVALID, "This is not a valid HTTP request.")
 
     @property
     def _is_idle(self) -> bool:
@@ -109,14 +120,14 @@ class Connection(HttpToolsProtocol):
         if (left := self._since + PATIENCE - time.monotonic()) > 0 or not is_awaited:
             self._timer = self.loop.call_later(left if left > 0 else PATIENCE, self._check_patience)
         else:
-            self._refuse(408, f"The request did not arrive within {PATIENCE:.0f} s.")
+            self._refuse(408, ErrorCode.REQUEST_TIMEOUT, f"The request did not arrive within {PATIENCE:.0f} s.")
             self._hang_up()
 
     def _hold(self, size: int) -> None:
         self._held += size
         Connection._held_by_all += size
 
-    def _refuse(self, status: int, detail: str) -> None:
+    def _refuse(self, status: int, code: ErrorCode, detail: str) -> None:
         if self._is_refused or self.transport.is_closing():
             return
         if self.pipeline:  # The answers that are owed would come after it.
@@ -128,7 +139,7 @@ class Connection(HttpToolsProtocol):
             cycle.disconnected, cycle.waiting_for_100_continue = True, False
             cycle.message_event.set()
         if not is_answered:
-            body = bytes(problem(status, detail).body)
+            body = bytes(problem(status, code, detail).body)
             fields = f"content-type: application/problem+json\r\ncontent-length: {len(body)}\r\nconnection: close\r\n"
             retry = f"retry-after: {RETRY_SECONDS}\r\n" if status == 503 else ""
             self.transport.write(STATUS_LINE[status] + f"{fields}{retry}\r\n".encode() + body)

@@ -11,7 +11,7 @@ from starlette.datastructures import Headers
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from afterword.model.errors import TooMany, Unauthorized
+from afterword.model.errors import ErrorCode, TooMany, Unauthorized
 from afterword.model.memory import LOCAL_USER
 from afterword.model.team import Token
 from afterword.operations.cache import Cache
@@ -44,7 +44,7 @@ class Door:
             except Exception as error:
                 refusal = failed(error)
         if not refusal and scope["path"].startswith("/local/"):
-            refusal = problem(404, "There is no such route. /openapi.json lists them.")
+            refusal = problem(404, ErrorCode.NO_SUCH_ROUTE, "There is no such route. /openapi.json lists them.")
         await (refusal or self._app)(scope, receive, send)
 
     def _misdirected(self, scope: Scope, headers: Headers) -> Response | None:
@@ -53,12 +53,18 @@ class Door:
         # A name that a stranger has pointed at loopback would let their page in.
         is_ours = name in ("127.0.0.1", "localhost", "::1") or (name and name == public_name)
         if not (self._is_exposed or is_ours or is_probe(scope)):
-            return problem(421, "This server answers only to 127.0.0.1 and localhost, and to its `public_url`.")
+            return problem(
+                421,
+                ErrorCode.WRONG_HOST,
+                "This server answers only to 127.0.0.1 and localhost, and to its `public_url`.",
+            )
         if (origin := headers.get("origin")) is not None and origin not in (
             f"{scope['scheme']}://{host}",
             self._public or None,
         ):
-            return problem(403, "Requests from other origins are refused. Behind a proxy, set `public_url`.")
+            return problem(
+                403, ErrorCode.FORBIDDEN, "Requests from other origins are refused. Behind a proxy, set `public_url`."
+            )
         return None
 
     async def _caller(self, headers: Headers) -> Caller:
@@ -70,7 +76,7 @@ class Door:
             return await in_thread(self._admit, lambda: tokens.token_of(store, secret.strip()))
         if not scheme and (login := self._sign_in.login_of(headers)):
             return await in_thread(self._admit_viewer, login)
-        raise Unauthorized(_NO_TOKEN)
+        raise Unauthorized(_NO_TOKEN, code=ErrorCode.NO_TOKEN)
 
     def _admit_viewer(self, login: Login) -> Caller:
         store = self._services.store

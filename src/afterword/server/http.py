@@ -18,7 +18,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from afterword.capture.delivery import is_isolated
 from afterword.capture.events import agent_role
 from afterword.hook.transport import OUTDATED, is_newer
-from afterword.model.errors import AfterwordError, Invalid, TooLarge, TooMany, Unavailable
+from afterword.model.errors import AfterwordError, ErrorCode, Invalid, TooLarge, TooMany, Unavailable
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.text import well_formed
 from afterword.operations.context import Context, Services
@@ -58,16 +58,23 @@ def json_response(value: object) -> Response:
     return Response(msgspec.json.encode(value), media_type="application/json")
 
 
-def problem(status: int, detail: str, **facts: object) -> Response:
-    """RFC 9457."""
-    body = {"type": "about:blank", "title": HTTPStatus(status).phrase, "status": status, "detail": detail, **facts}
+def problem(status: int, code: ErrorCode, detail: str, **facts: object) -> Response:
+    """Return an error reply with RFC 9457 problem details."""
+    body = {
+        "type": "about:blank",
+        "title": HTTPStatus(status).phrase,
+        "status": status,
+        "code": code,
+        "detail": detail,
+        **facts,
+    }
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     return Response(json.dumps(body), status, headers, media_type="application/problem+json")
 
 
 def failed(error: Exception) -> Response:
     failure = explained(error)
-    response = problem(failure.status, str(failure), **failure.facts)
+    response = problem(failure.status, failure.code, str(failure), **failure.facts)
     if isinstance(failure, TooMany):
         response.headers["Retry-After"] = str(failure.seconds)
     elif isinstance(failure, Unavailable):
@@ -144,7 +151,7 @@ def socket_door(app: ASGIApp, make_way: Callable[[], None]) -> ASGIApp:
     async def door(scope: Scope, receive: Receive, send: Send) -> None:
         if is_newer(Headers(scope=scope).get("afterword-build", "")):
             make_way()
-            await problem(OUTDATED, "A newer install is taking over.")(scope, receive, send)
+            await problem(OUTDATED, ErrorCode.SERVER_OUTDATED, "A newer install is taking over.")(scope, receive, send)
         else:
             await app({**scope, _IS_LOCAL: True, CALLER: Caller(LOCAL_USER)}, receive, send)
 

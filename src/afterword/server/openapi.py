@@ -1,11 +1,12 @@
 """The OpenAPI description of the public operations."""
 
 import re
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
 from afterword import __version__
+from afterword.model.errors import ErrorCode
 from afterword.operations import OPERATIONS
 from afterword.operations.operation import Operation
 from afterword.operations.stream import StreamMessage
@@ -21,6 +22,7 @@ _REFUSALS = {
     429: "There were too many requests. `Retry-After` says when to try again.",
     503: "The store cannot be used just now, or the server is full.",
 }
+_CODES = f"Stable, unlike `detail`. Later versions may add to these: {', '.join(ErrorCode)}."
 
 
 class Problem(msgspec.Struct):
@@ -29,6 +31,7 @@ class Problem(msgspec.Struct):
     type: str
     title: str
     status: int
+    code: Annotated[str, msgspec.Meta(description=_CODES)]
     detail: str
 
 

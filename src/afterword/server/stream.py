@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from afterword.model.errors import Unauthorized, Unavailable
+from afterword.model.errors import ErrorCode, Unauthorized, Unavailable
 from afterword.model.memory import Origin
 from afterword.model.team import Token
 from afterword.operations.context import Context, Services
@@ -35,7 +35,7 @@ class Stream:
         self._open[user := scope[CALLER].user] += 1
         try:
             if self._open[user] > MOST_STREAMS:
-                response = problem(429, f"{MOST_STREAMS} streams are open already. Close one.")
+                response = problem(429, ErrorCode.TOO_MANY, f"{MOST_STREAMS} streams are open already. Close one.")
             else:
                 response = await self._answer(Request(scope, receive))
             await response(scope, receive, send)

@@ -7,7 +7,7 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 
-from afterword.model.errors import Conflict, Unauthorized
+from afterword.model.errors import Conflict, ErrorCode, Unauthorized
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.team import Deed, SignOut, Token
 from afterword.operations.context import Services
@@ -41,7 +41,7 @@ def routes(services: Services, sign_in: SignIn) -> list[Route]:
 
     async def file(request: Request) -> Response:
         if (path := files.get(request.path_params.get("name", "index.html"))) is None:
-            return problem(404, "The viewer has no such file.")
+            return problem(404, ErrorCode.NOT_FOUND, "The viewer has no such file.")
         return FileResponse(path, media_type=_TYPES[path.suffix], headers=_HEADERS)
 
     async def redeem(request: Request) -> Response:

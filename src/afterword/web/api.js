@@ -25,7 +25,7 @@ export async function send(url, body, abort) {
   } catch {
     throw new Error("The server is not answering.")
   }
-  if (!response.ok) throw Object.assign(new Error(reply.detail), { status: response.status })
+  if (!response.ok) throw Object.assign(new Error(reply.detail), { status: response.status, code: reply.code })
   return reply
 }
 
@@ -36,7 +36,7 @@ export async function call(path, body, abort) {
     return reply
   } catch (error) {
     // Without a sign-in, the server's advice is for programs.
-    if (error.status === 401) refusal.set(error.message.includes("Authorization") ? "" : error.message)
+    if (error.status === 401) refusal.set(error.code === "no_token" ? "" : error.message)
     if (!abort?.aborted) connection.set(error.status === 401 ? "signed-out" : error.status ? "up" : "away")
     throw error
   }

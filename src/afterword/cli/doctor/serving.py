@@ -12,7 +12,7 @@ from afterword.cli.local_model import lacks_runtime, uses_default_model
 from afterword.home import Home
 from afterword.hook.spawn import SERVER_LOCK, StartFailed, ensure_server, is_listening
 from afterword.hook.transport import ServerAway, exchange
-from afterword.model.errors import AfterwordError, Unavailable
+from afterword.model.errors import AfterwordError, ErrorCode, Unavailable
 from afterword.model.text import counted
 from afterword.providers.download import DEFAULT_MODEL, TOTAL_BYTES, download, is_downloaded
 from afterword.settings import database_in, load_settings
@@ -95,7 +95,7 @@ def model(home: Home) -> Iterator[Finding]:
     try:
         _search(home, "semantic")
     except AfterwordError as error:
-        is_damaged = is_default and "cannot be loaded" in str(error)
+        is_damaged = is_default and error.code is ErrorCode.MODEL_DAMAGED
         yield Finding("model", Verdict.WARNING, str(error), *((fetching, fetch) if is_damaged else ("", load)))
     else:
         name = call("GET", "/v1/status", home=home)["embedding"]["model"]
