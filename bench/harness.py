@@ -12,8 +12,8 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from afterword.cli.client import stop_server
-from afterword.cli.launchers import write_launchers
 from afterword.home import Home
+from afterword.install.launchers import write_launchers
 from afterword.providers.download import DEFAULT_MODEL, download, is_downloaded
 
 BARE = [sys.executable, "-I", "-S", "-c", "pass"]

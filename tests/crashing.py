@@ -28,7 +28,7 @@ from machine import Rest, eventually, git
 _SERVE = """
 import sys, datetime as time
 import afterword.server.run
-from afterword.cli.main import main
+from afterword.main import main
 from afterword.model import event
 from afterword.store.local import journal
 

@@ -11,9 +11,9 @@ import urllib.request
 from pathlib import Path
 
 from afterword.cli.client import stop_server
-from afterword.cli.launchers import launchers_of, write_launchers
 from afterword.home import Home
 from afterword.hook.transport import exchange
+from afterword.install.launchers import launchers_of, write_launchers
 
 FIXTURES = Path(__file__).parent / "fixtures"
 GIT_ENV = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from afterword.cli.main import build_parser
+from afterword.main import build_parser
 from afterword.model.errors import ErrorCode
 from afterword.operations import OPERATIONS
 from afterword.server.openapi import describe

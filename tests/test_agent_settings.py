@@ -10,9 +10,9 @@ import pytest
 import yaml
 
 from afterword.agents import AGENTS, claude_code
-from afterword.cli import wiring
-from afterword.cli.doctor import agents
 from afterword.home import Home
+from afterword.install import plan
+from afterword.install.doctor import agents
 from afterword.model.errors import Invalid
 
 PROGRAMS = Path(__file__).parents[1] / ".agents/node_modules/.bin"
@@ -42,13 +42,13 @@ def write(name, content):
 
 
 def set_up(home, name):
-    for change in wiring.plan_wiring(home, [AGENTS[name]]):
-        wiring.apply(home, change)
+    for change in plan.plan_wiring(home, [AGENTS[name]]):
+        plan.apply(home, change)
 
 
 def uninstall(home, name):
-    for change in wiring.plan_removal(home, [AGENTS[name]]):
-        wiring.apply(home, change)
+    for change in plan.plan_removal(home, [AGENTS[name]]):
+        plan.apply(home, change)
 
 
 def problems(home, name):

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from test_real_agents import DONE, PREFIX, WORK, play
 
-from afterword.cli.routine_file import read_steps
+from afterword.board.routine_file import read_steps
 from afterword.model.errors import Invalid
 
 from machine import Machine, eventually

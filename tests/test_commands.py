@@ -5,8 +5,8 @@ import re
 
 import pytest
 
-from afterword.cli.given import given_moment
-from afterword.cli.main import main
+from afterword.cli.input import given_moment
+from afterword.main import main
 
 from machine import git
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from afterword.cli.main import main
+from afterword.main import main
 
 # What is typed, and what the line then holds.
 CASES = {

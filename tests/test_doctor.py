@@ -12,11 +12,11 @@ from pathlib import Path
 import pytest
 
 from afterword.agents import AGENTS
-from afterword.cli import wiring
 from afterword.cli.client import call
-from afterword.cli.doctor import agents, codex_trust, serving, storage
-from afterword.cli.main import main
 from afterword.home import Home
+from afterword.install import plan
+from afterword.install.doctor import agents, codex_trust, serving, storage
+from afterword.main import main
 from afterword.providers.download import DEFAULT_MODEL
 
 from machine import git
@@ -56,8 +56,8 @@ def doctor(capsys):
 
 
 def connect(home, *names):
-    for change in wiring.plan_wiring(home, wiring.named_agents(names)):
-        wiring.apply(home, change)
+    for change in plan.plan_wiring(home, plan.named_agents(names)):
+        plan.apply(home, change)
 
 
 def having(report, *verdicts):

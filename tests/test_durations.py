@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from afterword.cli.given import given_moment
-from afterword.cli.main import main
+from afterword.cli.input import given_moment
+from afterword.main import main
 from afterword.model.durations import seconds_in
 from afterword.model.errors import Invalid
 from afterword.model.event import now

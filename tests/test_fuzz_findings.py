@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from afterword.board.routine_file import read_steps
 from afterword.capture.checkout import examine, normalise_remote
-from afterword.cli.routine_file import read_steps
 from afterword.model.errors import Invalid
 from afterword.operations import revising
 from afterword.operations.importing import import_file

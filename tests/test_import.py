@@ -10,7 +10,7 @@ import pytest
 from test_agents import PROMPT, check_the_recorded_session, only_session, recorded, replay, through_the_plugin
 
 from afterword.capture import transcripts
-from afterword.cli.importing import offer_import
+from afterword.importers.cli.import_ import offer_import
 from afterword.model.errors import Invalid
 from afterword.model.event import Kind, Outcome
 from afterword.operations import importing, recall

@@ -12,7 +12,7 @@ import pytest
 from afterword.agents import AGENTS
 from afterword.agents.wiring import Launchers
 from afterword.capture.delivery import HookCall
-from afterword.cli.launchers import launchers_of
+from afterword.install.launchers import launchers_of
 from afterword.model.event import Action, Kind, Outcome
 from afterword.operations import importing as operations
 from afterword.operations.hooks import on_hook

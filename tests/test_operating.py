@@ -12,9 +12,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from afterword.cli.doctor import serving
-from afterword.cli.doctor.finding import Verdict
 from afterword.home import Home
+from afterword.install.doctor import serving
+from afterword.install.doctor.finding import Verdict
 from afterword.server.logs import handlers
 from afterword.settings import Settings
 from afterword.store.opening import open_postgres

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from test_import import CODEX, take
 
 from afterword.capture.peers import PEERS
-from afterword.cli.importing import offer_import
+from afterword.importers.cli.import_ import offer_import
 from afterword.model.errors import Invalid
 from afterword.model.event import Kind, Outcome
 from afterword.model.memory import MAX_TEXT, Origin, Source, Status

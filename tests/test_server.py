@@ -69,7 +69,7 @@ def test_serve_runs_in_the_foreground_alone_and_stops_cleanly(machine):
 
 
 def test_two_processes_save_25_notes_each(machine):
-    code = "import sys; from afterword.cli.main import main\n"
+    code = "import sys; from afterword.main import main\n"
     code += "for n in range(25): main(['remember', f'Note {sys.argv[1]}{n}'])"
     writers = [subprocess.Popen([sys.executable, "-c", code, name], cwd=machine.repo, env=machine.env) for name in "ab"]
 

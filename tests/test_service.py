@@ -12,14 +12,14 @@ from pathlib import Path
 
 import pytest
 
-from afterword.cli import service
 from afterword.cli.client import call, stop_server
-from afterword.cli.doctor import serving
-from afterword.cli.service.launchd import Launchd
-from afterword.cli.service.systemd import Systemd
 from afterword.home import Home
 from afterword.hook import spawn
 from afterword.hook.transport import ServerAway, exchange
+from afterword.install import service
+from afterword.install.doctor import serving
+from afterword.install.service.launchd import Launchd
+from afterword.install.service.systemd import Systemd
 
 from machine import eventually
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from afterword.agents import AGENTS, jsonc
 from afterword.agents.wiring import Item, JsonEdit, Launchers, Member, hook_groups
-from afterword.cli.main import main
+from afterword.main import main
 
 from machine import git
 
@@ -152,8 +152,8 @@ def test_no_agent_and_an_unknown_agent(machine):
 
 
 def test_a_hook_that_gets_no_answer_fails_setup_before_any_change(machine):
-    code = "import sys, afterword.cli.launchers as l; l._run = lambda *_: 'true'\n"
-    code += "from afterword.cli.main import main; sys.exit(main())"
+    code = "import sys, afterword.install.launchers as l; l._run = lambda *_: 'true'\n"
+    code += "from afterword.main import main; sys.exit(main())"
 
     done = subprocess.run(
         [sys.executable, "-c", code, "setup", "--yes", *ALL], env=machine.env, capture_output=True, text=True

@@ -7,7 +7,7 @@ import inspect
 from pathlib import Path
 
 from afterword import client
-from afterword.cli.main import build_parser
+from afterword.main import build_parser
 from afterword.server.openapi import describe
 from afterword.server.tools import TOOLS
 from afterword.settings import Settings

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from afterword.agents import AGENTS, jsonc
 from afterword.agents.rules import RulesEdit
 from afterword.agents.wiring import Item, Json5Edit, JsonEdit, Member, Part, TomlEdit, YamlEdit
-from afterword.cli import wiring
 from afterword.home import Home
+from afterword.install import plan
 from afterword.model.errors import Invalid
 
 COMMENTS = {YamlEdit: "# Mine, é\n", TomlEdit: "# Mine, é\n", RulesEdit: "Mine, é\n"}
@@ -35,15 +35,15 @@ def files():
 
 
 def set_up(home, name, only=None):
-    changes = wiring.plan_wiring(home, [AGENTS[name]], only)
+    changes = plan.plan_wiring(home, [AGENTS[name]], only)
     for change in changes:
-        wiring.apply(home, change)
+        plan.apply(home, change)
     return changes
 
 
 def uninstall(home, only=None):
-    for change in wiring.plan_removal(home, AGENTS.values(), only):
-        wiring.apply(home, change)
+    for change in plan.plan_removal(home, AGENTS.values(), only):
+        plan.apply(home, change)
 
 
 def theirs(edit):
@@ -65,7 +65,7 @@ def theirs(edit):
 
 def configure(home, name, encoding="utf-8", line_end="\n"):
     paths = []
-    for edit in wiring.edits_of(home, AGENTS[name]):
+    for edit in plan.edits_of(home, AGENTS[name]):
         if "afterword" not in edit.path.parts and (text := theirs(edit)):
             edit.path.parent.mkdir(parents=True, exist_ok=True)
             edit.path.write_text(text, encoding=encoding, newline=line_end)
@@ -81,7 +81,7 @@ def test_setup_twice_then_uninstall(home, name, saved_as):
 
     assert set_up(home, name)
     assert set_up(home, name) == []
-    assert wiring.wired_agents(home) == [AGENTS[name]]
+    assert plan.wired_agents(home) == [AGENTS[name]]
     for path in shared:
         text = path.read_text(encoding=saved_as[0])
         assert "Mine, é" in text
@@ -155,7 +155,7 @@ def test_a_namesake_is_not_taken_for_the_agent(home, tmp_path, monkeypatch):
         (tmp_path / program).touch(0o700)
     monkeypatch.setenv("PATH", str(tmp_path))
 
-    assert wiring.detected_agents() == [AGENTS["qwen"]]
+    assert plan.detected_agents() == [AGENTS["qwen"]]
 
 
 def test_clines_hook_files_run_and_never_replace_the_persons_own(home):

@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec.structs import replace
 
+from afterword.board.routine_file import read_steps
 from afterword.capture.bootstrap import survey
 from afterword.capture.bootstrap.repository import Repository
 from afterword.capture.checkout import examine, normalise_remote
 from afterword.capture.delivery import Delivery
 from afterword.capture.spool import Spool
-from afterword.cli.routine_file import read_steps
 from afterword.home import Home
 from afterword.model.errors import Invalid
 from afterword.model.memory import Memory, Status

@@ -1,3 +1,3 @@
-from afterword.cli.main import main
+from afterword.main import main
 
 raise SystemExit(main())

@@ -110,7 +110,7 @@ def _spool(home: str, arguments: list[str], payload: bytes) -> None:
 
     from afterword.hook.spawn import detach
 
-    spooler = detach(home, ["afterword.cli.spooler", *arguments], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    spooler = detach(home, ["afterword.capture.spooler", *arguments], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
     assert spooler.stdin and spooler.stdout
     spooler.stdin.write(payload)
     spooler.stdin.close()

@@ -8,9 +8,9 @@ _TTL = "how long the lease holds, such as 90s, 30m (the default) or 1d"
 
 
 def declare(command: AddCommand) -> None:
-    command("board", "board.board", "Show the tasks, leases, checkpoints and routines.", project=True)
+    command("board", "board.cli.board", "Show the tasks, leases, checkpoints and routines.", project=True)
 
-    sub = command("task", "board.task", "Add, show, change or close a task.", project=True)
+    sub = command("task", "board.cli.task", "Add, show, change or close a task.", project=True)
     _actions(sub, "add TITLE; or show, edit, finish, cancel or reopen ID", "add show edit finish cancel reopen")
     sub.add_argument("subject", metavar="TITLE|ID", help="a new task's title, or a task's id")
     sub.add_argument("--title", metavar="TEXT", help="with edit: a new title")
@@ -22,17 +22,19 @@ def declare(command: AddCommand) -> None:
     sub.add_argument("--gate", action="append", dest="gates", metavar="ID", help=about)
     sub.add_argument("--result", metavar="TEXT", help="with finish or cancel: what came of it")
 
-    sub = command("next", "board.next_task", "Name the most pressing task that is ready.", project=True)
+    sub = command("next", "board.cli.next_task", "Name the most pressing task that is ready.", project=True)
     sub.add_argument("--take", action="store_true", help="lease it in the same step")
     sub.add_argument("--ttl", metavar="D", help=_TTL)
 
-    sub = command("lease", "board.lease", "Claim a task, a file, a folder or a name for a while.", project=True)
+    sub = command("lease", "board.cli.lease", "Claim a task, a file, a folder or a name for a while.", project=True)
     _actions(sub, "take, renew, release, or (for an admin) break", "take renew release break")
     sub.add_argument("resource", metavar="RESOURCE", help="a task's id, a path, or a name such as deploy:staging")
     sub.add_argument("--ttl", metavar="D", help=_TTL)
     sub.add_argument("--note", metavar="TEXT", help="with take: what you are doing with it")
 
-    sub = command("checkpoint", "board.checkpoint", "Make tasks wait for something, or say how it went.", project=True)
+    sub = command(
+        "checkpoint", "board.cli.checkpoint", "Make tasks wait for something, or say how it went.", project=True
+    )
     _actions(sub, "add TITLE, pass ID, or fail ID", "add pass fail")
     sub.add_argument("subject", metavar="TITLE|ID", help="a new checkpoint's title, or a checkpoint's id")
     sub.add_argument("--kind", metavar="K", help="ci, approval, deploy, external (the default) or timer")
@@ -40,13 +42,13 @@ def declare(command: AddCommand) -> None:
     sub.add_argument("--wait", metavar="D", help="a timer that passes after this long, such as 2h")
     sub.add_argument("--note", metavar="TEXT", help="with pass or fail: why")
 
-    sub = command("routine", "board.routine", "Define a list of steps, or turn it into tasks.", project=True)
+    sub = command("routine", "board.cli.routine", "Define a list of steps, or turn it into tasks.", project=True)
     _actions(sub, "add NAME FILE, run NAME, or remove NAME", "add run remove")
     sub.add_argument("name", metavar="NAME", help="letters, digits, dots and hyphens")
     sub.add_argument("file", nargs="?", metavar="FILE", help="its steps in YAML or JSON; - for standard input")
     sub.add_argument("--title", metavar="TEXT", help="with run: put this before each task's title")
 
-    sub = command("signal", "board.signal", "Send agents or users a short message.", project=True)
+    sub = command("signal", "board.cli.signal", "Send agents or users a short message.", project=True)
     sub.add_argument("text", metavar="TEXT", help="up to 2,000 characters")
     sub.add_argument(
         "--to", metavar="WHO", help="everyone (the default), user:NAME, role:NAME, holder:ID or session:ID"
@@ -54,7 +56,7 @@ def declare(command: AddCommand) -> None:
     sub.add_argument("--reply-to", metavar="ID", help="answer this signal's sender, in its thread")
     sub.add_argument("--ttl", metavar="D", help="when it expires, such as 10m or 1d (the default); at most 7d")
 
-    sub = command("inbox", "board.inbox", "Read your unread signals.", project=True)
+    sub = command("inbox", "board.cli.inbox", "Read your unread signals.", project=True)
     sub.add_argument("thread", nargs="?", metavar="ID", help="a signal's id, for its whole thread")
     sub.add_argument("--all", action="store_true", help="with those that you have read or sent")
     sub.add_argument("--peek", action="store_true", help="leave them unread")

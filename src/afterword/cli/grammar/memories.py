@@ -4,7 +4,7 @@ from afterword.cli.grammar.command import AddCommand
 
 
 def declare(command: AddCommand) -> None:
-    sub = command("remember", "memories.remember", "Save a memory.", project=True)
+    sub = command("remember", "memories.cli.remember.remember", "Save a memory.", project=True)
     sub.add_argument("text", nargs="+", metavar="TEXT", help="what to remember; - reads it from standard input")
     sub.add_argument("--type", metavar="T", help="fact (the default), decision, preference, task, bug, lesson, ...")
     sub.add_argument("--key", metavar="K", help="what it is about, such as db.port")
@@ -23,7 +23,7 @@ def declare(command: AddCommand) -> None:
     sub.add_argument("--pin", action="store_true", help="start every brief with it")
     sub.add_argument("--ttl", metavar="D", help="how long it holds, such as 12h, 30d or 2w")
 
-    sub = command("search", "memories.search", "Find memories and events.", project=True)
+    sub = command("search", "memories.cli.remember.search", "Find memories and events.", project=True)
     sub.add_argument("query", nargs="+", metavar="QUERY", help="plain words; put -- before one that starts with -")
     sub.add_argument("--limit", type=int, default=10, metavar="N", help="at most this many results (default 10)")
     sub.add_argument("--mode", metavar="M", help="hybrid (the default), keyword, semantic or graph")
@@ -37,10 +37,15 @@ def declare(command: AddCommand) -> None:
     sub.add_argument("--explain", action="store_true", help="show the parts of each score")
     sub.add_argument("--all-projects", action="store_true", help="search every project")
 
-    command("brief", "memories.brief", "Print what a new session here would be told. It claims nothing.", project=True)
-    command("show", "memories.show", "Print a memory or an event.").add_argument(
+    command(
+        "brief",
+        "memories.cli.remember.brief",
+        "Print what a new session here would be told. It claims nothing.",
+        project=True,
+    )
+    command("show", "memories.cli.remember.show", "Print a memory or an event.").add_argument(
         "id", metavar="ID", help="from a search or a brief"
     )
-    command("forget", "memories.forget", "Archive a memory. Its page stays.").add_argument(
+    command("forget", "memories.cli.remember.forget", "Archive a memory. Its page stays.").add_argument(
         "id", metavar="ID", help="from a search or a brief"
     )

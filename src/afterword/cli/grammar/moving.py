@@ -6,7 +6,7 @@ from afterword.cli.grammar.command import AddCommand
 def declare(command: AddCommand) -> None:
     sub = command(
         "import",
-        "importing.import_",
+        "importers.cli.import_.import_",
         "Import past sessions, other tools' memories, or markdown. Safe to repeat.",
         project=True,
     )
@@ -19,9 +19,9 @@ def declare(command: AddCommand) -> None:
     sub.add_argument("--opted-out", action="store_true", help=about)
 
     about = "Make first memories from this repository's files and git history. Safe to repeat."
-    sub = command("bootstrap", "bootstrap.bootstrap", about, project=True)
+    sub = command("bootstrap", "importers.cli.bootstrap.bootstrap", about, project=True)
     sub.add_argument("--dry-run", action="store_true", help="show the memories, and write nothing")
 
     about = "Copy the whole store to the database that `database_url` names, or from it, and check the copy."
-    sub = command("migrate", "migrating.migrate", about)
+    sub = command("migrate", "admin.cli.migrate.migrate", about)
     sub.add_argument("to", choices=("postgres", "local"), metavar="TO", help="postgres, or local for this data dir")

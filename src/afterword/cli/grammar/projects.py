@@ -4,14 +4,16 @@ from afterword.cli.grammar.command import AddCommand
 
 
 def declare(command: AddCommand) -> None:
-    sub = command("ui", "viewer.ui", "Open the viewer: see, search and correct what the agents remember.")
+    sub = command("ui", "server.cli.ui", "Open the viewer: see, search and correct what the agents remember.")
     sub.add_argument("--no-open", action="store_true", help="only print the sign-in link")
 
-    sub = command("export", "projects.export", "Write every memory, version and event to a file that `import` reads.")
+    sub = command(
+        "export", "projects.cli.export", "Write every memory, version and event to a file that `import` reads."
+    )
     sub.add_argument("path", nargs="?", metavar="PATH", help="a new file, or - for standard output (default: one here)")
     sub.add_argument("--project", default="", metavar="NAME", help="only this project")
 
-    sub = command("project", "projects.project", "List, rename or merge projects, or join or part this folder.")
+    sub = command("project", "projects.cli.project", "List, rename or merge projects, or join or part this folder.")
     usage = "list, rename PROJECT NAME, merge PROJECT INTO, join [PROJECT], or split [NAME]"
     actions = ("list", "rename", "merge", "join", "split")
     sub.add_argument("action", nargs="?", default="list", choices=actions, metavar="ACTION", help=usage)

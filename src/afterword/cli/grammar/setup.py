@@ -6,12 +6,14 @@ from afterword.cli.grammar.command import AddCommand
 
 
 def declare(command: AddCommand) -> None:
-    sub = command("setup", "setup.setup", "Connect your coding agents to Afterword.")
+    sub = command("setup", "install.cli.setup.setup", "Connect your coding agents to Afterword.")
     _wiring_flags(sub, "claude-code, codex, cursor or another, detected or not; may be repeated")
     sub.add_argument("--print-mcp", action="store_true", help="print the entry for any other MCP client's config")
     sub.add_argument("--no-model", action="store_true", help="do not fetch the embedding model")
     sub.add_argument("--no-service", action="store_true", help="install no login service: hooks start the server")
-    sub = command("uninstall", "setup.uninstall", "Disconnect the agents and stop the server. Memories are kept.")
+    sub = command(
+        "uninstall", "install.cli.setup.uninstall", "Disconnect the agents and stop the server. Memories are kept."
+    )
     _wiring_flags(sub, "only this agent; may be repeated")
 
 

@@ -1,0 +1,1 @@
+"""The commands for users, tokens, grants and the audit log."""

@@ -1,0 +1,1 @@
+"""Looking after the store: status, reindex, upkeep, backup, export and migrate."""

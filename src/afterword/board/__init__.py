@@ -1,0 +1,1 @@
+"""The board on which agents coordinate: tasks, leases, checkpoints, routines and signals."""

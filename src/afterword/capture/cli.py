@@ -1,0 +1,39 @@
+"""pause and resume."""
+
+from argparse import Namespace
+from contextlib import suppress
+from datetime import timedelta
+
+from afterword.capture.opt_outs import current_pause, start_pause
+from afterword.cli.client import call, output
+from afterword.home import find_home
+from afterword.hook.origin import agent_variable
+from afterword.memories.cli.history import local_time
+from afterword.model.durations import seconds_in
+from afterword.model.errors import AfterwordError, Forbidden, Unavailable
+from afterword.model.event import now
+
+
+def pause(arguments: Namespace) -> None:
+    home = find_home()
+    end = now() + timedelta(seconds=seconds_in(arguments.duration)) if arguments.duration is not None else None
+    if end and agent_variable() and current_pause(home.pause):
+        raise Forbidden("Capture is paused already, and an agent cannot shorten that.", fix="Ask the user.")
+    # A server from before an upgrade would know nothing of the pause. Any request makes it give way.
+    with suppress(AfterwordError):
+        call("POST", "/local/store-pause")
+    try:
+        home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        end = start_pause(home.pause, end).end
+    except OSError as error:
+        cause = f"Capture is NOT paused: {home.pause} cannot be written ({error.strerror})."
+        raise Unavailable(cause, fix="Run this in a terminal of your own, and check that the disk has room.") from error
+    until = local_time(end.isoformat()) if end else "`afterword resume`"
+    said = f"Paused until {until}. No agent on this machine is captured or briefed, and no import takes what they do."
+    output(arguments, {"paused": True, "until": end and end.isoformat()}, lambda _: said)
+
+
+def resume(arguments: Namespace) -> None:
+    done = call("POST", "/local/resume")
+    said = "Resumed. Each session is captured again from its next prompt on."
+    output(arguments, done, lambda _: said if done["was_paused"] else "Capture was not paused.")

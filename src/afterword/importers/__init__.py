@@ -1,0 +1,1 @@
+"""Importing past sessions, other tools' memories and a repository's own files."""

@@ -1,0 +1,158 @@
+"""import."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
+
+from afterword.capture.peers.markdown import MARKDOWN, page_files
+from afterword.cli.client import call, output
+from afterword.importers.sources import find_importable, has_pages, has_peers_data
+from afterword.model.errors import AfterwordError, Invalid, NotFound
+from afterword.model.text import clip, counted
+
+_SKIPS_SHOWN = 10
+_COUNTS = (
+    "unchanged",
+    "added",
+    "known",
+    "damaged_lines",
+    "memories",
+    "updated_memories",
+    "known_memories",
+    "board_entries",
+    "purges",
+)
+
+
+def import_(arguments: Namespace) -> None:
+    place = None if arguments.path is None else Path(arguments.path).absolute()
+    if place and not (place.is_file() or place.is_dir()):
+        raise NotFound(
+            f"There is no file or folder {arguments.path}.",
+            fix="Leave the path out to import from the agents' folders.",
+        )
+    found = find_importable(place, arguments.agent)
+    options = {name: getattr(arguments, name) for name in ("agent", "project", "again", "opted_out")}
+    total = _import_all(found, options if place else {**options, "usual": True})
+    # A folder of transcripts may hold an agent's plans and skills, which are no memories.
+    if place and place.is_dir() and not arguments.agent and has_pages(place, outside=found):
+        if any(total[name] for name in _COUNTS if name != "damaged_lines"):
+            why = f"Other formats were found here. `--from {MARKDOWN}` takes it."
+            total["left_out"].append({"path": str(place), "what": "plain markdown", "count": 1, "reason": why})
+        else:
+            skipped, found = total["skipped"], find_importable(place, MARKDOWN)
+            total = _import_all(found, {**options, "agent": MARKDOWN})
+            total["skipped"] += skipped
+    if not found:
+        source = f" from {arguments.agent}" if arguments.agent else ""
+        raise NotFound(
+            f"There is nothing to import{source} in {place or 'the usual folders'}.",
+            fix="Give the path of a transcript, of another tool's export, or of a folder that has some.",
+        )
+    if not total["files"]:
+        raise Invalid(f"Nothing was imported.\n{_skips(total)}")
+    output(arguments, total, _summary)
+
+
+def offer_import(agrees: Callable[[str], bool]) -> str:
+    """For `setup`: asks `agrees` whether to import what is in the usual places. Gives what to tell the user, if any."""
+    if not (found := find_importable(None, "")):
+        return ""
+    what = "past sessions and other tools' memories" if has_peers_data() else "past sessions"
+    size = tqdm.format_sizeof(sum(map(_size, found)), "B")
+    if not agrees(f"Import your {what} now ({counted(sum(len(_files(path)) for path in found), 'file')}, {size})?"):
+        return f"`afterword import` adds your {what} whenever you like."
+    return _summary(_import_all(found, {"usual": True}))
+
+
+def _import_all(found: list[Path], options: dict[str, Any]) -> dict[str, Any]:
+    sizes = {path: _size(path) for path in found}
+    sessions: set[str] = set()
+    projects: set[str] = set()
+    unattached: set[str] = set()
+    opted_out: set[str] = set()
+    total: dict[str, Any] = {"files": 0, **dict.fromkeys(_COUNTS, 0), "skipped": [], "left_out": []}
+    with tqdm(total=sum(sizes.values()), unit="B", unit_scale=True, disable=None, leave=False, file=sys.stderr) as bar:
+        for path in found:
+            try:
+                done = call("POST", "/local/import", {"path": str(path), **options})
+            except AfterwordError as error:
+                if error.status >= 500:  # The server's fault, not this file's.
+                    raise
+                total["skipped"].append({"path": str(path), "reason": str(error)})
+            except KeyboardInterrupt:
+                bar.write("Interrupted. The same command goes on from here.", file=sys.stderr)
+                raise
+            else:
+                total["files"] += len(_files(path)) or 1
+                for name in _COUNTS:
+                    total[name] += done.get(name, 0)
+                total["left_out"] += [{"path": str(path), **each} for each in done.get("left_out", ())]
+                unattached.update(done.get("unattached", ()))
+                opted_out.update(done["opted_out"])
+                sessions.update(done["sessions"])
+                projects.update(done["projects"])
+            bar.update(sizes[path])
+    total["opted_out"] = len(opted_out)
+    return {**total, "sessions": len(sessions), "projects": sorted(projects), "unattached": sorted(unattached)}
+
+
+def _files(path: Path) -> list[Path]:
+    return list(page_files(path)) if path.is_dir() else [path]
+
+
+def _size(path: Path) -> int:
+    try:
+        return sum(file.stat().st_size for file in _files(path))
+    except OSError:  # Agents delete their old transcripts.
+        return 0
+
+
+def _summary(total: Any) -> str:
+    def both(events: int, memories: int, kind: str = "") -> str:
+        parts = [counted(events, f"{kind}event"), counted(memories, f"{kind}memory", f"{kind}memories")]
+        return " and ".join(part for part, count in zip(parts, (events, memories), strict=True) if count)
+
+    nothing = "nothing new" if total["known_memories"] or total["left_out"] else "0 new events"
+    news = both(total["added"], total["memories"], "new ") or nothing
+    lines = [f"Read {counted(total['files'] - total['unchanged'], 'file')}: {news}."]
+    if total["updated_memories"]:
+        lines.append(f"Changed at their source, and updated: {both(0, total['updated_memories'])}.")
+    if total["projects"]:
+        is_of_sessions = total["added"] and not total["memories"]
+        sessions = f"from {counted(total['sessions'], 'session')}, " if is_of_sessions else ""
+        lines.append(f"They are {sessions}in: {', '.join(total['projects'])}.")
+    if total["unattached"]:
+        lines.append(
+            f"No folder on this machine is known for: {', '.join(total['unattached'])}. "
+            "`afterword project merge` joins a project to a repository's."
+        )
+    if total["unchanged"]:
+        lines.append(f"Unchanged since the last import: {counted(total['unchanged'], 'file')}.")
+    if known := both(total["known"], total["known_memories"]):
+        lines.append(f"Already there: {known}.")
+    if total["board_entries"]:
+        lines.append(f"Put on the board: {counted(total['board_entries'], 'entry', 'entries')}.")
+    if total["purges"]:
+        lines.append(f"Carried out here too: {counted(total['purges'], 'purge')}.")
+    if total["opted_out"]:
+        lines.append(f"Left out, as capture was off or they were purged: {counted(total['opted_out'], 'session')}.")
+    if total["damaged_lines"]:
+        lines.append(f"Passed over: {counted(total['damaged_lines'], 'line')} of damaged JSON.")
+    return "\n".join([*lines, _skips(total)]).strip()
+
+
+def _skips(total: Any) -> str:
+    lines = [f"Skipped {each['path']}: {each['reason']}" for each in total["skipped"]]
+    by_reason: dict[tuple[str, str], list[str]] = {}
+    for each in total["left_out"]:
+        what = each["what"].removeprefix(f"{each['path']}/") + (f" ({each['count']:,})" if each["count"] > 1 else "")
+        by_reason.setdefault((each["path"], each["reason"]), []).append(what)
+    lines += [f"Left out of {path}: {clip(', '.join(whats), 200)}. {why}" for (path, why), whats in by_reason.items()]
+    if len(lines) > _SKIPS_SHOWN:
+        lines[_SKIPS_SHOWN:] = [f"Skipped {len(lines) - _SKIPS_SHOWN} more; --json lists them all."]
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Installing Afterword into agents, checking the install, and removing it."""

@@ -1,0 +1,165 @@
+"""demo: the agents are played by a script; the hook, the server, the edits and the commands are real."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+from afterword.agents import AGENTS
+from afterword.cli.client import call, stop_server
+from afterword.home import Home
+from afterword.hook import origin
+from afterword.hook.bridge import Bridge
+from afterword.install.launchers import write_launchers
+from afterword.install.smoke_test import run_hook
+from afterword.model.errors import AfterwordError
+
+_CODE = """def refund(price, share):
+    return price * share
+"""
+_TEST = """import unittest
+
+from refunds import refund
+
+
+class Refunds(unittest.TestCase):
+    def test_half_cents_go_to_the_customer(self):
+        self.assertEqual(refund(1001, 0.5), 501)
+"""
+
+
+class _Session:
+    def __init__(self, home: Home, repository: Path, agent: str, suffix: str = "") -> None:
+        self._id = f"demo-{agent}{suffix}"
+        self._home, self._repository, self._agent = home, repository, AGENTS[agent]
+        self._calls = 0
+
+    def hook(self, hook: str, **fields: object) -> str:
+        self._calls += 1
+        session = {
+            "session_id": self._id,
+            "cwd": str(self._repository),
+            "tool_use_id": str(self._calls),
+        }
+        # Only what is needed to run, so that the user's own settings play no part.
+        env = {"PATH": os.environ.get("PATH", ""), "AFTERWORD_PORT": "0"}
+        return run_hook(self._home, self._agent, hook, {**session, **fields}, env)
+
+    def prompt(self, text: str) -> None:
+        print(f"  you     {text}", flush=True)
+        self.hook("UserPromptSubmit", prompt=text)
+
+    def reply(self, text: str) -> None:
+        print(f"  claude  {text}", flush=True)
+        self.hook("Stop", last_assistant_message=text)
+
+    def edit(self, line: str) -> None:
+        print(f"  edit    refunds.py: {line}", flush=True)
+        path = self._repository / "refunds.py"
+        path.write_text(f"{_CODE.splitlines()[0]}\n    {line}\n")
+        self.hook("PostToolUse", tool_name="Edit", tool_input={"file_path": str(path), "new_string": line})
+
+    def python(self, *arguments: str) -> str:
+        """What the agent is told beside the result."""
+        done = subprocess.run([sys.executable, "-B", *arguments], cwd=self._repository, capture_output=True, text=True)
+        command = " ".join(["python", *arguments])
+        print(f"  run     {command}: exit {done.returncode}", flush=True)
+        ran: dict[str, Any] = {"tool_name": "Bash", "tool_input": {"command": command}}
+        if done.returncode:
+            return self.hook("PostToolUseFailure", **ran, error=f"Exit code {done.returncode}\n{done.stderr}")
+        return self.hook("PostToolUse", **ran, tool_response={"stdout": done.stdout})
+
+    def test(self) -> None:
+        self.python("-m", "unittest")
+
+    def remember(self, text: str, **fields: object) -> None:
+        """Through the MCP tool, as an agent does."""
+        arguments = {"name": "remember", "arguments": {"text": text, **fields}}
+        line = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": arguments})
+        reply: Any = Bridge(str(self._home), str(self._repository)).answer(line.encode())
+        print(
+            f"  {self._agent.program:7} remembers: {text}\n          {reply['result']['content'][0]['text']}",
+            flush=True,
+        )
+
+
+def demo(arguments: Namespace) -> None:
+    with tempfile.TemporaryDirectory(prefix="afterword-demo-") as scratch:
+        home, repository = Home(Path(scratch, "data")), Path(scratch, "shop")
+        repository.mkdir()
+        (repository / "refunds.py").write_text(_CODE)
+        (repository / "test_refunds.py").write_text(_TEST)
+        (repository / "tools").mkdir()
+        (repository / "tools/report.py").write_text("import refunds\n")
+        write_launchers(home)
+        for name in (*origin.VARIABLES, "AFTERWORD_CAPTURE"):  # The script plays the person, whoever runs it.
+            os.environ.pop(name, None)
+        try:
+            _hand_off(home, repository)
+            _learn(home, repository)
+            _disagree(home, repository)
+        finally:
+            stop_server(home)
+    print("\nThe scratch folder is gone, and nothing of yours was touched. To do this for real: afterword setup")
+
+
+def _hand_off(home: Home, repository: Path) -> None:
+    print("A scripted Claude Code session, sent through the real hook:\n", flush=True)
+    claude = _Session(home, repository, "claude-code")
+    claude.hook("SessionStart", source="startup")
+    claude.prompt("Partial refunds are off by a cent. Make the refund tests pass.")
+    claude.test()
+    claude.edit("return round(price * share)")
+    claude.test()
+    claude.reply("round() didn't work, because it rounds halves to even. Should I switch all prices to Decimal?")
+    claude.prompt("No, keep prices as integer cents. Don't touch the tests.")
+    claude.edit("return int(price * share)")
+    claude.test()
+    claude.reply("int() rounds down. Next I'll round up with math.ceil. Should fees round the same way?")
+    print("\nClaude Code hits its quota and is killed. You open Codex, and its first hook prints this for the model:\n")
+    _show(_Session(home, repository, "codex").hook("SessionStart", source="startup"))
+
+
+def _learn(home: Home, repository: Path) -> None:
+    print("\nAnother day, an agent finds out how a script has to be run:\n", flush=True)
+    first = _Session(home, repository, "claude-code", "-lesson")
+    first.python("tools/report.py")
+    first.python("-m", "tools.report")
+    call("POST", "/local/upkeep", home=home)
+    print("\nA later session makes the same mistake, and is told at once:\n", flush=True)
+    _show(_Session(home, repository, "claude-code", "-later").python("tools/report.py"))
+
+
+def _disagree(home: Home, repository: Path) -> None:
+    def search() -> None:
+        print("  you     afterword search refund window")
+        asked = {"project": repository.name, "query": "refund window", "type": "fact"}
+        for result in call("POST", "/v1/search", asked, home=home)["results"]:
+            print(f"          {result['id']}  {' '.join([result['text'], *result['warnings']])}", flush=True)
+
+    print("\nTwo agents disagree. Neither is surer than the other, so both stay, each with a warning:\n", flush=True)
+    claude, codex = (_Session(home, repository, agent) for agent in ("claude-code", "codex"))
+    claude.remember("The refund window is 30 days.", key="refund.window")
+    codex.remember("The refund window is 14 days.", key="refund.window")
+    search()
+    print("\nYour word settles it. Theirs leave search, and stay in the history:\n")
+    text = "The refund window is 60 days, and refund() does not check it."
+    print(f'  you     afterword remember "{text}" --key refund.window --file refunds.py')
+    saved = {"project": repository.name, "text": text, "key": "refund.window", "source": "explicit"}
+    call("POST", "/v1/memories", {**saved, "files": ["refunds.py"]}, home=home)
+    search()
+    print("\nThe code moves on, and the memory that is tied to it says so:\n")
+    claude.edit("return -(-price * share // 1)")
+    search()
+
+
+def _show(printed: str) -> None:
+    if not printed:
+        raise AfterwordError(
+            "The hook printed nothing.", fix="Check that programs may be run from the temporary folder."
+        )
+    print(json.loads(printed)["hookSpecificOutput"]["additionalContext"])

@@ -1,0 +1,219 @@
+"""setup and uninstall."""
+
+import json
+import sys
+import textwrap
+from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
+
+from tqdm import tqdm
+
+from afterword.admin.llm_offer import llm_offer
+from afterword.agents import AGENTS, rules
+from afterword.agents.agent import Agent
+from afterword.agents.wiring import JsonEdit, Part, mcp_server
+from afterword.cli.client import call, start_server, stop_server
+from afterword.cli.input import says_yes
+from afterword.home import Home, find_home
+from afterword.hook.spawn import is_listening
+from afterword.importers.cli.import_ import offer_import
+from afterword.install import plan, service
+from afterword.install.doctor.obstacles import obstacles
+from afterword.install.launchers import launchers_of, write_launchers
+from afterword.install.local_model import lacks_runtime, uses_default_model
+from afterword.install.smoke_test import prove_hook, prove_mcp
+from afterword.model.errors import Invalid, Unavailable
+from afterword.model.event import Kind
+from afterword.providers.download import DEFAULT_MODEL, TOTAL_BYTES, download, is_downloaded
+from afterword.settings import load_settings
+
+
+def setup(arguments: Namespace) -> None:
+    home = find_home()
+    if arguments.print_mcp:
+        return print(_mcp_snippet(home, arguments))
+    try:
+        chosen, only = _chosen(arguments, plan.detected_agents())
+    except Invalid as error:
+        other = f"For any other MCP client, add this to its config:\n{_mcp_snippet(home, arguments)}"
+        raise Invalid(f"{error}\n{other}") from error
+    agents = [agent for agent in chosen if plan.edits_of(home, agent, only)]
+    changes = plan.plan_wiring(home, agents, only) + plan.plan_wiring(home, _rules_file(arguments))
+    report = _Report(arguments, changes)
+    if unfit := [agent.label for agent in chosen if agent not in agents]:
+        report.say(f"There is nothing to wire with --only {only} in: {', '.join(unfit)}.")
+    fetches_model = _plan_model(home, report, is_wanted=not arguments.no_model)
+    if not chosen and not arguments.rules:
+        report.say("No coding agent was found. Install one and run this again, or name it with --agent:")
+        report.say(
+            textwrap.fill(", ".join(AGENTS), initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
+        )
+    elif not changes and (done := [agent.label for agent in agents] + [arguments.rules] * bool(arguments.rules)):
+        report.say(f"Already set up: {', '.join(done)}.")
+    login = service.plan(home) if agents and not arguments.no_service else service.Plan()
+    report.plan(login.step)
+    if not report.is_agreed(f"Afterword keeps its data in {home}, and will:"):
+        return report.close(applied=False)
+    write_launchers(home)
+    if fetches_model:
+        _fetch_model(home, report)
+    if not agents:
+        for change in changes:
+            plan.apply(home, change)
+        return report.close(applied=fetches_model or bool(changes))
+    start_server(home)
+    # Proved before any config names it.
+    for agent in agents:
+        prove_hook(home, agent)
+    prove_mcp(home)
+    for change in changes:
+        plan.apply(home, change)
+    if served := [agent.label for agent in agents if agent.hooks or plan.edits_of(home, agent, Part.MCP)]:
+        report.say(f"\nThe hook and the MCP server ran and answered for {', '.join(served)}.")
+    if said := service.install(home) if login.step else login.note:
+        report.say(said)
+    steps = _say_what_follows(home, report, agents, changes, only)
+    if said := offer_import(report.agrees):
+        report.say(said)
+    if load_settings(home).llm == "none" and (said := llm_offer(home)):
+        report.say(f"\n{said}")
+    return report.close(applied=True, steps=steps)
+
+
+def uninstall(arguments: Namespace) -> None:
+    home = find_home()
+    changes = plan.plan_removal(home, *_chosen(arguments, AGENTS.values()))
+    changes += plan.plan_removal(home, _rules_file(arguments))
+    report = _Report(arguments, changes)
+    if not changes:
+        report.say("No agent's config has anything of Afterword's.")
+    is_whole = not (arguments.agent or arguments.only or arguments.rules)
+    if is_whole:
+        report.plan(service.plan_removal(home))
+    # Nothing is lost by it, so a script that cannot answer need not.
+    if not report.is_agreed("Afterword will take its entries out:", default=True):
+        return report.close(applied=False)
+    for change in changes:
+        plan.apply(home, change)
+    if is_whole:
+        service.remove(home)
+        # Agents that are still running would start the server again through these.
+        home.hook_launcher.unlink(missing_ok=True)
+        home.mcp_launcher.unlink(missing_ok=True)
+        stop_server(home)
+        report.say(f"\nThe server is stopped. Your memories stay in {home}; delete that folder to remove them.")
+        report.say(f"The program itself stays in {sys.prefix}, with any link to it such as ~/.local/bin/afterword.")
+    return report.close(applied=True)
+
+
+def _chosen(arguments: Namespace, default: Iterable[Agent]) -> tuple[list[Agent], Part | None]:
+    agents = plan.named_agents(arguments.agent) or ([] if arguments.rules else list(default))
+    return agents, Part(arguments.only) if arguments.only else None
+
+
+def _rules_file(arguments: Namespace) -> list[Agent]:
+    return [rules.reader_of(Path(arguments.rules).absolute())] if arguments.rules else []
+
+
+def _mcp_snippet(home: Home, arguments: Namespace) -> str:
+    if not arguments.dry_run:
+        write_launchers(home)
+    return JsonEdit(Path(), "", [mcp_server(launchers_of(home))]).add("").rstrip()
+
+
+class _Report:
+    def __init__(self, arguments: Namespace, changes: list[plan.Change]) -> None:
+        self._arguments = arguments
+        self._changes = changes
+        self._other_steps: list[str] = []
+
+    def plan(self, step: str) -> None:
+        """Add a step that changes no config, unless it is empty."""
+        if step:
+            self._other_steps.append(step)
+
+    def say(self, text: str) -> None:
+        print(text, file=sys.stderr if self._arguments.json else sys.stdout, flush=True)
+
+    def is_agreed(self, heading: str, *, default: bool = False) -> bool:
+        """`default` is the answer when the input has none. A plan that changes no config then goes ahead."""
+        has_plan = bool(self._changes or self._other_steps)
+        if has_plan:
+            self.say(heading)
+        for change in self._changes:
+            self.say(f"  {change.verb} {_short(change.edit.path)}  ({change.agent.label}: {change.edit.purpose})")
+        for step in self._other_steps:
+            self.say(f"  {step}")
+        if self._arguments.dry_run:
+            self.say("\nThis was a dry run: nothing was changed.")
+            return False
+        if self._arguments.yes or not has_plan:
+            return True
+        print("\nGo ahead? [Y/n] ", end="", file=sys.stderr, flush=True)
+        if not (answer := sys.stdin.readline()):
+            print(file=sys.stderr)
+            if default or not self._changes:
+                return True
+            raise Invalid("There was no answer, so nothing was changed.", fix="Add --yes to go ahead unasked.")
+        if answer.strip().lower() in ("", "y", "yes"):
+            return True
+        self.say("Nothing was changed.")
+        return False
+
+    def agrees(self, question: str) -> bool:
+        """To something beyond the plan, for which --yes does not speak."""
+        return not (self._arguments.yes or self._arguments.json) and says_yes(f"\n{question}")
+
+    def close(self, *, applied: bool, steps: list[str] | None = None) -> None:
+        if self._arguments.json:
+            changes = [{"agent": c.agent.name, "path": str(c.edit.path), "action": c.verb} for c in self._changes]
+            print(json.dumps({"applied": applied, "changes": changes, "remaining_steps": steps or []}, indent=2))
+
+
+def _say_what_follows(
+    home: Home, report: _Report, agents: list[Agent], changes: list[plan.Change], only: Part | None
+) -> list[str]:
+    """Gives the steps that are left to the user."""
+    if any(change.before is not None for change in changes):
+        report.say(f"Your files as they were are in {home.backups}.")
+    recorded = [agent for agent in agents if Kind.PROMPT in agent.hooks.values() and only is not Part.MCP]
+    left = {agent.label: obstacles(home, agent, has_hooks=agent in recorded) for agent in agents}
+    if caveats := {change.agent.label: change.agent.caveat for change in changes if change.agent.caveat}:
+        report.say("".join(f"\n{label}: {caveat}" for label, caveat in caveats.items()))
+    steps = [step for each in left.values() for step in each]
+    for label in filter(left.get, left):
+        report.say(f"\n{label} is not ready yet. {' '.join(left[label])}")
+    if ready := [agent.label for agent in recorded if not left[agent.label]]:
+        where = f" in {', '.join(ready)}" if steps else ""
+        report.say(f"\nNew sessions{where} are remembered from now on.")
+    if others := [agent.label for agent in agents if agent not in recorded and not left[agent.label]]:
+        report.say(f"\nThese can use the memory, but their sessions are not recorded: {', '.join(others)}.")
+    return steps
+
+
+def _plan_model(home: Home, report: _Report, *, is_wanted: bool) -> bool:
+    """Whether it is to be fetched."""
+    settings = load_settings(home)
+    if lacks_runtime(settings):
+        report.say("ONNX Runtime has no build for this Python or machine, so search is by keyword only.")
+        return False
+    if not is_wanted or not uses_default_model(settings) or is_downloaded(home.models / DEFAULT_MODEL):
+        return False
+    report.plan(f"fetch {DEFAULT_MODEL} ({TOTAL_BYTES / 1e6:.0f} MB) from the Hugging Face hub, to search by meaning")
+    return True
+
+
+def _fetch_model(home: Home, report: _Report) -> None:
+    try:
+        with tqdm(total=TOTAL_BYTES, unit="B", unit_scale=True, disable=None, leave=False, file=sys.stderr) as bar:
+            download(home.models / DEFAULT_MODEL, bar.update)
+    except Unavailable as error:
+        report.say(f"\n{error} Search is by keyword only until you run `afterword setup` again.")
+    else:
+        if is_listening(str(home)):
+            call("POST", "/local/load-model")
+
+
+def _short(path: Path) -> str:
+    return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)

@@ -1,0 +1,83 @@
+"""Finds why an agent will not run our hooks. Where its config files cannot tell, its own program is asked."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+from afterword.agents import claude_code, codex, opencode
+from afterword.agents.agent import Agent
+from afterword.home import Home
+from afterword.install import plan
+from afterword.install.doctor.codex_trust import list_hooks
+
+TIMEOUT = 15
+_INVALID_SETTINGS = re.compile(r"^Invalid settings\n((?:- .*\n?)+)", re.MULTILINE)
+# Claude Code passes over such an entry, and loads the rest of the file.
+_SKIPPED_ENTRY = re.compile(r"\b(?:skipp(?:ed|ing)|ignor(?:ed|ing))\b")
+
+
+def obstacles(home: Home, agent: Agent, *, has_hooks: bool) -> list[str]:
+    """Return each known reason why the agent will not use what `setup` gave it, with the way out."""
+    if rejected := list(plan.rejected_files(home, agent)):
+        return rejected
+    reason = _why_hooks_do_not_run(agent) if has_hooks else ""
+    return [reason] if reason else []
+
+
+def _why_hooks_do_not_run(agent: Agent) -> str:
+    step = agent.remaining_step(agent.config_folder())
+    match agent.name:
+        case codex.NAME:
+            return codex.hooks_switched_off(agent.config_folder()) or _codex_obstacle(agent.program, step)
+        case claude_code.NAME:
+            return step or _rejected_settings(agent.program, agent.config_folder() / "settings.json")
+        case opencode.NAME:
+            return step or _unsupported_opencode(agent.program)
+    return step
+
+
+def _codex_obstacle(program: str, step: str) -> str:
+    if (listed := list_hooks(program)) is None:
+        return step
+    if not listed.runs:
+        reason = "; ".join(listed.complaints) or "an administrator's settings may allow only managed hooks"
+        return f"Codex loads none of Afterword's hooks: {reason}. Start `codex` and type /hooks to see which it has."
+    if skipped := listed.runs.count(False):
+        return (
+            f"Codex skips {skipped} of Afterword's {len(listed.runs)} hooks as untrusted, changed or off: "
+            "start `codex`, type /hooks, and trust them."
+        )
+    return ""
+
+
+def _rejected_settings(program: str, settings: Path) -> str:
+    """One value of the wrong type makes Claude Code pass over the whole file."""
+    # With this variable, its doctor makes no connection.
+    report = _printed([program, "doctor"], CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1")
+    listed = _INVALID_SETTINGS.search(report)
+    for line in listed[1].splitlines() if listed else ():
+        if str(settings) in line and not _SKIPPED_ENTRY.search(line):
+            return f"Claude Code rejects its settings, and our hooks with them: {line[2:].rstrip('.')}. Correct that."
+    return ""
+
+
+def _unsupported_opencode(program: str) -> str:
+    version = re.search(r"(\d+)\.\d+\.\d+", _printed([program, "--version"]))
+    if version is None or int(version[1]) < 2:
+        return ""
+    return (
+        f"OpenCode {version[0]} does not load Afterword's plugin, so it has the MCP tools but no brief, "
+        "and its sessions are not recorded. Use OpenCode 1 for those."
+    )
+
+
+def _printed(command: list[str], **variables: str) -> str:
+    """Return nothing if the program is not installed, or does not answer. It runs in /, away from any project."""
+    try:
+        done = subprocess.run(
+            command, stdin=subprocess.DEVNULL, capture_output=True, cwd="/", env=os.environ | variables, timeout=TIMEOUT
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return done.stdout.decode(errors="replace")

@@ -1,0 +1,136 @@
+"""Checks that need no server: the data dir, its disk, the settings, git, and a write that is found again."""
+
+import os
+import re
+import secrets
+import shlex
+import shutil
+import stat
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from afterword.cli.client import unusable
+from afterword.home import Home
+from afterword.install.doctor.finding import Finding, Verdict
+from afterword.model.errors import Unavailable
+from afterword.settings import Settings, load_settings
+
+FULL_BYTES, LOW_BYTES = 50_000_000, 500_000_000
+MOUNTS = Path("/proc/self/mounts")
+# Locks, sockets and SQLite's shared memory cannot be relied on there. WSL2 mounts Windows' drives as 9p.
+_NOT_LOCAL = ("nfs", "nfs4", "cifs", "smb3", "9p", "drvfs", "fuse.sshfs", "vboxsf")
+# The first with `git init --initial-branch`.
+_OLDEST_GIT = (2, 28)
+
+
+def data_dir(home: Home) -> Iterator[Finding]:
+    _create(home)
+    findings = [*_unwritable(home), *_exposed(home)]
+    yield from findings or [Finding("data dir", Verdict.OK, f"{home} is writable, and only yours.")]
+
+
+def _create(home: Home) -> None:
+    try:
+        home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise unusable(home, error) from error
+
+
+def _unwritable(home: Home) -> Iterator[Finding]:
+    folders = (home.journal, home.index, home.spool, home.log.parent, home.root / "run")
+    # Single files too: one `sudo afterword` leaves some that are root's.
+    files = [path for folder in folders if os.access(folder, os.R_OK | os.X_OK) for path in folder.glob("*")]
+    for path in (home.root, home.wiki, *folders, *files):
+        if not os.access(path, os.R_OK | os.W_OK) and os.path.exists(path):
+            quoted = shlex.quote(str(home))
+            fix = f'If its disk is not read-only: sudo chown -R "$USER" {quoted} && chmod -R u+rwX {quoted}'
+            yield Finding("data dir", Verdict.PROBLEM, f"You may not write to {path}.", fix)
+            return
+
+
+def _exposed(home: Home) -> Iterator[Finding]:
+    for path in (home.root, *sorted(home.token.parent.glob("*"))):
+        if os.path.exists(path) and (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:
+            message, fix = f"{path} is open to other users.", f"chmod go= {shlex.quote(str(path))}"
+            yield Finding("data dir", Verdict.WARNING, message, fix, partial(path.chmod, mode & ~0o077))
+
+
+def disk(home: Home) -> Iterator[Finding]:
+    _create(home)
+    free = shutil.disk_usage(home.root).free
+    room = f"{free / 1e9:,.1f} GB are free." if free >= 1e9 else f"{free / 1e6:.0f} MB are free."
+    if free < LOW_BYTES:
+        verdict = Verdict.PROBLEM if free < FULL_BYTES else Verdict.WARNING
+        yield Finding("disk", verdict, f"Only {room}", "Free some space: on a full disk nothing is remembered.")
+    else:
+        yield Finding("disk", Verdict.OK, room)
+    if (kind := _file_system(home.root.resolve())) in _NOT_LOCAL:
+        yield Finding(
+            "disk",
+            Verdict.WARNING,
+            f"The data dir is on {kind}, where locks and sockets may fail.",
+            "Run `afterword stop`, move it to a local disk, name it in AFTERWORD_HOME, and run `afterword setup`.",
+        )
+
+
+def _file_system(path: Path) -> str:
+    """Empty where the system does not say, as on macOS."""
+    kinds = {}
+    for line in os.fsdecode(MOUNTS.read_bytes()).split("\n") if MOUNTS.exists() else []:
+        if len(fields := line.split(" ")) > 2:
+            kinds[Path(re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), fields[1]))] = fields[2]
+    return next((kinds[folder] for folder in (path, *path.parents) if folder in kinds), "")
+
+
+def settings(home: Home) -> Iterator[Finding]:
+    chosen, usual = load_settings(home), Settings()
+    changed = [name for name in Settings.__struct_fields__ if getattr(chosen, name) != getattr(usual, name)]
+    yield Finding("settings", Verdict.OK, f"You have set {', '.join(changed)}." if changed else "All are the defaults.")
+
+
+def git(home: Home) -> Iterator[Finding]:
+    try:
+        said = subprocess.run(["git", "--version"], capture_output=True, text=True, timeout=20).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        said = ""
+    found = re.search(r"(\d+)\.(\d+)\S*", said)
+    if found and (int(found[1]), int(found[2])) >= _OLDEST_GIT:
+        yield Finding("git", Verdict.OK, f"Version {found[0]}.")
+    else:
+        cause = f"git {found[0]} is too old" if found else "git cannot be run"
+        fix = f"Install git {'.'.join(map(str, _OLDEST_GIT))} or newer, then run `afterword stop`."
+        yield Finding("git", Verdict.PROBLEM, f"{cause}, so the wiki gets no history.", fix)
+
+
+def round_trip(home: Home) -> Iterator[Finding]:
+    """In a store of its own on the same disk, since the user's journal and wiki never let go of anything."""
+    _create(home)
+    try:
+        with tempfile.TemporaryDirectory(dir=home.root, prefix=".doctor-") as scratch:
+            _save_and_find(Home(Path(scratch)))
+    except OSError as error:
+        raise unusable(home, error) from error
+    yield Finding("write", Verdict.OK, "A memory and an event were saved to a scratch store here, and found again.")
+
+
+def _save_and_find(scratch: Home) -> None:
+    # Here, so that a library that does not load is a finding.
+    from afterword.capture.cleaning import clean
+    from afterword.model.memory import PERSON
+    from afterword.operations import events, memories, recall
+    from afterword.operations.context import Context, Services
+    from afterword.store.local.store import LocalStore
+
+    with closing(LocalStore(scratch, clean)) as store:
+        context = Context(Services(scratch, Settings(embedding="none"), store), PERSON)
+        given = {"project": "doctor", "text": f"Probe {secrets.token_hex(4)}"}
+        memory = memories.remember.run(context, given)
+        events.add_events.run(context, {"events": [{**given, "id": "probe", "session": "probe", "kind": "prompt"}]})
+        results = recall.search.run(context, {"project": "doctor", "query": given["text"]}).results
+        is_on_disk = given["text"] in (scratch.root / memory.path).read_text(encoding="utf-8")
+        if not is_on_disk or not {memory.id, "probe"} <= {result.id for result in results}:
+            raise Unavailable("What was saved was not found again.", fix="Install Afterword again; your memories stay.")

@@ -1,0 +1,172 @@
+"""The login service, which runs the server under systemd or launchd. Without it, hooks start the server themselves."""
+
+import os
+import shlex
+import sys
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from afterword.cli.client import stop_server
+from afterword.files import write_atomically
+from afterword.home import Home
+from afterword.hook.spawn import PACKAGE, SERVER_LOCK, SERVICE_STARTER, START_LOCK, is_listening, try_lock
+from afterword.install.service.launchd import Launchd
+from afterword.install.service.manager import Manager
+from afterword.install.service.systemd import Systemd
+from afterword.model.errors import Unavailable
+from afterword.model.event import now
+from afterword.settings import Settings, load_settings
+
+# Seconds for the manager to have a process, and for that to listen.
+_LAUNCH_TIMEOUT, _START_TIMEOUT = 3, 120
+_WITHOUT = "Hooks start the server when they need it."
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Both are empty if the service is in place."""
+
+    # What `install` would do, as a line of setup's plan.
+    step: str = ""
+    # Why there will be no service, as a paragraph.
+    note: str = ""
+
+
+def manager() -> Manager:
+    return Launchd() if sys.platform == "darwin" else Systemd()
+
+
+def plan(home: Home) -> Plan:
+    """Changes nothing."""
+    system = manager()
+    if cause := obstacle(home):
+        return Plan(note=f"The login service is left {'as it is' if is_installed(home) else 'out'}: {cause} {_WITHOUT}")
+    if is_current(home) and system.is_enabled():
+        return Plan()
+    verb = "change" if system.path.exists() else "create"
+    return Plan(step=f"{verb} {system.path}  (a {system.name} that runs the server from login on)")
+
+
+def install(home: Home) -> str:
+    """Hand the server over to the service, and say how that went. If it does not start, it is taken out again."""
+    if not (planned := plan(home)).step:
+        return planned.note
+    system, failure = manager(), ""
+    if (before := _read(system.path)) and before not in system.definitions(home):
+        write_atomically(home.backups / f"service/{now():%Y%m%dT%H%M%S.%f}-{system.path.name}", before)
+    for number, definition in enumerate(system.definitions(home)):
+        try:
+            write_atomically(system.path, definition, mode=0o644)
+            write_atomically(home.root / SERVICE_STARTER, _starter(home, system), mode=0o700)
+            take_over(home)
+        except (Unavailable, OSError) as error:
+            failure = str(error)
+        else:
+            less = " The unit with a read-only file system did not start here, so only its system calls are limited."
+            return f"The server runs as a {system.name}, from login on.{less if number else ''}"
+    with suppress(OSError):
+        remove(home)
+    return f"The login service could not be started, and is left out: {failure} {_WITHOUT}"
+
+
+def plan_removal(home: Home) -> str:
+    """What `remove` would do, as a line of uninstall's plan; empty if nothing."""
+    system = manager()
+    return f"delete {system.path}  (the {system.name})" if is_installed(home) else ""
+
+
+def remove(home: Home) -> None:
+    """Another data dir's service stays."""
+    (home.root / SERVICE_STARTER).unlink(missing_ok=True)
+    if is_installed(home):
+        system = manager()
+        if not system.absence():
+            with suppress(Unavailable):  # It was not loaded.
+                system.disable()
+        system.path.unlink()
+        system.forget()
+
+
+def obstacle(home: Home) -> str:
+    """Why a service is not to be had, or would not behave as a server started from here does; empty if nothing."""
+    system = manager()
+    if cause := system.absence():
+        return cause
+    if system.path.is_symlink():
+        return f"{system.path} is a link, so it is masked or managed by something else."
+    if not f"{home}{home.root.resolve()}{sys.executable}".isprintable():
+        return "the path of the data dir or of Python has characters that a service file cannot hold."
+    return unseen_settings(home)
+
+
+def unseen_settings(home: Home) -> str:
+    """A service gets no variables from a shell, and writing them into its file would spread keys around."""
+    if names := [name for field in Settings.__struct_fields__ if os.environ.get(name := f"AFTERWORD_{field.upper()}")]:
+        return f"a service would not see {', '.join(names)}. Settings that it is to have go in {home.config}."
+    settings = load_settings(home)
+    if settings.database_url and os.environ.get("PGPASSWORD"):
+        return "a service would not see PGPASSWORD. Put the password in `database_url` or ~/.pgpass."
+    for setting, key_file in (("embedding", home.embedding_key), ("llm", home.llm_key)):
+        provider, has_url = getattr(settings, setting), getattr(settings, f"{setting}_url")
+        is_in_a_variable = os.environ.get(f"AFTERWORD_{setting.upper()}_KEY") or not has_url
+        if provider not in ("local", "none") and is_in_a_variable and not key_file.exists():
+            return f"a service would not see a key for {provider} in a variable. Put it in {key_file}."
+    return ""
+
+
+def is_installed(home: Home) -> bool:
+    system = manager()
+    return not system.path.is_symlink() and os.fsencode(system.mark(home)) in _read(system.path)
+
+
+def is_current(home: Home) -> bool:
+    system = manager()
+    is_ours = _read(system.path) in system.definitions(home)
+    return is_ours and _read(home.root / SERVICE_STARTER) == _starter(home, system)
+
+
+def runs_the_server(home: Home) -> bool:
+    return _holds_the_lock(home, manager().pid())
+
+
+def take_over(home: Home) -> None:
+    """Stop whichever server runs, and return once the service's listens."""
+    system = manager()
+    # Meanwhile hooks spool, and start no server of their own.
+    turn = try_lock(str(home), START_LOCK)
+    try:
+        stop_server(home)
+        system.enable_and_start()
+        started = time.monotonic()
+        while not (_holds_the_lock(home, pid := system.pid()) and is_listening(str(home))):
+            if time.monotonic() - started > (_START_TIMEOUT if pid else _LAUNCH_TIMEOUT):
+                raise Unavailable("Its server did not come up.", fix=f"`{system.log_command}` says why.")
+            time.sleep(0.1)
+    finally:
+        if turn is not None:
+            os.close(turn)
+
+
+def _holds_the_lock(home: Home, pid: int) -> bool:
+    return _read(home.root / SERVER_LOCK).strip() == b"%d" % pid
+
+
+def _starter(home: Home, system: Manager) -> bytes:
+    """What `ensure_server` runs before it starts a server itself."""
+    lines = [
+        "#!/bin/sh",
+        "# Written by `afterword setup`. It fails unless the service has the caller's install and data dir.",
+        f'[ "$1" = {shlex.quote(PACKAGE)} ] && [ "$2" = {shlex.quote(str(home))} ] || exit 1',
+        f"PATH=$PATH:/usr/bin:/bin {shlex.join(['grep', '-qF', system.mark(home), str(system.path)])} || exit 1",
+        f"exec {shlex.join(system.restart_command())}\n",
+    ]
+    return os.fsencode("\n".join(lines))
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return b""

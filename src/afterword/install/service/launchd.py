@@ -1,0 +1,75 @@
+"""The launchd agent."""
+
+import html
+import os
+import plistlib
+import pwd
+import re
+import shutil
+from pathlib import Path
+
+from afterword.home import Home
+from afterword.install.service.manager import ask, run, server_command, server_environment
+
+LABEL = "local.afterword"
+
+
+class Launchd:
+    name = "launchd agent"
+
+    def __init__(self) -> None:
+        self.path = Path.home() / f"Library/LaunchAgents/{LABEL}.plist"
+        self._domain = f"gui/{os.getuid()}"
+        self._target = f"{self._domain}/{LABEL}"
+        self.log_command = f"launchctl print {self._target}"
+
+    def absence(self) -> str:
+        if Path.home().resolve() != Path(pwd.getpwuid(os.getuid()).pw_dir).resolve():
+            return f"launchd does not read agents from {self.path.parent}, since HOME is not this account's own."
+        if ask("launchctl", "print", self._domain) is None:
+            return "launchd runs agents only for a user who is logged in at the screen."
+        return ""
+
+    def definitions(self, home: Home) -> list[bytes]:
+        agent = {
+            "Label": LABEL,
+            "ProgramArguments": server_command(),
+            "EnvironmentVariables": server_environment(home),
+            "WorkingDirectory": "/",
+            "Umask": 0o077,
+            "RunAtLoad": True,
+            # Not after `afterword stop`, a newer install, or finding that a server runs already.
+            "KeepAlive": {"Crashed": True},
+            "ThrottleInterval": 1,
+            "ExitTimeOut": 60,
+            # Agents wait for it, so its CPU and disk must not be throttled.
+            "ProcessType": "Interactive",
+            # The default is 256.
+            "SoftResourceLimits": {"NumberOfFiles": 4096},
+        }
+        return [plistlib.dumps(agent)]
+
+    def mark(self, home: Home) -> str:
+        return f"<string>{html.escape(str(home), quote=False)}</string>"
+
+    def restart_command(self) -> list[str]:
+        return [shutil.which("launchctl") or "launchctl", "kickstart", "-k", self._target]
+
+    def enable_and_start(self) -> None:
+        # launchd reads the file only as it loads it.
+        ask("launchctl", "bootout", self._target)
+        run("launchctl", "enable", self._target)
+        run("launchctl", "bootstrap", self._domain, str(self.path))
+
+    def is_enabled(self) -> bool:
+        return ask("launchctl", "print", self._target) is not None
+
+    def pid(self) -> int:
+        found = re.search(r"^\s*pid = (\d+)", ask("launchctl", "print", self._target) or "", re.MULTILINE)
+        return int(found[1]) if found else 0
+
+    def disable(self) -> None:
+        run("launchctl", "bootout", self._target)
+
+    def forget(self) -> None:
+        pass  # launchd keeps nothing of an agent that was booted out.

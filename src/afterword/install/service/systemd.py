@@ -1,0 +1,133 @@
+"""The systemd user unit."""
+
+import os
+import shutil
+from pathlib import Path
+
+from afterword.home import Home
+from afterword.hook.spawn import ALREADY_RUNNING
+from afterword.install.service.manager import ask, run, server_command, server_environment
+
+UNIT = "afterword.service"
+_SYSTEMCTL = ("systemctl", "--user")
+_TEXT = """\
+# Written by `afterword setup`. Put changes of your own in a drop-in: systemctl --user edit afterword
+[Unit]
+Description=Afterword, shared memory for coding agents
+
+[Service]
+Type=exec
+ExecStart={command}
+Environment={environment}
+WorkingDirectory=/
+UMask=0077
+# It exits 0 for `afterword stop` and for a newer install, and {running} if a server runs already.
+SuccessExitStatus={running}
+Restart=on-abnormal
+RestartSec=2
+# As it stops, the server still runs git.
+KillMode=mixed
+
+NoNewPrivileges=yes
+LockPersonality=yes
+RestrictNamespaces=yes
+RestrictRealtime=yes
+RestrictSUIDSGID=yes
+RestrictAddressFamilies=AF_UNIX AF_INET AF_INET6
+SystemCallArchitectures=native
+SystemCallFilter=@system-service
+SystemCallErrorNumber=EPERM
+{namespaces}
+[Install]
+WantedBy=default.target
+"""
+_NAMESPACES = """
+# No PrivateTmp, and homes stay readable: repositories and transcripts may be anywhere.
+PrivateUsers=yes
+ProtectSystem=strict
+ProtectHome=read-only
+ReadWritePaths={writable}
+# What is in these gets run, or put back into agents' configs, outside this sandbox.
+ReadOnlyPaths={read_only}
+InaccessiblePaths=-%t/bus -%t/systemd
+CapabilityBoundingSet=
+PrivateDevices=yes
+ProtectClock=yes
+ProtectControlGroups=yes
+ProtectHostname=yes
+ProtectKernelLogs=yes
+ProtectKernelModules=yes
+ProtectKernelTunables=yes
+"""
+
+
+class Systemd:
+    name = "systemd user service"
+    log_command = "journalctl --user -u afterword"
+
+    def __init__(self) -> None:
+        config = Path(os.environ.get("XDG_CONFIG_HOME", ""))
+        self.path = (config if config.is_absolute() else Path.home() / ".config") / "systemd/user" / UNIT
+
+    def absence(self) -> str:
+        folders = ask(*_SYSTEMCTL, "show", "--property=UnitPath", "--value")
+        if not folders:
+            return "no systemd user manager answers here, as is usual in containers and in WSL2 without systemd."
+        # As with a HOME that is not the account's own.
+        return "" if str(self.path.parent) in folders else f"systemd does not read units from {self.path.parent}."
+
+    def definitions(self, home: Home) -> list[bytes]:
+        """The second is for a system that gives users no namespaces, where the first may not start."""
+        # A folder of the data dir may be a link, such as the wiki into a vault.
+        links = [
+            path for path in (home.wiki, home.journal, home.index, home.spool, home.log.parent) if path.is_symlink()
+        ]
+        namespaces = _NAMESPACES.format(
+            writable=_words(str(home.root.resolve()), *(f"-{link.resolve()}" for link in links)),
+            read_only=_words(*(f"-{path.resolve()}" for path in (home.hook_launcher.parent, home.backups))),
+        )
+        # SQLite sorts in a temporary file, and /tmp is read-only.
+        variables = server_environment(home) | {"TMPDIR": str(home.root / "run")}
+        fields = {
+            "command": _words(*server_command()),
+            "environment": _words(*(f"{name}={value}" for name, value in variables.items())),
+            "running": ALREADY_RUNNING,
+        }
+        return [os.fsencode(_TEXT.format(**fields, namespaces=each)) for each in (namespaces, "")]
+
+    def mark(self, home: Home) -> str:
+        return _words(f"AFTERWORD_HOME={home}")
+
+    def restart_command(self) -> list[str]:
+        # Some agents start their MCP servers with hardly any variables, and systemctl needs this one.
+        runtime = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
+        systemctl = shutil.which("systemctl") or "systemctl"
+        return ["/usr/bin/env", f"XDG_RUNTIME_DIR={runtime}", systemctl, "--user", "restart", UNIT]
+
+    def enable_and_start(self) -> None:
+        run(*_SYSTEMCTL, "daemon-reload")
+        ask(*_SYSTEMCTL, "reset-failed", UNIT)
+        run(*_SYSTEMCTL, "enable", UNIT)
+        run(*_SYSTEMCTL, "restart", UNIT)
+
+    def is_enabled(self) -> bool:
+        return (ask(*_SYSTEMCTL, "is-enabled", UNIT) or "").strip() == "enabled"
+
+    def pid(self) -> int:
+        pid = (ask(*_SYSTEMCTL, "show", "--property=MainPID", "--value", UNIT) or "").strip()
+        return int(pid) if pid.isdigit() else 0
+
+    def disable(self) -> None:
+        run(*_SYSTEMCTL, "disable", "--now", UNIT)
+
+    def forget(self) -> None:
+        # It is still there if the manager was out of reach.
+        (self.path.parent / "default.target.wants" / UNIT).unlink(missing_ok=True)
+        if not self.absence():
+            ask(*_SYSTEMCTL, "daemon-reload")
+            ask(*_SYSTEMCTL, "reset-failed", UNIT)
+
+
+def _words(*words: str) -> str:
+    """Quoted as systemd.syntax(7) says. A percent sign would begin a specifier."""
+    return " ".join('"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"' for word in words)

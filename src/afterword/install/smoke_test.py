@@ -1,0 +1,61 @@
+"""Runs the hook and the MCP bridge as an agent would."""
+
+import json
+import secrets
+import shutil
+import subprocess
+from collections.abc import Sequence
+from typing import Any
+
+from afterword.agents import claude_code
+from afterword.agents.agent import Agent
+from afterword.home import Home
+from afterword.install.launchers import launchers_of
+from afterword.model.errors import AfterwordError
+
+_CURRENT_PROTOCOL = "2026-07-28"
+_EARLIER_PROTOCOLS = ("2025-06-18", "2025-11-25")
+
+
+def run_hook(home: Home, agent: Agent, hook: str, payload: dict[str, object], env: dict[str, str]) -> str:
+    """Run the command that an agent's config holds, as the agent would, and return what it prints."""
+    command = launchers_of(home).hook_command(agent.name, hook)
+    done = subprocess.run(["sh", "-c", command], input=json.dumps(payload).encode(), capture_output=True, env=env)
+    return done.stdout.decode()
+
+
+def hook_answers(home: Home, agent: Agent) -> bool:
+    """The server echoes the probe, and stores nothing. All agents have the one launcher."""
+    hook, word = next(filter(agent.adds_context, agent.hooks)), secrets.token_hex(8)
+    return run_hook(home, agent, hook, {"afterword_probe": word}, env={}) == agent.reply(hook, word)
+
+
+def run_bridge(home: Home, requests: Sequence[tuple[str, object]], timeout: float | None = None) -> list[Any]:
+    """The replies to these methods and their parameters."""
+    lines = (json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}) for method, params in requests)
+    done = subprocess.run([home.mcp_launcher], input="\n".join(lines).encode(), capture_output=True, timeout=timeout)
+    return [json.loads(line) for line in done.stdout.splitlines()]
+
+
+def prove_hook(home: Home, agent: Agent) -> None:
+    can_answer = any(map(agent.adds_context, agent.hooks))
+    if agent.hooks and not hook_answers(home, agent if can_answer else claude_code.AGENT):
+        raise AfterwordError(
+            f"The hook for {agent.label} got no answer, so no agent's config was changed.",
+            fix=f"Check that {home.hook_launcher} may be run (its disk may be mounted noexec), and see {home.log}.",
+        )
+
+
+def prove_mcp(home: Home) -> None:
+    """This also leaves the bridge with the answers that it needs to start at once."""
+    shutil.rmtree(home.root / "run/mcp", ignore_errors=True)
+    client = {"name": "afterword setup", "version": "1"}
+    lists = ("tools/list", "prompts/list", "resources/list", "resources/templates/list")
+    meta = {"protocolVersion": _CURRENT_PROTOCOL, "clientInfo": client, "clientCapabilities": {}}
+    current = {"_meta": {f"io.modelcontextprotocol/{key}": value for key, value in meta.items()}}
+    requests: list[tuple[str, object]] = [(method, current) for method in ("server/discover", *lists)]
+    for version in _EARLIER_PROTOCOLS:
+        requests.append(("initialize", {"protocolVersion": version, "clientInfo": client, "capabilities": {}}))
+        requests += [(method, {}) for method in lists]
+    if sum("result" in reply for reply in run_bridge(home, requests)) != len(requests):
+        raise AfterwordError("The MCP server did not answer, so no agent's config was changed.", fix=f"See {home.log}.")

@@ -1,0 +1,1 @@
+"""Learning memories and profiles from what happened in sessions."""

@@ -1,0 +1,1 @@
+"""Memories: saving, showing, editing and archiving them, and their history."""

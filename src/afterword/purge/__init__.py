@@ -1,0 +1,1 @@
+"""Deleting a secret, a session or a project for good."""

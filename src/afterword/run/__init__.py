@@ -1,0 +1,1 @@
+"""Starting an agent with the history of the last one."""

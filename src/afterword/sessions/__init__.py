@@ -1,0 +1,1 @@
+"""Sessions: their summaries, pages and handoffs, and where a memory came from."""

@@ -1,0 +1,1 @@
+"""Sharing projects with a team server or another machine."""
