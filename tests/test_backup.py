@@ -22,7 +22,7 @@ from afterword.operations import revising, tasks, users
 from afterword.operations.purging import purge
 from afterword.operations.safekeeping import backup, verify
 from afterword.store import restoring
-from afterword.store.sql.overseer import CONTENTS
+from afterword.store.sql.system_queries import CONTENTS
 
 from inside import Inside
 from machine import git

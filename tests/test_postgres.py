@@ -205,7 +205,7 @@ def test_a_frozen_leader_loses_its_job_and_knows_it(pair, monkeypatch):
         frozen, other = (each.store for each in pair)
         eventually(lambda: frozen.leads("job"))
 
-        with frozen._watcher._turn:
+        with frozen._watcher._lock:
             eventually(lambda: other.leads("job"))
             assert not frozen.leads("job")
 

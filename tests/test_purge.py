@@ -23,10 +23,10 @@ from afterword.operations import admin, exporting, giving, importing, projects, 
 from afterword.operations.purging import purge
 from afterword.operations.safekeeping import backup, verify
 from afterword.store import page as pages
-from afterword.store.purging import imprints
-from afterword.store.purging.eraser import Eraser
-from afterword.store.purging.imprints import imprint, secrets_in
-from afterword.store.purging.records import erased_file, erased_page
+from afterword.store.purge import fingerprints
+from afterword.store.purge.eraser import Eraser
+from afterword.store.purge.fingerprints import imprint, secrets_in
+from afterword.store.purge.records import erased_file, erased_page
 
 from inside import Inside
 from machine import eventually, git, repository
@@ -214,7 +214,7 @@ def test_a_members_session_goes_without_what_others_made_of_it_for_themselves(in
 @pytest.mark.local_only
 @pytest.mark.parametrize("json_text", [b'","title":"', rb"\n\n\n"])
 def test_an_imprint_of_no_secret_stops_and_changes_no_write(inside, json_text):
-    odd = Imprint(len(json_text), checksum(json_text), "", imprints._quick_hash("", json_text))
+    odd = Imprint(len(json_text), checksum(json_text), "", fingerprints._quick_hash("", json_text))
 
     inside.store.purge(Purge(id="p", what=PurgeKind.SECRET, imprints=(odd,), made=now()), PERSON)
 
@@ -336,7 +336,7 @@ def test_a_purge_that_was_cut_short_is_finished_without_being_told_the_secret(in
     player.leave_a_task(f"Deploy the shop to staging for the review on Friday, where the door opens with {SECRET}")
     inside.settle()
     with monkeypatch.context() as patch, pytest.raises(Unavailable, match="A purge is not finished: The disk is full"):
-        patch.setattr(f"afterword.store.local.{'purging' if 'wiki' in step else 'store'}.{step}", fail)
+        patch.setattr(f"afterword.store.local.{'purge' if 'wiki' in step else 'store'}.{step}", fail)
         inside.do(purge, what=what, secrets=[SECRET] * (what == "secret"), session="one")
     assert "not finished" in inside.do(admin.status).warnings[0]
 

@@ -22,7 +22,7 @@ from afterword.operations.memories import remember
 from afterword.operations.purging import purge
 from afterword.operations.safekeeping import verify
 from afterword.store import migrating
-from afterword.store.purging.imprints import imprint, secrets_in
+from afterword.store.purge.fingerprints import imprint, secrets_in
 
 from inside import Inside
 from machine import FIXTURES, git

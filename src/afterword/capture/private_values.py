@@ -176,7 +176,7 @@ class PrivateValues:
 
 def _replacer(values: Collection[str], mark: str) -> Callable[[str], str]:
     """Return a function that puts the mark in place of the values. A plain one counts only as a whole word."""
-    from afterword.store.purging.eraser import Eraser
+    from afterword.store.purge.eraser import Eraser
 
     distinctive = [value for value in values if is_distinctive(value) or is_rare_word(value) or len(value) >= 16]
     plain = sorted(set(values) - set(distinctive), key=len, reverse=True)

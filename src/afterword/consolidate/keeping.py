@@ -11,8 +11,8 @@ from afterword.model.event import now
 from afterword.model.fading import HalfLives
 from afterword.model.memory import Actor, Link, LinkType, Memory, MemoryType, Origin, Source, Status
 from afterword.model.statement import Likeness, jaccard, likeness, statement
+from afterword.store.conflict_resolution import MOST_RIVALS, confirm_winners, may_meet
 from afterword.store.protocol import View
-from afterword.store.settling import MOST_RIVALS, confirm_winners, may_meet
 
 # What a close restatement must reach: both of the first two, or without a model the third.
 _LEAST_JACCARD, _LEAST_COSINE, _LEAST_JACCARD_ALONE = 0.4, 0.8, 0.6

@@ -37,9 +37,9 @@ from afterword.operations import consent
 from afterword.operations.context import Context, ProjectName
 from afterword.operations.hosting import is_restricted, team_project_to_write
 from afterword.operations.operation import Need, Request, operation
-from afterword.store.guard import has_company
+from afterword.store.authorization import has_company
+from afterword.store.conflict_resolution import MOST_RIVALS, confirm
 from afterword.store.protocol import retrying
-from afterword.store.settling import MOST_RIVALS, confirm
 
 Fraction = Annotated[float, Meta(ge=0, le=1, description="A number from 0 to 1.")]
 Markdown = Annotated[str, Meta(max_length=MAX_TEXT, description=f"Markdown, at most {MAX_TEXT:,} characters.")]

@@ -27,8 +27,8 @@ from afterword.operations.operation import Need, Request, operation
 from afterword.operations.savings import Saved, saved_by
 from afterword.operations.users import Me, me
 from afterword.store.protocol import commit_each
-from afterword.store.purging.eraser import Eraser
-from afterword.store.purging.imprints import imprint
+from afterword.store.purge.eraser import Eraser
+from afterword.store.purge.fingerprints import imprint
 
 _DRAIN_SECONDS = 60
 _ROLE_SECONDS = 10

@@ -16,9 +16,9 @@ from afterword.operations import consent
 from afterword.operations.context import Context
 from afterword.operations.memories import Fraction, Markdown, existing, expiry, safe_key, safe_text
 from afterword.operations.operation import Need, Request, operation
-from afterword.store.guard import has_company
+from afterword.store.authorization import has_company
+from afterword.store.conflict_resolution import confirm
 from afterword.store.protocol import retrying
-from afterword.store.settling import confirm
 
 MAX_TITLE = 200
 VersionNumber = Annotated[int, Meta(ge=1)] | None

@@ -17,8 +17,8 @@ from afterword.store.local.copying import write_journal
 from afterword.store.local.store import LocalStore
 from afterword.store.opening import holds_local_store, open_postgres
 from afterword.store.postgres.mirror import mark_as_mirror
-from afterword.store.sql.overseer import CONTENTS
 from afterword.store.sql.store import SqlStore
+from afterword.store.sql.system_queries import CONTENTS
 
 _STORE = ("index", "wiki", "journal")
 Redact = Callable[[str], str]

@@ -13,8 +13,8 @@ from afterword.store.local.index import SCHEMA, LocalIndexer
 from afterword.store.protocol import Verified
 from afterword.store.sql.entries import Entry
 from afterword.store.sql.indexer import decode_event
-from afterword.store.sql.overseer import CONTENTS, Overseer
 from afterword.store.sql.schema import VERSION
+from afterword.store.sql.system_queries import CONTENTS, SystemQueries
 
 _WHICH_IS_RIGHT = (
     "`afterword reindex` makes the index follow the journal. If it is the journal that was damaged or changed by hand, "
@@ -22,7 +22,7 @@ _WHICH_IS_RIGHT = (
 )
 
 
-def verify(index: Overseer, journal: Iterable[Entry | None], scratch: Path) -> Verified:
+def verify(index: SystemQueries, journal: Iterable[Entry | None], scratch: Path) -> Verified:
     """Both are as they were at one instant. None is a line that cannot be read."""
     fresh, lines, damaged = Database(scratch / "index.db", SCHEMA, version=VERSION), 0, 0
     try:
@@ -30,7 +30,7 @@ def verify(index: Overseer, journal: Iterable[Entry | None], scratch: Path) -> V
             for entry in journal:
                 lines += 1
                 damaged += entry is None or indexer.replay(entry) is None
-        problems = [f"{text} {_WHICH_IS_RIGHT}" for text in _differences(index, Overseer(fresh))]
+        problems = [f"{text} {_WHICH_IS_RIGHT}" for text in _differences(index, SystemQueries(fresh))]
     finally:
         fresh.close()
     if damaged:
@@ -39,7 +39,7 @@ def verify(index: Overseer, journal: Iterable[Entry | None], scratch: Path) -> V
     return Verified(lines, problems)
 
 
-def _differences(index: Overseer, replayed: Overseer) -> Iterator[str]:
+def _differences(index: SystemQueries, replayed: SystemQueries) -> Iterator[str]:
     faults: Counter[tuple[str, str]] = Counter()
     is_pruned_alike = True
     for table in CONTENTS:

@@ -4,7 +4,7 @@ from afterword.model.errors import Invalid
 from afterword.model.memory import PERSONAL_TYPES, Actor, Scope
 from afterword.model.team import Agreement
 from afterword.model.text import counted
-from afterword.store.guard import has_company
+from afterword.store.authorization import has_company
 from afterword.store.protocol import View, commit_each
 
 

@@ -14,9 +14,9 @@ from afterword.model.project import Project
 from afterword.store import page as pages
 from afterword.store.local.copies import find_copies, read_content
 from afterword.store.local.folder import MAX_PAGE_BYTES, WikiFolder
-from afterword.store.purging.returns import Returned, take_out_returned
+from afterword.store.purge.returned_files import Returned, take_out_returned
 from afterword.store.sql.entries import Journaled, PageChange, PageState, after_change, file_hash
-from afterword.store.sql.overseer import KnownFile, Overseer
+from afterword.store.sql.system_queries import KnownFile, SystemQueries
 
 CONFLICT_SUFFIX = ".conflict.md"
 _RESERVED = ("index.md", "log.md")
@@ -32,7 +32,7 @@ class EditScanner:
     def __init__(
         self,
         folder: WikiFolder,
-        reader: Overseer,
+        reader: SystemQueries,
         commit: Callable[[Sequence[Journaled]], object],
         writing: AbstractContextManager[object],
         redact: Callable[[str], str],

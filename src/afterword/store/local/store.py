@@ -23,19 +23,19 @@ from afterword.store.local.database import Database, explain
 from afterword.store.local.index import SCHEMA, LocalIndexer
 from afterword.store.local.journal import Journal, Position
 from afterword.store.local.pruning import prune_journal
-from afterword.store.local.purging import purge_history_again, purge_journal, purge_wiki
+from afterword.store.local.purge import purge_history_again, purge_journal, purge_wiki
 from afterword.store.local.vector_file import VectorFile
 from afterword.store.local.verifying import frozen, wiki_problems
 from afterword.store.local.wiki import Wiki
 from afterword.store.protocol import Change, Counts, Record, Verified
-from afterword.store.purging.plan import Plan, RepeatedPlan
-from afterword.store.purging.purger import Purger
-from afterword.store.purging.screening import screen
+from afterword.store.purge.plan import Plan, RepeatedPlan
+from afterword.store.purge.purger import Purger
+from afterword.store.purge.tombstone_filter import filter_purged
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced
 from afterword.store.sql.indexer import Indexer
-from afterword.store.sql.overseer import Overseer
 from afterword.store.sql.schema import VERSION
 from afterword.store.sql.store import FORMAT_VERSION, Commit, SqlStore
+from afterword.store.sql.system_queries import SystemQueries
 from afterword.store.verifying import verify
 
 log = logging.getLogger(__name__)
@@ -152,7 +152,7 @@ class LocalStore(SqlStore):
         return self._purger.purge(purge, actor, secrets, dry_run=dry_run)
 
     def copy_to(self, copy: Home) -> None:
-        with self._purger.turn, self._wiki.held_still():
+        with self._purger.lock, self._wiki.held_still():
             self.take_in_edits()
             # The wiki first: a page that the journal has and the wiki lacks is simply written again.
             copy_folder(self._home.wiki, copy.wiki)
@@ -163,14 +163,17 @@ class LocalStore(SqlStore):
         link_or_copy(self._home.format, copy.format)
 
     def verify(self) -> Verified:
-        with self._purger.turn, self._home.scratch("verify") as scratch, ExitStack() as stack:
+        with self._purger.lock, self._home.scratch("verify") as scratch, ExitStack() as stack:
             with self._wiki.held_still():
                 self.take_in_edits()
                 found = list(wiki_problems(self._home.wiki, self))
             if not self._index.is_sound():
                 return Verified(0, ["The index's file is damaged. `afterword reindex` builds it again.", *found])
             with self._writing:
-                index, end = Overseer(stack.enter_context(frozen(self._home.index / "index.db"))), self._journal.end
+                index, end = (
+                    SystemQueries(stack.enter_context(frozen(self._home.index / "index.db"))),
+                    self._journal.end,
+                )
                 index.build()  # The first read fixes what it sees.
             lines = takewhile(lambda line: line[1] < end, self._journal.read(Position(0, 0)))
             verified = verify(index, (entry for entry, _ in lines), scratch.root)
@@ -178,7 +181,7 @@ class LocalStore(SqlStore):
 
     def drop_output(self, before: datetime) -> int:
         self._check_journal()
-        with self._purger.turn:
+        with self._purger.lock:
             prune_journal(self._journal, self._index, self._writing, before)
         if count := self._prune_index(before):
             with self._writing:
@@ -186,7 +189,7 @@ class LocalStore(SqlStore):
         return count
 
     def reindex(self) -> None:
-        with self._purger.turn, self._writing:
+        with self._purger.lock, self._writing:
             self._rebuild_index()
         self._vector_file.reopen_if_unusable()
         self._wiki.restore_if_vanished()
@@ -208,7 +211,7 @@ class LocalStore(SqlStore):
 
     def _purge_history_again(self, id: str, secrets: Collection[str]) -> None:
         """What brought a purged page back may have brought its commits too."""
-        with self._purger.turn, self._wiki.held_still():
+        with self._purger.lock, self._wiki.held_still():
             if (purge := self.card(Purge, id)) and not self._wiki.unfinished_git_operation():
                 purge_history_again(self._home.wiki, RepeatedPlan(purge, self, secrets))
 
@@ -245,7 +248,7 @@ class LocalStore(SqlStore):
             indexer.catch_up(self._journal)
             # The index's transaction ends only after the journal has the entries.
             with writer:
-                screen(group, writer)
+                filter_purged(group, writer)
                 if entries := self._admit(group, indexer):
                     indexer.position = self._journal.append(entries)
                     self._write_failure = ""

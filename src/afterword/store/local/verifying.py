@@ -10,7 +10,7 @@ from afterword.model.text import counted
 from afterword.store.history import GitFailed, History
 from afterword.store.local.folder import WikiFolder
 from afterword.store.sql.database import Row, Values
-from afterword.store.sql.overseer import Overseer
+from afterword.store.sql.system_queries import SystemQueries
 
 
 class Frozen:
@@ -29,7 +29,7 @@ def frozen(path: Path) -> Iterator[Frozen]:
         yield Frozen(connection)
 
 
-def wiki_problems(root: Path, index: Overseer) -> Iterator[str]:
+def wiki_problems(root: Path, index: SystemQueries) -> Iterator[str]:
     folder = WikiFolder(root)
     # In this order, so that a page that is saved meanwhile is known to be waiting.
     known, waiting = index.known_files(), {state.path for state in index.unsynced_pages()}

@@ -13,14 +13,14 @@ from afterword.files import remove_drafts, sync, write_atomically
 from afterword.model.errors import Conflict, Invalid, Unavailable
 from afterword.model.memory import PERSON, SERVER, Actor, Memory
 from afterword.model.team import User
+from afterword.store.conflict_resolution import confirm_winners
 from afterword.store.git_state import GitOperation, GitState
 from afterword.store.history import GitFailed, History
 from afterword.store.local.edits import CONFLICT_SUFFIX, EditScanner
 from afterword.store.local.folder import WikiFolder
 from afterword.store.local.pending import combine
 from afterword.store.protocol import Version
-from afterword.store.purging.returns import Returned
-from afterword.store.settling import confirm_winners
+from afterword.store.purge.returned_files import Returned
 from afterword.store.sql.entries import Journaled, PageChange, PagesSynced, PageState, file_hash
 from afterword.store.sql.store import SqlStore
 

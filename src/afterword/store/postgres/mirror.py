@@ -12,9 +12,9 @@ from afterword.model.purge import Purge
 from afterword.model.text import counted
 from afterword.store.git_state import GitState
 from afterword.store.history import History
-from afterword.store.purging.wiki import restart_history
+from afterword.store.purge.wiki import restart_history
 from afterword.store.sql.entries import PageState, file_hash
-from afterword.store.sql.overseer import Overseer
+from afterword.store.sql.system_queries import SystemQueries
 
 _RETRY_SECONDS = 10
 _RESCAN_SECONDS = 60
@@ -27,9 +27,9 @@ def mark_as_mirror(home: Home) -> None:
 
 
 class Mirror:
-    def __init__(self, home: Home, reader: Overseer) -> None:
+    def __init__(self, home: Home, reader: SystemQueries) -> None:
         self._home, self._root, self._reader, self._history = home, home.wiki, reader, History(home.wiki)
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._build, self._last, self._rest_until = "", 0, 0.0
         # By memory, its file's path; and by that, the hash of what was written.
         self._paths: dict[str, str] = {}
@@ -60,14 +60,14 @@ class Mirror:
 
     def look_for_strays(self, *, at_once: bool) -> None:
         """Note the files that are no memory's, such as a sync tool's copies."""
-        with self._turn, suppress(OSError):
+        with self._lock, suppress(OSError):
             if self._build and (at_once or time.monotonic() >= self._rescan_at):
                 self._rescan_at = time.monotonic() + _RESCAN_SECONDS
                 self._strays = sorted(self._files() - self._hashes.keys())
 
     def follow(self, *, at_once: bool) -> bool:
         """Whether it has caught up."""
-        with self._turn:
+        with self._lock:
             if self.is_left_to_git:
                 self._build = ""  # Any file may have changed by the end of it.
                 return False

@@ -30,15 +30,15 @@ from afterword.store.postgres.mirror import Mirror
 from afterword.store.postgres.vectors import PgVectors
 from afterword.store.postgres.watcher import CHANNEL, Watcher
 from afterword.store.protocol import Change, Counts, Unembedded, Verified
-from afterword.store.purging import wiki
-from afterword.store.purging.plan import Plan
-from afterword.store.purging.purger import Purger
-from afterword.store.purging.screening import screen
+from afterword.store.purge import wiki
+from afterword.store.purge.plan import Plan
+from afterword.store.purge.purger import Purger
+from afterword.store.purge.tombstone_filter import filter_purged
 from afterword.store.sql.entries import Entry, PageChange, PageState
 from afterword.store.sql.indexer import Indexer
-from afterword.store.sql.overseer import Overseer
 from afterword.store.sql.schema import VERSION
 from afterword.store.sql.store import FORMAT_VERSION, Commit, SqlStore
+from afterword.store.sql.system_queries import SystemQueries
 from afterword.store.verifying import verify
 
 _BATCH = 1000
@@ -216,8 +216,8 @@ class PostgresStore(SqlStore):
         copy.format.write_text(f"{FORMAT_VERSION}\n")
 
     def verify(self) -> Verified:
-        with self._purger.turn, self._home.scratch("verify") as scratch, self._postgres.at_one_instant() as session:
-            return verify(Overseer(session), (entry for _, entry in self._journal(session, 0)), scratch.root)
+        with self._purger.lock, self._home.scratch("verify") as scratch, self._postgres.at_one_instant() as session:
+            return verify(SystemQueries(session), (entry for _, entry in self._journal(session, 0)), scratch.root)
 
     def save_vectors(self, space: str, batch: Unembedded, vectors: Mapping[int, Floats]) -> None:
         super().save_vectors(space, batch, vectors)
@@ -289,7 +289,7 @@ class PostgresStore(SqlStore):
     def _write_group(self, group: list[Commit]) -> None:
         try:
             with self._locked() as session:
-                screen(group, session)
+                filter_purged(group, session)
                 entries = self._admit(self._still_entitled(session, group), index.indexer(session))
                 self._append(session, entries)
                 _stamp(session, entries)

@@ -29,14 +29,14 @@ class Watcher:
         self._led: set[str] = set()
         self._bid_at = self._led_until = 0.0
         # Both threads use the connection, in turns.
-        self._turn, self._closing = threading.Lock(), threading.Event()
+        self._lock, self._closing = threading.Lock(), threading.Event()
         self._connection: Connection | None = None
         self._thread = threading.Thread(target=self._run, name="database watcher", daemon=True)
         self._thread.start()
 
     def leads(self, job: str) -> bool:
         if job not in self._wanted:
-            with self._turn:
+            with self._lock:
                 self._wanted.add(job)
                 self._bid_at = 0
             self._look()
@@ -44,7 +44,7 @@ class Watcher:
 
     def close(self) -> None:
         self._closing.set()
-        with self._turn:
+        with self._lock:
             self._hang_up()
 
     def _run(self) -> None:
@@ -53,7 +53,7 @@ class Watcher:
             self._closing.wait(_TICK_SECONDS if self._connection else _BID_SECONDS)
 
     def _look(self) -> None:
-        with self._turn:
+        with self._lock:
             try:
                 if not self._closing.is_set():
                     self._listen(self._connection or self._connect())

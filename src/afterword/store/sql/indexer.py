@@ -33,12 +33,12 @@ from afterword.model.team import Clearing, Deed
 from afterword.model.upkeep import JobRun, Snapshot, Spending
 from afterword.store.protocol import Measure
 from afterword.store.sql.card_rows import CardRows
+from afterword.store.sql.counters import Counters
 from afterword.store.sql.database import LONGEST_KEY, Row, Words, Writer
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced, PageState, after_change
 from afterword.store.sql.memory_rows import MemoryRows
 from afterword.store.sql.project_rows import ProjectRows
 from afterword.store.sql.search_rows import SearchRows
-from afterword.store.sql.tallies import Tallies
 
 COMMIT_PREFIX = 7
 _MOST_WAITING = 500
@@ -60,7 +60,7 @@ class Indexer:
         self._run, self._connection = connection.execute, connection
         self._search = SearchRows(connection, words)
         self.projects = ProjectRows(connection)
-        self._tallies = Tallies(connection)
+        self._counters = Counters(connection)
         self._memories = MemoryRows(connection)
         self._cards = CardRows(connection)
         # By project and id: those that have changed, and are still to be written.
@@ -74,11 +74,11 @@ class Indexer:
                 yield
                 self._flush_sessions()
                 self._search.flush()
-                self._tallies.flush()
+                self._counters.flush()
         finally:
             self._sessions.clear()
             self._search.discard()
-            self._tallies.discard()
+            self._counters.discard()
 
     def unpruned(self, limit: int) -> list[tuple[int, float, bytes]]:
         """The next events that may hold raw output: each one's number, when it was stored, and its data."""
@@ -126,10 +126,10 @@ class Indexer:
                 self._split(record, entry)
             case Briefing():
                 self._save_session(session := after_briefing(self._session(record.project, record.session), record))
-                self._tallies.count(record.project, session.owner, Measure.TOLD, entry.time, "briefs", record.tokens)
+                self._counters.count(record.project, session.owner, Measure.TOLD, entry.time, "briefs", record.tokens)
             case Hinting():
                 self._save_session(session := after_hinting(self._session(record.project, record.session), record))
-                self._tallies.count(record.project, session.owner, Measure.TOLD, entry.time, "hints", record.tokens)
+                self._counters.count(record.project, session.owner, Measure.TOLD, entry.time, "hints", record.tokens)
             case Use():
                 self._memories.count_read(record, entry.time)
             case Repeat():
@@ -146,7 +146,7 @@ class Indexer:
                 )
                 self._run(sql, (record.name, entry.time.timestamp(), record.outcome))
             case Spending():
-                self._tallies.count("", "", Measure.SPENT, entry.time, record.use, record.tokens)
+                self._counters.count("", "", Measure.SPENT, entry.time, record.use, record.tokens)
             case Snapshot():
                 self._memories.add_snapshot(record, entry.time)
             case Card():
@@ -201,7 +201,7 @@ class Indexer:
         self._run("UPDATE state SET pruned = 0")
         self._run("UPDATE claims SET project = ? WHERE project = ?", (new, old))
         self._cards.merge(old, new)
-        self._tallies.merge(old, new)
+        self._counters.merge(old, new)
         self.projects.remove(old)
 
     def _split(self, split: Split, entry: Entry) -> None:
@@ -217,7 +217,7 @@ class Indexer:
             self._run("DELETE FROM sessions WHERE project = ? AND id = ?", (split.project, id))
             if old:
                 for _, event in removed:
-                    self._tallies.count(split.project, old.owner, Measure.EVENTS, event.time, event.agent, -1)
+                    self._counters.count(split.project, old.owner, Measure.EVENTS, event.time, event.agent, -1)
             if new:
                 kept = replace(old, project=split.into, events=new.events, offer=None) if old else new
                 self._save_session(replace(kept, page=page, consolidated=0))
@@ -259,7 +259,7 @@ class Indexer:
         for path in event.files:
             place = (event.project, path[:LONGEST_KEY], moment, number)
             self._run("INSERT INTO event_files VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", place)
-        self._tallies.count(event.project, owner, Measure.EVENTS, event.time, event.agent)
+        self._counters.count(event.project, owner, Measure.EVENTS, event.time, event.agent)
         if commit := commit_of(event):
             row = (number, commit[:COMMIT_PREFIX], event.project, event.session)
             self._run("INSERT INTO commits VALUES (?, ?, ?, ?)", row)
@@ -348,9 +348,9 @@ class Indexer:
                 self._save_session(replace(session, page=memory.id))
 
     def _save_state(self, state: PageState, old: Memory | None, entry: Entry) -> None:
-        self._tallies.count_memory(state.memory, 1)
+        self._counters.count_memory(state.memory, 1)
         if old:
-            self._tallies.count_memory(old, -1)
+            self._counters.count_memory(old, -1)
         self._memories.save(state, old, entry.time, entry.actor)
         session = self._find_session(state.memory.project, state.memory.session) if state.memory.session else None
         self._search.add_version(state.memory, old, entry.time, entry.actor, session.agent if session else "")

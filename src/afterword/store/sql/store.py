@@ -25,12 +25,12 @@ from afterword.model.vectors import Floats, quantised
 from afterword.store import page as pages
 from afterword.store.corpus import Corpus
 from afterword.store.protocol import Change, Counts, Record, Unembedded, View, retrying
-from afterword.store.sql import exchange
 from afterword.store.sql.corpus import SqlCorpus, read_passages
 from afterword.store.sql.database import Database, Row
 from afterword.store.sql.entries import Entry, Journaled, PageChange, PagesSynced
+from afterword.store.sql.export import ExportImporter, Header, exported
 from afterword.store.sql.indexer import Indexer, decode_event
-from afterword.store.sql.overseer import Overseer
+from afterword.store.sql.system_queries import SystemQueries
 from afterword.store.sql.vectors import Vectors
 from afterword.store.sql.view import SqlView
 
@@ -52,7 +52,7 @@ class Commit:
     thread: int = field(default_factory=threading.get_ident)
 
 
-class SqlStore(Overseer, ABC):
+class SqlStore(SystemQueries, ABC):
     corpora_kept = 16
     # Errors of the database itself, which fail all commits that are written together.
     fatal: tuple[type[Exception], ...] = ()
@@ -65,8 +65,8 @@ class SqlStore(Overseer, ABC):
         self._crowded_until = 0.0
         self._writing = threading.RLock()
         self._corpora: OrderedDict[tuple[object, ...], SqlCorpus] = OrderedDict()
-        self._turns: WeakValueDictionary[tuple[str, ...], threading.RLock] = WeakValueDictionary()
-        self._choosing = threading.Lock()
+        self._subject_locks: WeakValueDictionary[tuple[str, ...], threading.RLock] = WeakValueDictionary()
+        self._caches_lock = threading.Lock()
 
     @abstractmethod
     def _write_group(self, group: list[Commit]) -> None:
@@ -121,22 +121,22 @@ class SqlStore(Overseer, ABC):
         return time.monotonic() < self._crowded_until
 
     def exclusively(self, *subject: str) -> AbstractContextManager[object]:
-        with self._choosing:
-            return self._turns.setdefault(subject, threading.RLock())
+        with self._caches_lock:
+            return self._subject_locks.setdefault(subject, threading.RLock())
 
     def export(self, project: str, sight: Sight = EVERYTHING) -> Iterator[bytes]:
-        return exchange.exported(self, self.entries(), project, sight)
+        return exported(self, self.entries(), project, sight)
 
     def take_export(self, records: Iterable[object], *, with_purged: bool = False) -> dict[str, int]:
         records = iter(records)
         try:
-            header = msgspec.convert(next(records, None), exchange.Header)
+            header = msgspec.convert(next(records, None), Header)
         except msgspec.ValidationError as error:
             fix = "It must be as `afterword export` wrote it, one JSON object a line."
             raise Invalid(f"The export's first line is not its header: {error}.", fix=fix) from error
-        intake = exchange.Intake(self, self.entries(), lambda entries: self._commit(entries, PERSON), self._redact)
-        intake.take(header, records, with_purged=with_purged)
-        return dict(intake.counts)
+        importer = ExportImporter(self, self.entries(), lambda entries: self._commit(entries, PERSON), self._redact)
+        importer.take(header, records, with_purged=with_purged)
+        return dict(importer.counts)
 
     def counts(self) -> Counts:
         [row] = self._rows(
@@ -148,7 +148,7 @@ class SqlStore(Overseer, ABC):
     @contextmanager
     def corpus(self, project: str, sight: Sight = EVERYTHING) -> Iterator[Corpus]:
         key = (*self._rows("SELECT build, epoch FROM state")[0], project)
-        with self._choosing:
+        with self._caches_lock:
             corpus = self._corpora.pop(key, None)
             corpus = self._corpora[key] = corpus or self._new_corpus(project)
             for old in [old for old in self._corpora if old[:2] != key[:2]]:

@@ -13,11 +13,11 @@ from afterword.model.project import Merger, Project, Renaming
 from afterword.model.session import Briefing, Claim, Hinting
 from afterword.model.sight import Sight
 from afterword.model.upkeep import JobRun, Snapshot, Spending
+from afterword.store.authorization import check_writes
 from afterword.store.corpus import Corpus
-from afterword.store.guard import check_writes
 from afterword.store.protocol import Change, Counts, HomeCard, Measure, Record
+from afterword.store.sql.change_feed import NewsReader
 from afterword.store.sql.database import Database
-from afterword.store.sql.news import NewsReader
 
 if TYPE_CHECKING:
     from afterword.store.sql.store import SqlStore

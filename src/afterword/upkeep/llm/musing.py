@@ -17,7 +17,7 @@ from afterword.model.statement import jaccard
 from afterword.model.terms import query_terms
 from afterword.model.text import clip, digest, headline
 from afterword.settings import Settings
-from afterword.store.guard import has_company
+from afterword.store.authorization import has_company
 from afterword.store.protocol import Store
 from afterword.upkeep.llm.asking import Asker, Source, Task, cited, fitting
 

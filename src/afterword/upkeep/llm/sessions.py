@@ -13,7 +13,7 @@ from afterword.model.passages import is_generated
 from afterword.model.session import Enrichment, Session
 from afterword.model.terms import query_terms
 from afterword.model.text import clip, digest, headline
-from afterword.store.guard import has_company
+from afterword.store.authorization import has_company
 from afterword.store.protocol import View
 from afterword.upkeep.llm.asking import MAX_SOURCES, Asker, Point, Source, Task, Written, cited, fitting
 

@@ -12,7 +12,7 @@ from afterword.home import Home
 from afterword.model.purge import LONGEST_SECRET
 from afterword.store.backups import GZIP_MAGIC
 from afterword.store.history import git_command
-from afterword.store.purging.eraser import any_of
+from afterword.store.purge.eraser import any_of
 
 _CHUNK = 8 * 1024 * 1024
 # Room for a secret in its longest spelling, across two chunks.

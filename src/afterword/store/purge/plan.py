@@ -17,11 +17,11 @@ from afterword.model.purge import Purge, PurgeKind, Traces, is_evident_secret
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Saving
 from afterword.model.team import Access, Agreement, Gift, Sharing, gift_id
 from afterword.store.protocol import HomeCard
-from afterword.store.purging.eraser import Eraser
-from afterword.store.purging.imprints import hardened
-from afterword.store.purging.records import erased, erased_file
+from afterword.store.purge.eraser import Eraser
+from afterword.store.purge.fingerprints import hardened
+from afterword.store.purge.records import erased, erased_file
 from afterword.store.sql.entries import Entry, PageChange
-from afterword.store.sql.overseer import Overseer
+from afterword.store.sql.system_queries import SystemQueries
 
 T = TypeVar("T")
 _CONFLICT = re.compile(r"\.[0-9a-f]{8}\.conflict(?=\.md\Z)")
@@ -58,7 +58,7 @@ def without_session(record: T, session: str) -> T | None:
 class Plan:
     """`survey` comes first."""
 
-    def __init__(self, purge: Purge, reader: Overseer, secrets: Collection[str]) -> None:
+    def __init__(self, purge: Purge, reader: SystemQueries, secrets: Collection[str]) -> None:
         self.purge, self.eraser, self._reader = purge, Eraser(secrets), reader
         self._heirs = reader.merged_projects()
         self._project = self._heirs.get(purge.within, purge.within)

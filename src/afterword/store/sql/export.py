@@ -29,9 +29,9 @@ from afterword.model.text import with_texts
 from afterword.model.upkeep import Snapshot
 from afterword.store import page as pages
 from afterword.store.protocol import HomeCard
-from afterword.store.sql.card_exchange import CardKey, ExportedCard, card_key, exported_cards, is_outdated, placed_card
+from afterword.store.sql.card_export import CardKey, ExportedCard, card_key, exported_cards, is_outdated, placed_card
 from afterword.store.sql.entries import Entry, Journaled, PageChange
-from afterword.store.sql.overseer import Overseer
+from afterword.store.sql.system_queries import SystemQueries
 
 FORMAT = 2
 _BATCH = 200
@@ -50,7 +50,7 @@ class Header(Struct):
     projects: list[Listed]
 
 
-def exported(reader: Overseer, entries: Iterable[Entry], only: str, sight: Sight) -> Iterator[bytes]:
+def exported(reader: SystemQueries, entries: Iterable[Entry], only: str, sight: Sight) -> Iterator[bytes]:
     """What is in sight of one project, or with an empty `only` of all."""
     merged = reader.merged_projects()
     projects = [project for project in reader.projects() if only in ("", project.id) and sight.admits(project.id)]
@@ -112,10 +112,10 @@ def _portable(change: PageChange, current: Memory, path: str) -> PageChange:
     return replace(portable, by_hand=by_hand, last_edit=change.last_edit)
 
 
-class Intake:
+class ExportImporter:
     def __init__(
         self,
-        reader: Overseer,
+        reader: SystemQueries,
         entries: Iterable[Entry],
         commit: Callable[[Sequence[Entry]], int],
         redact: Callable[[str], str],

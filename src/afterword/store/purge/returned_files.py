@@ -12,16 +12,16 @@ from afterword.model.memory import Memory
 from afterword.model.purge import Purge, PurgeKind, is_evident_secret
 from afterword.model.text import digest
 from afterword.store import page as pages
-from afterword.store.purging.eraser import Eraser
-from afterword.store.purging.imprints import secrets_in
-from afterword.store.purging.records import erased_file
-from afterword.store.sql.overseer import Overseer
+from afterword.store.purge.eraser import Eraser
+from afterword.store.purge.fingerprints import secrets_in
+from afterword.store.purge.records import erased_file
+from afterword.store.sql.system_queries import SystemQueries
 
 # By the id of each tombstone that something came back from: the secrets that were found.
 Returned = dict[str, set[str]]
 
 
-def take_out_returned(wiki: Path, paths: Sequence[str], reader: Overseer, most_bytes: int) -> Returned:
+def take_out_returned(wiki: Path, paths: Sequence[str], reader: SystemQueries, most_bytes: int) -> Returned:
     """Delete those of the files that are purged pages, and erase purged secrets from the others."""
     returned: Returned = {}
     purges = [purge for purge in reader.cards(Purge) if purge.done] if paths else []
@@ -32,7 +32,7 @@ def take_out_returned(wiki: Path, paths: Sequence[str], reader: Overseer, most_b
     return returned
 
 
-def _take_out(wiki: Path, path: str, purges: list[Purge], reader: Overseer, returned: Returned) -> None:
+def _take_out(wiki: Path, path: str, purges: list[Purge], reader: SystemQueries, returned: Returned) -> None:
     data = (wiki / path).read_bytes()
     text = decode(data).replace("\r\n", "\n")
     secrets: set[str] = set()
@@ -62,7 +62,7 @@ def _is_purged_page(text: str, purge: Purge) -> bool:
     return False
 
 
-def _reaches(purge: Purge, path: str, text: str, reader: Overseer) -> bool:
+def _reaches(purge: Purge, path: str, text: str, reader: SystemQueries) -> bool:
     project = reader.project(purge.within) if purge.within else None
     is_within = not purge.within or bool(project and reader.folder(project.id) == path.partition("/")[0])
     return is_within and (not purge.only_in or any(id in text for id in purge.only_in))

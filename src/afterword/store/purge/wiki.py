@@ -12,7 +12,7 @@ from pathlib import Path
 
 from afterword.files import write_atomically
 from afterword.store.history import GitFailed, History, git_command
-from afterword.store.purging.plan import Plan
+from afterword.store.purge.plan import Plan
 
 _EXPORT = ("--all", "--no-data", "--use-done-feature", "--signed-tags=strip", "--reencode=no")
 _SUBJECT = re.compile(r"Update (.+\.md)\n", re.IGNORECASE)

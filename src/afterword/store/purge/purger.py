@@ -17,12 +17,12 @@ from afterword.model.opt_out import OptOut, OptOutReason, opt_out_id
 from afterword.model.purge import DATABASE, Purge, Purged, PurgeKind
 from afterword.store.history import GitFailed
 from afterword.store.protocol import retrying
-from afterword.store.purging import wiki
-from afterword.store.purging.eraser import with_base64
-from afterword.store.purging.imprints import secrets_in
-from afterword.store.purging.plan import Plan
-from afterword.store.purging.records import erased_file, texts_of
-from afterword.store.purging.scan import Scanner, absent
+from afterword.store.purge import wiki
+from afterword.store.purge.eraser import with_base64
+from afterword.store.purge.fingerprints import secrets_in
+from afterword.store.purge.plan import Plan
+from afterword.store.purge.records import erased_file, texts_of
+from afterword.store.purge.scan import Scanner, absent
 from afterword.store.sql.store import SqlStore
 
 _RETRY_SECONDS = 60
@@ -34,12 +34,12 @@ class Purger:
         """`erase` takes it out of all that the store has written. `settle` brings the wiki up to date."""
         self._store, self._home, self._erase, self._settle = store, home, erase, settle
         # Held by all that rewrites the journal, or copies it.
-        self.turn = threading.RLock()
+        self.lock = threading.RLock()
         self._look_at = 0.0
         self.problem = ""
 
     def purge(self, purge: Purge, actor: Actor, secrets: Collection[str], *, dry_run: bool) -> Purged:
-        with self.turn:
+        with self.lock:
             self._settle()
             if dry_run:
                 return self._try_out(purge, secrets)
@@ -50,7 +50,7 @@ class Purger:
 
     def finish_any(self) -> None:
         """Called often."""
-        if time.monotonic() < self._look_at or not self.turn.acquire(blocking=False):
+        if time.monotonic() < self._look_at or not self.lock.acquire(blocking=False):
             return
         try:
             self._look_at = time.monotonic() + _RETRY_SECONDS
@@ -62,7 +62,7 @@ class Purger:
         except (AfterwordError, OSError) as error:
             log.warning("%s", error)
         finally:
-            self.turn.release()
+            self.lock.release()
 
     def _try_out(self, purge: Purge, secrets: Collection[str]) -> Purged:
         try:

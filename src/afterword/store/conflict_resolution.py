@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from afterword.model import conflict, cues
 from afterword.model.event import now
 from afterword.model.memory import Link, LinkType, Memory, Source
-from afterword.store.guard import has_company
+from afterword.store.authorization import has_company
 from afterword.store.protocol import View
 
 MOST_RIVALS = 50

@@ -14,7 +14,7 @@ from afterword.model.session import Saving
 from afterword.model.team import Access, Sharing
 from afterword.store.protocol import HomeCard
 from afterword.store.sql.entries import Entry
-from afterword.store.sql.overseer import Overseer
+from afterword.store.sql.system_queries import SystemQueries
 
 # Users, their tokens, and the ties to other servers belong to one server, and only a backup has them.
 ExportedCard = HomeCard | Receipt | KnownCheckout | Saving | Access | OptOut | Pause | Purge
@@ -25,7 +25,9 @@ def card_key(card: Card, merged: Mapping[str, str]) -> CardKey:
     return card.kind(), merged.get(card.project, card.project), card.id
 
 
-def exported_cards(reader: Overseer, last_entries: Iterable[Entry], projects: set[str], only: str) -> Iterator[Entry]:
+def exported_cards(
+    reader: SystemQueries, last_entries: Iterable[Entry], projects: set[str], only: str
+) -> Iterator[Entry]:
     """Yield each card of the projects as it stands, with the time and the actor of its last entry."""
     merged = reader.merged_projects()
     for entry in last_entries:
@@ -47,7 +49,7 @@ def exported_cards(reader: Overseer, last_entries: Iterable[Entry], projects: se
 
 
 def placed_card(
-    reader: Overseer, card: ExportedCard, projects: Mapping[str, str], new_projects: set[str]
+    reader: SystemQueries, card: ExportedCard, projects: Mapping[str, str], new_projects: set[str]
 ) -> ExportedCard | None:
     """Return an export's card as it is to be here, or None if it has no place here."""
     if isinstance(card, Purge):
@@ -66,7 +68,7 @@ def is_outdated(card: Card, stored: Card | None, time: datetime, stored_time: da
     return stored is not None and (card.after(stored) == stored.revised() or bool(stored_time and stored_time >= time))
 
 
-def _to_be_carried_out(reader: Overseer, purge: Purge, projects: Mapping[str, str]) -> Purge:
+def _to_be_carried_out(reader: SystemQueries, purge: Purge, projects: Mapping[str, str]) -> Purge:
     """A secret or a session goes from this store too. A whole project is never deleted by an import."""
     homes = tuple(sharing.id for sharing in reader.cards(Sharing) if sharing.home)
     return replace(

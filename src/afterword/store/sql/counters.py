@@ -10,7 +10,7 @@ from afterword.store.sql.database import Writer
 _ADDING = "ON CONFLICT (project, measure, bucket, label, owner) DO UPDATE SET amount = tallies.amount + excluded.amount"
 
 
-class Tallies:
+class Counters:
     def __init__(self, connection: Writer) -> None:
         self._connection = connection
         self._waiting: Counter[tuple[str, str, Measure, str, str]] = Counter()

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from afterword.store.local.journal import Journal
-from afterword.store.purging import wiki
-from afterword.store.purging.plan import Plan
-from afterword.store.purging.records import erased_file
-from afterword.store.purging.scan import Scanner
+from afterword.store.purge import wiki
+from afterword.store.purge.plan import Plan
+from afterword.store.purge.records import erased_file
+from afterword.store.purge.scan import Scanner
 
 
 def purge_wiki(root: Path, plan: Plan) -> None:

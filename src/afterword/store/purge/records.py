@@ -17,7 +17,7 @@ from afterword.model.session import Briefing, Hinting
 from afterword.model.team import Token
 from afterword.store import page as pages
 from afterword.store.protocol import HomeCard
-from afterword.store.purging.eraser import Eraser
+from afterword.store.purge.eraser import Eraser
 from afterword.store.sql.entries import PageChange
 
 T = TypeVar("T")

@@ -12,10 +12,10 @@ from afterword.model.project import Project
 from afterword.model.purge import Purge, PurgeKind, is_evident_secret
 from afterword.store import page as pages
 from afterword.store.protocol import HomeCard
-from afterword.store.purging.eraser import Eraser
-from afterword.store.purging.imprints import secrets_in
-from afterword.store.purging.plan import project_of, without_session
-from afterword.store.purging.records import erased, texts_of
+from afterword.store.purge.eraser import Eraser
+from afterword.store.purge.fingerprints import secrets_in
+from afterword.store.purge.plan import project_of, without_session
+from afterword.store.purge.records import erased, texts_of
 from afterword.store.sql.database import Writer
 from afterword.store.sql.entries import Entry, PageChange
 from afterword.store.sql.store import Commit
@@ -23,7 +23,7 @@ from afterword.store.sql.store import Commit
 _decode = lru_cache(maxsize=1024)(msgspec.json.Decoder(Purge).decode)
 
 
-def screen(group: list[Commit], writer: Writer) -> None:
+def filter_purged(group: list[Commit], writer: Writer) -> None:
     """Inside the transaction that writes them, so that no purge can come in between."""
     rows = writer.execute("SELECT data FROM cards WHERE kind = 'purge' AND project = ''").fetchall()
     if not rows:
@@ -41,8 +41,8 @@ def screen(group: list[Commit], writer: Writer) -> None:
             # A project may be imported or joined again, under the id that it had.
             if purge.what is PurgeKind.PROJECT and purge.done and (within in started or _exists(within, writer)):
                 continue
-            screened = (_screened(each, commit.actor, replace(purge, within=within), heirs) for each in commit.records)
-            commit.records = [each for each in screened if each is not None]
+            filtered = (_filtered(each, commit.actor, replace(purge, within=within), heirs) for each in commit.records)
+            commit.records = [each for each in filtered if each is not None]
 
 
 def _record(given: object) -> object:
@@ -53,9 +53,9 @@ def _exists(project: str, writer: Writer) -> bool:
     return bool(writer.execute("SELECT 1 FROM projects WHERE id = ?", (project,)).get)
 
 
-def _screened(record: Any, actor: Actor, purge: Purge, heirs: dict[str, str]) -> Any:
+def _filtered(record: Any, actor: Actor, purge: Purge, heirs: dict[str, str]) -> Any:
     if isinstance(record, Entry):
-        data = _screened(record.data, record.actor, purge, heirs)
+        data = _filtered(record.data, record.actor, purge, heirs)
         return None if data is None else replace(record, data=data)
     if purge.what is PurgeKind.SESSION and _is_purged_memory(record, purge):
         return None
