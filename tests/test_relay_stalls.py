@@ -9,10 +9,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from afterword import remote
 from afterword.model.errors import Unavailable
 from afterword.operations import admin
-from afterword.team import relay
+from afterword.team import homes, relay
 from afterword.team.homes import Remote
 
 from machine import eventually
@@ -117,21 +116,21 @@ def test_with_nothing_new_or_a_home_that_is_down_the_relay_keeps_quiet(server, h
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux is known to drop what a full backlog cannot take")
 @pytest.mark.parametrize("scheme", ["http", "https"])
 def test_a_connection_that_nobody_answers_is_given_up_early(scheme, monkeypatch):
-    monkeypatch.setattr(remote, "CONNECT_TIMEOUT", 0.05)
+    monkeypatch.setattr(homes, "CONNECT_TIMEOUT", 0.05)
     with socket.create_server(("127.0.0.1", 0), backlog=0) as full, socket.create_connection(full.getsockname()):
-        send = remote.to_url(f"{scheme}://127.0.0.1:{full.getsockname()[1]}", "token", 30)
+        upstream = Remote(f"{scheme}://127.0.0.1:{full.getsockname()[1]}", "token")
         with ThreadPoolExecutor(1) as pool, pytest.raises(Unavailable, match="timed out"):
-            pool.submit(send, "GET", "/health", b"").result(10)
+            pool.submit(upstream.call, "GET", "/health", None, dict).result(10)
 
 
 def test_an_answer_may_take_longer_than_connecting_may(monkeypatch):
-    monkeypatch.setattr(remote, "CONNECT_TIMEOUT", 0.05)
+    monkeypatch.setattr(homes, "CONNECT_TIMEOUT", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
-        send = remote.to_url(f"http://127.0.0.1:{listener.getsockname()[1]}", "token", 30)
-        answer = pool.submit(send, "GET", "/health", b"")
+        upstream = Remote(f"http://127.0.0.1:{listener.getsockname()[1]}", "token")
+        answer = pool.submit(upstream.call, "GET", "/health", None, dict)
         with listener.accept()[0] as connection:
             connection.recv(65536)
             time.sleep(0.2)
             connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\n{}")
 
-        assert answer.result() == (200, b"{}")
+        assert answer.result() == {}

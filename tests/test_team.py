@@ -12,8 +12,8 @@ from afterword.model.errors import Invalid, TooMany
 from afterword.model.memory import Actor, Origin
 from afterword.operations import exporting, memories, oversight, recall, users
 from afterword.operations.context import Context
-from afterword.remote import to_url
 from afterword.server.door import RateLimiter
+from afterword.team.homes import Remote
 
 from hosted import Hosted
 from machine import DIRECT, Machine, Rest, eventually, free_port, git, stored_bytes
@@ -375,7 +375,7 @@ def test_an_admin_runs_a_server_with_tls_and_a_user_connects_to_it(machine, tmp_
         eventually(lambda: machine.json("status")["memories"] == 2)
 
         bob = laptop.json("user", "add", "bob", "--team", "qa")["token"]
-        assert to_url(url, bob, 30, ca=cert.read_text())("GET", "/v1/me", b"")[0] == 200
+        assert Remote(url, bob, ca=cert.read_text()).call("GET", "/v1/me", None, dict)
         assert (
             "shop is open to @qa (reader), and to admins.\n    alice: admin\n    bob: reader"
             in laptop.run("access", "shop", "@qa=reader").stdout

@@ -1,21 +1,10 @@
-"""Requests to a server at a URL. What is slow to import is imported late."""
+"""Rules for the URL and token of an Afterword server, shared by the Python client and the server's own calls."""
 
-from collections.abc import Callable, Mapping
-from functools import lru_cache
-from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from afterword.model.errors import Invalid, Unavailable
 
-if TYPE_CHECKING:
-    import ssl
-    import urllib.request
-
-# From a method, a path and a body to a status and a body.
-Send = Callable[[str, str, bytes], tuple[int, bytes]]
 MAX_REPLY = 256 * 1024 * 1024
-# Seconds. Where packets vanish, TCP tries ever more rarely, and would be slow to notice that the link is back.
-CONNECT_TIMEOUT = 5.0
 
 
 class Unencrypted(Invalid):
@@ -28,89 +17,40 @@ class Unencrypted(Invalid):
         )
 
 
-def to_url(
-    url: str, token: str, timeout: float, *, headers: Mapping[str, str] = {}, ca: str = "", allow_http: bool = False
-) -> Send:
-    """Return a function that sends requests with the token. `ca` holds certificates to trust in place of the system's.
+class NoAnswer(Unavailable):
+    """No whole reply came from the server."""
 
-    Raises Unencrypted if the token would go to another host over plain HTTP, unless `allow_http` is set.
-    """
-    import urllib.request
-    from http.client import HTTPException
+    def __init__(self, url: str, cause: object) -> None:
+        super().__init__(f"{url} did not answer: {cause}.", fix="Check the URL, and that it runs.")
 
-    base, token = url.strip().rstrip("/"), token.strip().removeprefix("\ufeff")
-    host = host_of(base)
+
+class NotTrusted(Unavailable):
+    """The server's certificate did not pass the check."""
+
+    def __init__(self, url: str, reason: str) -> None:
+        super().__init__(
+            f"The certificate of {url} is not trusted: {reason.rstrip('.')}.",
+            fix="If it is your team's own, name its authority's with `--ca FILE` or SSL_CERT_FILE.",
+        )
+
+
+def base_url(url: str) -> str:
+    """Return the URL ready for a path to be added. Raises Invalid if it cannot be a server's."""
+    base = url.strip().rstrip("/")
+    host_of(base)
+    return base
+
+
+def request_headers(token: str) -> dict[str, str]:
+    """Return the headers of a JSON request with the token. Raises Invalid if the token cannot be sent."""
+    token = token.strip().removeprefix("\ufeff")
     if not (token and token.isascii() and token.isprintable()):
         raise Invalid("A `url` needs a `token`: one line of ASCII.", fix="`afterword status` names its file.")
-    if is_unencrypted(base) and not allow_http:
-        raise Unencrypted(base, "pass `allow_http=True`")
-    # With no handler for redirects, which would carry the token to another host.
-    opener = urllib.request.OpenerDirector()
-    opener.add_handler(urllib.request.ProxyHandler({} if is_loopback(host) else None))
-    opener.add_handler(urllib.request.UnknownHandler())
-    for handler in _handlers(_trusting(ca) if base.lower().startswith("https") else None):
-        opener.add_handler(handler())
-    fields = {"Authorization": f"Bearer {token}", "Content-Type": "application/json", **headers}
-
-    def send(method: str, path: str, body: bytes) -> tuple[int, bytes]:
-        try:
-            request = urllib.request.Request(base + path, body or None, fields, method=method)
-            with opener.open(request, timeout=timeout) as response:
-                reply = response.read(MAX_REPLY)
-                if response.length:
-                    raise OSError("its reply was cut short")
-                return response.status, reply
-        except (OSError, HTTPException, ValueError) as error:
-            cause = getattr(error, "reason", error)
-            if untrusted := getattr(cause, "verify_message", ""):
-                fix = "If it is your team's own, name its authority's with `--ca FILE` or SSL_CERT_FILE."
-                raise Unavailable(
-                    f"The certificate of {base} is not trusted: {untrusted.rstrip('.')}.", fix=fix
-                ) from error
-            raise Unavailable(f"{base} did not answer: {cause}.", fix="Check the URL, and that it runs.") from error
-
-    return send
-
-
-@lru_cache(maxsize=8)
-def _handlers(tls: "ssl.SSLContext | None") -> "list[Callable[[], urllib.request.BaseHandler]]":
-    """They give up sooner on connecting than on an answer."""
-    import http.client
-    import urllib.request
-
-    class Plain(http.client.HTTPConnection):
-        def connect(self) -> None:
-            patience = self.timeout
-            self.timeout = min(patience or CONNECT_TIMEOUT, CONNECT_TIMEOUT)
-            super().connect()
-            self.sock.settimeout(patience)
-
-    # In this order, so that the handshake has all the time that an answer has.
-    class Secure(http.client.HTTPSConnection, Plain):
-        pass
-
-    class PlainHandler(urllib.request.HTTPHandler):
-        def http_open(self, req: urllib.request.Request) -> http.client.HTTPResponse:
-            return self.do_open(Plain, req)
-
-    class SecureHandler(urllib.request.HTTPSHandler):
-        def https_open(self, req: urllib.request.Request) -> http.client.HTTPResponse:
-            return self.do_open(Secure, req, context=tls)
-
-    return [PlainHandler, *([lambda: SecureHandler(context=tls)] if tls else [])]
-
-
-@lru_cache(maxsize=8)  # Loading the system's certificates takes longer than a request.
-def _trusting(ca: str) -> "ssl.SSLContext":
-    import ssl
-
-    try:
-        return ssl.create_default_context(cadata=ca or None)
-    except (ssl.SSLError, ValueError, TypeError) as error:
-        raise Invalid("The authority's file holds no certificate.", fix="It must be in PEM form.") from error
+    return {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
 
 
 def host_of(url: str) -> str:
+    """Return the host of a server's URL. Raises Invalid if it cannot be a server's."""
     try:
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and not set("@?#") & set(url):
@@ -127,6 +67,7 @@ def is_unencrypted(url: str) -> bool:
 
 
 def is_loopback(host: str) -> bool:
+    """Return whether a host name or address means this machine."""
     from ipaddress import ip_address
 
     try:

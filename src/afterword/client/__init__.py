@@ -8,9 +8,8 @@ from datetime import UTC, datetime
 from typing import Any, Literal, TypeVar
 from urllib.parse import quote
 
-from afterword.client._transport import origin_headers, to_local_server
+from afterword.client._transport import Send, to_local_server, to_url
 from afterword.model.errors import AfterwordError, ErrorCode
-from afterword.remote import Send, to_url
 
 __all__ = ["Client", "ClientError", "Event", "Memory", "Result"]
 
@@ -84,9 +83,7 @@ class Client:
         self._project = project
         try:
             self._send: Send = (
-                to_url(url, token, timeout, headers=origin_headers(), allow_http=allow_http)
-                if url or token
-                else to_local_server(timeout)
+                to_url(url, token, timeout, allow_http=allow_http) if url or token else to_local_server(timeout)
             )
         except AfterwordError as error:
             raise ClientError(str(error), code=error.code) from error

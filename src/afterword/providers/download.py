@@ -3,13 +3,11 @@
 import hashlib
 import os
 import time
-import urllib.request
 from collections.abc import Callable
 from contextlib import suppress
-from http.client import HTTPException
 from pathlib import Path
-from urllib.error import HTTPError, URLError
 
+from afterword import http_client
 from afterword.files import write_atomically
 from afterword.model.errors import Unavailable
 
@@ -63,14 +61,18 @@ def _fetch_any_revision(name: str, size: int, checksum: str, progress: Callable[
 def _fetch(url: str, size: int, checksum: str, progress: Callable[[int], object]) -> bytes:
     data = bytearray()
     try:
-        with urllib.request.urlopen(url, timeout=20) as response:
-            while len(data) <= size and (chunk := response.read(256 * 1024)):
+        with http_client.get_public(url, timeout=20) as response:
+            if response.status != 200:
+                raise Unavailable(f"{url} could not be fetched: HTTP Error {response.status}.")
+            for chunk in response.chunks():
                 data += chunk
                 progress(len(chunk))
-    except (OSError, HTTPException, ValueError) as error:
+                if len(data) > size:
+                    break
+    except http_client.RequestFailed as error:
         progress(-len(data))
-        is_unreachable = isinstance(error, URLError) and not isinstance(error, HTTPError)
-        raise (_Unreachable if is_unreachable else Unavailable)(f"{url} could not be fetched: {error}.") from error
+        kind = Unavailable if error.was_sent else _Unreachable
+        raise kind(f"{url} could not be fetched: {error}.") from error
     if hashlib.sha256(data).hexdigest() != checksum:
         progress(-len(data))
         raise Unavailable(f"{url} is not the file that was expected.")

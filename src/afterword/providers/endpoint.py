@@ -3,22 +3,20 @@
 import json
 import os
 import random
-import urllib.error
-import urllib.request
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
+from afterword import http_client
 from afterword.files import decode
 from afterword.model.text import clip
 from afterword.providers.errors import ProviderFailed, RequestRefused
-from afterword.remote import is_loopback
 
 MAX_REPLY = 64 * 1024 * 1024
-_LONGEST_PAUSE = 300
+_MAX_ERROR_REPLY = 4000
+_MAX_PAUSE = 300
 _NEEDS_A_PERSON = (
     *("insufficient_quota", "FAILED_PRECONDITION", "API_KEY_INVALID"),
     *("spend_limit", "credit balance", "API usage limits", "model_not_found"),
@@ -48,13 +46,6 @@ def saved_key(variable: str, file: Path) -> str:
     return ""
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """A redirect would carry the key to another host."""
-
-    def redirect_request(self, *arguments: Any, **options: Any) -> None:
-        return None
-
-
 class Endpoint:
     def __init__(self, service: Service, url: str, key: str, *, model: str, setting: str) -> None:
         """`setting` is the one that chose the provider. Its URL, model and key file are named after it."""
@@ -68,28 +59,11 @@ class Endpoint:
                 fix=f"Put it in secrets/{setting}-key in the data dir, or set {service.key_variable}.",
             )
         self._headers = {"Content-Type": "application/json", **(service.key_header(self._key) if self._key else {})}
-        proxies: dict[str, str] | None = {} if is_loopback(self.host or "") else None
-        self._opener = urllib.request.build_opener(urllib.request.ProxyHandler(proxies), _NoRedirects)
         self._failures = 0
 
     def post(self, path: str, body: object, read: Callable[[Any], T], *, timeout: float, wanted: str) -> T:
-        """`read` takes what is `wanted` out of the reply."""
-        try:
-            request = urllib.request.Request(self._url + path, json.dumps(body).encode(), self._headers)
-            with self._opener.open(request, timeout=timeout) as response:
-                reply = response.read(MAX_REPLY)
-        except urllib.error.HTTPError as error:
-            said = b""
-            with error, suppress(OSError, HTTPException):  # The status counts, even if the rest never comes.
-                said = error.read(4000)
-            raise self._refusal(error.code, said, error.headers.get("Retry-After", "")) from None
-        except (OSError, HTTPException) as error:
-            was_sent = not isinstance(error, urllib.error.URLError)
-            raise ProviderFailed(
-                f"{self.host} cannot be reached: {error}.", pause=self._back_off(), may_be_charged=was_sent
-            ) from None
-        except ValueError:
-            raise ProviderFailed(f"`{self._setting}_url`, or the key, has characters that cannot be sent.") from None
+        """Send a JSON request, and return what `read` takes out of the reply. `wanted` names that in an error."""
+        reply = self._send(path, json.dumps(body).encode(), timeout)
         try:
             found = read(json.loads(reply))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
@@ -99,6 +73,22 @@ class Endpoint:
             ) from None
         self._failures = 0
         return found
+
+    def _send(self, path: str, body: bytes, timeout: float) -> bytes:
+        try:
+            with http_client.request("POST", self._url + path, body, self._headers, timeout=timeout) as response:
+                if 200 <= response.status < 300:
+                    return response.read(MAX_REPLY)
+                explanation = b""
+                with suppress(http_client.RequestFailed):  # The status counts, even if the rest never comes.
+                    explanation = response.read(_MAX_ERROR_REPLY)
+        except http_client.MalformedRequest:
+            raise ProviderFailed(f"`{self._setting}_url`, or the key, has characters that cannot be sent.") from None
+        except http_client.RequestFailed as error:
+            raise ProviderFailed(
+                f"{self.host} cannot be reached: {error}.", pause=self._back_off(), may_be_charged=error.was_sent
+            ) from None
+        raise self._refusal(response.status, explanation, response.headers.get("Retry-After", ""))
 
     def _refusal(self, status: int, body: bytes, retry_after: str) -> ProviderFailed:
         cause = f"{self.host} answered {status} for the model {self._model}: {self._quote(body)}"
@@ -112,7 +102,7 @@ class Endpoint:
 
     def _back_off(self) -> float:
         self._failures = min(self._failures + 1, 20)
-        return min(2.0 ** (self._failures - 1), _LONGEST_PAUSE) * random.uniform(1, 1.25)
+        return min(2.0 ** (self._failures - 1), _MAX_PAUSE) * random.uniform(1, 1.25)
 
     def _quote(self, body: bytes) -> str:
         text = body.decode(errors="replace")

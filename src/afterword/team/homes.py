@@ -8,13 +8,16 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
+from afterword import http_client
 from afterword.files import decode, write_atomically
 from afterword.model import errors
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.text import clip
-from afterword.remote import Unencrypted, to_url
+from afterword.remote import MAX_REPLY, NoAnswer, NotTrusted, Unencrypted, base_url, is_unencrypted, request_headers
 
 TIMEOUT = 30.0
+# Seconds. Where packets vanish, TCP tries ever more rarely, and would be slow to notice that the link is back.
+CONNECT_TIMEOUT = 5.0
 _REFUSALS = {kind.status: kind for kind in (Invalid, errors.Forbidden, errors.NotFound, errors.Taken, errors.TooLarge)}
 T = TypeVar("T")
 
@@ -37,11 +40,7 @@ class Remote(Struct, frozen=True, omit_defaults=True):
         timeout: float = TIMEOUT,
     ) -> T:
         body = b"" if method == "GET" else msgspec.json.encode(request)
-        try:
-            send = to_url(self.url, self.token, timeout, headers=headers, ca=self.ca, allow_http=self.allow_http)
-        except Unencrypted:
-            raise Unencrypted(self.url, "give `afterword connect` or `sync` that URL with --allow-http") from None
-        status, data = send(method, path, body)
+        status, data = self._send(method, path, body, headers, timeout)
         try:
             if status == 200:
                 return msgspec.json.decode(data, type=reply)
@@ -58,6 +57,26 @@ class Remote(Struct, frozen=True, omit_defaults=True):
             fix = f"With a good one, run `afterword connect {self.url}`."
             raise errors.Forbidden(f"{self.url} refused the token. {clip(detail, 1000)}", fix=fix)
         raise Unavailable(f"{self.url} answered {status}: {clip(detail, 1000)}")
+
+    def _send(
+        self, method: str, path: str, body: bytes, headers: Mapping[str, str], timeout: float
+    ) -> tuple[int, bytes]:
+        base = base_url(self.url)
+        headers = {**request_headers(self.token), **headers}
+        if is_unencrypted(base) and not self.allow_http:
+            raise Unencrypted(self.url, "give `afterword connect` or `sync` that URL with --allow-http")
+        try:
+            with http_client.request(
+                method, base + path, body, headers, timeout=timeout, connect_timeout=CONNECT_TIMEOUT, ca=self.ca
+            ) as response:
+                data = response.read(MAX_REPLY + 1)
+        except http_client.UntrustedCertificate as error:
+            raise NotTrusted(base, error.reason) from error
+        except http_client.RequestFailed as error:
+            raise NoAnswer(base, error) from error
+        if len(data) > MAX_REPLY:
+            raise NoAnswer(base, "its reply was cut short")
+        return response.status, data
 
 
 class _Problem(Struct):
