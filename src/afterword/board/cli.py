@@ -7,7 +7,7 @@ from typing import Any
 from afterword.cli.client import call, output
 from afterword.cli.input import given_flags
 from afterword.model import board_text as text
-from afterword.model.board import introduction
+from afterword.model.board import holder_line
 from afterword.model.durations import seconds_in
 from afterword.model.errors import Invalid
 
@@ -91,7 +91,7 @@ def _post(arguments: Namespace, route: str, **fields: Any) -> Any:
 
 def _introducing(worker: Any, words: Callable[[Any], str]) -> Callable[[Any], str]:
     """Adds the holder id. If an agent ran the command, its hook reads that line, and ties the id to its session."""
-    return lambda reply: f"{words(reply)}\n{introduction(worker['id'])}"
+    return lambda reply: f"{words(reply)}\n{holder_line(worker['id'])}"
 
 
 def _seconds(duration: str | None) -> int | None:

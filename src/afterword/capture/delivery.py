@@ -19,7 +19,7 @@ from afterword.capture.opt_outs import current_pause
 from afterword.capture.private_values import PrivateValues
 from afterword.capture.projects import project_of
 from afterword.home import Home
-from afterword.model.board import INTRODUCTION
+from afterword.model.board import HOLDER_LINE
 from afterword.model.event import Action, Event, Kind, RawEvent
 from afterword.model.memory import Actor
 from afterword.model.opt_out import OptOut, OptOutReason, opt_out_id
@@ -156,9 +156,9 @@ def _holders(raw: RawEvent) -> list[str]:
     """What others wrote is indented in a command's output, and fenced in a tool's."""
     if raw.action is Action.COMMAND:
         lines = raw.text.split("\n") if "afterword" in raw.subject else []
-        return [found[1] for line in lines if (found := INTRODUCTION.match(line))]
+        return [found[1] for line in lines if (found := HOLDER_LINE.match(line))]
     # Not by lines, since some agents pass a tool's reply on as JSON.
-    return INTRODUCTION.findall(without_own_output(raw.text))[:1] if "afterword" in raw.tool else []
+    return HOLDER_LINE.findall(without_own_output(raw.text))[:1] if "afterword" in raw.tool else []
 
 
 def is_folder_name(text: str) -> bool:

@@ -1,7 +1,7 @@
 """A summary as markdown items, each with the rank by which it gets its place in a brief."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 from typing import NamedTuple
 
 from afterword.consolidate import prose
@@ -12,6 +12,31 @@ from afterword.model.text import clip, counted
 
 _FILES_A_LINE = 12
 _GOAL_OPENING = 600
+# Marks a prompt that corrects the agent. Stored pages are parsed by it.
+CORRECTION = "Correction: "
+
+
+class Heading(StrEnum):
+    """The sections of a session's page. Stored pages are parsed by these words, so they cannot change."""
+
+    HANDOFF = "Handoff"
+    SUMMARY = "Summary"
+    GOAL = "Goal"
+    LATEST_REQUEST = "The latest request"
+    USER_SENT = "The user sent"
+    USER_SAID = "The user then said"
+    FILES_CHANGED = "Files changed"
+    FILES_READ = "Files read"
+    COMMITS = "Commits"
+    DEAD_ENDS = "What did not work"
+    FAILING = "Still failing"
+    PASSING = "Passing since the last edit"
+    PLAN = "Its plan"
+    QUESTIONS = "Open questions"
+    NEXT_STEP = "Next step"
+    LAST_WORDS = "The agent's last words"
+    LAST_CALLS = "Its last tool calls"
+    SUBAGENTS = "Subagents reported"
 
 
 class Rank(IntEnum):
@@ -28,6 +53,8 @@ class Item(NamedTuple):
     heading: str
     text: str
     rank: Rank
+    # The memory that it shows, if the session is to remember having seen it.
+    memory_id: str = ""
 
 
 def render(items: Iterable[Item], level: int) -> str:
@@ -42,26 +69,28 @@ def render(items: Iterable[Item], level: int) -> str:
 def outline(summary: Summary, *, reply_length: int) -> Iterator[Item]:
     yield from _goal(summary.goal)
     if summary.latest_request:
-        yield Item("The latest request", clip(summary.latest_request, 300), Rank.ESSENTIAL)
+        yield Item(Heading.LATEST_REQUEST, clip(summary.latest_request, 300), Rank.ESSENTIAL)
     yield from _said(summary)
-    yield from _files("Files changed", list(summary.changed), Rank.ESSENTIAL)
-    yield from _newest("Commits", [clip(commit, 160) for commit in summary.commits], Rank.USEFUL, 3)
-    yield from _newest("What did not work", summary.dead_ends, Rank.IMPORTANT, 3)
-    yield from _newest("Still failing", [_failure(failure) for failure in summary.failing], Rank.ESSENTIAL, 2)
-    yield from _newest("Passing since the last edit", summary.passing_checks, Rank.USEFUL, 3)
+    yield from _files(Heading.FILES_CHANGED, list(summary.changed), Rank.ESSENTIAL)
+    yield from _newest(Heading.COMMITS, [clip(commit, 160) for commit in summary.commits], Rank.USEFUL, 3)
+    yield from _newest(Heading.DEAD_ENDS, summary.dead_ends, Rank.IMPORTANT, 3)
+    yield from _newest(Heading.FAILING, [_failure(failure) for failure in summary.failing], Rank.ESSENTIAL, 2)
+    yield from _newest(Heading.PASSING, summary.passing_checks, Rank.USEFUL, 3)
     yield from _plan(summary)
-    yield from _newest("Open questions", summary.questions, Rank.ESSENTIAL, 3)
-    yield Item("Next step", _next_step(summary), Rank.ESSENTIAL)
+    yield from _newest(Heading.QUESTIONS, summary.questions, Rank.ESSENTIAL, 3)
+    yield Item(Heading.NEXT_STEP, _next_step(summary), Rank.ESSENTIAL)
     if summary.last_reply:
         quoted = "\n".join(f"> {line}" for line in prose.excerpt(summary.last_reply, reply_length).splitlines())
         quoted += f"\n\n(in full: id {summary.last_reply_id})" if "…" in quoted else ""
         when = ", before the last prompt" if summary.reply_is_older else ""
-        yield Item(f"The agent's last words{when}", quoted, Rank.IMPORTANT)
+        yield Item(f"{Heading.LAST_WORDS}{when}", quoted, Rank.IMPORTANT)
     if summary.unanswered:
-        yield from _newest("Its last tool calls", summary.last_calls, Rank.USEFUL, 4)
-    yield from _newest("Subagents reported", summary.findings, Rank.BACKGROUND, 2)
+        yield from _newest(Heading.LAST_CALLS, summary.last_calls, Rank.USEFUL, 4)
+    yield from _newest(Heading.SUBAGENTS, summary.findings, Rank.BACKGROUND, 2)
     if not summary.changed:
-        yield from _files("Files read", [path for path, _ in summary.read.most_common(_FILES_A_LINE)], Rank.USEFUL)
+        yield from _files(
+            Heading.FILES_READ, [path for path, _ in summary.read.most_common(_FILES_A_LINE)], Rank.USEFUL
+        )
 
 
 def elsewhere(asides: list[str], unfinished: list[Summary]) -> Iterator[Item]:
@@ -79,19 +108,19 @@ def _goal(goal: str) -> Iterator[Item]:
     """A long goal is two items, so that a small budget still holds its opening sentences."""
     split = goal.rfind(". ", 0, _GOAL_OPENING) + 1 if len(goal) > _GOAL_OPENING else 0
     if split:
-        yield Item("Goal", goal[:split], Rank.ESSENTIAL)
+        yield Item(Heading.GOAL, goal[:split], Rank.ESSENTIAL)
     if goal:
-        yield Item("Goal", goal[split:].strip(), Rank.IMPORTANT if split else Rank.ESSENTIAL)
+        yield Item(Heading.GOAL, goal[split:].strip(), Rank.IMPORTANT if split else Rank.ESSENTIAL)
 
 
 def _said(summary: Summary) -> Iterator[Item]:
     """In their order, since each refers to the ones before. A correction holds long after it was made."""
-    heading = "The user then said" if summary.goal else "The user sent"
+    heading = Heading.USER_SAID if summary.goal else Heading.USER_SENT
     items, corrections = [], 0
     for age, said in enumerate(reversed(summary.said)):
         rank = _by_age(Rank.ESSENTIAL, corrections, 4) if said.is_correction else _by_age(Rank.ESSENTIAL, age, 1)
         corrections += said.is_correction
-        items.append(Item(heading, f"- {'Correction: ' if said.is_correction else ''}{said.text}", rank))
+        items.append(Item(heading, f"- {CORRECTION if said.is_correction else ''}{said.text}", rank))
     return reversed(items)
 
 
@@ -126,9 +155,9 @@ def _failure(failure: Failure) -> str:
 def _plan(summary: Summary) -> Iterator[Item]:
     for position, step in enumerate(summary.open_steps):
         note = " (in progress)" if step.progress is Progress.ACTIVE else ""
-        yield Item("Its plan", f"- [ ] {step.text}{note}", Rank.IMPORTANT if position < 5 else Rank.BACKGROUND)
+        yield Item(Heading.PLAN, f"- [ ] {step.text}{note}", Rank.IMPORTANT if position < 5 else Rank.BACKGROUND)
     if done := [step.text for step in summary.plan if step.progress is Progress.DONE]:
-        yield Item("Its plan", f"- [x] {clip('; '.join(done), 500)}", Rank.USEFUL)
+        yield Item(Heading.PLAN, f"- [x] {clip('; '.join(done), 500)}", Rank.USEFUL)
 
 
 def _next_step(summary: Summary) -> str:
@@ -161,7 +190,7 @@ def _left(summary: Summary) -> str:
     lines = [f"“{clip(summary.subject, 200)}”"]
     lines += [f"  - Still failing: {code(failure.command)}" for failure in summary.failing[-2:]]
     lines += [f"  - To do: {step.text}" for step in summary.open_steps[:3]]
-    lines += [f"  - Correction: {clip(said.text, 200)}" for said in summary.said if said.is_correction][-2:]
+    lines += [f"  - {CORRECTION}{clip(said.text, 200)}" for said in summary.said if said.is_correction][-2:]
     lines += [f"  - Open question: {question}" for question in summary.questions[-1:]]
     if summary.stated_next_step:
         lines.append(f"  - It said: “{summary.stated_next_step}”")

@@ -11,16 +11,23 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from afterword.consolidate.commands import code
-from afterword.consolidate.outline import Item, Rank, outline
+from afterword.consolidate.outline import Heading, Item, Rank, outline
 from afterword.consolidate.prose import excerpt
 from afterword.consolidate.summary import Summary
 from afterword.model.memory import Memory
 from afterword.model.text import clip, keep_ends
 
-_HANDOFF, _GOAL, _NEXT_STEP, _LAST_WORDS = "Handoff", "Goal", "Next step", "The agent's last words"
-_PROMPTS = (_GOAL, "The latest request", "The user")
+_PROMPTS = (Heading.GOAL, Heading.LATEST_REQUEST, Heading.USER_SENT, Heading.USER_SAID)
 # What these say holds only until the work goes on.
-_CURRENT_STATE = ("Still failing", "Passing since", "Its plan", "Open questions", "Its last", _NEXT_STEP, _LAST_WORDS)
+_CURRENT_STATE = (
+    Heading.FAILING,
+    Heading.PASSING,
+    Heading.PLAN,
+    Heading.QUESTIONS,
+    Heading.LAST_CALLS,
+    Heading.NEXT_STEP,
+    Heading.LAST_WORDS,
+)
 _OUTDATED = " (before the latest work)"
 _HEADING = re.compile(r"^## (.*)$", re.MULTILINE)
 _LONGEST_ITEM = 2000
@@ -75,13 +82,13 @@ def edited_outline(summary: Summary, edits: Sequence[PageEdit], *, reply_length:
         rest = _without_replaced(rest, edit)
     # Other headings depend on whether there is a goal, so it is left out only afterwards.
     items = list(outline(replace(rest, goal=summary.goal), reply_length=reply_length))
-    items = [item for item in items if item.heading != _GOAL or rest.goal]
+    items = [item for item in items if item.heading != Heading.GOAL or rest.goal]
 
     # With no work since, the page's next step stands. One made from what is left could say that there is none.
-    next_step = next(item for item in unedited if item.heading == _NEXT_STEP)
-    if current := [edit for edit in edits if edit.before.get(_NEXT_STEP) == [next_step.text]]:
-        is_untouched = all(_NEXT_STEP not in edit.changed_headings for edit in current)
-        items = [item for item in items if item.heading != _NEXT_STEP] + ([next_step] if is_untouched else [])
+    next_step = next(item for item in unedited if item.heading == Heading.NEXT_STEP)
+    if current := [edit for edit in edits if edit.before.get(Heading.NEXT_STEP) == [next_step.text]]:
+        is_untouched = all(Heading.NEXT_STEP not in edit.changed_headings for edit in current)
+        items = [item for item in items if item.heading != Heading.NEXT_STEP] + ([next_step] if is_untouched else [])
 
     own = [item for edit in edits for item in (_note(edit), *_changed_sections(edit))]
     order = {item.heading: position for position, item in enumerate(unedited)}
@@ -99,7 +106,9 @@ def as_edited(summary: Summary, edits: Sequence[PageEdit]) -> Summary:
 
 def _note(edit: PageEdit) -> Item:
     title = f" “{edit.page.title}”" if edit.page.title != edit.generated.title else ""
-    return Item(_HANDOFF, f"This follows the user's edit of the page{title} (id {edit.page.id}).", Rank.ESSENTIAL)
+    return Item(
+        Heading.HANDOFF, f"This follows the user's edit of the page{title} (id {edit.page.id}).", Rank.ESSENTIAL
+    )
 
 
 def _changed_sections(edit: PageEdit) -> Iterator[Item]:
@@ -111,7 +120,7 @@ def _changed_sections(edit: PageEdit) -> Iterator[Item]:
             is_new = block not in edit.before.get(heading, [])
             if heading or is_new:  # The page's opening line names the agent and the time, as the handoff does.
                 rank = Rank.ESSENTIAL if is_new else Rank.IMPORTANT
-                yield Item(shown or _HANDOFF, keep_ends(block, _LONGEST_ITEM), rank)
+                yield Item(shown or Heading.HANDOFF, keep_ends(block, _LONGEST_ITEM), rank)
 
 
 def _without_replaced(summary: Summary, edit: PageEdit) -> Summary:
@@ -131,19 +140,19 @@ def _without_replaced(summary: Summary, edit: PageEdit) -> Summary:
         goal=kept(summary.goal, *_PROMPTS),
         latest_request=kept(summary.latest_request, *_PROMPTS),
         said=[said for said in summary.said if edit.leaves(said.text, *_PROMPTS)],
-        changed=files(summary.changed, "Files changed"),
+        changed=files(summary.changed, Heading.FILES_CHANGED),
         # A page that lists changed files lists none that were read.
-        read=Counter() if summary.changed else files(summary.read, "Files read"),
-        commits=all_kept(summary.commits, "Commits"),
-        dead_ends=all_kept(summary.dead_ends, "What did not work"),
-        failing=[each for each in summary.failing if edit.leaves(code(each.command), "Still failing")],
-        passing_checks=all_kept(summary.passing_checks, "Passing since"),
-        plan=[step for step in summary.plan if edit.leaves(step.text, "Its plan")],
-        questions=all_kept(summary.questions, "Open questions"),
-        stated_next_step=kept(summary.stated_next_step, _NEXT_STEP),
-        last_reply=summary.last_reply if edit.leaves(_first_line(summary.last_reply), _LAST_WORDS) else "",
-        last_calls=all_kept(summary.last_calls, "Its last"),
-        findings=all_kept(summary.findings, "Subagents"),
+        read=Counter() if summary.changed else files(summary.read, Heading.FILES_READ),
+        commits=all_kept(summary.commits, Heading.COMMITS),
+        dead_ends=all_kept(summary.dead_ends, Heading.DEAD_ENDS),
+        failing=[each for each in summary.failing if edit.leaves(code(each.command), Heading.FAILING)],
+        passing_checks=all_kept(summary.passing_checks, Heading.PASSING),
+        plan=[step for step in summary.plan if edit.leaves(step.text, Heading.PLAN)],
+        questions=all_kept(summary.questions, Heading.QUESTIONS),
+        stated_next_step=kept(summary.stated_next_step, Heading.NEXT_STEP),
+        last_reply=summary.last_reply if edit.leaves(_first_line(summary.last_reply), Heading.LAST_WORDS) else "",
+        last_calls=all_kept(summary.last_calls, Heading.LAST_CALLS),
+        findings=all_kept(summary.findings, Heading.SUBAGENTS),
     )
 
 

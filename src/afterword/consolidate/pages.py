@@ -3,7 +3,7 @@
 import logging
 
 from afterword import agents
-from afterword.consolidate.outline import outline, render
+from afterword.consolidate.outline import CORRECTION, Heading, outline, render
 from afterword.consolidate.summary import Summary
 from afterword.model.errors import Invalid
 from afterword.model.memory import LIVE, MAX_TEXT, SERVER, Actor, Memory, MemoryType, Origin, Scope, Status
@@ -11,8 +11,16 @@ from afterword.model.session import Consolidation, Session
 from afterword.model.text import clip, counted, keep_ends
 from afterword.store.protocol import View, retrying
 
-_SAID, _LAST_WORDS = "The user then said", "The agent's last words"
-_DURABLE = ("Summary", "Goal", "The user sent", _SAID, "Files changed", "Commits", "What did not work", _LAST_WORDS)
+_DURABLE = (
+    Heading.SUMMARY,
+    Heading.GOAL,
+    Heading.USER_SENT,
+    Heading.USER_SAID,
+    Heading.FILES_CHANGED,
+    Heading.COMMITS,
+    Heading.DEAD_ENDS,
+    Heading.LAST_WORDS,
+)
 log = logging.getLogger(__name__)
 
 
@@ -38,15 +46,17 @@ def write_page(store: View, session: Session, summary: Summary) -> None:
 
 
 def compacted(page: str) -> str:
-    """What is still worth knowing of a session long after it."""
+    """Return a session's page with only what is still worth knowing long after it."""
     opening, *sections = page.split("\n\n## ")
     kept = [section for section in sections if section.startswith(_DURABLE)]
     for at, section in enumerate(kept):
-        if section.startswith(_SAID):
-            kept[at] = "\n".join([_SAID, *(line for line in section.splitlines() if line.startswith("- Correction:"))])
-        elif section.startswith(_LAST_WORDS):
+        if section.startswith(Heading.USER_SAID):
+            kept[at] = "\n".join(
+                [Heading.USER_SAID, *(line for line in section.splitlines() if line.startswith(f"- {CORRECTION}"))]
+            )
+        elif section.startswith(Heading.LAST_WORDS):
             kept[at] = "\n".join(section.splitlines()[:4])
-    return "\n\n## ".join([opening, *(section for section in kept if section != _SAID)])
+    return "\n\n## ".join([opening, *(section for section in kept if section != Heading.USER_SAID)])
 
 
 def byline(session: Session) -> str:

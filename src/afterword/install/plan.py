@@ -34,7 +34,6 @@ _ABSENT = ".absent"
 class UnusableConfig(Invalid):
     def __init__(self, cause: str) -> None:
         super().__init__(cause, fix="No file was changed. Correct it, or name the other agents with --agent.")
-        self.cause = cause
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,16 @@ from afterword.model.text import clip
 # How long what is over stays on the board.
 SHOWN_FOR = timedelta(days=7)
 TASK_ID = re.compile(r"t-[0-9a-f]{6}")
-# A reply of ours says this on a line of its own, and the hook of that call sees it.
-INTRODUCTION = re.compile(r"You are holder ([\w-]{1,48})\.")
+# A wire format, not prose: the only channel by which a tool call's hook learns the holder id of its MCP session.
+# A reply has it on a line of its own. Change it only together with `holder_line`.
+HOLDER_LINE = re.compile(r"You are holder ([\w-]{1,48})\.")
 # No lease is granted for more than a day. The second is for clocks that differ.
 _FURTHEST_EXPIRY = timedelta(days=2)
 _LONG_AGO = datetime.fromtimestamp(0, UTC)
 
 
-def introduction(holder: str) -> str:
+def holder_line(holder: str) -> str:
+    """Return the line that `HOLDER_LINE` parses."""
     return f"You are holder {holder}."
 
 

@@ -8,6 +8,7 @@ from afterword.model.statement import statement
 from afterword.model.terms import telling_terms
 from afterword.model.text import headline
 
+# The goal's section of a session's page. Stored pages fix its heading.
 _GOAL = re.compile(r"^## Goal *\n\s*+(?!#)(.+)", re.MULTILINE)
 
 

@@ -23,7 +23,7 @@ from afterword.operations.operation import Need, Request, operation
 from afterword.recall import search as searching
 from afterword.recall.brief import gift_items, handoff_items, personal_items
 from afterword.recall.filters import Filters
-from afterword.recall.packing import BYTES_PER_TOKEN, MAX_BYTES, packed, tokens
+from afterword.recall.packing import BYTES_PER_TOKEN, MAX_BYTES, pack, tokens
 from afterword.recall.personal import personal_profile
 from afterword.recall.search import Mode
 from afterword.team import gifts
@@ -142,7 +142,7 @@ def recall_context(context: Context, request: ContextRequest) -> ContextText:
             gift = gifts.offered(context.store, project.id, "", now())
             text = teller.brief(_latest(context, project, worktree, branch), gift, branch=branch, budget=budget).text
     elif not request.query.strip():
-        text = packed(personal_items(context.store, settings, "", now()), budget * BYTES_PER_TOKEN)
+        text = pack(personal_items(context.store, settings, "", now()), budget * BYTES_PER_TOKEN).text
     return ContextText(text, tokens(text))
 
 
@@ -176,7 +176,7 @@ def handoff(context: Context, request: HandoffRequest) -> ContextText:
     items = gift_items(gift, now(), MAX_BYTES // 2) if gift else []
     if not (gift and request.session) and (found := find_handoff(context, request.project, request.session)):
         items += handoff_items(found, now())
-    text = packed(items, MAX_BYTES)
+    text = pack(items, MAX_BYTES).text
     return ContextText(text, tokens(text))
 
 

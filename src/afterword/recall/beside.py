@@ -8,7 +8,7 @@ from afterword.model.session import Session
 from afterword.model.text import clip
 from afterword.recall import occasions
 from afterword.recall.brief import Teller, Told
-from afterword.recall.packing import MAX_BYTES, ago, packed
+from afterword.recall.packing import MAX_BYTES, ago, pack
 
 # Marks a path among what a session has been shown.
 _FILE = "file:"
@@ -28,7 +28,7 @@ def _lessons(teller: Teller, failed: Event) -> Told:
     """They are told each time, so they are not noted as shown."""
     found = teller.by_strength(occasions.lessons_for(teller.store, failed, teller.at))[:_MOST_LESSONS]
     items = [Item("This has failed here before", line, Rank.ESSENTIAL) for line in teller.lines(found)]
-    return Told(packed(items, MAX_BYTES))
+    return Told(pack(items, MAX_BYTES).text)
 
 
 def _files(teller: Teller, call: Event, session: Session) -> Told:
@@ -42,7 +42,7 @@ def _files(teller: Teller, call: Event, session: Session) -> Told:
         if lines := [*teller.lines(learned), *_last_change(teller, path, session)]:
             items += [Item(f"About {code(path)}", line, Rank.ESSENTIAL) for line in lines]
             shown += [f"{_FILE}{path}", *(memory.id for memory in learned)]
-    return Told(packed(items, MAX_BYTES), tuple(shown)) if items else Told("")
+    return Told(pack(items, MAX_BYTES).text, tuple(shown)) if items else Told("")
 
 
 def _last_change(teller: Teller, path: str, reader: Session) -> list[str]:

@@ -12,7 +12,7 @@ from afterword.capture.anchors import WorkingTree
 from afterword.consolidate.company import team_project
 from afterword.consolidate.handoffs import Handoff
 from afterword.consolidate.learning.learner import profile_id
-from afterword.consolidate.outline import Item, Rank, elsewhere
+from afterword.consolidate.outline import Heading, Item, Rank, elsewhere
 from afterword.consolidate.pages import byline
 from afterword.consolidate.prose import gist, is_filler
 from afterword.consolidate.standing import standings
@@ -33,7 +33,7 @@ from afterword.recall.packing import (
     ORIGINS,
     ago,
     memory_line,
-    packed,
+    pack,
     provenance,
     saved_and_changed,
     whence,
@@ -107,9 +107,10 @@ class Teller:
         last += self._earlier([session for session in recent if session.id not in seen][:_RECENT_SESSIONS])
         others = self._by_heading(related() if related else [], strongest)
         for heading, memories in others.items():
-            for position, line in enumerate(self.lines(memories)):
-                items.append(Item(heading, line, Rank.IMPORTANT if position < _SECTIONS[heading][1] else Rank.USEFUL))
-        return _told(items + last, room, [*pinned, *(memory for memories in others.values() for memory in memories)])
+            for position, (memory, line) in enumerate(zip(memories, self.lines(memories), strict=True)):
+                rank = Rank.IMPORTANT if position < _SECTIONS[heading][1] else Rank.USEFUL
+                items.append(Item(heading, line, rank, memory.id))
+        return Told(*pack(items + last, room))
 
     def hints(self, prompt: str, shown: tuple[str, ...], room: int) -> Told:
         topic = clip(gist(prompt), _LONGEST_TOPIC)
@@ -121,8 +122,11 @@ class Teller:
             return hints(self.store, self.project, topic, vector, most=self.settings.hints, shown=shown, at=self.at)
 
         found = self._begun(find)()
-        items = [Item("Memories that may bear on this", line, Rank.ESSENTIAL) for line in self.lines(found)]
-        return _told(items, room, found)
+        items = [
+            Item("Memories that may bear on this", line, Rank.ESSENTIAL, memory.id)
+            for memory, line in zip(found, self.lines(found), strict=True)
+        ]
+        return Told(*pack(items, room))
 
     def context(self, query: str, budget: int) -> str:
         """Pinned memories, then the passages that answer the query best."""
@@ -144,7 +148,7 @@ class Teller:
                 source = f"{result.type} {origin}, {dates}, id {result.id}"
                 line = " ".join([f"- {result.text} ({source})", *result.warnings]).replace("\n", "\n  ")
                 items.append(Item("Found", line, Rank.ESSENTIAL))
-        return packed(items, room)
+        return pack(items, room).text
 
     def _begun(self, find: Callable[[], list[Memory]]) -> Callable[[], list[Memory]]:
         """Starts a search, and gives the function that waits for it. One that is too slow still warms the caches."""
@@ -247,7 +251,7 @@ class Teller:
             longest = share if fits else LONGEST_MEMORY // 4
             line = memory_line(memory, longest, warnings[memory.id])
             share -= len(line.encode())
-            yield Item("Pinned", line, Rank.ESSENTIAL if share > 0 or memory.slot else Rank.IMPORTANT)
+            yield Item("Pinned", line, Rank.ESSENTIAL if share > 0 or memory.slot else Rank.IMPORTANT, memory.id)
 
     def lines(self, memories: list[Memory]) -> list[str]:
         warnings = self.doubts.warnings(memories)
@@ -268,7 +272,7 @@ def personal_items(store: View, settings: Settings, project: str, at: datetime) 
 
 def handoff_items(handoff: Handoff, at: datetime, *, is_own: bool = False) -> list[Item]:
     worker = handoff.worker
-    heading = "Where this session stands" if is_own else "Handoff"
+    heading = "Where this session stands" if is_own else Heading.HANDOFF
     about = f"{byline(worker)}, last active {ago(worker.last_active, at)} (session {worker.id})."
     if not is_own and handoff.offer is None and handoff.session.has_open_handoff and worker.worktree:
         about += f" It worked in {worker.worktree}."
@@ -286,8 +290,3 @@ def gift_items(gift: Gift, at: datetime, share: int) -> list[Item]:
         share -= len(section.encode())
         items.append(Item(heading, section, Rank.ESSENTIAL if share > 0 else Rank.USEFUL))
     return items
-
-
-def _told(items: list[Item], room: int, memories: list[Memory]) -> Told:
-    text = packed(items, room)
-    return Told(text, tuple(memory.id for memory in memories if f"id {memory.id})" in text))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from datetime import datetime
+from typing import NamedTuple
 
 from afterword.consolidate.outline import Item, Rank, render
 from afterword.model.memory import LOCAL_USER, Actor, Edit, Memory, Origin
@@ -20,8 +21,14 @@ def tokens(text: str) -> int:
     return math.ceil(len(text.encode()) / BYTES_PER_TOKEN)
 
 
-def packed(items: Sequence[Item], room: int) -> str:
-    """Whole items by rank, for as long as they fit in `room` bytes, in their given order."""
+class Packed(NamedTuple):
+    text: str
+    # The ids of the memories whose items found room.
+    memory_ids: tuple[str, ...]
+
+
+def pack(items: Sequence[Item], room: int) -> Packed:
+    """Choose whole items by rank for as long as they fit in `room` bytes, and render them in their given order."""
     room -= len(fenced("").encode())
     chosen: set[int] = set()
     headings: set[str] = set()
@@ -33,7 +40,9 @@ def packed(items: Sequence[Item], room: int) -> str:
             room -= size
             chosen.add(index)
             headings.add(item.heading)
-    return fenced(render((items[index] for index in sorted(chosen)), level=2)) if chosen else ""
+    kept = [items[index] for index in sorted(chosen)]
+    text = fenced(render(kept, level=2)) if kept else ""
+    return Packed(text, tuple(item.memory_id for item in kept if item.memory_id))
 
 
 def memory_line(memory: Memory, longest: int = LONGEST_MEMORY, warnings: Sequence[str] = ()) -> str:

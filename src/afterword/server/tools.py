@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from afterword.model.board import CheckpointKind, introduction
+from afterword.model.board import CheckpointKind, holder_line
 from afterword.model.errors import Invalid
 from afterword.model.memory import LinkType, MemoryType
 from afterword.operations import (
@@ -68,7 +68,7 @@ class Tool:
         if self.toolset != COORDINATION:
             return self.show(reply)
         holder = context.holder or board_replies.holder_given(reply)
-        return f"{introduction(holder)}\n{self.show(reply)}" if holder else self.show(reply)
+        return f"{holder_line(holder)}\n{self.show(reply)}" if holder else self.show(reply)
 
     @property
     def _choice(self) -> str:

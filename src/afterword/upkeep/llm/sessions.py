@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from afterword.consolidate.keeping import Keeper
 from afterword.consolidate.learning.instructions import instructions
+from afterword.consolidate.outline import Heading
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Action, Event, Kind, Outcome, now
 from afterword.model.memory import SERVER, Actor, Link, LinkType, Memory, MemoryType, Origin, Status
@@ -84,7 +85,7 @@ def _parts(sources: list[Source]) -> list[list[Source]]:
 
 def _enriched(page: Memory, model: str, summary: Written, steps: list[Point]) -> Memory:
     opening, *sections = page.text.split("\n\n## ")
-    written = {"Summary": summary.points, "What happened": steps}
+    written = {Heading.SUMMARY: summary.points, "What happened": steps}
     added = [f"{heading}, by {model}\n{cited(points)}" for heading, points in written.items() if points]
     plain = [section for section in sections if not section.startswith(tuple(written))]
     title = summary.title if summary.points else ""
