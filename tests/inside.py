@@ -117,7 +117,7 @@ class Inside:
     def stored(self):
         """Every byte that is kept."""
         journal = b"".join(map(msgspec.json.encode, self.store.entries()))
-        tables = (row for table in ("events", "memories", "cards") for row in self.store.contents(table))
+        tables = (row for table in ("events", "memories", "cards") for row in self.store.queries.contents(table))
         return stored_bytes(self.home) + journal + b"".join(tables)
 
     def page(self, memory):

@@ -49,7 +49,7 @@ def restore(path, home, url=""):
 
 
 def contents(inside):
-    return {table: list(inside.store.contents(table)) for table in ("events", "sessions", "cards")}
+    return {table: list(inside.store.queries.contents(table)) for table in ("events", "sessions", "cards")}
 
 
 def test_a_backup_of_either_store_is_restored_to_a_data_dir(used, tmp_path):

@@ -459,3 +459,23 @@ def test_a_user_who_may_not_create_pgvector_is_told_who_may_and_then_gets_in(pos
     with opened(url, tmp_path) as theirs:
         theirs.reindex()
         assert theirs.commit([Project("abcdefabcdef", "shop")], PERSON) == 1
+
+
+def test_an_outage_is_reported_with_its_cause_and_the_next_request_after_it_works(tmp_path):
+    cluster = Postgres(tmp_path)
+    try:
+        with opened(cluster.database(), tmp_path) as each:
+            race([each], lambda server, _: server.projects(), 8)
+            cluster.stop()
+            try:
+                with pytest.raises(Unavailable, match="cannot be used"):
+                    each.projects()
+                with pytest.raises(Unavailable, match="cannot be used"):
+                    each.commit([Project("abcdefabcdef", "shop")], PERSON)
+            finally:
+                cluster.start()
+
+            assert each.commit([Project("abcdefabcdef", "shop")], PERSON) == 1
+            assert [project.name for project in each.projects()] == ["shop"]
+    finally:
+        cluster.stop()

@@ -120,7 +120,7 @@ def test_writers_that_wait_share_one_flush_and_none_returns_before_it(inside, mo
         while not flushes:
             release.wait(0.01)
         others = [pool.submit(inside.remember, f"Walrus {number}.", project="shop") for number in range(9)]
-        while len(inside.store._waiting) < 9:
+        while len(inside.store._queue._waiting) < 9:
             release.wait(0.01)
         assert not any(write.done() for write in (first, *others))
         assert inside.found("walrus") == []

@@ -108,7 +108,7 @@ def _checked(source: SqlStore, target: SqlStore, label: str) -> Moved:
 def _digests(store: SqlStore) -> dict[str, tuple[int, str]]:
     """Of the truth, and of what each store has made of it."""
     parts: dict[str, Iterable[bytes]] = {"journal": map(msgspec.json.encode, store.entries())}
-    parts |= {table: store.contents(table) for table in CONTENTS}
+    parts |= {table: store.queries.contents(table) for table in CONTENTS}
     parts["vectors"] = (b"%d %s" % pair for _, batch in store.vectors.everything() for pair in batch.items())
     digests = {}
     for name, rows in parts.items():

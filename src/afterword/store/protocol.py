@@ -280,7 +280,10 @@ class View(Protocol):
         """The memories that were read or borne out after then, each with when."""
 
     def exclusively(self, *subject: str) -> AbstractContextManager[object]:
-        """Hold it from reading to committing, where rivals write different records and would not see each other."""
+        """Lock a subject on all servers, where rivals write different records and would not see each other.
+
+        Read and commit inside the block, on the thread that entered it: only those commits fail if the lock is lost.
+        """
 
 
 class Leadership(Protocol):

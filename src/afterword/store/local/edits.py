@@ -34,13 +34,13 @@ class EditScanner:
         folder: WikiFolder,
         reader: SystemQueries,
         commit: Callable[[Sequence[Journaled]], object],
-        writing: AbstractContextManager[object],
+        write_lock: AbstractContextManager[object],
         redact: Callable[[str], str],
     ) -> None:
         self._folder = folder
         self._reader = reader
         self._commit = commit
-        self._writing = writing
+        self._write_lock = write_lock
         self._redact = redact
         self.problems: dict[str, str] = {}
         self._copies: dict[str, str] = {}
@@ -65,12 +65,12 @@ class EditScanner:
         changed = False
         # Other writers get their turn between batches. Deletions come last, once every move has been recognised.
         for start in range(0, len(suspects), _BATCH):
-            with self._writing:
+            with self._write_lock:
                 changed |= self._journal_edits(suspects[start : start + _BATCH], present, problems)
         if known.keys() - present or known.keys() & self._copies.keys():
             # A page that was moved, and cannot be read where it is now, has not been deleted.
             unread = {read_content(self._folder, path).id for path in suspects if path in problems}
-            with self._writing:
+            with self._write_lock:
                 changed |= self._journal_deletions(present, unread)
         for path, file in (self._reader.known_files() if changed else known).items():
             if file.redacted:

@@ -15,13 +15,13 @@ from afterword.store.sql.entries import Entry
 Lock = AbstractContextManager[object]
 
 
-def prune_journal(journal: Journal, database: Database, writing: Lock, before: datetime) -> None:
+def prune_journal(journal: Journal, database: Database, write_lock: Lock, before: datetime) -> None:
     [(done,)] = database.read("SELECT pruned FROM position")
     events = _events(journal, Position(done + 1, 0))
     if (found := last_old(((each, each[0].time) for each in events), before)) is None:
         return
     last, place = found
-    with writing:
+    with write_lock:
         indexer = LocalIndexer(database.writer)
         indexer.catch_up(journal)
         if journal.end.segment == place.segment:
@@ -32,7 +32,7 @@ def prune_journal(journal: Journal, database: Database, writing: Lock, before: d
     for segment in (each for each in journal.segments() if done < each <= place.segment):
         journal.rewrite(segment, prune)
         if segment < place.segment or is_all_old:
-            with writing:
+            with write_lock:
                 database.writer.execute("UPDATE position SET pruned = ?", (segment,))
 
 

@@ -31,10 +31,12 @@ from afterword.store.protocol import Change, Counts, Record, Verified
 from afterword.store.purge.plan import Plan, RepeatedPlan
 from afterword.store.purge.purger import Purger
 from afterword.store.purge.tombstone_filter import filter_purged
+from afterword.store.sql.commit_indexing import index_commits
+from afterword.store.sql.commit_queue import Commit, Committable, acknowledge
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced
 from afterword.store.sql.indexer import Indexer
 from afterword.store.sql.schema import VERSION
-from afterword.store.sql.store import FORMAT_VERSION, Commit, SqlStore
+from afterword.store.sql.store import FORMAT_VERSION, SqlStore
 from afterword.store.sql.system_queries import SystemQueries
 from afterword.store.verifying import verify
 
@@ -42,9 +44,10 @@ log = logging.getLogger(__name__)
 
 
 class LocalStore(SqlStore):
-    """The caller holds the data dir's lock."""
+    """The store in one data dir. The caller holds the data dir's lock.
 
-    fatal = (apsw.Error,)
+    Locks are taken in this order: the purger's, the wiki's, the write lock.
+    """
 
     def __init__(self, home: Home, redact: Callable[[str], str]) -> None:
         _check_format(home)
@@ -71,7 +74,9 @@ class LocalStore(SqlStore):
             self._rebuild_index()
         else:
             indexer.catch_up(self._journal)
-        self._wiki = Wiki(self._home.wiki, self, self._commit, self._writing, self._redact)
+        self._wiki = Wiki(
+            self._home.wiki, self.queries, self.unrestricted, self._commit, self._write_lock, self._redact
+        )
         self._wiki.finish_moves()
 
     def commit(self, records: Sequence[Record], actor: Actor) -> int:
@@ -79,6 +84,34 @@ class LocalStore(SqlStore):
             if isinstance(record, Memory) and record.version > 1:
                 self._wiki.prepare_rewrite(record.id)
         return self._commit(records, actor)
+
+    def _commit(self, records: Sequence[Committable], actor: Actor) -> int:
+        return self._queue.submit(Commit(records, actor))
+
+    def _write_group(self, group: list[Commit]) -> None:
+        """Index the commits, sync them to the journal, write their pages, and acknowledge them."""
+        try:
+            writer = self._index.writer
+            indexer = LocalIndexer(writer)
+            self._check_journal()
+            indexer.catch_up(self._journal)
+            # The index's transaction ends only after the journal has the entries.
+            with writer:
+                filter_purged(group, writer)
+                entries = index_commits(group, indexer, fatal=apsw.Error)
+                if entries:
+                    indexer.position = self._journal.append(entries)  # The commit point: it returns after fsync.
+                    self._write_failure = ""
+        except Exception as error:
+            log.exception("A write failed")
+            failure = error if isinstance(error, AfterwordError) else self._index.failure(error, "write to")
+            self._write_failure = str(failure)
+            for commit in group:
+                commit.error = failure
+        else:
+            self._write_pages(entries, indexer)
+        finally:
+            acknowledge(group)
 
     def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
         self.take_in_edits()
@@ -91,7 +124,7 @@ class LocalStore(SqlStore):
             self._wiki.check_git_is_idle()
             self.take_in_edits()
             self._commit_split(split, actor)
-            self._wiki.move_pages(split.memories, self.folder(split.into))
+            self._wiki.move_pages(split.memories, self.queries.folder(split.into))
             self.take_in_edits()
 
     def entries(self) -> Iterator[Entry]:
@@ -101,11 +134,11 @@ class LocalStore(SqlStore):
         return self._journal.end
 
     def stamp(self, projects: Sequence[str]) -> str:
-        with self._writing:
+        with self._write_lock:
             return f"{self.build()} {self._journal.end} {self._vector_file.writes}"
 
     def changes(self, after: str, limit: int) -> list[Change]:
-        with self._writing:  # So that the index has all that the journal has.
+        with self._write_lock:  # So that the index has all that the journal has.
             end = self._journal.end
         return [self._change(*each) for each in feed.following(self._journal, end, after, limit)]
 
@@ -156,7 +189,7 @@ class LocalStore(SqlStore):
             self.take_in_edits()
             # The wiki first: a page that the journal has and the wiki lacks is simply written again.
             copy_folder(self._home.wiki, copy.wiki)
-            with self._writing:
+            with self._write_lock:
                 self._check_journal()
                 end = self._journal.end
             copy_journal(self._journal, end, copy.journal)
@@ -166,10 +199,10 @@ class LocalStore(SqlStore):
         with self._purger.lock, self._home.scratch("verify") as scratch, ExitStack() as stack:
             with self._wiki.held_still():
                 self.take_in_edits()
-                found = list(wiki_problems(self._home.wiki, self))
+                found = list(wiki_problems(self._home.wiki, self.queries))
             if not self._index.is_sound():
                 return Verified(0, ["The index's file is damaged. `afterword reindex` builds it again.", *found])
-            with self._writing:
+            with self._write_lock:
                 index, end = (
                     SystemQueries(stack.enter_context(frozen(self._home.index / "index.db"))),
                     self._journal.end,
@@ -182,14 +215,14 @@ class LocalStore(SqlStore):
     def drop_output(self, before: datetime) -> int:
         self._check_journal()
         with self._purger.lock:
-            prune_journal(self._journal, self._index, self._writing, before)
+            prune_journal(self._journal, self._index, self._write_lock, before)
         if count := self._prune_index(before):
-            with self._writing:
+            with self._write_lock:
                 self._index.writer.execute("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
         return count
 
     def reindex(self) -> None:
-        with self._purger.lock, self._writing:
+        with self._purger.lock, self._write_lock:
             self._rebuild_index()
         self._vector_file.reopen_if_unusable()
         self._wiki.restore_if_vanished()
@@ -204,32 +237,32 @@ class LocalStore(SqlStore):
         self._is_closed = True
         with suppress(Unavailable):
             self._wiki.close(tidy=tidy and self._journal.is_in_place())
-        with self._writing:
+        with self._write_lock:
             self._index.close()
             self._journal.close()
         self._vector_file.close()
 
     def _purge_history_again(self, id: str, secrets: Collection[str]) -> None:
-        """What brought a purged page back may have brought its commits too."""
+        """Purge git's history again. What brought a purged page back may have brought its commits too."""
         with self._purger.lock, self._wiki.held_still():
             if (purge := self.card(Purge, id)) and not self._wiki.unfinished_git_operation():
-                purge_history_again(self._home.wiki, RepeatedPlan(purge, self, secrets))
+                purge_history_again(self._home.wiki, RepeatedPlan(purge, self.queries, secrets))
 
     def _erase(self, plan: Plan) -> None:
-        """Events are taken all the while, but for the time that the new index takes."""
+        """Carry out a purge in the wiki, the journal and the index. Writers wait only while the index is rebuilt."""
         with self._wiki.held_still():
             self._wiki.check_git_is_idle()
             purge_wiki(self._home.wiki, plan)
             if plan.changes_journal or plan.purge.found:
-                with self._writing:
+                with self._write_lock:
                     self._check_journal()
                     (indexer := LocalIndexer(self._index.writer)).catch_up(self._journal)
                     self._journal.start_segment()
                     indexer.position = self._journal.end
                 purge_journal(self._journal, plan)
-                with self._writing:
+                with self._write_lock:
                     self._rebuild_index()
-                self._vector_file.drop_unused(self.passage_hashes())
+                self._vector_file.drop_unused(self.queries.passage_hashes())
                 self._vector_file.compact()
 
     def _new_corpus(self, project: str) -> LocalCorpus:
@@ -237,29 +270,8 @@ class LocalStore(SqlStore):
 
     @contextmanager
     def _indexing(self) -> Iterator[Indexer]:
-        with self._writing, (indexer := LocalIndexer(self._index.writer)).transaction():
+        with self._write_lock, (indexer := LocalIndexer(self._index.writer)).transaction():
             yield indexer
-
-    def _write_group(self, group: list[Commit]) -> None:
-        writer = self._index.writer
-        indexer = LocalIndexer(writer)
-        try:
-            self._check_journal()
-            indexer.catch_up(self._journal)
-            # The index's transaction ends only after the journal has the entries.
-            with writer:
-                filter_purged(group, writer)
-                if entries := self._admit(group, indexer):
-                    indexer.position = self._journal.append(entries)
-                    self._write_failure = ""
-        except Exception as error:
-            log.exception("A write failed")
-            failure = error if isinstance(error, AfterwordError) else self._index.failure(error, "write to")
-            self._write_failure = str(failure)
-            for commit in group:
-                commit.error = failure
-        else:
-            self._write_pages(entries, indexer)
 
     def _write_pages(self, entries: list[Entry], indexer: Indexer) -> None:
         for entry in entries:

@@ -19,10 +19,10 @@ from afterword.store.history import GitFailed, History
 from afterword.store.local.edits import CONFLICT_SUFFIX, EditScanner
 from afterword.store.local.folder import WikiFolder
 from afterword.store.local.pending import combine
-from afterword.store.protocol import Version
+from afterword.store.protocol import Version, View
 from afterword.store.purge.returned_files import Returned
 from afterword.store.sql.entries import Journaled, PageChange, PagesSynced, PageState, file_hash
-from afterword.store.sql.store import SqlStore
+from afterword.store.sql.system_queries import SystemQueries
 
 # Watchers die silently.
 RESCAN_SECONDS = 60
@@ -46,17 +46,19 @@ class Wiki:
     def __init__(
         self,
         root: Path,
-        reader: SqlStore,
+        reader: SystemQueries,
+        view: View,
         commit: Callable[[Sequence[Journaled | Memory], Actor], object],
-        writing: threading.RLock,
+        write_lock: threading.RLock,
         redact: Callable[[str], str],
     ) -> None:
         self._root = root
         self._reader = reader
+        self._view = view
         self._commit = commit
-        self._writing = writing
+        self._write_lock = write_lock
         self._folder = WikiFolder(root)
-        self._scanner = EditScanner(self._folder, reader, self._journal_edits, writing, redact)
+        self._scanner = EditScanner(self._folder, reader, self._journal_edits, write_lock, redact)
         self._history = History(root)
         self._git_state = GitState(root)
         self._maintaining = threading.RLock()
@@ -161,7 +163,7 @@ class Wiki:
 
     def finish_moves(self) -> None:
         """A renamed or merged project's files go to its new folder, to be found there as if a person had moved them."""
-        with self._maintaining, self._writing, suppress(OSError, _GitBusy):
+        with self._maintaining, self._write_lock, suppress(OSError, _GitBusy):
             for old, new in self._reader.former_folders().items():
                 if (self._root / old).is_dir() and not (self._root / old).is_symlink():
                     self._catch_up()  # Or a page that is still to be synced would be written in its old place.
@@ -170,7 +172,7 @@ class Wiki:
 
     def move_pages(self, memories: Sequence[str], folder: str) -> None:
         """Move these memories' files to another project's folder, to be found there as if a person had moved them."""
-        with self._maintaining, self._writing:
+        with self._maintaining, self._write_lock:
             for state in filter(None, map(self._reader.page, memories)):
                 source, target = self._root / state.path, self._root / folder / state.path.partition("/")[2]
                 if source.is_file() and source != target:
@@ -178,7 +180,7 @@ class Wiki:
                     source.rename(target.with_stem(f"{target.stem}-{state.memory.id}") if target.exists() else target)
 
     def restore_if_vanished(self) -> None:
-        with self._maintaining, self._writing:
+        with self._maintaining, self._write_lock:
             if self._has_vanished():
                 self.write_every_page()
 
@@ -246,7 +248,7 @@ class Wiki:
         self._sync_pages()
 
     def _sync_pages(self) -> None:
-        with self._writing:
+        with self._write_lock:
             unsynced = self._reader.unsynced_pages()
             for state in unsynced:
                 self.write(state)
@@ -256,7 +258,7 @@ class Wiki:
             with suppress(FileNotFoundError):
                 sync(path)
         if unsynced:
-            with self._writing:
+            with self._write_lock:
                 self._check_git()
                 self._commit([PagesSynced({state.memory.id: state.expected for state in unsynced})], SERVER)
                 for state in unsynced:
@@ -271,7 +273,7 @@ class Wiki:
 
     def _combine_what_was_set_aside(self) -> None:
         """Make each such write again on top of the person's edit. If the two clash, its file stays for them."""
-        with self._writing:
+        with self._write_lock:
             waiting, self._set_aside = self._set_aside, {}
             for id, (file, versions, unwritten) in waiting.items():
                 edited = self._reader.memory(id)
@@ -283,10 +285,10 @@ class Wiki:
 
     def _confirm_winners(self) -> None:
         while self._before_edits:
-            with self._writing:
+            with self._write_lock:
                 before = self._before_edits.pop()
                 after = self._reader.memory(before.id) or before
-                for winner in confirm_winners(self._reader, before, after):
+                for winner in confirm_winners(self._view, before, after):
                     self._revise(winner, PERSON)
 
     def _revise(self, memory: Memory, actor: Actor) -> bool:
@@ -302,7 +304,7 @@ class Wiki:
 
     def _differs(self, memory: str) -> PageState | None:
         """Its state, if a person has changed its file."""
-        with self._writing:
+        with self._write_lock:
             if (state := self._reader.page(memory)) is None:
                 return None
             is_written = self._written.get(memory) == state.expected

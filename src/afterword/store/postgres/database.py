@@ -2,8 +2,6 @@
 
 import itertools
 import re
-import select
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from enum import Enum
@@ -16,11 +14,12 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg.types.numeric import Int8BinaryDumper
 
 from afterword.model.errors import Invalid, Unavailable
+from afterword.store.postgres.pool import Connection, Pool
 from afterword.store.sql.database import Row, Values
 
-# For reading, and as many again for locks. A writer and a watcher come on top.
-POOL_SIZE = 8
-_WAIT_SECONDS = 10
+_READ_CONNECTIONS = _LOCK_CONNECTIONS = 8
+# The writer's, and one for each request thread's export or vector search.
+_OTHER_CONNECTIONS = 33
 _DEFAULTS = {
     "application_name": "afterword",
     "connect_timeout": 5,
@@ -58,7 +57,6 @@ _CAUSES = {
     "too many": "Raise its `max_connections`, or run fewer servers.",
 }
 _UNWRITABLE = (errors.ReadOnlySqlTransaction, errors.InsufficientPrivilege, errors.IdleInTransactionSessionTimeout)
-Connection = psycopg.Connection[Row]
 
 
 class Database:
@@ -67,10 +65,15 @@ class Database:
         host, port, name = (self._parameters.get(key) for key in ("host", "port", "dbname"))
         # Without the password.
         self.label = f"{host or 'localhost'}{f':{port}' if port else ''}/{name or ''}"
-        self._idle: list[Connection] = []
-        self._reading, self._locking = threading.Semaphore(POOL_SIZE), threading.Semaphore(POOL_SIZE)
+        # A wrong URL is reported here, and not in a pool's thread.
+        self.connect().close()
+        # Apart, so that those who wait for a lock cannot take the connections that its holder needs.
+        self._reads = Pool(self.connect, _READ_CONNECTIONS, self.label)
+        self._locks = Pool(self.connect, _LOCK_CONNECTIONS, self.label)
+        self._others = Pool(self.connect, _OTHER_CONNECTIONS, self.label)
 
     def connect(self) -> Connection:
+        """Open a connection outside the pools."""
         with self.explaining():
             try:
                 connection = psycopg.connect(**self._parameters, autocommit=True, cursor_factory=psycopg.RawCursor)
@@ -82,7 +85,7 @@ class Database:
         return connection
 
     def read(self, sql: str, values: Values = (), *, planned_anew: bool = False) -> list[Row]:
-        with self._turn(self._reading), self.connection() as connection:
+        with self.explaining(), self._reads.connection() as connection:
             return Session(connection).execute(sql, values, prepare=not planned_anew).fetchall()
 
     @contextmanager
@@ -92,7 +95,7 @@ class Database:
 
     @contextmanager
     def at_one_instant(self) -> Iterator["Session"]:
-        """For a long read, which holds up no writer."""
+        """Open a snapshot for a long read, which holds up no writer."""
         with self.transaction() as session:
             session.connection.execute(
                 """SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
@@ -102,24 +105,19 @@ class Database:
 
     @contextmanager
     def for_locks(self) -> Iterator[Connection]:
-        """Those who wait for a lock must not take the connections that its holder needs."""
-        with self._turn(self._locking), self.connection() as connection:
+        """Lend a connection on which to wait for locks, and hold them."""
+        with self.explaining(), self._locks.connection() as connection:
             yield connection
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
-        connection = self._take()
-        try:
-            with self.explaining():
-                yield connection
-        finally:
-            if connection.info.transaction_status is psycopg.pq.TransactionStatus.IDLE:
-                self._idle.append(connection)
-            else:
-                connection.close()
+        """Lend a connection for a write or a long read."""
+        with self.explaining(), self._others.connection() as connection:
+            yield connection
 
     @contextmanager
     def explaining(self) -> Iterator[None]:
+        """Turn psycopg's errors into ours, each with its fix."""
         try:
             yield
         except (psycopg.DataError, errors.ProgramLimitExceeded) as error:
@@ -135,27 +133,8 @@ class Database:
             raise Unavailable(f"The database at {self.label} cannot be used: {cause}.", fix=fix) from error
 
     def close(self) -> None:
-        while self._idle:
-            self._idle.pop().close()
-
-    def _take(self) -> Connection:
-        while True:
-            try:
-                connection = self._idle.pop()
-            except IndexError:
-                return self.connect()
-            if _is_alive(connection):
-                return connection
-            connection.close()
-
-    @contextmanager
-    def _turn(self, places: threading.Semaphore) -> Iterator[None]:
-        if not places.acquire(timeout=_WAIT_SECONDS):
-            raise Unavailable(f"The database at {self.label} is too busy to answer.", fix="Try again.")
-        try:
-            yield
-        finally:
-            places.release()
+        for pool in (self._reads, self._locks, self._others):
+            pool.close()
 
 
 class Session:
@@ -221,15 +200,6 @@ def _parsed(url: str) -> dict[str, Any]:
     if not are_ports or "@" in str(parameters.get("dbname", "")):
         raise Invalid("`database_url` has no usable port or database.", fix=_SHAPE)
     return parameters
-
-
-def _is_alive(connection: Connection) -> bool:
-    """An idle connection has something to read only if the server has said goodbye."""
-    if connection.closed:
-        return False
-    waiting = select.poll()
-    waiting.register(connection.fileno(), select.POLLIN)
-    return not waiting.poll(0)
 
 
 def _refusal(error: psycopg.Error) -> Invalid:

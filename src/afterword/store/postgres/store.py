@@ -2,8 +2,6 @@
 
 import logging
 import re
-import secrets
-import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -25,26 +23,28 @@ from afterword.model.vectors import Floats
 from afterword.store.local.copying import write_journal
 from afterword.store.postgres import index, migrations
 from afterword.store.postgres.corpus import PgCorpus
-from afterword.store.postgres.database import Connection, Database, Session
+from afterword.store.postgres.database import Database, Session
+from afterword.store.postgres.locks import WITH_TIMEOUT, AdvisoryLocks
 from afterword.store.postgres.mirror import Mirror
 from afterword.store.postgres.vectors import PgVectors
 from afterword.store.postgres.watcher import CHANNEL, Watcher
-from afterword.store.protocol import Change, Counts, Unembedded, Verified
+from afterword.store.protocol import Change, Counts, Record, Unembedded, Verified
 from afterword.store.purge import wiki
 from afterword.store.purge.plan import Plan
 from afterword.store.purge.purger import Purger
 from afterword.store.purge.tombstone_filter import filter_purged
+from afterword.store.sql.commit_indexing import index_commits
+from afterword.store.sql.commit_queue import Commit, Committable, acknowledge
 from afterword.store.sql.entries import Entry, PageChange, PageState
 from afterword.store.sql.indexer import Indexer
 from afterword.store.sql.schema import VERSION
-from afterword.store.sql.store import FORMAT_VERSION, Commit, SqlStore
+from afterword.store.sql.store import FORMAT_VERSION, SqlStore
 from afterword.store.sql.system_queries import SystemQueries
 from afterword.store.verifying import verify
 
 _BATCH = 1000
 # How long a request waits for another server's lock, before it is told to try again.
 _LOCK_SECONDS = 20.0
-_IN_TIME = "WHERE set_config('lock_timeout', ?, true) != ''"
 _DROP_ATTEMPTS = 100
 # A newer server may upgrade the database while this one runs.
 _IS_CURRENT = f"""index_version = {VERSION} AND format <= {FORMAT_VERSION}
@@ -57,7 +57,6 @@ log = logging.getLogger(__name__)
 class PostgresStore(SqlStore):
     # A corpus holds no vectors here.
     corpora_kept = 256
-    fatal = (psycopg.Error,)
 
     def __init__(self, url: str, home: Home, redact: Callable[[str], str], *, mirrored: bool = True) -> None:
         self._postgres = Database(url)
@@ -68,12 +67,11 @@ class PostgresStore(SqlStore):
         except BaseException:
             self._postgres.close()
             raise
-        self._mirror = Mirror(home, self) if mirrored else None
+        self._mirror = Mirror(home, self.queries) if mirrored else None
         self._watcher, self._own_commits = Watcher(self._postgres), 0
         self._mirrored_at: object = None
         self._home, self._purger = home, Purger(self, home, self._erase, lambda: self.maintain(at_once=True))
-        # By thread: the connection that has its locks, and the number of one more lock, which nobody else wants.
-        self._holding: dict[int, tuple[Connection, int]] = {}
+        self._locks = AdvisoryLocks(self._postgres)
 
     @property
     def label(self) -> str:
@@ -90,6 +88,34 @@ class PostgresStore(SqlStore):
             if version < VERSION or not session.execute("SELECT to_regclass('afterword_index.state') IS NOT NULL").get:
                 self._rebuild(session)
 
+    def commit(self, records: Sequence[Record], actor: Actor) -> int:
+        return self._commit(records, actor)
+
+    def _commit(self, records: Sequence[Committable], actor: Actor) -> int:
+        return self._queue.submit(Commit(records, actor, lock_token=self._locks.token))
+
+    def _write_group(self, group: list[Commit]) -> None:
+        """Index the commits and add them to the journal in one transaction, and acknowledge them."""
+        try:
+            # The commit point is the end of this block.
+            with self._write_transaction() as session:
+                filter_purged(group, session)
+                still_locked = self._locks.refuse_lost(session, group)
+                entries = index_commits(still_locked, index.indexer(session), fatal=psycopg.Error)
+                self._append(session, entries)
+                _stamp(session, entries)
+            if entries:
+                self._own_commits += 1
+        except Exception as error:
+            if not isinstance(error, AfterwordError):
+                log.exception("A write failed")
+            # If the line broke at the commit itself, it may have been stored. Every write is safe to repeat.
+            cause = f"Cannot write to the database at {self.label}: {type(error).__name__}."
+            for commit in group:
+                commit.error = error if isinstance(error, Unavailable) else Unavailable(cause, fix="Try again.")
+        finally:
+            acknowledge(group)
+
     def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
         self._commit([change], actor)
         self._move_pages(change.into if isinstance(change, Merger) else change.project, actor)
@@ -100,31 +126,17 @@ class PostgresStore(SqlStore):
 
     def _move_pages(self, project: str, actor: Actor) -> None:
         """Give the project's pages paths in its folder. A local wiki's files are moved, and found there."""
-        with self._locked() as session, (indexer := index.indexer(session)).transaction():
-            states = [state for _, state in self.pages_after(0, project)]
+        with self._write_transaction() as session, (indexer := index.indexer(session)).transaction():
+            states = [state for _, state in self.queries.pages_after(0, project)]
             moves = (Entry(now(), actor, move) for move in _moves(states, indexer.projects.folder(project)))
             self._append(session, [entry for entry in moves if indexer.apply(entry)])
         self._own_commits += 1
 
     @contextmanager
     def exclusively(self, *subject: str) -> Iterator[None]:
-        """This process's threads queue here, and only the first at the database."""
-        thread, name = threading.get_ident(), "\n".join(subject)
-        lock = f"SELECT pg_advisory_xact_lock(hashtextextended(?, 0)), pg_advisory_xact_lock(?::bigint) {_IN_TIME}"
-        with super().exclusively(*subject):
-            if held := self._holding.get(thread):
-                # Only a rollback frees a lock before its transaction ends.
-                with self._postgres.explaining(), held[0].transaction(force_rollback=True):
-                    Session(held[0]).execute(lock, (name, held[1], f"{_LOCK_SECONDS}s"))
-                    yield
-                return
-            with self._postgres.for_locks() as connection, Session(connection) as session:
-                session.execute(lock, (name, mark := secrets.randbits(63), f"{_LOCK_SECONDS}s"))
-                self._holding[thread] = connection, mark
-                try:
-                    yield
-                finally:
-                    del self._holding[thread]
+        """Hold the subject's lock on all servers. This process's threads queue here, only the first at the database."""
+        with super().exclusively(*subject), self._locks.hold("\n".join(subject), timeout=_LOCK_SECONDS):
+            yield
 
     def entries(self) -> Iterator[Entry]:
         with self._postgres.connection() as connection:
@@ -134,14 +146,14 @@ class PostgresStore(SqlStore):
         return int(self._query("SELECT entry FROM head")[0][0])
 
     def has_servers(self) -> bool:
-        """Each job is led by one of them."""
+        """Return whether any server runs on the database. Each job is led by one of them."""
         sql = """SELECT 1 FROM pg_locks WHERE locktype = 'advisory'
                  AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) LIMIT 1"""
         return bool(self._query(sql))
 
     def take_journal(self, entries: Callable[[], Iterator[Entry]]) -> None:
         """Become the store that these entries make, or stay as it is. A copy that was cut short may be written over."""
-        with self._locked() as session:
+        with self._write_transaction() as session:
             is_in_use = session.execute("SELECT EXISTS (SELECT FROM projects) OR EXISTS (SELECT FROM cards)").get
             theirs = entries()
             if is_in_use and any(own != next(theirs, None) for _, own in self._journal(session, 0)):
@@ -195,7 +207,7 @@ class PostgresStore(SqlStore):
         return str(self._query("SELECT signing_key FROM head")[0][0])
 
     def take_in_edits(self) -> None:
-        """A mirror has none."""
+        """Do nothing, since a mirror takes no edits."""
 
     def maintain(self, *, at_once: bool = False) -> None:
         if not at_once and self.leads("purges"):
@@ -229,7 +241,7 @@ class PostgresStore(SqlStore):
             events = (each for each in self._journal(Session(connection), done) if isinstance(each[1].data, Event))
             last = last_old(((number, entry.time) for number, entry in events), before) or 0
         while True:
-            with self._locked() as session:
+            with self._write_transaction() as session:
                 batch = list(islice(self._journal(session, session.execute("SELECT pruned FROM head").get), _BATCH))
                 old = [(number, entry) for number, entry in batch if number <= last]
                 shortened = [
@@ -241,7 +253,7 @@ class PostgresStore(SqlStore):
                 return self._prune_index(before)
 
     def reindex(self) -> None:
-        with self._locked() as session:
+        with self._write_transaction() as session:
             self._rebuild(session)
         self._own_commits += 1
 
@@ -253,7 +265,7 @@ class PostgresStore(SqlStore):
         self._postgres.close()
 
     def _erase(self, plan: Plan) -> None:
-        with self._locked() as session:
+        with self._write_transaction() as session:
             revised = [(number, new) for number, old in self._journal(session, 0) if (new := plan.revised(old)) != old]
             session.executemany("DELETE FROM journal WHERE number = ?", [(at,) for at, new in revised if new is None])
             lines = [(_encode(new), number) for number, new in revised if new]
@@ -262,7 +274,7 @@ class PostgresStore(SqlStore):
                 self._rebuild(session)
         self._own_commits += 1
         if plan.changes_journal or plan.purge.found:
-            self.vectors.drop_unused(self.passage_hashes())
+            self.vectors.drop_unused(self.queries.passage_hashes())
             with self._postgres.connection() as connection:
                 # Until their files are written anew, tables keep old rows, and statistics keep samples of them.
                 connection.execute("VACUUM (FULL, ANALYZE) journal, vectors")
@@ -274,43 +286,18 @@ class PostgresStore(SqlStore):
         return PgCorpus(project, self._postgres, self._pg_vectors)
 
     @contextmanager
-    def _locked(self) -> Iterator[Session]:
+    def _write_transaction(self) -> Iterator[Session]:
+        """Open a transaction that holds the `head` row, so that no other server writes."""
         with self._postgres.transaction() as session:
-            sql = f"SELECT {_IS_CURRENT} FROM head {_IN_TIME} FOR UPDATE"
+            sql = f"SELECT {_IS_CURRENT} FROM head {WITH_TIMEOUT} FOR UPDATE"
             if not session.execute(sql, (f"{_LOCK_SECONDS}s",)).get:
                 raise migrations.newer(self.label)
             yield session
 
     @contextmanager
     def _indexing(self) -> Iterator[Indexer]:
-        with self._locked() as session, (indexer := index.indexer(session)).transaction():
+        with self._write_transaction() as session, (indexer := index.indexer(session)).transaction():
             yield indexer
-
-    def _write_group(self, group: list[Commit]) -> None:
-        try:
-            with self._locked() as session:
-                filter_purged(group, session)
-                entries = self._admit(self._still_entitled(session, group), index.indexer(session))
-                self._append(session, entries)
-                _stamp(session, entries)
-            self._own_commits += bool(entries)
-        except Exception as error:
-            if not isinstance(error, AfterwordError):
-                log.exception("A write failed")
-            # If the line broke at the commit itself, it may have been stored. Every write is safe to repeat.
-            cause = f"Cannot write to the database at {self.label}: {type(error).__name__}."
-            for commit in group:
-                commit.error = error if isinstance(error, Unavailable) else Unavailable(cause, fix="Try again.")
-
-    def _still_entitled(self, session: Session, group: list[Commit]) -> list[Commit]:
-        """Locks end with their connection, as at a restart. What was read under them may have changed since."""
-        marks = {each.thread: held[1] for each in group if (held := self._holding.get(each.thread))}
-        sql = "SELECT mark FROM unnest(?::bigint[]) AS mark WHERE pg_try_advisory_xact_lock(mark)"
-        lost = {mark for (mark,) in session.execute(sql, (list(marks.values()),)).fetchall()} if marks else set()
-        for commit in group:
-            if marks.get(commit.thread) in lost:
-                commit.error = Unavailable(f"A connection to the database at {self.label} broke.", fix="Try again.")
-        return [commit for commit in group if not commit.error]
 
     def _append(self, session: Session, entries: list[Entry]) -> None:
         sql = f"""WITH moved AS (UPDATE head SET entry = entry + ?1 RETURNING entry, pg_notify('{CHANNEL}', ''))
@@ -327,7 +314,7 @@ class PostgresStore(SqlStore):
             yield from ((number, _decode(line)) for number, line in rows)
 
     def _rebuild(self, session: Session) -> None:
-        """Writers wait meanwhile. Readers have the old index, since they see its new name only with the commit."""
+        """Rebuild the index from the journal. Writers wait meanwhile, and readers have the old index."""
         if session.execute("SELECT to_regnamespace('afterword_index') IS NOT NULL").get:
             session.connection.execute("ALTER SCHEMA afterword_index RENAME TO afterword_replaced")
         session.connection.execute(index.SCHEMA)
@@ -341,7 +328,7 @@ class PostgresStore(SqlStore):
         self._drop_replaced_index(session)
 
     def _drop_replaced_index(self, session: Session) -> None:
-        """Readers take its tables in any order. Giving way early spares both sides a deadlock."""
+        """Drop the old index. Readers take its tables in any order, so giving way early avoids a deadlock."""
         session.connection.execute("SET LOCAL lock_timeout = '100ms'")
         for _ in range(_DROP_ATTEMPTS):
             with suppress(psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected), session:
@@ -353,7 +340,7 @@ class PostgresStore(SqlStore):
 
 
 def _moves(states: list[PageState], folder: str) -> Iterator[PageChange]:
-    """Into the folder, for the pages that are in another."""
+    """Yield the changes that move the pages of other folders into this one."""
     taken = {state.path for state in states}
     for state in states:
         memory, (old, _, rest) = state.memory, state.path.partition("/")
@@ -373,5 +360,5 @@ def _stamp(session: Session, entries: list[Entry]) -> None:
 
 
 def _cursor(number: int, entry: Entry) -> str:
-    """A store that was put back from a backup has given its numbers to other entries."""
+    """Return an entry's cursor. It has a checksum, since a restored store gives its numbers to other entries."""
     return f"{number}-{entry.checksum}"

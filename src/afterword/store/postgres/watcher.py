@@ -6,7 +6,8 @@ import time
 import psycopg
 
 from afterword.model.errors import Unavailable
-from afterword.store.postgres.database import Connection, Database
+from afterword.store.postgres.database import Database
+from afterword.store.postgres.pool import Connection
 
 CHANNEL = "afterword"
 _TICK_SECONDS = 0.1

@@ -95,7 +95,7 @@ class Purger:
     def _plan(self, purge: Purge, secrets: Collection[str]) -> Plan:
         if purge.imprints and not secrets:
             secrets = {secret for text in self._texts() for secret in secrets_in(text, purge.imprints)}
-        plan = Plan(purge, self._store, secrets)
+        plan = Plan(purge, self._store.queries, secrets)
         plan.survey(self._store.entries)
         return plan
 

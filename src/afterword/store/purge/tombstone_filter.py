@@ -16,15 +16,15 @@ from afterword.store.purge.eraser import Eraser
 from afterword.store.purge.fingerprints import secrets_in
 from afterword.store.purge.plan import project_of, without_session
 from afterword.store.purge.records import erased, texts_of
+from afterword.store.sql.commit_queue import Commit
 from afterword.store.sql.database import Writer
 from afterword.store.sql.entries import Entry, PageChange
-from afterword.store.sql.store import Commit
 
 _decode = lru_cache(maxsize=1024)(msgspec.json.Decoder(Purge).decode)
 
 
 def filter_purged(group: list[Commit], writer: Writer) -> None:
-    """Inside the transaction that writes them, so that no purge can come in between."""
+    """Take what was purged out of the commits. Call it in their transaction, so that no purge comes in between."""
     rows = writer.execute("SELECT data FROM cards WHERE kind = 'purge' AND project = ''").fetchall()
     if not rows:
         return

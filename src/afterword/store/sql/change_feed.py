@@ -5,23 +5,31 @@ rebuilt, or put back from a backup, and so has given its numbers to other rows.
 """
 
 import re
+from collections.abc import Callable
 
 import msgspec
 from msgspec.structs import replace
 
+from afterword.model.card import Card
 from afterword.model.session import Claim
 from afterword.model.text import digest
 from afterword.store.protocol import HomeCard, News
 from afterword.store.sql.card_rows import decode_card
+from afterword.store.sql.database import Row
 from afterword.store.sql.indexer import decode_event, decode_page
-from afterword.store.sql.reader import Reader
 
 _CURSOR = re.compile(r"([0-9]{1,15})-([0-9]{1,15})-\w+((?:\.[0-9]{1,15}){4})")
 _ROWS, _BYTES = 200, 2 * 1024 * 1024
 _TABLES = ("events", "claims", "memories", "cards")
 
 
-class NewsReader(Reader):
+class ChangeFeed:
+    def __init__(
+        self, rows: Callable[..., list[Row]], sees_card: Callable[[Card], bool], *, seen: str, own: str
+    ) -> None:
+        """All four come from one user's reader. `seen` and `own` are its SQL conditions on a row's owner and role."""
+        self._rows, self._sees_card, self._seen, self._own = rows, sees_card, seen, own
+
     def knows(self, cursor: str) -> bool:
         match = _CURSOR.fullmatch(cursor)
         return bool(match and cursor == self._witness(int(match[1]), int(match[2])) + match[3])
@@ -61,7 +69,7 @@ class NewsReader(Reader):
             events=[decode_event(data) for data in found["events"]],
             claims=[replace(msgspec.json.decode(data, type=Claim), project=project) for data in found["claims"]],
             memories=[decode_page(data).memory for data in found["memories"]],
-            cards=[card for card in cards if self.sees_card(card)],
+            cards=[card for card in cards if self._sees_card(card)],
         )
 
     def _is_news(self, table: str) -> str:
@@ -69,11 +77,11 @@ class NewsReader(Reader):
         return f"project = :project AND {seen} AND number > :start"
 
     def _marks(self, cursor: str) -> dict[str, int]:
-        """Empty for a cursor that does not hold."""
+        """Return the last number that was read of each table, or nothing for a cursor that no longer holds."""
         return dict(zip(_TABLES, map(int, cursor.split(".")[1:]), strict=True)) if self.knows(cursor) else {}
 
     def _witness(self, audited: int, event: int) -> str:
-        """Every write is an event, or has a line in the audit log."""
+        """Return a digest of the index's state at two rows. Every write is an event, or has a line in the audit log."""
         sql = """SELECT build, (SELECT time FROM audit WHERE number = :audited),
                         (SELECT stored FROM events WHERE number = :event) FROM state"""
         return f"{audited}-{event}-{digest(*map(str, self._rows(sql, audited=audited, event=event)[0]))}"

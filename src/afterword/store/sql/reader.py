@@ -14,8 +14,9 @@ from afterword.model.project import Project
 from afterword.model.session import Session
 from afterword.model.sight import Sight
 from afterword.model.team import Sharing
-from afterword.store.protocol import C, Edge, Measure, Version
+from afterword.store.protocol import C, Edge, Measure, News, Version
 from afterword.store.sql.card_rows import decode_card
+from afterword.store.sql.change_feed import ChangeFeed
 from afterword.store.sql.database import LONGEST_KEY, Database, Row
 from afterword.store.sql.indexer import COMMIT_PREFIX, decode_event, decode_page, decode_session
 from afterword.store.sql.search_rows import MOVED, decode_memory
@@ -29,6 +30,18 @@ class Reader:
         # Conditions on a row's `owner` and `role`: for what may be shared, and for what never is.
         self._seen = ("TRUE" if sight.user is None else "owner IN ('', :user)") + by_role
         self._own = ("TRUE" if sight.user is None else "owner = :user") + by_role
+
+    def _feed(self) -> ChangeFeed:
+        return ChangeFeed(self._rows, self.sees_card, seen=self._seen, own=self._own)
+
+    def news(self, project: str, cursor: str) -> News:
+        return self._feed().news(project, cursor)
+
+    def count_news(self, project: str, cursor: str) -> int:
+        return self._feed().count_news(project, cursor)
+
+    def knows(self, cursor: str) -> bool:
+        return self._feed().knows(cursor)
 
     def _rows(self, sql: str, **values: object) -> list[Row]:
         """A query about a project that is out of sight finds nothing."""

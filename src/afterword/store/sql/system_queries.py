@@ -10,11 +10,10 @@ from afterword.model.session import Session
 from afterword.model.sight import EVERYTHING
 from afterword.model.team import AuditEntry, AuditQuery
 from afterword.store.protocol import JobState, Measure
-from afterword.store.sql.change_feed import NewsReader
 from afterword.store.sql.database import Database
 from afterword.store.sql.entries import PageState
 from afterword.store.sql.indexer import decode_page, decode_session
-from afterword.store.sql.reader import moment
+from afterword.store.sql.reader import Reader, moment
 
 # The tables that hold whole records, each with its key.
 CONTENTS = {
@@ -32,7 +31,7 @@ class KnownFile(NamedTuple):
     is_personal: bool
 
 
-class SystemQueries(NewsReader):
+class SystemQueries(Reader):
     def __init__(self, database: Database) -> None:
         super().__init__(database, EVERYTHING)
 

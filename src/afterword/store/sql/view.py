@@ -16,14 +16,14 @@ from afterword.model.upkeep import JobRun, Snapshot, Spending
 from afterword.store.authorization import check_writes
 from afterword.store.corpus import Corpus
 from afterword.store.protocol import Change, Counts, HomeCard, Measure, Record
-from afterword.store.sql.change_feed import NewsReader
 from afterword.store.sql.database import Database
+from afterword.store.sql.reader import Reader
 
 if TYPE_CHECKING:
     from afterword.store.sql.store import SqlStore
 
 
-class SqlView(NewsReader):
+class SqlView(Reader):
     def __init__(self, whole: "SqlStore", database: Database, sight: Sight) -> None:
         super().__init__(database, sight)
         self._whole = whole

@@ -1,0 +1,66 @@
+"""Locks that hold across servers, and the check that a commit's locks have not been lost.
+
+A lock ends with its connection, as when the database restarts, and its holder is not told. So each holder also locks
+a random token, which its commits carry. If the writer can take that token, the locks were lost.
+"""
+
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from afterword.model.errors import Unavailable
+from afterword.store.postgres.database import Database, Session
+from afterword.store.sql.commit_queue import Commit
+
+# Ends a query that waits for a lock. Its parameter is the timeout.
+WITH_TIMEOUT = "WHERE set_config('lock_timeout', ?, true) != ''"
+_LOCK = f"SELECT pg_advisory_xact_lock(hashtextextended(?, 0)), pg_advisory_xact_lock(?::bigint) {WITH_TIMEOUT}"
+_FREE_TOKENS = "SELECT token FROM unnest(?::bigint[]) AS token WHERE pg_try_advisory_xact_lock(token)"
+
+
+class _Holder(threading.local):
+    session: Session | None = None
+    token: int | None = None
+
+
+class AdvisoryLocks:
+    """A lock belongs to the thread that took it, as an RLock does, and covers only the commits of that thread."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._holder = _Holder()
+
+    @property
+    def token(self) -> int | None:
+        """The token of the calling thread's locks, if it holds any."""
+        return self._holder.token
+
+    @contextmanager
+    def hold(self, name: str, *, timeout: float) -> Iterator[None]:
+        """Hold the lock of that name. Nested locks share the outermost one's connection and token."""
+        holder = self._holder
+        if holder.session:
+            # Only a rollback frees a lock before its transaction ends.
+            with self._database.explaining(), holder.session.connection.transaction(force_rollback=True):
+                holder.session.execute(_LOCK, (name, holder.token, f"{timeout}s"))
+                yield
+            return
+        token = secrets.randbits(63)
+        with self._database.for_locks() as connection, Session(connection) as session:
+            session.execute(_LOCK, (name, token, f"{timeout}s"))
+            holder.session, holder.token = session, token
+            try:
+                yield
+            finally:
+                holder.session = holder.token = None
+
+    def refuse_lost(self, session: Session, group: list[Commit]) -> list[Commit]:
+        """Give an error to each commit whose locks were lost, and return the others."""
+        tokens = [commit.lock_token for commit in group if commit.lock_token is not None]
+        lost = {token for (token,) in session.read(_FREE_TOKENS, (tokens,))} if tokens else set()
+        for commit in group:
+            if commit.lock_token in lost:
+                cause = f"A connection to the database at {self._database.label} broke."
+                commit.error = Unavailable(cause, fix="Try again.")
+        return [commit for commit in group if not commit.error]
