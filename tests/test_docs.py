@@ -8,7 +8,8 @@ import pytest
 from reference_pages import PAGES, as_it_should_be, command_parsers
 
 ROOT = Path(__file__).parents[1]
-TEXTS = {page: page.read_text(encoding="utf-8") for page in (*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md"))}
+MARKDOWN = [*ROOT.glob("*.md"), *(ROOT / "docs").rglob("*.md"), ROOT / "bench/README.md"]
+TEXTS = {page: page.read_text(encoding="utf-8") for page in MARKDOWN}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -44,7 +45,9 @@ def test_the_readme_leads_to_every_page():
 def test_every_command_and_flag_that_is_shown_exists():
     parsers = command_parsers()
     shown = [
-        found for text in TEXTS.values() for found in re.findall(r"(?m)(?:^|`|&& )afterword ([a-z]+)([^`#\n]*)", text)
+        found
+        for text in TEXTS.values()
+        for found in re.findall(r"(?m)(?:^|^\$ |`|&& )afterword ([a-z]+)([^`#\n]*)", text)
     ]
 
     assert len(shown) > 100

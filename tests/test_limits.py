@@ -334,7 +334,7 @@ def test_signing_in_counts_against_a_tokens_rate(tmp_path):
 
 def test_the_docs_state_the_limits_as_they_are():
     page = (Path(__file__).parents[1] / "docs/reference/limits.md").read_text(encoding="utf-8")
-    rows = {row[0]: row[1] for line in page.splitlines() if len(row := line.strip("| ").split(" | ")) == 3}
+    rows = {row[0]: row[1] for line in page.splitlines() if len(row := line.strip("| ").split(" | ")) == 2}
 
     for what, names in {
         "A request's URL and headers": "server.connections:MAX_HEAD",
@@ -349,7 +349,7 @@ def test_the_docs_state_the_limits_as_they_are():
         "Open streams": "server.stream:MOST_STREAMS",
         "A batch": "operations.events:MAX_BATCH",
         "A query": "operations.recall:MAX_QUERY",
-        "A command's standard input": "cli.given:MAX_INPUT",
+        "A command's standard input": "cli.input:MAX_INPUT",
         "A hook's time": "hook.client:DEADLINE hook.client:START_DEADLINE",
         "A hook's payload": "hook.client:MAX_PAYLOAD",
         "A prompt or reply": "capture.events:MAX_MESSAGE",
