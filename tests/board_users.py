@@ -4,7 +4,6 @@ import itertools
 
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.operations import board, users
-from afterword.operations.context import Context
 from afterword.server.tools import TOOLS
 
 _numbers = itertools.count()
@@ -15,13 +14,13 @@ class Caller:
         self.inside, self.actor, self.holder = inside, Actor(user, origin, role), holder
 
     def context(self, folder=None):
-        return Context(self.inside.services, self.actor, str(folder or self.inside.repo), holder=self.holder)
+        return self.inside.services.context(self.actor, str(folder or self.inside.repo), holder=self.holder)
 
     def do(self, operation, *, folder=None, **arguments):
-        return operation.run(self.context(folder), arguments)
+        return operation.run(self.inside.services, self.context(folder), arguments)
 
     def tool(self, name, /, **arguments):
-        return TOOLS[name].call(self.context(), arguments)
+        return TOOLS[name].call(self.inside.services, self.context(), arguments)
 
     def states(self):
         return {task.title: task.state for task in self.do(board.read_board).tasks}

@@ -87,8 +87,8 @@ def machine(tmp_path):
 @pytest.fixture
 def patient(monkeypatch):
     """What a hook is told must not depend on how busy the machine is."""
-    for name in ("_START_PATIENCE", "_PROMPT_PATIENCE"):
-        monkeypatch.setattr(f"afterword.operations.hooks.{name}", 60)
+    for name in ("_START_TIMEOUT_SECONDS", "_PROMPT_TIMEOUT_SECONDS"):
+        monkeypatch.setattr(f"afterword.brief.contributors.{name}", 60)
 
 
 @pytest.fixture

@@ -30,11 +30,11 @@ class Hosted(Inside):
 
     def open(self):
         super().open(**self.settings)
-        self.services.token = self.token
+        self.services.info.token = self.token
 
     def start(self):
         sock, sign_in = port.listen(self.services), SignIn(self.token, self.store.signing_key())
-        self.url, self._leaving = self.services.url, threading.Event()
+        self.url, self._leaving = self.services.info.url, threading.Event()
 
         async def until_stopped():
             while not self._leaving.is_set():

@@ -15,8 +15,7 @@ from afterword.home import Home
 from afterword.model.event import now
 from afterword.model.memory import PERSON
 from afterword.operations import admin, memories, recall
-from afterword.operations.context import Context, Services
-from afterword.operations.hooks import on_hook
+from afterword.server.services import Services
 from afterword.settings import Settings
 from afterword.store.opening import open_store
 from afterword.upkeep.jobs import consolidate
@@ -65,7 +64,7 @@ class Inside:
 
     def do(self, operation, *, folder=None, actor=PERSON, **arguments):
         folder = str(folder or self.repo)
-        return operation.run(Context(self.services, replace(actor, folder=folder), folder), arguments)
+        return operation.run(self.services, self.services.context(replace(actor, folder=folder), folder), arguments)
 
     def remember(self, text, **arguments):
         return self.do(memories.remember, text=text, **arguments)
@@ -82,7 +81,7 @@ class Inside:
     def hook(self, agent, hook, payload, *, ago=timedelta(), id=None, wants_brief=True, **role):
         minted = id or f"minted{next(self.numbers)}"
         call = HookCall(agent=agent, hook=hook, id=minted, time=now() - ago, payload=Payload(payload), **role)
-        return on_hook(self.services, call, wants_brief=wants_brief)
+        return self.services.hooks.handle(call, wants_brief=wants_brief)
 
     def session(self, id, **options):
         return Player(self, id, **options)

@@ -11,7 +11,6 @@ from afterword.model.errors import Conflict, Forbidden, Invalid, NotFound
 from afterword.model.memory import PERSON, Actor, Origin
 from afterword.model.team import Access, User
 from afterword.operations import admin, oversight, projects, recall, sharing, users
-from afterword.operations.context import Context
 
 from hosted import Hosted
 from machine import free_port, stored_bytes
@@ -174,7 +173,7 @@ def test_of_admins_who_are_all_demoted_at_once_one_remains(inside, offset):
     names = [f"admin{number}" for number in range(6)]
     for name in names:
         inside.do(users.add_user, name=name, role="admin")
-    contexts = [Context(inside.services, as_user(name)) for name in names]
+    contexts = [inside.services.context(as_user(name)) for name in names]
     assert all(each.rights.account.role == "admin" for each in contexts)  # All are let in before any is demoted.
 
     with ThreadPoolExecutor(len(names)) as pool:

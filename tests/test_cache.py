@@ -10,7 +10,6 @@ import pytest
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.memory import PERSON, Actor, Origin, Use
 from afterword.operations import admin, cache, events, memories, projects, recall
-from afterword.operations.context import Context
 
 from hosted import Hosted
 from machine import Rest, eventually
@@ -97,8 +96,8 @@ def test_no_answer_crosses_users_or_isolated_roles(pair):
     one.remember("The narwhal is reviewed", project="zoo", actor=Actor("local", Origin.AGENT, "reviewer"))
 
     def as_tester(isolated):
-        context = Context(two.services, Actor("local", Origin.AGENT, "tester"), isolated=isolated)
-        return len(recall.search.run(context, {"project": "zoo", "query": "narwhal"}).results)
+        context = two.services.context(Actor("local", Origin.AGENT, "tester"), isolated=isolated)
+        return len(recall.search.run(two.services, context, {"project": "zoo", "query": "narwhal"}).results)
 
     assert [found(one, actor=ann), found(two, actor=bob), found(two), found(two, actor=ann)] == [[FACT], [], [], [FACT]]
     assert [as_tester(False), as_tester(True)] == [1, 0]

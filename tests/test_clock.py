@@ -10,7 +10,6 @@ from afterword.capture.delivery import HookCall, read_call
 from afterword.model.errors import Taken
 from afterword.model.event import now
 from afterword.operations import admin, board, leases
-from afterword.operations.hooks import drain_spool
 from afterword.operations.importing import import_file
 from afterword.upkeep.schedule import WAITING
 
@@ -125,7 +124,7 @@ def texts(inside, session="one"):
 def spool(inside, prompt):
     payload = Payload({"session_id": "one", "cwd": str(inside.repo), "prompt": prompt})
     call = HookCall(agent="claude-code", hook="UserPromptSubmit", id=prompt, time=now(), payload=payload)
-    inside.services.spool.put(read_call(call, inside.home, inside.services.private))
+    inside.services.spool.put(read_call(call, inside.home, inside.services.private_values.of("local")))
 
 
 def transcribe(inside, role, text):
@@ -183,7 +182,7 @@ def test_the_spool_keeps_its_order(inside, clock, hours_until_drained):
     clock.advance(hours=hours_until_drained)
     session.passes("./report", "fifth")
     spool(inside, "sixth")
-    drain_spool(inside.services, 60)
+    inside.services.hooks.drain_spool(60)
 
     assert texts(inside) == ["first", "second", "third", "fourth", "fifth", "sixth"]
 
@@ -194,7 +193,7 @@ def test_a_late_event_from_the_spool_falls_where_it_happened(inside, clock):
     clock.advance(seconds=-5)
     spool(inside, "first")
     clock.advance(seconds=10)
-    drain_spool(inside.services, 60)
+    inside.services.hooks.drain_spool(60)
 
     assert texts(inside) == ["first", "second"]
 

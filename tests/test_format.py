@@ -16,7 +16,6 @@ from afterword.model.opt_out import OptOut, Pause, opt_out_id
 from afterword.model.project import KnownCheckout
 from afterword.model.session import Saving
 from afterword.model.team import Access, Agreement, AuditQuery, Gift, SignOut, User
-from afterword.operations.hooks import drain_spool
 from afterword.operations.safekeeping import verify
 from afterword.store import migrating, restoring
 from afterword.store.protocol import Measure
@@ -74,7 +73,7 @@ def test_all_that_format_1_can_hold_is_there(put_in_place, database_url, tmp_pat
         assert_team(store)
         assert_board(store)
 
-        drain_spool(inside.services, 60)
+        inside.services.hooks.drain_spool(60)
         assert inside.events("three")[-1].text == "This waited in the spool"
         # Its tombstone still knows the secret.
         assert inside.remember("Again: narwhal-tusk.", project="shop").text == "Again: [purged]."

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from afterword.model.memory import AGENT
-from afterword.operations import admin, hooks, memories, recall
+from afterword.operations import admin, memories, recall
 from afterword.recall import brief
 
 from inside import section
@@ -111,7 +111,7 @@ def test_hints_work_by_keyword_without_a_model(inside):
 def test_a_slow_search_costs_the_hint_and_not_the_prompt(inside, monkeypatch):
     agent, release = started(inside), threading.Event()
     monkeypatch.setattr(brief, "hints", lambda *_, **__: release.wait() and [])
-    monkeypatch.setattr(hooks, "_PROMPT_PATIENCE", 0.01)
+    monkeypatch.setattr("afterword.brief.contributors._PROMPT_TIMEOUT_SECONDS", 0.01)
 
     assert agent.prompt("Add a handler for Stripe's refund notifications") == ""
     release.set()

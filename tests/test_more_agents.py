@@ -15,7 +15,6 @@ from afterword.capture.delivery import HookCall
 from afterword.install.launchers import launchers_of
 from afterword.model.event import Action, Kind, Outcome
 from afterword.operations import importing as operations
-from afterword.operations.hooks import on_hook
 
 from machine import FIXTURES
 
@@ -39,7 +38,7 @@ def calls_of(agent):
 
 def deliver(inside, agent, hook, payload):
     fields = [agent, hook, f"minted{next(inside.numbers)}", repr(time.time()), PROJECT]
-    return on_hook(inside.services, HookCall.parse(fields, json.dumps(payload).encode()), wants_brief=True)
+    return inside.services.hooks.handle(HookCall.parse(fields, json.dumps(payload).encode()), wants_brief=True)
 
 
 def replay(inside, agent):

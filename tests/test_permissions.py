@@ -13,11 +13,11 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from afterword.api.operation import Need
 from afterword.model.event import Action, Event, Kind, now
 from afterword.model.memory import Actor, Origin
 from afterword.model.team import AuditQuery, Token, UserRole
 from afterword.operations import OPERATIONS, oversight, users
-from afterword.operations.operation import Need
 from afterword.server.tools import TOOLS
 
 from hosted import Hosted

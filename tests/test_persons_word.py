@@ -7,7 +7,6 @@ import pytest
 from afterword.model.errors import Forbidden, Invalid
 from afterword.model.memory import AGENT
 from afterword.operations import memories, revising, slots, snapshots
-from afterword.operations.context import Context
 from afterword.server.tools import TOOLS
 
 
@@ -204,7 +203,7 @@ def test_so_does_one_by_hand(inside):
 def test_an_agent_can_retitle_its_memory_with_its_tool(inside):
     memory = inside.remember("Orders live in Postgres.", actor=AGENT)
 
-    TOOLS["edit"].call(Context(inside.services, AGENT), {"id": memory.id, "title": "Order storage"})
+    TOOLS["edit"].call(inside.services, inside.services.context(AGENT), {"id": memory.id, "title": "Order storage"})
 
     assert (inside.fresh(memory).title, inside.fresh(memory).text) == ("Order storage", memory.text)
 

@@ -176,7 +176,7 @@ def test_the_hashes_go_with_a_purge_and_with_time(inside, monkeypatch):
     inside.do(purge, what="secret", secrets=[PLAIN])
     assert PrivateValues(inside.home.private_values).hide(f"{PLAIN} quokka", "one") == f"{PLAIN} [private]"
     monkeypatch.setattr("afterword.capture.private_values.KEPT_DAYS", 0)
-    inside.services.forget_private_values()
+    inside.services.private_values.forget()
 
     assert inside.home.private_values.read_bytes() == b""
 

@@ -60,7 +60,9 @@ def launched(machine, *arguments, **options):
 def history(inside, **options):
     chain = inside.do(running.recent_work, **options).chain
     return (
-        history_text.history_text([(work.session, work.events) for work in chain], inside.services.private)
+        history_text.history_text(
+            [(work.session, work.events) for work in chain], inside.services.private_values.of("local")
+        )
         if chain
         else ""
     )

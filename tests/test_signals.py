@@ -241,5 +241,5 @@ def test_with_nothing_to_tell_the_board_costs_a_tool_hook_one_query_and_an_edit_
         return counts
 
     with_board = cost()
-    monkeypatch.setattr("afterword.operations.hooks._notices", lambda *_, **__: "")
+    monkeypatch.setattr("afterword.team.notices.BoardNotices.contribute", lambda *_, **__: "")
     assert [more - less for more, less in zip(with_board, cost(), strict=True)] == [1, 2]

@@ -11,7 +11,6 @@ import pytest
 from afterword.model.errors import Invalid, TooMany
 from afterword.model.memory import Actor, Origin
 from afterword.operations import exporting, memories, oversight, recall, users
-from afterword.operations.context import Context
 from afterword.server.door import RateLimiter
 from afterword.team.homes import Remote
 
@@ -307,7 +306,9 @@ def test_the_audit_log_is_searched_and_is_rebuilt_from_the_journal(server):
 def test_an_isolated_agent_recalls_only_its_own_role_and_what_has_none(inside):
     def as_role(role, operation, isolated=False, **arguments):
         return operation.run(
-            Context(inside.services, Actor("local", Origin.AGENT, role), str(inside.repo), isolated), arguments
+            inside.services,
+            inside.services.context(Actor("local", Origin.AGENT, role), str(inside.repo), isolated),
+            arguments,
         )
 
     inside.remember("The walrus is for everyone.")

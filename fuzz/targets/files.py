@@ -18,7 +18,6 @@ from afterword.home import Home
 from afterword.model.errors import Invalid
 from afterword.model.memory import Memory, Status
 from afterword.model.symbols import definition
-from afterword.operations.hooks import drain_spool
 from afterword.operations.lint import lint
 from afterword.settings import database_in, load_settings
 from afterword.store import page as pages
@@ -95,7 +94,7 @@ def spool_files(place, data):
     logging.disable(logging.ERROR)  # Setting one aside is logged.
     try:
         with accepted():
-            drain_spool(inside.services, seconds=60)
+            inside.services.hooks.drain_spool(seconds=60)
     finally:
         logging.disable(logging.NOTSET)
     assert not Spool(inside.home.spool).waiting()

@@ -11,7 +11,6 @@ from afterword.hook.bridge import Bridge
 from afterword.hook.transport import hexed
 from afterword.model.memory import AGENT, PERSON
 from afterword.operations import OPERATIONS, hosting, recall
-from afterword.operations.context import Context
 from afterword.server.hook_endpoint import read_frame
 from afterword.server.http import parse_object
 from afterword.server.sign_in import Credentials, SignIn
@@ -32,7 +31,7 @@ _THEN = "2026-01-31T09:00:00Z"
 )
 def searches(place, data):
     inside = place.inside
-    results = recall.search.run(Context(inside.services, PERSON, str(inside.repo)), parse_object(data))
+    results = recall.search.run(inside.services, inside.services.context(PERSON, str(inside.repo)), parse_object(data))
     assert len(results.results) <= 100
     msgspec.json.encode(results)
 
@@ -57,7 +56,9 @@ def _tool_calls(place):
 def mcp_tools(place, data):
     call, inside = parse_object(data), place.inside
     if (tool := TOOLS.get(str(call.get("name")))) and isinstance(call.get("arguments"), dict):
-        tool.call(Context(inside.services, AGENT, str(inside.repo), holder="a1"), call["arguments"]).encode()
+        tool.call(
+            inside.services, inside.services.context(AGENT, str(inside.repo), holder="a1"), call["arguments"]
+        ).encode()
         with accepted():
             inside.brief()
 
@@ -86,7 +87,7 @@ def operations(place, data):
     inside = place.inside
     for call in map(parse_object, data.split(b"\n")[:5]):
         if operation := _PUBLIC.get(str(call.get("route"))):
-            msgspec.json.encode(operation.run(Context(inside.services, PERSON), call.get("body")))
+            msgspec.json.encode(operation.run(inside.services, inside.services.context(PERSON), call.get("body")))
 
 
 def _parcels(place):
@@ -104,7 +105,7 @@ def parcels(place, data):
     """What a home takes from a relay must not stop it from answering, consolidating or searching."""
     inside = place.inside
     request = parse_object(data) | {"project": inside.store.project("shop").id}
-    msgspec.json.encode(hosting.sync.run(Context(inside.services, PERSON), request))
+    msgspec.json.encode(hosting.sync.run(inside.services, inside.services.context(PERSON), request))
     with accepted():
         inside.consolidate()
         inside.search("cents export"), inside.brief()

@@ -21,11 +21,10 @@ from afterword.capture.checkouts import (
 from afterword.capture.cleaning import clean
 from afterword.model.event import now
 from afterword.model.memory import Actor
-from afterword.model.project import Alias, Checkout, KnownCheckout, Project
+from afterword.model.project import MAX_NAME, Alias, Checkout, KnownCheckout, Project
 from afterword.model.text import clip
 from afterword.store.protocol import Record, View, retrying
 
-MAX_NAME = 200
 _JOINED = "joined"
 _LOOKED_AT = 200
 

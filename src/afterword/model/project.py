@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from afterword.model.card import Card
 
+MAX_NAME = 200
+
 
 class Project(Struct, frozen=True, tag="project", tag_field="record"):
     id: str

@@ -3,7 +3,7 @@
 import importlib
 import pkgutil
 
-from afterword.operations.operation import Operation
+from afterword.api.operation import Operation
 
 _MODULES = [importlib.import_module(f"{__name__}.{each.name}") for each in pkgutil.iter_modules(__path__)]
 OPERATIONS = [

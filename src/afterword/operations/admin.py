@@ -2,28 +2,36 @@
 
 import os
 import shlex
+from dataclasses import dataclass
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from afterword import __version__
+from afterword.api.context import Context
+from afterword.api.dependencies import ServerInfo
+from afterword.api.operation import Need, NoRequest, operation
 from afterword.capture.checkout import examine
 from afterword.capture.losses import loss_warnings
 from afterword.capture.opt_outs import current_pause
 from afterword.capture.projects import unattached_namesake
+from afterword.capture.spool import Spool
+from afterword.consolidate.handoffs import Handoffs
+from afterword.consolidate.learning.learner import Learner
 from afterword.home import Home
 from afterword.model.errors import Invalid
 from afterword.model.memory import LOCAL_USER
 from afterword.model.text import counted
+from afterword.operations.cache import Cache
 from afterword.operations.checkouts import folder_notices, parting_notice
-from afterword.operations.context import Context
-from afterword.operations.operation import Need, NoRequest, operation
-from afterword.recall.embedding import EmbeddingStatus
+from afterword.operations.reads import Reads
+from afterword.recall.embedding import Embedding, EmbeddingStatus
 from afterword.settings import address_in, database_in
-from afterword.team.relay import SharedStatus
+from afterword.store.protocol import Store
+from afterword.team.relay import Relay, SharedStatus
 from afterword.upkeep.jobs import consolidate
-from afterword.upkeep.llm.assistant import LlmStatus
-from afterword.upkeep.schedule import JobStatus
+from afterword.upkeep.llm.assistant import Assistant, LlmStatus
+from afterword.upkeep.schedule import JobStatus, Schedule
 
 
 class ServerStatus(Struct, kw_only=True):
@@ -46,94 +54,118 @@ class ServerStatus(Struct, kw_only=True):
     cache: str = ""
 
 
+@dataclass(frozen=True)
+class StatusReporter:
+    """Gathers the counts and problems of all the server's parts."""
+
+    system: Store
+    server: ServerInfo
+    spool: Spool
+    relay: Relay
+    embedding: Embedding
+    cache: Cache | None
+    assistant: Assistant
+    schedule: Schedule
+
+    def report(self, context: Context) -> ServerStatus:
+        if context.actor.user != LOCAL_USER:
+            return self._for_a_user(context)
+        # In the order in which work moves on, so that none slips between two counts.
+        spooled = len(self.spool.waiting())
+        counts = self.system.unrestricted.counts()
+        shared = self.relay.status()
+        embedding = self.embedding.status()
+        warnings = [
+            *_about_the_pause(context.home),
+            *self.server.warnings,
+            *loss_warnings(context.home, self.spool.held()),
+            *filter(None, [self.embedding.problem(), self.cache.problem() if self.cache else ""]),
+            *self.assistant.problems(),
+            *self.schedule.problems(),
+            *self.relay.problems(),
+            *context.store.problems(),
+            *_about_the_folder(context),
+        ]
+        if failed := self.spool.failed():
+            warnings.append(f"{counted(len(failed), 'spooled event')} could not be stored: see {failed[0].parent}.")
+        return ServerStatus(
+            version=__version__,
+            url=self.server.url,
+            token_file=str(context.home.token),
+            data_dir=str(context.home),
+            pid=os.getpid(),
+            events=counts.events,
+            memories=counts.memories,
+            sessions=counts.sessions,
+            backlog=spooled + counts.backlog + embedding.waiting + sum(each.waiting for each in shared if each.relayed),
+            embedding=embedding,
+            llm=self.assistant.status(),
+            jobs=[*self.schedule.status(), *self.assistant.jobs()],
+            shared=shared,
+            warnings=warnings,
+            database=database_in(context.settings),
+            cache=address_in(context.settings.cache_url),
+        )
+
+    def _for_a_user(self, context: Context) -> ServerStatus:
+        """Return a user's own counts, and nothing about the machine."""
+        counts = context.store.counts()
+        return ServerStatus(
+            version=__version__,
+            url=context.settings.public_url or self.server.url,
+            token_file="",
+            data_dir="",
+            pid=0,
+            events=counts.events,
+            memories=counts.memories,
+            sessions=counts.sessions,
+            backlog=counts.backlog,
+            embedding=replace(self.embedding.status(), waiting=0, tokens_today=0),
+            llm=None,
+            jobs=[],
+            shared=[],
+            warnings=[],
+        )
+
+
 @operation("GET", "/v1/status", Need.READ)
-def status(context: Context, request: NoRequest) -> ServerStatus:
+def status(context: Context, request: NoRequest, reporter: StatusReporter) -> ServerStatus:
     """Counts, and whatever needs a person's attention. `backlog` is work not yet done."""
-    services = context.services
-    if context.actor.user != LOCAL_USER:
-        return _for_a_user(context)
-    # In the order in which work moves on, so that none slips between two counts.
-    spooled = len(services.spool.waiting())
-    counts = services.store.unrestricted.counts()
-    shared = services.relay.status()
-    embedding = services.embedding.status()
-    warnings = [
-        *_about_the_pause(services.home),
-        *services.warnings,
-        *loss_warnings(services.home, services.spool.held()),
-        *filter(None, [services.embedding.problem(), services.cache.problem() if services.cache else ""]),
-        *services.assistant.problems(),
-        *services.schedule.problems(),
-        *services.relay.problems(),
-        *context.store.problems(),
-        *_about_the_folder(context),
-    ]
-    if failed := services.spool.failed():
-        warnings.append(f"{counted(len(failed), 'spooled event')} could not be stored: see {failed[0].parent}.")
-    return ServerStatus(
-        version=__version__,
-        url=services.url,
-        token_file=str(services.home.token),
-        data_dir=str(services.home),
-        pid=os.getpid(),
-        events=counts.events,
-        memories=counts.memories,
-        sessions=counts.sessions,
-        backlog=spooled + counts.backlog + embedding.waiting + sum(each.waiting for each in shared if each.relayed),
-        embedding=embedding,
-        llm=services.assistant.status(),
-        jobs=[*services.schedule.status(), *services.assistant.jobs()],
-        shared=shared,
-        warnings=warnings,
-        database=database_in(services.settings),
-        cache=address_in(services.settings.cache_url),
-    )
-
-
-def _for_a_user(context: Context) -> ServerStatus:
-    """Their own counts, and nothing about the machine."""
-    counts, services = context.store.counts(), context.services
-    return ServerStatus(
-        version=__version__,
-        url=services.settings.public_url or services.url,
-        token_file="",
-        data_dir="",
-        pid=0,
-        events=counts.events,
-        memories=counts.memories,
-        sessions=counts.sessions,
-        backlog=counts.backlog,
-        embedding=replace(services.embedding.status(), waiting=0, tokens_today=0),
-        llm=None,
-        jobs=[],
-        shared=[],
-        warnings=[],
-    )
+    return reporter.report(context)
 
 
 @operation("POST", "/local/reindex", Need.OWNER, for_agents=True)
-def reindex(context: Context, request: NoRequest) -> ServerStatus:
+def reindex(context: Context, request: NoRequest, system: Store, reporter: StatusReporter) -> ServerStatus:
     """Build the index again from the journal and the wiki."""
-    context.services.store.reindex()
-    return status(context, request)
+    system.reindex()
+    return reporter.report(context)
 
 
 @operation("POST", "/local/upkeep", Need.OWNER, for_agents=True)
-def upkeep(context: Context, request: NoRequest) -> ServerStatus:
+def upkeep(
+    context: Context,
+    request: NoRequest,
+    system: Store,
+    handoffs: Handoffs,
+    reads: Reads,
+    learner: Learner,
+    schedule: Schedule,
+    assistant: Assistant,
+    reporter: StatusReporter,
+) -> ServerStatus:
     """Do now what the background jobs would do later."""
-    services = context.services
-    while consolidate(services.store, services.handoffs, services.learner, at_once=True):
+    while consolidate(system, handoffs, learner, at_once=True):
         pass
-    services.reads.commit_repeats(at_once=True)
-    services.schedule.work(at_once=True)
-    services.assistant.work(at_once=True)
-    return status(context, request)
+    reads.commit_repeats(at_once=True)
+    schedule.work(at_once=True)
+    assistant.work(at_once=True)
+    return reporter.report(context)
 
 
 @operation("POST", "/local/load-model", Need.OWNER, for_agents=True)
-def load_model(context: Context, request: NoRequest) -> None:
+def load_model(context: Context, request: NoRequest, embedding: Embedding) -> None:
     """Look for the embedding model again, now that it has been fetched."""
-    context.services.embedding.reload()
+    embedding.reload()
 
 
 def _about_the_pause(home: Home) -> list[str]:

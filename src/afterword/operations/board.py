@@ -7,6 +7,10 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
+from afterword.api.context import Context, ProjectName
+from afterword.api.dependencies import Upstream
+from afterword.api.operation import Need, Operation, Request, operation
+from afterword.capture.given_text import safe_text
 from afterword.model.board import (
     Checkpoint,
     CheckpointKind,
@@ -23,9 +27,7 @@ from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.model.project import Project
 from afterword.model.text import clip, with_texts
-from afterword.operations.context import Context, ProjectName
-from afterword.operations.memories import safe_text
-from afterword.operations.operation import Need, Operation, Request, operation
+from afterword.projects.resolve import project_to_read
 from afterword.store.protocol import retrying
 from afterword.team.board import Blocker, Board
 from afterword.team.leases import LeaseInfo, lease_info
@@ -96,7 +98,7 @@ class BoardInfo(Struct):
 @operation("POST", "/v1/board", Need.READ)
 def read_board(context: Context, request: BoardRequest) -> BoardInfo:
     """Active, ready and blocked tasks, most pressing first; up to 200 closed within 7 days; and all else on it."""
-    if (project := context.project_to_read(request.project)) is None:
+    if (project := project_to_read(context, request.project)) is None:
         return BoardInfo()
     board = board_of(context, project)
     tasks = sorted(
@@ -117,7 +119,12 @@ def board_of(context: Context, project: Project) -> Board:
 
 
 def change(
-    asked: Operation[Reply], context: Context, project: Project, request: Asked, work: Callable[[Board, Asked], Reply]
+    asked: Operation[Reply],
+    context: Context,
+    project: Project,
+    request: Asked,
+    work: Callable[[Board, Asked], Reply],
+    upstream: Upstream,
 ) -> Reply:
     """At the project's home, one change at a time. `work` is given the request with its texts redacted."""
     context.rights.check_write(project.id)
@@ -126,7 +133,7 @@ def change(
         request = msgspec.convert(texts, type(request))
     except msgspec.ValidationError as error:
         raise Invalid(f"With its secrets redacted, it is too long: {error}.", fix="Leave them out.") from error
-    if (reply := asked.at_home(context, project, request)) is not None:
+    if (reply := upstream.forward(asked, context, project, request)) is not None:
         return reply
     with context.store.exclusively("board", project.id):
         return retrying(lambda: work(board_of(context, project), request))

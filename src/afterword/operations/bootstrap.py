@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from afterword.api.context import Context, ProjectName
+from afterword.api.operation import Need, Request, operation
 from afterword.capture import projects
 from afterword.capture.bootstrap import TOOL, survey
 from afterword.capture.bootstrap.repository import Repository
@@ -9,8 +11,7 @@ from afterword.capture.checkout import examine
 from afterword.capture.drafts import Fate, Intake, without_private_values
 from afterword.model.errors import Invalid
 from afterword.model.memory import MemoryType
-from afterword.operations.context import Context, ProjectName
-from afterword.operations.operation import Need, Request, operation
+from afterword.projects.resolve import callers_checkout, project_to_read, project_to_write
 
 
 class BootstrapRequest(Request, frozen=True):
@@ -38,14 +39,14 @@ class Bootstrapped(Struct):
 @operation("POST", "/local/bootstrap", Need.OWNER, for_agents=True)
 def bootstrap(context: Context, request: BootstrapRequest) -> Bootstrapped:
     """Bring the memories that come from the caller's checkout up to date with it."""
-    store, checkout = context.store, context.checkout()
+    store, checkout = context.store, callers_checkout(context)
     if not (rules := examine(checkout.root)[1]).enabled:
         raise Invalid(f"Capture is switched off in {checkout.root}.", fix="See `enabled` in its .afterword.toml.")
     repository = Repository(checkout.root, rules)
-    drafts = [without_private_values(draft, context.services.private) for draft in survey(repository)]
+    drafts = [without_private_values(draft, context.private_values) for draft in survey(repository)]
     if drafts and not request.dry_run:
-        context.project_to_write(request.project)
-    project = projects.find_named_project(store, request.project) if request.project else context.project_to_read("")
+        project_to_write(context, request.project)
+    project = projects.find_named_project(store, request.project) if request.project else project_to_read(context, "")
     intake = Intake(store, project.id if project else "", TOOL)
     changes = [change for draft in drafts for change in intake.take(draft)] + intake.retire_the_rest()
     refused = {} if request.dry_run else intake.commit()

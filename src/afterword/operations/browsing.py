@@ -6,15 +6,16 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from afterword import agents
+from afterword.api.context import Context, ProjectName
+from afterword.api.operation import Need, Request, operation
 from afterword.model import cues
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import Memory, MemoryType, Status
 from afterword.model.session import Session
 from afterword.model.text import headline
-from afterword.operations.context import Context, ProjectName
 from afterword.operations.events import find_session
-from afterword.operations.operation import Need, Request, operation
-from afterword.recall.doubts import Ground
+from afterword.projects.resolve import project_to_read
+from afterword.recall.doubts import Ground, doubts_for
 
 After = Annotated[str, Meta(description="For the next page: the last one's id.")]
 Limit = Annotated[int, Meta(ge=1, le=200, description="From 1 to 200.")]
@@ -40,7 +41,7 @@ class Memories(Struct):
 @operation("POST", "/v1/memories/list", Need.READ)
 def list_memories(context: Context, request: MemoriesRequest) -> Memories:
     """List a project's memories, newest first, each with its warnings."""
-    if (project := context.project_to_read(request.project)) is None:
+    if (project := project_to_read(context, request.project)) is None:
         return Memories([], {})
     found = context.store.newest_memories(
         project.id,
@@ -50,7 +51,7 @@ def list_memories(context: Context, request: MemoriesRequest) -> Memories:
         after=request.after,
         limit=request.limit,
     )
-    return Memories(found, context.doubts(project.id).warnings(found))
+    return Memories(found, doubts_for(context, project.id).warnings(found))
 
 
 class AttentionRequest(Request, frozen=True):
@@ -68,7 +69,7 @@ class Attention(Struct):
 def attention(context: Context, request: AttentionRequest) -> Attention:
     """Conflicts and stale anchors among the newest and weightiest memories. `lint` looks at all of them."""
     store, at = context.store, now()
-    if (project := context.project_to_read(request.project)) is None:
+    if (project := project_to_read(context, request.project)) is None:
         return Attention([], [], {}, store.problems())
     candidates = [
         *store.cued(project.id, [cues.CONTESTED], at, _CHECKED),
@@ -76,7 +77,7 @@ def attention(context: Context, request: AttentionRequest) -> Attention:
         *store.curated_memories(project.id, at, _CHECKED),
     ]
     memories = {each.id: each for each in candidates}
-    doubts = context.doubts(project.id).about(list(memories.values()))
+    doubts = doubts_for(context, project.id).about(list(memories.values()))
 
     def doubted(ground: Ground) -> list[Memory]:
         return [memories[id] for id, found in doubts.items() if any(doubt.ground is ground for doubt in found)]
@@ -114,7 +115,7 @@ class Sessions(Struct):
 @operation("POST", "/v1/sessions/list", Need.READ)
 def list_sessions(context: Context, request: SessionsRequest) -> Sessions:
     """List sessions, the last active first, without those that only started and ended."""
-    if (project := context.project_to_read(request.project)) is None:
+    if (project := project_to_read(context, request.project)) is None:
         return Sessions([])
     found = context.store.newest_sessions(project.id, after=request.after, limit=request.limit)
     return Sessions([_info(context, session) for session in found])

@@ -5,6 +5,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from afterword.api.context import Context
+from afterword.api.dependencies import Upstream
+from afterword.api.operation import Need, operation
 from afterword.model.board import Checkpoint, CheckpointKind, CheckpointState, Verdict, new_id
 from afterword.model.errors import Invalid, Taken
 from afterword.operations.board import (
@@ -20,8 +23,7 @@ from afterword.operations.board import (
     checkpoint_info,
     titled,
 )
-from afterword.operations.context import Context
-from afterword.operations.operation import Need, operation
+from afterword.projects.resolve import existing_project, project_to_write
 from afterword.team.board import Board, check_open
 
 MOST_PENDING = 1000
@@ -41,7 +43,7 @@ class ResolveCheckpointRequest(BoardRequest, frozen=True, kw_only=True):
 
 
 @operation("POST", "/v1/checkpoints", Need.WRITE)
-def add_checkpoint(context: Context, request: AddCheckpointRequest) -> CheckpointInfo:
+def add_checkpoint(context: Context, request: AddCheckpointRequest, upstream: Upstream) -> CheckpointInfo:
     """Add a checkpoint, which blocks the tasks until it passes. A timer passes by itself."""
 
     def work(board: Board, request: AddCheckpointRequest) -> CheckpointInfo:
@@ -54,11 +56,11 @@ def add_checkpoint(context: Context, request: AddCheckpointRequest) -> Checkpoin
         board.commit(gate, *(task.revised(gates=(*task.gates, gate.id)) for task in tasks))
         return checkpoint_info(board, gate)
 
-    return change(add_checkpoint, context, context.project_to_write(request.project), request, work)
+    return change(add_checkpoint, context, project_to_write(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/checkpoints/resolve", Need.WRITE)
-def resolve_checkpoint(context: Context, request: ResolveCheckpointRequest) -> CheckpointInfo:
+def resolve_checkpoint(context: Context, request: ResolveCheckpointRequest, upstream: Upstream) -> CheckpointInfo:
     """Pass or fail a checkpoint. One that passed stays so. An approval or a timer takes a person."""
 
     def work(board: Board, request: ResolveCheckpointRequest) -> CheckpointInfo:
@@ -72,7 +74,7 @@ def resolve_checkpoint(context: Context, request: ResolveCheckpointRequest) -> C
             raise Taken(f"Checkpoint {gate.id} has passed already.", fix="Add a new one to block its tasks again.")
         return checkpoint_info(board, gate)
 
-    return change(resolve_checkpoint, context, context.existing_project(request.project), request, work)
+    return change(resolve_checkpoint, context, existing_project(context, request.project), request, work, upstream)
 
 
 def new_checkpoint(board: Board, title: str, kind: CheckpointKind, seconds: int | None) -> Checkpoint:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
+from afterword.api.context import Context
 from afterword.consolidate.prose import own_lines
 from afterword.model import conflict
 from afterword.model.errors import Forbidden, Invalid
@@ -12,7 +13,6 @@ from afterword.model.memory import LIVE, Memory, Origin
 from afterword.model.statement import Statement, statement
 from afterword.model.terms import telling_terms
 from afterword.model.text import sentences
-from afterword.operations.context import Context
 
 _RECENT_PROMPTS = timedelta(hours=12)
 _RECENT_SESSIONS = 3

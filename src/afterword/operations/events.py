@@ -7,9 +7,13 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from afterword.api.context import Context, ProjectName
+from afterword.api.operation import Need, Request, operation
 from afterword.capture import events as capture
+from afterword.capture.given_text import check_capture_is_on
 from afterword.capture.noise import typed_text
 from afterword.capture.private import quote_unclosed_tags
+from afterword.consolidate.handoffs import Handoffs
 from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import Memory
@@ -17,9 +21,9 @@ from afterword.model.output import telling_lines
 from afterword.model.session import Session
 from afterword.model.sight import Sight
 from afterword.model.text import clip, digest
-from afterword.operations.context import Context, ProjectName
-from afterword.operations.operation import Need, Request, operation
-from afterword.store.protocol import retrying
+from afterword.operations.reads import Reads
+from afterword.projects.resolve import project_to_read, project_to_write
+from afterword.store.protocol import Store, retrying
 
 MAX_BATCH = 1000
 TIME_FORMAT = "RFC 3339, like 2026-01-31T09:00:00Z."
@@ -45,11 +49,11 @@ class Accepted(Struct):
 
 
 @operation("POST", "/v1/events", Need.WRITE)
-def add_events(context: Context, request: AddEventsRequest) -> Accepted:
+def add_events(context: Context, request: AddEventsRequest, system: Store) -> Accepted:
     """Store events, all or none, and reply once they are durable. An id that its project has seen is stored once."""
-    context.check_capture_is_on()
+    check_capture_is_on(context)
     times = [in_utc(event.time) for event in request.events]
-    projects = {name: context.project_to_write(name).id for name in dict.fromkeys(e.project for e in request.events)}
+    projects = {name: project_to_write(context, name).id for name in dict.fromkeys(e.project for e in request.events)}
     events = [
         _captured(_without_private(context, event), projects[event.project], time, context.actor.role)
         for event, time in zip(request.events, times, strict=True)
@@ -57,13 +61,13 @@ def add_events(context: Context, request: AddEventsRequest) -> Accepted:
     try:
         return Accepted(context.store.commit(events, context.actor))
     except Conflict:
-        return Accepted(retrying(lambda: context.store.commit(_apart(context, events), context.actor)))
+        return Accepted(retrying(lambda: context.store.commit(_apart(context, events, system), context.actor)))
 
 
-def _apart(context: Context, events: list[Event]) -> list[Event]:
+def _apart(context: Context, events: list[Event], system: Store) -> list[Event]:
     """Two users may each call a session `1`. The second one's ids end in their name."""
-    whole = context.services.store.unrestricted
-    own = context.services.store.seen_by(Sight(context.actor.user))
+    whole = system.unrestricted
+    own = system.seen_by(Sight(context.actor.user))
 
     def is_anothers(project: str, id: str) -> bool:
         held = [any(each.project == project for each in view.events_by_id(id)) for view in (whole, own)]
@@ -89,7 +93,7 @@ def _own_id(context: Context, id: str) -> str:
 
 def _without_private(context: Context, event: NewEvent) -> NewEvent:
     text = event.text if event.kind == "prompt" else quote_unclosed_tags(event.text)
-    hidden = context.services.private_values(context.actor.user).hide(text, event.session)
+    hidden = context.private_values.hide(text, event.session)
     return event if hidden == event.text else replace(event, text=hidden)
 
 
@@ -129,13 +133,18 @@ class ReadRequest(Request, frozen=True, kw_only=True):
 
 
 @operation("POST", "/local/read", Need.READ)
-def read(context: Context, request: ReadRequest) -> Memory | Event:
+def read(context: Context, request: ReadRequest, reads: Reads) -> Memory | Event:
     """A memory or an event, whole."""
+    return read_item(context, request, reads)
+
+
+def read_item(context: Context, request: ReadRequest, reads: Reads) -> Memory | Event:
+    """Return the memory or the event with that id, and count a memory as read."""
     if memory := context.store.memory(request.id):
-        context.services.reads.count(memory.id, context.actor)
+        reads.count(memory.id, context.actor)
         return memory
     events = context.store.events_by_id(request.id)
-    if len(events) > 1 and (project := context.project_to_read(request.project)):
+    if len(events) > 1 and (project := project_to_read(context, request.project)):
         events = [event for event in events if event.project == project.id] or events
     if not events:
         raise NotFound(f"There is no memory or event {clip(request.id, 80)!r}.", fix="Find its id with a search.")
@@ -160,22 +169,22 @@ class Timeline(Struct):
 
 
 @operation("POST", "/local/timeline", Need.READ)
-def timeline(context: Context, request: TimelineRequest) -> Timeline:
+def timeline(context: Context, request: TimelineRequest, handoffs: Handoffs, reads: Reads) -> Timeline:
     """A session's last events, the events around one, or the recent sessions."""
     if request.around:
-        centre = read(context, ReadRequest(id=request.around, project=request.project))
+        centre = read_item(context, ReadRequest(id=request.around, project=request.project), reads)
         events = context.store.events(centre.project, centre.session or "")
         start = max(0, events.index(centre) - request.limit // 2) if centre in events else 0
         return Timeline(events=events[start : start + request.limit])
     if request.session:
         session = find_session(context, request.project, request.session)
         return Timeline(events=context.store.events(session.project, session.id)[-request.limit :])
-    project = context.project_to_read(request.project)
+    project = project_to_read(context, request.project)
     lines = []
     for session in context.store.sessions(project.id, limit=request.limit) if project else []:
         page = context.store.memory(session.page_id)
         if page is None or page.is_live(now()):
-            lines.append(SessionLine(session, page.title if page else context.services.handoffs.summary(session).goal))
+            lines.append(SessionLine(session, page.title if page else handoffs.summary(session).goal))
     return Timeline(sessions=lines)
 
 
@@ -184,7 +193,7 @@ def find_session(context: Context, project_name: str, id: str) -> Session:
     page = context.store.memory(id)
     if page and page.session and (session := context.store.session(page.project, page.session)):
         return session
-    project = context.project_to_read(project_name)
+    project = project_to_read(context, project_name)
     if project and (
         session := context.store.session(project.id, id) or context.store.session(project.id, _own_id(context, id))
     ):

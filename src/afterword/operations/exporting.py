@@ -5,11 +5,13 @@ import tempfile
 
 from msgspec import Struct
 
+from afterword.api.context import Context, ProjectName
+from afterword.api.operation import Need, Request, operation
 from afterword.capture.opt_outs import store_ended_pause
 from afterword.model.errors import Invalid
 from afterword.model.team import Deed, User
-from afterword.operations.context import Context, ProjectName
-from afterword.operations.operation import Need, Request, operation
+from afterword.projects.resolve import project_to_read
+from afterword.store.protocol import Store
 
 
 class ExportRequest(Request, frozen=True):
@@ -22,14 +24,14 @@ class Exported(Struct):
 
 
 @operation("POST", "/local/export", Need.OWNER, for_agents=True)
-def export(context: Context, request: ExportRequest) -> Exported:
+def export(context: Context, request: ExportRequest, system: Store) -> Exported:
     """Into the data dir, since a server that runs as a service can write nowhere else. The caller takes it away."""
-    project = context.project_to_read(request.project) if request.project else None
+    project = project_to_read(context, request.project) if request.project else None
     context.store.take_in_edits()
-    store_ended_pause(context.services.store.unrestricted, context.services.home.pause)
+    store_ended_pause(system.unrestricted, context.home.pause)
     if context.store.cards(User):
         context.store.commit([Deed("export", project.id if project else "")], context.actor)
-    descriptor, path = tempfile.mkstemp(prefix="export-", suffix=".jsonl", dir=context.services.home.root)
+    descriptor, path = tempfile.mkstemp(prefix="export-", suffix=".jsonl", dir=context.home.root)
     try:
         with os.fdopen(descriptor, "wb") as file:
             count = sum(bool(file.write(line + b"\n")) for line in context.store.export(project.id if project else ""))

@@ -5,19 +5,22 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from afterword.api.context import Context, ProjectName
+from afterword.api.dependencies import Upstream
+from afterword.api.operation import Need, Request, operation
 from afterword.capture.cleaning import clean
 from afterword.capture.events import clean_name
+from afterword.consolidate.handoffs import Handoffs
 from afterword.consolidate.outline import Rank, render
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.team import Gift, gift_id
 from afterword.model.text import keep_ends
-from afterword.operations.context import Context, ProjectName
-from afterword.operations.operation import Need, Request, operation
 from afterword.operations.recall import find_handoff
 from afterword.operations.users import find_user
+from afterword.projects.resolve import existing_project
 from afterword.recall.packing import MAX_BYTES
-from afterword.store.protocol import retrying
+from afterword.store.protocol import Store, retrying
 from afterword.team.rights import Rights
 
 
@@ -38,18 +41,20 @@ class GivenHandoff(Struct):
 
 
 @operation("POST", "/v1/handoffs/give", Need.WRITE)
-def give(context: Context, request: GiveHandoffRequest) -> GivenHandoff:
+def give(
+    context: Context, request: GiveHandoffRequest, system: Store, upstream: Upstream, handoffs: Handoffs
+) -> GivenHandoff:
     """Give a teammate a handoff, as it reads now. Their next session in the project is offered it."""
-    project, session, text = context.existing_project(request.project), request.session, clean(request.text).strip()
+    project, session, text = existing_project(context, request.project), request.session, clean(request.text).strip()
     if not text:
-        if (handoff := find_handoff(context, request.project, request.session)) is None:
+        if (handoff := find_handoff(context, request.project, request.session, handoffs)) is None:
             raise NotFound("There is no recent work to hand off.")
         items = (item for item in handoff.outline() if item.rank < Rank.PAGE_ONLY)
         session, text = handoff.session.id, keep_ends(render(items, level=3), MAX_BYTES - 100)
-    if given := give.at_home(context, project, GiveHandoffRequest(to=request.to, session=session, text=text)):
+    if given := upstream.forward(give, context, project, GiveHandoffRequest(to=request.to, session=session, text=text)):
         return given
     user = find_user(context, request.to)
-    if not Rights(context.services.store, user.id).may_write(project.id):
+    if not Rights(system, user.id).may_write(project.id):
         raise Invalid(f"{user.id} cannot work on {project.name}.", fix="An admin can give them access as a member.")
     gift = Gift(
         project=project.id,
@@ -58,7 +63,7 @@ def give(context: Context, request: GiveHandoffRequest) -> GivenHandoff:
         to=user.id,
         text=text,
         given=now(),
-        expires=now() + timedelta(days=context.services.settings.handoff_days),
+        expires=now() + timedelta(days=context.settings.handoff_days),
     )
     retrying(lambda: context.store.commit([gift.after(context.store.card(Gift, gift.id, project.id))], context.actor))
     return GivenHandoff(gift.id, gift.to, gift.text, gift.expires)

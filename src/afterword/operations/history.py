@@ -7,9 +7,12 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from afterword.api.context import Context, ProjectName
+from afterword.api.operation import Need, Request, operation
 from afterword.capture.checkout import relative_path
 from afterword.capture.git import git
 from afterword.capture.renames import former_names
+from afterword.consolidate.handoffs import Handoffs
 from afterword.consolidate.pages import write_page
 from afterword.consolidate.standing import standings
 from afterword.model.commits import commit_of
@@ -17,10 +20,10 @@ from afterword.model.errors import NotFound
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import LinkType, Memory
 from afterword.model.text import clip
-from afterword.operations.context import Context, ProjectName
 from afterword.operations.memories import MemoryRequest, existing
-from afterword.operations.operation import Need, Request, operation
+from afterword.projects.resolve import callers_checkout, checkout_root, project_to_read
 from afterword.recall import occasions
+from afterword.recall.doubts import doubts_for
 from afterword.store.protocol import Edge, Version, View
 
 MAX_RELATED = 50
@@ -56,13 +59,18 @@ class Reasons(Struct, kw_only=True):
 @operation("GET", "/v1/memories/{id}/why", Need.READ)
 def why(context: Context, request: MemoryRequest) -> Reasons:
     """Where a memory came from, and how strong it is."""
-    store, memory = context.store, existing(context, request.id)
-    left = standings(store, context.services.settings.half_lives, [memory], now())[memory.id]
+    return reasons_for(context, request.id)
+
+
+def reasons_for(context: Context, id: str) -> Reasons:
+    """Return a memory's sources, strength and warnings."""
+    store, memory = context.store, existing(context, id)
+    left = standings(store, context.settings.half_lives, [memory], now())[memory.id]
     ids = dict.fromkeys([*memory.events, *(repeat.event for repeat in store.repeats(memory.id)[-10:])])
     events = [event for id in ids for event in store.events_by_id(id) if event.project == memory.project]
     if memory.session and not memory.events:
         events = [event for event in store.events(memory.project, memory.session) if event.text or event.command]
-    doubts = context.doubts(memory.project).about([memory])[memory.id]
+    doubts = doubts_for(context, memory.project).about([memory])[memory.id]
     return Reasons(
         memory=memory,
         strength=round(left.strength, 4),
@@ -82,18 +90,18 @@ class WhyRequest(Request, frozen=True):
 
 
 @operation("POST", "/local/why", Need.READ)
-def why_anything(context: Context, request: WhyRequest) -> Reasons:
+def why_anything(context: Context, request: WhyRequest, handoffs: Handoffs) -> Reasons:
     """For a git commit: its session's page, and the prompt that led to it."""
     store = context.store
     if store.memory(request.id) or not (wanted := _commit_named(context, request.id)):
-        return why(context, MemoryRequest(request.id))
+        return reasons_for(context, request.id)
     for event in store.commit_events(wanted):
         own = commit_of(event).partition(" ")[0]
         is_same_commit = own.startswith(wanted) or wanted.startswith(own)
         if is_same_commit and (session := store.session(event.project, event.session)):
             if store.memory(session.page_id) is None:
-                write_page(store, session, context.services.handoffs.summary(session))
-            reasons = why(context, MemoryRequest(session.page_id))
+                write_page(store, session, handoffs.summary(session))
+            reasons = reasons_for(context, session.page_id)
             earlier = [each for each in store.events(session.project, session.id) if each.order <= event.order]
             reasons.events = [*[each for each in earlier if each.kind is Kind.PROMPT][-3:], event]
             return reasons
@@ -120,7 +128,11 @@ class MemoryGraph(Struct):
 @operation("GET", "/v1/memories/{id}/graph", Need.READ)
 def graph(context: Context, request: MemoryRequest) -> MemoryGraph:
     """The memories within two links of one."""
-    return MemoryGraph(*_reach(context.store, existing(context, request.id), 2))
+    return graph_around(context, request.id)
+
+
+def graph_around(context: Context, id: str) -> MemoryGraph:
+    return MemoryGraph(*_reach(context.store, existing(context, id), 2))
 
 
 def _reach(store: View, start: Memory, depth: int, only: LinkType | None = None) -> tuple[list[Memory], list[Edge]]:
@@ -165,12 +177,12 @@ def file_history(context: Context, request: FileRequest) -> FileHistory:
     """What was done to a file, and what was learned about it."""
     store, paths = context.store, [request.path]
     if context.folder:
-        checkout = context.checkout()
+        checkout = callers_checkout(context)
         paths = [relative_path(request.path, base, checkout) for base in (checkout.root, context.folder)]
-    if (project := context.project_to_read(request.project)) is None:
+    if (project := project_to_read(context, request.project)) is None:
         return FileHistory(path=paths[-1])
     path = next((path for path in paths if store.file_events(project.id, path, 1)), paths[-1])
-    doubts, formerly = context.doubts(project.id), former_names(context.root(project.id), path)
+    doubts, formerly = doubts_for(context, project.id), former_names(checkout_root(context, project.id), path)
     memories = occasions.learned_about(store, project.id, path, doubts.tree, now(), formerly)[: request.limit]
     past = (occasions.changes(store, project.id, name, looking_back=2000) for name in (path, *formerly))
     changes = [

@@ -6,16 +6,17 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from afterword.api.context import Context
+from afterword.api.operation import Need, Request, operation
 from afterword.capture.cleaning import clean
-from afterword.capture.projects import MAX_NAME, free_name, safe_name
+from afterword.capture.projects import free_name, safe_name
 from afterword.consolidate.company import team_project_name
 from afterword.model.errors import Forbidden, Invalid, NotFound
-from afterword.model.project import Alias, Project
+from afterword.model.project import MAX_NAME, Alias, Project
 from afterword.model.purge import PurgeKind
 from afterword.model.team import Access
-from afterword.operations.context import Context
-from afterword.operations.operation import Need, Request, operation
-from afterword.store.protocol import retrying
+from afterword.projects.resolve import existing_project
+from afterword.store.protocol import Store, retrying
 from afterword.team import purges, receiving
 from afterword.team.parcels import Parcel, ProjectPlace, SyncReply
 
@@ -36,15 +37,15 @@ class JoinReply(Struct):
 
 
 @operation("POST", "/v1/sync/join", Need.READ)
-def join(context: Context, request: JoinRequest) -> JoinReply:
+def join(context: Context, request: JoinRequest, system: Store) -> JoinReply:
     """Find the project that a repository has here, or start it."""
     keys = [f"remote:{clean(remote)}" for remote in request.remotes]
-    project, is_new = retrying(lambda: _joined(context, request, keys))
-    return JoinReply(_place(context, project), is_new, context.actor.user)
+    project, is_new = retrying(lambda: _joined(context, request, keys, system))
+    return JoinReply(_place(context, project, system), is_new, context.actor.user)
 
 
-def _place(context: Context, project: Project) -> ProjectPlace:
-    team = team_project_to_write(context, project)
+def _place(context: Context, project: Project, system: Store) -> ProjectPlace:
+    team = team_project_to_write(context, project, system)
     team = None if team == project else team
     return ProjectPlace(
         id=project.id,
@@ -61,13 +62,13 @@ def is_restricted(context: Context, project: Project) -> bool:
     return bool((access := context.store.card(Access, project.id)) and access.is_restricted)
 
 
-def _joined(context: Context, request: JoinRequest, keys: list[str]) -> tuple[Project, bool]:
-    whole, name = context.services.store, safe_name(request.name)
-    targets = {key: whole.unrestricted.alias_target(key) for key in keys}
-    same = None if request.by_name else whole.unrestricted.project(next(filter(None, targets.values()), request.id))
-    if same is None and (namesake := whole.unrestricted.project(name)):
+def _joined(context: Context, request: JoinRequest, keys: list[str], system: Store) -> tuple[Project, bool]:
+    name = safe_name(request.name)
+    targets = {key: system.unrestricted.alias_target(key) for key in keys}
+    same = None if request.by_name else system.unrestricted.project(next(filter(None, targets.values()), request.id))
+    if same is None and (namesake := system.unrestricted.project(name)):
         is_other = not request.by_name and any(
-            key.startswith("remote:") for key in whole.unrestricted.aliases(namesake.id)
+            key.startswith("remote:") for key in system.unrestricted.aliases(namesake.id)
         )
         if is_other and not keys and context.rights.admits(namesake.id):
             raise Invalid(
@@ -76,14 +77,14 @@ def _joined(context: Context, request: JoinRequest, keys: list[str]) -> tuple[Pr
             )
         same = None if is_other else namesake
     if same is None and request.by_name and not request.id:
-        context.existing_project(name)  # The caller has nothing to start it with, so this says what there is.
+        existing_project(context, name)  # The caller has nothing to start it with, so this says what there is.
     if same and not context.rights.admits(same.id):
         raise Forbidden(f"{context.actor.user} has no access to this repository's project.", fix="Ask an admin.")
-    if same and (sharing := whole.unrestricted.sharing(same.id)):  # So that no two servers can be each other's home.
+    if same and (sharing := system.unrestricted.sharing(same.id)):  # So that no two servers can be each other's home.
         raise Invalid(f"The project {same.name} is at home on {sharing.home}.", fix="Share it with that server.")
-    is_free = request.id and not whole.unrestricted.project(request.id) and not purges.was_purged(whole, request.id)
+    is_free = request.id and not system.unrestricted.project(request.id) and not purges.was_purged(system, request.id)
     id = request.id if is_free else secrets.token_hex(6)
-    project = same or Project(id, free_name(whole.unrestricted, name))
+    project = same or Project(id, free_name(system.unrestricted, name))
     aliases = [Alias(key, project.id) for key, target in targets.items() if target is None]
     context.store.commit(
         [*([] if same else [project]), *(aliases if not same or context.rights.may_write(same.id) else [])],
@@ -92,16 +93,16 @@ def _joined(context: Context, request: JoinRequest, keys: list[str]) -> tuple[Pr
     return project, same is None
 
 
-def team_project_to_write(context: Context, project: Project) -> Project | None:
+def team_project_to_write(context: Context, project: Project, system: Store) -> Project | None:
     """Return the project of this one's team, and start it if the user may. None if they have no access to it."""
-    whole, name = context.services.store, team_project_name(project)
-    if sharing := whole.unrestricted.sharing(project.id):
+    name = team_project_name(project)
+    if sharing := system.unrestricted.sharing(project.id):
         return context.store.project(sharing.team_project)
     if team := context.store.project(name):
         return team
 
     def start() -> None:
-        if whole.unrestricted.project(name) is None:
+        if system.unrestricted.project(name) is None:
             context.store.commit([Project(secrets.token_hex(6), name)], context.actor)
 
     if context.rights.may_write(project.id):
@@ -118,17 +119,17 @@ class SyncRequest(Request, frozen=True, kw_only=True, forbid_unknown_fields=Fals
 
 
 @operation("POST", "/v1/sync", Need.READ)
-def sync(context: Context, request: SyncRequest) -> SyncReply:
+def sync(context: Context, request: SyncRequest, system: Store) -> SyncReply:
     """Take in another server's changes to a project, and answer with this one's. A repeat changes nothing."""
-    whole, user, parcel = context.services.store, context.actor.user, request.parcel or Parcel()
+    user, parcel = context.actor.user, request.parcel or Parcel()
     if project := context.store.project(request.project):
         for purge in parcel.purges:
-            purges.take_from_relay(whole, project.id, context.rights, purge)
+            purges.take_from_relay(system, project.id, context.rights, purge)
     id = project.id if project else request.project
-    is_gone = whole.unrestricted.project(id) is None
+    is_gone = system.unrestricted.project(id) is None
     if request.purges is not None and (project or is_gone):
         sent = [purge.id for purge in parcel.purges if purge.what is not PurgeKind.PROJECT]
-        if missed := purges.for_relay(whole, id, user, {*request.purges, *sent}):
+        if missed := purges.for_relay(system, id, user, {*request.purges, *sent}):
             return SyncReply(cursor=request.cursor, is_anew=False, is_more=True, may_write=False, purges=missed)
     if project is None:
         raise NotFound(
@@ -137,5 +138,5 @@ def sync(context: Context, request: SyncRequest) -> SyncReply:
         )
     may_write = context.rights.may_write(project.id)
     reply = receiving.exchange(context.store, project.id, user, parcel, request.cursor, may_write=may_write)
-    reply.place, reply.purges = _place(context, project), []
+    reply.place, reply.purges = _place(context, project, system), []
     return reply

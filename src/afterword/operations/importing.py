@@ -6,6 +6,9 @@ from pathlib import Path
 
 from afterword.agents.payload import Payload
 from afterword.agents.transcript_files import file_records
+from afterword.api.context import Context, ProjectName
+from afterword.api.dependencies import SpoolDrainer
+from afterword.api.operation import Need, Request, operation
 from afterword.capture.ledger import Ledger, Receipt, file_state
 from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.peers import PEERS
@@ -14,14 +17,14 @@ from afterword.capture.peers.markdown import is_page
 from afterword.capture.peers.placing import Placer
 from afterword.capture.peers.storage import is_database
 from afterword.capture.transcripts import IMPORTABLE, Imported, import_transcript
+from afterword.importers.activity import ImportActivity
 from afterword.model.errors import Forbidden, Invalid
 from afterword.model.memory import Origin
 from afterword.model.opt_out import OptOutReason
 from afterword.model.purge import Purge
 from afterword.model.text import well_formed, with_texts
-from afterword.operations.context import Context, ProjectName
-from afterword.operations.hooks import drain_spool
-from afterword.operations.operation import Need, Request, operation
+from afterword.store.protocol import Store
+from afterword.team.relay import Relay
 
 _DRAIN_SECONDS = 60
 # By the name under which an export's intake counts them: what they are, and why.
@@ -50,22 +53,24 @@ class ImportRequest(Request, frozen=True):
 
 
 @operation("POST", "/local/import", Need.OWNER, for_agents=True)
-def import_file(context: Context, request: ImportRequest) -> Imported:
+def import_file(
+    context: Context, request: ImportRequest, system: Store, spool: SpoolDrainer, relay: Relay, imports: ImportActivity
+) -> Imported:
     """Import one transcript, an export, or another memory tool's file or folder."""
     if request.agent not in ("", *(names := [*IMPORTABLE, *PEERS])):
         raise Invalid(f"Nothing can be imported from {request.agent!r}.", fix=f"Choose from {', '.join(names)}.")
     if request.opted_out and context.actor.origin is not Origin.PERSON:
         raise Forbidden("Only the user can import what they chose to leave out.")
-    drain_spool(context.services, _DRAIN_SECONDS)  # An opt-out may wait there.
-    with context.services.importing():
-        return _import(context, request)
+    spool.drain_spool(_DRAIN_SECONDS)  # An opt-out may wait there.
+    with imports.track():
+        return _import(context, request, system, relay)
 
 
-def _import(context: Context, request: ImportRequest) -> Imported:
+def _import(context: Context, request: ImportRequest, system: Store, relay: Relay) -> Imported:
     path, unknown = Path(request.path), Invalid("It is in no format that can be imported.")
     try:
         if _is_export(path):
-            return _export(context, request)
+            return _export(context, request, system, relay)
         if not (path.is_dir() or is_page(path) or _is_peers_database(path)):
             try:
                 return _transcript(context, request)
@@ -76,18 +81,18 @@ def _import(context: Context, request: ImportRequest) -> Imported:
                 raise Invalid(f"It is not {PEERS[request.agent].label}. {unknown}")
             others = "" if request.agent else f"Nor is it an export of Afterword's, or any of: {', '.join(PEERS)}."
             raise Invalid(str(unknown), fix=others)
-        if path.resolve().is_relative_to(context.services.home.root.resolve()):
+        if path.resolve().is_relative_to(context.home.root.resolve()):
             raise Invalid("It is in Afterword's own data dir.")
         here = "" if request.usual else context.folder
         placer = Placer(context.store, context.actor, peer.name, request.project, here)
-        return PeerImport(peer, placer, context.services.private, _opt_outs(context, request)).run(path.resolve())
+        return PeerImport(peer, placer, context.private_values, _opt_outs(context, request)).run(path.resolve())
     except OSError as error:
         raise Invalid(f"It cannot be read: {error.strerror}.") from error
 
 
 def _opt_outs(context: Context, request: ImportRequest) -> ImportFilter:
     reasons = () if request.opted_out else tuple(OptOutReason)
-    return ImportFilter(context.store, context.services.home, reasons, pauses=not request.opted_out)
+    return ImportFilter(context.store, context.home, reasons, pauses=not request.opted_out)
 
 
 def _is_export(path: Path) -> bool:
@@ -96,7 +101,7 @@ def _is_export(path: Path) -> bool:
     return False
 
 
-def _export(context: Context, request: ImportRequest) -> Imported:
+def _export(context: Context, request: ImportRequest, system: Store, relay: Relay) -> Imported:
     if request.project or request.agent:
         raise Invalid(
             "It is an export of Afterword's, which names its projects.", fix="Leave out --project and --from."
@@ -104,13 +109,13 @@ def _export(context: Context, request: ImportRequest) -> Imported:
     if context.actor.origin is not Origin.PERSON:  # Its lines say who wrote them, and what is pinned.
         raise Invalid("An agent cannot import an export of Afterword's.", fix="Ask the user to run this command.")
     context.store.take_in_edits()
-    store, records = context.services.store, map(_readable, file_records(Path(request.path)))
+    store, records = system, map(_readable, file_records(Path(request.path)))
     counts = Counter(store.take_export(records, with_purged=request.opted_out))
     done = ImportedExport(
         "afterword", counts["events"], counts["known"], counts["damaged"], memories=counts["memories"]
     )
     done.board_entries = counts["board"]
-    with context.services.relay.paused():
+    with relay.paused():
         for tombstone in (each for each in store.unrestricted.cards(Purge) if not each.done):
             store.purge(tombstone, context.actor)
             done.purges += 1
@@ -133,7 +138,7 @@ def _is_peers_database(path: Path) -> bool:
 
 def _transcript(context: Context, request: ImportRequest) -> Imported:
     """It is not read if it is as it was when it was last imported."""
-    path, ledger = Path(request.path), Ledger(context.services.home.index / "imported", context.store)
+    path, ledger = Path(request.path), Ledger(context.home.index / "imported", context.store)
     earlier = None if request.again else ledger.receipt(path, request.project)
     if earlier and request.agent in ("", earlier.agent):
         return Imported(earlier.agent, known=earlier.events, unchanged=True)
@@ -142,7 +147,7 @@ def _transcript(context: Context, request: ImportRequest) -> Imported:
         context.store,
         path,
         context.actor,
-        context.services.private,
+        context.private_values,
         _opt_outs(context, request),
         agent_name=request.agent,
         project=request.project,

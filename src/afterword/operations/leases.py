@@ -9,14 +9,16 @@ from typing import Annotated, TypeVar
 from msgspec import Meta
 from msgspec.structs import replace
 
+from afterword.api.context import Context
+from afterword.api.dependencies import Upstream
+from afterword.api.operation import Need, Operation, operation
 from afterword.model.board import TASK_ID, Lease
 from afterword.model.errors import Invalid
 from afterword.model.project import Project
 from afterword.model.resources import comparable, is_name, normalise
 from afterword.model.text import clip
 from afterword.operations.board import BoardRequest, Note, change
-from afterword.operations.context import Context
-from afterword.operations.operation import Need, Operation, operation
+from afterword.projects.resolve import checkout_root, existing_project, project_to_write
 from afterword.team import leases
 from afterword.team.board import Board
 from afterword.team.leases import LeaseInfo, lease_info
@@ -44,17 +46,17 @@ Asked = TypeVar("Asked", bound=ResourceRequest)
 
 
 @operation("POST", "/v1/leases", Need.WRITE)
-def take_lease(context: Context, request: LeaseRequest) -> LeaseInfo:
+def take_lease(context: Context, request: LeaseRequest, upstream: Upstream) -> LeaseInfo:
     """Take a lease, or get 409 with the `lease` in the way and its `holder`. The same holder id gets its own back."""
 
     def work(board: Board, request: LeaseRequest) -> Lease:
         return leases.acquire(board, request.resource, request.ttl_seconds, clip(request.note, 500))
 
-    return _change(take_lease, context, context.project_to_write(request.project), request, work)
+    return _change(take_lease, context, project_to_write(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/leases/renew", Need.WRITE)
-def renew_lease(context: Context, request: RenewRequest) -> LeaseInfo:
+def renew_lease(context: Context, request: RenewRequest, upstream: Upstream) -> LeaseInfo:
     """Keep your lease for at least `ttl_seconds` from now."""
 
     def work(board: Board, request: RenewRequest) -> Lease:
@@ -62,22 +64,22 @@ def renew_lease(context: Context, request: RenewRequest) -> LeaseInfo:
         board.commit(lease := lease.revised(expires=max(lease.expires, until)))
         return lease
 
-    return _change(renew_lease, context, context.existing_project(request.project), request, work)
+    return _change(renew_lease, context, existing_project(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/leases/release", Need.WRITE)
-def release_lease(context: Context, request: ResourceRequest) -> LeaseInfo:
+def release_lease(context: Context, request: ResourceRequest, upstream: Upstream) -> LeaseInfo:
     """Give up your lease. A task is then ready again."""
 
     def work(board: Board, request: ResourceRequest) -> Lease:
         board.commit(lease := leases.own(board, request.resource).revised(ended="released"))
         return lease
 
-    return _change(release_lease, context, context.existing_project(request.project), request, work)
+    return _change(release_lease, context, existing_project(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/leases/break", Need.ADMIN)
-def break_lease(context: Context, request: ResourceRequest) -> LeaseInfo:
+def break_lease(context: Context, request: ResourceRequest, upstream: Upstream) -> LeaseInfo:
     """End a lease, whoever holds it."""
 
     def work(board: Board, request: ResourceRequest) -> Lease:
@@ -85,7 +87,7 @@ def break_lease(context: Context, request: ResourceRequest) -> LeaseInfo:
         board.commit(lease := leases.live(board, request.resource).revised(ended="broken"))
         return lease
 
-    return _change(break_lease, context, context.existing_project(request.project), request, work)
+    return _change(break_lease, context, existing_project(context, request.project), request, work, upstream)
 
 
 def _change(
@@ -94,13 +96,16 @@ def _change(
     project: Project,
     request: Asked,
     work: Callable[[Board, Asked], Lease],
+    upstream: Upstream,
 ) -> LeaseInfo:
     def checked(board: Board, request: Asked) -> LeaseInfo:
         if not request.resource or not request.resource.isprintable():
             raise Invalid("The resource must be one line of text.", fix="Give a task's id, a path or a name.")
         return lease_info(work(board, request))
 
-    return change(asked, context, project, replace(request, resource=_spelled(context, project, request)), checked)
+    return change(
+        asked, context, project, replace(request, resource=_spelled(context, project, request)), checked, upstream
+    )
 
 
 def _spelled(context: Context, project: Project, request: ResourceRequest) -> str:
@@ -109,7 +114,7 @@ def _spelled(context: Context, project: Project, request: ResourceRequest) -> st
     path = normalise(given)
     if not given or not path.isprintable() or TASK_ID.fullmatch(given) or is_name(path):
         return given and path
-    if root := context.root(project.id):
+    if root := checkout_root(context, project.id):
         path = normalise(os.path.expanduser(given)) if given.startswith("~/") else path
         if path.startswith("/"):
             path = _place_absolute(context, project, root, path)
@@ -127,7 +132,7 @@ def _spelled(context: Context, project: Project, request: ResourceRequest) -> st
 def _place_absolute(context: Context, project: Project, root: str, path: str) -> str:
     """Return the path from the root of the checkout that holds it. It stays absolute if none is known to."""
     # It may be in another clone or worktree of the project.
-    nearest = dataclasses.replace(context, folder=path).root(project.id)
+    nearest = checkout_root(dataclasses.replace(context, folder=path), project.id)
     for candidate in (os.path.realpath(path), path):
         if found := _relative_to(nearest, candidate) or _relative_to(root, candidate):
             return found

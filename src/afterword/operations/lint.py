@@ -5,12 +5,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from msgspec import Struct
 
+from afterword.api.context import Context, ProjectName
+from afterword.api.operation import Need, Request, operation
 from afterword.model.event import now
 from afterword.model.memory import Memory, MemoryType
 from afterword.model.statement import agree_in_marks, statement
-from afterword.operations.context import Context, ProjectName
-from afterword.operations.operation import Need, Request, operation
-from afterword.recall.doubts import Ground
+from afterword.projects.resolve import project_to_read
+from afterword.recall.doubts import Ground, doubts_for
+from afterword.recall.embedding import Embedding
 
 MOST_COMPARED = 300
 _DUPLICATE_COSINE = 0.88
@@ -41,16 +43,16 @@ class Findings(Struct):
 
 
 @operation("POST", "/v1/lint", Need.READ)
-def lint(context: Context, request: LintRequest) -> Findings:
+def lint(context: Context, request: LintRequest, embedding: Embedding) -> Findings:
     """Broken links, stale anchors, contradictions and likely duplicates. It changes nothing."""
     store, found = context.store, []
     store.take_in_edits()
-    if project := context.project_to_read(request.project):
+    if project := project_to_read(context, request.project):
         live = {each.id: each for each in store.memories(project.id) if each.is_live(now())}
         curated = sorted(
             (each for each in live.values() if each.type is not MemoryType.SESSION), key=lambda each: each.created
         )
-        for id, doubts in context.doubts(project.id).about(curated).items():
+        for id, doubts in doubts_for(context, project.id).about(curated).items():
             found += [
                 Finding(ground, id, live[id].title, text, _FIXES[ground].format(id=id))
                 for ground, text, _ in doubts
@@ -63,7 +65,7 @@ def lint(context: Context, request: LintRequest) -> Findings:
             if slot.max_length and len(slot.text) > slot.max_length:
                 problem = f"It holds {len(slot.text):,} characters, and its limit is {slot.max_length:,}."
                 found.append(Finding("slot", slot.id, slot.title, problem, "Shorten it."))
-        found += _duplicates(context, curated[-MOST_COMPARED:])
+        found += _duplicates(context, curated[-MOST_COMPARED:], embedding)
     return Findings(sorted(found, key=lambda finding: finding.kind), store.problems())
 
 
@@ -76,11 +78,9 @@ def _broken_links(unresolved: list[tuple[str, str]], live: dict[str, Memory]) ->
                 yield live[id], names[0]
 
 
-def _duplicates(context: Context, memories: Sequence[Memory]) -> Iterator[Finding]:
+def _duplicates(context: Context, memories: Sequence[Memory], embedding: Embedding) -> Iterator[Finding]:
     """Those in other words. Only a person can tell that nothing would be lost."""
-    vectors = [
-        (each, context.services.embedding.query(each.text, for_a_hook=True)) for each in memories if not each.slot
-    ]
+    vectors = [(each, embedding.query(each.text, for_a_hook=True)) for each in memories if not each.slot]
     if embedded := [(memory, vector.values) for memory, vector in vectors if vector]:
         matrix = np.array([values for _, values in embedded])
         for first, second in np.argwhere(np.triu(matrix @ matrix.T, 1) >= _DUPLICATE_COSINE).tolist():

@@ -7,12 +7,15 @@ from typing import Annotated, Any
 from msgspec import Meta
 from msgspec.structs import replace
 
+from afterword.api.context import Context, ProjectName
+from afterword.api.operation import Need, Request, operation
 from afterword.capture.anchors import WorkingTree
 from afterword.capture.checkout import relative_path
-from afterword.capture.cleaning import clean, without_own_output
-from afterword.capture.private import PRIVATE_MARK, private_contents
+from afterword.capture.cleaning import clean
+from afterword.capture.given_text import safe_key, safe_text
+from afterword.capture.private import PRIVATE_MARK
 from afterword.consolidate.company import personal_id
-from afterword.consolidate.keeping import is_less_trusted
+from afterword.consolidate.keeping import Keeper, is_less_trusted
 from afterword.model import conflict, cues
 from afterword.model.durations import seconds_in
 from afterword.model.errors import Forbidden, Invalid, NotFound
@@ -34,12 +37,11 @@ from afterword.model.memory import (
 from afterword.model.project import Project
 from afterword.model.text import clip, digest, headline
 from afterword.operations import consent
-from afterword.operations.context import Context, ProjectName
 from afterword.operations.hosting import is_restricted, team_project_to_write
-from afterword.operations.operation import Need, Request, operation
+from afterword.projects.resolve import callers_checkout, checkout_root, project_to_write
 from afterword.store.authorization import has_company
 from afterword.store.conflict_resolution import MOST_RIVALS, confirm
-from afterword.store.protocol import retrying
+from afterword.store.protocol import Store, retrying
 
 Fraction = Annotated[float, Meta(ge=0, le=1, description="A number from 0 to 1.")]
 Markdown = Annotated[str, Meta(max_length=MAX_TEXT, description=f"Markdown, at most {MAX_TEXT:,} characters.")]
@@ -73,7 +75,7 @@ class MemoryRequest(Request, frozen=True):
 
 
 @operation("POST", "/v1/memories", Need.WRITE)
-def remember(context: Context, request: RememberRequest) -> Memory:
+def remember(context: Context, request: RememberRequest, system: Store, keeper: Keeper) -> Memory:
     """Save a memory. Saving the same text again updates that memory, so a retry is safe."""
     text, key = safe_text(context, request.text), safe_key(context, request.key)
     if not text.replace(PRIVATE_MARK, "").strip():
@@ -81,7 +83,7 @@ def remember(context: Context, request: RememberRequest) -> Memory:
     expires, origin = expiry(request.ttl), context.actor.origin
     if request.symbol and not request.files:
         raise Invalid("A symbol needs the file that defines it.", fix="Give that too.")
-    project, keeper = _project_for(context, request).id, context.keeper
+    project = _project_for(context, request, system).id
     is_about_a_person = request.type in PERSONAL_TYPES and has_company(context.store, project)
     scope = request.scope or (Scope.PERSONAL if is_about_a_person else None)
     is_quoting = origin is not Origin.PERSON and request.source is Source.EXPLICIT
@@ -103,7 +105,7 @@ def remember(context: Context, request: RememberRequest) -> Memory:
     retiring = [link.to for link in links if link.type is LinkType.SUPERSEDES]
 
     def attempt() -> Memory:
-        id, old = _id_for(context, project, key, text, is_personal=scope is Scope.PERSONAL)
+        id, old = _id_for(context, project, key, text, system, is_personal=scope is Scope.PERSONAL)
         if request.pinned:
             consent.check_may_pin(context, project, text, old)
         if old is None:
@@ -111,7 +113,7 @@ def remember(context: Context, request: RememberRequest) -> Memory:
             new = replace(new, **{"author": context.actor.user, "type": MemoryType.FACT, **given})
             twin = None if origin is Origin.PERSON or request.links or request.files or key else keeper.twin(new)
             if twin and is_less_trusted(new, than=twin):
-                return _repeated_by_agent(context, twin, pinned=request.pinned)
+                return _repeated_by_agent(context, twin, keeper, pinned=request.pinned)
         elif not old.is_live(now()):
             _check_may_revive(context, old)
             fresh = {
@@ -127,7 +129,7 @@ def remember(context: Context, request: RememberRequest) -> Memory:
             new = confirm(context.store, old) if is_deciding else old
             new = replace(_said_again(context, new), **{"origin": origin, "status": Status.ACTIVE, **given})
         else:
-            return _repeated_by_agent(context, old, pinned=request.pinned)
+            return _repeated_by_agent(context, old, keeper, pinned=request.pinned)
         return keeper.keep(new, context.actor, retiring=retiring)
 
     with keeper.turn(project, key, text):
@@ -148,13 +150,13 @@ def _is_agents_own(memory: Memory, origin: Origin, *, is_backed: bool) -> bool:
     return is_backed or not conflict.is_confirmed(memory)
 
 
-def _repeated_by_agent(context: Context, memory: Memory, *, pinned: bool) -> Memory:
+def _repeated_by_agent(context: Context, memory: Memory, keeper: Keeper, *, pinned: bool) -> Memory:
     """Count the repeat, and change nothing but for a pin that the user asked for."""
     _said_again(context, memory)
     if not pinned or memory.pinned:
         return memory
     consent.check_may_pin(context, memory.project, memory.text, memory)
-    return context.keeper.keep(memory.revised(pinned=True), context.actor, contest=False)
+    return keeper.keep(memory.revised(pinned=True), context.actor, contest=False)
 
 
 def _check_may_revive(context: Context, memory: Memory) -> None:
@@ -168,36 +170,36 @@ def _check_may_revive(context: Context, memory: Memory) -> None:
 
 
 def _id_for(
-    context: Context, project: str, key: str | None, text: str, *, is_personal: bool
+    context: Context, project: str, key: str | None, text: str, system: Store, *, is_personal: bool
 ) -> tuple[str, Memory | None]:
     """The id for a text, and the memory that has that id if it is the same one.
 
     An id is made from the text, so that two who save it at once collide. It is passed over if its memory has been
     edited since, or is another user's.
     """
-    whole, number = context.services.store, 0
+    whole, number = system.unrestricted, 0
     while True:
         id = digest(project, key or "", text, str(number), length=12)
         if is_personal:
             id = personal_id(context.store, project, id)
-        if (old := whole.unrestricted.memory(id)) is None:
+        if (old := whole.memory(id)) is None:
             return id, None
         # Saying to oneself what a team has shared does not take it from them.
-        is_the_teams = is_personal and not old.owner and has_company(whole.unrestricted, project)
+        is_the_teams = is_personal and not old.owner and has_company(whole, project)
         if old.text == text and context.rights.sees_memory(old) and not is_the_teams:
             return id, old
         number += 1
 
 
-def _project_for(context: Context, request: RememberRequest) -> Project:
-    project = context.project_to_write(request.project)
+def _project_for(context: Context, request: RememberRequest, system: Store) -> Project:
+    project = project_to_write(context, request.project)
     if request.scope is not Scope.TEAM or not has_company(context.store, project.id):
         return project
     if is_restricted(context, project):
         raise Forbidden(
             f"Access to {project.name} is restricted, and the whole team would see this.", fix="Leave the scope out."
         )
-    if (team := team_project_to_write(context, project)) is None:
+    if (team := team_project_to_write(context, project, system)) is None:
         raise Forbidden(f"You are not in the team whose project {project.name} is.", fix="Leave the scope out.")
     return team
 
@@ -209,7 +211,7 @@ def read_memory(context: Context, request: MemoryRequest) -> Memory:
 
 
 @operation("POST", "/v1/memories/{id}/forget", Need.WRITE)
-def forget(context: Context, request: MemoryRequest) -> Memory:
+def forget(context: Context, request: MemoryRequest, keeper: Keeper) -> Memory:
     """Archive a memory: it leaves search and briefs, and its page stays. A session's page takes its events along."""
 
     def attempt() -> Memory:
@@ -217,7 +219,7 @@ def forget(context: Context, request: MemoryRequest) -> Memory:
         if memory.status is Status.ARCHIVED:
             return memory
         consent.check_may_change(context, memory, "forget")
-        return context.keeper.keep(memory.revised(status=Status.ARCHIVED), context.actor)
+        return keeper.keep(memory.revised(status=Status.ARCHIVED), context.actor)
 
     return retrying(attempt)
 
@@ -244,20 +246,6 @@ def _permitted_link(context: Context, project: str, link: Link, text: str) -> Li
     return Link(LinkType.SUPERSEDES if is_allowed else LinkType.CONTRADICTS, target.id)
 
 
-def safe_text(context: Context, text: str) -> str:
-    """Return a text that was given to be saved, fit to keep. An agent can save none while capture is off."""
-    private = context.services.private_values(context.actor.user)
-    if context.actor.origin is Origin.PERSON:
-        # A person who saves a value without the tags means to have it kept.
-        return clean(private.hide(text, "") if private_contents(text) else text).strip()
-    context.check_capture_is_on()
-    return clean(private.hide(without_own_output(text), None)).strip()
-
-
-def safe_key(context: Context, key: str | None) -> str | None:
-    return clip(safe_text(context, key or ""), 200) or None
-
-
 def _said_again(context: Context, memory: Memory) -> Memory:
     """It counts once a day, so that a retry does not."""
     if (today := now().date()) != memory.created.date():
@@ -268,7 +256,7 @@ def _said_again(context: Context, memory: Memory) -> Memory:
 def _anchors(context: Context, project: str, request: RememberRequest) -> tuple[Anchor, ...]:
     if not request.files:
         return ()
-    tree = WorkingTree(context.root(project))
+    tree = WorkingTree(checkout_root(context, project))
     first, *others = (clip(clean(_in_project(context, file)), 500) for file in request.files)
     return tree.anchor(first, clip(clean(request.symbol), 200)), *map(tree.anchor, others)
 
@@ -277,7 +265,7 @@ def _in_project(context: Context, file: str) -> str:
     """Agents give paths from the repository's root, and people from where they stand."""
     if not context.folder:
         return file
-    checkout = context.checkout()
+    checkout = callers_checkout(context)
     paths = [relative_path(file, base, checkout) for base in (context.folder, checkout.root)]
     return next((path for path in paths if os.path.exists(os.path.join(checkout.root, path))), paths[0])
 

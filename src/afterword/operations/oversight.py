@@ -6,13 +6,15 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from afterword.api.context import Context, ProjectName
+from afterword.api.operation import Need, Request, operation
 from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.team import EVERYONE, Access, AuditEntry, AuditQuery, User, UserRole, namespace
 from afterword.model.text import clip
-from afterword.operations.context import Context, ProjectName
 from afterword.operations.events import TIME_FORMAT, in_utc
-from afterword.operations.operation import Need, Request, operation
 from afterword.operations.users import find_user
+from afterword.projects.resolve import existing_project
+from afterword.store.protocol import Store
 from afterword.team.rights import rights_of_users
 
 MOST_GRANTS = 1000
@@ -42,9 +44,9 @@ class ProjectAccess(Struct):
 
 
 @operation("POST", "/v1/access", Need.ADMIN, on_team_server=True)
-def access(context: Context, request: AccessRequest) -> ProjectAccess:
+def access(context: Context, request: AccessRequest, system: Store) -> ProjectAccess:
     """Show who may use a project, or change that with `grants`, `changes` or `reset`. Only `reset` opens it."""
-    project = context.existing_project(request.project)
+    project = existing_project(context, request.project)
     actions = (request.grants is not None) + bool(request.changes) + request.reset
     if actions > 1:
         raise Invalid("`grants`, `changes` and `reset` do not go together.", fix="Give one of them.")
@@ -55,7 +57,7 @@ def access(context: Context, request: AccessRequest) -> ProjectAccess:
                 raise Conflict(f"Access to {project.name} was changed meanwhile.", fix="Look at it again.")
             current = current.revised(grants=_new_grants(context, current, request), closed=not request.reset)
             context.store.commit([current], context.actor)
-        users = rights_of_users(context.services.store)
+        users = rights_of_users(system)
         roles = {name: role for name, rights in users.items() if (role := rights.role_in(project.id))}
     return ProjectAccess(
         project.name, namespace(project.name), current.is_restricted, current.grants, roles, current.version
@@ -108,11 +110,11 @@ class AuditLog(Struct):
 
 
 @operation("POST", "/v1/audit", Need.ADMIN, on_team_server=True)
-def audit(context: Context, request: AuditRequest) -> AuditLog:
+def audit(context: Context, request: AuditRequest, system: Store) -> AuditLog:
     """Who did what, newest first, each with its project's name. What is personal is named only by its id."""
     query = AuditQuery(
         user=request.user,
-        project=context.existing_project(request.project).id if request.project else "",
+        project=existing_project(context, request.project).id if request.project else "",
         action=request.action,
         text=request.text,
         since=request.since and in_utc(request.since),
@@ -120,6 +122,6 @@ def audit(context: Context, request: AuditRequest) -> AuditLog:
         before=request.before,
         limit=request.limit,
     )
-    entries = context.services.store.audit(query)
+    entries = system.audit(query)
     names = {id: found.name for id in {each.project for each in entries} if (found := context.store.project(id))}
     return AuditLog([replace(each, project=names.get(each.project, each.project)) for each in entries])

@@ -2,9 +2,10 @@
 
 from msgspec import Struct
 
+from afterword.api.context import Context
+from afterword.api.operation import Need, NoRequest, operation
 from afterword.capture.opt_outs import current_pause, end_pause, store_ended_pause
-from afterword.operations.context import Context
-from afterword.operations.operation import Need, NoRequest, operation
+from afterword.store.protocol import Store
 
 
 class Resumed(Struct):
@@ -12,15 +13,15 @@ class Resumed(Struct):
 
 
 @operation("POST", "/local/resume", Need.OWNER)
-def resume(context: Context, request: NoRequest) -> Resumed:
+def resume(context: Context, request: NoRequest, system: Store) -> Resumed:
     """Capture again. The pause is kept in the store, so that no import brings in what happened during it."""
-    path = context.services.home.pause
+    path = context.home.pause
     was_paused = current_pause(path) is not None
-    end_pause(context.services.store.unrestricted, path)
+    end_pause(system.unrestricted, path)
     return Resumed(was_paused)
 
 
 @operation("POST", "/local/store-pause", Need.OWNER, for_agents=True)
-def store_pause(context: Context, request: NoRequest) -> None:
+def store_pause(context: Context, request: NoRequest, system: Store) -> None:
     """Move a pause that has run out into the store, before a new one takes its file."""
-    store_ended_pause(context.services.store.unrestricted, context.services.home.pause)
+    store_ended_pause(system.unrestricted, context.home.pause)

@@ -4,14 +4,14 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from afterword.api.context import Context, ProjectName
+from afterword.api.operation import Need, Request, operation
 from afterword.model import cues
 from afterword.model.entities import Entity, EntityKind, entities
 from afterword.model.event import now
 from afterword.model.memory import Memory, MemoryType
-from afterword.operations.context import Context, ProjectName
-from afterword.operations.history import graph
-from afterword.operations.memories import MemoryRequest
-from afterword.operations.operation import Need, Request, operation
+from afterword.operations.history import graph_around
+from afterword.projects.resolve import project_to_read
 
 _ENTITIES_OF_A_MEMORY = 4
 
@@ -47,9 +47,9 @@ class ProjectGraph(Struct):
 @operation("POST", "/v1/graph", Need.READ)
 def project_graph(context: Context, request: ProjectGraphRequest) -> ProjectGraph:
     """Memories, the links among them, and the entities that they name."""
-    store, project = context.store, context.project_to_read(request.project)
+    store, project = context.store, project_to_read(context, request.project)
     if request.around:
-        found = graph(context, MemoryRequest(request.around)).memories
+        found = graph_around(context, request.around).memories
         files = [cues.of_file(each.name) for each in _named(found[0]) if each.kind is EntityKind.FILE]
         found += store.cued(found[0].project, files, now(), request.limit)
     elif project:

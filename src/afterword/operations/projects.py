@@ -5,15 +5,18 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from afterword.capture.projects import MAX_NAME, safe_name
+from afterword.api.context import Context
+from afterword.api.dependencies import Upstream
+from afterword.api.operation import Need, NoRequest, Request, operation
+from afterword.capture.projects import safe_name
 from afterword.consolidate.uniting import unite
 from afterword.model.errors import Invalid
 from afterword.model.memory import LOCAL_USER
-from afterword.model.project import Project, Renaming
+from afterword.model.project import MAX_NAME, Project, Renaming
 from afterword.model.text import clip
-from afterword.operations.context import Context
-from afterword.operations.operation import Need, NoRequest, Request, operation
 from afterword.operations.sharing import check_board_is_clear, keep_personal
+from afterword.projects.resolve import existing_project
+from afterword.store.protocol import Store
 from afterword.team.rights import check_stays_closed, rights_of_users
 
 Named = Annotated[str, Meta(min_length=1, max_length=MAX_NAME, description=f"1 to {MAX_NAME} characters.")]
@@ -53,43 +56,48 @@ def list_projects(context: Context, request: NoRequest) -> Projects:
 
 
 @operation("POST", "/v1/projects/rename", Need.ADMIN)
-def rename_project(context: Context, request: RenameRequest) -> ProjectInfo:
+def rename_project(context: Context, request: RenameRequest, system: Store, upstream: Upstream) -> ProjectInfo:
     """Rename a project. Its wiki folder follows, and the old name still leads to it."""
-    project, name = context.existing_project(request.project), safe_name(request.name)
+    project, name = existing_project(context, request.project), safe_name(request.name)
     if not request.name.strip():
         raise Invalid("The new name is empty.")
     # At its home, its name decides who sees it.
-    if rename_project.at_home(context, project, RenameRequest(project.id, name)) is None:
-        check_stays_closed(context.services.store, project, Project(project.id, name))
+    if upstream.forward(rename_project, context, project, RenameRequest(project.id, name)) is None:
+        check_stays_closed(system, project, Project(project.id, name))
     if name != project.name:
-        context.services.store.reorganise(Renaming(project.id, name), context.actor)
+        system.reorganise(Renaming(project.id, name), context.actor)
     return project_info(context, Project(project.id, name))
 
 
 @operation("POST", "/v1/projects/merge", Need.ADMIN)
-def merge_project(context: Context, request: MergeRequest) -> ProjectInfo:
+def merge_project(context: Context, request: MergeRequest, system: Store, upstream: Upstream) -> ProjectInfo:
     """Move a project's memories, sessions and repositories to another, for good. Its name then leads there."""
-    project, into = context.existing_project(request.project), context.existing_project(request.into)
+    project, into = existing_project(context, request.project), existing_project(context, request.into)
     if project == into:
         raise Invalid(f"{request.project} and {request.into} are one project already.")
+    merge(context, project, into, system, upstream)
+    return project_info(context, into)
+
+
+def merge(context: Context, project: Project, into: Project, system: Store, upstream: Upstream) -> None:
+    """Merge a project into another, unless that would show it to someone who cannot see it now."""
     if sharing := context.store.sharing(project.id):
         if (other := context.store.sharing(into.id)) is None or other.home != sharing.home:
             raise Invalid(f"{project.name} is at home on {sharing.home}.", fix="Merge the other project into it.")
         # The exchange that follows brings the merger here.
-        merge_project.at_home(context, project, MergeRequest(project.id, into.id))
-        return project_info(context, into)
-    users = rights_of_users(context.services.store)
+        upstream.forward(merge_project, context, project, MergeRequest(project.id, into.id))
+        return
+    users = rights_of_users(system)
     if gaining := [name for name, rights in users.items() if rights.admits(into.id) and not rights.admits(project.id)]:
         raise Invalid(
             f"That would show {project.name} to {clip(', '.join(gaining), 200)}.",
             fix="Give both projects the same access first, with `afterword access`.",
         )
-    check_stays_closed(context.services.store, project, into)
+    check_stays_closed(system, project, into)
     if context.store.sharing(into.id):
         check_board_is_clear(context, project)
         keep_personal(context, project)
-    unite(context.services.store, project, into, context.actor)
-    return project_info(context, into)
+    unite(system, project, into, context.actor)
 
 
 def project_info(context: Context, project: Project) -> ProjectInfo:

@@ -6,6 +6,10 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from afterword.api.context import Context, ProjectName
+from afterword.api.dependencies import SpoolDrainer
+from afterword.api.operation import Need, Request, operation
+from afterword.capture.private_values_by_user import PrivateValuesByUser
 from afterword.model.errors import AfterwordError, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import SERVER, LinkType, MemoryType, Status
@@ -21,14 +25,14 @@ from afterword.model.purge import (
     is_evident_secret,
 )
 from afterword.model.team import UserRole
-from afterword.operations.context import Context, ProjectName
-from afterword.operations.hooks import drain_spool
-from afterword.operations.operation import Need, Request, operation
 from afterword.operations.savings import Saved, saved_by
 from afterword.operations.users import Me, me
-from afterword.store.protocol import commit_each
+from afterword.projects.resolve import existing_project
+from afterword.store.protocol import Store, commit_each
 from afterword.store.purge.eraser import Eraser
 from afterword.store.purge.fingerprints import imprint
+from afterword.team.homes import Homes
+from afterword.team.relay import Relay
 
 _DRAIN_SECONDS = 60
 _ROLE_SECONDS = 10
@@ -56,44 +60,64 @@ class PurgeReport(Purged, kw_only=True):
 
 
 @operation("POST", "/local/purge", Need.OWNER)
-def purge(context: Context, request: PurgeRequest) -> PurgeReport:
+def purge(
+    context: Context,
+    request: PurgeRequest,
+    system: Store,
+    spool: SpoolDrainer,
+    relay: Relay,
+    homes: Homes,
+    private_values: PrivateValuesByUser,
+) -> PurgeReport:
     """Delete a secret, a session or a project for good."""
-    drain_spool(context.services, _DRAIN_SECONDS)
-    project = context.existing_project(request.project) if request.project else None
+    spool.drain_spool(_DRAIN_SECONDS)
+    project = existing_project(context, request.project) if request.project else None
     if request.what is PurgeKind.SECRET:
-        return _purge_secrets(context, request, project.id if project else "")
+        return _purge_secrets(context, request, project.id if project else "", system, relay, homes, private_values)
     if request.what is PurgeKind.SESSION:
-        return _purge_session(context, request, *_session(context, request.session, project.id if project else ""))
+        return _purge_session(
+            context, request, *_session(context, request.session, project.id if project else "", system), system, relay
+        )
     if project is None:
         raise Invalid("No project was named.", fix="`afterword project` lists them.")
     if request.project not in (project.id, project.name):  # After a merger, that is more than was meant.
         cause = f"{request.project} was renamed or merged, and now leads to {project.name}."
         raise Invalid(cause, fix="To purge all of that, name it.")
-    return _carry_out(context, _tombstone(context, PurgeKind.PROJECT, project.id), (), dry_run=request.dry_run)
+    return _carry_out(
+        context, _tombstone(context, PurgeKind.PROJECT, project.id, relay), (), system, relay, dry_run=request.dry_run
+    )
 
 
-def _purge_secrets(context: Context, request: PurgeRequest, project: str) -> PurgeReport:
+def _purge_secrets(
+    context: Context,
+    request: PurgeRequest,
+    project: str,
+    system: Store,
+    relay: Relay,
+    homes: Homes,
+    private_values: PrivateValuesByUser,
+) -> PurgeReport:
     values = secrets_on(request.secrets, exact=request.exact)
-    only_own = not all(map(is_evident_secret, values)) and not _is_admin_at_every_home(context)
-    order = replace(_tombstone(context, PurgeKind.SECRET, project, values), only_own=only_own)
+    only_own = not all(map(is_evident_secret, values)) and not _is_admin_at_every_home(context, relay, homes)
+    order = replace(_tombstone(context, PurgeKind.SECRET, project, relay, values), only_own=only_own)
     if not request.dry_run:
-        context.services.forget_private_values(values)
-    report = replace(_carry_out(context, order, values, dry_run=request.dry_run), only_own=only_own)
+        private_values.forget(values)
+    report = replace(_carry_out(context, order, values, system, relay, dry_run=request.dry_run), only_own=only_own)
     if parts := [] if request.exact else parts_of(values):
         # A line may have been read wrongly, and then nobody must be told that its secret is gone.
         eraser, search = Eraser(parts), replace(order, imprints=())
         report.traces.memories = {id: eraser.text(title) for id, title in report.traces.memories.items()}
         if not (request.dry_run or report.left):
-            report.is_part_left = (
-                context.services.store.purge(search, context.actor, parts, dry_run=True).traces != Traces()
-            )
+            report.is_part_left = system.purge(search, context.actor, parts, dry_run=True).traces != Traces()
     return report
 
 
-def _purge_session(context: Context, request: PurgeRequest, project: str, id: str) -> PurgeReport:
-    session = context.services.store.unrestricted.session(project, id)  # A teammate's shared page has none here.
-    saved = saved_by(context.services.store.unrestricted, session) if session else Saved([], {}, [])
-    order = _tombstone(context, PurgeKind.SESSION, project)
+def _purge_session(
+    context: Context, request: PurgeRequest, project: str, id: str, system: Store, relay: Relay
+) -> PurgeReport:
+    session = system.unrestricted.session(project, id)  # A teammate's shared page has none here.
+    saved = saved_by(system.unrestricted, session) if session else Saved([], {}, [])
+    order = _tombstone(context, PurgeKind.SESSION, project, relay)
     order = replace(order, session=id, memories=tuple(each.id for each in saved.memories))
     lines = (line.strip() for texts in saved.texts.values() for text in texts for line in text.splitlines())
     parts = (line[at : at + LONGEST_SECRET].strip() for line in lines for at in range(0, len(line), LONGEST_SECRET))
@@ -102,10 +126,10 @@ def _purge_session(context: Context, request: PurgeRequest, project: str, id: st
     # First, since only the session's own records say what it added to memories that stay.
     for start in range(0, len(values), MOST_IMPRINTS):
         batch = values[start : start + MOST_IMPRINTS]
-        added = replace(_tombstone(context, PurgeKind.SECRET, project, batch), only_in=tuple(saved.texts))
-        reports.append(_carry_out(context, added, batch, dry_run=request.dry_run))
+        added = replace(_tombstone(context, PurgeKind.SECRET, project, relay, batch), only_in=tuple(saved.texts))
+        reports.append(_carry_out(context, added, batch, system, relay, dry_run=request.dry_run))
     replaced = _superseded_only_by(context, order.memories)
-    report = _carry_out(context, order, (), dry_run=request.dry_run)
+    report = _carry_out(context, order, (), system, relay, dry_run=request.dry_run)
     revived = (each.revised(status=Status.ACTIVE) for each in map(context.store.memory, replaced) if each)
     commit_each(context.store, () if request.dry_run else revived, SERVER)
     for each in reports:
@@ -122,7 +146,7 @@ def _superseded_only_by(context: Context, ids: tuple[str, ...]) -> list[str]:
     return [each.id for each in map(context.store.memory, targets) if each and each.status is Status.SUPERSEDED]
 
 
-def _tombstone(context: Context, what: PurgeKind, project: str, values: Sequence[str] = ()) -> Purge:
+def _tombstone(context: Context, what: PurgeKind, project: str, relay: Relay, values: Sequence[str] = ()) -> Purge:
     if len(values) > MOST_IMPRINTS:
         raise Invalid("These secrets have too many spellings for one purge.", fix="Give half of them at a time.")
     return Purge(
@@ -131,43 +155,45 @@ def _tombstone(context: Context, what: PurgeKind, project: str, values: Sequence
         within=project,
         imprints=tuple(map(imprint, values)),
         made=now(),
-        for_homes=tuple(sharing.id for sharing in context.services.relay.shared()),
+        for_homes=tuple(sharing.id for sharing in relay.shared()),
     )
 
 
-def _carry_out(context: Context, order: Purge, values: Sequence[str], *, dry_run: bool) -> PurgeReport:
+def _carry_out(
+    context: Context, order: Purge, values: Sequence[str], system: Store, relay: Relay, *, dry_run: bool
+) -> PurgeReport:
     """Purge here, and at the homes of the shared projects that had any of it."""
-    store, relay = context.services.store, context.services.relay
+    store = system
     sharing = store.unrestricted.sharing(order.within) if order.what is PurgeKind.PROJECT else None
     with relay.paused():
         if sharing and not dry_run:
             done = relay.purge_project(sharing, order)
         else:
             done = store.purge(order, context.actor, values, dry_run=dry_run)
-        homes = {sharing.home: ""} if sharing else {}
+        problems = {sharing.home: ""} if sharing else {}
         for each in relay.shared():
             if (project := store.unrestricted.project(each.id)) and project.name in done.traces.projects:
                 try:
                     problem = "" if dry_run else relay.pass_on(each, order)
                 except AfterwordError as error:
                     problem = f"It hears of it with the next exchange. {error}"
-                homes[each.home] = homes.get(each.home) or problem
-    return PurgeReport(traces=done.traces, left=done.left, git_remotes=done.git_remotes, homes=homes)
+                problems[each.home] = problems.get(each.home) or problem
+    return PurgeReport(traces=done.traces, left=done.left, git_remotes=done.git_remotes, homes=problems)
 
 
-def _is_admin_at_every_home(context: Context) -> bool:
+def _is_admin_at_every_home(context: Context, relay: Relay, homes: Homes) -> bool:
     with suppress(AfterwordError):
-        urls = {sharing.home for sharing in context.services.relay.shared()}
-        homes = (context.services.homes.at(url) for url in urls)
+        urls = {sharing.home for sharing in relay.shared()}
+        servers = (homes.at(url) for url in urls)
         return all(
-            home.call(me.method, me.path, None, Me, timeout=_ROLE_SECONDS).role == UserRole.ADMIN for home in homes
+            home.call(me.method, me.path, None, Me, timeout=_ROLE_SECONDS).role == UserRole.ADMIN for home in servers
         )
     return False
 
 
-def _session(context: Context, id: str, project: str) -> tuple[str, str]:
+def _session(context: Context, id: str, project: str, system: Store) -> tuple[str, str]:
     """Return a session's project and its id. `id` may also be its page's."""
-    store = context.services.store
+    store = system
     if (page := store.unrestricted.memory(id)) and page.type is MemoryType.SESSION and page.session:
         return page.project, page.session
     holding = [

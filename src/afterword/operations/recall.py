@@ -1,14 +1,18 @@
 """Getting things back: search, context, the brief, a handoff."""
 
 from datetime import datetime
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from afterword.agents import AGENTS
+from afterword.api.context import Context, ProjectName
+from afterword.api.operation import Need, Request, operation
+from afterword.brief.contributors import builder_for
 from afterword.capture.checkout import examine, relative_path
 from afterword.consolidate.company import team_project
-from afterword.consolidate.handoffs import Handoff
+from afterword.consolidate.handoffs import Handoff, Handoffs
 from afterword.consolidate.learning.learner import profile_id
 from afterword.consolidate.prose import gist
 from afterword.model.errors import Invalid
@@ -16,12 +20,13 @@ from afterword.model.event import Kind, now
 from afterword.model.memory import LIVE, Memory, MemoryType, Status
 from afterword.model.project import Project
 from afterword.model.team import Gift
-from afterword.operations.cached_search import Found, cached
-from afterword.operations.context import Context, ProjectName
+from afterword.operations.cached_search import Found, SearchCache
 from afterword.operations.events import TIME_FORMAT, find_session, in_utc
-from afterword.operations.operation import Need, Request, operation
+from afterword.projects.resolve import callers_checkout, checkout_root, project_to_read
 from afterword.recall import search as searching
 from afterword.recall.brief import gift_items, handoff_items, personal_items
+from afterword.recall.doubts import doubts_for
+from afterword.recall.embedding import Embedding
 from afterword.recall.filters import Filters
 from afterword.recall.packing import BYTES_PER_TOKEN, MAX_BYTES, pack, tokens
 from afterword.recall.personal import personal_profile
@@ -59,29 +64,36 @@ class Results(Struct):
 
 
 @operation("POST", "/v1/search", Need.READ)
-def search(context: Context, request: SearchRequest) -> Results:
+def search(context: Context, request: SearchRequest, embedding: Embedding, cache: SearchCache) -> Results:
     """Find memories and events. By keyword, it sees every write that was acknowledged before it began."""
     filters, at = _filters(context, request), in_utc(request.now or request.as_of or now())
     projects = []
     if request.all_projects:
         projects = [project.id for project in context.store.projects()]
-    elif project := context.project_to_read(request.project):
+    elif project := project_to_read(context, request.project):
         projects = [project.id, team_project(context.store, project.id)]
-    hits, mode = cached(
-        context, projects, (request, filters), request.mode, at, lambda: _find(context, request, projects, filters, at)
+    hits, mode = cache.get_or_search(
+        context,
+        projects,
+        (request, filters),
+        request.mode,
+        at,
+        lambda: _find(context, request, projects, filters, at, embedding),
     )
     explain = gist(request.query) if request.explain else None
-    return Results(searching.results(context.store, hits, context.doubts, explain=explain), mode)
+    return Results(searching.results(context.store, hits, partial(doubts_for, context), explain=explain), mode)
 
 
-def _find(context: Context, request: SearchRequest, projects: list[str], filters: Filters, at: datetime) -> Found:
-    services, text = context.services, gist(request.query)
-    vector = None if request.mode is Mode.KEYWORD else services.embedding.query(text)
+def _find(
+    context: Context, request: SearchRequest, projects: list[str], filters: Filters, at: datetime, embedding: Embedding
+) -> Found:
+    text = gist(request.query)
+    vector = None if request.mode is Mode.KEYWORD else embedding.query(text)
     mode = request.mode
     if vector is None and request.query.strip():
         if mode is Mode.SEMANTIC:
-            cause = services.embedding.problem() or "Search is by keyword only: no model could embed this query."
-            raise Invalid(cause, fix="Leave the mode out to search anyway.", code=services.embedding.problem_code())
+            cause = embedding.problem() or "Search is by keyword only: no model could embed this query."
+            raise Invalid(cause, fix="Leave the mode out to search anyway.", code=embedding.problem_code())
         mode = Mode.KEYWORD if mode is Mode.HYBRID else mode
     query = searching.Query(
         text=text,
@@ -92,7 +104,7 @@ def _find(context: Context, request: SearchRequest, projects: list[str], filters
         limit=request.limit,
         per_session=request.per_session,
     )
-    return Found(searching.search_all(context.store, services.settings, projects, query), mode)
+    return Found(searching.search_all(context.store, context.settings, projects, query), mode)
 
 
 def _filters(context: Context, request: SearchRequest) -> Filters:
@@ -103,7 +115,7 @@ def _filters(context: Context, request: SearchRequest) -> Filters:
     return Filters(
         types=types,
         agent=next((agent.name for agent in AGENTS.values() if agent.program == request.agent), request.agent),
-        file=relative_path(request.file, context.folder, context.checkout()) if is_local_path else request.file,
+        file=relative_path(request.file, context.folder, callers_checkout(context)) if is_local_path else request.file,
         since=request.since and in_utc(request.since),
         until=request.until and in_utc(request.until),
         as_of=request.as_of and in_utc(request.as_of),
@@ -129,18 +141,20 @@ class ContextText(Struct):
 
 
 @operation("POST", "/v1/context", Need.READ)
-def recall_context(context: Context, request: ContextRequest) -> ContextText:
+def recall_context(context: Context, request: ContextRequest, handoffs: Handoffs, embedding: Embedding) -> ContextText:
     """One string for a system prompt: what bears on the query or, without one, the brief. It claims nothing."""
-    text, settings = "", context.services.settings
+    text, settings = "", context.settings
     budget = request.budget or settings.brief_tokens
-    if project := context.project_to_read(request.project):
-        teller = context.teller(project.id, context.root(project.id))
+    if project := project_to_read(context, request.project):
+        teller = builder_for(context, embedding, project.id, checkout_root(context, project.id))
         if request.query.strip():
             text = teller.context(request.query, budget)
         else:
             worktree, branch = _checkout(context, project) if request.at_checkout else _place(context, request.project)
             gift = gifts.offered(context.store, project.id, "", now())
-            text = teller.brief(_latest(context, project, worktree, branch), gift, branch=branch, budget=budget).text
+            text = teller.brief(
+                _latest(context, project, worktree, branch, handoffs), gift, branch=branch, budget=budget
+            ).text
     elif not request.query.strip():
         text = pack(personal_items(context.store, settings, "", now()), budget * BYTES_PER_TOKEN).text
     return ContextText(text, tokens(text))
@@ -158,9 +172,9 @@ class Profile(Struct):
 @operation("POST", "/v1/profile", Need.READ)
 def profile(context: Context, request: ProfileRequest) -> Profile:
     """What has been learned of the project, and of how the person works."""
-    project = context.project_to_read(request.project)
+    project = project_to_read(context, request.project)
     page = project and context.store.memory(profile_id(project.id))
-    person = personal_profile(context.store, now()) if context.services.settings.personal_profile else []
+    person = personal_profile(context.store, now()) if context.settings.personal_profile else []
     return Profile(page if page and page.is_live(now()) else None, person)
 
 
@@ -170,11 +184,11 @@ class HandoffRequest(Request, frozen=True, kw_only=True):
 
 
 @operation("POST", "/local/handoff", Need.READ)
-def handoff(context: Context, request: HandoffRequest) -> ContextText:
+def handoff(context: Context, request: HandoffRequest, handoffs: Handoffs) -> ContextText:
     """A handoff, claimed or not. It claims nothing."""
     gift = _gift(context, request)
     items = gift_items(gift, now(), MAX_BYTES // 2) if gift else []
-    if not (gift and request.session) and (found := find_handoff(context, request.project, request.session)):
+    if not (gift and request.session) and (found := find_handoff(context, request.project, request.session, handoffs)):
         items += handoff_items(found, now())
     text = pack(items, MAX_BYTES).text
     return ContextText(text, tokens(text))
@@ -183,7 +197,7 @@ def handoff(context: Context, request: HandoffRequest) -> ContextText:
 def _gift(context: Context, request: HandoffRequest) -> Gift | None:
     """The teammate's handoff that `session` names or, without one, the newest that nobody has taken."""
     names_a_page = request.session and context.store.memory(request.session)
-    if names_a_page or (project := context.project_to_read(request.project)) is None:
+    if names_a_page or (project := project_to_read(context, request.project)) is None:
         return None
     given = gifts.meant_for(context.store, project.id, now())
     if request.session:
@@ -191,24 +205,24 @@ def _gift(context: Context, request: HandoffRequest) -> Gift | None:
     return next((gift for gift in given if not gift.taker), None)
 
 
-def find_handoff(context: Context, project_name: str, session: str) -> Handoff | None:
+def find_handoff(context: Context, project_name: str, session: str, handoffs: Handoffs) -> Handoff | None:
     """Without a session, the latest work's."""
     if session:
-        return context.services.handoffs.of(find_session(context, project_name, session), now())
-    project = context.project_to_read(project_name)
-    return _latest(context, project, *_place(context, project_name)) if project else None
+        return handoffs.of(find_session(context, project_name, session), now())
+    project = project_to_read(context, project_name)
+    return _latest(context, project, *_place(context, project_name), handoffs) if project else None
 
 
 def _place(context: Context, named_project: str) -> tuple[str, str]:
     """The caller's worktree and branch, unless it asks about a project by name."""
-    checkout = None if named_project else context.checkout()
+    checkout = None if named_project else callers_checkout(context)
     return (checkout.root, checkout.branch) if checkout else ("", "")
 
 
 def _checkout(context: Context, project: Project) -> tuple[str, str]:
-    checkout = examine(root)[0] if (root := context.root(project.id)) else None
+    checkout = examine(root)[0] if (root := checkout_root(context, project.id)) else None
     return (checkout.root, checkout.branch) if checkout else ("", "")
 
 
-def _latest(context: Context, project: Project, worktree: str, branch: str) -> Handoff | None:
-    return context.services.handoffs.choose(project.id, context.rights, worktree=worktree, branch=branch, at=now())
+def _latest(context: Context, project: Project, worktree: str, branch: str, handoffs: Handoffs) -> Handoff | None:
+    return handoffs.choose(project.id, context.rights, worktree=worktree, branch=branch, at=now())

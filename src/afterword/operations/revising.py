@@ -5,17 +5,20 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta
 from msgspec.structs import replace
 
+from afterword.api.context import Context
+from afterword.api.operation import Need, Request, operation
 from afterword.capture.anchors import WorkingTree
+from afterword.capture.given_text import safe_key, safe_text
 from afterword.consolidate import slots
+from afterword.consolidate.keeping import Keeper
 from afterword.model.errors import Conflict, Forbidden, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import Link, LinkType, Memory, MemoryType, Scope, Source, Status
 from afterword.model.text import clip, headline
 from afterword.model.titles import title_after_edit
 from afterword.operations import consent
-from afterword.operations.context import Context
-from afterword.operations.memories import Fraction, Markdown, existing, expiry, safe_key, safe_text
-from afterword.operations.operation import Need, Request, operation
+from afterword.operations.memories import Fraction, Markdown, existing, expiry
+from afterword.projects.resolve import checkout_root
 from afterword.store.authorization import has_company
 from afterword.store.conflict_resolution import confirm
 from afterword.store.protocol import retrying
@@ -43,7 +46,7 @@ class EditRequest(Request, frozen=True, kw_only=True):
 
 
 @operation("POST", "/v1/memories/{id}/edit", Need.WRITE)
-def edit(context: Context, request: EditRequest) -> Memory:
+def edit(context: Context, request: EditRequest, keeper: Keeper) -> Memory:
     """Change a memory's fields that are given. With `version`, 409 if it has moved on."""
 
     def attempt() -> Memory:
@@ -59,7 +62,7 @@ def edit(context: Context, request: EditRequest) -> Memory:
             new = replace(_confirmed(context, old), **changes)
         if old.status is Status.STALE and old.type is not MemoryType.SESSION:
             new = replace(new, status=Status.ACTIVE)
-        return context.keeper.keep(new.revised(), context.actor, contest="key" in changes or "scope" in changes)
+        return keeper.keep(new.revised(), context.actor, contest="key" in changes or "scope" in changes)
 
     context.store.take_in_edits()
     try:
@@ -89,7 +92,7 @@ def _changes(context: Context, old: Memory, request: EditRequest) -> dict[str, A
     if request.ttl is not None:
         changes["expires"] = None if request.ttl == "never" else expiry(request.ttl)
     if request.reanchor:
-        tree = WorkingTree(context.root(old.project))
+        tree = WorkingTree(checkout_root(context, old.project))
         present = (tree.check(anchor).now for anchor in old.anchors)
         changes["anchors"] = tuple(dict.fromkeys(filter(None, present)))
     return changes
@@ -115,7 +118,7 @@ def _confirmed(context: Context, memory: Memory) -> Memory:
 
 def _reworded(context: Context, old: Memory, text: str) -> dict[str, Any]:
     if old.slot:
-        room = context.services.settings.slot_bytes
+        room = context.settings.slot_bytes
         slots.filled(context.store, old.project, old.slot, text, context.actor.origin, length=None, room=room)
     elif not text:
         raise Invalid("The new text is empty.", fix=f"To be rid of the memory, run `afterword forget {old.id}`.")
@@ -172,7 +175,7 @@ class RestoreRequest(Request, frozen=True, kw_only=True):
 
 
 @operation("POST", "/v1/memories/{id}/restore", Need.WRITE)
-def restore(context: Context, request: RestoreRequest) -> Memory:
+def restore(context: Context, request: RestoreRequest, keeper: Keeper) -> Memory:
     """Make a memory active again, as it is or as it was. It keeps its pin. Under its key, it then wins."""
     store = context.store
 
@@ -197,7 +200,7 @@ def restore(context: Context, request: RestoreRequest) -> Memory:
             restored = replace(_confirmed(context, restored), pinned=current.pinned or wanted.pinned)
         else:
             restored = replace(restored, pinned=False, scope=current.scope, source=Source.INFERRED)
-        return context.keeper.keep(restored, context.actor)
+        return keeper.keep(restored, context.actor)
 
     store.take_in_edits()
     return retrying(attempt)

@@ -5,6 +5,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from afterword.api.context import Context
+from afterword.api.dependencies import Upstream
+from afterword.api.operation import Need, Request, operation
 from afterword.capture.events import agent_role
 from afterword.model.board import Checkpoint, CheckpointKind, Routine, RoutineStep, Task, new_id
 from afterword.model.errors import Invalid, NotFound
@@ -22,9 +25,8 @@ from afterword.operations.board import (
     titled,
 )
 from afterword.operations.checkpoints import check_wait, new_checkpoint
-from afterword.operations.context import Context
-from afterword.operations.operation import Need, Request, operation
 from afterword.operations.tasks import check_room
+from afterword.projects.resolve import existing_project, project_to_write
 from afterword.team.board import Board, check_acyclic
 
 MOST_STEPS, MOST_ROUTINES = 50, 100
@@ -66,7 +68,7 @@ class RoutineRun(Struct):
 
 
 @operation("POST", "/v1/routines", Need.WRITE)
-def define_routine(context: Context, request: DefineRoutineRequest) -> RoutineInfo:
+def define_routine(context: Context, request: DefineRoutineRequest, upstream: Upstream) -> RoutineInfo:
     """Define a routine, in place of one of the same name. Tasks of earlier runs stay as they are."""
 
     def work(board: Board, request: DefineRoutineRequest) -> RoutineInfo:
@@ -76,11 +78,11 @@ def define_routine(context: Context, request: DefineRoutineRequest) -> RoutineIn
         board.commit(routine.after(board.store.card(Routine, routine.id, board.project)))
         return RoutineInfo(routine.id, routine.steps)
 
-    return change(define_routine, context, context.project_to_write(request.project), request, work)
+    return change(define_routine, context, project_to_write(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/routines/run", Need.WRITE)
-def run_routine(context: Context, request: RunRoutineRequest) -> RoutineRun:
+def run_routine(context: Context, request: RunRoutineRequest, upstream: Upstream) -> RoutineRun:
     """Add a task for each step, and their checkpoints: all or none. Nothing is executed."""
 
     def work(board: Board, request: RunRoutineRequest) -> RoutineRun:
@@ -110,18 +112,18 @@ def run_routine(context: Context, request: RunRoutineRequest) -> RoutineRun:
         board.commit(*gates.values(), *tasks)
         return RoutineRun([task_info(board, task) for task in tasks])
 
-    return change(run_routine, context, context.existing_project(request.project), request, work)
+    return change(run_routine, context, existing_project(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/routines/remove", Need.WRITE)
-def remove_routine(context: Context, request: RoutineRequest) -> RoutineInfo:
+def remove_routine(context: Context, request: RoutineRequest, upstream: Upstream) -> RoutineInfo:
     """Remove a routine. Tasks of its runs stay."""
 
     def work(board: Board, request: RoutineRequest) -> RoutineInfo:
         board.commit(routine := _routine(board, request.name).revised(removed=True))
         return RoutineInfo(routine.id, routine.steps)
 
-    return change(remove_routine, context, context.existing_project(request.project), request, work)
+    return change(remove_routine, context, existing_project(context, request.project), request, work, upstream)
 
 
 def _steps(given: list[NewStep]) -> tuple[RoutineStep, ...]:

@@ -5,12 +5,14 @@ from datetime import timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
+from afterword.api.context import Context
+from afterword.api.dependencies import SpoolDrainer
+from afterword.api.operation import Need, Request, operation
+from afterword.consolidate.handoffs import Handoffs
 from afterword.model.event import Event, now
 from afterword.model.opt_out import OptOut, opt_out_id
 from afterword.model.session import Session
-from afterword.operations.context import Context
-from afterword.operations.hooks import drain_spool
-from afterword.operations.operation import Need, Request, operation
+from afterword.projects.resolve import callers_checkout, project_to_read
 
 MAX_SESSIONS = 3
 MAX_EVENTS = 2000
@@ -33,11 +35,11 @@ class RecentWork(Struct):
 
 
 @operation("POST", "/local/recent-work", Need.OWNER, for_agents=True)
-def recent_work(context: Context, request: RecentWorkRequest) -> RecentWork:
+def recent_work(context: Context, request: RecentWorkRequest, spool: SpoolDrainer, handoffs: Handoffs) -> RecentWork:
     """The newest session in the caller's worktree, or else in its project. Forgotten ones are left out."""
-    drain_spool(context.services, seconds=1)
-    store, at, root = context.store, now(), context.checkout().root
-    oldest = at - timedelta(days=context.services.settings.handoff_days)
+    spool.drain_spool(seconds=1)
+    store, at, root = context.store, now(), callers_checkout(context).root
+    oldest = at - timedelta(days=context.settings.handoff_days)
 
     def is_usable(session: Session) -> bool:
         page = store.memory(session.page_id)
@@ -46,14 +48,14 @@ def recent_work(context: Context, request: RecentWorkRequest) -> RecentWork:
     def recent(project: str) -> list[Session]:
         return list(filter(is_usable, store.sessions(project, limit=_CANDIDATES)))
 
-    sessions = recent(project.id) if (project := context.project_to_read("")) else []
+    sessions = recent(project.id) if (project := project_to_read(context, "")) else []
     if not sessions and request.anywhere:
         sessions = [session for each in store.projects() for session in recent(each.id)]
     by_id = {session.id: session for session in sessions if session.worktree}
     session = max(by_id.values(), key=lambda each: (each.worktree == root, each.last_active), default=None)
     chain: list[Work] = []
     while session and by_id.pop(session.id, None) and len(chain) < MAX_SESSIONS:
-        session = context.services.handoffs.up_to_date(session)
+        session = handoffs.up_to_date(session)
         if store.card(OptOut, opt_out_id(session.id)):  # Its transcript has what was left out.
             session = replace(session, transcript="")
         chain.append(Work(session, store.events(session.project, session.id)[-MAX_EVENTS:]))

@@ -8,14 +8,14 @@ from contextlib import suppress
 
 from msgspec import Struct
 
+from afterword.api.context import Context
+from afterword.api.operation import Need, NoRequest, operation
 from afterword.capture.opt_outs import store_ended_pause
 from afterword.home import Home
 from afterword.model.errors import Invalid
 from afterword.model.team import Deed, User
-from afterword.operations.context import Context
-from afterword.operations.operation import Need, NoRequest, operation
 from afterword.store import backups
-from afterword.store.protocol import Verified
+from afterword.store.protocol import Store, Verified
 
 _UNCLAIMED, _CLAIMED_WITHIN_SECONDS = "unclaimed-backup-", 600
 
@@ -26,9 +26,9 @@ class BackedUp(Struct):
 
 
 @operation("POST", "/local/backup", Need.OWNER, for_agents=True)
-def backup(context: Context, request: NoRequest) -> BackedUp:
+def backup(context: Context, request: NoRequest, system: Store) -> BackedUp:
     """Into the data dir, since a server that runs as a service can write nowhere else. The caller takes it away."""
-    home, store = context.services.home, context.services.store
+    home, store = context.home, system
     store_ended_pause(store.unrestricted, home.pause)
     if store.unrestricted.cards(User):
         store.unrestricted.commit([Deed("backup")], context.actor)
@@ -57,6 +57,6 @@ def _remove_unclaimed(home: Home) -> None:
 
 
 @operation("POST", "/local/verify", Need.OWNER, for_agents=True)
-def verify(context: Context, request: NoRequest) -> Verified:
+def verify(context: Context, request: NoRequest, system: Store) -> Verified:
     """Read all that is stored, and hold the index and the wiki against the journal."""
-    return context.services.store.verify()
+    return system.verify()

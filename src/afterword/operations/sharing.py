@@ -5,20 +5,23 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from afterword.capture.projects import MAX_NAME, safe_name
+from afterword.api.context import Context, ProjectName
+from afterword.api.dependencies import ServerInfo
+from afterword.api.operation import Need, NoRequest, Request, operation
+from afterword.capture.projects import safe_name
 from afterword.model.board import Task
 from afterword.model.errors import AfterwordError, Invalid, NotFound, Unavailable
-from afterword.model.project import Project
+from afterword.model.project import MAX_NAME, Project
 from afterword.model.team import Sharing
-from afterword.operations.context import Context, ProjectName
 from afterword.operations.hosting import JoinReply, JoinRequest, join
-from afterword.operations.operation import Need, NoRequest, Request, operation
 from afterword.operations.users import Me, me, server_id
+from afterword.projects.resolve import existing_project, project_to_write
 from afterword.remote import host_of, is_unencrypted
+from afterword.store.protocol import Store
 from afterword.team.adopting import adopt, release
-from afterword.team.homes import Remote
+from afterword.team.homes import Homes, Remote
 from afterword.team.personal import make_personal
-from afterword.team.relay import Exchanged
+from afterword.team.relay import Exchanged, Relay
 
 
 class ConnectRequest(Request, frozen=True, kw_only=True):
@@ -38,28 +41,29 @@ class Connected(Struct):
 
 
 @operation("POST", "/local/connect", Need.OWNER)
-def connect(context: Context, request: ConnectRequest) -> Connected:
+def connect(
+    context: Context, request: ConnectRequest, system: Store, server: ServerInfo, relay: Relay, homes: Homes
+) -> Connected:
     """Make a server the team server. It shares no project."""
-    homes = context.services.homes
-    remote = _remote(context, request)
-    if homes.team and homes.team.url != remote.url and _shared_with(context, homes.team.url):
+    remote = _remote(context, request, homes)
+    if homes.team and homes.team.url != remote.url and _shared_with(context, homes.team.url, relay):
         raise Invalid(f"Projects are shared with {homes.team.url}.", fix="Run `afterword disconnect` first.")
-    user = _introduced(context, remote)
+    user = _introduced(context, remote, system, server, relay)
     homes.keep(remote, as_team=True)
-    shared = _shared_with(context, remote.url)
+    shared = _shared_with(context, remote.url, relay)
     for sharing in shared:
-        context.services.relay.hurry(sharing.id)
+        relay.hurry(sharing.id)
     return Connected(remote.url, user.name, user.role, _names(context, shared), _in_the_clear(remote.url))
 
 
-def _introduced(context: Context, remote: Remote) -> Me:
+def _introduced(context: Context, remote: Remote, system: Store, server: ServerInfo, relay: Relay) -> Me:
     try:
         user = remote.call(me.method, me.path, None, Me)
     except NotFound as error:
         raise Invalid(f"{remote.url} is not the URL of an Afterword server.", fix="Leave out any path.") from error
-    if user.server_id == server_id(context):
+    if user.server_id == server_id(system, server):
         raise Invalid(f"{remote.url} is this data dir's own server.", fix="Its projects are at home here already.")
-    if others := {sharing.user for sharing in _shared_with(context, remote.url)} - {user.name}:
+    if others := {sharing.user for sharing in _shared_with(context, remote.url, relay)} - {user.name}:
         raise Invalid(
             f"This data dir holds what is personal to {others.pop()} on {remote.url}, and the token is {user.name}'s.",
             fix="Use a data dir for each person, or run `afterword disconnect` first.",
@@ -67,13 +71,13 @@ def _introduced(context: Context, remote: Remote) -> Me:
     return user
 
 
-def _remote(context: Context, request: "ConnectRequest | SyncNowRequest") -> Remote:
+def _remote(context: Context, request: "ConnectRequest | SyncNowRequest", homes: Homes) -> Remote:
     """Return the server that the request names. Without a token, what was saved for its URL is used."""
     url = request.url.strip().rstrip("/")
     host_of(url)  # Raises if it is malformed.
     if token := request.token.strip():
         return Remote(url, token, request.ca, request.allow_http)
-    if (saved := context.services.homes.find(url)) is None:
+    if (saved := homes.find(url)) is None:
         raise Invalid("No token came on standard input.", fix="The server's admin makes one with `afterword user add`.")
     return replace(saved, ca=request.ca or saved.ca, allow_http=request.allow_http or saved.allow_http)
 
@@ -92,14 +96,14 @@ class Unshared(Struct):
 
 
 @operation("POST", "/local/disconnect", Need.OWNER)
-def disconnect(context: Context, request: NoRequest) -> Unshared:
+def disconnect(context: Context, request: NoRequest, system: Store, relay: Relay, homes: Homes) -> Unshared:
     """Stop sharing, and forget the token. Each side keeps what it has."""
-    team = _team(context)
-    shared = _shared_with(context, team.url)
-    unsent = _unsent(context, shared)
+    team = _team(context, homes)
+    shared = _shared_with(context, team.url, relay)
+    unsent = _unsent(context, shared, relay)
     for sharing in shared:
-        release(context.services.store, sharing)
-    context.services.homes.drop(team.url)
+        release(system, sharing)
+    homes.drop(team.url)
     return Unshared(team.url, _names(context, shared), unsent)
 
 
@@ -117,24 +121,24 @@ class Shared(Struct):
 
 
 @operation("POST", "/local/share", Need.OWNER)
-def share(context: Context, request: ShareRequest) -> Shared:
+def share(context: Context, request: ShareRequest, system: Store, relay: Relay, homes: Homes) -> Shared:
     """From now on, keep the project in step with the team server."""
-    return _share(context, _team(context), request, relayed=True)
+    return _share(context, _team(context, homes), request, system, relay, relayed=True)
 
 
 @operation("POST", "/local/unshare", Need.OWNER)
-def unshare(context: Context, request: ShareRequest) -> Unshared:
+def unshare(context: Context, request: ShareRequest, system: Store, relay: Relay) -> Unshared:
     """The project is at home here again. Each side keeps what it has."""
-    project = context.existing_project(request.project)
+    project = existing_project(context, request.project)
     if (sharing := context.store.sharing(project.id)) is None:
         raise Invalid(f"The project {project.name} is not shared.")
-    unsent = _unsent(context, [sharing])
-    release(context.services.store, sharing)
+    unsent = _unsent(context, [sharing], relay)
+    release(system, sharing)
     return Unshared(sharing.home, [project.name], unsent)
 
 
-def _unsent(context: Context, shared: list[Sharing]) -> int:
-    return sum(map(context.services.relay.waiting, shared))
+def _unsent(context: Context, shared: list[Sharing], relay: Relay) -> int:
+    return sum(map(relay.waiting, shared))
 
 
 class SyncNowRequest(ShareRequest, frozen=True, kw_only=True):
@@ -145,16 +149,17 @@ class SyncNowRequest(ShareRequest, frozen=True, kw_only=True):
 
 
 @operation("POST", "/local/sync", Need.OWNER)
-def sync_now(context: Context, request: SyncNowRequest) -> Shared:
+def sync_now(
+    context: Context, request: SyncNowRequest, system: Store, server: ServerInfo, relay: Relay, homes: Homes
+) -> Shared:
     """With a URL, make that server the project's home. Without, exchange the named project, or all that have one."""
-    homes, relay = context.services.homes, context.services.relay
     context.store.take_in_edits()
     if request.url:
-        remote = _remote(context, request)
-        _introduced(context, remote)
+        remote = _remote(context, request, homes)
+        _introduced(context, remote, system, server, relay)
         homes.keep(remote, as_team=False)
-        return _share(context, remote, request, relayed=False)
-    chosen = context.existing_project(request.project).id if request.project else ""
+        return _share(context, remote, request, system, relay, relayed=False)
+    chosen = existing_project(context, request.project).id if request.project else ""
     if not (shared := [sharing for sharing in relay.shared() if chosen in ("", sharing.id)]):
         raise Invalid(
             f"{'That project is not' if chosen else 'No project is'} shared.",
@@ -171,10 +176,12 @@ def sync_now(context: Context, request: SyncNowRequest) -> Shared:
     return Shared("", "", False, done)
 
 
-def _share(context: Context, remote: Remote, request: ShareRequest, *, relayed: bool) -> Shared:
+def _share(
+    context: Context, remote: Remote, request: ShareRequest, system: Store, relay: Relay, *, relayed: bool
+) -> Shared:
     store = context.store
     # One that is named, and is not here yet, is started only once its home has answered.
-    own = store.project(safe_name(request.project)) if request.project else context.project_to_write("")
+    own = store.project(safe_name(request.project)) if request.project else project_to_write(context, "")
     before = own and store.sharing(own.id)
     if before and (before.home != remote.url or request.name not in ("", before.name)):
         raise Invalid(f"It is at home on {before.home}, as {before.name}.", fix="Run `afterword share --stop` first.")
@@ -192,9 +199,9 @@ def _share(context: Context, remote: Remote, request: ShareRequest, *, relayed: 
     if own:
         warnings += keep_personal(context, own)
     link = Sharing(id="", home=remote.url, user=joined.user, relayed=relayed)
-    with context.services.relay.paused():
-        sharings = adopt(context.services.store, own, joined.place, link)
-        done = [context.services.relay.exchange(sharing, retry=True) for sharing in sharings]
+    with relay.paused():
+        sharings = adopt(system, own, joined.place, link)
+        done = [relay.exchange(sharing, retry=True) for sharing in sharings]
     return Shared(remote.url, joined.place.name, joined.is_new, done, warnings)
 
 
@@ -215,16 +222,16 @@ def keep_personal(context: Context, project: Project) -> list[str]:
     return make_personal(context.store, [project.id], context.actor)
 
 
-def _team(context: Context) -> Remote:
-    if (team := context.services.homes.team) is None:
+def _team(context: Context, homes: Homes) -> Remote:
+    if (team := homes.team) is None:
         raise Invalid(
             "No team server is connected.", fix="Run `afterword connect URL`, with your token from its admin."
         )
     return team
 
 
-def _shared_with(context: Context, url: str) -> list[Sharing]:
-    return [sharing for sharing in context.services.relay.shared() if sharing.home == url]
+def _shared_with(context: Context, url: str, relay: Relay) -> list[Sharing]:
+    return [sharing for sharing in relay.shared() if sharing.home == url]
 
 
 def _names(context: Context, shared: list[Sharing]) -> list[str]:

@@ -7,6 +7,9 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from afterword.api.context import Context
+from afterword.api.dependencies import Upstream
+from afterword.api.operation import Need, operation
 from afterword.capture.events import agent_role
 from afterword.model.board import Address, Lease, Signal, Worker, new_id
 from afterword.model.errors import Invalid, NotFound
@@ -14,8 +17,8 @@ from afterword.model.memory import LOCAL_USER, Origin
 from afterword.model.team import EVERYONE, OTHER_OWNER
 from afterword.model.text import clip
 from afterword.operations.board import BoardRequest, Id, board_of, change
-from afterword.operations.context import Context
-from afterword.operations.operation import Need, operation
+from afterword.projects.resolve import project_to_read, project_to_write
+from afterword.store.protocol import Store
 from afterword.team import inbox
 from afterword.team.board import Board
 from afterword.team.rights import rights_of_users
@@ -57,7 +60,7 @@ class Inbox(Struct):
 
 
 @operation("POST", "/v1/signals", Need.WRITE)
-def send_signal(context: Context, request: SignalRequest) -> SignalInfo:
+def send_signal(context: Context, request: SignalRequest, system: Store, upstream: Upstream) -> SignalInfo:
     """Send a signal. Each session that it is meant for is told once, with its next hook."""
 
     def work(board: Board, request: SignalRequest) -> SignalInfo:
@@ -71,7 +74,9 @@ def send_signal(context: Context, request: SignalRequest) -> SignalInfo:
             id=id,
             text=request.text,
             sender=board.signature,
-            to=_answering(board, earlier) if earlier and not request.to else _address(context, board, request.to),
+            to=_answering(board, earlier)
+            if earlier and not request.to
+            else _address(context, board, request.to, system),
             thread=earlier.thread if earlier else id,
             sent=board.at,
             expires=board.at + timedelta(seconds=request.ttl_seconds),
@@ -79,13 +84,13 @@ def send_signal(context: Context, request: SignalRequest) -> SignalInfo:
         board.commit(signal)
         return _info(signal)
 
-    return change(send_signal, context, context.project_to_write(request.project), request, work)
+    return change(send_signal, context, project_to_write(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/signals/read", Need.READ)
 def read_signals(context: Context, request: InboxRequest) -> Inbox:
     """The oldest 50 signals that are unread, broadcasts included; with `all` or `thread`, the newest 50."""
-    if (project := context.project_to_read(request.project)) is None:
+    if (project := project_to_read(context, request.project)) is None:
         return Inbox()
     board = board_of(context, project)
     me, live = board.me, _live(board)
@@ -138,12 +143,12 @@ def _answering(board: Board, earlier: Signal) -> Address:
     return earlier.to if _has_sent(board.me, earlier) else Address(user=sender.user, holder=sender.id)
 
 
-def _address(context: Context, board: Board, to: str) -> Address:
+def _address(context: Context, board: Board, to: str, system: Store) -> Address:
     if to.lower() in ("", EVERYONE):
         return Address()
     kind, _, name = to.partition(":")
     kinds, name = ([kind], name.strip()) if kind in _KINDS and name else (list(_KINDS), to)
-    users, workers = _users(context, board), _workers(board)
+    users, workers = _users(context, board, system), _workers(board)
     roles = {*board.store.roles(board.project), *(task.role for task in board.open_tasks)}
     roles = (roles | {worker.role for worker in workers}) - {""}
     user = LOCAL_USER if name == OTHER_OWNER else name.lower()
@@ -164,8 +169,8 @@ def _address(context: Context, board: Board, to: str) -> Address:
     return found[0]
 
 
-def _users(context: Context, board: Board) -> list[str]:
-    users = rights_of_users(context.services.store)
+def _users(context: Context, board: Board, system: Store) -> list[str]:
+    users = rights_of_users(system)
     return [*(name for name, rights in users.items() if rights.admits(board.project)), LOCAL_USER]
 
 

@@ -4,15 +4,18 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from afterword.api.context import Context, ProjectName
+from afterword.api.operation import Need, Request, operation
+from afterword.capture.given_text import safe_text
 from afterword.consolidate import slots
+from afterword.consolidate.keeping import Keeper
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import Memory, Origin
 from afterword.model.text import clip
 from afterword.operations import consent
-from afterword.operations.context import Context, ProjectName
-from afterword.operations.memories import Markdown, safe_text
-from afterword.operations.operation import Need, Request, operation
+from afterword.operations.memories import Markdown
+from afterword.projects.resolve import project_to_read, project_to_write
 from afterword.store.protocol import retrying
 
 
@@ -39,7 +42,7 @@ class SlotRequest(Request, frozen=True, kw_only=True):
 @operation("POST", "/v1/slots/list", Need.READ)
 def list_slots(context: Context, request: SlotsRequest) -> Slots:
     """The project's slots. Each is a memory, so `forget` removes one."""
-    project = context.project_to_read(request.project)
+    project = project_to_read(context, request.project)
     live = slots.live_slots(context.store, project.id) if project else []
     found = [slot for slot in live if request.name.lower() in ("", str(slot.slot).lower())]
     if request.name and not found:
@@ -49,12 +52,12 @@ def list_slots(context: Context, request: SlotsRequest) -> Slots:
 
 
 @operation("POST", "/v1/slots", Need.WRITE)
-def write_slot(context: Context, request: SlotRequest) -> Memory:
+def write_slot(context: Context, request: SlotRequest, keeper: Keeper) -> Memory:
     """Write a slot: named text that is in every brief. Text that does not fit is refused, never cut."""
     store, origin = context.store, context.actor.origin
     if safe_text(context, request.name) != request.name.strip():
         raise Invalid("That name looks like a secret.", fix="Choose another.")
-    project = context.project_to_write(request.project).id
+    project = project_to_write(context, request.project).id
 
     def attempt() -> Memory:
         old = slots.find_slot(store, project, request.name)
@@ -72,9 +75,9 @@ def write_slot(context: Context, request: SlotRequest) -> Memory:
             _check_keeps_users_lines(context, old, text)
         # Text by two authors counts as that of the less trusted.
         author = max(origin, old.origin, key=list(Origin).index) if old and kept else origin
-        room = context.services.settings.slot_bytes
+        room = context.settings.slot_bytes
         slot = slots.filled(store, project, request.name, text, author, length=request.max_length, room=room)
-        return context.keeper.keep(slot, context.actor)
+        return keeper.keep(slot, context.actor)
 
     return retrying(attempt)
 

@@ -6,14 +6,14 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from afterword.api.context import Context
+from afterword.api.operation import Need, NoRequest, Request, operation
 from afterword.capture.cleaning import clean
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import Memory, MemoryType, Status
 from afterword.model.passages import is_generated
 from afterword.model.upkeep import Snapshot
-from afterword.operations.context import Context
-from afterword.operations.operation import Need, NoRequest, Request, operation
 from afterword.operations.revising import would_publish
 from afterword.store.protocol import commit_each
 
@@ -67,6 +67,10 @@ def take_snapshot(context: Context, request: SnapshotRequest) -> SnapshotInfo:
 @operation("GET", "/v1/snapshots/{name}/diff", Need.READ)
 def diff_snapshot(context: Context, request: SnapshotRequest) -> Differences:
     """The memories that differ from how they stood in a snapshot."""
+    return _differences(context, request)
+
+
+def _differences(context: Context, request: SnapshotRequest) -> Differences:
     if request.name not in (known := context.store.snapshots()):
         names = ", ".join(list(known)[-20:]) or "none"
         raise NotFound(f"There is no snapshot {request.name!r}.", fix=f"The snapshots are: {names}.")
@@ -83,7 +87,7 @@ def diff_snapshot(context: Context, request: SnapshotRequest) -> Differences:
 @operation("POST", "/v1/snapshots/{name}/rollback", Need.ADMIN)
 def roll_back(context: Context, request: SnapshotRequest) -> RolledBack:
     """Give each memory a new version that says what it said then. Newer ones are archived, but not sessions' pages."""
-    differences = diff_snapshot(context, request).differences
+    differences = _differences(context, request).differences
     undo = f"before-rollback-{now():%Y%m%d-%H%M%S-%f}"
     context.store.commit([Snapshot(undo)], context.actor)
     versions = [new for each in differences if (new := _rolled_back(each)) != each.now.revised()]

@@ -6,6 +6,9 @@ from typing import Annotated
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from afterword.api.context import Context, ProjectName
+from afterword.api.dependencies import SpoolDrainer, Upstream
+from afterword.api.operation import Need, Request, operation
 from afterword.capture import projects
 from afterword.capture.checkouts import Placement, checkout_id, other_checkouts
 from afterword.consolidate.splitting import Share, move_share
@@ -15,11 +18,9 @@ from afterword.model.passages import is_generated
 from afterword.model.project import Alias, Checkout, KnownCheckout, Project
 from afterword.model.team import Access
 from afterword.operations.checkouts import share_of
-from afterword.operations.context import Context, ProjectName
-from afterword.operations.hooks import drain_spool
-from afterword.operations.operation import Need, Request, operation
-from afterword.operations.projects import MergeRequest, ProjectInfo, merge_project, project_info
-from afterword.store.protocol import Record
+from afterword.operations.projects import ProjectInfo, merge, project_info
+from afterword.projects.resolve import callers_checkout, existing_project
+from afterword.store.protocol import Record, Store
 
 _DRAIN_SECONDS = 60
 Ids = Annotated[tuple[str, ...], Meta(max_length=1000)]
@@ -30,12 +31,12 @@ class JoinRequest(Request, frozen=True):
 
 
 @operation("POST", "/local/join-project", Need.OWNER)
-def join_project(context: Context, request: JoinRequest) -> ProjectInfo:
+def join_project(context: Context, request: JoinRequest, system: Store, upstream: Upstream) -> ProjectInfo:
     """Make the caller's folder part of a project: the named one, or the one that its `.afterword.toml` names."""
-    store, checkout = context.store, context.checkout()
+    store, checkout = context.store, callers_checkout(context)
     if not (name := request.project or checkout.declared_name):
         raise Invalid("No .afterword.toml here names a project.", fix="Write `afterword project join PROJECT`.")
-    named, own = context.existing_project(name), projects.own_project(store, checkout)
+    named, own = existing_project(context, name), projects.own_project(store, checkout)
     is_declared = projects.find_named_project(store, checkout.declared_name) == named
     if checkout.declared_name and not is_declared and checkout.declares_subfolder:
         raise Invalid(f".afterword.toml here names the project {checkout.declared_name}.", fix="Change that line.")
@@ -47,7 +48,7 @@ def join_project(context: Context, request: JoinRequest) -> ProjectInfo:
         targets = projects.alias_targets(store, checkout)
         store.commit(projects.checkout_records(store, checkout, Placement(named.id), targets), context.actor)
     elif own != named:
-        merge_project(context, MergeRequest(own.id, named.id))
+        merge(context, own, named, system, upstream)
     return project_info(context, named)
 
 
@@ -73,13 +74,15 @@ class SplitReport(Struct, kw_only=True):
 
 
 @operation("POST", "/local/split-project", Need.OWNER)
-def split_project(context: Context, request: SplitRequest) -> SplitReport:
+def split_project(
+    context: Context, request: SplitRequest, system: Store, upstream: Upstream, spool: SpoolDrainer
+) -> SplitReport:
     """Give the caller's checkout a project of its own, with the sessions and memories that came from it."""
-    drain_spool(context.services, _DRAIN_SECONDS)
-    store, checkout = context.services.store, context.checkout()
+    spool.drain_spool(_DRAIN_SECONDS)
+    store, checkout = system, callers_checkout(context)
     awaited = None if request.project else projects.awaited_project(store.unrestricted, checkout)
     source, own = (
-        awaited or context.existing_project(request.project),
+        awaited or existing_project(context, request.project),
         projects.own_project(store.unrestricted, checkout),
     )
     into = own if own and own != source else _new_project(context, request.name, checkout)
@@ -87,8 +90,8 @@ def split_project(context: Context, request: SplitRequest) -> SplitReport:
         raise Invalid(f"This folder has the project {into.name} already.", fix="Leave the name out, or rename it.")
     share = _with_named(context, request, source, share_of(store.unrestricted, source.id, checkout))
     if not request.dry_run:
-        with store.unrestricted.exclusively("checkouts"), context.services.relay.paused():
-            store.unrestricted.commit(_parting_records(context, checkout, source, into), context.actor)
+        with store.unrestricted.exclusively("checkouts"), upstream.pause_sync():
+            store.unrestricted.commit(_parting_records(context, checkout, source, into, system), context.actor)
             move_share(store, source.id, into.id, share, context.actor)
     return SplitReport(
         project=source.name,
@@ -125,9 +128,11 @@ def _with_named(context: Context, request: SplitRequest, source: Project, share:
     return Share(list(sessions.values()), list(memories.values()), unplaced)
 
 
-def _parting_records(context: Context, checkout: Checkout, source: Project, into: Project) -> list[Record]:
+def _parting_records(
+    context: Context, checkout: Checkout, source: Project, into: Project, system: Store
+) -> list[Record]:
     """Return the records that make the checkout the other project's."""
-    store = context.services.store
+    store = system
     records: list[Record] = [Alias(key, "", source.id) for key in projects.join_keys(store.unrestricted, into, source)]
     if store.unrestricted.project(into.id):
         return records

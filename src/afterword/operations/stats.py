@@ -6,11 +6,12 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from afterword.api.context import Context, ProjectName
+from afterword.api.operation import Need, Request, operation
 from afterword.model.event import now
 from afterword.model.fading import tier
 from afterword.model.memory import LOCAL_USER, MemoryType
-from afterword.operations.context import Context, ProjectName
-from afterword.operations.operation import Need, Request, operation
+from afterword.projects.resolve import project_to_read
 from afterword.store.protocol import Measure
 
 
@@ -34,7 +35,7 @@ class Stats(Struct, kw_only=True):
 @operation("POST", "/v1/stats", Need.READ)
 def stats(context: Context, request: StatsRequest) -> Stats:
     """Activity, memories, and the tokens that agents were told and that the LLM took."""
-    project, today = context.project_to_read(request.project), now().date()
+    project, today = project_to_read(context, request.project), now().date()
     first, id = today - timedelta(days=request.days - 1), project.id if project else "none"
     tiers: dict[str, Counter[str]] = {}
     for status, types in context.store.tallies(id, Measure.MEMORIES).items():

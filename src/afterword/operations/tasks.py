@@ -6,6 +6,9 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from afterword.api.context import Context
+from afterword.api.dependencies import Upstream
+from afterword.api.operation import Need, operation
 from afterword.capture.events import agent_role
 from afterword.model.board import CheckpointKind, CheckpointState, Closing, Task, TaskState, new_id
 from afterword.model.errors import Invalid
@@ -23,9 +26,8 @@ from afterword.operations.board import (
     task_info,
     titled,
 )
-from afterword.operations.context import Context
 from afterword.operations.leases import DEFAULT_SECONDS, Seconds
-from afterword.operations.operation import Need, operation
+from afterword.projects.resolve import existing_project, project_to_read, project_to_write
 from afterword.team import leases
 from afterword.team.board import Board, check_open
 
@@ -68,7 +70,7 @@ class NextTask(Struct):
 
 
 @operation("POST", "/v1/tasks", Need.WRITE)
-def add_task(context: Context, request: AddTaskRequest) -> TaskInfo:
+def add_task(context: Context, request: AddTaskRequest, upstream: Upstream) -> TaskInfo:
     """Add a task. If the very same task is open already, it is that one, so a retry is safe."""
 
     def work(board: Board, request: AddTaskRequest) -> TaskInfo:
@@ -81,18 +83,18 @@ def add_task(context: Context, request: AddTaskRequest) -> TaskInfo:
         board.commit(task)
         return task_info(board, task)
 
-    return change(add_task, context, context.project_to_write(request.project), request, work)
+    return change(add_task, context, project_to_write(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/tasks/read", Need.READ)
 def read_task(context: Context, request: TaskRequest) -> TaskInfo:
     """One task, however long ago it was closed."""
-    board = board_of(context, context.existing_project(request.project))
+    board = board_of(context, existing_project(context, request.project))
     return task_info(board, board.task(request.id))
 
 
 @operation("POST", "/v1/tasks/edit", Need.WRITE)
-def edit_task(context: Context, request: EditTaskRequest) -> TaskInfo:
+def edit_task(context: Context, request: EditTaskRequest, upstream: Upstream) -> TaskInfo:
     """Change a task's fields that are given."""
 
     def work(board: Board, request: EditTaskRequest) -> TaskInfo:
@@ -106,11 +108,11 @@ def edit_task(context: Context, request: EditTaskRequest) -> TaskInfo:
         board.commit(task)
         return task_info(board, task)
 
-    return change(edit_task, context, context.existing_project(request.project), request, work)
+    return change(edit_task, context, existing_project(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/tasks/finish", Need.WRITE)
-def finish_task(context: Context, request: CloseTaskRequest) -> TaskInfo:
+def finish_task(context: Context, request: CloseTaskRequest, upstream: Upstream) -> TaskInfo:
     """Mark a task as done, and end its lease. If it has one, only the holder can say so."""
 
     def work(board: Board, request: CloseTaskRequest) -> TaskInfo:
@@ -119,22 +121,22 @@ def finish_task(context: Context, request: CloseTaskRequest) -> TaskInfo:
             leases.live(board, task.id)  # Raises if the caller's lease ran out, since others may have worked on it.
         return _closed(board, task, TaskState.DONE, request.result)
 
-    return change(finish_task, context, context.existing_project(request.project), request, work)
+    return change(finish_task, context, existing_project(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/tasks/cancel", Need.WRITE)
-def cancel_task(context: Context, request: CloseTaskRequest) -> TaskInfo:
+def cancel_task(context: Context, request: CloseTaskRequest, upstream: Upstream) -> TaskInfo:
     """Cancel a task. Those that need it stay blocked. If it has a lease, only the holder can cancel it."""
 
     def work(board: Board, request: CloseTaskRequest) -> TaskInfo:
         check_open(task := board.task(request.id))
         return _closed(board, task, TaskState.CANCELLED, request.result)
 
-    return change(cancel_task, context, context.existing_project(request.project), request, work)
+    return change(cancel_task, context, existing_project(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/tasks/reopen", Need.WRITE)
-def reopen_task(context: Context, request: TaskRequest) -> TaskInfo:
+def reopen_task(context: Context, request: TaskRequest, upstream: Upstream) -> TaskInfo:
     """Open a task again. Open tasks that need it are blocked again."""
 
     def work(board: Board, request: TaskRequest) -> TaskInfo:
@@ -143,20 +145,20 @@ def reopen_task(context: Context, request: TaskRequest) -> TaskInfo:
             board.commit(task := task.revised(closing=None))
         return task_info(board, task)
 
-    return change(reopen_task, context, context.existing_project(request.project), request, work)
+    return change(reopen_task, context, existing_project(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/tasks/next", Need.READ)
 def next_task(context: Context, request: BoardRequest) -> NextTask:
     """The most pressing ready task that is for the caller's role, or for any."""
-    if (project := context.project_to_read(request.project)) is None:
+    if (project := project_to_read(context, request.project)) is None:
         return NextTask()
     board = board_of(context, project)
     return _named(board, board.next_task())
 
 
 @operation("POST", "/v1/tasks/take", Need.WRITE)
-def take_task(context: Context, request: TakeTaskRequest) -> NextTask:
+def take_task(context: Context, request: TakeTaskRequest, upstream: Upstream) -> NextTask:
     """The next task and its lease in one step, so that rivals get different ones."""
 
     def work(board: Board, request: TakeTaskRequest) -> NextTask:
@@ -164,8 +166,8 @@ def take_task(context: Context, request: TakeTaskRequest) -> NextTask:
             leases.acquire(board, task.id, request.ttl_seconds)
         return _named(board, task)
 
-    project = context.project_to_read(request.project)
-    return change(take_task, context, project, request, work) if project else NextTask()
+    project = project_to_read(context, request.project)
+    return change(take_task, context, project, request, work, upstream) if project else NextTask()
 
 
 def check_room(board: Board, more: int) -> None:

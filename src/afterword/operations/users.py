@@ -6,16 +6,17 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
+from afterword.api.context import Context
+from afterword.api.dependencies import ServerInfo, Upstream
+from afterword.api.operation import Need, NoRequest, Request, operation
 from afterword.capture.cleaning import clean
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER
 from afterword.model.team import EVERYONE, OTHER_OWNER, Token, User, UserRole
 from afterword.model.text import clip, digest
-from afterword.operations.context import Context
 from afterword.operations.memories import expiry
-from afterword.operations.operation import Need, NoRequest, Request, operation
-from afterword.store.protocol import retrying
+from afterword.store.protocol import Store, retrying
 from afterword.team import tokens
 from afterword.team.personal import make_personal
 
@@ -72,21 +73,21 @@ class Tokens(Struct):
 
 
 @operation("GET", "/v1/me", Need.READ)
-def me(context: Context, request: NoRequest) -> Me:
+def me(context: Context, request: NoRequest, system: Store, upstream: Upstream, server: ServerInfo) -> Me:
     """Whose token this is."""
-    user, team = context.rights.account, context.services.homes.team
+    user = context.rights.account
     is_owner = user.id == LOCAL_USER
     return Me(
         **asdict(_info(user)),
         is_owner=is_owner,
         has_users=bool(context.store.cards(User)),
-        connected_to=team.url if team and is_owner else "",
-        server_id=server_id(context),
+        connected_to=upstream.team_server_url if is_owner else "",
+        server_id=server_id(system, server),
     )
 
 
-def server_id(context: Context) -> str:
-    return digest("server", context.services.store.signing_key() or context.services.token)
+def server_id(system: Store, server: ServerInfo) -> str:
+    return digest("server", system.signing_key() or server.token)
 
 
 class ChooseProfileRequest(Request, frozen=True):
@@ -234,11 +235,11 @@ class RevokeRequest(Request, frozen=True):
 
 
 @operation("POST", "/v1/tokens/revoke", Need.READ, on_team_server=True)
-def revoke_token(context: Context, request: RevokeRequest) -> TokenInfo:
+def revoke_token(context: Context, request: RevokeRequest, system: Store) -> TokenInfo:
     """Revoke a token of yours, or as an admin anyone's. It stops at once, in open streams and browsers too."""
 
     def attempt() -> Token:
-        token = context.store.card(Token, request.id) or tokens.token_of(context.services.store, request.id)
+        token = context.store.card(Token, request.id) or tokens.token_of(system, request.id)
         if token is None:
             raise NotFound("There is no such token.", fix="`afterword token list` gives their ids.")
         if not _is_theirs(context, token.user):

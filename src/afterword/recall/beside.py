@@ -5,13 +5,12 @@ from afterword.consolidate.outline import Item, Rank
 from afterword.consolidate.pages import byline
 from afterword.model.event import Event, Outcome
 from afterword.model.session import Session
+from afterword.model.shown import ShownKind
 from afterword.model.text import clip
 from afterword.recall import occasions
 from afterword.recall.brief import Teller, Told
 from afterword.recall.packing import MAX_BYTES, ago, pack
 
-# Marks a path among what a session has been shown.
-_FILE = "file:"
 _MOST_LESSONS = 2
 _MOST_FILE_HISTORIES = 5
 
@@ -35,18 +34,18 @@ def _files(teller: Teller, call: Event, session: Session) -> Told:
     items: list[Item] = []
     shown: list[str] = []
     for path in occasions.touched_files(call):
-        if f"{_FILE}{path}" in session.shown:
+        if ShownKind.FILE.mark(path) in session.shown:
             continue
         learned = occasions.learned_about(teller.store, teller.project, path, teller.tree, teller.at)
         learned = [memory for memory in learned if memory.id not in (*session.shown, *shown)][: teller.settings.hints]
         if lines := [*teller.lines(learned), *_last_change(teller, path, session)]:
             items += [Item(f"About {code(path)}", line, Rank.ESSENTIAL) for line in lines]
-            shown += [f"{_FILE}{path}", *(memory.id for memory in learned)]
+            shown += [ShownKind.FILE.mark(path), *(memory.id for memory in learned)]
     return Told(pack(items, MAX_BYTES).text, tuple(shown)) if items else Told("")
 
 
 def _last_change(teller: Teller, path: str, reader: Session) -> list[str]:
-    if sum(each.startswith(_FILE) for each in reader.shown) >= _MOST_FILE_HISTORIES:
+    if len(ShownKind.FILE.ids_in(reader.shown)) >= _MOST_FILE_HISTORIES:
         return []
     change = next(occasions.changes(teller.store, teller.project, path, looking_back=20, besides=reader.id), None)
     # The handoff has told of the session that this one continues.

@@ -6,10 +6,13 @@ from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
 
+from afterword.api.context import Context
 from afterword.capture.anchors import WorkingTree
 from afterword.model import cues
+from afterword.model.event import now
 from afterword.model.memory import LinkType, Memory, Status
 from afterword.model.statement import statement
+from afterword.projects.resolve import checkout_root
 from afterword.store.protocol import Edge, View
 
 # More statements of one shape are a list, as in "version 1 is supported", "version 2 is supported".
@@ -82,3 +85,8 @@ class Doubts:
             for other in alike
             if statement(other.text).words != said.words and (not memory.key or (other.key or "").casefold() in keys)
         ]
+
+
+def doubts_for(context: Context, project: str) -> Doubts:
+    """Return what finds the warnings on a project's memories, against the caller's checkout."""
+    return Doubts(context.store, WorkingTree(checkout_root(context, project)), now())

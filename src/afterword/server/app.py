@@ -12,11 +12,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from afterword.api.operation import Operation
 from afterword.model.errors import ErrorCode, Invalid
 from afterword.model.memory import Origin
 from afterword.operations import OPERATIONS
-from afterword.operations.context import Services
-from afterword.operations.operation import Operation
+from afterword.projects.resolve import project_to_read
 from afterword.server import monitoring, openapi, tool_calls, viewer
 from afterword.server.http import (
     context_of,
@@ -27,6 +27,7 @@ from afterword.server.http import (
     problem,
     read_body,
 )
+from afterword.server.services import Services
 from afterword.server.sign_in import SignIn
 from afterword.server.stream import Stream
 
@@ -43,14 +44,14 @@ def build_app(
     def sign_in_link(request: Request, body: bytes) -> Response:
         place = ""
         with suppress(Invalid):
-            if project := context_of(services, request, Origin.PERSON).project_to_read(""):
+            if project := project_to_read(context_of(services, request, Origin.PERSON), ""):
                 place = quote(project.name, safe="")
-        return json_response({"url": f"{services.url}/sign-in?code={sign_in.new_code()}#/{place}"})
+        return json_response({"url": f"{services.info.url}/sign-in?code={sign_in.new_code()}#/{place}"})
 
     def answer_with(operation: Operation[object]) -> Answer:
         def answer(request: Request, body: bytes) -> Response:
             context = context_of(services, request, Origin.PERSON)
-            return json_response(operation.run(context, {**parse_object(body), **request.path_params}))
+            return json_response(operation.run(services, context, {**parse_object(body), **request.path_params}))
 
         return answer
 

@@ -15,10 +15,10 @@ from afterword.model.errors import ErrorCode, TooMany, Unauthorized
 from afterword.model.memory import LOCAL_USER
 from afterword.model.team import Token
 from afterword.operations.cache import Cache
-from afterword.operations.context import Services
 from afterword.remote import is_loopback
 from afterword.server.http import CALLER, Caller, failed, in_thread, problem
 from afterword.server.monitoring import is_probe, measuring
+from afterword.server.services import Services
 from afterword.server.sign_in import Login, SignIn, check_not_signed_out
 from afterword.team import tokens
 
@@ -93,7 +93,7 @@ class Door:
 
 
 def is_owners(services: Services, secret: str) -> bool:
-    return bool(secret) and hmac.compare_digest(secret.encode(errors="replace"), services.token.encode())
+    return bool(secret) and hmac.compare_digest(secret.encode(errors="replace"), services.info.token.encode())
 
 
 class RateLimiter:

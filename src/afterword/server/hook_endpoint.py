@@ -11,8 +11,7 @@ from afterword.capture.delivery import HookCall
 from afterword.hook.client import MAX_PAYLOAD, START_DEADLINE
 from afterword.hook.transport import OUTDATED, is_newer
 from afterword.model.errors import Invalid, TooLarge, Unavailable
-from afterword.operations.context import Services
-from afterword.operations.hooks import on_hook
+from afterword.server.services import Services
 
 _THREADS = 16
 _LONGEST_LINE = 4096
@@ -51,7 +50,7 @@ class HookEndpoint:
                 self._make_way()
                 return b"%d" % OUTDATED
             call, wants_brief = frame
-            return b"200" + on_hook(self._services, call, wants_brief=wants_brief).encode()
+            return b"200" + self._services.hooks.handle(call, wants_brief=wants_brief).encode()
         except (Invalid, TooLarge, Unavailable) as error:
             log.warning("A hook's call is left to the spool: %s", error)
             return b"%d" % error.status

@@ -15,13 +15,14 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from afterword.api.context import Context
 from afterword.capture.delivery import is_isolated
 from afterword.capture.events import agent_role
 from afterword.hook.transport import OUTDATED, is_newer
 from afterword.model.errors import AfterwordError, ErrorCode, Invalid, TooLarge, TooMany, Unavailable
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.text import well_formed
-from afterword.operations.context import Context, Services
+from afterword.server.services import Services
 
 MAX_BODY = 32 * 1024 * 1024
 # Parsed, a body of nothing but `[],` would take fifty times its size.
@@ -51,7 +52,7 @@ def context_of(services: Services, request: Request, origin: Origin) -> Context:
     origin = Origin.AGENT if request.headers.get("afterword-origin") == Origin.AGENT else origin
     folder, capture = unhexed(request, "afterword-folder"), request.headers.get("afterword-capture") != "off"
     actor = Actor(caller.user, origin, agent_role(role), well_formed(folder))
-    return Context(services, actor, folder, is_isolated(mode), agent_role(holder), capture)
+    return services.context(actor, folder, is_isolated(mode), agent_role(holder), capture)
 
 
 def json_response(value: object) -> Response:

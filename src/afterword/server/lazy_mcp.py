@@ -5,8 +5,8 @@ import importlib
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from afterword.operations.context import Services
 from afterword.server.http import in_thread
+from afterword.server.services import Services
 
 
 class LazyMcp:

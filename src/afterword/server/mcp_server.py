@@ -12,11 +12,12 @@ from mcp.server.lowlevel.server import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from afterword import __version__
+from afterword.api.context import Context
 from afterword.hook.bridge import MAX_MESSAGE
 from afterword.model.memory import Origin
 from afterword.operations import admin
-from afterword.operations.context import Context, Services
 from afterword.server.http import T, context_of, explained, in_thread
+from afterword.server.services import Services
 from afterword.server.tool_calls import outcome
 from afterword.server.tools import TOOLS, offered
 
@@ -34,12 +35,12 @@ _VIEWS = {
 Call = ServerRequestContext[Any, Any]
 
 
-def _view(context: Context, name: str, query: str, project: str) -> str:
+def _view(services: Services, context: Context, name: str, query: str, project: str) -> str:
     if name == "status":
-        return msgspec.json.encode(admin.status.run(context, {})).decode()
+        return msgspec.json.encode(admin.status.run(services, context, {})).decode()
     if name == "recall":
-        return TOOLS["search"].call(context, {"query": query, "project": project})
-    return TOOLS["timeline" if name == "sessions" else name].call(context, {"project": project})
+        return TOOLS["search"].call(services, context, {"query": query, "project": project})
+    return TOOLS["timeline" if name == "sessions" else name].call(services, context, {"project": project})
 
 
 def session_manager(services: Services) -> StreamableHTTPSessionManager:
@@ -53,7 +54,7 @@ def session_manager(services: Services) -> StreamableHTTPSessionManager:
         if name not in _VIEWS:
             raise MCPError(types.INVALID_PARAMS, f"There is no {name!r}. There are: {', '.join(_VIEWS)}.")
         try:
-            return await run(call, _view, name, query, project)
+            return await run(call, partial(_view, services), name, query, project)
         except Exception as error:
             raise MCPError(types.INVALID_PARAMS, str(explained(error))) from error
 
@@ -78,7 +79,7 @@ def session_manager(services: Services) -> StreamableHTTPSessionManager:
     async def call_tool(call: Call, params: types.CallToolRequestParams) -> types.CallToolResult:
         if params.name not in tools:
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {params.name!r}. There are: {', '.join(tools)}.")
-        text, failed = await run(call, partial(outcome, tools[params.name], arguments=params.arguments))
+        text, failed = await run(call, partial(outcome, tools[params.name], services, arguments=params.arguments))
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
     async def list_resources(call: Call, params: object) -> types.ListResourcesResult:

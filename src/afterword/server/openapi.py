@@ -6,9 +6,9 @@ from typing import Annotated, Any
 import msgspec
 
 from afterword import __version__
+from afterword.api.operation import Operation
 from afterword.model.errors import ErrorCode
 from afterword.operations import OPERATIONS
-from afterword.operations.operation import Operation
 from afterword.operations.stream import StreamMessage
 from afterword.server.monitoring import PROBES
 

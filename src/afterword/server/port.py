@@ -6,8 +6,8 @@ import ssl
 from pathlib import Path
 
 from afterword.model.errors import Invalid
-from afterword.operations.context import Services
 from afterword.remote import is_loopback
+from afterword.server.services import Services
 
 
 def listen(services: Services) -> socket.socket:
@@ -24,7 +24,7 @@ def listen(services: Services) -> socket.socket:
             ) from error
         # Hooks and commands use the socket, so a port that is taken need not stop them.
         sock = socket.create_server(("127.0.0.1", 0))
-        services.warnings.append(
+        services.info.warnings.append(
             f"Port {settings.port} is taken ({cause}), so REST and MCP over HTTP are on port "
             f"{sock.getsockname()[1]} this time. For a lasting one, set `port` in {services.home.config}."
         )
@@ -32,9 +32,9 @@ def listen(services: Services) -> socket.socket:
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     address, port = sock.getsockname()[:2]
     name = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(address, f"[{address}]" if ":" in address else address)
-    services.url = f"{'https' if settings.tls_cert else 'http'}://{name}:{port}"
+    services.info.url = f"{'https' if settings.tls_cert else 'http'}://{name}:{port}"
     if not (is_loopback(settings.host) or settings.tls_cert or settings.public_url.startswith("https:")):
-        services.warnings.append(
+        services.info.warnings.append(
             f"The server listens on {settings.host} without TLS, so tokens cross the network in the clear. "
             "Set `tls_cert` and `tls_key`; or, behind a proxy that has TLS, `public_url`."
         )

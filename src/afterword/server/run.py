@@ -23,8 +23,6 @@ from afterword.home import Home
 from afterword.hook.spawn import SERVER_LOCK
 from afterword.hook.transport import HOOK_SOCKET, SOCKET, attach
 from afterword.model.errors import Invalid, Unavailable
-from afterword.operations.context import Services
-from afterword.operations.hooks import drain_spool
 from afterword.server import port
 from afterword.server.app import build_app
 from afterword.server.connections import Connection
@@ -34,6 +32,7 @@ from afterword.server.hook_endpoint import HookEndpoint
 from afterword.server.http import socket_door
 from afterword.server.lazy_mcp import LazyMcp
 from afterword.server.logs import log_to
+from afterword.server.services import Services
 from afterword.server.sign_in import SignIn
 from afterword.settings import load_settings
 from afterword.store.opening import open_store
@@ -85,13 +84,13 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         return lambda: store.leads(name) and job()
 
     tls, sock = port.tls(services), port.listen(services)
-    sign_in = SignIn(services.token, store.signing_key())
+    sign_in = SignIn(services.info.token, store.signing_key())
     upkeep = Upkeep(
         stop_if_orphaned,
-        lambda: drain_spool(services, SLICE_SECONDS),
+        lambda: services.hooks.drain_spool(SLICE_SECONDS),
         led(
             "consolidation",
-            lambda: not services.is_importing and consolidate(store, services.handoffs, services.learner),
+            lambda: not services.imports.is_importing and consolidate(store, services.handoffs, services.learner),
         ),
         services.reads.commit_repeats,
         store.maintain,
@@ -103,7 +102,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
     )
     relay = Upkeep(lambda: services.relay.work(stopping.is_set))
     with contextlib.suppress(OSError):
-        services.forget_private_values()
+        services.private_values.forget()
     upkeep.start()
     relay.start()
     try:
@@ -117,11 +116,11 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
             _Listener(Door(app, services, sign_in), _PORT_GRACE_SECONDS, tls): sock,
         }
         serving = [asyncio.create_task(listener.serve([sock])) for listener, sock in doors.items()]
-        log.info("Afterword %s serves %s at %s", __version__, home, services.url)
-        for warning in services.warnings:
+        log.info("Afterword %s serves %s at %s", __version__, home, services.info.url)
+        for warning in services.info.warnings:
             log.warning("%s", warning)
         gc.freeze()  # What is loaded by now lasts, and the collector need not go through it again and again.
-        announce(services.url)
+        announce(services.info.url)
         embedding.start()
         slow.start()
         await asyncio.wait([asyncio.create_task(stopping.wait()), *serving], return_when=asyncio.FIRST_COMPLETED)

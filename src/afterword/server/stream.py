@@ -10,12 +10,14 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from afterword.api.context import Context
 from afterword.model.errors import ErrorCode, Unauthorized, Unavailable
 from afterword.model.memory import Origin
 from afterword.model.team import Token
-from afterword.operations.context import Context, Services
 from afterword.operations.stream import stream_message
+from afterword.projects.resolve import project_to_read
 from afterword.server.http import CALLER, context_of, failed, in_thread, problem
+from afterword.server.services import Services
 from afterword.server.sign_in import check_not_signed_out
 from afterword.store.protocol import View
 from afterword.team.tokens import check_good
@@ -46,7 +48,7 @@ class Stream:
         try:
             named = request.query_params.get("project", "")
             context = await in_thread(self._context, request)  # It fails if the store is away.
-            project = await in_thread(context.project_to_read, named) if named else None
+            project = await in_thread(project_to_read, context, named) if named else None
         except Exception as error:
             return failed(error)
         cursor = request.headers.get("last-event-id") or request.query_params.get("after", "")

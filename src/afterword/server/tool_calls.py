@@ -9,10 +9,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from afterword import __version__
+from afterword.api.context import Context
 from afterword.model.errors import NotFound
 from afterword.model.memory import Origin
-from afterword.operations.context import Context, Services
 from afterword.server.http import context_of, explained, parse_object
+from afterword.server.services import Services
 from afterword.server.tools import Tool, offered
 
 # From this version on, each message says its own, and there is no handshake and no ping.
@@ -41,10 +42,10 @@ class _Message(Struct):
     params: _Params = field(default_factory=_Params)
 
 
-def outcome(tool: Tool, context: Context, arguments: dict[str, Any] | None) -> tuple[str, bool]:
+def outcome(tool: Tool, services: Services, context: Context, arguments: dict[str, Any] | None) -> tuple[str, bool]:
     """What the model reads, and whether the call failed."""
     try:
-        return tool.call(context, arguments or {}), False
+        return tool.call(services, context, arguments or {}), False
     except Exception as error:
         return str(explained(error)), True
 
@@ -63,7 +64,7 @@ def answer(services: Services, request: Request, body: bytes) -> Response:
     if message.method == "ping" and is_negotiated:
         result = {}
     elif message.method == "tools/call" and tool and (is_negotiated or is_self_contained):
-        text, failed = outcome(tool, context_of(services, request, Origin.AGENT), params.arguments)
+        text, failed = outcome(tool, services, context_of(services, request, Origin.AGENT), params.arguments)
         result = {"content": [{"type": "text", "text": text}], "isError": failed}
         result |= _COMPLETE if is_self_contained else {}
     else:

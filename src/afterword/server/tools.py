@@ -8,6 +8,9 @@ from typing import Any
 
 import msgspec
 
+from afterword.api.context import Context
+from afterword.api.dependencies import Provider
+from afterword.api.operation import Operation
 from afterword.model.board import CheckpointKind, holder_line
 from afterword.model.errors import Invalid
 from afterword.model.memory import LinkType, MemoryType
@@ -26,8 +29,6 @@ from afterword.operations import (
     snapshots,
     tasks,
 )
-from afterword.operations.context import Context
-from afterword.operations.operation import Operation
 from afterword.server import board_replies
 from afterword.server import tool_replies as replies
 
@@ -50,7 +51,7 @@ class Tool:
     # What its `action` argument chooses from. `operation` is the default.
     actions: dict[str, Operation[Any]] = dataclasses.field(default_factory=dict)
 
-    def call(self, context: Context, arguments: dict[str, Any]) -> str:
+    def call(self, provider: Provider, context: Context, arguments: dict[str, Any]) -> str:
         # Models send null for what they mean to leave out, and Gemini CLI adds an argument of its own.
         given = {name: value for name, value in arguments.items() if value is not None and name != "wait_for_previous"}
         operation = self._chosen(given.pop("action", "")) if self.actions else self.operation
@@ -60,7 +61,7 @@ class Tool:
             fix = self._choice if self.actions else f"It takes {', '.join(self.arguments)}."
             raise Invalid(f"Missing argument: {', '.join(missing)}.", fix=fix)
         try:
-            reply = operation.run(context, given)
+            reply = operation.run(provider, context, given)
         except Invalid as error:
             if given.keys() <= set(operation.request.__struct_fields__):
                 raise

@@ -10,9 +10,9 @@ from starlette.routing import Route
 from afterword.model.errors import Conflict, ErrorCode, Unauthorized
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.team import Deed, SignOut, Token
-from afterword.operations.context import Services
 from afterword.server.door import LIMITER, RateLimiter, is_owners
 from afterword.server.http import failed, in_thread, json_response, parse_object, problem, read_body
+from afterword.server.services import Services
 from afterword.server.sign_in import COOKIE_SECONDS, Credentials, Login, SignIn
 from afterword.team import tokens
 

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from datetime import datetime
 from functools import lru_cache
 
+from afterword.brief.reply import RecordedCall
 from afterword.consolidate.commands import code
 from afterword.model.board import Lease, Signal, Worker
+from afterword.model.event import Action, Event, Kind, Outcome, now
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.resources import comparable, covers
 from afterword.model.session import Hinting, Session
+from afterword.model.shown import ShownKind
 from afterword.model.team import OTHER_OWNER
 from afterword.model.text import clip
 from afterword.recall.fence import fenced
@@ -17,8 +20,6 @@ from afterword.recall.packing import ago, tokens, whence
 from afterword.store.protocol import Store, View
 from afterword.team import inbox
 
-# Among what a session has been shown, these mark its holder ids, and what it has been told.
-_HOLDER, _SIGNAL, _LEASE = "holder:", "signal:", "lease:"
 _LEASED, _SIGNALS = "## Leased to another", "## Signals"
 _MOST_PASSED_OVER, _MOST_WORKTREES = 2000, 256
 # By project and session.
@@ -27,13 +28,35 @@ _worktrees: dict[tuple[str, str], str] = {}
 
 def bind(store: View, session: Session, holders: Sequence[str], actor: Actor) -> None:
     """Hooks do not know the bridge's holder id until a reply of ours names it."""
-    if new := tuple(mark for id in dict.fromkeys(holders) if (mark := f"{_HOLDER}{id}") not in session.shown):
+    if new := tuple(mark for id in dict.fromkeys(holders) if (mark := ShownKind.HOLDER.mark(id)) not in session.shown):
         with store.exclusively("notices", session.project):
             store.commit([Hinting(session.project, session.id, new)], actor)
             _passed_over(session.project, session.id).clear()
 
 
-class Notices:
+class BoardNotices:
+    """The contributor that adds new signals to a hook's reply, and warns of leases on the files that were edited."""
+
+    def __init__(self, system: Store) -> None:
+        self._system = system
+
+    def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
+        if not call.wants_text:
+            return ""
+        edited = [path for event in call.events if _has_written(event) for path in event.files]
+        notices = _SessionNotices(self._system, call.owners_store, call.project, call.session_id, now())
+        is_tool = call.kind is Kind.TOOL
+        return notices.tell(call.context.actor, budget_bytes, edited=edited, subagent=call.subagent, hurried=is_tool)
+
+
+def _has_written(event: Event) -> bool:
+    """Return whether a tool call may have changed its files. A command that failed may have written first."""
+    if event.action is Action.COMMAND:
+        return event.outcome not in (Outcome.DECLINED, Outcome.BLOCKED)
+    return event.action is Action.EDIT and event.outcome is Outcome.OK
+
+
+class _SessionNotices:
     def __init__(self, whole: Store, own: View, project: str, session: str, at: datetime) -> None:
         self._whole, self._own, self._project, self._session, self._at = whole, own, project, session, at
 
@@ -45,7 +68,7 @@ class Notices:
         # From the whole store, since a view would look up the user's name for each direct one.
         signals = [] if subagent else self._whole.unrestricted.cards(Signal, self._project, live_at=self._at)
         touched = self._touched(edited, subagent)
-        marks = {*touched, *(f"{_SIGNAL}{signal.id}" for signal in signals)}
+        marks = {*touched, *(ShownKind.SIGNAL.mark(signal.id) for signal in signals)}
         passed_over = _passed_over(self._project, self._session)
         if not marks or (hurried and marks <= passed_over):
             return ""
@@ -53,9 +76,9 @@ class Notices:
         with self._own.exclusively("notices", self._project):
             if (session := self._own.session(self._project, self._session)) is None:
                 return ""
-            holders = [mark.removeprefix(_HOLDER) for mark in session.shown if mark.startswith(_HOLDER)]
+            holders = ShownKind.HOLDER.ids_in(session.shown)
             me = inbox.Recipient(self._own.sight.name_in(self._project), actor.role, holders, session.id)
-            due = {f"{_SIGNAL}{signal.id}": signal for signal in self._due(me, session, signals, actor)}
+            due = {ShownKind.SIGNAL.mark(signal.id): signal for signal in self._due(me, session, signals, actor)}
             lines = {
                 mark: (_LEASED, self._warning(me, lease, path))
                 for mark, (lease, path) in touched.items()
@@ -77,7 +100,7 @@ class Notices:
         if leases and (root := self._worktree()):
             edited = [_without_symlinks(root, path) for path in edited]
         return {
-            f"{_LEASE}{lease.id}:{lease.taken.timestamp()}:{subagent}": (lease, path)
+            ShownKind.LEASE.mark(f"{lease.id}:{lease.taken.timestamp()}:{subagent}"): (lease, path)
             for lease in leases
             for path in edited
             if _is_leased(lease, path) and lease.is_held(self._at)
@@ -94,7 +117,7 @@ class Notices:
         return root
 
     def _due(self, me: inbox.Recipient, session: Session, signals: list[Signal], actor: Actor) -> list[Signal]:
-        new = [each for each in signals if me.is_meant(each) and f"{_SIGNAL}{each.id}" not in session.shown]
+        new = [each for each in signals if me.is_meant(each) and ShownKind.SIGNAL.mark(each.id) not in session.shown]
         read = inbox.have_read(self._own, self._project, _readers(actor, me) if new else [])
         return [signal for signal in new if signal.id not in read]
 

@@ -122,15 +122,18 @@ def _save_and_find(scratch: Home) -> None:
     from afterword.capture.cleaning import clean
     from afterword.model.memory import PERSON
     from afterword.operations import events, memories, recall
-    from afterword.operations.context import Context, Services
+    from afterword.server.services import Services
     from afterword.store.local.store import LocalStore
 
     with closing(LocalStore(scratch, clean)) as store:
-        context = Context(Services(scratch, Settings(embedding="none"), store), PERSON)
+        services = Services(scratch, Settings(embedding="none"), store)
+        context = services.context(PERSON)
         given = {"project": "doctor", "text": f"Probe {secrets.token_hex(4)}"}
-        memory = memories.remember.run(context, given)
-        events.add_events.run(context, {"events": [{**given, "id": "probe", "session": "probe", "kind": "prompt"}]})
-        results = recall.search.run(context, {"project": "doctor", "query": given["text"]}).results
+        memory = memories.remember.run(services, context, given)
+        events.add_events.run(
+            services, context, {"events": [{**given, "id": "probe", "session": "probe", "kind": "prompt"}]}
+        )
+        results = recall.search.run(services, context, {"project": "doctor", "query": given["text"]}).results
         is_on_disk = given["text"] in (scratch.root / memory.path).read_text(encoding="utf-8")
         if not is_on_disk or not {memory.id, "probe"} <= {result.id for result in results}:
             raise Unavailable("What was saved was not found again.", fix="Install Afterword again; your memories stay.")

@@ -1,27 +1,22 @@
-"""An operation is one function. Its route, its OpenAPI entry and its input checks come from its signature."""
+"""An operation is one function. Its route, input checks, OpenAPI entry and dependencies come from its signature."""
 
 import json
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any, Generic, TypeVar, get_type_hints
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
-from afterword.model.errors import AfterwordError, Forbidden, Invalid, Unavailable
+from afterword.api.context import Context
+from afterword.api.dependencies import Provider, Upstream
+from afterword.model.errors import Forbidden, Invalid
 from afterword.model.memory import LOCAL_USER, Origin
-from afterword.model.project import Project
 from afterword.model.team import UserRole
 from afterword.model.text import clip, keep_ends, well_formed
-from afterword.operations.context import Context
-from afterword.team.homes import Remote
 
-# Seconds for another server to answer while someone waits.
-_WAIT = 10.0
 _PLAIN_FIELD = re.compile(r"(?:[<>]=|regex|enum value).* - at `\$\.(\w+)`$")
 _FIELD_AT_FAULT = re.compile(r"\.(\w+)(?=[^ `]*`$)")
 
@@ -56,19 +51,19 @@ class Operation(Generic[Reply]):
     on_team_server: bool
     # Whether an agent may call it. An operation that may be called decides itself what an agent can change.
     for_agents: bool
-    handler: Callable[[Context, Any], Reply]
+    handler: Callable[..., Reply]
     request: type[Request]
-    reply: Any
+    reply: type[Reply]
+    # The types of the handler's parameters after `context` and `request`.
+    dependencies: tuple[type, ...]
 
     @property
     def is_public(self) -> bool:
         """The others serve the `afterword` command over the local socket, and may change."""
         return self.path.startswith("/v1/")
 
-    def __call__(self, context: Context, request: Request) -> Reply:
-        return self.handler(context, request)
-
-    def run(self, context: Context, arguments: object) -> Reply:
+    def run(self, provider: Provider, context: Context, arguments: object) -> Reply:
+        """Check the caller and the arguments, and call the handler with the dependencies that it names."""
         self._check_caller(context)
         try:
             request = msgspec.convert(_mended(arguments), self.request)
@@ -77,28 +72,11 @@ class Operation(Generic[Reply]):
         except msgspec.ValidationError as error:
             cause = keep_ends(str(error), 400)  # It may quote a name of any length.
             raise Invalid(_cause(cause, arguments), fix=self._advice(cause)) from error
-        if self.on_team_server and context.actor.user == LOCAL_USER and (team := context.services.homes.team):
-            return self._on(team, context, request)
-        return self.handler(context, request)
-
-    def at_home(self, context: Context, project: Project, request: Request) -> Reply | None:
-        """The answer of the project's home, if that is another server. Only a home grants anything."""
-        if (sharing := context.store.sharing(project.id)) is None:
-            return None
-        if context.actor.user != LOCAL_USER:
-            raise Forbidden(f"The project {project.name} is at home on {sharing.home}.", fix="Ask there.")
-        home = context.services.homes.at(sharing.home)
-        try:
-            reply = self._on(home, context, replace(request, project=project.id))
-        except Unavailable as error:
-            raise Unavailable(f"Only the project's home can do this, and {error}") from error
-        with suppress(AfterwordError):  # So that the next read here shows it.
-            context.services.relay.exchange(sharing, seconds=0)
-        return reply
-
-    def _on(self, remote: Remote, context: Context, request: Request) -> Reply:
-        reply: Reply = remote.call(self.method, self.path, request, self.reply, headers=context.headers, timeout=_WAIT)
-        return reply
+        if self.on_team_server and context.actor.user == LOCAL_USER:
+            upstream: Upstream = provider.provide(Upstream, context)
+            if upstream.team_server_url:
+                return upstream.ask_team_server(self, context, request)
+        return self.handler(context, request, *(provider.provide(kind, context) for kind in self.dependencies))
 
     def _check_caller(self, context: Context) -> None:
         user = context.rights.account
@@ -125,13 +103,16 @@ class Operation(Generic[Reply]):
 
 def operation(
     method: str, path: str, need: Need, *, on_team_server: bool = False, for_agents: bool | None = None
-) -> Callable[[Callable[[Context, Any], Reply]], Operation[Reply]]:
+) -> Callable[[Callable[..., Reply]], Operation[Reply]]:
     """Declare an operation. By default, agents cannot call one that takes an admin or the owner."""
     is_for_agents = need in (Need.READ, Need.WRITE) if for_agents is None else for_agents
 
-    def declare(handler: Callable[[Context, Any], Reply]) -> Operation[Reply]:
+    def declare(handler: Callable[..., Reply]) -> Operation[Reply]:
         hints = get_type_hints(handler)
-        return Operation(method, path, need, on_team_server, is_for_agents, handler, hints["request"], hints["return"])
+        del hints["context"]
+        request, reply = hints.pop("request"), hints.pop("return")
+        dependencies = tuple(hints.values())
+        return Operation(method, path, need, on_team_server, is_for_agents, handler, request, reply, dependencies)
 
     return declare
 

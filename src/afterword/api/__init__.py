@@ -1,0 +1,1 @@
+"""How a feature offers an operation or an MCP tool, and what each of them is given."""

@@ -1,0 +1,39 @@
+"""What every operation is given: who is asking, from where, and their view of the store."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+from msgspec import Meta
+
+from afterword.capture.private_values import PrivateValues
+from afterword.home import Home
+from afterword.model.memory import Actor
+from afterword.model.project import MAX_NAME, Checkout
+from afterword.settings import Settings
+from afterword.store.protocol import View
+from afterword.team.rights import Rights
+
+ProjectName = Annotated[str, Meta(max_length=MAX_NAME, description="A project's name or id.")]
+
+
+@dataclass(frozen=True)
+class Context:
+    """One request's caller, with the parts of the server that are theirs."""
+
+    actor: Actor
+    # The caller's working folder. Only a caller on this machine has one.
+    folder: str
+    # Whether the agent recalls only what its own role wrote, and what no role did.
+    isolated: bool
+    # Tells one agent of a user's from another, if it can be told.
+    holder: str
+    # False if AFTERWORD_CAPTURE is off where the request comes from.
+    capture: bool
+    rights: Rights
+    store: View
+    private_values: PrivateValues
+    settings: Settings
+    home: Home
+    # Updates a checkout's project after a change to its remote. That may need more than the caller's rights.
+    follow_checkout: Callable[[Checkout], None]

@@ -1,0 +1,53 @@
+"""Claims the handoffs that a session was shown, and tells it if another session was faster."""
+
+from afterword import agents
+from afterword.api.dependencies import Upstream
+from afterword.brief.reply import RecordedCall, join_lines
+from afterword.consolidate.handoffs import Handoffs
+from afterword.model.event import Kind, now
+from afterword.model.session import Briefing, Session
+from afterword.model.shown import ShownKind
+from afterword.recall.brief import Told
+from afterword.recall.fence import fenced
+from afterword.recall.packing import ago
+from afterword.team import gifts
+
+
+class HandoffClaims:
+    """The contributor that claims handoffs, at a prompt and again after a tool call in a shared project."""
+
+    def __init__(self, handoffs: Handoffs, upstream: Upstream) -> None:
+        self._handoffs, self._upstream = handoffs, upstream
+
+    def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
+        # A claim holds until the upstream server answers, which may be to say that another came first.
+        is_recheck = call.kind is Kind.TOOL and not call.subagent and self._upstream.has_synced(call.project)
+        if not call.events or not (call.kind is Kind.PROMPT or is_recheck):
+            return ""
+        session = call.session()
+        if session is None or (is_recheck and not session.prompts):
+            return ""
+        return join_lines(self.claim_offered(call, session), _claim_sent(call, session))
+
+    def claim_offered(self, call: RecordedCall, session: Session) -> str:
+        """Claim the handoff that the session's brief offered. Return a warning if another session has it."""
+        if (holder := self._handoffs.claim(session, call.context.actor)) is None:
+            return ""
+        call.owners_store.commit([Briefing(session.project, session.id)], call.context.actor)
+        return fenced(
+            f"The handoff shown when this session started has been taken by {agents.label(holder.agent)} "
+            f"(session {holder.id}, last active {ago(holder.last_active, now())}), which may be working on it now."
+        )
+
+
+def _claim_sent(call: RecordedCall, session: Session) -> str:
+    """Claim the handoffs that teammates sent and the session was shown. Return a warning if another session has one."""
+    for id in ShownKind.SENT_HANDOFF.ids_in(session.shown):
+        sent = gifts.claim(call.context.store, session.project, id, session.id, call.context.actor)
+        lost = ShownKind.LOST_HANDOFF.mark(id)
+        if sent and sent.taker != session.id and lost not in session.shown:
+            warning = (
+                f"The handoff from {sent.giver} has been taken by session {sent.taker}, which may be working on it now."
+            )
+            return call.record_hint(Told(fenced(warning), (lost,)))
+    return ""

@@ -1,0 +1,139 @@
+"""The contributors that add the brief and the hints to a hook's reply."""
+
+from afterword.api.context import Context
+from afterword.api.dependencies import Upstream
+from afterword.brief.claims import HandoffClaims
+from afterword.brief.reply import RecordedCall, bytes_left, join_lines
+from afterword.capture import history_files
+from afterword.capture.anchors import WorkingTree
+from afterword.capture.projects import find_project
+from afterword.consolidate.handoffs import Handoff, Handoffs
+from afterword.model.event import Kind, Outcome, now
+from afterword.model.project import Checkout
+from afterword.model.session import Briefing, Session
+from afterword.model.shown import ShownKind
+from afterword.recall.beside import beside
+from afterword.recall.brief import Teller
+from afterword.recall.embedding import Embedding
+from afterword.recall.fence import fenced
+from afterword.recall.occasions import touched_files
+from afterword.recall.packing import tokens
+from afterword.team import gifts
+
+# How long a search may take, well inside the time for which the hook waits.
+_START_TIMEOUT_SECONDS, _PROMPT_TIMEOUT_SECONDS = 2.0, 0.5
+
+
+def builder_for(
+    context: Context, embedding: Embedding, project: str, root: str, timeout: float | None = None
+) -> Teller:
+    """Return what builds briefs and hints for this caller. `root` is the checkout that anchors are checked against."""
+    tree = WorkingTree(root, timeout and timeout / 2)
+    return Teller(context.store, context.settings, embedding, project, now(), timeout, tree)
+
+
+class SessionBrief:
+    """Adds the brief when a session starts, or at a prompt if it is still owed one."""
+
+    def __init__(self, handoffs: Handoffs, embedding: Embedding, upstream: Upstream, claims: HandoffClaims) -> None:
+        self._handoffs, self._embedding, self._upstream, self._claims = handoffs, embedding, upstream, claims
+
+    def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
+        if call.kind is Kind.TOOL or not call.wants_text or (session := call.session()) is None:
+            return ""
+        # Two resumes look alike, so each gets a brief. Only a startup that is delivered twice gets none.
+        is_new_start = call.kind is Kind.START and (call.is_new or call.events[-1].title != "startup")
+        if session.briefed and not is_new_start and not self._is_outdated(call, session):
+            return ""
+        text = _with_history_file(call.context, session, self._record_brief(call, session))
+        if call.kind is Kind.PROMPT and (briefed := call.session()):
+            # A handoff that another session has taken meanwhile must not be shown at all.
+            return self._claims.claim_offered(call, briefed) or text
+        return text
+
+    def without_writing(self, context: Context, checkout: Checkout) -> str:
+        """Return the brief for a session that cannot be stored. Its handoff stays open."""
+        if not checkout.root or (project := find_project(context.store, checkout)) is None:
+            return ""
+        handoff = self._choose(context, project.id, checkout, "")
+        builder = builder_for(context, self._embedding, project.id, checkout.root, _START_TIMEOUT_SECONDS)
+        return builder.brief(handoff, None, branch=checkout.branch).text
+
+    def _record_brief(self, call: RecordedCall, session: Session) -> str:
+        """Build the session's brief, store what it shows, and return its text."""
+        context = call.context
+        # A session that resumes, or was compacted, gets its own state back and claims nothing.
+        earlier_prompts = session.prompts - 1 if call.kind is Kind.PROMPT else session.prompts
+        sent = gifts.offered(context.store, session.project, session.id, now())
+        if earlier_prompts > 0:
+            handoff = self._handoffs.of(session, now())
+            sent = sent if sent and sent.taker else None
+        else:
+            handoff = self._choose(context, session.project, call.checkout, session.id)
+        timeout = _START_TIMEOUT_SECONDS if call.kind is Kind.START else _PROMPT_TIMEOUT_SECONDS / 2
+        builder = builder_for(context, self._embedding, session.project, call.checkout_root(session), timeout)
+        brief = builder.brief(handoff, sent, branch=call.checkout.branch, reader=session.id)
+        shown = (*brief.shown, ShownKind.SENT_HANDOFF.mark(sent.id)) if sent else brief.shown
+        offer = handoff.offer if handoff else None
+        briefing = Briefing(session.project, session.id, offer, shown=shown, tokens=tokens(brief.text))
+        call.owners_store.commit([briefing], context.actor)
+        return brief.text
+
+    def _choose(self, context: Context, project: str, checkout: Checkout, reader: str) -> Handoff | None:
+        return self._handoffs.choose(
+            project, context.rights, worktree=checkout.root, branch=checkout.branch, at=now(), reader=reader
+        )
+
+    def _is_outdated(self, call: RecordedCall, session: Session) -> bool:
+        """Return whether a sync has brought a newer handoff between the session's start and its first prompt.
+
+        A machine that has just woken up briefs from its own copy, and hears from the upstream server a moment later.
+        """
+        is_first_prompt = call.kind is Kind.PROMPT and session.prompts == 1
+        if not (is_first_prompt and self._upstream.has_news(session.project, session.first_stored)):
+            return False
+        handoff = self._choose(call.context, session.project, call.checkout, session.id)
+        if handoff and handoff.offer != session.offer:
+            return True
+        sent = gifts.offered(call.context.store, session.project, session.id, now())
+        return sent is not None and ShownKind.SENT_HANDOFF.mark(sent.id) not in session.shown
+
+
+class PromptHints:
+    """Adds the memories that bear on a prompt."""
+
+    def __init__(self, embedding: Embedding) -> None:
+        self._embedding = embedding
+
+    def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
+        if call.kind is not Kind.PROMPT or not call.wants_text or (session := call.session()) is None:
+            return ""
+        root = call.checkout_root(session)
+        builder = builder_for(call.context, self._embedding, call.project, root, _PROMPT_TIMEOUT_SECONDS)
+        return call.record_hint(builder.hints(call.events[-1].text, session.shown, budget_bytes))
+
+
+class ToolHints:
+    """Adds the lessons for a tool call's failure, or what is known about its files."""
+
+    def __init__(self, embedding: Embedding) -> None:
+        self._embedding = embedding
+
+    def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
+        if call.kind is not Kind.TOOL or not call.events:
+            return ""
+        event = call.events[-1]
+        if (event.outcome is not Outcome.FAILED and not touched_files(event)) or (session := call.session()) is None:
+            return ""
+        root = call.checkout_root(session)
+        builder = builder_for(call.context, self._embedding, call.project, root, _PROMPT_TIMEOUT_SECONDS)
+        hint = beside(builder, event, session)
+        return call.record_hint(hint) if len(hint.text.encode()) <= budget_bytes else ""
+
+
+def _with_history_file(context: Context, session: Session, brief: str) -> str:
+    """Return the brief, with the place of the history file for a session that `afterword run` started."""
+    if (path := history_files.meant_for(context.home, session.agent, session.worktree, session.id)) is None:
+        return brief
+    note = fenced(f"The earlier conversation, with more detail than a handoff has, is in {path} (newest last).")
+    return join_lines(brief, note) if len(note.encode()) <= bytes_left(brief) else brief

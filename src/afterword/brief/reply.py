@@ -1,0 +1,76 @@
+"""Puts a hook's reply together from a list of contributors, within the bytes that an agent takes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from afterword.api.context import Context
+from afterword.capture.projects import root_of
+from afterword.model.event import Event, Kind
+from afterword.model.project import Checkout
+from afterword.model.session import Hinting, Session
+from afterword.recall.brief import Told
+from afterword.recall.packing import MAX_BYTES, tokens
+from afterword.store.protocol import View
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedCall:
+    """A hook call that has been recorded, and is now to be answered."""
+
+    context: Context
+    # Unlike the context's store, it is not limited to an isolated agent's role.
+    owners_store: View
+    kind: Kind
+    project: str
+    session_id: str
+    subagent: str
+    # Empty for a tool call that is not captured.
+    events: Sequence[Event] = ()
+    checkout: Checkout = Checkout(root="", main_root="")  # noqa: RUF009
+    is_new: bool = True
+    # False if the agent cannot be given text here, or the hook no longer waits.
+    wants_text: bool = True
+
+    def session(self) -> Session | None:
+        """Return the session as it is now. An earlier contributor may have changed it."""
+        return self.owners_store.session(self.project, self.session_id)
+
+    def checkout_root(self, session: Session) -> str:
+        """Return the checkout to check anchors against. A session may wander into another repository."""
+        if self.checkout.root == session.worktree:
+            return session.worktree
+        return root_of(self.owners_store, session.project, self.checkout)
+
+    def record_hint(self, told: Told) -> str:
+        """Store what a hint has shown to the session, and return its text."""
+        if told.text:
+            hinting = Hinting(self.project, self.session_id, told.shown, tokens(told.text))
+            self.owners_store.commit([hinting], self.context.actor)
+        return told.text
+
+
+class Contributor(Protocol):
+    def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
+        """Return the text to add to the reply, or an empty string, and store what it has shown."""
+
+
+def build_reply(call: RecordedCall, contributors: Iterable[Contributor]) -> str:
+    """Ask each contributor in turn, and give it the bytes that the earlier ones have left."""
+    if call.kind is Kind.TOOL:
+        is_answered = call.wants_text and call.is_new
+    else:
+        is_answered = call.kind in (Kind.START, Kind.PROMPT) and not call.subagent
+    text = ""
+    for contributor in contributors if is_answered else ():
+        text = join_lines(text, contributor.contribute(call, bytes_left(text)))
+    return text
+
+
+def bytes_left(text: str) -> int:
+    """Return how many bytes a reply can take after this text and a line break."""
+    return MAX_BYTES - len(text.encode()) - 1 if text else MAX_BYTES
+
+
+def join_lines(*texts: str) -> str:
+    return "\n".join(filter(None, texts))

@@ -1,0 +1,27 @@
+"""Keeps each user's private values apart. If they held for others too, those could guess them."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from afterword.capture.private_values import PrivateValues
+from afterword.model.memory import LOCAL_USER
+from afterword.model.team import User
+from afterword.model.text import digest
+from afterword.store.protocol import Store
+
+
+class PrivateValuesByUser:
+    def __init__(self, store: Store, owners_file: Path) -> None:
+        self._store, self._owners_file = store, owners_file
+        self._by_user = {LOCAL_USER: PrivateValues(owners_file)}
+
+    def of(self, user: str) -> PrivateValues:
+        """Return one user's private values."""
+        if user not in self._by_user:
+            self._by_user.setdefault(user, PrivateValues(self._owners_file.with_suffix(f".{digest(user)}")))
+        return self._by_user[user]
+
+    def forget(self, values: Collection[str] = ()) -> None:
+        """Drop the hashes of these values, and the expired ones, for all users."""
+        for user in (LOCAL_USER, *(each.id for each in self._store.unrestricted.cards(User))):
+            self.of(user).forget(values)

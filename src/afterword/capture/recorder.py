@@ -1,0 +1,60 @@
+"""Stores a hook call's events, or keeps them in the spool until they can be stored."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from afterword.capture.commits import with_quiet_commit
+from afterword.capture.delivery import Delivery, filed
+from afterword.capture.losses import note_loss, withdraw_loss
+from afterword.capture.opt_outs import is_in_turn_left_out, record_opt_out
+from afterword.capture.ordering import place_delivered
+from afterword.capture.private_values import PrivateValues
+from afterword.capture.spool import Spool
+from afterword.home import Home
+from afterword.model.event import Event, Kind
+from afterword.model.memory import Actor
+from afterword.operations.checkouts import follow_checkouts
+from afterword.store.protocol import Store, View
+
+
+class Recorded(NamedTuple):
+    events: list[Event]
+    # False if all of them had been stored before.
+    is_new: bool
+
+
+class Recorder:
+    def __init__(self, system: Store, owners_store: View, home: Home, spool: Spool, private: PrivateValues) -> None:
+        self._system, self._owners_store = system, owners_store
+        self._home, self._spool, self._private = home, spool, private
+
+    def record(self, delivery: Delivery, actor: Actor, *, is_live: bool) -> Recorded | None:
+        """Store the delivery's events, unless capture is off for them. `is_live` says that its hook still waits."""
+        store = self._system.unrestricted
+        if delivery.opt_out:
+            record_opt_out(store, delivery.opt_out)
+            return None
+        if is_in_turn_left_out(store, delivery.events[0]):
+            return None
+        if is_live and delivery.events[0].kind in (Kind.START, Kind.PROMPT):
+            follow_checkouts(self._system, delivery.checkout)
+        events = place_delivered(self._owners_store, filed(self._owners_store, delivery, actor), is_live=is_live)
+        if is_live:
+            events = [with_quiet_commit(event, self._private) for event in events]
+        return Recorded(events, is_new=store.commit(events, actor) > 0)
+
+    def keep_for_later(self, delivery: Delivery) -> None:
+        """Put a delivery in the spool, or hold it in memory if the disk is full."""
+        try:
+            self._spool.put(delivery)
+        except OSError:
+            self._spool.hold(delivery)
+            note_loss(self._home, delivery)
+
+    def drain(self, accept: Callable[[Delivery], None], seconds: float) -> None:
+        """Pass on each delivery that waits on disk or in memory, and drop it once it has been accepted."""
+        self._spool.drain(accept, seconds)
+        for delivery in self._spool.held():
+            accept(delivery)
+            self._spool.release(delivery)
+            withdraw_loss(self._home, delivery)

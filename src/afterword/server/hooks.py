@@ -1,0 +1,145 @@
+"""Handles a hook's call: record its events, then reply."""
+
+import logging
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from afterword import agents
+from afterword.agents.agent import Agent
+from afterword.agents.notices import reply_with_notice
+from afterword.api.context import Context
+from afterword.brief.contributors import SessionBrief
+from afterword.brief.reply import Contributor, RecordedCall, build_reply
+from afterword.capture.delivery import Delivery, HookCall, read_call, read_withheld
+from afterword.capture.recorder import Recorder
+from afterword.model.errors import Invalid, Unavailable
+from afterword.model.event import Kind
+from afterword.model.memory import LOCAL_USER, Actor, Origin
+from afterword.model.opt_out import OptOutReason
+from afterword.model.session import Briefing
+from afterword.operations.checkouts import folder_notices, parting_notice
+from afterword.operations.savings import note_savings
+from afterword.store.protocol import Store, View
+from afterword.team import notices
+from afterword.team.relay import Relay
+
+# `setup` sends this key to see that a hook's text would come back. Nothing is stored.
+PROBE = "afterword_probe"
+log = logging.getLogger(__name__)
+
+
+class HookHandler:
+    def __init__(
+        self,
+        system: Store,
+        owners_store: View,
+        recorder: Recorder,
+        contributors: Sequence[Contributor],
+        brief: SessionBrief,
+        relay: Relay,
+        make_context: Callable[..., Context],
+    ) -> None:
+        self._system, self._owners_store, self._recorder = system, owners_store, recorder
+        self._contributors, self._brief = contributors, brief
+        self._relay, self._make_context = relay, make_context
+
+    def handle(self, call: HookCall, *, wants_brief: bool) -> str:
+        """Store the call's events, and return what the hook is to print."""
+        if (agent := agents.AGENTS.get(call.agent)) is None:
+            return ""
+        if probe := call.payload.text(PROBE):
+            return agent.reply(call.hook, probe)
+        for_agent, for_person = self._answer(agent, call, wants_text=wants_brief and call.adds_context)
+        is_start = agent.hooks.get(call.hook) is Kind.START
+        return reply_with_notice(agent, call.hook, for_agent, for_person if is_start else "")
+
+    def drain_spool(self, seconds: float) -> None:
+        """Store the deliveries that wait on disk or in memory."""
+        self._recorder.drain(self._accept_spooled, seconds)
+
+    def _answer(self, agent: Agent, call: HookCall, *, wants_text: bool) -> tuple[str, str]:
+        """Record the call, and return the text for the agent and the notice for the person."""
+        kind = agent.hooks.get(call.hook)
+        context = self._make_context(Actor(LOCAL_USER, Origin.AGENT, call.role), isolated=call.isolated)
+        try:
+            delivery = read_call(call, context.home, context.private_values)
+        except Invalid as error:
+            log.warning("Not captured: %s", error)
+            return "", f"Afterword captures nothing here: {error}"
+        if delivery is None:
+            return self._reply(self._record_withheld(context, call, wants_text=wants_text)), ""
+        # What is spooled happened first, and a brief needs the last session's final events.
+        with suppress(Unavailable):
+            self.drain_spool(seconds=1 if kind in (Kind.START, Kind.PROMPT) else 0.1)
+        try:
+            text = self._reply(self._record(context, delivery, is_live=True, wants_text=wants_text))
+        except Unavailable as error:
+            log.warning("A hook's call waits to be stored: %s", error)
+            self._recorder.keep_for_later(delivery)
+            text = self._brief.without_writing(context, delivery.checkout) if kind is Kind.START and wants_text else ""
+            return text, f"Afterword cannot save this session for now: {error}" if delivery.events else ""
+        return text, self._start_notice(call, delivery) if kind is Kind.START else ""
+
+    def _record(self, context: Context, delivery: Delivery, *, is_live: bool, wants_text: bool) -> RecordedCall | None:
+        if (recorded := self._recorder.record(delivery, context.actor, is_live=is_live)) is None:
+            return None
+        event = recorded.events[-1]
+        self._relay.heard(event.project)
+        return RecordedCall(
+            context=context,
+            owners_store=self._owners_store,
+            kind=event.kind,
+            project=event.project,
+            session_id=event.session,
+            subagent=event.subagent,
+            events=recorded.events,
+            checkout=delivery.checkout,
+            is_new=recorded.is_new,
+            wants_text=wants_text,
+        )
+
+    def _record_withheld(self, context: Context, call: HookCall, *, wants_text: bool) -> RecordedCall | None:
+        """Handle a tool call that is not captured. If it is one of ours, store what it saved and its holder id."""
+        store, tool = self._owners_store, read_withheld(call)
+        if tool is None or not (project := store.project_of_session(call.agent, tool.session)):
+            return None
+        self._relay.heard(project)
+        if tool.own_call and (session := store.session(project, tool.session)):
+            note_savings(self._system, session, tool.own_call)
+            notices.bind(store, session, tool.holders, context.actor)
+        return RecordedCall(
+            context=context,
+            owners_store=store,
+            kind=Kind.TOOL,
+            project=project,
+            session_id=tool.session,
+            subagent=tool.subagent,
+            wants_text=wants_text,
+        )
+
+    def _reply(self, call: RecordedCall | None) -> str:
+        return build_reply(call, self._contributors) if call else ""
+
+    def _accept_spooled(self, delivery: Delivery) -> None:
+        actor = Actor(LOCAL_USER, Origin.AGENT, delivery.events[0].role if delivery.events else "")
+        call = self._record(self._make_context(actor), delivery, is_live=False, wants_text=False)
+        self._reply(call)  # Nobody reads it, but a prompt still claims its handoff.
+        session = call.session() if call and call.kind is Kind.START and not call.subagent else None
+        if session and session.briefed:  # The hook gave up waiting, so the brief never arrived.
+            self._owners_store.commit([Briefing(session.project, session.id, owed=True)], actor)
+
+    def _start_notice(self, call: HookCall, delivery: Delivery) -> str:
+        """Return what the person is told as a session starts. Mostly it is empty."""
+        if delivery.opt_out is None:
+            store, checkout = self._owners_store, delivery.checkout
+            lines = [*folder_notices(store, checkout), parting_notice(store, checkout)]
+            return " ".join(["Afterword:", *filter(None, lines)]) if any(lines) else ""
+        if delivery.opt_out.reason is OptOutReason.PAUSE:
+            return "Afterword is paused, and keeps nothing of this session. `afterword resume` ends that."
+        # There the variable may be an earlier session's, or that of another in the same folder.
+        if delivery.opt_out.reason is OptOutReason.VARIABLE and call.agent == "codex":
+            return (
+                "Afterword keeps nothing of this session, since AFTERWORD_CAPTURE is off. If you did not set it, "
+                "Codex's background server has it from an earlier session: run `codex app-server daemon restart`."
+            )
+        return ""
