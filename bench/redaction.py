@@ -89,7 +89,7 @@ def hook_calls(case, number, repo):
     for step, event in enumerate(case["events"]):
         hook, fields = hook_payload(event, repo)
         payload = json.dumps({"session_id": f"case-{number}", "cwd": str(repo), **fields}).encode()
-        yield ["claude-code", hook, f"{number:012}{step:04}", repr(time.time()), str(repo), "", ""], payload
+        yield ["claude-code", hook, f"{number:012}{step:04}", repr(time.time()), str(repo), "", "", "on"], payload
 
 
 def traces(case):

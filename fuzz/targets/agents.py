@@ -43,7 +43,8 @@ def _calls(place, data):
         if isinstance(call := Payload.parse(line).value, list) and len(call) == 3:
             with suppress(RecursionError):
                 payload = json.dumps(call[2]).replace("/home/dev/project", str(place.folder / "shop")).encode()
-                yield HookCall.parse([str(call[0]), str(call[1]), "minted", repr(now().timestamp())], payload)
+                fields = [str(call[0]), str(call[1]), "minted", repr(now().timestamp()), "", "", "", "on"]
+                yield HookCall.parse(fields, payload)
 
 
 @target(lambda _: [line for lines in _recordings() for line in lines])

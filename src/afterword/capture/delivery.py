@@ -47,7 +47,7 @@ class HookCall(Struct, frozen=True, kw_only=True):
     @classmethod
     def parse(cls, fields: Sequence[str], payload: bytes) -> "HookCall":
         """From what the hook client sends."""
-        agent, hook, minted_id, moment, folder, role, mode, capture = [*fields, "", "", "", ""][:8]
+        agent, hook, minted_id, moment, folder, role, mode, capture = fields
         time = datetime.fromtimestamp(float(moment), UTC)
         parsed = Payload.parse(payload)
         agent, hook = _sender(agent, hook, parsed)

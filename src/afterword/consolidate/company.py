@@ -19,8 +19,8 @@ def team_project(store: View, project: str) -> str:
 
 
 def personal_id(store: View, project: str, id: str) -> str:
-    """Ids are made from what a memory says, and two people may each say the same to themselves.
+    """Return the id of a personal memory. It depends on the user too, since two people may save the same text.
 
-    One that was saved before ids told people apart keeps its own.
+    Stored data may hold a personal memory under the id of its text alone. That one keeps its id.
     """
     return id if store.memory(id) else digest(id, store.sight.name_in(project), length=len(id))

@@ -115,7 +115,7 @@ class SyncRequest(Request, frozen=True, kw_only=True, forbid_unknown_fields=Fals
     project: Annotated[str, Meta(min_length=1, max_length=MAX_NAME, description="Its id, as `join` gave it.")]
     cursor: Annotated[str, Meta(max_length=1000, description="From the last reply.")] = ""
     parcel: Parcel | None = None
-    purges: Annotated[list[str] | None, Meta(description="The ids of those that the caller has carried out.")] = None
+    purges: Annotated[list[str], Meta(description="The ids of those that the caller has carried out.")] = []  # noqa: RUF012
 
 
 @operation("POST", "/v1/sync", Need.READ)
@@ -127,7 +127,7 @@ def sync(context: Context, request: SyncRequest, system: Store) -> SyncReply:
             purges.take_from_relay(system, project.id, context.rights, purge)
     id = project.id if project else request.project
     is_gone = system.unrestricted.project(id) is None
-    if request.purges is not None and (project or is_gone):
+    if project or is_gone:
         sent = [purge.id for purge in parcel.purges if purge.what is not PurgeKind.PROJECT]
         if missed := purges.for_relay(system, id, user, {*request.purges, *sent}):
             return SyncReply(cursor=request.cursor, is_anew=False, is_more=True, may_write=False, purges=missed)
@@ -138,5 +138,5 @@ def sync(context: Context, request: SyncRequest, system: Store) -> SyncReply:
         )
     may_write = context.rights.may_write(project.id)
     reply = receiving.exchange(context.store, project.id, user, parcel, request.cursor, may_write=may_write)
-    reply.place, reply.purges = _place(context, project, system), []
+    reply.place = _place(context, project, system)
     return reply

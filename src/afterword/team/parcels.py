@@ -88,8 +88,8 @@ class SyncReply(Struct, kw_only=True):
     memories: list[MemoryCopy] = []
     # Left as they are, since a newer home may have kinds of its own.
     cards: list[Any] = []
-    # Those that the caller lacks. If there are any, nothing else was exchanged. None from a home too old to purge.
-    purges: list[Purge] | None = None
+    # Those that the caller lacks. If there are any, nothing else was exchanged.
+    purges: list[Purge]
 
 
 def fingerprint(memory: Memory) -> str:

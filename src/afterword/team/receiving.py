@@ -26,7 +26,7 @@ _CLOCK_SKEW = timedelta(hours=1)
 
 
 def exchange(store: View, project: str, user: str, parcel: Parcel, cursor: str, *, may_write: bool) -> SyncReply:
-    reply = SyncReply(cursor=cursor, is_anew=False, is_more=False, may_write=may_write)
+    reply = SyncReply(cursor=cursor, is_anew=False, is_more=False, may_write=may_write, purges=[])
     if may_write:
         _take(store, project, Actor(user, Origin.AGENT), parcel, reply)
     news = store.news(project, cursor)

@@ -46,7 +46,6 @@ _CONFLICTS_SHOWN_FOR = timedelta(days=3)
 _MOST_NOTES = 20
 # The home answers once it has built its index anew.
 _PURGE_SECONDS = 1500.0
-_PURGE, _TOO_OLD = "a purge", "The project's home is too old to purge anything. Upgrade it."
 log = logging.getLogger(__name__)
 
 
@@ -193,10 +192,10 @@ class Relay:
 
     def pass_on(self, sharing: Sharing, purge: Purge) -> str:
         """Has the home carry out a purge that was made here. Says why, if it will not."""
-        done = self.exchange(sharing, retry=True)
+        self.exchange(sharing, retry=True)
         if purge.for_project(sharing.id).id in self._progress(sharing).told:
             return ""
-        return done.failures.get(_PURGE) or "You may only read the project there: ask an admin."
+        return "You may only read the project there: ask an admin."
 
     def purge_project(self, sharing: Sharing, purge: Purge) -> Purged:
         """At its home first, since afterwards nothing here says where that is."""
@@ -211,7 +210,7 @@ class Relay:
                     f"Nothing was purged here, since its home comes first, and {error}", fix=fix
                 ) from error
             if not reply.purges:
-                raise Unavailable(_TOO_OLD)
+                raise Unavailable(f"Nothing was purged here, since {sharing.home} did not confirm the purge.")
             return purges.take_from_home(self._store, sharing, reply.purges[-1])
 
     def status(self) -> list[SharedStatus]:
@@ -270,11 +269,8 @@ class Relay:
             reply = remote.call("POST", "/v1/sync", request, SyncReply, timeout=timeout)
             if reply.purges:
                 return self._after_purges(sharing, reply.purges, deadline, retry)
-            if reply.purges is None and parcel.purges:
-                progress.failures[_PURGE] = _TOO_OLD
-            elif parcel.purges and reply.may_write:
+            if parcel.purges and reply.may_write:
                 progress.told += [each.id for each in parcel.purges]
-                progress.failures.pop(_PURGE, None)
             replica.take_answers(reply, parcel)
             if reply.place and not is_at(sharing, reply.place) and self._store.unrestricted.sharing(sharing.id):
                 moved = adopt(self._store, self._store.unrestricted.project(sharing.id), reply.place, sharing)[0]
@@ -300,7 +296,7 @@ class Relay:
             _note(progress, reply, replica)
             if msgspec.json.encode(progress) != before:
                 write_atomically(self._path(sharing), msgspec.json.encode(progress), durable=False)
-            has_purges = reply.purges is not None and any(each.id not in progress.told for each in untold)
+            has_purges = any(each.id not in progress.told for each in untold)
             is_more = reply.is_more or (reply.may_write and (has_purges or self._has_mail(sharing, replica, progress)))
             if not is_more or time.monotonic() > deadline:
                 break

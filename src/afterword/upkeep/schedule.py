@@ -47,7 +47,7 @@ def _has_leapt(job: JobStatus) -> bool:
 class Schedule:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
-        # Each is told when it first ran, so that what an earlier version stored gets its full time.
+        # Each gets the time of its first run and counts age from no earlier, so older data has its full time.
         self._jobs: dict[str, Callable[[datetime], str]] = {"ageing": self._age, "retention": self._drop_output}
         self._running = threading.Lock()
         self._quiet = (now(), now())
