@@ -9,7 +9,7 @@ import uvicorn
 from afterword.operations import sharing, users
 from afterword.server import port
 from afterword.server.app import build_app
-from afterword.server.connections import Connection
+from afterword.server.connections import OpenConnections
 from afterword.server.door import Door
 from afterword.server.lazy_mcp import LazyMcp
 from afterword.server.sign_in import SignIn
@@ -43,7 +43,7 @@ class Hosted(Inside):
         async def serve():
             app = build_app(self.services, LazyMcp(self.services), sign_in, self._leaving.set, self._leaving.is_set)
             door = Door(app, self.services, sign_in)
-            config = uvicorn.Config(door, http=Connection, lifespan="off", log_config=None, ws="none")
+            config = uvicorn.Config(door, http=OpenConnections().protocol(), lifespan="off", log_config=None, ws="none")
             server = uvicorn.Server(config)
             server.main_loop = until_stopped
             await server.serve([sock])

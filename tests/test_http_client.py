@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from afterword import http_client
-from afterword.model.errors import Unavailable
+from afterword.model.errors import ErrorCode, NotFound, Unavailable
 from afterword.providers.endpoint import OPENAI, Endpoint
 from afterword.providers.errors import ProviderFailed
 from afterword.server.connections import Connection
@@ -42,6 +42,15 @@ def test_a_second_sync_reuses_the_connection(server, monkeypatch):
     hers.services.relay.exchange(sharing)
 
     assert len(used) >= 2 and len(set(used)) == 1
+
+
+def test_an_upstream_servers_refusal_keeps_its_code(server):
+    upstream = Remote(server.url, server.user("alice").token)
+
+    with pytest.raises(NotFound) as caught:
+        upstream.call("POST", "/v1/search", {"project": "nowhere", "query": "otter"}, dict)
+
+    assert caught.value.code is ErrorCode.NO_SUCH_PROJECT
 
 
 def test_the_server_starts_without_the_library():

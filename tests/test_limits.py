@@ -286,7 +286,7 @@ def test_a_repositorys_rules_file_cannot_hold_the_server_up(capped, tmp_path, co
     "sent", [b"", b"GET / HTTP/1.1\r\nHo", b"POST /sign-in HTTP/1.1\r\nHost: localhost\r\nContent-Length: 9\r\n\r\n{"]
 )
 def test_a_request_that_stalls_is_given_up(server, monkeypatch, sent):
-    monkeypatch.setattr(connections, "PATIENCE", 0.2)
+    monkeypatch.setattr(connections, "READ_TIMEOUT", 0.2)
     with connect(server.url) as sock:
         sock.sendall(sent)
 
@@ -294,7 +294,7 @@ def test_a_request_that_stalls_is_given_up(server, monkeypatch, sent):
 
 
 def test_a_stream_outlasts_that_patience(server, monkeypatch):
-    monkeypatch.setattr(connections, "PATIENCE", 0.5)
+    monkeypatch.setattr(connections, "READ_TIMEOUT", 0.5)
     with connect(server.url) as stream, connect(server.url) as idle:
         stream.sendall(head(server, "GET /v1/stream"))
         assert answer(idle)[0] == 408
@@ -304,7 +304,7 @@ def test_a_stream_outlasts_that_patience(server, monkeypatch):
 
 
 def test_an_answer_that_is_read_slowly_comes_whole(server, monkeypatch):
-    monkeypatch.setattr(connections, "PATIENCE", 0.5)
+    monkeypatch.setattr(connections, "READ_TIMEOUT", 0.5)
     monkeypatch.setattr("afterword.server.openapi.describe", lambda: "a" * 16 * MIB)
     with connect(server.url) as sock, closing(HTTPResponse(sock)) as response:
         sock.sendall(head(server, "GET /openapi.json"))
@@ -341,11 +341,11 @@ def test_the_docs_state_the_limits_as_they_are():
         "Its body": "server.http:MAX_BODY server.viewer:_LONGEST_SIGN_IN",
         "An MCP message, over HTTP or stdio": "hook.bridge:MAX_MESSAGE",
         "Its JSON": "server.http:MOST_VALUES",
-        "Its arrival": "server.connections:PATIENCE",
+        "Its arrival": "server.connections:READ_TIMEOUT",
         "What is sent after a refusal": "server.connections:MAX_DROPPED",
         "All bodies in flight": "server.connections:MAX_HELD",
-        "Open connections": "server.connections:MOST_CONNECTIONS",
-        "Requests sent without awaiting an answer": "server.connections:MOST_PIPELINED",
+        "Open connections": "server.connections:MAX_CONNECTIONS",
+        "Requests sent without awaiting an answer": "server.connections:MAX_PIPELINED",
         "Open streams": "server.stream:MOST_STREAMS",
         "A batch": "operations.events:MAX_BATCH",
         "A query": "operations.recall:MAX_QUERY",

@@ -5,6 +5,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -111,6 +112,24 @@ def test_with_nothing_new_or_a_home_that_is_down_the_relay_keeps_quiet(server, h
     assert requests_in_five_rounds(lambda _: hers.rescan()) == 1
     server.stop()
     assert requests_in_five_rounds(lambda number: hers.remember(f"Shelf {number} is blue.")) == 1
+
+
+@pytest.mark.parametrize(
+    "change", [lambda saved: saved.keep(Remote("https://b", "t"), as_team=False), lambda saved: saved.drop("https://b")]
+)
+def test_a_team_server_that_is_saved_while_another_change_waits_is_kept(tmp_path, change):
+    saved, team = homes.Homes(tmp_path / "homes.json"), Remote("https://a", "t")
+
+    @contextmanager
+    def lock_that_another_gets_first():
+        saved._lock = nullcontext()
+        saved.keep(team, as_team=True)
+        yield
+
+    saved._lock = lock_that_another_gets_first()
+    change(saved)
+
+    assert homes.Homes(tmp_path / "homes.json").team == team
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux is known to drop what a full backlog cannot take")

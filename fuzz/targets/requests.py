@@ -112,7 +112,8 @@ def parcels(place, data):
 
 
 @target(
-    [f"0+1 2 {' '.join(map(hexed, ['codex', 'Stop', 'id', '1.5', '/a', 'qa', 'isolated', 'on']))}\n{{}}"], longest=8000
+    [f"0+1 2 {' '.join(map(hexed, ['codex', 'Stop', 'id', '1.5', '/a', 'qa', 'isolated', 'on', 'on']))}\n{{}}"],
+    longest=8000,
 )
 def hook_frames(place, data):
     ours, theirs = socket.socketpair()

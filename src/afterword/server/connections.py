@@ -1,11 +1,12 @@
-"""What a connection may cost before any route has seen it. Uvicorn sets no bounds on that."""
+"""Limits on what a connection may cost before any route has seen it. Uvicorn sets none."""
 
 import asyncio
 import resource
 import time
 from contextlib import suppress
-from functools import cache
-from typing import ClassVar, cast
+from dataclasses import dataclass, field
+from functools import cache, partial
+from typing import Any, cast
 
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
@@ -13,53 +14,68 @@ from afterword.model.errors import ErrorCode
 from afterword.server.http import RETRY_SECONDS, problem
 
 MAX_HEAD = 64 * 1024
-MOST_CONNECTIONS = 4096
-MOST_PIPELINED = 100
+MAX_CONNECTIONS = 4096
+MAX_PIPELINED = 100
 # Of all the request bodies that are being read or answered.
 MAX_HELD = 256 * 1024 * 1024
 # Seconds for a request's head to arrive, and between two parts of its body.
-PATIENCE = 30.0
+READ_TIMEOUT = 30.0
 # Most clients send all of a request before they read its refusal, so this much is read and dropped.
 MAX_DROPPED = 128 * 1024 * 1024
 _DESCRIPTORS_FOR_THE_STORE = 256
 
 
 @cache
-def _room() -> int:
-    """How many connections there are descriptors for, once the process has asked for more."""
-    wanted, (soft, hard) = 2 * MOST_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)
+def _connection_limit() -> int:
+    """Raise the process's limit on descriptors, and return how many connections it allows."""
+    wanted, (soft, hard) = 2 * MAX_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         if 0 <= soft < wanted:
             resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard) if hard >= 0 else wanted, hard))
     soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    return MOST_CONNECTIONS if soft < 0 else min(MOST_CONNECTIONS, max(soft - _DESCRIPTORS_FOR_THE_STORE, soft // 2))
+    return MAX_CONNECTIONS if soft < 0 else min(MAX_CONNECTIONS, max(soft - _DESCRIPTORS_FOR_THE_STORE, soft // 2))
+
+
+@dataclass
+class OpenConnections:
+    """What one server's connections cost together. Its listeners share it, and only their event loop uses it."""
+
+    # The one that was last answered is last.
+    by_age: dict["Connection", None] = field(default_factory=dict)
+    held_bytes: int = 0
+
+    def protocol(self) -> type[asyncio.Protocol]:
+        """Return the value for uvicorn's `http` option."""
+        return cast(type[asyncio.Protocol], partial(Connection, self))
 
 
 class Connection(HttpToolsProtocol):
-    # The process's, whichever listener they came by. The one that was last answered is last.
-    _all: ClassVar[dict["Connection", None]] = {}
-    _held_by_all = 0
+    """Uvicorn's HTTP protocol, with limits. It uses uvicorn's internals, so pyproject.toml pins the minor version."""
+
+    def __init__(self, open_connections: OpenConnections, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._open = open_connections
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         self._head = self._held = self._dropped = self._unsent = 0
         self._is_refused, self._since = False, time.monotonic()
-        self._timer = self.loop.call_later(PATIENCE, self._check_patience)
-        self._all[self] = None
-        if len(self._all) > _room():
+        self._timer = self.loop.call_later(READ_TIMEOUT, self._check_timeout)
+        self._open.by_age[self] = None
+        if len(self._open.by_age) > _connection_limit():
             # Idle ones make way, so that opening many locks nobody out. If none is, that is this one.
-            idle = (each for each in self._all if each._is_idle and not each.transport.get_write_buffer_size())
-            leaving = next(idle, self)
+            idle = (each for each in self._open.by_age if each._is_idle)
+            leaving = next((each for each in idle if not each.transport.get_write_buffer_size()), self)
             leaving._refuse(
                 503,
                 ErrorCode.UNAVAILABLE,
-                f"This server has {_room():,} connections open, which is its limit. Try again.",
+                f"This server has {_connection_limit():,} connections open, which is its limit. Try again.",
             )
-            leaving._hang_up()
+            leaving._abort()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
-        self._all.pop(self, None)
+        self._open.by_age.pop(self, None)
         self._hold(-self._held)
         super().connection_lost(exc)
 
@@ -72,17 +88,17 @@ class Connection(HttpToolsProtocol):
                 self._refuse(
                     431, ErrorCode.TOO_LARGE, f"The request's URL and headers are larger than {MAX_HEAD >> 10} KiB."
                 )
-            elif Connection._held_by_all > MAX_HELD and self._held > MAX_HEAD:  # Small requests still get through.
+            elif self._open.held_bytes > MAX_HELD and self._held > MAX_HEAD:  # Small requests still get through.
                 self._refuse(
                     503,
                     ErrorCode.UNAVAILABLE,
                     f"This server is taking in {MAX_HELD >> 20} MiB of requests already. Try again.",
                 )
-            elif len(self.pipeline) > MOST_PIPELINED:
-                self._hang_up()
+            elif len(self.pipeline) > MAX_PIPELINED:
+                self._abort()
         self._dropped += len(data)
         if self._dropped > MAX_DROPPED:
-            self._hang_up()
+            self._abort()
 
     def on_headers_complete(self) -> None:
         self._head, self._dropped, self._since = 0, 0, time.monotonic()
@@ -102,8 +118,8 @@ class Connection(HttpToolsProtocol):
     def on_response_complete(self) -> None:
         self._since = time.monotonic()
         self._hold(-self._held)
-        if self in self._all:
-            self._all[self] = self._all.pop(self)
+        if self in self._open.by_age:
+            self._open.by_age[self] = self._open.by_age.pop(self)
         super().on_response_complete()
 
     def send_400_response(self, msg: str) -> None:
@@ -113,25 +129,25 @@ class Connection(HttpToolsProtocol):
     def _is_idle(self) -> bool:
         return self._is_refused or self.cycle is None or self.cycle.response_complete
 
-    def _check_patience(self) -> None:
+    def _check_timeout(self) -> None:
         if (unsent := self.transport.get_write_buffer_size()) != self._unsent:  # An answer is being read, if slowly.
             self._unsent, self._since = unsent, time.monotonic()
         is_awaited = self._is_idle or (self.cycle.more_body and not self.flow.read_paused)
-        if (left := self._since + PATIENCE - time.monotonic()) > 0 or not is_awaited:
-            self._timer = self.loop.call_later(left if left > 0 else PATIENCE, self._check_patience)
+        if (left := self._since + READ_TIMEOUT - time.monotonic()) > 0 or not is_awaited:
+            self._timer = self.loop.call_later(left if left > 0 else READ_TIMEOUT, self._check_timeout)
         else:
-            self._refuse(408, ErrorCode.REQUEST_TIMEOUT, f"The request did not arrive within {PATIENCE:.0f} s.")
-            self._hang_up()
+            self._refuse(408, ErrorCode.REQUEST_TIMEOUT, f"The request did not arrive within {READ_TIMEOUT:.0f} s.")
+            self._abort()
 
     def _hold(self, size: int) -> None:
         self._held += size
-        Connection._held_by_all += size
+        self._open.held_bytes += size
 
     def _refuse(self, status: int, code: ErrorCode, detail: str) -> None:
         if self._is_refused or self.transport.is_closing():
             return
         if self.pipeline:  # The answers that are owed would come after it.
-            self._hang_up()
+            self._abort()
             return
         cycle = self.cycle
         is_answered = cycle is not None and cycle.response_started and (cycle.more_body or not cycle.response_complete)
@@ -146,7 +162,7 @@ class Connection(HttpToolsProtocol):
         self.linger()
 
     def linger(self) -> None:
-        """Says no more, but goes on reading: closing with bytes unread could make the client lose the answer."""
+        """Stop writing, but go on reading: closing with bytes unread could make the client lose the answer."""
         self._is_refused = True
         self._hold(-self._held)
         self.flow.resume_reading()
@@ -154,13 +170,13 @@ class Connection(HttpToolsProtocol):
             with suppress(OSError):
                 self.transport.write_eof()
 
-    def _hang_up(self) -> None:
-        self._all.pop(self, None)
+    def _abort(self) -> None:
+        self._open.by_age.pop(self, None)
         self.transport.abort()
 
     def shutdown(self) -> None:
         if self._is_refused:
-            self._hang_up()
+            self._abort()
         else:
             super().shutdown()
 

@@ -25,7 +25,7 @@ from afterword.hook.transport import HOOK_SOCKET, SOCKET, attach
 from afterword.model.errors import Invalid, Unavailable
 from afterword.server import port
 from afterword.server.app import build_app
-from afterword.server.connections import Connection
+from afterword.server.connections import OpenConnections
 from afterword.server.door import Door
 from afterword.server.heap import Heap
 from afterword.server.hook_endpoint import HookEndpoint
@@ -111,9 +111,10 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         relay.first_round_done.wait(deadline - time.monotonic())
         hooks = HookEndpoint(services, _listen_on_socket(home, HOOK_SOCKET), stop)
         app = build_app(services, LazyMcp(services), sign_in, stop, stopping.is_set)
+        connections = OpenConnections()
         doors = {
-            _Listener(socket_door(app, stop), _SOCKET_GRACE_SECONDS): _listen_on_socket(home, SOCKET),
-            _Listener(Door(app, services, sign_in), _PORT_GRACE_SECONDS, tls): sock,
+            _Listener(socket_door(app, stop), connections, _SOCKET_GRACE_SECONDS): _listen_on_socket(home, SOCKET),
+            _Listener(Door(app, services, sign_in), connections, _PORT_GRACE_SECONDS, tls): sock,
         }
         serving = [asyncio.create_task(listener.serve([sock])) for listener, sock in doors.items()]
         log.info("Afterword %s serves %s at %s", __version__, home, services.info.url)
@@ -142,10 +143,12 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
 
 
 class _Listener(uvicorn.Server):
-    def __init__(self, app: ASGIApp, grace: int, tls: ssl.SSLContext | None = None) -> None:
+    def __init__(
+        self, app: ASGIApp, connections: OpenConnections, grace: int, tls: ssl.SSLContext | None = None
+    ) -> None:
         config = uvicorn.Config(
             app,
-            http=Connection,
+            http=connections.protocol(),
             ws="none",
             lifespan="off",
             log_config=None,

@@ -1,28 +1,30 @@
-"""The other servers that this one has a token for, and calls to them."""
+"""The upstream servers that this one has a token for, and calls to them."""
 
 import threading
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from afterword import http_client
 from afterword.files import decode, write_atomically
-from afterword.model import errors
-from afterword.model.errors import Invalid, Unavailable
+from afterword.model.errors import Forbidden, Invalid, Unavailable, error_from_reply
 from afterword.model.text import clip
 from afterword.remote import MAX_REPLY, NoAnswer, NotTrusted, Unencrypted, base_url, is_unencrypted, request_headers
 
 TIMEOUT = 30.0
 # Seconds. Where packets vanish, TCP tries ever more rarely, and would be slow to notice that the link is back.
 CONNECT_TIMEOUT = 5.0
-_REFUSALS = {kind.status: kind for kind in (Invalid, errors.Forbidden, errors.NotFound, errors.Taken, errors.TooLarge)}
+# Statuses that are about the request, and so are passed on to the caller.
+_REFUSAL_STATUSES = (400, 403, 404, 409, 413)
 T = TypeVar("T")
 
 
 class Remote(Struct, frozen=True, omit_defaults=True):
+    """An upstream server, and what is needed to call it."""
+
     url: str
     token: str
     ca: str = ""
@@ -39,24 +41,26 @@ class Remote(Struct, frozen=True, omit_defaults=True):
         headers: Mapping[str, str] = {},
         timeout: float = TIMEOUT,
     ) -> T:
+        """Send a request, and return its reply. A refusal is raised here with the code that it had there."""
         body = b"" if method == "GET" else msgspec.json.encode(request)
         status, data = self._send(method, path, body, headers, timeout)
         try:
             if status == 200:
                 return msgspec.json.decode(data, type=reply)
-            detail, facts = msgspec.json.decode(data, type=_Problem).detail, msgspec.json.decode(data)
+            problem = msgspec.json.decode(data, type=_Problem)
         except (msgspec.DecodeError, RecursionError) as error:
             raise Unavailable(
                 f"{self.url} answered {status}, but not as an Afterword server of this version does.",
                 fix="Check the URL, and that the server behind it runs.",
             ) from error
-        if status in _REFUSALS:
-            in_the_way = {"lease": facts["lease"], "holder": facts.get("holder")} if "lease" in facts else {}
-            raise _REFUSALS[status](clip(detail, 1000), **in_the_way)
+        detail = clip(problem.detail, 1000)
+        if status in _REFUSAL_STATUSES:
+            facts = {} if problem.lease is None else {"lease": problem.lease, "holder": problem.holder}
+            raise error_from_reply(status, problem.code, detail, **facts)
         if status == 401:  # Not this server's 401: the caller's own token is good.
             fix = f"With a good one, run `afterword connect {self.url}`."
-            raise errors.Forbidden(f"{self.url} refused the token. {clip(detail, 1000)}", fix=fix)
-        raise Unavailable(f"{self.url} answered {status}: {clip(detail, 1000)}")
+            raise Forbidden(f"{self.url} refused the token. {detail}", fix=fix)
+        raise Unavailable(f"{self.url} answered {status}: {detail}")
 
     def _send(
         self, method: str, path: str, body: bytes, headers: Mapping[str, str], timeout: float
@@ -81,6 +85,10 @@ class Remote(Struct, frozen=True, omit_defaults=True):
 
 class _Problem(Struct):
     detail: str
+    code: Any = None
+    # What stands in the way of a refused lease.
+    lease: Any = None
+    holder: Any = None
 
 
 class _Saved(Struct):
@@ -90,8 +98,10 @@ class _Saved(Struct):
 
 
 class Homes:
+    """The saved upstream servers. Readers need no lock, since a change replaces the whole value."""
+
     def __init__(self, path: Path) -> None:
-        self._path, self._changing = path, threading.Lock()
+        self._path, self._lock = path, threading.Lock()
         self._saved, self.problem = _Saved(), ""
         try:
             self._saved = msgspec.json.decode(decode(path.read_bytes()), type=_Saved)
@@ -108,18 +118,26 @@ class Homes:
         return next((remote for remote in self._saved.remotes if remote.url == url), None)
 
     def at(self, url: str) -> Remote:
+        """Return the server at a URL. Raises Invalid if there is no token for it."""
         if (remote := self.find(url)) is None:
             raise Invalid(f"There is no token for {url}.", fix=f"Run `afterword connect {url}`.")
         return remote
 
     def keep(self, remote: Remote, *, as_team: bool) -> None:
-        self._save(remote.url, [remote], remote.url if as_team else self._saved.connected)
+        """Save a server, in place of any with its URL."""
+        with self._lock:
+            connected = remote.url if as_team else self._saved.connected
+            self._write(_Saved([*self._others(remote.url), remote], connected))
 
     def drop(self, url: str) -> None:
-        self._save(url, [], "" if url == self._saved.connected else self._saved.connected)
+        """Delete a server and its token."""
+        with self._lock:
+            connected = "" if url == self._saved.connected else self._saved.connected
+            self._write(_Saved(self._others(url), connected))
 
-    def _save(self, url: str, new: list[Remote], connected: str) -> None:
-        with self._changing:
-            saved = _Saved([*(each for each in self._saved.remotes if each.url != url), *new], connected)
-            write_atomically(self._path, msgspec.json.encode(saved), mode=0o600)
-            self._saved, self.problem = saved, ""
+    def _others(self, url: str) -> list[Remote]:
+        return [remote for remote in self._saved.remotes if remote.url != url]
+
+    def _write(self, saved: _Saved) -> None:
+        write_atomically(self._path, msgspec.json.encode(saved), mode=0o600)
+        self._saved, self.problem = saved, ""
