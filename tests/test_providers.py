@@ -1,10 +1,13 @@
 """Embedding APIs, against a local mock of each one's wire format."""
 
+import threading
 import zlib
 
 import pytest
 
 from afterword.operations import admin, recall
+
+from machine import eventually
 
 KEY = "mock-key"
 TOPICS = {"money": 0, "cents": 0, "ship": 1, "releases": 1}
@@ -247,3 +250,19 @@ def test_a_key_in_the_environment_starts_nothing_and_a_missing_one_is_named(insi
 
     inside.reopen(embedding="cohere")
     assert "There is no key for api.cohere.com" in inside.do(admin.status).warnings[0]
+
+
+def test_a_server_whose_provider_hangs_stops_without_closing_the_store_under_it(machine, mock_server):
+    freed = threading.Event()
+    mock_server.answer = lambda *_: freed.wait(60) and (503, b"")
+    machine.env |= {"AFTERWORD_EMBEDDING": "openai", "AFTERWORD_EMBEDDING_URL": mock_server.url}
+    try:
+        machine.json("remember", CENTS)
+        eventually(lambda: mock_server.requests)
+        machine.run("stop")
+    finally:
+        freed.set()
+
+    log = machine.home.log.read_text()
+    assert "is left for the next start" in log and "Traceback" not in log
+    assert CENTS in "".join(page.read_text() for page in machine.home.wiki.rglob("*.md"))

@@ -5,7 +5,7 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -38,10 +38,10 @@ def line(hers, monkeypatch):
     monkeypatch.setattr(Remote, "call", noting)
     yield line
     line.freed.set()
-    wait_for_errands()
+    wait_for_sync_threads()
 
 
-def wait_for_errands():
+def wait_for_sync_threads():
     for thread in threading.enumerate():
         if thread.name == "relay":
             thread.join()
@@ -66,7 +66,7 @@ def test_a_project_that_hangs_holds_up_no_other_and_is_asked_once(server, hers, 
 
 
 def test_a_command_that_can_do_without_an_exchange_does_not_queue_behind_one_that_hangs(hers, hanging, monkeypatch):
-    monkeypatch.setattr(relay, "_TURN_PATIENCE", 0.01)
+    monkeypatch.setattr(relay, "_LOCK_TIMEOUT", 0.01)
 
     with pytest.raises(Unavailable, match="still waiting"):
         hers.services.relay.exchange(hanging, seconds=0)
@@ -75,7 +75,7 @@ def test_a_command_that_can_do_without_an_exchange_does_not_queue_behind_one_tha
 def test_after_a_long_wait_for_an_answer_the_next_try_comes_at_once(server, hers, line, hanging, monkeypatch):
     monkeypatch.setattr(relay, "time", SimpleNamespace(monotonic=lambda: time.monotonic() + 30))
     line.freed.set()
-    wait_for_errands()
+    wait_for_sync_threads()
     line.held = None
 
     hers.services.relay.work()
@@ -112,6 +112,34 @@ def test_with_nothing_new_or_a_home_that_is_down_the_relay_keeps_quiet(server, h
     assert requests_in_five_rounds(lambda _: hers.rescan()) == 1
     server.stop()
     assert requests_in_five_rounds(lambda number: hers.remember(f"Shelf {number} is blue.")) == 1
+
+
+def test_two_threads_that_meet_a_project_at_once_share_its_state(inside, monkeypatch):
+    made, both_inside, new_state = [], threading.Barrier(2), relay._SyncState
+
+    def wait_for_the_other():
+        with suppress(threading.BrokenBarrierError):
+            both_inside.wait(0.2)
+        made.append(new_state())
+        return made[-1]
+
+    monkeypatch.setattr(relay, "_SyncState", wait_for_the_other)
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(inside.services.relay.hurry, ["shop", "shop"]))
+
+    assert len(made) == 1
+
+
+def test_the_relay_rests_until_the_last_pause_ends(hers, line):
+    hers.remember("The otter is new.")
+    with hers.services.relay.paused():
+        with hers.services.relay.paused():
+            pass
+        hers.services.relay.work()
+        assert line.asked == []
+
+    hers.services.relay.work()
+    assert line.asked
 
 
 @pytest.mark.parametrize(

@@ -56,11 +56,19 @@ def run(home: Home, lock: int, announce: Callable[[str], None]) -> None:
     settings = load_settings(home)
     log_to(home.log, settings)
     _drop_answers_for_other_toolsets(home, settings.mcp_toolsets)
-    with contextlib.closing(open_store(home, settings, clean)) as store:
-        asyncio.run(_serve(Services(home, settings, store, token=_token(home)), lock, announce))
+    with contextlib.ExitStack() as cleanup:
+        store = cleanup.enter_context(contextlib.closing(open_store(home, settings, clean)))
+        have_workers_ended = asyncio.run(_serve(Services(home, settings, store, token=_token(home)), lock, announce))
+        if not have_workers_ended:
+            # The store is not closed under them. Every commit is on disk, and they end with the process.
+            log.info("Background work is still under way, and is left for the next start")
+            cleanup.pop_all()
+            with contextlib.suppress(Unavailable):
+                store.unrestricted.take_in_edits()
 
 
-async def _serve(services: Services, lock: int, announce: Callable[[str], None]) -> None:
+async def _serve(services: Services, lock: int, announce: Callable[[str], None]) -> bool:
+    """Serve until told to stop. Return whether all background threads have ended."""
     home, store = services.home, services.store
     loop, heap = asyncio.get_running_loop(), Heap()
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
@@ -140,6 +148,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         relay.stop(timeout=2)  # What it has not sent goes with the next start.
         for waiting in (embedding, slow):
             waiting.stop(timeout=5)  # A provider may be slow to answer, and its work is simply done again.
+    return not (services.relay.is_syncing() or any(worker.is_running() for worker in (relay, embedding, slow)))
 
 
 class _Listener(uvicorn.Server):

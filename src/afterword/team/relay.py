@@ -8,10 +8,9 @@ import logging
 import math
 import threading
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -37,11 +36,13 @@ from afterword.team.replica import Replica
 
 # Seconds between two looks at the home, while agents work on the project and while none does.
 BUSY_PAUSE, IDLE_PAUSE = 2.0, 20.0
-_BUSY_FOR = 600.0
-_LONGEST_BACK_OFF = 10.0
+_BUSY_SECONDS = 600.0
+_MAX_BACK_OFF = 10.0
 _SLICE_SECONDS = 5.0
-# Seconds for which one project's exchange may keep the next one's waiting, and a command that can do without its own.
-_HEAD_START, _TURN_PATIENCE = 0.2, 2.0
+# Seconds for which one project's exchange may keep the next one's waiting.
+_HEAD_START = 0.2
+# Seconds for which a command that can do without an exchange waits for one that is under way.
+_LOCK_TIMEOUT = 2.0
 _CONFLICTS_SHOWN_FOR = timedelta(days=3)
 _MOST_NOTES = 20
 # The home answers once it has built its index anew.
@@ -89,121 +90,177 @@ class SharedStatus(Struct):
     problem: str
 
 
-@dataclass
-class _Link:
-    turn: threading.Lock = field(default_factory=threading.Lock)
-    errand: threading.Thread | None = None
-    # The store's, when it was last looked at for mail.
-    head: object = None
-    due: float = 0.0
-    busy_until: float = 0.0
-    back_off: float = 0.0
-    problem: str = ""
-    last_exchange: datetime | None = None
-    last_news: datetime | None = None
+class _SyncState:
+    """When one project's next exchange is due, and how its last one went. Hook threads and sync threads share it."""
 
-
-class Relay:
-    def __init__(self, store: Store, homes: Homes, folder: Path) -> None:
-        self._store, self._homes, self._folder = store, homes, folder
-        self._own = store.seen_by(Sight(LOCAL_USER))
-        self._links: dict[str, _Link] = defaultdict(_Link)
-        # One item for each command that has paused it. Unlike a count, a list needs no lock.
-        self._pauses: list[None] = []
-
-    def shared(self) -> list[Sharing]:
-        return [sharing for sharing in self._store.unrestricted.cards(Sharing) if sharing.home]
-
-    def has_exchanged(self, project: str) -> bool:
-        """Since the server started. It costs no query."""
-        return project in self._links
-
-    def heard(self, project: str) -> None:
-        """An agent is at work on the project."""
-        if link := self._links.get(project):
-            link.due = 0 if link.busy_until < time.monotonic() else link.due
-            link.busy_until = time.monotonic() + _BUSY_FOR
-
-    def hurry(self, project: str) -> None:
-        self._links[project].due = 0
-
-    def has_news(self, project: str, since: datetime) -> bool:
-        return bool((link := self._links.get(project)) and link.last_news and link.last_news > since)
-
-    def work(self, is_stopping: Callable[[], bool] = lambda: False) -> bool:
-        """Each exchange has a thread, and one that hangs is left behind."""
-        if self._homes.team is None or self._pauses:
-            return False
-        head, deadline = self._store.unrestricted.head(), time.monotonic() + _SLICE_SECONDS
-        started: dict[threading.Thread, _Link] = {}
-        for sharing in (each for each in self.shared() if each.relayed):
-            link = self._links[sharing.id]
-            if link.turn.locked() or (link.errand and link.errand.is_alive()):
-                continue
-            has_changed, link.head = head != link.head, head
-            has_mail = has_changed and not link.problem and self.waiting(sharing)
-            if has_mail or (time.monotonic() >= link.due and not is_stopping()):
-                link.errand = threading.Thread(target=self._run_errand, args=[sharing], name="relay", daemon=True)
-                link.errand.start()
-                link.errand.join(_HEAD_START)
-                started[link.errand] = link
-        for errand in started:
-            errand.join(max(0, deadline - time.monotonic()))
-        return any(
-            not (errand.is_alive() or link.problem) and link.due <= time.monotonic() for errand, link in started.items()
-        )
+    def __init__(self) -> None:
+        # Only `Relay.work` sets these two. The head is the store's, when it was last checked for changes to send.
+        self.sync_thread: threading.Thread | None = None
+        self.head: object = None
+        # Held for a whole exchange.
+        self._exchange_lock = threading.Lock()
+        # Held to change the fields below. No other lock is taken under it.
+        self._lock = threading.Lock()
+        self._due = self._busy_until = self._back_off = 0.0
+        self.problem = ""
+        self.last_exchange: datetime | None = None
+        self.last_news: datetime | None = None
 
     @contextmanager
-    def paused(self) -> Iterator[None]:
-        """For a command that is to report all that moved."""
-        self._pauses.append(None)
+    def exchanging(self, timeout: float = -1) -> Iterator[None]:
+        """Keep out the project's other exchanges. Raises Unavailable if one runs for longer than the timeout."""
+        if not self._exchange_lock.acquire(timeout=timeout):
+            raise Unavailable("An earlier exchange is still waiting for the project's home.")
         try:
             yield
         finally:
-            self._pauses.pop()
+            self._exchange_lock.release()
+
+    def is_exchanging(self) -> bool:
+        return self._exchange_lock.locked() or self.has_live_thread()
+
+    def has_live_thread(self) -> bool:
+        return self.sync_thread is not None and self.sync_thread.is_alive()
+
+    def is_due(self) -> bool:
+        return self._due <= time.monotonic()
+
+    def make_due(self) -> None:
+        with self._lock:
+            self._due = 0
+
+    def record_activity(self) -> None:
+        with self._lock:
+            if self._busy_until < time.monotonic():
+                self._due = 0
+            self._busy_until = time.monotonic() + _BUSY_SECONDS
+
+    def record_success(self, done: Exchanged) -> None:
+        with self._lock:
+            pause = BUSY_PAUSE if time.monotonic() < self._busy_until else IDLE_PAUSE
+            self._due = time.monotonic() + (0 if done.is_more else pause)
+            self.problem, self._back_off, self.last_exchange = "", 0, now()
+            if done.received.get("events") or done.received.get("cards"):
+                self.last_news = now()
+
+    def record_failure(self, problem: str, began: float) -> None:
+        with self._lock:
+            self.problem = problem
+            self._back_off = min(max(1, 2 * self._back_off), _MAX_BACK_OFF)
+            self._due = began + self._back_off  # The time spent waiting for an answer counts as backing off.
+
+
+class Relay:
+    """Decides when each shared project is exchanged with its upstream server, and reports how that goes."""
+
+    def __init__(self, store: Store, homes: Homes, folder: Path) -> None:
+        self._store, self._upstreams, self._folder = store, homes, folder
+        self._own = store.seen_by(Sight(LOCAL_USER))
+        # Held to change the two fields below. No other lock is taken under it.
+        self._lock = threading.Lock()
+        self._states: dict[str, _SyncState] = {}
+        self._pause_count = 0
+
+    def shared(self) -> list[Sharing]:
+        """Return the projects that have an upstream server."""
+        return [sharing for sharing in self._store.unrestricted.cards(Sharing) if sharing.home]
+
+    def has_exchanged(self, project: str) -> bool:
+        """Return whether the project has been up for an exchange since the server started. It costs no query."""
+        return project in self._states
+
+    def heard(self, project: str) -> None:
+        """Record that an agent is at work on the project, so that it is exchanged more often."""
+        if state := self._states.get(project):
+            state.record_activity()
+
+    def hurry(self, project: str) -> None:
+        """Make the project's next exchange due at once."""
+        self._state(project).make_due()
+
+    def has_news(self, project: str, since: datetime) -> bool:
+        """Return whether events or cards have come from upstream after that time."""
+        state = self._states.get(project)
+        return state is not None and state.last_news is not None and state.last_news > since
+
+    def is_syncing(self) -> bool:
+        """Return whether any sync thread still runs."""
+        with self._lock:
+            states = list(self._states.values())
+        return any(state.has_live_thread() for state in states)
+
+    def work(self, is_stopping: Callable[[], bool] = lambda: False) -> bool:
+        """Start the exchanges that are due, and return whether one has more to do. One thread calls this.
+
+        Each exchange has a sync thread, and one that hangs is left behind.
+        """
+        if self._upstreams.team is None or self._pause_count:
+            return False
+        head, deadline = self._store.unrestricted.head(), time.monotonic() + _SLICE_SECONDS
+        started: dict[threading.Thread, _SyncState] = {}
+        for sharing in self.shared():
+            if not sharing.relayed:
+                continue
+            state = self._state(sharing.id)
+            if state.is_exchanging():
+                continue
+            has_changed, state.head = head != state.head, head
+            has_unsent = has_changed and not state.problem and self.waiting(sharing)
+            if has_unsent or (state.is_due() and not is_stopping()):
+                thread = threading.Thread(target=self._run_sync_thread, args=[sharing], name="relay", daemon=True)
+                state.sync_thread, started[thread] = thread, state
+                thread.start()
+                thread.join(_HEAD_START)
+        for thread in started:
+            thread.join(max(0, deadline - time.monotonic()))
+        return any(not state.has_live_thread() and not state.problem and state.is_due() for state in started.values())
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Start no exchange in the background, for a command that is to report all that moved."""
+        with self._lock:
+            self._pause_count += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._pause_count -= 1
 
     def waiting(self, sharing: Sharing) -> int:
+        """Return how many events, claims and memories have not gone upstream yet."""
         return self._waiting(sharing, self._progress(sharing))
 
-    def _run_errand(self, sharing: Sharing) -> None:
-        with suppress(Exception):  # The link has it as its problem.
-            self.exchange(sharing, seconds=_SLICE_SECONDS)
-
     def exchange(self, sharing: Sharing, *, seconds: float = math.inf, retry: bool = False) -> Exchanged:
-        """In both directions, until nothing is left or the time is up. `retry`: what was refused is offered again."""
-        link = self._links[sharing.id]
-        with _turn_at(link, -1 if seconds == math.inf else _TURN_PATIENCE):
+        """Send and receive until nothing is left or the time is up. With `retry`, what was refused is offered again."""
+        state = self._state(sharing.id)
+        with state.exchanging(-1 if seconds == math.inf else _LOCK_TIMEOUT):
             began = time.monotonic()
             try:
                 done = self._exchange(sharing, began + seconds, retry)
             except Exception as error:
                 is_foreseen = isinstance(error, AfterwordError)
-                problem = clean(str(error)) if is_foreseen else _unforeseen(error)
-                if problem != link.problem:
+                problem = clean(str(error)) if is_foreseen else _describe_unforeseen(error)
+                if problem != state.problem:
                     log.warning("%s is not being exchanged: %s", sharing.name, problem, exc_info=not is_foreseen)
-                link.problem, link.back_off = problem, min(max(1, 2 * link.back_off), _LONGEST_BACK_OFF)
-                link.due = began + link.back_off  # To have waited for an answer is to have backed off.
+                state.record_failure(problem, began)
                 raise
-            pause = 0 if done.is_more else BUSY_PAUSE if time.monotonic() < link.busy_until else IDLE_PAUSE
-            link.problem, link.back_off, link.due, link.last_exchange = "", 0, time.monotonic() + pause, now()
-            if done.received.get("events") or done.received.get("cards"):
-                link.last_news = now()
+            state.record_success(done)
             return done
 
     def pass_on(self, sharing: Sharing, purge: Purge) -> str:
-        """Has the home carry out a purge that was made here. Says why, if it will not."""
+        """Have the upstream server carry out a purge that was made here. Return why it will not, or ""."""
         self.exchange(sharing, retry=True)
         if purge.for_project(sharing.id).id in self._progress(sharing).told:
             return ""
         return "You may only read the project there: ask an admin."
 
     def purge_project(self, sharing: Sharing, purge: Purge) -> Purged:
-        """At its home first, since afterwards nothing here says where that is."""
+        """Purge a whole project upstream, then here. In that order, since afterwards nothing here names the server."""
         request = {"project": sharing.id, "parcel": Parcel(purges=[purge]), "purges": []}
-        with _turn_at(self._links[sharing.id], -1):
+        with self._state(sharing.id).exchanging():
             try:
-                home = self._homes.at(sharing.home)
-                reply = home.call("POST", "/v1/sync", request, SyncReply, timeout=_PURGE_SECONDS)
+                upstream = self._upstreams.at(sharing.home)
+                reply = upstream.call("POST", "/v1/sync", request, SyncReply, timeout=_PURGE_SECONDS)
             except Unavailable as error:
                 fix = "To purge only the copy here, run `afterword share --stop` first."
                 raise Unavailable(
@@ -214,28 +271,35 @@ class Relay:
             return purges.take_from_home(self._store, sharing, reply.purges[-1])
 
     def status(self) -> list[SharedStatus]:
+        """Return how each shared project stands."""
         found = []
         for sharing in self.shared():
-            progress, link = self._progress(sharing), self._links.get(sharing.id) or _Link()
+            progress = self._progress(sharing)
+            state = self._states.get(sharing.id) or _SyncState()
+            project = self._store.unrestricted.project(sharing.id)
             found.append(
                 SharedStatus(
-                    project=project.name if (project := self._store.unrestricted.project(sharing.id)) else sharing.name,
+                    project=project.name if project else sharing.name,
                     home=sharing.home,
                     user=sharing.user,
                     relayed=sharing.relayed,
                     may_write=progress.may_write or not progress.received,
                     waiting=self._waiting(sharing, progress),
-                    last_exchange=link.last_exchange,
-                    problem=link.problem,
+                    last_exchange=state.last_exchange,
+                    problem=state.problem,
                 )
             )
         return found
 
     def problems(self) -> list[str]:
-        found = list(filter(None, [self._homes.problem]))
-        for problem in dict.fromkeys(link.problem for each in self.shared() if (link := self._links.get(each.id))):
-            found += [f"{problem} Capture goes on, and nothing is lost."] if problem else []
-        for sharing in self.shared():
+        """Return the warnings for `afterword status`: failed exchanges, recent conflicts and refusals."""
+        shared = self.shared()
+        found = [self._upstreams.problem] if self._upstreams.problem else []
+        states = [self._states[sharing.id] for sharing in shared if sharing.id in self._states]
+        for problem in dict.fromkeys(state.problem for state in states):
+            if problem:
+                found.append(f"{problem} Capture goes on, and nothing is lost.")
+        for sharing in shared:
             progress = self._progress(sharing)
             recent = ((id, text) for id, (at, text) in progress.conflicts.items() if now() - at < _CONFLICTS_SHOWN_FOR)
             found += [f"Memory {id} of {sharing.name}: {text}" for id, text in recent]
@@ -245,8 +309,22 @@ class Relay:
             ]
         return found
 
+    def _state(self, project: str) -> _SyncState:
+        with self._lock:
+            if project not in self._states:
+                self._states[project] = _SyncState()
+            return self._states[project]
+
+    def _run_sync_thread(self, sharing: Sharing) -> None:
+        with suppress(Exception):  # It is recorded as the project's problem.
+            self.exchange(sharing, seconds=_SLICE_SECONDS)
+
     def _exchange(self, sharing: Sharing, deadline: float, retry: bool) -> Exchanged:
-        remote, replica, progress = self._homes.at(sharing.home), Replica(self._store, sharing), self._progress(sharing)
+        remote, replica, progress = (
+            self._upstreams.at(sharing.home),
+            Replica(self._store, sharing),
+            self._progress(sharing),
+        )
         if retry and progress.failures:
             offers_board = progress.offers_board or bool(progress.received)
             progress = _Progress(may_write=progress.may_write, conflicts=progress.conflicts, offers_board=offers_board)
@@ -340,17 +418,7 @@ class Relay:
         return self._folder / f"{digest(sharing.id, sharing.home, sharing.user)}.json"
 
 
-@contextmanager
-def _turn_at(link: _Link, patience: float) -> Iterator[None]:
-    if not link.turn.acquire(timeout=patience):
-        raise Unavailable("An earlier exchange is still waiting for the project's home.")
-    try:
-        yield
-    finally:
-        link.turn.release()
-
-
-def _unforeseen(error: Exception) -> str:
+def _describe_unforeseen(error: Exception) -> str:
     return f"An exchange failed with {type(error).__name__}. logs/server.log in the data dir says more."
 
 

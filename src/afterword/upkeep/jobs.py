@@ -73,6 +73,9 @@ class Upkeep:
         if self._thread.is_alive():
             self._thread.join(timeout)
 
+    def is_running(self) -> bool:
+        return self._thread.is_alive()
+
     def _run(self) -> None:
         while True:
             is_last = self._stopping.is_set()
