@@ -11,6 +11,7 @@ from afterword.operations import admin, memories, recall
 from afterword.recall import brief
 
 from inside import section
+from machine import repository
 
 CENTS = "Prices are stored as integer cents, never floats."
 DEPLOY = "Releases go out through the blue-green pipeline on Tuesdays."
@@ -116,6 +117,21 @@ def test_a_slow_search_costs_the_hint_and_not_the_prompt(inside, monkeypatch):
     assert agent.prompt("Add a handler for Stripe's refund notifications") == ""
     release.set()
     assert len(inside.found("refund", type="prompt", mode="keyword")) == 1
+
+
+def test_hooks_that_wait_for_one_projects_corpus_leave_other_projects_their_hints(inside, tmp_path, monkeypatch):
+    blog = inside.session("blog", folder=repository(tmp_path / "blog"))
+    blog.start()
+    inside.remember(WEBHOOK, folder=blog.folder)
+    inside.settle()
+    shop = started(inside)
+
+    with inside.store.corpus(inside.store.project("shop").id):
+        with monkeypatch.context() as patch:
+            patch.setattr(hooks, "_PROMPT_PATIENCE", 0.05)
+            assert [shop.prompt("Are Stripe webhooks verified?") for _ in range(6)] == [""] * 6
+
+        assert WEBHOOK in blog.prompt("Are Stripe webhooks verified?")
 
 
 def test_the_briefs_memories_follow_the_handoff(inside):

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -57,7 +58,12 @@ _RECENT_SESSIONS = 3
 _OF_THE_TEAM = 8
 # The time to embed a text grows with its length, and hooks wait for it.
 _LONGEST_TOPIC = 300
-_SEARCHERS = ThreadPoolExecutor(4, "searching")
+
+
+@lru_cache(maxsize=16)
+def _search_pool(project: str) -> ThreadPoolExecutor:
+    """Return the project's own threads, so that hooks that wait for its corpus hold up no other project's."""
+    return ThreadPoolExecutor(4, "searching")
 
 
 class Told(NamedTuple):
@@ -154,7 +160,7 @@ class Teller:
         """Starts a search, and gives the function that waits for it. One that is too slow still warms the caches."""
         if self.patience is None:
             return find
-        searching = _SEARCHERS.submit(find)
+        searching = _search_pool(self.project).submit(find)
 
         def result() -> list[Memory]:
             try:

@@ -156,102 +156,113 @@ class View(Protocol):
         A repeated event is skipped. Other records name the state that they expect, and raise Conflict if it moved.
         """
 
-    def project(self, name_or_id: str) -> Project | None: ...
+    def project(self, name_or_id: str) -> Project | None:
+        """Return the project with this id, name or former name."""
 
     def projects(self) -> list[Project]: ...
 
-    def former_names(self, project: str) -> list[str]: ...
+    def former_names(self, project: str) -> list[str]:
+        """Return the names that a project has had."""
 
     def project_counts(self, project: str) -> tuple[int, int]:
-        """Its live memories, and its sessions."""
+        """Count a project's live memories, and its sessions."""
 
     def export(self, project: str) -> Iterator[bytes]:
-        """The lines of an export: of one project, or with an empty one of all."""
+        """Yield the lines of an export: of one project, or with an empty one of all."""
 
-    def alias_target(self, key: str) -> str | None: ...
+    def alias_target(self, key: str) -> str | None:
+        """Return the id of the project that a remote's or a folder's key leads to."""
 
-    def aliases(self, project: str) -> list[str]: ...
+    def aliases(self, project: str) -> list[str]:
+        """Return the keys that lead to a project."""
 
     def session(self, project: str, session: str) -> Session | None: ...
 
     def project_of_session(self, agent: str, session: str) -> str | None: ...
 
     def sessions(self, project: str, *, limit: int) -> list[Session]:
-        """Those with a prompt, most recently active first."""
+        """Return the sessions that have a prompt, most recently active first."""
 
     def newest_sessions(self, project: str, *, after: str, limit: int) -> list[Session]:
-        """All that did more than start and end, last active first, from the one that follows `after`."""
+        """Return the sessions that did more than start and end, last active first, following `after`."""
 
     def events(self, project: str, session: str, *, offset: int = 0, limit: int = ...) -> list[Event]:
-        """Oldest first."""
+        """Return a session's events, oldest first."""
 
     def events_by_id(self, event: str) -> list[Event]:
-        """An id is unique only within its project."""
+        """Return the events with this id, which is unique only within a project."""
 
     def file_events(self, project: str, path: str, limit: int) -> list[Event]:
-        """Newest first."""
+        """Return the events that touched a file, newest first."""
 
     def memory(self, memory: str) -> Memory | None: ...
 
     def curated_memories(self, project: str, at: datetime, limit: int) -> list[Memory]:
-        """Live memories other than session pages: pinned first, stale last, by importance, then newest."""
+        """Return live memories other than session pages: pinned first, stale last, by importance, then newest."""
 
     def memories(self, project: str) -> Iterator[Memory]:
-        """All of them, whatever their status."""
+        """Yield all of a project's memories, whatever their status."""
 
     def newest_memories(
         self, project: str, *, type: MemoryType | None, status: Status | None, pinned: bool, after: str, limit: int
     ) -> list[Memory]:
-        """Those older than the memory `after`. Without a type, all but session pages; without a status, live ones."""
+        """Return the memories older than the memory `after`, newest first.
+
+        Without a type, all but session pages; without a status, live ones.
+        """
 
     def cued(self, project: str | None, cues: Sequence[str], at: datetime, limit: int) -> list[Memory]:
-        """Live memories with any of the cues, newest first. Without a project, from all."""
+        """Return live memories with any of the cues, newest first. Without a project, from all."""
 
-    def activity(self, memories: Sequence[str]) -> dict[str, Activity]: ...
+    def activity(self, memories: Sequence[str]) -> dict[str, Activity]:
+        """Return how often, and when last, each memory was read or repeated."""
 
     def repeats(self, memory: str) -> list[Repeat]:
-        """Oldest first."""
+        """Return the occasions on which a memory was repeated, oldest first."""
 
     def versions(self, memory: str) -> list[Version]:
-        """Oldest first. Of a generated session page, only the last, the one before an edit, and a snapshot's."""
+        """Return a memory's versions, oldest first.
+
+        Of a generated session page, only the last is kept, the one before an edit, and a snapshot's.
+        """
 
     def snapshots(self) -> dict[str, datetime]:
-        """Oldest first."""
+        """Return the snapshots' times by name, oldest first."""
 
     def changed_since(self, snapshot: str) -> dict[str, Memory | None]:
-        """The memories written since, each as it stood then; None for a new one."""
+        """Return the memories written since a snapshot, each as it stood then; None for a new one."""
 
     def commit_events(self, commit: str) -> list[Event]:
-        """Those that made a git commit whose hash starts with the same seven digits."""
+        """Return the events that made a git commit whose hash starts with the same seven digits."""
 
     def session_commits(self, project: str, session: str) -> list[Event]:
-        """Its events that made a git commit, oldest first."""
+        """Return a session's events that made a git commit, oldest first."""
 
     def tallies(self, project: str, measure: Measure, since: str = "") -> dict[str, dict[str, int]]:
-        """From the day `since` on."""
+        """Return a measure's totals by bucket and label, from the day `since` on."""
 
     def head(self) -> object:
-        """It differs after any commit, and costs nothing to ask for."""
+        """Return a value that differs after any commit. It costs nothing to ask for."""
 
     def stamp(self, projects: Sequence[str]) -> str:
-        """It differs after any write that could change what a search of these projects finds, on whichever server."""
+        """Return a value that differs after any write, on any server, that could change a search of these projects."""
 
     def changes(self, after: str, limit: int) -> list[Change]:
-        """In order, from a change's cursor on. With one that is not known, the latest."""
+        """Return the changes after a cursor, in order. With an unknown cursor, return the latest."""
 
     def corpus(self, project: str) -> AbstractContextManager["Corpus"]:
-        """With every write that was acknowledged before the call."""
+        """Lock a project's search corpus, with every write that was acknowledged before the call."""
 
     def edges(self, memories: Sequence[str]) -> list[Edge]:
-        """The links from and to these memories."""
+        """Return the links from and to these memories."""
 
     def broken_links(self, project: str) -> list[tuple[str, str]]:
-        """Each a memory, and the name in it that leads nowhere."""
+        """Return each link that leads nowhere, as its memory's id and the name in it."""
 
     def counts(self) -> Counts: ...
 
     def problems(self) -> list[str]:
-        """What a person should put right, each with its fix."""
+        """Return what a person should put right, each with its fix."""
 
     def take_in_edits(self) -> None:
         """Return once what people have saved in the wiki by hand is stored."""
@@ -259,25 +270,25 @@ class View(Protocol):
     def card(self, kind: type[C], id: str, project: str = "") -> C | None: ...
 
     def cards(self, kind: type[C], project: str = "", *, live_at: datetime | None = None) -> list[C]:
-        """The last written last."""
+        """Return a project's cards of one kind, the last written last."""
 
     def roles(self, project: str) -> list[str]:
-        """The agent roles that anyone's sessions have had."""
+        """Return the agent roles that anyone's sessions have had."""
 
     def news(self, project: str, cursor: str) -> News:
-        """A few megabytes at most."""
+        """Return the next batch of a project's changes after a cursor, a few megabytes at most."""
 
     def count_news(self, project: str, cursor: str) -> int:
-        """Without cards."""
+        """Count the events, claims and memories after a cursor."""
 
     def knows(self, cursor: str) -> bool:
-        """Whether it is one that `news` gave, and still holds."""
+        """Return whether the cursor is one that `news` gave, and still holds."""
 
     def sharing(self, project: str) -> Sharing | None:
-        """None if this server is its home."""
+        """Return how a project is shared with its home server, or None if this server is its home."""
 
     def used_since(self, project: str, since: datetime) -> dict[str, datetime]:
-        """The memories that were read or borne out after then, each with when."""
+        """Return the memories that were read or repeated after then, each with when."""
 
     def exclusively(self, *subject: str) -> AbstractContextManager[object]:
         """Lock a subject on all servers, where rivals write different records and would not see each other.

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -52,21 +52,13 @@ def read_content(folder: WikiFolder, path: str) -> Content:
 def find_copies(folder: WikiFolder, present: Collection[str], known: Mapping[str, KnownFile]) -> dict[str, str]:
     """Return the path of each copy, with that of its original. The order in which files came does not matter."""
     read = cache(lambda path: read_content(folder, path))
-    copies = {}
-    for path in present:
-        original = path if _PLAIN_NAME.fullmatch(path) else _ADDED_BY_A_TOOL.sub("", path)
-        if original != path and original in present:
-            copies[path] = original
+    copies = _named_by_a_tool(present)
     new = {path for path in present if path not in known and path not in copies and path.lower().endswith(".md")}
     if not new:
         return copies
 
-    for path in present:
-        for original in _shorter_names(path):
-            if original in present and (path in new or original in new):
-                ours, theirs = read(path), read(original)
-                if ours.id == theirs.id and (ours.id or _are_alike(ours, theirs)):
-                    copies.setdefault(path, original)
+    for path, original in _named_like_a_copy(present, new, read):
+        copies.setdefault(path, original)
 
     # By memory id, its file. Of several new ones, the one that Afterword named comes first.
     originals = {file.memory: path for path, file in known.items() if path in present and path not in copies}
@@ -80,6 +72,28 @@ def find_copies(folder: WikiFolder, present: Collection[str], known: Mapping[str
         elif _is_copy(path, read(path), original, read(original)):
             copies[path] = original
     return copies
+
+
+def _named_by_a_tool(present: Collection[str]) -> dict[str, str]:
+    """Return the copies that their names alone give away, each with its original."""
+    copies = {}
+    for path in present:
+        original = path if _PLAIN_NAME.fullmatch(path) else _ADDED_BY_A_TOOL.sub("", path)
+        if original != path and original in present:
+            copies[path] = original
+    return copies
+
+
+def _named_like_a_copy(
+    present: Collection[str], new: set[str], read: Callable[[str], Content]
+) -> Iterator[tuple[str, str]]:
+    """Yield each file whose name extends another's and whose content matches it, if either of them is new."""
+    for path in present:
+        for original in _shorter_names(path):
+            if original in present and (path in new or original in new):
+                ours, theirs = read(path), read(original)
+                if ours.id == theirs.id and (ours.id or _are_alike(ours, theirs)):
+                    yield path, original
 
 
 def _is_copy(path: str, content: Content, original: str, original_content: Content) -> bool:

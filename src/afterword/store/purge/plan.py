@@ -56,7 +56,7 @@ def without_session(record: T, session: str) -> T | None:
 
 
 class Plan:
-    """`survey` comes first."""
+    """What one purge changes. Call `survey` first."""
 
     def __init__(self, purge: Purge, reader: SystemQueries, secrets: Collection[str]) -> None:
         self.purge, self.eraser, self._reader = purge, Eraser(secrets), reader
@@ -81,6 +81,7 @@ class Plan:
         self.samples = set(secrets)
 
     def survey(self, entries: Callable[[], Iterable[Entry]]) -> None:
+        """Read the journal, and note what the purge would change, and whose it is."""
         for split in (entry.data for entry in entries() if isinstance(entry.data, Split)):
             self._moved |= {(self._heir(split.project), id): self._heir(split.into) for id in split.sessions}
         cards, pointings = set(), defaultdict(list)
@@ -89,33 +90,47 @@ class Plan:
             if isinstance(record, Alias) and self.purge.what is PurgeKind.PROJECT:
                 # A path that the project took over must not lead to the one that had it before.
                 pointings[record.key].append(entry)
-                self._aliases.update(pointings[record.key] if self._is_within(record.project) else ())
+                if self._is_within(record.project):
+                    self._aliases.update(pointings[record.key])
                 continue
             if isinstance(record, PageChange):
-                (self._paths if record.id in self.memories else self._spared_paths).add(record.path)
-                self._own_paths.update([record.path] if self._is_own_memory(record.id) else [])
-            if (revised := self.revised(entry)) == entry:
+                self._note_path(record)
+            revised = self.revised(entry)
+            if revised == entry:
                 continue
             self.changes_journal = True
-            if isinstance(record, Purge):
-                continue
-            project, owners = self._place(entry)
-            self.found[project].update(owners)
-            if isinstance(record, Event):
-                self.traces.events += 1
-            elif isinstance(record, PageChange) and (memory := self._reader.memory(record.id)):
-                self.traces.memories[memory.id] = self.eraser.text(memory.title)
-            elif isinstance(record, HomeCard):
+            if isinstance(record, HomeCard):
                 cards.add((record.kind(), record.id))
-            if revised is None and isinstance(record, Event | PageChange) and len(self.samples) < _MOST_SAMPLES:
-                text = record.text if isinstance(record, Event) else record.page.rpartition("\n---\n")[2]
-                self.samples.update(_PHRASE.findall(text[:2000])[:1])
+            if not isinstance(record, Purge):
+                self._note_trace(entry, is_removed=revised is None)
         self.traces.board_entries = len(cards)
         self.traces.projects = sorted(each.name for each in map(self._reader.project, self.found) if each)
         if self.purge.what is PurgeKind.PROJECT:  # A relay may still know it by an id that it had before a merger.
             self.found |= {id: {""} for id in (self._project, *self._heirs) if self._is_within(id)}
 
+    def _note_path(self, change: PageChange) -> None:
+        if change.id in self.memories:
+            self._paths.add(change.path)
+        else:
+            self._spared_paths.add(change.path)
+        if self._is_own_memory(change.id):
+            self._own_paths.add(change.path)
+
+    def _note_trace(self, entry: Entry, *, is_removed: bool) -> None:
+        """Count an entry that the purge changes, and keep a phrase of a removed one for the byte scan."""
+        record = entry.data
+        project, owners = self._place(entry)
+        self.found[project].update(owners)
+        if isinstance(record, Event):
+            self.traces.events += 1
+        elif isinstance(record, PageChange) and (memory := self._reader.memory(record.id)):
+            self.traces.memories[memory.id] = self.eraser.text(memory.title)
+        if is_removed and isinstance(record, Event | PageChange) and len(self.samples) < _MOST_SAMPLES:
+            text = record.text if isinstance(record, Event) else record.page.rpartition("\n---\n")[2]
+            self.samples.update(_PHRASE.findall(text[:2000])[:1])
+
     def revised(self, entry: Entry) -> Entry | None:
+        """Return the entry as the purge leaves it, or None if it is removed."""
         record = entry.data
         if isinstance(record, Purge):
             return replace(entry, data=replace(record, imprints=tuple(map(hardened, record.imprints))))

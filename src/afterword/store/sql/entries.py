@@ -98,9 +98,26 @@ def file_hash(data: bytes) -> str:
 
 
 def after_change(before: PageState | None, change: PageChange, at: datetime, by: Actor) -> PageState:
+    """Return a page's state after a change: its memory, and what its file is expected to hold."""
     if before and change.found and adds_markers(change.page, before.page):
         # Journals of format 1 hold such pages. The last good version stays, and the scanner reports the file.
         return replace(before, memory=before.memory.revised())
+    memory = _changed_memory(before, change, at, by)
+    if change.deleted:
+        return PageState(memory=replace(memory, status=Status.ARCHIVED), page=change.page, on_disk="")
+    if _is_edit_by_hand(before, change, memory, by):
+        memory = replace(memory, edited_by_hand=True)
+    if change.found:
+        return PageState(memory=memory, page=change.page, on_disk=change.found, redacted=change.redacted)
+    if memory.owner not in ("", LOCAL_USER) and not (before and before.expected):
+        # A team shares the wiki, so what is personal to one of them has no file.
+        return PageState(memory=memory, page=change.page, on_disk="")
+    unsynced = (*(before.unsynced[-_MOST_UNSYNCED:] if before else ()), file_hash(change.page.encode()))
+    return PageState(memory=memory, page=change.page, on_disk=before.on_disk if before else "", unsynced=unsynced)
+
+
+def _changed_memory(before: PageState | None, change: PageChange, at: datetime, by: Actor) -> Memory:
+    """Return the memory that the changed page holds."""
     blank = Memory(
         id=change.id,
         project=change.project,
@@ -123,22 +140,15 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
         memory = credit(before.memory, memory, by, at)
     if change.last_edit is not UNSET:
         memory = replace(memory, last_edit=change.last_edit)
-    if change.deleted:
-        return PageState(memory=replace(memory, status=Status.ARCHIVED), page=change.page, on_disk="")
+    return memory
+
+
+def _is_edit_by_hand(before: PageState | None, change: PageChange, memory: Memory, by: Actor) -> bool:
+    is_new_page = before is None or before.page != change.page
     if change.found:
-        if before is None or before.page != change.page:
-            memory = replace(memory, edited_by_hand=True)
-        return PageState(memory=memory, page=change.page, on_disk=change.found, redacted=change.redacted)
-    is_reworded = before and (memory.title, memory.text) != (before.memory.title, before.memory.text)
-    if (is_reworded and by.origin is Origin.PERSON) or (
-        change.by_hand and (before is None or before.page != change.page)
-    ):
-        memory = replace(memory, edited_by_hand=True)
-    if memory.owner not in ("", LOCAL_USER) and not (before and before.expected):
-        # A team shares the wiki, so what is personal to one of them has no file.
-        return PageState(memory=memory, page=change.page, on_disk="")
-    unsynced = (*(before.unsynced[-_MOST_UNSYNCED:] if before else ()), file_hash(change.page.encode()))
-    return PageState(memory=memory, page=change.page, on_disk=before.on_disk if before else "", unsynced=unsynced)
+        return is_new_page
+    is_reworded = before is not None and (memory.title, memory.text) != (before.memory.title, before.memory.text)
+    return (is_reworded and by.origin is Origin.PERSON) or (change.by_hand and is_new_page)
 
 
 def _is_new_text_by_hand(before: PageState | None, change: PageChange, memory: Memory) -> bool:

@@ -51,58 +51,66 @@ class Header(Struct):
 
 
 def exported(reader: SystemQueries, entries: Iterable[Entry], only: str, sight: Sight) -> Iterator[bytes]:
-    """What is in sight of one project, or with an empty `only` of all."""
-    merged = reader.merged_projects()
+    """Yield the lines of an export: what is in sight of one project, or with an empty `only` of all."""
     projects = [project for project in reader.projects() if only in ("", project.id) and sight.admits(project.id)]
-    yield msgspec.json.encode(
-        Header(
-            FORMAT,
-            [Listed(each.id, each.name, reader.aliases(each.id), reader.former_names(each.id)) for each in projects],
-        )
-    )
-
-    @lru_cache(maxsize=1024)
-    def owner_of(project: str, id: str) -> str | None:
-        """None for a session that was split off. A claim without a session is a purged one's."""
-        return session.owner if (session := reader.session(project, id)) else None if id else LOCAL_USER
-
-    @lru_cache(maxsize=1024)
-    def first_author(id: str) -> str:
-        return reader.versions(id)[0].memory.author
+    listed = [Listed(each.id, each.name, reader.aliases(each.id), reader.former_names(each.id)) for each in projects]
+    selector = _Selector(reader, sight)
+    yield msgspec.json.encode(Header(FORMAT, listed))
 
     last_cards: dict[CardKey, Entry] = {}
     for entry in entries:
+        if isinstance(entry.data, Card):
+            if selector.sees_card(entry.data):
+                last_cards[card_key(entry.data, selector.merged)] = entry
+        elif selected := selector.select(entry):
+            project, data = selected
+            if only in ("", project) and (not project or sight.admits(project)):
+                yield msgspec.json.encode(replace(entry, data=data))
+    for card in exported_cards(reader, last_cards.values(), {each.id for each in projects}, only):
+        yield msgspec.json.encode(card)
+
+
+class _Selector:
+    """Decides which of the journal's records one user's export has."""
+
+    def __init__(self, reader: SystemQueries, sight: Sight) -> None:
+        self._reader, self._sight = reader, sight
+        self.merged = reader.merged_projects()
+        self._sees_session = lru_cache(maxsize=1024)(self._look_up_session)
+        self._first_author = lru_cache(maxsize=1024)(lambda id: reader.versions(id)[0].memory.author)
+
+    def sees_card(self, card: Card) -> bool:
+        return not card.audience or self._sight.user is None or self._sight.name_in(card.project) in card.audience
+
+    def select(self, entry: Entry) -> tuple[str, Journaled] | None:
+        """Return the record's project and its exported form, or None if it is left out."""
+        sees = self._sight.sees
         match data := entry.data:
-            case Card():
-                if not data.audience or sight.user is None or sight.name_in(data.project) in data.audience:
-                    last_cards[card_key(data, merged)] = entry
-                continue
-            case PageChange() if state := reader.page(data.id):
-                project, data = state.memory.project, _portable(data, state.memory, state.path)
-                is_mine = sight.sees(first_author(data.id), "") and sight.sees(state.memory.owner, "")
-                if not is_mine and pages.parse(data.page, replace(state.memory, scope=Scope.PROJECT)).owner:
-                    continue
-            case Use() | Repeat() if memory := reader.memory(data.memory):
-                project = memory.project
-                if not (sight.sees(entry.actor.user, "") and sight.sees(memory.owner, "")):
-                    continue
+            case PageChange() if state := self._reader.page(data.id):
+                change = _portable(data, state.memory, state.path)
+                is_mine = sees(self._first_author(data.id), "") and sees(state.memory.owner, "")
+                if is_mine or not pages.parse(change.page, replace(state.memory, scope=Scope.PROJECT)).owner:
+                    return state.memory.project, change
+            case Use() | Repeat() if memory := self._reader.memory(data.memory):
+                if sees(entry.actor.user, "") and sees(memory.owner, ""):
+                    return memory.project, data
             case Event() | Briefing() | Hinting() | Claim() | Consolidation() | Enrichment():
-                data = replace(data, project=(project := merged.get(data.project, data.project)))
-                if (owner := owner_of(project, data.session)) is None or not sight.sees(owner, ""):
-                    continue
+                project = self.merged.get(data.project, data.project)
+                if self._sees_session(project, data.session):
+                    return project, replace(data, project=project)
             case Snapshot():
-                project = ""
-            case _:
-                continue
-        if only in ("", project) and (not project or sight.admits(project)):
-            yield msgspec.json.encode(replace(entry, data=data))
-    yield from map(
-        msgspec.json.encode, exported_cards(reader, last_cards.values(), {each.id for each in projects}, only)
-    )
+                return "", data
+        return None
+
+    def _look_up_session(self, project: str, id: str) -> bool:
+        if session := self._reader.session(project, id):
+            return self._sight.sees(session.owner, "")
+        # A session with an id was split off. A claim without one is a purged session's.
+        return not id and self._sight.sees(LOCAL_USER, "")
 
 
 def _portable(change: PageChange, current: Memory, path: str) -> PageChange:
-    """Elsewhere no file was found, and none deleted."""
+    """Return the change as another server can take it: without this one's files, found or deleted."""
     page = change.page
     if change.deleted:
         then = pages.parse(page, replace(current, status=Status.ACTIVE))

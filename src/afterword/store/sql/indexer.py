@@ -106,7 +106,7 @@ class Indexer:
             return None
 
     def apply(self, entry: Entry) -> bool:
-        """False if the entry repeats an earlier one. Raises Conflict if the state that it expects has moved."""
+        """Index an entry, and return False if it is a repeat. Raise Conflict if the state that it expects has moved."""
         match record := entry.data:
             case Event():
                 return self._add_event(record, entry)
@@ -124,22 +124,14 @@ class Indexer:
                 self._merge(record, entry)
             case Split():
                 self._split(record, entry)
-            case Briefing():
-                self._save_session(session := after_briefing(self._session(record.project, record.session), record))
-                self._counters.count(record.project, session.owner, Measure.TOLD, entry.time, "briefs", record.tokens)
-            case Hinting():
-                self._save_session(session := after_hinting(self._session(record.project, record.session), record))
-                self._counters.count(record.project, session.owner, Measure.TOLD, entry.time, "hints", record.tokens)
+            case Briefing() | Hinting() | Consolidation() | Enrichment():
+                self._update_session(record, entry.time)
             case Use():
                 self._memories.count_read(record, entry.time)
             case Repeat():
                 return self._memories.count_repeat(record, entry.time)
             case Claim():
                 self._claim(record, entry.time)
-            case Consolidation():
-                self._save_session(replace(self._session(record.project, record.session), consolidated=record.events))
-            case Enrichment():
-                self._save_session(replace(self._session(record.project, record.session), enriched=record.events))
             case JobRun():
                 sql = (
                     "INSERT INTO jobs VALUES (?1, ?2, ?2, ?3) ON CONFLICT (name) DO UPDATE SET last = ?2, outcome = ?3"
@@ -163,6 +155,20 @@ class Indexer:
     def page(self, memory: str) -> PageState | None:
         data = self._value("SELECT data FROM memories WHERE id = ?", memory)
         return decode_page(data) if data else None
+
+    def _update_session(self, record: Briefing | Hinting | Consolidation | Enrichment, at: datetime) -> None:
+        session = self._session(record.project, record.session)
+        match record:
+            case Briefing():
+                self._save_session(after_briefing(session, record))
+                self._counters.count(record.project, session.owner, Measure.TOLD, at, "briefs", record.tokens)
+            case Hinting():
+                self._save_session(after_hinting(session, record))
+                self._counters.count(record.project, session.owner, Measure.TOLD, at, "hints", record.tokens)
+            case Consolidation():
+                self._save_session(replace(session, consolidated=record.events))
+            case Enrichment():
+                self._save_session(replace(session, enriched=record.events))
 
     def _value(self, sql: str, *values: Any) -> Any:
         return self._run(sql, values).get
