@@ -1,6 +1,5 @@
-"""Reading the files that people save, and writing ours safely."""
+"""Writes files safely, and tells when one has changed."""
 
-import json
 import os
 import stat
 import tempfile
@@ -9,15 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 _DRAFT_PREFIX, _DRAFT_SUFFIX = ".afterword-", ".tmp"
-
-
-def encoding_of(start: bytes) -> str:
-    """UTF-8, UTF-16 or UTF-32, with a byte order mark or without."""
-    return json.detect_encoding(start)
-
-
-def decode(data: bytes) -> str:
-    return data.decode(encoding_of(data))
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durable: bool = True) -> None:

@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 import msgspec
 from msgspec import Meta, Struct
 
-from afterword.files import decode
 from afterword.home import Home
 from afterword.model.errors import Invalid
 from afterword.model.fading import HalfLives
+from afterword.text_io import read_user_text
 
 Weight = Annotated[float, Meta(ge=0, le=100)]
 Days = Annotated[float, Meta(ge=0, le=36500)]
@@ -148,14 +148,14 @@ def read_toml(path: Path) -> dict[str, Any]:
             data = file.read(MAX_TOML + 1)
         if len(data) > MAX_TOML:
             raise ValueError(f"it is larger than {MAX_TOML >> 20} MiB")
-        return parse_toml(decode(data))
+        return parse_toml(read_user_text(data))
     except (OSError, ValueError, RecursionError) as error:
         raise Invalid(f"{path} cannot be read as TOML: {error}.", fix="Correct it, and save it as UTF-8.") from error
 
 
 def _saved_url(path: Path) -> str:
     try:
-        return decode(path.read_bytes()).strip()
+        return read_user_text(path.read_bytes()).strip()
     except UnicodeError as error:
         raise Invalid(f"{path} is not text.", fix="Write the database's URL into it, as UTF-8.") from error
 

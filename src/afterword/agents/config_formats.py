@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from afterword.files import decode, encoding_of
+from afterword.text_io import encoding_of
 
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _STRING_OR_TRAILING_COMMA = re.compile(r'"(?:[^"\\\n]|\\.)*+"|(,)\s*+[}\]]')
@@ -27,7 +27,9 @@ class Accepts:
             return "it begins with a byte order mark. Save it as UTF-8 without one"
         if not encoding.startswith("utf-8") and not (self.utf16 and encoding == "utf-16" and data[0] == 0xFF):
             return f"it is saved as {encoding.upper()[:6]}. Save it as UTF-8"
-        return self._json_fault(decode(data)) if is_json and not (self.comments and self.trailing_commas) else ""
+        return (
+            self._json_fault(data.decode(encoding)) if is_json and not (self.comments and self.trailing_commas) else ""
+        )
 
     def _json_fault(self, text: str) -> str:
         comment = next((found for found in _STRING_OR_COMMENT.finditer(text) if not found[1]), None)

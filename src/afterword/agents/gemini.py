@@ -21,7 +21,6 @@ from afterword.agents.switches import in_working_folder, settings_in, switched_o
 from afterword.agents.tools import declined, tool_call, users_command
 from afterword.agents.transcript_files import file_records
 from afterword.agents.wiring import HOOK_NAME, ConfigEdit, Item, JsonEdit, Launchers, Member, hook_groups, mcp_server
-from afterword.files import decode
 from afterword.model.event import Action, Kind, RawEvent
 from afterword.model.evidence import was_stopped
 
@@ -179,7 +178,7 @@ def placed_records(path: Path) -> Iterator[Payload]:
 def _project_folder(path: Path, header: Payload) -> str:
     for folder in islice(path.parents, 1, 3):
         with suppress(OSError, ValueError):
-            return decode((folder / ".project_root").read_bytes()).strip()
+            return (folder / ".project_root").read_text("utf-8").strip()
     # Older versions keep only a hash of it. Some path that the session mentions will be inside it.
     for record in islice(file_records(path), _RECORDS_TO_SEARCH):
         for mentioned in set(_PATH.findall(str(record.value))):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from afterword.agents import jsonc
 from afterword.agents.payload import Payload
-from afterword.files import decode
+from afterword.text_io import read_user_text
 
 
 def settings_in(path: Path) -> Payload:
@@ -13,7 +13,7 @@ def settings_in(path: Path) -> Payload:
     import tomllib  # The spooler imports this module, and has no time for it.
 
     try:
-        text = decode(path.read_bytes())
+        text = read_user_text(path.read_bytes())
         return Payload(tomllib.loads(text) if path.suffix == ".toml" else jsonc.parse(text, json5=True).value)
     except (OSError, ValueError, RecursionError):
         return Payload(None)

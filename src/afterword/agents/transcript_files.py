@@ -1,6 +1,5 @@
 """A transcript file as records, whether it is JSONL or one JSON document, and in whatever encoding it was saved."""
 
-import codecs
 import json
 import re
 from collections.abc import Iterator
@@ -11,42 +10,46 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from afterword.agents.payload import MAX_LINE, Payload
-from afterword.files import encoding_of
 from afterword.model.errors import Invalid
+from afterword.text_io import encoding_of, read_user_text
 
 if TYPE_CHECKING:
     import apsw
 
 MAX_DOCUMENT = 256 * 1024 * 1024
 DAMAGED = Payload(None)
+_OPENING = 256
 _BUFFER = 256 * 1024
 _MESSAGES = re.compile(r'"messages"\s*:\s*\[')
 _BETWEEN = re.compile(r"[\s,]*")
 _decode = msgspec.json.Decoder().decode
 
 
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.end].decode("cp1252", errors="replace"), error.end
-
-
-codecs.register_error(ANSI := "afterword-windows-1252", _as_windows_1252)
+def opening_text(path: Path) -> tuple[str, str]:
+    """Return the start of a file as text, and the file's Unicode encoding."""
+    with path.open("rb") as file:
+        start = file.read(_OPENING)
+    encoding = encoding_of(start)
+    return start.decode(encoding, "replace"), encoding
 
 
 def file_records(path: Path) -> Iterator[Payload]:
     """A document gives itself, then each of its `messages`. What is damaged or too long is an empty payload."""
-    with path.open("rb") as file:
-        start = file.read(64)
-    encoding = encoding_of(start)
-    errors = ANSI if encoding.startswith("utf-8") else "replace"
-    if path.suffix == ".json" or start.decode(encoding, errors).split("\n")[0].strip() == "{":
+    start, encoding = opening_text(path)
+    if path.suffix == ".json" or start.split("\n")[0].strip() == "{":
         if path.stat().st_size > MAX_DOCUMENT:
             raise Invalid(f"It is one JSON document of more than {MAX_DOCUMENT >> 20} MiB.")
-        if document := _document(path.read_text(encoding, errors)):
+        if document := _document(_text(path.read_bytes())):
             yield from document
             return
-    # UTF-8 is parsed without being decoded first, which takes half the time.
-    with path.open("rb", _BUFFER) if encoding == "utf-8" else path.open(encoding=encoding, errors=errors) as lines:
+    yield from line_records(path, encoding)
+
+
+def line_records(path: Path, encoding: str = "utf-8") -> Iterator[Payload]:
+    """Yield the records of a JSONL file whose encoding is known, as that of an agent's own file is."""
+    # UTF-8 is parsed without being decoded first, which takes half the time. A damaged line then spoils no other.
+    is_utf8 = encoding.startswith("utf-8")
+    with path.open("rb", _BUFFER) if is_utf8 else path.open(encoding=encoding, errors="replace") as lines:
         while line := lines.readline(MAX_LINE):
             if not line.isspace():
                 yield parsed(line)
@@ -57,7 +60,15 @@ def parsed(line: str | bytes) -> Payload:
         return Payload(_decode(line))
     except (ValueError, RecursionError):
         # The standard parser also takes NaN, and half of a surrogate pair.
-        return Payload.parse(line.decode("utf-8-sig", ANSI) if isinstance(line, bytes) else line)
+        return Payload.parse(_text(line) if isinstance(line, bytes) else line)
+
+
+def _text(data: bytes) -> str:
+    """Return the text, or nothing for binary data."""
+    try:
+        return read_user_text(data, lenient=True)
+    except UnicodeError:
+        return ""
 
 
 def _document(text: str) -> list[Payload]:

@@ -10,9 +10,9 @@ from typing import Any
 import msgspec
 import yaml
 
-from afterword.files import decode
 from afterword.model.errors import Invalid
 from afterword.model.text import clip
+from afterword.text_io import read_user_text
 
 _MAX_BYTES = 1024 * 1024
 
@@ -24,7 +24,7 @@ def read_steps(file: str) -> list[dict[str, Any]]:
     if len(data) > _MAX_BYTES:
         raise Invalid(f"{file} is too large.", fix=fix)
     try:
-        content = decode(data)
+        content = read_user_text(data)
         try:
             found = msgspec.json.decode(content)
         except msgspec.DecodeError:

@@ -10,11 +10,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from afterword.capture.renames import defined_in, renamed_to, uncommitted_files
-from afterword.files import decode, signature
+from afterword.files import signature
 from afterword.model.errors import Invalid
 from afterword.model.memory import Anchor
 from afterword.model.symbols import definition
 from afterword.model.text import digest
+from afterword.text_io import encoding_of
 
 MAX_FILE = 4 * 1024 * 1024
 _INDENTED = (".py", ".yaml", ".yml")
@@ -93,10 +94,8 @@ def _content_hash(path: str, symbol: str, _signature: tuple[int, ...]) -> str | 
         return ""
     if len(data) > MAX_FILE:
         return ""
-    try:
-        source = decode(data)
-    except UnicodeError:
-        source = data.decode("latin-1")
+    # Any file can be an anchor, and a change to a byte that is no text must count.
+    source = data.decode(encoding_of(data, lenient=True), "backslashreplace")
     code = definition(source, symbol) if symbol else source
     return None if code is None else digest(_essence(code, path.endswith(_INDENTED)), length=12)
 

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from afterword.agents.payload import Payload
-from afterword.agents.transcript_files import ANSI
-from afterword.files import encoding_of
 from afterword.model.errors import Invalid
 from afterword.model.markdown import trim
 from afterword.settings import parse_toml
 from afterword.store.page import MAX_FRONT_MATTER, MAX_NESTING, load, split
+from afterword.text_io import read_user_text
 
 MAX_FILE = 4 * 1024 * 1024
 _FIELD = re.compile(r"^[ \t]*([\w-]+):[ \t]+(.+)$", re.MULTILINE)
@@ -38,13 +37,11 @@ def read_text(path: Path, limit: int = MAX_FILE) -> str:
             raise Invalid("It is not a regular file.")
         if path.stat().st_size > limit:
             raise Invalid(f"It is larger than {limit >> 20} MiB.")
-        data = path.read_bytes()
+        text = read_user_text(path.read_bytes(), lenient=True)
     except OSError as error:
         raise Invalid(f"It cannot be read: {error.strerror}.") from error
-    encoding = encoding_of(data)
-    text = data.decode(encoding, ANSI if encoding.startswith("utf-8") else "replace")
-    if (sample := text[:2000].rstrip("\0")).count("\0") > max(1, len(sample) // 20):
-        raise Invalid("It is not text.")
+    except UnicodeError as error:
+        raise Invalid("It is not text.") from error
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

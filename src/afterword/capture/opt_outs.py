@@ -13,7 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.agents import claude_code
-from afterword.agents.transcript_files import file_records
+from afterword.agents.transcript_files import line_records
 from afterword.files import signature, write_atomically
 from afterword.home import Home
 from afterword.model.event import Event, Kind, RawEvent, now
@@ -158,7 +158,7 @@ class ImportFilter:
 @lru_cache(maxsize=1024)
 def _record_ids(transcript: Path, _signature: tuple[int, ...]) -> frozenset[str]:
     """Return the ids of a Claude Code transcript's records and tool calls."""
-    return frozenset(raw.key for raw in claude_code.transcript_events(file_records(transcript)) if raw.key)
+    return frozenset(raw.key for raw in claude_code.transcript_events(line_records(transcript)) if raw.key)
 
 
 def note_unsaved_opt_out(home: Home, opt_out: OptOut) -> None:

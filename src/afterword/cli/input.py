@@ -74,11 +74,11 @@ def says_yes(question: str) -> bool:
 
 
 def _standard_input() -> str:
-    from afterword.files import decode
+    from afterword.text_io import read_user_text
 
     if len(data := sys.stdin.buffer.read(MAX_INPUT + 1)) > MAX_INPUT:
         raise Invalid(f"The input is larger than {MAX_INPUT >> 20} MiB.", fix="Give only the part that matters.")
     try:
-        return decode(data)
+        return read_user_text(data)
     except UnicodeError as error:
         raise Invalid("The input is not UTF-8 text.", fix="Convert it first, as with `iconv -t utf-8`.") from error

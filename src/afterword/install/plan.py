@@ -21,12 +21,13 @@ from afterword.agents.wiring import (
     WouldChangeMeaning,
     YamlEdit,
 )
-from afterword.files import decode, encoding_of, write_atomically
+from afterword.files import write_atomically
 from afterword.home import Home
 from afterword.install.launchers import launchers_of
 from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.model.text import digest
+from afterword.text_io import encoding_of
 
 _ABSENT = ".absent"
 
@@ -165,8 +166,9 @@ def _plan(
 
 
 def _edited(data: bytes | None, change: Callable[[str], str]) -> bytes | None:
-    """The file keeps its encoding and its line ends."""
-    encoding, text = encoding_of(data or b""), decode(data or b"")
+    """Return a config's bytes after the change, in the encoding and with the line ends that it had."""
+    encoding = encoding_of(data or b"")
+    text = (data or b"").decode(encoding)
     line_end = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
     plain = text.replace("\r\n", "\n")
     if (changed := change(plain)) == plain:
@@ -175,7 +177,7 @@ def _edited(data: bytes | None, change: Callable[[str], str]) -> bytes | None:
 
 
 def _names_us(data: bytes) -> bool:
-    return SERVER_NAME.encode() in data.replace(b"\0", b"")
+    return SERVER_NAME in data.decode(encoding_of(data), "replace")
 
 
 def _read(path: Path) -> bytes | None:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from afterword.agents.payload import Payload
-from afterword.agents.transcript_files import file_records
+from afterword.agents.transcript_files import file_records, opening_text
 from afterword.api.context import Context, ProjectName
 from afterword.api.dependencies import SpoolDrainer
 from afterword.api.operation import Need, Request, operation
@@ -96,8 +96,8 @@ def _opt_outs(context: Context, request: ImportRequest) -> ImportFilter:
 
 
 def _is_export(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as file:
-        return b'"afterword_export"' in file.read(200).replace(b"\0", b"")
+    with suppress(OSError):
+        return '"afterword_export"' in opening_text(path)[0]
     return False
 
 

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 from afterword import http_client
-from afterword.files import decode
 from afterword.model.text import clip
 from afterword.providers.errors import ProviderFailed, RequestRefused
+from afterword.text_io import read_user_text
 
 MAX_REPLY = 64 * 1024 * 1024
 _MAX_ERROR_REPLY = 4000
@@ -42,7 +42,7 @@ GEMINI = Service(
 
 def saved_key(variable: str, file: Path) -> str:
     with suppress(OSError, UnicodeError):
-        return (os.environ.get(variable) or decode(file.read_bytes())).strip()
+        return (os.environ.get(variable) or read_user_text(file.read_bytes())).strip()
     return ""
 
 

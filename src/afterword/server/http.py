@@ -119,7 +119,7 @@ async def read_body(request: Request, most: int = MAX_BODY) -> bytes:
 
 def parse_object(body: bytes) -> dict[str, Any]:
     try:
-        text = body.decode(json.detect_encoding(body), "surrogatepass")
+        text = body.decode("utf-8-sig")
         if len(text) > MOST_VALUES and _TOO_MANY_VALUES.match(text):
             raise TooLarge(f"The request holds more than {MOST_VALUES:,} JSON values.", fix="Send it in parts.")
         value = json.loads(text) if body.strip() else {}

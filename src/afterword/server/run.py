@@ -18,7 +18,7 @@ from starlette.types import ASGIApp
 
 from afterword import __version__
 from afterword.capture.cleaning import clean
-from afterword.files import decode, write_atomically
+from afterword.files import write_atomically
 from afterword.home import Home
 from afterword.hook.spawn import SERVER_LOCK
 from afterword.hook.transport import HOOK_SOCKET, SOCKET, attach
@@ -207,7 +207,7 @@ def _token(home: Home) -> str:
             raise Invalid(f"AFTERWORD_TOKEN must be at least {_SHORTEST_TOKEN} characters of ASCII.", fix=fix)
         write_atomically(home.token, given.encode(), mode=0o600)
     with contextlib.suppress(FileNotFoundError, UnicodeError):
-        if token := decode(home.token.read_bytes()).strip():
+        if token := home.token.read_text("utf-8-sig").strip():
             return token
     token = new_secret()
     write_atomically(home.token, token.encode(), mode=0o600)

@@ -9,9 +9,9 @@ from typing import Any
 
 from afterword.cli.client import call, output
 from afterword.cli.input import given_text
-from afterword.files import decode
 from afterword.model.errors import Invalid
 from afterword.model.text import counted
+from afterword.text_io import read_user_text
 
 _WHAT_GOES = (
     "Teammates get its facts, decisions, lessons and workflows. Your sessions, handoffs and personal memories go there "
@@ -87,7 +87,7 @@ def _authority(path: str | None) -> str:
     if not path:
         return ""
     try:
-        text = decode(Path(path).read_bytes()).replace("\r\n", "\n").replace("\r", "\n")
+        text = read_user_text(Path(path).read_bytes()).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeError:
         text = ""
     if not (certificates := re.findall(r"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----", text)):

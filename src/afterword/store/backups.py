@@ -16,10 +16,10 @@ import msgspec
 from msgspec import Struct
 
 from afterword import __version__
-from afterword.files import decode
 from afterword.home import Home
 from afterword.model.errors import Invalid
 from afterword.model.event import now
+from afterword.text_io import read_user_text
 
 FORMAT = 1
 GZIP_MAGIC = b"\x1f\x8b"
@@ -64,7 +64,7 @@ def copy_folder(source: Path, target: Path) -> None:
 
 def copy_settings(home: Home, copy: Home) -> None:
     with suppress(FileNotFoundError):
-        copy.config.write_bytes(_ADDRESSES.sub("", decode(home.config.read_bytes())).encode())
+        copy.config.write_bytes(_ADDRESSES.sub("", read_user_text(home.config.read_bytes())).encode())
 
 
 def pack(copy: Home, file: IO[bytes]) -> Manifest:

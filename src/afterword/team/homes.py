@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from afterword import http_client
-from afterword.files import decode, write_atomically
+from afterword.files import write_atomically
 from afterword.model.errors import Forbidden, Invalid, Unavailable, error_from_reply
 from afterword.model.text import clip
 from afterword.remote import MAX_REPLY, NoAnswer, NotTrusted, Unencrypted, base_url, is_unencrypted, request_headers
@@ -104,7 +104,7 @@ class Homes:
         self._path, self._lock = path, threading.Lock()
         self._saved, self.problem = _Saved(), ""
         try:
-            self._saved = msgspec.json.decode(decode(path.read_bytes()), type=_Saved)
+            self._saved = msgspec.json.decode(path.read_bytes(), type=_Saved)
         except FileNotFoundError:
             pass
         except (OSError, ValueError, RecursionError) as error:

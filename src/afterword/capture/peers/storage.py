@@ -12,8 +12,8 @@ from afterword.agents.payload import Payload
 from afterword.agents.transcript_files import MAX_DOCUMENT, parsed, read_only_database
 from afterword.capture.documents import read_text
 from afterword.capture.peers.peer import Omitted
-from afterword.files import encoding_of
 from afterword.model.errors import Invalid
+from afterword.text_io import encoding_of
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')
 _CLOSING = {"[": "]", "{": "}"}

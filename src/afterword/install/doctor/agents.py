@@ -8,7 +8,6 @@ from functools import partial
 
 from afterword.agents import AGENTS, claude_code
 from afterword.agents.agent import Agent
-from afterword.files import decode
 from afterword.home import Home
 from afterword.hook.transport import is_off
 from afterword.install import plan
@@ -16,6 +15,7 @@ from afterword.install.doctor.finding import Finding, Verdict
 from afterword.install.doctor.obstacles import obstacles
 from afterword.install.launchers import write_launchers
 from afterword.install.smoke_test import hook_answers, run_bridge
+from afterword.text_io import read_user_text
 
 # From the start of a string or a line, which also keeps the search linear.
 _LAUNCHER = re.compile(r'(?<![^"\n])([^"\n]*)/bin/afterword-(hook|mcp)')
@@ -70,7 +70,7 @@ def _config(home: Home, agent: Agent, is_detected: bool) -> Iterator[Finding]:
 
 def _launchers(config: bytes | None) -> set[tuple[str, str]]:
     """Each one's folder, as the file writes it, and its kind."""
-    return set(_LAUNCHER.findall(decode(config or b"")))
+    return set(_LAUNCHER.findall(read_user_text(config or b"")))
 
 
 def _parts(configs: Iterable[bytes | None]) -> set[str]:

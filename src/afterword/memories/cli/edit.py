@@ -12,10 +12,10 @@ from typing import Any
 
 from afterword.cli.client import call, output
 from afterword.cli.input import as_utf8, given_text
-from afterword.files import decode
 from afterword.home import find_home
 from afterword.memories.cli.remember import consequences, memory_route
 from afterword.model.errors import AfterwordError, Invalid
+from afterword.text_io import read_user_text
 
 
 def edit(arguments: Namespace) -> None:
@@ -45,7 +45,9 @@ def _in_an_editor(route: str, memory: Any) -> Any:
     try:
         if status := subprocess.run([*shlex.split(editor or "vi"), name]).returncode:
             raise Invalid(f"The editor ended with status {status}, so nothing was saved.")
-        saved = call("POST", f"{route}/edit", {"text": decode(draft.read_bytes()), "version": memory["version"]})
+        saved = call(
+            "POST", f"{route}/edit", {"text": read_user_text(draft.read_bytes()), "version": memory["version"]}
+        )
     except (AfterwordError, OSError, ValueError) as error:
         if draft.read_bytes().strip() != memory["text"].encode():
             raise Invalid(str(error), fix=f"Your text is in {draft}.") from error

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from afterword.files import decode
 from afterword.model.statement import jaccard
 from afterword.model.terms import telling_terms
 from afterword.store import page as pages
 from afterword.store.local.folder import WikiFolder
 from afterword.store.sql.system_queries import KnownFile
+from afterword.text_io import read_user_text
 
 # What tools add to a file's name, and people do not.
 _ADDED_BY_A_TOOL = re.compile(
@@ -42,7 +42,7 @@ class Content(NamedTuple):
 def read_content(folder: WikiFolder, path: str) -> Content:
     """Return a file's id and text, even if its front matter is not valid YAML."""
     try:
-        front, body = pages.split("\n".join(decode(folder.read(path)).splitlines()))
+        front, body = pages.split("\n".join(read_user_text(folder.read(path)).splitlines()))
     except (OSError, UnicodeError):
         return Content("", "")
     id = _ID.search(front)

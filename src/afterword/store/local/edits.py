@@ -5,7 +5,6 @@ from collections.abc import Callable, Container, Sequence
 from contextlib import AbstractContextManager
 from pathlib import PurePosixPath
 
-from afterword.files import decode
 from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.model.markers import adds_markers, has_conflict_in_code, may_have_markers
@@ -17,6 +16,7 @@ from afterword.store.local.folder import MAX_PAGE_BYTES, WikiFolder
 from afterword.store.purge.returned_files import Returned, take_out_returned
 from afterword.store.sql.entries import Journaled, PageChange, PageState, after_change, file_hash
 from afterword.store.sql.system_queries import KnownFile, SystemQueries
+from afterword.text_io import read_user_text
 
 CONFLICT_SUFFIX = ".conflict.md"
 _RESERVED = ("index.md", "log.md")
@@ -196,6 +196,6 @@ def _page_text(path: str, data: bytes) -> str:
     if len(data) > MAX_PAGE_BYTES:
         raise Invalid(f"It is larger than {MAX_PAGE_BYTES:,} bytes.")
     try:
-        return decode(data).replace("\r\n", "\n").replace("\r", "\n")
+        return read_user_text(data).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeError as error:
         raise Invalid("It is not saved as UTF-8.") from error

@@ -9,7 +9,7 @@ from itertools import takewhile
 import apsw
 from msgspec.structs import replace
 
-from afterword.files import decode, write_atomically
+from afterword.files import write_atomically
 from afterword.home import Home
 from afterword.model.errors import AfterwordError, Unavailable
 from afterword.model.memory import SERVER, Actor, Memory
@@ -303,7 +303,7 @@ def _check_format(home: Home) -> None:
     if not home.format.exists():
         write_atomically(home.format, f"{FORMAT_VERSION}\n".encode())
     try:
-        version = int(decode(home.format.read_bytes()))
+        version = int(home.format.read_text("utf-8-sig"))
     except ValueError as error:
         raise Unavailable(f"{home.format} does not hold a format version.", fix="Restore it from a backup.") from error
     if version > FORMAT_VERSION:

@@ -9,7 +9,6 @@ import yaml
 from msgspec import Struct
 from msgspec.structs import replace
 
-from afterword.files import encoding_of
 from afterword.model.errors import Invalid
 from afterword.model.event import Event
 from afterword.model.memory import Memory
@@ -19,8 +18,12 @@ from afterword.store import page as pages
 from afterword.store.protocol import HomeCard
 from afterword.store.purge.eraser import Eraser
 from afterword.store.sql.entries import PageChange
+from afterword.text_io import encoding_of
 
 T = TypeVar("T")
+# Bytes that are no text are decoded as lone surrogates, which the eraser cannot search.
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_DECODED = re.compile("[^\udc80-\udcff]+")
 # Other records refer to these, or they are no free text.
 _KEPT = frozenset(
     (
@@ -80,19 +83,19 @@ def erased_page(page: str, eraser: Eraser) -> str:
 
 
 def erased_file(path: str, data: bytes, eraser: Eraser) -> bytes:
-    """It keeps its encoding and its line ends."""
+    """Return a file without the secrets. It keeps its encoding, its line ends and any bytes that are no text."""
+    encoding = encoding_of(data, lenient=True)
     try:
-        text = data.decode(encoding := encoding_of(data))
-        text.encode()
-    except UnicodeError:
-        text = data.decode(encoding := "latin-1")
-    if not path.lower().endswith(".md"):
-        new = eraser.text(text)
+        text = data.decode(encoding, "surrogateescape")
+    except UnicodeError:  # Damaged UTF-16 or UTF-32. The scan after a purge reports a file that still holds a secret.
+        return data
+    if _UNDECODED.search(text) or not path.lower().endswith(".md"):
+        new = _DECODED.sub(lambda run: eraser.text(run[0]), text)
     elif (new := erased_page(plain := text.replace("\r\n", "\n"), eraser)) == plain:
         return data
     elif plain != text:
         new = new.replace("\n", "\r\n")
-    return data if new == text else new.encode(encoding)
+    return data if new == text else new.encode(encoding, "surrogateescape")
 
 
 def _erased_value(value: Any, eraser: Eraser) -> Any:

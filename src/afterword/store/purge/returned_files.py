@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from afterword.files import decode, write_atomically
+from afterword.files import write_atomically
 from afterword.model.errors import Invalid
 from afterword.model.memory import Memory
 from afterword.model.purge import Purge, PurgeKind, is_evident_secret
@@ -16,6 +16,7 @@ from afterword.store.purge.eraser import Eraser
 from afterword.store.purge.fingerprints import secrets_in
 from afterword.store.purge.records import erased_file
 from afterword.store.sql.system_queries import SystemQueries
+from afterword.text_io import read_user_text
 
 # By the id of each tombstone that something came back from: the secrets that were found.
 Returned = dict[str, set[str]]
@@ -34,7 +35,7 @@ def take_out_returned(wiki: Path, paths: Sequence[str], reader: SystemQueries, m
 
 def _take_out(wiki: Path, path: str, purges: list[Purge], reader: SystemQueries, returned: Returned) -> None:
     data = (wiki / path).read_bytes()
-    text = decode(data).replace("\r\n", "\n")
+    text = read_user_text(data).replace("\r\n", "\n")
     secrets: set[str] = set()
     for purge in purges:
         if purge.what is not PurgeKind.SECRET:

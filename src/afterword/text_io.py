@@ -1,0 +1,33 @@
+"""Turns the bytes that people save or type into text. Our own files, and what programs write, are plain UTF-8."""
+
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
+
+
+def read_user_text(data: bytes, *, lenient: bool = False) -> str:
+    """Return the text of bytes in UTF-8, UTF-16 or UTF-32. Raises UnicodeError for any others.
+
+    Bytes with NULs can be valid as UTF-8 and as UTF-16 without a byte order mark. The library chooses between those.
+    `lenient` is for imports: it also takes Windows-1252, replaces damaged characters, and raises only for binary data.
+    """
+    encoding = _detect(data, lenient)
+    return data.decode(encoding or "utf-8", "replace" if lenient and encoding else "strict")
+
+
+def encoding_of(data: bytes, *, lenient: bool = False) -> str:
+    """Return the codec in which `read_user_text` reads these bytes, for a stream or to write an edit back."""
+    return _detect(data, lenient) or "utf-8"
+
+
+def _detect(data: bytes, lenient: bool) -> str | None:
+    """Return the name of a codec, or None for what looks binary, as short text with terminal escapes does."""
+    import chardet  # Late: with its models, it takes a tenth of a second to load.
+
+    encoding = chardet.detect(
+        data,
+        max_bytes=len(data) + 1,
+        include_encodings=(*_UNICODE, "cp1252") if lenient else _UNICODE,
+        no_match_encoding="utf-8",
+        compat_names=False,
+    )["encoding"]
+    # An edit may add characters that ASCII lacks.
+    return "utf-8" if encoding == "ascii" else encoding
