@@ -58,10 +58,14 @@ export function useApi(path, body, { delay = 0, follows = true } = {}) {
       try {
         setState({ key, data: await call(path, body, abort.signal) })
       } catch (error) {
-        if (!abort.signal.aborted) setState((old) => ({ key, error, data: old.key === key && isPassing(error) ? old.data : undefined }))
+        if (!abort.signal.aborted)
+          setState((old) => ({ key, error, data: old.key === key && isPassing(error) ? old.data : undefined }))
       }
     }, delay)
-    return () => (clearTimeout(timer), abort.abort())
+    return () => {
+      clearTimeout(timer)
+      abort.abort()
+    }
   }, [key, follows && current])
   return { ...state, busy: Boolean(path) && state.key !== key }
 }

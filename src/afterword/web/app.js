@@ -17,7 +17,7 @@ import { Memory } from "./views/memory.js"
 import { Replay } from "./views/replay.js"
 import { Search } from "./views/search.js"
 import { Sessions } from "./views/sessions.js"
-import { SignIn, SignedIn } from "./views/sign-in.js"
+import { SignedIn, SignIn } from "./views/sign-in.js"
 import { Users } from "./views/users.js"
 
 // `isListed` says whether the menu offers a view. One that `isServers` needs no project.
@@ -31,7 +31,10 @@ const VIEWS = new Map([
   ["graph", { label: "Graph", list: Graph }],
   ["charts", { label: "Charts", list: Charts }],
   ["users", { label: "Users", ownLabel: "Account", list: Users, isServers: true, isListed: ({ hasTeam }) => hasTeam }],
-  ["audit", { label: "Audit log", list: Audit, isServers: true, isListed: ({ hasTeam, isAdmin }) => hasTeam && isAdmin }],
+  [
+    "audit",
+    { label: "Audit log", list: Audit, isServers: true, isListed: ({ hasTeam, isAdmin }) => hasTeam && isAdmin },
+  ],
 ])
 
 function App() {
@@ -41,7 +44,9 @@ function App() {
   const found = useApi("me")
   const isOut = state === "signed-out"
   const [me, projects] = isOut ? [null, []] : [found.data, listed.data?.projects ?? []]
-  const project = projects.find(({ name, id }) => named === name || named === id) ?? projects.find((each) => each.former_names.includes(named))
+  const project =
+    projects.find(({ name, id }) => named === name || named === id) ??
+    projects.find((each) => each.former_names.includes(named))
   const standing = useStandingOf(me, projects, view)
   const board = useApi(standing && !standing.hasTeam && project && "board", { project: project?.id }).data
   const hasBoard = Object.values(board ?? {}).some((part) => part.length)
@@ -50,15 +55,20 @@ function App() {
   const labelOf = ({ label, ownLabel } = {}) => (!standing?.isAdmin && ownLabel) || label
   const title = isOut ? "Sign in" : labelOf(VIEWS.get(view))
 
-  draftAs((firstUser.current ??= me?.name))
+  firstUser.current ??= me?.name
+  draftAs(firstUser.current)
   // Someone else signed in, in another tab.
   useEffect(() => void (me && me.name !== firstUser.current && location.reload()), [me?.name])
   useEffect(() => follow(project?.id ?? ""), [project?.id])
   useEffect(() => {
-    const [latest] = projects.toSorted((a, b) => (b.last_active ?? "").localeCompare(a.last_active ?? "") || b.memories - a.memories)
+    const [latest] = projects.toSorted(
+      (a, b) => (b.last_active ?? "").localeCompare(a.last_active ?? "") || b.memories - a.memories,
+    )
     if (!named && latest) location.replace(href(view, "", options, latest.name))
   }, [named, projects.length])
-  useLayoutEffect(() => void (document.title = [title, project?.name, "Afterword"].filter(Boolean).join(" · ")), [title, project?.name])
+  useLayoutEffect(() => {
+    document.title = [title, project?.name, "Afterword"].filter(Boolean).join(" · ")
+  }, [title, project?.name])
   useLayoutEffect(() => {
     if (!main.current.contains(document.activeElement)) main.current.focus({ preventScroll: true })
     scrollTo(0, 0)
@@ -67,20 +77,34 @@ function App() {
   const View = VIEWS.get(view)?.[id ? "one" : "list"]
   const content = () => {
     if (View && VIEWS.get(view).isServers) return html`<${View} project=${project} options=${options} />`
-    if (!projects.length && !me.is_owner) return html`<h1>Welcome</h1><${Empty} title="No project is open to you yet">${me.role === "reader" ? "An admin can give you access to one." : html`Run <code>afterword connect ${location.origin}</code> on your machine, and <code>afterword share</code> in a repository.`}<//>`
-    if (!projects.length) return html`<h1>Welcome</h1><${Empty} title="Nothing is remembered yet">Run <code>afterword setup</code> to connect your agents, and <code>afterword import</code> to add their past sessions.<//>`
-    if (project && View) return html`<${View} key=${`${project.id}/${view}/${id}`} project=${project} id=${id} options=${options} />`
-    return named && html`<h1>Not found</h1><${Empty} title=${project ? "There is no such view" : `There is no project ${named}`}>Choose one from the menu.<//>`
+    if (!projects.length && !me.is_owner)
+      return html`<h1>Welcome</h1><${Empty} title="No project is open to you yet">${me.role === "reader" ? "An admin can give you access to one." : html`Run <code>afterword connect ${location.origin}</code> on your machine, and <code>afterword share</code> in a repository.`}<//>`
+    if (!projects.length)
+      return html`<h1>Welcome</h1><${Empty} title="Nothing is remembered yet">Run <code>afterword setup</code> to connect your agents, and <code>afterword import</code> to add their past sessions.<//>`
+    if (project && View)
+      return html`<${View} key=${`${project.id}/${view}/${id}`} project=${project} id=${id} options=${options} />`
+    return (
+      named &&
+      html`<h1>Not found</h1><${Empty} title=${project ? "There is no such view" : `There is no project ${named}`}>Choose one from the menu.<//>`
+    )
   }
-  const menu = standing ? [...VIEWS].filter(([name, { isServers, isListed }]) => (isServers || projects.length) && (name === view || (isListed?.({ ...standing, hasBoard }) ?? true))) : []
+  const menu = standing
+    ? [...VIEWS].filter(
+        ([name, { isServers, isListed }]) =>
+          (isServers || projects.length) && (name === view || (isListed?.({ ...standing, hasBoard }) ?? true)),
+      )
+    : []
   return html`<${Standing.Provider} value=${standing}>
     <header class="side">
       <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>
       <a class="brand" href=${href()}><img src="/ui/icon.svg" alt="" width="24" height="24" />Afterword</a>
       ${projects.length > 0 && html`<${Choice} label="Project" value=${project?.name} any=${!project && "Choose…"} options=${projects.map(({ name }) => name)} onPick=${(name) => (location.hash = href(view, "", {}, name))} />`}
-      ${menu.length > 0 && html`<nav aria-label="Views">
+      ${
+        menu.length > 0 &&
+        html`<nav aria-label="Views">
         ${menu.map(([name, each]) => html`<a key=${name} href=${href(name)} aria-current=${name === view ? "page" : null}>${labelOf(each)}</a>`)}
-      </nav>`}
+      </nav>`
+      }
       <${Theme} />
       ${standing && html`<${SignedIn} />`}
     </header>

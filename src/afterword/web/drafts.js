@@ -13,7 +13,8 @@ const ownKey = (id) => `${prefix}:${id}:${tab}`
 export const ownDraft = (id) => JSON.parse(localStorage.getItem(ownKey(id)))
 export const keepDraft = (id, draft) => localStorage.setItem(ownKey(id), JSON.stringify(draft))
 export const dropDraft = (id) => localStorage.removeItem(ownKey(id))
-export const othersDraft = (id) => Object.keys(localStorage).find((key) => key.startsWith(`${prefix}:${id}:`) && key !== ownKey(id))
+export const othersDraft = (id) =>
+  Object.keys(localStorage).find((key) => key.startsWith(`${prefix}:${id}:`) && key !== ownKey(id))
 
 export function takeOver(id) {
   const key = othersDraft(id)

@@ -10,12 +10,17 @@ export function Form({ label, submit = label, request, onDone, onCancel, childre
   const action = useAction()
   const form = useRef()
   const opener = useRef(document.activeElement).current
-  const close = () => (opener.focus(), onCancel())
+  const close = () => {
+    opener.focus()
+    onCancel()
+  }
   useLayoutEffect(() => void (onCancel && form.current.elements[0].focus()), [])
   const send = async (event) => {
     event.preventDefault()
     if (action.busy) return
-    const reply = await action.run(...request(Object.fromEntries(new FormData(form.current)), new FormData(form.current)))
+    const reply = await action.run(
+      ...request(Object.fromEntries(new FormData(form.current)), new FormData(form.current)),
+    )
     if (!reply) return
     form.current?.reset()
     if (onCancel) close()
@@ -27,7 +32,8 @@ export function Form({ label, submit = label, request, onDone, onCancel, childre
   </form>`
 }
 
-export const Field = ({ label, wide, ...rest }) => html`<label class="choice ${wide ? "wide" : ""}">${label}<input type="text" autocomplete="off" ...${rest} /></label>`
+export const Field = ({ label, wide, ...rest }) =>
+  html`<label class="choice ${wide ? "wide" : ""}">${label}<input type="text" autocomplete="off" ...${rest} /></label>`
 
 /** The choice stays as it is when the options change. If it is no longer among them, the form cannot be sent. */
 export function Select({ label, name, options, initial }) {
@@ -53,11 +59,21 @@ export function Confirm({ label, question, yes, onYes, children, ...rest }) {
   const [isAsking, setAsking] = useState(false)
   const [opener, refusal] = [useRef(), useRef()]
   useLayoutEffect(() => refusal.current?.focus(), [isAsking])
-  const close = () => (opener.current.focus(), setAsking(false))
+  const close = () => {
+    opener.current.focus()
+    setAsking(false)
+  }
   return html`<button ref=${opener} aria-label=${label} aria-expanded=${isAsking} onClick=${() => setAsking(!isAsking)} ...${rest}>${children}</button>
-    ${isAsking && html`<span class="notice question" role="group" aria-label=${question} onKeyDown=${(event) => event.key === "Escape" && close()}>
+    ${
+      isAsking &&
+      html`<span class="notice question" role="group" aria-label=${question} onKeyDown=${(event) => event.key === "Escape" && close()}>
       <span>${question}</span>
-      <button class="small" onClick=${() => (focusContent(), setAsking(false), onYes())}>${yes}</button>
+      <button class="small" onClick=${() => {
+        focusContent()
+        setAsking(false)
+        onYes()
+      }}>${yes}</button>
       <button class="small" ref=${refusal} onClick=${close}>No</button>
-    </span>`}`
+    </span>`
+    }`
 }

@@ -15,7 +15,9 @@ export function Markdown({ text, linked = [] }) {
 }
 
 function lexed(text) {
-  const isOdd = text.length > LONGEST || text.split("\n").some((line) => line.replace(/[^*_[(>`~]/g, "").length > MOST_SIGNS_IN_A_LINE)
+  const isOdd =
+    text.length > LONGEST ||
+    text.split("\n").some((line) => line.replace(/[^*_[(>`~]/g, "").length > MOST_SIGNS_IN_A_LINE)
   try {
     return isOdd ? null : Lexer.lex(text, { gfm: true, breaks: true })
   } catch {
@@ -27,7 +29,12 @@ const nodes = (tokens, linked) => tokens.map((token) => node(token, linked))
 
 function node(token, linked) {
   const inner = () => nodes(token.tokens ?? [], linked)
-  const cells = (tag, row) => h("tr", null, row.map((cell) => h(tag, null, nodes(cell.tokens, linked))))
+  const cells = (tag, row) =>
+    h(
+      "tr",
+      null,
+      row.map((cell) => h(tag, null, nodes(cell.tokens, linked))),
+    )
   switch (token.type) {
     case "heading":
       return h("h3", { class: `depth-${token.depth}` }, inner())
@@ -46,17 +53,35 @@ function node(token, linked) {
     case "hr":
       return h(token.type)
     case "list":
-      return h(token.ordered ? "ol" : "ul", { start: token.start || null }, token.items.map((item) => h("li", null, nodes(item.tokens, linked))))
+      return h(
+        token.ordered ? "ol" : "ul",
+        { start: token.start || null },
+        token.items.map((item) => h("li", null, nodes(item.tokens, linked))),
+      )
     case "checkbox":
       return token.checked ? "☑ " : "☐ "
     case "table":
-      return h("table", null, h("thead", null, cells("th", token.header)), h("tbody", null, token.rows.map((row) => cells("td", row))))
+      return h(
+        "table",
+        null,
+        h("thead", null, cells("th", token.header)),
+        h(
+          "tbody",
+          null,
+          token.rows.map((row) => cells("td", row)),
+        ),
+      )
     case "link":
       return outside(token.href, inner())
     case "image":
       return outside(token.href, `[image: ${token.text || token.href}]`)
     case "text":
-      return token.tokens ? inner() : withWikilinks(token.raw.replace(/&(amp|lt|gt|quot|nbsp);/g, (_, name) => ENTITIES[name]), linked)
+      return token.tokens
+        ? inner()
+        : withWikilinks(
+            token.raw.replace(/&(amp|lt|gt|quot|nbsp);/g, (_, name) => ENTITIES[name]),
+            linked,
+          )
     case "escape":
       return token.text
     case "html":
@@ -69,14 +94,18 @@ function node(token, linked) {
 }
 
 const outside = (url, label) =>
-  /^https?:\/\//i.test(url) ? html`<a href=${url} title=${url} target="_blank" rel="noopener noreferrer">${label}</a>` : label
+  /^https?:\/\//i.test(url)
+    ? html`<a href=${url} title=${url} target="_blank" rel="noopener noreferrer">${label}</a>`
+    : label
 
 function withWikilinks(text, linked) {
   const parts = text.split(WIKILINK)
   return parts.map((part, at) => {
     if (at % 3 !== 1) return at % 3 ? null : part
     const names = [part, part.split("/").pop()].map((name) => name.trim().toLowerCase().replace(/\.md$/, ""))
-    const target = linked.find(({ id, title, path }) => [id, title, path.split("/").pop().slice(0, -3)].some((name) => names.includes(name.toLowerCase())))
+    const target = linked.find(({ id, title, path }) =>
+      [id, title, path.split("/").pop().slice(0, -3)].some((name) => names.includes(name.toLowerCase())),
+    )
     return html`<a href=${target ? href("memories", target.id) : href("search", "", { q: part })}>${parts[at + 1] || part}</a>`
   })
 }

@@ -6,7 +6,8 @@ import { ago, clip, moment } from "./words.js"
 
 export const Time = ({ at }) => html`<time datetime=${at} title=${moment(at)}>${ago(at)}</time>`
 export const Tag = ({ is, children }) => html`<span class="tag ${is ?? ""}">${children ?? is}</span>`
-export const Failure = ({ error }) => error && html`<p class="notice bad" role="alert"><${Inline} text=${error.message} /></p>`
+export const Failure = ({ error }) =>
+  error && html`<p class="notice bad" role="alert"><${Inline} text=${error.message} /></p>`
 export const Warnings = ({ texts = [] }) => texts.map((text) => html`<p class="warning">${text}</p>`)
 export const Empty = ({ title, children }) => html`<div class="empty"><strong>${title}</strong><p>${children}</p></div>`
 
@@ -28,9 +29,13 @@ export const Choice = ({ label, value = "", any, options, onPick }) =>
   </label>`
 
 /** One line of stored text, with its `code`. */
-export const Inline = ({ text }) => text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part))
+export const Inline = ({ text }) =>
+  text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? html`<code>${part}</code>` : part))
 
-const OWNERS = new Map([[OWNER, "the server's owner"], [OTHER_OWNER, "the home server's owner"]])
+const OWNERS = new Map([
+  [OWNER, "the server's owner"],
+  [OTHER_OWNER, "the home server's owner"],
+])
 
 /** Who stands behind a write. `role` is the agent's. */
 export function Who({ origin = "person", user = OWNER, role }) {
@@ -54,7 +59,8 @@ export const savedBy = ({ last_edit: edit, origin, author, role }) => edit?.save
 /** Who sees it, who saved it and when, and who last changed it and when. */
 export function Attribution(item) {
   const edit = item.last_edit
-  const isOnlyUpdated = edit?.by.origin === "tool" && edit.saved_by.origin === "tool" && edit.by.user === edit.saved_by.user
+  const isOnlyUpdated =
+    edit?.by.origin === "tool" && edit.saved_by.origin === "tool" && edit.by.user === edit.saved_by.user
   return html`<${Scope} project=${item.project} scope=${item.scope} /><span>from <${Who} ...${savedBy(item)} /></span><${Time} at=${item.created ?? item.time} />
     ${edit && !isOnlyUpdated && html`<span>changed by <${Who} ...${edit.by} /></span><${Time} at=${edit.at} />`}
     ${edit && !["person", edit.by.origin, edit.saved_by.origin].includes(item.origin) && html`<span>with words from ${item.origin === "agent" ? "an agent" : "captured events"}</span>`}`
@@ -62,7 +68,11 @@ export function Attribution(item) {
 
 export const summary = (memory) => {
   const isItsOpening = memory.text.replace(/^#+ /, "").startsWith(memory.title.replace(/…$/, ""))
-  return memory.slot ? `${memory.slot}: ${clip(memory.text, 200)}` : isItsOpening ? clip(memory.text.replace(/^#+ /, ""), 260) : memory.title
+  return memory.slot
+    ? `${memory.slot}: ${clip(memory.text, 200)}`
+    : isItsOpening
+      ? clip(memory.text.replace(/^#+ /, ""), 260)
+      : memory.title
 }
 
 export const MemoryList = ({ memories, warnings = {}, note }) =>
@@ -84,7 +94,8 @@ export const MemoryList = ({ memories, warnings = {}, note }) =>
 
 export const eventLink = (event) => href("sessions", event.session, { at: event.id })
 export const hasFailed = (event) => event.outcome === "failed"
-export const eventLine = (event) => clip(event.kind === "tool" ? event.title || event.text || "" : event.text || event.title || "", 220) || event.kind
+export const eventLine = (event) =>
+  clip(event.kind === "tool" ? event.title || event.text || "" : event.text || event.title || "", 220) || event.kind
 
 export const EventTags = ({ event }) =>
   html`<${Tag} is=${event.kind} />${event.outcome && html`<${Tag} is=${event.outcome} />`}${event.subagent && html`<${Tag}>subagent<//>`}`
@@ -93,6 +104,9 @@ const LONGEST_WORD_DIFF = 4000
 
 export function Difference({ before, after }) {
   const compare = before.length + after.length > LONGEST_WORD_DIFF ? Diff.diffLines : Diff.diffWordsWithSpace
-  const parts = compare(before, after, { timeout: 200 }) ?? [{ removed: true, value: before }, { added: true, value: after }]
+  const parts = compare(before, after, { timeout: 200 }) ?? [
+    { removed: true, value: before },
+    { added: true, value: after },
+  ]
   return html`<pre class="text">${parts.map(({ added, removed, value }) => (added ? html`<ins>${value}</ins>` : removed ? html`<del>${value}</del>` : value))}</pre>`
 }

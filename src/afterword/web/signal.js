@@ -7,7 +7,7 @@ export function signal(value) {
     get: () => value,
     set(next) {
       value = next
-      listeners.forEach((listener) => listener(next))
+      for (const listener of listeners) listener(next)
     },
     use() {
       const [seen, setSeen] = useState(value)

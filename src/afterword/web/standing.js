@@ -9,15 +9,23 @@ export const useStanding = () => useContext(Standing)
 
 /** Null until `me` is known. It never waits for a team server. */
 export function useStandingOf(me, projects, view) {
-  const shared = useApi(me?.is_owner && projects.some(({ home }) => home) && "status", undefined, { follows: !view }).data?.shared ?? []
-  const [users, tokens] = ["users", "tokens"].map((path) => useApi(me?.connected_to && path, undefined, { follows: view === "users" }))
+  const shared =
+    useApi(me?.is_owner && projects.some(({ home }) => home) && "status", undefined, { follows: !view }).data?.shared ??
+    []
+  const [users, tokens] = ["users", "tokens"].map((path) =>
+    useApi(me?.connected_to && path, undefined, { follows: view === "users" }),
+  )
   if (!me) return null
   const find = (id) => projects.find((project) => project.id === id)
   const sharing = (id) => shared.find(({ project }) => project === find(id)?.name)
   const mayWrite = (id) => me.role !== "reader" && find(id)?.may_write !== false && sharing(id)?.may_write !== false
   const isOthersSession = (memory) => memory.type === "session" && memory.session && memory.author !== me.name
   const ownsHome = (id) => me.is_owner && (!find(id)?.home || sharing(id)?.user === OWNER)
-  const account = me.connected_to ? users.data && tokens.data && accountThere(users.data, tokens.data, shared.find(({ home }) => home === me.connected_to)?.user) : me
+  const account = me.connected_to
+    ? users.data &&
+      tokens.data &&
+      accountThere(users.data, tokens.data, shared.find(({ home }) => home === me.connected_to)?.user)
+    : me
   return {
     me,
     projects,
@@ -29,7 +37,9 @@ export function useStandingOf(me, projects, view) {
     isAdmin: account?.role === "admin",
     hasTeam: me.has_users || Boolean(me.connected_to),
     hasCompany: (id) => me.has_users || Boolean(find(id)?.home),
-    mayChange: (memory) => (me.is_owner && memory.scope === "personal") || (mayWrite(memory.project) && (!isOthersSession(memory) || ownsHome(memory.project))),
+    mayChange: (memory) =>
+      (me.is_owner && memory.scope === "personal") ||
+      (mayWrite(memory.project) && (!isOthersSession(memory) || ownsHome(memory.project))),
   }
 }
 

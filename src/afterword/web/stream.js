@@ -5,7 +5,8 @@ import { signal } from "./signal.js"
 const KEPT = 300
 const REFRESH_EVERY = 1500
 export const happenings = signal([])
-let listening, retry, refreshing
+let listening, retry
+let isRefreshDue = false
 let cursor = ""
 let arrived = []
 
@@ -23,10 +24,23 @@ async function readEvents(response, onMessage) {
     const events = (unfinished + chunk.value).split("\n\n")
     unfinished = events.pop()
     for (const event of events) {
-      const field = (name) => event.split("\n").find((line) => line.startsWith(`${name}: `))?.slice(name.length + 2)
+      const field = (name) =>
+        event
+          .split("\n")
+          .find((line) => line.startsWith(`${name}: `))
+          ?.slice(name.length + 2)
       if (field("data")) onMessage(field("id"), JSON.parse(field("data")))
     }
   }
+}
+
+function refreshSoon() {
+  if (isRefreshDue) return
+  isRefreshDue = true
+  setTimeout(() => {
+    isRefreshDue = false
+    refresh()
+  }, REFRESH_EVERY)
 }
 
 export function follow(project) {
@@ -42,26 +56,36 @@ export function follow(project) {
       // They come in bursts, and each burst is drawn once.
       if (arrived.unshift({ ...message, id }) === 1) setTimeout(show, 30)
       // A stream opens with the past. The clock of a server elsewhere may be behind this one.
-      if (isResumed || Date.parse(message.time) > since || Date.now() > since + REFRESH_EVERY) refreshing ??= setTimeout(() => ((refreshing = null), refresh()), REFRESH_EVERY)
+      if (isResumed || Date.parse(message.time) > since || Date.now() > since + REFRESH_EVERY) refreshSoon()
     })
   }
   const open = async () => {
     close()
     // A browser allows a host six connections, so tabs that nobody sees give theirs up.
     if (document.hidden) return
-    const { signal: abort } = (listening = new AbortController())
+    listening = new AbortController()
+    const abort = listening.signal
     await listen(abort).catch(() => {})
     if (abort.aborted) return
     retry = setTimeout(open, 2000)
     // A stream that ends does not say why.
     const wasAway = connection.get() !== "up"
-    await call("projects").then(() => wasAway && refresh(), () => {})
+    await call("projects").then(
+      () => wasAway && refresh(),
+      () => {},
+    )
   }
-  const close = () => (clearTimeout(retry), listening?.abort())
+  const close = () => {
+    clearTimeout(retry)
+    listening?.abort()
+  }
   cursor = ""
   arrived = []
   happenings.set([])
   document.addEventListener("visibilitychange", open)
   open()
-  return () => (document.removeEventListener("visibilitychange", open), close())
+  return () => {
+    document.removeEventListener("visibilitychange", open)
+    close()
+  }
 }

@@ -1,6 +1,12 @@
-export const TYPES = "fact preference decision lesson workflow architecture pattern bug task belief note session".split(" ")
+export const TYPES = "fact preference decision lesson workflow architecture pattern bug task belief note session".split(
+  " ",
+)
 export const STATUSES = ["active", "stale", "superseded", "archived"]
-const STEPS = [["day", 86400], ["hour", 3600], ["minute", 60]]
+const STEPS = [
+  ["day", 86400],
+  ["hour", 3600],
+  ["minute", 60],
+]
 
 function formatter(options) {
   const { format } = new Intl.DateTimeFormat(undefined, options)

@@ -7,14 +7,24 @@ import { OWNER, useStanding } from "../standing.js"
 import { counted, moment, period } from "../words.js"
 
 const [PAGE, EXPORT_PAGE] = [100, 5000]
-const ACTIONS = "access checkpoint claim export gift lease memory project routine session sharing sign-in signal snapshot task token user".split(" ")
+const ACTIONS =
+  "access checkpoint claim export gift lease memory project routine session sharing sign-in signal snapshot task token user".split(
+    " ",
+  )
 const COLUMNS = ["number", "time", "user", "origin", "role", "project", "action", "subject", "detail"]
 const BY = { agent: "by an agent", tool: "by Afterword" }
 
 // A spreadsheet would run a cell that starts like a formula.
-const cell = (value) => `"${String(value).replace(/^[=+\-@\t\r]/, "'$&").replaceAll('"', '""')}"`
+const cell = (value) =>
+  `"${String(value)
+    .replace(/^[=+\-@\t\r]/, "'$&")
+    .replaceAll('"', '""')}"`
 const FORMATS = {
-  csv: { name: "CSV", head: `\ufeff${COLUMNS.join(",")}\r\n`, line: (entry) => `${COLUMNS.map((column) => cell(entry[column])).join(",")}\r\n` },
+  csv: {
+    name: "CSV",
+    head: `\ufeff${COLUMNS.join(",")}\r\n`,
+    line: (entry) => `${COLUMNS.map((column) => cell(entry[column])).join(",")}\r\n`,
+  },
   jsonl: { name: "JSON lines", head: "", line: (entry) => `${JSON.stringify(entry)}\n` },
 }
 
@@ -22,44 +32,59 @@ export function Audit({ options }) {
   const { account, accountError, isAdmin } = useStanding()
   return html`<h1>Audit log</h1>
     <${Loaded} from=${{ data: account, error: accountError }}>${() =>
-      isAdmin ? html`<${Log} options=${options} />` : html`<${Empty} title="Only an admin can read it">You are a ${account.role}.<//>`}<//>`
+      isAdmin
+        ? html`<${Log} options=${options} />`
+        : html`<${Empty} title="Only an admin can read it">You are a ${account.role}.<//>`}<//>`
 }
 
 function Log({ options }) {
   const { me, projects } = useStanding()
   const { user, project, action, text } = options
   const filters = { user, project, action, text, ...period(options) }
-  const before = Math.max(0, parseInt(options.before) || 0)
+  const before = Math.max(0, parseInt(options.before, 10) || 0)
   const found = useApi("audit", { ...filters, before, limit: PAGE + 1 }, { delay: text ? 120 : 0, follows: !before })
   const users = useApi("users").data?.users ?? []
   const there = projects.filter(({ home }) => !me.connected_to || home === me.connected_to)
   const owner = me.is_owner && !me.connected_to ? "you" : "the server's owner"
   const set = (name) => (value) => setOptions({ [name]: value, before: "" })
-  const pick = (name, known) => ({ value: options[name], onPick: set(name), options: !options[name] || known.some((each) => [each].flat()[0] === options[name]) ? known : [...known, options[name]] })
+  const pick = (name, known) => ({
+    value: options[name],
+    onPick: set(name),
+    options:
+      !options[name] || known.some((each) => [each].flat()[0] === options[name]) ? known : [...known, options[name]],
+  })
   const typed = (name) => ({ value: options[name] ?? "", onInput: (event) => set(name)(event.target.value) })
-  const page = (label, before) => html`<a class="button" href=${href("audit", "", { ...options, before })} onClick=${() => scrollTo(0, 0)}>${label}</a>`
+  const page = (label, before) =>
+    html`<a class="button" href=${href("audit", "", { ...options, before })} onClick=${() => scrollTo(0, 0)}>${label}</a>`
   return html`
     ${me.connected_to && html`<p class="facts lead">On the team server ${me.connected_to}</p>`}
     <div class="filters" role="search">
       <${Field} label="Text" maxlength="1000" ...${typed("text")} />
       <${Choice} label="User" any="Anyone" ...${pick("user", [[OWNER, owner], ...users.map(({ name }) => name)])} />
-      <${Choice} label="In" any="All projects" ...${pick("project", there.map(({ id, name }) => [id, name]))} />
+      <${Choice} label="In" any="All projects" ...${pick(
+        "project",
+        there.map(({ id, name }) => [id, name]),
+      )} />
       <${Choice} label="Action" any="Any" ...${pick("action", ACTIONS)} />
       <${Field} label="From" type="date" ...${typed("since")} /><${Field} label="To" type="date" ...${typed("until")} />
     </div>
     <${Loaded} from=${found}>${({ entries }) => html`
-      ${entries.length
-        ? html`<${Export} key=${JSON.stringify(filters)} filters=${filters} /><div class="card"><table class="log">
+      ${
+        entries.length
+          ? html`<${Export} key=${JSON.stringify(filters)} filters=${filters} /><div class="card"><table class="log">
             <thead><tr>${["When", "Who", "Action", "Project", "What"].map((name) => html`<th scope="col">${name}</th>`)}</tr></thead>
-            <tbody>${entries.slice(0, PAGE).map((entry) => html`<tr key=${entry.number}>
+            <tbody>${entries.slice(0, PAGE).map(
+              (entry) => html`<tr key=${entry.number}>
               <td class="quiet"><time datetime=${entry.time} title=${entry.time}>${moment(entry.time)}</time></td>
               <td>${entry.user === OWNER ? owner : entry.user} <span class="quiet">${[BY[entry.origin], entry.role && `as ${entry.role}`].filter(Boolean).join(" ")}</span></td>
               <td><${Tag}>${entry.action}<//></td>
               <td>${entry.project}</td>
               <td>${entry.subject && html`<code>${entry.subject}</code> `}${entry.detail}</td>
-            </tr>`)}</tbody>
+            </tr>`,
+            )}</tbody>
           </table></div>`
-        : html`<${Empty} title="Nothing matches">Try fewer filters.<//>`}
+          : html`<${Empty} title="Nothing matches">Try fewer filters.<//>`
+      }
       <p class="actions">${before > 0 && page("Newest", "")}${entries[PAGE] && page("Older", entries[PAGE - 1].number)}</p>`}<//>
   `
 }
@@ -82,7 +107,10 @@ function Export({ filters }) {
     } catch (error) {
       return setState({ error })
     }
-    const link = Object.assign(document.createElement("a"), { href: URL.createObjectURL(new Blob(parts)), download: `afterword-audit.${extension}` })
+    const link = Object.assign(document.createElement("a"), {
+      href: URL.createObjectURL(new Blob(parts)),
+      download: `afterword-audit.${extension}`,
+    })
     link.click()
     setTimeout(() => URL.revokeObjectURL(link.href), 60_000)
     setState({ note: `Exported ${counted(count, "entry", "entries")}.` })

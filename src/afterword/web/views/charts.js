@@ -3,11 +3,16 @@ import { html } from "../dom.js"
 import { Card, Choice, Empty, Loaded } from "../parts.js"
 import { setOptions } from "../route.js"
 import { useStanding } from "../standing.js"
-import { STATUSES, number } from "../words.js"
+import { number, STATUSES } from "../words.js"
 
 const DAY = 86400000
 const COLOURS = 6
-const RANGES = [["30", "30 days"], ["90", "90 days"], ["365", "A year"], ["1825", "Five years"]]
+const RANGES = [
+  ["30", "30 days"],
+  ["90", "90 days"],
+  ["365", "A year"],
+  ["1825", "Five years"],
+]
 const sum = (values) => values.reduce((total, value) => total + value, 0)
 const compact = (value) => value.toLocaleString("en", { notation: "compact" })
 
@@ -35,7 +40,10 @@ export function Charts({ project, options }) {
 function bucketed(table, firstDay, lastDay) {
   const [first, last] = [firstDay, lastDay].map(Date.parse)
   const step = DAY * (last - first > 400 * DAY ? 30 : last - first > 100 * DAY ? 7 : 1)
-  const bars = Array.from({ length: Math.floor((last - first) / step) + 1 }, (_, at) => [new Date(first + at * step).toISOString().slice(0, 10), Object.create(null)])
+  const bars = Array.from({ length: Math.floor((last - first) / step) + 1 }, (_, at) => [
+    new Date(first + at * step).toISOString().slice(0, 10),
+    Object.create(null),
+  ])
   for (const [day, amounts] of Object.entries(table)) {
     const bar = bars[Math.floor((Date.parse(day) - first) / step)]?.[1] ?? {}
     for (const [label, amount] of Object.entries(amounts)) bar[label] = (bar[label] ?? 0) + amount
@@ -54,9 +62,14 @@ function Chart({ title, unit, bars, order, children }) {
     <div class="chart ${order ? "few" : ""}" role="img" aria-label="${title}: the figures are in the table below">
       <div class="scale">${[top, top / 2, 0].map((value) => html`<span>${compact(value)}</span>`)}</div>
       <div class="bars">
-        ${bars.map(([name, amounts]) => html`<div title=${[name, ...series.filter((label) => amounts[label]).map((label) => `${label}: ${number(amounts[label])}`)].join("\n")}>
+        ${bars.map(
+          ([
+            name,
+            amounts,
+          ]) => html`<div title=${[name, ...series.filter((label) => amounts[label]).map((label) => `${label}: ${number(amounts[label])}`)].join("\n")}>
           ${series.map((label, at) => amounts[label] > 0 && html`<span class="colour-${at % COLOURS}" style=${{ height: `${(amounts[label] / top) * 100}%` }} />`)}
-        </div>`)}
+        </div>`,
+        )}
       </div>
       <div class="names">${names.map((at) => html`<span>${bars[at][0]}</span>`)}</div>
     </div>

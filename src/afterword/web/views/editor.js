@@ -46,12 +46,18 @@ export function Editor({ memory, hasOwnTitle, onDone }) {
   }
   const saveOnShortcut = (event) => event.key === "Enter" && (event.ctrlKey || event.metaKey) && save()
   return html`
-    ${theirs && html`<div class="notice" role="alert">
+    ${
+      theirs &&
+      html`<div class="notice" role="alert">
       <p><b>Someone changed this memory meanwhile.</b> ${theirs.isMerged ? "Their change is now part of your text. Check it, and save again." : "You both changed the same lines, so their change is not in your text. Copy what you want of it, and save again. Theirs stays in the history."}</p>
       <${Difference} ...${theirs} />
-    </div>`}
-    ${isTitling && html`<div class="filters"><${Field} label="Title" wide maxlength="200" placeholder="The text's first line" value=${draft.title ?? memory.title} onKeyDown=${saveOnShortcut}
-      onInput=${(event) => keep({ baseTitle: memory.title, ...draft, title: event.target.value })} /></div>`}
+    </div>`
+    }
+    ${
+      isTitling &&
+      html`<div class="filters"><${Field} label="Title" wide maxlength="200" placeholder="The text's first line" value=${draft.title ?? memory.title} onKeyDown=${saveOnShortcut}
+      onInput=${(event) => keep({ baseTitle: memory.title, ...draft, title: event.target.value })} /></div>`
+    }
     <textarea ref=${box} aria-label="The memory's text, in markdown" rows=${Math.min(24, draft.text.split("\n").length + 5)} value=${draft.text}
       onInput=${(event) => keep({ ...draft, text: event.target.value })}
       onKeyDown=${saveOnShortcut} />
@@ -68,7 +74,7 @@ function merged(base, ...versions) {
   if (sides.includes(undefined)) return null
   const all = sides.flatMap(edits).sort((a, b) => b.start - a.start)
   if (all.some((edit, at) => at > 0 && (edit.end > all[at - 1].start || edit.start === all[at - 1].start))) return null
-  all.forEach(({ start, end, added }) => lines.splice(start, end - start, ...added))
+  for (const { start, end, added } of all) lines.splice(start, end - start, ...added)
   return lines.join("\n")
 }
 

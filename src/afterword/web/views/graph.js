@@ -25,15 +25,24 @@ function laidOut(graph) {
   const nodes = graph.nodes.map((node) => ({ ...node, near: new Map() }))
   const links = graph.links.map((link) => ({ ...link }))
   d3.forceSimulation(nodes)
-    .force("links", d3.forceLink(links).id(({ id }) => id).distance(60))
+    .force(
+      "links",
+      d3
+        .forceLink(links)
+        .id(({ id }) => id)
+        .distance(60),
+    )
     .force("apart", d3.forceManyBody().strength(-170))
     .force("x", d3.forceX().strength(0.08))
     .force("y", d3.forceY().strength(0.1))
     .stop()
     .tick(TICKS)
-  for (const [axis, room] of [["x", WIDTH - 150], ["y", HEIGHT - 60]]) {
+  for (const [axis, room] of [
+    ["x", WIDTH - 150],
+    ["y", HEIGHT - 60],
+  ]) {
     const [low, high] = [Math.min, Math.max].map((end) => end(...nodes.map((node) => node[axis])))
-    nodes.forEach((node) => (node[axis] = (node[axis] - (low + high) / 2) * Math.min(room / (high - low), 2)))
+    for (const node of nodes) node[axis] = (node[axis] - (low + high) / 2) * Math.min(room / (high - low), 2)
   }
   for (const { source, target, type } of links) {
     source.near.set(target, type.replace("-", " "))
@@ -48,8 +57,17 @@ const caption = (node) => clip(node.is_memory ? node.label.replaceAll("`", "") :
 function labelled(nodes, zoom) {
   const placed = []
   for (const node of nodes) {
-    const isClear = placed.every((other) => Math.abs(other.y - node.y) * zoom > 14 || Math.abs(other.x - node.x) * zoom > (caption(other).length + caption(node).length) * 3.1)
-    const coversNode = nodes.some((other) => other !== node && Math.abs((other.y - node.y) * zoom - 18) < 11 && Math.abs(other.x - node.x) * zoom < caption(node).length * 2.8 + 5)
+    const isClear = placed.every(
+      (other) =>
+        Math.abs(other.y - node.y) * zoom > 14 ||
+        Math.abs(other.x - node.x) * zoom > (caption(other).length + caption(node).length) * 3.1,
+    )
+    const coversNode = nodes.some(
+      (other) =>
+        other !== node &&
+        Math.abs((other.y - node.y) * zoom - 18) < 11 &&
+        Math.abs(other.x - node.x) * zoom < caption(node).length * 2.8 + 5,
+    )
     if (isClear && (!coversNode || nodes.length < FEW) && placed.length < MOST_LABELS * zoom) placed.push(node)
   }
   return new Set(placed)
@@ -76,36 +94,57 @@ function Canvas({ graph, start }) {
   }
   const isNear = (node) => !chosen || node === chosen || chosen.near.has(node)
   const place = (node) => [(node.x + view.x) * view.zoom, (node.y + view.y) * view.zoom]
-  const labels = labelled(nodes.filter(isNear).toSorted((a, b) => (b === chosen) - (a === chosen) || b.near.size - a.near.size), view.zoom)
+  const labels = labelled(
+    nodes.filter(isNear).toSorted((a, b) => (b === chosen) - (a === chosen) || b.near.size - a.near.size),
+    view.zoom,
+  )
   return html`<div class="columns wide">
     <div class="card canvas">
       <div class="actions">
         <button aria-label="Zoom in" onClick=${() => zoomBy(1.4)}>+</button><button aria-label="Zoom out" onClick=${() => zoomBy(1 / 1.4)}>−</button>
-        <button onClick=${() => (setView({ x: 0, y: 0, zoom: 1 }), choose(null))}>Reset</button>
+        <button onClick=${() => {
+          setView({ x: 0, y: 0, zoom: 1 })
+          choose(null)
+        }}>Reset</button>
         <p class="legend"><span class="memory">memory</span><span class="entity">file or name</span><span class="failed">conflict</span></p>
       </div>
       <svg ref=${svg} role="group" aria-label="Memories and entities" viewBox="${-WIDTH / 2} ${-HEIGHT / 2} ${WIDTH} ${HEIGHT}"
         onPointerDown=${grab(null)} onPointerMove=${move} onPointerUp=${() => (drag.current = null)}
-        onWheel=${(event) => (event.preventDefault(), zoomBy(Math.exp(-event.deltaY / 500)))}>
+        onWheel=${(event) => {
+          event.preventDefault()
+          zoomBy(Math.exp(-event.deltaY / 500))
+        }}>
         ${links.map(({ source, target, type }) => html`<path class="link ${type} ${isNear(source) && isNear(target) ? "" : "far"}" d="M${place(source)}L${place(target)}" />`)}
-        ${nodes.map((node) => html`<g key=${node.id} class="node ${node.is_memory ? "memory" : "entity"} ${isNear(node) ? "" : "far"}" transform="translate(${place(node)})"
+        ${nodes.map(
+          (
+            node,
+          ) => html`<g key=${node.id} class="node ${node.is_memory ? "memory" : "entity"} ${isNear(node) ? "" : "far"}" transform="translate(${place(node)})"
           role="button" tabindex="0" aria-label="${node.kind}: ${node.label}" aria-pressed=${node === chosen}
-          onPointerDown=${grab(node)} onClick=${() => choose(node)} onKeyDown=${(event) => ["Enter", " "].includes(event.key) && (event.preventDefault(), choose(node))}>
+          onPointerDown=${grab(node)} onClick=${() => choose(node)} onKeyDown=${(event) => {
+            if (!["Enter", " "].includes(event.key)) return
+            event.preventDefault()
+            choose(node)
+          }}>
           <title>${node.label}</title>
           <circle r=${(node.is_memory ? 7 : 4) + Math.min(node.near.size, 8) / 2} />
-        </g>`)}
+        </g>`,
+        )}
         ${[...labels].map((node) => html`<text aria-hidden="true" x=${place(node)[0]} y=${place(node)[1] + 22}>${caption(node)}</text>`)}
       </svg>
     </div>
     <div>
       <${Card} title=${chosen ? "Selected" : "This graph"}>
-        ${chosen
-          ? html`<p><${Inline} text=${chosen.label} /></p>
-              <p class="facts"><${Tag} is=${chosen.kind} />${chosen.is_memory
-                ? html`<a href=${href("memories", chosen.id)}>Open</a><a href=${href("graph", "", { around: chosen.id })}>Start from here</a>`
-                : html`<a href=${href("search", "", { q: chosen.label })}>Search for it</a>`}</p>
+        ${
+          chosen
+            ? html`<p><${Inline} text=${chosen.label} /></p>
+              <p class="facts"><${Tag} is=${chosen.kind} />${
+                chosen.is_memory
+                  ? html`<a href=${href("memories", chosen.id)}>Open</a><a href=${href("graph", "", { around: chosen.id })}>Start from here</a>`
+                  : html`<a href=${href("search", "", { q: chosen.label })}>Search for it</a>`
+              }</p>
               <ul class="rows">${[...chosen.near].map(([node, how]) => html`<li key=${node.id}><small class="quiet">${how}</small><button class="plain" onClick=${() => choose(node)}><${Inline} text=${node.label} /></button></li>`)}</ul>`
-          : html`<p class="quiet">${counted(nodes.filter((node) => node.is_memory).length, "memory", "memories")} and ${counted(links.length, "link")}. Choose a node to see its neighbours. Drag to move things, and scroll to zoom.</p>`}
+            : html`<p class="quiet">${counted(nodes.filter((node) => node.is_memory).length, "memory", "memories")} and ${counted(links.length, "link")}. Choose a node to see its neighbours. Drag to move things, and scroll to zoom.</p>`
+        }
       <//>
     </div>
   </div>`

@@ -6,7 +6,16 @@ import { href } from "../route.js"
 import { useStanding } from "../standing.js"
 import { counted } from "../words.js"
 
-const OF_THE_HANDOFF = ["Handoff", "Goal", "The latest request", "Files changed", "What did not work", "Still failing", "Open questions", "Next step"]
+const OF_THE_HANDOFF = [
+  "Handoff",
+  "Goal",
+  "The latest request",
+  "Files changed",
+  "What did not work",
+  "Still failing",
+  "Open questions",
+  "Next step",
+]
 const MOST_SHOWN = 6
 
 export function Home({ project }) {
@@ -32,18 +41,24 @@ export function Home({ project }) {
         <${Card} title="Where we left off"><${Loaded} from=${brief}>${({ context }) => html`<${LeftOff} brief=${context} project=${project} />`}<//><//>
         <${Card} title="The next agent's brief" aside=${brief.data && html`<span class="tag">${counted(brief.data.tokens, "token")}</span>`}>
           <${Loaded} from=${brief}>${({ context }) =>
-            context ? html`<pre class="text brief" tabindex="0">${context}</pre>` : html`<${Empty} title="There is nothing to tell yet">Work with an agent here, or run <code>afterword bootstrap</code>.<//>`}<//>
+            context
+              ? html`<pre class="text brief" tabindex="0">${context}</pre>`
+              : html`<${Empty} title="There is nothing to tell yet">Work with an agent here, or run <code>afterword bootstrap</code>.<//>`}<//>
         <//>
       </div>
       <div>
         <${Card} title="Needs attention"><${Loaded} from=${attention}>${(found) => html`<${Attention} ...${found} />`}<//><//>
         <${Card} title="Pinned" aside=${all({ pinned: "1" })}>
           <${Loaded} from=${pinned}>${(found) =>
-            found.memories.length ? html`<${MemoryList} ...${found} />` : html`<${Empty} title="Nothing is pinned">${mayWrite(project.id) ? "Open a memory and pin it, and every brief starts with it." : "Every brief starts with what is."}<//>`}<//>
+            found.memories.length
+              ? html`<${MemoryList} ...${found} />`
+              : html`<${Empty} title="Nothing is pinned">${mayWrite(project.id) ? "Open a memory and pin it, and every brief starts with it." : "Every brief starts with what is."}<//>`}<//>
         <//>
         <${Card} title="Lessons" aside=${all({ type: "lesson" })}>
           <${Loaded} from=${lessons}>${(found) =>
-            found.memories.length ? html`<${MemoryList} ...${found} />` : html`<${Empty} title="No lessons yet">One is learned when a command fails and a similar one works.<//>`}<//>
+            found.memories.length
+              ? html`<${MemoryList} ...${found} />`
+              : html`<${Empty} title="No lessons yet">One is learned when a command fails and a similar one works.<//>`}<//>
         <//>
       </div>
     </div>
@@ -62,12 +77,16 @@ function LeftOff({ brief, project }) {
       : html`<${Empty} title="No session yet">Start an agent in this repository, or run <code>afterword import</code>.<//>`
   }
   return html`<p class="facts"><span>${about}</span><a href=${href("sessions", session)}>Replay the session</a></p>
-    <${Markdown} text=${[...sections.slice(1), given].filter(Boolean).map((section) => `## ${section}`).join("\n\n")} />`
+    <${Markdown} text=${[...sections.slice(1), given]
+      .filter(Boolean)
+      .map((section) => `## ${section}`)
+      .join("\n\n")} />`
 }
 
 function Attention({ conflicts, anchors, warnings, problems }) {
   const memories = [...new Map([...conflicts, ...anchors].map((memory) => [memory.id, memory])).values()]
-  if (!memories.length && !problems.length) return html`<${Empty} title="Nothing, as far as a quick look goes"><code>afterword lint</code> checks every memory.<//>`
+  if (!memories.length && !problems.length)
+    return html`<${Empty} title="Nothing, as far as a quick look goes"><code>afterword lint</code> checks every memory.<//>`
   return html`<${Warnings} texts=${problems} /><${MemoryList} memories=${memories.slice(0, MOST_SHOWN)} warnings=${warnings} />
     ${memories.length > MOST_SHOWN && html`<p class="facts"><span>There are more. <code>afterword lint</code> lists them all.</span></p>`}`
 }

@@ -1,6 +1,6 @@
 import { connection } from "../api.js"
 import { html, useState } from "../dom.js"
-import { Choice, Empty, EventTags, Inline, Scope, Tag, Who, eventLine, eventLink, summary } from "../parts.js"
+import { Choice, Empty, EventTags, eventLine, eventLink, Inline, Scope, summary, Tag, Who } from "../parts.js"
 import { href, setOptions } from "../route.js"
 import { happenings } from "../stream.js"
 import { clock, moment } from "../words.js"
@@ -17,15 +17,19 @@ export function Live({ options }) {
       <button onClick=${() => setHeld(held ? null : latest)}>${held ? "Resume" : "Pause"}</button>
       <span class="pulse ${state === "up" && !held ? "on" : ""}" role="status">${state !== "up" ? "Reconnecting" : held ? "Paused" : "Connected"}</span>
     </div>
-    ${shown.length
-      ? html`<ol class="feed card">${shown.map((happening) => html`<${Line} key=${happening.id} ...${happening} />`)}</ol>`
-      : html`<${Empty} title="Nothing has happened lately">Work with an agent in this repository, and it shows here at once.<//>`}
+    ${
+      shown.length
+        ? html`<ol class="feed card">${shown.map((happening) => html`<${Line} key=${happening.id} ...${happening} />`)}</ol>`
+        : html`<${Empty} title="Nothing has happened lately">Work with an agent in this repository, and it shows here at once.<//>`
+    }
   `
 }
 
 function Line({ kind, time, by, user, event, memory, text, session }) {
   const link = event ? eventLink(event) : memory ? href("memories", memory.id) : session && href("sessions", session)
-  const what = event ? eventLine(event) : html`<${Inline} text=${[text, memory && summary(memory)].filter(Boolean).join(": ")} />`
+  const what = event
+    ? eventLine(event)
+    : html`<${Inline} text=${[text, memory && summary(memory)].filter(Boolean).join(": ")} />`
   return html`<li>
     <time datetime=${time} title=${moment(time)}>${clock(time)}</time>
     <span class="tags">${event ? html`<${EventTags} event=${event} />` : html`<${Tag} is=${kind} />${kind === "memory" && html`<${Scope} ...${memory} />`}${kind === "memory" && memory.status !== "active" && html`<${Tag} is=${memory.status} />`}`}</span>

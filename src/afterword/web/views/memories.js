@@ -8,7 +8,14 @@ const PAGE = 50
 
 export function Memories({ project, options }) {
   const { type, status, pinned, after } = options
-  const found = useApi("memories/list", { project: project.id, type, status, pinned: Boolean(pinned), after, limit: PAGE })
+  const found = useApi("memories/list", {
+    project: project.id,
+    type,
+    status,
+    pinned: Boolean(pinned),
+    after,
+    limit: PAGE,
+  })
   const pick = (name) => ({ value: options[name], onPick: (value) => setOptions({ [name]: value, after: "" }) })
   return html`
     <h1>Memories</h1>

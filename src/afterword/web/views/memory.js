@@ -3,13 +3,36 @@ import { html, useState } from "../dom.js"
 import { othersDraft, ownDraft, takeOver } from "../drafts.js"
 import { Confirm } from "../forms.js"
 import { Markdown } from "../markdown.js"
-import { Attribution, Card, Difference, EventTags, Failure, Inline, Loaded, MemoryList, Tag, Time, Warnings, Who, eventLine, eventLink, savedBy, summary } from "../parts.js"
+import {
+  Attribution,
+  Card,
+  Difference,
+  EventTags,
+  eventLine,
+  eventLink,
+  Failure,
+  Inline,
+  Loaded,
+  MemoryList,
+  savedBy,
+  summary,
+  Tag,
+  Time,
+  Warnings,
+  Who,
+} from "../parts.js"
 import { href } from "../route.js"
 import { useStanding } from "../standing.js"
 import { counted, moment } from "../words.js"
 import { Editor } from "./editor.js"
 
-const BACKWARDS = { supersedes: "superseded by", contradicts: "contradicted by", fixes: "fixed by", "depends-on": "needed by", "relates-to": "linked from" }
+const BACKWARDS = {
+  supersedes: "superseded by",
+  contradicts: "contradicted by",
+  fixes: "fixed by",
+  "depends-on": "needed by",
+  "relates-to": "linked from",
+}
 const FIELDS = ["status", "type", "key", "confidence", "importance", "pinned", "scope", "expires"]
 const VERSIONS_SHOWN = 30
 
@@ -20,7 +43,10 @@ export function Memory({ id }) {
   const action = useAction()
   const { me, hasCompany, mayChange, mayWrite } = useStanding()
   const [editing, setEditing] = useState(Boolean(ownDraft(id)))
-  const act = (name, body, on = id) => ({ disabled: action.busy, onClick: () => action.run(memoryPath(on, name), body) })
+  const act = (name, body, on = id) => ({
+    disabled: action.busy,
+    onClick: () => action.run(memoryPath(on, name), body),
+  })
   if (!reasons.data && reasons.error) return html`<h1>Memory</h1><${Failure} error=${reasons.error} />`
   return html`<${Loaded} from=${reasons}>${({ memory, warnings, rivals, events, memories, ...standing }) => {
     const isLive = ["active", "stale"].includes(memory.status)
@@ -38,19 +64,33 @@ export function Memory({ id }) {
       <div class="columns">
         <div>
           <section class="card" aria-label="Text">
-            ${editing
-              ? html`<${Editor} memory=${memory} hasOwnTitle=${hasOwnTitle} onDone=${() => setEditing(false)} />`
-              : html`<${Markdown} text=${memory.text} linked=${graph.data?.memories} /><${Warnings} texts=${warnings} />
-                ${isChangeable && html`<p class="actions">
+            ${
+              editing
+                ? html`<${Editor} memory=${memory} hasOwnTitle=${hasOwnTitle} onDone=${() => setEditing(false)} />`
+                : html`<${Markdown} text=${memory.text} linked=${graph.data?.memories} /><${Warnings} texts=${warnings} />
+                ${
+                  isChangeable &&
+                  html`<p class="actions">
                   <button onClick=${() => setEditing(true)}>Edit</button>
-                  ${othersDraft(id) && html`<button class="primary" onClick=${() => (takeOver(id), setEditing(true))}>Continue the unsaved draft</button>`}
+                  ${
+                    othersDraft(id) &&
+                    html`<button class="primary" onClick=${() => {
+                      takeOver(id)
+                      setEditing(true)
+                    }}>Continue the unsaved draft</button>`
+                  }
                   ${isLive && !memory.slot && html`<button ...${act("edit", { pinned: !memory.pinned })}>${memory.pinned ? "Unpin" : "Pin"}</button>`}
                   ${isLive && memory.anchors.length > 0 && html`<button ...${act("edit", { reanchor: true })}>It holds for today's code</button>`}
                   <button ...${act(isLive ? "forget" : "restore")}>${isLive ? "Archive" : "Restore"}</button>
                   ${isShareable && html`<${Confirm} question="Everyone with access to the project will see it${memory.type === "session" ? " as it stands. What you type in the session from now on is not added" : ""}. That cannot be undone." yes="Yes, share" onYes=${() => action.run(memoryPath(id, "edit"), { scope: "project", version: memory.version })}>Share<//>`}
-                </p>`}`}
+                </p>`
+                }`
+            }
           </section>
-          ${isLive && rivals.map((rival) => html`<${Card} title="In conflict with" key=${rival.id}>
+          ${
+            isLive &&
+            rivals.map(
+              (rival) => html`<${Card} title="In conflict with" key=${rival.id}>
             <${Side} name="This memory" memory=${memory}>
               ${isChangeable && html`<button ...${act("resolve", { rival: rival.id })}>Keep this memory</button>`}
             <//>
@@ -60,7 +100,9 @@ export function Memory({ id }) {
             <h3>From the other to this one</h3>
             <${Difference} before=${rival.text} after=${memory.text} />
             ${isChangeable && html`<p class="actions"><button ...${act("resolve", { rival: rival.id, both_hold: true })}>Both hold</button></p>`}
-          <//>`)}
+          <//>`,
+            )
+          }
           <${Card} title="Where it came from"><${Sources} memory=${memory} events=${events} memories=${memories} /><//>
           <${Card} title="History"><${Loaded} from=${history}>${({ versions }) => html`<${Versions} versions=${versions} act=${isChangeable && act} />`}<//><//>
         </div>
@@ -88,11 +130,15 @@ function Details({ memory, strength, confidence, reads, repeats }) {
     Use: `${counted(reads, "read")}, ${counted(repeats, "repeat")}`,
     Type: memory.type,
     Key: memory.key && html`<code>${memory.key}</code>`,
-    Anchors: memory.anchors.length > 0 && memory.anchors.map(({ file, symbol }) => html`<div><code>${symbol ? `${symbol} in ${file}` : file}</code></div>`),
+    Anchors:
+      memory.anchors.length > 0 &&
+      memory.anchors.map(({ file, symbol }) => html`<div><code>${symbol ? `${symbol} in ${file}` : file}</code></div>`),
     Expires: memory.expires && moment(memory.expires),
     Page: html`<code>${memory.path}</code>`,
   }
-  return html`<dl>${Object.entries(rows).filter(([, value]) => value).map(([name, value]) => html`<dt key=${name}>${name}</dt><dd key="${name} value">${value}</dd>`)}</dl>`
+  return html`<dl>${Object.entries(rows)
+    .filter(([, value]) => value)
+    .map(([name, value]) => html`<dt key=${name}>${name}</dt><dd key="${name} value">${value}</dd>`)}</dl>`
 }
 
 function Links({ id, memories, links }) {
@@ -111,24 +157,31 @@ function Sources({ memory, events, memories }) {
     return html`<p class="quiet">It was saved by <${Who} ...${savedBy(memory)} /> on ${moment(memory.created)}${isOwn ? ", from no captured event." : ". Other people's events are personal."}</p>`
   }
   return html`<ul class="rows">
-      ${events.map((event) => html`<li key=${event.id}>
+      ${events.map(
+        (event) => html`<li key=${event.id}>
         <a class="title ${event.kind}" href=${eventLink(event)}>${eventLine(event)}</a>
         <p class="facts"><${EventTags} event=${event} /><span>${event.agent}</span><${Time} at=${event.time} /></p>
-      </li>`)}
+      </li>`,
+      )}
     </ul>
     ${memories.length > 0 && html`<${MemoryList} memories=${memories} />`}`
 }
 
 function Versions({ versions, act }) {
-  const shown = versions.map((version, at) => ({ ...version, before: versions[at - 1]?.memory })).slice(-VERSIONS_SHOWN).reverse()
+  const shown = versions
+    .map((version, at) => ({ ...version, before: versions[at - 1]?.memory }))
+    .slice(-VERSIONS_SHOWN)
+    .reverse()
   return html`<ol class="rows">
-    ${shown.map(({ memory, since, by, user, role, before }, age) => html`<li key=${memory.version}>
+    ${shown.map(
+      ({ memory, since, by, user, role, before }, age) => html`<li key=${memory.version}>
       <p class="facts">
         <b>Version ${memory.version}</b><span>by <${Who} origin=${by} user=${user} role=${role} /></span><${Time} at=${since} />
         ${FIELDS.filter((name) => before && before[name] !== memory[name]).map((name) => html`<${Tag}>${name}: ${String(before[name])} → ${String(memory[name])}<//>`)}
         ${age > 0 && act && html`<button class="small" ...${act("restore", { version: memory.version })}>Restore version ${memory.version}</button>`}
       </p>
       ${before && before.text !== memory.text && html`<${Difference} before=${before.text} after=${memory.text} />`}
-    </li>`)}
+    </li>`,
+    )}
   </ol>`
 }

@@ -1,7 +1,7 @@
 import { useApi } from "../api.js"
 import { html, useEffect, useLayoutEffect, useRef, useState } from "../dom.js"
 import { Markdown } from "../markdown.js"
-import { Choice, EventTags, Failure, Loaded, Tag, Time, eventLine, hasFailed } from "../parts.js"
+import { Choice, EventTags, eventLine, Failure, hasFailed, Loaded, Tag, Time } from "../parts.js"
 import { href, setOptions } from "../route.js"
 import { clock, counted, number } from "../words.js"
 import { length } from "./sessions.js"
@@ -12,9 +12,10 @@ const NEARBY = 30
 const [SHORTEST_STEP, LONGEST_STEP] = [400, 2000]
 
 export function Replay({ project, id, options }) {
-  const offset = Math.max(0, parseInt(options.from) || 0)
+  const offset = Math.max(0, parseInt(options.from, 10) || 0)
   const found = useApi("sessions/read", { project: project.id, session: id, offset, limit: PART })
-  const isElsewhere = found.data && !found.busy && options.at && !found.data.events.some((event) => event.id === options.at)
+  const isElsewhere =
+    found.data && !found.busy && options.at && !found.data.events.some((event) => event.id === options.at)
   useEffect(() => {
     if (isElsewhere && offset + PART < found.data.session.events) setOptions({ from: offset + PART })
   }, [isElsewhere, offset])
@@ -27,17 +28,25 @@ export function Replay({ project, id, options }) {
       ${session.branch && html`<code>${session.branch}</code>`}
       ${session.page && html`<a href=${href("memories", session.page)}>Its page</a>`}
     </p>
-    ${related.length > 0 && html`<nav class="handoffs" aria-label="Handoffs">
-      ${related.map((other) => html`<a key=${other.id} class="card" href=${href("sessions", other.id)}>
+    ${
+      related.length > 0 &&
+      html`<nav class="handoffs" aria-label="Handoffs">
+      ${related.map(
+        (other) => html`<a key=${other.id} class="card" href=${href("sessions", other.id)}>
         <small>${other.id === session.continues ? `← Took over from ${other.agent_label}` : `Handed to ${other.agent_label} →`}</small>${other.title}
-      </a>`)}
-    </nav>`}
+      </a>`,
+      )}
+    </nav>`
+    }
     ${events.length > 0 && html`<${Player} key=${events[0].id} events=${events} start=${options.at} />`}
-    ${(session.events > PART || offset > 0) && html`<p class="actions">
+    ${
+      (session.events > PART || offset > 0) &&
+      html`<p class="actions">
       ${events.length > 0 && html`<span>Events ${number(offset + 1)} to ${number(offset + events.length)}</span>`}
       ${offset > 0 && html`<a class="button" href=${href("sessions", id, { from: Math.max(0, Math.min(offset, session.events) - PART) })}>Earlier</a>`}
       ${offset + PART < session.events && html`<a class="button" href=${href("sessions", id, { from: offset + PART })}>Later</a>`}
-    </p>`}
+    </p>`
+    }
   `}<//>`
 }
 
@@ -64,7 +73,10 @@ function Player({ events, start }) {
     list.current.scrollTop = row.offsetTop - list.current.clientHeight / 2
   }, [at])
 
-  const play = () => (setAt(at === last ? 0 : at), setPlaying(!isPlaying))
+  const play = () => {
+    setAt(at === last ? 0 : at)
+    setPlaying(!isPlaying)
+  }
   const first = Math.max(0, at - NEARBY)
   return html`
     <section class="card player" aria-label="Timeline">
@@ -76,7 +88,11 @@ function Player({ events, start }) {
       </div>
       <svg class="marks" viewBox="0 0 ${Math.max(last, 1)} 10" preserveAspectRatio="none" aria-hidden="true">
         ${["tool", "reply", "prompt", "failed"].map((kind) => {
-          const own = events.flatMap((event, index) => ((hasFailed(event) ? "failed" : event.kind) === kind ? [`M${index} 10V${kind === "tool" ? 6 : kind === "reply" ? 4 : 0}`] : []))
+          const own = events.flatMap((event, index) =>
+            (hasFailed(event) ? "failed" : event.kind) === kind
+              ? [`M${index} 10V${kind === "tool" ? 6 : kind === "reply" ? 4 : 0}`]
+              : [],
+          )
           return html`<path class=${kind} d=${own.join("")} />`
         })}
       </svg>
@@ -85,11 +101,13 @@ function Player({ events, start }) {
     </section>
     <div class="replay">
       <ol class="card steps" ref=${list} aria-label="Events">
-        ${events.slice(first, at + NEARBY).map((event, step) => html`<li key=${event.id}>
+        ${events.slice(first, at + NEARBY).map(
+          (event, step) => html`<li key=${event.id}>
           <button class="${event.kind} ${hasFailed(event) ? "failed" : ""}" aria-current=${first + step === at ? "step" : null} tabindex=${first + step === at ? 0 : -1} onClick=${() => setAt(first + step)}>
             <time>${clock(event.time)}</time><span>${hasFailed(event) && "✕ "}${event.kind === "start" ? "The session starts" : event.kind === "end" ? "The session ends" : eventLine(event)}</span>
           </button>
-        </li>`)}
+        </li>`,
+        )}
       </ol>
       <${Shown} event=${events[at]} />
     </div>

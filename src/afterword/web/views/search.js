@@ -1,9 +1,9 @@
 import { useApi } from "../api.js"
 import { html, useLayoutEffect, useRef } from "../dom.js"
-import { Attribution, Choice, Empty, Loaded, Tag, Time, Warnings, eventLink } from "../parts.js"
+import { Attribution, Choice, Empty, eventLink, Loaded, Tag, Time, Warnings } from "../parts.js"
 import { href, setOptions } from "../route.js"
 import { useStanding } from "../standing.js"
-import { STATUSES, TYPES, counted, period } from "../words.js"
+import { counted, period, STATUSES, TYPES } from "../words.js"
 
 const KINDS = ["prompt", "reply", "tool", "subagent"]
 const NARROW = 736
@@ -29,7 +29,11 @@ export function Search({ project, options }) {
   const box = useRef()
   const startsOpen = useRef(innerWidth > NARROW || Object.keys(options).length > 1).current
   const filters = { type, status, mode, agent, file, ...period(options) }
-  const found = useApi(q.trim() && "search", { project: project.id, query: q, limit: 30, explain: true, ...filters }, { delay: 120 })
+  const found = useApi(
+    q.trim() && "search",
+    { project: project.id, query: q, limit: 30, explain: true, ...filters },
+    { delay: 120 },
+  )
   useLayoutEffect(() => box.current.focus(), [])
   const field = (label, name, kind = "text") =>
     html`<label class="choice">${label}<input type=${kind} value=${options[name] ?? ""} onInput=${(event) => setOptions({ [name]: event.target.value })} /></label>`
@@ -44,9 +48,11 @@ export function Search({ project, options }) {
         <${Choice} label="Mode" any="Hybrid" options=${["keyword", "semantic", "graph"]} ...${pick("mode")} />
         ${field("Agent", "agent")}${field("File", "file")}${field("From", "since", "date")}${field("To", "until", "date")}
       </div></details>
-      ${q.trim()
-        ? html`<${Loaded} from=${found}>${(data) => html`<${Results} ...${data} />`}<//>`
-        : html`<${Empty} title="Search memories, prompts, replies and commands">Try “what did we decide last week”. Press <kbd>/</kbd> anywhere to come here, and <kbd>↓</kbd> to reach the results.<//>`}
+      ${
+        q.trim()
+          ? html`<${Loaded} from=${found}>${(data) => html`<${Results} ...${data} />`}<//>`
+          : html`<${Empty} title="Search memories, prompts, replies and commands">Try “what did we decide last week”. Press <kbd>/</kbd> anywhere to come here, and <kbd>↓</kbd> to reach the results.<//>`
+      }
     </div>
   `
 }
@@ -81,10 +87,14 @@ function Result(result) {
       <details>
         <summary>score ${result.score.toFixed(2)}</summary>
         <table class="parts"><tbody>
-          ${Object.entries(parts).toSorted((a, b) => b[1] - a[1]).map(([name, value]) => html`<tr>
+          ${Object.entries(parts)
+            .toSorted((a, b) => b[1] - a[1])
+            .map(
+              ([name, value]) => html`<tr>
             <th scope="row">${PARTS[name] ?? name}</th><td>${value > 0 && "+"}${value.toFixed(3)}</td>
             <td><span class="bar ${value < 0 ? "less" : ""}" style=${{ width: `${(Math.abs(value) / most) * 6}rem` }} /></td>
-          </tr>`)}
+          </tr>`,
+            )}
         </tbody></table>
         ${via && html`<p>By way of: ${via}</p>`}
       </details>
@@ -98,4 +108,5 @@ function excerpt(text, words) {
   return `${start ? "…" : ""}${text.slice(start, start + 320)}${text.length > start + 320 ? "…" : ""}`
 }
 
-const marked = (text, words) => text.split(/([\p{L}\p{N}\p{M}]+)/u).map((part) => (words.includes(part) ? html`<mark>${part}</mark>` : part))
+const marked = (text, words) =>
+  text.split(/([\p{L}\p{N}\p{M}]+)/u).map((part) => (words.includes(part) ? html`<mark>${part}</mark>` : part))

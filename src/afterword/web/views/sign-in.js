@@ -8,7 +8,14 @@ import { keepKey } from "../viewer-key.js"
 /** Loading the page again leaves nothing in it that the last user saw. */
 function useDoor(path) {
   const [error, setError] = useState()
-  return [error, (body) => send(path, body).then(({ key }) => (keepKey(key), location.reload()), setError)]
+  return [
+    error,
+    (body) =>
+      send(path, body).then(({ key }) => {
+        keepKey(key)
+        location.reload()
+      }, setError),
+  ]
 }
 
 export function SignIn() {
@@ -16,7 +23,10 @@ export function SignIn() {
   const reason = refusal.use()
   const box = useRef()
   useLayoutEffect(() => box.current.focus(), [])
-  const submit = (event) => (event.preventDefault(), enter({ token: box.current.value }))
+  const submit = (event) => {
+    event.preventDefault()
+    enter({ token: box.current.value })
+  }
   return html`<h1>Sign in</h1>
     <form class="card sign-in" aria-label="Sign in" onSubmit=${submit}>
       ${reason && html`<p class="notice" role="status">You were signed out. ${reason}</p>`}
@@ -34,12 +44,15 @@ export function SignIn() {
 export function SignedIn() {
   const { me, account, hasTeam } = useStanding()
   const [error, leave] = useDoor("/sign-out")
-  return hasTeam && html`<div class="signed-in" role="group" aria-label="Signed in">
+  return (
+    hasTeam &&
+    html`<div class="signed-in" role="group" aria-label="Signed in">
     <span>
-      <b>${me.is_owner ? account?.name && me.connected_to ? account.name : "Owner" : me.name}</b>${" "}
+      <b>${me.is_owner ? (account?.name && me.connected_to ? account.name : "Owner") : me.name}</b>${" "}
       <span class="quiet">${me.connected_to ? `${account?.role ?? "connected"} at ${me.connected_to.replace(/^\w+:\/\//, "")}` : me.role}</span>
     </span>
     <button class="small" onClick=${() => leave({})}>Sign out</button>
     <${Failure} error=${error} />
   </div>`
+  )
 }

@@ -8,7 +8,11 @@ import { Access } from "./access.js"
 import { Lifetime, Secret, Tokens } from "./tokens.js"
 
 const ROLES = ["reader", "member", "admin"]
-const teamsIn = (text) => text.split(/[\s,]+/).map((team) => team.replace(/^@/, "")).filter(Boolean)
+const teamsIn = (text) =>
+  text
+    .split(/[\s,]+/)
+    .map((team) => team.replace(/^@/, ""))
+    .filter(Boolean)
 const Teams = ({ teams }) => teams.map((team) => html`<span key=${team}>@${team}</span>`)
 
 export function Users({ project }) {
@@ -32,7 +36,10 @@ export function Users({ project }) {
 
 function Own({ name, role, teams, profile }) {
   const action = useAction()
-  const choose = async ({ target }) => (await action.run("me", { profile: target.checked })) || (target.checked = profile)
+  const choose = async ({ target }) => {
+    const saved = await action.run("me", { profile: target.checked })
+    if (!saved) target.checked = profile
+  }
   return html`<${Card} title="You">
     <p class="facts"><b class="name">${name}</b><${Tag} is=${role} /><${Teams} teams=${teams} /></p>
     <label class="switch"><input type="checkbox" defaultChecked=${profile} onChange=${choose} />Let my preferences follow me from project to project</label>
@@ -52,9 +59,11 @@ function Everyone({ users }) {
       ${added.map((user) => html`<${Secret} key=${user.name} user=${user.name} token=${user.token} warnings=${user.warnings} onDone=${() => setAdded(added.filter((each) => each !== user))} />`)}
     <//>
     <${Card} title="People">
-      ${users.length
-        ? html`<ul class="rows">${users.toSorted((a, b) => a.removed - b.removed).map((user) => html`<${User} key=${user.name} ...${user} />`)}</ul>`
-        : html`<${Empty} title="No users yet">Add one, and this becomes a team server.<//>`}
+      ${
+        users.length
+          ? html`<ul class="rows">${users.toSorted((a, b) => a.removed - b.removed).map((user) => html`<${User} key=${user.name} ...${user} />`)}</ul>`
+          : html`<${Empty} title="No users yet">Add one, and this becomes a team server.<//>`
+      }
     <//>`
 }
 
@@ -65,18 +74,28 @@ function User({ name, role, teams, removed }) {
   const setRemoved = (removed) => action.run("users/edit", { name, removed })
   // Only what was changed here is sent, so that another admin's change to the rest stands.
   const before = useMemo(() => ({ role, teams: teams.join(", ") }), [isEditing])
-  const changes = (now) => ({ name, role: now.role === before.role ? null : now.role, teams: now.teams === before.teams ? null : teamsIn(now.teams) })
+  const changes = (now) => ({
+    name,
+    role: now.role === before.role ? null : now.role,
+    teams: now.teams === before.teams ? null : teamsIn(now.teams),
+  })
   return html`<li>
     <div class="entry">
       <span class="facts"><b class="name">${name}</b>${isMe && html`<span>you</span>`}<${Tag} is=${removed ? "removed" : role} /><${Teams} teams=${teams} /></span>
-      ${removed
-        ? html`<button class="small" aria-label="Restore ${name}" onClick=${() => setRemoved(false)}>Restore</button>`
-        : html`<button class="small" aria-label="Change ${name}" aria-expanded=${isEditing} onClick=${() => setEditing(!isEditing)}>Change</button>
-          <${Confirm} class="small" label="Remove ${name}" question=${isMe ? "Your own tokens are revoked, which signs you out." : `All of ${name}'s tokens are revoked. Their work stays.`} yes="Yes, remove" onYes=${() => setRemoved(true)}>Remove<//>`}
+      ${
+        removed
+          ? html`<button class="small" aria-label="Restore ${name}" onClick=${() => setRemoved(false)}>Restore</button>`
+          : html`<button class="small" aria-label="Change ${name}" aria-expanded=${isEditing} onClick=${() => setEditing(!isEditing)}>Change</button>
+          <${Confirm} class="small" label="Remove ${name}" question=${isMe ? "Your own tokens are revoked, which signs you out." : `All of ${name}'s tokens are revoked. Their work stays.`} yes="Yes, remove" onYes=${() => setRemoved(true)}>Remove<//>`
+      }
     </div>
-    ${isEditing && !removed && html`<${Form} label="Change ${name}" submit="Save" request=${(fields) => ["users/edit", changes(fields)]} onCancel=${() => setEditing(false)}>
+    ${
+      isEditing &&
+      !removed &&
+      html`<${Form} label="Change ${name}" submit="Save" request=${(fields) => ["users/edit", changes(fields)]} onCancel=${() => setEditing(false)}>
       <${Select} label="Role" name="role" options=${ROLES} initial=${before.role} /><${Field} label="Teams" name="teams" wide defaultValue=${before.teams} autocapitalize="none" />
-    <//>`}
+    <//>`
+    }
     <${Failure} error=${action.error} />
   </li>`
 }
