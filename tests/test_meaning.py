@@ -128,7 +128,7 @@ def test_hooks_that_wait_for_one_projects_corpus_leave_other_projects_their_hint
 
     with inside.store.corpus(inside.store.project("shop").id):
         with monkeypatch.context() as patch:
-            patch.setattr(hooks, "_PROMPT_PATIENCE", 0.05)
+            patch.setattr("afterword.brief.contributors._PROMPT_TIMEOUT_SECONDS", 0.05)
             assert [shop.prompt("Are Stripe webhooks verified?") for _ in range(6)] == [""] * 6
 
         assert WEBHOOK in blog.prompt("Are Stripe webhooks verified?")
