@@ -1,40 +1,28 @@
-"""Keeps shared projects in step with their homes, in the background. No hook ever waits for a home.
-
-The outbox is the store itself: all that has come since a cursor. The cursors are derived, since an exchange that is
-made again adds nothing.
-"""
+"""Schedules the exchanges that keep shared projects in step with their upstream servers. No hook waits for one."""
 
 import logging
 import math
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 
-import msgspec
 from msgspec import Struct
 
 from afterword.capture.cleaning import clean
-from afterword.files import write_atomically
-from afterword.model.board import LastingCard
 from afterword.model.errors import AfterwordError, Unavailable
 from afterword.model.event import now
-from afterword.model.memory import LOCAL_USER
 from afterword.model.purge import Purge, Purged
-from afterword.model.sight import Sight
 from afterword.model.team import Sharing
-from afterword.model.text import digest
 from afterword.store.protocol import Store
 from afterword.team import purges
-from afterword.team.adopting import adopt, is_at, note_read_only
-from afterword.team.homes import TIMEOUT, Homes
-from afterword.team.parcels import MOST, MOST_PURGES, Parcel, SyncReply
-from afterword.team.replica import Replica
+from afterword.team.exchange import PURGE_TIMEOUT, Exchange, ProgressFiles
+from afterword.team.homes import Homes
+from afterword.team.parcels import Parcel, SyncReply
 
-# Seconds between two looks at the home, while agents work on the project and while none does.
+# Seconds between two exchanges, while agents work on the project and while none does.
 BUSY_PAUSE, IDLE_PAUSE = 2.0, 20.0
 _BUSY_SECONDS = 600.0
 _MAX_BACK_OFF = 10.0
@@ -44,27 +32,8 @@ _HEAD_START = 0.2
 # Seconds for which a command that can do without an exchange waits for one that is under way.
 _LOCK_TIMEOUT = 2.0
 _CONFLICTS_SHOWN_FOR = timedelta(days=3)
-_MOST_NOTES = 20
-# The home answers once it has built its index anew.
-_PURGE_SECONDS = 1500.0
+_MAX_FAILURES_SHOWN = 20
 log = logging.getLogger(__name__)
-
-
-class _Progress(Struct):
-    sent: str = ""
-    received: str = ""
-    # Any cursor of this store's, to tell when it has been rebuilt.
-    mark: str = ""
-    # Until all has been offered once, the home may lack anything.
-    is_whole: bool = True
-    # The home may have lost part of the board that came from it.
-    offers_board: bool = False
-    may_write: bool = False
-    used: datetime = datetime.fromtimestamp(0, UTC)
-    conflicts: dict[str, tuple[datetime, str]] = {}
-    failures: dict[str, str] = {}
-    # The ids of the purges that the home has had.
-    told: list[str] = []
 
 
 class Exchanged(Struct):
@@ -84,7 +53,7 @@ class SharedStatus(Struct):
     user: str
     relayed: bool
     may_write: bool
-    # Events, claims and memories that have not gone to the home yet.
+    # Events, claims and memories that have not gone upstream yet.
     waiting: int
     last_exchange: datetime | None
     problem: str
@@ -154,8 +123,8 @@ class Relay:
     """Decides when each shared project is exchanged with its upstream server, and reports how that goes."""
 
     def __init__(self, store: Store, homes: Homes, folder: Path) -> None:
-        self._store, self._upstreams, self._folder = store, homes, folder
-        self._own = store.seen_by(Sight(LOCAL_USER))
+        self._store, self._upstreams = store, homes
+        self._progress = ProgressFiles(store, folder)
         # Held to change the two fields below. No other lock is taken under it.
         self._lock = threading.Lock()
         self._states: dict[str, _SyncState] = {}
@@ -228,7 +197,7 @@ class Relay:
 
     def waiting(self, sharing: Sharing) -> int:
         """Return how many events, claims and memories have not gone upstream yet."""
-        return self._waiting(sharing, self._progress(sharing))
+        return self._progress.count_unsent(sharing, self._progress.load(sharing))
 
     def exchange(self, sharing: Sharing, *, seconds: float = math.inf, retry: bool = False) -> Exchanged:
         """Send and receive until nothing is left or the time is up. With `retry`, what was refused is offered again."""
@@ -250,7 +219,7 @@ class Relay:
     def pass_on(self, sharing: Sharing, purge: Purge) -> str:
         """Have the upstream server carry out a purge that was made here. Return why it will not, or ""."""
         self.exchange(sharing, retry=True)
-        if purge.for_project(sharing.id).id in self._progress(sharing).told:
+        if purge.for_project(sharing.id).id in self._progress.load(sharing).told:
             return ""
         return "You may only read the project there: ask an admin."
 
@@ -260,7 +229,7 @@ class Relay:
         with self._state(sharing.id).exchanging():
             try:
                 upstream = self._upstreams.at(sharing.home)
-                reply = upstream.call("POST", "/v1/sync", request, SyncReply, timeout=_PURGE_SECONDS)
+                reply = upstream.call("POST", "/v1/sync", request, SyncReply, timeout=PURGE_TIMEOUT)
             except Unavailable as error:
                 fix = "To purge only the copy here, run `afterword share --stop` first."
                 raise Unavailable(
@@ -274,7 +243,7 @@ class Relay:
         """Return how each shared project stands."""
         found = []
         for sharing in self.shared():
-            progress = self._progress(sharing)
+            progress = self._progress.load(sharing)
             state = self._states.get(sharing.id) or _SyncState()
             project = self._store.unrestricted.project(sharing.id)
             found.append(
@@ -284,7 +253,7 @@ class Relay:
                     user=sharing.user,
                     relayed=sharing.relayed,
                     may_write=progress.may_write or not progress.received,
-                    waiting=self._waiting(sharing, progress),
+                    waiting=self._progress.count_unsent(sharing, progress),
                     last_exchange=state.last_exchange,
                     problem=state.problem,
                 )
@@ -300,12 +269,12 @@ class Relay:
             if problem:
                 found.append(f"{problem} Capture goes on, and nothing is lost.")
         for sharing in shared:
-            progress = self._progress(sharing)
+            progress = self._progress.load(sharing)
             recent = ((id, text) for id, (at, text) in progress.conflicts.items() if now() - at < _CONFLICTS_SHOWN_FOR)
             found += [f"Memory {id} of {sharing.name}: {text}" for id, text in recent]
             found += [
                 f"In {sharing.name}, {id} was not exchanged: {why} `afterword sync` tries again."
-                for id, why in list(progress.failures.items())[-_MOST_NOTES:]
+                for id, why in list(progress.failures.items())[-_MAX_FAILURES_SHOWN:]
             ]
         return found
 
@@ -320,68 +289,24 @@ class Relay:
             self.exchange(sharing, seconds=_SLICE_SECONDS)
 
     def _exchange(self, sharing: Sharing, deadline: float, retry: bool) -> Exchanged:
-        remote, replica, progress = (
-            self._upstreams.at(sharing.home),
-            Replica(self._store, sharing),
-            self._progress(sharing),
+        exchange = Exchange(self._store, self._upstreams.at(sharing.home), sharing, self._progress, retry=retry)
+        exchange.run(deadline)
+        if exchange.missed_purges:
+            return self._purge_and_resume(exchange.sharing, exchange.missed_purges, deadline, retry)
+        if exchange.moved_to:
+            return self.exchange(exchange.moved_to, seconds=deadline - time.monotonic())
+        return Exchanged(
+            project=exchange.sharing.name,
+            sent={kind: count for kind, count in exchange.sent.items() if count},
+            received={kind: count for kind, count in exchange.received.items() if count},
+            may_write=exchange.progress.may_write,
+            conflicts=exchange.conflicts,
+            failures=exchange.progress.failures,
+            is_more=exchange.is_more,
         )
-        if retry and progress.failures:
-            offers_board = progress.offers_board or bool(progress.received)
-            progress = _Progress(may_write=progress.may_write, conflicts=progress.conflicts, offers_board=offers_board)
-        sent: Counter[str] = Counter()
-        conflicts: dict[str, str] = {}
-        while True:
-            before = msgspec.json.encode(progress)
-            news = replica.view.news(sharing.id, progress.sent)
-            progress.mark = news.cursor
-            parcel = replica.parcel(news, is_whole=progress.is_whole) if progress.may_write else Parcel()
-            if progress.may_write and progress.is_whole and progress.offers_board:
-                parcel.board = [card for card in news.cards if isinstance(card, LastingCard)]
-            used = sorted(replica.view.used_since(sharing.id, progress.used).items(), key=lambda pair: pair[1])[:MOST]
-            parcel.used = dict(used) if progress.may_write else {}
-            untold = [each for each in purges.for_home(self._store, sharing.id) if each.id not in progress.told]
-            parcel.purges = untold[:MOST_PURGES] if progress.may_write else []
-            request = {"project": sharing.id, "cursor": progress.received, "parcel": parcel}
-            request["purges"] = purges.known(self._store, sharing.id)
-            timeout = _PURGE_SECONDS if parcel.purges else TIMEOUT
-            reply = remote.call("POST", "/v1/sync", request, SyncReply, timeout=timeout)
-            if reply.purges:
-                return self._after_purges(sharing, reply.purges, deadline, retry)
-            if parcel.purges and reply.may_write:
-                progress.told += [each.id for each in parcel.purges]
-            replica.take_answers(reply, parcel)
-            if reply.place and not is_at(sharing, reply.place) and self._store.unrestricted.sharing(sharing.id):
-                moved = adopt(self._store, self._store.unrestricted.project(sharing.id), reply.place, sharing)[0]
-                if moved.id != sharing.id:
-                    return self.exchange(moved, seconds=deadline - time.monotonic())
-                sharing = moved
-            if sharing.read_only == reply.may_write:
-                note_read_only(self._store, sharing.id, read_only=not reply.may_write)
-            is_taken = progress.may_write and reply.may_write
-            if is_taken:
-                sent.update(events=len(parcel.events), memories=sum(each.is_changed for each in parcel.memories))
-                progress.sent, progress.is_whole = news.cursor, progress.is_whole and news.is_more
-                progress.used = max([progress.used, *parcel.used.values()])
-            if reply.is_anew and progress.received:  # The home was rebuilt, perhaps from a backup.
-                progress.sent, progress.received, progress.is_whole, progress.told = "", "", True, []
-                progress.offers_board = True
-            progress.may_write = reply.may_write
-            # The home hears of all that is here first. If it has gone back in time, it must not take this side along.
-            if not (progress.is_whole and reply.may_write):
-                replica.take_news(reply)
-                progress.received = reply.cursor
-            conflicts |= reply.conflicts
-            _note(progress, reply, replica)
-            if msgspec.json.encode(progress) != before:
-                write_atomically(self._path(sharing), msgspec.json.encode(progress), durable=False)
-            has_purges = any(each.id not in progress.told for each in untold)
-            is_more = reply.is_more or (reply.may_write and (has_purges or self._has_mail(sharing, replica, progress)))
-            if not is_more or time.monotonic() > deadline:
-                break
-        received = {name: count for name, count in replica.taken.items() if count}
-        return Exchanged(sharing.name, dict(+sent), received, progress.may_write, conflicts, progress.failures, is_more)
 
-    def _after_purges(self, sharing: Sharing, missed: list[Purge], deadline: float, retry: bool) -> Exchanged:
+    def _purge_and_resume(self, sharing: Sharing, missed: list[Purge], deadline: float, retry: bool) -> Exchanged:
+        """Carry out the purges that were made upstream, then exchange the project if it is still there."""
         for purge in missed:
             if self._store.unrestricted.card(Purge, purge.id):
                 raise Unavailable(f"{sharing.home} keeps sending the same purge.", fix="Upgrade both servers.")
@@ -393,38 +318,6 @@ class Relay:
         done.received["purges"] = done.received.get("purges", 0) + len(missed)
         return done
 
-    def _has_mail(self, sharing: Sharing, replica: Replica, progress: _Progress) -> bool:
-        """What has only come from the home is passed over here, without a request."""
-        news = replica.view.news(sharing.id, progress.sent)
-        if news.is_more or progress.is_whole or replica.parcel(news, is_whole=False):
-            return True
-        if news.cursor != progress.sent:
-            progress.sent = news.cursor
-            write_atomically(self._path(sharing), msgspec.json.encode(progress), durable=False)
-        return False
-
-    def _waiting(self, sharing: Sharing, progress: _Progress) -> int:
-        is_read_only = progress.received and not progress.may_write
-        return 0 if is_read_only else self._own.count_news(sharing.id, progress.sent)
-
-    def _progress(self, sharing: Sharing) -> _Progress:
-        with suppress(OSError, ValueError, RecursionError):
-            progress = msgspec.json.decode(self._path(sharing).read_bytes(), type=_Progress)
-            if self._own.knows(progress.mark):
-                return progress
-        return _Progress()
-
-    def _path(self, sharing: Sharing) -> Path:
-        return self._folder / f"{digest(sharing.id, sharing.home, sharing.user)}.json"
-
 
 def _describe_unforeseen(error: Exception) -> str:
     return f"An exchange failed with {type(error).__name__}. logs/server.log in the data dir says more."
-
-
-def _note(progress: _Progress, reply: SyncReply, replica: Replica) -> None:
-    for answer in reply.answers:
-        progress.failures.pop(answer.memory.id, None)
-    progress.failures |= reply.refusals | replica.failures
-    noted = progress.conflicts | {id: (now(), text) for id, text in reply.conflicts.items()}
-    progress.conflicts = dict(list(noted.items())[-_MOST_NOTES:])
