@@ -23,7 +23,7 @@ from afterword.cli.client import call, stop_server
 from afterword.model.sight import Sight
 from afterword.operations import admin, sharing
 from afterword.team.homes import Remote
-from afterword.team.parcels import Reply
+from afterword.team.parcels import SyncReply
 from afterword.upkeep.jobs import Upkeep, consolidate
 
 from harness import ROOT, Scratch, known_words, percentile, table
@@ -173,7 +173,7 @@ class User(Inside):
             here, cursor, is_more = here + [each.id for each in news.events], news.cursor, news.is_more
         at_home, cursor, is_more = [], "", True
         while is_more:
-            reply = self.remote.call("POST", "/v1/sync", {"project": self.project, "cursor": cursor}, Reply)
+            reply = self.remote.call("POST", "/v1/sync", {"project": self.project, "cursor": cursor}, SyncReply)
             at_home, cursor, is_more = at_home + [each.id for each in reply.events], reply.cursor, reply.is_more
         owners = set(map(int, PRIVATE.findall(stored_bytes(self.home))))
         found = {

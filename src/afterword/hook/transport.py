@@ -17,7 +17,7 @@ OUTDATED = 426
 # The install time tells apart two installs of one version number.
 _INSTALLED_AT = int(posix.stat(__file__).st_mtime)
 BUILD = f"{__version__}+{_INSTALLED_AT}"
-_LONGEST_ADDRESS = 100
+_MAX_ADDRESS = 100
 _REFUSED = (
     "This process may not use Afterword's socket in {}. An agent's sandbox does that: use Afterword's MCP tools, or "
     "run the command outside the sandbox. Otherwise, check that the folder is yours."
@@ -38,7 +38,7 @@ def attach(sock: _socket.socket, home: str, name: str, *, bind: bool = False) ->
     """Connect or bind to a socket in the data dir, however long its path."""
     action = sock.bind if bind else sock.connect
     path = f"{home}/{name}"
-    if len(path.encode(errors="replace")) <= _LONGEST_ADDRESS:
+    if len(path.encode(errors="replace")) <= _MAX_ADDRESS:
         return action(path)
     import os
     import tempfile
@@ -75,7 +75,7 @@ def connect(home: str, name: str, timeout: float) -> _socket.socket:
 def exchange(
     home: str, method: str, path: str, body: bytes, headers: dict[str, str], timeout: float
 ) -> tuple[int, bytes]:
-    """An HTTP reply's status and body. Header values must be ASCII on one line: see `hexed`."""
+    """Send an HTTP request, and return its status and body. Header values must be ASCII on one line: see `hexed`."""
     fields = {"Host": "localhost", "Afterword-Build": BUILD, "Content-Length": str(len(body)), **headers}
     head = f"{method} {path} HTTP/1.0\r\n" + "".join([f"{name}: {value}\r\n" for name, value in fields.items()])
     reply_head, _, reply = _converse(home, SOCKET, f"{head}\r\n".encode() + body, timeout).partition(b"\r\n\r\n")
@@ -83,7 +83,7 @@ def exchange(
 
 
 def deliver(home: str, fields: list[str], payload: bytes, timeout: float) -> tuple[int, bytes]:
-    """A hook's call: a line of fields, then the payload. The reply is three digits, then what to print.
+    """Send a hook's call: a line of fields, then the payload. The reply is three digits, then what to print.
 
     HTTP would cost an agent a quarter more for each tool call. In every version, the line begins with the build.
     """
@@ -119,7 +119,7 @@ def caller_headers(folder: str) -> dict[str, str]:
 
 
 def is_newer(build: str) -> bool:
-    """Whether a client was installed after this code."""
+    """Return whether a client was installed after this code."""
     stamp = build.rpartition("+")[2]
     return stamp.isascii() and stamp.isdigit() and int(stamp) > _INSTALLED_AT
 
@@ -154,5 +154,5 @@ def _status(digits: bytes) -> int:
 
 
 def hexed(text: str) -> str:
-    """Any path or name as a header value."""
+    """Return any path or name in a form that can be a header's value."""
     return text.encode(errors="surrogateescape").hex()

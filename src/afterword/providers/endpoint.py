@@ -48,7 +48,7 @@ def saved_key(variable: str, file: Path) -> str:
 
 class Endpoint:
     def __init__(self, service: Service, url: str, key: str, *, model: str, setting: str) -> None:
-        """`setting` is the one that chose the provider. Its URL, model and key file are named after it."""
+        """Raise ProviderFailed if a key is needed and missing. The names in messages start with `setting`."""
         self._url, self._model, self._setting = (url or service.url).rstrip("/"), model, setting
         self.host = urlsplit(self._url).hostname
         # A provider's usual variable is for that provider, not for whichever server speaks its protocol.

@@ -1,4 +1,4 @@
-"""Gives a project's home the board that it lost, as by being put back from a backup, from a relay's copy."""
+"""Restores from another server's copy the part of a board that this one has lost, as after a restore from backup."""
 
 import re
 from datetime import datetime
@@ -17,25 +17,27 @@ from afterword.store.protocol import View
 from afterword.team.board import Board, check_acyclic
 from afterword.team.parcels import is_moment
 
-MOST_CARDS = 5000
-_MOST_BYTES = 512 * 1024
+MAX_CARDS = 5000
+_MAX_CARD_BYTES = 512 * 1024
 _IDS = {Task: r"t-[0-9a-f]{6}", Checkpoint: r"c-[0-9a-f]{6}", Routine: r"[\w.-]{1,40}"}
 
 
 def recover(store: View, project: str, actor: Actor, offered: list[LastingCard]) -> dict[str, str]:
-    """Store the cards that the home lacks, or has in an older state. Return why any others were not taken, by id."""
+    """Store the cards that this server lacks, or has in an older state. Return why any others were not taken, by id."""
     refusals = {}
     with store.exclusively("board", project):
         board = Board(store, project, actor, "", now())
-        room = MOST_CARDS - len(board.tasks) - len(board.checkpoints) - len(store.cards(Routine, project))
+        free_places = MAX_CARDS - len(board.tasks) - len(board.checkpoints) - len(store.cards(Routine, project))
         for card in offered:
             stored = store.card(type(card), card.id, project)
             try:
                 _check_shape(card, board.at)
                 if stored and not _may_replace(board, stored, card):
                     continue
-                if stored is None and (room := room - 1) < 0:
-                    raise Invalid(f"The board has {MOST_CARDS:,} entries already.")
+                if stored is None:
+                    free_places -= 1
+                    if free_places < 0:
+                        raise Invalid(f"The board has {MAX_CARDS:,} entries already.")
                 _check_needs(store, project, card)
                 store.commit([replace(_admitted(card, stored, actor.user), project=project).after(stored)], actor)
             except Invalid as error:
@@ -44,7 +46,7 @@ def recover(store: View, project: str, actor: Actor, offered: list[LastingCard])
 
 
 def _check_shape(card: LastingCard, at: datetime) -> None:
-    is_small = len(msgspec.json.encode(card)) <= _MOST_BYTES
+    is_small = len(msgspec.json.encode(card)) <= _MAX_CARD_BYTES
     is_dated = all(map(is_moment, _times(msgspec.to_builtins(card, builtin_types=(datetime,)))))
     if not (is_small and is_dated and re.fullmatch(_IDS[type(card)], card.id)):
         raise Invalid("It is malformed or too large.")

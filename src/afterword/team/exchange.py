@@ -25,7 +25,7 @@ from afterword.store.protocol import News, Store
 from afterword.team import purges
 from afterword.team.adopting import adopt, is_at, note_read_only
 from afterword.team.homes import TIMEOUT, Remote
-from afterword.team.parcels import MOST, MOST_PURGES, Parcel, SyncReply
+from afterword.team.parcels import MAX_ITEMS, MAX_PURGES, Parcel, SyncReply
 from afterword.team.replica import Replica
 
 # Seconds. After a purge, the upstream server answers once it has rebuilt its index.
@@ -119,7 +119,9 @@ class Exchange:
         saved = msgspec.json.encode(progress)
         changes = self._replica.view.news(self.sharing.id, progress.sent)
         progress.mark = changes.cursor
-        unsent_purges = [each for each in purges.for_home(self._store, self.sharing.id) if each.id not in progress.told]
+        unsent_purges = [
+            each for each in purges.for_upstream(self._store, self.sharing.id) if each.id not in progress.told
+        ]
         parcel = self._pack(changes, unsent_purges) if progress.may_write else Parcel()
 
         reply = self._send(parcel)
@@ -146,8 +148,8 @@ class Exchange:
         if progress.is_whole and progress.offers_board:
             parcel.board = [card for card in changes.cards if isinstance(card, LastingCard)]
         uses = self._replica.view.used_since(self.sharing.id, progress.used)
-        parcel.used = dict(sorted(uses.items(), key=lambda pair: pair[1])[:MOST])
-        parcel.purges = unsent_purges[:MOST_PURGES]
+        parcel.used = dict(sorted(uses.items(), key=lambda pair: pair[1])[:MAX_ITEMS])
+        parcel.purges = unsent_purges[:MAX_PURGES]
         return parcel
 
     def _send(self, parcel: Parcel) -> SyncReply:

@@ -1,4 +1,4 @@
-"""The home's side of an exchange. A parcel that comes twice changes nothing the second time."""
+"""The upstream server's side of an exchange. A parcel that comes twice changes nothing the second time."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -21,14 +21,15 @@ from afterword.team import board_recovery, gifts
 from afterword.team.merging import merged
 from afterword.team.parcels import MemoryCopy, Parcel, Proposal, SyncReply, admitted_event, admitted_memory, is_moment
 
-_MOST_TWINS = 50
+_MAX_DUPLICATES = 50
 _CLOCK_SKEW = timedelta(hours=1)
 
 
 def exchange(store: View, project: str, user: str, parcel: Parcel, cursor: str, *, may_write: bool) -> SyncReply:
+    """Store the parcel if the user may write, and return what has changed since the cursor."""
     reply = SyncReply(cursor=cursor, is_anew=False, is_more=False, may_write=may_write, purges=[])
     if may_write:
-        _take(store, project, Actor(user, Origin.AGENT), parcel, reply)
+        _take_parcel(store, project, Actor(user, Origin.AGENT), parcel, reply)
     news = store.news(project, cursor)
     reply.cursor, reply.is_anew, reply.is_more = news.cursor, news.is_anew, news.is_more
     sent = {event.id for event in parcel.events} if may_write else set()
@@ -40,11 +41,12 @@ def exchange(store: View, project: str, user: str, parcel: Parcel, cursor: str, 
 
 
 def copy_of(store: View, memory: Memory) -> MemoryCopy:
+    """Return the memory with who wrote its latest version."""
     return MemoryCopy(memory, store.versions(memory.id)[-1].actor)
 
 
 def take_events(store: View, project: str, actor: Actor, events: list[Event]) -> tuple[int, dict[str, str]]:
-    """How many were new, and why any session's were not taken. One bad session costs only itself."""
+    """Store events. Return how many were new, and why any session's were refused, which costs the others nothing."""
     with suppress(Conflict, Invalid):
         return store.commit([admitted_event(event, project) for event in events], actor), {}
     added, refusals = 0, {}
@@ -57,7 +59,7 @@ def take_events(store: View, project: str, actor: Actor, events: list[Event]) ->
 
 
 def is_settled(store: View, claim: Claim) -> bool:
-    """It has been granted already, or concerns sessions that are not there."""
+    """Return whether a claim is to be skipped: it is granted already, malformed, or about a missing session."""
     giver, taker = (store.session(claim.project, id) for id in (claim.offer.session, claim.session))
     lacks_taker = taker is None and claim.session != ""  # One that was purged leaves no id.
     if giver is None or lacks_taker or claim.offer.claims < 0 or (claim.at and not is_moment(claim.at)):
@@ -65,7 +67,7 @@ def is_settled(store: View, claim: Claim) -> bool:
     return [each.session for each in giver.takers[claim.offer.claims :][:1]] == [claim.session]
 
 
-def _take(store: View, project: str, actor: Actor, parcel: Parcel, reply: SyncReply) -> None:
+def _take_parcel(store: View, project: str, actor: Actor, parcel: Parcel, reply: SyncReply) -> None:
     _, reply.refusals = take_events(store, project, actor, parcel.events)
     for claim in (replace(each, project=project, granted=False) for each in parcel.claims):
         with suppress(Conflict, NotFound):  # The loser hears of the winner's claim like any other.
@@ -84,6 +86,7 @@ def _take(store: View, project: str, actor: Actor, parcel: Parcel, reply: SyncRe
 
 
 def _take_memory(store: View, project: str, user: str, proposal: Proposal, reply: SyncReply) -> None:
+    """Store or merge a proposed memory, and add to the reply how it now stands."""
     theirs = admitted_memory(proposal.memory, project)
 
     def on_behalf_of(writer: Actor) -> Actor:
@@ -99,9 +102,9 @@ def _take_memory(store: View, project: str, user: str, proposal: Proposal, reply
 
     def attempt() -> None:
         if (ours := store.memory(theirs.id)) is None:
-            status = Status.SUPERSEDED if _has_twin(store, theirs) else theirs.status
+            status = Status.SUPERSEDED if _has_duplicate(store, theirs) else theirs.status
             new = replace(theirs, version=1, status=status)
-            if slot := _rival_slot(store, new):
+            if slot := _slot_with_same_name(store, new):
                 links = (*new.links, Link(LinkType.CONTRADICTS, slot.id))
                 new = replace(new, slot=None, max_length=None, pinned=False, links=links)
                 reply.conflicts[new.id] = f"Its home has a slot {slot.slot} already, so it is now a plain memory."
@@ -127,17 +130,17 @@ def _take_memory(store: View, project: str, user: str, proposal: Proposal, reply
     reply.answers += [copy_of(store, memory) for memory in filter(None, [store.memory(theirs.id)])]
 
 
-def _rival_slot(store: View, new: Memory) -> Memory | None:
+def _slot_with_same_name(store: View, new: Memory) -> Memory | None:
     slots = live_slots(store, new.project) if new.slot and new.is_live(now()) else []
     return next((old for old in slots if str(old.slot).lower() == str(new.slot).lower()), None)
 
 
-def _has_twin(store: View, new: Memory) -> bool:
-    """Two people who share a repository have often learned the same thing, each under an id of their own."""
+def _has_duplicate(store: View, new: Memory) -> bool:
+    """Return whether the same memory is here under another id, as when two people have learned the same thing."""
     if not new.is_live(now()) or new.pinned:
         return False
     retired = {link.to for link in new.links}
-    alike = store.cued(new.project, [cues.of_gist(statement(new.text).gist)], now(), _MOST_TWINS)
+    alike = store.cued(new.project, [cues.of_gist(statement(new.text).gist)], now(), _MAX_DUPLICATES)
     same = ("text", "type", "scope", "key", "expires")
     return any(
         old.id not in retired and all(getattr(old, field) == getattr(new, field) for field in same) for old in alike

@@ -237,7 +237,7 @@ class Relay:
                 ) from error
             if not reply.purges:
                 raise Unavailable(f"Nothing was purged here, since {sharing.home} did not confirm the purge.")
-            return purges.take_from_home(self._store, sharing, reply.purges[-1])
+            return purges.take_from_upstream(self._store, sharing, reply.purges[-1])
 
     def status(self) -> list[SharedStatus]:
         """Return how each shared project stands."""
@@ -310,7 +310,7 @@ class Relay:
         for purge in missed:
             if self._store.unrestricted.card(Purge, purge.id):
                 raise Unavailable(f"{sharing.home} keeps sending the same purge.", fix="Upgrade both servers.")
-            purges.take_from_home(self._store, sharing, purge)
+            purges.take_from_upstream(self._store, sharing, purge)
             log.info("A %s was purged, as on %s", purge.what, sharing.home)
         if self._store.unrestricted.sharing(sharing.id) is None:
             return Exchanged(sharing.name, {}, {"purges": len(missed)}, True, {}, {})
