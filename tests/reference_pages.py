@@ -1,5 +1,6 @@
 """Fills the marked parts of docs/reference/ from the product. Run this file to write them."""
 
+import argparse
 import inspect
 import re
 from collections import Counter
@@ -29,11 +30,18 @@ def command_parsers():
 
 
 def arguments(command):
-    return [
-        (f"`{' '.join(filter(None, [*action.option_strings[:1], action.metavar]))}`", action.help or "")
-        for action in command._actions
-        if action.dest not in ("help", "json")
+    verbs = command._subparsers._group_actions[0].choices if command._subparsers else {}
+    rows = [
+        (f"`{parser.usage.removesuffix(' [options]') % {'prog': verb}}`", parser.description)
+        for verb, parser in verbs.items()
     ]
+    actions = [action for parser in verbs.values() for action in parser._actions if not action.option_strings]
+    rows += [
+        (f"`{' '.join(filter(None, [*action.option_strings[:1], action.metavar]))}`", action.help or "")
+        for action in [*actions, *command._actions]
+        if action.dest not in ("help", "json", "verb") and action.help != argparse.SUPPRESS
+    ]
+    return list(dict.fromkeys(rows))
 
 
 def commands():

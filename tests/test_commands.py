@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from afterword.cli.input import given_moment
+from afterword.cli.input import parse_moment
 from afterword.main import main
 
 from machine import git
@@ -107,6 +107,24 @@ def test_mistakes_name_the_way_out_and_store_nothing(machine):
     assert machine.json("status")["memories"] == 0
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        "add Ship --role add --needs a --needs b --json",
+        "--role add --needs a --json add Ship --needs b",
+        "--needs=a --json add --role=add --needs b -- Ship",
+    ],
+)
+def test_flags_may_stand_before_and_after_a_verb(words, monkeypatch):
+    sent = []
+    monkeypatch.setattr("afterword.board.cli.call", lambda *request: sent.append(request))
+    monkeypatch.setattr("afterword.board.cli.board_text.task_line", str)
+
+    assert main(["task", *words.split()]) == 0
+    [(_, route, body)] = sent
+    assert (route, body["title"], body["role"], body["needs"]) == ("/v1/tasks", "Ship", "add", ["a", "b"])
+
+
 def test_ctrl_d_at_a_question_is_a_no(monkeypatch, capsys):
     monkeypatch.setattr("sys.stdin", terminal := io.StringIO())
     terminal.isatty = lambda: True
@@ -117,8 +135,8 @@ def test_ctrl_d_at_a_question_is_a_no(monkeypatch, capsys):
 
 @pytest.mark.parametrize("day", ["2026-01-31", "20260131"])
 def test_a_day_as_an_upper_bound_means_its_end(day):
-    assert given_moment(day, "until").startswith("2026-01-31T23:59:59")
-    assert given_moment(day, "since").startswith("2026-01-31T00:00:00")
+    assert parse_moment(day, "until").startswith("2026-01-31T23:59:59")
+    assert parse_moment(day, "since").startswith("2026-01-31T00:00:00")
 
 
 def test_the_demo_plays_its_story_and_leaves_nothing(machine):

@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from afterword.cli.input import given_moment
+from afterword.cli.input import parse_moment
 from afterword.main import main
 from afterword.model.durations import seconds_in
 from afterword.model.errors import Invalid
@@ -95,7 +95,7 @@ def test_commands_refuse_before_they_act(command, cause, capsys):
 
 @pytest.mark.parametrize("text", ["2w", "2 weeks ago", "14d"])
 def test_a_duration_as_a_bound_counts_back_from_now(text):
-    bound = datetime.fromisoformat(given_moment(text, "since"))
+    bound = datetime.fromisoformat(parse_moment(text, "since"))
 
     assert (now() - bound).days == 14
 

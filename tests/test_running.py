@@ -129,7 +129,7 @@ def test_every_agent_with_a_program_is_wired_and_started(machine, monkeypatch, c
     monkeypatch.setenv("PATH", str(machine.folder / "bin"))
     monkeypatch.setattr("os.execv", lambda _, words: started.append(words))
     monkeypatch.setattr("signal.signal", lambda *_: None)
-    monkeypatch.setattr("afterword.install.smoke_test.prove_mcp", lambda _: None)
+    monkeypatch.setattr("afterword.install.smoke_test.check_mcp", lambda _: None)
     assert [main(["run", *words]) for words in ([], ["clippy"], ["codex"])] == [1, 1, 1]
     errors = capsys.readouterr().err
     assert "No agent was named" in errors and "no agent named 'clippy'" in errors and "not on your PATH" in errors

@@ -24,6 +24,12 @@ def commands():
                 yield f"command {name}", f"{label}{' VALUE' if action.option_strings and action.nargs != 0 else ''}"
                 yield from ((f"command {name}", f"{label} {choice}") for choice in action.choices or ())
                 yield from [(f"command {name}", f"needs {label}")] * (action.required and action.nargs != "*")
+        verbs = command._subparsers._group_actions[0].choices if command._subparsers else {}
+        for verb, parser in verbs.items():
+            for place, action in enumerate(parser._get_positional_actions(), start=2):
+                yield f"command {name}", f"argument {place}"
+                if action.required and action.nargs != "*":
+                    yield f"command {name} {verb}", f"needs argument {place}"
 
 
 def routes():

@@ -1,4 +1,4 @@
-"""Tells of a provider's key in the environment. It is never used unless the settings say so."""
+"""Points out an LLM provider's key in the environment. It is never used unless the settings say so."""
 
 import os
 
@@ -7,8 +7,8 @@ from afterword.home import Home
 _KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "gemini": "GEMINI_API_KEY"}
 
 
-def llm_offer(home: Home) -> str:
-    """Empty if there is none."""
+def describe_unused_llm_key(home: Home) -> str:
+    """Return a note on a provider's key in the environment and how to use it, or "" if there is none."""
     for provider, variable in _KEYS.items():
         if os.environ.get(variable):
             return f'{variable} is set, and is not used. For richer pages, put `llm = "{provider}"` in {home.config}.'

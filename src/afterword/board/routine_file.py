@@ -1,4 +1,4 @@
-"""A routine's steps, from a file in YAML or JSON."""
+"""Reads a routine's steps from a file in YAML or JSON."""
 
 import re
 import sys
@@ -18,6 +18,7 @@ _MAX_BYTES = 1024 * 1024
 
 
 def read_steps(file: str) -> list[dict[str, Any]]:
+    """Return the steps in a file, or on standard input for `-`."""
     with sys.stdin.buffer if file == "-" else Path(file).open("rb") as stream:
         data = stream.read(_MAX_BYTES + 1)
     fix = "It should be a list of steps in YAML or JSON, each with a key and a title, in at most 1 MiB."
@@ -36,17 +37,19 @@ def read_steps(file: str) -> list[dict[str, Any]]:
         steps = msgspec.convert(listed, list[dict[str, str | int | list[str] | None]])
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise Invalid(f"{file} cannot be read: {clip(str(error), 300)}.", fix=fix) from error
-    return [{name: _typed(name, value) for name, value in step.items() if value not in ("", None)} for step in steps]
+    return [
+        {name: _convert_field(name, value) for name, value in step.items() if value not in ("", None)} for step in steps
+    ]
 
 
 def _sizes(value: object) -> Iterator[int]:
-    """Of each value within it, as often as aliases repeat it."""
+    """Yield the size of each value within it, as often as aliases repeat it."""
     yield 1 + (len(value) if isinstance(value, str) else 0)
     for inner in chain(value, value.values()) if isinstance(value, dict) else value if isinstance(value, list) else ():
         yield from _sizes(inner)
 
 
-def _typed(name: str, value: Any) -> Any:
+def _convert_field(name: str, value: Any) -> Any:
     if name in ("priority", "wait_seconds") and isinstance(value, str) and re.fullmatch("[0-9]{1,12}", value):
         return int(value)
     return [value] if name == "needs" and isinstance(value, str) else value

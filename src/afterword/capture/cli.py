@@ -1,20 +1,29 @@
-"""pause and resume."""
+"""The `pause` and `resume` commands."""
 
-from argparse import Namespace
 from contextlib import suppress
 from datetime import timedelta
 
 from afterword.capture.opt_outs import current_pause, start_pause
-from afterword.cli.client import call, output
+from afterword.cli.arguments import JsonArguments, option
+from afterword.cli.client import call
+from afterword.cli.command import Commands
+from afterword.cli.output import local_time, print_result
 from afterword.home import find_home
 from afterword.hook.origin import agent_variable
-from afterword.memories.cli.history import local_time
 from afterword.model.durations import seconds_in
 from afterword.model.errors import AfterwordError, Forbidden, Unavailable
 from afterword.model.event import now
 
+commands = Commands()
 
-def pause(arguments: Namespace) -> None:
+
+class PauseArguments(JsonArguments):
+    duration: str | None = option("--for", "DURATION", "resume by itself after this long, such as 2h")
+
+
+@commands.add("pause", PauseArguments)
+def pause(arguments: PauseArguments) -> None:
+    """Stop all capture on this machine. It works without a server."""
     home = find_home()
     end = now() + timedelta(seconds=seconds_in(arguments.duration)) if arguments.duration is not None else None
     if end and agent_variable() and current_pause(home.pause):
@@ -29,11 +38,13 @@ def pause(arguments: Namespace) -> None:
         cause = f"Capture is NOT paused: {home.pause} cannot be written ({error.strerror})."
         raise Unavailable(cause, fix="Run this in a terminal of your own, and check that the disk has room.") from error
     until = local_time(end.isoformat()) if end else "`afterword resume`"
-    said = f"Paused until {until}. No agent on this machine is captured or briefed, and no import takes what they do."
-    output(arguments, {"paused": True, "until": end and end.isoformat()}, lambda _: said)
+    text = f"Paused until {until}. No agent on this machine is captured or briefed, and no import takes what they do."
+    print_result(arguments, {"paused": True, "until": end and end.isoformat()}, text)
 
 
-def resume(arguments: Namespace) -> None:
+@commands.add("resume", JsonArguments)
+def resume(arguments: JsonArguments) -> None:
+    """End a pause."""
     done = call("POST", "/local/resume")
-    said = "Resumed. Each session is captured again from its next prompt on."
-    output(arguments, done, lambda _: said if done["was_paused"] else "Capture was not paused.")
+    text = "Resumed. Each session is captured again from its next prompt on."
+    print_result(arguments, done, text if done["was_paused"] else "Capture was not paused.")

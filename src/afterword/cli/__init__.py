@@ -1,1 +1,1 @@
-"""The `afterword` command."""
+"""What all commands share: declaring one, reading its input, printing its output, and calling the server."""

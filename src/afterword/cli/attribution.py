@@ -1,4 +1,4 @@
-"""How commands say who saved a memory, and who changed it."""
+"""Describes who saved a memory, and who changed it."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ _OWN = {"person": "you", "agent": "an agent", "tool": "Afterword"}
 
 
 def describe_actor(origin: str, user: str, role: str = "") -> str:
+    """Return who acted, such as "an agent for ann"."""
     if user == "local":
         who = _OWN[origin]
     elif origin == "person":

@@ -1,10 +1,8 @@
-"""The commands' way to the server."""
+"""Calls, starts and stops the local server for a command."""
 
 import json
 import os
 import time
-from argparse import Namespace
-from collections.abc import Callable
 from typing import Any
 
 from afterword.home import Home, find_home
@@ -19,7 +17,7 @@ _IN_A_SANDBOX = "An agent's sandbox does that: use Afterword's MCP tools, or run
 
 
 def call(method: str, path: str, body: dict[str, Any] | None = None, *, home: Home | None = None) -> Any:
-    """Starts the server if it is away."""
+    """Send a request without its None fields, and return the reply's JSON. It starts the server if need be."""
     home = home or find_home()
     data = json.dumps({name: value for name, value in (body or {}).items() if value is not None}).encode()
     headers = caller_headers(_working_folder())
@@ -40,6 +38,7 @@ def call(method: str, path: str, body: dict[str, Any] | None = None, *, home: Ho
 
 
 def start_server(home: Home) -> None:
+    """Start the server unless it is running, and wait until it listens."""
     from afterword.hook.spawn import StartFailed, ensure_server
 
     try:
@@ -47,11 +46,11 @@ def start_server(home: Home) -> None:
     except (StartFailed, SocketRefused) as error:
         raise Unavailable(str(error)) from error
     except OSError as error:
-        raise unusable(home, error) from error
+        raise data_dir_error(home, error) from error
 
 
 def stop_server(home: Home) -> bool:
-    """Whether one was running."""
+    """Stop the server and wait for it to end. Return whether one was running."""
     from afterword.hook.spawn import SERVER_LOCK, is_locked
 
     if not (home.root / SERVER_LOCK).exists() or not is_locked(str(home)):
@@ -76,16 +75,13 @@ def server_pid(home: Home) -> str:
     return (home.root / SERVER_LOCK).read_text().strip()
 
 
-def unusable(home: Home, error: OSError) -> Unavailable:
+def data_dir_error(home: Home, error: OSError) -> Unavailable:
+    """Return the error for a data dir that cannot be used."""
     return Unavailable(
         f"The data dir {home} cannot be used: {error.strerror or error}.",
         # A second data dir would split the person's memory in two.
         fix=_IN_A_SANDBOX if agent_variable() else "Make it writable, and check that its disk has room.",
     )
-
-
-def output(arguments: Namespace, value: Any, for_people: Callable[[Any], str]) -> None:
-    print(json.dumps(value, ensure_ascii=False, indent=2) if arguments.json else for_people(value))
 
 
 def _working_folder() -> str:

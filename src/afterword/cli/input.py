@@ -1,28 +1,24 @@
-"""What a person gave on the command line or on standard input, as a request needs it."""
+"""Reads text, dates, secrets and answers from the command line and from standard input."""
 
 import os
 import re
 import sys
-from argparse import Namespace
-from collections.abc import Sequence
-from typing import Any
 
 from afterword.model.errors import Invalid
 
 MAX_INPUT = 32 * 1024 * 1024
-# The flags that may be repeated and are named for one value.
-_FLAGS = {"gates": "gate", "tasks": "task", "source": "from", "dry_run": "dry-run"}
 # Python would also take a week for its Monday, and an offset after a day for a time.
 _DAY = r"(?:\d{4}-\d\d-\d\d|\d{8})(?=[Tt ]|$)"
 _STARTS_LIKE_A_DURATION = r"[\d.]+ ?[A-Za-z]"
 
 
-def given_text(words: list[str]) -> str:
-    return _standard_input() if words == ["-"] else as_utf8(words)
+def read_text_argument(words: list[str]) -> str:
+    """Return the words as one text, or standard input if they are just `-`."""
+    return _read_standard_input() if words == ["-"] else as_utf8(words)
 
 
 def as_utf8(words: list[str]) -> str:
-    """Terminals send UTF-8 whatever the locale claims."""
+    """Join the words, and read them as UTF-8, which terminals send whatever the locale claims."""
     text = " ".join(words)
     try:
         return os.fsencode(text).decode()
@@ -30,7 +26,7 @@ def as_utf8(words: list[str]) -> str:
         return text
 
 
-def given_moment(text: str | None, flag: str) -> str | None:
+def parse_moment(text: str | None, flag: str) -> str | None:
     """Return the time that a date, a time or a duration before now stands for, in RFC 3339.
 
     It is local time, unless it has an offset. A day as an upper bound means its end.
@@ -42,7 +38,7 @@ def given_moment(text: str | None, flag: str) -> str | None:
     from afterword.model.durations import seconds_in
 
     text = text.strip()
-    problem = f"--{flag.replace('_', '-')} {text!r} is not a date."
+    problem = f"--{flag} {text!r} is not a date."
     fix = "Write it like 2026-01-31, 2026-01-31T09:00 or, for two weeks ago, 2w."
     try:
         if day := re.match(_DAY, text):
@@ -57,23 +53,28 @@ def given_moment(text: str | None, flag: str) -> str | None:
         raise Invalid(problem, fix=fix) from error
 
 
-def given_flags(arguments: Namespace, flags_by_action: dict[str, Sequence[str]]) -> dict[str, Any]:
-    """By name. One that belongs to another action is refused, or it would seem to have worked."""
-    every_flag = dict.fromkeys(name for names in flags_by_action.values() for name in names)
-    given = {name: value for name in every_flag if (value := getattr(arguments, name)) is not None}
-    for name in given:
-        if name not in flags_by_action.get(arguments.action, ()):
-            raise Invalid(f"--{_FLAGS.get(name, name)} does not go with {arguments.action}.", fix="Leave it out.")
-    return given
+def read_secret(prompt: str) -> str:
+    """Return a secret from standard input, without echo at a terminal.
+
+    It is never an argument, which the shell's history and other users of the machine could read.
+    """
+    if not sys.stdin.isatty():
+        return _read_standard_input()
+    import getpass
+
+    try:
+        return getpass.getpass(prompt)
+    except EOFError:
+        return ""
 
 
-def says_yes(question: str) -> bool:
-    """The end of the input is a no."""
+def confirm(question: str) -> bool:
+    """Ask a yes-or-no question. The end of the input is a no."""
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
-def _standard_input() -> str:
+def _read_standard_input() -> str:
     from afterword.text_io import read_user_text
 
     if len(data := sys.stdin.buffer.read(MAX_INPUT + 1)) > MAX_INPUT:

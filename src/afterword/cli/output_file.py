@@ -1,9 +1,8 @@
-"""Takes a file that the server wrote in the data dir to where the user wants it."""
+"""Moves a file that the server wrote in the data dir to where the user wants it."""
 
 import os
 import shutil
 import sys
-from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,14 +10,14 @@ from afterword.files import sync
 from afterword.model.errors import Invalid
 
 
-def new_file(arguments: Namespace, usual_name: str) -> Path | None:
-    """None for standard output."""
-    if arguments.path == "-":
-        if arguments.json:
+def choose_output_file(path: str | None, default_name: str, *, prints_json: bool) -> Path | None:
+    """Return the new file that `path` asks for, or None for standard output."""
+    if path == "-":
+        if prints_json:
             raise Invalid("--json and - both want standard output.", fix="Name a file.")
         return None
-    target = Path(arguments.path or usual_name)
-    target = target / usual_name if target.is_dir() or (arguments.path or "").endswith("/") else target
+    target = Path(path or default_name)
+    target = target / default_name if target.is_dir() or (path or "").endswith("/") else target
     if target.exists():
         raise Invalid(f"{target} exists already.", fix="Name another file.")
     if not target.parent.is_dir():
@@ -26,7 +25,8 @@ def new_file(arguments: Namespace, usual_name: str) -> Path | None:
     return target
 
 
-def hand_over(written: Path, target: Path | None) -> None:
+def move_to_output(written: Path, target: Path | None) -> None:
+    """Move the server's file to `target`, or to standard output if that is None."""
     with written.open("rb") as source:
         written.unlink()  # At once, so that nothing stays however this ends.
         if target is None:

@@ -1,4 +1,4 @@
-"""What `import` can take from, and where each kind's files are."""
+"""Finds the files and folders that `import` can read."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,20 +12,20 @@ _NAMES = [*(name for name, agent in AGENTS.items() if agent.importable), *PEERS]
 
 
 def find_importable(place: Path | None, name: str) -> list[Path]:
-    """The files and folders to try. With no `place`, in the usual ones; with no `name`, of any format."""
+    """Return the files and folders to try: with no `place`, the usual ones; with no `name`, of any format."""
     if name and name not in _NAMES:
         raise Invalid(f"Nothing can be imported from {name!r}.", fix=f"Choose from {', '.join(_NAMES)}.")
-    found = [] if name in PEERS else _transcripts(place, name)
+    found = [] if name in PEERS else _find_transcripts(place, name)
     # After the transcripts, which have more of the same sessions.
-    found += _peers(place, name) if not name or name in PEERS else []
+    found += _find_peer_data(place, name) if not name or name in PEERS else []
     return list(dict.fromkeys(found))
 
 
 def has_peers_data() -> bool:
-    return bool(_peers(None, ""))
+    return bool(_find_peer_data(None, ""))
 
 
-def _transcripts(place: Path | None, name: str) -> list[Path]:
+def _find_transcripts(place: Path | None, name: str) -> list[Path]:
     if place and place.is_file():
         return [place]
     if place:
@@ -44,21 +44,21 @@ def _transcripts(place: Path | None, name: str) -> list[Path]:
     return sorted(found, key=lambda path: (path.name.startswith("agent-"), len(path.parts), path))
 
 
-def _peers(place: Path | None, name: str) -> list[Path]:
+def _find_peer_data(place: Path | None, name: str) -> list[Path]:
     if place is None:
         usual = [(path, peer.name) for peer in PEERS.values() if name in ("", peer.name) for path in peer.places()]
-        return [path for each, own in usual for path in ([each] if each.is_file() else _page_folders(each, own))]
+        return [path for each, own in usual for path in ([each] if each.is_file() else _find_page_folders(each, own))]
     if place.is_file():
         return [place]
     if name and PEERS[name].keeps_pages:
-        return _page_folders(place, name) or ([place] if has_pages(place) else [])
+        return _find_page_folders(place, name) or ([place] if has_pages(place) else [])
     patterns = ("**/claude-mem*.db", *(("**/*.json", "**/*.db") if name else ()))
     files = sorted({path for pattern in patterns for path in place.glob(pattern) if path.is_file()})
-    return files if name else files + _page_folders(place, "")
+    return files if name else files + _find_page_folders(place, "")
 
 
-def _page_folders(place: Path, name: str) -> list[Path]:
-    """The topmost folders that one of the peers knows for its own."""
+def _find_page_folders(place: Path, name: str) -> list[Path]:
+    """Return the topmost folders that are in another memory tool's format."""
     peers = [PEERS[name]] if name else [peer for peer in PEERS.values() if peer.keeps_pages and peer.name != MARKDOWN]
     folders = {folder for path in page_files(place) for folder in path.parents if folder.is_relative_to(place)}
     found: list[Path] = []

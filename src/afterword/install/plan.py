@@ -1,4 +1,4 @@
-"""Planning and making changes to agents' config files."""
+"""Plans and makes changes to agents' config files."""
 
 import codecs
 import os
@@ -39,7 +39,7 @@ class UnusableConfig(Invalid):
 
 @dataclass(frozen=True)
 class Change:
-    """None stands for no file."""
+    """A planned change to one config file. None stands for no file."""
 
     agent: Agent
     edit: ConfigEdit
@@ -52,6 +52,7 @@ class Change:
 
 
 def named_agents(names: Iterable[str]) -> list[Agent]:
+    """Return the agents with these names, each once."""
     for name in names:
         if name not in AGENTS:
             raise Invalid(f"There is no agent named {name!r}.", fix=f"Choose from {', '.join(AGENTS)}.")
@@ -59,6 +60,7 @@ def named_agents(names: Iterable[str]) -> list[Agent]:
 
 
 def detected_agents() -> list[Agent]:
+    """Return the agents that seem to be installed."""
     return [
         agent
         for agent in AGENTS.values()
@@ -67,6 +69,8 @@ def detected_agents() -> list[Agent]:
 
 
 def wired_agents(home: Home) -> list[Agent]:
+    """Return the agents whose configs have entries of Afterword's."""
+
     def is_wired(agent: Agent) -> bool:
         try:
             return bool(plan_removal(home, [agent]))
@@ -77,11 +81,13 @@ def wired_agents(home: Home) -> list[Agent]:
 
 
 def edits_of(home: Home, agent: Agent, only: Part | None = None) -> list[ConfigEdit]:
+    """Return the edits that connect an agent, or only its hooks or its MCP server."""
     edits = agent.wiring(agent.config_folder(), launchers_of(home))
     return [part for edit in edits if (part := edit.only(only))] if only else edits
 
 
 def plan_wiring(home: Home, agents: Iterable[Agent], only: Part | None = None) -> list[Change]:
+    """Return the changes that would connect these agents."""
     return _plan(home, agents, only, lambda edit, before: _edited(before, edit.add))
 
 
@@ -96,6 +102,8 @@ def rejected_files(home: Home, agent: Agent) -> Iterator[str]:
 
 
 def plan_removal(home: Home, agents: Iterable[Agent], only: Part | None = None) -> list[Change]:
+    """Return the changes that would disconnect these agents."""
+
     def removed(edit: ConfigEdit, before: bytes | None) -> bytes | None:
         # A file that does not even name us is none of our business, however broken it is.
         if before is None or not _names_us(before):
@@ -116,6 +124,7 @@ def plan_removal(home: Home, agents: Iterable[Agent], only: Part | None = None) 
 
 
 def apply(home: Home, change: Change) -> None:
+    """Back the file up, and make the change."""
     path = change.edit.path
     if _read(path) != change.before:
         raise Invalid(f"{path} changed while the plan was shown.", fix="Close the agent, and run this again.")
@@ -138,7 +147,7 @@ def _mode(change: Change) -> int | None:
 
 
 def _remove_our_folder(path: Path) -> None:
-    """An agent would take an empty one for a broken plugin."""
+    """Remove Afterword's own folder if it is empty. An agent would take it for a broken plugin."""
     with suppress(OSError):
         for depth, folder in enumerate(path.parents[:2]):
             if folder.name == SERVER_NAME:

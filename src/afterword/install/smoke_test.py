@@ -1,4 +1,4 @@
-"""Runs the hook and the MCP bridge as an agent would."""
+"""Checks that the hook and the MCP bridge answer, by running them as an agent would."""
 
 import json
 import secrets
@@ -25,19 +25,20 @@ def run_hook(home: Home, agent: Agent, hook: str, payload: dict[str, object], en
 
 
 def hook_answers(home: Home, agent: Agent) -> bool:
-    """The server echoes the probe, and stores nothing. All agents have the one launcher."""
+    """Return whether the hook gets an answer to a probe, which the server echoes and does not store."""
     hook, word = next(filter(agent.adds_context, agent.hooks)), secrets.token_hex(8)
     return run_hook(home, agent, hook, {"afterword_probe": word}, env={}) == agent.reply(hook, word)
 
 
 def run_bridge(home: Home, requests: Sequence[tuple[str, object]], timeout: float | None = None) -> list[Any]:
-    """The replies to these methods and their parameters."""
+    """Send the MCP bridge these methods with their parameters, and return its replies."""
     lines = (json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}) for method, params in requests)
     done = subprocess.run([home.mcp_launcher], input="\n".join(lines).encode(), capture_output=True, timeout=timeout)
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
-def prove_hook(home: Home, agent: Agent) -> None:
+def check_hook(home: Home, agent: Agent) -> None:
+    """Raise an error unless the agent's hook gets an answer. All agents share one launcher."""
     can_answer = any(map(agent.adds_context, agent.hooks))
     if agent.hooks and not hook_answers(home, agent if can_answer else claude_code.AGENT):
         raise AfterwordError(
@@ -46,8 +47,8 @@ def prove_hook(home: Home, agent: Agent) -> None:
         )
 
 
-def prove_mcp(home: Home) -> None:
-    """This also leaves the bridge with the answers that it needs to start at once."""
+def check_mcp(home: Home) -> None:
+    """Raise an error unless the MCP bridge answers. This also caches what it needs to start at once."""
     shutil.rmtree(home.root / "run/mcp", ignore_errors=True)
     client = {"name": "afterword setup", "version": "1"}
     lists = ("tools/list", "prompts/list", "resources/list", "resources/templates/list")

@@ -1,70 +1,109 @@
-"""project and export."""
+"""The `project` command."""
 
-import os
 import shlex
 import sys
-from argparse import Namespace
-from datetime import datetime
-from pathlib import Path
 from typing import Any
 
-from afterword.cli.client import call, output
-from afterword.cli.input import given_flags, says_yes
-from afterword.cli.output_file import hand_over, new_file
-from afterword.memories.cli.history import local_time
+from afterword.cli.arguments import JsonArguments, option, positional, switch
+from afterword.cli.client import call
+from afterword.cli.command import Commands
+from afterword.cli.input import confirm
+from afterword.cli.output import local_time, print_result
 from afterword.model.errors import Invalid
 from afterword.model.text import clip, counted
 
-_USAGE = {
-    "list": (),
-    "rename": ("PROJECT", "NAME"),
-    "merge": ("PROJECT", "INTO"),
-    "join": ("[PROJECT]",),
-    "split": ("[NAME]",),
-}
+commands = Commands()
 _MOST_LISTED = 20
+_PROJECT_HELP = "a project's name or id"
 
 
-def project(arguments: Namespace) -> None:
-    action, names, wanted = arguments.action, arguments.names, _USAGE[arguments.action]
-    if not sum(not name.startswith("[") for name in wanted) <= len(names) <= len(wanted):
-        usage = " ".join(["afterword project", action, *wanted])
-        raise Invalid("That is the wrong number of names.", fix=f"Write `{usage}`.")
-    given_flags(arguments, {"split": ("source", "memory", "session", "dry_run")})
-    request = {name.strip("[]").lower(): given for name, given in zip(wanted, names, strict=False)}
-    if action == "list":
-        listed = call("GET", "/v1/projects")
-        output(arguments, listed, lambda _: "\n".join(map(_lines, listed["projects"])) or "There are no projects yet.")
-    elif action == "split":
-        _split(arguments, request)
-    elif action == "join":
-        output(arguments, call("POST", "/local/join-project", request), lambda done: f"Joined {_lines(done)}")
-    elif action == "rename" or _agrees(arguments, "Move all of {} into {}?".format(*names)):
-        output(arguments, call("POST", f"/v1/projects/{action}", request), _lines)
+class CommonArguments(JsonArguments):
+    yes: bool = switch("--yes", "-y", help="do not ask")
 
 
-def _agrees(arguments: Namespace, question: str) -> bool:
+@commands.add_verb("project", "list", CommonArguments, is_default=True)
+def list_projects(arguments: CommonArguments) -> None:
+    """List the projects (the default)."""
+    found = call("GET", "/v1/projects")
+    print_result(arguments, found, "\n".join(map(_format_project, found["projects"])) or "There are no projects yet.")
+
+
+class RenameArguments(CommonArguments):
+    project: str = positional("PROJECT", _PROJECT_HELP)
+    name: str = positional("NAME", "the new name")
+
+
+@commands.add_verb("project", "rename", RenameArguments)
+def rename_project(arguments: RenameArguments) -> None:
+    """Rename a project."""
+    project = call("POST", "/v1/projects/rename", {"project": arguments.project, "name": arguments.name})
+    print_result(arguments, project, _format_project(project))
+
+
+class MergeArguments(CommonArguments):
+    project: str = positional("PROJECT", _PROJECT_HELP)
+    into: str = positional("INTO", "the project that stays")
+
+
+@commands.add_verb("project", "merge", MergeArguments)
+def merge_projects(arguments: MergeArguments) -> None:
+    """Move all of one project into another."""
+    if _confirm_change(arguments, f"Move all of {arguments.project} into {arguments.into}?"):
+        project = call("POST", "/v1/projects/merge", {"project": arguments.project, "into": arguments.into})
+        print_result(arguments, project, _format_project(project))
+
+
+class JoinArguments(CommonArguments):
+    project: str | None = positional("PROJECT", _PROJECT_HELP, nargs="?")
+
+
+@commands.add_verb("project", "join", JoinArguments)
+def join_project(arguments: JoinArguments) -> None:
+    """Make this folder part of a project."""
+    project = call("POST", "/local/join-project", {"project": arguments.project})
+    print_result(arguments, project, f"Joined {_format_project(project)}")
+
+
+class SplitArguments(CommonArguments):
+    name: str | None = positional("NAME", "the new name", nargs="?")
+    source: str | None = option("--from", "PROJECT", "split: take from this project, not the folder's")
+    memories: list[str] | None = option("--memory", "ID", "split: take this memory too", action="append")
+    sessions: list[str] | None = option("--session", "ID", "split: take this session too", action="append")
+    dry_run: bool = switch("--dry-run", help="split: show what would move")
+
+
+@commands.add_verb("project", "split", SplitArguments)
+def split_project(arguments: SplitArguments) -> None:
+    """Give this folder a project of its own."""
+    request = {
+        "name": arguments.name,
+        "project": arguments.source,
+        "memories": arguments.memories,
+        "sessions": arguments.sessions,
+    }
+    if arguments.dry_run or not arguments.yes:
+        plan = call("POST", "/local/split-project", {**request, "dry_run": True})
+        if arguments.dry_run or not arguments.json:
+            print_result(arguments, plan, _format_split(plan, "Would move"))
+        if arguments.dry_run or not _confirm_change(arguments, f"Part this folder from {plan['project']}?"):
+            return
+    done = call("POST", "/local/split-project", request)
+    print_result(arguments, done, _format_split(done, "Moved"))
+
+
+def _confirm_change(arguments: CommonArguments, question: str) -> bool:
+    """Return whether to go ahead. Without --yes, it takes a person at a terminal."""
     if arguments.yes:
         return True
     if not sys.stdin.isatty() or arguments.json:
         raise Invalid(question, fix="Say --yes.")
-    if not (agrees := says_yes(question)):
-        print("Nothing was changed.")
-    return agrees
+    if confirm(question):
+        return True
+    print("Nothing was changed.")
+    return False
 
 
-def _split(arguments: Namespace, request: dict[str, Any]) -> None:
-    request |= {"project": arguments.source, "memories": arguments.memory, "sessions": arguments.session}
-    if arguments.dry_run or not arguments.yes:
-        plan = call("POST", "/local/split-project", {**request, "dry_run": True})
-        if arguments.dry_run or not arguments.json:
-            output(arguments, plan, lambda _: _split_lines(plan, "Would move"))
-        if arguments.dry_run or not _agrees(arguments, f"Part this folder from {plan['project']}?"):
-            return
-    output(arguments, call("POST", "/local/split-project", request), lambda done: _split_lines(done, "Moved"))
-
-
-def _split_lines(report: Any, verb: str) -> str:
+def _format_split(report: Any, verb: str) -> str:
     def listed(memories: dict[str, str]) -> list[str]:
         lines = [f"  {id}  {clip(title, 90)}" for id, title in memories.items()]
         more = [f"  and {len(lines) - _MOST_LISTED:,} more; --json lists them"] if len(lines) > _MOST_LISTED else []
@@ -80,19 +119,10 @@ def _split_lines(report: Any, verb: str) -> str:
     return "\n".join(lines)
 
 
-def _lines(project: Any) -> str:
+def _format_project(project: Any) -> str:
     facts = [counted(project["memories"], "memory", "memories"), counted(project["sessions"], "session")]
     facts += [f"last active {local_time(project['last_active'])}"] if project["last_active"] else []
     facts += [f"shared with {project['home']}"] if project["home"] else []
     return "\n    ".join(
         [f"{project['name']} ({project['id']}): {', '.join(facts)}", *project["remotes"], *project["paths"]]
     )
-
-
-def export(arguments: Namespace) -> None:
-    target = new_file(arguments, f"afterword-export-{datetime.now():%Y%m%d-%H%M%S}.jsonl")
-    done = call("POST", "/local/export", {"project": arguments.project})
-    hand_over(Path(done["path"]), target)
-    if target:
-        said = f"Wrote {counted(done['records'], 'record')} to {target}. `afterword import` reads it."
-        output(arguments, {"path": os.path.abspath(target), "records": done["records"]}, lambda _: said)

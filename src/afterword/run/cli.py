@@ -1,4 +1,7 @@
-"""run and continue. Each ends by becoming the agent, which so has the terminal, the signals and the exit status."""
+"""The `run` and `continue` commands.
+
+Each replaces its process with the agent, which so has the terminal, the signals and the exit status.
+"""
 
 import os
 import re
@@ -6,7 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from argparse import Namespace
+from argparse import REMAINDER
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,7 +24,9 @@ from afterword.capture import history_files
 from afterword.capture.checkout import examine
 from afterword.capture.private_values import PrivateValues
 from afterword.capture.transcripts import starting_folder
+from afterword.cli.arguments import Arguments, option, positional, switch
 from afterword.cli.client import call
+from afterword.cli.command import Commands
 from afterword.home import Home, find_home
 from afterword.install import plan
 from afterword.install.launchers import write_launchers
@@ -30,33 +35,52 @@ from afterword.model.event import Event
 from afterword.model.session import Session
 from afterword.run.history_text import history_text
 
+commands = Commands()
+# Sessions with their events, newest first.
 Chain = list[tuple[Session, list[Event]]]
 # In a session of its own, so that whatever kills the agent leaves it to tidy up.
-_JANITOR = '(while kill -0 "$1"; do sleep 1; done; rm -rf -- "$2") &'
+_CLEANUP_SCRIPT = '(while kill -0 "$1"; do sleep 1; done; rm -rf -- "$2") &'
 _SESSION_VARIABLES = ("AFTERWORD_CAPTURE", "AFTERWORD_BRIEF", "AFTERWORD_ROLE")
 _NO_DAEMON = "--no-daemon"
 _SAFE_ID = re.compile(r"\w[\w.-]*")
 
 
-def run(arguments: Namespace) -> None:
+class RunArguments(Arguments):
+    no_history: bool = switch("--no-history", help="write no history file; it goes before AGENT")
+    # One argument, or a `--` that is meant for the agent would be dropped.
+    words: list[str] = positional(
+        "AGENT [ARGS]", "its name or its program, such as claude, and arguments", nargs=REMAINDER
+    )
+
+
+@commands.add("run", RunArguments, usage="%(prog)s [--no-history] AGENT [ARGS ...]")
+def run_agent(arguments: RunArguments) -> None:
+    """Start an agent, connected, with the history of the recent work in this folder."""
     if not (words := _without_separator(arguments.words)):
         raise Invalid("No agent was named.", fix=f"Choose from {_choices()}.")
-    agent = _agent(words[0])
-    program = _program(agent)
+    agent = _find_agent(words[0])
+    program = _find_program(agent)
     chain: Chain = []
-    with _optional("There is no history for it"):
-        chain = [] if arguments.no_history else _recent_work(anywhere=False)
+    with _warn_on_error("There is no history for it"):
+        chain = [] if arguments.no_history else _fetch_recent_work(anywhere=False)
     _launch(agent, program, words[1:], chain)
 
 
-def continue_(arguments: Namespace) -> None:
-    if not (chain := _recent_work(anywhere=True)):
+class ContinueArguments(Arguments):
+    agent: str = option("--agent", "NAME", "go on in this agent instead", default="")
+    words: list[str] = positional("-- ARGS", "for the agent", nargs=REMAINDER)
+
+
+@commands.add("continue", ContinueArguments, usage="%(prog)s [--agent NAME] [-- ARGS ...]")
+def continue_work(arguments: ContinueArguments) -> None:
+    """Resume the newest session in its folder, or give its history to another agent there."""
+    if not (chain := _fetch_recent_work(anywhere=True)):
         raise NotFound("There is no work to continue.", fix="Start some with `afterword run AGENT`.")
     session, words = chain[0][0], _without_separator(arguments.words)
     if not arguments.agent and session.agent not in AGENTS:
         raise Invalid(f"The newest work is {label(session.agent)}'s, which has no program.", fix="Add --agent NAME.")
-    agent = _agent(arguments.agent or session.agent)
-    program = _program(agent)
+    agent = _find_agent(arguments.agent or session.agent)
+    program = _find_program(agent)
     resumes = agent.name == session.agent and agent.name in RESUME_ARGUMENTS and _is_resumable(session)
     # Agents look for a session under the folder where it began.
     folder = (resumes and starting_folder(session)) or session.worktree
@@ -76,8 +100,8 @@ def _without_separator(words: list[str]) -> list[str]:
     return words[1:] if words[:1] == ["--"] else words
 
 
-def _agent(name: str) -> Agent:
-    """By its name, or else by its program's."""
+def _find_agent(name: str) -> Agent:
+    """Return the agent with this name, or else with this program."""
     found = [AGENTS[name]] if name in AGENTS else [agent for agent in AGENTS.values() if agent.program == name]
     if len(found) > 1:
         raise Invalid(f"`{name}` starts several agents.", fix=f"Name one: {', '.join(each.name for each in found)}.")
@@ -90,30 +114,32 @@ def _choices() -> str:
     return ", ".join(AGENTS)
 
 
-def _program(agent: Agent) -> str:
+def _find_program(agent: Agent) -> str:
     if (found := shutil.which(agent.program)) is None:
         raise NotFound(f"`{agent.program}` is not on your PATH.", fix=f"Install {agent.label}, or add its folder.")
     return os.path.abspath(found)
 
 
 def _is_resumable(session: Session) -> bool:
-    """Agents delete their old transcripts."""
+    """Return whether the agent can still resume the session. Agents delete their old transcripts."""
     return bool(_SAFE_ID.fullmatch(session.id)) and (not session.transcript or os.path.isfile(session.transcript))
 
 
-def _recent_work(*, anywhere: bool) -> Chain:
+def _fetch_recent_work(*, anywhere: bool) -> Chain:
     chain = call("POST", "/local/recent-work", {"anywhere": anywhere})["chain"]
     return msgspec.convert([(work["session"], work["events"]) for work in chain], Chain)
 
 
 def _launch(agent: Agent, program: str, words: list[str], chain: Chain) -> NoReturn:
+    """Connect the agent, give it the history in `chain`, and replace this process with it."""
     os.environ.pop(history_files.VARIABLE, None)
-    with _optional(f"{agent.label} is not fully connected"):
-        history_files.remove_abandoned(home := find_home())
-        _wire(home, agent)
-    with _optional("There is no history for it"):
+    with _warn_on_error(f"{agent.label} is not fully connected"):
+        home = find_home()
+        history_files.remove_abandoned(home)
+        _connect_agent(home, agent)
+    with _warn_on_error("There is no history for it"):
         if chain:
-            path = _hand_over(agent, chain)
+            path = _write_history_file(agent, chain)
             ours = [word.format(file=path, folder=path.parent) for word in HISTORY_ARGUMENTS.get(agent.name, ())]
             end = words.index("--") if "--" in words else len(words)
             words = [*words[:end], *ours, *words[end:]]
@@ -131,7 +157,7 @@ def _without_daemon(program: str, words: list[str]) -> list[str]:
     return words if _NO_DAEMON in words or _NO_DAEMON.encode() not in usage else [_NO_DAEMON, *words]
 
 
-def _wire(home: Home, agent: Agent) -> None:
+def _connect_agent(home: Home, agent: Agent) -> None:
     changes = plan.plan_wiring(home, [agent])
     if changes or not (home.hook_launcher.exists() and home.mcp_launcher.exists()):
         write_launchers(home)
@@ -139,21 +165,22 @@ def _wire(home: Home, agent: Agent) -> None:
         plan.apply(home, change)
         _say(f"Connected {agent.label}: {change.edit.purpose}, in {change.edit.path}.")
     if changes:
-        from afterword.install.smoke_test import prove_mcp
+        from afterword.install.smoke_test import check_mcp
 
-        prove_mcp(home)
+        check_mcp(home)
     if step := agent.remaining_step(agent.config_folder()):
         _say(step)
 
 
-def _hand_over(agent: Agent, chain: Chain) -> Path:
+def _write_history_file(agent: Agent, chain: Chain) -> Path:
+    """Write the history to a file that is deleted when the agent ends, and return its path."""
     home = find_home()
     text = history_text(chain, PrivateValues(home.private_values))
     path = history_files.create(home, agent.name, examine(os.getcwd())[0].root, text)
     quiet = subprocess.DEVNULL
-    janitor = ["/bin/sh", "-c", _JANITOR, "afterword", str(os.getpid()), str(path.parent)]
+    cleanup = ["/bin/sh", "-c", _CLEANUP_SCRIPT, "afterword", str(os.getpid()), str(path.parent)]
     subprocess.run(
-        janitor, stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", env={"PATH": os.defpath}, start_new_session=True
+        cleanup, stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", env={"PATH": os.defpath}, start_new_session=True
     )
     os.environ[history_files.VARIABLE] = str(path)
     _say(f"{label(chain[0][0].agent)}'s history is in {path} while {agent.label} runs.")
@@ -161,8 +188,8 @@ def _hand_over(agent: Agent, chain: Chain) -> Path:
 
 
 @contextmanager
-def _optional(consequence: str) -> Iterator[None]:
-    """No trouble of ours keeps a person from their agent."""
+def _warn_on_error(consequence: str) -> Iterator[None]:
+    """Turn an error into a warning, so that the agent starts all the same."""
     try:
         yield
     except (AfterwordError, OSError) as error:

@@ -1,4 +1,4 @@
-"""Earlier sessions as the person saw them, for the next agent to read. It is put together here, not in the server."""
+"""Formats earlier sessions, as the person saw them, for the next agent to read."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,12 +15,13 @@ _MARKS = {Kind.COMPACTION: "(Its context was compacted.)", Kind.INTERRUPT: "(The
 
 
 def history_text(chain: Sequence[tuple[Session, list[Event]]], private: PrivateValues) -> str:
-    """`chain` is newest first. The text is oldest first, and loses its beginning if it is too long."""
+    """Return the sessions as text, oldest first, cut at the start if it is too long. `chain` is newest first."""
     parts: list[str] = []
     room = MAX_BYTES
     for session, stored in chain:
         for block in reversed(list(_blocks(visible_events(session, stored, private)))):
-            if (room := room - len(block.encode()) - 2) < 0:
+            room -= len(block.encode()) + 2
+            if room < 0:
                 parts.append("(What came before this is left out.)")
                 break
             parts.append(block)
@@ -45,5 +46,5 @@ def _blocks(events: list[Event]) -> Iterator[str]:
 
 
 def _block(heading: str, *texts: str) -> str:
-    """Indented, so that no output can pass for a heading, and thus for the user."""
+    """Return a heading with its texts indented, so that no output can pass for a heading, and thus for the user."""
     return "\n".join([heading, *(f"    {line}".rstrip() for text in texts for line in text.splitlines())])

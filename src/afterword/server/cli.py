@@ -1,21 +1,64 @@
-"""ui."""
+"""The `serve`, `stop` and `ui` commands."""
 
+import gc
 import os
 import sys
-import webbrowser
-from argparse import Namespace
 
-from afterword.cli.client import call, output
+from afterword.cli.arguments import Arguments, JsonArguments, option, switch
+from afterword.cli.client import call, data_dir_error, stop_server
+from afterword.cli.command import Commands
+from afterword.cli.output import print_result
+from afterword.cli.server_lock import take_server_lock
+from afterword.home import find_home
+
+commands = Commands()
 
 
-def ui(arguments: Namespace) -> None:
+class ServeArguments(Arguments):
+    host: str | None = option("--host", "ADDRESS", "listen here, such as 0.0.0.0, and not only on loopback")
+    port: str | None = option("--port", "N", "listen on this port")
+
+
+@commands.add("serve", ServeArguments)
+def serve(arguments: ServeArguments) -> None:
+    """Run the server in this process until it is stopped."""
+    home = find_home()
+    given = {"AFTERWORD_HOST": arguments.host, "AFTERWORD_PORT": arguments.port}
+    os.environ.update({name: value for name, value in given.items() if value})
+    try:
+        lock = take_server_lock(home)
+        gc.disable()  # Collecting during the imports, and again at exit, finds next to nothing.
+        from afterword.server.run import run
+
+        gc.freeze()
+        gc.enable()
+        run(home, lock, lambda url: print(f"Serving {home} at {url}", flush=True))
+        gc.freeze()
+    except OSError as error:
+        raise data_dir_error(home, error) from error
+
+
+@commands.add("stop", JsonArguments)
+def stop(arguments: JsonArguments) -> None:
+    """Stop the server, if one is running."""
+    stopped = stop_server(find_home())
+    print_result(arguments, {"stopped": stopped}, "Stopped." if stopped else "No server was running.")
+
+
+class UiArguments(JsonArguments):
+    no_open: bool = switch("--no-open", help="only print the sign-in link")
+
+
+@commands.add("ui", UiArguments)
+def open_viewer(arguments: UiArguments) -> None:
+    """Print a sign-in link for the viewer, and open it in a browser."""
+    import webbrowser  # `serve` and `stop` start without it.
+
     link = call("POST", "/local/sign-in")
     # Without a display, Python would start a text browser in this terminal and use the link up.
     has_display = sys.platform == "darwin" or any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
-    is_open = not arguments.no_open and has_display and webbrowser.open(link["url"])
-    lead = (
-        "The viewer is opening in your browser, by this link."
-        if is_open
-        else "Open this link. It works once, for five minutes."
-    )
-    output(arguments, link, lambda _: f"{lead}\n{link['url']}")
+    if not arguments.no_open and has_display and webbrowser.open(link["url"]):
+        lead = "The viewer is opening in your browser, by this link."
+    else:
+        lead = "Open this link. It works once, for five minutes."
+    print_result(arguments, link, f"{lead}\n{link['url']}")

@@ -1,77 +1,79 @@
-"""access and audit."""
+"""The `audit` command."""
 
 import csv
 import json
 import sys
-from argparse import Namespace
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from afterword.cli.client import call, output
-from afterword.cli.input import given_moment
-from afterword.memories.cli.history import local_time
+from afterword.cli.arguments import JsonArguments, option, positional
+from afterword.cli.client import call
+from afterword.cli.command import Commands
+from afterword.cli.input import parse_moment
+from afterword.cli.output import local_time, print_result
 from afterword.model.errors import Invalid
 
-_PAGE, _SHOWN = 2000, 50
+commands = Commands()
+_PAGE_SIZE = 2000
+_DEFAULT_LIMIT = 50
 _ORIGINS = {"agent": "by an agent", "tool": "by Afterword"}
 _COLUMNS = ("number", "time", "user", "origin", "role", "project", "action", "subject", "detail")
 
 
-def access(arguments: Namespace) -> None:
-    changes = {**_roles(arguments.grant), **dict.fromkeys(arguments.withdraw)}
-    if sum(map(bool, (arguments.grants, changes, arguments.reset))) > 1:
-        raise Invalid("A whole list, --grant or --withdraw, and --reset do not go together.", fix="Give one of them.")
-    request = {"grants": _roles(arguments.grants) or None, "changes": changes, "reset": arguments.reset}
-    output(arguments, call("POST", "/v1/access", {"project": arguments.project, **request}), _access)
+class AuditArguments(JsonArguments):
+    text: str | None = positional("TEXT", "only entries that hold it", nargs="?")
+    user: str | None = option("--user", "NAME", "only this user's")
+    project: str | None = option("--project", "NAME", "only this project's")
+    action: str | None = option("--action", "A", "memory, session, claim, user, token, access, task, lease, ...")
+    since: str | None = option("--since", "DATE", "only from this day or time on, like 2026-01-31")
+    until: str | None = option("--until", "DATE", "only up to this day or time")
+    limit: int | None = option("--limit", "N", "the newest N (default 50; with --export, all)", type=int)
+    export: str | None = option("--export", "FORMAT", "write jsonl or csv to standard output", choices=("jsonl", "csv"))
 
 
-def _roles(grants: list[str]) -> dict[str, str]:
-    return {who: role or "member" for who, _, role in (each.partition("=") for each in grants)}
-
-
-def _access(found: Any) -> str:
-    if found["restricted"]:
-        whom = ", ".join(f"{who} ({role})" for who, role in found["grants"].items())
-    else:
-        whom = f"the team {found['namespace']}" if found["namespace"] else "every user"
-    audience = f"{whom}, and to admins" if whom else "admins only"
-    users = [f"    {name}: {role}" for name, role in found["users"].items()]
-    return "\n".join([f"{found['project']} is open to {audience}.", *users])
-
-
-def audit(arguments: Namespace) -> None:
+@commands.add("audit", AuditArguments)
+def search_audit_log(arguments: AuditArguments) -> None:
+    """Print or export the matching entries of the audit log."""
     if arguments.limit is not None and arguments.limit < 1:
         raise Invalid("--limit must be at least 1.")
     if arguments.export and arguments.json:
-        raise Invalid("--json and --export both want standard output.", fix="Choose one.")
-    limit = arguments.limit or (None if arguments.export else _SHOWN)
-    entries = islice(_entries(arguments, min(limit or _PAGE, _PAGE)), limit)
+        raise Invalid("--json and --export both want standard print_result.", fix="Choose one.")
+    limit = arguments.limit or (None if arguments.export else _DEFAULT_LIMIT)
+    entries = islice(_fetch_entries(arguments, min(limit or _PAGE_SIZE, _PAGE_SIZE)), limit)
     if arguments.export == "jsonl":
         sys.stdout.writelines(f"{json.dumps(entry, ensure_ascii=False)}\n" for entry in entries)
     elif arguments.export:
         writer = csv.writer(sys.stdout)
         writer.writerow(_COLUMNS)
-        writer.writerows([_as_text(str(entry[column])) for column in _COLUMNS] for entry in entries)
+        writer.writerows([_escape_formula(str(entry[column])) for column in _COLUMNS] for entry in entries)
     else:
         found = list(entries)
-        output(arguments, {"entries": found}, lambda _: "\n".join(map(_line, found)) or "Nothing matches.")
+        print_result(arguments, {"entries": found}, "\n".join(map(_format_entry, found)) or "Nothing matches.")
 
 
-def _entries(arguments: Namespace, page: int) -> Iterator[Any]:
-    request = {name: getattr(arguments, name) for name in ("text", "user", "project", "action")}
-    request |= {name: given_moment(getattr(arguments, name), name) for name in ("since", "until")}
-    while entries := call("POST", "/v1/audit", {**request, "limit": page})["entries"]:
+def _fetch_entries(arguments: AuditArguments, page_size: int) -> Iterator[Any]:
+    """Yield the matching entries, newest first, fetching a page at a time."""
+    request = {
+        "text": arguments.text,
+        "user": arguments.user,
+        "project": arguments.project,
+        "action": arguments.action,
+        "since": parse_moment(arguments.since, "since"),
+        "until": parse_moment(arguments.until, "until"),
+        "limit": page_size,
+    }
+    while entries := call("POST", "/v1/audit", request)["entries"]:
         yield from entries
         request["before"] = entries[-1]["number"]
 
 
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run a cell that starts with one of these as a formula."""
+def _escape_formula(cell: str) -> str:
+    """Quote a cell that a spreadsheet would run as a formula."""
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
-def _line(entry: Any) -> str:
+def _format_entry(entry: Any) -> str:
     who, what = entry["user"], f"{entry['action']} {entry['subject']}".strip()
     if how := ", ".join(filter(None, [entry["role"], _ORIGINS.get(entry["origin"])])):
         who += f" ({how})"

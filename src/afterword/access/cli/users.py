@@ -1,67 +1,137 @@
-"""user and token."""
+"""The `user` and `token` commands."""
 
 import sys
-from argparse import Namespace
+from argparse import BooleanOptionalAction
 from typing import Any
 
-from afterword.cli.client import call, output
-from afterword.cli.input import given_flags
-from afterword.memories.cli.history import local_time
+from afterword.cli.arguments import JsonArguments, option, positional, switch
+from afterword.cli.client import call
+from afterword.cli.command import Commands
+from afterword.cli.output import local_time, print_result
 from afterword.model.errors import Invalid
 
-_ONCE = "The token is shown only this once."
+commands = Commands()
+_SHOWN_ONCE = "The token is shown only this once."
+_TTL_HELP = "how long the token holds, such as 90d (default: until it is revoked)"
 
 
-def user(arguments: Namespace) -> None:
-    action, name = arguments.action, arguments.name
-    if bool(name) != (action in ("add", "edit", "remove")):
-        raise Invalid(
-            "That is the wrong number of names.", fix=f"Write `afterword user {action}{'' if name else ' NAME'}`."
-        )
-    arguments.restore = arguments.restore or None
-    given_flags(arguments, {"add": ["role", "team", "ttl"], "edit": ["role", "team", "restore"], "me": ["profile"]})
-    teams = None if arguments.team is None else list(filter(None, arguments.team))
-    if action == "list":
-        listed = call("GET", "/v1/users")
-        return output(arguments, listed, lambda _: "\n".join(map(_user, listed["users"])) or "There are no users yet.")
-    if action == "me":
-        if arguments.profile is None:
-            raise Invalid("There is nothing to change.", fix="Say --profile or --no-profile.")
-        return output(arguments, call("POST", "/v1/me", {"profile": arguments.profile}), _user)
-    if action == "add":
-        added = call("POST", "/v1/users", {"name": name, "role": arguments.role, "teams": teams, "ttl": arguments.ttl})
-        for warning in added["warnings"]:
-            print(f"Note: {warning}", file=sys.stderr)
-        step = "They paste it into `afterword connect URL`, or into the viewer."
-        return output(arguments, added, lambda _: f"Added {_user(added)}. {_ONCE} {step}\n{added['token']}")
-    removed = True if action == "remove" else False if arguments.restore else None
-    if (arguments.role, teams, removed) == (None, None, None):
+@commands.add_verb("user", "list", JsonArguments, is_default=True)
+def list_users(arguments: JsonArguments) -> None:
+    """List the users (the default)."""
+    found = call("GET", "/v1/users")
+    print_result(arguments, found, "\n".join(map(_format_user, found["users"])) or "There are no users yet.")
+
+
+class UserArguments(JsonArguments):
+    name: str = positional("NAME", "small letters, digits, dots and hyphens")
+
+
+class UserDetails(UserArguments):
+    role: str | None = option("--role", "R", "admin, member (the default) or reader")
+    team: list[str] | None = option("--team", "T", "a team of theirs; may be repeated; '' for none", action="append")
+
+    def details(self) -> dict[str, object]:
+        """Return these arguments as fields of a request."""
+        teams = None if self.team is None else list(filter(None, self.team))
+        return {"name": self.name, "role": self.role, "teams": teams}
+
+
+class AddUserArguments(UserDetails):
+    ttl: str | None = option("--ttl", "D", _TTL_HELP)
+
+
+@commands.add_verb("user", "add", AddUserArguments)
+def add_user(arguments: AddUserArguments) -> None:
+    """Add a user, and print their first token."""
+    added = call("POST", "/v1/users", {**arguments.details(), "ttl": arguments.ttl})
+    for warning in added["warnings"]:
+        print(f"Note: {warning}", file=sys.stderr)
+    step = "They paste it into `afterword connect URL`, or into the viewer."
+    print_result(arguments, added, f"Added {_format_user(added)}. {_SHOWN_ONCE} {step}\n{added['token']}")
+
+
+class EditUserArguments(UserDetails):
+    restore: bool = switch("--restore", help="with edit: bring a removed user back")
+
+
+@commands.add_verb("user", "edit", EditUserArguments)
+def edit_user(arguments: EditUserArguments) -> None:
+    """Change a user."""
+    if arguments.role is None and arguments.team is None and not arguments.restore:
         raise Invalid("There is nothing to change.", fix="Give --role, --team or --restore.")
-    changes = {"name": name, "role": arguments.role, "teams": teams, "removed": removed}
-    return output(arguments, call("POST", "/v1/users/edit", changes), _user)
+    user = call("POST", "/v1/users/edit", {**arguments.details(), "removed": False if arguments.restore else None})
+    print_result(arguments, user, _format_user(user))
 
 
-def token(arguments: Namespace) -> None:
-    given_flags(arguments, {"add": ["label", "ttl"]})
-    if arguments.action == "list":
-        listed = [each for each in call("GET", "/v1/tokens")["tokens"] if arguments.name in (None, each["user"])]
-        return output(arguments, {"tokens": listed}, lambda _: "\n".join(map(_token, listed)) or "There are no tokens.")
-    if not arguments.name:
-        raise Invalid("A name is missing.", fix="Write `afterword token add USER` or `afterword token revoke ID`.")
-    if arguments.action == "revoke":
-        return output(arguments, call("POST", "/v1/tokens/revoke", {"id": arguments.name}), _token)
-    added = call("POST", "/v1/tokens", {"user": arguments.name, "label": arguments.label, "ttl": arguments.ttl})
-    return output(arguments, added, lambda _: f"{_token(added)}. {_ONCE}\n{added['token']}")
+@commands.add_verb("user", "remove", UserArguments)
+def remove_user(arguments: UserArguments) -> None:
+    """Remove a user."""
+    user = call("POST", "/v1/users/edit", {"name": arguments.name, "removed": True})
+    print_result(arguments, user, _format_user(user))
 
 
-def _user(user: Any) -> str:
+class OwnUserArguments(JsonArguments):
+    profile: bool | None = switch(
+        "--profile", help="with me: recall your preferences in all projects", action=BooleanOptionalAction
+    )
+
+
+@commands.add_verb("user", "me", OwnUserArguments)
+def edit_own_user(arguments: OwnUserArguments) -> None:
+    """Change your own settings."""
+    if arguments.profile is None:
+        raise Invalid("There is nothing to change.", fix="Say --profile or --no-profile.")
+    user = call("POST", "/v1/me", {"profile": arguments.profile})
+    print_result(arguments, user, _format_user(user))
+
+
+class ListTokensArguments(JsonArguments):
+    user: str | None = positional("USER", "a user's name", nargs="?")
+
+
+@commands.add_verb("token", "list", ListTokensArguments, is_default=True)
+def list_tokens(arguments: ListTokensArguments) -> None:
+    """List the tokens (the default)."""
+    tokens = [each for each in call("GET", "/v1/tokens")["tokens"] if arguments.user in (None, each["user"])]
+    print_result(arguments, {"tokens": tokens}, "\n".join(map(_format_token, tokens)) or "There are no tokens.")
+
+
+class AddTokenArguments(JsonArguments):
+    user: str = positional("USER", "a user's name")
+    label: str | None = option("--label", "TEXT", "what it is for, such as laptop")
+    ttl: str | None = option("--ttl", "D", _TTL_HELP)
+
+
+@commands.add_verb("token", "add", AddTokenArguments)
+def add_token(arguments: AddTokenArguments) -> None:
+    """Make a token, and print it."""
+    if not arguments.user:
+        raise Invalid("A name is missing.", fix="Write `afterword token add USER`.")
+    added = call("POST", "/v1/tokens", {"user": arguments.user, "label": arguments.label, "ttl": arguments.ttl})
+    print_result(arguments, added, f"{_format_token(added)}. {_SHOWN_ONCE}\n{added['token']}")
+
+
+class RevokeTokenArguments(JsonArguments):
+    id: str = positional("ID", "a token's id")
+
+
+@commands.add_verb("token", "revoke", RevokeTokenArguments)
+def revoke_token(arguments: RevokeTokenArguments) -> None:
+    """Revoke a token."""
+    if not arguments.id:
+        raise Invalid("An id is missing.", fix="Write `afterword token revoke ID`.")
+    token = call("POST", "/v1/tokens/revoke", {"id": arguments.id})
+    print_result(arguments, token, _format_token(token))
+
+
+def _format_user(user: Any) -> str:
     facts = ["removed" if user["removed"] else user["role"], *(f"@{team}" for team in user["teams"])]
     if user["profile"]:
         facts.append("with a profile")
     return f"{user['name']} ({', '.join(facts)})"
 
 
-def _token(token: Any) -> str:
+def _format_token(token: Any) -> str:
     end = "revoked" if token["revoked"] else f"until {local_time(token['expires'])}" if token["expires"] else ""
     facts = [token["user"], token["label"], f"made {local_time(token['created'])}", end]
     return f"{token['id']}  {', '.join(filter(None, facts))}"

@@ -1,41 +1,32 @@
-"""migrate."""
+"""The `migrate` command."""
 
-import logging
-import os
-from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-from afterword.admin.cli.status import take_lock
+from afterword.admin.cli.offline import server_stopped
 from afterword.capture.cleaning import clean
-from afterword.cli.client import output, stop_server
-from afterword.home import Home, find_home
+from afterword.cli.arguments import JsonArguments, positional
+from afterword.cli.command import Commands
+from afterword.cli.output import print_result
+from afterword.home import find_home
 from afterword.model.errors import Invalid
 from afterword.model.text import counted
 from afterword.settings import load_settings
 from afterword.store import migrating
 
-
-@contextmanager
-def alone_in(home: Home) -> Iterator[None]:
-    """No server runs meanwhile, and hooks spool."""
-    os.umask(0o077)
-    logging.getLogger("psycopg").setLevel(logging.ERROR)  # It would report the rollback after Ctrl-C.
-    stop_server(home)
-    lock = take_lock(home)
-    try:
-        yield
-    finally:
-        os.close(lock)
+commands = Commands()
 
 
-def migrate(arguments: Namespace) -> None:
+class MigrateArguments(JsonArguments):
+    to: str = positional("TO", "postgres, or local for this data dir", choices=("postgres", "local"))
+
+
+@commands.add("migrate", MigrateArguments)
+def migrate(arguments: MigrateArguments) -> None:
+    """Copy the whole store to PostgreSQL or back, and check the copy."""
     home = find_home()
     if not (url := load_settings(home).database_url):
         raise Invalid(
             "No database is named.", fix="Set AFTERWORD_DATABASE_URL to postgresql://user:password@host/name."
         )
-    with alone_in(home):
+    with server_stopped(home):
         moved = (migrating.to_postgres if arguments.to == "postgres" else migrating.to_local)(home, url, clean)
     amounts = [
         counted(moved.memories, "memory", "memories"),
@@ -51,4 +42,4 @@ def migrate(arguments: Namespace) -> None:
     if moved.set_aside:
         lines.append(f"What was here, with any other files in the wiki, is in {moved.set_aside}.")
     lines += [f"Warning: Not copied as it is: {warning}" for warning in moved.warnings]
-    output(arguments, {**moved._asdict(), "verified": True}, lambda _: "\n".join(lines))
+    print_result(arguments, {**moved._asdict(), "verified": True}, "\n".join(lines))

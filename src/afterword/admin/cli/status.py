@@ -1,73 +1,44 @@
-"""status, reindex, upkeep, serve and stop."""
+"""The `status`, `reindex` and `upkeep` commands."""
 
-import gc
-import os
-import time
-from argparse import Namespace
 from typing import Any
 
-from afterword.admin.llm_offer import llm_offer
-from afterword.cli.client import call, output, stop_server, unusable
-from afterword.home import Home, find_home
-from afterword.hook.spawn import ALREADY_RUNNING, SERVER_LOCK, try_lock
+from afterword.admin.llm_offer import describe_unused_llm_key
+from afterword.cli.arguments import JsonArguments
+from afterword.cli.client import call
+from afterword.cli.command import Commands
+from afterword.cli.output import local_time, print_json, print_result
+from afterword.home import find_home
 from afterword.model.text import counted
-from afterword.server.reserve import use_or_keep_reserve
+
+commands = Commands()
 
 
-def status(arguments: Namespace) -> None:
-    output(arguments, call("GET", "/v1/status"), _status)
+@commands.add("status", JsonArguments)
+def show_status(arguments: JsonArguments) -> None:
+    """Print the state of the server and of the agents."""
+    status = call("GET", "/v1/status")
+    # Only the text names the agents, whose configs are slow to read.
+    if arguments.json:
+        print_json(status)
+    else:
+        print(_format_status(status))
 
 
-def reindex(arguments: Namespace) -> None:
-    output(
-        arguments,
-        call("POST", "/local/reindex"),
-        lambda done: _with_warnings(f"Indexed {_counts(done)}.", done["warnings"]),
-    )
+@commands.add("reindex", JsonArguments)
+def reindex(arguments: JsonArguments) -> None:
+    """Rebuild the search index."""
+    status = call("POST", "/local/reindex")
+    print_result(arguments, status, _with_warnings(f"Indexed {_format_counts(status)}.", status["warnings"]))
 
 
-def upkeep(arguments: Namespace) -> None:
-    output(
-        arguments, call("POST", "/local/upkeep"), lambda done: _with_warnings("\n".join(_jobs(done)), done["warnings"])
-    )
+@commands.add("upkeep", JsonArguments)
+def run_upkeep(arguments: JsonArguments) -> None:
+    """Run the background jobs now."""
+    status = call("POST", "/local/upkeep")
+    print_result(arguments, status, _with_warnings("\n".join(_format_jobs(status)), status["warnings"]))
 
 
-def stop(arguments: Namespace) -> None:
-    stopped = stop_server(find_home())
-    output(arguments, {"stopped": stopped}, lambda _: "Stopped." if stopped else "No server was running.")
-
-
-def serve(arguments: Namespace) -> None:
-    home = find_home()
-    given = {"AFTERWORD_HOST": arguments.host, "AFTERWORD_PORT": arguments.port}
-    os.environ.update({name: value for name, value in given.items() if value})
-    try:
-        lock = take_lock(home)
-        gc.disable()  # Collecting during the imports, and again at exit, finds next to nothing.
-        from afterword.server.run import run
-
-        gc.freeze()
-        gc.enable()
-        run(home, lock, lambda url: print(f"Serving {home} at {url}", flush=True))
-        gc.freeze()
-    except OSError as error:
-        raise unusable(home, error) from error
-
-
-def take_lock(home: Home) -> int:
-    # A client that checks for a server holds the lock for an instant.
-    for _ in range(25):
-        if (lock := try_lock(str(home), SERVER_LOCK)) is not None:
-            use_or_keep_reserve(home)
-            os.ftruncate(lock, 0)
-            os.write(lock, f"{os.getpid()}\n".encode())
-            return lock
-        time.sleep(0.02)
-    os.write(2, os.fsencode(f"afterword: A server is running for {home} already. `afterword stop` stops it.\n"))
-    raise SystemExit(ALREADY_RUNNING)
-
-
-def _status(status: Any) -> str:
+def _format_status(status: Any) -> str:
     from afterword.install.plan import wired_agents
 
     wired = wired_agents(find_home())
@@ -78,17 +49,17 @@ def _status(status: Any) -> str:
         f"Data    {status['data_dir']}",
         *([f"Store   PostgreSQL at {status['database']}"] if status.get("database") else []),
         *([f"Cache   {status['cache']}"] if status.get("cache") else []),
-        f"Holds   {_counts(status)}{backlog}",
-        f"Search  {_search(status['embedding'])}",
-        *_shared(status.get("shared", [])),
-        *_jobs(status),
+        f"Holds   {_format_counts(status)}{backlog}",
+        f"Search  {_format_search(status['embedding'])}",
+        *_format_shared(status.get("shared", [])),
+        *_format_jobs(status),
         f"Agents  {', '.join(agent.label for agent in wired) or 'none yet: run `afterword setup`'}",
     ]
     steps = [agent.remaining_step(agent.config_folder()) for agent in wired]
     return _with_warnings("\n".join(lines), [*filter(None, steps), *status["warnings"]])
 
 
-def _shared(projects: Any) -> list[str]:
+def _format_shared(projects: Any) -> list[str]:
     lines: list[str] = []
     for each in projects:
         facts = [
@@ -101,14 +72,12 @@ def _shared(projects: Any) -> list[str]:
     return lines
 
 
-def _jobs(status: Any) -> list[str]:
-    from afterword.memories.cli.history import local_time
-
+def _format_jobs(status: Any) -> list[str]:
     jobs = [
         f"{job['name']}: " + (f"{job['outcome']} ({local_time(job['last_run'])})" if job["last_run"] else "not run yet")
         for job in status["jobs"]
     ]
-    line = f"off. {llm_offer(find_home())}".removesuffix(". ")
+    line = f"off. {describe_unused_llm_key(find_home())}".removesuffix(". ")
     if llm := status["llm"]:
         waiting = f"; {counted(llm['waiting'], 'session')} waiting" if llm["waiting"] else ""
         spent = f"{llm['tokens_today']:,} of {llm['daily_token_cap']:,} tokens spent today"
@@ -116,13 +85,13 @@ def _jobs(status: Any) -> list[str]:
     return [f"LLM     {line}", "Jobs    " + "\n        ".join(jobs)]
 
 
-def _search(embedding: Any) -> str:
+def _format_search(embedding: Any) -> str:
     cap = embedding["daily_token_cap"]
     spending = "" if cap is None else f"; about {embedding['tokens_today']:,} of {cap:,} tokens spent today"
     return (f"by keyword and meaning ({embedding['model']})" if embedding["model"] else "by keyword only") + spending
 
 
-def _counts(status: Any) -> str:
+def _format_counts(status: Any) -> str:
     memories = counted(status["memories"], "memory", "memories")
     return f"{memories}, and {counted(status['events'], 'event')} from {counted(status['sessions'], 'session')}"
 

@@ -1,28 +1,37 @@
-"""bootstrap."""
+"""The `bootstrap` command."""
 
 import textwrap
-from argparse import Namespace
 from collections import Counter
 from typing import Any
 
-from afterword.cli.client import call, output
+from afterword.cli.arguments import ProjectArguments, switch
+from afterword.cli.client import call
+from afterword.cli.command import Commands
+from afterword.cli.output import print_result
 from afterword.model.text import clip
 
+commands = Commands()
 _LONGEST_SHOWN = 600
-_FATES = {"left": "left as you changed it"}
+_OUTCOME_LABELS = {"left": "left as you changed it"}
 
 
-def bootstrap(arguments: Namespace) -> None:
+class BootstrapArguments(ProjectArguments):
+    dry_run: bool = switch("--dry-run", help="show the memories, and write nothing")
+
+
+@commands.add("bootstrap", BootstrapArguments)
+def bootstrap(arguments: BootstrapArguments) -> None:
+    """Make first memories from this repository's files and git history."""
     done = call("POST", "/local/bootstrap", {"project": arguments.project, "dry_run": arguments.dry_run})
-    output(arguments, done, lambda done: _report(done, is_dry=arguments.dry_run))
+    print_result(arguments, done, _format_report(done, is_dry_run=arguments.dry_run))
 
 
-def _report(done: Any, *, is_dry: bool) -> str:
+def _format_report(done: Any, *, is_dry_run: bool) -> str:
     lines = []
     for each in done["memories"]:
         if each["fate"] == "unchanged":
             continue
-        if is_dry:
+        if is_dry_run:
             text = each["text"] if len(each["text"]) <= _LONGEST_SHOWN else f"{each['title']} […]"
             lines.append(f"{each['fate']:8}{each['type']}\n{textwrap.indent(text, '    ')}")
         else:
@@ -30,5 +39,7 @@ def _report(done: Any, *, is_dry: bool) -> str:
     lines += [f"Skipped {what}: {why}" for what, why in done["skipped"].items()]
     if not (fates := Counter(each["fate"] for each in done["memories"])):
         return "\n".join([*lines, f"Nothing to remember was found in {done['folder']}."])
-    counts = ", ".join(f"{count} {_FATES.get(fate, fate)}" for fate, count in fates.items())
-    return "\n".join([*lines, f"Memories from {done['folder']}: {counts}.{' Nothing was written.' if is_dry else ''}"])
+    counts = ", ".join(f"{count} {_OUTCOME_LABELS.get(fate, fate)}" for fate, count in fates.items())
+    return "\n".join(
+        [*lines, f"Memories from {done['folder']}: {counts}.{' Nothing was written.' if is_dry_run else ''}"]
+    )

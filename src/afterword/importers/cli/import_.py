@@ -1,7 +1,6 @@
-"""import."""
+"""The `import` command, and the offer to import that `setup` makes."""
 
 import sys
-from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -9,11 +8,15 @@ from typing import Any
 from tqdm import tqdm
 
 from afterword.capture.peers.markdown import MARKDOWN, page_files
-from afterword.cli.client import call, output
+from afterword.cli.arguments import ProjectArguments, option, positional, switch
+from afterword.cli.client import call
+from afterword.cli.command import Commands
+from afterword.cli.output import print_result
 from afterword.importers.sources import find_importable, has_pages, has_peers_data
 from afterword.model.errors import AfterwordError, Invalid, NotFound
 from afterword.model.text import clip, counted
 
+commands = Commands()
 _SKIPS_SHOWN = 10
 _COUNTS = (
     "unchanged",
@@ -28,7 +31,18 @@ _COUNTS = (
 )
 
 
-def import_(arguments: Namespace) -> None:
+class ImportArguments(ProjectArguments):
+    path: str | None = positional("PATH", "a file or a folder (default: the usual places)", nargs="?")
+    agent: str = option("--from", "NAME", "only this format, such as codex or claude-mem", default="")
+    again: bool = switch("--again", help="also read the files that have not changed since last time")
+    opted_out: bool = switch(
+        "--opted-out", help="also take the sessions that ran with capture off, and those of a purged project"
+    )
+
+
+@commands.add("import", ImportArguments)
+def import_files(arguments: ImportArguments) -> None:
+    """Import what is at a path, or in the agents' usual folders."""
     place = None if arguments.path is None else Path(arguments.path).absolute()
     if place and not (place.is_file() or place.is_dir()):
         raise NotFound(
@@ -36,7 +50,12 @@ def import_(arguments: Namespace) -> None:
             fix="Leave the path out to import from the agents' folders.",
         )
     found = find_importable(place, arguments.agent)
-    options = {name: getattr(arguments, name) for name in ("agent", "project", "again", "opted_out")}
+    options = {
+        "agent": arguments.agent,
+        "project": arguments.project,
+        "again": arguments.again,
+        "opted_out": arguments.opted_out,
+    }
     total = _import_all(found, options if place else {**options, "usual": True})
     # A folder of transcripts may hold an agent's plans and skills, which are no memories.
     if place and place.is_dir() and not arguments.agent and has_pages(place, outside=found):
@@ -54,22 +73,23 @@ def import_(arguments: Namespace) -> None:
             fix="Give the path of a transcript, of another tool's export, or of a folder that has some.",
         )
     if not total["files"]:
-        raise Invalid(f"Nothing was imported.\n{_skips(total)}")
-    output(arguments, total, _summary)
+        raise Invalid(f"Nothing was imported.\n{_format_skipped(total)}")
+    print_result(arguments, total, _format_summary(total))
 
 
-def offer_import(agrees: Callable[[str], bool]) -> str:
-    """For `setup`: asks `agrees` whether to import what is in the usual places. Gives what to tell the user, if any."""
+def offer_import(confirm: Callable[[str], bool]) -> str:
+    """Import what is in the usual places if `confirm` agrees, and return what to tell the user, if anything."""
     if not (found := find_importable(None, "")):
         return ""
     what = "past sessions and other tools' memories" if has_peers_data() else "past sessions"
     size = tqdm.format_sizeof(sum(map(_size, found)), "B")
-    if not agrees(f"Import your {what} now ({counted(sum(len(_files(path)) for path in found), 'file')}, {size})?"):
+    if not confirm(f"Import your {what} now ({counted(sum(len(_files(path)) for path in found), 'file')}, {size})?"):
         return f"`afterword import` adds your {what} whenever you like."
-    return _summary(_import_all(found, {"usual": True}))
+    return _format_summary(_import_all(found, {"usual": True}))
 
 
 def _import_all(found: list[Path], options: dict[str, Any]) -> dict[str, Any]:
+    """Have the server import each path, with a progress bar, and return the totals."""
     sizes = {path: _size(path) for path in found}
     sessions: set[str] = set()
     projects: set[str] = set()
@@ -112,7 +132,7 @@ def _size(path: Path) -> int:
         return 0
 
 
-def _summary(total: Any) -> str:
+def _format_summary(total: Any) -> str:
     def both(events: int, memories: int, kind: str = "") -> str:
         parts = [counted(events, f"{kind}event"), counted(memories, f"{kind}memory", f"{kind}memories")]
         return " and ".join(part for part, count in zip(parts, (events, memories), strict=True) if count)
@@ -143,10 +163,10 @@ def _summary(total: Any) -> str:
         lines.append(f"Left out, as capture was off or they were purged: {counted(total['opted_out'], 'session')}.")
     if total["damaged_lines"]:
         lines.append(f"Passed over: {counted(total['damaged_lines'], 'line')} of damaged JSON.")
-    return "\n".join([*lines, _skips(total)]).strip()
+    return "\n".join([*lines, _format_skipped(total)]).strip()
 
 
-def _skips(total: Any) -> str:
+def _format_skipped(total: Any) -> str:
     lines = [f"Skipped {each['path']}: {each['reason']}" for each in total["skipped"]]
     by_reason: dict[tuple[str, str], list[str]] = {}
     for each in total["left_out"]:

@@ -1,16 +1,17 @@
-"""demo: the agents are played by a script; the hook, the server, the edits and the commands are real."""
+"""The `demo` command. A script plays the agents; the hook, the server, the edits and the commands are real."""
 
 import json
 import os
 import subprocess
 import sys
 import tempfile
-from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
 from afterword.agents import AGENTS
+from afterword.cli.arguments import Arguments
 from afterword.cli.client import call, stop_server
+from afterword.cli.command import Commands
 from afterword.home import Home
 from afterword.hook import origin
 from afterword.hook.bridge import Bridge
@@ -18,6 +19,7 @@ from afterword.install.launchers import write_launchers
 from afterword.install.smoke_test import run_hook
 from afterword.model.errors import AfterwordError
 
+commands = Commands()
 _CODE = """def refund(price, share):
     return price * share
 """
@@ -33,6 +35,8 @@ class Refunds(unittest.TestCase):
 
 
 class _Session:
+    """One scripted session of an agent."""
+
     def __init__(self, home: Home, repository: Path, agent: str, suffix: str = "") -> None:
         self._id = f"demo-{agent}{suffix}"
         self._home, self._repository, self._agent = home, repository, AGENTS[agent]
@@ -64,7 +68,7 @@ class _Session:
         self.hook("PostToolUse", tool_name="Edit", tool_input={"file_path": str(path), "new_string": line})
 
     def python(self, *arguments: str) -> str:
-        """What the agent is told beside the result."""
+        """Run Python as the agent would, and return what the hook prints."""
         done = subprocess.run([sys.executable, "-B", *arguments], cwd=self._repository, capture_output=True, text=True)
         command = " ".join(["python", *arguments])
         print(f"  run     {command}: exit {done.returncode}", flush=True)
@@ -77,7 +81,7 @@ class _Session:
         self.python("-m", "unittest")
 
     def remember(self, text: str, **fields: object) -> None:
-        """Through the MCP tool, as an agent does."""
+        """Save a memory through the MCP tool, as an agent does."""
         arguments = {"name": "remember", "arguments": {"text": text, **fields}}
         line = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": arguments})
         reply: Any = Bridge(str(self._home), str(self._repository)).answer(line.encode())
@@ -87,7 +91,9 @@ class _Session:
         )
 
 
-def demo(arguments: Namespace) -> None:
+@commands.add("demo", Arguments)
+def play_demo(arguments: Arguments) -> None:
+    """Play three scenes in a scratch folder, with a data dir and a server of their own."""
     with tempfile.TemporaryDirectory(prefix="afterword-demo-") as scratch:
         home, repository = Home(Path(scratch, "data")), Path(scratch, "shop")
         repository.mkdir()
@@ -99,15 +105,15 @@ def demo(arguments: Namespace) -> None:
         for name in (*origin.VARIABLES, "AFTERWORD_CAPTURE"):  # The script plays the person, whoever runs it.
             os.environ.pop(name, None)
         try:
-            _hand_off(home, repository)
-            _learn(home, repository)
-            _disagree(home, repository)
+            _play_handoff(home, repository)
+            _play_lesson(home, repository)
+            _play_conflict(home, repository)
         finally:
             stop_server(home)
     print("\nThe scratch folder is gone, and nothing of yours was touched. To do this for real: afterword setup")
 
 
-def _hand_off(home: Home, repository: Path) -> None:
+def _play_handoff(home: Home, repository: Path) -> None:
     print("A scripted Claude Code session, sent through the real hook:\n", flush=True)
     claude = _Session(home, repository, "claude-code")
     claude.hook("SessionStart", source="startup")
@@ -121,20 +127,20 @@ def _hand_off(home: Home, repository: Path) -> None:
     claude.test()
     claude.reply("int() rounds down. Next I'll round up with math.ceil. Should fees round the same way?")
     print("\nClaude Code hits its quota and is killed. You open Codex, and its first hook prints this for the model:\n")
-    _show(_Session(home, repository, "codex").hook("SessionStart", source="startup"))
+    _print_added_context(_Session(home, repository, "codex").hook("SessionStart", source="startup"))
 
 
-def _learn(home: Home, repository: Path) -> None:
+def _play_lesson(home: Home, repository: Path) -> None:
     print("\nAnother day, an agent finds out how a script has to be run:\n", flush=True)
     first = _Session(home, repository, "claude-code", "-lesson")
     first.python("tools/report.py")
     first.python("-m", "tools.report")
     call("POST", "/local/upkeep", home=home)
     print("\nA later session makes the same mistake, and is told at once:\n", flush=True)
-    _show(_Session(home, repository, "claude-code", "-later").python("tools/report.py"))
+    _print_added_context(_Session(home, repository, "claude-code", "-later").python("tools/report.py"))
 
 
-def _disagree(home: Home, repository: Path) -> None:
+def _play_conflict(home: Home, repository: Path) -> None:
     def search() -> None:
         print("  you     afterword search refund window")
         asked = {"project": repository.name, "query": "refund window", "type": "fact"}
@@ -157,7 +163,7 @@ def _disagree(home: Home, repository: Path) -> None:
     search()
 
 
-def _show(printed: str) -> None:
+def _print_added_context(printed: str) -> None:
     if not printed:
         raise AfterwordError(
             "The hook printed nothing.", fix="Check that programs may be run from the temporary folder."

@@ -1,12 +1,17 @@
-"""mcp."""
+"""The `mcp` command."""
 
 import os
-from argparse import Namespace
 
+from afterword.cli.arguments import Arguments
+from afterword.cli.command import Commands
 from afterword.home import find_home
 
+commands = Commands()
 
-def mcp(arguments: Namespace) -> None:
+
+@commands.add("mcp", Arguments)
+def serve_mcp(arguments: Arguments) -> None:
+    """Replace this process with the MCP bridge."""
     home = find_home()
     # A plugin can be installed without `setup`, and its hooks need the launchers too.
     if not (home.hook_launcher.exists() and home.mcp_launcher.exists()):

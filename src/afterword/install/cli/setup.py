@@ -1,20 +1,21 @@
-"""setup and uninstall."""
+"""The `setup` and `uninstall` commands."""
 
 import json
 import sys
 import textwrap
-from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 
 from tqdm import tqdm
 
-from afterword.admin.llm_offer import llm_offer
+from afterword.admin.llm_offer import describe_unused_llm_key
 from afterword.agents import AGENTS, rules
 from afterword.agents.agent import Agent
 from afterword.agents.wiring import JsonEdit, Part, mcp_server
+from afterword.cli.arguments import JsonArguments, option, switch
 from afterword.cli.client import call, start_server, stop_server
-from afterword.cli.input import says_yes
+from afterword.cli.command import Commands
+from afterword.cli.input import confirm
 from afterword.home import Home, find_home
 from afterword.hook.spawn import is_listening
 from afterword.importers.cli.import_ import offer_import
@@ -22,19 +23,50 @@ from afterword.install import plan, service
 from afterword.install.doctor.obstacles import obstacles
 from afterword.install.launchers import launchers_of, write_launchers
 from afterword.install.local_model import lacks_runtime, uses_default_model
-from afterword.install.smoke_test import prove_hook, prove_mcp
+from afterword.install.smoke_test import check_hook, check_mcp
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import Kind
 from afterword.providers.download import DEFAULT_MODEL, TOTAL_BYTES, download, is_downloaded
 from afterword.settings import load_settings
 
+commands = Commands()
 
-def setup(arguments: Namespace) -> None:
+
+class ConfigArguments(JsonArguments):
+    agents: list[str] = option("--agent", "NAME", "only this agent; may be repeated", action="append", default=[])
+    only: str | None = option("--only", "PART", "only `hooks`, or only `mcp`", choices=("hooks", "mcp"))
+    rules: str | None = option(
+        "--rules",
+        "FILE",
+        "a note on Afterword in this rules file (default AGENTS.md), and only the agents named with --agent",
+        nargs="?",
+        const="AGENTS.md",
+    )
+    yes: bool = switch("--yes", "-y", help="do not ask")
+    dry_run: bool = switch("--dry-run", help="show the plan and change nothing")
+
+
+class SetupArguments(ConfigArguments):
+    agents: list[str] = option(
+        "--agent",
+        "NAME",
+        "claude-code, codex, cursor or another, detected or not; may be repeated",
+        action="append",
+        default=[],
+    )
+    print_mcp: bool = switch("--print-mcp", help="print the entry for any other MCP client's config")
+    no_model: bool = switch("--no-model", help="do not fetch the embedding model")
+    no_service: bool = switch("--no-service", help="install no login service: hooks start the server")
+
+
+@commands.add("setup", SetupArguments)
+def setup(arguments: SetupArguments) -> None:
+    """Show what connecting the agents would change, ask, and then do it."""
     home = find_home()
     if arguments.print_mcp:
         return print(_mcp_snippet(home, arguments))
     try:
-        chosen, only = _chosen(arguments, plan.detected_agents())
+        chosen, only = _choose_agents(arguments, plan.detected_agents())
     except Invalid as error:
         other = f"For any other MCP client, add this to its config:\n{_mcp_snippet(home, arguments)}"
         raise Invalid(f"{error}\n{other}") from error
@@ -49,11 +81,14 @@ def setup(arguments: Namespace) -> None:
         report.say(
             textwrap.fill(", ".join(AGENTS), initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
         )
-    elif not changes and (done := [agent.label for agent in agents] + [arguments.rules] * bool(arguments.rules)):
+    elif not changes and (agents or arguments.rules):
+        done = [agent.label for agent in agents]
+        if arguments.rules:
+            done.append(arguments.rules)
         report.say(f"Already set up: {', '.join(done)}.")
     login = service.plan(home) if agents and not arguments.no_service else service.Plan()
-    report.plan(login.step)
-    if not report.is_agreed(f"Afterword keeps its data in {home}, and will:"):
+    report.add_step(login.step)
+    if not report.confirm_plan(f"Afterword keeps its data in {home}, and will:"):
         return report.close(applied=False)
     write_launchers(home)
     if fetches_model:
@@ -62,37 +97,32 @@ def setup(arguments: Namespace) -> None:
         for change in changes:
             plan.apply(home, change)
         return report.close(applied=fetches_model or bool(changes))
-    start_server(home)
-    # Proved before any config names it.
-    for agent in agents:
-        prove_hook(home, agent)
-    prove_mcp(home)
-    for change in changes:
-        plan.apply(home, change)
-    if served := [agent.label for agent in agents if agent.hooks or plan.edits_of(home, agent, Part.MCP)]:
-        report.say(f"\nThe hook and the MCP server ran and answered for {', '.join(served)}.")
-    if said := service.install(home) if login.step else login.note:
+    _connect_agents(home, report, agents, changes)
+    service_note = service.install(home) if login.step else login.note
+    if service_note:
+        report.say(service_note)
+    steps = _report_next_steps(home, report, agents, changes, only)
+    if said := offer_import(report.confirm_extra):
         report.say(said)
-    steps = _say_what_follows(home, report, agents, changes, only)
-    if said := offer_import(report.agrees):
-        report.say(said)
-    if load_settings(home).llm == "none" and (said := llm_offer(home)):
+    if load_settings(home).llm == "none" and (said := describe_unused_llm_key(home)):
         report.say(f"\n{said}")
     return report.close(applied=True, steps=steps)
 
 
-def uninstall(arguments: Namespace) -> None:
+@commands.add("uninstall", ConfigArguments)
+def uninstall(arguments: ConfigArguments) -> None:
+    """Take Afterword out of the agents' configs. If that is all of it, stop the server too."""
     home = find_home()
-    changes = plan.plan_removal(home, *_chosen(arguments, AGENTS.values()))
+    changes = plan.plan_removal(home, *_choose_agents(arguments, AGENTS.values()))
     changes += plan.plan_removal(home, _rules_file(arguments))
     report = _Report(arguments, changes)
     if not changes:
         report.say("No agent's config has anything of Afterword's.")
-    is_whole = not (arguments.agent or arguments.only or arguments.rules)
+    is_whole = not (arguments.agents or arguments.only or arguments.rules)
     if is_whole:
-        report.plan(service.plan_removal(home))
+        report.add_step(service.plan_removal(home))
     # Nothing is lost by it, so a script that cannot answer need not.
-    if not report.is_agreed("Afterword will take its entries out:", default=True):
+    if not report.confirm_plan("Afterword will take its entries out:", default=True):
         return report.close(applied=False)
     for change in changes:
         plan.apply(home, change)
@@ -107,28 +137,30 @@ def uninstall(arguments: Namespace) -> None:
     return report.close(applied=True)
 
 
-def _chosen(arguments: Namespace, default: Iterable[Agent]) -> tuple[list[Agent], Part | None]:
-    agents = plan.named_agents(arguments.agent) or ([] if arguments.rules else list(default))
+def _choose_agents(arguments: ConfigArguments, default: Iterable[Agent]) -> tuple[list[Agent], Part | None]:
+    agents = plan.named_agents(arguments.agents) or ([] if arguments.rules else list(default))
     return agents, Part(arguments.only) if arguments.only else None
 
 
-def _rules_file(arguments: Namespace) -> list[Agent]:
+def _rules_file(arguments: ConfigArguments) -> list[Agent]:
     return [rules.reader_of(Path(arguments.rules).absolute())] if arguments.rules else []
 
 
-def _mcp_snippet(home: Home, arguments: Namespace) -> str:
+def _mcp_snippet(home: Home, arguments: ConfigArguments) -> str:
     if not arguments.dry_run:
         write_launchers(home)
     return JsonEdit(Path(), "", [mcp_server(launchers_of(home))]).add("").rstrip()
 
 
 class _Report:
-    def __init__(self, arguments: Namespace, changes: list[plan.Change]) -> None:
+    """The dialogue with the user: the plan, the question, progress, and the JSON result."""
+
+    def __init__(self, arguments: ConfigArguments, changes: list[plan.Change]) -> None:
         self._arguments = arguments
         self._changes = changes
         self._other_steps: list[str] = []
 
-    def plan(self, step: str) -> None:
+    def add_step(self, step: str) -> None:
         """Add a step that changes no config, unless it is empty."""
         if step:
             self._other_steps.append(step)
@@ -136,13 +168,18 @@ class _Report:
     def say(self, text: str) -> None:
         print(text, file=sys.stderr if self._arguments.json else sys.stdout, flush=True)
 
-    def is_agreed(self, heading: str, *, default: bool = False) -> bool:
-        """`default` is the answer when the input has none. A plan that changes no config then goes ahead."""
+    def confirm_plan(self, heading: str, *, default: bool = False) -> bool:
+        """Print the plan, and return whether to carry it out.
+
+        `default` is the answer when the input has none. A plan that changes no config then goes ahead.
+        """
         has_plan = bool(self._changes or self._other_steps)
         if has_plan:
             self.say(heading)
         for change in self._changes:
-            self.say(f"  {change.verb} {_short(change.edit.path)}  ({change.agent.label}: {change.edit.purpose})")
+            self.say(
+                f"  {change.verb} {_abbreviate_home(change.edit.path)}  ({change.agent.label}: {change.edit.purpose})"
+            )
         for step in self._other_steps:
             self.say(f"  {step}")
         if self._arguments.dry_run:
@@ -161,9 +198,9 @@ class _Report:
         self.say("Nothing was changed.")
         return False
 
-    def agrees(self, question: str) -> bool:
-        """To something beyond the plan, for which --yes does not speak."""
-        return not (self._arguments.yes or self._arguments.json) and says_yes(f"\n{question}")
+    def confirm_extra(self, question: str) -> bool:
+        """Ask about something beyond the plan. --yes does not cover it, and gets a no."""
+        return not (self._arguments.yes or self._arguments.json) and confirm(f"\n{question}")
 
     def close(self, *, applied: bool, steps: list[str] | None = None) -> None:
         if self._arguments.json:
@@ -171,10 +208,22 @@ class _Report:
             print(json.dumps({"applied": applied, "changes": changes, "remaining_steps": steps or []}, indent=2))
 
 
-def _say_what_follows(
+def _connect_agents(home: Home, report: _Report, agents: list[Agent], changes: list[plan.Change]) -> None:
+    """Check that the hook and the MCP bridge answer, and only then change the agents' configs."""
+    start_server(home)
+    for agent in agents:
+        check_hook(home, agent)
+    check_mcp(home)
+    for change in changes:
+        plan.apply(home, change)
+    if served := [agent.label for agent in agents if agent.hooks or plan.edits_of(home, agent, Part.MCP)]:
+        report.say(f"\nThe hook and the MCP server ran and answered for {', '.join(served)}.")
+
+
+def _report_next_steps(
     home: Home, report: _Report, agents: list[Agent], changes: list[plan.Change], only: Part | None
 ) -> list[str]:
-    """Gives the steps that are left to the user."""
+    """Say which agents are ready, and return the steps that are left to the user."""
     if any(change.before is not None for change in changes):
         report.say(f"Your files as they were are in {home.backups}.")
     recorded = [agent for agent in agents if Kind.PROMPT in agent.hooks.values() and only is not Part.MCP]
@@ -193,14 +242,16 @@ def _say_what_follows(
 
 
 def _plan_model(home: Home, report: _Report, *, is_wanted: bool) -> bool:
-    """Whether it is to be fetched."""
+    """Add fetching the embedding model to the plan if it is needed, and return whether it is."""
     settings = load_settings(home)
     if lacks_runtime(settings):
         report.say("ONNX Runtime has no build for this Python or machine, so search is by keyword only.")
         return False
     if not is_wanted or not uses_default_model(settings) or is_downloaded(home.models / DEFAULT_MODEL):
         return False
-    report.plan(f"fetch {DEFAULT_MODEL} ({TOTAL_BYTES / 1e6:.0f} MB) from the Hugging Face hub, to search by meaning")
+    report.add_step(
+        f"fetch {DEFAULT_MODEL} ({TOTAL_BYTES / 1e6:.0f} MB) from the Hugging Face hub, to search by meaning"
+    )
     return True
 
 
@@ -215,5 +266,5 @@ def _fetch_model(home: Home, report: _Report) -> None:
             call("POST", "/local/load-model")
 
 
-def _short(path: Path) -> str:
+def _abbreviate_home(path: Path) -> str:
     return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else str(path)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from afterword.cli.client import call, server_pid, stop_server, unusable
+from afterword.cli.client import call, data_dir_error, server_pid, stop_server
 from afterword.home import Home
 from afterword.hook.spawn import SERVER_LOCK, StartFailed, ensure_server, is_listening
 from afterword.hook.transport import ServerAway, exchange
@@ -41,7 +41,7 @@ def server(home: Home) -> Iterator[Finding]:
         fix = f"If no import or reindex is under way, end process {pid}; nothing that it acknowledged is lost."
         yield Finding("server", Verdict.PROBLEM, f"It gave no answer within {ANSWER_TIMEOUT:.0f} s.", fix)
     except OSError as error:
-        raise unusable(home, error) from error
+        raise data_dir_error(home, error) from error
     else:
         if status == 200:
             pid = server_pid(home)

@@ -13,7 +13,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from afterword.cli.client import unusable
+from afterword.cli.client import data_dir_error
 from afterword.home import Home
 from afterword.install.doctor.finding import Finding, Verdict
 from afterword.model.errors import Unavailable
@@ -37,7 +37,7 @@ def _create(home: Home) -> None:
     try:
         home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise unusable(home, error) from error
+        raise data_dir_error(home, error) from error
 
 
 def _unwritable(home: Home) -> Iterator[Finding]:
@@ -113,7 +113,7 @@ def round_trip(home: Home) -> Iterator[Finding]:
         with tempfile.TemporaryDirectory(dir=home.root, prefix=".doctor-") as scratch:
             _save_and_find(Home(Path(scratch)))
     except OSError as error:
-        raise unusable(home, error) from error
+        raise data_dir_error(home, error) from error
     yield Finding("write", Verdict.OK, "A memory and an event were saved to a scratch store here, and found again.")
 
 

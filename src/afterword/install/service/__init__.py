@@ -26,7 +26,7 @@ _WITHOUT = "Hooks start the server when they need it."
 
 @dataclass(frozen=True)
 class Plan:
-    """Both are empty if the service is in place."""
+    """What `install` would do. Both fields are empty if the service is in place."""
 
     # What `install` would do, as a line of setup's plan.
     step: str = ""
@@ -39,7 +39,7 @@ def manager() -> Manager:
 
 
 def plan(home: Home) -> Plan:
-    """Changes nothing."""
+    """Return what `install` would do."""
     system = manager()
     if cause := obstacle(home):
         return Plan(note=f"The login service is left {'as it is' if is_installed(home) else 'out'}: {cause} {_WITHOUT}")
@@ -72,13 +72,13 @@ def install(home: Home) -> str:
 
 
 def plan_removal(home: Home) -> str:
-    """What `remove` would do, as a line of uninstall's plan; empty if nothing."""
+    """Return what `remove` would do, as a line of uninstall's plan; empty if nothing."""
     system = manager()
     return f"delete {system.path}  (the {system.name})" if is_installed(home) else ""
 
 
 def remove(home: Home) -> None:
-    """Another data dir's service stays."""
+    """Remove this data dir's service. Another data dir's stays."""
     (home.root / SERVICE_STARTER).unlink(missing_ok=True)
     if is_installed(home):
         system = manager()
@@ -90,7 +90,7 @@ def remove(home: Home) -> None:
 
 
 def obstacle(home: Home) -> str:
-    """Why a service is not to be had, or would not behave as a server started from here does; empty if nothing."""
+    """Return why there can be no service, or why it would differ from a server started here, if so."""
     system = manager()
     if cause := system.absence():
         return cause
@@ -102,7 +102,10 @@ def obstacle(home: Home) -> str:
 
 
 def unseen_settings(home: Home) -> str:
-    """A service gets no variables from a shell, and writing them into its file would spread keys around."""
+    """Return which settings in this shell's variables a service would miss, if any.
+
+    Writing them into its file would spread keys around.
+    """
     if names := [name for field in Settings.__struct_fields__ if os.environ.get(name := f"AFTERWORD_{field.upper()}")]:
         return f"a service would not see {', '.join(names)}. Settings that it is to have go in {home.config}."
     settings = load_settings(home)
@@ -154,7 +157,7 @@ def _holds_the_lock(home: Home, pid: int) -> bool:
 
 
 def _starter(home: Home, system: Manager) -> bytes:
-    """What `ensure_server` runs before it starts a server itself."""
+    """Return the script that `ensure_server` runs before it starts a server itself."""
     lines = [
         "#!/bin/sh",
         "# Written by `afterword setup`. It fails unless the service has the caller's install and data dir.",

@@ -1,40 +1,72 @@
-"""edit, restore and slot."""
+"""The `edit` and `restore` commands."""
 
 import os
 import shlex
 import subprocess
 import sys
 import tempfile
-from argparse import Namespace
+from argparse import BooleanOptionalAction
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from afterword.cli.client import call, output
-from afterword.cli.input import as_utf8, given_text
+from afterword.cli.arguments import JsonArguments, option, positional, switch
+from afterword.cli.client import call
+from afterword.cli.command import Commands
+from afterword.cli.input import as_utf8, read_text_argument
+from afterword.cli.output import print_result
 from afterword.home import find_home
-from afterword.memories.cli.remember import consequences, memory_route
+from afterword.memories.cli.common import describe_links, memory_route
 from afterword.model.errors import AfterwordError, Invalid
 from afterword.text_io import read_user_text
 
+commands = Commands()
 
-def edit(arguments: Namespace) -> None:
+
+class EditArguments(JsonArguments):
+    id: str = positional("ID", "from a search or a brief")
+    text: str | None = option("--text", "TEXT", "its new text; - reads it from standard input")
+    title: str | None = option("--title", "TITLE", "its new title; with an empty one, it is the first line")
+    type: str | None = option("--type", "T", "fact, decision, preference, task, bug, lesson, ...")
+    key: str | None = option("--key", "K", "what it is about; an empty one removes it")
+    confidence: float | None = option("--confidence", "C", "from 0 to 1", type=float)
+    importance: float | None = option("--importance", "I", "from 0 to 1", type=float)
+    scope: str | None = option("--scope", "S", "project shares a personal memory, or a session's page")
+    pin: bool | None = switch(
+        "--pin", help="start every brief with it; --no-pin undoes that", action=BooleanOptionalAction
+    )
+    ttl: str | None = option("--ttl", "D", "how long it holds from now, such as 30d; or never")
+    reanchor: bool = switch("--reanchor", help="it still holds for the code as it is now")
+
+
+@commands.add("edit", EditArguments)
+def edit(arguments: EditArguments) -> None:
+    """Change a memory as the flags say, or else in the user's editor."""
     route = memory_route(arguments.id)
-    request = {name: getattr(arguments, name) for name in ("type", "key", "confidence", "importance", "ttl", "scope")}
-    request |= {"pinned": arguments.pin, "reanchor": arguments.reanchor or None}
-    request["title"] = None if arguments.title is None else as_utf8([arguments.title])
-    request["text"] = None if arguments.text is None else given_text([arguments.text])
+    request = {
+        "text": None if arguments.text is None else read_text_argument([arguments.text]),
+        "title": None if arguments.title is None else as_utf8([arguments.title]),
+        "type": arguments.type,
+        "key": arguments.key,
+        "confidence": arguments.confidence,
+        "importance": arguments.importance,
+        "scope": arguments.scope,
+        "pinned": arguments.pin,
+        "ttl": arguments.ttl,
+        "reanchor": arguments.reanchor or None,
+    }
     before = call("GET", route)
-    is_given = any(value is not None for value in request.values())
-    after = call("POST", f"{route}/edit", request) if is_given else _in_an_editor(route, before)
+    has_flags = any(value is not None for value in request.values())
+    after = call("POST", f"{route}/edit", request) if has_flags else _edit_in_editor(route, before)
     is_same = after["version"] == before["version"]
     lines = ["Nothing changed." if is_same else f"Saved {after['id']} as version {after['version']}."]
     if after["expires"] and datetime.fromisoformat(after["expires"]) <= datetime.now(UTC):
         lines.append("It has expired, so no agent is told. `--ttl` gives it more time.")
-    output(arguments, after, lambda _: "\n".join(lines))
+    print_result(arguments, after, "\n".join(lines))
 
 
-def _in_an_editor(route: str, memory: Any) -> Any:
+def _edit_in_editor(route: str, memory: Any) -> Any:
+    """Open the memory's text in the user's editor, save it, and return the saved memory."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     if not editor and not sys.stdin.isatty():
         raise Invalid("There is no editor to open.", fix="Give --text, or set EDITOR.")
@@ -57,35 +89,14 @@ def _in_an_editor(route: str, memory: Any) -> Any:
     return saved
 
 
-def restore(arguments: Namespace) -> None:
+class RestoreArguments(JsonArguments):
+    id: str = positional("ID", "from its history, or a search with --status")
+    version: int | None = option("--version", "N", "an earlier version, from its history", type=int)
+
+
+@commands.add("restore", RestoreArguments)
+def restore(arguments: RestoreArguments) -> None:
+    """Make a memory active again."""
     memory = call("POST", f"{memory_route(arguments.id)}/restore", {"version": arguments.version})
-    output(
-        arguments, memory, lambda _: "\n".join([f"Restored {memory['id']}: {memory['title']}", *consequences(memory)])
-    )
-
-
-def slot(arguments: Namespace) -> None:
-    named = {"project": arguments.project, "name": arguments.name}
-    writes = arguments.text is not None or arguments.max_length is not None
-    if (arguments.remove and writes) or (arguments.append and arguments.text is None):
-        raise Invalid("These flags do not go together.", fix="--append needs a text, and --remove takes none.")
-    if (writes or arguments.remove) and not arguments.name:
-        raise Invalid("No slot was named.", fix="`afterword slot` lists them.")
-    if writes:
-        text = None if arguments.text is None else given_text([arguments.text])
-        saved = call(
-            "POST", "/v1/slots", {**named, "text": text, "append": arguments.append, "max_length": arguments.max_length}
-        )
-        return output(arguments, saved, lambda _: f"Saved {_heading(saved)}. It is in every brief.")
-    found = call("POST", "/v1/slots/list", named)
-    if arguments.remove:
-        gone = call("POST", f"{memory_route(found['slots'][0]['id'])}/forget")
-        return output(arguments, gone, lambda _: f"Removed. `afterword restore {gone['id']}` brings it back.")
-    if arguments.name:
-        return output(arguments, found["slots"][0], lambda only: str(only["text"]))
-    listed = "\n\n".join(f"{_heading(each)}\n{each['text']}" for each in found["slots"])
-    return output(arguments, found, lambda _: listed or "There are no slots. `afterword slot NAME TEXT` makes one.")
-
-
-def _heading(slot: Any) -> str:
-    return f"{slot['slot']} ({len(slot['text']):,} of {slot['max_length'] or 1000:,} characters, id {slot['id']})"
+    lines = [f"Restored {memory['id']}: {memory['title']}", *describe_links(memory)]
+    print_result(arguments, memory, "\n".join(lines))

@@ -1,115 +1,99 @@
-"""remember, search, brief, show and forget."""
+"""The `remember`, `show` and `forget` commands."""
 
 import os
-import sys
-from argparse import Namespace
 from typing import Any
 
+from afterword.cli.arguments import JsonArguments, ProjectArguments, option, positional, switch
 from afterword.cli.attribution import attribution
-from afterword.cli.client import call, output
-from afterword.cli.input import as_utf8, given_moment, given_text
+from afterword.cli.client import call
+from afterword.cli.command import Commands
+from afterword.cli.input import read_text_argument
+from afterword.cli.output import print_result
 from afterword.home import find_home
-from afterword.model.errors import NotFound
+from afterword.memories.cli.common import describe_links, memory_route
+
+commands = Commands()
 
 
-def remember(arguments: Namespace) -> None:
-    text = given_text(arguments.text)
+class RememberArguments(ProjectArguments):
+    text: list[str] = positional("TEXT", "what to remember; - reads it from standard input", nargs="+")
+    type: str | None = option("--type", "T", "fact (the default), decision, preference, task, bug, lesson, ...")
+    key: str | None = option("--key", "K", "what it is about, such as db.port")
+    confidence: float | None = option("--confidence", "C", "from 0 to 1 (default 0.8)", type=float)
+    importance: float | None = option("--importance", "I", "from 0 to 1 (default 0.5); briefs go by it", type=float)
+    files: list[str] = option("--file", "PATH", "a file it is about; may be repeated", action="append", default=[])
+    symbol: str | None = option("--symbol", "NAME", "watch only this function, class or constant of the first file")
+    links: list[str] = option(
+        "--link",
+        "TYPE:ID",
+        "supersedes, contradicts, fixes, depends-on or relates-to another memory; may be repeated",
+        action="append",
+        default=[],
+    )
+    scope: str | None = option("--scope", "S", "project, personal, or team for all its projects")
+    pin: bool = switch("--pin", help="start every brief with it")
+    ttl: str | None = option("--ttl", "D", "how long it holds, such as 12h, 30d or 2w")
+
+
+@commands.add("remember", RememberArguments)
+def remember(arguments: RememberArguments) -> None:
+    """Save a memory, and say what was redacted or cannot be watched."""
+    text = read_text_argument(arguments.text)
+    links = [link.partition(":") for link in arguments.links]
     request = {
-        name: getattr(arguments, name)
-        for name in ("project", "type", "key", "confidence", "importance", "ttl", "symbol", "scope")
+        "project": arguments.project,
+        "text": text,
+        "type": arguments.type,
+        "key": arguments.key,
+        "confidence": arguments.confidence,
+        "importance": arguments.importance,
+        "files": arguments.files,
+        "symbol": arguments.symbol,
+        "links": [{"type": kind, "to": id} for kind, _, id in links],
+        "scope": arguments.scope,
+        "pinned": arguments.pin,
+        "ttl": arguments.ttl,
+        "source": "explicit",
     }
-    request |= {"text": text, "files": arguments.file, "pinned": arguments.pin, "source": "explicit"}
-    request["links"] = [{"type": kind, "to": id} for kind, _, id in (link.partition(":") for link in arguments.link)]
-
-    def for_people(memory: Any) -> str:
-        lines = [f"Remembered as {memory['id']}: {find_home().root / memory['path']}"]
-        if memory["text"].count("[redacted ") > text.count("[redacted "):
-            lines.append("A secret in it was left out.")
-        for path, anchor in zip(arguments.file, memory["anchors"], strict=False):
-            if not anchor.get("hash") and not os.path.exists(path):
-                lines.append(f"There is no file {path} here, so its changes are not watched.")
-        return "\n".join([*lines, *consequences(memory)])
-
-    output(arguments, call("POST", "/v1/memories", request), for_people)
+    memory = call("POST", "/v1/memories", request)
+    lines = [f"Remembered as {memory['id']}: {find_home().root / memory['path']}"]
+    if memory["text"].count("[redacted ") > text.count("[redacted "):
+        lines.append("A secret in it was left out.")
+    for path, anchor in zip(arguments.files, memory["anchors"], strict=False):
+        if not anchor.get("hash") and not os.path.exists(path):
+            lines.append(f"There is no file {path} here, so its changes are not watched.")
+    print_result(arguments, memory, "\n".join([*lines, *describe_links(memory)]))
 
 
-def search(arguments: Namespace) -> None:
-    given = ("project", "limit", "mode", "type", "agent", "file", "status", "explain", "all_projects")
-    request = {name: getattr(arguments, name) for name in given}
-    request |= {name: given_moment(getattr(arguments, name), name) for name in ("since", "until", "as_of")}
-    found = call("POST", "/v1/search", {**request, "query": as_utf8(arguments.query)})
-    nothing = (
-        "Nothing found." if arguments.all_projects else "Nothing found here. --all-projects looks in every project."
-    )
-    output(
-        arguments,
-        found,
-        lambda found: "\n\n".join(_result(each, arguments.all_projects) for each in found["results"]) or nothing,
-    )
+class IdArguments(JsonArguments):
+    id: str = positional("ID", "from a search or a brief")
 
 
-def brief(arguments: Namespace) -> None:
-    found = call("POST", "/v1/context", {"project": arguments.project})
-    if found["context"] or arguments.json:
-        output(arguments, found, lambda found: found["context"])
-    else:
-        print("There is nothing to tell a new session here yet.", file=sys.stderr)
+@commands.add("show", IdArguments)
+def show(arguments: IdArguments) -> None:
+    """Print a memory or an event."""
+    item = call("POST", "/local/read", {"id": arguments.id})
+    print_result(arguments, item, _format_memory(item) if "path" in item else _format_event(item))
 
 
-def show(arguments: Namespace) -> None:
-    output(arguments, call("POST", "/local/read", {"id": arguments.id}), _item)
+@commands.add("forget", IdArguments)
+def forget(arguments: IdArguments) -> None:
+    """Archive a memory."""
+    memory = call("POST", f"{memory_route(arguments.id)}/forget")
+    print_result(arguments, memory, f"Archived {memory['id']}. `afterword restore {memory['id']}` brings it back.")
 
 
-def forget(arguments: Namespace) -> None:
-    output(
-        arguments,
-        call("POST", f"{memory_route(arguments.id)}/forget"),
-        lambda memory: f"Archived {memory['id']}. `afterword restore {memory['id']}` brings it back.",
-    )
+def _format_memory(memory: Any) -> str:
+    facts = [memory["type"], memory["status"], f"origin {memory['origin']}"]
+    if memory["pinned"]:
+        facts.append("pinned")
+    if memory["scope"] == "personal":
+        facts.append("personal")
+    facts += attribution(memory)
+    return f"{memory['id']}  {', '.join(facts)}\n{find_home().root / memory['path']}\n\n{memory['text']}"
 
 
-def memory_route(id: str) -> str:
-    if not (id.isascii() and id.isalnum()):
-        raise NotFound(f"There is no memory {id!r}.", fix="Find its id with a search.")
-    return f"/v1/memories/{id}"
-
-
-def consequences(memory: Any) -> list[str]:
-    verbs = {"supersedes": "It supersedes {}.", "contradicts": "It contradicts {}."}
-    return [verbs[link["type"]].format(link["to"]) for link in memory["links"] if link["type"] in verbs]
-
-
-def _result(result: Any, names_project: bool) -> str:
-    is_in_text = result["title"].removeprefix("$ ")[:20] in " ".join(result["text"].split())
-    lines = [*([] if is_in_text else [result["title"]]), *result["text"].splitlines(), *result["warnings"]]
-    if why := result.get("explanation"):
-        parts = ", ".join(f"{name} {value:+.3f}" for name, value in why["parts"].items())
-        lines.append(f"score {result['score']:.3f}: {parts}" + (f" (via {why['via']})" if "via" in why else ""))
-    facts = [
-        result["id"],
-        result["type"],
-        result["time"][:10],
-        *([result["project_name"]] if names_project else []),
-        *attribution(result),
-    ]
-    return "\n    ".join(["  ".join(facts), *filter(None, lines)])
-
-
-def _item(item: Any) -> str:
-    if "path" in item:
-        facts = [
-            item["type"],
-            item["status"],
-            f"origin {item['origin']}",
-            *(["pinned"] if item["pinned"] else []),
-            *(["personal"] if item["scope"] == "personal" else []),
-            *attribution(item),
-        ]
-        return f"{item['id']}  {', '.join(facts)}\n{find_home().root / item['path']}\n\n{item['text']}"
-    facts = [item["kind"], item.get("outcome", ""), item["agent"], item["time"], f"session {item['session']}"]
-    parts = [
-        f"{item['id']}  {', '.join(filter(None, facts))}",
-        item.get("command") or item.get("title"),
-        item.get("text"),
-    ]
-    return "\n\n".join(filter(None, parts))
+def _format_event(event: Any) -> str:
+    facts = [event["kind"], event.get("outcome", ""), event["agent"], event["time"], f"session {event['session']}"]
+    heading = f"{event['id']}  {', '.join(filter(None, facts))}"
+    return "\n\n".join(filter(None, [heading, event.get("command") or event.get("title"), event.get("text")]))

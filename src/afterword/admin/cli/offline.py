@@ -1,0 +1,23 @@
+"""Keeps the server stopped while a command works on the store itself."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from afterword.cli.client import stop_server
+from afterword.cli.server_lock import take_server_lock
+from afterword.home import Home
+
+
+@contextmanager
+def server_stopped(home: Home) -> Iterator[None]:
+    """Stop the server and hold its lock, so that none starts. Hooks spool meanwhile."""
+    os.umask(0o077)
+    logging.getLogger("psycopg").setLevel(logging.ERROR)  # It would report the rollback after Ctrl-C.
+    stop_server(home)
+    lock = take_server_lock(home)
+    try:
+        yield
+    finally:
+        os.close(lock)

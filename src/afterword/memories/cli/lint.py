@@ -1,0 +1,18 @@
+"""The `lint` command."""
+
+from afterword.cli.arguments import ProjectArguments
+from afterword.cli.client import call
+from afterword.cli.command import Commands
+from afterword.cli.output import print_result
+
+commands = Commands()
+
+
+@commands.add("lint", ProjectArguments)
+def lint(arguments: ProjectArguments) -> None:
+    """Print the problems in the project's memories, each with its fix."""
+    found = call("POST", "/v1/lint", {"project": arguments.project})
+    findings = [
+        f"{each['id']}  {each['title']}\n    {each['problem']}\n    {each['fix']}" for each in found["findings"]
+    ]
+    print_result(arguments, found, "\n\n".join([*findings, *found["warnings"]]) or "Nothing needs attention.")
