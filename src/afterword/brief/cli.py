@@ -6,6 +6,7 @@ from afterword.cli.arguments import ProjectArguments
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
+from afterword.cli.replies import ContextText
 
 commands = Commands()
 
@@ -13,7 +14,7 @@ commands = Commands()
 @commands.add("brief", ProjectArguments)
 def show_brief(arguments: ProjectArguments) -> None:
     """Print what a new session in this folder would be told."""
-    found = call("POST", "/v1/context", {"project": arguments.project})
+    found: ContextText = call("POST", "/v1/context", {"project": arguments.project})
     if found["context"] or arguments.json:
         print_result(arguments, found, found["context"])
     else:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import timedelta
+from typing import TypedDict
 
 from afterword.capture.opt_outs import current_pause, start_pause
 from afterword.cli.arguments import JsonArguments, option
@@ -15,6 +16,10 @@ from afterword.model.errors import AfterwordError, Forbidden, Unavailable
 from afterword.model.event import now
 
 commands = Commands()
+
+
+class Resumed(TypedDict):
+    was_paused: bool
 
 
 class PauseArguments(JsonArguments):
@@ -45,6 +50,6 @@ def pause(arguments: PauseArguments) -> None:
 @commands.add("resume", JsonArguments)
 def resume(arguments: JsonArguments) -> None:
     """End a pause."""
-    done = call("POST", "/local/resume")
+    done: Resumed = call("POST", "/local/resume")
     text = "Resumed. Each session is captured again from its next prompt on."
     print_result(arguments, done, text if done["was_paused"] else "Capture was not paused.")

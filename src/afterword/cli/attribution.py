@@ -1,6 +1,6 @@
 """Describes who saved a memory, and who changed it."""
 
-from typing import Any
+from afterword.cli.replies import Edit, Memory, Result
 
 _OWN = {"person": "you", "agent": "an agent", "tool": "Afterword"}
 
@@ -16,7 +16,7 @@ def describe_actor(origin: str, user: str, role: str = "") -> str:
     return f"{who} in the role {role}" if role else who
 
 
-def last_edit(item: Any) -> Any:
+def last_edit(item: Memory | Result) -> Edit | None:
     """Return a memory's or a result's last edit. None if Afterword has only brought its own text up to date."""
     edit = item.get("last_edit")
     if edit and edit["by"] == edit["saved_by"] and edit["by"]["origin"] == "tool":
@@ -24,10 +24,10 @@ def last_edit(item: Any) -> Any:
     return edit
 
 
-def attribution(item: Any) -> list[str]:
+def attribution(item: Memory | Result) -> list[str]:
     """Return the facts to list about who wrote a memory or a search result."""
     if edit := last_edit(item):
-        saved = item.get("created") or item["time"]
+        saved = str(item.get("created") or item.get("time"))
         return [
             f"saved by {describe_actor(**edit['saved_by'])} on {saved[:10]}",
             f"changed by {describe_actor(**edit['by'])} on {edit['at'][:10]}",

@@ -1,17 +1,25 @@
 """The `profile` command."""
 
+from typing import TypedDict
+
 from afterword.cli.arguments import ProjectArguments
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
+from afterword.cli.replies import Memory
 
 commands = Commands()
+
+
+class Profile(TypedDict):
+    project: Memory | None
+    person: list[Memory]
 
 
 @commands.add("profile", ProjectArguments)
 def show_profile(arguments: ProjectArguments) -> None:
     """Print what has been learned of the project, and of how the user works."""
-    found = call("POST", "/v1/profile", {"project": arguments.project})
+    found: Profile = call("POST", "/v1/profile", {"project": arguments.project})
     if profile := found["project"]:
         project = f"This project (id {profile['id']})\n{profile['text']}"
     else:

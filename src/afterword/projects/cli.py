@@ -2,7 +2,7 @@
 
 import shlex
 import sys
-from typing import Any
+from typing import TypedDict
 
 from afterword.cli.arguments import JsonArguments, option, positional, switch
 from afterword.cli.client import call
@@ -17,6 +17,30 @@ _MOST_LISTED = 20
 _PROJECT_HELP = "a project's name or id"
 
 
+class Project(TypedDict):
+    id: str
+    name: str
+    memories: int
+    sessions: int
+    last_active: str | None
+    remotes: list[str]
+    paths: list[str]
+    home: str
+
+
+class Projects(TypedDict):
+    projects: list[Project]
+
+
+class SplitReport(TypedDict):
+    project: str
+    into: str
+    sessions: int
+    memories: dict[str, str]
+    unplaced: dict[str, str]
+    home: str
+
+
 class CommonArguments(JsonArguments):
     yes: bool = switch("--yes", "-y", help="do not ask")
 
@@ -24,7 +48,7 @@ class CommonArguments(JsonArguments):
 @commands.add_verb("project", "list", CommonArguments, is_default=True)
 def list_projects(arguments: CommonArguments) -> None:
     """List the projects (the default)."""
-    found = call("GET", "/v1/projects")
+    found: Projects = call("GET", "/v1/projects")
     print_result(arguments, found, "\n".join(map(_format_project, found["projects"])) or "There are no projects yet.")
 
 
@@ -36,7 +60,7 @@ class RenameArguments(CommonArguments):
 @commands.add_verb("project", "rename", RenameArguments)
 def rename_project(arguments: RenameArguments) -> None:
     """Rename a project."""
-    project = call("POST", "/v1/projects/rename", {"project": arguments.project, "name": arguments.name})
+    project: Project = call("POST", "/v1/projects/rename", {"project": arguments.project, "name": arguments.name})
     print_result(arguments, project, _format_project(project))
 
 
@@ -49,7 +73,7 @@ class MergeArguments(CommonArguments):
 def merge_projects(arguments: MergeArguments) -> None:
     """Move all of one project into another."""
     if _confirm_change(arguments, f"Move all of {arguments.project} into {arguments.into}?"):
-        project = call("POST", "/v1/projects/merge", {"project": arguments.project, "into": arguments.into})
+        project: Project = call("POST", "/v1/projects/merge", {"project": arguments.project, "into": arguments.into})
         print_result(arguments, project, _format_project(project))
 
 
@@ -60,7 +84,7 @@ class JoinArguments(CommonArguments):
 @commands.add_verb("project", "join", JoinArguments)
 def join_project(arguments: JoinArguments) -> None:
     """Make this folder part of a project."""
-    project = call("POST", "/local/join-project", {"project": arguments.project})
+    project: Project = call("POST", "/local/join-project", {"project": arguments.project})
     print_result(arguments, project, f"Joined {_format_project(project)}")
 
 
@@ -82,12 +106,12 @@ def split_project(arguments: SplitArguments) -> None:
         "sessions": arguments.sessions,
     }
     if arguments.dry_run or not arguments.yes:
-        plan = call("POST", "/local/split-project", {**request, "dry_run": True})
+        plan: SplitReport = call("POST", "/local/split-project", {**request, "dry_run": True})
         if arguments.dry_run or not arguments.json:
             print_result(arguments, plan, _format_split(plan, "Would move"))
         if arguments.dry_run or not _confirm_change(arguments, f"Part this folder from {plan['project']}?"):
             return
-    done = call("POST", "/local/split-project", request)
+    done: SplitReport = call("POST", "/local/split-project", request)
     print_result(arguments, done, _format_split(done, "Moved"))
 
 
@@ -103,7 +127,7 @@ def _confirm_change(arguments: CommonArguments, question: str) -> bool:
     return False
 
 
-def _format_split(report: Any, verb: str) -> str:
+def _format_split(report: SplitReport, verb: str) -> str:
     def listed(memories: dict[str, str]) -> list[str]:
         lines = [f"  {id}  {clip(title, 90)}" for id, title in memories.items()]
         more = [f"  and {len(lines) - _MOST_LISTED:,} more; --json lists them"] if len(lines) > _MOST_LISTED else []
@@ -119,7 +143,7 @@ def _format_split(report: Any, verb: str) -> str:
     return "\n".join(lines)
 
 
-def _format_project(project: Any) -> str:
+def _format_project(project: Project) -> str:
     facts = [counted(project["memories"], "memory", "memories"), counted(project["sessions"], "session")]
     facts += [f"last active {local_time(project['last_active'])}"] if project["last_active"] else []
     facts += [f"shared with {project['home']}"] if project["home"] else []

@@ -4,7 +4,7 @@ import os
 import sys
 from argparse import SUPPRESS
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from afterword.cli.arguments import JsonArguments, option, positional, switch
 from afterword.cli.client import call
@@ -19,6 +19,25 @@ from afterword.model.text import clip, counted
 commands = Commands()
 _MOST_LISTED = 10
 _PROJECT_HELP = "a secret or a session: look only in this project"
+
+
+class Traces(TypedDict):
+    projects: list[str]
+    events: int
+    memories: dict[str, str]
+    board_entries: int
+    wiki_files: int
+    git_commits: int
+
+
+class PurgeReport(TypedDict):
+    traces: Traces
+    left: list[str]
+    git_remotes: list[str]
+    homes: dict[str, str]
+    doubtful: dict[str, str]
+    only_own: bool
+    is_part_left: bool
 
 
 class PurgeArguments(JsonArguments):
@@ -78,29 +97,29 @@ def _purge(arguments: PurgeArguments, what: str, **fields: object) -> None:
     if arguments.dry_run or not arguments.yes:
         if not arguments.dry_run and (arguments.json or not sys.stdin.isatty()):
             raise Invalid("A purge cannot be undone.", fix="See what it takes with --dry-run, then say --yes.")
-        report = call("POST", "/local/purge", {**request, "dry_run": True})
-        print_result(arguments, {**report, "dry_run": True}, _format_plan(report))
+        plan: PurgeReport = call("POST", "/local/purge", {**request, "dry_run": True})
+        print_result(arguments, {**plan, "dry_run": True}, _format_plan(plan))
         if arguments.dry_run:
             return
         print("Purge it? That cannot be undone. [y/N] ", end="", flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             print("Nothing was changed.")
             return
-    report = call("POST", "/local/purge", request)
+    report: PurgeReport = call("POST", "/local/purge", request)
     print_result(arguments, {**report, "dry_run": False}, _format_outcome(report, what))
     if report["left"] or report["doubtful"] or report["is_part_left"]:
         sys.stdout.flush()
         raise SystemExit(1)
 
 
-def _format_plan(report: Any) -> str:
+def _format_plan(report: PurgeReport) -> str:
     lines = _format_traces(report, "It is in") or ["It is in no event, memory or wiki file here."]
     lines += _format_doubtful(report)
     lines += [f"It would be purged on {home} too." for home in report["homes"]]
     return "\n".join(lines)
 
 
-def _format_outcome(report: Any, what: str) -> str:
+def _format_outcome(report: PurgeReport, what: str) -> str:
     lines = _format_traces(report, "Purged from") or [
         "It was in no event, memory or wiki file. It is kept out from now on."
     ]
@@ -119,7 +138,7 @@ def _format_outcome(report: Any, what: str) -> str:
     return "\n".join([*lines, f"{elsewhere} Replace the secret all the same." if what == "secret" else elsewhere])
 
 
-def _format_doubtful(report: Any) -> list[str]:
+def _format_doubtful(report: PurgeReport) -> list[str]:
     """Return lines on the memories that stay because they may be another session's."""
     if not report["doubtful"]:
         return []
@@ -154,7 +173,7 @@ def _format_list(items: list[str]) -> list[str]:
     return [f"  {item}" for item in items[:_MOST_LISTED] + more]
 
 
-def _format_traces(report: Any, opening: str) -> list[str]:
+def _format_traces(report: PurgeReport, opening: str) -> list[str]:
     """Return lines on how many records hold it, and which memories."""
     traces = report["traces"]
     counts = [

@@ -1,6 +1,6 @@
 """The `search` command."""
 
-from typing import Any
+from typing import TypedDict
 
 from afterword.cli.arguments import ProjectArguments, option, positional, switch
 from afterword.cli.attribution import attribution
@@ -8,8 +8,13 @@ from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.input import as_utf8, parse_moment
 from afterword.cli.output import print_result
+from afterword.cli.replies import Result
 
 commands = Commands()
+
+
+class Results(TypedDict):
+    results: list[Result]
 
 
 class SearchArguments(ProjectArguments):
@@ -45,7 +50,7 @@ def search(arguments: SearchArguments) -> None:
         "explain": arguments.explain,
         "all_projects": arguments.all_projects,
     }
-    found = call("POST", "/v1/search", request)
+    found: Results = call("POST", "/v1/search", request)
     if found["results"]:
         text = "\n\n".join(_format_result(each, with_project=arguments.all_projects) for each in found["results"])
     elif arguments.all_projects:
@@ -55,7 +60,7 @@ def search(arguments: SearchArguments) -> None:
     print_result(arguments, found, text)
 
 
-def _format_result(result: Any, *, with_project: bool) -> str:
+def _format_result(result: Result, *, with_project: bool) -> str:
     is_in_text = result["title"].removeprefix("$ ")[:20] in " ".join(result["text"].split())
     lines = [*([] if is_in_text else [result["title"]]), *result["text"].splitlines(), *result["warnings"]]
     if why := result.get("explanation"):

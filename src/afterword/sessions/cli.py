@@ -1,16 +1,33 @@
 """The `why` and `handoff` commands."""
 
-from typing import Any
+from typing import TypedDict
 
 from afterword.cli.arguments import JsonArguments, ProjectArguments, option, positional
 from afterword.cli.attribution import describe_actor, last_edit
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import local_time, print_result
+from afterword.cli.replies import Actor, ContextText, Event, Memory
 from afterword.memories.cli.common import format_memory_line
 from afterword.model.text import clip, counted
 
 commands = Commands()
+
+
+class Sources(TypedDict):
+    memory: Memory
+    strength: float
+    confidence: float
+    reads: int
+    repeats: int
+    warnings: list[str]
+    events: list[Event]
+    memories: list[Memory]
+
+
+class GivenHandoff(TypedDict):
+    to: str
+    text: str
 
 
 class WhyArguments(JsonArguments):
@@ -20,7 +37,7 @@ class WhyArguments(JsonArguments):
 @commands.add("why", WhyArguments)
 def show_sources(arguments: WhyArguments) -> None:
     """Print the events that a memory came from, or the session behind a commit."""
-    found = call("POST", "/local/why", {"id": arguments.id})
+    found: Sources = call("POST", "/local/why", {"id": arguments.id})
     print_result(arguments, found, _format_sources(found))
 
 
@@ -34,28 +51,30 @@ def hand_off(arguments: HandoffArguments) -> None:
     """Print where work left off, or give that to a teammate."""
     request = {"project": arguments.project, "session": arguments.session}
     if arguments.to:
-        given = call("POST", "/v1/handoffs/give", {**request, "to": arguments.to})
+        given: GivenHandoff = call("POST", "/v1/handoffs/give", {**request, "to": arguments.to})
         print_result(arguments, given, f"The next session of {given['to']}'s here is told this:\n\n{given['text']}")
     else:
-        found = call("POST", "/local/handoff", request)
+        found: ContextText = call("POST", "/local/handoff", request)
         print_result(arguments, found, found["context"] or "There is no recent work to hand off.")
 
 
-def _format_sources(found: Any) -> str:
+def _format_sources(found: Sources) -> str:
     memory = found["memory"]
     counts = f"{counted(found['reads'], 'read')}, {counted(found['repeats'], 'repeat')}"
     standing = f"Strength {found['strength']:.2f}, confidence {found['confidence']:.2f}; {counts}."
     head = "\n    ".join([format_memory_line(memory), standing, *found["warnings"]])
     sources = [*map(_format_event_line, found["events"]), *map(format_memory_line, found["memories"])]
     edit = last_edit(memory)
-    saver = edit["saved_by"] if edit else {"origin": memory["origin"], "user": memory["author"], "role": memory["role"]}
+    saver: Actor = (
+        edit["saved_by"] if edit else {"origin": memory["origin"], "user": memory["author"], "role": memory["role"]}
+    )
     saved = f"It was saved by {describe_actor(**saver)} on {local_time(memory['created'])}, from no captured event."
     origin = "\n    ".join(["It comes from:", *sources]) if sources else saved
     changed = f"\nIt was changed by {describe_actor(**edit['by'])} on {local_time(edit['at'])}." if edit else ""
     return f"{head}\n\n{origin}{changed}"
 
 
-def _format_event_line(event: Any) -> str:
+def _format_event_line(event: Event) -> str:
     outcome = f" ({event['outcome']})" if "outcome" in event else ""
-    said = clip(" ".join(event.get(name, "") for name in ("title", "commit", "text")), 200)
+    said = clip(" ".join([event.get("title", ""), event.get("commit", ""), event.get("text", "")]), 200)
     return f"{event['id']}  {local_time(event['time'])}  {event['agent']} {event['kind']}{outcome}\n      {said}"

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 from afterword.cli.arguments import JsonArguments, ProjectArguments, option, positional, switch
 from afterword.cli.client import call
@@ -22,6 +22,37 @@ _CA_HELP = "trust this certificate authority for it, in place of the system's"
 _ALLOW_HTTP_HELP = "send the token over plain HTTP to another host; only for a network that you trust"
 
 
+class Connected(TypedDict):
+    url: str
+    user: str
+    role: str
+    projects: list[str]
+    warnings: list[str]
+
+
+class Unshared(TypedDict):
+    url: str
+    projects: list[str]
+    unsent: int
+
+
+class Exchanged(TypedDict):
+    project: str
+    sent: dict[str, int]
+    received: dict[str, int]
+    may_write: bool
+    conflicts: dict[str, str]
+    failures: dict[str, str]
+
+
+class Shared(TypedDict):
+    home: str
+    name: str
+    is_new: bool
+    exchanged: list[Exchanged]
+    warnings: list[str]
+
+
 class ConnectArguments(JsonArguments):
     url: str = positional("URL", "such as https://memory.example.com")
     ca: str | None = option("--ca", "FILE", _CA_HELP)
@@ -32,17 +63,17 @@ class ConnectArguments(JsonArguments):
 def connect(arguments: ConnectArguments) -> None:
     """Connect this machine to a team server."""
     request = {"url": arguments.url, "ca": _read_certificates(arguments.ca), "allow_http": arguments.allow_http}
-    done = call("POST", "/local/connect", {**request, "token": _read_token(arguments.url)})
+    done: Connected = call("POST", "/local/connect", {**request, "token": _read_token(arguments.url)})
     shared = ", ".join(done["projects"])
     step = f"It shares {shared}." if shared else "Nothing is shared yet: run `afterword share` in a repository."
     line = f"Connected to {done['url']} as {done['user']} ({done['role']}). {step}"
-    print_result(arguments, done, "\n".join([line, *_format_warnings(done)]))
+    print_result(arguments, done, "\n".join([line, *_format_warnings(done["warnings"])]))
 
 
 @commands.add("disconnect", JsonArguments)
 def disconnect(arguments: JsonArguments) -> None:
     """Stop sharing with the team server."""
-    done = call("POST", "/local/disconnect")
+    done: Unshared = call("POST", "/local/disconnect")
     print_result(arguments, done, f"Disconnected from {done['url']}. {_format_unshared(done)}".strip())
 
 
@@ -56,11 +87,11 @@ def share(arguments: ShareArguments) -> None:
     """Start or stop sharing a project with the team server."""
     request = {"project": arguments.project, "name": arguments.name}
     if arguments.stop:
-        done = call("POST", "/local/unshare", request)
-        print_result(arguments, done, _format_unshared(done))
+        stopped: Unshared = call("POST", "/local/unshare", request)
+        print_result(arguments, stopped, _format_unshared(stopped))
     else:
-        done = call("POST", "/local/share", request)
-        lines = [_format_home(done), _WHAT_IS_SHARED, *_format_exchange(done), *_format_warnings(done)]
+        done: Shared = call("POST", "/local/share", request)
+        lines = [_format_home(done), _WHAT_IS_SHARED, *_format_exchange(done), *_format_warnings(done["warnings"])]
         print_result(arguments, done, "\n".join(lines))
 
 
@@ -86,7 +117,9 @@ def sync(arguments: SyncArguments) -> None:
         "allow_http": arguments.allow_http,
         "token": _read_token(arguments.url) if arguments.url else None,
     }
-    replies = [call("POST", "/local/sync", {**request, "project": project}) for project in arguments.projects or [""]]
+    replies: list[Shared] = [
+        call("POST", "/local/sync", {**request, "project": project}) for project in arguments.projects or [""]
+    ]
     warnings = list(dict.fromkeys(warning for done in replies for warning in done["warnings"]))
     total = {"exchanged": [each for done in replies for each in done["exchanged"]], "warnings": warnings}
     lines = []
@@ -94,7 +127,7 @@ def sync(arguments: SyncArguments) -> None:
         if done["home"]:
             lines.append(_format_home(done))
         lines += _format_exchange(done)
-    print_result(arguments, total, "\n".join([*lines, *_format_warnings(total)]))
+    print_result(arguments, total, "\n".join([*lines, *_format_warnings(warnings)]))
 
 
 def _read_token(url: str) -> str:
@@ -118,11 +151,11 @@ def _read_certificates(path: str | None) -> str:
     return "\n".join(certificates)
 
 
-def _format_home(done: Any) -> str:
+def _format_home(done: Shared) -> str:
     return f"{'Started' if done['is_new'] else 'Joined'} the project {done['name']} on {done['home']}."
 
 
-def _format_exchange(done: Any) -> list[str]:
+def _format_exchange(done: Shared) -> list[str]:
     lines = []
     for each in done["exchanged"]:
         sent = (
@@ -135,17 +168,17 @@ def _format_exchange(done: Any) -> list[str]:
     return lines
 
 
-def _format_amounts(counts: Any) -> str:
+def _format_amounts(counts: dict[str, int]) -> str:
     nouns = {"memories": ("memory", "memories"), "events": ("event",), "cards": ("board entry", "board entries")}
     nouns["purges"] = ("purge",)
     return ", ".join(counted(counts[name], *noun) for name, noun in nouns.items() if counts.get(name)) or "nothing"
 
 
-def _format_unshared(done: Any) -> str:
+def _format_unshared(done: Unshared) -> str:
     unsent = f" {counted(done['unsent'], 'change')} had not gone yet, and will not." if done["unsent"] else ""
     shared = ", ".join(done["projects"])
     return shared and f"No longer shared: {shared}. Each side keeps what it has.{unsent}"
 
 
-def _format_warnings(done: Any) -> list[str]:
-    return [f"Warning: {warning}" for warning in done["warnings"]]
+def _format_warnings(warnings: list[str]) -> list[str]:
+    return [f"Warning: {warning}" for warning in warnings]

@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any
+from typing import TypedDict
 
 from afterword.cli.arguments import JsonArguments, option, positional
 from afterword.cli.client import call
@@ -19,6 +19,22 @@ _PAGE_SIZE = 2000
 _DEFAULT_LIMIT = 50
 _ORIGINS = {"agent": "by an agent", "tool": "by Afterword"}
 _COLUMNS = ("number", "time", "user", "origin", "role", "project", "action", "subject", "detail")
+
+
+class AuditEntry(TypedDict):
+    number: int
+    time: str
+    user: str
+    origin: str
+    role: str
+    project: str
+    action: str
+    subject: str
+    detail: str
+
+
+class AuditLog(TypedDict):
+    entries: list[AuditEntry]
 
 
 class AuditArguments(JsonArguments):
@@ -46,13 +62,13 @@ def search_audit_log(arguments: AuditArguments) -> None:
     elif arguments.export:
         writer = csv.writer(sys.stdout)
         writer.writerow(_COLUMNS)
-        writer.writerows([_escape_formula(str(entry[column])) for column in _COLUMNS] for entry in entries)
+        writer.writerows([_escape_formula(str(entry.get(column))) for column in _COLUMNS] for entry in entries)
     else:
         found = list(entries)
         print_result(arguments, {"entries": found}, "\n".join(map(_format_entry, found)) or "Nothing matches.")
 
 
-def _fetch_entries(arguments: AuditArguments, page_size: int) -> Iterator[Any]:
+def _fetch_entries(arguments: AuditArguments, page_size: int) -> Iterator[AuditEntry]:
     """Yield the matching entries, newest first, fetching a page at a time."""
     request = {
         "text": arguments.text,
@@ -63,9 +79,12 @@ def _fetch_entries(arguments: AuditArguments, page_size: int) -> Iterator[Any]:
         "until": parse_moment(arguments.until, "until"),
         "limit": page_size,
     }
-    while entries := call("POST", "/v1/audit", request)["entries"]:
-        yield from entries
-        request["before"] = entries[-1]["number"]
+    while True:
+        page: AuditLog = call("POST", "/v1/audit", request)
+        if not page["entries"]:
+            return
+        yield from page["entries"]
+        request["before"] = page["entries"][-1]["number"]
 
 
 def _escape_formula(cell: str) -> str:
@@ -73,7 +92,7 @@ def _escape_formula(cell: str) -> str:
     return f"'{cell}" if cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
 
 
-def _format_entry(entry: Any) -> str:
+def _format_entry(entry: AuditEntry) -> str:
     who, what = entry["user"], f"{entry['action']} {entry['subject']}".strip()
     if how := ", ".join(filter(None, [entry["role"], _ORIGINS.get(entry["origin"])])):
         who += f" ({how})"

@@ -1,6 +1,6 @@
 """The `access` command."""
 
-from typing import Any
+from typing import TypedDict
 
 from afterword.cli.arguments import JsonArguments, option, positional, switch
 from afterword.cli.client import call
@@ -9,6 +9,14 @@ from afterword.cli.output import print_result
 from afterword.model.errors import Invalid
 
 commands = Commands()
+
+
+class ProjectAccess(TypedDict):
+    project: str
+    namespace: str
+    restricted: bool
+    grants: dict[str, str]
+    users: dict[str, str]
 
 
 class AccessArguments(JsonArguments):
@@ -27,7 +35,7 @@ def set_access(arguments: AccessArguments) -> None:
     if len(ways) > 1:
         raise Invalid("A whole list, --grant or --withdraw, and --reset do not go together.", fix="Give one of them.")
     request = {"grants": _parse_grants(arguments.grants) or None, "changes": changes, "reset": arguments.reset}
-    found = call("POST", "/v1/access", {"project": arguments.project, **request})
+    found: ProjectAccess = call("POST", "/v1/access", {"project": arguments.project, **request})
     print_result(arguments, found, _format_access(found))
 
 
@@ -36,7 +44,7 @@ def _parse_grants(grants: list[str]) -> dict[str, str]:
     return {who: role or "member" for who, _, role in (each.partition("=") for each in grants)}
 
 
-def _format_access(found: Any) -> str:
+def _format_access(found: ProjectAccess) -> str:
     if found["restricted"]:
         whom = ", ".join(f"{who} ({role})" for who, role in found["grants"].items())
     else:

@@ -2,7 +2,7 @@
 
 import sys
 from argparse import BooleanOptionalAction
-from typing import Any
+from typing import TypedDict
 
 from afterword.cli.arguments import JsonArguments, option, positional, switch
 from afterword.cli.client import call
@@ -15,10 +15,44 @@ _SHOWN_ONCE = "The token is shown only this once."
 _TTL_HELP = "how long the token holds, such as 90d (default: until it is revoked)"
 
 
+class User(TypedDict):
+    name: str
+    role: str
+    teams: list[str]
+    profile: bool
+    removed: bool
+
+
+class NewUser(User):
+    token: str
+    warnings: list[str]
+
+
+class Users(TypedDict):
+    users: list[User]
+
+
+class Token(TypedDict):
+    id: str
+    user: str
+    label: str
+    created: str
+    expires: str | None
+    revoked: bool
+
+
+class NewToken(Token):
+    token: str
+
+
+class Tokens(TypedDict):
+    tokens: list[Token]
+
+
 @commands.add_verb("user", "list", JsonArguments, is_default=True)
 def list_users(arguments: JsonArguments) -> None:
     """List the users (the default)."""
-    found = call("GET", "/v1/users")
+    found: Users = call("GET", "/v1/users")
     print_result(arguments, found, "\n".join(map(_format_user, found["users"])) or "There are no users yet.")
 
 
@@ -43,7 +77,7 @@ class AddUserArguments(UserDetails):
 @commands.add_verb("user", "add", AddUserArguments)
 def add_user(arguments: AddUserArguments) -> None:
     """Add a user, and print their first token."""
-    added = call("POST", "/v1/users", {**arguments.details(), "ttl": arguments.ttl})
+    added: NewUser = call("POST", "/v1/users", {**arguments.details(), "ttl": arguments.ttl})
     for warning in added["warnings"]:
         print(f"Note: {warning}", file=sys.stderr)
     step = "They paste it into `afterword connect URL`, or into the viewer."
@@ -59,14 +93,16 @@ def edit_user(arguments: EditUserArguments) -> None:
     """Change a user."""
     if arguments.role is None and arguments.team is None and not arguments.restore:
         raise Invalid("There is nothing to change.", fix="Give --role, --team or --restore.")
-    user = call("POST", "/v1/users/edit", {**arguments.details(), "removed": False if arguments.restore else None})
+    user: User = call(
+        "POST", "/v1/users/edit", {**arguments.details(), "removed": False if arguments.restore else None}
+    )
     print_result(arguments, user, _format_user(user))
 
 
 @commands.add_verb("user", "remove", UserArguments)
 def remove_user(arguments: UserArguments) -> None:
     """Remove a user."""
-    user = call("POST", "/v1/users/edit", {"name": arguments.name, "removed": True})
+    user: User = call("POST", "/v1/users/edit", {"name": arguments.name, "removed": True})
     print_result(arguments, user, _format_user(user))
 
 
@@ -81,7 +117,7 @@ def edit_own_user(arguments: OwnUserArguments) -> None:
     """Change your own settings."""
     if arguments.profile is None:
         raise Invalid("There is nothing to change.", fix="Say --profile or --no-profile.")
-    user = call("POST", "/v1/me", {"profile": arguments.profile})
+    user: User = call("POST", "/v1/me", {"profile": arguments.profile})
     print_result(arguments, user, _format_user(user))
 
 
@@ -92,7 +128,8 @@ class ListTokensArguments(JsonArguments):
 @commands.add_verb("token", "list", ListTokensArguments, is_default=True)
 def list_tokens(arguments: ListTokensArguments) -> None:
     """List the tokens (the default)."""
-    tokens = [each for each in call("GET", "/v1/tokens")["tokens"] if arguments.user in (None, each["user"])]
+    found: Tokens = call("GET", "/v1/tokens")
+    tokens = [each for each in found["tokens"] if arguments.user in (None, each["user"])]
     print_result(arguments, {"tokens": tokens}, "\n".join(map(_format_token, tokens)) or "There are no tokens.")
 
 
@@ -107,7 +144,9 @@ def add_token(arguments: AddTokenArguments) -> None:
     """Make a token, and print it."""
     if not arguments.user:
         raise Invalid("A name is missing.", fix="Write `afterword token add USER`.")
-    added = call("POST", "/v1/tokens", {"user": arguments.user, "label": arguments.label, "ttl": arguments.ttl})
+    added: NewToken = call(
+        "POST", "/v1/tokens", {"user": arguments.user, "label": arguments.label, "ttl": arguments.ttl}
+    )
     print_result(arguments, added, f"{_format_token(added)}. {_SHOWN_ONCE}\n{added['token']}")
 
 
@@ -120,18 +159,18 @@ def revoke_token(arguments: RevokeTokenArguments) -> None:
     """Revoke a token."""
     if not arguments.id:
         raise Invalid("An id is missing.", fix="Write `afterword token revoke ID`.")
-    token = call("POST", "/v1/tokens/revoke", {"id": arguments.id})
+    token: Token = call("POST", "/v1/tokens/revoke", {"id": arguments.id})
     print_result(arguments, token, _format_token(token))
 
 
-def _format_user(user: Any) -> str:
+def _format_user(user: User) -> str:
     facts = ["removed" if user["removed"] else user["role"], *(f"@{team}" for team in user["teams"])]
     if user["profile"]:
         facts.append("with a profile")
     return f"{user['name']} ({', '.join(facts)})"
 
 
-def _format_token(token: Any) -> str:
+def _format_token(token: Token) -> str:
     end = "revoked" if token["revoked"] else f"until {local_time(token['expires'])}" if token["expires"] else ""
     facts = [token["user"], token["label"], f"made {local_time(token['created'])}", end]
     return f"{token['id']}  {', '.join(filter(None, facts))}"

@@ -5,7 +5,7 @@ import sys
 from datetime import datetime
 from io import BufferedReader
 from pathlib import Path
-from typing import cast
+from typing import TypedDict, cast
 
 from afterword.cli.arguments import JsonArguments, positional, switch
 from afterword.cli.client import call
@@ -18,6 +18,11 @@ from afterword.model.errors import Forbidden, Invalid
 from afterword.model.text import counted
 
 commands = Commands()
+
+
+class BackedUp(TypedDict):
+    path: str
+    lines: int
 
 
 class BackupArguments(JsonArguments):
@@ -46,7 +51,7 @@ def _write_backup(arguments: BackupArguments) -> None:
         raise Invalid("A backup is not for a terminal.", fix="Pipe it somewhere, or name a file.")
     default_name = f"afterword-backup-{datetime.now():%Y%m%d-%H%M%S}.tar.gz"
     target = choose_output_file(arguments.path, default_name, prints_json=arguments.json)
-    done = call("POST", "/local/backup")
+    done: BackedUp = call("POST", "/local/backup")
     move_to_output(Path(done["path"]), target)
     if target:
         size = target.stat().st_size

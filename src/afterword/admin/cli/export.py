@@ -3,6 +3,7 @@
 import os
 from datetime import datetime
 from pathlib import Path
+from typing import TypedDict
 
 from afterword.cli.arguments import JsonArguments, option, positional
 from afterword.cli.client import call
@@ -12,6 +13,11 @@ from afterword.cli.output_file import choose_output_file, move_to_output
 from afterword.model.text import counted
 
 commands = Commands()
+
+
+class Exported(TypedDict):
+    path: str
+    records: int
 
 
 class ExportArguments(JsonArguments):
@@ -24,7 +30,7 @@ def export(arguments: ExportArguments) -> None:
     """Write every record to a file that `import` reads."""
     default_name = f"afterword-export-{datetime.now():%Y%m%d-%H%M%S}.jsonl"
     target = choose_output_file(arguments.path, default_name, prints_json=arguments.json)
-    done = call("POST", "/local/export", {"project": arguments.project})
+    done: Exported = call("POST", "/local/export", {"project": arguments.project})
     move_to_output(Path(done["path"]), target)
     if target:
         text = f"Wrote {counted(done['records'], 'record')} to {target}. `afterword import` reads it."

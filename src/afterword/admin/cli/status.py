@@ -1,6 +1,6 @@
 """The `status`, `reindex` and `upkeep` commands."""
 
-from typing import Any
+from typing import TypedDict
 
 from afterword.admin.llm_offer import describe_unused_llm_key
 from afterword.cli.arguments import JsonArguments
@@ -13,10 +13,58 @@ from afterword.model.text import counted
 commands = Commands()
 
 
+class EmbeddingStatus(TypedDict):
+    model: str
+    tokens_today: int | None
+    daily_token_cap: int | None
+
+
+class LlmStatus(TypedDict):
+    model: str
+    uses: list[str]
+    waiting: int
+    tokens_today: int
+    daily_token_cap: int
+
+
+class JobStatus(TypedDict):
+    name: str
+    last_run: str | None
+    outcome: str
+
+
+class SharedStatus(TypedDict):
+    project: str
+    home: str
+    user: str
+    relayed: bool
+    may_write: bool
+    waiting: int
+
+
+class Status(TypedDict):
+    version: str
+    url: str
+    token_file: str
+    data_dir: str
+    pid: int
+    events: int
+    memories: int
+    sessions: int
+    backlog: int
+    embedding: EmbeddingStatus
+    llm: LlmStatus | None
+    jobs: list[JobStatus]
+    shared: list[SharedStatus]
+    warnings: list[str]
+    database: str
+    cache: str
+
+
 @commands.add("status", JsonArguments)
 def show_status(arguments: JsonArguments) -> None:
     """Print the state of the server and of the agents."""
-    status = call("GET", "/v1/status")
+    status: Status = call("GET", "/v1/status")
     # Only the text names the agents, whose configs are slow to read.
     if arguments.json:
         print_json(status)
@@ -27,18 +75,18 @@ def show_status(arguments: JsonArguments) -> None:
 @commands.add("reindex", JsonArguments)
 def reindex(arguments: JsonArguments) -> None:
     """Rebuild the search index."""
-    status = call("POST", "/local/reindex")
+    status: Status = call("POST", "/local/reindex")
     print_result(arguments, status, _with_warnings(f"Indexed {_format_counts(status)}.", status["warnings"]))
 
 
 @commands.add("upkeep", JsonArguments)
 def run_upkeep(arguments: JsonArguments) -> None:
     """Run the background jobs now."""
-    status = call("POST", "/local/upkeep")
+    status: Status = call("POST", "/local/upkeep")
     print_result(arguments, status, _with_warnings("\n".join(_format_jobs(status)), status["warnings"]))
 
 
-def _format_status(status: Any) -> str:
+def _format_status(status: Status) -> str:
     from afterword.install.plan import wired_agents
 
     wired = wired_agents(find_home())
@@ -59,7 +107,7 @@ def _format_status(status: Any) -> str:
     return _with_warnings("\n".join(lines), [*filter(None, steps), *status["warnings"]])
 
 
-def _format_shared(projects: Any) -> list[str]:
+def _format_shared(projects: list[SharedStatus]) -> list[str]:
     lines: list[str] = []
     for each in projects:
         facts = [
@@ -72,7 +120,7 @@ def _format_shared(projects: Any) -> list[str]:
     return lines
 
 
-def _format_jobs(status: Any) -> list[str]:
+def _format_jobs(status: Status) -> list[str]:
     jobs = [
         f"{job['name']}: " + (f"{job['outcome']} ({local_time(job['last_run'])})" if job["last_run"] else "not run yet")
         for job in status["jobs"]
@@ -85,13 +133,13 @@ def _format_jobs(status: Any) -> list[str]:
     return [f"LLM     {line}", "Jobs    " + "\n        ".join(jobs)]
 
 
-def _format_search(embedding: Any) -> str:
+def _format_search(embedding: EmbeddingStatus) -> str:
     cap = embedding["daily_token_cap"]
     spending = "" if cap is None else f"; about {embedding['tokens_today']:,} of {cap:,} tokens spent today"
     return (f"by keyword and meaning ({embedding['model']})" if embedding["model"] else "by keyword only") + spending
 
 
-def _format_counts(status: Any) -> str:
+def _format_counts(status: Status) -> str:
     memories = counted(status["memories"], "memory", "memories")
     return f"{memories}, and {counted(status['events'], 'event')} from {counted(status['sessions'], 'session')}"
 

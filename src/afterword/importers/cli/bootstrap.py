@@ -2,7 +2,7 @@
 
 import textwrap
 from collections import Counter
-from typing import Any
+from typing import TypedDict
 
 from afterword.cli.arguments import ProjectArguments, switch
 from afterword.cli.client import call
@@ -15,6 +15,20 @@ _LONGEST_SHOWN = 600
 _OUTCOME_LABELS = {"left": "left as you changed it"}
 
 
+class FoundMemory(TypedDict):
+    fate: str
+    id: str
+    type: str
+    title: str
+    text: str
+
+
+class Bootstrapped(TypedDict):
+    folder: str
+    memories: list[FoundMemory]
+    skipped: dict[str, str]
+
+
 class BootstrapArguments(ProjectArguments):
     dry_run: bool = switch("--dry-run", help="show the memories, and write nothing")
 
@@ -22,11 +36,11 @@ class BootstrapArguments(ProjectArguments):
 @commands.add("bootstrap", BootstrapArguments)
 def bootstrap(arguments: BootstrapArguments) -> None:
     """Make first memories from this repository's files and git history."""
-    done = call("POST", "/local/bootstrap", {"project": arguments.project, "dry_run": arguments.dry_run})
+    done: Bootstrapped = call("POST", "/local/bootstrap", {"project": arguments.project, "dry_run": arguments.dry_run})
     print_result(arguments, done, _format_report(done, is_dry_run=arguments.dry_run))
 
 
-def _format_report(done: Any, *, is_dry_run: bool) -> str:
+def _format_report(done: Bootstrapped, *, is_dry_run: bool) -> str:
     lines = []
     for each in done["memories"]:
         if each["fate"] == "unchanged":

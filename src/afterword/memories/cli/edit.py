@@ -8,13 +8,13 @@ import tempfile
 from argparse import BooleanOptionalAction
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
 
 from afterword.cli.arguments import JsonArguments, option, positional, switch
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.input import as_utf8, read_text_argument
 from afterword.cli.output import print_result
+from afterword.cli.replies import Memory
 from afterword.home import find_home
 from afterword.memories.cli.common import describe_links, memory_route
 from afterword.model.errors import AfterwordError, Invalid
@@ -55,9 +55,9 @@ def edit(arguments: EditArguments) -> None:
         "ttl": arguments.ttl,
         "reanchor": arguments.reanchor or None,
     }
-    before = call("GET", route)
+    before: Memory = call("GET", route)
     has_flags = any(value is not None for value in request.values())
-    after = call("POST", f"{route}/edit", request) if has_flags else _edit_in_editor(route, before)
+    after: Memory = call("POST", f"{route}/edit", request) if has_flags else _edit_in_editor(route, before)
     is_same = after["version"] == before["version"]
     lines = ["Nothing changed." if is_same else f"Saved {after['id']} as version {after['version']}."]
     if after["expires"] and datetime.fromisoformat(after["expires"]) <= datetime.now(UTC):
@@ -65,7 +65,7 @@ def edit(arguments: EditArguments) -> None:
     print_result(arguments, after, "\n".join(lines))
 
 
-def _edit_in_editor(route: str, memory: Any) -> Any:
+def _edit_in_editor(route: str, memory: Memory) -> Memory:
     """Open the memory's text in the user's editor, save it, and return the saved memory."""
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     if not editor and not sys.stdin.isatty():
@@ -77,7 +77,7 @@ def _edit_in_editor(route: str, memory: Any) -> Any:
     try:
         if status := subprocess.run([*shlex.split(editor or "vi"), name]).returncode:
             raise Invalid(f"The editor ended with status {status}, so nothing was saved.")
-        saved = call(
+        saved: Memory = call(
             "POST", f"{route}/edit", {"text": read_user_text(draft.read_bytes()), "version": memory["version"]}
         )
     except (AfterwordError, OSError, ValueError) as error:
@@ -97,6 +97,6 @@ class RestoreArguments(JsonArguments):
 @commands.add("restore", RestoreArguments)
 def restore(arguments: RestoreArguments) -> None:
     """Make a memory active again."""
-    memory = call("POST", f"{memory_route(arguments.id)}/restore", {"version": arguments.version})
+    memory: Memory = call("POST", f"{memory_route(arguments.id)}/restore", {"version": arguments.version})
     lines = [f"Restored {memory['id']}: {memory['title']}", *describe_links(memory)]
     print_result(arguments, memory, "\n".join(lines))

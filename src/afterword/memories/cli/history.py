@@ -1,18 +1,48 @@
 """The `history` command."""
 
 import os
-from typing import Any
+from typing import TypedDict
 
 from afterword.cli.arguments import ProjectArguments, positional
 from afterword.cli.attribution import describe_actor
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import local_time, print_result
+from afterword.cli.replies import Memory
 from afterword.memories.cli.common import describe_changes, format_memory_line, memory_route
 from afterword.model.errors import NotFound
 from afterword.model.text import counted
 
 commands = Commands()
+
+
+class Version(TypedDict):
+    since: str
+    by: str
+    memory: Memory
+    user: str
+    role: str
+
+
+class MemoryHistory(TypedDict):
+    versions: list[Version]
+    chain: list[Memory]
+
+
+class FileChange(TypedDict):
+    page: str
+    agent: str
+    title: str
+    time: str
+    edits: int
+    commit: str
+
+
+class FileHistory(TypedDict):
+    path: str
+    memories: list[Memory]
+    warnings: dict[str, list[str]]
+    changes: list[FileChange]
 
 
 class HistoryArguments(ProjectArguments):
@@ -25,18 +55,18 @@ def show_history(arguments: HistoryArguments) -> None:
     looks_like_an_id = len(arguments.id) == 12 and arguments.id.isascii() and arguments.id.isalnum()
     if looks_like_an_id:
         try:
-            history = call("GET", f"{memory_route(arguments.id)}/history")
+            history: MemoryHistory = call("GET", f"{memory_route(arguments.id)}/history")
         except NotFound:
             if not os.path.exists(arguments.id):
                 raise
         else:
             print_result(arguments, history, _format_memory_history(history))
             return
-    history = call("POST", "/v1/files/history", {"path": arguments.id, "project": arguments.project})
-    print_result(arguments, history, _format_file_history(history))
+    file: FileHistory = call("POST", "/v1/files/history", {"path": arguments.id, "project": arguments.project})
+    print_result(arguments, file, _format_file_history(file))
 
 
-def _format_memory_history(history: Any) -> str:
+def _format_memory_history(history: MemoryHistory) -> str:
     parts, before = [], None
     for version in history["versions"]:
         author = describe_actor(version["by"], version["user"], version["role"])
@@ -48,7 +78,7 @@ def _format_memory_history(history: Any) -> str:
     return "\n\n".join(parts)
 
 
-def _format_file_history(file: Any) -> str:
+def _format_file_history(file: FileHistory) -> str:
     learned = [" ".join([format_memory_line(memory), *file["warnings"][memory["id"]]]) for memory in file["memories"]]
     changed = [
         f"{each['page']}  {local_time(each['time'])}  {each['agent']}, "

@@ -1,7 +1,6 @@
 """The `remember`, `show` and `forget` commands."""
 
 import os
-from typing import Any
 
 from afterword.cli.arguments import JsonArguments, ProjectArguments, option, positional, switch
 from afterword.cli.attribution import attribution
@@ -9,6 +8,7 @@ from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.input import read_text_argument
 from afterword.cli.output import print_result
+from afterword.cli.replies import Event, Memory
 from afterword.home import find_home
 from afterword.memories.cli.common import describe_links, memory_route
 
@@ -55,7 +55,7 @@ def remember(arguments: RememberArguments) -> None:
         "ttl": arguments.ttl,
         "source": "explicit",
     }
-    memory = call("POST", "/v1/memories", request)
+    memory: Memory = call("POST", "/v1/memories", request)
     lines = [f"Remembered as {memory['id']}: {find_home().root / memory['path']}"]
     if memory["text"].count("[redacted ") > text.count("[redacted "):
         lines.append("A secret in it was left out.")
@@ -79,11 +79,11 @@ def show(arguments: IdArguments) -> None:
 @commands.add("forget", IdArguments)
 def forget(arguments: IdArguments) -> None:
     """Archive a memory."""
-    memory = call("POST", f"{memory_route(arguments.id)}/forget")
+    memory: Memory = call("POST", f"{memory_route(arguments.id)}/forget")
     print_result(arguments, memory, f"Archived {memory['id']}. `afterword restore {memory['id']}` brings it back.")
 
 
-def _format_memory(memory: Any) -> str:
+def _format_memory(memory: Memory) -> str:
     facts = [memory["type"], memory["status"], f"origin {memory['origin']}"]
     if memory["pinned"]:
         facts.append("pinned")
@@ -93,7 +93,7 @@ def _format_memory(memory: Any) -> str:
     return f"{memory['id']}  {', '.join(facts)}\n{find_home().root / memory['path']}\n\n{memory['text']}"
 
 
-def _format_event(event: Any) -> str:
+def _format_event(event: Event) -> str:
     facts = [event["kind"], event.get("outcome", ""), event["agent"], event["time"], f"session {event['session']}"]
     heading = f"{event['id']}  {', '.join(filter(None, facts))}"
     return "\n\n".join(filter(None, [heading, event.get("command") or event.get("title"), event.get("text")]))

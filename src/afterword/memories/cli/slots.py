@@ -1,16 +1,21 @@
 """The `slot` command."""
 
-from typing import Any
+from typing import TypedDict
 
 from afterword.cli.arguments import ProjectArguments, option, positional, switch
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.input import read_text_argument
 from afterword.cli.output import print_result
+from afterword.cli.replies import Memory
 from afterword.memories.cli.common import memory_route
 from afterword.model.errors import Invalid
 
 commands = Commands()
+
+
+class Slots(TypedDict):
+    slots: list[Memory]
 
 
 class SlotArguments(ProjectArguments):
@@ -32,9 +37,9 @@ def slot(arguments: SlotArguments) -> None:
     if writes:
         _write_slot(arguments)
         return
-    found = call("POST", "/v1/slots/list", {"project": arguments.project, "name": arguments.name})
+    found: Slots = call("POST", "/v1/slots/list", {"project": arguments.project, "name": arguments.name})
     if arguments.remove:
-        removed = call("POST", f"{memory_route(found['slots'][0]['id'])}/forget")
+        removed: Memory = call("POST", f"{memory_route(found['slots'][0]['id'])}/forget")
         print_result(arguments, removed, f"Removed. `afterword restore {removed['id']}` brings it back.")
     elif arguments.name:
         print_result(arguments, found["slots"][0], found["slots"][0]["text"])
@@ -51,9 +56,9 @@ def _write_slot(arguments: SlotArguments) -> None:
         "append": arguments.append,
         "max_length": arguments.max_length,
     }
-    saved = call("POST", "/v1/slots", request)
+    saved: Memory = call("POST", "/v1/slots", request)
     print_result(arguments, saved, f"Saved {_format_heading(saved)}. It is in every brief.")
 
 
-def _format_heading(slot: Any) -> str:
+def _format_heading(slot: Memory) -> str:
     return f"{slot['slot']} ({len(slot['text']):,} of {slot['max_length'] or 1000:,} characters, id {slot['id']})"

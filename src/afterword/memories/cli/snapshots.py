@@ -1,12 +1,13 @@
 """The `snapshot` command."""
 
-from typing import Any
+from typing import TypedDict
 from urllib.parse import quote
 
 from afterword.cli.arguments import JsonArguments, positional
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import local_time, print_result
+from afterword.cli.replies import Memory
 from afterword.memories.cli.common import describe_changes
 from afterword.model.errors import Invalid
 from afterword.model.text import counted
@@ -14,10 +15,34 @@ from afterword.model.text import counted
 commands = Commands()
 
 
+class Snapshot(TypedDict):
+    name: str
+    time: str
+
+
+class Snapshots(TypedDict):
+    snapshots: list[Snapshot]
+
+
+class Difference(TypedDict):
+    then: Memory | None
+    now: Memory
+
+
+class Differences(TypedDict):
+    differences: list[Difference]
+
+
+class RolledBack(TypedDict):
+    changed: int
+    undo: str
+    left_alone: dict[str, str]
+
+
 @commands.add_verb("snapshot", "list", JsonArguments, is_default=True)
 def list_snapshots(arguments: JsonArguments) -> None:
     """List the snapshots (the default)."""
-    found = call("GET", "/v1/snapshots")
+    found: Snapshots = call("GET", "/v1/snapshots")
     print_result(arguments, found, _format_list(found))
 
 
@@ -29,27 +54,28 @@ class SnapshotArguments(JsonArguments):
 def create_snapshot(arguments: SnapshotArguments) -> None:
     """Name the present state."""
     _check_name(arguments.name, "create")
-    taken = call("POST", "/v1/snapshots", {"name": arguments.name})
+    taken: Snapshot = call("POST", "/v1/snapshots", {"name": arguments.name})
     print_result(arguments, taken, f"Took the snapshot {taken['name']}.")
 
 
 @commands.add_verb("snapshot", "diff", SnapshotArguments)
 def diff_snapshot(arguments: SnapshotArguments) -> None:
     """Show what has changed since a snapshot."""
-    found = call("GET", _route(arguments.name, "diff"))
+    _check_name(arguments.name, "diff")
+    found: Differences = call("GET", f"{_route(arguments.name)}/diff")
     print_result(arguments, found, _format_differences(found))
 
 
 @commands.add_verb("snapshot", "rollback", SnapshotArguments)
 def roll_back(arguments: SnapshotArguments) -> None:
     """Go back to a snapshot."""
-    done = call("POST", _route(arguments.name, "rollback"))
+    _check_name(arguments.name, "rollback")
+    done: RolledBack = call("POST", f"{_route(arguments.name)}/rollback")
     print_result(arguments, done, _format_rollback(done))
 
 
-def _route(name: str, verb: str) -> str:
-    _check_name(name, verb)
-    return f"/v1/snapshots/{quote(name, errors='replace')}/{verb}"
+def _route(name: str) -> str:
+    return f"/v1/snapshots/{quote(name, errors='replace')}"
 
 
 def _check_name(name: str, verb: str) -> None:
@@ -57,12 +83,12 @@ def _check_name(name: str, verb: str) -> None:
         raise Invalid(f"`snapshot {verb}` needs a name, without a slash.", fix="`afterword snapshot` lists them.")
 
 
-def _format_list(found: Any) -> str:
+def _format_list(found: Snapshots) -> str:
     lines = [f"{local_time(each['time'])}  {each['name']}" for each in found["snapshots"]]
     return "\n".join(lines) or "There are no snapshots. `afterword snapshot create NAME` takes one."
 
 
-def _format_differences(found: Any) -> str:
+def _format_differences(found: Differences) -> str:
     parts = []
     for each in found["differences"]:
         is_new_page = each["then"] is None and each["now"]["type"] == "session"
@@ -71,7 +97,7 @@ def _format_differences(found: Any) -> str:
     return "\n\n".join(parts) or "Nothing has changed."
 
 
-def _format_rollback(done: Any) -> str:
+def _format_rollback(done: RolledBack) -> str:
     changed = counted(done["changed"], "memory", "memories")
     summary = f"Rolled back {changed}. To undo it: afterword snapshot rollback {done['undo']}"
     return "\n".join([summary, *(f"Left alone: {id}. {cause}" for id, cause in done["left_alone"].items())])
