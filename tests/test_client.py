@@ -194,3 +194,20 @@ def test_the_manual_has_the_whole_surface():
     for kind in (Event, Memory, Result):
         row = re.search(rf"^\| `{kind.__name__}` .*", MANUAL, re.MULTILINE)[0]
         assert all(f"`{field.name}`" in row for field in fields(kind))
+
+
+def code_of(call, *arguments):
+    with pytest.raises(ClientError) as caught:
+        call(*arguments)
+    return caught.value.code
+
+
+def test_failures_have_codes(client):
+    assert code_of(client.read, "0123456789ab") == "not_found"
+    assert code_of(client.remember, "") == "invalid"
+    assert code_of(client.read, "") == "invalid"
+
+
+def test_a_missing_token_is_told_from_a_wrong_one(machine):
+    assert code_of(Client("shop", url=machine.rest().url, token="aw_wrong").search, "cart") == "unauthorized"
+    assert machine.rest().send("GET", "/v1/status", headers={"Authorization": ""})[1]["code"] == "no_token"
