@@ -16,19 +16,20 @@ from afterword.hook.transport import exchange
 
 def talk(machine, conversation, *, over="stdio", mode="auto"):
     async def run():
+        async with httpx2.AsyncClient(trust_env=False, timeout=60) as http, Client(connect(http), mode=mode) as client:
+            await conversation(client)
+
+    def connect(http):
         if over == "stdio":
             # As Codex starts it: in the project's folder, with next to no environment.
-            server = StdioServerParameters(
+            return StdioServerParameters(
                 command=str(machine.home.mcp_launcher),
                 cwd=machine.repo,
                 env={"AFTERWORD_PORT": "0", "AFTERWORD_EMBEDDING": "none"},
             )
-        else:
-            rest = machine.rest()
-            http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {rest.token}"}, trust_env=False, timeout=60)
-            server = streamable_http_client(f"{rest.url}/mcp", http_client=http)
-        async with Client(server, mode=mode) as client:
-            await conversation(client)
+        rest = machine.rest()
+        http.headers["Authorization"] = f"Bearer {rest.token}"
+        return streamable_http_client(f"{rest.url}/mcp", http_client=http)
 
     asyncio.run(run())
 

@@ -186,7 +186,7 @@ def test_each_tool_as_each_caller(team, name):
 
     async def converse():
         http = httpx2.AsyncClient(headers={"Authorization": f"Bearer {token}"}, trust_env=False, timeout=60)
-        async with Client(streamable_http_client(f"{team.server.url}/mcp", http_client=http)) as client:
+        async with http, Client(streamable_http_client(f"{team.server.url}/mcp", http_client=http)) as client:
             assert {tool.name for tool in (await client.list_tools()).tools} == TOOLS.keys()
             for tool in TOOLS.values():
                 for arguments in requests(team, tool.operation, tool.arguments):
