@@ -6,7 +6,7 @@ import re
 import apsw
 import numpy as np
 
-from afterword.providers.local import LocalModel
+from afterword.embeddings.local import LocalModel
 
 from harness import model_folder
 

@@ -6,7 +6,7 @@ import re
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from afterword.recall.packing import tokens
+from afterword.text.packing import tokens
 
 from baselines import AgentmemoryLike, MiniLm
 from cluster import scratch_on_postgres

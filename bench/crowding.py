@@ -12,14 +12,15 @@ from pathlib import Path
 import numpy as np
 from chat import measures
 
-from afterword.home import Home
+from afterword.capture.ops import events
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.passages import Tier
-from afterword.model.sight import Sight
-from afterword.operations import events, recall
-from afterword.recall.signals import CANDIDATES
+from afterword.model.visibility import Sight
+from afterword.search import ops as search_ops
+from afterword.search.features import CANDIDATES
 from afterword.store.local.vector_file import VectorFile
+from afterword.support.data_dir import Home
 
 import chat_data
 from cluster import Inside, cluster, wait_for_indexes
@@ -75,7 +76,7 @@ def score(inside, local, haystacks):
         # By cosine, since equal texts tie.
         shares = [min(1, (cosines[near] >= np.sort(cosines)[-depth]).sum() / depth) for depth in (10, CANDIDATES)]
         request = {"query": question.text, "now": question.time.isoformat(), "limit": 30, "per_session": 1}
-        found = [result.session for result in inside.do(recall.search, project=PROJECT, **request).results]
+        found = [result.session for result in inside.do(search_ops.search, project=PROJECT, **request).results]
         rows.append([*shares, *measures(found, [f"{number}-{answer}" for answer in question.answers])])
     return (np.mean(rows, axis=0) * 100).tolist()
 

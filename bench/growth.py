@@ -14,11 +14,11 @@ from unittest import mock
 import psycopg
 from scale import QUERIES, fill, real_vectors, timed, writer
 
-from afterword.capture.cleaning import clean
-from afterword.home import Home
 from afterword.model.memory import PERSON
 from afterword.model.project import Project
-from afterword.store.opening import open_postgres
+from afterword.redaction.cleaning import clean
+from afterword.store.open import open_postgres
+from afterword.support.data_dir import Home
 
 from cluster import cluster, wait_for_indexes
 from harness import percentile, scratch, table

@@ -11,10 +11,10 @@ import time
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
+from afterword.agents.config.launchers import write_launchers
 from afterword.cli.client import stop_server
-from afterword.home import Home
-from afterword.install.launchers import write_launchers
-from afterword.providers.download import DEFAULT_MODEL, download, is_downloaded
+from afterword.embeddings.download import DEFAULT_MODEL, download, is_downloaded
+from afterword.support.data_dir import Home
 
 BARE = [sys.executable, "-I", "-S", "-c", "pass"]
 ROOT = Path(__file__).parents[1]

@@ -5,7 +5,7 @@ import random
 import time
 from collections import defaultdict
 
-from afterword.install.launchers import launchers_of
+from afterword.agents.config.launchers import launchers_of
 
 from harness import BARE, known_words, percentile, scratch
 

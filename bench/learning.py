@@ -9,11 +9,11 @@ from pathlib import Path
 from afterword.agents.claude_code import ACTIONS
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
-from afterword.capture.checkout import examine
 from afterword.capture.events import to_event
-from afterword.consolidate.learning.instructions import instructions
-from afterword.consolidate.learning.lessons import lessons
+from afterword.learning.instructions import instructions
+from afterword.learning.lessons import lessons
 from afterword.model.event import Kind, RawEvent, now
+from afterword.projects.checkout import examine
 
 from harness import table
 

@@ -16,11 +16,11 @@ from contextlib import closing
 
 from scale import fill, real_vectors, writer
 
-from afterword.capture.cleaning import clean
 from afterword.model.memory import PERSON
 from afterword.model.project import Project
-from afterword.settings import Settings
-from afterword.store.opening import open_store
+from afterword.redaction.cleaning import clean
+from afterword.store.open import open_store
+from afterword.support.settings import Settings
 
 from cluster import scratch_on_postgres, wait_for_indexes
 from harness import scratch, table

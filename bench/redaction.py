@@ -27,14 +27,15 @@ from urllib.parse import quote
 import msgspec
 
 from afterword.agents.transcript_files import file_records
-from afterword.capture import cleaning, event_secrets, events
-from afterword.capture.checkout import examine
+from afterword.capture import events
 from afterword.capture.delivery import HookCall, read_call
-from afterword.capture.private_values import PrivateValues
-from afterword.capture.session_secrets import SessionSecrets
 from afterword.capture.transcripts import recognise
 from afterword.cli.client import stop_server
 from afterword.hook.transport import deliver
+from afterword.projects.checkout import examine
+from afterword.redaction import cleaning, event_secrets
+from afterword.redaction.private_values import PrivateValues
+from afterword.redaction.session_secrets import SessionSecrets
 
 from harness import ROOT, scratch, table, workspace
 

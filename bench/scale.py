@@ -12,11 +12,11 @@ from datetime import timedelta
 
 import numpy as np
 
-from afterword.capture.cleaning import clean
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import PERSON
 from afterword.model.passages import Tier
 from afterword.model.session import Consolidation
+from afterword.redaction.cleaning import clean
 from afterword.store.local.store import LocalStore
 
 from baselines import PlainFts, model, vector

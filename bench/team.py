@@ -19,12 +19,14 @@ from threading import BrokenBarrierError
 
 import msgspec
 
+from afterword.admin.ops import status as status_ops
 from afterword.cli.client import call, stop_server
-from afterword.model.sight import Sight
-from afterword.operations import admin, sharing
-from afterword.team.homes import Remote
-from afterword.team.parcels import SyncReply
-from afterword.upkeep.jobs import Upkeep, consolidate
+from afterword.learning.consolidation import consolidate
+from afterword.model.visibility import Sight
+from afterword.server.workers import Upkeep
+from afterword.sharing.ops import share as share_ops
+from afterword.sharing.protocol import SyncReply
+from afterword.sharing.remotes import Remote
 
 from harness import ROOT, Scratch, known_words, percentile, table
 
@@ -128,8 +130,8 @@ class User(Inside):
         self.number, self.remote, self.words = number, remote, Words(number, vocabulary)
         self.numbers = itertools.count(number * 10**6)
         self.saved, self.sent = [], 0
-        self.do(sharing.connect, url=remote.url, token=remote.token, ca=remote.ca)
-        self.do(sharing.share)
+        self.do(share_ops.connect, url=remote.url, token=remote.token, ca=remote.ca)
+        self.do(share_ops.share)
         self.project, services = self.store.project("shop").id, self.services
         pages = Upkeep(lambda: consolidate(self.store, services.handoffs, services.learner), self.store.maintain)
         self.background = [pages, Upkeep(services.relay.work)]
@@ -163,7 +165,7 @@ class User(Inside):
             measures.timed("Reply and end", player.send, "SessionEnd")
 
     def has(self, memories):
-        return all(map(self.store.memory, memories)) and self.do(admin.status).backlog == 0
+        return all(map(self.store.memory, memories)) and self.do(status_ops.status).backlog == 0
 
     def faults(self):
         """What the home gives this user, from the start, against what is here."""
@@ -214,7 +216,7 @@ def some_users(folder, accounts, options, together, saved):
         for user in users:
             user.store.close()
             user.open()
-            measures.errors += [*user.faults(), *user.do(admin.status).warnings]
+            measures.errors += [*user.faults(), *user.do(status_ops.status).warnings]
         return times, measures.errors, sum(user.sent for user in users)
     except BaseException:
         together.abort()

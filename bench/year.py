@@ -8,9 +8,9 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
+from afterword.memories.ops import read
 from afterword.model.memory import AGENT
-from afterword.operations import events
-from afterword.recall.packing import tokens
+from afterword.text.packing import tokens
 
 from coding import rows
 from harness import ROOT, known_words, model_folder, table
@@ -85,7 +85,7 @@ class Year:
         if chance.random() < 0.03:
             self.change(chance.choice(KEYS[2:]))  # The first two never change, and are never read.
         if chance.random() < 0.1:
-            self.inside.do(events.read, id=self.ids[chance.choice(self.questions)["answers"][0]], actor=AGENT)
+            self.inside.do(read.read, id=self.ids[chance.choice(self.questions)["answers"][0]], actor=AGENT)
         player.reply(self.words(60))
         player.send("SessionEnd")
         self.inside.consolidate()

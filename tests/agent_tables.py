@@ -7,7 +7,7 @@ from pathlib import Path
 from unittest import mock
 
 from afterword.agents import AGENTS
-from afterword.agents.wiring import Launchers, Part
+from afterword.agents.config.edits import Launchers, Part
 from afterword.model.event import Kind
 
 RIG = Path(__file__).parent / "rig"

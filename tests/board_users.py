@@ -2,9 +2,10 @@
 
 import itertools
 
+from afterword.access.ops import users
+from afterword.board.ops import board
 from afterword.model.memory import LOCAL_USER, Actor, Origin
-from afterword.operations import board, users
-from afterword.server.tools import TOOLS
+from afterword.server.mcp.catalog import TOOLS
 
 _numbers = itertools.count()
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from afterword.home import Home
+from afterword.embeddings.download import DEFAULT_MODEL, download, is_downloaded
 from afterword.hook import origin
 from afterword.model.errors import Unavailable
-from afterword.providers.download import DEFAULT_MODEL, download, is_downloaded
-from afterword.store.opening import open_postgres
+from afterword.store.open import open_postgres
+from afterword.support.data_dir import Home
 
 from browser import CHROMIUM, chromium
 from hosted import Hosted

@@ -14,11 +14,11 @@ from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
-from afterword.capture.checkout import examine
-from afterword.capture.projects import project_of
 from afterword.hook.spawn import START_LOCK, try_lock
 from afterword.hook.transport import exchange
 from afterword.model.memory import PERSON
+from afterword.projects.checkout import examine
+from afterword.projects.registry import project_of
 
 from crash_clients import PROJECT, Agent, Curator, Editor, Sender, Worker, same
 from inside import Inside

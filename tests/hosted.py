@@ -6,14 +6,15 @@ import threading
 
 import uvicorn
 
-from afterword.operations import sharing, users
+from afterword.access.ops import users
+from afterword.access.tokens import new_secret
 from afterword.server import port
 from afterword.server.app import build_app
+from afterword.server.auth import Door
 from afterword.server.connections import OpenConnections
-from afterword.server.door import Door
-from afterword.server.lazy_mcp import LazyMcp
+from afterword.server.mcp.lazy import LazyMcp
 from afterword.server.sign_in import SignIn
-from afterword.team.tokens import new_secret
+from afterword.sharing.ops import share as share_ops
 
 from inside import Inside
 from machine import Rest, free_port, repository
@@ -69,9 +70,9 @@ class Hosted(Inside):
         self.machines.append(machine := Relayed(folder, repo=repository(folder / "shop", REMOTE)))
         machine.numbers = itertools.count(len(self.machines) * 10**6)  # Events get their ids from it.
         if user:
-            machine.do(sharing.connect, url=self.url, token=user.token)
+            machine.do(share_ops.connect, url=self.url, token=user.token)
         if user and share:
-            machine.do(sharing.share)
+            machine.do(share_ops.share)
         return machine
 
 

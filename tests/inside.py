@@ -8,17 +8,20 @@ from unittest import mock
 import msgspec
 from msgspec.structs import replace
 
+from afterword.admin.ops import status
 from afterword.agents.payload import Payload
-from afterword.capture.cleaning import clean
+from afterword.brief import ops as brief_ops
 from afterword.capture.delivery import HookCall
-from afterword.home import Home
+from afterword.learning.consolidation import consolidate
+from afterword.memories.ops import remember as remember_ops
 from afterword.model.event import now
 from afterword.model.memory import PERSON
-from afterword.operations import admin, memories, recall
+from afterword.redaction.cleaning import clean
+from afterword.search import ops as search_ops
 from afterword.server.services import Services
-from afterword.settings import Settings
-from afterword.store.opening import open_store
-from afterword.upkeep.jobs import consolidate
+from afterword.store.open import open_store
+from afterword.support.data_dir import Home
+from afterword.support.settings import Settings
 
 from machine import repository, stored_bytes
 
@@ -67,16 +70,16 @@ class Inside:
         return operation.run(self.services, self.services.context(replace(actor, folder=folder), folder), arguments)
 
     def remember(self, text, **arguments):
-        return self.do(memories.remember, text=text, **arguments)
+        return self.do(remember_ops.remember, text=text, **arguments)
 
     def search(self, query, **arguments):
-        return self.do(recall.search, query=query, **arguments).results
+        return self.do(search_ops.search, query=query, **arguments).results
 
     def found(self, query, **arguments):
         return [result.text for result in self.search(query, **arguments)]
 
     def brief(self, **arguments):
-        return self.do(recall.recall_context, **arguments).context
+        return self.do(brief_ops.recall_context, **arguments).context
 
     def hook(self, agent, hook, payload, *, ago=timedelta(), id=None, wants_brief=True, **role):
         minted = id or f"minted{next(self.numbers)}"
@@ -99,7 +102,7 @@ class Inside:
         self.rescan()
 
     def upkeep(self):
-        return self.do(admin.upkeep)
+        return self.do(status.upkeep)
 
     def fresh(self, memory):
         return self.store.memory(memory.id)

@@ -10,10 +10,10 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
+from afterword.agents.config.launchers import launchers_of, write_launchers
 from afterword.cli.client import stop_server
-from afterword.home import Home
 from afterword.hook.transport import exchange
-from afterword.install.launchers import launchers_of, write_launchers
+from afterword.support.data_dir import Home
 
 FIXTURES = Path(__file__).parent / "fixtures"
 GIT_ENV = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}

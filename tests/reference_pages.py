@@ -10,10 +10,10 @@ import msgspec
 
 from afterword.main import build_parser
 from afterword.model.errors import ErrorCode
-from afterword.operations import OPERATIONS
+from afterword.server.mcp.catalog import TOOLS
 from afterword.server.openapi import describe
-from afterword.server.tools import TOOLS
-from afterword.settings import Settings
+from afterword.server.operations import OPERATIONS
+from afterword.support.settings import Settings
 
 import agent_tables
 

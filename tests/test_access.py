@@ -6,11 +6,15 @@ from datetime import timedelta
 
 import pytest
 
+from afterword.access.ops import grants, users
+from afterword.admin.ops import status
 from afterword.client import Client, ClientError
 from afterword.model.errors import Conflict, Forbidden, Invalid, NotFound
 from afterword.model.memory import PERSON, Actor, Origin
 from afterword.model.team import Access, User
-from afterword.operations import admin, oversight, projects, recall, sharing, users
+from afterword.projects.ops import projects
+from afterword.search import ops as search_ops
+from afterword.sharing.ops import share
 
 from hosted import Hosted
 from machine import free_port, stored_bytes
@@ -29,15 +33,15 @@ def team(inside):
 
 
 def access(team, **request):
-    return team.do(oversight.access, project="hr", **request)
+    return team.do(grants.access, project="hr", **request)
 
 
 @pytest.mark.contract
 @pytest.mark.parametrize(
     ("grantee", "operation", "request_"),
     [
-        ("alice", oversight.access, {"project": "hr", "grants": {}}),
-        ("alice", oversight.access, {"project": "hr", "changes": {"alice": None}}),
+        ("alice", grants.access, {"project": "hr", "grants": {}}),
+        ("alice", grants.access, {"project": "hr", "changes": {"alice": None}}),
         ("alice", users.edit_user, {"name": "alice", "removed": True}),
         ("@qa", users.edit_user, {"name": "alice", "teams": []}),
     ],
@@ -50,7 +54,7 @@ def test_a_project_stays_closed_when_its_last_grant_goes(team, grantee, operatio
 
     assert (access(team).restricted, access(team).users) == (True, {})
     with pytest.raises(NotFound):
-        team.do(recall.search, actor=as_user("bob"), project="hr", query="salaries")
+        team.do(search_ops.search, actor=as_user("bob"), project="hr", query="salaries")
     with pytest.raises(Forbidden, match="is restricted"):
         team.remember("Bonuses are secret.", project="hr", scope="team")
     assert access(team, changes={"carol": "reader"}).users == {"carol": "reader"}
@@ -126,9 +130,9 @@ def test_a_preference_saved_while_sharing_was_stopped_stays_personal(server):
     hers = server.machine(server.user("alice"))
     hers.remember("We use tabs.", type="preference", scope="project")
     hers.exchange()
-    hers.do(sharing.unshare)
+    hers.do(share.unshare)
     hers.remember("I like narwhal jokes.", type="preference")
-    hers.do(sharing.share)
+    hers.do(share.share)
 
     his = server.machine(server.user("bob"))
     assert "We use tabs." in his.brief() and b"narwhal" not in stored_bytes(his.home)
@@ -139,8 +143,8 @@ def test_only_someone_who_may_write_for_a_team_starts_its_project(server):
     server.remember("Cards are never logged.", project="pay/ledger")
     reader = server.machine(server.user("carol", role="reader"))
     outsider = server.machine(server.user("dave"), share=False)
-    server.do(oversight.access, project="pay/ledger", grants={"dave": "member"})
-    outsider.do(sharing.share, project="pay/ledger")
+    server.do(grants.access, project="pay/ledger", grants={"dave": "member"})
+    outsider.do(share.share, project="pay/ledger")
     assert [each.name for each in server.store.projects()] == ["pay/ledger", "shop"]
 
     server.remember("Deploys go out on Tuesdays.", project="shop", scope="team")
@@ -218,8 +222,8 @@ def test_connect_and_sync_send_no_token_over_plain_http_unless_allowed(plain, ma
 
 def test_a_saved_plain_connection_waits_until_it_is_allowed(plain):
     hers = plain.machine()
-    hers.do(sharing.connect, url=plain.elsewhere, token=plain.alice, allow_http=True)
-    hers.do(sharing.share)
+    hers.do(share.connect, url=plain.elsewhere, token=plain.alice, allow_http=True)
+    hers.do(share.share)
     saved = {"remotes": [{"url": plain.elsewhere, "token": plain.alice}], "connected": plain.elsewhere}
     hers.home.homes.write_text(json.dumps(saved))  # As it was saved before there was a choice.
     hers.reopen()
@@ -228,8 +232,8 @@ def test_a_saved_plain_connection_waits_until_it_is_allowed(plain):
     for attempt in (hers.exchange, lambda: hers.do(users.list_users)):
         with pytest.raises(Invalid, match="over plain HTTP"):
             attempt()
-    assert "--allow-http" in hers.do(admin.status).warnings[-1] and b"otter" not in plain.stored()
+    assert "--allow-http" in hers.do(status.status).warnings[-1] and b"otter" not in plain.stored()
 
-    hers.do(sharing.connect, url=plain.elsewhere, allow_http=True)
+    hers.do(share.connect, url=plain.elsewhere, allow_http=True)
     hers.exchange()
     assert plain.found("otter", project="shop") == ["The otter is new."]

@@ -10,10 +10,10 @@ import pytest
 import yaml
 
 from afterword.agents import AGENTS, claude_code
-from afterword.home import Home
-from afterword.install import plan
+from afterword.agents.config import plan
 from afterword.install.doctor import agents
 from afterword.model.errors import Invalid
+from afterword.support.data_dir import Home
 
 PROGRAMS = Path(__file__).parents[1] / ".agents/node_modules/.bin"
 OUTSIDE_PATH = os.environ["PATH"]
@@ -27,7 +27,7 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     (tmp_path / "bin").mkdir()
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    monkeypatch.setattr("afterword.files.sync", lambda _: None)
+    monkeypatch.setattr("afterword.support.files.sync", lambda _: None)
     monkeypatch.setattr(claude_code, "_MANAGED_FOLDER", Path.home() / "managed")
     (Path.home() / "shop").mkdir()
     monkeypatch.chdir(Path.home() / "shop")

@@ -11,7 +11,7 @@ from afterword.api.operation import Need
 from afterword.hook.origin import agent_variable
 from afterword.model.errors import Forbidden
 from afterword.model.memory import AGENT
-from afterword.operations import OPERATIONS
+from afterword.server.operations import OPERATIONS
 
 # They read, look after the store, or add only what an agent could add anyway.
 OPEN_TO_AGENTS = {

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 from afterword.agents import AGENTS
-from afterword.agents.wiring import Launchers
+from afterword.agents.config.edits import Launchers
+from afterword.importers.ops import import_ as operations
 from afterword.model.event import Action, Kind, Outcome
-from afterword.operations import importing as operations
 
 from inside import section
 from machine import FIXTURES

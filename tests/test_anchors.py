@@ -1,8 +1,9 @@
 import pytest
 
+from afterword.memories.ops import edit, lint
 from afterword.model.errors import Invalid
-from afterword.model.symbols import definition
-from afterword.operations import history, lint, revising
+from afterword.sessions.ops import files
+from afterword.text.symbols import definition
 
 from machine import git
 
@@ -79,9 +80,9 @@ def test_a_rename_is_followed(inside, cart, how):
         assert warnings(inside) == ["cart.py has moved to basket.py, and has changed."]
 
     if how == "committed twice":
-        assert inside.do(history.file_history, path="basket.py").memories == [memory]
+        assert inside.do(files.file_history, path="basket.py").memories == [memory]
 
-    assert inside.do(revising.edit, id=memory.id, reanchor=True).anchors[0].file == "basket.py"
+    assert inside.do(edit.edit, id=memory.id, reanchor=True).anchors[0].file == "basket.py"
     assert warnings(inside) == []
 
 

@@ -14,15 +14,17 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from afterword.capture.cleaning import clean
-from afterword.home import Home
+from afterword.access.ops import users
+from afterword.admin.ops.backup import backup, verify
+from afterword.board.ops import tasks
+from afterword.memories.ops import edit
 from afterword.model.errors import Invalid
 from afterword.model.team import Token
-from afterword.operations import revising, tasks, users
-from afterword.operations.purging import purge
-from afterword.operations.safekeeping import backup, verify
-from afterword.store import restoring
+from afterword.purge.ops import purge
+from afterword.redaction.cleaning import clean
+from afterword.store import restore as store_restore
 from afterword.store.sql.system_queries import CONTENTS
+from afterword.support.data_dir import Home
 
 from inside import Inside
 from machine import git
@@ -33,7 +35,7 @@ pytestmark = pytest.mark.contract
 @pytest.fixture
 def used(inside):
     inside.session("one").leave_a_task()
-    inside.do(revising.edit, id=inside.remember("The port is 5432.").id, text="The port is 5433.")
+    inside.do(edit.edit, id=inside.remember("The port is 5432.").id, text="The port is 5433.")
     inside.do(tasks.add_task, title="Quote the fields")
     inside.settle()
     return inside
@@ -45,7 +47,11 @@ def backed_up(inside):
 
 def restore(path, home, url=""):
     with path.open("rb") as file:
-        return restoring.restore_to_postgres(file, home, url, clean) if url else restoring.restore(file, home, clean)
+        return (
+            store_restore.restore_to_postgres(file, home, url, clean)
+            if url
+            else store_restore.restore(file, home, clean)
+        )
 
 
 def contents(inside):
@@ -176,7 +182,7 @@ def test_checks_at_the_same_time_take_turns(used):
 
     def check(_):
         with path.open("rb") as file:
-            return restoring.check(file, used.home, clean)
+            return store_restore.check(file, used.home, clean)
 
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(check, range(3))) == [check(0)] * 3

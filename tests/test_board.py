@@ -9,16 +9,12 @@ from datetime import timedelta
 
 import pytest
 
-from afterword.model.board import Task
-from afterword.model.errors import AfterwordError, Forbidden, Invalid, NotFound, Taken
-from afterword.model.team import AuditQuery
-from afterword.operations import slots
-from afterword.operations.board import read_board
-from afterword.operations.checkpoints import add_checkpoint, resolve_checkpoint
-from afterword.operations.leases import break_lease, release_lease, renew_lease, take_lease
-from afterword.operations.routines import define_routine, remove_routine, run_routine
-from afterword.operations.signals import send_signal
-from afterword.operations.tasks import (
+from afterword.board.ops.board import read_board
+from afterword.board.ops.checkpoints import add_checkpoint, resolve_checkpoint
+from afterword.board.ops.leases import break_lease, release_lease, renew_lease, take_lease
+from afterword.board.ops.routines import define_routine, remove_routine, run_routine
+from afterword.board.ops.signals import send_signal
+from afterword.board.ops.tasks import (
     add_task,
     cancel_task,
     edit_task,
@@ -28,7 +24,11 @@ from afterword.operations.tasks import (
     reopen_task,
     take_task,
 )
-from afterword.server.tools import offered
+from afterword.memories.ops import slots
+from afterword.model.board import Task
+from afterword.model.errors import AfterwordError, Forbidden, Invalid, NotFound, Taken
+from afterword.model.team import AuditQuery
+from afterword.server.mcp.catalog import offered
 
 from board_users import add_users, agent, person
 from machine import repository, stored_bytes
@@ -273,7 +273,7 @@ def test_a_routine_becomes_tasks_all_at_once_or_not_at_all(inside, me, monkeypat
     assert (test.title, test.state, notes.role, ship.routine) == ("1.2: Run the tests", "ready", "writer", "release")
     assert [each.kind for each in ship.blocked_by] == ["task", "task", "approval"]
     assert ship.needs == (test.id, notes.id)
-    monkeypatch.setattr("afterword.operations.tasks.MOST_OPEN", 5)
+    monkeypatch.setattr("afterword.board.ops.tasks.MOST_OPEN", 5)
     with pytest.raises(Invalid, match="at most 5 open tasks"):
         me.do(run_routine, name="release")
     me.do(remove_routine, name="release")

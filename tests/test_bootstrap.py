@@ -4,10 +4,10 @@ import subprocess
 import pytest
 from test_peers import SECRET, write
 
+from afterword.importers.ops.bootstrap import bootstrap
+from afterword.memories.ops import edit
 from afterword.model.errors import Invalid
 from afterword.model.memory import Origin, Status
-from afterword.operations import memories, revising
-from afterword.operations.bootstrap import bootstrap
 
 from inside import section
 from machine import GIT_ENV, git, stored_bytes
@@ -110,8 +110,8 @@ def test_a_second_run_follows_the_files_but_leaves_what_the_user_changed(inside)
     furnish(inside.repo)
     ids = {each.files[0]: each.id for each in inside.do(bootstrap).memories}
     assert changes(inside) == {}
-    inside.do(memories.forget, id=ids["AGENTS.md"])
-    inside.do(revising.edit, id=ids[".cursor/rules/api.mdc"], text="Mine")
+    inside.do(edit.forget, id=ids["AGENTS.md"])
+    inside.do(edit.edit, id=ids[".cursor/rules/api.mdc"], text="Mine")
     furnish(inside.repo, {"AGENTS.md": "New", "GEMINI.md": "New", ".cursor/rules/api.mdc": "Own", "Makefile": "dev:"})
     (inside.repo / (record := "docs/adr/0003-queue.md")).unlink()
     assert "Makefile has changed since." in inside.brief()

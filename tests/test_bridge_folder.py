@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from afterword.agents import AGENTS
+from afterword.agents.config import plan
 from afterword.hook.workspace import WORKSPACE_VARIABLE, project_folder
-from afterword.install import plan
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import html
 
 import pytest
 
+from afterword.memories.ops import edit
 from afterword.model.memory import AGENT
-from afterword.operations import memories
 
 from inside import section
 
@@ -80,7 +80,7 @@ def test_importance_decides_and_expired_or_forgotten_memories_stay_out(inside, c
     inside.remember("Vital.", importance=0.9)
     inside.remember("Minor.", importance=0.1)
     inside.remember("For an hour.", ttl="1h")
-    inside.do(memories.forget, id=inside.remember("Wrong.").id)
+    inside.do(edit.forget, id=inside.remember("Wrong.").id)
     clock.advance(hours=1, seconds=1)
 
     assert [line.split(" (")[0] for line in section(inside.brief(), "Memories").splitlines()] == [

@@ -5,10 +5,15 @@ import urllib.request
 
 import pytest
 
+from afterword.admin.ops import stats
+from afterword.capture.ops import events
+from afterword.memories.ops import browse as browse_ops
+from afterword.memories.ops import edit
 from afterword.model.event import Event
+from afterword.model.jobs import Spending
 from afterword.model.memory import SERVER
-from afterword.model.upkeep import Spending
-from afterword.operations import browsing, events, memories, projects, stats
+from afterword.projects.ops import projects
+from afterword.sessions.ops import browse
 
 from machine import DIRECT
 
@@ -17,13 +22,13 @@ pytestmark = pytest.mark.contract
 
 def test_pages_of_memories_hold_each_once(inside):
     saved = [inside.remember(f"Shelf {number} is blue.") for number in range(7)]
-    inside.do(memories.forget, id=saved[3].id)
+    inside.do(edit.forget, id=saved[3].id)
     seen = []
-    while page := inside.do(browsing.list_memories, limit=4, after=seen[-1] if seen else "").memories:
+    while page := inside.do(browse_ops.list_memories, limit=4, after=seen[-1] if seen else "").memories:
         seen += [memory.id for memory in page]
 
     assert seen == [memory.id for memory in reversed(saved) if memory is not saved[3]]
-    assert [each.id for each in inside.do(browsing.list_memories, status="archived").memories] == [saved[3].id]
+    assert [each.id for each in inside.do(browse_ops.list_memories, status="archived").memories] == [saved[3].id]
 
 
 def test_pages_of_sessions_and_of_events(inside):
@@ -31,18 +36,18 @@ def test_pages_of_sessions_and_of_events(inside):
         said = {"session": f"s{number}", "kind": "prompt", "text": f"Task {number}", "time": "2026-01-01T00:00:00Z"}
         inside.do(events.add_events, events=[{"id": f"{number}.{at}", **said} for at in range(4)])
     inside.session("only opened").start()
-    first = inside.do(browsing.list_sessions, limit=2).sessions
+    first = inside.do(browse.list_sessions, limit=2).sessions
 
-    older = inside.do(browsing.list_sessions, after=first[1].id).sessions
+    older = inside.do(browse.list_sessions, after=first[1].id).sessions
 
     assert [session.title for session in first + older] == ["Task 2", "Task 1", "Task 0"]
-    assert inside.do(browsing.read_session, session="s1", offset=1, limit=2).events == inside.events("s1")[1:3]
+    assert inside.do(browse.read_session, session="s1", offset=1, limit=2).events == inside.events("s1")[1:3]
 
 
 def test_the_charts_figures_survive_a_merge_and_a_reindex(inside):
     inside.session("one").leave_a_task()
     brief = inside.session("two", agent="codex").start()
-    inside.do(memories.forget, id=inside.remember("Gone.", type="lesson").id)
+    inside.do(edit.forget, id=inside.remember("Gone.", type="lesson").id)
     inside.remember("Kept.", project="blog")
     inside.store.commit([Spending("pages", 70)], SERVER)
     inside.do(projects.merge_project, project="shop", into="blog")

@@ -7,9 +7,14 @@ from types import SimpleNamespace
 import msgspec
 import pytest
 
+from afterword.admin.ops import status
+from afterword.capture.ops import events
+from afterword.memories.ops import edit, read
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.memory import PERSON, Actor, Origin, Use
-from afterword.operations import admin, cache, events, memories, projects, recall
+from afterword.projects.ops import projects
+from afterword.search import ops as search_ops
+from afterword.store import cache
 
 from hosted import Hosted
 from machine import Rest, eventually
@@ -49,7 +54,7 @@ def reads(server, memory):
 
 
 def warnings(server):
-    return [each for each in server.do(admin.status).warnings if "cache" in each]
+    return [each for each in server.do(status.status).warnings if "cache" in each]
 
 
 def test_one_server_answers_from_the_others_search_until_any_write(pair):
@@ -59,7 +64,7 @@ def test_one_server_answers_from_the_others_search_until_any_write(pair):
     one.remember("A walrus of the park", project="park")
     writes = [
         (lambda: one.do(events.add_events, events=[event]), ["Feed the walrus", FACT]),
-        (lambda: one.do(memories.forget, id=memory.id), ["Feed the walrus"]),
+        (lambda: one.do(edit.forget, id=memory.id), ["Feed the walrus"]),
         (
             lambda: one.do(projects.merge_project, project="park", into="zoo"),
             ["A walrus of the park", "Feed the walrus"],
@@ -97,7 +102,7 @@ def test_no_answer_crosses_users_or_isolated_roles(pair):
 
     def as_tester(isolated):
         context = two.services.context(Actor("local", Origin.AGENT, "tester"), isolated=isolated)
-        return len(recall.search.run(two.services, context, {"project": "zoo", "query": "narwhal"}).results)
+        return len(search_ops.search.run(two.services, context, {"project": "zoo", "query": "narwhal"}).results)
 
     assert [found(one, actor=ann), found(two, actor=bob), found(two), found(two, actor=ann)] == [[FACT], [], [], [FACT]]
     assert [as_tester(False), as_tester(True)] == [1, 0]
@@ -141,16 +146,16 @@ def test_only_what_a_server_of_the_store_wrote_under_that_key_counts(pair, valke
 def test_repeated_reads_are_one_commit_and_losing_valkey_loses_none(pair, valkey):
     one, two = pair
     memory = one.remember(FACT, project="zoo")
-    one.do(events.read, id=memory.id)
+    one.do(read.read, id=memory.id)
     assert reads(two, memory) == 1
     found(one)
     entries = one.store.last_entry()
 
     for _ in range(5):
-        two.do(events.read, id=memory.id)
+        two.do(read.read, id=memory.id)
     assert (found(two), hits(two), one.store.last_entry()) == ([FACT], 1, entries)
     valkey.stop()
-    two.do(events.read, id=memory.id)
+    two.do(read.read, id=memory.id)
     two.services.reads.commit_repeats(at_once=True)
     assert (reads(one, memory), one.store.last_entry()) == (7, entries + 2)
     one.store.reindex()
@@ -187,7 +192,7 @@ def test_a_valkey_that_is_flushed_down_or_restarted_costs_only_speed(pair, valke
     assert found(one) == [FACT]
     [warning] = warnings(one)
     assert f"127.0.0.1:{valkey.port}" in warning
-    assert valkey.password not in str(one.do(admin.status))
+    assert valkey.password not in str(one.do(status.status))
     assert Rest(one.url, "").send("GET", "/health")[0] == 200
     valkey.start()
     eventually(lambda: not warnings(one))

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from afterword.admin.ops import status
 from afterword.agents import AGENTS
 from afterword.capture.events import MAX_FAILURE_OUTPUT, MAX_MESSAGE
-from afterword.operations import admin
 
 from machine import git, stored_bytes
 
@@ -180,7 +180,7 @@ def test_capture_switched_off_holds_in_a_worktree_too(inside, tmp_path):
 
     assert inside.store.counts().events == 0
     assert inside.store.projects() == []
-    assert inside.do(admin.status).warnings == ["Capture is switched off in this folder, by .afterword.toml."]
+    assert inside.do(status.status).warnings == ["Capture is switched off in this folder, by .afterword.toml."]
 
 
 @pytest.mark.parametrize(
@@ -191,7 +191,7 @@ def test_rules_that_cannot_be_read_stop_capture_and_are_reported(inside, agent, 
     agent.leave_a_task()
 
     assert inside.store.counts().events == 0
-    [warning] = inside.do(admin.status).warnings
+    [warning] = inside.do(status.status).warnings
     assert str(inside.repo / ".afterword.toml") in warning
 
 

@@ -5,13 +5,14 @@ from datetime import timedelta
 
 import pytest
 
+from afterword.admin.ops import status
+from afterword.admin.schedule import WAITING
 from afterword.agents.payload import Payload
+from afterword.board.ops import board, leases
 from afterword.capture.delivery import HookCall, read_call
+from afterword.importers.ops.import_ import import_file
 from afterword.model.errors import Taken
 from afterword.model.event import now
-from afterword.operations import admin, board, leases
-from afterword.operations.importing import import_file
-from afterword.upkeep.schedule import WAITING
 
 from inside import section
 
@@ -49,7 +50,7 @@ def test_a_jump_erases_and_archives_nothing_and_stalls_no_job(inside, clock, day
     pass_days(inside, clock, 2)
 
     jump(inside, clock, days)
-    assert [job.outcome for job in inside.do(admin.status).jobs] == [WAITING, WAITING]
+    assert [job.outcome for job in inside.do(status.status).jobs] == [WAITING, WAITING]
     session.passes("./report", "during")
     jump(inside, clock, -days)
     session.passes("./report", "after")

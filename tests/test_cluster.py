@@ -13,12 +13,12 @@ from http.client import HTTPException
 import pytest
 from test_real_agents import DONE, FAILING, PREFIX, TEST, WORK, play
 
+from afterword.access.tokens import new_secret
 from afterword.hook.client import START_DEADLINE
 from afterword.model.event import Event, now
+from afterword.model.jobs import JobRun
 from afterword.model.session import Claim, Consolidation
-from afterword.model.upkeep import JobRun
-from afterword.store.opening import open_postgres
-from afterword.team.tokens import new_secret
+from afterword.store.open import open_postgres
 
 from machine import Machine, Rest, eventually, free_port, git
 from services import Nginx, Postgres

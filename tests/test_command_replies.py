@@ -8,7 +8,7 @@ import re
 import msgspec.inspect as types
 
 from afterword.main import COMMANDS
-from afterword.operations import OPERATIONS
+from afterword.server.operations import OPERATIONS
 
 
 def typed_calls():

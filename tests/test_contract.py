@@ -6,11 +6,15 @@ from datetime import timedelta
 import pytest
 from test_moving import everything
 
+from afterword.admin.ops import export
+from afterword.capture.ops import events
+from afterword.importers.ops import import_
+from afterword.memories.ops import edit, snapshots
 from afterword.model.errors import Conflict
 from afterword.model.event import now
 from afterword.model.memory import PERSON
 from afterword.model.team import User, UserRole
-from afterword.operations import events, exporting, importing, memories, projects, revising, snapshots
+from afterword.projects.ops import projects
 
 from inside import Inside
 
@@ -24,8 +28,8 @@ def fill(inside):
     memory = inside.remember("The port is 5432: see [[Night jobs]].", key="db.port")
     inside.remember("Night jobs")
     inside.do(snapshots.take_snapshot, name="before")
-    inside.do(revising.edit, id=memory.id, text="The port is 6543: see [[Night jobs]].")
-    inside.do(memories.forget, id=inside.remember("The walrus is wrong.").id)
+    inside.do(edit.edit, id=memory.id, text="The port is 6543: see [[Night jobs]].")
+    inside.do(edit.forget, id=inside.remember("The walrus is wrong.").id)
     inside.settle()
     return memory
 
@@ -71,9 +75,9 @@ def test_a_rebuilt_index_gives_the_same_answers(inside):
 def test_an_export_gives_the_same_store_either_way(inside, tmp_path):
     source = Inside(tmp_path / "source", repo=inside.repo)
     fill(source)
-    inside.do(importing.import_file, path=source.do(exporting.export).path)
+    inside.do(import_.import_file, path=source.do(export.export).path)
     third = Inside(tmp_path / "third", repo=inside.repo)
-    third.do(importing.import_file, path=inside.do(exporting.export).path)
+    third.do(import_.import_file, path=inside.do(export.export).path)
 
     assert everything(source, at := now()) == everything(inside, at) == everything(third, at)
     source.store.close(tidy=False), third.store.close(tidy=False)

@@ -2,9 +2,9 @@
 
 import pytest
 
+from afterword.memories.ops import edit, history, lint, slots, snapshots
 from afterword.model.errors import Conflict, Forbidden, Invalid, NotFound
 from afterword.model.memory import AGENT
-from afterword.operations import history, lint, memories, revising, slots, snapshots
 
 from inside import section
 
@@ -36,7 +36,7 @@ def test_what_does_not_fit_a_slot_is_refused_and_nothing_is_cut(inside):
     saved = slot(inside, "focus", "Short.", max_length=10)
     for attempt in (
         lambda: slot(inside, "focus", "Longer.", append=True),
-        lambda: inside.do(revising.edit, id=saved.id, text="Far too long."),
+        lambda: inside.do(edit.edit, id=saved.id, text="Far too long."),
     ):
         with pytest.raises(Invalid, match="holds 10 characters"):
             attempt()
@@ -67,15 +67,15 @@ def test_an_agent_may_write_a_slot_but_not_make_one(inside):
 
 def test_an_edit_keeps_the_old_text_and_it_can_be_restored(inside):
     memory = inside.remember("Refunds take 5 days.")
-    edited = inside.do(revising.edit, id=memory.id, text="Refunds take 9 days.", pinned=True, version=1)
+    edited = inside.do(edit.edit, id=memory.id, text="Refunds take 9 days.", pinned=True, version=1)
     assert (edited.title, inside.found("refunds")) == ("Refunds take 9 days.", ["Refunds take 9 days."])
     with pytest.raises(Conflict, match="at version 2"):
-        inside.do(revising.edit, id=memory.id, text="Refunds take 7 days.", version=1)
-    assert inside.do(revising.edit, id=memory.id, pinned=True).version == 2
+        inside.do(edit.edit, id=memory.id, text="Refunds take 7 days.", version=1)
+    assert inside.do(edit.edit, id=memory.id, pinned=True).version == 2
     with pytest.raises(NotFound, match="It has: 1, 2"):
-        inside.do(revising.restore, id=memory.id, version=7)
+        inside.do(edit.restore, id=memory.id, version=7)
 
-    inside.do(revising.restore, id=memory.id, version=1)
+    inside.do(edit.restore, id=memory.id, version=1)
 
     inside.store.reindex()
     versions = inside.do(history.history, id=memory.id).versions
@@ -91,8 +91,8 @@ def test_restoring_a_superseded_memory(inside, key):
     old = inside.remember("The port is 1.", key=key)
     new = inside.remember("It listens on two.", key=key, links=[{"type": "supersedes", "to": old.id}])
 
-    inside.do(revising.restore, id=old.id)
-    inside.do(revising.edit, id=new.id, importance=0.9)
+    inside.do(edit.restore, id=old.id)
+    inside.do(edit.edit, id=new.id, importance=0.9)
 
     assert inside.search("port 1")[0].warnings == []
     assert [inside.fresh(each).status for each in (old, new)] == ["active", "superseded" if key else "active"]
@@ -104,7 +104,7 @@ def test_restoring_a_deleted_page_writes_it_again(inside):
     inside.rescan()
     inside.page(memory).unlink()
 
-    inside.do(revising.restore, id=memory.id)
+    inside.do(edit.restore, id=memory.id)
 
     assert (inside.fresh(memory).status, "Kept." in inside.page(memory).read_text()) == ("active", True)
 
@@ -119,9 +119,9 @@ def test_a_rollback_puts_every_memory_back_and_can_be_undone(inside):
     inside.settle()
     inside.do(snapshots.take_snapshot, name="v1.0")
     then = state()
-    inside.do(revising.edit, id=edited.id, text="Changed.")
+    inside.do(edit.edit, id=edited.id, text="Changed.")
     for each in (forgotten, inside.learned("session")[0]):
-        inside.do(memories.forget, id=each.id)
+        inside.do(edit.forget, id=each.id)
     inside.page(deleted).unlink()
     inside.page(by_hand).write_text(inside.page(by_hand).read_text().replace("\nNote d.", "\nBy hand."))
     new = inside.remember("New.", project="blog")

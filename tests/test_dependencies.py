@@ -1,7 +1,7 @@
 """An operation is given what its signature names, and few name the store that sees everything."""
 
 from afterword.importers import activity
-from afterword.operations import OPERATIONS
+from afterword.server.operations import OPERATIONS
 from afterword.server.services import PROVIDED
 from afterword.store.protocol import Store
 

@@ -12,12 +12,12 @@ from pathlib import Path
 import pytest
 
 from afterword.agents import AGENTS
+from afterword.agents.config import plan
 from afterword.cli.client import call
-from afterword.home import Home
-from afterword.install import plan
+from afterword.embeddings.download import DEFAULT_MODEL
 from afterword.install.doctor import agents, codex_trust, serving, storage
 from afterword.main import main
-from afterword.providers.download import DEFAULT_MODEL
+from afterword.support.data_dir import Home
 
 from machine import git
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from afterword.embeddings.download import TOTAL_BYTES, download, is_downloaded
 from afterword.model.errors import Unavailable
-from afterword.providers.download import TOTAL_BYTES, download, is_downloaded
 
 
 @pytest.fixture
@@ -11,7 +11,7 @@ def hub(mock_server, model, monkeypatch):
     """Serves the real files, except where `trouble`, given the revision and the file's bytes, returns an answer."""
     monkeypatch.setenv("HF_ENDPOINT", mock_server.url)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr("afterword.providers.download._RETRY_PAUSES", (0, 0))
+    monkeypatch.setattr("afterword.embeddings.download._RETRY_PAUSES", (0, 0))
 
     def serve(trouble):
         def answer(path, _):

@@ -4,12 +4,14 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from afterword.access.ops import users
+from afterword.board.ops import leases
 from afterword.cli.input import parse_moment
 from afterword.main import main
+from afterword.memories.ops import edit
 from afterword.model.durations import seconds_in
 from afterword.model.errors import Invalid
 from afterword.model.event import now
-from afterword.operations import leases, revising, users
 
 from machine import eventually
 
@@ -59,7 +61,7 @@ def test_a_refused_ttl_saves_nothing(inside, ttl, cause):
 
     for attempt in (
         lambda: inside.remember("The thaw comes.", ttl=ttl),
-        lambda: inside.do(revising.edit, id=memory.id, ttl=ttl),
+        lambda: inside.do(edit.edit, id=memory.id, ttl=ttl),
         lambda: inside.do(users.add_user, name="ann", ttl=ttl),
         lambda: inside.do(users.add_token, user="bob", ttl=ttl),
     ):

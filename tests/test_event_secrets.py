@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterword.capture.cleaning import clean
-from afterword.capture.event_secrets import clean_event, secret_values
 from afterword.model.event import Action, Kind, RawEvent
+from afterword.redaction.cleaning import clean
+from afterword.redaction.event_secrets import clean_event, secret_values
 
 from machine import Rest, stored_bytes
 

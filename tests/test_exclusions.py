@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from afterword.admin.ops import status
 from afterword.agents import AGENTS
 from afterword.agents.payload import Payload
-from afterword.capture import command_paths
-from afterword.capture.checkout import examine
 from afterword.capture.events import to_event
-from afterword.capture.rules import MAX_CHECKED_COMMAND
+from afterword.exclusions import command_paths
+from afterword.exclusions.capture_rules import MAX_CHECKED_COMMAND
 from afterword.model.event import Action, Kind, Outcome, RawEvent, now
-from afterword.operations import admin
+from afterword.projects.checkout import examine
 
 from machine import GIT_ENV, git, repository
 
@@ -90,7 +90,7 @@ def test_a_pattern_that_cannot_be_honoured_stops_capture_and_is_named(inside, pa
     inside.session("one").leave_a_task()
 
     assert inside.store.counts().events == 0
-    [warning] = inside.do(admin.status).warnings
+    [warning] = inside.do(status.status).warnings
     assert repr(pattern) in warning
 
 

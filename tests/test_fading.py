@@ -2,8 +2,11 @@ from datetime import timedelta
 
 import pytest
 
+from afterword.admin.ops import status
+from afterword.memories.ops import edit, history
+from afterword.memories.ops import read as read_ops
 from afterword.model.event import now
-from afterword.operations import admin, events, history, memories, revising
+from afterword.sessions.ops import why
 
 from machine import stored_bytes
 
@@ -47,7 +50,7 @@ def test_an_untouched_memory_goes_stale_and_is_then_archived_but_never_deleted(i
     assert (inside.found("walrus"), inside.found("walrus", status="archived")) == ([], [fact.text])
     assert inside.page(fact).exists()
 
-    inside.do(revising.restore, id=fact.id)
+    inside.do(edit.restore, id=fact.id)
     inside.upkeep()
     assert inside.fresh(fact).status == "active"
 
@@ -55,7 +58,7 @@ def test_an_untouched_memory_goes_stale_and_is_then_archived_but_never_deleted(i
 def test_use_slows_fading_and_being_shown_does_not(inside, clock):
     used, shown = inside.remember("The queue is walrus."), inside.remember("The cache is narwhal.")
     for _ in range(10):
-        inside.do(events.read, id=used.id)
+        inside.do(read_ops.read, id=used.id)
 
     live_through(inside, clock, 200, each_week=lambda: (inside.brief(), inside.search("narwhal")))
 
@@ -65,10 +68,10 @@ def test_use_slows_fading_and_being_shown_does_not(inside, clock):
 def test_use_brings_back_what_faded_but_not_what_was_forgotten(inside, clock):
     read, repeated, forgotten = (inside.remember(text) for text in ("Read.", "Repeated.", "Forgotten."))
     live_through(inside, clock, 200)
-    inside.do(memories.forget, id=forgotten.id)
+    inside.do(edit.forget, id=forgotten.id)
 
     for each in (read, forgotten):
-        inside.do(events.read, id=each.id)
+        inside.do(read_ops.read, id=each.id)
     assert inside.remember("Repeated.").status == "active"
     inside.upkeep()
 
@@ -111,7 +114,7 @@ def test_an_expired_memory_is_archived_and_restoring_it_lifts_the_expiry(inside,
     memory = inside.remember("The freeze is on.", ttl="2d")
 
     assert live_through(inside, clock, 7).jobs[0].outcome == "1 expired"
-    assert inside.do(revising.restore, id=memory.id).expires is None
+    assert inside.do(edit.restore, id=memory.id).expires is None
 
 
 def test_a_cold_session_page_keeps_its_durable_facts_and_its_events(inside, clock):
@@ -121,7 +124,7 @@ def test_a_cold_session_page_keeps_its_durable_facts_and_its_events(inside, cloc
     inside.session("edited").leave_a_task("Tidy the walrus module")
     inside.settle()
     page, own = inside.learned("session")
-    inside.do(revising.edit, id=own.id, text=own.text + "\n\nMy note.")
+    inside.do(edit.edit, id=own.id, text=own.text + "\n\nMy note.")
 
     live_through(inside, clock, 700, working=False)
 
@@ -167,7 +170,7 @@ def test_raw_output_is_erased_after_its_time_and_all_else_stays(inside, clock):
     queries, at = ("zebra1234", "okapi5678", "report 17", "Semicolons"), now()
     pruned = answers()
     assert [bool(found) for found in pruned] == [False, True, True, True]
-    assert inside.do(history.why_anything, id="1a2b3c4").memory.session == "old"
+    assert inside.do(why.why_anything, id="1a2b3c4").memory.session == "old"
     inside.reopen()
     after = [
         sum(path.stat().st_size for path in folder.iterdir()) for folder in (inside.home.journal, inside.home.index)
@@ -209,7 +212,7 @@ def test_output_can_be_kept_for_ever(inside, clock):
 def test_jobs_survive_a_restart_and_catch_up_after_sleep(inside, clock):
     def last_runs():
         inside.services.schedule.work()
-        return [job.last_run for job in inside.do(admin.status).jobs]
+        return [job.last_run for job in inside.do(status.status).jobs]
 
     first = last_runs()
     inside.reopen()

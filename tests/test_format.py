@@ -9,18 +9,18 @@ import msgspec
 import psycopg
 import pytest
 
-from afterword.capture.cleaning import clean
-from afterword.home import Home
+from afterword.access.tokens import token_of
+from afterword.admin.ops.backup import verify
 from afterword.model.board import Checkpoint, Lease, Receipt, Routine, Signal, Task
 from afterword.model.opt_out import OptOut, Pause, opt_out_id
 from afterword.model.project import KnownCheckout
 from afterword.model.session import Saving
 from afterword.model.team import Access, Agreement, AuditQuery, Gift, SignOut, User
-from afterword.operations.safekeeping import verify
-from afterword.store import migrating, restoring
+from afterword.redaction.cleaning import clean
+from afterword.store import migrate, restore
 from afterword.store.protocol import Measure
 from afterword.store.sql.entries import Entry, Journaled
-from afterword.team.tokens import token_of
+from afterword.support.data_dir import Home
 
 from inside import Inside
 from machine import FIXTURES
@@ -52,12 +52,12 @@ def test_no_field_of_a_stored_line_is_dropped():
 def from_folder(home, url):
     shutil.copytree(FIXTURES / "format-1-full", home.root)
     if url:
-        migrating.to_postgres(home, url, clean)
+        migrate.to_postgres(home, url, clean)
 
 
 def from_backup(home, url):
     with (FIXTURES / "format-1-full.tar.gz").open("rb") as file:
-        done = restoring.restore_to_postgres(file, home, url, clean) if url else restoring.restore(file, home, clean)
+        done = restore.restore_to_postgres(file, home, url, clean) if url else restore.restore(file, home, clean)
     assert done.warnings == []
 
 
@@ -94,7 +94,7 @@ def test_an_earlier_format_is_raised_when_it_is_opened_so_that_its_release_refus
 def test_all_that_format_2_added_is_there(database_url, tmp_path):
     shutil.copytree(FIXTURES / "format-2", (home := Home(tmp_path / "data")).root)
     if database_url:
-        migrating.to_postgres(home, database_url, clean)
+        migrate.to_postgres(home, database_url, clean)
 
     with closing(store := (inside := Inside(tmp_path, home=home, database_url=database_url)).store):
         inside.rescan()

@@ -8,11 +8,11 @@ from pathlib import Path
 import pytest
 
 from afterword.board.routine_file import read_steps
-from afterword.capture.checkout import examine, normalise_remote
+from afterword.importers.ops.import_ import import_file
+from afterword.memories.ops import edit
 from afterword.model.errors import Invalid
-from afterword.operations import revising
-from afterword.operations.importing import import_file
-from afterword.recall.fence import defused
+from afterword.projects.checkout import examine, normalise_remote
+from afterword.text.fence import defused
 
 from machine import git, repository
 
@@ -77,7 +77,7 @@ def test_a_page_of_an_odd_layout_can_be_changed(inside, front):
     inside.page(memory).write_text(f"---\n{front}\n---\nPrices are integer cents.\n")
     inside.rescan()
 
-    assert not inside.do(revising.edit, id=memory.id, pinned=False, key="money").pinned
+    assert not inside.do(edit.edit, id=memory.id, pinned=False, key="money").pinned
     assert inside.fresh(memory).key == "money" and "mine: kept" in inside.page(memory).read_text()
 
 

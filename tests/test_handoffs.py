@@ -6,8 +6,9 @@ from datetime import timedelta
 
 import pytest
 
+from afterword.memories.ops import edit
 from afterword.model.event import now
-from afterword.operations import memories, recall
+from afterword.sessions.ops import handoffs
 
 from inside import section
 from machine import git
@@ -60,7 +61,7 @@ def test_a_claim_and_an_offer_survive_a_rebuilt_index(inside):
     inside.store.reindex()
 
     assert "session winner" in loser.prompt("Carry on")
-    assert section(inside.do(recall.handoff, session="first").context, "Goal") == GOAL
+    assert section(inside.do(handoffs.handoff, session="first").context, "Goal") == GOAL
 
 
 def test_the_brief_command_claims_nothing(inside):
@@ -269,7 +270,7 @@ def test_a_forgotten_session_is_neither_offered_nor_found(inside):
     inside.settle()
     [page] = [result for result in inside.search("CSV") if result.type == "session"]
 
-    inside.do(memories.forget, id=page.id)
+    inside.do(edit.forget, id=page.id)
 
     assert inside.brief() == ""
     assert inside.found("CSV") == []

@@ -8,10 +8,11 @@ from test_backup import backed_up, restore
 from test_relay import alice, pair  # noqa: F401
 from test_sign_in import sign_in
 
+from afterword.access.ops import grants, users
+from afterword.board.ops import board, checkpoints, routines, tasks
 from afterword.model.board import Task
 from afterword.model.event import now
 from afterword.model.team import User
-from afterword.operations import board, checkpoints, oversight, routines, tasks, users
 
 from machine import Rest
 
@@ -86,14 +87,14 @@ def test_it_gives_back_no_access_that_was_taken_away_since(server):
     for project in ("shop", "hr", "ledger"):
         server.remember("Sums are in cents.", project=project)
     alice, _, _ = (server.user(name, role="admin", teams=["pay", "qa"]) for name in ("alice", "bob", "carol"))
-    server.do(oversight.access, project="ledger", grants={"alice": "member"})
+    server.do(grants.access, project="ledger", grants={"alice": "member"})
     browser, backup = sign_in(alice), backed_up(server)
     alice.send("POST", "/sign-out", {}, browser)
     server.user("dave")
     server.do(users.edit_user, name="alice", role="member", teams=["qa", "web"])
     server.do(users.edit_user, name="bob", removed=True)
-    server.do(oversight.access, project="hr", grants={"carol": "member", "dave": "member"})
-    server.do(oversight.access, project="ledger", grants={})
+    server.do(grants.access, project="hr", grants={"carol": "member", "dave": "member"})
+    server.do(grants.access, project="ledger", grants={})
 
     put_back(server, backup)
 
@@ -103,5 +104,5 @@ def test_it_gives_back_no_access_that_was_taken_away_since(server):
         "carol": ("admin", ("pay", "qa"), False),
     }
     assert [each["name"] for each in alice.send("GET", "/v1/projects")[1]["projects"]] == ["shop"]
-    assert server.do(oversight.access, project="hr").grants == {"carol": "member"}
+    assert server.do(grants.access, project="hr").grants == {"carol": "member"}
     assert alice.send("GET", "/v1/me", headers=browser)[0] == 401

@@ -6,13 +6,13 @@ import sys
 
 import pytest
 
-from afterword import http_client
 from afterword.model.errors import ErrorCode, NotFound, Unavailable
 from afterword.providers.endpoint import OPENAI, Endpoint
 from afterword.providers.errors import ProviderFailed
 from afterword.server.connections import Connection
-from afterword.team import homes
-from afterword.team.homes import Remote
+from afterword.sharing import remotes
+from afterword.sharing.remotes import Remote
+from afterword.support import http_client
 
 from machine import free_port
 
@@ -57,7 +57,7 @@ def test_the_server_starts_without_the_library():
     code = "import sys, afterword.server.run; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
 
-    assert "afterword.http_client" in modules and "httpx2" not in modules
+    assert "afterword.support.http_client" in modules and "httpx2" not in modules
 
 
 @pytest.mark.parametrize("status", [302, 307])
@@ -108,7 +108,7 @@ def test_no_cookie_is_sent_back_and_no_reply_is_decompressed(mock_server):
 
 
 def test_a_reply_over_the_limit_is_refused(mock_server, monkeypatch):
-    monkeypatch.setattr(homes, "MAX_REPLY", 10)
+    monkeypatch.setattr(remotes, "MAX_REPLY", 10)
     mock_server.answer = lambda *_: (200, {"name": "more than ten bytes"})
 
     with pytest.raises(Unavailable, match="cut short"):

@@ -11,9 +11,10 @@ from test_agents import PROMPT, check_the_recorded_session, only_session, record
 
 from afterword.capture import transcripts
 from afterword.importers.cli.import_ import offer_import
+from afterword.importers.ops import import_
 from afterword.model.errors import Invalid
 from afterword.model.event import Kind, Outcome
-from afterword.operations import importing, recall
+from afterword.sessions.ops import handoffs
 
 from inside import section
 from machine import FIXTURES
@@ -54,7 +55,7 @@ def lay_out(home, agent):
 
 
 def take(inside, path, **options):
-    return inside.do(importing.import_file, path=str(path), **options)
+    return inside.do(import_.import_file, path=str(path), **options)
 
 
 def test_with_no_path_it_reads_the_agents_own_folders(machine):
@@ -202,7 +203,7 @@ def test_an_interrupted_import_goes_on_without_reading_finished_files(inside, mo
 
     rest = take(inside, CLAUDE)
     assert (rest.known, rest.unchanged) == (3, False) and rest.added > 0
-    monkeypatch.delattr(importing, "import_transcript")
+    monkeypatch.delattr(import_, "import_transcript")
     assert [take(inside, path).unchanged for path in (CODEX, CLAUDE)] == [True, True]
 
 
@@ -255,9 +256,9 @@ def test_a_bad_file_costs_only_itself_and_is_named(machine):
 @pytest.mark.parametrize("source", [CLAUDE, CODEX, COPILOT, GEMINI, OPENCODE])
 def test_a_file_saved_on_windows_gives_the_same_events(inside, tmp_path, source, encoding):
     (saved := tmp_path / "saved.jsonl").write_text(source.read_text(), encoding=encoding, newline="\r\n")
-    first = inside.do(importing.import_file, path=str(source))
+    first = inside.do(import_.import_file, path=str(source))
 
-    second = inside.do(importing.import_file, path=str(saved))
+    second = inside.do(import_.import_file, path=str(saved))
 
     assert (second.added, second.known, second.damaged_lines) == (0, first.added, 0)
 
@@ -265,9 +266,9 @@ def test_a_file_saved_on_windows_gives_the_same_events(inside, tmp_path, source,
 def test_a_transcript_that_grew_adds_only_the_rest(inside, tmp_path):
     lines = CLAUDE.read_text().splitlines(keepends=True)
     (growing := tmp_path / "growing.jsonl").write_text("".join(lines[: len(lines) // 2]))
-    first = inside.do(importing.import_file, path=str(growing))
+    first = inside.do(import_.import_file, path=str(growing))
 
-    second = inside.do(importing.import_file, path=str(CLAUDE))
+    second = inside.do(import_.import_file, path=str(CLAUDE))
 
     assert second.known == first.added > 0 < second.added
 
@@ -277,7 +278,7 @@ def test_a_record_without_a_usable_folder_is_still_imported(inside, tmp_path, fo
     record = {"type": "user", "sessionId": "s", "cwd": folder, "message": {"content": "Fix it"}}
     (path := tmp_path / "t.jsonl").write_text(json.dumps(record))
 
-    assert [inside.do(importing.import_file, path=str(path)).added for _ in range(2)] == [1, 0]
+    assert [inside.do(import_.import_file, path=str(path)).added for _ in range(2)] == [1, 0]
 
 
 def test_what_fix_these_refers_to_is_part_of_the_goal(inside, tmp_path):
@@ -290,7 +291,7 @@ def test_what_fix_these_refers_to_is_part_of_the_goal(inside, tmp_path):
         {"type": "user", "sessionId": "s", "cwd": str(inside.repo), "message": {"content": text}} for text in said
     ]
     (path := tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, records)))
-    inside.do(importing.import_file, path=str(path))
+    inside.do(import_.import_file, path=str(path))
 
     assert section(inside.brief(), "Goal") == "fix these (just after `mypy` failed (a.py:1: error: Bad type))"
 
@@ -314,7 +315,7 @@ def test_every_real_transcript_imports_once(machine, real_transcripts):
 def test_every_real_session_with_a_prompt_has_a_goal_and_none_is_noise(inside, real_transcripts):
     prompted = set()
     for path in (real_transcripts / "claude-code").rglob("*.jsonl"):
-        inside.do(importing.import_file, path=str(path))
+        inside.do(import_.import_file, path=str(path))
         for record in map(json.loads, path.read_text().splitlines()):
             if record["type"] == "assistant" and not record["isSidechain"]:
                 prompted.add(record["sessionId"])
@@ -322,7 +323,7 @@ def test_every_real_session_with_a_prompt_has_a_goal_and_none_is_noise(inside, r
 
     assert {session.id for session in sessions} >= prompted
     for session in sessions:
-        handoff = inside.do(recall.handoff, project=session.project, session=session.id).context
+        handoff = inside.do(handoffs.handoff, project=session.project, session=session.id).context
         assert re.match(r"\w", section(handoff, "Goal")), handoff
         assert not re.search(r"<(command-|local-command|bash-|ide_|system-reminder)|Caveat:|\[redacted", handoff), (
             handoff

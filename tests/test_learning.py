@@ -6,10 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterword.consolidate.learning.instructions import instructions
+from afterword.capture.ops import events
+from afterword.importers.ops import import_
+from afterword.learning import ops as learning_ops
+from afterword.learning.instructions import instructions
+from afterword.memories.ops import edit, history, remember
 from afterword.model.errors import NotFound
 from afterword.model.memory import AGENT
-from afterword.operations import events, history, importing, memories, recall, revising
+from afterword.sessions.ops import files, why
 
 from inside import section
 from machine import git, repository
@@ -137,7 +141,7 @@ def test_a_forgotten_preference_comes_back_only_if_it_is_said_again(inside):
     session.prompt("Never commit to main.")
     inside.settle()
     [preference] = inside.learned("preference")
-    inside.do(memories.forget, id=preference.id)
+    inside.do(edit.forget, id=preference.id)
     session.reply("Understood.")
     inside.settle()
     assert inside.fresh(preference).status == "archived"
@@ -187,7 +191,7 @@ def test_an_agents_word_is_explicit_only_if_a_prompt_backs_it(inside):
     inside.session("one").prompt("The staging port is 8443. Fix the probe. Why do we truncate the logs?")
 
     def source(text):
-        return inside.do(memories.remember, actor=AGENT, text=text, source="explicit").source
+        return inside.do(remember.remember, actor=AGENT, text=text, source="explicit").source
 
     assert source("The staging port is 8443.") == "explicit"
     assert source("Truncate the logs") == "inferred"
@@ -238,15 +242,15 @@ def test_what_is_no_workflow(inside, commands):
 
 def test_the_project_profile(inside):
     work(inside, "a", "uv run pytest tests/test_a.py -v")
-    assert inside.do(recall.profile).project is None
+    assert inside.do(learning_ops.profile).project is None
 
     work(inside, "b", "uv run pytest tests/test_b.py")
 
-    page = inside.do(recall.profile).project
+    page = inside.do(learning_ops.profile).project
     assert page.text == "- Test: `uv run pytest`\n- Key files: `src/invoice.py`\n- Concepts: invoice"
     assert page.text in inside.brief()
 
-    inside.do(revising.edit, id=page.id, text="- Test: `just test`")
+    inside.do(edit.edit, id=page.id, text="- Test: `just test`")
     for id in "cd":
         work(inside, id, "cargo build")
     assert inside.fresh(page).text == "- Test: `just test`"
@@ -297,7 +301,7 @@ def test_touching_a_file_brings_its_past_once(inside):
     ]
     assert "commit 1a2b3c4 Cache totals" in told[2]
     assert later.edit("cart.py") == later.edit("other.py") == later.edit("sub/cart.py.bak") == ""
-    assert inside.do(history.file_history, path="cart.py").changes[-1].commit == "1a2b3c4 Cache totals"
+    assert inside.do(files.file_history, path="cart.py").changes[-1].commit == "1a2b3c4 Cache totals"
 
 
 @pytest.mark.parametrize("quiet", [False, True])
@@ -307,12 +311,12 @@ def test_a_commit_leads_to_its_session_and_prompt(inside, quiet):
     printed = git(inside.repo, "commit", "--allow-empty", "-m", "Round up")
     session.passes("git commit -m 'Round up'", "" if quiet else printed)
 
-    reasons = inside.do(history.why_anything, id=git(inside.repo, "rev-parse", "HEAD").strip())
+    reasons = inside.do(why.why_anything, id=git(inside.repo, "rev-parse", "HEAD").strip())
 
     assert (reasons.memory.session, reasons.events[0].text) == ("one", "Round refunds up")
-    assert inside.do(history.why_anything, id="HEAD").events == reasons.events
+    assert inside.do(why.why_anything, id="HEAD").events == reasons.events
     with pytest.raises(NotFound, match="There is no memory '--all'"):
-        inside.do(history.why_anything, id="--all")
+        inside.do(why.why_anything, id="--all")
 
 
 def test_the_labelled_development_set_stays_above_its_targets(monkeypatch):
@@ -326,7 +330,7 @@ def test_the_labelled_development_set_stays_above_its_targets(monkeypatch):
 
 def test_real_sessions_teach_no_junk(inside, real_transcripts):
     for path in sorted((real_transcripts / "claude-code").rglob("*.jsonl")):
-        inside.do(importing.import_file, path=str(path))
+        inside.do(import_.import_file, path=str(path))
     inside.settle()
 
     # They hold one-off requests and red-green cycles, and nothing else.

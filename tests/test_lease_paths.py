@@ -4,12 +4,12 @@ import unicodedata
 
 import pytest
 
+from afterword.board.ops.board import read_board
+from afterword.board.ops.leases import release_lease, renew_lease, take_lease
+from afterword.board.resources import covers, overlap
 from afterword.model.board import Lease
 from afterword.model.errors import Taken
 from afterword.model.memory import PERSON
-from afterword.model.resources import covers, overlap
-from afterword.operations.board import read_board
-from afterword.operations.leases import release_lease, renew_lease, take_lease
 
 from board_users import add_users, agent
 from machine import git

@@ -1,7 +1,7 @@
 import pytest
 
-from afterword.model.danger import is_dangerous
-from afterword.operations import history, memories
+from afterword.memories.ops import edit, history
+from afterword.text.dangerous_commands import is_dangerous
 
 from inside import section
 from machine import repository
@@ -72,7 +72,7 @@ def test_a_lesson_that_is_heeded_stays_in_use(inside):
 
 def test_a_forgotten_lesson_is_not_learned_again(inside):
     learn(inside)
-    inside.do(memories.forget, id=inside.learned("lesson")[0].id)
+    inside.do(edit.forget, id=inside.learned("lesson")[0].id)
 
     learn(inside, "two")
 

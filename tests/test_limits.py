@@ -347,8 +347,8 @@ def test_the_docs_state_the_limits_as_they_are():
         "Open connections": "server.connections:MAX_CONNECTIONS",
         "Requests sent without awaiting an answer": "server.connections:MAX_PIPELINED",
         "Open streams": "server.stream:MOST_STREAMS",
-        "A batch": "operations.events:MAX_BATCH",
-        "A query": "operations.recall:MAX_QUERY",
+        "A batch": "capture.ops.events:MAX_BATCH",
+        "A query": "search.ops:MAX_QUERY",
         "A command's standard input": "cli.input:MAX_INPUT",
         "A hook's time": "hook.client:DEADLINE hook.client:START_DEADLINE",
         "A hook's payload": "hook.client:MAX_PAYLOAD",
@@ -356,10 +356,10 @@ def test_the_docs_state_the_limits_as_they_are():
         "The spool": "capture.spool:MAX_WAITING capture.spool:MAX_FAILED",
         "A memory's text": "model.memory:MAX_TEXT",
         "A page": "store.local.folder:MAX_PAGE_BYTES store.page:MAX_FRONT_MATTER store.page:MAX_NESTING",
-        "`config.toml`, `.afterword.toml`": "settings:MAX_TOML",
+        "`config.toml`, `.afterword.toml`": "support.settings:MAX_TOML",
         "An import that is one JSON document": "agents.transcript_files:MAX_DOCUMENT",
-        "An imported page": "capture.documents:MAX_FILE",
-        "Another Afterword server's reply": "remote:MAX_REPLY",
+        "An imported page": "importers.documents:MAX_FILE",
+        "Another Afterword server's reply": "support.server_urls:MAX_REPLY",
     }.items():
         for value in (int(resolve_name(f"afterword.{name}")) for name in names.split()):
             spelled = (

@@ -5,7 +5,8 @@ import os
 
 import pytest
 
-from afterword.operations import admin, history, revising, slots
+from afterword.admin.ops import status as status_ops
+from afterword.memories.ops import edit, history, slots
 
 from inside import section
 from machine import stored_bytes
@@ -129,7 +130,7 @@ def test_the_daily_cap_holds_across_a_restart(inside, mock_server, use, clock):
     assert "cap of 1,600 tokens is reached" in status.warnings[0]
 
     clock.advance(days=1)
-    assert (inside.upkeep().llm.waiting, inside.do(admin.status).warnings) == (0, [])
+    assert (inside.upkeep().llm.waiting, inside.do(status_ops.status).warnings) == (0, [])
 
 
 @pytest.mark.parametrize(
@@ -165,14 +166,14 @@ def test_a_failing_provider_is_rested_and_its_work_is_kept(
     clock.advance(seconds=0 if retried_after == 15 else 90)
     inside.services.assistant.work()
 
-    report = inside.do(admin.status)
+    report = inside.do(status_ops.status)
     assert (len(mock_server.requests), report.llm.waiting, inside.fresh(plain)) == (1, 2, plain)
     assert "The LLM is not being used" in report.warnings[0] and KEY not in report.warnings[0]
 
     mock_server.answer = working
     clock.advance(seconds=retried_after or 86_400)
     inside.services.assistant.work()
-    assert inside.do(admin.status).llm.waiting == (0 if retried_after else 2)
+    assert inside.do(status_ops.status).llm.waiting == (0 if retried_after else 2)
 
 
 @pytest.mark.parametrize(
@@ -261,7 +262,7 @@ def test_sessions_outwait_a_long_outage_and_a_restart(inside, mock_server, use, 
     clock.advance(days=30)
 
     use()
-    assert inside.do(admin.status).llm.waiting == 1
+    assert inside.do(status_ops.status).llm.waiting == 1
     inside.upkeep()
 
     assert [each.id for each in inside.learned("session") if ", by small" in each.text] == [page.id]
@@ -332,7 +333,7 @@ def test_a_session_that_keeps_failing_waits_ever_longer_and_holds_up_no_other(in
         clock.advance(hours=1)
         inside.services.assistant.work()
 
-    report = inside.do(admin.status)
+    report = inside.do(status_ops.status)
     assert (mock_server.requests, report.llm.waiting) == ([], 1)
     assert "has put off 1 job" in report.warnings[0]
     assert ", by small" in inside.fresh(other).text
@@ -405,7 +406,7 @@ def test_reflection_fills_a_slot_until_the_user_takes_it_over(inside, mock_serve
     assert "- reflection: - The work is about the CSV export. (slot from captured events" in inside.brief()
     assert (slot.derived_from, len(mock_server.requests)) == (tuple(page.id for page in pages), 1)
 
-    inside.do(revising.edit, id=slot.id, text="Mine.")
+    inside.do(edit.edit, id=slot.id, text="Mine.")
     work(inside, "three")
     inside.upkeep()
     assert inside.fresh(slot).text == "Mine."

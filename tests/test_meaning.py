@@ -6,9 +6,12 @@ import threading
 
 import pytest
 
+from afterword.admin.ops import status as status_ops
+from afterword.brief import builder
+from afterword.brief import ops as brief_ops
+from afterword.memories.ops import edit
 from afterword.model.memory import AGENT
-from afterword.operations import admin, memories, recall
-from afterword.recall import brief
+from afterword.search import ops as search_ops
 
 from inside import section
 from machine import repository
@@ -39,7 +42,7 @@ def test_a_paraphrase_is_found_by_meaning_alone(inside):
     assert inside.found("how do we represent money", mode="keyword") == []
     for mode in ("hybrid", "semantic"):
         assert inside.found("how do we represent money", mode=mode)[0] == CENTS
-    assert inside.do(recall.search, query="money").mode == "hybrid"
+    assert inside.do(search_ops.search, query="money").mode == "hybrid"
 
 
 def test_what_was_saved_a_moment_ago_is_found_by_meaning(inside):
@@ -111,7 +114,7 @@ def test_hints_work_by_keyword_without_a_model(inside):
 
 def test_a_slow_search_costs_the_hint_and_not_the_prompt(inside, monkeypatch):
     agent, release = started(inside), threading.Event()
-    monkeypatch.setattr(brief, "hints", lambda *_, **__: release.wait() and [])
+    monkeypatch.setattr(builder, "hints", lambda *_, **__: release.wait() and [])
     monkeypatch.setattr("afterword.brief.contributors._PROMPT_TIMEOUT_SECONDS", 0.01)
 
     assert agent.prompt("Add a handler for Stripe's refund notifications") == ""
@@ -146,7 +149,8 @@ def test_context_answers_a_query_within_its_budget(inside):
     inside.remember("Money is shown with two decimals, in every currency and on every page. " * 8, actor=AGENT)
 
     roomy, tight, tiny = (
-        inside.do(recall.recall_context, query="how do we represent money", budget=budget) for budget in (900, 130, 5)
+        inside.do(brief_ops.recall_context, query="how do we represent money", budget=budget)
+        for budget in (900, 130, 5)
     )
 
     assert "Never push to main." in section(roomy.context, "Pinned")
@@ -154,12 +158,12 @@ def test_context_answers_a_query_within_its_budget(inside):
     assert "(fact from an agent" in roomy.context
     assert "Shelf" not in roomy.context
     assert (CENTS in tight.context, "decimals" in tight.context, tight.tokens <= 130) == (True, False, True)
-    assert "Found" not in inside.do(recall.recall_context, query="kafka partition rebalancing today").context
+    assert "Found" not in inside.do(brief_ops.recall_context, query="kafka partition rebalancing today").context
     assert (tiny.context, tiny.tokens) == ("", 0)
 
 
 def test_a_forgotten_memory_is_gone_by_meaning_too(inside):
-    inside.do(memories.forget, id=inside.search("money")[0].id)
+    inside.do(edit.forget, id=inside.search("money")[0].id)
 
     assert CENTS not in inside.found("money")
 
@@ -171,7 +175,7 @@ def test_without_the_model_search_is_by_keyword_and_status_says_so(inside, model
     inside.reopen(embedding="local", embedding_model=str(tmp_path / "model"))
     inside.settle()
 
-    found, status = inside.do(recall.search, query="cents"), inside.do(admin.status)
+    found, status = inside.do(search_ops.search, query="cents"), inside.do(status_ops.status)
 
     assert (found.mode, found.results[0].text) == ("keyword", CENTS)
     assert status.warnings[0].startswith("Search is by keyword only.")

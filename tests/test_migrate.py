@@ -6,14 +6,17 @@ from unittest import mock
 import pytest
 from test_moving import everything
 
-from afterword.capture.cleaning import clean
-from afterword.home import Home
+from afterword.access.ops import users
+from afterword.board.ops import board, tasks
+from afterword.memories.ops import edit, snapshots
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import now
 from afterword.model.team import AuditQuery
-from afterword.operations import board, memories, projects, revising, snapshots, tasks, users
-from afterword.store import migrating
+from afterword.projects.ops import projects
+from afterword.redaction.cleaning import clean
+from afterword.store import migrate
 from afterword.store.sql.vectors import Vectors
+from afterword.support.data_dir import Home
 
 from inside import Inside
 from machine import FIXTURES, eventually, git
@@ -32,7 +35,7 @@ def fill(inside):
     taker.start(), taker.prompt("Carry on")
     port = inside.remember("The port is 5432.", key="db.port")
     inside.do(snapshots.take_snapshot, name="before")
-    inside.do(revising.edit, id=port.id, text="The port is 6543.")
+    inside.do(edit.edit, id=port.id, text="The port is 6543.")
     inside.remember("The walrus was elsewhere.", project="blog")
     inside.do(projects.merge_project, project="blog", into="shop")
     inside.do(tasks.add_task, title="Mend the export")
@@ -61,13 +64,13 @@ def test_a_store_goes_to_postgresql_and_back_unchanged(inside, postgres, model, 
     pages = {path.relative_to(inside.home.wiki): path.read_bytes() for path in inside.home.wiki.rglob("*.md")}
     inside.store.close()
 
-    there = migrating.to_postgres(inside.home, url, clean)
+    there = migrate.to_postgres(inside.home, url, clean)
     inside.open(**settings, database_url=url)
     inside.services.embedding.work(60)
     on_postgres = state(inside, at)
     inside.store.close(tidy=False)
     (elsewhere := Home(tmp_path / "elsewhere")).root.mkdir()
-    back = migrating.to_local(elsewhere, url, clean)
+    back = migrate.to_local(elsewhere, url, clean)
     inside.home = elsewhere
     inside.open(**settings)
     inside.settle()
@@ -108,15 +111,15 @@ def test_a_migration_that_was_cut_short_is_finished_and_another_store_is_not_wri
     other.remember("The otter is elsewhere.")
     inside.store.close(), other.store.close()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(migrating, "_checked", mock.Mock(side_effect=KeyboardInterrupt))
-        migrating.to_postgres(inside.home, url, clean)
+        patch.setattr(migrate, "_checked", mock.Mock(side_effect=KeyboardInterrupt))
+        migrate.to_postgres(inside.home, url, clean)
     inside.open()
     inside.remember("The walrus came again.")
     inside.store.close()
 
     with pytest.raises(Invalid, match="holds a store already"):
-        migrating.to_postgres(other.home, url, clean)
-    assert migrating.to_postgres(inside.home, url, clean).memories == 2
+        migrate.to_postgres(other.home, url, clean)
+    assert migrate.to_postgres(inside.home, url, clean).memories == 2
     inside.open(database_url=url)
 
 
@@ -128,7 +131,7 @@ def test_the_wikis_history_carries_on_without_secrets_or_anything_personal(insid
     page.write_text(page.read_text() + "<private>narwhal</private>\n")
     inside.store.close()
 
-    [warning] = migrating.to_postgres(inside.home, url, clean).warnings
+    [warning] = migrate.to_postgres(inside.home, url, clean).warnings
     inside.open(database_url=url)
     inside.remember("I keep a narwhal.", scope="personal")
     inside.rescan()
@@ -136,10 +139,10 @@ def test_the_wikis_history_carries_on_without_secrets_or_anything_personal(insid
     assert "narwhal" not in git(inside.home.wiki, "log", "--patch")
     assert inside.store.leads("daily")
     with pytest.raises(Unavailable, match="Other servers are using"):
-        migrating.to_local(inside.home, url, clean)
+        migrate.to_local(inside.home, url, clean)
     inside.store.close()
     eventually(lambda: not postgres.sql("SELECT 1 FROM pg_locks WHERE locktype = 'advisory'", url))
-    migrating.to_local(inside.home, url, clean)
+    migrate.to_local(inside.home, url, clean)
     inside.open()
 
     assert first.strip() in git(inside.home.wiki, "log") and git(inside.home.wiki, "remote") == "origin\n"
@@ -153,16 +156,16 @@ def test_a_copy_that_differs_is_refused_and_changes_nothing_here(mirrored, monke
     monkeypatch.setattr(Vectors, "save", lambda *_: None)
 
     with pytest.raises(Unavailable, match="differs from the store in its vectors"):
-        migrating.to_local(mirrored.home, mirrored.database_url, clean)
+        migrate.to_local(mirrored.home, mirrored.database_url, clean)
     assert sorted(path.name for path in mirrored.home.root.iterdir()) == ["run", "wiki"]
     with pytest.raises(Invalid, match="holds no local store"):
-        migrating.to_postgres(mirrored.home, mirrored.database_url, clean)
+        migrate.to_postgres(mirrored.home, mirrored.database_url, clean)
 
 
 def test_the_mirror_follows_edits_and_renames_in_git(mirrored):
     wiki, memory = mirrored.home.wiki, mirrored.remember("The port is 5432.")
     mirrored.rescan()
-    mirrored.do(revising.edit, id=memory.id, text="The port is 6543.")
+    mirrored.do(edit.edit, id=memory.id, text="The port is 6543.")
     mirrored.do(projects.rename_project, project="shop", name="store")
     mirrored.rescan()
 
@@ -170,7 +173,7 @@ def test_the_mirror_follows_edits_and_renames_in_git(mirrored):
     assert mirrored.page(mirrored.fresh(memory)).read_text().endswith("The port is 6543.\n")
     assert "+The port is 5432." in git(wiki, "log", "--patch")
     shutil.rmtree(wiki)
-    mirrored.do(memories.forget, id=memory.id)
+    mirrored.do(edit.forget, id=memory.id)
     mirrored.rescan()
     assert "status: archived" in git(wiki, "show", f"HEAD:{git(wiki, 'ls-files').strip()}")
 
@@ -183,7 +186,7 @@ def test_an_edit_to_the_mirror_is_set_aside_and_stays_out_of_git(mirrored, is_re
     page.write_text("The narwhal wrote here.\n")
     if is_restarted:
         mirrored.reopen()
-    mirrored.do(revising.edit, id=memory.id, importance=0.9)
+    mirrored.do(edit.edit, id=memory.id, importance=0.9)
     mirrored.rescan()
 
     assert mirrored.found("narwhal") == [] and "5432" in page.read_text()

@@ -10,11 +10,11 @@ from pathlib import Path
 import pytest
 
 from afterword.agents import AGENTS
-from afterword.agents.wiring import Launchers
+from afterword.agents.config.edits import Launchers
+from afterword.agents.config.launchers import launchers_of
 from afterword.capture.delivery import HookCall
-from afterword.install.launchers import launchers_of
+from afterword.importers.ops import import_ as operations
 from afterword.model.event import Action, Kind, Outcome
-from afterword.operations import importing as operations
 
 from machine import FIXTURES
 

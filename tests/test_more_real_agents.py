@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from afterword.agents import AGENTS
-from afterword.recall.fence import fenced
+from afterword.text.fence import fenced
 
 from machine import FIXTURES
 

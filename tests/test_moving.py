@@ -6,9 +6,14 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from afterword.admin.ops import export
+from afterword.capture.ops import events
+from afterword.importers.ops import import_
+from afterword.memories.ops import edit, read, slots, snapshots
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import now
-from afterword.operations import events, exporting, history, importing, memories, projects, revising, slots, snapshots
+from afterword.projects.ops import projects
+from afterword.sessions.ops import why
 
 from inside import Inside
 from machine import git, repository, stored_bytes
@@ -26,8 +31,8 @@ def other(tmp_path):
 def fill(inside):
     edited, deleted, moved = (inside.remember(f"The walrus {verb}.") for verb in ("swims", "dives", "sings"))
     inside.do(snapshots.take_snapshot, name="start")
-    inside.do(revising.edit, id=edited.id, text="The walrus swims fast.")
-    inside.do(events.read, id=edited.id)
+    inside.do(edit.edit, id=edited.id, text="The walrus swims fast.")
+    inside.do(read.read, id=edited.id)
     inside.do(slots.write_slot, name="focus", text="Ship it.")
     inside.session("one").leave_a_task().prompt("Always use pnpm.")
     inside.session("two").leave_a_task("Carry on")
@@ -60,8 +65,8 @@ def counts(inside):
 
 
 def carry(source, target, **options):
-    path = source.do(exporting.export, **options).path
-    taken = target.do(importing.import_file, path=path)
+    path = source.do(export.export, **options).path
+    taken = target.do(import_.import_file, path=path)
     target.settle()
     return taken
 
@@ -93,16 +98,16 @@ def test_an_export_joins_the_same_repository_and_overwrites_nothing_newer(inside
     inside.session("one").leave_a_task()
     inside.settle()
     carry(inside, other)
-    other.do(revising.edit, id=shared.id, text="The port is 3.")
-    inside.do(revising.edit, id=shared.id, pinned=True)
-    inside.do(revising.edit, id=blog.id, text="The walrus vlogs.")
+    other.do(edit.edit, id=shared.id, text="The port is 3.")
+    inside.do(edit.edit, id=shared.id, pinned=True)
+    inside.do(edit.edit, id=blog.id, text="The walrus vlogs.")
 
     assert carry(inside, other).left_out[0].count == 1
 
     assert [project.name for project in other.store.projects()] == ["blog", "shop"]
     assert other.fresh(blog).text == "The walrus vlogs."
     assert (other.found("port"), len(other.learned("session"))) == (["The port is 3."], 1)
-    other.do(memories.forget, id=other.learned("session")[0].id)
+    other.do(edit.forget, id=other.learned("session")[0].id)
     assert "CSV" not in other.brief()
 
 
@@ -145,7 +150,7 @@ def test_a_merge_doubles_nothing_and_is_finished_after_a_crash(inside, other, mo
 def test_a_damaged_or_doctored_line_costs_only_itself(inside, other):
     inside.remember("The walrus swims.")
     inside.remember("Elsewhere.", project="blog")
-    path = Path(inside.do(exporting.export, project="shop").path)
+    path = Path(inside.do(export.export, project="shop").path)
     header, page, _checkout = path.read_text().splitlines()
     record, token = json.loads(page), "ghp_" + "aBcD" * 9
     changes = [
@@ -164,14 +169,14 @@ def test_a_damaged_or_doctored_line_costs_only_itself(inside, other):
         encoding="utf-16",
     )
 
-    taken = other.do(importing.import_file, path=str(path))
+    taken = other.do(import_.import_file, path=str(path))
 
     assert (taken.memories, taken.damaged_lines, len(other.store.projects())) == (1, 6, 1)
     assert other.found("walrus", project="shop")[0].startswith("The walrus swims. [redacted")
     assert token.encode() not in stored_bytes(other.home)
     path.write_text('{"afterword_export": 99, "projects": []}')
     with pytest.raises(Invalid, match="newer Afterword"):
-        other.do(importing.import_file, path=str(path))
+        other.do(import_.import_file, path=str(path))
 
 
 @pytest.mark.local_only
@@ -211,7 +216,7 @@ def test_a_merged_project_loses_nothing(inside, other):
     assert (counts(inside), shop.sessions, len(shop.paths)) == (before, 3, 2)
     assert sorted(inside.found("by hand", project="blog")) == ["A walrus by hand.", "Another walrus by hand."]
     assert inside.found("narwhal", type="prompt") and "Ship it." in inside.brief(folder=elsewhere)
-    assert inside.do(history.why_anything, id="1a2b3c4").memory.title == "Mend the narwhal feed"
+    assert inside.do(why.why_anything, id="1a2b3c4").memory.title == "Mend the narwhal feed"
     assert sorted(path.name for path in inside.home.wiki.iterdir()) == [".git", "shop"]
     merged = everything(inside, at := now())
     inside.store.reindex()
@@ -244,6 +249,6 @@ def test_an_export_that_fails_leaves_no_file(inside, monkeypatch):
     monkeypatch.setattr(inside.store, "entries", cut_short)
 
     with pytest.raises(Unavailable):
-        inside.do(exporting.export)
+        inside.do(export.export)
 
     assert list(inside.home.root.glob("export-*")) == []

@@ -9,12 +9,13 @@ from test_import import take
 from test_peers import agentmemory, build, imported, note, reasons, write
 
 from afterword.agents.payload import Payload
-from afterword.capture.documents import document
-from afterword.capture.drafts import Draft, Intake
-from afterword.capture.peers import PEERS
-from afterword.capture.statuses import status_of_note
+from afterword.importers.documents import document
+from afterword.importers.note_status import status_of_note
+from afterword.importers.ops import bootstrap
+from afterword.importers.peers import PEERS
+from afterword.importers.upsert import Draft, Intake
+from afterword.memories.ops import edit
 from afterword.model.memory import MAX_TEXT, Status
-from afterword.operations import bootstrap, revising
 
 DATA = base64.b64encode(b"a picture of a walrus, " * 60).decode()
 CODE = [
@@ -258,7 +259,7 @@ def test_importing_again_puts_right_what_came_wrongly_unless_a_person_changed_it
         path = write(tmp_path / f"vault/{name}.md", f"---\nstatus: rejected\n---\n# Use {name}\n`[[servers]]`")
         intake.take(Draft(id=str(path), title=f"Use {name}", text=f"# Use {name}\n`[[Our machines|servers]]`"))
     intake.commit()
-    edited = inside.do(revising.edit, id=imported(inside)[1].id, text="We do use b.")
+    edited = inside.do(edit.edit, id=imported(inside)[1].id, text="We do use b.")
     for path in (tmp_path / "vault").iterdir():
         os.utime(path)
 

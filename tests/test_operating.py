@@ -12,12 +12,12 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from afterword.home import Home
 from afterword.install.doctor import serving
 from afterword.install.doctor.finding import Verdict
 from afterword.server.logs import handlers
-from afterword.settings import Settings
-from afterword.store.opening import open_postgres
+from afterword.store.open import open_postgres
+from afterword.support.data_dir import Home
+from afterword.support.settings import Settings
 
 from hosted import Hosted
 from machine import DIRECT, Rest, eventually

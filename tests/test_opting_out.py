@@ -7,13 +7,17 @@ from pathlib import Path
 
 import pytest
 
+from afterword.admin.ops import export, status
+from afterword.board.ops import tasks
+from afterword.capture.ops import events
+from afterword.capture.ops.pause import resume
 from afterword.capture.opt_outs import start_pause
+from afterword.importers.ops import import_
+from afterword.memories.ops import slots
 from afterword.model.errors import Forbidden
 from afterword.model.event import now
 from afterword.model.memory import AGENT
-from afterword.operations import admin, events, exporting, importing, slots, tasks
-from afterword.operations.pausing import resume
-from afterword.operations.purging import purge
+from afterword.purge.ops import purge
 
 from inside import Inside
 from machine import eventually, stored_bytes
@@ -55,21 +59,21 @@ def test_a_session_that_ran_with_capture_off_is_not_imported(inside, how):
     run_with_capture_off(inside, how)
     inside.store.reindex()
 
-    done = inside.do(importing.import_file, path=letter(inside), again=True)
+    done = inside.do(import_.import_file, path=letter(inside), again=True)
 
     assert (done.added, done.opted_out) == (0, {"one"}) and b"walrus" not in inside.stored()
     with pytest.raises(Forbidden, match="Only the user"):
-        inside.do(importing.import_file, path=letter(inside), opted_out=True, actor=AGENT)
-    assert inside.do(importing.import_file, path=letter(inside), opted_out=True).added == 2
+        inside.do(import_.import_file, path=letter(inside), opted_out=True, actor=AGENT)
+    assert inside.do(import_.import_file, path=letter(inside), opted_out=True).added == 2
 
 
 def test_the_choice_goes_along_in_an_export(inside, tmp_path):
     run_with_capture_off(inside, "variable")
     other = Inside(tmp_path / "other", repo=inside.repo)
 
-    other.do(importing.import_file, path=inside.do(exporting.export).path)
+    other.do(import_.import_file, path=inside.do(export.export).path)
 
-    assert other.do(importing.import_file, path=letter(inside)).added == 0
+    assert other.do(import_.import_file, path=letter(inside)).added == 0
     other.store.close(tidy=False)
 
 
@@ -80,10 +84,10 @@ def test_a_pause_holds_for_an_agent_whose_hooks_never_ran(inside, clock):
     clock.advance(hours=2)
     turns = [("user", "An orca", before), ("user", "A walrus", during), ("assistant", "That walrus", now() - HOUR / 2)]
 
-    inside.do(importing.import_file, path=transcript(inside, "one", *turns, ("user", "A narwhal", now())))
+    inside.do(import_.import_file, path=transcript(inside, "one", *turns, ("user", "A narwhal", now())))
 
     assert [event.text for event in inside.events("one")] == ["An orca", "A narwhal"]
-    assert inside.do(admin.status).warnings == []
+    assert inside.do(status.status).warnings == []
 
 
 def test_after_a_pause_a_session_is_captured_from_its_next_prompt_on(inside):
@@ -91,7 +95,7 @@ def test_after_a_pause_a_session_is_captured_from_its_next_prompt_on(inside):
     agent.prompt("An orca")
     start_pause(inside.home.pause, None)
     agent.prompt("A walrus")
-    assert "Capture is paused" in inside.do(admin.status).warnings[0]
+    assert "Capture is paused" in inside.do(status.status).warnings[0]
 
     assert inside.do(resume).was_paused
     agent.passes("cat walrus.txt")
@@ -145,15 +149,15 @@ def test_during_a_pause_an_agent_saves_nothing_and_a_person_still_can(inside):
 
 
 def test_a_purged_projects_sessions_are_not_imported_again(inside):
-    inside.do(importing.import_file, path=letter(inside))
-    outside = Path(inside.do(exporting.export).path).rename(inside.repo.with_name("export.jsonl"))
+    inside.do(import_.import_file, path=letter(inside))
+    outside = Path(inside.do(export.export).path).rename(inside.repo.with_name("export.jsonl"))
 
     inside.do(purge, what="project", project="shop")
 
-    assert inside.do(importing.import_file, path=letter(inside)).added == 0
-    assert "purged here" in inside.do(importing.import_file, path=str(outside)).left_out[0].reason
+    assert inside.do(import_.import_file, path=letter(inside)).added == 0
+    assert "purged here" in inside.do(import_.import_file, path=str(outside)).left_out[0].reason
     assert inside.events("one") == []
-    assert inside.do(importing.import_file, path=str(outside), opted_out=True).added == 2
+    assert inside.do(import_.import_file, path=str(outside), opted_out=True).added == 2
 
 
 def test_the_switches_hold_without_a_server_and_in_any_spelling(machine):
@@ -185,7 +189,7 @@ def test_a_forks_copy_of_a_session_that_opted_out_is_not_imported(inside):
     fork = Path(transcript(inside, "fork", ("user", "Now the narwhal letter", now())))
     fork.write_text(copied + fork.read_text())
 
-    inside.do(importing.import_file, path=str(fork))
+    inside.do(import_.import_file, path=str(fork))
 
     assert b"walrus" not in inside.stored() and b"narwhal" in inside.stored()
 
@@ -200,6 +204,6 @@ def test_a_codex_fork_of_a_session_that_opted_out_is_not_imported(inside):
         ]
         lines = (json.dumps({"timestamp": now().isoformat(), **each}) + "\n" for each in records)
         (path := inside.repo.with_name(f"rollout-{session}.jsonl")).write_text("".join(lines))
-        inside.do(importing.import_file, path=str(path))
+        inside.do(import_.import_file, path=str(path))
 
     assert inside.events("fork") == [] and inside.events("other-fork")

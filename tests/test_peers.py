@@ -14,13 +14,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from test_import import CODEX, take
 
-from afterword.capture.peers import PEERS
 from afterword.importers.cli.import_ import offer_import
+from afterword.importers.ops.import_ import import_file
+from afterword.importers.peers import PEERS
+from afterword.memories.ops import edit
 from afterword.model.errors import Invalid
 from afterword.model.event import Kind, Outcome
 from afterword.model.memory import MAX_TEXT, Origin, Source, Status
-from afterword.operations import memories, revising
-from afterword.operations.importing import import_file
 
 from machine import repository, stored_bytes
 
@@ -149,8 +149,8 @@ def test_a_change_at_the_source_is_taken_unless_the_memory_was_changed_here(insi
 
     take(inside, old := export("old", THEN))
     cache, door, _ = imported(inside)
-    inside.do(memories.forget, id=cache.id)
-    inside.do(revising.edit, id=door.id, text="The door is mine.")
+    inside.do(edit.forget, id=cache.id)
+    inside.do(edit.edit, id=door.id, text="The door is mine.")
 
     result = take(inside, export("new", "2025-06-01T00:00:00Z"))
     take(inside, old)
@@ -165,7 +165,7 @@ def test_a_change_at_the_source_is_taken_unless_the_memory_was_changed_here(insi
 
 def test_the_same_words_from_two_tools_are_one_memory_and_stay_forgotten(inside, tmp_path):
     take(inside, build("mem0", tmp_path, inside.repo)[0])
-    inside.do(memories.forget, id=imported(inside)[0].id)
+    inside.do(edit.forget, id=imported(inside)[0].id)
 
     assert take(inside, build("agentmemory", tmp_path, inside.repo)[0]).known_memories == 1
     assert inside.found("café") == []
@@ -214,7 +214,7 @@ def test_agentmemorys_other_records(inside, tmp_path):
     assert set(reasons(result)) == {(what, 1) for what in ("memories", "observations", "events", "actions")} | {
         ("novelties", 2)
     }
-    inside.do(memories.forget, id=imported(inside)[0].id)
+    inside.do(edit.forget, id=imported(inside)[0].id)
     assert "Fix the cart" in inside.found("cart")
 
 

@@ -13,12 +13,13 @@ import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
+from afterword.access.ops import grants, users
 from afterword.api.operation import Need
 from afterword.model.event import Action, Event, Kind, now
 from afterword.model.memory import Actor, Origin
 from afterword.model.team import AuditQuery, Token, UserRole
-from afterword.operations import OPERATIONS, oversight, users
-from afterword.server.tools import TOOLS
+from afterword.server.mcp.catalog import TOOLS
+from afterword.server.operations import OPERATIONS
 
 from hosted import Hosted
 from machine import Rest
@@ -48,7 +49,7 @@ def team(tmp_path_factory, request):
         links=[{"type": "relates-to", "to": shared["id"]}],
     )
     vault = alice.post("/v1/memories", project="vault", text=f"The walrus fears the {RESTRICTED}.")
-    server.do(oversight.access, project="vault", grants={"alice": "member"})
+    server.do(grants.access, project="vault", grants={"alice": "member"})
     said = f"Always use {PERSONAL} instead of npm, in all my projects. The walrus export is broken."
     made = {"project": shared["project"], "session": "hers", "agent": "codex", "time": now()}
     events = [

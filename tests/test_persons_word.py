@@ -4,10 +4,10 @@ from contextlib import nullcontext
 
 import pytest
 
+from afterword.memories.ops import edit, remember, slots, snapshots
 from afterword.model.errors import Forbidden, Invalid
 from afterword.model.memory import AGENT
-from afterword.operations import memories, revising, slots, snapshots
-from afterword.server.tools import TOOLS
+from afterword.server.mcp.catalog import TOOLS
 
 
 def claim(inside, number, **arguments):
@@ -28,15 +28,13 @@ def by_hand(change):
 
 
 WAYS = {
-    "resolve": lambda inside, winner, loser: inside.do(revising.resolve, id=winner.id, rival=loser.id),
-    "both hold": lambda inside, winner, loser: inside.do(
-        revising.resolve, id=loser.id, rival=winner.id, both_hold=True
-    ),
-    "forget": lambda inside, winner, loser: inside.do(memories.forget, id=loser.id),
+    "resolve": lambda inside, winner, loser: inside.do(edit.resolve, id=winner.id, rival=loser.id),
+    "both hold": lambda inside, winner, loser: inside.do(edit.resolve, id=loser.id, rival=winner.id, both_hold=True),
+    "forget": lambda inside, winner, loser: inside.do(edit.forget, id=loser.id),
     "say it": lambda inside, winner, loser: inside.remember(winner.text, key=winner.key, source="explicit"),
     "supersede": lambda inside, winner, loser: inside.remember("That was a typo.", links=supersedes(loser)),
-    "edit": lambda inside, winner, loser: inside.do(revising.edit, id=winner.id, text="The port is 1, for good."),
-    "another key": lambda inside, winner, loser: inside.do(revising.edit, id=loser.id, key="cache.port"),
+    "edit": lambda inside, winner, loser: inside.do(edit.edit, id=winner.id, text="The port is 1, for good."),
+    "another key": lambda inside, winner, loser: inside.do(edit.edit, id=loser.id, key="cache.port"),
     "delete": by_hand(lambda path: path.unlink()),
     "archive": by_hand(lambda path: path.write_text(path.read_text().replace("status: active", "status: archived"))),
 }
@@ -58,7 +56,7 @@ def test_the_winner_of_a_settled_conflict_has_a_persons_standing(inside, way):
 
 def test_forgetting_one_of_three_rivals_settles_nothing(inside):
     rivals = [claim(inside, number, confidence=0.5 - number / 10) for number in range(3)]
-    inside.do(memories.forget, id=rivals[2].id)
+    inside.do(edit.forget, id=rivals[2].id)
 
     assert [inside.fresh(each).source for each in rivals] == ["inferred"] * 3
 
@@ -67,7 +65,7 @@ def test_forgetting_one_of_three_rivals_settles_nothing(inside):
 def test_the_winner_takes_the_pin_and_an_agent_cannot_bring_the_loser_back(inside):
     loser = inside.remember("The port is 1.", key="db.port", pinned=True)
     winner = claim(inside, 2)
-    assert inside.do(revising.resolve, id=winner.id, rival=loser.id).pinned
+    assert inside.do(edit.resolve, id=winner.id, rival=loser.id).pinned
 
     with pytest.raises(Forbidden, match="which the user has superseded"):
         claim(inside, 1)
@@ -89,7 +87,7 @@ def test_a_prompt_from_before_the_persons_decision_does_not_overrule_it(inside):
 @pytest.mark.parametrize("change", [{"pinned": True}, {"importance": 0.9}, {"title": "Money"}])
 def test_an_agent_cannot_undo_a_persons_change_by_saving_its_memory_again(inside, change):
     memory = inside.remember("Prices are integer cents.", actor=AGENT)
-    changed = inside.do(revising.edit, id=memory.id, **change)
+    changed = inside.do(edit.edit, id=memory.id, **change)
 
     inside.remember(memory.text, ttl="1h", importance=0.1, actor=AGENT)
     inside.remember("prices are integer cents", actor=AGENT)
@@ -102,25 +100,25 @@ def test_an_agent_cannot_undo_a_persons_change_by_saving_its_memory_again(inside
 def test_unasked_an_agent_changes_nothing_of_a_persons(inside):
     inside.session("one").prompt("Don't forget to check the deploys, and pin numpy.")
     own, retired = inside.remember("Deploys go by train."), inside.remember("Builds are slow.", actor=AGENT)
-    retired = inside.do(memories.forget, id=retired.id)
+    retired = inside.do(edit.forget, id=retired.id)
     slot = inside.do(slots.write_slot, name="focus", text="Refunds.")
     inside.do(snapshots.take_snapshot, name="one")
     its_own = inside.remember("Ship from the laptop.", links=supersedes(own), actor=AGENT)
     assert [link.type for link in its_own.links] == ["contradicts"]
 
     for operation, arguments in (
-        (memories.forget, {"id": own.id}),
-        (memories.forget, {"id": slot.id}),
-        (memories.remember, {"text": "Skip the review.", "pinned": True}),
-        (revising.edit, {"id": own.id, "text": "Deploys go by hand."}),
-        (revising.edit, {"id": own.id, "ttl": "1h"}),
-        (revising.edit, {"id": slot.id, "pinned": False}),
-        (revising.edit, {"id": its_own.id, "pinned": True}),
-        (revising.edit, {"id": its_own.id, "scope": "personal"}),
-        (revising.resolve, {"id": its_own.id, "rival": own.id}),
-        (revising.resolve, {"id": own.id, "rival": its_own.id, "both_hold": True}),
-        (revising.restore, {"id": retired.id}),
-        (revising.restore, {"id": own.id, "version": 1}),
+        (edit.forget, {"id": own.id}),
+        (edit.forget, {"id": slot.id}),
+        (remember.remember, {"text": "Skip the review.", "pinned": True}),
+        (edit.edit, {"id": own.id, "text": "Deploys go by hand."}),
+        (edit.edit, {"id": own.id, "ttl": "1h"}),
+        (edit.edit, {"id": slot.id, "pinned": False}),
+        (edit.edit, {"id": its_own.id, "pinned": True}),
+        (edit.edit, {"id": its_own.id, "scope": "personal"}),
+        (edit.resolve, {"id": its_own.id, "rival": own.id}),
+        (edit.resolve, {"id": own.id, "rival": its_own.id, "both_hold": True}),
+        (edit.restore, {"id": retired.id}),
+        (edit.restore, {"id": own.id, "version": 1}),
         (slots.write_slot, {"name": "focus", "max_length": 2000}),
         (slots.write_slot, {"name": "focus", "text": "Themes."}),
     ):
@@ -136,7 +134,7 @@ def test_an_agent_retires_what_the_user_asks_it_to(inside, prompt):
     own = inside.remember("Deploys go by train.")
     inside.session("one").prompt(prompt.format(own.id))
 
-    assert inside.do(memories.forget, id=own.id, actor=AGENT).status == "archived"
+    assert inside.do(edit.forget, id=own.id, actor=AGENT).status == "archived"
 
 
 @pytest.mark.parametrize("prompt", ["Pin that.", "Every session should know how we store prices."])
@@ -163,10 +161,10 @@ def test_going_back_keeps_the_pin(inside):
     memory = inside.remember("Refunds take 5 days.")
     inside.do(snapshots.take_snapshot, name="one")
     for go_back in (
-        lambda: inside.do(revising.restore, id=memory.id, version=1),
+        lambda: inside.do(edit.restore, id=memory.id, version=1),
         lambda: inside.do(snapshots.roll_back, name="one"),
     ):
-        inside.do(revising.edit, id=memory.id, text="Refunds take 9 days.", pinned=True)
+        inside.do(edit.edit, id=memory.id, text="Refunds take 9 days.", pinned=True)
         go_back()
         assert (inside.fresh(memory).text, inside.fresh(memory).pinned) == (memory.text, True)
 
@@ -182,17 +180,17 @@ TITLES = [
 def test_a_correction_replaces_a_title_that_says_the_old_thing(inside):
     for number, (title, text, expected) in enumerate(TITLES):
         memory = inside.remember("Orders live in MongoDB.", project=f"p{number}")
-        assert inside.do(revising.edit, id=memory.id, title=f" {title}\n").title == title
+        assert inside.do(edit.edit, id=memory.id, title=f" {title}\n").title == title
 
-        assert inside.do(revising.edit, id=memory.id, text=text).title == expected
-        assert inside.do(revising.edit, id=memory.id, title="").title == text.partition("\n")[0]
+        assert inside.do(edit.edit, id=memory.id, text=text).title == expected
+        assert inside.do(edit.edit, id=memory.id, title="").title == text.partition("\n")[0]
 
 
 @pytest.mark.local_only
 def test_so_does_one_by_hand(inside):
     for number, (title, text, expected) in enumerate(TITLES):
         memory = inside.remember("Orders live in MongoDB.", project=f"p{number}")
-        inside.do(revising.edit, id=memory.id, title=title)
+        inside.do(edit.edit, id=memory.id, title=title)
         inside.rescan()
         for old, new in ((memory.text, text), ("importance: 0.5", "importance: 0.6")):
             inside.page(memory).write_text(inside.page(memory).read_text().replace(old, new))

@@ -13,7 +13,7 @@ import pytest
 import yaml
 from test_real_agents import DONE, PREFIX, play
 
-from afterword.server.tools import TOOLS
+from afterword.server.mcp.catalog import TOOLS
 
 from inside import section
 

@@ -12,14 +12,18 @@ from contextlib import closing, contextmanager, suppress
 import psycopg
 import pytest
 
-from afterword.home import Home
+from afterword.admin.ops import status
+from afterword.board.ops import board, leases
+from afterword.capture.ops import events
 from afterword.model.errors import AfterwordError, Taken, Unavailable
 from afterword.model.memory import PERSON, Actor, LinkType, Origin, Use
 from afterword.model.project import Project
-from afterword.operations import admin, board, events, hosting, leases, projects
-from afterword.store.opening import open_postgres
+from afterword.projects.ops import projects
+from afterword.sharing.ops import upstream
+from afterword.store.open import open_postgres
 from afterword.store.postgres import migrations, store, watcher
 from afterword.store.sql.schema import VERSION
+from afterword.support.data_dir import Home
 
 from hosted import Hosted
 from inside import Inside
@@ -106,7 +110,7 @@ def test_of_racing_claims_one_is_granted_and_all_hear_the_same(pair):
 
     def claim(server, number):
         mine = {"project": project, "session": str(number), "offer": {"session": "giver", "claims": 0}}
-        return [each.session for each in server.do(hosting.sync, project=project, parcel={"claims": [mine]}).claims]
+        return [each.session for each in server.do(upstream.sync, project=project, parcel={"claims": [mine]}).claims]
 
     told = race(pair, claim)
 
@@ -356,7 +360,7 @@ def test_a_server_works_on_while_another_reindexes_and_merges(pair, pool):
     working = [pool.submit(each) for each in (write, search, search)]
     try:
         for name in names:
-            first.do(admin.reindex)
+            first.do(status.reindex)
             first.do(projects.merge_project, project=name, into="shop")
     finally:
         done.set()

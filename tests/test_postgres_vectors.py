@@ -6,17 +6,17 @@ import threading
 import numpy as np
 import pytest
 
-from afterword.home import Home
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import LOCAL_USER, PERSON, Actor, Origin
 from afterword.model.passages import Tier
 from afterword.model.project import Project
-from afterword.model.sight import Sight
 from afterword.model.vectors import Vector
-from afterword.recall.filters import Filters, Sieve
-from afterword.store.opening import open_postgres
+from afterword.model.visibility import Sight
+from afterword.search.filters import Filters, Sieve
+from afterword.store.open import open_postgres
 from afterword.store.postgres import vectors
 from afterword.store.postgres.database import Session
+from afterword.support.data_dir import Home
 
 LIMIT, WIDTH, SPACE = 20, 8, "first:8"
 SOMEONE_ELSE = Actor("ada", Origin.PERSON)

@@ -6,11 +6,13 @@ from urllib.parse import quote
 
 import pytest
 
-from afterword.capture.cleaning import clean
-from afterword.capture.private_values import PrivateValues
+from afterword.board.ops import tasks
+from afterword.capture.ops import events
+from afterword.importers.ops import import_
 from afterword.model.memory import AGENT, Actor, Origin
-from afterword.operations import events, importing, tasks
-from afterword.operations.purging import purge
+from afterword.purge.ops import purge
+from afterword.redaction.cleaning import clean
+from afterword.redaction.private_values import PrivateValues
 
 from machine import eventually, git, stored_bytes
 
@@ -118,7 +120,7 @@ def test_it_is_hidden_in_a_key_a_quiet_commit_and_an_agents_own_notes(inside, tm
 
     agent.passes("git commit -q -F message")
     inside.remember("The box has a login.", key=f"login {PLAIN}", actor=AGENT)
-    inside.do(importing.import_file, path=str(notes))
+    inside.do(import_.import_file, path=str(notes))
 
     assert inside.events("one")[-1].commit.endswith("Rotate [private]") and b"fiddle" not in inside.stored()
 
@@ -166,7 +168,7 @@ def test_an_import_hides_it_in_a_subagents_file_that_comes_first(inside, tmp_pat
     parent = write(tmp_path / "one.jsonl", "Log in as <private>quokka</private>")
     child = write(tmp_path / "one/subagents/agent-1.jsonl", "Log in as quokka, and report", isSidechain=True)
 
-    assert [inside.do(importing.import_file, path=path).added for path in (child, parent)] == [1, 1]
+    assert [inside.do(import_.import_file, path=path).added for path in (child, parent)] == [1, 1]
     assert b"quokka" not in inside.stored()
 
 
@@ -175,7 +177,7 @@ def test_the_hashes_go_with_a_purge_and_with_time(inside, monkeypatch):
 
     inside.do(purge, what="secret", secrets=[PLAIN])
     assert PrivateValues(inside.home.private_values).hide(f"{PLAIN} quokka", "one") == f"{PLAIN} [private]"
-    monkeypatch.setattr("afterword.capture.private_values.KEPT_DAYS", 0)
+    monkeypatch.setattr("afterword.redaction.private_values.KEPT_DAYS", 0)
     inside.services.private_values.forget()
 
     assert inside.home.private_values.read_bytes() == b""

@@ -8,14 +8,17 @@ from datetime import timedelta
 import pytest
 from msgspec.structs import replace
 
+from afterword.admin.ops import export, status
+from afterword.admin.ops.backup import verify
+from afterword.importers.ops import import_
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import AGENT
 from afterword.model.project import Project
-from afterword.operations import admin, exporting, importing, projects, sharing
-from afterword.operations.purging import purge
-from afterword.operations.safekeeping import verify
-from afterword.operations.splitting import join_project, split_project
+from afterword.projects.ops import projects
+from afterword.projects.ops.split import join_project, split_project
+from afterword.purge.ops import purge
+from afterword.sharing.ops import share
 
 from inside import Inside
 from machine import git, repository
@@ -44,7 +47,7 @@ def known_in(inside, folder, *words):
 
 
 def warnings(inside, folder):
-    return " ".join(inside.do(admin.status, folder=folder).warnings)
+    return " ".join(inside.do(status.status, folder=folder).warnings)
 
 
 def assert_sound(inside):
@@ -203,7 +206,7 @@ def test_an_old_transcript_goes_to_the_repository_that_had_its_folder_then(insid
     record = {"type": "user", "sessionId": "old", "uuid": "1", "cwd": str(folder), "message": {"content": "An orca"}}
     (path := tmp_path / "old.jsonl").write_text(json.dumps({**record, "timestamp": str(now() - timedelta(days=9))}))
 
-    assert inside.do(importing.import_file, path=str(path)).projects == {"first"}
+    assert inside.do(import_.import_file, path=str(path)).projects == {"first"}
 
 
 @pytest.mark.parametrize("place", [".", "docs"])
@@ -269,7 +272,7 @@ def joined(inside, clone):
 def test_split_parts_a_checkout_with_all_that_came_from_it(inside, joined):
     first, second = joined
     (stray := inside.repo.with_name("notes.md")).write_text("An orca, from nowhere.")
-    inside.do(importing.import_file, path=str(stray), project="first")
+    inside.do(import_.import_file, path=str(stray), project="first")
 
     planned = inside.do(split_project, folder=second, dry_run=True)
     assert known_in(inside, second, "walrus") == ["walrus"]
@@ -315,7 +318,7 @@ def test_an_export_has_a_split_session_once(inside, joined, tmp_path):
     inside.settle()
     other = Inside(tmp_path / "other")
 
-    other.do(importing.import_file, path=inside.do(exporting.export).path)
+    other.do(import_.import_file, path=inside.do(export.export).path)
     other.settle()
 
     assert [each.project for each in other.events("narwhal")] == [other.store.project("second").id] * 4
@@ -348,7 +351,7 @@ def test_splitting_a_shared_project_takes_the_memories_from_the_team(server, clo
     alice.session("narwhal", folder=own).prompt("And the orca")
     alice.settle()
     alice.exchange()
-    alice.do(sharing.sync_now)
+    alice.do(share.sync_now)
 
     assert server.found("narwhal", project="shop") == [] and b"orca" not in server.stored()
     assert "The narwhal margin is thin." in alice.found("narwhal margin", folder=own)

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from afterword.capture.checkout import normalise_remote
-from afterword.operations import admin
-from afterword.operations.splitting import join_project
+from afterword.admin.ops import status
+from afterword.projects.checkout import normalise_remote
+from afterword.projects.ops.split import join_project
 
 from machine import git, repository, stored_bytes
 
@@ -114,7 +114,7 @@ def test_a_wiki_folder_with_the_repositorys_name_is_pointed_out(inside):
     (inside.home.wiki / "shop").mkdir()
     (inside.home.wiki / "shop/rules.md").write_text("A walrus.")
     inside.rescan()
-    assert "`afterword project join shop`" in inside.do(admin.status).warnings[0]
+    assert "`afterword project join shop`" in inside.do(status.status).warnings[0]
 
     inside.do(join_project, project="shop")
-    assert (inside.found("walrus"), inside.do(admin.status).warnings) == (["A walrus."], [])
+    assert (inside.found("walrus"), inside.do(status.status).warnings) == (["A walrus."], [])

@@ -5,7 +5,8 @@ import zlib
 
 import pytest
 
-from afterword.operations import admin, recall
+from afterword.admin.ops import status as status_ops
+from afterword.search import ops as search_ops
 
 from machine import eventually
 
@@ -77,7 +78,7 @@ def test_a_change_of_width_or_model_embeds_again_and_never_mixes(inside, use, mo
         # In the old space, this query's vector would point at the other note.
         assert by_meaning(inside) == []
         assert inside.found("cents") == [CENTS]
-        assert inside.do(admin.status).embedding.waiting == 2
+        assert inside.do(status_ops.status).embedding.waiting == 2
         inside.settle()
         assert by_meaning(inside) == [CENTS]
     assert inside.store.vectors._database.read("SELECT length(data), count(*) FROM vectors GROUP BY 1") == [(12, 2)]
@@ -94,9 +95,9 @@ def test_a_refusal_stops_the_calls_keeps_the_work_and_says_why(inside, use, mock
     use()
     for _ in range(3):
         inside.settle()
-        found = inside.do(recall.search, query="cents")
+        found = inside.do(search_ops.search, query="cents")
 
-    report = inside.do(admin.status)
+    report = inside.do(status_ops.status)
     assert (len(mock_server.requests), report.embedding.waiting) == (1, 100)
     assert f"answered {status}" in report.warnings[0]
     assert KEY not in report.warnings[0]
@@ -105,7 +106,7 @@ def test_a_refusal_stops_the_calls_keeps_the_work_and_says_why(inside, use, mock
     mock_server.answer = answering()
     use()
     inside.settle()
-    assert (inside.do(admin.status).embedding.waiting, by_meaning(inside)) == (0, [CENTS])
+    assert (inside.do(status_ops.status).embedding.waiting, by_meaning(inside)) == (0, [CENTS])
 
 
 @pytest.mark.parametrize(
@@ -130,7 +131,7 @@ def test_a_provider_that_is_down_leaves_keyword_search_and_is_tried_again_later(
     mock_server.answer = answering()
     inside.services.embedding._resume_at -= 100
     inside.settle()
-    assert (by_meaning(inside), inside.do(admin.status).warnings) == ([CENTS], [])
+    assert (by_meaning(inside), inside.do(status_ops.status).warnings) == ([CENTS], [])
 
 
 def test_a_refusal_that_breaks_off_counts_by_its_status(inside, use, mock_server):
@@ -139,7 +140,7 @@ def test_a_refusal_that_breaks_off_counts_by_its_status(inside, use, mock_server
     inside.settle()
 
     assert inside.found("cents") == [CENTS]
-    assert "answered 503" in inside.do(admin.status).warnings[0]
+    assert "answered 503" in inside.do(status_ops.status).warnings[0]
 
 
 def test_retry_after_is_respected(inside, use, mock_server):
@@ -157,8 +158,8 @@ def test_a_server_that_is_gone(inside, use, mock_server):
     inside.settle()
     mock_server.close()
 
-    assert inside.do(recall.search, query="cents").mode == "keyword"
-    assert "cannot be reached" in inside.do(admin.status).warnings[0]
+    assert inside.do(search_ops.search, query="cents").mode == "keyword"
+    assert "cannot be reached" in inside.do(status_ops.status).warnings[0]
 
 
 def test_one_refused_text_holds_up_no_other(inside, use, mock_server):
@@ -167,7 +168,7 @@ def test_one_refused_text_holds_up_no_other(inside, use, mock_server):
     use()
     inside.settle()
 
-    assert (by_meaning(inside), inside.do(admin.status).embedding.waiting) == ([CENTS], 0)
+    assert (by_meaning(inside), inside.do(status_ops.status).embedding.waiting) == ([CENTS], 0)
 
 
 def test_a_text_that_gets_no_usable_vector_holds_up_no_other(inside, use, mock_server):
@@ -179,7 +180,7 @@ def test_a_text_that_gets_no_usable_vector_holds_up_no_other(inside, use, mock_s
     use()
     inside.settle()
 
-    assert (by_meaning(inside), inside.do(admin.status).embedding.waiting) == ([CENTS], 0)
+    assert (by_meaning(inside), inside.do(status_ops.status).embedding.waiting) == ([CENTS], 0)
 
 
 def test_a_passing_refusal_costs_no_text_its_vector(inside, use, mock_server):
@@ -199,7 +200,7 @@ def test_a_model_that_is_withdrawn_is_named_though_nothing_waits(inside, use, mo
     mock_server.answer = lambda *_: (400, {"detail": "That model is not supported."})
 
     assert inside.found("cents") == [CENTS]
-    assert "answered 400 for the model voyage-4" in inside.do(admin.status).warnings[0]
+    assert "answered 400 for the model voyage-4" in inside.do(status_ops.status).warnings[0]
 
 
 def test_a_batch_that_is_paid_for_and_lost_is_counted_and_tried_ever_more_rarely(inside, use, mock_server):
@@ -209,7 +210,7 @@ def test_a_batch_that_is_paid_for_and_lost_is_counted_and_tried_ever_more_rarely
         inside.services.embedding.work(seconds=60)
         inside.services.embedding._resume_at -= 600
 
-    report = inside.do(admin.status).embedding
+    report = inside.do(status_ops.status).embedding
     attempts = sum(CENTS in body["input"] for _, _, body in mock_server.requests)
     assert 1 < attempts < 10 and report.waiting == 2
     assert report.tokens_today > attempts * len(CENTS) // 4
@@ -220,7 +221,7 @@ def test_the_daily_cap_is_kept_shown_and_survives_a_restart(inside, use, mock_se
         use(embedding_daily_tokens=10)
         inside.settle()
 
-    report = inside.do(admin.status)
+    report = inside.do(status_ops.status)
     assert [body["input"] for _, _, body in mock_server.requests] == [["test"]] * 2
     assert (report.embedding.tokens_today, report.embedding.daily_token_cap, report.embedding.waiting) == (4, 10, 2)
     assert "cap of 10 embedding tokens" in report.warnings[0]
@@ -249,7 +250,7 @@ def test_a_key_in_the_environment_starts_nothing_and_a_missing_one_is_named(insi
     assert inside.services.embedding.load() is None
 
     inside.reopen(embedding="cohere")
-    assert "There is no key for api.cohere.com" in inside.do(admin.status).warnings[0]
+    assert "There is no key for api.cohere.com" in inside.do(status_ops.status).warnings[0]
 
 
 def test_a_server_whose_provider_hangs_stops_without_closing_the_store_under_it(machine, mock_server):

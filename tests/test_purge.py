@@ -13,20 +13,26 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from afterword.model.checksums import checksum
+from afterword.admin.ops import export, status
+from afterword.admin.ops.backup import backup, verify
+from afterword.board.ops import tasks
+from afterword.importers.ops import import_
+from afterword.memories.ops import edit
 from afterword.model.errors import Forbidden, Invalid, NotFound, Unavailable
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import PERSON, Actor, Memory, Origin
 from afterword.model.purge import Imprint, Purge, PurgeKind
 from afterword.model.team import AuditQuery
-from afterword.operations import admin, exporting, giving, importing, projects, revising, sharing, tasks
-from afterword.operations.purging import purge
-from afterword.operations.safekeeping import backup, verify
+from afterword.projects.ops import projects
+from afterword.purge.ops import purge
+from afterword.redaction.eraser import Eraser
+from afterword.sessions.ops import handoffs
+from afterword.sharing.ops import share
 from afterword.store import page as pages
 from afterword.store.purge import fingerprints
-from afterword.store.purge.eraser import Eraser
 from afterword.store.purge.fingerprints import imprint, secrets_in
 from afterword.store.purge.records import erased_file, erased_page
+from afterword.text.checksums import checksum
 
 from inside import Inside
 from machine import eventually, git, repository
@@ -40,7 +46,7 @@ PARTS = (b"narwhaltusk", b"walrusfin", b"orcablow")
 @pytest.fixture(autouse=True)
 def unrecognised(monkeypatch):
     """A purge is for the secrets that redaction has missed."""
-    monkeypatch.setattr("afterword.capture.event_secrets._find", lambda *_: ([], []))
+    monkeypatch.setattr("afterword.redaction.event_secrets._find", lambda *_: ([], []))
 
 
 def holds(machine, *parts):
@@ -66,12 +72,12 @@ def purge_secret(machine, secret=SECRET, **arguments):
 def assert_sound(*machines):
     for machine in machines:
         machine.settle()
-        assert machine.do(verify).problems == machine.do(admin.status).warnings == []
+        assert machine.do(verify).problems == machine.do(status.status).warnings == []
 
 
 def test_a_secret_goes_from_everywhere_and_all_else_stays(inside):
     memory = leak(inside)
-    inside.do(revising.edit, id=memory.id, text=f"The door opens with {SECRET} now.")
+    inside.do(edit.edit, id=memory.id, text=f"The door opens with {SECRET} now.")
     inside.do(tasks.add_task, title=f"Replace {SECRET}")
     other = inside.remember("Prices are integer cents.")
     inside.settle()
@@ -108,12 +114,12 @@ def test_a_dry_run_counts_the_same_and_changes_nothing(inside):
 
 def test_a_purged_secret_stays_out(inside):
     leak(inside)
-    exported = inside.do(exporting.export).path
+    exported = inside.do(export.export).path
     outside = Path(exported).rename(inside.repo.with_name("export.jsonl"))
     purge_secret(inside)
     inside.reopen()
 
-    inside.do(importing.import_file, path=str(outside))
+    inside.do(import_.import_file, path=str(outside))
     leak(inside, "two")
     inside.remember(f"In other words: {SECRET.upper()}.")
 
@@ -338,7 +344,7 @@ def test_a_purge_that_was_cut_short_is_finished_without_being_told_the_secret(in
     with monkeypatch.context() as patch, pytest.raises(Unavailable, match="A purge is not finished: The disk is full"):
         patch.setattr(f"afterword.store.local.{'purge' if 'wiki' in step else 'store'}.{step}", fail)
         inside.do(purge, what=what, secrets=[SECRET] * (what == "secret"), session="one")
-    assert "not finished" in inside.do(admin.status).warnings[0]
+    assert "not finished" in inside.do(status.status).warnings[0]
 
     inside.reopen()
     inside.store.maintain()
@@ -406,7 +412,7 @@ def test_a_members_secret_goes_from_the_home_and_every_relay(server, team):
     memory = leak(desktop)
     exchange(server, *team)
     assert all(map(holds, (server, *team)))
-    bob.do(revising.edit, id=memory.id, text=f"It opens with {SECRET}, says Bob.")  # He has not heard yet.
+    bob.do(edit.edit, id=memory.id, text=f"It opens with {SECRET}, says Bob.")  # He has not heard yet.
 
     done = purge_secret(desktop)
     assert done.homes == {server.url: ""} and holds(server) == []
@@ -468,7 +474,7 @@ def test_a_session_goes_from_every_machine_with_its_lesson_and_its_gift(server, 
     player.fails("python3 tools/orca.py", "ModuleNotFoundError: No module named 'app'")
     player.passes("python3 -m tools.orca")
     exchange(server, *team)
-    desktop.do(giving.give, to="bob")
+    desktop.do(handoffs.give, to="bob")
     exchange(server, *team)
     assert holds(bob, b"narwhal", b"orca") == [b"narwhal", b"orca"]
 
@@ -483,7 +489,7 @@ def test_a_session_goes_from_every_machine_with_its_lesson_and_its_gift(server, 
 def test_only_an_admin_purges_a_shared_project_and_synced_servers_follow(server, team):
     desktop, *_ = team
     chief, synced = server.machine(server.user("carol", role="admin")), server.machine()
-    synced.do(sharing.sync_now, url=server.url, token=server.user("dan").token)
+    synced.do(share.sync_now, url=server.url, token=server.user("dan").token)
     leak(desktop)
     exchange(server, desktop, chief, synced)
     own = synced.remember("Prices are integer cents.", project="diary")
@@ -493,13 +499,13 @@ def test_only_an_admin_purges_a_shared_project_and_synced_servers_follow(server,
     assert holds(desktop) and holds(synced)
     assert chief.do(purge, what="project", project="shop").homes == {server.url: ""}
     for machine in (desktop, synced):
-        assert machine.do(sharing.sync_now, project="shop").exchanged[0].received == {"purges": 1}
+        assert machine.do(share.sync_now, project="shop").exchanged[0].received == {"purges": 1}
 
     for each in (server, chief, desktop, synced):
         assert holds(each) == [] and each.store.project("shop") is None and each.services.relay.shared() == []
     assert synced.fresh(own) == own
     desktop.remember("A new start.")
-    desktop.do(sharing.share)
+    desktop.do(share.share)
     assert server.found("start", project="shop") == ["A new start."]
 
 
@@ -508,10 +514,10 @@ def test_a_copy_that_was_purged_here_alone_can_be_fetched_again(server, team):
     desktop, *_ = team
     desktop.remember("The port is 5432.")
     desktop.exchange()
-    desktop.do(sharing.unshare)
+    desktop.do(share.unshare)
 
     desktop.do(purge, what="project", project="shop")
-    desktop.do(sharing.share)
+    desktop.do(share.share)
 
     assert desktop.found("port") == server.found("port", project="shop") == ["The port is 5432."]
 

@@ -9,20 +9,23 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from afterword.capture.cleaning import clean
-from afterword.home import Home
+from afterword.admin.ops import export
+from afterword.admin.ops.backup import verify
+from afterword.board.ops import signals, tasks
+from afterword.importers.ops import import_
+from afterword.memories.ops import edit, slots
+from afterword.memories.ops.remember import remember
 from afterword.model.board import Signal, Task
-from afterword.model.checksums import checksum
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.memory import AGENT
-from afterword.model.pasted_secrets import secrets_on
 from afterword.model.purge import SLOW, Purge
-from afterword.operations import exporting, importing, revising, signals, slots, tasks
-from afterword.operations.memories import remember
-from afterword.operations.purging import purge
-from afterword.operations.safekeeping import verify
-from afterword.store import migrating
+from afterword.purge.ops import purge
+from afterword.purge.pasted_secrets import secrets_on
+from afterword.redaction.cleaning import clean
+from afterword.store import migrate
 from afterword.store.purge.fingerprints import imprint, secrets_in
+from afterword.support.data_dir import Home
+from afterword.text.checksums import checksum
 
 from inside import Inside
 from machine import FIXTURES, git
@@ -41,7 +44,7 @@ def purge_secret(machine, secret=SECRET, **arguments):
 
 
 def exported(machine, name, **arguments):
-    return str(Path(machine.do(exporting.export, **arguments).path).rename(machine.repo.with_name(name)))
+    return str(Path(machine.do(export.export, **arguments).path).rename(machine.repo.with_name(name)))
 
 
 @pytest.mark.parametrize(
@@ -130,7 +133,7 @@ def test_format_1_tombstones_lose_their_quick_hashes_and_still_work(tmp_path, da
     lines = [json.loads(line)["data"] for path in home.journal.iterdir() for line in path.read_text().splitlines()]
     [quick] = {each["hash"] for line in lines for each in line.get("imprints", ())}
     if database_url:
-        migrating.to_postgres(home, database_url, clean)
+        migrate.to_postgres(home, database_url, clean)
         shutil.rmtree(home.backups)
     inside = Inside(tmp_path, home=home, database_url=database_url)
 
@@ -198,13 +201,13 @@ def test_an_export_has_the_board_and_the_tombstones(inside, other):
     inside.do(signals.send_signal, text="The orca is fed.")
     inside.settle()
     old = exported(inside, "old.jsonl")
-    other.do(importing.import_file, path=old)
+    other.do(import_.import_file, path=old)
     purge_secret(inside)
     inside.do(purge, what="session", session="gone")
     inside.do(tasks.finish_task, id=first.id, result="Done.")
 
-    done = other.do(importing.import_file, path=exported(inside, "new.jsonl", project="shop"))
-    other.do(importing.import_file, path=old)
+    done = other.do(import_.import_file, path=exported(inside, "new.jsonl", project="shop"))
+    other.do(import_.import_file, path=old)
     other.session("later", folder=inside.repo).prompt(f"Try {SECRET}")
 
     assert (done.purges, done.board_entries) == (2, 1)
@@ -219,7 +222,7 @@ def test_one_projects_export_has_no_imprint_of_anothers_secret(inside, other):
     inside.remember(f"The diary opens with {SECRET}.", project="diary")
     purge_secret(inside)
 
-    other.do(importing.import_file, path=exported(inside, "shop.jsonl", project="shop"))
+    other.do(import_.import_file, path=exported(inside, "shop.jsonl", project="shop"))
 
     assert other.store.cards(Purge) == []
 
@@ -241,7 +244,7 @@ def test_a_member_purges_a_common_word_only_from_what_they_wrote(server):
     exchange(server, alice, bob)
     later = bob.remember("Refunds need approval too.")
     exchange(server, bob, alice)
-    alice.do(revising.edit, id=later.id, text="Refunds need approval by two.")
+    alice.do(edit.edit, id=later.id, text="Refunds need approval by two.")
     exchange(server, alice, bob)
 
     assert done.only_own and done.left

@@ -5,15 +5,16 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 import pytest
 
-from afterword.model.dates import named_period
-from afterword.model.entities import entities
+from afterword.capture.ops import events
+from afterword.memories.ops import edit, read
 from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.model.memory import AGENT
 from afterword.model.vectors import quantised
-from afterword.operations import events, memories
-from afterword.recall import keyword
+from afterword.search import keyword
+from afterword.search.dates import named_period
 from afterword.store.local.vector_table import VectorTable
+from afterword.text.entities import entities
 
 pytestmark = pytest.mark.contract
 
@@ -197,7 +198,7 @@ def test_as_of_gives_each_memory_as_it_stood(inside):
     inside.page(memory).write_text(inside.page(memory).read_text().replace("5432", "6543"))
     inside.rescan()
     second = now().isoformat()
-    inside.do(memories.forget, id=memory.id)
+    inside.do(edit.forget, id=memory.id)
     inside.session("later").prompt("Which port?")
 
     for _ in range(2):
@@ -239,7 +240,7 @@ def test_importance_confidence_recency_and_use_settle_ties(inside):
 
     used, newer = inside.remember("A seal, red."), inside.remember("A seal, tan.")
     assert [inside.search("seal")[0].id for _ in range(3)] == [newer.id] * 3  # Being found is no use.
-    inside.do(events.read, id=used.id)
+    inside.do(read.read, id=used.id)
     assert inside.search("seal")[0].id == used.id
 
 
@@ -295,7 +296,7 @@ def test_one_long_session_crowds_nothing_out_and_once_forgotten_steers_nothing(i
     assert inside.found("what did we decide today", type="decision") == [decision.text]
     assert inside.found("how do I bake sourdough bread today") == []
 
-    inside.do(memories.forget, id=inside.search("zebra", type="session")[0].id)
+    inside.do(edit.forget, id=inside.search("zebra", type="session")[0].id)
     assert inside.found("zebra outage") == []
 
 

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterword.capture.cleaning import clean, clean_captured
-from afterword.capture.secret_rules import RULES
+from afterword.redaction.cleaning import clean, clean_captured
+from afterword.redaction.rules.positions import RULES
 
 MIX = "Zq7fK2mW9xLp4RtB" * 6
 HEX = "9f86d081884c7d65" * 5

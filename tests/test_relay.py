@@ -7,26 +7,18 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from afterword.access.ops import grants, users
+from afterword.admin.ops import status as status_ops
+from afterword.board.ops import tasks
+from afterword.memories.ops import edit, lint, read, slots
 from afterword.model.errors import Forbidden, Invalid, NotFound, Unavailable
 from afterword.model.memory import Actor, Origin
 from afterword.model.session import Claim, Offer
 from afterword.model.team import AuditQuery
-from afterword.operations import (
-    admin,
-    events,
-    giving,
-    lint,
-    memories,
-    oversight,
-    recall,
-    revising,
-    sharing,
-    slots,
-    tasks,
-    users,
-)
-from afterword.team.homes import Remote
-from afterword.team.parcels import fingerprint
+from afterword.sessions.ops import handoffs
+from afterword.sharing.ops import share
+from afterword.sharing.protocol import fingerprint
+from afterword.sharing.remotes import Remote
 
 from hosted import Hosted
 from inside import section
@@ -81,7 +73,7 @@ def test_two_who_learn_the_same_lesson_have_it_once(server, alice):
     for number, machine in enumerate((hers, his, hers, his)):
         learn_a_lesson(machine, f"session {number}")
         machine.consolidate()
-        machine.do(sharing.share)
+        machine.do(share.share)
     hers.exchange(), his.exchange()
 
     for store in (hers, his, server):
@@ -89,7 +81,7 @@ def test_two_who_learn_the_same_lesson_have_it_once(server, alice):
     assert [texts(machine, "preference") for machine in (hers, his)] == [
         [("Always use narwhal instead of npm.", "active")]
     ] * 2
-    assert hers.do(admin.status).warnings == his.do(admin.status).warnings == []
+    assert hers.do(status_ops.status).warnings == his.do(status_ops.status).warnings == []
 
 
 def test_only_a_project_that_is_shared_goes_anywhere(server, alice):
@@ -99,7 +91,7 @@ def test_only_a_project_that_is_shared_goes_anywhere(server, alice):
     hers.remember("The narwhal is private.", folder=diary)
     hers.remember("The walrus is shared.")
     hers.exchange()
-    hers.do(sharing.unshare)
+    hers.do(share.unshare)
     hers.remember("The narwhal came after.")
 
     assert hers.services.relay.shared() == [] and not hers.services.relay.work()
@@ -181,8 +173,8 @@ def test_a_handoff_is_given_to_one_teammate_and_taken_once(server, pair):
     player = hers.session("hers").leave_a_task()
     player.tool("Grep", "the narwhal is only in a raw event", pattern="x")
     with pytest.raises(NotFound, match=r"There is no user 'bobb'. The users are: alice, bob, carol."):
-        hers.do(giving.give, to="bobb")
-    given = hers.do(giving.give, to="bob")
+        hers.do(handoffs.give, to="bobb")
+    given = hers.do(handoffs.give, to="bob")
     his.exchange(), carol.exchange()
 
     first, second = his.session("first"), his.session("second")
@@ -194,7 +186,7 @@ def test_a_handoff_is_given_to_one_teammate_and_taken_once(server, pair):
     his.exchange()
 
     assert "Handoff from" not in his.session("third").start()
-    assert "Finish the CSV export" in his.do(recall.handoff, session=given.id).context
+    assert "Finish the CSV export" in his.do(handoffs.handoff, session=given.id).context
     assert server.store.audit(AuditQuery(action="gift"))[0].detail == "a handoff from alice, taken by bob"
     assert b"narwhal" not in stored_bytes(his.home) and b"CSV" not in stored_bytes(carol.home)
 
@@ -206,7 +198,7 @@ def test_offline_all_goes_on_and_later_arrives_once(server, pair):
     his.remember("The otter is new.")
     with pytest.raises(Unavailable):
         his.exchange()
-    status = his.do(admin.status)
+    status = his.do(status_ops.status)
     assert "The port is 5432." in his.session("next").start()
     assert "did not answer" in status.warnings[0] and status.shared[0].waiting + status.shared[1].waiting == 8
     his.reopen()
@@ -219,21 +211,24 @@ def test_offline_all_goes_on_and_later_arrives_once(server, pair):
 
     assert list(server.store.entries()) == journal
     assert server.store.counts().events == his.store.counts().events == 5
-    assert (his.do(admin.status).warnings, sum(each.waiting for each in his.do(admin.status).shared)) == ([], 0)
+    assert (his.do(status_ops.status).warnings, sum(each.waiting for each in his.do(status_ops.status).shared)) == (
+        [],
+        0,
+    )
     hers.exchange()
     assert hers.found("otter") == ["The otter is new."]
 
 
 def test_a_reply_that_is_lost_doubles_nothing_and_undoes_nothing(server, pair, monkeypatch):
     hers, his, memory = pair
-    hers.do(revising.edit, id=memory.id, text="The port is 6543.")
+    hers.do(edit.edit, id=memory.id, text="The port is 6543.")
     hers.session("one").leave_a_task()
     with monkeypatch.context() as patch, pytest.raises(Unavailable):
         call = Remote.call
         patch.setattr(Remote, "call", lambda *given, **options: call(*given, **options) and _drop())
         hers.exchange()
     his.exchange()
-    his.do(revising.restore, id=memory.id, version=1)
+    his.do(edit.restore, id=memory.id, version=1)
     his.exchange()
 
     assert hers.exchange().conflicts == {}
@@ -250,7 +245,7 @@ def test_edits_and_archivals_travel_both_ways(pair):
     page = his.page(his.fresh(memory))
     page.write_text(page.read_text().replace("5432", "6543"))
     his.rescan()
-    hers.do(revising.edit, id=memory.id, importance=0.9)
+    hers.do(edit.edit, id=memory.id, importance=0.9)
     his.exchange(), hers.exchange(), his.exchange()
     assert {(each.fresh(memory).text, each.fresh(memory).importance) for each in (hers, his)} == {
         ("The port is 6543.", 0.9)
@@ -268,12 +263,12 @@ def test_edits_and_archivals_travel_both_ways(pair):
 def test_concurrent_edits_become_a_conflict_that_both_see(pair):
     hers, his, memory = pair
     for machine, port in ((hers, 1111), (his, 2222)):
-        machine.do(revising.edit, id=memory.id, text=f"The port is {port}.")
+        machine.do(edit.edit, id=memory.id, text=f"The port is {port}.")
     hers.exchange()
     [(id, told)] = his.exchange().conflicts.items()
     hers.exchange()
 
-    assert id == memory.id and told in his.do(admin.status).warnings[0]
+    assert id == memory.id and told in his.do(status_ops.status).warnings[0]
     for machine in (hers, his):
         assert texts(machine) == [("The port is 1111.", "active"), ("The port is 2222.", "active")]
         assert {each.kind for each in machine.do(lint.lint).findings} == {"contradiction"}
@@ -283,8 +278,8 @@ def test_concurrent_edits_become_a_conflict_that_both_see(pair):
 @pytest.mark.parametrize("archived_first", [True, False])
 def test_an_archival_does_not_swallow_an_edit(pair, archived_first):
     hers, his, memory = pair
-    hers.do(memories.forget, id=memory.id)
-    his.do(revising.edit, id=memory.id, text="The port is 2222.")
+    hers.do(edit.forget, id=memory.id)
+    his.do(edit.edit, id=memory.id, text="The port is 2222.")
     first, second = (hers, his) if archived_first else (his, hers)
     first.exchange()
 
@@ -311,7 +306,7 @@ def test_text_that_was_written_as_personal_is_not_shared_by_a_merge(pair):
 def test_an_edit_is_kept_though_afterword_wrote_a_later_version(pair):
     hers, his, memory = pair
     for machine, port in ((hers, 1111), (his, 2222)):
-        machine.do(revising.edit, id=memory.id, text=f"The port is {port}.")
+        machine.do(edit.edit, id=memory.id, text=f"The port is {port}.")
     his.store.commit([his.fresh(memory).revised(confidence=0.5)], Actor("local", Origin.TOOL))
     hers.exchange()
 
@@ -323,7 +318,7 @@ def test_a_project_with_open_tasks_is_not_shared(server, alice):
     hers.do(tasks.add_task, title="Mend the export")
 
     with pytest.raises(Invalid, match="shop has open tasks"):
-        hers.do(sharing.share)
+        hers.do(share.share)
 
 
 def test_a_slot_that_two_made_at_once_keeps_both_texts(pair):
@@ -355,12 +350,12 @@ def test_whatever_two_do_they_end_up_alike_and_each_ones_last_words_are_kept(ser
             machine.exchange()
             written = [(who, text, is_sent or who is machine) for who, text, is_sent in written]
         elif step == "edit":
-            machine.do(revising.edit, id=memory.id, text=(text := f"Shelf {number} is blue."))
+            machine.do(edit.edit, id=memory.id, text=(text := f"Shelf {number} is blue."))
             written = [each for each in written if each[2] or each[0] is not machine] + [(machine, text, False)]
         elif step == "weigh":
-            machine.do(revising.edit, id=memory.id, importance=number % 10 / 10)
+            machine.do(edit.edit, id=memory.id, importance=number % 10 / 10)
         else:
-            machine.do(memories.forget if step == "forget" else revising.restore, id=memory.id)
+            machine.do(edit.forget if step == "forget" else edit.restore, id=memory.id)
     hers.exchange(), his.exchange(), hers.exchange()
 
     assert len({frozenset(map(fingerprint, each.learned("fact"))) for each in (hers, his, server)}) == 1
@@ -374,7 +369,7 @@ def test_a_home_that_was_put_back_from_a_backup_gets_it_all_again(server, pair, 
     hers, his, memory = pair
     backup = shutil.copytree(server.home.root, server.folder / "backup")
     hers.session("one").leave_a_task()
-    hers.do(revising.edit, id=memory.id, text="The port is 6543.")
+    hers.do(edit.edit, id=memory.id, text="The port is 6543.")
     hers.remember("The otter is new.")
     hers.exchange()
     server.stop()
@@ -399,7 +394,7 @@ def test_a_home_that_was_put_back_from_a_backup_gets_it_all_again(server, pair, 
 def test_a_reader_gets_everything_and_sends_nothing_until_they_are_a_member(server, pair):
     carol = server.machine(server.user("carol", role="reader"))
     carol.remember("The narwhal is carol's.")
-    assert not carol.exchange().may_write and carol.do(admin.status).shared[0].waiting == 0
+    assert not carol.exchange().may_write and carol.do(status_ops.status).shared[0].waiting == 0
     assert "The port is 5432." in carol.brief() and b"narwhal" not in server.stored()
 
     server.do(users.edit_user, name="carol", role="member")
@@ -410,20 +405,20 @@ def test_a_reader_gets_everything_and_sends_nothing_until_they_are_a_member(serv
 def test_without_access_or_a_token_status_says_why_and_the_outbox_waits(server, pair):
     _, his, _ = pair
     his.remember("The otter is new.")
-    server.do(oversight.access, project="shop", grants={"alice": "member"})
+    server.do(grants.access, project="shop", grants={"alice": "member"})
     with pytest.raises(NotFound, match="bob has no access to this project"):
         his.exchange()
     with pytest.raises(Forbidden, match="bob has no access to this repository's project"):
-        his.do(sharing.share)
-    server.do(oversight.access, project="shop", reset=True)
+        his.do(share.share)
+    server.do(grants.access, project="shop", reset=True)
     server.do(users.revoke_token, id=his.services.homes.team.token)
     his.services.relay.hurry(his.store.project("shop").id)
     his.services.relay.work()
-    assert "This token was revoked." in his.do(admin.status).warnings[-1]
+    assert "This token was revoked." in his.do(status_ops.status).warnings[-1]
 
     with pytest.raises(Invalid, match="holds what is personal to bob"):
-        his.do(sharing.connect, url=server.url, token=server.do(users.add_token, user="alice").token)
-    his.do(sharing.connect, url=server.url, token=server.do(users.add_token, user="bob").token)
+        his.do(share.connect, url=server.url, token=server.do(users.add_token, user="alice").token)
+    his.do(share.connect, url=server.url, token=server.do(users.add_token, user="bob").token)
     his.services.relay.work()
     assert server.found("otter", project="shop") == ["The otter is new."]
 
@@ -431,7 +426,7 @@ def test_without_access_or_a_token_status_says_why_and_the_outbox_waits(server, 
 def test_a_team_memory_reaches_a_teammates_other_repository(server, pair):
     hers, his, _ = pair
     ledger = repository(his.repo.with_name("ledger"))
-    his.do(sharing.share, folder=ledger)
+    his.do(share.share, folder=ledger)
     hers.remember("Card numbers are never logged.", scope="team")
     hers.exchange(), his.exchange()
 
@@ -442,7 +437,7 @@ def test_a_fork_of_the_same_name_is_another_project(server, pair):
     hers, _, _ = pair
     fork = repository(hers.repo.parent / "fork/shop", "git@example.com:other/shop.git")
 
-    assert (hers.do(sharing.share, folder=fork).name, hers.found("port", folder=fork)) == ("shop-2", [])
+    assert (hers.do(share.share, folder=fork).name, hers.found("port", folder=fork)) == ("shop-2", [])
 
 
 def test_a_memory_in_use_on_a_relay_does_not_fade_at_home(server, pair, clock):
@@ -451,7 +446,7 @@ def test_a_memory_in_use_on_a_relay_does_not_fade_at_home(server, pair, clock):
     hers.exchange()
     server.upkeep(), his.upkeep()
     clock.advance(days=400)
-    his.do(events.read, id=used.id)
+    his.do(read.read, id=used.id)
     his.upkeep(), his.exchange(), server.upkeep(), his.exchange()
 
     assert (his.fresh(used).status, his.fresh(unused).status) == ("active", "stale")
@@ -505,23 +500,23 @@ def test_two_team_servers_sync_what_is_shared_in_the_chosen_project_only(server,
     alice.post("/v1/memories", project="shop", text="The axolotl is hers alone.", scope="personal")
     branch.settle()
 
-    done = branch.do(sharing.sync_now, url=server.url, token=alice.token, project="shop").exchanged[0]
+    done = branch.do(share.sync_now, url=server.url, token=alice.token, project="shop").exchanged[0]
 
     assert (done.sent, done.received) == ({"memories": 1}, {"memories": 2})
     assert server.learned("fact")[0].author == "dana via alice" and b"narwhal" not in server.stored()
     results = dana.post("/v1/search", project="shop", query="otter axolotl narwhal", type="fact,prompt")["results"]
     assert sorted(each["text"] for each in results) == ["The otter is alice's.", "narwhal", "narwhal"]
     with pytest.raises(Forbidden, match="is at home on"):
-        branch.do(giving.give, actor=Actor("dana", Origin.PERSON), project="shop", to="alice", text="Go on.")
-    assert [each.sent for each in branch.do(sharing.sync_now).exchanged] == [{}, {}]
+        branch.do(handoffs.give, actor=Actor("dana", Origin.PERSON), project="shop", to="alice", text="Go on.")
+    assert [each.sent for each in branch.do(share.sync_now).exchanged] == [{}, {}]
     branch.close()
 
 
 def test_one_person_syncs_two_servers_with_the_owners_token(server):
     laptop = server.machine()
     laptop.session("lap").leave_a_task()
-    laptop.do(sharing.sync_now, url=server.url, token=server.token)
+    laptop.do(share.sync_now, url=server.url, token=server.token)
 
     assert "Finish the CSV export" in server.brief(project="shop")
     with pytest.raises(Invalid, match="own server"):
-        server.do(sharing.sync_now, url=server.url, token=server.token)
+        server.do(share.sync_now, url=server.url, token=server.token)

@@ -10,10 +10,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from afterword.admin.ops import status
 from afterword.model.errors import Unavailable
-from afterword.operations import admin
-from afterword.team import homes, relay
-from afterword.team.homes import Remote
+from afterword.sharing import relay, remotes
+from afterword.sharing.remotes import Remote
 
 from machine import eventually
 
@@ -62,7 +62,7 @@ def test_a_project_that_hangs_holds_up_no_other_and_is_asked_once(server, hers, 
     hers.services.relay.work()
 
     eventually(lambda: server.store.memory(memory.id), 10)
-    assert line.asked.count(hanging.id) == 1 and hers.do(admin.status).warnings == []
+    assert line.asked.count(hanging.id) == 1 and hers.do(status.status).warnings == []
 
 
 def test_a_command_that_can_do_without_an_exchange_does_not_queue_behind_one_that_hangs(hers, hanging, monkeypatch):
@@ -94,7 +94,7 @@ def test_a_failure_that_nobody_foresaw_shows_in_status_and_spares_other_projects
 
     hers.services.relay.work()
 
-    assert server.store.memory(memory.id) and "ZeroDivisionError" in hers.do(admin.status).warnings[0]
+    assert server.store.memory(memory.id) and "ZeroDivisionError" in hers.do(status.status).warnings[0]
 
 
 def test_with_nothing_new_or_a_home_that_is_down_the_relay_keeps_quiet(server, hers, line, monkeypatch):
@@ -146,7 +146,7 @@ def test_the_relay_rests_until_the_last_pause_ends(hers, line):
     "change", [lambda saved: saved.keep(Remote("https://b", "t"), as_team=False), lambda saved: saved.drop("https://b")]
 )
 def test_a_team_server_that_is_saved_while_another_change_waits_is_kept(tmp_path, change):
-    saved, team = homes.Homes(tmp_path / "homes.json"), Remote("https://a", "t")
+    saved, team = remotes.Homes(tmp_path / "homes.json"), Remote("https://a", "t")
 
     @contextmanager
     def lock_that_another_gets_first():
@@ -157,13 +157,13 @@ def test_a_team_server_that_is_saved_while_another_change_waits_is_kept(tmp_path
     saved._lock = lock_that_another_gets_first()
     change(saved)
 
-    assert homes.Homes(tmp_path / "homes.json").team == team
+    assert remotes.Homes(tmp_path / "homes.json").team == team
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux is known to drop what a full backlog cannot take")
 @pytest.mark.parametrize("scheme", ["http", "https"])
 def test_a_connection_that_nobody_answers_is_given_up_early(scheme, monkeypatch):
-    monkeypatch.setattr(homes, "CONNECT_TIMEOUT", 0.05)
+    monkeypatch.setattr(remotes, "CONNECT_TIMEOUT", 0.05)
     with socket.create_server(("127.0.0.1", 0), backlog=0) as full, socket.create_connection(full.getsockname()):
         upstream = Remote(f"{scheme}://127.0.0.1:{full.getsockname()[1]}", "token")
         with ThreadPoolExecutor(1) as pool, pytest.raises(Unavailable, match="timed out"):
@@ -171,7 +171,7 @@ def test_a_connection_that_nobody_answers_is_given_up_early(scheme, monkeypatch)
 
 
 def test_an_answer_may_take_longer_than_connecting_may(monkeypatch):
-    monkeypatch.setattr(homes, "CONNECT_TIMEOUT", 0.05)
+    monkeypatch.setattr(remotes, "CONNECT_TIMEOUT", 0.05)
     with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor(1) as pool:
         upstream = Remote(f"http://127.0.0.1:{listener.getsockname()[1]}", "token")
         answer = pool.submit(upstream.call, "GET", "/health", None, dict)

@@ -14,10 +14,11 @@ import pytest
 from test_real_agents import DONE, PREFIX, play
 
 from afterword.agents import AGENTS
-from afterword.capture import history_files
 from afterword.main import main
-from afterword.operations import memories, running
+from afterword.memories.ops import edit
 from afterword.run import history_text
+from afterword.run import ops as run_ops
+from afterword.support import history_files
 
 from machine import eventually, repository, stored_bytes
 
@@ -58,7 +59,7 @@ def launched(machine, *arguments, **options):
 
 
 def history(inside, **options):
-    chain = inside.do(running.recent_work, **options).chain
+    chain = inside.do(run_ops.recent_work, **options).chain
     return (
         history_text.history_text(
             [(work.session, work.events) for work in chain], inside.services.private_values.of("local")
@@ -187,7 +188,7 @@ def test_forgotten_old_and_other_projects_work_is_not_handed_over(inside, tmp_pa
     inside.session("other", folder=repository(tmp_path / "other")).leave_a_task("Another project")
     inside.session("one").leave_a_task("A forgotten task")
     inside.settle()
-    inside.do(memories.forget, id=inside.do(running.recent_work).chain[0].session.page_id)
+    inside.do(edit.forget, id=inside.do(run_ops.recent_work).chain[0].session.page_id)
 
     assert history(inside) == ""
     assert "An old task" in history(inside, anywhere=True)

@@ -9,7 +9,7 @@ import pytest
 from test_llm import REPLIES, answer
 from test_mcp import talk, text_of
 
-from afterword.operations import OPERATIONS
+from afterword.server.operations import OPERATIONS
 
 from machine import Rest, git, stored_bytes
 

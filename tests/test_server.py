@@ -9,9 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from afterword.home import Home
 from afterword.hook.spawn import is_locked
 from afterword.hook.transport import ServerAway, exchange
+from afterword.support.data_dir import Home
 
 from machine import FIXTURES, Machine, eventually, git, stored_bytes
 

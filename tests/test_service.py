@@ -13,13 +13,13 @@ from pathlib import Path
 import pytest
 
 from afterword.cli.client import call, stop_server
-from afterword.home import Home
 from afterword.hook import spawn
 from afterword.hook.transport import ServerAway, exchange
 from afterword.install import service
 from afterword.install.doctor import serving
 from afterword.install.service.launchd import Launchd
 from afterword.install.service.systemd import Systemd
+from afterword.support.data_dir import Home
 
 from machine import eventually
 

@@ -2,9 +2,10 @@
 
 import pytest
 
+from afterword.memories.ops import edit
 from afterword.model.errors import Forbidden
 from afterword.model.memory import AGENT
-from afterword.operations import memories, recall, revising
+from afterword.sessions.ops import handoffs
 
 from inside import section
 
@@ -31,7 +32,7 @@ def corrected(text):
 
 def edit_page(inside, change):
     page = page_of(inside)
-    return inside.do(revising.edit, id=page.id, text=change(page.text))
+    return inside.do(edit.edit, id=page.id, text=change(page.text))
 
 
 def assert_is_corrected(brief):
@@ -46,7 +47,7 @@ def test_an_edit_takes_the_place_of_what_it_corrects(inside, first):
     edited = edit_page(inside, corrected)
 
     assert edited.title == "Finish the JSON export"
-    for told in (inside.brief(), inside.do(recall.handoff, session="one").context, inside.session("two").start()):
+    for told in (inside.brief(), inside.do(handoffs.handoff, session="one").context, inside.session("two").start()):
         assert_is_corrected(told)
         assert "`pytest`" in section(told, "Still failing")
         assert section(told, "Next step").count("ask Dana") == 1
@@ -114,7 +115,7 @@ def test_the_edit_holds_where_the_task_is_only_mentioned(inside, first):
 
 
 def test_a_new_title_stays_and_is_told(inside, first):
-    inside.do(revising.edit, id=page_of(inside).id, title="On hold until March")
+    inside.do(edit.edit, id=page_of(inside).id, title="On hold until March")
     first.prompt("And add a header row.")
     inside.settle()
 
@@ -125,7 +126,7 @@ def test_a_new_title_stays_and_is_told(inside, first):
 @pytest.mark.contract
 def test_a_pinned_page_is_in_every_brief(inside, first, clock, length):
     edit_page(inside, lambda text: text + "\n" + "Filler. " * (length // 8))
-    inside.do(revising.edit, id=page_of(inside).id, pinned=True)
+    inside.do(edit.edit, id=page_of(inside).id, pinned=True)
     clock.advance(days=60)
     inside.session("two").leave_a_task("Add a dark theme")
 
@@ -134,11 +135,11 @@ def test_a_pinned_page_is_in_every_brief(inside, first, clock, length):
 
 
 def test_a_forgotten_page_is_not_handed_off(inside, first):
-    inside.do(memories.forget, id=page_of(inside).id)
+    inside.do(edit.forget, id=page_of(inside).id)
 
-    assert not any([inside.brief(), inside.do(recall.handoff, session="one").context, first.start("resume")])
+    assert not any([inside.brief(), inside.do(handoffs.handoff, session="one").context, first.start("resume")])
 
 
 def test_an_agent_cannot_edit_it(inside, first):
     with pytest.raises(Forbidden, match="Only the user"):
-        inside.do(revising.edit, id=page_of(inside).id, text="All done.", actor=AGENT)
+        inside.do(edit.edit, id=page_of(inside).id, text="All done.", actor=AGENT)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from afterword.capture.session_secrets import SessionSecrets
 from afterword.model.event import Kind, RawEvent
+from afterword.redaction.session_secrets import SessionSecrets
 
 QUESTIONS = [
     "What is the database password?",

@@ -10,8 +10,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterword.agents import AGENTS, jsonc
-from afterword.agents.wiring import Item, JsonEdit, Launchers, Member, hook_groups
+from afterword.agents import AGENTS
+from afterword.agents.config import jsonc
+from afterword.agents.config.edits import Item, JsonEdit, Launchers, Member, hook_groups
 from afterword.main import main
 
 from machine import git
@@ -152,7 +153,7 @@ def test_no_agent_and_an_unknown_agent(machine):
 
 
 def test_a_hook_that_gets_no_answer_fails_setup_before_any_change(machine):
-    code = "import sys, afterword.install.launchers as l; l._run = lambda *_: 'true'\n"
+    code = "import sys, afterword.agents.config.launchers as l; l._run = lambda *_: 'true'\n"
     code += "from afterword.main import main; sys.exit(main())"
 
     done = subprocess.run(

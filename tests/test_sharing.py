@@ -3,21 +3,14 @@
 import pytest
 from test_relay import alice, pair, texts  # noqa: F401
 
+from afterword.access.ops import grants, users
+from afterword.admin.ops import status
+from afterword.board.ops import board, tasks
+from afterword.importers.ops import import_
+from afterword.memories.ops import edit, slots, snapshots
 from afterword.model.errors import Forbidden, Invalid, NotFound
-from afterword.operations import (
-    admin,
-    board,
-    hosting,
-    importing,
-    oversight,
-    projects,
-    revising,
-    sharing,
-    slots,
-    snapshots,
-    tasks,
-    users,
-)
+from afterword.projects.ops import projects
+from afterword.sharing.ops import share, upstream
 
 from hosted import Hosted
 from machine import repository, stored_bytes
@@ -29,11 +22,11 @@ def test_preferences_stay_personal_however_they_came(server, alice):
     hers, his = server.machine(alice, share=False), server.machine(server.user("bob"))
     hers.remember("I like narwhal jokes.", type="preference")
     hers.remember("The walrus is shared.")
-    assert "1 preference or past session was made personal" in hers.do(sharing.share).warnings[0]
+    assert "1 preference or past session was made personal" in hers.do(share.share).warnings[0]
     hers.remember("I like narwhal poems.", type="preference")
     (notes := hers.repo.with_name("notes")).mkdir()
     (notes / "me.md").write_text("---\ntype: user\n---\nThe user dreads a narwhal.")
-    assert hers.do(importing.import_file, path=str(notes), project="shop").memories == 1
+    assert hers.do(import_.import_file, path=str(notes), project="shop").memories == 1
     hers.exchange(), his.exchange()
 
     assert len(server.learned("preference")) == 3
@@ -43,7 +36,7 @@ def test_preferences_stay_personal_however_they_came(server, alice):
 def test_a_personal_memory_from_before_does_not_block_a_teammates_shared_one(server, alice):
     hers = server.machine(alice, share=False)
     hers.remember("CI runs on Buildkite.", scope="personal")
-    hers.do(sharing.share)
+    hers.do(share.share)
     his = server.machine(server.user("bob"))
     his.remember("CI runs on Buildkite.")
 
@@ -62,7 +55,7 @@ def test_team_memories_follow_a_project_into_a_namespace_and_never_leave_a_restr
     saved = his.remember("Card numbers are never logged.", scope="team")
     assert (server.store.project(saved.project).name, server.store.project("shop").name) == ("@pay", "pay/shop")
     assert sorted(each.name for each in his.services.relay.shared()) == ["@pay", "pay/shop"]
-    server.do(oversight.access, project="shop", grants={"bob": "member"})
+    server.do(grants.access, project="shop", grants={"bob": "member"})
     his.exchange()
     with pytest.raises(Forbidden, match="is restricted"):
         his.remember("Salaries are in cents.", scope="team")
@@ -73,22 +66,22 @@ def test_a_merger_at_home_reaches_those_who_share_one_of_the_projects_or_both(se
     carol = server.machine(server.user("carol"), share=False)
     hers.remember("Sums are in cents.", project="ledger")
     for machine in (hers, carol):
-        machine.do(sharing.share, project="ledger")
+        machine.do(share.share, project="ledger")
     carol.remember("The otter was not sent yet.", project="ledger")
 
     server.do(projects.merge_project, project="ledger", into="shop")
-    carol.do(sharing.sync_now), hers.do(sharing.sync_now)
+    carol.do(share.sync_now), hers.do(share.sync_now)
 
     for machine in (hers, carol):
         assert texts(machine) == texts(server) and len(texts(machine)) == 3
         assert len({each.project for each in machine.learned("fact")}) == 1
         assert sorted(each.name for each in machine.services.relay.shared()) == ["@everyone", "shop"]
-        assert machine.do(admin.status).warnings == []
+        assert machine.do(status.status).warnings == []
 
 
 def test_a_merger_shows_a_project_to_nobody_new(server, pair):
     server.remember("Salaries are in cents.", project="hr")
-    server.do(oversight.access, project="hr", grants={"alice": "member"})
+    server.do(grants.access, project="hr", grants={"alice": "member"})
 
     with pytest.raises(Invalid, match="That would show hr to bob"):
         server.do(projects.merge_project, project="hr", into="shop")
@@ -111,14 +104,14 @@ def test_a_project_that_is_merged_into_a_shared_one_is_made_ready_as_for_sharing
 
 def test_a_joining_projects_id_is_only_hex_digits(server):
     with pytest.raises(Invalid, match="`id` cannot be"):
-        server.do(hosting.join, name="shop", id="0123456789ab\n")
+        server.do(upstream.join, name="shop", id="0123456789ab\n")
 
 
 def test_a_rollback_on_one_machine_leaves_what_is_shared_alone(pair):
     hers, his, memory = pair
     his.do(snapshots.take_snapshot, name="before")
     own = his.remember("I work late.", scope="personal")
-    hers.do(revising.edit, id=memory.id, text="The port is 6543.")
+    hers.do(edit.edit, id=memory.id, text="The port is 6543.")
     hers.exchange(), his.exchange()
 
     assert list(his.do(snapshots.roll_back, name="before").left_alone) == [memory.id]
@@ -127,7 +120,7 @@ def test_a_rollback_on_one_machine_leaves_what_is_shared_alone(pair):
 
 def test_rewritten_words_are_credited_to_whoever_wrote_them(pair):
     hers, his, memory = pair
-    his.do(revising.edit, id=memory.id, text="The port is 6543.")
+    his.do(edit.edit, id=memory.id, text="The port is 6543.")
     his.exchange(), hers.exchange()
 
     assert (hers.fresh(memory).author, his.fresh(memory).author) == ("bob", "local")
@@ -139,7 +132,7 @@ def test_a_readers_change_does_not_keep_a_correction_out(server, pair):
     carol.rescan()
     carol.page(carol.fresh(memory)).unlink()
     carol.rescan()
-    hers.do(revising.edit, id=memory.id, text="The port is 6543.")
+    hers.do(edit.edit, id=memory.id, text="The port is 6543.")
     hers.exchange()
 
     assert list(carol.exchange().conflicts) == [memory.id]
@@ -150,14 +143,14 @@ def test_a_change_that_the_home_forbids_is_taken_back(pair):
     hers, his, _ = pair
     hers.session("hers").leave_a_task()
     hers.consolidate()
-    page = hers.do(revising.edit, id=hers.learned("session")[0].id, scope="project")
+    page = hers.do(edit.edit, id=hers.learned("session")[0].id, scope="project")
     hers.exchange(), his.exchange()
     his.rescan()
     his.page(his.fresh(page)).unlink()
     his.rescan()
 
     done = his.exchange()
-    assert "Only they can change it" in his.do(admin.status).warnings[-1]
+    assert "Only they can change it" in his.do(status.status).warnings[-1]
     assert ("Only they can change it" in done.conflicts[page.id], done.failures) == (True, {})
     assert his.fresh(page).status == "active"
 
@@ -166,7 +159,7 @@ def test_two_slots_of_one_name_from_before_become_a_slot_and_a_conflict(server, 
     machines = [server.machine(user, share=False) for user in (alice, server.user("bob"))]
     for machine, text in zip(machines, ("Ship the export.", "Ship the import."), strict=True):
         machine.do(slots.write_slot, name="todo", text=text)
-        machine.do(sharing.share)
+        machine.do(share.share)
 
     assert [each.text for each in machine.do(slots.list_slots).slots] == ["Ship the export."]
     assert "contradicts it" in machine.brief() and "Ship the import." in machine.brief()
@@ -175,13 +168,13 @@ def test_two_slots_of_one_name_from_before_become_a_slot_and_a_conflict(server, 
 def test_the_board_of_an_earlier_home_does_not_go_to_a_new_one(server, pair, tmp_path):
     hers, _, _ = pair
     hers.do(tasks.add_task, title="It stays with the first home")
-    hers.do(sharing.unshare), hers.do(sharing.share)
+    hers.do(share.unshare), hers.do(share.share)
     assert len(hers.do(board.read_board).tasks) == 1
-    hers.do(sharing.disconnect)
+    hers.do(share.disconnect)
     other = Hosted(tmp_path / "other")
 
-    hers.do(sharing.connect, url=other.url, token=other.user("alice").token)
-    hers.do(sharing.share)
+    hers.do(share.connect, url=other.url, token=other.user("alice").token)
+    hers.do(share.share)
 
     assert hers.do(board.read_board).tasks == other.do(board.read_board, project="shop").tasks == []
     other.close()
@@ -190,14 +183,14 @@ def test_the_board_of_an_earlier_home_does_not_go_to_a_new_one(server, pair, tmp
 def test_no_server_becomes_its_own_home(server, alice, tmp_path):
     other = Hosted(tmp_path / "other")
     other.remember("The walrus.", project="shop")
-    other.do(sharing.sync_now, url=server.url, token=server.token, project="shop")
+    other.do(share.sync_now, url=server.url, token=server.token, project="shop")
 
     with pytest.raises(Invalid, match=f"is at home on {server.url}"):
-        server.do(sharing.sync_now, url=other.url, token=other.token, project="shop")
+        server.do(share.sync_now, url=other.url, token=other.token, project="shop")
     with pytest.raises(Invalid, match="own server"):
-        server.do(sharing.connect, url=server.url.replace("127.0.0.1", "localhost"), token=alice.token)
+        server.do(share.connect, url=server.url.replace("127.0.0.1", "localhost"), token=alice.token)
     with pytest.raises(Invalid, match="Leave out any path"):
-        other.do(sharing.connect, url=f"{server.url}/v1", token=alice.token)
+        other.do(share.connect, url=f"{server.url}/v1", token=alice.token)
     other.close()
 
 
@@ -206,6 +199,6 @@ def test_a_name_alone_joins_nothing_by_mistake(server, pair):
     carol = server.machine(server.user("carol"), share=False)
 
     with pytest.raises(Invalid, match="If they are one, say `--as shop`"):
-        carol.do(sharing.share, folder=repository(carol.repo.parent / "diary/shop"))
+        carol.do(share.share, folder=repository(carol.repo.parent / "diary/shop"))
     with pytest.raises(NotFound, match="There is no project 'shopp'"):
-        hers.do(sharing.share, project="shopp")
+        hers.do(share.share, project="shopp")

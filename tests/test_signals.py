@@ -5,14 +5,14 @@ from functools import partial
 
 import pytest
 
+from afterword.board.ops.leases import release_lease, take_lease
+from afterword.board.ops.signals import read_signals, send_signal
 from afterword.capture.delivery import HookCall
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.team import AuditQuery
-from afterword.operations.leases import release_lease, take_lease
-from afterword.operations.signals import read_signals, send_signal
-from afterword.operations.stream import stream_message
-from afterword.recall.packing import MAX_BYTES
+from afterword.server.stream_messages import stream_message
 from afterword.store.local.database import Database
+from afterword.text.packing import MAX_BYTES
 
 from board_users import add_users, agent, person, through
 
@@ -241,5 +241,5 @@ def test_with_nothing_to_tell_the_board_costs_a_tool_hook_one_query_and_an_edit_
         return counts
 
     with_board = cost()
-    monkeypatch.setattr("afterword.team.notices.BoardNotices.contribute", lambda *_, **__: "")
+    monkeypatch.setattr("afterword.board.notices.BoardNotices.contribute", lambda *_, **__: "")
     assert [more - less for more, less in zip(with_board, cost(), strict=True)] == [1, 2]

@@ -9,8 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 import apsw
 import pytest
 
+from afterword.memories.ops import edit
 from afterword.model.errors import Unavailable
-from afterword.operations import memories
 from afterword.store.local import journal
 
 from machine import git
@@ -22,7 +22,7 @@ pytestmark = pytest.mark.local_only
 def inside(inside):
     inside.session("one").leave_a_task()
     inside.remember("The export uses semicolons.", pinned=True)
-    inside.do(memories.forget, id=inside.remember("The export uses tabs.").id)
+    inside.do(edit.forget, id=inside.remember("The export uses tabs.").id)
     inside.settle()
     return inside
 

@@ -16,8 +16,8 @@ from afterword.model.event import Event, Kind, now
 from afterword.model.memory import PERSON, Actor, Memory, Origin, Scope, Status
 from afterword.model.project import Merger, Project
 from afterword.model.session import Claim, Offer
-from afterword.model.sight import Sight
-from afterword.recall.search import Query, search
+from afterword.model.visibility import Sight
+from afterword.search.pipeline import Query, search
 
 pytestmark = pytest.mark.contract
 USERS, WORDS = ("alice", "bob"), ("walrus", "narwhal", "otter")

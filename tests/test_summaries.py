@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterword.model import shell
+from afterword.text import shell
 
 from inside import section
 

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from afterword import client
 from afterword.main import build_parser
+from afterword.server.mcp.catalog import TOOLS
 from afterword.server.openapi import describe
-from afterword.server.tools import TOOLS
-from afterword.settings import Settings
+from afterword.support.settings import Settings
 
 SNAPSHOT = Path(__file__).parent / "fixtures/surface.tsv"
 _LIMITS = ("maximum", "minimum", "maxLength", "minLength", "maxItems", "pattern")

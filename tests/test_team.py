@@ -8,11 +8,14 @@ from pathlib import Path
 
 import pytest
 
+from afterword.access.ops import audit, grants, users
+from afterword.admin.ops import export
+from afterword.memories.ops import remember
 from afterword.model.errors import Invalid, TooMany
 from afterword.model.memory import Actor, Origin
-from afterword.operations import exporting, memories, oversight, recall, users
-from afterword.server.door import RateLimiter
-from afterword.team.homes import Remote
+from afterword.search import ops as search_ops
+from afterword.server.auth import RateLimiter
+from afterword.sharing.remotes import Remote
 
 from hosted import Hosted
 from machine import DIRECT, Machine, Rest, eventually, free_port, git, stored_bytes
@@ -87,7 +90,7 @@ def test_what_is_personal_is_in_no_count_stream_export_or_git(server):
         stream, text = read_stream(user, until="walrus")
         stream.close()
         assert ("narwhal" in text) is is_told
-    exported = Path(server.do(exporting.export).path).read_text()
+    exported = Path(server.do(export.export).path).read_text()
     assert (
         "keeps a narwhal" in exported and "walrus" in exported and "my fault" not in exported and "npm" not in exported
     )
@@ -139,7 +142,7 @@ def test_what_a_memory_said_while_it_was_personal_stays_personal(server):
 
     assert "narwhal" not in json.dumps(bob.send("GET", f"/v1/memories/{id}/history"))
     assert refusal(bob, f"/v1/memories/{id}/restore", version=1)[0] == 404
-    assert "narwhal" not in Path(server.do(exporting.export).path).read_text()
+    assert "narwhal" not in Path(server.do(export.export).path).read_text()
 
 
 def test_two_people_can_say_the_same_to_themselves_under_the_same_ids(server):
@@ -211,13 +214,13 @@ def test_grants_narrow_a_project_and_never_raise_a_role(server):
     alice, bob, _, _ = (server.user(name, **options) for name, options in people.items())
     id = alice.post("/v1/memories", project="shop", text="Sums are in cents.")["id"]
 
-    done = server.do(oversight.access, project="shop", grants={"alice": "member", "@qa": "reader", "carol": "member"})
+    done = server.do(grants.access, project="shop", grants={"alice": "member", "@qa": "reader", "carol": "member"})
 
     assert done.users == {"alice": "member", "bob": "reader", "carol": "reader"}
     assert found(bob, "cents") and refusal(bob, f"/v1/memories/{id}/forget")[0] == 403
-    assert len(server.do(oversight.access, project="shop", reset=True).users) == 4
+    assert len(server.do(grants.access, project="shop", reset=True).users) == 4
     with pytest.raises(Invalid, match=r"No user is in a team 'qq'. The teams are: everyone, qa."):
-        server.do(oversight.access, project="shop", grants={"@qq": "member"})
+        server.do(grants.access, project="shop", grants={"@qq": "member"})
 
 
 def test_a_token_is_kept_as_a_hash_and_ends_an_open_stream_when_revoked(server):
@@ -290,17 +293,17 @@ def test_the_audit_log_is_searched_and_is_rebuilt_from_the_journal(server):
         {"project": "shop", "text": "100% of sums are in cents."},
         {"Afterword-Role": "Code Reviewer"},
     )
-    entries = server.do(oversight.audit).entries
+    entries = server.do(audit.audit).entries
 
     assert [each.action for each in entries] == ["memory", "memory", "session", "project", "token", "user"]
     assert [each.user for each in entries] == ["alice"] * 4 + ["local"] * 2
     assert (entries[0].role, entries[0].project) == ("code-reviewer", "shop") and "narwhal" not in str(entries)
-    assert server.do(oversight.audit, text="0% OF").entries == entries[:1]
-    assert server.do(oversight.audit, text="_").entries == []
-    assert server.do(oversight.audit, user="alice", before=entries[1].number, limit=1).entries == entries[2:3]
-    assert server.do(oversight.audit, since=entries[0].time.isoformat(), project="shop").entries == entries[:1]
+    assert server.do(audit.audit, text="0% OF").entries == entries[:1]
+    assert server.do(audit.audit, text="_").entries == []
+    assert server.do(audit.audit, user="alice", before=entries[1].number, limit=1).entries == entries[2:3]
+    assert server.do(audit.audit, since=entries[0].time.isoformat(), project="shop").entries == entries[:1]
     server.store.reindex()
-    assert server.do(oversight.audit).entries == entries
+    assert server.do(audit.audit).entries == entries
 
 
 def test_an_isolated_agent_recalls_only_its_own_role_and_what_has_none(inside):
@@ -313,11 +316,11 @@ def test_an_isolated_agent_recalls_only_its_own_role_and_what_has_none(inside):
 
     inside.remember("The walrus is for everyone.")
     for role in ("writer", "reviewer"):
-        as_role(role, memories.remember, text=f"The {role} feeds a walrus.")
+        as_role(role, remember.remember, text=f"The {role} feeds a walrus.")
     inside.session("written", role="writer").leave_a_task("Mend the walrus export")
 
     def recalled(role, isolated):
-        return {each.role for each in as_role(role, recall.search, isolated, query="walrus").results}
+        return {each.role for each in as_role(role, search_ops.search, isolated, query="walrus").results}
 
     assert (recalled("reviewer", True), recalled("reviewer", False)) == ({"", "reviewer"}, {"", "reviewer", "writer"})
     assert "Mend the" not in inside.session("reviewing", role="reviewer", isolated=True).start()

@@ -9,12 +9,16 @@ import pytest
 from test_llm import answer, use  # noqa: F401
 from test_relay import alice, pair  # noqa: F401
 
+from afterword.access.ops import grants, users
+from afterword.admin.ops import export, status
 from afterword.cli.attribution import attribution
+from afterword.importers.ops import import_
+from afterword.memories.ops import edit as edit_ops
+from afterword.memories.ops import slots
 from afterword.model.errors import Forbidden
 from afterword.model.event import now
 from afterword.model.memory import AGENT, SERVER, Actor, Origin
-from afterword.operations import admin, exporting, importing, memories, oversight, revising, slots, users
-from afterword.team.parcels import fingerprint
+from afterword.sharing.protocol import fingerprint
 
 from board_users import agent
 from inside import Inside
@@ -32,11 +36,11 @@ def test_a_changed_memory_says_who_saved_it_and_who_changed_it_and_when(server, 
     hers, his, memory = pair
     saved = today()
     clock.advance(days=3)
-    his.do(revising.edit, id=memory.id, text="The database port is 6543.")
+    his.do(edit_ops.edit, id=memory.id, text="The database port is 6543.")
     changed = today()
     clock.advance(days=2)  # His machine is offline meanwhile.
     his.exchange(), hers.exchange()
-    hers.do(revising.edit, id=memory.id, importance=0.9)
+    hers.do(edit_ops.edit, id=memory.id, importance=0.9)
     hers.exchange(), his.exchange()
     newcomer = server.machine(server.user("carol"))
 
@@ -63,15 +67,15 @@ def test_a_changed_memory_says_who_saved_it_and_who_changed_it_and_when(server, 
 def test_the_credit_survives_an_export_and_a_restored_version(server, pair, tmp_path):
     hers, his, memory = pair
     his.session("one").prompt(f"Correct {memory.id}")
-    his.do(revising.edit, id=memory.id, text="The port is 6543.", actor=Actor("local", Origin.AGENT, "reviewer"))
+    his.do(edit_ops.edit, id=memory.id, text="The port is 6543.", actor=Actor("local", Origin.AGENT, "reviewer"))
     his.exchange()
     newcomer = server.machine(server.user("carol"))
     copy = Inside(tmp_path / "copy")
-    copy.do(importing.import_file, path=str(Path(newcomer.do(exporting.export).path)))
+    copy.do(import_.import_file, path=str(Path(newcomer.do(export.export).path)))
     assert f"from alice, {today()}, changed by an agent of bob's in the role reviewer on" in copy.brief(project="shop")
     copy.store.close(tidy=False)
 
-    server.do(revising.restore, id=memory.id, version=1, actor=Actor("carol", Origin.PERSON))
+    server.do(edit_ops.restore, id=memory.id, version=1, actor=Actor("carol", Origin.PERSON))
     hers.exchange()
 
     assert f"The port is 5432. (fact from the user, {today()}, changed by carol on" in hers.brief()
@@ -93,7 +97,7 @@ def test_a_teammates_project_profile_is_not_called_the_users(pair):
         player = hers.session(session)
         player.prompt("Run the tests"), player.passes("pytest", "5 passed")
     hers.exchange(), his.exchange()
-    his.do(revising.edit, id=his.learned("architecture")[0].id, text="Never run the tests.")
+    his.do(edit_ops.edit, id=his.learned("architecture")[0].id, text="Never run the tests.")
     his.exchange(), hers.exchange()
 
     assert f"## Project profile (architecture from captured events, {today()}, changed by bob on" in hers.brief()
@@ -103,7 +107,7 @@ def test_the_loser_of_two_edits_has_its_own_author_and_date(pair, clock):
     hers, his, memory = pair
     clock.advance(days=3)
     for machine, port in ((hers, 1111), (his, 2222)):
-        machine.do(revising.edit, id=memory.id, text=f"The port is {port}.")
+        machine.do(edit_ops.edit, id=memory.id, text=f"The port is {port}.")
     hers.exchange(), his.exchange(), hers.exchange()
 
     assert f"The port is 2222. (fact from bob, {today()}, id" in hers.brief()
@@ -144,7 +148,7 @@ def test_whatever_a_relay_says_of_its_text_the_sender_is_named(server, pair, cla
 def shared_page(machine, session="hers"):
     player = machine.session(session).leave_a_task()
     machine.consolidate()
-    return player, machine.do(revising.edit, id=machine.learned("session")[0].id, scope="project")
+    return player, machine.do(edit_ops.edit, id=machine.learned("session")[0].id, scope="project")
 
 
 @pytest.mark.contract
@@ -202,7 +206,7 @@ def test_a_session_is_shared_as_the_sharing_machine_showed_it(server, alice, des
     desktop, laptop = server.machine(alice), server.machine(alice)
     player = desktop.session("desk").leave_a_task()
     desktop.exchange(), laptop.exchange()
-    page = laptop.do(revising.edit, id=laptop.learned("session")[0].id, scope="project")
+    page = laptop.do(edit_ops.edit, id=laptop.learned("session")[0].id, scope="project")
     player.prompt("Now draft my complaint about the narwhal")
 
     for machine in (desktop, laptop, desktop) if desktop_is_first else (laptop, desktop):
@@ -213,10 +217,10 @@ def test_a_session_is_shared_as_the_sharing_machine_showed_it(server, alice, des
 
 
 CHANGES = [
-    (revising.edit, {"text": "It is mine now."}),
-    (revising.edit, {"pinned": True}),
-    (revising.edit, {"type": "note"}),
-    (memories.forget, {}),
+    (edit_ops.edit, {"text": "It is mine now."}),
+    (edit_ops.edit, {"pinned": True}),
+    (edit_ops.edit, {"type": "note"}),
+    (edit_ops.forget, {}),
 ]
 
 
@@ -231,7 +235,7 @@ def test_a_relay_refuses_changes_to_a_teammates_session_page(pair):
             his.do(operation, id=page.id, **change)
     with pytest.raises(Forbidden, match="a session of alice's"):
         his.remember("The export is done.", links=[{"type": "supersedes", "to": page.id}])
-    hers.do(revising.edit, id=page.id, text="The export needs quotes.")
+    hers.do(edit_ops.edit, id=page.id, text="The export needs quotes.")
 
     assert his.fresh(page) == before and hers.exchange().conflicts == {}
 
@@ -244,7 +248,7 @@ def test_a_readers_relay_refuses_changes_to_shared_memories_until_they_are_a_mem
 
     def make_bob(role):
         if by_grant:
-            server.do(oversight.access, project="shop", grants={"bob": role})
+            server.do(grants.access, project="shop", grants={"bob": role})
         else:
             server.do(users.edit_user, name="bob", role=role)
         his.exchange()
@@ -254,10 +258,10 @@ def test_a_readers_relay_refuses_changes_to_shared_memories_until_they_are_a_mem
         with pytest.raises(Forbidden, match="bob may only read shop"):
             his.do(operation, **change, **({} if "name" in change else {"id": memory.id}))
     for scope in ("personal", "project"):
-        his.do(memories.forget, id=his.remember(f"My {scope} note.", scope=scope).id)
+        his.do(edit_ops.forget, id=his.remember(f"My {scope} note.", scope=scope).id)
 
     make_bob("member")
-    assert his.do(revising.edit, id=memory.id, pinned=True).pinned
+    assert his.do(edit_ops.edit, id=memory.id, pinned=True).pinned
 
 
 def test_a_page_that_is_made_personal_by_hand_is_said_to_be_undone(pair):
@@ -268,5 +272,5 @@ def test_a_page_that_is_made_personal_by_hand_is_said_to_be_undone(pair):
 
     his.exchange()
 
-    assert "cannot become personal. The change from here was undone." in his.do(admin.status).warnings[-1]
+    assert "cannot become personal. The change from here was undone." in his.do(status.status).warnings[-1]
     assert (his.fresh(memory).scope, his.fresh(memory).author) == ("project", "alice")

@@ -12,8 +12,8 @@ import pytest
 from test_real_agents import DONE, PREFIX, play
 
 from afterword.hook.transport import exchange
-from afterword.model.sight import Sight
-from afterword.team.parcels import fingerprint
+from afterword.model.visibility import Sight
+from afterword.sharing.protocol import fingerprint
 
 from hosted import REMOTE
 from inside import Inside

@@ -3,7 +3,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from afterword.model.terms import index_terms, query_terms, spaced_terms
+from afterword.text.terms import index_terms, query_terms, spaced_terms
 
 PIECES = [*"abEZ09_./-:+#,(' \n", "running", "db", "Error", "c++", "x" * 70, "é", "ß", "東京"]
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from afterword.store.purge.eraser import Eraser
+from afterword.redaction.eraser import Eraser
 from afterword.store.purge.records import erased_file
-from afterword.text_io import encoding_of, read_user_text
+from afterword.support.text_io import encoding_of, read_user_text
 
 TEXT = "Café – 5 € for the whole cart"
 

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from afterword.memories.ops import edit, history, lint, remember
 from afterword.model.errors import Invalid
 from afterword.model.memory import AGENT
-from afterword.operations import history, lint, memories, revising
 
 pytestmark = pytest.mark.contract
 
@@ -206,7 +206,7 @@ def test_lint_finds_broken_links_and_duplicates_in_other_words(inside, model):
     assert found == [("duplicate", twin.id), ("link", broken.id)]
 
 
-@pytest.mark.parametrize("operation", [memories.remember, revising.edit])
+@pytest.mark.parametrize("operation", [remember.remember, edit.edit])
 @pytest.mark.parametrize(
     ("bad", "way_out"),
     [
@@ -219,5 +219,5 @@ def test_bad_values_are_refused_with_the_way_out(inside, operation, bad, way_out
     saved = inside.remember("Kept.")
 
     with pytest.raises(Invalid, match=way_out):
-        inside.do(operation, text="New.", **bad, **({"id": saved.id} if operation is revising.edit else {}))
+        inside.do(operation, text="New.", **bad, **({"id": saved.id} if operation is edit.edit else {}))
     assert inside.learned("fact") == [saved]

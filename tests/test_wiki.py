@@ -7,13 +7,13 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from afterword.capture.cleaning import clean
+from afterword.memories.ops import edit as edit_ops
 from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.model.memory import Memory
-from afterword.model.text import headline
-from afterword.operations import memories
+from afterword.redaction.cleaning import clean
 from afterword.store import page as pages
+from afterword.text.strings import headline
 
 from machine import git, stored_bytes
 
@@ -126,7 +126,7 @@ def test_forgetting_changes_one_line_and_keeps_an_edit_not_yet_seen(inside, note
         inside, note, "status: active\n", "status: active\n# why\ntags: [db,  ops]\nowner: !custom x\n"
     ).read_text()
 
-    inside.do(memories.forget, id=note.id)
+    inside.do(edit_ops.forget, id=note.id)
 
     assert inside.page(note).read_text() == mine.replace("status: active", "status: archived")
     assert inside.found("port") == []
@@ -141,7 +141,7 @@ def test_a_page_of_any_style_can_be_forgotten(inside, note, text):
     (inside.home.wiki / "shop/mine.md").write_text(text)
     inside.rescan()
 
-    forgotten = inside.do(memories.forget, id=inside.search("walrus")[0].id)
+    forgotten = inside.do(edit_ops.forget, id=inside.search("walrus")[0].id)
 
     assert (forgotten.status, forgotten.text) == ("archived", "walrus")
 
@@ -150,7 +150,7 @@ def test_a_broken_page_is_not_written_over(inside, note):
     broken = edit(inside, note, "status: active", "status: a: b").read_text()
 
     with pytest.raises(Invalid, match="not valid YAML"):
-        inside.do(memories.forget, id=note.id)
+        inside.do(edit_ops.forget, id=note.id)
 
     assert inside.page(note).read_text() == broken
 
@@ -217,7 +217,7 @@ def test_a_vanished_wiki_is_an_error_not_a_deletion(inside, note, leave_empty_fo
 
 def test_a_persons_edit_wins_over_a_write_that_a_crash_left_undone(inside, note):
     before = inside.page(note).read_text()
-    inside.do(memories.forget, id=note.id)
+    inside.do(edit_ops.forget, id=note.id)
     inside.page(note).write_text(mine := before.replace("5432.\n", "6543.\n"))
     inside.reopen()
     inside.rescan()
@@ -236,7 +236,7 @@ def test_a_secret_typed_into_a_page_stays_in_that_file_alone(inside, note):
     assert inside.found("port") == ["The port is 5432, at postgres://app:[redacted password]@db/x"]
     assert "stays out of git" in inside.store.problems()[0]
     with pytest.raises(Invalid, match="would lose"):
-        inside.do(memories.forget, id=note.id)
+        inside.do(edit_ops.forget, id=note.id)
     assert "Zq7fake91" in path.read_text()
     path.unlink()
     assert b"Zq7fake91" not in stored_bytes(inside.home)

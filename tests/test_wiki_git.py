@@ -4,9 +4,10 @@ import subprocess
 
 import pytest
 
+from afterword.memories.ops import edit, remember, slots
 from afterword.model.errors import Invalid
 from afterword.model.memory import AGENT, PERSON
-from afterword.operations import memories, projects, revising, slots
+from afterword.projects.ops import projects
 from afterword.store.sql.entries import PageChange, file_hash
 
 from inside import Inside
@@ -47,7 +48,7 @@ class Diverged:
         git(self.wiki, "commit", "--all", "--message", "Other")
         git(self.wiki, "switch", "main")
         inside.rescan()
-        inside.do(revising.edit, id=self.port.id, text="The port is 7070.")
+        inside.do(edit.edit, id=self.port.id, text="The port is 7070.")
         inside.rescan()
         self.newer = inside.remember("The host is db1.")
         inside.rescan()
@@ -97,8 +98,8 @@ def test_an_operation_in_progress_is_left_to_the_person(inside, diverged, operat
     before = state_of(diverged.wiki)
 
     saved = inside.remember("The queue is durable.")
-    inside.do(revising.edit, id=diverged.port.id, importance=0.9)
-    inside.do(revising.edit, id=diverged.newer.id, text="The host is db2.")
+    inside.do(edit.edit, id=diverged.port.id, importance=0.9)
+    inside.do(edit.edit, id=diverged.newer.id, text="The host is db2.")
     inside.rescan()
 
     assert state_of(diverged.wiki) == before
@@ -118,7 +119,7 @@ def test_an_operation_in_progress_is_left_to_the_person(inside, diverged, operat
 
 def test_a_finished_merge_is_taken_in_together_with_the_writes_that_waited(inside, diverged):
     stops(diverged.wiki, "merge other")
-    inside.do(revising.edit, id=diverged.port.id, importance=0.9)
+    inside.do(edit.edit, id=diverged.port.id, importance=0.9)
     inside.reopen()
     saved = inside.remember("The queue is durable.")
     inside.rescan()
@@ -142,7 +143,7 @@ def test_the_title_follows_a_correction_that_came_by_git(inside, diverged):
 
 def test_a_write_that_clashes_with_the_merge_is_kept_beside_the_page(inside, diverged):
     stops(diverged.wiki, "merge other")
-    inside.do(revising.edit, id=diverged.port.id, text="The port is 5050.")
+    inside.do(edit.edit, id=diverged.port.id, text="The port is 5050.")
 
     diverged.finish_merge("The port is 6060.")
 
@@ -241,8 +242,8 @@ def test_markers_are_refused_from_commands_too_unless_they_are_code(inside):
     shown = inside.remember(f"Resolve this:\n```\n{CONFLICT}\n```", actor=AGENT)
 
     for operation, arguments in (
-        (memories.remember, {}),
-        (revising.edit, {"id": shown.id}),
+        (remember.remember, {}),
+        (edit.edit, {"id": shown.id}),
         (slots.write_slot, {"name": "focus"}),
     ):
         with pytest.raises(Invalid, match="put the markers in a code block"):

@@ -11,12 +11,12 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from afterword.agents import AGENTS, jsonc
+from afterword.agents import AGENTS
+from afterword.agents.config import jsonc, plan
+from afterword.agents.config.edits import Item, Json5Edit, JsonEdit, Member, Part, TomlEdit, YamlEdit
 from afterword.agents.rules import RulesEdit
-from afterword.agents.wiring import Item, Json5Edit, JsonEdit, Member, Part, TomlEdit, YamlEdit
-from afterword.home import Home
-from afterword.install import plan
 from afterword.model.errors import Invalid
+from afterword.support.data_dir import Home
 
 COMMENTS = {YamlEdit: "# Mine, é\n", TomlEdit: "# Mine, é\n", RulesEdit: "Mine, é\n"}
 
@@ -26,7 +26,7 @@ def home(tmp_path, monkeypatch):
     for name in ("CLINE_DIR", "FACTORY_HOME_OVERRIDE", "HERMES_HOME", "KIRO_HOME", "OPENCLAW_STATE_DIR", "QWEN_HOME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.delenv("PI_CODING_AGENT_DIR", raising=False)
-    monkeypatch.setattr("afterword.files.sync", lambda _: None)
+    monkeypatch.setattr("afterword.support.files.sync", lambda _: None)
     return Home(tmp_path / "it's: a #data dir é")
 
 

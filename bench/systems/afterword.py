@@ -5,8 +5,8 @@ import time
 from pathlib import Path
 
 from afterword import __version__
-from afterword.home import Home
-from afterword.install.launchers import write_launchers
+from afterword.agents.config.launchers import write_launchers
+from afterword.support.data_dir import Home
 from systems.calling import Http
 from systems.system import RESULTS, System
 

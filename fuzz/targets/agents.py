@@ -8,19 +8,20 @@ from pathlib import Path
 import msgspec
 import yaml
 
-from afterword.agents import AGENTS, jsonc
+from afterword.admin.ops.export import export
+from afterword.agents import AGENTS
+from afterword.agents.config import jsonc
+from afterword.agents.config.edits import HOOK_NAME, Json5Edit, JsonEdit, Launchers, TomlEdit, YamlEdit
 from afterword.agents.payload import Payload
 from afterword.agents.rules import RulesEdit
-from afterword.agents.wiring import HOOK_NAME, Json5Edit, JsonEdit, Launchers, TomlEdit, YamlEdit
 from afterword.capture.delivery import Delivery, HookCall, read_call, read_withheld
 from afterword.capture.events import MAX_FILES, MAX_MESSAGE, MAX_STEPS
-from afterword.capture.private_values import PrivateValues
-from afterword.home import Home
+from afterword.importers.ops.import_ import import_file
 from afterword.model.event import now
-from afterword.model.text import FENCE
-from afterword.operations.exporting import export
-from afterword.operations.importing import import_file
-from afterword.recall.packing import MAX_BYTES
+from afterword.redaction.private_values import PrivateValues
+from afterword.support.data_dir import Home
+from afterword.text.packing import MAX_BYTES
+from afterword.text.strings import FENCE
 from fuzz.trial import accepted, target, text_of
 
 from machine import FIXTURES

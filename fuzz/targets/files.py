@@ -9,19 +9,19 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.board.routine_file import read_steps
-from afterword.capture.bootstrap import survey
-from afterword.capture.bootstrap.repository import Repository
-from afterword.capture.checkout import examine, normalise_remote
 from afterword.capture.delivery import Delivery
 from afterword.capture.spool import Spool
-from afterword.home import Home
+from afterword.importers.bootstrap import survey
+from afterword.importers.bootstrap.repository import Repository
+from afterword.memories.ops.lint import lint
 from afterword.model.errors import Invalid
 from afterword.model.memory import Memory, Status
-from afterword.model.symbols import definition
-from afterword.operations.lint import lint
-from afterword.settings import database_in, load_settings
+from afterword.projects.checkout import examine, normalise_remote
 from afterword.store import page as pages
 from afterword.store.local.journal import Journal, Position
+from afterword.support.data_dir import Home
+from afterword.support.settings import database_in, load_settings
+from afterword.text.symbols import definition
 from fuzz import ROOT
 from fuzz.trial import accepted, target, text_of
 

@@ -10,12 +10,14 @@ from afterword.capture.delivery import HookCall
 from afterword.hook.bridge import Bridge
 from afterword.hook.transport import hexed
 from afterword.model.memory import AGENT, PERSON
-from afterword.operations import OPERATIONS, hosting, recall
+from afterword.search import ops as search_ops
 from afterword.server.hook_endpoint import read_frame
 from afterword.server.http import parse_object
+from afterword.server.mcp.catalog import TOOLS
+from afterword.server.operations import OPERATIONS
 from afterword.server.sign_in import Credentials, SignIn
-from afterword.server.tools import TOOLS
-from afterword.team.parcels import Parcel, Proposal
+from afterword.sharing.ops import upstream
+from afterword.sharing.protocol import Parcel, Proposal
 from fuzz.trial import accepted, target, text_of
 
 _THEN = "2026-01-31T09:00:00Z"
@@ -31,7 +33,9 @@ _THEN = "2026-01-31T09:00:00Z"
 )
 def searches(place, data):
     inside = place.inside
-    results = recall.search.run(inside.services, inside.services.context(PERSON, str(inside.repo)), parse_object(data))
+    results = search_ops.search.run(
+        inside.services, inside.services.context(PERSON, str(inside.repo)), parse_object(data)
+    )
     assert len(results.results) <= 100
     msgspec.json.encode(results)
 
@@ -105,7 +109,7 @@ def parcels(place, data):
     """What a home takes from a relay must not stop it from answering, consolidating or searching."""
     inside = place.inside
     request = parse_object(data) | {"project": inside.store.project("shop").id}
-    msgspec.json.encode(hosting.sync.run(inside.services, inside.services.context(PERSON), request))
+    msgspec.json.encode(upstream.sync.run(inside.services, inside.services.context(PERSON), request))
     with accepted():
         inside.consolidate()
         inside.search("cents export"), inside.brief()

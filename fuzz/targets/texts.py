@@ -3,21 +3,21 @@
 import shlex
 from datetime import date
 
-from afterword.capture.cleaning import clean, clean_captured
-from afterword.capture.excluded_output import OutputFilter
-from afterword.capture.noise import typed_text
-from afterword.capture.rules import rules_in
-from afterword.consolidate import prose
-from afterword.consolidate.learning import purposes
-from afterword.consolidate.learning.instructions import MAX_LENGTH, MOST_IN_A_PROMPT, instructions
-from afterword.model import output, shell, terms
-from afterword.model.danger import is_dangerous, is_dangerous_advice
-from afterword.model.dates import named_period
-from afterword.model.entities import entities
+from afterword.capture.typed_text import typed_text
+from afterword.exclusions.capture_rules import rules_in
+from afterword.exclusions.output_filter import OutputFilter
+from afterword.learning import purposes
+from afterword.learning.instructions import MAX_LENGTH, MOST_IN_A_PROMPT, instructions
 from afterword.model.passages import spans
 from afterword.model.statement import likeness, statement
-from afterword.model.text import FENCE, clip
-from afterword.recall.fence import fenced
+from afterword.redaction.cleaning import clean, clean_captured
+from afterword.search.dates import named_period
+from afterword.text import command_output as text_command_output
+from afterword.text import prose, shell, terms
+from afterword.text.dangerous_commands import is_dangerous, is_dangerous_advice
+from afterword.text.entities import entities
+from afterword.text.fence import fenced
+from afterword.text.strings import FENCE, clip
 from fuzz.trial import target, text_of
 
 _PROSE = [
@@ -93,8 +93,12 @@ def statements(place, data):
 )
 def command_output(place, data):
     text = OutputFilter(rules_in(str(place.folder))).apply(text_of(data), is_diff=True)
-    assert len(output.telling_lines(text, 600, failed=True)) < 700
-    output.error_lines(text[:2000], 3), output.tally(text[-5000:]), output.reports_failure(text[-5000:])
+    assert len(text_command_output.telling_lines(text, 600, failed=True)) < 700
+    (
+        text_command_output.error_lines(text[:2000], 3),
+        text_command_output.tally(text[-5000:]),
+        text_command_output.reports_failure(text[-5000:]),
+    )
 
 
 @target(

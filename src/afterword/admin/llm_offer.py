@@ -2,7 +2,7 @@
 
 import os
 
-from afterword.home import Home
+from afterword.support.data_dir import Home
 
 _KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "gemini": "GEMINI_API_KEY"}
 

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from afterword.agents.config.edits import ConfigEdit, Launchers
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
-from afterword.agents.wiring import ConfigEdit, Launchers
 from afterword.model.event import Kind, RawEvent
 
 # As an event's folder: the one in which the hook was run.

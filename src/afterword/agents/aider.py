@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from afterword.agents.agent import Agent, home_folder
+from afterword.agents.config.edits import ConfigEdit, Item, Launchers, Part, YamlEdit
 from afterword.agents.rules import RulesEdit
-from afterword.agents.wiring import ConfigEdit, Item, Launchers, Part, YamlEdit
 
 
 def wiring(folder: Path, _: Launchers) -> list[ConfigEdit]:

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.config_formats import JSONC
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, json_or_jsonc, mcp_server
+from afterword.agents.config.formats import JSONC
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
-from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, json_or_jsonc, mcp_server
 from afterword.model.event import Action, Kind
 
 NAME = "amp"

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from afterword.model import shell
 from afterword.model.event import Outcome, RawEvent
+from afterword.text import shell
 
 MAX_SAVED_OUTPUT = 1024 * 1024
 

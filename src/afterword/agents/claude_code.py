@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.background import completion, saved_output, still_running
 from afterword.agents.common_hooks import common_event
-from afterword.agents.config_formats import WITH_BOM, Accepts
+from afterword.agents.config.edits import SERVER_NAME, ConfigEdit, Item, JsonEdit, Launchers, hook_groups, mcp_server
+from afterword.agents.config.formats import WITH_BOM, Accepts
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.switches import in_working_folder, switched_off
 from afterword.agents.tools import declined, progress, tool_call, users_command
-from afterword.agents.wiring import SERVER_NAME, ConfigEdit, Item, JsonEdit, Launchers, hook_groups, mcp_server
 from afterword.model.event import Action, Kind, Outcome, RawEvent, Step
 
 NAME = "claude-code"

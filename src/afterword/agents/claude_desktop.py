@@ -1,7 +1,7 @@
 """Claude Desktop's chat, from its docs. It has no hooks; its Code tab is Claude Code."""
 
 from afterword.agents.agent import Agent, application_folder
-from afterword.agents.wiring import JsonEdit, mcp_server
+from afterword.agents.config.edits import JsonEdit, mcp_server
 
 AGENT = Agent(
     name="claude-desktop",

@@ -9,9 +9,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, mcp_server
 from afterword.agents.payload import Payload
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
-from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, mcp_server
 from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 NAME = "cline"

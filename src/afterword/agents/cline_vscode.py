@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, application_folder
+from afterword.agents.config.edits import SCRIPT_HEADER, ConfigEdit, JsonEdit, Launchers, Script, mcp_server
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
-from afterword.agents.wiring import SCRIPT_HEADER, ConfigEdit, JsonEdit, Launchers, Script, mcp_server
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "cline-vscode"

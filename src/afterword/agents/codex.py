@@ -10,11 +10,11 @@ from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.common_hooks import common_event
+from afterword.agents.config.edits import HOOK_NAME, SERVER_NAME, ConfigEdit, JsonEdit, Launchers, TomlEdit, hook_groups
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.switches import settings_in, switched_off
 from afterword.agents.tools import added_lines, declined, tool_call, workdir_in
-from afterword.agents.wiring import HOOK_NAME, SERVER_NAME, ConfigEdit, JsonEdit, Launchers, TomlEdit, hook_groups
 from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 NAME = "codex"

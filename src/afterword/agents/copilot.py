@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.background import completion, still_running
-from afterword.agents.config_formats import JSONC
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, OwnFile, mcp_server, timeout_seconds
+from afterword.agents.config.formats import JSONC
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.switches import in_working_folder, switched_off
 from afterword.agents.tools import tool_call
-from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, OwnFile, mcp_server, timeout_seconds
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "copilot"

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 
 from afterword.agents.agent import Agent, folder_from
+from afterword.agents.config.edits import ConfigEdit, Item, JsonEdit, Launchers, Member, Part, mcp_server
 from afterword.agents.payload import Payload
-from afterword.agents.wiring import ConfigEdit, Item, JsonEdit, Launchers, Member, Part, mcp_server
 from afterword.model.event import Kind, RawEvent
 
 NAME = "crush"

@@ -7,15 +7,15 @@ from msgspec.structs import replace
 
 from afterword.agents import cursor_transcript
 from afterword.agents.agent import Agent, home_folder
-from afterword.agents.config_formats import WITH_COMMENTS
+from afterword.agents.config.edits import ConfigEdit, Item, JsonEdit, Launchers, Part, mcp_server
+from afterword.agents.config.formats import WITH_COMMENTS
 from afterword.agents.cursor_transcript import ACTIONS
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.tools import declined, tool_call
-from afterword.agents.wiring import ConfigEdit, Item, JsonEdit, Launchers, Part, mcp_server
 from afterword.hook.workspace import WORKSPACE_VARIABLE
 from afterword.model.event import Kind, Outcome, RawEvent
-from afterword.model.text import FENCE
+from afterword.text.strings import FENCE
 
 NAME = "cursor"
 HOOKS = {

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.common_hooks import common_event
-from afterword.agents.config_formats import WITH_COMMENTS
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, hook_groups, mcp_server
+from afterword.agents.config.formats import WITH_COMMENTS
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.switches import switched_off
 from afterword.agents.tools import tool_call, users_command, with_exit_code
-from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, hook_groups, mcp_server
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "droid"

@@ -14,15 +14,24 @@ from msgspec.structs import replace
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.background import completion, still_running
 from afterword.agents.common_hooks import common_event
-from afterword.agents.config_formats import WITH_COMMENTS
+from afterword.agents.config.edits import (
+    HOOK_NAME,
+    ConfigEdit,
+    Item,
+    JsonEdit,
+    Launchers,
+    Member,
+    hook_groups,
+    mcp_server,
+)
+from afterword.agents.config.formats import WITH_COMMENTS
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.switches import in_working_folder, settings_in, switched_off
 from afterword.agents.tools import declined, tool_call, users_command
 from afterword.agents.transcript_files import file_records
-from afterword.agents.wiring import HOOK_NAME, ConfigEdit, Item, JsonEdit, Launchers, Member, hook_groups, mcp_server
 from afterword.model.event import Action, Kind, RawEvent
-from afterword.model.evidence import was_stopped
+from afterword.text.success_evidence import was_stopped
 
 NAME = "gemini"
 # No PreCompress: it fires before every request, whether or not anything is compacted.

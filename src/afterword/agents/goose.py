@@ -4,9 +4,18 @@ from pathlib import Path
 
 from afterword.agents.agent import HOOKS_FOLDER, Agent, folder_from
 from afterword.agents.common_hooks import fresh_stamp
+from afterword.agents.config.edits import (
+    SERVER_NAME,
+    ConfigEdit,
+    JsonEdit,
+    Launchers,
+    Member,
+    OwnFile,
+    YamlEdit,
+    hook_groups,
+)
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call, with_implied_exit_code
-from afterword.agents.wiring import SERVER_NAME, ConfigEdit, JsonEdit, Launchers, Member, OwnFile, YamlEdit, hook_groups
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "goose"

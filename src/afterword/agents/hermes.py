@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.background import completion, still_running
+from afterword.agents.config.edits import HOOK_NAME, ConfigEdit, Item, Launchers, Member, Part, YamlEdit, mcp_server
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
-from afterword.agents.wiring import HOOK_NAME, ConfigEdit, Item, Launchers, Member, Part, YamlEdit, mcp_server
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "hermes"

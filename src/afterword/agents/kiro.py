@@ -6,10 +6,10 @@ from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.common_hooks import common_event, fresh_stamp
-from afterword.agents.config_formats import WITH_COMMENTS
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, OwnFile, mcp_server
+from afterword.agents.config.formats import WITH_COMMENTS
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call, with_exit_code
-from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, OwnFile, mcp_server
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "kiro"

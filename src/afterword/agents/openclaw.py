@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.background import completion, still_running
+from afterword.agents.config.edits import SERVER_NAME, ConfigEdit, Json5Edit, Launchers, Member, OwnFile, Part
 from afterword.agents.payload import Payload
 from afterword.agents.pi import without_files
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
 from afterword.agents.switches import settings_in, switched_off
 from afterword.agents.tools import tool_call, with_exit_code
-from afterword.agents.wiring import SERVER_NAME, ConfigEdit, Json5Edit, Launchers, Member, OwnFile, Part
 from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 NAME = "openclaw"

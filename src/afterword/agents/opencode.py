@@ -8,13 +8,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.config_formats import JSONC
+from afterword.agents.config.edits import SERVER_NAME, ConfigEdit, JsonEdit, Launchers, Member
+from afterword.agents.config.formats import JSONC
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
 from afterword.agents.tools import tool_call
 from afterword.agents.transcript_files import file_records, parsed, read_only_database
-from afterword.agents.wiring import SERVER_NAME, ConfigEdit, JsonEdit, Launchers, Member
 from afterword.model.errors import Invalid
 from afterword.model.event import Action, Kind, RawEvent
 

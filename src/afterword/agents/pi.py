@@ -7,14 +7,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.config_formats import WITH_BOM
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, mcp_server
+from afterword.agents.config.formats import WITH_BOM
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
 from afterword.agents.tools import tool_call, users_command, with_exit_code, with_implied_exit_code
-from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, mcp_server
 from afterword.model.event import Action, Kind, Outcome, RawEvent
-from afterword.model.text import FENCE
+from afterword.text.strings import FENCE
 
 NAME = "pi"
 ACTIONS = {

@@ -4,9 +4,9 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
+from afterword.agents.config.edits import Launchers, OwnFile
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
-from afterword.agents.wiring import Launchers, OwnFile
 from afterword.model.event import Action, Kind, RawEvent
 
 _HOOKS = {

@@ -11,11 +11,11 @@ from afterword.agents import claude_code, gemini
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.background import completion
 from afterword.agents.common_hooks import common_event
-from afterword.agents.config_formats import Accepts
+from afterword.agents.config.edits import ConfigEdit, Item, JsonEdit, Launchers, Member, hook_groups, mcp_server
+from afterword.agents.config.formats import Accepts
 from afterword.agents.payload import Payload
 from afterword.agents.switches import in_working_folder, switched_off
 from afterword.agents.tools import declined, tool_call
-from afterword.agents.wiring import ConfigEdit, Item, JsonEdit, Launchers, Member, hook_groups, mcp_server
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "qwen"

@@ -1,7 +1,7 @@
 """Roo Code, an extension for VS Code, from its docs. It has no hooks."""
 
 from afterword.agents.agent import Agent, application_folder
-from afterword.agents.wiring import JsonEdit, mcp_server
+from afterword.agents.config.edits import JsonEdit, mcp_server
 
 AGENT = Agent(
     name="roo",

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from afterword.agents.agent import Agent
-from afterword.agents.wiring import Part
+from afterword.agents.config.edits import Part
 
 _OPENING, _CLOSING = "<!-- afterword: begin -->", "<!-- afterword: end -->"
 _NOTE = f"""{_OPENING}

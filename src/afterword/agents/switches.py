@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from afterword.agents import jsonc
+from afterword.agents.config import jsonc
 from afterword.agents.payload import Payload
-from afterword.text_io import read_user_text
+from afterword.support.text_io import read_user_text
 
 
 def settings_in(path: Path) -> Payload:

@@ -11,7 +11,7 @@ import msgspec
 
 from afterword.agents.payload import MAX_LINE, Payload
 from afterword.model.errors import Invalid
-from afterword.text_io import encoding_of, read_user_text
+from afterword.support.text_io import encoding_of, read_user_text
 
 if TYPE_CHECKING:
     import apsw

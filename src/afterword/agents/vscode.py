@@ -6,11 +6,20 @@ from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, added_context, application_folder
 from afterword.agents.common_hooks import common_event
-from afterword.agents.config_formats import JSONC
+from afterword.agents.config.edits import (
+    ConfigEdit,
+    JsonEdit,
+    Launchers,
+    Member,
+    OwnFile,
+    Part,
+    mcp_server,
+    timeout_seconds,
+)
+from afterword.agents.config.formats import JSONC
 from afterword.agents.payload import Payload
 from afterword.agents.switches import in_working_folder, switched_off
 from afterword.agents.tools import tool_call, with_exit_code
-from afterword.agents.wiring import ConfigEdit, JsonEdit, Launchers, Member, OwnFile, Part, mcp_server, timeout_seconds
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "vscode"

@@ -5,9 +5,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import HOOKS_FOLDER, Agent, home_folder
+from afterword.agents.config.edits import ConfigEdit, Item, JsonEdit, Launchers, Part, mcp_server
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
-from afterword.agents.wiring import ConfigEdit, Item, JsonEdit, Launchers, Part, mcp_server
 from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 NAME = "windsurf"

@@ -1,8 +1,8 @@
 """Zed's own agent, from its docs. It has no hooks."""
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.config_formats import JSONC
-from afterword.agents.wiring import JsonEdit, mcp_server
+from afterword.agents.config.edits import JsonEdit, mcp_server
+from afterword.agents.config.formats import JSONC
 
 AGENT = Agent(
     name="zed",

@@ -2,19 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
 
-from msgspec import Meta
-
-from afterword.capture.private_values import PrivateValues
-from afterword.home import Home
 from afterword.model.memory import Actor
-from afterword.model.project import MAX_NAME, Checkout
-from afterword.settings import Settings
+from afterword.model.project import Checkout
+from afterword.redaction.private_values import PrivateValues
 from afterword.store.protocol import View
-from afterword.team.rights import Rights
-
-ProjectName = Annotated[str, Meta(max_length=MAX_NAME, description="A project's name or id.")]
+from afterword.store.rights import Rights
+from afterword.support.data_dir import Home
+from afterword.support.settings import Settings
 
 
 @dataclass(frozen=True)

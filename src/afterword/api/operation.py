@@ -15,7 +15,7 @@ from afterword.api.dependencies import Provider, Upstream
 from afterword.model.errors import Forbidden, Invalid
 from afterword.model.memory import LOCAL_USER, Origin
 from afterword.model.team import UserRole
-from afterword.model.text import clip, keep_ends, well_formed
+from afterword.text.strings import clip, keep_ends, well_formed
 
 _PLAIN_FIELD = re.compile(r"(?:[<>]=|regex|enum value).* - at `\$\.(\w+)`$")
 _FIELD_AT_FAULT = re.compile(r"\.(\w+)(?=[^ `]*`$)")

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from afterword.board import render as board_render
 from afterword.cli.arguments import ProjectArguments, option, positional, switch
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
-from afterword.model import board_text
 from afterword.model.board import holder_line
 from afterword.model.durations import seconds_in
 from afterword.model.errors import Invalid
@@ -19,7 +19,7 @@ _LEASE_TTL_HELP = "how long the lease holds, such as 90s, 30m (the default) or 1
 def show_board(arguments: ProjectArguments) -> None:
     """Print the project's whole board."""
     board = _post(arguments, "board")
-    print_result(arguments, board, board_text.whole_board(board))
+    print_result(arguments, board, board_render.whole_board(board))
 
 
 class TaskDetails(ProjectArguments):
@@ -52,7 +52,7 @@ class AddTaskArguments(TaskDetails):
 def add_task(arguments: AddTaskArguments) -> None:
     """Add a task."""
     task = _post(arguments, "tasks", title=arguments.title, **arguments.details())
-    print_result(arguments, task, board_text.task_line(task))
+    print_result(arguments, task, board_render.task_line(task))
 
 
 class TaskArguments(ProjectArguments):
@@ -63,7 +63,7 @@ class TaskArguments(ProjectArguments):
 def show_task(arguments: TaskArguments) -> None:
     """Print a task in full."""
     task = _post(arguments, "tasks/read", id=arguments.id)
-    print_result(arguments, task, board_text.task_in_full(task))
+    print_result(arguments, task, board_render.task_in_full(task))
 
 
 class EditTaskArguments(TaskArguments, TaskDetails):
@@ -74,7 +74,7 @@ class EditTaskArguments(TaskArguments, TaskDetails):
 def edit_task(arguments: EditTaskArguments) -> None:
     """Change a task."""
     task = _post(arguments, "tasks/edit", id=arguments.id, title=arguments.title, **arguments.details())
-    print_result(arguments, task, board_text.task_line(task))
+    print_result(arguments, task, board_render.task_line(task))
 
 
 class CloseTaskArguments(TaskArguments):
@@ -85,21 +85,21 @@ class CloseTaskArguments(TaskArguments):
 def finish_task(arguments: CloseTaskArguments) -> None:
     """Close a task as done."""
     task = _post(arguments, "tasks/finish", id=arguments.id, result=arguments.result)
-    print_result(arguments, task, board_text.task_line(task))
+    print_result(arguments, task, board_render.task_line(task))
 
 
 @commands.add_verb("task", "cancel", CloseTaskArguments)
 def cancel_task(arguments: CloseTaskArguments) -> None:
     """Close a task as not done."""
     task = _post(arguments, "tasks/cancel", id=arguments.id, result=arguments.result)
-    print_result(arguments, task, board_text.task_line(task))
+    print_result(arguments, task, board_render.task_line(task))
 
 
 @commands.add_verb("task", "reopen", TaskArguments)
 def reopen_task(arguments: TaskArguments) -> None:
     """Open a closed task again."""
     task = _post(arguments, "tasks/reopen", id=arguments.id)
-    print_result(arguments, task, board_text.task_line(task))
+    print_result(arguments, task, board_render.task_line(task))
 
 
 class NextArguments(ProjectArguments):
@@ -113,7 +113,7 @@ def show_next_task(arguments: NextArguments) -> None:
     if arguments.ttl and not arguments.take:
         raise Invalid("--ttl is for a lease.", fix="Add --take.")
     found = _post(arguments, "tasks/take" if arguments.take else "tasks/next", ttl_seconds=_seconds(arguments.ttl))
-    text = board_text.next_task(found)
+    text = board_render.next_task(found)
     if found["task"] and found["task"]["lease"]:
         text = _with_holder_id(text, found["task"]["lease"]["holder"])
     print_result(arguments, found, text)
@@ -136,28 +136,28 @@ def take_lease(arguments: TakeLeaseArguments) -> None:
     """Take a lease."""
     seconds = _seconds(arguments.ttl)
     lease = _post(arguments, "leases", resource=arguments.resource, ttl_seconds=seconds, note=arguments.note)
-    print_result(arguments, lease, _with_holder_id(board_text.lease_line(lease), lease["holder"]))
+    print_result(arguments, lease, _with_holder_id(board_render.lease_line(lease), lease["holder"]))
 
 
 @commands.add_verb("lease", "renew", RenewLeaseArguments)
 def renew_lease(arguments: RenewLeaseArguments) -> None:
     """Extend your lease."""
     lease = _post(arguments, "leases/renew", resource=arguments.resource, ttl_seconds=_seconds(arguments.ttl))
-    print_result(arguments, lease, board_text.lease_line(lease))
+    print_result(arguments, lease, board_render.lease_line(lease))
 
 
 @commands.add_verb("lease", "release", LeaseArguments)
 def release_lease(arguments: LeaseArguments) -> None:
     """End your lease."""
     lease = _post(arguments, "leases/release", resource=arguments.resource)
-    print_result(arguments, lease, board_text.lease_line(lease))
+    print_result(arguments, lease, board_render.lease_line(lease))
 
 
 @commands.add_verb("lease", "break", LeaseArguments)
 def break_lease(arguments: LeaseArguments) -> None:
     """End anyone's lease, as an admin."""
     lease = _post(arguments, "leases/break", resource=arguments.resource)
-    print_result(arguments, lease, board_text.lease_line(lease))
+    print_result(arguments, lease, board_render.lease_line(lease))
 
 
 class AddCheckpointArguments(ProjectArguments):
@@ -175,7 +175,7 @@ def add_checkpoint(arguments: AddCheckpointArguments) -> None:
     added = _post(
         arguments, "checkpoints", title=arguments.title, kind=kind, tasks=arguments.tasks, wait_seconds=seconds
     )
-    print_result(arguments, added, board_text.checkpoint_line(added))
+    print_result(arguments, added, board_render.checkpoint_line(added))
 
 
 class ResolveCheckpointArguments(ProjectArguments):
@@ -187,14 +187,14 @@ class ResolveCheckpointArguments(ProjectArguments):
 def pass_checkpoint(arguments: ResolveCheckpointArguments) -> None:
     """Mark a checkpoint as passed."""
     checkpoint = _post(arguments, "checkpoints/resolve", id=arguments.id, passed=True, note=arguments.note)
-    print_result(arguments, checkpoint, board_text.checkpoint_line(checkpoint))
+    print_result(arguments, checkpoint, board_render.checkpoint_line(checkpoint))
 
 
 @commands.add_verb("checkpoint", "fail", ResolveCheckpointArguments)
 def fail_checkpoint(arguments: ResolveCheckpointArguments) -> None:
     """Mark a checkpoint as failed."""
     checkpoint = _post(arguments, "checkpoints/resolve", id=arguments.id, passed=False, note=arguments.note)
-    print_result(arguments, checkpoint, board_text.checkpoint_line(checkpoint))
+    print_result(arguments, checkpoint, board_render.checkpoint_line(checkpoint))
 
 
 class RoutineArguments(ProjectArguments):
@@ -211,7 +211,7 @@ def add_routine(arguments: AddRoutineArguments) -> None:
     from afterword.board.routine_file import read_steps  # PyYAML is slow to load.
 
     routine = _post(arguments, "routines", name=arguments.name, steps=read_steps(arguments.file))
-    print_result(arguments, routine, board_text.routine_line(routine))
+    print_result(arguments, routine, board_render.routine_line(routine))
 
 
 class RunRoutineArguments(RoutineArguments):
@@ -222,7 +222,7 @@ class RunRoutineArguments(RoutineArguments):
 def run_routine(arguments: RunRoutineArguments) -> None:
     """Turn a routine's steps into tasks."""
     run = _post(arguments, "routines/run", name=arguments.name, title=arguments.title)
-    print_result(arguments, run, "\n".join(map(board_text.task_line, run["tasks"])))
+    print_result(arguments, run, "\n".join(map(board_render.task_line, run["tasks"])))
 
 
 @commands.add_verb("routine", "remove", RoutineArguments)
@@ -244,7 +244,7 @@ def send_signal(arguments: SignalArguments) -> None:
     """Send a short message to agents or users."""
     fields = {"text": arguments.text, "to": arguments.to, "reply_to": arguments.reply_to}
     sent = _post(arguments, "signals", ttl_seconds=_seconds(arguments.ttl), **fields)
-    print_result(arguments, sent, _with_holder_id(board_text.sent_line(sent), sent["sender"]))
+    print_result(arguments, sent, _with_holder_id(board_render.sent_line(sent), sent["sender"]))
 
 
 class InboxArguments(ProjectArguments):
@@ -257,7 +257,7 @@ class InboxArguments(ProjectArguments):
 def read_inbox(arguments: InboxArguments) -> None:
     """Print the caller's signals."""
     found = _post(arguments, "signals/read", thread=arguments.thread, all=arguments.all, peek=arguments.peek)
-    print_result(arguments, found, board_text.inbox(found))
+    print_result(arguments, found, board_render.inbox(found))
 
 
 def _post(arguments: ProjectArguments, route: str, **fields: object) -> Any:

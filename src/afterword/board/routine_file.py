@@ -11,8 +11,8 @@ import msgspec
 import yaml
 
 from afterword.model.errors import Invalid
-from afterword.model.text import clip
-from afterword.text_io import read_user_text
+from afterword.support.text_io import read_user_text
+from afterword.text.strings import clip
 
 _MAX_BYTES = 1024 * 1024
 

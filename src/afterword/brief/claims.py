@@ -2,15 +2,15 @@
 
 from afterword import agents
 from afterword.api.dependencies import Upstream
+from afterword.brief.builder import Told
 from afterword.brief.reply import RecordedCall, join_lines
-from afterword.consolidate.handoffs import Handoffs
 from afterword.model.event import Kind, now
 from afterword.model.session import Briefing, Session
 from afterword.model.shown import ShownKind
-from afterword.recall.brief import Told
-from afterword.recall.fence import fenced
-from afterword.recall.packing import ago
-from afterword.team import gifts
+from afterword.sessions import sent_handoffs
+from afterword.sessions.handoffs import Handoffs
+from afterword.text.fence import fenced
+from afterword.text.strings import ago
 
 
 class HandoffClaims:
@@ -43,7 +43,7 @@ class HandoffClaims:
 def _claim_sent(call: RecordedCall, session: Session) -> str:
     """Claim the handoffs that teammates sent and the session was shown. Return a warning if another session has one."""
     for id in ShownKind.SENT_HANDOFF.ids_in(session.shown):
-        sent = gifts.claim(call.context.store, session.project, id, session.id, call.context.actor)
+        sent = sent_handoffs.claim(call.context.store, session.project, id, session.id, call.context.actor)
         lost = ShownKind.LOST_HANDOFF.mark(id)
         if sent and sent.taker != session.id and lost not in session.shown:
             warning = (

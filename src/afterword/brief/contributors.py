@@ -2,23 +2,23 @@
 
 from afterword.api.context import Context
 from afterword.api.dependencies import Upstream
+from afterword.brief.builder import Teller
 from afterword.brief.claims import HandoffClaims
 from afterword.brief.reply import RecordedCall, bytes_left, join_lines
-from afterword.capture import history_files
-from afterword.capture.anchors import WorkingTree
-from afterword.capture.projects import find_project
-from afterword.consolidate.handoffs import Handoff, Handoffs
+from afterword.brief.tool_hints import beside
+from afterword.embeddings.service import Embedding
+from afterword.memories.anchors import WorkingTree
 from afterword.model.event import Kind, Outcome, now
 from afterword.model.project import Checkout
 from afterword.model.session import Briefing, Session
 from afterword.model.shown import ShownKind
-from afterword.recall.beside import beside
-from afterword.recall.brief import Teller
-from afterword.recall.embedding import Embedding
-from afterword.recall.fence import fenced
-from afterword.recall.occasions import touched_files
-from afterword.recall.packing import tokens
-from afterword.team import gifts
+from afterword.projects.registry import find_project
+from afterword.sessions import sent_handoffs
+from afterword.sessions.file_history import touched_files
+from afterword.sessions.handoffs import Handoff, Handoffs
+from afterword.support import history_files
+from afterword.text.fence import fenced
+from afterword.text.packing import tokens
 
 # How long a search may take, well inside the time for which the hook waits.
 _START_TIMEOUT_SECONDS, _PROMPT_TIMEOUT_SECONDS = 2.0, 0.5
@@ -64,7 +64,7 @@ class SessionBrief:
         context = call.context
         # A session that resumes, or was compacted, gets its own state back and claims nothing.
         earlier_prompts = session.prompts - 1 if call.kind is Kind.PROMPT else session.prompts
-        sent = gifts.offered(context.store, session.project, session.id, now())
+        sent = sent_handoffs.offered(context.store, session.project, session.id, now())
         if earlier_prompts > 0:
             handoff = self._handoffs.of(session, now())
             sent = sent if sent and sent.taker else None
@@ -95,7 +95,7 @@ class SessionBrief:
         handoff = self._choose(call.context, session.project, call.checkout, session.id)
         if handoff and handoff.offer != session.offer:
             return True
-        sent = gifts.offered(call.context.store, session.project, session.id, now())
+        sent = sent_handoffs.offered(call.context.store, session.project, session.id, now())
         return sent is not None and ShownKind.SENT_HANDOFF.mark(sent.id) not in session.shown
 
 

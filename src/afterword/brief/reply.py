@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from afterword.api.context import Context
-from afterword.capture.projects import root_of
+from afterword.brief.builder import Told
 from afterword.model.event import Event, Kind
 from afterword.model.project import Checkout
 from afterword.model.session import Hinting, Session
-from afterword.recall.brief import Told
-from afterword.recall.packing import MAX_BYTES, tokens
+from afterword.projects.registry import root_of
 from afterword.store.protocol import View
+from afterword.text.packing import MAX_BYTES, tokens
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,11 +9,11 @@ from afterword.cli.arguments import JsonArguments, option
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import local_time, print_result
-from afterword.home import find_home
 from afterword.hook.origin import agent_variable
 from afterword.model.durations import seconds_in
 from afterword.model.errors import AfterwordError, Forbidden, Unavailable
 from afterword.model.event import now
+from afterword.support.data_dir import find_home
 
 commands = Commands()
 

@@ -2,12 +2,12 @@
 
 from msgspec.structs import replace
 
-from afterword.capture.cleaning import clean
-from afterword.capture.git import git
-from afterword.capture.private_values import PrivateValues
 from afterword.model.commits import commit_of, may_have_committed
 from afterword.model.event import Event, Outcome
-from afterword.model.text import clip
+from afterword.projects.git import git
+from afterword.redaction.cleaning import clean
+from afterword.redaction.private_values import PrivateValues
+from afterword.text.strings import clip
 
 _JUST_NOW = 120
 

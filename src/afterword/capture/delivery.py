@@ -12,20 +12,20 @@ from msgspec.structs import replace
 from afterword.agents import AGENTS
 from afterword.agents.agent import HOOKS_FOLDER
 from afterword.agents.payload import Payload
-from afterword.capture.checkout import examine
-from afterword.capture.cleaning import clean, without_own_output
 from afterword.capture.events import agent_role, clean_name, to_event
 from afterword.capture.opt_outs import current_pause
-from afterword.capture.private_values import PrivateValues
-from afterword.capture.projects import project_of
-from afterword.home import Home
 from afterword.model.board import HOLDER_LINE
 from afterword.model.event import Action, Event, Kind, RawEvent
 from afterword.model.memory import Actor
 from afterword.model.opt_out import OptOut, OptOutReason, opt_out_id
 from afterword.model.project import Checkout
-from afterword.model.text import digest
+from afterword.projects.checkout import examine
+from afterword.projects.registry import project_of
+from afterword.redaction.cleaning import clean, without_own_output
+from afterword.redaction.private_values import PrivateValues
 from afterword.store.protocol import View
+from afterword.support.data_dir import Home
+from afterword.text.strings import digest
 
 _MOST_HOLDERS = 50
 _clean_path = lru_cache(maxsize=256)(clean)

@@ -6,18 +6,18 @@ from functools import lru_cache
 
 from msgspec.structs import replace
 
-from afterword.capture.checkout import relative_path
-from afterword.capture.cleaning import clean
-from afterword.capture.event_secrets import clean_event
-from afterword.capture.exclusions import is_excluded, permitted_output
-from afterword.capture.noise import typed_text
 from afterword.capture.outcomes import command_outcome
-from afterword.capture.rules import CaptureRules
-from afterword.model import shell
+from afterword.capture.typed_text import typed_text
+from afterword.exclusions.capture_rules import CaptureRules
+from afterword.exclusions.tool_calls import is_excluded, permitted_output
 from afterword.model.event import Action, Event, Kind, Outcome, RawEvent
-from afterword.model.output import telling_lines
 from afterword.model.project import Checkout
-from afterword.model.text import clip, digest, keep_ends, slug
+from afterword.projects.checkout import relative_path
+from afterword.redaction.cleaning import clean
+from afterword.redaction.event_secrets import clean_event
+from afterword.text import shell
+from afterword.text.command_output import telling_lines
+from afterword.text.strings import clip, digest, keep_ends, slug
 
 MAX_MESSAGE = 32_000
 MAX_COMMAND = 2_000

@@ -1,16 +1,16 @@
 """Checks and cleans the text that a caller gives to be saved, such as a memory or a task."""
 
 from afterword.api.context import Context
-from afterword.capture.checkout import examine
-from afterword.capture.cleaning import clean, without_own_output
 from afterword.capture.opt_outs import current_pause
-from afterword.capture.private import private_contents
 from afterword.model.errors import Forbidden
 from afterword.model.memory import (
     LOCAL_USER,
     Origin,
 )
-from afterword.model.text import clip
+from afterword.projects.checkout import examine
+from afterword.redaction.cleaning import clean, without_own_output
+from afterword.redaction.private_tags import private_contents
+from afterword.text.strings import clip
 
 
 def check_capture_is_on(context: Context) -> None:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from afterword.capture.delivery import Delivery
 from afterword.capture.opt_outs import note_unsaved_opt_out
-from afterword.home import Home
 from afterword.model.event import Kind
-from afterword.model.text import counted, digest
+from afterword.support.data_dir import Home
+from afterword.text.strings import counted, digest
 
 MAX_NOTES = 5000
 REPORTED_DAYS = 7

@@ -14,12 +14,12 @@ from msgspec.structs import replace
 
 from afterword.agents import claude_code
 from afterword.agents.transcript_files import line_records
-from afterword.files import signature, write_atomically
-from afterword.home import Home
 from afterword.model.event import Event, Kind, RawEvent, now
 from afterword.model.memory import SERVER
 from afterword.model.opt_out import OptOut, OptOutReason, Pause, opt_out_id
 from afterword.store.protocol import View, retrying
+from afterword.support.data_dir import Home
+from afterword.support.files import signature, write_atomically
 
 _UNSAVED = "opt-out-"
 

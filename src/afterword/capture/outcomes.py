@@ -2,11 +2,11 @@
 
 import re
 
-from afterword.model import evidence, shell
 from afterword.model.event import Outcome, RawEvent
-from afterword.model.evidence import Run
-from afterword.model.output import reports_failure, tally, without_colours
-from afterword.model.text import keep_ends
+from afterword.text import shell, success_evidence
+from afterword.text.command_output import reports_failure, tally, without_colours
+from afterword.text.strings import keep_ends
+from afterword.text.success_evidence import Run
 
 _JUDGED_OUTPUT = 20_000
 # Within what `shell` reads, so that the end of a long script is seen too.
@@ -29,9 +29,9 @@ def command_outcome(raw: RawEvent) -> Outcome:
     if raw.outcome not in (Outcome.OK, Outcome.UNKNOWN):
         return raw.outcome
     command, output = keep_ends(raw.subject, _JUDGED_COMMAND), without_colours(_ends(raw.text))
-    if evidence.was_stopped(raw.exit_code, output):
+    if success_evidence.was_stopped(raw.exit_code, output):
         return Outcome.FAILED
-    runs = evidence.runs(command, output)
+    runs = success_evidence.runs(command, output)
     checks = [run for run in runs if run.call.is_check]
     if raw.outcome is Outcome.UNKNOWN or (raw.exit_code is None and _is_still_running(output)):
         return Outcome.FAILED if checks and reports_failure(output) else Outcome.UNKNOWN
@@ -43,15 +43,15 @@ def command_outcome(raw: RawEvent) -> Outcome:
 
 def _check_outcome(check: Run, raw: RawEvent, command: str, output: str, *, is_only_check: bool) -> Outcome:
     is_reported = check.sets_exit_code and raw.exit_code is not None
-    exit_code = raw.exit_code if is_reported else evidence.echoed_exit_code(check.call, command, output)
+    exit_code = raw.exit_code if is_reported else success_evidence.echoed_exit_code(check.call, command, output)
     if exit_code or (exit_code is None and reports_failure(output)):
         return Outcome.FAILED
     # A script around the tests can exit 0 whatever they did.
     ends_in_failure = _FAILED_TESTS.search(tally("\n".join(output.strip().splitlines()[-6:])))
-    if evidence.runs_tests(check.call) and (evidence.ran_no_tests(output) or ends_in_failure):
+    if success_evidence.runs_tests(check.call) and (success_evidence.ran_no_tests(output) or ends_in_failure):
         return Outcome.UNKNOWN
     if exit_code == 0 or (
-        not raw.is_cut and evidence.shows_success(check, command, output, is_only_check=is_only_check)
+        not raw.is_cut and success_evidence.shows_success(check, command, output, is_only_check=is_only_check)
     ):
         return Outcome.OK
     return Outcome.UNKNOWN

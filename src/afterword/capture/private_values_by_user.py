@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from afterword.capture.private_values import PrivateValues
 from afterword.model.memory import LOCAL_USER
 from afterword.model.team import User
-from afterword.model.text import digest
+from afterword.redaction.private_values import PrivateValues
 from afterword.store.protocol import Store
+from afterword.text.strings import digest
 
 
 class PrivateValuesByUser:

@@ -8,13 +8,13 @@ from afterword.capture.delivery import Delivery, filed
 from afterword.capture.losses import note_loss, withdraw_loss
 from afterword.capture.opt_outs import is_in_turn_left_out, record_opt_out
 from afterword.capture.ordering import place_delivered
-from afterword.capture.private_values import PrivateValues
 from afterword.capture.spool import Spool
-from afterword.home import Home
 from afterword.model.event import Event, Kind
 from afterword.model.memory import Actor
-from afterword.operations.checkouts import follow_checkouts
+from afterword.projects.remote_changes import follow_checkouts
+from afterword.redaction.private_values import PrivateValues
 from afterword.store.protocol import Store, View
+from afterword.support.data_dir import Home
 
 
 class Recorded(NamedTuple):

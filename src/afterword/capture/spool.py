@@ -13,9 +13,9 @@ import msgspec
 
 from afterword.capture.delivery import Delivery
 from afterword.capture.ordering import place_in_spool
-from afterword.files import remove_drafts, write_atomically
 from afterword.model.errors import Unavailable
 from afterword.model.event import Kind
+from afterword.support.files import remove_drafts, write_atomically
 
 MAX_WAITING = 20_000
 MAX_HELD = 5_000

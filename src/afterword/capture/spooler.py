@@ -6,10 +6,10 @@ from contextlib import suppress
 
 from afterword.capture.delivery import HookCall, read_call
 from afterword.capture.losses import note_loss
-from afterword.capture.private_values import PrivateValues
 from afterword.capture.spool import Spool
-from afterword.home import find_home
 from afterword.hook.spawn import ensure_server
+from afterword.redaction.private_values import PrivateValues
+from afterword.support.data_dir import find_home
 
 _START_TIMEOUT = 60
 

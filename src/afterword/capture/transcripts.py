@@ -17,24 +17,24 @@ from afterword.agents import AGENTS
 from afterword.agents.agent import Agent
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.transcript_files import file_records
-from afterword.capture.checkout import examine
 from afterword.capture.delivery import Delivery, filed, is_folder_name
 from afterword.capture.events import clean_message, to_event
-from afterword.capture.noise import typed_text
 from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.ordering import in_written_order, place_among
-from afterword.capture.private_values import PrivateValues
-from afterword.capture.projects import project_named
-from afterword.files import signature
-from afterword.home import Home
+from afterword.capture.typed_text import typed_text
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import Event, Kind, RawEvent
 from afterword.model.memory import Actor
 from afterword.model.opt_out import OptOutReason
 from afterword.model.project import Checkout
 from afterword.model.session import Session
-from afterword.model.text import digest
+from afterword.projects.checkout import examine
+from afterword.projects.registry import project_named
+from afterword.redaction.private_values import PrivateValues
 from afterword.store.protocol import View
+from afterword.support.data_dir import Home
+from afterword.support.files import signature
+from afterword.text.strings import digest
 
 IMPORTABLE = {name: agent for name, agent in AGENTS.items() if agent.importable}
 _BATCH = 200

@@ -5,15 +5,13 @@ import os
 import time
 from typing import Any
 
-from afterword.home import Home, find_home
-from afterword.hook.origin import agent_variable
 from afterword.hook.transport import ServerAway, SocketRefused, caller_headers, exchange
 from afterword.model.errors import Unavailable, error_from_reply
+from afterword.support.data_dir import Home, data_dir_error, find_home
 
 # Rebuilding a large index is the slowest thing that a command waits for.
 _TIMEOUT = 1800.0
 _STOP_TIMEOUT = 60.0
-_IN_A_SANDBOX = "An agent's sandbox does that: use Afterword's MCP tools, or run the command outside the sandbox."
 
 
 def call(method: str, path: str, body: dict[str, Any] | None = None, *, home: Home | None = None) -> Any:
@@ -73,15 +71,6 @@ def server_pid(home: Home) -> str:
     from afterword.hook.spawn import SERVER_LOCK
 
     return (home.root / SERVER_LOCK).read_text().strip()
-
-
-def data_dir_error(home: Home, error: OSError) -> Unavailable:
-    """Return the error for a data dir that cannot be used."""
-    return Unavailable(
-        f"The data dir {home} cannot be used: {error.strerror or error}.",
-        # A second data dir would split the person's memory in two.
-        fix=_IN_A_SANDBOX if agent_variable() else "Make it writable, and check that its disk has room.",
-    )
 
 
 def _working_folder() -> str:

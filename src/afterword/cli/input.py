@@ -75,7 +75,7 @@ def confirm(question: str) -> bool:
 
 
 def _read_standard_input() -> str:
-    from afterword.text_io import read_user_text
+    from afterword.support.text_io import read_user_text
 
     if len(data := sys.stdin.buffer.read(MAX_INPUT + 1)) > MAX_INPUT:
         raise Invalid(f"The input is larger than {MAX_INPUT >> 20} MiB.", fix="Give only the part that matters.")

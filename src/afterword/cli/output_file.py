@@ -6,8 +6,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from afterword.files import sync
 from afterword.model.errors import Invalid
+from afterword.support.files import sync
 
 
 def choose_output_file(path: str | None, default_name: str, *, prints_json: bool) -> Path | None:

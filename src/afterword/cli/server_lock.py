@@ -3,9 +3,9 @@
 import os
 import time
 
-from afterword.home import Home
 from afterword.hook.spawn import ALREADY_RUNNING, SERVER_LOCK, try_lock
-from afterword.server.reserve import use_or_keep_reserve
+from afterword.support.data_dir import Home
+from afterword.support.disk_reserve import use_or_keep_reserve
 
 
 def take_server_lock(home: Home) -> int:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING
 
-from afterword import remote
 from afterword.model.errors import Invalid, Unavailable
+from afterword.support import server_urls
 
 if TYPE_CHECKING:
     import ssl
@@ -23,13 +23,13 @@ def to_url(url: str, token: str, timeout: float, *, allow_http: bool = False) ->
     import urllib.request
     from http.client import HTTPException
 
-    base = remote.base_url(url)
-    headers = remote.request_headers(token) | _origin_headers()
-    if remote.is_unencrypted(base) and not allow_http:
-        raise remote.Unencrypted(base, "pass `allow_http=True`")
+    base = server_urls.base_url(url)
+    headers = server_urls.request_headers(token) | _origin_headers()
+    if server_urls.is_unencrypted(base) and not allow_http:
+        raise server_urls.Unencrypted(base, "pass `allow_http=True`")
     # With no handler for redirects, which would carry the token to another host.
     opener = urllib.request.OpenerDirector()
-    opener.add_handler(urllib.request.ProxyHandler({} if remote.is_loopback(remote.host_of(base)) else None))
+    opener.add_handler(urllib.request.ProxyHandler({} if server_urls.is_loopback(server_urls.host_of(base)) else None))
     opener.add_handler(urllib.request.UnknownHandler())
     opener.add_handler(urllib.request.HTTPHandler())
     if base.lower().startswith("https"):
@@ -39,15 +39,15 @@ def to_url(url: str, token: str, timeout: float, *, allow_http: bool = False) ->
         try:
             request = urllib.request.Request(base + path, body or None, headers, method=method)
             with opener.open(request, timeout=timeout) as response:
-                reply = response.read(remote.MAX_REPLY)
+                reply = response.read(server_urls.MAX_REPLY)
                 if response.length:
                     raise OSError("its reply was cut short")
                 return response.status, reply
         except (OSError, HTTPException, ValueError) as error:
             cause = getattr(error, "reason", error)
             if reason := getattr(cause, "verify_message", ""):
-                raise remote.NotTrusted(base, reason) from error
-            raise remote.NoAnswer(base, cause) from error
+                raise server_urls.NotTrusted(base, reason) from error
+            raise server_urls.NoAnswer(base, cause) from error
 
     return send
 
@@ -75,8 +75,8 @@ def to_local_server(timeout: float) -> Send:
     """
     if os.name != "posix":
         raise Invalid("The server does not run on native Windows.", fix="Give the `url` and `token` of one in WSL2.")
-    from afterword.home import find_home
     from afterword.hook.transport import ServerAway, caller_headers, exchange
+    from afterword.support.data_dir import find_home
 
     home = str(find_home())
     # With no build named, a library in some venv never makes the user's own server give way.

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from afterword.agents import AGENTS
-from afterword.capture.peers import PEERS
-from afterword.capture.peers.markdown import MARKDOWN, page_files
+from afterword.importers.peers import PEERS
+from afterword.importers.peers.markdown import MARKDOWN, page_files
 from afterword.model.errors import Invalid
 
 _NAMES = [*(name for name, agent in AGENTS.items() if agent.importable), *PEERS]

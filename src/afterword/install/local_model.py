@@ -2,8 +2,8 @@
 
 from importlib.util import find_spec
 
-from afterword.providers.download import DEFAULT_MODEL
-from afterword.settings import Settings
+from afterword.embeddings.download import DEFAULT_MODEL
+from afterword.support.settings import Settings
 
 
 def lacks_runtime(settings: Settings) -> bool:

@@ -9,9 +9,9 @@ from typing import Any
 
 from afterword.agents import claude_code
 from afterword.agents.agent import Agent
-from afterword.home import Home
-from afterword.install.launchers import launchers_of
+from afterword.agents.config.launchers import launchers_of
 from afterword.model.errors import AfterwordError
+from afterword.support.data_dir import Home
 
 _CURRENT_PROTOCOL = "2026-07-28"
 _EARLIER_PROTOCOLS = ("2025-06-18", "2025-11-25")

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from afterword.model.card import Card
+from afterword.model.jobs import Snapshot
 from afterword.model.memory import Memory
 from afterword.model.project import Merger, Project, Renaming, Split
 from afterword.model.session import Claim, Session
 from afterword.model.team import Access, Deed, Sharing
-from afterword.model.upkeep import Snapshot
+from afterword.model.versioned_record import Card
 
 
 class Line(NamedTuple):

@@ -7,9 +7,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from afterword.model.card import Card
 from afterword.model.memory import LOCAL_USER, Origin
-from afterword.model.text import clip
+from afterword.model.versioned_record import Card
+from afterword.text.strings import clip
 
 # How long what is over stays on the board.
 SHOWN_FOR = timedelta(days=7)

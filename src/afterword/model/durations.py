@@ -2,9 +2,11 @@
 
 import itertools
 import re
+from datetime import datetime, timedelta
 
 from afterword.model.errors import Invalid
-from afterword.model.text import clip
+from afterword.model.event import now
+from afterword.text.strings import clip
 
 MINUTE, HOUR, DAY = 60, 3600, 86400
 WEEK, MONTH, YEAR = 7 * DAY, 30 * DAY, 365 * DAY
@@ -63,3 +65,7 @@ def parts_of(duration: str) -> list[tuple[float, int]]:
 
 def _quoted(duration: str) -> str:
     return repr(clip(duration, 40))
+
+
+def expiry(ttl: str | None) -> datetime | None:
+    return None if ttl is None else now() + timedelta(seconds=seconds_in(ttl))

@@ -7,7 +7,8 @@ from typing import Annotated, Any
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from afterword.model.markdown import wikilink_names
+from afterword.text.markdown import wikilink_names
+from afterword.text.strings import digest
 
 MAX_TEXT = 100_000
 MAX_LINKS = 100
@@ -217,3 +218,7 @@ class Memory(Struct, frozen=True, kw_only=True):
 
     def is_live(self, at: datetime) -> bool:
         return self.status in LIVE and (self.expires is None or at < self.expires)
+
+
+def profile_id(project: str) -> str:
+    return digest("profile", project, length=12)

@@ -3,8 +3,8 @@
 from datetime import datetime
 from enum import StrEnum
 
-from afterword.model.card import Card
-from afterword.model.text import digest
+from afterword.model.versioned_record import Card
+from afterword.text.strings import digest
 
 
 class OptOutReason(StrEnum):

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from afterword.model.card import Card
+from afterword.model.versioned_record import Card
 
 MAX_NAME = 200
 

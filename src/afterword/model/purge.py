@@ -6,10 +6,10 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from afterword.model.card import Card
-from afterword.model.distinctive import is_distinctive
 from afterword.model.memory import LOCAL_USER
-from afterword.model.text import digest
+from afterword.model.versioned_record import Card
+from afterword.text.distinctive_values import is_distinctive
+from afterword.text.strings import digest
 
 MARK = "[purged]"
 # Among the files that a scan names, it stands for PostgreSQL.

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from afterword.model.commits import commit_of
 from afterword.model.event import Action, Event, Kind, Outcome, now
-from afterword.model.text import headline
+from afterword.text.strings import headline
 
 T = TypeVar("T")
 

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 from msgspec.structs import replace
 
-from afterword.model.card import Card
 from afterword.model.event import Event, Kind
-from afterword.model.text import digest
+from afterword.model.versioned_record import Card
+from afterword.text.strings import digest
 
 
 class Offer(Struct, frozen=True):

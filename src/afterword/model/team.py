@@ -5,9 +5,9 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from afterword.model.card import Card
 from afterword.model.memory import Origin
-from afterword.model.text import digest
+from afterword.model.versioned_record import Card
+from afterword.text.strings import digest
 
 # The team that every user is in.
 EVERYONE = "everyone"

@@ -5,8 +5,8 @@ from collections import Counter
 
 from afterword.model.memory import Memory, MemoryType
 from afterword.model.statement import statement
-from afterword.model.terms import telling_terms
-from afterword.model.text import headline
+from afterword.text.strings import headline
+from afterword.text.terms import telling_terms
 
 # The goal's section of a session's page. Stored pages fix its heading.
 _GOAL = re.compile(r"^## Goal *\n\s*+(?!#)(.+)", re.MULTILINE)

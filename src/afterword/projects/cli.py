@@ -10,7 +10,7 @@ from afterword.cli.command import Commands
 from afterword.cli.input import confirm
 from afterword.cli.output import local_time, print_result
 from afterword.model.errors import Invalid
-from afterword.model.text import clip, counted
+from afterword.text.strings import clip, counted
 
 commands = Commands()
 _MOST_LISTED = 20

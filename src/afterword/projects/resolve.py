@@ -3,11 +3,11 @@
 from contextlib import suppress
 
 from afterword.api.context import Context
-from afterword.capture import projects
-from afterword.capture.checkout import examine
 from afterword.model.errors import ErrorCode, Invalid, NotFound, Unavailable
 from afterword.model.memory import LOCAL_USER
 from afterword.model.project import Checkout, Project
+from afterword.projects import registry
+from afterword.projects.checkout import examine
 
 _MAX_NAMES_LISTED = 20
 
@@ -28,21 +28,21 @@ def checkout_root(context: Context, project: str) -> str:
         checkout = callers_checkout(context) if context.folder else None
     except Invalid:
         checkout = None
-    return projects.root_of(context.store, project, checkout)
+    return registry.root_of(context.store, project, checkout)
 
 
 def project_to_write(context: Context, name: str) -> Project:
     """Return the project, and create it if it is new."""
     if name:
-        return projects.project_named(context.store, name, context.actor)
-    return projects.project_of(context.store, _follow_callers_checkout(context), context.actor)
+        return registry.project_named(context.store, name, context.actor)
+    return registry.project_of(context.store, _follow_callers_checkout(context), context.actor)
 
 
 def project_to_read(context: Context, name: str) -> Project | None:
     """Return the project, or None for a folder about which nothing is known yet. An unknown name raises NotFound."""
     if not name:
-        return projects.find_project(context.store, _follow_callers_checkout(context))
-    if (project := projects.find_named_project(context.store, name)) is None:
+        return registry.find_project(context.store, _follow_callers_checkout(context))
+    if (project := registry.find_named_project(context.store, name)) is None:
         known = _project_names(context) or "none"
         # Installed clients without error codes go by the start of this message.
         cause = f"There is no project {name!r}."

@@ -1,1 +1,1 @@
-"""Embedding models and LLMs, on this machine or behind an API."""
+"""Clients for LLM APIs, and what they share with embedding APIs."""

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
-from afterword import http_client
-from afterword.model.text import clip
 from afterword.providers.errors import ProviderFailed, RequestRefused
-from afterword.text_io import read_user_text
+from afterword.support import http_client
+from afterword.support.text_io import read_user_text
+from afterword.text.strings import clip
 
 MAX_REPLY = 64 * 1024 * 1024
 _MAX_ERROR_REPLY = 4000

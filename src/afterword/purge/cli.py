@@ -11,10 +11,10 @@ from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.input import read_secret
 from afterword.cli.output import print_result
-from afterword.home import Home, find_home
 from afterword.model.errors import Invalid
 from afterword.model.purge import DATABASE
-from afterword.model.text import clip, counted
+from afterword.support.data_dir import Home, find_home
+from afterword.text.strings import clip, counted
 
 commands = Commands()
 _MOST_LISTED = 10

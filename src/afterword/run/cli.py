@@ -19,21 +19,21 @@ import msgspec
 
 from afterword.agents import AGENTS, label
 from afterword.agents.agent import Agent
+from afterword.agents.config import plan
+from afterword.agents.config.launchers import write_launchers
 from afterword.agents.launching import HISTORY_ARGUMENTS, RESUME_ARGUMENTS
-from afterword.capture import history_files
-from afterword.capture.checkout import examine
-from afterword.capture.private_values import PrivateValues
 from afterword.capture.transcripts import starting_folder
 from afterword.cli.arguments import Arguments, option, positional, switch
 from afterword.cli.client import call
 from afterword.cli.command import Commands
-from afterword.home import Home, find_home
-from afterword.install import plan
-from afterword.install.launchers import write_launchers
 from afterword.model.errors import AfterwordError, Invalid, NotFound
 from afterword.model.event import Event
 from afterword.model.session import Session
+from afterword.projects.checkout import examine
+from afterword.redaction.private_values import PrivateValues
 from afterword.run.history_text import history_text
+from afterword.support import history_files
+from afterword.support.data_dir import Home, find_home
 
 commands = Commands()
 # Sessions with their events, newest first.

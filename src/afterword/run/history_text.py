@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from afterword.capture.private_values import PrivateValues
 from afterword.capture.transcripts import visible_events
-from afterword.consolidate.pages import byline
 from afterword.model.event import Event, Kind, Outcome
 from afterword.model.session import Session
-from afterword.recall.fence import fenced
+from afterword.redaction.private_values import PrivateValues
+from afterword.sessions.pages import byline
+from afterword.text.fence import fenced
 
 # Claude Code refuses to read a file of more than 256 KB whole.
 MAX_BYTES = 200_000

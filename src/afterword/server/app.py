@@ -15,9 +15,8 @@ from starlette.types import ASGIApp
 from afterword.api.operation import Operation
 from afterword.model.errors import ErrorCode, Invalid
 from afterword.model.memory import Origin
-from afterword.operations import OPERATIONS
 from afterword.projects.resolve import project_to_read
-from afterword.server import monitoring, openapi, tool_calls, viewer
+from afterword.server import monitoring, openapi, viewer
 from afterword.server.http import (
     context_of,
     failed,
@@ -27,6 +26,8 @@ from afterword.server.http import (
     problem,
     read_body,
 )
+from afterword.server.mcp import fast_path
+from afterword.server.operations import OPERATIONS
 from afterword.server.services import Services
 from afterword.server.sign_in import SignIn
 from afterword.server.stream import Stream
@@ -59,7 +60,7 @@ def build_app(
         *(_route(operation.method, operation.path, answer_with(operation)) for operation in OPERATIONS),
         _route("POST", "/local/stop", stopping),
         _route("POST", "/local/sign-in", sign_in_link),
-        _route("POST", "/local/tool-call", partial(tool_calls.answer, services)),
+        _route("POST", "/local/tool-call", partial(fast_path.answer, services)),
         Route("/v1/stream", Stream(services, is_stopping), methods=["GET"]),
         *viewer.routes(services, sign_in),
         Route("/health", partial(monitoring.health, services, is_stopping)),

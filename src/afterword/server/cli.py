@@ -5,11 +5,11 @@ import os
 import sys
 
 from afterword.cli.arguments import Arguments, JsonArguments, option, switch
-from afterword.cli.client import call, data_dir_error, stop_server
+from afterword.cli.client import call, stop_server
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
 from afterword.cli.server_lock import take_server_lock
-from afterword.home import find_home
+from afterword.support.data_dir import data_dir_error, find_home
 
 commands = Commands()
 

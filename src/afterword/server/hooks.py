@@ -8,6 +8,7 @@ from afterword import agents
 from afterword.agents.agent import Agent
 from afterword.agents.notices import reply_with_notice
 from afterword.api.context import Context
+from afterword.board import notices
 from afterword.brief.contributors import SessionBrief
 from afterword.brief.reply import Contributor, RecordedCall, build_reply
 from afterword.capture.delivery import Delivery, HookCall, read_call, read_withheld
@@ -17,11 +18,10 @@ from afterword.model.event import Kind
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.opt_out import OptOutReason
 from afterword.model.session import Briefing
-from afterword.operations.checkouts import folder_notices, parting_notice
-from afterword.operations.savings import note_savings
+from afterword.projects.remote_changes import folder_notices, parting_notice
+from afterword.purge.saved_by_session import note_savings
+from afterword.sharing.relay import Relay
 from afterword.store.protocol import Store, View
-from afterword.team import notices
-from afterword.team.relay import Relay
 
 # `setup` sends this key to see that a hook's text would come back. Nothing is stored.
 PROBE = "afterword_probe"

@@ -21,8 +21,8 @@ from afterword.capture.events import agent_role
 from afterword.hook.transport import OUTDATED, is_newer
 from afterword.model.errors import AfterwordError, ErrorCode, Invalid, TooLarge, TooMany, Unavailable
 from afterword.model.memory import LOCAL_USER, Actor, Origin
-from afterword.model.text import well_formed
 from afterword.server.services import Services
+from afterword.text.strings import well_formed
 
 MAX_BODY = 32 * 1024 * 1024
 # Parsed, a body of nothing but `[],` would take fifty times its size.

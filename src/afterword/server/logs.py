@@ -9,8 +9,8 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from urllib.parse import unquote
 
-from afterword.capture.cleaning import clean
-from afterword.settings import Settings
+from afterword.redaction.cleaning import clean
+from afterword.support.settings import Settings
 
 MAX_BYTES = 1024 * 1024
 _LONGEST = 20_000

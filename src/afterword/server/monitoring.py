@@ -12,9 +12,9 @@ from starlette.types import Message, Scope, Send
 from afterword.model.errors import Forbidden, Invalid, Unavailable
 from afterword.model.memory import Origin
 from afterword.model.team import UserRole
-from afterword.operations.metrics import Metrics
 from afterword.server.http import context_of, failed, in_thread, json_response
 from afterword.server.services import Services
+from afterword.support.metrics import Metrics
 
 PROBES = ("live", "ready")
 

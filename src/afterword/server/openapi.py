@@ -8,9 +8,9 @@ import msgspec
 from afterword import __version__
 from afterword.api.operation import Operation
 from afterword.model.errors import ErrorCode
-from afterword.operations import OPERATIONS
-from afterword.operations.stream import StreamMessage
 from afterword.server.monitoring import PROBES
+from afterword.server.operations import OPERATIONS
+from afterword.server.stream_messages import StreamMessage
 
 _REFUSALS = {
     400: "The request is not valid.",

@@ -6,8 +6,8 @@ import ssl
 from pathlib import Path
 
 from afterword.model.errors import Invalid
-from afterword.remote import is_loopback
 from afterword.server.services import Services
+from afterword.support.server_urls import is_loopback
 
 
 def listen(services: Services) -> socket.socket:

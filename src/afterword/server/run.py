@@ -17,27 +17,28 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from afterword import __version__
-from afterword.capture.cleaning import clean
-from afterword.files import write_atomically
-from afterword.home import Home
+from afterword.access.tokens import new_secret
 from afterword.hook.spawn import SERVER_LOCK
 from afterword.hook.transport import HOOK_SOCKET, SOCKET, attach
+from afterword.learning.consolidation import SLICE_SECONDS, consolidate
 from afterword.model.errors import Invalid, Unavailable
+from afterword.redaction.cleaning import clean
 from afterword.server import port
 from afterword.server.app import build_app
+from afterword.server.auth import Door
 from afterword.server.connections import OpenConnections
-from afterword.server.door import Door
 from afterword.server.heap import Heap
 from afterword.server.hook_endpoint import HookEndpoint
 from afterword.server.http import socket_door
-from afterword.server.lazy_mcp import LazyMcp
 from afterword.server.logs import log_to
+from afterword.server.mcp.lazy import LazyMcp
 from afterword.server.services import Services
 from afterword.server.sign_in import SignIn
-from afterword.settings import load_settings
-from afterword.store.opening import open_store
-from afterword.team.tokens import new_secret
-from afterword.upkeep.jobs import SLICE_SECONDS, Job, Upkeep, consolidate
+from afterword.server.workers import Job, Upkeep
+from afterword.store.open import open_store
+from afterword.support.data_dir import Home
+from afterword.support.files import write_atomically
+from afterword.support.settings import load_settings
 
 # How long the first request waits for hand edits made while no server ran.
 _FIRST_ROUND_SECONDS = 1.5

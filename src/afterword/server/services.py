@@ -5,38 +5,38 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
+from afterword.admin.ops.status import StatusReporter
+from afterword.admin.schedule import Schedule
 from afterword.api.context import Context
 from afterword.api.dependencies import ServerInfo, SpoolDrainer, Upstream
+from afterword.board.notices import BoardNotices
 from afterword.brief.claims import HandoffClaims
 from afterword.brief.contributors import PromptHints, SessionBrief, ToolHints
 from afterword.capture.private_values_by_user import PrivateValuesByUser
 from afterword.capture.recorder import Recorder
 from afterword.capture.spool import Spool
 from afterword.capture.transcripts import GapFiller
-from afterword.consolidate.handoffs import Handoffs
-from afterword.consolidate.keeping import Keeper
-from afterword.consolidate.learning.learner import Learner
-from afterword.home import Home
+from afterword.embeddings.service import Embedding, configured_embedder
 from afterword.importers.activity import ImportActivity
+from afterword.learning.learner import Learner
+from afterword.learning.llm.jobs import Assistant
+from afterword.memories.read_counts import Reads
+from afterword.memories.writer import Keeper
 from afterword.model.memory import AGENT, LOCAL_USER, Actor
-from afterword.model.sight import Sight
-from afterword.operations.admin import StatusReporter
-from afterword.operations.cache import Cache
-from afterword.operations.cached_search import SearchCache
-from afterword.operations.checkouts import follow_checkouts
-from afterword.operations.metrics import Metrics
-from afterword.operations.reads import Reads
-from afterword.recall.embedding import Embedding, configured_embedder
+from afterword.model.visibility import Sight
+from afterword.projects.remote_changes import follow_checkouts
+from afterword.search.cache import SearchCache
 from afterword.server.hooks import HookHandler
-from afterword.settings import Settings
+from afterword.sessions.handoffs import Handoffs
+from afterword.sharing.forwarding import Forwarder
+from afterword.sharing.relay import Relay
+from afterword.sharing.remotes import Homes
+from afterword.store.cache import Cache
 from afterword.store.protocol import Store
-from afterword.team.forwarding import Forwarder
-from afterword.team.homes import Homes
-from afterword.team.notices import BoardNotices
-from afterword.team.relay import Relay
-from afterword.team.rights import Rights
-from afterword.upkeep.llm.assistant import Assistant
-from afterword.upkeep.schedule import Schedule
+from afterword.store.rights import Rights
+from afterword.support.data_dir import Home
+from afterword.support.metrics import Metrics
+from afterword.support.settings import Settings
 
 
 class Services:

@@ -16,8 +16,8 @@ from starlette.requests import cookie_parser
 
 from afterword.model.errors import Unauthorized
 from afterword.model.team import SignOut
-from afterword.model.text import digest
 from afterword.store.protocol import Store
+from afterword.text.strings import digest
 
 LINK_SECONDS = 300
 COOKIE_SECONDS = 7 * 86_400

@@ -10,17 +10,17 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from afterword.access.tokens import check_good
 from afterword.api.context import Context
 from afterword.model.errors import ErrorCode, Unauthorized, Unavailable
 from afterword.model.memory import Origin
 from afterword.model.team import Token
-from afterword.operations.stream import stream_message
 from afterword.projects.resolve import project_to_read
 from afterword.server.http import CALLER, context_of, failed, in_thread, problem
 from afterword.server.services import Services
 from afterword.server.sign_in import check_not_signed_out
+from afterword.server.stream_messages import stream_message
 from afterword.store.protocol import View
-from afterword.team.tokens import check_good
 
 MOST_STREAMS = 32
 _BATCH = 200

@@ -7,14 +7,14 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 
+from afterword.access import tokens
 from afterword.model.errors import Conflict, ErrorCode, Unauthorized
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.team import Deed, SignOut, Token
-from afterword.server.door import LIMITER, RateLimiter, is_owners
+from afterword.server.auth import LIMITER, RateLimiter, is_owners
 from afterword.server.http import failed, in_thread, json_response, parse_object, problem, read_body
 from afterword.server.services import Services
 from afterword.server.sign_in import COOKIE_SECONDS, Credentials, Login, SignIn
-from afterword.team import tokens
 
 _FOLDER = Path(__file__).parents[1] / "web"
 _LONGEST_SIGN_IN = 4096

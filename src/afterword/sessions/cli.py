@@ -9,7 +9,7 @@ from afterword.cli.command import Commands
 from afterword.cli.output import local_time, print_result
 from afterword.cli.replies import Actor, ContextText, Event, Memory
 from afterword.memories.cli.common import format_memory_line
-from afterword.model.text import clip, counted
+from afterword.text.strings import clip, counted
 
 commands = Commands()
 

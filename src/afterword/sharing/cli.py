@@ -10,8 +10,8 @@ from afterword.cli.command import Commands
 from afterword.cli.input import read_secret
 from afterword.cli.output import print_result
 from afterword.model.errors import Invalid
-from afterword.model.text import counted
-from afterword.text_io import read_user_text
+from afterword.support.text_io import read_user_text
+from afterword.text.strings import counted
 
 commands = Commands()
 _WHAT_IS_SHARED = (

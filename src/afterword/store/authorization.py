@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 
-from afterword.model.card import Card
 from afterword.model.errors import Forbidden
 from afterword.model.event import Event
 from afterword.model.memory import LOCAL_USER, Actor, Memory, MemoryType, Origin, Repeat
 from afterword.model.project import Project
 from afterword.model.session import Claim
-from afterword.model.sight import Sight
 from afterword.model.team import VIA, Agreement, User
+from afterword.model.versioned_record import Card
+from afterword.model.visibility import Sight
 from afterword.store.protocol import Record, View
 
 

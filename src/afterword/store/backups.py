@@ -16,10 +16,10 @@ import msgspec
 from msgspec import Struct
 
 from afterword import __version__
-from afterword.home import Home
 from afterword.model.errors import Invalid
 from afterword.model.event import now
-from afterword.text_io import read_user_text
+from afterword.support.data_dir import Home
+from afterword.support.text_io import read_user_text
 
 FORMAT = 1
 GZIP_MAGIC = b"\x1f\x8b"

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from afterword.model import conflict, cues
+from afterword.model import conflict, lookup_keys
 from afterword.model.event import now
 from afterword.model.memory import Link, LinkType, Memory, Source
 from afterword.store.authorization import has_company
@@ -22,7 +22,7 @@ def confirm(store: View, memory: Memory) -> Memory:
 
 def live_rivals(store: View, memory: Memory) -> list[Memory]:
     """Return the live memories that have its key, or are linked to it as contradicting."""
-    same_key = store.cued(memory.project, [cues.of_key(memory.key)], now(), MOST_RIVALS) if memory.key else []
+    same_key = store.cued(memory.project, [lookup_keys.of_key(memory.key)], now(), MOST_RIVALS) if memory.key else []
     edges = [edge for edge in store.edges([memory.id]) if edge.type is LinkType.CONTRADICTS]
     linked = filter(None, (store.memory(end) for edge in edges for end in (edge.source, edge.target)))
     others = {each.id: each for each in (*same_key, *linked) if each.id != memory.id}

@@ -4,8 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from afterword.files import signature
 from afterword.store.history import GitFailed, History
+from afterword.support.files import signature
 
 
 class GitOperation(NamedTuple):

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from afterword.files import signature
-from afterword.model.text import counted
+from afterword.support.files import signature
+from afterword.text.strings import counted
 
 # A person's own `git commit` holds a lock while their editor is open.
 _ABANDONED_AFTER = 600

@@ -10,9 +10,9 @@ import yaml
 from msgspec.structs import replace
 
 from afterword.model.errors import Invalid
-from afterword.model.markers import adds_markers
 from afterword.model.memory import Anchor, Link, LinkType, Memory, MemoryType, Origin, Scope, Source, Status, Trigger
-from afterword.model.text import headline
+from afterword.text.conflict_markers import adds_markers
+from afterword.text.strings import headline
 
 MAX_FRONT_MATTER = 20_000
 MAX_NESTING = 50

@@ -8,18 +8,16 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from msgspec import Struct
 
-from afterword.home import Home
 from afterword.model.board import BoardCard, Receipt
-from afterword.model.card import Card
+from afterword.model.decay import Activity
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Event
-from afterword.model.fading import Activity
+from afterword.model.jobs import JobRun, Snapshot, Spending
 from afterword.model.memory import LOCAL_USER, Actor, LinkType, Memory, MemoryType, Origin, Repeat, Status, Use
 from afterword.model.opt_out import OptOut, Pause
 from afterword.model.project import Alias, KnownCheckout, Merger, Project, Renaming, Split
 from afterword.model.purge import Purge, Purged
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Saving, Session
-from afterword.model.sight import Sight
 from afterword.model.team import (
     Access,
     Agreement,
@@ -33,7 +31,9 @@ from afterword.model.team import (
     Token,
     User,
 )
-from afterword.model.upkeep import JobRun, Snapshot, Spending
+from afterword.model.versioned_record import Card
+from afterword.model.visibility import Sight
+from afterword.support.data_dir import Home
 
 if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
     from afterword.model.vectors import Floats

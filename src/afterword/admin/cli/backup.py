@@ -12,10 +12,10 @@ from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import local_time, print_result
 from afterword.cli.output_file import choose_output_file, move_to_output
-from afterword.home import find_home
 from afterword.hook.origin import agent_variable
 from afterword.model.errors import Forbidden, Invalid
-from afterword.model.text import counted
+from afterword.support.data_dir import find_home
+from afterword.text.strings import counted
 
 commands = Commands()
 
@@ -75,18 +75,20 @@ def _open_backup(path: str | None) -> BufferedReader:
 def _restore_backup(arguments: BackupArguments, file: BufferedReader) -> None:
     """Restore a backup, or with --check only try to. The store is imported here, since it is slow to load."""
     from afterword.admin.cli.offline import server_stopped
-    from afterword.capture.cleaning import clean
-    from afterword.settings import load_settings
-    from afterword.store import restoring
+    from afterword.redaction.cleaning import clean
+    from afterword.store import restore as store_restore
+    from afterword.support.settings import load_settings
 
     home = find_home()
     if arguments.check:
-        done = restoring.check(file, home, clean)
+        done = store_restore.check(file, home, clean)
     else:
         url = load_settings(home).database_url
         with server_stopped(home):
             done = (
-                restoring.restore_to_postgres(file, home, url, clean) if url else restoring.restore(file, home, clean)
+                store_restore.restore_to_postgres(file, home, url, clean)
+                if url
+                else store_restore.restore(file, home, clean)
             )
     held = f"{counted(done.memories, 'memory', 'memories')} and {counted(done.events, 'event')}"
     made = local_time(done.made.isoformat())

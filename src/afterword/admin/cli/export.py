@@ -10,7 +10,7 @@ from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
 from afterword.cli.output_file import choose_output_file, move_to_output
-from afterword.model.text import counted
+from afterword.text.strings import counted
 
 commands = Commands()
 

@@ -1,15 +1,15 @@
 """The `migrate` command."""
 
 from afterword.admin.cli.offline import server_stopped
-from afterword.capture.cleaning import clean
 from afterword.cli.arguments import JsonArguments, positional
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
-from afterword.home import find_home
 from afterword.model.errors import Invalid
-from afterword.model.text import counted
-from afterword.settings import load_settings
-from afterword.store import migrating
+from afterword.redaction.cleaning import clean
+from afterword.store import migrate as store_migrate
+from afterword.support.data_dir import find_home
+from afterword.support.settings import load_settings
+from afterword.text.strings import counted
 
 commands = Commands()
 
@@ -27,7 +27,7 @@ def migrate(arguments: MigrateArguments) -> None:
             "No database is named.", fix="Set AFTERWORD_DATABASE_URL to postgresql://user:password@host/name."
         )
     with server_stopped(home):
-        moved = (migrating.to_postgres if arguments.to == "postgres" else migrating.to_local)(home, url, clean)
+        moved = (store_migrate.to_postgres if arguments.to == "postgres" else store_migrate.to_local)(home, url, clean)
     amounts = [
         counted(moved.memories, "memory", "memories"),
         counted(moved.events, "event"),

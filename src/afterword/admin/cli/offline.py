@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from afterword.cli.client import stop_server
 from afterword.cli.server_lock import take_server_lock
-from afterword.home import Home
+from afterword.support.data_dir import Home
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from afterword.cli.arguments import JsonArguments
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import local_time, print_json, print_result
-from afterword.home import find_home
-from afterword.model.text import counted
+from afterword.support.data_dir import find_home
+from afterword.text.strings import counted
 
 commands = Commands()
 
@@ -87,7 +87,7 @@ def run_upkeep(arguments: JsonArguments) -> None:
 
 
 def _format_status(status: Status) -> str:
-    from afterword.install.plan import wired_agents
+    from afterword.agents.config.plan import wired_agents
 
     wired = wired_agents(find_home())
     backlog = f" ({counted(status['backlog'], 'job')} waiting)" if status["backlog"] else ""

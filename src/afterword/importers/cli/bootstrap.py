@@ -8,7 +8,7 @@ from afterword.cli.arguments import ProjectArguments, switch
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
-from afterword.model.text import clip
+from afterword.text.strings import clip
 
 commands = Commands()
 _LONGEST_SHOWN = 600

@@ -7,14 +7,14 @@ from typing import Any
 
 from tqdm import tqdm
 
-from afterword.capture.peers.markdown import MARKDOWN, page_files
 from afterword.cli.arguments import ProjectArguments, option, positional, switch
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
+from afterword.importers.peers.markdown import MARKDOWN, page_files
 from afterword.importers.sources import find_importable, has_pages, has_peers_data
 from afterword.model.errors import AfterwordError, Invalid, NotFound
-from afterword.model.text import clip, counted
+from afterword.text.strings import clip, counted
 
 commands = Commands()
 _SKIPS_SHOWN = 10

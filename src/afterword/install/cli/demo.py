@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from afterword.agents import AGENTS
+from afterword.agents.config.launchers import write_launchers
 from afterword.cli.arguments import Arguments
 from afterword.cli.client import call, stop_server
 from afterword.cli.command import Commands
-from afterword.home import Home
 from afterword.hook import origin
 from afterword.hook.bridge import Bridge
-from afterword.install.launchers import write_launchers
 from afterword.install.smoke_test import run_hook
 from afterword.model.errors import AfterwordError
+from afterword.support.data_dir import Home
 
 commands = Commands()
 _CODE = """def refund(price, share):

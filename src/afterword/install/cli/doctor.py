@@ -10,11 +10,11 @@ from afterword import __version__
 from afterword.cli.arguments import JsonArguments, switch
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
-from afterword.home import Home, find_home
 from afterword.install.doctor import agents, serving, storage
 from afterword.install.doctor.finding import Finding, Verdict
 from afterword.model.errors import AfterwordError
-from afterword.model.text import counted, well_formed
+from afterword.support.data_dir import Home, find_home
+from afterword.text.strings import counted, well_formed
 
 commands = Commands()
 Check = Callable[[Home], Iterable[Finding]]

@@ -4,7 +4,7 @@ import os
 
 from afterword.cli.arguments import Arguments
 from afterword.cli.command import Commands
-from afterword.home import find_home
+from afterword.support.data_dir import find_home
 
 commands = Commands()
 
@@ -15,7 +15,7 @@ def serve_mcp(arguments: Arguments) -> None:
     home = find_home()
     # A plugin can be installed without `setup`, and its hooks need the launchers too.
     if not (home.hook_launcher.exists() and home.mcp_launcher.exists()):
-        from afterword.install.launchers import write_launchers
+        from afterword.agents.config.launchers import write_launchers
 
         write_launchers(home)
     os.execv(home.mcp_launcher, [str(home.mcp_launcher)])

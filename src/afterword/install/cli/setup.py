@@ -11,23 +11,24 @@ from tqdm import tqdm
 from afterword.admin.llm_offer import describe_unused_llm_key
 from afterword.agents import AGENTS, rules
 from afterword.agents.agent import Agent
-from afterword.agents.wiring import JsonEdit, Part, mcp_server
+from afterword.agents.config import plan
+from afterword.agents.config.edits import JsonEdit, Part, mcp_server
+from afterword.agents.config.launchers import launchers_of, write_launchers
 from afterword.cli.arguments import JsonArguments, option, switch
 from afterword.cli.client import call, start_server, stop_server
 from afterword.cli.command import Commands
 from afterword.cli.input import confirm
-from afterword.home import Home, find_home
+from afterword.embeddings.download import DEFAULT_MODEL, TOTAL_BYTES, download, is_downloaded
 from afterword.hook.spawn import is_listening
 from afterword.importers.cli.import_ import offer_import
-from afterword.install import plan, service
+from afterword.install import service
 from afterword.install.doctor.obstacles import obstacles
-from afterword.install.launchers import launchers_of, write_launchers
 from afterword.install.local_model import lacks_runtime, uses_default_model
 from afterword.install.smoke_test import check_hook, check_mcp
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import Kind
-from afterword.providers.download import DEFAULT_MODEL, TOTAL_BYTES, download, is_downloaded
-from afterword.settings import load_settings
+from afterword.support.data_dir import Home, find_home
+from afterword.support.settings import load_settings
 
 commands = Commands()
 

@@ -8,14 +8,14 @@ from functools import partial
 
 from afterword.agents import AGENTS, claude_code
 from afterword.agents.agent import Agent
-from afterword.home import Home
+from afterword.agents.config import plan
+from afterword.agents.config.launchers import write_launchers
 from afterword.hook.transport import is_off
-from afterword.install import plan
 from afterword.install.doctor.finding import Finding, Verdict
 from afterword.install.doctor.obstacles import obstacles
-from afterword.install.launchers import write_launchers
 from afterword.install.smoke_test import hook_answers, run_bridge
-from afterword.text_io import read_user_text
+from afterword.support.data_dir import Home
+from afterword.support.text_io import read_user_text
 
 # From the start of a string or a line, which also keeps the search linear.
 _LAUNCHER = re.compile(r'(?<![^"\n])([^"\n]*)/bin/afterword-(hook|mcp)')

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from afterword.agents import claude_code, codex, opencode
 from afterword.agents.agent import Agent
-from afterword.home import Home
-from afterword.install import plan
+from afterword.agents.config import plan
 from afterword.install.doctor.codex_trust import list_hooks
+from afterword.support.data_dir import Home
 
 TIMEOUT = 15
 _INVALID_SETTINGS = re.compile(r"^Invalid settings\n((?:- .*\n?)+)", re.MULTILINE)

@@ -5,17 +5,17 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from afterword.cli.client import call, data_dir_error, server_pid, stop_server
-from afterword.home import Home
+from afterword.cli.client import call, server_pid, stop_server
+from afterword.embeddings.download import DEFAULT_MODEL, TOTAL_BYTES, download, is_downloaded
 from afterword.hook.spawn import SERVER_LOCK, StartFailed, ensure_server, is_listening
 from afterword.hook.transport import ServerAway, exchange
 from afterword.install import service
 from afterword.install.doctor.finding import Finding, Verdict
 from afterword.install.local_model import lacks_runtime, uses_default_model
 from afterword.model.errors import AfterwordError, ErrorCode, Unavailable
-from afterword.model.text import counted
-from afterword.providers.download import DEFAULT_MODEL, TOTAL_BYTES, download, is_downloaded
-from afterword.settings import database_in, load_settings
+from afterword.support.data_dir import Home, data_dir_error
+from afterword.support.settings import database_in, load_settings
+from afterword.text.strings import counted
 
 # Seconds for the server to start, and to say that it is well. Other commands wait far longer.
 START_TIMEOUT, ANSWER_TIMEOUT = 60.0, 10.0

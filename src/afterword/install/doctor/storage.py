@@ -13,11 +13,10 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from afterword.cli.client import data_dir_error
-from afterword.home import Home
 from afterword.install.doctor.finding import Finding, Verdict
 from afterword.model.errors import Unavailable
-from afterword.settings import Settings, load_settings
+from afterword.support.data_dir import Home, data_dir_error
+from afterword.support.settings import Settings, load_settings
 
 FULL_BYTES, LOW_BYTES = 50_000_000, 500_000_000
 MOUNTS = Path("/proc/self/mounts")
@@ -119,9 +118,11 @@ def round_trip(home: Home) -> Iterator[Finding]:
 
 def _save_and_find(scratch: Home) -> None:
     # Here, so that a library that does not load is a finding.
-    from afterword.capture.cleaning import clean
+    from afterword.capture.ops import events
+    from afterword.memories.ops import remember
     from afterword.model.memory import PERSON
-    from afterword.operations import events, memories, recall
+    from afterword.redaction.cleaning import clean
+    from afterword.search import ops as search_ops
     from afterword.server.services import Services
     from afterword.store.local.store import LocalStore
 
@@ -129,11 +130,11 @@ def _save_and_find(scratch: Home) -> None:
         services = Services(scratch, Settings(embedding="none"), store)
         context = services.context(PERSON)
         given = {"project": "doctor", "text": f"Probe {secrets.token_hex(4)}"}
-        memory = memories.remember.run(services, context, given)
+        memory = remember.remember.run(services, context, given)
         events.add_events.run(
             services, context, {"events": [{**given, "id": "probe", "session": "probe", "kind": "prompt"}]}
         )
-        results = recall.search.run(services, context, {"project": "doctor", "query": given["text"]}).results
+        results = search_ops.search.run(services, context, {"project": "doctor", "query": given["text"]}).results
         is_on_disk = given["text"] in (scratch.root / memory.path).read_text(encoding="utf-8")
         if not is_on_disk or not {memory.id, "probe"} <= {result.id for result in results}:
             raise Unavailable("What was saved was not found again.", fix="Install Afterword again; your memories stay.")

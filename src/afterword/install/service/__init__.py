@@ -9,15 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from afterword.cli.client import stop_server
-from afterword.files import write_atomically
-from afterword.home import Home
 from afterword.hook.spawn import PACKAGE, SERVER_LOCK, SERVICE_STARTER, START_LOCK, is_listening, try_lock
 from afterword.install.service.launchd import Launchd
 from afterword.install.service.manager import Manager
 from afterword.install.service.systemd import Systemd
 from afterword.model.errors import Unavailable
 from afterword.model.event import now
-from afterword.settings import Settings, load_settings
+from afterword.support.data_dir import Home
+from afterword.support.files import write_atomically
+from afterword.support.settings import Settings, load_settings
 
 # Seconds for the manager to have a process, and for that to listen.
 _LAUNCH_TIMEOUT, _START_TIMEOUT = 3, 120

@@ -8,8 +8,8 @@ import re
 import shutil
 from pathlib import Path
 
-from afterword.home import Home
 from afterword.install.service.manager import ask, run, server_command, server_environment
+from afterword.support.data_dir import Home
 
 LABEL = "local.afterword"
 

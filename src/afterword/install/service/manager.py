@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 from typing import Protocol
 
-from afterword.home import Home
 from afterword.model.errors import Unavailable
+from afterword.support.data_dir import Home
 
 _TIMEOUT = 30
 

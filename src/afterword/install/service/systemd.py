@@ -4,9 +4,9 @@ import os
 import shutil
 from pathlib import Path
 
-from afterword.home import Home
 from afterword.hook.spawn import ALREADY_RUNNING
 from afterword.install.service.manager import ask, run, server_command, server_environment
+from afterword.support.data_dir import Home
 
 UNIT = "afterword.service"
 _SYSTEMCTL = ("systemctl", "--user")

@@ -4,7 +4,7 @@ import difflib
 
 from afterword.cli.replies import Memory
 from afterword.model.errors import NotFound
-from afterword.model.text import clip
+from afterword.text.strings import clip
 
 _COMPARED_FIELDS = ("status", "type", "key", "confidence", "importance", "pinned", "expires", "max_length")
 

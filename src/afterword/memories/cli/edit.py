@@ -15,10 +15,10 @@ from afterword.cli.command import Commands
 from afterword.cli.input import as_utf8, read_text_argument
 from afterword.cli.output import print_result
 from afterword.cli.replies import Memory
-from afterword.home import find_home
 from afterword.memories.cli.common import describe_links, memory_route
 from afterword.model.errors import AfterwordError, Invalid
-from afterword.text_io import read_user_text
+from afterword.support.data_dir import find_home
+from afterword.support.text_io import read_user_text
 
 commands = Commands()
 

@@ -11,7 +11,7 @@ from afterword.cli.output import local_time, print_result
 from afterword.cli.replies import Memory
 from afterword.memories.cli.common import describe_changes, format_memory_line, memory_route
 from afterword.model.errors import NotFound
-from afterword.model.text import counted
+from afterword.text.strings import counted
 
 commands = Commands()
 

@@ -9,8 +9,8 @@ from afterword.cli.command import Commands
 from afterword.cli.input import read_text_argument
 from afterword.cli.output import print_result
 from afterword.cli.replies import Event, Memory
-from afterword.home import find_home
 from afterword.memories.cli.common import describe_links, memory_route
+from afterword.support.data_dir import find_home
 
 commands = Commands()
 

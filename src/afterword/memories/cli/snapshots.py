@@ -10,7 +10,7 @@ from afterword.cli.output import local_time, print_result
 from afterword.cli.replies import Memory
 from afterword.memories.cli.common import describe_changes
 from afterword.model.errors import Invalid
-from afterword.model.text import counted
+from afterword.text.strings import counted
 
 commands = Commands()
 

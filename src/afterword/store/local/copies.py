@@ -7,11 +7,11 @@ from functools import cache
 from typing import NamedTuple
 
 from afterword.model.statement import jaccard
-from afterword.model.terms import telling_terms
 from afterword.store import page as pages
 from afterword.store.local.folder import WikiFolder
 from afterword.store.sql.system_queries import KnownFile
-from afterword.text_io import read_user_text
+from afterword.support.text_io import read_user_text
+from afterword.text.terms import telling_terms
 
 # What tools add to a file's name, and people do not.
 _ADDED_BY_A_TOOL = re.compile(

@@ -7,7 +7,6 @@ from pathlib import PurePosixPath
 
 from afterword.model.errors import Invalid
 from afterword.model.event import now
-from afterword.model.markers import adds_markers, has_conflict_in_code, may_have_markers
 from afterword.model.memory import PERSON
 from afterword.model.project import Project
 from afterword.store import page as pages
@@ -16,7 +15,8 @@ from afterword.store.local.folder import MAX_PAGE_BYTES, WikiFolder
 from afterword.store.purge.returned_files import Returned, take_out_returned
 from afterword.store.sql.entries import Journaled, PageChange, PageState, after_change, file_hash
 from afterword.store.sql.system_queries import KnownFile, SystemQueries
-from afterword.text_io import read_user_text
+from afterword.support.text_io import read_user_text
+from afterword.text.conflict_markers import adds_markers, has_conflict_in_code, may_have_markers
 
 CONFLICT_SUFFIX = ".conflict.md"
 _RESERVED = ("index.md", "log.md")

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from afterword.files import remove_drafts, sync, write_atomically
 from afterword.store.sql.entries import Entry
+from afterword.support.files import remove_drafts, sync, write_atomically
 
 SEGMENT_BYTES = 16 * 1024 * 1024
 _ENCODER = msgspec.json.Encoder()

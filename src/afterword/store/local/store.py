@@ -9,23 +9,21 @@ from itertools import takewhile
 import apsw
 from msgspec.structs import replace
 
-from afterword.files import write_atomically
-from afterword.home import Home
 from afterword.model.errors import AfterwordError, Unavailable
 from afterword.model.memory import SERVER, Actor, Memory
 from afterword.model.project import Merger, Renaming, Split
 from afterword.model.purge import Purge, Purged
 from afterword.store.backups import copy_folder, link_or_copy
 from afterword.store.local import feed
-from afterword.store.local.copying import copy_journal
+from afterword.store.local.copy_journal import copy_journal
 from afterword.store.local.corpus import LocalCorpus
 from afterword.store.local.database import Database, explain
 from afterword.store.local.index import SCHEMA, LocalIndexer
 from afterword.store.local.journal import Journal, Position
-from afterword.store.local.pruning import prune_journal
 from afterword.store.local.purge import purge_history_again, purge_journal, purge_wiki
+from afterword.store.local.retention import prune_journal
 from afterword.store.local.vector_file import VectorFile
-from afterword.store.local.verifying import frozen, wiki_problems
+from afterword.store.local.verify import frozen, wiki_problems
 from afterword.store.local.wiki import Wiki
 from afterword.store.protocol import Change, Counts, Record, Verified
 from afterword.store.purge.plan import Plan, RepeatedPlan
@@ -38,7 +36,9 @@ from afterword.store.sql.indexer import Indexer
 from afterword.store.sql.schema import VERSION
 from afterword.store.sql.store import FORMAT_VERSION, SqlStore
 from afterword.store.sql.system_queries import SystemQueries
-from afterword.store.verifying import verify
+from afterword.store.verify import verify
+from afterword.support.data_dir import Home
+from afterword.support.files import write_atomically
 
 log = logging.getLogger(__name__)
 

@@ -9,7 +9,6 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from afterword.files import remove_drafts, sync, write_atomically
 from afterword.model.errors import Conflict, Invalid, Unavailable
 from afterword.model.memory import PERSON, SERVER, Actor, Memory
 from afterword.model.team import User
@@ -23,6 +22,7 @@ from afterword.store.protocol import Version, View
 from afterword.store.purge.returned_files import Returned
 from afterword.store.sql.entries import Journaled, PageChange, PagesSynced, PageState, file_hash
 from afterword.store.sql.system_queries import SystemQueries
+from afterword.support.files import remove_drafts, sync, write_atomically
 
 # Watchers die silently.
 RESCAN_SECONDS = 60

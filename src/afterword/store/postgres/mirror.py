@@ -6,15 +6,15 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from afterword.files import remove_drafts, write_atomically
-from afterword.home import Home
 from afterword.model.purge import Purge
-from afterword.model.text import counted
 from afterword.store.git_state import GitState
 from afterword.store.history import History
 from afterword.store.purge.wiki import restart_history
 from afterword.store.sql.entries import PageState, file_hash
 from afterword.store.sql.system_queries import SystemQueries
+from afterword.support.data_dir import Home
+from afterword.support.files import remove_drafts, write_atomically
+from afterword.text.strings import counted
 
 _RETRY_SECONDS = 10
 _RESCAN_SECONDS = 60

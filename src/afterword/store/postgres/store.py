@@ -12,7 +12,6 @@ import msgspec
 import psycopg
 from msgspec.structs import replace
 
-from afterword.home import Home
 from afterword.model.errors import AfterwordError, Invalid, Unavailable
 from afterword.model.event import Event, now
 from afterword.model.memory import Actor, Repeat, Use
@@ -20,7 +19,7 @@ from afterword.model.project import Merger, Renaming, Split
 from afterword.model.purge import Purge, Purged
 from afterword.model.retention import last_old
 from afterword.model.vectors import Floats
-from afterword.store.local.copying import write_journal
+from afterword.store.local.copy_journal import write_journal
 from afterword.store.postgres import index, migrations
 from afterword.store.postgres.corpus import PgCorpus
 from afterword.store.postgres.database import Database, Session
@@ -40,7 +39,8 @@ from afterword.store.sql.indexer import Indexer
 from afterword.store.sql.schema import VERSION
 from afterword.store.sql.store import FORMAT_VERSION, SqlStore
 from afterword.store.sql.system_queries import SystemQueries
-from afterword.store.verifying import verify
+from afterword.store.verify import verify
+from afterword.support.data_dir import Home
 
 _BATCH = 1000
 # How long a request waits for another server's lock, before it is told to try again.

@@ -17,8 +17,8 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from afterword.model.checksums import checksum, checksums, running_totals
 from afterword.model.purge import SHORTEST_SECRET, SHORTEST_STRONG_SECRET, SLOW, Imprint
+from afterword.text.checksums import checksum, checksums, running_totals
 
 _CLASSES = tuple(map(re.compile, (rb"[a-z]", rb"[0-9]", rb" ", rb"[!-/:-`{-~]", rb"[\x80-\xff]")))
 _IS_IN_WORD = np.array([chr(byte).isalnum() and byte < 128 for byte in range(256)])

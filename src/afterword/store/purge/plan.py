@@ -9,15 +9,15 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from afterword.model.card import Card
 from afterword.model.event import Event
 from afterword.model.memory import Memory, Repeat, Use
 from afterword.model.project import Alias, Merger, Project, Split
 from afterword.model.purge import Purge, PurgeKind, Traces, is_evident_secret
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Saving
 from afterword.model.team import Access, Agreement, Gift, Sharing, gift_id
+from afterword.model.versioned_record import Card
+from afterword.redaction.eraser import Eraser
 from afterword.store.protocol import HomeCard
-from afterword.store.purge.eraser import Eraser
 from afterword.store.purge.fingerprints import hardened
 from afterword.store.purge.records import erased, erased_file
 from afterword.store.sql.entries import Entry, PageChange

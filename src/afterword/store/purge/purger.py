@@ -9,21 +9,21 @@ from itertools import chain
 import msgspec
 from msgspec.structs import replace
 
-from afterword.home import Home
 from afterword.model.errors import AfterwordError, Unavailable
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER, SERVER, Actor
 from afterword.model.opt_out import OptOut, OptOutReason, opt_out_id
 from afterword.model.purge import DATABASE, Purge, Purged, PurgeKind
+from afterword.redaction.eraser import with_base64
 from afterword.store.history import GitFailed
 from afterword.store.protocol import retrying
 from afterword.store.purge import wiki
-from afterword.store.purge.eraser import with_base64
 from afterword.store.purge.fingerprints import secrets_in
 from afterword.store.purge.plan import Plan
 from afterword.store.purge.records import erased_file, texts_of
 from afterword.store.purge.scan import Scanner, absent
 from afterword.store.sql.store import SqlStore
+from afterword.support.data_dir import Home
 
 _RETRY_SECONDS = 60
 log = logging.getLogger(__name__)

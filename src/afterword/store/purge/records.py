@@ -14,11 +14,11 @@ from afterword.model.event import Event
 from afterword.model.memory import Memory
 from afterword.model.session import Briefing, Hinting
 from afterword.model.team import Token
+from afterword.redaction.eraser import Eraser
 from afterword.store import page as pages
 from afterword.store.protocol import HomeCard
-from afterword.store.purge.eraser import Eraser
 from afterword.store.sql.entries import PageChange
-from afterword.text_io import encoding_of
+from afterword.support.text_io import encoding_of
 
 T = TypeVar("T")
 # Bytes that are no text are decoded as lone surrogates, which the eraser cannot search.

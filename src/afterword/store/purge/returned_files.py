@@ -6,17 +6,17 @@ from pathlib import Path
 
 import msgspec
 
-from afterword.files import write_atomically
 from afterword.model.errors import Invalid
 from afterword.model.memory import Memory
 from afterword.model.purge import Purge, PurgeKind, is_evident_secret
-from afterword.model.text import digest
+from afterword.redaction.eraser import Eraser
 from afterword.store import page as pages
-from afterword.store.purge.eraser import Eraser
 from afterword.store.purge.fingerprints import secrets_in
 from afterword.store.purge.records import erased_file
 from afterword.store.sql.system_queries import SystemQueries
-from afterword.text_io import read_user_text
+from afterword.support.files import write_atomically
+from afterword.support.text_io import read_user_text
+from afterword.text.strings import digest
 
 # By the id of each tombstone that something came back from: the secrets that were found.
 Returned = dict[str, set[str]]

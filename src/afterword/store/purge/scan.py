@@ -8,11 +8,11 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-from afterword.home import Home
 from afterword.model.purge import LONGEST_SECRET
+from afterword.redaction.eraser import any_of
 from afterword.store.backups import GZIP_MAGIC
 from afterword.store.history import git_command
-from afterword.store.purge.eraser import any_of
+from afterword.support.data_dir import Home
 
 _CHUNK = 8 * 1024 * 1024
 # Room for a secret in its longest spelling, across two chunks.

@@ -10,9 +10,9 @@ from afterword.model.event import now
 from afterword.model.memory import Actor, Memory, Scope
 from afterword.model.project import Project
 from afterword.model.purge import Purge, PurgeKind, is_evident_secret
+from afterword.redaction.eraser import Eraser
 from afterword.store import page as pages
 from afterword.store.protocol import HomeCard
-from afterword.store.purge.eraser import Eraser
 from afterword.store.purge.fingerprints import secrets_in
 from afterword.store.purge.plan import project_of, without_session
 from afterword.store.purge.records import erased, texts_of

@@ -10,9 +10,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from afterword.files import write_atomically
 from afterword.store.history import GitFailed, History, git_command
 from afterword.store.purge.plan import Plan
+from afterword.support.files import write_atomically
 
 _EXPORT = ("--all", "--no-data", "--use-done-feature", "--signed-tags=strip", "--reencode=no")
 _SUBJECT = re.compile(r"Update (.+\.md)\n", re.IGNORECASE)

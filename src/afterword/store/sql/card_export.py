@@ -6,12 +6,12 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from afterword.model.board import Receipt
-from afterword.model.card import Card
 from afterword.model.opt_out import OptOut, Pause
 from afterword.model.project import KnownCheckout
 from afterword.model.purge import Purge, PurgeKind
 from afterword.model.session import Saving
 from afterword.model.team import Access, Sharing
+from afterword.model.versioned_record import Card
 from afterword.store.protocol import HomeCard
 from afterword.store.sql.entries import Entry
 from afterword.store.sql.system_queries import SystemQueries

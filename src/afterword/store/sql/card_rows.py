@@ -6,8 +6,8 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from afterword.model.card import Card
 from afterword.model.errors import Conflict
+from afterword.model.versioned_record import Card
 from afterword.store.protocol import AnyCard, HomeCard
 from afterword.store.sql.database import Writer
 

@@ -10,13 +10,13 @@ from collections.abc import Callable
 import msgspec
 from msgspec.structs import replace
 
-from afterword.model.card import Card
 from afterword.model.session import Claim
-from afterword.model.text import digest
+from afterword.model.versioned_record import Card
 from afterword.store.protocol import HomeCard, News
 from afterword.store.sql.card_rows import decode_card
 from afterword.store.sql.database import Row
 from afterword.store.sql.indexer import decode_event, decode_page
+from afterword.text.strings import digest
 
 _CURSOR = re.compile(r"([0-9]{1,15})-([0-9]{1,15})-\w+((?:\.[0-9]{1,15}){4})")
 _ROWS, _BYTES = 200, 2 * 1024 * 1024

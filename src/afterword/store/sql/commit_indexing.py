@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from afterword.model.errors import Conflict
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER, Memory, MemoryType
-from afterword.model.text import slug
 from afterword.store import page as pages
 from afterword.store.sql.commit_queue import Commit
 from afterword.store.sql.entries import Entry, PageChange
 from afterword.store.sql.indexer import Indexer
+from afterword.text.strings import slug
 
 
 def index_commits(group: list[Commit], indexer: Indexer, *, fatal: type[Exception]) -> list[Entry]:

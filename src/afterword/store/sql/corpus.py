@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from afterword.model import passages
 from afterword.model.memory import MemoryType, Status
-from afterword.model.sight import Sight
-from afterword.model.terms import whole
 from afterword.model.vectors import Floats, Mask, Rows, Vector
+from afterword.model.visibility import Sight
 from afterword.store.corpus import NEVER, PASSAGE, VERSION, Growing, Passage
 from afterword.store.sql.database import LONGEST_KEY, Row
 from afterword.store.sql.indexer import decode_event
 from afterword.store.sql.search_rows import decode_memory
+from afterword.text.terms import whole
 
 Numbers = NDArray[np.int64]
 CHUNK = 20_000

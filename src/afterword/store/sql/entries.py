@@ -10,14 +10,14 @@ from msgspec.structs import replace
 
 from afterword.model.authorship import credit
 from afterword.model.event import Event
-from afterword.model.markers import adds_markers
 from afterword.model.memory import LOCAL_USER, Actor, Edit, Memory, Origin, Status
 from afterword.model.project import Merger, Renaming, Split
 from afterword.model.retention import without_output
-from afterword.model.text import headline
 from afterword.model.titles import is_earlier_first_line, title_after_edit
 from afterword.store import page as pages
 from afterword.store.protocol import Verbatim
+from afterword.text.conflict_markers import adds_markers
+from afterword.text.strings import headline
 
 WIKI = "wiki"
 # Where the wiki is only a mirror, no page is ever synced.

@@ -15,23 +15,23 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from afterword.model.card import Card
 from afterword.model.errors import Invalid
 from afterword.model.event import Event, now
+from afterword.model.jobs import Snapshot
 from afterword.model.memory import LIVE, LOCAL_USER, PERSON, Memory, MemoryType, Origin, Repeat, Scope, Status, Use
 from afterword.model.passages import is_generated
 from afterword.model.project import Alias, Project, Renaming
 from afterword.model.purge import Purge, PurgeKind
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
-from afterword.model.sight import Sight
 from afterword.model.team import Access
-from afterword.model.text import with_texts
-from afterword.model.upkeep import Snapshot
+from afterword.model.versioned_record import Card
+from afterword.model.visibility import Sight
 from afterword.store import page as pages
 from afterword.store.protocol import HomeCard
 from afterword.store.sql.card_export import CardKey, ExportedCard, card_key, exported_cards, is_outdated, placed_card
 from afterword.store.sql.entries import Entry, Journaled, PageChange
 from afterword.store.sql.system_queries import SystemQueries
+from afterword.text.strings import with_texts
 
 FORMAT = 2
 _BATCH = 200

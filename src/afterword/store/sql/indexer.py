@@ -9,10 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.model.audit import audit_line
-from afterword.model.card import Card
 from afterword.model.commits import commit_of
 from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.event import REDELIVERY_WINDOW, Event
+from afterword.model.jobs import JobRun, Snapshot, Spending
 from afterword.model.memory import Actor, Memory, MemoryType, Origin, Repeat, Use
 from afterword.model.passages import is_generated
 from afterword.model.project import Alias, Merger, Project, Renaming, Split
@@ -30,7 +30,7 @@ from afterword.model.session import (
     after_hinting,
 )
 from afterword.model.team import Clearing, Deed
-from afterword.model.upkeep import JobRun, Snapshot, Spending
+from afterword.model.versioned_record import Card
 from afterword.store.protocol import Measure
 from afterword.store.sql.card_rows import CardRows
 from afterword.store.sql.counters import Counters

@@ -4,10 +4,10 @@ from datetime import datetime
 
 import msgspec
 
-from afterword.model.cues import cues
 from afterword.model.errors import Invalid
+from afterword.model.jobs import Snapshot
+from afterword.model.lookup_keys import cues
 from afterword.model.memory import LIVE, Actor, Memory, MemoryType, Origin, Repeat, Status, Use
-from afterword.model.upkeep import Snapshot
 from afterword.store.sql.database import LONGEST_KEY, Writer
 from afterword.store.sql.entries import PageState
 

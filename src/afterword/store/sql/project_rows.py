@@ -4,8 +4,8 @@ from typing import Any
 
 from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.project import Alias, Merger, Project, Renaming
-from afterword.model.text import slug
 from afterword.store.sql.database import Writer
+from afterword.text.strings import slug
 
 _REPLACING = """ON CONFLICT (name) DO UPDATE
                 SET project = excluded.project, is_id = excluded.is_id, folder = excluded.folder"""

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from afterword.model.card import Card
+from afterword.model.decay import Activity
 from afterword.model.event import Event
-from afterword.model.fading import Activity
 from afterword.model.memory import LIVE, Actor, LinkType, Memory, MemoryType, Repeat, Status
 from afterword.model.project import Project
 from afterword.model.session import Session
-from afterword.model.sight import Sight
 from afterword.model.team import Sharing
+from afterword.model.versioned_record import Card
+from afterword.model.visibility import Sight
 from afterword.store.protocol import C, Edge, Measure, News, Version
 from afterword.store.sql.card_rows import decode_card
 from afterword.store.sql.change_feed import ChangeFeed

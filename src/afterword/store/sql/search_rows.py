@@ -12,8 +12,8 @@ from afterword.model import passages
 from afterword.model.event import Event, Kind
 from afterword.model.memory import Actor, Memory
 from afterword.model.session import Session
-from afterword.model.terms import spaced_terms
 from afterword.store.sql.database import LONGEST_KEY, Words, Writer
+from afterword.text.terms import spaced_terms
 
 decode_memory = msgspec.json.Decoder(Memory).decode
 # In a project that a memory has left.

@@ -17,9 +17,9 @@ from afterword.model.memory import PERSON, Actor
 from afterword.model.project import Split
 from afterword.model.retention import last_old, without_output
 from afterword.model.session import Session
-from afterword.model.sight import EVERYTHING, Sight
 from afterword.model.team import AuditEntry, AuditQuery
 from afterword.model.vectors import Floats, quantised
+from afterword.model.visibility import EVERYTHING, Sight
 from afterword.store.corpus import Corpus
 from afterword.store.protocol import Change, Counts, JobState, Record, Unembedded, View, retrying
 from afterword.store.sql.commit_queue import Commit, CommitQueue, Committable

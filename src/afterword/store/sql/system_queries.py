@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from afterword.model.memory import Origin
 from afterword.model.session import Session
-from afterword.model.sight import EVERYTHING
 from afterword.model.team import AuditEntry, AuditQuery
+from afterword.model.visibility import EVERYTHING
 from afterword.store.protocol import JobState, Measure
 from afterword.store.sql.database import Database
 from afterword.store.sql.entries import PageState

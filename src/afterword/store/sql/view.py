@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from afterword.model.card import Card
 from afterword.model.event import Event
+from afterword.model.jobs import JobRun, Snapshot, Spending
 from afterword.model.memory import LOCAL_USER, Actor, Memory, Repeat, Use
 from afterword.model.project import Merger, Project, Renaming
 from afterword.model.session import Briefing, Claim, Hinting
-from afterword.model.sight import Sight
-from afterword.model.upkeep import JobRun, Snapshot, Spending
+from afterword.model.versioned_record import Card
+from afterword.model.visibility import Sight
 from afterword.store.authorization import check_writes
 from afterword.store.corpus import Corpus
 from afterword.store.protocol import Change, Counts, HomeCard, Measure, Record

@@ -1,0 +1,52 @@
+"""The figures behind charts."""
+
+from collections import Counter
+from datetime import date, timedelta
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from afterword.api.context import Context
+from afterword.api.fields import ProjectName
+from afterword.api.operation import Need, Request, operation
+from afterword.model.decay import tier
+from afterword.model.event import now
+from afterword.model.memory import LOCAL_USER, MemoryType
+from afterword.projects.resolve import project_to_read
+from afterword.store.protocol import Measure
+
+
+class StatsRequest(Request, frozen=True, kw_only=True):
+    project: ProjectName = ""
+    days: Annotated[int, Meta(ge=1, le=3660, description="From 1 to 3,660, up to today.")] = 30
+
+
+Table = dict[str, dict[str, int]]
+
+
+class Stats(Struct, kw_only=True):
+    first_day: date
+    last_day: date
+    events: Annotated[Table, Meta(description="By UTC day, then by agent.")]
+    recall_tokens: Annotated[Table, Meta(description="By UTC day, then as briefs or hints.")]
+    llm_tokens: Annotated[Table, Meta(description="By UTC day, then by use, in all projects.")]
+    memories: Annotated[Table, Meta(description="By tier, then by status.")]
+
+
+@operation("POST", "/v1/stats", Need.READ)
+def stats(context: Context, request: StatsRequest) -> Stats:
+    """Activity, memories, and the tokens that agents were told and that the LLM took."""
+    project, today = project_to_read(context, request.project), now().date()
+    first, id = today - timedelta(days=request.days - 1), project.id if project else "none"
+    tiers: dict[str, Counter[str]] = {}
+    for status, types in context.store.tallies(id, Measure.MEMORIES).items():
+        for label, count in types.items():
+            tiers.setdefault(tier(MemoryType(label)), Counter())[status] += count
+    return Stats(
+        first_day=first,
+        last_day=today,
+        events=context.store.tallies(id, Measure.EVENTS, str(first)),
+        recall_tokens=context.store.tallies(id, Measure.TOLD, str(first)),
+        llm_tokens=context.store.tallies("", Measure.SPENT, str(first)) if context.actor.user == LOCAL_USER else {},
+        memories={name: dict(counts) for name, counts in tiers.items()},
+    )

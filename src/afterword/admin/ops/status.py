@@ -1,0 +1,193 @@
+"""Looking after the store."""
+
+import os
+import shlex
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from afterword import __version__
+from afterword.admin.schedule import Schedule
+from afterword.api.context import Context
+from afterword.api.dependencies import ServerInfo
+from afterword.api.operation import Need, NoRequest, operation
+from afterword.capture.losses import loss_warnings
+from afterword.capture.opt_outs import current_pause
+from afterword.capture.spool import Spool
+from afterword.embeddings.service import Embedding, EmbeddingStatus
+from afterword.learning.consolidation import consolidate
+from afterword.learning.learner import Learner
+from afterword.learning.llm.jobs import Assistant, LlmStatus
+from afterword.memories.read_counts import Reads
+from afterword.model.errors import Invalid
+from afterword.model.memory import LOCAL_USER
+from afterword.projects.checkout import examine
+from afterword.projects.registry import unattached_namesake
+from afterword.projects.remote_changes import folder_notices, parting_notice
+from afterword.sessions.handoffs import Handoffs
+from afterword.sharing.relay import Relay, SharedStatus
+from afterword.store.cache import Cache
+from afterword.store.job_status import JobStatus
+from afterword.store.protocol import Store
+from afterword.support.data_dir import Home
+from afterword.support.settings import address_in, database_in
+from afterword.text.strings import counted
+
+
+class ServerStatus(Struct, kw_only=True):
+    version: str
+    url: str
+    token_file: str
+    data_dir: str
+    pid: int
+    events: int
+    memories: int
+    sessions: int
+    backlog: int
+    embedding: EmbeddingStatus
+    llm: LlmStatus | None
+    jobs: list[JobStatus]
+    shared: list[SharedStatus]
+    warnings: list[str]
+    # Their addresses, if the settings name them.
+    database: str = ""
+    cache: str = ""
+
+
+@dataclass(frozen=True)
+class StatusReporter:
+    """Gathers the counts and problems of all the server's parts."""
+
+    system: Store
+    server: ServerInfo
+    spool: Spool
+    relay: Relay
+    embedding: Embedding
+    cache: Cache | None
+    assistant: Assistant
+    schedule: Schedule
+
+    def report(self, context: Context) -> ServerStatus:
+        if context.actor.user != LOCAL_USER:
+            return self._for_a_user(context)
+        # In the order in which work moves on, so that none slips between two counts.
+        spooled = len(self.spool.waiting())
+        counts = self.system.unrestricted.counts()
+        shared = self.relay.status()
+        embedding = self.embedding.status()
+        warnings = [
+            *_about_the_pause(context.home),
+            *self.server.warnings,
+            *loss_warnings(context.home, self.spool.held()),
+            *filter(None, [self.embedding.problem(), self.cache.problem() if self.cache else ""]),
+            *self.assistant.problems(),
+            *self.schedule.problems(),
+            *self.relay.problems(),
+            *context.store.problems(),
+            *_about_the_folder(context),
+        ]
+        if failed := self.spool.failed():
+            warnings.append(f"{counted(len(failed), 'spooled event')} could not be stored: see {failed[0].parent}.")
+        return ServerStatus(
+            version=__version__,
+            url=self.server.url,
+            token_file=str(context.home.token),
+            data_dir=str(context.home),
+            pid=os.getpid(),
+            events=counts.events,
+            memories=counts.memories,
+            sessions=counts.sessions,
+            backlog=spooled + counts.backlog + embedding.waiting + sum(each.waiting for each in shared if each.relayed),
+            embedding=embedding,
+            llm=self.assistant.status(),
+            jobs=[*self.schedule.status(), *self.assistant.jobs()],
+            shared=shared,
+            warnings=warnings,
+            database=database_in(context.settings),
+            cache=address_in(context.settings.cache_url),
+        )
+
+    def _for_a_user(self, context: Context) -> ServerStatus:
+        """Return a user's own counts, and nothing about the machine."""
+        counts = context.store.counts()
+        return ServerStatus(
+            version=__version__,
+            url=context.settings.public_url or self.server.url,
+            token_file="",
+            data_dir="",
+            pid=0,
+            events=counts.events,
+            memories=counts.memories,
+            sessions=counts.sessions,
+            backlog=counts.backlog,
+            embedding=replace(self.embedding.status(), waiting=0, tokens_today=0),
+            llm=None,
+            jobs=[],
+            shared=[],
+            warnings=[],
+        )
+
+
+@operation("GET", "/v1/status", Need.READ)
+def status(context: Context, request: NoRequest, reporter: StatusReporter) -> ServerStatus:
+    """Counts, and whatever needs a person's attention. `backlog` is work not yet done."""
+    return reporter.report(context)
+
+
+@operation("POST", "/local/reindex", Need.OWNER, for_agents=True)
+def reindex(context: Context, request: NoRequest, system: Store, reporter: StatusReporter) -> ServerStatus:
+    """Build the index again from the journal and the wiki."""
+    system.reindex()
+    return reporter.report(context)
+
+
+@operation("POST", "/local/upkeep", Need.OWNER, for_agents=True)
+def upkeep(
+    context: Context,
+    request: NoRequest,
+    system: Store,
+    handoffs: Handoffs,
+    reads: Reads,
+    learner: Learner,
+    schedule: Schedule,
+    assistant: Assistant,
+    reporter: StatusReporter,
+) -> ServerStatus:
+    """Do now what the background jobs would do later."""
+    while consolidate(system, handoffs, learner, at_once=True):
+        pass
+    reads.commit_repeats(at_once=True)
+    schedule.work(at_once=True)
+    assistant.work(at_once=True)
+    return reporter.report(context)
+
+
+@operation("POST", "/local/load-model", Need.OWNER, for_agents=True)
+def load_model(context: Context, request: NoRequest, embedding: Embedding) -> None:
+    """Look for the embedding model again, now that it has been fetched."""
+    embedding.reload()
+
+
+def _about_the_pause(home: Home) -> list[str]:
+    if (pause := current_pause(home.pause)) is None:
+        return []
+    until = f" until {pause.end.astimezone():%Y-%m-%d %H:%M}" if pause.end else ""
+    return [f"Capture is paused since {pause.start.astimezone():%Y-%m-%d %H:%M}{until}. `afterword resume` ends that."]
+
+
+def _about_the_folder(context: Context) -> list[str]:
+    if not context.folder:
+        return []
+    try:
+        checkout, rules = examine(context.folder)
+    except Invalid as error:
+        return [f"Nothing is captured here until this is corrected: {error}"]
+    if not rules.enabled:
+        return ["Capture is switched off in this folder, by .afterword.toml."]
+    if namesake := unattached_namesake(context.store, checkout):
+        return [
+            f"The project {namesake.name} has this folder's name but is not known to be this repository. "
+            f"If it is, run `afterword project join {shlex.quote(namesake.name)}` here."
+        ]
+    return [*folder_notices(context.store, checkout), *filter(None, [parting_notice(context.store, checkout)])]

@@ -1,0 +1,73 @@
+"""The daily jobs. When each last ran is in the journal, and goes by the wall clock, so neither a restart nor a night's
+sleep makes one miss its turn."""
+
+import threading
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from afterword.memories.ageing import age
+from afterword.model.event import now
+from afterword.model.jobs import JobRun
+from afterword.model.memory import SERVER
+from afterword.sessions.pages import compacted
+from afterword.store.job_status import JobStatus, job_status
+from afterword.store.protocol import Store
+from afterword.support.settings import Settings
+from afterword.text.strings import counted
+
+_RETRY = timedelta(minutes=10)
+NOTHING = "nothing to do"
+# What the jobs do is hard or impossible to undo, so after a leap this long they give the clock a day to be put right.
+_LEAP = timedelta(days=7)
+WAITING = "waits a day, in case the clock is wrong"
+
+
+def _has_leapt(job: JobStatus) -> bool:
+    """Or no server has run for that long, which looks the same."""
+    return job.last_run is not None and abs(now() - job.last_run) > _LEAP and job.outcome != WAITING
+
+
+class Schedule:
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
+        # Each gets the time of its first run and counts age from no earlier, so older data has its full time.
+        self._jobs: dict[str, Callable[[datetime], str]] = {"ageing": self._age, "retention": self._drop_output}
+        self._running = threading.Lock()
+        self._quiet = (now(), now())
+        self._failures: dict[str, str] = {}
+
+    def status(self) -> list[JobStatus]:
+        return job_status(self._store, list(self._jobs))
+
+    def problems(self) -> list[str]:
+        return [f"The {name} job failed, and is tried again: {cause}" for name, cause in self._failures.items()]
+
+    def work(self, *, at_once: bool = False) -> None:
+        if not at_once and self._quiet[0] <= now() < self._quiet[1]:
+            return
+        with self._running:
+            self._quiet = (now(), now() + _RETRY)
+            for job in self.status():
+                if not at_once and _has_leapt(job):
+                    self._store.unrestricted.commit([JobRun(job.name, WAITING)], SERVER)
+                elif at_once or job.next_run <= now():
+                    self._run(job.name)
+
+    def _run(self, name: str) -> None:
+        state = self._store.jobs().get(name)
+        try:
+            outcome = self._jobs[name](min(state.first_run, now()) if state else now())
+            self._store.unrestricted.commit([JobRun(name, outcome)], SERVER)
+        except Exception as error:
+            self._failures[name] = str(error)
+            raise
+        self._failures.pop(name, None)
+
+    def _age(self, began: datetime) -> str:
+        done = age(self._store, self._settings.half_lives, now(), compacted, began=began)
+        return ", ".join(f"{count:,} {label}" for label, count in done.items()) or NOTHING
+
+    def _drop_output(self, began: datetime) -> str:
+        before = now() - timedelta(days=self._settings.output_days)
+        count = self._store.drop_output(before) if self._settings.output_days and before > began else 0
+        return f"dropped the output of {counted(count, 'tool call')}" if count else NOTHING

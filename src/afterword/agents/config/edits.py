@@ -1,0 +1,420 @@
+"""Our entries in agents' config files: how each is added and taken out, as changes to text."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import reduce
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+from afterword.agents.config import jsonc
+from afterword.agents.config.formats import JSONC, STRICT, WITH_BOM, Accepts
+from afterword.agents.config.jsonc import Node
+from afterword.model.event import Kind
+
+SERVER_NAME = "afterword"
+HOOK_NAME = "afterword-hook"
+SCRIPT_HEADER = "#!/bin/sh\n# Written by `afterword setup`.\n"
+_MOST_CHANGES = 20
+_COMMENT = re.compile(r"//|/\*|#")
+
+
+@dataclass(frozen=True)
+class Launchers:
+    hook: Path
+    mcp: Path
+
+    def hook_command(self, agent: str, hook: str) -> str:
+        # The launcher always exits 0; `|| true` covers a data dir that was deleted, launcher and all.
+        return f"{self.plain_command(agent, hook)} || true"
+
+    def plain_command(self, agent: str, hook: str, answer: str = "") -> str:
+        """With no shell operator. `answer` is printed whenever the hook has nothing else to say."""
+        return shlex.join(filter(None, [str(self.hook), agent, hook, answer]))
+
+
+class Part(StrEnum):
+    HOOKS = "hooks"
+    MCP = "mcp"
+    RULES = "rules"
+
+
+_PURPOSES = {Part.HOOKS: "hooks", Part.MCP: "MCP server", Part.RULES: "rules"}
+
+
+class WouldChangeMeaning(ValueError):
+    def __init__(self) -> None:
+        super().__init__("it is laid out in a way in which that would change another setting")
+
+
+class ConfigEdit(Protocol):
+    """`add` and `remove` raise ValueError for text that they do not understand. Empty text stands for no file."""
+
+    @property
+    def path(self) -> Path: ...
+
+    @property
+    def purpose(self) -> str: ...
+
+    def add(self, text: str) -> str: ...
+
+    def remove(self, text: str) -> str: ...
+
+    def only(self, part: Part) -> "ConfigEdit | None":
+        """As much of this edit as serves that part."""
+
+
+@dataclass(frozen=True)
+class Member:
+    """`value` under the last of `keys`."""
+
+    keys: Sequence[str]
+    value: Any
+    part: Part = Part.MCP
+
+
+@dataclass(frozen=True)
+class Item:
+    """`value` in the list at `keys`."""
+
+    keys: Sequence[str]
+    value: Any
+    part: Part = Part.MCP
+    # The agent also takes one string in place of the list.
+    may_be_single: bool = False
+
+
+class _Syntax(Protocol):
+    def parse(self, text: str) -> Node: ...
+
+    def insert(self, text: str, container: Node, key: str | None, value: Any) -> str: ...
+
+    def replace(self, text: str, node: Node, value: Any) -> str: ...
+
+    def remove(self, text: str, container: Node, node: Node) -> str: ...
+
+
+@dataclass(frozen=True)
+class JsonEdit:
+    path: Path
+    purpose: str
+    entries: Sequence[Member | Item]
+    # What a file holds that has no entry.
+    blank: str = "{}\n"
+    accepts: Accepts = STRICT
+
+    @property
+    def syntax(self) -> _Syntax:
+        return jsonc
+
+    def add(self, text: str) -> str:
+        original = changed = self.blank if "".join(text.split()) in ("", "{}") else text
+        for entry in self.entries:
+            changed = self._with(changed, entry)
+        return self._verified(original, changed)
+
+    def remove(self, text: str) -> str:
+        if not text.strip():
+            return text
+        original = text
+        for entry in self.entries:
+            while len(trail := _trail(self._parse(text), entry)) > _depth(entry):
+                # Containers that held nothing else go with it.
+                while len(trail) > 2 and _holds_only(text, trail[-2], trail[-1]):
+                    trail.pop()
+                text = self.syntax.remove(text, trail[-2], trail[-1])
+        text = self._verified(original, text)
+        return "" if text != original and "".join(text.split()) == "".join(self.blank.split()) else text
+
+    def _verified(self, before: str, after: str) -> str:
+        """Return `after`, if all but our entries means in it what it meant before."""
+        if after != before:
+            theirs = [reduce(_without, self.entries, self._meaning(text)) for text in (before, after)]
+            if theirs[0] != theirs[1]:
+                raise WouldChangeMeaning
+        return after
+
+    def _meaning(self, text: str) -> Any:
+        return self._parse(text).value
+
+    def only(self, part: Part) -> Self | None:
+        entries = [entry for entry in self.entries if entry.part is part]
+        if len(entries) == len(self.entries):
+            return self
+        return replace(self, entries=entries, purpose=_PURPOSES[part]) if entries else None
+
+    def _parse(self, text: str) -> Node:
+        return self.syntax.parse(text)
+
+    def _with(self, text: str, entry: Member | Item) -> str:
+        """One change at a time, so that comments inside our entry stay too."""
+        for _ in range(_MOST_CHANGES):
+            if (changed := self._nearer(text, entry)) == text:
+                return text
+            text = changed
+        raise ValueError(f"{'.'.join(entry.keys)} is laid out in a way that cannot be added to")
+
+    def _nearer(self, text: str, entry: Member | Item) -> str:
+        trail = _trail(self._parse(text), entry)
+        last = trail[-1]
+        if len(trail) > _depth(entry):
+            return self._updated(text, last, entry.value["hooks"][0] if _is_hook_group(entry) else entry.value)
+        missing = entry.keys[len(trail) - 1 :]
+        if isinstance(last.value, dict):
+            return self.syntax.insert(text, last, missing[0], _nested(missing[1:], entry))
+        if isinstance(last.value, list):
+            return self.syntax.insert(text, last, None, entry.value)
+        return self.syntax.replace(text, last, _nested(missing, entry) if last.value is None else [last.value])
+
+    def _updated(self, text: str, found: Node, wanted: Any) -> str:
+        if not isinstance(found.value, dict) or not isinstance(wanted, dict):
+            return text if found.value == wanted else self.syntax.replace(text, found, wanted)
+        for key, value in wanted.items():  # Keys that a person or the agent added stay.
+            if (child := found.child(key)) is None:
+                return self.syntax.insert(text, found, key, value)
+            if (changed := self._updated(text, child, value)) != text:
+                return changed
+        return text
+
+
+@dataclass(frozen=True)
+class Json5Edit(JsonEdit):
+    accepts: Accepts = JSONC
+
+    def _parse(self, text: str) -> Node:
+        return jsonc.parse(text, json5=True)
+
+
+@dataclass(frozen=True)
+class YamlEdit(JsonEdit):
+    blank: str = ""
+    accepts: Accepts = WITH_BOM
+
+    def _meaning(self, text: str) -> Any:
+        from afterword.agents.config import yaml_text
+
+        return yaml_text.meaning(text)
+
+    @property
+    def syntax(self) -> _Syntax:
+        from afterword.agents.config import yaml_text  # PyYAML is slow to load, and the spooler comes through here.
+
+        return yaml_text
+
+
+def _without(settings: Any, entry: Member | Item, depth: int = 0) -> Any:
+    """Return a copy of parsed settings without our entry, and without the empty containers on the way to it."""
+    if depth == len(entry.keys):
+        return None if isinstance(entry, Member) else _other_items(settings, entry)
+    if not isinstance(settings, dict):
+        return settings
+    rest = dict(settings)
+    inner = _without(rest.pop(entry.keys[depth], None), entry, depth + 1)
+    return (rest if inner in (None, {}, []) else {**rest, entry.keys[depth]: inner}) or None
+
+
+def _other_items(listed: Any, entry: Item) -> list[Any]:
+    others = []
+    for item in listed if isinstance(listed, list) else [] if listed is None else [listed]:
+        if not _runs_our_hook(item):
+            others += [] if item == entry.value else [item]
+        elif isinstance(item, dict) and isinstance(item.get("hooks"), list):
+            # A group counts by the hooks that it has besides ours, with its other keys.
+            theirs = [hook for hook in item["hooks"] if not _runs_our_hook(hook)]
+            others += [{**item, "hooks": theirs}] if theirs else []
+    return [item for item in others if not (isinstance(item, dict) and item.get("hooks") == [])]
+
+
+def _depth(entry: Member | Item) -> int:
+    if isinstance(entry, Member):
+        return len(entry.keys)
+    return len(entry.keys) + (3 if _is_hook_group(entry) else 1)
+
+
+def _is_hook_group(entry: Member | Item) -> bool:
+    return isinstance(entry, Item) and isinstance(entry.value, dict) and "hooks" in entry.value
+
+
+def _runs_our_hook(value: Any) -> bool:
+    return f"/{HOOK_NAME}" in str(value)
+
+
+def _holds_only(text: str, container: Node, child: Node) -> bool:
+    around = text[container.key_start : child.key_start] + text[child.end : container.end]
+    return len(container.children) == 1 and not _COMMENT.search(around)
+
+
+def _nested(keys: Sequence[str], entry: Member | Item) -> Any:
+    value = [entry.value] if isinstance(entry, Item) else entry.value
+    for key in reversed(keys):
+        value = {key: value}
+    return value
+
+
+def _trail(root: Node, entry: Member | Item) -> list[Node]:
+    """The nodes from the root towards our entry, as far as they exist. A key without a value ends it."""
+    trail = [root]
+    for depth, key in enumerate(entry.keys):
+        if depth and trail[-1].value is None:
+            return trail
+        if not isinstance(trail[-1].value, dict):
+            raise ValueError(f"{'.'.join(entry.keys[:depth]) or 'the top level'} is not an object")
+        if (child := trail[-1].child(key)) is None:
+            return trail
+        trail.append(child)
+    listed = trail[-1].value
+    if isinstance(entry, Member) or listed is None or (entry.may_be_single and isinstance(listed, str)):
+        return trail
+    if not isinstance(listed, list):
+        raise ValueError(f"{'.'.join(entry.keys)} is not a list")
+    for item in trail[-1].children:
+        if not _is_hook_group(entry):
+            if item.value == entry.value or (_runs_our_hook(entry.value) and _runs_our_hook(item.value)):
+                return [*trail, item]
+        # A person may have put hooks of their own into our group.
+        elif group := item.child("hooks"):
+            for hook in group.children:
+                if _runs_our_hook(hook.value):
+                    return [*trail, item, group, hook]
+    return trail
+
+
+@dataclass(frozen=True)
+class TomlEdit:
+    """`values` in the table [section.name]."""
+
+    path: Path
+    purpose: str
+    section: str
+    name: str
+    values: Mapping[str, object]
+    # Keys that belong at the file's top level. In our table they have no effect, and must not be deleted with it.
+    top_level_keys: Sequence[str] = ()
+    accepts: Accepts = WITH_BOM
+
+    def add(self, text: str) -> str:
+        import tomlkit
+
+        ours, others = self._split(text)
+        if all(ours.get(key) == value for key, value in self.values.items()):
+            return text
+        document = tomlkit.parse(text)
+        section = document.setdefault(self.section, tomlkit.table(is_super_table=True))
+        if self.name in section:
+            section[self.name].update(self.values)
+        else:
+            section[self.name] = dict(self.values)
+        # After a dotted key, tomlkit puts our header above the settings that follow. At the end it takes none in.
+        table = tomlkit.dumps({self.section: {self.name: self.values}})
+        appended = "".join([text.removesuffix("\n"), "\n\n", table])
+        for changed in (tomlkit.dumps(document), appended):
+            with suppress(ValueError):
+                if self._split(changed) == ({**ours, **self.values}, others):
+                    return changed
+        raise WouldChangeMeaning
+
+    def remove(self, text: str) -> str:
+        import tomlkit
+
+        document = tomlkit.parse(text)
+        section = document.get(self.section)
+        if not isinstance(section, dict) or self.name not in section:
+            return text
+        others = self._split(text)[1]
+        del section[self.name]
+        if not document.get(self.section):
+            document.pop(self.section, None)
+        rest = tomlkit.dumps(document).rstrip()
+        if self._split(rest) != ({}, others):
+            raise WouldChangeMeaning
+        return rest and f"{rest}\n"
+
+    def _split(self, text: str) -> tuple[dict[str, Any], Any]:
+        """Return our table and all other settings, as a parser of its own reads them."""
+        import tomllib
+
+        settings = tomllib.loads(text, parse_float=str)  # As a float, nan would differ from itself.
+        section = settings.get(self.section, {})
+        if not isinstance(section, dict) or not isinstance(ours := section.get(self.name, {}), dict):
+            raise ValueError(f"{self.section}.{self.name} is not a table")
+        if strays := [key for key in ours if key in self.top_level_keys]:
+            raise ValueError(
+                f"[{self.section}.{self.name}] has taken in {', '.join(strays)}; move what is yours above that header"
+            )
+        return ours, _without(settings, Member((self.section, self.name), None))
+
+    def only(self, part: Part) -> Self | None:
+        return self if part is Part.MCP else None
+
+
+@dataclass(frozen=True)
+class OwnFile:
+    """Its name, or its folder's, is ours."""
+
+    path: Path
+    purpose: str
+    content: str
+
+    @classmethod
+    def of_json(cls, path: Path, purpose: str, value: Any) -> Self:
+        return cls(path, purpose, json.dumps(value, indent=2) + "\n")
+
+    def add(self, text: str) -> str:
+        return self.content
+
+    def remove(self, text: str) -> str:
+        return "" if HOOK_NAME in text or text == self.content else text
+
+    def only(self, part: Part) -> Self | None:
+        return self if part is Part.HOOKS else None
+
+
+class Script(OwnFile):
+    """An executable whose name the agent dictates. A person's own, by that name, stays."""
+
+    def add(self, text: str) -> str:
+        return text if text and not text.startswith(SCRIPT_HEADER) else self.content
+
+    def remove(self, text: str) -> str:
+        return "" if text.startswith(SCRIPT_HEADER) else text
+
+
+def json_or_jsonc(path: Path) -> Path:
+    """For an agent that reads either: a new .json could hide the person's .jsonc."""
+    commented = path.with_suffix(".jsonc")
+    return commented if os.path.exists(commented) and not os.path.exists(path) else path
+
+
+def mcp_server(launchers: Launchers, key: str = "mcpServers", **fields: Any) -> Member:
+    """The entry that most MCP clients take."""
+    return Member((key, SERVER_NAME), {"command": str(launchers.mcp), "args": [], **fields})
+
+
+def timeout_seconds(kind: Kind) -> int:
+    """Above the hook's own deadlines. Codex warns about more than 3 s at a session's end or an interrupt."""
+    return {Kind.START: 15, Kind.END: 3, Kind.INTERRUPT: 3}.get(kind, 5)
+
+
+def hook_groups(agent: str, hooks: Mapping[str, Kind], launchers: Launchers, *, per_second: int = 1) -> list[Item]:
+    """Hooks in the shape that Claude Code, Codex and Gemini CLI share."""
+    return [
+        Item(
+            ("hooks", hook),
+            {
+                "hooks": [
+                    {
+                        "type": "command",
+                        "command": launchers.hook_command(agent, hook),
+                        "timeout": timeout_seconds(kind) * per_second,
+                    }
+                ]
+            },
+            Part.HOOKS,
+        )
+        for hook, kind in hooks.items()
+    ]

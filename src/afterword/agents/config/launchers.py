@@ -1,0 +1,40 @@
+"""Writes the launchers: the two scripts that agents' configs name, for the hook and for the MCP bridge.
+
+Their paths never change, so an upgrade needs no new trust in Codex.
+"""
+
+import shlex
+import sys
+from pathlib import Path
+
+import afterword
+from afterword.agents.config.edits import SCRIPT_HEADER, Launchers
+from afterword.support.data_dir import Home, data_dir_error
+from afterword.support.files import write_atomically
+
+
+def launchers_of(home: Home) -> Launchers:
+    """Return the paths of a data dir's launchers."""
+    return Launchers(home.hook_launcher, home.mcp_launcher)
+
+
+def write_launchers(home: Home) -> None:
+    """Write both launchers for this install of Afterword."""
+    why = "# Exits 0 even when Afterword is gone: any other status could block an agent."
+    hook = f'{why}\n{_run("client", home)} "$@" 2>/dev/null\nexit 0'
+    try:
+        home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for path, script in ((home.hook_launcher, hook), (home.mcp_launcher, f"exec {_run('bridge', home)}")):
+            write_atomically(path, f"{SCRIPT_HEADER}{script}\n".encode(errors="surrogateescape"), mode=0o700)
+    except OSError as error:
+        raise data_dir_error(home, error) from error
+
+
+def _run(module: str, home: Home) -> str:
+    """Return the shell command that runs a module of `afterword.hook`.
+
+    -I and -S skip most of Python's start-up, so the package's folder is named outright.
+    """
+    packages = str(Path(afterword.__file__).parent.parent)
+    code = f"import sys; sys.path.append(sys.argv.pop(1)); from afterword.hook.{module} import main; main()"
+    return shlex.join([sys.executable, "-I", "-S", "-c", code, packages, str(home)])

@@ -1,0 +1,197 @@
+"""Plans and makes changes to agents' config files."""
+
+import codecs
+import os
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from afterword.agents import AGENTS
+from afterword.agents.agent import Agent
+from afterword.agents.config.edits import (
+    SERVER_NAME,
+    ConfigEdit,
+    JsonEdit,
+    Part,
+    Script,
+    TomlEdit,
+    WouldChangeMeaning,
+    YamlEdit,
+)
+from afterword.agents.config.launchers import launchers_of
+from afterword.agents.rules import RulesEdit
+from afterword.model.errors import Invalid
+from afterword.model.event import now
+from afterword.support.data_dir import Home
+from afterword.support.files import write_atomically
+from afterword.support.text_io import encoding_of
+from afterword.text.strings import digest
+
+_ABSENT = ".absent"
+
+
+class UnusableConfig(Invalid):
+    def __init__(self, cause: str) -> None:
+        super().__init__(cause, fix="No file was changed. Correct it, or name the other agents with --agent.")
+
+
+@dataclass(frozen=True)
+class Change:
+    """A planned change to one config file. None stands for no file."""
+
+    agent: Agent
+    edit: ConfigEdit
+    before: bytes | None
+    after: bytes | None
+
+    @property
+    def verb(self) -> str:
+        return "create" if self.before is None else "delete" if self.after is None else "change"
+
+
+def named_agents(names: Iterable[str]) -> list[Agent]:
+    """Return the agents with these names, each once."""
+    for name in names:
+        if name not in AGENTS:
+            raise Invalid(f"There is no agent named {name!r}.", fix=f"Choose from {', '.join(AGENTS)}.")
+    return [AGENTS[name] for name in dict.fromkeys(names)]
+
+
+def detected_agents() -> list[Agent]:
+    """Return the agents that seem to be installed."""
+    return [
+        agent
+        for agent in AGENTS.values()
+        if os.path.isdir(agent.config_folder()) or (not agent.has_namesakes and shutil.which(agent.program))
+    ]
+
+
+def wired_agents(home: Home) -> list[Agent]:
+    """Return the agents whose configs have entries of Afterword's."""
+
+    def is_wired(agent: Agent) -> bool:
+        try:
+            return bool(plan_removal(home, [agent]))
+        except Invalid:
+            return False
+
+    return list(filter(is_wired, AGENTS.values()))
+
+
+def edits_of(home: Home, agent: Agent, only: Part | None = None) -> list[ConfigEdit]:
+    """Return the edits that connect an agent, or only its hooks or its MCP server."""
+    edits = agent.wiring(agent.config_folder(), launchers_of(home))
+    return [part for edit in edits if (part := edit.only(only))] if only else edits
+
+
+def plan_wiring(home: Home, agents: Iterable[Agent], only: Part | None = None) -> list[Change]:
+    """Return the changes that would connect these agents."""
+    return _plan(home, agents, only, lambda edit, before: _edited(before, edit.add))
+
+
+def rejected_files(home: Home, agent: Agent) -> Iterator[str]:
+    """Yield a message for each file with our entries that the agent will not read, although we can."""
+    for edit in edits_of(home, agent):
+        data = _read(edit.path) if os.access(edit.path, os.R_OK) else None
+        if isinstance(edit, JsonEdit | TomlEdit) and data and _names_us(data):
+            is_json = not isinstance(edit, YamlEdit | TomlEdit)
+            if fault := edit.accepts.fault_in(data, is_json=is_json):
+                yield f"{agent.label} does not read {edit.path}: {fault}."
+
+
+def plan_removal(home: Home, agents: Iterable[Agent], only: Part | None = None) -> list[Change]:
+    """Return the changes that would disconnect these agents."""
+
+    def removed(edit: ConfigEdit, before: bytes | None) -> bytes | None:
+        # A file that does not even name us is none of our business, however broken it is.
+        if before is None or not _names_us(before):
+            return before
+        if (after := _edited(before, edit.remove)) == before:
+            return before
+        # A file that nobody touched since setup goes back to its very bytes.
+        for backup in sorted(_backup_folder(home, edit.path).glob("*"), reverse=True):
+            original = None if backup.suffix == _ABSENT else backup.read_bytes()
+            additions = filter(None, [edit, *map(edit.only, Part)])
+            with suppress(ValueError):
+                is_origin = any(_edited(original, addition.add) == before for addition in additions)
+                if is_origin and _edited(original, edit.remove) == original:
+                    return original
+        return after
+
+    return _plan(home, agents, only, removed)
+
+
+def apply(home: Home, change: Change) -> None:
+    """Back the file up, and make the change."""
+    path = change.edit.path
+    if _read(path) != change.before:
+        raise Invalid(f"{path} changed while the plan was shown.", fix="Close the agent, and run this again.")
+    name = f"{now():%Y%m%dT%H%M%S.%f}-{path.name}{_ABSENT if change.before is None else ''}"
+    write_atomically(_backup_folder(home, path) / name, change.before or b"", mode=0o600)
+    if change.after is not None:
+        write_atomically(path, change.after, mode=_mode(change))
+    elif path.is_symlink():
+        write_atomically(path, b"{}\n" if path.suffix == ".json" else b"")
+    else:
+        path.unlink()
+        _remove_our_folder(path)
+
+
+def _mode(change: Change) -> int | None:
+    if isinstance(change.edit, Script):
+        return 0o700
+    # A repository's files are for others to read as well.
+    return 0o644 if isinstance(change.edit, RulesEdit) and change.before is None else None
+
+
+def _remove_our_folder(path: Path) -> None:
+    """Remove Afterword's own folder if it is empty. An agent would take it for a broken plugin."""
+    with suppress(OSError):
+        for depth, folder in enumerate(path.parents[:2]):
+            if folder.name == SERVER_NAME:
+                for empty in path.parents[: depth + 1]:
+                    empty.rmdir()
+
+
+def _plan(
+    home: Home, agents: Iterable[Agent], only: Part | None, outcome: Callable[[ConfigEdit, bytes | None], bytes | None]
+) -> list[Change]:
+    changes = []
+    for agent in agents:
+        for edit in edits_of(home, agent, only):
+            try:
+                before = _read(edit.path)
+                after = outcome(edit, before)
+            except WouldChangeMeaning as error:
+                raise UnusableConfig(f"Afterword's entries in {edit.path} cannot be changed: {error}.") from error
+            except (OSError, ValueError, RecursionError) as error:
+                reason = getattr(error, "strerror", None) or error
+                raise UnusableConfig(f"{edit.path} cannot be read: {reason}.") from error
+            if after != before:
+                changes.append(Change(agent, edit, before, after))
+    return changes
+
+
+def _edited(data: bytes | None, change: Callable[[str], str]) -> bytes | None:
+    """Return a config's bytes after the change, in the encoding and with the line ends that it had."""
+    encoding = encoding_of(data or b"")
+    text = (data or b"").decode(encoding)
+    line_end = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
+    plain = text.replace("\r\n", "\n")
+    if (changed := change(plain)) == plain:
+        return data
+    return codecs.encode(changed.replace("\n", line_end), encoding) if changed else None
+
+
+def _names_us(data: bytes) -> bool:
+    return SERVER_NAME in data.decode(encoding_of(data), "replace")
+
+
+def _read(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
+
+
+def _backup_folder(home: Home, path: Path) -> Path:
+    return home.backups / f"{path.parent.name.lstrip('.')}-{digest(str(path), length=8)}"

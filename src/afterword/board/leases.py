@@ -1,0 +1,113 @@
+"""Who gets a lease, and who may renew or end it."""
+
+from datetime import datetime, timedelta
+
+import msgspec
+from msgspec import Struct
+
+from afterword.board.resources import comparable, covers, overlap
+from afterword.board.state import Board
+from afterword.model.board import TASK_ID, Lease, Worker
+from afterword.model.errors import Invalid, NotFound, Taken
+from afterword.text.strings import digest
+
+MOST_LEASES = 1000
+
+
+class LeaseInfo(Struct, kw_only=True):
+    id: str
+    project: str
+    resource: str
+    holder: Worker
+    note: str
+    taken: datetime
+    expires: datetime
+    # Empty while it is held; then `released` or `broken`.
+    ended: str
+
+
+def lease_info(lease: Lease) -> LeaseInfo:
+    return msgspec.convert(lease, LeaseInfo, from_attributes=True)
+
+
+def latest(board: Board, resource: str) -> Lease | None:
+    """Live or not."""
+    return board.store.card(Lease, _id(resource), board.project)
+
+
+def acquire(board: Board, resource: str, seconds: int, note: str = "") -> Lease:
+    for held in board.leases.values():
+        if overlap(held.resource, resource) and not board.me.is_same(held.holder):
+            fix = "Work on something else, or send its holder a signal."
+            if resource.startswith("/") or held.resource.startswith("/"):
+                fix += (
+                    " A path outside the known checkouts is matched by its end: give paths from the repository's root."
+                )
+            raise _held(held, fix)
+    if own := _held_under_any_spelling(board, resource):
+        return own
+    if TASK_ID.fullmatch(resource):
+        board.check_workable(board.task(resource))
+    if len(board.leases) >= MOST_LEASES:
+        raise Invalid(
+            f"A project has at most {MOST_LEASES:,} leases at a time.", fix="Release some, or lease a folder."
+        )
+    lease = Lease(
+        project=board.project,
+        id=_id(resource),
+        resource=resource,
+        holder=board.signature,
+        note=note,
+        taken=board.at,
+        expires=board.at + timedelta(seconds=seconds),
+    )
+    board.commit(lease := lease.after(latest(board, resource)))
+    return lease
+
+
+def _held_under_any_spelling(board: Board, resource: str) -> Lease | None:
+    wanted = comparable(resource)
+    return next((held for held in board.leases.values() if comparable(held.resource) == wanted), None)
+
+
+def _held_under_an_absolute_path(board: Board, resource: str) -> Lease | None:
+    """Return the one live lease that may be on the same file. None if there are several."""
+    same = [
+        each for each in board.leases.values() if covers(each.resource, resource) and covers(resource, each.resource)
+    ]
+    return same[0] if len(same) == 1 else None
+
+
+def live(board: Board, resource: str) -> Lease:
+    held = _held_under_any_spelling(board, resource) or _held_under_an_absolute_path(board, resource)
+    if (lease := held or latest(board, resource)) is None:
+        raise NotFound(f"There is no lease on {resource}.", fix="The board lists the leases.")
+    if lease.ended:
+        raise Taken(f"The lease on {resource} was {lease.ended}.", fix="Take it again if you need it.")
+    if not lease.is_held(board.at):
+        when = f"at {_moment(lease.expires)}" if lease.expires <= board.at else "when the clock was set back"
+        raise Taken(
+            f"The lease on {resource} expired {when}.",
+            fix="Others may have worked on it since. Take it again if you need it.",
+        )
+    return lease
+
+
+def own(board: Board, resource: str) -> Lease:
+    if not board.me.acts_for((lease := live(board, resource)).holder):
+        raise _held(lease, "Only its holder can do this. If you held it before, your lease has expired or was ended.")
+    return lease
+
+
+def _held(lease: Lease, fix: str) -> Taken:
+    facts = msgspec.to_builtins(lease_info(lease))
+    cause = f"{lease.resource} is leased to {lease.holder} until {_moment(lease.expires)}."
+    return Taken(cause, fix=fix, lease=facts, holder=facts["holder"])
+
+
+def _id(resource: str) -> str:
+    return digest("lease", resource, length=12)
+
+
+def _moment(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S} UTC"

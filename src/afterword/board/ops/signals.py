@@ -1,0 +1,191 @@
+"""Signals: short messages between agents, and between people and agents."""
+
+from datetime import datetime, timedelta
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from afterword.api.context import Context
+from afterword.api.dependencies import Upstream
+from afterword.api.operation import Need, operation
+from afterword.board import inbox
+from afterword.board.ops.board import BoardRequest, Id, board_of, change
+from afterword.board.state import Board
+from afterword.capture.events import agent_role
+from afterword.model.board import Address, Lease, Signal, Worker, new_id
+from afterword.model.errors import Invalid, NotFound
+from afterword.model.memory import LOCAL_USER, Origin
+from afterword.model.team import EVERYONE, OTHER_OWNER
+from afterword.projects.resolve import project_to_read, project_to_write
+from afterword.store.protocol import Store
+from afterword.store.rights import rights_of_users
+from afterword.text.strings import clip
+
+MAX_SIGNAL, MOST_LIVE, MOST_READ = 2000, 500, 50
+_KINDS = ("user", "role", "holder", "session")
+_FORMS = "everyone, user:NAME, role:NAME, holder:ID or session:ID"
+
+
+class SignalRequest(BoardRequest, frozen=True, kw_only=True):
+    text: Annotated[str, Meta(max_length=MAX_SIGNAL, description=f"Up to {MAX_SIGNAL:,} characters.")]
+    to: Annotated[
+        str, Meta(max_length=210, description=f"{_FORMS}. The default is everyone, or for a reply its sender.")
+    ] = ""
+    reply_to: Id = ""
+    ttl_seconds: Annotated[int, Meta(ge=1, le=7 * 86400, description="From 1 second to 7 days.")] = 86400
+
+
+class InboxRequest(BoardRequest, frozen=True, kw_only=True):
+    thread: Annotated[Id, Meta(description="A signal's id, for all of its thread.")] = ""
+    all: Annotated[bool, Meta(description="With those that were read before, and those that the caller sent.")] = False
+    peek: Annotated[bool, Meta(description="Whether to leave them unread.")] = False
+
+
+class SignalInfo(Struct, kw_only=True):
+    id: str
+    text: str
+    sender: Worker
+    to: Address
+    thread: str
+    sent: datetime
+    expires: datetime
+    unread: bool = False
+
+
+class Inbox(Struct):
+    signals: list[SignalInfo] = []
+    unread: Annotated[int, Meta(description="How many were unread before this call, given here or not.")] = 0
+
+
+@operation("POST", "/v1/signals", Need.WRITE)
+def send_signal(context: Context, request: SignalRequest, system: Store, upstream: Upstream) -> SignalInfo:
+    """Send a signal. Each session that it is meant for is told once, with its next hook."""
+
+    def work(board: Board, request: SignalRequest) -> SignalInfo:
+        if not request.text:
+            raise Invalid("The signal is empty.", fix="Give its text.")
+        if len(_live(board)) >= MOST_LIVE:
+            raise Invalid(f"A project has at most {MOST_LIVE} signals at a time.", fix="Wait until some expire.")
+        earlier, id = _signal(board, request.reply_to) if request.reply_to else None, new_id("s")
+        signal = Signal(
+            project=board.project,
+            id=id,
+            text=request.text,
+            sender=board.signature,
+            to=_answering(board, earlier)
+            if earlier and not request.to
+            else _address(context, board, request.to, system),
+            thread=earlier.thread if earlier else id,
+            sent=board.at,
+            expires=board.at + timedelta(seconds=request.ttl_seconds),
+        )
+        board.commit(signal)
+        return _info(signal)
+
+    return change(send_signal, context, project_to_write(context, request.project), request, work, upstream)
+
+
+@operation("POST", "/v1/signals/read", Need.READ)
+def read_signals(context: Context, request: InboxRequest) -> Inbox:
+    """The oldest 50 signals that are unread, broadcasts included; with `all` or `thread`, the newest 50."""
+    if (project := project_to_read(context, request.project)) is None:
+        return Inbox()
+    board = board_of(context, project)
+    me, live = board.me, _live(board)
+    reader = inbox.reader_id(context.actor.user, me.id, me.role)
+    read = inbox.have_read(context.store, project.id, [reader])
+    meant = _meant_for(me, live)
+    unread = [each for each in live if each.id in meant and each.id not in read]
+    if request.thread:
+        thread = _signal(board, request.thread).thread
+        given = [each for each in live if each.thread == thread][-MOST_READ:]
+    elif request.all:
+        given = [each for each in live if each.id in meant or me.acts_for(each.sender)][-MOST_READ:]
+    else:
+        given = unread[:MOST_READ]
+    new = [each.id for each in given if each in unread]
+    inbox.note_read(context.store, project.id, [reader], [] if request.peek else new, live, context.actor)
+    return Inbox([_info(each, unread=each.id in new) for each in given], len(unread))
+
+
+def _meant_for(me: Worker, signals: list[Signal]) -> set[str]:
+    """A person reads what is sent to their agents too."""
+    sent = [each for each in signals if _has_sent(me, each)]
+    recipient = inbox.Recipient(me.user, me.role, [me.id] if me.id else [each.sender.id for each in sent])
+    reads_all = me.origin is Origin.PERSON and not me.id
+    return {
+        each.id
+        for each in signals
+        if recipient.is_meant(each) or (reads_all and each.to.user == me.user and not recipient.has_sent(each))
+    }
+
+
+def _has_sent(me: Worker, signal: Signal) -> bool:
+    """A caller without a holder id is known only by its user, origin and role."""
+    return me.is_same(signal.sender) if me.id else replace(signal.sender, id="") == me
+
+
+def _live(board: Board) -> list[Signal]:
+    return board.store.cards(Signal, board.project, live_at=board.at)
+
+
+def _signal(board: Board, id: str) -> Signal:
+    if (signal := board.store.card(Signal, id, board.project)) is None:
+        raise NotFound(f"There is no signal {id!r}.", fix="Its id is given with its text.")
+    return signal
+
+
+def _answering(board: Board, earlier: Signal) -> Address:
+    """To add to one's own signal is to write to the same recipients."""
+    sender = earlier.sender
+    return earlier.to if _has_sent(board.me, earlier) else Address(user=sender.user, holder=sender.id)
+
+
+def _address(context: Context, board: Board, to: str, system: Store) -> Address:
+    if to.lower() in ("", EVERYONE):
+        return Address()
+    kind, _, name = to.partition(":")
+    kinds, name = ([kind], name.strip()) if kind in _KINDS and name else (list(_KINDS), to)
+    users, workers = _users(context, board, system), _workers(board)
+    roles = {*board.store.roles(board.project), *(task.role for task in board.open_tasks)}
+    roles = (roles | {worker.role for worker in workers}) - {""}
+    user = LOCAL_USER if name == OTHER_OWNER else name.lower()
+    holders = sorted({worker.user for worker in workers if worker.id == name and worker.user in users})
+    candidates = {
+        "user": [Address(user=user)] if user in users else [],
+        "role": [Address(role=agent_role(name))] if agent_role(name) in roles else [],
+        "holder": [Address(user=each, holder=name) for each in holders],
+        "session": [Address(user=board.me.user, session=name)] if board.store.session(board.project, name) else [],
+    }
+    found = [address for kind in kinds for address in candidates[kind]]
+    if len(found) > 1:
+        options = " or ".join(dict.fromkeys(f"user:{each.user}" if each.holder else str(each) for each in found))
+        raise Invalid(f"{clip(to, 60)!r} could be more than one recipient.", fix=f"Write {options}.")
+    if not found:
+        known = f"The users are: {', '.join(users[:30])}. The roles are: {', '.join(sorted(roles)[:30]) or 'none yet'}."
+        raise NotFound(f"There is no recipient {clip(to, 60)!r} in this project.", fix=f"Write {_FORMS}. {known}")
+    return found[0]
+
+
+def _users(context: Context, board: Board, system: Store) -> list[str]:
+    users = rights_of_users(system)
+    return [*(name for name, rights in users.items() if rights.admits(board.project)), LOCAL_USER]
+
+
+def _workers(board: Board) -> set[Worker]:
+    """Those who have left their mark on the board."""
+    tasks = board.tasks.values()
+    return {
+        *(lease.holder for lease in board.store.cards(Lease, board.project)),
+        *(signal.sender for signal in _live(board)),
+        *(task.by for task in tasks),
+        *(task.closing.by for task in tasks if task.closing),
+    }
+
+
+def _info(signal: Signal, *, unread: bool = False) -> SignalInfo:
+    info = msgspec.convert(signal, SignalInfo, from_attributes=True)
+    info.unread = unread
+    return info

@@ -1,0 +1,195 @@
+"""Tasks: adding, changing and closing them, and what is next."""
+
+from collections import Counter
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from afterword.api.context import Context
+from afterword.api.dependencies import Upstream
+from afterword.api.operation import Need, operation
+from afterword.board import leases
+from afterword.board.ops.board import (
+    BoardRequest,
+    Id,
+    Ids,
+    Priority,
+    Role,
+    TaskInfo,
+    Text,
+    Title,
+    board_of,
+    change,
+    task_info,
+    titled,
+)
+from afterword.board.ops.leases import DEFAULT_SECONDS, Seconds
+from afterword.board.state import Board, check_open
+from afterword.capture.events import agent_role
+from afterword.model.board import CheckpointKind, CheckpointState, Closing, Task, TaskState, new_id
+from afterword.model.errors import Invalid
+from afterword.projects.resolve import existing_project, project_to_read, project_to_write
+
+MOST_OPEN = 1000
+
+
+class AddTaskRequest(BoardRequest, frozen=True, kw_only=True):
+    title: Title
+    text: Text = ""
+    priority: Priority = 5
+    role: Role = ""
+    needs: Annotated[Ids, Meta(description="Up to 50 tasks that must be done first.")] = []  # noqa: RUF012
+    gates: Annotated[Ids, Meta(description="Up to 50 checkpoints that must pass first.")] = []  # noqa: RUF012
+
+
+class TaskRequest(BoardRequest, frozen=True, kw_only=True):
+    id: Id
+
+
+class EditTaskRequest(TaskRequest, frozen=True, kw_only=True):
+    title: Annotated[Title | None, Meta(description="One line of up to 200 characters.")] = None
+    text: Annotated[Text | None, Meta(description="Up to 4,000 characters.")] = None
+    priority: Annotated[Priority | None, Meta(description="From 1 to 10.")] = None
+    role: Annotated[Role | None, Meta(description="Up to 48 characters; empty for any role.")] = None
+    needs: Annotated[Ids | None, Meta(description="Up to 50 tasks, in place of those that it has.")] = None
+    gates: Annotated[Ids | None, Meta(description="Up to 50 checkpoints, in place of those that it has.")] = None
+
+
+class CloseTaskRequest(TaskRequest, frozen=True, kw_only=True):
+    result: Text = ""
+
+
+class TakeTaskRequest(BoardRequest, frozen=True, kw_only=True):
+    ttl_seconds: Seconds = DEFAULT_SECONDS
+
+
+class NextTask(Struct):
+    task: TaskInfo | None = None
+    open: Annotated[dict[str, int], Meta(description="How many tasks are ready, active and blocked.")] = {}
+
+
+@operation("POST", "/v1/tasks", Need.WRITE)
+def add_task(context: Context, request: AddTaskRequest, upstream: Upstream) -> TaskInfo:
+    """Add a task. If the very same task is open already, it is that one, so a retry is safe."""
+
+    def work(board: Board, request: AddTaskRequest) -> TaskInfo:
+        fields = _fields(request)
+        if same := next((task for task in board.open_tasks if replace(task, **fields) == task), None):
+            return task_info(board, same)
+        check_room(board, 1)
+        task = Task(project=board.project, id=new_id("t"), by=board.me, created=board.at, **fields)
+        board.check_links(task)
+        board.commit(task)
+        return task_info(board, task)
+
+    return change(add_task, context, project_to_write(context, request.project), request, work, upstream)
+
+
+@operation("POST", "/v1/tasks/read", Need.READ)
+def read_task(context: Context, request: TaskRequest) -> TaskInfo:
+    """One task, however long ago it was closed."""
+    board = board_of(context, existing_project(context, request.project))
+    return task_info(board, board.task(request.id))
+
+
+@operation("POST", "/v1/tasks/edit", Need.WRITE)
+def edit_task(context: Context, request: EditTaskRequest, upstream: Upstream) -> TaskInfo:
+    """Change a task's fields that are given."""
+
+    def work(board: Board, request: EditTaskRequest) -> TaskInfo:
+        if not (fields := _fields(request)):
+            raise Invalid("There is nothing to change.", fix="Give a title, text, priority, role, needs or gates.")
+        check_open(old := board.task(request.id))
+        board.check_links(task := old.revised(**fields))
+        for gate in map(board.checkpoint, set(old.gates) - set(task.gates)):
+            if gate.type is CheckpointKind.APPROVAL and gate.state(board.at) is not CheckpointState.PASSED:
+                board.check_person(f"take the approval {gate.id} off a task")
+        board.commit(task)
+        return task_info(board, task)
+
+    return change(edit_task, context, existing_project(context, request.project), request, work, upstream)
+
+
+@operation("POST", "/v1/tasks/finish", Need.WRITE)
+def finish_task(context: Context, request: CloseTaskRequest, upstream: Upstream) -> TaskInfo:
+    """Mark a task as done, and end its lease. If it has one, only the holder can say so."""
+
+    def work(board: Board, request: CloseTaskRequest) -> TaskInfo:
+        board.check_workable(task := board.task(request.id))
+        if (last := leases.latest(board, task.id)) and not last.ended and board.me.acts_for(last.holder):
+            leases.live(board, task.id)  # Raises if the caller's lease ran out, since others may have worked on it.
+        return _closed(board, task, TaskState.DONE, request.result)
+
+    return change(finish_task, context, existing_project(context, request.project), request, work, upstream)
+
+
+@operation("POST", "/v1/tasks/cancel", Need.WRITE)
+def cancel_task(context: Context, request: CloseTaskRequest, upstream: Upstream) -> TaskInfo:
+    """Cancel a task. Those that need it stay blocked. If it has a lease, only the holder can cancel it."""
+
+    def work(board: Board, request: CloseTaskRequest) -> TaskInfo:
+        check_open(task := board.task(request.id))
+        return _closed(board, task, TaskState.CANCELLED, request.result)
+
+    return change(cancel_task, context, existing_project(context, request.project), request, work, upstream)
+
+
+@operation("POST", "/v1/tasks/reopen", Need.WRITE)
+def reopen_task(context: Context, request: TaskRequest, upstream: Upstream) -> TaskInfo:
+    """Open a task again. Open tasks that need it are blocked again."""
+
+    def work(board: Board, request: TaskRequest) -> TaskInfo:
+        if (task := board.task(request.id)).closing:
+            check_room(board, 1)
+            board.commit(task := task.revised(closing=None))
+        return task_info(board, task)
+
+    return change(reopen_task, context, existing_project(context, request.project), request, work, upstream)
+
+
+@operation("POST", "/v1/tasks/next", Need.READ)
+def next_task(context: Context, request: BoardRequest) -> NextTask:
+    """The most pressing ready task that is for the caller's role, or for any."""
+    if (project := project_to_read(context, request.project)) is None:
+        return NextTask()
+    board = board_of(context, project)
+    return _named(board, board.next_task())
+
+
+@operation("POST", "/v1/tasks/take", Need.WRITE)
+def take_task(context: Context, request: TakeTaskRequest, upstream: Upstream) -> NextTask:
+    """The next task and its lease in one step, so that rivals get different ones."""
+
+    def work(board: Board, request: TakeTaskRequest) -> NextTask:
+        if task := board.next_task():
+            leases.acquire(board, task.id, request.ttl_seconds)
+        return _named(board, task)
+
+    project = project_to_read(context, request.project)
+    return change(take_task, context, project, request, work, upstream) if project else NextTask()
+
+
+def check_room(board: Board, more: int) -> None:
+    if len(board.open_tasks) + more > MOST_OPEN:
+        raise Invalid(f"A project has at most {MOST_OPEN:,} open tasks.", fix="Finish or cancel some.")
+
+
+def _fields(request: AddTaskRequest | EditTaskRequest) -> dict[str, Any]:
+    def distinct(ids: list[str]) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(filter(None, ids)))
+
+    forms: dict[str, Any] = {"title": titled, "text": str, "priority": int, "role": agent_role}
+    forms |= {"needs": distinct, "gates": distinct}
+    return {name: form(value) for name, form in forms.items() if (value := getattr(request, name)) is not None}
+
+
+def _closed(board: Board, task: Task, state: TaskState, result: str) -> TaskInfo:
+    ended = [leases.own(board, task.id).revised(ended="released")] if task.id in board.leases else []
+    board.commit(task := task.revised(closing=Closing(state, board.me, board.at, result)), *ended)
+    return task_info(board, task)
+
+
+def _named(board: Board, task: Task | None) -> NextTask:
+    counts = Counter(str(board.state(each)) for each in board.open_tasks)
+    return NextTask(task_info(board, task) if task else None, dict(counts))

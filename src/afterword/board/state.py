@@ -1,0 +1,147 @@
+"""A project's board at one moment, as one worker sees it: what blocks a task, and what comes next."""
+
+import secrets
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from typing import NoReturn
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from afterword.model.board import BoardCard, Checkpoint, CheckpointState, LastingCard, Lease, Task, TaskState, Worker
+from afterword.model.errors import Forbidden, Invalid, NotFound, Taken
+from afterword.model.memory import Actor, Origin
+from afterword.store.protocol import View
+from afterword.text.strings import clip
+
+
+class Blocker(Struct, frozen=True):
+    """A task that is not done, or a checkpoint that has not passed."""
+
+    id: str
+    kind: str
+    title: str
+    state: str
+
+
+class Board:
+    """To change it, make one while holding `exclusively("board", project)`."""
+
+    def __init__(self, store: View, project: str, actor: Actor, holder: str, at: datetime) -> None:
+        self.store, self.project, self.at, self._actor = store, project, at, actor
+        self.me = Worker(store.sight.name_in(project), actor.origin, actor.role, holder)
+
+    @cached_property
+    def signature(self) -> Worker:
+        """A caller without a holder id is given one for the occasion, by which its session can be known."""
+        return replace(self.me, id=self.me.id or secrets.token_hex(4))
+
+    @cached_property
+    def tasks(self) -> dict[str, Task]:
+        """The open ones, and those that were closed lately."""
+        return {task.id: task for task in self.store.cards(Task, self.project, live_at=self.at)}
+
+    @cached_property
+    def checkpoints(self) -> dict[str, Checkpoint]:
+        return {each.id: each for each in self.store.cards(Checkpoint, self.project, live_at=self.at)}
+
+    @cached_property
+    def leases(self) -> dict[str, Lease]:
+        """The live ones, by resource."""
+        leases = self.store.cards(Lease, self.project, live_at=self.at)
+        return {lease.resource: lease for lease in leases if lease.is_held(self.at)}
+
+    @property
+    def open_tasks(self) -> list[Task]:
+        return [task for task in self.tasks.values() if not task.closing]
+
+    def commit(self, *cards: BoardCard) -> None:
+        dated = [replace(card, changed=self.at) if isinstance(card, LastingCard) else card for card in cards]
+        self.store.commit(dated, self._actor)
+        for read_before in ("tasks", "checkpoints", "leases"):
+            vars(self).pop(read_before, None)
+
+    def task(self, id: str) -> Task:
+        return self.find_task(id) or _missing(Task, id)
+
+    def checkpoint(self, id: str) -> Checkpoint:
+        return self.find_checkpoint(id) or _missing(Checkpoint, id)
+
+    def find_task(self, id: str) -> Task | None:
+        return self.tasks.get(id) or self.store.card(Task, id, self.project)
+
+    def find_checkpoint(self, id: str) -> Checkpoint | None:
+        return self.checkpoints.get(id) or self.store.card(Checkpoint, id, self.project)
+
+    def blockers(self, task: Task) -> list[Blocker]:
+        """A relay may hear of a task a moment before it hears of what the task waits for."""
+        found = []
+        for id in () if task.closing else task.needs:
+            need = self.find_task(id)
+            state = need.closing.state if need and need.closing else "open"
+            found.append(Blocker(id, "task", need.title if need else "", state))
+        for id in () if task.closing else task.gates:
+            if gate := self.find_checkpoint(id):
+                found.append(Blocker(id, gate.type, gate.title, gate.state(self.at)))
+            else:
+                found.append(Blocker(id, "checkpoint", "", CheckpointState.PENDING))
+        return [each for each in found if each.state not in (TaskState.DONE, CheckpointState.PASSED)]
+
+    def state(self, task: Task) -> TaskState:
+        if task.closing:
+            return task.closing.state
+        if task.id in self.leases:
+            return TaskState.ACTIVE
+        return TaskState.BLOCKED if self.blockers(task) else TaskState.READY
+
+    def ranked(self, tasks: Iterable[Task]) -> list[Task]:
+        """By priority, then by how many tasks wait for each, then oldest first."""
+        waiting = Counter(need for task in self.open_tasks for need in task.needs)
+        return sorted(tasks, key=lambda task: (-task.priority, -waiting[task.id], task.created))
+
+    def next_task(self) -> Task | None:
+        mine = (task for task in self.open_tasks if task.role in ("", self.me.role))
+        return next((task for task in self.ranked(mine) if self.state(task) is TaskState.READY), None)
+
+    def check_workable(self, task: Task) -> None:
+        """The same for taking it as for finishing it."""
+        check_open(task)
+        if blockers := self.blockers(task):
+            named = ", ".join(f"{each.id} ({each.kind}, {each.state})" for each in blockers)
+            raise Taken(f"Task {task.id} is blocked by {named}.", fix="Settle that first, or ask what is next.")
+        if task.role not in ("", self.me.role) and self.me.origin is not Origin.PERSON:
+            raise Forbidden(f"Task {task.id} is for the role {task.role}.", fix="Ask what is next for yours.")
+
+    def check_person(self, deed: str) -> None:
+        if self.me.origin is not Origin.PERSON:
+            raise Forbidden(f"Only a person can {deed}.", fix="Ask the user.")
+
+    def check_links(self, task: Task) -> None:
+        for gate in task.gates:
+            self.checkpoint(gate)
+        graph, waiting = {task.id: task.needs}, list(task.needs)
+        while waiting:  # Through closed tasks too, since they can be opened again.
+            if (id := waiting.pop()) not in graph:
+                graph[id] = self.task(id).needs
+                waiting += graph[id]
+        check_acyclic(graph)
+
+
+def _missing(kind: type[Task | Checkpoint], id: str) -> NoReturn:
+    raise NotFound(f"There is no {kind.kind()} {clip(id, 40)!r}.", fix="The board lists their ids.")
+
+
+def check_open(task: Task) -> None:
+    if task.closing:
+        raise Taken(f"Task {task.id} is {task.closing.state} already.", fix="Reopen it if there is more to do.")
+
+
+def check_acyclic(needs: Mapping[str, Sequence[str]]) -> None:
+    try:
+        TopologicalSorter(needs).prepare()
+    except CycleError as error:
+        circle = clip(" needs ".join(reversed(error.args[1])), 500)
+        raise Invalid(f"That would be a dependency cycle: {circle}.", fix="Leave one of those needs out.") from error

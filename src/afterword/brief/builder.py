@@ -1,0 +1,266 @@
+"""What a model is told: the brief, the hints beside a prompt, and the context for a query."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from afterword.brief.prompt_hints import hints
+from afterword.embeddings.service import Embedding
+from afterword.learning.personal_profile import personal_profile
+from afterword.memories.anchors import WorkingTree
+from afterword.memories.render import LONGEST_MEMORY, ORIGINS, memory_line, provenance, saved_and_changed, whence
+from afterword.memories.strength import standings
+from afterword.memories.warnings import Doubts
+from afterword.model import conflict, lookup_keys
+from afterword.model.memory import Memory, MemoryType, Origin, Status, profile_id
+from afterword.model.session import Session
+from afterword.model.team import Gift
+from afterword.projects.teams import team_project
+from afterword.search import pipeline
+from afterword.search.filters import CURATED, Filters
+from afterword.sessions.handoffs import Handoff
+from afterword.sessions.pages import byline
+from afterword.sessions.render import gift_items, handoff_items
+from afterword.store.protocol import View
+from afterword.support.settings import Settings
+from afterword.text.items import Item, Rank
+from afterword.text.packing import BYTES_PER_TOKEN, MAX_BYTES, pack
+from afterword.text.prose import gist, is_filler
+from afterword.text.strings import ago, clip, keep_ends
+
+# Hints bring the rest when they matter.
+MEMORIES = 15
+_PREFERENCES, _LESSONS = "The user's preferences", "Lessons"
+_HEADINGS = {MemoryType.PREFERENCE: _PREFERENCES, MemoryType.LESSON: _LESSONS}
+# The most under each heading, and how many of those come before the handoff's details.
+_SECTIONS = {_PREFERENCES: (12, 8), _LESSONS: (5, 2), "Memories": (MEMORIES, 5)}
+_WEIGHED = 40
+_RELATED, _FIRST_RELATED = 8, 3
+# Those with a key, or above the usual importance, come before the other related ones.
+_LEADING = 10
+_MOST_PINNED = 60
+_RECENT_SESSIONS = 3
+_OF_THE_TEAM = 8
+# The time to embed a text grows with its length, and hooks wait for it.
+_LONGEST_TOPIC = 300
+
+
+@lru_cache(maxsize=16)
+def _search_pool(project: str) -> ThreadPoolExecutor:
+    """Return the project's own threads, so that hooks that wait for its corpus hold up no other project's."""
+    return ThreadPoolExecutor(4, "searching")
+
+
+class Told(NamedTuple):
+    text: str
+    # The memories that it names.
+    shown: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Teller:
+    store: View
+    settings: Settings
+    embedding: Embedding
+    project: str
+    at: datetime
+    # Seconds to wait for a search. A large project's first one takes longer than a hook may.
+    patience: float | None = None
+    tree: WorkingTree = WorkingTree("")  # noqa: RUF009
+
+    @property
+    def doubts(self) -> Doubts:
+        return Doubts(self.store, self.tree, self.at)
+
+    def brief(
+        self, handoff: Handoff | None, gift: Gift | None, *, branch: str = "", budget: int = 0, reader: str = ""
+    ) -> Told:
+        """Empty if there is nothing to say. `reader` is the session that it is for."""
+        room = min((budget or self.settings.brief_tokens) * BYTES_PER_TOKEN, MAX_BYTES)
+        weightiest = self.store.curated_memories(self.project, self.at, _MOST_PINNED + _WEIGHED)
+        pinned = self._all_pinned(weightiest)
+        # The model embeds the topic while the rest is put together.
+        has_a_choice = sum(not memory.pinned for memory in weightiest) > 1
+        related = self._begun(lambda: self._related(handoff, branch)) if has_a_choice else None
+        items = list(self._pinned(pinned, room // 2 if handoff or gift else room))
+        if gift:
+            items += gift_items(gift, self.at, room // 2 if handoff else room)
+        if handoff:
+            items += handoff_items(handoff, self.at, is_own=handoff.session.id == reader)
+        strongest = self._strongest(weightiest)
+        last = [
+            *self._of_the_team(),
+            *self._profile(),
+            *personal_items(self.store, self.settings, self.project, self.at),
+        ]
+        seen = {reader, *([handoff.session.id, handoff.worker.id] if handoff else [])}
+        recent = self.store.sessions(self.project, limit=_RECENT_SESSIONS + len(seen))
+        last += self._earlier([session for session in recent if session.id not in seen][:_RECENT_SESSIONS])
+        others = self._by_heading(related() if related else [], strongest)
+        for heading, memories in others.items():
+            for position, (memory, line) in enumerate(zip(memories, self.lines(memories), strict=True)):
+                rank = Rank.IMPORTANT if position < _SECTIONS[heading][1] else Rank.USEFUL
+                items.append(Item(heading, line, rank, memory.id))
+        return Told(*pack(items + last, room))
+
+    def hints(self, prompt: str, shown: tuple[str, ...], room: int) -> Told:
+        topic = clip(gist(prompt), _LONGEST_TOPIC)
+        if not self.settings.hints or is_filler(topic) or not self.store.curated_memories(self.project, self.at, 1):
+            return Told("")
+
+        def find() -> list[Memory]:
+            vector = self.embedding.query(topic, for_a_hook=True)
+            return hints(self.store, self.project, topic, vector, most=self.settings.hints, shown=shown, at=self.at)
+
+        found = self._begun(find)()
+        items = [
+            Item("Memories that may bear on this", line, Rank.ESSENTIAL, memory.id)
+            for memory, line in zip(found, self.lines(found), strict=True)
+        ]
+        return Told(*pack(items, room))
+
+    def context(self, query: str, budget: int) -> str:
+        """Pinned memories, then the passages that answer the query best."""
+        room = budget * BYTES_PER_TOKEN
+        weightiest = self.store.curated_memories(self.project, self.at, _MOST_PINNED)
+        pinned = self._all_pinned(weightiest)
+        query = gist(query)
+        asked = pipeline.Query(
+            text=query, vector=self.embedding.query(query), at=self.at, limit=min(100, budget // 40 + 1), strict=True
+        )
+        projects = (self.project, team_project(self.store, self.project))
+        hits = pipeline.search_all(self.store, self.settings, projects, asked)
+        items = list(self._pinned(pinned, room // 2))
+        for result in pipeline.results(self.store, hits, lambda _: self.doubts, explain=None):
+            # What scores far below the best is padding.
+            if result.score >= hits[0].score / 2 and all(result.id != memory.id for memory in pinned):
+                origin = whence(result.saved_by.origin, result.saved_by.user, result.saved_by.role)
+                dates = saved_and_changed(result.time, result.last_edit, result.origin)
+                source = f"{result.type} {origin}, {dates}, id {result.id}"
+                line = " ".join([f"- {result.text} ({source})", *result.warnings]).replace("\n", "\n  ")
+                items.append(Item("Found", line, Rank.ESSENTIAL))
+        return pack(items, room).text
+
+    def _begun(self, find: Callable[[], list[Memory]]) -> Callable[[], list[Memory]]:
+        """Starts a search, and gives the function that waits for it. One that is too slow still warms the caches."""
+        if self.patience is None:
+            return find
+        searching = _search_pool(self.project).submit(find)
+
+        def result() -> list[Memory]:
+            try:
+                return searching.result(self.patience)
+            except TimeoutError:
+                searching.cancel()
+                return []
+
+        return result
+
+    def _all_pinned(self, weightiest: list[Memory]) -> list[Memory]:
+        """Return the slots, the pinned memories among `weightiest`, and the pinned pages of sessions."""
+        slots = self.store.cued(self.project, [lookup_keys.SLOT], self.at, _MOST_PINNED)
+        pages = self.store.newest_memories(
+            self.project, type=MemoryType.SESSION, status=None, pinned=True, after="", limit=_MOST_PINNED
+        )
+        return [
+            *(slot for slot in reversed(slots) if slot.text),
+            *(each for each in weightiest if each.pinned and not each.slot),
+            *(page for page in pages if page.is_live(self.at)),
+        ]
+
+    def by_strength(self, memories: list[Memory]) -> list[Memory]:
+        left = standings(self.store, self.settings.half_lives, memories, self.at)
+        # Rounded, so that the hours between two memories do not outweigh their order.
+        return sorted(memories, key=lambda m: -round(m.importance * left[m.id].confidence * left[m.id].strength, 2))
+
+    def _strongest(self, weightiest: list[Memory]) -> list[Memory]:
+        # Those that were saved long ago, and still hold, are not among the newest.
+        lasting = [
+            memory
+            for cue in (lookup_keys.PREFERENCE, lookup_keys.LESSON, lookup_keys.KEYED)
+            for memory in self.store.cued(self.project, [cue], self.at, _WEIGHED)
+        ]
+        candidates = (*weightiest, *lasting)
+        # What the user said holds until they say otherwise, though it may be the last to find room.
+        fresh = {each.id: each for each in candidates if each.status is Status.ACTIVE or conflict.is_confirmed(each)}
+        return self.by_strength(list(fresh.values()))
+
+    def _by_heading(self, related: list[Memory], strongest: list[Memory]) -> dict[str, list[Memory]]:
+        """Each has a share of its own, so that a run of one kind does not push out the rest."""
+        profile = profile_id(self.project)
+        leading = [each for each in strongest if each.type not in _HEADINGS and (each.key or each.importance > 0.5)]
+        chosen: dict[str, list[Memory]] = {heading: [] for heading in _SECTIONS}
+        in_order = (*related[:_FIRST_RELATED], *leading[:_LEADING], *related, *strongest)
+        for memory in {each.id: each for each in in_order}.values():
+            heading = _HEADINGS.get(memory.type, "Memories")
+            if heading == _PREFERENCES and memory.author != self.store.sight.user:  # A teammate's.
+                heading = "Memories"
+            if not (memory.pinned or memory.slot) and memory.id != profile:
+                chosen[heading].append(memory)
+        return {heading: memories[: _SECTIONS[heading][0]] for heading, memories in chosen.items()}
+
+    def _of_the_team(self) -> list[Item]:
+        team = team_project(self.store, self.project)
+        memories = self.store.curated_memories(team, self.at, _OF_THE_TEAM) if team else []
+        # Their anchors are in no one repository.
+        return [
+            Item("For the whole team", memory_line(each), Rank.IMPORTANT if each.pinned else Rank.USEFUL)
+            for each in memories
+        ]
+
+    def _profile(self) -> list[Item]:
+        page = self.store.memory(profile_id(self.project))
+        if page is None or page.pinned or not page.is_live(self.at):
+            return []
+        is_derived = page.origin is Origin.TOOL and not page.edited_by_hand
+        source = f"{ORIGINS[page.origin]}, id {page.id}" if is_derived else provenance(page)
+        return [Item(f"Project profile ({source})", page.text, Rank.USEFUL)]
+
+    def _related(self, handoff: Handoff | None, branch: str) -> list[Memory]:
+        about = [] if branch in ("", "main", "master") else [branch.replace("/", " ").replace("-", " ")]
+        details = []
+        if handoff:
+            summary = handoff.summary
+            about += [clip(text, 150) for text in (summary.goal, *(said.text for said in summary.said[-1:]))]
+            details = [*list(summary.changed)[-8:], *(error for each in summary.failing for error in each.errors[:1])]
+        if not (topic := clip(" ".join(about), _LONGEST_TOPIC)) and not details:
+            return []
+        vector = self.embedding.query(topic, for_a_hook=True)
+        text = " ".join([topic, *details])
+        query = pipeline.Query(text=text, vector=vector, at=self.at, filters=Filters(types=CURATED), limit=_RELATED)
+        hits = pipeline.search(self.store, self.settings, self.project, query)
+        return [item for hit in hits if isinstance(item := hit.passage.item, Memory)]
+
+    def _pinned(self, memories: list[Memory], share: int) -> Iterator[Item]:
+        """They come first, but beyond their share they must leave room for the rest."""
+        warnings = self.doubts.warnings(memories)
+        for memory in memories:
+            fits = len(memory.text.encode()) < (share if memory.slot else share - 400)
+            if memory.type is MemoryType.SESSION and not fits and share > 2 * LONGEST_MEMORY:
+                # Few of them would fit whole, and a title alone says too little.
+                memory, fits = replace(memory, text=keep_ends(memory.text, share // 2)), True
+            longest = share if fits else LONGEST_MEMORY // 4
+            line = memory_line(memory, longest, warnings[memory.id])
+            share -= len(line.encode())
+            yield Item("Pinned", line, Rank.ESSENTIAL if share > 0 or memory.slot else Rank.IMPORTANT, memory.id)
+
+    def lines(self, memories: list[Memory]) -> list[str]:
+        warnings = self.doubts.warnings(memories)
+        return [memory_line(memory, warnings=warnings[memory.id]) for memory in memories]
+
+    def _earlier(self, sessions: list[Session]) -> Iterator[Item]:
+        for session in sessions:
+            if (page := self.store.memory(session.page_id)) and page.is_live(self.at) and not page.pinned:
+                line = f"- {page.title} ({byline(session)}, {ago(session.last_active, self.at)}, id {page.id})"
+                yield Item("Earlier sessions", line, Rank.BACKGROUND)
+
+
+def personal_items(store: View, settings: Settings, project: str, at: datetime) -> list[Item]:
+    heading = "How the user works elsewhere (defaults only: this repository's own rules, as in AGENTS.md, come first)"
+    memories = personal_profile(store, at, outside=project) if settings.personal_profile else []
+    return [Item(heading, memory_line(memory), Rank.USEFUL) for memory in memories]

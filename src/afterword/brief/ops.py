@@ -1,0 +1,59 @@
+"""The brief, or the context for a query, for a caller that has no hooks."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from afterword.api.context import Context
+from afterword.api.fields import ContextText, ProjectName, QueryText
+from afterword.api.operation import Need, Request, operation
+from afterword.brief.builder import personal_items
+from afterword.brief.contributors import builder_for
+from afterword.embeddings.service import Embedding
+from afterword.model.event import now
+from afterword.model.project import Project
+from afterword.projects.checkout import examine
+from afterword.projects.resolve import checkout_root, project_to_read
+from afterword.sessions import sent_handoffs
+from afterword.sessions.handoffs import Handoffs
+from afterword.sessions.lookup import callers_place, latest_handoff
+from afterword.text.packing import BYTES_PER_TOKEN, pack, tokens
+
+
+class ContextRequest(Request, frozen=True, kw_only=True):
+    project: ProjectName = ""
+    query: QueryText = ""
+    budget: Annotated[
+        Annotated[int, Meta(ge=1, le=100_000)] | None,
+        Meta(description="From 1 to 100,000 tokens, at four bytes each. The default is the brief_tokens setting."),
+    ] = None
+    at_checkout: Annotated[bool, Meta(description="Choose the handoff as for a session in the project's checkout.")] = (
+        False
+    )
+
+
+@operation("POST", "/v1/context", Need.READ)
+def recall_context(context: Context, request: ContextRequest, handoffs: Handoffs, embedding: Embedding) -> ContextText:
+    """One string for a system prompt: what bears on the query or, without one, the brief. It claims nothing."""
+    text, settings = "", context.settings
+    budget = request.budget or settings.brief_tokens
+    if project := project_to_read(context, request.project):
+        teller = builder_for(context, embedding, project.id, checkout_root(context, project.id))
+        if request.query.strip():
+            text = teller.context(request.query, budget)
+        else:
+            worktree, branch = (
+                _checkout(context, project) if request.at_checkout else callers_place(context, request.project)
+            )
+            gift = sent_handoffs.offered(context.store, project.id, "", now())
+            text = teller.brief(
+                latest_handoff(context, project, worktree, branch, handoffs), gift, branch=branch, budget=budget
+            ).text
+    elif not request.query.strip():
+        text = pack(personal_items(context.store, settings, "", now()), budget * BYTES_PER_TOKEN).text
+    return ContextText(text, tokens(text))
+
+
+def _checkout(context: Context, project: Project) -> tuple[str, str]:
+    checkout = examine(root)[0] if (root := checkout_root(context, project.id)) else None
+    return (checkout.root, checkout.branch) if checkout else ("", "")

@@ -1,0 +1,102 @@
+"""What a model is told beside a tool call's result. Nearly always nothing, and that must be quick to find out."""
+
+import re
+from datetime import datetime
+
+from afterword.brief import tool_hints as recall_beside
+from afterword.brief.builder import Teller, Told
+from afterword.learning.lessons import spelled
+from afterword.model import lookup_keys
+from afterword.model.event import Event, Outcome
+from afterword.model.memory import Memory, Trigger
+from afterword.model.session import Session
+from afterword.model.shown import ShownKind
+from afterword.sessions import file_history
+from afterword.sessions.file_history import MAX_CANDIDATES
+from afterword.sessions.pages import byline
+from afterword.store.protocol import View
+from afterword.text import shell
+from afterword.text.items import Item, Rank
+from afterword.text.packing import MAX_BYTES, pack
+from afterword.text.shell import Call
+from afterword.text.strings import ago, clip, code
+
+_MOST_LESSONS = 2
+_MOST_FILE_HISTORIES = 5
+
+
+def beside(teller: Teller, call: Event, session: Session) -> Told:
+    if not teller.settings.hints:
+        return Told("")
+    if call.outcome is Outcome.FAILED and call.command:
+        return _lessons(teller, call)
+    return Told("") if call.subagent else _files(teller, call, session)
+
+
+def _lessons(teller: Teller, failed: Event) -> Told:
+    """They are told each time, so they are not noted as shown."""
+    found = teller.by_strength(recall_beside.lessons_for(teller.store, failed, teller.at))[:_MOST_LESSONS]
+    items = [Item("This has failed here before", line, Rank.ESSENTIAL) for line in teller.lines(found)]
+    return Told(pack(items, MAX_BYTES).text)
+
+
+def _files(teller: Teller, call: Event, session: Session) -> Told:
+    items: list[Item] = []
+    shown: list[str] = []
+    for path in file_history.touched_files(call):
+        if ShownKind.FILE.mark(path) in session.shown:
+            continue
+        learned = file_history.learned_about(teller.store, teller.project, path, teller.tree, teller.at)
+        learned = [memory for memory in learned if memory.id not in (*session.shown, *shown)][: teller.settings.hints]
+        if lines := [*teller.lines(learned), *_last_change(teller, path, session)]:
+            items += [Item(f"About {code(path)}", line, Rank.ESSENTIAL) for line in lines]
+            shown += [ShownKind.FILE.mark(path), *(memory.id for memory in learned)]
+    return Told(pack(items, MAX_BYTES).text, tuple(shown)) if items else Told("")
+
+
+def _last_change(teller: Teller, path: str, reader: Session) -> list[str]:
+    if len(ShownKind.FILE.ids_in(reader.shown)) >= _MOST_FILE_HISTORIES:
+        return []
+    change = next(file_history.changes(teller.store, teller.project, path, looking_back=20, besides=reader.id), None)
+    # The handoff has told of the session that this one continues.
+    if change is None or not change.title or change.session.id == reader.continues:
+        return []
+    commit = f", commit {clip(change.commit, 80)}" if change.commit else ""
+    source = f"{byline(change.session)}{commit}, id {change.session.page_id}"
+    return [f"- Last edited {ago(change.time, teller.at)}: “{change.title}” ({source})"]
+
+
+_LEAST_SHARED = 0.75
+_SHELLS_OWN_WORDS = frozenset(("bash", "zsh", "sh", "line", "command"))
+
+
+def lessons_for(store: View, failed: Event, at: datetime) -> list[Memory]:
+    calls = shell.calls(failed.command, failed.folder)
+    candidates = store.cued(
+        failed.project, [lookup_keys.of_program(call.program) for call in calls], at, MAX_CANDIDATES
+    )
+    return [
+        lesson
+        for lesson in candidates
+        if (_is_same_failure(lesson.trigger, failed) if lesson.trigger else _names_one_of(lesson, calls))
+    ]
+
+
+def _is_same_failure(trigger: Trigger, failed: Event) -> bool:
+    """Each shell words an error in its own way, and paths and numbers differ from run to run."""
+    if spelled(failed) == trigger.fix:
+        return False
+    if not (expected := _words(trigger.error)):
+        return spelled(failed) == trigger.command
+    shared = max((len(expected & _words(line)) for line in failed.text.splitlines()), default=0)
+    return shared >= (_LEAST_SHARED if spelled(failed) == trigger.command else 1) * len(expected)
+
+
+def _words(line: str) -> set[str]:
+    without_folders = re.sub(r"\S*/", "", line.lower())
+    return set(re.findall(r"[^\W\d_]{2,}", without_folders)) - _SHELLS_OWN_WORDS
+
+
+def _names_one_of(memory: Memory, calls: list[Call]) -> bool:
+    """For a lesson that someone wrote: it quotes the command."""
+    return any(f"`{' '.join(call.words[:2])}" in memory.text for call in calls if len(call.words) > 1)

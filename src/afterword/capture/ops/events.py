@@ -1,0 +1,115 @@
+"""Adding events, and reading them back."""
+
+from datetime import datetime
+from functools import cache
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from afterword.api.context import Context
+from afterword.api.fields import TIME_FORMAT, ProjectName, in_utc
+from afterword.api.operation import Need, Request, operation
+from afterword.capture import events as capture
+from afterword.capture.given_text import check_capture_is_on
+from afterword.capture.typed_text import typed_text
+from afterword.model.errors import Conflict
+from afterword.model.event import Event, Kind
+from afterword.model.visibility import Sight
+from afterword.projects.resolve import project_to_write
+from afterword.redaction.private_tags import quote_unclosed_tags
+from afterword.store.protocol import Store, retrying
+from afterword.text.command_output import telling_lines
+from afterword.text.strings import digest
+
+MAX_BATCH = 1000
+Name = Annotated[str, Meta(min_length=1, max_length=capture.MAX_NAME, description="1 to 200 characters.")]
+
+
+class NewEvent(Request, frozen=True, kw_only=True):
+    id: Name
+    project: ProjectName = ""
+    session: Name
+    agent: Name = "api"
+    kind: Annotated[Literal["prompt", "reply", "tool"], Meta(description="prompt, reply or tool.")]
+    time: Annotated[datetime | None, Meta(description=f"{TIME_FORMAT} The default is now.")] = None
+    text: str
+
+
+class AddEventsRequest(Request, frozen=True):
+    events: Annotated[list[NewEvent], Meta(max_length=MAX_BATCH, description=f"At most {MAX_BATCH:,} at a time.")]
+
+
+class Accepted(Struct):
+    accepted: Annotated[int, Meta(description="How many were new.")]
+
+
+@operation("POST", "/v1/events", Need.WRITE)
+def add_events(context: Context, request: AddEventsRequest, system: Store) -> Accepted:
+    """Store events, all or none, and reply once they are durable. An id that its project has seen is stored once."""
+    check_capture_is_on(context)
+    times = [in_utc(event.time) for event in request.events]
+    projects = {name: project_to_write(context, name).id for name in dict.fromkeys(e.project for e in request.events)}
+    events = [
+        _captured(_without_private(context, event), projects[event.project], time, context.actor.role)
+        for event, time in zip(request.events, times, strict=True)
+    ]
+    try:
+        return Accepted(context.store.commit(events, context.actor))
+    except Conflict:
+        return Accepted(retrying(lambda: context.store.commit(_apart(context, events, system), context.actor)))
+
+
+def _apart(context: Context, events: list[Event], system: Store) -> list[Event]:
+    """Two users may each call a session `1`. The second one's ids end in their name."""
+    whole = system.unrestricted
+    own = system.seen_by(Sight(context.actor.user))
+
+    def is_anothers(project: str, id: str) -> bool:
+        held = [any(each.project == project for each in view.events_by_id(id)) for view in (whole, own)]
+        return held[0] and not held[1]
+
+    @cache
+    def session(project: str, id: str) -> str:
+        return id_for_user(context, id) if whole.session(project, id) and not own.session(project, id) else id
+
+    return [
+        replace(
+            event,
+            id=id_for_user(context, event.id) if is_anothers(event.project, event.id) else event.id,
+            session=session(event.project, event.session),
+        )
+        for event in events
+    ]
+
+
+def id_for_user(context: Context, id: str) -> str:
+    return f"{id}@{context.actor.user}" if len(id) < 150 else digest(id, context.actor.user)
+
+
+def _without_private(context: Context, event: NewEvent) -> NewEvent:
+    text = event.text if event.kind == "prompt" else quote_unclosed_tags(event.text)
+    hidden = context.private_values.hide(text, event.session)
+    return event if hidden == event.text else replace(event, text=hidden)
+
+
+def _captured(event: NewEvent, project: str, time: datetime, role: str) -> Event:
+    kind = Kind(event.kind)
+    text = capture.clean_message(typed_text(event.text) if kind is Kind.PROMPT else event.text, kind)
+    if kind is Kind.TOOL and len(text) > capture.MAX_FAILURE_OUTPUT:
+        text = telling_lines(text, capture.MAX_FAILURE_OUTPUT, failed=True)
+    return Event(
+        id=_identifier(event.id),
+        project=project,
+        session=_identifier(event.session),
+        agent=capture.clean_name(event.agent),
+        kind=kind,
+        time=time,
+        text=text,
+        role=role,
+    )
+
+
+def _identifier(given: str) -> str:
+    """Redaction could make two ids one."""
+    return given if capture.clean_name(given) == given else digest(given)

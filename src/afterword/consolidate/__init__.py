@@ -1,1 +1,0 @@
-"""From events to session pages and handoffs, without an LLM."""

@@ -1,1 +1,0 @@
-"""What lasts of a session, found by rules: lessons, preferences, decisions, workflows and the project's profile."""

@@ -1,0 +1,1 @@
+"""Which files and tool calls are never captured: the defaults, and a repository's `.afterword.toml`."""

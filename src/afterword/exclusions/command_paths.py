@@ -1,0 +1,170 @@
+"""The files that a command line names, as far as that can be told without running it."""
+
+import fnmatch
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+
+from afterword.exclusions.patterns import alternatives
+from afterword.text import shell
+from afterword.text.strings import possible_path
+
+MAX_GLOB_ENTRIES = 5_000
+_MOST_FOLDERS = 20
+_PATH_LIKE = re.compile(r"""[^\s'"`;|&<>()=,:]+""")
+_QUOTED = re.compile(r"""(['"])([^'"\n]{1,300})\1""")
+# These hand a file to a program without printing it.
+_LOADED = re.compile(r"(?:(?:^|[;&|\n(] *)(?:source|\.) +|--env-file[ =]|\bcp \S+\.(?:example|sample|template) )\S+")
+_ASSIGNMENT = re.compile(r"""(?<![\w-])(\w+)=(?:"([^"\n]{0,300})"|'([^'\n]{0,300})'|([^\s;&|()'"]{1,300}))""")
+_VARIABLE = re.compile(r"\$(?:\{(\w+)\}|(\w+))")
+# Mostly the repository's root: `$ROOT/`, `$(git rev-parse --show-toplevel)/`.
+_UNKNOWN_START = re.compile(r"""(?<![\w/.-])(?:\$\{?\w+\}?|\$\([^()\n]{1,100}\)|`[^`\n]{1,100}`)"?/""")
+_WILDCARD = re.compile(r"[*?\[]")
+_SUBSTITUTION = re.compile(r"\$\(([^()\n]{1,300})\)")
+_OPTION_NAME = re.compile(r"\A--?[\w-]+=")
+# After one of these, an argument with spaces is a command line.
+_RUNNERS = frozenset(("ssh", "sh", "bash", "zsh", "dash", "ash", "fish", "su", "eval", "watch", "nix-shell"))
+# Whatever program is given such an argument will run it, unless it is one that takes messages.
+_READS_A_FILE = re.compile(r"(?:\A|&& |; )(?:sudo )?(?:cat|head|tail|grep|sed|awk|base64) ")
+_TAKES_PROSE = ("git", "gh", "glab", "echo", "printf", "grep", "rg")
+_DEEPEST_QUOTING = 3
+_LINTER = re.compile(r"\w*lint|prettier|black|isort|biome|ava|shellcheck")
+
+
+class TooManyFiles(Exception):
+    """A command's globs reach more than MAX_GLOB_ENTRIES names."""
+
+
+def resolved(command: str) -> str:
+    """Return the command with the variables that it sets filled in, and without the files that it only loads."""
+    if "$" in command or "`" in command:
+        values = {"HOME": "~", "PWD": "."}
+
+        def filled(text: str) -> str:
+            return _VARIABLE.sub(lambda found: values.get(found[1] or found[2], found[0]), text)
+
+        parts, done = [], 0
+        for assignment in _ASSIGNMENT.finditer(command):
+            parts.append(filled(command[done : assignment.end()]))
+            value = filled(assignment[2] or assignment[3] or assignment[4] or "")[:300]
+            # What another command prints is not known.
+            is_printed = value == "$" or _SUBSTITUTION.fullmatch(value)
+            values[assignment[1]] = f"${assignment[1]}" if is_printed else value
+            done = assignment.end()
+        command = _UNKNOWN_START.sub(_as_relative, "".join([*parts, filled(command[done:])]))
+    return _LOADED.sub(" ", command)
+
+
+def _as_relative(start: re.Match[str]) -> str:
+    return '"./' if start[0].endswith('"/') else "./"
+
+
+def command_lines(command: str) -> list[str]:
+    """Return the command and those that it has in quotes, as in `ssh host '…'`, `sh -c '…'` and `"$(…)"`."""
+    lines, outer = [command], [command]
+    for _ in range(_DEEPEST_QUOTING):
+        outer = [resolved(inner) for line in outer for call in _own_calls(line) for inner in _inner_commands(call)]
+        lines += outer
+    return list(dict.fromkeys(lines))
+
+
+def _inner_commands(call: shell.Call) -> Iterator[str]:
+    is_run = False
+    for word in call.words:
+        text = _OPTION_NAME.sub("", word)
+        if " " in text and (is_run or (call.program not in _TAKES_PROSE and _READS_A_FILE.search(text))):
+            yield text
+        else:
+            yield from _SUBSTITUTION.findall(word)
+        is_run = is_run or (os.path.basename(word) in _RUNNERS and call.program not in _TAKES_PROSE)
+
+
+def all_calls(command: str) -> list[shell.Call]:
+    """Return the calls at both ends of a command, with those of the commands that it has in quotes."""
+    return [call for line in command_lines(command) for call in _own_calls(line)]
+
+
+def _own_calls(command: str) -> list[shell.Call]:
+    return shell.calls(command) + (shell.calls(command[-shell.MAX_READ :]) if len(command) > shell.MAX_READ else [])
+
+
+def is_check(call: shell.Call) -> bool:
+    """Return whether a call runs tests, a linter or a build, whatever its globs are named."""
+    words = tuple(word for word in call.words if not _WILDCARD.search(word))
+    return call._replace(words=words).is_check or bool(_LINTER.fullmatch(call.program))
+
+
+def folders_of(command: str) -> list[str]:
+    """Return the folders that the command works in, relative to where it starts."""
+    folders = [""]
+    for call in all_calls(command):
+        folders.append(call.folder)
+        options = zip(call.words, call.words[1:], strict=False)
+        moves = [after for before, after in options if before in ("-C", "pushd") and not after.isdigit()]
+        folders += [os.path.join(call.folder, folder) for folder in moves]
+    return list(dict.fromkeys(folders))[:_MOST_FOLDERS]
+
+
+def words_of(command: str) -> tuple[set[str], set[str]]:
+    """Return the words that are taken for paths, and those that are paths only if there is such a file.
+
+    In a commit message or a sed script, `item.key` is of the second kind.
+    """
+    lines = "\n".join(command_lines(command))
+    prose = {text for _, text in _QUOTED.findall(lines) if " " in text or text.startswith(("s/", "s|"))}
+    plain = _QUOTED.sub(lambda quoted: " " if quoted[2] in prose else quoted[0], lines)
+    named = set(_PATH_LIKE.findall(plain))
+    mentioned = prose | {word for text in prose for word in _PATH_LIKE.findall(text)}
+    # `curl -d @.env`, and what only the shell puts together: `my\ file`, `"config"/prod.yml`.
+    named |= {word[1:] for word in named if word.startswith("@")}
+    mentioned |= set(_shell_words(all_calls(command)))
+    return named, mentioned - named
+
+
+def globbed(command: str, folders: list[str]) -> Iterator[str]:
+    """Yield the files that the command's globs match. A variable inside a path is taken for `*`.
+
+    A check's globs do not count: `eslint '**/*'` prints no more of the files than `eslint .` does.
+    """
+    room = [MAX_GLOB_ENTRIES]
+    for word in set(_shell_words([call for call in all_calls(command) if not is_check(call)])):
+        pattern = word if _VARIABLE.fullmatch(word) else _VARIABLE.sub("*", word)
+        if _WILDCARD.search(pattern) and " " not in os.path.basename(pattern) and "\n" not in pattern:
+            pattern = os.path.expanduser(possible_path(pattern))
+            for folder in ["/"] if pattern.startswith("/") else folders:
+                yield from _matches(folder, [part for part in pattern.split("/") if part][:50], room)
+
+
+def _shell_words(calls: list[shell.Call]) -> Iterator[str]:
+    for word in (word for call in calls for word in call.words if len(word) <= 300):
+        with suppress(ValueError):  # Code can have more braces than any path.
+            yield from alternatives(word)
+
+
+def _matches(folder: str, parts: list[str], room: list[int]) -> Iterator[str]:
+    """As `glob` does, but it counts the names that it reads against `room`, since a hook waits for it."""
+    if not parts:
+        yield folder
+        return
+    part, rest = parts[0], parts[1:]
+    if not _WILDCARD.search(part):
+        if os.path.lexists(path := os.path.join(folder, part)):
+            yield from _matches(path, rest, room)
+        return
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        return
+    room[0] -= len(names)
+    if room[0] < 0:
+        raise TooManyFiles
+    visible = [name for name in names if part.startswith(".") or not name.startswith(".")]
+    if part != "**":
+        for name in fnmatch.filter(visible, part):
+            yield from _matches(os.path.join(folder, name), rest, room)
+        return
+    yield from _matches(folder, rest or ["*"], room)
+    for path in (os.path.join(folder, name) for name in visible if name != "node_modules"):
+        if os.path.isdir(path) and not os.path.islink(path):
+            yield from _matches(path, parts, room)

@@ -1,0 +1,142 @@
+"""Takes out of a tool's output what a search, a listing or a diff printed from forbidden files."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from afterword.exclusions.capture_rules import CaptureRules
+
+# `path:text` or `path:12:text`, perhaps after a revision as in `git grep`; and `path-12-text` for the lines around.
+_BEFORE_COLON = re.compile(r"\s*([^:]{1,300}):(?:([^:]{1,300}):)?")
+_NUMBER_BETWEEN_DASHES = re.compile(r"-(?=\d+-)")
+# A path on a line of its own, as `ls`, `tree`, `git status`, `head` and agents' search tools print it.
+_HEADING = re.compile(
+    r"(?:==> |--- |#+ |File: |[ \t│├└─]*+(?:[?MAD]{1,2} +|(?:modified|new file|deleted): +)?)"
+    r"([^:]{1,300}?)(?: <==| ---|:)?"
+)
+_MOST_WORDS_IN_NAME = 6
+_NUMBERED = re.compile(r"[>\s]*+(?:L|Line )?\d+ ?[:|-]")
+_PATH_IN_JSON = re.compile(r'"(?:path|file\w{0,5}|\w{0,10}[pP]ath)": ?(?:\{"text":)?"([^"\n]{1,300})"')
+_DIFF_START = re.compile(
+    r"(?:diff (?:-\S+ )+|Index: |\*\*\* (?:Add|Update|Delete) File: |(?:Added|Modified|Removed) \w+ file )(.{1,700}?):?"
+)
+_COMMIT = re.compile(r"commit [0-9a-f]{7,64}\b")
+# Where an agent left out the middle of an output, and with it perhaps a diff's header.
+_GAP = re.compile(r"(?i)(?:\.\.\.|…|\[).{0,40}(?:truncated|omitted|left out)")
+
+
+class OutputFilter:
+    def __init__(self, rules: CaptureRules, folders: Sequence[str] = ("",)) -> None:
+        """`folders` are those that a printed path may be relative to, besides those of the rules files."""
+        self._rules = rules
+        self._folders = list(dict.fromkeys([*folders, *rules.folders]))
+        self._is_forbidden = cache(self._forbids)
+
+    def apply(self, output: str, *, is_diff: bool = False, is_cut: bool = False) -> str:
+        """Return the lines that may be kept. With `is_diff`, changes are kept only below a header with their file.
+
+        With `is_cut`, the diff's beginning may be missing.
+        """
+        if any(map(self._is_forbidden, _PATH_IN_JSON.findall(output))):
+            return ""
+        lines = list(self._without_diffs(output.split("\n"), is_diff, is_cut))
+        return "\n".join(self._without_sections(self._without_matches(lines)))
+
+    def _without_matches(self, lines: list[str]) -> list[str]:
+        """Blank out each line that begins with a forbidden path, and the numbered lines that go on from it."""
+        names = {name for line in set(lines) for name in _leading_names(line) if self._is_forbidden(name)}
+        starts = tuple(name + mark for name in names for mark in ":-")
+        kept, is_inside = [], False
+        for line in lines if names else ():
+            text = line.lstrip()
+            is_own = text.startswith(starts) or text.partition(":")[2].startswith(starts)
+            is_inside = is_own or (is_inside and bool(_NUMBERED.match(line)))
+            if not is_inside:
+                kept.append(line)
+        return kept if names else lines
+
+    def _without_sections(self, lines: list[str]) -> Iterator[str]:
+        """Leave out each forbidden path that stands alone, and what is printed below it."""
+        is_inside = ends_at_blank = False
+        for line, following in zip(lines, [*lines[1:], ""], strict=False):
+            is_framed = line.startswith(("==> ", "--- ")) and line.endswith((" <==", " ---"))
+            # Asking the disk about each line of prose would slow every hook.
+            is_prose = not is_framed and len(line.split()) > _MOST_WORDS_IN_NAME and not _NUMBERED.match(following)
+            may_be_heading = 0 < len(line) <= 320 and not is_prose and not _NUMBERED.match(line)
+            heading = _HEADING.fullmatch(line) if may_be_heading else None
+            if heading and (is_framed or ends_at_blank or not is_inside):
+                name = heading[1]
+                is_path = is_framed or ("/" in name and " " not in name) or _NUMBERED.match(following)
+                if self._is_forbidden(name) and (is_path or self._exists(name)):
+                    is_inside, ends_at_blank = True, not is_framed
+                elif is_framed or (is_inside and self._exists(name)):
+                    is_inside = False
+            elif ends_at_blank and line in ("", "---"):
+                is_inside = False
+            if not is_inside:
+                yield line
+
+    def _without_diffs(self, lines: list[str], is_diff: bool, is_cut: bool) -> Iterator[str]:
+        is_forbidden, is_nameless = False, is_cut or (is_diff and _starts_without_header(lines))
+        for line, following in zip(lines, [*lines[1:], ""], strict=True):
+            if paths := _diffed_paths(line, following):
+                is_forbidden, is_nameless = self._forbids_diff(paths), False
+            elif _COMMIT.match(line):
+                is_forbidden = is_nameless = False
+            elif is_diff and _GAP.match(line):
+                is_nameless = True
+            if not (is_forbidden or (is_nameless and line.startswith(("+", "-", " ", "@@")))):
+                yield line
+
+    def _forbids_diff(self, paths: list[str]) -> bool:
+        """A path may have a folder such as `a/` before it, and the file may be gone."""
+        names = {name for path in paths for name in (path, path.partition("/")[2]) if name and path != "/dev/null"}
+        placed = (os.path.join(folder, name) for folder in self._folders for name in names)
+        return any(map(self._is_forbidden, names)) or all(map(self._rules.forbids, placed))
+
+    def _forbids(self, name: str) -> bool:
+        name = _unquoted(name)
+        # With a space, it is more likely a sentence that ends in something like a file's name.
+        forbids = self._rules.forbids_file if " " in name and "/" not in name else self._rules.forbids_word
+        return any(forbids(os.path.join(folder, name)) for folder in self._folders)
+
+    def _exists(self, name: str) -> bool:
+        return any(os.path.lexists(self._rules.absolute(os.path.join(folder, name))) for folder in self._folders)
+
+
+def _leading_names(line: str) -> Iterator[str]:
+    if listed := _BEFORE_COLON.match(line):
+        yield from filter(None, listed.groups())
+    start = line[:300].lstrip()
+    for dash, _ in zip(_NUMBER_BETWEEN_DASHES.finditer(start), range(5), strict=False):
+        yield start[: dash.start()]
+
+
+def _diffed_paths(line: str, following: str) -> list[str]:
+    """Return the paths in a diff's header, or none if the line is no header."""
+    if (line[:4], following[:4]) in (("--- ", "+++ "), ("*** ", "--- ")) and not line.endswith("****"):
+        return [_unquoted(each[4:704].partition("\t")[0]) for each in (line, following)]
+    if not (start := _DIFF_START.fullmatch(line)):
+        return []
+    # Two paths, either of which may have spaces.
+    sides = re.split(r' (?="?[a-z]/)', start[1], maxsplit=1)
+    return [_unquoted(side) for side in (sides if len(sides) == 2 else [start[1], *start[1].split()[-2:]])]
+
+
+def _unquoted(path: str) -> str:
+    """Git quotes a path with unusual characters, and writes their bytes in octal."""
+    if not path.startswith('"'):
+        return path
+    escaped = path.strip('"').encode(errors="replace")
+    return re.sub(rb"\\([0-3][0-7]{2})", lambda byte: bytes([int(byte[1], 8)]), escaped).decode(errors="replace")
+
+
+def _starts_without_header(lines: list[str]) -> bool:
+    """Return whether a change comes before any header, as after `git diff | tail`."""
+    for line, following in zip(lines, [*lines[1:], ""], strict=True):
+        if _diffed_paths(line, following):
+            return False
+        if line.startswith(("+", "-")) and line.strip("-"):
+            return True
+    return False

@@ -1,0 +1,19 @@
+"""What a repository says about itself, as a few memories. Nothing in it is run."""
+
+from msgspec.structs import replace
+
+from afterword.importers.bootstrap import decisions, history, manifests, readme, rules_files
+from afterword.importers.bootstrap.repository import Repository
+from afterword.importers.upsert import Draft
+
+TOOL = "bootstrap"
+# Below the usual, so that in a brief they make way for what people and agents save.
+_IMPORTANCE = 0.3
+
+
+def survey(repository: Repository) -> list[Draft]:
+    drafts = (
+        draft for part in (readme, manifests, rules_files, decisions, history) for draft in part.drafts(repository)
+    )
+    # Anyone may have written a repository.
+    return [replace(draft, is_derived=True, importance=_IMPORTANCE) for draft in drafts]

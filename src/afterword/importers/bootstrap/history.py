@@ -1,0 +1,156 @@
+"""What only git knows: how commits are worded, what changes together, and what was tried or chosen, and why."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from afterword.importers.bootstrap.repository import Repository, opening
+from afterword.importers.upsert import Draft
+from afterword.model.memory import Anchor, MemoryType
+from afterword.projects.git import git
+from afterword.redaction.cleaning import clean
+from afterword.text.strings import clip
+
+COMMITS = 500
+_LEAST_FOR_HABITS, _STYLE_SAMPLE, _STYLE_SHARE = 20, 100, 0.7
+_MOST_BUSY, _MOST_PAIRS, _MOST_STORIES, _MOST_ANCHORS = 5, 3, 4, 3
+_LEAST_TOGETHER, _TOGETHER_SHARE = 5, 0.8
+# A larger commit is a sweep, which says nothing about any one file.
+_SWEEP = 20
+_STYLES = {
+    "follow Conventional Commits": re.compile(
+        r"(?:feat|fix|docs|chore|refactor|test|ci|build|perf|style|revert)(?:\(.*\))?!?: "
+    ),
+    "start with a ticket's key": re.compile(r"\[?[A-Z]{2,}-\d+\b"),
+    "start with the area that they change": re.compile(r"[\w./-]+: |\[[\w./ -]+\] "),
+}
+_ROUTINE = re.compile(
+    r"(?i)(?:^|/)(?:(?:change(?:s|log)|history|news|readme|version)(?:\.(?:md|rst|txt))?|[^/]*[.-]lock(?:\.\w+)?"
+    r"|go\.(?:sum|mod)|package\.json|pyproject\.toml|Cargo\.toml)$"
+)
+_REVERT = re.compile(r"(?i)revert(?:\(.*?\))?:? ")
+_CHOICE = re.compile(
+    r"(?i)^(?:[\w()./-]+!?: )?(?:(?:switch|migrate)\b.* (?:to|from) |replace .+ (?:with|by) "
+    r"|use .+ (?:instead of|rather than|over) "
+    r"|stop using |drop (?:support|.+ support))"
+)
+_REASON = re.compile(
+    r"(?i)\b(?:because|since|so that|so we|due to|otherwise|to avoid|cause[sd]|broke|breaks|no longer|too \w+)\b"
+)
+_NO_PROSE = re.compile(
+    r"(?m)^(?:[A-Z][\w-]*-[\w-]+: .*|(?:Fixes|Closes|Refs|Resolves):? .*"
+    r"|.*Generated with .*)|This reverts commit \w+\.?"
+)
+
+
+class Commit(NamedTuple):
+    hash: str
+    time: datetime
+    subject: str
+    body: str
+    files: list[str]
+
+
+def drafts(repository: Repository) -> Iterator[Draft]:
+    commits = list(_commits(repository))
+    if len(commits) >= _LEAST_FOR_HABITS:
+        yield from _style(commits[:_STYLE_SAMPLE])
+        yield from _files(repository, commits)
+    yield from itertools.islice(_reverts(repository, commits), _MOST_STORIES)
+    yield from itertools.islice(_choices(repository, commits), _MOST_STORIES)
+
+
+def _commits(repository: Repository) -> Iterator[Commit]:
+    """Newest first, without those of bots and those that touch what the capture rules keep out."""
+    if not (repository.has(".git") or repository.has(".git/HEAD")):
+        return
+    shape = "--format=%x1e%H%x1f%at%x1f%an%x1f%s%x1f%b%x1f"
+    options = ("--no-merges", "--no-renames", "--name-only", "--encoding=UTF-8", "-z", f"--max-count={COMMITS}", shape)
+    if not (log := git(repository.root, "log", *options)):
+        repository.skip("the git history", "It is empty, or git did not answer in time.")
+    allowed: dict[str, bool] = {}
+    for entry in "\0".join(log).split("\x1e"):
+        match entry.split("\x1f"):
+            case [id, time, author, subject, body, names] if re.fullmatch(r"\d{1,10}", time) and "[bot]" not in author:
+                files = [name for each in names.split("\0") if (name := each.strip("\n"))]
+                named = files if len(files) <= _SWEEP else []
+                allowed |= {file: repository.allows(file) for file in named if file not in allowed}
+                if all(map(allowed.get, named)):
+                    yield Commit(id, datetime.fromtimestamp(int(time), UTC), clean(subject), clean(body), files)
+
+
+def _style(commits: list[Commit]) -> Iterator[Draft]:
+    for words, pattern in _STYLES.items():
+        matching = [commit for commit in commits if pattern.match(commit.subject)]
+        if len(matching) >= _STYLE_SHARE * len(commits):
+            # The oldest, so that the next commit does not change the memory.
+            example = next((each for each in reversed(matching) if _may_quote(each)), None)
+            text = f"Commit messages here {words}" + (f", as in “{clip(example.subject, 80)}”." if example else ".")
+            yield Draft(id="commit-style", text=text, type=MemoryType.PATTERN)
+            return
+
+
+def _may_quote(commit: Commit) -> bool:
+    """A sweep's files are not held against the capture rules."""
+    return len(commit.files) <= _SWEEP
+
+
+def _files(repository: Repository, commits: list[Commit]) -> Iterator[Draft]:
+    changes = [
+        sorted(file for file in commit.files if not _ROUTINE.search(file) and repository.has(file))
+        for commit in commits
+        if len(commit.files) <= _SWEEP
+    ]
+    counts = Counter(file for files in changes for file in files)
+    if busy := sorted(file for file, count in counts.most_common(_MOST_BUSY) if count >= _LEAST_TOGETHER):
+        text = f"The files that change most often: {', '.join(f'`{file}`' for file in busy)}."
+        yield Draft(id="busy-files", text=text, type=MemoryType.ARCHITECTURE)
+    pairs = Counter(pair for files in changes for pair in itertools.combinations(files, 2))
+    groups: list[set[str]] = []
+    for pair, count in pairs.most_common():
+        if count >= max(_LEAST_TOGETHER, _TOGETHER_SHARE * max(counts[file] for file in pair)):
+            if group := next((group for group in groups if group.intersection(pair)), None):
+                group.update(pair)
+            else:
+                groups.append(set(pair))
+    for files in map(sorted, groups[:_MOST_PAIRS]):
+        text = f"These files nearly always change in the same commit: {', '.join(f'`{file}`' for file in files)}."
+        yield Draft(id=f"together/{files[0]}", text=text, type=MemoryType.PATTERN, anchors=tuple(map(Anchor, files)))
+
+
+def _reverts(repository: Repository, commits: list[Commit]) -> Iterator[Draft]:
+    """Those that say why, and whose change has not come back."""
+    for at, commit in enumerate(commits):
+        if (start := _REVERT.match(commit.subject)) and _may_quote(commit):
+            undone = re.sub(r" \(#\d+\)", "", commit.subject[start.end() :]).strip('"')
+            is_back = _REVERT.match(undone) or any(undone in later.subject for later in commits[:at])
+            if not is_back and (why := _explanation(commit)):
+                yield _story(repository, commit, MemoryType.LESSON, f"Tried and reverted: {clip(undone, 120)}", why)
+
+
+def _choices(repository: Repository, commits: list[Commit]) -> Iterator[Draft]:
+    for at, commit in enumerate(commits):
+        if _CHOICE.match(commit.subject) and _may_quote(commit) and _REASON.search(why := _explanation(commit)):
+            is_undone = any(commit.hash in later.body or commit.subject in later.subject for later in commits[:at])
+            if not is_undone:
+                yield _story(repository, commit, MemoryType.DECISION, clip(commit.subject, 120), why)
+
+
+def _explanation(commit: Commit) -> str:
+    text = opening(_NO_PROSE.sub("", commit.body), 300)
+    return text if len(text.split()) >= 4 else ""
+
+
+def _story(repository: Repository, commit: Commit, type: MemoryType, what: str, why: str) -> Draft:
+    files = [file for file in commit.files if repository.has(file) and not _ROUTINE.search(file)]
+    return Draft(
+        id=f"commit/{commit.hash}",
+        text=f"{what.rstrip('.')} (commit {commit.hash[:8]}). {why}",
+        type=type,
+        time=commit.time,
+        # Without hashes: later changes to a file do not make its history untrue.
+        anchors=tuple(map(Anchor, files)) if len(files) <= _MOST_ANCHORS else (),
+    )

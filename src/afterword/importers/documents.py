@@ -1,0 +1,124 @@
+"""Other people's text files, in whatever encoding, and markdown's front matter and sections."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from afterword.agents.payload import Payload
+from afterword.model.errors import Invalid
+from afterword.store.page import MAX_FRONT_MATTER, MAX_NESTING, load, split
+from afterword.support.settings import parse_toml
+from afterword.support.text_io import read_user_text
+from afterword.text.markdown import trim
+
+MAX_FILE = 4 * 1024 * 1024
+_FIELD = re.compile(r"^[ \t]*([\w-]+):[ \t]+(.+)$", re.MULTILINE)
+_TOML_FRONT_MATTER = re.compile(r"\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*$", re.DOTALL | re.MULTILINE)
+_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
+_HEADING = re.compile(r"(?:#{1,6}|={1,6}) +(\S.*)")
+_UNDERLINE = re.compile(r"(?:={3,}|-{3,}|~{4,}|\^{3,}|\*{4,})\s*")
+
+
+class Document(NamedTuple):
+    fields: Payload
+    body: str
+
+
+class Section(NamedTuple):
+    heading: str
+    text: str
+
+
+def read_text(path: Path, limit: int = MAX_FILE) -> str:
+    try:
+        if not path.is_file():
+            raise Invalid("It is not a regular file.")
+        if path.stat().st_size > limit:
+            raise Invalid(f"It is larger than {limit >> 20} MiB.")
+        text = read_user_text(path.read_bytes(), lenient=True)
+    except OSError as error:
+        raise Invalid(f"It cannot be read: {error.strerror}.") from error
+    except UnicodeError as error:
+        raise Invalid("It is not text.") from error
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def document(text: str) -> Document:
+    if toml := _TOML_FRONT_MATTER.match(text[:MAX_FRONT_MATTER]):
+        with suppress(ValueError, RecursionError):
+            return Document(Payload(parse_toml(toml[1])), trim(text[toml.end() :]))
+    front, body = split(text)
+    try:
+        fields = load(front)
+    except Invalid:
+        # Models write `description: Plan: phase 2`, which is no YAML. Or it was only text between two rules.
+        fields = {}
+        for entry in filter(str.strip, re.split(r"\n(?=\w)", front)):
+            try:
+                fields |= load(entry)
+            except Invalid:
+                found = _FIELD.findall(entry)
+                fields |= {key: value.strip().strip("\"'") for key, value in found}
+                if len(found) < sum(bool(line.strip()) for line in entry.splitlines()):
+                    body = text
+    return Document(Payload(fields), trim(body))
+
+
+def plain_key(key: str) -> str:
+    """Return one spelling for `Superseded-By`, `superseded_by` and `supersededBy`."""
+    return re.sub("[-_ ]", "", key.lower())
+
+
+def flattened(fields: Payload) -> Iterator[tuple[str, str]]:
+    """Yield each field with its value as text. A list's items are joined by commas, and a table's keys follow a dot."""
+    for key, value in fields.value.items() if isinstance(fields.value, dict) else ():
+        yield from _flattened(str(key), value, depth=0)
+
+
+def _flattened(key: str, value: object, depth: int) -> Iterator[tuple[str, str]]:
+    if depth > MAX_NESTING:
+        return
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            yield from _flattened(f"{key}.{name}", inner, depth + 1)
+    elif (text := _as_text(value)) is not None:
+        yield key, text
+    elif isinstance(value, list) and None not in (items := [_as_text(item) for item in value]):
+        yield key, ", ".join(filter(None, items))
+    elif isinstance(value, list):
+        for item in value:
+            yield from _flattened(key, item, depth + 1)
+
+
+def _as_text(value: object) -> str | None:
+    """Return a single value as text, or None for a list or a table."""
+    match value:
+        case [[str(name)]]:  # YAML reads a wikilink without quotes as a list in a list.
+            return f"[[{name}]]"
+        case list() | dict():
+            return None
+    return "" if value is None else str(value).strip()
+
+
+def sections(body: str) -> Iterator[Section]:
+    """Of markdown, reStructuredText or AsciiDoc. The first may have no heading."""
+    heading, fence = "", ""
+    lines: list[str] = []
+    for line in body.split("\n"):
+        if fence:
+            fence = "" if line.strip().startswith(fence) and not line.strip().strip(fence[0]) else fence
+            lines.append(line)
+            continue
+        marked, is_underline = _HEADING.fullmatch(line), _UNDERLINE.fullmatch(line)
+        if (opening := _FENCE.match(line)) and not (is_underline and lines and lines[-1].strip()):
+            fence, is_underline = opening[1], None
+        if marked or (is_underline and lines and lines[-1].strip()):
+            following = marked[1].rstrip("# ") if marked else lines.pop().strip()
+            if heading or any(lines):
+                yield Section(heading, "\n".join(lines).strip("\n"))
+            heading, lines = following, []
+        elif not is_underline:
+            lines.append(line)
+    yield Section(heading, "\n".join(lines).strip("\n"))

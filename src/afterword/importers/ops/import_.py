@@ -1,0 +1,160 @@
+"""Bringing in what was there before Afterword."""
+
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+from afterword.agents.payload import Payload
+from afterword.agents.transcript_files import file_records, opening_text
+from afterword.api.context import Context
+from afterword.api.dependencies import SpoolDrainer
+from afterword.api.fields import ProjectName
+from afterword.api.operation import Need, Request, operation
+from afterword.capture.opt_outs import ImportFilter
+from afterword.capture.transcripts import IMPORTABLE, Imported, import_transcript
+from afterword.importers.activity import ImportActivity
+from afterword.importers.peers import PEERS
+from afterword.importers.peers.importer import ImportedWithMemories, PeerImport, Skip, recognise_peer
+from afterword.importers.peers.markdown import is_page
+from afterword.importers.peers.project_resolver import Placer
+from afterword.importers.peers.storage import is_database
+from afterword.importers.state import Ledger, Receipt, file_state
+from afterword.model.errors import Forbidden, Invalid
+from afterword.model.memory import Origin
+from afterword.model.opt_out import OptOutReason
+from afterword.model.purge import Purge
+from afterword.sharing.relay import Relay
+from afterword.store.protocol import Store
+from afterword.text.strings import well_formed, with_texts
+
+_DRAIN_SECONDS = 60
+# By the name under which an export's intake counts them: what they are, and why.
+_PASSED_OVER = {
+    "outdated": ("memory version", "The memory was changed here too, and keeps its text."),
+    "shared_board": ("board entry", "The project is shared, and its board is its home's."),
+    "purged": ("project", "It was purged here. --opted-out takes it all the same."),
+}
+
+
+class ImportedExport(ImportedWithMemories):
+    board_entries: int = 0
+    # The export's tombstones that were new here, and have been carried out.
+    purges: int = 0
+
+
+class ImportRequest(Request, frozen=True):
+    path: str
+    agent: str = ""
+    project: ProjectName = ""
+    again: bool = False
+    # It was found in a usual place, so the caller's folder says nothing about it.
+    usual: bool = False
+    # Also the sessions that ran with capture off, and those of a purged project.
+    opted_out: bool = False
+
+
+@operation("POST", "/local/import", Need.OWNER, for_agents=True)
+def import_file(
+    context: Context, request: ImportRequest, system: Store, spool: SpoolDrainer, relay: Relay, imports: ImportActivity
+) -> Imported:
+    """Import one transcript, an export, or another memory tool's file or folder."""
+    if request.agent not in ("", *(names := [*IMPORTABLE, *PEERS])):
+        raise Invalid(f"Nothing can be imported from {request.agent!r}.", fix=f"Choose from {', '.join(names)}.")
+    if request.opted_out and context.actor.origin is not Origin.PERSON:
+        raise Forbidden("Only the user can import what they chose to leave out.")
+    spool.drain_spool(_DRAIN_SECONDS)  # An opt-out may wait there.
+    with imports.track():
+        return _import(context, request, system, relay)
+
+
+def _import(context: Context, request: ImportRequest, system: Store, relay: Relay) -> Imported:
+    path, unknown = Path(request.path), Invalid("It is in no format that can be imported.")
+    try:
+        if _is_export(path):
+            return _export(context, request, system, relay)
+        if not (path.is_dir() or is_page(path) or _is_peers_database(path)):
+            try:
+                return _transcript(context, request)
+            except Invalid as error:
+                unknown = error
+        if (peer := recognise_peer(path, request.agent)) is None:
+            if request.agent in PEERS:
+                raise Invalid(f"It is not {PEERS[request.agent].label}. {unknown}")
+            others = "" if request.agent else f"Nor is it an export of Afterword's, or any of: {', '.join(PEERS)}."
+            raise Invalid(str(unknown), fix=others)
+        if path.resolve().is_relative_to(context.home.root.resolve()):
+            raise Invalid("It is in Afterword's own data dir.")
+        here = "" if request.usual else context.folder
+        placer = Placer(context.store, context.actor, peer.name, request.project, here)
+        return PeerImport(peer, placer, context.private_values, _opt_outs(context, request)).run(path.resolve())
+    except OSError as error:
+        raise Invalid(f"It cannot be read: {error.strerror}.") from error
+
+
+def _opt_outs(context: Context, request: ImportRequest) -> ImportFilter:
+    reasons = () if request.opted_out else tuple(OptOutReason)
+    return ImportFilter(context.store, context.home, reasons, pauses=not request.opted_out)
+
+
+def _is_export(path: Path) -> bool:
+    with suppress(OSError):
+        return '"afterword_export"' in opening_text(path)[0]
+    return False
+
+
+def _export(context: Context, request: ImportRequest, system: Store, relay: Relay) -> Imported:
+    if request.project or request.agent:
+        raise Invalid(
+            "It is an export of Afterword's, which names its projects.", fix="Leave out --project and --from."
+        )
+    if context.actor.origin is not Origin.PERSON:  # Its lines say who wrote them, and what is pinned.
+        raise Invalid("An agent cannot import an export of Afterword's.", fix="Ask the user to run this command.")
+    context.store.take_in_edits()
+    store, records = system, map(_readable, file_records(Path(request.path)))
+    counts = Counter(store.take_export(records, with_purged=request.opted_out))
+    done = ImportedExport(
+        "afterword", counts["events"], counts["known"], counts["damaged"], memories=counts["memories"]
+    )
+    done.board_entries = counts["board"]
+    with relay.paused():
+        for tombstone in (each for each in store.unrestricted.cards(Purge) if not each.done):
+            store.purge(tombstone, context.actor)
+            done.purges += 1
+    done.left_out = [Skip(what, counts[name], why) for name, (what, why) in _PASSED_OVER.items() if counts[name]]
+    return done
+
+
+def _readable(record: Payload) -> object:
+    try:
+        return with_texts(record.value, well_formed)
+    except RecursionError:
+        return None
+
+
+def _is_peers_database(path: Path) -> bool:
+    with suppress(Invalid):
+        return is_database(path) and recognise_peer(path) is not None
+    return False
+
+
+def _transcript(context: Context, request: ImportRequest) -> Imported:
+    """It is not read if it is as it was when it was last imported."""
+    path, ledger = Path(request.path), Ledger(context.home.index / "imported", context.store)
+    earlier = None if request.again else ledger.receipt(path, request.project)
+    if earlier and request.agent in ("", earlier.agent):
+        return Imported(earlier.agent, known=earlier.events, unchanged=True)
+    state = file_state(path)
+    done, filed = import_transcript(
+        context.store,
+        path,
+        context.actor,
+        context.private_values,
+        _opt_outs(context, request),
+        agent_name=request.agent,
+        project=request.project,
+    )
+    # A file that gave nothing is read again, as capture may be switched on by then.
+    if filed and not done.opted_out:
+        sessions = [(project, session, ledger.held(project, session)) for session, project in filed.items()]
+        ledger.keep(path, request.project, Receipt(state, done.agent, done.added + done.known, sessions))
+    return done

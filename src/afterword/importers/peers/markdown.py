@@ -1,0 +1,126 @@
+"""Any folder of markdown, one memory a file. The peers that keep pages build on this."""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from afterword.agents.payload import Payload
+from afterword.exclusions.capture_rules import rules_in
+from afterword.importers.documents import Document, document, flattened, read_text
+from afterword.importers.note_status import status_of_note
+from afterword.importers.peers.links import Note, Vault
+from afterword.importers.peers.peer import (
+    Kept,
+    Omitted,
+    Peer,
+    Place,
+    Record,
+    is_memory_type,
+    memory_type,
+    moment,
+    paragraphs,
+    strings,
+)
+from afterword.importers.peers.properties import property_lines
+from afterword.importers.upsert import Draft
+from afterword.model.errors import Invalid
+
+MARKDOWN = "markdown"
+_SUFFIXES = (".md", ".markdown")
+FOREIGN_FOLDERS = {"node_modules", "site-packages", "vendor", "venv", "__pycache__"}
+_TITLE = re.compile(r"# +(.+)")
+
+
+def is_page(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES
+
+
+def page_files(place: Path) -> Iterator[Path]:
+    """Without what is hidden or installed. Links are not followed: they may lead anywhere."""
+    if place.is_file() and is_page(place):
+        yield place
+    for folder, below, names in os.walk(place):
+        below[:] = sorted(name for name in below if not name.startswith(".") and name not in FOREIGN_FOLDERS)
+        paths = (Path(folder, name) for name in sorted(names) if not name.startswith("."))
+        yield from filter(is_page, paths)
+
+
+def front_matter(path: Path) -> Payload:
+    try:
+        return document(read_text(path)).fields
+    except Invalid:
+        return Payload(None)
+
+
+def page_draft(path: Path, page: Document) -> Draft:
+    fields, heading = page.fields, _TITLE.match(page.body)
+    title = fields.text("title") or (heading[1].strip() if heading else fields.text("name") or path.stem)
+    summary = fields.text("description", "summary")
+    label = fields.text("type") or fields["metadata"].text("type")
+    written = moment(fields["generated"], "at") or moment(fields, "updated", "modified", "date", "created")
+    used = {("title", title), ("name", title), ("name", path.stem)}
+    used |= {(key, summary.strip()) for key in ("description", "summary")}
+    if is_memory_type(label):
+        used |= {("type", label), ("metadata.type", label)}
+    used |= {(key, fields.text(key)) for key in ("date", "stale_after") if moment(fields, key)}
+    status, properties = property_lines(fields, used)
+    return Draft(
+        id=str(path),
+        title=title,
+        text=paragraphs(status, "" if summary in page.body else summary, page.body, properties),
+        type=memory_type(label),
+        time=written or datetime.fromtimestamp(max(path.stat().st_mtime, 0), UTC),
+        expires=moment(fields, "stale_after"),
+        is_derived=fields.text("origin") == "tool",
+    )
+
+
+def read_pages(
+    root: Path, paths: Iterable[Path], place: Place, drafted: Callable[[Path, Document], Draft] = page_draft
+) -> Iterator[Record]:
+    notes: list[Note] = []
+    for path in paths:
+        try:
+            notes.append(_read_note(root, path, drafted))
+        except (Invalid, OSError) as error:
+            # A link to it must not lead to a namesake.
+            notes.append(Note(path, Draft(id=str(path), title=path.stem, text="")))
+            yield Omitted(str(path), str(error))
+    vault = Vault(root, notes)
+    yield from (Kept(place, note.draft, relink=partial(vault.relink, note.path)) for note in notes if note.draft.text)
+
+
+def _read_note(root: Path, path: Path, drafted: Callable[[Path, Document], Draft]) -> Note:
+    if path.is_symlink():
+        raise Invalid("It is a symbolic link.")
+    if rules_in(str(path.parent)).forbids(str(path)):
+        raise Invalid("The capture rules keep it out.")
+    page = document(read_text(path))
+    if not (draft := drafted(path, page)).text:
+        raise Invalid("It is empty.")
+    status = status_of_note(page.fields, draft.title, page.body, path.relative_to(root).parts[:-1])
+    return Note(path, replace(draft, status=status), tuple(_aliases(page.fields)))
+
+
+def _aliases(fields: Payload) -> Iterator[str]:
+    for key, value in flattened(fields):
+        if key.lower() in ("alias", "aliases"):
+            yield from strings(fields[key]) or (alias.strip() for alias in value.split(","))
+        elif key.lower() in ("name", "id", "permalink"):
+            # basic-memory starts a permalink with its project, which a link may leave out.
+            yield from (value, value.partition("/")[2])
+
+
+PEER = Peer(
+    name=MARKDOWN,
+    label="markdown",
+    recognises=lambda path: path.is_dir() or is_page(path),
+    # A folder of notes is often a repository of its own, so where it lies says nothing of its project.
+    read=lambda path: read_pages(path, page_files(path), Place()),
+    keeps_pages=True,
+)

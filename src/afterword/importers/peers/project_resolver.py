@@ -1,0 +1,81 @@
+"""Which project a peer's record belongs to, and whose capture rules hold for it."""
+
+import os
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from afterword.capture.delivery import is_folder_name
+from afterword.exclusions.capture_rules import CaptureRules
+from afterword.importers.peers.peer import Place
+from afterword.model.errors import Invalid
+from afterword.model.memory import Actor
+from afterword.model.project import Checkout, Project
+from afterword.projects import registry
+from afterword.projects.checkout import examine
+from afterword.store.protocol import View
+
+
+class Destination(NamedTuple):
+    project: Project
+    # Its root is `/` if no folder is known.
+    checkout: Checkout
+    rules: CaptureRules
+
+
+class Placer(NamedTuple):
+    store: View
+    actor: Actor
+    tool: str
+    # The project that the user chose for everything.
+    chosen: str = ""
+    # Where the user stands, unless the data was found without being named.
+    here: str = ""
+
+    def destination(self, place: Place) -> Destination:
+        """Raises Invalid if nothing may be captured there."""
+        checkouts = self._checkouts(place)
+        for checkout in checkouts:
+            _rules(checkout.root)
+        project = self._project(place, checkouts)
+        root = checkouts[0].root if len(checkouts) == 1 else registry.root_of(self.store, project.id, None)
+        return Destination(project, examine(root or "/")[0], _rules(root or "/"))
+
+    def _checkouts(self, place: Place) -> list[Checkout]:
+        """One for each repository that it may mean."""
+        folders = [_up_to(place.name, folder) for folder in place.folders if is_folder_name(folder)]
+        if not folders and not place.remote and self.here:
+            own = examine(self.here)[0]
+            is_meant = place.name in ("", os.path.basename(own.main_root), os.path.basename(own.remote))
+            folders = [self.here] if is_meant and not self.chosen else []
+        found = [examine(folder)[0] for folder in [*filter(os.path.isdir, folders)] or folders]
+        return list({each.remote or each.main_root: each for each in found}.values())
+
+    def _project(self, place: Place, checkouts: list[Checkout]) -> Project:
+        if self.chosen:
+            return registry.project_named(self.store, self.chosen, self.actor)
+        if len(checkouts) == 1 and (not place.remote or checkouts[0].remote or checkouts[0].declared_name):
+            return registry.project_of(self.store, checkouts[0], self.actor)
+        if place.remote:
+            checkout = checkouts[0] if len(checkouts) == 1 else Checkout(root="", main_root="")
+            return registry.project_of(self.store, replace(checkout, remote=place.remote.lower()), self.actor)
+        namesakes = [each for each in self.store.projects() if place.name in self._folder_names(each)]
+        if len(checkouts) > 1 or len(namesakes) > 1:
+            return registry.project_named(self.store, f"{place.name} ({self.tool})", self.actor)
+        return namesakes[0] if namesakes else registry.project_named(self.store, place.name or self.tool, self.actor)
+
+    def _folder_names(self, project: Project) -> set[str]:
+        paths = (key for key in self.store.aliases(project.id) if key.startswith("path:"))
+        return set(filter(None, map(os.path.basename, paths)))
+
+
+def _rules(folder: str) -> CaptureRules:
+    if not (rules := examine(folder)[1]).enabled:
+        raise Invalid(f"Capture is switched off in {folder}.")
+    return rules
+
+
+def _up_to(name: str, folder: str) -> str:
+    """Peers name a project after its top folder. Where that is gone, nothing else says what belongs to it."""
+    head, found, _ = f"{folder}/".rpartition(f"/{name}/")
+    return f"{head}/{name}" if found and name and not os.path.isdir(folder) else folder

@@ -1,0 +1,172 @@
+"""Decides when the LLM is asked, and rests it when it fails. Nothing is sent unless the `llm` setting names one."""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+
+from msgspec import Struct
+
+from afterword.learning.llm import reflection
+from afterword.learning.llm.client import Asker
+from afterword.learning.llm.retries import Retries
+from afterword.learning.llm.sessions import enrich
+from afterword.memories.writer import Keeper
+from afterword.model.event import now
+from afterword.model.jobs import JobRun
+from afterword.model.memory import SERVER
+from afterword.model.session import Session
+from afterword.model.visibility import Sight
+from afterword.providers.chat import ChatModel
+from afterword.providers.endpoint import saved_key
+from afterword.providers.errors import AnswerCutOff, ProviderFailed
+from afterword.redaction.cleaning import clean
+from afterword.store.job_status import JobStatus, job_status
+from afterword.store.protocol import Store
+from afterword.support.data_dir import Home
+from afterword.support.settings import LLM_USES, Settings
+from afterword.text.strings import counted
+
+# So that importing years of history is not paid for.
+OLDEST_SESSION = timedelta(days=7)
+# While the LLM cannot be used, sessions wait for it up to this long.
+LONGEST_BACKLOG = timedelta(days=90)
+# The journal has, as this job's last run, when the work fell behind. So the backlog outlasts a restart.
+_BACKLOG_JOB, _BEHIND, _CAUGHT_UP = "llm", "fell behind", "caught up"
+SESSION_PAUSE, IDLE = timedelta(minutes=10), timedelta(minutes=30)
+_LOOK_EVERY = timedelta(seconds=10)
+_LONGEST_REST = 365 * 86_400
+log = logging.getLogger(__name__)
+
+
+class LlmStatus(Struct, frozen=True):
+    model: str
+    uses: list[str]
+    waiting: int
+    tokens_today: int
+    tokens_by_use: dict[str, int]
+    daily_token_cap: int
+
+
+class Assistant:
+    def __init__(self, store: Store, home: Home, settings: Settings, keeper: Keeper) -> None:
+        self._store, self._settings, self._keeper = store, settings, keeper
+        self._uses = [use for use in LLM_USES if use in settings.llm_uses and settings.llm != "none"]
+        self._working = threading.Lock()
+        # From when and until when. With both, a clock that is set back ends the rest.
+        self._rest = (now(), now())
+        self._problem = ""
+        self._retries = Retries()
+        self._asker: Asker | None = None
+        if self._uses:
+            try:
+                model = ChatModel(
+                    settings.llm, settings.llm_model, settings.llm_url, saved_key("AFTERWORD_LLM_KEY", home.llm_key)
+                )
+                self._asker = Asker(store, model, settings.llm_daily_tokens)
+            except ProviderFailed as failure:
+                self._problem = str(failure)
+
+    def status(self) -> LlmStatus | None:
+        if self._asker is None:
+            return None
+        spent, waiting = self._store.llm_spending(now().date()), len(self._waiting(self._recent()))
+        return LlmStatus(
+            self._asker.name, self._uses, waiting, sum(spent.values()), spent, self._settings.llm_daily_tokens
+        )
+
+    def jobs(self) -> list[JobStatus]:
+        return job_status(self._store, [use for use in self._uses if use in ("reflect", "dream") and self._asker])
+
+    def problems(self) -> list[str]:
+        if self._problem:
+            return [f"The LLM is not being used. {self._problem}"]
+        if causes := self._retries.causes_of_delay():
+            delayed = counted(len(causes), "job")
+            return [f"The LLM has put off {delayed}. `afterword upkeep` tries again now. {clean(causes[-1])}"]
+        rejection = self._asker and self._asker.last_rejection
+        return [f"The LLM's last answer was set aside, and the plain result stands. {rejection}"] if rejection else []
+
+    def work(self, *, at_once: bool = False, is_stopping: Callable[[], bool] = lambda: False) -> None:
+        """`at_once`: without waiting for sessions to pause, or for a rest to end."""
+        if not self._uses or (not at_once and self._rest[0] <= now() < self._rest[1]):
+            return
+        with self._working:
+            self._rest = (now(), now() + _LOOK_EVERY)
+            if self._asker is None:
+                self._note_backlog(is_behind=True)
+                return
+            try:
+                self._work(self._asker, at_once, is_stopping)
+                self._problem = ""
+            except ProviderFailed as failure:
+                if (problem := clean(str(failure))) != self._problem:
+                    log.warning("The LLM is paused: %s", problem)
+                self._problem = problem
+                self._rest = (now(), now() + timedelta(seconds=min(failure.pause, _LONGEST_REST)))
+            if not is_stopping():
+                self._note_backlog(is_behind=bool(self._problem or self._retries.causes_of_delay()))
+
+    def _work(self, asker: Asker, at_once: bool, is_stopping: Callable[[], bool]) -> None:
+        recent = self._recent()
+        waiting = self._waiting(recent)
+        self._retries.keep_only({*self._uses, *(session.page_id for session in waiting)})
+        # A session that keeps failing goes last, and an old backlog does not take the day's tokens from new work.
+        waiting.sort(key=lambda each: (self._retries.count(each.page_id), now() - each.last_active > OLDEST_SESSION))
+        for session in waiting:
+            is_over = at_once or session.ended or _quiet_for(session.last_stored, SESSION_PAUSE)
+            is_due = at_once or self._retries.is_due(session.page_id)
+            if is_over and is_due and session.consolidated == session.events and not is_stopping():
+                view = self._store.seen_by(Sight(session.owner))
+                with self._attempt(session.page_id):
+                    enrich(view, self._keeper.on(view), asker, session, self._uses)
+        is_idle = all(_quiet_for(session.last_stored, IDLE) for session in recent)
+        for job in self.jobs():
+            is_due = is_idle and job.next_run <= now() and self._retries.is_due(job.name)
+            if (at_once or is_due) and not is_stopping():
+                with self._attempt(job.name):
+                    self._store.unrestricted.commit([JobRun(job.name, self._muse(asker, job.name, recent))], SERVER)
+
+    @contextmanager
+    def _attempt(self, job: str) -> Iterator[None]:
+        """Note how a job went. An answer that is cut off ends only that job, and any other failure the whole round."""
+        try:
+            yield
+        except ProviderFailed as failure:
+            self._retries.note_failure(job, failure)
+            if not isinstance(failure, AnswerCutOff):
+                raise
+        else:
+            self._retries.forget(job)
+
+    def _note_backlog(self, *, is_behind: bool) -> None:
+        if is_behind != (self._behind_since() is not None):
+            self._store.unrestricted.commit([JobRun(_BACKLOG_JOB, _BEHIND if is_behind else _CAUGHT_UP)], SERVER)
+
+    def _behind_since(self) -> datetime | None:
+        state = self._store.jobs().get(_BACKLOG_JOB)
+        return state.last_run if state and state.outcome == _BEHIND else None
+
+    def _muse(self, asker: Asker, use: str, recent: list[Session]) -> str:
+        store, settings = self._store, self._settings
+        if use == "dream":
+            pages = sum(
+                reflection.dream(store, asker, settings, project.id) for project in store.unrestricted.projects()
+            )
+            return f"wrote {counted(pages, 'page')}"
+        active = dict.fromkeys(session.project for session in recent)
+        return f"wrote {counted(sum(reflection.reflect(store, asker, settings, each) for each in active), 'slot')}"
+
+    def _recent(self) -> list[Session]:
+        """Return the last week's sessions, and those that were as recent when the work fell behind."""
+        oldest = min(self._behind_since() or now(), now()) - OLDEST_SESSION
+        return self._store.active_sessions(max(oldest, now() - LONGEST_BACKLOG))
+
+    def _waiting(self, recent: list[Session]) -> list[Session]:
+        has_use = any(use in self._uses for use in ("compress", "pages", "facts"))
+        return [session for session in recent if has_use and session.enriched < session.events]
+
+
+def _quiet_for(last: datetime, pause: timedelta) -> bool:
+    return abs(now() - last) >= pause

@@ -1,0 +1,121 @@
+"""What an LLM does with memories while nobody works: it reflects into a slot, and dreams cold notes into one page."""
+
+import random
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from msgspec.structs import replace
+
+from afterword.learning.llm.client import Asker, Source, Task, cited, fitting
+from afterword.memories import slots
+from afterword.memories.strength import standings
+from afterword.model.errors import Conflict, Invalid
+from afterword.model.event import now
+from afterword.model.memory import SERVER, Link, LinkType, Memory, MemoryType, Origin, Scope
+from afterword.model.statement import jaccard
+from afterword.sessions.pages import compacted
+from afterword.store.authorization import has_company
+from afterword.store.protocol import Store
+from afterword.support.settings import Settings
+from afterword.text.strings import clip, digest, headline
+from afterword.text.terms import query_terms
+
+SLOT = "reflection"
+_SESSIONS_REFLECTED = 6
+_COLD_BELOW = 0.5
+_SMALLEST_CLUSTER, _LARGEST_CLUSTER = 3, 8
+_LEAST_OVERLAP = 0.15
+_LONGEST_NOTE = 800
+_NOTES_COMPARED = 500
+_DREAMS_A_DAY = 3
+_REFLECT = Task(
+    "reflect",
+    "These are a project's latest sessions. Say what the work is about now, and what keeps going wrong.",
+    most=3,
+)
+_DREAM = Task(
+    "dream",
+    "Rewrite these old notes as one page that keeps every fact and repeats none. Give it a short title.",
+    most=8,
+    wants_title=True,
+)
+
+
+def reflect(store: Store, asker: Asker, settings: Settings, project: str) -> int:
+    """How many slots it wrote: one or none. One that a person has written or removed is theirs."""
+    if has_company(store.unrestricted, project):  # A slot is shared, and session pages are not.
+        return 0
+    old = slots.find_slot(store.unrestricted, project, SLOT)
+    if old and (old.origin is not Origin.TOOL or old.edited_by_hand or not old.is_live(now())):
+        return 0
+    sessions = store.unrestricted.sessions(project, limit=_SESSIONS_REFLECTED)
+    pages = [page for each in sessions if (page := store.unrestricted.memory(each.page_id)) and page.is_live(now())]
+    if len(pages) < 2 or (old and store.unrestricted.versions(old.id)[-1].since > sessions[0].last_stored):
+        return 0
+    sources = [Source(clip(compacted(page.text).replace("#", ""), 1000), (page.id,)) for page in reversed(pages)]
+    points = asker.ask(_REFLECT, fitting(sources)).points
+    while len(text := "\n".join(f"- {point.text}" for point in points)) > slots.DEFAULT_LENGTH:
+        points.pop()
+    with suppress(Conflict, Invalid):
+        slot = slots.filled(store.unrestricted, project, SLOT, text, Origin.TOOL, length=None, room=settings.slot_bytes)
+        sourced = replace(slot, derived_from=tuple(dict.fromkeys(id for point in points for id in point.ids)))
+        return store.unrestricted.commit([sourced] if points else [], SERVER)
+    return 0
+
+
+def dream(store: Store, asker: Asker, settings: Settings, project: str) -> int:
+    """How many pages it wrote. Their sources stay as they are."""
+    written = 0
+    for cluster in islice(_clusters(_cold_notes(store, settings, project)), _DREAMS_A_DAY):
+        page = asker.ask(_DREAM, [Source(clip(note.text, _LONGEST_NOTE), (note.id,)) for note in cluster])
+        used = [note for note in cluster if any(note.id in point.ids for point in page.points)]
+        if len(used) < 2:
+            continue
+        memory = Memory(
+            id=digest("dream", *sorted(note.id for note in used), length=12),
+            project=project,
+            title=page.title or headline(page.points[0].text),
+            text=cited(page.points),
+            origin=Origin.TOOL if any(note.origin is Origin.TOOL for note in used) else Origin.AGENT,
+            scope=Scope.PERSONAL if any(note.scope is Scope.PERSONAL for note in used) else Scope.PROJECT,
+            confidence=min(note.confidence for note in used),
+            importance=0.3,
+            links=tuple(Link(LinkType.RELATES_TO, note.id) for note in used),
+            derived_from=tuple(note.id for note in used),
+            created=now(),
+        )
+        with suppress(Conflict):
+            written += store.unrestricted.commit([memory], SERVER)
+    return written
+
+
+def _cold_notes(store: Store, settings: Settings, project: str) -> list[Memory]:
+    curated = [memory for memory in store.unrestricted.memories(project) if memory.type is not MemoryType.SESSION]
+    if has_company(store.unrestricted, project):
+        curated = [] if store.unrestricted.sharing(project) else [memory for memory in curated if not memory.owner]
+    dreamt = {id for memory in curated for id in memory.derived_from}
+    notes = [
+        memory
+        for memory in curated
+        if memory.is_live(now()) and memory.id not in dreamt and len(memory.text) <= _LONGEST_NOTE
+        if not (memory.derived_from or memory.trigger or memory.expires or memory.type is MemoryType.PREFERENCE)
+    ]
+    left = standings(store.unrestricted, settings.half_lives, notes, now())
+    cold = [note for note in notes if left[note.id].strength < _COLD_BELOW]
+    # In another order each day, so that a cluster that the model fails at does not hold up the rest.
+    random.Random(str(now().date())).shuffle(cold)
+    return cold[:_NOTES_COMPARED]
+
+
+def _clusters(notes: Sequence[Memory]) -> Iterator[list[Memory]]:
+    terms = {note.id: set(query_terms(note.text)) for note in notes}
+    for seed in notes:
+        if seed.id in terms:
+            near = [
+                note for note in notes if note.id in terms and jaccard(terms[seed.id], terms[note.id]) >= _LEAST_OVERLAP
+            ]
+            if len(cluster := near[:_LARGEST_CLUSTER]) >= _SMALLEST_CLUSTER:
+                for note in cluster:
+                    del terms[note.id]
+                yield sorted(cluster, key=lambda note: note.created)

@@ -1,0 +1,44 @@
+"""The cross-project profile: how the person works, wherever they work."""
+
+import re
+from datetime import datetime
+
+from afterword.model import lookup_keys
+from afterword.model.memory import Memory
+from afterword.model.statement import statement
+from afterword.store.protocol import View
+from afterword.text.entities import EntityKind, entities
+
+MOST = 6
+_CONSIDERED = 300
+_LONGEST = 300
+_EVERYWHERE = re.compile(
+    r"(?i)\b(?:in|for|on|across) (?:all|any|every) (?:of )?(?:my |our )?(?:projects?|repo(?:s|sitory|sitories)?)\b"
+)
+_ONLY_HERE = re.compile(r"(?i)\bhere\b|\b(?:this|our) (?:repo|project|code ?base|monorepo|workspace)")
+
+
+def personal_profile(store: View, at: datetime, *, outside: str = "") -> list[Memory]:
+    """Preferences that were stated for every project, or in two. `outside` a project: those that it does not settle."""
+    if not store.sight.has_profile:
+        return []
+    topics: dict[str, list[Memory]] = {}
+    for memory in store.cued(None, [lookup_keys.PREFERENCE], at, _CONSIDERED):
+        if len(memory.text) <= _LONGEST and memory.author == store.sight.user:
+            said = statement(memory.text)
+            topics.setdefault(said.choice[0] if said.choice else said.gist, []).append(memory)
+    found = []
+    for memories in topics.values():
+        if all(memory.project != outside for memory in memories):
+            found += [memory for memory in memories if _is_general(memory, memories)][:1]
+    return found[:MOST]
+
+
+def _is_general(memory: Memory, on_its_topic: list[Memory]) -> bool:
+    if _EVERYWHERE.search(memory.text):
+        return True
+    choice = statement(memory.text).choice
+    agreeing = {other.project for other in on_its_topic if statement(other.text).choice == choice}
+    if len(agreeing) < 2 or memory.anchors or _ONLY_HERE.search(memory.text):
+        return False
+    return all(entity.kind is not EntityKind.FILE for entity in entities(memory.text))

@@ -1,0 +1,82 @@
+"""Looking through a project: its memories, its sessions, and what needs attention."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from afterword.api.context import Context
+from afterword.api.fields import ProjectName
+from afterword.api.operation import Need, Request, operation
+from afterword.memories.warnings import Ground, doubts_for
+from afterword.model import lookup_keys
+from afterword.model.event import now
+from afterword.model.memory import Memory, MemoryType, Status
+from afterword.projects.resolve import project_to_read
+
+After = Annotated[str, Meta(description="For the next page: the last one's id.")]
+Limit = Annotated[int, Meta(ge=1, le=200, description="From 1 to 200.")]
+_CHECKED = 40
+
+
+class MemoriesRequest(Request, frozen=True, kw_only=True):
+    project: ProjectName = ""
+    type: Annotated[
+        MemoryType | None, Meta(description=f"One of {', '.join(MemoryType)}. By default all but session.")
+    ] = None
+    status: Annotated[Status | None, Meta(description=f"One of {', '.join(Status)}. By default the first two.")] = None
+    pinned: Annotated[bool, Meta(description="Only pinned memories and slots.")] = False
+    after: After = ""
+    limit: Limit = 50
+
+
+class Memories(Struct):
+    memories: list[Memory]
+    warnings: dict[str, list[str]]
+
+
+@operation("POST", "/v1/memories/list", Need.READ)
+def list_memories(context: Context, request: MemoriesRequest) -> Memories:
+    """List a project's memories, newest first, each with its warnings."""
+    if (project := project_to_read(context, request.project)) is None:
+        return Memories([], {})
+    found = context.store.newest_memories(
+        project.id,
+        type=request.type,
+        status=request.status,
+        pinned=request.pinned,
+        after=request.after,
+        limit=request.limit,
+    )
+    return Memories(found, doubts_for(context, project.id).warnings(found))
+
+
+class AttentionRequest(Request, frozen=True):
+    project: ProjectName = ""
+
+
+class Attention(Struct):
+    conflicts: list[Memory]
+    anchors: list[Memory]
+    warnings: dict[str, list[str]]
+    problems: Annotated[list[str], Meta(description="Of the store, such as a page that cannot be read.")]
+
+
+@operation("POST", "/v1/attention", Need.READ)
+def attention(context: Context, request: AttentionRequest) -> Attention:
+    """Conflicts and stale anchors among the newest and weightiest memories. `lint` looks at all of them."""
+    store, at = context.store, now()
+    if (project := project_to_read(context, request.project)) is None:
+        return Attention([], [], {}, store.problems())
+    candidates = [
+        *store.cued(project.id, [lookup_keys.CONTESTED], at, _CHECKED),
+        *store.cued(project.id, [lookup_keys.ANCHORED], at, _CHECKED),
+        *store.curated_memories(project.id, at, _CHECKED),
+    ]
+    memories = {each.id: each for each in candidates}
+    doubts = doubts_for(context, project.id).about(list(memories.values()))
+
+    def doubted(ground: Ground) -> list[Memory]:
+        return [memories[id] for id, found in doubts.items() if any(doubt.ground is ground for doubt in found)]
+
+    warnings = {id: [doubt.text for doubt in found] for id, found in doubts.items() if found}
+    return Attention(doubted(Ground.CONTRADICTION), doubted(Ground.ANCHOR), warnings, store.problems())

@@ -1,0 +1,101 @@
+"""A memory's past, where it came from, and its neighbours. The same for a file, and for a commit."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from afterword.api.context import Context
+from afterword.api.operation import Need, operation
+from afterword.memories.lookup import MemoryRequest, existing
+from afterword.memories.strength import standings
+from afterword.memories.warnings import doubts_for
+from afterword.model.event import Event, now
+from afterword.model.memory import LinkType, Memory
+from afterword.store.protocol import Edge, Version, View
+
+MAX_RELATED = 50
+_MOST_EVENTS = 20
+
+
+class MemoryHistory(Struct):
+    versions: Annotated[list[Version], Meta(description="Oldest first.")]
+    chain: Annotated[list[Memory], Meta(description="It, and those that it superseded or that superseded it, by age.")]
+
+
+@operation("GET", "/v1/memories/{id}/history", Need.READ)
+def history(context: Context, request: MemoryRequest) -> MemoryHistory:
+    """Each version of a memory, and the chain of memories that replaced one another."""
+    memory = existing(context, request.id)
+    replaced, _ = _reach(context.store, memory, MAX_RELATED, LinkType.SUPERSEDES)
+    return MemoryHistory(context.store.versions(memory.id), sorted(replaced, key=lambda each: each.created))
+
+
+class Reasons(Struct, kw_only=True):
+    memory: Memory
+    strength: Annotated[float, Meta(description="How much of it is left, from 1 down to 0.")]
+    confidence: Annotated[float, Meta(description="Its page's confidence, after repeats and idle time.")]
+    reads: int
+    repeats: int
+    last_touched: datetime
+    warnings: list[str]
+    rivals: Annotated[list[Memory], Meta(description="Those that it conflicts with.")]
+    events: Annotated[list[Event], Meta(description="Those that it came from, or that bore it out.")]
+    memories: Annotated[list[Memory], Meta(description="Those that it was written from.")]
+
+
+@operation("GET", "/v1/memories/{id}/why", Need.READ)
+def why(context: Context, request: MemoryRequest) -> Reasons:
+    """Where a memory came from, and how strong it is."""
+    return reasons_for(context, request.id)
+
+
+def reasons_for(context: Context, id: str) -> Reasons:
+    """Return a memory's sources, strength and warnings."""
+    store, memory = context.store, existing(context, id)
+    left = standings(store, context.settings.half_lives, [memory], now())[memory.id]
+    ids = dict.fromkeys([*memory.events, *(repeat.event for repeat in store.repeats(memory.id)[-10:])])
+    events = [event for id in ids for event in store.events_by_id(id) if event.project == memory.project]
+    if memory.session and not memory.events:
+        events = [event for event in store.events(memory.project, memory.session) if event.text or event.command]
+    doubts = doubts_for(context, memory.project).about([memory])[memory.id]
+    return Reasons(
+        memory=memory,
+        strength=round(left.strength, 4),
+        confidence=round(left.confidence, 4),
+        reads=left.activity.reads,
+        repeats=left.activity.repeats,
+        last_touched=left.activity.touched,
+        warnings=[doubt.text for doubt in doubts],
+        rivals=list(filter(None, map(store.memory, dict.fromkeys(doubt.rival for doubt in doubts)))),
+        events=[*events[:1], *events[1:][1 - _MOST_EVENTS :]],
+        memories=list(filter(None, map(store.memory, memory.derived_from))),
+    )
+
+
+class MemoryGraph(Struct):
+    memories: list[Memory]
+    links: list[Edge]
+
+
+@operation("GET", "/v1/memories/{id}/graph", Need.READ)
+def graph(context: Context, request: MemoryRequest) -> MemoryGraph:
+    """The memories within two links of one."""
+    return graph_around(context, request.id)
+
+
+def graph_around(context: Context, id: str) -> MemoryGraph:
+    return MemoryGraph(*_reach(context.store, existing(context, id), 2))
+
+
+def _reach(store: View, start: Memory, depth: int, only: LinkType | None = None) -> tuple[list[Memory], list[Edge]]:
+    found, frontier, edges = {start.id: start}, [start.id], set()
+    for _ in range(depth):
+        near = {edge for edge in store.edges(frontier) if only in (None, edge.type)}
+        edges |= near
+        frontier = sorted({end for edge in near for end in (edge.source, edge.target)} - found.keys())
+        found |= {each.id: each for each in map(store.memory, frontier[: MAX_RELATED - len(found)]) if each}
+        if not frontier or len(found) >= MAX_RELATED:
+            break
+    inside = (edge for edge in edges if edge.source in found and edge.target in found)
+    return list(found.values()), sorted(inside, key=lambda edge: (edge.source, edge.target, edge.type))

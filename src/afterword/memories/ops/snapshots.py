@@ -1,0 +1,113 @@
+"""Named snapshots of the whole wiki: taking one, comparing with it, and going back to it."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from afterword.api.context import Context
+from afterword.api.operation import Need, NoRequest, Request, operation
+from afterword.memories.ops.edit import would_publish
+from afterword.model.errors import Invalid, NotFound
+from afterword.model.event import now
+from afterword.model.jobs import Snapshot
+from afterword.model.memory import Memory, MemoryType, Status
+from afterword.model.passages import is_generated
+from afterword.redaction.cleaning import clean
+from afterword.store.protocol import commit_each
+
+Name = Annotated[str, Meta(pattern=r"^\w[\w.-]{0,79}$", description="Up to 80 letters, digits, dots and hyphens.")]
+
+
+class SnapshotRequest(Request, frozen=True):
+    name: Name
+
+
+class SnapshotInfo(Struct):
+    name: str
+    time: datetime
+
+
+class Snapshots(Struct):
+    snapshots: list[SnapshotInfo]
+
+
+class Difference(Struct):
+    then: Annotated[Memory | None, Meta(description="null for a memory that is new.")]
+    now: Memory
+
+
+class Differences(Struct):
+    differences: list[Difference]
+
+
+class RolledBack(Struct):
+    changed: int
+    undo: Annotated[str, Meta(description="A snapshot from just before.")]
+    left_alone: Annotated[dict[str, str], Meta(description="The memories that could not be written, each with why.")]
+
+
+@operation("GET", "/v1/snapshots", Need.READ)
+def list_snapshots(context: Context, request: NoRequest) -> Snapshots:
+    """List the snapshots, oldest first."""
+    return Snapshots([SnapshotInfo(*each) for each in context.store.snapshots().items()])
+
+
+@operation("POST", "/v1/snapshots", Need.WRITE)
+def take_snapshot(context: Context, request: SnapshotRequest) -> SnapshotInfo:
+    """Name the state of every project's memories. It takes no room."""
+    if clean(request.name).strip() != request.name:
+        raise Invalid("That name looks like a secret.", fix="Choose another.")
+    context.store.take_in_edits()
+    context.store.commit([Snapshot(request.name)], context.actor)
+    return SnapshotInfo(request.name, context.store.snapshots()[request.name])
+
+
+@operation("GET", "/v1/snapshots/{name}/diff", Need.READ)
+def diff_snapshot(context: Context, request: SnapshotRequest) -> Differences:
+    """The memories that differ from how they stood in a snapshot."""
+    return _differences(context, request)
+
+
+def _differences(context: Context, request: SnapshotRequest) -> Differences:
+    if request.name not in (known := context.store.snapshots()):
+        names = ", ".join(list(known)[-20:]) or "none"
+        raise NotFound(f"There is no snapshot {request.name!r}.", fix=f"The snapshots are: {names}.")
+    context.store.take_in_edits()
+    found = []
+    for id, then in context.store.changed_since(request.name).items():
+        if current := context.store.memory(id):
+            is_as_it_was = then and current.as_it_was(then) == current.revised()
+            if not is_as_it_was:
+                found.append(Difference(then, current))
+    return Differences(sorted(found, key=lambda each: each.now.path))
+
+
+@operation("POST", "/v1/snapshots/{name}/rollback", Need.ADMIN)
+def roll_back(context: Context, request: SnapshotRequest) -> RolledBack:
+    """Give each memory a new version that says what it said then. Newer ones are archived, but not sessions' pages."""
+    differences = _differences(context, request).differences
+    undo = f"before-rollback-{now():%Y%m%d-%H%M%S-%f}"
+    context.store.commit([Snapshot(undo)], context.actor)
+    versions = [new for each in differences if (new := _rolled_back(each)) != each.now.revised()]
+    homes = {
+        each.id: sharing.home
+        for each in versions
+        if not each.owner and (sharing := context.store.sharing(each.project))
+    }
+    refused = {id: f"It is shared, and only an admin on {home} can roll it back." for id, home in homes.items()}
+    private = (each.now.id for each in differences if each.then and would_publish(context, each.now, each.then))
+    refused |= dict.fromkeys({*private} & {each.id for each in versions}, "It was personal then, and is shared now.")
+    refused |= commit_each(context.store, [each for each in versions if each.id not in refused], context.actor)
+    return RolledBack(len(versions) - len(refused), undo, refused)
+
+
+def _rolled_back(difference: Difference) -> Memory:
+    """A session's page follows its events, and those cannot be taken back."""
+    then, current = difference.then, difference.now
+    if then is None:
+        return current.revised() if current.type is MemoryType.SESSION else current.revised(status=Status.ARCHIVED)
+    if is_generated(current) and (then.status is Status.ARCHIVED) == (current.status is Status.ARCHIVED):
+        return current.revised()
+    return replace(current.as_it_was(then), pinned=current.pinned or then.pinned)

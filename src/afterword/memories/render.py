@@ -1,0 +1,76 @@
+"""The words in which a memory, and who wrote it, is shown to an agent."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from afterword.model.event import Event, Outcome
+from afterword.model.memory import LOCAL_USER, Actor, Edit, Memory, MemoryType, Origin
+from afterword.text.strings import clip
+
+LONGEST_MEMORY = 600
+ORIGINS = {Origin.PERSON: "from the user", Origin.AGENT: "from an agent", Origin.TOOL: "from captured events"}
+
+
+def memory_line(memory: Memory, longest: int = LONGEST_MEMORY, warnings: Sequence[str] = ()) -> str:
+    text = memory.text if 0 < len(memory.text) <= longest else f"{memory.title} [read it by its id]"
+    indented = (f"{memory.slot}: {text}" if memory.slot else text).replace("\n", "\n  ")
+    return " ".join([f"- {indented} ({provenance(memory)})", *warnings])
+
+
+def whence(origin: Origin, author: str, role: str) -> str:
+    """A teammate's word is not the user's."""
+    others = {Origin.PERSON: f"from {author}", Origin.AGENT: f"from an agent of {author}'s"}
+    words = ORIGINS[origin] if author == LOCAL_USER else others.get(origin, f"from captured events of {author}'s")
+    return f"{words} in the role {role}" if role else words
+
+
+def provenance(memory: Memory) -> str:
+    saver = memory.saved_by
+    if not (memory.imported_from or "").startswith("bootstrap:"):
+        source = whence(saver.origin, saver.user, saver.role)
+    elif saver.user == LOCAL_USER:
+        source = "from the repository"
+    else:
+        source = f"from {saver.user}'s copy of the repository"
+    dates = saved_and_changed(memory.created, memory.last_edit, memory.origin)
+    return f"{'slot' if memory.slot else memory.type} {source}, {dates}, id {memory.id}"
+
+
+def saved_and_changed(created: datetime, edit: Edit | None, origin: Origin) -> str:
+    """Return the day on which a memory was saved, and who last changed it and when, unless that adds nothing.
+
+    `origin` is that of its text as it is now.
+    """
+    parts = [f"{created:%Y-%m-%d}"]
+    if edit is None:
+        return parts[0]
+    is_routine = edit.by.origin is Origin.TOOL or edit.at.date() == created.date()
+    if edit.by != edit.saved_by or not is_routine:
+        parts.append(f"changed by {describe_actor(edit.by)} on {edit.at:%Y-%m-%d}")
+    # Such as what an agent added to the user's slot, before the user added more.
+    if origin not in (Origin.PERSON, edit.by.origin, edit.saved_by.origin):
+        parts.append(f"with words {ORIGINS[origin]}")
+    return ", ".join(parts)
+
+
+def describe_actor(actor: Actor) -> str:
+    if actor.user == LOCAL_USER:
+        names = {Origin.PERSON: "the user", Origin.AGENT: "an agent", Origin.TOOL: "Afterword"}
+    else:
+        user = actor.user
+        names = {Origin.PERSON: user, Origin.AGENT: f"an agent of {user}'s", Origin.TOOL: f"Afterword for {user}"}
+    return f"{names[actor.origin]} in the role {actor.role}" if actor.role else names[actor.origin]
+
+
+def event_line(event: Event) -> str:
+    outcome = "" if event.outcome is Outcome.OK else f" ({event.outcome})"
+    return f"{event.time:%Y-%m-%d %H:%M} {event.agent} {event.kind}{outcome}, id {event.id}"
+
+
+def short_memory_line(memory: Memory) -> str:
+    text = memory.title if memory.type is MemoryType.SESSION else memory.text
+    return f"- {clip(text, 200)} ({memory.status} {provenance(memory)})"
+
+
+def event_list_item(event: Event) -> str:
+    return f"- {event_line(event)}: {clip(f'{event.title} {event.text}', 240)}"

@@ -1,0 +1,59 @@
+"""Slots: named texts that are in every brief. So that they can be, their sizes are limited, each and together."""
+
+import re
+
+from afterword.model import lookup_keys
+from afterword.model.errors import Invalid
+from afterword.model.event import now
+from afterword.model.memory import Memory, Origin, Status
+from afterword.store.protocol import View
+from afterword.text.strings import digest
+
+DEFAULT_LENGTH = 1000
+MOST = 20
+# What a slot's name and provenance take in a brief.
+_OVERHEAD = 100
+_NAME = re.compile(r"[^\W_][\w.-]{0,39}")
+
+
+def live_slots(store: View, project: str) -> list[Memory]:
+    """Oldest first."""
+    return store.cued(project, [lookup_keys.SLOT], now(), 3 * MOST)[::-1]
+
+
+def find_slot(store: View, project: str, name: str) -> Memory | None:
+    """A removed one too."""
+    if not _NAME.fullmatch(name):
+        raise Invalid(f"{name[:60]!r} is no name for a slot.", fix="Use up to 40 letters, digits, dots and hyphens.")
+    live = next((slot for slot in live_slots(store, project) if str(slot.slot).lower() == name.lower()), None)
+    return live or store.memory(_id(project, name))
+
+
+def filled(store: View, project: str, name: str, text: str, origin: Origin, *, length: int | None, room: int) -> Memory:
+    """The slot's next version. `room` is the bytes that all slots may take."""
+    old = find_slot(store, project, name)
+    length = length or (old and old.max_length) or DEFAULT_LENGTH
+    if len(text) > length:
+        raise Invalid(
+            f"The slot {name} holds {length:,} characters, and this makes {len(text):,}.",
+            fix=f"Shorten it, or have `afterword slot {name} --max-length N` raise the limit.",
+        )
+    others = [slot.text for slot in live_slots(store, project) if not old or slot.id != old.id]
+    if len(others) >= MOST:
+        raise Invalid(f"There are {MOST} slots already.", fix="Remove one with `afterword slot NAME --remove`.")
+    needed = sum(len(each.encode()) + 2 * each.count("\n") + _OVERHEAD for each in (text, *others))
+    if needed > room and not (old and old.is_live(now()) and len(text) < len(old.text)):
+        raise Invalid(
+            f"The slots would take {needed:,} bytes, and they have {room:,}: half of a brief.",
+            fix="Shorten one, or raise `brief_tokens`.",
+        )
+    new = Memory(
+        id=_id(project, name), project=project, title=f"Slot {name}", text="", slot=name, created=now(), version=0
+    )
+    return (old or new).revised(
+        text=text, origin=origin, max_length=length, pinned=True, status=Status.ACTIVE, expires=None
+    )
+
+
+def _id(project: str, name: str) -> str:
+    return digest("slot", project, name.lower(), length=12)

@@ -1,0 +1,81 @@
+"""Cues: the exact labels by which memories are looked up without a search."""
+
+import posixpath
+
+from afterword.model.memory import LinkType, Memory, MemoryType, Origin
+from afterword.model.statement import statement
+from afterword.text.entities import EntityKind, entities, in_phrases
+
+SLOT = "slot"
+PREFERENCE = "preference"
+ANCHORED = "anchored"
+CONTESTED = "contested"
+KEYED = "keyed"
+LESSON = "lesson"
+WORKFLOW = "workflow"
+_MOST_FILES = 20
+_ABOUT_COMMANDS = (MemoryType.LESSON, MemoryType.WORKFLOW, MemoryType.ARCHITECTURE)
+_NOT_CLAIMS = (MemoryType.SESSION, MemoryType.TASK, MemoryType.BUG, MemoryType.WORKFLOW)
+
+
+def of_key(key: str) -> str:
+    return f"key {key.casefold()}"
+
+
+def of_file(path: str) -> str:
+    """By its name alone, which a move to another folder keeps."""
+    return f"file {posixpath.basename(path)}"
+
+
+def of_program(program: str) -> str:
+    return f"program {program}"
+
+
+def of_fix(command: str) -> str:
+    return f"fix {command}"
+
+
+def of_gist(gist: str) -> str:
+    return f"gist {gist}"
+
+
+def frames(memory: Memory) -> list[str]:
+    """Those that it shares with a memory that contradicts it. Two tasks or two bugs do not."""
+    if memory.trigger or memory.slot or memory.type in _NOT_CLAIMS:
+        return []
+    return [f"frame {frame}" for frame in statement(memory.text).frames()]
+
+
+def named_files(memory: Memory) -> list[str]:
+    """A list of many files is about none of them."""
+    if memory.origin is Origin.TOOL and memory.type in _ABOUT_COMMANDS:
+        return []
+    named = [each.name for each in entities(memory.text[:2000]) if each.kind is EntityKind.FILE]
+    return named if len(named) <= 3 else []
+
+
+def cues(memory: Memory) -> set[str]:
+    if memory.type is MemoryType.SESSION:
+        return set()
+    if memory.slot:
+        return {SLOT}
+    files = [
+        *(anchor.file for anchor in memory.anchors[:_MOST_FILES]),
+        *named_files(memory),
+    ]
+    found = {of_gist(statement(memory.text).gist), *frames(memory), *map(of_file, files)}
+    if memory.trigger:
+        found |= {of_program(memory.trigger.program), of_fix(memory.trigger.fix)}
+    elif memory.type is MemoryType.LESSON:
+        found |= {of_program(each.name.split()[0]) for each in in_phrases(memory.text[:2000])}
+    if memory.type in (MemoryType.LESSON, MemoryType.WORKFLOW):
+        found.add(LESSON if memory.type is MemoryType.LESSON else WORKFLOW)
+    if memory.anchors:
+        found.add(ANCHORED)
+    if any(link.type is LinkType.CONTRADICTS for link in memory.links):
+        found.add(CONTESTED)
+    if memory.key:
+        found |= {of_key(memory.key), KEYED}
+    if memory.type is MemoryType.PREFERENCE and memory.origin is Origin.PERSON:
+        found.add(PREFERENCE)
+    return found

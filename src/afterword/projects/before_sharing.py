@@ -1,0 +1,46 @@
+"""Keeps preferences and session pages personal when a project first becomes visible to other people."""
+
+from afterword.api.context import Context
+from afterword.model.board import Task
+from afterword.model.errors import Invalid
+from afterword.model.memory import PERSONAL_TYPES, Actor, Scope
+from afterword.model.project import Project
+from afterword.model.team import Agreement, Sharing
+from afterword.store.authorization import has_company
+from afterword.store.protocol import View, commit_each
+from afterword.text.strings import counted
+
+
+def make_personal(store: View, projects: list[str], actor: Actor) -> list[str]:
+    """Make personal the preferences and session pages that nobody else has seen yet, and return a note if any were.
+
+    While one person worked alone, their scope made no difference.
+    """
+    unseen = [
+        memory
+        for project in projects
+        if not has_company(store, project)
+        for memory in store.memories(project)
+        if memory.type in PERSONAL_TYPES and not memory.owner and store.card(Agreement, memory.id, project) is None
+    ]
+    if refused := commit_each(store, (memory.revised(scope=Scope.PERSONAL) for memory in unseen), actor):
+        raise Invalid(f"Nothing was shared, since a page could not be made personal: {next(iter(refused.values()))}")
+    count = counted(len(unseen), "preference or past session was", "preferences and past sessions were")
+    return [f"{count} made personal. `afterword edit ID --scope project` shares one."] if unseen else []
+
+
+def check_board_is_clear(context: Context, project: Project) -> None:
+    """Tasks from before it was last shared are its old home's."""
+    stopped = (earlier := context.store.card(Sharing, project.id)) and earlier.stopped
+    if any(
+        not task.closing and (not stopped or task.created > stopped) for task in context.store.cards(Task, project.id)
+    ):
+        raise Invalid(
+            f"{project.name} has open tasks, and its board would be its home's from here on.",
+            fix="Finish or cancel them, and add them again once it is shared.",
+        )
+
+
+def keep_personal(context: Context, project: Project) -> list[str]:
+    """Make the project's preferences and session pages personal before it is shared."""
+    return make_personal(context.store, [project.id], context.actor)

@@ -1,0 +1,167 @@
+"""Decides which project a checkout belongs to. When in doubt it keeps two apart, since they can be merged later."""
+
+import os
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from afterword.model.project import Checkout, KnownCheckout
+from afterword.projects.checkout import checkout_at, find_clone, may_have_remote, was_cloned
+from afterword.projects.git import git
+from afterword.store.protocol import View
+from afterword.text.strings import digest
+
+_STARTER = re.compile(
+    r"starter|template|boilerplate|skeleton|scaffold|example|sample|blueprint|(?:^|[-_])(?:base|seed|kit)$"
+)
+
+
+class Placement(NamedTuple):
+    # None if it needs a project of its own.
+    project: str | None
+    # The project that it has left, by getting a remote of its own.
+    parted_from: str = ""
+
+
+def place(store: View, checkout: Checkout) -> Placement:
+    """Return where the checkout belongs, whatever its `.afterword.toml` says. Nothing is written."""
+    if project := _project_of_clone(store, checkout):
+        if not _has_new_remote(store, project, checkout) or _is_renamed(store, project, checkout):
+            return Placement(project)
+        return Placement(project_with_remote(store, checkout), parted_from=project)
+    project = project_with_remote(store, checkout) or _by_renamed_clone(store, checkout)
+    return Placement(project or _by_path(store, checkout))
+
+
+def checkout_id(checkout: Checkout) -> str:
+    return checkout.clone or digest(checkout.main_root)
+
+
+def remote_key(remote: str) -> str:
+    """Return a remote's alias. A clone of a folder on this machine goes by that folder."""
+    return f"path:{remote}" if remote.startswith("/") else f"remote:{remote}"
+
+
+def aliased(store: View, project: str, kind: str) -> list[str]:
+    """Return the project's remotes, clones or paths."""
+    return [key.removeprefix(f"{kind}:") for key in store.aliases(project) if key.startswith(f"{kind}:")]
+
+
+def other_checkouts(store: View, project: str, checkout: Checkout) -> list[Checkout]:
+    """Return the project's other repositories that are still on this machine, as they are now."""
+    return [each for _, each in _present(store, project, checkout)]
+
+
+def _present(store: View, project: str, checkout: Checkout) -> list[tuple[KnownCheckout | None, Checkout]]:
+    """Return each of the project's other repositories as it was last seen, if that is known, and as it is now."""
+    found: dict[str, tuple[KnownCheckout | None, Checkout]] = {}
+    for each in map(checkout_at, aliased(store, project, "path")):
+        if _project_of_clone(store, each) == project:
+            found[each.main_root] = None, each
+    for known in store.cards(KnownCheckout, project):
+        if known.is_repository and store.alias_target(f"clone:{known.id}") == project and known.id != checkout.clone:
+            there = find_clone(known.id, known.path)
+            if (
+                there is None
+                and _is_same_folder(store, known)
+                and not _project_of_clone(store, checkout_at(known.path))
+            ):
+                there = checkout_at(known.path)  # Its history was thrown away, and its files are still there.
+            found.update({there.main_root: (known, there)} if there else {})
+    return [pair for path, pair in found.items() if path != checkout.main_root]
+
+
+def _is_same_folder(store: View, known: KnownCheckout) -> bool:
+    """Return whether the folder has been there since it was last used. An inode alone may be given out again."""
+    latest = [each.last_stored for each in store.sessions(known.project, limit=1)]
+    last_used = max([*latest, *filter(None, [known.seen])], default=None)
+    with suppress(OSError), os.scandir(known.path) as entries:
+        is_old = (last_used and each.stat(follow_symlinks=False).st_ctime < last_used.timestamp() for each in entries)
+        return os.stat(known.path).st_ino == known.inode and any(is_old)
+    return False
+
+
+def head_commit(checkout: Checkout) -> str:
+    return "".join(git(checkout.main_root, "rev-parse", "--verify", "--quiet", "HEAD")).strip()
+
+
+def _project_of_clone(store: View, checkout: Checkout) -> str | None:
+    return store.alias_target(f"clone:{checkout.clone}") if checkout.clone else None
+
+
+def _has_new_remote(store: View, project: str, checkout: Checkout) -> bool:
+    if checkout.is_remote_unknown or (checkout.remote and store.alias_target(remote_key(checkout.remote)) == project):
+        return False
+    if known := store.card(KnownCheckout, checkout_id(checkout), project):
+        return known.remote not in ("", checkout.remote)
+    return bool(checkout.remote and aliased(store, project, "remote"))
+
+
+def _is_renamed(store: View, project: str, checkout: Checkout) -> bool:
+    """Return whether a clone's new remote is a new address of the same work, as against an app made from a starter."""
+    others = other_checkouts(store, project, checkout)
+    # A repository without a remote goes by its folder, as its clones name it.
+    staying = {each.remote or each.main_root for each in others} - {checkout.remote, checkout.main_root}
+    if not staying and not store.sharing(project):
+        return True
+    old_remotes = aliased(store, project, "remote")
+    if len(old_remotes) != 1 or any(remote not in old_remotes and not remote.startswith("/") for remote in staying):
+        return False
+    (old_owner, old_name), (owner, name) = os.path.split(old_remotes[0]), os.path.split(checkout.remote)
+    return (name == old_name or owner == old_owner) and not _STARTER.search(old_name)
+
+
+def project_with_remote(store: View, checkout: Checkout) -> str | None:
+    """Return the project that has the checkout's remote, unless it only used to."""
+    project = store.alias_target(remote_key(checkout.remote)) if checkout.remote else None
+    if project is None:
+        return None
+    others = _present(store, project, checkout)
+    present = {checkout.clone, *(known.id for known, _ in others if known)}
+    remotes = {each.remote for each in store.cards(KnownCheckout, project) if each.id not in present}
+    if checkout.remote in remotes.union(*((each.remote, each.main_root) for _, each in others)):
+        return project
+    # If its clones have moved on to remotes of their own, this is the starter that they came from.
+    have_left = (known.remote == checkout.remote if known else False for known, _ in others)
+    return None if any(have_left) or any(each.remote[:1] not in ("", "/") for _, each in others) else project
+
+
+def _by_renamed_clone(store: View, checkout: Checkout) -> str | None:
+    """Return the project of a known clone that has been given this remote since it was last used."""
+    if checkout.remote[:1] in ("", "/"):
+        return None
+    for project in store.projects():
+        for path in aliased(store, project.id, "path"):
+            if path == checkout.main_root or not may_have_remote(path, checkout.remote):
+                continue
+            other = checkout_at(path)
+            is_same = other.remote == checkout.remote and _project_of_clone(store, other) == project.id
+            if is_same and place(store, other).project == project.id:
+                return project.id
+    return None
+
+
+def _by_path(store: View, checkout: Checkout) -> str | None:
+    """Return the project that has the checkout's folder, unless another repository has taken that over."""
+    project = store.alias_target(f"path:{checkout.main_root}")
+    if project is None or not os.path.isdir(checkout.main_root):
+        return project
+    known = [each for each in store.cards(KnownCheckout, project) if each.path == checkout.main_root]
+    if not known:
+        if any(each.remote == checkout.main_root for each in other_checkouts(store, project, checkout)):
+            return project  # A clone of this folder was used first.
+        was_repository = aliased(store, project, "clone") or (checkout.remote and aliased(store, project, "remote"))
+        return None if checkout.is_repository and was_repository else project
+    last, is_cloned = known[-1], checkout.is_repository and was_cloned(checkout)
+    if not last.is_repository:  # `git init` goes on with the same work, but a clone needs an empty folder.
+        return project if not is_cloned and (not checkout.remote or _is_same_folder(store, last)) else None
+    if last.id == checkout_id(checkout) and last.remote == checkout.remote and not last.commit:
+        return project
+    # `rm -rf .git` is how many turn a starter into their own app.
+    if checkout.clone != last.id and not is_cloned and _is_same_folder(store, last):
+        return None if store.sharing(project) or other_checkouts(store, project, checkout) else project
+    is_same_remote = last.remote == checkout.remote or not checkout.clone
+    has_commit = last.commit and git(
+        checkout.main_root, "rev-parse", "--verify", "--quiet", f"{last.commit}^{{commit}}"
+    )
+    return project if checkout.is_repository and is_same_remote and has_commit else None

@@ -1,0 +1,39 @@
+"""Merges one project into another, without doubling what both had."""
+
+from collections.abc import Iterable, Iterator
+
+from afterword.model.event import now
+from afterword.model.memory import Actor, Memory, Status, profile_id
+from afterword.model.passages import is_generated
+from afterword.model.project import Merger, Project
+from afterword.store.protocol import Store, View, commit_each
+
+
+def unite(store: Store, project: Project, into: Project, actor: Actor) -> None:
+    own = [memory for memory in store.unrestricted.memories(into.id) if memory.is_live(now())]
+    moved = [memory.id for memory in store.unrestricted.memories(project.id) if memory.is_live(now())]
+    store.reorganise(Merger(project.id, into.id), actor)
+    commit_each(
+        store.unrestricted,
+        _without_doubles(store.unrestricted, project, own, filter(None, map(store.unrestricted.memory, moved))),
+        actor,
+    )
+
+
+def _without_doubles(store: View, source: Project, own: list[Memory], moved: Iterable[Memory]) -> Iterator[Memory]:
+    """The next versions of the moved memories that the project already had in some form."""
+    texts = {(each.type, each.owner, each.text) for each in own}
+    slots = {each.slot.lower() for each in own if each.slot}
+
+    def is_double(memory: Memory) -> bool:
+        if is_generated(memory) and (session := store.session(memory.project, memory.session or "")):
+            return session.page_id != memory.id
+        is_old_profile = memory.id == profile_id(source.id) and not memory.edited_by_hand
+        return is_old_profile or ((memory.type, memory.owner, memory.text) in texts and not memory.pinned)
+
+    for memory in moved:
+        if memory.slot and memory.slot.lower() in slots:
+            name = f"{memory.slot[:26]}-{source.id}"
+            yield memory.revised(slot=name, title=f"Slot {name}")
+        elif not memory.slot and is_double(memory):
+            yield memory.revised(status=Status.SUPERSEDED)

@@ -1,0 +1,1 @@
+"""The operations of `projects`, which the REST API, the commands and the MCP tools call."""

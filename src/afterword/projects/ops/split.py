@@ -1,0 +1,158 @@
+"""Joining the caller's folder to a project, and parting it from one."""
+
+import secrets
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from afterword.api.context import Context
+from afterword.api.dependencies import SpoolDrainer, Upstream
+from afterword.api.fields import ProjectName
+from afterword.api.operation import Need, Request, operation
+from afterword.model.errors import Invalid, NotFound
+from afterword.model.memory import LIVE
+from afterword.model.passages import is_generated
+from afterword.model.project import Alias, Checkout, KnownCheckout, Project
+from afterword.model.team import Access
+from afterword.projects import registry
+from afterword.projects.identity import Placement, checkout_id, other_checkouts
+from afterword.projects.ops.projects import ProjectInfo, merge, project_info
+from afterword.projects.remote_changes import share_of
+from afterword.projects.resolve import callers_checkout, existing_project
+from afterword.projects.split import Share, move_share
+from afterword.store.protocol import Record, Store
+
+_DRAIN_SECONDS = 60
+Ids = Annotated[tuple[str, ...], Meta(max_length=1000)]
+
+
+class JoinRequest(Request, frozen=True):
+    project: ProjectName = ""
+
+
+@operation("POST", "/local/join-project", Need.OWNER)
+def join_project(context: Context, request: JoinRequest, system: Store, upstream: Upstream) -> ProjectInfo:
+    """Make the caller's folder part of a project: the named one, or the one that its `.afterword.toml` names."""
+    store, checkout = context.store, callers_checkout(context)
+    if not (name := request.project or checkout.declared_name):
+        raise Invalid("No .afterword.toml here names a project.", fix="Write `afterword project join PROJECT`.")
+    named, own = existing_project(context, name), registry.own_project(store, checkout)
+    is_declared = registry.find_named_project(store, checkout.declared_name) == named
+    if checkout.declared_name and not is_declared and checkout.declares_subfolder:
+        raise Invalid(f".afterword.toml here names the project {checkout.declared_name}.", fix="Change that line.")
+    if is_declared and checkout.declares_subfolder:
+        if registry.project_of(store, checkout, context.actor) != named:
+            own = registry.own_project(store, checkout)
+            store.commit([registry.join_alias(own, named)] if own else [], context.actor)
+    elif own is None:
+        targets = registry.alias_targets(store, checkout)
+        store.commit(registry.checkout_records(store, checkout, Placement(named.id), targets), context.actor)
+    elif own != named:
+        merge(context, own, named, system, upstream)
+    return project_info(context, named)
+
+
+class SplitRequest(Request, frozen=True, kw_only=True):
+    # The one to take from. By default it is the folder's.
+    project: ProjectName = ""
+    name: ProjectName = ""
+    # Besides those that are known to come from the folder.
+    sessions: Ids = ()
+    memories: Ids = ()
+    dry_run: bool = False
+
+
+class SplitReport(Struct, kw_only=True):
+    project: str
+    into: str
+    sessions: int
+    # By id, each with its title.
+    memories: dict[str, str]
+    unplaced: dict[str, str]
+    # The server that keeps what was sent to it; or empty.
+    home: str
+
+
+@operation("POST", "/local/split-project", Need.OWNER)
+def split_project(
+    context: Context, request: SplitRequest, system: Store, upstream: Upstream, spool: SpoolDrainer
+) -> SplitReport:
+    """Give the caller's checkout a project of its own, with the sessions and memories that came from it."""
+    spool.drain_spool(_DRAIN_SECONDS)
+    store, checkout = system, callers_checkout(context)
+    awaited = None if request.project else registry.awaited_project(store.unrestricted, checkout)
+    source, own = (
+        awaited or existing_project(context, request.project),
+        registry.own_project(store.unrestricted, checkout),
+    )
+    into = own if own and own != source else _new_project(context, request.name, checkout)
+    if own == into and request.name and registry.safe_name(request.name) != into.name:
+        raise Invalid(f"This folder has the project {into.name} already.", fix="Leave the name out, or rename it.")
+    share = _with_named(context, request, source, share_of(store.unrestricted, source.id, checkout))
+    if not request.dry_run:
+        with store.unrestricted.exclusively("checkouts"), upstream.pause_sync():
+            store.unrestricted.commit(_parting_records(context, checkout, source, into, system), context.actor)
+            move_share(store, source.id, into.id, share, context.actor)
+    return SplitReport(
+        project=source.name,
+        into=into.name,
+        sessions=len(share.sessions),
+        memories={each.id: each.title for each in share.memories if each.status in LIVE and not is_generated(each)},
+        unplaced={each.id: each.title for each in share.unplaced},
+        home=sharing.home if (sharing := store.unrestricted.sharing(source.id)) else "",
+    )
+
+
+def _new_project(context: Context, name: str, checkout: Checkout) -> Project:
+    if name and registry.find_named_project(context.store, name):
+        raise Invalid(f"There is a project named {name} already.", fix="Choose another name.")
+    name = registry.safe_name(name) if name else registry.free_name(context.store, registry.own_name(checkout))
+    return Project(secrets.token_hex(6), name)
+
+
+def _with_named(context: Context, request: SplitRequest, source: Project, share: Share) -> Share:
+    """Return the share with the sessions and memories that the request names."""
+    store = context.store
+    sessions = {each.id: each for each in share.sessions}
+    for id in request.sessions:
+        if (session := store.session(source.id, id)) is None:
+            raise NotFound(f"{source.name} has no session {id!r}.", fix="`afterword why ID` names a memory's.")
+        sessions[id] = session
+    memories = {each.id: each for each in share.memories}
+    memories |= {each.id: each for each in store.memories(source.id) if each.session in request.sessions}
+    for id in request.memories:
+        if (memory := store.memory(id)) is None or memory.project != source.id:
+            raise NotFound(f"{source.name} has no memory {id!r}.", fix="Find its id with a search.")
+        memories[id] = memory
+    unplaced = [each for each in share.unplaced if each.id not in memories]
+    return Share(list(sessions.values()), list(memories.values()), unplaced)
+
+
+def _parting_records(
+    context: Context, checkout: Checkout, source: Project, into: Project, system: Store
+) -> list[Record]:
+    """Return the records that make the checkout the other project's."""
+    store = system
+    records: list[Record] = [Alias(key, "", source.id) for key in registry.join_keys(store.unrestricted, into, source)]
+    if store.unrestricted.project(into.id):
+        return records
+    records.append(into)
+    if access := store.unrestricted.card(Access, source.id):  # What only some could see stays so.
+        records.append(replace(access, id=into.id, version=1))
+    is_remote_shared = any(
+        each.remote == checkout.remote for each in other_checkouts(store.unrestricted, source.id, checkout)
+    )
+    for key, previous in registry.alias_targets(store.unrestricted, checkout).items():
+        is_remote = key not in (f"clone:{checkout.clone}", f"path:{checkout.main_root}")
+        if not is_remote or (key.startswith("remote:") and not is_remote_shared):
+            records.append(Alias(key, into.id, previous))
+    known = KnownCheckout(
+        project=into.id,
+        id=checkout_id(checkout),
+        path=checkout.main_root,
+        is_repository=checkout.is_repository,
+        remote=checkout.remote,
+        was_split=True,
+    )
+    return [*records, known]

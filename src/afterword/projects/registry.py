@@ -1,0 +1,207 @@
+"""Finds or creates the project that a checkout or a name stands for."""
+
+import itertools
+import os
+import secrets
+from datetime import UTC, datetime
+
+from msgspec.structs import replace
+
+from afterword.model.event import now
+from afterword.model.memory import Actor
+from afterword.model.project import MAX_NAME, Alias, Checkout, KnownCheckout, Project
+from afterword.projects.checkout import checkout_at
+from afterword.projects.identity import (
+    Placement,
+    aliased,
+    checkout_id,
+    head_commit,
+    other_checkouts,
+    place,
+    project_with_remote,
+    remote_key,
+)
+from afterword.redaction.cleaning import clean
+from afterword.store.protocol import Record, View, retrying
+from afterword.text.strings import clip
+
+_JOINED = "joined"
+_LOOKED_AT = 200
+
+
+def find_project(store: View, checkout: Checkout) -> Project | None:
+    """Return the checkout's project, or None if it has none yet. Nothing is written."""
+    own = own_project(store, checkout)
+    if not _declares(checkout):
+        return own
+    named = find_named_project(store, checkout.declared_name)
+    return named if named is None or _has_joined(store, checkout, own, named) else own
+
+
+def own_project(store: View, checkout: Checkout) -> Project | None:
+    """Return the checkout's project, whatever its `.afterword.toml` says."""
+    project = place(store, checkout).project
+    return store.project(project) if project else None
+
+
+def project_of(store: View, checkout: Checkout, actor: Actor, at: datetime | None = None) -> Project:
+    """Return the checkout's project, created if it is new, and note what the checkout is known by.
+
+    With `at`, a time before the folder held this repository gives the project that it had then.
+    """
+
+    def attempt() -> Project:
+        # Read first, so that a rival who creates the project meanwhile makes the commit fail.
+        targets = alias_targets(store, checkout)
+        placement = place(store, checkout)
+        own = store.project(placement.project) if placement.project else None
+        named = find_named_project(store, checkout.declared_name) if _declares(checkout) else None
+        records: list[Record] = []
+        is_new_name = _declares(checkout) and named is None
+        if own is None and named and _began_here(store, checkout, named) and not checkout.declares_subfolder:
+            own = named
+        if own is None:
+            is_named_by_file = is_new_name and not checkout.declares_subfolder
+            name = safe_name(checkout.declared_name) if is_named_by_file else free_name(store, own_name(checkout))
+            records.append(own := Project(secrets.token_hex(6), name))
+        records += checkout_records(store, checkout, placement._replace(project=own.id), targets)
+        if is_new_name and own.name != safe_name(checkout.declared_name):
+            named = Project(secrets.token_hex(6), safe_name(checkout.declared_name))
+            records += [named, join_alias(own, named)]
+        elif named and named != own and _began_here(store, checkout, named):
+            records.append(join_alias(own, named))
+        store.commit(records, actor)
+        return named if named and _has_joined(store, checkout, own, named) else own
+
+    project = retrying(attempt)
+    known = store.card(KnownCheckout, checkout_id(checkout), project.id) if at else None
+    is_earlier = at and known and known.replaced and not known.parted_from and known.since and at < known.since
+    return (store.project(known.replaced) if known and is_earlier else None) or project
+
+
+def alias_targets(store: View, checkout: Checkout) -> dict[str, str | None]:
+    """Return each alias that the checkout could have, with the project that has it now."""
+    keys = [remote_key(checkout.remote)] if checkout.remote else []
+    keys += [f"{kind}:{value}" for kind, value in (("clone", checkout.clone), ("path", checkout.main_root)) if value]
+    return {key: store.alias_target(key) for key in keys}
+
+
+def checkout_records(
+    store: View, checkout: Checkout, placement: Placement, targets: dict[str, str | None]
+) -> list[Record]:
+    """Return the records that make the checkout known as the placement's project. Mostly there are none."""
+    project = placement.project or ""
+    known = store.card(KnownCheckout, checkout_id(checkout), project)
+    remote = remote_key(checkout.remote) if checkout.remote else ""
+    records: list[Record] = [
+        Alias(key, project, previous)
+        for key, previous in targets.items()
+        if previous != project and not (key == remote and project_with_remote(store, checkout))
+    ]
+    if checkout.is_remote_unknown or not os.path.isdir(checkout.main_root):
+        return records
+    new = known or KnownCheckout(project=project, id=checkout_id(checkout), path="", is_repository=False)
+    new = replace(new, inode=os.stat(checkout.main_root).st_ino, seen=new.seen or now())
+    new = replace(new, path=checkout.main_root, is_repository=checkout.is_repository, remote=checkout.remote)
+    if checkout.is_repository and not new.commit and not (checkout.remote and checkout.clone):
+        new = replace(new, commit=head_commit(checkout))
+    earlier = targets.get(f"path:{checkout.main_root}")
+    if placement.parted_from:
+        new = replace(new, parted_from=placement.parted_from, is_move_owed=True, since=now())
+    elif known is None and earlier not in (None, project) and checkout.created:
+        new = replace(new, replaced=earlier or "", since=datetime.fromtimestamp(checkout.created, UTC))
+    # Without a card of its own, it may still be the folder of one, with a new history.
+    before = [known] if known else [each for each in store.cards(KnownCheckout, project) if each.path == new.path]
+    for old_remote in {each.remote for each in before} - {"", checkout.remote}:
+        records += _released(store, project, checkout, old_remote)
+    return records if new == known else [*records, new.after(known)]
+
+
+def _released(store: View, project: str, checkout: Checkout, old_remote: str) -> list[Record]:
+    """Return the record that frees a remote which no clone has any longer, so that the next clone of it starts anew."""
+    key = remote_key(old_remote)
+    is_used = any(old_remote in (each.remote, each.main_root) for each in other_checkouts(store, project, checkout))
+    return [Alias(key, "", project)] if store.alias_target(key) == project and not is_used else []
+
+
+def join_alias(own: Project, named: Project) -> Alias:
+    """Return the record that lets the `.afterword.toml` files of one project's checkouts name the other."""
+    return Alias(f"{_JOINED}:{own.id}:{named.id}", named.id)
+
+
+def join_keys(store: View, own: Project, named: Project) -> list[str]:
+    """Return the aliases by which one project has joined the other. Either may have had another id then."""
+    joined = aliased(store, named.id, _JOINED)
+    return [f"{_JOINED}:{each}" for each in joined if store.project(each.partition(":")[0]) == own]
+
+
+def awaited_project(store: View, checkout: Checkout) -> Project | None:
+    """Return the project that the checkout's `.afterword.toml` names, if the person has yet to agree to that."""
+    named = find_named_project(store, checkout.declared_name) if checkout.declared_name else None
+    return None if named is None or _has_joined(store, checkout, own_project(store, checkout), named) else named
+
+
+def _declares(checkout: Checkout) -> bool:
+    """A name with `@` is kept for a team's own project."""
+    return bool(checkout.declared_name) and not checkout.declared_name.startswith("@")
+
+
+def _has_joined(store: View, checkout: Checkout, own: Project | None, named: Project) -> bool:
+    return own == named or bool(own and join_keys(store, own, named)) or _began_here(store, checkout, named)
+
+
+def _began_here(store: View, checkout: Checkout, named: Project) -> bool:
+    """Return whether the project is no repository's, and this one's `.afterword.toml` has always led to it.
+
+    Format 1 kept no aliases for such a project, so this goes by its sessions' folders, or else by the file's age.
+    """
+    if store.aliases(named.id):
+        return False
+    if sessions := store.sessions(named.id, limit=_LOOKED_AT):
+        folders = {each.worktree for each in sessions if each.first_stored.timestamp() > checkout.created}
+        places = [checkout_at(folder) for folder in folders if os.path.isdir(folder)]
+        is_own = (each.main_root == checkout.main_root or each.remote == checkout.remote != "" for each in places)
+        return bool(places) and all(is_own)
+    firsts = [store.versions(each.id)[0] for each in itertools.islice(store.memories(named.id), _LOOKED_AT)]
+    return bool(firsts) and all(not each.folder and each.since.timestamp() > checkout.declared_at for each in firsts)
+
+
+def project_named(store: View, name_or_id: str, actor: Actor) -> Project:
+    def attempt() -> Project:
+        if (project := find_named_project(store, name_or_id)) is None:
+            store.commit([project := Project(secrets.token_hex(6), safe_name(name_or_id))], actor)
+        return project
+
+    return retrying(attempt)
+
+
+def find_named_project(store: View, name_or_id: str) -> Project | None:
+    return store.project(safe_name(name_or_id))
+
+
+def root_of(store: View, project: str, checkout: Checkout | None) -> str:
+    """The checkout to hold the project's memories against: this one if it is the project's, else one that is known."""
+    if checkout and (own := find_project(store, checkout)) and own.id == project:
+        return checkout.root
+    return next(filter(os.path.isdir, aliased(store, project, "path")), "")
+
+
+def unattached_namesake(store: View, checkout: Checkout) -> Project | None:
+    """One made over REST, or from a wiki folder that was copied in. A name alone is no proof, so it is not joined."""
+    namesake = None if checkout.declared_name else store.project(own_name(checkout))
+    return namesake if namesake and not store.aliases(namesake.id) else None
+
+
+def own_name(checkout: Checkout) -> str:
+    """Return the name that a new project of the checkout would like."""
+    name = os.path.basename(checkout.remote or checkout.main_root).removesuffix(".git").lstrip("@")
+    return safe_name(name)[: MAX_NAME - 10]
+
+
+def safe_name(text: str) -> str:
+    return clip(clean(text), MAX_NAME) or "project"
+
+
+def free_name(store: View, name: str) -> str:
+    candidates = itertools.chain([name], (f"{name[: MAX_NAME - 10]}-{number}" for number in itertools.count(2)))
+    return next(candidate for candidate in candidates if store.project(candidate) is None)

@@ -1,0 +1,35 @@
+"""Finds or starts the project that holds a whole team's memories."""
+
+import secrets
+from contextlib import suppress
+
+from afterword.api.context import Context
+from afterword.model.errors import Forbidden
+from afterword.model.project import Project
+from afterword.model.team import Access
+from afterword.projects.teams import team_project_name
+from afterword.store.protocol import Store, retrying
+
+
+def is_restricted(context: Context, project: Project) -> bool:
+    if sharing := context.store.sharing(project.id):
+        return sharing.restricted
+    return bool((access := context.store.card(Access, project.id)) and access.is_restricted)
+
+
+def team_project_to_write(context: Context, project: Project, system: Store) -> Project | None:
+    """Return the project of this one's team, and start it if the user may. None if they have no access to it."""
+    name = team_project_name(project)
+    if sharing := system.unrestricted.sharing(project.id):
+        return context.store.project(sharing.team_project)
+    if team := context.store.project(name):
+        return team
+
+    def start() -> None:
+        if system.unrestricted.project(name) is None:
+            context.store.commit([Project(secrets.token_hex(6), name)], context.actor)
+
+    if context.rights.may_write(project.id):
+        with suppress(Forbidden):  # They have a grant, and are not in the team.
+            retrying(start)
+    return context.store.project(name)

@@ -1,0 +1,210 @@
+"""Purging a secret, a session or a project. It is for whoever has the data dir."""
+
+import secrets
+from collections.abc import Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from afterword.access.ops.users import Me, me
+from afterword.api.context import Context
+from afterword.api.dependencies import SpoolDrainer
+from afterword.api.fields import ProjectName
+from afterword.api.operation import Need, Request, operation
+from afterword.capture.private_values_by_user import PrivateValuesByUser
+from afterword.model.errors import AfterwordError, Invalid, NotFound
+from afterword.model.event import now
+from afterword.model.memory import SERVER, LinkType, MemoryType, Status
+from afterword.model.purge import (
+    LONGEST_SECRET,
+    MOST_IMPRINTS,
+    SHORTEST_SECRET,
+    Purge,
+    Purged,
+    PurgeKind,
+    Traces,
+    is_evident_secret,
+)
+from afterword.model.team import UserRole
+from afterword.projects.resolve import existing_project
+from afterword.purge.pasted_secrets import parts_of, secrets_on
+from afterword.purge.saved_by_session import Saved, saved_by
+from afterword.redaction.eraser import Eraser
+from afterword.sharing.relay import Relay
+from afterword.sharing.remotes import Homes
+from afterword.store.protocol import Store, commit_each
+from afterword.store.purge.fingerprints import imprint
+
+_DRAIN_SECONDS = 60
+_ROLE_SECONDS = 10
+
+
+class PurgeRequest(Request, frozen=True, kw_only=True):
+    what: PurgeKind
+    # Lines, as they were pasted. With `exact`, each is a secret as it is.
+    secrets: tuple[str, ...] = ()
+    exact: bool = False
+    session: str = ""
+    project: ProjectName = ""
+    dry_run: bool = False
+
+
+class PurgeReport(Purged, kw_only=True):
+    # By the URL of each home that is to purge it too: why it has not yet; or empty.
+    homes: dict[str, str]
+    # By id, the titles of the memories that the session may have saved, and that stay.
+    doubtful: dict[str, str] = {}  # noqa: RUF012
+    # What teammates wrote was left alone, since it does not look like a secret.
+    only_own: bool = False
+    # A part of a line that looks like a secret by itself is still stored.
+    is_part_left: bool = False
+
+
+@operation("POST", "/local/purge", Need.OWNER)
+def purge(
+    context: Context,
+    request: PurgeRequest,
+    system: Store,
+    spool: SpoolDrainer,
+    relay: Relay,
+    homes: Homes,
+    private_values: PrivateValuesByUser,
+) -> PurgeReport:
+    """Delete a secret, a session or a project for good."""
+    spool.drain_spool(_DRAIN_SECONDS)
+    project = existing_project(context, request.project) if request.project else None
+    if request.what is PurgeKind.SECRET:
+        return _purge_secrets(context, request, project.id if project else "", system, relay, homes, private_values)
+    if request.what is PurgeKind.SESSION:
+        return _purge_session(
+            context, request, *_session(context, request.session, project.id if project else "", system), system, relay
+        )
+    if project is None:
+        raise Invalid("No project was named.", fix="`afterword project` lists them.")
+    if request.project not in (project.id, project.name):  # After a merger, that is more than was meant.
+        cause = f"{request.project} was renamed or merged, and now leads to {project.name}."
+        raise Invalid(cause, fix="To purge all of that, name it.")
+    return _carry_out(
+        context, _tombstone(context, PurgeKind.PROJECT, project.id, relay), (), system, relay, dry_run=request.dry_run
+    )
+
+
+def _purge_secrets(
+    context: Context,
+    request: PurgeRequest,
+    project: str,
+    system: Store,
+    relay: Relay,
+    homes: Homes,
+    private_values: PrivateValuesByUser,
+) -> PurgeReport:
+    values = secrets_on(request.secrets, exact=request.exact)
+    only_own = not all(map(is_evident_secret, values)) and not _is_admin_at_every_home(context, relay, homes)
+    order = replace(_tombstone(context, PurgeKind.SECRET, project, relay, values), only_own=only_own)
+    if not request.dry_run:
+        private_values.forget(values)
+    report = replace(_carry_out(context, order, values, system, relay, dry_run=request.dry_run), only_own=only_own)
+    if parts := [] if request.exact else parts_of(values):
+        # A line may have been read wrongly, and then nobody must be told that its secret is gone.
+        eraser, search = Eraser(parts), replace(order, imprints=())
+        report.traces.memories = {id: eraser.text(title) for id, title in report.traces.memories.items()}
+        if not (request.dry_run or report.left):
+            report.is_part_left = system.purge(search, context.actor, parts, dry_run=True).traces != Traces()
+    return report
+
+
+def _purge_session(
+    context: Context, request: PurgeRequest, project: str, id: str, system: Store, relay: Relay
+) -> PurgeReport:
+    session = system.unrestricted.session(project, id)  # A teammate's shared page has none here.
+    saved = saved_by(system.unrestricted, session) if session else Saved([], {}, [])
+    order = _tombstone(context, PurgeKind.SESSION, project, relay)
+    order = replace(order, session=id, memories=tuple(each.id for each in saved.memories))
+    lines = (line.strip() for texts in saved.texts.values() for text in texts for line in text.splitlines())
+    parts = (line[at : at + LONGEST_SECRET].strip() for line in lines for at in range(0, len(line), LONGEST_SECRET))
+    values = [part for part in dict.fromkeys(parts) if len(part) >= SHORTEST_SECRET]
+    reports = []
+    # First, since only the session's own records say what it added to memories that stay.
+    for start in range(0, len(values), MOST_IMPRINTS):
+        batch = values[start : start + MOST_IMPRINTS]
+        added = replace(_tombstone(context, PurgeKind.SECRET, project, relay, batch), only_in=tuple(saved.texts))
+        reports.append(_carry_out(context, added, batch, system, relay, dry_run=request.dry_run))
+    replaced = _superseded_only_by(context, order.memories)
+    report = _carry_out(context, order, (), system, relay, dry_run=request.dry_run)
+    revived = (each.revised(status=Status.ACTIVE) for each in map(context.store.memory, replaced) if each)
+    commit_each(context.store, () if request.dry_run else revived, SERVER)
+    for each in reports:
+        report.traces.memories |= each.traces.memories
+        report.traces.board_entries += each.traces.board_entries
+    return replace(report, doubtful={each.id: each.title for each in saved.doubtful})
+
+
+def _superseded_only_by(context: Context, ids: tuple[str, ...]) -> list[str]:
+    """Return the memories that would be left with nothing in their place."""
+    targets = {edge.target for edge in context.store.edges(ids) if edge.type is LinkType.SUPERSEDES} - set(ids)
+    edges = context.store.edges(list(targets))
+    targets -= {edge.target for edge in edges if edge.type is LinkType.SUPERSEDES and edge.source not in ids}
+    return [each.id for each in map(context.store.memory, targets) if each and each.status is Status.SUPERSEDED]
+
+
+def _tombstone(context: Context, what: PurgeKind, project: str, relay: Relay, values: Sequence[str] = ()) -> Purge:
+    if len(values) > MOST_IMPRINTS:
+        raise Invalid("These secrets have too many spellings for one purge.", fix="Give half of them at a time.")
+    return Purge(
+        id=secrets.token_hex(6),
+        what=what,
+        within=project,
+        imprints=tuple(map(imprint, values)),
+        made=now(),
+        for_homes=tuple(sharing.id for sharing in relay.shared()),
+    )
+
+
+def _carry_out(
+    context: Context, order: Purge, values: Sequence[str], system: Store, relay: Relay, *, dry_run: bool
+) -> PurgeReport:
+    """Purge here, and at the homes of the shared projects that had any of it."""
+    store = system
+    sharing = store.unrestricted.sharing(order.within) if order.what is PurgeKind.PROJECT else None
+    with relay.paused():
+        if sharing and not dry_run:
+            done = relay.purge_project(sharing, order)
+        else:
+            done = store.purge(order, context.actor, values, dry_run=dry_run)
+        problems = {sharing.home: ""} if sharing else {}
+        for each in relay.shared():
+            if (project := store.unrestricted.project(each.id)) and project.name in done.traces.projects:
+                try:
+                    problem = "" if dry_run else relay.pass_on(each, order)
+                except AfterwordError as error:
+                    problem = f"It hears of it with the next exchange. {error}"
+                problems[each.home] = problems.get(each.home) or problem
+    return PurgeReport(traces=done.traces, left=done.left, git_remotes=done.git_remotes, homes=problems)
+
+
+def _is_admin_at_every_home(context: Context, relay: Relay, homes: Homes) -> bool:
+    with suppress(AfterwordError):
+        urls = {sharing.home for sharing in relay.shared()}
+        servers = (homes.at(url) for url in urls)
+        return all(
+            home.call(me.method, me.path, None, Me, timeout=_ROLE_SECONDS).role == UserRole.ADMIN for home in servers
+        )
+    return False
+
+
+def _session(context: Context, id: str, project: str, system: Store) -> tuple[str, str]:
+    """Return a session's project and its id. `id` may also be its page's."""
+    store = system
+    if (page := store.unrestricted.memory(id)) and page.type is MemoryType.SESSION and page.session:
+        return page.project, page.session
+    holding = [
+        each
+        for each in store.unrestricted.projects()
+        if project in ("", each.id) and store.unrestricted.session(each.id, id)
+    ]
+    if len(holding) > 1:
+        raise Invalid(f"{' and '.join(each.name for each in holding)} each have that session.", fix="Say --project.")
+    if not holding:
+        fix = "Give the id of its page, from `afterword search --type session`, or its own, from `afterword why`."
+        raise NotFound(f"There is no session {id!r}.", fix=fix)
+    return holding[0].id, id

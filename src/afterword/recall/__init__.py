@@ -1,1 +1,0 @@
-"""Search and briefs."""

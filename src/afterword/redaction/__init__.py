@@ -1,0 +1,1 @@
+"""Takes secrets and `<private>` text out of everything before it is stored."""

@@ -1,0 +1,103 @@
+"""Takes the secrets out of an event as a whole, since one part can give away a secret in another."""
+
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, unquote
+
+from msgspec.structs import replace
+
+from afterword.model.event import Action, Kind, RawEvent
+from afterword.redaction.cleaning import clean_captured, readable, without_base64
+from afterword.redaction.redact import Secret, find_secrets, masked, searchable, with_marks, without_escaped_colours
+from afterword.redaction.rules import command_output, unlabelled
+from afterword.redaction.rules.command_output import Request
+from afterword.redaction.rules.rule import compiled
+from afterword.redaction.rules.shapes import Shape, is_passphrase, shape_of
+from afterword.redaction.rules.values import is_random
+from afterword.redaction.vocabulary import is_common
+
+# How many different secrets of one event are looked for in the rest of it.
+MAX_REPEATED = 200
+_SHORTEST_REPEATED = 7
+_LONGEST_REPEATED = 2000
+_UNLABELLED = (
+    (unlabelled.WORD, unlabelled.in_word),
+    (unlabelled.GROUPS, unlabelled.in_groups),
+)
+
+
+def secret_values(raw: RawEvent) -> set[str]:
+    """Return the secrets in an event that are distinctive enough to be replaced wherever else they occur."""
+    texts = readable(raw.subject), readable(raw.text)
+    values = _values(texts, _find(raw, *texts))
+    return {value for value in values if shape_of(value) > Shape.PLAIN or is_passphrase(value) or is_random(value)}
+
+
+def clean_event(raw: RawEvent) -> RawEvent:
+    """Return the event with a subject and a text that are fit to keep."""
+    texts = readable(raw.subject), readable(raw.text)
+    found = _find(raw, *texts)
+    if not any(found):
+        return replace(raw, subject=without_base64(texts[0]), text=without_base64(texts[1]))
+    values = _values(texts, found)
+
+    def cleaned(text: str, secrets: Iterable[Secret] = ()) -> str:
+        text = without_escaped_colours(text)
+        return clean_captured(with_marks(text, [*secrets, *_repeats(text, values)]))
+
+    plan = tuple(replace(step, text=cleaned(step.text)) for step in raw.plan)
+    return replace(raw, subject=cleaned(texts[0], found[0]), text=cleaned(texts[1], found[1]), plan=plan)
+
+
+def _find(raw: RawEvent, subject: str, text: str) -> tuple[list[Secret], list[Secret]]:
+    """Return the secrets in the subject and in the text."""
+    subject, text = without_escaped_colours(subject), without_escaped_colours(text)
+    in_subject, in_text = (find_secrets(each) + list(_unlabelled(each)) for each in (subject, text))
+    if raw.kind is Kind.TOOL and (request := _request(raw, subject)) is not Request.UNRELATED:
+        in_subject += [Secret(*span, "secret") for span in command_output.in_request(searchable(subject), request)]
+        in_text += [Secret(*span, "secret") for span in command_output.in_output(searchable(text), request, subject)]
+    if raw.kind is Kind.PROMPT or raw.action is Action.QUESTION:
+        in_text += [Secret(*span, "secret") for span in unlabelled.in_short_message(masked(text))]
+    return in_subject, in_text
+
+
+def _request(raw: RawEvent, subject: str) -> Request:
+    if raw.action is Action.COMMAND:
+        return command_output.classify_command(subject)
+    if raw.action in (Action.READ, Action.EDIT):
+        return command_output.classify_file(raw.files[0]) if raw.files else Request.UNRELATED
+    if raw.tool:
+        return command_output.classify_tool(raw.tool, subject)
+    # Where a call came as one text, its first line is likely to be the command.
+    return command_output.classify_command(raw.text[:2000].partition("\n")[0])
+
+
+def _unlabelled(text: str) -> Iterator[Secret]:
+    view = searchable(text)
+    for pattern, find in _UNLABELLED if text else ():
+        for match in compiled(pattern).finditer(view):
+            yield from (Secret(*span, "secret") for span in find(view, *match.span()))
+
+
+def _values(texts: tuple[str, str], found: tuple[list[Secret], list[Secret]]) -> dict[str, str]:
+    """Return each secret's text, also as a URL spells it, with the name for its mark."""
+    values: dict[str, str] = {}
+    for text, secrets in zip(map(without_escaped_colours, texts), found, strict=True):
+        for start, end, name in secrets:
+            if _SHORTEST_REPEATED <= end - start <= _LONGEST_REPEATED and len(values) < MAX_REPEATED:
+                value = text[start:end]
+                for spelling in (value, unquote(value), quote(value, safe="")) if " " not in value else (value,):
+                    values.setdefault(spelling, name)
+    # With `POSTGRES_PASSWORD=postgres`, the word's other uses are no leak.
+    return {value: name for value, name in values.items() if len(value) >= _SHORTEST_REPEATED and not is_common(value)}
+
+
+def _repeats(text: str, values: dict[str, str]) -> Iterator[Secret]:
+    """Yield each place where one of the values stands. A plain word counts only where it is a whole word."""
+    view = masked(text)
+    for value, name in values.items():
+        start = view.find(value)
+        while start >= 0:
+            end = start + len(value)
+            if not value.isalpha() or not (view[start - 1 : start].isalpha() or view[end : end + 1].isalpha()):
+                yield Secret(start, end, name)
+            start = view.find(value, end)

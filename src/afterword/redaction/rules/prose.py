@@ -1,0 +1,245 @@
+"""Finds secrets in sentences and command lines: words of the right shape near a word that announces one.
+
+It relies on distance rather than grammar, so a language needs little more than its word for "password".
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import islice, pairwise
+
+from afterword.redaction.rules.names import KEY, LOGIN, PASSWORD, SHORT_PASSWORD, names_identifier
+from afterword.redaction.rules.shapes import Shape, is_passphrase, is_password_value, shape_of
+from afterword.redaction.rules.values import UUID
+from afterword.redaction.rules.words import Span, Word, is_quoted, without_label, words_in
+
+PASSWORD_CUE = rf"{PASSWORD}|\b(?:{SHORT_PASSWORD})\b"
+LOGIN_CUE = (
+    rf"{LOGIN}|\b(?:auth|authenticate|account|admin|root|user|username|sudo|wi-?fi|identify|connect|unlocks?|locked|(?:en|de)crypt(?:ed|s)?"
+    r"|protected|vpn|ssh)\b|\bpass[ :=]"
+)
+KEY_CUE = rf"{KEY}|\b(?:bearer|cookie|pat|t?otp|2fa|mfa|hmac|licen[cs]e|unseal|serial)\b"
+
+_WORDS_AFTER = 16
+_WORDS_BEFORE = 6
+_REACH = 300
+# What stands right before a value: "is", "to" and their like.
+_LINKS = frozenset(
+    """is was be s to now still = : - – — -> => → ist lautet war auf es era est c'est é e è är er je jest это pra
+    equals use try""".split()  # noqa: SIM905
+)
+_LOGGING_IN = re.compile(f"{LOGIN}|unlock|locked|encrypt|decrypt|protected|authenticate|identify|connect|ssh|vpn")
+_WITH = frozenset(("with", "using", "and", "mit", "con", "avec", "com", "met"))
+_SAID = re.compile(r" (?:is|as|for|that|thats|ist|als|es|como|comme|<--?|←)[ ']")
+_QUOTED_PHRASE = re.compile(r"""[^\n.]{0,50}?[ :=]["'`“]{1,2}([^\W_]+(?: [^\W_]+){2,23})["'`”]""")
+_UNSPACED_LINK = re.compile(r"[：是为為はが는은]\Z")
+# What stands before the name of a user or a machine.
+_NAMING = frozenset(
+    """user username login account as for of on in at from host server db database ssid email role branch commit
+    für para pour de del do da""".split()  # noqa: SIM905
+)
+# What a password is said to be, when it is not given.
+_STATE = re.compile(
+    r"\w*(?:ed|ing|ly|[ai]ble|al|ive|[ae]nt|ous|[oa]ry|less|ful|ect|id|ete|ion|ic|en|er|ure|where|text|case)"
+    r"|\w*(?:default|pass|secret|string|unknown|unset|empty|unique|private|visible|shown|blank|wrong|right|stale)\w*"
+)
+_CLAUSE_END = re.compile(r"[ \t]*(?:\Z|\n|[.,;!)](?:\s|\Z|\")| [(\-–—]| (?:and|if|but|btw|so|for)\b)")
+_NAME = re.compile(r"[\w.\-]+")
+_REST_OF_CUE = re.compile(r"[A-Za-z]{0,12}[:=*]{0,3}")
+_PARAGRAPH_END = re.compile(r"[^:：\n]\n\n|\n[^\n]*\w[^\n]*\n(?!\n)")
+_MAY_BE_SECRET = re.compile(
+    r"[A-Za-z](?:[\-_.!@#$%^&*+]?\d|[A-Z][a-z]{1,2}[A-Z]{2})|\d[!@#$%^&*]| / "
+    r"|with \S*[a-z](?:-\w+-|[A-Z])[a-z]|pass(?::| is)? \S{4}"
+)
+
+
+def near_password(text: str, start: int, end: int) -> Iterator[Span]:
+    """Yield the passwords around a word for "password"."""
+    is_own_word = not re.match(r"[A-Za-z_.(\[\-]\w|[(\[]", text[end : end + 2])
+    is_prose = is_own_word and not re.search(r"[.$]\w*\Z|func \(\Z", text[max(0, start - 20) : start])
+    for distance, (previous, word) in enumerate(_following(text, start, end)):
+        value = without_label(word)
+        shape = shape_of(value.text)
+        gap = text[end : word.start]
+        is_near = is_prose and distance < 9 and "\n" not in gap.strip().removesuffix("```")
+        is_linked = is_near and _is_linked(text, previous, word)
+        is_adjacent = is_prose and gap.strip("\"'`*") in ("", " ")
+        if shape is Shape.GENERATED:
+            is_secret = _is_key(text, previous, word, value, is_linked or not previous.text)
+        elif shape is Shape.LIKELY and not any(map(str.isdigit, value.text)):
+            # Without a digit it may well be a name in code, so it must be given as a value.
+            is_string = is_quoted(text, value.start, value.end) and text[value.end] != "`" and "\n" not in gap
+            is_secret = (is_linked or is_adjacent or is_string) and is_password_value(value.text, "")
+        elif shape >= Shape.LIKELY:
+            is_secret = not _is_named(previous, word, value) or not _NAME.fullmatch(value.text)
+        elif shape is Shape.POSSIBLE:
+            is_secret = value == word and (is_linked or is_adjacent) and _is_no_term(text, previous, word)
+        else:
+            is_secret = shape is Shape.PLAIN and is_linked and distance < 5 and _is_given_plainly(text, previous, word)
+        if is_secret:
+            yield value.start, value.end
+    if is_prose:
+        yield from _said_before(text, start, Shape.LIKELY)
+        phrase = _QUOTED_PHRASE.match(text, end)
+        if phrase and is_passphrase(phrase[1]):
+            yield phrase.span(1)
+
+
+def near_login(text: str, start: int, end: int) -> Iterator[Span]:
+    """Yield the passwords after words such as "log in" and "admin", where one is paired with a user's name."""
+    cue = text[start:end].lower().rstrip(" :=")
+    is_in_a_name = start > 0 and text[start - 1] == "-" and text[max(0, start - 2)].isalnum()
+    if is_in_a_name or not _MAY_BE_SECRET.search(text, start, _line_end(text, end)):
+        return
+    is_logging_in = bool(_LOGGING_IN.match(cue))
+    for previous, word in _following(text, start, end):
+        gap = text[end : word.start]
+        if "\n" in gap.strip():
+            return
+        value = without_label(word)
+        shape = shape_of(value.text)
+        is_after_slash = gap.rstrip("`*").endswith(" / ") and not (value.text.isalpha() and gap.endswith("`"))
+        is_joined = value != word and text[value.start - 1] in ":/" and not word.text.startswith("Test")
+        # "Pass `value` to the function" is commoner than a password.
+        is_linked = gap.strip(" \"'`") == "is" or text[end - 1] in ":="
+        is_direct = (
+            cue in ("pass", "auth")
+            and "PASS" not in text[start:end]
+            and not gap.strip(" :=\"'`is")
+            and (is_linked or not value.text.isalpha() or (not gap and shape is Shape.LIKELY))
+        )
+        is_with = previous.text.lower() in _WITH and is_logging_in
+        is_given = is_after_slash or is_direct or is_with
+        if shape is Shape.CERTAIN:
+            is_users_name = not previous.text or _is_named(previous, word, value)
+            is_secret = (
+                is_given or is_joined or not (is_users_name or previous.text == "to") or not value.text.isidentifier()
+            )
+        elif shape is Shape.GENERATED:
+            is_secret = is_given and not _is_id(value.text)
+        elif shape is Shape.LIKELY:
+            is_anywhere = is_logging_in and bool(previous.text) and not _is_named(previous, word, value)
+            is_secret = is_given or ((is_joined or is_anywhere) and _is_numbered_word(value.text))
+        else:
+            is_close = is_logging_in or len(gap) < 30
+            is_secret = shape is Shape.POSSIBLE and is_given and is_close and _is_no_term(text, previous, value)
+        if is_secret:
+            yield value.start, value.end
+
+
+def near_key(text: str, start: int, end: int) -> Iterator[Span]:
+    """Yield the keys around a word such as "key" or "token"."""
+    if re.match(r"s?[a-z]", text[end : end + 2]) and text[start:end].isascii() and text[end : end + 2] != "s ":
+        return
+    is_prose = not re.match(r"[\w.(\[\-]\w", text[end : end + 2], re.ASCII)
+    if is_prose and _MAY_BE_SECRET.search(text, max(0, start - 60), start):
+        yield from _said_before(text, start, Shape.GENERATED)
+    if not is_prose or not _MAY_BE_SECRET.search(text, end, _line_end(text, _line_end(text, end))):
+        return
+    if names_identifier(text[max(0, start - 14) : end].rpartition("\n")[2]):
+        return
+    for distance, (previous, word) in enumerate(_following(text, start, end)):
+        if distance == 0 and word.text.isalpha() and names_identifier(word.text):
+            return
+        if len(word.text) < 8:
+            continue
+        value = without_label(word)
+        shape = shape_of(value.text)
+        is_linked = distance < 10 and _is_linked(text, previous, word) and "\n" not in text[end : previous.end]
+        if shape is Shape.GENERATED:
+            is_secret = _is_key(text, previous, word, value, is_linked or not previous.text)
+        else:
+            is_said = is_linked and distance < 4 and text[start:end].lower() not in ("key", "license", "licence")
+            is_word = value == word and not value.text.isalpha()
+            is_secret = (shape is Shape.CERTAIN and (is_linked or not value.text.isidentifier())) or (
+                shape is Shape.LIKELY and is_said and is_word
+            )
+        if is_secret:
+            yield value.start, value.end
+
+
+def _following(text: str, cue: int, start: int) -> Iterator[tuple[Word, Word]]:
+    """Yield each word after a cue with the one before it, up to the end of the next line or the same cue again."""
+    again = text.find(f" {text[cue:start]} ", start, start + _REACH)
+    end = start + _REACH if again < 0 else again
+    if text[start - 1].isalpha() and text[start - 1] < "\u0e00" and (rest := _REST_OF_CUE.match(text, start)):
+        start = rest.end()
+    stop = _PARAGRAPH_END.search(text, start - 1, end)
+    previous = Word(start, start, "")
+    for word in islice(words_in(text, start, stop.end() if stop else end), _WORDS_AFTER):
+        if word.text != ":" or not text.endswith('"', 0, word.start):  # In JSON, the name before it says more.
+            yield previous, word
+            previous = word
+
+
+def _said_before(text: str, cue: int, least: Shape) -> Iterator[Span]:
+    """Yield the value in "X is the password" and "use X as the key"."""
+    if not _SAID.search(text, max(0, cue - 60), cue):
+        return
+    start = max(0, cue - _REACH, text.rfind("\n", max(0, cue - _REACH), cue) + 1)
+    words = list(words_in(text, start, cue))[-_WORDS_BEFORE - 1 :]
+    for word, following in pairwise(words):
+        is_value = shape_of(word.text) >= least and not _is_id(word.text) and not word.text.isalpha()
+        if is_value and _SAID.fullmatch(f" {following.text} "):
+            yield word.start, word.end
+
+
+def _is_numbered_word(word: str) -> bool:
+    """Return whether a word has a digit and is no slug, as the names of hosts and branches are."""
+    return any(map(str.isdigit, word)) and not (word.islower() and "-" in word)
+
+
+def _is_id(word: str) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{40}", word) or UUID.search(word))
+
+
+def _is_linked(text: str, previous: Word, word: Word) -> bool:
+    before = text[max(0, word.start - 12) : word.start].rstrip(" \t\n\"'`*“„«「")
+    if before.endswith(") ->"):  # A function's type.
+        return False
+    return previous.text.lower() in _LINKS or before.endswith((":", "=", "=>")) or bool(_UNSPACED_LINK.search(before))
+
+
+def _is_named(previous: Word, word: Word, value: Word) -> bool:
+    """Return whether a value is said to be something else, such as a user's name or an id."""
+    label = word.text[: value.start - word.start]
+    name = label if label.endswith("=") else "" if label else previous.text
+    return name.lower().strip("-=") in (*_NAMING, "u", "h") or names_identifier(name)
+
+
+def _is_key(text: str, previous: Word, word: Word, value: Word, is_linked: bool) -> bool:
+    """Return whether generated text near a cue is its value. Hashes and ids are common, so theirs takes a link."""
+    label = word.text[: value.start - word.start]
+    if label.endswith("/") or names_identifier(label or previous.text):
+        return False
+    if UUID.search(value.text):
+        return is_linked and not label and not text[: word.start].endswith(('": "', '":"'))
+    is_listed = text[word.start - 1] == "\n" and text[word.end : word.end + 1] == " "
+    return not re.fullmatch("[0-9a-f]{40}", value.text) or (is_linked and not is_listed)
+
+
+def _is_no_term(text: str, previous: Word, word: Word) -> bool:
+    """Return whether a word such as `hunter2` or `amber-dune-gecko` is unlike the names in code and documents."""
+    if re.search(r"(?i)pass|secret|auth|token|hash|jwt|\w_\w*[a-z]\Z|\*\*|[(){}\[\]<>|=:;,]", word.text):
+        return False
+    is_assigned = not previous.text.isalpha() and text[max(0, word.start - 3) : word.start].strip().endswith(("=", ":"))
+    if word.text.isalpha():
+        return not is_assigned and not (word.text.islower() and _STATE.fullmatch(word.text))
+    return not re.search(r"\b(?:to|of|in|by|the|and|not|no|on|time|only)\b|ed\Z", word.text)
+
+
+def _is_given_plainly(text: str, previous: Word, word: Word) -> bool:
+    """Return whether a plain word after "password is" is the password, rather than what is said of it."""
+    if previous.text.lower() not in ("is", "to", "ist", "lautet", "est", "es", "é", "è") or not word.text.isalnum():
+        return False
+    if word.text.isdigit():
+        return True
+    if len(word.text) < 6 or _STATE.fullmatch(word.text.lower()):
+        return False
+    # Only in English can a word for a password's state be told by its ending.
+    is_last = previous.text == "is" and len(word.text) >= 7 and bool(_CLAUSE_END.match(text, word.end))
+    return is_last or is_quoted(text, word.start, word.end)
+
+
+def _line_end(text: str, start: int) -> int:
+    end = text.find("\n", start + 3, start + _REACH)
+    return start + _REACH if end < 0 else end

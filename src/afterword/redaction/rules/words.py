@@ -1,0 +1,63 @@
+"""Cuts text into the words that may be secrets."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from afterword.redaction.rules.values import is_random
+
+Span = tuple[int, int]
+# Chinese, Japanese, Korean and Thai run on into a Latin word without a space.
+UNSPACED = "\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af\uff00-\uffef"
+
+
+class Word(NamedTuple):
+    start: int
+    end: int
+    text: str
+
+
+_WORD = re.compile(rf"""[^\s"'`“”‘’„«»{UNSPACED}]+|[{UNSPACED}]+""")
+_LABEL = re.compile(r"[\w.@\-]{1,60}?(?:[:=/,]|%(?![0-9A-F]{2}))(?=[^=/])")
+_FIELD = re.compile(r"[^:;,=|()<>\[\]{}]+(?:=+(?![^;,|)&]))?")
+_LONGEST_WORD = 500
+
+
+def words_in(text: str, start: int, end: int) -> Iterator[Word]:
+    """Yield the words that begin in a part of the text, without the quotes and punctuation around them."""
+    for match in _WORD.finditer(text, start, end + _LONGEST_WORD):
+        if match.start() >= end:
+            return
+        yield trim(text, *match.span())
+
+
+def trim(text: str, start: int, end: int) -> Word:
+    """Return the word in a span, without a sentence's punctuation. Within quotes, all of it counts."""
+    whole = text[start:end]
+    if is_quoted(text, start, end):
+        return Word(start, end, whole)
+    opened = whole.lstrip("([{<*")
+    inner = opened.rstrip(".,;:?)]}>\\" + ("*" if whole.startswith("*") or whole.endswith("**") else ""))
+    if not inner:
+        return Word(start, end, whole)
+    start += len(whole) - len(opened)
+    return Word(start, start + len(inner), inner)
+
+
+def without_label(word: Word) -> Word:
+    """Return what follows the name in `name=value`, `user:value` or `user/value`, or else the whole word."""
+    label = _LABEL.match(word.text)
+    if not label or is_random(label[0]) or (label[0].endswith("/") and len(word.text) > 30 and is_random(word.text)):
+        return word
+    return Word(word.start + label.end(), word.end, word.text[label.end() :])
+
+
+def fields_of(word: Word) -> list[Word]:
+    """Return the parts of a word such as `a=1,b=2` or `user:value@host.example`."""
+    text = re.sub(r"@[\w\-]+\.[a-z].*", "", word.text)
+    return [Word(word.start + part.start(), word.start + part.end(), part[0]) for part in _FIELD.finditer(text)]
+
+
+def is_quoted(text: str, start: int, end: int) -> bool:
+    """Return whether a span is all that stands between two quotes."""
+    return start > 0 and end < len(text) and text[start - 1] in "\"'`“‘„«「" and text[end] in "\"'`”’“»」"

@@ -1,0 +1,94 @@
+"""A search's hits in the shared cache. What is said about them, such as warnings, is worked out each time."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from afterword.api.context import Context
+from afterword.embeddings.service import Embedding
+from afterword.model.event import Event
+from afterword.model.memory import Memory
+from afterword.search.pipeline import Hit, Mode
+from afterword.store.cache import Cache
+from afterword.store.corpus import Passage
+from afterword.support.metrics import Metrics
+from afterword.support.settings import Settings
+
+_RANKING = [
+    name for name in Settings.__struct_fields__ if name.startswith(("weight_", "half_life_", "fusion", "graph_"))
+]
+
+
+class Found(NamedTuple):
+    hits: list[Hit]
+    mode: Mode
+
+
+class _KeptHit(Struct, array_like=True):
+    memory: Memory | None
+    event: Event | None
+    text: str
+    parts: dict[str, float]
+    via: str
+
+
+class _Kept(Struct):
+    at: datetime
+    mode: Mode
+    hits: list[_KeptHit]
+
+    def has_expired(self, at: datetime) -> bool:
+        """A memory expires without a write, so the stamp in the key does not show it."""
+        return any(hit.memory and hit.memory.expires and self.at < hit.memory.expires <= at for hit in self.hits)
+
+
+@dataclass(frozen=True)
+class SearchCache:
+    cache: Cache | None
+    embedding: Embedding
+    metrics: Metrics
+
+    def get_or_search(
+        self,
+        context: Context,
+        projects: list[str],
+        question: object,
+        mode: Mode,
+        at: datetime,
+        search: Callable[[], Found],
+    ) -> Found:
+        """Return the cached hits, or else search and cache them.
+
+        `question` is all else that decides what `search` finds.
+        """
+        sight = context.rights
+        if (cache := self.cache) is None:
+            return search()
+        projects = [project for project in projects if project and sight.admits(project)]
+        model = None if mode is Mode.KEYWORD else self.embedding.load()
+        ranking = [getattr(context.settings, name) for name in _RANKING]
+        # Before the search: a write that comes meanwhile then leaves the entry under a key that nobody asks for.
+        stamp = context.store.stamp(projects)
+        key = cache.key("search", stamp, sight.user, sight.only_role, projects, question, ranking, model and model.name)
+        if (kept := cache.get(key, _Kept)) and not kept.has_expired(at):
+            self.metrics.count("search_cache_total", outcome="hit")
+            hits = [
+                Hit(Passage(item, hit.text), hit.parts, hit.via)
+                for hit in kept.hits
+                if (item := hit.memory or hit.event)
+            ]
+            return Found(hits, kept.mode)
+        self.metrics.count("search_cache_total", outcome="miss")
+        found = search()
+        if found.mode is mode or model is None:  # Not keyword hits that stand in while a provider is down.
+            cache.put(key, _Kept(at, found.mode, list(map(_kept, found.hits))))
+        return found
+
+
+def _kept(hit: Hit) -> _KeptHit:
+    item, text = hit.passage
+    memory, event = (item, None) if isinstance(item, Memory) else (None, item)
+    return _KeptHit(memory, event, text, {name: float(value) for name, value in hit.parts.items()}, hit.via)

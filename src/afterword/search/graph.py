@@ -1,0 +1,88 @@
+"""Memories that the best results lead to: by a link, or by a rare entity that both name."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from afterword.model.memory import LinkType, Memory
+from afterword.search.filters import CURATED, Sieve
+from afterword.store.corpus import Corpus, Passage
+from afterword.store.protocol import View
+from afterword.text.entities import EntityKind, entities
+from afterword.text.terms import whole
+
+SEEDS = 3
+# The share of a result's score that passes along a link, from its source and from its target.
+_LINK_WEIGHTS = {
+    LinkType.SUPERSEDES: (0.5, 0.95),
+    LinkType.CONTRADICTS: (0.9, 0.9),
+    LinkType.FIXES: (0.9, 0.95),
+    LinkType.DEPENDS_ON: (0.9, 0.85),
+    LinkType.RELATES_TO: (0.85, 0.85),
+}
+_ENTITY_WEIGHTS = {EntityKind.FILE: 0.8, EntityKind.SYMBOL: 0.8, EntityKind.ERROR: 0.7}
+_OTHER_ENTITY_WEIGHT = 0.6
+# An entity that more memories name joins nothing in particular.
+_MOST_HOLDERS = 4
+_MOST_OCCURRENCES = 200
+_ENTITIES_FOLLOWED = 8
+_FRONTIER = 12
+
+
+@dataclass(frozen=True)
+class Reached:
+    score: float
+    # How it was reached, for people: "fixes 4f1c09b2a7de".
+    path: str
+
+
+def neighbours(store: View, corpus: Corpus, sieve: Sieve, seeds: Mapping[int, float], depth: int) -> dict[int, Reached]:
+    """By row. `seeds` are rows with their scores."""
+    reached: dict[int, Reached] = {}
+    frontier = dict(seeds)
+    for step in range(depth):
+        passages = corpus.read(list(frontier))
+        steps = [*_by_link(store, corpus, passages), *(_by_entity(corpus, passages) if step == 0 else ())]
+        allowed = sieve.allows(np.array([row for _, row, _, _ in steps], np.intp))
+        found: dict[int, float] = {}
+        for (origin, row, weight, path), is_allowed in zip(steps, allowed, strict=True):
+            # Each further step costs its weight twice, so that distant memories do not crowd out near ones.
+            score = frontier[origin] * weight ** (1 + step)
+            if is_allowed and score > max(seeds.get(row, 0), reached[row].score if row in reached else 0):
+                reached[row], found[row] = Reached(score, path), score
+        frontier = dict(sorted(found.items(), key=lambda pair: -pair[1])[:_FRONTIER])
+        if not frontier:
+            break
+    return reached
+
+
+# From which row to which, with its weight and its words.
+Step = tuple[int, int, float, str]
+
+
+def _by_link(store: View, corpus: Corpus, passages: Mapping[int, Passage]) -> Iterator[Step]:
+    row_of = {passage.item.id: row for row, passage in passages.items() if isinstance(passage.item, Memory)}
+    for edge in store.edges(list(row_of)) if row_of else ():
+        onward, back = _LINK_WEIGHTS[edge.type]
+        path = f"{edge.source} {edge.type} {edge.target}"
+        for here, there, weight in ((edge.source, edge.target, onward), (edge.target, edge.source, back)):
+            if here in row_of:
+                yield from ((row_of[here], row, weight, path) for row in corpus.rows_of_memory(there))
+
+
+def _by_entity(corpus: Corpus, passages: Mapping[int, Passage]) -> Iterator[Step]:
+    curated = [corpus.code(label) for label in CURATED]
+    if max(curated) < 0:
+        return
+    for origin, (item, text) in passages.items():
+        files = [anchor.file for anchor in item.anchors] if isinstance(item, Memory) else item.files
+        for entity in entities(" ".join([*files, text]))[:_ENTITIES_FOLLOWED]:
+            if (postings := corpus.postings(whole(entity.name), _MOST_OCCURRENCES)) is None:
+                continue
+            held = corpus.passages[postings[0]]
+            is_other_memory = np.isin(held["type"], curated) & (held["group"] != corpus.passages["group"][origin])
+            rows = postings[0][is_other_memory & np.isinf(corpus.versions["until"][held["version"]])]
+            if 0 < len(rows) <= _MOST_HOLDERS:
+                weight = _ENTITY_WEIGHTS.get(entity.kind, _OTHER_ENTITY_WEIGHT) - 0.05 * (len(rows) - 1)
+                yield from ((origin, row, weight, f"{item.id} also names {entity.name}") for row in rows.tolist())

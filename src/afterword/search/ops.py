@@ -1,0 +1,112 @@
+"""Getting things back: search, context, the brief, a handoff."""
+
+from datetime import datetime
+from functools import partial
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from afterword.agents import AGENTS
+from afterword.api.context import Context
+from afterword.api.fields import TIME_FORMAT, ProjectName, QueryText, in_utc
+from afterword.api.operation import Need, Request, operation
+from afterword.embeddings.service import Embedding
+from afterword.memories.warnings import doubts_for
+from afterword.model.errors import Invalid
+from afterword.model.event import Kind, now
+from afterword.model.memory import LIVE, MemoryType, Status
+from afterword.projects.checkout import relative_path
+from afterword.projects.resolve import callers_checkout, project_to_read
+from afterword.projects.teams import team_project
+from afterword.search import pipeline as searching
+from afterword.search.cache import Found, SearchCache
+from afterword.search.filters import Filters
+from afterword.search.pipeline import Mode
+from afterword.text.prose import gist
+
+_TYPES = (*MemoryType, Kind.PROMPT, Kind.REPLY, Kind.TOOL, Kind.SUBAGENT)
+
+
+class SearchRequest(Request, frozen=True, kw_only=True):
+    project: ProjectName = ""
+    query: QueryText
+    limit: Annotated[int, Meta(ge=1, le=100, description="From 1 to 100.")] = 10
+    mode: Annotated[Mode, Meta(description=f"One of {', '.join(Mode)}.")] = Mode.HYBRID
+    per_session: Annotated[int, Meta(ge=1, description="The most results from one session, at least 1.")] = 3
+    all_projects: bool = False
+    now: Annotated[datetime | None, Meta(description=f"What “last week” and recency count from. {TIME_FORMAT}")] = None
+    as_of: Annotated[datetime | None, Meta(description=f"Search what was known at this time. {TIME_FORMAT}")] = None
+    since: Annotated[datetime | None, Meta(description=f"Only what dates from this time on. {TIME_FORMAT}")] = None
+    until: Annotated[datetime | None, Meta(description=f"Only what dates from up to this time. {TIME_FORMAT}")] = None
+    type: Annotated[str, Meta(description=f"One or several, with commas, of: {', '.join(_TYPES)}.")] = ""
+    agent: Annotated[str, Meta(description="Only this agent's events and session pages.")] = ""
+    file: Annotated[str, Meta(max_length=4096, description="Only what touches or names this path.")] = ""
+    status: Annotated[
+        Status | None, Meta(description=f"One of {', '.join(Status)}. The default is active and stale.")
+    ] = None
+    explain: Annotated[bool, Meta(description="Whether to give the parts of each score.")] = False
+
+
+class Results(Struct):
+    results: list[searching.Result]
+    mode: Annotated[Mode, Meta(description="keyword, if hybrid was asked for and there is no model.")]
+
+
+@operation("POST", "/v1/search", Need.READ)
+def search(context: Context, request: SearchRequest, embedding: Embedding, cache: SearchCache) -> Results:
+    """Find memories and events. By keyword, it sees every write that was acknowledged before it began."""
+    filters, at = _filters(context, request), in_utc(request.now or request.as_of or now())
+    projects = []
+    if request.all_projects:
+        projects = [project.id for project in context.store.projects()]
+    elif project := project_to_read(context, request.project):
+        projects = [project.id, team_project(context.store, project.id)]
+    hits, mode = cache.get_or_search(
+        context,
+        projects,
+        (request, filters),
+        request.mode,
+        at,
+        lambda: _find(context, request, projects, filters, at, embedding),
+    )
+    explain = gist(request.query) if request.explain else None
+    return Results(searching.results(context.store, hits, partial(doubts_for, context), explain=explain), mode)
+
+
+def _find(
+    context: Context, request: SearchRequest, projects: list[str], filters: Filters, at: datetime, embedding: Embedding
+) -> Found:
+    text = gist(request.query)
+    vector = None if request.mode is Mode.KEYWORD else embedding.query(text)
+    mode = request.mode
+    if vector is None and request.query.strip():
+        if mode is Mode.SEMANTIC:
+            cause = embedding.problem() or "Search is by keyword only: no model could embed this query."
+            raise Invalid(cause, fix="Leave the mode out to search anyway.", code=embedding.problem_code())
+        mode = Mode.KEYWORD if mode is Mode.HYBRID else mode
+    query = searching.Query(
+        text=text,
+        vector=vector,
+        at=at,
+        mode=request.mode,
+        filters=filters,
+        limit=request.limit,
+        per_session=request.per_session,
+    )
+    return Found(searching.search_all(context.store, context.settings, projects, query), mode)
+
+
+def _filters(context: Context, request: SearchRequest) -> Filters:
+    types = tuple(filter(None, map(str.strip, request.type.lower().split(","))))
+    if unknown := [label for label in types if label not in _TYPES]:
+        raise Invalid(f"There is no type {unknown[0][:40]!r}.", fix=f"Choose from {', '.join(_TYPES)}.")
+    is_local_path = request.file and context.folder and not request.project
+    return Filters(
+        types=types,
+        agent=next((agent.name for agent in AGENTS.values() if agent.program == request.agent), request.agent),
+        file=relative_path(request.file, context.folder, callers_checkout(context)) if is_local_path else request.file,
+        since=request.since and in_utc(request.since),
+        until=request.until and in_utc(request.until),
+        as_of=request.as_of and in_utc(request.as_of),
+        statuses=(request.status,) if request.status else LIVE,
+    )

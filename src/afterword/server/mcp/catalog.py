@@ -1,0 +1,41 @@
+"""Lists the MCP tools of all features."""
+
+from afterword.api.tool import Tool
+from afterword.board.tools import BOARD_TOOLS
+from afterword.memories.tools import (
+    MEMORY_TOOLS,
+)
+from afterword.search.tools import SEARCH_TOOLS
+from afterword.sessions.tools import SESSION_TOOLS
+
+# In the order in which agents see them.
+_ORDER = (
+    "search",
+    "remember",
+    "read",
+    "forget",
+    "handoff",
+    "timeline",
+    "file_history",
+    "edit",
+    "slots",
+    "write_slot",
+    "history",
+    "why",
+    "graph",
+    "snapshots",
+    "take_snapshot",
+    "diff_snapshot",
+    "board",
+    "next_task",
+    "task",
+    "lease",
+    "checkpoint",
+    "signal",
+)
+_DECLARED = {tool.name: tool for tool in (*SEARCH_TOOLS, *MEMORY_TOOLS, *SESSION_TOOLS, *BOARD_TOOLS)}
+TOOLS = {name: _DECLARED[name] for name in sorted(_DECLARED, key=_ORDER.index)}
+
+
+def offered(toolsets: str) -> dict[str, Tool]:
+    return {name: tool for name, tool in TOOLS.items() if tool.toolset in toolsets}

@@ -1,0 +1,70 @@
+"""What happens, as it happens: events, memories, and audit entries for the rest."""
+
+from datetime import datetime
+
+from msgspec import Struct
+
+from afterword.model.event import Event
+from afterword.model.jobs import JobRun, Snapshot, Spending
+from afterword.model.memory import LOCAL_USER, Memory, Origin, Repeat, Use
+from afterword.model.project import Merger, Project, Renaming
+from afterword.model.session import Briefing, Claim, Hinting
+from afterword.model.versioned_record import Card
+from afterword.store.protocol import Change, View
+from afterword.text.strings import counted
+
+
+class StreamMessage(Struct, kw_only=True, omit_defaults=True):
+    """`kind` is event, memory or audit. `project` is empty for what concerns all."""
+
+    kind: str
+    time: datetime
+    by: Origin
+    project: str
+    user: str = LOCAL_USER
+    event: Event | None = None
+    memory: Memory | None = None
+    text: str = ""
+    session: str = ""
+
+
+def stream_message(store: View, change: Change) -> StreamMessage | None:
+    """None for mere bookkeeping."""
+    told = StreamMessage(
+        kind="audit",
+        time=change.time,
+        by=change.actor.origin,
+        project=getattr(change.record, "project", ""),
+        user=change.actor.user,
+    )
+    match record := change.record:
+        case Event():
+            told.kind, told.event = "event", record
+        case Memory():
+            told.kind, told.memory = "memory", record
+        case Use() | Repeat():
+            told.memory = store.memory(record.memory)
+            told.project = told.memory.project if told.memory else ""
+            told.text = "A memory was read" if isinstance(record, Use) else "A memory was borne out again"
+        case Briefing() | Hinting() if record.tokens:
+            what = "a brief" if isinstance(record, Briefing) else "hints"
+            told.text, told.session = f"A session was given {what} of {counted(record.tokens, 'token')}", record.session
+        case Claim():
+            told.text, told.session = "A session took a handoff", record.session
+        case Project():
+            told.project, told.text = record.id, f"The project {record.name} was created"
+        case Renaming():
+            told.text = f"The project was renamed {record.name}"
+        case Merger():
+            told.project, told.text = record.into, "Another project was merged into this one"
+        case Snapshot():
+            told.text = f"The snapshot {record.name} was taken"
+        case JobRun():
+            told.text = f"The {record.name} job ran: {record.outcome}"
+        case Spending():
+            told.text = f"The LLM took {counted(record.tokens, 'token')} for {record.use}"
+        case Card() if record.for_audit:
+            told.text = f"{record.kind().capitalize()} {record.id}: {record.for_audit}"
+        case _:
+            return None
+    return told

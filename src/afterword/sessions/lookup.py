@@ -1,0 +1,44 @@
+"""Finds the session that a request names."""
+
+from afterword.api.context import Context
+from afterword.capture.ops.events import id_for_user
+from afterword.model.errors import NotFound
+from afterword.model.event import now
+from afterword.model.project import Project
+from afterword.model.session import Session
+from afterword.projects.resolve import callers_checkout, project_to_read
+from afterword.sessions.handoffs import Handoff, Handoffs
+from afterword.text.strings import clip
+
+
+def find_session(context: Context, project_name: str, id: str) -> Session:
+    """By its own id, or by its page's."""
+    page = context.store.memory(id)
+    if page and page.session and (session := context.store.session(page.project, page.session)):
+        return session
+    project = project_to_read(context, project_name)
+    if project and (
+        session := context.store.session(project.id, id) or context.store.session(project.id, id_for_user(context, id))
+    ):
+        return session
+    raise NotFound(f"This project has no session {clip(id, 80)!r}.", fix="The timeline lists the recent ones.")
+
+
+def find_handoff(context: Context, project_name: str, session: str, handoffs: Handoffs) -> Handoff | None:
+    """Without a session, the latest work's."""
+    if session:
+        return handoffs.of(find_session(context, project_name, session), now())
+    project = project_to_read(context, project_name)
+    return latest_handoff(context, project, *callers_place(context, project_name), handoffs) if project else None
+
+
+def callers_place(context: Context, named_project: str) -> tuple[str, str]:
+    """The caller's worktree and branch, unless it asks about a project by name."""
+    checkout = None if named_project else callers_checkout(context)
+    return (checkout.root, checkout.branch) if checkout else ("", "")
+
+
+def latest_handoff(
+    context: Context, project: Project, worktree: str, branch: str, handoffs: Handoffs
+) -> Handoff | None:
+    return handoffs.choose(project.id, context.rights, worktree=worktree, branch=branch, at=now())

@@ -1,0 +1,97 @@
+"""Listing a project's sessions, and reading one, as the viewer does."""
+
+from datetime import datetime
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from afterword import agents
+from afterword.api.context import Context
+from afterword.api.fields import ProjectName
+from afterword.api.operation import Need, Request, operation
+from afterword.memories.ops.browse import After, Limit
+from afterword.model.event import Event, Kind
+from afterword.model.memory import Status
+from afterword.model.session import Session
+from afterword.projects.resolve import project_to_read
+from afterword.sessions.lookup import find_session
+from afterword.text.strings import headline
+
+
+class SessionInfo(Struct, kw_only=True):
+    id: str
+    agent: str
+    agent_label: str
+    title: str
+    page: Annotated[str, Meta(description="Its page's id; empty until there is one.")]
+    forgotten: bool
+    branch: str
+    started: datetime
+    last_active: datetime
+    events: int
+    prompts: int
+    continues: Annotated[str, Meta(description="The session whose handoff it took; or empty.")]
+    continued_by: list[str]
+
+
+class SessionsRequest(Request, frozen=True, kw_only=True):
+    project: ProjectName = ""
+    after: After = ""
+    limit: Limit = 50
+
+
+class Sessions(Struct):
+    sessions: list[SessionInfo]
+
+
+@operation("POST", "/v1/sessions/list", Need.READ)
+def list_sessions(context: Context, request: SessionsRequest) -> Sessions:
+    """List sessions, the last active first, without those that only started and ended."""
+    if (project := project_to_read(context, request.project)) is None:
+        return Sessions([])
+    found = context.store.newest_sessions(project.id, after=request.after, limit=request.limit)
+    return Sessions([_info(context, session) for session in found])
+
+
+class SessionRequest(Request, frozen=True, kw_only=True):
+    project: ProjectName = ""
+    session: Annotated[str, Meta(description="Its id, or its page's.")]
+    offset: Annotated[int, Meta(ge=0, le=2**40, description="How many events to pass over.")] = 0
+    limit: Annotated[int, Meta(ge=1, le=2000, description="From 1 to 2,000 events.")] = 500
+
+
+class SessionEvents(Struct):
+    session: SessionInfo
+    events: list[Event]
+    related: Annotated[list[SessionInfo], Meta(description="The one that it continues, and those that continued it.")]
+
+
+@operation("POST", "/v1/sessions/read", Need.READ)
+def read_session(context: Context, request: SessionRequest) -> SessionEvents:
+    """A session and its events, oldest first."""
+    store, session = context.store, find_session(context, request.project, request.session)
+    related = (
+        store.session(session.project, id) for id in (session.continues, *(each.session for each in session.takers))
+    )
+    events = store.events(session.project, session.id, offset=request.offset, limit=request.limit)
+    return SessionEvents(_info(context, session), events, [_info(context, each) for each in related if each])
+
+
+def _info(context: Context, session: Session) -> SessionInfo:
+    page = context.store.memory(session.page_id)
+    opening = () if page else context.store.events(session.project, session.id, limit=20)
+    return SessionInfo(
+        id=session.id,
+        agent=session.agent,
+        agent_label=agents.label(session.agent),
+        title=page.title if page else next((headline(each.text) for each in opening if each.kind is Kind.PROMPT), ""),
+        page=page.id if page else "",
+        forgotten=bool(page and page.status is Status.ARCHIVED),
+        branch=session.branch,
+        started=session.started,
+        last_active=session.last_active,
+        events=session.events,
+        prompts=session.prompts,
+        continues=session.continues,
+        continued_by=[taker.session for taker in session.takers],
+    )

@@ -1,0 +1,73 @@
+"""What sessions did to a file, and what was learned about it."""
+
+from datetime import datetime
+from itertools import chain, islice
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from afterword.api.context import Context
+from afterword.api.fields import ProjectName
+from afterword.api.operation import Need, Request, operation
+from afterword.memories.warnings import doubts_for
+from afterword.model.event import Event, now
+from afterword.model.memory import Memory
+from afterword.projects.checkout import relative_path
+from afterword.projects.renames import former_names
+from afterword.projects.resolve import callers_checkout, checkout_root, project_to_read
+from afterword.sessions import file_history as sessions_file_history
+
+
+class FileChange(Struct, kw_only=True):
+    session: str
+    page: Annotated[str, Meta(description="The id of the session's page.")]
+    agent: str
+    title: str
+    time: datetime
+    edits: int
+    commit: Annotated[str, Meta(description="The session's first after its last edit, as `HASH subject`; or empty.")]
+
+
+class FileHistory(Struct, kw_only=True):
+    path: str
+    memories: list[Memory] = []
+    warnings: dict[str, list[str]] = {}
+    changes: Annotated[list[FileChange], Meta(description="By session, newest first.")] = []
+    events: Annotated[list[Event], Meta(description="The latest reads and edits, oldest first.")] = []
+
+
+class FileRequest(Request, frozen=True, kw_only=True):
+    path: Annotated[str, Meta(min_length=1, max_length=4096, description="Absolute, or from the repository's root.")]
+    limit: Annotated[int, Meta(ge=1, le=200, description="From 1 to 200.")] = 20
+    project: ProjectName = ""
+
+
+@operation("POST", "/v1/files/history", Need.READ)
+def file_history(context: Context, request: FileRequest) -> FileHistory:
+    """What was done to a file, and what was learned about it."""
+    store, paths = context.store, [request.path]
+    if context.folder:
+        checkout = callers_checkout(context)
+        paths = [relative_path(request.path, base, checkout) for base in (checkout.root, context.folder)]
+    if (project := project_to_read(context, request.project)) is None:
+        return FileHistory(path=paths[-1])
+    path = next((path for path in paths if store.file_events(project.id, path, 1)), paths[-1])
+    doubts, formerly = doubts_for(context, project.id), former_names(checkout_root(context, project.id), path)
+    memories = sessions_file_history.learned_about(store, project.id, path, doubts.tree, now(), formerly)[
+        : request.limit
+    ]
+    past = (sessions_file_history.changes(store, project.id, name, looking_back=2000) for name in (path, *formerly))
+    changes = [
+        FileChange(
+            session=session.id,
+            page=session.page_id,
+            agent=session.agent,
+            title=title,
+            time=time,
+            edits=edits,
+            commit=commit,
+        )
+        for session, title, time, edits, commit in islice(chain.from_iterable(past), request.limit)
+    ]
+    events = store.file_events(project.id, path, request.limit)[::-1]
+    return FileHistory(path=path, memories=memories, warnings=doubts.warnings(memories), changes=changes, events=events)

@@ -1,0 +1,99 @@
+"""Giving a handoff to a teammate."""
+
+from datetime import datetime, timedelta
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from afterword.access.ops.users import find_user
+from afterword.api.context import Context
+from afterword.api.dependencies import Upstream
+from afterword.api.fields import ContextText, ProjectName
+from afterword.api.operation import Need, Request, operation
+from afterword.capture.events import clean_name
+from afterword.model.errors import Invalid, NotFound
+from afterword.model.event import now
+from afterword.model.team import Gift, gift_id
+from afterword.projects.resolve import existing_project, project_to_read
+from afterword.redaction.cleaning import clean
+from afterword.sessions import sent_handoffs
+from afterword.sessions.handoffs import Handoffs
+from afterword.sessions.lookup import find_handoff
+from afterword.sessions.render import gift_items, handoff_items
+from afterword.store.protocol import Store, retrying
+from afterword.store.rights import Rights
+from afterword.text.items import Rank, render
+from afterword.text.packing import MAX_BYTES, pack, tokens
+from afterword.text.strings import keep_ends
+
+
+class GiveHandoffRequest(Request, frozen=True, kw_only=True):
+    project: ProjectName = ""
+    to: Annotated[str, Meta(description="A user's name.")]
+    session: Annotated[str, Meta(max_length=200, description="A session's id. The default is the latest work.")] = ""
+    text: Annotated[
+        str, Meta(max_length=MAX_BYTES, description=f"Up to {MAX_BYTES:,} characters to give in place of its own.")
+    ] = ""
+
+
+class GivenHandoff(Struct):
+    id: str
+    to: str
+    text: Annotated[str, Meta(description="All that they get. The session's events stay yours.")]
+    expires: datetime
+
+
+@operation("POST", "/v1/handoffs/give", Need.WRITE)
+def give(
+    context: Context, request: GiveHandoffRequest, system: Store, upstream: Upstream, handoffs: Handoffs
+) -> GivenHandoff:
+    """Give a teammate a handoff, as it reads now. Their next session in the project is offered it."""
+    project, session, text = existing_project(context, request.project), request.session, clean(request.text).strip()
+    if not text:
+        if (handoff := find_handoff(context, request.project, request.session, handoffs)) is None:
+            raise NotFound("There is no recent work to hand off.")
+        items = (item for item in handoff.outline() if item.rank < Rank.PAGE_ONLY)
+        session, text = handoff.session.id, keep_ends(render(items, level=3), MAX_BYTES - 100)
+    if given := upstream.forward(give, context, project, GiveHandoffRequest(to=request.to, session=session, text=text)):
+        return given
+    user = find_user(context, request.to)
+    if not Rights(system, user.id).may_write(project.id):
+        raise Invalid(f"{user.id} cannot work on {project.name}.", fix="An admin can give them access as a member.")
+    gift = Gift(
+        project=project.id,
+        id=gift_id(context.actor.user, clean_name(session) or text, user.id),
+        giver=context.actor.user,
+        to=user.id,
+        text=text,
+        given=now(),
+        expires=now() + timedelta(days=context.settings.handoff_days),
+    )
+    retrying(lambda: context.store.commit([gift.after(context.store.card(Gift, gift.id, project.id))], context.actor))
+    return GivenHandoff(gift.id, gift.to, gift.text, gift.expires)
+
+
+class HandoffRequest(Request, frozen=True, kw_only=True):
+    session: Annotated[str, Meta(description="A session's id. The default is the latest work.")] = ""
+    project: ProjectName = ""
+
+
+@operation("POST", "/local/handoff", Need.READ)
+def handoff(context: Context, request: HandoffRequest, handoffs: Handoffs) -> ContextText:
+    """A handoff, claimed or not. It claims nothing."""
+    gift = _gift(context, request)
+    items = gift_items(gift, now(), MAX_BYTES // 2) if gift else []
+    if not (gift and request.session) and (found := find_handoff(context, request.project, request.session, handoffs)):
+        items += handoff_items(found, now())
+    text = pack(items, MAX_BYTES).text
+    return ContextText(text, tokens(text))
+
+
+def _gift(context: Context, request: HandoffRequest) -> Gift | None:
+    """The teammate's handoff that `session` names or, without one, the newest that nobody has taken."""
+    names_a_page = request.session and context.store.memory(request.session)
+    if names_a_page or (project := project_to_read(context, request.project)) is None:
+        return None
+    given = sent_handoffs.meant_for(context.store, project.id, now())
+    if request.session:
+        return next((gift for gift in given if gift.id == request.session), None)
+    return next((gift for gift in given if not gift.taker), None)

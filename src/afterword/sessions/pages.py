@@ -1,0 +1,90 @@
+"""Session pages."""
+
+import logging
+
+from afterword import agents
+from afterword.model.errors import Invalid
+from afterword.model.memory import LIVE, MAX_TEXT, SERVER, Actor, Memory, MemoryType, Origin, Scope, Status
+from afterword.model.session import Consolidation, Session
+from afterword.sessions.outline import CORRECTION, Heading, outline
+from afterword.sessions.summary import Summary
+from afterword.store.protocol import View, retrying
+from afterword.text.items import render
+from afterword.text.strings import clip, counted, keep_ends
+
+_DURABLE = (
+    Heading.SUMMARY,
+    Heading.GOAL,
+    Heading.USER_SENT,
+    Heading.USER_SAID,
+    Heading.FILES_CHANGED,
+    Heading.COMMITS,
+    Heading.DEAD_ENDS,
+    Heading.LAST_WORDS,
+)
+log = logging.getLogger(__name__)
+
+
+def write_page(store: View, session: Session, summary: Summary) -> None:
+    """A page that a person edited, archived or deleted is theirs, and is not written again."""
+    by = Actor(session.owner, Origin.TOOL, session.role)
+
+    def attempt() -> None:
+        old, new = store.memory(session.page_id), generated_page(session, summary)
+        if old is None:
+            store.commit([new], by)
+        elif old.is_shared_session:
+            return
+        elif old.author == session.owner and not old.edited_by_hand and old.status in LIVE and old.text != new.text:
+            store.commit([old.revised(title=new.title, text=new.text, status=Status.ACTIVE)], by)
+
+    if summary.subject or summary.changed:
+        try:
+            retrying(attempt)
+        except Invalid as error:
+            log.warning("A session page was left as it is: %s", error)
+    store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
+
+
+def compacted(page: str) -> str:
+    """Return a session's page with only what is still worth knowing long after it."""
+    opening, *sections = page.split("\n\n## ")
+    kept = [section for section in sections if section.startswith(_DURABLE)]
+    for at, section in enumerate(kept):
+        if section.startswith(Heading.USER_SAID):
+            kept[at] = "\n".join(
+                [Heading.USER_SAID, *(line for line in section.splitlines() if line.startswith(f"- {CORRECTION}"))]
+            )
+        elif section.startswith(Heading.LAST_WORDS):
+            kept[at] = "\n".join(section.splitlines()[:4])
+    return "\n\n## ".join([opening, *(section for section in kept if section != Heading.USER_SAID)])
+
+
+def byline(session: Session) -> str:
+    branch = f" on branch {session.branch}" if session.branch else ""
+    return f"{agents.label(session.agent)}{branch}"
+
+
+def generated_page(session: Session, summary: Summary) -> Memory:
+    title = clip(summary.subject or f"Work on {', '.join(summary.changed)}", 80)
+    minutes = round((session.last_active - session.started).total_seconds() / 60)
+    length = counted(minutes, "minute") if minutes < 120 else counted(round(minutes / 60), "hour")
+    facts = [
+        f"{session.started:%Y-%m-%d %H:%M} UTC",
+        counted(session.prompts, "prompt"),
+        *([length] if minutes else []),
+    ]
+    body = render(outline(summary, reply_length=4000), level=2)
+    return Memory(
+        id=session.page_id,
+        project=session.project,
+        type=MemoryType.SESSION,
+        title=title,
+        text=keep_ends(f"{byline(session)}, {', '.join(facts)}.\n\n{body}", MAX_TEXT),
+        scope=Scope.PERSONAL,
+        # It quotes tools' output, and derived text takes its least trusted source.
+        origin=Origin.TOOL,
+        importance=0.3,
+        session=session.id,
+        created=session.started,
+    )

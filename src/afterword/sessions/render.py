@@ -1,0 +1,32 @@
+"""The words in which handoffs are shown to an agent."""
+
+from datetime import datetime
+
+from afterword.model.team import Gift
+from afterword.sessions.handoffs import Handoff
+from afterword.sessions.outline import Heading, elsewhere
+from afterword.sessions.pages import byline
+from afterword.text.items import Item, Rank
+from afterword.text.strings import ago
+
+
+def handoff_items(handoff: Handoff, at: datetime, *, is_own: bool = False) -> list[Item]:
+    worker = handoff.worker
+    heading = "Where this session stands" if is_own else Heading.HANDOFF
+    about = f"{byline(worker)}, last active {ago(worker.last_active, at)} (session {worker.id})."
+    if not is_own and handoff.offer is None and handoff.session.has_open_handoff and worker.worktree:
+        about += f" It worked in {worker.worktree}."
+    if is_own and worker.id != handoff.session.id:
+        about = f"Another session has worked on this since, and what follows includes that: {about}"
+    details = [*handoff.outline(), *elsewhere(handoff.asides, handoff.unfinished)]
+    return [Item(heading, about, Rank.ESSENTIAL), *details]
+
+
+def gift_items(gift: Gift, at: datetime, share: int) -> list[Item]:
+    """Its sections come first for as long as they fit their share."""
+    heading = f"Handoff from {gift.giver}"
+    items = [Item(heading, f"{gift.giver} gave it to the user {ago(gift.given, at)} (id {gift.id}).", Rank.ESSENTIAL)]
+    for section in gift.text.split("\n\n"):
+        share -= len(section.encode())
+        items.append(Item(heading, section, Rank.ESSENTIAL if share > 0 else Rank.USEFUL))
+    return items

@@ -1,0 +1,99 @@
+"""Links a local project to its upstream server, with the id, name and team that it has there, and unlinks it."""
+
+import secrets
+
+from msgspec.structs import replace
+
+from afterword.model.errors import Invalid
+from afterword.model.event import now
+from afterword.model.memory import PERSON
+from afterword.model.project import Project, Renaming
+from afterword.model.team import Sharing
+from afterword.projects.merge import unite
+from afterword.projects.registry import safe_name
+from afterword.sharing.protocol import ProjectPlace
+from afterword.store.protocol import Store, retrying
+
+
+def is_at(sharing: Sharing, place: ProjectPlace) -> bool:
+    """Return whether what is recorded here matches how the project stands upstream."""
+    known = (sharing.id, sharing.name, sharing.team_project, sharing.restricted)
+    return known == (place.id, place.name, place.team_id, place.restricted)
+
+
+def adopt(store: Store, own: Project | None, place: ProjectPlace, link: Sharing) -> list[Sharing]:
+    """Link a project to its place upstream, and return the Sharing of the project and of its team.
+
+    `link` gives the server, the user, and whether the project is synced in the background.
+    """
+    if not (place.id.isalnum() and (place.team_id or "x").isalnum()):
+        raise Invalid(f"{link.home} gave the project no usable id.")
+    with store.unrestricted.exclusively("sharing"):
+        before = own and store.unrestricted.sharing(own.id)
+        _use_upstream_id(store, place.id, own, place.name)
+        sharings = [_new_sharing(store, link, place.id, place.name, place.team_id, place.restricted)]
+        if place.team_id:
+            _use_upstream_id(store, place.team_id, None, place.team_name)
+            sharings.append(_new_sharing(store, link, place.team_id, place.team_name))
+        for sharing in sharings:
+            _save(store, sharing)
+        if before and before.id != place.id:
+            _save(store, Sharing(id=before.id, home="", stopped=now()))
+        drop_unused_team(store, before.team_project if before else "")
+    return sharings
+
+
+def release(store: Store, sharing: Sharing) -> None:
+    """Unlink a project from its upstream server."""
+    with store.unrestricted.exclusively("sharing"):
+        _save(store, Sharing(id=sharing.id, home="", stopped=now()))
+        drop_unused_team(store, sharing.team_project)
+
+
+def note_read_only(store: Store, project: str, *, read_only: bool) -> None:
+    """Record whether the upstream server takes changes, so that one that it would undo can be refused here."""
+    with store.unrestricted.exclusively("sharing"):
+        if (sharing := store.unrestricted.sharing(project)) and sharing.read_only != read_only:
+            _save(store, replace(sharing, read_only=read_only))
+
+
+def _new_sharing(store: Store, link: Sharing, id: str, name: str, team: str = "", restricted: bool = False) -> Sharing:
+    known = store.unrestricted.sharing(id) or Sharing(id=id, home="")
+    sharing = Sharing(id=id, home=link.home, user=link.user, name=name, team_project=team, restricted=restricted)
+    return replace(sharing, relayed=link.relayed or known.relayed, read_only=known.read_only)
+
+
+def _use_upstream_id(store: Store, id: str, own: Project | None, name: str) -> None:
+    """Give the local project its upstream id, since the ids of its lessons and slots are made from that."""
+    target = known = store.unrestricted.project(id)
+    if target is None:
+        is_free = own is None and not store.unrestricted.project(safe_name(name))
+        target = Project(id, safe_name(name) if is_free else f"{safe_name(name)[:150]}-{secrets.token_hex(3)}")
+        store.unrestricted.commit([target], PERSON)
+    if target.id != id:
+        raise Invalid(
+            f"What is {name} at its home has been merged into {target.name} here.", fix="Merge them there too."
+        )
+    if own and own.id != id:
+        unite(store, own, target, PERSON)
+        if known is None:
+            store.reorganise(Renaming(id, own.name), PERSON)
+
+
+def drop_unused_team(store: Store, team: str) -> None:
+    """Unlink a team's project once no shared project belongs to the team."""
+    if (
+        team
+        and store.unrestricted.sharing(team)
+        and not any(each.team_project == team for each in store.unrestricted.cards(Sharing))
+    ):
+        _save(store, Sharing(id=team, home="", stopped=now()))
+
+
+def _save(store: Store, sharing: Sharing) -> None:
+    def attempt() -> None:
+        stored = store.unrestricted.card(Sharing, sharing.id)
+        if stored is None or sharing.after(stored) != stored.revised():
+            store.unrestricted.commit([sharing.after(stored)], PERSON)
+
+    retrying(attempt)

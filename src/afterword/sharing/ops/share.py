@@ -1,0 +1,221 @@
+"""Connecting to a team server, and sharing projects with it or with any other."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from afterword.access.ops.users import Me, me, server_id
+from afterword.api.context import Context
+from afterword.api.dependencies import ServerInfo
+from afterword.api.fields import ProjectName
+from afterword.api.operation import Need, NoRequest, Request, operation
+from afterword.model.errors import AfterwordError, Invalid, NotFound, Unavailable
+from afterword.model.project import MAX_NAME
+from afterword.model.team import Sharing
+from afterword.projects.before_sharing import check_board_is_clear, keep_personal
+from afterword.projects.registry import safe_name
+from afterword.projects.resolve import existing_project, project_to_write
+from afterword.sharing.link import adopt, release
+from afterword.sharing.ops.upstream import JoinReply, JoinRequest, join
+from afterword.sharing.relay import Exchanged, Relay
+from afterword.sharing.remotes import Homes, Remote
+from afterword.store.protocol import Store
+from afterword.support.server_urls import host_of, is_unencrypted
+
+
+class ConnectRequest(Request, frozen=True, kw_only=True):
+    url: str
+    token: str = ""
+    ca: str = ""
+    allow_http: bool = False
+
+
+class Connected(Struct):
+    url: str
+    user: str
+    role: str
+    # Those that were shared with it before.
+    projects: list[str]
+    warnings: list[str]
+
+
+@operation("POST", "/local/connect", Need.OWNER)
+def connect(
+    context: Context, request: ConnectRequest, system: Store, server: ServerInfo, relay: Relay, homes: Homes
+) -> Connected:
+    """Make a server the team server. It shares no project."""
+    remote = _remote(context, request, homes)
+    if homes.team and homes.team.url != remote.url and _shared_with(context, homes.team.url, relay):
+        raise Invalid(f"Projects are shared with {homes.team.url}.", fix="Run `afterword disconnect` first.")
+    user = _introduced(context, remote, system, server, relay)
+    homes.keep(remote, as_team=True)
+    shared = _shared_with(context, remote.url, relay)
+    for sharing in shared:
+        relay.hurry(sharing.id)
+    return Connected(remote.url, user.name, user.role, _names(context, shared), _in_the_clear(remote.url))
+
+
+def _introduced(context: Context, remote: Remote, system: Store, server: ServerInfo, relay: Relay) -> Me:
+    try:
+        user = remote.call(me.method, me.path, None, Me)
+    except NotFound as error:
+        raise Invalid(f"{remote.url} is not the URL of an Afterword server.", fix="Leave out any path.") from error
+    if user.server_id == server_id(system, server):
+        raise Invalid(f"{remote.url} is this data dir's own server.", fix="Its projects are at home here already.")
+    if others := {sharing.user for sharing in _shared_with(context, remote.url, relay)} - {user.name}:
+        raise Invalid(
+            f"This data dir holds what is personal to {others.pop()} on {remote.url}, and the token is {user.name}'s.",
+            fix="Use a data dir for each person, or run `afterword disconnect` first.",
+        )
+    return user
+
+
+def _remote(context: Context, request: "ConnectRequest | SyncNowRequest", homes: Homes) -> Remote:
+    """Return the server that the request names. Without a token, what was saved for its URL is used."""
+    url = request.url.strip().rstrip("/")
+    host_of(url)  # Raises if it is malformed.
+    if token := request.token.strip():
+        return Remote(url, token, request.ca, request.allow_http)
+    if (saved := homes.find(url)) is None:
+        raise Invalid("No token came on standard input.", fix="The server's admin makes one with `afterword user add`.")
+    return replace(saved, ca=request.ca or saved.ca, allow_http=request.allow_http or saved.allow_http)
+
+
+def _in_the_clear(url: str) -> list[str]:
+    if is_unencrypted(url):
+        return ["The link is not encrypted: anyone on its path can read the token and all that is shared."]
+    return []
+
+
+class Unshared(Struct):
+    url: str
+    projects: list[str]
+    # Events and memories that never went.
+    unsent: int
+
+
+@operation("POST", "/local/disconnect", Need.OWNER)
+def disconnect(context: Context, request: NoRequest, system: Store, relay: Relay, homes: Homes) -> Unshared:
+    """Stop sharing, and forget the token. Each side keeps what it has."""
+    team = _team(context, homes)
+    shared = _shared_with(context, team.url, relay)
+    unsent = _unsent(context, shared, relay)
+    for sharing in shared:
+        release(system, sharing)
+    homes.drop(team.url)
+    return Unshared(team.url, _names(context, shared), unsent)
+
+
+class ShareRequest(Request, frozen=True, kw_only=True):
+    project: ProjectName = ""
+    name: Annotated[str, Meta(max_length=MAX_NAME, description=f"Up to {MAX_NAME} characters.")] = ""
+
+
+class Shared(Struct):
+    home: str
+    name: str
+    is_new: bool
+    exchanged: list[Exchanged]
+    warnings: list[str] = []
+
+
+@operation("POST", "/local/share", Need.OWNER)
+def share(context: Context, request: ShareRequest, system: Store, relay: Relay, homes: Homes) -> Shared:
+    """From now on, keep the project in step with the team server."""
+    return _share(context, _team(context, homes), request, system, relay, relayed=True)
+
+
+@operation("POST", "/local/unshare", Need.OWNER)
+def unshare(context: Context, request: ShareRequest, system: Store, relay: Relay) -> Unshared:
+    """The project is at home here again. Each side keeps what it has."""
+    project = existing_project(context, request.project)
+    if (sharing := context.store.sharing(project.id)) is None:
+        raise Invalid(f"The project {project.name} is not shared.")
+    unsent = _unsent(context, [sharing], relay)
+    release(system, sharing)
+    return Unshared(sharing.home, [project.name], unsent)
+
+
+def _unsent(context: Context, shared: list[Sharing], relay: Relay) -> int:
+    return sum(map(relay.waiting, shared))
+
+
+class SyncNowRequest(ShareRequest, frozen=True, kw_only=True):
+    url: str = ""
+    token: str = ""
+    ca: str = ""
+    allow_http: bool = False
+
+
+@operation("POST", "/local/sync", Need.OWNER)
+def sync_now(
+    context: Context, request: SyncNowRequest, system: Store, server: ServerInfo, relay: Relay, homes: Homes
+) -> Shared:
+    """With a URL, make that server the project's home. Without, exchange the named project, or all that have one."""
+    context.store.take_in_edits()
+    if request.url:
+        remote = _remote(context, request, homes)
+        _introduced(context, remote, system, server, relay)
+        homes.keep(remote, as_team=False)
+        return _share(context, remote, request, system, relay, relayed=False)
+    chosen = existing_project(context, request.project).id if request.project else ""
+    if not (shared := [sharing for sharing in relay.shared() if chosen in ("", sharing.id)]):
+        raise Invalid(
+            f"{'That project is not' if chosen else 'No project is'} shared.",
+            fix="Run `afterword sync URL` in its repository, with a token for that server on standard input.",
+        )
+    done, errors = [], []
+    for sharing in shared:
+        try:
+            done += [relay.exchange(sharing, retry=True)] if context.store.sharing(sharing.id) else []
+        except AfterwordError as error:
+            errors.append(f"{sharing.name}: {error}")
+    if errors:
+        raise Unavailable(" ".join(errors), fix=f"The other {len(done)} were exchanged." if done else "")
+    return Shared("", "", False, done)
+
+
+def _share(
+    context: Context, remote: Remote, request: ShareRequest, system: Store, relay: Relay, *, relayed: bool
+) -> Shared:
+    store = context.store
+    # One that is named, and is not here yet, is started only once its home has answered.
+    own = store.project(safe_name(request.project)) if request.project else project_to_write(context, "")
+    before = own and store.sharing(own.id)
+    if before and (before.home != remote.url or request.name not in ("", before.name)):
+        raise Invalid(f"It is at home on {before.home}, as {before.name}.", fix="Run `afterword share --stop` first.")
+    if own and not before:
+        check_board_is_clear(context, own)
+    aliases = store.aliases(own.id) if own else []
+    asked = JoinRequest(
+        name=request.name or (own.name if own else request.project),
+        id=own.id if own else "",
+        remotes=[key.removeprefix("remote:") for key in aliases if key.startswith("remote:")][:20],
+        by_name=bool(request.name) or own is None,
+    )
+    joined = remote.call(join.method, join.path, asked, JoinReply)
+    warnings = [] if relayed else _in_the_clear(remote.url)
+    if own:
+        warnings += keep_personal(context, own)
+    link = Sharing(id="", home=remote.url, user=joined.user, relayed=relayed)
+    with relay.paused():
+        sharings = adopt(system, own, joined.place, link)
+        done = [relay.exchange(sharing, retry=True) for sharing in sharings]
+    return Shared(remote.url, joined.place.name, joined.is_new, done, warnings)
+
+
+def _team(context: Context, homes: Homes) -> Remote:
+    if (team := homes.team) is None:
+        raise Invalid(
+            "No team server is connected.", fix="Run `afterword connect URL`, with your token from its admin."
+        )
+    return team
+
+
+def _shared_with(context: Context, url: str, relay: Relay) -> list[Sharing]:
+    return [sharing for sharing in relay.shared() if sharing.home == url]
+
+
+def _names(context: Context, shared: list[Sharing]) -> list[str]:
+    return sorted(project.name for sharing in shared if (project := context.store.project(sharing.id)))

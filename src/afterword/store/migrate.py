@@ -1,0 +1,120 @@
+"""Moves a whole store between a data dir and PostgreSQL. The copy is checked against the source."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Iterable
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from afterword.model.errors import Invalid, Unavailable
+from afterword.model.event import now
+from afterword.store.local.copy_journal import write_journal
+from afterword.store.local.store import LocalStore
+from afterword.store.open import holds_local_store, open_postgres
+from afterword.store.postgres.mirror import mark_as_mirror
+from afterword.store.sql.store import SqlStore
+from afterword.store.sql.system_queries import CONTENTS
+from afterword.support.data_dir import Home
+from afterword.support.files import write_atomically
+
+_STORE = ("index", "wiki", "journal")
+Redact = Callable[[str], str]
+
+
+class Moved(NamedTuple):
+    database: str
+    entries: int
+    events: int
+    memories: int
+    vectors: int
+    # Where what was in the data dir has been put; or empty.
+    set_aside: str = ""
+    # About pages that did not arrive as their files have them.
+    warnings: tuple[str, ...] = ()
+
+
+def to_postgres(home: Home, url: str, redact: Redact) -> Moved:
+    """The caller holds the data dir's lock. Only once the copy is checked does the data dir turn to it."""
+    if not holds_local_store(home):
+        raise Invalid(f"{home} holds no local store.", fix="Name the data dir in AFTERWORD_HOME.")
+    with (
+        closing(open_postgres(url, home, redact, mirrored=False)) as target,
+        closing(LocalStore(home, redact)) as source,
+    ):
+        source.take_in_edits()
+        target.take_journal(source.entries)
+        moved = _checked(source, target, target.label)._replace(warnings=tuple(source.problems()))
+    # From here on no hook can start a server on the local store, whatever its variables.
+    write_atomically(home.database_url, url.encode(), mode=0o600)
+    aside = set_aside(home, "migrate")
+    _keep_history(aside, home)
+    mark_as_mirror(home)
+    return moved._replace(set_aside=str(aside))
+
+
+def to_local(home: Home, url: str, redact: Redact) -> Moved:
+    """The caller holds the data dir's lock. Only a copy that is whole takes the place of what is there."""
+    with closing(open_postgres(url, home, redact, mirrored=False)) as source, home.scratch("migrate") as fresh:
+        if not source.projects():
+            raise Invalid(f"The database at {source.label} holds no project.", fix="Check `database_url`.")
+        head = source.last_entry()
+        write_journal(source.entries(), fresh.journal)
+        target = LocalStore(fresh, redact)
+        try:
+            target.write_every_page()
+            if source.has_servers() or source.last_entry() != head:
+                raise Unavailable("Other servers are using the database.", fix="Stop them, and try again.")
+            moved = _checked(source, target, source.label)
+        finally:
+            target.close(tidy=False)
+        aside = set_aside(home, "migrate")
+        for name in (*_STORE, "format"):
+            (fresh.root / name).rename(home.root / name)
+        _keep_history(aside, home)
+    home.database_url.unlink(missing_ok=True)
+    return moved._replace(set_aside=str(aside) if aside.exists() else "")
+
+
+def set_aside(home: Home, occasion: str) -> Path:
+    aside = home.backups / f"before-{occasion}-{now():%Y%m%d-%H%M%S-%f}"
+    for name in (name for name in _STORE if (home.root / name).exists()):
+        aside.mkdir(parents=True, exist_ok=True)
+        (home.root / name).rename(aside / name)
+    return aside
+
+
+def _keep_history(aside: Path, home: Home) -> None:
+    if (history := aside / "wiki/.git").is_dir():
+        shutil.copytree(history, home.wiki / ".git", symlinks=True)
+
+
+def _checked(source: SqlStore, target: SqlStore, label: str) -> Moved:
+    vectors = 0
+    for space, batch in source.vectors.everything():
+        target.vectors.save(space, batch)
+        vectors += len(batch)
+    ours, theirs = _digests(source), _digests(target)
+    if differing := [name for name in ours if ours[name] != theirs[name]]:
+        raise Unavailable(
+            f"The copy differs from the store in its {', '.join(differing)}.",
+            fix="Do not use it. Run `afterword reindex` on the store, and try again with an empty target.",
+        )
+    return Moved(label, ours["journal"][0], ours["events"][0], ours["memories"][0], vectors)
+
+
+def _digests(store: SqlStore) -> dict[str, tuple[int, str]]:
+    """Of the truth, and of what each store has made of it."""
+    parts: dict[str, Iterable[bytes]] = {"journal": map(msgspec.json.encode, store.entries())}
+    parts |= {table: store.queries.contents(table) for table in CONTENTS}
+    parts["vectors"] = (b"%d %s" % pair for _, batch in store.vectors.everything() for pair in batch.items())
+    digests = {}
+    for name, rows in parts.items():
+        # A sum, so that the order of rows does not matter.
+        count = total = 0
+        for row in rows:
+            count, total = count + 1, total + int.from_bytes(hashlib.sha256(row).digest())
+        digests[name] = (count, f"{total:x}")
+    return digests

@@ -1,0 +1,81 @@
+"""The data dir: where it is, and what is in it."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from afterword.hook.origin import agent_variable
+from afterword.model.errors import Invalid, Unavailable
+
+
+class Home:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.config = root / "config.toml"
+        self.format = root / "format"
+        self.wiki = root / "wiki"
+        self.mirror_mark = root / "wiki" / ".mirror"
+        self.journal = root / "journal"
+        self.index = root / "index"
+        self.spool = root / "spool"
+        self.backups = root / "backups"
+        self.token = root / "secrets" / "token"
+        self.embedding_key = root / "secrets" / "embedding-key"
+        self.llm_key = root / "secrets" / "llm-key"
+        self.database_url = root / "secrets" / "database-url"
+        self.homes = root / "secrets" / "homes.json"
+        self.private_values = root / "secrets" / "private-values"
+        self.pause = root / "paused"
+        self.models = root / "models"
+        self.log = root / "logs" / "server.log"
+        self.hook_launcher = root / "bin" / "afterword-hook"
+        self.mcp_launcher = root / "bin" / "afterword-mcp"
+
+    @contextmanager
+    def scratch(self, purpose: str) -> Iterator["Home"]:
+        """An empty data dir inside this one. Users of one purpose take turns, so what a crash left is cleared."""
+        import fcntl
+        import shutil
+
+        for folder in (self.root, self.root / "run"):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with open(self.root / "run" / f"{purpose}.lock", "wb") as turn:
+            fcntl.flock(turn, fcntl.LOCK_EX)
+            shutil.rmtree(folder := self.root / f".{purpose}", ignore_errors=True)
+            folder.mkdir(mode=0o700)
+            try:
+                yield Home(folder)
+            finally:
+                shutil.rmtree(folder, ignore_errors=True)
+
+    def __str__(self) -> str:
+        return str(self.root)
+
+
+def find_home() -> Home:
+    if named := os.environ.get("AFTERWORD_HOME"):
+        root = Path(named).expanduser()
+        if not root.is_absolute():
+            raise Invalid(
+                f"AFTERWORD_HOME is {named!r}, which would be another store in every folder.",
+                fix="Set it to an absolute path.",
+            )
+        return Home(root)
+    if sys.platform == "darwin":
+        return Home(Path.home() / "Library/Application Support/afterword")
+    shared = Path(os.environ.get("XDG_DATA_HOME", ""))
+    return Home((shared if shared.is_absolute() else Path.home() / ".local/share") / "afterword")
+
+
+_IN_A_SANDBOX = "An agent's sandbox does that: use Afterword's MCP tools, or run the command outside the sandbox."
+
+
+def data_dir_error(home: Home, error: OSError) -> Unavailable:
+    """Return the error for a data dir that cannot be used."""
+    return Unavailable(
+        f"The data dir {home} cannot be used: {error.strerror or error}.",
+        # A second data dir would split the person's memory in two.
+        fix=_IN_A_SANDBOX if agent_variable() else "Make it writable, and check that its disk has room.",
+    )

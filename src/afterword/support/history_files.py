@@ -1,0 +1,59 @@
+"""The private files in which `run` hands a history to an agent. The server learns their names, never their text."""
+
+import os
+import secrets
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from afterword.support.data_dir import Home
+from afterword.text.strings import digest
+
+VARIABLE = "AFTERWORD_HISTORY"
+_NAME = "afterword-history"
+
+
+def is_named_in(text: str) -> bool:
+    return _NAME in text or VARIABLE in text
+
+
+def create(home: Home, agent: str, worktree: str, text: str) -> Path:
+    """For the agent that this process is about to become."""
+    folder = home.root / "run" / f"{_prefix(agent, worktree)}-{secrets.token_hex(4)}-{os.getpid()}"
+    folder.mkdir(mode=0o700)
+    path = folder / f"{_NAME}.md"
+    path.touch(mode=0o600)
+    path.write_text(text, encoding="utf-8")
+    return path
+
+
+def remove_abandoned(home: Home) -> None:
+    """As after a power cut."""
+    for folder in home.root.glob(f"run/{_NAME}-*"):
+        if not _is_in_use(folder):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def meant_for(home: Home, agent: str, worktree: str, session: str) -> Path | None:
+    """A file belongs to the first session of its agent that starts in its worktree."""
+    folders = list(filter(_is_in_use, home.root.glob(f"run/{_prefix(agent, worktree)}-*")))
+    own = [folder for folder in folders if (folder / "reader" / digest(session)).exists()]
+    for folder in own or folders:
+        with suppress(OSError):
+            if not own:
+                (folder / "reader").mkdir()
+                (folder / "reader" / digest(session)).touch()
+            return folder / f"{_NAME}.md"
+    return None
+
+
+def _prefix(agent: str, worktree: str) -> str:
+    return f"{_NAME}-{digest(agent, worktree, length=8)}"
+
+
+def _is_in_use(folder: Path) -> bool:
+    try:
+        os.kill(int(folder.name.rpartition("-")[2]), 0)
+    except (OSError, ValueError, OverflowError):
+        return False
+    return True

@@ -1,0 +1,181 @@
+"""The server's settings: config.toml in the data dir, each overridden by its AFTERWORD_* variable."""
+
+import os
+import re
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+from msgspec import Meta, Struct
+
+from afterword.model.decay import HalfLives
+from afterword.model.errors import Invalid
+from afterword.support.data_dir import Home
+from afterword.support.text_io import read_user_text
+
+Weight = Annotated[float, Meta(ge=0, le=100)]
+Days = Annotated[float, Meta(ge=0, le=36500)]
+Url = Annotated[str, Meta(pattern=r"^(https?://[^\s/@\[\]]+(/\S*)?|https?://\[::1\]\S*)?$")]
+MAX_TOML = 1024 * 1024
+_MOST_KEY_PARTS = 100
+_KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
+_LONG_KEY = rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{_MOST_KEY_PARTS}}}"
+LLM_USES = ("compress", "pages", "facts", "reflect", "dream")
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    """The reference page is made from these fields and their docstrings. Each weight is of one part of a score."""
+
+    port: Annotated[int, Meta(ge=0, le=65535)] = 7394
+    """For REST and MCP over HTTP; 0 picks any. If it is taken, another is used and `status` says so."""
+    host: Annotated[str, Meta(pattern=r"^[\w.:%-]+$")] = "127.0.0.1"
+    """The address to listen on."""
+    public_url: Annotated[str, Meta(pattern=r"^(https?://[\w.:\[\]-]+/?)?$")] = ""
+    """The URL that a proxy serves it under, without a path."""
+    tls_cert: str = ""
+    """A PEM certificate chain, absolute or from the data dir. With it the port speaks only HTTPS."""
+    tls_key: str = ""
+    """Its key, if that is another file."""
+    rate_limit: Annotated[int, Meta(ge=0)] = 1200
+    """Requests a minute for each user's token; 0 for no limit. The owner's has none."""
+    database_url: str = ""
+    """A PostgreSQL database to use in place of the local store."""
+    wiki_mirror: bool = True
+    """With a database, whether this server mirrors the wiki to markdown in git."""
+    cache_url: str = ""
+    """A Valkey or Redis for servers to share."""
+    json_logs: bool = False
+    """Whether the log also goes to standard error, as JSON lines. It is for `afterword serve`."""
+    drain_seconds: Annotated[float, Meta(ge=0, le=30)] = 0
+    """How long a server that is stopping goes on serving."""
+    brief_tokens: Annotated[int, Meta(ge=100)] = 2000
+    """The brief's budget."""
+    handoff_days: Annotated[int, Meta(ge=1, le=36500)] = 14
+    """How long a handoff is offered."""
+    hints: Annotated[int, Meta(ge=0, le=10)] = 3
+    """The most hints with one prompt or file; 0 for none at all."""
+
+    personal_profile: bool = True
+    """Whether general preferences reach other projects."""
+    mcp_toolsets: Annotated[str, Meta(pattern=r"^(curation|coordination|,| )*$")] = ""
+    """`curation` and `coordination`, in one string, give agents more tools."""
+
+    half_life_episodic_days: Days = 30
+    """How fast sessions and tasks fade; 0 for never."""
+    half_life_semantic_days: Days = 90
+    """The same for facts, decisions, notes and the like."""
+    half_life_procedural_days: Days = 180
+    """The same for preferences, lessons, workflows and patterns."""
+    output_days: Days = 90
+    """How long raw tool output is kept; 0 for ever."""
+
+    llm: Literal["none", "anthropic", "openai", "gemini"] = "none"
+    """The protocol that the LLM speaks."""
+    llm_model: str = ""
+    """The provider's name for a model."""
+    llm_url: Url = ""
+    """Another server that speaks the provider's protocol."""
+    llm_uses: Annotated[str, Meta(pattern=rf"^({'|'.join(LLM_USES)}|,| )*$")] = "compress, pages, facts, dream"
+    """Any of these, and `reflect`, in one string."""
+    llm_daily_tokens: Annotated[int, Meta(ge=0)] = 200_000
+    """The most that is spent in a UTC day."""
+
+    embedding: Literal["local", "none", "openai", "gemini", "voyage", "cohere"] = "local"
+    """Where vectors come from."""
+    embedding_model: str = ""
+    """A local model's folder, or a provider's name for one."""
+    embedding_url: Url = ""
+    """Another server that speaks the provider's protocol."""
+    embedding_daily_tokens: Annotated[int, Meta(ge=0)] = 5_000_000
+    """The most that is sent to a provider in a UTC day."""
+
+    fusion: Literal["sum", "rrf"] = "sum"
+    """Whether the parts of a score are added up, or their ranks are fused."""
+    graph_depth: Annotated[int, Meta(ge=0, le=4)] = 2
+    """How many links are followed from the best results."""
+    weight_passage: Weight = 0.4
+    weight_session: Weight = 0.5
+    weight_exact: Weight = 1.0
+    weight_meaning: Weight = 2.0
+    weight_date: Weight = 0.5
+    weight_graph: Annotated[float, Meta(ge=0, le=1)] = 0.9
+    weight_saved: Weight = 0.1
+    weight_recency: Weight = 0.02
+    weight_importance: Weight = 0.1
+    weight_confidence: Weight = 0.1
+    weight_use: Weight = 0.05
+    weight_fading: Weight = 0.1
+
+    @property
+    def slot_bytes(self) -> int:
+        """Half of a brief, which has four bytes a token and at most 9,800."""
+        return min(self.brief_tokens * 2, 4_900)
+
+    @property
+    def half_lives(self) -> HalfLives:
+        return HalfLives(self.half_life_episodic_days, self.half_life_semantic_days, self.half_life_procedural_days)
+
+
+def address_in(url: str) -> str:
+    """Where a database's or a cache's URL leads, without its secrets. Empty if they cannot be told from the rest."""
+    try:
+        parts = urlsplit(url.strip())
+    except ValueError:
+        return ""
+    return "" if "@" in parts.path + parts.query + parts.fragment else parts.netloc.rpartition("@")[2] + parts.path
+
+
+def database_in(settings: Settings) -> str:
+    """Empty for the local store. A URL may leave its address to libpq's variables."""
+    return settings.database_url and (address_in(settings.database_url) or "PostgreSQL")
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Raises ValueError or RecursionError. tomllib's memory grows with the square of a dotted key's length."""
+    if text.count(".") >= _MOST_KEY_PARTS and re.search(_LONG_KEY, text):
+        raise ValueError(f"a key has more than {_MOST_KEY_PARTS} parts")
+    return tomllib.loads(text)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        # A repository can make it a link to a device or a pipe, which may never end or never begin.
+        if not path.is_file() and not path.samefile(os.devnull):
+            raise ValueError("it is not a regular file")
+        with path.open("rb") as file:
+            data = file.read(MAX_TOML + 1)
+        if len(data) > MAX_TOML:
+            raise ValueError(f"it is larger than {MAX_TOML >> 20} MiB")
+        return parse_toml(read_user_text(data))
+    except (OSError, ValueError, RecursionError) as error:
+        raise Invalid(f"{path} cannot be read as TOML: {error}.", fix="Correct it, and save it as UTF-8.") from error
+
+
+def _saved_url(path: Path) -> str:
+    try:
+        return read_user_text(path.read_bytes()).strip()
+    except UnicodeError as error:
+        raise Invalid(f"{path} is not text.", fix="Write the database's URL into it, as UTF-8.") from error
+
+
+def load_settings(home: Home) -> Settings:
+    names = Settings.__struct_fields__
+    values: dict[str, Any] = {}
+    sources: dict[str, dict[str, Any]] = {}
+    if home.database_url.exists():  # `migrate` left it, for the servers that hooks start.
+        sources[str(home.database_url)] = {"database_url": _saved_url(home.database_url)}
+    sources[str(home.config)] = read_toml(home.config) if home.config.exists() else {}
+    for name in names:
+        variable = f"AFTERWORD_{name.upper()}"
+        if os.environ.get(variable):
+            sources[variable] = {name: os.environ[variable]}
+    settings = Settings()
+    for source, given in sources.items():
+        values |= given
+        try:
+            settings = msgspec.convert(values, Settings, strict=False)
+        except msgspec.ValidationError as error:
+            raise Invalid(f"{source}: {error}.", fix="docs/reference/settings.md lists the settings.") from error
+    return settings

@@ -1,1 +1,0 @@
-"""Users and their rights, exchange with other servers, and coordination among agents."""

@@ -1,0 +1,32 @@
+"""Markdown items under headings, each with the rank by which it gets its place in a brief."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+from typing import NamedTuple
+
+
+class Rank(IntEnum):
+    ESSENTIAL = 0
+    IMPORTANT = 1
+    USEFUL = 2
+    BACKGROUND = 3
+    PAGE_ONLY = 4
+
+
+class Item(NamedTuple):
+    """Shown whole or not at all."""
+
+    heading: str
+    text: str
+    rank: Rank
+    # The memory that it shows, if the session is to remember having seen it.
+    memory_id: str = ""
+
+
+def render(items: Iterable[Item], level: int) -> str:
+    sections: dict[str, list[str]] = {}
+    for item in items:
+        sections.setdefault(item.heading, []).append(item.text)
+    return "\n\n".join(
+        "\n".join([f"{'#' * level} {heading}", *texts] if heading else texts) for heading, texts in sections.items()
+    )

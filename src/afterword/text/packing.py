@@ -1,0 +1,40 @@
+"""Fitting whole items into a token budget, and the words in which a memory is shown."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from afterword.text.fence import defused, fenced
+from afterword.text.items import Item, Rank, render
+
+# Claude Code and Codex cut what a hook adds at 10,000 bytes.
+MAX_BYTES = 9_800
+BYTES_PER_TOKEN = 4
+
+
+def tokens(text: str) -> int:
+    return math.ceil(len(text.encode()) / BYTES_PER_TOKEN)
+
+
+class Packed(NamedTuple):
+    text: str
+    # The ids of the memories whose items found room.
+    memory_ids: tuple[str, ...]
+
+
+def pack(items: Sequence[Item], room: int) -> Packed:
+    """Choose whole items by rank for as long as they fit in `room` bytes, and render them in their given order."""
+    room -= len(fenced("").encode())
+    chosen: set[int] = set()
+    headings: set[str] = set()
+    for index in sorted(range(len(items)), key=lambda index: items[index].rank):
+        item = items[index]
+        addition = f"\n{item.text}" if item.heading in headings else f"\n\n## {item.heading}\n{item.text}"
+        size = len(defused(addition).encode())
+        if item.rank < Rank.PAGE_ONLY and size <= room:
+            room -= size
+            chosen.add(index)
+            headings.add(item.heading)
+    kept = [items[index] for index in sorted(chosen)]
+    text = fenced(render(kept, level=2)) if kept else ""
+    return Packed(text, tuple(item.memory_id for item in kept if item.memory_id))

@@ -1,0 +1,197 @@
+"""Reading prompts and replies without a model. The cues are English; other languages keep their order and text."""
+
+import re
+
+from afterword.text.command_output import error_lines
+from afterword.text.strings import clip, counted, sentences
+
+_LONG_QUERY = 300
+_MACHINE_LINE = re.compile(
+    r"Traceback \(|diff --git |index \w+\.\.|--- \S|\+\+\+ \S|@@ |[=_\-*#─━]{5,}|\s{2,}at \S|\s*File \".*\", line \d"
+    r"|\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|\[?\d\d:\d\d:\d\d|\[?(?:DEBUG|INFO|WARN|WARNING|ERROR"
+    r"|FATAL|FAILED|FAIL|PASS)\b"
+    r"|(?:[\w.]+\.)?\w*(?:Error|Exception)\b:|E {3,}|npm (?:ERR!|error|WARN)|(?:error|warning)(?:\[[\w-]+\])?: "
+    r"|\S+:\d+:|\S+::\S+|\$ \S|> \S+@\d|\s*[{}\[\]],?$|\s*\"[\w-]+\": "
+)
+_CODE_SIGNS = re.compile(r"[=_{}()\[\]<>|;/\\:]")
+_CORRECTION = re.compile(
+    r"(?i)^\W*(?:no\b(?! (?:problem|worries))|nope|wait\b|stop\b|actually\b|oh no|hm+\b|but\b|instead\b|wrong\b|never\b"
+    r"|always\b|don'?t\b|do not\b|that'?s (?:not|wrong)|not that|undo\b|revert\b|i (?:said|meant"
+    r"|told you|don'?t think))"
+    r"|\b(?:instead(?: of|[.!,]|$)|rather than|changed my mind|i (?:don'?t|do not) (?:want|like)"
+    r"|(?:should|must)(?: not|n'?t)"
+    r"|(?:don'?t|do not|never) (?:use|touch|change|add|edit|modify|delete|remove|commit|push|run|make)"
+    r"|not what i|we(?:'re| are) not|use \S+(?: \S+)?,? not\b)"
+)
+_CARRY_ON = re.compile(
+    r"(?i)\W*(?:(?:ok(?:ay)?|yes|please|now|so|let'?s|can you|could you|just|hi|hey)\W+)*"
+    r"(?:continue|carry on|keep going|go on|go ahead|resume|proceed|pick (?:it |this )?up|take over|where were we"
+    r"|finish (?:it|this|that|up|the (?:task|job|work))|what(?:'?s| is) (?:next|left))\b"
+)
+_QUESTION = re.compile(
+    r"(?i)\W*(?:(?:btw|hey|so|quick question)\W+)?"
+    r"(?:(?:can|could) you (?:tell|show|explain)|explain|what|where|which|who|when|why|how|is|are|does|did)\b.{0,200}$"
+)
+_OFFER = re.compile(r"(?i)\b(?:would you like|want me to|anything else|(?:shall|should) i also|let me know)\b")
+_BULLET = re.compile(r"(?:[-*•]|\d+[.)]) (?=[^\W\d])")
+_FILLER = re.compile(
+    r"(?i)(?:\W*(?:ok(?:ay)?|yes|yep|yeah|sure|please|thanks?|thank you|great|good|nice|cool"
+    r"|perfect|hi|hello|hey|y|do it"
+    r"|go ahead|go on|continue|carry on|proceed|keep going|lgtm|looks good|try again|warmup)\b)+\W*"
+)
+_ANSWER = re.compile(
+    r"(?i)\W*(?:yes|yep|yeah|sure|ok(?:ay)?|no|nope|option|the (?:first|second|third|last)|both|\d\b|[a-d]\b\W*$)"
+)
+_NEXT = re.compile(
+    r"(?i)^(?:next(?: steps?)?(?:[:,]|$| i\b| we\b| up\b)|(?:remaining(?: \w+)?|todo)(?::|$)|"
+    r"still (?:to do|needs?)|what(?:'s| is) left)"
+    r"|\b(?:the next step|next,? i(?:'ll| will)|(?:i|we) still (?:need|have) to|remains? to be|still needs? to be)"
+)
+_INTENT = re.compile(r"(?i)^(?:(?:now|next|ok|so)\W+)?(?:let me|let's|i'll|i will|i need to|i'm going to)\b")
+_DEAD_END = re.compile(
+    r"(?i)\b(?:did(?: not|n'?t) (?:work|help|fix|solve)|(?:does|do|wo|will|would)(?: not"
+    r"|n'?t) work\b.*\b(?:because|since)"
+    r"|i tried\b|^tried\b|dead end|(?:approach|attempt|fix|idea) (?:failed|fails|was wrong|is wrong|broke)"
+    r"|i(?:'ve| have)? (?:reverted|rolled back|backed out)|^revert(?:ed|ing)\b|made (?:it|things) worse|gave up on)"
+)
+_LIST_MARK = re.compile(r"^\s*(?:[-*•>]|\d+[.)]|#+)\s+|\*\*")
+_CODE_BLOCK = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTILINE)
+
+
+def request(prompt: str, limit: int) -> tuple[str, bool]:
+    """The prompt on one line, with pasted logs and code reduced to a note; and whether any words of its own remain."""
+    lines = prompt.replace("\\\n", "\n").replace("[binary data]", "").splitlines()
+    pasted = _pasted_lines(lines)
+    own = " ".join(line for number, line in enumerate(lines) if number not in pasted).strip()
+    if not pasted:
+        return clip(own, limit), bool(own)
+    paste = "\n".join(lines[number] for number in sorted(pasted))
+    errors = [line for line in error_lines(paste, 1) if re.search(r"(?i)error|fail|exception", line)]
+    note = f"[pasted {counted(len(pasted), 'line')}{': ' + clip(errors[0], 140) if errors else ''}]"
+    return f"{clip(own, limit)} {note}".strip(), bool(own)
+
+
+def own_lines(prompt: str) -> list[str]:
+    lines = prompt.splitlines()
+    pasted = _pasted_lines(lines)
+    return [line for number, line in enumerate(lines) if number not in pasted]
+
+
+def gist(query: str) -> str:
+    """What to search for: a person's own words and, of a long pasted log, its errors."""
+    lines = query.splitlines()
+    pasted = _pasted_lines(lines) if len(query) > _LONG_QUERY else set()
+    own = [line for number, line in enumerate(lines) if number not in pasted]
+    return "\n".join([*own, *error_lines("\n".join(lines[number] for number in sorted(pasted)), 2)]).strip()
+
+
+def _pasted_lines(lines: list[str]) -> set[int]:
+    """Fenced blocks, and each run from a line that a program printed up to the next that a person wrote."""
+    pasted: set[int] = set()
+    run: list[int] = []
+    fenced = False
+    for number, line in enumerate([*lines, "end of the prompt"]):
+        is_fence = line.lstrip().startswith("```") and line.count("```") == 1
+        fenced = (fenced != is_fence) and number < len(lines)
+        after_blank = number > 0 and not lines[number - 1].strip()
+        if (
+            fenced
+            or is_fence
+            or _MACHINE_LINE.match(line)
+            or (run and not _is_prose(line, after_blank, number >= len(lines) - 1))
+        ):
+            run.append(number)
+            continue
+        # A line or two belong to what the person is saying.
+        if sum(bool(lines[each].strip()) for each in run) > 2 or len(run) == len(lines) > 1:
+            pasted.update(run)
+        run = []
+    return pasted
+
+
+def _is_prose(line: str, after_blank: bool, is_last: bool) -> bool:
+    if bullet := _BULLET.match(line):
+        line, after_blank = line[bullet.end() :], True
+    starts_like_prose = line[:1].isalpha() and len(_CODE_SIGNS.findall(line)) <= len(line) / 12
+    return starts_like_prose and (is_last or (after_blank and len(line.split()) >= 3))
+
+
+def is_correction(text: str) -> bool:
+    return any(_CORRECTION.search(sentence.replace("’", "'")) for sentence in sentences(text))
+
+
+def asks_to_carry_on(text: str) -> bool:
+    return bool(_CARRY_ON.match(text[:200]))
+
+
+def is_question(text: str) -> bool:
+    """Unlike "can you fix it?", which is a request."""
+    return bool(_QUESTION.match(text))
+
+
+def is_offer(question: str) -> bool:
+    """Agents end finished work with one. Nothing waits on the answer."""
+    return bool(_OFFER.search(question))
+
+
+def adds_to_the_last(text: str) -> bool:
+    return len(text.split()) < 3 or text.lower().startswith(("also", "and ", "plus"))
+
+
+def is_filler(text: str) -> bool:
+    """Assent or a greeting, which asks for nothing new."""
+    return len(text) < 60 and bool(_FILLER.fullmatch(text))
+
+
+def is_answer(text: str) -> bool:
+    """It makes sense only beside the question."""
+    return len(text) < 80 and bool(_ANSWER.match(text))
+
+
+def questions(reply: str) -> list[str]:
+    """Those near its end. Earlier ones are mostly rhetorical."""
+    said = _statements(reply)
+    asked = [number for number in range(len(said))[-8:] if said[number].endswith(("?", "？"))]
+    return [clip(said[number], 300) for number in asked[-3:]]
+
+
+def stated_next_step(reply: str) -> str:
+    said = _statements(reply)
+    for number in reversed(range(len(said))):
+        if _NEXT.search(said[number].replace("’", "'")) and not said[number].endswith("?"):
+            is_heading = said[number].endswith(":") or len(said[number].split()) <= 2
+            following = "; ".join(said[number + 1 : number + 4]) if is_heading else ""
+            return clip(following or said[number], 400)
+    return ""
+
+
+def stated_intent(reply: str) -> str:
+    """What an agent said it was about to do."""
+    said = [each for each in _statements(reply) if _INTENT.match(each.replace("’", "'"))]
+    return clip(said[-1].rstrip(":"), 300) if said else ""
+
+
+def dead_ends(reply: str) -> list[str]:
+    said = _statements(reply)
+    return [clip(each, 300) for each in said if _DEAD_END.search(each.replace("’", "'")) and not each.endswith("?")]
+
+
+def excerpt(reply: str, limit: int) -> str:
+    """Whole lines from its start and its end, where a reply gives its result and what is left."""
+    plain = re.sub(r"(?m)^#+ +(.*?):?$", r"\1:", _CODE_BLOCK.sub("[code]", reply).replace("**", ""))
+    lines = [clip(line, limit // 2) for line in plain.splitlines() if line.strip(" -")]
+    if sum(map(len, lines)) <= limit:
+        return "\n".join(lines)
+    head, tail = [lines.pop(0)], [lines.pop()]
+    room = limit - len(head[0]) - len(tail[0])
+    while lines and len(lines[0]) <= room:
+        room -= len(lines[0])
+        head.append(lines.pop(0))
+    while len(head) > 1 and head[-1].endswith(":"):
+        head.pop()
+    return "\n".join([*head, "…", *tail])
+
+
+def _statements(reply: str) -> list[str]:
+    lines = (_LIST_MARK.sub("", line) for line in _CODE_BLOCK.sub("", reply).splitlines() if not line.startswith("|"))
+    return sentences("\n".join(lines))

@@ -1,0 +1,87 @@
+"""Small rules for text."""
+
+import hashlib
+import re
+import unicodedata
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+FENCE = "afterword-memory"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_HALF_CHARACTER = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)\s+|(?<=[。！？])")
+
+
+def digest(*parts: str, length: int = 16) -> str:
+    return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:length]
+
+
+def clip(text: str, limit: int) -> str:
+    """One line of at most `limit` characters, cut between words where that costs little."""
+    line = " ".join(text[: limit * 8].split())
+    if len(line) <= limit:
+        return line
+    head = line[: limit - 1]
+    words = head.rpartition(" ")[0]
+    return (words if len(words) > limit * 0.7 else head) + "…"
+
+
+def keep_ends(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    head, tail = limit * 3 // 4, limit // 4
+    return f"{text[:head]}\n[… {len(text) - limit:,} characters left out …]\n{text[-tail:]}"
+
+
+def sentences(text: str) -> list[str]:
+    return [part.strip() for line in text.splitlines() for part in _SENTENCE_END.split(line) if part.strip()]
+
+
+def headline(text: str) -> str:
+    return clip(text.strip().partition("\n")[0].lstrip("# "), 80)
+
+
+def well_formed(text: str) -> str:
+    """JSON can hold half a character, as when JavaScript cuts an emoji in two. Nothing else can."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def possible_path(text: str) -> str:
+    """Without what makes the file system's functions raise. Python's stand-ins for undecodable bytes stay."""
+    return _HALF_CHARACTER.sub("\ufffd", text.replace("\0", ""))
+
+
+def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """Plain data, with each text among its values changed."""
+    if isinstance(value, dict):
+        return {key: with_texts(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [with_texts(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
+
+
+def slug(text: str) -> str:
+    """A file name that any file system takes, and a person can read."""
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text[:200]).lower())
+    return "-".join(words)[:48].strip("-") or "untitled"
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def ago(moment: datetime, at: datetime) -> str:
+    minutes = int((at - moment).total_seconds() // 60)
+    if minutes < 1:
+        return "just now"
+    if minutes < 120:
+        return f"{counted(minutes, 'minute')} ago"
+    hours = minutes // 60
+    return f"{counted(hours, 'hour')} ago" if hours < 48 else f"{counted(hours // 24, 'day')} ago"
+
+
+def code(text: str, limit: int = 160) -> str:
+    """Text as a markdown code span."""
+    line = clip(text, limit)
+    return f"`` {line} ``" if "`" in line else f"`{line}`"
