@@ -9,10 +9,10 @@ from afterword.cli.client import stop_server
 
 from harness import ROOT, scratch, workspace
 
-sys.path.append(str(ROOT / "tests"))
-from inside import Inside  # noqa: F401
-from machine import free_port
-from services import Postgres
+sys.path.append(str(ROOT))
+from tests.helpers.inside import Inside  # noqa: F401
+from tests.helpers.machine import free_port
+from tests.helpers.services import Postgres
 
 
 class Kept(Postgres):

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from harness import ROOT, model_folder, table, workspace
 
-sys.path.append(str(ROOT / "tests"))
-from crashing import AT_START, UNDER_LOAD, Crashes
-from machine import Machine
-from services import Postgres
+sys.path.append(str(ROOT))
+from tests.helpers.crashing import AT_START, UNDER_LOAD, Crashes
+from tests.helpers.machine import Machine
+from tests.helpers.services import Postgres
 
 KILLS_A_STORE = 10
 # Every so many stores have the embedding model, which takes most of their time.

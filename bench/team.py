@@ -30,11 +30,11 @@ from afterword.sharing.remotes import Remote
 
 from harness import ROOT, Scratch, known_words, percentile, table
 
-sys.path.append(str(ROOT / "tests"))
-from hosted import REMOTE
-from inside import Inside
-from machine import eventually, free_port, repository, stored_bytes
-from network import certificate
+sys.path.append(str(ROOT))
+from tests.helpers.hosted import REMOTE
+from tests.helpers.inside import Inside
+from tests.helpers.machine import eventually, free_port, repository, stored_bytes
+from tests.helpers.network import certificate
 
 PATIENCE = 600
 # Only what is personal holds it, with its user's number.

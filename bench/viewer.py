@@ -11,8 +11,8 @@ from datetime import UTC, datetime, timedelta
 
 from harness import ROOT, known_words, scratch, table
 
-sys.path.append(str(ROOT / "tests"))
-from browser import chromium, settled
+sys.path.append(str(ROOT))
+from tests.helpers.browser import chromium, settled
 
 # Events and memories.
 SIZES = ((1000, 1000), (100_000, 10_000))

@@ -15,8 +15,8 @@ from afterword.text.packing import tokens
 from coding import rows
 from harness import ROOT, known_words, model_folder, table
 
-sys.path.append(str(ROOT / "tests"))
-from inside import Clock, Inside
+sys.path.append(str(ROOT))
+from tests.helpers.inside import Clock, Inside
 
 DAYS, MONTHS = 365, 12
 KEYS = (

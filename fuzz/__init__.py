@@ -1,7 +1,5 @@
 """Fuzzing: the project's own parsers with atheris, and its REST API with schemathesis."""
 
-import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-sys.path.append(str(ROOT / "tests"))

@@ -10,7 +10,7 @@ from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
-from machine import DIRECT, Machine
+from tests.helpers.machine import DIRECT, Machine
 
 _CHECKS = (
     "not_a_server_error,status_code_conformance,content_type_conformance,response_headers_conformance,"
@@ -23,7 +23,7 @@ def run(scratch, seconds, seed, role, *, on_postgres):
         machine = Machine(scratch / "machine")
         machine.env["AFTERWORD_RATE_LIMIT"] = "0"
         if on_postgres:
-            from services import Postgres
+            from tests.helpers.services import Postgres
 
             stack.callback((cluster := Postgres(scratch)).stop)
             machine.env["AFTERWORD_DATABASE_URL"] = cluster.database()

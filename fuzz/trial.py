@@ -10,7 +10,7 @@ from functools import cached_property
 
 from afterword.model.errors import AfterwordError, Unavailable
 
-from inside import Inside
+from tests.helpers.inside import Inside
 
 CPU_SECONDS = 3.0
 TARGETS = {}

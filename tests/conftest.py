@@ -11,12 +11,14 @@ from afterword.model.errors import Unavailable
 from afterword.store.open import open_postgres
 from afterword.support.data_dir import Home
 
-from browser import CHROMIUM, chromium
-from hosted import Hosted
-from inside import Clock, Inside
-from machine import Machine
-from mock_server import MockServer
-from services import Postgres
+from tests.helpers.browser import CHROMIUM, chromium
+from tests.helpers.hosted import Hosted
+from tests.helpers.inside import Clock, Inside
+from tests.helpers.machine import Machine
+from tests.helpers.mock_server import MockServer
+from tests.helpers.services import Postgres
+
+pytest_plugins = ["tests.helpers.installs", "tests.helpers.mock_llm", "tests.helpers.relays"]
 
 settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -22,9 +22,9 @@ from afterword.redaction.private_values import PrivateValues
 from afterword.support.data_dir import Home
 from afterword.text.packing import MAX_BYTES
 from afterword.text.strings import FENCE
-from fuzz.trial import accepted, target, text_of
 
-from machine import FIXTURES
+from fuzz.trial import accepted, target, text_of
+from tests.helpers.machine import FIXTURES
 
 _THEN = "2025-03-04T05:06:07Z"
 

@@ -22,10 +22,10 @@ from afterword.store.local.journal import Journal, Position
 from afterword.support.data_dir import Home
 from afterword.support.settings import database_in, load_settings
 from afterword.text.symbols import definition
+
 from fuzz import ROOT
 from fuzz.trial import accepted, target, text_of
-
-from machine import FIXTURES
+from tests.helpers.machine import FIXTURES
 
 _BLANK = Memory(id="0123456789ab", project="p", title="Blank", text="", created=datetime(2026, 1, 1, tzinfo=UTC))
 _PAGES = [

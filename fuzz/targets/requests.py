@@ -18,6 +18,7 @@ from afterword.server.operations import OPERATIONS
 from afterword.server.sign_in import Credentials, SignIn
 from afterword.sharing.ops import upstream
 from afterword.sharing.protocol import Parcel, Proposal
+
 from fuzz.trial import accepted, target, text_of
 
 _THEN = "2026-01-31T09:00:00Z"

@@ -18,6 +18,7 @@ from afterword.text.dangerous_commands import is_dangerous, is_dangerous_advice
 from afterword.text.entities import entities
 from afterword.text.fence import fenced
 from afterword.text.strings import FENCE, clip
+
 from fuzz.trial import target, text_of
 
 _PROSE = [

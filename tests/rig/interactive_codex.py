@@ -18,9 +18,8 @@ import termios
 import time
 from pathlib import Path
 
-from run_agent import INSIDE, KEY, isolate
-
 from mock_model import Player, serve
+from run_agent import INSIDE, KEY, isolate
 
 # What the scripted model says once it has no steps left.
 REPLY = "Done."

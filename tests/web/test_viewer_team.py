@@ -1,0 +1,481 @@
+"""The viewer in real Chromium, on one team server. Each test has users and a project of its own."""
+
+import csv
+import json
+import re
+from itertools import count
+from urllib.parse import urlsplit
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.helpers.browser import go, settled
+from tests.helpers.machine import Machine, Rest
+
+MARKUP = "<img src=x onerror=alert(1)>"
+NUMBERS = count(1)
+expect.set_options(timeout=20_000)
+
+
+@pytest.fixture(scope="module")
+def owner(tmp_path_factory):
+    server = Machine(tmp_path_factory.mktemp("team"))
+    yield server.rest()
+    server.close()
+
+
+@pytest.fixture
+def user(owner):
+    def add(role="member", **fields):
+        added = owner.post("/v1/users", name=f"{role}{next(NUMBERS)}", role=role, **fields)
+        rest = Rest(owner.url, added["token"])
+        rest.name = added["name"]
+        return rest
+
+    return add
+
+
+@pytest.fixture
+def project(owner):
+    owner.post("/v1/memories", project=(name := f"shop{next(NUMBERS)}"), text="Prices are integer cents.")
+    return name
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a browser of its own. At the end, none may have had an error, a dialog, or a request to another host."""
+    contexts, faults = [], []
+
+    def note(message):
+        if message.type == "error" and not re.search("status of 40[0149]", message.text):
+            faults.append(message.text)
+
+    def visit(rest, route="", *, signed_in=True):
+        contexts.append(context := browser.new_context())
+        # As on a page that came over plain HTTP from another host.
+        context.add_init_script("delete Crypto.prototype.randomUUID; delete Navigator.prototype.clipboard")
+        page = context.new_page()
+        page.on("console", note)
+        page.on("pageerror", faults.append)
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda request: urlsplit(request.url).hostname == "127.0.0.1" or faults.append(request.url))
+        if signed_in:
+            key = context.request.post(f"{rest.url}/sign-in", data={"token": rest.token}).json()["key"]
+            page.goto(f"{rest.url}/ui/icon.svg")
+            page.evaluate("key => localStorage.setItem('viewer-key', key)", key)
+        page.goto(f"{rest.url}/#/{route}")
+        settled(page)
+        return page
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert faults == []
+
+
+def region(page, name):
+    return page.get_by_role("region", name=name, exact=True)
+
+
+def press(within, *names):
+    for name in names:
+        within.get_by_role("button", name=name, exact=True).click()
+
+
+def submit(within, name, /, **fields):
+    form = within.get_by_role("form", name=name, exact=True)
+    for field, value in fields.items():
+        control = form.locator(f"[name={field}]")
+        control.select_option(value) if control.evaluate("each => each.tagName") == "SELECT" else control.fill(value)
+    form.locator("button.primary").click()
+
+
+def menu(page):
+    return page.get_by_role("navigation", name="Views")
+
+
+def check_accessible(page):
+    """In light on a desk, and in dark on a phone."""
+    page.evaluate(Axe().axe_script)
+    for scheme, width, rules in (("dark", 360, {"runOnly": ["color-contrast"]}), ("light", 1280, {})):
+        page.emulate_media(color_scheme=scheme)
+        page.set_viewport_size({"width": width, "height": 800})
+        found = page.evaluate(
+            "async (rules) => (await axe.run(rules)).violations", {**rules, "resultTypes": ["violations"]}
+        )
+
+        assert [(each["id"], each["nodes"][0]["html"]) for each in found if each["impact"] != "minor"] == []
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        assert page.locator("main img").count() == 0
+
+
+def test_a_token_signs_in_is_kept_nowhere_and_its_end_is_explained(visit, user, project):
+    first, second = user(), user()
+    memory = first.post("/v1/memories", project=project, text="Refunds take a week.")["id"]
+    page, urls = visit(first, f"{project}/memories/{memory}", signed_in=False), []
+    page.on("request", lambda request: urls.append(request.url))
+
+    def sign_in(token):
+        expect(page.get_by_label("Your token")).to_be_focused()
+        page.get_by_label("Your token").fill(token)
+        page.keyboard.press("Enter")
+
+    sign_in(first.token[:-1])
+    expect(page.get_by_role("alert")).to_contain_text("Check that all of it was pasted")
+    check_accessible(page)
+    sign_in(f" {first.token} ")
+    expect(page.get_by_role("group", name="Signed in")).to_contain_text(f"{first.name} member")
+    press(page, "Edit")
+    page.get_by_role("textbox").fill("Not saved yet.")
+    kept = [urls, page.url, page.context.storage_state(), page.evaluate("({...sessionStorage})"), page.content()]
+    assert first.token[:-1] not in json.dumps(kept)
+
+    first.post("/v1/tokens/revoke", id=first.token)
+    expect(page.locator("main")).to_contain_text("You were signed out. This token was revoked.")
+    assert project not in page.locator("body").inner_text()
+    sign_in(second.token)
+    expect(region(page, "Text").get_by_role("button")).to_have_text(["Edit", "Pin", "Archive"])
+
+    press(page, "Sign out")
+    expect(page.locator("h1")).to_have_text("Sign in")
+    assert page.context.cookies() == []
+
+
+def test_memories_name_their_authors_and_a_personal_one_is_shared(visit, user, project):
+    mine, theirs = user(), user()
+    as_agent = {"Afterword-Origin": "agent", "Afterword-Role": "reviewer"}
+    review = theirs.send("POST", "/v1/memories", {"project": project, "text": "Fees round up."}, as_agent)[1]["id"]
+    mine.post(f"/v1/memories/{review}/edit", pinned=True)
+    own = mine.post("/v1/memories", project=project, text="I test with -x.", scope="personal")["id"]
+    theirs.post("/v1/handoffs/give", project=project, to=mine.name, text="Finish the refunds.")
+    page = visit(mine, project)
+
+    expect(region(page, "Where we left off")).to_contain_text(f"Handoff from {theirs.name}Finish the refunds.")
+    go(page, f"{project}/memories")
+    for text, facts in {
+        "Prices": "sharedfrom the server's owner",
+        "Fees": f"sharedfrom {theirs.name}'s agent (reviewer)",
+        "I test": "personalfrom you",
+    }.items():
+        expect(page.get_by_role("listitem").filter(has_text=text)).to_contain_text(facts)
+    go(page, f"{project}/search?q=fees")
+    expect(page.get_by_role("listitem")).to_contain_text(f"from {theirs.name}'s agent (reviewer)")
+    go(page, f"{project}/memories/{review}")
+    expect(region(page, "History")).to_contain_text(re.compile(f"2by you.*1by {theirs.name}'s agent .reviewer."))
+
+    go(page, f"{project}/memories/{own}")
+    press(page, "Share")
+    expect(page.get_by_role("button", name="No")).to_be_focused()
+    assert theirs.send("GET", f"/v1/memories/{own}")[0] == 404
+    press(page, "Yes, share")
+    expect(page.locator(".lead")).to_contain_text("sharedfrom you")
+    assert theirs.send("GET", f"/v1/memories/{own}")[0] == 200
+    go(page, f"{project}/live")
+    expect(page.get_by_role("listitem").filter(has_text="Fees").last).to_contain_text(f"{theirs.name}'s agent")
+
+
+def test_a_reader_is_offered_only_their_own_account(visit, owner, user, project):
+    reader = user("reader", teams=["web"])
+    memory = owner.post("/v1/memories", project=project, text="Fees round up.")["id"]
+    owner.post(f"/v1/memories/{memory}/edit", text="Fees round down.")
+    owner.post("/v1/tokens", user=reader.name, label="laptop")
+    for path, fields in (
+        ("tasks", {"title": "Release"}),
+        ("checkpoints", {"title": "CI"}),
+        ("leases", {"resource": "src"}),
+    ):
+        owner.post(f"/v1/{path}", project=project, **fields)
+    page = visit(reader, f"{project}/memories/{memory}")
+
+    expect(region(page, "History")).to_contain_text("Version 2")
+    expect(page.locator("main").get_by_role("button")).to_have_count(0)
+    go(page, f"{project}/board")
+    expect(region(page, "Leased files")).to_contain_text("held by the server's owner")
+    expect(page.locator("main").get_by_role("button")).to_have_count(0)
+    expect(menu(page)).not_to_contain_text(re.compile("Users|Audit"))
+    go(page, f"{project}/audit")
+    expect(page.locator("main")).to_contain_text("Only an admin")
+
+    menu(page).get_by_role("link", name="Account").click()
+    page.get_by_role("checkbox").check()
+    press(page, f"Revoke {reader.name}'s laptop", "Yes, revoke")
+    expect(region(page, "Tokens")).to_contain_text("1 token that ended")
+    expect(page.get_by_role("form")).to_have_count(0)
+    assert reader.send("GET", "/v1/me")[1]["profile"]
+
+
+def test_an_admin_manages_users_tokens_and_access(visit, owner, user, project):
+    other, page = user(), visit(user("admin"), f"{project}/users")
+    submit(page, "Add user", name="New Hire", teams="@web, qa")
+    expect(page.get_by_role("alert")).to_contain_text("small letters")
+    submit(page, "Add user", name="hire", role="reader", ttl="30d")
+    expect(secret := page.get_by_label("The token for hire")).to_be_focused()
+    hire = Rest(owner.url, secret.input_value())
+
+    def account():
+        found = hire.send("GET", "/v1/me")[1]
+        return found["role"], found["teams"]
+
+    assert account() == ("reader", ["web", "qa"])
+    press(page, "Copy")
+    expect(page.get_by_role("group", name="New token")).to_contain_text("copy it with the keyboard")
+    press(page, "Done", "Change hire")
+    expect(secret).to_have_count(0)
+    owner.post("/v1/users/edit", name="hire", teams=["qa"])
+    submit(page, "Change hire", role="member")
+    expect(page.get_by_role("button", name="Change hire")).to_be_focused()
+    assert account() == ("member", ["qa"])
+
+    access = region(page, f"Access to {project}")
+    submit(page, "Grant", who=other.name)
+    expect(access.get_by_role("listitem")).to_have_count(1)
+    assert hire.send("POST", "/v1/memories/list", {"project": project})[0] == 404
+    press(page, f"Remove {other.name}", "Yes, remove")
+    expect(page.get_by_role("button", name=f"Restore {other.name}")).to_be_visible()
+    assert other.send("GET", "/v1/me")[0] == 401
+    submit(page, "Grant", who="@qa", role="reader")
+    expect(access).to_contain_text("hire (reader)")
+
+    submit(page, "Make token", user="hire", label=MARKUP)
+    expect(region(page, "Tokens")).to_contain_text(MARKUP)
+    press(page, f"Withdraw the grant to {other.name}", "Yes, withdraw")
+    expect(access.get_by_role("listitem")).to_have_count(1)
+    press(page, "Withdraw the grant to @qa", "Change hire")
+    expect(access).to_contain_text("With no grant left, it is open to admins only.")
+    check_accessible(page)
+    second = Rest(owner.url, secret.input_value())
+    press(page, "Yes, withdraw", f"Revoke hire's {MARKUP}", "Yes, revoke")
+    expect(access).to_contain_text("It is open to admins only.")
+    assert hire.send("POST", "/v1/memories/list", {"project": project})[0] == 404
+    press(page, "Open to every user", "Yes, open it")
+    expect(access).to_contain_text("hire (member)")
+    expect(page.get_by_role("button", name=f"Revoke hire's {MARKUP}")).to_have_count(0)
+    assert [each.send("GET", "/v1/me")[0] for each in (hire, second)] == [200, 401]
+
+
+def test_a_chosen_user_stays_chosen_when_the_list_changes(visit, owner, user, project):
+    chosen, page = user(), visit(user("admin"), f"{project}/users")
+    lists = [page.locator(f"select[name={name}]") for name in ("who", "user")]
+    untouched = lists[1].input_value()
+    lists[0].select_option(chosen.name)
+
+    submit(page, "Add user", name="aaron")
+    expect(lists[0].locator("option").first).to_have_text("aaron")
+    assert [each.input_value() for each in lists] == [chosen.name, untouched]
+    lists[1].select_option(chosen.name)
+    press(page, f"Remove {chosen.name}", "Yes, remove")
+
+    for each, button in zip(lists, ("Grant", "Make token"), strict=True):
+        expect(each).to_have_value("")
+        press(page, button)
+        expect(each).to_be_focused()  # The browser asks for a choice, and sends nothing.
+    assert owner.post("/v1/access", project=project)["grants"] == {}
+
+
+def test_a_stale_page_does_not_undo_another_admins_change_of_access(visit, owner, user, project):
+    first, second, third = user(), user(), user()
+    owner.post("/v1/access", project=project, grants={first.name: "member", second.name: "member"})
+    page = visit(user("admin"), f"{project}/users")
+    access = region(page, f"Access to {project}")
+
+    press(page, f"Withdraw the grant to {first.name}")
+    owner.post("/v1/access", project=project, changes={second.name: None})
+    press(page, "Yes, withdraw")
+    expect(access).to_contain_text("It is open to admins only.")
+    press(page, "Open to every user")
+    owner.post("/v1/access", project=project, changes={third.name: "reader"})
+    press(page, "Yes, open it")
+
+    expect(access.get_by_role("alert")).to_contain_text("was changed meanwhile")
+    expect(access.get_by_role("listitem")).to_have_text([re.compile(third.name)])
+
+
+def test_signing_out_ends_the_sign_in_and_clears_every_window(visit, user, project):
+    mine = user()
+    mine.post("/v1/memories", project=project, text="I dread the narwhal.", scope="personal")
+    page = visit(mine, f"{project}/memories")
+    other = page.context.new_page()
+    other.goto(page.url)
+    expect(other.locator("main")).to_contain_text("narwhal")
+    [cookie] = page.context.cookies()
+    copied = {
+        "Authorization": "",
+        "Cookie": f"{cookie['name']}={cookie['value']}",
+        "Afterword-Viewer-Key": page.evaluate("localStorage.getItem('viewer-key')"),
+    }
+    assert mine.send("GET", "/v1/me", headers=copied)[0] == 200
+
+    press(page, "Sign out")
+
+    for each in (page, other):
+        expect(each.locator("h1")).to_have_text("Sign in")
+        assert "narwhal" not in each.content() and project not in each.locator("body").inner_text()
+    assert mine.send("GET", "/v1/me", headers=copied)[0] == 401
+
+
+def test_over_plain_http_the_form_sends_a_token_only_once_the_network_is_trusted(visit, user):
+    page, sent = visit(mine := user(), signed_in=False), []
+    page.add_init_script("Object.defineProperty(window, 'isSecureContext', {value: false})")
+    page.reload()
+    page.on("request", lambda request: request.method == "POST" and sent.append(request.url))
+
+    page.get_by_label("Your token").fill(mine.token)
+    press(page, "Sign in")
+    expect(trust := page.get_by_label("I trust this network")).to_be_focused()
+    assert sent == []
+    trust.check()
+    press(page, "Sign in")
+
+    expect(page.get_by_role("group", name="Signed in")).to_contain_text(mine.name)
+
+
+def test_a_corrected_memory_names_both_people_and_its_title_can_be_put_right(visit, user, project):
+    mine, theirs = user(), user()
+    id = theirs.post("/v1/memories", project=project, text="Refunds take a week.")["id"]
+    page = visit(mine, f"{project}/memories/{id}")
+    press(page, "Edit", "Change the title")
+    page.get_by_label("Title").fill("Refund times")
+    press(page, "Save")
+    expect(page.locator("h1")).to_have_text("Refund times")
+
+    press(page, "Edit")
+    page.get_by_label("Title").fill(MARKUP)
+    theirs.post(f"/v1/memories/{id}/edit", title="Waiting times")
+    press(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("changed the title meanwhile, to “Waiting times”")
+    check_accessible(page)
+    press(page, "Save")
+
+    expect(page.locator("h1")).to_have_text(MARKUP)
+    expect(region(page, "Where it came from")).to_contain_text(f"saved by {theirs.name} on")
+    for route in (f"memories/{id}", "memories", "search?q=refunds"):
+        go(page, f"{project}/{route}")
+        expect(page.locator("main")).to_contain_text(f"from {theirs.name}just nowchanged by youjust now")
+
+
+def test_each_button_of_a_conflict_stands_with_the_memory_that_it_keeps(visit, user, project):
+    mine = user()
+    other, this = (
+        mine.post("/v1/memories", project=project, text=f"Refunds take {days} days.", key="refunds", confidence=sure)
+        for days, sure in ((14, 0.9), (30, 0.5))
+    )
+    page = visit(mine, f"{project}/memories/{this['id']}")
+
+    expect(page.get_by_role("group", name="The other")).to_contain_text(re.compile("14 days.*Keep the other"))
+    expect(side := page.get_by_role("group", name="This memory")).to_contain_text("30 days")
+    press(side, "Keep this memory")
+
+    expect(side).to_have_count(0)
+    statuses = [mine.send("GET", f"/v1/memories/{each['id']}")[1]["status"] for each in (this, other)]
+    assert statuses == ["active", "superseded"]
+
+
+def test_the_audit_log_is_filtered_paged_and_exported_whole(visit, owner, user, project):
+    writer, formula = user(), '=1+1, "so"'
+    events = [
+        {"id": f"{project}-{n}", "project": project, "session": f"s{n}", "agent": "codex", "kind": "tool", "text": "ls"}
+        for n in range(102)
+    ]
+    writer.post("/v1/events", events=events)
+    owner.post("/v1/memories", project=project, text=f"{MARKUP} {formula}")
+    owner.post("/v1/access", project=project, grants={"@everyone": "member"})
+    page = visit(user("admin"), f"{project}/audit")
+    rows = page.locator("tbody tr")
+
+    def exported(kind):
+        with page.expect_download() as started:
+            press(page, f"Export as {kind}")
+        return started.value.path().read_text("utf-8-sig").splitlines()
+
+    page.get_by_role("combobox", name="User").select_option(writer.name)
+    page.get_by_role("combobox", name="Action").select_option("session")
+    page.get_by_role("link", name="Older").click()
+    expect(rows).to_have_count(2)
+    whole = owner.post("/v1/audit", user=writer.name, action="session", limit=500)["entries"]
+    assert [json.loads(line) for line in exported("JSON lines")] == whole
+
+    go(page, f"{project}/audit?project={project}&user=local")
+    expect(rows).to_have_count(4)
+    check_accessible(page)
+    details = [row["detail"] for row in csv.DictReader(exported("CSV"))]
+    assert details[:2] == ["'@everyone: member", f"version 1, active: {MARKUP} {formula}"]
+    page.get_by_label("Text").fill("ONERROR")
+    expect(rows).to_have_text([re.compile(f"the server's owner.*{re.escape(MARKUP)}")])
+    page.get_by_label("To", exact=True).fill("2001-01-01")
+    expect(page.get_by_text("Nothing matches")).to_be_visible()
+
+
+def test_the_board_follows_agents_and_offers_each_user_what_they_may_do(visit, owner, user, project):
+    mine, theirs = user(), user()
+
+    def agent(path, **body):
+        headers = {"Afterword-Origin": "agent", "Afterword-Role": "builder"}
+        status, reply = theirs.send("POST", f"/v1/{path}", {"project": project, **body}, headers)
+        assert status == 200, reply
+        return reply
+
+    build = agent("tasks", title=f"Build {MARKUP}", text=MARKUP)["id"]
+    release = agent("tasks", title="Release", needs=[build])["id"]
+    gate = agent("checkpoints", title="Sign-off", kind="approval", tasks=[release])["id"]
+    page = visit(mine, f"{project}/board")
+    press(page, "Add a task")
+    page.get_by_text("must be done first").click()
+    page.get_by_label("Release", exact=True).check()
+    submit(page, "Add task", title="Announce", priority="8")
+    expect(region(page, "Blocked").get_by_role("heading", level=3)).to_have_text(["Announce", "Release"])
+
+    agent("leases", resource=build, ttl_seconds=630)
+    agent("leases", resource="src/fees.py", note=MARKUP)
+    expect(region(page, "Active")).to_contain_text(f"Held by {theirs.name}'s agent (builder), 10 minutes left")
+    expect(region(page, "Active").get_by_role("button")).to_have_count(0)
+    submit(page, "Lease", resource="src")
+    expect(page.get_by_role("alert")).to_contain_text("src/fees.py is leased to")
+    press(page, f"Fail {gate}", "Add a task")
+    expect(region(page, "Blocked")).to_contain_text(re.compile("the task “Build.*“Sign-off”, which failed"))
+    check_accessible(page)
+
+    agent("tasks/finish", id=build)
+    press(page, f"Pass {gate}", "Yes, pass", f"Finish {release}")
+    expect(region(page, "Closed").get_by_role("listitem").filter(has_text=release)).to_be_focused()
+    [announce] = [task["id"] for task in agent("board")["tasks"] if task["state"] == "ready"]
+    agent("leases", resource=announce, ttl_seconds=1)
+    owner.post("/v1/users/edit", name=mine.name, role="admin")
+    press(page, f"Reopen {build}", "Break the lease on src/fees.py", "Yes, break")
+    press(page, f"Cancel {announce}")  # It is offered once the lease has run out, of which the stream says nothing.
+    expect(region(page, "Closed")).to_contain_text(f"{announce}cancelled")
+    assert agent("board")["leases"] == []
+
+
+def test_a_single_user_sees_nothing_of_teams_until_their_machine_connects(machine, visit, owner, user):
+    reader, rest = user("reader"), machine.rest()
+    owner.post("/v1/memories", project="joined", text="Prices are integer cents.")
+    rest.post("/v1/memories", project="own", text="I test with -x.", scope="personal")
+    page = visit(rest, "own/memories")
+
+    expect(page.get_by_role("listitem")).to_contain_text("from you")
+    expect(page.locator("body")).not_to_contain_text(re.compile("personal|shared|Sign out|Users|Account|Audit|Board"))
+    rest.post("/v1/tasks", project="own", title="Tidy up")
+    page.reload()
+    expect(menu(page)).to_contain_text("Board")
+
+    assert machine.run("connect", owner.url, input=reader.token.encode()).returncode == 0
+    machine.json("share", "--project=joined")
+    page.reload()
+    expect(page.get_by_role("group", name="Signed in")).to_contain_text(f"{reader.name} reader at 127.0.0.1")
+    go(page, "joined/memories")
+    page.get_by_role("link", name="Prices").click()
+    expect(page.locator(".lead")).to_contain_text("sharedfrom the home server's owner")
+    expect(page.locator("main").get_by_role("button")).to_have_count(0)
+    menu(page).get_by_role("link", name="Account").click()
+    expect(region(page, "You")).to_contain_text(reader.name)
+
+    owner.post("/v1/users/edit", name=reader.name, role="admin")
+    machine.json("sync")
+    page.reload()
+    expect(region(page, "Access to joined")).to_contain_text("open to every user")
+    go(page, "joined/board")
+    submit(page, "Lease", resource="docs")
+    expect(region(page, "Leased files")).to_contain_text("held by you")
+    menu(page).get_by_role("link", name="Audit log").click()
+    expect(page.get_by_role("row", name=f"the server's owner user {reader.name} admin")).to_be_visible()
