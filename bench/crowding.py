@@ -16,11 +16,11 @@ from afterword.capture.ops import events
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.passages import Tier
-from afterword.model.visibility import Sight
+from afterword.model.visibility import Visibility
 from afterword.search import ops as search_ops
 from afterword.search.features import CANDIDATES
 from afterword.store.local.vector_file import VectorFile
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 import chat_data
 from cluster import Inside, cluster, wait_for_indexes
@@ -63,14 +63,14 @@ def crowd(inside, haystacks):
 
 def score(inside, local, haystacks):
     """Rows are alike in both stores, so the local one can give every cosine."""
-    rows, sight = [], Sight(LOCAL_USER)
+    rows, visibility = [], Visibility(LOCAL_USER)
     for number, haystack in enumerate(haystacks):
         [question] = haystack.questions
         vector = inside.services.embedding.query(question.text)
-        with local.store.corpus(local.store.project(PROJECT).id, sight) as corpus:
+        with local.store.corpus(local.store.project(PROJECT).id, visibility) as corpus:
             everything = np.arange(len(corpus.passages))
             cosines = corpus.similarity(vector, everything) * corpus.sees(everything)
-        with inside.store.corpus(inside.store.project(PROJECT).id, sight) as corpus:
+        with inside.store.corpus(inside.store.project(PROJECT).id, visibility) as corpus:
             near = corpus.nearest(vector, CANDIDATES, None)
             assert corpus.sees(near).all()
         # By cosine, since equal texts tie.
@@ -89,7 +89,7 @@ def main():
     options = parser.parse_args()
     haystacks, known, rows = list(islice(chat_data.longmemeval(options.data), options.first)), [], []
     if options.vectors:
-        with closing(VectorFile(Home(options.vectors / "data").index / "vectors.db", str)) as file:
+        with closing(VectorFile(DataDir(options.vectors / "data").index / "vectors.db", str)) as file:
             known = list(file.everything())
     with workspace() as folder, cluster() as postgres:
         local, remote = Inside(folder / "local"), Inside(folder / "remote", database_url=postgres.database())

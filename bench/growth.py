@@ -18,7 +18,7 @@ from afterword.model.memory import PERSON
 from afterword.model.project import Project
 from afterword.redaction.cleaning import clean
 from afterword.store.open import open_postgres
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 from cluster import cluster, wait_for_indexes
 from harness import percentile, scratch, table
@@ -41,7 +41,7 @@ COPIES = {
 
 
 def opened(postgres, name):
-    return closing(open_postgres(postgres.url(name), Home(postgres.data.parent), clean, mirrored=False))
+    return closing(open_postgres(postgres.url(name), DataDir(postgres.data.parent), clean, mirrored=False))
 
 
 def write_seed(postgres, texts, real):

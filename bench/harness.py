@@ -14,7 +14,7 @@ from pathlib import Path
 from afterword.agents.config.launchers import write_launchers
 from afterword.cli.client import stop_server
 from afterword.embeddings.download import DEFAULT_MODEL, download, is_downloaded
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 BARE = [sys.executable, "-I", "-S", "-c", "pass"]
 ROOT = Path(__file__).parents[1]
@@ -35,7 +35,7 @@ def known_words():
 
 class Scratch:
     def __init__(self, folder, **settings):
-        self.home = Home(folder / "data")
+        self.home = DataDir(folder / "data")
         self.repo = folder / "shop"
         self.env = {
             "PATH": os.environ["PATH"],

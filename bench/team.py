@@ -22,8 +22,8 @@ import msgspec
 from afterword.admin.ops import status as status_ops
 from afterword.cli.client import call, stop_server
 from afterword.learning.consolidation import consolidate
-from afterword.model.visibility import Sight
-from afterword.server.workers import Upkeep
+from afterword.model.visibility import Visibility
+from afterword.server.workers import BackgroundWorker
 from afterword.sharing.ops import share as share_ops
 from afterword.sharing.protocol import SyncReply
 from afterword.sharing.remotes import Remote
@@ -133,8 +133,10 @@ class User(Inside):
         self.do(share_ops.connect, url=remote.url, token=remote.token, ca=remote.ca)
         self.do(share_ops.share)
         self.project, services = self.store.project("shop").id, self.services
-        pages = Upkeep(lambda: consolidate(self.store, services.handoffs, services.learner), self.store.maintain)
-        self.background = [pages, Upkeep(services.relay.work)]
+        pages = BackgroundWorker(
+            lambda: consolidate(self.store, services.handoffs, services.learner), self.store.maintain
+        )
+        self.background = [pages, BackgroundWorker(services.relay.work)]
 
     def hook(self, *arguments, **named):
         self.sent += 1
@@ -171,7 +173,7 @@ class User(Inside):
         """What the home gives this user, from the start, against what is here."""
         here, cursor, is_more = [], "", True
         while is_more:
-            news = self.store.seen_by(Sight("local")).news(self.project, cursor)
+            news = self.store.scoped_to(Visibility("local")).news(self.project, cursor)
             here, cursor, is_more = here + [each.id for each in news.events], news.cursor, news.is_more
         at_home, cursor, is_more = [], "", True
         while is_more:

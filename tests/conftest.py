@@ -9,12 +9,12 @@ from afterword.embeddings.download import DEFAULT_MODEL, download, is_downloaded
 from afterword.hook import origin
 from afterword.model.errors import Unavailable
 from afterword.store.open import open_postgres
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 from tests.helpers.browser import CHROMIUM, chromium
 from tests.helpers.hosted import Hosted
 from tests.helpers.inside import Clock, Inside
-from tests.helpers.machine import Machine
+from tests.helpers.machine import DATA_SETS, Machine
 from tests.helpers.mock_server import MockServer
 from tests.helpers.services import Postgres
 
@@ -22,8 +22,6 @@ pytest_plugins = ["tests.helpers.installs", "tests.helpers.mock_llm", "tests.hel
 
 settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("seeded")
-
-DATA_SETS = Path(os.environ.get("AFTERWORD_DATA_SETS") or Path(__file__).parents[2] / "shared/data")
 
 
 def pytest_collection_modifyitems(items):
@@ -49,7 +47,7 @@ def pytest_generate_tests(metafunc):
 @pytest.fixture(scope="session")
 def postgres(tmp_path_factory):
     cluster = Postgres(folder := tmp_path_factory.mktemp("cluster"))
-    open_postgres(url := cluster.database(), Home(folder), str, mirrored=False).close()
+    open_postgres(url := cluster.database(), DataDir(folder), str, mirrored=False).close()
     cluster.template = url.rpartition("/")[2]
     yield cluster
     cluster.stop()

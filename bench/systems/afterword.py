@@ -6,7 +6,7 @@ from pathlib import Path
 
 from afterword import __version__
 from afterword.agents.config.launchers import write_launchers
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from systems.calling import Http
 from systems.system import RESULTS, System
 
@@ -20,7 +20,7 @@ class Afterword(System):
     acknowledges = "After the journal's fsync. The vector follows"
 
     def prepare(self):
-        self.data = Home(self.home / "data")
+        self.data = DataDir(self.home / "data")
         write_launchers(self.data)
         self.data.models.symlink_to(model_folder().parent)
         self.env |= {"AFTERWORD_HOME": str(self.data), "AFTERWORD_PORT": str(self.port)}

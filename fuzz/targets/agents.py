@@ -19,7 +19,7 @@ from afterword.capture.events import MAX_FILES, MAX_MESSAGE, MAX_STEPS
 from afterword.importers.ops.import_ import import_file
 from afterword.model.event import now
 from afterword.redaction.private_values import PrivateValues
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.text.packing import MAX_BYTES
 from afterword.text.strings import FENCE
 
@@ -50,7 +50,7 @@ def _calls(place, data):
 
 @target(lambda _: [line for lines in _recordings() for line in lines])
 def hook_payloads(place, data):
-    home = Home(place.folder / "hooks")
+    home = DataDir(place.folder / "hooks")
     for call in _calls(place, data):
         read_withheld(call)
         if delivery := read_call(call, home, PrivateValues(home.private_values)):

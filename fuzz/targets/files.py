@@ -19,7 +19,7 @@ from afterword.model.memory import Memory, Status
 from afterword.projects.checkout import examine, normalise_remote
 from afterword.store import page as pages
 from afterword.store.local.journal import Journal, Position
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.settings import database_in, load_settings
 from afterword.text.symbols import definition
 
@@ -110,7 +110,7 @@ def spool_files(place, data):
     ]
 )
 def settings(place, data):
-    found = load_settings(Home(place.write("config.toml", data).parent))
+    found = load_settings(DataDir(place.write("config.toml", data).parent))
     assert "@" not in database_in(found) and found.slot_bytes > 0
     assert msgspec.json.decode(msgspec.json.encode(found), type=type(found)) == found
 

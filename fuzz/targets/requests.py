@@ -17,7 +17,7 @@ from afterword.server.mcp.catalog import TOOLS
 from afterword.server.operations import OPERATIONS
 from afterword.server.sign_in import Credentials, SignIn
 from afterword.sharing.ops import upstream
-from afterword.sharing.protocol import Parcel, Proposal
+from afterword.sharing.protocol import Proposal, SyncBatch
 
 from fuzz.trial import accepted, target, text_of
 
@@ -100,7 +100,7 @@ def _parcels(place):
     fresh = [msgspec.structs.replace(each, id=f"x{each.id}", session="theirs") for each in events]
     proposals = [Proposal(msgspec.structs.replace(memory, id=id, text="New."), PERSON) for id in (memory.id, "abc")]
     claim = {"project": "p", "session": "theirs", "offer": {"session": "earlier", "claims": 0}}
-    for parcel in (Parcel(events=fresh), Parcel(memories=proposals), Parcel(used={memory.id: memory.created})):
+    for parcel in (SyncBatch(events=fresh), SyncBatch(memories=proposals), SyncBatch(used={memory.id: memory.created})):
         yield msgspec.json.encode({"cursor": "", "parcel": parcel})
     yield msgspec.json.encode({"cursor": "a:1:2", "parcel": {"events": fresh, "claims": [claim], "gifts": {"a": "b"}}})
 

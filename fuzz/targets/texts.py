@@ -7,7 +7,7 @@ from afterword.capture.typed_text import typed_text
 from afterword.exclusions.capture_rules import rules_in
 from afterword.exclusions.output_filter import OutputFilter
 from afterword.learning import purposes
-from afterword.learning.instructions import MAX_LENGTH, MOST_IN_A_PROMPT, instructions
+from afterword.learning.instructions import MAX_IN_A_PROMPT, MAX_LENGTH, instructions
 from afterword.model.passages import spans
 from afterword.model.statement import likeness, statement
 from afterword.redaction.cleaning import clean, clean_captured
@@ -63,7 +63,7 @@ def dates(place, data):
 def prompts_and_replies(place, data):
     text = typed_text(text_of(data))
     learned = instructions(text)
-    assert len(learned) <= MOST_IN_A_PROMPT and all(0 < len(each.text) <= MAX_LENGTH for each in learned)
+    assert len(learned) <= MAX_IN_A_PROMPT and all(0 < len(each.text) <= MAX_LENGTH for each in learned)
     for read in (
         *(prose.gist, prose.is_correction, prose.asks_to_carry_on, prose.is_question, prose.is_offer),
         *(prose.adds_to_the_last, prose.is_filler, prose.is_answer, prose.questions, prose.stated_next_step),

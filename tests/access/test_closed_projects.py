@@ -168,7 +168,7 @@ def test_the_last_admin_who_can_sign_in_stays_one(inside, clock, change):
         step_down()
 
     inside.do(users.add_token, user="bob")
-    assert step_down().removed or inside.store.card(User, "alice").role == change["role"]
+    assert step_down().removed or inside.store.get_record(User, "alice").role == change["role"]
 
 
 @pytest.mark.contract
@@ -184,7 +184,7 @@ def test_of_admins_who_are_all_demoted_at_once_one_remains(inside, offset):
         for number, context in enumerate(contexts):
             pool.submit(users.edit_user.run, context, {"name": names[number - offset], "role": "member"})
 
-    assert [user.role for user in inside.store.cards(User)].count("admin") == 1
+    assert [user.role for user in inside.store.list_records(User)].count("admin") == 1
 
 
 @pytest.fixture

@@ -66,15 +66,15 @@ def team(tmp_path_factory, request):
     ]
     server.store.commit(events, Actor("alice", Origin.AGENT))
     server.settle()
-    gift = alice.post("/v1/handoffs/give", project="shop", to="spare")
-    tokens = {token.user: token for token in server.store.cards(Token)}
+    sent_handoff = alice.post("/v1/handoffs/give", project="shop", to="spare")
+    tokens = {token.user: token for token in server.store.list_records(Token)}
     server.do(users.revoke_token, id=tokens["revoked"].id)
     server.do(users.edit_user, name="removed", removed=True)
     server.store.commit(
         [tokens["expired"].revised(expires=now() - timedelta(seconds=1))], Actor("admin", Origin.PERSON)
     )
     page = server.store.session(shared["project"], "hers").page_id
-    ids = [own["id"], page, "prompt1", "1a2b3c4", gift["id"], vault["id"], shared["id"]]
+    ids = [own["id"], page, "prompt1", "1a2b3c4", sent_handoff["id"], vault["id"], shared["id"]]
     yield SimpleNamespace(server=server, callers=callers, ids=ids, own=own["id"], page=page)
     server.close()
 

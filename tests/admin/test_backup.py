@@ -24,7 +24,7 @@ from afterword.purge.ops import purge
 from afterword.redaction.cleaning import clean
 from afterword.store import restore as store_restore
 from afterword.store.sql.system_queries import CONTENTS
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 from tests.helpers.backups import backed_up, restore
 from tests.helpers.inside import Inside
@@ -47,7 +47,7 @@ def contents(inside):
 
 
 def test_a_backup_of_either_store_is_restored_to_a_data_dir(used, tmp_path):
-    home = Home(tmp_path / "elsewhere")
+    home = DataDir(tmp_path / "elsewhere")
 
     done = restore(backed_up(used), home)
 
@@ -62,7 +62,7 @@ def test_a_backup_of_either_store_is_restored_to_a_data_dir(used, tmp_path):
 
 @pytest.mark.local_only
 def test_a_backup_is_restored_to_an_empty_database_and_to_no_other(used, empty_store, tmp_path):
-    path, home = backed_up(used), Home(tmp_path / "elsewhere")
+    path, home = backed_up(used), DataDir(tmp_path / "elsewhere")
 
     restore(path, home, empty_store)
 
@@ -90,7 +90,7 @@ def test_a_backup_among_writers_has_all_that_was_acknowledged_before_it(inside, 
     finally:
         stop.set()
         writer.join()
-    restore(path, home := Home(tmp_path / "elsewhere"))
+    restore(path, home := DataDir(tmp_path / "elsewhere"))
 
     with closing((there := Inside(tmp_path, home=home, repo=inside.repo)).store):
         assert [there.fresh(each) for each in before] == before
@@ -112,7 +112,7 @@ def test_restoring_keeps_what_was_there_and_brings_back_nothing_purged_or_revoke
     used.open()
 
     assert (done.purges, done.revocations) == (1, 1) and b"narwhal" not in used.stored()
-    assert {each.user: each.revoked for each in used.store.cards(Token)} == {"alice": True, "bob": False}
+    assert {each.user: each.revoked for each in used.store.list_records(Token)} == {"alice": True, "bob": False}
     assert (used.found("door"), used.found("walrus")) == (["The door opens with [purged]."], [])
     assert b"walrus" in Path(done.set_aside, "journal/00000002.jsonl").read_bytes()
     assert (used.home.wiki / "shop/sketch.png").exists()
@@ -127,7 +127,7 @@ def test_restoring_deletes_not_even_a_history_without_its_store(used):
         shutil.rmtree(lost)
     used.home.format.write_text("99\n")
 
-    aside = Home(Path(restore(path, used.home).set_aside))
+    aside = DataDir(Path(restore(path, used.home).set_aside))
 
     assert git(aside.wiki, "rev-parse", "HEAD") == head
     assert (aside.format.read_text(), used.home.format.read_text()) == ("99\n", "2\n")
@@ -139,7 +139,7 @@ def test_a_backup_holds_no_password_and_leads_to_no_database_or_repository(used,
     used.home.config.write_text(f"{urls}hints = 2\r\n", "utf-16")
     git(used.home.wiki, "init", "--quiet", "--separate-git-dir", str(tmp_path / "history"))
 
-    restore(backed_up(used), home := Home(tmp_path / "elsewhere"))
+    restore(backed_up(used), home := DataDir(tmp_path / "elsewhere"))
 
     assert home.config.read_text() == "hints = 2\n" and (home.wiki / ".git").is_dir()
 
@@ -149,7 +149,7 @@ def test_a_backup_of_a_wiki_whose_disk_is_away_restores_every_page(used, tmp_pat
     used.home.wiki.rename(tmp_path / "unmounted")
     used.home.wiki.mkdir()
 
-    done = restore(backed_up(used), home := Home(tmp_path / "elsewhere"))
+    done = restore(backed_up(used), home := DataDir(tmp_path / "elsewhere"))
 
     assert done.warnings == [] and "5433" in (home.root / used.learned("fact")[0].path).read_text()
 
@@ -184,7 +184,7 @@ def test_a_backup_that_was_unpacked_and_packed_again_is_restored(used, tmp_path)
         for part in sorted((tmp_path / "unpacked").iterdir(), reverse=True):
             archive.add(part, f"./{part.name}")
 
-    assert restore(path, Home(tmp_path / "elsewhere"))[1:4] == (4, 2, [])
+    assert restore(path, DataDir(tmp_path / "elsewhere"))[1:4] == (4, 2, [])
 
 
 def repacked(data, change):

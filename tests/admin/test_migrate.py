@@ -14,8 +14,8 @@ from afterword.model.team import AuditQuery
 from afterword.projects.ops import projects
 from afterword.redaction.cleaning import clean
 from afterword.store import migrate
-from afterword.store.sql.vectors import Vectors
-from afterword.support.data_dir import Home
+from afterword.store.sql.vectors import VectorCache
+from afterword.support.data_dir import DataDir
 
 from tests.helpers.exports import everything
 from tests.helpers.inside import Inside
@@ -69,7 +69,7 @@ def test_a_store_goes_to_postgresql_and_back_unchanged(inside, postgres, model, 
     inside.services.embedding.work(60)
     on_postgres = state(inside, at)
     inside.store.close(tidy=False)
-    (elsewhere := Home(tmp_path / "elsewhere")).root.mkdir()
+    (elsewhere := DataDir(tmp_path / "elsewhere")).root.mkdir()
     back = migrate.to_local(elsewhere, url, clean)
     inside.home = elsewhere
     inside.open(**settings)
@@ -153,7 +153,7 @@ def test_a_copy_that_differs_is_refused_and_changes_nothing_here(mirrored, monke
     mirrored.remember("The walrus is whole.")
     mirrored.store.vectors.save("space", {1: b"ab"})
     mirrored.settle()
-    monkeypatch.setattr(Vectors, "save", lambda *_: None)
+    monkeypatch.setattr(VectorCache, "save", lambda *_: None)
 
     with pytest.raises(Unavailable, match="differs from the store in its vectors"):
         migrate.to_local(mirrored.home, mirrored.database_url, clean)

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 
 from afterword.agents import AGENTS
 from afterword.agents.config import jsonc, plan
-from afterword.agents.config.edits import Item, Json5Edit, JsonEdit, Member, Part, TomlEdit, YamlEdit
+from afterword.agents.config.edits import Json5Edit, JsonEdit, ListItem, Member, Part, TomlEdit, YamlEdit
 from afterword.agents.rules import RulesEdit
 from afterword.model.errors import Invalid
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 COMMENTS = {YamlEdit: "# Mine, é\n", TomlEdit: "# Mine, é\n", RulesEdit: "Mine, é\n"}
 
@@ -27,7 +27,7 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.delenv("PI_CODING_AGENT_DIR", raising=False)
     monkeypatch.setattr("afterword.support.files.sync", lambda _: None)
-    return Home(tmp_path / "it's: a #data dir é")
+    return DataDir(tmp_path / "it's: a #data dir é")
 
 
 def files():
@@ -57,7 +57,7 @@ def theirs(edit):
         place = value
         for key in entry.keys[:-1]:
             place = place.setdefault(key, {})
-        place |= {entry.keys[-1]: ["other"]} if isinstance(entry, Item) else {"other": {"command": "other"}}
+        place |= {entry.keys[-1]: ["other"]} if isinstance(entry, ListItem) else {"other": {"command": "other"}}
     if isinstance(edit, YamlEdit):
         return COMMENTS[YamlEdit] + yaml.safe_dump(value)
     return f"// Mine, é\n{json.dumps(value, indent=4)}\n"
@@ -111,7 +111,7 @@ def test_uninstall_keeps_what_was_edited_since(home, name):
 
 @pytest.mark.parametrize("name", AGENTS)
 def test_a_moved_data_dir_leaves_nothing_of_the_old_one(home, name, tmp_path):
-    set_up(Home(tmp_path / "former"), name)
+    set_up(DataDir(tmp_path / "former"), name)
 
     set_up(home, name)
 
@@ -189,7 +189,7 @@ def test_cursors_hooks_file_has_its_version(home):
     assert json.loads((Path.home() / ".cursor/hooks.json").read_text())["version"] == 1
 
 
-ENTRIES = [Member(("servers", "ours"), {"cmd": "/a b: #c", "args": [], "on": True}), Item(("read",), "ours")]
+ENTRIES = [Member(("servers", "ours"), {"cmd": "/a b: #c", "args": [], "on": True}), ListItem(("read",), "ours")]
 OURS = {"servers": {"ours": ENTRIES[0].value}, "read": ["ours"]}
 
 

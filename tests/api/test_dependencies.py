@@ -3,7 +3,7 @@
 from afterword.importers import activity
 from afterword.server.operations import OPERATIONS
 from afterword.server.services import PROVIDED
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 
 # Each of these must itself keep from its caller what the caller may not see. Think twice before adding one.
 SEE_EVERYTHING = {
@@ -20,7 +20,7 @@ def test_the_server_provides_exactly_what_operations_name():
 
 
 def test_only_the_listed_operations_get_the_store_that_sees_everything():
-    assert {each.handler.__name__ for each in OPERATIONS if Store in each.dependencies} == SEE_EVERYTHING
+    assert {each.handler.__name__ for each in OPERATIONS if SystemStore in each.dependencies} == SEE_EVERYTHING
 
 
 def test_an_import_that_ends_does_not_hide_one_that_still_runs(monkeypatch):

@@ -226,7 +226,7 @@ def test_a_cancelled_need_blocks_until_it_is_taken_off_however_old_it_is(me, clo
 
 def test_a_task_that_a_relay_hears_of_before_what_it_waits_for_is_blocked(inside, me):
     add(me, "There")
-    [there] = inside.store.cards(Task, inside.store.project("shop").id)
+    [there] = inside.store.list_records(Task, inside.store.project("shop").id)
     inside.store.commit([there.revised(needs=("t-000000",), gates=("c-000000",))], me.actor)
 
     assert "[blocked; priority 5; waits for t-000000 and c-000000 (checkpoint, pending)]" in me.tool("board")
@@ -273,7 +273,7 @@ def test_a_routine_becomes_tasks_all_at_once_or_not_at_all(inside, me, monkeypat
     assert (test.title, test.state, notes.role, ship.routine) == ("1.2: Run the tests", "ready", "writer", "release")
     assert [each.kind for each in ship.blocked_by] == ["task", "task", "approval"]
     assert ship.needs == (test.id, notes.id)
-    monkeypatch.setattr("afterword.board.ops.tasks.MOST_OPEN", 5)
+    monkeypatch.setattr("afterword.board.ops.tasks.MAX_OPEN", 5)
     with pytest.raises(Invalid, match="at most 5 open tasks"):
         me.do(run_routine, name="release")
     me.do(remove_routine, name="release")

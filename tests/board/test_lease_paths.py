@@ -161,7 +161,7 @@ def test_an_edit_is_warned_of_under_any_spelling(inside):
 
 def test_a_lease_that_was_stored_as_typed_still_excludes(inside):
     agent(inside).do(take_lease, resource="other")
-    [lease] = inside.store.cards(Lease, inside.store.project("shop").id)
+    [lease] = inside.store.list_records(Lease, inside.store.project("shop").id)
     inside.store.commit([lease.revised(resource="src\\app.py")], PERSON)
 
     with pytest.raises(Taken):

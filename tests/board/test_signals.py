@@ -11,7 +11,7 @@ from afterword.capture.delivery import HookCall
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.team import AuditQuery
 from afterword.server.stream_messages import stream_message
-from afterword.store.local.database import Database
+from afterword.store.local.database import SqliteDatabase
 from afterword.text.packing import MAX_BYTES
 
 from tests.helpers.board_users import add_users, agent, person, through
@@ -79,12 +79,12 @@ def test_a_reader_reads_signals_and_sends_none(inside):
 
 @pytest.mark.parametrize("holder", [{}, {"holder": ""}])
 def test_a_reply_goes_to_the_sender_in_the_same_thread(inside, holder):
-    asker, other, third = agent(inside, role="coder", **holder), agent(inside), agent(inside)
-    question = asker.do(send_signal, text="Who has the schema?")
+    llm, other, third = agent(inside, role="coder", **holder), agent(inside), agent(inside)
+    question = llm.do(send_signal, text="Who has the schema?")
     answer = other.do(send_signal, text="I do.", reply_to=question.id)
-    thanks = asker.do(send_signal, text="Thanks.", reply_to=answer.id)
+    thanks = llm.do(send_signal, text="Thanks.", reply_to=answer.id)
 
-    assert (texts(asker), texts(third)) == (["I do."], ["Who has the schema?"])
+    assert (texts(llm), texts(third)) == (["I do."], ["Who has the schema?"])
     assert thanks.thread == question.id and thanks.to.holder == other.holder
     assert texts(other, thread=thanks.id) == ["Who has the schema?", "I do.", "Thanks."]
 
@@ -224,13 +224,13 @@ def test_a_session_is_not_warned_of_its_own_lease(inside):
 @pytest.mark.local_only
 def test_with_nothing_to_tell_the_board_costs_a_tool_hook_one_query_and_an_edit_two(inside, monkeypatch):
     add_users(inside, "bob")
-    session, me, queries, read = begun(inside, "one"), person(inside), [], Database.read
+    session, me, queries, read = begun(inside, "one"), person(inside), [], SqliteDatabase.read
     me.do(send_signal, text="Told already.")
     me.do(send_signal, text="For another.", to="bob")
     me.do(take_lease, resource="other.py")
     assert "Told already." in through(session, agent(inside), "lease", resource="a.py")
     session.edit("a.py")
-    monkeypatch.setattr(Database, "read", lambda self, sql, *rest: queries.append(sql) or read(self, sql, *rest))
+    monkeypatch.setattr(SqliteDatabase, "read", lambda self, sql, *rest: queries.append(sql) or read(self, sql, *rest))
 
     def cost():
         counts = []

@@ -10,7 +10,7 @@ from afterword.access.ops import users
 from afterword.access.tokens import new_secret
 from afterword.server import port
 from afterword.server.app import build_app
-from afterword.server.auth import Door
+from afterword.server.auth import AuthMiddleware
 from afterword.server.connections import OpenConnections
 from afterword.server.mcp.lazy import LazyMcp
 from afterword.server.sign_in import SignIn
@@ -43,7 +43,7 @@ class Hosted(Inside):
 
         async def serve():
             app = build_app(self.services, LazyMcp(self.services), sign_in, self._leaving.set, self._leaving.is_set)
-            door = Door(app, self.services, sign_in)
+            door = AuthMiddleware(app, self.services, sign_in)
             config = uvicorn.Config(door, http=OpenConnections().protocol(), lifespan="off", log_config=None, ws="none")
             server = uvicorn.Server(config)
             server.main_loop = until_stopped

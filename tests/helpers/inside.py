@@ -20,7 +20,7 @@ from afterword.redaction.cleaning import clean
 from afterword.search import ops as search_ops
 from afterword.server.services import Services
 from afterword.store.open import open_store
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.settings import Settings
 
 from tests.helpers.machine import repository, stored_bytes
@@ -50,7 +50,7 @@ class Clock:
 class Inside:
     def __init__(self, folder, *, home=None, repo=None, database_url=""):
         self.database_url = database_url
-        self.home = home or Home(folder / "data")
+        self.home = home or DataDir(folder / "data")
         self.repo = repo or repository(folder / "shop")
         self.numbers = itertools.count()
         self.home.root.mkdir(parents=True, exist_ok=True)

@@ -13,9 +13,10 @@ from pathlib import Path
 from afterword.agents.config.launchers import launchers_of, write_launchers
 from afterword.cli.client import stop_server
 from afterword.hook.transport import exchange
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+DATA_SETS = Path(os.environ.get("AFTERWORD_DATA_SETS") or Path(__file__).parents[3] / "shared/data")
 GIT_ENV = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -61,7 +62,7 @@ class Machine:
         self.folder = folder
         self.user_home = folder / "home"
         self.user_home.mkdir(parents=True)
-        self.home = Home(folder / "data dir")
+        self.home = DataDir(folder / "data dir")
         self.repo = repository(folder / "shop")
         self.env = {
             "HOME": str(self.user_home),

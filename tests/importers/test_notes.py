@@ -11,7 +11,7 @@ from afterword.importers.documents import document
 from afterword.importers.note_status import status_of_note
 from afterword.importers.ops import bootstrap
 from afterword.importers.peers import PEERS
-from afterword.importers.upsert import Draft, Intake
+from afterword.importers.upsert import Draft, Upserter
 from afterword.memories.ops import edit
 from afterword.model.memory import MAX_TEXT, Status
 
@@ -255,7 +255,7 @@ def test_other_front_matter_is_kept_as_text(inside, vault):
 
 def test_importing_again_puts_right_what_came_wrongly_unless_a_person_changed_it(inside, vault, tmp_path):
     project = inside.remember("The shop is open.").project
-    intake = Intake(inside.store, project, "markdown")
+    intake = Upserter(inside.store, project, "markdown")
     for name in "ab":
         path = write(tmp_path / f"vault/{name}.md", f"---\nstatus: rejected\n---\n# Use {name}\n`[[servers]]`")
         intake.take(Draft(id=str(path), title=f"Use {name}", text=f"# Use {name}\n`[[Our machines|servers]]`"))

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import apsw
 import pytest
-from conftest import DATA_SETS
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -20,7 +19,7 @@ from afterword.model.errors import Invalid
 from afterword.model.event import Kind, Outcome
 from afterword.model.memory import MAX_TEXT, Origin, Source, Status
 
-from tests.helpers.machine import repository, stored_bytes
+from tests.helpers.machine import DATA_SETS, repository, stored_bytes
 from tests.helpers.peer_data import (
     CAFE,
     SECRET,

@@ -13,7 +13,7 @@ from afterword.agents import AGENTS, claude_code
 from afterword.agents.config import plan
 from afterword.install.doctor import agents
 from afterword.model.errors import Invalid
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 PROGRAMS = Path(__file__).parents[2] / ".agents/node_modules/.bin"
 OUTSIDE_PATH = os.environ["PATH"]
@@ -31,7 +31,7 @@ def home(tmp_path, monkeypatch):
     monkeypatch.setattr(claude_code, "_MANAGED_FOLDER", Path.home() / "managed")
     (Path.home() / "shop").mkdir()
     monkeypatch.chdir(Path.home() / "shop")
-    return Home(tmp_path / "data")
+    return DataDir(tmp_path / "data")
 
 
 def write(name, content):

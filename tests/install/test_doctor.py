@@ -17,7 +17,7 @@ from afterword.cli.client import call
 from afterword.embeddings.download import DEFAULT_MODEL
 from afterword.install.doctor import agents, codex_trust, serving, storage
 from afterword.main import main
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 from tests.helpers.machine import git
 
@@ -222,7 +222,7 @@ def test_each_agent_reads_as_connected_and_is_never_moved_to_another_data_dir(ma
 
     step = AGENTS[name].remaining_step(AGENTS[name].config_folder())
     assert all(each.verdict == "ok" or each.message == step for each in findings(machine.home))
-    assert not any(each.repair for each in findings(Home(machine.folder / "other")))
+    assert not any(each.repair for each in findings(DataDir(machine.folder / "other")))
 
 
 def test_an_agent_with_only_its_mcp_server_stays_so(machine):

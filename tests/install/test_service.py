@@ -19,7 +19,7 @@ from afterword.install import service
 from afterword.install.doctor import serving
 from afterword.install.service.launchd import Launchd
 from afterword.install.service.systemd import Systemd
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 from tests.helpers.machine import eventually
 
@@ -84,7 +84,7 @@ def test_systemd_takes_over_and_keeps_the_server_through_stops_and_upgrades(mach
 
     assert service.install(home) == "The server runs as a systemd user service, from login on."
     assert server_pid(home) == stand_in.pid() != started_by_a_command
-    assert (service.plan(home), service.install(home)) == (service.Plan(), "")
+    assert (service.plan(home), service.install(home)) == (service.ServicePlan(), "")
     assert stand_in.changes() == [
         "--user daemon-reload",
         *(f"--user {c} afterword.service" for c in ("enable", "restart")),
@@ -114,7 +114,7 @@ def test_launchd_runs_the_server_and_starts_it_again(machine, stand_in, on_a_mac
     target = f"gui/{os.getuid()}/local.afterword"
 
     assert service.install(home) == "The server runs as a launchd agent, from login on."
-    assert service.plan(home) == service.Plan()
+    assert service.plan(home) == service.ServicePlan()
     stop_server(home)
     assert server_pid(home) == stand_in.pid()
     service.remove(home)
@@ -135,7 +135,7 @@ def test_without_namespaces_a_lighter_unit_runs_and_another_install_starts_its_o
 
     assert "only its system calls are limited" in service.install(home)
     assert "SystemCallFilter" in service.manager().path.read_text()
-    assert service.plan(home) == service.Plan()
+    assert service.plan(home) == service.ServicePlan()
 
     stop_server(home)
     asked = stand_in.changes()
@@ -210,14 +210,14 @@ def test_a_masked_unit_and_another_data_dirs_unit_stay(machine, stand_in):
     assert "is a link" in service.install(machine.home)
 
     unit.unlink()
-    unit.write_bytes(theirs := Systemd().definitions(Home(Path(f"{machine.home}2")))[0])
+    unit.write_bytes(theirs := Systemd().definitions(DataDir(Path(f"{machine.home}2")))[0])
     service.remove(machine.home)
 
     assert (unit.read_bytes(), target.read_bytes(), stand_in.changes()) == (theirs, b"", [])
 
 
 def test_the_plist_holds_any_path(tmp_path):
-    home = Home(tmp_path / ODD)
+    home = DataDir(tmp_path / ODD)
     [text] = Launchd().definitions(home)
     agent = plistlib.loads(text)
 
@@ -239,7 +239,7 @@ def analyze(tmp_path, definition, *arguments, level="info"):
 
 @needs_systemd
 def test_systemd_reads_the_unit_as_meant_whatever_the_path(tmp_path):
-    home = Home(tmp_path / ODD)
+    home = DataDir(tmp_path / ODD)
     home.root.mkdir()
     home.wiki.symlink_to(tmp_path / "vault")
     analyze(tmp_path, Systemd().definitions(home)[0], "verify")
@@ -254,7 +254,7 @@ def test_systemd_reads_the_unit_as_meant_whatever_the_path(tmp_path):
 
 @needs_systemd
 def test_systemd_finds_the_unit_hardened(tmp_path):
-    definition = Systemd().definitions(Home(tmp_path / "data"))[0]
+    definition = Systemd().definitions(DataDir(tmp_path / "data"))[0]
     rows = json.loads(analyze(tmp_path, definition, "security", "--offline=true", "--threshold=30", "--json=short"))
 
     assert {"NoNewPrivileges=", "ProtectSystem=", "PrivateDevices="} <= {row["name"] for row in rows if row["set"]}

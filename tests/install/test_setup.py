@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from afterword.agents import AGENTS
 from afterword.agents.config import jsonc
-from afterword.agents.config.edits import Item, JsonEdit, Launchers, Member, hook_groups
+from afterword.agents.config.edits import JsonEdit, Launchers, ListItem, Member, hook_groups
 from afterword.main import main
 
 from tests.helpers.machine import git
@@ -199,7 +199,7 @@ VALUES = st.recursive(
 )
 def test_adding_then_removing_an_entry_gives_the_same_text(value, indent, comment):
     text = f"{comment}{json.dumps(value, indent=indent)[:-1]}{comment}}}"
-    edit = JsonEdit(Path(), "", [Member(("servers", "ours"), {"x": 1}), Item(("allow",), "ours")])
+    edit = JsonEdit(Path(), "", [Member(("servers", "ours"), {"x": 1}), ListItem(("allow",), "ours")])
 
     added = edit.add(text)
 

@@ -74,11 +74,11 @@ def test_it_waits_for_a_pause_and_leaves_old_sessions_alone(inside, mock_server,
     work(inside, "old")
     clock.advance(days=8)
     work(inside)
-    inside.services.assistant.work()
+    inside.services.llm_jobs.work()
     assert mock_server.requests == []
 
     clock.advance(minutes=11)
-    inside.services.assistant.work()
+    inside.services.llm_jobs.work()
     assert len(mock_server.requests) == 3
 
 
@@ -126,9 +126,9 @@ def test_a_failing_provider_is_rested_and_its_work_is_kept(
     )
     plain, _ = work(inside, "one"), work(inside, "two")
     clock.advance(minutes=11)
-    inside.services.assistant.work()
+    inside.services.llm_jobs.work()
     clock.advance(seconds=0 if retried_after == 15 else 90)
-    inside.services.assistant.work()
+    inside.services.llm_jobs.work()
 
     report = inside.do(status_ops.status)
     assert (len(mock_server.requests), report.llm.waiting, inside.fresh(plain)) == (1, 2, plain)
@@ -136,7 +136,7 @@ def test_a_failing_provider_is_rested_and_its_work_is_kept(
 
     mock_server.answer = working
     clock.advance(seconds=retried_after or 86_400)
-    inside.services.assistant.work()
+    inside.services.llm_jobs.work()
     assert inside.do(status_ops.status).llm.waiting == (0 if retried_after else 2)
 
 
@@ -204,7 +204,7 @@ def test_a_failure_that_is_not_the_texts_fault_uses_up_no_session(inside, mock_s
 
     report = inside.upkeep()
     asked = len(mock_server.requests)
-    inside.services.assistant.work()
+    inside.services.llm_jobs.work()
 
     assert len(mock_server.requests) == asked <= 4
     assert report.llm.waiting == 2
@@ -295,7 +295,7 @@ def test_a_session_that_keeps_failing_waits_ever_longer_and_holds_up_no_other(in
         if hours == 36:
             mock_server.requests.clear()
         clock.advance(hours=1)
-        inside.services.assistant.work()
+        inside.services.llm_jobs.work()
 
     report = inside.do(status_ops.status)
     assert (mock_server.requests, report.llm.waiting) == ([], 1)
@@ -391,12 +391,12 @@ def test_a_dream_rewrites_cold_notes_into_one_page_and_deletes_no_source(inside,
     )
     notes = cold_notes(inside, clock)
     inside.session("busy").prompt("ok")
-    inside.services.assistant.work()
+    inside.services.llm_jobs.work()
     assert mock_server.requests == []
 
     for _ in range(2):
         clock.advance(days=1)
-        inside.services.assistant.work()
+        inside.services.llm_jobs.work()
 
     [page] = inside.learned("note")
     assert (page.derived_from, page.origin, len(mock_server.requests)) == (

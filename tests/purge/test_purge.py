@@ -21,7 +21,7 @@ from afterword.memories.ops import edit
 from afterword.model.errors import Forbidden, Invalid, NotFound, Unavailable
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import PERSON, Actor, Memory, Origin
-from afterword.model.purge import Imprint, Purge, PurgeKind
+from afterword.model.purge import Fingerprint, Purge, PurgeKind
 from afterword.model.team import AuditQuery
 from afterword.projects.ops import projects
 from afterword.purge.ops import purge
@@ -220,7 +220,7 @@ def test_a_members_session_goes_without_what_others_made_of_it_for_themselves(in
 @pytest.mark.local_only
 @pytest.mark.parametrize("json_text", [b'","title":"', rb"\n\n\n"])
 def test_an_imprint_of_no_secret_stops_and_changes_no_write(inside, json_text):
-    odd = Imprint(len(json_text), checksum(json_text), "", fingerprints._quick_hash("", json_text))
+    odd = Fingerprint(len(json_text), checksum(json_text), "", fingerprints._quick_hash("", json_text))
 
     inside.store.purge(Purge(id="p", what=PurgeKind.SECRET, imprints=(odd,), made=now()), PERSON)
 
@@ -243,7 +243,7 @@ def test_an_imprint_of_no_secret_stops_and_changes_no_write(inside, json_text):
 def test_what_cannot_be_purged_is_refused(inside, request_, error, words):
     with pytest.raises(error, match=words):
         inside.do(purge, **request_)
-    assert inside.store.cards(Purge) == []
+    assert inside.store.list_records(Purge) == []
 
 
 @pytest.mark.local_only
@@ -437,7 +437,7 @@ def test_a_member_reaches_nothing_personal_of_anothers_and_the_owner_all(server,
     exchange(server, *team)
 
     assert [bool(holds(each)) for each in (server, *team)] == [True, False, False, True]
-    assert bob.store.cards(Purge) == []  # From its imprint, he could try to guess it.
+    assert bob.store.list_records(Purge) == []  # From its imprint, he could try to guess it.
     purge_secret(server)
     exchange(server, *team)
     assert not any(map(holds, (server, *team)))
@@ -450,7 +450,7 @@ def test_a_purge_goes_nowhere_that_the_secret_did_not(server, team):
 
     assert purge_secret(desktop).homes == {}
     desktop.exchange()
-    assert server.store.cards(Purge) == []
+    assert server.store.list_records(Purge) == []
 
 
 @pytest.mark.local_only

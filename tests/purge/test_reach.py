@@ -24,7 +24,7 @@ from afterword.purge.pasted_secrets import secrets_on
 from afterword.redaction.cleaning import clean
 from afterword.store import migrate
 from afterword.store.purge.fingerprints import imprint, secrets_in
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.text.checksums import checksum
 
 from tests.helpers.inside import Inside
@@ -129,7 +129,7 @@ def test_a_weak_password_is_still_known_again(text):
 
 @pytest.mark.contract
 def test_format_1_tombstones_lose_their_quick_hashes_and_still_work(tmp_path, database_url):
-    shutil.copytree(FIXTURES / "format-1-full", (home := Home(tmp_path / "data")).root)
+    shutil.copytree(FIXTURES / "format-1-full", (home := DataDir(tmp_path / "data")).root)
     lines = [json.loads(line)["data"] for path in home.journal.iterdir() for line in path.read_text().splitlines()]
     [quick] = {each["hash"] for line in lines for each in line.get("imprints", ())}
     if database_url:
@@ -214,7 +214,7 @@ def test_an_export_has_the_board_and_the_tombstones(inside, other):
     assert SECRET.encode() not in other.stored() and b"walrus" not in other.stored()
     shop = inside.store.project("shop").id
     for kind in (Task, Signal):
-        assert other.store.cards(kind, shop) == inside.store.cards(kind, shop) != []
+        assert other.store.list_records(kind, shop) == inside.store.list_records(kind, shop) != []
 
 
 def test_one_projects_export_has_no_imprint_of_anothers_secret(inside, other):
@@ -224,7 +224,7 @@ def test_one_projects_export_has_no_imprint_of_anothers_secret(inside, other):
 
     other.do(import_.import_file, path=exported(inside, "shop.jsonl", project="shop"))
 
-    assert other.store.cards(Purge) == []
+    assert other.store.list_records(Purge) == []
 
 
 def exchange(server, *machines):

@@ -21,8 +21,8 @@ from afterword.hook.client import MAX_PAYLOAD
 from afterword.hook.transport import HOOK_SOCKET, _converse, caller_headers, exchange, hexed
 from afterword.server import connections
 from afterword.server.connections import MAX_HEAD
-from afterword.server.http import MAX_BODY, MOST_VALUES
-from afterword.server.stream import MOST_STREAMS
+from afterword.server.http import MAX_BODY, MAX_VALUES
+from afterword.server.stream import MAX_STREAMS
 
 from tests.helpers.hosted import Hosted
 from tests.helpers.machine import Machine, eventually
@@ -170,7 +170,7 @@ def test_json_of_a_costly_shape_is_refused_in_few_words(capped, body, status, wo
 
 
 def test_commas_inside_a_text_are_no_values(capped):
-    event = {"id": "1", "project": "other", "session": "s", "kind": "reply", "text": ',"[{' * (MOST_VALUES // 2)}
+    event = {"id": "1", "project": "other", "session": "s", "kind": "reply", "text": ',"[{' * (MAX_VALUES // 2)}
 
     assert capped.api.post("/v1/events", events=[event]) == {"accepted": 1}
 
@@ -201,11 +201,11 @@ def test_idle_connections_make_way_and_leave_the_store_its_descriptors(capped):
 
 def test_streams_that_come_at_once_are_counted(capped):
     with ExitStack() as stack:
-        sockets = [stack.enter_context(connect(capped.api.url)) for _ in range(MOST_STREAMS + 8)]
+        sockets = [stack.enter_context(connect(capped.api.url)) for _ in range(MAX_STREAMS + 8)]
         for sock in sockets:
             sock.sendall(head(capped.api, "GET /v1/stream"))
 
-        assert sorted(sock.recv(12)[9:] for sock in sockets) == [b"200"] * MOST_STREAMS + [b"429"] * 8
+        assert sorted(sock.recv(12)[9:] for sock in sockets) == [b"200"] * MAX_STREAMS + [b"429"] * 8
 
 
 @pytest.mark.parametrize(("length", "status"), [(MAX_PAYLOAD + 1, b"413"), (-1, b"400"), ("many", b"400")])
@@ -340,13 +340,13 @@ def test_the_docs_state_the_limits_as_they_are():
         "A request's URL and headers": "server.connections:MAX_HEAD",
         "Its body": "server.http:MAX_BODY server.viewer:_LONGEST_SIGN_IN",
         "An MCP message, over HTTP or stdio": "hook.bridge:MAX_MESSAGE",
-        "Its JSON": "server.http:MOST_VALUES",
+        "Its JSON": "server.http:MAX_VALUES",
         "Its arrival": "server.connections:READ_TIMEOUT",
         "What is sent after a refusal": "server.connections:MAX_DROPPED",
         "All bodies in flight": "server.connections:MAX_HELD",
         "Open connections": "server.connections:MAX_CONNECTIONS",
         "Requests sent without awaiting an answer": "server.connections:MAX_PIPELINED",
-        "Open streams": "server.stream:MOST_STREAMS",
+        "Open streams": "server.stream:MAX_STREAMS",
         "A batch": "capture.ops.events:MAX_BATCH",
         "A query": "search.ops:MAX_QUERY",
         "A command's standard input": "cli.input:MAX_INPUT",

@@ -13,10 +13,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from afterword.install.doctor import serving
-from afterword.install.doctor.finding import Verdict
+from afterword.install.doctor.finding import Severity
 from afterword.server.logs import handlers
 from afterword.store.open import open_postgres
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.settings import Settings
 
 from tests.helpers.hosted import Hosted
@@ -124,7 +124,7 @@ def test_a_real_server_on_postgres_from_doctor_to_sigterm(machine, empty_store, 
 
     held, mismatch = serving.store(machine.home)
     assert empty_store.partition("@")[2] in held.message
-    assert (mismatch.verdict, "would use the local store" in mismatch.message) == (Verdict.WARNING, True)
+    assert (mismatch.verdict, "would use the local store" in mismatch.message) == (Severity.WARNING, True)
     monkeypatch.setenv("AFTERWORD_DATABASE_URL", empty_store)
     assert list(serving.store(machine.home)) == [held]
 
@@ -148,6 +148,6 @@ def test_a_real_server_on_postgres_from_doctor_to_sigterm(machine, empty_store, 
     assert process.returncode == 0
     assert "Afterword is stopping" in [json.loads(line)["message"] for line in logged.splitlines()]
     assert "Zq7" not in logged + held.message + mismatch.message
-    with closing(open_postgres(empty_store, Home(machine.folder), str, mirrored=False)) as store:
+    with closing(open_postgres(empty_store, DataDir(machine.folder), str, mirrored=False)) as store:
         assert store.counts().memories == 2
         assert store.activity([memory["id"]])[memory["id"]].reads == 3

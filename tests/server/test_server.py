@@ -11,7 +11,7 @@ import pytest
 
 from afterword.hook.spawn import is_locked
 from afterword.hook.transport import ServerAway, exchange
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 from tests.helpers.machine import FIXTURES, Machine, eventually, git, stored_bytes
 
@@ -183,7 +183,7 @@ def test_a_data_dir_of_format_1_opens_whole(machine):
 def test_one_store_from_any_folder_and_by_default_in_the_users_data_folder(machine):
     del machine.env["AFTERWORD_HOME"]
     memory = machine.json("remember", "A walrus.")
-    machine.home = Home(next(machine.user_home.rglob("journal")).parent)
+    machine.home = DataDir(next(machine.user_home.rglob("journal")).parent)
 
     assert machine.json("show", memory["id"], cwd="/")["text"] == "A walrus."
     assert machine.home.root.name == "afterword"

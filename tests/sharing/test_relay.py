@@ -394,7 +394,7 @@ def test_without_access_or_a_token_status_says_why_and_the_outbox_waits(server, 
     with pytest.raises(Forbidden, match="bob has no access to this repository's project"):
         his.do(share.share)
     server.do(grants.access, project="shop", reset=True)
-    server.do(users.revoke_token, id=his.services.homes.team.token)
+    server.do(users.revoke_token, id=his.services.remotes.team.token)
     his.services.relay.hurry(his.store.project("shop").id)
     his.services.relay.work()
     assert "This token was revoked." in his.do(status_ops.status).warnings[-1]
@@ -460,7 +460,7 @@ def test_the_home_takes_nothing_on_trust(server, pair):
         ],
     }
 
-    reply = Rest(server.url, his.services.homes.team.token).post("/v1/sync", project=project, parcel=parcel)
+    reply = Rest(server.url, his.services.remotes.team.token).post("/v1/sync", project=project, parcel=parcel)
 
     assert reply["refusals"].keys() == {"session hers", "../x", page.id}
     assert (server.store.memory("abc").author, server.store.session(project, "his").transcript) == ("alice via bob", "")

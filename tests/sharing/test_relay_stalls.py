@@ -146,7 +146,7 @@ def test_the_relay_rests_until_the_last_pause_ends(hers, line):
     "change", [lambda saved: saved.keep(Remote("https://b", "t"), as_team=False), lambda saved: saved.drop("https://b")]
 )
 def test_a_team_server_that_is_saved_while_another_change_waits_is_kept(tmp_path, change):
-    saved, team = remotes.Homes(tmp_path / "homes.json"), Remote("https://a", "t")
+    saved, team = remotes.Remotes(tmp_path / "homes.json"), Remote("https://a", "t")
 
     @contextmanager
     def lock_that_another_gets_first():
@@ -157,7 +157,7 @@ def test_a_team_server_that_is_saved_while_another_change_waits_is_kept(tmp_path
     saved._lock = lock_that_another_gets_first()
     change(saved)
 
-    assert remotes.Homes(tmp_path / "homes.json").team == team
+    assert remotes.Remotes(tmp_path / "homes.json").team == team
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux is known to drop what a full backlog cannot take")

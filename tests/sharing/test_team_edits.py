@@ -134,7 +134,7 @@ def test_whatever_a_relay_says_of_its_text_the_sender_is_named(server, pair, cla
     ]
     proposals[0]["before"] = [fingerprint(server.fresh(memory))]
 
-    Rest(server.url, his.services.homes.team.token).post("/v1/sync", project="shop", parcel={"memories": proposals})
+    Rest(server.url, his.services.remotes.team.token).post("/v1/sync", project="shop", parcel={"memories": proposals})
     hers.exchange()
 
     lines = [line for line in hers.brief().splitlines() if line.startswith("- ")]

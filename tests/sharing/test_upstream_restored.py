@@ -65,7 +65,7 @@ def test_a_board_from_a_relay_is_checked_like_any_input(server, pair):
     hers, his, memory = pair
     first = hers.do(tasks.add_task, title="First").id
     second = hers.do(tasks.add_task, title="Second", needs=[first]).id
-    card = msgspec.to_builtins(server.store.card(Task, first, memory.project))
+    card = msgspec.to_builtins(server.store.get_record(Task, first, memory.project))
     offered = [
         {**card, "needs": [second], "changed": now().isoformat()},
         {**card, "id": "../x"},
@@ -74,7 +74,9 @@ def test_a_board_from_a_relay_is_checked_like_any_input(server, pair):
         {**card, "id": "t-000003", "project": "other", "title": "postgres://app:Zq7fake91@db/x"},
     ]
 
-    reply = Rest(server.url, his.services.homes.team.token).post("/v1/sync", project="shop", parcel={"board": offered})
+    reply = Rest(server.url, his.services.remotes.team.token).post(
+        "/v1/sync", project="shop", parcel={"board": offered}
+    )
 
     assert list(reply["refusals"]) == [f"task {each['id']}" for each in offered[:4]]
     assert len(states(server)) == 3 and b"Zq7fake91" not in server.stored()
@@ -95,7 +97,7 @@ def test_it_gives_back_no_access_that_was_taken_away_since(server):
 
     put_back(server, backup)
 
-    assert {user.id: (user.role, user.teams, user.removed) for user in server.store.cards(User)} == {
+    assert {user.id: (user.role, user.teams, user.removed) for user in server.store.list_records(User)} == {
         "alice": ("member", ("qa",), False),
         "bob": ("admin", ("pay", "qa"), True),
         "carol": ("admin", ("pay", "qa"), False),

@@ -56,7 +56,7 @@ def test_of_writers_that_race_for_one_card_one_wins_and_the_rest_of_their_group_
     with ThreadPoolExecutor(20) as pool:
         wins = list(pool.map(write, range(20)))
 
-    assert (sum(wins), inside.store.card(User, "alice").teams) == (1, (str(wins.index(1)),))
+    assert (sum(wins), inside.store.get_record(User, "alice").teams) == (1, (str(wins.index(1)),))
     assert inside.store.counts().memories == 20
 
 

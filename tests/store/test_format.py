@@ -11,16 +11,16 @@ import pytest
 
 from afterword.access.tokens import token_of
 from afterword.admin.ops.backup import verify
-from afterword.model.board import Checkpoint, Lease, Receipt, Routine, Signal, Task
+from afterword.model.board import Checkpoint, Lease, ReadReceipt, Routine, Signal, Task
 from afterword.model.opt_out import OptOut, Pause, opt_out_id
 from afterword.model.project import KnownCheckout
 from afterword.model.session import Saving
-from afterword.model.team import Access, Agreement, AuditQuery, Gift, SignOut, User
+from afterword.model.team import Access, AuditQuery, MergeBase, SentHandoff, SignOut, User
 from afterword.redaction.cleaning import clean
 from afterword.store import migrate, restore
 from afterword.store.protocol import Measure
 from afterword.store.sql.entries import Entry, Journaled
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 from tests.helpers.inside import Inside
 from tests.helpers.machine import FIXTURES
@@ -63,7 +63,7 @@ def from_backup(home, url):
 
 @pytest.mark.parametrize("put_in_place", [from_folder, from_backup])
 def test_all_that_format_1_can_hold_is_there(put_in_place, database_url, tmp_path):
-    put_in_place(home := Home(tmp_path / "data"), database_url)
+    put_in_place(home := DataDir(tmp_path / "data"), database_url)
 
     with closing(store := (inside := Inside(tmp_path, home=home, database_url=database_url)).store):
         inside.rescan()
@@ -80,7 +80,7 @@ def test_all_that_format_1_can_hold_is_there(put_in_place, database_url, tmp_pat
 
 
 def test_an_earlier_format_is_raised_when_it_is_opened_so_that_its_release_refuses_it(database_url, tmp_path):
-    from_folder(home := Home(tmp_path / "data"), database_url)
+    from_folder(home := DataDir(tmp_path / "data"), database_url)
 
     Inside(tmp_path, home=home, database_url=database_url).store.close(tidy=False)
 
@@ -92,7 +92,7 @@ def test_an_earlier_format_is_raised_when_it_is_opened_so_that_its_release_refus
 
 
 def test_all_that_format_2_added_is_there(database_url, tmp_path):
-    shutil.copytree(FIXTURES / "format-2", (home := Home(tmp_path / "data")).root)
+    shutil.copytree(FIXTURES / "format-2", (home := DataDir(tmp_path / "data")).root)
     if database_url:
         migrate.to_postgres(home, database_url, clean)
 
@@ -109,9 +109,12 @@ def test_all_that_format_2_added_is_there(database_url, tmp_path):
             None,
             starter,
         ]
-        assert sorted(each.remote for each in store.cards(KnownCheckout, starter)) == ["", "example.com/acme/shop"]
-        assert store.card(OptOut, opt_out_id("two")).reason == "pause"
-        assert [len(store.cards(*each)) for each in ([Pause], [SignOut], [Saving, starter])] == [1, 1, 1]
+        assert sorted(each.remote for each in store.list_records(KnownCheckout, starter)) == [
+            "",
+            "example.com/acme/shop",
+        ]
+        assert store.get_record(OptOut, opt_out_id("two")).reason == "pause"
+        assert [len(store.list_records(*each)) for each in ([Pause], [SignOut], [Saving, starter])] == [1, 1, 1]
         assert inside.remember("Again: narwhal-tusk.", project="blog").text == "Again: [purged]."
 
 
@@ -161,15 +164,18 @@ def assert_sessions(store):
 
 def assert_team(store):
     shop, billing = store.project("shop").id, store.project("billing").id
-    assert {each.id: (each.role, each.teams) for each in store.cards(User)} == {
+    assert {each.id: (each.role, each.teams) for each in store.list_records(User)} == {
         "tester": ("member", ("qa",)),
         "guest": ("reader", ()),
     }
     tokens = [token_of(store, f"aw_{digit * 48}") for digit in "01"]
     assert [(each.user, each.revoked) for each in tokens] == [("tester", False), ("guest", True)]
-    assert store.card(Access, shop).grants == {"tester": "member", "guest": "reader"}
-    assert [each.to for each in store.cards(Gift, shop)] == ["tester"]
-    assert (store.sharing(billing).home, len(store.cards(Agreement, billing))) == ("https://memory.example.com", 1)
+    assert store.get_record(Access, shop).grants == {"tester": "member", "guest": "reader"}
+    assert [each.to for each in store.list_records(SentHandoff, shop)] == ["tester"]
+    assert (store.sharing(billing).home, len(store.list_records(MergeBase, billing))) == (
+        "https://memory.example.com",
+        1,
+    )
     assert len(store.audit(AuditQuery(action="backup"))) == 1
     assert [each.detail for each in store.audit(AuditQuery(action="purge"))] == ["session gone, done", "a secret, done"]
 
@@ -177,9 +183,9 @@ def assert_team(store):
 def assert_board(store):
     shop = store.project("shop").id
     [task], [checkpoint], [routine], [lease], [signal], [receipt] = (
-        store.cards(kind, shop) for kind in (Task, Checkpoint, Routine, Lease, Signal, Receipt)
+        store.list_records(kind, shop) for kind in (Task, Checkpoint, Routine, Lease, Signal, ReadReceipt)
     )
     assert (task.title, task.gates, checkpoint.title) == ("Quote the fields", (checkpoint.id,), "The build is green")
     assert (routine.id, routine.steps[0].title, lease.resource) == ("release", "Tag it", "export.py")
     assert (signal.text, receipt.read) == ("The schema has changed.", (signal.id,))
-    assert [each.title for each in store.cards(Task, store.project("billing").id)] == ["Send the invoices"]
+    assert [each.title for each in store.list_records(Task, store.project("billing").id)] == ["Send the invoices"]

@@ -23,7 +23,7 @@ from afterword.sharing.ops import upstream
 from afterword.store.open import open_postgres
 from afterword.store.postgres import migrations, store, watcher
 from afterword.store.sql.schema import VERSION
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 from tests.helpers.hosted import Hosted
 from tests.helpers.inside import Inside
@@ -76,7 +76,7 @@ def say(server, *ids, project="shop", session="one"):
 
 
 def opened(url, tmp_path):
-    return closing(open_postgres(url, Home(tmp_path), str, mirrored=False))
+    return closing(open_postgres(url, DataDir(tmp_path), str, mirrored=False))
 
 
 def waiting_for_locks(postgres, url):

@@ -11,12 +11,12 @@ from afterword.model.memory import LOCAL_USER, PERSON, Actor, Origin
 from afterword.model.passages import Tier
 from afterword.model.project import Project
 from afterword.model.vectors import Vector
-from afterword.model.visibility import Sight
-from afterword.search.filters import Filters, Sieve
+from afterword.model.visibility import Visibility
+from afterword.search.filters import Filters, RowFilter
 from afterword.store.open import open_postgres
 from afterword.store.postgres import vectors
-from afterword.store.postgres.database import Session
-from afterword.support.data_dir import Home
+from afterword.store.postgres.database import PgConnection
+from afterword.support.data_dir import DataDir
 
 LIMIT, WIDTH, SPACE = 20, 8, "first:8"
 SOMEONE_ELSE = Actor("ada", Origin.PERSON)
@@ -56,8 +56,8 @@ class Place:
 
     def nearest(self, *, project="shop", space=SPACE, width=WIDTH, **filters):
         self.plans.clear()
-        with self.store.corpus(project, Sight(LOCAL_USER)) as corpus:
-            among = Sieve(corpus, Filters(**filters), now()).everything()
+        with self.store.corpus(project, Visibility(LOCAL_USER)) as corpus:
+            among = RowFilter(corpus, Filters(**filters), now()).everything()
             rows = corpus.nearest(Vector(space, at_angle(0, width)), 5, among)
             return sorted(float(passage.text.split()[0]) for passage in corpus.read(rows.tolist()).values())
 
@@ -70,8 +70,8 @@ class Place:
 def place(postgres, empty_store, tmp_path, monkeypatch):
     monkeypatch.setattr(vectors, "EXACT_LIMIT", LIMIT)
     monkeypatch.setattr(vectors, "_UNCOUNTED", 1)
-    store = open_postgres(empty_store, Home(tmp_path), str, mirrored=False)
-    place, execute = Place(store, lambda sql: postgres.sql(sql, empty_store)), Session.execute
+    store = open_postgres(empty_store, DataDir(tmp_path), str, mirrored=False)
+    place, execute = Place(store, lambda sql: postgres.sql(sql, empty_store)), PgConnection.execute
 
     def explaining(session, sql, values=(), **options):
         if "ORDER BY distance" in sql:
@@ -79,7 +79,7 @@ def place(postgres, empty_store, tmp_path, monkeypatch):
             place.plans.append([word for word in plan.split() if word.startswith("nearest_")])
         return execute(session, sql, values, **options)
 
-    monkeypatch.setattr(Session, "execute", explaining)
+    monkeypatch.setattr(PgConnection, "execute", explaining)
     yield place
     store.close(tidy=False)
 

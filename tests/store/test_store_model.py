@@ -16,7 +16,7 @@ from afterword.model.event import Event, Kind, now
 from afterword.model.memory import PERSON, Actor, Memory, Origin, Scope, Status
 from afterword.model.project import Merger, Project
 from afterword.model.session import Claim, Offer
-from afterword.model.visibility import Sight
+from afterword.model.visibility import Visibility
 from afterword.search.pipeline import Query, search
 
 pytestmark = pytest.mark.contract
@@ -53,7 +53,7 @@ class Model(RuleBasedStateMachine):
         return project.id
 
     def commit(self, user, *records):
-        return self.store.seen_by(Sight(user)).commit(records, Actor(user, Origin.PERSON))
+        return self.store.scoped_to(Visibility(user)).commit(records, Actor(user, Origin.PERSON))
 
     def event(self, id, word):
         return Event(id=id, project=self.project, session=id, agent="codex", kind=Kind.PROMPT, time=now(), text=word)
@@ -94,7 +94,7 @@ class Model(RuleBasedStateMachine):
 
     @rule(user=users, is_stale=st.booleans())
     def lease(self, user, is_stale):
-        old = self.store.card(Lease, "lease", self.project)
+        old = self.store.get_record(Lease, "lease", self.project)
         times = {"taken": now(), "expires": now() + timedelta(hours=1)}
         new = Lease(project=self.project, id="lease", resource="a.py", holder=Worker(user, Origin.PERSON), **times)
         with refused_if(is_stale and old):
@@ -146,7 +146,7 @@ class Model(RuleBasedStateMachine):
     def each_user_finds_just_what_is_theirs_or_shared(self):
         for user, word in itertools.product(USERS, WORDS):
             query = Query(text=word, vector=None, at=now(), limit=100)
-            hits = search(self.store.seen_by(Sight(user)), self.inside.services.settings, self.project, query)
+            hits = search(self.store.scoped_to(Visibility(user)), self.inside.services.settings, self.project, query)
             expected = [id for id, thing in self.things.items() if thing in ((user, word, True), ("", word, True))]
             assert sorted(hit.passage.item.id for hit in hits) == sorted(expected)
 
@@ -159,7 +159,7 @@ class Model(RuleBasedStateMachine):
         for id, takers in self.takers.items():
             session = self.store.session(self.project, id)
             assert (session.events, [taker.session for taker in session.takers]) == (1, takers)
-        leases = [(lease.version, lease.holder.user) for lease in self.store.cards(Lease, self.project)]
+        leases = [(lease.version, lease.holder.user) for lease in self.store.list_records(Lease, self.project)]
         assert leases == list(enumerate(self.holders, 1))[-1:]
         assert self.store.problems() == []
 

@@ -11,7 +11,7 @@ from afterword.model.jobs import JobRun
 from afterword.model.memory import SERVER
 from afterword.sessions.pages import compacted
 from afterword.store.job_status import JobStatus, job_status
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 from afterword.support.settings import Settings
 from afterword.text.strings import counted
 
@@ -28,7 +28,7 @@ def _has_leapt(job: JobStatus) -> bool:
 
 
 class Schedule:
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: SystemStore, settings: Settings) -> None:
         self._store, self._settings = store, settings
         # Each gets the time of its first run and counts age from no earlier, so older data has its full time.
         self._jobs: dict[str, Callable[[datetime], str]] = {"ageing": self._age, "retention": self._drop_output}

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from afterword.agents.agent import Agent, home_folder
-from afterword.agents.config.edits import ConfigEdit, Item, Launchers, Part, YamlEdit
+from afterword.agents.config.edits import ConfigEdit, Launchers, ListItem, Part, YamlEdit
 from afterword.agents.rules import RulesEdit
 
 
 def wiring(folder: Path, _: Launchers) -> list[ConfigEdit]:
     note = folder / "afterword.md"
-    read = Item(("read",), str(note), Part.RULES, may_be_single=True)
+    read = ListItem(("read",), str(note), Part.RULES, may_be_single=True)
     return [RulesEdit(note), YamlEdit(folder.parent / ".aider.conf.yml", "read that note", [read])]
 
 

@@ -11,7 +11,15 @@ from msgspec.structs import replace
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.background import completion, saved_output, still_running
 from afterword.agents.common_hooks import common_event
-from afterword.agents.config.edits import SERVER_NAME, ConfigEdit, Item, JsonEdit, Launchers, hook_groups, mcp_server
+from afterword.agents.config.edits import (
+    SERVER_NAME,
+    ConfigEdit,
+    JsonEdit,
+    Launchers,
+    ListItem,
+    hook_groups,
+    mcp_server,
+)
 from afterword.agents.config.formats import WITH_BOM, Accepts
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
@@ -60,7 +68,7 @@ _POLLED_TAG = re.compile(r"</?(?:output|stdout|stderr)>")
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
-    settings = [*hook_groups(NAME, HOOKS, launchers), Item(("permissions", "allow"), f"mcp__{SERVER_NAME}")]
+    settings = [*hook_groups(NAME, HOOKS, launchers), ListItem(("permissions", "allow"), f"mcp__{SERVER_NAME}")]
     state = (folder if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
     return [
         JsonEdit(folder / "settings.json", "hooks, and permission for Afterword's tools", settings, accepts=_SETTINGS),

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.config.edits import ConfigEdit, Item, JsonEdit, Launchers, Member, Part, mcp_server
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, ListItem, Member, Part, mcp_server
 from afterword.agents.payload import Payload
 from afterword.model.event import Kind, RawEvent
 
@@ -13,8 +13,8 @@ _HOOK = "PreToolUse"
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
-    hook = Item(("hooks", _HOOK), {"command": launchers.hook_command(NAME, _HOOK), "timeout": 5}, Part.HOOKS)
-    entries: list[Member | Item] = [hook, mcp_server(launchers, "mcp", type="stdio")]
+    hook = ListItem(("hooks", _HOOK), {"command": launchers.hook_command(NAME, _HOOK), "timeout": 5}, Part.HOOKS)
+    entries: list[Member | ListItem] = [hook, mcp_server(launchers, "mcp", type="stdio")]
     return [JsonEdit(folder / "crush.json", "hook and MCP server", entries)]
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from afterword.agents import cursor_transcript
 from afterword.agents.agent import Agent, home_folder
-from afterword.agents.config.edits import ConfigEdit, Item, JsonEdit, Launchers, Part, mcp_server
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, ListItem, Part, mcp_server
 from afterword.agents.config.formats import WITH_COMMENTS
 from afterword.agents.cursor_transcript import ACTIONS
 from afterword.agents.importable import Importable
@@ -36,7 +36,7 @@ _OUR_WRITING_TOOLS = ("remember", "forget")
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     # Only exit status 2 blocks Cursor, so a launcher that is gone needs no `|| true`.
     commands = {hook: launchers.plain_command(NAME, hook, _ANSWERS.get(hook, "{}")) for hook in HOOKS}
-    hooks = [Item(("hooks", hook), {"command": command}, Part.HOOKS) for hook, command in commands.items()]
+    hooks = [ListItem(("hooks", hook), {"command": command}, Part.HOOKS) for hook, command in commands.items()]
     # Cursor starts the user's MCP servers in the home folder.
     server = mcp_server(launchers, env={WORKSPACE_VARIABLE: "${workspaceFolder}"})
     return [

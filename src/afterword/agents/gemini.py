@@ -17,9 +17,9 @@ from afterword.agents.common_hooks import common_event
 from afterword.agents.config.edits import (
     HOOK_NAME,
     ConfigEdit,
-    Item,
     JsonEdit,
     Launchers,
+    ListItem,
     Member,
     hook_groups,
     mcp_server,
@@ -73,7 +73,7 @@ _RECORDS_TO_SEARCH = 200
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     server = mcp_server(launchers, trust=True)
-    entries: list[Member | Item] = [*hook_groups(NAME, HOOKS, launchers, per_second=1000), server]
+    entries: list[Member | ListItem] = [*hook_groups(NAME, HOOKS, launchers, per_second=1000), server]
     return [
         JsonEdit(
             folder / "settings.json", "hooks, MCP server, and permission for its tools", entries, accepts=WITH_COMMENTS

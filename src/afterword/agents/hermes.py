@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.background import completion, still_running
-from afterword.agents.config.edits import HOOK_NAME, ConfigEdit, Item, Launchers, Member, Part, YamlEdit, mcp_server
+from afterword.agents.config.edits import HOOK_NAME, ConfigEdit, Launchers, ListItem, Member, Part, YamlEdit, mcp_server
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
 from afterword.model.event import Action, Kind, RawEvent
@@ -35,8 +35,8 @@ _ATTACHED_FILES = re.compile(r"\n\n--- (?:Attached Context|Context Warnings) ---
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     # No shell runs these.
-    hooks = [Item(("hooks", hook), {"command": launchers.plain_command(NAME, hook)}, Part.HOOKS) for hook in HOOKS]
-    entries: list[Member | Item] = [*hooks, mcp_server(launchers, "mcp_servers")]
+    hooks = [ListItem(("hooks", hook), {"command": launchers.plain_command(NAME, hook)}, Part.HOOKS) for hook in HOOKS]
+    entries: list[Member | ListItem] = [*hooks, mcp_server(launchers, "mcp_servers")]
     return [YamlEdit(folder / "config.yaml", "hooks and MCP server", entries)]
 
 

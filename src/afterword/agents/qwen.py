@@ -11,7 +11,7 @@ from afterword.agents import claude_code, gemini
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.background import completion
 from afterword.agents.common_hooks import common_event
-from afterword.agents.config.edits import ConfigEdit, Item, JsonEdit, Launchers, Member, hook_groups, mcp_server
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, ListItem, Member, hook_groups, mcp_server
 from afterword.agents.config.formats import Accepts
 from afterword.agents.payload import Payload
 from afterword.agents.switches import in_working_folder, switched_off
@@ -28,7 +28,7 @@ _REPORT = re.compile(r"(?:\nError: \(none\))?\nExit Code: (\d{1,9})\nSignal: ")
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     # Every version reads a timeout of 1000 or more as milliseconds.
     hooks = hook_groups(NAME, HOOKS, launchers, per_second=1000)
-    entries: list[Member | Item] = [*hooks, mcp_server(launchers, trust=True)]
+    entries: list[Member | ListItem] = [*hooks, mcp_server(launchers, trust=True)]
     purpose, accepts = "hooks, MCP server, and permission for its tools", Accepts(comments=True, byte_order_mark=True)
     return [JsonEdit(folder / "settings.json", purpose, entries, accepts=accepts)]
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import HOOKS_FOLDER, Agent, home_folder
-from afterword.agents.config.edits import ConfigEdit, Item, JsonEdit, Launchers, Part, mcp_server
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, ListItem, Part, mcp_server
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
 from afterword.model.event import Action, Kind, Outcome, RawEvent
@@ -22,7 +22,7 @@ _SAID = "### Planner Response"
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
-    hooks = [Item(("hooks", hook), {"command": launchers.hook_command(NAME, hook)}, Part.HOOKS) for hook in HOOKS]
+    hooks = [ListItem(("hooks", hook), {"command": launchers.hook_command(NAME, hook)}, Part.HOOKS) for hook in HOOKS]
     return [
         JsonEdit(folder / "hooks.json", "hooks", hooks),
         JsonEdit(folder / "mcp_config.json", "MCP server", [mcp_server(launchers)]),

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from afterword.model.memory import Actor
 from afterword.model.project import Checkout
 from afterword.redaction.private_values import PrivateValues
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 from afterword.store.rights import Rights
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.settings import Settings
 
 
@@ -26,9 +26,9 @@ class Context:
     # False if AFTERWORD_CAPTURE is off where the request comes from.
     capture: bool
     rights: Rights
-    store: View
+    store: ScopedStore
     private_values: PrivateValues
     settings: Settings
-    home: Home
+    data_dir: DataDir
     # Updates a checkout's project after a change to its remote. That may need more than the caller's rights.
     follow_checkout: Callable[[Checkout], None]

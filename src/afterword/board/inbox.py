@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from afterword.model.board import Lease, Receipt, Signal
+from afterword.model.board import Lease, ReadReceipt, Signal
 from afterword.model.memory import Actor
-from afterword.store.protocol import View, retrying
+from afterword.store.protocol import ScopedStore, retrying
 from afterword.text.strings import digest
 
 
@@ -39,17 +39,19 @@ def reader_id(user: str, holder: str, role: str = "") -> str:
     return digest("reader", user, holder, "" if holder else role)
 
 
-def have_read(store: View, project: str, readers: Iterable[str]) -> set[str]:
-    return {id for reader in readers if (receipt := store.card(Receipt, reader, project)) for id in receipt.read}
+def have_read(store: ScopedStore, project: str, readers: Iterable[str]) -> set[str]:
+    return {
+        id for reader in readers if (receipt := store.get_record(ReadReceipt, reader, project)) for id in receipt.read
+    }
 
 
 def note_read(
-    store: View, project: str, readers: Sequence[str], read: Sequence[str], live: Sequence[Signal], by: Actor
+    store: ScopedStore, project: str, readers: Sequence[str], read: Sequence[str], live: Sequence[Signal], by: Actor
 ) -> None:
-    def receipt(reader: str) -> Receipt:
-        old = store.card(Receipt, reader, project)
+    def receipt(reader: str) -> ReadReceipt:
+        old = store.get_record(ReadReceipt, reader, project)
         kept = {*read, *(old.read if old else ())} & {signal.id for signal in live}
-        return Receipt(project=project, id=reader, read=tuple(sorted(kept))).after(old)
+        return ReadReceipt(project=project, id=reader, read=tuple(sorted(kept))).after(old)
 
     if read and readers:
         retrying(lambda: store.commit([receipt(reader) for reader in readers], by))

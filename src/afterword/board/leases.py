@@ -11,7 +11,7 @@ from afterword.model.board import TASK_ID, Lease, Worker
 from afterword.model.errors import Invalid, NotFound, Taken
 from afterword.text.strings import digest
 
-MOST_LEASES = 1000
+MAX_LEASES = 1000
 
 
 class LeaseInfo(Struct, kw_only=True):
@@ -32,7 +32,7 @@ def lease_info(lease: Lease) -> LeaseInfo:
 
 def latest(board: Board, resource: str) -> Lease | None:
     """Live or not."""
-    return board.store.card(Lease, _id(resource), board.project)
+    return board.store.get_record(Lease, _id(resource), board.project)
 
 
 def acquire(board: Board, resource: str, seconds: int, note: str = "") -> Lease:
@@ -48,10 +48,8 @@ def acquire(board: Board, resource: str, seconds: int, note: str = "") -> Lease:
         return own
     if TASK_ID.fullmatch(resource):
         board.check_workable(board.task(resource))
-    if len(board.leases) >= MOST_LEASES:
-        raise Invalid(
-            f"A project has at most {MOST_LEASES:,} leases at a time.", fix="Release some, or lease a folder."
-        )
+    if len(board.leases) >= MAX_LEASES:
+        raise Invalid(f"A project has at most {MAX_LEASES:,} leases at a time.", fix="Release some, or lease a folder.")
     lease = Lease(
         project=board.project,
         id=_id(resource),

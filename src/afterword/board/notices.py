@@ -15,18 +15,18 @@ from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.session import Hinting, Session
 from afterword.model.shown import ShownKind
 from afterword.model.team import OTHER_OWNER
-from afterword.store.protocol import Store, View
+from afterword.store.protocol import ScopedStore, SystemStore
 from afterword.text.fence import fenced
 from afterword.text.packing import tokens
 from afterword.text.strings import ago, clip, code
 
 _LEASED, _SIGNALS = "## Leased to another", "## Signals"
-_MOST_PASSED_OVER, _MOST_WORKTREES = 2000, 256
+_MAX_PASSED_OVER, _MAX_WORKTREES = 2000, 256
 # By project and session.
 _worktrees: dict[tuple[str, str], str] = {}
 
 
-def bind(store: View, session: Session, holders: Sequence[str], actor: Actor) -> None:
+def bind(store: ScopedStore, session: Session, holders: Sequence[str], actor: Actor) -> None:
     """Hooks do not know the bridge's holder id until a reply of ours names it."""
     if new := tuple(mark for id in dict.fromkeys(holders) if (mark := ShownKind.HOLDER.mark(id)) not in session.shown):
         with store.exclusively("notices", session.project):
@@ -37,7 +37,7 @@ def bind(store: View, session: Session, holders: Sequence[str], actor: Actor) ->
 class BoardNotices:
     """The contributor that adds new signals to a hook's reply, and warns of leases on the files that were edited."""
 
-    def __init__(self, system: Store) -> None:
+    def __init__(self, system: SystemStore) -> None:
         self._system = system
 
     def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
@@ -57,7 +57,7 @@ def _has_written(event: Event) -> bool:
 
 
 class _SessionNotices:
-    def __init__(self, whole: Store, own: View, project: str, session: str, at: datetime) -> None:
+    def __init__(self, whole: SystemStore, own: ScopedStore, project: str, session: str, at: datetime) -> None:
         self._whole, self._own, self._project, self._session, self._at = whole, own, project, session, at
 
     def tell(self, actor: Actor, room: int, *, edited: Sequence[str] = (), subagent: str = "", hurried: bool) -> str:
@@ -66,7 +66,7 @@ class _SessionNotices:
         `hurried`: what was passed over before is not looked at again. A subagent is told only of leases.
         """
         # From the whole store, since a view would look up the user's name for each direct one.
-        signals = [] if subagent else self._whole.unrestricted.cards(Signal, self._project, live_at=self._at)
+        signals = [] if subagent else self._whole.unrestricted.list_records(Signal, self._project, live_at=self._at)
         touched = self._touched(edited, subagent)
         marks = {*touched, *(ShownKind.SIGNAL.mark(signal.id) for signal in signals)}
         passed_over = _passed_over(self._project, self._session)
@@ -77,7 +77,7 @@ class _SessionNotices:
             if (session := self._own.session(self._project, self._session)) is None:
                 return ""
             holders = ShownKind.HOLDER.ids_in(session.shown)
-            me = inbox.Recipient(self._own.sight.name_in(self._project), actor.role, holders, session.id)
+            me = inbox.Recipient(self._own.visibility.name_in(self._project), actor.role, holders, session.id)
             due = {ShownKind.SIGNAL.mark(signal.id): signal for signal in self._due(me, session, signals, actor)}
             lines = {
                 mark: (_LEASED, self._warning(me, lease, path))
@@ -89,14 +89,14 @@ class _SessionNotices:
                 self._own.commit([Hinting(session.project, session.id, told, tokens(text))], actor)
                 read = [due[mark].id for mark in told if mark in due]
                 inbox.note_read(self._own, self._project, _readers(actor, me), read, signals, actor)
-            if len(passed_over) > _MOST_PASSED_OVER:
+            if len(passed_over) > _MAX_PASSED_OVER:
                 passed_over.clear()
             passed_over.update(marks - lines.keys(), told)
             return text
 
     def _touched(self, edited: Sequence[str], subagent: str) -> dict[str, tuple[Lease, str]]:
         """By its mark, each lease with one of the paths that it covers."""
-        leases = self._whole.unrestricted.cards(Lease, self._project, live_at=self._at) if edited else []
+        leases = self._whole.unrestricted.list_records(Lease, self._project, live_at=self._at) if edited else []
         if leases and (root := self._worktree()):
             edited = [_without_symlinks(root, path) for path in edited]
         return {
@@ -110,7 +110,7 @@ class _SessionNotices:
         """Return the session's checkout. It is looked up once, since it never changes."""
         key = (self._project, self._session)
         if (root := _worktrees.get(key)) is None:
-            if len(_worktrees) > _MOST_WORKTREES:
+            if len(_worktrees) > _MAX_WORKTREES:
                 _worktrees.clear()
             session = self._own.session(*key)
             root = _worktrees[key] = session.worktree if session else ""

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from afterword.model.board import BoardCard, Checkpoint, CheckpointState, LastingCard, Lease, Task, TaskState, Worker
 from afterword.model.errors import Forbidden, Invalid, NotFound, Taken
 from afterword.model.memory import Actor, Origin
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 from afterword.text.strings import clip
 
 
@@ -30,9 +30,9 @@ class Blocker(Struct, frozen=True):
 class Board:
     """To change it, make one while holding `exclusively("board", project)`."""
 
-    def __init__(self, store: View, project: str, actor: Actor, holder: str, at: datetime) -> None:
+    def __init__(self, store: ScopedStore, project: str, actor: Actor, holder: str, at: datetime) -> None:
         self.store, self.project, self.at, self._actor = store, project, at, actor
-        self.me = Worker(store.sight.name_in(project), actor.origin, actor.role, holder)
+        self.me = Worker(store.visibility.name_in(project), actor.origin, actor.role, holder)
 
     @cached_property
     def signature(self) -> Worker:
@@ -42,16 +42,16 @@ class Board:
     @cached_property
     def tasks(self) -> dict[str, Task]:
         """The open ones, and those that were closed lately."""
-        return {task.id: task for task in self.store.cards(Task, self.project, live_at=self.at)}
+        return {task.id: task for task in self.store.list_records(Task, self.project, live_at=self.at)}
 
     @cached_property
     def checkpoints(self) -> dict[str, Checkpoint]:
-        return {each.id: each for each in self.store.cards(Checkpoint, self.project, live_at=self.at)}
+        return {each.id: each for each in self.store.list_records(Checkpoint, self.project, live_at=self.at)}
 
     @cached_property
     def leases(self) -> dict[str, Lease]:
         """The live ones, by resource."""
-        leases = self.store.cards(Lease, self.project, live_at=self.at)
+        leases = self.store.list_records(Lease, self.project, live_at=self.at)
         return {lease.resource: lease for lease in leases if lease.is_held(self.at)}
 
     @property
@@ -71,10 +71,10 @@ class Board:
         return self.find_checkpoint(id) or _missing(Checkpoint, id)
 
     def find_task(self, id: str) -> Task | None:
-        return self.tasks.get(id) or self.store.card(Task, id, self.project)
+        return self.tasks.get(id) or self.store.get_record(Task, id, self.project)
 
     def find_checkpoint(self, id: str) -> Checkpoint | None:
-        return self.checkpoints.get(id) or self.store.card(Checkpoint, id, self.project)
+        return self.checkpoints.get(id) or self.store.get_record(Checkpoint, id, self.project)
 
     def blockers(self, task: Task) -> list[Blocker]:
         """A relay may hear of a task a moment before it hears of what the task waits for."""

@@ -14,7 +14,7 @@ from afterword.model.board import CheckpointKind
 from afterword.text.fence import fenced
 
 Reply = BoardInfo | TaskInfo | NextTask | RoutineRun | LeaseInfo | CheckpointInfo | SignalInfo | Inbox
-_MOST_LINES = 50
+_MAX_LINES = 50
 
 
 def show(reply: Reply) -> str:
@@ -22,7 +22,7 @@ def show(reply: Reply) -> str:
     plain = msgspec.to_builtins(reply)
     match reply:
         case BoardInfo():
-            return fenced(text.whole_board(plain, _MOST_LINES))
+            return fenced(text.whole_board(plain, _MAX_LINES))
         case TaskInfo():
             return fenced(text.task_in_full(plain))
         case NextTask():

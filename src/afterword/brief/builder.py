@@ -10,23 +10,23 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from afterword.brief.prompt_hints import hints
-from afterword.embeddings.service import Embedding
+from afterword.embeddings.service import EmbeddingService
 from afterword.learning.personal_profile import personal_profile
 from afterword.memories.anchors import WorkingTree
 from afterword.memories.render import LONGEST_MEMORY, ORIGINS, memory_line, provenance, saved_and_changed, whence
-from afterword.memories.strength import standings
-from afterword.memories.warnings import Doubts
+from afterword.memories.strength import strengths
+from afterword.memories.warnings import WarningChecker
 from afterword.model import conflict, lookup_keys
 from afterword.model.memory import Memory, MemoryType, Origin, Status, profile_id
 from afterword.model.session import Session
-from afterword.model.team import Gift
+from afterword.model.team import SentHandoff
 from afterword.projects.teams import team_project
 from afterword.search import pipeline
 from afterword.search.filters import CURATED, Filters
 from afterword.sessions.handoffs import Handoff
 from afterword.sessions.pages import byline
-from afterword.sessions.render import gift_items, handoff_items
-from afterword.store.protocol import View
+from afterword.sessions.render import handoff_items, sent_handoff_items
+from afterword.store.protocol import ScopedStore
 from afterword.support.settings import Settings
 from afterword.text.items import Item, Rank
 from afterword.text.packing import BYTES_PER_TOKEN, MAX_BYTES, pack
@@ -43,7 +43,7 @@ _WEIGHED = 40
 _RELATED, _FIRST_RELATED = 8, 3
 # Those with a key, or above the usual importance, come before the other related ones.
 _LEADING = 10
-_MOST_PINNED = 60
+_MAX_PINNED = 60
 _RECENT_SESSIONS = 3
 _OF_THE_TEAM = 8
 # The time to embed a text grows with its length, and hooks wait for it.
@@ -56,40 +56,46 @@ def _search_pool(project: str) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(4, "searching")
 
 
-class Told(NamedTuple):
+class RenderedContext(NamedTuple):
     text: str
     # The memories that it names.
     shown: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
-class Teller:
-    store: View
+class BriefBuilder:
+    store: ScopedStore
     settings: Settings
-    embedding: Embedding
+    embedding: EmbeddingService
     project: str
     at: datetime
     # Seconds to wait for a search. A large project's first one takes longer than a hook may.
-    patience: float | None = None
+    timeout: float | None = None
     tree: WorkingTree = WorkingTree("")  # noqa: RUF009
 
     @property
-    def doubts(self) -> Doubts:
-        return Doubts(self.store, self.tree, self.at)
+    def doubts(self) -> WarningChecker:
+        return WarningChecker(self.store, self.tree, self.at)
 
     def brief(
-        self, handoff: Handoff | None, gift: Gift | None, *, branch: str = "", budget: int = 0, reader: str = ""
-    ) -> Told:
+        self,
+        handoff: Handoff | None,
+        sent_handoff: SentHandoff | None,
+        *,
+        branch: str = "",
+        budget: int = 0,
+        reader: str = "",
+    ) -> RenderedContext:
         """Empty if there is nothing to say. `reader` is the session that it is for."""
         room = min((budget or self.settings.brief_tokens) * BYTES_PER_TOKEN, MAX_BYTES)
-        weightiest = self.store.curated_memories(self.project, self.at, _MOST_PINNED + _WEIGHED)
+        weightiest = self.store.curated_memories(self.project, self.at, _MAX_PINNED + _WEIGHED)
         pinned = self._all_pinned(weightiest)
         # The model embeds the topic while the rest is put together.
         has_a_choice = sum(not memory.pinned for memory in weightiest) > 1
         related = self._begun(lambda: self._related(handoff, branch)) if has_a_choice else None
-        items = list(self._pinned(pinned, room // 2 if handoff or gift else room))
-        if gift:
-            items += gift_items(gift, self.at, room // 2 if handoff else room)
+        items = list(self._pinned(pinned, room // 2 if handoff or sent_handoff else room))
+        if sent_handoff:
+            items += sent_handoff_items(sent_handoff, self.at, room // 2 if handoff else room)
         if handoff:
             items += handoff_items(handoff, self.at, is_own=handoff.session.id == reader)
         strongest = self._strongest(weightiest)
@@ -106,12 +112,12 @@ class Teller:
             for position, (memory, line) in enumerate(zip(memories, self.lines(memories), strict=True)):
                 rank = Rank.IMPORTANT if position < _SECTIONS[heading][1] else Rank.USEFUL
                 items.append(Item(heading, line, rank, memory.id))
-        return Told(*pack(items + last, room))
+        return RenderedContext(*pack(items + last, room))
 
-    def hints(self, prompt: str, shown: tuple[str, ...], room: int) -> Told:
+    def hints(self, prompt: str, shown: tuple[str, ...], room: int) -> RenderedContext:
         topic = clip(gist(prompt), _LONGEST_TOPIC)
         if not self.settings.hints or is_filler(topic) or not self.store.curated_memories(self.project, self.at, 1):
-            return Told("")
+            return RenderedContext("")
 
         def find() -> list[Memory]:
             vector = self.embedding.query(topic, for_a_hook=True)
@@ -122,12 +128,12 @@ class Teller:
             Item("Memories that may bear on this", line, Rank.ESSENTIAL, memory.id)
             for memory, line in zip(found, self.lines(found), strict=True)
         ]
-        return Told(*pack(items, room))
+        return RenderedContext(*pack(items, room))
 
     def context(self, query: str, budget: int) -> str:
         """Pinned memories, then the passages that answer the query best."""
         room = budget * BYTES_PER_TOKEN
-        weightiest = self.store.curated_memories(self.project, self.at, _MOST_PINNED)
+        weightiest = self.store.curated_memories(self.project, self.at, _MAX_PINNED)
         pinned = self._all_pinned(weightiest)
         query = gist(query)
         asked = pipeline.Query(
@@ -148,13 +154,13 @@ class Teller:
 
     def _begun(self, find: Callable[[], list[Memory]]) -> Callable[[], list[Memory]]:
         """Starts a search, and gives the function that waits for it. One that is too slow still warms the caches."""
-        if self.patience is None:
+        if self.timeout is None:
             return find
         searching = _search_pool(self.project).submit(find)
 
         def result() -> list[Memory]:
             try:
-                return searching.result(self.patience)
+                return searching.result(self.timeout)
             except TimeoutError:
                 searching.cancel()
                 return []
@@ -163,9 +169,9 @@ class Teller:
 
     def _all_pinned(self, weightiest: list[Memory]) -> list[Memory]:
         """Return the slots, the pinned memories among `weightiest`, and the pinned pages of sessions."""
-        slots = self.store.cued(self.project, [lookup_keys.SLOT], self.at, _MOST_PINNED)
+        slots = self.store.memories_by_key(self.project, [lookup_keys.SLOT], self.at, _MAX_PINNED)
         pages = self.store.newest_memories(
-            self.project, type=MemoryType.SESSION, status=None, pinned=True, after="", limit=_MOST_PINNED
+            self.project, type=MemoryType.SESSION, status=None, pinned=True, after="", limit=_MAX_PINNED
         )
         return [
             *(slot for slot in reversed(slots) if slot.text),
@@ -174,7 +180,7 @@ class Teller:
         ]
 
     def by_strength(self, memories: list[Memory]) -> list[Memory]:
-        left = standings(self.store, self.settings.half_lives, memories, self.at)
+        left = strengths(self.store, self.settings.half_lives, memories, self.at)
         # Rounded, so that the hours between two memories do not outweigh their order.
         return sorted(memories, key=lambda m: -round(m.importance * left[m.id].confidence * left[m.id].strength, 2))
 
@@ -183,7 +189,7 @@ class Teller:
         lasting = [
             memory
             for cue in (lookup_keys.PREFERENCE, lookup_keys.LESSON, lookup_keys.KEYED)
-            for memory in self.store.cued(self.project, [cue], self.at, _WEIGHED)
+            for memory in self.store.memories_by_key(self.project, [cue], self.at, _WEIGHED)
         ]
         candidates = (*weightiest, *lasting)
         # What the user said holds until they say otherwise, though it may be the last to find room.
@@ -198,7 +204,7 @@ class Teller:
         in_order = (*related[:_FIRST_RELATED], *leading[:_LEADING], *related, *strongest)
         for memory in {each.id: each for each in in_order}.values():
             heading = _HEADINGS.get(memory.type, "Memories")
-            if heading == _PREFERENCES and memory.author != self.store.sight.user:  # A teammate's.
+            if heading == _PREFERENCES and memory.author != self.store.visibility.user:  # A teammate's.
                 heading = "Memories"
             if not (memory.pinned or memory.slot) and memory.id != profile:
                 chosen[heading].append(memory)
@@ -260,7 +266,7 @@ class Teller:
                 yield Item("Earlier sessions", line, Rank.BACKGROUND)
 
 
-def personal_items(store: View, settings: Settings, project: str, at: datetime) -> list[Item]:
+def personal_items(store: ScopedStore, settings: Settings, project: str, at: datetime) -> list[Item]:
     heading = "How the user works elsewhere (defaults only: this repository's own rules, as in AGENTS.md, come first)"
     memories = personal_profile(store, at, outside=project) if settings.personal_profile else []
     return [Item(heading, memory_line(memory), Rank.USEFUL) for memory in memories]

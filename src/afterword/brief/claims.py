@@ -2,7 +2,7 @@
 
 from afterword import agents
 from afterword.api.dependencies import Upstream
-from afterword.brief.builder import Told
+from afterword.brief.builder import RenderedContext
 from afterword.brief.reply import RecordedCall, join_lines
 from afterword.model.event import Kind, now
 from afterword.model.session import Briefing, Session
@@ -49,5 +49,5 @@ def _claim_sent(call: RecordedCall, session: Session) -> str:
             warning = (
                 f"The handoff from {sent.giver} has been taken by session {sent.taker}, which may be working on it now."
             )
-            return call.record_hint(Told(fenced(warning), (lost,)))
+            return call.record_hint(RenderedContext(fenced(warning), (lost,)))
     return ""

@@ -2,11 +2,11 @@
 
 from afterword.api.context import Context
 from afterword.api.dependencies import Upstream
-from afterword.brief.builder import Teller
+from afterword.brief.builder import BriefBuilder
 from afterword.brief.claims import HandoffClaims
 from afterword.brief.reply import RecordedCall, bytes_left, join_lines
-from afterword.brief.tool_hints import beside
-from afterword.embeddings.service import Embedding
+from afterword.brief.tool_hints import hints_for_tool_call
+from afterword.embeddings.service import EmbeddingService
 from afterword.memories.anchors import WorkingTree
 from afterword.model.event import Kind, Outcome, now
 from afterword.model.project import Checkout
@@ -25,17 +25,19 @@ _START_TIMEOUT_SECONDS, _PROMPT_TIMEOUT_SECONDS = 2.0, 0.5
 
 
 def builder_for(
-    context: Context, embedding: Embedding, project: str, root: str, timeout: float | None = None
-) -> Teller:
+    context: Context, embedding: EmbeddingService, project: str, root: str, timeout: float | None = None
+) -> BriefBuilder:
     """Return what builds briefs and hints for this caller. `root` is the checkout that anchors are checked against."""
     tree = WorkingTree(root, timeout and timeout / 2)
-    return Teller(context.store, context.settings, embedding, project, now(), timeout, tree)
+    return BriefBuilder(context.store, context.settings, embedding, project, now(), timeout, tree)
 
 
 class SessionBrief:
     """Adds the brief when a session starts, or at a prompt if it is still owed one."""
 
-    def __init__(self, handoffs: Handoffs, embedding: Embedding, upstream: Upstream, claims: HandoffClaims) -> None:
+    def __init__(
+        self, handoffs: Handoffs, embedding: EmbeddingService, upstream: Upstream, claims: HandoffClaims
+    ) -> None:
         self._handoffs, self._embedding, self._upstream, self._claims = handoffs, embedding, upstream, claims
 
     def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
@@ -102,7 +104,7 @@ class SessionBrief:
 class PromptHints:
     """Adds the memories that bear on a prompt."""
 
-    def __init__(self, embedding: Embedding) -> None:
+    def __init__(self, embedding: EmbeddingService) -> None:
         self._embedding = embedding
 
     def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
@@ -116,7 +118,7 @@ class PromptHints:
 class ToolHints:
     """Adds the lessons for a tool call's failure, or what is known about its files."""
 
-    def __init__(self, embedding: Embedding) -> None:
+    def __init__(self, embedding: EmbeddingService) -> None:
         self._embedding = embedding
 
     def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
@@ -127,13 +129,13 @@ class ToolHints:
             return ""
         root = call.checkout_root(session)
         builder = builder_for(call.context, self._embedding, call.project, root, _PROMPT_TIMEOUT_SECONDS)
-        hint = beside(builder, event, session)
+        hint = hints_for_tool_call(builder, event, session)
         return call.record_hint(hint) if len(hint.text.encode()) <= budget_bytes else ""
 
 
 def _with_history_file(context: Context, session: Session, brief: str) -> str:
     """Return the brief, with the place of the history file for a session that `afterword run` started."""
-    if (path := history_files.meant_for(context.home, session.agent, session.worktree, session.id)) is None:
+    if (path := history_files.meant_for(context.data_dir, session.agent, session.worktree, session.id)) is None:
         return brief
     note = fenced(f"The earlier conversation, with more detail than a handoff has, is in {path} (newest last).")
     return join_lines(brief, note) if len(note.encode()) <= bytes_left(brief) else brief

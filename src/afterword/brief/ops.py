@@ -9,7 +9,7 @@ from afterword.api.fields import ContextText, ProjectName, QueryText
 from afterword.api.operation import Need, Request, operation
 from afterword.brief.builder import personal_items
 from afterword.brief.contributors import builder_for
-from afterword.embeddings.service import Embedding
+from afterword.embeddings.service import EmbeddingService
 from afterword.model.event import now
 from afterword.model.project import Project
 from afterword.projects.checkout import examine
@@ -33,21 +33,23 @@ class ContextRequest(Request, frozen=True, kw_only=True):
 
 
 @operation("POST", "/v1/context", Need.READ)
-def recall_context(context: Context, request: ContextRequest, handoffs: Handoffs, embedding: Embedding) -> ContextText:
+def recall_context(
+    context: Context, request: ContextRequest, handoffs: Handoffs, embedding: EmbeddingService
+) -> ContextText:
     """One string for a system prompt: what bears on the query or, without one, the brief. It claims nothing."""
     text, settings = "", context.settings
     budget = request.budget or settings.brief_tokens
     if project := project_to_read(context, request.project):
-        teller = builder_for(context, embedding, project.id, checkout_root(context, project.id))
+        builder = builder_for(context, embedding, project.id, checkout_root(context, project.id))
         if request.query.strip():
-            text = teller.context(request.query, budget)
+            text = builder.context(request.query, budget)
         else:
             worktree, branch = (
                 _checkout(context, project) if request.at_checkout else callers_place(context, request.project)
             )
-            gift = sent_handoffs.offered(context.store, project.id, "", now())
-            text = teller.brief(
-                latest_handoff(context, project, worktree, branch, handoffs), gift, branch=branch, budget=budget
+            sent_handoff = sent_handoffs.offered(context.store, project.id, "", now())
+            text = builder.brief(
+                latest_handoff(context, project, worktree, branch, handoffs), sent_handoff, branch=branch, budget=budget
             ).text
     elif not request.query.strip():
         text = pack(personal_items(context.store, settings, "", now()), budget * BYTES_PER_TOKEN).text

@@ -8,16 +8,16 @@ import numpy as np
 from afterword.model.memory import Memory
 from afterword.model.vectors import Vector
 from afterword.search import features
-from afterword.search.filters import CURATED, Filters, Sieve
-from afterword.search.ranking import LEAST_COSINE
-from afterword.store.protocol import View
+from afterword.search.filters import CURATED, Filters, RowFilter
+from afterword.search.ranking import MIN_COSINE
+from afterword.store.protocol import ScopedStore
 from afterword.text.terms import telling_words
 
 # A search returns the best there is. A hint interrupts, so it must be good in itself.
-LEAST_EVIDENCE = 0.46
-LEAST_EVIDENCE_BY_KEYWORD = 0.48
+MIN_EVIDENCE = 0.46
+MIN_EVIDENCE_BY_KEYWORD = 0.48
 # For a memory whose vector disagrees, or is not made yet.
-LEAST_EVIDENCE_BY_KEYWORD_ALONE = 0.7
+MIN_EVIDENCE_BY_KEYWORD_ALONE = 0.7
 ENOUGH_WORDS = 4
 KEYWORD_SHARE = 0.5
 # A weaker memory goes with the best one only if it comes this close.
@@ -26,19 +26,26 @@ _CANDIDATES = 50
 
 
 def hints(
-    store: View, project: str, prompt: str, vector: Vector | None, *, most: int, shown: Container[str], at: datetime
+    store: ScopedStore,
+    project: str,
+    prompt: str,
+    vector: Vector | None,
+    *,
+    most: int,
+    shown: Container[str],
+    at: datetime,
 ) -> list[Memory]:
     word_count = telling_words(prompt)
     with store.corpus(project) as corpus:
-        sieve = Sieve(corpus, Filters(types=CURATED), at)
-        found = features.gather(corpus, sieve, prompt, vector, by_keyword=True, at=at, count=_CANDIDATES)
+        row_filter = RowFilter(corpus, Filters(types=CURATED), at)
+        found = features.gather(corpus, row_filter, prompt, vector, by_keyword=True, at=at, count=_CANDIDATES)
         # One word in common is all of a one-word prompt, and still says little.
         words = np.maximum(found.coverage * min(1, word_count / ENOUGH_WORDS), found.exact * (word_count > 1))
         if vector:
-            evidence = found.cosine + KEYWORD_SHARE * words * (found.cosine >= LEAST_COSINE) - LEAST_EVIDENCE
-            evidence = np.maximum(evidence, words - LEAST_EVIDENCE_BY_KEYWORD_ALONE)
+            evidence = found.cosine + KEYWORD_SHARE * words * (found.cosine >= MIN_COSINE) - MIN_EVIDENCE
+            evidence = np.maximum(evidence, words - MIN_EVIDENCE_BY_KEYWORD_ALONE)
         else:
-            evidence = words - LEAST_EVIDENCE_BY_KEYWORD
+            evidence = words - MIN_EVIDENCE_BY_KEYWORD
         best = np.argsort(-evidence, kind="stable")[: most * 2]
         # Judged before those already shown are taken out, or each repeat of a prompt would bring weaker ones.
         rows = found.rows[best[evidence[best] >= max(0, evidence.max(initial=0) - MARGIN)]].tolist()

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from afterword.api.context import Context
-from afterword.brief.builder import Told
+from afterword.brief.builder import RenderedContext
 from afterword.model.event import Event, Kind
 from afterword.model.project import Checkout
 from afterword.model.session import Hinting, Session
 from afterword.projects.registry import root_of
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 from afterword.text.packing import MAX_BYTES, tokens
 
 
@@ -20,7 +20,7 @@ class RecordedCall:
 
     context: Context
     # Unlike the context's store, it is not limited to an isolated agent's role.
-    owners_store: View
+    owners_store: ScopedStore
     kind: Kind
     project: str
     session_id: str
@@ -42,7 +42,7 @@ class RecordedCall:
             return session.worktree
         return root_of(self.owners_store, session.project, self.checkout)
 
-    def record_hint(self, told: Told) -> str:
+    def record_hint(self, told: RenderedContext) -> str:
         """Store what a hint has shown to the session, and return its text."""
         if told.text:
             hinting = Hinting(self.project, self.session_id, told.shown, tokens(told.text))

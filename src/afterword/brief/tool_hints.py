@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from afterword.brief import tool_hints as recall_beside
-from afterword.brief.builder import Teller, Told
+from afterword.brief.builder import BriefBuilder, RenderedContext
 from afterword.learning.lessons import spelled
 from afterword.model import lookup_keys
 from afterword.model.event import Event, Outcome
@@ -14,65 +14,65 @@ from afterword.model.shown import ShownKind
 from afterword.sessions import file_history
 from afterword.sessions.file_history import MAX_CANDIDATES
 from afterword.sessions.pages import byline
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 from afterword.text import shell
 from afterword.text.items import Item, Rank
 from afterword.text.packing import MAX_BYTES, pack
 from afterword.text.shell import Call
 from afterword.text.strings import ago, clip, code
 
-_MOST_LESSONS = 2
-_MOST_FILE_HISTORIES = 5
+_MAX_LESSONS = 2
+_MAX_FILE_HISTORIES = 5
 
 
-def beside(teller: Teller, call: Event, session: Session) -> Told:
-    if not teller.settings.hints:
-        return Told("")
+def hints_for_tool_call(builder: BriefBuilder, call: Event, session: Session) -> RenderedContext:
+    if not builder.settings.hints:
+        return RenderedContext("")
     if call.outcome is Outcome.FAILED and call.command:
-        return _lessons(teller, call)
-    return Told("") if call.subagent else _files(teller, call, session)
+        return _lessons(builder, call)
+    return RenderedContext("") if call.subagent else _files(builder, call, session)
 
 
-def _lessons(teller: Teller, failed: Event) -> Told:
+def _lessons(builder: BriefBuilder, failed: Event) -> RenderedContext:
     """They are told each time, so they are not noted as shown."""
-    found = teller.by_strength(recall_beside.lessons_for(teller.store, failed, teller.at))[:_MOST_LESSONS]
-    items = [Item("This has failed here before", line, Rank.ESSENTIAL) for line in teller.lines(found)]
-    return Told(pack(items, MAX_BYTES).text)
+    found = builder.by_strength(recall_beside.lessons_for(builder.store, failed, builder.at))[:_MAX_LESSONS]
+    items = [Item("This has failed here before", line, Rank.ESSENTIAL) for line in builder.lines(found)]
+    return RenderedContext(pack(items, MAX_BYTES).text)
 
 
-def _files(teller: Teller, call: Event, session: Session) -> Told:
+def _files(builder: BriefBuilder, call: Event, session: Session) -> RenderedContext:
     items: list[Item] = []
     shown: list[str] = []
     for path in file_history.touched_files(call):
         if ShownKind.FILE.mark(path) in session.shown:
             continue
-        learned = file_history.learned_about(teller.store, teller.project, path, teller.tree, teller.at)
-        learned = [memory for memory in learned if memory.id not in (*session.shown, *shown)][: teller.settings.hints]
-        if lines := [*teller.lines(learned), *_last_change(teller, path, session)]:
+        learned = file_history.learned_about(builder.store, builder.project, path, builder.tree, builder.at)
+        learned = [memory for memory in learned if memory.id not in (*session.shown, *shown)][: builder.settings.hints]
+        if lines := [*builder.lines(learned), *_last_change(builder, path, session)]:
             items += [Item(f"About {code(path)}", line, Rank.ESSENTIAL) for line in lines]
             shown += [ShownKind.FILE.mark(path), *(memory.id for memory in learned)]
-    return Told(pack(items, MAX_BYTES).text, tuple(shown)) if items else Told("")
+    return RenderedContext(pack(items, MAX_BYTES).text, tuple(shown)) if items else RenderedContext("")
 
 
-def _last_change(teller: Teller, path: str, reader: Session) -> list[str]:
-    if len(ShownKind.FILE.ids_in(reader.shown)) >= _MOST_FILE_HISTORIES:
+def _last_change(builder: BriefBuilder, path: str, reader: Session) -> list[str]:
+    if len(ShownKind.FILE.ids_in(reader.shown)) >= _MAX_FILE_HISTORIES:
         return []
-    change = next(file_history.changes(teller.store, teller.project, path, looking_back=20, besides=reader.id), None)
+    change = next(file_history.changes(builder.store, builder.project, path, looking_back=20, besides=reader.id), None)
     # The handoff has told of the session that this one continues.
     if change is None or not change.title or change.session.id == reader.continues:
         return []
     commit = f", commit {clip(change.commit, 80)}" if change.commit else ""
     source = f"{byline(change.session)}{commit}, id {change.session.page_id}"
-    return [f"- Last edited {ago(change.time, teller.at)}: “{change.title}” ({source})"]
+    return [f"- Last edited {ago(change.time, builder.at)}: “{change.title}” ({source})"]
 
 
-_LEAST_SHARED = 0.75
+_MIN_SHARED = 0.75
 _SHELLS_OWN_WORDS = frozenset(("bash", "zsh", "sh", "line", "command"))
 
 
-def lessons_for(store: View, failed: Event, at: datetime) -> list[Memory]:
+def lessons_for(store: ScopedStore, failed: Event, at: datetime) -> list[Memory]:
     calls = shell.calls(failed.command, failed.folder)
-    candidates = store.cued(
+    candidates = store.memories_by_key(
         failed.project, [lookup_keys.of_program(call.program) for call in calls], at, MAX_CANDIDATES
     )
     return [
@@ -89,7 +89,7 @@ def _is_same_failure(trigger: Trigger, failed: Event) -> bool:
     if not (expected := _words(trigger.error)):
         return spelled(failed) == trigger.command
     shared = max((len(expected & _words(line)) for line in failed.text.splitlines()), default=0)
-    return shared >= (_LEAST_SHARED if spelled(failed) == trigger.command else 1) * len(expected)
+    return shared >= (_MIN_SHARED if spelled(failed) == trigger.command else 1) * len(expected)
 
 
 def _words(line: str) -> set[str]:

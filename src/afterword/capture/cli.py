@@ -13,7 +13,7 @@ from afterword.hook.origin import agent_variable
 from afterword.model.durations import seconds_in
 from afterword.model.errors import AfterwordError, Forbidden, Unavailable
 from afterword.model.event import now
-from afterword.support.data_dir import find_home
+from afterword.support.data_dir import find_data_dir
 
 commands = Commands()
 
@@ -29,18 +29,18 @@ class PauseArguments(JsonArguments):
 @commands.add("pause", PauseArguments)
 def pause(arguments: PauseArguments) -> None:
     """Stop all capture on this machine. It works without a server."""
-    home = find_home()
+    data_dir = find_data_dir()
     end = now() + timedelta(seconds=seconds_in(arguments.duration)) if arguments.duration is not None else None
-    if end and agent_variable() and current_pause(home.pause):
+    if end and agent_variable() and current_pause(data_dir.pause):
         raise Forbidden("Capture is paused already, and an agent cannot shorten that.", fix="Ask the user.")
     # A server from before an upgrade would know nothing of the pause. Any request makes it give way.
     with suppress(AfterwordError):
         call("POST", "/local/store-pause")
     try:
-        home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        end = start_pause(home.pause, end).end
+        data_dir.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        end = start_pause(data_dir.pause, end).end
     except OSError as error:
-        cause = f"Capture is NOT paused: {home.pause} cannot be written ({error.strerror})."
+        cause = f"Capture is NOT paused: {data_dir.pause} cannot be written ({error.strerror})."
         raise Unavailable(cause, fix="Run this in a terminal of your own, and check that the disk has room.") from error
     until = local_time(end.isoformat()) if end else "`afterword resume`"
     text = f"Paused until {until}. No agent on this machine is captured or briefed, and no import takes what they do."

@@ -23,11 +23,11 @@ from afterword.projects.checkout import examine
 from afterword.projects.registry import project_of
 from afterword.redaction.cleaning import clean, without_own_output
 from afterword.redaction.private_values import PrivateValues
-from afterword.store.protocol import View
-from afterword.support.data_dir import Home
+from afterword.store.protocol import ScopedStore
+from afterword.support.data_dir import DataDir
 from afterword.text.strings import digest
 
-_MOST_HOLDERS = 50
+_MAX_HOLDERS = 50
 _clean_path = lru_cache(maxsize=256)(clean)
 
 
@@ -91,7 +91,7 @@ class Delivery(Struct, frozen=True):
     opt_out: OptOut | None = None
 
 
-def read_call(call: HookCall, home: Home, private: PrivateValues) -> Delivery | None:
+def read_call(call: HookCall, data_dir: DataDir, private: PrivateValues) -> Delivery | None:
     """None if there is nothing to keep."""
     agent = AGENTS.get(call.agent)
     if agent is None or call.hook not in agent.hooks:
@@ -100,7 +100,7 @@ def read_call(call: HookCall, home: Home, private: PrivateValues) -> Delivery | 
     placed = (replace(raw, folder=call.folder) if raw.folder == HOOKS_FOLDER else raw for raw in read)
     if not (raws := [raw for raw in placed if is_folder_name(raw.folder)]):
         return None
-    if current_pause(home.pause):
+    if current_pause(data_dir.pause):
         return _left_out(raws, OptOutReason.PAUSE, call, private)
     if not call.capture:
         return _left_out(raws, OptOutReason.VARIABLE, call, private)
@@ -149,7 +149,7 @@ def read_withheld(call: HookCall) -> Withheld | None:
         return None
     holders = [id for raw in raws for id in _holders(raw)]
     own_call = next((raw for raw in raws if "afterword" in raw.tool + raw.subject), None)
-    return Withheld(clean_name(raws[0].session), clean_name(raws[0].subagent), holders[:_MOST_HOLDERS], own_call)
+    return Withheld(clean_name(raws[0].session), clean_name(raws[0].subagent), holders[:_MAX_HOLDERS], own_call)
 
 
 def _holders(raw: RawEvent) -> list[str]:
@@ -165,7 +165,7 @@ def is_folder_name(text: str) -> bool:
     return os.path.isabs(text) and len(text) < 4096 and not re.search("[\0\ud800-\udfff]", text)
 
 
-def filed(store: View, delivery: Delivery, actor: Actor) -> list[Event]:
+def assign_project(store: ScopedStore, delivery: Delivery, actor: Actor) -> list[Event]:
     """The events with their project. A session stays in the one where it began, wherever it wanders."""
     first = delivery.events[0]
     project = (

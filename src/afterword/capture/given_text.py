@@ -17,7 +17,7 @@ def check_capture_is_on(context: Context) -> None:
     """Raise Forbidden if the person has switched capture off for the caller."""
     if context.actor.user != LOCAL_USER:
         return
-    if current_pause(context.home.pause):
+    if current_pause(context.data_dir.pause):
         raise Forbidden("Nothing was saved: the user has paused Afterword.", fix="`afterword resume` ends that.")
     if not context.capture:
         raise Forbidden("Nothing was saved: AFTERWORD_CAPTURE is off for this session.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from afterword.capture.delivery import Delivery
 from afterword.capture.opt_outs import note_unsaved_opt_out
 from afterword.model.event import Kind
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.text.strings import counted, digest
 
 MAX_NOTES = 5000
@@ -16,26 +16,26 @@ REPORTED_DAYS = 7
 _WORTH_NOTING = (Kind.PROMPT, Kind.REPLY, Kind.TOOL)
 
 
-def note_loss(home: Home, delivery: Delivery) -> None:
+def note_loss(data_dir: DataDir, delivery: Delivery) -> None:
     """Note that the delivery is not on disk."""
     with suppress(OSError):
         if delivery.opt_out:
-            note_unsaved_opt_out(home, delivery.opt_out)
-        elif (path := _note_for(home, delivery)) and len(_notes(home)) < MAX_NOTES:
+            note_unsaved_opt_out(data_dir, delivery.opt_out)
+        elif (path := _note_for(data_dir, delivery)) and len(_notes(data_dir)) < MAX_NOTES:
             path.touch()
 
 
-def withdraw_loss(home: Home, delivery: Delivery) -> None:
+def withdraw_loss(data_dir: DataDir, delivery: Delivery) -> None:
     """Remove the note of a delivery that has been stored after all."""
     with suppress(OSError):
-        if path := _note_for(home, delivery):
+        if path := _note_for(data_dir, delivery):
             path.unlink()
 
 
-def loss_warnings(home: Home, held: list[Delivery]) -> list[str]:
+def loss_warnings(data_dir: DataDir, held: list[Delivery]) -> list[str]:
     """Return what `status` says of recent losses, and of the deliveries that wait in the server's memory."""
-    waiting, lost = {_note_for(home, delivery) for delivery in held}, {}
-    for path in set(_notes(home)) - waiting:
+    waiting, lost = {_note_for(data_dir, delivery) for delivery in held}, {}
+    for path in set(_notes(data_dir)) - waiting:
         with suppress(OSError):
             if time.time() - (moment := path.stat().st_mtime) < REPORTED_DAYS * 86_400:
                 lost[path.name] = moment
@@ -61,10 +61,10 @@ def _amount(kinds: list[str]) -> str:
     return f"{counted(prompts, 'prompt')} and {counted(len(kinds) - prompts, 'other event')}"
 
 
-def _notes(home: Home) -> list[Path]:
-    return list((home.root / "run").glob("lost-*"))
+def _notes(data_dir: DataDir) -> list[Path]:
+    return list((data_dir.root / "run").glob("lost-*"))
 
 
-def _note_for(home: Home, delivery: Delivery) -> Path | None:
+def _note_for(data_dir: DataDir, delivery: Delivery) -> Path | None:
     event = next((each for each in delivery.events if each.kind in _WORTH_NOTING), None)
-    return home.root / "run" / f"lost-{event.kind}-{digest(event.id)}" if event else None
+    return data_dir.root / "run" / f"lost-{event.kind}-{digest(event.id)}" if event else None

@@ -17,8 +17,8 @@ from afterword.agents.transcript_files import line_records
 from afterword.model.event import Event, Kind, RawEvent, now
 from afterword.model.memory import SERVER
 from afterword.model.opt_out import OptOut, OptOutReason, Pause, opt_out_id
-from afterword.store.protocol import View, retrying
-from afterword.support.data_dir import Home
+from afterword.store.protocol import ScopedStore, retrying
+from afterword.support.data_dir import DataDir
 from afterword.support.files import signature, write_atomically
 
 _UNSAVED = "opt-out-"
@@ -52,37 +52,37 @@ def start_pause(path: Path, end: datetime | None) -> Pause:
     return pause
 
 
-def end_pause(store: View, path: Path) -> None:
+def end_pause(store: ScopedStore, path: Path) -> None:
     """Move the file's pause into the store, ended by now."""
     if pause := read_pause(path):
         ended = pause if pause.has_ended(now()) else replace(pause, end=now())
-        store.commit([ended.after(store.card(Pause, pause.id))], SERVER)
+        store.commit([ended.after(store.get_record(Pause, pause.id))], SERVER)
         path.unlink(missing_ok=True)
 
 
-def store_ended_pause(store: View, path: Path) -> None:
+def store_ended_pause(store: ScopedStore, path: Path) -> None:
     """Move the file's pause into the store if it has run out."""
     if current_pause(path) is None:
         end_pause(store, path)
 
 
-def record_opt_out(store: View, opt_out: OptOut) -> None:
+def record_opt_out(store: ScopedStore, opt_out: OptOut) -> None:
     """Store that the session's current turn is left out."""
 
     def attempt() -> None:
-        stored = store.card(OptOut, opt_out.id)
+        stored = store.get_record(OptOut, opt_out.id)
         if stored is None or not stored.is_off:
             store.commit([opt_out.after(stored)], SERVER)
 
     retrying(attempt)
 
 
-def is_in_turn_left_out(store: View, event: Event) -> bool:
+def is_in_turn_left_out(store: ScopedStore, event: Event) -> bool:
     """Return whether a hook's event belongs to a turn that began with capture off.
 
     The rest of such a turn would tell what it was about. The next prompt or start is captured again.
     """
-    stored = store.card(OptOut, opt_out_id(event.session))
+    stored = store.get_record(OptOut, opt_out_id(event.session))
     if stored is None:
         return False
     if not stored.is_off:
@@ -93,14 +93,14 @@ def is_in_turn_left_out(store: View, event: Event) -> bool:
     return False
 
 
-def _was_begun_with_capture(store: View, completion: Event) -> bool:
+def _was_begun_with_capture(store: ScopedStore, completion: Event) -> bool:
     """Return whether the start of a command that ran in the background is stored."""
     project = store.project_of_session(completion.agent, completion.session)
     return any(each.command == completion.command for each in store.events(project or "", completion.session))
 
 
-def _switch_on(store: View, id: str) -> None:
-    if (stored := store.card(OptOut, id)) and stored.is_off:
+def _switch_on(store: ScopedStore, id: str) -> None:
+    if (stored := store.get_record(OptOut, id)) and stored.is_off:
         store.commit([stored.revised(is_off=False)], SERVER)
 
 
@@ -108,12 +108,17 @@ class ImportFilter:
     """Decides which events of one file an import leaves out."""
 
     def __init__(
-        self, store: View, home: Home, reasons: Collection[OptOutReason] = tuple(OptOutReason), *, pauses: bool = True
+        self,
+        store: ScopedStore,
+        data_dir: DataDir,
+        reasons: Collection[OptOutReason] = tuple(OptOutReason),
+        *,
+        pauses: bool = True,
     ) -> None:
         """Whole sessions are left out for the `reasons`. With `pauses`, so is each turn that met a pause."""
         self._store, self._reasons = store, reasons
-        self._pauses = [*store.cards(Pause), *filter(None, [read_pause(home.pause)])] if pauses else []
-        self._unsaved = unsaved_opt_outs(home) if OptOutReason.VARIABLE in reasons else set()
+        self._pauses = [*store.list_records(Pause), *filter(None, [read_pause(data_dir.pause)])] if pauses else []
+        self._unsaved = unsaved_opt_outs(data_dir) if OptOutReason.VARIABLE in reasons else set()
         self._has_opted_out: dict[str, bool] = {}
         self._in_paused_turn: set[str] = set()
         # The sessions of which anything was left out.
@@ -121,7 +126,7 @@ class ImportFilter:
 
     def has_opted_out(self, session: str) -> bool:
         if session not in self._has_opted_out:
-            stored = self._store.card(OptOut, id := opt_out_id(session))
+            stored = self._store.get_record(OptOut, id := opt_out_id(session))
             self._has_opted_out[session] = id in self._unsaved or bool(stored and stored.reason in self._reasons)
         return self._has_opted_out[session]
 
@@ -131,7 +136,7 @@ class ImportFilter:
         Codex names a fork's parent, and all of that fork is left out. Claude Code keeps the ids of copied records,
         and their originals are in a file beside it that is named after its session.
         """
-        opted_out = {each.id for each in self._store.cards(OptOut) if each.reason in self._reasons}
+        opted_out = {each.id for each in self._store.list_records(OptOut) if each.reason in self._reasons}
         beside = path.parent.glob("*.jsonl") if opted_out else ()
         originals = [each for each in beside if each != path and opt_out_id(each.stem) in opted_out]
         copied = {key for each in originals for key in _record_ids(each, signature(str(each)))}
@@ -161,10 +166,10 @@ def _record_ids(transcript: Path, _signature: tuple[int, ...]) -> frozenset[str]
     return frozenset(raw.key for raw in claude_code.transcript_events(line_records(transcript)) if raw.key)
 
 
-def note_unsaved_opt_out(home: Home, opt_out: OptOut) -> None:
+def note_unsaved_opt_out(data_dir: DataDir, opt_out: OptOut) -> None:
     """Note an opt-out that could not be stored, as an empty file, which a full disk still takes."""
-    (home.root / "run" / f"{_UNSAVED}{opt_out.id}").touch()
+    (data_dir.root / "run" / f"{_UNSAVED}{opt_out.id}").touch()
 
 
-def unsaved_opt_outs(home: Home) -> set[str]:
-    return {path.name.removeprefix(_UNSAVED) for path in (home.root / "run").glob(f"{_UNSAVED}*")}
+def unsaved_opt_outs(data_dir: DataDir) -> set[str]:
+    return {path.name.removeprefix(_UNSAVED) for path in (data_dir.root / "run").glob(f"{_UNSAVED}*")}

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from afterword.capture.delivery import Delivery
 from afterword.model.event import Event, Kind, now
 from afterword.model.session import Session
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 
 _STEP = timedelta(milliseconds=1)
 # A session that is dated further ahead had a wrong clock. Other sessions would share its date for as long.
@@ -28,7 +28,7 @@ _TRANSCRIPT_JITTER = timedelta(minutes=1)
 _MARGIN = timedelta(minutes=2)
 
 
-def place_delivered(store: View, events: list[Event], *, is_live: bool) -> list[Event]:
+def place_delivered(store: ScopedStore, events: list[Event], *, is_live: bool) -> list[Event]:
     """Return one hook call's events, placed after what the store already has.
 
     A call that was spooled is not live. It may be late, and keeps its place unless the clock is seen to be behind.

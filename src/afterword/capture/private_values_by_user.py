@@ -6,12 +6,12 @@ from pathlib import Path
 from afterword.model.memory import LOCAL_USER
 from afterword.model.team import User
 from afterword.redaction.private_values import PrivateValues
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 from afterword.text.strings import digest
 
 
 class PrivateValuesByUser:
-    def __init__(self, store: Store, owners_file: Path) -> None:
+    def __init__(self, store: SystemStore, owners_file: Path) -> None:
         self._store, self._owners_file = store, owners_file
         self._by_user = {LOCAL_USER: PrivateValues(owners_file)}
 
@@ -23,5 +23,5 @@ class PrivateValuesByUser:
 
     def forget(self, values: Collection[str] = ()) -> None:
         """Drop the hashes of these values, and the expired ones, for all users."""
-        for user in (LOCAL_USER, *(each.id for each in self._store.unrestricted.cards(User))):
+        for user in (LOCAL_USER, *(each.id for each in self._store.unrestricted.list_records(User))):
             self.of(user).forget(values)

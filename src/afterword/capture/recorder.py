@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from afterword.capture.commits import with_quiet_commit
-from afterword.capture.delivery import Delivery, filed
+from afterword.capture.delivery import Delivery, assign_project
 from afterword.capture.losses import note_loss, withdraw_loss
 from afterword.capture.opt_outs import is_in_turn_left_out, record_opt_out
 from afterword.capture.ordering import place_delivered
@@ -13,8 +13,8 @@ from afterword.model.event import Event, Kind
 from afterword.model.memory import Actor
 from afterword.projects.remote_changes import follow_checkouts
 from afterword.redaction.private_values import PrivateValues
-from afterword.store.protocol import Store, View
-from afterword.support.data_dir import Home
+from afterword.store.protocol import ScopedStore, SystemStore
+from afterword.support.data_dir import DataDir
 
 
 class Recorded(NamedTuple):
@@ -24,9 +24,11 @@ class Recorded(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, system: Store, owners_store: View, home: Home, spool: Spool, private: PrivateValues) -> None:
+    def __init__(
+        self, system: SystemStore, owners_store: ScopedStore, data_dir: DataDir, spool: Spool, private: PrivateValues
+    ) -> None:
         self._system, self._owners_store = system, owners_store
-        self._home, self._spool, self._private = home, spool, private
+        self._data_dir, self._spool, self._private = data_dir, spool, private
 
     def record(self, delivery: Delivery, actor: Actor, *, is_live: bool) -> Recorded | None:
         """Store the delivery's events, unless capture is off for them. `is_live` says that its hook still waits."""
@@ -38,7 +40,9 @@ class Recorder:
             return None
         if is_live and delivery.events[0].kind in (Kind.START, Kind.PROMPT):
             follow_checkouts(self._system, delivery.checkout)
-        events = place_delivered(self._owners_store, filed(self._owners_store, delivery, actor), is_live=is_live)
+        events = place_delivered(
+            self._owners_store, assign_project(self._owners_store, delivery, actor), is_live=is_live
+        )
         if is_live:
             events = [with_quiet_commit(event, self._private) for event in events]
         return Recorded(events, is_new=store.commit(events, actor) > 0)
@@ -49,7 +53,7 @@ class Recorder:
             self._spool.put(delivery)
         except OSError:
             self._spool.hold(delivery)
-            note_loss(self._home, delivery)
+            note_loss(self._data_dir, delivery)
 
     def drain(self, accept: Callable[[Delivery], None], seconds: float) -> None:
         """Pass on each delivery that waits on disk or in memory, and drop it once it has been accepted."""
@@ -57,4 +61,4 @@ class Recorder:
         for delivery in self._spool.held():
             accept(delivery)
             self._spool.release(delivery)
-            withdraw_loss(self._home, delivery)
+            withdraw_loss(self._data_dir, delivery)

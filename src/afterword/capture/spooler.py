@@ -9,24 +9,24 @@ from afterword.capture.losses import note_loss
 from afterword.capture.spool import Spool
 from afterword.hook.spawn import ensure_server
 from afterword.redaction.private_values import PrivateValues
-from afterword.support.data_dir import find_home
+from afterword.support.data_dir import find_data_dir
 
 _START_TIMEOUT = 60
 
 
 def main() -> None:
-    home, call = find_home(), HookCall.parse(sys.argv[1:], sys.stdin.buffer.read())
+    data_dir, call = find_data_dir(), HookCall.parse(sys.argv[1:], sys.stdin.buffer.read())
     os.umask(0o077)
-    if (delivery := read_call(call, home, PrivateValues(home.private_values))) is None:
+    if (delivery := read_call(call, data_dir, PrivateValues(data_dir.private_values))) is None:
         return
     try:
-        Spool(home.spool).put(delivery)
+        Spool(data_dir.spool).put(delivery)
     except OSError:
-        note_loss(home, delivery)
+        note_loss(data_dir, delivery)
     # The hook waits until its pipe closes.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     with suppress(OSError):
-        ensure_server(str(home), _START_TIMEOUT, wait_for_others=False)
+        ensure_server(str(data_dir), _START_TIMEOUT, wait_for_others=False)
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ from afterword.agents import AGENTS
 from afterword.agents.agent import Agent
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.transcript_files import file_records
-from afterword.capture.delivery import Delivery, filed, is_folder_name
+from afterword.capture.delivery import Delivery, assign_project, is_folder_name
 from afterword.capture.events import clean_message, to_event
 from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.ordering import in_written_order, place_among
@@ -31,8 +31,8 @@ from afterword.model.session import Session
 from afterword.projects.checkout import examine
 from afterword.projects.registry import project_named
 from afterword.redaction.private_values import PrivateValues
-from afterword.store.protocol import View
-from afterword.support.data_dir import Home
+from afterword.store.protocol import ScopedStore
+from afterword.support.data_dir import DataDir
 from afterword.support.files import signature
 from afterword.text.strings import digest
 
@@ -60,7 +60,7 @@ class Imported(Struct):
 
 
 def import_transcript(
-    store: View,
+    store: ScopedStore,
     path: Path,
     actor: Actor,
     private: PrivateValues,
@@ -90,7 +90,7 @@ def import_transcript(
         if project:
             target = project_named(store, project, actor).id
         else:
-            target = filed(store, Delivery(checkout, [first]), actor)[0].project
+            target = assign_project(store, Delivery(checkout, [first]), actor)[0].project
         projects[session] = target
         stored = store.events(target, session)
         captured = _Captured(agent, stored)
@@ -167,9 +167,9 @@ def _own_raws(session: Session) -> Iterator[RawEvent]:
 class GapFiller:
     """Reads a transcript again only when it has grown."""
 
-    def __init__(self, store: View, actor: Actor, home: Home, private: PrivateValues) -> None:
+    def __init__(self, store: ScopedStore, actor: Actor, data_dir: DataDir, private: PrivateValues) -> None:
         self._read = lru_cache(maxsize=256)(lambda project, id, _state: self._fill(project, id))
-        self._store, self._actor, self._home, self._private = store, actor, home, private
+        self._store, self._actor, self._data_dir, self._private = store, actor, data_dir, private
 
     def __call__(self, session: Session) -> None:
         # A file that cannot be read, or a full disk, costs only what the hooks did not see.
@@ -179,11 +179,13 @@ class GapFiller:
     def _fill(self, project: str, id: str) -> None:
         # Only the data dir's owner has transcripts on this machine.
         if (session := self._store.session(project, id)) and session.owner == self._actor.user:
-            pauses = ImportFilter(self._store, self._home, [OptOutReason.PURGE])
+            pauses = ImportFilter(self._store, self._data_dir, [OptOutReason.PURGE])
             _fill_gaps(self._store, session, self._actor, self._private, pauses)
 
 
-def _fill_gaps(store: View, session: Session, actor: Actor, private: PrivateValues, pauses: ImportFilter) -> None:
+def _fill_gaps(
+    store: ScopedStore, session: Session, actor: Actor, private: PrivateValues, pauses: ImportFilter
+) -> None:
     """No hook reports what an agent says between tool calls, a call that the user declined, or a long command's end.
 
     Only turns whose prompt was captured are filled in, so a turn with capture switched off stays out.

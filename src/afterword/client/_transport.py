@@ -76,21 +76,21 @@ def to_local_server(timeout: float) -> Send:
     if os.name != "posix":
         raise Invalid("The server does not run on native Windows.", fix="Give the `url` and `token` of one in WSL2.")
     from afterword.hook.transport import ServerAway, caller_headers, exchange
-    from afterword.support.data_dir import find_home
+    from afterword.support.data_dir import find_data_dir
 
-    home = str(find_home())
+    data_dir = str(find_data_dir())
     # With no build named, a library in some venv never makes the user's own server give way.
     headers = {**caller_headers(os.getcwd()), "Afterword-Build": ""}
 
     def send(method: str, path: str, body: bytes) -> tuple[int, bytes]:
         try:
             try:
-                return exchange(home, method, path, body, headers, timeout)
+                return exchange(data_dir, method, path, body, headers, timeout)
             except ServerAway:
                 from afterword.hook.spawn import ensure_server
 
-                ensure_server(home, timeout)
-                return exchange(home, method, path, body, headers, timeout)
+                ensure_server(data_dir, timeout)
+                return exchange(data_dir, method, path, body, headers, timeout)
         except OSError as error:
             cause = str(error).rstrip(".")
             raise Unavailable(f"The server did not answer: {cause}.", fix="`afterword doctor` says more.") from error

@@ -9,7 +9,7 @@ from afterword.providers.endpoint import GEMINI, OPENAI, Endpoint, Service
 _QUERY_TIMEOUT, _BATCH_TIMEOUT = 3, 60
 
 
-class Api(NamedTuple):
+class EmbeddingApi(NamedTuple):
     service: Service
     model: str
     # From the model, the texts and whether they are queries: the path and the body.
@@ -34,13 +34,13 @@ def _cohere_request(model: str, texts: Sequence[str], as_query: bool) -> tuple[s
 
 
 APIS = {
-    "openai": Api(
+    "openai": EmbeddingApi(
         OPENAI,
         "text-embedding-3-small",
         lambda model, texts, _: ("/embeddings", {"model": model, "input": texts}),
         _by_index,
     ),
-    "voyage": Api(
+    "voyage": EmbeddingApi(
         Service("https://api.voyageai.com/v1", "VOYAGE_API_KEY"),
         "voyage-4",
         lambda model, texts, as_query: (
@@ -49,13 +49,13 @@ APIS = {
         ),
         _by_index,
     ),
-    "gemini": Api(
+    "gemini": EmbeddingApi(
         GEMINI,
         "gemini-embedding-001",
         _gemini_request,
         lambda reply: [item["values"] for item in reply["embeddings"]],
     ),
-    "cohere": Api(
+    "cohere": EmbeddingApi(
         Service("https://api.cohere.com/v2", "COHERE_API_KEY"),
         "embed-english-v3.0",
         _cohere_request,

@@ -24,7 +24,7 @@ from afterword.providers.endpoint import saved_key
 from afterword.providers.errors import ProviderFailed, RequestRefused
 from afterword.redaction.cleaning import clean
 from afterword.store.protocol import Vectors
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.settings import Settings
 
 MAX_QUERY = 1000
@@ -37,7 +37,7 @@ _FRESH_MEMORIES = 8
 _JOB = "embedding"
 _PROBE = "test"
 # Seconds. It grows fourfold each time that a batch is paid for and lost again, up to about a week and a half.
-_PAUSE_AFTER_A_LOSS, _MOST_LOSSES = 15, 9
+_PAUSE_AFTER_A_LOSS, _MAX_LOSSES = 15, 9
 log = logging.getLogger(__name__)
 
 
@@ -50,17 +50,17 @@ class EmbeddingStatus(Struct, frozen=True):
     daily_token_cap: int | None
 
 
-def configured_embedder(home: Home, settings: Settings) -> Embedder | None:
+def configured_embedder(data_dir: DataDir, settings: Settings) -> Embedder | None:
     if settings.embedding == "none":
         return None
     if settings.embedding == "local":
         # A name is a folder under models/, and a path stands for itself.
-        return LocalModel(home.models / Path(settings.embedding_model or DEFAULT_MODEL).expanduser())
-    key = saved_key("AFTERWORD_EMBEDDING_KEY", home.embedding_key)
+        return LocalModel(data_dir.models / Path(settings.embedding_model or DEFAULT_MODEL).expanduser())
+    key = saved_key("AFTERWORD_EMBEDDING_KEY", data_dir.embedding_key)
     return RemoteModel(settings.embedding, settings.embedding_model, settings.embedding_url, key)
 
 
-class Embedding:
+class EmbeddingService:
     def __init__(self, store: Vectors, load: Callable[[], Embedder | None], daily_tokens: int) -> None:
         self._store, self._load, self._daily_tokens = store, load, daily_tokens
         self._embedder: Embedder | None = None
@@ -182,7 +182,7 @@ class Embedding:
         except ProviderFailed as failure:
             if failure.may_be_charged:
                 failure.pause = max(failure.pause, _PAUSE_AFTER_A_LOSS * 4**self._lost_batches)
-                self._lost_batches = min(self._lost_batches + 1, _MOST_LOSSES - 1)
+                self._lost_batches = min(self._lost_batches + 1, _MAX_LOSSES - 1)
             raise
         finally:
             self._tiers[tier].release()

@@ -11,7 +11,7 @@ from afterword.text import shell
 from afterword.text.strings import possible_path
 
 MAX_GLOB_ENTRIES = 5_000
-_MOST_FOLDERS = 20
+_MAX_FOLDERS = 20
 _PATH_LIKE = re.compile(r"""[^\s'"`;|&<>()=,:]+""")
 _QUOTED = re.compile(r"""(['"])([^'"\n]{1,300})\1""")
 # These hand a file to a program without printing it.
@@ -103,7 +103,7 @@ def folders_of(command: str) -> list[str]:
         options = zip(call.words, call.words[1:], strict=False)
         moves = [after for before, after in options if before in ("-C", "pushd") and not after.isdigit()]
         folders += [os.path.join(call.folder, folder) for folder in moves]
-    return list(dict.fromkeys(folders))[:_MOST_FOLDERS]
+    return list(dict.fromkeys(folders))[:_MAX_FOLDERS]
 
 
 def words_of(command: str) -> tuple[set[str], set[str]]:

@@ -15,7 +15,7 @@ _HEADING = re.compile(
     r"(?:==> |--- |#+ |File: |[ \t│├└─]*+(?:[?MAD]{1,2} +|(?:modified|new file|deleted): +)?)"
     r"([^:]{1,300}?)(?: <==| ---|:)?"
 )
-_MOST_WORDS_IN_NAME = 6
+_MAX_WORDS_IN_NAME = 6
 _NUMBERED = re.compile(r"[>\s]*+(?:L|Line )?\d+ ?[:|-]")
 _PATH_IN_JSON = re.compile(r'"(?:path|file\w{0,5}|\w{0,10}[pP]ath)": ?(?:\{"text":)?"([^"\n]{1,300})"')
 _DIFF_START = re.compile(
@@ -62,7 +62,7 @@ class OutputFilter:
         for line, following in zip(lines, [*lines[1:], ""], strict=False):
             is_framed = line.startswith(("==> ", "--- ")) and line.endswith((" <==", " ---"))
             # Asking the disk about each line of prose would slow every hook.
-            is_prose = not is_framed and len(line.split()) > _MOST_WORDS_IN_NAME and not _NUMBERED.match(following)
+            is_prose = not is_framed and len(line.split()) > _MAX_WORDS_IN_NAME and not _NUMBERED.match(following)
             may_be_heading = 0 < len(line) <= 320 and not is_prose and not _NUMBERED.match(line)
             heading = _HEADING.fullmatch(line) if may_be_heading else None
             if heading and (is_framed or ends_at_blank or not is_inside):

@@ -74,7 +74,7 @@ def permitted_output(raw: RawEvent, output: str, rules: CaptureRules) -> str:
     return OutputFilter(rules, folders).apply(output, is_diff=any(map(_prints_diff, calls)), is_cut=is_cut)
 
 
-def _hides_file_names(steps: tuple[shell.Step, ...]) -> bool:
+def _hides_file_names(steps: tuple[shell.ShellStep, ...]) -> bool:
     """Return whether the command prints from any number of files without saying which line is from which."""
     is_piped_search = False
     for step in steps:
@@ -112,7 +112,7 @@ def _prints_unknown_files(calls: list[shell.Call]) -> bool:
     return False
 
 
-def _after_a_diff(steps: tuple[shell.Step, ...]) -> Iterator[shell.Call]:
+def _after_a_diff(steps: tuple[shell.ShellStep, ...]) -> Iterator[shell.Call]:
     """Yield the calls that a diff's changes are piped through."""
     is_piped = False
     for step in steps:

@@ -29,8 +29,8 @@ Message = dict[str, object]
 
 
 class Bridge:
-    def __init__(self, home: str, folder: str) -> None:
-        self.home = home
+    def __init__(self, data_dir: str, folder: str) -> None:
+        self.data_dir = data_dir
         self.folder = folder
         # Each agent runs a bridge of its own, so this tells two agents of one user apart.
         self.holder = os.urandom(4).hex()
@@ -69,8 +69,8 @@ class Bridge:
         if (method := message.get("method")) not in _CONSTANT:
             return ""
         version = _table(message.get("params")).get("protocolVersion", headers.get("MCP-Protocol-Version"))
-        toolsets = _toolsets(self.home) if method == "tools/list" else ""
-        return f"{self.home}/run/mcp/{BUILD}/{hexed(f'{method} {version!a}')[:200]}{toolsets}"
+        toolsets = _toolsets(self.data_dir) if method == "tools/list" else ""
+        return f"{self.data_dir}/run/mcp/{BUILD}/{hexed(f'{method} {version!a}')[:200]}{toolsets}"
 
     def _ask(self, line: bytes, headers: dict[str, str]) -> Message:
         try:
@@ -106,18 +106,18 @@ class Bridge:
 
     def _post_to(self, path: str, body: bytes, headers: dict[str, str]) -> tuple[int, bytes]:
         try:
-            return exchange(self.home, "POST", path, body, headers, _TIMEOUT)
+            return exchange(self.data_dir, "POST", path, body, headers, _TIMEOUT)
         except ServerAway:
             from afterword.hook.spawn import ensure_server
 
-            ensure_server(self.home, _TIMEOUT)
-            return exchange(self.home, "POST", path, body, headers, _TIMEOUT)
+            ensure_server(self.data_dir, _TIMEOUT)
+            return exchange(self.data_dir, "POST", path, body, headers, _TIMEOUT)
 
 
-def _toolsets(home: str) -> str:
+def _toolsets(data_dir: str) -> str:
     """It changes when the setting does."""
     lines = [os.environb.get(b"AFTERWORD_MCP_TOOLSETS", b"")]
-    with suppress(OSError), open(f"{home}/config.toml", "rb") as file:
+    with suppress(OSError), open(f"{data_dir}/config.toml", "rb") as file:
         lines += [line for line in file.read().replace(b"\0", b"").splitlines() if b"mcp_toolsets" in line]
     return f"-{binascii.crc32(b' '.join(lines))}"
 

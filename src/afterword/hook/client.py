@@ -22,8 +22,8 @@ _SESSION_VARIABLES = (b"AFTERWORD_CAPTURE", b"AFTERWORD_BRIEF", b"AFTERWORD_ROLE
 def main() -> None:
     reply = b""
     try:
-        home, agent, event = sys.argv[1:4]
-        reply = _run(home, agent, event)
+        data_dir, agent, event = sys.argv[1:4]
+        reply = _run(data_dir, agent, event)
     finally:
         _finish(reply)
 
@@ -38,7 +38,7 @@ def _finish(reply: bytes) -> None:
         posix._exit(0)
 
 
-def _run(home: str, agent: str, event: str) -> bytes:
+def _run(data_dir: str, agent: str, event: str) -> bytes:
     is_start = event.lower().endswith("start")
     allowed = START_DEADLINE if is_start else DEADLINE
     _signal.signal(_signal.SIGALRM, lambda *_: _finish(b""))
@@ -66,7 +66,7 @@ def _run(home: str, agent: str, event: str) -> bytes:
     ]
 
     def send() -> tuple[int, bytes]:
-        return deliver(home, [*call, brief], payload, max(answer_by - time.monotonic(), 0.1))
+        return deliver(data_dir, [*call, brief], payload, max(answer_by - time.monotonic(), 0.1))
 
     try:
         try:
@@ -76,13 +76,13 @@ def _run(home: str, agent: str, event: str) -> bytes:
                 raise
             from afterword.hook.spawn import ensure_server
 
-            ensure_server(home, answer_by - time.monotonic())
+            ensure_server(data_dir, answer_by - time.monotonic())
             status, reply = send()
     except OSError:
         status, reply = 503, b""
     if status == 200:
         return reply
-    _spool(home, call, payload)
+    _spool(data_dir, call, payload)
     return b""
 
 
@@ -104,13 +104,13 @@ def _environments(agent: str, event: str) -> list[dict[bytes, bytes]]:
     return [posix.environ]
 
 
-def _spool(home: str, arguments: list[str], payload: bytes) -> None:
+def _spool(data_dir: str, arguments: list[str], payload: bytes) -> None:
     """Hand the payload to the full package, which redacts it. It goes by pipe: raw text never touches the disk."""
     from subprocess import DEVNULL, PIPE
 
     from afterword.hook.spawn import detach
 
-    spooler = detach(home, ["afterword.capture.spooler", *arguments], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    spooler = detach(data_dir, ["afterword.capture.spooler", *arguments], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
     assert spooler.stdin and spooler.stdout
     spooler.stdin.write(payload)
     spooler.stdin.close()

@@ -6,7 +6,7 @@ variables that count are those of the `codex` program that the person is typing 
 
 import os
 
-_MOST_ANCESTORS = 8
+_MAX_ANCESTORS = 8
 _NOT_INTERACTIVE = (b"app-server", b"exec", b"e", b"mcp-server", b"sandbox", b"--no-daemon")
 
 
@@ -35,7 +35,7 @@ def client_environments(folder: str) -> list[dict[bytes, bytes]]:
 
 def _runs_under_daemon() -> bool:
     pid = str(os.getppid())
-    for _ in range(_MOST_ANCESTORS):
+    for _ in range(_MAX_ANCESTORS):
         if _read(pid, "comm").startswith(b"codex"):
             return b"--managed-daemon" in _read(pid, "cmdline").split(b"\0")
         fields = _read(pid, "stat").rpartition(b")")[2].split()

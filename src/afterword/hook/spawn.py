@@ -18,18 +18,18 @@ PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 # Seconds for the service's server to take the lock. It leaves a session's start the time to start one itself.
 _SERVICE_PATIENCE = 3.0
 _START_LOG = "logs/start.log"
-_LEAST_ROOM = 1024 * 1024
+_MIN_ROOM = 1024 * 1024
 
 
 class StartFailed(OSError):
     """The server did not come up. The message is what it said."""
 
 
-def try_lock(home: str, name: str) -> int | None:
+def try_lock(data_dir: str, name: str) -> int | None:
     """A descriptor that holds the lock until it is closed or the process dies; None if another has it."""
-    for folder in (home, f"{home}/run", f"{home}/logs"):
+    for folder in (data_dir, f"{data_dir}/run", f"{data_dir}/logs"):
         os.makedirs(folder, mode=0o700, exist_ok=True)
-    descriptor = os.open(f"{home}/{name}", os.O_RDWR | os.O_CREAT, 0o600)
+    descriptor = os.open(f"{data_dir}/{name}", os.O_RDWR | os.O_CREAT, 0o600)
     try:
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
@@ -38,22 +38,22 @@ def try_lock(home: str, name: str) -> int | None:
     return descriptor
 
 
-def is_locked(home: str) -> bool:
-    descriptor = try_lock(home, SERVER_LOCK)
+def is_locked(data_dir: str) -> bool:
+    descriptor = try_lock(data_dir, SERVER_LOCK)
     if descriptor is not None:
         os.close(descriptor)
     return descriptor is None
 
 
-def is_listening(home: str) -> bool:
+def is_listening(data_dir: str) -> bool:
     try:
-        connect(home, SOCKET, 1).close()
+        connect(data_dir, SOCKET, 1).close()
     except ServerAway:
         return False
     return True
 
 
-def detach(home: str, arguments: list[str], *, stdin: int, stdout: int, stderr: int) -> "subprocess.Popen[bytes]":
+def detach(data_dir: str, arguments: list[str], *, stdin: int, stdout: int, stderr: int) -> "subprocess.Popen[bytes]":
     """Run a module of the full package in a process that outlives the agent."""
     # -E and -P: neither the agent's PYTHONPATH nor its repository may supply our imports.
     return subprocess.Popen(
@@ -62,34 +62,34 @@ def detach(home: str, arguments: list[str], *, stdin: int, stdout: int, stderr: 
         stdout=stdout,
         stderr=stderr,
         cwd="/",
-        env={**os.environ, "AFTERWORD_HOME": home},
+        env={**os.environ, "AFTERWORD_HOME": data_dir},
         start_new_session=True,
     )
 
 
-def ensure_server(home: str, timeout: float, *, wait_for_others: bool = True) -> None:
+def ensure_server(data_dir: str, timeout: float, *, wait_for_others: bool = True) -> None:
     """Return once a server listens. Of many callers at once, one starts it."""
     deadline = time.monotonic() + timeout
     turn: int | None = None
     server: subprocess.Popen[bytes] | None = None
-    may_ask = os.path.exists(f"{home}/{SERVICE_STARTER}")
+    may_ask = os.path.exists(f"{data_dir}/{SERVICE_STARTER}")
     try:
-        while not is_listening(home):
+        while not is_listening(data_dir):
             if time.monotonic() > deadline:
-                raise StartFailed(f"The server did not start within {timeout:.0f} s. See {home}/logs/.")
+                raise StartFailed(f"The server did not start within {timeout:.0f} s. See {data_dir}/logs/.")
             if turn is None:
-                turn = try_lock(home, START_LOCK)
+                turn = try_lock(data_dir, START_LOCK)
                 if turn is None and not wait_for_others:
                     return
             if server is not None and server.poll() not in (None, ALREADY_RUNNING):
-                with open(f"{home}/{_START_LOG}", encoding="utf-8", errors="replace") as log:
-                    raise StartFailed(log.read().strip().removeprefix("afterword: ") or _why_it_said_nothing(home))
-            if turn is not None and (server is None or server.returncode is not None) and not is_locked(home):
+                with open(f"{data_dir}/{_START_LOG}", encoding="utf-8", errors="replace") as log:
+                    raise StartFailed(log.read().strip().removeprefix("afterword: ") or _why_it_said_nothing(data_dir))
+            if turn is not None and (server is None or server.returncode is not None) and not is_locked(data_dir):
                 if may_ask:
                     may_ask = False
-                    _ask_the_service(home, min(deadline, time.monotonic() + _SERVICE_PATIENCE))
+                    _ask_the_service(data_dir, min(deadline, time.monotonic() + _SERVICE_PATIENCE))
                 else:
-                    server = _start(home)
+                    server = _start(data_dir)
             time.sleep(0.02)
     finally:
         if turn is not None:
@@ -98,19 +98,19 @@ def ensure_server(home: str, timeout: float, *, wait_for_others: bool = True) ->
             _reap(server)
 
 
-def _why_it_said_nothing(home: str) -> str:
-    disk = os.statvfs(home)
-    if disk.f_bavail * disk.f_frsize < _LEAST_ROOM:
-        return f"The server cannot start: the disk that holds {home} is full. Free some space."
-    return f"The server stopped as it started. See {home}/logs/."
+def _why_it_said_nothing(data_dir: str) -> str:
+    disk = os.statvfs(data_dir)
+    if disk.f_bavail * disk.f_frsize < _MIN_ROOM:
+        return f"The server cannot start: the disk that holds {data_dir} is full. Free some space."
+    return f"The server stopped as it started. See {data_dir}/logs/."
 
 
-def _ask_the_service(home: str, deadline: float) -> None:
+def _ask_the_service(data_dir: str, deadline: float) -> None:
     """Return once its server has the lock, or it is clear that none will. If one comes late, the lock turns it away."""
     quiet = subprocess.DEVNULL
-    command = ["/bin/sh", f"{home}/{SERVICE_STARTER}", PACKAGE, home]
+    command = ["/bin/sh", f"{data_dir}/{SERVICE_STARTER}", PACKAGE, data_dir]
     asking = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True)
-    while not asking.poll() and not is_locked(home) and time.monotonic() < deadline:
+    while not asking.poll() and not is_locked(data_dir) and time.monotonic() < deadline:
         time.sleep(0.02)
     _reap(asking)
 
@@ -120,7 +120,7 @@ def _reap(process: "subprocess.Popen[bytes]") -> None:
     threading.Thread(target=process.wait, daemon=True).start()
 
 
-def _start(home: str) -> "subprocess.Popen[bytes]":
-    with open(f"{home}/{_START_LOG}", "wb") as log:
+def _start(data_dir: str) -> "subprocess.Popen[bytes]":
+    with open(f"{data_dir}/{_START_LOG}", "wb") as log:
         quiet = subprocess.DEVNULL
-        return detach(home, ["afterword", "serve"], stdin=quiet, stdout=quiet, stderr=log.fileno())
+        return detach(data_dir, ["afterword", "serve"], stdin=quiet, stdout=quiet, stderr=log.fileno())

@@ -34,38 +34,38 @@ class SocketRefused(OSError):
     """The system does not let this process use the socket, as in an agent's sandbox. No new server would help."""
 
 
-def attach(sock: _socket.socket, home: str, name: str, *, bind: bool = False) -> None:
+def attach(sock: _socket.socket, data_dir: str, name: str, *, bind: bool = False) -> None:
     """Connect or bind to a socket in the data dir, however long its path."""
     action = sock.bind if bind else sock.connect
-    path = f"{home}/{name}"
+    path = f"{data_dir}/{name}"
     if len(path.encode(errors="replace")) <= _MAX_ADDRESS:
         return action(path)
     import os
     import tempfile
 
     # An address must be short, so it goes through a link. Linux has one for each open folder.
-    folder = os.open(home, os.O_RDONLY)
+    folder = os.open(data_dir, os.O_RDONLY)
     try:
         if os.path.isdir(link := f"/proc/self/fd/{folder}"):
             return action(f"{link}/{name}")
         with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
-            os.symlink(home, link := f"{scratch}/home")
+            os.symlink(data_dir, link := f"{scratch}/home")
             return action(f"{link}/{name}")
     finally:
         os.close(folder)
 
 
-def connect(home: str, name: str, timeout: float) -> _socket.socket:
+def connect(data_dir: str, name: str, timeout: float) -> _socket.socket:
     try:
         sock = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     except PermissionError as error:
-        raise SocketRefused(_REFUSED.format(home)) from error
+        raise SocketRefused(_REFUSED.format(data_dir)) from error
     sock.settimeout(timeout)
     try:
-        attach(sock, home, name)
+        attach(sock, data_dir, name)
     except PermissionError as error:
         sock.close()
-        raise SocketRefused(_REFUSED.format(home)) from error
+        raise SocketRefused(_REFUSED.format(data_dir)) from error
     except OSError as error:
         sock.close()
         raise ServerAway(str(error)) from error
@@ -73,22 +73,22 @@ def connect(home: str, name: str, timeout: float) -> _socket.socket:
 
 
 def exchange(
-    home: str, method: str, path: str, body: bytes, headers: dict[str, str], timeout: float
+    data_dir: str, method: str, path: str, body: bytes, headers: dict[str, str], timeout: float
 ) -> tuple[int, bytes]:
     """Send an HTTP request, and return its status and body. Header values must be ASCII on one line: see `hexed`."""
     fields = {"Host": "localhost", "Afterword-Build": BUILD, "Content-Length": str(len(body)), **headers}
     head = f"{method} {path} HTTP/1.0\r\n" + "".join([f"{name}: {value}\r\n" for name, value in fields.items()])
-    reply_head, _, reply = _converse(home, SOCKET, f"{head}\r\n".encode() + body, timeout).partition(b"\r\n\r\n")
+    reply_head, _, reply = _converse(data_dir, SOCKET, f"{head}\r\n".encode() + body, timeout).partition(b"\r\n\r\n")
     return _status(reply_head[9:12]), reply
 
 
-def deliver(home: str, fields: list[str], payload: bytes, timeout: float) -> tuple[int, bytes]:
+def deliver(data_dir: str, fields: list[str], payload: bytes, timeout: float) -> tuple[int, bytes]:
     """Send a hook's call: a line of fields, then the payload. The reply is three digits, then what to print.
 
     HTTP would cost an agent a quarter more for each tool call. In every version, the line begins with the build.
     """
     line = " ".join([BUILD, str(len(payload)), *map(hexed, fields)])
-    reply = _converse(home, HOOK_SOCKET, f"{line}\n".encode() + payload, timeout)
+    reply = _converse(data_dir, HOOK_SOCKET, f"{line}\n".encode() + payload, timeout)
     return _status(reply[:3]), reply[3:]
 
 
@@ -124,9 +124,9 @@ def is_newer(build: str) -> bool:
     return stamp.isascii() and stamp.isdigit() and int(stamp) > _INSTALLED_AT
 
 
-def _converse(home: str, name: str, request: bytes, timeout: float) -> bytes:
+def _converse(data_dir: str, name: str, request: bytes, timeout: float) -> bytes:
     deadline = time.monotonic() + timeout
-    sock = connect(home, name, timeout)
+    sock = connect(data_dir, name, timeout)
     chunks = []
     try:
         try:  # noqa: SIM105

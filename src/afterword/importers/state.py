@@ -7,12 +7,12 @@ import msgspec
 from msgspec import Struct
 
 from afterword import __version__
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 from afterword.support.files import signature
 from afterword.text.strings import digest
 
 
-class Receipt(Struct):
+class ImportedFile(Struct):
     # The file as it was before it was read.
     state: str
     agent: str = ""
@@ -27,22 +27,22 @@ def file_state(path: Path) -> str:
     return digest(__version__, str(signature(str(path))), f"{modified} {size}" if size else "")
 
 
-class Ledger:
+class ImportState:
     """One small file for each. They are derived: without one, the file is read again and adds nothing."""
 
-    def __init__(self, folder: Path, store: View) -> None:
+    def __init__(self, folder: Path, store: ScopedStore) -> None:
         self._folder, self._store = folder, store
 
-    def receipt(self, path: Path, project: str) -> Receipt | None:
+    def receipt(self, path: Path, project: str) -> ImportedFile | None:
         """None if the file has changed, or if the store has lost any of it, as by restoring a backup."""
         try:
-            receipt = msgspec.json.decode(self._file(path, project).read_bytes(), type=Receipt)
+            receipt = msgspec.json.decode(self._file(path, project).read_bytes(), type=ImportedFile)
         except (OSError, ValueError, RecursionError):
             return None
         is_held = all(self.held(*session[:2]) >= session[2] for session in receipt.sessions)
         return receipt if is_held and receipt.state == file_state(path) else None
 
-    def keep(self, path: Path, project: str, receipt: Receipt) -> None:
+    def keep(self, path: Path, project: str, receipt: ImportedFile) -> None:
         with suppress(OSError):  # A torn one reads as none.
             self._folder.mkdir(parents=True, exist_ok=True)
             self._file(path, project).write_bytes(msgspec.json.encode(receipt))

@@ -29,7 +29,7 @@ from afterword.model.memory import (
 from afterword.redaction.cleaning import clean, clean_captured, without_own_output
 from afterword.redaction.private_tags import PRIVATE_MARK
 from afterword.redaction.private_values import PrivateValues
-from afterword.store.protocol import Version, View, commit_each
+from afterword.store.protocol import ScopedStore, Version, commit_each
 from afterword.text.markdown import MASK, split_markdown, sub_in_prose, trim
 from afterword.text.strings import clip, digest, headline
 
@@ -77,7 +77,7 @@ def without_private_values(draft: Draft, private: PrivateValues) -> Draft:
     return replace(draft, title=private.hide(draft.title, ""), text=private.hide(draft.text, ""))
 
 
-class Fate(StrEnum):
+class UpsertResult(StrEnum):
     NEW = "new"
     UPDATED = "updated"
     UNCHANGED = "unchanged"
@@ -86,15 +86,15 @@ class Fate(StrEnum):
     LEFT = "left"
 
 
-class Change(NamedTuple):
-    fate: Fate
+class Upsert(NamedTuple):
+    fate: UpsertResult
     memory: Memory
 
 
-class Intake:
+class Upserter:
     """From one tool into one project. Nothing is written before `commit`."""
 
-    def __init__(self, store: View, project: str, tool: str) -> None:
+    def __init__(self, store: ScopedStore, project: str, tool: str) -> None:
         self._store, self._project, self._tool = store, project, tool
         self._by_source: dict[str, str] = {}
         self._by_text: dict[str, str] = {}
@@ -109,7 +109,7 @@ class Intake:
             if memory.imported_from and memory.status is not Status.SUPERSEDED:
                 self._by_text_without_links[_digest_without_links(memory)] = memory.id
 
-    def take(self, draft: Draft) -> list[Change]:
+    def take(self, draft: Draft) -> list[Upsert]:
         """Empty if nothing is left of it once it is cleaned."""
         changes = [self._place(memory) for memory in self._memories(draft)]
         return changes + self._retire_later_parts(draft, len(changes)) if changes else []
@@ -134,21 +134,21 @@ class Intake:
         first = next(self._memories(draft), None)
         return self._by_text_without_links.get(_digest_without_links(first)) if first else None
 
-    def _retire_later_parts(self, draft: Draft, count: int) -> list[Change]:
+    def _retire_later_parts(self, draft: Draft, count: int) -> list[Upsert]:
         """Retire the parts that a text no longer has."""
         changes = []
         while id := self._by_source.get(self._source(f"{draft.id}#{(count := count + 1)}")):
             old = self._store.memory(id)
             is_newer = old and old.created <= (draft.time or now())
             if old and is_newer and old.status in LIVE and self._is_untouched(old):
-                changes.append(self._write(Fate.RETIRED, old.revised(status=Status.SUPERSEDED)))
+                changes.append(self._write(UpsertResult.RETIRED, old.revised(status=Status.SUPERSEDED)))
         return changes
 
-    def retire_the_rest(self) -> list[Change]:
+    def retire_the_rest(self) -> list[Upsert]:
         """The tool's earlier memories for which no draft has come."""
         gone = [id for source, id in self._by_source.items() if source not in self._seen]
         return [
-            self._write(Fate.RETIRED, old.revised(status=Status.SUPERSEDED))
+            self._write(UpsertResult.RETIRED, old.revised(status=Status.SUPERSEDED))
             for old in map(self._store.memory, gone)
             if old and old.status in LIVE and self._is_untouched(old)
         ]
@@ -191,29 +191,29 @@ class Intake:
                 expires=draft.expires,
             )
 
-    def _place(self, new: Memory) -> Change:
+    def _place(self, new: Memory) -> Upsert:
         self._seen.add(new.imported_from or "")
         if (old := self._find(new.id)) is None:
             twin = self._find(self._by_text.get(digest(new.text), ""))
             is_linked_to = self._link_targets.get(new.imported_from or "") == new.id
             if twin is None or twin.text != new.text or is_linked_to:
-                return self._write(Fate.NEW, new)
+                return self._write(UpsertResult.NEW, new)
             self._seen.add(twin.imported_from or "")
-            return Change(Fate.UNCHANGED, twin)
+            return Upsert(UpsertResult.UNCHANGED, twin)
         changes = {name: getattr(new, name) for name in _UPDATED if getattr(new, name) != getattr(old, name)}
         is_back = old.status is Status.SUPERSEDED and not self._was_replaced(old)
         is_outdated = new.status is Status.STALE and old.status is Status.ACTIVE
         # An export that is older than the last one has nothing to correct.
         if not (changes or is_back or is_outdated) or new.created < old.created or old.id in self._waiting:
-            return Change(Fate.UNCHANGED, old)
+            return Upsert(UpsertResult.UNCHANGED, old)
         if not self._is_untouched(old) or self._was_replaced(old) or old.project != self._project:
-            return Change(Fate.LEFT if changes else Fate.UNCHANGED, old)
-        return self._write(Fate.UPDATED, old.revised(**changes, status=new.status, created=new.created))
+            return Upsert(UpsertResult.LEFT if changes else UpsertResult.UNCHANGED, old)
+        return self._write(UpsertResult.UPDATED, old.revised(**changes, status=new.status, created=new.created))
 
-    def _write(self, fate: Fate, memory: Memory) -> Change:
+    def _write(self, fate: UpsertResult, memory: Memory) -> Upsert:
         self._waiting[memory.id] = memory
         self._note(memory)
-        return Change(fate, memory)
+        return Upsert(fate, memory)
 
     def _note(self, memory: Memory) -> None:
         if (source := memory.imported_from or "").startswith(f"{self._tool}:"):

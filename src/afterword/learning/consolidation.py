@@ -10,14 +10,14 @@ from afterword.model.memory import SERVER
 from afterword.model.session import Consolidation, Session
 from afterword.sessions.handoffs import Handoffs
 from afterword.sessions.pages import write_page
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 
 # After this long, one job lets the others have a turn.
 SLICE_SECONDS = 2.0
 log = logging.getLogger(__name__)
 
 
-def consolidate(store: Store, handoffs: Handoffs, learner: Learner, *, at_once: bool = False) -> bool:
+def consolidate(store: SystemStore, handoffs: Handoffs, learner: Learner, *, at_once: bool = False) -> bool:
     deadline = time.monotonic() + SLICE_SECONDS
     due = [session for session in store.unconsolidated() if at_once or session.is_page_due(now())]
     due.sort(key=lambda session: session.last_active)

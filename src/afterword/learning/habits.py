@@ -17,8 +17,8 @@ from afterword.text.strings import code
 WORKFLOW_SESSIONS = 3
 PROFILE_SESSIONS = 2
 _LONGEST_WORKFLOW = 6
-_MOST_WORKFLOWS = 5
-_MOST_FILES = _MOST_CONCEPTS = 8
+_MAX_WORKFLOWS = 5
+_MAX_FILES = _MAX_CONCEPTS = 8
 _HOUSEKEEPING = frozenset(("git", "mkdir", "cp", "mv", "touch", "chmod", "curl", "open"))
 _WORD = re.compile(r"[A-Z]?[a-z]{4,}")
 _COMMONPLACE = frozenset(
@@ -92,7 +92,7 @@ def workflows(sessions: Sequence[Traits]) -> dict[Steps, list[Event]]:
     for steps in sorted(recurring, key=lambda steps: (-len(steps), -len(seen[steps]), steps)):
         if not any(set(steps) <= set(longer) for longer in chosen):
             chosen.append(steps)
-    return {steps: seen[steps] for steps in chosen[:_MOST_WORKFLOWS]}
+    return {steps: seen[steps] for steps in chosen[:_MAX_WORKFLOWS]}
 
 
 def workflow_text(steps: Steps) -> str:
@@ -124,7 +124,7 @@ def _usual_commands(sessions: Sequence[Traits]) -> dict[str, str]:
 def _key_files(sessions: Sequence[Traits]) -> list[str]:
     touched = Counter(path for session in sessions for path in session.files)
     weights = Counter(path for session in sessions for path in session.edited) + touched
-    return _top({path: weights[path] for path in touched if touched[path] >= PROFILE_SESSIONS}, _MOST_FILES)
+    return _top({path: weights[path] for path in touched if touched[path] >= PROFILE_SESSIONS}, _MAX_FILES)
 
 
 def _concepts(sessions: Sequence[Traits]) -> list[str]:
@@ -138,7 +138,7 @@ def _concepts(sessions: Sequence[Traits]) -> list[str]:
         word.removesuffix("s"): word for word in sorted(set().union(*(each.words for each in sessions)), reverse=True)
     }
     recurring = {spelling[word]: count for word, count in said.items() if word in named and count >= PROFILE_SESSIONS}
-    return _top(recurring, _MOST_CONCEPTS)
+    return _top(recurring, _MAX_CONCEPTS)
 
 
 def _top(weights: dict[str, int], most: int) -> list[str]:

@@ -10,7 +10,7 @@ from afterword.text.prose import own_lines
 from afterword.text.strings import sentences
 
 MAX_LENGTH = 400
-MOST_IN_A_PROMPT = 10
+MAX_IN_A_PROMPT = 10
 # A longer prompt, or one with headings, is a task's specification. Its "always" and "never" end with the task.
 _LONGEST_CHAT = 1500
 
@@ -29,7 +29,7 @@ def instructions(prompt: str) -> list[Instruction]:
         re.match(r"#+ |<\w+>", line) for line in lines
     )
     found = [each for each in _read(lines, is_chat) if len(each.text) <= MAX_LENGTH and len(each.text.split()) > 1]
-    return [] if prompt.startswith("/") else list(dict.fromkeys(found))[:MOST_IN_A_PROMPT]
+    return [] if prompt.startswith("/") else list(dict.fromkeys(found))[:MAX_IN_A_PROMPT]
 
 
 def _read(lines: list[str], is_chat: bool) -> Iterator[Instruction]:

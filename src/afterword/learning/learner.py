@@ -13,7 +13,7 @@ from afterword.agents import AGENTS
 from afterword.learning import habits
 from afterword.learning.instructions import Instruction, instructions
 from afterword.learning.lessons import lessons, spelled
-from afterword.memories.writer import Keeper
+from afterword.memories.writer import MemoryWriter
 from afterword.model import conflict, lookup_keys
 from afterword.model.errors import Invalid
 from afterword.model.event import Action, Event, Kind, Outcome, now
@@ -32,22 +32,24 @@ from afterword.model.memory import (
 )
 from afterword.model.session import Session
 from afterword.model.statement import statement
-from afterword.model.visibility import Sight
+from afterword.model.visibility import Visibility
 from afterword.projects.teams import personal_id
-from afterword.store.protocol import Store, View, retrying
+from afterword.store.protocol import ScopedStore, SystemStore, retrying
 from afterword.text.dangerous_commands import is_dangerous_advice
 from afterword.text.strings import digest, headline
 
 RECENT_SESSIONS = 30
-MOST_LESSONS = 10
+MAX_LESSONS = 10
 log = logging.getLogger(__name__)
 
 
 class Learner:
     """It learns from each user's sessions with that user's eyes, and in their name."""
 
-    def __init__(self, store: Store, keeper: Keeper, sight_of: Callable[[str], Sight] = Sight) -> None:
-        self._store, self._keeper, self._sight_of = store, keeper, sight_of
+    def __init__(
+        self, store: SystemStore, writer: MemoryWriter, sight_of: Callable[[str], Visibility] = Visibility
+    ) -> None:
+        self._store, self._writer, self._sight_of = store, writer, sight_of
         self._traits = lru_cache(maxsize=8 * RECENT_SESSIONS)(
             lambda project, session, _events, _build: habits.traits(store.unrestricted.events(project, session))
         )
@@ -60,13 +62,13 @@ class Learner:
         self._learning(owner).from_project(project, lambda *session: self._traits(*session, build))
 
     def _learning(self, owner: str) -> "_Learning":
-        view = self._store.seen_by(self._sight_of(owner))
-        return _Learning(view, self._keeper.on(view), Actor(owner, Origin.TOOL))
+        view = self._store.scoped_to(self._sight_of(owner))
+        return _Learning(view, self._writer.on(view), Actor(owner, Origin.TOOL))
 
 
 class _Learning:
-    def __init__(self, store: View, keeper: Keeper, actor: Actor) -> None:
-        self._store, self._keeper, self._actor = store, keeper, actor
+    def __init__(self, store: ScopedStore, writer: MemoryWriter, actor: Actor) -> None:
+        self._store, self._writer, self._actor = store, writer, actor
 
     def from_session(self, session: Session) -> None:
         if (page := self._store.memory(session.page_id)) and page.status is Status.ARCHIVED:
@@ -75,7 +77,7 @@ class _Learning:
         agent = AGENTS.get(session.agent)
         for event, said in _typed(events) if agent is None or agent.hears_only_the_user else ():
             self._instruction(event, said)
-        for lesson in itertools.islice(lessons(events), MOST_LESSONS):
+        for lesson in itertools.islice(lessons(events), MAX_LESSONS):
             sources = (lesson.failed, *lesson.steps, lesson.worked)
             new = _new(MemoryType.LESSON, lesson.identity, lesson.text, sources, trigger=lesson.trigger, confidence=0.6)
             self._learn(replace(new, role=session.role), lesson.worked)
@@ -108,9 +110,9 @@ class _Learning:
             key=choice and f"prefer.{choice[0]}",
         )
         new = replace(new, id=personal_id(self._store, new.project, new.id)) if new.owner else new
-        rivals = self._store.cued(new.project, [lookup_keys.of_key(new.key)], now(), 10) if new.key else []
+        rivals = self._store.memories_by_key(new.project, [lookup_keys.of_key(new.key)], now(), 10) if new.key else []
         rivals = [old for old in rivals if old.author == self._actor.user]
-        known = self._keeper.twin(new) or next((old for old in rivals if statement(old.text).choice == choice), None)
+        known = self._writer.twin(new) or next((old for old in rivals if statement(old.text).choice == choice), None)
         if known and known.origin is Origin.PERSON:
             self._learn(known, event)
         elif not any(conflict.is_confirmed(old) and self._last_said(old) > event.order for old in rivals):
@@ -123,7 +125,7 @@ class _Learning:
         """The earlier preferences in nearly the same words, of which this one says the opposite."""
         said = statement(new.text)
         alike = (
-            self._store.cued(new.project, lookup_keys.frames(new), now(), 10)
+            self._store.memories_by_key(new.project, lookup_keys.frames(new), now(), 10)
             if new.type is MemoryType.PREFERENCE
             else []
         )
@@ -145,14 +147,14 @@ class _Learning:
         worked = {
             lookup_keys.of_fix(spelled(e)): e for e in events if e.action is Action.COMMAND and e.outcome is Outcome.OK
         }
-        for lesson in self._store.cued(session.project, list(worked), now(), MOST_LESSONS) if worked else ():
+        for lesson in self._store.memories_by_key(session.project, list(worked), now(), MAX_LESSONS) if worked else ():
             if lesson.trigger:
                 self._learn(lesson, worked[lookup_keys.of_fix(lesson.trigger.fix)])
 
     def _workflow(self, steps: habits.Steps, events: list[Event]) -> None:
         text = habits.workflow_text(steps)
         new = _new(MemoryType.WORKFLOW, "\n".join(sorted(steps)), text, events[:5], importance=0.4, confidence=0.6)
-        others = self._store.cued(new.project, [lookup_keys.WORKFLOW], now(), 100)
+        others = self._store.memories_by_key(new.project, [lookup_keys.WORKFLOW], now(), 100)
         known = {old.id: _quoted(old.text) for old in others if old.origin is Origin.TOOL and not old.edited_by_hand}
         if not any(_quoted(text) < theirs for theirs in known.values()):
             shorter = [id for id, theirs in known.items() if theirs < _quoted(text)]
@@ -184,7 +186,7 @@ class _Learning:
 
         def attempt() -> None:
             if (old := self._store.memory(new.id)) is None:
-                self._keeper.keep(new, replace(self._actor, role=new.role), retiring=retiring)
+                self._writer.keep(new, replace(self._actor, role=new.role), retiring=retiring)
                 return
             counted = self._store.repeats(old.id)
             if event.id in (*old.events, *(repeat.event for repeat in counted)):
@@ -193,12 +195,12 @@ class _Learning:
             is_latest_word = old.status is Status.SUPERSEDED and self._is_latest_word(old, event)
             revives = old.status is not Status.ACTIVE and (is_said_since or is_latest_word or self._has_faded(old))
             if revives:
-                self._keeper.keep(old.revised(status=Status.ACTIVE, expires=None), self._actor, retiring=retiring)
+                self._writer.keep(old.revised(status=Status.ACTIVE, expires=None), self._actor, retiring=retiring)
             if revives or (old.status in LIVE and event.session != old.session):
                 self._store.commit([Repeat(old.id, event.id if revives else event.session, event.id)], self._actor)
 
         try:
-            with self._keeper.turn(new.project, new.key, new.text):
+            with self._writer.turn(new.project, new.key, new.text):
                 retrying(attempt)
         except Invalid as error:
             log.warning("A memory was left as it is: %s", error)

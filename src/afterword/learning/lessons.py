@@ -17,7 +17,7 @@ from afterword.text.strings import clip, code
 from afterword.text.success_evidence import was_stopped
 
 _LONGEST_WAIT = timedelta(minutes=30)
-_MOST_COMMANDS_BETWEEN = 6
+_MAX_COMMANDS_BETWEEN = 6
 _FAMILIES = (
     r"npm|pnpm|yarn|bun|npx|pnpx|bunx",
     r"python[\d.]*|py",
@@ -125,7 +125,7 @@ def lessons(events: Iterable[Event]) -> Iterator[Lesson]:
         elif _doing(calls, ""):
             for each in waiting:
                 each.since.append(event)
-        waiting = [each for each in waiting[-10:] if len(each.since) <= _MOST_COMMANDS_BETWEEN]
+        waiting = [each for each in waiting[-10:] if len(each.since) <= _MAX_COMMANDS_BETWEEN]
 
 
 def _first_lesson(waiting: list[_Open], worked: Event, calls: list[Call]) -> Lesson | None:

@@ -6,7 +6,7 @@ from datetime import datetime
 from afterword.model import lookup_keys
 from afterword.model.memory import Memory
 from afterword.model.statement import statement
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 from afterword.text.entities import EntityKind, entities
 
 MOST = 6
@@ -18,13 +18,13 @@ _EVERYWHERE = re.compile(
 _ONLY_HERE = re.compile(r"(?i)\bhere\b|\b(?:this|our) (?:repo|project|code ?base|monorepo|workspace)")
 
 
-def personal_profile(store: View, at: datetime, *, outside: str = "") -> list[Memory]:
+def personal_profile(store: ScopedStore, at: datetime, *, outside: str = "") -> list[Memory]:
     """Preferences that were stated for every project, or in two. `outside` a project: those that it does not settle."""
-    if not store.sight.has_profile:
+    if not store.visibility.has_profile:
         return []
     topics: dict[str, list[Memory]] = {}
-    for memory in store.cued(None, [lookup_keys.PREFERENCE], at, _CONSIDERED):
-        if len(memory.text) <= _LONGEST and memory.author == store.sight.user:
+    for memory in store.memories_by_key(None, [lookup_keys.PREFERENCE], at, _CONSIDERED):
+        if len(memory.text) <= _LONGEST and memory.author == store.visibility.user:
             said = statement(memory.text)
             topics.setdefault(said.choice[0] if said.choice else said.gist, []).append(memory)
     found = []

@@ -8,11 +8,11 @@ from afterword.model import decay
 from afterword.model.decay import Activity, HalfLives
 from afterword.model.memory import LIVE, SERVER, Memory, MemoryType, Source, Status
 from afterword.model.passages import is_generated
-from afterword.store.protocol import Store, commit_each
+from afterword.store.protocol import SystemStore, commit_each
 
 
 def age(
-    store: Store, half_lives: HalfLives, at: datetime, shorten_page: Callable[[str], str], *, began: datetime
+    store: SystemStore, half_lives: HalfLives, at: datetime, shorten_page: Callable[[str], str], *, began: datetime
 ) -> Counter[str]:
     """How many went each way. Idle time before `began` does not count."""
     done: Counter[str] = Counter()

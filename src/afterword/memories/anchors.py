@@ -21,7 +21,7 @@ MAX_FILE = 4 * 1024 * 1024
 _INDENTED = (".py", ".yaml", ".yml")
 
 
-class Verdict(NamedTuple):
+class AnchorState(NamedTuple):
     # Where the code is now; None if nowhere.
     now: Anchor | None
     # Empty if all is as it was.
@@ -29,10 +29,10 @@ class Verdict(NamedTuple):
 
 
 class WorkingTree:
-    def __init__(self, root: str, patience: float | None = None) -> None:
-        """Without a root, nothing can be told. After `patience` seconds, git is no longer asked where code went."""
+    def __init__(self, root: str, timeout: float | None = None) -> None:
+        """Without a root, nothing can be told. After `timeout` seconds, git is no longer asked where code went."""
         self._root = root if os.path.isdir(root) else ""
-        self._deadline = time.monotonic() + (patience or float("inf"))
+        self._deadline = time.monotonic() + (timeout or float("inf"))
 
     def anchor(self, file: str, symbol: str = "") -> Anchor:
         found = self._hash(file, symbol)
@@ -40,18 +40,18 @@ class WorkingTree:
             raise Invalid(f"{file} does not define {symbol}.", fix="Check its spelling, or leave the symbol out.")
         return Anchor(file, symbol, found or "")
 
-    def check(self, anchor: Anchor) -> Verdict:
+    def check(self, anchor: Anchor) -> AnchorState:
         if not self._root or not _is_inside(anchor.file):
-            return Verdict(anchor)
+            return AnchorState(anchor)
         for file in self._places(anchor):
             if (found := self._hash(file, anchor.symbol)) is None:
                 continue
             now = replace(anchor, file=file, hash=found)
             has_changed = bool(anchor.hash and found) and found != anchor.hash
             if file != anchor.file:
-                return Verdict(now, f"{anchor} has moved to {file}{', and has changed' if has_changed else ''}.")
-            return Verdict(now, f"{anchor} has changed since." if has_changed else "")
-        return Verdict(None, f"{anchor} is {'no longer' if anchor.hash else 'not'} there.")
+                return AnchorState(now, f"{anchor} has moved to {file}{', and has changed' if has_changed else ''}.")
+            return AnchorState(now, f"{anchor} has changed since." if has_changed else "")
+        return AnchorState(None, f"{anchor} is {'no longer' if anchor.hash else 'not'} there.")
 
     def _places(self, anchor: Anchor) -> Iterator[str]:
         """Likeliest first. Nearly always, only the first is needed."""

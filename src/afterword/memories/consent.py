@@ -16,7 +16,7 @@ from afterword.text.terms import telling_terms
 
 _RECENT_PROMPTS = timedelta(hours=12)
 _RECENT_SESSIONS = 3
-_LEAST_QUOTED = 0.8
+_MIN_QUOTED = 0.8
 _WORDS_BEFORE, _WORDS_AFTER = 5, 2
 _EVER = datetime.min.replace(tzinfo=UTC)
 _NEGATION = re.compile(r"(?:n['’]t|(?<!why )\bnot|\bnever)\b(?: \w+){0,3} \Z", re.I)
@@ -187,5 +187,5 @@ def _points_back(sentence: str, request: re.Pattern[str]) -> bool:
 def _quotes(said: Statement, typed: Statement) -> bool:
     """Return whether it is mostly in the typed words, and adds no name, number or negation to them."""
     shared = sum(word in typed.words for word in said.core)
-    has_its_words = shared >= max(_LEAST_QUOTED * len(said.core), len(typed.core) / 2, 1)
+    has_its_words = shared >= max(_MIN_QUOTED * len(said.core), len(typed.core) / 2, 1)
     return has_its_words and set(said.marks) <= set(typed.words) and said.is_negative == typed.is_negative

@@ -11,7 +11,7 @@ class MemoryRequest(Request, frozen=True):
     id: str
 
 
-def existing(context: Context, id: str) -> Memory:
+def existing_memory(context: Context, id: str) -> Memory:
     if memory := context.store.memory(id):
         return memory
     if context.store.events_by_id(id):

@@ -8,17 +8,17 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from afterword.model.errors import Unavailable
-from afterword.model.memory import MOST_USES, Actor, Use
+from afterword.model.memory import MAX_USES, Actor, Use
 from afterword.store.cache import Cache
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 
 GATHER_SECONDS = 30
 
 
-class Reads:
+class ReadCounter:
     """The cache only knows which reads are repeats. Their counts wait here, so that losing it loses none."""
 
-    def __init__(self, store: Store, cache: Cache | None) -> None:
+    def __init__(self, store: SystemStore, cache: Cache | None) -> None:
         self._store, self._cache = store, cache
         self._repeats: dict[Actor, Counter[str]] = {}
         self._counting = threading.Lock()
@@ -44,7 +44,7 @@ class Reads:
                 counts = self._repeats.pop(actor, Counter())
             try:
                 self._store.unrestricted.commit(
-                    [Use(memory, min(times, MOST_USES)) for memory, times in counts.items()], actor
+                    [Use(memory, min(times, MAX_USES)) for memory, times in counts.items()], actor
                 )
             except Unavailable:
                 self._gather(actor, counts)

@@ -6,7 +6,7 @@ from afterword.model import lookup_keys
 from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.model.memory import Memory, Origin, Status
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 from afterword.text.strings import digest
 
 DEFAULT_LENGTH = 1000
@@ -16,12 +16,12 @@ _OVERHEAD = 100
 _NAME = re.compile(r"[^\W_][\w.-]{0,39}")
 
 
-def live_slots(store: View, project: str) -> list[Memory]:
+def live_slots(store: ScopedStore, project: str) -> list[Memory]:
     """Oldest first."""
-    return store.cued(project, [lookup_keys.SLOT], now(), 3 * MOST)[::-1]
+    return store.memories_by_key(project, [lookup_keys.SLOT], now(), 3 * MOST)[::-1]
 
 
-def find_slot(store: View, project: str, name: str) -> Memory | None:
+def find_slot(store: ScopedStore, project: str, name: str) -> Memory | None:
     """A removed one too."""
     if not _NAME.fullmatch(name):
         raise Invalid(f"{name[:60]!r} is no name for a slot.", fix="Use up to 40 letters, digits, dots and hyphens.")
@@ -29,7 +29,9 @@ def find_slot(store: View, project: str, name: str) -> Memory | None:
     return live or store.memory(_id(project, name))
 
 
-def filled(store: View, project: str, name: str, text: str, origin: Origin, *, length: int | None, room: int) -> Memory:
+def filled(
+    store: ScopedStore, project: str, name: str, text: str, origin: Origin, *, length: int | None, room: int
+) -> Memory:
     """The slot's next version. `room` is the bytes that all slots may take."""
     old = find_slot(store, project, name)
     length = length or (old and old.max_length) or DEFAULT_LENGTH

@@ -13,43 +13,43 @@ from afterword.model.event import now
 from afterword.model.memory import LinkType, Memory, Status
 from afterword.model.statement import statement
 from afterword.projects.resolve import checkout_root
-from afterword.store.protocol import Edge, View
+from afterword.store.protocol import Edge, ScopedStore
 
 # More statements of one shape are a list, as in "version 1 is supported", "version 2 is supported".
-_MOST_RIVALS = 3
+_MAX_RIVALS = 3
 
 
-class Ground(StrEnum):
+class WarningKind(StrEnum):
     STATUS = "status"
     CONTRADICTION = "contradiction"
     ANCHOR = "anchor"
 
 
-class Doubt(NamedTuple):
-    ground: Ground
+class MemoryWarning(NamedTuple):
+    ground: WarningKind
     text: str
     rival: str = ""
 
 
 @dataclass(frozen=True)
-class Doubts:
-    store: View
+class WarningChecker:
+    store: ScopedStore
     tree: WorkingTree
     at: datetime
 
     def warnings(self, memories: Sequence[Memory]) -> dict[str, list[str]]:
         return {id: [doubt.text for doubt in doubts] for id, doubts in self.about(memories).items()}
 
-    def about(self, memories: Sequence[Memory]) -> dict[str, list[Doubt]]:
+    def about(self, memories: Sequence[Memory]) -> dict[str, list[MemoryWarning]]:
         edges: dict[str, list[Edge]] = {memory.id: [] for memory in memories}
         for edge in self.store.edges(list(edges)) if edges else ():
             for end in edges.keys() & {edge.source, edge.target}:
                 edges[end].append(edge)
         return {memory.id: list(dict.fromkeys(self._doubts(memory, edges[memory.id]))) for memory in memories}
 
-    def _doubts(self, memory: Memory, edges: list[Edge]) -> Iterator[Doubt]:
+    def _doubts(self, memory: Memory, edges: list[Edge]) -> Iterator[MemoryWarning]:
         if memory.status is not Status.ACTIVE:
-            yield Doubt(Ground.STATUS, f"It is {memory.status}.")
+            yield MemoryWarning(WarningKind.STATUS, f"It is {memory.status}.")
         linked = {memory.id}
         for edge in edges:
             is_incoming = edge.target == memory.id
@@ -57,30 +57,30 @@ class Doubts:
             linked.add(other)
             is_against = edge.type is LinkType.CONTRADICTS or (edge.type is LinkType.SUPERSEDES and is_incoming)
             if is_against and (rival := self.store.memory(other)) and rival.is_live(self.at):
-                yield Doubt(Ground.CONTRADICTION, f"Memory {other} {edge.type} it.", other)
+                yield MemoryWarning(WarningKind.CONTRADICTION, f"Memory {other} {edge.type} it.", other)
         if memory.is_live(self.at):
             for rival in self._opposites(memory):
                 if rival.id not in linked:
-                    yield Doubt(Ground.CONTRADICTION, f"Memory {rival.id} may contradict it.", rival.id)
+                    yield MemoryWarning(WarningKind.CONTRADICTION, f"Memory {rival.id} may contradict it.", rival.id)
         for source in map(self.store.memory, memory.derived_from):
             if source and source.status is Status.SUPERSEDED:
-                yield Doubt(Ground.CONTRADICTION, f"It draws on memory {source.id}, which is superseded.")
+                yield MemoryWarning(WarningKind.CONTRADICTION, f"It draws on memory {source.id}, which is superseded.")
         for anchor in memory.anchors:
             if warning := self.tree.check(anchor).warning:
-                yield Doubt(Ground.ANCHOR, warning)
+                yield MemoryWarning(WarningKind.ANCHOR, warning)
 
     def _opposites(self, memory: Memory) -> list[Memory]:
         # Pages that were written by hand, or imported, have not met each other as rivals.
         same_key = (
-            self.store.cued(memory.project, [lookup_keys.of_key(memory.key)], self.at, _MOST_RIVALS + 1)
+            self.store.memories_by_key(memory.project, [lookup_keys.of_key(memory.key)], self.at, _MAX_RIVALS + 1)
             if memory.key
             else []
         )
         if len(same_key) > 1 or not (frames := lookup_keys.frames(memory)):
             return same_key
         said, keys = statement(memory.text), {(memory.key or "").casefold(), ""}
-        alike = self.store.cued(memory.project, frames, self.at, _MOST_RIVALS + 2)
-        if len(alike) > _MOST_RIVALS + 1:
+        alike = self.store.memories_by_key(memory.project, frames, self.at, _MAX_RIVALS + 2)
+        if len(alike) > _MAX_RIVALS + 1:
             return []
         return [
             other
@@ -89,6 +89,6 @@ class Doubts:
         ]
 
 
-def doubts_for(context: Context, project: str) -> Doubts:
+def warning_checker_for(context: Context, project: str) -> WarningChecker:
     """Return what finds the warnings on a project's memories, against the caller's checkout."""
-    return Doubts(context.store, WorkingTree(checkout_root(context, project)), now())
+    return WarningChecker(context.store, WorkingTree(checkout_root(context, project)), now())

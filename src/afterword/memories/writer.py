@@ -5,28 +5,28 @@ from contextlib import AbstractContextManager
 
 from msgspec.structs import replace
 
-from afterword.memories.strength import standings
+from afterword.memories.strength import strengths
 from afterword.model import conflict, lookup_keys
 from afterword.model.decay import HalfLives
 from afterword.model.event import now
 from afterword.model.memory import Actor, Link, LinkType, Memory, MemoryType, Origin, Source, Status
 from afterword.model.statement import Likeness, jaccard, likeness, statement
-from afterword.store.conflict_resolution import MOST_RIVALS, confirm_winners, may_meet
-from afterword.store.protocol import View
+from afterword.store.conflict_resolution import MAX_RIVALS, confirm_winners, may_meet
+from afterword.store.protocol import ScopedStore
 
 # What a close restatement must reach: both of the first two, or without a model the third.
-_LEAST_JACCARD, _LEAST_COSINE, _LEAST_JACCARD_ALONE = 0.4, 0.8, 0.6
+_MIN_JACCARD, _MIN_COSINE, _MIN_JACCARD_ALONE = 0.4, 0.8, 0.6
 _TRUST = list(Origin)
 # The cosine of two texts; None without a model.
 Similarity = Callable[[str, str], float | None]
 
 
-class Keeper:
-    def __init__(self, store: View, half_lives: HalfLives, similarity: Similarity) -> None:
+class MemoryWriter:
+    def __init__(self, store: ScopedStore, half_lives: HalfLives, similarity: Similarity) -> None:
         self._store, self._half_lives, self._similarity = store, half_lives, similarity
 
-    def on(self, store: View) -> "Keeper":
-        return Keeper(store, self._half_lives, self._similarity)
+    def on(self, store: ScopedStore) -> "MemoryWriter":
+        return MemoryWriter(store, self._half_lives, self._similarity)
 
     def turn(self, project: str, key: str | None, text: str) -> AbstractContextManager[object]:
         """Hold it from reading to keeping, or two rivals that come at once would not see each other."""
@@ -76,7 +76,7 @@ class Keeper:
         restated = [old for old, _ in self._alike(memory) if _may_replace(memory, old)] if is_new else []
         rivals = self._rivals(memory)
         open_to_doubt = [old for old in rivals if not conflict.outranks(old, memory, by_person=by_person)]
-        left = standings(self._store, self._half_lives, open_to_doubt, now())
+        left = strengths(self._store, self._half_lives, open_to_doubt, now())
         beaten = [old for old in open_to_doubt if conflict.supersedes(memory, left[old.id].confidence)]
         if by_person and any(old.pinned for old in (*named, *restated, *beaten)):
             memory = replace(memory, pinned=True)
@@ -97,7 +97,7 @@ class Keeper:
     def _rivals(self, memory: Memory) -> list[Memory]:
         if not memory.key:
             return []
-        same_key = self._store.cued(memory.project, [lookup_keys.of_key(memory.key)], now(), MOST_RIVALS)
+        same_key = self._store.memories_by_key(memory.project, [lookup_keys.of_key(memory.key)], now(), MAX_RIVALS)
         return [old for old in same_key if old.id != memory.id and may_meet(self._store, memory, old)]
 
     def _alike(self, memory: Memory) -> Iterator[tuple[Memory, Likeness]]:
@@ -105,8 +105,8 @@ class Keeper:
             return
         said = statement(memory.text)
         linked = {memory.id, *(link.to for link in memory.links)}
-        for old in self._store.cued(
-            memory.project, [*map(lookup_keys.of_gist, said.shorter_gists())], now(), MOST_RIVALS
+        for old in self._store.memories_by_key(
+            memory.project, [*map(lookup_keys.of_gist, said.shorter_gists())], now(), MAX_RIVALS
         ):
             degree = likeness(statement(old.text), said)
             is_comparable = degree is not Likeness.DIFFERENT and old.id not in linked and _same_subject(memory, old)
@@ -116,8 +116,8 @@ class Keeper:
     def _is_close(self, older: str, newer: str) -> bool:
         overlap = jaccard(statement(older).words, statement(newer).words)
         if (cosine := self._similarity(older, newer)) is None:
-            return overlap >= _LEAST_JACCARD_ALONE
-        return overlap >= _LEAST_JACCARD and cosine >= _LEAST_COSINE
+            return overlap >= _MIN_JACCARD_ALONE
+        return overlap >= _MIN_JACCARD and cosine >= _MIN_COSINE
 
 
 def is_less_trusted(memory: Memory, than: Memory) -> bool:

@@ -6,40 +6,40 @@ from afterword.model.jobs import Snapshot
 from afterword.model.memory import Memory
 from afterword.model.project import Merger, Project, Renaming, Split
 from afterword.model.session import Claim, Session
-from afterword.model.team import Access, Deed, Sharing
-from afterword.model.versioned_record import Card
+from afterword.model.team import Access, AuditEvent, Sharing
+from afterword.model.versioned_record import VersionedRecord
 
 
-class Line(NamedTuple):
+class AuditLine(NamedTuple):
     project: str
     action: str
     subject: str
     detail: str = ""
 
 
-def audit_line(record: object) -> Line | None:
+def audit_line(record: object) -> AuditLine | None:
     """None for mere bookkeeping. A session stands for all of its events."""
     match record:
         case Memory():
             title = "personal" if record.owner else record.title
-            return Line(record.project, "memory", record.id, f"version {record.version}, {record.status}: {title}")
+            return AuditLine(record.project, "memory", record.id, f"version {record.version}, {record.status}: {title}")
         case Session():
-            return Line(record.project, "session", record.id, record.agent)
+            return AuditLine(record.project, "session", record.id, record.agent)
         case Claim():
-            return Line(record.project, "claim", record.offer.session, f"by session {record.session}")
+            return AuditLine(record.project, "claim", record.offer.session, f"by session {record.session}")
         case Project():
-            return Line(record.id, "project", record.id, f"created as {record.name}")
+            return AuditLine(record.id, "project", record.id, f"created as {record.name}")
         case Renaming():
-            return Line(record.project, "project", record.project, f"renamed {record.name}")
+            return AuditLine(record.project, "project", record.project, f"renamed {record.name}")
         case Merger():
-            return Line(record.into, "project", record.project, "merged into this one")
+            return AuditLine(record.into, "project", record.project, "merged into this one")
         case Split():
-            return Line(record.project, "project", record.project, f"split, in part to {record.into}")
+            return AuditLine(record.project, "project", record.project, f"split, in part to {record.into}")
         case Snapshot():
-            return Line("", "snapshot", record.name)
-        case Deed():
-            return Line(record.project, record.action, "")
-        case Card() if record.for_audit:
+            return AuditLine("", "snapshot", record.name)
+        case AuditEvent():
+            return AuditLine(record.project, record.action, "")
+        case VersionedRecord() if record.for_audit:
             project = record.id if isinstance(record, Access | Sharing) else record.project
-            return Line(project, record.kind(), record.id, record.for_audit)
+            return AuditLine(project, record.kind(), record.id, record.for_audit)
     return None

@@ -8,7 +8,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from afterword.model.memory import LOCAL_USER, Origin
-from afterword.model.versioned_record import Card
+from afterword.model.versioned_record import VersionedRecord
 from afterword.text.strings import clip
 
 # How long what is over stays on the board.
@@ -73,7 +73,7 @@ class Closing(Struct, frozen=True):
     result: str = ""
 
 
-class Task(Card, frozen=True, kw_only=True, tag="task"):
+class Task(VersionedRecord, frozen=True, kw_only=True, tag="task"):
     """Whether an open one is blocked, ready or active is never stored, so it cannot be out of date."""
 
     title: str
@@ -98,7 +98,7 @@ class Task(Card, frozen=True, kw_only=True, tag="task"):
         return f"{self.closing.state if self.closing else 'open'}: {clip(self.title, 100)}"
 
 
-class Lease(Card, frozen=True, kw_only=True, tag="lease"):
+class Lease(VersionedRecord, frozen=True, kw_only=True, tag="lease"):
     """A resource has one such card, which each new lease on it replaces."""
 
     resource: str
@@ -144,7 +144,7 @@ class Verdict(Struct, frozen=True):
     note: str = ""
 
 
-class Checkpoint(Card, frozen=True, kw_only=True, tag="checkpoint"):
+class Checkpoint(VersionedRecord, frozen=True, kw_only=True, tag="checkpoint"):
     title: str
     type: CheckpointKind
     # When a timer passes.
@@ -180,7 +180,7 @@ class RoutineStep(Struct, frozen=True, kw_only=True):
     wait_seconds: int | None = None
 
 
-class Routine(Card, frozen=True, kw_only=True, tag="routine"):
+class Routine(VersionedRecord, frozen=True, kw_only=True, tag="routine"):
     """Its id is its name."""
 
     steps: tuple[RoutineStep, ...]
@@ -210,7 +210,7 @@ class Address(Struct, frozen=True):
         return f"{kind}:{getattr(self, kind)}" if kind else "everyone"
 
 
-class Signal(Card, frozen=True, kw_only=True, tag="signal"):
+class Signal(VersionedRecord, frozen=True, kw_only=True, tag="signal"):
     text: str
     sender: Worker
     to: Address
@@ -232,7 +232,7 @@ class Signal(Card, frozen=True, kw_only=True, tag="signal"):
         return f"from {self.sender.user} to {self.to.user or self.to}"
 
 
-class Receipt(Card, frozen=True, kw_only=True, tag="receipt"):
+class ReadReceipt(VersionedRecord, frozen=True, kw_only=True, tag="receipt"):
     """The live signals that one reader has read. Each server keeps its own."""
 
     read: tuple[str, ...]

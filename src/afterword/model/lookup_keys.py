@@ -13,7 +13,7 @@ CONTESTED = "contested"
 KEYED = "keyed"
 LESSON = "lesson"
 WORKFLOW = "workflow"
-_MOST_FILES = 20
+_MAX_FILES = 20
 _ABOUT_COMMANDS = (MemoryType.LESSON, MemoryType.WORKFLOW, MemoryType.ARCHITECTURE)
 _NOT_CLAIMS = (MemoryType.SESSION, MemoryType.TASK, MemoryType.BUG, MemoryType.WORKFLOW)
 
@@ -60,7 +60,7 @@ def cues(memory: Memory) -> set[str]:
     if memory.slot:
         return {SLOT}
     files = [
-        *(anchor.file for anchor in memory.anchors[:_MOST_FILES]),
+        *(anchor.file for anchor in memory.anchors[:_MAX_FILES]),
         *named_files(memory),
     ]
     found = {of_gist(statement(memory.text).gist), *frames(memory), *map(of_file, files)}

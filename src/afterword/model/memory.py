@@ -12,7 +12,7 @@ from afterword.text.strings import digest
 
 MAX_TEXT = 100_000
 MAX_LINKS = 100
-MOST_USES = 1_000_000
+MAX_USES = 1_000_000
 
 
 class MemoryType(StrEnum):
@@ -127,7 +127,7 @@ class Use(Struct, frozen=True, omit_defaults=True, tag="use", tag_field="record"
     """Someone asked to read the memory. Being shown it does not count."""
 
     memory: str
-    times: Annotated[int, Meta(ge=1, le=MOST_USES)] = 1
+    times: Annotated[int, Meta(ge=1, le=MAX_USES)] = 1
 
 
 class Repeat(Struct, frozen=True, tag="repeat", tag_field="record"):

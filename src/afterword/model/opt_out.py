@@ -3,7 +3,7 @@
 from datetime import datetime
 from enum import StrEnum
 
-from afterword.model.versioned_record import Card
+from afterword.model.versioned_record import VersionedRecord
 from afterword.text.strings import digest
 
 
@@ -14,7 +14,7 @@ class OptOutReason(StrEnum):
     PURGE = "purge"
 
 
-class OptOut(Card, frozen=True, kw_only=True, tag="opt-out"):
+class OptOut(VersionedRecord, frozen=True, kw_only=True, tag="opt-out"):
     """All or part of a session ran with capture off. Its id is a digest of the session's."""
 
     reason: OptOutReason
@@ -23,7 +23,7 @@ class OptOut(Card, frozen=True, kw_only=True, tag="opt-out"):
     is_off: bool = True
 
 
-class Pause(Card, frozen=True, kw_only=True, tag="pause"):
+class Pause(VersionedRecord, frozen=True, kw_only=True, tag="pause"):
     """Capture was paused for all sessions."""
 
     start: datetime

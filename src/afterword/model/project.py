@@ -4,7 +4,7 @@ from datetime import datetime
 
 from msgspec import Struct
 
-from afterword.model.versioned_record import Card
+from afterword.model.versioned_record import VersionedRecord
 
 MAX_NAME = 200
 
@@ -47,7 +47,7 @@ class Split(Struct, frozen=True, kw_only=True, tag="split", tag_field="record"):
     memories: tuple[str, ...]
 
 
-class KnownCheckout(Card, frozen=True, kw_only=True, tag="checkout"):
+class KnownCheckout(VersionedRecord, frozen=True, kw_only=True, tag="checkout"):
     """A checkout of the project as it was last seen, by which a change of remote or of repository is noticed."""
 
     path: str

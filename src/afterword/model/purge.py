@@ -7,7 +7,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from afterword.model.memory import LOCAL_USER
-from afterword.model.versioned_record import Card
+from afterword.model.versioned_record import VersionedRecord
 from afterword.text.distinctive_values import is_distinctive
 from afterword.text.strings import digest
 
@@ -16,9 +16,9 @@ MARK = "[purged]"
 DATABASE = "the database"
 # Characters. A shorter text would be found where it is no secret.
 SHORTEST_SECRET, LONGEST_SECRET = 6, 4000
-MOST_SECRETS = 100
+MAX_SECRETS = 100
 # A secret has one for each way of reading it.
-MOST_IMPRINTS = 4 * MOST_SECRETS
+MAX_IMPRINTS = 4 * MAX_SECRETS
 # Bytes. Nobody can guess a secret that is this long.
 SHORTEST_STRONG_SECRET = 32
 SLOW = 2**32
@@ -31,7 +31,7 @@ class PurgeKind(StrEnum):
     PROJECT = "project"
 
 
-class Imprint(Struct, frozen=True, omit_defaults=True):
+class Fingerprint(Struct, frozen=True, omit_defaults=True):
     """Enough to know a secret again inside a longer text, and not to read it."""
 
     length: Annotated[int, Meta(ge=SHORTEST_SECRET, le=6 * LONGEST_SECRET)]
@@ -52,12 +52,12 @@ def is_evident_secret(text: str) -> bool:
     return is_distinctive(text.lower())
 
 
-class Purge(Card, frozen=True, kw_only=True, tag="purge"):
+class Purge(VersionedRecord, frozen=True, kw_only=True, tag="purge"):
     what: PurgeKind
     # A project's id. Only a secret can be purged from all of them.
     within: str = ""
     session: str = ""
-    imprints: Annotated[tuple[Imprint, ...], Meta(max_length=MOST_IMPRINTS)] = ()
+    imprints: Annotated[tuple[Fingerprint, ...], Meta(max_length=MAX_IMPRINTS)] = ()
     # The ids of the only memories and cards from which the secrets go.
     only_in: tuple[str, ...] = ()
     # The ids of the memories that go whole: those that a session saved, and once it is under way, all that it takes.

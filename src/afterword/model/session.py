@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from afterword.model.event import Event, Kind
-from afterword.model.versioned_record import Card
+from afterword.model.versioned_record import VersionedRecord
 from afterword.text.strings import digest
 
 
@@ -66,7 +66,7 @@ class Enrichment(Struct, frozen=True, tag="enrichment", tag_field="record"):
     events: int
 
 
-class Saving(Card, frozen=True, kw_only=True, tag="saving"):
+class Saving(VersionedRecord, frozen=True, kw_only=True, tag="saving"):
     """The session wrote this through one of Afterword's own tools or commands, whose calls are not captured."""
 
     session: str

@@ -6,7 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 from afterword.model.memory import Origin
-from afterword.model.versioned_record import Card
+from afterword.model.versioned_record import VersionedRecord
 from afterword.text.strings import digest
 
 # The team that every user is in.
@@ -28,7 +28,7 @@ class UserRole(StrEnum):
         return list(UserRole).index(self) >= list(UserRole).index(other)
 
 
-class User(Card, frozen=True, kw_only=True, tag="user"):
+class User(VersionedRecord, frozen=True, kw_only=True, tag="user"):
     role: UserRole
     teams: tuple[str, ...] = ()
     # Whether their preferences follow them from project to project.
@@ -42,7 +42,7 @@ class User(Card, frozen=True, kw_only=True, tag="user"):
         return "removed" if self.removed else f"{self.role}{teams}{', with a profile' if self.profile else ''}"
 
 
-class Token(Card, frozen=True, kw_only=True, tag="token"):
+class Token(VersionedRecord, frozen=True, kw_only=True, tag="token"):
     """Its id is the start of its hash."""
 
     user: str
@@ -57,7 +57,7 @@ class Token(Card, frozen=True, kw_only=True, tag="token"):
         return f"{'revoked' if self.revoked else 'made'} for {self.user}"
 
 
-class SignOut(Card, frozen=True, kw_only=True, tag="sign-out"):
+class SignOut(VersionedRecord, frozen=True, kw_only=True, tag="sign-out"):
     """The viewer's sign-in whose id it has was ended."""
 
     # When the sign-in would have ended anyway.
@@ -68,7 +68,7 @@ class SignOut(Card, frozen=True, kw_only=True, tag="sign-out"):
         return self.expires
 
 
-class Access(Card, frozen=True, kw_only=True, tag="access"):
+class Access(VersionedRecord, frozen=True, kw_only=True, tag="access"):
     """Who may use the project whose id it has: users, and teams as `@name`."""
 
     grants: dict[str, UserRole] = {}  # noqa: RUF012
@@ -85,7 +85,7 @@ class Access(Card, frozen=True, kw_only=True, tag="access"):
         return listed or ("admins only" if self.closed else "as its namespace has it")
 
 
-class Gift(Card, frozen=True, kw_only=True, tag="gift"):
+class SentHandoff(VersionedRecord, frozen=True, kw_only=True, tag="gift"):
     """A handoff, as it read when its owner gave it to a teammate."""
 
     giver: str
@@ -109,11 +109,11 @@ class Gift(Card, frozen=True, kw_only=True, tag="gift"):
         return f"a handoff from {self.giver}, {'taken by' if self.taker else 'for'} {self.to}"
 
 
-def gift_id(giver: str, session: str, to: str) -> str:
+def sent_handoff_id(giver: str, session: str, to: str) -> str:
     return digest("gift", giver, session, to, length=12)
 
 
-class Sharing(Card, frozen=True, kw_only=True, tag="sharing"):
+class Sharing(VersionedRecord, frozen=True, kw_only=True, tag="sharing"):
     """The project whose id it has is at home on another server."""
 
     # Empty once it is no longer shared.
@@ -136,7 +136,7 @@ class Sharing(Card, frozen=True, kw_only=True, tag="sharing"):
         return f"at home on {self.home}" if self.home else "no longer shared"
 
 
-class Agreement(Card, frozen=True, kw_only=True, tag="agreement"):
+class MergeBase(VersionedRecord, frozen=True, kw_only=True, tag="agreement"):
     """The memory whose id it has last said the same here and at its home in these two versions."""
 
     here: int
@@ -144,13 +144,13 @@ class Agreement(Card, frozen=True, kw_only=True, tag="agreement"):
     fingerprint: str
 
 
-class Clearing(Struct, frozen=True, tag="clearing", tag_field="record"):
+class CacheReset(Struct, frozen=True, tag="clearing", tag_field="record"):
     """The cards that were cached from the project's home are dropped, to be fetched again."""
 
     project: str
 
 
-class Deed(Struct, frozen=True, omit_defaults=True, tag="deed", tag_field="record"):
+class AuditEvent(Struct, frozen=True, omit_defaults=True, tag="deed", tag_field="record"):
     """Something that changes nothing, and still belongs in the audit log."""
 
     action: str

@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 
-class Card(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="record"):
+class VersionedRecord(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="record"):
     """Each kind has a tag. Kinds are part of the stored format: a field may be added, but never renamed."""
 
     # Empty for one that concerns the whole server.
@@ -39,6 +39,6 @@ class Card(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="rec
         """Its next version."""
         return replace(self, version=self.version + 1, **changes)
 
-    def after(self, stored: "Card | None") -> Self:
+    def after(self, stored: "VersionedRecord | None") -> Self:
         """As the version that takes the place of the stored one."""
         return replace(self, version=stored.version + 1 if stored else 1)

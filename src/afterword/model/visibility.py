@@ -3,7 +3,7 @@
 from afterword.model.memory import Memory
 
 
-class Sight:
+class Visibility:
     """This one has the run of every project. `team.rights` narrows that."""
 
     # Whether the user's preferences follow them from project to project.
@@ -36,4 +36,4 @@ class Sight:
         return self.user or ""
 
 
-EVERYTHING = Sight(None)
+EVERYTHING = Visibility(None)

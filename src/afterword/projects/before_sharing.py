@@ -5,13 +5,13 @@ from afterword.model.board import Task
 from afterword.model.errors import Invalid
 from afterword.model.memory import PERSONAL_TYPES, Actor, Scope
 from afterword.model.project import Project
-from afterword.model.team import Agreement, Sharing
-from afterword.store.authorization import has_company
-from afterword.store.protocol import View, commit_each
+from afterword.model.team import MergeBase, Sharing
+from afterword.store.authorization import is_shared
+from afterword.store.protocol import ScopedStore, commit_each
 from afterword.text.strings import counted
 
 
-def make_personal(store: View, projects: list[str], actor: Actor) -> list[str]:
+def make_personal(store: ScopedStore, projects: list[str], actor: Actor) -> list[str]:
     """Make personal the preferences and session pages that nobody else has seen yet, and return a note if any were.
 
     While one person worked alone, their scope made no difference.
@@ -19,9 +19,11 @@ def make_personal(store: View, projects: list[str], actor: Actor) -> list[str]:
     unseen = [
         memory
         for project in projects
-        if not has_company(store, project)
+        if not is_shared(store, project)
         for memory in store.memories(project)
-        if memory.type in PERSONAL_TYPES and not memory.owner and store.card(Agreement, memory.id, project) is None
+        if memory.type in PERSONAL_TYPES
+        and not memory.owner
+        and store.get_record(MergeBase, memory.id, project) is None
     ]
     if refused := commit_each(store, (memory.revised(scope=Scope.PERSONAL) for memory in unseen), actor):
         raise Invalid(f"Nothing was shared, since a page could not be made personal: {next(iter(refused.values()))}")
@@ -31,9 +33,10 @@ def make_personal(store: View, projects: list[str], actor: Actor) -> list[str]:
 
 def check_board_is_clear(context: Context, project: Project) -> None:
     """Tasks from before it was last shared are its old home's."""
-    stopped = (earlier := context.store.card(Sharing, project.id)) and earlier.stopped
+    stopped = (earlier := context.store.get_record(Sharing, project.id)) and earlier.stopped
     if any(
-        not task.closing and (not stopped or task.created > stopped) for task in context.store.cards(Task, project.id)
+        not task.closing and (not stopped or task.created > stopped)
+        for task in context.store.list_records(Task, project.id)
     ):
         raise Invalid(
             f"{project.name} has open tasks, and its board would be its home's from here on.",

@@ -16,7 +16,7 @@ from afterword.text.strings import digest, possible_path
 
 _REMOTE_URL = re.compile(r"(?:\w[\w+.-]*://(?:.*@)?([^/:@]*)(?::\d*)?/|(?:[^/]*@)?([^/:@]+):)([^?#]*)")
 _CREDENTIALS = re.compile(r"\A((?!file:)\w[\w+.-]*://).*@", re.DOTALL)
-_MOST_NEIGHBOURS = 300
+_MAX_NEIGHBOURS = 300
 _LONGEST_CONFIG = 1024 * 1024
 _real_home = lru_cache(maxsize=4)(os.path.realpath)
 
@@ -77,7 +77,7 @@ def find_clone(clone: str, last_path: str) -> Checkout | None:
     """Return the clone if it is where it was last seen, or has been renamed within that folder."""
     with suppress(OSError):
         parent = os.path.dirname(last_path)
-        for path in (last_path, *(f"{parent}/{name}" for name in os.listdir(parent)[:_MOST_NEIGHBOURS])):
+        for path in (last_path, *(f"{parent}/{name}" for name in os.listdir(parent)[:_MAX_NEIGHBOURS])):
             if _is_repository(path) and _clone(_git_dirs(path)[1])[0] == clone:
                 return checkout_at(path)
     return None

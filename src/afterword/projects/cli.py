@@ -13,7 +13,7 @@ from afterword.model.errors import Invalid
 from afterword.text.strings import clip, counted
 
 commands = Commands()
-_MOST_LISTED = 20
+_MAX_LISTED = 20
 _PROJECT_HELP = "a project's name or id"
 
 
@@ -130,8 +130,8 @@ def _confirm_change(arguments: CommonArguments, question: str) -> bool:
 def _format_split(report: SplitReport, verb: str) -> str:
     def listed(memories: dict[str, str]) -> list[str]:
         lines = [f"  {id}  {clip(title, 90)}" for id, title in memories.items()]
-        more = [f"  and {len(lines) - _MOST_LISTED:,} more; --json lists them"] if len(lines) > _MOST_LISTED else []
-        return lines[:_MOST_LISTED] + more
+        more = [f"  and {len(lines) - _MAX_LISTED:,} more; --json lists them"] if len(lines) > _MAX_LISTED else []
+        return lines[:_MAX_LISTED] + more
 
     amounts = f"{counted(report['sessions'], 'session')} and {counted(len(report['memories']), 'memory', 'memories')}"
     lines = [f"{verb} {amounts} from {report['project']} to {report['into']}.", *listed(report["memories"])]

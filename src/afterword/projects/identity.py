@@ -8,7 +8,7 @@ from typing import NamedTuple
 from afterword.model.project import Checkout, KnownCheckout
 from afterword.projects.checkout import checkout_at, find_clone, may_have_remote, was_cloned
 from afterword.projects.git import git
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 from afterword.text.strings import digest
 
 _STARTER = re.compile(
@@ -23,7 +23,7 @@ class Placement(NamedTuple):
     parted_from: str = ""
 
 
-def place(store: View, checkout: Checkout) -> Placement:
+def place(store: ScopedStore, checkout: Checkout) -> Placement:
     """Return where the checkout belongs, whatever its `.afterword.toml` says. Nothing is written."""
     if project := _project_of_clone(store, checkout):
         if not _has_new_remote(store, project, checkout) or _is_renamed(store, project, checkout):
@@ -42,23 +42,23 @@ def remote_key(remote: str) -> str:
     return f"path:{remote}" if remote.startswith("/") else f"remote:{remote}"
 
 
-def aliased(store: View, project: str, kind: str) -> list[str]:
+def aliased(store: ScopedStore, project: str, kind: str) -> list[str]:
     """Return the project's remotes, clones or paths."""
     return [key.removeprefix(f"{kind}:") for key in store.aliases(project) if key.startswith(f"{kind}:")]
 
 
-def other_checkouts(store: View, project: str, checkout: Checkout) -> list[Checkout]:
+def other_checkouts(store: ScopedStore, project: str, checkout: Checkout) -> list[Checkout]:
     """Return the project's other repositories that are still on this machine, as they are now."""
     return [each for _, each in _present(store, project, checkout)]
 
 
-def _present(store: View, project: str, checkout: Checkout) -> list[tuple[KnownCheckout | None, Checkout]]:
+def _present(store: ScopedStore, project: str, checkout: Checkout) -> list[tuple[KnownCheckout | None, Checkout]]:
     """Return each of the project's other repositories as it was last seen, if that is known, and as it is now."""
     found: dict[str, tuple[KnownCheckout | None, Checkout]] = {}
     for each in map(checkout_at, aliased(store, project, "path")):
         if _project_of_clone(store, each) == project:
             found[each.main_root] = None, each
-    for known in store.cards(KnownCheckout, project):
+    for known in store.list_records(KnownCheckout, project):
         if known.is_repository and store.alias_target(f"clone:{known.id}") == project and known.id != checkout.clone:
             there = find_clone(known.id, known.path)
             if (
@@ -71,7 +71,7 @@ def _present(store: View, project: str, checkout: Checkout) -> list[tuple[KnownC
     return [pair for path, pair in found.items() if path != checkout.main_root]
 
 
-def _is_same_folder(store: View, known: KnownCheckout) -> bool:
+def _is_same_folder(store: ScopedStore, known: KnownCheckout) -> bool:
     """Return whether the folder has been there since it was last used. An inode alone may be given out again."""
     latest = [each.last_stored for each in store.sessions(known.project, limit=1)]
     last_used = max([*latest, *filter(None, [known.seen])], default=None)
@@ -85,19 +85,19 @@ def head_commit(checkout: Checkout) -> str:
     return "".join(git(checkout.main_root, "rev-parse", "--verify", "--quiet", "HEAD")).strip()
 
 
-def _project_of_clone(store: View, checkout: Checkout) -> str | None:
+def _project_of_clone(store: ScopedStore, checkout: Checkout) -> str | None:
     return store.alias_target(f"clone:{checkout.clone}") if checkout.clone else None
 
 
-def _has_new_remote(store: View, project: str, checkout: Checkout) -> bool:
+def _has_new_remote(store: ScopedStore, project: str, checkout: Checkout) -> bool:
     if checkout.is_remote_unknown or (checkout.remote and store.alias_target(remote_key(checkout.remote)) == project):
         return False
-    if known := store.card(KnownCheckout, checkout_id(checkout), project):
+    if known := store.get_record(KnownCheckout, checkout_id(checkout), project):
         return known.remote not in ("", checkout.remote)
     return bool(checkout.remote and aliased(store, project, "remote"))
 
 
-def _is_renamed(store: View, project: str, checkout: Checkout) -> bool:
+def _is_renamed(store: ScopedStore, project: str, checkout: Checkout) -> bool:
     """Return whether a clone's new remote is a new address of the same work, as against an app made from a starter."""
     others = other_checkouts(store, project, checkout)
     # A repository without a remote goes by its folder, as its clones name it.
@@ -111,14 +111,14 @@ def _is_renamed(store: View, project: str, checkout: Checkout) -> bool:
     return (name == old_name or owner == old_owner) and not _STARTER.search(old_name)
 
 
-def project_with_remote(store: View, checkout: Checkout) -> str | None:
+def project_with_remote(store: ScopedStore, checkout: Checkout) -> str | None:
     """Return the project that has the checkout's remote, unless it only used to."""
     project = store.alias_target(remote_key(checkout.remote)) if checkout.remote else None
     if project is None:
         return None
     others = _present(store, project, checkout)
     present = {checkout.clone, *(known.id for known, _ in others if known)}
-    remotes = {each.remote for each in store.cards(KnownCheckout, project) if each.id not in present}
+    remotes = {each.remote for each in store.list_records(KnownCheckout, project) if each.id not in present}
     if checkout.remote in remotes.union(*((each.remote, each.main_root) for _, each in others)):
         return project
     # If its clones have moved on to remotes of their own, this is the starter that they came from.
@@ -126,7 +126,7 @@ def project_with_remote(store: View, checkout: Checkout) -> str | None:
     return None if any(have_left) or any(each.remote[:1] not in ("", "/") for _, each in others) else project
 
 
-def _by_renamed_clone(store: View, checkout: Checkout) -> str | None:
+def _by_renamed_clone(store: ScopedStore, checkout: Checkout) -> str | None:
     """Return the project of a known clone that has been given this remote since it was last used."""
     if checkout.remote[:1] in ("", "/"):
         return None
@@ -141,12 +141,12 @@ def _by_renamed_clone(store: View, checkout: Checkout) -> str | None:
     return None
 
 
-def _by_path(store: View, checkout: Checkout) -> str | None:
+def _by_path(store: ScopedStore, checkout: Checkout) -> str | None:
     """Return the project that has the checkout's folder, unless another repository has taken that over."""
     project = store.alias_target(f"path:{checkout.main_root}")
     if project is None or not os.path.isdir(checkout.main_root):
         return project
-    known = [each for each in store.cards(KnownCheckout, project) if each.path == checkout.main_root]
+    known = [each for each in store.list_records(KnownCheckout, project) if each.path == checkout.main_root]
     if not known:
         if any(each.remote == checkout.main_root for each in other_checkouts(store, project, checkout)):
             return project  # A clone of this folder was used first.

@@ -6,10 +6,10 @@ from afterword.model.event import now
 from afterword.model.memory import Actor, Memory, Status, profile_id
 from afterword.model.passages import is_generated
 from afterword.model.project import Merger, Project
-from afterword.store.protocol import Store, View, commit_each
+from afterword.store.protocol import ScopedStore, SystemStore, commit_each
 
 
-def unite(store: Store, project: Project, into: Project, actor: Actor) -> None:
+def merge_projects(store: SystemStore, project: Project, into: Project, actor: Actor) -> None:
     own = [memory for memory in store.unrestricted.memories(into.id) if memory.is_live(now())]
     moved = [memory.id for memory in store.unrestricted.memories(project.id) if memory.is_live(now())]
     store.reorganise(Merger(project.id, into.id), actor)
@@ -20,7 +20,9 @@ def unite(store: Store, project: Project, into: Project, actor: Actor) -> None:
     )
 
 
-def _without_doubles(store: View, source: Project, own: list[Memory], moved: Iterable[Memory]) -> Iterator[Memory]:
+def _without_doubles(
+    store: ScopedStore, source: Project, own: list[Memory], moved: Iterable[Memory]
+) -> Iterator[Memory]:
     """The next versions of the moved memories that the project already had in some form."""
     texts = {(each.type, each.owner, each.text) for each in own}
     slots = {each.slot.lower() for each in own if each.slot}

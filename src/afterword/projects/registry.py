@@ -22,14 +22,14 @@ from afterword.projects.identity import (
     remote_key,
 )
 from afterword.redaction.cleaning import clean
-from afterword.store.protocol import Record, View, retrying
+from afterword.store.protocol import Record, ScopedStore, retrying
 from afterword.text.strings import clip
 
 _JOINED = "joined"
 _LOOKED_AT = 200
 
 
-def find_project(store: View, checkout: Checkout) -> Project | None:
+def find_project(store: ScopedStore, checkout: Checkout) -> Project | None:
     """Return the checkout's project, or None if it has none yet. Nothing is written."""
     own = own_project(store, checkout)
     if not _declares(checkout):
@@ -38,13 +38,13 @@ def find_project(store: View, checkout: Checkout) -> Project | None:
     return named if named is None or _has_joined(store, checkout, own, named) else own
 
 
-def own_project(store: View, checkout: Checkout) -> Project | None:
+def own_project(store: ScopedStore, checkout: Checkout) -> Project | None:
     """Return the checkout's project, whatever its `.afterword.toml` says."""
     project = place(store, checkout).project
     return store.project(project) if project else None
 
 
-def project_of(store: View, checkout: Checkout, actor: Actor, at: datetime | None = None) -> Project:
+def project_of(store: ScopedStore, checkout: Checkout, actor: Actor, at: datetime | None = None) -> Project:
     """Return the checkout's project, created if it is new, and note what the checkout is known by.
 
     With `at`, a time before the folder held this repository gives the project that it had then.
@@ -74,12 +74,12 @@ def project_of(store: View, checkout: Checkout, actor: Actor, at: datetime | Non
         return named if named and _has_joined(store, checkout, own, named) else own
 
     project = retrying(attempt)
-    known = store.card(KnownCheckout, checkout_id(checkout), project.id) if at else None
+    known = store.get_record(KnownCheckout, checkout_id(checkout), project.id) if at else None
     is_earlier = at and known and known.replaced and not known.parted_from and known.since and at < known.since
     return (store.project(known.replaced) if known and is_earlier else None) or project
 
 
-def alias_targets(store: View, checkout: Checkout) -> dict[str, str | None]:
+def alias_targets(store: ScopedStore, checkout: Checkout) -> dict[str, str | None]:
     """Return each alias that the checkout could have, with the project that has it now."""
     keys = [remote_key(checkout.remote)] if checkout.remote else []
     keys += [f"{kind}:{value}" for kind, value in (("clone", checkout.clone), ("path", checkout.main_root)) if value]
@@ -87,11 +87,11 @@ def alias_targets(store: View, checkout: Checkout) -> dict[str, str | None]:
 
 
 def checkout_records(
-    store: View, checkout: Checkout, placement: Placement, targets: dict[str, str | None]
+    store: ScopedStore, checkout: Checkout, placement: Placement, targets: dict[str, str | None]
 ) -> list[Record]:
     """Return the records that make the checkout known as the placement's project. Mostly there are none."""
     project = placement.project or ""
-    known = store.card(KnownCheckout, checkout_id(checkout), project)
+    known = store.get_record(KnownCheckout, checkout_id(checkout), project)
     remote = remote_key(checkout.remote) if checkout.remote else ""
     records: list[Record] = [
         Alias(key, project, previous)
@@ -111,13 +111,15 @@ def checkout_records(
     elif known is None and earlier not in (None, project) and checkout.created:
         new = replace(new, replaced=earlier or "", since=datetime.fromtimestamp(checkout.created, UTC))
     # Without a card of its own, it may still be the folder of one, with a new history.
-    before = [known] if known else [each for each in store.cards(KnownCheckout, project) if each.path == new.path]
+    before = (
+        [known] if known else [each for each in store.list_records(KnownCheckout, project) if each.path == new.path]
+    )
     for old_remote in {each.remote for each in before} - {"", checkout.remote}:
         records += _released(store, project, checkout, old_remote)
     return records if new == known else [*records, new.after(known)]
 
 
-def _released(store: View, project: str, checkout: Checkout, old_remote: str) -> list[Record]:
+def _released(store: ScopedStore, project: str, checkout: Checkout, old_remote: str) -> list[Record]:
     """Return the record that frees a remote which no clone has any longer, so that the next clone of it starts anew."""
     key = remote_key(old_remote)
     is_used = any(old_remote in (each.remote, each.main_root) for each in other_checkouts(store, project, checkout))
@@ -129,13 +131,13 @@ def join_alias(own: Project, named: Project) -> Alias:
     return Alias(f"{_JOINED}:{own.id}:{named.id}", named.id)
 
 
-def join_keys(store: View, own: Project, named: Project) -> list[str]:
+def join_keys(store: ScopedStore, own: Project, named: Project) -> list[str]:
     """Return the aliases by which one project has joined the other. Either may have had another id then."""
     joined = aliased(store, named.id, _JOINED)
     return [f"{_JOINED}:{each}" for each in joined if store.project(each.partition(":")[0]) == own]
 
 
-def awaited_project(store: View, checkout: Checkout) -> Project | None:
+def awaited_project(store: ScopedStore, checkout: Checkout) -> Project | None:
     """Return the project that the checkout's `.afterword.toml` names, if the person has yet to agree to that."""
     named = find_named_project(store, checkout.declared_name) if checkout.declared_name else None
     return None if named is None or _has_joined(store, checkout, own_project(store, checkout), named) else named
@@ -146,11 +148,11 @@ def _declares(checkout: Checkout) -> bool:
     return bool(checkout.declared_name) and not checkout.declared_name.startswith("@")
 
 
-def _has_joined(store: View, checkout: Checkout, own: Project | None, named: Project) -> bool:
+def _has_joined(store: ScopedStore, checkout: Checkout, own: Project | None, named: Project) -> bool:
     return own == named or bool(own and join_keys(store, own, named)) or _began_here(store, checkout, named)
 
 
-def _began_here(store: View, checkout: Checkout, named: Project) -> bool:
+def _began_here(store: ScopedStore, checkout: Checkout, named: Project) -> bool:
     """Return whether the project is no repository's, and this one's `.afterword.toml` has always led to it.
 
     Format 1 kept no aliases for such a project, so this goes by its sessions' folders, or else by the file's age.
@@ -166,7 +168,7 @@ def _began_here(store: View, checkout: Checkout, named: Project) -> bool:
     return bool(firsts) and all(not each.folder and each.since.timestamp() > checkout.declared_at for each in firsts)
 
 
-def project_named(store: View, name_or_id: str, actor: Actor) -> Project:
+def project_named(store: ScopedStore, name_or_id: str, actor: Actor) -> Project:
     def attempt() -> Project:
         if (project := find_named_project(store, name_or_id)) is None:
             store.commit([project := Project(secrets.token_hex(6), safe_name(name_or_id))], actor)
@@ -175,18 +177,18 @@ def project_named(store: View, name_or_id: str, actor: Actor) -> Project:
     return retrying(attempt)
 
 
-def find_named_project(store: View, name_or_id: str) -> Project | None:
+def find_named_project(store: ScopedStore, name_or_id: str) -> Project | None:
     return store.project(safe_name(name_or_id))
 
 
-def root_of(store: View, project: str, checkout: Checkout | None) -> str:
+def root_of(store: ScopedStore, project: str, checkout: Checkout | None) -> str:
     """The checkout to hold the project's memories against: this one if it is the project's, else one that is known."""
     if checkout and (own := find_project(store, checkout)) and own.id == project:
         return checkout.root
     return next(filter(os.path.isdir, aliased(store, project, "path")), "")
 
 
-def unattached_namesake(store: View, checkout: Checkout) -> Project | None:
+def unattached_namesake(store: ScopedStore, checkout: Checkout) -> Project | None:
     """One made over REST, or from a wiki folder that was copied in. A name alone is no proof, so it is not joined."""
     namesake = None if checkout.declared_name else store.project(own_name(checkout))
     return namesake if namesake and not store.aliases(namesake.id) else None
@@ -202,6 +204,6 @@ def safe_name(text: str) -> str:
     return clip(clean(text), MAX_NAME) or "project"
 
 
-def free_name(store: View, name: str) -> str:
+def free_name(store: ScopedStore, name: str) -> str:
     candidates = itertools.chain([name], (f"{name[: MAX_NAME - 10]}-{number}" for number in itertools.count(2)))
     return next(candidate for candidate in candidates if store.project(candidate) is None)

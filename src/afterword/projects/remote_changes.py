@@ -12,12 +12,12 @@ from afterword.model.team import User
 from afterword.projects import registry
 from afterword.projects.checkout import checkout_at
 from afterword.projects.identity import aliased, checkout_id, other_checkouts, remote_key
-from afterword.projects.merge import unite
-from afterword.projects.split import Share, find_share, move_share
-from afterword.store.protocol import Store, View
+from afterword.projects.merge import merge_projects
+from afterword.projects.split import CheckoutData, find_share, move_share
+from afterword.store.protocol import ScopedStore, SystemStore
 
 
-def follow_checkouts(store: Store, checkout: Checkout) -> None:
+def follow_checkouts(store: SystemStore, checkout: Checkout) -> None:
     """Update the checkout's project after a change to its clones' remotes or to its declared name."""
     project = store.unrestricted.alias_target(f"clone:{checkout.clone}") if checkout.clone else None
     if project is None:
@@ -34,11 +34,11 @@ def follow_checkouts(store: Store, checkout: Checkout) -> None:
         _take_declared_name(store, checkout)
 
 
-def _follow_remote(store: Store, checkout: Checkout) -> None:
+def _follow_remote(store: SystemStore, checkout: Checkout) -> None:
     """Part a clone from its project if it has become another repository, or join two that a rename had parted."""
     if (project := store.unrestricted.alias_target(f"clone:{checkout.clone}")) is None:
         return
-    known = store.unrestricted.card(KnownCheckout, checkout.clone, project)
+    known = store.unrestricted.get_record(KnownCheckout, checkout.clone, project)
     if known and (known.remote, known.path, known.is_move_owed) == (checkout.remote, checkout.main_root, False):
         return
     with store.unrestricted.exclusively("checkouts"):
@@ -48,15 +48,15 @@ def _follow_remote(store: Store, checkout: Checkout) -> None:
             _rejoin(store, own, checkout)
 
 
-def _take_declared_name(store: Store, checkout: Checkout) -> None:
+def _take_declared_name(store: SystemStore, checkout: Checkout) -> None:
     """Rename the project of a repository whose file has come to name a new one, so that its memories stay with it."""
     name, own = registry.safe_name(checkout.declared_name), registry.own_project(store.unrestricted, checkout)
     # Among users, a name decides who may see the project.
-    if own and not (store.unrestricted.project(name) or name.startswith("@") or store.unrestricted.cards(User)):
+    if own and not (store.unrestricted.project(name) or name.startswith("@") or store.unrestricted.list_records(User)):
         store.reorganise(Renaming(own.id, name), SERVER)
 
 
-def share_of(store: View, project: str, checkout: Checkout) -> Share:
+def share_of(store: ScopedStore, project: str, checkout: Checkout) -> CheckoutData:
     """Return what the checkout, with its worktrees, has in the project."""
 
     @cache
@@ -69,7 +69,7 @@ def share_of(store: View, project: str, checkout: Checkout) -> Share:
     return find_share(store, project, is_here, checkout.created)
 
 
-def folder_notices(store: View, checkout: Checkout) -> list[str]:
+def folder_notices(store: ScopedStore, checkout: Checkout) -> list[str]:
     """Return what the person has to decide about the folder's project."""
     if named := registry.awaited_project(store, checkout):
         return [
@@ -78,7 +78,7 @@ def folder_notices(store: View, checkout: Checkout) -> list[str]:
         ]
     own = registry.own_project(store, checkout)
     twin = store.project(store.alias_target(remote_key(checkout.remote)) or "") if checkout.remote else None
-    known = store.card(KnownCheckout, checkout_id(checkout), own.id) if own else None
+    known = store.get_record(KnownCheckout, checkout_id(checkout), own.id) if own else None
     if own and twin and twin != own and not (known and known.was_split):
         return [
             f"This folder's project {own.name} has the remote of the project {twin.name}. If they are one, run "
@@ -87,10 +87,10 @@ def folder_notices(store: View, checkout: Checkout) -> list[str]:
     return []
 
 
-def parting_notice(store: View, checkout: Checkout) -> str:
+def parting_notice(store: ScopedStore, checkout: Checkout) -> str:
     """Return a line that says so, if the checkout has left a project and has had no other session since."""
     own = registry.own_project(store, checkout)
-    known = store.card(KnownCheckout, checkout_id(checkout), own.id) if own else None
+    known = store.get_record(KnownCheckout, checkout_id(checkout), own.id) if own else None
     former = store.project(known.parted_from) if known and known.parted_from else None
     if not (own and known and known.since and former) or former == own:
         return ""
@@ -102,8 +102,8 @@ def parting_notice(store: View, checkout: Checkout) -> str:
     )
 
 
-def _move_what_is_owed(store: Store, own: Project, checkout: Checkout) -> None:
-    known = store.unrestricted.card(KnownCheckout, checkout.clone, own.id)
+def _move_what_is_owed(store: SystemStore, own: Project, checkout: Checkout) -> None:
+    known = store.unrestricted.get_record(KnownCheckout, checkout.clone, own.id)
     if known is None or not known.is_move_owed:
         return
     former = store.unrestricted.project(known.parted_from)
@@ -115,7 +115,7 @@ def _move_what_is_owed(store: Store, own: Project, checkout: Checkout) -> None:
     store.unrestricted.commit([known.revised(is_move_owed=False)], SERVER)
 
 
-def _rejoin(store: Store, own: Project, checkout: Checkout) -> None:
+def _rejoin(store: SystemStore, own: Project, checkout: Checkout) -> None:
     """One clone of a renamed repository left the project. Now that all have the new remote, they are one again."""
     twin = (
         store.unrestricted.project(store.unrestricted.alias_target(remote_key(checkout.remote)) or "")
@@ -127,11 +127,11 @@ def _rejoin(store: Store, own: Project, checkout: Checkout) -> None:
         or twin == own
         or store.unrestricted.sharing(twin.id)
         or store.unrestricted.sharing(own.id)
-        or store.unrestricted.cards(User)
+        or store.unrestricted.list_records(User)
     ):
         return
-    has_left_it = any(each.parted_from == own.id for each in store.unrestricted.cards(KnownCheckout, twin.id))
+    has_left_it = any(each.parted_from == own.id for each in store.unrestricted.list_records(KnownCheckout, twin.id))
     if has_left_it and all(
         each.remote == checkout.remote for each in other_checkouts(store.unrestricted, own.id, checkout)
     ):
-        unite(store, twin, own, SERVER)
+        merge_projects(store, twin, own, SERVER)

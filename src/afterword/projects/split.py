@@ -11,13 +11,13 @@ from afterword.model.passages import is_generated
 from afterword.model.project import Split
 from afterword.model.session import Consolidation, Saving, Session
 from afterword.model.team import Sharing
-from afterword.store.protocol import Store, View, commit_each
+from afterword.store.protocol import ScopedStore, SystemStore, commit_each
 from afterword.text.strings import digest
 
 _ALL = 2**31
 
 
-class Share(NamedTuple):
+class CheckoutData(NamedTuple):
     """What one checkout has in a project."""
 
     sessions: list[Session]
@@ -26,7 +26,7 @@ class Share(NamedTuple):
     unplaced: list[Memory]
 
 
-def find_share(store: View, project: str, is_here: Callable[[str], bool], since: float) -> Share:
+def find_share(store: ScopedStore, project: str, is_here: Callable[[str], bool], since: float) -> CheckoutData:
     """Return the sessions and memories that were stored from a folder that `is_here`, after the time `since`."""
     sessions = [
         session
@@ -37,7 +37,11 @@ def find_share(store: View, project: str, is_here: Callable[[str], bool], since:
         and is_here(session.worktree)
     ]
     ids = {session.id for session in sessions}
-    saved = {each.written for each in store.cards(Saving, project) if each.session in ids and each.written_version == 1}
+    saved = {
+        each.written
+        for each in store.list_records(Saving, project)
+        if each.session in ids and each.written_version == 1
+    }
     own, unplaced = {}, []
     for memory in store.memories(project):
         first = next(iter(store.versions(memory.id)), None)
@@ -47,14 +51,14 @@ def find_share(store: View, project: str, is_here: Callable[[str], bool], since:
         elif not (memory.session or (first and first.folder)) and memory.id != profile_id(project):
             unplaced.append(memory)
     own |= {each.id: each for each in unplaced if each.derived_from and own.keys() >= set(each.derived_from)}
-    return Share(
+    return CheckoutData(
         sessions, list(own.values()), [each for each in unplaced if each.id not in own and each.status in LIVE]
     )
 
 
-def move_share(store: Store, project: str, into: str, share: Share, actor: Actor) -> None:
+def move_share(store: SystemStore, project: str, into: str, share: CheckoutData, actor: Actor) -> None:
     """Move the sessions and memories. What was learned from the project as a whole is learned again in each."""
-    if store.unrestricted.card(Sharing, project):
+    if store.unrestricted.get_record(Sharing, project):
         # Another server knows these ids as this project's, so the memories go as copies.
         copies = [_copy(each, into) for each in share.memories if each.status in LIVE and not is_generated(each)]
         commit_each(store.unrestricted, copies, actor)
@@ -79,7 +83,7 @@ def _copy(memory: Memory, into: str) -> Memory:
     return replace(memory, id=id, project=into, path="", links=(), derived_from=(), version=1)
 
 
-def _superseded_across(store: View, moved: Collection[str]) -> set[str]:
+def _superseded_across(store: ScopedStore, moved: Collection[str]) -> set[str]:
     """Return the memories that gave way only to ones which are about to be in the other project."""
     crossing = {
         edge.target
@@ -92,7 +96,7 @@ def _superseded_across(store: View, moved: Collection[str]) -> set[str]:
     return {id for id in crossing if (memory := store.memory(id)) and memory.status is Status.SUPERSEDED}
 
 
-def _renew_profile(store: Store, project: str) -> None:
+def _renew_profile(store: SystemStore, project: str) -> None:
     """Retire the project's profile as if it had faded, so that it is made again from the sessions that stay."""
     if (
         (profile := store.unrestricted.memory(profile_id(project)))

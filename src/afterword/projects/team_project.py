@@ -8,16 +8,16 @@ from afterword.model.errors import Forbidden
 from afterword.model.project import Project
 from afterword.model.team import Access
 from afterword.projects.teams import team_project_name
-from afterword.store.protocol import Store, retrying
+from afterword.store.protocol import SystemStore, retrying
 
 
 def is_restricted(context: Context, project: Project) -> bool:
     if sharing := context.store.sharing(project.id):
         return sharing.restricted
-    return bool((access := context.store.card(Access, project.id)) and access.is_restricted)
+    return bool((access := context.store.get_record(Access, project.id)) and access.is_restricted)
 
 
-def team_project_to_write(context: Context, project: Project, system: Store) -> Project | None:
+def team_project_to_write(context: Context, project: Project, system: SystemStore) -> Project | None:
     """Return the project of this one's team, and start it if the user may. None if they have no access to it."""
     name = team_project_name(project)
     if sharing := system.unrestricted.sharing(project.id):

@@ -2,7 +2,7 @@
 
 from afterword.model.project import Project
 from afterword.model.team import EVERYONE, namespace
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 from afterword.text.strings import digest
 
 
@@ -10,7 +10,7 @@ def team_project_name(project: Project) -> str:
     return f"@{namespace(project.name) or EVERYONE}"
 
 
-def team_project(store: View, project: str) -> str:
+def team_project(store: ScopedStore, project: str) -> str:
     """The one that holds the memories of this one's team, which are recalled along with its own. It may be empty."""
     if sharing := store.sharing(project):
         return sharing.team_project
@@ -18,9 +18,9 @@ def team_project(store: View, project: str) -> str:
     return team.id if team and team.id != project else ""
 
 
-def personal_id(store: View, project: str, id: str) -> str:
+def personal_id(store: ScopedStore, project: str, id: str) -> str:
     """Return the id of a personal memory. It depends on the user too, since two people may save the same text.
 
     Stored data may hold a personal memory under the id of its text alone. That one keeps its id.
     """
-    return id if store.memory(id) else digest(id, store.sight.name_in(project), length=len(id))
+    return id if store.memory(id) else digest(id, store.visibility.name_in(project), length=len(id))

@@ -63,7 +63,7 @@ class Answer(NamedTuple):
         return _ENDINGS.get(self.stop_reason.lower(), Ending.OTHER)
 
 
-class Api(NamedTuple):
+class ChatApi(NamedTuple):
     service: Service
     model: str
     # From the model, the question and the options: the path and the body.
@@ -147,9 +147,9 @@ _ANTHROPIC = Service(
     "https://api.anthropic.com", "ANTHROPIC_API_KEY", lambda key: {"x-api-key": key, "anthropic-version": "2023-06-01"}
 )
 APIS = {
-    "anthropic": Api(_ANTHROPIC, "claude-haiku-5-5", _anthropic_request, _anthropic_answer),
-    "openai": Api(OPENAI, "gpt-6-luna", _openai_request, _openai_answer),
-    "gemini": Api(GEMINI, "gemini-flash-lite-latest", _gemini_request, _gemini_answer),
+    "anthropic": ChatApi(_ANTHROPIC, "claude-haiku-5-5", _anthropic_request, _anthropic_answer),
+    "openai": ChatApi(OPENAI, "gpt-6-luna", _openai_request, _openai_answer),
+    "gemini": ChatApi(GEMINI, "gemini-flash-lite-latest", _gemini_request, _gemini_answer),
 }
 
 

@@ -13,11 +13,11 @@ from afterword.cli.input import read_secret
 from afterword.cli.output import print_result
 from afterword.model.errors import Invalid
 from afterword.model.purge import DATABASE
-from afterword.support.data_dir import Home, find_home
+from afterword.support.data_dir import DataDir, find_data_dir
 from afterword.text.strings import clip, counted
 
 commands = Commands()
-_MOST_LISTED = 10
+_MAX_LISTED = 10
 _PROJECT_HELP = "a secret or a session: look only in this project"
 
 
@@ -128,7 +128,7 @@ def _format_outcome(report: PurgeReport, what: str) -> str:
     ]
     if report["only_own"] and report["left"]:
         lines.append("It looks like an ordinary word, so it stays in what teammates wrote. An admin can purge that.")
-    left = [*_format_leftovers(report["left"], find_home()), *_format_doubtful(report)]
+    left = [*_format_leftovers(report["left"], find_data_dir()), *_format_doubtful(report)]
     if report["is_part_left"]:
         left.append("A part of what you gave looks like a secret by itself, and is still stored. Give that part alone.")
     lines += left or ["A byte scan of the data dir and its git objects finds none of it."]
@@ -148,12 +148,12 @@ def _format_doubtful(report: PurgeReport) -> list[str]:
     ]
 
 
-def _format_leftovers(places: list[str], home: Home) -> list[str]:
+def _format_leftovers(places: list[str], data_dir: DataDir) -> list[str]:
     """Return lines on the places that still hold it, without ever advising to delete the store's own files."""
-    folders = tuple(f"{folder}{os.sep}" for folder in (home.journal, home.index, home.wiki))
+    folders = tuple(f"{folder}{os.sep}" for folder in (data_dir.journal, data_dir.index, data_dir.wiki))
     own = [place for place in places if place == DATABASE or place.startswith(folders)]
     # A store that was set aside is named once, and not by each of its files.
-    aside = [*home.backups.glob("before-*")]
+    aside = [*data_dir.backups.glob("before-*")]
     others = (next(filter(Path(at).is_relative_to, aside), at) for at in places if at not in own)
     lines = []
     if own:
@@ -169,8 +169,8 @@ def _format_leftovers(places: list[str], home: Home) -> list[str]:
 
 
 def _format_list(items: list[str]) -> list[str]:
-    more = [f"and {len(items) - _MOST_LISTED:,} more"] if len(items) > _MOST_LISTED else []
-    return [f"  {item}" for item in items[:_MOST_LISTED] + more]
+    more = [f"and {len(items) - _MAX_LISTED:,} more"] if len(items) > _MAX_LISTED else []
+    return [f"  {item}" for item in items[:_MAX_LISTED] + more]
 
 
 def _format_traces(report: PurgeReport, opening: str) -> list[str]:

@@ -17,7 +17,7 @@ from afterword.model.event import now
 from afterword.model.memory import SERVER, LinkType, MemoryType, Status
 from afterword.model.purge import (
     LONGEST_SECRET,
-    MOST_IMPRINTS,
+    MAX_IMPRINTS,
     SHORTEST_SECRET,
     Purge,
     Purged,
@@ -31,8 +31,8 @@ from afterword.purge.pasted_secrets import parts_of, secrets_on
 from afterword.purge.saved_by_session import Saved, saved_by
 from afterword.redaction.eraser import Eraser
 from afterword.sharing.relay import Relay
-from afterword.sharing.remotes import Homes
-from afterword.store.protocol import Store, commit_each
+from afterword.sharing.remotes import Remotes
+from afterword.store.protocol import SystemStore, commit_each
 from afterword.store.purge.fingerprints import imprint
 
 _DRAIN_SECONDS = 60
@@ -64,10 +64,10 @@ class PurgeReport(Purged, kw_only=True):
 def purge(
     context: Context,
     request: PurgeRequest,
-    system: Store,
+    system: SystemStore,
     spool: SpoolDrainer,
     relay: Relay,
-    homes: Homes,
+    homes: Remotes,
     private_values: PrivateValuesByUser,
 ) -> PurgeReport:
     """Delete a secret, a session or a project for good."""
@@ -93,9 +93,9 @@ def _purge_secrets(
     context: Context,
     request: PurgeRequest,
     project: str,
-    system: Store,
+    system: SystemStore,
     relay: Relay,
-    homes: Homes,
+    homes: Remotes,
     private_values: PrivateValuesByUser,
 ) -> PurgeReport:
     values = secrets_on(request.secrets, exact=request.exact)
@@ -114,7 +114,7 @@ def _purge_secrets(
 
 
 def _purge_session(
-    context: Context, request: PurgeRequest, project: str, id: str, system: Store, relay: Relay
+    context: Context, request: PurgeRequest, project: str, id: str, system: SystemStore, relay: Relay
 ) -> PurgeReport:
     session = system.unrestricted.session(project, id)  # A teammate's shared page has none here.
     saved = saved_by(system.unrestricted, session) if session else Saved([], {}, [])
@@ -125,8 +125,8 @@ def _purge_session(
     values = [part for part in dict.fromkeys(parts) if len(part) >= SHORTEST_SECRET]
     reports = []
     # First, since only the session's own records say what it added to memories that stay.
-    for start in range(0, len(values), MOST_IMPRINTS):
-        batch = values[start : start + MOST_IMPRINTS]
+    for start in range(0, len(values), MAX_IMPRINTS):
+        batch = values[start : start + MAX_IMPRINTS]
         added = replace(_tombstone(context, PurgeKind.SECRET, project, relay, batch), only_in=tuple(saved.texts))
         reports.append(_carry_out(context, added, batch, system, relay, dry_run=request.dry_run))
     replaced = _superseded_only_by(context, order.memories)
@@ -148,7 +148,7 @@ def _superseded_only_by(context: Context, ids: tuple[str, ...]) -> list[str]:
 
 
 def _tombstone(context: Context, what: PurgeKind, project: str, relay: Relay, values: Sequence[str] = ()) -> Purge:
-    if len(values) > MOST_IMPRINTS:
+    if len(values) > MAX_IMPRINTS:
         raise Invalid("These secrets have too many spellings for one purge.", fix="Give half of them at a time.")
     return Purge(
         id=secrets.token_hex(6),
@@ -161,7 +161,7 @@ def _tombstone(context: Context, what: PurgeKind, project: str, relay: Relay, va
 
 
 def _carry_out(
-    context: Context, order: Purge, values: Sequence[str], system: Store, relay: Relay, *, dry_run: bool
+    context: Context, order: Purge, values: Sequence[str], system: SystemStore, relay: Relay, *, dry_run: bool
 ) -> PurgeReport:
     """Purge here, and at the homes of the shared projects that had any of it."""
     store = system
@@ -182,7 +182,7 @@ def _carry_out(
     return PurgeReport(traces=done.traces, left=done.left, git_remotes=done.git_remotes, homes=problems)
 
 
-def _is_admin_at_every_home(context: Context, relay: Relay, homes: Homes) -> bool:
+def _is_admin_at_every_home(context: Context, relay: Relay, homes: Remotes) -> bool:
     with suppress(AfterwordError):
         urls = {sharing.home for sharing in relay.shared()}
         servers = (homes.at(url) for url in urls)
@@ -192,7 +192,7 @@ def _is_admin_at_every_home(context: Context, relay: Relay, homes: Homes) -> boo
     return False
 
 
-def _session(context: Context, id: str, project: str, system: Store) -> tuple[str, str]:
+def _session(context: Context, id: str, project: str, system: SystemStore) -> tuple[str, str]:
     """Return a session's project and its id. `id` may also be its page's."""
     store = system
     if (page := store.unrestricted.memory(id)) and page.type is MemoryType.SESSION and page.session:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from afterword.model.errors import Invalid
-from afterword.model.purge import LONGEST_SECRET, MARK, MOST_SECRETS, SHORTEST_SECRET
+from afterword.model.purge import LONGEST_SECRET, MARK, MAX_SECRETS, SHORTEST_SECRET
 from afterword.text.distinctive_values import is_distinctive
 
 _INVISIBLE = re.compile(r"[\u200b-\u200f\u2060\ufeff]|\x1b\[[\d;]{0,20}[m~K]")
@@ -38,14 +38,14 @@ _NAMED = (
 _SIGN_IN_PASSWORD = re.compile(r"(?=[^=:_]*[a-z])(?=[^=:_]*\d)[^=:_\s]+[=:]\S+")
 _FIELD_BREAK = re.compile(r"""[\s,;|"'?&]+""")
 _KEY_ARMOUR = re.compile(r"-----(?:BEGIN|END) [A-Z ]+-----")
-_MOST_LAYERS = 12
+_MAX_LAYERS = 12
 _EXACT = "Give the secret alone, or say --exact to take each line as it is."
 
 
 def secrets_on(lines: tuple[str, ...], *, exact: bool) -> list[str]:
     """Return the texts to purge. Raises Invalid, with no secret in its message, if a line is unclear."""
-    if not 0 < len(lines) <= MOST_SECRETS:
-        raise Invalid(f"{len(lines)} secrets were given.", fix=f"Give 1 to {MOST_SECRETS}, one on each line.")
+    if not 0 < len(lines) <= MAX_SECRETS:
+        raise Invalid(f"{len(lines)} secrets were given.", fix=f"Give 1 to {MAX_SECRETS}, one on each line.")
     found = []
     for number, line in enumerate(lines, 1):
         which = f"Secret {number}" if len(lines) > 1 else "The secret"
@@ -72,7 +72,7 @@ def parts_of(secrets: list[str]) -> list[str]:
 def _readings(line: str, which: str) -> list[str]:
     """Return the line without what surrounds it, and the value in it if it has a name too."""
     whole = value = _unwrapped(line)
-    for _ in range(_MOST_LAYERS):
+    for _ in range(_MAX_LAYERS):
         if not (named := next(filter(None, (pattern.fullmatch(value) for pattern in _NAMED)), None)):
             break
         value = _unwrapped(named[1])
@@ -100,7 +100,7 @@ def _has_separator(value: str) -> bool:
 
 def _unwrapped(text: str) -> str:
     """Return the text without the bullets, quotes, brackets and commas around it."""
-    for _ in range(_MOST_LAYERS):
+    for _ in range(_MAX_LAYERS):
         if not (wrapped := next(filter(None, (pattern.fullmatch(text) for pattern in _WRAPPERS)), None)):
             break
         text = wrapped[wrapped.lastindex or 0].strip()

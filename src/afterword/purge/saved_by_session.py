@@ -10,7 +10,7 @@ from afterword.model.event import Action, Event, Kind, RawEvent
 from afterword.model.memory import AGENT, Memory, Origin
 from afterword.model.passages import is_generated
 from afterword.model.session import Saving, Session
-from afterword.store.protocol import Store, View
+from afterword.store.protocol import ScopedStore, SystemStore
 from afterword.text.strings import digest, headline
 
 _RECENT_CHANGES = 200
@@ -22,7 +22,7 @@ _WRITING_CALL = re.compile(
 WrittenCard = Task | Checkpoint | Signal | Routine
 
 
-def note_savings(store: Store, session: Session, call: RawEvent) -> None:
+def note_savings(store: SystemStore, session: Session, call: RawEvent) -> None:
     """Store what one of our own calls wrote: what it names, of all that was written since the session's last event."""
     if not _WRITING_CALL.search(call.subject if call.action is Action.COMMAND else call.tool):
         return
@@ -47,7 +47,7 @@ def note_savings(store: Store, session: Session, call: RawEvent) -> None:
         else:
             continue
         id = digest(record.id, str(version))
-        if is_named and not store.unrestricted.card(Saving, id, session.project):
+        if is_named and not store.unrestricted.get_record(Saving, id, session.project):
             found[id] = Saving(
                 project=session.project, id=id, session=session.id, written=record.id, written_version=version
             )
@@ -81,9 +81,9 @@ class Saved(NamedTuple):
     doubtful: list[Memory]
 
 
-def saved_by(store: View, session: Session) -> Saved:
+def saved_by(store: ScopedStore, session: Session) -> Saved:
     """Return what the session saved. Where no hook saw the call, that goes by which sessions were in mid-turn."""
-    noted = {(each.written, each.written_version): each.session for each in store.cards(Saving, session.project)}
+    noted = {(each.written, each.written_version): each.session for each in store.list_records(Saving, session.project)}
     own = {written for written, by in noted.items() if by == session.id}
     saved, turns = Saved([], {}, []), _Turns(store, session)
     elsewhere = filter(None, (store.memory(id) for id, _ in own))
@@ -103,7 +103,7 @@ def saved_by(store: View, session: Session) -> Saved:
                 break
             else:
                 saved.texts.setdefault(memory.id, []).extend(added)
-    for card in (card for kind in get_args(WrittenCard) for card in store.cards(kind, session.project)):
+    for card in (card for kind in get_args(WrittenCard) for card in store.list_records(kind, session.project)):
         by, sent = (card.sender, card.sent) if isinstance(card, Signal) else (card.by, getattr(card, "created", None))
         is_unnoted = (card.id, 0) not in noted and (by.origin, by.user) == (Origin.AGENT, session.owner)
         is_in_its_turn = sent is not None and turns.is_in_own(sent) and not turns.is_in_another(sent)
@@ -120,7 +120,7 @@ def _added_lines(before: str, after: str) -> list[str]:
 class _Turns:
     """When the agent of a session, and those of its owner's other sessions in the project, were at work."""
 
-    def __init__(self, store: View, session: Session) -> None:
+    def __init__(self, store: ScopedStore, session: Session) -> None:
         self._store, self._session = store, session
         self._events: dict[str, list[Event]] = {}
 

@@ -9,7 +9,7 @@ from afterword.model.event import Action, Kind, RawEvent
 from afterword.redaction.cleaning import clean_captured, readable, without_base64
 from afterword.redaction.redact import Secret, find_secrets, masked, searchable, with_marks, without_escaped_colours
 from afterword.redaction.rules import command_output, unlabelled
-from afterword.redaction.rules.command_output import Request
+from afterword.redaction.rules.command_output import SecretRequest
 from afterword.redaction.rules.rule import compiled
 from afterword.redaction.rules.shapes import Shape, is_passphrase, shape_of
 from afterword.redaction.rules.values import is_random
@@ -52,7 +52,7 @@ def _find(raw: RawEvent, subject: str, text: str) -> tuple[list[Secret], list[Se
     """Return the secrets in the subject and in the text."""
     subject, text = without_escaped_colours(subject), without_escaped_colours(text)
     in_subject, in_text = (find_secrets(each) + list(_unlabelled(each)) for each in (subject, text))
-    if raw.kind is Kind.TOOL and (request := _request(raw, subject)) is not Request.UNRELATED:
+    if raw.kind is Kind.TOOL and (request := _request(raw, subject)) is not SecretRequest.UNRELATED:
         in_subject += [Secret(*span, "secret") for span in command_output.in_request(searchable(subject), request)]
         in_text += [Secret(*span, "secret") for span in command_output.in_output(searchable(text), request, subject)]
     if raw.kind is Kind.PROMPT or raw.action is Action.QUESTION:
@@ -60,11 +60,11 @@ def _find(raw: RawEvent, subject: str, text: str) -> tuple[list[Secret], list[Se
     return in_subject, in_text
 
 
-def _request(raw: RawEvent, subject: str) -> Request:
+def _request(raw: RawEvent, subject: str) -> SecretRequest:
     if raw.action is Action.COMMAND:
         return command_output.classify_command(subject)
     if raw.action in (Action.READ, Action.EDIT):
-        return command_output.classify_file(raw.files[0]) if raw.files else Request.UNRELATED
+        return command_output.classify_file(raw.files[0]) if raw.files else SecretRequest.UNRELATED
     if raw.tool:
         return command_output.classify_tool(raw.tool, subject)
     # Where a call came as one text, its first line is likely to be the command.

@@ -33,7 +33,7 @@ _VALUE = re.compile(
 _LONG_VALUE = 500
 _WORD_SO_FAR = re.compile(r"[\w\-]*\Z")
 _LONGEST_LEAD = 200
-_MOST_PASSES = 4
+_MAX_PASSES = 4
 # As JSON and reprs write them. Real ones are gone by now.
 _ESCAPED_COLOUR = re.compile(r"\\{1,8}(?:u001[bB]|x1[bB]|033|e)\[[\d;]{0,32}[mK]")
 
@@ -49,7 +49,7 @@ def redact(text: str) -> str:
     """Return the text with a mark in place of each secret and each private part."""
     text = without_private(text)
     # A mark can change how the words around it are read, and what is stored is redacted again when it travels.
-    for _ in range(_MOST_PASSES):
+    for _ in range(_MAX_PASSES):
         plain = without_escaped_colours(text)
         if not (secrets := find_secrets(plain)):
             break

@@ -33,7 +33,7 @@ from afterword.projects.checkout import examine
 from afterword.redaction.private_values import PrivateValues
 from afterword.run.history_text import history_text
 from afterword.support import history_files
-from afterword.support.data_dir import Home, find_home
+from afterword.support.data_dir import DataDir, find_data_dir
 
 commands = Commands()
 # Sessions with their events, newest first.
@@ -134,9 +134,9 @@ def _launch(agent: Agent, program: str, words: list[str], chain: Chain) -> NoRet
     """Connect the agent, give it the history in `chain`, and replace this process with it."""
     os.environ.pop(history_files.VARIABLE, None)
     with _warn_on_error(f"{agent.label} is not fully connected"):
-        home = find_home()
-        history_files.remove_abandoned(home)
-        _connect_agent(home, agent)
+        data_dir = find_data_dir()
+        history_files.remove_abandoned(data_dir)
+        _connect_agent(data_dir, agent)
     with _warn_on_error("There is no history for it"):
         if chain:
             path = _write_history_file(agent, chain)
@@ -157,26 +157,26 @@ def _without_daemon(program: str, words: list[str]) -> list[str]:
     return words if _NO_DAEMON in words or _NO_DAEMON.encode() not in usage else [_NO_DAEMON, *words]
 
 
-def _connect_agent(home: Home, agent: Agent) -> None:
-    changes = plan.plan_wiring(home, [agent])
-    if changes or not (home.hook_launcher.exists() and home.mcp_launcher.exists()):
-        write_launchers(home)
+def _connect_agent(data_dir: DataDir, agent: Agent) -> None:
+    changes = plan.plan_wiring(data_dir, [agent])
+    if changes or not (data_dir.hook_launcher.exists() and data_dir.mcp_launcher.exists()):
+        write_launchers(data_dir)
     for change in changes:
-        plan.apply(home, change)
+        plan.apply(data_dir, change)
         _say(f"Connected {agent.label}: {change.edit.purpose}, in {change.edit.path}.")
     if changes:
         from afterword.install.smoke_test import check_mcp
 
-        check_mcp(home)
+        check_mcp(data_dir)
     if step := agent.remaining_step(agent.config_folder()):
         _say(step)
 
 
 def _write_history_file(agent: Agent, chain: Chain) -> Path:
     """Write the history to a file that is deleted when the agent ends, and return its path."""
-    home = find_home()
-    text = history_text(chain, PrivateValues(home.private_values))
-    path = history_files.create(home, agent.name, examine(os.getcwd())[0].root, text)
+    data_dir = find_data_dir()
+    text = history_text(chain, PrivateValues(data_dir.private_values))
+    path = history_files.create(data_dir, agent.name, examine(os.getcwd())[0].root, text)
     quiet = subprocess.DEVNULL
     cleanup = ["/bin/sh", "-c", _CLEANUP_SCRIPT, "afterword", str(os.getpid()), str(path.parent)]
     subprocess.run(

@@ -24,14 +24,14 @@ class RecentWorkRequest(Request, frozen=True):
     anywhere: bool = False
 
 
-class Work(Struct):
+class SessionWithEvents(Struct):
     session: Session
     events: list[Event]
 
 
 class RecentWork(Struct):
     # The newest session, then those that it took over from.
-    chain: list[Work]
+    chain: list[SessionWithEvents]
 
 
 @operation("POST", "/local/recent-work", Need.OWNER, for_agents=True)
@@ -53,11 +53,11 @@ def recent_work(context: Context, request: RecentWorkRequest, spool: SpoolDraine
         sessions = [session for each in store.projects() for session in recent(each.id)]
     by_id = {session.id: session for session in sessions if session.worktree}
     session = max(by_id.values(), key=lambda each: (each.worktree == root, each.last_active), default=None)
-    chain: list[Work] = []
+    chain: list[SessionWithEvents] = []
     while session and by_id.pop(session.id, None) and len(chain) < MAX_SESSIONS:
         session = handoffs.up_to_date(session)
-        if store.card(OptOut, opt_out_id(session.id)):  # Its transcript has what was left out.
+        if store.get_record(OptOut, opt_out_id(session.id)):  # Its transcript has what was left out.
             session = replace(session, transcript="")
-        chain.append(Work(session, store.events(session.project, session.id)[-MAX_EVENTS:]))
+        chain.append(SessionWithEvents(session, store.events(session.project, session.id)[-MAX_EVENTS:]))
         session = by_id.get(session.continues)
     return RecentWork(chain)

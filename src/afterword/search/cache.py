@@ -8,7 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from afterword.api.context import Context
-from afterword.embeddings.service import Embedding
+from afterword.embeddings.service import EmbeddingService
 from afterword.model.event import Event
 from afterword.model.memory import Memory
 from afterword.search.pipeline import Hit, Mode
@@ -48,7 +48,7 @@ class _Kept(Struct):
 @dataclass(frozen=True)
 class SearchCache:
     cache: Cache | None
-    embedding: Embedding
+    embedding: EmbeddingService
     metrics: Metrics
 
     def get_or_search(
@@ -64,15 +64,17 @@ class SearchCache:
 
         `question` is all else that decides what `search` finds.
         """
-        sight = context.rights
+        visibility = context.rights
         if (cache := self.cache) is None:
             return search()
-        projects = [project for project in projects if project and sight.admits(project)]
+        projects = [project for project in projects if project and visibility.admits(project)]
         model = None if mode is Mode.KEYWORD else self.embedding.load()
         ranking = [getattr(context.settings, name) for name in _RANKING]
         # Before the search: a write that comes meanwhile then leaves the entry under a key that nobody asks for.
         stamp = context.store.stamp(projects)
-        key = cache.key("search", stamp, sight.user, sight.only_role, projects, question, ranking, model and model.name)
+        key = cache.key(
+            "search", stamp, visibility.user, visibility.only_role, projects, question, ranking, model and model.name
+        )
         if (kept := cache.get(key, _Kept)) and not kept.has_expired(at):
             self.metrics.count("search_cache_total", outcome="hit")
             hits = [

@@ -9,7 +9,7 @@ from afterword.model.event import Kind
 from afterword.model.vectors import Floats, Rows, Vector
 from afterword.search import keyword
 from afterword.search.dates import Period, named_period
-from afterword.search.filters import Sieve
+from afterword.search.filters import RowFilter
 from afterword.store.corpus import Corpus
 from afterword.text import entities
 from afterword.text.terms import query_terms, telling_words, whole
@@ -17,12 +17,12 @@ from afterword.text.terms import query_terms, telling_words, whole
 CANDIDATES = 300
 _CHECKED_FOR_THE_PHRASE = 30
 _PER_GROUP = 40
-_MOST_NAMES = 20
+_MAX_NAMES = 20
 _DAY = 86_400
 
 
 @dataclass
-class Signals:
+class RankingFeatures:
     """Parallel arrays."""
 
     rows: Rows
@@ -38,7 +38,7 @@ class Signals:
 
 def gather(
     corpus: Corpus,
-    sieve: Sieve,
+    row_filter: RowFilter,
     text: str,
     vector: Vector | None,
     *,
@@ -46,32 +46,32 @@ def gather(
     at: datetime,
     count: int,
     per_group: int = _PER_GROUP,
-) -> Signals:
-    names = {whole(entity.name) for entity in entities.entities(text)[-_MOST_NAMES:]}
+) -> RankingFeatures:
+    names = {whole(entity.name) for entity in entities.entities(text)[-_MAX_NAMES:]}
     terms = list(dict.fromkeys([*sorted(names), *query_terms(text)])) if by_keyword else []
     words = keyword.score(corpus, terms, names)
     period = named_period(text, at.date())
 
-    matched = words.matched[sieve.allows(words.matched)]
+    matched = words.matched[row_filter.allows(words.matched)]
     held = corpus.passages.take(matched)
     promise = words.passage[matched] + words.group[held["group"]] + words.names[matched]
     promise += (_closeness(held["time"], period) + (held["version"] > 0)) / 2
     found = [matched[_spread(promise, held["group"], count, max(per_group, _PER_GROUP))]]
     if vector:
-        found.append(corpus.nearest(vector, count, sieve.everything()))
+        found.append(corpus.nearest(vector, count, row_filter.everything()))
     # "What did we do yesterday?" has no other clue.
     asks_for_a_time = period is not None and telling_words(text.lower().replace(period.phrase, " ")) <= 1
     if asks_for_a_time:
         dated = np.flatnonzero(_closeness(corpus.passages["time"], period) == 1)
-        held = corpus.passages.take(dated := dated[sieve.allows(dated)])
+        held = corpus.passages.take(dated := dated[row_filter.allows(dated)])
         is_telling = (held["version"] > 0) | (held["type"] == corpus.code(Kind.PROMPT))
         found.append(dated[_spread(is_telling.astype(np.float32), held["group"], count, 3)])
     rows = np.unique(np.concatenate(found))
-    rows = rows[sieve.allows(rows)]
+    rows = rows[row_filter.allows(rows)]
 
     held = corpus.passages.take(rows)
     coverage = words.coverage[rows]
-    return Signals(
+    return RankingFeatures(
         rows=rows,
         passage=words.passage[rows],
         group=words.group[held["group"]],

@@ -26,7 +26,7 @@ class Filters:
     as_of: datetime | None = None
 
 
-class Sieve:
+class RowFilter:
     def __init__(self, corpus: Corpus, filters: Filters, at: datetime, *, also: tuple[Status, ...] = ()) -> None:
         """`also`: statuses to let through beyond those of the filters."""
         self._corpus, self._filters = corpus, filters

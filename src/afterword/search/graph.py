@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from afterword.model.memory import LinkType, Memory
-from afterword.search.filters import CURATED, Sieve
+from afterword.search.filters import CURATED, RowFilter
 from afterword.store.corpus import Corpus, Passage
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 from afterword.text.entities import EntityKind, entities
 from afterword.text.terms import whole
 
@@ -24,8 +24,8 @@ _LINK_WEIGHTS = {
 _ENTITY_WEIGHTS = {EntityKind.FILE: 0.8, EntityKind.SYMBOL: 0.8, EntityKind.ERROR: 0.7}
 _OTHER_ENTITY_WEIGHT = 0.6
 # An entity that more memories name joins nothing in particular.
-_MOST_HOLDERS = 4
-_MOST_OCCURRENCES = 200
+_MAX_HOLDERS = 4
+_MAX_OCCURRENCES = 200
 _ENTITIES_FOLLOWED = 8
 _FRONTIER = 12
 
@@ -37,14 +37,16 @@ class Reached:
     path: str
 
 
-def neighbours(store: View, corpus: Corpus, sieve: Sieve, seeds: Mapping[int, float], depth: int) -> dict[int, Reached]:
+def neighbours(
+    store: ScopedStore, corpus: Corpus, row_filter: RowFilter, seeds: Mapping[int, float], depth: int
+) -> dict[int, Reached]:
     """By row. `seeds` are rows with their scores."""
     reached: dict[int, Reached] = {}
     frontier = dict(seeds)
     for step in range(depth):
         passages = corpus.read(list(frontier))
         steps = [*_by_link(store, corpus, passages), *(_by_entity(corpus, passages) if step == 0 else ())]
-        allowed = sieve.allows(np.array([row for _, row, _, _ in steps], np.intp))
+        allowed = row_filter.allows(np.array([row for _, row, _, _ in steps], np.intp))
         found: dict[int, float] = {}
         for (origin, row, weight, path), is_allowed in zip(steps, allowed, strict=True):
             # Each further step costs its weight twice, so that distant memories do not crowd out near ones.
@@ -61,7 +63,7 @@ def neighbours(store: View, corpus: Corpus, sieve: Sieve, seeds: Mapping[int, fl
 Step = tuple[int, int, float, str]
 
 
-def _by_link(store: View, corpus: Corpus, passages: Mapping[int, Passage]) -> Iterator[Step]:
+def _by_link(store: ScopedStore, corpus: Corpus, passages: Mapping[int, Passage]) -> Iterator[Step]:
     row_of = {passage.item.id: row for row, passage in passages.items() if isinstance(passage.item, Memory)}
     for edge in store.edges(list(row_of)) if row_of else ():
         onward, back = _LINK_WEIGHTS[edge.type]
@@ -78,11 +80,11 @@ def _by_entity(corpus: Corpus, passages: Mapping[int, Passage]) -> Iterator[Step
     for origin, (item, text) in passages.items():
         files = [anchor.file for anchor in item.anchors] if isinstance(item, Memory) else item.files
         for entity in entities(" ".join([*files, text]))[:_ENTITIES_FOLLOWED]:
-            if (postings := corpus.postings(whole(entity.name), _MOST_OCCURRENCES)) is None:
+            if (postings := corpus.postings(whole(entity.name), _MAX_OCCURRENCES)) is None:
                 continue
             held = corpus.passages[postings[0]]
             is_other_memory = np.isin(held["type"], curated) & (held["group"] != corpus.passages["group"][origin])
             rows = postings[0][is_other_memory & np.isinf(corpus.versions["until"][held["version"]])]
-            if 0 < len(rows) <= _MOST_HOLDERS:
+            if 0 < len(rows) <= _MAX_HOLDERS:
                 weight = _ENTITY_WEIGHTS.get(entity.kind, _OTHER_ENTITY_WEIGHT) - 0.05 * (len(rows) - 1)
                 yield from ((origin, row, weight, f"{item.id} also names {entity.name}") for row in rows.tolist())

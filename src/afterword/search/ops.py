@@ -10,8 +10,8 @@ from afterword.agents import AGENTS
 from afterword.api.context import Context
 from afterword.api.fields import TIME_FORMAT, ProjectName, QueryText, in_utc
 from afterword.api.operation import Need, Request, operation
-from afterword.embeddings.service import Embedding
-from afterword.memories.warnings import doubts_for
+from afterword.embeddings.service import EmbeddingService
+from afterword.memories.warnings import warning_checker_for
 from afterword.model.errors import Invalid
 from afterword.model.event import Kind, now
 from afterword.model.memory import LIVE, MemoryType, Status
@@ -53,7 +53,7 @@ class Results(Struct):
 
 
 @operation("POST", "/v1/search", Need.READ)
-def search(context: Context, request: SearchRequest, embedding: Embedding, cache: SearchCache) -> Results:
+def search(context: Context, request: SearchRequest, embedding: EmbeddingService, cache: SearchCache) -> Results:
     """Find memories and events. By keyword, it sees every write that was acknowledged before it began."""
     filters, at = _filters(context, request), in_utc(request.now or request.as_of or now())
     projects = []
@@ -70,11 +70,16 @@ def search(context: Context, request: SearchRequest, embedding: Embedding, cache
         lambda: _find(context, request, projects, filters, at, embedding),
     )
     explain = gist(request.query) if request.explain else None
-    return Results(searching.results(context.store, hits, partial(doubts_for, context), explain=explain), mode)
+    return Results(searching.results(context.store, hits, partial(warning_checker_for, context), explain=explain), mode)
 
 
 def _find(
-    context: Context, request: SearchRequest, projects: list[str], filters: Filters, at: datetime, embedding: Embedding
+    context: Context,
+    request: SearchRequest,
+    projects: list[str],
+    filters: Filters,
+    at: datetime,
+    embedding: EmbeddingService,
 ) -> Found:
     text = gist(request.query)
     vector = None if request.mode is Mode.KEYWORD else embedding.query(text)

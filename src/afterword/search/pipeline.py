@@ -11,16 +11,16 @@ from itertools import islice
 import numpy as np
 from msgspec import Struct
 
-from afterword.memories.strength import standings
-from afterword.memories.warnings import Doubts
+from afterword.memories.strength import strengths
+from afterword.memories.warnings import WarningChecker
 from afterword.model.event import Kind
 from afterword.model.memory import LIVE, LOCAL_USER, Actor, Edit, Memory, Origin, Status
 from afterword.model.passages import is_generated
 from afterword.model.vectors import Vector
 from afterword.search import features, graph, ranking
-from afterword.search.filters import Filters, Sieve
+from afterword.search.filters import Filters, RowFilter
 from afterword.store.corpus import Corpus, Passage
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 from afterword.support.settings import Settings
 from afterword.text.strings import headline
 from afterword.text.terms import matching_words
@@ -94,14 +94,14 @@ class Hit:
         return sum(self.parts.values())
 
 
-def search(store: View, settings: Settings, project: str, query: Query) -> list[Hit]:
+def search(store: ScopedStore, settings: Settings, project: str, query: Query) -> list[Hit]:
     with store.corpus(project) as corpus:
         # A superseded memory is not shown, but it leads to the one that replaced it.
         leads = (Status.SUPERSEDED,) if query.filters.statuses == LIVE else ()
-        sieve = Sieve(corpus, query.filters, query.at, also=leads)
+        row_filter = RowFilter(corpus, query.filters, query.at, also=leads)
         found = features.gather(
             corpus,
-            sieve,
+            row_filter,
             query.text,
             query.vector,
             by_keyword=query.mode is not Mode.SEMANTIC,
@@ -110,12 +110,12 @@ def search(store: View, settings: Settings, project: str, query: Query) -> list[
             per_group=min(query.per_session, query.limit) * 3,
         )
         ranked = ranking.rank(corpus, found, settings, query.at, strict=query.strict)
-        ranked, paths = _with_neighbours(store, settings, corpus, sieve, query, ranked, found)
+        ranked, paths = _with_neighbours(store, settings, corpus, row_filter, query, ranked, found)
         if leads and corpus.code(Status.SUPERSEDED) >= 0:
-            ranked = ranked.only(Sieve(corpus, query.filters, query.at).allows(ranked.rows))
+            ranked = ranked.only(RowFilter(corpus, query.filters, query.at).allows(ranked.rows))
         hits = list(islice(_hits(corpus, query, ranked, paths), query.limit + _SPARE))
     memories = [item for hit in hits if isinstance(item := hit.passage.item, Memory) and not is_generated(item)]
-    left, scale = standings(store, settings.half_lives, memories, query.at), ranking.minor_scale(settings)
+    left, scale = strengths(store, settings.half_lives, memories, query.at), ranking.minor_scale(settings)
     for hit in hits:
         if isinstance(hit.passage.item, Memory) and (standing := left.get(hit.passage.item.id)):
             uses = min(standing.activity.reads + standing.activity.repeats, 100)
@@ -124,26 +124,26 @@ def search(store: View, settings: Settings, project: str, query: Query) -> list[
     return sorted(hits, key=lambda hit: -hit.score)[: query.limit]
 
 
-def search_all(store: View, settings: Settings, projects: Iterable[str], query: Query) -> list[Hit]:
+def search_all(store: ScopedStore, settings: Settings, projects: Iterable[str], query: Query) -> list[Hit]:
     hits = [hit for project in projects if project for hit in search(store, settings, project, query)]
     return sorted(hits, key=lambda hit: -hit.score)[: query.limit]
 
 
 def _with_neighbours(
-    store: View,
+    store: ScopedStore,
     settings: Settings,
     corpus: Corpus,
-    sieve: Sieve,
+    row_filter: RowFilter,
     query: Query,
     ranked: ranking.Ranking,
-    found: features.Signals,
+    found: features.RankingFeatures,
 ) -> tuple[ranking.Ranking, dict[int, str]]:
     """A neighbour's score is raised to its share of the result that led to it. It never passes that result."""
     if query.mode not in (Mode.HYBRID, Mode.GRAPH) or len(corpus.versions) == 1:
         return ranked, {}
     scores = ranked.scores
     seeds = {int(ranked.rows[at]): float(scores[at]) for at in np.argsort(-scores, kind="stable")[: graph.SEEDS]}
-    reached = graph.neighbours(store, corpus, sieve, seeds, settings.graph_depth) if settings.weight_graph else {}
+    reached = graph.neighbours(store, corpus, row_filter, seeds, settings.graph_depth) if settings.weight_graph else {}
     rows = np.union1d(ranked.rows, list(reached)).astype(np.intp)
     parts = {name: np.zeros(len(rows), np.float32) for name in (*ranked.parts, "graph")}
     for name, values in ranked.parts.items():
@@ -187,7 +187,9 @@ def _hits(corpus: Corpus, query: Query, ranked: ranking.Ranking, paths: dict[int
                 yield Hit(passage, parts, paths[row] if parts.get("graph") else "")
 
 
-def results(store: View, hits: list[Hit], doubts: Callable[[str], Doubts], *, explain: str | None) -> list[Result]:
+def results(
+    store: ScopedStore, hits: list[Hit], doubts: Callable[[str], WarningChecker], *, explain: str | None
+) -> list[Result]:
     """`doubts` gives those of a project. `explain` is the query, if scores are to be explained."""
     memories = [item for hit in hits if isinstance(item := hit.passage.item, Memory)]
     warnings: dict[str, list[str]] = {}
@@ -198,7 +200,7 @@ def results(store: View, hits: list[Hit], doubts: Callable[[str], Doubts], *, ex
 
 
 def _result(
-    store: View, hit: Hit, names: dict[str, str], warnings: dict[str, list[str]], explain: str | None
+    store: ScopedStore, hit: Hit, names: dict[str, str], warnings: dict[str, list[str]], explain: str | None
 ) -> Result:
     item = hit.passage.item
     parts = {name: round(value, 4) for name, value in hit.parts.items() if round(value, 4)}
@@ -214,7 +216,7 @@ def _result(
         project_name=names.get(item.project, ""),
         origin=item.origin if isinstance(item, Memory) else _ORIGINS.get(item.kind, Origin.TOOL),
         time=item.created if isinstance(item, Memory) else item.time,
-        author=item.author if isinstance(item, Memory) else store.sight.user or LOCAL_USER,
+        author=item.author if isinstance(item, Memory) else store.visibility.user or LOCAL_USER,
         role=item.role,
         last_edit=item.last_edit if isinstance(item, Memory) else None,
         scope=item.scope if isinstance(item, Memory) else "",
@@ -222,7 +224,7 @@ def _result(
     )
 
 
-def _since(store: View, memory: Memory) -> list[str]:
+def _since(store: ScopedStore, memory: Memory) -> list[str]:
     """For a version that was found as of an earlier time."""
     if (current := store.memory(memory.id)) is None or current.version == memory.version:
         return []

@@ -9,7 +9,7 @@ from datetime import datetime
 import numpy as np
 
 from afterword.model.vectors import Floats, Mask, Rows
-from afterword.search.features import Signals
+from afterword.search.features import RankingFeatures
 from afterword.store.corpus import Corpus
 from afterword.support.settings import Settings
 
@@ -17,7 +17,7 @@ RRF_K = 60
 # How much a group's second-best passage adds.
 SECOND_PASSAGE, SECOND_MEANING = 0.3, 0.15
 # With no word in common, a passage less similar than this is not about the query.
-LEAST_COSINE = 0.15
+MIN_COSINE = 0.15
 # The coverage or the cosine that it takes where nobody will look the results over.
 _STRICT = (0.3, 0.25)
 IMPLIED_COSINE = 0.5
@@ -41,7 +41,7 @@ class Ranking:
         return Ranking(self.rows[kept], {name: values[kept] for name, values in self.parts.items()})
 
 
-def rank(corpus: Corpus, signals: Signals, settings: Settings, at: datetime, *, strict: bool) -> Ranking:
+def rank(corpus: Corpus, signals: RankingFeatures, settings: Settings, at: datetime, *, strict: bool) -> Ranking:
     held = corpus.passages.take(signals.rows)
     _, group = np.unique(held["group"], return_inverse=True)
     # Squared, so that a stray word counts for next to nothing and most of the query for much.
@@ -68,7 +68,7 @@ def rank(corpus: Corpus, signals: Signals, settings: Settings, at: datetime, *, 
     parts["not its best"] = (own - _best(own, group)) * scale
     parts |= {name: values * scale for name, values in priors(corpus, signals.rows, settings, at).items()}
 
-    least_coverage, least_cosine = _STRICT if strict else (0, LEAST_COSINE)
+    least_coverage, least_cosine = _STRICT if strict else (0, MIN_COSINE)
     is_about_it = (signals.coverage > least_coverage) | (signals.cosine >= least_cosine)
     is_about_it |= (signals.date == 1) & signals.asks_for_a_time
     return Ranking(signals.rows, parts).only(is_about_it)

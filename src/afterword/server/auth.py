@@ -27,7 +27,7 @@ _OPEN = ("/health", "/", "/sign-in", "/sign-out")
 _NO_TOKEN = "Send `Authorization: Bearer` with your token. The owner's is in the file that `afterword status` names."
 
 
-class Door:
+class AuthMiddleware:
     def __init__(self, app: ASGIApp, services: Services, sign_in: SignIn) -> None:
         self._app, self._services, self._sign_in = app, services, sign_in
         self._public = services.settings.public_url.rstrip("/").lower()
@@ -81,7 +81,11 @@ class Door:
     def _admit_viewer(self, login: Login) -> Caller:
         store = self._services.store
         check_not_signed_out(store, login.id)
-        caller = self._admit(lambda: store.unrestricted.card(Token, login.token)) if login.token else Caller(LOCAL_USER)
+        caller = (
+            self._admit(lambda: store.unrestricted.get_record(Token, login.token))
+            if login.token
+            else Caller(LOCAL_USER)
+        )
         return caller._replace(login=login.id)
 
     def _admit(self, find: Callable[[], Token | None]) -> Caller:

@@ -9,7 +9,7 @@ from afterword.cli.client import call, stop_server
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
 from afterword.cli.server_lock import take_server_lock
-from afterword.support.data_dir import data_dir_error, find_home
+from afterword.support.data_dir import data_dir_error, find_data_dir
 
 commands = Commands()
 
@@ -22,26 +22,26 @@ class ServeArguments(Arguments):
 @commands.add("serve", ServeArguments)
 def serve(arguments: ServeArguments) -> None:
     """Run the server in this process until it is stopped."""
-    home = find_home()
+    data_dir = find_data_dir()
     given = {"AFTERWORD_HOST": arguments.host, "AFTERWORD_PORT": arguments.port}
     os.environ.update({name: value for name, value in given.items() if value})
     try:
-        lock = take_server_lock(home)
+        lock = take_server_lock(data_dir)
         gc.disable()  # Collecting during the imports, and again at exit, finds next to nothing.
         from afterword.server.run import run
 
         gc.freeze()
         gc.enable()
-        run(home, lock, lambda url: print(f"Serving {home} at {url}", flush=True))
+        run(data_dir, lock, lambda url: print(f"Serving {data_dir} at {url}", flush=True))
         gc.freeze()
     except OSError as error:
-        raise data_dir_error(home, error) from error
+        raise data_dir_error(data_dir, error) from error
 
 
 @commands.add("stop", JsonArguments)
 def stop(arguments: JsonArguments) -> None:
     """Stop the server, if one is running."""
-    stopped = stop_server(find_home())
+    stopped = stop_server(find_data_dir())
     print_result(arguments, {"stopped": stopped}, "Stopped." if stopped else "No server was running.")
 
 

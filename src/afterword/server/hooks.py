@@ -21,7 +21,7 @@ from afterword.model.session import Briefing
 from afterword.projects.remote_changes import folder_notices, parting_notice
 from afterword.purge.saved_by_session import note_savings
 from afterword.sharing.relay import Relay
-from afterword.store.protocol import Store, View
+from afterword.store.protocol import ScopedStore, SystemStore
 
 # `setup` sends this key to see that a hook's text would come back. Nothing is stored.
 PROBE = "afterword_probe"
@@ -31,8 +31,8 @@ log = logging.getLogger(__name__)
 class HookHandler:
     def __init__(
         self,
-        system: Store,
-        owners_store: View,
+        system: SystemStore,
+        owners_store: ScopedStore,
         recorder: Recorder,
         contributors: Sequence[Contributor],
         brief: SessionBrief,
@@ -62,7 +62,7 @@ class HookHandler:
         kind = agent.hooks.get(call.hook)
         context = self._make_context(Actor(LOCAL_USER, Origin.AGENT, call.role), isolated=call.isolated)
         try:
-            delivery = read_call(call, context.home, context.private_values)
+            delivery = read_call(call, context.data_dir, context.private_values)
         except Invalid as error:
             log.warning("Not captured: %s", error)
             return "", f"Afterword captures nothing here: {error}"

@@ -26,8 +26,8 @@ from afterword.text.strings import well_formed
 
 MAX_BODY = 32 * 1024 * 1024
 # Parsed, a body of nothing but `[],` would take fifty times its size.
-MOST_VALUES = 1_000_000
-_TOO_MANY_VALUES = re.compile(rf'(?:(?:[^",\[{{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{{]){{{MOST_VALUES}}}+', re.DOTALL)
+MAX_VALUES = 1_000_000
+_TOO_MANY_VALUES = re.compile(rf'(?:(?:[^",\[{{]++|"(?:[^"\\]++|\\.)*+")*+[,\[{{]){{{MAX_VALUES}}}+', re.DOTALL)
 RETRY_SECONDS = 2
 CALLER = "afterword.caller"
 _IS_LOCAL = "afterword.local"
@@ -120,8 +120,8 @@ async def read_body(request: Request, most: int = MAX_BODY) -> bytes:
 def parse_object(body: bytes) -> dict[str, Any]:
     try:
         text = body.decode("utf-8-sig")
-        if len(text) > MOST_VALUES and _TOO_MANY_VALUES.match(text):
-            raise TooLarge(f"The request holds more than {MOST_VALUES:,} JSON values.", fix="Send it in parts.")
+        if len(text) > MAX_VALUES and _TOO_MANY_VALUES.match(text):
+            raise TooLarge(f"The request holds more than {MAX_VALUES:,} JSON values.", fix="Send it in parts.")
         value = json.loads(text) if body.strip() else {}
     except RecursionError as error:
         raise Invalid("The request is not JSON that can be read: it is nested too deeply.") from error

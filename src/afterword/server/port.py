@@ -18,7 +18,7 @@ def listen(services: Services) -> socket.socket:
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
         if not is_loopback(settings.host) or settings.public_url:  # Others know it by its port.
-            fix = f"Set `host` and `port` in {services.home.config}."
+            fix = f"Set `host` and `port` in {services.data_dir.config}."
             raise Invalid(
                 f"The server cannot listen on {settings.host}, port {settings.port}: {cause}.", fix=fix
             ) from error
@@ -26,7 +26,7 @@ def listen(services: Services) -> socket.socket:
         sock = socket.create_server(("127.0.0.1", 0))
         services.info.warnings.append(
             f"Port {settings.port} is taken ({cause}), so REST and MCP over HTTP are on port "
-            f"{sock.getsockname()[1]} this time. For a lasting one, set `port` in {services.home.config}."
+            f"{sock.getsockname()[1]} this time. For a lasting one, set `port` in {services.data_dir.config}."
         )
     # Connections inherit it. Without it, a reply's body waits 40 ms behind its headers.
     sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -47,7 +47,7 @@ def tls(services: Services) -> ssl.SSLContext | None:
         return None
     # The key may be in the certificate's file.
     cert, key = (
-        services.home.root / Path(name).expanduser()
+        services.data_dir.root / Path(name).expanduser()
         for name in (settings.tls_cert, settings.tls_key or settings.tls_cert)
     )
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

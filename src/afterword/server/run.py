@@ -25,7 +25,7 @@ from afterword.model.errors import Invalid, Unavailable
 from afterword.redaction.cleaning import clean
 from afterword.server import port
 from afterword.server.app import build_app
-from afterword.server.auth import Door
+from afterword.server.auth import AuthMiddleware
 from afterword.server.connections import OpenConnections
 from afterword.server.heap import Heap
 from afterword.server.hook_endpoint import HookEndpoint
@@ -34,9 +34,9 @@ from afterword.server.logs import log_to
 from afterword.server.mcp.lazy import LazyMcp
 from afterword.server.services import Services
 from afterword.server.sign_in import SignIn
-from afterword.server.workers import Job, Upkeep
+from afterword.server.workers import BackgroundWorker, Job
 from afterword.store.open import open_store
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.files import write_atomically
 from afterword.support.settings import load_settings
 
@@ -52,14 +52,16 @@ _SHORTEST_TOKEN = 16
 log = logging.getLogger(__name__)
 
 
-def run(home: Home, lock: int, announce: Callable[[str], None]) -> None:
+def run(data_dir: DataDir, lock: int, announce: Callable[[str], None]) -> None:
     os.umask(0o077)
-    settings = load_settings(home)
-    log_to(home.log, settings)
-    _drop_answers_for_other_toolsets(home, settings.mcp_toolsets)
+    settings = load_settings(data_dir)
+    log_to(data_dir.log, settings)
+    _drop_answers_for_other_toolsets(data_dir, settings.mcp_toolsets)
     with contextlib.ExitStack() as cleanup:
-        store = cleanup.enter_context(contextlib.closing(open_store(home, settings, clean)))
-        have_workers_ended = asyncio.run(_serve(Services(home, settings, store, token=_token(home)), lock, announce))
+        store = cleanup.enter_context(contextlib.closing(open_store(data_dir, settings, clean)))
+        have_workers_ended = asyncio.run(
+            _serve(Services(data_dir, settings, store, token=_token(data_dir)), lock, announce)
+        )
         if not have_workers_ended:
             # The store is not closed under them. Every commit is on disk, and they end with the process.
             log.info("Background work is still under way, and is left for the next start")
@@ -70,23 +72,23 @@ def run(home: Home, lock: int, announce: Callable[[str], None]) -> None:
 
 async def _serve(services: Services, lock: int, announce: Callable[[str], None]) -> bool:
     """Serve until told to stop. Return whether all background threads have ended."""
-    home, store = services.home, services.store
+    data_dir, store = services.data_dir, services.store
     loop, heap = asyncio.get_running_loop(), Heap()
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
     stopping = asyncio.Event()
 
     def stop() -> None:
         # At once, so that a client that was told to try again does not find this server still listening.
-        if _still_locks(home, lock):
+        if _still_locks(data_dir, lock):
             for name in (SOCKET, HOOK_SOCKET):
-                (home.root / name).unlink(missing_ok=True)
+                (data_dir.root / name).unlink(missing_ok=True)
         loop.call_soon_threadsafe(stopping.set)
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         loop.add_signal_handler(number, stop)
 
     def stop_if_orphaned() -> None:
-        if not _still_locks(home, lock):
+        if not _still_locks(data_dir, lock):
             stop()
 
     def led(name: str, job: Job) -> Job:
@@ -94,7 +96,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
 
     tls, sock = port.tls(services), port.listen(services)
     sign_in = SignIn(services.info.token, store.signing_key())
-    upkeep = Upkeep(
+    upkeep = BackgroundWorker(
         stop_if_orphaned,
         lambda: services.hooks.drain_spool(SLICE_SECONDS),
         led(
@@ -105,11 +107,11 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         store.maintain,
         heap.trim,
     )
-    embedding = Upkeep(lambda: not stopping.is_set() and services.embedding.work(_EMBEDDING_SLICE_SECONDS))
-    slow = Upkeep(
-        led("daily", services.schedule.work), led("llm", lambda: services.assistant.work(is_stopping=stopping.is_set))
+    embedding = BackgroundWorker(lambda: not stopping.is_set() and services.embedding.work(_EMBEDDING_SLICE_SECONDS))
+    slow = BackgroundWorker(
+        led("daily", services.schedule.work), led("llm", lambda: services.llm_jobs.work(is_stopping=stopping.is_set))
     )
-    relay = Upkeep(lambda: services.relay.work(stopping.is_set))
+    relay = BackgroundWorker(lambda: services.relay.work(stopping.is_set))
     with contextlib.suppress(OSError):
         services.private_values.forget()
     upkeep.start()
@@ -118,15 +120,15 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         deadline = time.monotonic() + _FIRST_EXCHANGE_SECONDS
         upkeep.first_round_done.wait(_FIRST_ROUND_SECONDS)
         relay.first_round_done.wait(deadline - time.monotonic())
-        hooks = HookEndpoint(services, _listen_on_socket(home, HOOK_SOCKET), stop)
+        hooks = HookEndpoint(services, _listen_on_socket(data_dir, HOOK_SOCKET), stop)
         app = build_app(services, LazyMcp(services), sign_in, stop, stopping.is_set)
         connections = OpenConnections()
         doors = {
-            _Listener(socket_door(app, stop), connections, _SOCKET_GRACE_SECONDS): _listen_on_socket(home, SOCKET),
-            _Listener(Door(app, services, sign_in), connections, _PORT_GRACE_SECONDS, tls): sock,
+            _Listener(socket_door(app, stop), connections, _SOCKET_GRACE_SECONDS): _listen_on_socket(data_dir, SOCKET),
+            _Listener(AuthMiddleware(app, services, sign_in), connections, _PORT_GRACE_SECONDS, tls): sock,
         }
         serving = [asyncio.create_task(listener.serve([sock])) for listener, sock in doors.items()]
-        log.info("Afterword %s serves %s at %s", __version__, home, services.info.url)
+        log.info("Afterword %s serves %s at %s", __version__, data_dir, services.info.url)
         for warning in services.info.warnings:
             log.warning("%s", warning)
         gc.freeze()  # What is loaded by now lasts, and the collector need not go through it again and again.
@@ -185,39 +187,39 @@ class _Listener(uvicorn.Server):
             await asyncio.sleep(0.1)
 
 
-def _listen_on_socket(home: Home, name: str) -> socket.socket:
-    (home.root / name).unlink(missing_ok=True)
+def _listen_on_socket(data_dir: DataDir, name: str) -> socket.socket:
+    (data_dir.root / name).unlink(missing_ok=True)
     sock = socket.socket(socket.AF_UNIX)
-    attach(sock, str(home), name, bind=True)
+    attach(sock, str(data_dir), name, bind=True)
     sock.listen(512)
     return sock
 
 
-def _drop_answers_for_other_toolsets(home: Home, toolsets: str) -> None:
+def _drop_answers_for_other_toolsets(data_dir: DataDir, toolsets: str) -> None:
     """The bridge keeps the list of tools, and may have had it from a server that ran with another setting."""
-    last = home.root / "run/toolsets"
+    last = data_dir.root / "run/toolsets"
     if (last.read_text() if last.exists() else "") != toolsets:
-        shutil.rmtree(home.root / "run/mcp", ignore_errors=True)
+        shutil.rmtree(data_dir.root / "run/mcp", ignore_errors=True)
         last.write_text(toolsets)
 
 
-def _token(home: Home) -> str:
+def _token(data_dir: DataDir) -> str:
     if given := os.environ.get("AFTERWORD_TOKEN", "").strip():
         if len(given) < _SHORTEST_TOKEN or not (given.isascii() and given.isprintable()):
             fix = "Make one with `echo aw_$(openssl rand -hex 24)`."
             raise Invalid(f"AFTERWORD_TOKEN must be at least {_SHORTEST_TOKEN} characters of ASCII.", fix=fix)
-        write_atomically(home.token, given.encode(), mode=0o600)
+        write_atomically(data_dir.token, given.encode(), mode=0o600)
     with contextlib.suppress(FileNotFoundError, UnicodeError):
-        if token := home.token.read_text("utf-8-sig").strip():
+        if token := data_dir.token.read_text("utf-8-sig").strip():
             return token
     token = new_secret()
-    write_atomically(home.token, token.encode(), mode=0o600)
+    write_atomically(data_dir.token, token.encode(), mode=0o600)
     return token
 
 
-def _still_locks(home: Home, lock: int) -> bool:
+def _still_locks(data_dir: DataDir, lock: int) -> bool:
     """If the data dir was deleted or moved, another server could start beside this one."""
     try:
-        return os.path.samestat(os.fstat(lock), os.stat(home.root / SERVER_LOCK))
+        return os.path.samestat(os.fstat(lock), os.stat(data_dir.root / SERVER_LOCK))
     except OSError:
         return False

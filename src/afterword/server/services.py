@@ -16,25 +16,25 @@ from afterword.capture.private_values_by_user import PrivateValuesByUser
 from afterword.capture.recorder import Recorder
 from afterword.capture.spool import Spool
 from afterword.capture.transcripts import GapFiller
-from afterword.embeddings.service import Embedding, configured_embedder
+from afterword.embeddings.service import EmbeddingService, configured_embedder
 from afterword.importers.activity import ImportActivity
 from afterword.learning.learner import Learner
-from afterword.learning.llm.jobs import Assistant
-from afterword.memories.read_counts import Reads
-from afterword.memories.writer import Keeper
+from afterword.learning.llm.jobs import LlmJobs
+from afterword.memories.read_counts import ReadCounter
+from afterword.memories.writer import MemoryWriter
 from afterword.model.memory import AGENT, LOCAL_USER, Actor
-from afterword.model.visibility import Sight
+from afterword.model.visibility import Visibility
 from afterword.projects.remote_changes import follow_checkouts
 from afterword.search.cache import SearchCache
 from afterword.server.hooks import HookHandler
 from afterword.sessions.handoffs import Handoffs
 from afterword.sharing.forwarding import Forwarder
 from afterword.sharing.relay import Relay
-from afterword.sharing.remotes import Homes
+from afterword.sharing.remotes import Remotes
 from afterword.store.cache import Cache
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 from afterword.store.rights import Rights
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.metrics import Metrics
 from afterword.support.settings import Settings
 
@@ -42,28 +42,30 @@ from afterword.support.settings import Settings
 class Services:
     """One server's parts. Only `server` holds this; a feature is given the parts that it needs."""
 
-    def __init__(self, home: Home, settings: Settings, store: Store, token: str = "") -> None:
-        self.home, self.settings, self.store = home, settings, store
+    def __init__(self, data_dir: DataDir, settings: Settings, store: SystemStore, token: str = "") -> None:
+        self.data_dir, self.settings, self.store = data_dir, settings, store
         self.info = ServerInfo(token)
         self.metrics = Metrics()
         self.cache = Cache(settings.cache_url, store) if settings.cache_url else None
-        self.owners_store = store.seen_by(Rights(store, LOCAL_USER))
-        self.private_values = PrivateValuesByUser(store, home.private_values)
-        self.spool = Spool(home.spool)
+        self.owners_store = store.scoped_to(Rights(store, LOCAL_USER))
+        self.private_values = PrivateValuesByUser(store, data_dir.private_values)
+        self.spool = Spool(data_dir.spool)
         self.imports = ImportActivity()
 
-        self.homes = Homes(home.homes)
-        self.relay = Relay(store, self.homes, home.index / "relay")
-        self.upstream: Upstream = Forwarder(self.homes, self.relay)
+        self.remotes = Remotes(data_dir.homes)
+        self.relay = Relay(store, self.remotes, data_dir.index / "relay")
+        self.upstream: Upstream = Forwarder(self.remotes, self.relay)
 
-        gap_filler = GapFiller(store.unrestricted, AGENT, home, self.private_values.of(LOCAL_USER))
+        gap_filler = GapFiller(store.unrestricted, AGENT, data_dir, self.private_values.of(LOCAL_USER))
         self.handoffs = Handoffs(store, timedelta(days=settings.handoff_days), gap_filler)
-        self.embedding = Embedding(store, lambda: configured_embedder(home, settings), settings.embedding_daily_tokens)
-        self.keeper = Keeper(store.unrestricted, settings.half_lives, self.embedding.cosine)
-        self.reads = Reads(store, self.cache)
-        self.learner = Learner(store, self.keeper, self._visibility_for_learning)
+        self.embedding = EmbeddingService(
+            store, lambda: configured_embedder(data_dir, settings), settings.embedding_daily_tokens
+        )
+        self.writer = MemoryWriter(store.unrestricted, settings.half_lives, self.embedding.cosine)
+        self.reads = ReadCounter(store, self.cache)
+        self.learner = Learner(store, self.writer, self._visibility_for_learning)
         self.schedule = Schedule(store, settings)
-        self.assistant = Assistant(store, home, settings, self.keeper)
+        self.llm_jobs = LlmJobs(store, data_dir, settings, self.writer)
         self.hooks = self._build_hook_handler()
 
     def context(
@@ -78,10 +80,10 @@ class Services:
             holder=holder,
             capture=capture,
             rights=rights,
-            store=self.store.seen_by(rights),
+            store=self.store.scoped_to(rights),
             private_values=self.private_values.of(actor.user),
             settings=self.settings,
-            home=self.home,
+            data_dir=self.data_dir,
             follow_checkout=partial(follow_checkouts, self.store),
         )
 
@@ -91,29 +93,29 @@ class Services:
 
     def _build_hook_handler(self) -> HookHandler:
         private = self.private_values.of(LOCAL_USER)
-        recorder = Recorder(self.store, self.owners_store, self.home, self.spool, private)
+        recorder = Recorder(self.store, self.owners_store, self.data_dir, self.spool, private)
         claims = HandoffClaims(self.handoffs, self.upstream)
         brief = SessionBrief(self.handoffs, self.embedding, self.upstream, claims)
         # In the order in which they add to a hook's reply, and take from its budget.
         contributors = (brief, claims, BoardNotices(self.store), PromptHints(self.embedding), ToolHints(self.embedding))
         return HookHandler(self.store, self.owners_store, recorder, contributors, brief, self.relay, self.context)
 
-    def _visibility_for_learning(self, user: str) -> Sight:
+    def _visibility_for_learning(self, user: str) -> Visibility:
         """Return what learning may see of a user's sessions: all of them, whatever has become of their access."""
-        return self.owners_store.sight if user == LOCAL_USER else Sight(user)
+        return self.owners_store.visibility if user == LOCAL_USER else Visibility(user)
 
 
 # All that an operation may name in its signature, after its context and its request.
 PROVIDED: dict[type, Callable[[Services, Context], object]] = {
-    Assistant: lambda services, _: services.assistant,
-    Embedding: lambda services, _: services.embedding,
+    LlmJobs: lambda services, _: services.llm_jobs,
+    EmbeddingService: lambda services, _: services.embedding,
     Handoffs: lambda services, _: services.handoffs,
-    Homes: lambda services, _: services.homes,
+    Remotes: lambda services, _: services.remotes,
     ImportActivity: lambda services, _: services.imports,
-    Keeper: lambda services, context: services.keeper.on(context.store),
+    MemoryWriter: lambda services, context: services.writer.on(context.store),
     Learner: lambda services, _: services.learner,
     PrivateValuesByUser: lambda services, _: services.private_values,
-    Reads: lambda services, _: services.reads,
+    ReadCounter: lambda services, _: services.reads,
     Relay: lambda services, _: services.relay,
     Schedule: lambda services, _: services.schedule,
     SearchCache: lambda services, _: SearchCache(services.cache, services.embedding, services.metrics),
@@ -126,9 +128,9 @@ PROVIDED: dict[type, Callable[[Services, Context], object]] = {
         services.relay,
         services.embedding,
         services.cache,
-        services.assistant,
+        services.llm_jobs,
         services.schedule,
     ),
-    Store: lambda services, _: services.store,
+    SystemStore: lambda services, _: services.store,
     Upstream: lambda services, _: services.upstream,
 }

@@ -16,7 +16,7 @@ from starlette.requests import cookie_parser
 
 from afterword.model.errors import Unauthorized
 from afterword.model.team import SignOut
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 from afterword.text.strings import digest
 
 LINK_SECONDS = 300
@@ -84,6 +84,6 @@ class SignIn:
         return Credentials(f"{claim}.{signature}", key)
 
 
-def check_not_signed_out(store: Store, login: str) -> None:
-    if store.unrestricted.card(SignOut, login):
+def check_not_signed_out(store: SystemStore, login: str) -> None:
+    if store.unrestricted.get_record(SignOut, login):
         raise Unauthorized("This sign-in was ended.", fix="Sign in again.")

@@ -20,9 +20,9 @@ from afterword.server.http import CALLER, context_of, failed, in_thread, problem
 from afterword.server.services import Services
 from afterword.server.sign_in import check_not_signed_out
 from afterword.server.stream_messages import stream_message
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 
-MOST_STREAMS = 32
+MAX_STREAMS = 32
 _BATCH = 200
 _POLL_SECONDS, _HEARTBEAT_SECONDS = 0.2, 15
 
@@ -36,8 +36,8 @@ class Stream:
         """A stream counts from before its first wait, so many that come at once cannot all get in."""
         self._open[user := scope[CALLER].user] += 1
         try:
-            if self._open[user] > MOST_STREAMS:
-                response = problem(429, ErrorCode.TOO_MANY, f"{MOST_STREAMS} streams are open already. Close one.")
+            if self._open[user] > MAX_STREAMS:
+                response = problem(429, ErrorCode.TOO_MANY, f"{MAX_STREAMS} streams are open already. Close one.")
             else:
                 response = await self._answer(Request(scope, receive))
             await response(scope, receive, send)
@@ -60,7 +60,7 @@ class Stream:
         caller = request.scope[CALLER]
         if caller.login:
             check_not_signed_out(self._services.store, caller.login)
-        if token := self._services.store.unrestricted.card(Token, caller.token):
+        if token := self._services.store.unrestricted.get_record(Token, caller.token):
             check_good(self._services.store, token)
         return context_of(self._services, request, Origin.PERSON)
 
@@ -86,7 +86,7 @@ class Stream:
             return
 
 
-def _next_messages(store: View, project: str, cursor: str) -> tuple[str, bytes, bool]:
+def _next_messages(store: ScopedStore, project: str, cursor: str) -> tuple[str, bytes, bool]:
     changes, messages = store.changes(cursor, _BATCH), []
     for change in changes:
         if (told := stream_message(store, change)) and (not project or told.project in ("", project)):

@@ -9,8 +9,8 @@ from afterword.model.jobs import JobRun, Snapshot, Spending
 from afterword.model.memory import LOCAL_USER, Memory, Origin, Repeat, Use
 from afterword.model.project import Merger, Project, Renaming
 from afterword.model.session import Briefing, Claim, Hinting
-from afterword.model.versioned_record import Card
-from afterword.store.protocol import Change, View
+from afterword.model.versioned_record import VersionedRecord
+from afterword.store.protocol import Change, ScopedStore
 from afterword.text.strings import counted
 
 
@@ -28,7 +28,7 @@ class StreamMessage(Struct, kw_only=True, omit_defaults=True):
     session: str = ""
 
 
-def stream_message(store: View, change: Change) -> StreamMessage | None:
+def stream_message(store: ScopedStore, change: Change) -> StreamMessage | None:
     """None for mere bookkeeping."""
     told = StreamMessage(
         kind="audit",
@@ -63,7 +63,7 @@ def stream_message(store: View, change: Change) -> StreamMessage | None:
             told.text = f"The {record.name} job ran: {record.outcome}"
         case Spending():
             told.text = f"The LLM took {counted(record.tokens, 'token')} for {record.use}"
-        case Card() if record.for_audit:
+        case VersionedRecord() if record.for_audit:
             told.text = f"{record.kind().capitalize()} {record.id}: {record.for_audit}"
         case _:
             return None

@@ -10,7 +10,7 @@ from starlette.routing import Route
 from afterword.access import tokens
 from afterword.model.errors import Conflict, ErrorCode, Unauthorized
 from afterword.model.memory import LOCAL_USER, Actor, Origin
-from afterword.model.team import Deed, SignOut, Token
+from afterword.model.team import AuditEvent, SignOut, Token
 from afterword.server.auth import LIMITER, RateLimiter, is_owners
 from afterword.server.http import failed, in_thread, json_response, parse_object, problem, read_body
 from afterword.server.services import Services
@@ -62,7 +62,7 @@ def routes(services: Services, sign_in: SignIn) -> list[Route]:
         tokens.check_good(services.store, token)
         if limiter:  # Each sign-in is a line in the journal.
             limiter.count(token.id)
-        services.store.unrestricted.commit([Deed("sign-in")], Actor(token.user, Origin.PERSON))
+        services.store.unrestricted.commit([AuditEvent("sign-in")], Actor(token.user, Origin.PERSON))
         return sign_in.issue(token.id)
 
     async def by_token(request: Request) -> Response:
@@ -74,7 +74,7 @@ def routes(services: Services, sign_in: SignIn) -> list[Route]:
             return failed(error)
 
     def end(login: Login) -> None:
-        token = services.store.unrestricted.card(Token, login.token)
+        token = services.store.unrestricted.get_record(Token, login.token)
         actor = Actor(token.user if token else LOCAL_USER, Origin.PERSON)
         with suppress(Conflict):  # It has been ended already.
             services.store.unrestricted.commit([SignOut(id=login.id, expires=login.expires)], actor)

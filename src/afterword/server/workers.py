@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 Job = Callable[[], bool | None]
 
 
-class Upkeep:
+class BackgroundWorker:
     """Runs the jobs in turn on one thread. A job returns True to be run again without a pause."""
 
     def __init__(self, *jobs: Job) -> None:

@@ -8,7 +8,7 @@ from afterword.text.strings import clip
 
 
 @dataclass
-class Task:
+class Work:
     summary: Summary
     # The sessions that worked on it, the latest last, and those that only asked something on the side.
     workers: list[str]
@@ -16,10 +16,10 @@ class Task:
     asides: list[str] = field(default_factory=list)
 
 
-def follow(tasks: list[Task], later: Summary, session: str, agent: str) -> list[Task]:
+def follow(tasks: list[Work], later: Summary, session: str, agent: str) -> list[Work]:
     """The tasks after `later`, with the one at hand last."""
     if not tasks:
-        return [Task(later, [session])]
+        return [Work(later, [session])]
     resumed = next((task for task in reversed(tasks) if session in task.workers), None)
     shared = next((task for task in reversed(tasks) if _shares_work(task.summary, later)), None)
     current = tasks[-1]
@@ -28,9 +28,9 @@ def follow(tasks: list[Task], later: Summary, session: str, agent: str) -> list[
         asides = [*current.asides, describe_aside(later, agent)] if later.subject else current.asides
         target, result = current, replace(current, askers=[*current.askers, session], asides=asides)
     elif taken_up := resumed or shared or (current if later.carries_on or not later.goal else None):
-        target, result = taken_up, Task(_merged(taken_up.summary, later), [*taken_up.workers, session], taken_up.askers)
+        target, result = taken_up, Work(_merged(taken_up.summary, later), [*taken_up.workers, session], taken_up.askers)
     else:
-        target, result = None, Task(later, [session])
+        target, result = None, Work(later, [session])
     others = [replace(task, summary=_after_runs(task.summary, later)) for task in tasks if task is not target]
     if result.askers[-1:] == [session]:  # Even a side question may have run what was failing.
         result = replace(result, summary=_after_runs(result.summary, later))

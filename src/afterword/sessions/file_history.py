@@ -11,7 +11,7 @@ from afterword.model.commits import commit_of
 from afterword.model.event import Action, Event, Outcome
 from afterword.model.memory import Memory, Status
 from afterword.model.session import Session
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 from afterword.text import shell
 
 MAX_CANDIDATES = 100
@@ -19,7 +19,7 @@ _FILES_OF_A_CALL = 3
 _READING = re.compile(r"\b(?:cat|sed|head|tail|nl|bat) ")
 
 
-class Change(NamedTuple):
+class SessionEdits(NamedTuple):
     """A session that edited a file."""
 
     session: Session
@@ -38,7 +38,7 @@ def touched_files(event: Event) -> list[str]:
 
 
 def learned_about(
-    store: View, project: str, path: str, tree: WorkingTree, at: datetime, formerly: Sequence[str] = ()
+    store: ScopedStore, project: str, path: str, tree: WorkingTree, at: datetime, formerly: Sequence[str] = ()
 ) -> list[Memory]:
     def is_about(memory: Memory) -> bool:
         if any(f"/{path}".endswith(f"/{name}") for name in lookup_keys.named_files(memory)):
@@ -46,13 +46,17 @@ def learned_about(
         places = (each if each.file == path else tree.check(each).now for each in memory.anchors)
         return any(place and place.file == path for place in places)
 
-    found = filter(is_about, store.cued(project, [*map(lookup_keys.of_file, (path, *formerly))], at, MAX_CANDIDATES))
+    found = filter(
+        is_about, store.memories_by_key(project, [*map(lookup_keys.of_file, (path, *formerly))], at, MAX_CANDIDATES)
+    )
     return sorted(
         found, key=lambda memory: (not memory.anchors, memory.status is not Status.ACTIVE, -memory.importance)
     )
 
 
-def changes(store: View, project: str, path: str, *, looking_back: int, besides: str = "") -> Iterator[Change]:
+def changes(
+    store: ScopedStore, project: str, path: str, *, looking_back: int, besides: str = ""
+) -> Iterator[SessionEdits]:
     """Newest first, among the file's last `looking_back` events. Forgotten sessions are left out."""
     edits: dict[str, list[Event]] = {}
     for event in store.file_events(project, path, looking_back):
@@ -63,4 +67,4 @@ def changes(store: View, project: str, path: str, *, looking_back: int, besides:
         page = session and store.memory(session.page_id)
         if session and not (page and page.status is Status.ARCHIVED):
             later = (commit_of(each) for each in store.session_commits(project, id) if each.order >= events[0].order)
-            yield Change(session, page.title if page else "", events[0].time, len(events), next(later, ""))
+            yield SessionEdits(session, page.title if page else "", events[0].time, len(events), next(later, ""))

@@ -13,13 +13,13 @@ from afterword.model.errors import Conflict
 from afterword.model.memory import Actor
 from afterword.model.passages import is_generated
 from afterword.model.session import Claim, Offer, Session
-from afterword.model.visibility import Sight
-from afterword.sessions.chain import Task, describe_aside, follow
+from afterword.model.visibility import Visibility
+from afterword.sessions.chain import Work, describe_aside, follow
 from afterword.sessions.outline import outline
 from afterword.sessions.page_edits import PageEdit, as_edited, edited_outline
 from afterword.sessions.pages import generated_page
 from afterword.sessions.summary import Summary, summarise
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 from afterword.text.items import Item
 
 # In each direction.
@@ -56,7 +56,7 @@ class Handoff:
 
 
 class Handoffs:
-    def __init__(self, store: Store, lifetime: timedelta, fill_gaps: Callable[[Session], object]) -> None:
+    def __init__(self, store: SystemStore, lifetime: timedelta, fill_gaps: Callable[[Session], object]) -> None:
         self._store = store
         self._lifetime = lifetime
         self._fill_gaps = fill_gaps
@@ -96,7 +96,7 @@ class Handoffs:
         stretches = [
             (start or began, each, (start, end)) for each, began in related.values() for start, end in _spans(each)
         ]
-        tasks: list[Task] = []
+        tasks: list[Work] = []
         for _, each, span in sorted(stretches, key=lambda stretch: stretch[0]):
             tasks = follow(tasks, self.summary(each, span), each.id, agents.label(each.agent))
         task = next(task for task in reversed(tasks) if session.id in task.workers + task.askers)
@@ -117,13 +117,13 @@ class Handoffs:
         return Handoff(session, task.summary, sessions[task.workers[-1]], asides, unfinished, edits=edits)
 
     def choose(
-        self, project: str, sight: Sight, *, worktree: str, branch: str, at: datetime, reader: str = ""
+        self, project: str, visibility: Visibility, *, worktree: str, branch: str, at: datetime, reader: str = ""
     ) -> Handoff | None:
         def closeness(session: Session) -> tuple[bool, bool]:
             same_worktree = not worktree or not session.worktree or session.worktree == worktree
             return (session.branch == branch if branch and session.branch else same_worktree), same_worktree
 
-        recent = self._store.seen_by(sight).sessions(project, limit=_CANDIDATES)
+        recent = self._store.scoped_to(visibility).sessions(project, limit=_CANDIDATES)
         others = {session.id: session for session in recent if session.id != reader}
         # It reads the session's page, and the first few sessions nearly always settle the choice.
         is_usable = cache(lambda id: self._is_usable(others[id], at))

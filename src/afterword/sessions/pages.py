@@ -8,7 +8,7 @@ from afterword.model.memory import LIVE, MAX_TEXT, SERVER, Actor, Memory, Memory
 from afterword.model.session import Consolidation, Session
 from afterword.sessions.outline import CORRECTION, Heading, outline
 from afterword.sessions.summary import Summary
-from afterword.store.protocol import View, retrying
+from afterword.store.protocol import ScopedStore, retrying
 from afterword.text.items import render
 from afterword.text.strings import clip, counted, keep_ends
 
@@ -25,7 +25,7 @@ _DURABLE = (
 log = logging.getLogger(__name__)
 
 
-def write_page(store: View, session: Session, summary: Summary) -> None:
+def write_page(store: ScopedStore, session: Session, summary: Summary) -> None:
     """A page that a person edited, archived or deleted is theirs, and is not written again."""
     by = Actor(session.owner, Origin.TOOL, session.role)
 

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from afterword.model.team import Gift
+from afterword.model.team import SentHandoff
 from afterword.sessions.handoffs import Handoff
 from afterword.sessions.outline import Heading, elsewhere
 from afterword.sessions.pages import byline
@@ -22,11 +22,17 @@ def handoff_items(handoff: Handoff, at: datetime, *, is_own: bool = False) -> li
     return [Item(heading, about, Rank.ESSENTIAL), *details]
 
 
-def gift_items(gift: Gift, at: datetime, share: int) -> list[Item]:
+def sent_handoff_items(sent_handoff: SentHandoff, at: datetime, share: int) -> list[Item]:
     """Its sections come first for as long as they fit their share."""
-    heading = f"Handoff from {gift.giver}"
-    items = [Item(heading, f"{gift.giver} gave it to the user {ago(gift.given, at)} (id {gift.id}).", Rank.ESSENTIAL)]
-    for section in gift.text.split("\n\n"):
+    heading = f"Handoff from {sent_handoff.giver}"
+    items = [
+        Item(
+            heading,
+            f"{sent_handoff.giver} gave it to the user {ago(sent_handoff.given, at)} (id {sent_handoff.id}).",
+            Rank.ESSENTIAL,
+        )
+    ]
+    for section in sent_handoff.text.split("\n\n"):
         share -= len(section.encode())
         items.append(Item(heading, section, Rank.ESSENTIAL if share > 0 else Rank.USEFUL))
     return items

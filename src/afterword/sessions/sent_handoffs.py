@@ -3,29 +3,33 @@
 from datetime import datetime
 
 from afterword.model.memory import Actor
-from afterword.model.team import Gift
-from afterword.store.protocol import View, retrying
+from afterword.model.team import SentHandoff
+from afterword.store.protocol import ScopedStore, retrying
 
 
-def meant_for(store: View, project: str, at: datetime) -> list[Gift]:
+def meant_for(store: ScopedStore, project: str, at: datetime) -> list[SentHandoff]:
     """The user's, claimed or not, newest first."""
-    given = [each for each in store.cards(Gift, project, live_at=at) if each.to == store.sight.name_in(project)]
+    given = [
+        each
+        for each in store.list_records(SentHandoff, project, live_at=at)
+        if each.to == store.visibility.name_in(project)
+    ]
     return sorted(given, key=lambda each: each.given)[::-1]
 
 
-def offered(store: View, project: str, session: str, at: datetime) -> Gift | None:
+def offered(store: ScopedStore, project: str, session: str, at: datetime) -> SentHandoff | None:
     """The one that the session has claimed, or else the newest that nobody has."""
     given = meant_for(store, project, at)
     return next((each for taker in (session, "") for each in given if each.taker == taker), None)
 
 
-def claim(store: View, project: str, id: str, session: str, actor: Actor) -> Gift | None:
+def claim(store: ScopedStore, project: str, id: str, session: str, actor: Actor) -> SentHandoff | None:
     """As it then stands, which may be with another session that was faster."""
 
-    def attempt() -> Gift | None:
-        gift = store.card(Gift, id, project)
-        if gift and not gift.taker and gift.to == store.sight.name_in(project):
-            store.commit([gift := gift.revised(taker=session)], actor)
-        return gift
+    def attempt() -> SentHandoff | None:
+        sent_handoff = store.get_record(SentHandoff, id, project)
+        if sent_handoff and not sent_handoff.taker and sent_handoff.to == store.visibility.name_in(project):
+            store.commit([sent_handoff := sent_handoff.revised(taker=session)], actor)
+        return sent_handoff
 
     return retrying(attempt)

@@ -14,7 +14,7 @@ from afterword.model.memory import Actor
 from afterword.model.team import VIA
 from afterword.redaction.cleaning import clean
 from afterword.sharing.protocol import is_moment
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 from afterword.text.strings import with_texts
 
 MAX_CARDS = 5000
@@ -22,14 +22,14 @@ _MAX_CARD_BYTES = 512 * 1024
 _IDS = {Task: r"t-[0-9a-f]{6}", Checkpoint: r"c-[0-9a-f]{6}", Routine: r"[\w.-]{1,40}"}
 
 
-def recover(store: View, project: str, actor: Actor, offered: list[LastingCard]) -> dict[str, str]:
+def recover(store: ScopedStore, project: str, actor: Actor, offered: list[LastingCard]) -> dict[str, str]:
     """Store the cards that this server lacks, or has in an older state. Return why any others were not taken, by id."""
     refusals = {}
     with store.exclusively("board", project):
         board = Board(store, project, actor, "", now())
-        free_places = MAX_CARDS - len(board.tasks) - len(board.checkpoints) - len(store.cards(Routine, project))
+        free_places = MAX_CARDS - len(board.tasks) - len(board.checkpoints) - len(store.list_records(Routine, project))
         for card in offered:
-            stored = store.card(type(card), card.id, project)
+            stored = store.get_record(type(card), card.id, project)
             try:
                 _check_shape(card, board.at)
                 if stored and not _may_replace(board, stored, card):
@@ -70,7 +70,7 @@ def _may_replace(board: Board, stored: LastingCard, card: LastingCard) -> bool:
     return lease is None or lease.taken < card.changed
 
 
-def _check_needs(store: View, project: str, card: LastingCard) -> None:
+def _check_needs(store: ScopedStore, project: str, card: LastingCard) -> None:
     """Raise Invalid if it would close a dependency cycle. What it waits for may arrive after it."""
     if isinstance(card, Routine):
         keys = {step.key for step in card.steps}
@@ -80,7 +80,7 @@ def _check_needs(store: View, project: str, card: LastingCard) -> None:
     elif isinstance(card, Task):
         graph, waiting = {card.id: card.needs}, list(card.needs)
         while waiting:
-            if (id := waiting.pop()) not in graph and (task := store.card(Task, id, project)):
+            if (id := waiting.pop()) not in graph and (task := store.get_record(Task, id, project)):
                 graph[id] = task.needs
                 waiting += task.needs
         check_acyclic(graph)

@@ -18,13 +18,13 @@ from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER
 from afterword.model.purge import Purge
 from afterword.model.team import Sharing
-from afterword.model.visibility import Sight
+from afterword.model.visibility import Visibility
 from afterword.sharing import purges
-from afterword.sharing.link import adopt, is_at, note_read_only
-from afterword.sharing.protocol import MAX_ITEMS, MAX_PURGES, Parcel, SyncReply
+from afterword.sharing.link import is_at, link_project, note_read_only
+from afterword.sharing.protocol import MAX_ITEMS, MAX_PURGES, SyncBatch, SyncReply
 from afterword.sharing.remotes import TIMEOUT, Remote
 from afterword.sharing.replica import Replica
-from afterword.store.protocol import News, Store
+from afterword.store.protocol import ChangeBatch, SystemStore
 from afterword.support.files import write_atomically
 from afterword.text.strings import digest
 
@@ -33,7 +33,7 @@ PURGE_TIMEOUT = 1500.0
 _MAX_CONFLICTS_KEPT = 20
 
 
-class Progress(Struct):
+class SyncProgress(Struct):
     """How far a project's exchanges have come. The field names are the file's format."""
 
     # Cursors, of this store and of the upstream one.
@@ -53,30 +53,30 @@ class Progress(Struct):
     # The ids of the purges that upstream has had.
     told: list[str] = []
 
-    def restarted(self) -> "Progress":
+    def restarted(self) -> "SyncProgress":
         """Return the progress from which everything is offered and fetched again."""
         offers_board = self.offers_board or bool(self.received)
-        return Progress(may_write=self.may_write, conflicts=self.conflicts, offers_board=offers_board)
+        return SyncProgress(may_write=self.may_write, conflicts=self.conflicts, offers_board=offers_board)
 
 
 class ProgressFiles:
     """The saved progress of each shared project."""
 
-    def __init__(self, store: Store, folder: Path) -> None:
-        self._own, self._folder = store.seen_by(Sight(LOCAL_USER)), folder
+    def __init__(self, store: SystemStore, folder: Path) -> None:
+        self._own, self._folder = store.scoped_to(Visibility(LOCAL_USER)), folder
 
-    def load(self, sharing: Sharing) -> Progress:
+    def load(self, sharing: Sharing) -> SyncProgress:
         """Return the saved progress, or a fresh one if it is missing, damaged or from before a rebuild."""
         with suppress(OSError, ValueError, RecursionError):
-            progress = msgspec.json.decode(self._path(sharing).read_bytes(), type=Progress)
+            progress = msgspec.json.decode(self._path(sharing).read_bytes(), type=SyncProgress)
             if self._own.knows(progress.mark):
                 return progress
-        return Progress()
+        return SyncProgress()
 
-    def save(self, sharing: Sharing, progress: Progress) -> None:
+    def save(self, sharing: Sharing, progress: SyncProgress) -> None:
         write_atomically(self._path(sharing), msgspec.json.encode(progress), durable=False)
 
-    def count_unsent(self, sharing: Sharing, progress: Progress) -> int:
+    def count_unsent(self, sharing: Sharing, progress: SyncProgress) -> int:
         """Return how many events, claims and memories have not gone upstream yet."""
         is_read_only = progress.received and not progress.may_write
         return 0 if is_read_only else self._own.count_news(sharing.id, progress.sent)
@@ -88,7 +88,9 @@ class ProgressFiles:
 class Exchange:
     """Requests that each send a parcel and take in the reply. The caller holds the project's exchange lock."""
 
-    def __init__(self, store: Store, upstream: Remote, sharing: Sharing, files: ProgressFiles, *, retry: bool) -> None:
+    def __init__(
+        self, store: SystemStore, upstream: Remote, sharing: Sharing, files: ProgressFiles, *, retry: bool
+    ) -> None:
         self._store, self._upstream, self._files = store, upstream, files
         self._replica = Replica(store, sharing)
         self.sharing = sharing
@@ -122,7 +124,7 @@ class Exchange:
         unsent_purges = [
             each for each in purges.for_upstream(self._store, self.sharing.id) if each.id not in progress.told
         ]
-        parcel = self._pack(changes, unsent_purges) if progress.may_write else Parcel()
+        parcel = self._pack(changes, unsent_purges) if progress.may_write else SyncBatch()
 
         reply = self._send(parcel)
         if reply.purges:
@@ -142,7 +144,7 @@ class Exchange:
         has_unsent_purges = any(each.id not in progress.told for each in unsent_purges)
         self.is_more = reply.is_more or (reply.may_write and (has_unsent_purges or self._check_for_unsent()))
 
-    def _pack(self, changes: News, unsent_purges: list[Purge]) -> Parcel:
+    def _pack(self, changes: ChangeBatch, unsent_purges: list[Purge]) -> SyncBatch:
         progress = self.progress
         parcel = self._replica.parcel(changes, is_whole=progress.is_whole)
         if progress.is_whole and progress.offers_board:
@@ -152,7 +154,7 @@ class Exchange:
         parcel.purges = unsent_purges[:MAX_PURGES]
         return parcel
 
-    def _send(self, parcel: Parcel) -> SyncReply:
+    def _send(self, parcel: SyncBatch) -> SyncReply:
         request = {
             "project": self.sharing.id,
             "cursor": self.progress.received,
@@ -166,7 +168,7 @@ class Exchange:
         """Apply here a rename, a merger or a change of the user's rights upstream."""
         project, records = self.sharing.id, self._store.unrestricted
         if reply.place and not is_at(self.sharing, reply.place) and records.sharing(project):
-            moved = adopt(self._store, records.project(project), reply.place, self.sharing)[0]
+            moved = link_project(self._store, records.project(project), reply.place, self.sharing)[0]
             if moved.id != project:
                 self.moved_to = moved
                 return
@@ -175,7 +177,7 @@ class Exchange:
         if self.sharing.read_only != read_only:
             note_read_only(self._store, project, read_only=read_only)
 
-    def _record_sent(self, parcel: Parcel, changes: News) -> None:
+    def _record_sent(self, parcel: SyncBatch, changes: ChangeBatch) -> None:
         """Move the progress past a parcel that upstream has taken."""
         progress = self.progress
         changed = [each for each in parcel.memories if each.is_changed]

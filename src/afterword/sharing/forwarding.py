@@ -14,7 +14,7 @@ from afterword.model.errors import AfterwordError, Forbidden, Unavailable
 from afterword.model.memory import LOCAL_USER
 from afterword.model.project import Project
 from afterword.sharing.relay import Relay
-from afterword.sharing.remotes import Homes, Remote
+from afterword.sharing.remotes import Remote, Remotes
 
 # How long another server has to answer while someone waits.
 _TIMEOUT_SECONDS = 10.0
@@ -24,7 +24,7 @@ Reply = TypeVar("Reply")
 class Forwarder:
     """Implements `api.dependencies.Upstream`, whose docstrings apply."""
 
-    def __init__(self, remotes: Homes, relay: Relay) -> None:
+    def __init__(self, remotes: Remotes, relay: Relay) -> None:
         self._remotes, self._relay = remotes, relay
 
     @property

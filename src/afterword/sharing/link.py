@@ -9,10 +9,10 @@ from afterword.model.event import now
 from afterword.model.memory import PERSON
 from afterword.model.project import Project, Renaming
 from afterword.model.team import Sharing
-from afterword.projects.merge import unite
+from afterword.projects.merge import merge_projects
 from afterword.projects.registry import safe_name
 from afterword.sharing.protocol import ProjectPlace
-from afterword.store.protocol import Store, retrying
+from afterword.store.protocol import SystemStore, retrying
 
 
 def is_at(sharing: Sharing, place: ProjectPlace) -> bool:
@@ -21,7 +21,7 @@ def is_at(sharing: Sharing, place: ProjectPlace) -> bool:
     return known == (place.id, place.name, place.team_id, place.restricted)
 
 
-def adopt(store: Store, own: Project | None, place: ProjectPlace, link: Sharing) -> list[Sharing]:
+def link_project(store: SystemStore, own: Project | None, place: ProjectPlace, link: Sharing) -> list[Sharing]:
     """Link a project to its place upstream, and return the Sharing of the project and of its team.
 
     `link` gives the server, the user, and whether the project is synced in the background.
@@ -43,27 +43,29 @@ def adopt(store: Store, own: Project | None, place: ProjectPlace, link: Sharing)
     return sharings
 
 
-def release(store: Store, sharing: Sharing) -> None:
+def unlink_project(store: SystemStore, sharing: Sharing) -> None:
     """Unlink a project from its upstream server."""
     with store.unrestricted.exclusively("sharing"):
         _save(store, Sharing(id=sharing.id, home="", stopped=now()))
         drop_unused_team(store, sharing.team_project)
 
 
-def note_read_only(store: Store, project: str, *, read_only: bool) -> None:
+def note_read_only(store: SystemStore, project: str, *, read_only: bool) -> None:
     """Record whether the upstream server takes changes, so that one that it would undo can be refused here."""
     with store.unrestricted.exclusively("sharing"):
         if (sharing := store.unrestricted.sharing(project)) and sharing.read_only != read_only:
             _save(store, replace(sharing, read_only=read_only))
 
 
-def _new_sharing(store: Store, link: Sharing, id: str, name: str, team: str = "", restricted: bool = False) -> Sharing:
+def _new_sharing(
+    store: SystemStore, link: Sharing, id: str, name: str, team: str = "", restricted: bool = False
+) -> Sharing:
     known = store.unrestricted.sharing(id) or Sharing(id=id, home="")
     sharing = Sharing(id=id, home=link.home, user=link.user, name=name, team_project=team, restricted=restricted)
     return replace(sharing, relayed=link.relayed or known.relayed, read_only=known.read_only)
 
 
-def _use_upstream_id(store: Store, id: str, own: Project | None, name: str) -> None:
+def _use_upstream_id(store: SystemStore, id: str, own: Project | None, name: str) -> None:
     """Give the local project its upstream id, since the ids of its lessons and slots are made from that."""
     target = known = store.unrestricted.project(id)
     if target is None:
@@ -75,24 +77,24 @@ def _use_upstream_id(store: Store, id: str, own: Project | None, name: str) -> N
             f"What is {name} at its home has been merged into {target.name} here.", fix="Merge them there too."
         )
     if own and own.id != id:
-        unite(store, own, target, PERSON)
+        merge_projects(store, own, target, PERSON)
         if known is None:
             store.reorganise(Renaming(id, own.name), PERSON)
 
 
-def drop_unused_team(store: Store, team: str) -> None:
+def drop_unused_team(store: SystemStore, team: str) -> None:
     """Unlink a team's project once no shared project belongs to the team."""
     if (
         team
         and store.unrestricted.sharing(team)
-        and not any(each.team_project == team for each in store.unrestricted.cards(Sharing))
+        and not any(each.team_project == team for each in store.unrestricted.list_records(Sharing))
     ):
         _save(store, Sharing(id=team, home="", stopped=now()))
 
 
-def _save(store: Store, sharing: Sharing) -> None:
+def _save(store: SystemStore, sharing: Sharing) -> None:
     def attempt() -> None:
-        stored = store.unrestricted.card(Sharing, sharing.id)
+        stored = store.unrestricted.get_record(Sharing, sharing.id)
         if stored is None or sharing.after(stored) != stored.revised():
             store.unrestricted.commit([sharing.after(stored)], PERSON)
 

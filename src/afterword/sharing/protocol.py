@@ -41,7 +41,7 @@ class Proposal(MemoryCopy, frozen=True):
     is_changed: bool = True
 
 
-class Parcel(Struct, kw_only=True, omit_defaults=True):
+class SyncBatch(Struct, kw_only=True, omit_defaults=True):
     """From a server to the home."""
 
     events: Annotated[list[Event], Meta(max_length=MAX_ITEMS)] = []

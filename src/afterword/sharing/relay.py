@@ -18,9 +18,9 @@ from afterword.model.team import Sharing
 from afterword.redaction.cleaning import clean
 from afterword.sharing import purges
 from afterword.sharing.exchange import PURGE_TIMEOUT, Exchange, ProgressFiles
-from afterword.sharing.protocol import Parcel, SyncReply
-from afterword.sharing.remotes import Homes
-from afterword.store.protocol import Store
+from afterword.sharing.protocol import SyncBatch, SyncReply
+from afterword.sharing.remotes import Remotes
+from afterword.store.protocol import SystemStore
 
 # Seconds between two exchanges, while agents work on the project and while none does.
 BUSY_PAUSE, IDLE_PAUSE = 2.0, 20.0
@@ -122,7 +122,7 @@ class _SyncState:
 class Relay:
     """Decides when each shared project is exchanged with its upstream server, and reports how that goes."""
 
-    def __init__(self, store: Store, homes: Homes, folder: Path) -> None:
+    def __init__(self, store: SystemStore, homes: Remotes, folder: Path) -> None:
         self._store, self._upstreams = store, homes
         self._progress = ProgressFiles(store, folder)
         # Held to change the two fields below. No other lock is taken under it.
@@ -132,7 +132,7 @@ class Relay:
 
     def shared(self) -> list[Sharing]:
         """Return the projects that have an upstream server."""
-        return [sharing for sharing in self._store.unrestricted.cards(Sharing) if sharing.home]
+        return [sharing for sharing in self._store.unrestricted.list_records(Sharing) if sharing.home]
 
     def has_exchanged(self, project: str) -> bool:
         """Return whether the project has been up for an exchange since the server started. It costs no query."""
@@ -225,7 +225,7 @@ class Relay:
 
     def purge_project(self, sharing: Sharing, purge: Purge) -> Purged:
         """Purge a whole project upstream, then here. In that order, since afterwards nothing here names the server."""
-        request = {"project": sharing.id, "parcel": Parcel(purges=[purge]), "purges": []}
+        request = {"project": sharing.id, "parcel": SyncBatch(purges=[purge]), "purges": []}
         with self._state(sharing.id).exchanging():
             try:
                 upstream = self._upstreams.at(sharing.home)
@@ -308,7 +308,7 @@ class Relay:
     def _purge_and_resume(self, sharing: Sharing, missed: list[Purge], deadline: float, retry: bool) -> Exchanged:
         """Carry out the purges that were made upstream, then exchange the project if it is still there."""
         for purge in missed:
-            if self._store.unrestricted.card(Purge, purge.id):
+            if self._store.unrestricted.get_record(Purge, purge.id):
                 raise Unavailable(f"{sharing.home} keeps sending the same purge.", fix="Upgrade both servers.")
             purges.take_from_upstream(self._store, sharing, purge)
             log.info("A %s was purged, as on %s", purge.what, sharing.home)

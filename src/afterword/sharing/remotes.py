@@ -105,7 +105,7 @@ class _Saved(Struct):
     connected: str = ""
 
 
-class Homes:
+class Remotes:
     """The saved upstream servers. Readers need no lock, since a change replaces the whole value."""
 
     def __init__(self, path: Path) -> None:

@@ -8,20 +8,20 @@ from msgspec.structs import replace
 
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.memory import AGENT, LOCAL_USER, SERVER, Actor, Edit, Memory, Origin
-from afterword.model.team import OTHER_OWNER, Agreement, Clearing, Gift, Sharing
+from afterword.model.team import OTHER_OWNER, CacheReset, MergeBase, SentHandoff, Sharing
 from afterword.projects.registry import root_of
 from afterword.sharing.protocol import (
     CONTENT,
     MAX_ITEMS,
     MemoryCopy,
-    Parcel,
     Proposal,
+    SyncBatch,
     SyncReply,
     admitted_memory,
     fingerprint,
 )
 from afterword.sharing.upstream import is_settled, take_events
-from afterword.store.protocol import HomeCard, News, Record, Store, retrying
+from afterword.store.protocol import ChangeBatch, HomeCard, Record, SystemStore, retrying
 from afterword.store.rights import Rights
 
 _MAX_ANCESTORS = 50
@@ -30,24 +30,24 @@ _MAX_ANCESTORS = 50
 class Replica:
     """One project's local copy. Of what is personal, only the data dir's owner's is sent, since the token is theirs."""
 
-    def __init__(self, store: Store, sharing: Sharing) -> None:
+    def __init__(self, store: SystemStore, sharing: Sharing) -> None:
         self._store, self._sharing, self._project = store, sharing, sharing.id
-        self.view = store.seen_by(Rights(store, LOCAL_USER))
+        self.view = store.scoped_to(Rights(store, LOCAL_USER))
         # Events that came from upstream need not go back.
         self._received: set[str] = set()
         self.taken: Counter[str] = Counter()
         # By a memory's id, or a session's: why it was not taken in.
         self.failures: dict[str, str] = {}
 
-    def parcel(self, news: News, *, is_whole: bool) -> Parcel:
+    def parcel(self, news: ChangeBatch, *, is_whole: bool) -> SyncBatch:
         """Return the changes to send. With `is_whole`, also the memories that upstream should have already."""
         changed = (each for each in news.memories if is_whole or not self._is_agreed(each))
         events = [replace(event, transcript="") for event in news.events if event.id not in self._received]
-        return Parcel(
+        return SyncBatch(
             events=events,
             claims=[claim for claim in news.claims if is_whole or not claim.granted],
             memories=[self.proposal(memory) for memory in changed],
-            gifts={card.id: card.taker for card in news.cards if isinstance(card, Gift) and card.taker},
+            gifts={card.id: card.taker for card in news.cards if isinstance(card, SentHandoff) and card.taker},
         )
 
     def proposal(self, memory: Memory) -> Proposal:
@@ -69,7 +69,7 @@ class Replica:
             is_changed=memory.version != here,
         )
 
-    def take_answers(self, reply: SyncReply, parcel: Parcel) -> None:
+    def take_answers(self, reply: SyncReply, parcel: SyncBatch) -> None:
         """Store how upstream merged the memories that the parcel proposed."""
         sent = {each.memory.id: each.memory.version for each in parcel.memories}
         for copy in reply.answers:
@@ -78,7 +78,7 @@ class Replica:
     def take_news(self, reply: SyncReply) -> None:
         """Store the events, claims, memories and cards that have changed upstream."""
         if reply.is_anew:
-            self._store.unrestricted.commit([Clearing(self._project)], SERVER)
+            self._store.unrestricted.commit([CacheReset(self._project)], SERVER)
         # So that a session from another machine is one that this checkout can take over.
         root = root_of(self._store.unrestricted, self._project, None) if reply.events else ""
         events = [replace(event, worktree=root) for event in reply.events]
@@ -121,7 +121,7 @@ class Replica:
             is_same = own is not None and _is_same(own, theirs)
             here = new.version - 1 if is_same else new.version
             if agreed is None or (agreed.here, agreed.at_home) != (here, theirs.version):
-                agreement = Agreement(
+                agreement = MergeBase(
                     project=self._project, id=id, here=here, at_home=theirs.version, fingerprint=fingerprint(theirs)
                 )
                 records = [*([] if is_same else [new]), agreement.after(agreed)]
@@ -146,13 +146,13 @@ class Replica:
     def _is_agreed(self, memory: Memory) -> bool:
         return bool((agreed := self._agreement(memory.id)) and agreed.here == memory.version)
 
-    def _agreement(self, memory: str) -> Agreement | None:
-        return self._store.unrestricted.card(Agreement, memory, self._project)
+    def _agreement(self, memory: str) -> MergeBase | None:
+        return self._store.unrestricted.get_record(MergeBase, memory, self._project)
 
     def _store_card(self, card: HomeCard) -> None:
         def attempt() -> None:
-            stored, new = self._store.unrestricted.card(type(card), card.id, self._project), card
-            if isinstance(new, Gift) and isinstance(stored, Gift) and stored.given == new.given:
+            stored, new = self._store.unrestricted.get_record(type(card), card.id, self._project), card
+            if isinstance(new, SentHandoff) and isinstance(stored, SentHandoff) and stored.given == new.given:
                 new = replace(new, taker=new.taker or stored.taker)  # The claim is on its way.
             if stored is None or replace(new, version=stored.version) != stored:
                 self.taken["cards"] += self._store.unrestricted.commit([new.after(stored)], SERVER)

@@ -21,20 +21,22 @@ from afterword.sharing import board_recovery
 from afterword.sharing.merge import merged
 from afterword.sharing.protocol import (
     MemoryCopy,
-    Parcel,
     Proposal,
+    SyncBatch,
     SyncReply,
     admitted_event,
     admitted_memory,
     is_moment,
 )
-from afterword.store.protocol import View, retrying
+from afterword.store.protocol import ScopedStore, retrying
 
 _MAX_DUPLICATES = 50
 _CLOCK_SKEW = timedelta(hours=1)
 
 
-def exchange(store: View, project: str, user: str, parcel: Parcel, cursor: str, *, may_write: bool) -> SyncReply:
+def exchange(
+    store: ScopedStore, project: str, user: str, parcel: SyncBatch, cursor: str, *, may_write: bool
+) -> SyncReply:
     """Store the parcel if the user may write, and return what has changed since the cursor."""
     reply = SyncReply(cursor=cursor, is_anew=False, is_more=False, may_write=may_write, purges=[])
     if may_write:
@@ -49,12 +51,12 @@ def exchange(store: View, project: str, user: str, parcel: Parcel, cursor: str, 
     return reply
 
 
-def copy_of(store: View, memory: Memory) -> MemoryCopy:
+def copy_of(store: ScopedStore, memory: Memory) -> MemoryCopy:
     """Return the memory with who wrote its latest version."""
     return MemoryCopy(memory, store.versions(memory.id)[-1].actor)
 
 
-def take_events(store: View, project: str, actor: Actor, events: list[Event]) -> tuple[int, dict[str, str]]:
+def take_events(store: ScopedStore, project: str, actor: Actor, events: list[Event]) -> tuple[int, dict[str, str]]:
     """Store events. Return how many were new, and why any session's were refused, which costs the others nothing."""
     with suppress(Conflict, Invalid):
         return store.commit([admitted_event(event, project) for event in events], actor), {}
@@ -67,7 +69,7 @@ def take_events(store: View, project: str, actor: Actor, events: list[Event]) ->
     return added, refusals
 
 
-def is_settled(store: View, claim: Claim) -> bool:
+def is_settled(store: ScopedStore, claim: Claim) -> bool:
     """Return whether a claim is to be skipped: it is granted already, malformed, or about a missing session."""
     giver, taker = (store.session(claim.project, id) for id in (claim.offer.session, claim.session))
     lacks_taker = taker is None and claim.session != ""  # One that was purged leaves no id.
@@ -76,13 +78,13 @@ def is_settled(store: View, claim: Claim) -> bool:
     return [each.session for each in giver.takers[claim.offer.claims :][:1]] == [claim.session]
 
 
-def _take_parcel(store: View, project: str, actor: Actor, parcel: Parcel, reply: SyncReply) -> None:
+def _take_parcel(store: ScopedStore, project: str, actor: Actor, parcel: SyncBatch, reply: SyncReply) -> None:
     _, reply.refusals = take_events(store, project, actor, parcel.events)
     for claim in (replace(each, project=project, granted=False) for each in parcel.claims):
         with suppress(Conflict, NotFound):  # The loser hears of the winner's claim like any other.
             store.commit([] if is_settled(store, claim) else [claim], actor)
-    for gift, session in parcel.gifts.items():
-        sent_handoffs.claim(store, project, gift, clean_name(session), actor)
+    for sent_handoff, session in parcel.gifts.items():
+        sent_handoffs.claim(store, project, sent_handoff, clean_name(session), actor)
     if parcel.board:
         reply.refusals |= board_recovery.recover(store, project, actor, parcel.board)
     for proposal in parcel.memories:
@@ -94,7 +96,7 @@ def _take_parcel(store: View, project: str, actor: Actor, parcel: Parcel, reply:
     store.commit([Use(id) for id, last in store.activity(used).items() if parcel.used[id] > last.touched], actor)
 
 
-def _take_memory(store: View, project: str, user: str, proposal: Proposal, reply: SyncReply) -> None:
+def _take_memory(store: ScopedStore, project: str, user: str, proposal: Proposal, reply: SyncReply) -> None:
     """Store or merge a proposed memory, and add to the reply how it now stands."""
     theirs = admitted_memory(proposal.memory, project)
 
@@ -139,17 +141,17 @@ def _take_memory(store: View, project: str, user: str, proposal: Proposal, reply
     reply.answers += [copy_of(store, memory) for memory in filter(None, [store.memory(theirs.id)])]
 
 
-def _slot_with_same_name(store: View, new: Memory) -> Memory | None:
+def _slot_with_same_name(store: ScopedStore, new: Memory) -> Memory | None:
     slots = live_slots(store, new.project) if new.slot and new.is_live(now()) else []
     return next((old for old in slots if str(old.slot).lower() == str(new.slot).lower()), None)
 
 
-def _has_duplicate(store: View, new: Memory) -> bool:
+def _has_duplicate(store: ScopedStore, new: Memory) -> bool:
     """Return whether the same memory is here under another id, as when two people have learned the same thing."""
     if not new.is_live(now()) or new.pinned:
         return False
     retired = {link.to for link in new.links}
-    alike = store.cued(new.project, [lookup_keys.of_gist(statement(new.text).gist)], now(), _MAX_DUPLICATES)
+    alike = store.memories_by_key(new.project, [lookup_keys.of_gist(statement(new.text).gist)], now(), _MAX_DUPLICATES)
     same = ("text", "type", "scope", "key", "expires")
     return any(
         old.id not in retired and all(getattr(old, field) == getattr(new, field) for field in same) for old in alike

@@ -18,7 +18,7 @@ from msgspec import Struct
 from afterword import __version__
 from afterword.model.errors import Invalid
 from afterword.model.event import now
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.text_io import read_user_text
 
 FORMAT = 1
@@ -62,12 +62,12 @@ def copy_folder(source: Path, target: Path) -> None:
                 link_or_copy(path, place / path.name)
 
 
-def copy_settings(home: Home, copy: Home) -> None:
+def copy_settings(data_dir: DataDir, copy: DataDir) -> None:
     with suppress(FileNotFoundError):
-        copy.config.write_bytes(_ADDRESSES.sub("", read_user_text(home.config.read_bytes())).encode())
+        copy.config.write_bytes(_ADDRESSES.sub("", read_user_text(data_dir.config.read_bytes())).encode())
 
 
-def pack(copy: Home, file: IO[bytes]) -> Manifest:
+def pack(copy: DataDir, file: IO[bytes]) -> Manifest:
     """`copy` is a data dir that nothing writes to."""
     manifest = Manifest(FORMAT, __version__, now(), _count_lines(copy))
     with (
@@ -81,7 +81,7 @@ def pack(copy: Home, file: IO[bytes]) -> Manifest:
     return manifest
 
 
-def unpack(file: io.BufferedReader, into: Home) -> Manifest:
+def unpack(file: io.BufferedReader, into: DataDir) -> Manifest:
     """Raises Invalid unless all of it is there. A person may have unpacked it, and packed it again in any order."""
     if not file.peek().startswith(GZIP_MAGIC):
         raise _no_backup(file)
@@ -139,5 +139,5 @@ def _extract(content: IO[bytes] | None, target: Path) -> None:
             shutil.copyfileobj(content, file)
 
 
-def _count_lines(home: Home) -> int:
-    return sum(path.read_bytes().count(b"\n") for path in home.journal.glob("*.jsonl"))
+def _count_lines(data_dir: DataDir) -> int:
+    return sum(path.read_bytes().count(b"\n") for path in data_dir.journal.glob("*.jsonl"))

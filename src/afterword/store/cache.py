@@ -15,7 +15,7 @@ import msgspec
 from afterword import __version__
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import now
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 from afterword.support.settings import address_in
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ log = logging.getLogger(__name__)
 class Cache:
     """No call fails. While it is away, each gives None at once."""
 
-    def __init__(self, url: str, store: Store) -> None:
+    def __init__(self, url: str, store: SystemStore) -> None:
         self._client, self._store = _client(url.strip()), store
         self.address = address_in(url)
         self._failure, self._rest_until = "", 0.0

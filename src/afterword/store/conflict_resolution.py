@@ -5,13 +5,13 @@ from msgspec.structs import replace
 from afterword.model import conflict, lookup_keys
 from afterword.model.event import now
 from afterword.model.memory import Link, LinkType, Memory, Source
-from afterword.store.authorization import has_company
-from afterword.store.protocol import View
+from afterword.store.authorization import is_shared
+from afterword.store.protocol import ScopedStore
 
-MOST_RIVALS = 50
+MAX_RIVALS = 50
 
 
-def confirm(store: View, memory: Memory) -> Memory:
+def confirm(store: ScopedStore, memory: Memory) -> Memory:
     """Return the memory as a person's word: explicit, and with the confidence that rivals took from it."""
     confidence = memory.confidence
     for version in reversed(store.versions(memory.id)):
@@ -20,21 +20,23 @@ def confirm(store: View, memory: Memory) -> Memory:
     return replace(memory, source=Source.EXPLICIT, confidence=confidence)
 
 
-def live_rivals(store: View, memory: Memory) -> list[Memory]:
+def live_rivals(store: ScopedStore, memory: Memory) -> list[Memory]:
     """Return the live memories that have its key, or are linked to it as contradicting."""
-    same_key = store.cued(memory.project, [lookup_keys.of_key(memory.key)], now(), MOST_RIVALS) if memory.key else []
+    same_key = (
+        store.memories_by_key(memory.project, [lookup_keys.of_key(memory.key)], now(), MAX_RIVALS) if memory.key else []
+    )
     edges = [edge for edge in store.edges([memory.id]) if edge.type is LinkType.CONTRADICTS]
     linked = filter(None, (store.memory(end) for edge in edges for end in (edge.source, edge.target)))
     others = {each.id: each for each in (*same_key, *linked) if each.id != memory.id}
     return [each for each in others.values() if each.is_live(now()) and may_meet(store, memory, each)]
 
 
-def may_meet(store: View, new: Memory, old: Memory) -> bool:
+def may_meet(store: ScopedStore, new: Memory, old: Memory) -> bool:
     """Return False if one is personal to one of a team and the other shared, since neither then yields."""
-    return new.owner == old.owner or not has_company(store, new.project)
+    return new.owner == old.owner or not is_shared(store, new.project)
 
 
-def confirm_winners(store: View, before: Memory, after: Memory) -> list[Memory]:
+def confirm_winners(store: ScopedStore, before: Memory, after: Memory) -> list[Memory]:
     """Return the next versions of the rivals that a person's change to a memory leaves unopposed."""
     has_same_key = (before.key or "").casefold() == (after.key or "").casefold()
     if not before.is_live(now()) or (after.is_live(now()) and (has_same_key or not before.key)):

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from afterword.model.event import now
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 
 PERIOD = timedelta(days=1)
 
@@ -17,7 +17,7 @@ class JobStatus(Struct, frozen=True):
     outcome: str
 
 
-def job_status(store: Store, names: list[str]) -> list[JobStatus]:
+def job_status(store: SystemStore, names: list[str]) -> list[JobStatus]:
     states, at, found = store.jobs(), now(), []
     for name in names:
         last, outcome = (states[name].last_run, states[name].outcome) if name in states else (None, "")

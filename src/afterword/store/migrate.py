@@ -17,7 +17,7 @@ from afterword.store.open import holds_local_store, open_postgres
 from afterword.store.postgres.mirror import mark_as_mirror
 from afterword.store.sql.store import SqlStore
 from afterword.store.sql.system_queries import CONTENTS
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.files import write_atomically
 
 _STORE = ("index", "wiki", "journal")
@@ -36,28 +36,28 @@ class Moved(NamedTuple):
     warnings: tuple[str, ...] = ()
 
 
-def to_postgres(home: Home, url: str, redact: Redact) -> Moved:
+def to_postgres(data_dir: DataDir, url: str, redact: Redact) -> Moved:
     """The caller holds the data dir's lock. Only once the copy is checked does the data dir turn to it."""
-    if not holds_local_store(home):
-        raise Invalid(f"{home} holds no local store.", fix="Name the data dir in AFTERWORD_HOME.")
+    if not holds_local_store(data_dir):
+        raise Invalid(f"{data_dir} holds no local store.", fix="Name the data dir in AFTERWORD_HOME.")
     with (
-        closing(open_postgres(url, home, redact, mirrored=False)) as target,
-        closing(LocalStore(home, redact)) as source,
+        closing(open_postgres(url, data_dir, redact, mirrored=False)) as target,
+        closing(LocalStore(data_dir, redact)) as source,
     ):
         source.take_in_edits()
         target.take_journal(source.entries)
         moved = _checked(source, target, target.label)._replace(warnings=tuple(source.problems()))
     # From here on no hook can start a server on the local store, whatever its variables.
-    write_atomically(home.database_url, url.encode(), mode=0o600)
-    aside = set_aside(home, "migrate")
-    _keep_history(aside, home)
-    mark_as_mirror(home)
+    write_atomically(data_dir.database_url, url.encode(), mode=0o600)
+    aside = set_aside(data_dir, "migrate")
+    _keep_history(aside, data_dir)
+    mark_as_mirror(data_dir)
     return moved._replace(set_aside=str(aside))
 
 
-def to_local(home: Home, url: str, redact: Redact) -> Moved:
+def to_local(data_dir: DataDir, url: str, redact: Redact) -> Moved:
     """The caller holds the data dir's lock. Only a copy that is whole takes the place of what is there."""
-    with closing(open_postgres(url, home, redact, mirrored=False)) as source, home.scratch("migrate") as fresh:
+    with closing(open_postgres(url, data_dir, redact, mirrored=False)) as source, data_dir.scratch("migrate") as fresh:
         if not source.projects():
             raise Invalid(f"The database at {source.label} holds no project.", fix="Check `database_url`.")
         head = source.last_entry()
@@ -70,25 +70,25 @@ def to_local(home: Home, url: str, redact: Redact) -> Moved:
             moved = _checked(source, target, source.label)
         finally:
             target.close(tidy=False)
-        aside = set_aside(home, "migrate")
+        aside = set_aside(data_dir, "migrate")
         for name in (*_STORE, "format"):
-            (fresh.root / name).rename(home.root / name)
-        _keep_history(aside, home)
-    home.database_url.unlink(missing_ok=True)
+            (fresh.root / name).rename(data_dir.root / name)
+        _keep_history(aside, data_dir)
+    data_dir.database_url.unlink(missing_ok=True)
     return moved._replace(set_aside=str(aside) if aside.exists() else "")
 
 
-def set_aside(home: Home, occasion: str) -> Path:
-    aside = home.backups / f"before-{occasion}-{now():%Y%m%d-%H%M%S-%f}"
-    for name in (name for name in _STORE if (home.root / name).exists()):
+def set_aside(data_dir: DataDir, occasion: str) -> Path:
+    aside = data_dir.backups / f"before-{occasion}-{now():%Y%m%d-%H%M%S-%f}"
+    for name in (name for name in _STORE if (data_dir.root / name).exists()):
         aside.mkdir(parents=True, exist_ok=True)
-        (home.root / name).rename(aside / name)
+        (data_dir.root / name).rename(aside / name)
     return aside
 
 
-def _keep_history(aside: Path, home: Home) -> None:
+def _keep_history(aside: Path, data_dir: DataDir) -> None:
     if (history := aside / "wiki/.git").is_dir():
-        shutil.copytree(history, home.wiki / ".git", symlinks=True)
+        shutil.copytree(history, data_dir.wiki / ".git", symlinks=True)
 
 
 def _checked(source: SqlStore, target: SqlStore, label: str) -> Moved:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from msgspec import Struct
 
-from afterword.model.board import BoardCard, Receipt
+from afterword.model.board import BoardCard, ReadReceipt
 from afterword.model.decay import Activity
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Event
@@ -20,30 +20,30 @@ from afterword.model.purge import Purge, Purged
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Saving, Session
 from afterword.model.team import (
     Access,
-    Agreement,
     AuditEntry,
+    AuditEvent,
     AuditQuery,
-    Clearing,
-    Deed,
-    Gift,
+    CacheReset,
+    MergeBase,
+    SentHandoff,
     Sharing,
     SignOut,
     Token,
     User,
 )
-from afterword.model.versioned_record import Card
-from afterword.model.visibility import Sight
-from afterword.support.data_dir import Home
+from afterword.model.versioned_record import VersionedRecord
+from afterword.model.visibility import Visibility
+from afterword.support.data_dir import DataDir
 
 if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
     from afterword.model.vectors import Floats
     from afterword.store.corpus import Corpus
 
 # A project's home keeps these, and its relays cache them.
-HomeCard = BoardCard | Gift
+HomeCard = BoardCard | SentHandoff
 # These are about this machine's sessions and folders, and go to no other server.
 LocalCard = OptOut | Pause | KnownCheckout | Saving
-AnyCard = HomeCard | Receipt | User | Token | SignOut | Access | Sharing | Agreement | Purge | LocalCard
+AnyCard = HomeCard | ReadReceipt | User | Token | SignOut | Access | Sharing | MergeBase | Purge | LocalCard
 # These are stored as they are. A memory is stored as its page.
 Verbatim = (
     Event
@@ -59,13 +59,13 @@ Verbatim = (
     | JobRun
     | Spending
     | Snapshot
-    | Deed
-    | Clearing
+    | AuditEvent
+    | CacheReset
     | AnyCard
 )
 Record = Verbatim | Memory
 T = TypeVar("T")
-C = TypeVar("C", bound=Card)
+C = TypeVar("C", bound=VersionedRecord)
 _BATCH = 50
 
 
@@ -97,7 +97,7 @@ class Version(Struct, frozen=True):
         return Actor(self.user, self.by, self.role)
 
 
-class News(Struct, frozen=True):
+class ChangeBatch(Struct, frozen=True):
     """What a project has gained since a cursor. Each thing comes after all that it builds on."""
 
     cursor: str
@@ -145,10 +145,10 @@ class Verified(Struct, frozen=True):
     problems: list[str]
 
 
-class View(Protocol):
+class ScopedStore(Protocol):
     """A store as one user sees it. What they may not see is not there, and is left out before any limit."""
 
-    sight: Sight
+    visibility: Visibility
 
     def commit(self, records: Sequence[Record], actor: Actor) -> int:
         """Store all of the records or none, durably, and say how many were new.
@@ -211,7 +211,7 @@ class View(Protocol):
         Without a type, all but session pages; without a status, live ones.
         """
 
-    def cued(self, project: str | None, cues: Sequence[str], at: datetime, limit: int) -> list[Memory]:
+    def memories_by_key(self, project: str | None, cues: Sequence[str], at: datetime, limit: int) -> list[Memory]:
         """Return live memories with any of the cues, newest first. Without a project, from all."""
 
     def activity(self, memories: Sequence[str]) -> dict[str, Activity]:
@@ -267,15 +267,15 @@ class View(Protocol):
     def take_in_edits(self) -> None:
         """Return once what people have saved in the wiki by hand is stored."""
 
-    def card(self, kind: type[C], id: str, project: str = "") -> C | None: ...
+    def get_record(self, kind: type[C], id: str, project: str = "") -> C | None: ...
 
-    def cards(self, kind: type[C], project: str = "", *, live_at: datetime | None = None) -> list[C]:
+    def list_records(self, kind: type[C], project: str = "", *, live_at: datetime | None = None) -> list[C]:
         """Return a project's cards of one kind, the last written last."""
 
     def roles(self, project: str) -> list[str]:
         """Return the agent roles that anyone's sessions have had."""
 
-    def news(self, project: str, cursor: str) -> News:
+    def news(self, project: str, cursor: str) -> ChangeBatch:
         """Return the next batch of a project's changes after a cursor, a few megabytes at most."""
 
     def count_news(self, project: str, cursor: str) -> int:
@@ -344,24 +344,24 @@ class Maintenance(Protocol):
     def drop_output(self, before: datetime) -> int:
         """Erase the raw output of the tool calls that were stored before then, and return their number."""
 
-    def copy_to(self, copy: Home) -> None:
+    def copy_to(self, copy: DataDir) -> None:
         """Fill an empty data dir with the journal and any wiki, as they are at one instant."""
 
     def close(self, *, tidy: bool = True) -> None:
         """Close the store. With `tidy`, bring the wiki and git up to date first."""
 
 
-class Store(Vectors, Maintenance, Protocol):
+class SystemStore(Vectors, Maintenance, Protocol):
     """The whole store, for the server's own work.
 
-    It is no `View`, and has none of a view's reads or its commit. What goes to a user must come from `seen_by`.
+    It has none of a `ScopedStore`'s reads, nor its commit. What goes to a user must come from `scoped_to`.
     """
 
-    def seen_by(self, sight: Sight) -> View:
+    def scoped_to(self, visibility: Visibility) -> ScopedStore:
         """Return the store limited to what one user may see and write. It costs next to nothing."""
 
     @property
-    def unrestricted(self) -> View:
+    def unrestricted(self) -> ScopedStore:
         """A view that sees every user's data, and whose commits are not checked against anyone's rights."""
 
     def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
@@ -415,7 +415,7 @@ def retrying(attempt: Callable[[], T]) -> T:
     return attempt()
 
 
-def commit_each(store: View, memories: Iterable[Memory], actor: Actor) -> dict[str, str]:
+def commit_each(store: ScopedStore, memories: Iterable[Memory], actor: Actor) -> dict[str, str]:
     """In batches, between which hooks get their turn. Returns those that could not be written, each with why."""
     waiting, refused = list(memories), {}
     for start in range(0, len(waiting), _BATCH):

@@ -11,14 +11,14 @@ from msgspec.structs import replace
 
 from afterword.model.memory import PERSON
 from afterword.model.purge import Purge
-from afterword.model.versioned_record import Card
+from afterword.model.versioned_record import VersionedRecord
 from afterword.store import backups
 from afterword.store.local.journal import Journal, Position
 from afterword.store.local.store import LocalStore
 from afterword.store.migrate import set_aside
 from afterword.store.open import open_postgres
 from afterword.store.restore_access import AccessCard, revoke_again
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.files import sync
 
 Redact = Callable[[str], str]
@@ -37,44 +37,44 @@ class Restored(NamedTuple):
     database: str = ""
 
 
-def check(file: BufferedReader, home: Home, redact: Redact) -> Restored:
+def check(file: BufferedReader, data_dir: DataDir, redact: Redact) -> Restored:
     """Restores it into a scratch folder."""
-    with home.scratch("check") as copy, _opened(file, copy, redact) as (_, restored):
+    with data_dir.scratch("check") as copy, _opened(file, copy, redact) as (_, restored):
         return restored
 
 
-def restore(file: BufferedReader, home: Home, redact: Redact) -> Restored:
+def restore(file: BufferedReader, data_dir: DataDir, redact: Redact) -> Restored:
     """The caller holds the data dir's lock. Only a copy that is whole takes the place of what is there."""
-    with home.scratch("restore") as copy, _opened(file, copy, redact) as (store, restored):
-        cards = _cards(home, restored.warnings)
+    with data_dir.scratch("restore") as copy, _opened(file, copy, redact) as (store, restored):
+        cards = _cards(data_dir, restored.warnings)
         purges, tokens = _purge_again(store, cards), revoke_again(store, cards)
         counts = store.counts()
         store.close()
         for path in copy.root.rglob("*"):
             sync(path)
-        if (aside := set_aside(home, "restore")).exists():
-            backups.link_or_copy(home.format, Home(aside).format)  # It may be a newer one.
+        if (aside := set_aside(data_dir, "restore")).exists():
+            backups.link_or_copy(data_dir.format, DataDir(aside).format)  # It may be a newer one.
         for name in ("format", "journal", "wiki", "index"):
-            (copy.root / name).rename(home.root / name)
-        _keep_the_rest(copy, home)
-        sync(home.root)
+            (copy.root / name).rename(data_dir.root / name)
+        _keep_the_rest(copy, data_dir)
+        sync(data_dir.root)
     done = restored._replace(events=counts.events, memories=counts.memories, purges=purges, revocations=tokens)
     return done._replace(set_aside=str(aside) if aside.exists() else "")
 
 
-def restore_to_postgres(file: BufferedReader, home: Home, url: str, redact: Redact) -> Restored:
+def restore_to_postgres(file: BufferedReader, data_dir: DataDir, url: str, redact: Redact) -> Restored:
     with (
-        closing(open_postgres(url, home, redact, mirrored=False)) as target,
-        home.scratch("restore") as copy,
+        closing(open_postgres(url, data_dir, redact, mirrored=False)) as target,
+        data_dir.scratch("restore") as copy,
         _opened(file, copy, redact) as (store, restored),
     ):
         target.take_journal(store.entries)
-        _keep_the_rest(copy, home)
+        _keep_the_rest(copy, data_dir)
         return restored._replace(database=target.label)
 
 
 @contextmanager
-def _opened(file: BufferedReader, copy: Home, redact: Redact) -> Iterator[tuple[LocalStore, Restored]]:
+def _opened(file: BufferedReader, copy: DataDir, redact: Redact) -> Iterator[tuple[LocalStore, Restored]]:
     manifest = backups.unpack(file, copy)
     has_wiki = any(copy.wiki.glob("*"))
     store = LocalStore(copy, redact)
@@ -89,12 +89,12 @@ def _opened(file: BufferedReader, copy: Home, redact: Redact) -> Iterator[tuple[
         store.close(tidy=False)
 
 
-def _cards(home: Home, warnings: list[str]) -> list[Card]:
+def _cards(data_dir: DataDir, warnings: list[str]) -> list[VersionedRecord]:
     """The purges and the access of the store that is replaced. From its journal, since it may no longer open."""
-    cards: dict[tuple[str, str], Card] = {}
+    cards: dict[tuple[str, str], VersionedRecord] = {}
     try:
-        if home.journal.exists():
-            with closing(Journal(home.journal)) as journal:
+        if data_dir.journal.exists():
+            with closing(Journal(data_dir.journal)) as journal:
                 records = (entry.data for entry, _ in journal.read(Position(0, 0)) if entry)
                 kept = (each for each in records if isinstance(each, Purge | AccessCard))
                 cards.update(((each.kind(), each.id), each) for each in kept)
@@ -103,15 +103,15 @@ def _cards(home: Home, warnings: list[str]) -> list[Card]:
     return list(cards.values())
 
 
-def _purge_again(store: LocalStore, cards: list[Card]) -> int:
-    later = [card for card in cards if isinstance(card, Purge) and store.card(Purge, card.id) is None]
+def _purge_again(store: LocalStore, cards: list[VersionedRecord]) -> int:
+    later = [card for card in cards if isinstance(card, Purge) and store.get_record(Purge, card.id) is None]
     for purge in later:
         store.purge(replace(purge, version=1, done=False, found={}), PERSON)
     return len(later)
 
 
-def _keep_the_rest(copy: Home, home: Home) -> None:
+def _keep_the_rest(copy: DataDir, data_dir: DataDir) -> None:
     """Settings that are here already stay."""
-    backups.copy_folder(copy.spool, home.spool)
-    if copy.config.exists() and not home.config.exists():
-        copy.config.rename(home.config)
+    backups.copy_folder(copy.spool, data_dir.spool)
+    if copy.config.exists() and not data_dir.config.exists():
+        copy.config.rename(data_dir.config)

@@ -6,20 +6,20 @@ from msgspec.structs import replace
 
 from afterword.model.memory import PERSON
 from afterword.model.team import Access, SignOut, Token, User
-from afterword.model.versioned_record import Card
-from afterword.store.protocol import Store
+from afterword.model.versioned_record import VersionedRecord
+from afterword.store.protocol import SystemStore
 
 AccessCard = Token | SignOut | User | Access
 
 
-def revoke_again(store: Store, later: list[Card]) -> int:
+def revoke_again(store: SystemStore, later: list[VersionedRecord]) -> int:
     """Repeat in the restored store the revocations among the replaced store's cards. Return how many there were."""
     return store.unrestricted.commit(list(_revocations(store, later)), PERSON)
 
 
-def _revocations(store: Store, later: list[Card]) -> Iterator[AccessCard]:
+def _revocations(store: SystemStore, later: list[VersionedRecord]) -> Iterator[AccessCard]:
     for card in later:
-        restored = store.unrestricted.card(type(card), card.id)
+        restored = store.unrestricted.get_record(type(card), card.id)
         match card, restored:
             case SignOut() as sign_out, None:
                 yield sign_out.after(None)
@@ -34,7 +34,7 @@ def _revocations(store: Store, later: list[Card]) -> Iterator[AccessCard]:
                     grants = {
                         who: role
                         for who, role in access.grants.items()
-                        if who[0] == "@" or store.unrestricted.card(User, who)
+                        if who[0] == "@" or store.unrestricted.get_record(User, who)
                     }
                     yield Access(id=access.id, grants=grants, closed=True).after(restored)
 

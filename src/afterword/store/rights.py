@@ -4,19 +4,19 @@ from afterword.model.errors import Forbidden, Invalid, Unauthorized
 from afterword.model.memory import LOCAL_USER
 from afterword.model.project import Project
 from afterword.model.team import EVERYONE, Access, Sharing, User, UserRole, namespace
-from afterword.model.visibility import Sight
-from afterword.store.protocol import Store
+from afterword.model.visibility import Visibility
+from afterword.store.protocol import SystemStore
 
 # Whoever can read the data dir. They are no user, and can do all that an admin can.
 OWNER = User(id=LOCAL_USER, role=UserRole.ADMIN, profile=True)
 
 
-class Rights(Sight):
+class Rights(Visibility):
     """As they stand when it is made, so make one for each request."""
 
-    def __init__(self, store: Store, name: str, only_role: str = "") -> None:
+    def __init__(self, store: SystemStore, name: str, only_role: str = "") -> None:
         super().__init__(name, only_role)
-        account = OWNER if name == LOCAL_USER else store.unrestricted.card(User, name)
+        account = OWNER if name == LOCAL_USER else store.unrestricted.get_record(User, name)
         if account is None or account.removed:
             raise Unauthorized(f"There is no user {name} any more.", fix="Ask an admin of this server.")
         self._store, self.account, self.has_profile = store, account, account.profile
@@ -55,7 +55,7 @@ class Rights(Sight):
             raise Forbidden(f"{self.user} has no access to the namespace of the team {team}.", fix=fix)
 
     def name_in(self, project: str) -> str:
-        if (sharing := self._store.unrestricted.card(Sharing, project)) is None or not sharing.home:
+        if (sharing := self._store.unrestricted.get_record(Sharing, project)) is None or not sharing.home:
             return self.account.id
         # A user here is not the home's user of the same name.
         return sharing.user if self.account is OWNER else ""
@@ -63,7 +63,7 @@ class Rights(Sight):
     def _granted(self, project: str) -> UserRole | None:
         if (found := self._store.unrestricted.project(project)) is None:
             return UserRole.MEMBER  # There is nothing to see, and to create it is checked by its name.
-        access = self._store.unrestricted.card(Access, found.id)
+        access = self._store.unrestricted.get_record(Access, found.id)
         if access is None or not access.is_restricted:
             return UserRole.MEMBER if self._is_in(namespace(found.name)) else None
         if own := access.grants.get(self.account.id):
@@ -75,12 +75,12 @@ class Rights(Sight):
         return team in ("", EVERYONE, *self.account.teams)
 
 
-def check_stays_closed(store: Store, project: Project, successor: Project) -> None:
+def check_stays_closed(store: SystemStore, project: Project, successor: Project) -> None:
     """Raise Invalid if a rename or a merger would open the project to a namespace that had no access to it.
 
     `successor` is the project under its new name, or the one that it is merged into.
     """
-    if not store.unrestricted.cards(User) or _is_restricted(store, successor):
+    if not store.unrestricted.list_records(User) or _is_restricted(store, successor):
         return
     team = namespace(successor.name) or EVERYONE
     if _is_restricted(store, project) or namespace(project.name) not in ("", EVERYONE, team):
@@ -92,14 +92,14 @@ def check_stays_closed(store: Store, project: Project, successor: Project) -> No
         )
 
 
-def _is_restricted(store: Store, project: Project) -> bool:
-    access = store.unrestricted.card(Access, project.id)
+def _is_restricted(store: SystemStore, project: Project) -> bool:
+    access = store.unrestricted.get_record(Access, project.id)
     return access is not None and access.is_restricted
 
 
-def rights_of_users(store: Store) -> dict[str, Rights]:
+def rights_of_users(store: SystemStore) -> dict[str, Rights]:
     """By name and in its order, without those who were removed."""
     return {
         name: Rights(store, name)
-        for name in sorted(user.id for user in store.unrestricted.cards(User) if not user.removed)
+        for name in sorted(user.id for user in store.unrestricted.list_records(User) if not user.removed)
     }

@@ -7,7 +7,7 @@ from itertools import groupby
 from pathlib import Path
 
 from afterword.model.retention import without_output
-from afterword.store.local.database import Database
+from afterword.store.local.database import SqliteDatabase
 from afterword.store.local.index import SCHEMA, LocalIndexer
 from afterword.store.protocol import Verified
 from afterword.store.sql.entries import Entry
@@ -24,7 +24,7 @@ _WHICH_IS_RIGHT = (
 
 def verify(index: SystemQueries, journal: Iterable[Entry | None], scratch: Path) -> Verified:
     """Both are as they were at one instant. None is a line that cannot be read."""
-    fresh, lines, damaged = Database(scratch / "index.db", SCHEMA, version=VERSION), 0, 0
+    fresh, lines, damaged = SqliteDatabase(scratch / "index.db", SCHEMA, version=VERSION), 0, 0
     try:
         with (indexer := LocalIndexer(fresh.writer)).transaction():
             for entry in journal:

@@ -10,7 +10,7 @@ from afterword.hook.origin import agent_variable
 from afterword.model.errors import Invalid, Unavailable
 
 
-class Home:
+class DataDir:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.config = root / "config.toml"
@@ -34,7 +34,7 @@ class Home:
         self.mcp_launcher = root / "bin" / "afterword-mcp"
 
     @contextmanager
-    def scratch(self, purpose: str) -> Iterator["Home"]:
+    def scratch(self, purpose: str) -> Iterator["DataDir"]:
         """An empty data dir inside this one. Users of one purpose take turns, so what a crash left is cleared."""
         import fcntl
         import shutil
@@ -46,7 +46,7 @@ class Home:
             shutil.rmtree(folder := self.root / f".{purpose}", ignore_errors=True)
             folder.mkdir(mode=0o700)
             try:
-                yield Home(folder)
+                yield DataDir(folder)
             finally:
                 shutil.rmtree(folder, ignore_errors=True)
 
@@ -54,7 +54,7 @@ class Home:
         return str(self.root)
 
 
-def find_home() -> Home:
+def find_data_dir() -> DataDir:
     if named := os.environ.get("AFTERWORD_HOME"):
         root = Path(named).expanduser()
         if not root.is_absolute():
@@ -62,20 +62,20 @@ def find_home() -> Home:
                 f"AFTERWORD_HOME is {named!r}, which would be another store in every folder.",
                 fix="Set it to an absolute path.",
             )
-        return Home(root)
+        return DataDir(root)
     if sys.platform == "darwin":
-        return Home(Path.home() / "Library/Application Support/afterword")
+        return DataDir(Path.home() / "Library/Application Support/afterword")
     shared = Path(os.environ.get("XDG_DATA_HOME", ""))
-    return Home((shared if shared.is_absolute() else Path.home() / ".local/share") / "afterword")
+    return DataDir((shared if shared.is_absolute() else Path.home() / ".local/share") / "afterword")
 
 
 _IN_A_SANDBOX = "An agent's sandbox does that: use Afterword's MCP tools, or run the command outside the sandbox."
 
 
-def data_dir_error(home: Home, error: OSError) -> Unavailable:
+def data_dir_error(data_dir: DataDir, error: OSError) -> Unavailable:
     """Return the error for a data dir that cannot be used."""
     return Unavailable(
-        f"The data dir {home} cannot be used: {error.strerror or error}.",
+        f"The data dir {data_dir} cannot be used: {error.strerror or error}.",
         # A second data dir would split the person's memory in two.
         fix=_IN_A_SANDBOX if agent_variable() else "Make it writable, and check that its disk has room.",
     )

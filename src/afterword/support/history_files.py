@@ -6,7 +6,7 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.text.strings import digest
 
 VARIABLE = "AFTERWORD_HISTORY"
@@ -17,9 +17,9 @@ def is_named_in(text: str) -> bool:
     return _NAME in text or VARIABLE in text
 
 
-def create(home: Home, agent: str, worktree: str, text: str) -> Path:
+def create(data_dir: DataDir, agent: str, worktree: str, text: str) -> Path:
     """For the agent that this process is about to become."""
-    folder = home.root / "run" / f"{_prefix(agent, worktree)}-{secrets.token_hex(4)}-{os.getpid()}"
+    folder = data_dir.root / "run" / f"{_prefix(agent, worktree)}-{secrets.token_hex(4)}-{os.getpid()}"
     folder.mkdir(mode=0o700)
     path = folder / f"{_NAME}.md"
     path.touch(mode=0o600)
@@ -27,16 +27,16 @@ def create(home: Home, agent: str, worktree: str, text: str) -> Path:
     return path
 
 
-def remove_abandoned(home: Home) -> None:
+def remove_abandoned(data_dir: DataDir) -> None:
     """As after a power cut."""
-    for folder in home.root.glob(f"run/{_NAME}-*"):
+    for folder in data_dir.root.glob(f"run/{_NAME}-*"):
         if not _is_in_use(folder):
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def meant_for(home: Home, agent: str, worktree: str, session: str) -> Path | None:
+def meant_for(data_dir: DataDir, agent: str, worktree: str, session: str) -> Path | None:
     """A file belongs to the first session of its agent that starts in its worktree."""
-    folders = list(filter(_is_in_use, home.root.glob(f"run/{_prefix(agent, worktree)}-*")))
+    folders = list(filter(_is_in_use, data_dir.root.glob(f"run/{_prefix(agent, worktree)}-*")))
     own = [folder for folder in folders if (folder / "reader" / digest(session)).exists()]
     for folder in own or folders:
         with suppress(OSError):

@@ -12,16 +12,16 @@ from msgspec import Meta, Struct
 
 from afterword.model.decay import HalfLives
 from afterword.model.errors import Invalid
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.text_io import read_user_text
 
 Weight = Annotated[float, Meta(ge=0, le=100)]
 Days = Annotated[float, Meta(ge=0, le=36500)]
 Url = Annotated[str, Meta(pattern=r"^(https?://[^\s/@\[\]]+(/\S*)?|https?://\[::1\]\S*)?$")]
 MAX_TOML = 1024 * 1024
-_MOST_KEY_PARTS = 100
+_MAX_KEY_PARTS = 100
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
-_LONG_KEY = rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{_MOST_KEY_PARTS}}}"
+_LONG_KEY = rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{_MAX_KEY_PARTS}}}"
 LLM_USES = ("compress", "pages", "facts", "reflect", "dream")
 
 
@@ -134,8 +134,8 @@ def database_in(settings: Settings) -> str:
 
 def parse_toml(text: str) -> dict[str, Any]:
     """Raises ValueError or RecursionError. tomllib's memory grows with the square of a dotted key's length."""
-    if text.count(".") >= _MOST_KEY_PARTS and re.search(_LONG_KEY, text):
-        raise ValueError(f"a key has more than {_MOST_KEY_PARTS} parts")
+    if text.count(".") >= _MAX_KEY_PARTS and re.search(_LONG_KEY, text):
+        raise ValueError(f"a key has more than {_MAX_KEY_PARTS} parts")
     return tomllib.loads(text)
 
 
@@ -160,13 +160,13 @@ def _saved_url(path: Path) -> str:
         raise Invalid(f"{path} is not text.", fix="Write the database's URL into it, as UTF-8.") from error
 
 
-def load_settings(home: Home) -> Settings:
+def load_settings(data_dir: DataDir) -> Settings:
     names = Settings.__struct_fields__
     values: dict[str, Any] = {}
     sources: dict[str, dict[str, Any]] = {}
-    if home.database_url.exists():  # `migrate` left it, for the servers that hooks start.
-        sources[str(home.database_url)] = {"database_url": _saved_url(home.database_url)}
-    sources[str(home.config)] = read_toml(home.config) if home.config.exists() else {}
+    if data_dir.database_url.exists():  # `migrate` left it, for the servers that hooks start.
+        sources[str(data_dir.database_url)] = {"database_url": _saved_url(data_dir.database_url)}
+    sources[str(data_dir.config)] = read_toml(data_dir.config) if data_dir.config.exists() else {}
     for name in names:
         variable = f"AFTERWORD_{name.upper()}"
         if os.environ.get(variable):

@@ -151,7 +151,7 @@ class Call(NamedTuple):
         return any(word.startswith("-") and "r" in word.lower() for word in self.words)
 
 
-class Step(NamedTuple):
+class ShellStep(NamedTuple):
     call: Call
     # What follows it: `&&`, `||`, `|`, `&` or `;`, which also stands for a line's end.
     operator: str
@@ -163,7 +163,7 @@ def calls(command: str, folder: str = "") -> list[Call]:
     return [step.call for step in steps(command, folder)]
 
 
-def steps(command: str, folder: str = "") -> tuple[Step, ...]:
+def steps(command: str, folder: str = "") -> tuple[ShellStep, ...]:
     """Return the calls with the operators that join them."""
     return _steps(command[:MAX_READ], folder)
 
@@ -183,7 +183,7 @@ def _unquoted(match: re.Match[str]) -> str:
 
 
 @lru_cache(maxsize=1024)  # Capture, summaries and lessons each read the same command.
-def _steps(command: str, folder: str) -> tuple[Step, ...]:
+def _steps(command: str, folder: str) -> tuple[ShellStep, ...]:
     text = _STREAM_JOIN.sub(" ", _HEREDOC.sub(r"\3", command.replace("\\\n", " ")))
     found: list[Call] = []
     separators: list[str] = []
@@ -211,7 +211,7 @@ def _steps(command: str, folder: str) -> tuple[Step, ...]:
         elif token not in (">", ">>"):
             words.append(token)
         previous = token
-    return tuple(Step(call, _operator(after), ")" in after) for call, after in zip(found, separators, strict=True))
+    return tuple(ShellStep(call, _operator(after), ")" in after) for call, after in zip(found, separators, strict=True))
 
 
 def _operator(separators: str) -> str:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from afterword.text import greps, shell
-from afterword.text.shell import Call, Step
+from afterword.text.shell import Call, ShellStep
 
 _TEST_RUNNER = re.compile(
     r"(?:^|[\s/:_-])(?:(?:py|unit|c)?tests?|r?spec|tox|nox|jest|vitest|mocha|phpunit)(?:$|[\s:._-])"
@@ -88,7 +88,7 @@ _SUMMARIES = (
 )
 
 
-class Shown(Enum):
+class OutputExtent(Enum):
     """How much of a program's output reached the agent, leaving greps aside."""
 
     ALL = auto()
@@ -101,13 +101,13 @@ class Run(NamedTuple):
     # The line's exit code is 0 only if this program's is.
     sets_exit_code: bool
     in_background: bool
-    shown: Shown
+    shown: OutputExtent
     greps: tuple[Call, ...]
 
     @property
     def is_seen_to_end(self) -> bool:
         """It ran to its end, and no part but the start of its output was cut off."""
-        return self.shown is not Shown.PART and not self.in_background and not self.call.has_time_limit
+        return self.shown is not OutputExtent.PART and not self.in_background and not self.call.has_time_limit
 
 
 def runs(command: str, output: str, folder: str = "") -> list[Run]:
@@ -151,7 +151,7 @@ def shows_success(run: Run, command: str, output: str, *, is_only_check: bool) -
     # Tests that passed speak for a `make check` that ran them, but not for a linter beside them whose output was lost.
     if tests_passed and (is_only_check or is_whole):
         return True
-    is_silent = run.shown is Shown.ALL and _is_silent(command, output)
+    is_silent = run.shown is OutputExtent.ALL and _is_silent(command, output)
     return is_whole and (is_silent or bool(_BUILD_SUCCESS.search(output)))
 
 
@@ -179,7 +179,11 @@ def _is_shown(summary: _Summary, run: Run, command: str, output: str) -> bool:
     if run.call.program in summary.last_of and not run.is_seen_to_end:
         return count >= sum(each.call.program == run.call.program for each in runs(command, output))
     # The last packages say nothing of those that were cut off.
-    if summary is _GO_PACKAGE and run.shown is Shown.END and any(word.endswith("...") for word in run.call.words):
+    if (
+        summary is _GO_PACKAGE
+        and run.shown is OutputExtent.END
+        and any(word.endswith("...") for word in run.call.words)
+    ):
         return False
     return run.is_seen_to_end
 
@@ -196,14 +200,14 @@ def _inside(outer: Run, inner: Run) -> Run:
     )
 
 
-def _run(command: str, output: str, steps: Sequence[Step], position: int) -> Run:
+def _run(command: str, output: str, steps: Sequence[ShellStep], position: int) -> Run:
     call, pipeline = steps[position].call, _pipeline(steps, position)
     is_substituted = position > 0 and "".join(steps[position - 1].call.words[-1:]).endswith("$")
     is_waited_for = any(step.call.program == "wait" for step in steps[position:])
     readers = _readers(steps, position)
-    shown = Shown.PART if readers is None or is_substituted else _shown(readers, output)
-    if shown is Shown.ALL and _DISCARDS_OUTPUT.search(command):
-        shown = Shown.END
+    shown = OutputExtent.PART if readers is None or is_substituted else _shown(readers, output)
+    if shown is OutputExtent.ALL and _DISCARDS_OUTPUT.search(command):
+        shown = OutputExtent.END
     is_code_lost = is_substituted or call.detaches or "!" in call.wrappers
     return Run(
         call,
@@ -214,7 +218,7 @@ def _run(command: str, output: str, steps: Sequence[Step], position: int) -> Run
     )
 
 
-def _readers(steps: Sequence[Step], position: int) -> list[Call] | None:
+def _readers(steps: Sequence[ShellStep], position: int) -> list[Call] | None:
     """Return the programs that a step's output goes through. None if it ends in a file that is not read next."""
     pipeline = _pipeline(steps, position)
     readers = [step.call for step in pipeline[1:]]
@@ -231,13 +235,13 @@ def _readers(steps: Sequence[Step], position: int) -> list[Call] | None:
     return None
 
 
-def _pipeline(steps: Sequence[Step], position: int) -> Sequence[Step]:
+def _pipeline(steps: Sequence[ShellStep], position: int) -> Sequence[ShellStep]:
     """Return that step and those that its output is piped through."""
     end = next((number for number in range(position, len(steps)) if steps[number].operator != "|"), len(steps))
     return steps[position : end + 1]
 
 
-def _sets_exit_code(command: str, steps: Sequence[Step]) -> bool:
+def _sets_exit_code(command: str, steps: Sequence[ShellStep]) -> bool:
     """Return whether a failure of the first of these steps would make the whole line fail."""
     if not _PIPEFAIL.search(command):
         # `a && b | tail` fails with `a`, but `(a && b) | tail` does not.
@@ -253,8 +257,8 @@ def _sets_exit_code(command: str, steps: Sequence[Step]) -> bool:
     return True
 
 
-def _shown(readers: Sequence[Call], output: str) -> Shown:
-    shown, lines = Shown.ALL, len(output.strip("\n").splitlines())
+def _shown(readers: Sequence[Call], output: str) -> OutputExtent:
+    shown, lines = OutputExtent.ALL, len(output.strip("\n").splitlines())
     for position, call in enumerate(readers):
         # After a grep, the number of lines no longer tells whether an earlier limit was reached.
         is_counted = not any(later.program in greps.PROGRAMS for later in readers[position:])
@@ -264,8 +268,8 @@ def _shown(readers: Sequence[Call], output: str) -> Shown:
         if call.program in ("cat", "tee", *greps.PROGRAMS) or (call.program in ("head", "tail") and is_within_limit):
             continue
         if call.program != "tail":
-            return Shown.PART
-        shown = Shown.END
+            return OutputExtent.PART
+        shown = OutputExtent.END
     return shown
 
 

@@ -11,7 +11,7 @@ from afterword.api.fields import TIME_FORMAT, in_utc
 from afterword.api.operation import Need, Request, operation
 from afterword.model.team import AuditEntry, AuditQuery
 from afterword.projects.resolve import existing_project
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 
 
 class AuditRequest(Request, frozen=True, kw_only=True):
@@ -30,7 +30,7 @@ class AuditLog(Struct):
 
 
 @operation("POST", "/v1/audit", Need.ADMIN, on_team_server=True)
-def audit(context: Context, request: AuditRequest, system: Store) -> AuditLog:
+def audit(context: Context, request: AuditRequest, system: SystemStore) -> AuditLog:
     """Who did what, newest first, each with its project's name. What is personal is named only by its id."""
     query = AuditQuery(
         user=request.user,

@@ -11,22 +11,22 @@ from afterword.api.operation import Need, Request, operation
 from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.team import EVERYONE, Access, User, UserRole, namespace
 from afterword.projects.resolve import existing_project
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 from afterword.store.rights import rights_of_users
 from afterword.text.strings import clip
 
-MOST_GRANTS = 1000
+MAX_GRANTS = 1000
 
 
 class AccessRequest(Request, frozen=True, kw_only=True):
     project: ProjectName = ""
     grants: Annotated[
-        Annotated[dict[str, UserRole], Meta(max_length=MOST_GRANTS)] | None,
+        Annotated[dict[str, UserRole], Meta(max_length=MAX_GRANTS)] | None,
         Meta(description="The whole list: up to 1,000 users or @teams, as member or reader. Empty is admins only."),
     ] = None
     changes: Annotated[
         dict[str, UserRole | None],
-        Meta(max_length=MOST_GRANTS, description="Up to 1,000 grants to set, or with null to withdraw. Others stay."),
+        Meta(max_length=MAX_GRANTS, description="Up to 1,000 grants to set, or with null to withdraw. Others stay."),
     ] = {}  # noqa: RUF012
     reset: Annotated[bool, Meta(description="Whether to drop the list, and open it to its namespace.")] = False
     version: Annotated[int | None, Meta(description="The one that you read. If it has moved on, 409.")] = None
@@ -42,14 +42,14 @@ class ProjectAccess(Struct):
 
 
 @operation("POST", "/v1/access", Need.ADMIN, on_team_server=True)
-def access(context: Context, request: AccessRequest, system: Store) -> ProjectAccess:
+def access(context: Context, request: AccessRequest, system: SystemStore) -> ProjectAccess:
     """Show who may use a project, or change that with `grants`, `changes` or `reset`. Only `reset` opens it."""
     project = existing_project(context, request.project)
     actions = (request.grants is not None) + bool(request.changes) + request.reset
     if actions > 1:
         raise Invalid("`grants`, `changes` and `reset` do not go together.", fix="Give one of them.")
     with context.store.exclusively("access", project.id):
-        current = context.store.card(Access, project.id) or Access(id=project.id, version=0)
+        current = context.store.get_record(Access, project.id) or Access(id=project.id, version=0)
         if actions:
             if request.version not in (None, current.version):
                 raise Conflict(f"Access to {project.name} was changed meanwhile.", fix="Look at it again.")
@@ -72,15 +72,15 @@ def _new_grants(context: Context, current: Access, request: AccessRequest) -> di
         elif grants.pop(who, None) is None:
             state = "Look at its list again." if current.is_restricted else "The project is open, and has no list."
             raise NotFound(f"There is no grant to {clip(who, 60)!r}.", fix=state)
-    if len(grants) > MOST_GRANTS:
-        raise Invalid(f"A project has at most {MOST_GRANTS:,} grants.", fix="Grant access to teams instead.")
+    if len(grants) > MAX_GRANTS:
+        raise Invalid(f"A project has at most {MAX_GRANTS:,} grants.", fix="Grant access to teams instead.")
     # An existing grant stays valid when its team has lost its last user.
     _check_grants(context, {who: role for who, role in grants.items() if current.grants.get(who) != role})
     return grants
 
 
 def _check_grants(context: Context, grants: dict[str, UserRole]) -> None:
-    teams = {EVERYONE, *(team for user in context.store.cards(User) for team in user.teams)}
+    teams = {EVERYONE, *(team for user in context.store.list_records(User) for team in user.teams)}
     for who, role in grants.items():
         if role is UserRole.ADMIN:
             raise Invalid("A project has no admins of its own.", fix="Grant member or reader.")

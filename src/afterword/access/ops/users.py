@@ -17,10 +17,10 @@ from afterword.model.memory import LOCAL_USER
 from afterword.model.team import EVERYONE, OTHER_OWNER, Token, User, UserRole
 from afterword.projects.before_sharing import make_personal
 from afterword.redaction.cleaning import clean
-from afterword.store.protocol import Store, retrying
+from afterword.store.protocol import SystemStore, retrying
 from afterword.text.strings import clip, digest
 
-MOST_TOKENS = 100
+MAX_TOKENS = 100
 _NAMED = "Up to 40 small letters, digits, dots, hyphens and underscores."
 Name = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9._-]{0,39}(?!\n)$", description=_NAMED)]
 Teams = Annotated[list[Name], Meta(max_length=100, description=f"Up to 100 teams. Each: {_NAMED}")]
@@ -73,20 +73,20 @@ class Tokens(Struct):
 
 
 @operation("GET", "/v1/me", Need.READ)
-def me(context: Context, request: NoRequest, system: Store, upstream: Upstream, server: ServerInfo) -> Me:
+def me(context: Context, request: NoRequest, system: SystemStore, upstream: Upstream, server: ServerInfo) -> Me:
     """Whose token this is."""
     user = context.rights.account
     is_owner = user.id == LOCAL_USER
     return Me(
         **asdict(_info(user)),
         is_owner=is_owner,
-        has_users=bool(context.store.cards(User)),
+        has_users=bool(context.store.list_records(User)),
         connected_to=upstream.team_server_url if is_owner else "",
         server_id=server_id(system, server),
     )
 
 
-def server_id(system: Store, server: ServerInfo) -> str:
+def server_id(system: SystemStore, server: ServerInfo) -> str:
     return digest("server", system.signing_key() or server.token)
 
 
@@ -105,7 +105,7 @@ def choose_profile(context: Context, request: ChooseProfileRequest) -> UserInfo:
 @operation("GET", "/v1/users", Need.READ, on_team_server=True)
 def list_users(context: Context, request: NoRequest) -> Users:
     """List the users, by name."""
-    return Users([_info(user) for user in sorted(context.store.cards(User), key=lambda user: user.id)])
+    return Users([_info(user) for user in sorted(context.store.list_records(User), key=lambda user: user.id)])
 
 
 class AddUserRequest(Request, frozen=True, kw_only=True):
@@ -120,7 +120,7 @@ def add_user(context: Context, request: AddUserRequest) -> NewUser:
     """Add a user, with a first token."""
     if request.name in (LOCAL_USER, OTHER_OWNER, EVERYONE) or clean(request.name) != request.name:
         raise Invalid(f"{request.name} cannot be a user's name.", fix="Choose another.")
-    if taken := context.store.card(User, request.name):
+    if taken := context.store.get_record(User, request.name):
         if taken.removed:
             fix = f"Choose another name, or bring them back with `afterword user edit {taken.id} --restore`."
             raise Invalid(f"There was a user {taken.id} already.", fix=fix)
@@ -129,7 +129,7 @@ def add_user(context: Context, request: AddUserRequest) -> NewUser:
     user = User(id=request.name, role=request.role, teams=_team_names(request.teams))
     secret, token = tokens.minted(user.id, "", expiry(request.ttl))
     warnings = []
-    if not context.store.cards(User):
+    if not context.store.list_records(User):
         projects = [project.id for project in context.store.projects()]
         warnings = _about_the_past(context) + make_personal(context.store, projects, context.actor)
     context.store.commit([user, token], context.actor)
@@ -172,7 +172,7 @@ def _changed(context: Context, name: str, **changes: object) -> UserInfo:
         if (new := old.revised(**changes)) != old.revised():
             if _is_admin(old) and not _is_admin(new) and context.actor.user != LOCAL_USER:
                 _check_another_admin_remains(context, name)
-            own = [each for each in context.store.cards(Token) if each.user == name and not each.revoked]
+            own = [each for each in context.store.list_records(Token) if each.user == name and not each.revoked]
             context.store.commit([new, *(each.revised(revoked=True) for each in own if new.removed)], context.actor)
         return new
 
@@ -187,8 +187,8 @@ def _is_admin(user: User) -> bool:
 
 def _check_another_admin_remains(context: Context, leaving: str) -> None:
     """Raise Invalid unless another admin has a token that works."""
-    others = {user.id for user in context.store.cards(User) if _is_admin(user) and user.id != leaving}
-    for token in context.store.cards(Token):
+    others = {user.id for user in context.store.list_records(User) if _is_admin(user) and user.id != leaving}
+    for token in context.store.list_records(Token):
         if token.user in others and not token.revoked and (token.expires is None or token.expires > now()):
             return
     fix = "Give another admin a token first." if others else "Make another user an admin first."
@@ -196,8 +196,11 @@ def _check_another_admin_remains(context: Context, leaving: str) -> None:
 
 
 def find_user(context: Context, name: str, *, even_removed: bool = False) -> User:
-    if (user := context.store.card(User, name)) is None or (user.removed and not even_removed):
-        known = ", ".join(sorted(each.id for each in context.store.cards(User) if not each.removed)[:30]) or "none yet"
+    if (user := context.store.get_record(User, name)) is None or (user.removed and not even_removed):
+        known = (
+            ", ".join(sorted(each.id for each in context.store.list_records(User) if not each.removed)[:30])
+            or "none yet"
+        )
         raise NotFound(f"There is no user {clip(name, 60)!r}.", fix=f"The users are: {known}.")
     return user
 
@@ -209,7 +212,7 @@ def _info(user: User) -> UserInfo:
 @operation("GET", "/v1/tokens", Need.READ, on_team_server=True)
 def list_tokens(context: Context, request: NoRequest) -> Tokens:
     """Your own tokens, or for an admin everyone's. Oldest first, and without their secrets."""
-    own = [token for token in context.store.cards(Token) if _is_theirs(context, token.user)]
+    own = [token for token in context.store.list_records(Token) if _is_theirs(context, token.user)]
     return Tokens([TokenInfo(**_shown(token)) for token in sorted(own, key=lambda token: token.created)])
 
 
@@ -223,8 +226,8 @@ class AddTokenRequest(Request, frozen=True, kw_only=True):
 def add_token(context: Context, request: AddTokenRequest) -> NewToken:
     """Make another token for a user. Only an admin can, or a token could outlive its own revocation."""
     user = find_user(context, request.user)
-    if sum(each.user == user.id and not each.revoked for each in context.store.cards(Token)) >= MOST_TOKENS:
-        raise Invalid(f"{user.id} has {MOST_TOKENS} tokens already.", fix="Revoke some.")
+    if sum(each.user == user.id and not each.revoked for each in context.store.list_records(Token)) >= MAX_TOKENS:
+        raise Invalid(f"{user.id} has {MAX_TOKENS} tokens already.", fix="Revoke some.")
     secret, token = tokens.minted(user.id, clip(clean(request.label), 100), expiry(request.ttl))
     context.store.commit([token], context.actor)
     return NewToken(**_shown(token), token=secret)
@@ -235,11 +238,11 @@ class RevokeRequest(Request, frozen=True):
 
 
 @operation("POST", "/v1/tokens/revoke", Need.READ, on_team_server=True)
-def revoke_token(context: Context, request: RevokeRequest, system: Store) -> TokenInfo:
+def revoke_token(context: Context, request: RevokeRequest, system: SystemStore) -> TokenInfo:
     """Revoke a token of yours, or as an admin anyone's. It stops at once, in open streams and browsers too."""
 
     def attempt() -> Token:
-        token = context.store.card(Token, request.id) or tokens.token_of(system, request.id)
+        token = context.store.get_record(Token, request.id) or tokens.token_of(system, request.id)
         if token is None:
             raise NotFound("There is no such token.", fix="`afterword token list` gives their ids.")
         if not _is_theirs(context, token.user):

@@ -14,7 +14,7 @@ from afterword.cli.output import local_time, print_result
 from afterword.cli.output_file import choose_output_file, move_to_output
 from afterword.hook.origin import agent_variable
 from afterword.model.errors import Forbidden, Invalid
-from afterword.support.data_dir import find_home
+from afterword.support.data_dir import find_data_dir
 from afterword.text.strings import counted
 
 commands = Commands()
@@ -79,23 +79,23 @@ def _restore_backup(arguments: BackupArguments, file: BufferedReader) -> None:
     from afterword.store import restore as store_restore
     from afterword.support.settings import load_settings
 
-    home = find_home()
+    data_dir = find_data_dir()
     if arguments.check:
-        done = store_restore.check(file, home, clean)
+        done = store_restore.check(file, data_dir, clean)
     else:
-        url = load_settings(home).database_url
-        with server_stopped(home):
+        url = load_settings(data_dir).database_url
+        with server_stopped(data_dir):
             done = (
-                store_restore.restore_to_postgres(file, home, url, clean)
+                store_restore.restore_to_postgres(file, data_dir, url, clean)
                 if url
-                else store_restore.restore(file, home, clean)
+                else store_restore.restore(file, data_dir, clean)
             )
     held = f"{counted(done.memories, 'memory', 'memories')} and {counted(done.events, 'event')}"
     made = local_time(done.made.isoformat())
     lines = [
         f"The backup of {made} is whole, and holds {held}."
         if arguments.check
-        else f"Restored {held} to {done.database or home}, as they were on {made}."
+        else f"Restored {held} to {done.database or data_dir}, as they were on {made}."
     ]
     if done.purges or done.revocations:
         again = ((done.purges, "later purge"), (done.revocations, "later revocation"))

@@ -7,7 +7,7 @@ from afterword.cli.arguments import JsonArguments
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import local_time, print_json, print_result
-from afterword.support.data_dir import find_home
+from afterword.support.data_dir import find_data_dir
 from afterword.text.strings import counted
 
 commands = Commands()
@@ -89,7 +89,7 @@ def run_upkeep(arguments: JsonArguments) -> None:
 def _format_status(status: Status) -> str:
     from afterword.agents.config.plan import wired_agents
 
-    wired = wired_agents(find_home())
+    wired = wired_agents(find_data_dir())
     backlog = f" ({counted(status['backlog'], 'job')} waiting)" if status["backlog"] else ""
     lines = [
         f"Server  {status['url']} (version {status['version']}, process {status['pid']})",
@@ -125,7 +125,7 @@ def _format_jobs(status: Status) -> list[str]:
         f"{job['name']}: " + (f"{job['outcome']} ({local_time(job['last_run'])})" if job["last_run"] else "not run yet")
         for job in status["jobs"]
     ]
-    line = f"off. {describe_unused_llm_key(find_home())}".removesuffix(". ")
+    line = f"off. {describe_unused_llm_key(find_data_dir())}".removesuffix(". ")
     if llm := status["llm"]:
         waiting = f"; {counted(llm['waiting'], 'session')} waiting" if llm["waiting"] else ""
         spent = f"{llm['tokens_today']:,} of {llm['daily_token_cap']:,} tokens spent today"

@@ -12,10 +12,10 @@ from afterword.api.context import Context
 from afterword.api.operation import Need, NoRequest, operation
 from afterword.capture.opt_outs import store_ended_pause
 from afterword.model.errors import Invalid
-from afterword.model.team import Deed, User
+from afterword.model.team import AuditEvent, User
 from afterword.store import backups
-from afterword.store.protocol import Store, Verified
-from afterword.support.data_dir import Home
+from afterword.store.protocol import SystemStore, Verified
+from afterword.support.data_dir import DataDir
 
 _UNCLAIMED, _CLAIMED_WITHIN_SECONDS = "unclaimed-backup-", 600
 
@@ -26,37 +26,37 @@ class BackedUp(Struct):
 
 
 @operation("POST", "/local/backup", Need.OWNER, for_agents=True)
-def backup(context: Context, request: NoRequest, system: Store) -> BackedUp:
+def backup(context: Context, request: NoRequest, system: SystemStore) -> BackedUp:
     """Into the data dir, since a server that runs as a service can write nowhere else. The caller takes it away."""
-    home, store = context.home, system
-    store_ended_pause(store.unrestricted, home.pause)
-    if store.unrestricted.cards(User):
-        store.unrestricted.commit([Deed("backup")], context.actor)
+    data_dir, store = context.data_dir, system
+    store_ended_pause(store.unrestricted, data_dir.pause)
+    if store.unrestricted.list_records(User):
+        store.unrestricted.commit([AuditEvent("backup")], context.actor)
     try:
-        with home.scratch("backup") as copy:
-            _remove_unclaimed(home)
+        with data_dir.scratch("backup") as copy:
+            _remove_unclaimed(data_dir)
             # Before the journal, to which its events may move meanwhile.
-            backups.copy_folder(home.spool, copy.spool)
-            backups.copy_settings(home, copy)
+            backups.copy_folder(data_dir.spool, copy.spool)
+            backups.copy_settings(data_dir, copy)
             store.copy_to(copy)
             descriptor, packed = tempfile.mkstemp(prefix=_UNCLAIMED, suffix=".tar.gz", dir=copy.root)
             with os.fdopen(descriptor, "wb") as file:
                 lines = backups.pack(copy, file).lines
-            return BackedUp(str(shutil.move(packed, home.root)), lines)
+            return BackedUp(str(shutil.move(packed, data_dir.root)), lines)
     except OSError as error:
-        fix = f"Free some space in {home}, or check its permissions."
+        fix = f"Free some space in {data_dir}, or check its permissions."
         raise Invalid(f"The backup cannot be made: {error}.", fix=fix) from error
 
 
-def _remove_unclaimed(home: Home) -> None:
+def _remove_unclaimed(data_dir: DataDir) -> None:
     """Their commands were interrupted."""
-    for path in home.root.glob(f"{_UNCLAIMED}*"):
+    for path in data_dir.root.glob(f"{_UNCLAIMED}*"):
         with suppress(FileNotFoundError):
             if abs(time.time() - path.stat().st_mtime) > _CLAIMED_WITHIN_SECONDS:
                 path.unlink()
 
 
 @operation("POST", "/local/verify", Need.OWNER, for_agents=True)
-def verify(context: Context, request: NoRequest, system: Store) -> Verified:
+def verify(context: Context, request: NoRequest, system: SystemStore) -> Verified:
     """Read all that is stored, and hold the index and the wiki against the journal."""
     return system.verify()

@@ -10,9 +10,9 @@ from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
 from afterword.capture.opt_outs import store_ended_pause
 from afterword.model.errors import Invalid
-from afterword.model.team import Deed, User
+from afterword.model.team import AuditEvent, User
 from afterword.projects.resolve import project_to_read
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 
 
 class ExportRequest(Request, frozen=True):
@@ -25,14 +25,14 @@ class Exported(Struct):
 
 
 @operation("POST", "/local/export", Need.OWNER, for_agents=True)
-def export(context: Context, request: ExportRequest, system: Store) -> Exported:
+def export(context: Context, request: ExportRequest, system: SystemStore) -> Exported:
     """Into the data dir, since a server that runs as a service can write nowhere else. The caller takes it away."""
     project = project_to_read(context, request.project) if request.project else None
     context.store.take_in_edits()
-    store_ended_pause(system.unrestricted, context.home.pause)
-    if context.store.cards(User):
-        context.store.commit([Deed("export", project.id if project else "")], context.actor)
-    descriptor, path = tempfile.mkstemp(prefix="export-", suffix=".jsonl", dir=context.home.root)
+    store_ended_pause(system.unrestricted, context.data_dir.pause)
+    if context.store.list_records(User):
+        context.store.commit([AuditEvent("export", project.id if project else "")], context.actor)
+    descriptor, path = tempfile.mkstemp(prefix="export-", suffix=".jsonl", dir=context.data_dir.root)
     try:
         with os.fdopen(descriptor, "wb") as file:
             count = sum(bool(file.write(line + b"\n")) for line in context.store.export(project.id if project else ""))

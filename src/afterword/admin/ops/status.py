@@ -15,11 +15,11 @@ from afterword.api.operation import Need, NoRequest, operation
 from afterword.capture.losses import loss_warnings
 from afterword.capture.opt_outs import current_pause
 from afterword.capture.spool import Spool
-from afterword.embeddings.service import Embedding, EmbeddingStatus
+from afterword.embeddings.service import EmbeddingService, EmbeddingStatus
 from afterword.learning.consolidation import consolidate
 from afterword.learning.learner import Learner
-from afterword.learning.llm.jobs import Assistant, LlmStatus
-from afterword.memories.read_counts import Reads
+from afterword.learning.llm.jobs import LlmJobs, LlmStatus
+from afterword.memories.read_counts import ReadCounter
 from afterword.model.errors import Invalid
 from afterword.model.memory import LOCAL_USER
 from afterword.projects.checkout import examine
@@ -29,8 +29,8 @@ from afterword.sessions.handoffs import Handoffs
 from afterword.sharing.relay import Relay, SharedStatus
 from afterword.store.cache import Cache
 from afterword.store.job_status import JobStatus
-from afterword.store.protocol import Store
-from afterword.support.data_dir import Home
+from afterword.store.protocol import SystemStore
+from afterword.support.data_dir import DataDir
 from afterword.support.settings import address_in, database_in
 from afterword.text.strings import counted
 
@@ -59,13 +59,13 @@ class ServerStatus(Struct, kw_only=True):
 class StatusReporter:
     """Gathers the counts and problems of all the server's parts."""
 
-    system: Store
+    system: SystemStore
     server: ServerInfo
     spool: Spool
     relay: Relay
-    embedding: Embedding
+    embedding: EmbeddingService
     cache: Cache | None
-    assistant: Assistant
+    llm_jobs: LlmJobs
     schedule: Schedule
 
     def report(self, context: Context) -> ServerStatus:
@@ -77,11 +77,11 @@ class StatusReporter:
         shared = self.relay.status()
         embedding = self.embedding.status()
         warnings = [
-            *_about_the_pause(context.home),
+            *_about_the_pause(context.data_dir),
             *self.server.warnings,
-            *loss_warnings(context.home, self.spool.held()),
+            *loss_warnings(context.data_dir, self.spool.held()),
             *filter(None, [self.embedding.problem(), self.cache.problem() if self.cache else ""]),
-            *self.assistant.problems(),
+            *self.llm_jobs.problems(),
             *self.schedule.problems(),
             *self.relay.problems(),
             *context.store.problems(),
@@ -92,16 +92,16 @@ class StatusReporter:
         return ServerStatus(
             version=__version__,
             url=self.server.url,
-            token_file=str(context.home.token),
-            data_dir=str(context.home),
+            token_file=str(context.data_dir.token),
+            data_dir=str(context.data_dir),
             pid=os.getpid(),
             events=counts.events,
             memories=counts.memories,
             sessions=counts.sessions,
             backlog=spooled + counts.backlog + embedding.waiting + sum(each.waiting for each in shared if each.relayed),
             embedding=embedding,
-            llm=self.assistant.status(),
-            jobs=[*self.schedule.status(), *self.assistant.jobs()],
+            llm=self.llm_jobs.status(),
+            jobs=[*self.schedule.status(), *self.llm_jobs.jobs()],
             shared=shared,
             warnings=warnings,
             database=database_in(context.settings),
@@ -136,7 +136,7 @@ def status(context: Context, request: NoRequest, reporter: StatusReporter) -> Se
 
 
 @operation("POST", "/local/reindex", Need.OWNER, for_agents=True)
-def reindex(context: Context, request: NoRequest, system: Store, reporter: StatusReporter) -> ServerStatus:
+def reindex(context: Context, request: NoRequest, system: SystemStore, reporter: StatusReporter) -> ServerStatus:
     """Build the index again from the journal and the wiki."""
     system.reindex()
     return reporter.report(context)
@@ -146,12 +146,12 @@ def reindex(context: Context, request: NoRequest, system: Store, reporter: Statu
 def upkeep(
     context: Context,
     request: NoRequest,
-    system: Store,
+    system: SystemStore,
     handoffs: Handoffs,
-    reads: Reads,
+    reads: ReadCounter,
     learner: Learner,
     schedule: Schedule,
-    assistant: Assistant,
+    llm_jobs: LlmJobs,
     reporter: StatusReporter,
 ) -> ServerStatus:
     """Do now what the background jobs would do later."""
@@ -159,18 +159,18 @@ def upkeep(
         pass
     reads.commit_repeats(at_once=True)
     schedule.work(at_once=True)
-    assistant.work(at_once=True)
+    llm_jobs.work(at_once=True)
     return reporter.report(context)
 
 
 @operation("POST", "/local/load-model", Need.OWNER, for_agents=True)
-def load_model(context: Context, request: NoRequest, embedding: Embedding) -> None:
+def load_model(context: Context, request: NoRequest, embedding: EmbeddingService) -> None:
     """Look for the embedding model again, now that it has been fetched."""
     embedding.reload()
 
 
-def _about_the_pause(home: Home) -> list[str]:
-    if (pause := current_pause(home.pause)) is None:
+def _about_the_pause(data_dir: DataDir) -> list[str]:
+    if (pause := current_pause(data_dir.pause)) is None:
         return []
     until = f" until {pause.end.astimezone():%Y-%m-%d %H:%M}" if pause.end else ""
     return [f"Capture is paused since {pause.start.astimezone():%Y-%m-%d %H:%M}{until}. `afterword resume` ends that."]

@@ -20,7 +20,7 @@ from afterword.model.event import Kind
 SERVER_NAME = "afterword"
 HOOK_NAME = "afterword-hook"
 SCRIPT_HEADER = "#!/bin/sh\n# Written by `afterword setup`.\n"
-_MOST_CHANGES = 20
+_MAX_CHANGES = 20
 _COMMENT = re.compile(r"//|/\*|#")
 
 
@@ -79,7 +79,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Item:
+class ListItem:
     """`value` in the list at `keys`."""
 
     keys: Sequence[str]
@@ -103,7 +103,7 @@ class _Syntax(Protocol):
 class JsonEdit:
     path: Path
     purpose: str
-    entries: Sequence[Member | Item]
+    entries: Sequence[Member | ListItem]
     # What a file holds that has no entry.
     blank: str = "{}\n"
     accepts: Accepts = STRICT
@@ -151,15 +151,15 @@ class JsonEdit:
     def _parse(self, text: str) -> Node:
         return self.syntax.parse(text)
 
-    def _with(self, text: str, entry: Member | Item) -> str:
+    def _with(self, text: str, entry: Member | ListItem) -> str:
         """One change at a time, so that comments inside our entry stay too."""
-        for _ in range(_MOST_CHANGES):
+        for _ in range(_MAX_CHANGES):
             if (changed := self._nearer(text, entry)) == text:
                 return text
             text = changed
         raise ValueError(f"{'.'.join(entry.keys)} is laid out in a way that cannot be added to")
 
-    def _nearer(self, text: str, entry: Member | Item) -> str:
+    def _nearer(self, text: str, entry: Member | ListItem) -> str:
         trail = _trail(self._parse(text), entry)
         last = trail[-1]
         if len(trail) > _depth(entry):
@@ -207,7 +207,7 @@ class YamlEdit(JsonEdit):
         return yaml_text
 
 
-def _without(settings: Any, entry: Member | Item, depth: int = 0) -> Any:
+def _without(settings: Any, entry: Member | ListItem, depth: int = 0) -> Any:
     """Return a copy of parsed settings without our entry, and without the empty containers on the way to it."""
     if depth == len(entry.keys):
         return None if isinstance(entry, Member) else _other_items(settings, entry)
@@ -218,7 +218,7 @@ def _without(settings: Any, entry: Member | Item, depth: int = 0) -> Any:
     return (rest if inner in (None, {}, []) else {**rest, entry.keys[depth]: inner}) or None
 
 
-def _other_items(listed: Any, entry: Item) -> list[Any]:
+def _other_items(listed: Any, entry: ListItem) -> list[Any]:
     others = []
     for item in listed if isinstance(listed, list) else [] if listed is None else [listed]:
         if not _runs_our_hook(item):
@@ -230,14 +230,14 @@ def _other_items(listed: Any, entry: Item) -> list[Any]:
     return [item for item in others if not (isinstance(item, dict) and item.get("hooks") == [])]
 
 
-def _depth(entry: Member | Item) -> int:
+def _depth(entry: Member | ListItem) -> int:
     if isinstance(entry, Member):
         return len(entry.keys)
     return len(entry.keys) + (3 if _is_hook_group(entry) else 1)
 
 
-def _is_hook_group(entry: Member | Item) -> bool:
-    return isinstance(entry, Item) and isinstance(entry.value, dict) and "hooks" in entry.value
+def _is_hook_group(entry: Member | ListItem) -> bool:
+    return isinstance(entry, ListItem) and isinstance(entry.value, dict) and "hooks" in entry.value
 
 
 def _runs_our_hook(value: Any) -> bool:
@@ -249,14 +249,14 @@ def _holds_only(text: str, container: Node, child: Node) -> bool:
     return len(container.children) == 1 and not _COMMENT.search(around)
 
 
-def _nested(keys: Sequence[str], entry: Member | Item) -> Any:
-    value = [entry.value] if isinstance(entry, Item) else entry.value
+def _nested(keys: Sequence[str], entry: Member | ListItem) -> Any:
+    value = [entry.value] if isinstance(entry, ListItem) else entry.value
     for key in reversed(keys):
         value = {key: value}
     return value
 
 
-def _trail(root: Node, entry: Member | Item) -> list[Node]:
+def _trail(root: Node, entry: Member | ListItem) -> list[Node]:
     """The nodes from the root towards our entry, as far as they exist. A key without a value ends it."""
     trail = [root]
     for depth, key in enumerate(entry.keys):
@@ -400,10 +400,10 @@ def timeout_seconds(kind: Kind) -> int:
     return {Kind.START: 15, Kind.END: 3, Kind.INTERRUPT: 3}.get(kind, 5)
 
 
-def hook_groups(agent: str, hooks: Mapping[str, Kind], launchers: Launchers, *, per_second: int = 1) -> list[Item]:
+def hook_groups(agent: str, hooks: Mapping[str, Kind], launchers: Launchers, *, per_second: int = 1) -> list[ListItem]:
     """Hooks in the shape that Claude Code, Codex and Gemini CLI share."""
     return [
-        Item(
+        ListItem(
             ("hooks", hook),
             {
                 "hooks": [

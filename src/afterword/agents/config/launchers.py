@@ -9,32 +9,35 @@ from pathlib import Path
 
 import afterword
 from afterword.agents.config.edits import SCRIPT_HEADER, Launchers
-from afterword.support.data_dir import Home, data_dir_error
+from afterword.support.data_dir import DataDir, data_dir_error
 from afterword.support.files import write_atomically
 
 
-def launchers_of(home: Home) -> Launchers:
+def launchers_of(data_dir: DataDir) -> Launchers:
     """Return the paths of a data dir's launchers."""
-    return Launchers(home.hook_launcher, home.mcp_launcher)
+    return Launchers(data_dir.hook_launcher, data_dir.mcp_launcher)
 
 
-def write_launchers(home: Home) -> None:
+def write_launchers(data_dir: DataDir) -> None:
     """Write both launchers for this install of Afterword."""
     why = "# Exits 0 even when Afterword is gone: any other status could block an agent."
-    hook = f'{why}\n{_run("client", home)} "$@" 2>/dev/null\nexit 0'
+    hook = f'{why}\n{_run("client", data_dir)} "$@" 2>/dev/null\nexit 0'
     try:
-        home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
-        for path, script in ((home.hook_launcher, hook), (home.mcp_launcher, f"exec {_run('bridge', home)}")):
+        data_dir.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        for path, script in (
+            (data_dir.hook_launcher, hook),
+            (data_dir.mcp_launcher, f"exec {_run('bridge', data_dir)}"),
+        ):
             write_atomically(path, f"{SCRIPT_HEADER}{script}\n".encode(errors="surrogateescape"), mode=0o700)
     except OSError as error:
-        raise data_dir_error(home, error) from error
+        raise data_dir_error(data_dir, error) from error
 
 
-def _run(module: str, home: Home) -> str:
+def _run(module: str, data_dir: DataDir) -> str:
     """Return the shell command that runs a module of `afterword.hook`.
 
     -I and -S skip most of Python's start-up, so the package's folder is named outright.
     """
     packages = str(Path(afterword.__file__).parent.parent)
     code = f"import sys; sys.path.append(sys.argv.pop(1)); from afterword.hook.{module} import main; main()"
-    return shlex.join([sys.executable, "-I", "-S", "-c", code, packages, str(home)])
+    return shlex.join([sys.executable, "-I", "-S", "-c", code, packages, str(data_dir)])

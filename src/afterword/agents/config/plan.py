@@ -24,7 +24,7 @@ from afterword.agents.config.launchers import launchers_of
 from afterword.agents.rules import RulesEdit
 from afterword.model.errors import Invalid
 from afterword.model.event import now
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.files import write_atomically
 from afterword.support.text_io import encoding_of
 from afterword.text.strings import digest
@@ -38,7 +38,7 @@ class UnusableConfig(Invalid):
 
 
 @dataclass(frozen=True)
-class Change:
+class ConfigChange:
     """A planned change to one config file. None stands for no file."""
 
     agent: Agent
@@ -68,32 +68,32 @@ def detected_agents() -> list[Agent]:
     ]
 
 
-def wired_agents(home: Home) -> list[Agent]:
+def wired_agents(data_dir: DataDir) -> list[Agent]:
     """Return the agents whose configs have entries of Afterword's."""
 
     def is_wired(agent: Agent) -> bool:
         try:
-            return bool(plan_removal(home, [agent]))
+            return bool(plan_removal(data_dir, [agent]))
         except Invalid:
             return False
 
     return list(filter(is_wired, AGENTS.values()))
 
 
-def edits_of(home: Home, agent: Agent, only: Part | None = None) -> list[ConfigEdit]:
+def edits_of(data_dir: DataDir, agent: Agent, only: Part | None = None) -> list[ConfigEdit]:
     """Return the edits that connect an agent, or only its hooks or its MCP server."""
-    edits = agent.wiring(agent.config_folder(), launchers_of(home))
+    edits = agent.wiring(agent.config_folder(), launchers_of(data_dir))
     return [part for edit in edits if (part := edit.only(only))] if only else edits
 
 
-def plan_wiring(home: Home, agents: Iterable[Agent], only: Part | None = None) -> list[Change]:
+def plan_wiring(data_dir: DataDir, agents: Iterable[Agent], only: Part | None = None) -> list[ConfigChange]:
     """Return the changes that would connect these agents."""
-    return _plan(home, agents, only, lambda edit, before: _edited(before, edit.add))
+    return _plan(data_dir, agents, only, lambda edit, before: _edited(before, edit.add))
 
 
-def rejected_files(home: Home, agent: Agent) -> Iterator[str]:
+def rejected_files(data_dir: DataDir, agent: Agent) -> Iterator[str]:
     """Yield a message for each file with our entries that the agent will not read, although we can."""
-    for edit in edits_of(home, agent):
+    for edit in edits_of(data_dir, agent):
         data = _read(edit.path) if os.access(edit.path, os.R_OK) else None
         if isinstance(edit, JsonEdit | TomlEdit) and data and _names_us(data):
             is_json = not isinstance(edit, YamlEdit | TomlEdit)
@@ -101,7 +101,7 @@ def rejected_files(home: Home, agent: Agent) -> Iterator[str]:
                 yield f"{agent.label} does not read {edit.path}: {fault}."
 
 
-def plan_removal(home: Home, agents: Iterable[Agent], only: Part | None = None) -> list[Change]:
+def plan_removal(data_dir: DataDir, agents: Iterable[Agent], only: Part | None = None) -> list[ConfigChange]:
     """Return the changes that would disconnect these agents."""
 
     def removed(edit: ConfigEdit, before: bytes | None) -> bytes | None:
@@ -111,7 +111,7 @@ def plan_removal(home: Home, agents: Iterable[Agent], only: Part | None = None) 
         if (after := _edited(before, edit.remove)) == before:
             return before
         # A file that nobody touched since setup goes back to its very bytes.
-        for backup in sorted(_backup_folder(home, edit.path).glob("*"), reverse=True):
+        for backup in sorted(_backup_folder(data_dir, edit.path).glob("*"), reverse=True):
             original = None if backup.suffix == _ABSENT else backup.read_bytes()
             additions = filter(None, [edit, *map(edit.only, Part)])
             with suppress(ValueError):
@@ -120,16 +120,16 @@ def plan_removal(home: Home, agents: Iterable[Agent], only: Part | None = None) 
                     return original
         return after
 
-    return _plan(home, agents, only, removed)
+    return _plan(data_dir, agents, only, removed)
 
 
-def apply(home: Home, change: Change) -> None:
+def apply(data_dir: DataDir, change: ConfigChange) -> None:
     """Back the file up, and make the change."""
     path = change.edit.path
     if _read(path) != change.before:
         raise Invalid(f"{path} changed while the plan was shown.", fix="Close the agent, and run this again.")
     name = f"{now():%Y%m%dT%H%M%S.%f}-{path.name}{_ABSENT if change.before is None else ''}"
-    write_atomically(_backup_folder(home, path) / name, change.before or b"", mode=0o600)
+    write_atomically(_backup_folder(data_dir, path) / name, change.before or b"", mode=0o600)
     if change.after is not None:
         write_atomically(path, change.after, mode=_mode(change))
     elif path.is_symlink():
@@ -139,7 +139,7 @@ def apply(home: Home, change: Change) -> None:
         _remove_our_folder(path)
 
 
-def _mode(change: Change) -> int | None:
+def _mode(change: ConfigChange) -> int | None:
     if isinstance(change.edit, Script):
         return 0o700
     # A repository's files are for others to read as well.
@@ -156,11 +156,14 @@ def _remove_our_folder(path: Path) -> None:
 
 
 def _plan(
-    home: Home, agents: Iterable[Agent], only: Part | None, outcome: Callable[[ConfigEdit, bytes | None], bytes | None]
-) -> list[Change]:
+    data_dir: DataDir,
+    agents: Iterable[Agent],
+    only: Part | None,
+    outcome: Callable[[ConfigEdit, bytes | None], bytes | None],
+) -> list[ConfigChange]:
     changes = []
     for agent in agents:
-        for edit in edits_of(home, agent, only):
+        for edit in edits_of(data_dir, agent, only):
             try:
                 before = _read(edit.path)
                 after = outcome(edit, before)
@@ -170,7 +173,7 @@ def _plan(
                 reason = getattr(error, "strerror", None) or error
                 raise UnusableConfig(f"{edit.path} cannot be read: {reason}.") from error
             if after != before:
-                changes.append(Change(agent, edit, before, after))
+                changes.append(ConfigChange(agent, edit, before, after))
     return changes
 
 
@@ -193,5 +196,5 @@ def _read(path: Path) -> bytes | None:
     return path.read_bytes() if path.exists() else None
 
 
-def _backup_folder(home: Home, path: Path) -> Path:
-    return home.backups / f"{path.parent.name.lstrip('.')}-{digest(str(path), length=8)}"
+def _backup_folder(data_dir: DataDir, path: Path) -> Path:
+    return data_dir.backups / f"{path.parent.name.lstrip('.')}-{digest(str(path), length=8)}"

@@ -33,12 +33,12 @@ from afterword.projects.resolve import project_to_read
 from afterword.store.protocol import retrying
 from afterword.text.strings import clip, with_texts
 
-MAX_TITLE, MAX_TEXT, MOST_LINKS = 200, 4000, 50
-_MOST_CLOSED = 200
+MAX_TITLE, MAX_TEXT, MAX_LINKS = 200, 4000, 50
+_MAX_CLOSED = 200
 _ORDER = (TaskState.ACTIVE, TaskState.READY, TaskState.BLOCKED)
 
 Id = Annotated[str, Meta(max_length=40, description="An id, as the board gives it.")]
-Ids = Annotated[list[Id], Meta(max_length=MOST_LINKS, description=f"Up to {MOST_LINKS} ids.")]
+Ids = Annotated[list[Id], Meta(max_length=MAX_LINKS, description=f"Up to {MAX_LINKS} ids.")]
 Title = Annotated[str, Meta(max_length=MAX_TITLE, description=f"One line of up to {MAX_TITLE} characters.")]
 Text = Annotated[str, Meta(max_length=MAX_TEXT, description=f"Up to {MAX_TEXT:,} characters.")]
 Note = Annotated[str, Meta(max_length=500, description="Up to 500 characters.")]
@@ -105,13 +105,15 @@ def read_board(context: Context, request: BoardRequest) -> BoardInfo:
     tasks = sorted(
         (task_info(board, task) for task in board.ranked(board.open_tasks)), key=lambda task: _ORDER.index(task.state)
     )
-    closed = [task for task in reversed(board.tasks.values()) if task.closing][:_MOST_CLOSED]
+    closed = [task for task in reversed(board.tasks.values()) if task.closing][:_MAX_CLOSED]
     gates = dict.fromkeys([*board.checkpoints, *(gate for task in tasks for gate in task.gates)])
     return BoardInfo(
         tasks=tasks + [task_info(board, task) for task in closed],
         checkpoints=[checkpoint_info(board, gate) for id in gates if (gate := board.find_checkpoint(id))],
         leases=[lease_info(lease) for lease in board.leases.values()],
-        routines=[RoutineInfo(each.id, each.steps) for each in context.store.cards(Routine, project.id, live_at=now())],
+        routines=[
+            RoutineInfo(each.id, each.steps) for each in context.store.list_records(Routine, project.id, live_at=now())
+        ],
     )
 
 

@@ -9,7 +9,7 @@ from afterword.api.context import Context
 from afterword.api.dependencies import Upstream
 from afterword.api.operation import Need, operation
 from afterword.board.ops.board import (
-    MOST_LINKS,
+    MAX_LINKS,
     BoardRequest,
     CheckpointInfo,
     Id,
@@ -26,7 +26,7 @@ from afterword.model.board import Checkpoint, CheckpointKind, CheckpointState, V
 from afterword.model.errors import Invalid, Taken
 from afterword.projects.resolve import existing_project, project_to_write
 
-MOST_PENDING = 1000
+MAX_PENDING = 1000
 
 
 class AddCheckpointRequest(BoardRequest, frozen=True, kw_only=True):
@@ -51,8 +51,8 @@ def add_checkpoint(context: Context, request: AddCheckpointRequest, upstream: Up
         tasks = [board.task(id) for id in dict.fromkeys(request.tasks)]
         for task in tasks:
             check_open(task)
-            if len(task.gates) >= MOST_LINKS:
-                raise Invalid(f"Task {task.id} has {MOST_LINKS} checkpoints, which is the most.", fix="Take one off.")
+            if len(task.gates) >= MAX_LINKS:
+                raise Invalid(f"Task {task.id} has {MAX_LINKS} checkpoints, which is the most.", fix="Take one off.")
         board.commit(gate, *(task.revised(gates=(*task.gates, gate.id)) for task in tasks))
         return checkpoint_info(board, gate)
 
@@ -79,8 +79,8 @@ def resolve_checkpoint(context: Context, request: ResolveCheckpointRequest, upst
 
 def new_checkpoint(board: Board, title: str, kind: CheckpointKind, seconds: int | None) -> Checkpoint:
     check_wait(kind, seconds)
-    if sum(each.state(board.at) is CheckpointState.PENDING for each in board.checkpoints.values()) >= MOST_PENDING:
-        raise Invalid(f"A project has at most {MOST_PENDING:,} pending checkpoints.", fix="Pass or fail some.")
+    if sum(each.state(board.at) is CheckpointState.PENDING for each in board.checkpoints.values()) >= MAX_PENDING:
+        raise Invalid(f"A project has at most {MAX_PENDING:,} pending checkpoints.", fix="Pass or fail some.")
     due = board.at + timedelta(seconds=seconds) if seconds else None
     return Checkpoint(
         project=board.project, id=new_id("c"), title=titled(title), type=kind, due=due, by=board.me, created=board.at

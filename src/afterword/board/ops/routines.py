@@ -29,7 +29,7 @@ from afterword.model.board import Checkpoint, CheckpointKind, Routine, RoutineSt
 from afterword.model.errors import Invalid, NotFound
 from afterword.projects.resolve import existing_project, project_to_write
 
-MOST_STEPS, MOST_ROUTINES = 50, 100
+MAX_STEPS, MAX_ROUTINES = 50, 100
 Name = Annotated[str, Meta(pattern=r"^[\w.-]{1,40}$", description="Up to 40 letters, digits, dots and hyphens.")]
 
 
@@ -39,7 +39,7 @@ class NewStep(Request, frozen=True, kw_only=True):
     text: Text = ""
     priority: Priority = 5
     role: Role = ""
-    needs: Annotated[list[Name], Meta(max_length=MOST_STEPS, description="Keys of other steps.")] = []  # noqa: RUF012
+    needs: Annotated[list[Name], Meta(max_length=MAX_STEPS, description="Keys of other steps.")] = []  # noqa: RUF012
     gate: Annotated[CheckpointKind | None, Meta(description="The kind of a checkpoint that it waits for.")] = None
     wait_seconds: Annotated[Wait | None, Meta(description="For a timer, from the start of the run.")] = None
 
@@ -53,8 +53,8 @@ class DefineRoutineRequest(RoutineRequest, frozen=True, kw_only=True):
         list[NewStep],
         Meta(
             min_length=1,
-            max_length=MOST_STEPS,
-            description=f"1 to {MOST_STEPS}, each of: {', '.join(NewStep.__struct_fields__)}.",
+            max_length=MAX_STEPS,
+            description=f"1 to {MAX_STEPS}, each of: {', '.join(NewStep.__struct_fields__)}.",
         ),
     ]
 
@@ -72,10 +72,10 @@ def define_routine(context: Context, request: DefineRoutineRequest, upstream: Up
     """Define a routine, in place of one of the same name. Tasks of earlier runs stay as they are."""
 
     def work(board: Board, request: DefineRoutineRequest) -> RoutineInfo:
-        if len(_names(board) - {request.name}) >= MOST_ROUTINES:
-            raise Invalid(f"A project has at most {MOST_ROUTINES} routines.", fix="Remove one.")
+        if len(_names(board) - {request.name}) >= MAX_ROUTINES:
+            raise Invalid(f"A project has at most {MAX_ROUTINES} routines.", fix="Remove one.")
         routine = Routine(project=board.project, id=request.name, steps=_steps(request.steps), by=board.me)
-        board.commit(routine.after(board.store.card(Routine, routine.id, board.project)))
+        board.commit(routine.after(board.store.get_record(Routine, routine.id, board.project)))
         return RoutineInfo(routine.id, routine.steps)
 
     return change(define_routine, context, project_to_write(context, request.project), request, work, upstream)
@@ -151,11 +151,11 @@ def _steps(given: list[NewStep]) -> tuple[RoutineStep, ...]:
 
 
 def _names(board: Board) -> set[str]:
-    return {each.id for each in board.store.cards(Routine, board.project, live_at=board.at)}
+    return {each.id for each in board.store.list_records(Routine, board.project, live_at=board.at)}
 
 
 def _routine(board: Board, name: str) -> Routine:
-    if (routine := board.store.card(Routine, name, board.project)) is None or routine.removed:
+    if (routine := board.store.get_record(Routine, name, board.project)) is None or routine.removed:
         known = ", ".join(sorted(_names(board))) or "none yet; `afterword routine add` defines one"
         raise NotFound(f"There is no routine {name!r}.", fix=f"The routines are: {known}.")
     return routine

@@ -19,11 +19,11 @@ from afterword.model.errors import Invalid, NotFound
 from afterword.model.memory import LOCAL_USER, Origin
 from afterword.model.team import EVERYONE, OTHER_OWNER
 from afterword.projects.resolve import project_to_read, project_to_write
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 from afterword.store.rights import rights_of_users
 from afterword.text.strings import clip
 
-MAX_SIGNAL, MOST_LIVE, MOST_READ = 2000, 500, 50
+MAX_SIGNAL, MAX_LIVE, MAX_READ = 2000, 500, 50
 _KINDS = ("user", "role", "holder", "session")
 _FORMS = "everyone, user:NAME, role:NAME, holder:ID or session:ID"
 
@@ -60,14 +60,14 @@ class Inbox(Struct):
 
 
 @operation("POST", "/v1/signals", Need.WRITE)
-def send_signal(context: Context, request: SignalRequest, system: Store, upstream: Upstream) -> SignalInfo:
+def send_signal(context: Context, request: SignalRequest, system: SystemStore, upstream: Upstream) -> SignalInfo:
     """Send a signal. Each session that it is meant for is told once, with its next hook."""
 
     def work(board: Board, request: SignalRequest) -> SignalInfo:
         if not request.text:
             raise Invalid("The signal is empty.", fix="Give its text.")
-        if len(_live(board)) >= MOST_LIVE:
-            raise Invalid(f"A project has at most {MOST_LIVE} signals at a time.", fix="Wait until some expire.")
+        if len(_live(board)) >= MAX_LIVE:
+            raise Invalid(f"A project has at most {MAX_LIVE} signals at a time.", fix="Wait until some expire.")
         earlier, id = _signal(board, request.reply_to) if request.reply_to else None, new_id("s")
         signal = Signal(
             project=board.project,
@@ -100,11 +100,11 @@ def read_signals(context: Context, request: InboxRequest) -> Inbox:
     unread = [each for each in live if each.id in meant and each.id not in read]
     if request.thread:
         thread = _signal(board, request.thread).thread
-        given = [each for each in live if each.thread == thread][-MOST_READ:]
+        given = [each for each in live if each.thread == thread][-MAX_READ:]
     elif request.all:
-        given = [each for each in live if each.id in meant or me.acts_for(each.sender)][-MOST_READ:]
+        given = [each for each in live if each.id in meant or me.acts_for(each.sender)][-MAX_READ:]
     else:
-        given = unread[:MOST_READ]
+        given = unread[:MAX_READ]
     new = [each.id for each in given if each in unread]
     inbox.note_read(context.store, project.id, [reader], [] if request.peek else new, live, context.actor)
     return Inbox([_info(each, unread=each.id in new) for each in given], len(unread))
@@ -128,11 +128,11 @@ def _has_sent(me: Worker, signal: Signal) -> bool:
 
 
 def _live(board: Board) -> list[Signal]:
-    return board.store.cards(Signal, board.project, live_at=board.at)
+    return board.store.list_records(Signal, board.project, live_at=board.at)
 
 
 def _signal(board: Board, id: str) -> Signal:
-    if (signal := board.store.card(Signal, id, board.project)) is None:
+    if (signal := board.store.get_record(Signal, id, board.project)) is None:
         raise NotFound(f"There is no signal {id!r}.", fix="Its id is given with its text.")
     return signal
 
@@ -143,7 +143,7 @@ def _answering(board: Board, earlier: Signal) -> Address:
     return earlier.to if _has_sent(board.me, earlier) else Address(user=sender.user, holder=sender.id)
 
 
-def _address(context: Context, board: Board, to: str, system: Store) -> Address:
+def _address(context: Context, board: Board, to: str, system: SystemStore) -> Address:
     if to.lower() in ("", EVERYONE):
         return Address()
     kind, _, name = to.partition(":")
@@ -169,7 +169,7 @@ def _address(context: Context, board: Board, to: str, system: Store) -> Address:
     return found[0]
 
 
-def _users(context: Context, board: Board, system: Store) -> list[str]:
+def _users(context: Context, board: Board, system: SystemStore) -> list[str]:
     users = rights_of_users(system)
     return [*(name for name, rights in users.items() if rights.admits(board.project)), LOCAL_USER]
 
@@ -178,7 +178,7 @@ def _workers(board: Board) -> set[Worker]:
     """Those who have left their mark on the board."""
     tasks = board.tasks.values()
     return {
-        *(lease.holder for lease in board.store.cards(Lease, board.project)),
+        *(lease.holder for lease in board.store.list_records(Lease, board.project)),
         *(signal.sender for signal in _live(board)),
         *(task.by for task in tasks),
         *(task.closing.by for task in tasks if task.closing),

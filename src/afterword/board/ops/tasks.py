@@ -31,7 +31,7 @@ from afterword.model.board import CheckpointKind, CheckpointState, Closing, Task
 from afterword.model.errors import Invalid
 from afterword.projects.resolve import existing_project, project_to_read, project_to_write
 
-MOST_OPEN = 1000
+MAX_OPEN = 1000
 
 
 class AddTaskRequest(BoardRequest, frozen=True, kw_only=True):
@@ -171,8 +171,8 @@ def take_task(context: Context, request: TakeTaskRequest, upstream: Upstream) ->
 
 
 def check_room(board: Board, more: int) -> None:
-    if len(board.open_tasks) + more > MOST_OPEN:
-        raise Invalid(f"A project has at most {MOST_OPEN:,} open tasks.", fix="Finish or cancel some.")
+    if len(board.open_tasks) + more > MAX_OPEN:
+        raise Invalid(f"A project has at most {MAX_OPEN:,} open tasks.", fix="Finish or cancel some.")
 
 
 def _fields(request: AddTaskRequest | EditTaskRequest) -> dict[str, Any]:

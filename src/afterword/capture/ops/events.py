@@ -15,10 +15,10 @@ from afterword.capture.given_text import check_capture_is_on
 from afterword.capture.typed_text import typed_text
 from afterword.model.errors import Conflict
 from afterword.model.event import Event, Kind
-from afterword.model.visibility import Sight
+from afterword.model.visibility import Visibility
 from afterword.projects.resolve import project_to_write
 from afterword.redaction.private_tags import quote_unclosed_tags
-from afterword.store.protocol import Store, retrying
+from afterword.store.protocol import SystemStore, retrying
 from afterword.text.command_output import telling_lines
 from afterword.text.strings import digest
 
@@ -45,7 +45,7 @@ class Accepted(Struct):
 
 
 @operation("POST", "/v1/events", Need.WRITE)
-def add_events(context: Context, request: AddEventsRequest, system: Store) -> Accepted:
+def add_events(context: Context, request: AddEventsRequest, system: SystemStore) -> Accepted:
     """Store events, all or none, and reply once they are durable. An id that its project has seen is stored once."""
     check_capture_is_on(context)
     times = [in_utc(event.time) for event in request.events]
@@ -60,10 +60,10 @@ def add_events(context: Context, request: AddEventsRequest, system: Store) -> Ac
         return Accepted(retrying(lambda: context.store.commit(_apart(context, events, system), context.actor)))
 
 
-def _apart(context: Context, events: list[Event], system: Store) -> list[Event]:
+def _apart(context: Context, events: list[Event], system: SystemStore) -> list[Event]:
     """Two users may each call a session `1`. The second one's ids end in their name."""
     whole = system.unrestricted
-    own = system.seen_by(Sight(context.actor.user))
+    own = system.scoped_to(Visibility(context.actor.user))
 
     def is_anothers(project: str, id: str) -> bool:
         held = [any(each.project == project for each in view.events_by_id(id)) for view in (whole, own)]

@@ -15,9 +15,9 @@ from afterword.redaction.cleaning import clean
 from afterword.text.strings import clip
 
 COMMITS = 500
-_LEAST_FOR_HABITS, _STYLE_SAMPLE, _STYLE_SHARE = 20, 100, 0.7
-_MOST_BUSY, _MOST_PAIRS, _MOST_STORIES, _MOST_ANCHORS = 5, 3, 4, 3
-_LEAST_TOGETHER, _TOGETHER_SHARE = 5, 0.8
+_MIN_FOR_HABITS, _STYLE_SAMPLE, _STYLE_SHARE = 20, 100, 0.7
+_MAX_BUSY, _MAX_PAIRS, _MAX_STORIES, _MAX_ANCHORS = 5, 3, 4, 3
+_MIN_TOGETHER, _TOGETHER_SHARE = 5, 0.8
 # A larger commit is a sweep, which says nothing about any one file.
 _SWEEP = 20
 _STYLES = {
@@ -56,11 +56,11 @@ class Commit(NamedTuple):
 
 def drafts(repository: Repository) -> Iterator[Draft]:
     commits = list(_commits(repository))
-    if len(commits) >= _LEAST_FOR_HABITS:
+    if len(commits) >= _MIN_FOR_HABITS:
         yield from _style(commits[:_STYLE_SAMPLE])
         yield from _files(repository, commits)
-    yield from itertools.islice(_reverts(repository, commits), _MOST_STORIES)
-    yield from itertools.islice(_choices(repository, commits), _MOST_STORIES)
+    yield from itertools.islice(_reverts(repository, commits), _MAX_STORIES)
+    yield from itertools.islice(_choices(repository, commits), _MAX_STORIES)
 
 
 def _commits(repository: Repository) -> Iterator[Commit]:
@@ -105,18 +105,18 @@ def _files(repository: Repository, commits: list[Commit]) -> Iterator[Draft]:
         if len(commit.files) <= _SWEEP
     ]
     counts = Counter(file for files in changes for file in files)
-    if busy := sorted(file for file, count in counts.most_common(_MOST_BUSY) if count >= _LEAST_TOGETHER):
+    if busy := sorted(file for file, count in counts.most_common(_MAX_BUSY) if count >= _MIN_TOGETHER):
         text = f"The files that change most often: {', '.join(f'`{file}`' for file in busy)}."
         yield Draft(id="busy-files", text=text, type=MemoryType.ARCHITECTURE)
     pairs = Counter(pair for files in changes for pair in itertools.combinations(files, 2))
     groups: list[set[str]] = []
     for pair, count in pairs.most_common():
-        if count >= max(_LEAST_TOGETHER, _TOGETHER_SHARE * max(counts[file] for file in pair)):
+        if count >= max(_MIN_TOGETHER, _TOGETHER_SHARE * max(counts[file] for file in pair)):
             if group := next((group for group in groups if group.intersection(pair)), None):
                 group.update(pair)
             else:
                 groups.append(set(pair))
-    for files in map(sorted, groups[:_MOST_PAIRS]):
+    for files in map(sorted, groups[:_MAX_PAIRS]):
         text = f"These files nearly always change in the same commit: {', '.join(f'`{file}`' for file in files)}."
         yield Draft(id=f"together/{files[0]}", text=text, type=MemoryType.PATTERN, anchors=tuple(map(Anchor, files)))
 
@@ -152,5 +152,5 @@ def _story(repository: Repository, commit: Commit, type: MemoryType, what: str, 
         type=type,
         time=commit.time,
         # Without hashes: later changes to a file do not make its history untrue.
-        anchors=tuple(map(Anchor, files)) if len(files) <= _MOST_ANCHORS else (),
+        anchors=tuple(map(Anchor, files)) if len(files) <= _MAX_ANCHORS else (),
     )

@@ -26,7 +26,7 @@ _COMMAND = re.compile(
 # A first paragraph that is shorter says too little by itself.
 _SLOGAN = 40
 _ENGLISH = re.compile(r"(?:make|just|go|mix|bundle) (?:sure|an?|the|it|to|ahead|your?|that|run|be|with)\b(?! *$)")
-_MOST_COMMANDS, _LONGEST_COMMAND = 6, 80
+_MAX_COMMANDS, _LONGEST_COMMAND = 6, 80
 
 
 def drafts(repository: Repository) -> Iterator[Draft]:
@@ -38,7 +38,7 @@ def drafts(repository: Repository) -> Iterator[Draft]:
             yield Draft(id="about", text=text, type=MemoryType.FACT, anchors=repository.anchors(file))
     for file in (*repository.find(*_GUIDES), *readmes):
         if commands := list(dict.fromkeys(_commands(repository.prose(file), is_guide=file not in readmes))):
-            listed = ", ".join(f"`{command}`" for command in commands[:_MOST_COMMANDS])
+            listed = ", ".join(f"`{command}`" for command in commands[:_MAX_COMMANDS])
             text = f"Commands that {file} gives for development and tests: {listed}."
             yield Draft(id="guide", text=text, type=MemoryType.WORKFLOW, anchors=repository.anchors(file))
             return

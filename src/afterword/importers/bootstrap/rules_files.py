@@ -16,7 +16,7 @@ _PLACES = (
     *(".cursor/rules/**/*.md*", ".claude/rules/**/*.md", ".github/instructions/**/*.md", ".windsurf/rules/*.md"),
     *(".clinerules/*.md", ".roo/rules/*.md", ".kiro/steering/*.md"),
 )
-_MOST_IN_A_FOLDER = 50
+_MAX_IN_A_FOLDER = 50
 _SCOPE_KEYS = ("globs", "applyTo", "paths", "fileMatchPattern")
 _OTHER_RULES = re.compile(r"\b(?:AGENTS|CLAUDE)\.md\b")
 _LONGEST_POINTER = 150
@@ -26,7 +26,7 @@ def drafts(repository: Repository) -> Iterator[Draft]:
     seen: set[str] = set()
     for pattern in _PLACES:
         texts: dict[str, str] = {}
-        for file in repository.find(pattern)[:_MOST_IN_A_FOLDER]:
+        for file in repository.find(pattern)[:_MAX_IN_A_FOLDER]:
             fields, body = document(repository.prose(file))
             if body and body not in seen and not _only_points_on(file, body) and not status_in_fields(fields):
                 seen.add(body)

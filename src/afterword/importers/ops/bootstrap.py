@@ -7,7 +7,7 @@ from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
 from afterword.importers.bootstrap import TOOL, survey
 from afterword.importers.bootstrap.repository import Repository
-from afterword.importers.upsert import Fate, Intake, without_private_values
+from afterword.importers.upsert import Upserter, UpsertResult, without_private_values
 from afterword.model.errors import Invalid
 from afterword.model.memory import MemoryType
 from afterword.projects import registry
@@ -21,7 +21,7 @@ class BootstrapRequest(Request, frozen=True):
 
 
 class Made(Struct):
-    fate: Fate
+    fate: UpsertResult
     # Empty for a new one in a dry run.
     id: str
     type: MemoryType
@@ -48,13 +48,13 @@ def bootstrap(context: Context, request: BootstrapRequest) -> Bootstrapped:
     if drafts and not request.dry_run:
         project_to_write(context, request.project)
     project = registry.find_named_project(store, request.project) if request.project else project_to_read(context, "")
-    intake = Intake(store, project.id if project else "", TOOL)
+    intake = Upserter(store, project.id if project else "", TOOL)
     changes = [change for draft in drafts for change in intake.take(draft)] + intake.retire_the_rest()
     refused = {} if request.dry_run else intake.commit()
     made = [
         Made(
             fate,
-            "" if request.dry_run and fate is Fate.NEW else memory.id,
+            "" if request.dry_run and fate is UpsertResult.NEW else memory.id,
             memory.type,
             memory.title,
             memory.text,

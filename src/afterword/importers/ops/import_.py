@@ -16,15 +16,15 @@ from afterword.importers.activity import ImportActivity
 from afterword.importers.peers import PEERS
 from afterword.importers.peers.importer import ImportedWithMemories, PeerImport, Skip, recognise_peer
 from afterword.importers.peers.markdown import is_page
-from afterword.importers.peers.project_resolver import Placer
+from afterword.importers.peers.project_resolver import ProjectResolver
 from afterword.importers.peers.storage import is_database
-from afterword.importers.state import Ledger, Receipt, file_state
+from afterword.importers.state import ImportedFile, ImportState, file_state
 from afterword.model.errors import Forbidden, Invalid
 from afterword.model.memory import Origin
 from afterword.model.opt_out import OptOutReason
 from afterword.model.purge import Purge
 from afterword.sharing.relay import Relay
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 from afterword.text.strings import well_formed, with_texts
 
 _DRAIN_SECONDS = 60
@@ -55,7 +55,12 @@ class ImportRequest(Request, frozen=True):
 
 @operation("POST", "/local/import", Need.OWNER, for_agents=True)
 def import_file(
-    context: Context, request: ImportRequest, system: Store, spool: SpoolDrainer, relay: Relay, imports: ImportActivity
+    context: Context,
+    request: ImportRequest,
+    system: SystemStore,
+    spool: SpoolDrainer,
+    relay: Relay,
+    imports: ImportActivity,
 ) -> Imported:
     """Import one transcript, an export, or another memory tool's file or folder."""
     if request.agent not in ("", *(names := [*IMPORTABLE, *PEERS])):
@@ -67,7 +72,7 @@ def import_file(
         return _import(context, request, system, relay)
 
 
-def _import(context: Context, request: ImportRequest, system: Store, relay: Relay) -> Imported:
+def _import(context: Context, request: ImportRequest, system: SystemStore, relay: Relay) -> Imported:
     path, unknown = Path(request.path), Invalid("It is in no format that can be imported.")
     try:
         if _is_export(path):
@@ -82,18 +87,18 @@ def _import(context: Context, request: ImportRequest, system: Store, relay: Rela
                 raise Invalid(f"It is not {PEERS[request.agent].label}. {unknown}")
             others = "" if request.agent else f"Nor is it an export of Afterword's, or any of: {', '.join(PEERS)}."
             raise Invalid(str(unknown), fix=others)
-        if path.resolve().is_relative_to(context.home.root.resolve()):
+        if path.resolve().is_relative_to(context.data_dir.root.resolve()):
             raise Invalid("It is in Afterword's own data dir.")
         here = "" if request.usual else context.folder
-        placer = Placer(context.store, context.actor, peer.name, request.project, here)
-        return PeerImport(peer, placer, context.private_values, _opt_outs(context, request)).run(path.resolve())
+        resolver = ProjectResolver(context.store, context.actor, peer.name, request.project, here)
+        return PeerImport(peer, resolver, context.private_values, _opt_outs(context, request)).run(path.resolve())
     except OSError as error:
         raise Invalid(f"It cannot be read: {error.strerror}.") from error
 
 
 def _opt_outs(context: Context, request: ImportRequest) -> ImportFilter:
     reasons = () if request.opted_out else tuple(OptOutReason)
-    return ImportFilter(context.store, context.home, reasons, pauses=not request.opted_out)
+    return ImportFilter(context.store, context.data_dir, reasons, pauses=not request.opted_out)
 
 
 def _is_export(path: Path) -> bool:
@@ -102,7 +107,7 @@ def _is_export(path: Path) -> bool:
     return False
 
 
-def _export(context: Context, request: ImportRequest, system: Store, relay: Relay) -> Imported:
+def _export(context: Context, request: ImportRequest, system: SystemStore, relay: Relay) -> Imported:
     if request.project or request.agent:
         raise Invalid(
             "It is an export of Afterword's, which names its projects.", fix="Leave out --project and --from."
@@ -117,7 +122,7 @@ def _export(context: Context, request: ImportRequest, system: Store, relay: Rela
     )
     done.board_entries = counts["board"]
     with relay.paused():
-        for tombstone in (each for each in store.unrestricted.cards(Purge) if not each.done):
+        for tombstone in (each for each in store.unrestricted.list_records(Purge) if not each.done):
             store.purge(tombstone, context.actor)
             done.purges += 1
     done.left_out = [Skip(what, counts[name], why) for name, (what, why) in _PASSED_OVER.items() if counts[name]]
@@ -139,7 +144,7 @@ def _is_peers_database(path: Path) -> bool:
 
 def _transcript(context: Context, request: ImportRequest) -> Imported:
     """It is not read if it is as it was when it was last imported."""
-    path, ledger = Path(request.path), Ledger(context.home.index / "imported", context.store)
+    path, ledger = Path(request.path), ImportState(context.data_dir.index / "imported", context.store)
     earlier = None if request.again else ledger.receipt(path, request.project)
     if earlier and request.agent in ("", earlier.agent):
         return Imported(earlier.agent, known=earlier.events, unchanged=True)
@@ -156,5 +161,5 @@ def _transcript(context: Context, request: ImportRequest) -> Imported:
     # A file that gave nothing is read again, as capture may be switched on by then.
     if filed and not done.opted_out:
         sessions = [(project, session, ledger.held(project, session)) for session, project in filed.items()]
-        ledger.keep(path, request.project, Receipt(state, done.agent, done.added + done.known, sessions))
+        ledger.keep(path, request.project, ImportedFile(state, done.agent, done.added + done.known, sessions))
     return done

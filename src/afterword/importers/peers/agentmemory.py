@@ -11,12 +11,12 @@ from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
 from afterword.importers.note_status import status_in_fields
 from afterword.importers.peers.peer import (
-    Happened,
-    Kept,
-    Omitted,
+    ImportedEvent,
+    ImportedMemory,
     Peer,
     Place,
     Record,
+    Skipped,
     anchors,
     bullets,
     identifier,
@@ -63,30 +63,34 @@ def read(path: Path) -> Iterator[Record]:
     for session, observations in _members(data["observations"]):
         for each in observations:
             event = _event(each, session, sessions.get(session, Payload(None)).text("cwd"))
-            yield Happened(place(Payload({"sessionId": session})), NAME, event) if event else _unknown("observations")
+            yield (
+                ImportedEvent(place(Payload({"sessionId": session})), NAME, event)
+                if event
+                else _unknown("observations")
+            )
     memories = [*data["memories"], *(each for _, each in _members(data[_STORE]))]
     texts = {identifier(each): each.text("content") for each in memories}
     for kind in (*_NOTES, "actions", "routines"):
         # Of two in the same words, the first is kept.
         for each in sorted(memories, key=_is_outdated) if kind == "memories" else data[kind]:
             if each["deleted"] or each.text("status") in ("done", "cancelled"):
-                yield Omitted(kind, "Deleted or finished there.")
+                yield Skipped(kind, "Deleted or finished there.")
             elif (draft := _draft(kind, each)).text:
                 older = (id for id in strings(each["supersedes"]) if texts.get(id, draft.text) != draft.text)
-                yield Kept(place(each), replace(draft, replaces=tuple(older)), session=each.text("sessionId"))
+                yield ImportedMemory(place(each), replace(draft, replaces=tuple(older)), session=each.text("sessionId"))
             else:
                 yield _unknown(kind)
     for kind, rest in _members(data):
         why = "Derived from the rest." if kind in _DERIVED else "Afterword has nothing like it."
-        yield from (Omitted(kind, why) for _ in rest if kind not in _READ)
+        yield from (Skipped(kind, why) for _ in rest if kind not in _READ)
 
 
 def _members(record: Payload) -> list[tuple[str, Payload]]:
     return [(key, record[key]) for key in record.value] if isinstance(record.value, dict) else []
 
 
-def _unknown(kind: str) -> Omitted:
-    return Omitted(kind, "Empty, or of an unknown shape.")
+def _unknown(kind: str) -> Skipped:
+    return Skipped(kind, "Empty, or of an unknown shape.")
 
 
 def _is_outdated(memory: Payload) -> bool:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from afterword.agents.agent import folder_from
 from afterword.importers.documents import Document
 from afterword.importers.peers.markdown import front_matter, page_draft, page_files, read_pages
-from afterword.importers.peers.peer import Omitted, Peer, Place, Record, memory_type
+from afterword.importers.peers.peer import Peer, Place, Record, Skipped, memory_type
 from afterword.importers.upsert import Draft
 from afterword.model.memory import Anchor, MemoryType
 
@@ -32,7 +32,7 @@ def read(folder: Path) -> Iterator[Record]:
 
     pages = [path for path in page_files(folder) if path.name != _MANIFEST]
     own = {path for path in pages if _BOOKKEEPING.fullmatch(path.relative_to(folder).as_posix())}
-    yield from (Omitted("indexes, logs, lint reports and pending notes", "They are its bookkeeping.") for _ in own)
+    yield from (Skipped("indexes, logs, lint reports and pending notes", "They are its bookkeeping.") for _ in own)
     about = front_matter(folder / _MANIFEST)
     remote = about.text("identity") if about.text("identity_source") == "git_remote" else ""
     place = Place(about.text("project"), (about.text("repo_path"),), remote)

@@ -13,7 +13,7 @@ from afterword.importers.peers.peer import Peer, Place, Record
 from afterword.model.errors import Invalid
 from afterword.projects.checkout import examine
 
-_SAMPLE, _LEAST_SHARE = 20, 0.8
+_SAMPLE, _MIN_SHARE = 20, 0.8
 
 
 def _projects() -> dict[Path, str]:
@@ -36,7 +36,7 @@ def _is_note(path: Path) -> bool:
 
 def recognises(path: Path) -> bool:
     sample = list(itertools.islice(page_files(path), _SAMPLE)) if path.is_dir() else []
-    return bool(sample) and (path.resolve() in _projects() or sum(map(_is_note, sample)) >= _LEAST_SHARE * len(sample))
+    return bool(sample) and (path.resolve() in _projects() or sum(map(_is_note, sample)) >= _MIN_SHARE * len(sample))
 
 
 def read(path: Path) -> Iterator[Record]:

@@ -15,14 +15,14 @@ from afterword.agents.transcript_files import file_records
 from afterword.importers.documents import Document, read_text, sections
 from afterword.importers.note_status import status_of_note
 from afterword.importers.peers.markdown import page_draft, page_files, read_pages
-from afterword.importers.peers.peer import Kept, Omitted, Peer, Place, Record
+from afterword.importers.peers.peer import ImportedMemory, Peer, Place, Record, Skipped
 from afterword.importers.upsert import Draft
 from afterword.model.errors import Invalid
 from afterword.text.markdown import sub_in_prose
 
 _INDEX = "MEMORY.md"
 _POINTER = re.compile(r"^[ \t]*[-*] +\[[^\]\n]*\]\(([^)\n]+\.md)\).*\n?", re.MULTILINE)
-_MOST_TRANSCRIPTS, _MOST_RECORDS = 20, 50
+_MAX_TRANSCRIPTS, _MAX_RECORDS = 20, 50
 
 
 def _moved() -> list[Path]:
@@ -47,7 +47,7 @@ def read(folder: Path) -> Iterator[Record]:
         return page_draft(path, page)
 
     for record in read_pages(folder, page_files(folder), _place(folder.parent), drafted):
-        if not (isinstance(record, Kept) and record.draft.id == str(folder / _INDEX)):
+        if not (isinstance(record, ImportedMemory) and record.draft.id == str(folder / _INDEX)):
             yield record
         elif notes := [section for section in sections(record.draft.text) if section.text.strip()]:
             # Where it is no index, each of its sections is a note on a subject of its own.
@@ -58,7 +58,7 @@ def read(folder: Path) -> Iterator[Record]:
                 status = status_of_note(Payload(None), heading, text)
                 yield record._replace(draft=replace(record.draft, id=id, title=heading, text=text, status=status))
         else:
-            yield Omitted(_INDEX, "It only lists the other files.")
+            yield Skipped(_INDEX, "It only lists the other files.")
 
 
 def _encoded(path: str) -> str:
@@ -69,9 +69,9 @@ def _place(project: Path) -> Place:
     """Its name cannot be decoded, only compared: with the folders that its transcripts name, and with those on disk."""
     if not project.name.startswith("-"):
         return Place()
-    for transcript in itertools.islice(filter(Path.is_file, project.glob("*.jsonl")), _MOST_TRANSCRIPTS):
+    for transcript in itertools.islice(filter(Path.is_file, project.glob("*.jsonl")), _MAX_TRANSCRIPTS):
         with suppress(OSError):
-            for record in itertools.islice(file_records(transcript), _MOST_RECORDS):
+            for record in itertools.islice(file_records(transcript), _MAX_RECORDS):
                 if _encoded(record.text("cwd")) == project.name:
                     return Place(folders=(record.text("cwd"),))
     return Place(project.name.strip("-"), tuple(_on_disk("/", project.name)))

@@ -11,12 +11,12 @@ from afterword.agents.agent import folder_from
 from afterword.agents.payload import Payload
 from afterword.agents.tools import tool_call
 from afterword.importers.peers.peer import (
-    Happened,
-    Kept,
-    Omitted,
+    ImportedEvent,
+    ImportedMemory,
     Peer,
     Place,
     Record,
+    Skipped,
     anchors,
     bullets,
     identifier,
@@ -75,16 +75,16 @@ def _records(rows: Callable[[str], Iterable[Payload]]) -> Iterator[Record]:
         session = row.text(*_AGENTS_ID)
         platform = sessions.get(session, row).text("platform_source")
         agent = claude_code.NAME if platform in ("", "claude") else platform if platform in AGENTS else NAME
-        yield Happened(place(row, session), agent, _event(row, session))
+        yield ImportedEvent(place(row, session), agent, _event(row, session))
     for table, drafted in (("observations", _observation), ("session_summaries", _summary)):
         for row in rows(table):
             # Two machines' databases number their rows alike.
             draft = drafted(row, f"{table}/{identifier(row)}@{row.text('created_at')}")
             if draft.text or draft.title:
                 session = by_own_id.get(row.text(*_OWN_ID), "")
-                yield Kept(place(row, session), draft, strings(row["files_read"]), session=session)
+                yield ImportedMemory(place(row, session), draft, strings(row["files_read"]), session=session)
             else:
-                yield Omitted(table, "Empty, or of an unknown shape.")
+                yield Skipped(table, "Empty, or of an unknown shape.")
 
 
 def _event(row: Payload, session: str) -> RawEvent:

@@ -16,9 +16,9 @@ from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.transcripts import Imported
 from afterword.importers.note_status import status_in_text
 from afterword.importers.peers import PEERS
-from afterword.importers.peers.peer import Happened, Kept, Omitted, Peer, Place
-from afterword.importers.peers.project_resolver import Destination, Placer
-from afterword.importers.upsert import Fate, Intake, without_private_values
+from afterword.importers.peers.peer import ImportedEvent, ImportedMemory, Peer, Place, Skipped
+from afterword.importers.peers.project_resolver import Destination, ProjectResolver
+from afterword.importers.upsert import Upserter, UpsertResult, without_private_values
 from afterword.model.errors import Invalid
 from afterword.model.event import Event, now
 from afterword.model.memory import Anchor, MemoryType
@@ -57,14 +57,14 @@ def recognise_peer(path: Path, named: str = "") -> Peer | None:
 
 
 class PeerImport:
-    def __init__(self, peer: Peer, placer: Placer, private: PrivateValues, opt_outs: ImportFilter) -> None:
+    def __init__(self, peer: Peer, resolver: ProjectResolver, private: PrivateValues, opt_outs: ImportFilter) -> None:
         self._private, self._opt_outs = private, opt_outs
-        self._peer, self._placer, self._store = peer, placer, placer.store
+        self._peer, self._resolver, self._store = peer, resolver, resolver.store
         self._result = ImportedWithMemories(peer.name)
-        self._omitted: Counter[Omitted] = Counter()
+        self._omitted: Counter[Skipped] = Counter()
         self._destinations: dict[Place, Destination | str] = {}
-        self._intakes: dict[str, Intake] = {}
-        self._fates: dict[str, Fate] = {}
+        self._intakes: dict[str, Upserter] = {}
+        self._fates: dict[str, UpsertResult] = {}
         # Each session's project; None if it has come another way, and would then be there twice.
         self._sessions: dict[str, str | None] = {}
         self._events: list[Event] = []
@@ -74,14 +74,16 @@ class PeerImport:
         while batch := list(itertools.islice(records, _BATCH)):
             for record in batch:
                 try:
-                    if isinstance(record, Omitted):
+                    if isinstance(record, Skipped):
                         self._omitted[record] += 1
-                    elif isinstance(record, Kept):
+                    elif isinstance(record, ImportedMemory):
                         self._memory(record, self._destination(record.place))
                     else:
                         self._event(record, self._destination(record.place))
                 except Invalid as error:
-                    self._omitted[Omitted("memories" if isinstance(record, Kept) else "events", str(error))] += 1
+                    self._omitted[
+                        Skipped("memories" if isinstance(record, ImportedMemory) else "events", str(error))
+                    ] += 1
             self._commit()
         self._result.left_out = [
             Skip(clip(clean(what), 500), count, well_formed(why)) for (what, why), count in self._omitted.items()
@@ -91,14 +93,14 @@ class PeerImport:
     def _destination(self, place: Place) -> Destination:
         if place not in self._destinations:
             try:
-                self._destinations[place] = self._placer.destination(place)
+                self._destinations[place] = self._resolver.destination(place)
             except Invalid as error:
                 self._destinations[place] = str(error)
         if isinstance(found := self._destinations[place], str):
             raise Invalid(found)
         return found
 
-    def _memory(self, kept: Kept, to: Destination) -> None:
+    def _memory(self, kept: ImportedMemory, to: Destination) -> None:
         if kept.session and self._opt_outs.has_opted_out(clean_name(kept.session)):
             raise Invalid(_OPTED_OUT)
         files = [anchor.file for anchor in kept.draft.anchors]
@@ -107,7 +109,7 @@ class PeerImport:
         inside = (relative_path(well_formed(file[:1000]), to.checkout.root, to.checkout) for file in files)
         anchors = tuple(Anchor(file) for file in inside if file != "." and not os.path.isabs(file))
         if to.project.id not in self._intakes:
-            self._intakes[to.project.id] = Intake(self._store, to.project.id, self._peer.name)
+            self._intakes[to.project.id] = Upserter(self._store, to.project.id, self._peer.name)
         intake, draft = self._intakes[to.project.id], replace(kept.draft, anchors=anchors)
         if draft.expires and draft.expires <= now() and not intake.has(draft):
             raise Invalid("They have expired at their source.")
@@ -119,19 +121,19 @@ class PeerImport:
         if not (changes := intake.take(without_private_values(draft, self._private))):
             raise Invalid("Empty, or all private.")
         for fate, memory in changes:
-            if fate is Fate.LEFT:
-                self._omitted[Omitted("changes to memories", "They have been changed here too, and stay so.")] += 1
-            elif fate is Fate.UNCHANGED:
+            if fate is UpsertResult.LEFT:
+                self._omitted[Skipped("changes to memories", "They have been changed here too, and stay so.")] += 1
+            elif fate is UpsertResult.UNCHANGED:
                 self._result.known_memories += 1
             else:
                 self._fates[memory.id] = fate
                 self._count_in(to.project.id)
 
-    def _event(self, happened: Happened, to: Destination) -> None:
+    def _event(self, happened: ImportedEvent, to: Destination) -> None:
         raw, agent, session = happened.event, happened.agent, clean_name(happened.event.session)
         if session not in self._sessions:
             holders = (self._store.project_of_session(each, session) for each in (agent, *AGENTS))
-            earlier = None if self._placer.chosen else next(filter(None, holders), None)
+            earlier = None if self._resolver.chosen else next(filter(None, holders), None)
             stored = self._store.events(project := earlier or to.project.id, session)
             self._sessions[session] = project if all(e.fingerprint == self._mark(e) for e in stored) else None
         if (target := self._sessions[session]) is None:
@@ -153,7 +155,7 @@ class PeerImport:
     def _commit(self) -> None:
         result = self._result
         for (project, session), group in itertools.groupby(self._events, lambda event: (event.project, event.session)):
-            added = self._store.commit(events := list(group), self._placer.actor)
+            added = self._store.commit(events := list(group), self._resolver.actor)
             result.added, result.known = result.added + added, result.known + len(events) - added
             if added:
                 result.sessions.add(session)
@@ -161,10 +163,10 @@ class PeerImport:
         for intake in self._intakes.values():
             for id, why in intake.commit().items():
                 self._fates.pop(id, None)
-                self._omitted[Omitted("memories", why)] += 1
+                self._omitted[Skipped("memories", why)] += 1
         fates = Counter(self._fates.values())
-        result.memories += fates[Fate.NEW]
-        result.updated_memories += fates[Fate.UPDATED] + fates[Fate.RETIRED]
+        result.memories += fates[UpsertResult.NEW]
+        result.updated_memories += fates[UpsertResult.UPDATED] + fates[UpsertResult.RETIRED]
         self._events, self._fates = [], {}
 
     def _count_in(self, id: str) -> None:
@@ -177,5 +179,5 @@ class PeerImport:
             is_reachable = any(
                 key.startswith("remote:") or os.path.isdir(key.removeprefix("path:")) for key in self._store.aliases(id)
             )
-            if not (self._placer.chosen or is_declared or is_reachable):
+            if not (self._resolver.chosen or is_declared or is_reachable):
                 self._result.unattached.add(project.name)

@@ -15,11 +15,11 @@ from afterword.importers.documents import Document, document, flattened, read_te
 from afterword.importers.note_status import status_of_note
 from afterword.importers.peers.links import Note, Vault
 from afterword.importers.peers.peer import (
-    Kept,
-    Omitted,
+    ImportedMemory,
     Peer,
     Place,
     Record,
+    Skipped,
     is_memory_type,
     memory_type,
     moment,
@@ -90,9 +90,11 @@ def read_pages(
         except (Invalid, OSError) as error:
             # A link to it must not lead to a namesake.
             notes.append(Note(path, Draft(id=str(path), title=path.stem, text="")))
-            yield Omitted(str(path), str(error))
+            yield Skipped(str(path), str(error))
     vault = Vault(root, notes)
-    yield from (Kept(place, note.draft, relink=partial(vault.relink, note.path)) for note in notes if note.draft.text)
+    yield from (
+        ImportedMemory(place, note.draft, relink=partial(vault.relink, note.path)) for note in notes if note.draft.text
+    )
 
 
 def _read_note(root: Path, path: Path, drafted: Callable[[Path, Document], Draft]) -> Note:

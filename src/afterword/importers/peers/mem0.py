@@ -5,7 +5,7 @@ from pathlib import Path
 
 from afterword.agents.payload import Payload
 from afterword.importers.note_status import status_in_fields
-from afterword.importers.peers.peer import Kept, Omitted, Peer, Place, Record, identifier, memory_type, moment
+from afterword.importers.peers.peer import ImportedMemory, Peer, Place, Record, Skipped, identifier, memory_type, moment
 from afterword.importers.peers.storage import database, is_database, read_export
 from afterword.importers.upsert import Draft
 from afterword.model.memory import MemoryType
@@ -36,12 +36,12 @@ def read(path: Path) -> Iterator[Record]:
         rows = _listed(data)
         yield from damage
         if len(rows) == _DEFAULT_PAGE and data["results"]:
-            yield Omitted("any memories after the first 20", "`get_all` stops there, unless it is given `top_k`.")
+            yield Skipped("any memories after the first 20", "`get_all` stops there, unless it is given `top_k`.")
     # A history is oldest first, and only its last word on each memory counts.
     latest = {row.text("memory_id") or identifier(row) or digest(repr(row.value)): row for row in rows}
     for id, row in latest.items():
         if row.text("event") == "DELETE":
-            yield Omitted("memories", "Deleted there.")
+            yield Skipped("memories", "Deleted there.")
         elif text := row.text("memory", "new_memory"):
             about = row["metadata"]
             draft = Draft(
@@ -52,9 +52,9 @@ def read(path: Path) -> Iterator[Record]:
                 expires=moment(row, "expiration_date"),
                 status=status_in_fields(about),
             )
-            yield Kept(Place(about.text("project"), (about.text("cwd"),)), draft)
+            yield ImportedMemory(Place(about.text("project"), (about.text("cwd"),)), draft)
         else:
-            yield Omitted("memories", "Empty, or of an unknown shape.")
+            yield Skipped("memories", "Empty, or of an unknown shape.")
 
 
 PEER = Peer(name="mem0", label="a Mem0 export", recognises=recognises, read=read)

@@ -32,7 +32,7 @@ class Place(NamedTuple):
     remote: str = ""
 
 
-class Kept(NamedTuple):
+class ImportedMemory(NamedTuple):
     place: Place
     draft: Draft
     # The files that it was drawn from, beyond its anchors. Capture rules hold for them too.
@@ -43,21 +43,21 @@ class Kept(NamedTuple):
     session: str = ""
 
 
-class Happened(NamedTuple):
+class ImportedEvent(NamedTuple):
     place: Place
     agent: str
     # It has a key.
     event: RawEvent
 
 
-class Omitted(NamedTuple):
+class Skipped(NamedTuple):
     """One record or file. The summary counts those with the same words."""
 
     what: str
     why: str
 
 
-Record = Kept | Happened | Omitted
+Record = ImportedMemory | ImportedEvent | Skipped
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ from afterword.model.memory import Actor
 from afterword.model.project import Checkout, Project
 from afterword.projects import registry
 from afterword.projects.checkout import examine
-from afterword.store.protocol import View
+from afterword.store.protocol import ScopedStore
 
 
 class Destination(NamedTuple):
@@ -23,8 +23,8 @@ class Destination(NamedTuple):
     rules: CaptureRules
 
 
-class Placer(NamedTuple):
-    store: View
+class ProjectResolver(NamedTuple):
+    store: ScopedStore
     actor: Actor
     tool: str
     # The project that the user chose for everything.

@@ -11,18 +11,18 @@ import apsw
 from afterword.agents.payload import Payload
 from afterword.agents.transcript_files import MAX_DOCUMENT, parsed, read_only_database
 from afterword.importers.documents import read_text
-from afterword.importers.peers.peer import Omitted
+from afterword.importers.peers.peer import Skipped
 from afterword.model.errors import Invalid
 from afterword.support.text_io import encoding_of
 
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]')
 _CLOSING = {"[": "]", "{": "}"}
-_MOST_NESTING = 200
+_MAX_NESTING = 200
 
 
 class Export(NamedTuple):
     data: Payload
-    damage: list[Omitted]
+    damage: list[Skipped]
 
 
 def read_export(path: Path) -> Export:
@@ -33,7 +33,7 @@ def read_export(path: Path) -> Export:
     text = read_text(path, MAX_DOCUMENT)
     if (whole := parsed(text)).value is not None:
         return Export(whole, [])
-    return Export(parsed(_whole_records(text)), [Omitted("the end of the file", "It is cut short or damaged.")])
+    return Export(parsed(_whole_records(text)), [Skipped("the end of the file", "It is cut short or damaged.")])
 
 
 def _whole_records(text: str) -> str:
@@ -41,7 +41,7 @@ def _whole_records(text: str) -> str:
     opened, end, owed = "", 0, ""
     for token in _TOKEN.finditer(text):
         if token[0] in _CLOSING:
-            if len(opened := opened + token[0]) > _MOST_NESTING:
+            if len(opened := opened + token[0]) > _MAX_NESTING:
                 break
         elif token[0] in "]}":
             opened = opened[:-1]
@@ -63,7 +63,7 @@ def _start(path: Path) -> bytes:
         return file.read(1024)
 
 
-class Database:
+class PeerDatabase:
     def __init__(self, connection: apsw.Connection) -> None:
         self._run = connection.execute
 
@@ -80,10 +80,10 @@ class Database:
 
 
 @contextmanager
-def database(path: Path) -> Iterator[Database]:
+def database(path: Path) -> Iterator[PeerDatabase]:
     try:
         with closing(read_only_database(path)) as connection:
-            yield Database(connection)
+            yield PeerDatabase(connection)
     except apsw.Error as error:
         raise Invalid(
             f"This database cannot be read: {error}.", fix="Import a copy that sqlite3's `.backup` has made."

@@ -17,7 +17,7 @@ from afterword.hook import origin
 from afterword.hook.bridge import Bridge
 from afterword.install.smoke_test import run_hook
 from afterword.model.errors import AfterwordError
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 commands = Commands()
 _CODE = """def refund(price, share):
@@ -37,9 +37,9 @@ class Refunds(unittest.TestCase):
 class _Session:
     """One scripted session of an agent."""
 
-    def __init__(self, home: Home, repository: Path, agent: str, suffix: str = "") -> None:
+    def __init__(self, data_dir: DataDir, repository: Path, agent: str, suffix: str = "") -> None:
         self._id = f"demo-{agent}{suffix}"
-        self._home, self._repository, self._agent = home, repository, AGENTS[agent]
+        self._data_dir, self._repository, self._agent = data_dir, repository, AGENTS[agent]
         self._calls = 0
 
     def hook(self, hook: str, **fields: object) -> str:
@@ -51,7 +51,7 @@ class _Session:
         }
         # Only what is needed to run, so that the user's own settings play no part.
         env = {"PATH": os.environ.get("PATH", ""), "AFTERWORD_PORT": "0"}
-        return run_hook(self._home, self._agent, hook, {**session, **fields}, env)
+        return run_hook(self._data_dir, self._agent, hook, {**session, **fields}, env)
 
     def prompt(self, text: str) -> None:
         print(f"  you     {text}", flush=True)
@@ -84,7 +84,7 @@ class _Session:
         """Save a memory through the MCP tool, as an agent does."""
         arguments = {"name": "remember", "arguments": {"text": text, **fields}}
         line = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": arguments})
-        reply: Any = Bridge(str(self._home), str(self._repository)).answer(line.encode())
+        reply: Any = Bridge(str(self._data_dir), str(self._repository)).answer(line.encode())
         print(
             f"  {self._agent.program:7} remembers: {text}\n          {reply['result']['content'][0]['text']}",
             flush=True,
@@ -95,27 +95,27 @@ class _Session:
 def play_demo(arguments: Arguments) -> None:
     """Play three scenes in a scratch folder, with a data dir and a server of their own."""
     with tempfile.TemporaryDirectory(prefix="afterword-demo-") as scratch:
-        home, repository = Home(Path(scratch, "data")), Path(scratch, "shop")
+        data_dir, repository = DataDir(Path(scratch, "data")), Path(scratch, "shop")
         repository.mkdir()
         (repository / "refunds.py").write_text(_CODE)
         (repository / "test_refunds.py").write_text(_TEST)
         (repository / "tools").mkdir()
         (repository / "tools/report.py").write_text("import refunds\n")
-        write_launchers(home)
+        write_launchers(data_dir)
         for name in (*origin.VARIABLES, "AFTERWORD_CAPTURE"):  # The script plays the person, whoever runs it.
             os.environ.pop(name, None)
         try:
-            _play_handoff(home, repository)
-            _play_lesson(home, repository)
-            _play_conflict(home, repository)
+            _play_handoff(data_dir, repository)
+            _play_lesson(data_dir, repository)
+            _play_conflict(data_dir, repository)
         finally:
-            stop_server(home)
+            stop_server(data_dir)
     print("\nThe scratch folder is gone, and nothing of yours was touched. To do this for real: afterword setup")
 
 
-def _play_handoff(home: Home, repository: Path) -> None:
+def _play_handoff(data_dir: DataDir, repository: Path) -> None:
     print("A scripted Claude Code session, sent through the real hook:\n", flush=True)
-    claude = _Session(home, repository, "claude-code")
+    claude = _Session(data_dir, repository, "claude-code")
     claude.hook("SessionStart", source="startup")
     claude.prompt("Partial refunds are off by a cent. Make the refund tests pass.")
     claude.test()
@@ -127,28 +127,28 @@ def _play_handoff(home: Home, repository: Path) -> None:
     claude.test()
     claude.reply("int() rounds down. Next I'll round up with math.ceil. Should fees round the same way?")
     print("\nClaude Code hits its quota and is killed. You open Codex, and its first hook prints this for the model:\n")
-    _print_added_context(_Session(home, repository, "codex").hook("SessionStart", source="startup"))
+    _print_added_context(_Session(data_dir, repository, "codex").hook("SessionStart", source="startup"))
 
 
-def _play_lesson(home: Home, repository: Path) -> None:
+def _play_lesson(data_dir: DataDir, repository: Path) -> None:
     print("\nAnother day, an agent finds out how a script has to be run:\n", flush=True)
-    first = _Session(home, repository, "claude-code", "-lesson")
+    first = _Session(data_dir, repository, "claude-code", "-lesson")
     first.python("tools/report.py")
     first.python("-m", "tools.report")
-    call("POST", "/local/upkeep", home=home)
+    call("POST", "/local/upkeep", data_dir=data_dir)
     print("\nA later session makes the same mistake, and is told at once:\n", flush=True)
-    _print_added_context(_Session(home, repository, "claude-code", "-later").python("tools/report.py"))
+    _print_added_context(_Session(data_dir, repository, "claude-code", "-later").python("tools/report.py"))
 
 
-def _play_conflict(home: Home, repository: Path) -> None:
+def _play_conflict(data_dir: DataDir, repository: Path) -> None:
     def search() -> None:
         print("  you     afterword search refund window")
         asked = {"project": repository.name, "query": "refund window", "type": "fact"}
-        for result in call("POST", "/v1/search", asked, home=home)["results"]:
+        for result in call("POST", "/v1/search", asked, data_dir=data_dir)["results"]:
             print(f"          {result['id']}  {' '.join([result['text'], *result['warnings']])}", flush=True)
 
     print("\nTwo agents disagree. Neither is surer than the other, so both stay, each with a warning:\n", flush=True)
-    claude, codex = (_Session(home, repository, agent) for agent in ("claude-code", "codex"))
+    claude, codex = (_Session(data_dir, repository, agent) for agent in ("claude-code", "codex"))
     claude.remember("The refund window is 30 days.", key="refund.window")
     codex.remember("The refund window is 14 days.", key="refund.window")
     search()
@@ -156,7 +156,7 @@ def _play_conflict(home: Home, repository: Path) -> None:
     text = "The refund window is 60 days, and refund() does not check it."
     print(f'  you     afterword remember "{text}" --key refund.window --file refunds.py')
     saved = {"project": repository.name, "text": text, "key": "refund.window", "source": "explicit"}
-    call("POST", "/v1/memories", {**saved, "files": ["refunds.py"]}, home=home)
+    call("POST", "/v1/memories", {**saved, "files": ["refunds.py"]}, data_dir=data_dir)
     search()
     print("\nThe code moves on, and the memory that is tied to it says so:\n")
     claude.edit("return -(-price * share // 1)")

@@ -11,13 +11,13 @@ from afterword.cli.arguments import JsonArguments, switch
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
 from afterword.install.doctor import agents, serving, storage
-from afterword.install.doctor.finding import Finding, Verdict
+from afterword.install.doctor.finding import CheckResult, Severity
 from afterword.model.errors import AfterwordError
-from afterword.support.data_dir import Home, find_home
+from afterword.support.data_dir import DataDir, find_data_dir
 from afterword.text.strings import counted, well_formed
 
 commands = Commands()
-Check = Callable[[Home], Iterable[Finding]]
+Check = Callable[[DataDir], Iterable[CheckResult]]
 # Each with its name, and whether it needs the server.
 Checks = tuple[tuple[str, Check, bool], ...]
 
@@ -48,15 +48,15 @@ class DoctorArguments(JsonArguments):
 @commands.add("doctor", DoctorArguments)
 def doctor(arguments: DoctorArguments) -> None:
     """Check the install, and exit with status 1 if a problem is left."""
-    home = find_home()
+    data_dir = find_data_dir()
     # The scratch store would log its failures to stderr, and they are in the report.
     logging.getLogger("afterword").addHandler(logging.NullHandler())
     checks = (*_CHECKS, ("verify", serving.verify, True)) if arguments.verify else _CHECKS
-    findings = _run_checks(home, checks)
-    fixed: list[Finding] = []
+    findings = _run_checks(data_dir, checks)
+    fixed: list[CheckResult] = []
     if arguments.fix:
-        findings, fixed = _repair(home, checks, findings)
-    is_well = all(finding.verdict is not Verdict.PROBLEM for finding in findings)
+        findings, fixed = _repair(data_dir, checks, findings)
+    is_well = all(finding.verdict is not Severity.PROBLEM for finding in findings)
     report = {
         "ok": is_well,
         "version": __version__,
@@ -69,39 +69,41 @@ def doctor(arguments: DoctorArguments) -> None:
         raise SystemExit(1)
 
 
-def _run_checks(home: Home, checks: Checks) -> list[Finding]:
-    findings: list[Finding] = []
+def _run_checks(data_dir: DataDir, checks: Checks) -> list[CheckResult]:
+    findings: list[CheckResult] = []
     for name, check, needs_server in checks:
-        if needs_server and any(each.check == "server" and each.verdict is not Verdict.OK for each in findings):
-            findings.append(Finding(name, Verdict.SKIPPED, "It needs the server."))
+        if needs_server and any(each.check == "server" and each.verdict is not Severity.OK for each in findings):
+            findings.append(CheckResult(name, Severity.SKIPPED, "It needs the server."))
             continue
         try:
-            for finding in check(home):
+            for finding in check(data_dir):
                 findings.append(finding)
         except Exception as error:  # The other checks matter most when something is this broken.
-            findings.append(Finding(name, Verdict.PROBLEM, *_explain_error(error)))
+            findings.append(CheckResult(name, Severity.PROBLEM, *_explain_error(error)))
     return _skip_duplicates(findings)
 
 
-def _skip_duplicates(findings: list[Finding]) -> list[Finding]:
+def _skip_duplicates(findings: list[CheckResult]) -> list[CheckResult]:
     """Mark a problem as skipped if an earlier check reported it. One cause can fail several checks."""
     first_checks: dict[str, str] = {}
     result = []
     for finding in findings:
-        if finding.verdict in (Verdict.PROBLEM, Verdict.WARNING):
+        if finding.verdict in (Severity.PROBLEM, Severity.WARNING):
             first = first_checks.setdefault(finding.message, finding.check)
             if first != finding.check:
-                finding = replace(finding, verdict=Verdict.SKIPPED, message=f"See “{first}”.", fix="", repair=None)
+                finding = replace(finding, verdict=Severity.SKIPPED, message=f"See “{first}”.", fix="", repair=None)
         result.append(finding)
     return result
 
 
-def _repair(home: Home, checks: Checks, findings: list[Finding]) -> tuple[list[Finding], list[Finding]]:
+def _repair(
+    data_dir: DataDir, checks: Checks, findings: list[CheckResult]
+) -> tuple[list[CheckResult], list[CheckResult]]:
     """Run the repairs, and return the findings that are left and those that are fixed.
 
     A repair counts only if its check then passes.
     """
-    tried: dict[tuple[str, str], Finding] = {}
+    tried: dict[tuple[str, str], CheckResult] = {}
     failures: dict[tuple[str, str], str] = {}
     for _ in range(_ROUNDS):
         repairs = [(each, each.repair) for each in findings if each.repair and _key(each) not in tried]
@@ -113,9 +115,9 @@ def _repair(home: Home, checks: Checks, findings: list[Finding]) -> tuple[list[F
                 repair()
             except Exception as error:
                 failures[_key(finding)] = " ".join(filter(None, _explain_error(error)))
-        findings = _run_checks(home, checks)
+        findings = _run_checks(data_dir, checks)
     left = set(map(_key, findings)) | set(failures)
-    unchecked = {each.check for each in findings if each.verdict is Verdict.SKIPPED}
+    unchecked = {each.check for each in findings if each.verdict is Severity.SKIPPED}
     return (
         [
             replace(each, fix=f"The repair failed: {failures[_key(each)]}", repair=None)
@@ -127,7 +129,7 @@ def _repair(home: Home, checks: Checks, findings: list[Finding]) -> tuple[list[F
     )
 
 
-def _key(finding: Finding) -> tuple[str, str]:
+def _key(finding: CheckResult) -> tuple[str, str]:
     return finding.check, finding.message
 
 
@@ -144,7 +146,7 @@ def _explain_error(error: Exception) -> tuple[str, str]:
     return f"It failed with {type(error).__name__}: {error}.", "Install Afterword again; your memories stay."
 
 
-def _to_json(finding: Finding) -> dict[str, object]:
+def _to_json(finding: CheckResult) -> dict[str, object]:
     return {
         "check": finding.check,
         "verdict": finding.verdict,
@@ -164,12 +166,12 @@ def _format_report(report: Any) -> str:
     lines = [row("fixed", each["check"], each["message"]) for each in report["fixed"]]
     lines += [""] if lines else []
     for each in checks:
-        is_problem = each["verdict"] is Verdict.PROBLEM
+        is_problem = each["verdict"] is Severity.PROBLEM
         lines.append(row("PROBLEM" if is_problem else each["verdict"], each["check"], each["message"]))
         if each["fix"]:
             lines.append(row("", "", f"Fix: {each['fix']}"))
     verdicts = [each["verdict"] for each in checks]
-    counts = [counted(verdicts.count(kind), kind) for kind in (Verdict.PROBLEM, Verdict.WARNING) if kind in verdicts]
+    counts = [counted(verdicts.count(kind), kind) for kind in (Severity.PROBLEM, Severity.WARNING) if kind in verdicts]
     summary = f"{' and '.join(counts)}." if counts else "All is well."
     if fixable := sum(each["fixable"] for each in checks):
         summary += f" `afterword doctor --fix` has a repair for {fixable}."

@@ -27,7 +27,7 @@ from afterword.install.local_model import lacks_runtime, uses_default_model
 from afterword.install.smoke_test import check_hook, check_mcp
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import Kind
-from afterword.support.data_dir import Home, find_home
+from afterword.support.data_dir import DataDir, find_data_dir
 from afterword.support.settings import load_settings
 
 commands = Commands()
@@ -63,20 +63,20 @@ class SetupArguments(ConfigArguments):
 @commands.add("setup", SetupArguments)
 def setup(arguments: SetupArguments) -> None:
     """Show what connecting the agents would change, ask, and then do it."""
-    home = find_home()
+    data_dir = find_data_dir()
     if arguments.print_mcp:
-        return print(_mcp_snippet(home, arguments))
+        return print(_mcp_snippet(data_dir, arguments))
     try:
         chosen, only = _choose_agents(arguments, plan.detected_agents())
     except Invalid as error:
-        other = f"For any other MCP client, add this to its config:\n{_mcp_snippet(home, arguments)}"
+        other = f"For any other MCP client, add this to its config:\n{_mcp_snippet(data_dir, arguments)}"
         raise Invalid(f"{error}\n{other}") from error
-    agents = [agent for agent in chosen if plan.edits_of(home, agent, only)]
-    changes = plan.plan_wiring(home, agents, only) + plan.plan_wiring(home, _rules_file(arguments))
+    agents = [agent for agent in chosen if plan.edits_of(data_dir, agent, only)]
+    changes = plan.plan_wiring(data_dir, agents, only) + plan.plan_wiring(data_dir, _rules_file(arguments))
     report = _Report(arguments, changes)
     if unfit := [agent.label for agent in chosen if agent not in agents]:
         report.say(f"There is nothing to wire with --only {only} in: {', '.join(unfit)}.")
-    fetches_model = _plan_model(home, report, is_wanted=not arguments.no_model)
+    fetches_model = _plan_model(data_dir, report, is_wanted=not arguments.no_model)
     if not chosen and not arguments.rules:
         report.say("No coding agent was found. Install one and run this again, or name it with --agent:")
         report.say(
@@ -87,25 +87,25 @@ def setup(arguments: SetupArguments) -> None:
         if arguments.rules:
             done.append(arguments.rules)
         report.say(f"Already set up: {', '.join(done)}.")
-    login = service.plan(home) if agents and not arguments.no_service else service.Plan()
+    login = service.plan(data_dir) if agents and not arguments.no_service else service.ServicePlan()
     report.add_step(login.step)
-    if not report.confirm_plan(f"Afterword keeps its data in {home}, and will:"):
+    if not report.confirm_plan(f"Afterword keeps its data in {data_dir}, and will:"):
         return report.close(applied=False)
-    write_launchers(home)
+    write_launchers(data_dir)
     if fetches_model:
-        _fetch_model(home, report)
+        _fetch_model(data_dir, report)
     if not agents:
         for change in changes:
-            plan.apply(home, change)
+            plan.apply(data_dir, change)
         return report.close(applied=fetches_model or bool(changes))
-    _connect_agents(home, report, agents, changes)
-    service_note = service.install(home) if login.step else login.note
+    _connect_agents(data_dir, report, agents, changes)
+    service_note = service.install(data_dir) if login.step else login.note
     if service_note:
         report.say(service_note)
-    steps = _report_next_steps(home, report, agents, changes, only)
+    steps = _report_next_steps(data_dir, report, agents, changes, only)
     if said := offer_import(report.confirm_extra):
         report.say(said)
-    if load_settings(home).llm == "none" and (said := describe_unused_llm_key(home)):
+    if load_settings(data_dir).llm == "none" and (said := describe_unused_llm_key(data_dir)):
         report.say(f"\n{said}")
     return report.close(applied=True, steps=steps)
 
@@ -113,27 +113,27 @@ def setup(arguments: SetupArguments) -> None:
 @commands.add("uninstall", ConfigArguments)
 def uninstall(arguments: ConfigArguments) -> None:
     """Take Afterword out of the agents' configs. If that is all of it, stop the server too."""
-    home = find_home()
-    changes = plan.plan_removal(home, *_choose_agents(arguments, AGENTS.values()))
-    changes += plan.plan_removal(home, _rules_file(arguments))
+    data_dir = find_data_dir()
+    changes = plan.plan_removal(data_dir, *_choose_agents(arguments, AGENTS.values()))
+    changes += plan.plan_removal(data_dir, _rules_file(arguments))
     report = _Report(arguments, changes)
     if not changes:
         report.say("No agent's config has anything of Afterword's.")
     is_whole = not (arguments.agents or arguments.only or arguments.rules)
     if is_whole:
-        report.add_step(service.plan_removal(home))
+        report.add_step(service.plan_removal(data_dir))
     # Nothing is lost by it, so a script that cannot answer need not.
     if not report.confirm_plan("Afterword will take its entries out:", default=True):
         return report.close(applied=False)
     for change in changes:
-        plan.apply(home, change)
+        plan.apply(data_dir, change)
     if is_whole:
-        service.remove(home)
+        service.remove(data_dir)
         # Agents that are still running would start the server again through these.
-        home.hook_launcher.unlink(missing_ok=True)
-        home.mcp_launcher.unlink(missing_ok=True)
-        stop_server(home)
-        report.say(f"\nThe server is stopped. Your memories stay in {home}; delete that folder to remove them.")
+        data_dir.hook_launcher.unlink(missing_ok=True)
+        data_dir.mcp_launcher.unlink(missing_ok=True)
+        stop_server(data_dir)
+        report.say(f"\nThe server is stopped. Your memories stay in {data_dir}; delete that folder to remove them.")
         report.say(f"The program itself stays in {sys.prefix}, with any link to it such as ~/.local/bin/afterword.")
     return report.close(applied=True)
 
@@ -147,16 +147,16 @@ def _rules_file(arguments: ConfigArguments) -> list[Agent]:
     return [rules.reader_of(Path(arguments.rules).absolute())] if arguments.rules else []
 
 
-def _mcp_snippet(home: Home, arguments: ConfigArguments) -> str:
+def _mcp_snippet(data_dir: DataDir, arguments: ConfigArguments) -> str:
     if not arguments.dry_run:
-        write_launchers(home)
-    return JsonEdit(Path(), "", [mcp_server(launchers_of(home))]).add("").rstrip()
+        write_launchers(data_dir)
+    return JsonEdit(Path(), "", [mcp_server(launchers_of(data_dir))]).add("").rstrip()
 
 
 class _Report:
     """The dialogue with the user: the plan, the question, progress, and the JSON result."""
 
-    def __init__(self, arguments: ConfigArguments, changes: list[plan.Change]) -> None:
+    def __init__(self, arguments: ConfigArguments, changes: list[plan.ConfigChange]) -> None:
         self._arguments = arguments
         self._changes = changes
         self._other_steps: list[str] = []
@@ -209,26 +209,26 @@ class _Report:
             print(json.dumps({"applied": applied, "changes": changes, "remaining_steps": steps or []}, indent=2))
 
 
-def _connect_agents(home: Home, report: _Report, agents: list[Agent], changes: list[plan.Change]) -> None:
+def _connect_agents(data_dir: DataDir, report: _Report, agents: list[Agent], changes: list[plan.ConfigChange]) -> None:
     """Check that the hook and the MCP bridge answer, and only then change the agents' configs."""
-    start_server(home)
+    start_server(data_dir)
     for agent in agents:
-        check_hook(home, agent)
-    check_mcp(home)
+        check_hook(data_dir, agent)
+    check_mcp(data_dir)
     for change in changes:
-        plan.apply(home, change)
-    if served := [agent.label for agent in agents if agent.hooks or plan.edits_of(home, agent, Part.MCP)]:
+        plan.apply(data_dir, change)
+    if served := [agent.label for agent in agents if agent.hooks or plan.edits_of(data_dir, agent, Part.MCP)]:
         report.say(f"\nThe hook and the MCP server ran and answered for {', '.join(served)}.")
 
 
 def _report_next_steps(
-    home: Home, report: _Report, agents: list[Agent], changes: list[plan.Change], only: Part | None
+    data_dir: DataDir, report: _Report, agents: list[Agent], changes: list[plan.ConfigChange], only: Part | None
 ) -> list[str]:
     """Say which agents are ready, and return the steps that are left to the user."""
     if any(change.before is not None for change in changes):
-        report.say(f"Your files as they were are in {home.backups}.")
+        report.say(f"Your files as they were are in {data_dir.backups}.")
     recorded = [agent for agent in agents if Kind.PROMPT in agent.hooks.values() and only is not Part.MCP]
-    left = {agent.label: obstacles(home, agent, has_hooks=agent in recorded) for agent in agents}
+    left = {agent.label: obstacles(data_dir, agent, has_hooks=agent in recorded) for agent in agents}
     if caveats := {change.agent.label: change.agent.caveat for change in changes if change.agent.caveat}:
         report.say("".join(f"\n{label}: {caveat}" for label, caveat in caveats.items()))
     steps = [step for each in left.values() for step in each]
@@ -242,13 +242,13 @@ def _report_next_steps(
     return steps
 
 
-def _plan_model(home: Home, report: _Report, *, is_wanted: bool) -> bool:
+def _plan_model(data_dir: DataDir, report: _Report, *, is_wanted: bool) -> bool:
     """Add fetching the embedding model to the plan if it is needed, and return whether it is."""
-    settings = load_settings(home)
+    settings = load_settings(data_dir)
     if lacks_runtime(settings):
         report.say("ONNX Runtime has no build for this Python or machine, so search is by keyword only.")
         return False
-    if not is_wanted or not uses_default_model(settings) or is_downloaded(home.models / DEFAULT_MODEL):
+    if not is_wanted or not uses_default_model(settings) or is_downloaded(data_dir.models / DEFAULT_MODEL):
         return False
     report.add_step(
         f"fetch {DEFAULT_MODEL} ({TOTAL_BYTES / 1e6:.0f} MB) from the Hugging Face hub, to search by meaning"
@@ -256,14 +256,14 @@ def _plan_model(home: Home, report: _Report, *, is_wanted: bool) -> bool:
     return True
 
 
-def _fetch_model(home: Home, report: _Report) -> None:
+def _fetch_model(data_dir: DataDir, report: _Report) -> None:
     try:
         with tqdm(total=TOTAL_BYTES, unit="B", unit_scale=True, disable=None, leave=False, file=sys.stderr) as bar:
-            download(home.models / DEFAULT_MODEL, bar.update)
+            download(data_dir.models / DEFAULT_MODEL, bar.update)
     except Unavailable as error:
         report.say(f"\n{error} Search is by keyword only until you run `afterword setup` again.")
     else:
-        if is_listening(str(home)):
+        if is_listening(str(data_dir)):
             call("POST", "/local/load-model")
 
 

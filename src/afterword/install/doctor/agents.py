@@ -11,10 +11,10 @@ from afterword.agents.agent import Agent
 from afterword.agents.config import plan
 from afterword.agents.config.launchers import write_launchers
 from afterword.hook.transport import is_off
-from afterword.install.doctor.finding import Finding, Verdict
+from afterword.install.doctor.finding import CheckResult, Severity
 from afterword.install.doctor.obstacles import obstacles
 from afterword.install.smoke_test import hook_answers, run_bridge
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.text_io import read_user_text
 
 # From the start of a string or a line, which also keeps the search linear.
@@ -23,49 +23,55 @@ _PARTS = {"hook": "hooks", "mcp": "the MCP server"}
 _MCP_TIMEOUT = 90
 
 
-def configs(home: Home) -> Iterator[Finding]:
+def configs(data_dir: DataDir) -> Iterator[CheckResult]:
     detected = {agent.name for agent in plan.detected_agents()}
-    findings = [each for agent in AGENTS.values() for each in _config(home, agent, agent.name in detected)]
-    none = Finding("agents", Verdict.WARNING, "No coding agent was found.", "Install one, then run `afterword setup`.")
+    findings = [each for agent in AGENTS.values() for each in _config(data_dir, agent, agent.name in detected)]
+    none = CheckResult(
+        "agents", Severity.WARNING, "No coding agent was found.", "Install one, then run `afterword setup`."
+    )
     yield from findings or [none]
     if is_off(dict(os.environb), b"AFTERWORD_CAPTURE"):
         message = "AFTERWORD_CAPTURE is off, so agents started from this shell are not remembered."
-        yield Finding("agents", Verdict.WARNING, message, "unset AFTERWORD_CAPTURE")
+        yield CheckResult("agents", Severity.WARNING, message, "unset AFTERWORD_CAPTURE")
 
 
-def _config(home: Home, agent: Agent, is_detected: bool) -> Iterator[Finding]:
+def _config(data_dir: DataDir, agent: Agent, is_detected: bool) -> Iterator[CheckResult]:
     run_setup = f"Run `afterword setup --agent {agent.name}`."
     try:
-        ours = [change.before for change in plan.plan_removal(home, [agent])]
-        changes = plan.plan_wiring(home, [agent]) if ours else []
+        ours = [change.before for change in plan.plan_removal(data_dir, [agent])]
+        changes = plan.plan_wiring(data_dir, [agent]) if ours else []
     except plan.UnusableConfig as error:
-        fix = f"Correct the file. {home.backups} has any earlier copies."
-        yield Finding(agent.name, Verdict.PROBLEM, error.cause, fix)
+        fix = f"Correct the file. {data_dir.backups} has any earlier copies."
+        yield CheckResult(agent.name, Severity.PROBLEM, error.cause, fix)
         return
     if not ours:
         if is_detected:
-            yield Finding(agent.name, Verdict.WARNING, f"{agent.label} is installed, but not connected.", run_setup)
+            yield CheckResult(
+                agent.name, Severity.WARNING, f"{agent.label} is installed, but not connected.", run_setup
+            )
         return
     absent = _parts(change.after for change in changes) - _parts(ours)
     findings = []
     if any(_launchers(change.before) - _launchers(change.after) for change in changes):
         fix = f"If that is the one you use, set AFTERWORD_HOME to it. Otherwise: {run_setup}"
         findings.append(
-            Finding(agent.name, Verdict.PROBLEM, f"{agent.label} is connected to another data dir than {home}.", fix)
+            CheckResult(
+                agent.name, Severity.PROBLEM, f"{agent.label} is connected to another data dir than {data_dir}.", fix
+            )
         )
     elif absent:
         # It may be the user's choice, so there is no repair.
         message = f"{agent.label} is connected without {' or '.join(sorted(absent))}."
-        findings.append(Finding(agent.name, Verdict.WARNING, message, f"If you did not mean that: {run_setup}"))
+        findings.append(CheckResult(agent.name, Severity.WARNING, message, f"If you did not mean that: {run_setup}"))
     else:
         for change in changes:
             message = f"Some of Afterword's entries in {change.edit.path} are missing or out of date."
-            repair = partial(plan.apply, home, change)
-            findings.append(Finding(agent.name, Verdict.PROBLEM, message, run_setup, repair))
+            repair = partial(plan.apply, data_dir, change)
+            findings.append(CheckResult(agent.name, Severity.PROBLEM, message, run_setup, repair))
     # These are for the user to decide, so there is no repair.
-    reasons = obstacles(home, agent, has_hooks=_PARTS["hook"] not in absent)
-    findings += [Finding(agent.name, Verdict.PROBLEM, reason) for reason in reasons]
-    yield from findings or [Finding(agent.name, Verdict.OK, f"{agent.label} is connected.")]
+    reasons = obstacles(data_dir, agent, has_hooks=_PARTS["hook"] not in absent)
+    findings += [CheckResult(agent.name, Severity.PROBLEM, reason) for reason in reasons]
+    yield from findings or [CheckResult(agent.name, Severity.OK, f"{agent.label} is connected.")]
 
 
 def _launchers(config: bytes | None) -> set[tuple[str, str]]:
@@ -77,31 +83,33 @@ def _parts(configs: Iterable[bytes | None]) -> set[str]:
     return {_PARTS[kind] for config in configs for _, kind in _launchers(config)}
 
 
-def hook(home: Home) -> Iterator[Finding]:
-    if not any(each.hooks for each in plan.wired_agents(home)):
-        yield Finding("hook", Verdict.SKIPPED, "No agent has hooks.")
-    elif hook_answers(home, claude_code.AGENT):
-        yield Finding("hook", Verdict.OK, "It ran as agents run it, and the server's answer came back.")
+def hook(data_dir: DataDir) -> Iterator[CheckResult]:
+    if not any(each.hooks for each in plan.wired_agents(data_dir)):
+        yield CheckResult("hook", Severity.SKIPPED, "No agent has hooks.")
+    elif hook_answers(data_dir, claude_code.AGENT):
+        yield CheckResult("hook", Severity.OK, "It ran as agents run it, and the server's answer came back.")
     else:
-        yield _broken_launcher("hook", home, f"{home.hook_launcher} gets no answer, so nothing is captured.")
+        yield _broken_launcher("hook", data_dir, f"{data_dir.hook_launcher} gets no answer, so nothing is captured.")
 
 
-def mcp(home: Home) -> Iterator[Finding]:
-    if not plan.wired_agents(home):
-        yield Finding("mcp", Verdict.SKIPPED, "No agent is connected.")
+def mcp(data_dir: DataDir) -> Iterator[CheckResult]:
+    if not plan.wired_agents(data_dir):
+        yield CheckResult("mcp", Severity.SKIPPED, "No agent is connected.")
         return
     client = {"name": "afterword doctor", "version": "1"}
     hello = {"protocolVersion": "2025-11-25", "clientInfo": client, "capabilities": {}}
     # The bridge answers the handshake and the lists from its own files, but not a ping.
     requests: list[tuple[str, object]] = [("initialize", hello), ("tools/list", {}), ("ping", {})]
     try:
-        _, listed, _ = (reply["result"] for reply in run_bridge(home, requests, _MCP_TIMEOUT))
+        _, listed, _ = (reply["result"] for reply in run_bridge(data_dir, requests, _MCP_TIMEOUT))
     except (OSError, subprocess.TimeoutExpired, ValueError, KeyError):
-        yield _broken_launcher("mcp", home, f"{home.mcp_launcher} gets no answer, so agents have no memory tools.")
+        yield _broken_launcher(
+            "mcp", data_dir, f"{data_dir.mcp_launcher} gets no answer, so agents have no memory tools."
+        )
     else:
-        yield Finding("mcp", Verdict.OK, f"It ran as agents run it, and offers {len(listed['tools'])} tools.")
+        yield CheckResult("mcp", Severity.OK, f"It ran as agents run it, and offers {len(listed['tools'])} tools.")
 
 
-def _broken_launcher(check: str, home: Home, message: str) -> Finding:
-    fix = f"Run `afterword setup`. If that does not help, its disk may be mounted noexec; see also {home.log}."
-    return Finding(check, Verdict.PROBLEM, message, fix, partial(write_launchers, home))
+def _broken_launcher(check: str, data_dir: DataDir, message: str) -> CheckResult:
+    fix = f"Run `afterword setup`. If that does not help, its disk may be mounted noexec; see also {data_dir.log}."
+    return CheckResult(check, Severity.PROBLEM, message, fix, partial(write_launchers, data_dir))

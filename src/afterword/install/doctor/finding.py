@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Verdict(StrEnum):
+class Severity(StrEnum):
     OK = "ok"
     # Memory works, but less well than it could, or not for long.
     WARNING = "warning"
@@ -14,9 +14,9 @@ class Verdict(StrEnum):
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckResult:
     check: str
-    verdict: Verdict
+    verdict: Severity
     message: str
     # Empty where the message is an error's, which ends in its way out.
     fix: str = ""

@@ -9,7 +9,7 @@ from afterword.agents import claude_code, codex, opencode
 from afterword.agents.agent import Agent
 from afterword.agents.config import plan
 from afterword.install.doctor.codex_trust import list_hooks
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 TIMEOUT = 15
 _INVALID_SETTINGS = re.compile(r"^Invalid settings\n((?:- .*\n?)+)", re.MULTILINE)
@@ -17,9 +17,9 @@ _INVALID_SETTINGS = re.compile(r"^Invalid settings\n((?:- .*\n?)+)", re.MULTILIN
 _SKIPPED_ENTRY = re.compile(r"\b(?:skipp(?:ed|ing)|ignor(?:ed|ing))\b")
 
 
-def obstacles(home: Home, agent: Agent, *, has_hooks: bool) -> list[str]:
+def obstacles(data_dir: DataDir, agent: Agent, *, has_hooks: bool) -> list[str]:
     """Return each known reason why the agent will not use what `setup` gave it, with the way out."""
-    if rejected := list(plan.rejected_files(home, agent)):
+    if rejected := list(plan.rejected_files(data_dir, agent)):
         return rejected
     reason = _why_hooks_do_not_run(agent) if has_hooks else ""
     return [reason] if reason else []

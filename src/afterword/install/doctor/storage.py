@@ -13,9 +13,9 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from afterword.install.doctor.finding import Finding, Verdict
+from afterword.install.doctor.finding import CheckResult, Severity
 from afterword.model.errors import Unavailable
-from afterword.support.data_dir import Home, data_dir_error
+from afterword.support.data_dir import DataDir, data_dir_error
 from afterword.support.settings import Settings, load_settings
 
 FULL_BYTES, LOW_BYTES = 50_000_000, 500_000_000
@@ -26,51 +26,51 @@ _NOT_LOCAL = ("nfs", "nfs4", "cifs", "smb3", "9p", "drvfs", "fuse.sshfs", "vboxs
 _OLDEST_GIT = (2, 28)
 
 
-def data_dir(home: Home) -> Iterator[Finding]:
-    _create(home)
-    findings = [*_unwritable(home), *_exposed(home)]
-    yield from findings or [Finding("data dir", Verdict.OK, f"{home} is writable, and only yours.")]
+def data_dir(data_dir: DataDir) -> Iterator[CheckResult]:
+    _create(data_dir)
+    findings = [*_unwritable(data_dir), *_exposed(data_dir)]
+    yield from findings or [CheckResult("data dir", Severity.OK, f"{data_dir} is writable, and only yours.")]
 
 
-def _create(home: Home) -> None:
+def _create(data_dir: DataDir) -> None:
     try:
-        home.root.mkdir(mode=0o700, parents=True, exist_ok=True)
+        data_dir.root.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
-        raise data_dir_error(home, error) from error
+        raise data_dir_error(data_dir, error) from error
 
 
-def _unwritable(home: Home) -> Iterator[Finding]:
-    folders = (home.journal, home.index, home.spool, home.log.parent, home.root / "run")
+def _unwritable(data_dir: DataDir) -> Iterator[CheckResult]:
+    folders = (data_dir.journal, data_dir.index, data_dir.spool, data_dir.log.parent, data_dir.root / "run")
     # Single files too: one `sudo afterword` leaves some that are root's.
     files = [path for folder in folders if os.access(folder, os.R_OK | os.X_OK) for path in folder.glob("*")]
-    for path in (home.root, home.wiki, *folders, *files):
+    for path in (data_dir.root, data_dir.wiki, *folders, *files):
         if not os.access(path, os.R_OK | os.W_OK) and os.path.exists(path):
-            quoted = shlex.quote(str(home))
+            quoted = shlex.quote(str(data_dir))
             fix = f'If its disk is not read-only: sudo chown -R "$USER" {quoted} && chmod -R u+rwX {quoted}'
-            yield Finding("data dir", Verdict.PROBLEM, f"You may not write to {path}.", fix)
+            yield CheckResult("data dir", Severity.PROBLEM, f"You may not write to {path}.", fix)
             return
 
 
-def _exposed(home: Home) -> Iterator[Finding]:
-    for path in (home.root, *sorted(home.token.parent.glob("*"))):
+def _exposed(data_dir: DataDir) -> Iterator[CheckResult]:
+    for path in (data_dir.root, *sorted(data_dir.token.parent.glob("*"))):
         if os.path.exists(path) and (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:
             message, fix = f"{path} is open to other users.", f"chmod go= {shlex.quote(str(path))}"
-            yield Finding("data dir", Verdict.WARNING, message, fix, partial(path.chmod, mode & ~0o077))
+            yield CheckResult("data dir", Severity.WARNING, message, fix, partial(path.chmod, mode & ~0o077))
 
 
-def disk(home: Home) -> Iterator[Finding]:
-    _create(home)
-    free = shutil.disk_usage(home.root).free
+def disk(data_dir: DataDir) -> Iterator[CheckResult]:
+    _create(data_dir)
+    free = shutil.disk_usage(data_dir.root).free
     room = f"{free / 1e9:,.1f} GB are free." if free >= 1e9 else f"{free / 1e6:.0f} MB are free."
     if free < LOW_BYTES:
-        verdict = Verdict.PROBLEM if free < FULL_BYTES else Verdict.WARNING
-        yield Finding("disk", verdict, f"Only {room}", "Free some space: on a full disk nothing is remembered.")
+        verdict = Severity.PROBLEM if free < FULL_BYTES else Severity.WARNING
+        yield CheckResult("disk", verdict, f"Only {room}", "Free some space: on a full disk nothing is remembered.")
     else:
-        yield Finding("disk", Verdict.OK, room)
-    if (kind := _file_system(home.root.resolve())) in _NOT_LOCAL:
-        yield Finding(
+        yield CheckResult("disk", Severity.OK, room)
+    if (kind := _file_system(data_dir.root.resolve())) in _NOT_LOCAL:
+        yield CheckResult(
             "disk",
-            Verdict.WARNING,
+            Severity.WARNING,
             f"The data dir is on {kind}, where locks and sockets may fail.",
             "Run `afterword stop`, move it to a local disk, name it in AFTERWORD_HOME, and run `afterword setup`.",
         )
@@ -85,38 +85,42 @@ def _file_system(path: Path) -> str:
     return next((kinds[folder] for folder in (path, *path.parents) if folder in kinds), "")
 
 
-def settings(home: Home) -> Iterator[Finding]:
-    chosen, usual = load_settings(home), Settings()
+def settings(data_dir: DataDir) -> Iterator[CheckResult]:
+    chosen, usual = load_settings(data_dir), Settings()
     changed = [name for name in Settings.__struct_fields__ if getattr(chosen, name) != getattr(usual, name)]
-    yield Finding("settings", Verdict.OK, f"You have set {', '.join(changed)}." if changed else "All are the defaults.")
+    yield CheckResult(
+        "settings", Severity.OK, f"You have set {', '.join(changed)}." if changed else "All are the defaults."
+    )
 
 
-def git(home: Home) -> Iterator[Finding]:
+def git(data_dir: DataDir) -> Iterator[CheckResult]:
     try:
         said = subprocess.run(["git", "--version"], capture_output=True, text=True, timeout=20).stdout
     except (OSError, subprocess.TimeoutExpired):
         said = ""
     found = re.search(r"(\d+)\.(\d+)\S*", said)
     if found and (int(found[1]), int(found[2])) >= _OLDEST_GIT:
-        yield Finding("git", Verdict.OK, f"Version {found[0]}.")
+        yield CheckResult("git", Severity.OK, f"Version {found[0]}.")
     else:
         cause = f"git {found[0]} is too old" if found else "git cannot be run"
         fix = f"Install git {'.'.join(map(str, _OLDEST_GIT))} or newer, then run `afterword stop`."
-        yield Finding("git", Verdict.PROBLEM, f"{cause}, so the wiki gets no history.", fix)
+        yield CheckResult("git", Severity.PROBLEM, f"{cause}, so the wiki gets no history.", fix)
 
 
-def round_trip(home: Home) -> Iterator[Finding]:
+def round_trip(data_dir: DataDir) -> Iterator[CheckResult]:
     """In a store of its own on the same disk, since the user's journal and wiki never let go of anything."""
-    _create(home)
+    _create(data_dir)
     try:
-        with tempfile.TemporaryDirectory(dir=home.root, prefix=".doctor-") as scratch:
-            _save_and_find(Home(Path(scratch)))
+        with tempfile.TemporaryDirectory(dir=data_dir.root, prefix=".doctor-") as scratch:
+            _save_and_find(DataDir(Path(scratch)))
     except OSError as error:
-        raise data_dir_error(home, error) from error
-    yield Finding("write", Verdict.OK, "A memory and an event were saved to a scratch store here, and found again.")
+        raise data_dir_error(data_dir, error) from error
+    yield CheckResult(
+        "write", Severity.OK, "A memory and an event were saved to a scratch store here, and found again."
+    )
 
 
-def _save_and_find(scratch: Home) -> None:
+def _save_and_find(scratch: DataDir) -> None:
     # Here, so that a library that does not load is a finding.
     from afterword.capture.ops import events
     from afterword.memories.ops import remember

@@ -15,7 +15,7 @@ from afterword.install.service.manager import Manager
 from afterword.install.service.systemd import Systemd
 from afterword.model.errors import Unavailable
 from afterword.model.event import now
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.files import write_atomically
 from afterword.support.settings import Settings, load_settings
 
@@ -25,7 +25,7 @@ _WITHOUT = "Hooks start the server when they need it."
 
 
 @dataclass(frozen=True)
-class Plan:
+class ServicePlan:
     """What `install` would do. Both fields are empty if the service is in place."""
 
     # What `install` would do, as a line of setup's plan.
@@ -38,49 +38,51 @@ def manager() -> Manager:
     return Launchd() if sys.platform == "darwin" else Systemd()
 
 
-def plan(home: Home) -> Plan:
+def plan(data_dir: DataDir) -> ServicePlan:
     """Return what `install` would do."""
     system = manager()
-    if cause := obstacle(home):
-        return Plan(note=f"The login service is left {'as it is' if is_installed(home) else 'out'}: {cause} {_WITHOUT}")
-    if is_current(home) and system.is_enabled():
-        return Plan()
+    if cause := obstacle(data_dir):
+        return ServicePlan(
+            note=f"The login service is left {'as it is' if is_installed(data_dir) else 'out'}: {cause} {_WITHOUT}"
+        )
+    if is_current(data_dir) and system.is_enabled():
+        return ServicePlan()
     verb = "change" if system.path.exists() else "create"
-    return Plan(step=f"{verb} {system.path}  (a {system.name} that runs the server from login on)")
+    return ServicePlan(step=f"{verb} {system.path}  (a {system.name} that runs the server from login on)")
 
 
-def install(home: Home) -> str:
+def install(data_dir: DataDir) -> str:
     """Hand the server over to the service, and say how that went. If it does not start, it is taken out again."""
-    if not (planned := plan(home)).step:
+    if not (planned := plan(data_dir)).step:
         return planned.note
     system, failure = manager(), ""
-    if (before := _read(system.path)) and before not in system.definitions(home):
-        write_atomically(home.backups / f"service/{now():%Y%m%dT%H%M%S.%f}-{system.path.name}", before)
-    for number, definition in enumerate(system.definitions(home)):
+    if (before := _read(system.path)) and before not in system.definitions(data_dir):
+        write_atomically(data_dir.backups / f"service/{now():%Y%m%dT%H%M%S.%f}-{system.path.name}", before)
+    for number, definition in enumerate(system.definitions(data_dir)):
         try:
             write_atomically(system.path, definition, mode=0o644)
-            write_atomically(home.root / SERVICE_STARTER, _starter(home, system), mode=0o700)
-            take_over(home)
+            write_atomically(data_dir.root / SERVICE_STARTER, _starter(data_dir, system), mode=0o700)
+            take_over(data_dir)
         except (Unavailable, OSError) as error:
             failure = str(error)
         else:
             less = " The unit with a read-only file system did not start here, so only its system calls are limited."
             return f"The server runs as a {system.name}, from login on.{less if number else ''}"
     with suppress(OSError):
-        remove(home)
+        remove(data_dir)
     return f"The login service could not be started, and is left out: {failure} {_WITHOUT}"
 
 
-def plan_removal(home: Home) -> str:
+def plan_removal(data_dir: DataDir) -> str:
     """Return what `remove` would do, as a line of uninstall's plan; empty if nothing."""
     system = manager()
-    return f"delete {system.path}  (the {system.name})" if is_installed(home) else ""
+    return f"delete {system.path}  (the {system.name})" if is_installed(data_dir) else ""
 
 
-def remove(home: Home) -> None:
+def remove(data_dir: DataDir) -> None:
     """Remove this data dir's service. Another data dir's stays."""
-    (home.root / SERVICE_STARTER).unlink(missing_ok=True)
-    if is_installed(home):
+    (data_dir.root / SERVICE_STARTER).unlink(missing_ok=True)
+    if is_installed(data_dir):
         system = manager()
         if not system.absence():
             with suppress(Unavailable):  # It was not loaded.
@@ -89,29 +91,29 @@ def remove(home: Home) -> None:
         system.forget()
 
 
-def obstacle(home: Home) -> str:
+def obstacle(data_dir: DataDir) -> str:
     """Return why there can be no service, or why it would differ from a server started here, if so."""
     system = manager()
     if cause := system.absence():
         return cause
     if system.path.is_symlink():
         return f"{system.path} is a link, so it is masked or managed by something else."
-    if not f"{home}{home.root.resolve()}{sys.executable}".isprintable():
+    if not f"{data_dir}{data_dir.root.resolve()}{sys.executable}".isprintable():
         return "the path of the data dir or of Python has characters that a service file cannot hold."
-    return unseen_settings(home)
+    return unseen_settings(data_dir)
 
 
-def unseen_settings(home: Home) -> str:
+def unseen_settings(data_dir: DataDir) -> str:
     """Return which settings in this shell's variables a service would miss, if any.
 
     Writing them into its file would spread keys around.
     """
     if names := [name for field in Settings.__struct_fields__ if os.environ.get(name := f"AFTERWORD_{field.upper()}")]:
-        return f"a service would not see {', '.join(names)}. Settings that it is to have go in {home.config}."
-    settings = load_settings(home)
+        return f"a service would not see {', '.join(names)}. Settings that it is to have go in {data_dir.config}."
+    settings = load_settings(data_dir)
     if settings.database_url and os.environ.get("PGPASSWORD"):
         return "a service would not see PGPASSWORD. Put the password in `database_url` or ~/.pgpass."
-    for setting, key_file in (("embedding", home.embedding_key), ("llm", home.llm_key)):
+    for setting, key_file in (("embedding", data_dir.embedding_key), ("llm", data_dir.llm_key)):
         provider, has_url = getattr(settings, setting), getattr(settings, f"{setting}_url")
         is_in_a_variable = os.environ.get(f"AFTERWORD_{setting.upper()}_KEY") or not has_url
         if provider not in ("local", "none") and is_in_a_variable and not key_file.exists():
@@ -119,31 +121,31 @@ def unseen_settings(home: Home) -> str:
     return ""
 
 
-def is_installed(home: Home) -> bool:
+def is_installed(data_dir: DataDir) -> bool:
     system = manager()
-    return not system.path.is_symlink() and os.fsencode(system.mark(home)) in _read(system.path)
+    return not system.path.is_symlink() and os.fsencode(system.mark(data_dir)) in _read(system.path)
 
 
-def is_current(home: Home) -> bool:
+def is_current(data_dir: DataDir) -> bool:
     system = manager()
-    is_ours = _read(system.path) in system.definitions(home)
-    return is_ours and _read(home.root / SERVICE_STARTER) == _starter(home, system)
+    is_ours = _read(system.path) in system.definitions(data_dir)
+    return is_ours and _read(data_dir.root / SERVICE_STARTER) == _starter(data_dir, system)
 
 
-def runs_the_server(home: Home) -> bool:
-    return _holds_the_lock(home, manager().pid())
+def runs_the_server(data_dir: DataDir) -> bool:
+    return _holds_the_lock(data_dir, manager().pid())
 
 
-def take_over(home: Home) -> None:
+def take_over(data_dir: DataDir) -> None:
     """Stop whichever server runs, and return once the service's listens."""
     system = manager()
     # Meanwhile hooks spool, and start no server of their own.
-    turn = try_lock(str(home), START_LOCK)
+    turn = try_lock(str(data_dir), START_LOCK)
     try:
-        stop_server(home)
+        stop_server(data_dir)
         system.enable_and_start()
         started = time.monotonic()
-        while not (_holds_the_lock(home, pid := system.pid()) and is_listening(str(home))):
+        while not (_holds_the_lock(data_dir, pid := system.pid()) and is_listening(str(data_dir))):
             if time.monotonic() - started > (_START_TIMEOUT if pid else _LAUNCH_TIMEOUT):
                 raise Unavailable("Its server did not come up.", fix=f"`{system.log_command}` says why.")
             time.sleep(0.1)
@@ -152,17 +154,17 @@ def take_over(home: Home) -> None:
             os.close(turn)
 
 
-def _holds_the_lock(home: Home, pid: int) -> bool:
-    return _read(home.root / SERVER_LOCK).strip() == b"%d" % pid
+def _holds_the_lock(data_dir: DataDir, pid: int) -> bool:
+    return _read(data_dir.root / SERVER_LOCK).strip() == b"%d" % pid
 
 
-def _starter(home: Home, system: Manager) -> bytes:
+def _starter(data_dir: DataDir, system: Manager) -> bytes:
     """Return the script that `ensure_server` runs before it starts a server itself."""
     lines = [
         "#!/bin/sh",
         "# Written by `afterword setup`. It fails unless the service has the caller's install and data dir.",
-        f'[ "$1" = {shlex.quote(PACKAGE)} ] && [ "$2" = {shlex.quote(str(home))} ] || exit 1',
-        f"PATH=$PATH:/usr/bin:/bin {shlex.join(['grep', '-qF', system.mark(home), str(system.path)])} || exit 1",
+        f'[ "$1" = {shlex.quote(PACKAGE)} ] && [ "$2" = {shlex.quote(str(data_dir))} ] || exit 1',
+        f"PATH=$PATH:/usr/bin:/bin {shlex.join(['grep', '-qF', system.mark(data_dir), str(system.path)])} || exit 1",
         f"exec {shlex.join(system.restart_command())}\n",
     ]
     return os.fsencode("\n".join(lines))

@@ -9,7 +9,7 @@ import shutil
 from pathlib import Path
 
 from afterword.install.service.manager import ask, run, server_command, server_environment
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 LABEL = "local.afterword"
 
@@ -30,11 +30,11 @@ class Launchd:
             return "launchd runs agents only for a user who is logged in at the screen."
         return ""
 
-    def definitions(self, home: Home) -> list[bytes]:
+    def definitions(self, data_dir: DataDir) -> list[bytes]:
         agent = {
             "Label": LABEL,
             "ProgramArguments": server_command(),
-            "EnvironmentVariables": server_environment(home),
+            "EnvironmentVariables": server_environment(data_dir),
             "WorkingDirectory": "/",
             "Umask": 0o077,
             "RunAtLoad": True,
@@ -49,8 +49,8 @@ class Launchd:
         }
         return [plistlib.dumps(agent)]
 
-    def mark(self, home: Home) -> str:
-        return f"<string>{html.escape(str(home), quote=False)}</string>"
+    def mark(self, data_dir: DataDir) -> str:
+        return f"<string>{html.escape(str(data_dir), quote=False)}</string>"
 
     def restart_command(self) -> list[str]:
         return [shutil.which("launchctl") or "launchctl", "kickstart", "-k", self._target]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Protocol
 
 from afterword.model.errors import Unavailable
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 _TIMEOUT = 30
 
@@ -25,10 +25,10 @@ class Manager(Protocol):
     def absence(self) -> str:
         """Why it cannot run a service for this user; empty if it can."""
 
-    def definitions(self, home: Home) -> list[bytes]:
+    def definitions(self, data_dir: DataDir) -> list[bytes]:
         """What `path` may hold, the most confined first."""
 
-    def mark(self, home: Home) -> str:
+    def mark(self, data_dir: DataDir) -> str:
         """Text that is in the definitions for this data dir alone."""
 
     def restart_command(self) -> list[str]: ...
@@ -50,9 +50,9 @@ def server_command() -> list[str]:
     return [sys.executable, "-E", "-P", "-m", "afterword", "serve"]
 
 
-def server_environment(home: Home) -> dict[str, str]:
+def server_environment(data_dir: DataDir) -> dict[str, str]:
     git = os.path.dirname(os.path.abspath(shutil.which("git") or "/usr/bin/git"))
-    return {"AFTERWORD_HOME": str(home), "PATH": ":".join(dict.fromkeys([git, "/usr/bin", "/bin"]))}
+    return {"AFTERWORD_HOME": str(data_dir), "PATH": ":".join(dict.fromkeys([git, "/usr/bin", "/bin"]))}
 
 
 def run(*command: str) -> str:

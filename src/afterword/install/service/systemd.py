@@ -6,7 +6,7 @@ from pathlib import Path
 
 from afterword.hook.spawn import ALREADY_RUNNING
 from afterword.install.service.manager import ask, run, server_command, server_environment
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 UNIT = "afterword.service"
 _SYSTEMCTL = ("systemctl", "--user")
@@ -76,18 +76,20 @@ class Systemd:
         # As with a HOME that is not the account's own.
         return "" if str(self.path.parent) in folders else f"systemd does not read units from {self.path.parent}."
 
-    def definitions(self, home: Home) -> list[bytes]:
+    def definitions(self, data_dir: DataDir) -> list[bytes]:
         """The second is for a system that gives users no namespaces, where the first may not start."""
         # A folder of the data dir may be a link, such as the wiki into a vault.
         links = [
-            path for path in (home.wiki, home.journal, home.index, home.spool, home.log.parent) if path.is_symlink()
+            path
+            for path in (data_dir.wiki, data_dir.journal, data_dir.index, data_dir.spool, data_dir.log.parent)
+            if path.is_symlink()
         ]
         namespaces = _NAMESPACES.format(
-            writable=_words(str(home.root.resolve()), *(f"-{link.resolve()}" for link in links)),
-            read_only=_words(*(f"-{path.resolve()}" for path in (home.hook_launcher.parent, home.backups))),
+            writable=_words(str(data_dir.root.resolve()), *(f"-{link.resolve()}" for link in links)),
+            read_only=_words(*(f"-{path.resolve()}" for path in (data_dir.hook_launcher.parent, data_dir.backups))),
         )
         # SQLite sorts in a temporary file, and /tmp is read-only.
-        variables = server_environment(home) | {"TMPDIR": str(home.root / "run")}
+        variables = server_environment(data_dir) | {"TMPDIR": str(data_dir.root / "run")}
         fields = {
             "command": _words(*server_command()),
             "environment": _words(*(f"{name}={value}" for name, value in variables.items())),
@@ -95,8 +97,8 @@ class Systemd:
         }
         return [os.fsencode(_TEXT.format(**fields, namespaces=each)) for each in (namespaces, "")]
 
-    def mark(self, home: Home) -> str:
-        return _words(f"AFTERWORD_HOME={home}")
+    def mark(self, data_dir: DataDir) -> str:
+        return _words(f"AFTERWORD_HOME={data_dir}")
 
     def restart_command(self) -> list[str]:
         # Some agents start their MCP servers with hardly any variables, and systemctl needs this one.

@@ -16,7 +16,7 @@ from afterword.model.statement import jaccard, statement
 from afterword.providers.chat import Answer, ChatModel, Ending, Question
 from afterword.providers.errors import AnswerCutOff, ProviderFailed, RequestRefused, TextRefused
 from afterword.redaction.cleaning import clean
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 from afterword.text.dangerous_commands import is_dangerous_advice
 from afterword.text.entities import entities
 from afterword.text.strings import clip, sentences
@@ -27,8 +27,8 @@ MAX_SOURCES = 7000
 # An answer fits the first. The others are for models that cannot be kept from reasoning.
 ANSWER_TOKEN_LIMITS = (1200, 4000, 16_000)
 MAX_POINT = 400
-_LEAST_SUPPORT = 0.4
-_LEAST_ALIKE = 0.5
+_MIN_SUPPORT = 0.4
+_MIN_ALIKE = 0.5
 _ANSWERS_KEPT = 32
 # A second one, in case the first refusal was a passing fault.
 _ATTEMPTS = 2
@@ -39,7 +39,7 @@ _SYSTEM = (
 )
 
 
-class Source(NamedTuple):
+class SourceText(NamedTuple):
     text: str
     # The events or memories that it stands for.
     ids: tuple[str, ...]
@@ -52,7 +52,7 @@ class Point(NamedTuple):
     fields: Mapping[str, Any]
 
 
-class Task(NamedTuple):
+class LlmTask(NamedTuple):
     use: str
     request: str
     most: int
@@ -62,7 +62,7 @@ class Task(NamedTuple):
 
 
 # What a working model always answers.
-_PROBE = Task("probe", "Sources:\n[1] The tests pass.\n\nRepeat the source. Give at most 1 point.", most=1)
+_PROBE = LlmTask("probe", "Sources:\n[1] The tests pass.\n\nRepeat the source. Give at most 1 point.", most=1)
 
 
 class Written(NamedTuple):
@@ -75,8 +75,8 @@ class _Reply(Struct):
     title: str = ""
 
 
-class Asker:
-    def __init__(self, store: Store, model: ChatModel, daily_tokens: int) -> None:
+class BudgetedLlm:
+    def __init__(self, store: SystemStore, model: ChatModel, daily_tokens: int) -> None:
         self._store, self._model, self._daily_tokens = store, model, daily_tokens
         # So that a job that was cut short does not pay again for what it had.
         self._answers: OrderedDict[str, _Reply] = OrderedDict()
@@ -86,7 +86,7 @@ class Asker:
         self.name = model.name
         self.last_rejection = ""
 
-    def ask(self, task: Task, sources: Sequence[Source]) -> Written:
+    def ask(self, task: LlmTask, sources: Sequence[SourceText]) -> Written:
         """Return the points that the sources bear out; none if the model will not answer for this text.
 
         Raises ProviderFailed for any failure that is not known to be the text's fault.
@@ -108,7 +108,7 @@ class Asker:
         title = clip(clean(reply.title), 80)
         return Written(title if _is_supported(title, listed) else "", list(points.values())[: task.most])
 
-    def _reply_to(self, task: Task, text: str) -> _Reply:
+    def _reply_to(self, task: LlmTask, text: str) -> _Reply:
         """Return the model's reply. If there is none, find out whether the text or the provider is to blame."""
         for _ in range(_ATTEMPTS):
             try:
@@ -126,7 +126,7 @@ class Asker:
             raise AnswerCutOff(f"The answer of {self.name} was cut off, and a higher limit did not help: {cause}")
         raise TextRefused(cause)
 
-    def _call_until_it_fits(self, task: Task, text: str) -> _Reply:
+    def _call_until_it_fits(self, task: LlmTask, text: str) -> _Reply:
         """Return the model's reply, raising the token limit while it is cut off. Later questions keep the limit."""
         while (answer := self._call(task, text)).ending is Ending.CUT_OFF:
             if self._limit == self._limits[-1]:
@@ -146,7 +146,7 @@ class Asker:
             fix = "`afterword upkeep` tries again."
             raise ProviderFailed(f"Even a trivial question fails: {failure}", fix=fix) from None
 
-    def _call(self, task: Task, text: str) -> Answer:
+    def _call(self, task: LlmTask, text: str) -> Answer:
         question = Question(_SYSTEM + _example(task), text, _schema(task), self._limit)
         estimate = len((question.system + text).encode()) // 3
         if sum(self._store.llm_spending(now().date()).values()) + estimate + self._limit > self._daily_tokens:
@@ -164,7 +164,7 @@ class Asker:
         return answer
 
 
-def fitting(sources: Sequence[Source]) -> list[Source]:
+def fitting(sources: Sequence[SourceText]) -> list[SourceText]:
     """As many as one question takes: the first, which sets the scene, and then the last."""
     room, kept = MAX_SOURCES - sum(len(source.text) for source in sources[:1]), []
     for source in reversed(sources[1:]):
@@ -187,7 +187,7 @@ def _parsed(answer: str, model: str) -> _Reply:
         raise RequestRefused(f"The answer of {model} was not the JSON that was asked for.") from error
 
 
-def _checked(raw: dict[str, Any], task: Task, sources: Sequence[Source]) -> Point | None:
+def _checked(raw: dict[str, Any], task: LlmTask, sources: Sequence[SourceText]) -> Point | None:
     text, numbers = raw.get("text"), raw.get("sources")
     if not isinstance(text, str) or not isinstance(numbers, list) or not numbers or len(text) > MAX_POINT:
         return None
@@ -217,7 +217,7 @@ def _is_supported(text: str, sources: str) -> bool:
         bool(statement(text).words)
         and all(name.lower() in sources.lower() for name in names)
         and set(re.findall(r"\d+", text)) <= set(re.findall(r"\d+", sources))
-        and _share(text, sources) >= _LEAST_SUPPORT
+        and _share(text, sources) >= _MIN_SUPPORT
     )
 
 
@@ -229,16 +229,16 @@ def _share(text: str, sources: str) -> float:
 def _reverses(text: str, sources: str) -> bool:
     """It is nearly a sentence of theirs, with a negation more or less."""
     said = statement(text)
-    alike = [each for each in map(statement, sentences(sources)) if jaccard(each.core, said.core) >= _LEAST_ALIKE]
+    alike = [each for each in map(statement, sentences(sources)) if jaccard(each.core, said.core) >= _MIN_ALIKE]
     return bool(alike) and all(each.is_negative != said.is_negative for each in alike)
 
 
-def _example(task: Task) -> str:
+def _example(task: LlmTask) -> str:
     point = {"text": "...", "sources": [1], **{name: " | ".join(values) for name, values in task.choices.items()}}
     return json.dumps({**({"title": "..."} if task.wants_title else {}), "points": [point]})
 
 
-def _schema(task: Task) -> dict[str, Any]:
+def _schema(task: LlmTask) -> dict[str, Any]:
     def record(fields: dict[str, Any]) -> dict[str, Any]:
         return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 

@@ -9,22 +9,22 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from afterword.learning.llm import reflection
-from afterword.learning.llm.client import Asker
+from afterword.learning.llm.client import BudgetedLlm
 from afterword.learning.llm.retries import Retries
 from afterword.learning.llm.sessions import enrich
-from afterword.memories.writer import Keeper
+from afterword.memories.writer import MemoryWriter
 from afterword.model.event import now
 from afterword.model.jobs import JobRun
 from afterword.model.memory import SERVER
 from afterword.model.session import Session
-from afterword.model.visibility import Sight
+from afterword.model.visibility import Visibility
 from afterword.providers.chat import ChatModel
 from afterword.providers.endpoint import saved_key
 from afterword.providers.errors import AnswerCutOff, ProviderFailed
 from afterword.redaction.cleaning import clean
 from afterword.store.job_status import JobStatus, job_status
-from afterword.store.protocol import Store
-from afterword.support.data_dir import Home
+from afterword.store.protocol import SystemStore
+from afterword.support.data_dir import DataDir
 from afterword.support.settings import LLM_USES, Settings
 from afterword.text.strings import counted
 
@@ -49,22 +49,22 @@ class LlmStatus(Struct, frozen=True):
     daily_token_cap: int
 
 
-class Assistant:
-    def __init__(self, store: Store, home: Home, settings: Settings, keeper: Keeper) -> None:
-        self._store, self._settings, self._keeper = store, settings, keeper
+class LlmJobs:
+    def __init__(self, store: SystemStore, data_dir: DataDir, settings: Settings, writer: MemoryWriter) -> None:
+        self._store, self._settings, self._writer = store, settings, writer
         self._uses = [use for use in LLM_USES if use in settings.llm_uses and settings.llm != "none"]
         self._working = threading.Lock()
         # From when and until when. With both, a clock that is set back ends the rest.
         self._rest = (now(), now())
         self._problem = ""
         self._retries = Retries()
-        self._asker: Asker | None = None
+        self._asker: BudgetedLlm | None = None
         if self._uses:
             try:
                 model = ChatModel(
-                    settings.llm, settings.llm_model, settings.llm_url, saved_key("AFTERWORD_LLM_KEY", home.llm_key)
+                    settings.llm, settings.llm_model, settings.llm_url, saved_key("AFTERWORD_LLM_KEY", data_dir.llm_key)
                 )
-                self._asker = Asker(store, model, settings.llm_daily_tokens)
+                self._asker = BudgetedLlm(store, model, settings.llm_daily_tokens)
             except ProviderFailed as failure:
                 self._problem = str(failure)
 
@@ -108,7 +108,7 @@ class Assistant:
             if not is_stopping():
                 self._note_backlog(is_behind=bool(self._problem or self._retries.causes_of_delay()))
 
-    def _work(self, asker: Asker, at_once: bool, is_stopping: Callable[[], bool]) -> None:
+    def _work(self, llm: BudgetedLlm, at_once: bool, is_stopping: Callable[[], bool]) -> None:
         recent = self._recent()
         waiting = self._waiting(recent)
         self._retries.keep_only({*self._uses, *(session.page_id for session in waiting)})
@@ -118,15 +118,15 @@ class Assistant:
             is_over = at_once or session.ended or _quiet_for(session.last_stored, SESSION_PAUSE)
             is_due = at_once or self._retries.is_due(session.page_id)
             if is_over and is_due and session.consolidated == session.events and not is_stopping():
-                view = self._store.seen_by(Sight(session.owner))
+                view = self._store.scoped_to(Visibility(session.owner))
                 with self._attempt(session.page_id):
-                    enrich(view, self._keeper.on(view), asker, session, self._uses)
+                    enrich(view, self._writer.on(view), llm, session, self._uses)
         is_idle = all(_quiet_for(session.last_stored, IDLE) for session in recent)
         for job in self.jobs():
             is_due = is_idle and job.next_run <= now() and self._retries.is_due(job.name)
             if (at_once or is_due) and not is_stopping():
                 with self._attempt(job.name):
-                    self._store.unrestricted.commit([JobRun(job.name, self._muse(asker, job.name, recent))], SERVER)
+                    self._store.unrestricted.commit([JobRun(job.name, self._muse(llm, job.name, recent))], SERVER)
 
     @contextmanager
     def _attempt(self, job: str) -> Iterator[None]:
@@ -148,15 +148,13 @@ class Assistant:
         state = self._store.jobs().get(_BACKLOG_JOB)
         return state.last_run if state and state.outcome == _BEHIND else None
 
-    def _muse(self, asker: Asker, use: str, recent: list[Session]) -> str:
+    def _muse(self, llm: BudgetedLlm, use: str, recent: list[Session]) -> str:
         store, settings = self._store, self._settings
         if use == "dream":
-            pages = sum(
-                reflection.dream(store, asker, settings, project.id) for project in store.unrestricted.projects()
-            )
+            pages = sum(reflection.dream(store, llm, settings, project.id) for project in store.unrestricted.projects())
             return f"wrote {counted(pages, 'page')}"
         active = dict.fromkeys(session.project for session in recent)
-        return f"wrote {counted(sum(reflection.reflect(store, asker, settings, each) for each in active), 'slot')}"
+        return f"wrote {counted(sum(reflection.reflect(store, llm, settings, each) for each in active), 'slot')}"
 
     def _recent(self) -> list[Session]:
         """Return the last week's sessions, and those that were as recent when the work fell behind."""

@@ -7,16 +7,16 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from afterword.learning.llm.client import Asker, Source, Task, cited, fitting
+from afterword.learning.llm.client import BudgetedLlm, LlmTask, SourceText, cited, fitting
 from afterword.memories import slots
-from afterword.memories.strength import standings
+from afterword.memories.strength import strengths
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import now
 from afterword.model.memory import SERVER, Link, LinkType, Memory, MemoryType, Origin, Scope
 from afterword.model.statement import jaccard
 from afterword.sessions.pages import compacted
-from afterword.store.authorization import has_company
-from afterword.store.protocol import Store
+from afterword.store.authorization import is_shared
+from afterword.store.protocol import SystemStore
 from afterword.support.settings import Settings
 from afterword.text.strings import clip, digest, headline
 from afterword.text.terms import query_terms
@@ -25,16 +25,16 @@ SLOT = "reflection"
 _SESSIONS_REFLECTED = 6
 _COLD_BELOW = 0.5
 _SMALLEST_CLUSTER, _LARGEST_CLUSTER = 3, 8
-_LEAST_OVERLAP = 0.15
+_MIN_OVERLAP = 0.15
 _LONGEST_NOTE = 800
 _NOTES_COMPARED = 500
 _DREAMS_A_DAY = 3
-_REFLECT = Task(
+_REFLECT = LlmTask(
     "reflect",
     "These are a project's latest sessions. Say what the work is about now, and what keeps going wrong.",
     most=3,
 )
-_DREAM = Task(
+_DREAM = LlmTask(
     "dream",
     "Rewrite these old notes as one page that keeps every fact and repeats none. Give it a short title.",
     most=8,
@@ -42,9 +42,9 @@ _DREAM = Task(
 )
 
 
-def reflect(store: Store, asker: Asker, settings: Settings, project: str) -> int:
+def reflect(store: SystemStore, llm: BudgetedLlm, settings: Settings, project: str) -> int:
     """How many slots it wrote: one or none. One that a person has written or removed is theirs."""
-    if has_company(store.unrestricted, project):  # A slot is shared, and session pages are not.
+    if is_shared(store.unrestricted, project):  # A slot is shared, and session pages are not.
         return 0
     old = slots.find_slot(store.unrestricted, project, SLOT)
     if old and (old.origin is not Origin.TOOL or old.edited_by_hand or not old.is_live(now())):
@@ -53,8 +53,8 @@ def reflect(store: Store, asker: Asker, settings: Settings, project: str) -> int
     pages = [page for each in sessions if (page := store.unrestricted.memory(each.page_id)) and page.is_live(now())]
     if len(pages) < 2 or (old and store.unrestricted.versions(old.id)[-1].since > sessions[0].last_stored):
         return 0
-    sources = [Source(clip(compacted(page.text).replace("#", ""), 1000), (page.id,)) for page in reversed(pages)]
-    points = asker.ask(_REFLECT, fitting(sources)).points
+    sources = [SourceText(clip(compacted(page.text).replace("#", ""), 1000), (page.id,)) for page in reversed(pages)]
+    points = llm.ask(_REFLECT, fitting(sources)).points
     while len(text := "\n".join(f"- {point.text}" for point in points)) > slots.DEFAULT_LENGTH:
         points.pop()
     with suppress(Conflict, Invalid):
@@ -64,11 +64,11 @@ def reflect(store: Store, asker: Asker, settings: Settings, project: str) -> int
     return 0
 
 
-def dream(store: Store, asker: Asker, settings: Settings, project: str) -> int:
+def dream(store: SystemStore, llm: BudgetedLlm, settings: Settings, project: str) -> int:
     """How many pages it wrote. Their sources stay as they are."""
     written = 0
     for cluster in islice(_clusters(_cold_notes(store, settings, project)), _DREAMS_A_DAY):
-        page = asker.ask(_DREAM, [Source(clip(note.text, _LONGEST_NOTE), (note.id,)) for note in cluster])
+        page = llm.ask(_DREAM, [SourceText(clip(note.text, _LONGEST_NOTE), (note.id,)) for note in cluster])
         used = [note for note in cluster if any(note.id in point.ids for point in page.points)]
         if len(used) < 2:
             continue
@@ -90,9 +90,9 @@ def dream(store: Store, asker: Asker, settings: Settings, project: str) -> int:
     return written
 
 
-def _cold_notes(store: Store, settings: Settings, project: str) -> list[Memory]:
+def _cold_notes(store: SystemStore, settings: Settings, project: str) -> list[Memory]:
     curated = [memory for memory in store.unrestricted.memories(project) if memory.type is not MemoryType.SESSION]
-    if has_company(store.unrestricted, project):
+    if is_shared(store.unrestricted, project):
         curated = [] if store.unrestricted.sharing(project) else [memory for memory in curated if not memory.owner]
     dreamt = {id for memory in curated for id in memory.derived_from}
     notes = [
@@ -101,7 +101,7 @@ def _cold_notes(store: Store, settings: Settings, project: str) -> list[Memory]:
         if memory.is_live(now()) and memory.id not in dreamt and len(memory.text) <= _LONGEST_NOTE
         if not (memory.derived_from or memory.trigger or memory.expires or memory.type is MemoryType.PREFERENCE)
     ]
-    left = standings(store.unrestricted, settings.half_lives, notes, now())
+    left = strengths(store.unrestricted, settings.half_lives, notes, now())
     cold = [note for note in notes if left[note.id].strength < _COLD_BELOW]
     # In another order each day, so that a cluster that the model fails at does not hold up the rest.
     random.Random(str(now().date())).shuffle(cold)
@@ -113,7 +113,7 @@ def _clusters(notes: Sequence[Memory]) -> Iterator[list[Memory]]:
     for seed in notes:
         if seed.id in terms:
             near = [
-                note for note in notes if note.id in terms and jaccard(terms[seed.id], terms[note.id]) >= _LEAST_OVERLAP
+                note for note in notes if note.id in terms and jaccard(terms[seed.id], terms[note.id]) >= _MIN_OVERLAP
             ]
             if len(cluster := near[:_LARGEST_CLUSTER]) >= _SMALLEST_CLUSTER:
                 for note in cluster:

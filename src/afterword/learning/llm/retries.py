@@ -7,7 +7,7 @@ from afterword.model.event import now
 from afterword.providers.errors import AnswerCutOff, ProviderFailed
 
 _PROMPT_RETRIES = 2
-_FIRST_DELAY, _GROWTH, _MOST_GROWTH_STEPS = timedelta(hours=1), 4, 8
+_FIRST_DELAY, _GROWTH, _MAX_GROWTH_STEPS = timedelta(hours=1), 4, 8
 
 
 @dataclass
@@ -29,7 +29,7 @@ class Retries:
         failures.count += 1
         failures.charged += failure.may_be_charged
         if isinstance(failure, AnswerCutOff) or (failure.may_be_charged and failures.charged > _PROMPT_RETRIES):
-            failures.retry_at = now() + _FIRST_DELAY * _GROWTH ** min(failures.delays, _MOST_GROWTH_STEPS)
+            failures.retry_at = now() + _FIRST_DELAY * _GROWTH ** min(failures.delays, _MAX_GROWTH_STEPS)
             failures.delays += 1
             failures.cause = str(failure)
 

@@ -4,27 +4,29 @@ from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 
 from afterword.learning.instructions import instructions
-from afterword.learning.llm.client import MAX_SOURCES, Asker, Point, Source, Task, Written, cited, fitting
-from afterword.memories.writer import Keeper
+from afterword.learning.llm.client import MAX_SOURCES, BudgetedLlm, LlmTask, Point, SourceText, Written, cited, fitting
+from afterword.memories.writer import MemoryWriter
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Action, Event, Kind, Outcome, now
 from afterword.model.memory import SERVER, Actor, Link, LinkType, Memory, MemoryType, Origin, Status
 from afterword.model.passages import is_generated
 from afterword.model.session import Enrichment, Session
 from afterword.sessions.outline import Heading
-from afterword.store.authorization import has_company
-from afterword.store.protocol import View
+from afterword.store.authorization import is_shared
+from afterword.store.protocol import ScopedStore
 from afterword.text.command_output import error_lines, tally
 from afterword.text.strings import clip, digest, headline
 from afterword.text.terms import query_terms
 
-MOST_PARTS = 8
+MAX_PARTS = 8
 _KNOWN_SHOWN = 6
 # A model's word is no ground to retire a memory, or to speak for the user.
 _LINKS = (LinkType.RELATES_TO, LinkType.DEPENDS_ON, LinkType.FIXES, LinkType.CONTRADICTS)
 _TYPES = (MemoryType.FACT, MemoryType.DECISION, MemoryType.ARCHITECTURE, MemoryType.BUG, MemoryType.PATTERN)
-_COMPRESS = Task("compress", "Retell this part of a coding session, in order: what was asked, tried and found.", most=5)
-_PAGE = Task(
+_COMPRESS = LlmTask(
+    "compress", "Retell this part of a coding session, in order: what was asked, tried and found.", most=5
+)
+_PAGE = LlmTask(
     "pages",
     "Sum up this coding session: its goal, what was changed and why, and what is left. Give it a short title.",
     most=4,
@@ -36,30 +38,30 @@ _FACTS = (
 )
 
 
-def enrich(store: View, keeper: Keeper, asker: Asker, session: Session, uses: Container[str]) -> None:
+def enrich(store: ScopedStore, writer: MemoryWriter, llm: BudgetedLlm, session: Session, uses: Container[str]) -> None:
     page, by = store.memory(session.page_id), Actor(session.owner, Origin.TOOL, session.role)
     if page and page.status is Status.ACTIVE and (sources := list(_sources(store.events(session.project, session.id)))):
         parts = _parts(sources) if "compress" in uses else []
-        steps = [point for part in parts for point in asker.ask(_COMPRESS, part).points]
+        steps = [point for part in parts for point in llm.ask(_COMPRESS, part).points]
         # What fits is read as it happened. Only a long session is read in its retelling.
         sources = fitting(
-            [sources[0], *(Source(step.text, step.ids) for step in steps)] if len(parts) > 1 and steps else sources
+            [sources[0], *(SourceText(step.text, step.ids) for step in steps)] if len(parts) > 1 and steps else sources
         )
         is_rewritable = is_generated(page) and not page.is_shared_session
-        summary = asker.ask(_PAGE, sources) if "pages" in uses and is_rewritable else Written("", [])
-        facts = list(_facts(store, asker, session, sources)) if "facts" in uses else []
+        summary = llm.ask(_PAGE, sources) if "pages" in uses and is_rewritable else Written("", [])
+        facts = list(_facts(store, llm, session, sources)) if "facts" in uses else []
         # The session went on meanwhile, or a person changed its page.
         with suppress(Conflict, Invalid):
             if is_rewritable and (steps or summary.points):
-                store.commit([_enriched(page, asker.name, summary, steps)], by)
+                store.commit([_enriched(page, llm.name, summary, steps)], by)
         for fact in facts:
-            with keeper.turn(fact.project, None, fact.text), suppress(Conflict, Invalid):
-                if store.memory(fact.id) is None and keeper.twin(fact) is None:
-                    keeper.keep(fact, by)
+            with writer.turn(fact.project, None, fact.text), suppress(Conflict, Invalid):
+                if store.memory(fact.id) is None and writer.twin(fact) is None:
+                    writer.keep(fact, by)
     store.commit([Enrichment(session.project, session.id, session.events)], SERVER)
 
 
-def _sources(events: Sequence[Event]) -> Iterator[Source]:
+def _sources(events: Sequence[Event]) -> Iterator[SourceText]:
     for event in events:
         if event.kind is Kind.TOOL and event.action in (Action.COMMAND, Action.EDIT, Action.OTHER, Action.QUESTION):
             result = (
@@ -67,20 +69,22 @@ def _sources(events: Sequence[Event]) -> Iterator[Source]:
                 if event.outcome is Outcome.FAILED
                 else tally(event.text) or event.text
             )
-            yield Source(clip(f"Tool call ({event.outcome}): {event.title} → {result}".rstrip(" →"), 320), (event.id,))
+            yield SourceText(
+                clip(f"Tool call ({event.outcome}): {event.title} → {result}".rstrip(" →"), 320), (event.id,)
+            )
         elif event.kind in (Kind.PROMPT, Kind.REPLY, Kind.SUBAGENT) and event.text:
             speaker = "User" if event.kind is Kind.PROMPT and not event.subagent else "Agent"
-            yield Source(f"{speaker}: {clip(event.text, 900)}", (event.id,))
+            yield SourceText(f"{speaker}: {clip(event.text, 900)}", (event.id,))
 
 
-def _parts(sources: list[Source]) -> list[list[Source]]:
+def _parts(sources: list[SourceText]) -> list[list[SourceText]]:
     """Of a very long session, its start and its end."""
-    parts: list[list[Source]] = [[]]
+    parts: list[list[SourceText]] = [[]]
     for source in sources:
         if sum(len(each.text) for each in parts[-1]) + len(source.text) > MAX_SOURCES:
             parts.append([])
         parts[-1].append(source)
-    return [parts[0], *parts[1:][1 - MOST_PARTS :]]
+    return [parts[0], *parts[1:][1 - MAX_PARTS :]]
 
 
 def _enriched(page: Memory, model: str, summary: Written, steps: list[Point]) -> Memory:
@@ -92,7 +96,7 @@ def _enriched(page: Memory, model: str, summary: Written, steps: list[Point]) ->
     return page.revised(title=title or page.title, text="\n\n## ".join([opening, *added, *plain]))
 
 
-def _facts(store: View, asker: Asker, session: Session, sources: list[Source]) -> Iterator[Memory]:
+def _facts(store: ScopedStore, llm: BudgetedLlm, session: Session, sources: list[SourceText]) -> Iterator[Memory]:
     known = dict(zip("ABCDEF", _related(store, session.project, sources), strict=False))
     request = _FACTS
     choices: dict[str, Sequence[str]] = {"type": _TYPES}
@@ -100,7 +104,7 @@ def _facts(store: View, asker: Asker, session: Session, sources: list[Source]) -
         listed = " ".join(f"({letter}) {clip(memory.text, 200)}" for letter, memory in known.items())
         request += f" Do not repeat these known memories, but say if a point has a link to one: {listed}"
         choices |= {"link": ("none", *_LINKS), "to": ("none", *known)}
-    for point in asker.ask(Task("facts", request, most=4, choices=choices), sources).points:
+    for point in llm.ask(LlmTask("facts", request, most=4, choices=choices), sources).points:
         if any(each.type is MemoryType.PREFERENCE for each in instructions(point.text)):
             continue
         link, target = point.fields.get("link"), known.get(point.fields.get("to", ""))
@@ -121,11 +125,11 @@ def _facts(store: View, asker: Asker, session: Session, sources: list[Source]) -
         )
 
 
-def _related(store: View, project: str, sources: list[Source]) -> list[Memory]:
+def _related(store: ScopedStore, project: str, sources: list[SourceText]) -> list[Memory]:
     terms = {term for source in sources for term in query_terms(source.text)}
     memories = [memory for memory in store.curated_memories(project, now(), 200) if not memory.slot]
     # The facts are shared, and the model could work what it is shown into them.
-    memories = [memory for memory in memories if not memory.owner] if has_company(store, project) else memories
+    memories = [memory for memory in memories if not memory.owner] if is_shared(store, project) else memories
 
     def share(memory: Memory) -> float:
         """Of its terms, how many the session has."""

@@ -17,7 +17,7 @@ from afterword.cli.output import print_result
 from afterword.cli.replies import Memory
 from afterword.memories.cli.common import describe_links, memory_route
 from afterword.model.errors import AfterwordError, Invalid
-from afterword.support.data_dir import find_home
+from afterword.support.data_dir import find_data_dir
 from afterword.support.text_io import read_user_text
 
 commands = Commands()
@@ -70,7 +70,7 @@ def _edit_in_editor(route: str, memory: Memory) -> Memory:
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR")
     if not editor and not sys.stdin.isatty():
         raise Invalid("There is no editor to open.", fix="Give --text, or set EDITOR.")
-    descriptor, name = tempfile.mkstemp(prefix=f"{memory['id']}-", suffix=".md", dir=find_home().root / "run")
+    descriptor, name = tempfile.mkstemp(prefix=f"{memory['id']}-", suffix=".md", dir=find_data_dir().root / "run")
     with os.fdopen(descriptor, "w", encoding="utf-8") as file:
         file.write(memory["text"] + "\n")
     draft = Path(name)

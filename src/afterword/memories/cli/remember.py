@@ -10,7 +10,7 @@ from afterword.cli.input import read_text_argument
 from afterword.cli.output import print_result
 from afterword.cli.replies import Event, Memory
 from afterword.memories.cli.common import describe_links, memory_route
-from afterword.support.data_dir import find_home
+from afterword.support.data_dir import find_data_dir
 
 commands = Commands()
 
@@ -56,7 +56,7 @@ def remember(arguments: RememberArguments) -> None:
         "source": "explicit",
     }
     memory: Memory = call("POST", "/v1/memories", request)
-    lines = [f"Remembered as {memory['id']}: {find_home().root / memory['path']}"]
+    lines = [f"Remembered as {memory['id']}: {find_data_dir().root / memory['path']}"]
     if memory["text"].count("[redacted ") > text.count("[redacted "):
         lines.append("A secret in it was left out.")
     for path, anchor in zip(arguments.files, memory["anchors"], strict=False):
@@ -90,7 +90,7 @@ def _format_memory(memory: Memory) -> str:
     if memory["scope"] == "personal":
         facts.append("personal")
     facts += attribution(memory)
-    return f"{memory['id']}  {', '.join(facts)}\n{find_home().root / memory['path']}\n\n{memory['text']}"
+    return f"{memory['id']}  {', '.join(facts)}\n{find_data_dir().root / memory['path']}\n\n{memory['text']}"
 
 
 def _format_event(event: Event) -> str:

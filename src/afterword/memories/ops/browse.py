@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from afterword.api.context import Context
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
-from afterword.memories.warnings import Ground, doubts_for
+from afterword.memories.warnings import WarningKind, warning_checker_for
 from afterword.model import lookup_keys
 from afterword.model.event import now
 from afterword.model.memory import Memory, MemoryType, Status
@@ -47,7 +47,7 @@ def list_memories(context: Context, request: MemoriesRequest) -> Memories:
         after=request.after,
         limit=request.limit,
     )
-    return Memories(found, doubts_for(context, project.id).warnings(found))
+    return Memories(found, warning_checker_for(context, project.id).warnings(found))
 
 
 class AttentionRequest(Request, frozen=True):
@@ -68,15 +68,15 @@ def attention(context: Context, request: AttentionRequest) -> Attention:
     if (project := project_to_read(context, request.project)) is None:
         return Attention([], [], {}, store.problems())
     candidates = [
-        *store.cued(project.id, [lookup_keys.CONTESTED], at, _CHECKED),
-        *store.cued(project.id, [lookup_keys.ANCHORED], at, _CHECKED),
+        *store.memories_by_key(project.id, [lookup_keys.CONTESTED], at, _CHECKED),
+        *store.memories_by_key(project.id, [lookup_keys.ANCHORED], at, _CHECKED),
         *store.curated_memories(project.id, at, _CHECKED),
     ]
     memories = {each.id: each for each in candidates}
-    doubts = doubts_for(context, project.id).about(list(memories.values()))
+    doubts = warning_checker_for(context, project.id).about(list(memories.values()))
 
-    def doubted(ground: Ground) -> list[Memory]:
+    def doubted(ground: WarningKind) -> list[Memory]:
         return [memories[id] for id, found in doubts.items() if any(doubt.ground is ground for doubt in found)]
 
     warnings = {id: [doubt.text for doubt in found] for id, found in doubts.items() if found}
-    return Attention(doubted(Ground.CONTRADICTION), doubted(Ground.ANCHOR), warnings, store.problems())
+    return Attention(doubted(WarningKind.CONTRADICTION), doubted(WarningKind.ANCHOR), warnings, store.problems())

@@ -10,16 +10,16 @@ from afterword.api.operation import Need, Request, operation
 from afterword.capture.given_text import safe_key, safe_text
 from afterword.memories import consent, slots
 from afterword.memories.anchors import WorkingTree
-from afterword.memories.lookup import MemoryRequest, existing
+from afterword.memories.lookup import MemoryRequest, existing_memory
 from afterword.memories.ops.remember import Fraction, Markdown
-from afterword.memories.writer import Keeper
+from afterword.memories.writer import MemoryWriter
 from afterword.model.durations import expiry
 from afterword.model.errors import Conflict, Forbidden, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import Link, LinkType, Memory, MemoryType, Scope, Source, Status
 from afterword.model.titles import title_after_edit
 from afterword.projects.resolve import checkout_root
-from afterword.store.authorization import has_company
+from afterword.store.authorization import is_shared
 from afterword.store.conflict_resolution import confirm
 from afterword.store.protocol import retrying
 from afterword.text.strings import clip, headline
@@ -47,11 +47,11 @@ class EditRequest(Request, frozen=True, kw_only=True):
 
 
 @operation("POST", "/v1/memories/{id}/edit", Need.WRITE)
-def edit(context: Context, request: EditRequest, keeper: Keeper) -> Memory:
+def edit(context: Context, request: EditRequest, writer: MemoryWriter) -> Memory:
     """Change a memory's fields that are given. With `version`, 409 if it has moved on."""
 
     def attempt() -> Memory:
-        old = existing(context, request.id)
+        old = existing_memory(context, request.id)
         if request.version not in (None, old.version):
             raise _Outdated(f"Memory {old.id} is at version {old.version} by now.", fix="Read it again.")
         changes = _changes(context, old, request)
@@ -63,7 +63,7 @@ def edit(context: Context, request: EditRequest, keeper: Keeper) -> Memory:
             new = replace(_confirmed(context, old), **changes)
         if old.status is Status.STALE and old.type is not MemoryType.SESSION:
             new = replace(new, status=Status.ACTIVE)
-        return keeper.keep(new.revised(), context.actor, contest="key" in changes or "scope" in changes)
+        return writer.keep(new.revised(), context.actor, contest="key" in changes or "scope" in changes)
 
     context.store.take_in_edits()
     try:
@@ -139,7 +139,7 @@ def resolve(context: Context, request: ResolveRequest) -> Memory:
     """Settle a conflict: this memory supersedes its rival, or both hold."""
 
     def attempt() -> Memory:
-        memory, rival = existing(context, request.id), existing(context, request.rival)
+        memory, rival = existing_memory(context, request.id), existing_memory(context, request.rival)
         if memory.project != rival.project or memory.id == rival.id or not memory.is_live(now()):
             raise Invalid(
                 f"Memory {memory.id} is in no conflict with {rival.id}.", fix="Name two live ones of one project."
@@ -154,7 +154,7 @@ def resolve(context: Context, request: ResolveRequest) -> Memory:
             kept = replace(kept, pinned=memory.pinned or (rival.pinned and rival.is_live(now())))
             other = rival.revised(links=_links_but_to(rival, memory), status=Status.SUPERSEDED)
         context.store.commit([kept, other], context.actor)
-        return existing(context, memory.id)
+        return existing_memory(context, memory.id)
 
     return retrying(attempt)
 
@@ -165,7 +165,7 @@ def _links_but_to(memory: Memory, other: Memory) -> tuple[Link, ...]:
 
 def would_publish(context: Context, current: Memory, then: Memory) -> bool:
     """Whether going back would show others words that were only ever personal."""
-    if not then.owner or current.owner or not has_company(context.store, current.project):
+    if not then.owner or current.owner or not is_shared(context.store, current.project):
         return False
     return all(each.memory.owner or each.memory.text != then.text for each in context.store.versions(current.id))
 
@@ -176,12 +176,12 @@ class RestoreRequest(Request, frozen=True, kw_only=True):
 
 
 @operation("POST", "/v1/memories/{id}/restore", Need.WRITE)
-def restore(context: Context, request: RestoreRequest, keeper: Keeper) -> Memory:
+def restore(context: Context, request: RestoreRequest, writer: MemoryWriter) -> Memory:
     """Make a memory active again, as it is or as it was. It keeps its pin. Under its key, it then wins."""
     store = context.store
 
     def attempt() -> Memory:
-        current = existing(context, request.id)
+        current = existing_memory(context, request.id)
         consent.check_may_change(context, current, "restore")
         versions = {each.memory.version: each.memory for each in store.versions(current.id)}
         if (wanted := versions.get(request.version or current.version)) is None:
@@ -201,21 +201,21 @@ def restore(context: Context, request: RestoreRequest, keeper: Keeper) -> Memory
             restored = replace(_confirmed(context, restored), pinned=current.pinned or wanted.pinned)
         else:
             restored = replace(restored, pinned=False, scope=current.scope, source=Source.INFERRED)
-        return keeper.keep(restored, context.actor)
+        return writer.keep(restored, context.actor)
 
     store.take_in_edits()
     return retrying(attempt)
 
 
 @operation("POST", "/v1/memories/{id}/forget", Need.WRITE)
-def forget(context: Context, request: MemoryRequest, keeper: Keeper) -> Memory:
+def forget(context: Context, request: MemoryRequest, writer: MemoryWriter) -> Memory:
     """Archive a memory: it leaves search and briefs, and its page stays. A session's page takes its events along."""
 
     def attempt() -> Memory:
-        memory = existing(context, request.id)
+        memory = existing_memory(context, request.id)
         if memory.status is Status.ARCHIVED:
             return memory
         consent.check_may_change(context, memory, "forget")
-        return keeper.keep(memory.revised(status=Status.ARCHIVED), context.actor)
+        return writer.keep(memory.revised(status=Status.ARCHIVED), context.actor)
 
     return retrying(attempt)

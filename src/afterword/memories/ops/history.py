@@ -7,15 +7,15 @@ from msgspec import Meta, Struct
 
 from afterword.api.context import Context
 from afterword.api.operation import Need, operation
-from afterword.memories.lookup import MemoryRequest, existing
-from afterword.memories.strength import standings
-from afterword.memories.warnings import doubts_for
+from afterword.memories.lookup import MemoryRequest, existing_memory
+from afterword.memories.strength import strengths
+from afterword.memories.warnings import warning_checker_for
 from afterword.model.event import Event, now
 from afterword.model.memory import LinkType, Memory
-from afterword.store.protocol import Edge, Version, View
+from afterword.store.protocol import Edge, ScopedStore, Version
 
 MAX_RELATED = 50
-_MOST_EVENTS = 20
+_MAX_EVENTS = 20
 
 
 class MemoryHistory(Struct):
@@ -26,7 +26,7 @@ class MemoryHistory(Struct):
 @operation("GET", "/v1/memories/{id}/history", Need.READ)
 def history(context: Context, request: MemoryRequest) -> MemoryHistory:
     """Each version of a memory, and the chain of memories that replaced one another."""
-    memory = existing(context, request.id)
+    memory = existing_memory(context, request.id)
     replaced, _ = _reach(context.store, memory, MAX_RELATED, LinkType.SUPERSEDES)
     return MemoryHistory(context.store.versions(memory.id), sorted(replaced, key=lambda each: each.created))
 
@@ -52,13 +52,13 @@ def why(context: Context, request: MemoryRequest) -> Reasons:
 
 def reasons_for(context: Context, id: str) -> Reasons:
     """Return a memory's sources, strength and warnings."""
-    store, memory = context.store, existing(context, id)
-    left = standings(store, context.settings.half_lives, [memory], now())[memory.id]
+    store, memory = context.store, existing_memory(context, id)
+    left = strengths(store, context.settings.half_lives, [memory], now())[memory.id]
     ids = dict.fromkeys([*memory.events, *(repeat.event for repeat in store.repeats(memory.id)[-10:])])
     events = [event for id in ids for event in store.events_by_id(id) if event.project == memory.project]
     if memory.session and not memory.events:
         events = [event for event in store.events(memory.project, memory.session) if event.text or event.command]
-    doubts = doubts_for(context, memory.project).about([memory])[memory.id]
+    doubts = warning_checker_for(context, memory.project).about([memory])[memory.id]
     return Reasons(
         memory=memory,
         strength=round(left.strength, 4),
@@ -68,7 +68,7 @@ def reasons_for(context: Context, id: str) -> Reasons:
         last_touched=left.activity.touched,
         warnings=[doubt.text for doubt in doubts],
         rivals=list(filter(None, map(store.memory, dict.fromkeys(doubt.rival for doubt in doubts)))),
-        events=[*events[:1], *events[1:][1 - _MOST_EVENTS :]],
+        events=[*events[:1], *events[1:][1 - _MAX_EVENTS :]],
         memories=list(filter(None, map(store.memory, memory.derived_from))),
     )
 
@@ -85,10 +85,12 @@ def graph(context: Context, request: MemoryRequest) -> MemoryGraph:
 
 
 def graph_around(context: Context, id: str) -> MemoryGraph:
-    return MemoryGraph(*_reach(context.store, existing(context, id), 2))
+    return MemoryGraph(*_reach(context.store, existing_memory(context, id), 2))
 
 
-def _reach(store: View, start: Memory, depth: int, only: LinkType | None = None) -> tuple[list[Memory], list[Edge]]:
+def _reach(
+    store: ScopedStore, start: Memory, depth: int, only: LinkType | None = None
+) -> tuple[list[Memory], list[Edge]]:
     found, frontier, edges = {start.id: start}, [start.id], set()
     for _ in range(depth):
         near = {edge for edge in store.edges(frontier) if only in (None, edge.type)}

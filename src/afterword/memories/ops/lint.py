@@ -8,18 +8,18 @@ from msgspec import Struct
 from afterword.api.context import Context
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
-from afterword.embeddings.service import Embedding
-from afterword.memories.warnings import Ground, doubts_for
+from afterword.embeddings.service import EmbeddingService
+from afterword.memories.warnings import WarningKind, warning_checker_for
 from afterword.model.event import now
 from afterword.model.memory import Memory, MemoryType
 from afterword.model.statement import agree_in_marks, statement
 from afterword.projects.resolve import project_to_read
 
-MOST_COMPARED = 300
+MAX_COMPARED = 300
 _DUPLICATE_COSINE = 0.88
 _FIXES = {
-    Ground.ANCHOR: "If it still holds, run `afterword edit {id} --reanchor`. If not, edit or forget it.",
-    Ground.CONTRADICTION: "Forget the wrong one. If both hold, edit them so that they say when.",
+    WarningKind.ANCHOR: "If it still holds, run `afterword edit {id} --reanchor`. If not, edit or forget it.",
+    WarningKind.CONTRADICTION: "Forget the wrong one. If both hold, edit them so that they say when.",
 }
 
 
@@ -44,7 +44,7 @@ class Findings(Struct):
 
 
 @operation("POST", "/v1/lint", Need.READ)
-def lint(context: Context, request: LintRequest, embedding: Embedding) -> Findings:
+def lint(context: Context, request: LintRequest, embedding: EmbeddingService) -> Findings:
     """Broken links, stale anchors, contradictions and likely duplicates. It changes nothing."""
     store, found = context.store, []
     store.take_in_edits()
@@ -53,7 +53,7 @@ def lint(context: Context, request: LintRequest, embedding: Embedding) -> Findin
         curated = sorted(
             (each for each in live.values() if each.type is not MemoryType.SESSION), key=lambda each: each.created
         )
-        for id, doubts in doubts_for(context, project.id).about(curated).items():
+        for id, doubts in warning_checker_for(context, project.id).about(curated).items():
             found += [
                 Finding(ground, id, live[id].title, text, _FIXES[ground].format(id=id))
                 for ground, text, _ in doubts
@@ -66,7 +66,7 @@ def lint(context: Context, request: LintRequest, embedding: Embedding) -> Findin
             if slot.max_length and len(slot.text) > slot.max_length:
                 problem = f"It holds {len(slot.text):,} characters, and its limit is {slot.max_length:,}."
                 found.append(Finding("slot", slot.id, slot.title, problem, "Shorten it."))
-        found += _duplicates(context, curated[-MOST_COMPARED:], embedding)
+        found += _duplicates(context, curated[-MAX_COMPARED:], embedding)
     return Findings(sorted(found, key=lambda finding: finding.kind), store.problems())
 
 
@@ -79,7 +79,7 @@ def _broken_links(unresolved: list[tuple[str, str]], live: dict[str, Memory]) ->
                 yield live[id], names[0]
 
 
-def _duplicates(context: Context, memories: Sequence[Memory], embedding: Embedding) -> Iterator[Finding]:
+def _duplicates(context: Context, memories: Sequence[Memory], embedding: EmbeddingService) -> Iterator[Finding]:
     """Those in other words. Only a person can tell that nothing would be lost."""
     vectors = [(each, embedding.query(each.text, for_a_hook=True)) for each in memories if not each.slot]
     if embedded := [(memory, vector.values) for memory, vector in vectors if vector]:

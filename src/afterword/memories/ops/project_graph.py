@@ -52,7 +52,7 @@ def project_graph(context: Context, request: ProjectGraphRequest) -> ProjectGrap
     if request.around:
         found = graph_around(context, request.around).memories
         files = [lookup_keys.of_file(each.name) for each in _named(found[0]) if each.kind is EntityKind.FILE]
-        found += store.cued(found[0].project, files, now(), request.limit)
+        found += store.memories_by_key(found[0].project, files, now(), request.limit)
     elif project:
         found = store.curated_memories(project.id, now(), request.limit)
         # A young project has little but its sessions' pages.

@@ -7,8 +7,8 @@ from msgspec import Meta
 from afterword.api.context import Context
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
-from afterword.memories.lookup import MemoryRequest, existing
-from afterword.memories.read_counts import Reads
+from afterword.memories.lookup import MemoryRequest, existing_memory
+from afterword.memories.read_counts import ReadCounter
 from afterword.model.errors import NotFound
 from afterword.model.event import Event
 from afterword.model.memory import Memory
@@ -22,12 +22,12 @@ class ReadRequest(Request, frozen=True, kw_only=True):
 
 
 @operation("POST", "/local/read", Need.READ)
-def read(context: Context, request: ReadRequest, reads: Reads) -> Memory | Event:
+def read(context: Context, request: ReadRequest, reads: ReadCounter) -> Memory | Event:
     """A memory or an event, whole."""
     return read_item(context, request, reads)
 
 
-def read_item(context: Context, request: ReadRequest, reads: Reads) -> Memory | Event:
+def read_item(context: Context, request: ReadRequest, reads: ReadCounter) -> Memory | Event:
     """Return the memory or the event with that id, and count a memory as read."""
     if memory := context.store.memory(request.id):
         reads.count(memory.id, context.actor)
@@ -43,4 +43,4 @@ def read_item(context: Context, request: ReadRequest, reads: Reads) -> Memory | 
 @operation("GET", "/v1/memories/{id}", Need.READ)
 def read_memory(context: Context, request: MemoryRequest) -> Memory:
     """Read a memory, whatever its status. `path` is its page, relative to the data dir."""
-    return existing(context, request.id)
+    return existing_memory(context, request.id)

@@ -12,8 +12,8 @@ from afterword.api.operation import Need, Request, operation
 from afterword.capture.given_text import safe_key, safe_text
 from afterword.memories import consent
 from afterword.memories.anchors import WorkingTree
-from afterword.memories.lookup import existing
-from afterword.memories.writer import Keeper, is_less_trusted
+from afterword.memories.lookup import existing_memory
+from afterword.memories.writer import MemoryWriter, is_less_trusted
 from afterword.model import conflict, lookup_keys
 from afterword.model.durations import expiry
 from afterword.model.errors import Forbidden, Invalid
@@ -39,9 +39,9 @@ from afterword.projects.team_project import is_restricted, team_project_to_write
 from afterword.projects.teams import personal_id
 from afterword.redaction.cleaning import clean
 from afterword.redaction.private_tags import PRIVATE_MARK
-from afterword.store.authorization import has_company
-from afterword.store.conflict_resolution import MOST_RIVALS, confirm
-from afterword.store.protocol import Store, retrying
+from afterword.store.authorization import is_shared
+from afterword.store.conflict_resolution import MAX_RIVALS, confirm
+from afterword.store.protocol import SystemStore, retrying
 from afterword.text.strings import clip, digest, headline
 
 Fraction = Annotated[float, Meta(ge=0, le=1, description="A number from 0 to 1.")]
@@ -72,7 +72,7 @@ class RememberRequest(Request, frozen=True, kw_only=True):
 
 
 @operation("POST", "/v1/memories", Need.WRITE)
-def remember(context: Context, request: RememberRequest, system: Store, keeper: Keeper) -> Memory:
+def remember(context: Context, request: RememberRequest, system: SystemStore, writer: MemoryWriter) -> Memory:
     """Save a memory. Saving the same text again updates that memory, so a retry is safe."""
     text, key = safe_text(context, request.text), safe_key(context, request.key)
     if not text.replace(PRIVATE_MARK, "").strip():
@@ -81,7 +81,7 @@ def remember(context: Context, request: RememberRequest, system: Store, keeper: 
     if request.symbol and not request.files:
         raise Invalid("A symbol needs the file that defines it.", fix="Give that too.")
     project = _project_for(context, request, system).id
-    is_about_a_person = request.type in PERSONAL_TYPES and has_company(context.store, project)
+    is_about_a_person = request.type in PERSONAL_TYPES and is_shared(context.store, project)
     scope = request.scope or (Scope.PERSONAL if is_about_a_person else None)
     is_quoting = origin is not Origin.PERSON and request.source is Source.EXPLICIT
     backing = _backing(context, project, text, key) if is_quoting else None
@@ -108,9 +108,9 @@ def remember(context: Context, request: RememberRequest, system: Store, keeper: 
         if old is None:
             new = Memory(id=id, project=project, title=headline(text), text=text, key=key, origin=origin, created=now())
             new = replace(new, **{"author": context.actor.user, "type": MemoryType.FACT, **given})
-            twin = None if origin is Origin.PERSON or request.links or request.files or key else keeper.twin(new)
+            twin = None if origin is Origin.PERSON or request.links or request.files or key else writer.twin(new)
             if twin and is_less_trusted(new, than=twin):
-                return _repeated_by_agent(context, twin, keeper, pinned=request.pinned)
+                return _repeated_by_agent(context, twin, writer, pinned=request.pinned)
         elif not old.is_live(now()):
             _check_may_revive(context, old)
             fresh = {
@@ -126,16 +126,16 @@ def remember(context: Context, request: RememberRequest, system: Store, keeper: 
             new = confirm(context.store, old) if is_deciding else old
             new = replace(_said_again(context, new), **{"origin": origin, "status": Status.ACTIVE, **given})
         else:
-            return _repeated_by_agent(context, old, keeper, pinned=request.pinned)
-        return keeper.keep(new, context.actor, retiring=retiring)
+            return _repeated_by_agent(context, old, writer, pinned=request.pinned)
+        return writer.keep(new, context.actor, retiring=retiring)
 
-    with keeper.turn(project, key, text):
+    with writer.turn(project, key, text):
         return retrying(attempt)
 
 
 def _backing(context: Context, project: str, text: str, key: str | None) -> Event | None:
     """Return the prompt that an agent quotes, unless a person has decided on that key since."""
-    rivals = context.store.cued(project, [lookup_keys.of_key(key)], now(), MOST_RIVALS) if key else []
+    rivals = context.store.memories_by_key(project, [lookup_keys.of_key(key)], now(), MAX_RIVALS) if key else []
     since = consent.last_decided(context, [rival for rival in rivals if rival.text != text])
     return consent.prompt_that_says(context, project, text, since)
 
@@ -147,13 +147,13 @@ def _is_agents_own(memory: Memory, origin: Origin, *, is_backed: bool) -> bool:
     return is_backed or not conflict.is_confirmed(memory)
 
 
-def _repeated_by_agent(context: Context, memory: Memory, keeper: Keeper, *, pinned: bool) -> Memory:
+def _repeated_by_agent(context: Context, memory: Memory, writer: MemoryWriter, *, pinned: bool) -> Memory:
     """Count the repeat, and change nothing but for a pin that the user asked for."""
     _said_again(context, memory)
     if not pinned or memory.pinned:
         return memory
     consent.check_may_pin(context, memory.project, memory.text, memory)
-    return keeper.keep(memory.revised(pinned=True), context.actor, contest=False)
+    return writer.keep(memory.revised(pinned=True), context.actor, contest=False)
 
 
 def _check_may_revive(context: Context, memory: Memory) -> None:
@@ -167,7 +167,7 @@ def _check_may_revive(context: Context, memory: Memory) -> None:
 
 
 def _id_for(
-    context: Context, project: str, key: str | None, text: str, system: Store, *, is_personal: bool
+    context: Context, project: str, key: str | None, text: str, system: SystemStore, *, is_personal: bool
 ) -> tuple[str, Memory | None]:
     """The id for a text, and the memory that has that id if it is the same one.
 
@@ -182,15 +182,15 @@ def _id_for(
         if (old := whole.memory(id)) is None:
             return id, None
         # Saying to oneself what a team has shared does not take it from them.
-        is_the_teams = is_personal and not old.owner and has_company(whole, project)
+        is_the_teams = is_personal and not old.owner and is_shared(whole, project)
         if old.text == text and context.rights.sees_memory(old) and not is_the_teams:
             return id, old
         number += 1
 
 
-def _project_for(context: Context, request: RememberRequest, system: Store) -> Project:
+def _project_for(context: Context, request: RememberRequest, system: SystemStore) -> Project:
     project = project_to_write(context, request.project)
-    if request.scope is not Scope.TEAM or not has_company(context.store, project.id):
+    if request.scope is not Scope.TEAM or not is_shared(context.store, project.id):
         return project
     if is_restricted(context, project):
         raise Forbidden(
@@ -203,7 +203,7 @@ def _project_for(context: Context, request: RememberRequest, system: Store) -> P
 
 def _permitted_link(context: Context, project: str, link: Link, text: str) -> Link:
     """Return the link by id. Unasked, an agent's memory can only contradict a person's, not supersede it."""
-    target = existing(context, link.to)
+    target = existing_memory(context, link.to)
     if target.project != project:
         raise Invalid(f"Memory {target.id} is in another project.", fix="Link only within one.")
     if link.type is not LinkType.SUPERSEDES or consent.is_person(context) or not target.is_live(now()):

@@ -10,7 +10,7 @@ from afterword.api.operation import Need, Request, operation
 from afterword.capture.given_text import safe_text
 from afterword.memories import consent, slots
 from afterword.memories.ops.remember import Markdown
-from afterword.memories.writer import Keeper
+from afterword.memories.writer import MemoryWriter
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import Memory, Origin
@@ -52,7 +52,7 @@ def list_slots(context: Context, request: SlotsRequest) -> Slots:
 
 
 @operation("POST", "/v1/slots", Need.WRITE)
-def write_slot(context: Context, request: SlotRequest, keeper: Keeper) -> Memory:
+def write_slot(context: Context, request: SlotRequest, writer: MemoryWriter) -> Memory:
     """Write a slot: named text that is in every brief. Text that does not fit is refused, never cut."""
     store, origin = context.store, context.actor.origin
     if safe_text(context, request.name) != request.name.strip():
@@ -77,7 +77,7 @@ def write_slot(context: Context, request: SlotRequest, keeper: Keeper) -> Memory
         author = max(origin, old.origin, key=list(Origin).index) if old and kept else origin
         room = context.settings.slot_bytes
         slot = slots.filled(store, project, request.name, text, author, length=request.max_length, room=room)
-        return keeper.keep(slot, context.actor)
+        return writer.keep(slot, context.actor)
 
     return retrying(attempt)
 

@@ -12,10 +12,10 @@ from afterword.model.errors import Invalid
 from afterword.model.memory import LOCAL_USER
 from afterword.model.project import MAX_NAME, Project, Renaming
 from afterword.projects.before_sharing import check_board_is_clear, keep_personal
-from afterword.projects.merge import unite
+from afterword.projects.merge import merge_projects
 from afterword.projects.registry import safe_name
 from afterword.projects.resolve import existing_project
-from afterword.store.protocol import Store
+from afterword.store.protocol import SystemStore
 from afterword.store.rights import check_stays_closed, rights_of_users
 from afterword.text.strings import clip
 
@@ -56,7 +56,7 @@ def list_projects(context: Context, request: NoRequest) -> Projects:
 
 
 @operation("POST", "/v1/projects/rename", Need.ADMIN)
-def rename_project(context: Context, request: RenameRequest, system: Store, upstream: Upstream) -> ProjectInfo:
+def rename_project(context: Context, request: RenameRequest, system: SystemStore, upstream: Upstream) -> ProjectInfo:
     """Rename a project. Its wiki folder follows, and the old name still leads to it."""
     project, name = existing_project(context, request.project), safe_name(request.name)
     if not request.name.strip():
@@ -70,7 +70,7 @@ def rename_project(context: Context, request: RenameRequest, system: Store, upst
 
 
 @operation("POST", "/v1/projects/merge", Need.ADMIN)
-def merge_project(context: Context, request: MergeRequest, system: Store, upstream: Upstream) -> ProjectInfo:
+def merge_project(context: Context, request: MergeRequest, system: SystemStore, upstream: Upstream) -> ProjectInfo:
     """Move a project's memories, sessions and repositories to another, for good. Its name then leads there."""
     project, into = existing_project(context, request.project), existing_project(context, request.into)
     if project == into:
@@ -79,7 +79,7 @@ def merge_project(context: Context, request: MergeRequest, system: Store, upstre
     return project_info(context, into)
 
 
-def merge(context: Context, project: Project, into: Project, system: Store, upstream: Upstream) -> None:
+def merge(context: Context, project: Project, into: Project, system: SystemStore, upstream: Upstream) -> None:
     """Merge a project into another, unless that would show it to someone who cannot see it now."""
     if sharing := context.store.sharing(project.id):
         if (other := context.store.sharing(into.id)) is None or other.home != sharing.home:
@@ -97,7 +97,7 @@ def merge(context: Context, project: Project, into: Project, system: Store, upst
     if context.store.sharing(into.id):
         check_board_is_clear(context, project)
         keep_personal(context, project)
-    unite(system, project, into, context.actor)
+    merge_projects(system, project, into, context.actor)
 
 
 def project_info(context: Context, project: Project) -> ProjectInfo:

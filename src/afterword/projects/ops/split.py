@@ -20,19 +20,19 @@ from afterword.projects.identity import Placement, checkout_id, other_checkouts
 from afterword.projects.ops.projects import ProjectInfo, merge, project_info
 from afterword.projects.remote_changes import share_of
 from afterword.projects.resolve import callers_checkout, existing_project
-from afterword.projects.split import Share, move_share
-from afterword.store.protocol import Record, Store
+from afterword.projects.split import CheckoutData, move_share
+from afterword.store.protocol import Record, SystemStore
 
 _DRAIN_SECONDS = 60
 Ids = Annotated[tuple[str, ...], Meta(max_length=1000)]
 
 
-class JoinRequest(Request, frozen=True):
+class JoinProjectRequest(Request, frozen=True):
     project: ProjectName = ""
 
 
 @operation("POST", "/local/join-project", Need.OWNER)
-def join_project(context: Context, request: JoinRequest, system: Store, upstream: Upstream) -> ProjectInfo:
+def join_project(context: Context, request: JoinProjectRequest, system: SystemStore, upstream: Upstream) -> ProjectInfo:
     """Make the caller's folder part of a project: the named one, or the one that its `.afterword.toml` names."""
     store, checkout = context.store, callers_checkout(context)
     if not (name := request.project or checkout.declared_name):
@@ -76,7 +76,7 @@ class SplitReport(Struct, kw_only=True):
 
 @operation("POST", "/local/split-project", Need.OWNER)
 def split_project(
-    context: Context, request: SplitRequest, system: Store, upstream: Upstream, spool: SpoolDrainer
+    context: Context, request: SplitRequest, system: SystemStore, upstream: Upstream, spool: SpoolDrainer
 ) -> SplitReport:
     """Give the caller's checkout a project of its own, with the sessions and memories that came from it."""
     spool.drain_spool(_DRAIN_SECONDS)
@@ -111,7 +111,7 @@ def _new_project(context: Context, name: str, checkout: Checkout) -> Project:
     return Project(secrets.token_hex(6), name)
 
 
-def _with_named(context: Context, request: SplitRequest, source: Project, share: Share) -> Share:
+def _with_named(context: Context, request: SplitRequest, source: Project, share: CheckoutData) -> CheckoutData:
     """Return the share with the sessions and memories that the request names."""
     store = context.store
     sessions = {each.id: each for each in share.sessions}
@@ -126,11 +126,11 @@ def _with_named(context: Context, request: SplitRequest, source: Project, share:
             raise NotFound(f"{source.name} has no memory {id!r}.", fix="Find its id with a search.")
         memories[id] = memory
     unplaced = [each for each in share.unplaced if each.id not in memories]
-    return Share(list(sessions.values()), list(memories.values()), unplaced)
+    return CheckoutData(list(sessions.values()), list(memories.values()), unplaced)
 
 
 def _parting_records(
-    context: Context, checkout: Checkout, source: Project, into: Project, system: Store
+    context: Context, checkout: Checkout, source: Project, into: Project, system: SystemStore
 ) -> list[Record]:
     """Return the records that make the checkout the other project's."""
     store = system
@@ -138,7 +138,7 @@ def _parting_records(
     if store.unrestricted.project(into.id):
         return records
     records.append(into)
-    if access := store.unrestricted.card(Access, source.id):  # What only some could see stays so.
+    if access := store.unrestricted.get_record(Access, source.id):  # What only some could see stays so.
         records.append(replace(access, id=into.id, version=1))
     is_remote_shared = any(
         each.remote == checkout.remote for each in other_checkouts(store.unrestricted, source.id, checkout)

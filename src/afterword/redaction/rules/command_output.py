@@ -19,7 +19,7 @@ from afterword.text import shell
 PROMPT_LINE = r"(?m:^)(?:[\w(\[][^\n]{0,60}[\w~\])](?: ?[$%]|[>#])| {0,4}(?:[$%❯➜]|>>>)) [^\n]+\n"
 
 
-class Request(Enum):
+class SecretRequest(Enum):
     """What a command has to do with secrets."""
 
     UNRELATED = auto()
@@ -74,49 +74,49 @@ _STATUS = re.compile(
 _COMPLAINT = re.compile(r"(?i)\b(?:error|not|no|cannot|denied|fail\w*|invalid|usage|unknown|is|the|to|in|of|for)\b|: ")
 _LINE = re.compile(r"[^\n]+")
 _WRITTEN_DOCUMENT = re.compile(r"""(?m)^((?=.*<<-? *['"]?(\w+)).*)\n((?:.*\n){1,20}?)\2$""")
-_MOST_BARE_LINES = 12
+_MAX_BARE_LINES = 12
 
 
-def classify_command(command: str) -> Request:
+def classify_command(command: str) -> SecretRequest:
     """Return whether a command line, a query or a question asks for a secret."""
     command = command[:_LONGEST_REQUEST]
     if _SECRET_STORE.search(command):
-        return Request.ASKS
+        return SecretRequest.ASKS
     if not _secret_names(command):
-        return Request.MENTIONS if _MAKES_OR_DECODES.search(command) else Request.UNRELATED
-    return Request.ASKS if any(map(_asks, shell.calls(command))) else Request.MENTIONS
+        return SecretRequest.MENTIONS if _MAKES_OR_DECODES.search(command) else SecretRequest.UNRELATED
+    return SecretRequest.ASKS if any(map(_asks, shell.calls(command))) else SecretRequest.MENTIONS
 
 
-def classify_tool(name: str, arguments: str) -> Request:
+def classify_tool(name: str, arguments: str) -> SecretRequest:
     """Return whether a tool's call asks for a secret. A question or a task in words can only mention one."""
     # They read much like a command line: `vault_read_secret path db`.
     request = classify_command(re.sub(r"""[{}\[\]()"',]|: """, " ", f"{name} {arguments[:_LONGEST_REQUEST]}"))
     is_prose = not arguments.startswith("{") and not _secret_names(name)
-    return Request.MENTIONS if request is Request.ASKS and is_prose else request
+    return SecretRequest.MENTIONS if request is SecretRequest.ASKS and is_prose else request
 
 
-def classify_file(path: str) -> Request:
+def classify_file(path: str) -> SecretRequest:
     """Return whether a file's name, or its folder's, says that it holds a secret."""
     folder, _, name = path[-300:].rpartition("/")
     names = _secret_names(_without_topics(f"{folder.rpartition('/')[2]}/{name}"))
     if _SOURCE_FILE.fullmatch(name) or not names:
-        return Request.UNRELATED
-    return Request.MENTIONS if all(each.lower().endswith("tokens") for each in names) else Request.ASKS
+        return SecretRequest.UNRELATED
+    return SecretRequest.MENTIONS if all(each.lower().endswith("tokens") for each in names) else SecretRequest.ASKS
 
 
-def in_output(output: str, request: Request, command: str) -> Iterator[Span]:
+def in_output(output: str, request: SecretRequest, command: str) -> Iterator[Span]:
     """Yield the secrets in the output of a command that mentions one or asks for one."""
-    if request is Request.UNRELATED:
+    if request is SecretRequest.UNRELATED:
         return
     lines = [line for line in _LINE.finditer(output) if line[0].strip()]
-    is_short = len(lines) <= _MOST_BARE_LINES
+    is_short = len(lines) <= _MAX_BARE_LINES
     # A long output has more in it than what was asked for.
     prints_ids = not is_short or bool(_PRINTS_IDS.search(command[:_LONGEST_REQUEST]))
     echoed = set(re.findall(r"[^\s\"';|&]+", command[:_LONGEST_REQUEST]))
     for line in lines:
         bare = line[0].strip().strip("\"',")
         start = line.start() + line[0].find(bare)
-        if request is Request.ASKS and is_short and _is_bare_value(bare, echoed, is_first=line is lines[0]):
+        if request is SecretRequest.ASKS and is_short and _is_bare_value(bare, echoed, is_first=line is lines[0]):
             is_secret = not (prints_ids and _is_id(bare)) and (len(lines) <= 3 or shape_of(bare) >= Shape.POSSIBLE)
             if is_secret:
                 yield start, start + len(bare)
@@ -126,22 +126,24 @@ def in_output(output: str, request: Request, command: str) -> Iterator[Span]:
                 yield value.start, value.end
 
 
-def in_request(subject: str, request: Request) -> Iterator[Span]:
+def in_request(subject: str, request: SecretRequest) -> Iterator[Span]:
     """Yield the secrets in a command or a tool's arguments that mention one, or write a file named for one."""
-    if request is not Request.UNRELATED:
+    if request is not SecretRequest.UNRELATED:
         yield from in_output(
-            subject[:_LONGEST_REQUEST], Request.MENTIONS, "git" if re.search(r"\b(?:git|gh) ", subject) else ""
+            subject[:_LONGEST_REQUEST], SecretRequest.MENTIONS, "git" if re.search(r"\b(?:git|gh) ", subject) else ""
         )
     for document in _WRITTEN_DOCUMENT.finditer(subject[:_LONGEST_REQUEST]):
-        if any(classify_file(path) is Request.ASKS for path in re.findall(r"(?:>|\btee(?: -a)?) *(\S+)", document[1])):
+        if any(
+            classify_file(path) is SecretRequest.ASKS for path in re.findall(r"(?:>|\btee(?: -a)?) *(\S+)", document[1])
+        ):
             offset = document.start(3)
-            yield from ((offset + start, offset + end) for start, end in in_output(document[3], Request.ASKS, ""))
+            yield from ((offset + start, offset + end) for start, end in in_output(document[3], SecretRequest.ASKS, ""))
 
 
 def below_prompt(text: str, start: int, end: int) -> Iterator[Span]:
     """Yield the secrets that follow a command in a terminal's text, up to the next command."""
     command = re.split(r"[$%❯➜>#] ", text[start:end], maxsplit=1)[-1]
-    if (request := classify_command(command)) is not Request.UNRELATED:
+    if (request := classify_command(command)) is not SecretRequest.UNRELATED:
         output = re.split(rf"\n\n|```|{PROMPT_LINE}", text[end : end + 1000] + "\n", maxsplit=1)[0]
         yield from ((end + first, end + last) for first, last in in_output(output, request, command))
 
@@ -206,21 +208,21 @@ def _values(output: str, start: int, end: int) -> Iterator[tuple[str, Word]]:
             previous = word.text
 
 
-def _is_secret_value(value: str, label: str, request: Request, prints_ids: bool) -> bool:
+def _is_secret_value(value: str, label: str, request: SecretRequest, prints_ids: bool) -> bool:
     if names_identifier(label) or label.endswith("/"):
         return False
     shape = shape_of(value)
     if shape is Shape.GENERATED:
         if UUID.search(value):
-            return names_secret(label) or label.lower() == "value" or (request is Request.ASKS and not label)
+            return names_secret(label) or label.lower() == "value" or (request is SecretRequest.ASKS and not label)
         return not (_is_id(value) and (prints_ids or len(value) < 20))
     is_value = label.lower().strip(":=") in ("", "value", "secretstring") or names_password(label)
     if shape is Shape.LIKELY:
         is_name = value.isalpha() and not (label and is_value and label.lower() != "pass")
-        return not is_name and (is_value or request is Request.ASKS)
+        return not is_name and (is_value or request is SecretRequest.ASKS)
     if shape is Shape.CERTAIN and value.isidentifier():
-        return is_value or request is Request.ASKS
-    return shape is Shape.CERTAIN or (request is Request.ASKS and _is_encoded_password(value))
+        return is_value or request is SecretRequest.ASKS
+    return shape is Shape.CERTAIN or (request is SecretRequest.ASKS and _is_encoded_password(value))
 
 
 def _is_id(value: str) -> bool:

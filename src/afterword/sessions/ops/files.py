@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from afterword.api.context import Context
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
-from afterword.memories.warnings import doubts_for
+from afterword.memories.warnings import warning_checker_for
 from afterword.model.event import Event, now
 from afterword.model.memory import Memory
 from afterword.projects.checkout import relative_path
@@ -52,7 +52,7 @@ def file_history(context: Context, request: FileRequest) -> FileHistory:
     if (project := project_to_read(context, request.project)) is None:
         return FileHistory(path=paths[-1])
     path = next((path for path in paths if store.file_events(project.id, path, 1)), paths[-1])
-    doubts, formerly = doubts_for(context, project.id), former_names(checkout_root(context, project.id), path)
+    doubts, formerly = warning_checker_for(context, project.id), former_names(checkout_root(context, project.id), path)
     memories = sessions_file_history.learned_about(store, project.id, path, doubts.tree, now(), formerly)[
         : request.limit
     ]

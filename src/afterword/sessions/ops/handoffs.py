@@ -13,14 +13,14 @@ from afterword.api.operation import Need, Request, operation
 from afterword.capture.events import clean_name
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import now
-from afterword.model.team import Gift, gift_id
+from afterword.model.team import SentHandoff, sent_handoff_id
 from afterword.projects.resolve import existing_project, project_to_read
 from afterword.redaction.cleaning import clean
 from afterword.sessions import sent_handoffs
 from afterword.sessions.handoffs import Handoffs
 from afterword.sessions.lookup import find_handoff
-from afterword.sessions.render import gift_items, handoff_items
-from afterword.store.protocol import Store, retrying
+from afterword.sessions.render import handoff_items, sent_handoff_items
+from afterword.store.protocol import SystemStore, retrying
 from afterword.store.rights import Rights
 from afterword.text.items import Rank, render
 from afterword.text.packing import MAX_BYTES, pack, tokens
@@ -45,7 +45,7 @@ class GivenHandoff(Struct):
 
 @operation("POST", "/v1/handoffs/give", Need.WRITE)
 def give(
-    context: Context, request: GiveHandoffRequest, system: Store, upstream: Upstream, handoffs: Handoffs
+    context: Context, request: GiveHandoffRequest, system: SystemStore, upstream: Upstream, handoffs: Handoffs
 ) -> GivenHandoff:
     """Give a teammate a handoff, as it reads now. Their next session in the project is offered it."""
     project, session, text = existing_project(context, request.project), request.session, clean(request.text).strip()
@@ -59,17 +59,21 @@ def give(
     user = find_user(context, request.to)
     if not Rights(system, user.id).may_write(project.id):
         raise Invalid(f"{user.id} cannot work on {project.name}.", fix="An admin can give them access as a member.")
-    gift = Gift(
+    sent_handoff = SentHandoff(
         project=project.id,
-        id=gift_id(context.actor.user, clean_name(session) or text, user.id),
+        id=sent_handoff_id(context.actor.user, clean_name(session) or text, user.id),
         giver=context.actor.user,
         to=user.id,
         text=text,
         given=now(),
         expires=now() + timedelta(days=context.settings.handoff_days),
     )
-    retrying(lambda: context.store.commit([gift.after(context.store.card(Gift, gift.id, project.id))], context.actor))
-    return GivenHandoff(gift.id, gift.to, gift.text, gift.expires)
+    retrying(
+        lambda: context.store.commit(
+            [sent_handoff.after(context.store.get_record(SentHandoff, sent_handoff.id, project.id))], context.actor
+        )
+    )
+    return GivenHandoff(sent_handoff.id, sent_handoff.to, sent_handoff.text, sent_handoff.expires)
 
 
 class HandoffRequest(Request, frozen=True, kw_only=True):
@@ -80,20 +84,22 @@ class HandoffRequest(Request, frozen=True, kw_only=True):
 @operation("POST", "/local/handoff", Need.READ)
 def handoff(context: Context, request: HandoffRequest, handoffs: Handoffs) -> ContextText:
     """A handoff, claimed or not. It claims nothing."""
-    gift = _gift(context, request)
-    items = gift_items(gift, now(), MAX_BYTES // 2) if gift else []
-    if not (gift and request.session) and (found := find_handoff(context, request.project, request.session, handoffs)):
+    sent_handoff = _gift(context, request)
+    items = sent_handoff_items(sent_handoff, now(), MAX_BYTES // 2) if sent_handoff else []
+    if not (sent_handoff and request.session) and (
+        found := find_handoff(context, request.project, request.session, handoffs)
+    ):
         items += handoff_items(found, now())
     text = pack(items, MAX_BYTES).text
     return ContextText(text, tokens(text))
 
 
-def _gift(context: Context, request: HandoffRequest) -> Gift | None:
+def _gift(context: Context, request: HandoffRequest) -> SentHandoff | None:
     """The teammate's handoff that `session` names or, without one, the newest that nobody has taken."""
     names_a_page = request.session and context.store.memory(request.session)
     if names_a_page or (project := project_to_read(context, request.project)) is None:
         return None
     given = sent_handoffs.meant_for(context.store, project.id, now())
     if request.session:
-        return next((gift for gift in given if gift.id == request.session), None)
-    return next((gift for gift in given if not gift.taker), None)
+        return next((sent_handoff for sent_handoff in given if sent_handoff.id == request.session), None)
+    return next((sent_handoff for sent_handoff in given if not sent_handoff.taker), None)

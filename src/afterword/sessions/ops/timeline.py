@@ -8,7 +8,7 @@ from afterword.api.context import Context
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
 from afterword.memories.ops.read import ReadRequest, read_item
-from afterword.memories.read_counts import Reads
+from afterword.memories.read_counts import ReadCounter
 from afterword.model.event import Event, now
 from afterword.model.session import Session
 from afterword.projects.resolve import project_to_read
@@ -34,7 +34,7 @@ class Timeline(Struct):
 
 
 @operation("POST", "/local/timeline", Need.READ)
-def timeline(context: Context, request: TimelineRequest, handoffs: Handoffs, reads: Reads) -> Timeline:
+def timeline(context: Context, request: TimelineRequest, handoffs: Handoffs, reads: ReadCounter) -> Timeline:
     """A session's last events, the events around one, or the recent sessions."""
     if request.around:
         centre = read_item(context, ReadRequest(id=request.around, project=request.project), reads)

@@ -16,11 +16,11 @@ from afterword.model.team import Sharing
 from afterword.projects.before_sharing import check_board_is_clear, keep_personal
 from afterword.projects.registry import safe_name
 from afterword.projects.resolve import existing_project, project_to_write
-from afterword.sharing.link import adopt, release
+from afterword.sharing.link import link_project, unlink_project
 from afterword.sharing.ops.upstream import JoinReply, JoinRequest, join
 from afterword.sharing.relay import Exchanged, Relay
-from afterword.sharing.remotes import Homes, Remote
-from afterword.store.protocol import Store
+from afterword.sharing.remotes import Remote, Remotes
+from afterword.store.protocol import SystemStore
 from afterword.support.server_urls import host_of, is_unencrypted
 
 
@@ -42,7 +42,7 @@ class Connected(Struct):
 
 @operation("POST", "/local/connect", Need.OWNER)
 def connect(
-    context: Context, request: ConnectRequest, system: Store, server: ServerInfo, relay: Relay, homes: Homes
+    context: Context, request: ConnectRequest, system: SystemStore, server: ServerInfo, relay: Relay, homes: Remotes
 ) -> Connected:
     """Make a server the team server. It shares no project."""
     remote = _remote(context, request, homes)
@@ -56,7 +56,7 @@ def connect(
     return Connected(remote.url, user.name, user.role, _names(context, shared), _in_the_clear(remote.url))
 
 
-def _introduced(context: Context, remote: Remote, system: Store, server: ServerInfo, relay: Relay) -> Me:
+def _introduced(context: Context, remote: Remote, system: SystemStore, server: ServerInfo, relay: Relay) -> Me:
     try:
         user = remote.call(me.method, me.path, None, Me)
     except NotFound as error:
@@ -71,7 +71,7 @@ def _introduced(context: Context, remote: Remote, system: Store, server: ServerI
     return user
 
 
-def _remote(context: Context, request: "ConnectRequest | SyncNowRequest", homes: Homes) -> Remote:
+def _remote(context: Context, request: "ConnectRequest | SyncNowRequest", homes: Remotes) -> Remote:
     """Return the server that the request names. Without a token, what was saved for its URL is used."""
     url = request.url.strip().rstrip("/")
     host_of(url)  # Raises if it is malformed.
@@ -96,13 +96,13 @@ class Unshared(Struct):
 
 
 @operation("POST", "/local/disconnect", Need.OWNER)
-def disconnect(context: Context, request: NoRequest, system: Store, relay: Relay, homes: Homes) -> Unshared:
+def disconnect(context: Context, request: NoRequest, system: SystemStore, relay: Relay, homes: Remotes) -> Unshared:
     """Stop sharing, and forget the token. Each side keeps what it has."""
     team = _team(context, homes)
     shared = _shared_with(context, team.url, relay)
     unsent = _unsent(context, shared, relay)
     for sharing in shared:
-        release(system, sharing)
+        unlink_project(system, sharing)
     homes.drop(team.url)
     return Unshared(team.url, _names(context, shared), unsent)
 
@@ -121,19 +121,19 @@ class Shared(Struct):
 
 
 @operation("POST", "/local/share", Need.OWNER)
-def share(context: Context, request: ShareRequest, system: Store, relay: Relay, homes: Homes) -> Shared:
+def share(context: Context, request: ShareRequest, system: SystemStore, relay: Relay, homes: Remotes) -> Shared:
     """From now on, keep the project in step with the team server."""
     return _share(context, _team(context, homes), request, system, relay, relayed=True)
 
 
 @operation("POST", "/local/unshare", Need.OWNER)
-def unshare(context: Context, request: ShareRequest, system: Store, relay: Relay) -> Unshared:
+def unshare(context: Context, request: ShareRequest, system: SystemStore, relay: Relay) -> Unshared:
     """The project is at home here again. Each side keeps what it has."""
     project = existing_project(context, request.project)
     if (sharing := context.store.sharing(project.id)) is None:
         raise Invalid(f"The project {project.name} is not shared.")
     unsent = _unsent(context, [sharing], relay)
-    release(system, sharing)
+    unlink_project(system, sharing)
     return Unshared(sharing.home, [project.name], unsent)
 
 
@@ -150,7 +150,7 @@ class SyncNowRequest(ShareRequest, frozen=True, kw_only=True):
 
 @operation("POST", "/local/sync", Need.OWNER)
 def sync_now(
-    context: Context, request: SyncNowRequest, system: Store, server: ServerInfo, relay: Relay, homes: Homes
+    context: Context, request: SyncNowRequest, system: SystemStore, server: ServerInfo, relay: Relay, homes: Remotes
 ) -> Shared:
     """With a URL, make that server the project's home. Without, exchange the named project, or all that have one."""
     context.store.take_in_edits()
@@ -177,7 +177,7 @@ def sync_now(
 
 
 def _share(
-    context: Context, remote: Remote, request: ShareRequest, system: Store, relay: Relay, *, relayed: bool
+    context: Context, remote: Remote, request: ShareRequest, system: SystemStore, relay: Relay, *, relayed: bool
 ) -> Shared:
     store = context.store
     # One that is named, and is not here yet, is started only once its home has answered.
@@ -200,12 +200,12 @@ def _share(
         warnings += keep_personal(context, own)
     link = Sharing(id="", home=remote.url, user=joined.user, relayed=relayed)
     with relay.paused():
-        sharings = adopt(system, own, joined.place, link)
+        sharings = link_project(system, own, joined.place, link)
         done = [relay.exchange(sharing, retry=True) for sharing in sharings]
     return Shared(remote.url, joined.place.name, joined.is_new, done, warnings)
 
 
-def _team(context: Context, homes: Homes) -> Remote:
+def _team(context: Context, homes: Remotes) -> Remote:
     if (team := homes.team) is None:
         raise Invalid(
             "No team server is connected.", fix="Run `afterword connect URL`, with your token from its admin."

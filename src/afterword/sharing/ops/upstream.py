@@ -15,8 +15,8 @@ from afterword.projects.resolve import existing_project
 from afterword.projects.team_project import is_restricted, team_project_to_write
 from afterword.redaction.cleaning import clean
 from afterword.sharing import purges, upstream
-from afterword.sharing.protocol import Parcel, ProjectPlace, SyncReply
-from afterword.store.protocol import Store, retrying
+from afterword.sharing.protocol import ProjectPlace, SyncBatch, SyncReply
+from afterword.store.protocol import SystemStore, retrying
 
 GitRemote = Annotated[str, Meta(min_length=1, max_length=1000)]
 
@@ -35,14 +35,14 @@ class JoinReply(Struct):
 
 
 @operation("POST", "/v1/sync/join", Need.READ)
-def join(context: Context, request: JoinRequest, system: Store) -> JoinReply:
+def join(context: Context, request: JoinRequest, system: SystemStore) -> JoinReply:
     """Find the project that a repository has here, or start it."""
     keys = [f"remote:{clean(remote)}" for remote in request.remotes]
     project, is_new = retrying(lambda: _joined(context, request, keys, system))
     return JoinReply(_place(context, project, system), is_new, context.actor.user)
 
 
-def _place(context: Context, project: Project, system: Store) -> ProjectPlace:
+def _place(context: Context, project: Project, system: SystemStore) -> ProjectPlace:
     team = team_project_to_write(context, project, system)
     team = None if team == project else team
     return ProjectPlace(
@@ -54,7 +54,7 @@ def _place(context: Context, project: Project, system: Store) -> ProjectPlace:
     )
 
 
-def _joined(context: Context, request: JoinRequest, keys: list[str], system: Store) -> tuple[Project, bool]:
+def _joined(context: Context, request: JoinRequest, keys: list[str], system: SystemStore) -> tuple[Project, bool]:
     name = safe_name(request.name)
     targets = {key: system.unrestricted.alias_target(key) for key in keys}
     same = None if request.by_name else system.unrestricted.project(next(filter(None, targets.values()), request.id))
@@ -88,14 +88,14 @@ def _joined(context: Context, request: JoinRequest, keys: list[str], system: Sto
 class SyncRequest(Request, frozen=True, kw_only=True, forbid_unknown_fields=False):
     project: Annotated[str, Meta(min_length=1, max_length=MAX_NAME, description="Its id, as `join` gave it.")]
     cursor: Annotated[str, Meta(max_length=1000, description="From the last reply.")] = ""
-    parcel: Parcel | None = None
+    parcel: SyncBatch | None = None
     purges: Annotated[list[str], Meta(description="The ids of those that the caller has carried out.")] = []  # noqa: RUF012
 
 
 @operation("POST", "/v1/sync", Need.READ)
-def sync(context: Context, request: SyncRequest, system: Store) -> SyncReply:
+def sync(context: Context, request: SyncRequest, system: SystemStore) -> SyncReply:
     """Take in another server's changes to a project, and answer with this one's. A repeat changes nothing."""
-    user, parcel = context.actor.user, request.parcel or Parcel()
+    user, parcel = context.actor.user, request.parcel or SyncBatch()
     if project := context.store.project(request.project):
         for purge in parcel.purges:
             purges.take_from_relay(system, project.id, context.rights, purge)

@@ -31,7 +31,7 @@ _PLAIN_NAME = re.compile(r"[a-z0-9/-]+\.md")
 _ADDED_BY_ANYONE = re.compile(r"(?: \d{1,2}| ?\(\d{1,2}\)|(?: - |[ _-])\(?[Cc]opy\)?(?: \(?\d+\)?)?|-[A-Z][\w '’-]*)$")
 _ID = re.compile(r"""^id: *["']?([0-9A-Za-z]{12})\b""", re.MULTILINE)
 # The share of its words that a copy has in common with its page.
-_LEAST_OVERLAP = 1 / 3
+_MIN_OVERLAP = 1 / 3
 
 
 class Content(NamedTuple):
@@ -118,4 +118,4 @@ def _shorter_names(path: str) -> list[str]:
 
 
 def _are_alike(first: Content, second: Content) -> bool:
-    return jaccard(telling_terms(first.body), telling_terms(second.body)) >= _LEAST_OVERLAP
+    return jaccard(telling_terms(first.body), telling_terms(second.body)) >= _MIN_OVERLAP

@@ -9,11 +9,11 @@ from afterword.store.local.index import project_prefix
 from afterword.store.local.vector_table import VectorTable
 from afterword.store.sql.corpus import CHUNK, Numbers, SqlCorpus
 from afterword.store.sql.database import Row
-from afterword.store.sql.vectors import Vectors
+from afterword.store.sql.vectors import VectorCache
 
 
 class LocalCorpus(SqlCorpus):
-    def __init__(self, project: str, query: Callable[..., list[Row]], vector_file: Vectors) -> None:
+    def __init__(self, project: str, query: Callable[..., list[Row]], vector_file: VectorCache) -> None:
         super().__init__(project, query)
         self._vector_file = vector_file
         self._vectors: VectorTable | None = None

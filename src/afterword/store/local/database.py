@@ -18,7 +18,7 @@ DAMAGE = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError)
 _DISK = (OSError, apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpenError)
 
 
-class Database:
+class SqliteDatabase:
     """One writing connection, which callers take turns at, and as many reading ones as there are readers."""
 
     def __init__(self, path: Path, schema: str, *, version: int) -> None:
@@ -73,7 +73,7 @@ class Database:
         """Readers have the old file until the new one is whole. If that fails, nothing has changed."""
         remove(path := self._path.with_name(f"rebuilding-{self._path.name}"))
         try:
-            with closing(Database(path, self._schema, version=self._version)) as fresh:
+            with closing(SqliteDatabase(path, self._schema, version=self._version)) as fresh:
                 fill(fresh.writer)
                 # Closing would do it too, but says nothing when the disk is full.
                 fresh.writer.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)

@@ -7,7 +7,7 @@ from itertools import islice
 
 from afterword.model.event import Event
 from afterword.model.retention import last_old
-from afterword.store.local.database import Database
+from afterword.store.local.database import SqliteDatabase
 from afterword.store.local.index import LocalIndexer
 from afterword.store.local.journal import Journal, Position
 from afterword.store.sql.entries import Entry
@@ -15,7 +15,7 @@ from afterword.store.sql.entries import Entry
 Lock = AbstractContextManager[object]
 
 
-def prune_journal(journal: Journal, database: Database, write_lock: Lock, before: datetime) -> None:
+def prune_journal(journal: Journal, database: SqliteDatabase, write_lock: Lock, before: datetime) -> None:
     [(done,)] = database.read("SELECT pruned FROM position")
     events = _events(journal, Position(done + 1, 0))
     if (found := last_old(((each, each[0].time) for each in events), before)) is None:

@@ -17,7 +17,7 @@ from afterword.store.backups import copy_folder, link_or_copy
 from afterword.store.local import feed
 from afterword.store.local.copy_journal import copy_journal
 from afterword.store.local.corpus import LocalCorpus
-from afterword.store.local.database import Database, explain
+from afterword.store.local.database import SqliteDatabase, explain
 from afterword.store.local.index import SCHEMA, LocalIndexer
 from afterword.store.local.journal import Journal, Position
 from afterword.store.local.purge import purge_history_again, purge_journal, purge_wiki
@@ -26,18 +26,18 @@ from afterword.store.local.vector_file import VectorFile
 from afterword.store.local.verify import frozen, wiki_problems
 from afterword.store.local.wiki import Wiki
 from afterword.store.protocol import Change, Counts, Record, Verified
-from afterword.store.purge.plan import Plan, RepeatedPlan
+from afterword.store.purge.plan import PurgePlan, RepeatedPlan
 from afterword.store.purge.purger import Purger
 from afterword.store.purge.tombstone_filter import filter_purged
 from afterword.store.sql.commit_indexing import index_commits
-from afterword.store.sql.commit_queue import Commit, Committable, acknowledge
+from afterword.store.sql.commit_queue import Committable, QueuedCommit, acknowledge
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced
 from afterword.store.sql.indexer import Indexer
 from afterword.store.sql.schema import VERSION
 from afterword.store.sql.store import FORMAT_VERSION, SqlStore
 from afterword.store.sql.system_queries import SystemQueries
 from afterword.store.verify import verify
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.files import write_atomically
 
 log = logging.getLogger(__name__)
@@ -49,14 +49,14 @@ class LocalStore(SqlStore):
     Locks are taken in this order: the purger's, the wiki's, the write lock.
     """
 
-    def __init__(self, home: Home, redact: Callable[[str], str]) -> None:
-        _check_format(home)
-        self._home, self._write_failure, self._is_closed = home, "", False
-        self._purger = Purger(self, home, self._erase, self.take_in_edits)
+    def __init__(self, data_dir: DataDir, redact: Callable[[str], str]) -> None:
+        _check_format(data_dir)
+        self._data_dir, self._write_failure, self._is_closed = data_dir, "", False
+        self._purger = Purger(self, data_dir, self._erase, self.take_in_edits)
         try:
-            self._journal = Journal(home.journal)
-            self._index = Database(home.index / "index.db", SCHEMA, version=VERSION)
-            self._vector_file = VectorFile(home.index / "vectors.db", self.build)
+            self._journal = Journal(data_dir.journal)
+            self._index = SqliteDatabase(data_dir.index / "index.db", SCHEMA, version=VERSION)
+            self._vector_file = VectorFile(data_dir.index / "vectors.db", self.build)
             super().__init__(self._index, self._vector_file, redact)
             try:
                 self._recover()
@@ -65,7 +65,7 @@ class LocalStore(SqlStore):
                 self._rebuild_index()
                 self._recover()
         except (OSError, apsw.Error) as error:
-            raise explain(error, "write to", home.root) from error
+            raise explain(error, "write to", data_dir.root) from error
 
     def _recover(self) -> None:
         indexer = LocalIndexer(self._index.writer)
@@ -75,7 +75,7 @@ class LocalStore(SqlStore):
         else:
             indexer.catch_up(self._journal)
         self._wiki = Wiki(
-            self._home.wiki, self.queries, self.unrestricted, self._commit, self._write_lock, self._redact
+            self._data_dir.wiki, self.queries, self.unrestricted, self._commit, self._write_lock, self._redact
         )
         self._wiki.finish_moves()
 
@@ -86,9 +86,9 @@ class LocalStore(SqlStore):
         return self._commit(records, actor)
 
     def _commit(self, records: Sequence[Committable], actor: Actor) -> int:
-        return self._queue.submit(Commit(records, actor))
+        return self._queue.submit(QueuedCommit(records, actor))
 
-    def _write_group(self, group: list[Commit]) -> None:
+    def _write_group(self, group: list[QueuedCommit]) -> None:
         """Index the commits, sync them to the journal, write their pages, and acknowledge them."""
         try:
             writer = self._index.writer
@@ -184,27 +184,27 @@ class LocalStore(SqlStore):
     def purge(self, purge: Purge, actor: Actor, secrets: Collection[str] = (), *, dry_run: bool = False) -> Purged:
         return self._purger.purge(purge, actor, secrets, dry_run=dry_run)
 
-    def copy_to(self, copy: Home) -> None:
+    def copy_to(self, copy: DataDir) -> None:
         with self._purger.lock, self._wiki.held_still():
             self.take_in_edits()
             # The wiki first: a page that the journal has and the wiki lacks is simply written again.
-            copy_folder(self._home.wiki, copy.wiki)
+            copy_folder(self._data_dir.wiki, copy.wiki)
             with self._write_lock:
                 self._check_journal()
                 end = self._journal.end
             copy_journal(self._journal, end, copy.journal)
-        link_or_copy(self._home.format, copy.format)
+        link_or_copy(self._data_dir.format, copy.format)
 
     def verify(self) -> Verified:
-        with self._purger.lock, self._home.scratch("verify") as scratch, ExitStack() as stack:
+        with self._purger.lock, self._data_dir.scratch("verify") as scratch, ExitStack() as stack:
             with self._wiki.held_still():
                 self.take_in_edits()
-                found = list(wiki_problems(self._home.wiki, self.queries))
+                found = list(wiki_problems(self._data_dir.wiki, self.queries))
             if not self._index.is_sound():
                 return Verified(0, ["The index's file is damaged. `afterword reindex` builds it again.", *found])
             with self._write_lock:
                 index, end = (
-                    SystemQueries(stack.enter_context(frozen(self._home.index / "index.db"))),
+                    SystemQueries(stack.enter_context(frozen(self._data_dir.index / "index.db"))),
                     self._journal.end,
                 )
                 index.build()  # The first read fixes what it sees.
@@ -245,14 +245,14 @@ class LocalStore(SqlStore):
     def _purge_history_again(self, id: str, secrets: Collection[str]) -> None:
         """Purge git's history again. What brought a purged page back may have brought its commits too."""
         with self._purger.lock, self._wiki.held_still():
-            if (purge := self.card(Purge, id)) and not self._wiki.unfinished_git_operation():
-                purge_history_again(self._home.wiki, RepeatedPlan(purge, self.queries, secrets))
+            if (purge := self.get_record(Purge, id)) and not self._wiki.unfinished_git_operation():
+                purge_history_again(self._data_dir.wiki, RepeatedPlan(purge, self.queries, secrets))
 
-    def _erase(self, plan: Plan) -> None:
+    def _erase(self, plan: PurgePlan) -> None:
         """Carry out a purge in the wiki, the journal and the index. Writers wait only while the index is rebuilt."""
         with self._wiki.held_still():
             self._wiki.check_git_is_idle()
-            purge_wiki(self._home.wiki, plan)
+            purge_wiki(self._data_dir.wiki, plan)
             if plan.changes_journal or plan.purge.found:
                 with self._write_lock:
                     self._check_journal()
@@ -282,7 +282,7 @@ class LocalStore(SqlStore):
     def _check_journal(self) -> None:
         if not self._journal.is_in_place():
             raise Unavailable(
-                f"The journal in {self._home.journal} was moved or deleted while the server ran.",
+                f"The journal in {self._data_dir.journal} was moved or deleted while the server ran.",
                 fix="Put it back, and run `afterword stop`.",
             )
 
@@ -290,27 +290,29 @@ class LocalStore(SqlStore):
         try:
             self._index.rebuild(lambda writer: LocalIndexer(writer).catch_up(self._journal))
         except (OSError, apsw.Error) as error:
-            raise explain(error, "write to", self._home.root) from error
+            raise explain(error, "write to", self._data_dir.root) from error
         self._write_failure = ""
 
 
-def _check_format(home: Home) -> None:
-    if home.mirror_mark.exists():
+def _check_format(data_dir: DataDir) -> None:
+    if data_dir.mirror_mark.exists():
         raise Unavailable(
-            f"The wiki in {home} is a mirror of a PostgreSQL store, and `database_url` is not set.",
+            f"The wiki in {data_dir} is a mirror of a PostgreSQL store, and `database_url` is not set.",
             fix="Set AFTERWORD_DATABASE_URL. With it, `afterword migrate local` brings the store here.",
         )
-    if not home.format.exists():
-        write_atomically(home.format, f"{FORMAT_VERSION}\n".encode())
+    if not data_dir.format.exists():
+        write_atomically(data_dir.format, f"{FORMAT_VERSION}\n".encode())
     try:
-        version = int(home.format.read_text("utf-8-sig"))
+        version = int(data_dir.format.read_text("utf-8-sig"))
     except ValueError as error:
-        raise Unavailable(f"{home.format} does not hold a format version.", fix="Restore it from a backup.") from error
+        raise Unavailable(
+            f"{data_dir.format} does not hold a format version.", fix="Restore it from a backup."
+        ) from error
     if version > FORMAT_VERSION:
         raise Unavailable(
-            f"{home} has format {version}, and this Afterword reads up to format {FORMAT_VERSION}.",
+            f"{data_dir} has format {version}, and this Afterword reads up to format {FORMAT_VERSION}.",
             fix="Install a newer Afterword. Nothing was changed.",
         )
     # All that an earlier format stored is valid in this one. It is the earlier build that must be kept out.
     if version < FORMAT_VERSION:
-        write_atomically(home.format, f"{FORMAT_VERSION}\n".encode())
+        write_atomically(data_dir.format, f"{FORMAT_VERSION}\n".encode())

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import apsw
 
-from afterword.store.local.database import Database
+from afterword.store.local.database import SqliteDatabase
 from afterword.store.sql.database import Writer
-from afterword.store.sql.vectors import Vectors
+from afterword.store.sql.vectors import VectorCache
 
 _SCHEMA = """
 CREATE TABLE spaces (number INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE);
@@ -19,9 +19,9 @@ CREATE TABLE spending (day TEXT PRIMARY KEY, tokens INTEGER NOT NULL);
 """
 
 
-class VectorFile(Vectors):
+class VectorFile(VectorCache):
     def __init__(self, path: Path, index_build: Callable[[], str]) -> None:
-        self._path, self._file, self._lock = path, Database(path, _SCHEMA, version=1), threading.Lock()
+        self._path, self._file, self._lock = path, SqliteDatabase(path, _SCHEMA, version=1), threading.Lock()
         self.writes = 0
         super().__init__(self._file, self._transaction, index_build)
 

@@ -18,7 +18,7 @@ from afterword.store.history import GitFailed, History
 from afterword.store.local.edits import CONFLICT_SUFFIX, EditScanner
 from afterword.store.local.folder import WikiFolder
 from afterword.store.local.pending import combine
-from afterword.store.protocol import Version, View
+from afterword.store.protocol import ScopedStore, Version
 from afterword.store.purge.returned_files import Returned
 from afterword.store.sql.entries import Journaled, PageChange, PagesSynced, PageState, file_hash
 from afterword.store.sql.system_queries import SystemQueries
@@ -47,7 +47,7 @@ class Wiki:
         self,
         root: Path,
         reader: SystemQueries,
-        view: View,
+        view: ScopedStore,
         commit: Callable[[Sequence[Journaled | Memory], Actor], object],
         write_lock: threading.RLock,
         redact: Callable[[str], str],
@@ -214,7 +214,7 @@ class Wiki:
                 self.finish_moves()
             if owed or self._commit_owed:
                 # Once there are users, the repository is the team's.
-                is_shared = bool(self._reader.cards(User))
+                is_shared = bool(self._reader.list_records(User))
                 known = {
                     path: file.expected
                     for path, file in self._reader.known_files().items()

@@ -3,13 +3,13 @@
 import numpy as np
 
 from afterword.model.vectors import Floats, Mask, Rows, Vector
-from afterword.store.postgres.database import Database
+from afterword.store.postgres.database import PgDatabase
 from afterword.store.postgres.index import term_hash
 from afterword.store.postgres.vectors import PgVectors, literal
 from afterword.store.sql.corpus import Numbers, SqlCorpus
 
-_MOST_CANDIDATES = 1000
-_MOST_PASSED = 20_000
+_MAX_CANDIDATES = 1000
+_MAX_PASSED = 20_000
 _POSTINGS = """
 SELECT string_agg(repeat(passage || ',', cardinality(array_positions(terms, ?1))), '')
 FROM (SELECT passage, terms FROM words WHERE terms @> ARRAY[?1] LIMIT ?2) AS found
@@ -17,7 +17,7 @@ FROM (SELECT passage, terms FROM words WHERE terms @> ARRAY[?1] LIMIT ?2) AS fou
 
 
 class PgCorpus(SqlCorpus):
-    def __init__(self, project: str, database: Database, vectors: PgVectors) -> None:
+    def __init__(self, project: str, database: PgDatabase, vectors: PgVectors) -> None:
         super().__init__(project, lambda sql, *values: database.read(sql, values))
         self._database, self._vectors = database, vectors
         # The last query for the nearest, and their cosines by number. A search asks for those next.
@@ -46,7 +46,7 @@ class PgCorpus(SqlCorpus):
         values = (literal(vector.values), int(numbers[-1]), _array(listed), count)
         found = []
         if by_index:
-            width, most = len(vector.values), max(2 * count, min(len(allowed) // 4, _MOST_PASSED))
+            width, most = len(vector.values), max(2 * count, min(len(allowed) // 4, _MAX_PASSED))
             # The index is of this expression and for these very numbers, so it is used only if they are spelled out.
             sql = f"""SELECT * FROM (
                           SELECT passage, embedding::halfvec({width}) <=> ?1::halfvec({width}) AS distance
@@ -69,7 +69,7 @@ class PgCorpus(SqlCorpus):
             session.connection.execute(
                 f"""SET LOCAL hnsw.iterative_scan = relaxed_order; SET LOCAL hnsw.max_scan_tuples = 200000;
                     SET LOCAL hnsw.scan_mem_multiplier = 16; SET LOCAL enable_sort = off;
-                    SET LOCAL hnsw.ef_search = {min(count, _MOST_CANDIDATES)}"""
+                    SET LOCAL hnsw.ef_search = {min(count, _MAX_CANDIDATES)}"""
             )
             return session.execute(sql, values, prepare=False).fetchall()
 

@@ -59,7 +59,7 @@ _CAUSES = {
 _UNWRITABLE = (errors.ReadOnlySqlTransaction, errors.InsufficientPrivilege, errors.IdleInTransactionSessionTimeout)
 
 
-class Database:
+class PgDatabase:
     def __init__(self, url: str) -> None:
         self._parameters: dict[str, Any] = _DEFAULTS | _parsed(url)
         host, port, name = (self._parameters.get(key) for key in ("host", "port", "dbname"))
@@ -86,15 +86,15 @@ class Database:
 
     def read(self, sql: str, values: Values = (), *, planned_anew: bool = False) -> list[Row]:
         with self.explaining(), self._reads.connection() as connection:
-            return Session(connection).execute(sql, values, prepare=not planned_anew).fetchall()
+            return PgConnection(connection).execute(sql, values, prepare=not planned_anew).fetchall()
 
     @contextmanager
-    def transaction(self) -> Iterator["Session"]:
-        with self.connection() as connection, Session(connection) as session:
+    def transaction(self) -> Iterator["PgConnection"]:
+        with self.connection() as connection, PgConnection(connection) as session:
             yield session
 
     @contextmanager
-    def at_one_instant(self) -> Iterator["Session"]:
+    def at_one_instant(self) -> Iterator["PgConnection"]:
         """Open a snapshot for a long read, which holds up no writer."""
         with self.transaction() as session:
             session.connection.execute(
@@ -137,7 +137,7 @@ class Database:
             pool.close()
 
 
-class Session:
+class PgConnection:
     """One connection, as the shared SQL's `Writer`."""
 
     def __init__(self, connection: Connection) -> None:
@@ -165,7 +165,7 @@ class Session:
             except (psycopg.DataError, errors.ProgramLimitExceeded) as error:
                 raise _refusal(error) from error
 
-    def __enter__(self) -> "Session":
+    def __enter__(self) -> "PgConnection":
         (transaction := self.connection.transaction()).__enter__()
         self._transactions.append(transaction)
         return self

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from functools import lru_cache
 
-from afterword.store.postgres.database import Session
+from afterword.store.postgres.database import PgConnection
 from afterword.store.sql import schema
 from afterword.store.sql.indexer import Indexer
 
@@ -39,7 +39,7 @@ def term_hash(project: int, term: str) -> int:
 
 
 class _Words:
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: PgConnection) -> None:
         self._session = session
 
     def add(self, passages: Sequence[tuple[int, int, str]]) -> None:
@@ -55,5 +55,5 @@ class _Words:
             self._session.execute(f"DELETE FROM {table} WHERE passage IN ?", (list(passages),))
 
 
-def indexer(session: Session) -> Indexer:
+def indexer(session: PgConnection) -> Indexer:
     return Indexer(session, _Words(session))

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from afterword.model.errors import Unavailable
-from afterword.store.postgres.database import Database, Session
-from afterword.store.sql.commit_queue import Commit
+from afterword.store.postgres.database import PgConnection, PgDatabase
+from afterword.store.sql.commit_queue import QueuedCommit
 
 # Ends a query that waits for a lock. Its parameter is the timeout.
 WITH_TIMEOUT = "WHERE set_config('lock_timeout', ?, true) != ''"
@@ -20,14 +20,14 @@ _FREE_TOKENS = "SELECT token FROM unnest(?::bigint[]) AS token WHERE pg_try_advi
 
 
 class _Holder(threading.local):
-    session: Session | None = None
+    session: PgConnection | None = None
     token: int | None = None
 
 
 class AdvisoryLocks:
     """A lock belongs to the thread that took it, as an RLock does, and covers only the commits of that thread."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: PgDatabase) -> None:
         self._database = database
         self._holder = _Holder()
 
@@ -47,7 +47,7 @@ class AdvisoryLocks:
                 yield
             return
         token = secrets.randbits(63)
-        with self._database.for_locks() as connection, Session(connection) as session:
+        with self._database.for_locks() as connection, PgConnection(connection) as session:
             session.execute(_LOCK, (name, token, f"{timeout}s"))
             holder.session, holder.token = session, token
             try:
@@ -55,7 +55,7 @@ class AdvisoryLocks:
             finally:
                 holder.session = holder.token = None
 
-    def refuse_lost(self, session: Session, group: list[Commit]) -> list[Commit]:
+    def refuse_lost(self, session: PgConnection, group: list[QueuedCommit]) -> list[QueuedCommit]:
         """Give an error to each commit whose locks were lost, and return the others."""
         tokens = [commit.lock_token for commit in group if commit.lock_token is not None]
         lost = {token for (token,) in session.read(_FREE_TOKENS, (tokens,))} if tokens else set()

@@ -3,7 +3,7 @@
 from psycopg import errors
 
 from afterword.model.errors import Unavailable
-from afterword.store.postgres.database import Session
+from afterword.store.postgres.database import PgConnection
 
 OLDEST_PGVECTOR = (0, 8)
 # Each runs once, in order. One that has been released is never changed.
@@ -27,7 +27,7 @@ MIGRATIONS = (
 )
 
 
-def migrate(session: Session, label: str) -> None:
+def migrate(session: PgConnection, label: str) -> None:
     """In the caller's transaction. Of several servers that start at once, one does it."""
     session.execute("SELECT pg_advisory_xact_lock(hashtextextended('afterword migrations', 0))")
     if session.execute("SELECT current_setting('server_encoding')").get != "UTF8":
@@ -54,7 +54,7 @@ def newer(label: str) -> Unavailable:
     return Unavailable(f"A newer Afterword has upgraded the database at {label}.", fix="Upgrade this server too.")
 
 
-def _require_pgvector(session: Session, label: str) -> None:
+def _require_pgvector(session: PgConnection, label: str) -> None:
     sql = "SELECT coalesce(installed_version, ''), default_version FROM pg_available_extensions WHERE name = 'vector'"
     if (versions := session.execute(sql).get) is None:
         fix = "Install pgvector 0.8 or newer on the database's machine, as with `apt install postgresql-17-pgvector`."

@@ -12,7 +12,7 @@ from afterword.store.history import History
 from afterword.store.purge.wiki import restart_history
 from afterword.store.sql.entries import PageState, file_hash
 from afterword.store.sql.system_queries import SystemQueries
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 from afterword.support.files import remove_drafts, write_atomically
 from afterword.text.strings import counted
 
@@ -20,26 +20,31 @@ _RETRY_SECONDS = 10
 _RESCAN_SECONDS = 60
 
 
-def mark_as_mirror(home: Home) -> None:
+def mark_as_mirror(data_dir: DataDir) -> None:
     """So that no local store is started on it."""
     notice = b"This folder mirrors a PostgreSQL store. Change a memory with `afterword edit` or in the viewer.\n"
-    write_atomically(home.mirror_mark, notice, durable=False)
+    write_atomically(data_dir.mirror_mark, notice, durable=False)
 
 
 class Mirror:
-    def __init__(self, home: Home, reader: SystemQueries) -> None:
-        self._home, self._root, self._reader, self._history = home, home.wiki, reader, History(home.wiki)
+    def __init__(self, data_dir: DataDir, reader: SystemQueries) -> None:
+        self._data_dir, self._root, self._reader, self._history = (
+            data_dir,
+            data_dir.wiki,
+            reader,
+            History(data_dir.wiki),
+        )
         self._lock = threading.Lock()
         self._build, self._last, self._rest_until = "", 0, 0.0
         # By memory, its file's path; and by that, the hash of what was written.
         self._paths: dict[str, str] = {}
         self._hashes: dict[str, str] = {}
         self._commit_owed = False
-        self._git_state = GitState(home.wiki)
+        self._git_state = GitState(data_dir.wiki)
         self._strays: list[str] = []
         self._rescan_at = 0.0
         self.problem = ""
-        remove_drafts(home.wiki)
+        remove_drafts(data_dir.wiki)
 
     @property
     def is_left_to_git(self) -> bool:
@@ -86,10 +91,10 @@ class Mirror:
 
     def _follow(self) -> None:
         # Before the pages are read, which are then as these have left them.
-        purges = [purge for purge in self._reader.cards(Purge) if purge.done and purge.found]
+        purges = [purge for purge in self._reader.list_records(Purge) if purge.done and purge.found]
         build = self._reader.build()
-        if is_anew := build != self._build or not self._home.mirror_mark.exists():
-            mark_as_mirror(self._home)
+        if is_anew := build != self._build or not self._data_dir.mirror_mark.exists():
+            mark_as_mirror(self._data_dir)
             self._last, self._paths, self._hashes, self._commit_owed = 0, {}, {}, True
         uncommitted = set(self._history.changed()) if is_anew else set()
         for number, state in self._reader.pages_after(self._last):
@@ -133,7 +138,7 @@ class Mirror:
     def _set_aside(self, path: str) -> None:
         """Someone wrote it. It has not been redacted, so it stays out of git."""
         data = (self._root / path).read_bytes()
-        write_atomically(self._home.backups / "mirror-edits" / f"{path[:-3]}.{file_hash(data)[:8]}.md", data)
+        write_atomically(self._data_dir.backups / "mirror-edits" / f"{path[:-3]}.{file_hash(data)[:8]}.md", data)
 
     def _remove(self, path: Path) -> None:
         path.unlink(missing_ok=True)

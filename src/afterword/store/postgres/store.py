@@ -22,25 +22,25 @@ from afterword.model.vectors import Floats
 from afterword.store.local.copy_journal import write_journal
 from afterword.store.postgres import index, migrations
 from afterword.store.postgres.corpus import PgCorpus
-from afterword.store.postgres.database import Database, Session
+from afterword.store.postgres.database import PgConnection, PgDatabase
 from afterword.store.postgres.locks import WITH_TIMEOUT, AdvisoryLocks
 from afterword.store.postgres.mirror import Mirror
 from afterword.store.postgres.vectors import PgVectors
 from afterword.store.postgres.watcher import CHANNEL, Watcher
 from afterword.store.protocol import Change, Counts, Record, Unembedded, Verified
 from afterword.store.purge import wiki
-from afterword.store.purge.plan import Plan
+from afterword.store.purge.plan import PurgePlan
 from afterword.store.purge.purger import Purger
 from afterword.store.purge.tombstone_filter import filter_purged
 from afterword.store.sql.commit_indexing import index_commits
-from afterword.store.sql.commit_queue import Commit, Committable, acknowledge
+from afterword.store.sql.commit_queue import Committable, QueuedCommit, acknowledge
 from afterword.store.sql.entries import Entry, PageChange, PageState
 from afterword.store.sql.indexer import Indexer
 from afterword.store.sql.schema import VERSION
 from afterword.store.sql.store import FORMAT_VERSION, SqlStore
 from afterword.store.sql.system_queries import SystemQueries
 from afterword.store.verify import verify
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 _BATCH = 1000
 # How long a request waits for another server's lock, before it is told to try again.
@@ -58,8 +58,8 @@ class PostgresStore(SqlStore):
     # A corpus holds no vectors here.
     corpora_kept = 256
 
-    def __init__(self, url: str, home: Home, redact: Callable[[str], str], *, mirrored: bool = True) -> None:
-        self._postgres = Database(url)
+    def __init__(self, url: str, data_dir: DataDir, redact: Callable[[str], str], *, mirrored: bool = True) -> None:
+        self._postgres = PgDatabase(url)
         self._pg_vectors = PgVectors(self._postgres, self.build)
         super().__init__(self._postgres, self._pg_vectors, redact)
         try:
@@ -67,10 +67,13 @@ class PostgresStore(SqlStore):
         except BaseException:
             self._postgres.close()
             raise
-        self._mirror = Mirror(home, self.queries) if mirrored else None
+        self._mirror = Mirror(data_dir, self.queries) if mirrored else None
         self._watcher, self._own_commits = Watcher(self._postgres), 0
         self._mirrored_at: object = None
-        self._home, self._purger = home, Purger(self, home, self._erase, lambda: self.maintain(at_once=True))
+        self._data_dir, self._purger = (
+            data_dir,
+            Purger(self, data_dir, self._erase, lambda: self.maintain(at_once=True)),
+        )
         self._locks = AdvisoryLocks(self._postgres)
 
     @property
@@ -92,9 +95,9 @@ class PostgresStore(SqlStore):
         return self._commit(records, actor)
 
     def _commit(self, records: Sequence[Committable], actor: Actor) -> int:
-        return self._queue.submit(Commit(records, actor, lock_token=self._locks.token))
+        return self._queue.submit(QueuedCommit(records, actor, lock_token=self._locks.token))
 
-    def _write_group(self, group: list[Commit]) -> None:
+    def _write_group(self, group: list[QueuedCommit]) -> None:
         """Index the commits and add them to the journal in one transaction, and acknowledge them."""
         try:
             # The commit point is the end of this block.
@@ -140,7 +143,7 @@ class PostgresStore(SqlStore):
 
     def entries(self) -> Iterator[Entry]:
         with self._postgres.connection() as connection:
-            yield from (entry for _, entry in self._journal(Session(connection), 0))
+            yield from (entry for _, entry in self._journal(PgConnection(connection), 0))
 
     def last_entry(self) -> int:
         return int(self._query("SELECT entry FROM head")[0][0])
@@ -222,13 +225,13 @@ class PostgresStore(SqlStore):
     def purge(self, purge: Purge, actor: Actor, secrets: Collection[str] = (), *, dry_run: bool = False) -> Purged:
         return self._purger.purge(purge, actor, secrets, dry_run=dry_run)
 
-    def copy_to(self, copy: Home) -> None:
+    def copy_to(self, copy: DataDir) -> None:
         with self._postgres.at_one_instant() as session:
             write_journal((entry for _, entry in self._journal(session, 0)), copy.journal)
         copy.format.write_text(f"{FORMAT_VERSION}\n")
 
     def verify(self) -> Verified:
-        with self._purger.lock, self._home.scratch("verify") as scratch, self._postgres.at_one_instant() as session:
+        with self._purger.lock, self._data_dir.scratch("verify") as scratch, self._postgres.at_one_instant() as session:
             return verify(SystemQueries(session), (entry for _, entry in self._journal(session, 0)), scratch.root)
 
     def save_vectors(self, space: str, batch: Unembedded, vectors: Mapping[int, Floats]) -> None:
@@ -238,7 +241,7 @@ class PostgresStore(SqlStore):
     def drop_output(self, before: datetime) -> int:
         [(done,)] = self._query("SELECT pruned FROM head")
         with self._postgres.connection() as connection:
-            events = (each for each in self._journal(Session(connection), done) if isinstance(each[1].data, Event))
+            events = (each for each in self._journal(PgConnection(connection), done) if isinstance(each[1].data, Event))
             last = last_old(((number, entry.time) for number, entry in events), before) or 0
         while True:
             with self._write_transaction() as session:
@@ -264,7 +267,7 @@ class PostgresStore(SqlStore):
         self._watcher.close()
         self._postgres.close()
 
-    def _erase(self, plan: Plan) -> None:
+    def _erase(self, plan: PurgePlan) -> None:
         with self._write_transaction() as session:
             revised = [(number, new) for number, old in self._journal(session, 0) if (new := plan.revised(old)) != old]
             session.executemany("DELETE FROM journal WHERE number = ?", [(at,) for at, new in revised if new is None])
@@ -280,13 +283,13 @@ class PostgresStore(SqlStore):
                 connection.execute("VACUUM (FULL, ANALYZE) journal, vectors")
                 connection.execute("VACUUM FULL pg_catalog.pg_statistic")
             if self._mirror:
-                wiki.count_traces(self._home.wiki, plan)
+                wiki.count_traces(self._data_dir.wiki, plan)
 
     def _new_corpus(self, project: str) -> PgCorpus:
         return PgCorpus(project, self._postgres, self._pg_vectors)
 
     @contextmanager
-    def _write_transaction(self) -> Iterator[Session]:
+    def _write_transaction(self) -> Iterator[PgConnection]:
         """Open a transaction that holds the `head` row, so that no other server writes."""
         with self._postgres.transaction() as session:
             sql = f"SELECT {_IS_CURRENT} FROM head {WITH_TIMEOUT} FOR UPDATE"
@@ -299,21 +302,21 @@ class PostgresStore(SqlStore):
         with self._write_transaction() as session, (indexer := index.indexer(session)).transaction():
             yield indexer
 
-    def _append(self, session: Session, entries: list[Entry]) -> None:
+    def _append(self, session: PgConnection, entries: list[Entry]) -> None:
         sql = f"""WITH moved AS (UPDATE head SET entry = entry + ?1 RETURNING entry, pg_notify('{CHANNEL}', ''))
                   INSERT INTO journal SELECT entry - ?1 + place, line
                   FROM moved, unnest(?2::bytea[]) WITH ORDINALITY AS new (line, place)"""
         if entries:
             session.execute(sql, (len(entries), [_encode(entry) for entry in entries]))
 
-    def _journal(self, session: Session, after: int) -> Iterator[tuple[int, Entry]]:
+    def _journal(self, session: PgConnection, after: int) -> Iterator[tuple[int, Entry]]:
         end = session.execute("SELECT entry FROM head").get
         sql = f"SELECT number, line FROM journal WHERE number > ? AND number <= ? ORDER BY number LIMIT {_BATCH}"
         while rows := session.execute(sql, (after, end)).fetchall():
             after = rows[-1][0]
             yield from ((number, _decode(line)) for number, line in rows)
 
-    def _rebuild(self, session: Session) -> None:
+    def _rebuild(self, session: PgConnection) -> None:
         """Rebuild the index from the journal. Writers wait meanwhile, and readers have the old index."""
         if session.execute("SELECT to_regnamespace('afterword_index') IS NOT NULL").get:
             session.connection.execute("ALTER SCHEMA afterword_index RENAME TO afterword_replaced")
@@ -327,7 +330,7 @@ class PostgresStore(SqlStore):
         session.connection.execute("ANALYZE events, event_files, commits, sessions, memories, passages")
         self._drop_replaced_index(session)
 
-    def _drop_replaced_index(self, session: Session) -> None:
+    def _drop_replaced_index(self, session: PgConnection) -> None:
         """Drop the old index. Readers take its tables in any order, so giving way early avoids a deadlock."""
         session.connection.execute("SET LOCAL lock_timeout = '100ms'")
         for _ in range(_DROP_ATTEMPTS):
@@ -349,7 +352,7 @@ def _moves(states: list[PageState], folder: str) -> Iterator[PageChange]:
             yield PageChange(id=memory.id, project=memory.project, path=path, page=state.page, base=state.expected)
 
 
-def _stamp(session: Session, entries: list[Entry]) -> None:
+def _stamp(session: PgConnection, entries: list[Entry]) -> None:
     records = [entry.data for entry in entries]
     projects = {record.project for record in records if isinstance(record, Event | PageChange)}
     used = {record.memory for record in records if isinstance(record, Use | Repeat)}

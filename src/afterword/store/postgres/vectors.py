@@ -11,10 +11,10 @@ import psycopg
 from numpy.typing import NDArray
 
 from afterword.model.errors import AfterwordError
-from afterword.store.postgres.database import Database, Session
+from afterword.store.postgres.database import PgConnection, PgDatabase
 from afterword.store.postgres.index import STAMP
 from afterword.store.sql.database import Writer
-from afterword.store.sql.vectors import Vectors
+from afterword.store.sql.vectors import VectorCache
 
 # Up to this many are all compared exactly.
 EXACT_LIMIT = 5000
@@ -30,8 +30,8 @@ def literal(values: NDArray[np.number]) -> str:
     return str(values.tolist())
 
 
-class PgVectors(Vectors):
-    def __init__(self, database: Database, index_build: Callable[[], str]) -> None:
+class PgVectors(VectorCache):
+    def __init__(self, database: PgDatabase, index_build: Callable[[], str]) -> None:
         super().__init__(database, database.transaction, index_build)
         self._postgres = database
         # By space, project and width: the vectors that have come since it was last counted.
@@ -122,7 +122,7 @@ class PgVectors(Vectors):
             return
         with self._postgres.explaining(), self._postgres.connect() as connection:
             # The database goes on building for a server that has stopped. Two builds at once would deadlock.
-            while not (session := Session(connection)).execute(_TRY_TO_BUILD).get:
+            while not (session := PgConnection(connection)).execute(_TRY_TO_BUILD).get:
                 time.sleep(1)
             if not session.execute(is_missing, (name,)).get:
                 return

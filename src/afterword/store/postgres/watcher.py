@@ -6,7 +6,7 @@ import time
 import psycopg
 
 from afterword.model.errors import Unavailable
-from afterword.store.postgres.database import Database
+from afterword.store.postgres.database import PgDatabase
 from afterword.store.postgres.pool import Connection
 
 CHANNEL = "afterword"
@@ -22,7 +22,7 @@ _BID = """SELECT job FROM unnest($1::text[]) AS job
 class Watcher:
     """A job is led by whoever holds its advisory lock, which ends with their connection."""
 
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: PgDatabase) -> None:
         self._database = database
         # It rises with each commit, and whenever one may have been missed.
         self.commits = 0

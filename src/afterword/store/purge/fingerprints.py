@@ -17,7 +17,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from afterword.model.purge import SHORTEST_SECRET, SHORTEST_STRONG_SECRET, SLOW, Imprint
+from afterword.model.purge import SHORTEST_SECRET, SHORTEST_STRONG_SECRET, SLOW, Fingerprint
 from afterword.text.checksums import checksum, checksums, running_totals
 
 _CLASSES = tuple(map(re.compile, (rb"[a-z]", rb"[0-9]", rb" ", rb"[!-/:-`{-~]", rb"[\x80-\xff]")))
@@ -26,21 +26,21 @@ _IS_IN_WORD = np.array([chr(byte).isalnum() and byte < 128 for byte in range(256
 _WORD_BREAK = re.compile(rb"\\[nrt]|%[0-9a-f]{2}| -p")
 
 
-def imprint(secret: str) -> Imprint:
+def imprint(secret: str) -> Fingerprint:
     """Return the imprint of the secret as JSON spells it, in lower case."""
     data, salt = msgspec.json.encode(secret)[1:-1].lower(), secrets.token_hex(8)
     classes = _classes(data) if len(data) < SHORTEST_STRONG_SECRET else 0
-    return hardened(Imprint(len(data), checksum(data), salt, hash=_quick_hash(salt, data), classes=classes))
+    return hardened(Fingerprint(len(data), checksum(data), salt, hash=_quick_hash(salt, data), classes=classes))
 
 
-def hardened(old: Imprint) -> Imprint:
+def hardened(old: Fingerprint) -> Fingerprint:
     """Return an imprint as it is stored now, from one with a quick hash, as format 1 had them."""
     if old.is_slow:
         return old
     return replace(old, checksum=SLOW + (old.checksum & _mask(old)), hash=_slow_hash(old.salt, old.hash))
 
 
-def secrets_in(json: bytes, imprints: Iterable[Imprint]) -> set[str]:
+def secrets_in(json: bytes, imprints: Iterable[Fingerprint]) -> set[str]:
     """Return the secrets that the JSON holds, in lower case."""
     data, found = json.lower(), set()
     totals, is_edge = running_totals(data), _word_edges(data)
@@ -55,7 +55,7 @@ def secrets_in(json: bytes, imprints: Iterable[Imprint]) -> set[str]:
     return found
 
 
-def _mask(imprint: Imprint) -> int:
+def _mask(imprint: Fingerprint) -> int:
     """Return the bits of the checksum that the imprint keeps. Without its classes, many more texts must be tried."""
     if imprint.length >= SHORTEST_STRONG_SECRET:
         return 2**32 - 1
@@ -71,7 +71,7 @@ def _word_edges(data: bytes) -> NDArray[np.bool_]:
     return is_edge
 
 
-def _text_of(stretch: bytes, imprint: Imprint) -> str:
+def _text_of(stretch: bytes, imprint: Fingerprint) -> str:
     """Return the text that the stretch spells, or an empty one if that cannot be the secret."""
     if stretch == stretch.strip() and imprint.classes in (0, _classes(stretch)):
         with suppress(ValueError):
@@ -84,7 +84,7 @@ def _classes(data: bytes) -> int:
     return sum(2**number for number, pattern in enumerate(_CLASSES) if pattern.search(data))
 
 
-def _is_imprint_of(imprint: Imprint, data: bytes) -> bool:
+def _is_imprint_of(imprint: Fingerprint, data: bytes) -> bool:
     return _slow_hash(imprint.salt, _quick_hash(imprint.salt, data)) == imprint.hash
 
 

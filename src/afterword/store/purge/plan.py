@@ -14,8 +14,8 @@ from afterword.model.memory import Memory, Repeat, Use
 from afterword.model.project import Alias, Merger, Project, Split
 from afterword.model.purge import Purge, PurgeKind, Traces, is_evident_secret
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Saving
-from afterword.model.team import Access, Agreement, Gift, Sharing, gift_id
-from afterword.model.versioned_record import Card
+from afterword.model.team import Access, MergeBase, SentHandoff, Sharing, sent_handoff_id
+from afterword.model.versioned_record import VersionedRecord
 from afterword.redaction.eraser import Eraser
 from afterword.store.protocol import HomeCard
 from afterword.store.purge.fingerprints import hardened
@@ -27,7 +27,7 @@ T = TypeVar("T")
 _CONFLICT = re.compile(r"\.[0-9a-f]{8}\.conflict(?=\.md\Z)")
 _ID_IN_NAME = re.compile(r"-([0-9a-f]{12})(?![0-9a-z])[^/]*\Z")
 _PHRASE = re.compile(r"\w[\w ]{23,59}")
-_MOST_SAMPLES = 200
+_MAX_SAMPLES = 200
 
 
 def project_of(record: object) -> str:
@@ -50,12 +50,12 @@ def without_session(record: T, session: str) -> T | None:
             return replace(record, sessions={id: page for id, page in record.sessions.items() if id != session})
         case Briefing() if record.offer and record.offer.session == session:
             return replace(record, offer=None)
-        case Gift() if record.id == gift_id(record.giver, session, record.to):
+        case SentHandoff() if record.id == sent_handoff_id(record.giver, session, record.to):
             return None
     return record
 
 
-class Plan:
+class PurgePlan:
     """What one purge changes. Call `survey` first."""
 
     def __init__(self, purge: Purge, reader: SystemQueries, secrets: Collection[str]) -> None:
@@ -125,7 +125,7 @@ class Plan:
             self.traces.events += 1
         elif isinstance(record, PageChange) and (memory := self._reader.memory(record.id)):
             self.traces.memories[memory.id] = self.eraser.text(memory.title)
-        if is_removed and isinstance(record, Event | PageChange) and len(self.samples) < _MOST_SAMPLES:
+        if is_removed and isinstance(record, Event | PageChange) and len(self.samples) < _MAX_SAMPLES:
             text = record.text if isinstance(record, Event) else record.page.rpartition("\n---\n")[2]
             self.samples.update(_PHRASE.findall(text[:2000])[:1])
 
@@ -144,7 +144,7 @@ class Plan:
             return None if self._is_within(record.into) else entry
         if not self._is_within(record.into if isinstance(record, Merger) else project_of(record)):
             return self._without_moved_sessions(entry)
-        if self.purge.what is PurgeKind.PROJECT or (isinstance(record, Agreement) and record.id in self.memories):
+        if self.purge.what is PurgeKind.PROJECT or (isinstance(record, MergeBase) and record.id in self.memories):
             return None
         left = without_session(record, self.purge.session)
         return None if left is None else replace(entry, data=left)
@@ -230,7 +230,7 @@ class Plan:
         project = self._heir(project_of(record))
         later = self._later_projects(project, getattr(record, "session", ""))
         project = next(filter(self._is_within, [*reversed(later), project]), project)
-        if isinstance(record, Card):
+        if isinstance(record, VersionedRecord):
             return project, record.audience or (("",) if isinstance(record, HomeCard) else (entry.actor.user,))
         return project, (entry.actor.user,)
 
@@ -255,7 +255,7 @@ class Plan:
         return covered
 
 
-class RepeatedPlan(Plan):
+class RepeatedPlan(PurgePlan):
     """A finished purge, for the wiki's history alone. The journal no longer says which files were meant."""
 
     def _covers(self, path: str) -> bool:

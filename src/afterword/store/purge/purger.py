@@ -19,20 +19,22 @@ from afterword.store.history import GitFailed
 from afterword.store.protocol import retrying
 from afterword.store.purge import wiki
 from afterword.store.purge.fingerprints import secrets_in
-from afterword.store.purge.plan import Plan
+from afterword.store.purge.plan import PurgePlan
 from afterword.store.purge.records import erased_file, texts_of
 from afterword.store.purge.scan import Scanner, absent
 from afterword.store.sql.store import SqlStore
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 _RETRY_SECONDS = 60
 log = logging.getLogger(__name__)
 
 
 class Purger:
-    def __init__(self, store: SqlStore, home: Home, erase: Callable[[Plan], None], settle: Callable[[], None]) -> None:
+    def __init__(
+        self, store: SqlStore, data_dir: DataDir, erase: Callable[[PurgePlan], None], settle: Callable[[], None]
+    ) -> None:
         """`erase` takes it out of all that the store has written. `settle` brings the wiki up to date."""
-        self._store, self._home, self._erase, self._settle = store, home, erase, settle
+        self._store, self._data_dir, self._erase, self._settle = store, data_dir, erase, settle
         # Held by all that rewrites the journal, or copies it.
         self.lock = threading.RLock()
         self._look_at = 0.0
@@ -43,10 +45,10 @@ class Purger:
             self._settle()
             if dry_run:
                 return self._try_out(purge, secrets)
-            if self._store.card(Purge, purge.id) is None:
+            if self._store.get_record(Purge, purge.id) is None:
                 self._store.commit([purge], actor)
             plan = self._carry_out(purge, actor, secrets)
-            return Purged(traces=plan.traces, left=self._left(plan), git_remotes=wiki.remotes(self._home.wiki))
+            return Purged(traces=plan.traces, left=self._left(plan), git_remotes=wiki.remotes(self._data_dir.wiki))
 
     def finish_any(self) -> None:
         """Called often."""
@@ -54,9 +56,9 @@ class Purger:
             return
         try:
             self._look_at = time.monotonic() + _RETRY_SECONDS
-            for purge in (each for each in self._store.cards(Purge) if not each.done):
+            for purge in (each for each in self._store.list_records(Purge) if not each.done):
                 self._carry_out(purge, replace(SERVER, user=purge.by), ())
-            if not all(each.is_slow for purge in self._store.cards(Purge) for each in purge.imprints):
+            if not all(each.is_slow for purge in self._store.list_records(Purge) for each in purge.imprints):
                 # Any plan puts slow hashes in the place of format 1's, so this one erases nothing else.
                 self._erase(self._plan(Purge(id="", what=PurgeKind.SECRET, made=now()), ()))
         except (AfterwordError, OSError) as error:
@@ -66,12 +68,12 @@ class Purger:
 
     def _try_out(self, purge: Purge, secrets: Collection[str]) -> Purged:
         try:
-            wiki.count_traces(self._home.wiki, plan := self._plan(purge, secrets))
-            return Purged(traces=plan.traces, git_remotes=wiki.remotes(self._home.wiki))
+            wiki.count_traces(self._data_dir.wiki, plan := self._plan(purge, secrets))
+            return Purged(traces=plan.traces, git_remotes=wiki.remotes(self._data_dir.wiki))
         except OSError as error:
             raise Unavailable(f"A purge would fail: {str(error).rstrip('.')}.", fix=self._way_out(error)) from error
 
-    def _carry_out(self, purge: Purge, actor: Actor, secrets: Collection[str]) -> Plan:
+    def _carry_out(self, purge: Purge, actor: Actor, secrets: Collection[str]) -> PurgePlan:
         try:
             plan = self._plan(purge, secrets)
             plan.purge = self._note(plan, actor, done=False)
@@ -89,27 +91,27 @@ class Purger:
 
     def _way_out(self, error: Exception) -> str:
         if isinstance(error, GitFailed):
-            return f"Run `git fsck` in {self._home.wiki}, and repair or delete its .git."
+            return f"Run `git fsck` in {self._data_dir.wiki}, and repair or delete its .git."
         return "Free some space, or check the data dir's permissions." if isinstance(error, OSError) else ""
 
-    def _plan(self, purge: Purge, secrets: Collection[str]) -> Plan:
+    def _plan(self, purge: Purge, secrets: Collection[str]) -> PurgePlan:
         if purge.imprints and not secrets:
             secrets = {secret for text in self._texts() for secret in secrets_in(text, purge.imprints)}
-        plan = Plan(purge, self._store.queries, secrets)
+        plan = PurgePlan(purge, self._store.queries, secrets)
         plan.survey(self._store.entries)
         return plan
 
     def _texts(self) -> Iterator[bytes]:
         """As JSON. A file may hold what its page in the journal does not."""
         yield from (msgspec.json.encode(texts_of(entry.data)) for entry in self._store.entries())
-        for path in wiki.files(self._home.wiki):
-            yield msgspec.json.encode((self._home.wiki / path).read_bytes().decode(errors="replace"))
+        for path in wiki.files(self._data_dir.wiki):
+            yield msgspec.json.encode((self._data_dir.wiki / path).read_bytes().decode(errors="replace"))
 
-    def _note(self, plan: Plan, actor: Actor, *, done: bool) -> Purge:
+    def _note(self, plan: PurgePlan, actor: Actor, *, done: bool) -> Purge:
         """Who had any of it is stored before it goes, since afterwards nothing tells."""
 
         def attempt() -> Purge:
-            old = self._store.card(Purge, plan.purge.id) or plan.purge
+            old = self._store.get_record(Purge, plan.purge.id) or plan.purge
             found = {id: tuple(sorted({*users, *old.found.get(id, ())})) for id, users in plan.found.items()}
             gone = set() if old.what is PurgeKind.SECRET else plan.memories - set(old.memories)
             new = old.revised(found=old.found | found, memories=(*old.memories, *sorted(gone)), done=done or old.done)
@@ -118,28 +120,28 @@ class Purger:
 
         return retrying(attempt)
 
-    def _keep_sessions_out(self, plan: Plan) -> None:
+    def _keep_sessions_out(self, plan: PurgePlan) -> None:
         """Note a purged project's sessions, which the next import would bring back from their transcripts."""
         project = self._store.project(plan.purge.within) if plan.purge.what is PurgeKind.PROJECT else None
         sessions = self._store.newest_sessions(project.id, after="", limit=2**31) if project else []
         ids = {opt_out_id(each.id) for each in sessions if each.owner == LOCAL_USER}
-        ids -= {each.id for each in self._store.cards(OptOut)}
+        ids -= {each.id for each in self._store.list_records(OptOut)}
         self._store.commit([OptOut(id=id, reason=OptOutReason.PURGE, time=now(), is_off=False) for id in ids], SERVER)
 
-    def _erase_from_logs(self, plan: Plan) -> None:
+    def _erase_from_logs(self, plan: PurgePlan) -> None:
         """Also what failed, and notes of conflicts. In place, since the server has its log open."""
-        home = self._home
-        paths = chain(home.log.parent.glob("*"), home.spool.glob("failed/*"), home.index.glob("relay/*"))
+        data_dir = self._data_dir
+        paths = chain(data_dir.log.parent.glob("*"), data_dir.spool.glob("failed/*"), data_dir.index.glob("relay/*"))
         for path in (each for each in paths if plan.purge.what is PurgeKind.SECRET and each.is_file()):
             if (new := erased_file(path.name, old := path.read_bytes(), plan.eraser)) != old:
                 path.write_bytes(new)
 
-    def _left(self, plan: Plan) -> list[str]:
+    def _left(self, plan: PurgePlan) -> list[str]:
         journal, is_secret = map(msgspec.json.encode, self._store.entries()), plan.purge.what is PurgeKind.SECRET
         is_secret = is_secret and not plan.purge.only_in
         # Other sessions and projects may well say the same.
         scanner = Scanner(with_base64(plan.samples) if is_secret else absent(plan.samples, journal))
-        left = [str(path) for path in scanner.places(self._home)]
-        if is_secret and self._home.mirror_mark.exists() and any(map(scanner.finds, journal)):
+        left = [str(path) for path in scanner.places(self._data_dir)]
+        if is_secret and self._data_dir.mirror_mark.exists() and any(map(scanner.finds, journal)):
             left.append(DATABASE)
         return left

@@ -25,7 +25,7 @@ Returned = dict[str, set[str]]
 def take_out_returned(wiki: Path, paths: Sequence[str], reader: SystemQueries, most_bytes: int) -> Returned:
     """Delete those of the files that are purged pages, and erase purged secrets from the others."""
     returned: Returned = {}
-    purges = [purge for purge in reader.cards(Purge) if purge.done] if paths else []
+    purges = [purge for purge in reader.list_records(Purge) if purge.done] if paths else []
     for path in paths if purges else ():
         with suppress(OSError, UnicodeError):  # Whoever reads it as a page reports that.
             if (wiki / path).stat().st_size <= most_bytes:

@@ -12,7 +12,7 @@ from afterword.model.purge import LONGEST_SECRET
 from afterword.redaction.eraser import any_of
 from afterword.store.backups import GZIP_MAGIC
 from afterword.store.history import git_command
-from afterword.support.data_dir import Home
+from afterword.support.data_dir import DataDir
 
 _CHUNK = 8 * 1024 * 1024
 # Room for a secret in its longest spelling, across two chunks.
@@ -27,8 +27,8 @@ class Scanner:
         """In UTF-16 too."""
         return bool(self._pattern and self._pattern.search(data.replace(b"\0", b"")))
 
-    def places(self, home: Home) -> Iterator[Path]:
-        tops = [path for path in sorted(home.root.iterdir()) if path != home.models] if self._pattern else []
+    def places(self, data_dir: DataDir) -> Iterator[Path]:
+        tops = [path for path in sorted(data_dir.root.iterdir()) if path != data_dir.models] if self._pattern else []
         yield from (path for path in tops if self._finds_in_file(path))
         # A folder of the data dir may be a link to another disk.
         for folder, folders, names in (each for top in tops for each in os.walk(top)):

@@ -16,14 +16,14 @@ from afterword.store.protocol import HomeCard
 from afterword.store.purge.fingerprints import secrets_in
 from afterword.store.purge.plan import project_of, without_session
 from afterword.store.purge.records import erased, texts_of
-from afterword.store.sql.commit_queue import Commit
+from afterword.store.sql.commit_queue import QueuedCommit
 from afterword.store.sql.database import Writer
 from afterword.store.sql.entries import Entry, PageChange
 
 _decode = lru_cache(maxsize=1024)(msgspec.json.Decoder(Purge).decode)
 
 
-def filter_purged(group: list[Commit], writer: Writer) -> None:
+def filter_purged(group: list[QueuedCommit], writer: Writer) -> None:
     """Take what was purged out of the commits. Call it in their transaction, so that no purge comes in between."""
     rows = writer.execute("SELECT data FROM cards WHERE kind = 'purge' AND project = ''").fetchall()
     if not rows:

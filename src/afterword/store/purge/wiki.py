@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from afterword.store.history import GitFailed, History, git_command
-from afterword.store.purge.plan import Plan
+from afterword.store.purge.plan import PurgePlan
 from afterword.support.files import write_atomically
 
 _EXPORT = ("--all", "--no-data", "--use-done-feature", "--signed-tags=strip", "--reencode=no")
@@ -27,12 +27,12 @@ def files(wiki: Path) -> Iterator[str]:
         yield from (str(path.relative_to(wiki)) for path in paths if path.is_file() and not path.is_symlink())
 
 
-def count_traces(wiki: Path, plan: Plan) -> None:
+def count_traces(wiki: Path, plan: PurgePlan) -> None:
     plan.traces.wiki_files = purge_files(wiki, plan, dry_run=True)
     plan.traces.git_commits = purge_history(wiki, plan, dry_run=True)
 
 
-def purge_files(wiki: Path, plan: Plan, *, dry_run: bool = False) -> int:
+def purge_files(wiki: Path, plan: PurgePlan, *, dry_run: bool = False) -> int:
     """Says how many go or change."""
     count = 0
     for path in list(files(wiki)):
@@ -53,7 +53,7 @@ def purge_files(wiki: Path, plan: Plan, *, dry_run: bool = False) -> int:
     return count
 
 
-def purge_history(wiki: Path, plan: Plan, *, dry_run: bool = False) -> int:
+def purge_history(wiki: Path, plan: PurgePlan, *, dry_run: bool = False) -> int:
     """Says how many commits change. The old ones stay in the repository until `forget_unreachable`."""
     if not _repository(wiki):
         return 0
@@ -110,7 +110,7 @@ def _repository(wiki: Path) -> Path | None:
     return None if (folder / "commondir").exists() else folder
 
 
-def _file_change(line: bytes, plan: Plan, blob: Callable[[bytes], bytes]) -> bytes:
+def _file_change(line: bytes, plan: PurgePlan, blob: Callable[[bytes], bytes]) -> bytes:
     kind, *fields, written = line.rstrip(b"\n").split(b" ", 3 if line.startswith(b"M") else 1)
     path = os.fsdecode(codecs.escape_decode(written[1:-1])[0] if written.startswith(b'"') else written)
     if (new_path := plan.path(path)) is None:
@@ -121,7 +121,7 @@ def _file_change(line: bytes, plan: Plan, blob: Callable[[bytes], bytes]) -> byt
     return b" ".join([kind, *fields, name]) + b"\n"
 
 
-def _message(message: bytes, plan: Plan) -> bytes:
+def _message(message: bytes, plan: PurgePlan) -> bytes:
     text = message.decode(errors="replace")
     if subject := _SUBJECT.fullmatch(text):
         new = f"Update {plan.path(subject[1]) or '1 page'}\n"

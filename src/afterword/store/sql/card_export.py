@@ -5,23 +5,23 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from afterword.model.board import Receipt
+from afterword.model.board import ReadReceipt
 from afterword.model.opt_out import OptOut, Pause
 from afterword.model.project import KnownCheckout
 from afterword.model.purge import Purge, PurgeKind
 from afterword.model.session import Saving
 from afterword.model.team import Access, Sharing
-from afterword.model.versioned_record import Card
+from afterword.model.versioned_record import VersionedRecord
 from afterword.store.protocol import HomeCard
 from afterword.store.sql.entries import Entry
 from afterword.store.sql.system_queries import SystemQueries
 
 # Users, their tokens, and the ties to other servers belong to one server, and only a backup has them.
-ExportedCard = HomeCard | Receipt | KnownCheckout | Saving | Access | OptOut | Pause | Purge
+ExportedCard = HomeCard | ReadReceipt | KnownCheckout | Saving | Access | OptOut | Pause | Purge
 CardKey = tuple[str, str, str]
 
 
-def card_key(card: Card, merged: Mapping[str, str]) -> CardKey:
+def card_key(card: VersionedRecord, merged: Mapping[str, str]) -> CardKey:
     return card.kind(), merged.get(card.project, card.project), card.id
 
 
@@ -33,7 +33,7 @@ def exported_cards(
     for entry in last_entries:
         if not isinstance(old := entry.data, ExportedCard):
             continue
-        card = reader.card(type(old), old.id, merged.get(old.project, old.project))
+        card = reader.get_record(type(old), old.id, merged.get(old.project, old.project))
         if isinstance(card, Purge):
             card = replace(card, within=merged.get(card.within, card.within))
             # From an imprint a secret can be guessed, so one project's export has only those that it needs.
@@ -53,7 +53,7 @@ def placed_card(
 ) -> ExportedCard | None:
     """Return an export's card as it is to be here, or None if it has no place here."""
     if isinstance(card, Purge):
-        return None if reader.card(Purge, card.id) else _to_be_carried_out(reader, card, projects)
+        return None if reader.get_record(Purge, card.id) else _to_be_carried_out(reader, card, projects)
     if isinstance(card, Access):  # A project that was here keeps who may use it.
         return replace(card, id=projects[card.id]) if projects[card.id] in new_projects else None
     if isinstance(card, OptOut | Pause):
@@ -63,14 +63,16 @@ def placed_card(
     return None if isinstance(card, HomeCard) and reader.sharing(card.project) else card
 
 
-def is_outdated(card: Card, stored: Card | None, time: datetime, stored_time: datetime | None) -> bool:
+def is_outdated(
+    card: VersionedRecord, stored: VersionedRecord | None, time: datetime, stored_time: datetime | None
+) -> bool:
     """Return whether the card that is here already says the same, or is newer."""
     return stored is not None and (card.after(stored) == stored.revised() or bool(stored_time and stored_time >= time))
 
 
 def _to_be_carried_out(reader: SystemQueries, purge: Purge, projects: Mapping[str, str]) -> Purge:
     """A secret or a session goes from this store too. A whole project is never deleted by an import."""
-    homes = tuple(sharing.id for sharing in reader.cards(Sharing) if sharing.home)
+    homes = tuple(sharing.id for sharing in reader.list_records(Sharing) if sharing.home)
     return replace(
         purge,
         within=projects.get(purge.within, purge.within),

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.model.errors import Conflict
-from afterword.model.versioned_record import Card
+from afterword.model.versioned_record import VersionedRecord
 from afterword.store.protocol import AnyCard, HomeCard
 from afterword.store.sql.database import Writer
 
@@ -18,7 +18,7 @@ class CardRows:
     def __init__(self, connection: Writer) -> None:
         self._run = connection.execute
 
-    def save(self, card: Card) -> None:
+    def save(self, card: VersionedRecord) -> None:
         if card.version != self._version(card) + 1:
             raise Conflict(f"The {card.kind()} {card.id} was changed meanwhile.", fix="Try again.")
         self._put(card)
@@ -35,11 +35,11 @@ class CardRows:
             if not self._version(card := replace(decode_card(data), project=into)):
                 self._put(card)
 
-    def _version(self, card: Card) -> int:
+    def _version(self, card: VersionedRecord) -> int:
         sql = "SELECT version FROM cards WHERE kind = ? AND project = ? AND id = ?"
         return int(self._run(sql, (card.kind(), card.project, card.id)).get or 0)
 
-    def _put(self, card: Card) -> None:
+    def _put(self, card: VersionedRecord) -> None:
         ends = card.ends.timestamp() if card.ends else math.inf
         row = (card.kind(), card.project, card.id, card.version, ends, isinstance(card, HomeCard))
         self._run("DELETE FROM cards WHERE kind = ? AND project = ? AND id = ?", row[:3])  # It gets a new number.

@@ -11,8 +11,8 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.model.session import Claim
-from afterword.model.versioned_record import Card
-from afterword.store.protocol import HomeCard, News
+from afterword.model.versioned_record import VersionedRecord
+from afterword.store.protocol import ChangeBatch, HomeCard
 from afterword.store.sql.card_rows import decode_card
 from afterword.store.sql.database import Row
 from afterword.store.sql.indexer import decode_event, decode_page
@@ -25,7 +25,7 @@ _TABLES = ("events", "claims", "memories", "cards")
 
 class ChangeFeed:
     def __init__(
-        self, rows: Callable[..., list[Row]], sees_card: Callable[[Card], bool], *, seen: str, own: str
+        self, rows: Callable[..., list[Row]], sees_card: Callable[[VersionedRecord], bool], *, seen: str, own: str
     ) -> None:
         """All four come from one user's reader. `seen` and `own` are its SQL conditions on a row's owner and role."""
         self._rows, self._sees_card, self._seen, self._own = rows, sees_card, seen, own
@@ -41,7 +41,7 @@ class ChangeFeed:
             total += sum(count for (count,) in self._rows(sql, project=project, start=marks.get(table, 0)))
         return total
 
-    def news(self, project: str, cursor: str) -> News:
+    def news(self, project: str, cursor: str) -> ChangeBatch:
         marks = self._marks(cursor)
         reached = dict.fromkeys(_TABLES, 0) | marks
         # At one instant, so that nothing is given before what it builds on.
@@ -62,7 +62,7 @@ class ChangeFeed:
                 break
             reached[table] = end
         cards = (card for card in map(decode_card, found["cards"]) if isinstance(card, HomeCard))
-        return News(
+        return ChangeBatch(
             cursor=".".join([self._witness(audited, ends[0]), *map(str, reached.values())]),
             is_anew=not marks,
             is_more=is_more,

@@ -8,13 +8,13 @@ from afterword.model.errors import Conflict
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER, Memory, MemoryType
 from afterword.store import page as pages
-from afterword.store.sql.commit_queue import Commit
+from afterword.store.sql.commit_queue import QueuedCommit
 from afterword.store.sql.entries import Entry, PageChange
 from afterword.store.sql.indexer import Indexer
 from afterword.text.strings import slug
 
 
-def index_commits(group: list[Commit], indexer: Indexer, *, fatal: type[Exception]) -> list[Entry]:
+def index_commits(group: list[QueuedCommit], indexer: Indexer, *, fatal: type[Exception]) -> list[Entry]:
     """Give each commit its entries or its error, and return the entries for the journal.
 
     `fatal` is the database's own error, which fails the whole group.
@@ -34,7 +34,7 @@ def index_commits(group: list[Commit], indexer: Indexer, *, fatal: type[Exceptio
     return [entry for commit in group for entry in commit.entries]
 
 
-def _index_commit(commit: Commit, indexer: Indexer, merged: Mapping[str, str]) -> list[Entry]:
+def _index_commit(commit: QueuedCommit, indexer: Indexer, merged: Mapping[str, str]) -> list[Entry]:
     """Apply a commit's records to the index, and return their entries, less those that repeat earlier ones."""
     moment, entries, placeless = now(), [], replace(commit.actor, folder="")
     for record in commit.records:

@@ -15,7 +15,7 @@ Committable = Record | Journaled | Entry
 
 
 @dataclass
-class Commit:
+class QueuedCommit:
     """One caller's records, and their outcome. Another thread than the caller's may write them."""
 
     records: Sequence[Committable]
@@ -27,7 +27,7 @@ class Commit:
     done: threading.Event = field(default_factory=threading.Event)
 
 
-def acknowledge(group: list[Commit]) -> None:
+def acknowledge(group: list[QueuedCommit]) -> None:
     """Let the callers return, each with its entries or its error."""
     for commit in group:
         commit.done.set()
@@ -36,10 +36,10 @@ def acknowledge(group: list[Commit]) -> None:
 class CommitQueue:
     """The first caller to wait for the write lock writes for all who come meanwhile."""
 
-    def __init__(self, write_group: Callable[[list[Commit]], None], write_lock: threading.RLock) -> None:
+    def __init__(self, write_group: Callable[[list[QueuedCommit]], None], write_lock: threading.RLock) -> None:
         """`write_group` runs under the write lock, and must acknowledge the group whatever happens."""
         self._write_group, self._write_lock = write_group, write_lock
-        self._waiting: list[Commit] = []
+        self._waiting: list[QueuedCommit] = []
         self._waiting_lock = threading.Lock()
         self._crowded_until = 0.0
 
@@ -47,7 +47,7 @@ class CommitQueue:
         """Return whether a writer has just had to queue."""
         return time.monotonic() < self._crowded_until
 
-    def submit(self, commit: Commit) -> int:
+    def submit(self, commit: QueuedCommit) -> int:
         """Wait until the commit is durable, and return how many of its records were new."""
         if not commit.records:
             return 0
@@ -68,7 +68,7 @@ class CommitQueue:
             raise commit.error
         return len(commit.entries)
 
-    def _take_waiting(self) -> list[Commit]:
+    def _take_waiting(self) -> list[QueuedCommit]:
         with self._waiting_lock:
             group, self._waiting = self._waiting, []
         return group

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from afterword.model import passages
 from afterword.model.memory import MemoryType, Status
 from afterword.model.vectors import Floats, Mask, Rows, Vector
-from afterword.model.visibility import Sight
+from afterword.model.visibility import Visibility
 from afterword.store.corpus import NEVER, PASSAGE, VERSION, Growing, Passage
 from afterword.store.sql.database import LONGEST_KEY, Row
 from afterword.store.sql.indexer import decode_event
@@ -80,7 +80,7 @@ class SqlCorpus(ABC):
         passages, groups, length = map(sum, zip((0, 0, 0), *seen, strict=True))
         return passages, groups, length
 
-    def refresh(self, sight: Sight) -> None:
+    def refresh(self, visibility: Visibility) -> None:
         self._key = self._key or next(
             (row[0] for row in self._query("SELECT number FROM projects WHERE id = ?", self._project)), 0
         )
@@ -94,7 +94,7 @@ class SqlCorpus(ABC):
             self._add_passages(rows)
             if len(rows) < CHUNK:
                 break
-        self._in_sight = np.array([sight.sees(*audience) for audience in self._audiences], bool)
+        self._in_sight = np.array([visibility.sees(*audience) for audience in self._audiences], bool)
 
     def sees(self, rows: Rows) -> Mask:
         seen: Mask = (

@@ -21,7 +21,7 @@ from afterword.text.strings import headline
 
 WIKI = "wiki"
 # Where the wiki is only a mirror, no page is ever synced.
-_MOST_UNSYNCED = 50
+_MAX_UNSYNCED = 50
 
 
 class PageChange(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="page", tag_field="record"):
@@ -112,7 +112,7 @@ def after_change(before: PageState | None, change: PageChange, at: datetime, by:
     if memory.owner not in ("", LOCAL_USER) and not (before and before.expected):
         # A team shares the wiki, so what is personal to one of them has no file.
         return PageState(memory=memory, page=change.page, on_disk="")
-    unsynced = (*(before.unsynced[-_MOST_UNSYNCED:] if before else ()), file_hash(change.page.encode()))
+    unsynced = (*(before.unsynced[-_MAX_UNSYNCED:] if before else ()), file_hash(change.page.encode()))
     return PageState(memory=memory, page=change.page, on_disk=before.on_disk if before else "", unsynced=unsynced)
 
 

@@ -24,8 +24,8 @@ from afterword.model.project import Alias, Project, Renaming
 from afterword.model.purge import Purge, PurgeKind
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
 from afterword.model.team import Access
-from afterword.model.versioned_record import Card
-from afterword.model.visibility import Sight
+from afterword.model.versioned_record import VersionedRecord
+from afterword.model.visibility import Visibility
 from afterword.store import page as pages
 from afterword.store.protocol import HomeCard
 from afterword.store.sql.card_export import CardKey, ExportedCard, card_key, exported_cards, is_outdated, placed_card
@@ -50,21 +50,21 @@ class Header(Struct):
     projects: list[Listed]
 
 
-def exported(reader: SystemQueries, entries: Iterable[Entry], only: str, sight: Sight) -> Iterator[bytes]:
+def exported(reader: SystemQueries, entries: Iterable[Entry], only: str, visibility: Visibility) -> Iterator[bytes]:
     """Yield the lines of an export: what is in sight of one project, or with an empty `only` of all."""
-    projects = [project for project in reader.projects() if only in ("", project.id) and sight.admits(project.id)]
+    projects = [project for project in reader.projects() if only in ("", project.id) and visibility.admits(project.id)]
     listed = [Listed(each.id, each.name, reader.aliases(each.id), reader.former_names(each.id)) for each in projects]
-    selector = _Selector(reader, sight)
+    selector = _Selector(reader, visibility)
     yield msgspec.json.encode(Header(FORMAT, listed))
 
     last_cards: dict[CardKey, Entry] = {}
     for entry in entries:
-        if isinstance(entry.data, Card):
+        if isinstance(entry.data, VersionedRecord):
             if selector.sees_card(entry.data):
                 last_cards[card_key(entry.data, selector.merged)] = entry
         elif selected := selector.select(entry):
             project, data = selected
-            if only in ("", project) and (not project or sight.admits(project)):
+            if only in ("", project) and (not project or visibility.admits(project)):
                 yield msgspec.json.encode(replace(entry, data=data))
     for card in exported_cards(reader, last_cards.values(), {each.id for each in projects}, only):
         yield msgspec.json.encode(card)
@@ -73,18 +73,22 @@ def exported(reader: SystemQueries, entries: Iterable[Entry], only: str, sight: 
 class _Selector:
     """Decides which of the journal's records one user's export has."""
 
-    def __init__(self, reader: SystemQueries, sight: Sight) -> None:
-        self._reader, self._sight = reader, sight
+    def __init__(self, reader: SystemQueries, visibility: Visibility) -> None:
+        self._reader, self._visibility = reader, visibility
         self.merged = reader.merged_projects()
         self._sees_session = lru_cache(maxsize=1024)(self._look_up_session)
         self._first_author = lru_cache(maxsize=1024)(lambda id: reader.versions(id)[0].memory.author)
 
-    def sees_card(self, card: Card) -> bool:
-        return not card.audience or self._sight.user is None or self._sight.name_in(card.project) in card.audience
+    def sees_card(self, card: VersionedRecord) -> bool:
+        return (
+            not card.audience
+            or self._visibility.user is None
+            or self._visibility.name_in(card.project) in card.audience
+        )
 
     def select(self, entry: Entry) -> tuple[str, Journaled] | None:
         """Return the record's project and its exported form, or None if it is left out."""
-        sees = self._sight.sees
+        sees = self._visibility.sees
         match data := entry.data:
             case PageChange() if state := self._reader.page(data.id):
                 change = _portable(data, state.memory, state.path)
@@ -104,9 +108,9 @@ class _Selector:
 
     def _look_up_session(self, project: str, id: str) -> bool:
         if session := self._reader.session(project, id):
-            return self._sight.sees(session.owner, "")
+            return self._visibility.sees(session.owner, "")
         # A session with an id was split off. A claim without one is a purged session's.
-        return not id and self._sight.sees(LOCAL_USER, "")
+        return not id and self._visibility.sees(LOCAL_USER, "")
 
 
 def _portable(change: PageChange, current: Memory, path: str) -> PageChange:
@@ -135,7 +139,7 @@ class ExportImporter:
         self._card_times: dict[CardKey, datetime] = {}
         merged = reader.merged_projects()
         for entry in entries:
-            if isinstance(entry.data, Card):
+            if isinstance(entry.data, VersionedRecord):
                 self._card_times[card_key(entry.data, merged)] = entry.time
             self._known.add(identity := hash(entry.identity))
             if isinstance(entry.data, PageChange) and entry.actor.origin is not Origin.TOOL:
@@ -155,7 +159,9 @@ class ExportImporter:
         if header.afterword_export > FORMAT:
             raise Invalid(f"It is an export of format {header.afterword_export}.", fix="Install a newer Afterword.")
         purged = {
-            each.within for each in self._reader.cards(Purge) if each.what is PurgeKind.PROJECT and not with_purged
+            each.within
+            for each in self._reader.list_records(Purge)
+            if each.what is PurgeKind.PROJECT and not with_purged
         }
         self._purged = {each.id for each in header.projects if each.id in purged and not self._reader.project(each.id)}
         self.counts["purged"] = len(self._purged)
@@ -234,7 +240,7 @@ class ExportImporter:
             return None
         if isinstance(placed, HomeCard):
             placed = msgspec.convert(with_texts(msgspec.to_builtins(placed), self._redact), type(placed))
-        stored = self._reader.card(type(placed), placed.id, placed.project)
+        stored = self._reader.get_record(type(placed), placed.id, placed.project)
         if is_outdated(placed, stored, entry.time, self._card_times.get(card_key(placed, {}))):
             return None
         self.counts["board"] += isinstance(placed, HomeCard)

@@ -29,8 +29,8 @@ from afterword.model.session import (
     after_event,
     after_hinting,
 )
-from afterword.model.team import Clearing, Deed
-from afterword.model.versioned_record import Card
+from afterword.model.team import AuditEvent, CacheReset
+from afterword.model.versioned_record import VersionedRecord
 from afterword.store.protocol import Measure
 from afterword.store.sql.card_rows import CardRows
 from afterword.store.sql.counters import Counters
@@ -41,7 +41,7 @@ from afterword.store.sql.project_rows import ProjectRows
 from afterword.store.sql.search_rows import SearchRows
 
 COMMIT_PREFIX = 7
-_MOST_WAITING = 500
+_MAX_WAITING = 500
 _ADD_EVENT = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
 _SAVE_SESSION = """
 INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id, project)
@@ -141,11 +141,11 @@ class Indexer:
                 self._counters.count("", "", Measure.SPENT, entry.time, record.use, record.tokens)
             case Snapshot():
                 self._memories.add_snapshot(record, entry.time)
-            case Card():
+            case VersionedRecord():
                 self._cards.save(record)
-            case Clearing():
+            case CacheReset():
                 return self._cards.clear(record.project)
-            case Deed():
+            case AuditEvent():
                 pass
             case _:
                 assert_never(record)
@@ -295,7 +295,7 @@ class Indexer:
 
     def _save_session(self, session: Session) -> None:
         self._sessions[session.project, session.id] = session
-        if len(self._sessions) > _MOST_WAITING:
+        if len(self._sessions) > _MAX_WAITING:
             self._flush_sessions()
 
     def _flush_sessions(self) -> None:

@@ -12,9 +12,9 @@ from afterword.model.memory import LIVE, Actor, LinkType, Memory, MemoryType, Re
 from afterword.model.project import Project
 from afterword.model.session import Session
 from afterword.model.team import Sharing
-from afterword.model.versioned_record import Card
-from afterword.model.visibility import Sight
-from afterword.store.protocol import C, Edge, Measure, News, Version
+from afterword.model.versioned_record import VersionedRecord
+from afterword.model.visibility import Visibility
+from afterword.store.protocol import C, ChangeBatch, Edge, Measure, Version
 from afterword.store.sql.card_rows import decode_card
 from afterword.store.sql.change_feed import ChangeFeed
 from afterword.store.sql.database import LONGEST_KEY, Database, Row
@@ -23,18 +23,18 @@ from afterword.store.sql.search_rows import MOVED, decode_memory
 
 
 class Reader:
-    def __init__(self, database: Database, sight: Sight) -> None:
-        self._database, self.sight = database, sight
-        self._eyes = {"user": sight.user, "role": sight.only_role}
-        by_role = " AND role IN ('', :role)" if sight.only_role else ""
+    def __init__(self, database: Database, visibility: Visibility) -> None:
+        self._database, self.visibility = database, visibility
+        self._eyes = {"user": visibility.user, "role": visibility.only_role}
+        by_role = " AND role IN ('', :role)" if visibility.only_role else ""
         # Conditions on a row's `owner` and `role`: for what may be shared, and for what never is.
-        self._seen = ("TRUE" if sight.user is None else "owner IN ('', :user)") + by_role
-        self._own = ("TRUE" if sight.user is None else "owner = :user") + by_role
+        self._seen = ("TRUE" if visibility.user is None else "owner IN ('', :user)") + by_role
+        self._own = ("TRUE" if visibility.user is None else "owner = :user") + by_role
 
     def _feed(self) -> ChangeFeed:
         return ChangeFeed(self._rows, self.sees_card, seen=self._seen, own=self._own)
 
-    def news(self, project: str, cursor: str) -> News:
+    def news(self, project: str, cursor: str) -> ChangeBatch:
         return self._feed().news(project, cursor)
 
     def count_news(self, project: str, cursor: str) -> int:
@@ -45,7 +45,7 @@ class Reader:
 
     def _rows(self, sql: str, **values: object) -> list[Row]:
         """A query about a project that is out of sight finds nothing."""
-        if (project := values.get("project")) and not self.sight.admits(str(project)):
+        if (project := values.get("project")) and not self.visibility.admits(str(project)):
             return []
         return self._database.read(sql, self._eyes | values)
 
@@ -54,17 +54,17 @@ class Reader:
 
     def _anywhere(self, sql: str, **values: object) -> list[str]:
         """For a query across projects, which selects each row's project and then what is wanted."""
-        return [wanted for project, wanted in self._rows(sql, **values) if self.sight.admits(project)]
+        return [wanted for project, wanted in self._rows(sql, **values) if self.visibility.admits(project)]
 
     def project(self, name_or_id: str) -> Project | None:
         current = "SELECT id, name FROM projects WHERE id = :name OR name = :name ORDER BY id != :name"
         former = "SELECT id, projects.name FROM former JOIN projects ON id = project WHERE former.name = :name"
         rows = self._rows(current, name=name_or_id) or self._rows(former, name=name_or_id)
-        return Project(*rows[0]) if rows and self.sight.admits(rows[0][0]) else None
+        return Project(*rows[0]) if rows and self.visibility.admits(rows[0][0]) else None
 
     def projects(self) -> list[Project]:
         rows = self._rows("SELECT id, name FROM projects ORDER BY name")
-        return [Project(*row) for row in rows if self.sight.admits(row[0])]
+        return [Project(*row) for row in rows if self.visibility.admits(row[0])]
 
     def former_names(self, project: str) -> list[str]:
         sql = "SELECT name FROM former WHERE project = :project AND NOT is_id ORDER BY name"
@@ -171,7 +171,7 @@ class Reader:
         rows = self._column(sql, project=project, live=live, type=type, status=status, after=after, limit=limit)
         return [decode_page(data).memory for data in rows]
 
-    def cued(self, project: str | None, cues: Sequence[str], at: datetime, limit: int) -> list[Memory]:
+    def memories_by_key(self, project: str | None, cues: Sequence[str], at: datetime, limit: int) -> list[Memory]:
         is_cued = "cue = :cue" if len(cues) == 1 else "cue IN :cues"
         sql = f"""SELECT cues.project, data FROM cues CROSS JOIN memories
                   WHERE id = memory AND {is_cued}
@@ -205,7 +205,7 @@ class Reader:
         for since, actor, data in self._rows(f"{sql} ORDER BY number", id=memory, moved=MOVED):
             by = msgspec.json.decode(actor, type=Actor)
             found.append(Version(moment(since), by.origin, decode_memory(data), by.user, by.role, by.folder))
-        return found if found and self.sight.admits(found[-1].memory.project) else []
+        return found if found and self.visibility.admits(found[-1].memory.project) else []
 
     def edges(self, memories: Sequence[str]) -> list[Edge]:
         sql = f"""SELECT source, type, target FROM (
@@ -239,7 +239,7 @@ class Reader:
         return {id: data and decode_memory(data) for id, data in self._rows(sql, name=snapshot) if self.memory(id)}
 
     def tallies(self, project: str, measure: Measure, since: str = "") -> dict[str, dict[str, int]]:
-        seen = "TRUE" if self.sight.user is None else "owner IN ('', :user)"
+        seen = "TRUE" if self.visibility.user is None else "owner IN ('', :user)"
         sql = f"""SELECT bucket, label, sum(amount) FROM tallies
                  WHERE project = :project AND measure = :measure AND bucket >= :since
                  AND {seen} GROUP BY bucket, label HAVING sum(amount) != 0"""
@@ -248,11 +248,11 @@ class Reader:
             found.setdefault(bucket, {})[label] = int(amount)
         return found
 
-    def card(self, kind: type[C], id: str, project: str = "") -> C | None:
+    def get_record(self, kind: type[C], id: str, project: str = "") -> C | None:
         sql = "SELECT data FROM cards WHERE kind = :kind AND project = :project AND id = :id"
         return next(iter(self._cards(kind, self._column(sql, kind=kind.kind(), project=project, id=id))), None)
 
-    def cards(self, kind: type[C], project: str = "", *, live_at: datetime | None = None) -> list[C]:
+    def list_records(self, kind: type[C], project: str = "", *, live_at: datetime | None = None) -> list[C]:
         sql = "SELECT data FROM cards WHERE kind = :kind AND project = :project AND ends > :at ORDER BY +number"
         at = live_at.timestamp() if live_at else -math.inf
         return self._cards(kind, self._column(sql, kind=kind.kind(), project=project, at=at))
@@ -260,11 +260,13 @@ class Reader:
     def _cards(self, kind: type[C], rows: list[str]) -> list[C]:
         return [card for card in map(decode_card, rows) if isinstance(card, kind) and self.sees_card(card)]
 
-    def sees_card(self, card: Card) -> bool:
-        return self.sight.user is None or not card.audience or self.sight.name_in(card.project) in card.audience
+    def sees_card(self, card: VersionedRecord) -> bool:
+        return (
+            self.visibility.user is None or not card.audience or self.visibility.name_in(card.project) in card.audience
+        )
 
     def sharing(self, project: str) -> Sharing | None:
-        return sharing if (sharing := self.card(Sharing, project)) and sharing.home else None
+        return sharing if (sharing := self.get_record(Sharing, project)) and sharing.home else None
 
     def build(self) -> str:
         return self._column("SELECT build FROM state")[0]

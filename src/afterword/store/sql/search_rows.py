@@ -18,7 +18,7 @@ from afterword.text.terms import spaced_terms
 decode_memory = msgspec.json.Decoder(Memory).decode
 # In a project that a memory has left.
 MOVED = "moved"
-_MOST_WAITING = 2000
+_MAX_WAITING = 2000
 
 
 class Whose(NamedTuple):
@@ -146,7 +146,7 @@ class SearchRows:
             self._passages.append(row)
             if terms:
                 self._terms.append((row[0], project, terms))
-        if len(self._passages) > _MOST_WAITING:
+        if len(self._passages) > _MAX_WAITING:
             self.flush()
 
 

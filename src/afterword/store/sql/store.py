@@ -19,10 +19,10 @@ from afterword.model.retention import last_old, without_output
 from afterword.model.session import Session
 from afterword.model.team import AuditEntry, AuditQuery
 from afterword.model.vectors import Floats, quantised
-from afterword.model.visibility import EVERYTHING, Sight
+from afterword.model.visibility import EVERYTHING, Visibility
 from afterword.store.corpus import Corpus
-from afterword.store.protocol import Change, Counts, JobState, Record, Unembedded, View, retrying
-from afterword.store.sql.commit_queue import Commit, CommitQueue, Committable
+from afterword.store.protocol import Change, Counts, JobState, Record, ScopedStore, Unembedded, retrying
+from afterword.store.sql.commit_queue import CommitQueue, Committable, QueuedCommit
 from afterword.store.sql.corpus import SqlCorpus, read_passages
 from afterword.store.sql.database import Database, Row
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced
@@ -30,8 +30,8 @@ from afterword.store.sql.export import ExportImporter, Header, exported
 from afterword.store.sql.indexer import Indexer, decode_event
 from afterword.store.sql.reader import Reader
 from afterword.store.sql.system_queries import SystemQueries
-from afterword.store.sql.vectors import Vectors
-from afterword.store.sql.view import SqlView
+from afterword.store.sql.vectors import VectorCache
+from afterword.store.sql.view import SqlScopedStore
 
 # Of the journal's entries.
 FORMAT_VERSION = 2
@@ -43,7 +43,7 @@ class SqlStore(Reader, ABC):
 
     corpora_kept = 16
 
-    def __init__(self, database: Database, vectors: Vectors, redact: Callable[[str], str]) -> None:
+    def __init__(self, database: Database, vectors: VectorCache, redact: Callable[[str], str]) -> None:
         super().__init__(database, EVERYTHING)
         self.queries = SystemQueries(database)
         self.vectors, self._redact = vectors, redact
@@ -61,7 +61,7 @@ class SqlStore(Reader, ABC):
         """Commit any kind of record, the store's own bookkeeping too."""
 
     @abstractmethod
-    def _write_group(self, group: list[Commit]) -> None:
+    def _write_group(self, group: list[QueuedCommit]) -> None:
         """Index the commits, make them durable together, and acknowledge them. This is the commit point."""
 
     @abstractmethod
@@ -100,11 +100,11 @@ class SqlStore(Reader, ABC):
         retrying(attempt)
 
     @property
-    def unrestricted(self) -> View:
+    def unrestricted(self) -> ScopedStore:
         return self
 
-    def seen_by(self, sight: Sight) -> SqlView:
-        return SqlView(self, self._database, sight)
+    def scoped_to(self, visibility: Visibility) -> SqlScopedStore:
+        return SqlScopedStore(self, self._database, visibility)
 
     def is_crowded(self) -> bool:
         return self._queue.is_crowded()
@@ -131,8 +131,8 @@ class SqlStore(Reader, ABC):
         with self._caches_lock:
             return self._subject_locks.setdefault(subject, threading.RLock())
 
-    def export(self, project: str, sight: Sight = EVERYTHING) -> Iterator[bytes]:
-        return exported(self.queries, self.entries(), project, sight)
+    def export(self, project: str, visibility: Visibility = EVERYTHING) -> Iterator[bytes]:
+        return exported(self.queries, self.entries(), project, visibility)
 
     def take_export(self, records: Iterable[object], *, with_purged: bool = False) -> dict[str, int]:
         records = iter(records)
@@ -155,7 +155,7 @@ class SqlStore(Reader, ABC):
         return Counts(*row)
 
     @contextmanager
-    def corpus(self, project: str, sight: Sight = EVERYTHING) -> Iterator[Corpus]:
+    def corpus(self, project: str, visibility: Visibility = EVERYTHING) -> Iterator[Corpus]:
         key = (*self._rows("SELECT build, epoch FROM state")[0], project)
         with self._caches_lock:
             corpus = self._corpora.pop(key, None)
@@ -165,7 +165,7 @@ class SqlStore(Reader, ABC):
             if len(self._corpora) > self.corpora_kept:
                 self._corpora.popitem(last=False)
         with corpus.lock:
-            corpus.refresh(sight)
+            corpus.refresh(visibility)
             yield corpus
 
     def unembedded(self, space: str, tier: int, limit: int) -> Unembedded | None:

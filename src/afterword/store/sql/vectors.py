@@ -10,7 +10,7 @@ _SPACE = "(SELECT number FROM spaces WHERE name = ?)"
 _BATCH = 2000
 
 
-class Vectors:
+class VectorCache:
     def __init__(
         self, database: Database, writing: Callable[[], AbstractContextManager[Writer]], index_build: Callable[[], str]
     ) -> None:

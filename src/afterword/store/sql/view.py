@@ -11,8 +11,8 @@ from afterword.model.jobs import JobRun, Snapshot, Spending
 from afterword.model.memory import LOCAL_USER, Actor, Memory, Repeat, Use
 from afterword.model.project import Merger, Project, Renaming
 from afterword.model.session import Briefing, Claim, Hinting
-from afterword.model.versioned_record import Card
-from afterword.model.visibility import Sight
+from afterword.model.versioned_record import VersionedRecord
+from afterword.model.visibility import Visibility
 from afterword.store.authorization import check_writes
 from afterword.store.corpus import Corpus
 from afterword.store.protocol import Change, Counts, HomeCard, Measure, Record
@@ -23,23 +23,23 @@ if TYPE_CHECKING:
     from afterword.store.sql.store import SqlStore
 
 
-class SqlView(Reader):
-    def __init__(self, whole: "SqlStore", database: Database, sight: Sight) -> None:
-        super().__init__(database, sight)
+class SqlScopedStore(Reader):
+    def __init__(self, whole: "SqlStore", database: Database, visibility: Visibility) -> None:
+        super().__init__(database, visibility)
         self._whole = whole
 
     def commit(self, records: Sequence[Record], actor: Actor) -> int:
-        check_writes(self._whole, self.sight, records, actor)
+        check_writes(self._whole, self.visibility, records, actor)
         return self._whole.commit(records, actor)
 
     def exclusively(self, *subject: str) -> AbstractContextManager[object]:
         return self._whole.exclusively(*subject)
 
     def corpus(self, project: str) -> AbstractContextManager[Corpus]:
-        return self._whole.corpus(project if self.sight.admits(project) else "", self.sight)
+        return self._whole.corpus(project if self.visibility.admits(project) else "", self.visibility)
 
     def export(self, project: str) -> Iterator[bytes]:
-        return self._whole.export(project, self.sight)
+        return self._whole.export(project, self.visibility)
 
     def head(self) -> object:
         return self._whole.head()
@@ -62,7 +62,7 @@ class SqlView(Reader):
 
     def problems(self) -> list[str]:
         """They name the server's files, which only its owner can put right."""
-        return self._whole.problems() if self.sight.user == LOCAL_USER else []
+        return self._whole.problems() if self.visibility.user == LOCAL_USER else []
 
     def take_in_edits(self) -> None:
         self._whole.take_in_edits()
@@ -71,18 +71,20 @@ class SqlView(Reader):
         """A kind of record that is not named here is not shown."""
         match record := change.record:
             case Memory():
-                return self.sight.sees_memory(record)
+                return self.visibility.sees_memory(record)
             case Event() | Briefing() | Hinting() | Claim():
                 project = self.project(record.project)  # It may have been merged since.
                 return bool(project and self.session(project.id, record.session))
             case Use() | Repeat():
-                return change.actor.user == self.sight.user and self.memory(record.memory) is not None
+                return change.actor.user == self.visibility.user and self.memory(record.memory) is not None
             case Project():
                 return self.project(record.id) is not None
             case Renaming() | Merger():
                 return self.project(record.project) is not None
-            case Card():
-                return isinstance(record, HomeCard) and self.sight.admits(record.project) and self.sees_card(record)
+            case VersionedRecord():
+                return (
+                    isinstance(record, HomeCard) and self.visibility.admits(record.project) and self.sees_card(record)
+                )
             case JobRun() | Spending():
-                return self.sight.user == LOCAL_USER
+                return self.visibility.user == LOCAL_USER
         return isinstance(record, Snapshot)
