@@ -9,10 +9,12 @@ from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from afterword.model.authorship import credit
+from afterword.model.board import ReadReceipt
 from afterword.model.event import Event
 from afterword.model.memory import LOCAL_USER, Actor, Edit, Memory, Origin, Status
 from afterword.model.project import Merger, Renaming, Split
 from afterword.model.retention import without_output
+from afterword.model.team import AuditEvent, CacheReset, MergeBase, SentHandoff
 from afterword.model.titles import is_earlier_first_line, title_after_edit
 from afterword.store import page as pages
 from afterword.store.protocol import Verbatim
@@ -54,6 +56,16 @@ class PagesSynced(Struct, frozen=True, tag="synced", tag_field="record"):
 Journaled = Verbatim | PageChange | PagesSynced | Renaming | Merger | Split
 
 
+# Stored sync cursors hold a checksum of a record's class name. Add a class here when you rename it.
+_STORED_NAMES: dict[type, str] = {
+    AuditEvent: "Deed",
+    CacheReset: "Clearing",
+    MergeBase: "Agreement",
+    ReadReceipt: "Receipt",
+    SentHandoff: "Gift",
+}
+
+
 class Entry(Struct, frozen=True):
     time: datetime
     actor: Actor
@@ -68,9 +80,9 @@ class Entry(Struct, frozen=True):
 
     @property
     def identity(self) -> tuple[str, ...]:
-        """Retention and merging change a line's content, but not this."""
+        """What tells this line from others. Retention and merging change its content, but not this."""
         own = (getattr(self.data, name, "") for name in ("id", "memory", "session"))
-        return self.time.isoformat(), type(self.data).__name__, *own
+        return self.time.isoformat(), _STORED_NAMES.get(type(self.data), type(self.data).__name__), *own
 
 
 class PageState(Struct, frozen=True, kw_only=True):
