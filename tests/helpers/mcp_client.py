@@ -7,7 +7,6 @@ from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 
 
-
 def talk(machine, conversation, *, over="stdio", mode="auto"):
     async def run():
         async with httpx2.AsyncClient(trust_env=False, timeout=60) as http, Client(connect(http), mode=mode) as client:
