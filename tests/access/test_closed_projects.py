@@ -182,7 +182,8 @@ def test_of_admins_who_are_all_demoted_at_once_one_remains(inside, offset):
 
     with ThreadPoolExecutor(len(names)) as pool:
         for number, context in enumerate(contexts):
-            pool.submit(
+            change = {"name": names[number - offset], "role": "member"}
+            pool.submit(users.edit_user.run, inside.services, context, change)
                 users.edit_user.run, inside.services, context, {"name": names[number - offset], "role": "member"}
             )
 
