@@ -228,7 +228,7 @@ def test_a_saved_plain_connection_waits_until_it_is_allowed(plain):
     hers.do(share.connect, url=plain.elsewhere, token=plain.alice, allow_http=True)
     hers.do(share.share)
     saved = {"remotes": [{"url": plain.elsewhere, "token": plain.alice}], "connected": plain.elsewhere}
-    hers.home.homes.write_text(json.dumps(saved))  # As it was saved before there was a choice.
+    hers.home.remotes.write_text(json.dumps(saved))  # As it was saved before there was a choice.
     hers.reopen()
     hers.remember("The otter is new.")
 

@@ -213,7 +213,7 @@ def test_a_file_has_one_reader_and_an_abandoned_one_is_removed(inside):
     (abandoned := path.parent.with_name(f"{path.parent.name}9999999")).mkdir()
     asking = [("gemini", "/shop", "a"), ("codex", "/other", "a"), *(("codex", "/shop", id) for id in "aba")]
 
-    assert [history_files.meant_for(inside.home, *each) for each in asking] == [None, None, path, None, path]
+    assert [history_files.claim_for_session(inside.home, *each) for each in asking] == [None, None, path, None, path]
     history_files.remove_abandoned(inside.home)
     assert (path.exists(), abandoned.exists()) == (True, False)
 

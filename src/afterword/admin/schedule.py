@@ -1,5 +1,7 @@
-"""The daily jobs. When each last ran is in the journal, and goes by the wall clock, so neither a restart nor a night's
-sleep makes one miss its turn."""
+"""Runs the daily jobs: ageing and retention.
+
+When each last ran is in the journal, and goes by the wall clock, so neither a restart nor sleep makes one be missed.
+"""
 
 import threading
 from collections.abc import Callable
@@ -17,23 +19,25 @@ from afterword.text.strings import counted
 
 _RETRY = timedelta(minutes=10)
 NOTHING = "nothing to do"
-# What the jobs do is hard or impossible to undo, so after a leap this long they give the clock a day to be put right.
-_LEAP = timedelta(days=7)
+# What the jobs do is hard or impossible to undo, so after a jump this long they give the clock a day to be put right.
+_MAX_CLOCK_JUMP = timedelta(days=7)
 WAITING = "waits a day, in case the clock is wrong"
 
 
-def _has_leapt(job: JobStatus) -> bool:
-    """Or no server has run for that long, which looks the same."""
-    return job.last_run is not None and abs(now() - job.last_run) > _LEAP and job.outcome != WAITING
+def _has_clock_jumped(job: JobStatus) -> bool:
+    """Return whether the clock has jumped over a week since the job's last run. A server that was off looks the same."""
+    return job.last_run is not None and abs(now() - job.last_run) > _MAX_CLOCK_JUMP and job.outcome != WAITING
 
 
 class Schedule:
+    """The daily jobs, and their latest failures."""
+
     def __init__(self, store: SystemStore, settings: Settings) -> None:
         self._store, self._settings = store, settings
         # Each gets the time of its first run and counts age from no earlier, so older data has its full time.
         self._jobs: dict[str, Callable[[datetime], str]] = {"ageing": self._age, "retention": self._drop_output}
-        self._running = threading.Lock()
-        self._quiet = (now(), now())
+        self._lock = threading.Lock()
+        self._idle_period = (now(), now())
         self._failures: dict[str, str] = {}
 
     def status(self) -> list[JobStatus]:
@@ -43,12 +47,13 @@ class Schedule:
         return [f"The {name} job failed, and is tried again: {cause}" for name, cause in self._failures.items()]
 
     def work(self, *, at_once: bool = False) -> None:
-        if not at_once and self._quiet[0] <= now() < self._quiet[1]:
+        """Run the jobs that are due or, with `at_once`, all of them."""
+        if not at_once and self._idle_period[0] <= now() < self._idle_period[1]:
             return
-        with self._running:
-            self._quiet = (now(), now() + _RETRY)
+        with self._lock:
+            self._idle_period = (now(), now() + _RETRY)
             for job in self.status():
-                if not at_once and _has_leapt(job):
+                if not at_once and _has_clock_jumped(job):
                     self._store.unrestricted.commit([JobRun(job.name, WAITING)], SERVER)
                 elif at_once or job.next_run <= now():
                     self._run(job.name)

@@ -30,7 +30,7 @@ class NoRequest(Request, frozen=True):
 
 
 class Need(Enum):
-    """The least that a caller must be. What they may do in a given project is checked with each read and write."""
+    """The least role that a caller must have. Rights in a given project are checked with each read and write."""
 
     READ = UserRole.READER
     WRITE = UserRole.MEMBER
@@ -44,6 +44,8 @@ Reply = TypeVar("Reply")
 
 @dataclass(frozen=True)
 class Operation(Generic[Reply]):
+    """A handler with its route, the role that it needs, and the types of its request and reply."""
+
     method: str
     path: str
     need: Need
@@ -59,19 +61,19 @@ class Operation(Generic[Reply]):
 
     @property
     def is_public(self) -> bool:
-        """The others serve the `afterword` command over the local socket, and may change."""
+        """Whether it is part of the REST API. The others serve the `afterword` command, and may change."""
         return self.path.startswith("/v1/")
 
     def run(self, provider: Provider, context: Context, arguments: object) -> Reply:
         """Check the caller and the arguments, and call the handler with the dependencies that it names."""
         self._check_caller(context)
         try:
-            request = msgspec.convert(_mended(arguments), self.request)
+            request = msgspec.convert(_without_surrogates(arguments), self.request)
         except RecursionError as error:
             raise Invalid("The request is nested too deeply.") from error
         except msgspec.ValidationError as error:
             cause = keep_ends(str(error), 400)  # It may quote a name of any length.
-            raise Invalid(_cause(cause, arguments), fix=self._advice(cause)) from error
+            raise Invalid(_describe_error(cause, arguments), fix=self._suggest_fix(cause)) from error
         if self.on_team_server and context.actor.user == LOCAL_USER:
             upstream: Upstream = provider.provide(Upstream, context)
             if upstream.team_server_url:
@@ -79,6 +81,7 @@ class Operation(Generic[Reply]):
         return self.handler(context, request, *(provider.provide(kind, context) for kind in self.dependencies))
 
     def _check_caller(self, context: Context) -> None:
+        """Raise Forbidden unless the caller's origin and role allow the operation."""
         user = context.rights.account
         if not self.for_agents and context.actor.origin is not Origin.PERSON:
             fix = "Ask the user to run it in a terminal of their own."
@@ -90,7 +93,8 @@ class Operation(Generic[Reply]):
                 f"{user.id} is a {user.role}, and this takes the role {self.need.value}.", fix="Ask an admin."
             )
 
-    def _advice(self, error: str) -> str:
+    def _suggest_fix(self, error: str) -> str:
+        """Return how to correct a request: the description of the field at fault, or else the list of fields."""
         _, schemas = msgspec.json.schema_components([self.request])
         at_fault = _FIELD_AT_FAULT.findall(error)
         # The request's own field, as in `$.links[0].type`; but each of a batch of events has fields of its own.
@@ -117,14 +121,15 @@ def operation(
     return declare
 
 
-def _cause(error: str, arguments: object) -> str:
+def _describe_error(error: str, arguments: object) -> str:
+    """Return a validation error's message, with the value at fault where that is short and safe to show."""
     if (plain := _PLAIN_FIELD.search(error)) and isinstance(arguments, dict) and "length" not in error:
         return f"`{plain[1]}` cannot be {clip(json.dumps(arguments.get(plain[1]), default=str), 60)}."
     return f"{error}."
 
 
-def _mended(arguments: object) -> object:
-    """Encoding finds half a character far sooner than a walk does."""
+def _without_surrogates(arguments: object) -> object:
+    """Return the arguments without lone surrogates. Encoding finds one far sooner than a walk does."""
     try:
         msgspec.json.encode(arguments)
     except UnicodeError:

@@ -21,6 +21,8 @@ PROJECT_HELP = "Omit for the current repository."
 
 @dataclass(frozen=True)
 class Tool:
+    """One MCP tool. `show` turns its operation's reply into the text that the model reads."""
+
     name: str
     description: str
     operation: Operation[Any]
@@ -36,36 +38,42 @@ class Tool:
     holder_in: Callable[[Any], str] | None = None
 
     def call(self, provider: Provider, context: Context, arguments: dict[str, Any]) -> str:
+        """Run the operation that the arguments choose, and return the text for the model."""
         # Models send null for what they mean to leave out, and Gemini CLI adds an argument of its own.
         given = {name: value for name, value in arguments.items() if value is not None and name != "wait_for_previous"}
-        operation = self._chosen(given.pop("action", "")) if self.actions else self.operation
+        operation = self._operation_for(given.pop("action", "")) if self.actions else self.operation
         if unknown := sorted(given.keys() - self.arguments.keys()):
             raise Invalid(f"Unknown argument: {', '.join(unknown)}.", fix=f"It takes {', '.join(self.arguments)}.")
-        if missing := [name for name in self.arguments if name in _required(operation.request) and name not in given]:
-            fix = self._choice if self.actions else f"It takes {', '.join(self.arguments)}."
+        if missing := [
+            name for name in self.arguments if name in _required_fields(operation.request) and name not in given
+        ]:
+            fix = self._actions_help if self.actions else f"It takes {', '.join(self.arguments)}."
             raise Invalid(f"Missing argument: {', '.join(missing)}.", fix=fix)
         try:
             reply = operation.run(provider, context, given)
         except Invalid as error:
             if given.keys() <= set(operation.request.__struct_fields__):
                 raise
-            raise Invalid(str(error), fix=f"That is for another action. {self._choice}") from error
+            raise Invalid(str(error), fix=f"That is for another action. {self._actions_help}") from error
         if self.holder_in is None:
             return self.show(reply)
         holder = context.holder or self.holder_in(reply)
         return f"{holder_line(holder)}\n{self.show(reply)}" if holder else self.show(reply)
 
     @property
-    def _choice(self) -> str:
+    def _actions_help(self) -> str:
         return f"The actions are: {', '.join(self.actions)}."
 
-    def _chosen(self, action: object) -> Operation[Any]:
+    def _operation_for(self, action: object) -> Operation[Any]:
         if action and not (isinstance(action, str) and action in self.actions):
-            raise Invalid("There is no such action.", fix=self._choice)
+            raise Invalid("There is no such action.", fix=self._actions_help)
         return self.actions[str(action)] if action else self.operation
 
     def input_schema(self) -> dict[str, Any]:
-        """Plain types only: one schema that a model's API rejects fails every request of the session."""
+        """Return the JSON schema of the tool's arguments.
+
+        It has plain types only: one schema that a model's API rejects fails every request of the session.
+        """
         kinds = [each.request for each in self.actions.values() or [self.operation]]
         _, schemas = msgspec.json.schema_components(kinds)
         requests = [schemas[kind.__name__] for kind in kinds]
@@ -76,18 +84,22 @@ class Tool:
         for name, description in self.arguments.items():
             field = next(filter(None, (each["properties"].get(name) for each in requests)))
             field = next(option for option in field.get("anyOf", [field]) if option.get("type") != "null")
-            plain = {"type": field.get("type", "string"), **({"items": _items(field)} if "items" in field else {})}
+            plain = {
+                "type": field.get("type", "string"),
+                **({"items": _item_schema(field)} if "items" in field else {}),
+            }
             properties[name] = {**plain, "description": description} if description else plain
         required = [name for name in self.arguments if all(name in each.get("required", []) for each in requests)]
         return {"type": "object", "properties": properties, "required": required}
 
 
 @cache
-def _required(request: type[msgspec.Struct]) -> set[str]:
+def _required_fields(request: type[msgspec.Struct]) -> set[str]:
     return {field.name for field in msgspec.structs.fields(request) if field.required}
 
 
-def _items(field: dict[str, Any]) -> dict[str, Any]:
+def _item_schema(field: dict[str, Any]) -> dict[str, Any]:
+    """Return the schema of a list's items, without references."""
     if field["items"] != {"$ref": "#/$defs/Link"}:
         return {"type": field["items"].get("type", "string")}
     link = {"type": {"type": "string", "enum": list(LinkType)}, "to": {"type": "string", "description": "Its id."}}

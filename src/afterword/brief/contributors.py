@@ -135,7 +135,7 @@ class ToolHints:
 
 def _with_history_file(context: Context, session: Session, brief: str) -> str:
     """Return the brief, with the place of the history file for a session that `afterword run` started."""
-    if (path := history_files.meant_for(context.data_dir, session.agent, session.worktree, session.id)) is None:
+    if (path := history_files.claim_for_session(context.data_dir, session.agent, session.worktree, session.id)) is None:
         return brief
     note = fenced(f"The earlier conversation, with more detail than a handoff has, is in {path} (newest last).")
     return join_lines(brief, note) if len(note.encode()) <= bytes_left(brief) else brief

@@ -134,7 +134,7 @@ class Client:
         return "" if reply is None else str(_field(reply, "context"))
 
     def _recall(self, path: str, **body: object) -> Any:
-        """None for a project that no write has created yet: an agent's first turn asks before it has saved anything."""
+        """Send a read request. Return None for a project that no write has created yet, as on an agent's first turn."""
         try:
             return self._call("POST", path, project=self._project, **body)
         except ClientError as error:
@@ -173,5 +173,5 @@ def _field(reply: Any, name: str) -> Any:
 
 
 def _build(kind: type[_Reply], reply: Any) -> _Reply:
-    """Fields that a newer server adds are passed over."""
+    """Return a reply as the given class. Fields that a newer server adds are left out."""
     return kind(**{each.name: _field(reply, each.name) for each in fields(kind)})

@@ -52,7 +52,7 @@ class Services:
         self.spool = Spool(data_dir.spool)
         self.imports = ImportActivity()
 
-        self.remotes = Remotes(data_dir.homes)
+        self.remotes = Remotes(data_dir.remotes)
         self.relay = Relay(store, self.remotes, data_dir.index / "relay")
         self.upstream: Upstream = Forwarder(self.remotes, self.relay)
 

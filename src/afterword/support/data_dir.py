@@ -1,4 +1,4 @@
-"""The data dir: where it is, and what is in it."""
+"""Finds the data dir, and names the files in it."""
 
 import os
 import sys
@@ -9,8 +9,12 @@ from pathlib import Path
 from afterword.hook.origin import agent_variable
 from afterword.model.errors import Invalid, Unavailable
 
+_IN_A_SANDBOX = "An agent's sandbox does that: use Afterword's MCP tools, or run the command outside the sandbox."
+
 
 class DataDir:
+    """The paths in one data dir."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.config = root / "config.toml"
@@ -25,7 +29,7 @@ class DataDir:
         self.embedding_key = root / "secrets" / "embedding-key"
         self.llm_key = root / "secrets" / "llm-key"
         self.database_url = root / "secrets" / "database-url"
-        self.homes = root / "secrets" / "homes.json"
+        self.remotes = root / "secrets" / "homes.json"
         self.private_values = root / "secrets" / "private-values"
         self.pause = root / "paused"
         self.models = root / "models"
@@ -35,14 +39,14 @@ class DataDir:
 
     @contextmanager
     def scratch(self, purpose: str) -> Iterator["DataDir"]:
-        """An empty data dir inside this one. Users of one purpose take turns, so what a crash left is cleared."""
+        """Yield an empty data dir inside this one. Each purpose has a lock, so what a crash left can be cleared."""
         import fcntl
         import shutil
 
         for folder in (self.root, self.root / "run"):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with open(self.root / "run" / f"{purpose}.lock", "wb") as turn:
-            fcntl.flock(turn, fcntl.LOCK_EX)
+        with open(self.root / "run" / f"{purpose}.lock", "wb") as lock_file:
+            fcntl.flock(lock_file, fcntl.LOCK_EX)
             shutil.rmtree(folder := self.root / f".{purpose}", ignore_errors=True)
             folder.mkdir(mode=0o700)
             try:
@@ -55,6 +59,7 @@ class DataDir:
 
 
 def find_data_dir() -> DataDir:
+    """Return the data dir that AFTERWORD_HOME names, or else the platform's usual one."""
     if named := os.environ.get("AFTERWORD_HOME"):
         root = Path(named).expanduser()
         if not root.is_absolute():
@@ -67,9 +72,6 @@ def find_data_dir() -> DataDir:
         return DataDir(Path.home() / "Library/Application Support/afterword")
     shared = Path(os.environ.get("XDG_DATA_HOME", ""))
     return DataDir((shared if shared.is_absolute() else Path.home() / ".local/share") / "afterword")
-
-
-_IN_A_SANDBOX = "An agent's sandbox does that: use Afterword's MCP tools, or run the command outside the sandbox."
 
 
 def data_dir_error(data_dir: DataDir, error: OSError) -> Unavailable:

@@ -1,4 +1,4 @@
-"""Disk space that is set aside so that the server can start, and brief agents, on a full disk."""
+"""Sets disk space aside, so that the server can start and brief agents on a full disk."""
 
 import shutil
 from contextlib import suppress

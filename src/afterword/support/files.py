@@ -11,7 +11,10 @@ _DRAFT_PREFIX, _DRAFT_SUFFIX = ".afterword-", ".tmp"
 
 
 def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durable: bool = True) -> None:
-    """Readers see the old bytes or the new. A file keeps its permissions and a link its target; new files are ours."""
+    """Replace a file so that readers see either the old bytes or the new.
+
+    A file keeps its permissions, and a link its target. A new file can be read only by its owner.
+    """
     if path.is_symlink():
         path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -34,7 +37,10 @@ def write_atomically(path: Path, data: bytes, *, mode: int | None = None, durabl
 
 
 def remove_drafts(folder: Path, *, older_than: float = 0) -> None:
-    """What `write_atomically` leaves when its process is killed. Without an age in seconds, nobody may be writing."""
+    """Delete the temporary files that `write_atomically` leaves when its process is killed.
+
+    Without `older_than`, in seconds, nobody may be writing meanwhile.
+    """
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if not name.startswith(".")]
         for name in names:
@@ -45,7 +51,7 @@ def remove_drafts(folder: Path, *, older_than: float = 0) -> None:
 
 
 def signature(path: str) -> tuple[int, ...]:
-    """It changes when the file does. Empty if there is none."""
+    """Return a value that changes when the file does, or an empty tuple if there is no file."""
     try:
         found = os.stat(path)
     except OSError:
@@ -54,6 +60,7 @@ def signature(path: str) -> tuple[int, ...]:
 
 
 def sync(path: Path) -> None:
+    """Flush a file or a folder to disk."""
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -1,4 +1,4 @@
-"""The private files in which `run` hands a history to an agent. The server learns their names, never their text."""
+"""Keeps the private files in which `run` hands a history to an agent. The server never reads their text."""
 
 import os
 import secrets
@@ -14,11 +14,12 @@ _NAME = "afterword-history"
 
 
 def is_named_in(text: str) -> bool:
+    """Return whether a command or a path refers to a history file."""
     return _NAME in text or VARIABLE in text
 
 
 def create(data_dir: DataDir, agent: str, worktree: str, text: str) -> Path:
-    """For the agent that this process is about to become."""
+    """Write a history file for the agent that this process is about to become, and return its path."""
     folder = data_dir.root / "run" / f"{_prefix(agent, worktree)}-{secrets.token_hex(4)}-{os.getpid()}"
     folder.mkdir(mode=0o700)
     path = folder / f"{_NAME}.md"
@@ -28,14 +29,14 @@ def create(data_dir: DataDir, agent: str, worktree: str, text: str) -> Path:
 
 
 def remove_abandoned(data_dir: DataDir) -> None:
-    """As after a power cut."""
+    """Delete the history files of processes that are gone, as after a power cut."""
     for folder in data_dir.root.glob(f"run/{_NAME}-*"):
         if not _is_in_use(folder):
             shutil.rmtree(folder, ignore_errors=True)
 
 
-def meant_for(data_dir: DataDir, agent: str, worktree: str, session: str) -> Path | None:
-    """A file belongs to the first session of its agent that starts in its worktree."""
+def claim_for_session(data_dir: DataDir, agent: str, worktree: str, session: str) -> Path | None:
+    """Return the session's history file, if it has one. The first session of its agent in its worktree takes it."""
     folders = list(filter(_is_in_use, data_dir.root.glob(f"run/{_prefix(agent, worktree)}-*")))
     own = [folder for folder in folders if (folder / "reader" / digest(session)).exists()]
     for folder in own or folders:

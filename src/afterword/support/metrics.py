@@ -1,4 +1,7 @@
-"""One server's counters, in Prometheus's text format. A label's values come from the code, never from a request."""
+"""Counts one server's requests, and renders its metrics in Prometheus's text format.
+
+Labels are not escaped, so their values come from the code, never from a request.
+"""
 
 import math
 import threading
@@ -23,27 +26,30 @@ FAMILIES = {
 class Metrics:
     def __init__(self) -> None:
         self._samples: dict[str, defaultdict[str, float]] = {family: defaultdict(float) for family in FAMILIES}
-        self._counting = threading.Lock()
+        self._lock = threading.Lock()
 
     def count(self, family: str, **labels: object) -> None:
-        with self._counting:
-            self._samples[family][_labelled(labels)] += 1
+        """Add one to a counter."""
+        with self._lock:
+            self._samples[family][_format_labels(labels)] += 1
 
     def observe(self, family: str, seconds: float, **labels: object) -> None:
+        """Add a duration to a histogram."""
         samples, (*buckets, total, count) = self._samples[family], _histogram(**labels)
-        with self._counting:
+        with self._lock:
             for bucket, bound in zip(buckets, _BOUNDS, strict=True):
-                samples[bucket] += seconds <= bound
+                samples[bucket] += 1 if seconds <= bound else 0
             samples[total] += seconds
             samples[count] += 1
 
     def text(self, readings: Mapping[str, float]) -> str:
-        """`readings` are of the families that are not counted here."""
+        """Render all metrics. `readings` are the values of those that are not counted here."""
         lines = []
-        with self._counting:
+        with self._lock:
             for family, (kind, meaning) in FAMILIES.items():
                 name = f"afterword_{family}"
-                if samples := {"": readings[family]} if family in readings else self._samples[family]:
+                samples = {"": readings[family]} if family in readings else self._samples[family]
+                if samples:
                     lines += [f"# HELP {name} {meaning}\n", f"# TYPE {name} {kind}\n"]
                     lines += [f"{name}{rest} {float(value)}\n" for rest, value in samples.items()]
         return "".join(lines)
@@ -51,10 +57,10 @@ class Metrics:
 
 @cache
 def _histogram(**labels: object) -> list[str]:
-    """The ends of its samples' names: each bucket's, the sum's and the count's."""
+    """Return the ends of a histogram's sample names: each bucket's, the sum's and the count's."""
     buckets = [f"_bucket{_labelled({**labels, 'le': '+Inf' if bound == math.inf else bound})}" for bound in _BOUNDS]
-    return [*buckets, f"_sum{_labelled(labels)}", f"_count{_labelled(labels)}"]
+    return [*buckets, f"_sum{_format_labels(labels)}", f"_count{_format_labels(labels)}"]
 
 
-def _labelled(labels: Mapping[str, object]) -> str:
+def _format_labels(labels: Mapping[str, object]) -> str:
     return "{" + ",".join(f'{name}="{value}"' for name, value in labels.items()) + "}"

@@ -1,4 +1,4 @@
-"""The server's settings: config.toml in the data dir, each overridden by its AFTERWORD_* variable."""
+"""Declares and loads the settings: config.toml in the data dir, each overridden by its AFTERWORD_* variable."""
 
 import os
 import re
@@ -26,7 +26,7 @@ LLM_USES = ("compress", "pages", "facts", "reflect", "dream")
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
-    """The reference page is made from these fields and their docstrings. Each weight is of one part of a score."""
+    """All settings. Their reference page is made from these docstrings. Each weight is of one part of a score."""
 
     port: Annotated[int, Meta(ge=0, le=65535)] = 7394
     """For REST and MCP over HTTP; 0 picks any. If it is taken, another is used and `status` says so."""
@@ -110,7 +110,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def slot_bytes(self) -> int:
-        """Half of a brief, which has four bytes a token and at most 9,800."""
+        """The most that all slots may hold together: half of a brief, which has four bytes a token and at most 9,800."""
         return min(self.brief_tokens * 2, 4_900)
 
     @property
@@ -119,7 +119,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def address_in(url: str) -> str:
-    """Where a database's or a cache's URL leads, without its secrets. Empty if they cannot be told from the rest."""
+    """Return the address in a database's or a cache's URL, or nothing if its secrets cannot be told from the rest."""
     try:
         parts = urlsplit(url.strip())
     except ValueError:
@@ -128,18 +128,22 @@ def address_in(url: str) -> str:
 
 
 def database_in(settings: Settings) -> str:
-    """Empty for the local store. A URL may leave its address to libpq's variables."""
+    """Return the database's address for display, or nothing for the local store. A URL may leave it to libpq."""
     return settings.database_url and (address_in(settings.database_url) or "PostgreSQL")
 
 
 def parse_toml(text: str) -> dict[str, Any]:
-    """Raises ValueError or RecursionError. tomllib's memory grows with the square of a dotted key's length."""
+    """Parse TOML, or raise ValueError or RecursionError.
+
+    Very long dotted keys are refused, since tomllib's memory grows with the square of their length.
+    """
     if text.count(".") >= _MAX_KEY_PARTS and re.search(_LONG_KEY, text):
         raise ValueError(f"a key has more than {_MAX_KEY_PARTS} parts")
     return tomllib.loads(text)
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Read a TOML file that a person wrote, or raise Invalid."""
     try:
         # A repository can make it a link to a device or a pipe, which may never end or never begin.
         if not path.is_file() and not path.samefile(os.devnull):
@@ -161,6 +165,7 @@ def _saved_url(path: Path) -> str:
 
 
 def load_settings(data_dir: DataDir) -> Settings:
+    """Return the settings from the data dir and the environment, or raise Invalid."""
     names = Settings.__struct_fields__
     values: dict[str, Any] = {}
     sources: dict[str, dict[str, Any]] = {}

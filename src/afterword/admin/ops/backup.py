@@ -1,4 +1,4 @@
-"""Backups and verifying. They are for whoever has the data dir."""
+"""The operations that make a backup and verify the store. They are for whoever has the data dir."""
 
 import os
 import shutil
@@ -27,7 +27,7 @@ class BackedUp(Struct):
 
 @operation("POST", "/local/backup", Need.OWNER, for_agents=True)
 def backup(context: Context, request: NoRequest, system: SystemStore) -> BackedUp:
-    """Into the data dir, since a server that runs as a service can write nowhere else. The caller takes it away."""
+    """Write a backup into the data dir, from where the caller takes it. A service can write nowhere else."""
     data_dir, store = context.data_dir, system
     store_ended_pause(store.unrestricted, data_dir.pause)
     if store.unrestricted.list_records(User):
@@ -49,7 +49,7 @@ def backup(context: Context, request: NoRequest, system: SystemStore) -> BackedU
 
 
 def _remove_unclaimed(data_dir: DataDir) -> None:
-    """Their commands were interrupted."""
+    """Delete the backups that interrupted commands never took away."""
     for path in data_dir.root.glob(f"{_UNCLAIMED}*"):
         with suppress(FileNotFoundError):
             if abs(time.time() - path.stat().st_mtime) > _CLAIMED_WITHIN_SECONDS:
@@ -58,5 +58,5 @@ def _remove_unclaimed(data_dir: DataDir) -> None:
 
 @operation("POST", "/local/verify", Need.OWNER, for_agents=True)
 def verify(context: Context, request: NoRequest, system: SystemStore) -> Verified:
-    """Read all that is stored, and hold the index and the wiki against the journal."""
+    """Read all that is stored, and compare the index and the wiki with the journal."""
     return system.verify()

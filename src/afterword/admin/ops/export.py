@@ -1,4 +1,4 @@
-"""Everything in one file."""
+"""The operation that exports a store or a project to one file."""
 
 import os
 import tempfile
@@ -26,7 +26,7 @@ class Exported(Struct):
 
 @operation("POST", "/local/export", Need.OWNER, for_agents=True)
 def export(context: Context, request: ExportRequest, system: SystemStore) -> Exported:
-    """Into the data dir, since a server that runs as a service can write nowhere else. The caller takes it away."""
+    """Write an export into the data dir, from where the caller takes it. A service can write nowhere else."""
     project = project_to_read(context, request.project) if request.project else None
     context.store.take_in_edits()
     store_ended_pause(system.unrestricted, context.data_dir.pause)

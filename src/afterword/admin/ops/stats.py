@@ -1,4 +1,4 @@
-"""The figures behind charts."""
+"""The operation that gives the figures behind the viewer's charts."""
 
 from collections import Counter
 from datetime import date, timedelta

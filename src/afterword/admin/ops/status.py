@@ -1,4 +1,4 @@
-"""Looking after the store."""
+"""The operations that report the server's status, rebuild its index and run its jobs."""
 
 import os
 import shlex
@@ -69,15 +69,16 @@ class StatusReporter:
     schedule: Schedule
 
     def report(self, context: Context) -> ServerStatus:
+        """Return the status as the caller may see it."""
         if context.actor.user != LOCAL_USER:
-            return self._for_a_user(context)
+            return self._report_to_user(context)
         # In the order in which work moves on, so that none slips between two counts.
         spooled = len(self.spool.waiting())
         counts = self.system.unrestricted.counts()
         shared = self.relay.status()
         embedding = self.embedding.status()
         warnings = [
-            *_about_the_pause(context.data_dir),
+            *_pause_warnings(context.data_dir),
             *self.server.warnings,
             *loss_warnings(context.data_dir, self.spool.held()),
             *filter(None, [self.embedding.problem(), self.cache.problem() if self.cache else ""]),
@@ -85,7 +86,7 @@ class StatusReporter:
             *self.schedule.problems(),
             *self.relay.problems(),
             *context.store.problems(),
-            *_about_the_folder(context),
+            *_folder_warnings(context),
         ]
         if failed := self.spool.failed():
             warnings.append(f"{counted(len(failed), 'spooled event')} could not be stored: see {failed[0].parent}.")
@@ -108,7 +109,7 @@ class StatusReporter:
             cache=address_in(context.settings.cache_url),
         )
 
-    def _for_a_user(self, context: Context) -> ServerStatus:
+    def _report_to_user(self, context: Context) -> ServerStatus:
         """Return a user's own counts, and nothing about the machine."""
         counts = context.store.counts()
         return ServerStatus(
@@ -169,14 +170,14 @@ def load_model(context: Context, request: NoRequest, embedding: EmbeddingService
     embedding.reload()
 
 
-def _about_the_pause(data_dir: DataDir) -> list[str]:
+def _pause_warnings(data_dir: DataDir) -> list[str]:
     if (pause := current_pause(data_dir.pause)) is None:
         return []
     until = f" until {pause.end.astimezone():%Y-%m-%d %H:%M}" if pause.end else ""
     return [f"Capture is paused since {pause.start.astimezone():%Y-%m-%d %H:%M}{until}. `afterword resume` ends that."]
 
 
-def _about_the_folder(context: Context) -> list[str]:
+def _folder_warnings(context: Context) -> list[str]:
     if not context.folder:
         return []
     try:
