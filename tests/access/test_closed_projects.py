@@ -184,8 +184,6 @@ def test_of_admins_who_are_all_demoted_at_once_one_remains(inside, offset):
         for number, context in enumerate(contexts):
             change = {"name": names[number - offset], "role": "member"}
             pool.submit(users.edit_user.run, inside.services, context, change)
-                users.edit_user.run, inside.services, context, {"name": names[number - offset], "role": "member"}
-            )
 
     assert [user.role for user in inside.store.list_records(User)].count("admin") == 1
 

@@ -25,7 +25,7 @@ WAITING = "waits a day, in case the clock is wrong"
 
 
 def _has_clock_jumped(job: JobStatus) -> bool:
-    """Return whether the clock has jumped over a week since the job's last run. A server that was off looks the same."""
+    """Return whether the clock has jumped over a week since the job's last run. Downtime looks the same."""
     return job.last_run is not None and abs(now() - job.last_run) > _MAX_CLOCK_JUMP and job.outcome != WAITING
 
 

@@ -58,7 +58,8 @@ class Metrics:
 @cache
 def _histogram(**labels: object) -> list[str]:
     """Return the ends of a histogram's sample names: each bucket's, the sum's and the count's."""
-    buckets = [f"_bucket{_labelled({**labels, 'le': '+Inf' if bound == math.inf else bound})}" for bound in _BOUNDS]
+    limits = ("+Inf" if bound == math.inf else bound for bound in _BOUNDS)
+    buckets = ["_bucket" + _format_labels({**labels, "le": limit}) for limit in limits]
     return [*buckets, f"_sum{_format_labels(labels)}", f"_count{_format_labels(labels)}"]
 
 

@@ -110,7 +110,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def slot_bytes(self) -> int:
-        """The most that all slots may hold together: half of a brief, which has four bytes a token and at most 9,800."""
+        """The limit for all slots together: half of a brief, which has four bytes a token and at most 9,800."""
         return min(self.brief_tokens * 2, 4_900)
 
     @property
