@@ -6,7 +6,7 @@ from afterword.model.jobs import Snapshot
 from afterword.model.memory import Memory
 from afterword.model.project import Merger, Project, Renaming, Split
 from afterword.model.session import Claim, Session
-from afterword.model.team import Access, AuditEvent, Sharing
+from afterword.model.team import Access, Sharing
 from afterword.model.versioned_record import VersionedRecord
 
 
