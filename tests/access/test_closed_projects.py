@@ -9,9 +9,9 @@ import pytest
 from afterword.access.ops import grants, users
 from afterword.admin.ops import status
 from afterword.client import Client, ClientError
+from afterword.model.access import Access, User
 from afterword.model.errors import Conflict, Forbidden, Invalid, NotFound
 from afterword.model.memory import PERSON, Actor, Origin
-from afterword.model.team import Access, User
 from afterword.projects.ops import projects
 from afterword.search import ops as search_ops
 from afterword.sharing.ops import share

@@ -15,9 +15,10 @@ from mcp.client.streamable_http import streamable_http_client
 
 from afterword.access.ops import grants, users
 from afterword.api.operation import Need
+from afterword.model.access import Token, UserRole
+from afterword.model.audit import AuditQuery
 from afterword.model.event import Action, Event, Kind, now
 from afterword.model.memory import Actor, Origin
-from afterword.model.team import AuditQuery, Token, UserRole
 from afterword.server.mcp.catalog import TOOLS
 from afterword.server.operations import OPERATIONS
 

@@ -18,8 +18,8 @@ from afterword.access.ops import users
 from afterword.admin.ops.backup import backup, verify
 from afterword.board.ops import tasks
 from afterword.memories.ops import edit
+from afterword.model.access import Token
 from afterword.model.errors import Invalid
-from afterword.model.team import Token
 from afterword.purge.ops import purge
 from afterword.redaction.cleaning import clean
 from afterword.store import restore as store_restore

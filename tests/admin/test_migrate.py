@@ -8,9 +8,9 @@ import pytest
 from afterword.access.ops import users
 from afterword.board.ops import board, tasks
 from afterword.memories.ops import edit, snapshots
+from afterword.model.audit import AuditQuery
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import now
-from afterword.model.team import AuditQuery
 from afterword.projects.ops import projects
 from afterword.redaction.cleaning import clean
 from afterword.store import migrate

@@ -25,9 +25,9 @@ from afterword.board.ops.tasks import (
     take_task,
 )
 from afterword.memories.ops import slots
+from afterword.model.audit import AuditQuery
 from afterword.model.board import Task
 from afterword.model.errors import AfterwordError, Forbidden, Invalid, NotFound, Taken
-from afterword.model.team import AuditQuery
 from afterword.server.mcp.catalog import offered
 
 from tests.helpers.board_users import add_users, agent, person

@@ -8,8 +8,8 @@ import pytest
 from afterword.board.ops.leases import release_lease, take_lease
 from afterword.board.ops.signals import read_signals, send_signal
 from afterword.capture.delivery import HookCall
+from afterword.model.audit import AuditQuery
 from afterword.model.errors import Forbidden, Invalid, NotFound
-from afterword.model.team import AuditQuery
 from afterword.server.stream_messages import stream_message
 from afterword.store.local.database import SqliteDatabase
 from afterword.text.packing import MAX_BYTES

@@ -18,11 +18,11 @@ from afterword.admin.ops.backup import backup, verify
 from afterword.board.ops import tasks
 from afterword.importers.ops import import_
 from afterword.memories.ops import edit
+from afterword.model.audit import AuditQuery
 from afterword.model.errors import Forbidden, Invalid, NotFound, Unavailable
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import PERSON, Actor, Memory, Origin
 from afterword.model.purge import Fingerprint, Purge, PurgeKind
-from afterword.model.team import AuditQuery
 from afterword.projects.ops import projects
 from afterword.purge.ops import purge
 from afterword.redaction.eraser import Eraser

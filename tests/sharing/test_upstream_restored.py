@@ -7,9 +7,9 @@ import pytest
 
 from afterword.access.ops import grants, users
 from afterword.board.ops import board, checkpoints, routines, tasks
+from afterword.model.access import User
 from afterword.model.board import Task
 from afterword.model.event import now
-from afterword.model.team import User
 
 from tests.helpers.backups import backed_up, restore
 from tests.helpers.machine import Rest

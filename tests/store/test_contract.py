@@ -9,10 +9,10 @@ from afterword.admin.ops import export
 from afterword.capture.ops import events
 from afterword.importers.ops import import_
 from afterword.memories.ops import edit, snapshots
+from afterword.model.access import User, UserRole
 from afterword.model.errors import Conflict
 from afterword.model.event import now
 from afterword.model.memory import PERSON
-from afterword.model.team import User, UserRole
 from afterword.projects.ops import projects
 
 from tests.helpers.exports import everything

@@ -11,11 +11,14 @@ import pytest
 
 from afterword.access.tokens import token_of
 from afterword.admin.ops.backup import verify
+from afterword.model.access import Access, SignOut, User
+from afterword.model.audit import AuditQuery
 from afterword.model.board import Checkpoint, Lease, ReadReceipt, Routine, Signal, Task
 from afterword.model.opt_out import OptOut, Pause, opt_out_id
 from afterword.model.project import KnownCheckout
+from afterword.model.sent_handoff import SentHandoff
 from afterword.model.session import Saving
-from afterword.model.team import Access, AuditQuery, MergeBase, SentHandoff, SignOut, User
+from afterword.model.sharing import MergeBase
 from afterword.redaction.cleaning import clean
 from afterword.store import migrate, restore
 from afterword.store.protocol import Measure

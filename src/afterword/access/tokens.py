@@ -5,9 +5,9 @@ import hmac
 import secrets
 from datetime import datetime
 
+from afterword.model.access import Token, User
 from afterword.model.errors import Unauthorized
 from afterword.model.event import now
-from afterword.model.team import Token, User
 from afterword.store.protocol import SystemStore
 
 _ID_LENGTH = 12

@@ -12,9 +12,9 @@ from msgspec import Struct
 
 from afterword.api.context import Context
 from afterword.api.dependencies import Provider, Upstream
+from afterword.model.access import UserRole
 from afterword.model.errors import Forbidden, Invalid
 from afterword.model.memory import LOCAL_USER, Origin
-from afterword.model.team import UserRole
 from afterword.text.strings import clip, keep_ends, well_formed
 
 _PLAIN_FIELD = re.compile(r"(?:[<>]=|regex|enum value).* - at `\$\.(\w+)`$")

@@ -13,8 +13,8 @@ from afterword.model.board import Lease, Signal, Worker
 from afterword.model.event import Action, Event, Kind, Outcome, now
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.session import Hinting, Session
+from afterword.model.sharing import OTHER_OWNER
 from afterword.model.shown import ShownKind
-from afterword.model.team import OTHER_OWNER
 from afterword.store.protocol import ScopedStore, SystemStore
 from afterword.text.fence import fenced
 from afterword.text.packing import tokens

@@ -18,8 +18,8 @@ from afterword.memories.strength import strengths
 from afterword.memories.warnings import WarningChecker
 from afterword.model import conflict, lookup_keys
 from afterword.model.memory import Memory, MemoryType, Origin, Status, profile_id
+from afterword.model.sent_handoff import SentHandoff
 from afterword.model.session import Session
-from afterword.model.team import SentHandoff
 from afterword.projects.teams import team_project
 from afterword.search import pipeline
 from afterword.search.filters import CURATED, Filters

@@ -3,8 +3,8 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from afterword.model.access import User
 from afterword.model.memory import LOCAL_USER
-from afterword.model.team import User
 from afterword.redaction.private_values import PrivateValues
 from afterword.store.protocol import SystemStore
 from afterword.text.strings import digest

@@ -1,12 +1,16 @@
 """What the audit log says of a record. It names what is personal only by its id."""
 
+from datetime import datetime
 from typing import NamedTuple
 
+from msgspec import Struct
+
+from afterword.model.access import Access
 from afterword.model.jobs import Snapshot
-from afterword.model.memory import Memory
+from afterword.model.memory import Memory, Origin
 from afterword.model.project import Merger, Project, Renaming, Split
 from afterword.model.session import Claim, Session
-from afterword.model.team import Access, Sharing
+from afterword.model.sharing import Sharing
 from afterword.model.versioned_record import VersionedRecord
 
 
@@ -43,3 +47,34 @@ def audit_line(record: object) -> AuditLine | None:
             project = record.id if isinstance(record, Access | Sharing) else record.project
             return AuditLine(project, record.kind(), record.id, record.for_audit)
     return None
+
+
+class AuditEvent(Struct, frozen=True, omit_defaults=True, tag="deed", tag_field="record"):
+    """Something that changes nothing, and still belongs in the audit log."""
+
+    action: str
+    project: str = ""
+
+
+class AuditEntry(Struct, frozen=True, kw_only=True):
+    number: int
+    time: datetime
+    user: str
+    origin: Origin
+    role: str
+    project: str
+    action: str
+    subject: str
+    detail: str
+
+
+class AuditQuery(Struct, frozen=True, kw_only=True):
+    user: str = ""
+    project: str = ""
+    action: str = ""
+    text: str = ""
+    since: datetime | None = None
+    until: datetime | None = None
+    # An entry's number.
+    before: int = 0
+    limit: int = 100

@@ -5,7 +5,7 @@ from afterword.model.board import Task
 from afterword.model.errors import Invalid
 from afterword.model.memory import PERSONAL_TYPES, Actor, Scope
 from afterword.model.project import Project
-from afterword.model.team import MergeBase, Sharing
+from afterword.model.sharing import MergeBase, Sharing
 from afterword.store.authorization import is_shared
 from afterword.store.protocol import ScopedStore, commit_each
 from afterword.text.strings import counted

@@ -5,10 +5,10 @@ from functools import cache
 
 from msgspec.structs import replace
 
+from afterword.model.access import User
 from afterword.model.memory import SERVER
 from afterword.model.passages import is_generated
 from afterword.model.project import Checkout, KnownCheckout, Project, Renaming
-from afterword.model.team import User
 from afterword.projects import registry
 from afterword.projects.checkout import checkout_at
 from afterword.projects.identity import aliased, checkout_id, other_checkouts, remote_key

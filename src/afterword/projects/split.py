@@ -10,7 +10,7 @@ from afterword.model.memory import LIVE, LOCAL_USER, SERVER, Actor, LinkType, Me
 from afterword.model.passages import is_generated
 from afterword.model.project import Split
 from afterword.model.session import Consolidation, Saving, Session
-from afterword.model.team import Sharing
+from afterword.model.sharing import Sharing
 from afterword.store.protocol import ScopedStore, SystemStore, commit_each
 from afterword.text.strings import digest
 

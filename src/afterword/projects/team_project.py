@@ -4,9 +4,9 @@ import secrets
 from contextlib import suppress
 
 from afterword.api.context import Context
+from afterword.model.access import Access
 from afterword.model.errors import Forbidden
 from afterword.model.project import Project
-from afterword.model.team import Access
 from afterword.projects.teams import team_project_name
 from afterword.store.protocol import SystemStore, retrying
 

@@ -1,7 +1,7 @@
 """What changes for a project once others work on it too."""
 
+from afterword.model.access import EVERYONE, namespace
 from afterword.model.project import Project
-from afterword.model.team import EVERYONE, namespace
 from afterword.store.protocol import ScopedStore
 from afterword.text.strings import digest
 

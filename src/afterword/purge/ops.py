@@ -12,6 +12,7 @@ from afterword.api.dependencies import SpoolDrainer
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
 from afterword.capture.private_values_by_user import PrivateValuesByUser
+from afterword.model.access import UserRole
 from afterword.model.errors import AfterwordError, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import SERVER, LinkType, MemoryType, Status
@@ -25,7 +26,6 @@ from afterword.model.purge import (
     Traces,
     is_evident_secret,
 )
-from afterword.model.team import UserRole
 from afterword.projects.resolve import existing_project
 from afterword.purge.pasted_secrets import parts_of, secrets_on
 from afterword.purge.saved_by_session import Saved, saved_by

@@ -12,9 +12,9 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from afterword.access import tokens
+from afterword.model.access import Token
 from afterword.model.errors import ErrorCode, TooMany, Unauthorized
 from afterword.model.memory import LOCAL_USER
-from afterword.model.team import Token
 from afterword.server.http import CALLER, Caller, failed, in_thread, problem
 from afterword.server.monitoring import is_probe, measuring
 from afterword.server.services import Services

@@ -9,9 +9,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Message, Scope, Send
 
+from afterword.model.access import UserRole
 from afterword.model.errors import Forbidden, Invalid, Unavailable
 from afterword.model.memory import Origin
-from afterword.model.team import UserRole
 from afterword.server.http import context_of, failed, in_thread, json_response
 from afterword.server.services import Services
 from afterword.support.metrics import Metrics

@@ -14,8 +14,8 @@ from typing import NamedTuple
 from starlette.datastructures import Headers
 from starlette.requests import cookie_parser
 
+from afterword.model.access import SignOut
 from afterword.model.errors import Unauthorized
-from afterword.model.team import SignOut
 from afterword.store.protocol import SystemStore
 from afterword.text.strings import digest
 

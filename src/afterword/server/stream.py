@@ -12,9 +12,9 @@ from starlette.types import Receive, Scope, Send
 
 from afterword.access.tokens import check_good
 from afterword.api.context import Context
+from afterword.model.access import Token
 from afterword.model.errors import ErrorCode, Unauthorized, Unavailable
 from afterword.model.memory import Origin
-from afterword.model.team import Token
 from afterword.projects.resolve import project_to_read
 from afterword.server.http import CALLER, context_of, failed, in_thread, problem
 from afterword.server.services import Services

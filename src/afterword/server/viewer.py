@@ -8,9 +8,10 @@ from starlette.responses import FileResponse, HTMLResponse, Response
 from starlette.routing import Route
 
 from afterword.access import tokens
+from afterword.model.access import SignOut, Token
+from afterword.model.audit import AuditEvent
 from afterword.model.errors import Conflict, ErrorCode, Unauthorized
 from afterword.model.memory import LOCAL_USER, Actor, Origin
-from afterword.model.team import AuditEvent, SignOut, Token
 from afterword.server.auth import LIMITER, RateLimiter, is_owners
 from afterword.server.http import failed, in_thread, json_response, parse_object, problem, read_body
 from afterword.server.services import Services

@@ -1,9 +1,9 @@
 """A summary as markdown items, each with the rank by which it gets its place in a brief."""
 
 from collections.abc import Iterator, Sequence
-from enum import StrEnum
 
 from afterword.model.event import Progress
+from afterword.model.page_headings import Heading
 from afterword.sessions.command_log import Failure
 from afterword.sessions.summary import Summary
 from afterword.text import prose
@@ -14,29 +14,6 @@ _FILES_A_LINE = 12
 _GOAL_OPENING = 600
 # Marks a prompt that corrects the agent. Stored pages are parsed by it.
 CORRECTION = "Correction: "
-
-
-class Heading(StrEnum):
-    """The sections of a session's page. Stored pages are parsed by these words, so they cannot change."""
-
-    HANDOFF = "Handoff"
-    SUMMARY = "Summary"
-    GOAL = "Goal"
-    LATEST_REQUEST = "The latest request"
-    USER_SENT = "The user sent"
-    USER_SAID = "The user then said"
-    FILES_CHANGED = "Files changed"
-    FILES_READ = "Files read"
-    COMMITS = "Commits"
-    DEAD_ENDS = "What did not work"
-    FAILING = "Still failing"
-    PASSING = "Passing since the last edit"
-    PLAN = "Its plan"
-    QUESTIONS = "Open questions"
-    NEXT_STEP = "Next step"
-    LAST_WORDS = "The agent's last words"
-    LAST_CALLS = "Its last tool calls"
-    SUBAGENTS = "Subagents reported"
 
 
 def outline(summary: Summary, *, reply_length: int) -> Iterator[Item]:

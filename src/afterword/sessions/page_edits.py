@@ -11,7 +11,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from afterword.model.memory import Memory
-from afterword.sessions.outline import Heading, outline
+from afterword.model.page_headings import Heading
+from afterword.sessions.outline import outline
 from afterword.sessions.summary import Summary
 from afterword.text.items import Item, Rank
 from afterword.text.prose import excerpt

@@ -5,8 +5,9 @@ import logging
 from afterword import agents
 from afterword.model.errors import Invalid
 from afterword.model.memory import LIVE, MAX_TEXT, SERVER, Actor, Memory, MemoryType, Origin, Scope, Status
+from afterword.model.page_headings import Heading
 from afterword.model.session import Consolidation, Session
-from afterword.sessions.outline import CORRECTION, Heading, outline
+from afterword.sessions.outline import CORRECTION, outline
 from afterword.sessions.summary import Summary
 from afterword.store.protocol import ScopedStore, retrying
 from afterword.text.items import render

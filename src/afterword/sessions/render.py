@@ -2,9 +2,10 @@
 
 from datetime import datetime
 
-from afterword.model.team import SentHandoff
+from afterword.model.page_headings import Heading
+from afterword.model.sent_handoff import SentHandoff
 from afterword.sessions.handoffs import Handoff
-from afterword.sessions.outline import Heading, elsewhere
+from afterword.sessions.outline import elsewhere
 from afterword.sessions.pages import byline
 from afterword.text.items import Item, Rank
 from afterword.text.strings import ago

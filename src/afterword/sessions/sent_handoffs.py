@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from afterword.model.memory import Actor
-from afterword.model.team import SentHandoff
+from afterword.model.sent_handoff import SentHandoff
 from afterword.store.protocol import ScopedStore, retrying
 
 

@@ -11,7 +11,7 @@ from afterword.model.board import Checkpoint, CheckpointState, LastingCard, Rout
 from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.model.memory import Actor
-from afterword.model.team import VIA
+from afterword.model.sharing import VIA
 from afterword.redaction.cleaning import clean
 from afterword.sharing.protocol import is_moment
 from afterword.store.protocol import ScopedStore

@@ -17,7 +17,7 @@ from afterword.model.board import LastingCard
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER
 from afterword.model.purge import Purge
-from afterword.model.team import Sharing
+from afterword.model.sharing import Sharing
 from afterword.model.visibility import Visibility
 from afterword.sharing import purges
 from afterword.sharing.link import is_at, link_project, note_read_only

@@ -8,7 +8,7 @@ from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.model.memory import PERSON
 from afterword.model.project import Project, Renaming
-from afterword.model.team import Sharing
+from afterword.model.sharing import Sharing
 from afterword.projects.merge import merge_projects
 from afterword.projects.registry import safe_name
 from afterword.sharing.protocol import ProjectPlace

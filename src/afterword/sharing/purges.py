@@ -4,11 +4,12 @@ from collections.abc import Collection
 
 from msgspec.structs import replace
 
+from afterword.model.access import UserRole
 from afterword.model.errors import Forbidden, Unavailable
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.purge import Purge, Purged, PurgeKind
-from afterword.model.team import OTHER_OWNER, Sharing, UserRole
+from afterword.model.sharing import OTHER_OWNER, Sharing
 from afterword.sharing.link import drop_unused_team
 from afterword.store.protocol import SystemStore
 from afterword.store.rights import Rights

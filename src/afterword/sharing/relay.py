@@ -14,7 +14,7 @@ from msgspec import Struct
 from afterword.model.errors import AfterwordError, Unavailable
 from afterword.model.event import now
 from afterword.model.purge import Purge, Purged
-from afterword.model.team import Sharing
+from afterword.model.sharing import Sharing
 from afterword.redaction.cleaning import clean
 from afterword.sharing import purges
 from afterword.sharing.exchange import PURGE_TIMEOUT, Exchange, ProgressFiles

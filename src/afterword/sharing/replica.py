@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.memory import AGENT, LOCAL_USER, SERVER, Actor, Edit, Memory, Origin
-from afterword.model.team import OTHER_OWNER, CacheReset, MergeBase, SentHandoff, Sharing
+from afterword.model.sent_handoff import SentHandoff
+from afterword.model.sharing import OTHER_OWNER, CacheReset, MergeBase, Sharing
 from afterword.projects.registry import root_of
 from afterword.sharing.protocol import (
     CONTENT,

@@ -14,8 +14,8 @@ from afterword.model.errors import Conflict, Forbidden, Invalid, NotFound
 from afterword.model.event import Event, now
 from afterword.model.memory import LOCAL_USER, Actor, Edit, Link, LinkType, Memory, Origin, Scope, Status, Use
 from afterword.model.session import Claim
+from afterword.model.sharing import VIA
 from afterword.model.statement import statement
-from afterword.model.team import VIA
 from afterword.sessions import sent_handoffs
 from afterword.sharing import board_recovery
 from afterword.sharing.merge import merged

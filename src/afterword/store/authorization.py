@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from afterword.model.access import User
 from afterword.model.errors import Forbidden
 from afterword.model.event import Event
 from afterword.model.memory import LOCAL_USER, Actor, Memory, MemoryType, Origin, Repeat
 from afterword.model.project import Project
 from afterword.model.session import Claim
-from afterword.model.team import VIA, MergeBase, User
+from afterword.model.sharing import VIA, MergeBase
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
 from afterword.store.protocol import Record, ScopedStore

@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from msgspec import Struct
 
+from afterword.model.access import Access, SignOut, Token, User
+from afterword.model.audit import AuditEntry, AuditEvent, AuditQuery
 from afterword.model.board import BoardCard, ReadReceipt
 from afterword.model.decay import Activity
 from afterword.model.errors import Conflict, Invalid
@@ -17,20 +19,9 @@ from afterword.model.memory import LOCAL_USER, Actor, LinkType, Memory, MemoryTy
 from afterword.model.opt_out import OptOut, Pause
 from afterword.model.project import Alias, KnownCheckout, Merger, Project, Renaming, Split
 from afterword.model.purge import Purge, Purged
+from afterword.model.sent_handoff import SentHandoff
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Saving, Session
-from afterword.model.team import (
-    Access,
-    AuditEntry,
-    AuditEvent,
-    AuditQuery,
-    CacheReset,
-    MergeBase,
-    SentHandoff,
-    Sharing,
-    SignOut,
-    Token,
-    User,
-)
+from afterword.model.sharing import CacheReset, MergeBase, Sharing
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
 from afterword.support.data_dir import DataDir

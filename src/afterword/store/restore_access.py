@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from afterword.model.access import Access, SignOut, Token, User
 from afterword.model.memory import PERSON
-from afterword.model.team import Access, SignOut, Token, User
 from afterword.model.versioned_record import VersionedRecord
 from afterword.store.protocol import SystemStore
 

@@ -1,9 +1,10 @@
 """What a user may do in which project."""
 
+from afterword.model.access import EVERYONE, Access, User, UserRole, namespace
 from afterword.model.errors import Forbidden, Invalid, Unauthorized
 from afterword.model.memory import LOCAL_USER
 from afterword.model.project import Project
-from afterword.model.team import EVERYONE, Access, Sharing, User, UserRole, namespace
+from afterword.model.sharing import Sharing
 from afterword.model.visibility import Visibility
 from afterword.store.protocol import SystemStore
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from afterword.api.context import Context
 from afterword.api.fields import TIME_FORMAT, in_utc
 from afterword.api.operation import Need, Request, operation
-from afterword.model.team import AuditEntry, AuditQuery
+from afterword.model.audit import AuditEntry, AuditQuery
 from afterword.projects.resolve import existing_project
 from afterword.store.protocol import SystemStore
 

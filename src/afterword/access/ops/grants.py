@@ -8,8 +8,8 @@ from afterword.access.ops.users import find_user
 from afterword.api.context import Context
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
+from afterword.model.access import EVERYONE, Access, User, UserRole, namespace
 from afterword.model.errors import Conflict, Invalid, NotFound
-from afterword.model.team import EVERYONE, Access, User, UserRole, namespace
 from afterword.projects.resolve import existing_project
 from afterword.store.protocol import SystemStore
 from afterword.store.rights import rights_of_users

@@ -10,11 +10,12 @@ from afterword.access import tokens
 from afterword.api.context import Context
 from afterword.api.dependencies import ServerInfo, Upstream
 from afterword.api.operation import Need, NoRequest, Request, operation
+from afterword.model.access import EVERYONE, Token, User, UserRole
 from afterword.model.durations import expiry
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER
-from afterword.model.team import EVERYONE, OTHER_OWNER, Token, User, UserRole
+from afterword.model.sharing import OTHER_OWNER
 from afterword.projects.before_sharing import make_personal
 from afterword.redaction.cleaning import clean
 from afterword.store.protocol import SystemStore, retrying

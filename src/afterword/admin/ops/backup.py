@@ -11,8 +11,9 @@ from msgspec import Struct
 from afterword.api.context import Context
 from afterword.api.operation import Need, NoRequest, operation
 from afterword.capture.opt_outs import store_ended_pause
+from afterword.model.access import User
+from afterword.model.audit import AuditEvent
 from afterword.model.errors import Invalid
-from afterword.model.team import AuditEvent, User
 from afterword.store import backups
 from afterword.store.protocol import SystemStore, Verified
 from afterword.support.data_dir import DataDir

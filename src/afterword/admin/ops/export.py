@@ -9,8 +9,9 @@ from afterword.api.context import Context
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
 from afterword.capture.opt_outs import store_ended_pause
+from afterword.model.access import User
+from afterword.model.audit import AuditEvent
 from afterword.model.errors import Invalid
-from afterword.model.team import AuditEvent, User
 from afterword.projects.resolve import project_to_read
 from afterword.store.protocol import SystemStore
 

@@ -14,10 +14,11 @@ from afterword.board import inbox
 from afterword.board.ops.board import BoardRequest, Id, board_of, change
 from afterword.board.state import Board
 from afterword.capture.events import agent_role
+from afterword.model.access import EVERYONE
 from afterword.model.board import Address, Lease, Signal, Worker, new_id
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.memory import LOCAL_USER, Origin
-from afterword.model.team import EVERYONE, OTHER_OWNER
+from afterword.model.sharing import OTHER_OWNER
 from afterword.projects.resolve import project_to_read, project_to_write
 from afterword.store.protocol import SystemStore
 from afterword.store.rights import rights_of_users

@@ -9,9 +9,9 @@ from afterword.memories.writer import MemoryWriter
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Action, Event, Kind, Outcome, now
 from afterword.model.memory import SERVER, Actor, Link, LinkType, Memory, MemoryType, Origin, Status
+from afterword.model.page_headings import Heading
 from afterword.model.passages import is_generated
 from afterword.model.session import Enrichment, Session
-from afterword.sessions.outline import Heading
 from afterword.store.authorization import is_shared
 from afterword.store.protocol import ScopedStore
 from afterword.text.command_output import error_lines, tally

@@ -10,11 +10,11 @@ from afterword.api.context import Context
 from afterword.api.dependencies import SpoolDrainer, Upstream
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
+from afterword.model.access import Access
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.memory import LIVE
 from afterword.model.passages import is_generated
 from afterword.model.project import Alias, Checkout, KnownCheckout, Project
-from afterword.model.team import Access
 from afterword.projects import registry
 from afterword.projects.identity import Placement, checkout_id, other_checkouts
 from afterword.projects.ops.projects import ProjectInfo, merge, project_info

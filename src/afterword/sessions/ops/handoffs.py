@@ -13,7 +13,7 @@ from afterword.api.operation import Need, Request, operation
 from afterword.capture.events import clean_name
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import now
-from afterword.model.team import SentHandoff, sent_handoff_id
+from afterword.model.sent_handoff import SentHandoff, sent_handoff_id
 from afterword.projects.resolve import existing_project, project_to_read
 from afterword.redaction.cleaning import clean
 from afterword.sessions import sent_handoffs

@@ -12,7 +12,7 @@ from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, NoRequest, Request, operation
 from afterword.model.errors import AfterwordError, Invalid, NotFound, Unavailable
 from afterword.model.project import MAX_NAME
-from afterword.model.team import Sharing
+from afterword.model.sharing import Sharing
 from afterword.projects.before_sharing import check_board_is_clear, keep_personal
 from afterword.projects.registry import safe_name
 from afterword.projects.resolve import existing_project, project_to_write

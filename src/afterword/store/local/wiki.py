@@ -9,9 +9,9 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from afterword.model.access import User
 from afterword.model.errors import Conflict, Invalid, Unavailable
 from afterword.model.memory import PERSON, SERVER, Actor, Memory
-from afterword.model.team import User
 from afterword.store.conflict_resolution import confirm_winners
 from afterword.store.git_state import GitOperation, GitState
 from afterword.store.history import GitFailed, History

@@ -9,12 +9,14 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from afterword.model.access import Access
 from afterword.model.event import Event
 from afterword.model.memory import Memory, Repeat, Use
 from afterword.model.project import Alias, Merger, Project, Split
 from afterword.model.purge import Purge, PurgeKind, Traces, is_evident_secret
+from afterword.model.sent_handoff import SentHandoff, sent_handoff_id
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Saving
-from afterword.model.team import Access, MergeBase, SentHandoff, Sharing, sent_handoff_id
+from afterword.model.sharing import MergeBase, Sharing
 from afterword.model.versioned_record import VersionedRecord
 from afterword.redaction.eraser import Eraser
 from afterword.store.protocol import HomeCard

@@ -9,11 +9,11 @@ import yaml
 from msgspec import Struct
 from msgspec.structs import replace
 
+from afterword.model.access import Token
 from afterword.model.errors import Invalid
 from afterword.model.event import Event
 from afterword.model.memory import Memory
 from afterword.model.session import Briefing, Hinting
-from afterword.model.team import Token
 from afterword.redaction.eraser import Eraser
 from afterword.store import page as pages
 from afterword.store.protocol import HomeCard

@@ -5,12 +5,13 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
+from afterword.model.access import Access
 from afterword.model.board import ReadReceipt
 from afterword.model.opt_out import OptOut, Pause
 from afterword.model.project import KnownCheckout
 from afterword.model.purge import Purge, PurgeKind
 from afterword.model.session import Saving
-from afterword.model.team import Access, Sharing
+from afterword.model.sharing import Sharing
 from afterword.model.versioned_record import VersionedRecord
 from afterword.store.protocol import HomeCard
 from afterword.store.sql.entries import Entry

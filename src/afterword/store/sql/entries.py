@@ -8,13 +8,15 @@ from pathlib import PurePosixPath
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
+from afterword.model.audit import AuditEvent
 from afterword.model.authorship import credit
 from afterword.model.board import ReadReceipt
 from afterword.model.event import Event
 from afterword.model.memory import LOCAL_USER, Actor, Edit, Memory, Origin, Status
 from afterword.model.project import Merger, Renaming, Split
 from afterword.model.retention import without_output
-from afterword.model.team import AuditEvent, CacheReset, MergeBase, SentHandoff
+from afterword.model.sent_handoff import SentHandoff
+from afterword.model.sharing import CacheReset, MergeBase
 from afterword.model.titles import is_earlier_first_line, title_after_edit
 from afterword.store import page as pages
 from afterword.store.protocol import Verbatim

@@ -8,7 +8,7 @@ from typing import Any, assert_never
 import msgspec
 from msgspec.structs import replace
 
-from afterword.model.audit import audit_line
+from afterword.model.audit import AuditEvent, audit_line
 from afterword.model.commits import commit_of
 from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.event import REDELIVERY_WINDOW, Event
@@ -29,7 +29,7 @@ from afterword.model.session import (
     after_event,
     after_hinting,
 )
-from afterword.model.team import AuditEvent, CacheReset
+from afterword.model.sharing import CacheReset
 from afterword.model.versioned_record import VersionedRecord
 from afterword.store.protocol import Measure
 from afterword.store.sql.card_rows import CardRows

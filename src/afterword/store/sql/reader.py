@@ -11,7 +11,7 @@ from afterword.model.event import Event
 from afterword.model.memory import LIVE, Actor, LinkType, Memory, MemoryType, Repeat, Status
 from afterword.model.project import Project
 from afterword.model.session import Session
-from afterword.model.team import Sharing
+from afterword.model.sharing import Sharing
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
 from afterword.store.protocol import C, ChangeBatch, Edge, Measure, Version

@@ -12,12 +12,12 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.model import passages
+from afterword.model.audit import AuditEntry, AuditQuery
 from afterword.model.errors import Invalid
 from afterword.model.memory import PERSON, Actor
 from afterword.model.project import Split
 from afterword.model.retention import last_old, without_output
 from afterword.model.session import Session
-from afterword.model.team import AuditEntry, AuditQuery
 from afterword.model.vectors import Floats, quantised
 from afterword.model.visibility import EVERYTHING, Visibility
 from afterword.store.corpus import Corpus

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from datetime import date, datetime
 from typing import NamedTuple
 
+from afterword.model.audit import AuditEntry, AuditQuery
 from afterword.model.memory import Origin
 from afterword.model.session import Session
-from afterword.model.team import AuditEntry, AuditQuery
 from afterword.model.visibility import EVERYTHING
 from afterword.store.protocol import JobState, Measure
 from afterword.store.sql.database import Database

@@ -1,0 +1,26 @@
+"""The headings of a session's page."""
+
+from enum import StrEnum
+
+
+class Heading(StrEnum):
+    """The sections of a session's page. Stored pages are parsed by these words, so they cannot change."""
+
+    HANDOFF = "Handoff"
+    SUMMARY = "Summary"
+    GOAL = "Goal"
+    LATEST_REQUEST = "The latest request"
+    USER_SENT = "The user sent"
+    USER_SAID = "The user then said"
+    FILES_CHANGED = "Files changed"
+    FILES_READ = "Files read"
+    COMMITS = "Commits"
+    DEAD_ENDS = "What did not work"
+    FAILING = "Still failing"
+    PASSING = "Passing since the last edit"
+    PLAN = "Its plan"
+    QUESTIONS = "Open questions"
+    NEXT_STEP = "Next step"
+    LAST_WORDS = "The agent's last words"
+    LAST_CALLS = "Its last tool calls"
+    SUBAGENTS = "Subagents reported"

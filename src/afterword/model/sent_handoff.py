@@ -1,0 +1,34 @@
+"""A handoff that one user sent to another."""
+
+from datetime import datetime
+
+from afterword.model.versioned_record import VersionedRecord
+from afterword.text.strings import digest
+
+
+class SentHandoff(VersionedRecord, frozen=True, kw_only=True, tag="gift"):
+    """A handoff, as it read when its owner gave it to a teammate."""
+
+    giver: str
+    to: str
+    text: str
+    given: datetime
+    expires: datetime
+    # The session that claimed it.
+    taker: str = ""
+
+    @property
+    def ends(self) -> datetime:
+        return self.expires
+
+    @property
+    def audience(self) -> tuple[str, ...]:
+        return self.giver, self.to
+
+    @property
+    def for_audit(self) -> str:
+        return f"a handoff from {self.giver}, {'taken by' if self.taker else 'for'} {self.to}"
+
+
+def sent_handoff_id(giver: str, session: str, to: str) -> str:
+    return digest("gift", giver, session, to, length=12)
