@@ -173,7 +173,7 @@ class User(Inside):
         """What the home gives this user, from the start, against what is here."""
         here, cursor, is_more = [], "", True
         while is_more:
-            news = self.store.scoped_to(Visibility("local")).news(self.project, cursor)
+            news = self.store.scoped_to(Visibility("local")).project_changes(self.project, cursor)
             here, cursor, is_more = here + [each.id for each in news.events], news.cursor, news.is_more
         at_home, cursor, is_more = [], "", True
         while is_more:

@@ -100,7 +100,7 @@ def remember(text):
 def holdings(host, user):
     """The events and memories that the user has there. The server must have stopped."""
     store = Inside(host.folder, home=host.home, repo=host.repo).store
-    news = store.scoped_to(Visibility(user)).news(store.project("shop").id, "")
+    news = store.scoped_to(Visibility(user)).project_changes(store.project("shop").id, "")
     store.close(tidy=False)
     assert not news.is_more
     return news.events, news.memories

@@ -114,7 +114,7 @@ class Inside:
     def rescan(self):
         if self.services.settings.database_url:
             self.store.maintain(at_once=True)
-        self.store.take_in_edits()
+        self.store.ingest_wiki_edits()
 
     def stored(self):
         """Every byte that is kept."""

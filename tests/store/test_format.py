@@ -161,7 +161,7 @@ def assert_sessions(store):
         ("one", "claude-code", 7, 7, 7, ""),
     ]
     assert all(each.briefed and each.shown for each in sessions)
-    assert list(store.tallies("", Measure.SPENT).values()) == [{"pages": 100}]
+    assert list(store.measure_totals("", Measure.SPENT).values()) == [{"pages": 100}]
     assert set(store.jobs()) == {"ageing", "retention"}
 
 

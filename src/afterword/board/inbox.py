@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from afterword.model.board import Lease, ReadReceipt, Signal
 from afterword.model.memory import Actor
-from afterword.store.protocol import ScopedStore, retrying
+from afterword.store.protocol import ScopedStore, retry_on_conflict
 from afterword.text.strings import digest
 
 
@@ -54,4 +54,4 @@ def note_read(
         return ReadReceipt(project=project, id=reader, read=tuple(sorted(kept))).after(old)
 
     if read and readers:
-        retrying(lambda: store.commit([receipt(reader) for reader in readers], by))
+        retry_on_conflict(lambda: store.commit([receipt(reader) for reader in readers], by))

@@ -17,7 +17,7 @@ from afterword.agents.transcript_files import line_records
 from afterword.model.event import Event, Kind, RawEvent, now
 from afterword.model.memory import SERVER
 from afterword.model.opt_out import OptOut, OptOutReason, Pause, opt_out_id
-from afterword.store.protocol import ScopedStore, retrying
+from afterword.store.protocol import ScopedStore, retry_on_conflict
 from afterword.support.data_dir import DataDir
 from afterword.support.files import signature, write_atomically
 
@@ -74,7 +74,7 @@ def record_opt_out(store: ScopedStore, opt_out: OptOut) -> None:
         if stored is None or not stored.is_off:
             store.commit([opt_out.after(stored)], SERVER)
 
-    retrying(attempt)
+    retry_on_conflict(attempt)
 
 
 def is_in_turn_left_out(store: ScopedStore, event: Event) -> bool:
@@ -89,7 +89,7 @@ def is_in_turn_left_out(store: ScopedStore, event: Event) -> bool:
         return event.is_completion and not _was_begun_with_capture(store, event)
     if event.subagent or not (event.kind is Kind.PROMPT or (event.kind is Kind.START and event.title != "compact")):
         return True
-    retrying(lambda: _switch_on(store, stored.id))
+    retry_on_conflict(lambda: _switch_on(store, stored.id))
     return False
 
 

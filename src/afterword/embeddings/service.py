@@ -147,7 +147,7 @@ class EmbeddingService:
                 return False
             self._give_way_to_writers()
             while any(self._embed_next(embedder, tier, _BATCH, wait=-1) for tier in Tier):
-                if time.monotonic() > deadline or self._store.is_crowded():
+                if time.monotonic() > deadline or self._store.is_contended():
                     return True
         except ProviderFailed as failure:
             self._fail(failure)
@@ -160,7 +160,7 @@ class EmbeddingService:
     def _give_way_to_writers(self) -> None:
         """They wait for an answer, and the model would take the cores from them."""
         deadline = time.monotonic() + _LONGEST_GIVING_WAY
-        while self._store.is_crowded() and time.monotonic() < deadline:
+        while self._store.is_contended() and time.monotonic() < deadline:
             time.sleep(0.05)
 
     def _embed_next(self, embedder: Embedder, tier: Tier, limit: int, *, wait: float) -> bool:

@@ -34,7 +34,7 @@ from afterword.model.session import Session
 from afterword.model.statement import statement
 from afterword.model.visibility import Visibility
 from afterword.projects.teams import personal_id
-from afterword.store.protocol import ScopedStore, SystemStore, retrying
+from afterword.store.protocol import ScopedStore, SystemStore, retry_on_conflict
 from afterword.text.dangerous_commands import is_dangerous_advice
 from afterword.text.strings import digest, headline
 
@@ -93,7 +93,7 @@ class _Learning:
         for steps, events in habits.workflows(traits).items():
             self._workflow(steps, events)
         if text := habits.profile(traits):
-            retrying(lambda: self._profile(project, text))
+            retry_on_conflict(lambda: self._profile(project, text))
 
     def _instruction(self, event: Event, said: Instruction) -> None:
         is_preference = said.type is MemoryType.PREFERENCE
@@ -201,7 +201,7 @@ class _Learning:
 
         try:
             with self._writer.turn(new.project, new.key, new.text):
-                retrying(attempt)
+                retry_on_conflict(attempt)
         except Invalid as error:
             log.warning("A memory was left as it is: %s", error)
 

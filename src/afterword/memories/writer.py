@@ -11,7 +11,7 @@ from afterword.model.decay import HalfLives
 from afterword.model.event import now
 from afterword.model.memory import Actor, Link, LinkType, Memory, MemoryType, Origin, Source, Status
 from afterword.model.statement import Likeness, jaccard, likeness, statement
-from afterword.store.conflict_resolution import MAX_RIVALS, confirm_winners, may_meet
+from afterword.store.conflict_resolution import MAX_RIVALS, confirm_winners, may_conflict
 from afterword.store.protocol import ScopedStore
 
 # What a close restatement must reach: both of the first two, or without a model the third.
@@ -36,7 +36,7 @@ class MemoryWriter:
     def twin(self, memory: Memory) -> Memory | None:
         """A live memory in the very same words."""
         same = (old for old, degree in self._alike(memory) if degree is Likeness.SAME)
-        return next((old for old in same if may_meet(self._store, memory, old)), None)
+        return next((old for old in same if may_conflict(self._store, memory, old)), None)
 
     def keep(self, memory: Memory, actor: Actor, *, retiring: Sequence[str] = (), contest: bool = True) -> Memory:
         """`memory` is as stored, or its next version. Raises Conflict if any memory concerned has moved.
@@ -71,7 +71,7 @@ class MemoryWriter:
     ) -> tuple[Memory, list[Memory]]:
         by_person = origin is Origin.PERSON
         named = [old for old in map(self._store.memory, retiring) if old and old.is_live(now()) and old.id != memory.id]
-        named = [old for old in named if may_meet(self._store, memory, old)]
+        named = [old for old in named if may_conflict(self._store, memory, old)]
         named = [old for old in named if origin is not Origin.TOOL or not conflict.is_persons(old)]
         restated = [old for old, _ in self._alike(memory) if _may_replace(memory, old)] if is_new else []
         rivals = self._rivals(memory)
@@ -98,7 +98,7 @@ class MemoryWriter:
         if not memory.key:
             return []
         same_key = self._store.memories_by_key(memory.project, [lookup_keys.of_key(memory.key)], now(), MAX_RIVALS)
-        return [old for old in same_key if old.id != memory.id and may_meet(self._store, memory, old)]
+        return [old for old in same_key if old.id != memory.id and may_conflict(self._store, memory, old)]
 
     def _alike(self, memory: Memory) -> Iterator[tuple[Memory, Likeness]]:
         if memory.slot or memory.type is MemoryType.SESSION:

@@ -22,7 +22,7 @@ from afterword.projects.identity import (
     remote_key,
 )
 from afterword.redaction.cleaning import clean
-from afterword.store.protocol import Record, ScopedStore, retrying
+from afterword.store.protocol import Record, ScopedStore, retry_on_conflict
 from afterword.text.strings import clip
 
 _JOINED = "joined"
@@ -73,7 +73,7 @@ def project_of(store: ScopedStore, checkout: Checkout, actor: Actor, at: datetim
         store.commit(records, actor)
         return named if named and _has_joined(store, checkout, own, named) else own
 
-    project = retrying(attempt)
+    project = retry_on_conflict(attempt)
     known = store.get_record(KnownCheckout, checkout_id(checkout), project.id) if at else None
     is_earlier = at and known and known.replaced and not known.parted_from and known.since and at < known.since
     return (store.project(known.replaced) if known and is_earlier else None) or project
@@ -174,7 +174,7 @@ def project_named(store: ScopedStore, name_or_id: str, actor: Actor) -> Project:
             store.commit([project := Project(secrets.token_hex(6), safe_name(name_or_id))], actor)
         return project
 
-    return retrying(attempt)
+    return retry_on_conflict(attempt)
 
 
 def find_named_project(store: ScopedStore, name_or_id: str) -> Project | None:

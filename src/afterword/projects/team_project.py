@@ -8,7 +8,7 @@ from afterword.model.access import Access
 from afterword.model.errors import Forbidden
 from afterword.model.project import Project
 from afterword.projects.teams import team_project_name
-from afterword.store.protocol import SystemStore, retrying
+from afterword.store.protocol import SystemStore, retry_on_conflict
 
 
 def is_restricted(context: Context, project: Project) -> bool:
@@ -31,5 +31,5 @@ def team_project_to_write(context: Context, project: Project, system: SystemStor
 
     if context.rights.may_write(project.id):
         with suppress(Forbidden):  # They have a grant, and are not in the team.
-            retrying(start)
+            retry_on_conflict(start)
     return context.store.project(name)

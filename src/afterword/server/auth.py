@@ -113,7 +113,7 @@ class RateLimiter:
     def count(self, token: str) -> None:
         if not self._per_minute:
             return
-        shared = self._cache.take_turn(token, self._per_minute) if self._cache else None
+        shared = self._cache.count_request(token, self._per_minute) if self._cache else None
         if wait := self._take_turn(token) if shared is None else shared:
             raise TooMany(f"This token may make {self._per_minute:,} requests a minute.", seconds=math.ceil(wait))
 

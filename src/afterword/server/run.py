@@ -67,7 +67,7 @@ def run(data_dir: DataDir, lock: int, announce: Callable[[str], None]) -> None:
             log.info("Background work is still under way, and is left for the next start")
             cleanup.pop_all()
             with contextlib.suppress(Unavailable):
-                store.unrestricted.take_in_edits()
+                store.unrestricted.ingest_wiki_edits()
 
 
 async def _serve(services: Services, lock: int, announce: Callable[[str], None]) -> bool:

@@ -9,7 +9,7 @@ from afterword.model.page_headings import Heading
 from afterword.model.session import Consolidation, Session
 from afterword.sessions.outline import CORRECTION, outline
 from afterword.sessions.summary import Summary
-from afterword.store.protocol import ScopedStore, retrying
+from afterword.store.protocol import ScopedStore, retry_on_conflict
 from afterword.text.items import render
 from afterword.text.strings import clip, counted, keep_ends
 
@@ -41,7 +41,7 @@ def write_page(store: ScopedStore, session: Session, summary: Summary) -> None:
 
     if summary.subject or summary.changed:
         try:
-            retrying(attempt)
+            retry_on_conflict(attempt)
         except Invalid as error:
             log.warning("A session page was left as it is: %s", error)
     store.commit([Consolidation(session.project, session.id, session.events)], SERVER)

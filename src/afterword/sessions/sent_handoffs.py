@@ -4,7 +4,7 @@ from datetime import datetime
 
 from afterword.model.memory import Actor
 from afterword.model.sent_handoff import SentHandoff
-from afterword.store.protocol import ScopedStore, retrying
+from afterword.store.protocol import ScopedStore, retry_on_conflict
 
 
 def meant_for(store: ScopedStore, project: str, at: datetime) -> list[SentHandoff]:
@@ -32,4 +32,4 @@ def claim(store: ScopedStore, project: str, id: str, session: str, actor: Actor)
             store.commit([sent_handoff := sent_handoff.revised(taker=session)], actor)
         return sent_handoff
 
-    return retrying(attempt)
+    return retry_on_conflict(attempt)

@@ -69,7 +69,7 @@ class ProgressFiles:
         """Return the saved progress, or a fresh one if it is missing, damaged or from before a rebuild."""
         with suppress(OSError, ValueError, RecursionError):
             progress = msgspec.json.decode(self._path(sharing).read_bytes(), type=SyncProgress)
-            if self._own.knows(progress.mark):
+            if self._own.is_valid_cursor(progress.mark):
                 return progress
         return SyncProgress()
 
@@ -79,7 +79,7 @@ class ProgressFiles:
     def count_unsent(self, sharing: Sharing, progress: SyncProgress) -> int:
         """Return how many events, claims and memories have not gone upstream yet."""
         is_read_only = progress.received and not progress.may_write
-        return 0 if is_read_only else self._own.count_news(sharing.id, progress.sent)
+        return 0 if is_read_only else self._own.count_project_changes(sharing.id, progress.sent)
 
     def _path(self, sharing: Sharing) -> Path:
         return self._folder / f"{digest(sharing.id, sharing.home, sharing.user)}.json"
@@ -119,7 +119,7 @@ class Exchange:
     def _make_request(self) -> None:
         progress = self.progress
         saved = msgspec.json.encode(progress)
-        changes = self._replica.view.news(self.sharing.id, progress.sent)
+        changes = self._replica.view.project_changes(self.sharing.id, progress.sent)
         progress.mark = changes.cursor
         unsent_purges = [
             each for each in purges.for_upstream(self._store, self.sharing.id) if each.id not in progress.told
@@ -212,7 +212,7 @@ class Exchange:
     def _check_for_unsent(self) -> bool:
         """Return whether there is more to send. If not, move the cursor past what has only come from upstream."""
         progress = self.progress
-        changes = self._replica.view.news(self.sharing.id, progress.sent)
+        changes = self._replica.view.project_changes(self.sharing.id, progress.sent)
         if changes.is_more or progress.is_whole or self._replica.parcel(changes, is_whole=False):
             return True
         if changes.cursor != progress.sent:

@@ -12,7 +12,7 @@ from afterword.model.sharing import Sharing
 from afterword.projects.merge import merge_projects
 from afterword.projects.registry import safe_name
 from afterword.sharing.protocol import ProjectPlace
-from afterword.store.protocol import SystemStore, retrying
+from afterword.store.protocol import SystemStore, retry_on_conflict
 
 
 def is_at(sharing: Sharing, place: ProjectPlace) -> bool:
@@ -98,4 +98,4 @@ def _save(store: SystemStore, sharing: Sharing) -> None:
         if stored is None or sharing.after(stored) != stored.revised():
             store.unrestricted.commit([sharing.after(stored)], PERSON)
 
-    retrying(attempt)
+    retry_on_conflict(attempt)

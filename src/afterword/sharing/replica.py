@@ -22,7 +22,7 @@ from afterword.sharing.protocol import (
     fingerprint,
 )
 from afterword.sharing.upstream import is_settled, take_events
-from afterword.store.protocol import ChangeBatch, HomeCard, Record, SystemStore, retrying
+from afterword.store.protocol import ChangeBatch, Record, SystemStore, UpstreamRecord, retry_on_conflict
 from afterword.store.rights import Rights
 
 _MAX_ANCESTORS = 50
@@ -97,7 +97,7 @@ class Replica:
                 reply.conflicts[copy.memory.id] = "You may only read it, so your change is now only in its history."
         for card in reply.cards:
             with suppress(msgspec.ValidationError):
-                self._store_card(replace(msgspec.convert(card, HomeCard), project=self._project))
+                self._store_card(replace(msgspec.convert(card, UpstreamRecord), project=self._project))
 
     def _take_memory(self, copy: MemoryCopy, *, answering: int) -> None:
         """Store a memory from upstream, unless it has changed here. Then it is sent, merged there, and comes back."""
@@ -150,7 +150,7 @@ class Replica:
     def _agreement(self, memory: str) -> MergeBase | None:
         return self._store.unrestricted.get_record(MergeBase, memory, self._project)
 
-    def _store_card(self, card: HomeCard) -> None:
+    def _store_card(self, card: UpstreamRecord) -> None:
         def attempt() -> None:
             stored, new = self._store.unrestricted.get_record(type(card), card.id, self._project), card
             if isinstance(new, SentHandoff) and isinstance(stored, SentHandoff) and stored.given == new.given:
@@ -158,7 +158,7 @@ class Replica:
             if stored is None or replace(new, version=stored.version) != stored:
                 self.taken["cards"] += self._store.unrestricted.commit([new.after(stored)], SERVER)
 
-        retrying(attempt)
+        retry_on_conflict(attempt)
 
 
 def _is_same(own: Memory, theirs: Memory) -> bool:

@@ -28,7 +28,7 @@ from afterword.sharing.protocol import (
     admitted_memory,
     is_moment,
 )
-from afterword.store.protocol import ScopedStore, retrying
+from afterword.store.protocol import ScopedStore, retry_on_conflict
 
 _MAX_DUPLICATES = 50
 _CLOCK_SKEW = timedelta(hours=1)
@@ -41,7 +41,7 @@ def exchange(
     reply = SyncReply(cursor=cursor, is_anew=False, is_more=False, may_write=may_write, purges=[])
     if may_write:
         _take_parcel(store, project, Actor(user, Origin.AGENT), parcel, reply)
-    news = store.news(project, cursor)
+    news = store.project_changes(project, cursor)
     reply.cursor, reply.is_anew, reply.is_more = news.cursor, news.is_anew, news.is_more
     sent = {event.id for event in parcel.events} if may_write else set()
     answered = {(each.memory.id, each.memory.version) for each in reply.answers}
@@ -137,7 +137,7 @@ def _take_memory(store: ScopedStore, project: str, user: str, proposal: Proposal
             reply.conflicts[ours.id] = result.conflict
 
     with store.exclusively("gist", project, statement(theirs.text).gist):
-        retrying(attempt)
+        retry_on_conflict(attempt)
     reply.answers += [copy_of(store, memory) for memory in filter(None, [store.memory(theirs.id)])]
 
 

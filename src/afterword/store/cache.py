@@ -68,7 +68,7 @@ class Cache:
             signed = self._signature(key.encode() + data) + data
             self._attempt(lambda: self._client.set(key, signed, ex=LIFE_SECONDS))
 
-    def take_turn(self, token: str, per_minute: int) -> float | None:
+    def count_request(self, token: str, per_minute: int) -> float | None:
         """The seconds that a token must wait; 0 if its request has been counted."""
         key = self.key("rate", token)
         wait = self._attempt(lambda: self._client.eval(_TAKE, 1, key, str(per_minute)))

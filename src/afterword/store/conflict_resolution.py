@@ -28,10 +28,10 @@ def live_rivals(store: ScopedStore, memory: Memory) -> list[Memory]:
     edges = [edge for edge in store.edges([memory.id]) if edge.type is LinkType.CONTRADICTS]
     linked = filter(None, (store.memory(end) for edge in edges for end in (edge.source, edge.target)))
     others = {each.id: each for each in (*same_key, *linked) if each.id != memory.id}
-    return [each for each in others.values() if each.is_live(now()) and may_meet(store, memory, each)]
+    return [each for each in others.values() if each.is_live(now()) and may_conflict(store, memory, each)]
 
 
-def may_meet(store: ScopedStore, new: Memory, old: Memory) -> bool:
+def may_conflict(store: ScopedStore, new: Memory, old: Memory) -> bool:
     """Return False if one is personal to one of a team and the other shared, since neither then yields."""
     return new.owner == old.owner or not is_shared(store, new.project)
 

@@ -54,7 +54,7 @@ VERSION = np.dtype(
 )
 
 
-class Growing:
+class GrowingArray:
     """An array with room to spare at its end."""
 
     def __init__(self, dtype: Any, width: tuple[int, ...] = ()) -> None:

@@ -44,8 +44,8 @@ def to_postgres(data_dir: DataDir, url: str, redact: Redact) -> Moved:
         closing(open_postgres(url, data_dir, redact, mirrored=False)) as target,
         closing(LocalStore(data_dir, redact)) as source,
     ):
-        source.take_in_edits()
-        target.take_journal(source.entries)
+        source.ingest_wiki_edits()
+        target.load_journal(source.entries)
         moved = _checked(source, target, target.label)._replace(warnings=tuple(source.problems()))
     # From here on no hook can start a server on the local store, whatever its variables.
     write_atomically(data_dir.database_url, url.encode(), mode=0o600)

@@ -31,10 +31,12 @@ if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
     from afterword.store.corpus import Corpus
 
 # A project's home keeps these, and its relays cache them.
-HomeCard = BoardCard | SentHandoff
+UpstreamRecord = BoardCard | SentHandoff
 # These are about this machine's sessions and folders, and go to no other server.
-LocalCard = OptOut | Pause | KnownCheckout | Saving
-AnyCard = HomeCard | ReadReceipt | User | Token | SignOut | Access | Sharing | MergeBase | Purge | LocalCard
+LocalRecord = OptOut | Pause | KnownCheckout | Saving
+AnyVersionedRecord = (
+    UpstreamRecord | ReadReceipt | User | Token | SignOut | Access | Sharing | MergeBase | Purge | LocalRecord
+)
 # These are stored as they are. A memory is stored as its page.
 Verbatim = (
     Event
@@ -52,7 +54,7 @@ Verbatim = (
     | Snapshot
     | AuditEvent
     | CacheReset
-    | AnyCard
+    | AnyVersionedRecord
 )
 Record = Verbatim | Memory
 T = TypeVar("T")
@@ -66,7 +68,7 @@ class Edge(Struct, frozen=True):
     target: str
 
 
-class Unembedded(Struct, frozen=True):
+class EmbeddingBatch(Struct, frozen=True):
     """Texts by their hash, and the store's own note of how far they take it."""
 
     texts: dict[int, str]
@@ -99,7 +101,7 @@ class ChangeBatch(Struct, frozen=True):
     claims: list[Claim] = []
     # As they stand.
     memories: list[Memory] = []
-    cards: list[HomeCard] = []
+    cards: list[UpstreamRecord] = []
 
 
 class Change(Struct, frozen=True):
@@ -113,7 +115,7 @@ class Change(Struct, frozen=True):
 class Measure(StrEnum):
     EVENTS = "events"  # By day and agent.
     MEMORIES = "memories"  # By status and type.
-    TOLD = "told"  # Tokens by day, as briefs or hints.
+    RECALLED = "told"  # Tokens by day, as briefs or hints.
     SPENT = "spent"  # An LLM's tokens by day and use, under the empty project.
 
 
@@ -130,7 +132,7 @@ class Counts(Struct, frozen=True):
     backlog: int
 
 
-class Verified(Struct, frozen=True):
+class Verification(Struct, frozen=True):
     # Of the journal.
     lines: int
     problems: list[str]
@@ -229,7 +231,7 @@ class ScopedStore(Protocol):
     def session_commits(self, project: str, session: str) -> list[Event]:
         """Return a session's events that made a git commit, oldest first."""
 
-    def tallies(self, project: str, measure: Measure, since: str = "") -> dict[str, dict[str, int]]:
+    def measure_totals(self, project: str, measure: Measure, since: str = "") -> dict[str, dict[str, int]]:
         """Return a measure's totals by bucket and label, from the day `since` on."""
 
     def head(self) -> object:
@@ -255,7 +257,7 @@ class ScopedStore(Protocol):
     def problems(self) -> list[str]:
         """Return what a person should put right, each with its fix."""
 
-    def take_in_edits(self) -> None:
+    def ingest_wiki_edits(self) -> None:
         """Return once what people have saved in the wiki by hand is stored."""
 
     def get_record(self, kind: type[C], id: str, project: str = "") -> C | None: ...
@@ -266,13 +268,13 @@ class ScopedStore(Protocol):
     def roles(self, project: str) -> list[str]:
         """Return the agent roles that anyone's sessions have had."""
 
-    def news(self, project: str, cursor: str) -> ChangeBatch:
+    def project_changes(self, project: str, cursor: str) -> ChangeBatch:
         """Return the next batch of a project's changes after a cursor, a few megabytes at most."""
 
-    def count_news(self, project: str, cursor: str) -> int:
+    def count_project_changes(self, project: str, cursor: str) -> int:
         """Count the events, claims and memories after a cursor."""
 
-    def knows(self, cursor: str) -> bool:
+    def is_valid_cursor(self, cursor: str) -> bool:
         """Return whether the cursor is one that `news` gave, and still holds."""
 
     def sharing(self, project: str) -> Sharing | None:
@@ -294,17 +296,17 @@ class Leadership(Protocol):
     def leads(self, job: str) -> bool:
         """Return whether the job is this server's to do. Of the servers that share a store, one leads each job."""
 
-    def is_crowded(self) -> bool:
+    def is_contended(self) -> bool:
         """Return whether this server's writers have just had to queue."""
 
 
 class Vectors(Leadership, Protocol):
     """What the embedding job needs of a store. A space holds the vectors of one model."""
 
-    def unembedded(self, space: str, tier: int, limit: int) -> Unembedded | None:
+    def unembedded(self, space: str, tier: int, limit: int) -> EmbeddingBatch | None:
         """Return the next passages that wait for a vector, or None. Those whose text has one already are left out."""
 
-    def save_vectors(self, space: str, batch: Unembedded, vectors: Mapping[int, "Floats"]) -> None:
+    def save_vectors(self, space: str, batch: EmbeddingBatch, vectors: Mapping[int, "Floats"]) -> None:
         """Store a batch's vectors by their texts' hashes, and mark the batch as done."""
 
     def count_unembedded(self, space: str) -> int:
@@ -329,7 +331,7 @@ class Maintenance(Protocol):
     def reindex(self) -> None:
         """Rebuild the index from the journal."""
 
-    def verify(self) -> Verified:
+    def verify(self) -> Verification:
         """Compare the index and any wiki with the journal."""
 
     def drop_output(self, before: datetime) -> int:
@@ -364,7 +366,7 @@ class SystemStore(Vectors, Maintenance, Protocol):
     def purge(self, purge: Purge, actor: Actor, secrets: Collection[str] = (), *, dry_run: bool = False) -> Purged:
         """Store a purge's tombstone, and carry it out. Without `secrets`, they are looked for by their fingerprints."""
 
-    def take_export(self, records: Iterable[object], *, with_purged: bool = False) -> dict[str, int]:
+    def load_export(self, records: Iterable[object], *, with_purged: bool = False) -> dict[str, int]:
         """Store an export's parsed lines. Its tombstones are left to be carried out.
 
         It counts the new `events`, `memories` and `board` entries, and what it passes over: `known`, `outdated`,
@@ -396,7 +398,7 @@ class SystemStore(Vectors, Maintenance, Protocol):
         """Return a secret that all servers of the store have. It is empty if there is only one."""
 
 
-def retrying(attempt: Callable[[], T]) -> T:
+def retry_on_conflict(attempt: Callable[[], T]) -> T:
     """Run a read-then-commit until no other writer comes in between."""
     for _ in range(20):
         try:

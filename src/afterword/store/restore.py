@@ -17,7 +17,7 @@ from afterword.store.local.journal import Journal, Position
 from afterword.store.local.store import LocalStore
 from afterword.store.migrate import set_aside
 from afterword.store.open import open_postgres
-from afterword.store.restore_access import AccessCard, revoke_again
+from afterword.store.restore_access import AccessRecord, revoke_again
 from afterword.support.data_dir import DataDir
 from afterword.support.files import sync
 
@@ -68,7 +68,7 @@ def restore_to_postgres(file: BufferedReader, data_dir: DataDir, url: str, redac
         data_dir.scratch("restore") as copy,
         _opened(file, copy, redact) as (store, restored),
     ):
-        target.take_journal(store.entries)
+        target.load_journal(store.entries)
         _keep_the_rest(copy, data_dir)
         return restored._replace(database=target.label)
 
@@ -81,7 +81,7 @@ def _opened(file: BufferedReader, copy: DataDir, redact: Redact) -> Iterator[tup
     try:
         if not has_wiki:  # It comes from PostgreSQL, or the wiki's disk was away.
             store.write_every_page()
-        store.take_in_edits()
+        store.ingest_wiki_edits()
         counts = store.counts()
         problems = [each.replace(f"{copy.root}{os.sep}", "") for each in store.problems()]
         yield store, Restored(manifest.made, counts.events, counts.memories, problems)
@@ -96,7 +96,7 @@ def _cards(data_dir: DataDir, warnings: list[str]) -> list[VersionedRecord]:
         if data_dir.journal.exists():
             with closing(Journal(data_dir.journal)) as journal:
                 records = (entry.data for entry, _ in journal.read(Position(0, 0)) if entry)
-                kept = (each for each in records if isinstance(each, Purge | AccessCard))
+                kept = (each for each in records if isinstance(each, Purge | AccessRecord))
                 cards.update(((each.kind(), each.id), each) for each in kept)
     except OSError as error:
         warnings.append(f"The old journal cannot be read: {error}. Purge and revoke again what you have since.")

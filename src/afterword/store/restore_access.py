@@ -9,7 +9,7 @@ from afterword.model.memory import PERSON
 from afterword.model.versioned_record import VersionedRecord
 from afterword.store.protocol import SystemStore
 
-AccessCard = Token | SignOut | User | Access
+AccessRecord = Token | SignOut | User | Access
 
 
 def revoke_again(store: SystemStore, later: list[VersionedRecord]) -> int:
@@ -17,7 +17,7 @@ def revoke_again(store: SystemStore, later: list[VersionedRecord]) -> int:
     return store.unrestricted.commit(list(_revocations(store, later)), PERSON)
 
 
-def _revocations(store: SystemStore, later: list[VersionedRecord]) -> Iterator[AccessCard]:
+def _revocations(store: SystemStore, later: list[VersionedRecord]) -> Iterator[AccessRecord]:
     for card in later:
         restored = store.unrestricted.get_record(type(card), card.id)
         match card, restored:

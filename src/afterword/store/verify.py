@@ -9,7 +9,7 @@ from pathlib import Path
 from afterword.model.retention import without_output
 from afterword.store.local.database import SqliteDatabase
 from afterword.store.local.index import SCHEMA, LocalIndexer
-from afterword.store.protocol import Verified
+from afterword.store.protocol import Verification
 from afterword.store.sql.entries import Entry
 from afterword.store.sql.indexer import decode_event
 from afterword.store.sql.schema import VERSION
@@ -22,7 +22,7 @@ _WHICH_IS_RIGHT = (
 )
 
 
-def verify(index: SystemQueries, journal: Iterable[Entry | None], scratch: Path) -> Verified:
+def verify(index: SystemQueries, journal: Iterable[Entry | None], scratch: Path) -> Verification:
     """Both are as they were at one instant. None is a line that cannot be read."""
     fresh, lines, damaged = SqliteDatabase(scratch / "index.db", SCHEMA, version=VERSION), 0, 0
     try:
@@ -36,7 +36,7 @@ def verify(index: SystemQueries, journal: Iterable[Entry | None], scratch: Path)
     if damaged:
         what = f"{counted(damaged, 'line')} of the journal cannot be read, or built on one that cannot."
         problems.insert(0, f"{what} All else is in use. A backup from before the damage has what they said.")
-    return Verified(lines, problems)
+    return Verification(lines, problems)
 
 
 def _differences(index: SystemQueries, replayed: SystemQueries) -> Iterator[str]:

@@ -18,7 +18,7 @@ from afterword.model.memory import LOCAL_USER
 from afterword.model.sharing import OTHER_OWNER
 from afterword.projects.before_sharing import make_personal
 from afterword.redaction.cleaning import clean
-from afterword.store.protocol import SystemStore, retrying
+from afterword.store.protocol import SystemStore, retry_on_conflict
 from afterword.text.strings import clip, digest
 
 MAX_TOKENS = 100
@@ -179,7 +179,7 @@ def _changed(context: Context, name: str, **changes: object) -> UserInfo:
 
     # One change at a time, or two admins could each count on the other.
     with context.store.exclusively("users"):
-        return _info(retrying(attempt))
+        return _info(retry_on_conflict(attempt))
 
 
 def _is_admin(user: User) -> bool:
@@ -253,7 +253,7 @@ def revoke_token(context: Context, request: RevokeRequest, system: SystemStore) 
             context.store.commit([token], context.actor)
         return token
 
-    return TokenInfo(**_shown(retrying(attempt)))
+    return TokenInfo(**_shown(retry_on_conflict(attempt)))
 
 
 def _is_theirs(context: Context, user: str) -> bool:

@@ -15,7 +15,7 @@ from afterword.model.access import User
 from afterword.model.audit import AuditEvent
 from afterword.model.errors import Invalid
 from afterword.store import backups
-from afterword.store.protocol import SystemStore, Verified
+from afterword.store.protocol import SystemStore, Verification
 from afterword.support.data_dir import DataDir
 
 _UNCLAIMED, _CLAIMED_WITHIN_SECONDS = "unclaimed-backup-", 600
@@ -58,6 +58,6 @@ def _remove_unclaimed(data_dir: DataDir) -> None:
 
 
 @operation("POST", "/local/verify", Need.OWNER, for_agents=True)
-def verify(context: Context, request: NoRequest, system: SystemStore) -> Verified:
+def verify(context: Context, request: NoRequest, system: SystemStore) -> Verification:
     """Read all that is stored, and compare the index and the wiki with the journal."""
     return system.verify()

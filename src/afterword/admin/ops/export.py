@@ -29,7 +29,7 @@ class Exported(Struct):
 def export(context: Context, request: ExportRequest, system: SystemStore) -> Exported:
     """Write an export into the data dir, from where the caller takes it. A service can write nowhere else."""
     project = project_to_read(context, request.project) if request.project else None
-    context.store.take_in_edits()
+    context.store.ingest_wiki_edits()
     store_ended_pause(system.unrestricted, context.data_dir.pause)
     if context.store.list_records(User):
         context.store.commit([AuditEvent("export", project.id if project else "")], context.actor)

@@ -39,14 +39,16 @@ def stats(context: Context, request: StatsRequest) -> Stats:
     project, today = project_to_read(context, request.project), now().date()
     first, id = today - timedelta(days=request.days - 1), project.id if project else "none"
     tiers: dict[str, Counter[str]] = {}
-    for status, types in context.store.tallies(id, Measure.MEMORIES).items():
+    for status, types in context.store.measure_totals(id, Measure.MEMORIES).items():
         for label, count in types.items():
             tiers.setdefault(tier(MemoryType(label)), Counter())[status] += count
     return Stats(
         first_day=first,
         last_day=today,
-        events=context.store.tallies(id, Measure.EVENTS, str(first)),
-        recall_tokens=context.store.tallies(id, Measure.TOLD, str(first)),
-        llm_tokens=context.store.tallies("", Measure.SPENT, str(first)) if context.actor.user == LOCAL_USER else {},
+        events=context.store.measure_totals(id, Measure.EVENTS, str(first)),
+        recall_tokens=context.store.measure_totals(id, Measure.RECALLED, str(first)),
+        llm_tokens=context.store.measure_totals("", Measure.SPENT, str(first))
+        if context.actor.user == LOCAL_USER
+        else {},
         memories={name: dict(counts) for name, counts in tiers.items()},
     )

@@ -30,7 +30,7 @@ from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.model.project import Project
 from afterword.projects.resolve import project_to_read
-from afterword.store.protocol import retrying
+from afterword.store.protocol import retry_on_conflict
 from afterword.text.strings import clip, with_texts
 
 MAX_TITLE, MAX_TEXT, MAX_LINKS = 200, 4000, 50
@@ -139,7 +139,7 @@ def change(
     if (reply := upstream.forward(asked, context, project, request)) is not None:
         return reply
     with context.store.exclusively("board", project.id):
-        return retrying(lambda: work(board_of(context, project), request))
+        return retry_on_conflict(lambda: work(board_of(context, project), request))
 
 
 def titled(title: str) -> str:

@@ -18,7 +18,7 @@ from afterword.model.event import Event, Kind
 from afterword.model.visibility import Visibility
 from afterword.projects.resolve import project_to_write
 from afterword.redaction.private_tags import quote_unclosed_tags
-from afterword.store.protocol import SystemStore, retrying
+from afterword.store.protocol import SystemStore, retry_on_conflict
 from afterword.text.command_output import telling_lines
 from afterword.text.strings import digest
 
@@ -57,7 +57,7 @@ def add_events(context: Context, request: AddEventsRequest, system: SystemStore)
     try:
         return Accepted(context.store.commit(events, context.actor))
     except Conflict:
-        return Accepted(retrying(lambda: context.store.commit(_apart(context, events, system), context.actor)))
+        return Accepted(retry_on_conflict(lambda: context.store.commit(_apart(context, events, system), context.actor)))
 
 
 def _apart(context: Context, events: list[Event], system: SystemStore) -> list[Event]:

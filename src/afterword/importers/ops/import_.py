@@ -114,9 +114,9 @@ def _export(context: Context, request: ImportRequest, system: SystemStore, relay
         )
     if context.actor.origin is not Origin.PERSON:  # Its lines say who wrote them, and what is pinned.
         raise Invalid("An agent cannot import an export of Afterword's.", fix="Ask the user to run this command.")
-    context.store.take_in_edits()
+    context.store.ingest_wiki_edits()
     store, records = system, map(_readable, file_records(Path(request.path)))
-    counts = Counter(store.take_export(records, with_purged=request.opted_out))
+    counts = Counter(store.load_export(records, with_purged=request.opted_out))
     done = ImportedExport(
         "afterword", counts["events"], counts["known"], counts["damaged"], memories=counts["memories"]
     )

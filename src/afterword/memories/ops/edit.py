@@ -21,7 +21,7 @@ from afterword.model.titles import title_after_edit
 from afterword.projects.resolve import checkout_root
 from afterword.store.authorization import is_shared
 from afterword.store.conflict_resolution import confirm
-from afterword.store.protocol import retrying
+from afterword.store.protocol import retry_on_conflict
 from afterword.text.strings import clip, headline
 
 MAX_TITLE = 200
@@ -65,9 +65,9 @@ def edit(context: Context, request: EditRequest, writer: MemoryWriter) -> Memory
             new = replace(new, status=Status.ACTIVE)
         return writer.keep(new.revised(), context.actor, contest="key" in changes or "scope" in changes)
 
-    context.store.take_in_edits()
+    context.store.ingest_wiki_edits()
     try:
-        return retrying(attempt)
+        return retry_on_conflict(attempt)
     except _Outdated as error:
         raise Conflict(str(error)) from error
 
@@ -156,7 +156,7 @@ def resolve(context: Context, request: ResolveRequest) -> Memory:
         context.store.commit([kept, other], context.actor)
         return existing_memory(context, memory.id)
 
-    return retrying(attempt)
+    return retry_on_conflict(attempt)
 
 
 def _links_but_to(memory: Memory, other: Memory) -> tuple[Link, ...]:
@@ -203,8 +203,8 @@ def restore(context: Context, request: RestoreRequest, writer: MemoryWriter) -> 
             restored = replace(restored, pinned=False, scope=current.scope, source=Source.INFERRED)
         return writer.keep(restored, context.actor)
 
-    store.take_in_edits()
-    return retrying(attempt)
+    store.ingest_wiki_edits()
+    return retry_on_conflict(attempt)
 
 
 @operation("POST", "/v1/memories/{id}/forget", Need.WRITE)
@@ -218,4 +218,4 @@ def forget(context: Context, request: MemoryRequest, writer: MemoryWriter) -> Me
         consent.check_may_change(context, memory, "forget")
         return writer.keep(memory.revised(status=Status.ARCHIVED), context.actor)
 
-    return retrying(attempt)
+    return retry_on_conflict(attempt)

@@ -47,7 +47,7 @@ class Findings(Struct):
 def lint(context: Context, request: LintRequest, embedding: EmbeddingService) -> Findings:
     """Broken links, stale anchors, contradictions and likely duplicates. It changes nothing."""
     store, found = context.store, []
-    store.take_in_edits()
+    store.ingest_wiki_edits()
     if project := project_to_read(context, request.project):
         live = {each.id: each for each in store.memories(project.id) if each.is_live(now())}
         curated = sorted(

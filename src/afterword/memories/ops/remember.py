@@ -41,7 +41,7 @@ from afterword.redaction.cleaning import clean
 from afterword.redaction.private_tags import PRIVATE_MARK
 from afterword.store.authorization import is_shared
 from afterword.store.conflict_resolution import MAX_RIVALS, confirm
-from afterword.store.protocol import SystemStore, retrying
+from afterword.store.protocol import SystemStore, retry_on_conflict
 from afterword.text.strings import clip, digest, headline
 
 Fraction = Annotated[float, Meta(ge=0, le=1, description="A number from 0 to 1.")]
@@ -130,7 +130,7 @@ def remember(context: Context, request: RememberRequest, system: SystemStore, wr
         return writer.keep(new, context.actor, retiring=retiring)
 
     with writer.turn(project, key, text):
-        return retrying(attempt)
+        return retry_on_conflict(attempt)
 
 
 def _backing(context: Context, project: str, text: str, key: str | None) -> Event | None:

@@ -15,7 +15,7 @@ from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import Memory, Origin
 from afterword.projects.resolve import project_to_read, project_to_write
-from afterword.store.protocol import retrying
+from afterword.store.protocol import retry_on_conflict
 from afterword.text.strings import clip
 
 
@@ -79,7 +79,7 @@ def write_slot(context: Context, request: SlotRequest, writer: MemoryWriter) -> 
         slot = slots.filled(store, project, request.name, text, author, length=request.max_length, room=room)
         return writer.keep(slot, context.actor)
 
-    return retrying(attempt)
+    return retry_on_conflict(attempt)
 
 
 def _check_keeps_users_lines(context: Context, slot: Memory, text: str) -> None:

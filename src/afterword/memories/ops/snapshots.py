@@ -59,7 +59,7 @@ def take_snapshot(context: Context, request: SnapshotRequest) -> SnapshotInfo:
     """Name the state of every project's memories. It takes no room."""
     if clean(request.name).strip() != request.name:
         raise Invalid("That name looks like a secret.", fix="Choose another.")
-    context.store.take_in_edits()
+    context.store.ingest_wiki_edits()
     context.store.commit([Snapshot(request.name)], context.actor)
     return SnapshotInfo(request.name, context.store.snapshots()[request.name])
 
@@ -74,7 +74,7 @@ def _differences(context: Context, request: SnapshotRequest) -> Differences:
     if request.name not in (known := context.store.snapshots()):
         names = ", ".join(list(known)[-20:]) or "none"
         raise NotFound(f"There is no snapshot {request.name!r}.", fix=f"The snapshots are: {names}.")
-    context.store.take_in_edits()
+    context.store.ingest_wiki_edits()
     found = []
     for id, then in context.store.changed_since(request.name).items():
         if current := context.store.memory(id):

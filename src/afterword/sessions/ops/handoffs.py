@@ -20,7 +20,7 @@ from afterword.sessions import sent_handoffs
 from afterword.sessions.handoffs import Handoffs
 from afterword.sessions.lookup import find_handoff
 from afterword.sessions.render import handoff_items, sent_handoff_items
-from afterword.store.protocol import SystemStore, retrying
+from afterword.store.protocol import SystemStore, retry_on_conflict
 from afterword.store.rights import Rights
 from afterword.text.items import Rank, render
 from afterword.text.packing import MAX_BYTES, pack, tokens
@@ -68,7 +68,7 @@ def give(
         given=now(),
         expires=now() + timedelta(days=context.settings.handoff_days),
     )
-    retrying(
+    retry_on_conflict(
         lambda: context.store.commit(
             [sent_handoff.after(context.store.get_record(SentHandoff, sent_handoff.id, project.id))], context.actor
         )

@@ -153,7 +153,7 @@ def sync_now(
     context: Context, request: SyncNowRequest, system: SystemStore, server: ServerInfo, relay: Relay, homes: Remotes
 ) -> Shared:
     """With a URL, make that server the project's home. Without, exchange the named project, or all that have one."""
-    context.store.take_in_edits()
+    context.store.ingest_wiki_edits()
     if request.url:
         remote = _remote(context, request, homes)
         _introduced(context, remote, system, server, relay)

@@ -16,7 +16,7 @@ from afterword.projects.team_project import is_restricted, team_project_to_write
 from afterword.redaction.cleaning import clean
 from afterword.sharing import purges, upstream
 from afterword.sharing.protocol import ProjectPlace, SyncBatch, SyncReply
-from afterword.store.protocol import SystemStore, retrying
+from afterword.store.protocol import SystemStore, retry_on_conflict
 
 GitRemote = Annotated[str, Meta(min_length=1, max_length=1000)]
 
@@ -38,7 +38,7 @@ class JoinReply(Struct):
 def join(context: Context, request: JoinRequest, system: SystemStore) -> JoinReply:
     """Find the project that a repository has here, or start it."""
     keys = [f"remote:{clean(remote)}" for remote in request.remotes]
-    project, is_new = retrying(lambda: _joined(context, request, keys, system))
+    project, is_new = retry_on_conflict(lambda: _joined(context, request, keys, system))
     return JoinReply(_place(context, project, system), is_new, context.actor.user)
 
 

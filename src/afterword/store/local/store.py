@@ -25,7 +25,7 @@ from afterword.store.local.retention import prune_journal
 from afterword.store.local.vector_file import VectorFile
 from afterword.store.local.verify import frozen, wiki_problems
 from afterword.store.local.wiki import Wiki
-from afterword.store.protocol import Change, Counts, Record, Verified
+from afterword.store.protocol import Change, Counts, Record, Verification
 from afterword.store.purge.plan import PurgePlan, RepeatedPlan
 from afterword.store.purge.purger import Purger
 from afterword.store.purge.tombstone_filter import filter_purged
@@ -52,7 +52,7 @@ class LocalStore(SqlStore):
     def __init__(self, data_dir: DataDir, redact: Callable[[str], str]) -> None:
         _check_format(data_dir)
         self._data_dir, self._write_failure, self._is_closed = data_dir, "", False
-        self._purger = Purger(self, data_dir, self._erase, self.take_in_edits)
+        self._purger = Purger(self, data_dir, self._erase, self.ingest_wiki_edits)
         try:
             self._journal = Journal(data_dir.journal)
             self._index = SqliteDatabase(data_dir.index / "index.db", SCHEMA, version=VERSION)
@@ -114,18 +114,18 @@ class LocalStore(SqlStore):
             acknowledge(group)
 
     def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
-        self.take_in_edits()
+        self.ingest_wiki_edits()
         self._commit([change], actor)
         self._wiki.finish_moves()
-        self.take_in_edits()
+        self.ingest_wiki_edits()
 
     def split(self, split: Split, actor: Actor) -> None:
         with self._wiki.held_still():
             self._wiki.check_git_is_idle()
-            self.take_in_edits()
+            self.ingest_wiki_edits()
             self._commit_split(split, actor)
             self._wiki.move_pages(split.memories, self.queries.folder(split.into))
-            self.take_in_edits()
+            self.ingest_wiki_edits()
 
     def entries(self) -> Iterator[Entry]:
         return (entry for entry, _ in feed.durable_lines(self._journal, self._journal.end, Position(0, 0)))
@@ -168,7 +168,7 @@ class LocalStore(SqlStore):
             # An entry that changes nothing shows whether the cause has gone.
             self._commit([PagesSynced({})], SERVER)
 
-    def take_in_edits(self) -> None:
+    def ingest_wiki_edits(self) -> None:
         self._wiki.maintain(force=True)
 
     def maintain(self) -> None:
@@ -186,7 +186,7 @@ class LocalStore(SqlStore):
 
     def copy_to(self, copy: DataDir) -> None:
         with self._purger.lock, self._wiki.held_still():
-            self.take_in_edits()
+            self.ingest_wiki_edits()
             # The wiki first: a page that the journal has and the wiki lacks is simply written again.
             copy_folder(self._data_dir.wiki, copy.wiki)
             with self._write_lock:
@@ -195,13 +195,13 @@ class LocalStore(SqlStore):
             copy_journal(self._journal, end, copy.journal)
         link_or_copy(self._data_dir.format, copy.format)
 
-    def verify(self) -> Verified:
+    def verify(self) -> Verification:
         with self._purger.lock, self._data_dir.scratch("verify") as scratch, ExitStack() as stack:
             with self._wiki.held_still():
-                self.take_in_edits()
+                self.ingest_wiki_edits()
                 found = list(wiki_problems(self._data_dir.wiki, self.queries))
             if not self._index.is_sound():
-                return Verified(0, ["The index's file is damaged. `afterword reindex` builds it again.", *found])
+                return Verification(0, ["The index's file is damaged. `afterword reindex` builds it again.", *found])
             with self._write_lock:
                 index, end = (
                     SystemQueries(stack.enter_context(frozen(self._data_dir.index / "index.db"))),

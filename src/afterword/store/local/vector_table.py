@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.model.vectors import Floats, Mask, Rows
-from afterword.store.corpus import Growing
+from afterword.store.corpus import GrowingArray
 
 # Up to this many are all compared exactly. Of more, the signs of the dimensions pick this many first.
 EXACT_LIMIT = 1000
@@ -19,10 +19,14 @@ class VectorTable:
         self.space = space
         # By tier, the passage number up to which vectors have been loaded.
         self.loaded: Counter[int] = Counter()
-        self._values, self._scales, self._rows = Growing(np.int8, (width,)), Growing(np.float32), Growing(np.intp)
+        self._values, self._scales, self._rows = (
+            GrowingArray(np.int8, (width,)),
+            GrowingArray(np.float32),
+            GrowingArray(np.intp),
+        )
         # For each passage, its place here plus one.
-        self._places = Growing(np.int32)
-        self._signs = [Growing(np.uint64) for _ in range(-(-width // 64))]
+        self._places = GrowingArray(np.int32)
+        self._signs = [GrowingArray(np.uint64) for _ in range(-(-width // 64))]
         self._centre = np.zeros(width, np.float32)
         self._centred_on = 0
 
@@ -66,7 +70,7 @@ class VectorTable:
             # Sentence vectors share a direction. Only signs relative to it tell them apart.
             sample = slice(None, None, max(1, size // _CHUNK))
             self._centre = (self._values.rows[sample] * self._scales.rows[sample, None]).mean(axis=0)
-            self._signs, self._centred_on = [Growing(np.uint64) for _ in self._signs], size
+            self._signs, self._centred_on = [GrowingArray(np.uint64) for _ in self._signs], size
         for start in range(len(self._signs[0].rows), size, _CHUNK):
             part = slice(start, start + _CHUNK)
             packed = self._packed(self._values.rows[part] * self._scales.rows[part, None])

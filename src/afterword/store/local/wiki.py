@@ -17,7 +17,7 @@ from afterword.store.git_state import GitOperation, GitState
 from afterword.store.history import GitFailed, History
 from afterword.store.local.edits import CONFLICT_SUFFIX, EditScanner
 from afterword.store.local.folder import WikiFolder
-from afterword.store.local.pending import combine
+from afterword.store.local.pending_writes import combine
 from afterword.store.protocol import ScopedStore, Version
 from afterword.store.purge.returned_files import Returned
 from afterword.store.sql.entries import Journaled, PageChange, PagesSynced, PageState, file_hash

@@ -27,7 +27,7 @@ from afterword.store.postgres.locks import WITH_TIMEOUT, AdvisoryLocks
 from afterword.store.postgres.mirror import Mirror
 from afterword.store.postgres.vectors import PgVectors
 from afterword.store.postgres.watcher import CHANNEL, Watcher
-from afterword.store.protocol import Change, Counts, Record, Unembedded, Verified
+from afterword.store.protocol import Change, Counts, EmbeddingBatch, Record, Verification
 from afterword.store.purge import wiki
 from afterword.store.purge.plan import PurgePlan
 from afterword.store.purge.purger import Purger
@@ -154,7 +154,7 @@ class PostgresStore(SqlStore):
                  AND database = (SELECT oid FROM pg_database WHERE datname = current_database()) LIMIT 1"""
         return bool(self._query(sql))
 
-    def take_journal(self, entries: Callable[[], Iterator[Entry]]) -> None:
+    def load_journal(self, entries: Callable[[], Iterator[Entry]]) -> None:
         """Become the store that these entries make, or stay as it is. A copy that was cut short may be written over."""
         with self._write_transaction() as session:
             is_in_use = session.execute("SELECT EXISTS (SELECT FROM projects) OR EXISTS (SELECT FROM cards)").get
@@ -209,7 +209,7 @@ class PostgresStore(SqlStore):
     def signing_key(self) -> str:
         return str(self._query("SELECT signing_key FROM head")[0][0])
 
-    def take_in_edits(self) -> None:
+    def ingest_wiki_edits(self) -> None:
         """Do nothing, since a mirror takes no edits."""
 
     def maintain(self, *, at_once: bool = False) -> None:
@@ -230,11 +230,11 @@ class PostgresStore(SqlStore):
             write_journal((entry for _, entry in self._journal(session, 0)), copy.journal)
         copy.format.write_text(f"{FORMAT_VERSION}\n")
 
-    def verify(self) -> Verified:
+    def verify(self) -> Verification:
         with self._purger.lock, self._data_dir.scratch("verify") as scratch, self._postgres.at_one_instant() as session:
             return verify(SystemQueries(session), (entry for _, entry in self._journal(session, 0)), scratch.root)
 
-    def save_vectors(self, space: str, batch: Unembedded, vectors: Mapping[int, Floats]) -> None:
+    def save_vectors(self, space: str, batch: EmbeddingBatch, vectors: Mapping[int, Floats]) -> None:
         super().save_vectors(space, batch, vectors)
         self._pg_vectors.index_large_projects()
 

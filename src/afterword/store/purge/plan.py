@@ -19,7 +19,7 @@ from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, 
 from afterword.model.sharing import MergeBase, Sharing
 from afterword.model.versioned_record import VersionedRecord
 from afterword.redaction.eraser import Eraser
-from afterword.store.protocol import HomeCard
+from afterword.store.protocol import UpstreamRecord
 from afterword.store.purge.fingerprints import hardened
 from afterword.store.purge.records import erased, erased_file
 from afterword.store.sql.entries import Entry, PageChange
@@ -101,7 +101,7 @@ class PurgePlan:
             if revised == entry:
                 continue
             self.changes_journal = True
-            if isinstance(record, HomeCard):
+            if isinstance(record, UpstreamRecord):
                 cards.add((record.kind(), record.id))
             if not isinstance(record, Purge):
                 self._note_trace(entry, is_removed=revised is None)
@@ -233,7 +233,7 @@ class PurgePlan:
         later = self._later_projects(project, getattr(record, "session", ""))
         project = next(filter(self._is_within, [*reversed(later), project]), project)
         if isinstance(record, VersionedRecord):
-            return project, record.audience or (("",) if isinstance(record, HomeCard) else (entry.actor.user,))
+            return project, record.audience or (("",) if isinstance(record, UpstreamRecord) else (entry.actor.user,))
         return project, (entry.actor.user,)
 
     def _covered_memories(self) -> set[str]:

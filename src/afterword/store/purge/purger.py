@@ -16,7 +16,7 @@ from afterword.model.opt_out import OptOut, OptOutReason, opt_out_id
 from afterword.model.purge import DATABASE, Purge, Purged, PurgeKind
 from afterword.redaction.eraser import with_base64
 from afterword.store.history import GitFailed
-from afterword.store.protocol import retrying
+from afterword.store.protocol import retry_on_conflict
 from afterword.store.purge import wiki
 from afterword.store.purge.fingerprints import secrets_in
 from afterword.store.purge.plan import PurgePlan
@@ -118,7 +118,7 @@ class Purger:
             self._store.commit([] if new == old.revised() else [new], actor)
             return new
 
-        return retrying(attempt)
+        return retry_on_conflict(attempt)
 
     def _keep_sessions_out(self, plan: PurgePlan) -> None:
         """Note a purged project's sessions, which the next import would bring back from their transcripts."""

@@ -16,7 +16,7 @@ from afterword.model.memory import Memory
 from afterword.model.session import Briefing, Hinting
 from afterword.redaction.eraser import Eraser
 from afterword.store import page as pages
-from afterword.store.protocol import HomeCard
+from afterword.store.protocol import UpstreamRecord
 from afterword.store.sql.entries import PageChange
 from afterword.support.text_io import encoding_of
 
@@ -32,7 +32,7 @@ _KEPT = frozenset(
         *("type", "status", "scope", "origin", "source", "confidence", "importance", "pinned"),
     )
 )
-_WITH_TEXTS = Event | Memory | Briefing | Hinting | Token | HomeCard
+_WITH_TEXTS = Event | Memory | Briefing | Hinting | Token | UpstreamRecord
 _COMMENT = re.compile(r"(?<!\S)#.*")
 
 

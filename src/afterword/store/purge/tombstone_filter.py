@@ -12,7 +12,7 @@ from afterword.model.project import Project
 from afterword.model.purge import Purge, PurgeKind, is_evident_secret
 from afterword.redaction.eraser import Eraser
 from afterword.store import page as pages
-from afterword.store.protocol import HomeCard
+from afterword.store.protocol import UpstreamRecord
 from afterword.store.purge.fingerprints import secrets_in
 from afterword.store.purge.plan import project_of, without_session
 from afterword.store.purge.records import erased, texts_of
@@ -88,7 +88,7 @@ def _without_secrets(record: Any, actor: Actor, purge: Purge) -> Any:
     if isinstance(record, Memory | PageChange):
         is_shared = (record if isinstance(record, Memory) else _memory(record)).scope is not Scope.PERSONAL
     else:
-        is_shared = isinstance(record, HomeCard)
+        is_shared = isinstance(record, UpstreamRecord)
     if not purge.reaches("" if is_shared else actor.user):
         return record
     new = erased(record, Eraser(secrets))

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from afterword.model.session import Claim
 from afterword.model.versioned_record import VersionedRecord
-from afterword.store.protocol import ChangeBatch, HomeCard
-from afterword.store.sql.card_rows import decode_card
+from afterword.store.protocol import ChangeBatch, UpstreamRecord
 from afterword.store.sql.database import Row
 from afterword.store.sql.indexer import decode_event, decode_page
+from afterword.store.sql.record_rows import decode_record
 from afterword.text.strings import digest
 
 _CURSOR = re.compile(r"([0-9]{1,15})-([0-9]{1,15})-\w+((?:\.[0-9]{1,15}){4})")
@@ -25,23 +25,23 @@ _TABLES = ("events", "claims", "memories", "cards")
 
 class ChangeFeed:
     def __init__(
-        self, rows: Callable[..., list[Row]], sees_card: Callable[[VersionedRecord], bool], *, seen: str, own: str
+        self, rows: Callable[..., list[Row]], sees_record: Callable[[VersionedRecord], bool], *, seen: str, own: str
     ) -> None:
         """All four come from one user's reader. `seen` and `own` are its SQL conditions on a row's owner and role."""
-        self._rows, self._sees_card, self._seen, self._own = rows, sees_card, seen, own
+        self._rows, self._sees_card, self._seen, self._own = rows, sees_record, seen, own
 
-    def knows(self, cursor: str) -> bool:
+    def is_valid_cursor(self, cursor: str) -> bool:
         match = _CURSOR.fullmatch(cursor)
         return bool(match and cursor == self._witness(int(match[1]), int(match[2])) + match[3])
 
-    def count_news(self, project: str, cursor: str) -> int:
+    def count_project_changes(self, project: str, cursor: str) -> int:
         marks, total = self._marks(cursor), 0
         for table in _TABLES[:-1]:
             sql = f"SELECT count(*) FROM {table} WHERE {self._is_news(table)}"
             total += sum(count for (count,) in self._rows(sql, project=project, start=marks.get(table, 0)))
         return total
 
-    def news(self, project: str, cursor: str) -> ChangeBatch:
+    def project_changes(self, project: str, cursor: str) -> ChangeBatch:
         marks = self._marks(cursor)
         reached = dict.fromkeys(_TABLES, 0) | marks
         # At one instant, so that nothing is given before what it builds on.
@@ -61,7 +61,7 @@ class ChangeFeed:
             if is_more:
                 break
             reached[table] = end
-        cards = (card for card in map(decode_card, found["cards"]) if isinstance(card, HomeCard))
+        cards = (card for card in map(decode_record, found["cards"]) if isinstance(card, UpstreamRecord))
         return ChangeBatch(
             cursor=".".join([self._witness(audited, ends[0]), *map(str, reached.values())]),
             is_anew=not marks,
@@ -78,7 +78,7 @@ class ChangeFeed:
 
     def _marks(self, cursor: str) -> dict[str, int]:
         """Return the last number that was read of each table, or nothing for a cursor that no longer holds."""
-        return dict(zip(_TABLES, map(int, cursor.split(".")[1:]), strict=True)) if self.knows(cursor) else {}
+        return dict(zip(_TABLES, map(int, cursor.split(".")[1:]), strict=True)) if self.is_valid_cursor(cursor) else {}
 
     def _witness(self, audited: int, event: int) -> str:
         """Return a digest of the index's state at two rows. Every write is an event, or has a line in the audit log."""

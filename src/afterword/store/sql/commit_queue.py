@@ -43,7 +43,7 @@ class CommitQueue:
         self._waiting_lock = threading.Lock()
         self._crowded_until = 0.0
 
-    def is_crowded(self) -> bool:
+    def is_contended(self) -> bool:
         """Return whether a writer has just had to queue."""
         return time.monotonic() < self._crowded_until
 

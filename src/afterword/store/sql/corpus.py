@@ -13,7 +13,7 @@ from afterword.model import passages
 from afterword.model.memory import MemoryType, Status
 from afterword.model.vectors import Floats, Mask, Rows, Vector
 from afterword.model.visibility import Visibility
-from afterword.store.corpus import NEVER, PASSAGE, VERSION, Growing, Passage
+from afterword.store.corpus import NEVER, PASSAGE, VERSION, GrowingArray, Passage
 from afterword.store.sql.database import LONGEST_KEY, Row
 from afterword.store.sql.indexer import decode_event
 from afterword.store.sql.search_rows import decode_memory
@@ -43,10 +43,10 @@ class SqlCorpus(ABC):
         self.lock = threading.RLock()
         self._project, self._query = project, query
         self._key = 0
-        self._passages, self._numbers = Growing(PASSAGE), Growing(np.int64)
+        self._passages, self._numbers = GrowingArray(PASSAGE), GrowingArray(np.int64)
         # By row: whether it is of a kind that gets a vector.
-        self._has_tier = Growing(np.bool_)
-        self._versions, self._group_lengths = Growing(VERSION), Growing(np.float32)
+        self._has_tier = GrowingArray(np.bool_)
+        self._versions, self._group_lengths = GrowingArray(VERSION), GrowingArray(np.float32)
         self._codes: dict[str, int] = {"": 0}
         self._versions.extend([(-NEVER, NEVER, NEVER, self._intern(Status.ACTIVE), 0.5, 0.8, False, 0)])
         self._last_version = 0

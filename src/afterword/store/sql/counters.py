@@ -34,5 +34,5 @@ class Counters:
         self.flush()
         sql = f"""INSERT INTO tallies SELECT ?, owner, measure, bucket, label, amount FROM tallies
                  WHERE project = ? AND measure = ? {_ADDING}"""
-        self._connection.execute(sql, (into, project, Measure.TOLD))
+        self._connection.execute(sql, (into, project, Measure.RECALLED))
         self._connection.execute("DELETE FROM tallies WHERE project = ?", (project,))

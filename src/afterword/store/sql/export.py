@@ -27,9 +27,16 @@ from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, 
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
 from afterword.store import page as pages
-from afterword.store.protocol import HomeCard
-from afterword.store.sql.card_export import CardKey, ExportedCard, card_key, exported_cards, is_outdated, placed_card
+from afterword.store.protocol import UpstreamRecord
 from afterword.store.sql.entries import Entry, Journaled, PageChange
+from afterword.store.sql.record_export import (
+    CardKey,
+    ExportedRecord,
+    card_key,
+    exported_cards,
+    is_outdated,
+    placed_card,
+)
 from afterword.store.sql.system_queries import SystemQueries
 from afterword.text.strings import with_texts
 
@@ -60,7 +67,7 @@ def exported(reader: SystemQueries, entries: Iterable[Entry], only: str, visibil
     last_cards: dict[CardKey, Entry] = {}
     for entry in entries:
         if isinstance(entry.data, VersionedRecord):
-            if selector.sees_card(entry.data):
+            if selector.sees_record(entry.data):
                 last_cards[card_key(entry.data, selector.merged)] = entry
         elif selected := selector.select(entry):
             project, data = selected
@@ -79,7 +86,7 @@ class _Selector:
         self._sees_session = lru_cache(maxsize=1024)(self._look_up_session)
         self._first_author = lru_cache(maxsize=1024)(lambda id: reader.versions(id)[0].memory.author)
 
-    def sees_card(self, card: VersionedRecord) -> bool:
+    def sees_record(self, card: VersionedRecord) -> bool:
         return (
             not card.audience
             or self._visibility.user is None
@@ -207,14 +214,14 @@ class ExportImporter:
         try:
             entry = msgspec.convert(record, Entry)
             if entry.time.tzinfo is None or not isinstance(
-                entry.data, (*_OF_A_PROJECT, Use, Repeat, Snapshot, ExportedCard)
+                entry.data, (*_OF_A_PROJECT, Use, Repeat, Snapshot, ExportedRecord)
             ):
                 raise ValueError(entry)
             if (
                 entry.data.id if isinstance(entry.data, Access) else getattr(entry.data, "project", "")
             ) in self._purged:
                 return None
-            if isinstance(entry.data, ExportedCard):
+            if isinstance(entry.data, ExportedRecord):
                 return self._card(entry, entry.data)
             if hash(entry.identity) in self._known:
                 self.counts["known"] += isinstance(entry.data, Event)
@@ -233,17 +240,17 @@ class ExportImporter:
             return None
         return replace(entry, data=page if isinstance(data, PageChange) and page else data)
 
-    def _card(self, entry: Entry, card: ExportedCard) -> Entry | None:
+    def _card(self, entry: Entry, card: ExportedRecord) -> Entry | None:
         """Return the entry that stores the card, unless it has no place here or there is a newer one."""
         if (placed := placed_card(self._reader, card, self._projects, self._new_projects)) is None:
-            self.counts["shared_board"] += isinstance(card, HomeCard)
+            self.counts["shared_board"] += isinstance(card, UpstreamRecord)
             return None
-        if isinstance(placed, HomeCard):
+        if isinstance(placed, UpstreamRecord):
             placed = msgspec.convert(with_texts(msgspec.to_builtins(placed), self._redact), type(placed))
         stored = self._reader.get_record(type(placed), placed.id, placed.project)
         if is_outdated(placed, stored, entry.time, self._card_times.get(card_key(placed, {}))):
             return None
-        self.counts["board"] += isinstance(placed, HomeCard)
+        self.counts["board"] += isinstance(placed, UpstreamRecord)
         return replace(entry, data=placed.after(stored))
 
     def _is_here_already(self, memory: Memory, *, is_untouched: bool) -> bool:

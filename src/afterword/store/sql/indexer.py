@@ -32,12 +32,12 @@ from afterword.model.session import (
 from afterword.model.sharing import CacheReset
 from afterword.model.versioned_record import VersionedRecord
 from afterword.store.protocol import Measure
-from afterword.store.sql.card_rows import CardRows
 from afterword.store.sql.counters import Counters
 from afterword.store.sql.database import LONGEST_KEY, Row, Words, Writer
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced, PageState, after_change
 from afterword.store.sql.memory_rows import MemoryRows
 from afterword.store.sql.project_rows import ProjectRows
+from afterword.store.sql.record_rows import CardRows
 from afterword.store.sql.search_rows import SearchRows
 
 COMMIT_PREFIX = 7
@@ -161,10 +161,10 @@ class Indexer:
         match record:
             case Briefing():
                 self._save_session(after_briefing(session, record))
-                self._counters.count(record.project, session.owner, Measure.TOLD, at, "briefs", record.tokens)
+                self._counters.count(record.project, session.owner, Measure.RECALLED, at, "briefs", record.tokens)
             case Hinting():
                 self._save_session(after_hinting(session, record))
-                self._counters.count(record.project, session.owner, Measure.TOLD, at, "hints", record.tokens)
+                self._counters.count(record.project, session.owner, Measure.RECALLED, at, "hints", record.tokens)
             case Consolidation():
                 self._save_session(replace(session, consolidated=record.events))
             case Enrichment():

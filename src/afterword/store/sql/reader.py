@@ -15,10 +15,10 @@ from afterword.model.sharing import Sharing
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
 from afterword.store.protocol import C, ChangeBatch, Edge, Measure, Version
-from afterword.store.sql.card_rows import decode_card
 from afterword.store.sql.change_feed import ChangeFeed
 from afterword.store.sql.database import LONGEST_KEY, Database, Row
 from afterword.store.sql.indexer import COMMIT_PREFIX, decode_event, decode_page, decode_session
+from afterword.store.sql.record_rows import decode_record
 from afterword.store.sql.search_rows import MOVED, decode_memory
 
 
@@ -32,16 +32,16 @@ class Reader:
         self._own = ("TRUE" if visibility.user is None else "owner = :user") + by_role
 
     def _feed(self) -> ChangeFeed:
-        return ChangeFeed(self._rows, self.sees_card, seen=self._seen, own=self._own)
+        return ChangeFeed(self._rows, self.sees_record, seen=self._seen, own=self._own)
 
-    def news(self, project: str, cursor: str) -> ChangeBatch:
-        return self._feed().news(project, cursor)
+    def project_changes(self, project: str, cursor: str) -> ChangeBatch:
+        return self._feed().project_changes(project, cursor)
 
-    def count_news(self, project: str, cursor: str) -> int:
-        return self._feed().count_news(project, cursor)
+    def count_project_changes(self, project: str, cursor: str) -> int:
+        return self._feed().count_project_changes(project, cursor)
 
-    def knows(self, cursor: str) -> bool:
-        return self._feed().knows(cursor)
+    def is_valid_cursor(self, cursor: str) -> bool:
+        return self._feed().is_valid_cursor(cursor)
 
     def _rows(self, sql: str, **values: object) -> list[Row]:
         """A query about a project that is out of sight finds nothing."""
@@ -76,7 +76,7 @@ class Reader:
         return self._count_live(project), sessions
 
     def _count_live(self, project: str) -> int:
-        by_status = self.tallies(project, Measure.MEMORIES)
+        by_status = self.measure_totals(project, Measure.MEMORIES)
         return sum(sum(by_status.get(status, {}).values()) for status in LIVE)
 
     def alias_target(self, key: str) -> str | None:
@@ -238,7 +238,7 @@ class Reader:
                   FROM versions AS new, mark WHERE number > version GROUP BY id"""
         return {id: data and decode_memory(data) for id, data in self._rows(sql, name=snapshot) if self.memory(id)}
 
-    def tallies(self, project: str, measure: Measure, since: str = "") -> dict[str, dict[str, int]]:
+    def measure_totals(self, project: str, measure: Measure, since: str = "") -> dict[str, dict[str, int]]:
         seen = "TRUE" if self.visibility.user is None else "owner IN ('', :user)"
         sql = f"""SELECT bucket, label, sum(amount) FROM tallies
                  WHERE project = :project AND measure = :measure AND bucket >= :since
@@ -258,9 +258,9 @@ class Reader:
         return self._cards(kind, self._column(sql, kind=kind.kind(), project=project, at=at))
 
     def _cards(self, kind: type[C], rows: list[str]) -> list[C]:
-        return [card for card in map(decode_card, rows) if isinstance(card, kind) and self.sees_card(card)]
+        return [card for card in map(decode_record, rows) if isinstance(card, kind) and self.sees_record(card)]
 
-    def sees_card(self, card: VersionedRecord) -> bool:
+    def sees_record(self, card: VersionedRecord) -> bool:
         return (
             self.visibility.user is None or not card.audience or self.visibility.name_in(card.project) in card.audience
         )

@@ -21,7 +21,7 @@ from afterword.model.session import Session
 from afterword.model.vectors import Floats, quantised
 from afterword.model.visibility import EVERYTHING, Visibility
 from afterword.store.corpus import Corpus
-from afterword.store.protocol import Change, Counts, JobState, Record, ScopedStore, Unembedded, retrying
+from afterword.store.protocol import Change, Counts, EmbeddingBatch, JobState, Record, ScopedStore, retry_on_conflict
 from afterword.store.sql.commit_queue import CommitQueue, Committable, QueuedCommit
 from afterword.store.sql.corpus import SqlCorpus, read_passages
 from afterword.store.sql.database import Database, Row
@@ -29,9 +29,9 @@ from afterword.store.sql.entries import Entry, PageChange, PagesSynced
 from afterword.store.sql.export import ExportImporter, Header, exported
 from afterword.store.sql.indexer import Indexer, decode_event
 from afterword.store.sql.reader import Reader
+from afterword.store.sql.scoped_store import SqlScopedStore
 from afterword.store.sql.system_queries import SystemQueries
 from afterword.store.sql.vectors import VectorCache
-from afterword.store.sql.view import SqlScopedStore
 
 # Of the journal's entries.
 FORMAT_VERSION = 2
@@ -88,7 +88,7 @@ class SqlStore(Reader, ABC):
     def problems(self) -> list[str]: ...
 
     @abstractmethod
-    def take_in_edits(self) -> None: ...
+    def ingest_wiki_edits(self) -> None: ...
 
     def _commit_split(self, split: Split, actor: Actor) -> None:
         """Commit the split together with the copies of its sessions' events."""
@@ -97,7 +97,7 @@ class SqlStore(Reader, ABC):
             events = (event for session in split.sessions for event in self.events(split.project, session))
             self._commit([*(replace(event, project=split.into) for event in events), split], actor)
 
-        retrying(attempt)
+        retry_on_conflict(attempt)
 
     @property
     def unrestricted(self) -> ScopedStore:
@@ -106,8 +106,8 @@ class SqlStore(Reader, ABC):
     def scoped_to(self, visibility: Visibility) -> SqlScopedStore:
         return SqlScopedStore(self, self._database, visibility)
 
-    def is_crowded(self) -> bool:
-        return self._queue.is_crowded()
+    def is_contended(self) -> bool:
+        return self._queue.is_contended()
 
     def active_sessions(self, since: datetime) -> list[Session]:
         return self.queries.active_sessions(since)
@@ -134,7 +134,7 @@ class SqlStore(Reader, ABC):
     def export(self, project: str, visibility: Visibility = EVERYTHING) -> Iterator[bytes]:
         return exported(self.queries, self.entries(), project, visibility)
 
-    def take_export(self, records: Iterable[object], *, with_purged: bool = False) -> dict[str, int]:
+    def load_export(self, records: Iterable[object], *, with_purged: bool = False) -> dict[str, int]:
         records = iter(records)
         try:
             header = msgspec.convert(next(records, None), Header)
@@ -168,7 +168,7 @@ class SqlStore(Reader, ABC):
             corpus.refresh(visibility)
             yield corpus
 
-    def unembedded(self, space: str, tier: int, limit: int) -> Unembedded | None:
+    def unembedded(self, space: str, tier: int, limit: int) -> EmbeddingBatch | None:
         build, done = self.build(), self.vectors.progress(space).get(tier, 0)
         sql = "SELECT number, hash FROM passages WHERE tier = ? AND number > ? ORDER BY number LIMIT ?"
         if not (rows := self._query(sql, tier, done, limit)):
@@ -179,9 +179,9 @@ class SqlStore(Reader, ABC):
             hashes[number]: passages.text_to_embed(item, start, stop)
             for number, item, start, stop in read_passages(self._query, list(hashes))
         }
-        return Unembedded(texts, cursor=(build, tier, rows[-1][0]))
+        return EmbeddingBatch(texts, cursor=(build, tier, rows[-1][0]))
 
-    def save_vectors(self, space: str, batch: Unembedded, vectors: Mapping[int, Floats]) -> None:
+    def save_vectors(self, space: str, batch: EmbeddingBatch, vectors: Mapping[int, Floats]) -> None:
         self.vectors.save(space, {key: quantised(values) for key, values in vectors.items()}, batch.cursor)
 
     def count_unembedded(self, space: str) -> int:

@@ -67,7 +67,7 @@ class SystemQueries(Reader):
         return {name: JobState(moment(first), moment(last), outcome) for name, first, last, outcome in rows}
 
     def llm_spending(self, day: date) -> dict[str, int]:
-        return self.tallies("", Measure.SPENT, str(day)).get(str(day), {})
+        return self.measure_totals("", Measure.SPENT, str(day)).get(str(day), {})
 
     def audit(self, query: AuditQuery) -> list[AuditEntry]:
         tests = {

@@ -15,7 +15,7 @@ from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
 from afterword.store.authorization import check_writes
 from afterword.store.corpus import Corpus
-from afterword.store.protocol import Change, Counts, HomeCard, Measure, Record
+from afterword.store.protocol import Change, Counts, Measure, Record, UpstreamRecord
 from afterword.store.sql.database import Database
 from afterword.store.sql.reader import Reader
 
@@ -55,7 +55,7 @@ class SqlScopedStore(Reader):
         sql = f"SELECT count(*), count(*) FILTER (WHERE unconsolidated) FROM sessions WHERE {self._own}"
         for project in self.projects():
             [(own, waiting)] = self._rows(f"{sql} AND project = :project", project=project.id)
-            events += sum(sum(day.values()) for day in self.tallies(project.id, Measure.EVENTS).values())
+            events += sum(sum(day.values()) for day in self.measure_totals(project.id, Measure.EVENTS).values())
             memories += self._count_live(project.id)
             sessions, backlog = sessions + own, backlog + waiting
         return Counts(events, memories, sessions, backlog)
@@ -64,8 +64,8 @@ class SqlScopedStore(Reader):
         """They name the server's files, which only its owner can put right."""
         return self._whole.problems() if self.visibility.user == LOCAL_USER else []
 
-    def take_in_edits(self) -> None:
-        self._whole.take_in_edits()
+    def ingest_wiki_edits(self) -> None:
+        self._whole.ingest_wiki_edits()
 
     def _sees(self, change: Change) -> bool:
         """A kind of record that is not named here is not shown."""
@@ -83,7 +83,9 @@ class SqlScopedStore(Reader):
                 return self.project(record.project) is not None
             case VersionedRecord():
                 return (
-                    isinstance(record, HomeCard) and self.visibility.admits(record.project) and self.sees_card(record)
+                    isinstance(record, UpstreamRecord)
+                    and self.visibility.admits(record.project)
+                    and self.sees_record(record)
                 )
             case JobRun() | Spending():
                 return self.visibility.user == LOCAL_USER

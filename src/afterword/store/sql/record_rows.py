@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from afterword.model.errors import Conflict
 from afterword.model.versioned_record import VersionedRecord
-from afterword.store.protocol import AnyCard, HomeCard
+from afterword.store.protocol import AnyVersionedRecord, UpstreamRecord
 from afterword.store.sql.database import Writer
 
-decode_card = msgspec.json.Decoder(AnyCard).decode
+decode_record = msgspec.json.Decoder(AnyVersionedRecord).decode
 
 
 class CardRows:
@@ -32,7 +32,7 @@ class CardRows:
         rows: list[Any] = self._run("SELECT data FROM cards WHERE project = ? ORDER BY number", (project,)).fetchall()
         self._run("DELETE FROM cards WHERE project = ?", (project,))
         for (data,) in rows:
-            if not self._version(card := replace(decode_card(data), project=into)):
+            if not self._version(card := replace(decode_record(data), project=into)):
                 self._put(card)
 
     def _version(self, card: VersionedRecord) -> int:
@@ -41,6 +41,6 @@ class CardRows:
 
     def _put(self, card: VersionedRecord) -> None:
         ends = card.ends.timestamp() if card.ends else math.inf
-        row = (card.kind(), card.project, card.id, card.version, ends, isinstance(card, HomeCard))
+        row = (card.kind(), card.project, card.id, card.version, ends, isinstance(card, UpstreamRecord))
         self._run("DELETE FROM cards WHERE kind = ? AND project = ? AND id = ?", row[:3])  # It gets a new number.
         self._run("INSERT INTO cards VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (*row, msgspec.json.encode(card)))

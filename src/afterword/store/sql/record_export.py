@@ -13,12 +13,12 @@ from afterword.model.purge import Purge, PurgeKind
 from afterword.model.session import Saving
 from afterword.model.sharing import Sharing
 from afterword.model.versioned_record import VersionedRecord
-from afterword.store.protocol import HomeCard
+from afterword.store.protocol import UpstreamRecord
 from afterword.store.sql.entries import Entry
 from afterword.store.sql.system_queries import SystemQueries
 
 # Users, their tokens, and the ties to other servers belong to one server, and only a backup has them.
-ExportedCard = HomeCard | ReadReceipt | KnownCheckout | Saving | Access | OptOut | Pause | Purge
+ExportedRecord = UpstreamRecord | ReadReceipt | KnownCheckout | Saving | Access | OptOut | Pause | Purge
 CardKey = tuple[str, str, str]
 
 
@@ -32,7 +32,7 @@ def exported_cards(
     """Yield each card of the projects as it stands, with the time and the actor of its last entry."""
     merged = reader.merged_projects()
     for entry in last_entries:
-        if not isinstance(old := entry.data, ExportedCard):
+        if not isinstance(old := entry.data, ExportedRecord):
             continue
         card = reader.get_record(type(old), old.id, merged.get(old.project, old.project))
         if isinstance(card, Purge):
@@ -45,13 +45,13 @@ def exported_cards(
             is_wanted = isinstance(card, OptOut) or not only
         else:
             is_wanted = card is not None and card.project in projects
-        if is_wanted and isinstance(card, ExportedCard):
+        if is_wanted and isinstance(card, ExportedRecord):
             yield replace(entry, data=card)
 
 
 def placed_card(
-    reader: SystemQueries, card: ExportedCard, projects: Mapping[str, str], new_projects: set[str]
-) -> ExportedCard | None:
+    reader: SystemQueries, card: ExportedRecord, projects: Mapping[str, str], new_projects: set[str]
+) -> ExportedRecord | None:
     """Return an export's card as it is to be here, or None if it has no place here."""
     if isinstance(card, Purge):
         return None if reader.get_record(Purge, card.id) else _to_be_carried_out(reader, card, projects)
@@ -61,7 +61,7 @@ def placed_card(
         return card
     card = replace(card, project=projects[card.project])
     # A shared project's board is its home's.
-    return None if isinstance(card, HomeCard) and reader.sharing(card.project) else card
+    return None if isinstance(card, UpstreamRecord) and reader.sharing(card.project) else card
 
 
 def is_outdated(
