@@ -30,7 +30,7 @@ from afterword.sessions.ops import handoffs
 from afterword.sharing.ops import share
 from afterword.store import page as pages
 from afterword.store.purge import fingerprints
-from afterword.store.purge.fingerprints import imprint, secrets_in
+from afterword.store.purge.fingerprints import fingerprint_of, secrets_in
 from afterword.store.purge.records import erased_file, erased_page
 from afterword.text.checksums import checksum
 
@@ -537,7 +537,9 @@ def test_a_secret_is_erased_however_it_was_escaped(secret, escaped):
 
 @given(secrets, st.text(st.characters(codec="utf-8")))
 def test_a_secret_is_found_by_its_imprint(secret, around):
-    found = secrets_in(json.dumps([f"{around} {secret}\n{around}"], ensure_ascii=False).encode(), [imprint(secret)])
+    found = secrets_in(
+        json.dumps([f"{around} {secret}\n{around}"], ensure_ascii=False).encode(), [fingerprint_of(secret)]
+    )
     assert [Eraser(found).text(secret)] == ["[purged]"]
 
 

@@ -20,10 +20,10 @@ from afterword.model.errors import Invalid, Unavailable
 from afterword.model.memory import AGENT
 from afterword.model.purge import SLOW, Purge
 from afterword.purge.ops import purge
-from afterword.purge.pasted_secrets import secrets_on
+from afterword.purge.pasted_secrets import secrets_in_lines
 from afterword.redaction.cleaning import clean
 from afterword.store import migrate
-from afterword.store.purge.fingerprints import imprint, secrets_in
+from afterword.store.purge.fingerprints import fingerprint_of, secrets_in
 from afterword.support.data_dir import DataDir
 from afterword.text.checksums import checksum
 
@@ -80,12 +80,12 @@ def exported(machine, name, **arguments):
     ],
 )
 def test_a_secret_is_read_as_people_paste_it(form):
-    assert min(secrets_on((form.format(SECRET),), exact=False), key=len) == SECRET
+    assert min(secrets_in_lines((form.format(SECRET),), exact=False), key=len) == SECRET
 
 
 @pytest.mark.parametrize("secret", ["pin=1234", "blue moon rising", "dGhpcyBpcw==", "Xy7=abcdef", "p@ss;w0rd!"])
 def test_a_secret_that_only_looks_wrapped_is_taken_whole(secret):
-    assert secrets_on((secret,), exact=False)[0] == secret
+    assert secrets_in_lines((secret,), exact=False)[0] == secret
 
 
 @pytest.mark.parametrize(
@@ -93,9 +93,9 @@ def test_a_secret_that_only_looks_wrapped_is_taken_whole(secret):
 )
 def test_an_unclear_line_is_refused_unless_it_is_meant_as_it_is(line):
     with pytest.raises(Invalid, match="--exact") as refusal:
-        secrets_on((line,), exact=False)
+        secrets_in_lines((line,), exact=False)
 
-    assert SECRET not in str(refusal.value) and secrets_on((line,), exact=True) == [line]
+    assert SECRET not in str(refusal.value) and secrets_in_lines((line,), exact=True) == [line]
 
 
 @pytest.mark.contract
@@ -112,7 +112,7 @@ def test_a_secret_goes_in_base64_broken_over_lines_and_in_either_unicode_form(in
 
 
 def test_a_weak_password_cannot_be_tried_against_a_quick_hash_or_a_whole_checksum():
-    stored = imprint("hunter22")
+    stored = fingerprint_of("hunter22")
 
     assert hashlib.sha256(f"{stored.salt}hunter22".encode()).hexdigest()[:32].encode() not in msgspec.json.encode(
         stored
@@ -124,7 +124,7 @@ def test_a_weak_password_cannot_be_tried_against_a_quick_hash_or_a_whole_checksu
     "text", ["hunter22", "pw=HUNTER22&x", "a\nhunter22", "mysql -phunter22", "%20hunter22", "是hunter22。"]
 )
 def test_a_weak_password_is_still_known_again(text):
-    assert secrets_in(msgspec.json.encode([text]), [imprint("hunter22")]) == {"hunter22"}
+    assert secrets_in(msgspec.json.encode([text]), [fingerprint_of("hunter22")]) == {"hunter22"}
 
 
 @pytest.mark.contract

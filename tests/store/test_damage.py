@@ -12,8 +12,8 @@ from afterword.capture.ops import events
 from afterword.capture.spool import Spool
 from afterword.model.errors import Unavailable
 from afterword.model.event import now
-from afterword.model.jobs import Snapshot
 from afterword.model.memory import PERSON
+from afterword.model.snapshot import Snapshot
 from afterword.store.local import journal
 from afterword.store.local.journal import Journal, Position
 from afterword.store.sql.entries import Entry

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
-from afterword.memories.ageing import age
+from afterword.memories.ageing import age_memories
 from afterword.model.event import now
 from afterword.model.jobs import JobRun
 from afterword.model.memory import SERVER
@@ -69,7 +69,7 @@ class Schedule:
         self._failures.pop(name, None)
 
     def _age(self, began: datetime) -> str:
-        done = age(self._store, self._settings.half_lives, now(), compacted, began=began)
+        done = age_memories(self._store, self._settings.half_lives, now(), compacted, began=began)
         return ", ".join(f"{count:,} {label}" for label, count in done.items()) or NOTHING
 
     def _drop_output(self, began: datetime) -> str:

@@ -8,12 +8,12 @@ from functools import lru_cache
 from afterword.board import inbox
 from afterword.board.resources import comparable, covers
 from afterword.brief.reply import RecordedCall
-from afterword.memories.render import whence
+from afterword.memories.render import describe_origin
 from afterword.model.board import Lease, Signal, Worker
 from afterword.model.event import Action, Event, Kind, Outcome, now
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.session import Hinting, Session
-from afterword.model.sharing import OTHER_OWNER
+from afterword.model.sharing import UPSTREAM_OWNER
 from afterword.model.shown import ShownKind
 from afterword.store.protocol import ScopedStore, SystemStore
 from afterword.text.fence import fenced
@@ -153,8 +153,8 @@ def _signal_line(signal: Signal, me: str, at: datetime) -> str:
 
 
 def _source(sender: Worker, me: str) -> str:
-    author = {LOCAL_USER: OTHER_OWNER, me: LOCAL_USER}.get(sender.user, sender.user)
-    words = whence(sender.origin, author, sender.role)
+    author = {LOCAL_USER: UPSTREAM_OWNER, me: LOCAL_USER}.get(sender.user, sender.user)
+    words = describe_origin(sender.origin, author, sender.role)
     return f"{words[0].upper()}{words[1:]}" + (f" (holder {sender.id})" if sender.origin is Origin.AGENT else "")
 
 

@@ -11,7 +11,16 @@ from typing import NoReturn
 from msgspec import Struct
 from msgspec.structs import replace
 
-from afterword.model.board import BoardCard, Checkpoint, CheckpointState, LastingCard, Lease, Task, TaskState, Worker
+from afterword.model.board import (
+    BoardRecord,
+    Checkpoint,
+    CheckpointState,
+    Lease,
+    RecoverableRecord,
+    Task,
+    TaskState,
+    Worker,
+)
 from afterword.model.errors import Forbidden, Invalid, NotFound, Taken
 from afterword.model.memory import Actor, Origin
 from afterword.store.protocol import ScopedStore
@@ -58,8 +67,8 @@ class Board:
     def open_tasks(self) -> list[Task]:
         return [task for task in self.tasks.values() if not task.closing]
 
-    def commit(self, *cards: BoardCard) -> None:
-        dated = [replace(card, changed=self.at) if isinstance(card, LastingCard) else card for card in cards]
+    def commit(self, *cards: BoardRecord) -> None:
+        dated = [replace(card, changed=self.at) if isinstance(card, RecoverableRecord) else card for card in cards]
         self.store.commit(dated, self._actor)
         for read_before in ("tasks", "checkpoints", "leases"):
             vars(self).pop(read_before, None)

@@ -13,7 +13,14 @@ from afterword.brief.prompt_hints import hints
 from afterword.embeddings.service import EmbeddingService
 from afterword.learning.personal_profile import personal_profile
 from afterword.memories.anchors import WorkingTree
-from afterword.memories.render import LONGEST_MEMORY, ORIGINS, memory_line, provenance, saved_and_changed, whence
+from afterword.memories.render import (
+    MAX_MEMORY_CHARS,
+    ORIGINS,
+    describe_origin,
+    memory_line,
+    provenance,
+    saved_and_changed,
+)
 from afterword.memories.strength import strengths
 from afterword.memories.warnings import WarningChecker
 from afterword.model import conflict, lookup_keys
@@ -145,7 +152,7 @@ class BriefBuilder:
         for result in pipeline.results(self.store, hits, lambda _: self.doubts, explain=None):
             # What scores far below the best is padding.
             if result.score >= hits[0].score / 2 and all(result.id != memory.id for memory in pinned):
-                origin = whence(result.saved_by.origin, result.saved_by.user, result.saved_by.role)
+                origin = describe_origin(result.saved_by.origin, result.saved_by.user, result.saved_by.role)
                 dates = saved_and_changed(result.time, result.last_edit, result.origin)
                 source = f"{result.type} {origin}, {dates}, id {result.id}"
                 line = " ".join([f"- {result.text} ({source})", *result.warnings]).replace("\n", "\n  ")
@@ -247,10 +254,10 @@ class BriefBuilder:
         warnings = self.doubts.warnings(memories)
         for memory in memories:
             fits = len(memory.text.encode()) < (share if memory.slot else share - 400)
-            if memory.type is MemoryType.SESSION and not fits and share > 2 * LONGEST_MEMORY:
+            if memory.type is MemoryType.SESSION and not fits and share > 2 * MAX_MEMORY_CHARS:
                 # Few of them would fit whole, and a title alone says too little.
                 memory, fits = replace(memory, text=keep_ends(memory.text, share // 2)), True
-            longest = share if fits else LONGEST_MEMORY // 4
+            longest = share if fits else MAX_MEMORY_CHARS // 4
             line = memory_line(memory, longest, warnings[memory.id])
             share -= len(line.encode())
             yield Item("Pinned", line, Rank.ESSENTIAL if share > 0 or memory.slot else Rank.IMPORTANT, memory.id)

@@ -63,7 +63,7 @@ class Learner:
 
     def _learning(self, owner: str) -> "_Learning":
         view = self._store.scoped_to(self._sight_of(owner))
-        return _Learning(view, self._writer.on(view), Actor(owner, Origin.TOOL))
+        return _Learning(view, self._writer.with_store(view), Actor(owner, Origin.TOOL))
 
 
 class _Learning:
@@ -112,7 +112,9 @@ class _Learning:
         new = replace(new, id=personal_id(self._store, new.project, new.id)) if new.owner else new
         rivals = self._store.memories_by_key(new.project, [lookup_keys.of_key(new.key)], now(), 10) if new.key else []
         rivals = [old for old in rivals if old.author == self._actor.user]
-        known = self._writer.twin(new) or next((old for old in rivals if statement(old.text).choice == choice), None)
+        known = self._writer.find_duplicate(new) or next(
+            (old for old in rivals if statement(old.text).choice == choice), None
+        )
         if known and known.origin is Origin.PERSON:
             self._learn(known, event)
         elif not any(conflict.is_confirmed(old) and self._last_said(old) > event.order for old in rivals):
@@ -125,7 +127,7 @@ class _Learning:
         """The earlier preferences in nearly the same words, of which this one says the opposite."""
         said = statement(new.text)
         alike = (
-            self._store.memories_by_key(new.project, lookup_keys.frames(new), now(), 10)
+            self._store.memories_by_key(new.project, lookup_keys.of_frames(new), now(), 10)
             if new.type is MemoryType.PREFERENCE
             else []
         )
@@ -186,7 +188,7 @@ class _Learning:
 
         def attempt() -> None:
             if (old := self._store.memory(new.id)) is None:
-                self._writer.keep(new, replace(self._actor, role=new.role), retiring=retiring)
+                self._writer.save(new, replace(self._actor, role=new.role), retiring=retiring)
                 return
             counted = self._store.repeats(old.id)
             if event.id in (*old.events, *(repeat.event for repeat in counted)):
@@ -195,12 +197,12 @@ class _Learning:
             is_latest_word = old.status is Status.SUPERSEDED and self._is_latest_word(old, event)
             revives = old.status is not Status.ACTIVE and (is_said_since or is_latest_word or self._has_faded(old))
             if revives:
-                self._writer.keep(old.revised(status=Status.ACTIVE, expires=None), self._actor, retiring=retiring)
+                self._writer.save(old.revised(status=Status.ACTIVE, expires=None), self._actor, retiring=retiring)
             if revives or (old.status in LIVE and event.session != old.session):
                 self._store.commit([Repeat(old.id, event.id if revives else event.session, event.id)], self._actor)
 
         try:
-            with self._writer.turn(new.project, new.key, new.text):
+            with self._writer.lock(new.project, new.key, new.text):
                 retry_on_conflict(attempt)
         except Invalid as error:
             log.warning("A memory was left as it is: %s", error)

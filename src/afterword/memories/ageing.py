@@ -11,7 +11,7 @@ from afterword.model.passages import is_generated
 from afterword.store.protocol import SystemStore, commit_each
 
 
-def age(
+def age_memories(
     store: SystemStore, half_lives: HalfLives, at: datetime, shorten_page: Callable[[str], str], *, began: datetime
 ) -> Counter[str]:
     """How many went each way. Idle time before `began` does not count."""

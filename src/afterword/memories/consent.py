@@ -54,9 +54,9 @@ def check_may_change(context: Context, memory: Memory, command: str) -> None:
 
 def may_overrule(context: Context, memory: Memory) -> bool:
     """Return whether the memory is no person's word, or they have asked for a change since."""
-    if not (conflict.is_persons(memory) or was_retired_by_person(context, memory)):
+    if not (conflict.is_backed_by_person(memory) or was_retired_by_person(context, memory)):
         return True
-    since, subject = last_decided(context, [memory]), f"{memory.title} {memory.text}"
+    since, subject = last_decided_at(context, [memory]), f"{memory.title} {memory.text}"
     return _is_asked_for(_ASKS_TO_CHANGE, memory.id, subject, _prompts(context, memory.project, since))
 
 
@@ -121,9 +121,9 @@ def was_retired_by_person(context: Context, memory: Memory) -> bool:
     return retired_by is Origin.PERSON
 
 
-def last_decided(context: Context, memories: Sequence[Memory]) -> datetime:
+def last_decided_at(context: Context, memories: Sequence[Memory]) -> datetime:
     """Return when a person last said or changed any of the memories. An earlier prompt cannot overrule that."""
-    said = [memory.created for memory in memories if conflict.is_persons(memory)]
+    said = [memory.created for memory in memories if conflict.is_backed_by_person(memory)]
     changed = [time for memory in memories for time in _times_of_persons_versions(context, memory)]
     return max([*said, *changed], default=_EVER)
 

@@ -7,17 +7,17 @@ from afterword.model.event import Event, Outcome
 from afterword.model.memory import LOCAL_USER, Actor, Edit, Memory, MemoryType, Origin
 from afterword.text.strings import clip
 
-LONGEST_MEMORY = 600
+MAX_MEMORY_CHARS = 600
 ORIGINS = {Origin.PERSON: "from the user", Origin.AGENT: "from an agent", Origin.TOOL: "from captured events"}
 
 
-def memory_line(memory: Memory, longest: int = LONGEST_MEMORY, warnings: Sequence[str] = ()) -> str:
+def memory_line(memory: Memory, longest: int = MAX_MEMORY_CHARS, warnings: Sequence[str] = ()) -> str:
     text = memory.text if 0 < len(memory.text) <= longest else f"{memory.title} [read it by its id]"
     indented = (f"{memory.slot}: {text}" if memory.slot else text).replace("\n", "\n  ")
     return " ".join([f"- {indented} ({provenance(memory)})", *warnings])
 
 
-def whence(origin: Origin, author: str, role: str) -> str:
+def describe_origin(origin: Origin, author: str, role: str) -> str:
     """A teammate's word is not the user's."""
     others = {Origin.PERSON: f"from {author}", Origin.AGENT: f"from an agent of {author}'s"}
     words = ORIGINS[origin] if author == LOCAL_USER else others.get(origin, f"from captured events of {author}'s")
@@ -27,7 +27,7 @@ def whence(origin: Origin, author: str, role: str) -> str:
 def provenance(memory: Memory) -> str:
     saver = memory.saved_by
     if not (memory.imported_from or "").startswith("bootstrap:"):
-        source = whence(saver.origin, saver.user, saver.role)
+        source = describe_origin(saver.origin, saver.user, saver.role)
     elif saver.user == LOCAL_USER:
         source = "from the repository"
     else:

@@ -10,7 +10,7 @@ from afterword.store.protocol import ScopedStore
 from afterword.text.strings import digest
 
 DEFAULT_LENGTH = 1000
-MOST = 20
+MAX_SLOTS = 20
 # What a slot's name and provenance take in a brief.
 _OVERHEAD = 100
 _NAME = re.compile(r"[^\W_][\w.-]{0,39}")
@@ -18,7 +18,7 @@ _NAME = re.compile(r"[^\W_][\w.-]{0,39}")
 
 def live_slots(store: ScopedStore, project: str) -> list[Memory]:
     """Oldest first."""
-    return store.memories_by_key(project, [lookup_keys.SLOT], now(), 3 * MOST)[::-1]
+    return store.memories_by_key(project, [lookup_keys.SLOT], now(), 3 * MAX_SLOTS)[::-1]
 
 
 def find_slot(store: ScopedStore, project: str, name: str) -> Memory | None:
@@ -29,10 +29,10 @@ def find_slot(store: ScopedStore, project: str, name: str) -> Memory | None:
     return live or store.memory(_id(project, name))
 
 
-def filled(
-    store: ScopedStore, project: str, name: str, text: str, origin: Origin, *, length: int | None, room: int
+def next_version(
+    store: ScopedStore, project: str, name: str, text: str, origin: Origin, *, length: int | None, budget_bytes: int
 ) -> Memory:
-    """The slot's next version. `room` is the bytes that all slots may take."""
+    """The slot's next version. `budget_bytes` is the bytes that all slots may take."""
     old = find_slot(store, project, name)
     length = length or (old and old.max_length) or DEFAULT_LENGTH
     if len(text) > length:
@@ -41,12 +41,12 @@ def filled(
             fix=f"Shorten it, or have `afterword slot {name} --max-length N` raise the limit.",
         )
     others = [slot.text for slot in live_slots(store, project) if not old or slot.id != old.id]
-    if len(others) >= MOST:
-        raise Invalid(f"There are {MOST} slots already.", fix="Remove one with `afterword slot NAME --remove`.")
+    if len(others) >= MAX_SLOTS:
+        raise Invalid(f"There are {MAX_SLOTS} slots already.", fix="Remove one with `afterword slot NAME --remove`.")
     needed = sum(len(each.encode()) + 2 * each.count("\n") + _OVERHEAD for each in (text, *others))
-    if needed > room and not (old and old.is_live(now()) and len(text) < len(old.text)):
+    if needed > budget_bytes and not (old and old.is_live(now()) and len(text) < len(old.text)):
         raise Invalid(
-            f"The slots would take {needed:,} bytes, and they have {room:,}: half of a brief.",
+            f"The slots would take {needed:,} bytes, and they have {budget_bytes:,}: half of a brief.",
             fix="Shorten one, or raise `brief_tokens`.",
         )
     new = Memory(

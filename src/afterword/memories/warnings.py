@@ -76,7 +76,7 @@ class WarningChecker:
             if memory.key
             else []
         )
-        if len(same_key) > 1 or not (frames := lookup_keys.frames(memory)):
+        if len(same_key) > 1 or not (frames := lookup_keys.of_frames(memory)):
             return same_key
         said, keys = statement(memory.text), {(memory.key or "").casefold(), ""}
         alike = self.store.memories_by_key(memory.project, frames, self.at, _MAX_RIVALS + 2)

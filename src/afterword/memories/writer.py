@@ -25,20 +25,20 @@ class MemoryWriter:
     def __init__(self, store: ScopedStore, half_lives: HalfLives, similarity: Similarity) -> None:
         self._store, self._half_lives, self._similarity = store, half_lives, similarity
 
-    def on(self, store: ScopedStore) -> "MemoryWriter":
+    def with_store(self, store: ScopedStore) -> "MemoryWriter":
         return MemoryWriter(store, self._half_lives, self._similarity)
 
-    def turn(self, project: str, key: str | None, text: str) -> AbstractContextManager[object]:
+    def lock(self, project: str, key: str | None, text: str) -> AbstractContextManager[object]:
         """Hold it from reading to keeping, or two rivals that come at once would not see each other."""
         kind, subject = ("key", key.casefold()) if key else ("gist", statement(text).gist)
         return self._store.exclusively(kind, project, subject)
 
-    def twin(self, memory: Memory) -> Memory | None:
+    def find_duplicate(self, memory: Memory) -> Memory | None:
         """A live memory in the very same words."""
         same = (old for old, degree in self._alike(memory) if degree is Likeness.SAME)
         return next((old for old in same if may_conflict(self._store, memory, old)), None)
 
-    def keep(self, memory: Memory, actor: Actor, *, retiring: Sequence[str] = (), contest: bool = True) -> Memory:
+    def save(self, memory: Memory, actor: Actor, *, retiring: Sequence[str] = (), contest: bool = True) -> Memory:
         """`memory` is as stored, or its next version. Raises Conflict if any memory concerned has moved.
 
         Without `contest`, others under its key are left alone.
@@ -72,7 +72,7 @@ class MemoryWriter:
         by_person = origin is Origin.PERSON
         named = [old for old in map(self._store.memory, retiring) if old and old.is_live(now()) and old.id != memory.id]
         named = [old for old in named if may_conflict(self._store, memory, old)]
-        named = [old for old in named if origin is not Origin.TOOL or not conflict.is_persons(old)]
+        named = [old for old in named if origin is not Origin.TOOL or not conflict.is_backed_by_person(old)]
         restated = [old for old, _ in self._alike(memory) if _may_replace(memory, old)] if is_new else []
         rivals = self._rivals(memory)
         open_to_doubt = [old for old in rivals if not conflict.outranks(old, memory, by_person=by_person)]
@@ -122,7 +122,7 @@ class MemoryWriter:
 
 def is_less_trusted(memory: Memory, than: Memory) -> bool:
     """Return whether `memory` has a less trusted origin. What a person confirmed counts as theirs."""
-    other = Origin.PERSON if conflict.is_persons(than) else than.origin
+    other = Origin.PERSON if conflict.is_backed_by_person(than) else than.origin
     return _TRUST.index(memory.origin) > _TRUST.index(other)
 
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from afterword.model.access import Access
-from afterword.model.jobs import Snapshot
 from afterword.model.memory import Memory, Origin
 from afterword.model.project import Merger, Project, Renaming, Split
 from afterword.model.session import Claim, Session
 from afterword.model.sharing import Sharing
+from afterword.model.snapshot import Snapshot
 from afterword.model.versioned_record import VersionedRecord
 
 

@@ -239,6 +239,6 @@ class ReadReceipt(VersionedRecord, frozen=True, kw_only=True, tag="receipt"):
 
 
 # What a home that has lost them gets back from its relays. `changed` is by the home's clock, and tells the newer copy.
-LastingCard = Task | Checkpoint | Routine
+RecoverableRecord = Task | Checkpoint | Routine
 # What a project's home keeps, and its relays cache.
-BoardCard = Task | Lease | Checkpoint | Routine | Signal
+BoardRecord = Task | Lease | Checkpoint | Routine | Signal

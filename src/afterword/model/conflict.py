@@ -12,7 +12,7 @@ def is_confirmed(memory: Memory) -> bool:
     return memory.source is Source.EXPLICIT or memory.edited_by_hand or memory.pinned
 
 
-def is_persons(memory: Memory) -> bool:
+def is_backed_by_person(memory: Memory) -> bool:
     """Return whether a person saved or confirmed it, so that an agent may not overrule it unasked."""
     return memory.origin is Origin.PERSON or is_confirmed(memory)
 
@@ -21,7 +21,7 @@ def outranks(old: Memory, new: Memory, *, by_person: bool) -> bool:
     """Return whether `old` neither yields nor loses confidence to `new`, however confident that is."""
     if old.pinned and not by_person:
         return True
-    return new.source is not Source.EXPLICIT and (is_confirmed(old) if by_person else is_persons(old))
+    return new.source is not Source.EXPLICIT and (is_confirmed(old) if by_person else is_backed_by_person(old))
 
 
 def supersedes(new: Memory, old_confidence: float) -> bool:

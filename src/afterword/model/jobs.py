@@ -13,9 +13,3 @@ class Spending(Struct, frozen=True, tag="spending", tag_field="record"):
 
     use: str
     tokens: int
-
-
-class Snapshot(Struct, frozen=True, tag="snapshot", tag_field="record"):
-    """A name for the wiki as it stands at this point of the journal."""
-
-    name: str

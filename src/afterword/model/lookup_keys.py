@@ -39,7 +39,7 @@ def of_gist(gist: str) -> str:
     return f"gist {gist}"
 
 
-def frames(memory: Memory) -> list[str]:
+def of_frames(memory: Memory) -> list[str]:
     """Those that it shares with a memory that contradicts it. Two tasks or two bugs do not."""
     if memory.trigger or memory.slot or memory.type in _NOT_CLAIMS:
         return []
@@ -54,7 +54,7 @@ def named_files(memory: Memory) -> list[str]:
     return named if len(named) <= 3 else []
 
 
-def cues(memory: Memory) -> set[str]:
+def lookup_keys_of(memory: Memory) -> set[str]:
     if memory.type is MemoryType.SESSION:
         return set()
     if memory.slot:
@@ -63,7 +63,7 @@ def cues(memory: Memory) -> set[str]:
         *(anchor.file for anchor in memory.anchors[:_MAX_FILES]),
         *named_files(memory),
     ]
-    found = {of_gist(statement(memory.text).gist), *frames(memory), *map(of_file, files)}
+    found = {of_gist(statement(memory.text).gist), *of_frames(memory), *map(of_file, files)}
     if memory.trigger:
         found |= {of_program(memory.trigger.program), of_fix(memory.trigger.fix)}
     elif memory.type is MemoryType.LESSON:

@@ -15,12 +15,12 @@ MARK = "[purged]"
 # Among the files that a scan names, it stands for PostgreSQL.
 DATABASE = "the database"
 # Characters. A shorter text would be found where it is no secret.
-SHORTEST_SECRET, LONGEST_SECRET = 6, 4000
+MIN_SECRET_CHARS, MAX_SECRET_CHARS = 6, 4000
 MAX_SECRETS = 100
 # A secret has one for each way of reading it.
-MAX_IMPRINTS = 4 * MAX_SECRETS
+MAX_FINGERPRINTS = 4 * MAX_SECRETS
 # Bytes. Nobody can guess a secret that is this long.
-SHORTEST_STRONG_SECRET = 32
+MIN_STRONG_SECRET_BYTES = 32
 SLOW = 2**32
 _Short = Annotated[str, Meta(max_length=200)]
 
@@ -34,7 +34,7 @@ class PurgeKind(StrEnum):
 class Fingerprint(Struct, frozen=True, omit_defaults=True):
     """Enough to know a secret again inside a longer text, and not to read it."""
 
-    length: Annotated[int, Meta(ge=SHORTEST_SECRET, le=6 * LONGEST_SECRET)]
+    length: Annotated[int, Meta(ge=MIN_SECRET_CHARS, le=6 * MAX_SECRET_CHARS)]
     # With `SLOW` added if the hash is a slow one. A server of format 1 refuses such a number, and so misreads none.
     checksum: Annotated[int, Meta(ge=0, lt=2 * SLOW)]
     salt: _Short
@@ -57,7 +57,7 @@ class Purge(VersionedRecord, frozen=True, kw_only=True, tag="purge"):
     # A project's id. Only a secret can be purged from all of them.
     within: str = ""
     session: str = ""
-    imprints: Annotated[tuple[Fingerprint, ...], Meta(max_length=MAX_IMPRINTS)] = ()
+    imprints: Annotated[tuple[Fingerprint, ...], Meta(max_length=MAX_FINGERPRINTS)] = ()
     # The ids of the only memories and cards from which the secrets go.
     only_in: tuple[str, ...] = ()
     # The ids of the memories that go whole: those that a session saved, and once it is under way, all that it takes.

@@ -13,7 +13,7 @@ from afterword.text.strings import headline
 T = TypeVar("T")
 
 
-def last_old(stored: Iterable[tuple[T, datetime]], before: datetime) -> T | None:
+def last_expired(stored: Iterable[tuple[T, datetime]], before: datetime) -> T | None:
     """The last of some events that has had its time, given each with when it was stored, in the journal's order.
 
     That order is right where the clock was wrong: nothing after a recent event is old, and all before an old one is.

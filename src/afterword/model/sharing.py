@@ -7,7 +7,7 @@ from msgspec import Struct
 from afterword.model.versioned_record import VersionedRecord
 
 # What the owner of a project's home is called on the servers that share it.
-OTHER_OWNER = "server"
+UPSTREAM_OWNER = "server"
 # As in `dana via alice`: what dana wrote came with the token of alice.
 VIA = " via "
 

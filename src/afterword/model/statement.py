@@ -171,7 +171,7 @@ def statement(text: str) -> Statement:
 def likeness(older: Statement, newer: Statement) -> Likeness:
     if older.words == newer.words:
         return Likeness.SAME if older.words else Likeness.DIFFERENT
-    if len(newer.words) > MAX_WORDS or not agree_in_marks(older, newer):
+    if len(newer.words) > MAX_WORDS or not agree_in_essentials(older, newer):
         return Likeness.DIFFERENT
     for candidate in (newer, *newer.without_reason()):
         ours, theirs = (set(each.words) & _LIGHT for each in (older, candidate))
@@ -186,7 +186,7 @@ def jaccard(first: Iterable[str], second: Iterable[str]) -> float:
     return len(ours & theirs) / max(len(ours | theirs), 1)
 
 
-def agree_in_marks(older: Statement, newer: Statement) -> bool:
+def agree_in_essentials(older: Statement, newer: Statement) -> bool:
     """A name at the start of a sentence does not look like one, so the other text's view of a word counts too."""
     marks = {*older.marks, *newer.marks}
     return [word for word in older.words if word in marks] == [word for word in newer.words if word in marks]

@@ -17,9 +17,9 @@ from afterword.model.errors import AfterwordError, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import SERVER, LinkType, MemoryType, Status
 from afterword.model.purge import (
-    LONGEST_SECRET,
-    MAX_IMPRINTS,
-    SHORTEST_SECRET,
+    MAX_FINGERPRINTS,
+    MAX_SECRET_CHARS,
+    MIN_SECRET_CHARS,
     Purge,
     Purged,
     PurgeKind,
@@ -27,13 +27,13 @@ from afterword.model.purge import (
     is_evident_secret,
 )
 from afterword.projects.resolve import existing_project
-from afterword.purge.pasted_secrets import parts_of, secrets_on
+from afterword.purge.pasted_secrets import parts_of, secrets_in_lines
 from afterword.purge.saved_by_session import Saved, saved_by
 from afterword.redaction.eraser import Eraser
 from afterword.sharing.relay import Relay
 from afterword.sharing.remotes import Remotes
 from afterword.store.protocol import SystemStore, commit_each
-from afterword.store.purge.fingerprints import imprint
+from afterword.store.purge.fingerprints import fingerprint_of
 
 _DRAIN_SECONDS = 60
 _ROLE_SECONDS = 10
@@ -98,7 +98,7 @@ def _purge_secrets(
     homes: Remotes,
     private_values: PrivateValuesByUser,
 ) -> PurgeReport:
-    values = secrets_on(request.secrets, exact=request.exact)
+    values = secrets_in_lines(request.secrets, exact=request.exact)
     only_own = not all(map(is_evident_secret, values)) and not _is_admin_at_every_home(context, relay, homes)
     order = replace(_tombstone(context, PurgeKind.SECRET, project, relay, values), only_own=only_own)
     if not request.dry_run:
@@ -121,12 +121,12 @@ def _purge_session(
     order = _tombstone(context, PurgeKind.SESSION, project, relay)
     order = replace(order, session=id, memories=tuple(each.id for each in saved.memories))
     lines = (line.strip() for texts in saved.texts.values() for text in texts for line in text.splitlines())
-    parts = (line[at : at + LONGEST_SECRET].strip() for line in lines for at in range(0, len(line), LONGEST_SECRET))
-    values = [part for part in dict.fromkeys(parts) if len(part) >= SHORTEST_SECRET]
+    parts = (line[at : at + MAX_SECRET_CHARS].strip() for line in lines for at in range(0, len(line), MAX_SECRET_CHARS))
+    values = [part for part in dict.fromkeys(parts) if len(part) >= MIN_SECRET_CHARS]
     reports = []
     # First, since only the session's own records say what it added to memories that stay.
-    for start in range(0, len(values), MAX_IMPRINTS):
-        batch = values[start : start + MAX_IMPRINTS]
+    for start in range(0, len(values), MAX_FINGERPRINTS):
+        batch = values[start : start + MAX_FINGERPRINTS]
         added = replace(_tombstone(context, PurgeKind.SECRET, project, relay, batch), only_in=tuple(saved.texts))
         reports.append(_carry_out(context, added, batch, system, relay, dry_run=request.dry_run))
     replaced = _superseded_only_by(context, order.memories)
@@ -148,13 +148,13 @@ def _superseded_only_by(context: Context, ids: tuple[str, ...]) -> list[str]:
 
 
 def _tombstone(context: Context, what: PurgeKind, project: str, relay: Relay, values: Sequence[str] = ()) -> Purge:
-    if len(values) > MAX_IMPRINTS:
+    if len(values) > MAX_FINGERPRINTS:
         raise Invalid("These secrets have too many spellings for one purge.", fix="Give half of them at a time.")
     return Purge(
         id=secrets.token_hex(6),
         what=what,
         within=project,
-        imprints=tuple(map(imprint, values)),
+        imprints=tuple(map(fingerprint_of, values)),
         made=now(),
         for_homes=tuple(sharing.id for sharing in relay.shared()),
     )

@@ -7,7 +7,7 @@ from contextlib import suppress
 from urllib.parse import unquote
 
 from afterword.model.errors import Invalid
-from afterword.model.purge import LONGEST_SECRET, MARK, MAX_SECRETS, SHORTEST_SECRET
+from afterword.model.purge import MARK, MAX_SECRET_CHARS, MAX_SECRETS, MIN_SECRET_CHARS
 from afterword.text.distinctive_values import is_distinctive
 
 _INVISIBLE = re.compile(r"[\u200b-\u200f\u2060\ufeff]|\x1b\[[\d;]{0,20}[m~K]")
@@ -42,21 +42,23 @@ _MAX_LAYERS = 12
 _EXACT = "Give the secret alone, or say --exact to take each line as it is."
 
 
-def secrets_on(lines: tuple[str, ...], *, exact: bool) -> list[str]:
+def secrets_in_lines(lines: tuple[str, ...], *, exact: bool) -> list[str]:
     """Return the texts to purge. Raises Invalid, with no secret in its message, if a line is unclear."""
     if not 0 < len(lines) <= MAX_SECRETS:
         raise Invalid(f"{len(lines)} secrets were given.", fix=f"Give 1 to {MAX_SECRETS}, one on each line.")
     found = []
     for number, line in enumerate(lines, 1):
         which = f"Secret {number}" if len(lines) > 1 else "The secret"
-        if len(line) > LONGEST_SECRET:
-            raise Invalid(f"{which} is over {LONGEST_SECRET:,} characters.", fix="Give it in parts, one on each line.")
+        if len(line) > MAX_SECRET_CHARS:
+            raise Invalid(
+                f"{which} is over {MAX_SECRET_CHARS:,} characters.", fix="Give it in parts, one on each line."
+            )
         if not exact and len(lines) > 1 and (line.strip() in tuple("[]{}") or _KEY_ARMOUR.fullmatch(line.strip())):
             continue
         readings = [line.strip()] if exact else _readings(_INVISIBLE.sub("", line).strip(), which)
-        if any(len(each) < SHORTEST_SECRET or each.lower() in MARK for each in readings):
+        if any(len(each) < MIN_SECRET_CHARS or each.lower() in MARK for each in readings):
             fix = "Give it with the text before it, as in `pin=1234`."
-            raise Invalid(f"{which} is under {SHORTEST_SECRET} characters, or would match by chance.", fix=fix)
+            raise Invalid(f"{which} is under {MIN_SECRET_CHARS} characters, or would match by chance.", fix=fix)
         found += readings
     if not found:
         raise Invalid("No secret was given.", fix="Give one on each line.")
@@ -76,7 +78,7 @@ def _readings(line: str, which: str) -> list[str]:
         if not (named := next(filter(None, (pattern.fullmatch(value) for pattern in _NAMED)), None)):
             break
         value = _unwrapped(named[1])
-    if len(value) < SHORTEST_SECRET:  # Only with its name can it be told from other text.
+    if len(value) < MIN_SECRET_CHARS:  # Only with its name can it be told from other text.
         return [whole]
     fields = [field for field in _FIELD_BREAK.split(value) if field]
     if len(fields) > 1 and any(is_distinctive(_unwrapped(field)) for field in fields) and _has_separator(value):

@@ -19,10 +19,10 @@ _LONGEST_QUOTE = 40
 _WRITING_CALL = re.compile(
     r"afterword[\W_]{0,4}(?:remember|edit|(?:write_)?slot|(?:next_)?task|signal|checkpoint|routine)"
 )
-WrittenCard = Task | Checkpoint | Signal | Routine
+WrittenRecord = Task | Checkpoint | Signal | Routine
 
 
-def note_savings(store: SystemStore, session: Session, call: RawEvent) -> None:
+def store_savings(store: SystemStore, session: Session, call: RawEvent) -> None:
     """Store what one of our own calls wrote: what it names, of all that was written since the session's last event."""
     if not _WRITING_CALL.search(call.subject if call.action is Action.COMMAND else call.tool):
         return
@@ -42,8 +42,8 @@ def note_savings(store: SystemStore, session: Session, call: RawEvent) -> None:
                 continue
             is_named = _quotes(call.subject, record.text) or (is_agents and record.id in call.text)
             version = record.version
-        elif isinstance(record, WrittenCard):
-            is_named, version = any(_quotes(call.subject, text) for text in card_texts(record)), 0
+        elif isinstance(record, WrittenRecord):
+            is_named, version = any(_quotes(call.subject, text) for text in record_texts(record)), 0
         else:
             continue
         id = digest(record.id, str(version))
@@ -54,7 +54,7 @@ def note_savings(store: SystemStore, session: Session, call: RawEvent) -> None:
     store.unrestricted.commit(list(found.values()), AGENT)
 
 
-def card_texts(card: WrittenCard) -> list[str]:
+def record_texts(card: WrittenRecord) -> list[str]:
     """Return the free text of a card on the board."""
     parts = [card, *card.steps] if isinstance(card, Routine) else [card]
     texts = [getattr(part, name, "") for part in parts for name in ("title", "text")]
@@ -103,12 +103,12 @@ def saved_by(store: ScopedStore, session: Session) -> Saved:
                 break
             else:
                 saved.texts.setdefault(memory.id, []).extend(added)
-    for card in (card for kind in get_args(WrittenCard) for card in store.list_records(kind, session.project)):
+    for card in (card for kind in get_args(WrittenRecord) for card in store.list_records(kind, session.project)):
         by, sent = (card.sender, card.sent) if isinstance(card, Signal) else (card.by, getattr(card, "created", None))
         is_unnoted = (card.id, 0) not in noted and (by.origin, by.user) == (Origin.AGENT, session.owner)
         is_in_its_turn = sent is not None and turns.is_in_own(sent) and not turns.is_in_another(sent)
         if (card.id, 0) in own or (is_unnoted and is_in_its_turn):
-            saved.texts[card.id] = card_texts(card)
+            saved.texts[card.id] = record_texts(card)
     return saved
 
 

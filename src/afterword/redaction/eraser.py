@@ -9,7 +9,7 @@ from typing import Any
 
 import re2
 
-from afterword.model.purge import MARK, SHORTEST_SECRET
+from afterword.model.purge import MARK, MIN_SECRET_CHARS
 from afterword.text.strings import digest, slug
 
 Span = tuple[int, int]
@@ -21,7 +21,7 @@ _SHORTEST_AT_END = 12
 _PAGE_NAME = re.compile(r"(?<![\w-])[\w-]{1,80}?(?=-[0-9a-f]{12}(?![\w-]))")
 _SHORTEST_ENCODED = 9
 # A terminal, an editor or a shell's backslash may break a secret of this length over lines. JSON escapes the break.
-_SHORTEST_WRAPPED, _LONGEST_WRAPPED = 2 * SHORTEST_SECRET, 200
+_SHORTEST_WRAPPED, _LONGEST_WRAPPED = 2 * MIN_SECRET_CHARS, 200
 _LINE_BREAK = r"(?:\\*(?:\r?\n|\\n)[ \t]*)?"
 _LONGEST_SLUG = len(slug("a" * 200))
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
@@ -30,10 +30,10 @@ _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 class Eraser:
     def __init__(self, secrets: Collection[str]) -> None:
         self._secrets = sorted({secret.translate(_LOWER) for secret in with_base64(secrets)}, key=len, reverse=True)
-        self._slugs = [name for secret in secrets if len(name := slug(secret)) >= SHORTEST_SECRET and name != slug("")]
+        self._slugs = [name for secret in secrets if len(name := slug(secret)) >= MIN_SECRET_CHARS and name != slug("")]
         self._whole = any_of(self._secrets)
-        ends = (end for each in self._secrets for end in (each[:SHORTEST_SECRET], each[-SHORTEST_SECRET:]))
-        self._part = any_of([*ends, *(name[:SHORTEST_SECRET] for name in self._slugs)])
+        ends = (end for each in self._secrets for end in (each[:MIN_SECRET_CHARS], each[-MIN_SECRET_CHARS:]))
+        self._part = any_of([*ends, *(name[:MIN_SECRET_CHARS] for name in self._slugs)])
 
     def may_change(self, text: str | bytes) -> bool:
         """Quick, and it holds for the text's JSON too."""
@@ -62,11 +62,11 @@ class Eraser:
         for secret in self._secrets:
             for cut in _CUT.finditer(text):
                 length = _overlap(folded[max(0, cut.start() - len(secret)) : cut.start()], secret)
-                if length >= (SHORTEST_SECRET if cut[0] else _SHORTEST_AT_END):
+                if length >= (MIN_SECRET_CHARS if cut[0] else _SHORTEST_AT_END):
                     yield cut.start() - length, cut.start()
             for cut in _AFTER_CUT.finditer(text):
                 length = _overlap(folded[cut.end() : cut.end() + len(secret)][::-1], secret[::-1])
-                if length >= SHORTEST_SECRET:
+                if length >= MIN_SECRET_CHARS:
                     yield cut.end(), cut.end() + length
 
     def _in_page_names(self, text: str) -> Iterator[Span]:
@@ -75,7 +75,7 @@ class Eraser:
             for each in self._slugs:
                 for found in re.finditer(re.escape(each), name[0]):
                     yield name.start() + found.start(), name.start() + found.end()
-                if len(name[0]) >= _LONGEST_SLUG - 1 and (length := _overlap(name[0], each)) >= SHORTEST_SECRET:
+                if len(name[0]) >= _LONGEST_SLUG - 1 and (length := _overlap(name[0], each)) >= MIN_SECRET_CHARS:
                     yield name.end() - length, name.end()
 
 
@@ -114,9 +114,9 @@ def _spellings(character: str) -> str:
 
 def _overlap(before: str, secret: str) -> int:
     """The length of the longest end of `before` that the secret begins with."""
-    start = before.find(secret[:SHORTEST_SECRET])
+    start = before.find(secret[:MIN_SECRET_CHARS])
     while start >= 0 and not secret.startswith(before[start:]):
-        start = before.find(secret[:SHORTEST_SECRET], start + 1)
+        start = before.find(secret[:MIN_SECRET_CHARS], start + 1)
     return len(before) - start if start >= 0 else 0
 
 

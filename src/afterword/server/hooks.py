@@ -19,7 +19,7 @@ from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.opt_out import OptOutReason
 from afterword.model.session import Briefing
 from afterword.projects.remote_changes import folder_notices, parting_notice
-from afterword.purge.saved_by_session import note_savings
+from afterword.purge.saved_by_session import store_savings
 from afterword.sharing.relay import Relay
 from afterword.store.protocol import ScopedStore, SystemStore
 
@@ -105,7 +105,7 @@ class HookHandler:
             return None
         self._relay.heard(project)
         if tool.own_call and (session := store.session(project, tool.session)):
-            note_savings(self._system, session, tool.own_call)
+            store_savings(self._system, session, tool.own_call)
             notices.bind(store, session, tool.holders, context.actor)
         return RecordedCall(
             context=context,

@@ -112,7 +112,7 @@ PROVIDED: dict[type, Callable[[Services, Context], object]] = {
     Handoffs: lambda services, _: services.handoffs,
     Remotes: lambda services, _: services.remotes,
     ImportActivity: lambda services, _: services.imports,
-    MemoryWriter: lambda services, context: services.writer.on(context.store),
+    MemoryWriter: lambda services, context: services.writer.with_store(context.store),
     Learner: lambda services, _: services.learner,
     PrivateValuesByUser: lambda services, _: services.private_values,
     ReadCounter: lambda services, _: services.reads,

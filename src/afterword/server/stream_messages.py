@@ -5,10 +5,11 @@ from datetime import datetime
 from msgspec import Struct
 
 from afterword.model.event import Event
-from afterword.model.jobs import JobRun, Snapshot, Spending
+from afterword.model.jobs import JobRun, Spending
 from afterword.model.memory import LOCAL_USER, Memory, Origin, Repeat, Use
 from afterword.model.project import Merger, Project, Renaming
 from afterword.model.session import Briefing, Claim, Hinting
+from afterword.model.snapshot import Snapshot
 from afterword.model.versioned_record import VersionedRecord
 from afterword.store.protocol import Change, ScopedStore
 from afterword.text.strings import counted

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.board.state import Board, check_acyclic
-from afterword.model.board import Checkpoint, CheckpointState, LastingCard, Routine, Task, Worker
+from afterword.model.board import Checkpoint, CheckpointState, RecoverableRecord, Routine, Task, Worker
 from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.model.memory import Actor
@@ -22,7 +22,7 @@ _MAX_CARD_BYTES = 512 * 1024
 _IDS = {Task: r"t-[0-9a-f]{6}", Checkpoint: r"c-[0-9a-f]{6}", Routine: r"[\w.-]{1,40}"}
 
 
-def recover(store: ScopedStore, project: str, actor: Actor, offered: list[LastingCard]) -> dict[str, str]:
+def recover(store: ScopedStore, project: str, actor: Actor, offered: list[RecoverableRecord]) -> dict[str, str]:
     """Store the cards that this server lacks, or has in an older state. Return why any others were not taken, by id."""
     refusals = {}
     with store.exclusively("board", project):
@@ -45,7 +45,7 @@ def recover(store: ScopedStore, project: str, actor: Actor, offered: list[Lastin
     return refusals
 
 
-def _check_shape(card: LastingCard, at: datetime) -> None:
+def _check_shape(card: RecoverableRecord, at: datetime) -> None:
     is_small = len(msgspec.json.encode(card)) <= _MAX_CARD_BYTES
     is_dated = all(map(is_moment, _times(msgspec.to_builtins(card, builtin_types=(datetime,)))))
     if not (is_small and is_dated and re.fullmatch(_IDS[type(card)], card.id)):
@@ -60,7 +60,7 @@ def _times(value: object) -> list[datetime]:
     return [value] if isinstance(value, datetime) else []
 
 
-def _may_replace(board: Board, stored: LastingCard, card: LastingCard) -> bool:
+def _may_replace(board: Board, stored: RecoverableRecord, card: RecoverableRecord) -> bool:
     """Return whether the card is newer. A task that is being worked on, and a checkpoint that has passed, stay."""
     if card.changed is None or (stored.changed and stored.changed >= card.changed):
         return False
@@ -70,7 +70,7 @@ def _may_replace(board: Board, stored: LastingCard, card: LastingCard) -> bool:
     return lease is None or lease.taken < card.changed
 
 
-def _check_needs(store: ScopedStore, project: str, card: LastingCard) -> None:
+def _check_needs(store: ScopedStore, project: str, card: RecoverableRecord) -> None:
     """Raise Invalid if it would close a dependency cycle. What it waits for may arrive after it."""
     if isinstance(card, Routine):
         keys = {step.key for step in card.steps}
@@ -86,7 +86,7 @@ def _check_needs(store: ScopedStore, project: str, card: LastingCard) -> None:
         check_acyclic(graph)
 
 
-def _admitted(card: LastingCard, stored: LastingCard | None, sender: str) -> LastingCard:
+def _admitted(card: RecoverableRecord, stored: RecoverableRecord | None, sender: str) -> RecoverableRecord:
     """Return the card redacted, with each name that only the sender vouches for marked as that."""
 
     def vouched(worker: Worker) -> Worker:

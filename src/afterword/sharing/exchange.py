@@ -13,7 +13,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from afterword.model.board import LastingCard
+from afterword.model.board import RecoverableRecord
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER
 from afterword.model.purge import Purge
@@ -148,7 +148,7 @@ class Exchange:
         progress = self.progress
         parcel = self._replica.parcel(changes, is_whole=progress.is_whole)
         if progress.is_whole and progress.offers_board:
-            parcel.board = [card for card in changes.cards if isinstance(card, LastingCard)]
+            parcel.board = [card for card in changes.cards if isinstance(card, RecoverableRecord)]
         uses = self._replica.view.used_since(self.sharing.id, progress.used)
         parcel.used = dict(sorted(uses.items(), key=lambda pair: pair[1])[:MAX_ITEMS])
         parcel.purges = unsent_purges[:MAX_PURGES]

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from afterword.capture.events import MAX_FILES, MAX_MESSAGE, MAX_NAME, MAX_STEPS
-from afterword.model.board import LastingCard
+from afterword.model.board import RecoverableRecord
 from afterword.model.errors import Invalid
 from afterword.model.event import Event
 from afterword.model.memory import Actor, Memory
@@ -52,7 +52,7 @@ class SyncBatch(Struct, kw_only=True, omit_defaults=True):
     # When each memory was last used, so that it does not fade upstream.
     used: Annotated[dict[str, Annotated[datetime, Meta(tz=True)]], Meta(max_length=MAX_ITEMS)] = {}
     # The sender's copy of the board, if upstream may have lost part of it.
-    board: Annotated[list[LastingCard], Meta(max_length=MAX_ITEMS)] = []
+    board: Annotated[list[RecoverableRecord], Meta(max_length=MAX_ITEMS)] = []
     # They are carried out before the rest is taken.
     purges: Annotated[list[Purge], Meta(max_length=MAX_PURGES)] = []
 

@@ -9,7 +9,7 @@ from afterword.model.errors import Forbidden, Unavailable
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.purge import Purge, Purged, PurgeKind
-from afterword.model.sharing import OTHER_OWNER, Sharing
+from afterword.model.sharing import UPSTREAM_OWNER, Sharing
 from afterword.sharing.link import drop_unused_team
 from afterword.store.protocol import SystemStore
 from afterword.store.rights import Rights
@@ -77,7 +77,7 @@ def take_from_relay(store: SystemStore, project: str, rights: Rights, offered: P
 
 def take_from_upstream(store: SystemStore, sharing: Sharing, offered: Purge) -> Purged:
     """Carry out a purge from the upstream server. It can reach only the project that is shared there."""
-    by = {sharing.user: LOCAL_USER, LOCAL_USER: OTHER_OWNER}.get(offered.by, offered.by)
+    by = {sharing.user: LOCAL_USER, LOCAL_USER: UPSTREAM_OWNER}.get(offered.by, offered.by)
     done = store.purge(_as_own(offered, sharing.id, by=by, only_own=offered.only_own), Actor(by, Origin.PERSON))
     drop_unused_team(store, sharing.team_project)
     return done

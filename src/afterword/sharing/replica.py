@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.memory import AGENT, LOCAL_USER, SERVER, Actor, Edit, Memory, Origin
 from afterword.model.sent_handoff import SentHandoff
-from afterword.model.sharing import OTHER_OWNER, CacheReset, MergeBase, Sharing
+from afterword.model.sharing import UPSTREAM_OWNER, CacheReset, MergeBase, Sharing
 from afterword.projects.registry import root_of
 from afterword.sharing.protocol import (
     CONTENT,
@@ -136,7 +136,7 @@ class Replica:
 
     def _local_actor(self, actor: Actor) -> Actor:
         """Return the actor under the name that they have here."""
-        names = {LOCAL_USER: OTHER_OWNER, self._sharing.user: LOCAL_USER}
+        names = {LOCAL_USER: UPSTREAM_OWNER, self._sharing.user: LOCAL_USER}
         return replace(actor, user=names.get(actor.user, actor.user))
 
     def _changed_version(self, memory: str) -> int:

@@ -10,11 +10,11 @@ from msgspec import Struct
 
 from afterword.model.access import Access, SignOut, Token, User
 from afterword.model.audit import AuditEntry, AuditEvent, AuditQuery
-from afterword.model.board import BoardCard, ReadReceipt
+from afterword.model.board import BoardRecord, ReadReceipt
 from afterword.model.decay import Activity
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Event
-from afterword.model.jobs import JobRun, Snapshot, Spending
+from afterword.model.jobs import JobRun, Spending
 from afterword.model.memory import LOCAL_USER, Actor, LinkType, Memory, MemoryType, Origin, Repeat, Status, Use
 from afterword.model.opt_out import OptOut, Pause
 from afterword.model.project import Alias, KnownCheckout, Merger, Project, Renaming, Split
@@ -22,6 +22,7 @@ from afterword.model.purge import Purge, Purged
 from afterword.model.sent_handoff import SentHandoff
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting, Saving, Session
 from afterword.model.sharing import CacheReset, MergeBase, Sharing
+from afterword.model.snapshot import Snapshot
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
 from afterword.support.data_dir import DataDir
@@ -31,7 +32,7 @@ if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
     from afterword.store.corpus import Corpus
 
 # A project's home keeps these, and its relays cache them.
-UpstreamRecord = BoardCard | SentHandoff
+UpstreamRecord = BoardRecord | SentHandoff
 # These are about this machine's sessions and folders, and go to no other server.
 LocalRecord = OptOut | Pause | KnownCheckout | Saving
 AnyVersionedRecord = (

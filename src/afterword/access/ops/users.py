@@ -15,7 +15,7 @@ from afterword.model.durations import expiry
 from afterword.model.errors import Forbidden, Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.memory import LOCAL_USER
-from afterword.model.sharing import OTHER_OWNER
+from afterword.model.sharing import UPSTREAM_OWNER
 from afterword.projects.before_sharing import make_personal
 from afterword.redaction.cleaning import clean
 from afterword.store.protocol import SystemStore, retry_on_conflict
@@ -119,7 +119,7 @@ class AddUserRequest(Request, frozen=True, kw_only=True):
 @operation("POST", "/v1/users", Need.ADMIN, on_team_server=True)
 def add_user(context: Context, request: AddUserRequest) -> NewUser:
     """Add a user, with a first token."""
-    if request.name in (LOCAL_USER, OTHER_OWNER, EVERYONE) or clean(request.name) != request.name:
+    if request.name in (LOCAL_USER, UPSTREAM_OWNER, EVERYONE) or clean(request.name) != request.name:
         raise Invalid(f"{request.name} cannot be a user's name.", fix="Choose another.")
     if taken := context.store.get_record(User, request.name):
         if taken.removed:

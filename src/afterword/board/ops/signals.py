@@ -18,7 +18,7 @@ from afterword.model.access import EVERYONE
 from afterword.model.board import Address, Lease, Signal, Worker, new_id
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.memory import LOCAL_USER, Origin
-from afterword.model.sharing import OTHER_OWNER
+from afterword.model.sharing import UPSTREAM_OWNER
 from afterword.projects.resolve import project_to_read, project_to_write
 from afterword.store.protocol import SystemStore
 from afterword.store.rights import rights_of_users
@@ -152,7 +152,7 @@ def _address(context: Context, board: Board, to: str, system: SystemStore) -> Ad
     users, workers = _users(context, board, system), _workers(board)
     roles = {*board.store.roles(board.project), *(task.role for task in board.open_tasks)}
     roles = (roles | {worker.role for worker in workers}) - {""}
-    user = LOCAL_USER if name == OTHER_OWNER else name.lower()
+    user = LOCAL_USER if name == UPSTREAM_OWNER else name.lower()
     holders = sorted({worker.user for worker in workers if worker.id == name and worker.user in users})
     candidates = {
         "user": [Address(user=user)] if user in users else [],

@@ -120,7 +120,7 @@ class LlmJobs:
             if is_over and is_due and session.consolidated == session.events and not is_stopping():
                 view = self._store.scoped_to(Visibility(session.owner))
                 with self._attempt(session.page_id):
-                    enrich(view, self._writer.on(view), llm, session, self._uses)
+                    enrich(view, self._writer.with_store(view), llm, session, self._uses)
         is_idle = all(_quiet_for(session.last_stored, IDLE) for session in recent)
         for job in self.jobs():
             is_due = is_idle and job.next_run <= now() and self._retries.is_due(job.name)

@@ -58,7 +58,9 @@ def reflect(store: SystemStore, llm: BudgetedLlm, settings: Settings, project: s
     while len(text := "\n".join(f"- {point.text}" for point in points)) > slots.DEFAULT_LENGTH:
         points.pop()
     with suppress(Conflict, Invalid):
-        slot = slots.filled(store.unrestricted, project, SLOT, text, Origin.TOOL, length=None, room=settings.slot_bytes)
+        slot = slots.next_version(
+            store.unrestricted, project, SLOT, text, Origin.TOOL, length=None, budget_bytes=settings.slot_bytes
+        )
         sourced = replace(slot, derived_from=tuple(dict.fromkeys(id for point in points for id in point.ids)))
         return store.unrestricted.commit([sourced] if points else [], SERVER)
     return 0

@@ -55,9 +55,9 @@ def enrich(store: ScopedStore, writer: MemoryWriter, llm: BudgetedLlm, session: 
             if is_rewritable and (steps or summary.points):
                 store.commit([_enriched(page, llm.name, summary, steps)], by)
         for fact in facts:
-            with writer.turn(fact.project, None, fact.text), suppress(Conflict, Invalid):
-                if store.memory(fact.id) is None and writer.twin(fact) is None:
-                    writer.keep(fact, by)
+            with writer.lock(fact.project, None, fact.text), suppress(Conflict, Invalid):
+                if store.memory(fact.id) is None and writer.find_duplicate(fact) is None:
+                    writer.save(fact, by)
     store.commit([Enrichment(session.project, session.id, session.events)], SERVER)
 
 

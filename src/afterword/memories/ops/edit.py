@@ -63,7 +63,7 @@ def edit(context: Context, request: EditRequest, writer: MemoryWriter) -> Memory
             new = replace(_confirmed(context, old), **changes)
         if old.status is Status.STALE and old.type is not MemoryType.SESSION:
             new = replace(new, status=Status.ACTIVE)
-        return writer.keep(new.revised(), context.actor, contest="key" in changes or "scope" in changes)
+        return writer.save(new.revised(), context.actor, contest="key" in changes or "scope" in changes)
 
     context.store.ingest_wiki_edits()
     try:
@@ -120,7 +120,9 @@ def _confirmed(context: Context, memory: Memory) -> Memory:
 def _reworded(context: Context, old: Memory, text: str) -> dict[str, Any]:
     if old.slot:
         room = context.settings.slot_bytes
-        slots.filled(context.store, old.project, old.slot, text, context.actor.origin, length=None, room=room)
+        slots.next_version(
+            context.store, old.project, old.slot, text, context.actor.origin, length=None, budget_bytes=room
+        )
     elif not text:
         raise Invalid("The new text is empty.", fix=f"To be rid of the memory, run `afterword forget {old.id}`.")
     title = old.title if old.slot else title_after_edit(old, text)
@@ -201,7 +203,7 @@ def restore(context: Context, request: RestoreRequest, writer: MemoryWriter) -> 
             restored = replace(_confirmed(context, restored), pinned=current.pinned or wanted.pinned)
         else:
             restored = replace(restored, pinned=False, scope=current.scope, source=Source.INFERRED)
-        return writer.keep(restored, context.actor)
+        return writer.save(restored, context.actor)
 
     store.ingest_wiki_edits()
     return retry_on_conflict(attempt)
@@ -216,6 +218,6 @@ def forget(context: Context, request: MemoryRequest, writer: MemoryWriter) -> Me
         if memory.status is Status.ARCHIVED:
             return memory
         consent.check_may_change(context, memory, "forget")
-        return writer.keep(memory.revised(status=Status.ARCHIVED), context.actor)
+        return writer.save(memory.revised(status=Status.ARCHIVED), context.actor)
 
     return retry_on_conflict(attempt)

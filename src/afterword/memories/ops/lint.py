@@ -12,7 +12,7 @@ from afterword.embeddings.service import EmbeddingService
 from afterword.memories.warnings import WarningKind, warning_checker_for
 from afterword.model.event import now
 from afterword.model.memory import Memory, MemoryType
-from afterword.model.statement import agree_in_marks, statement
+from afterword.model.statement import agree_in_essentials, statement
 from afterword.projects.resolve import project_to_read
 
 MAX_COMPARED = 300
@@ -86,6 +86,6 @@ def _duplicates(context: Context, memories: Sequence[Memory], embedding: Embeddi
         matrix = np.array([values for _, values in embedded])
         for first, second in np.argwhere(np.triu(matrix @ matrix.T, 1) >= _DUPLICATE_COSINE).tolist():
             older, newer = embedded[first][0], embedded[second][0]
-            if agree_in_marks(statement(older.text), statement(newer.text)) and newer.id not in older.derived_from:
+            if agree_in_essentials(statement(older.text), statement(newer.text)) and newer.id not in older.derived_from:
                 problem = f"Memory {newer.id} may say the same."
                 yield Finding("duplicate", older.id, older.title, problem, "If it does, forget one of them.")

@@ -108,7 +108,9 @@ def remember(context: Context, request: RememberRequest, system: SystemStore, wr
         if old is None:
             new = Memory(id=id, project=project, title=headline(text), text=text, key=key, origin=origin, created=now())
             new = replace(new, **{"author": context.actor.user, "type": MemoryType.FACT, **given})
-            twin = None if origin is Origin.PERSON or request.links or request.files or key else writer.twin(new)
+            twin = (
+                None if origin is Origin.PERSON or request.links or request.files or key else writer.find_duplicate(new)
+            )
             if twin and is_less_trusted(new, than=twin):
                 return _repeated_by_agent(context, twin, writer, pinned=request.pinned)
         elif not old.is_live(now()):
@@ -127,16 +129,16 @@ def remember(context: Context, request: RememberRequest, system: SystemStore, wr
             new = replace(_said_again(context, new), **{"origin": origin, "status": Status.ACTIVE, **given})
         else:
             return _repeated_by_agent(context, old, writer, pinned=request.pinned)
-        return writer.keep(new, context.actor, retiring=retiring)
+        return writer.save(new, context.actor, retiring=retiring)
 
-    with writer.turn(project, key, text):
+    with writer.lock(project, key, text):
         return retry_on_conflict(attempt)
 
 
 def _backing(context: Context, project: str, text: str, key: str | None) -> Event | None:
     """Return the prompt that an agent quotes, unless a person has decided on that key since."""
     rivals = context.store.memories_by_key(project, [lookup_keys.of_key(key)], now(), MAX_RIVALS) if key else []
-    since = consent.last_decided(context, [rival for rival in rivals if rival.text != text])
+    since = consent.last_decided_at(context, [rival for rival in rivals if rival.text != text])
     return consent.prompt_that_says(context, project, text, since)
 
 
@@ -153,13 +155,13 @@ def _repeated_by_agent(context: Context, memory: Memory, writer: MemoryWriter, *
     if not pinned or memory.pinned:
         return memory
     consent.check_may_pin(context, memory.project, memory.text, memory)
-    return writer.keep(memory.revised(pinned=True), context.actor, contest=False)
+    return writer.save(memory.revised(pinned=True), context.actor, contest=False)
 
 
 def _check_may_revive(context: Context, memory: Memory) -> None:
     if consent.is_person(context) or not consent.was_retired_by_person(context, memory):
         return
-    if not consent.prompt_that_says(context, memory.project, memory.text, consent.last_decided(context, [memory])):
+    if not consent.prompt_that_says(context, memory.project, memory.text, consent.last_decided_at(context, [memory])):
         raise Forbidden(
             f"This was saved before as memory {memory.id}, which the user has {memory.status}.",
             fix=f"If it holds again, tell them. They can run `afterword restore {memory.id}`.",
@@ -210,7 +212,7 @@ def _permitted_link(context: Context, project: str, link: Link, text: str) -> Li
         return Link(link.type, target.id)
     if target.pinned:
         raise Invalid(f"The user pinned memory {target.id}.", fix="Use the link type contradicts instead.")
-    since = consent.last_decided(context, [target])
+    since = consent.last_decided_at(context, [target])
     is_allowed = consent.may_overrule(context, target) or consent.prompt_that_says(context, project, text, since)
     return Link(LinkType.SUPERSEDES if is_allowed else LinkType.CONTRADICTS, target.id)
 

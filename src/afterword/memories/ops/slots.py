@@ -76,8 +76,10 @@ def write_slot(context: Context, request: SlotRequest, writer: MemoryWriter) -> 
         # Text by two authors counts as that of the less trusted.
         author = max(origin, old.origin, key=list(Origin).index) if old and kept else origin
         room = context.settings.slot_bytes
-        slot = slots.filled(store, project, request.name, text, author, length=request.max_length, room=room)
-        return writer.keep(slot, context.actor)
+        slot = slots.next_version(
+            store, project, request.name, text, author, length=request.max_length, budget_bytes=room
+        )
+        return writer.save(slot, context.actor)
 
     return retry_on_conflict(attempt)
 

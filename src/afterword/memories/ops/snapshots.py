@@ -11,9 +11,9 @@ from afterword.api.operation import Need, NoRequest, Request, operation
 from afterword.memories.ops.edit import would_publish
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import now
-from afterword.model.jobs import Snapshot
 from afterword.model.memory import Memory, MemoryType, Status
 from afterword.model.passages import is_generated
+from afterword.model.snapshot import Snapshot
 from afterword.redaction.cleaning import clean
 from afterword.store.protocol import commit_each
 

@@ -12,7 +12,7 @@ from afterword.model.project import Project
 from afterword.store import page as pages
 from afterword.store.local.copies import find_copies, read_content
 from afterword.store.local.folder import MAX_PAGE_BYTES, WikiFolder
-from afterword.store.purge.returned_files import Returned, take_out_returned
+from afterword.store.purge.returned_files import Returned, purge_returned_files
 from afterword.store.sql.entries import Journaled, PageChange, PageState, after_change, file_hash
 from afterword.store.sql.system_queries import KnownFile, SystemQueries
 from afterword.support.text_io import read_user_text
@@ -52,7 +52,7 @@ class EditScanner:
         known = self._reader.known_files()
         present = set(self._folder.markdown_files())
         changed_files = sorted(path for path in present if not self._is_as_expected(path, known))
-        if returned := take_out_returned(self._folder.root, changed_files, self._reader, MAX_PAGE_BYTES):
+        if returned := purge_returned_files(self._folder.root, changed_files, self._reader, MAX_PAGE_BYTES):
             for purge, found in returned.items():
                 self.returned.setdefault(purge, set()).update(found)
             present = set(self._folder.markdown_files())

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import islice
 
 from afterword.model.event import Event
-from afterword.model.retention import last_old
+from afterword.model.retention import last_expired
 from afterword.store.local.database import SqliteDatabase
 from afterword.store.local.index import LocalIndexer
 from afterword.store.local.journal import Journal, Position
@@ -18,7 +18,7 @@ Lock = AbstractContextManager[object]
 def prune_journal(journal: Journal, database: SqliteDatabase, write_lock: Lock, before: datetime) -> None:
     [(done,)] = database.read("SELECT pruned FROM position")
     events = _events(journal, Position(done + 1, 0))
-    if (found := last_old(((each, each[0].time) for each in events), before)) is None:
+    if (found := last_expired(((each, each[0].time) for each in events), before)) is None:
         return
     last, place = found
     with write_lock:

@@ -176,7 +176,7 @@ class LocalStore(SqlStore):
             self.reindex()
         elif self._vector_file.is_damaged:
             self._vector_file.reopen_if_unusable()
-        self._purger.finish_any()
+        self._purger.finish_pending()
         self._wiki.maintain()
         for id, secrets in self._wiki.take_returned().items():
             self._purge_history_again(id, secrets)

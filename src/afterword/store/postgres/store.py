@@ -17,7 +17,7 @@ from afterword.model.event import Event, now
 from afterword.model.memory import Actor, Repeat, Use
 from afterword.model.project import Merger, Renaming, Split
 from afterword.model.purge import Purge, Purged
-from afterword.model.retention import last_old
+from afterword.model.retention import last_expired
 from afterword.model.vectors import Floats
 from afterword.store.local.copy_journal import write_journal
 from afterword.store.postgres import index, migrations
@@ -214,7 +214,7 @@ class PostgresStore(SqlStore):
 
     def maintain(self, *, at_once: bool = False) -> None:
         if not at_once and self.leads("purges"):
-            self._purger.finish_any()
+            self._purger.finish_pending()
         if self._mirror is None:
             return
         head = self.head()
@@ -242,7 +242,7 @@ class PostgresStore(SqlStore):
         [(done,)] = self._query("SELECT pruned FROM head")
         with self._postgres.connection() as connection:
             events = (each for each in self._journal(PgConnection(connection), done) if isinstance(each[1].data, Event))
-            last = last_old(((number, entry.time) for number, entry in events), before) or 0
+            last = last_expired(((number, entry.time) for number, entry in events), before) or 0
         while True:
             with self._write_transaction() as session:
                 batch = list(islice(self._journal(session, session.execute("SELECT pruned FROM head").get), _BATCH))

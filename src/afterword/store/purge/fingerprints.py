@@ -17,7 +17,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from afterword.model.purge import SHORTEST_SECRET, SHORTEST_STRONG_SECRET, SLOW, Fingerprint
+from afterword.model.purge import MIN_SECRET_CHARS, MIN_STRONG_SECRET_BYTES, SLOW, Fingerprint
 from afterword.text.checksums import checksum, checksums, running_totals
 
 _CLASSES = tuple(map(re.compile, (rb"[a-z]", rb"[0-9]", rb" ", rb"[!-/:-`{-~]", rb"[\x80-\xff]")))
@@ -26,10 +26,10 @@ _IS_IN_WORD = np.array([chr(byte).isalnum() and byte < 128 for byte in range(256
 _WORD_BREAK = re.compile(rb"\\[nrt]|%[0-9a-f]{2}| -p")
 
 
-def imprint(secret: str) -> Fingerprint:
+def fingerprint_of(secret: str) -> Fingerprint:
     """Return the imprint of the secret as JSON spells it, in lower case."""
     data, salt = msgspec.json.encode(secret)[1:-1].lower(), secrets.token_hex(8)
-    classes = _classes(data) if len(data) < SHORTEST_STRONG_SECRET else 0
+    classes = _classes(data) if len(data) < MIN_STRONG_SECRET_BYTES else 0
     return hardened(Fingerprint(len(data), checksum(data), salt, hash=_quick_hash(salt, data), classes=classes))
 
 
@@ -46,7 +46,7 @@ def secrets_in(json: bytes, imprints: Iterable[Fingerprint]) -> set[str]:
     totals, is_edge = running_totals(data), _word_edges(data)
     for each in map(hardened, imprints):
         is_candidate = checksums(totals, each.length) & _mask(each) == each.checksum - SLOW
-        if each.length < SHORTEST_STRONG_SECRET:
+        if each.length < MIN_STRONG_SECRET_BYTES:
             is_candidate &= is_edge[: -each.length] & is_edge[each.length :]
         for stretch in dict.fromkeys(data[at : at + each.length] for at in np.flatnonzero(is_candidate).tolist()):
             if (secret := _text_of(stretch, each)) and _is_imprint_of(each, stretch):
@@ -57,7 +57,7 @@ def secrets_in(json: bytes, imprints: Iterable[Fingerprint]) -> set[str]:
 
 def _mask(imprint: Fingerprint) -> int:
     """Return the bits of the checksum that the imprint keeps. Without its classes, many more texts must be tried."""
-    if imprint.length >= SHORTEST_STRONG_SECRET:
+    if imprint.length >= MIN_STRONG_SECRET_BYTES:
         return 2**32 - 1
     return 2**5 - 1 if imprint.classes else 2**8 - 1
 
@@ -76,7 +76,7 @@ def _text_of(stretch: bytes, imprint: Fingerprint) -> str:
     if stretch == stretch.strip() and imprint.classes in (0, _classes(stretch)):
         with suppress(ValueError):
             text = msgspec.json.decode(b'"' + stretch + b'"', type=str)
-            return text if len(text) >= SHORTEST_SECRET else ""
+            return text if len(text) >= MIN_SECRET_CHARS else ""
     return ""
 
 

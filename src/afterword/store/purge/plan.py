@@ -151,13 +151,13 @@ class PurgePlan:
         left = without_session(record, self.purge.session)
         return None if left is None else replace(entry, data=left)
 
-    def path(self, path: str) -> str | None:
+    def purged_path(self, path: str) -> str | None:
         """Where a file of the wiki is to be. None if it goes."""
         if not self._covers(path):
             return path
         return self._eraser_for(path).path(path) if self.purge.what is PurgeKind.SECRET else None
 
-    def content(self, path: str, data: bytes) -> bytes:
+    def purged_content(self, path: str, data: bytes) -> bytes:
         is_erased = self.purge.what is PurgeKind.SECRET and self._covers(path)
         return erased_file(path, data, self._eraser_for(path)) if is_erased else data
 

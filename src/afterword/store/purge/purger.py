@@ -50,7 +50,7 @@ class Purger:
             plan = self._carry_out(purge, actor, secrets)
             return Purged(traces=plan.traces, left=self._left(plan), git_remotes=wiki.remotes(self._data_dir.wiki))
 
-    def finish_any(self) -> None:
+    def finish_pending(self) -> None:
         """Called often."""
         if time.monotonic() < self._look_at or not self.lock.acquire(blocking=False):
             return

@@ -22,7 +22,7 @@ from afterword.text.strings import digest
 Returned = dict[str, set[str]]
 
 
-def take_out_returned(wiki: Path, paths: Sequence[str], reader: SystemQueries, most_bytes: int) -> Returned:
+def purge_returned_files(wiki: Path, paths: Sequence[str], reader: SystemQueries, most_bytes: int) -> Returned:
     """Delete those of the files that are purged pages, and erase purged secrets from the others."""
     returned: Returned = {}
     purges = [purge for purge in reader.list_records(Purge) if purge.done] if paths else []

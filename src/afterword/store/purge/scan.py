@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import IO
 
-from afterword.model.purge import LONGEST_SECRET
+from afterword.model.purge import MAX_SECRET_CHARS
 from afterword.redaction.eraser import any_of
 from afterword.store.backups import GZIP_MAGIC
 from afterword.store.history import git_command
@@ -16,7 +16,7 @@ from afterword.support.data_dir import DataDir
 
 _CHUNK = 8 * 1024 * 1024
 # Room for a secret in its longest spelling, across two chunks.
-_OVERLAP = 16 * LONGEST_SECRET
+_OVERLAP = 16 * MAX_SECRET_CHARS
 
 
 class Scanner:

@@ -36,8 +36,8 @@ def purge_files(wiki: Path, plan: PurgePlan, *, dry_run: bool = False) -> int:
     """Says how many go or change."""
     count = 0
     for path in list(files(wiki)):
-        new_path, data = plan.path(path), (wiki / path).read_bytes()
-        new_data = plan.content(path, data)
+        new_path, data = plan.purged_path(path), (wiki / path).read_bytes()
+        new_data = plan.purged_content(path, data)
         if (new_path, new_data) == (path, data):
             continue
         count += 1
@@ -113,10 +113,10 @@ def _repository(wiki: Path) -> Path | None:
 def _file_change(line: bytes, plan: PurgePlan, blob: Callable[[bytes], bytes]) -> bytes:
     kind, *fields, written = line.rstrip(b"\n").split(b" ", 3 if line.startswith(b"M") else 1)
     path = os.fsdecode(codecs.escape_decode(written[1:-1])[0] if written.startswith(b'"') else written)
-    if (new_path := plan.path(path)) is None:
+    if (new_path := plan.purged_path(path)) is None:
         return b""
     name = written if new_path == path else _quoted(new_path)
-    if fields and fields[0] != _SUBMODULE and (new := plan.content(path, old := blob(fields[1]))) != old:
+    if fields and fields[0] != _SUBMODULE and (new := plan.purged_content(path, old := blob(fields[1]))) != old:
         return b"M %s inline %s\n%s" % (fields[0], name, _data(new))
     return b" ".join([kind, *fields, name]) + b"\n"
 
@@ -124,7 +124,7 @@ def _file_change(line: bytes, plan: PurgePlan, blob: Callable[[bytes], bytes]) -
 def _message(message: bytes, plan: PurgePlan) -> bytes:
     text = message.decode(errors="replace")
     if subject := _SUBJECT.fullmatch(text):
-        new = f"Update {plan.path(subject[1]) or '1 page'}\n"
+        new = f"Update {plan.purged_path(subject[1]) or '1 page'}\n"
     else:
         new = plan.eraser.text(text)
     return message if new == text else new.encode()

@@ -18,12 +18,12 @@ from msgspec.structs import replace
 from afterword.model.access import Access
 from afterword.model.errors import Invalid
 from afterword.model.event import Event, now
-from afterword.model.jobs import Snapshot
 from afterword.model.memory import LIVE, LOCAL_USER, PERSON, Memory, MemoryType, Origin, Repeat, Scope, Status, Use
 from afterword.model.passages import is_generated
 from afterword.model.project import Alias, Project, Renaming
 from afterword.model.purge import Purge, PurgeKind
 from afterword.model.session import Briefing, Claim, Consolidation, Enrichment, Hinting
+from afterword.model.snapshot import Snapshot
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
 from afterword.store import page as pages

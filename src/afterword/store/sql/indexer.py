@@ -12,7 +12,7 @@ from afterword.model.audit import AuditEvent, audit_line
 from afterword.model.commits import commit_of
 from afterword.model.errors import Conflict, Invalid, NotFound
 from afterword.model.event import REDELIVERY_WINDOW, Event
-from afterword.model.jobs import JobRun, Snapshot, Spending
+from afterword.model.jobs import JobRun, Spending
 from afterword.model.memory import Actor, Memory, MemoryType, Origin, Repeat, Use
 from afterword.model.passages import is_generated
 from afterword.model.project import Alias, Merger, Project, Renaming, Split
@@ -30,6 +30,7 @@ from afterword.model.session import (
     after_hinting,
 )
 from afterword.model.sharing import CacheReset
+from afterword.model.snapshot import Snapshot
 from afterword.model.versioned_record import VersionedRecord
 from afterword.store.protocol import Measure
 from afterword.store.sql.counters import Counters

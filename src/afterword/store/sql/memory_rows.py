@@ -5,9 +5,9 @@ from datetime import datetime
 import msgspec
 
 from afterword.model.errors import Invalid
-from afterword.model.jobs import Snapshot
-from afterword.model.lookup_keys import cues
+from afterword.model.lookup_keys import lookup_keys_of
 from afterword.model.memory import LIVE, Actor, Memory, MemoryType, Origin, Repeat, Status, Use
+from afterword.model.snapshot import Snapshot
 from afterword.store.sql.database import LONGEST_KEY, Writer
 from afterword.store.sql.entries import PageState
 
@@ -78,5 +78,5 @@ def _cue_rows(memory: Memory | None) -> list[tuple[str, str, float, str]]:
         return []
     return [
         (cue, memory.project, memory.created.timestamp(), memory.id)
-        for cue in {each[:LONGEST_KEY] for each in cues(memory)}
+        for cue in {each[:LONGEST_KEY] for each in lookup_keys_of(memory)}
     ]

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from afterword.model.event import Event
-from afterword.model.jobs import JobRun, Snapshot, Spending
+from afterword.model.jobs import JobRun, Spending
 from afterword.model.memory import LOCAL_USER, Actor, Memory, Repeat, Use
 from afterword.model.project import Merger, Project, Renaming
 from afterword.model.session import Briefing, Claim, Hinting
+from afterword.model.snapshot import Snapshot
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
 from afterword.store.authorization import check_writes

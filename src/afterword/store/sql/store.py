@@ -16,7 +16,7 @@ from afterword.model.audit import AuditEntry, AuditQuery
 from afterword.model.errors import Invalid
 from afterword.model.memory import PERSON, Actor
 from afterword.model.project import Split
-from afterword.model.retention import last_old, without_output
+from afterword.model.retention import last_expired, without_output
 from afterword.model.session import Session
 from afterword.model.vectors import Floats, quantised
 from afterword.model.visibility import EVERYTHING, Visibility
@@ -205,7 +205,7 @@ class SqlStore(Reader, ABC):
 
     def _prune_index(self, before: datetime) -> int:
         """Erase old tool output from the index, and return of how many events. Safe to interrupt."""
-        count, last = 0, last_old(self._unpruned_times(), before) or 0
+        count, last = 0, last_expired(self._unpruned_times(), before) or 0
         while True:
             with self._indexing() as indexer:
                 old = [row for row in indexer.unpruned(_PRUNED_AT_ONCE) if row[0] <= last]
