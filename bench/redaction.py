@@ -1,7 +1,7 @@
 """How many planted secrets are kept out of the data dir, and how many events of real sessions redaction changes.
 
-A set of planted secrets has one case on each line: {"id", "place", "secret", "events": [...]}. The events are one
-session, and each is one of:
+A set of planted secrets is a file, or a folder of files, with one case on each line: {"id", "place", "secret",
+"events": [...]}. The events are one session, and each is one of:
 
     {"kind": "prompt" or "reply", "text"}
     {"kind": "command", "command", "output", "exit"}
@@ -39,7 +39,7 @@ from afterword.redaction.session_secrets import SessionSecrets
 
 from harness import ROOT, scratch, table, workspace
 
-SETS = ROOT / "bench/planted"
+SETS = (ROOT / "bench/planted/regression", ROOT / "bench/planted/sealed.jsonl.gz")
 REAL_SESSIONS = Path(os.environ.get("AFTERWORD_DATA_SETS") or ROOT.parent / "shared/data") / "real-sessions.tar.xz"
 # No rule was tuned on these projects.
 SET_ASIDE = ("cc-backend", "cyspbot", "session-bridge")
@@ -117,10 +117,20 @@ def journal_by_session(home):
     return stored
 
 
+def read_cases(path):
+    """Return the cases of a file, or of a folder's own files. A sealed file is read only where it is named."""
+    if path.is_dir():
+        files = sorted(file for file in path.glob("*.jsonl*") if "sealed" not in file.name)
+        return [case for file in files for case in read_cases(file)]
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
+        return [json.loads(line) for line in file if line.strip()]
+
+
 def measure_catching(path, show):
     """Send each case to a real server's hook socket, and search what the server has stored."""
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8") as file:
-        cases = [json.loads(line) for line in file if line.strip()]
+    cases = read_cases(path)
+    if not cases:
+        raise SystemExit(f"{path} has no cases.")
     counted = {}
     with scratch(embedding="none") as place:
         for number, case in enumerate(cases):
@@ -210,10 +220,10 @@ def measure_changes(show):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("parts", nargs="*", metavar="PART", help="a set's file, or `real`; by default, all there are")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="a set's file or folder, or `real`; by default, all")
     parser.add_argument("--show", action="store_true", help="print each change, and each miss unless the set is sealed")
     arguments = parser.parse_args()
-    for part in arguments.parts or [*map(str, sorted(SETS.glob("*.jsonl.gz"))), "real"]:
+    for part in arguments.parts or [*map(str, SETS), "real"]:
         print(f"## {Path(part).name}\n")
         if part == "real":
             measure_changes(arguments.show)
