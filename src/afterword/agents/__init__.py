@@ -1,4 +1,4 @@
-"""One file per agent: its config files, hook payloads, replies and transcripts."""
+"""The supported coding agents. Each has a file that describes its config, hook payloads, replies and transcripts."""
 
 from importlib import import_module
 
@@ -14,4 +14,5 @@ AGENTS: dict[str, Agent] = {
 
 
 def label(agent: str) -> str:
+    """Return an agent's display name, or the given name if there is no such agent."""
     return AGENTS[agent].label if agent in AGENTS else agent

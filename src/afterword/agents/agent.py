@@ -1,4 +1,4 @@
-"""What an agent's file declares."""
+"""The `Agent` type that each agent's file fills in, and helpers for its fields."""
 
 import json
 import os
@@ -12,54 +12,62 @@ from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.model.event import Kind, RawEvent
 
-# As an event's folder: the one in which the hook was run.
+# As an event's folder, this stands for the one in which the hook was run.
 HOOKS_FOLDER = "."
 
 
 def added_context(hook: str, text: str) -> str:
+    """Return the hook reply with which Claude Code, and agents like it, add text to the model's context."""
     return json.dumps({"hookSpecificOutput": {"hookEventName": hook, "additionalContext": text}})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Agent:
+    """The description of one coding agent: how to configure it, and how to read its hooks and transcripts."""
+
     name: str
     label: str
     program: str
     config_folder: Callable[[], Path]
-    # By the agent's own names for them.
+    # The kind of event that each hook reports, by the agent's name for the hook.
     hooks: Mapping[str, Kind] = field(default_factory=dict)
+    # The edits that add Afterword to the agent's config, given its config folder.
     wiring: Callable[[Path, Launchers], list[ConfigEdit]]
+    # The events in one hook call's payload.
     read_hook: Callable[[Kind, Payload], list[RawEvent]] = lambda _kind, _payload: []
     # What a hook prints to add this text to the context; empty if that hook cannot.
     reply: Callable[[str, str], str] = added_context
+    # The events in a transcript's records.
     read_transcript: Callable[[Iterable[Payload]], Iterator[RawEvent]] = lambda _: iter(())
     importable: Importable | None = None
     # What the user must still do after setup, given the config folder; empty if nothing.
     remaining_step: Callable[[Path], str] = lambda _: ""
     # Set for an agent that also runs other agents' hooks: whether a payload is its own.
     sent: Callable[[Payload], bool] = lambda _: False
-    # What falls short. Setup prints it, and so does the table in the docs.
+    # What does not work with this agent. Setup prints it, and so does the table in the docs.
     caveat: str = ""
     # False if others can send it prompts too. Then no preference is learned from them.
     hears_only_the_user: bool = True
-    # Unrelated programs have the same name, so only the config folder shows that the agent is there.
+    # True if unrelated programs have the same name. Then only the config folder shows that the agent is installed.
     has_namesakes: bool = False
 
     def adds_context(self, hook: str) -> bool:
+        """Return whether this hook's reply can add text to the model's context."""
         return self.hooks.get(hook) in (Kind.START, Kind.PROMPT, Kind.TOOL) and bool(self.reply(hook, "text"))
 
 
 def folder_from(variable: str, default: str, inside: str = "") -> Callable[[], Path]:
-    """A config folder that a variable can move: `$variable/inside`, or else `~/default/inside`."""
+    """Return a function that gives `$variable/inside`, or else `~/default/inside`."""
     return lambda: Path(os.environ.get(variable) or Path.home() / default).expanduser() / inside
 
 
 def home_folder(name: str) -> Callable[[], Path]:
+    """Return a function that gives `~/name`."""
     return lambda: Path.home() / name
 
 
 def application_folder(inside: str) -> Callable[[], Path]:
-    """Where a desktop application keeps its settings."""
+    """Return a function that gives the folder where a desktop application keeps its settings."""
     if sys.platform == "darwin":
         return home_folder(f"Library/Application Support/{inside}")
     return folder_from("XDG_CONFIG_HOME", ".config", inside)

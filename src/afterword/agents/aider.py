@@ -8,6 +8,7 @@ from afterword.agents.rules import RulesEdit
 
 
 def wiring(folder: Path, _: Launchers) -> list[ConfigEdit]:
+    """Return the edits that write the note, and have Aider read it."""
     note = folder / "afterword.md"
     read = ListItem(("read",), str(note), Part.RULES, may_be_single=True)
     return [RulesEdit(note), YamlEdit(folder.parent / ".aider.conf.yml", "read that note", [read])]

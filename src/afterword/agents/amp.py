@@ -19,6 +19,7 @@ ACTIONS = {
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the plugin and the MCP server."""
     return [
         plugin_file(folder / "plugins/afterword.ts", NAME, launchers),
         JsonEdit(

@@ -1,4 +1,4 @@
-"""Commands that outlive their tool call, and output that an agent leaves in a file."""
+"""Builds events for commands that outlive their tool call, and reads output that an agent leaves in a file."""
 
 import os
 from contextlib import suppress
@@ -12,12 +12,16 @@ MAX_SAVED_OUTPUT = 1024 * 1024
 
 
 def still_running(command: RawEvent) -> RawEvent:
+    """Return the command's event with no outcome and no exit code."""
     return replace(command, outcome=Outcome.UNKNOWN, exit_code=None)
 
 
 def completion(started: RawEvent, report: RawEvent, exit_code: int | None, output: str | None) -> RawEvent:
     """Return the event for the end of a command that was left running. `output` is None if it was not seen."""
-    outcome = Outcome.UNKNOWN if exit_code is None else Outcome.FAILED if exit_code else Outcome.OK
+    if exit_code is None:
+        outcome = Outcome.UNKNOWN
+    else:
+        outcome = Outcome.OK if exit_code == 0 else Outcome.FAILED
     return replace(
         started,
         key=f"{started.key}/end" if started.key else report.key,

@@ -62,12 +62,13 @@ _NOTIFIED_CALL = re.compile(r"<task-id>(\w+)</task-id>\s*<tool-use-id>([\w-]+)</
 _OUTPUT_FILE = re.compile(r"<output-file>([^<\n]+)</output-file>")
 _NOTIFIED_CODE = re.compile(r"exit code (\d{1,3})\)?</summary>")
 # The tools that read a background command's output, in newer and older versions.
-_POLLING = ("TaskOutput", "BashOutput")
+_POLLING_TOOLS = ("TaskOutput", "BashOutput")
 _POLLED_CODE = re.compile(r"<exit_code>(\d{1,3})</exit_code>")
 _POLLED_TAG = re.compile(r"</?(?:output|stdout|stderr)>")
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the hooks and the MCP server."""
     settings = [*hook_groups(NAME, HOOKS, launchers), ListItem(("permissions", "allow"), f"mcp__{SERVER_NAME}")]
     state = (folder if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
     return [
@@ -77,6 +78,7 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def hooks_switched_off(folder: Path) -> str:
+    """Return which setting switches Afterword's hooks off and what to do, or an empty string."""
     drop_ins = sorted(_MANAGED_FOLDER.glob("managed-settings.d/*.json"), reverse=True)
     managed = [*drop_ins, _MANAGED_FOLDER / "managed-settings.json"]
     project = in_working_folder(".claude/settings.local.json", ".claude/settings.json")
@@ -86,60 +88,78 @@ def hooks_switched_off(folder: Path) -> str:
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     event = common_event(kind, payload)
     if kind is Kind.SUBAGENT and not payload.text("agent_type"):
         return []  # Compaction runs as a subagent without a type.
     if kind is Kind.PROMPT and _NOTIFICATION.match(event.text):
-        return _notified_by_hook(event)
+        return _completions_from_prompt(event)
     if kind is Kind.PROMPT and (typed := _USER_COMMAND.match(event.text)):
         return [users_command(event, typed[1], _USER_COMMAND_TAG.sub("\n", event.text[typed.end() :]))]
     if kind is not Kind.TOOL:
         return [event]
     response, error = payload["tool_response"], payload.text("error")
-    event = _tool(
+    event = _tool_event(
         event, payload.text("tool_name"), payload["tool_input"], error or response.content(), bool(error), response
     )
     return [declined(event) if payload["is_interrupt"] else event]
 
 
-def _notified_by_hook(notification: RawEvent) -> list[RawEvent]:
-    """A notification does not name its command. The transcript has that, under the call's id."""
+def _completions_from_prompt(notification: RawEvent) -> list[RawEvent]:
+    """Return the completions of the background commands that a prompt hook notifies of.
+
+    A notification does not name its command. The transcript has that, under the call's id.
+    """
     running: dict[str, RawEvent] = {}
     for task, call_id in _NOTIFIED_CALL.findall(notification.text):
         for event in transcript_events(recent_records(notification.transcript, holding=call_id)):
             if event.action is Action.COMMAND and event.key == call_id:
                 running[task] = replace(event, session=notification.session, transcript=notification.transcript)
-    return list(_notified(notification, notification.text, running))
+    return list(_take_notified_completions(notification, notification.text, running))
 
 
-def _tool(base: RawEvent, name: str, arguments: Payload, output: str, failed: bool, details: Payload) -> RawEvent:
-    code = _EXIT_CODE.match(output) if failed else None
-    output = output[code.end() :] if code else output
-    event = tool_call(base, ACTIONS, name, arguments, output, failed=failed, exit_code=int(code[1]) if code else None)
+def _tool_event(base: RawEvent, name: str, arguments: Payload, output: str, failed: bool, details: Payload) -> RawEvent:
+    """Return the event for a tool call. `details` is its structured result."""
+    code = None
+    if failed and (heading := _EXIT_CODE.match(output)):
+        code = int(heading[1])
+        output = output[heading.end() :]
+    event = tool_call(base, ACTIONS, name, arguments, output, failed=failed, exit_code=code)
     if event.action is Action.COMMAND and event.outcome is Outcome.OK:
-        return _unfailed_command(event, details)
-    if name in _POLLING and not failed and "local_agent" not in output[:300] + details["task"].text("task_type"):
+        return _with_command_result(event, details)
+    if name in _POLLING_TOOLS and not failed and "local_agent" not in output[:300] + details["task"].text("task_type"):
         # The command may be one that the rules exclude. Its output is kept with its completion, or not at all.
         return replace(event, text="")
-    if failed and not code and output.startswith(_DECLINED):
-        reason = _REASON.search(output)
-        return declined(event, reason[1] if reason else "")
-    if failed and not code and _BLOCKED.search(output[:500]):
-        return replace(event, outcome=Outcome.BLOCKED)
-    if event.action is Action.PLAN_STEP and (name == "TaskCreate" or arguments["status"]):
+    if failed and code is None:
+        if output.startswith(_DECLINED):
+            reason = _REASON.search(output)
+            return declined(event, reason[1] if reason else "")
+        if _BLOCKED.search(output[:500]):
+            return replace(event, outcome=Outcome.BLOCKED)
+    return _with_step_or_answers(event, arguments, details)
+
+
+def _with_step_or_answers(event: RawEvent, arguments: Payload, details: Payload) -> RawEvent:
+    """Return the call with the plan step that it set, or with the user's answers to its questions."""
+    if event.action is Action.PLAN_STEP and (event.tool == "TaskCreate" or arguments["status"]):
         key = arguments.text("taskId") or details["task"].text("id")
         return replace(event, plan=(Step(arguments.text("subject"), progress(arguments.text("status")), key),))
-    if event.action is Action.QUESTION and isinstance(answers := details["answers"].value, dict):
+    answers = details["answers"].value
+    if event.action is Action.QUESTION and isinstance(answers, dict):
         return replace(event, text="; ".join(map(str, answers.values())))
     return event
 
 
-def _unfailed_command(command: RawEvent, details: Payload) -> RawEvent:
-    """The call also succeeds if its command was moved to the background, or interrupted."""
+def _with_command_result(command: RawEvent, details: Payload) -> RawEvent:
+    """Return the event of a command whose call succeeded, with its real outcome and its whole output.
+
+    The call also succeeds if its command was moved to the background, or interrupted.
+    """
     if _background_id(command.text, details) or details["interrupted"]:
         return still_running(command)
     saved = _SAVED_TO.match(command.text)
-    if path := details.text("persistedOutputPath") or (saved and saved[1]):
+    path = details.text("persistedOutputPath") or (saved[1] if saved else "")
+    if path:
         whole = saved_output(command.subject, path, "tool-results")
         command = replace(command, is_cut=True) if whole is None else replace(command, text=whole)
     # Claude Code has seen a failure that a pipe keeps from the exit code.
@@ -150,37 +170,59 @@ def _unfailed_command(command: RawEvent, details: Payload) -> RawEvent:
 
 
 def _background_id(output: str, details: Payload) -> str:
+    """Return the task id of a command that was moved to the background, or an empty string."""
     announced = _IN_BACKGROUND.match(output)
     return details.text("backgroundTaskId") or (announced[1] if announced else "")
 
 
-def _notified(base: RawEvent, text: str, running: dict[str, RawEvent]) -> Iterator[RawEvent]:
+def _take_notified_completions(base: RawEvent, text: str, running: dict[str, RawEvent]) -> Iterator[RawEvent]:
+    """Yield a completion for each command that the notifications in `text` name, and remove it from `running`."""
     for notification in text.split("</task-notification>"):
-        if (task := _NOTIFICATION.search(notification)) and (started := running.pop(task[1], None)):
+        task = _NOTIFICATION.search(notification)
+        started = running.pop(task[1], None) if task else None
+        if started:
             code, file = _NOTIFIED_CODE.search(notification), _OUTPUT_FILE.search(notification)
             output = saved_output(started.subject, file[1], "tasks") if file else None
             if code:
                 yield completion(started, base, int(code[1]), output)
 
 
-def _polled(base: RawEvent, arguments: Payload, result: str, running: dict[str, RawEvent]) -> Iterator[RawEvent]:
+def _take_polled_completion(
+    base: RawEvent, arguments: Payload, result: str, running: dict[str, RawEvent]
+) -> Iterator[RawEvent]:
+    """Yield the completion of a command that a polling tool found ended, and remove it from `running`."""
     code = _POLLED_CODE.search(result, 0, 500)
     if code and (started := running.pop(arguments.text("task_id", "bash_id"), None)):
         yield completion(started, base, int(code[1]), "".join(_POLLED_TAG.split(result)[1:-1]))
 
 
 def recognises(record: Payload) -> bool:
+    """Return whether the record is from one of this agent's transcripts."""
     kind = record.text("type")
     return bool(kind and (record["sessionId"] or record["leafUuid"])) or kind == "file-history-snapshot"
 
 
 def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
-    calls: dict[str, Payload] = {}
-    running: dict[str, RawEvent] = {}
-    user_command = ""
+    """Yield the events in a transcript's records."""
+    reader = _TranscriptReader()
     for record in records:
-        if (role := record.text("type")) not in ("user", "assistant", "attachment"):
-            continue
+        if record.text("type") in ("user", "assistant", "attachment"):
+            yield from reader.read(record)
+
+
+class _TranscriptReader:
+    """Turns a transcript's records into events, in order. It holds what began in one record and ends in a later one."""
+
+    def __init__(self) -> None:
+        # The tool calls that have no result yet, by their id.
+        self._calls: dict[str, Payload] = {}
+        # The commands in the background, by their task's id.
+        self._running: dict[str, RawEvent] = {}
+        # A command that the user ran with `!`, until its output comes.
+        self._user_command = ""
+
+    def read(self, record: Payload) -> Iterator[RawEvent]:
+        """Yield the events in a message or an attachment."""
         base = RawEvent(
             kind=Kind.PROMPT,
             session=record.text("sessionId"),
@@ -192,47 +234,74 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
         )
         if record["isCompactSummary"]:
             yield replace(base, kind=Kind.COMPACTION)
-            continue
+        elif record.text("type") == "attachment":
+            yield from self._read_attachment(base, record["attachment"])
+        elif not record["isMeta"] and not record["isApiErrorMessage"]:
+            yield from self._read_message(base, record)
+
+    def _read_attachment(self, base: RawEvent, attachment: Payload) -> Iterator[RawEvent]:
         # What a person types while the agent works reaches it as an attachment.
-        if role == "attachment" and record["attachment"].text("type") == "queued_command":
-            queued = record["attachment"]["prompt"].content()
-            yield from _notified(base, queued, running) if _NOTIFICATION.match(queued) else [replace(base, text=queued)]
-        if role == "attachment" or record["isMeta"] or record["isApiErrorMessage"]:
-            continue
+        if attachment.text("type") != "queued_command":
+            return
+        queued = attachment["prompt"].content()
+        if _NOTIFICATION.match(queued):
+            yield from _take_notified_completions(base, queued, self._running)
+        else:
+            yield replace(base, text=queued)
+
+    def _read_message(self, base: RawEvent, record: Payload) -> Iterator[RawEvent]:
         content = record["message"]["content"]
-        spoken = []
+        text_blocks = []
         for block in content:
-            if (part := block.text("type")) == "tool_use":
-                calls[block.text("id")] = block
-            elif part == "tool_result" and (call := calls.pop(block.text("tool_use_id"), None)):
-                called = replace(base, key=call.text("id"))
-                output, failed = block["content"].content(), bool(block["is_error"])
-                event = _tool(called, call.text("name"), call["input"], output, failed, record["toolUseResult"])
-                yield event
-                if event.action is Action.COMMAND and (task := _background_id(output, record["toolUseResult"])):
-                    running[task] = event
-                elif event.tool in _POLLING:
-                    yield from _polled(base, call["input"], output, running)
-            elif part in ("text", "image", "document"):
-                spoken.append(block.value)
-        text = Payload(spoken if isinstance(content.value, list) else content.value).content()
+            block_type = block.text("type")
+            if block_type == "tool_use":
+                self._calls[block.text("id")] = block
+            elif block_type == "tool_result":
+                yield from self._read_tool_result(base, block, record["toolUseResult"])
+            elif block_type in ("text", "image", "document"):
+                text_blocks.append(block.value)
+        text = Payload(text_blocks if isinstance(content.value, list) else content.value).content()
         if not text or record["message"].text("model") == "<synthetic>":
-            continue
-        if role == "assistant":
+            return
+        if record.text("type") == "assistant":
             yield replace(base, kind=Kind.REPLY, text=text)
-        elif text.startswith("[Request interrupted by user"):
+        else:
+            yield from self._read_user_text(base, text)
+
+    def _read_tool_result(self, base: RawEvent, result: Payload, details: Payload) -> Iterator[RawEvent]:
+        call = self._calls.pop(result.text("tool_use_id"), None)
+        if not call:
+            return
+        output = result["content"].content()
+        failed = bool(result["is_error"])
+        event = _tool_event(
+            replace(base, key=call.text("id")), call.text("name"), call["input"], output, failed, details
+        )
+        yield event
+        if event.action is Action.COMMAND and (task := _background_id(output, details)):
+            self._running[task] = event
+        elif event.tool in _POLLING_TOOLS:
+            yield from _take_polled_completion(base, call["input"], output, self._running)
+
+    def _read_user_text(self, base: RawEvent, text: str) -> Iterator[RawEvent]:
+        if text.startswith("[Request interrupted by user"):
             yield replace(base, kind=Kind.INTERRUPT)
         elif _NOTIFICATION.match(text):
-            yield from _notified(base, text, running)
-        elif (typed := _USER_COMMAND.match(text)) or _USER_COMMAND_TAG.match(text):
-            # The command and its output are one record, or two.
-            user_command, output = (typed[1], text[typed.end() :]) if typed else (user_command, text)
-            if output:
-                event = users_command(base, user_command.strip(), _USER_COMMAND_TAG.sub("\n", output))
-                yield replace(event, is_cut="<persisted-output>" in output)
-                user_command = ""
+            yield from _take_notified_completions(base, text, self._running)
+        # A command and its output are one record, or two.
+        elif typed := _USER_COMMAND.match(text):
+            self._user_command = typed[1]
+            if output := text[typed.end() :]:
+                yield self._finish_user_command(base, output)
+        elif _USER_COMMAND_TAG.match(text):
+            yield self._finish_user_command(base, text)
         else:
             yield replace(base, text=text)
+
+    def _finish_user_command(self, base: RawEvent, output: str) -> RawEvent:
+        event = users_command(base, self._user_command.strip(), _USER_COMMAND_TAG.sub("\n", output))
+        self._user_command = ""
+        return replace(event, is_cut="<persisted-output>" in output)
 
 
 AGENT = Agent(

@@ -29,6 +29,7 @@ _LINES = re.compile(r":\d+-(?:\d+|EOF)\Z")
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the plugin and the MCP server."""
     return [
         plugin_file(folder / "plugins/afterword.js", NAME, launchers),
         JsonEdit(folder / "data/settings/cline_mcp_settings.json", "MCP server", [mcp_server(launchers)]),
@@ -36,6 +37,7 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     event = plugin_event(kind, payload, ACTIONS)
     if kind is Kind.PROMPT:
         return [replace(event, text=_WRAPPER.sub("", event.text))]
@@ -48,14 +50,19 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     results = list(payload["output"]) or [payload["output"]]
     if kind is not Kind.TOOL or not results[0].text("query"):
         return [event]
-    return [_one(replace(event, key=f"{event.key}/{number}"), result) for number, result in enumerate(results)]
+    return [
+        _event_for_result(replace(event, key=f"{event.key}/{number}"), result) for number, result in enumerate(results)
+    ]
 
 
-def _one(call: RawEvent, result: Payload) -> RawEvent:
+def _event_for_result(call: RawEvent, result: Payload) -> RawEvent:
+    """Return the event for one of a call's several commands, files or searches."""
     output, query = result["result"].content() or result.text("error"), result.text("query")
     outcome = Outcome.OK if result["success"] else Outcome.FAILED
     if call.action is Action.COMMAND:
-        code = int(found[1]) if (found := _EXIT_CODE.match(output)) else 0 if result["success"] else None
+        code = 0 if result["success"] else None
+        if found := _EXIT_CODE.match(output):
+            code = int(found[1])
         output = _EXIT_CODE.sub("", output).replace("\n[stderr]\n", "", 1)
         return replace(call, subject=query, text=output, outcome=outcome, exit_code=code)
     if call.action is Action.READ:

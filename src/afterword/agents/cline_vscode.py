@@ -27,15 +27,16 @@ ACTIONS = {
     **dict.fromkeys(("search_files", "list_files"), Action.SEARCH),
     "ask_followup_question": Action.QUESTION,
 }
-_GO_ON = '{"cancel":false}'
+_CONTINUE_REPLY = '{"cancel":false}'
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the hooks and the MCP server."""
     scripts = [
         Script(
             Path.home() / "Documents/Cline/Hooks" / hook,
             "hook",
-            f"{SCRIPT_HEADER}{launchers.plain_command(NAME, hook, _GO_ON)} || echo '{_GO_ON}'\n",
+            f"{SCRIPT_HEADER}{launchers.plain_command(NAME, hook, _CONTINUE_REPLY)} || echo '{_CONTINUE_REPLY}'\n",
         )
         for hook in HOOKS
     ]
@@ -43,6 +44,7 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     # The CLI runs these files too, under other names for the events. Its plugin reports its sessions.
     if payload.text("hookName") not in HOOKS:
         return []

@@ -36,7 +36,7 @@ ACTIONS = {
     "request_user_input": Action.QUESTION,
 }
 # Code mode's JavaScript and its polling. The calls made from it have records of their own.
-_WRAPPERS = ("exec", "wait", "write_stdin")
+_WRAPPER_TOOLS = ("exec", "wait", "write_stdin")
 _RESULT_HEADER = re.compile(
     r"(?:(?:Chunk ID|Wall time|Exit code|Process|Original token|Total output)[^\n]*\n)+Output:\n"
 )
@@ -48,6 +48,7 @@ _TOP_LEVEL_KEYS = (
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the hooks and the MCP server."""
     # Codex passes an MCP server only the variables that are listed.
     variables = ["AFTERWORD_ROLE", "AFTERWORD_ROLE_MODE", "AFTERWORD_CAPTURE"]
     server = {"command": str(launchers.mcp), "default_tools_approval_mode": "approve", "env_vars": variables}
@@ -59,6 +60,7 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def hooks_switched_off(folder: Path) -> str:
+    """Return which setting switches Afterword's hooks off and what to do, or an empty string."""
     steps = (
         switched_off("Codex", [folder / "config.toml"], "features", name, when=False)
         for name in ("hooks", "codex_hooks")
@@ -67,7 +69,10 @@ def hooks_switched_off(folder: Path) -> str:
 
 
 def trust_step(folder: Path) -> str:
-    """Codex files its trust under each hook's position in hooks.json."""
+    """Return how to trust Afterword's hooks, or an empty string if they are trusted.
+
+    Codex stores its trust under each hook's position in hooks.json.
+    """
     hooks, states = settings_in(folder / "hooks.json")["hooks"], settings_in(folder / "config.toml")["hooks"]["state"]
     with suppress(ValueError):
         position = [HOOK_NAME in str(group.value) for group in hooks["SessionStart"]].index(True)
@@ -79,20 +84,26 @@ def trust_step(folder: Path) -> str:
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     event = common_event(kind, payload)
     if kind is not Kind.TOOL:
         return [event]
     name, output = payload.text("tool_name"), payload["tool_response"].content()
     if ACTIONS.get(name) is Action.COMMAND:
-        result = _recorded_result(event)
+        result = _read_command_result(event)
         command = tool_call(event, ACTIONS, name, payload["tool_input"], output, exit_code=result.number("exit_code"))
         return [replace(command, workdir=workdir_in(result) or command.workdir)]
-    return [_with_header(event, name, payload["tool_input"], output)]
+    return [_tool_event(event, name, payload["tool_input"], output)]
 
 
-def _recorded_result(event: RawEvent) -> Payload:
-    """The hook does not say where a command ran or how it ended. The transcript does, at about the same time."""
-    for pause in (0, 0.02, 0.1) if event.key and event.transcript else ():
+def _read_command_result(event: RawEvent) -> Payload:
+    """Read a command's result from the transcript, waiting briefly for it.
+
+    The hook does not say where a command ran or how it ended. The transcript does, at about the same time.
+    """
+    if not event.key or not event.transcript:
+        return Payload(None)
+    for pause in (0, 0.02, 0.1):
         time.sleep(pause)
         for record in recent_records(event.transcript, holding=event.key):
             result = record["payload"]["item"] or record["payload"]
@@ -101,11 +112,15 @@ def _recorded_result(event: RawEvent) -> Payload:
     return Payload(None)
 
 
-def _with_header(base: RawEvent, name: str, arguments: Payload, output: str) -> RawEvent:
-    """A result as the model saw it: the exit code is in a header, or in older versions in JSON."""
+def _tool_event(base: RawEvent, name: str, arguments: Payload, output: str) -> RawEvent:
+    """Return the event for a tool call, from its result as the model saw it.
+
+    The exit code is in a header, or in older versions in JSON.
+    """
     code = None
     if header := _RESULT_HEADER.match(output):
-        code = int(found[1]) if (found := _EXIT_CODE.search(header[0])) else None
+        if found := _EXIT_CODE.search(header[0]):
+            code = int(found[1])
         output = output[header.end() :]
     elif output.startswith('{"output"') and (wrapped := Payload.parse(output)):
         output, code = wrapped.text("output"), wrapped["metadata"].number("exit_code")
@@ -116,51 +131,62 @@ def _with_header(base: RawEvent, name: str, arguments: Payload, output: str) -> 
 
 
 def recognises(record: Payload) -> bool:
+    """Return whether the record is from one of this agent's transcripts."""
     return record.text("type") in ("session_meta", "response_item", "event_msg") and bool(record["payload"])
 
 
 def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
+    """Yield the events in a transcript's records."""
     session = RawEvent(kind=Kind.PROMPT)
     calls: dict[str, Payload] = {}
-    last_edit = 0
+    last_edit_ms = 0
     for record in records:
         payload = record["payload"]
         if record.text("type") == "session_meta" and not session.session:  # Later ones are a fork's ancestors.
-            session = _session(payload)
+            session = _session_base(payload)
         base = replace(session, time=record.time("timestamp"), key=payload.text("call_id"))
         match record.text("type"), payload.text("type"):
             case "event_msg", "item_completed":
-                for event in _item(replace(base, key=payload["item"].text("id")), payload["item"]):
+                for event in _item_events(replace(base, key=payload["item"].text("id")), payload["item"]):
                     if event.action is Action.EDIT:
-                        last_edit = payload.number("completed_at_ms") or 0
-                    # A long command is recorded when it ends. If files changed meanwhile, its pass proves nothing.
-                    has_passed = event.action is Action.COMMAND and event.outcome is Outcome.OK
-                    is_outdated = has_passed and 0 < (payload.number("started_at_ms") or 0) < last_edit
-                    yield replace(event, outcome=Outcome.UNKNOWN) if is_outdated else event
+                        last_edit_ms = payload.number("completed_at_ms") or 0
+                    yield _without_outdated_pass(event, payload.number("started_at_ms") or 0, last_edit_ms)
             case "event_msg", "user_message":
                 yield replace(base, text=payload.text("message"))
             case "event_msg", "agent_message":
                 yield replace(base, kind=Kind.REPLY, text=payload.text("message"))
             case "event_msg", "exec_command_end":
                 calls.pop(base.key, None)
-                yield _command(base, payload)
+                yield _command_event(base, payload)
             case "event_msg", "turn_aborted":
                 yield replace(base, kind=Kind.INTERRUPT)
             case "compacted", _:
                 yield replace(base, kind=Kind.COMPACTION)
-            case "response_item", "function_call" | "custom_tool_call" if payload.text("name") not in _WRAPPERS:
+            case "response_item", "function_call" | "custom_tool_call" if payload.text("name") not in _WRAPPER_TOOLS:
                 calls[base.key] = payload
             case "response_item", "function_call_output" | "custom_tool_call_output" if base.key in calls:
-                call = calls.pop(base.key)
-                given = call["arguments"] or call["input"]
-                output = payload["output"].content()
-                # A command that is still running gets a record of its own when it ends.
-                if "Process running with session ID" not in output[:200]:
-                    name = call.text("namespace") + call.text("name")
-                    yield _with_header(base, name, given.decoded() or given, output)
+                yield from _finished_call(base, calls.pop(base.key), payload["output"].content())
 
 
-def _session(meta: Payload) -> RawEvent:
+def _without_outdated_pass(event: RawEvent, started_ms: int, last_edit_ms: int) -> RawEvent:
+    """Return the event, with an unknown outcome if it is a command that passed while files were being edited.
+
+    A long command is recorded when it ends. If files changed meanwhile, its pass proves nothing.
+    """
+    has_passed = event.action is Action.COMMAND and event.outcome is Outcome.OK
+    return replace(event, outcome=Outcome.UNKNOWN) if has_passed and 0 < started_ms < last_edit_ms else event
+
+
+def _finished_call(base: RawEvent, call: Payload, output: str) -> Iterator[RawEvent]:
+    """Yield the event for a tool call, unless its command is still running. That gets its own record when it ends."""
+    if "Process running with session ID" not in output[:200]:
+        name = call.text("namespace") + call.text("name")
+        arguments = call["arguments"] or call["input"]
+        yield _tool_event(base, name, arguments.decoded() or arguments, output)
+
+
+def _session_base(meta: Payload) -> RawEvent:
+    """Return an event with the fields that all of a session's events share."""
     parent = meta["source"]["subagent"]["thread_spawn"].text("parent_thread_id")
     is_subagent = bool(meta["source"]["subagent"])
     return RawEvent(
@@ -173,7 +199,7 @@ def _session(meta: Payload) -> RawEvent:
     )
 
 
-def _item(base: RawEvent, item: Payload) -> Iterator[RawEvent]:
+def _item_events(base: RawEvent, item: Payload) -> Iterator[RawEvent]:
     failed = item.text("status") == "failed"
     match item.text("type"):
         case "UserMessage":
@@ -181,7 +207,7 @@ def _item(base: RawEvent, item: Payload) -> Iterator[RawEvent]:
         case "AgentMessage":
             yield replace(base, kind=Kind.REPLY, text=item["content"].content())
         case "CommandExecution":
-            yield _command(base, item)
+            yield _command_event(base, item)
         case "FileChange" if isinstance(changes := item["changes"].value, dict):
             written = "\n".join(added_lines(item["changes"][path].text("unified_diff")) for path in changes)
             edit = tool_call(base, ACTIONS, "apply_patch", Payload(None), item.text("stderr"), failed=failed)
@@ -191,7 +217,7 @@ def _item(base: RawEvent, item: Payload) -> Iterator[RawEvent]:
             yield tool_call(base, ACTIONS, name, item["arguments"], item["result"].content(), failed=failed)
 
 
-def _command(base: RawEvent, item: Payload) -> RawEvent:
+def _command_event(base: RawEvent, item: Payload) -> RawEvent:
     output = item.text("aggregated_output") or item.content()
     event = tool_call(base, ACTIONS, "Bash", item, output, exit_code=item.number("exit_code"))
     event = replace(event, by_user=item.text("source") == "user_shell")

@@ -1,4 +1,4 @@
-"""The payload fields that Claude Code, Codex and Gemini CLI share."""
+"""Reads the hook payload fields that Claude Code, Codex, Gemini CLI and agents like them share."""
 
 import uuid
 
@@ -14,6 +14,7 @@ _TEXT_KEYS = {
 
 
 def common_event(kind: Kind, payload: Payload) -> RawEvent:
+    """Return an event with the shared fields filled in. The caller adds a tool call's details."""
     return RawEvent(
         kind=kind,
         session=payload.text("session_id"),
@@ -27,5 +28,8 @@ def common_event(kind: Kind, payload: Payload) -> RawEvent:
 
 
 def fresh_stamp() -> str:
-    """For an agent whose payloads do not tell a repeat from a second delivery, and which delivers once."""
+    """Return a random stamp, so that no event is taken for a second delivery of another.
+
+    It is for an agent that delivers each event once, and whose payloads do not tell a repeat from the first.
+    """
     return uuid.uuid4().hex

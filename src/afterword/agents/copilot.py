@@ -43,10 +43,11 @@ _STILL_RUNNING = re.compile(
 )
 _TOO_LARGE = "Output too large to read at once"
 # These return the output of a command that an earlier call left running.
-_POLLING = ("read_bash", "write_bash", "stop_bash")
+_POLLING_TOOLS = ("read_bash", "write_bash", "stop_bash")
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the hooks and the MCP server."""
     hooks = {
         hook: [{"type": "command", "bash": launchers.hook_command(NAME, hook), "timeoutSec": timeout_seconds(kind)}]
         for hook, kind in HOOKS.items()
@@ -60,6 +61,7 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     # A subagent has a session id of its own, and fires the prompt and stop hooks as if a person had typed.
     parent = payload.text("parentAgentId")
     session = parent or payload.text("sessionId")
@@ -82,24 +84,29 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     failed = bool(error) or result.text("resultType") == "failure"
     name, arguments = payload.text("toolName"), payload["toolArgs"].decoded() or payload["toolArgs"]
     shells = _Shells()
-    if name in _POLLING:
-        list(_events(recent_records(event.transcript, holding='"tool.'), shells))
-    events = shells.take(event, name, arguments, error or result.text("textResultForLlm"), failed=failed)
-    return [_from_hook(each, event) for each in events]
+    if name in _POLLING_TOOLS:
+        # Only the transcript says which command each shell is running.
+        list(_read_records(recent_records(event.transcript, holding='"tool.'), shells))
+    events = shells.read_call(event, name, arguments, error or result.text("textResultForLlm"), failed=failed)
+    return [_in_session_of(each, event) for each in events]
 
 
 def _unread_completions(stop: RawEvent) -> list[RawEvent]:
-    """No hook says that a command ended, unless the agent reads its output. The transcript does."""
+    """Return the completions of this turn's background commands.
+
+    No hook says that a command ended, unless the agent reads its output. The transcript does.
+    """
     this_turn: list[RawEvent] = []
     for event in transcript_events(recent_records(stop.transcript)):
         if event.kind is Kind.PROMPT:
             this_turn = []
         elif event.is_completion:
-            this_turn.append(_from_hook(event, stop))
+            this_turn.append(_in_session_of(event, stop))
     return this_turn
 
 
-def _from_hook(event: RawEvent, hook: RawEvent) -> RawEvent:
+def _in_session_of(event: RawEvent, hook: RawEvent) -> RawEvent:
+    """Return the event with the session, folder and transcript of the hook's event."""
     return replace(event, session=hook.session, folder=hook.folder, transcript=hook.transcript)
 
 
@@ -111,14 +118,15 @@ class _Shells:
         # A notice has the exit code alone, so it waits for the agent to read the output.
         self._notified: dict[str, RawEvent] = {}
 
-    def take(self, base: RawEvent, name: str, arguments: Payload, output: str, *, failed: bool) -> list[RawEvent]:
-        """Return the events for one tool call."""
-        code, end = None, max(0, len(output) - 500)
-        left_running = _STILL_RUNNING.search(output, end)
-        if trailer := _TRAILER.search(output, end):
+    def read_call(self, base: RawEvent, name: str, arguments: Payload, output: str, *, failed: bool) -> list[RawEvent]:
+        """Return the events for one tool call, and note a command that it left running."""
+        code = None
+        tail_start = max(0, len(output) - 500)
+        left_running = _STILL_RUNNING.search(output, tail_start)
+        if trailer := _TRAILER.search(output, tail_start):
             output, code = output[: trailer.start()], int(trailer[1])
         is_cut = output.startswith(_TOO_LARGE)
-        if name in _POLLING and not failed:
+        if name in _POLLING_TOOLS and not failed:
             # The command may be one that the rules exclude, so its output goes with its completion or nowhere.
             events = [tool_call(base, ACTIONS, name, arguments, "")]
             if code is not None and (started := self._running.get(arguments.text("shellId"))):
@@ -131,31 +139,40 @@ class _Shells:
         # A command that is run again makes the older run's result moot.
         self._notified = {id: each for id, each in self._notified.items() if each.subject != event.subject}
         if left_running:
-            event = self._running[left_running[1] or left_running[2]] = still_running(event)
+            event = still_running(event)
+            self._running[left_running[1] or left_running[2]] = event
         else:
             self._running.pop(arguments.text("shellId"), None)
         return [event]
 
-    def notify(self, base: RawEvent, notice: Payload) -> None:
+    def read_notice(self, base: RawEvent, notice: Payload) -> None:
+        """Note that a running command has ended."""
         id, code = notice.text("shellId"), notice.number("exitCode")
         if id in self._running and code is not None:
             self._notified[id] = completion(self._running[id], base, code, None)
 
-    def unread(self) -> list[RawEvent]:
-        events, self._notified = list(self._notified.values()), {}
+    def take_unread(self) -> list[RawEvent]:
+        """Return the completions whose output the agent has not read, and forget them."""
+        events = list(self._notified.values())
+        self._notified = {}
         return events
 
 
 def recognises(record: Payload) -> bool:
+    """Return whether the record is from one of this agent's transcripts."""
     return record.text("type") == "session.start" and bool(record["data"].text("sessionId"))
 
 
 def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
-    """No hook carries the agent's words, and they reach the transcript only after the stop hook has run."""
-    return _events(records, _Shells())
+    """Yield the events in a transcript's records.
+
+    No hook carries the agent's words, and they reach the transcript only after the stop hook has run.
+    """
+    return _read_records(records, _Shells())
 
 
-def _events(records: Iterable[Payload], shells: _Shells) -> Iterator[RawEvent]:
+def _read_records(records: Iterable[Payload], shells: _Shells) -> Iterator[RawEvent]:
+    """Yield the events in a transcript's records, and keep `shells` up to date."""
     session = RawEvent(kind=Kind.PROMPT)
     calls: dict[str, Payload] = {}
     for record in records:
@@ -173,10 +190,10 @@ def _events(records: Iterable[Payload], shells: _Shells) -> Iterator[RawEvent]:
             case "user.message":
                 yield replace(base, text=data.text("content"))
             case "system.notification":
-                shells.notify(base, data["kind"])
+                shells.read_notice(base, data["kind"])
             case "assistant.message":
                 if not data["toolRequests"]:
-                    yield from shells.unread()
+                    yield from shells.take_unread()
                 yield replace(base, kind=Kind.REPLY, text=data.text("content"))
             case "tool.execution_start" | "tool.user_requested":
                 calls[data.text("toolCallId")] = data
@@ -184,16 +201,18 @@ def _events(records: Iterable[Payload], shells: _Shells) -> Iterator[RawEvent]:
                 output = data["error"].text("message") or data["result"].text("content")
                 name, arguments = call.text("toolName"), call["arguments"].decoded() or call["arguments"]
                 if data["isUserRequested"] and arguments["command"]:
-                    name, base = "bash", replace(base, by_user=True)
-                yield from shells.take(base, name, arguments, output, failed=data["success"].value is False)
+                    name = "bash"
+                    base = replace(base, by_user=True)
+                yield from shells.read_call(base, name, arguments, output, failed=data["success"].value is False)
             case "session.compaction_complete":
                 yield replace(base, kind=Kind.COMPACTION)
             case "abort":
                 yield replace(base, kind=Kind.INTERRUPT)
-    yield from shells.unread()
+    yield from shells.take_unread()
 
 
 def hooks_switched_off(folder: Path) -> str:
+    """Return which setting switches Afterword's hooks off and what to do, or an empty string."""
     project = in_working_folder(".github/copilot/settings.local.json", ".github/copilot/settings.json")
     files = [*project, folder / "settings.json", folder / "config.json"]
     return switched_off("Copilot CLI", files, "disableAllHooks", when=True)

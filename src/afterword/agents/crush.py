@@ -13,13 +13,14 @@ _HOOK = "PreToolUse"
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the hook and the MCP server."""
     hook = ListItem(("hooks", _HOOK), {"command": launchers.hook_command(NAME, _HOOK), "timeout": 5}, Part.HOOKS)
     entries: list[Member | ListItem] = [hook, mcp_server(launchers, "mcp", type="stdio")]
     return [JsonEdit(folder / "crush.json", "hook and MCP server", entries)]
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
-    """Every call is the same start, so only the first gets the brief."""
+    """Return a session's start. Every call gives the same event, so only the first gets the brief."""
     session = payload.text("session_id")
     return [RawEvent(kind=kind, session=session, folder=payload.text("cwd"), key=session, text="startup")]
 

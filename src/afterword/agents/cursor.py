@@ -29,13 +29,14 @@ HOOKS = {
     "preCompact": Kind.COMPACTION,
     "sessionEnd": Kind.END,
 }
-_ANSWERS = {"beforeSubmitPrompt": '{"continue":true}'}
+_DEFAULT_REPLIES = {"beforeSubmitPrompt": '{"continue":true}'}
 _OUR_WRITING_TOOLS = ("remember", "forget")
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the hooks and the MCP server."""
     # Only exit status 2 blocks Cursor, so a launcher that is gone needs no `|| true`.
-    commands = {hook: launchers.plain_command(NAME, hook, _ANSWERS.get(hook, "{}")) for hook in HOOKS}
+    commands = {hook: launchers.plain_command(NAME, hook, _DEFAULT_REPLIES.get(hook, "{}")) for hook in HOOKS}
     hooks = [ListItem(("hooks", hook), {"command": command}, Part.HOOKS) for hook, command in commands.items()]
     # Cursor starts the user's MCP servers in the home folder.
     server = mcp_server(launchers, env={WORKSPACE_VARIABLE: "${workspaceFolder}"})
@@ -46,6 +47,7 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     event = RawEvent(
         kind=kind,
         session=payload.text("conversation_id", "session_id"),

@@ -1,4 +1,4 @@
-"""A chat from Cursor's database, saved as one JSON document of its rows: `head`, and `bubbles` in order."""
+"""Reads a chat from Cursor's database, saved as one JSON document of its rows: `head`, and `bubbles` in order."""
 
 from collections.abc import Iterator
 
@@ -18,10 +18,12 @@ _FROM_THE_USER = 1
 
 
 def recognises(document: Payload) -> bool:
+    """Return whether the document is such a chat."""
     return bool(document["head"].text("composerId") and document["bubbles"])
 
 
 def events(document: Payload) -> Iterator[RawEvent]:
+    """Yield the chat's prompts, replies and tool calls."""
     head = document["head"]
     for bubble in document["bubbles"]:
         base = RawEvent(
@@ -33,10 +35,10 @@ def events(document: Payload) -> Iterator[RawEvent]:
         )
         yield replace(base, text=bubble.text("text"))
         if call := bubble["toolFormerData"]:
-            yield _tool(base, call)
+            yield _tool_event(base, call)
 
 
-def _tool(base: RawEvent, call: Payload) -> RawEvent:
+def _tool_event(base: RawEvent, call: Payload) -> RawEvent:
     arguments, result = call["params"].decoded(), call["result"].decoded()
     failed = "error" in (call.text("status"), call["additionalData"].text("status"))
     event = tool_call(base, _ACTIONS, call.text("name"), arguments, result.text("output", "contents"), failed=failed)

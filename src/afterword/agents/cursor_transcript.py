@@ -1,4 +1,4 @@
-"""Cursor's transcripts: projects/SLUG/agent-transcripts/ID/ID.jsonl, with subagents/ID.jsonl beside it.
+"""Reads Cursor's transcripts: projects/SLUG/agent-transcripts/ID/ID.jsonl, with subagents/ID.jsonl beside it.
 
 A line has a role and a message, and no id, folder or tool result. Only a prompt has a time, to the minute.
 """
@@ -28,43 +28,48 @@ ACTIONS = {
 }
 _TIME = re.compile(r"<timestamp>\w+, ([^<(]{10,40}) \(UTC(?:([+-])(\d\d?)(?::(\d\d))?)?\)</timestamp>")
 # The key of a first record of our own: only the file's place says which session it is.
-_FILE = "afterword_file"
+_FILE_KEY = "afterword_file"
 _PUNCTUATION = re.compile(r"[^A-Za-z0-9]+")
 
 
 def read(path: Path) -> Iterator[Payload]:
-    yield Payload({_FILE: path})
+    """Yield a record that holds the file's path, then the file's own records."""
+    yield Payload({_FILE_KEY: path})
     yield from file_records(path)
 
 
 def recognises(record: Payload) -> bool:
+    """Return whether the record is from one of this agent's transcripts."""
     if cursor_chat.recognises(record):
         return True
     return record.text("role") in ("user", "assistant") and bool(record["message"]["content"]) and not record["type"]
 
 
 def events(records: Iterable[Payload]) -> Iterator[RawEvent]:
-    session, time = RawEvent(kind=Kind.PROMPT), None
+    """Yield the events in a transcript's records, or in a saved chat."""
+    session = RawEvent(kind=Kind.PROMPT)
+    prompt_time = None
     for line, record in enumerate(records):
-        if isinstance(file := record[_FILE].value, Path):
-            session = _session(file)
+        if isinstance(file := record[_FILE_KEY].value, Path):
+            session = _session_base(file)
         elif cursor_chat.recognises(record):
             yield from cursor_chat.events(record)
         content = record["message"]["content"]
         if record.text("role") == "user":
-            time = _time(content.content()) or time
+            prompt_time = _prompt_time(content.content()) or prompt_time
         # Within a minute, only the order of the lines is known.
-        base = replace(session, key=f"{session.subagent}/{line}", time=time and time + timedelta(milliseconds=line))
+        time = prompt_time + timedelta(milliseconds=line) if prompt_time else None
+        base = replace(session, key=f"{session.subagent}/{line}", time=time)
         if record.text("role") == "user":
-            yield replace(base, text=_query(content.content()))
+            yield replace(base, text=_user_query(content.content()))
         elif record.text("role") == "assistant":
             yield replace(base, kind=Kind.REPLY, text=content.content().replace("[REDACTED]", ""))
             for position, block in enumerate(content):
                 if block.text("type") == "tool_use":
-                    yield _tool(replace(base, key=f"{base.key}/{position}"), block.text("name"), block["input"])
+                    yield _tool_event(replace(base, key=f"{base.key}/{position}"), block.text("name"), block["input"])
 
 
-def _tool(base: RawEvent, name: str, arguments: Payload) -> RawEvent:
+def _tool_event(base: RawEvent, name: str, arguments: Payload) -> RawEvent:
     if name in ("CallMcpTool", "CallDynamicTool"):
         server = arguments.text("server", "namespace").removeprefix("user-")
         name = arguments.text("toolName") if server == "cursor" else f"mcp__{server}__{arguments.text('toolName')}"
@@ -74,12 +79,14 @@ def _tool(base: RawEvent, name: str, arguments: Payload) -> RawEvent:
     return replace(event, outcome=Outcome.UNKNOWN) if event.action is Action.COMMAND else event
 
 
-def _query(text: str) -> str:
+def _user_query(text: str) -> str:
+    """Return what the user typed, without the context that Cursor puts around it."""
     _, tag, rest = text.partition("<user_query>")
     return (rest.rpartition("</user_query>")[0] or rest) if tag else text
 
 
-def _time(text: str) -> datetime | None:
+def _prompt_time(text: str) -> datetime | None:
+    """Return the time in a prompt's timestamp tag, in UTC."""
     with suppress(ValueError, OverflowError):
         if found := _TIME.search(text):
             offset = timedelta(hours=int(found[3] or 0), minutes=int(found[4] or 0))
@@ -88,20 +95,27 @@ def _time(text: str) -> datetime | None:
     return None
 
 
-def _session(file: Path) -> RawEvent:
+def _session_base(file: Path) -> RawEvent:
+    """Return an event with the session, folder and subagent that the file's path shows."""
     slug = next((folder.parent.name for folder in file.parents if folder.name == "agent-transcripts"), "")
-    session = RawEvent(kind=Kind.PROMPT, session=file.stem, folder=slug and (_folder("/", slug) or f"/{slug}"))
+    project_folder = (_find_folder("/", slug) or f"/{slug}") if slug else ""
+    session = RawEvent(kind=Kind.PROMPT, session=file.stem, folder=project_folder)
     is_subagent = file.parent.name == "subagents"
     return replace(session, session=file.parent.parent.name, subagent=file.stem) if is_subagent else session
 
 
-def _folder(parent: str, slug: str) -> str:
-    """A slug is a path with dashes for all its punctuation, so only the disk can say which path. Empty if none."""
+def _find_folder(parent: str, slug: str) -> str:
+    """Return the folder below `parent` that has this slug, or an empty string.
+
+    A slug is a path with dashes for all its punctuation, so only the disk can say which path.
+    """
     with suppress(OSError):
         for name in sorted(os.listdir(parent)):
             part, path = _PUNCTUATION.sub("-", name).strip("-"), Path(parent, name)
             if part == slug and path.is_dir():
                 return str(path)
-            if part and slug.startswith(f"{part}-") and (found := _folder(str(path), slug[len(part) + 1 :])):
-                return found
+            if part and slug.startswith(f"{part}-"):
+                found = _find_folder(str(path), slug[len(part) + 1 :])
+                if found:
+                    return found
     return ""

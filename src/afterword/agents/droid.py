@@ -38,6 +38,7 @@ _EXIT_CODE = r"\s*\[Process exited with code (\d{1,9})\]"
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the hooks and the MCP server."""
     hooks = hook_groups(NAME, HOOKS, launchers)
     # A hooks.json hides the hooks in settings.json, so none is made, and one that is there gets ours too.
     own_file = JsonEdit(
@@ -54,6 +55,7 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     event = common_event(kind, payload)
     if kind is Kind.PROMPT and (ran := Payload.parse(event.text)).text("type") == "bash_result":
         return [users_command(event, ran.text("command"), ran.content(), ran.number("exitCode"))]
@@ -61,48 +63,55 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
         return [replace(event, stamp=payload.text("message_id"))]
     turn = _Turn(event, recent_records(event.transcript))
     if kind is Kind.REPLY:
-        return [*turn.unreported, replace(event, stamp=payload.text("message_id"), text=turn.said)]
+        return [*turn.unreported, replace(event, stamp=payload.text("message_id"), text=turn.reply)]
     name, arguments = payload.text("tool_name"), payload["tool_input"]
     same = (key for key, call in turn.running.items() if call["input"].value == arguments.value)
-    return [*turn.unreported, _tool(replace(event, key=next(same, "")), name, arguments, payload["tool_response"])]
+    return [
+        *turn.unreported,
+        _tool_event(replace(event, key=next(same, "")), name, arguments, payload["tool_response"]),
+    ]
 
 
 class _Turn:
-    """What the transcript has of this turn and no hook does: failed calls, words, and the prompt of `droid exec`."""
+    """What only the transcript has of the current turn: failed calls, the reply, and the prompt of `droid exec`."""
 
     def __init__(self, hook: RawEvent, records: list[Payload]) -> None:
         self.unreported: list[RawEvent] = []
         self.running: dict[str, Payload] = {}
-        self.said = ""
+        self.reply = ""
         has_prompt_hook = any(record["message"].text("hookEventName") == "UserPromptSubmit" for record in records)
         for record in records:
             message, key = record["message"], record.text("id")
             base = replace(hook, key=key, stamp="", time=record.time("timestamp"))
             words = "\n".join(filter(None, (block.text("text") for block in message["content"])))
             if message.text("role") == "assistant":
-                self.said = words
+                self.reply = words
             elif Payload.parse(words).text("type") == "bash_result":
                 continue  # A command that the person ran with `!` is no prompt.
             elif words and not key.startswith("context-") and not message["visibility"]:
                 self.unreported = [] if has_prompt_hook else [replace(base, kind=Kind.PROMPT, text=words)]
                 self.running = {}
             for block in message["content"]:
-                self._follow(base, block)
+                self._track_call(base, block)
 
-    def _follow(self, base: RawEvent, block: Payload) -> None:
+    def _track_call(self, base: RawEvent, block: Payload) -> None:
+        """Note the start or the end of a tool call. One that failed is added to `unreported`."""
         if block.text("type") == "tool_use":
             self.running[block.text("id")] = block
-        elif (call := self.running.pop(block.text("tool_use_id"), None)) and block["is_error"]:
+            return
+        call = self.running.pop(block.text("tool_use_id"), None)
+        if call and block["is_error"]:
             base = replace(base, key=call.text("id"))
-            self.unreported.append(_tool(base, call.text("name"), call["input"], block["content"], failed=True))
+            self.unreported.append(_tool_event(base, call.text("name"), call["input"], block["content"], failed=True))
 
 
-def _tool(base: RawEvent, name: str, arguments: Payload, result: Payload, *, failed: bool = False) -> RawEvent:
+def _tool_event(base: RawEvent, name: str, arguments: Payload, result: Payload, *, failed: bool = False) -> RawEvent:
     output = _FAILURE_HEADING.sub("", result.content())
     return with_exit_code(tool_call(base, ACTIONS, name, arguments, output, failed=failed), _EXIT_CODE)
 
 
 def hooks_switched_off(folder: Path) -> str:
+    """Return which setting switches Afterword's hooks off and what to do, or an empty string."""
     if (folder / "hooks.json").exists():
         return switched_off("Factory Droid", [folder / "hooks.json"], "hooksDisabled", when=True)
     return switched_off("Factory Droid", [folder / "settings.json"], "hooks", "hooksDisabled", when=True)

@@ -68,10 +68,11 @@ _SYSTEM_SETTINGS = (
     else "/etc/gemini-cli/settings.json"
 )
 _SNAPSHOT = "<state_snapshot>"
-_RECORDS_TO_SEARCH = 200
+_MAX_RECORDS_TO_SEARCH = 200
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the hooks and the MCP server."""
     server = mcp_server(launchers, trust=True)
     entries: list[Member | ListItem] = [*hook_groups(NAME, HOOKS, launchers, per_second=1000), server]
     return [
@@ -82,6 +83,7 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def hooks_switched_off(folder: Path) -> str:
+    """Return which setting switches Afterword's hooks off and what to do, or an empty string."""
     system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or _SYSTEM_SETTINGS)
     files = [system, *in_working_folder(".gemini/settings.json"), folder / "settings.json"]
     for path in files:
@@ -91,7 +93,10 @@ def hooks_switched_off(folder: Path) -> str:
 
 
 def _trust_step(folder: Path) -> str:
-    """It asks about a folder that it does not know, so only a refusal is in the way."""
+    """Return what to do if the user chose not to trust the working folder, or an empty string.
+
+    Gemini CLI asks about a folder that it does not know, so only a refusal stops the hooks.
+    """
     choices = settings_in(folder / "trustedFolders.json")
     for here in in_working_folder(""):
         nearest = next((each for each in (here, *here.parents) if choices[str(each)]), None)
@@ -101,18 +106,19 @@ def _trust_step(folder: Path) -> str:
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     event = common_event(kind, payload)
     if kind is Kind.PROMPT:
-        return [*_compaction(event), *users_message(event)]
+        return [*_last_compaction(event), *users_message(event)]
     if kind is not Kind.TOOL:
         return [event]
     response = payload["tool_response"]
     output, error = response["llmContent"].content(), response["error"].text("message")
-    call = _tool(event, payload.text("tool_name"), payload["tool_input"], output, error)
+    call = _tool_event(event, payload.text("tool_name"), payload["tool_input"], output, error)
     return [call, *_completions(call)]
 
 
-def _tool(base: RawEvent, name: str, arguments: Payload, output: str, error: str) -> RawEvent:
+def _tool_event(base: RawEvent, name: str, arguments: Payload, output: str, error: str) -> RawEvent:
     output = _WRAPPER.sub("", output)
     if name == "invoke_agent":
         return replace(base, kind=Kind.SUBAGENT, subagent=arguments.text("agent_name"), text=output)
@@ -138,31 +144,43 @@ def _without_trailer(output: str) -> tuple[str, int | None]:
 
 
 def _completions(call: RawEvent) -> Iterator[RawEvent]:
-    """Only the list of background processes says how one ended."""
-    for pid, command, code in _EXITED.findall(call.text) if call.tool == "list_background_processes" else ():
+    """Yield a completion for each ended process that this call lists.
+
+    Only the list of background processes says how one ended.
+    """
+    if call.tool != "list_background_processes":
+        return
+    for pid, command, code in _EXITED.findall(call.text):
         started = tool_call(replace(call, key=pid), ACTIONS, "run_shell_command", Payload({"command": command}), "")
         yield completion(started, call, int(code), None)
 
 
 def users_message(message: RawEvent) -> Iterator[RawEvent]:
-    """A command that the person ran with `!` is put to the model as a message of theirs."""
+    """Yield the prompt in a user's message, or the command in it.
+
+    A command that the person ran with `!` is put to the model as a message of theirs.
+    """
     text = message.text
     if not (ran := _USER_COMMAND.match(text)):
         yield message
         return
     output, _, rest = text[ran.end() :].partition("\n```")
     command, output = (re.sub(r"\\([\\`])", r"\1", part) for part in (ran[1], output))
-    failure = _USER_EXIT_CODE.match(output)
-    code = int(failure[1]) if failure else None if was_stopped(None, output) else 0
-    event = users_command(message, command, output[failure.end() if failure else 0 :], code)
+    if failure := _USER_EXIT_CODE.match(output):
+        event = users_command(message, command, output[failure.end() :], int(failure[1]))
+    else:
+        event = users_command(message, command, output, None if was_stopped(None, output) else 0)
     yield replace(event, is_cut=output.endswith(_USER_COMMAND_CUT))
     # Older versions do not escape a fence in the output, so what follows one may be output too.
     if rest.strip() and "```" not in rest:
         yield replace(message, text=rest)
 
 
-def _compaction(prompt: RawEvent) -> list[RawEvent]:
-    """Only the transcript shows that one took place. Its key keeps it from counting twice."""
+def _last_compaction(prompt: RawEvent) -> list[RawEvent]:
+    """Return the latest compaction as a list of one event, or an empty list.
+
+    Only the transcript shows that one took place. Its key keeps it from counting twice.
+    """
     snapshots = [
         replace(prompt, kind=Kind.COMPACTION, text="", key=record.text("id"), time=record.time("timestamp"))
         for record in recent_records(prompt.transcript, holding=_SNAPSHOT)
@@ -172,24 +190,29 @@ def _compaction(prompt: RawEvent) -> list[RawEvent]:
 
 
 def recognises(record: Payload) -> bool:
+    """Return whether the record is from one of this agent's transcripts."""
     return bool(record.text("sessionId") and record.text("projectHash"))
 
 
 def placed_records(path: Path) -> Iterator[Payload]:
-    """Only a transcript's place says which folder it ran in, and whose subagent it was. The header is given both."""
+    """Yield a transcript's records, with the project's folder and the parent session added to the header.
+
+    Only the file's path says which folder it ran in, and whose subagent it was.
+    """
     for record in file_records(path):
         if recognises(record):
             parent = path.parent.name if path.parent.parent.name == "chats" else ""
-            record = Payload({**record.value, "cwd": _project_folder(path, record), "parent": parent})
+            record = Payload({**record.value, "cwd": _find_project_folder(path, record), "parent": parent})
         yield record
 
 
-def _project_folder(path: Path, header: Payload) -> str:
+def _find_project_folder(path: Path, header: Payload) -> str:
+    """Return the folder in which the session ran, or an empty string."""
     for folder in islice(path.parents, 1, 3):
         with suppress(OSError, ValueError):
             return (folder / ".project_root").read_text("utf-8").strip()
     # Older versions keep only a hash of it. Some path that the session mentions will be inside it.
-    for record in islice(file_records(path), _RECORDS_TO_SEARCH):
+    for record in islice(file_records(path), _MAX_RECORDS_TO_SEARCH):
         for mentioned in set(_PATH.findall(str(record.value))):
             while mentioned.strip("/"):
                 if hashlib.sha256(mentioned.encode(errors="replace")).hexdigest() == header.text("projectHash"):
@@ -199,23 +222,25 @@ def _project_folder(path: Path, header: Payload) -> str:
 
 
 def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
-    """A message is written again each time that one of its calls gets further."""
+    """Yield the events in a transcript's records, each once.
+
+    A message is written again each time that one of its calls gets further.
+    """
     session = RawEvent(kind=Kind.PROMPT)
     seen: set[tuple[Kind, str]] = set()
     for record in records:
         if recognises(record):
             own, parent = record.text("sessionId"), record.text("parent")
             subagent = own if record.text("kind") == "subagent" else ""
-            session = replace(
-                session, session=(subagent and parent) or own, folder=record.text("cwd"), subagent=subagent
-            )
-        for event in _message(replace(session, key=record.text("id"), time=record.time("timestamp")), record):
+            session_id = parent if subagent and parent else own
+            session = replace(session, session=session_id, folder=record.text("cwd"), subagent=subagent)
+        for event in _message_events(replace(session, key=record.text("id"), time=record.time("timestamp")), record):
             if not event.key or (event.kind, event.key) not in seen:
                 seen.add((event.kind, event.key))
                 yield event
 
 
-def _message(base: RawEvent, message: Payload) -> Iterator[RawEvent]:
+def _message_events(base: RawEvent, message: Payload) -> Iterator[RawEvent]:
     content = message["content"]
     # A subagent's task and its answer are in the parent's call.
     if message.text("type") == "user" and not base.subagent:
@@ -230,14 +255,16 @@ def _message(base: RawEvent, message: Payload) -> Iterator[RawEvent]:
             yield replace(base, kind=Kind.REPLY, text=message.text("content"))
         for call in message["toolCalls"]:
             if call.text("status") in ("success", "error", "cancelled") and call.text("name") != "complete_task":
-                event = _call(replace(base, key=call.text("id"), time=call.time("timestamp") or base.time), call)
+                event = _recorded_call_event(
+                    replace(base, key=call.text("id"), time=call.time("timestamp") or base.time), call
+                )
                 yield from (event, *_completions(event))
 
 
-def _call(base: RawEvent, call: Payload) -> RawEvent:
+def _recorded_call_event(base: RawEvent, call: Payload) -> RawEvent:
     responses = [part["functionResponse"]["response"] for part in call["result"]]
     output, error = ("".join(each.text(field) for each in responses) for field in ("output", "error"))
-    event = _tool(base, call.text("name"), call["args"], output, error)
+    event = _tool_event(base, call.text("name"), call["args"], output, error)
     return declined(event) if call.text("status") == "cancelled" else event
 
 

@@ -31,6 +31,7 @@ _MANIFEST = {"name": SERVER_NAME, "version": "1.0.0", "description": "Records Go
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add a plugin with the hooks, and the MCP server."""
     plugin = Path.home() / ".agents/plugins" / SERVER_NAME
     server = {"name": SERVER_NAME, "type": "stdio", "cmd": str(launchers.mcp), "args": [], "enabled": True}
     return [
@@ -41,6 +42,7 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     event = RawEvent(
         kind=kind,
         session=payload.text("session_id"),
@@ -51,7 +53,8 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     )
     if kind is not Kind.TOOL:
         return [event]
-    name, failed = payload.text("tool_name").removeprefix("developer__"), payload.text("event").endswith("Failure")
+    name = payload.text("tool_name").removeprefix("developer__")
+    failed = payload.text("event").endswith("Failure")
     return [with_implied_exit_code(tool_call(event, ACTIONS, name, payload["tool_input"], "", failed=failed))]
 
 

@@ -34,6 +34,7 @@ _ATTACHED_FILES = re.compile(r"\n\n--- (?:Attached Context|Context Warnings) ---
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the hooks and the MCP server."""
     # No shell runs these.
     hooks = [ListItem(("hooks", hook), {"command": launchers.plain_command(NAME, hook)}, Part.HOOKS) for hook in HOOKS]
     entries: list[Member | ListItem] = [*hooks, mcp_server(launchers, "mcp_servers")]
@@ -41,6 +42,7 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def consent_step(folder: Path) -> str:
+    """Return how to allow Afterword's hooks, or an empty string if they are allowed."""
     with suppress(OSError):
         if HOOK_NAME.encode() in (folder / "shell-hooks-allowlist.json").read_bytes():
             return ""
@@ -48,6 +50,7 @@ def consent_step(folder: Path) -> str:
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     # This hook only starts the server. It cannot add context, so the brief comes with the first prompt.
     if kind is Kind.START:
         return []
@@ -67,21 +70,27 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     if kind is not Kind.TOOL:
         return [event]
     result = extra["result"].decoded()
-    failed, code = extra.text("status") in ("error", "blocked"), result.number("exit_code")
+    failed = extra.text("status") in ("error", "blocked")
+    code = result.number("exit_code")
     name, arguments = payload.text("tool_name"), payload["tool_input"]
     if name == "process":
         return _process_events(event, arguments, result)
     output = result.content() or result.text("error", "matches_text")
-    output = output or ("" if code is not None else extra.text("result"))
+    if not output and code is None:
+        output = extra.text("result")
     call = tool_call(event, ACTIONS, name, arguments, output, failed=failed, exit_code=code)
     # A command that is left running gets a session, and an exit code of 0 for having started.
     return [still_running(call) if call.action is Action.COMMAND and result["session_id"] and not code else call]
 
 
 def _process_events(base: RawEvent, arguments: Payload, result: Payload) -> list[RawEvent]:
-    """The process may be one that the rules exclude, so its output goes with its completion or nowhere."""
+    """Return the events for a call of the `process` tool, which reports on a background command.
+
+    The process may be one that the rules exclude, so its output goes with its completion or nowhere.
+    """
     events = [tool_call(base, ACTIONS, "process", arguments, "")]
-    if result.text("status") == "exited" and (code := result.number("exit_code")) is not None:
+    code = result.number("exit_code")
+    if result.text("status") == "exited" and code is not None:
         started = tool_call(replace(base, key=arguments.text("session_id")), ACTIONS, "terminal", result, "")
         events.append(completion(started, base, code, result.text("output", "output_preview")))
     return events

@@ -1,4 +1,4 @@
-"""Where an agent keeps its past sessions, and how they are recognised."""
+"""The `Importable` type: where an agent keeps its past sessions, and how they are recognised."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass
@@ -10,6 +10,8 @@ from afterword.agents.transcript_files import file_records
 
 @dataclass(frozen=True)
 class Importable:
+    """What `afterword import` needs to find and read an agent's transcripts."""
+
     # Where the agent keeps its transcripts: below its config folder, or wherever a function says.
     folder: str | Callable[[], Path]
     recognises: Callable[[Payload], bool]
@@ -24,4 +26,5 @@ class Importable:
     hooks_join_replies: bool = False
 
     def place(self, config_folder: Path) -> Path:
+        """Return the folder that holds the transcripts."""
         return config_folder / self.folder if isinstance(self.folder, str) else self.folder()

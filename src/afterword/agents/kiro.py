@@ -23,6 +23,7 @@ ACTIONS = {
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the hooks and the MCP server."""
     hooks = [
         {
             "name": f"afterword-{hook}",
@@ -38,11 +39,14 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     event = replace(common_event(kind, payload), stamp=fresh_stamp())
     if kind is not Kind.TOOL:
         return [replace(event, text=event.text or payload.text("assistant_response"))]
-    name, response = payload.text("tool_name").removeprefix("@").replace("/", "_"), payload["tool_response"]
-    output, failed = response.content().removeprefix("Output:\n"), response["success"].value is False
+    name = payload.text("tool_name").removeprefix("@").replace("/", "_")
+    response = payload["tool_response"]
+    output = response.content().removeprefix("Output:\n")
+    failed = response["success"].value is False
     event = tool_call(event, ACTIONS, name, payload["tool_input"], output, failed=failed)
     return [with_exit_code(event, r"\s*Exit Code: (\d{1,9})")]
 

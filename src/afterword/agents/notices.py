@@ -11,7 +11,9 @@ _SHOW_MESSAGES = ("claude-code", "codex", "gemini", "qwen", "droid")
 def reply_with_notice(agent: Agent, hook: str, context: str, notice: str) -> str:
     """Return what the hook prints. Where the agent has no way to show the notice, its model is asked to pass it on."""
     if notice and agent.name in _SHOW_MESSAGES:
-        reply = json.loads((context and agent.reply(hook, context)) or "{}")
-        return json.dumps({**reply, "systemMessage": notice})
-    text = "\n".join(filter(None, [context, notice and f"Tell the user, in one line: {notice}"]))
-    return agent.reply(hook, text) if text else ""
+        reply = agent.reply(hook, context) if context else ""
+        return json.dumps({**json.loads(reply or "{}"), "systemMessage": notice})
+    lines = [context] if context else []
+    if notice:
+        lines.append(f"Tell the user, in one line: {notice}")
+    return agent.reply(hook, "\n".join(lines)) if lines else ""

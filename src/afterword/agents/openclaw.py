@@ -27,6 +27,7 @@ _MANIFEST = {"id": SERVER_NAME, "activation": {"onStartup": True}, "configSchema
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the plugin and the MCP server."""
     plugin = folder / "extensions" / SERVER_NAME
     enabled = {"enabled": True, "hooks": {"allowConversationAccess": True}}
     entries = [
@@ -42,13 +43,16 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
-    event, details = plugin_event(kind, payload, ACTIONS), payload["output"]["details"]
+    """Return the events in one hook call's payload."""
+    event = plugin_event(kind, payload, ACTIONS)
+    details = payload["output"]["details"]
     if kind is Kind.PROMPT:
         return [replace(event, text=without_files(event.text))]
     if event.tool == "process":
         # The process may be one that the rules exclude, so its output goes with its completion or nowhere.
         events = [replace(event, text="", outcome=Outcome.OK, exit_code=None)]
-        if (call := payload["started"]) and event.exit_code is not None:
+        call = payload["started"]
+        if call and event.exit_code is not None:
             started = tool_call(replace(event, key=call.text("id")), ACTIONS, "exec", call["args"], "")
             events.append(completion(started, event, event.exit_code, details.text("aggregated") or None))
         return events
@@ -60,6 +64,7 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
 
 
 def hooks_switched_off(folder: Path) -> str:
+    """Return which setting switches Afterword's hooks off and what to do, or an empty string."""
     path = folder / "openclaw.json"
     plugins = settings_in(path)["plugins"]
     allowed, denied = ([name.value for name in plugins[key]] for key in ("allow", "deny"))

@@ -29,10 +29,11 @@ ACTIONS = {
     "question": Action.QUESTION,
 }
 _RUN_BY_USER = "The following tool was executed by the user"
-_YEAR_9000 = 221_845_392_000_000
+_YEAR_9000_MS = 221_845_392_000_000
 
 
 def wiring(folder: Path, launchers: Launchers, agent: str = NAME) -> list[ConfigEdit]:
+    """Return the edits that add the plugin and the MCP server. `agent` may name one that is built on OpenCode."""
     server = Member(("mcp", SERVER_NAME), {"type": "local", "command": [str(launchers.mcp)]})
     # The agent merges this file with a .jsonc beside it.
     return [
@@ -42,30 +43,33 @@ def wiring(folder: Path, launchers: Launchers, agent: str = NAME) -> list[Config
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     event = plugin_event(kind, payload, ACTIONS)
-    return [replace(event, text=_unquoted(event.text)) if kind is Kind.PROMPT else event]
+    return [replace(event, text=_without_quotes(event.text)) if kind is Kind.PROMPT else event]
 
 
-def _unquoted(prompt: str) -> str:
-    """`opencode run` quotes an argument that has spaces."""
+def _without_quotes(prompt: str) -> str:
+    """Return the prompt without the quotes that `opencode run` puts around an argument with spaces."""
     inner = prompt[1:-1]
     is_quoted = len(prompt) > 2 and prompt[0] == prompt[-1] == '"' and '"' not in inner.replace('\\"', "")
     return inner.replace('\\"', '"') if is_quoted else prompt
 
 
 def recognises(record: Payload) -> bool:
+    """Return whether the record is from one of this agent's transcripts."""
     return record["info"].text("id").startswith("ses_") and bool(record["info"].text("directory"))
 
 
 def stored_records(path: Path) -> Iterator[Payload]:
-    """From what `opencode export` printed, or from its database in the same shape: each session, then its messages."""
+    """Yield each session and then its messages, from what `opencode export` printed or from the database."""
     with path.open("rb") as file:
         is_database = file.read(15) == b"SQLite format 3"
     return _database_records(path) if is_database else file_records(path)
 
 
 def _database_records(path: Path) -> Iterator[Payload]:
-    import apsw  # The spooler imports this module, and has no time for it.
+    """Yield the database's sessions and messages in the shape that `opencode export` prints."""
+    import apsw  # The spooler imports this module, and must start quickly.
 
     try:
         with closing(read_only_database(path)) as database:
@@ -81,6 +85,7 @@ def _database_records(path: Path) -> Iterator[Payload]:
                 yield Payload({"info": {"id": session, "parentID": parent, "directory": folder}})
                 for message, info in rows("message", "session_id", session):
                     parts = rows("part", "message_id", str(message))
+                    # A damaged row is passed on as an empty record.
                     yield from (data for _, data in (("", info), *parts) if data.value is None)
                     yield Payload({"info": _with_id(message, info), "parts": [_with_id(*part) for part in parts]})
     except apsw.Error as error:
@@ -92,6 +97,7 @@ def _with_id(id: object, data: Payload) -> object:
 
 
 def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
+    """Yield the events in a transcript's records."""
     session = RawEvent(kind=Kind.PROMPT)
     roots: dict[str, str] = {}
     by_user = False
@@ -100,39 +106,41 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
         if recognises(record):
             own, parent = info.text("id"), info.text("parentID")
             roots[own] = roots.get(parent, parent) or own
-            session = replace(session, session=roots[own], folder=info.text("directory"), subagent=parent and own)
+            subagent = own if parent else ""
+            session = replace(session, session=roots[own], folder=info.text("directory"), subagent=subagent)
             continue
-        base = replace(session, key=info.text("id"), time=_moment(info["time"], "created"))
+        base = replace(session, key=info.text("id"), time=_time_of(info["time"], "created"))
         if info.text("role") == "user":
             # With `!`, the person's command is recorded as the call of the message that follows.
             by_user = any(part["synthetic"] and part.text("text") == _RUN_BY_USER for part in record["parts"])
             if any(part.text("type") == "compaction" for part in record["parts"]):
                 yield replace(base, kind=Kind.COMPACTION)
-            yield replace(base, text=_unquoted("\n".join(filter(None, map(_words, record["parts"])))))
+            yield replace(base, text=_without_quotes("\n".join(filter(None, map(_part_text, record["parts"])))))
         elif info.text("role") == "assistant" and info["summary"].value is not True:
             for part in record["parts"]:
-                yield from _part(replace(base, by_user=by_user), part)
+                yield from _part_events(replace(base, by_user=by_user), part)
             by_user = False
 
 
-def _part(base: RawEvent, part: Payload) -> Iterator[RawEvent]:
+def _part_events(base: RawEvent, part: Payload) -> Iterator[RawEvent]:
     state = part["state"]
-    if words := _words(part):
-        yield replace(base, kind=Kind.REPLY, key=part.text("id"), text=words, time=_moment(part["time"]) or base.time)
+    if words := _part_text(part):
+        yield replace(base, kind=Kind.REPLY, key=part.text("id"), text=words, time=_time_of(part["time"]) or base.time)
     elif part.text("type") == "tool" and state.text("status") in ("completed", "error"):
-        called = replace(base, key=part.text("callID"), time=_moment(state["time"]) or base.time)
+        called = replace(base, key=part.text("callID"), time=_time_of(state["time"]) or base.time)
         error, code = state.text("error"), state["metadata"].number("exit")
         output = error or state.text("output")
         yield tool_call(called, ACTIONS, part.text("tool"), state["input"], output, failed=bool(error), exit_code=code)
 
 
-def _words(part: Payload) -> str:
+def _part_text(part: Payload) -> str:
+    """Return a part's text, unless OpenCode itself wrote it."""
     return part.text("text") if part.text("type") == "text" and not part["synthetic"] else ""
 
 
-def _moment(times: Payload, key: str = "end") -> datetime | None:
+def _time_of(times: Payload, key: str = "end") -> datetime | None:
     milliseconds = times.number(key) or 0
-    return datetime.fromtimestamp(milliseconds / 1000, UTC) if 0 < milliseconds < _YEAR_9000 else None
+    return datetime.fromtimestamp(milliseconds / 1000, UTC) if 0 < milliseconds < _YEAR_9000_MS else None
 
 
 AGENT = Agent(

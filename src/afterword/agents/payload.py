@@ -1,4 +1,4 @@
-"""Tolerant reading of agents' JSON: a field that is missing, or of another type, is simply empty."""
+"""Reads agents' JSON tolerantly: a field that is missing, or of another type, is empty."""
 
 import json
 from collections.abc import Iterator
@@ -11,6 +11,8 @@ TAIL_BYTES = 1024 * 1024
 
 
 class Payload:
+    """A JSON value of unknown shape. Indexing it and iterating over it never fail."""
+
     __slots__ = ("value",)
 
     def __init__(self, value: Any) -> None:
@@ -18,6 +20,7 @@ class Payload:
 
     @classmethod
     def parse(cls, text: str | bytes) -> "Payload":
+        """Parse JSON. Text that is not JSON gives an empty payload."""
         try:
             return cls(json.loads(text.decode(errors="replace") if isinstance(text, bytes) else text))
         except (ValueError, RecursionError):
@@ -33,17 +36,22 @@ class Payload:
         return bool(self.value)
 
     def text(self, *keys: str) -> str:
-        """The first of these fields that holds text."""
-        for key in keys if isinstance(self.value, dict) else ():
-            if isinstance(value := self.value.get(key), str) and value:
+        """Return the first of these fields that holds text, or an empty string."""
+        if not isinstance(self.value, dict):
+            return ""
+        for key in keys:
+            value = self.value.get(key)
+            if isinstance(value, str) and value:
                 return value
         return ""
 
     def number(self, key: str) -> int | None:
+        """Return the field if it is an integer that fits in 64 bits."""
         value = self[key].value
         return value if type(value) is int and abs(value) < 2**63 else None
 
     def time(self, key: str) -> datetime | None:
+        """Return the field's ISO 8601 time in UTC. One without a zone is taken as UTC."""
         try:
             moment = datetime.fromisoformat(self.text(key))
             return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -51,11 +59,11 @@ class Payload:
             return None
 
     def decoded(self) -> "Payload":
-        """Some agents send a tool's arguments as JSON inside a string."""
+        """Return the JSON inside a string, as some agents send a tool's arguments. Any other value stays as it is."""
         return Payload.parse(self.value) if isinstance(self.value, str) else self
 
     def content(self, depth: int = 0) -> str:
-        """The text of a message or a tool's result, in any of the usual shapes."""
+        """Return the text of a message or a tool's result, in any of the usual shapes."""
         if isinstance(self.value, str):
             return self.value
         if depth > 4:
@@ -69,7 +77,10 @@ class Payload:
 
 
 def recent_records(path: str, *, holding: str = "") -> list[Payload]:
-    """The last records of a transcript that its agent may still be writing. Empty if it cannot be read."""
+    """Return the last records of a transcript that its agent may still be writing, or none if it cannot be read.
+
+    Only the lines that contain `holding` are parsed.
+    """
     try:
         if not path or not Path(path).is_file():
             return []

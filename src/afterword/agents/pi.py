@@ -28,6 +28,7 @@ _EXIT_CODE = r"\s*Command exited with code (\d{1,9})"
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the plugin and the MCP server."""
     return [
         plugin_file(folder / "extensions/afterword.js", NAME, launchers),
         JsonEdit(folder / "mcp.json", "MCP server", [mcp_server(launchers, exposure="direct")], accepts=WITH_BOM),
@@ -35,6 +36,7 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     event = plugin_event(kind, payload, ACTIONS)
     return [replace(event, text=without_files(event.text)) if kind is Kind.PROMPT else _with_exit_code(event)]
 
@@ -49,24 +51,28 @@ def without_files(prompt: str) -> str:
 
 
 def _with_exit_code(event: RawEvent) -> RawEvent:
+    """Return the event with its command's exit code: 0 if it succeeded, or else the one in its output."""
     return with_implied_exit_code(event) if event.outcome is Outcome.OK else with_exit_code(event, _EXIT_CODE)
 
 
 def recognises(record: Payload) -> bool:
+    """Return whether the record is from one of this agent's transcripts."""
     return record.text("type") == "session" and bool(record.text("id") and record.text("cwd"))
 
 
 def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
+    """Yield the events in a transcript's records."""
     session = RawEvent(kind=Kind.PROMPT)
     calls: dict[str, Payload] = {}
-    forked = None
+    forked_at = None
     for record in records:
         if recognises(record):
             session = replace(session, session=record.text("id"), folder=record.text("cwd"))
-            forked = record.time("timestamp") if record["parentSession"] else None
-        if forked and (record.time("timestamp") or forked) < forked:  # A copy from the parent session.
+            forked_at = record.time("timestamp") if record["parentSession"] else None
+        if forked_at and (record.time("timestamp") or forked_at) < forked_at:  # A copy from the parent session.
             continue
-        base, message = replace(session, key=record.text("id"), time=record.time("timestamp")), record["message"]
+        base = replace(session, key=record.text("id"), time=record.time("timestamp"))
+        message = record["message"]
         if record.text("type") == "compaction":
             yield replace(base, kind=Kind.COMPACTION)
         match message.text("role"):
@@ -81,7 +87,8 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
             case "toolResult" if call := calls.pop(message.text("toolCallId"), None):
                 # What our extension added comes after the exit code.
                 parts = [part.value for part in message["content"] if not part.text("text").startswith(f"<{FENCE}>")]
-                base, output = replace(base, key=call.text("id")), Payload(parts).content()
+                base = replace(base, key=call.text("id"))
+                output = Payload(parts).content()
                 failed = bool(message["isError"])
                 event = tool_call(base, ACTIONS, call.text("name"), call["arguments"], output, failed=failed)
                 yield _with_exit_code(event)

@@ -1,4 +1,7 @@
-"""Agents without command hooks. Each has a plugin, plugin.js and then its own script, which runs ours."""
+"""Builds the plugin for an agent without command hooks, and reads the payloads that it sends.
+
+A plugin is plugin.js followed by the agent's own script. It runs Afterword's hook.
+"""
 
 import json
 from collections.abc import Mapping
@@ -21,13 +24,13 @@ _HOOKS = {
 
 
 def plugin_hooks(*kinds: Kind) -> dict[str, Kind]:
-    """Those that every plugin has, and these."""
+    """Return the hooks that every plugin has, and those for these further kinds of event."""
     wanted = {Kind.START, Kind.PROMPT, Kind.TOOL, Kind.REPLY, *kinds}
     return {hook: kind for hook, kind in _HOOKS.items() if kind in wanted}
 
 
 def plugin_file(path: Path, agent: str, launchers: Launchers, *, script: str = "") -> OwnFile:
-    """`script` is for an agent that takes another's."""
+    """Return the edit that writes an agent's plugin. `script` names another agent whose script it shares."""
     names = ("plugin", script or agent)
     shared, own = (Path(__file__).with_name(f"{name}.js").read_text(encoding="utf-8") for name in names)
     named = shared.replace('["HOOK_LAUNCHER", "AGENT_NAME"]', json.dumps([str(launchers.hook), agent]))
@@ -35,6 +38,7 @@ def plugin_file(path: Path, agent: str, launchers: Launchers, *, script: str = "
 
 
 def plugin_event(kind: Kind, payload: Payload, actions: Mapping[str, Action]) -> RawEvent:
+    """Return the event in a payload that a plugin sent."""
     event = RawEvent(
         kind=kind,
         session=payload.text("session"),

@@ -26,14 +26,17 @@ _REPORT = re.compile(r"(?:\nError: \(none\))?\nExit Code: (\d{1,9})\nSignal: ")
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the hooks and the MCP server."""
     # Every version reads a timeout of 1000 or more as milliseconds.
     hooks = hook_groups(NAME, HOOKS, launchers, per_second=1000)
     entries: list[Member | ListItem] = [*hooks, mcp_server(launchers, trust=True)]
-    purpose, accepts = "hooks, MCP server, and permission for its tools", Accepts(comments=True, byte_order_mark=True)
+    purpose = "hooks, MCP server, and permission for its tools"
+    accepts = Accepts(comments=True, byte_order_mark=True)
     return [JsonEdit(folder / "settings.json", purpose, entries, accepts=accepts)]
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     event = common_event(kind, payload)
     if kind is Kind.PROMPT:
         # `prompt` also holds the files that the person mentioned.
@@ -42,7 +45,8 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     if kind is not Kind.TOOL:
         return [event]
     name, arguments, error = payload.text("tool_name"), payload["tool_input"], payload.text("error")
-    output, code = error or payload["tool_response"]["llmContent"].content(), None
+    output = error or payload["tool_response"]["llmContent"].content()
+    code = None
     if report := _REPORT.search(output, max(0, len(output) - 500)):
         output, code = output[: report.start()].split("\nOutput: ", 1)[-1], int(report[1])
     event = tool_call(event, ACTIONS, name, arguments, output, failed=bool(error), exit_code=code)
@@ -50,7 +54,7 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
 
 
 def _completions(prompt: RawEvent) -> Iterator[RawEvent]:
-    """The end of a background command comes as a prompt."""
+    """Yield a completion for each background command that the prompt notifies of. Their ends come as prompts."""
     for notification in prompt.text.split("<task-notification>")[1:]:
         fields = {name: unescape(value) for name, value in _FIELD.findall(notification)}
         if fields.get("kind") == "shell" and re.fullmatch(r"[0-9]{1,9}", fields.get("exit-code", "")):
@@ -60,6 +64,7 @@ def _completions(prompt: RawEvent) -> Iterator[RawEvent]:
 
 
 def hooks_switched_off(folder: Path) -> str:
+    """Return which setting switches Afterword's hooks off and what to do, or an empty string."""
     files = [*in_working_folder(".qwen/settings.json"), folder / "settings.json"]
     return switched_off("Qwen Code", files, "disableAllHooks", when=True)
 

@@ -1,4 +1,7 @@
-"""A note in a rules file, for an agent that has neither hooks nor MCP, or whose hooks can tell it nothing."""
+"""Adds a note on Afterword to an agent's instructions file, such as AGENTS.md.
+
+It is for an agent that has neither hooks nor MCP, or whose hooks cannot add context.
+"""
 
 import re
 from dataclasses import dataclass
@@ -25,16 +28,18 @@ _BLOCK = re.compile(rf"(\n?){_OPENING}.*?{_CLOSING}\n?", re.DOTALL)
 
 @dataclass(frozen=True)
 class RulesEdit:
+    """A `ConfigEdit` that adds the note, between two markers, or removes it."""
+
     path: Path
     purpose: str = "a note on Afterword"
 
     def add(self, text: str) -> str:
-        if found := _find(text):
+        if found := _find_note(text):
             return text[: found.end(1)] + _NOTE + text[found.end() :]
         return f"{text}\n{_NOTE}" if text else _NOTE
 
     def remove(self, text: str) -> str:
-        if not (found := _find(text)):
+        if not (found := _find_note(text)):
             return text
         before, after = text[: found.start()], text[found.end() :]
         return before + ("\n" if before and after and not before.endswith("\n") else "") + after
@@ -43,15 +48,17 @@ class RulesEdit:
         return self if part is Part.RULES else None
 
 
-def _find(text: str) -> re.Match[str] | None:
+def _find_note(text: str) -> re.Match[str] | None:
+    """Return the note's match, if any. Raise ValueError if its markers are unpaired or repeated."""
     found = _BLOCK.search(text)
-    if not text.count(_OPENING) == text.count(_CLOSING) == bool(found):
+    expected = 1 if found else 0
+    if text.count(_OPENING) != expected or text.count(_CLOSING) != expected:
         raise ValueError(f"it should have `{_OPENING}` and then `{_CLOSING}` once each, or neither")
     return found
 
 
 def reader_of(path: Path) -> Agent:
-    """Stands for whichever agents read this file."""
+    """Return a stand-in for whichever agents read this instructions file."""
     return Agent(
         name="rules",
         label="rules file",

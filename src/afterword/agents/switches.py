@@ -1,4 +1,4 @@
-"""Settings with which a person or an administrator switches an agent's hooks off."""
+"""Reads the settings with which a person or an administrator switches an agent's hooks off."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +10,7 @@ from afterword.support.text_io import read_user_text
 
 def settings_in(path: Path) -> Payload:
     """Return a JSON or TOML file's settings. Empty if it is missing or damaged."""
-    import tomllib  # The spooler imports this module, and has no time for it.
+    import tomllib  # The spooler imports this module, and must start quickly.
 
     try:
         text = read_user_text(path.read_bytes())

@@ -1,4 +1,4 @@
-"""Tool calls in no agent's dialect. Agents differ in their tools' names far more than in their arguments."""
+"""Builds events from any agent's tool calls. Agents differ in their tools' names far more than in their arguments."""
 
 import json
 import re
@@ -41,6 +41,7 @@ def tool_call(
     failed: bool = False,
     exit_code: int | None = None,
 ) -> RawEvent:
+    """Return `base` as a tool call, with its subject, files and outcome. `actions` says what each tool does."""
     action = actions.get(name, Action.OTHER)
     failed = failed or bool(exit_code)
     path = arguments.text(*_PATH_KEYS)
@@ -61,18 +62,19 @@ def tool_call(
             command = _command_line(arguments["command"] or arguments["cmd"])
             return replace(event, subject=command, files=(), workdir=workdir_in(arguments))
         case Action.EDIT:
-            files, written = _edit(arguments)
+            files, written = _edited_files_and_text(arguments)
             return replace(event, files=event.files or files, text=output if failed else written)
         case Action.PLAN:
-            return replace(event, plan=_plan(arguments))
+            return replace(event, plan=_plan_steps(arguments))
         case Action.QUESTION:
             questions = [item.text("question") for item in arguments["questions"]] or [arguments.text("question")]
             return replace(event, subject="\n".join(questions))
-    subject = arguments.text(*_SUBJECT_KEYS) or _whole(arguments, action)
+    subject = arguments.text(*_SUBJECT_KEYS) or _unknown_tool_subject(arguments, action)
     return replace(event, subject=subject, arguments=tuple(_possible_paths(arguments)))
 
 
 def workdir_in(arguments: Payload) -> str:
+    """Return the working folder that a command's arguments name, or an empty string."""
     return _local_path(arguments.text(*_WORKDIR_KEYS))
 
 
@@ -83,10 +85,11 @@ def users_command(base: RawEvent, command: str, output: str, exit_code: int | No
 
 
 def with_exit_code(event: RawEvent, trailer: str) -> RawEvent:
-    """For an agent that puts the code at the end of a command's output. `trailer` matches that, and captures it."""
+    """Return the event with the exit code that ends its command's output. `trailer` matches and captures that."""
     if event.action is not Action.COMMAND:
         return event
-    if not (found := re.compile(rf"(?:{trailer})\s*\Z").search(event.text, max(0, len(event.text) - 500))):
+    found = re.compile(rf"(?:{trailer})\s*\Z").search(event.text, max(0, len(event.text) - 500))
+    if not found:
         return event
     code = int(found[1])
     outcome = Outcome.FAILED if code else event.outcome
@@ -94,25 +97,31 @@ def with_exit_code(event: RawEvent, trailer: str) -> RawEvent:
 
 
 def with_implied_exit_code(event: RawEvent) -> RawEvent:
-    """For an agent that reports every command with another exit code than 0 as a failure."""
+    """Return the event with an exit code of 0 if it is a command that succeeded.
+
+    It is for an agent that reports every command with another exit code as a failure.
+    """
     has_succeeded = event.action is Action.COMMAND and event.outcome is Outcome.OK
     return replace(event, exit_code=0) if has_succeeded else event
 
 
 def declined(call: RawEvent, reason: str = "") -> RawEvent:
-    """The user refused it or cut it short. What the agent printed about that is not kept."""
+    """Return the call as one that the user refused or cut short. What the agent printed about that is not kept."""
     return replace(call, outcome=Outcome.DECLINED, text=reason)
 
 
 def progress(status: str) -> Progress:
+    """Return the progress that an agent's status of a plan step stands for."""
     return _PROGRESS.get(status, Progress.PENDING)
 
 
 def added_lines(diff: str) -> str:
+    """Return the lines that a diff adds, without their plus signs."""
     return "\n".join(line[1:] for line in diff.splitlines() if line.startswith("+") and not line.startswith("+++"))
 
 
 def _command_line(command: Payload) -> str:
+    """Return a command, given as text or as a list of words, as one line without a `sh -c` around it."""
     words = [word.value for word in command if isinstance(word.value, str)]
     if len(words) == 3 and words[1] in ("-c", "-lc"):
         return words[2]
@@ -124,6 +133,7 @@ def _local_path(location: str) -> str:
 
 
 def _possible_paths(arguments: Payload, depth: int = 0) -> Iterator[str]:
+    """Yield each string in the arguments that could be a file's path."""
     if isinstance(arguments.value, str):
         if len(arguments.value) < 4096 and "\n" not in arguments.value:
             yield _local_path(arguments.value)
@@ -133,8 +143,8 @@ def _possible_paths(arguments: Payload, depth: int = 0) -> Iterator[str]:
             yield from _possible_paths(inner, depth + 1)
 
 
-def _edit(arguments: Payload) -> tuple[tuple[str, ...], str]:
-    """The files that a patch names, and the text that the edit wrote."""
+def _edited_files_and_text(arguments: Payload) -> tuple[tuple[str, ...], str]:
+    """Return the files that a patch names, and the text that the edit wrote."""
     patch = arguments.value if isinstance(arguments.value, str) else arguments.text("command", "patchText", "input")
     if files := _PATCHED_FILE.findall(patch):
         return tuple(file.strip() for file in files), added_lines(patch)
@@ -142,7 +152,8 @@ def _edit(arguments: Payload) -> tuple[tuple[str, ...], str]:
     return (), "\n".join(filter(None, replacements))
 
 
-def _plan(arguments: Payload) -> tuple[Step, ...]:
+def _plan_steps(arguments: Payload) -> tuple[Step, ...]:
+    """Return the steps of a plan, given as a list of items, a checklist or a proposal in Markdown."""
     listed = [
         Step(item.text("content", "step", "description", "title"), progress(item.text("status")))
         for item in arguments["todos"] or arguments["plan"]
@@ -155,8 +166,8 @@ def _plan(arguments: Payload) -> tuple[Step, ...]:
     return tuple(listed or ticked or proposed)
 
 
-def _whole(arguments: Payload, action: Action) -> str:
-    """An unknown tool's arguments are all that says what it did."""
+def _unknown_tool_subject(arguments: Payload, action: Action) -> str:
+    """Return an unknown tool's arguments as JSON, since nothing else says what it did."""
     try:
         return json.dumps(arguments.value, ensure_ascii=False) if arguments and action is Action.OTHER else ""
     except RecursionError:

@@ -1,4 +1,4 @@
-"""A transcript file as records, whether it is JSONL or one JSON document, and in whatever encoding it was saved."""
+"""Reads a transcript file as records, whether it is JSONL or one JSON document, in any Unicode encoding."""
 
 import json
 import re
@@ -18,28 +18,31 @@ if TYPE_CHECKING:
 
 MAX_DOCUMENT = 256 * 1024 * 1024
 DAMAGED = Payload(None)
-_OPENING = 256
-_BUFFER = 256 * 1024
+_OPENING_BYTES = 256
+_BUFFER_BYTES = 256 * 1024
 _MESSAGES = re.compile(r'"messages"\s*:\s*\[')
-_BETWEEN = re.compile(r"[\s,]*")
+_SEPARATOR = re.compile(r"[\s,]*")
 _decode = msgspec.json.Decoder().decode
 
 
 def opening_text(path: Path) -> tuple[str, str]:
     """Return the start of a file as text, and the file's Unicode encoding."""
     with path.open("rb") as file:
-        start = file.read(_OPENING)
+        start = file.read(_OPENING_BYTES)
     encoding = encoding_of(start)
     return start.decode(encoding, "replace"), encoding
 
 
 def file_records(path: Path) -> Iterator[Payload]:
-    """A document gives itself, then each of its `messages`. What is damaged or too long is an empty payload."""
+    """Yield each line of a JSONL file, or a JSON document and then each of its `messages`.
+
+    What is damaged or too long gives an empty payload.
+    """
     start, encoding = opening_text(path)
     if path.suffix == ".json" or start.split("\n")[0].strip() == "{":
         if path.stat().st_size > MAX_DOCUMENT:
             raise Invalid(f"It is one JSON document of more than {MAX_DOCUMENT >> 20} MiB.")
-        if document := _document(_text(path.read_bytes())):
+        if document := _document_records(_decode_text(path.read_bytes())):
             yield from document
             return
     yield from line_records(path, encoding)
@@ -49,21 +52,22 @@ def line_records(path: Path, encoding: str = "utf-8") -> Iterator[Payload]:
     """Yield the records of a JSONL file whose encoding is known, as that of an agent's own file is."""
     # UTF-8 is parsed without being decoded first, which takes half the time. A damaged line then spoils no other.
     is_utf8 = encoding.startswith("utf-8")
-    with path.open("rb", _BUFFER) if is_utf8 else path.open(encoding=encoding, errors="replace") as lines:
+    with path.open("rb", _BUFFER_BYTES) if is_utf8 else path.open(encoding=encoding, errors="replace") as lines:
         while line := lines.readline(MAX_LINE):
             if not line.isspace():
                 yield parsed(line)
 
 
 def parsed(line: str | bytes) -> Payload:
+    """Parse one JSON value. Damaged input gives an empty payload."""
     try:
         return Payload(_decode(line))
     except (ValueError, RecursionError):
         # The standard parser also takes NaN, and half of a surrogate pair.
-        return Payload.parse(_text(line) if isinstance(line, bytes) else line)
+        return Payload.parse(_decode_text(line) if isinstance(line, bytes) else line)
 
 
-def _text(data: bytes) -> str:
+def _decode_text(data: bytes) -> str:
     """Return the text, or nothing for binary data."""
     try:
         return read_user_text(data, lenient=True)
@@ -71,22 +75,31 @@ def _text(data: bytes) -> str:
         return ""
 
 
-def _document(text: str) -> list[Payload]:
-    """Of one that was cut short, the messages before the cut. Empty if it is no document."""
+def _document_records(text: str) -> list[Payload]:
+    """Return a JSON document and its messages, or nothing if the text is no document.
+
+    Of one that was cut short, the messages before the cut are returned.
+    """
     if (whole := parsed(text)).value is not None:
         return [whole, *whole["messages"]]
-    if not (opening := _MESSAGES.search(text)) or not (head := parsed(f"{text[: opening.end()]}]}}")):
+    opening = _MESSAGES.search(text)
+    if not opening:
         return []
-    found, at = [head], opening.end()
+    head = parsed(f"{text[: opening.end()]}]}}")
+    if not head:
+        return []
+    found = [head]
+    at = opening.end()
     with suppress(ValueError, RecursionError):
-        while between := _BETWEEN.match(text, at):
+        while between := _SEPARATOR.match(text, at):
             message, at = json.JSONDecoder().raw_decode(text, between.end())
             found.append(Payload(message))
     return [*found, DAMAGED]
 
 
 def read_only_database(path: Path) -> "apsw.Connection":
-    import apsw  # The spooler imports this module, and has no time for it.
+    """Open another program's SQLite database for reading."""
+    import apsw  # The spooler imports this module, and must start quickly.
 
     with path.open("rb") as file:
         # To read a database in WAL mode, SQLite makes two files beside it. Without a log, no program has it open.

@@ -42,6 +42,7 @@ _HOOKS_FILE = "~/.vscode/afterword-hooks.json"
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the hooks and the MCP server."""
     hooks = {
         hook: [{"type": "command", "command": launchers.hook_command(NAME, hook), "timeout": timeout_seconds(kind)}]
         for hook, kind in HOOKS.items()
@@ -56,12 +57,16 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def sent(payload: Payload) -> bool:
-    """Early versions have a spelling of their own. Later ones differ only in where the transcript is."""
+    """Return whether VS Code sent this payload.
+
+    Early versions have a spelling of their own. Later ones differ only in where the transcript is.
+    """
     is_early = bool(payload["hookEventName"] and payload["sessionId"])
     return is_early or "/github.copilot-chat/" in payload.text("transcript_path").lower()
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     event = replace(common_event(kind, payload), session=payload.text("session_id", "sessionId"))
     if kind is not Kind.TOOL:
         return [replace(event, text="startup") if kind is Kind.START else event]
@@ -73,6 +78,7 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
 
 
 def hooks_switched_off(folder: Path) -> str:
+    """Return which setting switches Afterword's hooks off and what to do, or an empty string."""
     files = [*in_working_folder(".vscode/settings.json"), folder / "settings.json"]
     return switched_off("VS Code", files, "chat.useHooks", when=False)
 

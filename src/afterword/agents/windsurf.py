@@ -18,10 +18,11 @@ HOOKS = {
     "post_cascade_response": Kind.REPLY,
 }
 # The response is the whole turn, with this before each thing that the agent said.
-_SAID = "### Planner Response"
+_REPLY_HEADING = "### Planner Response"
 
 
 def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+    """Return the edits that add the hooks and the MCP server."""
     hooks = [ListItem(("hooks", hook), {"command": launchers.hook_command(NAME, hook)}, Part.HOOKS) for hook in HOOKS]
     return [
         JsonEdit(folder / "hooks.json", "hooks", hooks),
@@ -30,13 +31,14 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
+    """Return the events in one hook call's payload."""
     info = payload["tool_info"]
     event = RawEvent(
         kind=kind,
         session=payload.text("trajectory_id"),
         folder=info.text("cwd") or HOOKS_FOLDER,
         stamp=payload.text("timestamp"),
-        text=info.text("user_prompt") or info.text("response").rpartition(_SAID)[2],
+        text=info.text("user_prompt") or info.text("response").rpartition(_REPLY_HEADING)[2],
     )
     if kind is not Kind.TOOL:
         return [event]

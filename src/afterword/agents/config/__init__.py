@@ -1,1 +1,1 @@
-"""Edits to agents' config files that leave every other byte as it was."""
+"""Edits agents' config files, and leaves every other byte as it was."""

@@ -1,4 +1,4 @@
-"""Our entries in agents' config files: how each is added and taken out, as changes to text."""
+"""The kinds of edit that add Afterword's entries to a config file's text, and remove them."""
 
 import json
 import os
@@ -26,19 +26,24 @@ _COMMENT = re.compile(r"//|/\*|#")
 
 @dataclass(frozen=True)
 class Launchers:
+    """The paths of the two scripts that agents run: the hook and the MCP bridge."""
+
     hook: Path
     mcp: Path
 
     def hook_command(self, agent: str, hook: str) -> str:
+        """Return the shell command that runs one hook and never fails."""
         # The launcher always exits 0; `|| true` covers a data dir that was deleted, launcher and all.
         return f"{self.plain_command(agent, hook)} || true"
 
     def plain_command(self, agent: str, hook: str, answer: str = "") -> str:
-        """With no shell operator. `answer` is printed whenever the hook has nothing else to say."""
+        """Return the hook's command with no shell operator. It prints `answer` if it has nothing else to print."""
         return shlex.join(filter(None, [str(self.hook), agent, hook, answer]))
 
 
 class Part(StrEnum):
+    """What a config entry is for. `--only` selects by it."""
+
     HOOKS = "hooks"
     MCP = "mcp"
     RULES = "rules"
@@ -48,30 +53,38 @@ _PURPOSES = {Part.HOOKS: "hooks", Part.MCP: "MCP server", Part.RULES: "rules"}
 
 
 class WouldChangeMeaning(ValueError):
+    """An edit would also change a setting that is not Afterword's."""
+
     def __init__(self) -> None:
         super().__init__("it is laid out in a way in which that would change another setting")
 
 
 class ConfigEdit(Protocol):
-    """`add` and `remove` raise ValueError for text that they do not understand. Empty text stands for no file."""
+    """A change to one config file that can be made and undone.
+
+    `add` and `remove` raise ValueError for text that they do not understand. Empty text stands for no file.
+    """
 
     @property
     def path(self) -> Path: ...
 
     @property
-    def purpose(self) -> str: ...
+    def purpose(self) -> str:
+        """Return what the edit is for, as setup's plan shows it."""
 
-    def add(self, text: str) -> str: ...
+    def add(self, text: str) -> str:
+        """Return the text with Afterword's entries added or brought up to date."""
 
-    def remove(self, text: str) -> str: ...
+    def remove(self, text: str) -> str:
+        """Return the text without Afterword's entries."""
 
     def only(self, part: Part) -> "ConfigEdit | None":
-        """As much of this edit as serves that part."""
+        """Return as much of this edit as serves that part, or None if none of it does."""
 
 
 @dataclass(frozen=True)
 class Member:
-    """`value` under the last of `keys`."""
+    """A config entry that is `value` under the last of `keys`."""
 
     keys: Sequence[str]
     value: Any
@@ -80,7 +93,7 @@ class Member:
 
 @dataclass(frozen=True)
 class ListItem:
-    """`value` in the list at `keys`."""
+    """A config entry that is `value` in the list at `keys`."""
 
     keys: Sequence[str]
     value: Any
@@ -90,6 +103,8 @@ class ListItem:
 
 
 class _Syntax(Protocol):
+    """The text operations of one file format, as jsonc.py and yaml_text.py provide them."""
+
     def parse(self, text: str) -> Node: ...
 
     def insert(self, text: str, container: Node, key: str | None, value: Any) -> str: ...
@@ -101,6 +116,8 @@ class _Syntax(Protocol):
 
 @dataclass(frozen=True)
 class JsonEdit:
+    """A `ConfigEdit` of entries in a JSON file, with comments or without."""
+
     path: Path
     purpose: str
     entries: Sequence[Member | ListItem]
@@ -115,31 +132,32 @@ class JsonEdit:
     def add(self, text: str) -> str:
         original = changed = self.blank if "".join(text.split()) in ("", "{}") else text
         for entry in self.entries:
-            changed = self._with(changed, entry)
-        return self._verified(original, changed)
+            changed = self._with_entry(changed, entry)
+        return self._verify(original, changed)
 
     def remove(self, text: str) -> str:
         if not text.strip():
             return text
         original = text
         for entry in self.entries:
-            while len(trail := _trail(self._parse(text), entry)) > _depth(entry):
+            while len(nodes := _path_to_entry(self._parse(text), entry)) > _entry_depth(entry):
                 # Containers that held nothing else go with it.
-                while len(trail) > 2 and _holds_only(text, trail[-2], trail[-1]):
-                    trail.pop()
-                text = self.syntax.remove(text, trail[-2], trail[-1])
-        text = self._verified(original, text)
+                while len(nodes) > 2 and _holds_only(text, nodes[-2], nodes[-1]):
+                    nodes.pop()
+                text = self.syntax.remove(text, nodes[-2], nodes[-1])
+        text = self._verify(original, text)
         return "" if text != original and "".join(text.split()) == "".join(self.blank.split()) else text
 
-    def _verified(self, before: str, after: str) -> str:
-        """Return `after`, if all but our entries means in it what it meant before."""
+    def _verify(self, before: str, after: str) -> str:
+        """Return `after`. Raise WouldChangeMeaning if it differs from `before` in more than our entries."""
         if after != before:
-            theirs = [reduce(_without, self.entries, self._meaning(text)) for text in (before, after)]
+            theirs = [reduce(_without_entry, self.entries, self._settings(text)) for text in (before, after)]
             if theirs[0] != theirs[1]:
                 raise WouldChangeMeaning
         return after
 
-    def _meaning(self, text: str) -> Any:
+    def _settings(self, text: str) -> Any:
+        """Return the settings as the agent reads them."""
         return self._parse(text).value
 
     def only(self, part: Part) -> Self | None:
@@ -151,39 +169,48 @@ class JsonEdit:
     def _parse(self, text: str) -> Node:
         return self.syntax.parse(text)
 
-    def _with(self, text: str, entry: Member | ListItem) -> str:
-        """One change at a time, so that comments inside our entry stay too."""
+    def _with_entry(self, text: str, entry: Member | ListItem) -> str:
+        """Return the text with the entry. It makes one change at a time, so comments inside the entry stay too."""
         for _ in range(_MAX_CHANGES):
-            if (changed := self._nearer(text, entry)) == text:
+            if (changed := self._with_next_change(text, entry)) == text:
                 return text
             text = changed
         raise ValueError(f"{'.'.join(entry.keys)} is laid out in a way that cannot be added to")
 
-    def _nearer(self, text: str, entry: Member | ListItem) -> str:
-        trail = _trail(self._parse(text), entry)
-        last = trail[-1]
-        if len(trail) > _depth(entry):
-            return self._updated(text, last, entry.value["hooks"][0] if _is_hook_group(entry) else entry.value)
-        missing = entry.keys[len(trail) - 1 :]
+    def _with_next_change(self, text: str, entry: Member | ListItem) -> str:
+        """Return the text with the next change that the entry needs, or as it is if none does."""
+        nodes = _path_to_entry(self._parse(text), entry)
+        last = nodes[-1]
+        if len(nodes) > _entry_depth(entry):
+            return self._with_value_updated(
+                text, last, entry.value["hooks"][0] if _is_hook_group(entry) else entry.value
+            )
+        missing = entry.keys[len(nodes) - 1 :]
         if isinstance(last.value, dict):
-            return self.syntax.insert(text, last, missing[0], _nested(missing[1:], entry))
+            return self.syntax.insert(text, last, missing[0], _nest_under(missing[1:], entry))
         if isinstance(last.value, list):
             return self.syntax.insert(text, last, None, entry.value)
-        return self.syntax.replace(text, last, _nested(missing, entry) if last.value is None else [last.value])
+        if last.value is None:
+            return self.syntax.replace(text, last, _nest_under(missing, entry))
+        # One string stands in place of the list.
+        return self.syntax.replace(text, last, [last.value])
 
-    def _updated(self, text: str, found: Node, wanted: Any) -> str:
+    def _with_value_updated(self, text: str, found: Node, wanted: Any) -> str:
+        """Return the text with the first difference between `found` and `wanted` corrected."""
         if not isinstance(found.value, dict) or not isinstance(wanted, dict):
             return text if found.value == wanted else self.syntax.replace(text, found, wanted)
         for key, value in wanted.items():  # Keys that a person or the agent added stay.
             if (child := found.child(key)) is None:
                 return self.syntax.insert(text, found, key, value)
-            if (changed := self._updated(text, child, value)) != text:
+            if (changed := self._with_value_updated(text, child, value)) != text:
                 return changed
         return text
 
 
 @dataclass(frozen=True)
 class Json5Edit(JsonEdit):
+    """A `JsonEdit` for a file that may also have bare names and single quotes."""
+
     accepts: Accepts = JSONC
 
     def _parse(self, text: str) -> Node:
@@ -192,45 +219,56 @@ class Json5Edit(JsonEdit):
 
 @dataclass(frozen=True)
 class YamlEdit(JsonEdit):
+    """A `JsonEdit` for a YAML file."""
+
     blank: str = ""
     accepts: Accepts = WITH_BOM
 
-    def _meaning(self, text: str) -> Any:
+    def _settings(self, text: str) -> Any:
         from afterword.agents.config import yaml_text
 
         return yaml_text.meaning(text)
 
     @property
     def syntax(self) -> _Syntax:
-        from afterword.agents.config import yaml_text  # PyYAML is slow to load, and the spooler comes through here.
+        from afterword.agents.config import yaml_text  # PyYAML is slow to load, and the spooler imports this module.
 
         return yaml_text
 
 
-def _without(settings: Any, entry: Member | ListItem, depth: int = 0) -> Any:
+def _without_entry(settings: Any, entry: Member | ListItem, depth: int = 0) -> Any:
     """Return a copy of parsed settings without our entry, and without the empty containers on the way to it."""
     if depth == len(entry.keys):
         return None if isinstance(entry, Member) else _other_items(settings, entry)
     if not isinstance(settings, dict):
         return settings
     rest = dict(settings)
-    inner = _without(rest.pop(entry.keys[depth], None), entry, depth + 1)
-    return (rest if inner in (None, {}, []) else {**rest, entry.keys[depth]: inner}) or None
+    inner = _without_entry(rest.pop(entry.keys[depth], None), entry, depth + 1)
+    if inner not in (None, {}, []):
+        rest[entry.keys[depth]] = inner
+    return rest or None
 
 
 def _other_items(listed: Any, entry: ListItem) -> list[Any]:
+    """Return the items of a parsed list that are not ours."""
+    if listed is None:
+        return []
+    items = listed if isinstance(listed, list) else [listed]
     others = []
-    for item in listed if isinstance(listed, list) else [] if listed is None else [listed]:
+    for item in items:
         if not _runs_our_hook(item):
-            others += [] if item == entry.value else [item]
+            if item != entry.value:
+                others.append(item)
         elif isinstance(item, dict) and isinstance(item.get("hooks"), list):
             # A group counts by the hooks that it has besides ours, with its other keys.
             theirs = [hook for hook in item["hooks"] if not _runs_our_hook(hook)]
-            others += [{**item, "hooks": theirs}] if theirs else []
+            if theirs:
+                others.append({**item, "hooks": theirs})
     return [item for item in others if not (isinstance(item, dict) and item.get("hooks") == [])]
 
 
-def _depth(entry: Member | ListItem) -> int:
+def _entry_depth(entry: Member | ListItem) -> int:
+    """Return how many levels below the root the entry lies."""
     if isinstance(entry, Member):
         return len(entry.keys)
     return len(entry.keys) + (3 if _is_hook_group(entry) else 1)
@@ -245,48 +283,50 @@ def _runs_our_hook(value: Any) -> bool:
 
 
 def _holds_only(text: str, container: Node, child: Node) -> bool:
+    """Return whether the container holds nothing but this child, not even a comment."""
     around = text[container.key_start : child.key_start] + text[child.end : container.end]
     return len(container.children) == 1 and not _COMMENT.search(around)
 
 
-def _nested(keys: Sequence[str], entry: Member | ListItem) -> Any:
+def _nest_under(keys: Sequence[str], entry: Member | ListItem) -> Any:
+    """Return the entry's value inside an object for each of `keys`."""
     value = [entry.value] if isinstance(entry, ListItem) else entry.value
     for key in reversed(keys):
         value = {key: value}
     return value
 
 
-def _trail(root: Node, entry: Member | ListItem) -> list[Node]:
-    """The nodes from the root towards our entry, as far as they exist. A key without a value ends it."""
-    trail = [root]
+def _path_to_entry(root: Node, entry: Member | ListItem) -> list[Node]:
+    """Return the nodes from the root towards our entry, as far as they exist. A key without a value ends the path."""
+    nodes = [root]
     for depth, key in enumerate(entry.keys):
-        if depth and trail[-1].value is None:
-            return trail
-        if not isinstance(trail[-1].value, dict):
+        if depth and nodes[-1].value is None:
+            return nodes
+        if not isinstance(nodes[-1].value, dict):
             raise ValueError(f"{'.'.join(entry.keys[:depth]) or 'the top level'} is not an object")
-        if (child := trail[-1].child(key)) is None:
-            return trail
-        trail.append(child)
-    listed = trail[-1].value
+        if (child := nodes[-1].child(key)) is None:
+            return nodes
+        nodes.append(child)
+    listed = nodes[-1].value
     if isinstance(entry, Member) or listed is None or (entry.may_be_single and isinstance(listed, str)):
-        return trail
+        return nodes
     if not isinstance(listed, list):
         raise ValueError(f"{'.'.join(entry.keys)} is not a list")
-    for item in trail[-1].children:
+    for item in nodes[-1].children:
         if not _is_hook_group(entry):
             if item.value == entry.value or (_runs_our_hook(entry.value) and _runs_our_hook(item.value)):
-                return [*trail, item]
+                return [*nodes, item]
         # A person may have put hooks of their own into our group.
         elif group := item.child("hooks"):
             for hook in group.children:
                 if _runs_our_hook(hook.value):
-                    return [*trail, item, group, hook]
-    return trail
+                    return [*nodes, item, group, hook]
+    return nodes
 
 
 @dataclass(frozen=True)
 class TomlEdit:
-    """`values` in the table [section.name]."""
+    """A `ConfigEdit` that sets `values` in the TOML table [section.name]."""
 
     path: Path
     purpose: str
@@ -332,7 +372,7 @@ class TomlEdit:
         rest = tomlkit.dumps(document).rstrip()
         if self._split(rest) != ({}, others):
             raise WouldChangeMeaning
-        return rest and f"{rest}\n"
+        return f"{rest}\n" if rest else ""
 
     def _split(self, text: str) -> tuple[dict[str, Any], Any]:
         """Return our table and all other settings, as a parser of its own reads them."""
@@ -340,13 +380,14 @@ class TomlEdit:
 
         settings = tomllib.loads(text, parse_float=str)  # As a float, nan would differ from itself.
         section = settings.get(self.section, {})
-        if not isinstance(section, dict) or not isinstance(ours := section.get(self.name, {}), dict):
+        ours = section.get(self.name, {}) if isinstance(section, dict) else None
+        if not isinstance(ours, dict):
             raise ValueError(f"{self.section}.{self.name} is not a table")
         if strays := [key for key in ours if key in self.top_level_keys]:
             raise ValueError(
                 f"[{self.section}.{self.name}] has taken in {', '.join(strays)}; move what is yours above that header"
             )
-        return ours, _without(settings, Member((self.section, self.name), None))
+        return ours, _without_entry(settings, Member((self.section, self.name), None))
 
     def only(self, part: Part) -> Self | None:
         return self if part is Part.MCP else None
@@ -354,7 +395,7 @@ class TomlEdit:
 
 @dataclass(frozen=True)
 class OwnFile:
-    """Its name, or its folder's, is ours."""
+    """A `ConfigEdit` that writes a whole file whose name, or whose folder's name, is Afterword's."""
 
     path: Path
     purpose: str
@@ -362,6 +403,7 @@ class OwnFile:
 
     @classmethod
     def of_json(cls, path: Path, purpose: str, value: Any) -> Self:
+        """Return the edit that writes `value` as JSON."""
         return cls(path, purpose, json.dumps(value, indent=2) + "\n")
 
     def add(self, text: str) -> str:
@@ -385,23 +427,29 @@ class Script(OwnFile):
 
 
 def json_or_jsonc(path: Path) -> Path:
-    """For an agent that reads either: a new .json could hide the person's .jsonc."""
+    """Return the .jsonc beside this path if only that exists, or else the path. A new .json could hide it."""
     commented = path.with_suffix(".jsonc")
     return commented if os.path.exists(commented) and not os.path.exists(path) else path
 
 
 def mcp_server(launchers: Launchers, key: str = "mcpServers", **fields: Any) -> Member:
-    """The entry that most MCP clients take."""
+    """Return the entry for Afterword's server, in the shape that most MCP clients take."""
     return Member((key, SERVER_NAME), {"command": str(launchers.mcp), "args": [], **fields})
 
 
 def timeout_seconds(kind: Kind) -> int:
-    """Above the hook's own deadlines. Codex warns about more than 3 s at a session's end or an interrupt."""
+    """Return the timeout that an agent is to give a hook, which is above the hook's own deadline.
+
+    Codex warns about more than 3 s at a session's end or an interrupt.
+    """
     return {Kind.START: 15, Kind.END: 3, Kind.INTERRUPT: 3}.get(kind, 5)
 
 
 def hook_groups(agent: str, hooks: Mapping[str, Kind], launchers: Launchers, *, per_second: int = 1) -> list[ListItem]:
-    """Hooks in the shape that Claude Code, Codex and Gemini CLI share."""
+    """Return the hooks' entries, in the shape that Claude Code, Codex and Gemini CLI share.
+
+    `per_second` is how many of the agent's timeout units make a second.
+    """
     return [
         ListItem(
             ("hooks", hook),

@@ -1,4 +1,4 @@
-"""What an agent accepts in a config file. It rejects any other file whole, with our entries."""
+"""Checks a config file against what its agent accepts. An agent rejects any other file whole, with our entries."""
 
 import json
 import re
@@ -25,11 +25,12 @@ class Accepts:
         encoding = encoding_of(data)
         if encoding == "utf-8-sig" and not self.byte_order_mark:
             return "it begins with a byte order mark. Save it as UTF-8 without one"
-        if not encoding.startswith("utf-8") and not (self.utf16 and encoding == "utf-16" and data[0] == 0xFF):
+        is_accepted_utf16 = self.utf16 and encoding == "utf-16" and data[0] == 0xFF
+        if not encoding.startswith("utf-8") and not is_accepted_utf16:
             return f"it is saved as {encoding.upper()[:6]}. Save it as UTF-8"
-        return (
-            self._json_fault(data.decode(encoding)) if is_json and not (self.comments and self.trailing_commas) else ""
-        )
+        if not is_json or (self.comments and self.trailing_commas):
+            return ""
+        return self._json_fault(data.decode(encoding))
 
     def _json_fault(self, text: str) -> str:
         comment = next((found for found in _STRING_OR_COMMENT.finditer(text) if not found[1]), None)
@@ -39,7 +40,7 @@ class Accepts:
         if comma := next((found for found in _STRING_OR_TRAILING_COMMA.finditer(bare) if found[1]), None):
             return f"it has a trailing comma on line {_line_of(comma)}. Take that out"
         try:
-            json.loads(bare, parse_constant=_refuse)
+            json.loads(bare, parse_constant=_reject_constant)
         except ValueError as error:
             return f"it is not JSON ({error}). Correct that"
         return ""
@@ -55,5 +56,5 @@ def _line_of(found: re.Match[str]) -> int:
     return found.string.count("\n", 0, found.start()) + 1
 
 
-def _refuse(constant: str) -> None:
+def _reject_constant(constant: str) -> None:
     raise ValueError(f"{constant} is not a value")

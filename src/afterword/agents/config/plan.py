@@ -29,10 +29,12 @@ from afterword.support.files import write_atomically
 from afterword.support.text_io import encoding_of
 from afterword.text.strings import digest
 
-_ABSENT = ".absent"
+_ABSENT_SUFFIX = ".absent"
 
 
 class UnusableConfig(Invalid):
+    """An agent's config file cannot be read, or cannot be changed safely."""
+
     def __init__(self, cause: str) -> None:
         super().__init__(cause, fix="No file was changed. Correct it, or name the other agents with --agent.")
 
@@ -48,7 +50,10 @@ class ConfigChange:
 
     @property
     def verb(self) -> str:
-        return "create" if self.before is None else "delete" if self.after is None else "change"
+        """Return what happens to the file: create, delete or change."""
+        if self.before is None:
+            return "create"
+        return "delete" if self.after is None else "change"
 
 
 def named_agents(names: Iterable[str]) -> list[Agent]:
@@ -71,13 +76,13 @@ def detected_agents() -> list[Agent]:
 def wired_agents(data_dir: DataDir) -> list[Agent]:
     """Return the agents whose configs have entries of Afterword's."""
 
-    def is_wired(agent: Agent) -> bool:
+    def is_configured(agent: Agent) -> bool:
         try:
             return bool(plan_removal(data_dir, [agent]))
         except Invalid:
             return False
 
-    return list(filter(is_wired, AGENTS.values()))
+    return list(filter(is_configured, AGENTS.values()))
 
 
 def edits_of(data_dir: DataDir, agent: Agent, only: Part | None = None) -> list[ConfigEdit]:
@@ -88,14 +93,14 @@ def edits_of(data_dir: DataDir, agent: Agent, only: Part | None = None) -> list[
 
 def plan_wiring(data_dir: DataDir, agents: Iterable[Agent], only: Part | None = None) -> list[ConfigChange]:
     """Return the changes that would connect these agents."""
-    return _plan(data_dir, agents, only, lambda edit, before: _edited(before, edit.add))
+    return _plan_changes(data_dir, agents, only, lambda edit, before: _edit_bytes(before, edit.add))
 
 
 def rejected_files(data_dir: DataDir, agent: Agent) -> Iterator[str]:
     """Yield a message for each file with our entries that the agent will not read, although we can."""
     for edit in edits_of(data_dir, agent):
-        data = _read(edit.path) if os.access(edit.path, os.R_OK) else None
-        if isinstance(edit, JsonEdit | TomlEdit) and data and _names_us(data):
+        data = _read_if_exists(edit.path) if os.access(edit.path, os.R_OK) else None
+        if isinstance(edit, JsonEdit | TomlEdit) and data and _mentions_afterword(data):
             is_json = not isinstance(edit, YamlEdit | TomlEdit)
             if fault := edit.accepts.fault_in(data, is_json=is_json):
                 yield f"{agent.label} does not read {edit.path}: {fault}."
@@ -104,34 +109,34 @@ def rejected_files(data_dir: DataDir, agent: Agent) -> Iterator[str]:
 def plan_removal(data_dir: DataDir, agents: Iterable[Agent], only: Part | None = None) -> list[ConfigChange]:
     """Return the changes that would disconnect these agents."""
 
-    def removed(edit: ConfigEdit, before: bytes | None) -> bytes | None:
-        # A file that does not even name us is none of our business, however broken it is.
-        if before is None or not _names_us(before):
+    def without_our_entries(edit: ConfigEdit, before: bytes | None) -> bytes | None:
+        # A file that does not name Afterword is left alone, however broken it is.
+        if before is None or not _mentions_afterword(before):
             return before
-        if (after := _edited(before, edit.remove)) == before:
+        if (after := _edit_bytes(before, edit.remove)) == before:
             return before
-        # A file that nobody touched since setup goes back to its very bytes.
+        # A file that nobody touched since setup goes back to its original bytes.
         for backup in sorted(_backup_folder(data_dir, edit.path).glob("*"), reverse=True):
-            original = None if backup.suffix == _ABSENT else backup.read_bytes()
+            original = None if backup.suffix == _ABSENT_SUFFIX else backup.read_bytes()
             additions = filter(None, [edit, *map(edit.only, Part)])
             with suppress(ValueError):
-                is_origin = any(_edited(original, addition.add) == before for addition in additions)
-                if is_origin and _edited(original, edit.remove) == original:
+                is_origin = any(_edit_bytes(original, addition.add) == before for addition in additions)
+                if is_origin and _edit_bytes(original, edit.remove) == original:
                     return original
         return after
 
-    return _plan(data_dir, agents, only, removed)
+    return _plan_changes(data_dir, agents, only, without_our_entries)
 
 
 def apply(data_dir: DataDir, change: ConfigChange) -> None:
     """Back the file up, and make the change."""
     path = change.edit.path
-    if _read(path) != change.before:
+    if _read_if_exists(path) != change.before:
         raise Invalid(f"{path} changed while the plan was shown.", fix="Close the agent, and run this again.")
-    name = f"{now():%Y%m%dT%H%M%S.%f}-{path.name}{_ABSENT if change.before is None else ''}"
+    name = f"{now():%Y%m%dT%H%M%S.%f}-{path.name}{_ABSENT_SUFFIX if change.before is None else ''}"
     write_atomically(_backup_folder(data_dir, path) / name, change.before or b"", mode=0o600)
     if change.after is not None:
-        write_atomically(path, change.after, mode=_mode(change))
+        write_atomically(path, change.after, mode=_file_mode(change))
     elif path.is_symlink():
         write_atomically(path, b"{}\n" if path.suffix == ".json" else b"")
     else:
@@ -139,7 +144,8 @@ def apply(data_dir: DataDir, change: ConfigChange) -> None:
         _remove_our_folder(path)
 
 
-def _mode(change: ConfigChange) -> int | None:
+def _file_mode(change: ConfigChange) -> int | None:
+    """Return the permissions that the changed file needs, or None for the default."""
     if isinstance(change.edit, Script):
         return 0o700
     # A repository's files are for others to read as well.
@@ -155,18 +161,19 @@ def _remove_our_folder(path: Path) -> None:
                     empty.rmdir()
 
 
-def _plan(
+def _plan_changes(
     data_dir: DataDir,
     agents: Iterable[Agent],
     only: Part | None,
-    outcome: Callable[[ConfigEdit, bytes | None], bytes | None],
+    new_content: Callable[[ConfigEdit, bytes | None], bytes | None],
 ) -> list[ConfigChange]:
+    """Return a change for each of the agents' files that `new_content` would alter."""
     changes = []
     for agent in agents:
         for edit in edits_of(data_dir, agent, only):
             try:
-                before = _read(edit.path)
-                after = outcome(edit, before)
+                before = _read_if_exists(edit.path)
+                after = new_content(edit, before)
             except WouldChangeMeaning as error:
                 raise UnusableConfig(f"Afterword's entries in {edit.path} cannot be changed: {error}.") from error
             except (OSError, ValueError, RecursionError) as error:
@@ -177,7 +184,7 @@ def _plan(
     return changes
 
 
-def _edited(data: bytes | None, change: Callable[[str], str]) -> bytes | None:
+def _edit_bytes(data: bytes | None, change: Callable[[str], str]) -> bytes | None:
     """Return a config's bytes after the change, in the encoding and with the line ends that it had."""
     encoding = encoding_of(data or b"")
     text = (data or b"").decode(encoding)
@@ -188,11 +195,11 @@ def _edited(data: bytes | None, change: Callable[[str], str]) -> bytes | None:
     return codecs.encode(changed.replace("\n", line_end), encoding) if changed else None
 
 
-def _names_us(data: bytes) -> bool:
+def _mentions_afterword(data: bytes) -> bool:
     return SERVER_NAME in data.decode(encoding_of(data), "replace")
 
 
-def _read(path: Path) -> bytes | None:
+def _read_if_exists(path: Path) -> bytes | None:
     return path.read_bytes() if path.exists() else None
 
 
