@@ -271,7 +271,7 @@ def test_the_real_codex_says_which_hooks_it_trusts(machine):
 
     assert verdict().startswith(f"Codex skips {count} of Afterword's {count} hooks")
     with (folder / "config.toml").open("a") as config:
-        for hook in json.loads(codex_trust._list_hooks("codex"))["result"]["data"][0]["hooks"]:
+        for hook in json.loads(codex_trust._request_hook_list("codex"))["result"]["data"][0]["hooks"]:
             config.write(f'\n[hooks.state."{hook["key"]}"]\ntrusted_hash = "{hook["currentHash"]}"\n')
     assert verdict() == "Codex is connected."
     text = (folder / "config.toml").read_text()

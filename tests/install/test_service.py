@@ -45,7 +45,7 @@ class StandIn:
             monkeypatch.setenv(name, value)
         monkeypatch.setattr(service, "manager", Systemd)
         # Who starts the server must not depend on how busy the machine is.
-        monkeypatch.setattr(spawn, "_SERVICE_PATIENCE", 30)
+        monkeypatch.setattr(spawn, "_SERVICE_TIMEOUT", 30)
         monkeypatch.setattr(service, "_LAUNCH_TIMEOUT", 0)
 
     def changes(self):
@@ -169,7 +169,7 @@ def test_a_service_that_never_starts_is_taken_out_again(machine, stand_in):
 
 def test_a_manager_that_starts_nothing_does_not_keep_the_server_away(machine, stand_in, monkeypatch):
     (machine.home.root / spawn.SERVICE_STARTER).write_text("exit 0")
-    monkeypatch.setattr(spawn, "_SERVICE_PATIENCE", 0.1)
+    monkeypatch.setattr(spawn, "_SERVICE_TIMEOUT", 0.1)
 
     assert call("GET", "/health", home=machine.home) == {"status": "ok"}
 

@@ -153,7 +153,7 @@ def test_no_agent_and_an_unknown_agent(machine):
 
 
 def test_a_hook_that_gets_no_answer_fails_setup_before_any_change(machine):
-    code = "import sys, afterword.agents.config.launchers as l; l._run = lambda *_: 'true'\n"
+    code = "import sys, afterword.agents.config.launchers as l; l._module_command = lambda *_: 'true'\n"
     code += "from afterword.main import main; sys.exit(main())"
 
     done = subprocess.run(

@@ -18,7 +18,7 @@ import pytest
 
 from afterword.hook.bridge import MAX_MESSAGE
 from afterword.hook.client import MAX_PAYLOAD
-from afterword.hook.transport import HOOK_SOCKET, _converse, caller_headers, exchange, hexed
+from afterword.hook.transport import HOOK_SOCKET, _send_and_receive, caller_headers, exchange, hexed
 from afterword.server import connections
 from afterword.server.connections import MAX_HEAD
 from afterword.server.http import MAX_BODY, MAX_VALUES
@@ -212,7 +212,7 @@ def test_streams_that_come_at_once_are_counted(capped):
 def test_a_hooks_frame_of_a_bad_length_is_refused_without_waiting(capped, length, status):
     fields = " ".join(map(hexed, ["codex", "Stop", "id", "1.5", "", "", "", "on", "on"]))
 
-    assert _converse(str(capped.home), HOOK_SOCKET, f"0+1 {length} {fields}\n".encode(), 5) == status
+    assert _send_and_receive(str(capped.home), HOOK_SOCKET, f"0+1 {length} {fields}\n".encode(), 5) == status
 
 
 def test_a_hook_drops_a_payload_that_is_too_large_or_too_deep(capped):

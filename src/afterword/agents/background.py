@@ -18,9 +18,8 @@ def still_running(command: RawEvent) -> RawEvent:
 
 def completion(started: RawEvent, report: RawEvent, exit_code: int | None, output: str | None) -> RawEvent:
     """Return the event for the end of a command that was left running. `output` is None if it was not seen."""
-    if exit_code is None:
-        outcome = Outcome.UNKNOWN
-    else:
+    outcome = Outcome.UNKNOWN
+    if exit_code is not None:
         outcome = Outcome.OK if exit_code == 0 else Outcome.FAILED
     return replace(
         started,

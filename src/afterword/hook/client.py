@@ -12,24 +12,25 @@ MAX_PAYLOAD = 32 * 1024 * 1024
 START_DEADLINE = 8.0
 DEADLINE = 2.0
 # The part of the deadline that is kept for spooling.
-_SPOOL_TIME = 1.0
-# Bytes. A longer name would not fit the line of fields.
-_LONGEST_FOLDER = 1500
-_TURN_STARTS = ("SessionStart", "UserPromptSubmit")
+_SPOOL_SECONDS = 1.0
+# A longer path would not fit the line of fields.
+_MAX_FOLDER_BYTES = 1500
+_TURN_START_HOOKS = ("SessionStart", "UserPromptSubmit")
 _SESSION_VARIABLES = (b"AFTERWORD_CAPTURE", b"AFTERWORD_BRIEF", b"AFTERWORD_ROLE")
 
 
 def main() -> None:
+    """Run one hook call. The arguments are the data dir, the agent, the hook's name and an optional default reply."""
     reply = b""
     try:
         data_dir, agent, event = sys.argv[1:4]
-        reply = _run(data_dir, agent, event)
+        reply = _forward_payload(data_dir, agent, event)
     finally:
-        _finish(reply)
+        _print_and_exit(reply)
 
 
-def _finish(reply: bytes) -> None:
-    """An agent that needs an answer from every hook has it as the last argument."""
+def _print_and_exit(reply: bytes) -> None:
+    """Print the reply and exit 0. An agent that needs a reply from every hook has a default as the last argument."""
     try:
         _signal.signal(_signal.SIGALRM, lambda *_: posix._exit(0))
         sys.stdout.buffer.write(reply or "".join(sys.argv[4:5]).encode())
@@ -38,12 +39,13 @@ def _finish(reply: bytes) -> None:
         posix._exit(0)
 
 
-def _run(data_dir: str, agent: str, event: str) -> bytes:
+def _forward_payload(data_dir: str, agent: str, event: str) -> bytes:
+    """Send standard input to the server and return its reply. If the server does not take it, spool it."""
     is_start = event.lower().endswith("start")
     allowed = START_DEADLINE if is_start else DEADLINE
-    _signal.signal(_signal.SIGALRM, lambda *_: _finish(b""))
+    _signal.signal(_signal.SIGALRM, lambda *_: _print_and_exit(b""))
     _signal.setitimer(_signal.ITIMER_REAL, allowed)
-    answer_by = time.monotonic() + allowed - _SPOOL_TIME
+    answer_by = time.monotonic() + allowed - _SPOOL_SECONDS
 
     payload = sys.stdin.buffer.read(MAX_PAYLOAD + 1)
     while sys.stdin.buffer.read(65536):  # A closed pipe would be an error in the agent.
@@ -60,7 +62,7 @@ def _run(data_dir: str, agent: str, event: str) -> bytes:
         event,
         posix.urandom(8).hex(),
         repr(time.time()),
-        _folder(),
+        _working_folder(),
         *role_and_mode(environments[-1]),
         capture,
     ]
@@ -86,21 +88,21 @@ def _run(data_dir: str, agent: str, event: str) -> bytes:
     return b""
 
 
-def _folder() -> str:
-    """For agents whose payloads name none."""
+def _working_folder() -> str:
+    """Return the working folder, for agents whose payloads name none. It is empty if it is gone or too long."""
     try:
-        return posix.getcwd() if len(posix.getcwdb()) <= _LONGEST_FOLDER else ""
+        return posix.getcwd() if len(posix.getcwdb()) <= _MAX_FOLDER_BYTES else ""
     except OSError:
         return ""
 
 
 def _environments(agent: str, event: str) -> list[dict[bytes, bytes]]:
     """Return the environments that may be the one in which the person started this session. Mostly it is our own."""
-    # Looking costs time. A turn's other events go by its prompt, unless there are variables to be doubted.
-    if agent == "codex" and (event in _TURN_STARTS or any(name in posix.environ for name in _SESSION_VARIABLES)):
+    # Looking costs time. A turn's other events go by its prompt, unless there are variables that may be stale.
+    if agent == "codex" and (event in _TURN_START_HOOKS or any(name in posix.environ for name in _SESSION_VARIABLES)):
         from afterword.hook.codex_daemon import client_environments
 
-        return client_environments(_folder()) or [posix.environ]
+        return client_environments(_working_folder()) or [posix.environ]
     return [posix.environ]
 
 

@@ -20,32 +20,37 @@ def client_environments(folder: str) -> list[dict[bytes, bytes]]:
     in_folder: list[dict[bytes, bytes]] = []
     elsewhere: list[dict[bytes, bytes]] = []
     for pid in filter(str.isdigit, os.listdir("/proc")):
-        if not _read(pid, "comm").startswith(b"codex"):
+        if not _read_proc_file(pid, "comm").startswith(b"codex"):
             continue
-        arguments, variables = _read(pid, "cmdline").split(b"\0"), _read(pid, "environ").split(b"\0")
+        arguments = _read_proc_file(pid, "cmdline").split(b"\0")
+        variables = _read_proc_file(pid, "environ").split(b"\0")
         if not any(variables) or any(word in _NOT_INTERACTIVE for word in arguments[1:]):
             continue
         environment = {name: value for name, _, value in (each.partition(b"=") for each in variables)}
         # With --cd, or for a resumed session, its folder is not the session's.
         is_there = os.path.realpath(f"/proc/{pid}/cwd") == folder
         may_have_moved = any(word.startswith((b"-C", b"--cd")) for word in arguments[1:])
-        (in_folder if is_there or may_have_moved else elsewhere).append(environment)
+        if is_there or may_have_moved:
+            in_folder.append(environment)
+        else:
+            elsewhere.append(environment)
     return in_folder or elsewhere
 
 
 def _runs_under_daemon() -> bool:
+    """Return whether the nearest Codex among this process's ancestors is the background server."""
     pid = str(os.getppid())
     for _ in range(_MAX_ANCESTORS):
-        if _read(pid, "comm").startswith(b"codex"):
-            return b"--managed-daemon" in _read(pid, "cmdline").split(b"\0")
-        fields = _read(pid, "stat").rpartition(b")")[2].split()
+        if _read_proc_file(pid, "comm").startswith(b"codex"):
+            return b"--managed-daemon" in _read_proc_file(pid, "cmdline").split(b"\0")
+        fields = _read_proc_file(pid, "stat").rpartition(b")")[2].split()
         if len(fields) < 2:
             break
         pid = fields[1].decode()
     return False
 
 
-def _read(pid: str, name: str) -> bytes:
+def _read_proc_file(pid: str, name: str) -> bytes:
     try:
         with open(f"/proc/{pid}/{name}", "rb") as file:
             return file.read()

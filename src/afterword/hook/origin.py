@@ -10,12 +10,12 @@ _AGENT_VARIABLES = (
     *(b"OPENCLAW_SHELL", b"AMP_CURRENT_THREAD_ID", b"AUGMENT_AGENT", b"ANTIGRAVITY_AGENT", b"HERMES_SESSION_ID"),
 )
 # Editors and unrelated programs set these in a person's terminal too. Those agents give their commands no terminal.
-_UNSURE_VARIABLES = (b"CLAUDECODE", b"AGENT")
-VARIABLES = tuple(name.decode() for name in (*_AGENT_VARIABLES, *_UNSURE_VARIABLES))
+_AMBIGUOUS_VARIABLES = (b"CLAUDECODE", b"AGENT")
+VARIABLES = tuple(name.decode() for name in (*_AGENT_VARIABLES, *_AMBIGUOUS_VARIABLES))
 
 
 def agent_variable() -> str:
     """Return the name of the variable that shows an agent's shell, or an empty text for a person's."""
     has_terminal = any(map(posix.isatty, (0, 1, 2)))
-    names = _AGENT_VARIABLES if has_terminal else (*_AGENT_VARIABLES, *_UNSURE_VARIABLES)
+    names = _AGENT_VARIABLES if has_terminal else (*_AGENT_VARIABLES, *_AMBIGUOUS_VARIABLES)
     return next((name.decode() for name in names if posix.environ.get(name, b"") not in (b"", b"0")), "")

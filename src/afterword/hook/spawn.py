@@ -1,4 +1,4 @@
-"""The data dir's lock, and starting a server when none holds it."""
+"""Takes the data dir's locks, and starts a server when none is running."""
 
 import fcntl
 import os
@@ -10,15 +10,17 @@ import time
 from afterword.hook.transport import SOCKET, ServerAway, connect
 
 SERVER_LOCK = "run/server.lock"
+# The exit status of a server that finds the lock taken.
 ALREADY_RUNNING = 3
+# Whoever holds this one may start a server.
 START_LOCK = "run/start.lock"
 # A script that asks the service manager for a server. It is there only if the login service is.
 SERVICE_STARTER = "bin/afterword-start"
 PACKAGE = os.path.dirname(os.path.dirname(os.path.realpath(__file__)))
 # Seconds for the service's server to take the lock. It leaves a session's start the time to start one itself.
-_SERVICE_PATIENCE = 3.0
+_SERVICE_TIMEOUT = 3.0
 _START_LOG = "logs/start.log"
-_MIN_ROOM = 1024 * 1024
+_MIN_FREE_BYTES = 1024 * 1024
 
 
 class StartFailed(OSError):
@@ -26,7 +28,10 @@ class StartFailed(OSError):
 
 
 def try_lock(data_dir: str, name: str) -> int | None:
-    """A descriptor that holds the lock until it is closed or the process dies; None if another has it."""
+    """Take a lock and return its descriptor, or None if another has it.
+
+    The lock is held until the descriptor is closed or the process dies.
+    """
     for folder in (data_dir, f"{data_dir}/run", f"{data_dir}/logs"):
         os.makedirs(folder, mode=0o700, exist_ok=True)
     descriptor = os.open(f"{data_dir}/{name}", os.O_RDWR | os.O_CREAT, 0o600)
@@ -39,6 +44,7 @@ def try_lock(data_dir: str, name: str) -> int | None:
 
 
 def is_locked(data_dir: str) -> bool:
+    """Return whether a server holds the data dir's lock."""
     descriptor = try_lock(data_dir, SERVER_LOCK)
     if descriptor is not None:
         os.close(descriptor)
@@ -46,6 +52,7 @@ def is_locked(data_dir: str) -> bool:
 
 
 def is_listening(data_dir: str) -> bool:
+    """Return whether a server accepts connections on the data dir's socket."""
     try:
         connect(data_dir, SOCKET, 1).close()
     except ServerAway:
@@ -70,57 +77,65 @@ def detach(data_dir: str, arguments: list[str], *, stdin: int, stdout: int, stde
 def ensure_server(data_dir: str, timeout: float, *, wait_for_others: bool = True) -> None:
     """Return once a server listens. Of many callers at once, one starts it."""
     deadline = time.monotonic() + timeout
-    turn: int | None = None
+    start_lock: int | None = None
     server: subprocess.Popen[bytes] | None = None
-    may_ask = os.path.exists(f"{data_dir}/{SERVICE_STARTER}")
+    may_use_service = os.path.exists(f"{data_dir}/{SERVICE_STARTER}")
     try:
         while not is_listening(data_dir):
             if time.monotonic() > deadline:
                 raise StartFailed(f"The server did not start within {timeout:.0f} s. See {data_dir}/logs/.")
-            if turn is None:
-                turn = try_lock(data_dir, START_LOCK)
-                if turn is None and not wait_for_others:
+            if start_lock is None:
+                start_lock = try_lock(data_dir, START_LOCK)
+                if start_lock is None and not wait_for_others:
                     return
             if server is not None and server.poll() not in (None, ALREADY_RUNNING):
                 with open(f"{data_dir}/{_START_LOG}", encoding="utf-8", errors="replace") as log:
-                    raise StartFailed(log.read().strip().removeprefix("afterword: ") or _why_it_said_nothing(data_dir))
-            if turn is not None and (server is None or server.returncode is not None) and not is_locked(data_dir):
-                if may_ask:
-                    may_ask = False
-                    _ask_the_service(data_dir, min(deadline, time.monotonic() + _SERVICE_PATIENCE))
+                    raise StartFailed(log.read().strip().removeprefix("afterword: ") or _explain_silent_exit(data_dir))
+            is_starting = server is not None and server.returncode is None
+            if start_lock is not None and not is_starting and not is_locked(data_dir):
+                if may_use_service:
+                    may_use_service = False
+                    _start_through_service(data_dir, min(deadline, time.monotonic() + _SERVICE_TIMEOUT))
                 else:
-                    server = _start(data_dir)
+                    server = _start_server(data_dir)
             time.sleep(0.02)
     finally:
-        if turn is not None:
-            os.close(turn)
+        if start_lock is not None:
+            os.close(start_lock)
         if server is not None:
             _reap(server)
 
 
-def _why_it_said_nothing(data_dir: str) -> str:
+def _explain_silent_exit(data_dir: str) -> str:
+    """Return the message for a server that stopped as it started, and printed nothing."""
     disk = os.statvfs(data_dir)
-    if disk.f_bavail * disk.f_frsize < _MIN_ROOM:
+    if disk.f_bavail * disk.f_frsize < _MIN_FREE_BYTES:
         return f"The server cannot start: the disk that holds {data_dir} is full. Free some space."
     return f"The server stopped as it started. See {data_dir}/logs/."
 
 
-def _ask_the_service(data_dir: str, deadline: float) -> None:
-    """Return once its server has the lock, or it is clear that none will. If one comes late, the lock turns it away."""
+def _start_through_service(data_dir: str, deadline: float) -> None:
+    """Ask the login service for a server, and wait until that has the lock or it is clear that none will.
+
+    One that comes late finds the lock taken, and exits.
+    """
     quiet = subprocess.DEVNULL
     command = ["/bin/sh", f"{data_dir}/{SERVICE_STARTER}", PACKAGE, data_dir]
-    asking = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True)
-    while not asking.poll() and not is_locked(data_dir) and time.monotonic() < deadline:
+    starter = subprocess.Popen(command, stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", start_new_session=True)
+    while not starter.poll() and not is_locked(data_dir) and time.monotonic() < deadline:
         time.sleep(0.02)
-    _reap(asking)
+    _reap(starter)
 
 
 def _reap(process: "subprocess.Popen[bytes]") -> None:
-    """A caller that lives on, such as a program with the Python client, gets no zombie and no ResourceWarning."""
+    """Wait for the process in a background thread.
+
+    A caller that lives on, such as a program with the Python client, then gets no zombie and no ResourceWarning.
+    """
     threading.Thread(target=process.wait, daemon=True).start()
 
 
-def _start(data_dir: str) -> "subprocess.Popen[bytes]":
+def _start_server(data_dir: str) -> "subprocess.Popen[bytes]":
     with open(f"{data_dir}/{_START_LOG}", "wb") as log:
         quiet = subprocess.DEVNULL
         return detach(data_dir, ["afterword", "serve"], stdin=quiet, stdout=quiet, stderr=log.fileno())

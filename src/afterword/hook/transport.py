@@ -1,4 +1,4 @@
-"""One exchange with the server, over its owner-only Unix sockets.
+"""Sends one request to the server and reads its reply, over the server's owner-only Unix sockets.
 
 Every tool call of every agent waits for this module. Importing `os`, `socket` or `json` would cost more than the
 exchange itself, so it uses the built-in modules beneath them.
@@ -17,13 +17,13 @@ OUTDATED = 426
 # The install time tells apart two installs of one version number.
 _INSTALLED_AT = int(posix.stat(__file__).st_mtime)
 BUILD = f"{__version__}+{_INSTALLED_AT}"
-_MAX_ADDRESS = 100
+_MAX_ADDRESS_BYTES = 100
 _REFUSED = (
     "This process may not use Afterword's socket in {}. An agent's sandbox does that: use Afterword's MCP tools, or "
     "run the command outside the sandbox. Otherwise, check that the folder is yours."
 )
 _ROLE_VARIABLES = (b"AFTERWORD_ROLE", b"AFTERWORD_ROLE_MODE")
-_ON = (b"", b"on", b"1", b"true", b"yes", b"y", b"enabled")
+_ON_VALUES = (b"", b"on", b"1", b"true", b"yes", b"y", b"enabled")
 
 
 class ServerAway(OSError):
@@ -38,7 +38,7 @@ def attach(sock: _socket.socket, data_dir: str, name: str, *, bind: bool = False
     """Connect or bind to a socket in the data dir, however long its path."""
     action = sock.bind if bind else sock.connect
     path = f"{data_dir}/{name}"
-    if len(path.encode(errors="replace")) <= _MAX_ADDRESS:
+    if len(path.encode(errors="replace")) <= _MAX_ADDRESS_BYTES:
         return action(path)
     import os
     import tempfile
@@ -46,16 +46,19 @@ def attach(sock: _socket.socket, data_dir: str, name: str, *, bind: bool = False
     # An address must be short, so it goes through a link. Linux has one for each open folder.
     folder = os.open(data_dir, os.O_RDONLY)
     try:
-        if os.path.isdir(link := f"/proc/self/fd/{folder}"):
+        link = f"/proc/self/fd/{folder}"
+        if os.path.isdir(link):
             return action(f"{link}/{name}")
         with tempfile.TemporaryDirectory(dir="/tmp") as scratch:
-            os.symlink(data_dir, link := f"{scratch}/home")
+            link = f"{scratch}/data"
+            os.symlink(data_dir, link)
             return action(f"{link}/{name}")
     finally:
         os.close(folder)
 
 
 def connect(data_dir: str, name: str, timeout: float) -> _socket.socket:
+    """Return a connection to a socket in the data dir, or raise ServerAway or SocketRefused."""
     try:
         sock = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
     except PermissionError as error:
@@ -75,11 +78,13 @@ def connect(data_dir: str, name: str, timeout: float) -> _socket.socket:
 def exchange(
     data_dir: str, method: str, path: str, body: bytes, headers: dict[str, str], timeout: float
 ) -> tuple[int, bytes]:
-    """Send an HTTP request, and return its status and body. Header values must be ASCII on one line: see `hexed`."""
+    """Send an HTTP request, and return its status and body. Header values must be ASCII on one line: see `to_hex`."""
     fields = {"Host": "localhost", "Afterword-Build": BUILD, "Content-Length": str(len(body)), **headers}
     head = f"{method} {path} HTTP/1.0\r\n" + "".join([f"{name}: {value}\r\n" for name, value in fields.items()])
-    reply_head, _, reply = _converse(data_dir, SOCKET, f"{head}\r\n".encode() + body, timeout).partition(b"\r\n\r\n")
-    return _status(reply_head[9:12]), reply
+    reply_head, _, reply = _send_and_receive(data_dir, SOCKET, f"{head}\r\n".encode() + body, timeout).partition(
+        b"\r\n\r\n"
+    )
+    return _parse_status(reply_head[9:12]), reply
 
 
 def deliver(data_dir: str, fields: list[str], payload: bytes, timeout: float) -> tuple[int, bytes]:
@@ -88,13 +93,13 @@ def deliver(data_dir: str, fields: list[str], payload: bytes, timeout: float) ->
     HTTP would cost an agent a quarter more for each tool call. In every version, the line begins with the build.
     """
     line = " ".join([BUILD, str(len(payload)), *map(hexed, fields)])
-    reply = _converse(data_dir, HOOK_SOCKET, f"{line}\n".encode() + payload, timeout)
-    return _status(reply[:3]), reply[3:]
+    reply = _send_and_receive(data_dir, HOOK_SOCKET, f"{line}\n".encode() + payload, timeout)
+    return _parse_status(reply[:3]), reply[3:]
 
 
 def is_off(environment: dict[bytes, bytes], variable: bytes) -> bool:
     """Return whether a switch is off. A value that is not understood counts as off, so that a typo leaks nothing."""
-    return environment.get(variable, b"").strip().lower() not in _ON
+    return environment.get(variable, b"").strip().lower() not in _ON_VALUES
 
 
 def role_and_mode(environment: dict[bytes, bytes]) -> list[str]:
@@ -124,7 +129,8 @@ def is_newer(build: str) -> bool:
     return stamp.isascii() and stamp.isdigit() and int(stamp) > _INSTALLED_AT
 
 
-def _converse(data_dir: str, name: str, request: bytes, timeout: float) -> bytes:
+def _send_and_receive(data_dir: str, name: str, request: bytes, timeout: float) -> bytes:
+    """Send the request, and return all that the server writes before it closes the connection."""
     deadline = time.monotonic() + timeout
     sock = connect(data_dir, name, timeout)
     chunks = []
@@ -145,7 +151,8 @@ def _converse(data_dir: str, name: str, request: bytes, timeout: float) -> bytes
     return b"".join(chunks)
 
 
-def _status(digits: bytes) -> int:
+def _parse_status(digits: bytes) -> int:
+    """Return a reply's status. Raise an error if there was no reply, or the server is outdated."""
     if not digits.isdigit():
         raise ConnectionError("the server closed the connection without a reply")
     if int(digits) == OUTDATED:

@@ -1,4 +1,4 @@
-"""Which folder's project the MCP bridge serves."""
+"""Finds the project folder that the MCP bridge serves."""
 
 import os
 
@@ -11,7 +11,7 @@ _EDITORS_FOLDERS = (
     *(".local/share/zed", "Library/Application Support"),
 )
 # One of these is in the folder where an Electron application, or any on macOS, is installed.
-_INSTALL_MARKS = ("resources/app/product.json", "resources/app.asar", "Contents/Info.plist")
+_INSTALL_MARKER_FILES = ("resources/app/product.json", "resources/app.asar", "Contents/Info.plist")
 
 
 def project_folder() -> str:
@@ -28,14 +28,17 @@ def project_folder() -> str:
 
 
 def _belongs_to_an_editor(folder: str, home: str) -> bool:
-    """Agents make worktrees among their own files, so a repository on the way up counts first."""
+    """Return whether the folder lies among an editor's settings, or where one is installed.
+
+    Agents make worktrees among their own files, so a repository on the way up counts first.
+    """
     while folder not in ("/", home):
         if os.path.exists(f"{folder}/.git"):
             return False
         # With what follows a dash or a space: .vscode-server, Code - Insiders.
         name = folder.removeprefix(f"{home}/")
         is_in_home = name in _EDITORS_FOLDERS or name.partition("-")[0].strip() in _EDITORS_FOLDERS
-        if is_in_home or any(os.path.exists(f"{folder}/{mark}") for mark in _INSTALL_MARKS):
+        if is_in_home or any(os.path.exists(f"{folder}/{mark}") for mark in _INSTALL_MARKER_FILES):
             return True
         folder = os.path.dirname(folder)
     return False

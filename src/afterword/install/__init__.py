@@ -1,1 +1,1 @@
-"""Installing Afterword into agents, checking the install, and removing it."""
+"""Installs Afterword into agents, checks the install, and removes it."""

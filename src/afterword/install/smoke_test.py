@@ -26,7 +26,8 @@ def run_hook(data_dir: DataDir, agent: Agent, hook: str, payload: dict[str, obje
 
 def hook_answers(data_dir: DataDir, agent: Agent) -> bool:
     """Return whether the hook gets an answer to a probe, which the server echoes and does not store."""
-    hook, word = next(filter(agent.adds_context, agent.hooks)), secrets.token_hex(8)
+    hook = next(filter(agent.adds_context, agent.hooks))
+    word = secrets.token_hex(8)
     return run_hook(data_dir, agent, hook, {"afterword_probe": word}, env={}) == agent.reply(hook, word)
 
 
@@ -61,7 +62,8 @@ def check_mcp(data_dir: DataDir) -> None:
     for version in _EARLIER_PROTOCOLS:
         requests.append(("initialize", {"protocolVersion": version, "clientInfo": client, "capabilities": {}}))
         requests += [(method, {}) for method in lists]
-    if sum("result" in reply for reply in run_bridge(data_dir, requests)) != len(requests):
+    answered = [reply for reply in run_bridge(data_dir, requests) if "result" in reply]
+    if len(answered) != len(requests):
         raise AfterwordError(
             "The MCP server did not answer, so no agent's config was changed.", fix=f"See {data_dir.log}."
         )

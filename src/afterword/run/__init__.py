@@ -1,1 +1,1 @@
-"""Starting an agent with the history of the last one."""
+"""The `run` and `continue` commands, which start an agent with the history of the last one."""

@@ -57,7 +57,7 @@ class RunArguments(Arguments):
 def run_agent(arguments: RunArguments) -> None:
     """Start an agent, connected, with the history of the recent work in this folder."""
     if not (words := _without_separator(arguments.words)):
-        raise Invalid("No agent was named.", fix=f"Choose from {_choices()}.")
+        raise Invalid("No agent was named.", fix=f"Choose from {_agent_names()}.")
     agent = _find_agent(words[0])
     program = _find_program(agent)
     chain: Chain = []
@@ -76,19 +76,22 @@ def continue_work(arguments: ContinueArguments) -> None:
     """Resume the newest session in its folder, or give its history to another agent there."""
     if not (chain := _fetch_recent_work(anywhere=True)):
         raise NotFound("There is no work to continue.", fix="Start some with `afterword run AGENT`.")
-    session, words = chain[0][0], _without_separator(arguments.words)
+    session, _ = chain[0]
+    words = _without_separator(arguments.words)
     if not arguments.agent and session.agent not in AGENTS:
         raise Invalid(f"The newest work is {label(session.agent)}'s, which has no program.", fix="Add --agent NAME.")
     agent = _find_agent(arguments.agent or session.agent)
     program = _find_program(agent)
     resumes = agent.name == session.agent and agent.name in RESUME_ARGUMENTS and _is_resumable(session)
     # Agents look for a session under the folder where it began.
-    folder = (resumes and starting_folder(session)) or session.worktree
+    folder = (starting_folder(session) or session.worktree) if resumes else session.worktree
     if not os.path.isdir(folder):
         raise NotFound(f"The newest work was in {folder}, which is gone.", fix="Start anew with `afterword run AGENT`.")
     os.chdir(folder)
     os.environ["PWD"] = folder
-    _say(f"Continuing {label(session.agent)}'s session of {session.last_active.astimezone():%d %b %H:%M} in {folder}.")
+    _print_notice(
+        f"Continuing {label(session.agent)}'s session of {session.last_active.astimezone():%d %b %H:%M} in {folder}."
+    )
     if resumes:
         resuming = [word.format(session=session.id) for word in RESUME_ARGUMENTS[agent.name]]
         _launch(agent, program, [*resuming, *words], chain=[])
@@ -106,11 +109,11 @@ def _find_agent(name: str) -> Agent:
     if len(found) > 1:
         raise Invalid(f"`{name}` starts several agents.", fix=f"Name one: {', '.join(each.name for each in found)}.")
     if not found:
-        raise Invalid(f"There is no agent named {name!r}.", fix=f"Choose from {_choices()}.")
+        raise Invalid(f"There is no agent named {name!r}.", fix=f"Choose from {_agent_names()}.")
     return found[0]
 
 
-def _choices() -> str:
+def _agent_names() -> str:
     return ", ".join(AGENTS)
 
 
@@ -126,6 +129,7 @@ def _is_resumable(session: Session) -> bool:
 
 
 def _fetch_recent_work(*, anywhere: bool) -> Chain:
+    """Return the newest session and those that it took over from. `anywhere` also looks at any age or project."""
     chain = call("POST", "/local/recent-work", {"anywhere": anywhere})["chain"]
     return msgspec.convert([(work["session"], work["events"]) for work in chain], Chain)
 
@@ -158,18 +162,19 @@ def _without_daemon(program: str, words: list[str]) -> list[str]:
 
 
 def _connect_agent(data_dir: DataDir, agent: Agent) -> None:
+    """Add Afterword to the agent's config if it is missing, and print any step that is left to the user."""
     changes = plan.plan_wiring(data_dir, [agent])
     if changes or not (data_dir.hook_launcher.exists() and data_dir.mcp_launcher.exists()):
         write_launchers(data_dir)
     for change in changes:
         plan.apply(data_dir, change)
-        _say(f"Connected {agent.label}: {change.edit.purpose}, in {change.edit.path}.")
+        _print_notice(f"Connected {agent.label}: {change.edit.purpose}, in {change.edit.path}.")
     if changes:
         from afterword.install.smoke_test import check_mcp
 
         check_mcp(data_dir)
     if step := agent.remaining_step(agent.config_folder()):
-        _say(step)
+        _print_notice(step)
 
 
 def _write_history_file(agent: Agent, chain: Chain) -> Path:
@@ -183,7 +188,7 @@ def _write_history_file(agent: Agent, chain: Chain) -> Path:
         cleanup, stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", env={"PATH": os.defpath}, start_new_session=True
     )
     os.environ[history_files.VARIABLE] = str(path)
-    _say(f"{label(chain[0][0].agent)}'s history is in {path} while {agent.label} runs.")
+    _print_notice(f"{label(chain[0][0].agent)}'s history is in {path} while {agent.label} runs.")
     return path
 
 
@@ -193,8 +198,8 @@ def _warn_on_error(consequence: str) -> Iterator[None]:
     try:
         yield
     except (AfterwordError, OSError) as error:
-        _say(f"{consequence}: {error}")
+        _print_notice(f"{consequence}: {error}")
 
 
-def _say(text: str) -> None:
+def _print_notice(text: str) -> None:
     print(f"afterword: {text}", file=sys.stderr, flush=True)

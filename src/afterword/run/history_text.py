@@ -11,40 +11,43 @@ from afterword.text.fence import fenced
 
 # Claude Code refuses to read a file of more than 256 KB whole.
 MAX_BYTES = 200_000
-_MARKS = {Kind.COMPACTION: "(Its context was compacted.)", Kind.INTERRUPT: "(The user interrupted it.)"}
+_EVENT_NOTES = {Kind.COMPACTION: "(Its context was compacted.)", Kind.INTERRUPT: "(The user interrupted it.)"}
 
 
 def history_text(chain: Sequence[tuple[Session, list[Event]]], private: PrivateValues) -> str:
     """Return the sessions as text, oldest first, cut at the start if it is too long. `chain` is newest first."""
     parts: list[str] = []
-    room = MAX_BYTES
+    budget_bytes = MAX_BYTES
     for session, stored in chain:
-        for block in reversed(list(_blocks(visible_events(session, stored, private)))):
-            room -= len(block.encode()) + 2
-            if room < 0:
+        for block in reversed(list(_render_events(visible_events(session, stored, private)))):
+            budget_bytes -= len(block.encode()) + 2
+            if budget_bytes < 0:
                 parts.append("(What came before this is left out.)")
                 break
             parts.append(block)
         parts.append(f"# {byline(session)}, from {session.started:%Y-%m-%d %H:%M} UTC (session {session.id})")
-        if room < 0:
+        if budget_bytes < 0:
             break
     return fenced("\n\n".join(reversed(parts))) + "\n"
 
 
-def _blocks(events: list[Event]) -> Iterator[str]:
+def _render_events(events: list[Event]) -> Iterator[str]:
+    """Yield a block of text for each event that has something to show."""
     for event in events:
         if event.kind is Kind.TOOL:
             ending = event.outcome if event.exit_code is None else f"exit {event.exit_code}"
             who = "The user ran" if event.by_user else "Tool"
             heading = f"## {who}" if event.outcome is Outcome.OK else f"## {who} ({ending})"
             steps = [f"[{step.progress}] {step.text}" for step in event.plan]
-            yield _block(heading, f"$ {event.command}" if event.command else event.title, *steps, event.text)
-        elif event.kind in _MARKS:
-            yield _MARKS[event.kind]
+            yield _render_block(heading, f"$ {event.command}" if event.command else event.title, *steps, event.text)
+        elif event.kind in _EVENT_NOTES:
+            yield _EVENT_NOTES[event.kind]
         elif event.text:
-            yield _block({Kind.PROMPT: "## User", Kind.REPLY: "## Agent"}.get(event.kind, "## Subagent"), event.text)
+            yield _render_block(
+                {Kind.PROMPT: "## User", Kind.REPLY: "## Agent"}.get(event.kind, "## Subagent"), event.text
+            )
 
 
-def _block(heading: str, *texts: str) -> str:
+def _render_block(heading: str, *texts: str) -> str:
     """Return a heading with its texts indented, so that no output can pass for a heading, and thus for the user."""
     return "\n".join([heading, *(f"    {line}".rstrip() for text in texts for line in text.splitlines())])

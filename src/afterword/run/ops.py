@@ -1,4 +1,4 @@
-"""What `run` and `continue` need to know."""
+"""The operation that finds the recent sessions for `run` and `continue`."""
 
 from datetime import timedelta
 
@@ -16,7 +16,7 @@ from afterword.sessions.handoffs import Handoffs
 
 MAX_SESSIONS = 3
 MAX_EVENTS = 2000
-_CANDIDATES = 50
+_MAX_CANDIDATES = 50
 
 
 class RecentWorkRequest(Request, frozen=True):
@@ -38,19 +38,22 @@ class RecentWork(Struct):
 def recent_work(context: Context, request: RecentWorkRequest, spool: SpoolDrainer, handoffs: Handoffs) -> RecentWork:
     """The newest session in the caller's worktree, or else in its project. Forgotten ones are left out."""
     spool.drain_spool(seconds=1)
-    store, at, root = context.store, now(), callers_checkout(context).root
+    store = context.store
+    at = now()
+    root = callers_checkout(context).root
     oldest = at - timedelta(days=context.settings.handoff_days)
 
     def is_usable(session: Session) -> bool:
         page = store.memory(session.page_id)
         return (request.anywhere or session.last_active >= oldest) and (page is None or page.is_live(at))
 
-    def recent(project: str) -> list[Session]:
-        return list(filter(is_usable, store.sessions(project, limit=_CANDIDATES)))
+    def usable_sessions(project: str) -> list[Session]:
+        return list(filter(is_usable, store.sessions(project, limit=_MAX_CANDIDATES)))
 
-    sessions = recent(project.id) if (project := project_to_read(context, "")) else []
+    project = project_to_read(context, "")
+    sessions = usable_sessions(project.id) if project else []
     if not sessions and request.anywhere:
-        sessions = [session for each in store.projects() for session in recent(each.id)]
+        sessions = [session for each in store.projects() for session in usable_sessions(each.id)]
     by_id = {session.id: session for session in sessions if session.worktree}
     session = max(by_id.values(), key=lambda each: (each.worktree == root, each.last_active), default=None)
     chain: list[SessionWithEvents] = []

@@ -21,19 +21,19 @@ def launchers_of(data_dir: DataDir) -> Launchers:
 def write_launchers(data_dir: DataDir) -> None:
     """Write both launchers for this install of Afterword."""
     why = "# Exits 0 even when Afterword is gone: any other status could block an agent."
-    hook = f'{why}\n{_run("client", data_dir)} "$@" 2>/dev/null\nexit 0'
+    hook = f'{why}\n{_module_command("client", data_dir)} "$@" 2>/dev/null\nexit 0'
     try:
         data_dir.root.mkdir(mode=0o700, parents=True, exist_ok=True)
         for path, script in (
             (data_dir.hook_launcher, hook),
-            (data_dir.mcp_launcher, f"exec {_run('bridge', data_dir)}"),
+            (data_dir.mcp_launcher, f"exec {_module_command('bridge', data_dir)}"),
         ):
             write_atomically(path, f"{SCRIPT_HEADER}{script}\n".encode(errors="surrogateescape"), mode=0o700)
     except OSError as error:
         raise data_dir_error(data_dir, error) from error
 
 
-def _run(module: str, data_dir: DataDir) -> str:
+def _module_command(module: str, data_dir: DataDir) -> str:
     """Return the shell command that runs a module of `afterword.hook`.
 
     -I and -S skip most of Python's start-up, so the package's folder is named outright.

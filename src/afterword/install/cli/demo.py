@@ -42,7 +42,8 @@ class _Session:
         self._data_dir, self._repository, self._agent = data_dir, repository, AGENTS[agent]
         self._calls = 0
 
-    def hook(self, hook: str, **fields: object) -> str:
+    def call_hook(self, hook: str, **fields: object) -> str:
+        """Run one hook with these payload fields, and return what it prints."""
         self._calls += 1
         session = {
             "session_id": self._id,
@@ -54,31 +55,34 @@ class _Session:
         return run_hook(self._data_dir, self._agent, hook, {**session, **fields}, env)
 
     def prompt(self, text: str) -> None:
+        """Print the user's prompt, and report it to the hook."""
         print(f"  you     {text}", flush=True)
-        self.hook("UserPromptSubmit", prompt=text)
+        self.call_hook("UserPromptSubmit", prompt=text)
 
     def reply(self, text: str) -> None:
+        """Print the agent's reply, and report it to the hook."""
         print(f"  claude  {text}", flush=True)
-        self.hook("Stop", last_assistant_message=text)
+        self.call_hook("Stop", last_assistant_message=text)
 
     def edit(self, line: str) -> None:
+        """Replace the body of refund() with this line, and report the edit to the hook."""
         print(f"  edit    refunds.py: {line}", flush=True)
         path = self._repository / "refunds.py"
         path.write_text(f"{_CODE.splitlines()[0]}\n    {line}\n")
-        self.hook("PostToolUse", tool_name="Edit", tool_input={"file_path": str(path), "new_string": line})
+        self.call_hook("PostToolUse", tool_name="Edit", tool_input={"file_path": str(path), "new_string": line})
 
-    def python(self, *arguments: str) -> str:
+    def run_python(self, *arguments: str) -> str:
         """Run Python as the agent would, and return what the hook prints."""
         done = subprocess.run([sys.executable, "-B", *arguments], cwd=self._repository, capture_output=True, text=True)
         command = " ".join(["python", *arguments])
         print(f"  run     {command}: exit {done.returncode}", flush=True)
         ran: dict[str, Any] = {"tool_name": "Bash", "tool_input": {"command": command}}
         if done.returncode:
-            return self.hook("PostToolUseFailure", **ran, error=f"Exit code {done.returncode}\n{done.stderr}")
-        return self.hook("PostToolUse", **ran, tool_response={"stdout": done.stdout})
+            return self.call_hook("PostToolUseFailure", **ran, error=f"Exit code {done.returncode}\n{done.stderr}")
+        return self.call_hook("PostToolUse", **ran, tool_response={"stdout": done.stdout})
 
-    def test(self) -> None:
-        self.python("-m", "unittest")
+    def run_tests(self) -> None:
+        self.run_python("-m", "unittest")
 
     def remember(self, text: str, **fields: object) -> None:
         """Save a memory through the MCP tool, as an agent does."""
@@ -114,33 +118,37 @@ def play_demo(arguments: Arguments) -> None:
 
 
 def _play_handoff(data_dir: DataDir, repository: Path) -> None:
+    """Play the scene in which Codex takes over Claude Code's unfinished work."""
     print("A scripted Claude Code session, sent through the real hook:\n", flush=True)
     claude = _Session(data_dir, repository, "claude-code")
-    claude.hook("SessionStart", source="startup")
+    claude.call_hook("SessionStart", source="startup")
     claude.prompt("Partial refunds are off by a cent. Make the refund tests pass.")
-    claude.test()
+    claude.run_tests()
     claude.edit("return round(price * share)")
-    claude.test()
+    claude.run_tests()
     claude.reply("round() didn't work, because it rounds halves to even. Should I switch all prices to Decimal?")
     claude.prompt("No, keep prices as integer cents. Don't touch the tests.")
     claude.edit("return int(price * share)")
-    claude.test()
+    claude.run_tests()
     claude.reply("int() rounds down. Next I'll round up with math.ceil. Should fees round the same way?")
     print("\nClaude Code hits its quota and is killed. You open Codex, and its first hook prints this for the model:\n")
-    _print_added_context(_Session(data_dir, repository, "codex").hook("SessionStart", source="startup"))
+    _print_added_context(_Session(data_dir, repository, "codex").call_hook("SessionStart", source="startup"))
 
 
 def _play_lesson(data_dir: DataDir, repository: Path) -> None:
+    """Play the scene in which one session's fix reaches a later session with the same error."""
     print("\nAnother day, an agent finds out how a script has to be run:\n", flush=True)
     first = _Session(data_dir, repository, "claude-code", "-lesson")
-    first.python("tools/report.py")
-    first.python("-m", "tools.report")
+    first.run_python("tools/report.py")
+    first.run_python("-m", "tools.report")
     call("POST", "/local/upkeep", data_dir=data_dir)
     print("\nA later session makes the same mistake, and is told at once:\n", flush=True)
-    _print_added_context(_Session(data_dir, repository, "claude-code", "-later").python("tools/report.py"))
+    _print_added_context(_Session(data_dir, repository, "claude-code", "-later").run_python("tools/report.py"))
 
 
 def _play_conflict(data_dir: DataDir, repository: Path) -> None:
+    """Play the scene in which two agents disagree, and the user settles it."""
+
     def search() -> None:
         print("  you     afterword search refund window")
         asked = {"project": repository.name, "query": "refund window", "type": "fact"}

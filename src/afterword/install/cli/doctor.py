@@ -37,7 +37,7 @@ _CHECKS: Checks = (
     ("mcp", agents.mcp, True),
 )
 # One repair can uncover the next fault.
-_ROUNDS = 3
+_MAX_REPAIR_ROUNDS = 3
 
 
 class DoctorArguments(JsonArguments):
@@ -52,85 +52,84 @@ def doctor(arguments: DoctorArguments) -> None:
     # The scratch store would log its failures to stderr, and they are in the report.
     logging.getLogger("afterword").addHandler(logging.NullHandler())
     checks = (*_CHECKS, ("verify", serving.verify, True)) if arguments.verify else _CHECKS
-    findings = _run_checks(data_dir, checks)
+    results = _run_checks(data_dir, checks)
     fixed: list[CheckResult] = []
     if arguments.fix:
-        findings, fixed = _repair(data_dir, checks, findings)
-    is_well = all(finding.verdict is not Severity.PROBLEM for finding in findings)
+        results, fixed = _repair(data_dir, checks, results)
+    is_ok = all(result.verdict is not Severity.PROBLEM for result in results)
     report = {
-        "ok": is_well,
+        "ok": is_ok,
         "version": __version__,
-        "checks": list(map(_to_json, findings)),
+        "checks": list(map(_to_json, results)),
         "fixed": list(map(_to_json, fixed)),
     }
     print_result(arguments, report, _format_report(report))
-    if not is_well:
+    if not is_ok:
         sys.stdout.flush()
         raise SystemExit(1)
 
 
 def _run_checks(data_dir: DataDir, checks: Checks) -> list[CheckResult]:
-    findings: list[CheckResult] = []
+    """Run the checks in order. One that raises an error gives a problem, and the rest still run."""
+    results: list[CheckResult] = []
     for name, check, needs_server in checks:
-        if needs_server and any(each.check == "server" and each.verdict is not Severity.OK for each in findings):
-            findings.append(CheckResult(name, Severity.SKIPPED, "It needs the server."))
+        if needs_server and any(each.check == "server" and each.verdict is not Severity.OK for each in results):
+            results.append(CheckResult(name, Severity.SKIPPED, "It needs the server."))
             continue
         try:
-            for finding in check(data_dir):
-                findings.append(finding)
+            for result in check(data_dir):
+                results.append(result)
         except Exception as error:  # The other checks matter most when something is this broken.
-            findings.append(CheckResult(name, Severity.PROBLEM, *_explain_error(error)))
-    return _skip_duplicates(findings)
+            results.append(CheckResult(name, Severity.PROBLEM, *_explain_error(error)))
+    return _skip_duplicates(results)
 
 
-def _skip_duplicates(findings: list[CheckResult]) -> list[CheckResult]:
+def _skip_duplicates(results: list[CheckResult]) -> list[CheckResult]:
     """Mark a problem as skipped if an earlier check reported it. One cause can fail several checks."""
     first_checks: dict[str, str] = {}
-    result = []
-    for finding in findings:
-        if finding.verdict in (Severity.PROBLEM, Severity.WARNING):
-            first = first_checks.setdefault(finding.message, finding.check)
-            if first != finding.check:
-                finding = replace(finding, verdict=Severity.SKIPPED, message=f"See “{first}”.", fix="", repair=None)
-        result.append(finding)
-    return result
+    marked = []
+    for result in results:
+        if result.verdict in (Severity.PROBLEM, Severity.WARNING):
+            first = first_checks.setdefault(result.message, result.check)
+            if first != result.check:
+                result = replace(result, verdict=Severity.SKIPPED, message=f"See “{first}”.", fix="", repair=None)
+        marked.append(result)
+    return marked
 
 
 def _repair(
-    data_dir: DataDir, checks: Checks, findings: list[CheckResult]
+    data_dir: DataDir, checks: Checks, results: list[CheckResult]
 ) -> tuple[list[CheckResult], list[CheckResult]]:
-    """Run the repairs, and return the findings that are left and those that are fixed.
+    """Run the repairs, and return the results that are left and those that are fixed.
 
     A repair counts only if its check then passes.
     """
     tried: dict[tuple[str, str], CheckResult] = {}
     failures: dict[tuple[str, str], str] = {}
-    for _ in range(_ROUNDS):
-        repairs = [(each, each.repair) for each in findings if each.repair and _key(each) not in tried]
+    for _ in range(_MAX_REPAIR_ROUNDS):
+        repairs = [(each, each.repair) for each in results if each.repair and _key(each) not in tried]
         if not repairs:
             break
-        for finding, repair in repairs:
-            tried[_key(finding)] = finding
+        for result, repair in repairs:
+            tried[_key(result)] = result
             try:
                 repair()
             except Exception as error:
-                failures[_key(finding)] = " ".join(filter(None, _explain_error(error)))
-        findings = _run_checks(data_dir, checks)
-    left = set(map(_key, findings)) | set(failures)
-    unchecked = {each.check for each in findings if each.verdict is Severity.SKIPPED}
-    return (
-        [
-            replace(each, fix=f"The repair failed: {failures[_key(each)]}", repair=None)
-            if _key(each) in failures
-            else replace(each, repair=None)
-            for each in findings
-        ],
-        [finding for key, finding in tried.items() if key not in left and finding.check not in unchecked],
-    )
+                failures[_key(result)] = " ".join(filter(None, _explain_error(error)))
+        results = _run_checks(data_dir, checks)
+    left = set(map(_key, results)) | set(failures)
+    unchecked = {each.check for each in results if each.verdict is Severity.SKIPPED}
+    fixed = [result for key, result in tried.items() if key not in left and result.check not in unchecked]
+    remaining = []
+    for result in results:
+        if _key(result) in failures:
+            result = replace(result, fix=f"The repair failed: {failures[_key(result)]}")
+        remaining.append(replace(result, repair=None))
+    return remaining, fixed
 
 
-def _key(finding: CheckResult) -> tuple[str, str]:
-    return finding.check, finding.message
+def _key(result: CheckResult) -> tuple[str, str]:
+    return result.check, result.message
 
 
 def _explain_error(error: Exception) -> tuple[str, str]:
@@ -146,13 +145,13 @@ def _explain_error(error: Exception) -> tuple[str, str]:
     return f"It failed with {type(error).__name__}: {error}.", "Install Afterword again; your memories stay."
 
 
-def _to_json(finding: CheckResult) -> dict[str, object]:
+def _to_json(result: CheckResult) -> dict[str, object]:
     return {
-        "check": finding.check,
-        "verdict": finding.verdict,
-        "message": well_formed(finding.message),
-        "fix": well_formed(finding.fix),
-        "fixable": finding.repair is not None,
+        "check": result.check,
+        "verdict": result.verdict,
+        "message": well_formed(result.message),
+        "fix": well_formed(result.fix),
+        "fixable": result.repair is not None,
     }
 
 
@@ -164,7 +163,8 @@ def _format_report(report: Any) -> str:
         return f"{label:<8} {check:<{width}}  {text}"
 
     lines = [row("fixed", each["check"], each["message"]) for each in report["fixed"]]
-    lines += [""] if lines else []
+    if lines:
+        lines.append("")
     for each in checks:
         is_problem = each["verdict"] is Severity.PROBLEM
         lines.append(row("PROBLEM" if is_problem else each["verdict"], each["check"], each["message"]))
@@ -173,6 +173,6 @@ def _format_report(report: Any) -> str:
     verdicts = [each["verdict"] for each in checks]
     counts = [counted(verdicts.count(kind), kind) for kind in (Severity.PROBLEM, Severity.WARNING) if kind in verdicts]
     summary = f"{' and '.join(counts)}." if counts else "All is well."
-    if fixable := sum(each["fixable"] for each in checks):
+    if fixable := len([each for each in checks if each["fixable"]]):
         summary += f" `afterword doctor --fix` has a repair for {fixable}."
     return "\n".join([*lines, "", summary])

@@ -1,4 +1,4 @@
-"""The `mcp` command."""
+"""The `mcp` command, which runs the MCP bridge."""
 
 import os
 

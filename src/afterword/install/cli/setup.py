@@ -34,6 +34,8 @@ commands = Commands()
 
 
 class ConfigArguments(JsonArguments):
+    """The flags that `setup` and `uninstall` share."""
+
     agents: list[str] = option("--agent", "NAME", "only this agent; may be repeated", action="append", default=[])
     only: str | None = option("--only", "PART", "only `hooks`, or only `mcp`", choices=("hooks", "mcp"))
     rules: str | None = option(
@@ -65,30 +67,22 @@ def setup(arguments: SetupArguments) -> None:
     """Show what connecting the agents would change, ask, and then do it."""
     data_dir = find_data_dir()
     if arguments.print_mcp:
-        return print(_mcp_snippet(data_dir, arguments))
-    try:
-        chosen, only = _choose_agents(arguments, plan.detected_agents())
-    except Invalid as error:
-        other = f"For any other MCP client, add this to its config:\n{_mcp_snippet(data_dir, arguments)}"
-        raise Invalid(f"{error}\n{other}") from error
+        return print(_prepare_mcp_snippet(data_dir, arguments))
+    chosen, only = _choose_agents_to_set_up(data_dir, arguments)
     agents = [agent for agent in chosen if plan.edits_of(data_dir, agent, only)]
-    changes = plan.plan_wiring(data_dir, agents, only) + plan.plan_wiring(data_dir, _rules_file(arguments))
+    changes = plan.plan_wiring(data_dir, agents, only) + plan.plan_wiring(
+        data_dir, _instructions_file_agents(arguments)
+    )
     report = _Report(arguments, changes)
-    if unfit := [agent.label for agent in chosen if agent not in agents]:
-        report.say(f"There is nothing to wire with --only {only} in: {', '.join(unfit)}.")
+    if unsupported := [agent.label for agent in chosen if agent not in agents]:
+        report.say(f"There is nothing to wire with --only {only} in: {', '.join(unsupported)}.")
     fetches_model = _plan_model(data_dir, report, is_wanted=not arguments.no_model)
     if not chosen and not arguments.rules:
-        report.say("No coding agent was found. Install one and run this again, or name it with --agent:")
-        report.say(
-            textwrap.fill(", ".join(AGENTS), initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False)
-        )
-    elif not changes and (agents or arguments.rules):
-        done = [agent.label for agent in agents]
-        if arguments.rules:
-            done.append(arguments.rules)
-        report.say(f"Already set up: {', '.join(done)}.")
-    login = service.plan(data_dir) if agents and not arguments.no_service else service.ServicePlan()
-    report.add_step(login.step)
+        _report_no_agent(report)
+    elif not changes:
+        _report_already_set_up(report, agents, arguments.rules)
+    service_plan = service.plan(data_dir) if agents and not arguments.no_service else service.ServicePlan()
+    report.add_step(service_plan.step)
     if not report.confirm_plan(f"Afterword keeps its data in {data_dir}, and will:"):
         return report.close(applied=False)
     write_launchers(data_dir)
@@ -99,14 +93,11 @@ def setup(arguments: SetupArguments) -> None:
             plan.apply(data_dir, change)
         return report.close(applied=fetches_model or bool(changes))
     _connect_agents(data_dir, report, agents, changes)
-    service_note = service.install(data_dir) if login.step else login.note
+    service_note = service.install(data_dir) if service_plan.step else service_plan.note
     if service_note:
         report.say(service_note)
     steps = _report_next_steps(data_dir, report, agents, changes, only)
-    if said := offer_import(report.confirm_extra):
-        report.say(said)
-    if load_settings(data_dir).llm == "none" and (said := describe_unused_llm_key(data_dir)):
-        report.say(f"\n{said}")
+    _offer_extras(data_dir, report)
     return report.close(applied=True, steps=steps)
 
 
@@ -115,19 +106,19 @@ def uninstall(arguments: ConfigArguments) -> None:
     """Take Afterword out of the agents' configs. If that is all of it, stop the server too."""
     data_dir = find_data_dir()
     changes = plan.plan_removal(data_dir, *_choose_agents(arguments, AGENTS.values()))
-    changes += plan.plan_removal(data_dir, _rules_file(arguments))
+    changes += plan.plan_removal(data_dir, _instructions_file_agents(arguments))
     report = _Report(arguments, changes)
     if not changes:
         report.say("No agent's config has anything of Afterword's.")
-    is_whole = not (arguments.agents or arguments.only or arguments.rules)
-    if is_whole:
+    removes_everything = not (arguments.agents or arguments.only or arguments.rules)
+    if removes_everything:
         report.add_step(service.plan_removal(data_dir))
     # Nothing is lost by it, so a script that cannot answer need not.
     if not report.confirm_plan("Afterword will take its entries out:", default=True):
         return report.close(applied=False)
     for change in changes:
         plan.apply(data_dir, change)
-    if is_whole:
+    if removes_everything:
         service.remove(data_dir)
         # Agents that are still running would start the server again through these.
         data_dir.hook_launcher.unlink(missing_ok=True)
@@ -139,15 +130,27 @@ def uninstall(arguments: ConfigArguments) -> None:
 
 
 def _choose_agents(arguments: ConfigArguments, default: Iterable[Agent]) -> tuple[list[Agent], Part | None]:
+    """Return the agents that --agent names, or else `default`, and the part that --only names."""
     agents = plan.named_agents(arguments.agents) or ([] if arguments.rules else list(default))
     return agents, Part(arguments.only) if arguments.only else None
 
 
-def _rules_file(arguments: ConfigArguments) -> list[Agent]:
+def _choose_agents_to_set_up(data_dir: DataDir, arguments: ConfigArguments) -> tuple[list[Agent], Part | None]:
+    """Return the named or else the detected agents. The error for an unknown name shows how to add any MCP client."""
+    try:
+        return _choose_agents(arguments, plan.detected_agents())
+    except Invalid as error:
+        other = f"For any other MCP client, add this to its config:\n{_prepare_mcp_snippet(data_dir, arguments)}"
+        raise Invalid(f"{error}\n{other}") from error
+
+
+def _instructions_file_agents(arguments: ConfigArguments) -> list[Agent]:
+    """Return a stand-in agent for the instructions file that --rules names, if it names one."""
     return [rules.reader_of(Path(arguments.rules).absolute())] if arguments.rules else []
 
 
-def _mcp_snippet(data_dir: DataDir, arguments: ConfigArguments) -> str:
+def _prepare_mcp_snippet(data_dir: DataDir, arguments: ConfigArguments) -> str:
+    """Write the launchers unless this is a dry run, and return the JSON entry for any MCP client."""
     if not arguments.dry_run:
         write_launchers(data_dir)
     return JsonEdit(Path(), "", [mcp_server(launchers_of(data_dir))]).add("").rstrip()
@@ -167,6 +170,7 @@ class _Report:
             self._other_steps.append(step)
 
     def say(self, text: str) -> None:
+        """Print a line. With --json it goes to standard error."""
         print(text, file=sys.stderr if self._arguments.json else sys.stdout, flush=True)
 
     def confirm_plan(self, heading: str, *, default: bool = False) -> bool:
@@ -204,9 +208,33 @@ class _Report:
         return not (self._arguments.yes or self._arguments.json) and confirm(f"\n{question}")
 
     def close(self, *, applied: bool, steps: list[str] | None = None) -> None:
+        """Print the result as JSON, if that was asked for."""
         if self._arguments.json:
             changes = [{"agent": c.agent.name, "path": str(c.edit.path), "action": c.verb} for c in self._changes]
             print(json.dumps({"applied": applied, "changes": changes, "remaining_steps": steps or []}, indent=2))
+
+
+def _report_no_agent(report: _Report) -> None:
+    report.say("No coding agent was found. Install one and run this again, or name it with --agent:")
+    report.say(textwrap.fill(", ".join(AGENTS), initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False))
+
+
+def _report_already_set_up(report: _Report, agents: list[Agent], instructions_file: str | None) -> None:
+    names = [agent.label for agent in agents]
+    if instructions_file:
+        names.append(instructions_file)
+    if names:
+        report.say(f"Already set up: {', '.join(names)}.")
+
+
+def _offer_extras(data_dir: DataDir, report: _Report) -> None:
+    """Offer to import past sessions, and point out an LLM key that Afterword could use."""
+    if import_message := offer_import(report.confirm_extra):
+        report.say(import_message)
+    if load_settings(data_dir).llm == "none":
+        key_message = describe_unused_llm_key(data_dir)
+        if key_message:
+            report.say(f"\n{key_message}")
 
 
 def _connect_agents(data_dir: DataDir, report: _Report, agents: list[Agent], changes: list[plan.ConfigChange]) -> None:
@@ -228,18 +256,25 @@ def _report_next_steps(
     if any(change.before is not None for change in changes):
         report.say(f"Your files as they were are in {data_dir.backups}.")
     recorded = [agent for agent in agents if Kind.PROMPT in agent.hooks.values() and only is not Part.MCP]
-    left = {agent.label: obstacles(data_dir, agent, has_hooks=agent in recorded) for agent in agents}
+    steps_by_label = {agent.label: obstacles(data_dir, agent, has_hooks=agent in recorded) for agent in agents}
     if caveats := {change.agent.label: change.agent.caveat for change in changes if change.agent.caveat}:
         report.say("".join(f"\n{label}: {caveat}" for label, caveat in caveats.items()))
-    steps = [step for each in left.values() for step in each]
-    for label in filter(left.get, left):
-        report.say(f"\n{label} is not ready yet. {' '.join(left[label])}")
-    if ready := [agent.label for agent in recorded if not left[agent.label]]:
-        where = f" in {', '.join(ready)}" if steps else ""
+    _report_readiness(report, agents, recorded, steps_by_label)
+    return [step for each in steps_by_label.values() for step in each]
+
+
+def _report_readiness(
+    report: _Report, agents: list[Agent], recorded: list[Agent], steps_by_label: dict[str, list[str]]
+) -> None:
+    """Say which agents still need a step, which are recorded from now on, and which can only use the memory."""
+    for label, steps in steps_by_label.items():
+        if steps:
+            report.say(f"\n{label} is not ready yet. {' '.join(steps)}")
+    if ready := [agent.label for agent in recorded if not steps_by_label[agent.label]]:
+        where = f" in {', '.join(ready)}" if any(steps_by_label.values()) else ""
         report.say(f"\nNew sessions{where} are remembered from now on.")
-    if others := [agent.label for agent in agents if agent not in recorded and not left[agent.label]]:
+    if others := [agent.label for agent in agents if agent not in recorded and not steps_by_label[agent.label]]:
         report.say(f"\nThese can use the memory, but their sessions are not recorded: {', '.join(others)}.")
-    return steps
 
 
 def _plan_model(data_dir: DataDir, report: _Report, *, is_wanted: bool) -> bool:
@@ -257,6 +292,7 @@ def _plan_model(data_dir: DataDir, report: _Report, *, is_wanted: bool) -> bool:
 
 
 def _fetch_model(data_dir: DataDir, report: _Report) -> None:
+    """Download the embedding model, and have a running server load it. A failure is only reported."""
     try:
         with tqdm(total=TOTAL_BYTES, unit="B", unit_scale=True, disable=None, leave=False, file=sys.stderr) as bar:
             download(data_dir.models / DEFAULT_MODEL, bar.update)

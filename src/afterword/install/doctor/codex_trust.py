@@ -20,36 +20,39 @@ _REQUESTS = (
 
 
 class ListedHooks(NamedTuple):
+    """Codex's report on Afterword's hooks, with its errors and warnings."""
+
     # For each of our hooks that Codex has loaded, whether it runs.
     runs: list[bool]
     complaints: list[str]
 
 
 def list_hooks(program: str) -> ListedHooks | None:
-    """Return None if Codex is not installed, or does not say."""
+    """Return Codex's report on Afterword's hooks, or None if Codex is not installed or does not answer."""
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
-        [listed] = json.loads(_list_hooks(program))["result"]["data"]
+        [listed] = json.loads(_request_hook_list(program))["result"]["data"]
         ours = [hook for hook in listed["hooks"] if HOOK_NAME in (hook.get("command") or "")]
         runs = [hook["enabled"] and hook["trustStatus"] not in ("untrusted", "modified") for hook in ours]
         return ListedHooks(runs, [str(each) for each in (*listed.get("errors", ()), *listed.get("warnings", ()))])
     return None
 
 
-def _list_hooks(program: str) -> bytes:
+def _request_hook_list(program: str) -> bytes:
+    """Start Codex's app server, and return its reply to `hooks/list`."""
     pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
     command = [program, "app-server"]
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=quiet, cwd="/", start_new_session=True) as codex:
         assert codex.stdin and codex.stdout
 
-        def end() -> None:
+        def kill() -> None:
             with suppress(OSError):
                 os.killpg(codex.pid, signal.SIGKILL)  # From npm it is a wrapper, with a child.
 
-        limit = threading.Timer(TIMEOUT, end)
-        limit.daemon = True
-        limit.start()
+        timer = threading.Timer(TIMEOUT, kill)
+        timer.daemon = True
+        timer.start()
         try:
-            # It leaves as soon as its input ends, answered or not.
+            # It exits as soon as its input ends, answered or not.
             codex.stdin.write("".join(f"{json.dumps(request)}\n" for request in _REQUESTS).encode())
             codex.stdin.flush()
             return next((line for line in codex.stdout if json.loads(line).get("id") == 2), b"")
@@ -57,4 +60,4 @@ def _list_hooks(program: str) -> bytes:
             with suppress(OSError):
                 codex.stdin.close()
             codex.wait()
-            limit.cancel()
+            timer.cancel()

@@ -18,7 +18,7 @@ _SKIPPED_ENTRY = re.compile(r"\b(?:skipp(?:ed|ing)|ignor(?:ed|ing))\b")
 
 
 def obstacles(data_dir: DataDir, agent: Agent, *, has_hooks: bool) -> list[str]:
-    """Return each known reason why the agent will not use what `setup` gave it, with the way out."""
+    """Return each known reason why the agent will not use what `setup` gave it, with its fix."""
     if rejected := list(plan.rejected_files(data_dir, agent)):
         return rejected
     reason = _why_hooks_do_not_run(agent) if has_hooks else ""
@@ -31,13 +31,14 @@ def _why_hooks_do_not_run(agent: Agent) -> str:
         case codex.NAME:
             return codex.hooks_switched_off(agent.config_folder()) or _codex_obstacle(agent.program, step)
         case claude_code.NAME:
-            return step or _rejected_settings(agent.program, agent.config_folder() / "settings.json")
+            return step or _claude_code_obstacle(agent.program, agent.config_folder() / "settings.json")
         case opencode.NAME:
-            return step or _unsupported_opencode(agent.program)
+            return step or _opencode_obstacle(agent.program)
     return step
 
 
 def _codex_obstacle(program: str, step: str) -> str:
+    """Return why Codex will not run all our hooks, if so. If Codex does not answer, return `step`."""
     if (listed := list_hooks(program)) is None:
         return step
     if not listed.runs:
@@ -51,19 +52,22 @@ def _codex_obstacle(program: str, step: str) -> str:
     return ""
 
 
-def _rejected_settings(program: str, settings: Path) -> str:
-    """One value of the wrong type makes Claude Code pass over the whole file."""
+def _claude_code_obstacle(program: str, settings: Path) -> str:
+    """Return why Claude Code rejects its settings, if it does. One value of the wrong type spoils the whole file."""
     # With this variable, its doctor makes no connection.
-    report = _printed([program, "doctor"], CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1")
+    report = _run_for_output([program, "doctor"], CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1")
     listed = _INVALID_SETTINGS.search(report)
-    for line in listed[1].splitlines() if listed else ():
+    if not listed:
+        return ""
+    for line in listed[1].splitlines():
         if str(settings) in line and not _SKIPPED_ENTRY.search(line):
             return f"Claude Code rejects its settings, and our hooks with them: {line[2:].rstrip('.')}. Correct that."
     return ""
 
 
-def _unsupported_opencode(program: str) -> str:
-    version = re.search(r"(\d+)\.\d+\.\d+", _printed([program, "--version"]))
+def _opencode_obstacle(program: str) -> str:
+    """Return a message if the installed OpenCode is too new to load the plugin."""
+    version = re.search(r"(\d+)\.\d+\.\d+", _run_for_output([program, "--version"]))
     if version is None or int(version[1]) < 2:
         return ""
     return (
@@ -72,8 +76,8 @@ def _unsupported_opencode(program: str) -> str:
     )
 
 
-def _printed(command: list[str], **variables: str) -> str:
-    """Return nothing if the program is not installed, or does not answer. It runs in /, away from any project."""
+def _run_for_output(command: list[str], **variables: str) -> str:
+    """Run a program in /, away from any project, and return its output: none if it is missing or does not answer."""
     try:
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, capture_output=True, cwd="/", env=os.environ | variables, timeout=TIMEOUT

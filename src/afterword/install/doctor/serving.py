@@ -18,11 +18,13 @@ from afterword.support.settings import database_in, load_settings
 from afterword.text.strings import counted
 
 # Seconds for the server to start, and to say that it is well. Other commands wait far longer.
-START_TIMEOUT, ANSWER_TIMEOUT = 60.0, 10.0
-_RESTART = "Run `afterword stop`. The next call starts it again."
+START_TIMEOUT = 60.0
+ANSWER_TIMEOUT = 10.0
+_RESTART_FIX = "Run `afterword stop`. The next call starts it again."
 
 
 def server(data_dir: DataDir) -> Iterator[CheckResult]:
+    """Check that the server answers and can write, starting it if need be."""
     try:
         try:
             status, reply = exchange(str(data_dir), "GET", "/health", b"", {}, ANSWER_TIMEOUT)
@@ -30,12 +32,12 @@ def server(data_dir: DataDir) -> Iterator[CheckResult]:
             ensure_server(str(data_dir), START_TIMEOUT)
             status, reply = exchange(str(data_dir), "GET", "/health", b"", {}, ANSWER_TIMEOUT)
     except StartFailed as error:
-        said = str(error)
-        if said.startswith("Traceback"):
+        message = str(error)
+        if message.startswith("Traceback"):
             fix = f"{data_dir.log.with_name('start.log')} says more. If a module is at fault, install Afterword again."
-            yield CheckResult("server", Severity.PROBLEM, f"It crashes as it starts: {said.splitlines()[-1]}", fix)
+            yield CheckResult("server", Severity.PROBLEM, f"It crashes as it starts: {message.splitlines()[-1]}", fix)
         else:
-            yield CheckResult("server", Severity.PROBLEM, said)
+            yield CheckResult("server", Severity.PROBLEM, message)
     except (TimeoutError, ConnectionError):
         pid = server_pid(data_dir)
         fix = f"If no import or reindex is under way, end process {pid}; nothing that it acknowledged is lost."
@@ -57,6 +59,7 @@ def _search(data_dir: DataDir, mode: str) -> Any:
 
 
 def search(data_dir: DataDir) -> Iterator[CheckResult]:
+    """Check that the keyword index answers a query."""
     try:
         _search(data_dir, "keyword")
     except AfterwordError as error:
@@ -73,6 +76,7 @@ def search(data_dir: DataDir) -> Iterator[CheckResult]:
 
 
 def model(data_dir: DataDir) -> Iterator[CheckResult]:
+    """Check that the embedding model is there and embeds a query."""
     settings = load_settings(data_dir)
     if settings.embedding == "none":
         yield CheckResult("model", Severity.OK, "Search is by keyword only, as the settings say.")
@@ -93,29 +97,33 @@ def model(data_dir: DataDir) -> Iterator[CheckResult]:
         download(folder, lambda _: None)
         load()
 
-    fetching = f"`afterword doctor --fix` fetches it ({TOTAL_BYTES / 1e6:.0f} MB) from the Hugging Face hub."
+    fetch_fix = f"`afterword doctor --fix` fetches it ({TOTAL_BYTES / 1e6:.0f} MB) from the Hugging Face hub."
     if is_default and not is_downloaded(folder):
         message = f"{DEFAULT_MODEL} is missing or incomplete, so search is by keyword only."
-        yield CheckResult("model", Severity.WARNING, message, fetching, fetch)
+        yield CheckResult("model", Severity.WARNING, message, fetch_fix, fetch)
         return
     try:
         _search(data_dir, "semantic")
     except AfterwordError as error:
-        is_damaged = is_default and error.code is ErrorCode.MODEL_DAMAGED
-        yield CheckResult("model", Severity.WARNING, str(error), *((fetching, fetch) if is_damaged else ("", load)))
+        if is_default and error.code is ErrorCode.MODEL_DAMAGED:
+            yield CheckResult("model", Severity.WARNING, str(error), fetch_fix, fetch)
+        else:
+            yield CheckResult("model", Severity.WARNING, str(error), repair=load)
     else:
         name = call("GET", "/v1/status", data_dir=data_dir)["embedding"]["model"]
         yield CheckResult("model", Severity.OK, f"{name} embedded a query.")
 
 
 def store(data_dir: DataDir) -> Iterator[CheckResult]:
+    """Report what the store holds, the server's warnings, and settings that the server does not have yet."""
     status = call("GET", "/v1/status", data_dir=data_dir)
-    held = f"{counted(status['memories'], 'memory', 'memories')} and {counted(status['events'], 'event')}"
-    database, named = status["database"], database_in(load_settings(data_dir))
+    counts = f"{counted(status['memories'], 'memory', 'memories')} and {counted(status['events'], 'event')}"
+    database = status["database"]
+    configured = database_in(load_settings(data_dir))
     place = f" in the database at {database}" if database else ""
-    yield CheckResult("store", Severity.OK, f"It holds {held}{place}, and serves them at {status['url']}.")
-    if database != named:
-        used, meant = (f"the database at {each}" if each else "the local store" for each in (database, named))
+    yield CheckResult("store", Severity.OK, f"It holds {counts}{place}, and serves them at {status['url']}.")
+    if database != configured:
+        used, meant = (f"the database at {each}" if each else "the local store" for each in (database, configured))
         fix = f"Put `database_url` in {data_dir.config}, where every process sees it, then run `afterword stop`."
         yield CheckResult(
             "store", Severity.WARNING, f"The server uses {used}, but one started from here would use {meant}.", fix
@@ -126,10 +134,11 @@ def store(data_dir: DataDir) -> Iterator[CheckResult]:
     started = (data_dir.root / SERVER_LOCK).stat().st_mtime
     if data_dir.config.exists() and data_dir.config.stat().st_mtime > started:
         message = f"{data_dir.config} has changed since the server read it."
-        yield CheckResult("store", Severity.WARNING, message, _RESTART, partial(stop_server, data_dir))
+        yield CheckResult("store", Severity.WARNING, message, _RESTART_FIX, partial(stop_server, data_dir))
 
 
 def verify(data_dir: DataDir) -> Iterator[CheckResult]:
+    """Check all that is stored against the journal."""
     verified = call("POST", "/local/verify", data_dir=data_dir)
     yield from (CheckResult("verify", Severity.PROBLEM, problem) for problem in verified["problems"])
     if not verified["problems"]:
@@ -138,7 +147,9 @@ def verify(data_dir: DataDir) -> Iterator[CheckResult]:
 
 
 def login_service(data_dir: DataDir) -> Iterator[CheckResult]:
-    system, obstacle = service.manager(), service.obstacle(data_dir)
+    """Check that the login service, if there is one, is enabled, up to date and running the server."""
+    system = service.manager()
+    obstacle = service.obstacle(data_dir)
     if not service.is_installed(data_dir):
         why = f": {obstacle}" if obstacle else ". `afterword setup` installs one."
         yield CheckResult("service", Severity.OK, f"Hooks start the server, with no login service{why}")
@@ -147,9 +158,9 @@ def login_service(data_dir: DataDir) -> Iterator[CheckResult]:
     is_repairable = not obstacle and is_listening(str(data_dir))
 
     def install() -> None:
-        said = service.install(data_dir)
+        message = service.install(data_dir)
         if not service.is_installed(data_dir):
-            raise Unavailable(said)
+            raise Unavailable(message)
 
     if obstacle:
         yield CheckResult("service", Severity.WARNING, f"The {system.name} is installed, but {obstacle}")

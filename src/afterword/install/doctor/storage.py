@@ -18,28 +18,32 @@ from afterword.model.errors import Unavailable
 from afterword.support.data_dir import DataDir, data_dir_error
 from afterword.support.settings import Settings, load_settings
 
-FULL_BYTES, LOW_BYTES = 50_000_000, 500_000_000
+# With less free space than these, the disk counts as full, or as low.
+FULL_BYTES = 50_000_000
+LOW_BYTES = 500_000_000
 MOUNTS = Path("/proc/self/mounts")
 # Locks, sockets and SQLite's shared memory cannot be relied on there. WSL2 mounts Windows' drives as 9p.
-_NOT_LOCAL = ("nfs", "nfs4", "cifs", "smb3", "9p", "drvfs", "fuse.sshfs", "vboxsf")
+_NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "cifs", "smb3", "9p", "drvfs", "fuse.sshfs", "vboxsf")
 # The first with `git init --initial-branch`.
-_OLDEST_GIT = (2, 28)
+_MIN_GIT_VERSION = (2, 28)
 
 
 def data_dir(data_dir: DataDir) -> Iterator[CheckResult]:
-    _create(data_dir)
-    findings = [*_unwritable(data_dir), *_exposed(data_dir)]
-    yield from findings or [CheckResult("data dir", Severity.OK, f"{data_dir} is writable, and only yours.")]
+    """Check that the data dir is writable, and closed to other users."""
+    _create_data_dir(data_dir)
+    results = [*_check_writable(data_dir), *_check_private(data_dir)]
+    yield from results or [CheckResult("data dir", Severity.OK, f"{data_dir} is writable, and only yours.")]
 
 
-def _create(data_dir: DataDir) -> None:
+def _create_data_dir(data_dir: DataDir) -> None:
     try:
         data_dir.root.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise data_dir_error(data_dir, error) from error
 
 
-def _unwritable(data_dir: DataDir) -> Iterator[CheckResult]:
+def _check_writable(data_dir: DataDir) -> Iterator[CheckResult]:
+    """Yield a problem for the first path in the data dir that the user may not write to."""
     folders = (data_dir.journal, data_dir.index, data_dir.spool, data_dir.log.parent, data_dir.root / "run")
     # Single files too: one `sudo afterword` leaves some that are root's.
     files = [path for folder in folders if os.access(folder, os.R_OK | os.X_OK) for path in folder.glob("*")]
@@ -51,23 +55,28 @@ def _unwritable(data_dir: DataDir) -> Iterator[CheckResult]:
             return
 
 
-def _exposed(data_dir: DataDir) -> Iterator[CheckResult]:
+def _check_private(data_dir: DataDir) -> Iterator[CheckResult]:
+    """Yield a warning if the data dir, or a file beside its token, is open to other users."""
     for path in (data_dir.root, *sorted(data_dir.token.parent.glob("*"))):
-        if os.path.exists(path) and (mode := stat.S_IMODE(path.stat().st_mode)) & 0o077:
+        mode = stat.S_IMODE(path.stat().st_mode) if os.path.exists(path) else 0
+        if mode & 0o077:
             message, fix = f"{path} is open to other users.", f"chmod go= {shlex.quote(str(path))}"
             yield CheckResult("data dir", Severity.WARNING, message, fix, partial(path.chmod, mode & ~0o077))
 
 
 def disk(data_dir: DataDir) -> Iterator[CheckResult]:
-    _create(data_dir)
+    """Check that the data dir's disk has free space, and is local."""
+    _create_data_dir(data_dir)
     free = shutil.disk_usage(data_dir.root).free
-    room = f"{free / 1e9:,.1f} GB are free." if free >= 1e9 else f"{free / 1e6:.0f} MB are free."
+    free_text = f"{free / 1e9:,.1f} GB are free." if free >= 1e9 else f"{free / 1e6:.0f} MB are free."
     if free < LOW_BYTES:
-        verdict = Severity.PROBLEM if free < FULL_BYTES else Severity.WARNING
-        yield CheckResult("disk", verdict, f"Only {room}", "Free some space: on a full disk nothing is remembered.")
+        severity = Severity.PROBLEM if free < FULL_BYTES else Severity.WARNING
+        yield CheckResult(
+            "disk", severity, f"Only {free_text}", "Free some space: on a full disk nothing is remembered."
+        )
     else:
-        yield CheckResult("disk", Severity.OK, room)
-    if (kind := _file_system(data_dir.root.resolve())) in _NOT_LOCAL:
+        yield CheckResult("disk", Severity.OK, free_text)
+    if (kind := _file_system_type(data_dir.root.resolve())) in _NETWORK_FILE_SYSTEMS:
         yield CheckResult(
             "disk",
             Severity.WARNING,
@@ -76,40 +85,48 @@ def disk(data_dir: DataDir) -> Iterator[CheckResult]:
         )
 
 
-def _file_system(path: Path) -> str:
-    """Empty where the system does not say, as on macOS."""
+def _file_system_type(path: Path) -> str:
+    """Return the type of the path's file system, or an empty string where the system does not say, as on macOS."""
+    if not MOUNTS.exists():
+        return ""
     kinds = {}
-    for line in os.fsdecode(MOUNTS.read_bytes()).split("\n") if MOUNTS.exists() else []:
-        if len(fields := line.split(" ")) > 2:
+    for line in os.fsdecode(MOUNTS.read_bytes()).split("\n"):
+        fields = line.split(" ")
+        if len(fields) > 2:
             kinds[Path(re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), fields[1]))] = fields[2]
     return next((kinds[folder] for folder in (path, *path.parents) if folder in kinds), "")
 
 
 def settings(data_dir: DataDir) -> Iterator[CheckResult]:
-    chosen, usual = load_settings(data_dir), Settings()
-    changed = [name for name in Settings.__struct_fields__ if getattr(chosen, name) != getattr(usual, name)]
+    """Check that the settings load, and report which differ from the defaults."""
+    chosen, defaults = load_settings(data_dir), Settings()
+    changed = [name for name in Settings.__struct_fields__ if getattr(chosen, name) != getattr(defaults, name)]
     yield CheckResult(
         "settings", Severity.OK, f"You have set {', '.join(changed)}." if changed else "All are the defaults."
     )
 
 
 def git(data_dir: DataDir) -> Iterator[CheckResult]:
+    """Check that git runs, and is new enough."""
     try:
-        said = subprocess.run(["git", "--version"], capture_output=True, text=True, timeout=20).stdout
+        output = subprocess.run(["git", "--version"], capture_output=True, text=True, timeout=20).stdout
     except (OSError, subprocess.TimeoutExpired):
-        said = ""
-    found = re.search(r"(\d+)\.(\d+)\S*", said)
-    if found and (int(found[1]), int(found[2])) >= _OLDEST_GIT:
+        output = ""
+    found = re.search(r"(\d+)\.(\d+)\S*", output)
+    if found and (int(found[1]), int(found[2])) >= _MIN_GIT_VERSION:
         yield CheckResult("git", Severity.OK, f"Version {found[0]}.")
     else:
         cause = f"git {found[0]} is too old" if found else "git cannot be run"
-        fix = f"Install git {'.'.join(map(str, _OLDEST_GIT))} or newer, then run `afterword stop`."
+        fix = f"Install git {'.'.join(map(str, _MIN_GIT_VERSION))} or newer, then run `afterword stop`."
         yield CheckResult("git", Severity.PROBLEM, f"{cause}, so the wiki gets no history.", fix)
 
 
 def round_trip(data_dir: DataDir) -> Iterator[CheckResult]:
-    """In a store of its own on the same disk, since the user's journal and wiki never let go of anything."""
-    _create(data_dir)
+    """Check that a memory and an event can be saved and found again.
+
+    This uses a scratch store on the same disk, since the user's journal and wiki keep everything.
+    """
+    _create_data_dir(data_dir)
     try:
         with tempfile.TemporaryDirectory(dir=data_dir.root, prefix=".doctor-") as scratch:
             _save_and_find(DataDir(Path(scratch)))
@@ -121,7 +138,7 @@ def round_trip(data_dir: DataDir) -> Iterator[CheckResult]:
 
 
 def _save_and_find(scratch: DataDir) -> None:
-    # Here, so that a library that does not load is a finding.
+    # Imported here, so that a library that does not load is reported as a problem.
     from afterword.capture.ops import events
     from afterword.memories.ops import remember
     from afterword.model.memory import PERSON

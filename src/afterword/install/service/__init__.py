@@ -20,8 +20,9 @@ from afterword.support.files import write_atomically
 from afterword.support.settings import Settings, load_settings
 
 # Seconds for the manager to have a process, and for that to listen.
-_LAUNCH_TIMEOUT, _START_TIMEOUT = 3, 120
-_WITHOUT = "Hooks start the server when they need it."
+_LAUNCH_TIMEOUT = 3
+_START_TIMEOUT = 120
+_WITHOUT_SERVICE = "Hooks start the server when they need it."
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class ServicePlan:
 
 
 def manager() -> Manager:
+    """Return this system's service manager."""
     return Launchd() if sys.platform == "darwin" else Systemd()
 
 
@@ -42,9 +44,8 @@ def plan(data_dir: DataDir) -> ServicePlan:
     """Return what `install` would do."""
     system = manager()
     if cause := obstacle(data_dir):
-        return ServicePlan(
-            note=f"The login service is left {'as it is' if is_installed(data_dir) else 'out'}: {cause} {_WITHOUT}"
-        )
+        state = "as it is" if is_installed(data_dir) else "out"
+        return ServicePlan(note=f"The login service is left {state}: {cause} {_WITHOUT_SERVICE}")
     if is_current(data_dir) and system.is_enabled():
         return ServicePlan()
     verb = "change" if system.path.exists() else "create"
@@ -55,22 +56,26 @@ def install(data_dir: DataDir) -> str:
     """Hand the server over to the service, and say how that went. If it does not start, it is taken out again."""
     if not (planned := plan(data_dir)).step:
         return planned.note
-    system, failure = manager(), ""
-    if (before := _read(system.path)) and before not in system.definitions(data_dir):
+    system = manager()
+    failure = ""
+    before = _read_or_empty(system.path)
+    if before and before not in system.definitions(data_dir):
         write_atomically(data_dir.backups / f"service/{now():%Y%m%dT%H%M%S.%f}-{system.path.name}", before)
-    for number, definition in enumerate(system.definitions(data_dir)):
+    for attempt, definition in enumerate(system.definitions(data_dir)):
         try:
             write_atomically(system.path, definition, mode=0o644)
-            write_atomically(data_dir.root / SERVICE_STARTER, _starter(data_dir, system), mode=0o700)
+            write_atomically(data_dir.root / SERVICE_STARTER, _starter_script(data_dir, system), mode=0o700)
             take_over(data_dir)
         except (Unavailable, OSError) as error:
             failure = str(error)
         else:
-            less = " The unit with a read-only file system did not start here, so only its system calls are limited."
-            return f"The server runs as a {system.name}, from login on.{less if number else ''}"
+            fallback_note = (
+                " The unit with a read-only file system did not start here, so only its system calls are limited."
+            )
+            return f"The server runs as a {system.name}, from login on.{fallback_note if attempt > 0 else ''}"
     with suppress(OSError):
         remove(data_dir)
-    return f"The login service could not be started, and is left out: {failure} {_WITHOUT}"
+    return f"The login service could not be started, and is left out: {failure} {_WITHOUT_SERVICE}"
 
 
 def plan_removal(data_dir: DataDir) -> str:
@@ -108,7 +113,8 @@ def unseen_settings(data_dir: DataDir) -> str:
 
     Writing them into its file would spread keys around.
     """
-    if names := [name for field in Settings.__struct_fields__ if os.environ.get(name := f"AFTERWORD_{field.upper()}")]:
+    variables = [f"AFTERWORD_{field.upper()}" for field in Settings.__struct_fields__]
+    if names := [name for name in variables if os.environ.get(name)]:
         return f"a service would not see {', '.join(names)}. Settings that it is to have go in {data_dir.config}."
     settings = load_settings(data_dir)
     if settings.database_url and os.environ.get("PGPASSWORD"):
@@ -122,17 +128,20 @@ def unseen_settings(data_dir: DataDir) -> str:
 
 
 def is_installed(data_dir: DataDir) -> bool:
+    """Return whether a service file for this data dir is in place."""
     system = manager()
-    return not system.path.is_symlink() and os.fsencode(system.mark(data_dir)) in _read(system.path)
+    return not system.path.is_symlink() and os.fsencode(system.mark(data_dir)) in _read_or_empty(system.path)
 
 
 def is_current(data_dir: DataDir) -> bool:
+    """Return whether the service file and the starter script are what this install would write."""
     system = manager()
-    is_ours = _read(system.path) in system.definitions(data_dir)
-    return is_ours and _read(data_dir.root / SERVICE_STARTER) == _starter(data_dir, system)
+    is_ours = _read_or_empty(system.path) in system.definitions(data_dir)
+    return is_ours and _read_or_empty(data_dir.root / SERVICE_STARTER) == _starter_script(data_dir, system)
 
 
 def runs_the_server(data_dir: DataDir) -> bool:
+    """Return whether the running server is the service's process."""
     return _holds_the_lock(data_dir, manager().pid())
 
 
@@ -140,25 +149,28 @@ def take_over(data_dir: DataDir) -> None:
     """Stop whichever server runs, and return once the service's listens."""
     system = manager()
     # Meanwhile hooks spool, and start no server of their own.
-    turn = try_lock(str(data_dir), START_LOCK)
+    start_lock = try_lock(str(data_dir), START_LOCK)
     try:
         stop_server(data_dir)
         system.enable_and_start()
         started = time.monotonic()
-        while not (_holds_the_lock(data_dir, pid := system.pid()) and is_listening(str(data_dir))):
+        while True:
+            pid = system.pid()
+            if _holds_the_lock(data_dir, pid) and is_listening(str(data_dir)):
+                return
             if time.monotonic() - started > (_START_TIMEOUT if pid else _LAUNCH_TIMEOUT):
                 raise Unavailable("Its server did not come up.", fix=f"`{system.log_command}` says why.")
             time.sleep(0.1)
     finally:
-        if turn is not None:
-            os.close(turn)
+        if start_lock is not None:
+            os.close(start_lock)
 
 
 def _holds_the_lock(data_dir: DataDir, pid: int) -> bool:
-    return _read(data_dir.root / SERVER_LOCK).strip() == b"%d" % pid
+    return _read_or_empty(data_dir.root / SERVER_LOCK).strip() == b"%d" % pid
 
 
-def _starter(data_dir: DataDir, system: Manager) -> bytes:
+def _starter_script(data_dir: DataDir, system: Manager) -> bytes:
     """Return the script that `ensure_server` runs before it starts a server itself."""
     lines = [
         "#!/bin/sh",
@@ -170,7 +182,7 @@ def _starter(data_dir: DataDir, system: Manager) -> bytes:
     return os.fsencode("\n".join(lines))
 
 
-def _read(path: Path) -> bytes:
+def _read_or_empty(path: Path) -> bytes:
     try:
         return path.read_bytes()
     except OSError:

@@ -1,4 +1,4 @@
-"""The launchd agent."""
+"""Runs the server as a launchd agent, on macOS."""
 
 import html
 import os
@@ -15,6 +15,8 @@ LABEL = "local.afterword"
 
 
 class Launchd:
+    """The `Manager` for launchd."""
+
     name = "launchd agent"
 
     def __init__(self) -> None:

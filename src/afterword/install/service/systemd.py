@@ -1,4 +1,4 @@
-"""The systemd user unit."""
+"""Runs the server as a systemd user unit, on Linux."""
 
 import os
 import shutil
@@ -10,7 +10,7 @@ from afterword.support.data_dir import DataDir
 
 UNIT = "afterword.service"
 _SYSTEMCTL = ("systemctl", "--user")
-_TEXT = """\
+_UNIT_TEMPLATE = """\
 # Written by `afterword setup`. Put changes of your own in a drop-in: systemctl --user edit afterword
 [Unit]
 Description=Afterword, shared memory for coding agents
@@ -41,8 +41,8 @@ SystemCallErrorNumber=EPERM
 [Install]
 WantedBy=default.target
 """
-_NAMESPACES = """
-# No PrivateTmp, and homes stay readable: repositories and transcripts may be anywhere.
+_NAMESPACES_TEMPLATE = """
+# No PrivateTmp, and home folders stay readable: repositories and transcripts may be anywhere.
 PrivateUsers=yes
 ProtectSystem=strict
 ProtectHome=read-only
@@ -62,6 +62,8 @@ ProtectKernelTunables=yes
 
 
 class Systemd:
+    """The `Manager` for systemd."""
+
     name = "systemd user service"
     log_command = "journalctl --user -u afterword"
 
@@ -77,28 +79,30 @@ class Systemd:
         return "" if str(self.path.parent) in folders else f"systemd does not read units from {self.path.parent}."
 
     def definitions(self, data_dir: DataDir) -> list[bytes]:
-        """The second is for a system that gives users no namespaces, where the first may not start."""
+        """Return the unit with namespaces, then without, for a system that gives users none."""
         # A folder of the data dir may be a link, such as the wiki into a vault.
         links = [
             path
             for path in (data_dir.wiki, data_dir.journal, data_dir.index, data_dir.spool, data_dir.log.parent)
             if path.is_symlink()
         ]
-        namespaces = _NAMESPACES.format(
-            writable=_words(str(data_dir.root.resolve()), *(f"-{link.resolve()}" for link in links)),
-            read_only=_words(*(f"-{path.resolve()}" for path in (data_dir.hook_launcher.parent, data_dir.backups))),
+        namespaces = _NAMESPACES_TEMPLATE.format(
+            writable=_quote_words(str(data_dir.root.resolve()), *(f"-{link.resolve()}" for link in links)),
+            read_only=_quote_words(
+                *(f"-{path.resolve()}" for path in (data_dir.hook_launcher.parent, data_dir.backups))
+            ),
         )
         # SQLite sorts in a temporary file, and /tmp is read-only.
         variables = server_environment(data_dir) | {"TMPDIR": str(data_dir.root / "run")}
         fields = {
-            "command": _words(*server_command()),
-            "environment": _words(*(f"{name}={value}" for name, value in variables.items())),
+            "command": _quote_words(*server_command()),
+            "environment": _quote_words(*(f"{name}={value}" for name, value in variables.items())),
             "running": ALREADY_RUNNING,
         }
-        return [os.fsencode(_TEXT.format(**fields, namespaces=each)) for each in (namespaces, "")]
+        return [os.fsencode(_UNIT_TEMPLATE.format(**fields, namespaces=each)) for each in (namespaces, "")]
 
     def mark(self, data_dir: DataDir) -> str:
-        return _words(f"AFTERWORD_HOME={data_dir}")
+        return _quote_words(f"AFTERWORD_HOME={data_dir}")
 
     def restart_command(self) -> list[str]:
         # Some agents start their MCP servers with hardly any variables, and systemctl needs this one.
@@ -130,6 +134,6 @@ class Systemd:
             ask(*_SYSTEMCTL, "reset-failed", UNIT)
 
 
-def _words(*words: str) -> str:
-    """Quoted as systemd.syntax(7) says. A percent sign would begin a specifier."""
+def _quote_words(*words: str) -> str:
+    """Return the words quoted as systemd.syntax(7) says. A percent sign would begin a specifier."""
     return " ".join('"' + word.replace("\\", "\\\\").replace('"', '\\"').replace("%", "%%") + '"' for word in words)
