@@ -14,7 +14,7 @@ from afterword.memories.ops import remember
 from afterword.model.errors import Invalid, TooMany
 from afterword.model.memory import Actor, Origin
 from afterword.search import ops as search_ops
-from afterword.server.auth import RateLimiter
+from afterword.server.rate_limit import RateLimiter
 from afterword.sharing.remotes import Remote
 
 from tests.helpers.hosted import Hosted

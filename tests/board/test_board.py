@@ -28,7 +28,7 @@ from afterword.memories.ops import slots
 from afterword.model.audit import AuditQuery
 from afterword.model.board import Task
 from afterword.model.errors import AfterwordError, Forbidden, Invalid, NotFound, Taken
-from afterword.server.mcp.catalog import offered
+from afterword.server.mcp.catalog import offered_tools
 
 from tests.helpers.board_users import add_users, agent, person
 from tests.helpers.machine import repository, stored_bytes
@@ -335,7 +335,7 @@ def test_no_text_keeps_a_secret_and_the_board_survives_a_rebuild(inside, me):
 
 
 def test_the_toolset_is_small_plain_and_off_unless_asked_for(inside):
-    tools = {name: tool for name, tool in offered("coordination").items() if name not in offered("")}
+    tools = {name: tool for name, tool in offered_tools("coordination").items() if name not in offered_tools("")}
     described = json.dumps([[tool.name, tool.description, tool.input_schema()] for tool in tools.values()])
     worker = agent(inside)
 

@@ -118,7 +118,7 @@ def test_mistakes_name_the_way_out_and_store_nothing(machine):
 def test_flags_may_stand_before_and_after_a_verb(words, monkeypatch):
     sent = []
     monkeypatch.setattr("afterword.board.cli.call", lambda *request: sent.append(request))
-    monkeypatch.setattr("afterword.board.cli.board_text.task_line", str)
+    monkeypatch.setattr("afterword.board.cli.board_render.task_line", str)
 
     assert main(["task", *words.split()]) == 0
     [(_, route, body)] = sent

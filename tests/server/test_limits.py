@@ -338,7 +338,7 @@ def test_the_docs_state_the_limits_as_they_are():
 
     for what, names in {
         "A request's URL and headers": "server.connections:MAX_HEAD",
-        "Its body": "server.http:MAX_BODY server.viewer:_LONGEST_SIGN_IN",
+        "Its body": "server.http:MAX_BODY server.viewer:_MAX_SIGN_IN_BYTES",
         "An MCP message, over HTTP or stdio": "hook.bridge:MAX_MESSAGE",
         "Its JSON": "server.http:MAX_VALUES",
         "Its arrival": "server.connections:READ_TIMEOUT",

@@ -14,7 +14,7 @@ import pytest
 
 from afterword.install.doctor import serving
 from afterword.install.doctor.finding import Severity
-from afterword.server.logs import handlers
+from afterword.server.logs import build_handlers
 from afterword.store.open import open_postgres
 from afterword.support.data_dir import DataDir
 from afterword.support.settings import Settings
@@ -95,7 +95,7 @@ def test_logs_are_json_lines_without_secrets(tmp_path, capsys, monkeypatch, sett
     error = ValueError(f'said "{PASSWORD}"\n{key}')
     record = logging.LogRecord("afterword", logging.ERROR, "", 0, "é\n%s", (settings,), (ValueError, error, None))
 
-    for handler in handlers(tmp_path / "log", Settings(json_logs=True, **settings)):
+    for handler in build_handlers(tmp_path / "log", Settings(json_logs=True, **settings)):
         with closing(handler):
             handler.handle(record)
 

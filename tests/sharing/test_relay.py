@@ -395,7 +395,7 @@ def test_without_access_or_a_token_status_says_why_and_the_outbox_waits(server, 
         his.do(share.share)
     server.do(grants.access, project="shop", reset=True)
     server.do(users.revoke_token, id=his.services.remotes.team.token)
-    his.services.relay.hurry(his.store.project("shop").id)
+    his.services.relay.make_due(his.store.project("shop").id)
     his.services.relay.work()
     assert "This token was revoked." in his.do(status_ops.status).warnings[-1]
 

@@ -125,7 +125,7 @@ def test_two_threads_that_meet_a_project_at_once_share_its_state(inside, monkeyp
 
     monkeypatch.setattr(relay, "_SyncState", wait_for_the_other)
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(inside.services.relay.hurry, ["shop", "shop"]))
+        list(pool.map(inside.services.relay.make_due, ["shop", "shop"]))
 
     assert len(made) == 1
 
@@ -143,7 +143,8 @@ def test_the_relay_rests_until_the_last_pause_ends(hers, line):
 
 
 @pytest.mark.parametrize(
-    "change", [lambda saved: saved.keep(Remote("https://b", "t"), as_team=False), lambda saved: saved.drop("https://b")]
+    "change",
+    [lambda saved: saved.save(Remote("https://b", "t"), as_team=False), lambda saved: saved.delete("https://b")],
 )
 def test_a_team_server_that_is_saved_while_another_change_waits_is_kept(tmp_path, change):
     saved, team = remotes.Remotes(tmp_path / "homes.json"), Remote("https://a", "t")
@@ -151,7 +152,7 @@ def test_a_team_server_that_is_saved_while_another_change_waits_is_kept(tmp_path
     @contextmanager
     def lock_that_another_gets_first():
         saved._lock = nullcontext()
-        saved.keep(team, as_team=True)
+        saved.save(team, as_team=True)
         yield
 
     saved._lock = lock_that_another_gets_first()

@@ -9,7 +9,7 @@ import msgspec
 import psycopg
 import pytest
 
-from afterword.access.tokens import token_of
+from afterword.access.tokens import find_token
 from afterword.admin.ops.backup import verify
 from afterword.model.access import Access, SignOut, User
 from afterword.model.audit import AuditQuery
@@ -171,7 +171,7 @@ def assert_team(store):
         "tester": ("member", ("qa",)),
         "guest": ("reader", ()),
     }
-    tokens = [token_of(store, f"aw_{digit * 48}") for digit in "01"]
+    tokens = [find_token(store.unrestricted, f"aw_{digit * 48}") for digit in "01"]
     assert [(each.user, each.revoked) for each in tokens] == [("tester", False), ("guest", True)]
     assert store.get_record(Access, shop).grants == {"tester": "member", "guest": "reader"}
     assert [each.to for each in store.list_records(SentHandoff, shop)] == ["tester"]

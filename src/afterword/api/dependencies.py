@@ -53,7 +53,7 @@ class Upstream(Protocol):
     def has_synced(self, project: str) -> bool:
         """Return whether the project has been synced since this server started."""
 
-    def has_news(self, project: str, since: datetime) -> bool:
+    def has_received_since(self, project: str, since: datetime) -> bool:
         """Return whether a sync has brought changes to the project since that time."""
 
 

@@ -39,13 +39,13 @@ def reader_id(user: str, holder: str, role: str = "") -> str:
     return digest("reader", user, holder, "" if holder else role)
 
 
-def have_read(store: ScopedStore, project: str, readers: Iterable[str]) -> set[str]:
+def read_signal_ids(store: ScopedStore, project: str, readers: Iterable[str]) -> set[str]:
     return {
         id for reader in readers if (receipt := store.get_record(ReadReceipt, reader, project)) for id in receipt.read
     }
 
 
-def note_read(
+def mark_read(
     store: ScopedStore, project: str, readers: Sequence[str], read: Sequence[str], live: Sequence[Signal], by: Actor
 ) -> None:
     def receipt(reader: str) -> ReadReceipt:

@@ -30,7 +30,7 @@ def lease_info(lease: Lease) -> LeaseInfo:
     return msgspec.convert(lease, LeaseInfo, from_attributes=True)
 
 
-def latest(board: Board, resource: str) -> Lease | None:
+def latest_lease(board: Board, resource: str) -> Lease | None:
     """Live or not."""
     return board.store.get_record(Lease, _id(resource), board.project)
 
@@ -59,7 +59,7 @@ def acquire(board: Board, resource: str, seconds: int, note: str = "") -> Lease:
         taken=board.at,
         expires=board.at + timedelta(seconds=seconds),
     )
-    board.commit(lease := lease.after(latest(board, resource)))
+    board.commit(lease := lease.after(latest_lease(board, resource)))
     return lease
 
 
@@ -76,9 +76,9 @@ def _held_under_an_absolute_path(board: Board, resource: str) -> Lease | None:
     return same[0] if len(same) == 1 else None
 
 
-def live(board: Board, resource: str) -> Lease:
+def live_lease(board: Board, resource: str) -> Lease:
     held = _held_under_any_spelling(board, resource) or _held_under_an_absolute_path(board, resource)
-    if (lease := held or latest(board, resource)) is None:
+    if (lease := held or latest_lease(board, resource)) is None:
         raise NotFound(f"There is no lease on {resource}.", fix="The board lists the leases.")
     if lease.ended:
         raise Taken(f"The lease on {resource} was {lease.ended}.", fix="Take it again if you need it.")
@@ -91,8 +91,8 @@ def live(board: Board, resource: str) -> Lease:
     return lease
 
 
-def own(board: Board, resource: str) -> Lease:
-    if not board.me.acts_for((lease := live(board, resource)).holder):
+def own_lease(board: Board, resource: str) -> Lease:
+    if not board.me.acts_for((lease := live_lease(board, resource)).holder):
         raise _held(lease, "Only its holder can do this. If you held it before, your lease has expired or was ended.")
     return lease
 

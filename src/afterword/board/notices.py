@@ -26,7 +26,7 @@ _MAX_PASSED_OVER, _MAX_WORKTREES = 2000, 256
 _worktrees: dict[tuple[str, str], str] = {}
 
 
-def bind(store: ScopedStore, session: Session, holders: Sequence[str], actor: Actor) -> None:
+def bind_holders(store: ScopedStore, session: Session, holders: Sequence[str], actor: Actor) -> None:
     """Hooks do not know the bridge's holder id until a reply of ours names it."""
     if new := tuple(mark for id in dict.fromkeys(holders) if (mark := ShownKind.HOLDER.mark(id)) not in session.shown):
         with store.exclusively("notices", session.project):
@@ -88,7 +88,7 @@ class _SessionNotices:
             if told:
                 self._own.commit([Hinting(session.project, session.id, told, tokens(text))], actor)
                 read = [due[mark].id for mark in told if mark in due]
-                inbox.note_read(self._own, self._project, _readers(actor, me), read, signals, actor)
+                inbox.mark_read(self._own, self._project, _readers(actor, me), read, signals, actor)
             if len(passed_over) > _MAX_PASSED_OVER:
                 passed_over.clear()
             passed_over.update(marks - lines.keys(), told)
@@ -118,7 +118,7 @@ class _SessionNotices:
 
     def _due(self, me: inbox.Recipient, session: Session, signals: list[Signal], actor: Actor) -> list[Signal]:
         new = [each for each in signals if me.is_meant(each) and ShownKind.SIGNAL.mark(each.id) not in session.shown]
-        read = inbox.have_read(self._own, self._project, _readers(actor, me) if new else [])
+        read = inbox.read_signal_ids(self._own, self._project, _readers(actor, me) if new else [])
         return [signal for signal in new if signal.id not in read]
 
     def _warning(self, me: inbox.Recipient, lease: Lease, path: str) -> str:

@@ -17,7 +17,7 @@ Reply = BoardInfo | TaskInfo | NextTask | RoutineRun | LeaseInfo | CheckpointInf
 _MAX_LINES = 50
 
 
-def show(reply: Reply) -> str:
+def render_reply(reply: Reply) -> str:
     """What others may have written is fenced."""
     plain = msgspec.to_builtins(reply)
     match reply:
@@ -39,7 +39,7 @@ def show(reply: Reply) -> str:
             return fenced(text.inbox(plain)) if reply.signals else text.inbox(plain)
 
 
-def holder_given(reply: Reply) -> str:
+def holder_id_in(reply: Reply) -> str:
     """The id that a caller without one was given for the occasion."""
     match reply:
         case LeaseInfo(ended="", holder=worker) | SignalInfo(sender=worker):
@@ -56,9 +56,9 @@ BOARD_TOOLS = (
         "What agents on this project are doing: tasks and what blocks them, leases, checkpoints and routines.",
         board.read_board,
         {"id": "With read: a task's, to see it in full.", "project": PROJECT_HELP},
-        show,
+        render_reply,
         toolset=COORDINATION,
-        holder_in=holder_given,
+        holder_in=holder_id_in,
         actions={"list": board.read_board, "read": tasks.read_task},
     ),
     Tool(
@@ -66,10 +66,10 @@ BOARD_TOOLS = (
         "Take the most pressing task that is ready for you, with its lease; or only peek at it.",
         tasks.take_task,
         {"ttl_seconds": _TTL, "project": PROJECT_HELP},
-        show,
+        render_reply,
         writes=True,
         toolset=COORDINATION,
-        holder_in=holder_given,
+        holder_in=holder_id_in,
         actions={"take": tasks.take_task, "peek": tasks.next_task},
     ),
     Tool(
@@ -88,10 +88,10 @@ BOARD_TOOLS = (
             "name": "The routine's.",
             "project": PROJECT_HELP,
         },
-        show,
+        render_reply,
         writes=True,
         toolset=COORDINATION,
-        holder_in=holder_given,
+        holder_in=holder_id_in,
         actions={
             "add": tasks.add_task,
             "edit": tasks.edit_task,
@@ -111,10 +111,10 @@ BOARD_TOOLS = (
             "note": "What you are doing with it.",
             "project": PROJECT_HELP,
         },
-        show,
+        render_reply,
         writes=True,
         toolset=COORDINATION,
-        holder_in=holder_given,
+        holder_in=holder_id_in,
         actions={"take": leases.take_lease, "renew": leases.renew_lease, "release": leases.release_lease},
     ),
     Tool(
@@ -131,10 +131,10 @@ BOARD_TOOLS = (
             "note": "With resolve.",
             "project": PROJECT_HELP,
         },
-        show,
+        render_reply,
         writes=True,
         toolset=COORDINATION,
-        holder_in=holder_given,
+        holder_in=holder_id_in,
         actions={"add": checkpoints.add_checkpoint, "resolve": checkpoints.resolve_checkpoint},
     ),
     Tool(
@@ -149,10 +149,10 @@ BOARD_TOOLS = (
             "thread": "With read: a signal's id, for its whole thread.",
             "project": PROJECT_HELP,
         },
-        show,
+        render_reply,
         writes=True,
         toolset=COORDINATION,
-        holder_in=holder_given,
+        holder_in=holder_id_in,
         actions={"send": signals.send_signal, "read": signals.read_signals},
     ),
 )

@@ -92,7 +92,7 @@ class SessionBrief:
         A machine that has just woken up briefs from its own copy, and hears from the upstream server a moment later.
         """
         is_first_prompt = call.kind is Kind.PROMPT and session.prompts == 1
-        if not (is_first_prompt and self._upstream.has_news(session.project, session.first_stored)):
+        if not (is_first_prompt and self._upstream.has_received_since(session.project, session.first_stored)):
             return False
         handoff = self._choose(call.context, session.project, call.checkout, session.id)
         if handoff and handoff.offer != session.offer:

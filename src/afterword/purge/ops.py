@@ -175,7 +175,7 @@ def _carry_out(
         for each in relay.shared():
             if (project := store.unrestricted.project(each.id)) and project.name in done.traces.projects:
                 try:
-                    problem = "" if dry_run else relay.pass_on(each, order)
+                    problem = "" if dry_run else relay.send_purge(each, order)
                 except AfterwordError as error:
                     problem = f"It hears of it with the next exchange. {error}"
                 problems[each.home] = problems.get(each.home) or problem

@@ -18,13 +18,13 @@ from afterword.model.memory import Origin
 from afterword.projects.resolve import project_to_read
 from afterword.server import monitoring, openapi, viewer
 from afterword.server.http import (
-    context_of,
-    failed,
+    error_response,
     in_thread,
     json_response,
     parse_object,
-    problem,
+    problem_response,
     read_body,
+    request_context,
 )
 from afterword.server.mcp import fast_path
 from afterword.server.operations import OPERATIONS
@@ -45,13 +45,13 @@ def build_app(
     def sign_in_link(request: Request, body: bytes) -> Response:
         place = ""
         with suppress(Invalid):
-            if project := project_to_read(context_of(services, request, Origin.PERSON), ""):
+            if project := project_to_read(request_context(services, request, Origin.PERSON), ""):
                 place = quote(project.name, safe="")
         return json_response({"url": f"{services.info.url}/sign-in?code={sign_in.new_code()}#/{place}"})
 
     def answer_with(operation: Operation[object]) -> Answer:
         def answer(request: Request, body: bytes) -> Response:
-            context = context_of(services, request, Origin.PERSON)
+            context = request_context(services, request, Origin.PERSON)
             return json_response(operation.run(services, context, {**parse_object(body), **request.path_params}))
 
         return answer
@@ -76,7 +76,7 @@ def _route(method: str, path: str, answer: Answer) -> Route:
         try:
             return await in_thread(answer, request, await read_body(request))
         except Exception as error:
-            return failed(error)
+            return error_response(error)
 
     return Route(path, endpoint, methods=[method])
 
@@ -84,6 +84,6 @@ def _route(method: str, path: str, answer: Answer) -> Route:
 async def _no_such_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     detail = f"There is no {request.method} route here. /openapi.json lists the routes."
-    response = problem(error.status_code, ErrorCode.NO_SUCH_ROUTE, detail)
+    response = problem_response(error.status_code, ErrorCode.NO_SUCH_ROUTE, detail)
     response.headers.update(error.headers or {})
     return response

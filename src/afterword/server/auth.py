@@ -1,9 +1,6 @@
 """Who gets in by the port, and as whom. Any program can reach it, and so can any web page in a browser."""
 
 import hmac
-import math
-import threading
-import time
 from collections.abc import Callable
 from urllib.parse import urlsplit
 
@@ -13,13 +10,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from afterword.access import tokens
 from afterword.model.access import Token
-from afterword.model.errors import ErrorCode, TooMany, Unauthorized
+from afterword.model.errors import ErrorCode, Unauthorized
 from afterword.model.memory import LOCAL_USER
-from afterword.server.http import CALLER, Caller, failed, in_thread, problem
-from afterword.server.monitoring import is_probe, measuring
+from afterword.server.http import CALLER, Caller, error_response, in_thread, problem_response
+from afterword.server.monitoring import is_probe, with_request_metrics
+from afterword.server.rate_limit import RateLimiter
 from afterword.server.services import Services
 from afterword.server.sign_in import Login, SignIn, check_not_signed_out
-from afterword.store.cache import Cache
 from afterword.support.server_urls import is_loopback
 
 LIMITER = "afterword.limiter"
@@ -30,21 +27,24 @@ _NO_TOKEN = "Send `Authorization: Bearer` with your token. The owner's is in the
 class AuthMiddleware:
     def __init__(self, app: ASGIApp, services: Services, sign_in: SignIn) -> None:
         self._app, self._services, self._sign_in = app, services, sign_in
+        self._store = services.store.unrestricted
         self._public = services.settings.public_url.rstrip("/").lower()
         self._is_exposed = not is_loopback(services.settings.host)
         self._limiter = RateLimiter(services.settings.rate_limit, cache=services.cache)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope, headers = {**scope, LIMITER: self._limiter}, Headers(scope=scope)
-        send = measuring(self._services.metrics, scope, send)
+        send = with_request_metrics(self._services.metrics, scope, send)
         refusal = self._misdirected(scope, headers)
         if not refusal and scope["path"] not in _OPEN and not scope["path"].startswith("/ui/"):
             try:
                 scope[CALLER] = await self._caller(headers)
             except Exception as error:
-                refusal = failed(error)
+                refusal = error_response(error)
         if not refusal and scope["path"].startswith("/local/"):
-            refusal = problem(404, ErrorCode.NO_SUCH_ROUTE, "There is no such route. /openapi.json lists them.")
+            refusal = problem_response(
+                404, ErrorCode.NO_SUCH_ROUTE, "There is no such route. /openapi.json lists them."
+            )
         await (refusal or self._app)(scope, receive, send)
 
     def _misdirected(self, scope: Scope, headers: Headers) -> Response | None:
@@ -53,7 +53,7 @@ class AuthMiddleware:
         # A name that a stranger has pointed at loopback would let their page in.
         is_ours = name in ("127.0.0.1", "localhost", "::1") or (name and name == public_name)
         if not (self._is_exposed or is_ours or is_probe(scope)):
-            return problem(
+            return problem_response(
                 421,
                 ErrorCode.WRONG_HOST,
                 "This server answers only to 127.0.0.1 and localhost, and to its `public_url`.",
@@ -62,68 +62,36 @@ class AuthMiddleware:
             f"{scope['scheme']}://{host}",
             self._public or None,
         ):
-            return problem(
+            return problem_response(
                 403, ErrorCode.FORBIDDEN, "Requests from other origins are refused. Behind a proxy, set `public_url`."
             )
         return None
 
     async def _caller(self, headers: Headers) -> Caller:
         scheme, _, secret = headers.get("authorization", "").partition(" ")
-        store = self._services.store
         if scheme.lower() == "bearer":
-            if is_owners(self._services, secret.strip()):
+            if is_owner_token(self._services, secret.strip()):
                 return Caller(LOCAL_USER)
-            return await in_thread(self._admit, lambda: tokens.token_of(store, secret.strip()))
+            return await in_thread(self._admit, lambda: tokens.find_token(self._store, secret.strip()))
         if not scheme and (login := self._sign_in.login_of(headers)):
             return await in_thread(self._admit_viewer, login)
         raise Unauthorized(_NO_TOKEN, code=ErrorCode.NO_TOKEN)
 
     def _admit_viewer(self, login: Login) -> Caller:
-        store = self._services.store
-        check_not_signed_out(store, login.id)
-        caller = (
-            self._admit(lambda: store.unrestricted.get_record(Token, login.token))
-            if login.token
-            else Caller(LOCAL_USER)
-        )
+        check_not_signed_out(self._store, login.id)
+        caller = self._admit(lambda: self._store.get_record(Token, login.token)) if login.token else Caller(LOCAL_USER)
         return caller._replace(login=login.id)
 
     def _admit(self, find: Callable[[], Token | None]) -> Caller:
         if (token := find()) is None:
             raise Unauthorized("This token is not known here.", fix="Check that it is whole, and for this server.")
-        tokens.check_good(self._services.store, token)
+        tokens.check_valid(self._store, token)
         self._limiter.count(token.id)
         return Caller(token.user, token.id)
 
 
-def is_owners(services: Services, secret: str) -> bool:
+def is_owner_token(services: Services, secret: str) -> bool:
     return bool(secret) and hmac.compare_digest(secret.encode(errors="replace"), services.info.token.encode())
-
-
-class RateLimiter:
-    """A bucket for each token. It holds a minute's requests, and fills evenly. A cache shares it among servers."""
-
-    def __init__(
-        self, per_minute: int, clock: Callable[[], float] = time.monotonic, cache: Cache | None = None
-    ) -> None:
-        self._per_minute, self._clock, self._cache = per_minute, clock, cache
-        self._buckets: dict[str, tuple[float, float]] = {}
-        self._counting = threading.Lock()
-
-    def count(self, token: str) -> None:
-        if not self._per_minute:
-            return
-        shared = self._cache.count_request(token, self._per_minute) if self._cache else None
-        if wait := self._take_turn(token) if shared is None else shared:
-            raise TooMany(f"This token may make {self._per_minute:,} requests a minute.", seconds=math.ceil(wait))
-
-    def _take_turn(self, token: str) -> float:
-        with self._counting:
-            moment = self._clock()
-            left, since = self._buckets.get(token, (self._per_minute, moment))
-            left = min(self._per_minute, left + (moment - since) * self._per_minute / 60)
-            self._buckets[token] = (left - (left >= 1), moment)
-        return max(0, 1 - left) * 60 / self._per_minute
 
 
 def _host_name(host: str) -> str | None:

@@ -11,7 +11,7 @@ from typing import Any, cast
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from afterword.model.errors import ErrorCode
-from afterword.server.http import RETRY_SECONDS, problem
+from afterword.server.http import RETRY_SECONDS, problem_response
 
 MAX_HEAD = 64 * 1024
 MAX_CONNECTIONS = 4096
@@ -155,7 +155,7 @@ class Connection(HttpToolsProtocol):
             cycle.disconnected, cycle.waiting_for_100_continue = True, False
             cycle.message_event.set()
         if not is_answered:
-            body = bytes(problem(status, code, detail).body)
+            body = bytes(problem_response(status, code, detail).body)
             fields = f"content-type: application/problem+json\r\ncontent-length: {len(body)}\r\nconnection: close\r\n"
             retry = f"retry-after: {RETRY_SECONDS}\r\n" if status == 503 else ""
             self.transport.write(STATUS_LINE[status] + f"{fields}{retry}\r\n".encode() + body)

@@ -84,7 +84,7 @@ class HookHandler:
         if (recorded := self._recorder.record(delivery, context.actor, is_live=is_live)) is None:
             return None
         event = recorded.events[-1]
-        self._relay.heard(event.project)
+        self._relay.record_activity(event.project)
         return RecordedCall(
             context=context,
             owners_store=self._owners_store,
@@ -103,10 +103,10 @@ class HookHandler:
         store, tool = self._owners_store, read_withheld(call)
         if tool is None or not (project := store.project_of_session(call.agent, tool.session)):
             return None
-        self._relay.heard(project)
+        self._relay.record_activity(project)
         if tool.own_call and (session := store.session(project, tool.session)):
             store_savings(self._system, session, tool.own_call)
-            notices.bind(store, session, tool.holders, context.actor)
+            notices.bind_holders(store, session, tool.holders, context.actor)
         return RecordedCall(
             context=context,
             owners_store=store,

@@ -43,14 +43,14 @@ class Caller(NamedTuple):
     login: str = ""
 
 
-def context_of(services: Services, request: Request, origin: Origin) -> Context:
+def request_context(services: Services, request: Request, origin: Origin) -> Context:
     """A header may lower the channel's origin, and never raises it."""
     caller: Caller = request.scope[CALLER]
     role, mode, holder = (
         unquote(request.headers.get(f"afterword-{name}", "")) for name in ("role", "role-mode", "holder")
     )
     origin = Origin.AGENT if request.headers.get("afterword-origin") == Origin.AGENT else origin
-    folder, capture = unhexed(request, "afterword-folder"), request.headers.get("afterword-capture") != "off"
+    folder, capture = _hex_header(request, "afterword-folder"), request.headers.get("afterword-capture") != "off"
     actor = Actor(caller.user, origin, agent_role(role), well_formed(folder))
     return services.context(actor, folder, is_isolated(mode), agent_role(holder), capture)
 
@@ -59,7 +59,7 @@ def json_response(value: object) -> Response:
     return Response(msgspec.json.encode(value), media_type="application/json")
 
 
-def problem(status: int, code: ErrorCode, detail: str, **facts: object) -> Response:
+def problem_response(status: int, code: ErrorCode, detail: str, **facts: object) -> Response:
     """Return an error reply with RFC 9457 problem details."""
     body = {
         "type": "about:blank",
@@ -73,9 +73,9 @@ def problem(status: int, code: ErrorCode, detail: str, **facts: object) -> Respo
     return Response(json.dumps(body), status, headers, media_type="application/problem+json")
 
 
-def failed(error: Exception) -> Response:
-    failure = explained(error)
-    response = problem(failure.status, failure.code, str(failure), **failure.facts)
+def error_response(error: Exception) -> Response:
+    failure = explain_error(error)
+    response = problem_response(failure.status, failure.code, str(failure), **failure.facts)
     if isinstance(failure, TooMany):
         response.headers["Retry-After"] = str(failure.seconds)
     elif isinstance(failure, Unavailable):
@@ -83,7 +83,7 @@ def failed(error: Exception) -> Response:
     return response
 
 
-def explained(error: Exception) -> AfterwordError:
+def explain_error(error: Exception) -> AfterwordError:
     if isinstance(error, AfterwordError):
         return error
     log.error("A request failed", exc_info=error)
@@ -136,7 +136,7 @@ def is_local(request: Request) -> bool:
     return _IS_LOCAL in request.scope
 
 
-def unhexed(request: Request, header: str) -> str:
+def _hex_header(request: Request, header: str) -> str:
     """A header of our own clients. Over TCP it counts for nothing."""
     try:
         return bytes.fromhex(request.headers.get(header, "") if is_local(request) else "").decode(
@@ -146,13 +146,15 @@ def unhexed(request: Request, header: str) -> str:
         raise Invalid(f"The {header} header is not hexadecimal.") from error
 
 
-def socket_door(app: ASGIApp, make_way: Callable[[], None]) -> ASGIApp:
+def socket_middleware(app: ASGIApp, make_way: Callable[[], None]) -> ASGIApp:
     """Only the data dir's owner can reach the socket, so it needs no token."""
 
     async def door(scope: Scope, receive: Receive, send: Send) -> None:
         if is_newer(Headers(scope=scope).get("afterword-build", "")):
             make_way()
-            await problem(OUTDATED, ErrorCode.SERVER_OUTDATED, "A newer install is taking over.")(scope, receive, send)
+            await problem_response(OUTDATED, ErrorCode.SERVER_OUTDATED, "A newer install is taking over.")(
+                scope, receive, send
+            )
         else:
             await app({**scope, _IS_LOCAL: True, CALLER: Caller(LOCAL_USER)}, receive, send)
 

@@ -45,7 +45,7 @@ class _Json(_Redacting):
         return json.dumps(line)
 
 
-def handlers(path: Path, settings: Settings) -> list[logging.Handler]:
+def build_handlers(path: Path, settings: Settings) -> list[logging.Handler]:
     secrets = _secrets(settings)
     chosen: list[logging.Handler] = [RotatingFileHandler(path, maxBytes=MAX_BYTES, backupCount=2, encoding="utf-8")]
     chosen[0].setFormatter(_Redacting(secrets))
@@ -56,7 +56,7 @@ def handlers(path: Path, settings: Settings) -> list[logging.Handler]:
 
 
 def log_to(path: Path, settings: Settings) -> None:
-    logging.basicConfig(level=logging.WARNING, handlers=handlers(path, settings))
+    logging.basicConfig(level=logging.WARNING, handlers=build_handlers(path, settings))
     logging.getLogger("afterword").setLevel(logging.INFO)
     # A failing handler would print the unredacted record to stderr.
     logging.raiseExceptions = False

@@ -12,7 +12,7 @@ from starlette.types import Message, Scope, Send
 from afterword.model.access import UserRole
 from afterword.model.errors import Forbidden, Invalid, Unavailable
 from afterword.model.memory import Origin
-from afterword.server.http import context_of, failed, in_thread, json_response
+from afterword.server.http import error_response, in_thread, json_response, request_context
 from afterword.server.services import Services
 from afterword.support.metrics import Metrics
 
@@ -36,13 +36,15 @@ async def health(services: Services, is_stopping: Callable[[], bool], request: R
             await in_thread(services.store.check_writable)
     except Exception as error:
         is_withheld = probe == "ready" and isinstance(error, Unavailable)
-        return failed(Unavailable("This server is not ready.", fix="`GET /health` says why.") if is_withheld else error)
+        return error_response(
+            Unavailable("This server is not ready.", fix="`GET /health` says why.") if is_withheld else error
+        )
     return json_response({"status": "ok"})
 
 
 def metrics(services: Services, request: Request, body: bytes) -> Response:
     """It counts only what waits, so it costs no more on a large store."""
-    if context_of(services, request, Origin.PERSON).rights.account.role is not UserRole.ADMIN:
+    if request_context(services, request, Origin.PERSON).rights.account.role is not UserRole.ADMIN:
         raise Forbidden("Metrics take the role admin.", fix="Use an admin's token, or the owner's.")
     readings = {"cpu_seconds_total": time.process_time(), "store_writable": 0}
     if services.cache:
@@ -58,7 +60,7 @@ def metrics(services: Services, request: Request, body: bytes) -> Response:
     return Response(services.metrics.text(readings), media_type="text/plain; version=0.0.4")
 
 
-def measuring(metrics: Metrics, scope: Scope, send: Send) -> Send:
+def with_request_metrics(metrics: Metrics, scope: Scope, send: Send) -> Send:
     """The router notes its choice in `scope`. A request that was turned away before it has none."""
     started = time.monotonic()
 

@@ -41,7 +41,7 @@ def listen(services: Services) -> socket.socket:
     return sock
 
 
-def tls(services: Services) -> ssl.SSLContext | None:
+def tls_context(services: Services) -> ssl.SSLContext | None:
     settings = services.settings
     if not (settings.tls_cert or settings.tls_key):
         return None

@@ -29,7 +29,7 @@ from afterword.server.auth import AuthMiddleware
 from afterword.server.connections import OpenConnections
 from afterword.server.heap import Heap
 from afterword.server.hook_endpoint import HookEndpoint
-from afterword.server.http import socket_door
+from afterword.server.http import socket_middleware
 from afterword.server.logs import log_to
 from afterword.server.mcp.lazy import LazyMcp
 from afterword.server.services import Services
@@ -94,7 +94,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
     def led(name: str, job: Job) -> Job:
         return lambda: store.leads(name) and job()
 
-    tls, sock = port.tls(services), port.listen(services)
+    tls, sock = port.tls_context(services), port.listen(services)
     sign_in = SignIn(services.info.token, store.signing_key())
     upkeep = BackgroundWorker(
         stop_if_orphaned,
@@ -124,7 +124,9 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         app = build_app(services, LazyMcp(services), sign_in, stop, stopping.is_set)
         connections = OpenConnections()
         doors = {
-            _Listener(socket_door(app, stop), connections, _SOCKET_GRACE_SECONDS): _listen_on_socket(data_dir, SOCKET),
+            _Listener(socket_middleware(app, stop), connections, _SOCKET_GRACE_SECONDS): _listen_on_socket(
+                data_dir, SOCKET
+            ),
             _Listener(AuthMiddleware(app, services, sign_in), connections, _PORT_GRACE_SECONDS, tls): sock,
         }
         serving = [asyncio.create_task(listener.serve([sock])) for listener, sock in doors.items()]

@@ -16,7 +16,7 @@ from starlette.requests import cookie_parser
 
 from afterword.model.access import SignOut
 from afterword.model.errors import Unauthorized
-from afterword.store.protocol import SystemStore
+from afterword.store.protocol import ScopedStore
 from afterword.text.strings import digest
 
 LINK_SECONDS = 300
@@ -84,6 +84,6 @@ class SignIn:
         return Credentials(f"{claim}.{signature}", key)
 
 
-def check_not_signed_out(store: SystemStore, login: str) -> None:
-    if store.unrestricted.get_record(SignOut, login):
+def check_not_signed_out(store: ScopedStore, login: str) -> None:
+    if store.get_record(SignOut, login):
         raise Unauthorized("This sign-in was ended.", fix="Sign in again.")

@@ -10,13 +10,13 @@ from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from afterword.access.tokens import check_good
+from afterword.access.tokens import check_valid
 from afterword.api.context import Context
 from afterword.model.access import Token
 from afterword.model.errors import ErrorCode, Unauthorized, Unavailable
 from afterword.model.memory import Origin
 from afterword.projects.resolve import project_to_read
-from afterword.server.http import CALLER, context_of, failed, in_thread, problem
+from afterword.server.http import CALLER, error_response, in_thread, problem_response, request_context
 from afterword.server.services import Services
 from afterword.server.sign_in import check_not_signed_out
 from afterword.server.stream_messages import stream_message
@@ -30,6 +30,7 @@ _POLL_SECONDS, _HEARTBEAT_SECONDS = 0.2, 15
 class Stream:
     def __init__(self, services: Services, is_stopping: Callable[[], bool]) -> None:
         self._services, self._is_stopping = services, is_stopping
+        self._store = services.store.unrestricted
         self._open: Counter[str] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -37,7 +38,9 @@ class Stream:
         self._open[user := scope[CALLER].user] += 1
         try:
             if self._open[user] > MAX_STREAMS:
-                response = problem(429, ErrorCode.TOO_MANY, f"{MAX_STREAMS} streams are open already. Close one.")
+                response = problem_response(
+                    429, ErrorCode.TOO_MANY, f"{MAX_STREAMS} streams are open already. Close one."
+                )
             else:
                 response = await self._answer(Request(scope, receive))
             await response(scope, receive, send)
@@ -50,7 +53,7 @@ class Stream:
             context = await in_thread(self._context, request)  # It fails if the store is away.
             project = await in_thread(project_to_read, context, named) if named else None
         except Exception as error:
-            return failed(error)
+            return error_response(error)
         cursor = request.headers.get("last-event-id") or request.query_params.get("after", "")
         messages = self._messages(request, project.id if project else "", cursor)
         return StreamingResponse(messages, media_type="text/event-stream", headers={"Cache-Control": "no-store"})
@@ -59,10 +62,10 @@ class Stream:
         """Anew for each batch, since a token can be revoked and access taken away while a stream is open."""
         caller = request.scope[CALLER]
         if caller.login:
-            check_not_signed_out(self._services.store, caller.login)
-        if token := self._services.store.unrestricted.get_record(Token, caller.token):
-            check_good(self._services.store, token)
-        return context_of(self._services, request, Origin.PERSON)
+            check_not_signed_out(self._store, caller.login)
+        if token := self._store.get_record(Token, caller.token):
+            check_valid(self._store, token)
+        return request_context(self._services, request, Origin.PERSON)
 
     async def _messages(self, request: Request, project: str, cursor: str) -> AsyncIterator[bytes]:
         seen, last_sent = None, time.monotonic()
@@ -73,7 +76,7 @@ class Stream:
         try:
             yield b"retry: 1000\n\n"
             while not self._is_stopping():
-                if (head := self._services.store.unrestricted.head()) != seen:
+                if (head := self._store.head()) != seen:
                     cursor, messages, is_more = await in_thread(read, cursor)
                     seen, last_sent = None if is_more else head, time.monotonic()
                     yield messages

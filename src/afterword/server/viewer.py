@@ -12,13 +12,14 @@ from afterword.model.access import SignOut, Token
 from afterword.model.audit import AuditEvent
 from afterword.model.errors import Conflict, ErrorCode, Unauthorized
 from afterword.model.memory import LOCAL_USER, Actor, Origin
-from afterword.server.auth import LIMITER, RateLimiter, is_owners
-from afterword.server.http import failed, in_thread, json_response, parse_object, problem, read_body
+from afterword.server.auth import LIMITER, is_owner_token
+from afterword.server.http import error_response, in_thread, json_response, parse_object, problem_response, read_body
+from afterword.server.rate_limit import RateLimiter
 from afterword.server.services import Services
 from afterword.server.sign_in import COOKIE_SECONDS, Credentials, Login, SignIn
 
 _FOLDER = Path(__file__).parents[1] / "web"
-_LONGEST_SIGN_IN = 4096
+_MAX_SIGN_IN_BYTES = 4096
 _TYPES = {
     ".html": "text/html",
     ".js": "text/javascript",
@@ -38,11 +39,12 @@ _HEADERS = {
 
 
 def routes(services: Services, sign_in: SignIn) -> list[Route]:
+    store = services.store.unrestricted
     files = {str(path.relative_to(_FOLDER)): path for path in _FOLDER.rglob("*") if path.suffix in _TYPES}
 
     async def file(request: Request) -> Response:
         if (path := files.get(request.path_params.get("name", "index.html"))) is None:
-            return problem(404, ErrorCode.NOT_FOUND, "The viewer has no such file.")
+            return problem_response(404, ErrorCode.NOT_FOUND, "The viewer has no such file.")
         return FileResponse(path, media_type=_TYPES[path.suffix], headers=_HEADERS)
 
     async def redeem(request: Request) -> Response:
@@ -56,36 +58,36 @@ def routes(services: Services, sign_in: SignIn) -> list[Route]:
         return with_cookie(request, response, credentials.cookie)
 
     def credentials_for(secret: str, limiter: RateLimiter | None) -> Credentials:
-        if is_owners(services, secret):
+        if is_owner_token(services, secret):
             return sign_in.issue("")
-        if (token := tokens.token_of(services.store, secret)) is None:
+        if (token := tokens.find_token(store, secret)) is None:
             raise Unauthorized("This token is not known here.", fix="Check that all of it was pasted.")
-        tokens.check_good(services.store, token)
+        tokens.check_valid(store, token)
         if limiter:  # Each sign-in is a line in the journal.
             limiter.count(token.id)
-        services.store.unrestricted.commit([AuditEvent("sign-in")], Actor(token.user, Origin.PERSON))
+        store.commit([AuditEvent("sign-in")], Actor(token.user, Origin.PERSON))
         return sign_in.issue(token.id)
 
     async def by_token(request: Request) -> Response:
         try:
-            secret = str(parse_object(await read_body(request, _LONGEST_SIGN_IN)).get("token", "")).strip()
+            secret = str(parse_object(await read_body(request, _MAX_SIGN_IN_BYTES)).get("token", "")).strip()
             credentials = await in_thread(credentials_for, secret, request.scope.get(LIMITER))
             return with_cookie(request, json_response({"key": credentials.key}), credentials.cookie)
         except Exception as error:
-            return failed(error)
+            return error_response(error)
 
     def end(login: Login) -> None:
-        token = services.store.unrestricted.get_record(Token, login.token)
+        token = store.get_record(Token, login.token)
         actor = Actor(token.user if token else LOCAL_USER, Origin.PERSON)
         with suppress(Conflict):  # It has been ended already.
-            services.store.unrestricted.commit([SignOut(id=login.id, expires=login.expires)], actor)
+            store.commit([SignOut(id=login.id, expires=login.expires)], actor)
 
     async def sign_out(request: Request) -> Response:
         try:
             if login := sign_in.login_of(request.headers):
                 await in_thread(end, login)
         except Exception as error:
-            return failed(error)
+            return error_response(error)
         return with_cookie(request, json_response({}), "")
 
     def with_cookie(request: Request, response: Response, cookie: str) -> Response:

@@ -13,7 +13,7 @@ from afterword.model.event import now
 from afterword.model.memory import Actor
 from afterword.model.sharing import VIA
 from afterword.redaction.cleaning import clean
-from afterword.sharing.protocol import is_moment
+from afterword.sharing.protocol import is_valid_time
 from afterword.store.protocol import ScopedStore
 from afterword.text.strings import with_texts
 
@@ -47,7 +47,7 @@ def recover(store: ScopedStore, project: str, actor: Actor, offered: list[Recove
 
 def _check_shape(card: RecoverableRecord, at: datetime) -> None:
     is_small = len(msgspec.json.encode(card)) <= _MAX_CARD_BYTES
-    is_dated = all(map(is_moment, _times(msgspec.to_builtins(card, builtin_types=(datetime,)))))
+    is_dated = all(map(is_valid_time, _times(msgspec.to_builtins(card, builtin_types=(datetime,)))))
     if not (is_small and is_dated and re.fullmatch(_IDS[type(card)], card.id)):
         raise Invalid("It is malformed or too large.")
     if card.changed and card.changed > at:

@@ -20,7 +20,7 @@ from afterword.model.purge import Purge
 from afterword.model.sharing import Sharing
 from afterword.model.visibility import Visibility
 from afterword.sharing import purges
-from afterword.sharing.link import is_at, link_project, note_read_only
+from afterword.sharing.link import link_project, matches_place, set_read_only
 from afterword.sharing.protocol import MAX_ITEMS, MAX_PURGES, SyncBatch, SyncReply
 from afterword.sharing.remotes import TIMEOUT, Remote
 from afterword.sharing.replica import Replica
@@ -159,7 +159,7 @@ class Exchange:
             "project": self.sharing.id,
             "cursor": self.progress.received,
             "parcel": parcel,
-            "purges": purges.known(self._store, self.sharing.id),
+            "purges": purges.known_ids(self._store, self.sharing.id),
         }
         timeout = PURGE_TIMEOUT if parcel.purges else TIMEOUT
         return self._upstream.call("POST", "/v1/sync", request, SyncReply, timeout=timeout)
@@ -167,7 +167,7 @@ class Exchange:
     def _follow_upstream_changes(self, reply: SyncReply) -> None:
         """Apply here a rename, a merger or a change of the user's rights upstream."""
         project, records = self.sharing.id, self._store.unrestricted
-        if reply.place and not is_at(self.sharing, reply.place) and records.sharing(project):
+        if reply.place and not matches_place(self.sharing, reply.place) and records.sharing(project):
             moved = link_project(self._store, records.project(project), reply.place, self.sharing)[0]
             if moved.id != project:
                 self.moved_to = moved
@@ -175,7 +175,7 @@ class Exchange:
             self.sharing = moved
         read_only = not reply.may_write
         if self.sharing.read_only != read_only:
-            note_read_only(self._store, project, read_only=read_only)
+            set_read_only(self._store, project, read_only=read_only)
 
     def _record_sent(self, parcel: SyncBatch, changes: ChangeBatch) -> None:
         """Move the progress past a parcel that upstream has taken."""

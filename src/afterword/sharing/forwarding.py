@@ -56,8 +56,8 @@ class Forwarder:
     def has_synced(self, project: str) -> bool:
         return self._relay.has_exchanged(project)
 
-    def has_news(self, project: str, since: datetime) -> bool:
-        return self._relay.has_news(project, since)
+    def has_received_since(self, project: str, since: datetime) -> bool:
+        return self._relay.has_received_since(project, since)
 
 
 def _send(remote: Remote, route: Route[Reply], context: Context, request: Struct) -> Reply:

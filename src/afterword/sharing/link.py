@@ -15,7 +15,7 @@ from afterword.sharing.protocol import ProjectPlace
 from afterword.store.protocol import SystemStore, retry_on_conflict
 
 
-def is_at(sharing: Sharing, place: ProjectPlace) -> bool:
+def matches_place(sharing: Sharing, place: ProjectPlace) -> bool:
     """Return whether what is recorded here matches how the project stands upstream."""
     known = (sharing.id, sharing.name, sharing.team_project, sharing.restricted)
     return known == (place.id, place.name, place.team_id, place.restricted)
@@ -50,7 +50,7 @@ def unlink_project(store: SystemStore, sharing: Sharing) -> None:
         drop_unused_team(store, sharing.team_project)
 
 
-def note_read_only(store: SystemStore, project: str, *, read_only: bool) -> None:
+def set_read_only(store: SystemStore, project: str, *, read_only: bool) -> None:
     """Record whether the upstream server takes changes, so that one that it would undo can be refused here."""
     with store.unrestricted.exclusively("sharing"):
         if (sharing := store.unrestricted.sharing(project)) and sharing.read_only != read_only:

@@ -21,7 +21,7 @@ class Merged(NamedTuple):
     conflict: str = ""
 
 
-def merged(versions: Sequence[Version], proposal: Proposal) -> Merged:
+def merge_proposal(versions: Sequence[Version], proposal: Proposal) -> Merged:
     """Return the result of merging a proposal ("theirs") into the upstream server's versions of a memory ("ours")."""
     ours, theirs = versions[-1].memory, proposal.memory
     base = _base(versions, proposal)

@@ -101,7 +101,7 @@ def admitted_event(event: Event, project: str) -> Event:
     """Return another server's event, redacted again and without its transcript's path. Raises Invalid if malformed."""
     names = (event.id, event.session, event.agent, event.role, event.subagent, event.branch, event.fingerprint)
     is_small = len(event.files) <= MAX_FILES and len(event.plan) <= MAX_STEPS and max(map(len, names)) <= MAX_NAME
-    is_dated = is_moment(event.time) and is_moment(event.order)
+    is_dated = is_valid_time(event.time) and is_valid_time(event.order)
     if not (is_small and event.id and event.session and len(event.text) <= 2 * MAX_MESSAGE and is_dated):
         raise Invalid("One of its events is malformed or too large.")
     return replace(_redacted(event), project=project, transcript="", relayed=True)
@@ -110,14 +110,14 @@ def admitted_event(event: Event, project: str) -> Event:
 def admitted_memory(memory: Memory, project: str) -> Memory:
     """Return another server's memory, redacted again and without its page's path. Raises Invalid if malformed."""
     times = (memory.created, memory.expires, memory.last_edit.at if memory.last_edit else None)
-    is_dated = all(map(is_moment, filter(None, times)))
+    is_dated = all(map(is_valid_time, filter(None, times)))
     is_named = memory.id.isascii() and memory.id.isalnum() and len(memory.id) <= 64
     if not (is_dated and is_named and len(memory.text) <= _MAX_TEXT):
         raise Invalid("It is malformed or too large.")
     return replace(_redacted(memory), project=project, path="")
 
 
-def is_moment(time: datetime) -> bool:
+def is_valid_time(time: datetime) -> bool:
     """Return whether a time has a zone and a year that the store can hold."""
     return time.tzinfo is not None and 1970 <= time.year <= 9000
 

@@ -32,7 +32,7 @@ def for_upstream(store: SystemStore, project: str) -> list[Purge]:
     return [purge.for_project(project) for purge in own if _users_with(store, purge, project)]
 
 
-def known(store: SystemStore, project: str) -> list[str]:
+def known_ids(store: SystemStore, project: str) -> list[str]:
     """Return the ids of the project's purges that this server has."""
     return [
         purge.for_project(project).id
@@ -41,7 +41,7 @@ def known(store: SystemStore, project: str) -> list[str]:
     ]
 
 
-def for_relay(store: SystemStore, project: str, user: str, ids: Collection[str]) -> list[Purge]:
+def for_replica(store: SystemStore, project: str, user: str, ids: Collection[str]) -> list[Purge]:
     """Return the purges that a copy lacks, given the ids that it has, if its user had any of what they removed."""
     is_gone, found = store.unrestricted.project(project) is None, []
     for purge in _finished_purges(store):
@@ -59,7 +59,7 @@ def was_purged(store: SystemStore, project: str) -> bool:
     )
 
 
-def take_from_relay(store: SystemStore, project: str, rights: Rights, offered: Purge) -> None:
+def apply_from_replica(store: SystemStore, project: str, rights: Rights, offered: Purge) -> None:
     """Carry out a purge from a copy, on what its user may see and change. An admin's reaches all of the project."""
     if store.unrestricted.get_record(Purge, offered.id):
         return
@@ -75,7 +75,7 @@ def take_from_relay(store: SystemStore, project: str, rights: Rights, offered: P
     store.purge(_as_own(offered, project, by=user, only_own=not is_admin), Actor(user, Origin.PERSON))
 
 
-def take_from_upstream(store: SystemStore, sharing: Sharing, offered: Purge) -> Purged:
+def apply_from_upstream(store: SystemStore, sharing: Sharing, offered: Purge) -> Purged:
     """Carry out a purge from the upstream server. It can reach only the project that is shared there."""
     by = {sharing.user: LOCAL_USER, LOCAL_USER: UPSTREAM_OWNER}.get(offered.by, offered.by)
     done = store.purge(_as_own(offered, sharing.id, by=by, only_own=offered.only_own), Actor(by, Origin.PERSON))

@@ -138,16 +138,16 @@ class Relay:
         """Return whether the project has been up for an exchange since the server started. It costs no query."""
         return project in self._states
 
-    def heard(self, project: str) -> None:
+    def record_activity(self, project: str) -> None:
         """Record that an agent is at work on the project, so that it is exchanged more often."""
         if state := self._states.get(project):
             state.record_activity()
 
-    def hurry(self, project: str) -> None:
+    def make_due(self, project: str) -> None:
         """Make the project's next exchange due at once."""
         self._state(project).make_due()
 
-    def has_news(self, project: str, since: datetime) -> bool:
+    def has_received_since(self, project: str, since: datetime) -> bool:
         """Return whether events or cards have come from upstream after that time."""
         state = self._states.get(project)
         return state is not None and state.last_news is not None and state.last_news > since
@@ -174,7 +174,7 @@ class Relay:
             if state.is_exchanging():
                 continue
             has_changed, state.head = head != state.head, head
-            has_unsent = has_changed and not state.problem and self.waiting(sharing)
+            has_unsent = has_changed and not state.problem and self.count_unsent(sharing)
             if has_unsent or (state.is_due() and not is_stopping()):
                 thread = threading.Thread(target=self._run_sync_thread, args=[sharing], name="relay", daemon=True)
                 state.sync_thread, started[thread] = thread, state
@@ -195,7 +195,7 @@ class Relay:
             with self._lock:
                 self._pause_count -= 1
 
-    def waiting(self, sharing: Sharing) -> int:
+    def count_unsent(self, sharing: Sharing) -> int:
         """Return how many events, claims and memories have not gone upstream yet."""
         return self._progress.count_unsent(sharing, self._progress.load(sharing))
 
@@ -216,7 +216,7 @@ class Relay:
             state.record_success(done)
             return done
 
-    def pass_on(self, sharing: Sharing, purge: Purge) -> str:
+    def send_purge(self, sharing: Sharing, purge: Purge) -> str:
         """Have the upstream server carry out a purge that was made here. Return why it will not, or ""."""
         self.exchange(sharing, retry=True)
         if purge.for_project(sharing.id).id in self._progress.load(sharing).told:
@@ -237,7 +237,7 @@ class Relay:
                 ) from error
             if not reply.purges:
                 raise Unavailable(f"Nothing was purged here, since {sharing.home} did not confirm the purge.")
-            return purges.take_from_upstream(self._store, sharing, reply.purges[-1])
+            return purges.apply_from_upstream(self._store, sharing, reply.purges[-1])
 
     def status(self) -> list[SharedStatus]:
         """Return how each shared project stands."""
@@ -310,7 +310,7 @@ class Relay:
         for purge in missed:
             if self._store.unrestricted.get_record(Purge, purge.id):
                 raise Unavailable(f"{sharing.home} keeps sending the same purge.", fix="Upgrade both servers.")
-            purges.take_from_upstream(self._store, sharing, purge)
+            purges.apply_from_upstream(self._store, sharing, purge)
             log.info("A %s was purged, as on %s", purge.what, sharing.home)
         if self._store.unrestricted.sharing(sharing.id) is None:
             return Exchanged(sharing.name, {}, {"purges": len(missed)}, True, {}, {})

@@ -131,13 +131,13 @@ class Remotes:
             raise Invalid(f"There is no token for {url}.", fix=f"Run `afterword connect {url}`.")
         return remote
 
-    def keep(self, remote: Remote, *, as_team: bool) -> None:
+    def save(self, remote: Remote, *, as_team: bool) -> None:
         """Save a server, in place of any with its URL."""
         with self._lock:
             connected = remote.url if as_team else self._saved.connected
             self._write(_Saved([*self._others(remote.url), remote], connected))
 
-    def drop(self, url: str) -> None:
+    def delete(self, url: str) -> None:
         """Delete a server and its token."""
         with self._lock:
             connected = "" if url == self._saved.connected else self._saved.connected

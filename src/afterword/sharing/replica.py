@@ -21,7 +21,7 @@ from afterword.sharing.protocol import (
     admitted_memory,
     fingerprint,
 )
-from afterword.sharing.upstream import is_settled, take_events
+from afterword.sharing.upstream import should_skip_claim, store_events
 from afterword.store.protocol import ChangeBatch, Record, SystemStore, UpstreamRecord, retry_on_conflict
 from afterword.store.rights import Rights
 
@@ -83,12 +83,12 @@ class Replica:
         # So that a session from another machine is one that this checkout can take over.
         root = root_of(self._store.unrestricted, self._project, None) if reply.events else ""
         events = [replace(event, worktree=root) for event in reply.events]
-        added, refusals = take_events(self._store.unrestricted, self._project, AGENT, events)
+        added, refusals = store_events(self._store.unrestricted, self._project, AGENT, events)
         self._received |= {event.id for event in events}
         self.taken["events"] += added
         self.failures |= refusals
         for claim in (replace(each, project=self._project, granted=True) for each in reply.claims):
-            self._store.unrestricted.commit([] if is_settled(self.view, claim) else [claim], AGENT)
+            self._store.unrestricted.commit([] if should_skip_claim(self.view, claim) else [claim], AGENT)
         for copy in reply.memories:
             # A reader's change would never go, and would keep out every correction.
             overruled = 0 if reply.may_write else self._changed_version(copy.memory.id)

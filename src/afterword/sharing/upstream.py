@@ -18,7 +18,7 @@ from afterword.model.sharing import VIA
 from afterword.model.statement import statement
 from afterword.sessions import sent_handoffs
 from afterword.sharing import board_recovery
-from afterword.sharing.merge import merged
+from afterword.sharing.merge import merge_proposal
 from afterword.sharing.protocol import (
     MemoryCopy,
     Proposal,
@@ -26,7 +26,7 @@ from afterword.sharing.protocol import (
     SyncReply,
     admitted_event,
     admitted_memory,
-    is_moment,
+    is_valid_time,
 )
 from afterword.store.protocol import ScopedStore, retry_on_conflict
 
@@ -56,7 +56,7 @@ def copy_of(store: ScopedStore, memory: Memory) -> MemoryCopy:
     return MemoryCopy(memory, store.versions(memory.id)[-1].actor)
 
 
-def take_events(store: ScopedStore, project: str, actor: Actor, events: list[Event]) -> tuple[int, dict[str, str]]:
+def store_events(store: ScopedStore, project: str, actor: Actor, events: list[Event]) -> tuple[int, dict[str, str]]:
     """Store events. Return how many were new, and why any session's were refused, which costs the others nothing."""
     with suppress(Conflict, Invalid):
         return store.commit([admitted_event(event, project) for event in events], actor), {}
@@ -69,20 +69,20 @@ def take_events(store: ScopedStore, project: str, actor: Actor, events: list[Eve
     return added, refusals
 
 
-def is_settled(store: ScopedStore, claim: Claim) -> bool:
+def should_skip_claim(store: ScopedStore, claim: Claim) -> bool:
     """Return whether a claim is to be skipped: it is granted already, malformed, or about a missing session."""
     giver, taker = (store.session(claim.project, id) for id in (claim.offer.session, claim.session))
     lacks_taker = taker is None and claim.session != ""  # One that was purged leaves no id.
-    if giver is None or lacks_taker or claim.offer.claims < 0 or (claim.at and not is_moment(claim.at)):
+    if giver is None or lacks_taker or claim.offer.claims < 0 or (claim.at and not is_valid_time(claim.at)):
         return True
     return [each.session for each in giver.takers[claim.offer.claims :][:1]] == [claim.session]
 
 
 def _take_parcel(store: ScopedStore, project: str, actor: Actor, parcel: SyncBatch, reply: SyncReply) -> None:
-    _, reply.refusals = take_events(store, project, actor, parcel.events)
+    _, reply.refusals = store_events(store, project, actor, parcel.events)
     for claim in (replace(each, project=project, granted=False) for each in parcel.claims):
         with suppress(Conflict, NotFound):  # The loser hears of the winner's claim like any other.
-            store.commit([] if is_settled(store, claim) else [claim], actor)
+            store.commit([] if should_skip_claim(store, claim) else [claim], actor)
     for sent_handoff, session in parcel.gifts.items():
         sent_handoffs.claim(store, project, sent_handoff, clean_name(session), actor)
     if parcel.board:
@@ -123,7 +123,7 @@ def _take_memory(store: ScopedStore, project: str, user: str, proposal: Proposal
             return
         if ours.project != project:
             raise Forbidden(f"The id {ours.id} is taken.", fix="Save it in other words.")
-        result = merged(store.versions(ours.id), replace(proposal, memory=theirs))
+        result = merge_proposal(store.versions(ours.id), replace(proposal, memory=theirs))
         changed = [] if result.memory == ours else [result.memory.revised()]
         if changed and theirs.last_edit and is_edit(ours, result.memory, sender):
             # It keeps the time at which it was made there, which may be days before it arrives.

@@ -54,7 +54,7 @@ def search_audit_log(arguments: AuditArguments) -> None:
     if arguments.limit is not None and arguments.limit < 1:
         raise Invalid("--limit must be at least 1.")
     if arguments.export and arguments.json:
-        raise Invalid("--json and --export both want standard print_result.", fix="Choose one.")
+        raise Invalid("--json and --export both want standard output.", fix="Choose one.")
     limit = arguments.limit or (None if arguments.export else _DEFAULT_LIMIT)
     entries = islice(_fetch_entries(arguments, min(limit or _PAGE_SIZE, _PAGE_SIZE)), limit)
     if arguments.export == "jsonl":

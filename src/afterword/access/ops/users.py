@@ -128,7 +128,7 @@ def add_user(context: Context, request: AddUserRequest) -> NewUser:
         fix = f"`afterword token add {taken.id}` gives them another token."
         raise Invalid(f"There is a user {taken.id} already.", fix=fix)
     user = User(id=request.name, role=request.role, teams=_team_names(request.teams))
-    secret, token = tokens.minted(user.id, "", expiry(request.ttl))
+    secret, token = tokens.new_token(user.id, "", expiry(request.ttl))
     warnings = []
     if not context.store.list_records(User):
         projects = [project.id for project in context.store.projects()]
@@ -229,7 +229,7 @@ def add_token(context: Context, request: AddTokenRequest) -> NewToken:
     user = find_user(context, request.user)
     if sum(each.user == user.id and not each.revoked for each in context.store.list_records(Token)) >= MAX_TOKENS:
         raise Invalid(f"{user.id} has {MAX_TOKENS} tokens already.", fix="Revoke some.")
-    secret, token = tokens.minted(user.id, clip(clean(request.label), 100), expiry(request.ttl))
+    secret, token = tokens.new_token(user.id, clip(clean(request.label), 100), expiry(request.ttl))
     context.store.commit([token], context.actor)
     return NewToken(**_shown(token), token=secret)
 
@@ -243,7 +243,7 @@ def revoke_token(context: Context, request: RevokeRequest, system: SystemStore) 
     """Revoke a token of yours, or as an admin anyone's. It stops at once, in open streams and browsers too."""
 
     def attempt() -> Token:
-        token = context.store.get_record(Token, request.id) or tokens.token_of(system, request.id)
+        token = context.store.get_record(Token, request.id) or tokens.find_token(system.unrestricted, request.id)
         if token is None:
             raise NotFound("There is no such token.", fix="`afterword token list` gives their ids.")
         if not _is_theirs(context, token.user):

@@ -121,7 +121,7 @@ def board_of(context: Context, project: Project) -> Board:
     return Board(context.store, project.id, context.actor, context.holder, now())
 
 
-def change(
+def change_board(
     asked: Operation[Reply],
     context: Context,
     project: Project,
@@ -142,7 +142,7 @@ def change(
         return retry_on_conflict(lambda: work(board_of(context, project), request))
 
 
-def titled(title: str) -> str:
+def clean_title(title: str) -> str:
     if not (line := clip(title, MAX_TITLE)):
         raise Invalid("The title is empty.", fix="Say in one line what it is.")
     return line

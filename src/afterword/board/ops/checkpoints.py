@@ -17,9 +17,9 @@ from afterword.board.ops.board import (
     Note,
     Title,
     Wait,
-    change,
+    change_board,
     checkpoint_info,
-    titled,
+    clean_title,
 )
 from afterword.board.state import Board, check_open
 from afterword.model.board import Checkpoint, CheckpointKind, CheckpointState, Verdict, new_id
@@ -56,7 +56,7 @@ def add_checkpoint(context: Context, request: AddCheckpointRequest, upstream: Up
         board.commit(gate, *(task.revised(gates=(*task.gates, gate.id)) for task in tasks))
         return checkpoint_info(board, gate)
 
-    return change(add_checkpoint, context, project_to_write(context, request.project), request, work, upstream)
+    return change_board(add_checkpoint, context, project_to_write(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/checkpoints/resolve", Need.WRITE)
@@ -74,7 +74,9 @@ def resolve_checkpoint(context: Context, request: ResolveCheckpointRequest, upst
             raise Taken(f"Checkpoint {gate.id} has passed already.", fix="Add a new one to block its tasks again.")
         return checkpoint_info(board, gate)
 
-    return change(resolve_checkpoint, context, existing_project(context, request.project), request, work, upstream)
+    return change_board(
+        resolve_checkpoint, context, existing_project(context, request.project), request, work, upstream
+    )
 
 
 def new_checkpoint(board: Board, title: str, kind: CheckpointKind, seconds: int | None) -> Checkpoint:
@@ -83,7 +85,13 @@ def new_checkpoint(board: Board, title: str, kind: CheckpointKind, seconds: int 
         raise Invalid(f"A project has at most {MAX_PENDING:,} pending checkpoints.", fix="Pass or fail some.")
     due = board.at + timedelta(seconds=seconds) if seconds else None
     return Checkpoint(
-        project=board.project, id=new_id("c"), title=titled(title), type=kind, due=due, by=board.me, created=board.at
+        project=board.project,
+        id=new_id("c"),
+        title=clean_title(title),
+        type=kind,
+        due=due,
+        by=board.me,
+        created=board.at,
     )
 
 

@@ -14,7 +14,7 @@ from afterword.api.dependencies import Upstream
 from afterword.api.operation import Need, Operation, operation
 from afterword.board import leases
 from afterword.board.leases import LeaseInfo, lease_info
-from afterword.board.ops.board import BoardRequest, Note, change
+from afterword.board.ops.board import BoardRequest, Note, change_board
 from afterword.board.resources import comparable, is_name, normalise
 from afterword.board.state import Board
 from afterword.model.board import TASK_ID, Lease
@@ -60,7 +60,7 @@ def renew_lease(context: Context, request: RenewRequest, upstream: Upstream) -> 
     """Keep your lease for at least `ttl_seconds` from now."""
 
     def work(board: Board, request: RenewRequest) -> Lease:
-        lease, until = leases.own(board, request.resource), board.at + timedelta(seconds=request.ttl_seconds)
+        lease, until = leases.own_lease(board, request.resource), board.at + timedelta(seconds=request.ttl_seconds)
         board.commit(lease := lease.revised(expires=max(lease.expires, until)))
         return lease
 
@@ -72,7 +72,7 @@ def release_lease(context: Context, request: ResourceRequest, upstream: Upstream
     """Give up your lease. A task is then ready again."""
 
     def work(board: Board, request: ResourceRequest) -> Lease:
-        board.commit(lease := leases.own(board, request.resource).revised(ended="released"))
+        board.commit(lease := leases.own_lease(board, request.resource).revised(ended="released"))
         return lease
 
     return _change(release_lease, context, existing_project(context, request.project), request, work, upstream)
@@ -84,7 +84,7 @@ def break_lease(context: Context, request: ResourceRequest, upstream: Upstream) 
 
     def work(board: Board, request: ResourceRequest) -> Lease:
         board.check_person("break a lease")
-        board.commit(lease := leases.live(board, request.resource).revised(ended="broken"))
+        board.commit(lease := leases.live_lease(board, request.resource).revised(ended="broken"))
         return lease
 
     return _change(break_lease, context, existing_project(context, request.project), request, work, upstream)
@@ -103,7 +103,7 @@ def _change(
             raise Invalid("The resource must be one line of text.", fix="Give a task's id, a path or a name.")
         return lease_info(work(board, request))
 
-    return change(
+    return change_board(
         asked, context, project, replace(request, resource=_spelled(context, project, request)), checked, upstream
     )
 

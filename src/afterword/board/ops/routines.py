@@ -17,12 +17,12 @@ from afterword.board.ops.board import (
     Text,
     Title,
     Wait,
-    change,
+    change_board,
+    clean_title,
     task_info,
-    titled,
 )
 from afterword.board.ops.checkpoints import check_wait, new_checkpoint
-from afterword.board.ops.tasks import check_room
+from afterword.board.ops.tasks import check_task_limit
 from afterword.board.state import Board, check_acyclic
 from afterword.capture.events import agent_role
 from afterword.model.board import Checkpoint, CheckpointKind, Routine, RoutineStep, Task, new_id
@@ -78,7 +78,7 @@ def define_routine(context: Context, request: DefineRoutineRequest, upstream: Up
         board.commit(routine.after(board.store.get_record(Routine, routine.id, board.project)))
         return RoutineInfo(routine.id, routine.steps)
 
-    return change(define_routine, context, project_to_write(context, request.project), request, work, upstream)
+    return change_board(define_routine, context, project_to_write(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/routines/run", Need.WRITE)
@@ -87,11 +87,11 @@ def run_routine(context: Context, request: RunRoutineRequest, upstream: Upstream
 
     def work(board: Board, request: RunRoutineRequest) -> RoutineRun:
         steps = _routine(board, request.name).steps
-        check_room(board, len(steps))
+        check_task_limit(board, len(steps))
         ids, tasks = {step.key: new_id("t") for step in steps}, []
         gates: dict[str, Checkpoint] = {}
         for place, step in enumerate(steps):
-            title = titled(f"{request.title}: {step.title}" if request.title else step.title)
+            title = clean_title(f"{request.title}: {step.title}" if request.title else step.title)
             if step.gate:
                 gates[step.key] = new_checkpoint(board, title, step.gate, step.wait_seconds)
             tasks.append(
@@ -112,7 +112,7 @@ def run_routine(context: Context, request: RunRoutineRequest, upstream: Upstream
         board.commit(*gates.values(), *tasks)
         return RoutineRun([task_info(board, task) for task in tasks])
 
-    return change(run_routine, context, existing_project(context, request.project), request, work, upstream)
+    return change_board(run_routine, context, existing_project(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/routines/remove", Need.WRITE)
@@ -123,7 +123,7 @@ def remove_routine(context: Context, request: RoutineRequest, upstream: Upstream
         board.commit(routine := _routine(board, request.name).revised(removed=True))
         return RoutineInfo(routine.id, routine.steps)
 
-    return change(remove_routine, context, existing_project(context, request.project), request, work, upstream)
+    return change_board(remove_routine, context, existing_project(context, request.project), request, work, upstream)
 
 
 def _steps(given: list[NewStep]) -> tuple[RoutineStep, ...]:
@@ -138,7 +138,7 @@ def _steps(given: list[NewStep]) -> tuple[RoutineStep, ...]:
     return tuple(
         RoutineStep(
             key=step.key,
-            title=titled(step.title),
+            title=clean_title(step.title),
             text=step.text,
             priority=step.priority,
             role=agent_role(step.role),

@@ -11,7 +11,7 @@ from afterword.api.context import Context
 from afterword.api.dependencies import Upstream
 from afterword.api.operation import Need, operation
 from afterword.board import inbox
-from afterword.board.ops.board import BoardRequest, Id, board_of, change
+from afterword.board.ops.board import BoardRequest, Id, board_of, change_board
 from afterword.board.state import Board
 from afterword.capture.events import agent_role
 from afterword.model.access import EVERYONE
@@ -85,7 +85,7 @@ def send_signal(context: Context, request: SignalRequest, system: SystemStore, u
         board.commit(signal)
         return _info(signal)
 
-    return change(send_signal, context, project_to_write(context, request.project), request, work, upstream)
+    return change_board(send_signal, context, project_to_write(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/signals/read", Need.READ)
@@ -96,7 +96,7 @@ def read_signals(context: Context, request: InboxRequest) -> Inbox:
     board = board_of(context, project)
     me, live = board.me, _live(board)
     reader = inbox.reader_id(context.actor.user, me.id, me.role)
-    read = inbox.have_read(context.store, project.id, [reader])
+    read = inbox.read_signal_ids(context.store, project.id, [reader])
     meant = _meant_for(me, live)
     unread = [each for each in live if each.id in meant and each.id not in read]
     if request.thread:
@@ -107,7 +107,7 @@ def read_signals(context: Context, request: InboxRequest) -> Inbox:
     else:
         given = unread[:MAX_READ]
     new = [each.id for each in given if each in unread]
-    inbox.note_read(context.store, project.id, [reader], [] if request.peek else new, live, context.actor)
+    inbox.mark_read(context.store, project.id, [reader], [] if request.peek else new, live, context.actor)
     return Inbox([_info(each, unread=each.id in new) for each in given], len(unread))
 
 

@@ -20,9 +20,9 @@ from afterword.board.ops.board import (
     Text,
     Title,
     board_of,
-    change,
+    change_board,
+    clean_title,
     task_info,
-    titled,
 )
 from afterword.board.ops.leases import DEFAULT_SECONDS, Seconds
 from afterword.board.state import Board, check_open
@@ -77,13 +77,13 @@ def add_task(context: Context, request: AddTaskRequest, upstream: Upstream) -> T
         fields = _fields(request)
         if same := next((task for task in board.open_tasks if replace(task, **fields) == task), None):
             return task_info(board, same)
-        check_room(board, 1)
+        check_task_limit(board, 1)
         task = Task(project=board.project, id=new_id("t"), by=board.me, created=board.at, **fields)
         board.check_links(task)
         board.commit(task)
         return task_info(board, task)
 
-    return change(add_task, context, project_to_write(context, request.project), request, work, upstream)
+    return change_board(add_task, context, project_to_write(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/tasks/read", Need.READ)
@@ -108,7 +108,7 @@ def edit_task(context: Context, request: EditTaskRequest, upstream: Upstream) ->
         board.commit(task)
         return task_info(board, task)
 
-    return change(edit_task, context, existing_project(context, request.project), request, work, upstream)
+    return change_board(edit_task, context, existing_project(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/tasks/finish", Need.WRITE)
@@ -117,11 +117,13 @@ def finish_task(context: Context, request: CloseTaskRequest, upstream: Upstream)
 
     def work(board: Board, request: CloseTaskRequest) -> TaskInfo:
         board.check_workable(task := board.task(request.id))
-        if (last := leases.latest(board, task.id)) and not last.ended and board.me.acts_for(last.holder):
-            leases.live(board, task.id)  # Raises if the caller's lease ran out, since others may have worked on it.
+        if (last := leases.latest_lease(board, task.id)) and not last.ended and board.me.acts_for(last.holder):
+            leases.live_lease(
+                board, task.id
+            )  # Raises if the caller's lease ran out, since others may have worked on it.
         return _closed(board, task, TaskState.DONE, request.result)
 
-    return change(finish_task, context, existing_project(context, request.project), request, work, upstream)
+    return change_board(finish_task, context, existing_project(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/tasks/cancel", Need.WRITE)
@@ -132,7 +134,7 @@ def cancel_task(context: Context, request: CloseTaskRequest, upstream: Upstream)
         check_open(task := board.task(request.id))
         return _closed(board, task, TaskState.CANCELLED, request.result)
 
-    return change(cancel_task, context, existing_project(context, request.project), request, work, upstream)
+    return change_board(cancel_task, context, existing_project(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/tasks/reopen", Need.WRITE)
@@ -141,11 +143,11 @@ def reopen_task(context: Context, request: TaskRequest, upstream: Upstream) -> T
 
     def work(board: Board, request: TaskRequest) -> TaskInfo:
         if (task := board.task(request.id)).closing:
-            check_room(board, 1)
+            check_task_limit(board, 1)
             board.commit(task := task.revised(closing=None))
         return task_info(board, task)
 
-    return change(reopen_task, context, existing_project(context, request.project), request, work, upstream)
+    return change_board(reopen_task, context, existing_project(context, request.project), request, work, upstream)
 
 
 @operation("POST", "/v1/tasks/next", Need.READ)
@@ -167,10 +169,10 @@ def take_task(context: Context, request: TakeTaskRequest, upstream: Upstream) ->
         return _named(board, task)
 
     project = project_to_read(context, request.project)
-    return change(take_task, context, project, request, work, upstream) if project else NextTask()
+    return change_board(take_task, context, project, request, work, upstream) if project else NextTask()
 
 
-def check_room(board: Board, more: int) -> None:
+def check_task_limit(board: Board, more: int) -> None:
     if len(board.open_tasks) + more > MAX_OPEN:
         raise Invalid(f"A project has at most {MAX_OPEN:,} open tasks.", fix="Finish or cancel some.")
 
@@ -179,13 +181,13 @@ def _fields(request: AddTaskRequest | EditTaskRequest) -> dict[str, Any]:
     def distinct(ids: list[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, ids)))
 
-    forms: dict[str, Any] = {"title": titled, "text": str, "priority": int, "role": agent_role}
+    forms: dict[str, Any] = {"title": clean_title, "text": str, "priority": int, "role": agent_role}
     forms |= {"needs": distinct, "gates": distinct}
     return {name: form(value) for name, form in forms.items() if (value := getattr(request, name)) is not None}
 
 
 def _closed(board: Board, task: Task, state: TaskState, result: str) -> TaskInfo:
-    ended = [leases.own(board, task.id).revised(ended="released")] if task.id in board.leases else []
+    ended = [leases.own_lease(board, task.id).revised(ended="released")] if task.id in board.leases else []
     board.commit(task := task.revised(closing=Closing(state, board.me, board.at, result)), *ended)
     return task_info(board, task)
 

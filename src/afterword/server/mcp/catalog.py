@@ -37,5 +37,5 @@ _DECLARED = {tool.name: tool for tool in (*SEARCH_TOOLS, *MEMORY_TOOLS, *SESSION
 TOOLS = {name: _DECLARED[name] for name in sorted(_DECLARED, key=_ORDER.index)}
 
 
-def offered(toolsets: str) -> dict[str, Tool]:
+def offered_tools(toolsets: str) -> dict[str, Tool]:
     return {name: tool for name, tool in TOOLS.items() if tool.toolset in toolsets}

@@ -13,8 +13,8 @@ from afterword.api.context import Context
 from afterword.api.tool import Tool
 from afterword.model.errors import NotFound
 from afterword.model.memory import Origin
-from afterword.server.http import context_of, explained, parse_object
-from afterword.server.mcp.catalog import offered
+from afterword.server.http import explain_error, parse_object, request_context
+from afterword.server.mcp.catalog import offered_tools
 from afterword.server.services import Services
 
 # From this version on, each message says its own, and there is no handshake and no ping.
@@ -43,12 +43,12 @@ class _Message(Struct):
     params: _Params = field(default_factory=_Params)
 
 
-def outcome(tool: Tool, services: Services, context: Context, arguments: dict[str, Any] | None) -> tuple[str, bool]:
+def run_tool(tool: Tool, services: Services, context: Context, arguments: dict[str, Any] | None) -> tuple[str, bool]:
     """What the model reads, and whether the call failed."""
     try:
         return tool.call(services, context, arguments or {}), False
     except Exception as error:
-        return str(explained(error)), True
+        return str(explain_error(error)), True
 
 
 def answer(services: Services, request: Request, body: bytes) -> Response:
@@ -60,12 +60,12 @@ def answer(services: Services, request: Request, body: bytes) -> Response:
     params, version = message.params, request.headers.get("mcp-protocol-version", "")
     is_negotiated = "" < version < _SELF_CONTAINED and not params.meta.version
     is_self_contained = params.meta.version == _SELF_CONTAINED and params.meta.capabilities is not None
-    tool = offered(services.settings.mcp_toolsets).get(params.name)
+    tool = offered_tools(services.settings.mcp_toolsets).get(params.name)
     result: dict[str, Any]
     if message.method == "ping" and is_negotiated:
         result = {}
     elif message.method == "tools/call" and tool and (is_negotiated or is_self_contained):
-        text, failed = outcome(tool, services, context_of(services, request, Origin.AGENT), params.arguments)
+        text, failed = run_tool(tool, services, request_context(services, request, Origin.AGENT), params.arguments)
         result = {"content": [{"type": "text", "text": text}], "isError": failed}
         result |= _COMPLETE if is_self_contained else {}
     else:

@@ -16,9 +16,9 @@ from afterword.admin.ops import status
 from afterword.api.context import Context
 from afterword.hook.bridge import MAX_MESSAGE
 from afterword.model.memory import Origin
-from afterword.server.http import T, context_of, explained, in_thread
-from afterword.server.mcp.catalog import TOOLS, offered
-from afterword.server.mcp.fast_path import outcome
+from afterword.server.http import T, explain_error, in_thread, request_context
+from afterword.server.mcp.catalog import TOOLS, offered_tools
+from afterword.server.mcp.fast_path import run_tool
 from afterword.server.services import Services
 
 _INSTRUCTIONS = (
@@ -44,11 +44,11 @@ def _view(services: Services, context: Context, name: str, query: str, project: 
 
 
 def session_manager(services: Services) -> StreamableHTTPSessionManager:
-    tools = offered(services.settings.mcp_toolsets)
+    tools = offered_tools(services.settings.mcp_toolsets)
 
     async def run(call: Call, work: Callable[..., T], *arguments: Any) -> T:
         assert call.request is not None
-        return await in_thread(work, context_of(services, call.request, Origin.AGENT), *arguments)
+        return await in_thread(work, request_context(services, call.request, Origin.AGENT), *arguments)
 
     async def view(call: Call, name: str, query: str, project: str) -> str:
         if name not in _VIEWS:
@@ -56,7 +56,7 @@ def session_manager(services: Services) -> StreamableHTTPSessionManager:
         try:
             return await run(call, partial(_view, services), name, query, project)
         except Exception as error:
-            raise MCPError(types.INVALID_PARAMS, str(explained(error))) from error
+            raise MCPError(types.INVALID_PARAMS, str(explain_error(error))) from error
 
     async def list_tools(call: Call, params: object) -> types.ListToolsResult:
         return types.ListToolsResult(
@@ -79,7 +79,7 @@ def session_manager(services: Services) -> StreamableHTTPSessionManager:
     async def call_tool(call: Call, params: types.CallToolRequestParams) -> types.CallToolResult:
         if params.name not in tools:
             raise MCPError(types.INVALID_PARAMS, f"There is no tool {params.name!r}. There are: {', '.join(tools)}.")
-        text, failed = await run(call, partial(outcome, tools[params.name], services, arguments=params.arguments))
+        text, failed = await run(call, partial(run_tool, tools[params.name], services, arguments=params.arguments))
         return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
 
     async def list_resources(call: Call, params: object) -> types.ListResourcesResult:

@@ -49,10 +49,10 @@ def connect(
     if homes.team and homes.team.url != remote.url and _shared_with(context, homes.team.url, relay):
         raise Invalid(f"Projects are shared with {homes.team.url}.", fix="Run `afterword disconnect` first.")
     user = _introduced(context, remote, system, server, relay)
-    homes.keep(remote, as_team=True)
+    homes.save(remote, as_team=True)
     shared = _shared_with(context, remote.url, relay)
     for sharing in shared:
-        relay.hurry(sharing.id)
+        relay.make_due(sharing.id)
     return Connected(remote.url, user.name, user.role, _names(context, shared), _in_the_clear(remote.url))
 
 
@@ -103,7 +103,7 @@ def disconnect(context: Context, request: NoRequest, system: SystemStore, relay:
     unsent = _unsent(context, shared, relay)
     for sharing in shared:
         unlink_project(system, sharing)
-    homes.drop(team.url)
+    homes.delete(team.url)
     return Unshared(team.url, _names(context, shared), unsent)
 
 
@@ -138,7 +138,7 @@ def unshare(context: Context, request: ShareRequest, system: SystemStore, relay:
 
 
 def _unsent(context: Context, shared: list[Sharing], relay: Relay) -> int:
-    return sum(map(relay.waiting, shared))
+    return sum(map(relay.count_unsent, shared))
 
 
 class SyncNowRequest(ShareRequest, frozen=True, kw_only=True):
@@ -157,7 +157,7 @@ def sync_now(
     if request.url:
         remote = _remote(context, request, homes)
         _introduced(context, remote, system, server, relay)
-        homes.keep(remote, as_team=False)
+        homes.save(remote, as_team=False)
         return _share(context, remote, request, system, relay, relayed=False)
     chosen = existing_project(context, request.project).id if request.project else ""
     if not (shared := [sharing for sharing in relay.shared() if chosen in ("", sharing.id)]):

@@ -98,12 +98,12 @@ def sync(context: Context, request: SyncRequest, system: SystemStore) -> SyncRep
     user, parcel = context.actor.user, request.parcel or SyncBatch()
     if project := context.store.project(request.project):
         for purge in parcel.purges:
-            purges.take_from_relay(system, project.id, context.rights, purge)
+            purges.apply_from_replica(system, project.id, context.rights, purge)
     id = project.id if project else request.project
     is_gone = system.unrestricted.project(id) is None
     if project or is_gone:
         sent = [purge.id for purge in parcel.purges if purge.what is not PurgeKind.PROJECT]
-        if missed := purges.for_relay(system, id, user, {*request.purges, *sent}):
+        if missed := purges.for_replica(system, id, user, {*request.purges, *sent}):
             return SyncReply(cursor=request.cursor, is_anew=False, is_more=True, may_write=False, purges=missed)
     if project is None:
         raise NotFound(
