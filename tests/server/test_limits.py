@@ -348,7 +348,7 @@ def test_the_docs_state_the_limits_as_they_are():
         "Requests sent without awaiting an answer": "server.connections:MAX_PIPELINED",
         "Open streams": "server.stream:MAX_STREAMS",
         "A batch": "capture.ops.events:MAX_BATCH",
-        "A query": "search.ops:MAX_QUERY",
+        "A query": "api.fields:MAX_QUERY",
         "A command's standard input": "cli.input:MAX_INPUT",
         "A hook's time": "hook.client:DEADLINE hook.client:START_DEADLINE",
         "A hook's payload": "hook.client:MAX_PAYLOAD",

@@ -57,7 +57,9 @@ def _files(builder: BriefBuilder, call: Event, session: Session) -> RenderedCont
 def _last_change(builder: BriefBuilder, path: str, reader: Session) -> list[str]:
     if len(ShownKind.FILE.ids_in(reader.shown)) >= _MAX_FILE_HISTORIES:
         return []
-    change = next(file_history.changes(builder.store, builder.project, path, looking_back=20, besides=reader.id), None)
+    change = next(
+        file_history.changes(builder.store, builder.project, path, max_events=20, except_session=reader.id), None
+    )
     # The handoff has told of the session that this one continues.
     if change is None or not change.title or change.session.id == reader.continues:
         return []

@@ -1,4 +1,4 @@
-"""How tasks stand after one stretch of work has followed another."""
+"""Groups the work of a chain of sessions into tasks."""
 
 from dataclasses import dataclass, field, replace
 
@@ -9,6 +9,8 @@ from afterword.text.strings import clip
 
 @dataclass
 class Work:
+    """A task, with the merged summary of the sessions that worked on it."""
+
     summary: Summary
     # The sessions that worked on it, the latest last, and those that only asked something on the side.
     workers: list[str]
@@ -17,27 +19,47 @@ class Work:
 
 
 def follow(tasks: list[Work], later: Summary, session: str, agent: str) -> list[Work]:
-    """The tasks after `later`, with the one at hand last."""
+    """Return the tasks as they are after the work that `later` summarises, with the current one last."""
     if not tasks:
         return [Work(later, [session])]
-    resumed = next((task for task in reversed(tasks) if session in task.workers), None)
-    shared = next((task for task in reversed(tasks) if _shares_work(task.summary, later)), None)
-    current = tasks[-1]
-    is_aside = later.is_aside or (later.only_read and current.summary.is_unfinished)
-    if is_aside and not resumed and not (current.summary.is_aside and later.subject):
-        asides = [*current.asides, describe_aside(later, agent)] if later.subject else current.asides
-        target, result = current, replace(current, askers=[*current.askers, session], asides=asides)
-    elif taken_up := resumed or shared or (current if later.carries_on or not later.goal else None):
-        target, result = taken_up, Work(_merged(taken_up.summary, later), [*taken_up.workers, session], taken_up.askers)
+    target: Work | None
+    if _is_side_question(tasks, later, session):
+        target = tasks[-1]
+        asides = [*target.asides, describe_aside(later, agent)] if later.subject else target.asides
+        result = replace(target, askers=[*target.askers, session], asides=asides)
+    elif target := _continued_task(tasks, later, session):
+        result = Work(_merge(target.summary, later), [*target.workers, session], target.askers)
     else:
-        target, result = None, Work(later, [session])
-    others = [replace(task, summary=_after_runs(task.summary, later)) for task in tasks if task is not target]
+        result = Work(later, [session])
+    others = [
+        replace(task, summary=_without_rerun_failures(task.summary, later)) for task in tasks if task is not target
+    ]
     if result.askers[-1:] == [session]:  # Even a side question may have run what was failing.
-        result = replace(result, summary=_after_runs(result.summary, later))
+        result = replace(result, summary=_without_rerun_failures(result.summary, later))
     return [*others, result]
 
 
+def _is_side_question(tasks: list[Work], later: Summary, session: str) -> bool:
+    """Return whether `later` only asked something, and leaves the current task in place."""
+    current = tasks[-1].summary
+    if any(session in task.workers for task in tasks) or (current.is_aside and later.subject):
+        return False
+    return later.is_aside or (later.only_read and current.is_unfinished)
+
+
+def _continued_task(tasks: list[Work], later: Summary, session: str) -> Work | None:
+    """Return the task that `later` goes on with, or None if it starts a new one."""
+    for task in reversed(tasks):
+        if session in task.workers:
+            return task
+    for task in reversed(tasks):
+        if _shares_work(task.summary, later):
+            return task
+    return tasks[-1] if later.carries_on or not later.goal else None
+
+
 def _shares_work(earlier: Summary, later: Summary) -> bool:
+    """Return whether `later` took up unfinished work: it changed the same files, or fixed or met its failure."""
     if not earlier.is_unfinished or later.only_read:
         return False
     fails_alike = any(ours.errors[:1] == theirs.errors[:1] for ours in earlier.failing for theirs in later.failing)
@@ -45,19 +67,21 @@ def _shares_work(earlier: Summary, later: Summary) -> bool:
     return bool(later.changed.keys() & earlier.changed.keys()) or fixes_it or (fails_alike and not later.changed)
 
 
-def _after_runs(earlier: Summary, later: Summary) -> Summary:
-    """Without the failures that `later` ran again."""
+def _without_rerun_failures(earlier: Summary, later: Summary) -> Summary:
+    """Return `earlier` without the failures that `later` ran again."""
     rerun = [failure.targets for failure in later.failing]
     failing = [each for each in earlier.failing if not each.is_settled_by(later.passed) and each.targets not in rerun]
     return replace(earlier, failing=failing)
 
 
 def describe_aside(later: Summary, agent: str) -> str:
+    """Return a line with a side question and its answer."""
     answer = f" It answered: {clip(later.last_reply, 300)} (id {later.last_reply_id})" if later.last_reply else ""
     return f"{agent} was asked: “{clip(later.subject, 200)}”{answer}"
 
 
-def _merged(earlier: Summary, later: Summary) -> Summary:
+def _merge(earlier: Summary, later: Summary) -> Summary:
+    """Return one summary for a task that `later` continued."""
     restated = [Said(later.goal, prose.is_correction(later.goal))] if earlier.goal and later.goal else []
     # Steps that the later session did not restate are open only while it has work left.
     keeps_plan = not later.plan and (later.is_unfinished or not later.changed)
@@ -66,7 +90,7 @@ def _merged(earlier: Summary, later: Summary) -> Summary:
         goal=earlier.goal or later.goal,
         said=unique([*earlier.said, *restated, *later.said]),
         changed=earlier.changed + later.changed,
-        failing=_after_runs(earlier, later).failing + later.failing,
+        failing=_without_rerun_failures(earlier, later).failing + later.failing,
         passing_checks=later.passing_checks or ([] if later.changed else earlier.passing_checks),
         dead_ends=unique(earlier.dead_ends + later.dead_ends),
         commits=earlier.commits + later.commits,

@@ -59,15 +59,16 @@ def hand_off(arguments: HandoffArguments) -> None:
 
 
 def _format_sources(found: Sources) -> str:
+    """Return the text that `why` prints."""
     memory = found["memory"]
     counts = f"{counted(found['reads'], 'read')}, {counted(found['repeats'], 'repeat')}"
-    standing = f"Strength {found['strength']:.2f}, confidence {found['confidence']:.2f}; {counts}."
-    head = "\n    ".join([format_memory_line(memory), standing, *found["warnings"]])
+    scores = f"Strength {found['strength']:.2f}, confidence {found['confidence']:.2f}; {counts}."
+    head = "\n    ".join([format_memory_line(memory), scores, *found["warnings"]])
     sources = [*map(_format_event_line, found["events"]), *map(format_memory_line, found["memories"])]
     edit = last_edit(memory)
-    saver: Actor = (
-        edit["saved_by"] if edit else {"origin": memory["origin"], "user": memory["author"], "role": memory["role"]}
-    )
+    saver: Actor = {"origin": memory["origin"], "user": memory["author"], "role": memory["role"]}
+    if edit:
+        saver = edit["saved_by"]
     saved = f"It was saved by {describe_actor(**saver)} on {local_time(memory['created'])}, from no captured event."
     origin = "\n    ".join(["It comes from:", *sources]) if sources else saved
     changed = f"\nIt was changed by {describe_actor(**edit['by'])} on {local_time(edit['at'])}." if edit else ""
@@ -76,5 +77,5 @@ def _format_sources(found: Sources) -> str:
 
 def _format_event_line(event: Event) -> str:
     outcome = f" ({event['outcome']})" if "outcome" in event else ""
-    said = clip(" ".join([event.get("title", ""), event.get("commit", ""), event.get("text", "")]), 200)
-    return f"{event['id']}  {local_time(event['time'])}  {event['agent']} {event['kind']}{outcome}\n      {said}"
+    text = clip(" ".join([event.get("title", ""), event.get("commit", ""), event.get("text", "")]), 200)
+    return f"{event['id']}  {local_time(event['time'])}  {event['agent']} {event['kind']}{outcome}\n      {text}"

@@ -17,7 +17,7 @@ _SELECTOR = re.compile(
 )
 _SCRIPT_LINE = re.compile(r"^> ([a-z][\w-]*(?: .*)?)$", re.MULTILINE)
 # After this many other commands have worked, one that could not run has been given up.
-_MOVED_ON_AFTER = 5
+_GIVEN_UP_AFTER_PASSES = 5
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,10 @@ class Target:
     skips_tests: bool = False
 
     def covers(self, other: "Target") -> bool:
-        """A check of a folder, or of everything, also checks each file in it."""
+        """Return whether running this also runs `other`.
+
+        A check of a folder, or of everything, also checks each file in it.
+        """
         if self.program != other.program or (self.skips_tests and not other.skips_tests):
             return False
         if not self.is_check:
@@ -44,6 +47,8 @@ class Target:
 
 @dataclass
 class Failure:
+    """A command that failed, and has not been seen to pass since."""
+
     command: str
     targets: list[Target]
     exit_code: int | None
@@ -59,55 +64,67 @@ class Failure:
     edits_since: list[Event] = field(default_factory=list)
 
     def is_settled_by(self, passed: list[Target]) -> bool:
+        """Return whether the targets that passed cover this command's checks or, without any, all of it."""
         checks = [target for target in self.targets if target.is_check] or self.targets
         return all(any(target.covers(ours) for target in passed) for ours in checks)
 
 
 class CommandLog:
+    """The state of a session's commands, built up one event at a time."""
+
     def __init__(self) -> None:
         self.failing: list[Failure] = []
         self.passed: list[Target] = []
         self.given_up: list[str] = []
         self.commits: list[str] = []
-        # Those since the last edit, by program.
+        # The checks that passed since the last edit, by program.
         self.passing_checks: dict[tuple[str, ...], str] = {}
-        self._unhelpful: list[tuple[list[Target], str]] = []
-        self._last: Failure | None = None
+        # Edits after which a command still failed: its targets, and a description.
+        self._unhelpful_edits: list[tuple[list[Target], str]] = []
+        self._last_failure: Failure | None = None
         # For each run that has no result so far, oldest first: whether a file has been edited since it began.
         self._awaited: dict[str, list[bool]] = {}
 
-    def edited(self, event: Event) -> None:
+    def add_edit(self, event: Event) -> None:
+        """Record an edit, which makes earlier passes out of date."""
         self._awaited = {command: [True] * len(runs) for command, runs in self._awaited.items()}
         self.passing_checks.clear()
         for failure in self.failing:
             failure.edits_since.append(event)
 
-    def ran(self, event: Event, turn: int) -> list[str]:
-        """Returns the files that it put back as they were."""
+    def add_command(self, event: Event, turn: int) -> list[str]:
+        """Record a command and its outcome. Return the files whose changes it reverted."""
         calls = shell.calls(event.command, event.folder)
-        doing = [call for call in calls if not call.only_looks]
-        if event.outcome is not Outcome.FAILED and any(call.words[:2] == ("git", "commit") for call in doing):
-            reported = [line for line in event.text.splitlines() if line.startswith("[")]
-            self.commits += reported[:1] or filter(None, [event.commit])
+        acting = [call for call in calls if not call.only_looks]
+        self._add_commit(event, acting)
         is_outdated = self._follow_run(event)
         # A run with the changes stashed says nothing about them.
-        if is_outdated or any(call.words[:2] == ("git", "stash") for call in doing[:-1]):
+        if is_outdated or any(call.words[:2] == ("git", "stash") for call in acting[:-1]):
             return []
-        if event.outcome is Outcome.UNKNOWN:
-            return [path for call in doing for path in call.reverted_files]
-        self._last = None
-        if event.outcome is Outcome.FAILED:
-            is_inline = any(word in ("-c", "-e", "-") for call in doing for word in call.words[1:2])
-            self._failed(event, [_target(call) for call in doing or calls], turn, is_scratch=not doing or is_inline)
-            return []
-        if doing:
-            # npm and pnpm print what a script runs.
-            scripts = [
-                call for line in _SCRIPT_LINE.findall(event.text) for call in shell.calls(line, doing[-1].folder)
-            ]
-            doubtful = self._doubtful_calls(event)
-            self._passed(event, [_target(call) for call in doing + scripts if call not in doubtful])
-        return [path for call in doing for path in call.reverted_files]
+        if event.outcome is not Outcome.UNKNOWN:
+            self._last_failure = None
+            if event.outcome is Outcome.FAILED:
+                self._add_failure(
+                    event, [_target(call) for call in acting or calls], turn, is_scratch=_is_scratch(acting)
+                )
+                return []
+            if acting:
+                self._add_success(event, self._passed_targets(event, acting))
+        return [path for call in acting for path in call.reverted_files]
+
+    def _add_commit(self, event: Event, acting: list[shell.Call]) -> None:
+        """Record the git commit that the command made, if it made one."""
+        if event.outcome is not Outcome.FAILED and any(call.words[:2] == ("git", "commit") for call in acting):
+            reported = next((line for line in event.text.splitlines() if line.startswith("[")), event.commit)
+            if reported:
+                self.commits.append(reported)
+
+    def _passed_targets(self, event: Event, acting: list[shell.Call]) -> list[Target]:
+        """Return what a command that did not fail is known to have run with success."""
+        # npm and pnpm print what a script runs.
+        scripts = [call for line in _SCRIPT_LINE.findall(event.text) for call in shell.calls(line, acting[-1].folder)]
+        unproven = self._unproven_calls(event)
+        return [_target(call) for call in acting + scripts if call not in unproven]
 
     def _follow_run(self, event: Event) -> bool:
         """Note a run's start or end. Return whether it is a late pass, which an edit or a newer run has overtaken."""
@@ -121,7 +138,7 @@ class CommandLog:
             self._awaited.pop(event.command, None)
         return False
 
-    def _doubtful_calls(self, event: Event) -> list[shell.Call]:
+    def _unproven_calls(self, event: Event) -> list[shell.Call]:
         """Return the calls, other than checks, that may have failed although the line as a whole did not."""
         if not self.failing:
             return []
@@ -135,23 +152,27 @@ class CommandLog:
         ]
 
     def last_failure(self) -> str:
-        """The failure that a person's next words, such as "fix these", are about."""
-        return _failed_with(self._last) if self._last else ""
+        """Describe the last command if it failed. A person's next words, such as "fix these", are about it."""
+        return _describe_failure(self._last_failure) if self._last_failure else ""
 
     def close(self, last_turn: int) -> None:
-        """A probe, or a command that nobody came back to, is not what still fails, unless the session stopped on it."""
+        """Drop the failures that no longer matter at the session's end.
+
+        A probe, or a command that nobody came back to, is not what still fails, unless the session stopped on it.
+        """
         for failure in list(self.failing):
             is_abandoned = not failure.found_faults and (
-                failure.turn < last_turn - 1 or failure.passes_since >= _MOVED_ON_AFTER
+                failure.turn < last_turn - 1 or failure.passes_since >= _GIVEN_UP_AFTER_PASSES
             )
-            if failure is not self._last and (failure.is_scratch or is_abandoned):
+            if failure is not self._last_failure and (failure.is_scratch or is_abandoned):
                 self.failing.remove(failure)
                 if not failure.is_scratch:
-                    self.given_up.append(_failed_with(failure))
-        still = [failure.targets for failure in self.failing]
-        self.given_up += [text for targets, text in self._unhelpful if targets in still]
+                    self.given_up.append(_describe_failure(failure))
+        still_failing = [failure.targets for failure in self.failing]
+        self.given_up += [text for targets, text in self._unhelpful_edits if targets in still_failing]
 
-    def _failed(self, event: Event, targets: list[Target], turn: int, *, is_scratch: bool) -> None:
+    def _add_failure(self, event: Event, targets: list[Target], turn: int, *, is_scratch: bool) -> None:
+        """Record a failure, in place of an earlier one of the same targets."""
         errors = [clip(line, 200) for line in error_lines(event.text, 3)]
         found_faults = any(target.is_check for target in targets) and reports_failure(event.text)
         failure = Failure(
@@ -172,19 +193,25 @@ class CommandLog:
             self.failing.remove(before)
             failure.runs = before.runs + 1
             if before.edits_since:
-                outcome = "failed the same way" if before.errors[:2] == failure.errors[:2] else _still_failed(failure)
-                self._unhelpful.append(
-                    (targets, f"{_describe(before.edits_since)}: {code(event.command, 80)} {outcome}")
+                outcome = (
+                    "failed the same way"
+                    if before.errors[:2] == failure.errors[:2]
+                    else _describe_repeated_failure(failure)
+                )
+                self._unhelpful_edits.append(
+                    (targets, f"{_describe_edits(before.edits_since)}: {code(event.command, 80)} {outcome}")
                 )
         self.failing.append(failure)
         for target in targets:
             self.passing_checks.pop(target.program, None)
-        self._last = failure
+        self._last_failure = failure
 
-    def _passed(self, event: Event, targets: list[Target]) -> None:
+    def _add_success(self, event: Event, targets: list[Target]) -> None:
+        """Record a success, and drop the failures that it settles."""
         self.passed += [target for target in targets if target not in self.passed]
         if check := next((target for target in targets if target.is_check and not target.skips_tests), None):
-            result = f" ({clip(found, 80)})" if (found := tally(event.text)) else ""
+            counts = tally(event.text)
+            result = f" ({clip(counts, 80)})" if counts else ""
             self.passing_checks[check.program] = code(event.command) + result
         for failure in list(self.failing):
             failure.passes_since += 1
@@ -192,10 +219,16 @@ class CommandLog:
             if failure.is_settled_by(targets) or is_respelled:
                 self.failing.remove(failure)
                 if is_respelled and not (failure.is_scratch or failure.edits_since) and _is_variant(failure, event):
-                    self.given_up.append(f"{_failed_with(failure)}; {code(event.command)} worked")
+                    self.given_up.append(f"{_describe_failure(failure)}; {code(event.command)} worked")
+
+
+def _is_scratch(acting: list[shell.Call]) -> bool:
+    """Return whether a command only looked at something, or ran code given inline."""
+    return not acting or any(word in ("-c", "-e", "-") for call in acting for word in call.words[1:2])
 
 
 def _target(call: shell.Call) -> Target:
+    """Return what a call runs, in a form that can be compared."""
     words = [word for word in call.operands if word != "run"]
     named = 1 if call.program in _WITH_SUBCOMMAND else 0
     program = "python" if call.program.startswith("python") else call.program
@@ -206,6 +239,7 @@ def _target(call: shell.Call) -> Target:
 
 
 def _contains(wider: str, narrower: str) -> bool:
+    """Return whether a path or test id is, or lies inside, a wider one."""
     return wider == narrower or narrower.startswith((f"{wider}/", f"{wider}::"))
 
 
@@ -214,7 +248,11 @@ def _is_alternative(failed: list[Target], worked: list[Target]) -> bool:
 
 
 def _does_the_same(failed: Target, worked: Target) -> bool:
-    """With other flags, another program (npm, pnpm) or as a module; or it is a check that ran after one could not."""
+    """Return whether `worked` does the job that `failed` was meant to.
+
+    It may have other flags, be another program (npm, pnpm) or run as a module; or it is a check that ran after one
+    could not.
+    """
     if worked.skips_tests and not failed.skips_tests:
         return False
     if failed.program == worked.program and (
@@ -233,20 +271,20 @@ def _does_the_same(failed: Target, worked: Target) -> bool:
 
 
 def _is_variant(failure: Failure, worked: Event) -> bool:
-    """Another spelling of the same intent, rather than the agent's next idea."""
+    """Return whether `worked` is another spelling of the failed command, rather than the agent's next idea."""
     before, after = set(failure.command.split()), set(worked.command.split())
     return before != after and (len(before - after) <= 1 or len(before & after) > 0.6 * len(before | after))
 
 
-def _failed_with(failure: Failure) -> str:
+def _describe_failure(failure: Failure) -> str:
     return f"{code(failure.command)} failed" + (f" ({clip(failure.errors[0], 140)})" if failure.errors else "")
 
 
-def _still_failed(failure: Failure) -> str:
+def _describe_repeated_failure(failure: Failure) -> str:
     return "still failed" + (f" ({clip(failure.errors[:2][-1], 140)})" if failure.errors else "")
 
 
-def _describe(edits: list[Event]) -> str:
+def _describe_edits(edits: list[Event]) -> str:
     files = list(dict.fromkeys(file for edit in edits for file in edit.files))
     written = f" ({code(edits[0].text, 120)})" if len(edits) == 1 and edits[0].text and not edits[0].command else ""
     return f"Edited {', '.join(files[:3])}{' and more' if len(files) > 3 else ''}{written}"

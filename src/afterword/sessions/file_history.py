@@ -1,4 +1,4 @@
-"""What bears on a tool call: the lessons for its failure, and the past of its files."""
+"""Looks up a file's past: the sessions that edited it, and the memories about it."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,8 +15,8 @@ from afterword.store.protocol import ScopedStore
 from afterword.text import shell
 
 MAX_CANDIDATES = 100
-_FILES_OF_A_CALL = 3
-_READING = re.compile(r"\b(?:cat|sed|head|tail|nl|bat) ")
+_MAX_FILES_PER_CALL = 3
+_READS_A_FILE = re.compile(r"\b(?:cat|sed|head|tail|nl|bat) ")
 
 
 class SessionEdits(NamedTuple):
@@ -26,45 +26,50 @@ class SessionEdits(NamedTuple):
     title: str
     time: datetime
     edits: int
-    # The first that it made after its last edit, as `HASH subject`.
+    # The first commit that it made after its last edit, as `HASH subject`.
     commit: str = ""
 
 
 def touched_files(event: Event) -> list[str]:
+    """Return the first few files that a successful tool call read or changed."""
     files = list(event.files)
-    if event.action is Action.COMMAND and _READING.search(event.command):
+    if event.action is Action.COMMAND and _READS_A_FILE.search(event.command):
         files += [path for call in shell.calls(event.command, event.folder) for path in call.read_files]
-    return files[:_FILES_OF_A_CALL] if event.outcome is Outcome.OK and event.action is not Action.SEARCH else []
+    return files[:_MAX_FILES_PER_CALL] if event.outcome is Outcome.OK and event.action is not Action.SEARCH else []
 
 
 def learned_about(
-    store: ScopedStore, project: str, path: str, tree: WorkingTree, at: datetime, formerly: Sequence[str] = ()
+    store: ScopedStore, project: str, path: str, tree: WorkingTree, at: datetime, former_paths: Sequence[str] = ()
 ) -> list[Memory]:
+    """Return the memories about a file, anchored ones first. `former_paths` holds the file's earlier paths."""
+
     def is_about(memory: Memory) -> bool:
         if any(f"/{path}".endswith(f"/{name}") for name in lookup_keys.named_files(memory)):
             return True
         places = (each if each.file == path else tree.check(each).now for each in memory.anchors)
         return any(place and place.file == path for place in places)
 
-    found = filter(
-        is_about, store.memories_by_key(project, [*map(lookup_keys.of_file, (path, *formerly))], at, MAX_CANDIDATES)
-    )
+    keys = [lookup_keys.of_file(name) for name in (path, *former_paths)]
+    found = filter(is_about, store.memories_by_key(project, keys, at, MAX_CANDIDATES))
     return sorted(
         found, key=lambda memory: (not memory.anchors, memory.status is not Status.ACTIVE, -memory.importance)
     )
 
 
 def changes(
-    store: ScopedStore, project: str, path: str, *, looking_back: int, besides: str = ""
+    store: ScopedStore, project: str, path: str, *, max_events: int, except_session: str = ""
 ) -> Iterator[SessionEdits]:
-    """Newest first, among the file's last `looking_back` events. Forgotten sessions are left out."""
+    """Yield the sessions that edited a file, newest first, except `except_session` and forgotten ones.
+
+    Only the file's last `max_events` events are read.
+    """
     edits: dict[str, list[Event]] = {}
-    for event in store.file_events(project, path, looking_back):
-        if event.action is not Action.READ and event.outcome is Outcome.OK and event.session != besides:
+    for event in store.file_events(project, path, max_events):
+        if event.action is not Action.READ and event.outcome is Outcome.OK and event.session != except_session:
             edits.setdefault(event.session, []).append(event)
     for id, events in edits.items():
         session = store.session(project, id)
-        page = session and store.memory(session.page_id)
+        page = store.memory(session.page_id) if session else None
         if session and not (page and page.status is Status.ARCHIVED):
             later = (commit_of(each) for each in store.session_commits(project, id) if each.order >= events[0].order)
             yield SessionEdits(session, page.title if page else "", events[0].time, len(events), next(later, ""))

@@ -1,4 +1,4 @@
-"""Finds the session that a request names."""
+"""Finds the session or the handoff that a request names."""
 
 from afterword.api.context import Context
 from afterword.capture.ops.events import id_for_user
@@ -12,20 +12,19 @@ from afterword.text.strings import clip
 
 
 def find_session(context: Context, project_name: str, id: str) -> Session:
-    """By its own id, or by its page's."""
-    page = context.store.memory(id)
-    if page and page.session and (session := context.store.session(page.project, page.session)):
-        return session
-    project = project_to_read(context, project_name)
-    if project and (
-        session := context.store.session(project.id, id) or context.store.session(project.id, id_for_user(context, id))
-    ):
-        return session
-    raise NotFound(f"This project has no session {clip(id, 80)!r}.", fix="The timeline lists the recent ones.")
+    """Return the session with this id, or whose page has it. Raise NotFound if there is none."""
+    store = context.store
+    page = store.memory(id)
+    session = store.session(page.project, page.session) if page and page.session else None
+    if session is None and (project := project_to_read(context, project_name)):
+        session = store.session(project.id, id) or store.session(project.id, id_for_user(context, id))
+    if session is None:
+        raise NotFound(f"This project has no session {clip(id, 80)!r}.", fix="The timeline lists the recent ones.")
+    return session
 
 
 def find_handoff(context: Context, project_name: str, session: str, handoffs: Handoffs) -> Handoff | None:
-    """Without a session, the latest work's."""
+    """Return the handoff of the named session or, without one, of the latest work."""
     if session:
         return handoffs.of(find_session(context, project_name, session), now())
     project = project_to_read(context, project_name)
@@ -33,7 +32,7 @@ def find_handoff(context: Context, project_name: str, session: str, handoffs: Ha
 
 
 def callers_place(context: Context, named_project: str) -> tuple[str, str]:
-    """The caller's worktree and branch, unless it asks about a project by name."""
+    """Return the caller's worktree and branch, or empty strings if it asks about a project by name."""
     checkout = None if named_project else callers_checkout(context)
     return (checkout.root, checkout.branch) if checkout else ("", "")
 
@@ -41,4 +40,5 @@ def callers_place(context: Context, named_project: str) -> tuple[str, str]:
 def latest_handoff(
     context: Context, project: Project, worktree: str, branch: str, handoffs: Handoffs
 ) -> Handoff | None:
+    """Return the handoff that the caller would be offered in this worktree and branch."""
     return handoffs.choose(project.id, context.rights, worktree=worktree, branch=branch, at=now())

@@ -1,6 +1,6 @@
-"""Tells a handoff as a person corrected it on a session's page.
+"""Applies a person's edits of a session's page to its handoff.
 
-A section that they changed is told in their words, in place of what the page had there. The rest, and all that
+A section that they changed is shown in their words, in place of what the page had there. The rest, and all that
 happened after the edit, comes from the events as usual.
 """
 
@@ -31,13 +31,15 @@ _CURRENT_STATE = (
 )
 _OUTDATED = " (before the latest work)"
 _HEADING = re.compile(r"^## (.*)$", re.MULTILINE)
-_LONGEST_ITEM = 2000
+_MAX_ITEM_CHARS = 2000
 # A page shortens long texts, so they are recognised by this many characters of their start.
-_OPENING = 80
+_OPENING_CHARS = 80
 
 
 @dataclass(frozen=True)
 class PageEdit:
+    """A session's page that a person edited, with the generated page to compare it with."""
+
     page: Memory
     # The page before a person changed it.
     generated: Memory
@@ -46,10 +48,12 @@ class PageEdit:
 
     @cached_property
     def before(self) -> dict[str, list[str]]:
+        """Return the generated page's blocks, by heading."""
         return _sections(self.generated.text)
 
     @cached_property
     def after(self) -> dict[str, list[str]]:
+        """Return the edited page's blocks, by heading."""
         return _sections(self.page.text)
 
     @cached_property
@@ -61,18 +65,22 @@ class PageEdit:
         return not self.changed_headings and self.page.title == self.generated.title
 
     @cached_property
-    def _told_again(self) -> set[str]:
+    def _repeated_openings(self) -> set[str]:
+        """Return the openings of the texts that came up again after the edit."""
         return {_opening(text) for summary in self.later for text in _repeatable_texts(summary)}
 
     @cached_property
-    def _replaced(self) -> dict[str, str]:
+    def _replaced_text(self) -> dict[str, str]:
+        """Return the generated text of each changed section, on one line."""
         return {each: " ".join(" ".join(self.before.get(each, [])).split()) for each in self.changed_headings}
 
-    def leaves(self, text: str, *headings: str) -> bool:
-        """Return False if a changed section under one of these headings told the text, and it has not come again."""
+    def keeps(self, text: str, *headings: str) -> bool:
+        """Return False if a changed section under one of these headings held the text, and it has not come again."""
         opening = _opening(text)
-        was_told = any(opening in told for heading, told in self._replaced.items() if heading.startswith(headings))
-        return not was_told or opening in self._told_again
+        was_replaced = any(
+            opening in old for heading, old in self._replaced_text.items() if heading.startswith(headings)
+        )
+        return not was_replaced or opening in self._repeated_openings
 
 
 def edited_outline(summary: Summary, edits: Sequence[PageEdit], *, reply_length: int) -> list[Item]:
@@ -91,7 +99,7 @@ def edited_outline(summary: Summary, edits: Sequence[PageEdit], *, reply_length:
         is_untouched = all(Heading.NEXT_STEP not in edit.changed_headings for edit in current)
         items = [item for item in items if item.heading != Heading.NEXT_STEP] + ([next_step] if is_untouched else [])
 
-    own = [item for edit in edits for item in (_note(edit), *_changed_sections(edit))]
+    own = [item for edit in edits for item in (_edit_notice(edit), *_changed_sections(edit))]
     order = {item.heading: position for position, item in enumerate(unedited)}
     return sorted([*own, *items], key=lambda item: order.get(item.heading.removesuffix(_OUTDATED), -1))
 
@@ -105,7 +113,8 @@ def as_edited(summary: Summary, edits: Sequence[PageEdit]) -> Summary:
     return summary
 
 
-def _note(edit: PageEdit) -> Item:
+def _edit_notice(edit: PageEdit) -> Item:
+    """Return the item that says that the handoff follows an edited page."""
     title = f" “{edit.page.title}”" if edit.page.title != edit.generated.title else ""
     return Item(
         Heading.HANDOFF, f"This follows the user's edit of the page{title} (id {edit.page.id}).", Rank.ESSENTIAL
@@ -113,7 +122,7 @@ def _note(edit: PageEdit) -> Item:
 
 
 def _changed_sections(edit: PageEdit) -> Iterator[Item]:
-    """Yield those sections as the person left them. Their own words rank first."""
+    """Yield the changed sections as the person left them. Their own words rank first."""
     has_gone_on = any(each.subject or each.calls or each.last_reply for each in edit.later)
     for heading in edit.changed_headings:
         shown = heading + _OUTDATED if has_gone_on and heading.startswith(_CURRENT_STATE) else heading
@@ -121,44 +130,44 @@ def _changed_sections(edit: PageEdit) -> Iterator[Item]:
             is_new = block not in edit.before.get(heading, [])
             if heading or is_new:  # The page's opening line names the agent and the time, as the handoff does.
                 rank = Rank.ESSENTIAL if is_new else Rank.IMPORTANT
-                yield Item(shown or Heading.HANDOFF, keep_ends(block, _LONGEST_ITEM), rank)
+                yield Item(shown or Heading.HANDOFF, keep_ends(block, _MAX_ITEM_CHARS), rank)
 
 
 def _without_replaced(summary: Summary, edit: PageEdit) -> Summary:
-    """Return the summary less all that the changed sections told."""
+    """Return the summary less all that the changed sections held."""
 
     def kept(text: str, *headings: str) -> str:
-        return text if edit.leaves(text, *headings) else ""
+        return text if edit.keeps(text, *headings) else ""
 
     def all_kept(texts: list[str], heading: str) -> list[str]:
-        return [text for text in texts if edit.leaves(text, heading)]
+        return [text for text in texts if edit.keeps(text, heading)]
 
     def files(paths: Counter[str], heading: str) -> Counter[str]:
-        return Counter({path: count for path, count in paths.items() if edit.leaves(code(path), heading)})
+        return Counter({path: count for path, count in paths.items() if edit.keeps(code(path), heading)})
 
     return replace(
         summary,
         goal=kept(summary.goal, *_PROMPTS),
         latest_request=kept(summary.latest_request, *_PROMPTS),
-        said=[said for said in summary.said if edit.leaves(said.text, *_PROMPTS)],
+        said=[said for said in summary.said if edit.keeps(said.text, *_PROMPTS)],
         changed=files(summary.changed, Heading.FILES_CHANGED),
         # A page that lists changed files lists none that were read.
         read=Counter() if summary.changed else files(summary.read, Heading.FILES_READ),
         commits=all_kept(summary.commits, Heading.COMMITS),
         dead_ends=all_kept(summary.dead_ends, Heading.DEAD_ENDS),
-        failing=[each for each in summary.failing if edit.leaves(code(each.command), Heading.FAILING)],
+        failing=[each for each in summary.failing if edit.keeps(code(each.command), Heading.FAILING)],
         passing_checks=all_kept(summary.passing_checks, Heading.PASSING),
-        plan=[step for step in summary.plan if edit.leaves(step.text, Heading.PLAN)],
+        plan=[step for step in summary.plan if edit.keeps(step.text, Heading.PLAN)],
         questions=all_kept(summary.questions, Heading.QUESTIONS),
         stated_next_step=kept(summary.stated_next_step, Heading.NEXT_STEP),
-        last_reply=summary.last_reply if edit.leaves(_first_line(summary.last_reply), Heading.LAST_WORDS) else "",
+        last_reply=summary.last_reply if edit.keeps(_first_line(summary.last_reply), Heading.LAST_WORDS) else "",
         last_calls=all_kept(summary.last_calls, Heading.LAST_CALLS),
         findings=all_kept(summary.findings, Heading.SUBAGENTS),
     )
 
 
 def _repeatable_texts(summary: Summary) -> Iterator[str]:
-    """Yield what a summary tells, as a page has it."""
+    """Yield a summary's texts, as a page has them."""
     yield from (summary.goal, summary.stated_next_step, _first_line(summary.last_reply))
     yield from (said.text for said in summary.said)
     yield from (step.text for step in summary.plan)
@@ -167,11 +176,11 @@ def _repeatable_texts(summary: Summary) -> Iterator[str]:
 
 
 def _first_line(reply: str) -> str:
-    return excerpt(reply, 10 * _OPENING).partition("\n")[0]
+    return excerpt(reply, 10 * _OPENING_CHARS).partition("\n")[0]
 
 
 def _opening(text: str) -> str:
-    return " ".join(text.split())[:_OPENING]
+    return " ".join(text.split())[:_OPENING_CHARS]
 
 
 def _sections(text: str) -> dict[str, list[str]]:

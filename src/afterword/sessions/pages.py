@@ -1,4 +1,4 @@
-"""Session pages."""
+"""Writes a session's page, the memory that holds its summary."""
 
 import logging
 
@@ -13,7 +13,7 @@ from afterword.store.protocol import ScopedStore, retry_on_conflict
 from afterword.text.items import render
 from afterword.text.strings import clip, counted, keep_ends
 
-_DURABLE = (
+_DURABLE_HEADINGS = (
     Heading.SUMMARY,
     Heading.GOAL,
     Heading.USER_SENT,
@@ -27,17 +27,21 @@ log = logging.getLogger(__name__)
 
 
 def write_page(store: ScopedStore, session: Session, summary: Summary) -> None:
-    """A page that a person edited, archived or deleted is theirs, and is not written again."""
-    by = Actor(session.owner, Origin.TOOL, session.role)
+    """Store a session's page, and record that the session is consolidated.
+
+    A page that a person edited, archived or deleted is theirs, and is not written again.
+    """
+    actor = Actor(session.owner, Origin.TOOL, session.role)
 
     def attempt() -> None:
-        old, new = store.memory(session.page_id), generated_page(session, summary)
+        old = store.memory(session.page_id)
+        new = generated_page(session, summary)
         if old is None:
-            store.commit([new], by)
+            store.commit([new], actor)
         elif old.is_shared_session:
             return
         elif old.author == session.owner and not old.edited_by_hand and old.status in LIVE and old.text != new.text:
-            store.commit([old.revised(title=new.title, text=new.text, status=Status.ACTIVE)], by)
+            store.commit([old.revised(title=new.title, text=new.text, status=Status.ACTIVE)], actor)
 
     if summary.subject or summary.changed:
         try:
@@ -50,23 +54,25 @@ def write_page(store: ScopedStore, session: Session, summary: Summary) -> None:
 def compacted(page: str) -> str:
     """Return a session's page with only what is still worth knowing long after it."""
     opening, *sections = page.split("\n\n## ")
-    kept = [section for section in sections if section.startswith(_DURABLE)]
-    for at, section in enumerate(kept):
+    kept = [section for section in sections if section.startswith(_DURABLE_HEADINGS)]
+    for index, section in enumerate(kept):
         if section.startswith(Heading.USER_SAID):
-            kept[at] = "\n".join(
+            kept[index] = "\n".join(
                 [Heading.USER_SAID, *(line for line in section.splitlines() if line.startswith(f"- {CORRECTION}"))]
             )
         elif section.startswith(Heading.LAST_WORDS):
-            kept[at] = "\n".join(section.splitlines()[:4])
+            kept[index] = "\n".join(section.splitlines()[:4])
     return "\n\n## ".join([opening, *(section for section in kept if section != Heading.USER_SAID)])
 
 
 def byline(session: Session) -> str:
+    """Return the session's agent and branch, as in "Codex on branch main"."""
     branch = f" on branch {session.branch}" if session.branch else ""
     return f"{agents.label(session.agent)}{branch}"
 
 
 def generated_page(session: Session, summary: Summary) -> Memory:
+    """Return the page for a session's summary, without storing it."""
     title = clip(summary.subject or f"Work on {', '.join(summary.changed)}", 80)
     minutes = round((session.last_active - session.started).total_seconds() / 60)
     length = counted(minutes, "minute") if minutes < 120 else counted(round(minutes / 60), "hour")

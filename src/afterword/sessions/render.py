@@ -1,4 +1,4 @@
-"""The words in which handoffs are shown to an agent."""
+"""Renders handoffs as the items of a brief."""
 
 from datetime import datetime
 
@@ -12,6 +12,7 @@ from afterword.text.strings import ago
 
 
 def handoff_items(handoff: Handoff, at: datetime, *, is_own: bool = False) -> list[Item]:
+    """Return a handoff's items. `is_own` means that the reader is the session that it describes."""
     worker = handoff.worker
     heading = "Where this session stands" if is_own else Heading.HANDOFF
     about = f"{byline(worker)}, last active {ago(worker.last_active, at)} (session {worker.id})."
@@ -23,8 +24,8 @@ def handoff_items(handoff: Handoff, at: datetime, *, is_own: bool = False) -> li
     return [Item(heading, about, Rank.ESSENTIAL), *details]
 
 
-def sent_handoff_items(sent_handoff: SentHandoff, at: datetime, share: int) -> list[Item]:
-    """Its sections come first for as long as they fit their share."""
+def sent_handoff_items(sent_handoff: SentHandoff, at: datetime, budget_bytes: int) -> list[Item]:
+    """Return the items of a teammate's handoff. Its sections rank first for as long as they fit `budget_bytes`."""
     heading = f"Handoff from {sent_handoff.giver}"
     items = [
         Item(
@@ -34,6 +35,6 @@ def sent_handoff_items(sent_handoff: SentHandoff, at: datetime, share: int) -> l
         )
     ]
     for section in sent_handoff.text.split("\n\n"):
-        share -= len(section.encode())
-        items.append(Item(heading, section, Rank.ESSENTIAL if share > 0 else Rank.USEFUL))
+        budget_bytes -= len(section.encode())
+        items.append(Item(heading, section, Rank.ESSENTIAL if budget_bytes > 0 else Rank.USEFUL))
     return items

@@ -1,4 +1,4 @@
-"""Handoffs that were given to a teammate."""
+"""Finds and claims the handoffs that teammates sent to the user."""
 
 from datetime import datetime
 
@@ -8,7 +8,7 @@ from afterword.store.protocol import ScopedStore, retry_on_conflict
 
 
 def meant_for(store: ScopedStore, project: str, at: datetime) -> list[SentHandoff]:
-    """The user's, claimed or not, newest first."""
+    """Return the handoffs that were sent to the user, claimed or not, newest first."""
     given = [
         each
         for each in store.list_records(SentHandoff, project, live_at=at)
@@ -18,18 +18,22 @@ def meant_for(store: ScopedStore, project: str, at: datetime) -> list[SentHandof
 
 
 def offered(store: ScopedStore, project: str, session: str, at: datetime) -> SentHandoff | None:
-    """The one that the session has claimed, or else the newest that nobody has."""
+    """Return the sent handoff that the session has claimed, or else the newest that nobody has."""
     given = meant_for(store, project, at)
     return next((each for taker in (session, "") for each in given if each.taker == taker), None)
 
 
 def claim(store: ScopedStore, project: str, id: str, session: str, actor: Actor) -> SentHandoff | None:
-    """As it then stands, which may be with another session that was faster."""
+    """Claim a sent handoff for the session, and return it as stored.
+
+    Its taker may be another session that was faster.
+    """
 
     def attempt() -> SentHandoff | None:
         sent_handoff = store.get_record(SentHandoff, id, project)
         if sent_handoff and not sent_handoff.taker and sent_handoff.to == store.visibility.name_in(project):
-            store.commit([sent_handoff := sent_handoff.revised(taker=session)], actor)
+            sent_handoff = sent_handoff.revised(taker=session)
+            store.commit([sent_handoff], actor)
         return sent_handoff
 
     return retry_on_conflict(attempt)

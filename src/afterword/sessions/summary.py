@@ -1,4 +1,4 @@
-"""Where a session stands, worked out from its events alone."""
+"""Summarises a session from its events alone."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -10,18 +10,22 @@ from afterword.sessions.command_log import CommandLog, Failure, Target
 from afterword.text import prose
 from afterword.text.strings import clip, code
 
-_GOAL_LENGTH = 1800
-_REQUEST_LENGTH = 500
+_MAX_GOAL_CHARS = 1800
+_MAX_REQUEST_CHARS = 500
 T = TypeVar("T")
 
 
 class Said(NamedTuple):
+    """Something that the user said, other than the goal."""
+
     text: str
     is_correction: bool = False
 
 
 @dataclass
 class Summary:
+    """The state of a session's work: its goal, what was done, and what is left."""
+
     goal: str = ""
     # All else that the user said, in order.
     said: list[Said] = field(default_factory=list)
@@ -42,10 +46,12 @@ class Summary:
     last_reply_id: str = ""
     # Whether the user has spoken since.
     reply_is_older: bool = False
-    # Since that reply.
+    # The last tool calls since that reply.
     last_calls: list[str] = field(default_factory=list)
     stated_next_step: str = ""
+    # What subagents reported.
     findings: list[str] = field(default_factory=list)
+    # Whether the user began by asking to continue earlier work.
     carries_on: bool = False
     calls: int = 0
 
@@ -60,7 +66,7 @@ class Summary:
 
     @property
     def only_read(self) -> bool:
-        """A prompt or two that were answered, or were plain questions, and changed nothing."""
+        """Return whether it is a prompt or two that were answered, or were plain questions, and changed nothing."""
         if self.changed or self.failing or self.plan or self.commits or self.carries_on:
             return False
         if len(self.said) > 1 or any(each.is_correction for each in self.said):
@@ -69,85 +75,119 @@ class Summary:
 
     @property
     def is_aside(self) -> bool:
-        """So slight that even finished work is the better handoff."""
+        """Return whether it is so slight that even finished work is the better handoff."""
         return self.only_read and self.calls <= (10 if prose.is_question(self.subject) else 2)
 
     @property
     def subject(self) -> str:
+        """Return the goal or, without one, the first thing that the user said."""
         return self.goal or next((each.text for each in self.said), "")
 
 
 def summarise(events: Iterable[Event]) -> Summary:
-    reader = _Reader()
+    """Return the summary of a session's events, which must be in order."""
+    builder = _SummaryBuilder()
     for event in events:
-        reader.take(event)
-    return reader.finish()
+        builder.add(event)
+    return builder.finish()
 
 
-class _Reader:
+class _SummaryBuilder:
+    """Builds a summary one event at a time."""
+
     def __init__(self) -> None:
         self.summary = Summary()
         self.commands = CommandLog()
         self.turn = 0
         self.first_paste = ""
         self.was_stopped = False
+        # The tool call that the user declined, and the failure of a command that they ran, in this turn.
         self.declined = ""
-        self.user_ran = ""
+        self.user_failure = ""
         self.last_kind: Kind | None = None
         self.reply = ""
         self.blocked: list[str] = []
 
-    def take(self, event: Event) -> None:
+    def add(self, event: Event) -> None:
         if event.kind is Kind.TOOL:
-            self._tool(event)
+            self._add_tool_call(event)
         elif event.kind is Kind.SUBAGENT:
             self.summary.findings.append(clip(event.text, 300))
         elif event.subagent:
             return
         elif event.kind is Kind.PROMPT:
-            self._prompt(event)
+            self._add_prompt(event)
         elif event.kind is Kind.REPLY and event.text:
-            self.reply, self.summary.last_calls, self.was_stopped = event.text, [], False
-            self.summary.last_reply_id, self.summary.reply_is_older, self.user_ran = event.id, False, ""
-            self.summary.dead_ends += prose.dead_ends(event.text)
+            self._add_reply(event)
         elif event.kind is Kind.INTERRUPT:
             self.was_stopped = True
         is_in_passing = event.subagent or event.by_user or event.action in (Action.PLAN, Action.PLAN_STEP)
         if event.kind in (Kind.PROMPT, Kind.REPLY, Kind.INTERRUPT, Kind.TOOL) and not is_in_passing:
             self.last_kind = event.kind
 
-    def _prompt(self, event: Event) -> None:
+    def _add_prompt(self, event: Event) -> None:
+        """Start a turn, and keep the prompt unless it is mere filler."""
         summary = self.summary
         asked = prose.questions(self.reply)[-1:] if self.last_kind is Kind.REPLY else []
-        text, has_own_words = prose.request(event.text, _REQUEST_LENGTH if summary.goal else _GOAL_LENGTH)
+        text, has_own_words = prose.request(event.text, _MAX_REQUEST_CHARS if summary.goal else _MAX_GOAL_CHARS)
         is_correction = self.turn > 0 and has_own_words and (self.was_stopped or prose.is_correction(text))
+        notes = self._prompt_notes(event, text)
+        self._start_turn()
+        if not summary.goal and prose.asks_to_carry_on(text):
+            summary.carries_on = True
+        is_answer = bool(asked) and prose.is_answer(text)
+        if is_answer:
+            notes.append(f"in answer to “{clip(asked[0], 160)}”")
+        elif not text or prose.is_filler(text):
+            return
+        message = Said(f"{text} ({'; '.join(notes)})" if notes else text, is_correction)
+        if not summary.goal:
+            self._add_opening_message(message, text, has_own_words=has_own_words)
+            return
+        summary.said.append(message)
+        if not (is_correction or is_answer or prose.adds_to_the_last(text)):
+            summary.latest_request = text
+
+    def _prompt_notes(self, event: Event, text: str) -> list[str]:
+        """Return what a reader needs to make sense of a prompt: where its full text is, and what came just before."""
         notes = []
         if "…" in text or "[pasted " in text:
             notes.append(f"in full: id {event.id}")
         if self.declined:
             notes.append(f"after declining {self.declined}")
-        if self.user_ran:
-            notes.append(f"just after {self.user_ran}")
+        if self.user_failure:
+            notes.append(f"just after {self.user_failure}")
+        return notes
+
+    def _start_turn(self) -> None:
         self.turn += 1
-        self.was_stopped, self.declined, self.user_ran = False, "", ""
-        summary.questions, summary.reply_is_older = [], True
-        summary.carries_on |= not summary.goal and prose.asks_to_carry_on(text)
-        if is_answer := bool(asked) and prose.is_answer(text):
-            notes.append(f"in answer to “{clip(asked[0], 160)}”")
-        elif not text or prose.is_filler(text):
-            return
-        noted = f"{text} ({'; '.join(notes)})" if notes else text
-        if not summary.goal and has_own_words and not _is_bare_command(text):
-            summary.goal = noted
+        self.was_stopped = False
+        self.declined = ""
+        self.user_failure = ""
+        self.summary.questions = []
+        self.summary.reply_is_older = True
+
+    def _add_opening_message(self, message: Said, text: str, *, has_own_words: bool) -> None:
+        """Make the message the goal, unless its `text` is only a paste or a slash command."""
+        summary = self.summary
+        if has_own_words and not _is_bare_command(text):
+            summary.goal = message.text
             summary.said = [each for each in summary.said if not _is_bare_command(each.text)]
         else:
-            summary.said.append(Said(noted, is_correction))
-            if not summary.goal and not has_own_words:
-                self.first_paste = noted
-            elif summary.goal and not (is_correction or is_answer or prose.adds_to_the_last(text)):
-                summary.latest_request = text
+            summary.said.append(message)
+            if not has_own_words:
+                self.first_paste = message.text
 
-    def _tool(self, event: Event) -> None:
+    def _add_reply(self, event: Event) -> None:
+        self.reply = event.text
+        self.was_stopped = False
+        self.user_failure = ""
+        self.summary.last_calls = []
+        self.summary.last_reply_id = event.id
+        self.summary.reply_is_older = False
+        self.summary.dead_ends += prose.dead_ends(event.text)
+
+    def _add_tool_call(self, event: Event) -> None:
         summary = self.summary
         summary.calls += 1
         if self.first_paste and not summary.goal:  # The agent took the paste for its task.
@@ -157,53 +197,70 @@ class _Reader:
             outcome = "" if event.outcome is Outcome.OK else f" ({event.outcome})"
             summary.last_calls = [*summary.last_calls[-3:], code(event.title or event.text, 100) + outcome]
         if event.outcome is Outcome.DECLINED:
-            self._declined(event)
+            self._add_declined_call(event)
         elif event.action is Action.QUESTION:
-            if event.outcome is Outcome.OK:
-                summary.said.append(Said(f"{clip(event.text, 200)} (in answer to “{clip(event.title, 200)}”)"))
-            else:
-                summary.questions.append(event.title)
+            self._add_question(event)
         elif event.outcome is Outcome.BLOCKED:
             self.blocked.append(code(event.title.removeprefix("$ "), 60))
         elif event.action is Action.COMMAND:
-            if event.files and event.outcome in (Outcome.OK, Outcome.UNKNOWN) and not event.is_completion:
-                self._edited(event)
-            for path in self.commands.ran(event, self.turn):
-                if summary.changed.pop(path, None):
-                    summary.dead_ends.append(f"The changes to {path} were reverted")
-            self.user_ran = self.commands.last_failure() if event.by_user else self.user_ran
+            self._add_command(event)
         elif event.outcome is Outcome.OK:
-            if event.action is Action.EDIT:
-                self._edited(event)
-            elif event.action is Action.READ:
-                summary.read.update(event.files)
-            elif event.plan and not event.subagent:
-                summary.plan = (
-                    list(event.plan) if event.action is Action.PLAN else _with_step(summary.plan, event.plan[0])
-                )
+            self._add_successful_call(event)
 
-    def _edited(self, event: Event) -> None:
+    def _add_question(self, event: Event) -> None:
+        """Record the user's answer to a question that the agent asked with a tool, or else the open question."""
+        if event.outcome is Outcome.OK:
+            self.summary.said.append(Said(f"{clip(event.text, 200)} (in answer to “{clip(event.title, 200)}”)"))
+        else:
+            self.summary.questions.append(event.title)
+
+    def _add_command(self, event: Event) -> None:
+        if event.files and event.outcome in (Outcome.OK, Outcome.UNKNOWN) and not event.is_completion:
+            self._add_edit(event)
+        for path in self.commands.add_command(event, self.turn):
+            if self.summary.changed.pop(path, None):
+                self.summary.dead_ends.append(f"The changes to {path} were reverted")
+        if event.by_user:
+            self.user_failure = self.commands.last_failure()
+
+    def _add_successful_call(self, event: Event) -> None:
+        """Record an edit, a read or a change of plan."""
+        summary = self.summary
+        if event.action is Action.EDIT:
+            self._add_edit(event)
+        elif event.action is Action.READ:
+            summary.read.update(event.files)
+        elif event.plan and not event.subagent:
+            summary.plan = list(event.plan) if event.action is Action.PLAN else _with_step(summary.plan, event.plan[0])
+
+    def _add_edit(self, event: Event) -> None:
         self.summary.changed.update(event.files)
-        self.commands.edited(event)
+        self.commands.add_edit(event)
 
-    def _declined(self, event: Event) -> None:
+    def _add_declined_call(self, event: Event) -> None:
+        """Record that the user declined a tool call. A reason that they gave counts as a correction."""
         what = code(event.title.removeprefix("$ "), 80)
         if event.text:
-            self.summary.said.append(Said(f"{clip(event.text, _REQUEST_LENGTH)} (on declining {what})", True))
+            self.summary.said.append(Said(f"{clip(event.text, _MAX_REQUEST_CHARS)} (on declining {what})", True))
         else:
-            self.was_stopped, self.declined = True, self.declined or what
+            self.was_stopped = True
+            self.declined = self.declined or what
 
     def finish(self) -> Summary:
+        """Work out what is left open after the last event, and return the summary."""
         summary, commands = self.summary, self.commands
         commands.close(self.turn)
-        summary.failing, summary.passed, summary.commits = commands.failing, commands.passed, commands.commits
+        summary.failing = commands.failing
+        summary.passed = commands.passed
+        summary.commits = commands.commits
         summary.passing_checks = list(commands.passing_checks.values())
         summary.dead_ends += commands.given_up
         if self.blocked:
             summary.dead_ends.append(f"Refused by the agent's permissions: {', '.join(unique(self.blocked)[:4])}")
         if self.declined:
             summary.dead_ends.append(f"The user declined {self.declined}")
-        summary.dead_ends, summary.said = unique(summary.dead_ends), unique(summary.said)
+        summary.dead_ends = unique(summary.dead_ends)
+        summary.said = unique(summary.said)
         summary.last_reply = self.reply
         if self.last_kind is Kind.REPLY and not self.reply.rstrip().endswith(":"):
             summary.questions += prose.questions(self.reply)
@@ -224,11 +281,12 @@ def _is_bare_command(text: str) -> bool:
 
 
 def _with_step(plan: list[Step], step: Step) -> list[Step]:
+    """Return the plan with a step added, or updated if it has one with the same key."""
     if not any(each.key == step.key for each in plan) or not step.key:
         return [*plan, step] if step.text else plan
     return [Step(step.text or each.text, step.progress, step.key) if each.key == step.key else each for each in plan]
 
 
 def unique(items: list[T]) -> list[T]:
-    """Each in the place where it last stood."""
+    """Return the items without repeats, each in the place where it came last."""
     return list(dict.fromkeys(reversed(items)))[::-1]

@@ -8,23 +8,22 @@ from afterword.memories.render import (
     short_memory_line,
 )
 from afterword.sessions.ops import files, handoffs, timeline, why
-from afterword.sessions.ops import timeline as timeline_ops
 from afterword.sessions.pages import byline
 from afterword.text.fence import fenced
 from afterword.text.strings import clip, counted
 
 
-def show_timeline(timeline: timeline_ops.Timeline) -> str:
+def _render_timeline(found: timeline.Timeline) -> str:
     sessions = [
         f"- {line.session.last_active:%Y-%m-%d %H:%M} {byline(line.session)}: {clip(line.title, 120)} "
         f"(session {line.session.id})"
-        for line in timeline.sessions
+        for line in found.sessions
     ]
-    happened = [event_list_item(event) for event in timeline.events]
-    return fenced("\n".join(sessions + happened)) if sessions or happened else "Nothing is recorded."
+    events = [event_list_item(event) for event in found.events]
+    return fenced("\n".join(sessions + events)) if sessions or events else "Nothing is recorded."
 
 
-def show_file(file: files.FileHistory) -> str:
+def _render_file_history(file: files.FileHistory) -> str:
     sections = {
         "Learned": [memory_line(memory, warnings=file.warnings[memory.id]) for memory in file.memories],
         "Changed": [
@@ -38,7 +37,7 @@ def show_file(file: files.FileHistory) -> str:
     return fenced(text) if text else "Nothing is recorded."
 
 
-def show_reasons(reasons: history.Reasons) -> str:
+def _render_reasons(reasons: history.Reasons) -> str:
     counts = (
         f"Strength {reasons.strength:.2f}, confidence {reasons.confidence:.2f}, {counted(reasons.repeats, 'repeat')}."
     )
@@ -64,21 +63,21 @@ SESSION_TOOLS = (
         "List recent sessions, one session's last events, or the events around one.",
         timeline.timeline,
         {"session": "A session's id.", "around": "An event's id.", "limit": "Default 30.", "project": PROJECT_HELP},
-        show_timeline,
+        _render_timeline,
     ),
     Tool(
         "file_history",
         "What is known about a file, and what earlier sessions did to it.",
         files.file_history,
         {"path": "Absolute, or from the repository's root.", "limit": "Default 20.", "project": PROJECT_HELP},
-        show_file,
+        _render_file_history,
     ),
     Tool(
         "why",
         "The events that a memory came from, or the session and prompt behind a git commit.",
         why.why_anything,
         {"id": "A memory's id, or a commit's hash."},
-        show_reasons,
+        _render_reasons,
         toolset=CURATION,
     ),
 )

@@ -1,4 +1,4 @@
-"""Listing a project's sessions, and reading one, as the viewer does."""
+"""The operations that list a project's sessions and read one, as the viewer does."""
 
 from datetime import datetime
 from typing import Annotated
@@ -50,7 +50,7 @@ def list_sessions(context: Context, request: SessionsRequest) -> Sessions:
     if (project := project_to_read(context, request.project)) is None:
         return Sessions([])
     found = context.store.newest_sessions(project.id, after=request.after, limit=request.limit)
-    return Sessions([_info(context, session) for session in found])
+    return Sessions([_session_info(context, session) for session in found])
 
 
 class SessionRequest(Request, frozen=True, kw_only=True):
@@ -69,15 +69,19 @@ class SessionEvents(Struct):
 @operation("POST", "/v1/sessions/read", Need.READ)
 def read_session(context: Context, request: SessionRequest) -> SessionEvents:
     """A session and its events, oldest first."""
-    store, session = context.store, find_session(context, request.project, request.session)
+    store = context.store
+    session = find_session(context, request.project, request.session)
     related = (
         store.session(session.project, id) for id in (session.continues, *(each.session for each in session.takers))
     )
     events = store.events(session.project, session.id, offset=request.offset, limit=request.limit)
-    return SessionEvents(_info(context, session), events, [_info(context, each) for each in related if each])
+    return SessionEvents(
+        _session_info(context, session), events, [_session_info(context, each) for each in related if each]
+    )
 
 
-def _info(context: Context, session: Session) -> SessionInfo:
+def _session_info(context: Context, session: Session) -> SessionInfo:
+    """Return a session's listing. Until it has a page, its title comes from its first prompt."""
     page = context.store.memory(session.page_id)
     opening = () if page else context.store.events(session.project, session.id, limit=20)
     return SessionInfo(

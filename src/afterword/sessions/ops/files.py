@@ -1,4 +1,4 @@
-"""What sessions did to a file, and what was learned about it."""
+"""The operation that returns what sessions did to a file, and what was learned about it."""
 
 from datetime import datetime
 from itertools import chain, islice
@@ -15,7 +15,7 @@ from afterword.model.memory import Memory
 from afterword.projects.checkout import relative_path
 from afterword.projects.renames import former_names
 from afterword.projects.resolve import callers_checkout, checkout_root, project_to_read
-from afterword.sessions import file_history as sessions_file_history
+from afterword.sessions.file_history import changes, learned_about
 
 
 class FileChange(Struct, kw_only=True):
@@ -45,19 +45,19 @@ class FileRequest(Request, frozen=True, kw_only=True):
 @operation("POST", "/v1/files/history", Need.READ)
 def file_history(context: Context, request: FileRequest) -> FileHistory:
     """What was done to a file, and what was learned about it."""
-    store, paths = context.store, [request.path]
+    store = context.store
+    paths = [request.path]
     if context.folder:
         checkout = callers_checkout(context)
         paths = [relative_path(request.path, base, checkout) for base in (checkout.root, context.folder)]
     if (project := project_to_read(context, request.project)) is None:
         return FileHistory(path=paths[-1])
     path = next((path for path in paths if store.file_events(project.id, path, 1)), paths[-1])
-    doubts, formerly = warning_checker_for(context, project.id), former_names(checkout_root(context, project.id), path)
-    memories = sessions_file_history.learned_about(store, project.id, path, doubts.tree, now(), formerly)[
-        : request.limit
-    ]
-    past = (sessions_file_history.changes(store, project.id, name, looking_back=2000) for name in (path, *formerly))
-    changes = [
+    checker = warning_checker_for(context, project.id)
+    former_paths = former_names(checkout_root(context, project.id), path)
+    memories = learned_about(store, project.id, path, checker.tree, now(), former_paths)[: request.limit]
+    past = (changes(store, project.id, name, max_events=2000) for name in (path, *former_paths))
+    file_changes = [
         FileChange(
             session=session.id,
             page=session.page_id,
@@ -70,4 +70,6 @@ def file_history(context: Context, request: FileRequest) -> FileHistory:
         for session, title, time, edits, commit in islice(chain.from_iterable(past), request.limit)
     ]
     events = store.file_events(project.id, path, request.limit)[::-1]
-    return FileHistory(path=path, memories=memories, warnings=doubts.warnings(memories), changes=changes, events=events)
+    return FileHistory(
+        path=path, memories=memories, warnings=checker.warnings(memories), changes=file_changes, events=events
+    )

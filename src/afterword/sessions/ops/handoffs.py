@@ -1,4 +1,4 @@
-"""Giving a handoff to a teammate."""
+"""The operations that read a handoff, and give one to a teammate."""
 
 from datetime import datetime, timedelta
 from typing import Annotated
@@ -48,12 +48,15 @@ def give(
     context: Context, request: GiveHandoffRequest, system: SystemStore, upstream: Upstream, handoffs: Handoffs
 ) -> GivenHandoff:
     """Give a teammate a handoff, as it reads now. Their next session in the project is offered it."""
-    project, session, text = existing_project(context, request.project), request.session, clean(request.text).strip()
+    project = existing_project(context, request.project)
+    session = request.session
+    text = clean(request.text).strip()
     if not text:
         if (handoff := find_handoff(context, request.project, request.session, handoffs)) is None:
             raise NotFound("There is no recent work to hand off.")
         items = (item for item in handoff.outline() if item.rank < Rank.PAGE_ONLY)
-        session, text = handoff.session.id, keep_ends(render(items, level=3), MAX_BYTES - 100)
+        session = handoff.session.id
+        text = keep_ends(render(items, level=3), MAX_BYTES - 100)
     if given := upstream.forward(give, context, project, GiveHandoffRequest(to=request.to, session=session, text=text)):
         return given
     user = find_user(context, request.to)
@@ -84,20 +87,21 @@ class HandoffRequest(Request, frozen=True, kw_only=True):
 @operation("POST", "/local/handoff", Need.READ)
 def handoff(context: Context, request: HandoffRequest, handoffs: Handoffs) -> ContextText:
     """A handoff, claimed or not. It claims nothing."""
-    sent_handoff = _gift(context, request)
+    sent_handoff = _requested_sent_handoff(context, request)
     items = sent_handoff_items(sent_handoff, now(), MAX_BYTES // 2) if sent_handoff else []
-    if not (sent_handoff and request.session) and (
-        found := find_handoff(context, request.project, request.session, handoffs)
-    ):
+    names_sent_handoff = bool(sent_handoff and request.session)
+    found = None if names_sent_handoff else find_handoff(context, request.project, request.session, handoffs)
+    if found:
         items += handoff_items(found, now())
     text = pack(items, MAX_BYTES).text
     return ContextText(text, tokens(text))
 
 
-def _gift(context: Context, request: HandoffRequest) -> SentHandoff | None:
-    """The teammate's handoff that `session` names or, without one, the newest that nobody has taken."""
-    names_a_page = request.session and context.store.memory(request.session)
-    if names_a_page or (project := project_to_read(context, request.project)) is None:
+def _requested_sent_handoff(context: Context, request: HandoffRequest) -> SentHandoff | None:
+    """Return the teammate's handoff that `session` names or, without one, the newest that nobody has taken."""
+    if request.session and context.store.memory(request.session):  # It names a session's page.
+        return None
+    if (project := project_to_read(context, request.project)) is None:
         return None
     given = sent_handoffs.meant_for(context.store, project.id, now())
     if request.session:

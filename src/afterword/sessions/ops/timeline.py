@@ -1,4 +1,4 @@
-"""Listing recent sessions, or the events of one."""
+"""The operation that lists recent sessions, or the events of one."""
 
 from typing import Annotated
 

@@ -1,4 +1,4 @@
-"""Finding the session and the prompt behind a git commit."""
+"""The operation that finds the sources of a memory, or the session and the prompt behind a git commit."""
 
 import re
 
@@ -22,7 +22,8 @@ class WhyRequest(Request, frozen=True):
 def why_anything(context: Context, request: WhyRequest, handoffs: Handoffs) -> Reasons:
     """For a git commit: its session's page, and the prompt that led to it."""
     store = context.store
-    if store.memory(request.id) or not (wanted := _commit_named(context, request.id)):
+    wanted = "" if store.memory(request.id) else _commit_hash(context, request.id)
+    if not wanted:
         return reasons_for(context, request.id)
     for event in store.commit_events(wanted):
         own = commit_of(event).partition(" ")[0]
@@ -40,8 +41,11 @@ def why_anything(context: Context, request: WhyRequest, handoffs: Handoffs) -> R
     )
 
 
-def _commit_named(context: Context, name: str) -> str:
-    """Its hash, or empty. A name such as HEAD is looked up in the caller's checkout."""
+def _commit_hash(context: Context, name: str) -> str:
+    """Return the hash of the named commit, or an empty string.
+
+    A name such as HEAD is looked up in the caller's checkout.
+    """
     if re.fullmatch("[0-9a-f]{7,64}", name.lower()):
         return name.lower()
     if not context.folder:
