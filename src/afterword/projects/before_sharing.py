@@ -1,4 +1,4 @@
-"""Keeps preferences and session pages personal when a project first becomes visible to other people."""
+"""Prepares a project to become visible to other people: personal pages stay personal, and no task may be open."""
 
 from afterword.api.context import Context
 from afterword.model.board import Task
@@ -32,8 +32,12 @@ def make_personal(store: ScopedStore, projects: list[str], actor: Actor) -> list
 
 
 def check_board_is_clear(context: Context, project: Project) -> None:
-    """Tasks from before it was last shared are its old home's."""
-    stopped = (earlier := context.store.get_record(Sharing, project.id)) and earlier.stopped
+    """Raise Invalid if the project has open tasks.
+
+    Tasks from before its last sharing ended do not count: they belong to the former upstream server.
+    """
+    earlier = context.store.get_record(Sharing, project.id)
+    stopped = earlier.stopped if earlier else None
     if any(
         not task.closing and (not stopped or task.created > stopped)
         for task in context.store.list_records(Task, project.id)

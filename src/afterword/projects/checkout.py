@@ -1,4 +1,7 @@
-"""What a folder says about its repository. Hooks wait for this, so git is run only when its config has changed."""
+"""Reads a folder's repository root, remote and branch.
+
+Hooks wait for this, so git is run only when its config has changed.
+"""
 
 import os
 import re
@@ -17,27 +20,32 @@ from afterword.text.strings import digest, possible_path
 _REMOTE_URL = re.compile(r"(?:\w[\w+.-]*://(?:.*@)?([^/:@]*)(?::\d*)?/|(?:[^/]*@)?([^/:@]+):)([^?#]*)")
 _CREDENTIALS = re.compile(r"\A((?!file:)\w[\w+.-]*://).*@", re.DOTALL)
 _MAX_NEIGHBOURS = 300
-_LONGEST_CONFIG = 1024 * 1024
+_MAX_CONFIG_BYTES = 1024 * 1024
 _real_home = lru_cache(maxsize=4)(os.path.realpath)
 
 
 def examine(folder: str) -> tuple[Checkout, CaptureRules]:
-    """Raises Invalid if a rules file cannot be understood: guessing could capture what it forbids."""
+    """Return the checkout that a folder is in, and the capture rules that hold there.
+
+    Raises Invalid if a rules file cannot be understood: guessing could capture what it forbids.
+    """
     folder = os.path.realpath(folder)
     # A repository in the home folder holds dotfiles. It does not make one project of everything below it.
     home = _real_home(os.path.expanduser("~"))
-    own = list(takewhile(lambda each: each == folder or each != home, upward(folder)))
+    ancestors = list(takewhile(lambda each: each == folder or each != home, upward(folder)))
     # The rules of an enclosing folder hold too, as in a submodule. Only the repository's own files name its project.
     files = rules_files(folder)
-    root = next(filter(_is_repository, own), None) or next((base for base, _ in files if base in own), folder)
+    root = next(filter(_is_repository, ancestors), None) or next(
+        (base for base, _ in files if base in ancestors), folder
+    )
     checkout = checkout_at(root)
     if root not in dict(files) and (inherited := rules_file_in(checkout.main_root)):
         files.append((root, inherited))  # An untracked file is not in a linked worktree.
     for base, rules in files:
         if rules.project.strip() and len(base) >= len(root):
-            written = max((signature(f"{each}/{FILE_NAME}") or (0, 0))[1] for each in (base, checkout.main_root)) / 1e9
-            name, is_below = rules.project.strip(), base != root
-            checkout = replace(checkout, declared_name=name, declared_at=written, declares_subfolder=is_below)
+            modified = max((signature(f"{each}/{FILE_NAME}") or (0, 0))[1] for each in (base, checkout.main_root)) / 1e9
+            name = rules.project.strip()
+            checkout = replace(checkout, declared_name=name, declared_at=modified, declares_subfolder=base != root)
             break
     return checkout, CaptureRules(folder, files)
 
@@ -47,15 +55,15 @@ def checkout_at(root: str) -> Checkout:
     if not _is_repository(root):
         return Checkout(root=_printable(root), main_root=_printable(root))
     git_dir, common_dir = _git_dirs(root)
-    clone, created = _clone(common_dir)
+    clone, created = _clone_identity(common_dir)
     try:
-        remote = _remote(f"{common_dir}/config", signature(f"{common_dir}/config"))
+        remote = _read_remote(f"{common_dir}/config", signature(f"{common_dir}/config"))
     except (OSError, subprocess.SubprocessError):
         remote = None
     return Checkout(
         root=_printable(root),
         main_root=_printable(os.path.dirname(common_dir) if common_dir.endswith("/.git") else root),
-        branch=_branch(git_dir),
+        branch=_read_branch(git_dir),
         remote=remote or "",
         is_remote_unknown=remote is None,
         clone=clone,
@@ -68,7 +76,7 @@ def may_have_remote(root: str, remote: str) -> bool:
     """Return whether the checkout's config holds the remote's last name. It costs far less than running git."""
     try:
         with open(f"{_git_dirs(root)[1]}/config", "rb") as config:
-            return os.fsencode(os.path.basename(remote)) in config.read(_LONGEST_CONFIG).lower()
+            return os.fsencode(os.path.basename(remote)) in config.read(_MAX_CONFIG_BYTES).lower()
     except OSError:
         return False
 
@@ -78,7 +86,7 @@ def find_clone(clone: str, last_path: str) -> Checkout | None:
     with suppress(OSError):
         parent = os.path.dirname(last_path)
         for path in (last_path, *(f"{parent}/{name}" for name in os.listdir(parent)[:_MAX_NEIGHBOURS])):
-            if _is_repository(path) and _clone(_git_dirs(path)[1])[0] == clone:
+            if _is_repository(path) and _clone_identity(_git_dirs(path)[1])[0] == clone:
                 return checkout_at(path)
     return None
 
@@ -89,7 +97,7 @@ def was_cloned(checkout: Checkout) -> bool:
 
 
 def relative_path(path: str, folder: str, checkout: Checkout) -> str:
-    """As seen from the repository's root, so that it is the same in every clone."""
+    """Return a path relative to the repository's root, so that it is the same in every clone."""
     absolute = os.path.normpath(os.path.join(folder, possible_path(path)))
     prefix = checkout.root.rstrip("/") + "/"
     if not absolute.startswith(prefix) and os.path.realpath(absolute).startswith(prefix):
@@ -98,8 +106,12 @@ def relative_path(path: str, folder: str, checkout: Checkout) -> str:
 
 
 def normalise_remote(url: str) -> str:
-    """`host/owner/name`, without credentials, whichever protocol the clone uses."""
-    if not (match := _REMOTE_URL.match(_CREDENTIALS.sub(r"\1", url))) or not (host := match[1] or match[2]):
+    """Return a remote as `host/owner/name`, without credentials, whichever protocol the clone uses."""
+    match = _REMOTE_URL.match(_CREDENTIALS.sub(r"\1", url))
+    if not match:
+        return ""
+    host = match[1] or match[2]
+    if not host:
         return ""
     return f"{host}/{match[3].strip('/').removesuffix('.git')}".lower()
 
@@ -109,19 +121,19 @@ def _is_repository(folder: str) -> bool:
 
 
 def _git_dirs(root: str) -> tuple[str, str]:
-    """The checkout's own git dir, and the one that all its worktrees share."""
+    """Return the checkout's own git dir, and the one that all its worktrees share."""
     git_dir = f"{root}/.git"
     if pointer := _first_line(git_dir).removeprefix("gitdir: "):
         git_dir = os.path.realpath(os.path.join(root, pointer))
     return git_dir, os.path.normpath(os.path.join(git_dir, _first_line(f"{git_dir}/commondir")))
 
 
-def _branch(git_dir: str) -> str:
+def _read_branch(git_dir: str) -> str:
     name = _first_line(f"{git_dir}/HEAD").partition("ref: refs/heads/")[2] if git_dir else ""
     return "" if name == ".invalid" else name  # With the reftable format, HEAD holds this placeholder.
 
 
-def _clone(common_dir: str) -> tuple[str, float]:
+def _clone_identity(common_dir: str) -> tuple[str, float]:
     """Return the clone's id, and when it was made.
 
     `git init` writes `description` once. Its time tells apart two clones that were given one inode in turn.
@@ -134,10 +146,11 @@ def _clone(common_dir: str) -> tuple[str, float]:
 
 
 @lru_cache(maxsize=1024)
-def _remote(config: str, _signature: tuple[int, ...]) -> str:
+def _read_remote(config: str, _signature: tuple[int, ...]) -> str:
+    """Return the clone's main remote, or "" if it has none. `_signature` only keys the cache."""
     command = ["git", "config", "--file", config, "--get-regexp", r"^remote\..*\.url$"]
     done = subprocess.run(command, capture_output=True, cwd="/", timeout=5)
-    if done.returncode != 1:  # That one says that there is no remote.
+    if done.returncode != 1:  # Exit code 1 says that there is no remote.
         done.check_returncode()
     listing = done.stdout.decode(errors="replace")
     urls = {name: url for name, _, url in (line.partition(" ") for line in reversed(listing.splitlines()))}
@@ -148,13 +161,12 @@ def _remote(config: str, _signature: tuple[int, ...]) -> str:
 
 
 def _local_remote(url: str, config: str) -> str:
-    """A clone of a folder on this machine goes by that folder."""
+    """Return the folder that a local remote names. A clone of a folder on this machine goes by that folder."""
+    if not url:
+        return ""
     base = os.path.dirname(os.path.dirname(config))
-    return (
-        _printable(os.path.realpath(os.path.join(base, url.removeprefix("file://")))).removesuffix("/.git")
-        if url
-        else ""
-    )
+    folder = os.path.realpath(os.path.join(base, url.removeprefix("file://")))
+    return _printable(folder).removesuffix("/.git")
 
 
 def _first_line(path: str) -> str:
@@ -168,4 +180,5 @@ def _first_line(path: str) -> str:
 
 
 def _printable(path: str) -> str:
+    """Return the path with its undecodable bytes escaped."""
     return os.fsencode(path).decode(errors="backslashreplace")

@@ -18,6 +18,8 @@ _PROJECT_HELP = "a project's name or id"
 
 
 class Project(TypedDict):
+    """A project as the server describes it."""
+
     id: str
     name: str
     memories: int
@@ -29,10 +31,14 @@ class Project(TypedDict):
 
 
 class Projects(TypedDict):
+    """The server's list of projects."""
+
     projects: list[Project]
 
 
 class SplitReport(TypedDict):
+    """The server's report of what a split moves."""
+
     project: str
     into: str
     sessions: int
@@ -128,16 +134,19 @@ def _confirm_change(arguments: CommonArguments, question: str) -> bool:
 
 
 def _format_split(report: SplitReport, verb: str) -> str:
-    def listed(memories: dict[str, str]) -> list[str]:
+    def format_memories(memories: dict[str, str]) -> list[str]:
         lines = [f"  {id}  {clip(title, 90)}" for id, title in memories.items()]
         more = [f"  and {len(lines) - _MAX_LISTED:,} more; --json lists them"] if len(lines) > _MAX_LISTED else []
         return lines[:_MAX_LISTED] + more
 
     amounts = f"{counted(report['sessions'], 'session')} and {counted(len(report['memories']), 'memory', 'memories')}"
-    lines = [f"{verb} {amounts} from {report['project']} to {report['into']}.", *listed(report["memories"])]
+    lines = [f"{verb} {amounts} from {report['project']} to {report['into']}.", *format_memories(report["memories"])]
     if report["unplaced"]:
         again = f"afterword project split --from {shlex.quote(report['project'])} --memory ID"
-        lines += [f"Nothing says where these are from, so they stay. `{again}` moves one:", *listed(report["unplaced"])]
+        lines += [
+            f"Nothing says where these are from, so they stay. `{again}` moves one:",
+            *format_memories(report["unplaced"]),
+        ]
     if report["home"]:
         lines.append(f"{report['home']} keeps what it was sent, archived. `afterword purge` deletes that.")
     return "\n".join(lines)

@@ -3,18 +3,18 @@
 import os
 import subprocess
 
-_TIMEOUT = 3
+_TIMEOUT_SECONDS = 3
 
 
 def git(root: str, *arguments: str) -> list[str]:
-    """Its output, split at each NUL. Empty if it fails."""
+    """Run git in `root`, and return its output split at each NUL. The list is empty if git fails."""
     # A server started from inside a git hook inherits variables that name another repository.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment |= {"GIT_OPTIONAL_LOCKS": "0", "GIT_LITERAL_PATHSPECS": "1", "GIT_NO_LAZY_FETCH": "1"}
     command = ["git", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false", *arguments]
     try:
         done = subprocess.run(
-            command, cwd=root, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT
+            command, cwd=root, env=environment, stdin=subprocess.DEVNULL, capture_output=True, timeout=_TIMEOUT_SECONDS
         )
     except (OSError, ValueError, subprocess.TimeoutExpired):
         return []

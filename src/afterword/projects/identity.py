@@ -1,4 +1,4 @@
-"""Decides which project a checkout belongs to. When in doubt it keeps two apart, since they can be merged later."""
+"""Decides which project a checkout belongs to. When unsure, it keeps two apart, since they can be merged later."""
 
 import os
 import re
@@ -17,6 +17,8 @@ _STARTER = re.compile(
 
 
 class Placement(NamedTuple):
+    """The project that a checkout belongs to."""
+
     # None if it needs a project of its own.
     project: str | None
     # The project that it has left, by getting a remote of its own.
@@ -29,11 +31,12 @@ def place(store: ScopedStore, checkout: Checkout) -> Placement:
         if not _has_new_remote(store, project, checkout) or _is_renamed(store, project, checkout):
             return Placement(project)
         return Placement(project_with_remote(store, checkout), parted_from=project)
-    project = project_with_remote(store, checkout) or _by_renamed_clone(store, checkout)
-    return Placement(project or _by_path(store, checkout))
+    project = project_with_remote(store, checkout) or _project_by_renamed_clone(store, checkout)
+    return Placement(project or _project_by_path(store, checkout))
 
 
 def checkout_id(checkout: Checkout) -> str:
+    """Return the id of the checkout's `KnownCheckout` record: its clone's id, or else a digest of its path."""
     return checkout.clone or digest(checkout.main_root)
 
 
@@ -49,10 +52,10 @@ def aliased(store: ScopedStore, project: str, kind: str) -> list[str]:
 
 def other_checkouts(store: ScopedStore, project: str, checkout: Checkout) -> list[Checkout]:
     """Return the project's other repositories that are still on this machine, as they are now."""
-    return [each for _, each in _present(store, project, checkout)]
+    return [each for _, each in _other_clones(store, project, checkout)]
 
 
-def _present(store: ScopedStore, project: str, checkout: Checkout) -> list[tuple[KnownCheckout | None, Checkout]]:
+def _other_clones(store: ScopedStore, project: str, checkout: Checkout) -> list[tuple[KnownCheckout | None, Checkout]]:
     """Return each of the project's other repositories as it was last seen, if that is known, and as it is now."""
     found: dict[str, tuple[KnownCheckout | None, Checkout]] = {}
     for each in map(checkout_at, aliased(store, project, "path")):
@@ -60,14 +63,13 @@ def _present(store: ScopedStore, project: str, checkout: Checkout) -> list[tuple
             found[each.main_root] = None, each
     for known in store.list_records(KnownCheckout, project):
         if known.is_repository and store.alias_target(f"clone:{known.id}") == project and known.id != checkout.clone:
-            there = find_clone(known.id, known.path)
-            if (
-                there is None
-                and _is_same_folder(store, known)
-                and not _project_of_clone(store, checkout_at(known.path))
-            ):
-                there = checkout_at(known.path)  # Its history was thrown away, and its files are still there.
-            found.update({there.main_root: (known, there)} if there else {})
+            current = find_clone(known.id, known.path)
+            if current is None and _is_same_folder(store, known):
+                in_folder = checkout_at(known.path)
+                if not _project_of_clone(store, in_folder):
+                    current = in_folder  # Its history was thrown away, and its files are still there.
+            if current:
+                found[current.main_root] = known, current
     return [pair for path, pair in found.items() if path != checkout.main_root]
 
 
@@ -75,13 +77,16 @@ def _is_same_folder(store: ScopedStore, known: KnownCheckout) -> bool:
     """Return whether the folder has been there since it was last used. An inode alone may be given out again."""
     latest = [each.last_stored for each in store.sessions(known.project, limit=1)]
     last_used = max([*latest, *filter(None, [known.seen])], default=None)
+    if last_used is None:
+        return False
     with suppress(OSError), os.scandir(known.path) as entries:
-        is_old = (last_used and each.stat(follow_symlinks=False).st_ctime < last_used.timestamp() for each in entries)
+        is_old = (each.stat(follow_symlinks=False).st_ctime < last_used.timestamp() for each in entries)
         return os.stat(known.path).st_ino == known.inode and any(is_old)
     return False
 
 
 def head_commit(checkout: Checkout) -> str:
+    """Return the hash of HEAD, or "" if there is no commit."""
     return "".join(git(checkout.main_root, "rev-parse", "--verify", "--quiet", "HEAD")).strip()
 
 
@@ -90,6 +95,7 @@ def _project_of_clone(store: ScopedStore, checkout: Checkout) -> str | None:
 
 
 def _has_new_remote(store: ScopedStore, project: str, checkout: Checkout) -> bool:
+    """Return whether the clone's remote differs from the one by which the project knows it."""
     if checkout.is_remote_unknown or (checkout.remote and store.alias_target(remote_key(checkout.remote)) == project):
         return False
     if known := store.get_record(KnownCheckout, checkout_id(checkout), project):
@@ -107,7 +113,8 @@ def _is_renamed(store: ScopedStore, project: str, checkout: Checkout) -> bool:
     old_remotes = aliased(store, project, "remote")
     if len(old_remotes) != 1 or any(remote not in old_remotes and not remote.startswith("/") for remote in staying):
         return False
-    (old_owner, old_name), (owner, name) = os.path.split(old_remotes[0]), os.path.split(checkout.remote)
+    old_owner, old_name = os.path.split(old_remotes[0])
+    owner, name = os.path.split(checkout.remote)
     return (name == old_name or owner == old_owner) and not _STARTER.search(old_name)
 
 
@@ -116,19 +123,23 @@ def project_with_remote(store: ScopedStore, checkout: Checkout) -> str | None:
     project = store.alias_target(remote_key(checkout.remote)) if checkout.remote else None
     if project is None:
         return None
-    others = _present(store, project, checkout)
+    others = _other_clones(store, project, checkout)
     present = {checkout.clone, *(known.id for known, _ in others if known)}
     remotes = {each.remote for each in store.list_records(KnownCheckout, project) if each.id not in present}
     if checkout.remote in remotes.union(*((each.remote, each.main_root) for _, each in others)):
         return project
     # If its clones have moved on to remotes of their own, this is the starter that they came from.
-    have_left = (known.remote == checkout.remote if known else False for known, _ in others)
-    return None if any(have_left) or any(each.remote[:1] not in ("", "/") for _, each in others) else project
+    have_left = any(known.remote == checkout.remote for known, _ in others if known)
+    return None if have_left or any(_has_network_remote(each) for _, each in others) else project
 
 
-def _by_renamed_clone(store: ScopedStore, checkout: Checkout) -> str | None:
+def _has_network_remote(checkout: Checkout) -> bool:
+    return bool(checkout.remote) and not checkout.remote.startswith("/")
+
+
+def _project_by_renamed_clone(store: ScopedStore, checkout: Checkout) -> str | None:
     """Return the project of a known clone that has been given this remote since it was last used."""
-    if checkout.remote[:1] in ("", "/"):
+    if not _has_network_remote(checkout):
         return None
     for project in store.projects():
         for path in aliased(store, project.id, "path"):
@@ -141,27 +152,38 @@ def _by_renamed_clone(store: ScopedStore, checkout: Checkout) -> str | None:
     return None
 
 
-def _by_path(store: ScopedStore, checkout: Checkout) -> str | None:
+def _project_by_path(store: ScopedStore, checkout: Checkout) -> str | None:
     """Return the project that has the checkout's folder, unless another repository has taken that over."""
     project = store.alias_target(f"path:{checkout.main_root}")
     if project is None or not os.path.isdir(checkout.main_root):
         return project
     known = [each for each in store.list_records(KnownCheckout, project) if each.path == checkout.main_root]
-    if not known:
-        if any(each.remote == checkout.main_root for each in other_checkouts(store, project, checkout)):
-            return project  # A clone of this folder was used first.
-        was_repository = aliased(store, project, "clone") or (checkout.remote and aliased(store, project, "remote"))
-        return None if checkout.is_repository and was_repository else project
-    last, is_cloned = known[-1], checkout.is_repository and was_cloned(checkout)
+    if known:
+        return project if _continues_known_checkout(store, project, checkout, known[-1]) else None
+    return project if _continues_unrecorded_folder(store, project, checkout) else None
+
+
+def _continues_unrecorded_folder(store: ScopedStore, project: str, checkout: Checkout) -> bool:
+    """Return whether the checkout belongs to a project that has its path, but no record of what was there."""
+    if any(each.remote == checkout.main_root for each in other_checkouts(store, project, checkout)):
+        return True  # A clone of this folder was used first.
+    was_repository = aliased(store, project, "clone") or (checkout.remote and aliased(store, project, "remote"))
+    return not (checkout.is_repository and was_repository)
+
+
+def _continues_known_checkout(store: ScopedStore, project: str, checkout: Checkout, last: KnownCheckout) -> bool:
+    """Return whether the checkout holds the same work as the one that was last seen in its folder."""
+    is_cloned = checkout.is_repository and was_cloned(checkout)
     if not last.is_repository:  # `git init` goes on with the same work, but a clone needs an empty folder.
-        return project if not is_cloned and (not checkout.remote or _is_same_folder(store, last)) else None
+        return not is_cloned and (not checkout.remote or _is_same_folder(store, last))
     if last.id == checkout_id(checkout) and last.remote == checkout.remote and not last.commit:
-        return project
+        return True
     # `rm -rf .git` is how many turn a starter into their own app.
     if checkout.clone != last.id and not is_cloned and _is_same_folder(store, last):
-        return None if store.sharing(project) or other_checkouts(store, project, checkout) else project
+        return not (store.sharing(project) or other_checkouts(store, project, checkout))
     is_same_remote = last.remote == checkout.remote or not checkout.clone
-    has_commit = last.commit and git(
-        checkout.main_root, "rev-parse", "--verify", "--quiet", f"{last.commit}^{{commit}}"
-    )
-    return project if checkout.is_repository and is_same_remote and has_commit else None
+    return checkout.is_repository and is_same_remote and _has_commit(checkout, last.commit)
+
+
+def _has_commit(checkout: Checkout, commit: str) -> bool:
+    return bool(commit and git(checkout.main_root, "rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}"))

@@ -1,4 +1,4 @@
-"""Merges one project into another, without doubling what both had."""
+"""Merges one project into another, without duplicating what both had."""
 
 from collections.abc import Iterable, Iterator
 
@@ -9,25 +9,24 @@ from afterword.model.project import Merger, Project
 from afterword.store.protocol import ScopedStore, SystemStore, commit_each
 
 
-def merge_projects(store: SystemStore, project: Project, into: Project, actor: Actor) -> None:
-    own = [memory for memory in store.unrestricted.memories(into.id) if memory.is_live(now())]
-    moved = [memory.id for memory in store.unrestricted.memories(project.id) if memory.is_live(now())]
-    store.reorganise(Merger(project.id, into.id), actor)
-    commit_each(
-        store.unrestricted,
-        _without_doubles(store.unrestricted, project, own, filter(None, map(store.unrestricted.memory, moved))),
-        actor,
-    )
+def merge_projects(system: SystemStore, project: Project, into: Project, actor: Actor) -> None:
+    """Move all of `project` into `into`, supersede duplicate memories and rename slots that clash."""
+    store = system.unrestricted
+    own = [memory for memory in store.memories(into.id) if memory.is_live(now())]
+    moved_ids = [memory.id for memory in store.memories(project.id) if memory.is_live(now())]
+    system.reorganise(Merger(project.id, into.id), actor)
+    moved = filter(None, map(store.memory, moved_ids))
+    commit_each(store, _revised_duplicates(store, project, own, moved), actor)
 
 
-def _without_doubles(
+def _revised_duplicates(
     store: ScopedStore, source: Project, own: list[Memory], moved: Iterable[Memory]
 ) -> Iterator[Memory]:
-    """The next versions of the moved memories that the project already had in some form."""
+    """Yield the next versions of the moved memories that the project already had in some form."""
     texts = {(each.type, each.owner, each.text) for each in own}
     slots = {each.slot.lower() for each in own if each.slot}
 
-    def is_double(memory: Memory) -> bool:
+    def is_duplicate(memory: Memory) -> bool:
         if is_generated(memory) and (session := store.session(memory.project, memory.session or "")):
             return session.page_id != memory.id
         is_old_profile = memory.id == profile_id(source.id) and not memory.edited_by_hand
@@ -37,5 +36,5 @@ def _without_doubles(
         if memory.slot and memory.slot.lower() in slots:
             name = f"{memory.slot[:26]}-{source.id}"
             yield memory.revised(slot=name, title=f"Slot {name}")
-        elif not memory.slot and is_double(memory):
+        elif not memory.slot and is_duplicate(memory):
             yield memory.revised(status=Status.SUPERSEDED)

@@ -26,13 +26,13 @@ from afterword.store.protocol import Record, ScopedStore, retry_on_conflict
 from afterword.text.strings import clip
 
 _JOINED = "joined"
-_LOOKED_AT = 200
+_MAX_RECORDS_CHECKED = 200
 
 
 def find_project(store: ScopedStore, checkout: Checkout) -> Project | None:
     """Return the checkout's project, or None if it has none yet. Nothing is written."""
     own = own_project(store, checkout)
-    if not _declares(checkout):
+    if not _declares_project(checkout):
         return own
     named = find_named_project(store, checkout.declared_name)
     return named if named is None or _has_joined(store, checkout, own, named) else own
@@ -51,19 +51,20 @@ def project_of(store: ScopedStore, checkout: Checkout, actor: Actor, at: datetim
     """
 
     def attempt() -> Project:
-        # Read first, so that a rival who creates the project meanwhile makes the commit fail.
+        # Read first, so that another thread that creates the project meanwhile makes the commit fail.
         targets = alias_targets(store, checkout)
         placement = place(store, checkout)
         own = store.project(placement.project) if placement.project else None
-        named = find_named_project(store, checkout.declared_name) if _declares(checkout) else None
+        named = find_named_project(store, checkout.declared_name) if _declares_project(checkout) else None
         records: list[Record] = []
-        is_new_name = _declares(checkout) and named is None
+        is_new_name = _declares_project(checkout) and named is None
         if own is None and named and _began_here(store, checkout, named) and not checkout.declares_subfolder:
             own = named
         if own is None:
             is_named_by_file = is_new_name and not checkout.declares_subfolder
             name = safe_name(checkout.declared_name) if is_named_by_file else free_name(store, own_name(checkout))
-            records.append(own := Project(secrets.token_hex(6), name))
+            own = Project(secrets.token_hex(6), name)
+            records.append(own)
         records += checkout_records(store, checkout, placement._replace(project=own.id), targets)
         if is_new_name and own.name != safe_name(checkout.declared_name):
             named = Project(secrets.token_hex(6), safe_name(checkout.declared_name))
@@ -74,9 +75,16 @@ def project_of(store: ScopedStore, checkout: Checkout, actor: Actor, at: datetim
         return named if named and _has_joined(store, checkout, own, named) else own
 
     project = retry_on_conflict(attempt)
-    known = store.get_record(KnownCheckout, checkout_id(checkout), project.id) if at else None
-    is_earlier = at and known and known.replaced and not known.parted_from and known.since and at < known.since
-    return (store.project(known.replaced) if known and is_earlier else None) or project
+    earlier = _earlier_project(store, checkout, project, at) if at else None
+    return earlier or project
+
+
+def _earlier_project(store: ScopedStore, checkout: Checkout, project: Project, at: datetime) -> Project | None:
+    """Return the project that the checkout's folder had at a time before it held this repository."""
+    known = store.get_record(KnownCheckout, checkout_id(checkout), project.id)
+    if known and known.replaced and not known.parted_from and known.since and at < known.since:
+        return store.project(known.replaced)
+    return None
 
 
 def alias_targets(store: ScopedStore, checkout: Checkout) -> dict[str, str | None]:
@@ -100,26 +108,34 @@ def checkout_records(
     ]
     if checkout.is_remote_unknown or not os.path.isdir(checkout.main_root):
         return records
+    new = _updated_known_checkout(known, checkout, placement, targets.get(f"path:{checkout.main_root}"))
+    if known:
+        before = [known]
+    else:  # Without a record of its own, it may still be in the folder of one, with a new history.
+        before = [each for each in store.list_records(KnownCheckout, project) if each.path == new.path]
+    for old_remote in {each.remote for each in before} - {"", checkout.remote}:
+        records += _remote_release_records(store, project, checkout, old_remote)
+    return records if new == known else [*records, new.after(known)]
+
+
+def _updated_known_checkout(
+    known: KnownCheckout | None, checkout: Checkout, placement: Placement, project_of_path: str | None
+) -> KnownCheckout:
+    """Return the checkout's record as it should be now. `project_of_path` is the project that had its folder."""
+    project = placement.project or ""
     new = known or KnownCheckout(project=project, id=checkout_id(checkout), path="", is_repository=False)
     new = replace(new, inode=os.stat(checkout.main_root).st_ino, seen=new.seen or now())
     new = replace(new, path=checkout.main_root, is_repository=checkout.is_repository, remote=checkout.remote)
     if checkout.is_repository and not new.commit and not (checkout.remote and checkout.clone):
         new = replace(new, commit=head_commit(checkout))
-    earlier = targets.get(f"path:{checkout.main_root}")
     if placement.parted_from:
-        new = replace(new, parted_from=placement.parted_from, is_move_owed=True, since=now())
-    elif known is None and earlier not in (None, project) and checkout.created:
-        new = replace(new, replaced=earlier or "", since=datetime.fromtimestamp(checkout.created, UTC))
-    # Without a card of its own, it may still be the folder of one, with a new history.
-    before = (
-        [known] if known else [each for each in store.list_records(KnownCheckout, project) if each.path == new.path]
-    )
-    for old_remote in {each.remote for each in before} - {"", checkout.remote}:
-        records += _released(store, project, checkout, old_remote)
-    return records if new == known else [*records, new.after(known)]
+        return replace(new, parted_from=placement.parted_from, is_move_owed=True, since=now())
+    if known is None and project_of_path not in (None, project) and checkout.created:
+        return replace(new, replaced=project_of_path or "", since=datetime.fromtimestamp(checkout.created, UTC))
+    return new
 
 
-def _released(store: ScopedStore, project: str, checkout: Checkout, old_remote: str) -> list[Record]:
+def _remote_release_records(store: ScopedStore, project: str, checkout: Checkout, old_remote: str) -> list[Record]:
     """Return the record that frees a remote which no clone has any longer, so that the next clone of it starts anew."""
     key = remote_key(old_remote)
     is_used = any(old_remote in (each.remote, each.main_root) for each in other_checkouts(store, project, checkout))
@@ -143,12 +159,13 @@ def awaited_project(store: ScopedStore, checkout: Checkout) -> Project | None:
     return None if named is None or _has_joined(store, checkout, own_project(store, checkout), named) else named
 
 
-def _declares(checkout: Checkout) -> bool:
-    """A name with `@` is kept for a team's own project."""
+def _declares_project(checkout: Checkout) -> bool:
+    """Return whether the checkout's `.afterword.toml` names a project. Names with `@` are reserved for teams."""
     return bool(checkout.declared_name) and not checkout.declared_name.startswith("@")
 
 
 def _has_joined(store: ScopedStore, checkout: Checkout, own: Project | None, named: Project) -> bool:
+    """Return whether the checkout may use the project that its `.afterword.toml` names."""
     return own == named or bool(own and join_keys(store, own, named)) or _began_here(store, checkout, named)
 
 
@@ -159,51 +176,68 @@ def _began_here(store: ScopedStore, checkout: Checkout, named: Project) -> bool:
     """
     if store.aliases(named.id):
         return False
-    if sessions := store.sessions(named.id, limit=_LOOKED_AT):
+    if sessions := store.sessions(named.id, limit=_MAX_RECORDS_CHECKED):
         folders = {each.worktree for each in sessions if each.first_stored.timestamp() > checkout.created}
-        places = [checkout_at(folder) for folder in folders if os.path.isdir(folder)]
-        is_own = (each.main_root == checkout.main_root or each.remote == checkout.remote != "" for each in places)
-        return bool(places) and all(is_own)
-    firsts = [store.versions(each.id)[0] for each in itertools.islice(store.memories(named.id), _LOOKED_AT)]
-    return bool(firsts) and all(not each.folder and each.since.timestamp() > checkout.declared_at for each in firsts)
+        checkouts = [checkout_at(folder) for folder in folders if os.path.isdir(folder)]
+        is_own = (each.main_root == checkout.main_root or each.remote == checkout.remote != "" for each in checkouts)
+        return bool(checkouts) and all(is_own)
+    first_versions = [
+        store.versions(each.id)[0] for each in itertools.islice(store.memories(named.id), _MAX_RECORDS_CHECKED)
+    ]
+    return bool(first_versions) and all(
+        not each.folder and each.since.timestamp() > checkout.declared_at for each in first_versions
+    )
 
 
 def project_named(store: ScopedStore, name_or_id: str, actor: Actor) -> Project:
+    """Return the project with this name or id, and create it if there is none."""
+
     def attempt() -> Project:
         if (project := find_named_project(store, name_or_id)) is None:
-            store.commit([project := Project(secrets.token_hex(6), safe_name(name_or_id))], actor)
+            project = Project(secrets.token_hex(6), safe_name(name_or_id))
+            store.commit([project], actor)
         return project
 
     return retry_on_conflict(attempt)
 
 
 def find_named_project(store: ScopedStore, name_or_id: str) -> Project | None:
+    """Return the project with this name or id, or None."""
     return store.project(safe_name(name_or_id))
 
 
 def root_of(store: ScopedStore, project: str, checkout: Checkout | None) -> str:
-    """The checkout to hold the project's memories against: this one if it is the project's, else one that is known."""
-    if checkout and (own := find_project(store, checkout)) and own.id == project:
+    """Return a folder to check the project's memories against, or "".
+
+    It is this checkout if that is the project's, and else a known one.
+    """
+    own = find_project(store, checkout) if checkout else None
+    if checkout and own and own.id == project:
         return checkout.root
     return next(filter(os.path.isdir, aliased(store, project, "path")), "")
 
 
 def unattached_namesake(store: ScopedStore, checkout: Checkout) -> Project | None:
-    """One made over REST, or from a wiki folder that was copied in. A name alone is no proof, so it is not joined."""
+    """Return the project that has the checkout's name and no folder or remote, if there is one.
+
+    It was made over REST, or from a wiki folder that was copied in. A name alone is no proof, so it is not joined.
+    """
     namesake = None if checkout.declared_name else store.project(own_name(checkout))
     return namesake if namesake and not store.aliases(namesake.id) else None
 
 
 def own_name(checkout: Checkout) -> str:
-    """Return the name that a new project of the checkout would like."""
+    """Return the default name for a new project of the checkout."""
     name = os.path.basename(checkout.remote or checkout.main_root).removesuffix(".git").lstrip("@")
     return safe_name(name)[: MAX_NAME - 10]
 
 
 def safe_name(text: str) -> str:
+    """Return the text as a project's name: redacted, cut to length and never empty."""
     return clip(clean(text), MAX_NAME) or "project"
 
 
 def free_name(store: ScopedStore, name: str) -> str:
+    """Return the name, with a number appended if a project has it already."""
     candidates = itertools.chain([name], (f"{name[: MAX_NAME - 10]}-{number}" for number in itertools.count(2)))
     return next(candidate for candidate in candidates if store.project(candidate) is None)

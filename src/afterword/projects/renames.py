@@ -12,47 +12,50 @@ _MAX_FILES = 200
 
 
 def renamed_to(root: str, file: str) -> Iterator[str]:
-    """Each later name of the file, committed or staged."""
-    staged = _renames(git(root, "diff", "--cached", "--find-renames", "--diff-filter=R", "--name-status", "-z"))
+    """Yield each later name of the file, committed or staged."""
+    staged = _parse_renames(git(root, "diff", "--cached", "--find-renames", "--diff-filter=R", "--name-status", "-z"))
     for _ in range(_MAX_RENAMES):
-        if not (file := staged.get(file) or _committed_rename(root, file, _head(root))):
+        file = staged.get(file) or _committed_rename(root, file, _head_state(root))
+        if not file:
             return
         yield file
 
 
 def former_names(root: str, file: str) -> list[str]:
-    """Newest first."""
-    log = (
-        git(root, "log", "--follow", "--format=", "--diff-filter=R", "--name-status", "-z", "--", file) if root else []
-    )
-    return list(_renames(log))[:_MAX_RENAMES]
+    """Return the file's earlier names, newest first."""
+    if not root:
+        return []
+    log = git(root, "log", "--follow", "--format=", "--diff-filter=R", "--name-status", "-z", "--", file)
+    return list(_parse_renames(log))[:_MAX_RENAMES]
 
 
 def uncommitted_files(root: str) -> list[str]:
-    """A file that was moved without git is among these."""
+    """Return the added and the untracked files. A file that was moved without git is among them."""
     untracked = git(root, "ls-files", "--others", "--exclude-standard", "-z")
     added = git(root, "diff", "--cached", "--no-renames", "--diff-filter=A", "--name-only", "-z")
     return [*added, *untracked][:_MAX_FILES]
 
 
 def defined_in(root: str, symbol: str) -> list[str]:
-    """The files that name it."""
+    """Return the files that mention the symbol's last name as a whole word."""
     name = re.split(r"\.|::|#", symbol)[-1]
     return git(root, "grep", "--untracked", "-I", "-l", "-z", "-w", "-F", "-e", name)[:_MAX_FILES]
 
 
-def _head(root: str) -> object:
-    """It changes with each commit and checkout."""
+def _head_state(root: str) -> object:
+    """Return a value that changes with each commit and checkout."""
     return signature(f"{root}/.git/logs/HEAD") or tuple(git(root, "rev-parse", "HEAD"))
 
 
 @lru_cache(maxsize=1024)
 def _committed_rename(root: str, file: str, _head: object) -> str:
+    """Return the name that a commit gave the file, or "". `_head` only keys the cache."""
     for commit in git(root, "log", "-1", "--format=%H", "-z", "--no-renames", "--diff-filter=D", "--", file):
         shown = git(root, "show", "--format=", "--find-renames", "--diff-filter=R", "--name-status", "-z", commit)
-        return _renames(shown).get(file, "")
+        return _parse_renames(shown).get(file, "")
     return ""
 
 
-def _renames(fields: list[str]) -> dict[str, str]:
+def _parse_renames(fields: list[str]) -> dict[str, str]:
+    """Return the new name for each old one in the output of `--name-status -z`."""
     return dict(zip(fields[1::3], fields[2::3], strict=False))

@@ -58,6 +58,7 @@ def existing_project(context: Context, name: str) -> Project:
 
 
 def _follow_callers_checkout(context: Context) -> Checkout:
+    """Return the caller's checkout, after updating its project for any change of its remote."""
     checkout = callers_checkout(context)
     with suppress(Unavailable):  # A read must work on a full disk.
         context.follow_checkout(checkout)

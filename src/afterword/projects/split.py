@@ -2,23 +2,25 @@
 
 import os
 from collections.abc import Callable, Collection
+from functools import cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from afterword.model.memory import LIVE, LOCAL_USER, SERVER, Actor, LinkType, Memory, Status, profile_id
 from afterword.model.passages import is_generated
-from afterword.model.project import Split
+from afterword.model.project import Checkout, Split
 from afterword.model.session import Consolidation, Saving, Session
 from afterword.model.sharing import Sharing
+from afterword.projects.checkout import checkout_at
 from afterword.store.protocol import ScopedStore, SystemStore, commit_each
 from afterword.text.strings import digest
 
-_ALL = 2**31
+_NO_LIMIT = 2**31
 
 
 class CheckoutData(NamedTuple):
-    """What one checkout has in a project."""
+    """The sessions and memories that one checkout has in a project."""
 
     sessions: list[Session]
     memories: list[Memory]
@@ -26,56 +28,76 @@ class CheckoutData(NamedTuple):
     unplaced: list[Memory]
 
 
+def share_of(store: ScopedStore, project: str, checkout: Checkout) -> CheckoutData:
+    """Return what the checkout, with its worktrees, has in the project."""
+
+    @cache
+    def is_here(folder: str) -> bool:
+        folder = os.path.realpath(folder)
+        while not os.path.lexists(f"{folder}/.git") and folder not in (checkout.main_root, "/"):
+            folder = os.path.dirname(folder)
+        return folder == checkout.main_root or checkout_at(folder).main_root == checkout.main_root
+
+    return find_share(store, project, is_here, checkout.created)
+
+
 def find_share(store: ScopedStore, project: str, is_here: Callable[[str], bool], since: float) -> CheckoutData:
     """Return the sessions and memories that were stored from a folder that `is_here`, after the time `since`."""
     sessions = [
         session
-        for session in store.newest_sessions(project, after="", limit=_ALL)
+        for session in store.newest_sessions(project, after="", limit=_NO_LIMIT)
         if session.owner == LOCAL_USER
         and os.path.isabs(session.worktree)
         and session.first_stored.timestamp() >= since
         and is_here(session.worktree)
     ]
-    ids = {session.id for session in sessions}
+    own, unplaced = _find_memories(store, project, {session.id for session in sessions}, is_here, since)
+    # A memory goes along if all that it was derived from does.
+    own |= {each.id: each for each in unplaced if each.derived_from and own.keys() >= set(each.derived_from)}
+    unplaced = [each for each in unplaced if each.id not in own and each.status in LIVE]
+    return CheckoutData(sessions, list(own.values()), unplaced)
+
+
+def _find_memories(
+    store: ScopedStore, project: str, session_ids: set[str], is_here: Callable[[str], bool], since: float
+) -> tuple[dict[str, Memory], list[Memory]]:
+    """Return by id the memories that came from these sessions or folders, and then those of unknown origin."""
     saved = {
         each.written
         for each in store.list_records(Saving, project)
-        if each.session in ids and each.written_version == 1
+        if each.session in session_ids and each.written_version == 1
     }
-    own, unplaced = {}, []
+    own: dict[str, Memory] = {}
+    unplaced: list[Memory] = []
     for memory in store.memories(project):
         first = next(iter(store.versions(memory.id)), None)
         folder = first.folder if first and first.since.timestamp() >= since else ""
-        if memory.session in ids or memory.id in saved or (folder and is_here(folder)):
+        if memory.session in session_ids or memory.id in saved or (folder and is_here(folder)):
             own[memory.id] = memory
         elif not (memory.session or (first and first.folder)) and memory.id != profile_id(project):
             unplaced.append(memory)
-    own |= {each.id: each for each in unplaced if each.derived_from and own.keys() >= set(each.derived_from)}
-    return CheckoutData(
-        sessions, list(own.values()), [each for each in unplaced if each.id not in own and each.status in LIVE]
-    )
+    return own, unplaced
 
 
-def move_share(store: SystemStore, project: str, into: str, share: CheckoutData, actor: Actor) -> None:
+def move_share(system: SystemStore, project: str, into: str, data: CheckoutData, actor: Actor) -> None:
     """Move the sessions and memories. What was learned from the project as a whole is learned again in each."""
-    if store.unrestricted.get_record(Sharing, project):
+    store = system.unrestricted
+    if store.get_record(Sharing, project):
         # Another server knows these ids as this project's, so the memories go as copies.
-        copies = [_copy(each, into) for each in share.memories if each.status in LIVE and not is_generated(each)]
-        commit_each(store.unrestricted, copies, actor)
-        split = Split(project=project, into=into, sessions={each.id: "" for each in share.sessions}, memories=())
-        retired = [each.revised(status=Status.ARCHIVED) for each in share.memories if each.status in LIVE]
+        copies = [_copy(each, into) for each in data.memories if each.status in LIVE and not is_generated(each)]
+        commit_each(store, copies, actor)
+        split = Split(project=project, into=into, sessions={each.id: "" for each in data.sessions}, memories=())
+        retired = [each.revised(status=Status.ARCHIVED) for each in data.memories if each.status in LIVE]
     else:
-        sessions = {each.id: each.page_id for each in share.sessions}
-        split = Split(project=project, into=into, sessions=sessions, memories=tuple(each.id for each in share.memories))
+        sessions = {each.id: each.page_id for each in data.sessions}
+        split = Split(project=project, into=into, sessions=sessions, memories=tuple(each.id for each in data.memories))
         retired = []
-    wrongly_superseded = _superseded_across(store.unrestricted, [each.id for each in share.memories])
+    wrongly_superseded = _superseded_across(store, [each.id for each in data.memories])
     if split.sessions or split.memories:
-        store.split(split, actor)
+        system.split(split, actor)
         _renew_profile(store, project)
-    revived = [
-        each.revised(status=Status.ACTIVE) for each in map(store.unrestricted.memory, wrongly_superseded) if each
-    ]
-    commit_each(store.unrestricted, [*retired, *revived], actor)
+    revived = [each.revised(status=Status.ACTIVE) for each in map(store.memory, wrongly_superseded) if each]
+    commit_each(store, [*retired, *revived], actor)
 
 
 def _copy(memory: Memory, into: str) -> Memory:
@@ -84,7 +106,7 @@ def _copy(memory: Memory, into: str) -> Memory:
 
 
 def _superseded_across(store: ScopedStore, moved: Collection[str]) -> set[str]:
-    """Return the memories that gave way only to ones which are about to be in the other project."""
+    """Return the memories that were superseded only by ones which are about to be in the other project."""
     crossing = {
         edge.target
         for edge in store.edges(list(moved))
@@ -96,14 +118,9 @@ def _superseded_across(store: ScopedStore, moved: Collection[str]) -> set[str]:
     return {id for id in crossing if (memory := store.memory(id)) and memory.status is Status.SUPERSEDED}
 
 
-def _renew_profile(store: SystemStore, project: str) -> None:
+def _renew_profile(store: ScopedStore, project: str) -> None:
     """Retire the project's profile as if it had faded, so that it is made again from the sessions that stay."""
-    if (
-        (profile := store.unrestricted.memory(profile_id(project)))
-        and profile.status in LIVE
-        and not profile.edited_by_hand
-    ):
-        commit_each(store.unrestricted, [profile.revised(text="To be learned again.", status=Status.ARCHIVED)], SERVER)
-    store.unrestricted.commit(
-        [Consolidation(project, each.id, 0) for each in store.unrestricted.sessions(project, limit=1)], SERVER
-    )
+    profile = store.memory(profile_id(project))
+    if profile and profile.status in LIVE and not profile.edited_by_hand:
+        commit_each(store, [profile.revised(text="To be learned again.", status=Status.ARCHIVED)], SERVER)
+    store.commit([Consolidation(project, each.id, 0) for each in store.sessions(project, limit=1)], SERVER)

@@ -1,4 +1,4 @@
-"""What changes for a project once others work on it too."""
+"""Names and ids that a project with several users needs: its team's project, and each user's personal memories."""
 
 from afterword.model.access import EVERYONE, namespace
 from afterword.model.project import Project
@@ -7,14 +7,16 @@ from afterword.text.strings import digest
 
 
 def team_project_name(project: Project) -> str:
+    """Return the name of the project that holds the memories of this project's team."""
     return f"@{namespace(project.name) or EVERYONE}"
 
 
 def team_project(store: ScopedStore, project: str) -> str:
-    """The one that holds the memories of this one's team, which are recalled along with its own. It may be empty."""
+    """Return the id of the team's project, whose memories are recalled along with this one's, or ""."""
     if sharing := store.sharing(project):
         return sharing.team_project
-    team = (own := store.project(project)) and store.project(team_project_name(own))
+    own = store.project(project)
+    team = store.project(team_project_name(own)) if own else None
     return team.id if team and team.id != project else ""
 
 

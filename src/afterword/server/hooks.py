@@ -18,7 +18,7 @@ from afterword.model.event import Kind
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.opt_out import OptOutReason
 from afterword.model.session import Briefing
-from afterword.projects.remote_changes import folder_notices, parting_notice
+from afterword.projects.notices import folder_notices, parting_notice
 from afterword.purge.saved_by_session import store_savings
 from afterword.sharing.relay import Relay
 from afterword.store.protocol import ScopedStore, SystemStore

@@ -23,8 +23,8 @@ from afterword.memories.read_counts import ReadCounter
 from afterword.model.errors import Invalid
 from afterword.model.memory import LOCAL_USER
 from afterword.projects.checkout import examine
+from afterword.projects.notices import folder_notices, parting_notice
 from afterword.projects.registry import unattached_namesake
-from afterword.projects.remote_changes import folder_notices, parting_notice
 from afterword.sessions.handoffs import Handoffs
 from afterword.sharing.relay import Relay, SharedStatus
 from afterword.store.cache import Cache

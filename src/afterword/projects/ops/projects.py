@@ -1,4 +1,4 @@
-"""Listing, renaming and merging projects."""
+"""The operations that list, rename and merge projects."""
 
 from datetime import datetime
 from typing import Annotated
@@ -58,10 +58,11 @@ def list_projects(context: Context, request: NoRequest) -> Projects:
 @operation("POST", "/v1/projects/rename", Need.ADMIN)
 def rename_project(context: Context, request: RenameRequest, system: SystemStore, upstream: Upstream) -> ProjectInfo:
     """Rename a project. Its wiki folder follows, and the old name still leads to it."""
-    project, name = existing_project(context, request.project), safe_name(request.name)
+    project = existing_project(context, request.project)
+    name = safe_name(request.name)
     if not request.name.strip():
         raise Invalid("The new name is empty.")
-    # At its home, its name decides who sees it.
+    # On the upstream server, its name decides who sees it.
     if upstream.forward(rename_project, context, project, RenameRequest(project.id, name)) is None:
         check_stays_closed(system, project, Project(project.id, name))
     if name != project.name:
@@ -82,9 +83,10 @@ def merge_project(context: Context, request: MergeRequest, system: SystemStore, 
 def merge(context: Context, project: Project, into: Project, system: SystemStore, upstream: Upstream) -> None:
     """Merge a project into another, unless that would show it to someone who cannot see it now."""
     if sharing := context.store.sharing(project.id):
-        if (other := context.store.sharing(into.id)) is None or other.home != sharing.home:
+        other = context.store.sharing(into.id)
+        if other is None or other.home != sharing.home:
             raise Invalid(f"{project.name} is at home on {sharing.home}.", fix="Merge the other project into it.")
-        # The exchange that follows brings the merger here.
+        # The sync that follows brings the merger here.
         upstream.forward(merge_project, context, project, MergeRequest(project.id, into.id))
         return
     users = rights_of_users(system)
@@ -101,9 +103,11 @@ def merge(context: Context, project: Project, into: Project, system: SystemStore
 
 
 def project_info(context: Context, project: Project) -> ProjectInfo:
+    """Return a project's description, with its counts, remotes and paths."""
     aliases = [key.partition(":")[::2] for key in context.store.aliases(project.id)]
     memories, sessions = context.store.project_counts(project.id)
     latest = context.store.sessions(project.id, limit=1)
+    sharing = context.store.sharing(project.id)
     return ProjectInfo(
         id=project.id,
         name=project.name,
@@ -114,5 +118,5 @@ def project_info(context: Context, project: Project) -> ProjectInfo:
         remotes=[value for kind, value in aliases if kind == "remote"],
         paths=[value for kind, value in aliases if kind == "path" and context.actor.user == LOCAL_USER],
         may_write=context.rights.may_write(project.id),
-        home=sharing.home if (sharing := context.store.sharing(project.id)) else "",
+        home=sharing.home if sharing else "",
     )

@@ -1,4 +1,4 @@
-"""Joining the caller's folder to a project, and parting it from one."""
+"""The operations that join the caller's folder to a project, and split it from one."""
 
 import secrets
 from typing import Annotated
@@ -18,10 +18,9 @@ from afterword.model.project import Alias, Checkout, KnownCheckout, Project
 from afterword.projects import registry
 from afterword.projects.identity import Placement, checkout_id, other_checkouts
 from afterword.projects.ops.projects import ProjectInfo, merge, project_info
-from afterword.projects.remote_changes import share_of
 from afterword.projects.resolve import callers_checkout, existing_project
-from afterword.projects.split import CheckoutData, move_share
-from afterword.store.protocol import Record, SystemStore
+from afterword.projects.split import CheckoutData, move_share, share_of
+from afterword.store.protocol import Record, ScopedStore, SystemStore
 
 _DRAIN_SECONDS = 60
 Ids = Annotated[tuple[str, ...], Meta(max_length=1000)]
@@ -34,10 +33,12 @@ class JoinProjectRequest(Request, frozen=True):
 @operation("POST", "/local/join-project", Need.OWNER)
 def join_project(context: Context, request: JoinProjectRequest, system: SystemStore, upstream: Upstream) -> ProjectInfo:
     """Make the caller's folder part of a project: the named one, or the one that its `.afterword.toml` names."""
-    store, checkout = context.store, callers_checkout(context)
+    store = context.store
+    checkout = callers_checkout(context)
     if not (name := request.project or checkout.declared_name):
         raise Invalid("No .afterword.toml here names a project.", fix="Write `afterword project join PROJECT`.")
-    named, own = existing_project(context, name), registry.own_project(store, checkout)
+    named = existing_project(context, name)
+    own = registry.own_project(store, checkout)
     is_declared = registry.find_named_project(store, checkout.declared_name) == named
     if checkout.declared_name and not is_declared and checkout.declares_subfolder:
         raise Invalid(f".afterword.toml here names the project {checkout.declared_name}.", fix="Change that line.")
@@ -80,70 +81,67 @@ def split_project(
 ) -> SplitReport:
     """Give the caller's checkout a project of its own, with the sessions and memories that came from it."""
     spool.drain_spool(_DRAIN_SECONDS)
-    store, checkout = system, callers_checkout(context)
-    awaited = None if request.project else registry.awaited_project(store.unrestricted, checkout)
-    source, own = (
-        awaited or existing_project(context, request.project),
-        registry.own_project(store.unrestricted, checkout),
-    )
+    store = system.unrestricted
+    checkout = callers_checkout(context)
+    awaited = None if request.project else registry.awaited_project(store, checkout)
+    source = awaited or existing_project(context, request.project)
+    own = registry.own_project(store, checkout)
     into = own if own and own != source else _new_project(context, request.name, checkout)
     if own == into and request.name and registry.safe_name(request.name) != into.name:
         raise Invalid(f"This folder has the project {into.name} already.", fix="Leave the name out, or rename it.")
-    share = _with_named(context, request, source, share_of(store.unrestricted, source.id, checkout))
+    data = _with_requested(context, request, source, share_of(store, source.id, checkout))
     if not request.dry_run:
-        with store.unrestricted.exclusively("checkouts"), upstream.pause_sync():
-            store.unrestricted.commit(_parting_records(context, checkout, source, into, system), context.actor)
-            move_share(store, source.id, into.id, share, context.actor)
+        with store.exclusively("checkouts"), upstream.pause_sync():
+            store.commit(_reassignment_records(store, checkout, source, into), context.actor)
+            move_share(system, source.id, into.id, data, context.actor)
+    sharing = store.sharing(source.id)
     return SplitReport(
         project=source.name,
         into=into.name,
-        sessions=len(share.sessions),
-        memories={each.id: each.title for each in share.memories if each.status in LIVE and not is_generated(each)},
-        unplaced={each.id: each.title for each in share.unplaced},
-        home=sharing.home if (sharing := store.unrestricted.sharing(source.id)) else "",
+        sessions=len(data.sessions),
+        memories={each.id: each.title for each in data.memories if each.status in LIVE and not is_generated(each)},
+        unplaced={each.id: each.title for each in data.unplaced},
+        home=sharing.home if sharing else "",
     )
 
 
 def _new_project(context: Context, name: str, checkout: Checkout) -> Project:
+    """Return a project that is not stored yet, with the given name or else a free one."""
     if name and registry.find_named_project(context.store, name):
         raise Invalid(f"There is a project named {name} already.", fix="Choose another name.")
     name = registry.safe_name(name) if name else registry.free_name(context.store, registry.own_name(checkout))
     return Project(secrets.token_hex(6), name)
 
 
-def _with_named(context: Context, request: SplitRequest, source: Project, share: CheckoutData) -> CheckoutData:
-    """Return the share with the sessions and memories that the request names."""
+def _with_requested(context: Context, request: SplitRequest, source: Project, data: CheckoutData) -> CheckoutData:
+    """Return the checkout's data together with the sessions and memories that the request names."""
     store = context.store
-    sessions = {each.id: each for each in share.sessions}
+    sessions = {each.id: each for each in data.sessions}
     for id in request.sessions:
         if (session := store.session(source.id, id)) is None:
             raise NotFound(f"{source.name} has no session {id!r}.", fix="`afterword why ID` names a memory's.")
         sessions[id] = session
-    memories = {each.id: each for each in share.memories}
+    memories = {each.id: each for each in data.memories}
     memories |= {each.id: each for each in store.memories(source.id) if each.session in request.sessions}
     for id in request.memories:
-        if (memory := store.memory(id)) is None or memory.project != source.id:
+        memory = store.memory(id)
+        if memory is None or memory.project != source.id:
             raise NotFound(f"{source.name} has no memory {id!r}.", fix="Find its id with a search.")
         memories[id] = memory
-    unplaced = [each for each in share.unplaced if each.id not in memories]
+    unplaced = [each for each in data.unplaced if each.id not in memories]
     return CheckoutData(list(sessions.values()), list(memories.values()), unplaced)
 
 
-def _parting_records(
-    context: Context, checkout: Checkout, source: Project, into: Project, system: SystemStore
-) -> list[Record]:
+def _reassignment_records(store: ScopedStore, checkout: Checkout, source: Project, into: Project) -> list[Record]:
     """Return the records that make the checkout the other project's."""
-    store = system
-    records: list[Record] = [Alias(key, "", source.id) for key in registry.join_keys(store.unrestricted, into, source)]
-    if store.unrestricted.project(into.id):
+    records: list[Record] = [Alias(key, "", source.id) for key in registry.join_keys(store, into, source)]
+    if store.project(into.id):
         return records
     records.append(into)
-    if access := store.unrestricted.get_record(Access, source.id):  # What only some could see stays so.
+    if access := store.get_record(Access, source.id):  # What only some could see stays so.
         records.append(replace(access, id=into.id, version=1))
-    is_remote_shared = any(
-        each.remote == checkout.remote for each in other_checkouts(store.unrestricted, source.id, checkout)
-    )
-    for key, previous in registry.alias_targets(store.unrestricted, checkout).items():
+    is_remote_shared = any(each.remote == checkout.remote for each in other_checkouts(store, source.id, checkout))
+    for key, previous in registry.alias_targets(store, checkout).items():
         is_remote = key not in (f"clone:{checkout.clone}", f"path:{checkout.main_root}")
         if not is_remote or (key.startswith("remote:") and not is_remote_shared):
             records.append(Alias(key, into.id, previous))

@@ -1,0 +1,39 @@
+"""Builds the notices that tell a person what has happened to a folder's project, or what they must decide."""
+
+from afterword.model.project import Checkout, KnownCheckout
+from afterword.projects import registry
+from afterword.projects.identity import checkout_id, remote_key
+from afterword.store.protocol import ScopedStore
+
+
+def folder_notices(store: ScopedStore, checkout: Checkout) -> list[str]:
+    """Return what the person has to decide about the folder's project."""
+    if named := registry.awaited_project(store, checkout):
+        return [
+            f".afterword.toml here names your project {named.name}. This folder is kept apart from it until you run "
+            "`afterword project join`."
+        ]
+    own = registry.own_project(store, checkout)
+    other_project = store.project(store.alias_target(remote_key(checkout.remote)) or "") if checkout.remote else None
+    known = store.get_record(KnownCheckout, checkout_id(checkout), own.id) if own else None
+    if own and other_project and other_project != own and not (known and known.was_split):
+        return [
+            f"This folder's project {own.name} has the remote of the project {other_project.name}. If they are one, run "
+            f"`afterword project merge {own.id} {other_project.id}`."
+        ]
+    return []
+
+
+def parting_notice(store: ScopedStore, checkout: Checkout) -> str:
+    """Return a notice if the checkout has left a project and has had no other session since, or else ""."""
+    own = registry.own_project(store, checkout)
+    known = store.get_record(KnownCheckout, checkout_id(checkout), own.id) if own else None
+    former = store.project(known.parted_from) if known and known.parted_from else None
+    if not (own and known and known.since and former) or former == own:
+        return ""
+    if any(each.first_stored > known.since for each in store.sessions(own.id, limit=1)):
+        return ""
+    return (
+        f"This clone has a new remote, so it has left the project {former.name} and is now {own.name}. If it is the "
+        f"same work, run `afterword project merge {own.id} {former.id}`."
+    )
