@@ -29,9 +29,9 @@ import msgspec
 from afterword.agents.transcript_files import file_records
 from afterword.capture import events
 from afterword.capture.delivery import HookCall, read_call
-from afterword.capture.transcripts import recognise
 from afterword.cli.client import stop_server
 from afterword.hook.transport import deliver
+from afterword.importers.transcripts import recognise
 from afterword.projects.checkout import examine
 from afterword.redaction import cleaning, event_secrets
 from afterword.redaction.private_values import PrivateValues

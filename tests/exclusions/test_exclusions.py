@@ -111,7 +111,9 @@ def shop(tmp_path_factory):
 
 def captured(folder, raw):
     checkout, rules = examine(str(folder))
-    return to_event(raw, agent="codex", minted_id="1", at=now(), checkout=checkout, rules=rules, room=100_000)
+    return to_event(
+        raw, agent="codex", minted_id="1", at=now(), checkout=checkout, rules=rules, max_output_chars=100_000
+    )
 
 
 def run(folder, command, workdir=""):

@@ -8,7 +8,7 @@ from contextlib import closing
 import apsw
 import pytest
 
-from afterword.capture import transcripts
+from afterword.importers import transcripts
 from afterword.importers.cli.import_ import offer_import
 from afterword.importers.ops import import_
 from afterword.model.errors import Invalid
@@ -198,7 +198,7 @@ def test_an_interrupted_import_goes_on_without_reading_finished_files(inside, mo
         batches.append(records)
         return commit(records, actor)
 
-    monkeypatch.setattr(transcripts, "_BATCH", 3)
+    monkeypatch.setattr(transcripts, "_BATCH_SIZE", 3)
     monkeypatch.setattr(inside.store, "commit", failing)
     with pytest.raises(KeyboardInterrupt):
         take(inside, CLAUDE)

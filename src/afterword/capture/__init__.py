@@ -1,1 +1,1 @@
-"""From what an agent sent to events that are safe to store."""
+"""Turns what an agent sent into redacted events, and stores or spools them. Also pausing and resuming."""

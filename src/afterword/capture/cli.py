@@ -30,10 +30,10 @@ class PauseArguments(JsonArguments):
 def pause(arguments: PauseArguments) -> None:
     """Stop all capture on this machine. It works without a server."""
     data_dir = find_data_dir()
-    end = now() + timedelta(seconds=seconds_in(arguments.duration)) if arguments.duration is not None else None
+    end = None if arguments.duration is None else now() + timedelta(seconds=seconds_in(arguments.duration))
     if end and agent_variable() and current_pause(data_dir.pause):
         raise Forbidden("Capture is paused already, and an agent cannot shorten that.", fix="Ask the user.")
-    # A server from before an upgrade would know nothing of the pause. Any request makes it give way.
+    # A server from before an upgrade would know nothing of the pause. Any request makes it stop for the new one.
     with suppress(AfterwordError):
         call("POST", "/local/store-pause")
     try:
@@ -44,7 +44,7 @@ def pause(arguments: PauseArguments) -> None:
         raise Unavailable(cause, fix="Run this in a terminal of your own, and check that the disk has room.") from error
     until = local_time(end.isoformat()) if end else "`afterword resume`"
     text = f"Paused until {until}. No agent on this machine is captured or briefed, and no import takes what they do."
-    print_result(arguments, {"paused": True, "until": end and end.isoformat()}, text)
+    print_result(arguments, {"paused": True, "until": end.isoformat() if end else None}, text)
 
 
 @commands.add("resume", JsonArguments)

@@ -1,4 +1,4 @@
-"""One call of the hook, from its bytes to events in the store. The server and the spooler both go through here."""
+"""Turns one hook call into redacted events, and assigns their project. The server and the spooler both use it."""
 
 import os
 import re
@@ -32,6 +32,8 @@ _clean_path = lru_cache(maxsize=256)(clean)
 
 
 class HookCall(Struct, frozen=True, kw_only=True):
+    """One call of the hook, with the agent's payload still unredacted."""
+
     agent: str
     hook: str
     id: str
@@ -46,7 +48,7 @@ class HookCall(Struct, frozen=True, kw_only=True):
 
     @classmethod
     def parse(cls, fields: Sequence[str], payload: bytes) -> "HookCall":
-        """From what the hook client sends."""
+        """Parse the fields and the payload that the hook client sends."""
         agent, hook, minted_id, moment, folder, role, mode, capture = fields
         time = datetime.fromtimestamp(float(moment), UTC)
         parsed = Payload.parse(payload)
@@ -65,16 +67,23 @@ class HookCall(Struct, frozen=True, kw_only=True):
 
     @property
     def adds_context(self) -> bool:
-        """If not, the agent would never see a brief, and must not use one up or claim a handoff."""
+        """Return whether the agent shows this hook's reply to its model.
+
+        If not, the agent would never see a brief, and must not use one up or claim a handoff.
+        """
         return self.agent in AGENTS and AGENTS[self.agent].adds_context(self.hook)
 
 
 def is_isolated(mode: str) -> bool:
+    """Return whether a session's mode, as its environment gives it, is `isolated`."""
     return mode.strip().lower() == "isolated"
 
 
 def _sender(agent: str, hook: str, payload: Payload) -> tuple[str, str]:
-    """Some agents run the hooks in another's config as well as their own. Under one name, the copies are one event."""
+    """Return the agent that really sent the payload, and its own name for the hook.
+
+    Some agents run the hooks in another's config as well as their own. Under one name, the copies are one event.
+    """
     sender = next((each for each in AGENTS.values() if each.sent(payload)), None)
     if sender is None or sender.name == agent or agent not in AGENTS:
         return agent, hook
@@ -83,7 +92,7 @@ def _sender(agent: str, hook: str, payload: Payload) -> tuple[str, str]:
 
 
 class Delivery(Struct, frozen=True):
-    """Safe to keep. This is also the spool's format."""
+    """The redacted events of one hook call, safe to store. This is also the spool's format."""
 
     checkout: Checkout
     events: list[Event]
@@ -92,35 +101,36 @@ class Delivery(Struct, frozen=True):
 
 
 def read_call(call: HookCall, data_dir: DataDir, private: PrivateValues) -> Delivery | None:
-    """None if there is nothing to keep."""
+    """Return a hook call's redacted events or its opt-out, or None if there is nothing to store."""
     agent = AGENTS.get(call.agent)
     if agent is None or call.hook not in agent.hooks:
         return None
-    read = agent.read_hook(agent.hooks[call.hook], call.payload)
-    placed = (replace(raw, folder=call.folder) if raw.folder == HOOKS_FOLDER else raw for raw in read)
-    if not (raws := [raw for raw in placed if is_folder_name(raw.folder)]):
+    parsed = agent.read_hook(agent.hooks[call.hook], call.payload)
+    with_folders = (replace(raw, folder=call.folder) if raw.folder == HOOKS_FOLDER else raw for raw in parsed)
+    raws = [raw for raw in with_folders if is_folder_name(raw.folder)]
+    if not raws:
         return None
     if current_pause(data_dir.pause):
-        return _left_out(raws, OptOutReason.PAUSE, call, private)
+        return _opt_out_delivery(raws, OptOutReason.PAUSE, call, private)
     if not call.capture:
-        return _left_out(raws, OptOutReason.VARIABLE, call, private)
+        return _opt_out_delivery(raws, OptOutReason.VARIABLE, call, private)
     checkout, rules = examine(raws[0].folder)
     if not rules.enabled:
-        return _left_out(raws, OptOutReason.RULES_FILE, call, private)
+        return _opt_out_delivery(raws, OptOutReason.RULES_FILE, call, private)
     convert = partial(to_event, agent=agent.name, minted_id=call.id, at=call.time, checkout=checkout, rules=rules)
     events = []
     for raw in raws:
         if event := private.capture(raw, convert):
             # The agent's stamp is what makes a command that was really run twice two events.
-            sameness = (event.agent, event.session, event.subagent, event.kind, event.command, event.title, event.text)
-            fingerprint = digest(*sameness, raw.key, raw.stamp)
+            identity = (event.agent, event.session, event.subagent, event.kind, event.command, event.title, event.text)
+            fingerprint = digest(*identity, raw.key, raw.stamp)
             transcript = _clean_path(raw.transcript[:4096])
             events.append(replace(event, fingerprint=fingerprint, transcript=transcript, role=call.role))
     safe = replace(checkout, branch=clean_name(checkout.branch), declared_name=clean_name(checkout.declared_name))
     return Delivery(safe, events) if events else None
 
 
-def _left_out(raws: list[RawEvent], reason: OptOutReason, call: HookCall, private: PrivateValues) -> Delivery:
+def _opt_out_delivery(raws: list[RawEvent], reason: OptOutReason, call: HookCall, private: PrivateValues) -> Delivery:
     """Return a delivery that says only that the session has opted out."""
     for raw in raws:
         if raw.kind is Kind.PROMPT:  # The agent may repeat its private values once capture is on again.
@@ -141,19 +151,22 @@ class Withheld(Struct, frozen=True):
 
 
 def read_withheld(call: HookCall) -> Withheld | None:
-    """For a call that `read_call` found nothing in. None if it was no tool call."""
+    """Return what is known of a call in which `read_call` found nothing, or None if it was no tool call."""
     agent = AGENTS.get(call.agent)
     if agent is None or agent.hooks.get(call.hook) is not Kind.TOOL:
         return None
     if not (raws := [raw for raw in agent.read_hook(Kind.TOOL, call.payload) if raw.kind is Kind.TOOL]):
         return None
-    holders = [id for raw in raws for id in _holders(raw)]
+    holders = [id for raw in raws for id in _holder_ids(raw)]
     own_call = next((raw for raw in raws if "afterword" in raw.tool + raw.subject), None)
     return Withheld(clean_name(raws[0].session), clean_name(raws[0].subagent), holders[:_MAX_HOLDERS], own_call)
 
 
-def _holders(raw: RawEvent) -> list[str]:
-    """What others wrote is indented in a command's output, and fenced in a tool's."""
+def _holder_ids(raw: RawEvent) -> list[str]:
+    """Return the holder ids that a command or tool of ours printed for its caller.
+
+    What others wrote is indented in a command's output, and fenced in a tool's.
+    """
     if raw.action is Action.COMMAND:
         lines = raw.text.split("\n") if "afterword" in raw.subject else []
         return [found[1] for line in lines if (found := HOLDER_LINE.match(line))]
@@ -162,11 +175,15 @@ def _holders(raw: RawEvent) -> list[str]:
 
 
 def is_folder_name(text: str) -> bool:
+    """Return whether the text is an absolute path that the file system can take."""
     return os.path.isabs(text) and len(text) < 4096 and not re.search("[\0\ud800-\udfff]", text)
 
 
 def assign_project(store: ScopedStore, delivery: Delivery, actor: Actor) -> list[Event]:
-    """The events with their project. A session stays in the one where it began, wherever it wanders."""
+    """Return the events with their project, which is created if it is new.
+
+    A session stays in the project where it began, even if it changes folders.
+    """
     first = delivery.events[0]
     project = (
         store.project_of_session(first.agent, first.session)

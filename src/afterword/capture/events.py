@@ -1,4 +1,4 @@
-"""From a raw event to one that may be stored: capture rules first, then redaction, and only then cutting."""
+"""Converts a raw event to one that may be stored: capture rules first, then redaction, and only then cutting."""
 
 import os
 from datetime import datetime
@@ -31,17 +31,17 @@ _MESSAGES = (Kind.PROMPT, Kind.REPLY, Kind.SUBAGENT)
 
 @lru_cache(maxsize=1024)  # Every event of a session repeats them.
 def clean_name(text: str) -> str:
-    """An id or a label, made safe like any other text."""
+    """Return an id or a label, redacted like any other text and cut to length."""
     return clean(text[: MAX_NAME * 10]).strip()[:MAX_NAME]
 
 
 def agent_role(given: str) -> str:
-    """In the one spelling by which it is known."""
+    """Return a role in its canonical spelling, or "" if none is given."""
     return slug(clean_name(given)) if given.strip() else ""
 
 
 def clean_message(text: str, kind: Kind = Kind.PROMPT) -> str:
-    """Return a prompt, a reply, or a tool call that came as one text, fit to keep."""
+    """Return a prompt, a reply, or a tool call that came as one text, redacted and cut to length."""
     return keep_ends(clean_event(RawEvent(kind=kind, text=text)).text.strip(), MAX_MESSAGE)
 
 
@@ -53,11 +53,13 @@ def to_event(
     at: datetime,
     checkout: Checkout,
     rules: CaptureRules,
-    room: int = 0,
+    max_output_chars: int = 0,
 ) -> Event | None:
-    """None if nothing of it may be kept, or is worth keeping. The project is filled in later.
+    """Return the event to store, or None if nothing of it may be kept or is worth keeping.
 
-    With `room`, a tool's output keeps that many characters, in place of its telling lines.
+    The project is filled in later.
+
+    With `max_output_chars`, a tool's output keeps that many characters, in place of its most informative lines.
     """
     if not rules.enabled or not (session := clean_name(raw.session)):
         return None
@@ -73,7 +75,7 @@ def to_event(
         branch=clean_name(raw.branch or checkout.branch),
     )
     if raw.kind is Kind.TOOL:
-        return None if is_excluded(raw, rules) else _tool_event(event, raw, checkout, rules, room)
+        return None if is_excluded(raw, rules) else _tool_event(event, raw, checkout, rules, max_output_chars)
     if raw.kind not in _MESSAGES:
         return replace(event, title=clean_name(raw.text))
     text = clean_message(typed_text(raw.text) if raw.kind is Kind.PROMPT else raw.text, raw.kind)
@@ -81,27 +83,32 @@ def to_event(
     return replace(event, text=text) if text or (raw.kind is Kind.REPLY and raw.stamp) else None
 
 
-def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureRules, room: int) -> Event:
-    def local(text: str) -> str:
+def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureRules, max_output_chars: int) -> Event:
+    """Return `event` with a tool call's title, files, outcome and shortened output."""
+
+    def without_root(text: str) -> str:
         return text.replace(f"{checkout.root}/", "") if len(checkout.root) > 1 else text
 
-    paths, outcome, command, folder = raw.files, raw.outcome, "", ""
+    paths = raw.files
+    outcome = raw.outcome
+    command = folder = ""
     # The file itself is the better record of what was read.
     is_output_kept = outcome is not Outcome.OK or raw.action not in (Action.READ, Action.PLAN, Action.PLAN_STEP)
     cleaned = clean_event(raw if is_output_kept else replace(raw, text=""))
-    subject = local(cleaned.subject).strip().replace(f"cd {checkout.root} ", "cd . ")
-    output = permitted_output(raw, local(cleaned.text), rules)
+    subject = without_root(cleaned.subject).strip().replace(f"cd {checkout.root} ", "cd . ")
+    output = permitted_output(raw, without_root(cleaned.text), rules)
     if raw.action is Action.COMMAND:
         folder = relative_path(raw.workdir, raw.folder, checkout)
         folder = "" if folder == "." else clean(folder)
-        command, calls = keep_ends(subject, MAX_COMMAND), shell.calls(subject, folder)
+        command = keep_ends(subject, MAX_COMMAND)
+        calls = shell.calls(subject, folder)
         written = (path for call in calls for path in call.written_files if _is_plain_path(path))
         paths = tuple(os.path.join(checkout.root, path) for path in written)
         outcome = command_outcome(raw)
     files = tuple(dict.fromkeys(clean(relative_path(path[:1000], raw.folder, checkout)) for path in paths[:MAX_FILES]))
     title = f"$ {subject}" if command else f"{clean_name(raw.tool)} {subject or ', '.join(files)}"
-    if room:
-        text = keep_ends(output, room)
+    if max_output_chars:
+        text = keep_ends(output, max_output_chars)
     elif raw.action is Action.EDIT and outcome is Outcome.OK:
         text = "\n".join(clip(line, 160) for line in output.split("\n", 20)[:20] if line.strip())[: MAX_OUTPUT // 2]
     else:
@@ -124,4 +131,5 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
 
 
 def _is_plain_path(path: str) -> bool:
+    """Return whether a path that a command writes to is literal, and no device or temporary file."""
     return bool(path) and not path.startswith(("/dev/", "/tmp/")) and not any(sign in path for sign in "$*`{\n")

@@ -3,10 +3,7 @@
 from afterword.api.context import Context
 from afterword.capture.opt_outs import current_pause
 from afterword.model.errors import Forbidden
-from afterword.model.memory import (
-    LOCAL_USER,
-    Origin,
-)
+from afterword.model.memory import LOCAL_USER, Origin
 from afterword.projects.checkout import examine
 from afterword.redaction.cleaning import clean, without_own_output
 from afterword.redaction.private_tags import private_contents
@@ -26,7 +23,7 @@ def check_capture_is_on(context: Context) -> None:
 
 
 def safe_text(context: Context, text: str) -> str:
-    """Return a text that was given to be saved, fit to keep. An agent can save none while capture is off."""
+    """Return a text that was given to be saved, redacted. An agent can save none while capture is off."""
     private = context.private_values
     if context.actor.origin is Origin.PERSON:
         # A person who saves a value without the tags means to have it kept.
@@ -36,4 +33,5 @@ def safe_text(context: Context, text: str) -> str:
 
 
 def safe_key(context: Context, key: str | None) -> str | None:
+    """Return a caller's key redacted and cut to length, or None if it is empty."""
     return clip(safe_text(context, key or ""), 200) or None

@@ -1,4 +1,4 @@
-"""Pausing capture, and keeping out of an import what was left out when it happened.
+"""Pauses capture, records opt-outs, and keeps out of an import what was left out when it happened.
 
 The current pause is a file in the data dir, so that it holds without a server. Past ones are in the store.
 """
@@ -21,7 +21,7 @@ from afterword.store.protocol import ScopedStore, retry_on_conflict
 from afterword.support.data_dir import DataDir
 from afterword.support.files import signature, write_atomically
 
-_UNSAVED = "opt-out-"
+_UNSAVED_PREFIX = "opt-out-"
 
 
 def read_pause(path: Path) -> Pause | None:
@@ -80,32 +80,33 @@ def record_opt_out(store: ScopedStore, opt_out: OptOut) -> None:
 def is_in_turn_left_out(store: ScopedStore, event: Event) -> bool:
     """Return whether a hook's event belongs to a turn that began with capture off.
 
-    The rest of such a turn would tell what it was about. The next prompt or start is captured again.
+    The rest of such a turn would reveal what it was about. The next prompt or start is captured again.
     """
     stored = store.get_record(OptOut, opt_out_id(event.session))
     if stored is None:
         return False
     if not stored.is_off:
-        return event.is_completion and not _was_begun_with_capture(store, event)
+        return event.is_completion and not _is_command_start_stored(store, event)
     if event.subagent or not (event.kind is Kind.PROMPT or (event.kind is Kind.START and event.title != "compact")):
         return True
     retry_on_conflict(lambda: _switch_on(store, stored.id))
     return False
 
 
-def _was_begun_with_capture(store: ScopedStore, completion: Event) -> bool:
+def _is_command_start_stored(store: ScopedStore, completion: Event) -> bool:
     """Return whether the start of a command that ran in the background is stored."""
     project = store.project_of_session(completion.agent, completion.session)
     return any(each.command == completion.command for each in store.events(project or "", completion.session))
 
 
 def _switch_on(store: ScopedStore, id: str) -> None:
-    if (stored := store.get_record(OptOut, id)) and stored.is_off:
+    stored = store.get_record(OptOut, id)
+    if stored and stored.is_off:
         store.commit([stored.revised(is_off=False)], SERVER)
 
 
 class ImportFilter:
-    """Decides which events of one file an import leaves out."""
+    """A filter that decides which events of one file an import leaves out."""
 
     def __init__(
         self,
@@ -115,9 +116,11 @@ class ImportFilter:
         *,
         pauses: bool = True,
     ) -> None:
-        """Whole sessions are left out for the `reasons`. With `pauses`, so is each turn that met a pause."""
+        """Leave out whole sessions for the `reasons`, and with `pauses` each turn that met a pause."""
         self._store, self._reasons = store, reasons
-        self._pauses = [*store.list_records(Pause), *filter(None, [read_pause(data_dir.pause)])] if pauses else []
+        self._pauses: list[Pause] = []
+        if pauses:
+            self._pauses = [*store.list_records(Pause), *filter(None, [read_pause(data_dir.pause)])]
         self._unsaved = unsaved_opt_outs(data_dir) if OptOutReason.VARIABLE in reasons else set()
         self._has_opted_out: dict[str, bool] = {}
         self._in_paused_turn: set[str] = set()
@@ -125,8 +128,10 @@ class ImportFilter:
         self.sessions: set[str] = set()
 
     def has_opted_out(self, session: str) -> bool:
+        """Return whether the whole session is left out."""
         if session not in self._has_opted_out:
-            stored = self._store.get_record(OptOut, id := opt_out_id(session))
+            id = opt_out_id(session)
+            stored = self._store.get_record(OptOut, id)
             self._has_opted_out[session] = id in self._unsaved or bool(stored and stored.reason in self._reasons)
         return self._has_opted_out[session]
 
@@ -168,8 +173,9 @@ def _record_ids(transcript: Path, _signature: tuple[int, ...]) -> frozenset[str]
 
 def note_unsaved_opt_out(data_dir: DataDir, opt_out: OptOut) -> None:
     """Note an opt-out that could not be stored, as an empty file, which a full disk still takes."""
-    (data_dir.root / "run" / f"{_UNSAVED}{opt_out.id}").touch()
+    (data_dir.root / "run" / f"{_UNSAVED_PREFIX}{opt_out.id}").touch()
 
 
 def unsaved_opt_outs(data_dir: DataDir) -> set[str]:
-    return {path.name.removeprefix(_UNSAVED) for path in (data_dir.root / "run").glob(f"{_UNSAVED}*")}
+    """Return the ids of the opt-outs that could only be noted as empty files."""
+    return {path.name.removeprefix(_UNSAVED_PREFIX) for path in (data_dir.root / "run").glob(f"{_UNSAVED_PREFIX}*")}

@@ -17,7 +17,7 @@ from afterword.store.protocol import ScopedStore
 
 _STEP = timedelta(milliseconds=1)
 # A session that is dated further ahead had a wrong clock. Other sessions would share its date for as long.
-_FURTHEST_AHEAD = timedelta(days=7)
+_MAX_TIME_AHEAD = timedelta(days=7)
 _SESSIONS_COMPARED = 5
 _STAMP_LENGTH = 20
 # Hooks that run side by side arrive up to this far out of order, with no change of the clock.
@@ -33,14 +33,15 @@ def place_delivered(store: ScopedStore, events: list[Event], *, is_live: bool) -
 
     A call that was spooled is not live. It may be late, and keeps its place unless the clock is seen to be behind.
     """
-    last, at = events[-1], now()
+    last = events[-1]
+    at = now()
     session = store.session(last.project, last.session)
     # A live tool call follows its own prompt, which was compared with the other sessions.
     is_in_turn = is_live and session is not None and last.kind is Kind.TOOL
     others = [] if is_in_turn else store.sessions(last.project, limit=_SESSIONS_COMPARED)
-    bounds = [latest for latest in map(_latest_in, others) if at < latest <= at + _FURTHEST_AHEAD]
-    if session and (is_live or last.sort_time or last.time <= at < _latest_in(session)):
-        bounds.append(_latest_in(session))
+    bounds = [latest for latest in map(_latest_time, others) if at < latest <= at + _MAX_TIME_AHEAD]
+    if session and (is_live or last.sort_time or last.time <= at < _latest_time(session)):
+        bounds.append(_latest_time(session))
     if not bounds or last.order >= max(bounds) or (not is_live and last.time > at):
         return events
     return _place_after(events, max(bounds))
@@ -52,7 +53,7 @@ def place_in_spool(delivery: Delivery, waiting: Sequence[str]) -> tuple[Delivery
     latest = next(stamps, 0)
     if latest <= now().timestamp() * 1e6:
         return delivery, int((delivery.opt_out or delivery.events[-1]).time.timestamp() * 1e6)
-    if latest <= (now() + _FURTHEST_AHEAD).timestamp() * 1e6:
+    if latest <= (now() + _MAX_TIME_AHEAD).timestamp() * 1e6:
         delivery = replace(delivery, events=_place_after(delivery.events, datetime.fromtimestamp(latest / 1e6, UTC)))
     return delivery, latest + _STEP // timedelta(microseconds=1)
 
@@ -61,7 +62,7 @@ def _place_after(events: list[Event], bound: datetime) -> list[Event]:
     return [replace(event, sort_time=bound + _STEP) for event in events]
 
 
-def _latest_in(session: Session) -> datetime:
+def _latest_time(session: Session) -> datetime:
     return max(session.last_event or session.last_active, *(taker.at for taker in session.takers), session.started)
 
 
@@ -82,7 +83,7 @@ def in_written_order(events: Iterable[Event]) -> Iterator[Event]:
 
 def place_among(stored: Sequence[Event], events: Iterable[Event]) -> Iterator[Event]:
     """Yield events from a transcript, each placed between the stored events of its session that it happened between."""
-    runs = _runs(stored)
+    runs = _forward_runs(stored)
     if len(runs) < 2 and not any(event.sort_time for event in stored):
         # If the clock was set back, it was after the last of them.
         for event in events:
@@ -101,7 +102,7 @@ def place_among(stored: Sequence[Event], events: Iterable[Event]) -> Iterator[Ev
         yield _place_in_run(event, stored, run)
 
 
-def _runs(stored: Sequence[Event]) -> list[range]:
+def _forward_runs(stored: Sequence[Event]) -> list[range]:
     """Return the stretches in which the clock ran forwards. An empty one is last if it has been set back since."""
     if not stored:
         return []
@@ -121,6 +122,7 @@ def _nearest_run(time: datetime, stored: Sequence[Event], runs: list[range]) -> 
 
 
 def _place_in_run(event: Event, stored: Sequence[Event], run: range) -> Event:
+    """Return the event with the `sort_time`, if it needs one, that puts it among the run's stored events."""
     at = bisect.bisect(stored, event.time, run.start, run.stop, key=lambda each: each.time)
     order = event.time
     if at == 0 and stored[0].sort_time:

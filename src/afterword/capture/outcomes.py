@@ -8,9 +8,9 @@ from afterword.text.command_output import reports_failure, tally, without_colour
 from afterword.text.strings import keep_ends
 from afterword.text.success_evidence import Run
 
-_JUDGED_OUTPUT = 20_000
+_MAX_OUTPUT_CHARS = 20_000
 # Within what `shell` reads, so that the end of a long script is seen too.
-_JUDGED_COMMAND = 7_000
+_MAX_COMMAND_CHARS = 7_000
 # How agents say, in a result's first or last lines, that the command has not ended.
 _STILL_RUNNING = re.compile(
     r"(?im)^(?:The )?(?:Command|Background (?:shell|process)) (?:is |was )?(?:still running|started\b"
@@ -28,7 +28,8 @@ def command_outcome(raw: RawEvent) -> Outcome:
         return Outcome.UNKNOWN
     if raw.outcome not in (Outcome.OK, Outcome.UNKNOWN):
         return raw.outcome
-    command, output = keep_ends(raw.subject, _JUDGED_COMMAND), without_colours(_ends(raw.text))
+    command = keep_ends(raw.subject, _MAX_COMMAND_CHARS)
+    output = without_colours(_shortened_output(raw.text))
     if success_evidence.was_stopped(raw.exit_code, output):
         return Outcome.FAILED
     runs = success_evidence.runs(command, output)
@@ -42,6 +43,7 @@ def command_outcome(raw: RawEvent) -> Outcome:
 
 
 def _check_outcome(check: Run, raw: RawEvent, command: str, output: str, *, is_only_check: bool) -> Outcome:
+    """Return the outcome of one check within a command, by its exit code or else by the output."""
     is_reported = check.sets_exit_code and raw.exit_code is not None
     exit_code = raw.exit_code if is_reported else success_evidence.echoed_exit_code(check.call, command, output)
     if exit_code or (exit_code is None and reports_failure(output)):
@@ -69,5 +71,5 @@ def _is_still_running(output: str) -> bool:
     return bool(_STILL_RUNNING.match(output) or _STILL_RUNNING.search(output, max(0, len(output) - 500)))
 
 
-def _ends(output: str) -> str:
-    return output if len(output) <= _JUDGED_OUTPUT else f"{output[:1000]}\n{output[-_JUDGED_OUTPUT:]}"
+def _shortened_output(output: str) -> str:
+    return output if len(output) <= _MAX_OUTPUT_CHARS else f"{output[:1000]}\n{output[-_MAX_OUTPUT_CHARS:]}"

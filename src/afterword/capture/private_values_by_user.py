@@ -11,8 +11,11 @@ from afterword.text.strings import digest
 
 
 class PrivateValuesByUser:
-    def __init__(self, store: SystemStore, owners_file: Path) -> None:
-        self._store, self._owners_file = store, owners_file
+    """The private values of all users, each user's in a file of their own."""
+
+    def __init__(self, system: SystemStore, owners_file: Path) -> None:
+        self._store = system.unrestricted
+        self._owners_file = owners_file
         self._by_user = {LOCAL_USER: PrivateValues(owners_file)}
 
     def of(self, user: str) -> PrivateValues:
@@ -23,5 +26,5 @@ class PrivateValuesByUser:
 
     def forget(self, values: Collection[str] = ()) -> None:
         """Drop the hashes of these values, and the expired ones, for all users."""
-        for user in (LOCAL_USER, *(each.id for each in self._store.unrestricted.list_records(User))):
+        for user in (LOCAL_USER, *(each.id for each in self._store.list_records(User))):
             self.of(user).forget(values)

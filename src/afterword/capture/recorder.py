@@ -18,12 +18,16 @@ from afterword.support.data_dir import DataDir
 
 
 class Recorded(NamedTuple):
+    """The events of one delivery, as they were stored."""
+
     events: list[Event]
     # False if all of them had been stored before.
     is_new: bool
 
 
 class Recorder:
+    """The one way by which a hook's events reach the store, live or from the spool."""
+
     def __init__(
         self, system: SystemStore, owners_store: ScopedStore, data_dir: DataDir, spool: Spool, private: PrivateValues
     ) -> None:
@@ -40,9 +44,8 @@ class Recorder:
             return None
         if is_live and delivery.events[0].kind in (Kind.START, Kind.PROMPT):
             follow_checkouts(self._system, delivery.checkout)
-        events = place_delivered(
-            self._owners_store, assign_project(self._owners_store, delivery, actor), is_live=is_live
-        )
+        events = assign_project(self._owners_store, delivery, actor)
+        events = place_delivered(self._owners_store, events, is_live=is_live)
         if is_live:
             events = [with_quiet_commit(event, self._private) for event in events]
         return Recorded(events, is_new=store.commit(events, actor) > 0)

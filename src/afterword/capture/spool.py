@@ -1,4 +1,4 @@
-"""Where deliveries wait while the server is away."""
+"""The spool: a folder in which deliveries wait while the server is not running."""
 
 import errno
 import logging
@@ -21,17 +21,19 @@ MAX_WAITING = 20_000
 MAX_HELD = 5_000
 MAX_FAILED = 100
 # Seconds after which a spooler that has not finished its file must have been killed.
-_LONGEST_WRITE = 600
+_MAX_WRITE_SECONDS = 600
 log = logging.getLogger(__name__)
 
 
 class Spool:
+    """A queue of deliveries, one file each, with an overflow in memory for when the disk is full."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._failed = folder / "failed"
-        # Those that have had their turn, and could not be removed.
+        # The files that were drained, and could not be removed.
         self._stuck: set[str] = set()
-        self._is_swept = False
+        self._are_drafts_removed = False
         self._held: list[Delivery] = []
 
     def put(self, delivery: Delivery) -> None:
@@ -43,8 +45,10 @@ class Spool:
         if delivery.opt_out:  # Never refused, but a run of one session's is written once.
             if waiting and delivery.opt_out.id in waiting[-1]:
                 return
-        elif len(waiting) >= MAX_WAITING // (2 if delivery.events[0].kind is Kind.TOOL else 1):
-            raise OSError(errno.ENOSPC, "The spool is full")
+        else:
+            limit = MAX_WAITING // 2 if delivery.events[0].kind is Kind.TOOL else MAX_WAITING
+            if len(waiting) >= limit:
+                raise OSError(errno.ENOSPC, "The spool is full")
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         delivery, stamp = place_in_spool(delivery, waiting)
         name = delivery.opt_out.id if delivery.opt_out else secrets.token_hex(4)
@@ -56,13 +60,16 @@ class Spool:
             self._held.append(delivery)
 
     def held(self) -> list[Delivery]:
+        """Return the deliveries that wait in memory."""
         return list(self._held)
 
     def release(self, delivery: Delivery) -> None:
+        """Drop a delivery that waited in memory."""
         with suppress(ValueError):  # Two may drain at a time.
             self._held.remove(delivery)
 
     def waiting(self) -> list[str]:
+        """Return the names of the files that wait, oldest first."""
         try:
             return sorted(
                 name for name in os.listdir(self._folder) if name.endswith(".json") and name not in self._stuck
@@ -71,16 +78,21 @@ class Spool:
             return []
 
     def failed(self) -> list[Path]:
+        """Return the files that were set aside because they could not be stored."""
         return sorted(self._failed.glob("*.json"))
 
     def drain(self, accept: Callable[[Delivery], object], seconds: float) -> None:
-        """Oldest first. A delivery that is accepted twice is stored once, so two may drain at a time."""
+        """Pass each waiting delivery to `accept`, oldest first, for about `seconds` at most.
+
+        A delivery that is accepted twice is stored once, so two threads may drain at a time.
+        """
         deadline = time.monotonic() + seconds
-        if not self._is_swept:
-            self._is_swept = True
-            remove_drafts(self._folder, older_than=_LONGEST_WRITE)
+        if not self._are_drafts_removed:
+            self._are_drafts_removed = True
+            remove_drafts(self._folder, older_than=_MAX_WRITE_SECONDS)
         for name in self.waiting():
-            path, has_failed = self._folder / name, False
+            path = self._folder / name
+            has_failed = False
             try:
                 accept(msgspec.json.decode(path.read_bytes(), type=Delivery))
             except FileNotFoundError:
@@ -90,12 +102,12 @@ class Spool:
             except Exception:
                 log.exception("A spooled event cannot be stored, and is set aside: %s", name)
                 has_failed = True
-            self._take_out(path, has_failed=has_failed)
+            self._remove(path, has_failed=has_failed)
             if time.monotonic() > deadline:
                 return
 
-    def _take_out(self, path: Path, *, has_failed: bool) -> None:
-        """A hook's call may be draining, and must not fail for this."""
+    def _remove(self, path: Path, *, has_failed: bool) -> None:
+        """Remove a drained file, or set it aside. It never raises, since a hook's call may be the one draining."""
         try:
             if has_failed:
                 self._set_aside(path)

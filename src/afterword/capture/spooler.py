@@ -1,4 +1,4 @@
-"""Run by the hook when the server is away: redact the event, spool it, and start the server."""
+"""The program that the hook runs when no server answers. It redacts the event, spools it and starts the server."""
 
 import os
 import sys
@@ -11,11 +11,13 @@ from afterword.hook.spawn import ensure_server
 from afterword.redaction.private_values import PrivateValues
 from afterword.support.data_dir import find_data_dir
 
-_START_TIMEOUT = 60
+_START_TIMEOUT_SECONDS = 60
 
 
 def main() -> None:
-    data_dir, call = find_data_dir(), HookCall.parse(sys.argv[1:], sys.stdin.buffer.read())
+    """Spool the hook call in the arguments and standard input, then start the server."""
+    data_dir = find_data_dir()
+    call = HookCall.parse(sys.argv[1:], sys.stdin.buffer.read())
     os.umask(0o077)
     if (delivery := read_call(call, data_dir, PrivateValues(data_dir.private_values))) is None:
         return
@@ -26,7 +28,7 @@ def main() -> None:
     # The hook waits until its pipe closes.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     with suppress(OSError):
-        ensure_server(str(data_dir), _START_TIMEOUT, wait_for_others=False)
+        ensure_server(str(data_dir), _START_TIMEOUT_SECONDS, wait_for_others=False)
 
 
 if __name__ == "__main__":

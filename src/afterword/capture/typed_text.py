@@ -1,4 +1,4 @@
-"""Tells what a person typed from what the agent's harness put in the prompt."""
+"""Separates what a person typed from what the agent's harness put in the prompt."""
 
 import re
 
@@ -35,9 +35,9 @@ _REQUEST_HEADING = "## My request for Codex:"
 
 
 def typed_text(prompt: str) -> str:
-    """Empty if the person typed nothing that asks for work."""
+    """Return what the person typed in a prompt, or "" if they typed nothing that asks for work."""
     text = _without_attachments(prompt.partition(_APPENDED_FILES)[0])
-    text = _without_blocks(text).rpartition(_REQUEST_HEADING)[2].strip()
+    text = _without_harness_blocks(text).rpartition(_REQUEST_HEADING)[2].strip()
     if text.startswith("<command-") and (command := _SLASH_COMMAND.search(text)):
         arguments = text.partition("<command-args>")[2].partition("</command-args>")[0]
         text = f"/{command[1]} {arguments}".strip()
@@ -45,7 +45,10 @@ def typed_text(prompt: str) -> str:
 
 
 def _without_attachments(prompt: str) -> str:
-    """Like a file that the agent reads, an attached one is never kept, whatever the rules say of it."""
+    """Return the prompt without attached files.
+
+    Like a file that the agent reads, an attached one is never kept, whatever the rules say of it.
+    """
     openings = list(_ATTACHMENT.finditer(prompt))
     parts = [prompt[: openings[0].start()] if openings else prompt]
     for opening, following in zip(openings, [*openings[1:], None], strict=False):
@@ -56,8 +59,11 @@ def _without_attachments(prompt: str) -> str:
     return "".join(parts)
 
 
-def _without_blocks(prompt: str) -> str:
-    """A tag without its partner stays: the person may be writing about it."""
+def _without_harness_blocks(prompt: str) -> str:
+    """Return the prompt without the blocks between the harness's tags.
+
+    A tag without its partner stays: the person may be writing about it.
+    """
     opened: dict[str, int] = {}
     blocks = []
     for tag in _HARNESS_TAG.finditer(prompt):

@@ -1,4 +1,4 @@
-"""Builds the notices that tell a person what has happened to a folder's project, or what they must decide."""
+"""Builds the notices that say what has happened to a folder's project, or what a person must decide."""
 
 from afterword.model.project import Checkout, KnownCheckout
 from afterword.projects import registry

@@ -1,4 +1,4 @@
-"""Adding events, and reading them back."""
+"""The operation that adds events over the REST API."""
 
 from datetime import datetime
 from functools import cache
@@ -51,39 +51,45 @@ def add_events(context: Context, request: AddEventsRequest, system: SystemStore)
     times = [in_utc(event.time) for event in request.events]
     projects = {name: project_to_write(context, name).id for name in dict.fromkeys(e.project for e in request.events)}
     events = [
-        _captured(_without_private(context, event), projects[event.project], time, context.actor.role)
+        _cleaned_event(_without_private(context, event), projects[event.project], time, context.actor.role)
         for event, time in zip(request.events, times, strict=True)
     ]
     try:
         return Accepted(context.store.commit(events, context.actor))
     except Conflict:
-        return Accepted(retry_on_conflict(lambda: context.store.commit(_apart(context, events, system), context.actor)))
+        return Accepted(
+            retry_on_conflict(lambda: context.store.commit(_with_unique_ids(context, events, system), context.actor))
+        )
 
 
-def _apart(context: Context, events: list[Event], system: SystemStore) -> list[Event]:
-    """Two users may each call a session `1`. The second one's ids end in their name."""
-    whole = system.unrestricted
+def _with_unique_ids(context: Context, events: list[Event], system: SystemStore) -> list[Event]:
+    """Return the events with new ids where another user has theirs already.
+
+    Two users may each call a session `1`. The second one's ids end in their name.
+    """
+    store = system.unrestricted
     own = system.scoped_to(Visibility(context.actor.user))
 
-    def is_anothers(project: str, id: str) -> bool:
-        held = [any(each.project == project for each in view.events_by_id(id)) for view in (whole, own)]
-        return held[0] and not held[1]
+    def is_another_users(project: str, id: str) -> bool:
+        exists = any(each.project == project for each in store.events_by_id(id))
+        return exists and not any(each.project == project for each in own.events_by_id(id))
 
     @cache
-    def session(project: str, id: str) -> str:
-        return id_for_user(context, id) if whole.session(project, id) and not own.session(project, id) else id
+    def session_id(project: str, id: str) -> str:
+        return id_for_user(context, id) if store.session(project, id) and not own.session(project, id) else id
 
     return [
         replace(
             event,
-            id=id_for_user(context, event.id) if is_anothers(event.project, event.id) else event.id,
-            session=session(event.project, event.session),
+            id=id_for_user(context, event.id) if is_another_users(event.project, event.id) else event.id,
+            session=session_id(event.project, event.session),
         )
         for event in events
     ]
 
 
 def id_for_user(context: Context, id: str) -> str:
+    """Return an id that is made unique to the caller."""
     return f"{id}@{context.actor.user}" if len(id) < 150 else digest(id, context.actor.user)
 
 
@@ -93,15 +99,15 @@ def _without_private(context: Context, event: NewEvent) -> NewEvent:
     return event if hidden == event.text else replace(event, text=hidden)
 
 
-def _captured(event: NewEvent, project: str, time: datetime, role: str) -> Event:
+def _cleaned_event(event: NewEvent, project: str, time: datetime, role: str) -> Event:
     kind = Kind(event.kind)
     text = capture.clean_message(typed_text(event.text) if kind is Kind.PROMPT else event.text, kind)
     if kind is Kind.TOOL and len(text) > capture.MAX_FAILURE_OUTPUT:
         text = telling_lines(text, capture.MAX_FAILURE_OUTPUT, failed=True)
     return Event(
-        id=_identifier(event.id),
+        id=_safe_id(event.id),
         project=project,
-        session=_identifier(event.session),
+        session=_safe_id(event.session),
         agent=capture.clean_name(event.agent),
         kind=kind,
         time=time,
@@ -110,6 +116,6 @@ def _captured(event: NewEvent, project: str, time: datetime, role: str) -> Event
     )
 
 
-def _identifier(given: str) -> str:
-    """Redaction could make two ids one."""
+def _safe_id(given: str) -> str:
+    """Return the id, or its digest if redaction would change it, since redaction could make two ids one."""
     return given if capture.clean_name(given) == given else digest(given)

@@ -1,4 +1,4 @@
-"""Ending a pause of capture. Starting one needs no server, and is in `capture.opt_outs`."""
+"""The operations that end a pause of capture. Starting one needs no server, and is in `capture.opt_outs`."""
 
 from msgspec import Struct
 

@@ -11,7 +11,6 @@ from afterword.api.dependencies import SpoolDrainer
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
 from afterword.capture.opt_outs import ImportFilter
-from afterword.capture.transcripts import IMPORTABLE, Imported, import_transcript
 from afterword.importers.activity import ImportActivity
 from afterword.importers.peers import PEERS
 from afterword.importers.peers.importer import ImportedWithMemories, PeerImport, Skip, recognise_peer
@@ -19,6 +18,7 @@ from afterword.importers.peers.markdown import is_page
 from afterword.importers.peers.project_resolver import ProjectResolver
 from afterword.importers.peers.storage import is_database
 from afterword.importers.state import ImportedFile, ImportState, file_state
+from afterword.importers.transcripts import IMPORTABLE, Imported, import_transcript
 from afterword.model.errors import Forbidden, Invalid
 from afterword.model.memory import Origin
 from afterword.model.opt_out import OptOutReason

@@ -13,11 +13,11 @@ from afterword.agents import AGENTS
 from afterword.capture.delivery import is_folder_name
 from afterword.capture.events import clean_name, to_event
 from afterword.capture.opt_outs import ImportFilter
-from afterword.capture.transcripts import Imported
 from afterword.importers.note_status import status_in_text
 from afterword.importers.peers import PEERS
 from afterword.importers.peers.peer import ImportedEvent, ImportedMemory, Peer, Place, Skipped
 from afterword.importers.peers.project_resolver import Destination, ProjectResolver
+from afterword.importers.transcripts import Imported
 from afterword.importers.upsert import Upserter, UpsertResult, without_private_values
 from afterword.model.errors import Invalid
 from afterword.model.event import Event, now
