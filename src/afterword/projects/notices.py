@@ -14,12 +14,12 @@ def folder_notices(store: ScopedStore, checkout: Checkout) -> list[str]:
             "`afterword project join`."
         ]
     own = registry.own_project(store, checkout)
-    other_project = store.project(store.alias_target(remote_key(checkout.remote)) or "") if checkout.remote else None
+    other = store.project(store.alias_target(remote_key(checkout.remote)) or "") if checkout.remote else None
     known = store.get_record(KnownCheckout, checkout_id(checkout), own.id) if own else None
-    if own and other_project and other_project != own and not (known and known.was_split):
+    if own and other and other != own and not (known and known.was_split):
         return [
-            f"This folder's project {own.name} has the remote of the project {other_project.name}. If they are one, run "
-            f"`afterword project merge {own.id} {other_project.id}`."
+            f"This folder's project {own.name} has the remote of the project {other.name}. If they are one, run "
+            f"`afterword project merge {own.id} {other.id}`."
         ]
     return []
 
