@@ -1,4 +1,4 @@
-"""Users' tokens. Only their hashes are kept."""
+"""Makes, finds and checks users' tokens. Only their hashes are stored."""
 
 import hashlib
 import hmac
@@ -11,34 +11,39 @@ from afterword.model.event import now
 from afterword.store.protocol import ScopedStore
 
 _ID_LENGTH = 12
-_ASK = "Ask an admin of this server for a new one."
+_ASK_AN_ADMIN = "Ask an admin of this server for a new one."
 
 
 def new_secret() -> str:
-    """The redactor knows this shape."""
+    """Return a random secret, in a shape that the redactor knows."""
     return f"aw_{secrets.token_hex(24)}"
 
 
 def new_token(user: str, label: str, expires: datetime | None) -> tuple[str, Token]:
+    """Return a new secret and its Token record, which the caller stores."""
     secret = new_secret()
     hashed = _hash(secret)
     return secret, Token(id=hashed[:_ID_LENGTH], user=user, hash=hashed, label=label, created=now(), expires=expires)
 
 
 def find_token(store: ScopedStore, secret: str) -> Token | None:
-    token = store.get_record(Token, (hashed := _hash(secret))[:_ID_LENGTH])
+    """Return the stored token with this secret, valid or not."""
+    hashed = _hash(secret)
+    token = store.get_record(Token, hashed[:_ID_LENGTH])
     return token if token and hmac.compare_digest(token.hash, hashed) else None
 
 
 def check_valid(store: ScopedStore, token: Token) -> None:
+    """Raise Unauthorized if the token is revoked or expired, or its user was removed."""
     if token.revoked:
-        raise Unauthorized("This token was revoked.", fix=_ASK)
+        raise Unauthorized("This token was revoked.", fix=_ASK_AN_ADMIN)
     if token.expires and token.expires <= now():
-        raise Unauthorized(f"This token expired on {token.expires:%Y-%m-%d at %H:%M} UTC.", fix=_ASK)
-    if (user := store.get_record(User, token.user)) is None or user.removed:
+        raise Unauthorized(f"This token expired on {token.expires:%Y-%m-%d at %H:%M} UTC.", fix=_ASK_AN_ADMIN)
+    user = store.get_record(User, token.user)
+    if user is None or user.removed:
         raise Unauthorized("This token's user was removed.")
 
 
 def _hash(secret: str) -> str:
-    """A token is 192 random bits, so a slow hash would add nothing."""
+    """Return the secret's SHA-256. A token is 192 random bits, so a slow hash would add nothing."""
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()

@@ -1,4 +1,4 @@
-"""Which signals are for whom, and which of them they have read."""
+"""Decides whom a signal is for, and records who has read it."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -10,7 +10,10 @@ from afterword.text.strings import digest
 
 
 class Recipient(NamedTuple):
-    """`user` is as the project's home has it. A session may have gone by several holder ids."""
+    """A possible reader of signals.
+
+    `user` is the name on the project's upstream server. A session may have gone by several holder ids.
+    """
 
     user: str
     role: str
@@ -23,7 +26,8 @@ class Recipient(NamedTuple):
     def has_sent(self, signal: Signal) -> bool:
         return signal.sender.user == self.user and signal.sender.id in self.holders
 
-    def is_meant(self, signal: Signal) -> bool:
+    def is_addressee_of(self, signal: Signal) -> bool:
+        """Return whether the signal is addressed to this recipient, and is not their own."""
         to = signal.to
         return (
             to.user in ("", self.user)
@@ -35,11 +39,12 @@ class Recipient(NamedTuple):
 
 
 def reader_id(user: str, holder: str, role: str = "") -> str:
-    """Callers without a holder id share their user's and role's receipts."""
+    """Return the id of a reader's receipt. Callers without a holder id share their user's and role's."""
     return digest("reader", user, holder, "" if holder else role)
 
 
 def read_signal_ids(store: ScopedStore, project: str, readers: Iterable[str]) -> set[str]:
+    """Return the ids of the signals that any of the readers has read."""
     return {
         id for reader in readers if (receipt := store.get_record(ReadReceipt, reader, project)) for id in receipt.read
     }
@@ -48,6 +53,8 @@ def read_signal_ids(store: ScopedStore, project: str, readers: Iterable[str]) ->
 def mark_read(
     store: ScopedStore, project: str, readers: Sequence[str], read: Sequence[str], live: Sequence[Signal], by: Actor
 ) -> None:
+    """Add signal ids to each reader's receipt, and drop from it those that are no longer live."""
+
     def receipt(reader: str) -> ReadReceipt:
         old = store.get_record(ReadReceipt, reader, project)
         kept = {*read, *(old.read if old else ())} & {signal.id for signal in live}

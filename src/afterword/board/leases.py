@@ -1,4 +1,4 @@
-"""Who gets a lease, and who may renew or end it."""
+"""Grants leases, and finds the one that a caller may renew or end."""
 
 from datetime import datetime, timedelta
 
@@ -31,11 +31,12 @@ def lease_info(lease: Lease) -> LeaseInfo:
 
 
 def latest_lease(board: Board, resource: str) -> Lease | None:
-    """Live or not."""
-    return board.store.get_record(Lease, _id(resource), board.project)
+    """Return the last lease on exactly this resource, live or not."""
+    return board.store.get_record(Lease, _lease_id(resource), board.project)
 
 
 def acquire(board: Board, resource: str, seconds: int, note: str = "") -> Lease:
+    """Store and return a new lease, or return the caller's own. Raise Taken if another's overlaps it."""
     for held in board.leases.values():
         if overlap(held.resource, resource) and not board.me.is_same(held.holder):
             fix = "Work on something else, or send its holder a signal."
@@ -43,7 +44,7 @@ def acquire(board: Board, resource: str, seconds: int, note: str = "") -> Lease:
                 fix += (
                     " A path outside the known checkouts is matched by its end: give paths from the repository's root."
                 )
-            raise _held(held, fix)
+            raise _taken_error(held, fix)
     if own := _held_under_any_spelling(board, resource):
         return own
     if TASK_ID.fullmatch(resource):
@@ -52,14 +53,15 @@ def acquire(board: Board, resource: str, seconds: int, note: str = "") -> Lease:
         raise Invalid(f"A project has at most {MAX_LEASES:,} leases at a time.", fix="Release some, or lease a folder.")
     lease = Lease(
         project=board.project,
-        id=_id(resource),
+        id=_lease_id(resource),
         resource=resource,
         holder=board.signature,
         note=note,
         taken=board.at,
         expires=board.at + timedelta(seconds=seconds),
     )
-    board.commit(lease := lease.after(latest_lease(board, resource)))
+    lease = lease.after(latest_lease(board, resource))
+    board.commit(lease)
     return lease
 
 
@@ -77,13 +79,15 @@ def _held_under_an_absolute_path(board: Board, resource: str) -> Lease | None:
 
 
 def live_lease(board: Board, resource: str) -> Lease:
+    """Return the lease that is held on the resource. Raise NotFound if it never had one, and Taken if that is over."""
     held = _held_under_any_spelling(board, resource) or _held_under_an_absolute_path(board, resource)
-    if (lease := held or latest_lease(board, resource)) is None:
+    lease = held or latest_lease(board, resource)
+    if lease is None:
         raise NotFound(f"There is no lease on {resource}.", fix="The board lists the leases.")
     if lease.ended:
         raise Taken(f"The lease on {resource} was {lease.ended}.", fix="Take it again if you need it.")
     if not lease.is_held(board.at):
-        when = f"at {_moment(lease.expires)}" if lease.expires <= board.at else "when the clock was set back"
+        when = f"at {_format_time(lease.expires)}" if lease.expires <= board.at else "when the clock was set back"
         raise Taken(
             f"The lease on {resource} expired {when}.",
             fix="Others may have worked on it since. Take it again if you need it.",
@@ -92,20 +96,24 @@ def live_lease(board: Board, resource: str) -> Lease:
 
 
 def own_lease(board: Board, resource: str) -> Lease:
-    if not board.me.acts_for((lease := live_lease(board, resource)).holder):
-        raise _held(lease, "Only its holder can do this. If you held it before, your lease has expired or was ended.")
+    """Return the live lease on the resource. Raise Taken unless the caller acts for its holder."""
+    lease = live_lease(board, resource)
+    if not board.me.acts_for(lease.holder):
+        raise _taken_error(
+            lease, "Only its holder can do this. If you held it before, your lease has expired or was ended."
+        )
     return lease
 
 
-def _held(lease: Lease, fix: str) -> Taken:
+def _taken_error(lease: Lease, fix: str) -> Taken:
     facts = msgspec.to_builtins(lease_info(lease))
-    cause = f"{lease.resource} is leased to {lease.holder} until {_moment(lease.expires)}."
+    cause = f"{lease.resource} is leased to {lease.holder} until {_format_time(lease.expires)}."
     return Taken(cause, fix=fix, lease=facts, holder=facts["holder"])
 
 
-def _id(resource: str) -> str:
+def _lease_id(resource: str) -> str:
     return digest("lease", resource, length=12)
 
 
-def _moment(moment: datetime) -> str:
+def _format_time(moment: datetime) -> str:
     return f"{moment:%Y-%m-%d %H:%M:%S} UTC"

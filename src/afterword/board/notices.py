@@ -1,4 +1,7 @@
-"""What a hook tells its session of the board: signals, and leases on what it edits. It never asks a home."""
+"""Adds the board's notices to a hook's reply: new signals, and others' leases on files that the session edits.
+
+It reads only the local store, and never calls an upstream server.
+"""
 
 import os
 from collections.abc import Sequence
@@ -20,18 +23,22 @@ from afterword.text.fence import fenced
 from afterword.text.packing import tokens
 from afterword.text.strings import ago, clip, code
 
-_LEASED, _SIGNALS = "## Leased to another", "## Signals"
-_MAX_PASSED_OVER, _MAX_WORKTREES = 2000, 256
+_LEASES_HEADING = "## Leased to another"
+_SIGNALS_HEADING = "## Signals"
+_MAX_HANDLED_MARKS = 2000
+_MAX_WORKTREES = 256
 # By project and session.
 _worktrees: dict[tuple[str, str], str] = {}
 
 
 def bind_holders(store: ScopedStore, session: Session, holders: Sequence[str], actor: Actor) -> None:
-    """Hooks do not know the bridge's holder id until a reply of ours names it."""
-    if new := tuple(mark for id in dict.fromkeys(holders) if (mark := ShownKind.HOLDER.mark(id)) not in session.shown):
+    """Record that these holder ids are the session's. Hooks do not know the bridge's until a reply of ours names it."""
+    marks = map(ShownKind.HOLDER.mark, dict.fromkeys(holders))
+    new = tuple(mark for mark in marks if mark not in session.shown)
+    if new:
         with store.exclusively("notices", session.project):
             store.commit([Hinting(session.project, session.id, new)], actor)
-            _passed_over(session.project, session.id).clear()
+            _handled_marks(session.project, session.id).clear()
 
 
 class BoardNotices:
@@ -41,12 +48,15 @@ class BoardNotices:
         self._system = system
 
     def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
+        """Return the notices for this call, and record them as shown."""
         if not call.wants_text:
             return ""
         edited = [path for event in call.events if _has_written(event) for path in event.files]
-        notices = _SessionNotices(self._system, call.owners_store, call.project, call.session_id, now())
+        notices = _SessionNotices(self._system.unrestricted, call.owners_store, call.project, call.session_id, now())
         is_tool = call.kind is Kind.TOOL
-        return notices.tell(call.context.actor, budget_bytes, edited=edited, subagent=call.subagent, hurried=is_tool)
+        return notices.deliver(
+            call.context.actor, budget_bytes, edited=edited, subagent=call.subagent, skip_handled=is_tool
+        )
 
 
 def _has_written(event: Event) -> bool:
@@ -57,46 +67,55 @@ def _has_written(event: Event) -> bool:
 
 
 class _SessionNotices:
-    def __init__(self, whole: SystemStore, own: ScopedStore, project: str, session: str, at: datetime) -> None:
-        self._whole, self._own, self._project, self._session, self._at = whole, own, project, session, at
+    """One session's notices at one moment. Each has a mark, which the session keeps once it was shown."""
 
-    def tell(self, actor: Actor, room: int, *, edited: Sequence[str] = (), subagent: str = "", hurried: bool) -> str:
-        """In at most `room` bytes; the rest waits. With nothing to tell it takes one query, and one more for an edit.
+    def __init__(self, unrestricted: ScopedStore, store: ScopedStore, project: str, session: str, at: datetime) -> None:
+        self._unrestricted, self._store = unrestricted, store
+        self._project, self._session, self._at = project, session, at
 
-        `hurried`: what was passed over before is not looked at again. A subagent is told only of leases.
+    def deliver(
+        self, actor: Actor, budget_bytes: int, *, edited: Sequence[str] = (), subagent: str = "", skip_handled: bool
+    ) -> str:
+        """Return the notices that fit the budget, and record them as shown. The rest wait.
+
+        With nothing to show it takes one query, and one more for an edit. With `skip_handled`, what was handled before
+        is not looked at again. A subagent is shown only leases.
         """
-        # From the whole store, since a view would look up the user's name for each direct one.
-        signals = [] if subagent else self._whole.unrestricted.list_records(Signal, self._project, live_at=self._at)
-        touched = self._touched(edited, subagent)
-        marks = {*touched, *(ShownKind.SIGNAL.mark(signal.id) for signal in signals)}
-        passed_over = _passed_over(self._project, self._session)
-        if not marks or (hurried and marks <= passed_over):
+        # Unrestricted, since a user's view would look up the user's name for each direct signal.
+        signals = [] if subagent else self._unrestricted.list_records(Signal, self._project, live_at=self._at)
+        leased = self._leases_on(edited, subagent)
+        marks = {*leased, *(ShownKind.SIGNAL.mark(signal.id) for signal in signals)}
+        handled = _handled_marks(self._project, self._session)
+        if not marks or (skip_handled and marks <= handled):
             return ""
-        # The hooks of tool calls that run side by side must not each tell the same.
-        with self._own.exclusively("notices", self._project):
-            if (session := self._own.session(self._project, self._session)) is None:
+        # The hooks of tool calls that run side by side must not each show the same.
+        with self._store.exclusively("notices", self._project):
+            if (session := self._store.session(self._project, self._session)) is None:
                 return ""
             holders = ShownKind.HOLDER.ids_in(session.shown)
-            me = inbox.Recipient(self._own.visibility.name_in(self._project), actor.role, holders, session.id)
-            due = {ShownKind.SIGNAL.mark(signal.id): signal for signal in self._due(me, session, signals, actor)}
+            me = inbox.Recipient(self._store.visibility.name_in(self._project), actor.role, holders, session.id)
+            unread = {ShownKind.SIGNAL.mark(signal.id): signal for signal in self._unread(me, session, signals, actor)}
             lines = {
-                mark: (_LEASED, self._warning(me, lease, path))
-                for mark, (lease, path) in touched.items()
+                mark: (_LEASES_HEADING, self._lease_line(me, lease, path))
+                for mark, (lease, path) in leased.items()
                 if not me.holds(lease) and mark not in session.shown
-            } | {mark: (_SIGNALS, _signal_line(signal, me.user, self._at)) for mark, signal in due.items()}
-            text, told = _fitted(lines, room)
-            if told:
-                self._own.commit([Hinting(session.project, session.id, told, tokens(text))], actor)
-                read = [due[mark].id for mark in told if mark in due]
-                inbox.mark_read(self._own, self._project, _readers(actor, me), read, signals, actor)
-            if len(passed_over) > _MAX_PASSED_OVER:
-                passed_over.clear()
-            passed_over.update(marks - lines.keys(), told)
+            }
+            lines |= {
+                mark: (_SIGNALS_HEADING, _signal_line(signal, me.user, self._at)) for mark, signal in unread.items()
+            }
+            text, shown = _fit_lines(lines, budget_bytes)
+            if shown:
+                self._store.commit([Hinting(session.project, session.id, shown, tokens(text))], actor)
+                read = [unread[mark].id for mark in shown if mark in unread]
+                inbox.mark_read(self._store, self._project, _reader_ids(actor, me), read, signals, actor)
+            if len(handled) > _MAX_HANDLED_MARKS:
+                handled.clear()
+            handled.update(marks - lines.keys(), shown)
             return text
 
-    def _touched(self, edited: Sequence[str], subagent: str) -> dict[str, tuple[Lease, str]]:
-        """By its mark, each lease with one of the paths that it covers."""
-        leases = self._whole.unrestricted.list_records(Lease, self._project, live_at=self._at) if edited else []
+    def _leases_on(self, edited: Sequence[str], subagent: str) -> dict[str, tuple[Lease, str]]:
+        """Return, by its mark, each lease on an edited file, with one of the paths that it covers."""
+        leases = self._unrestricted.list_records(Lease, self._project, live_at=self._at) if edited else []
         if leases and (root := self._worktree()):
             edited = [_without_symlinks(root, path) for path in edited]
         return {
@@ -112,25 +131,28 @@ class _SessionNotices:
         if (root := _worktrees.get(key)) is None:
             if len(_worktrees) > _MAX_WORKTREES:
                 _worktrees.clear()
-            session = self._own.session(*key)
+            session = self._store.session(*key)
             root = _worktrees[key] = session.worktree if session else ""
         return root
 
-    def _due(self, me: inbox.Recipient, session: Session, signals: list[Signal], actor: Actor) -> list[Signal]:
-        new = [each for each in signals if me.is_meant(each) and ShownKind.SIGNAL.mark(each.id) not in session.shown]
-        read = inbox.read_signal_ids(self._own, self._project, _readers(actor, me) if new else [])
+    def _unread(self, me: inbox.Recipient, session: Session, signals: list[Signal], actor: Actor) -> list[Signal]:
+        """Return the signals for this session that it has neither been shown nor read."""
+        new = [
+            each for each in signals if me.is_addressee_of(each) and ShownKind.SIGNAL.mark(each.id) not in session.shown
+        ]
+        read = inbox.read_signal_ids(self._store, self._project, _reader_ids(actor, me) if new else [])
         return [signal for signal in new if signal.id not in read]
 
-    def _warning(self, me: inbox.Recipient, lease: Lease, path: str) -> str:
+    def _lease_line(self, me: inbox.Recipient, lease: Lease, path: str) -> str:
         holder = lease.holder
         is_other = holder.user != me.user or holder.role not in ("", me.role)
         where = "" if comparable(path) == comparable(lease.resource) else f"is in {code(lease.resource)}, which "
         minutes = max(1, round((lease.expires - self._at).total_seconds() / 60))
         note = f" Its note: “{lease.note}”." if lease.note else ""
-        doubt = "Your" if is_other else "Unless you took that lease yourself, your"
+        opening = "Your" if is_other else "Unless you took that lease yourself, your"
         return (
             f"- {code(clip(path, 300))} {where}is leased to {holder} for another {minutes} min.{note} "
-            f"{doubt} edit may collide with their work."
+            f"{opening} edit may collide with their work."
         )
 
 
@@ -149,26 +171,32 @@ def _is_leased(lease: Lease, path: str) -> bool:
 def _signal_line(signal: Signal, me: str, at: datetime) -> str:
     thread = f", in the thread {signal.thread}" if signal.thread != signal.id else ""
     text = signal.text.replace("\n", "\n  ")
-    return f"- {_source(signal.sender, me)}, to {signal.to}, {ago(signal.sent, at)}, id {signal.id}{thread}:\n  {text}"
+    sender = _describe_sender(signal.sender, me)
+    return f"- {sender}, to {signal.to}, {ago(signal.sent, at)}, id {signal.id}{thread}:\n  {text}"
 
 
-def _source(sender: Worker, me: str) -> str:
+def _describe_sender(sender: Worker, me: str) -> str:
+    """Describe a signal's sender, as the user `me` would name them."""
     author = {LOCAL_USER: UPSTREAM_OWNER, me: LOCAL_USER}.get(sender.user, sender.user)
     words = describe_origin(sender.origin, author, sender.role)
     return f"{words[0].upper()}{words[1:]}" + (f" (holder {sender.id})" if sender.origin is Origin.AGENT else "")
 
 
-def _readers(actor: Actor, me: inbox.Recipient) -> list[str]:
+def _reader_ids(actor: Actor, me: inbox.Recipient) -> list[str]:
     return [inbox.reader_id(actor.user, holder) for holder in me.holders]
 
 
-def _fitted(lines: dict[str, tuple[str, str]], room: int) -> tuple[str, tuple[str, ...]]:
-    """Whole lines, in order. Each is given by its mark, with its heading."""
+def _fit_lines(lines: dict[str, tuple[str, str]], budget_bytes: int) -> tuple[str, tuple[str, ...]]:
+    """Return as many whole lines as fit, in order and fenced, and their marks.
+
+    `lines` has a heading and a line for each mark.
+    """
     body: list[str] = []
     text, marks = "", []
     for mark, (heading, line) in lines.items():
         body += [line] if heading in body else [heading, line]
-        if len((longer := fenced("\n".join(body))).encode()) > room:
+        longer = fenced("\n".join(body))
+        if len(longer.encode()) > budget_bytes:
             break
         text = longer
         marks.append(mark)
@@ -176,6 +204,6 @@ def _fitted(lines: dict[str, tuple[str, str]], room: int) -> tuple[str, tuple[st
 
 
 @lru_cache(maxsize=256)
-def _passed_over(project: str, session: str) -> set[str]:
-    """One set for each session, of the marks that it was told or need not be. Losing it only costs a query."""
+def _handled_marks(project: str, session: str) -> set[str]:
+    """Return the session's mutable set of marks that it was shown or need not be. Losing it only costs a query."""
     return set()

@@ -1,4 +1,4 @@
-"""What a lease can be on, and when two spellings mean the same thing."""
+"""Decides which leased resources (paths, globs, names and task ids) are the same, and which overlap."""
 
 import posixpath
 import re
@@ -17,7 +17,7 @@ _CHOICES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _WILDCARD = re.compile(r"[*?]|\[[^\]]*\]")
 _FILE_NAME = re.compile(r".+\.(?!d\Z)[a-z]\w*")
 # How many folders down an absolute path a repository may begin.
-_DEEPEST_ROOT = 12
+_MAX_ROOT_DEPTH = 12
 
 
 def normalise(resource: str) -> str:
@@ -51,7 +51,7 @@ def covers(resource: str, other: str) -> bool:
         return f"{inner}/".startswith(f"{outer}/")
     if outer == ".":
         return True
-    if _GLOB.search(outer) and _globs_meet(outer, inner, both_ways=False):
+    if _GLOB.search(outer) and _globs_match(outer, inner, both_ways=False):
         return True
     if inner.startswith("/"):
         tail = posixpath.basename(outer) if outer.startswith("/") else outer
@@ -68,50 +68,53 @@ def overlap(one: str, other: str) -> bool:
     pair = comparable(one), comparable(other)
     if any(is_name(each) or TASK_ID.fullmatch(each) for each in pair):
         return False
-    return any(map(_GLOB.search, pair)) and _globs_meet(*pair, both_ways=True)
+    return any(map(_GLOB.search, pair)) and _globs_match(*pair, both_ways=True)
 
 
-def _globs_meet(outer: str, inner: str, *, both_ways: bool) -> bool:
+def _globs_match(outer: str, inner: str, *, both_ways: bool) -> bool:
     """Return whether `outer` matches `inner` or a folder above it. With `both_ways`, whether they share any path."""
-    return any(_parts_meet(ours, theirs, both_ways) for ours in _readings(outer) for theirs in _readings(inner))
+    return any(_parts_match(ours, theirs, both_ways) for ours in _expansions(outer) for theirs in _expansions(inner))
 
 
-def _readings(path: str) -> list[list[str]]:
+def _expansions(path: str) -> list[list[str]]:
     """Return the parts of each path that it may stand for, from the repository's root."""
-    # Only the first braces are spelled out, since each further pair would multiply the readings.
+    # Only the first braces are spelled out, since each further pair would multiply the expansions.
     group = _CHOICES.search(path)
     spellings = [path.replace(group[0], choice, 1) for choice in group[1].split(",")] if group else [path]
-    readings = []
+    expansions = []
     for spelling in spellings:
         plain = re.sub(r"\*\*(?=[^/*])", "**/*", _CHOICES.sub("*", spelling))
         parts = plain.strip("/").split("/")
-        starts = range(min(len(parts), _DEEPEST_ROOT)) if path.startswith("/") else [0]
-        readings += [parts[start:] for start in starts]
-    return readings
+        starts = range(min(len(parts), _MAX_ROOT_DEPTH)) if path.startswith("/") else [0]
+        expansions += [parts[start:] for start in starts]
+    return expansions
 
 
-def _parts_meet(outer: list[str], inner: list[str], both_ways: bool) -> bool:
+def _parts_match(outer: list[str], inner: list[str], both_ways: bool) -> bool:
     """Walk both paths a part at a time, where `**` stands for any number of parts."""
-    waiting, seen = [(0, 0)], set()
-    while waiting:
-        ours, theirs = position = waiting.pop()
+    pending, seen = [(0, 0)], set()
+    while pending:
+        position = pending.pop()
         if position in seen:
             continue
         seen.add(position)
-        if ours == len(outer) or theirs == len(inner):
+        outer_index, inner_index = position
+        outer_ended, inner_ended = outer_index == len(outer), inner_index == len(inner)
+        if outer_ended or inner_ended:
             # What is left of the longer path is inside the shorter one, if that can be a folder.
-            is_inside_outer = ours == len(outer) and (theirs == len(inner) or not _FILE_NAME.fullmatch(outer[-1]))
-            is_inside_inner = both_ways and theirs == len(inner) and not _FILE_NAME.fullmatch(inner[-1])
+            is_inside_outer = outer_ended and (inner_ended or not _FILE_NAME.fullmatch(outer[-1]))
+            is_inside_inner = both_ways and inner_ended and not _FILE_NAME.fullmatch(inner[-1])
             if is_inside_outer or is_inside_inner:
                 return True
-        elif outer[ours] == "**" or (both_ways and inner[theirs] == "**"):
-            waiting += [(ours + 1, theirs), (ours, theirs + 1)]
-        elif _names_meet(outer[ours], inner[theirs], both_ways):
-            waiting.append((ours + 1, theirs + 1))
+        elif outer[outer_index] == "**" or (both_ways and inner[inner_index] == "**"):
+            pending += [(outer_index + 1, inner_index), (outer_index, inner_index + 1)]
+        elif _part_matches(outer[outer_index], inner[inner_index], both_ways):
+            pending.append((outer_index + 1, inner_index + 1))
     return False
 
 
-def _names_meet(outer: str, inner: str, both_ways: bool) -> bool:
+def _part_matches(outer: str, inner: str, both_ways: bool) -> bool:
+    """Return whether the pattern `outer` matches one part of a path. With `both_ways`, `inner` may be a pattern too."""
     # Brackets can be part of a real name, as in `app/[id]`.
     if outer == inner or fnmatchcase(inner, outer) or (both_ways and fnmatchcase(outer, inner)):
         return True

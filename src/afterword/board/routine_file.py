@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
-from itertools import accumulate, chain
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +45,11 @@ def read_steps(file: str) -> list[dict[str, Any]]:
 def _sizes(value: object) -> Iterator[int]:
     """Yield the size of each value within it, as often as aliases repeat it."""
     yield 1 + (len(value) if isinstance(value, str) else 0)
-    for inner in chain(value, value.values()) if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _sizes(inner)
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, list):
+        for inner in value:
+            yield from _sizes(inner)
 
 
 def _convert_field(name: str, value: Any) -> Any:

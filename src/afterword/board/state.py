@@ -37,7 +37,7 @@ class Blocker(Struct, frozen=True):
 
 
 class Board:
-    """To change it, make one while holding `exclusively("board", project)`."""
+    """A project's board at one moment. To change it, make one while holding `exclusively("board", project)`."""
 
     def __init__(self, store: ScopedStore, project: str, actor: Actor, holder: str, at: datetime) -> None:
         self.store, self.project, self.at, self._actor = store, project, at, actor
@@ -45,12 +45,15 @@ class Board:
 
     @cached_property
     def signature(self) -> Worker:
-        """A caller without a holder id is given one for the occasion, by which its session can be known."""
+        """Return the caller as a lease or signal names them.
+
+        A caller without a holder id is given one for the occasion, by which its session can be known.
+        """
         return replace(self.me, id=self.me.id or secrets.token_hex(4))
 
     @cached_property
     def tasks(self) -> dict[str, Task]:
-        """The open ones, and those that were closed lately."""
+        """Return the open tasks, and those that were closed lately, by id."""
         return {task.id: task for task in self.store.list_records(Task, self.project, live_at=self.at)}
 
     @cached_property
@@ -59,7 +62,7 @@ class Board:
 
     @cached_property
     def leases(self) -> dict[str, Lease]:
-        """The live ones, by resource."""
+        """Return the live leases, by resource."""
         leases = self.store.list_records(Lease, self.project, live_at=self.at)
         return {lease.resource: lease for lease in leases if lease.is_held(self.at)}
 
@@ -67,17 +70,22 @@ class Board:
     def open_tasks(self) -> list[Task]:
         return [task for task in self.tasks.values() if not task.closing]
 
-    def commit(self, *cards: BoardRecord) -> None:
-        dated = [replace(card, changed=self.at) if isinstance(card, RecoverableRecord) else card for card in cards]
+    def commit(self, *records: BoardRecord) -> None:
+        """Store records, and drop what was cached of the board."""
+        dated = [
+            replace(record, changed=self.at) if isinstance(record, RecoverableRecord) else record for record in records
+        ]
         self.store.commit(dated, self._actor)
-        for read_before in ("tasks", "checkpoints", "leases"):
-            vars(self).pop(read_before, None)
+        for cached in ("tasks", "checkpoints", "leases"):
+            vars(self).pop(cached, None)
 
     def task(self, id: str) -> Task:
-        return self.find_task(id) or _missing(Task, id)
+        """Return the task with this id, or raise NotFound."""
+        return self.find_task(id) or _raise_not_found(Task, id)
 
     def checkpoint(self, id: str) -> Checkpoint:
-        return self.find_checkpoint(id) or _missing(Checkpoint, id)
+        """Return the checkpoint with this id, or raise NotFound."""
+        return self.find_checkpoint(id) or _raise_not_found(Checkpoint, id)
 
     def find_task(self, id: str) -> Task | None:
         return self.tasks.get(id) or self.store.get_record(Task, id, self.project)
@@ -86,13 +94,18 @@ class Board:
         return self.checkpoints.get(id) or self.store.get_record(Checkpoint, id, self.project)
 
     def blockers(self, task: Task) -> list[Blocker]:
-        """A relay may hear of a task a moment before it hears of what the task waits for."""
+        """Return what a task still waits for.
+
+        A replica may get a task a moment before what it waits for, which then counts as open.
+        """
+        if task.closing:
+            return []
         found = []
-        for id in () if task.closing else task.needs:
+        for id in task.needs:
             need = self.find_task(id)
             state = need.closing.state if need and need.closing else "open"
             found.append(Blocker(id, "task", need.title if need else "", state))
-        for id in () if task.closing else task.gates:
+        for id in task.gates:
             if gate := self.find_checkpoint(id):
                 found.append(Blocker(id, gate.type, gate.title, gate.state(self.at)))
             else:
@@ -107,16 +120,17 @@ class Board:
         return TaskState.BLOCKED if self.blockers(task) else TaskState.READY
 
     def ranked(self, tasks: Iterable[Task]) -> list[Task]:
-        """By priority, then by how many tasks wait for each, then oldest first."""
+        """Return the tasks by priority, then by how many tasks wait for each, then oldest first."""
         waiting = Counter(need for task in self.open_tasks for need in task.needs)
         return sorted(tasks, key=lambda task: (-task.priority, -waiting[task.id], task.created))
 
     def next_task(self) -> Task | None:
+        """Return the most pressing ready task that is for the caller's role, or for any."""
         mine = (task for task in self.open_tasks if task.role in ("", self.me.role))
         return next((task for task in self.ranked(mine) if self.state(task) is TaskState.READY), None)
 
     def check_workable(self, task: Task) -> None:
-        """The same for taking it as for finishing it."""
+        """Raise unless the caller may take or finish the task: it is open, unblocked, and for their role."""
         check_open(task)
         if blockers := self.blockers(task):
             named = ", ".join(f"{each.id} ({each.kind}, {each.state})" for each in blockers)
@@ -124,11 +138,13 @@ class Board:
         if task.role not in ("", self.me.role) and self.me.origin is not Origin.PERSON:
             raise Forbidden(f"Task {task.id} is for the role {task.role}.", fix="Ask what is next for yours.")
 
-    def check_person(self, deed: str) -> None:
+    def check_person(self, action: str) -> None:
+        """Raise Forbidden unless the caller is a person. `action` completes "Only a person can ..."."""
         if self.me.origin is not Origin.PERSON:
-            raise Forbidden(f"Only a person can {deed}.", fix="Ask the user.")
+            raise Forbidden(f"Only a person can {action}.", fix="Ask the user.")
 
     def check_links(self, task: Task) -> None:
+        """Raise unless the task's needs and gates exist, and its needs form no cycle."""
         for gate in task.gates:
             self.checkpoint(gate)
         graph, waiting = {task.id: task.needs}, list(task.needs)
@@ -139,18 +155,20 @@ class Board:
         check_acyclic(graph)
 
 
-def _missing(kind: type[Task | Checkpoint], id: str) -> NoReturn:
+def _raise_not_found(kind: type[Task | Checkpoint], id: str) -> NoReturn:
     raise NotFound(f"There is no {kind.kind()} {clip(id, 40)!r}.", fix="The board lists their ids.")
 
 
 def check_open(task: Task) -> None:
+    """Raise Taken if the task is closed."""
     if task.closing:
         raise Taken(f"Task {task.id} is {task.closing.state} already.", fix="Reopen it if there is more to do.")
 
 
 def check_acyclic(needs: Mapping[str, Sequence[str]]) -> None:
+    """Raise Invalid if the dependencies form a cycle."""
     try:
         TopologicalSorter(needs).prepare()
     except CycleError as error:
-        circle = clip(" needs ".join(reversed(error.args[1])), 500)
-        raise Invalid(f"That would be a dependency cycle: {circle}.", fix="Leave one of those needs out.") from error
+        cycle = clip(" needs ".join(reversed(error.args[1])), 500)
+        raise Invalid(f"That would be a dependency cycle: {cycle}.", fix="Leave one of those needs out.") from error

@@ -3,7 +3,7 @@
 import msgspec
 
 from afterword.api.tool import COORDINATION, PROJECT_HELP, Tool
-from afterword.board import render as text
+from afterword.board import render as board_render
 from afterword.board.leases import LeaseInfo
 from afterword.board.ops import board, checkpoints, leases, routines, signals, tasks
 from afterword.board.ops.board import BoardInfo, CheckpointInfo, TaskInfo
@@ -18,29 +18,29 @@ _MAX_LINES = 50
 
 
 def render_reply(reply: Reply) -> str:
-    """What others may have written is fenced."""
+    """Return a board operation's reply as text for the agent. What others may have written is fenced."""
     plain = msgspec.to_builtins(reply)
     match reply:
         case BoardInfo():
-            return fenced(text.whole_board(plain, _MAX_LINES))
+            return fenced(board_render.whole_board(plain, _MAX_LINES))
         case TaskInfo():
-            return fenced(text.task_in_full(plain))
+            return fenced(board_render.task_in_full(plain))
         case NextTask():
-            return fenced(text.next_task(plain)) if reply.task else text.next_task(plain)
+            return fenced(board_render.next_task(plain)) if reply.task else board_render.next_task(plain)
         case RoutineRun():
-            return fenced("\n".join(map(text.task_line, plain["tasks"])))
+            return fenced("\n".join(map(board_render.task_line, plain["tasks"])))
         case LeaseInfo():
-            return text.lease_line(plain)
+            return board_render.lease_line(plain)
         case CheckpointInfo():
-            return fenced(text.checkpoint_line(plain))
+            return fenced(board_render.checkpoint_line(plain))
         case SignalInfo():
-            return text.sent_line(plain)
+            return board_render.sent_line(plain)
         case Inbox():
-            return fenced(text.inbox(plain)) if reply.signals else text.inbox(plain)
+            return fenced(board_render.inbox(plain)) if reply.signals else board_render.inbox(plain)
 
 
 def holder_id_in(reply: Reply) -> str:
-    """The id that a caller without one was given for the occasion."""
+    """Return the holder id that a reply names, which a caller without one was given for the occasion."""
     match reply:
         case LeaseInfo(ended="", holder=worker) | SignalInfo(sender=worker):
             return worker.id

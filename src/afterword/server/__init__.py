@@ -1,1 +1,1 @@
-"""REST, MCP and the hook endpoint."""
+"""The server process: builds the services, and serves the REST API, MCP, the viewer and hooks."""

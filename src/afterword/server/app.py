@@ -1,4 +1,4 @@
-"""The routes."""
+"""Builds the ASGI application: a route for each operation, and those for MCP, the viewer and monitoring."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -32,33 +32,35 @@ from afterword.server.services import Services
 from afterword.server.sign_in import SignIn
 from afterword.server.stream import Stream
 
-Answer = Callable[[Request, bytes], Response]
+Handler = Callable[[Request, bytes], Response]
 
 
 def build_app(
     services: Services, mcp: ASGIApp, sign_in: SignIn, stop: Callable[[], None], is_stopping: Callable[[], bool]
 ) -> Starlette:
-    def stopping(request: Request, body: bytes) -> Response:
+    """Return the application with all routes. The caller wraps it in middleware that says who is calling."""
+
+    def stop_server(request: Request, body: bytes) -> Response:
         stop()
         return json_response({})
 
     def sign_in_link(request: Request, body: bytes) -> Response:
-        place = ""
+        project_path = ""
         with suppress(Invalid):
             if project := project_to_read(request_context(services, request, Origin.PERSON), ""):
-                place = quote(project.name, safe="")
-        return json_response({"url": f"{services.info.url}/sign-in?code={sign_in.new_code()}#/{place}"})
+                project_path = quote(project.name, safe="")
+        return json_response({"url": f"{services.info.url}/sign-in?code={sign_in.new_code()}#/{project_path}"})
 
-    def answer_with(operation: Operation[object]) -> Answer:
-        def answer(request: Request, body: bytes) -> Response:
+    def handler_for(operation: Operation[object]) -> Handler:
+        def handler(request: Request, body: bytes) -> Response:
             context = request_context(services, request, Origin.PERSON)
             return json_response(operation.run(services, context, {**parse_object(body), **request.path_params}))
 
-        return answer
+        return handler
 
     routes = [
-        *(_route(operation.method, operation.path, answer_with(operation)) for operation in OPERATIONS),
-        _route("POST", "/local/stop", stopping),
+        *(_route(operation.method, operation.path, handler_for(operation)) for operation in OPERATIONS),
+        _route("POST", "/local/stop", stop_server),
         _route("POST", "/local/sign-in", sign_in_link),
         _route("POST", "/local/tool-call", partial(fast_path.answer, services)),
         Route("/v1/stream", Stream(services, is_stopping), methods=["GET"]),
@@ -71,10 +73,12 @@ def build_app(
     return Starlette(routes=routes, exception_handlers={HTTPException: _no_such_route})
 
 
-def _route(method: str, path: str, answer: Answer) -> Route:
+def _route(method: str, path: str, handler: Handler) -> Route:
+    """Return a route that runs the handler on a thread, and turns its errors into problem responses."""
+
     async def endpoint(request: Request) -> Response:
         try:
-            return await in_thread(answer, request, await read_body(request))
+            return await in_thread(handler, request, await read_body(request))
         except Exception as error:
             return error_response(error)
 

@@ -1,4 +1,4 @@
-"""Who gets in by the port, and as whom. Any program can reach it, and so can any web page in a browser."""
+"""Authenticates requests to the TCP port, which any program can reach, and so can any web page in a browser."""
 
 import hmac
 from collections.abc import Callable
@@ -20,25 +20,28 @@ from afterword.server.sign_in import Login, SignIn, check_not_signed_out
 from afterword.support.server_urls import is_loopback
 
 LIMITER = "afterword.limiter"
-_OPEN = ("/health", "/", "/sign-in", "/sign-out")
+_PUBLIC_PATHS = ("/health", "/", "/sign-in", "/sign-out")
 _NO_TOKEN = "Send `Authorization: Bearer` with your token. The owner's is in the file that `afterword status` names."
 
 
 class AuthMiddleware:
+    """ASGI middleware that checks a request's host, origin and credentials, and puts its Caller in the scope."""
+
     def __init__(self, app: ASGIApp, services: Services, sign_in: SignIn) -> None:
         self._app, self._services, self._sign_in = app, services, sign_in
         self._store = services.store.unrestricted
-        self._public = services.settings.public_url.rstrip("/").lower()
+        self._public_url = services.settings.public_url.rstrip("/").lower()
         self._is_exposed = not is_loopback(services.settings.host)
         self._limiter = RateLimiter(services.settings.rate_limit, cache=services.cache)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        scope, headers = {**scope, LIMITER: self._limiter}, Headers(scope=scope)
+        scope = {**scope, LIMITER: self._limiter}
+        headers = Headers(scope=scope)
         send = with_request_metrics(self._services.metrics, scope, send)
-        refusal = self._misdirected(scope, headers)
-        if not refusal and scope["path"] not in _OPEN and not scope["path"].startswith("/ui/"):
+        refusal = self._check_host_and_origin(scope, headers)
+        if not refusal and scope["path"] not in _PUBLIC_PATHS and not scope["path"].startswith("/ui/"):
             try:
-                scope[CALLER] = await self._caller(headers)
+                scope[CALLER] = await self._authenticate(headers)
             except Exception as error:
                 refusal = error_response(error)
         if not refusal and scope["path"].startswith("/local/"):
@@ -47,9 +50,10 @@ class AuthMiddleware:
             )
         await (refusal or self._app)(scope, receive, send)
 
-    def _misdirected(self, scope: Scope, headers: Headers) -> Response | None:
+    def _check_host_and_origin(self, scope: Scope, headers: Headers) -> Response | None:
+        """Return a refusal if the request names a foreign host or comes from another origin."""
         host = headers.get("host", "")
-        name, public_name = _host_name(host), urlsplit(self._public).hostname
+        name, public_name = _host_name(host), urlsplit(self._public_url).hostname
         # A name that a stranger has pointed at loopback would let their page in.
         is_ours = name in ("127.0.0.1", "localhost", "::1") or (name and name == public_name)
         if not (self._is_exposed or is_ours or is_probe(scope)):
@@ -58,16 +62,15 @@ class AuthMiddleware:
                 ErrorCode.WRONG_HOST,
                 "This server answers only to 127.0.0.1 and localhost, and to its `public_url`.",
             )
-        if (origin := headers.get("origin")) is not None and origin not in (
-            f"{scope['scheme']}://{host}",
-            self._public or None,
-        ):
+        origin = headers.get("origin")
+        if origin is not None and origin not in (f"{scope['scheme']}://{host}", self._public_url or None):
             return problem_response(
                 403, ErrorCode.FORBIDDEN, "Requests from other origins are refused. Behind a proxy, set `public_url`."
             )
         return None
 
-    async def _caller(self, headers: Headers) -> Caller:
+    async def _authenticate(self, headers: Headers) -> Caller:
+        """Return who is calling, by bearer token or viewer sign-in. Raise Unauthorized if neither holds."""
         scheme, _, secret = headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
             if is_owner_token(self._services, secret.strip()):
@@ -79,10 +82,13 @@ class AuthMiddleware:
 
     def _admit_viewer(self, login: Login) -> Caller:
         check_not_signed_out(self._store, login.id)
-        caller = self._admit(lambda: self._store.get_record(Token, login.token)) if login.token else Caller(LOCAL_USER)
+        if not login.token:
+            return Caller(LOCAL_USER, login=login.id)
+        caller = self._admit(lambda: self._store.get_record(Token, login.token))
         return caller._replace(login=login.id)
 
     def _admit(self, find: Callable[[], Token | None]) -> Caller:
+        """Look up a token, check it, count the request against its rate limit, and return its caller."""
         if (token := find()) is None:
             raise Unauthorized("This token is not known here.", fix="Check that it is whole, and for this server.")
         tokens.check_valid(self._store, token)
@@ -91,6 +97,7 @@ class AuthMiddleware:
 
 
 def is_owner_token(services: Services, secret: str) -> bool:
+    """Return whether the secret is the token of the data dir's owner."""
     return bool(secret) and hmac.compare_digest(secret.encode(errors="replace"), services.info.token.encode())
 
 

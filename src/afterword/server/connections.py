@@ -1,4 +1,4 @@
-"""Limits on what a connection may cost before any route has seen it. Uvicorn sets none."""
+"""Limits what an HTTP connection may cost before any route has seen it. Uvicorn sets no such limits."""
 
 import asyncio
 import resource
@@ -22,23 +22,28 @@ MAX_HELD = 256 * 1024 * 1024
 READ_TIMEOUT = 30.0
 # Most clients send all of a request before they read its refusal, so this much is read and dropped.
 MAX_DROPPED = 128 * 1024 * 1024
-_DESCRIPTORS_FOR_THE_STORE = 256
+# File descriptors that are left for the store.
+_RESERVED_DESCRIPTORS = 256
 
 
 @cache
 def _connection_limit() -> int:
     """Raise the process's limit on descriptors, and return how many connections it allows."""
-    wanted, (soft, hard) = 2 * MAX_CONNECTIONS, resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 2 * MAX_CONNECTIONS
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):
         if 0 <= soft < wanted:
             resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard) if hard >= 0 else wanted, hard))
     soft = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    return MAX_CONNECTIONS if soft < 0 else min(MAX_CONNECTIONS, max(soft - _DESCRIPTORS_FOR_THE_STORE, soft // 2))
+    return MAX_CONNECTIONS if soft < 0 else min(MAX_CONNECTIONS, max(soft - _RESERVED_DESCRIPTORS, soft // 2))
 
 
 @dataclass
 class OpenConnections:
-    """What one server's connections cost together. Its listeners share it, and only their event loop uses it."""
+    """One server's open connections, and the request bytes that they hold.
+
+    Its listeners share it, and only their event loop uses it.
+    """
 
     # The one that was last answered is last.
     by_age: dict["Connection", None] = field(default_factory=dict)
@@ -58,37 +63,40 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._head = self._held = self._dropped = self._unsent = 0
-        self._is_refused, self._since = False, time.monotonic()
+        self._head_bytes = self._held_bytes = self._dropped_bytes = self._unsent_bytes = 0
+        self._is_refused = False
+        self._last_progress = time.monotonic()
         self._timer = self.loop.call_later(READ_TIMEOUT, self._check_timeout)
         self._open.by_age[self] = None
         if len(self._open.by_age) > _connection_limit():
             # Idle ones make way, so that opening many locks nobody out. If none is, that is this one.
             idle = (each for each in self._open.by_age if each._is_idle)
-            leaving = next((each for each in idle if not each.transport.get_write_buffer_size()), self)
-            leaving._refuse(
+            evicted = next((each for each in idle if not each.transport.get_write_buffer_size()), self)
+            evicted._refuse(
                 503,
                 ErrorCode.UNAVAILABLE,
                 f"This server has {_connection_limit():,} connections open, which is its limit. Try again.",
             )
-            leaving._abort()
+            evicted._abort()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._timer.cancel()
         self._open.by_age.pop(self, None)
-        self._hold(-self._held)
+        self._hold(-self._held_bytes)
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         while data and not self._is_refused and not self.transport.is_closing():
-            part, data = data[: MAX_HEAD - self._head], data[MAX_HEAD - self._head :]
-            self._head += len(part)
+            allowed = MAX_HEAD - self._head_bytes
+            part, data = data[:allowed], data[allowed:]
+            self._head_bytes += len(part)
             super().data_received(part)
-            if self._head >= MAX_HEAD:
+            if self._head_bytes >= MAX_HEAD:
                 self._refuse(
                     431, ErrorCode.TOO_LARGE, f"The request's URL and headers are larger than {MAX_HEAD >> 10} KiB."
                 )
-            elif self._open.held_bytes > MAX_HELD and self._held > MAX_HEAD:  # Small requests still get through.
+            elif self._open.held_bytes > MAX_HELD and self._held_bytes > MAX_HEAD:
+                # Small requests still get through.
                 self._refuse(
                     503,
                     ErrorCode.UNAVAILABLE,
@@ -96,28 +104,29 @@ class Connection(HttpToolsProtocol):
                 )
             elif len(self.pipeline) > MAX_PIPELINED:
                 self._abort()
-        self._dropped += len(data)
-        if self._dropped > MAX_DROPPED:
+        self._dropped_bytes += len(data)
+        if self._dropped_bytes > MAX_DROPPED:
             self._abort()
 
     def on_headers_complete(self) -> None:
-        self._head, self._dropped, self._since = 0, 0, time.monotonic()
+        self._head_bytes = self._dropped_bytes = 0
+        self._last_progress = time.monotonic()
         super().on_headers_complete()
         if not self.cycle.keep_alive:
-            self.cycle.transport = cast(asyncio.Transport, _Lingering(self))
+            self.cycle.transport = cast(asyncio.Transport, _LingeringTransport(self))
 
     def on_body(self, body: bytes) -> None:
-        self._head = 0
+        self._head_bytes = 0
         if self.cycle.response_complete:
-            self._dropped += len(body)
+            self._dropped_bytes += len(body)
         else:
-            self._since = time.monotonic()
+            self._last_progress = time.monotonic()
             self._hold(len(body))
         super().on_body(body)
 
     def on_response_complete(self) -> None:
-        self._since = time.monotonic()
-        self._hold(-self._held)
+        self._last_progress = time.monotonic()
+        self._hold(-self._held_bytes)
         if self in self._open.by_age:
             self._open.by_age[self] = self._open.by_age.pop(self)
         super().on_response_complete()
@@ -130,20 +139,25 @@ class Connection(HttpToolsProtocol):
         return self._is_refused or self.cycle is None or self.cycle.response_complete
 
     def _check_timeout(self) -> None:
-        if (unsent := self.transport.get_write_buffer_size()) != self._unsent:  # An answer is being read, if slowly.
-            self._unsent, self._since = unsent, time.monotonic()
+        """Close the connection if the client has kept it waiting too long, or else schedule the next check."""
+        unsent = self.transport.get_write_buffer_size()
+        if unsent != self._unsent_bytes:  # An answer is being read, if slowly.
+            self._unsent_bytes, self._last_progress = unsent, time.monotonic()
         is_awaited = self._is_idle or (self.cycle.more_body and not self.flow.read_paused)
-        if (left := self._since + READ_TIMEOUT - time.monotonic()) > 0 or not is_awaited:
+        left = self._last_progress + READ_TIMEOUT - time.monotonic()
+        if left > 0 or not is_awaited:
             self._timer = self.loop.call_later(left if left > 0 else READ_TIMEOUT, self._check_timeout)
         else:
             self._refuse(408, ErrorCode.REQUEST_TIMEOUT, f"The request did not arrive within {READ_TIMEOUT:.0f} s.")
             self._abort()
 
     def _hold(self, size: int) -> None:
-        self._held += size
+        """Add to the count of body bytes in memory. A negative size releases them."""
+        self._held_bytes += size
         self._open.held_bytes += size
 
     def _refuse(self, status: int, code: ErrorCode, detail: str) -> None:
+        """Send a problem response unless an answer has begun, and take no more requests."""
         if self._is_refused or self.transport.is_closing():
             return
         if self.pipeline:  # The answers that are owed would come after it.
@@ -164,7 +178,7 @@ class Connection(HttpToolsProtocol):
     def linger(self) -> None:
         """Stop writing, but go on reading: closing with bytes unread could make the client lose the answer."""
         self._is_refused = True
-        self._hold(-self._held)
+        self._hold(-self._held_bytes)
         self.flow.resume_reading()
         if self.transport.can_write_eof():
             with suppress(OSError):
@@ -181,7 +195,7 @@ class Connection(HttpToolsProtocol):
             super().shutdown()
 
 
-class _Lingering:
+class _LingeringTransport:
     """The transport of a connection's last request, which may be answered before all of it has come."""
 
     def __init__(self, connection: Connection) -> None:

@@ -9,7 +9,7 @@ _CPU_SECONDS_BETWEEN_TRIMS = 0.05
 
 
 class Heap:
-    """Make it before any thread starts. With another C library it does nothing."""
+    """The C library's heap. Make it before any thread starts. With a library other than glibc it does nothing."""
 
     def __init__(self) -> None:
         library = ctypes.CDLL(None)
@@ -19,6 +19,7 @@ class Heap:
             library.mallopt(_M_ARENA_MAX, 1)
 
     def trim(self) -> None:
+        """Give freed memory back to the system, if the process has done some work since the last time."""
         if self._trim and time.process_time() - self._trimmed_at > _CPU_SECONDS_BETWEEN_TRIMS:
             self._trim(0)
             self._trimmed_at = time.process_time()

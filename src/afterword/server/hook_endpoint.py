@@ -1,4 +1,4 @@
-"""Where hooks arrive. Each thread takes a call from its connection to its answer, with no hand-over in between."""
+"""Serves the Unix socket that hooks call."""
 
 import logging
 import socket
@@ -14,22 +14,27 @@ from afterword.model.errors import Invalid, TooLarge, Unavailable
 from afterword.server.services import Services
 
 _THREADS = 16
-_LONGEST_LINE = 4096
-_PAUSE_AFTER_A_FAILURE = 0.1
+_MAX_HEADER_BYTES = 4096
+_ACCEPT_RETRY_SECONDS = 0.1
 log = logging.getLogger(__name__)
 
 
 class HookEndpoint:
-    def __init__(self, services: Services, listener: socket.socket, make_way: Callable[[], None]) -> None:
+    """The threads that answer hooks.
+
+    Each takes a call from its connection to its answer, with no hand-over in between.
+    """
+
+    def __init__(self, services: Services, listener: socket.socket, stop_server: Callable[[], None]) -> None:
         self._services = services
         self._listener = listener
-        self._make_way = make_way
+        self._stop_server = stop_server
         self._answering = threading.Semaphore(_THREADS)
         for _ in range(_THREADS):
             threading.Thread(target=self._serve, name="hooks", daemon=True).start()
 
     def close(self) -> None:
-        """Waits for the calls in progress. Later ones get no answer, and their hooks spool them."""
+        """Wait for the calls in progress. Later ones get no answer, and their hooks spool them."""
         for _ in range(_THREADS):
             self._answering.acquire()
 
@@ -38,16 +43,17 @@ class HookEndpoint:
             try:
                 connection = self._listener.accept()[0]
             except OSError:  # As when descriptors have run out. Trying again at once would take a whole core.
-                time.sleep(_PAUSE_AFTER_A_FAILURE)
+                time.sleep(_ACCEPT_RETRY_SECONDS)
                 continue
             with suppress(OSError), connection, self._answering:
                 connection.settimeout(START_DEADLINE)
                 connection.sendall(self._answer(connection))
 
     def _answer(self, connection: socket.socket) -> bytes:
+        """Read and handle one call. Return its three-digit status, followed by the hook's output."""
         try:
             if (frame := read_frame(connection)) is None:
-                self._make_way()
+                self._stop_server()
                 return b"%d" % OUTDATED
             call, wants_brief = frame
             return b"200" + self._services.hooks.handle(call, wants_brief=wants_brief).encode()
@@ -60,17 +66,21 @@ class HookEndpoint:
 
 
 def read_frame(connection: socket.socket) -> tuple[HookCall, bool] | None:
-    """What `transport.deliver` sent: the call, and whether it wants a brief. None if a newer install sent it."""
+    """Read what `transport.deliver` sent, and return the call and whether it wants a brief.
+
+    Return None if a newer install sent it.
+    """
     try:
         with connection.makefile("rb") as stream:
-            build, *rest = stream.readline(_LONGEST_LINE).decode().rstrip("\n").split(" ")
+            build, *rest = stream.readline(_MAX_HEADER_BYTES).decode().rstrip("\n").split(" ")
             if is_newer(build):
                 return None
-            length, *hexed = rest
-            *fields, brief = (bytes.fromhex(field).decode(errors="replace") for field in hexed)
+            length, *hex_fields = rest
+            *fields, brief = (bytes.fromhex(field).decode(errors="replace") for field in hex_fields)
             if (size := int(length)) > MAX_PAYLOAD:
                 raise TooLarge(f"Its payload is larger than {MAX_PAYLOAD >> 20} MiB.")
-            if len(payload := stream.read(max(size, 0))) != size:
+            payload = stream.read(max(size, 0))
+            if len(payload) != size:
                 raise Invalid("Its payload is cut short.")
         return HookCall.parse(fields, payload), brief != "off"
     except (ValueError, OverflowError, OSError) as error:

@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 
 class HookHandler:
+    """Records each hook's call, and builds its reply from the contributors."""
+
     def __init__(
         self,
         system: SystemStore,
@@ -76,11 +78,15 @@ class HookHandler:
         except Unavailable as error:
             log.warning("A hook's call waits to be stored: %s", error)
             self._recorder.keep_for_later(delivery)
-            text = self._brief.without_writing(context, delivery.checkout) if kind is Kind.START and wants_text else ""
-            return text, f"Afterword cannot save this session for now: {error}" if delivery.events else ""
-        return text, self._start_notice(call, delivery) if kind is Kind.START else ""
+            wants_brief = kind is Kind.START and wants_text
+            text = self._brief.without_writing(context, delivery.checkout) if wants_brief else ""
+            notice = f"Afterword cannot save this session for now: {error}" if delivery.events else ""
+            return text, notice
+        notice = self._start_notice(call, delivery) if kind is Kind.START else ""
+        return text, notice
 
     def _record(self, context: Context, delivery: Delivery, *, is_live: bool, wants_text: bool) -> RecordedCall | None:
+        """Store a delivery's events, and return the call for the contributors, or None if there is none."""
         if (recorded := self._recorder.record(delivery, context.actor, is_live=is_live)) is None:
             return None
         event = recorded.events[-1]
@@ -100,8 +106,12 @@ class HookHandler:
 
     def _record_withheld(self, context: Context, call: HookCall, *, wants_text: bool) -> RecordedCall | None:
         """Handle a tool call that is not captured. If it is one of ours, store what it saved and its holder id."""
-        store, tool = self._owners_store, read_withheld(call)
-        if tool is None or not (project := store.project_of_session(call.agent, tool.session)):
+        store = self._owners_store
+        tool = read_withheld(call)
+        if tool is None:
+            return None
+        project = store.project_of_session(call.agent, tool.session)
+        if not project:
             return None
         self._relay.record_activity(project)
         if tool.own_call and (session := store.session(project, tool.session)):
@@ -121,6 +131,7 @@ class HookHandler:
         return build_reply(call, self._contributors) if call else ""
 
     def _accept_spooled(self, delivery: Delivery) -> None:
+        """Record a delivery whose hook no longer waits for a reply."""
         actor = Actor(LOCAL_USER, Origin.AGENT, delivery.events[0].role if delivery.events else "")
         call = self._record(self._make_context(actor), delivery, is_live=False, wants_text=False)
         self._reply(call)  # Nobody reads it, but a prompt still claims its handoff.
@@ -129,7 +140,7 @@ class HookHandler:
             self._owners_store.commit([Briefing(session.project, session.id, owed=True)], actor)
 
     def _start_notice(self, call: HookCall, delivery: Delivery) -> str:
-        """Return what the person is told as a session starts. Mostly it is empty."""
+        """Return the notice for the person as a session starts. Mostly it is empty."""
         if delivery.opt_out is None:
             store, checkout = self._owners_store, delivery.checkout
             lines = [*folder_notices(store, checkout), parting_notice(store, checkout)]

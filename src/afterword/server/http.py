@@ -1,4 +1,4 @@
-"""What every route shares: who is calling, how much they may send, and how errors look."""
+"""Helpers that all routes share: the caller's context, reading request bodies, and error responses."""
 
 import asyncio
 import json
@@ -36,21 +36,24 @@ log = logging.getLogger(__name__)
 
 
 class Caller(NamedTuple):
+    """Who a request was authenticated as."""
+
     user: str
-    # Its id. The owner's has none.
+    # The token's id. The owner's has none.
     token: str = ""
     # The id of the viewer's sign-in, if the request comes from one.
     login: str = ""
 
 
 def request_context(services: Services, request: Request, origin: Origin) -> Context:
-    """A header may lower the channel's origin, and never raises it."""
+    """Return the context for an authenticated request. A header may lower the route's origin, and never raises it."""
     caller: Caller = request.scope[CALLER]
     role, mode, holder = (
         unquote(request.headers.get(f"afterword-{name}", "")) for name in ("role", "role-mode", "holder")
     )
     origin = Origin.AGENT if request.headers.get("afterword-origin") == Origin.AGENT else origin
-    folder, capture = _hex_header(request, "afterword-folder"), request.headers.get("afterword-capture") != "off"
+    folder = _hex_header(request, "afterword-folder")
+    capture = request.headers.get("afterword-capture") != "off"
     actor = Actor(caller.user, origin, agent_role(role), well_formed(folder))
     return services.context(actor, folder, is_isolated(mode), agent_role(holder), capture)
 
@@ -74,6 +77,7 @@ def problem_response(status: int, code: ErrorCode, detail: str, **facts: object)
 
 
 def error_response(error: Exception) -> Response:
+    """Return the problem response for an exception."""
     failure = explain_error(error)
     response = problem_response(failure.status, failure.code, str(failure), **failure.facts)
     if isinstance(failure, TooMany):
@@ -84,6 +88,7 @@ def error_response(error: Exception) -> Response:
 
 
 def explain_error(error: Exception) -> AfterwordError:
+    """Return the error to show the caller. One that was not foreseen is logged, and its message withheld."""
     if isinstance(error, AfterwordError):
         return error
     log.error("A request failed", exc_info=error)
@@ -96,14 +101,16 @@ def explain_error(error: Exception) -> AfterwordError:
 
 
 async def in_thread(work: Callable[..., T], *arguments: Any) -> T:
-    """Everything below the server is plain blocking code."""
+    """Run a function on a worker thread. Everything below the server is plain blocking code."""
     return await asyncio.get_running_loop().run_in_executor(None, work, *arguments)
 
 
-async def read_body(request: Request, most: int = MAX_BODY) -> bytes:
+async def read_body(request: Request, max_bytes: int = MAX_BODY) -> bytes:
+    """Return a request's body. Raise TooLarge as soon as it is known to be over the limit."""
+
     def check(length: int) -> None:
-        if length > most:
-            size = f"{most // 2**20} MiB" if most >= 2**20 else f"{most:,} bytes"
+        if length > max_bytes:
+            size = f"{max_bytes // 2**20} MiB" if max_bytes >= 2**20 else f"{max_bytes:,} bytes"
             raise TooLarge(f"The request is larger than {size}.", fix="Send it in parts.")
 
     check(int(request.headers.get("content-length", 0)))
@@ -118,6 +125,7 @@ async def read_body(request: Request, most: int = MAX_BODY) -> bytes:
 
 
 def parse_object(body: bytes) -> dict[str, Any]:
+    """Parse a body as a JSON object. An empty body counts as `{}`."""
     try:
         text = body.decode("utf-8-sig")
         if len(text) > MAX_VALUES and _TOO_MANY_VALUES.match(text):
@@ -133,29 +141,33 @@ def parse_object(body: bytes) -> dict[str, Any]:
 
 
 def is_local(request: Request) -> bool:
+    """Return whether the request came by the Unix socket."""
     return _IS_LOCAL in request.scope
 
 
 def _hex_header(request: Request, header: str) -> str:
-    """A header of our own clients. Over TCP it counts for nothing."""
+    """Decode a hexadecimal header that our own clients send. Over TCP it is ignored."""
+    if not is_local(request):
+        return ""
     try:
-        return bytes.fromhex(request.headers.get(header, "") if is_local(request) else "").decode(
-            errors="surrogateescape"
-        )
+        return bytes.fromhex(request.headers.get(header, "")).decode(errors="surrogateescape")
     except ValueError as error:
         raise Invalid(f"The {header} header is not hexadecimal.") from error
 
 
-def socket_middleware(app: ASGIApp, make_way: Callable[[], None]) -> ASGIApp:
-    """Only the data dir's owner can reach the socket, so it needs no token."""
+def socket_middleware(app: ASGIApp, stop_server: Callable[[], None]) -> ASGIApp:
+    """Wrap the application for the Unix socket, where each caller is the owner and needs no token.
 
-    async def door(scope: Scope, receive: Receive, send: Send) -> None:
+    Only the data dir's owner can reach the socket. A call from a newer install stops this server.
+    """
+
+    async def middleware(scope: Scope, receive: Receive, send: Send) -> None:
         if is_newer(Headers(scope=scope).get("afterword-build", "")):
-            make_way()
+            stop_server()
             await problem_response(OUTDATED, ErrorCode.SERVER_OUTDATED, "A newer install is taking over.")(
                 scope, receive, send
             )
         else:
             await app({**scope, _IS_LOCAL: True, CALLER: Caller(LOCAL_USER)}, receive, send)
 
-    return door
+    return middleware

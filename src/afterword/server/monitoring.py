@@ -1,4 +1,4 @@
-"""What probes and Prometheus ask for."""
+"""The /health and /metrics routes, and the measuring of requests."""
 
 import time
 from collections.abc import Callable
@@ -20,11 +20,15 @@ PROBES = ("live", "ready")
 
 
 def is_probe(scope: Scope) -> bool:
-    """Its answer is only yes or no, so it may go to whichever name asks."""
+    """Return whether the request is a liveness or readiness probe.
+
+    Its answer is only yes or no, so it may name any host.
+    """
     return scope["path"] == "/health" and QueryParams(scope["query_string"]).get("probe") in PROBES
 
 
 async def health(services: Services, is_stopping: Callable[[], bool], request: Request) -> Response:
+    """Answer GET /health: 200 if the server can write and is not stopping, or for `live` if it runs at all."""
     probe = request.query_params.get("probe")
     try:
         if probe not in (None, *PROBES):
@@ -35,15 +39,14 @@ async def health(services: Services, is_stopping: Callable[[], bool], request: R
                 raise Unavailable("This server is stopping.", fix="Try again.")
             await in_thread(services.store.check_writable)
     except Exception as error:
-        is_withheld = probe == "ready" and isinstance(error, Unavailable)
-        return error_response(
-            Unavailable("This server is not ready.", fix="`GET /health` says why.") if is_withheld else error
-        )
+        if probe == "ready" and isinstance(error, Unavailable):  # A probe may name any host, so it gets no cause.
+            return error_response(Unavailable("This server is not ready.", fix="`GET /health` says why."))
+        return error_response(error)
     return json_response({"status": "ok"})
 
 
 def metrics(services: Services, request: Request, body: bytes) -> Response:
-    """It counts only what waits, so it costs no more on a large store."""
+    """Answer GET /metrics for an admin. It counts only what waits, so it costs no more on a large store."""
     if request_context(services, request, Origin.PERSON).rights.account.role is not UserRole.ADMIN:
         raise Forbidden("Metrics take the role admin.", fix="Use an admin's token, or the owner's.")
     readings = {"cpu_seconds_total": time.process_time(), "store_writable": 0}
@@ -61,7 +64,10 @@ def metrics(services: Services, request: Request, body: bytes) -> Response:
 
 
 def with_request_metrics(metrics: Metrics, scope: Scope, send: Send) -> Send:
-    """The router notes its choice in `scope`. A request that was turned away before it has none."""
+    """Wrap `send` so that it records the request's route, status and duration.
+
+    The router notes its choice in `scope`. A request that was refused before routing has no route.
+    """
     started = time.monotonic()
 
     async def measured(message: Message) -> None:

@@ -1,4 +1,4 @@
-"""The OpenAPI description of the public operations."""
+"""Builds the OpenAPI description of the public routes."""
 
 import re
 from typing import Annotated, Any
@@ -36,6 +36,7 @@ class Problem(msgspec.Struct):
 
 
 def describe() -> dict[str, Any]:
+    """Return the OpenAPI document."""
     public = [operation for operation in OPERATIONS if operation.is_public]
     requests = [operation.request for operation in public if _has_body(operation)]
     types = [Problem, StreamMessage, *requests, *(operation.reply for operation in public)]
@@ -47,6 +48,38 @@ def describe() -> dict[str, Any]:
     }
     refusals = {str(status): {"$ref": f"#/components/responses/{status}"} for status in _REFUSALS}
     failures = {**refusals, "default": failure}
+    paths = _other_paths(schema_of[StreamMessage], failures)
+    for operation in public:
+        in_path = _path_parameters(operation)
+        entry = paths.setdefault(operation.path, {})[operation.method.lower()] = {
+            "operationId": operation.handler.__name__,
+            "description": operation.handler.__doc__ or "",
+            "parameters": [
+                {"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in in_path
+            ],
+            "responses": {
+                "200": {"description": "Done.", "content": _json_content(schema_of[operation.reply])},
+                **failures,
+            },
+        }
+        if _has_body(operation):
+            _remove_fields(schemas[operation.request.__name__], in_path)
+            entry["requestBody"] = {"required": True, "content": _json_content(schema_of[operation.request])}
+    return {
+        "openapi": "3.1.0",
+        "info": {"title": "Afterword", "version": __version__},
+        "security": [{"token": []}],
+        "paths": paths,
+        "components": {
+            "schemas": schemas,
+            "responses": {str(status): {**failure, "description": why} for status, why in _REFUSALS.items()},
+            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
+        },
+    }
+
+
+def _other_paths(stream_schema: dict[str, Any], failures: dict[str, Any]) -> dict[str, Any]:
+    """Describe the routes that are not operations: health, metrics and the stream."""
     probe = {
         "name": "probe",
         "in": "query",
@@ -63,7 +96,7 @@ def describe() -> dict[str, Any]:
     }
     sent = {
         "description": "Each message's data is this.",
-        "content": {"text/event-stream": {"schema": schema_of[StreamMessage]}},
+        "content": {"text/event-stream": {"schema": stream_schema}},
     }
     paths["/v1/stream"] = {
         "get": {
@@ -75,48 +108,22 @@ def describe() -> dict[str, Any]:
             "responses": {"200": sent, **failures},
         }
     }
-    for operation in public:
-        in_path = _in_path(operation)
-        entry = paths.setdefault(operation.path, {})[operation.method.lower()] = {
-            "operationId": operation.handler.__name__,
-            "description": operation.handler.__doc__ or "",
-            "parameters": [
-                {"name": name, "in": "path", "required": True, "schema": {"type": "string"}} for name in in_path
-            ],
-            "responses": {
-                "200": {"description": "Done.", "content": _json(schema_of[operation.reply])},
-                **failures,
-            },
-        }
-        if _has_body(operation):
-            _leave_out(schemas[operation.request.__name__], in_path)
-            entry["requestBody"] = {"required": True, "content": _json(schema_of[operation.request])}
-    return {
-        "openapi": "3.1.0",
-        "info": {"title": "Afterword", "version": __version__},
-        "security": [{"token": []}],
-        "paths": paths,
-        "components": {
-            "schemas": schemas,
-            "responses": {str(status): {**failure, "description": why} for status, why in _REFUSALS.items()},
-            "securitySchemes": {"token": {"type": "http", "scheme": "bearer"}},
-        },
-    }
+    return paths
 
 
-def _in_path(operation: Operation[Any]) -> list[str]:
+def _path_parameters(operation: Operation[Any]) -> list[str]:
     return re.findall(r"{(\w+)}", operation.path)
 
 
 def _has_body(operation: Operation[Any]) -> bool:
-    return bool(set(operation.request.__struct_fields__) - set(_in_path(operation)))
+    return bool(set(operation.request.__struct_fields__) - set(_path_parameters(operation)))
 
 
-def _leave_out(schema: dict[str, Any], fields: list[str]) -> None:
+def _remove_fields(schema: dict[str, Any], fields: list[str]) -> None:
     for name in fields:
         del schema["properties"][name]
         schema["required"].remove(name)
 
 
-def _json(schema: dict[str, Any]) -> dict[str, Any]:
+def _json_content(schema: dict[str, Any]) -> dict[str, Any]:
     return {"application/json": {"schema": schema}}

@@ -1,4 +1,4 @@
-"""The TCP port: on loopback unless the `host` setting says otherwise, and with TLS if there is a certificate."""
+"""Opens the TCP port: on loopback unless the `host` setting says otherwise, and with TLS if there is a certificate."""
 
 import os
 import socket
@@ -11,6 +11,7 @@ from afterword.support.server_urls import is_loopback
 
 
 def listen(services: Services) -> socket.socket:
+    """Return the listening socket, and put its URL and any warnings in `services.info`."""
     settings = services.settings
     family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
@@ -42,6 +43,7 @@ def listen(services: Services) -> socket.socket:
 
 
 def tls_context(services: Services) -> ssl.SSLContext | None:
+    """Return the TLS context for the configured certificate, or None if there is none."""
     settings = services.settings
     if not (settings.tls_cert or settings.tls_key):
         return None

@@ -17,19 +17,24 @@ class RateLimiter:
     ) -> None:
         self._per_minute, self._clock, self._cache = per_minute, clock, cache
         self._buckets: dict[str, tuple[float, float]] = {}
-        self._counting = threading.Lock()
+        self._lock = threading.Lock()
 
     def count(self, token: str) -> None:
+        """Count a request by the token with this id. Raise TooMany if it is over the limit."""
         if not self._per_minute:
             return
-        shared = self._cache.count_request(token, self._per_minute) if self._cache else None
-        if wait := self._take_turn(token) if shared is None else shared:
-            raise TooMany(f"This token may make {self._per_minute:,} requests a minute.", seconds=math.ceil(wait))
+        wait_seconds = self._cache.count_request(token, self._per_minute) if self._cache else None
+        if wait_seconds is None:
+            wait_seconds = self._count_locally(token)
+        if wait_seconds:
+            message = f"This token may make {self._per_minute:,} requests a minute."
+            raise TooMany(message, seconds=math.ceil(wait_seconds))
 
-    def _take_turn(self, token: str) -> float:
-        with self._counting:
+    def _count_locally(self, token: str) -> float:
+        """Take a request from the token's bucket and return 0, or return the seconds until it holds one."""
+        with self._lock:
             moment = self._clock()
             left, since = self._buckets.get(token, (self._per_minute, moment))
             left = min(self._per_minute, left + (moment - since) * self._per_minute / 60)
-            self._buckets[token] = (left - (left >= 1), moment)
+            self._buckets[token] = (left - 1 if left >= 1 else left, moment)
         return max(0, 1 - left) * 60 / self._per_minute

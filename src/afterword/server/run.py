@@ -1,4 +1,4 @@
-"""The server process, from opening the store to closing it. The caller holds the data dir's lock."""
+"""Runs the server process, from opening the store to closing it."""
 
 import asyncio
 import contextlib
@@ -42,17 +42,22 @@ from afterword.support.settings import load_settings
 
 # How long the first request waits for hand edits made while no server ran.
 _FIRST_ROUND_SECONDS = 1.5
-# And for what came to a shared project's home meanwhile.
+# And for what came to a shared project's upstream server meanwhile.
 _FIRST_EXCHANGE_SECONDS = 0.5
 _EMBEDDING_SLICE_SECONDS = 0.5
 _THREADS = 32
 # How long requests in flight may take to finish. On the socket, a newer install may be waiting to take over.
-_SOCKET_GRACE_SECONDS, _PORT_GRACE_SECONDS = 5, 20
-_SHORTEST_TOKEN = 16
+_SOCKET_GRACE_SECONDS = 5
+_PORT_GRACE_SECONDS = 20
+_MIN_TOKEN_CHARS = 16
 log = logging.getLogger(__name__)
 
 
 def run(data_dir: DataDir, lock: int, announce: Callable[[str], None]) -> None:
+    """Serve until stopped, and call `announce` with the URL once ready.
+
+    `lock` is the descriptor of the data dir's lock, which the caller holds.
+    """
     os.umask(0o077)
     settings = load_settings(data_dir)
     log_to(data_dir.log, settings)
@@ -60,7 +65,7 @@ def run(data_dir: DataDir, lock: int, announce: Callable[[str], None]) -> None:
     with contextlib.ExitStack() as cleanup:
         store = cleanup.enter_context(contextlib.closing(open_store(data_dir, settings, clean)))
         have_workers_ended = asyncio.run(
-            _serve(Services(data_dir, settings, store, token=_token(data_dir)), lock, announce)
+            _serve(Services(data_dir, settings, store, token=_load_or_create_token(data_dir)), lock, announce)
         )
         if not have_workers_ended:
             # The store is not closed under them. Every commit is on disk, and they end with the process.
@@ -73,13 +78,14 @@ def run(data_dir: DataDir, lock: int, announce: Callable[[str], None]) -> None:
 async def _serve(services: Services, lock: int, announce: Callable[[str], None]) -> bool:
     """Serve until told to stop. Return whether all background threads have ended."""
     data_dir, store = services.data_dir, services.store
-    loop, heap = asyncio.get_running_loop(), Heap()
+    loop = asyncio.get_running_loop()
+    heap = Heap()
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
     stopping = asyncio.Event()
 
     def stop() -> None:
         # At once, so that a client that was told to try again does not find this server still listening.
-        if _still_locks(data_dir, lock):
+        if _still_holds_lock(data_dir, lock):
             for name in (SOCKET, HOOK_SOCKET):
                 (data_dir.root / name).unlink(missing_ok=True)
         loop.call_soon_threadsafe(stopping.set)
@@ -88,18 +94,20 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         loop.add_signal_handler(number, stop)
 
     def stop_if_orphaned() -> None:
-        if not _still_locks(data_dir, lock):
+        if not _still_holds_lock(data_dir, lock):
             stop()
 
-    def led(name: str, job: Job) -> Job:
+    def if_leader(name: str, job: Job) -> Job:
+        """Wrap a job so that it runs only on the server that leads that work."""
         return lambda: store.leads(name) and job()
 
-    tls, sock = port.tls_context(services), port.listen(services)
+    tls = port.tls_context(services)
+    sock = port.listen(services)
     sign_in = SignIn(services.info.token, store.signing_key())
     upkeep = BackgroundWorker(
         stop_if_orphaned,
         lambda: services.hooks.drain_spool(SLICE_SECONDS),
-        led(
+        if_leader(
             "consolidation",
             lambda: not services.imports.is_importing and consolidate(store, services.handoffs, services.learner),
         ),
@@ -109,7 +117,8 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
     )
     embedding = BackgroundWorker(lambda: not stopping.is_set() and services.embedding.work(_EMBEDDING_SLICE_SECONDS))
     slow = BackgroundWorker(
-        led("daily", services.schedule.work), led("llm", lambda: services.llm_jobs.work(is_stopping=stopping.is_set))
+        if_leader("daily", services.schedule.work),
+        if_leader("llm", lambda: services.llm_jobs.work(is_stopping=stopping.is_set)),
     )
     relay = BackgroundWorker(lambda: services.relay.work(stopping.is_set))
     with contextlib.suppress(OSError):
@@ -123,13 +132,13 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         hooks = HookEndpoint(services, _listen_on_socket(data_dir, HOOK_SOCKET), stop)
         app = build_app(services, LazyMcp(services), sign_in, stop, stopping.is_set)
         connections = OpenConnections()
-        doors = {
+        listeners = {
             _Listener(socket_middleware(app, stop), connections, _SOCKET_GRACE_SECONDS): _listen_on_socket(
                 data_dir, SOCKET
             ),
             _Listener(AuthMiddleware(app, services, sign_in), connections, _PORT_GRACE_SECONDS, tls): sock,
         }
-        serving = [asyncio.create_task(listener.serve([sock])) for listener, sock in doors.items()]
+        serving = [asyncio.create_task(listener.serve([sock])) for listener, sock in listeners.items()]
         log.info("Afterword %s serves %s at %s", __version__, data_dir, services.info.url)
         for warning in services.info.warnings:
             log.warning("%s", warning)
@@ -142,8 +151,8 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         # Not ready, and still serving, until a balancer has noticed.
         await asyncio.sleep(services.settings.drain_seconds)
         hooks.close()
-        for listener in doors:
-            listener.leaving.set()
+        for listener in listeners:
+            listener.closing.set()
         await asyncio.gather(*serving)
     finally:
         stopping.set()
@@ -151,14 +160,16 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
             services.reads.commit_repeats(at_once=True)
         upkeep.stop()
         relay.stop(timeout=2)  # What it has not sent goes with the next start.
-        for waiting in (embedding, slow):
-            waiting.stop(timeout=5)  # A provider may be slow to answer, and its work is simply done again.
+        for worker in (embedding, slow):
+            worker.stop(timeout=5)  # A provider may be slow to answer, and its work is simply done again.
     return not (services.relay.is_syncing() or any(worker.is_running() for worker in (relay, embedding, slow)))
 
 
 class _Listener(uvicorn.Server):
+    """A uvicorn server for one socket, which stops when `closing` is set."""
+
     def __init__(
-        self, app: ASGIApp, connections: OpenConnections, grace: int, tls: ssl.SSLContext | None = None
+        self, app: ASGIApp, connections: OpenConnections, grace_seconds: int, tls: ssl.SSLContext | None = None
     ) -> None:
         config = uvicorn.Config(
             app,
@@ -169,19 +180,19 @@ class _Listener(uvicorn.Server):
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            timeout_graceful_shutdown=grace,
+            timeout_graceful_shutdown=grace_seconds,
         )
         config.load()
         config.ssl = tls
         super().__init__(config)
-        self.leaving = asyncio.Event()
+        self.closing = asyncio.Event()
 
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # There are two listeners, and the process has one set of signals.
 
     async def main_loop(self) -> None:
-        await self.leaving.wait()  # Uvicorn's own wakes ten times a second.
+        await self.closing.wait()  # Uvicorn's own wakes ten times a second.
         for server in self.servers:
             server.close()
         if self.server_state.connections:
@@ -198,18 +209,19 @@ def _listen_on_socket(data_dir: DataDir, name: str) -> socket.socket:
 
 
 def _drop_answers_for_other_toolsets(data_dir: DataDir, toolsets: str) -> None:
-    """The bridge keeps the list of tools, and may have had it from a server that ran with another setting."""
+    """Delete the bridge's cached list of tools if the last server ran with other toolsets."""
     last = data_dir.root / "run/toolsets"
     if (last.read_text() if last.exists() else "") != toolsets:
         shutil.rmtree(data_dir.root / "run/mcp", ignore_errors=True)
         last.write_text(toolsets)
 
 
-def _token(data_dir: DataDir) -> str:
+def _load_or_create_token(data_dir: DataDir) -> str:
+    """Return the owner's token: from AFTERWORD_TOKEN, from its file, or a new one. The file is kept up to date."""
     if given := os.environ.get("AFTERWORD_TOKEN", "").strip():
-        if len(given) < _SHORTEST_TOKEN or not (given.isascii() and given.isprintable()):
+        if len(given) < _MIN_TOKEN_CHARS or not (given.isascii() and given.isprintable()):
             fix = "Make one with `echo aw_$(openssl rand -hex 24)`."
-            raise Invalid(f"AFTERWORD_TOKEN must be at least {_SHORTEST_TOKEN} characters of ASCII.", fix=fix)
+            raise Invalid(f"AFTERWORD_TOKEN must be at least {_MIN_TOKEN_CHARS} characters of ASCII.", fix=fix)
         write_atomically(data_dir.token, given.encode(), mode=0o600)
     with contextlib.suppress(FileNotFoundError, UnicodeError):
         if token := data_dir.token.read_text("utf-8-sig").strip():
@@ -219,8 +231,11 @@ def _token(data_dir: DataDir) -> str:
     return token
 
 
-def _still_locks(data_dir: DataDir, lock: int) -> bool:
-    """If the data dir was deleted or moved, another server could start beside this one."""
+def _still_holds_lock(data_dir: DataDir, lock: int) -> bool:
+    """Return whether the lock is still on the data dir's lock file.
+
+    If the data dir was deleted or moved, another server could start beside this one.
+    """
     try:
         return os.path.samestat(os.fstat(lock), os.stat(data_dir.root / SERVER_LOCK))
     except OSError:

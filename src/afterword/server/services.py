@@ -40,7 +40,7 @@ from afterword.support.settings import Settings
 
 
 class Services:
-    """One server's parts. Only `server` holds this; a feature is given the parts that it needs."""
+    """One server's long-lived parts. Only `server` holds this; a feature is given the parts that it needs."""
 
     def __init__(self, data_dir: DataDir, settings: Settings, store: SystemStore, token: str = "") -> None:
         self.data_dir, self.settings, self.store = data_dir, settings, store

@@ -1,4 +1,4 @@
-"""GET /v1/stream: server-sent events that resume after a drop."""
+"""Serves GET /v1/stream: the change feed as server-sent events, which resume after a drop."""
 
 import asyncio
 import time
@@ -23,19 +23,23 @@ from afterword.server.stream_messages import stream_message
 from afterword.store.protocol import ScopedStore
 
 MAX_STREAMS = 32
-_BATCH = 200
-_POLL_SECONDS, _HEARTBEAT_SECONDS = 0.2, 15
+_BATCH_SIZE = 200
+_POLL_SECONDS = 0.2
+_HEARTBEAT_SECONDS = 15
 
 
 class Stream:
+    """The ASGI application for the stream."""
+
     def __init__(self, services: Services, is_stopping: Callable[[], bool]) -> None:
         self._services, self._is_stopping = services, is_stopping
         self._store = services.store.unrestricted
         self._open: Counter[str] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        """A stream counts from before its first wait, so many that come at once cannot all get in."""
-        self._open[user := scope[CALLER].user] += 1
+        """Serve one stream. It counts from before its first wait, so many that come at once cannot all get in."""
+        user = scope[CALLER].user
+        self._open[user] += 1
         try:
             if self._open[user] > MAX_STREAMS:
                 response = problem_response(
@@ -49,9 +53,9 @@ class Stream:
 
     async def _answer(self, request: Request) -> Response:
         try:
-            named = request.query_params.get("project", "")
+            project_name = request.query_params.get("project", "")
             context = await in_thread(self._context, request)  # It fails if the store is away.
-            project = await in_thread(project_to_read, context, named) if named else None
+            project = await in_thread(project_to_read, context, project_name) if project_name else None
         except Exception as error:
             return error_response(error)
         cursor = request.headers.get("last-event-id") or request.query_params.get("after", "")
@@ -59,7 +63,10 @@ class Stream:
         return StreamingResponse(messages, media_type="text/event-stream", headers={"Cache-Control": "no-store"})
 
     def _context(self, request: Request) -> Context:
-        """Anew for each batch, since a token can be revoked and access taken away while a stream is open."""
+        """Check the caller again and return their context.
+
+        This is done for each batch, since a token can be revoked and access taken away while a stream is open.
+        """
         caller = request.scope[CALLER]
         if caller.login:
             check_not_signed_out(self._store, caller.login)
@@ -68,7 +75,9 @@ class Stream:
         return request_context(self._services, request, Origin.PERSON)
 
     async def _messages(self, request: Request, project: str, cursor: str) -> AsyncIterator[bytes]:
-        seen, last_sent = None, time.monotonic()
+        """Yield new messages and heartbeats until the server stops or the caller loses access."""
+        seen_head = None
+        last_sent = time.monotonic()
 
         def read(after: str) -> tuple[str, bytes, bool]:
             return _next_messages(self._context(request).store, project, after)
@@ -76,9 +85,10 @@ class Stream:
         try:
             yield b"retry: 1000\n\n"
             while not self._is_stopping():
-                if (head := self._store.head()) != seen:
+                if (head := self._store.head()) != seen_head:
                     cursor, messages, is_more = await in_thread(read, cursor)
-                    seen, last_sent = None if is_more else head, time.monotonic()
+                    seen_head = None if is_more else head
+                    last_sent = time.monotonic()
                     yield messages
                 elif time.monotonic() - last_sent > _HEARTBEAT_SECONDS:
                     last_sent = time.monotonic()
@@ -90,11 +100,14 @@ class Stream:
 
 
 def _next_messages(store: ScopedStore, project: str, cursor: str) -> tuple[str, bytes, bool]:
-    changes, messages = store.changes(cursor, _BATCH), []
+    """Return the next cursor, one batch of encoded messages, and whether more may follow."""
+    changes = store.changes(cursor, _BATCH_SIZE)
+    messages = []
     for change in changes:
-        if (told := stream_message(store, change)) and (not project or told.project in ("", project)):
-            messages.append(b"id: %s\ndata: %s\n\n" % (change.cursor.encode(), msgspec.json.encode(told)))
+        message = stream_message(store, change)
+        if message and (not project or message.project in ("", project)):
+            messages.append(b"id: %s\ndata: %s\n\n" % (change.cursor.encode(), msgspec.json.encode(message)))
     cursor = changes[-1].cursor if changes else cursor
     # An id by itself moves the client's place on, past what it was not shown.
     moved = [b"id: %s\n\n" % cursor.encode()] if changes else [b":\n\n"]
-    return cursor, b"".join(messages + moved), len(changes) == _BATCH
+    return cursor, b"".join(messages + moved), len(changes) == _BATCH_SIZE

@@ -1,4 +1,4 @@
-"""What happens, as it happens: events, memories, and audit entries for the rest."""
+"""Turns the store's changes into the messages of /v1/stream: events, memories, and audit entries for the rest."""
 
 from datetime import datetime
 
@@ -30,8 +30,8 @@ class StreamMessage(Struct, kw_only=True, omit_defaults=True):
 
 
 def stream_message(store: ScopedStore, change: Change) -> StreamMessage | None:
-    """None for mere bookkeeping."""
-    told = StreamMessage(
+    """Return the message for a change, or None if it is mere bookkeeping."""
+    message = StreamMessage(
         kind="audit",
         time=change.time,
         by=change.actor.origin,
@@ -40,32 +40,33 @@ def stream_message(store: ScopedStore, change: Change) -> StreamMessage | None:
     )
     match record := change.record:
         case Event():
-            told.kind, told.event = "event", record
+            message.kind, message.event = "event", record
         case Memory():
-            told.kind, told.memory = "memory", record
+            message.kind, message.memory = "memory", record
         case Use() | Repeat():
-            told.memory = store.memory(record.memory)
-            told.project = told.memory.project if told.memory else ""
-            told.text = "A memory was read" if isinstance(record, Use) else "A memory was borne out again"
+            message.memory = store.memory(record.memory)
+            message.project = message.memory.project if message.memory else ""
+            message.text = "A memory was read" if isinstance(record, Use) else "A memory was borne out again"
         case Briefing() | Hinting() if record.tokens:
             what = "a brief" if isinstance(record, Briefing) else "hints"
-            told.text, told.session = f"A session was given {what} of {counted(record.tokens, 'token')}", record.session
+            message.text = f"A session was given {what} of {counted(record.tokens, 'token')}"
+            message.session = record.session
         case Claim():
-            told.text, told.session = "A session took a handoff", record.session
+            message.text, message.session = "A session took a handoff", record.session
         case Project():
-            told.project, told.text = record.id, f"The project {record.name} was created"
+            message.project, message.text = record.id, f"The project {record.name} was created"
         case Renaming():
-            told.text = f"The project was renamed {record.name}"
+            message.text = f"The project was renamed {record.name}"
         case Merger():
-            told.project, told.text = record.into, "Another project was merged into this one"
+            message.project, message.text = record.into, "Another project was merged into this one"
         case Snapshot():
-            told.text = f"The snapshot {record.name} was taken"
+            message.text = f"The snapshot {record.name} was taken"
         case JobRun():
-            told.text = f"The {record.name} job ran: {record.outcome}"
+            message.text = f"The {record.name} job ran: {record.outcome}"
         case Spending():
-            told.text = f"The LLM took {counted(record.tokens, 'token')} for {record.use}"
+            message.text = f"The LLM took {counted(record.tokens, 'token')} for {record.use}"
         case VersionedRecord() if record.for_audit:
-            told.text = f"{record.kind().capitalize()} {record.id}: {record.for_audit}"
+            message.text = f"{record.kind().capitalize()} {record.id}: {record.for_audit}"
         case _:
             return None
-    return told
+    return message

@@ -1,4 +1,4 @@
-"""The viewer's files, and its sign-in. All else that it needs comes from the public REST API."""
+"""Serves the viewer's files, sign-in and sign-out. All else that it needs comes from the public REST API."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -39,15 +39,16 @@ _HEADERS = {
 
 
 def routes(services: Services, sign_in: SignIn) -> list[Route]:
+    """Return the viewer's routes."""
     store = services.store.unrestricted
     files = {str(path.relative_to(_FOLDER)): path for path in _FOLDER.rglob("*") if path.suffix in _TYPES}
 
-    async def file(request: Request) -> Response:
+    async def serve_file(request: Request) -> Response:
         if (path := files.get(request.path_params.get("name", "index.html"))) is None:
             return problem_response(404, ErrorCode.NOT_FOUND, "The viewer has no such file.")
         return FileResponse(path, media_type=_TYPES[path.suffix], headers=_HEADERS)
 
-    async def redeem(request: Request) -> Response:
+    async def sign_in_by_link(request: Request) -> Response:
         if (credentials := sign_in.redeem(request.query_params.get("code", ""))) is None:
             return Response(
                 "This link has been used, or is too old. Run `afterword ui` for a new one.", 401, _HEADERS, "text/plain"
@@ -68,7 +69,7 @@ def routes(services: Services, sign_in: SignIn) -> list[Route]:
         store.commit([AuditEvent("sign-in")], Actor(token.user, Origin.PERSON))
         return sign_in.issue(token.id)
 
-    async def by_token(request: Request) -> Response:
+    async def sign_in_by_token(request: Request) -> Response:
         try:
             secret = str(parse_object(await read_body(request, _MAX_SIGN_IN_BYTES)).get("token", "")).strip()
             credentials = await in_thread(credentials_for, secret, request.scope.get(LIMITER))
@@ -76,7 +77,7 @@ def routes(services: Services, sign_in: SignIn) -> list[Route]:
         except Exception as error:
             return error_response(error)
 
-    def end(login: Login) -> None:
+    def end_login(login: Login) -> None:
         token = store.get_record(Token, login.token)
         actor = Actor(token.user if token else LOCAL_USER, Origin.PERSON)
         with suppress(Conflict):  # It has been ended already.
@@ -85,7 +86,7 @@ def routes(services: Services, sign_in: SignIn) -> list[Route]:
     async def sign_out(request: Request) -> Response:
         try:
             if login := sign_in.login_of(request.headers):
-                await in_thread(end, login)
+                await in_thread(end_login, login)
         except Exception as error:
             return error_response(error)
         return with_cookie(request, json_response({}), "")
@@ -97,9 +98,9 @@ def routes(services: Services, sign_in: SignIn) -> list[Route]:
         return response
 
     return [
-        Route("/", file),
-        Route("/ui/{name:path}", file),
-        Route("/sign-in", redeem),
-        Route("/sign-in", by_token, methods=["POST"]),
+        Route("/", serve_file),
+        Route("/ui/{name:path}", serve_file),
+        Route("/sign-in", sign_in_by_link),
+        Route("/sign-in", sign_in_by_token, methods=["POST"]),
         Route("/sign-out", sign_out, methods=["POST"]),
     ]

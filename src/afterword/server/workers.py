@@ -1,4 +1,4 @@
-"""The thread that runs background jobs in turn."""
+"""Runs background jobs, one after another, on a thread."""
 
 import logging
 import threading
@@ -13,7 +13,7 @@ Job = Callable[[], bool | None]
 
 
 class BackgroundWorker:
-    """Runs the jobs in turn on one thread. A job returns True to be run again without a pause."""
+    """A thread that runs its jobs in rounds. A job returns True to be run again without a pause."""
 
     def __init__(self, *jobs: Job) -> None:
         self._jobs = jobs
@@ -25,7 +25,7 @@ class BackgroundWorker:
         self._thread.start()
 
     def stop(self, timeout: float | None = None) -> None:
-        """Ends with one more round."""
+        """Have the thread run one more round and end, and wait for that."""
         self._stopping.set()
         if self._thread.is_alive():
             self._thread.join(timeout)
@@ -44,7 +44,7 @@ class BackgroundWorker:
 
     @staticmethod
     def _attempt(job: Job) -> float:
-        """How long to wait before the next round."""
+        """Run a job, and return the seconds to wait before the next round."""
         try:
             return 0 if job() else _TICK_SECONDS
         except Unavailable as error:

@@ -17,40 +17,41 @@ from afterword.sharing.protocol import is_valid_time
 from afterword.store.protocol import ScopedStore
 from afterword.text.strings import with_texts
 
-MAX_CARDS = 5000
-_MAX_CARD_BYTES = 512 * 1024
-_IDS = {Task: r"t-[0-9a-f]{6}", Checkpoint: r"c-[0-9a-f]{6}", Routine: r"[\w.-]{1,40}"}
+MAX_RECORDS = 5000
+_MAX_RECORD_BYTES = 512 * 1024
+_ID_PATTERNS = {Task: r"t-[0-9a-f]{6}", Checkpoint: r"c-[0-9a-f]{6}", Routine: r"[\w.-]{1,40}"}
 
 
 def recover(store: ScopedStore, project: str, actor: Actor, offered: list[RecoverableRecord]) -> dict[str, str]:
-    """Store the cards that this server lacks, or has in an older state. Return why any others were not taken, by id."""
+    """Store the records that this server lacks, or has in an older state. Return why any others were refused, by id."""
     refusals = {}
     with store.exclusively("board", project):
         board = Board(store, project, actor, "", now())
-        free_places = MAX_CARDS - len(board.tasks) - len(board.checkpoints) - len(store.list_records(Routine, project))
-        for card in offered:
-            stored = store.get_record(type(card), card.id, project)
+        free_count = MAX_RECORDS - len(board.tasks) - len(board.checkpoints) - len(store.list_records(Routine, project))
+        for record in offered:
+            stored = store.get_record(type(record), record.id, project)
             try:
-                _check_shape(card, board.at)
-                if stored and not _may_replace(board, stored, card):
+                _check_shape(record, board.at)
+                if stored and not _may_replace(board, stored, record):
                     continue
                 if stored is None:
-                    free_places -= 1
-                    if free_places < 0:
-                        raise Invalid(f"The board has {MAX_CARDS:,} entries already.")
-                _check_needs(store, project, card)
-                store.commit([replace(_admitted(card, stored, actor.user), project=project).after(stored)], actor)
+                    free_count -= 1
+                    if free_count < 0:
+                        raise Invalid(f"The board has {MAX_RECORDS:,} entries already.")
+                _check_needs(store, project, record)
+                store.commit([replace(_sanitised(record, stored, actor.user), project=project).after(stored)], actor)
             except Invalid as error:
-                refusals[f"{card.kind()} {clean(card.id)[:40]}"] = str(error)
+                refusals[f"{record.kind()} {clean(record.id)[:40]}"] = str(error)
     return refusals
 
 
-def _check_shape(card: RecoverableRecord, at: datetime) -> None:
-    is_small = len(msgspec.json.encode(card)) <= _MAX_CARD_BYTES
-    is_dated = all(map(is_valid_time, _times(msgspec.to_builtins(card, builtin_types=(datetime,)))))
-    if not (is_small and is_dated and re.fullmatch(_IDS[type(card)], card.id)):
+def _check_shape(record: RecoverableRecord, at: datetime) -> None:
+    """Raise Invalid if the record is malformed, too large, or dated after `at`."""
+    is_small = len(msgspec.json.encode(record)) <= _MAX_RECORD_BYTES
+    is_dated = all(map(is_valid_time, _times(msgspec.to_builtins(record, builtin_types=(datetime,)))))
+    if not (is_small and is_dated and re.fullmatch(_ID_PATTERNS[type(record)], record.id)):
         raise Invalid("It is malformed or too large.")
-    if card.changed and card.changed > at:
+    if record.changed and record.changed > at:
         raise Invalid("It was changed at a time that its home's clock has not reached.")
 
 
@@ -60,25 +61,25 @@ def _times(value: object) -> list[datetime]:
     return [value] if isinstance(value, datetime) else []
 
 
-def _may_replace(board: Board, stored: RecoverableRecord, card: RecoverableRecord) -> bool:
-    """Return whether the card is newer. A task that is being worked on, and a checkpoint that has passed, stay."""
-    if card.changed is None or (stored.changed and stored.changed >= card.changed):
+def _may_replace(board: Board, stored: RecoverableRecord, record: RecoverableRecord) -> bool:
+    """Return whether the record is newer. A task that is being worked on, and a checkpoint that has passed, stay."""
+    if record.changed is None or (stored.changed and stored.changed >= record.changed):
         return False
     if isinstance(stored, Checkpoint):
         return stored.state(board.at) is not CheckpointState.PASSED
     lease = board.leases.get(stored.id)
-    return lease is None or lease.taken < card.changed
+    return lease is None or lease.taken < record.changed
 
 
-def _check_needs(store: ScopedStore, project: str, card: RecoverableRecord) -> None:
+def _check_needs(store: ScopedStore, project: str, record: RecoverableRecord) -> None:
     """Raise Invalid if it would close a dependency cycle. What it waits for may arrive after it."""
-    if isinstance(card, Routine):
-        keys = {step.key for step in card.steps}
-        if len(keys) < len(card.steps) or not all(keys.issuperset(step.needs) for step in card.steps):
+    if isinstance(record, Routine):
+        keys = {step.key for step in record.steps}
+        if len(keys) < len(record.steps) or not all(keys.issuperset(step.needs) for step in record.steps):
             raise Invalid("It is malformed or too large.")
-        check_acyclic({step.key: step.needs for step in card.steps})
-    elif isinstance(card, Task):
-        graph, waiting = {card.id: card.needs}, list(card.needs)
+        check_acyclic({step.key: step.needs for step in record.steps})
+    elif isinstance(record, Task):
+        graph, waiting = {record.id: record.needs}, list(record.needs)
         while waiting:
             if (id := waiting.pop()) not in graph and (task := store.get_record(Task, id, project)):
                 graph[id] = task.needs
@@ -86,16 +87,17 @@ def _check_needs(store: ScopedStore, project: str, card: RecoverableRecord) -> N
         check_acyclic(graph)
 
 
-def _admitted(card: RecoverableRecord, stored: RecoverableRecord | None, sender: str) -> RecoverableRecord:
-    """Return the card redacted, with each name that only the sender vouches for marked as that."""
+def _sanitised(record: RecoverableRecord, stored: RecoverableRecord | None, sender: str) -> RecoverableRecord:
+    """Return the record redacted, with each name that only the sender vouches for marked as that."""
 
-    def vouched(worker: Worker) -> Worker:
+    def attributed(worker: Worker) -> Worker:
         return worker if worker.user == sender else replace(worker, user=f"{worker.user[:80]}{VIA}{sender}")
 
-    card = msgspec.convert(with_texts(msgspec.to_builtins(card, builtin_types=(datetime,)), clean), type(card))
-    card = replace(card, by=stored.by if stored and not isinstance(card, Routine) else vouched(card.by))
-    if isinstance(card, Task) and card.closing:
-        return replace(card, closing=replace(card.closing, by=vouched(card.closing.by)))
-    if isinstance(card, Checkpoint) and card.verdict:
-        return replace(card, verdict=replace(card.verdict, by=vouched(card.verdict.by)))
-    return card
+    record = msgspec.convert(with_texts(msgspec.to_builtins(record, builtin_types=(datetime,)), clean), type(record))
+    author = stored.by if stored and not isinstance(record, Routine) else attributed(record.by)
+    record = replace(record, by=author)
+    if isinstance(record, Task) and record.closing:
+        return replace(record, closing=replace(record.closing, by=attributed(record.closing.by)))
+    if isinstance(record, Checkpoint) and record.verdict:
+        return replace(record, verdict=replace(record.verdict, by=attributed(record.verdict.by)))
+    return record

@@ -91,7 +91,7 @@ def share(arguments: ShareArguments) -> None:
         print_result(arguments, stopped, _format_unshared(stopped))
     else:
         done: Shared = call("POST", "/local/share", request)
-        lines = [_format_home(done), _WHAT_IS_SHARED, *_format_exchange(done), *_format_warnings(done["warnings"])]
+        lines = [_format_upstream(done), _WHAT_IS_SHARED, *_format_exchange(done), *_format_warnings(done["warnings"])]
         print_result(arguments, done, "\n".join(lines))
 
 
@@ -105,7 +105,7 @@ class SyncArguments(JsonArguments):
 
 @commands.add("sync", SyncArguments)
 def sync(arguments: SyncArguments) -> None:
-    """Exchange projects with their home servers now."""
+    """Exchange projects with their upstream servers now."""
     if (arguments.name or arguments.ca or arguments.allow_http) and not arguments.url:
         raise Invalid("--as, --ca and --allow-http go with a URL.")
     if arguments.name and len(arguments.projects) > 1:
@@ -125,7 +125,7 @@ def sync(arguments: SyncArguments) -> None:
     lines = []
     for done in replies:
         if done["home"]:
-            lines.append(_format_home(done))
+            lines.append(_format_upstream(done))
         lines += _format_exchange(done)
     print_result(arguments, total, "\n".join([*lines, *_format_warnings(warnings)]))
 
@@ -151,7 +151,7 @@ def _read_certificates(path: str | None) -> str:
     return "\n".join(certificates)
 
 
-def _format_home(done: Shared) -> str:
+def _format_upstream(done: Shared) -> str:
     return f"{'Started' if done['is_new'] else 'Joined'} the project {done['name']} on {done['home']}."
 
 
@@ -169,15 +169,19 @@ def _format_exchange(done: Shared) -> list[str]:
 
 
 def _format_amounts(counts: dict[str, int]) -> str:
-    nouns = {"memories": ("memory", "memories"), "events": ("event",), "cards": ("board entry", "board entries")}
-    nouns["purges"] = ("purge",)
+    nouns = {
+        "memories": ("memory", "memories"),
+        "events": ("event",),
+        "cards": ("board entry", "board entries"),
+        "purges": ("purge",),
+    }
     return ", ".join(counted(counts[name], *noun) for name, noun in nouns.items() if counts.get(name)) or "nothing"
 
 
 def _format_unshared(done: Unshared) -> str:
     unsent = f" {counted(done['unsent'], 'change')} had not gone yet, and will not." if done["unsent"] else ""
     shared = ", ".join(done["projects"])
-    return shared and f"No longer shared: {shared}. Each side keeps what it has.{unsent}"
+    return f"No longer shared: {shared}. Each side keeps what it has.{unsent}" if shared else ""
 
 
 def _format_warnings(warnings: list[str]) -> list[str]:

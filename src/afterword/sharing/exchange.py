@@ -62,14 +62,14 @@ class SyncProgress(Struct):
 class ProgressFiles:
     """The saved progress of each shared project."""
 
-    def __init__(self, store: SystemStore, folder: Path) -> None:
-        self._own, self._folder = store.scoped_to(Visibility(LOCAL_USER)), folder
+    def __init__(self, system: SystemStore, folder: Path) -> None:
+        self._store, self._folder = system.scoped_to(Visibility(LOCAL_USER)), folder
 
     def load(self, sharing: Sharing) -> SyncProgress:
         """Return the saved progress, or a fresh one if it is missing, damaged or from before a rebuild."""
         with suppress(OSError, ValueError, RecursionError):
             progress = msgspec.json.decode(self._path(sharing).read_bytes(), type=SyncProgress)
-            if self._own.is_valid_cursor(progress.mark):
+            if self._store.is_valid_cursor(progress.mark):
                 return progress
         return SyncProgress()
 
@@ -79,20 +79,20 @@ class ProgressFiles:
     def count_unsent(self, sharing: Sharing, progress: SyncProgress) -> int:
         """Return how many events, claims and memories have not gone upstream yet."""
         is_read_only = progress.received and not progress.may_write
-        return 0 if is_read_only else self._own.count_project_changes(sharing.id, progress.sent)
+        return 0 if is_read_only else self._store.count_project_changes(sharing.id, progress.sent)
 
     def _path(self, sharing: Sharing) -> Path:
         return self._folder / f"{digest(sharing.id, sharing.home, sharing.user)}.json"
 
 
 class Exchange:
-    """Requests that each send a parcel and take in the reply. The caller holds the project's exchange lock."""
+    """A series of requests that each send a batch and store the reply. The caller holds the project's exchange lock."""
 
     def __init__(
-        self, store: SystemStore, upstream: Remote, sharing: Sharing, files: ProgressFiles, *, retry: bool
+        self, system: SystemStore, upstream: Remote, sharing: Sharing, files: ProgressFiles, *, retry: bool
     ) -> None:
-        self._store, self._upstream, self._files = store, upstream, files
-        self._replica = Replica(store, sharing)
+        self._system, self._upstream, self._files = system, upstream, files
+        self._replica = Replica(system, sharing)
         self.sharing = sharing
         self.progress = files.load(sharing)
         if retry and self.progress.failures:
@@ -107,7 +107,8 @@ class Exchange:
 
     @property
     def received(self) -> Counter[str]:
-        return self._replica.taken
+        """Return how many events, memories and board records were stored, by kind."""
+        return self._replica.stored_counts
 
     def run(self, deadline: float) -> None:
         """Make one request, then more until nothing is left, the deadline has passed or the exchange ends early."""
@@ -122,20 +123,22 @@ class Exchange:
         changes = self._replica.view.project_changes(self.sharing.id, progress.sent)
         progress.mark = changes.cursor
         unsent_purges = [
-            each for each in purges.for_upstream(self._store, self.sharing.id) if each.id not in progress.told
+            each
+            for each in purges.for_upstream(self._system.unrestricted, self.sharing.id)
+            if each.id not in progress.told
         ]
-        parcel = self._pack(changes, unsent_purges) if progress.may_write else SyncBatch()
+        batch = self._build_batch(changes, unsent_purges) if progress.may_write else SyncBatch()
 
-        reply = self._send(parcel)
+        reply = self._send(batch)
         if reply.purges:
             self.missed_purges = reply.purges
             return
-        self._replica.take_answers(reply, parcel)
+        self._replica.store_answers(reply, batch)
         self._follow_upstream_changes(reply)
         if self.moved_to:
             return
         if progress.may_write and reply.may_write:
-            self._record_sent(parcel, changes)
+            self._record_sent(batch, changes)
         self._receive(reply)
         self._record_problems(reply)
         if msgspec.json.encode(progress) != saved:
@@ -144,48 +147,48 @@ class Exchange:
         has_unsent_purges = any(each.id not in progress.told for each in unsent_purges)
         self.is_more = reply.is_more or (reply.may_write and (has_unsent_purges or self._check_for_unsent()))
 
-    def _pack(self, changes: ChangeBatch, unsent_purges: list[Purge]) -> SyncBatch:
+    def _build_batch(self, changes: ChangeBatch, unsent_purges: list[Purge]) -> SyncBatch:
         progress = self.progress
-        parcel = self._replica.parcel(changes, is_whole=progress.is_whole)
+        batch = self._replica.build_batch(changes, is_full_sync=progress.is_whole)
         if progress.is_whole and progress.offers_board:
-            parcel.board = [card for card in changes.cards if isinstance(card, RecoverableRecord)]
+            batch.board = [record for record in changes.cards if isinstance(record, RecoverableRecord)]
         uses = self._replica.view.used_since(self.sharing.id, progress.used)
-        parcel.used = dict(sorted(uses.items(), key=lambda pair: pair[1])[:MAX_ITEMS])
-        parcel.purges = unsent_purges[:MAX_PURGES]
-        return parcel
+        batch.used = dict(sorted(uses.items(), key=lambda pair: pair[1])[:MAX_ITEMS])
+        batch.purges = unsent_purges[:MAX_PURGES]
+        return batch
 
-    def _send(self, parcel: SyncBatch) -> SyncReply:
+    def _send(self, batch: SyncBatch) -> SyncReply:
         request = {
             "project": self.sharing.id,
             "cursor": self.progress.received,
-            "parcel": parcel,
-            "purges": purges.known_ids(self._store, self.sharing.id),
+            "parcel": batch,
+            "purges": purges.known_ids(self._system.unrestricted, self.sharing.id),
         }
-        timeout = PURGE_TIMEOUT if parcel.purges else TIMEOUT
+        timeout = PURGE_TIMEOUT if batch.purges else TIMEOUT
         return self._upstream.call("POST", "/v1/sync", request, SyncReply, timeout=timeout)
 
     def _follow_upstream_changes(self, reply: SyncReply) -> None:
         """Apply here a rename, a merger or a change of the user's rights upstream."""
-        project, records = self.sharing.id, self._store.unrestricted
-        if reply.place and not matches_place(self.sharing, reply.place) and records.sharing(project):
-            moved = link_project(self._store, records.project(project), reply.place, self.sharing)[0]
+        project, store = self.sharing.id, self._system.unrestricted
+        if reply.place and not matches_place(self.sharing, reply.place) and store.sharing(project):
+            moved = link_project(self._system, store.project(project), reply.place, self.sharing)[0]
             if moved.id != project:
                 self.moved_to = moved
                 return
             self.sharing = moved
         read_only = not reply.may_write
         if self.sharing.read_only != read_only:
-            set_read_only(self._store, project, read_only=read_only)
+            set_read_only(store, project, read_only=read_only)
 
-    def _record_sent(self, parcel: SyncBatch, changes: ChangeBatch) -> None:
-        """Move the progress past a parcel that upstream has taken."""
+    def _record_sent(self, batch: SyncBatch, changes: ChangeBatch) -> None:
+        """Move the progress past a batch that upstream has taken."""
         progress = self.progress
-        changed = [each for each in parcel.memories if each.is_changed]
-        self.sent.update(events=len(parcel.events), memories=len(changed))
+        changed = [each for each in batch.memories if each.is_changed]
+        self.sent.update(events=len(batch.events), memories=len(changed))
         progress.sent = changes.cursor
         progress.is_whole = progress.is_whole and changes.is_more
-        progress.used = max([progress.used, *parcel.used.values()])
-        progress.told += [each.id for each in parcel.purges]
+        progress.used = max([progress.used, *batch.used.values()])
+        progress.told += [each.id for each in batch.purges]
 
     def _receive(self, reply: SyncReply) -> None:
         """Take in upstream's changes, unless it must first be offered everything."""
@@ -197,7 +200,7 @@ class Exchange:
         progress.may_write = reply.may_write
         # Upstream hears of all that is here first. If it has gone back in time, it must not take this side along.
         if not (progress.is_whole and reply.may_write):
-            self._replica.take_news(reply)
+            self._replica.store_changes(reply)
             progress.received = reply.cursor
 
     def _record_problems(self, reply: SyncReply) -> None:
@@ -213,7 +216,7 @@ class Exchange:
         """Return whether there is more to send. If not, move the cursor past what has only come from upstream."""
         progress = self.progress
         changes = self._replica.view.project_changes(self.sharing.id, progress.sent)
-        if changes.is_more or progress.is_whole or self._replica.parcel(changes, is_whole=False):
+        if changes.is_more or progress.is_whole or self._replica.build_batch(changes, is_full_sync=False):
             return True
         if changes.cursor != progress.sent:
             progress.sent = changes.cursor

@@ -22,7 +22,7 @@ Reply = TypeVar("Reply")
 
 
 class Forwarder:
-    """Implements `api.dependencies.Upstream`, whose docstrings apply."""
+    """The implementation of `api.dependencies.Upstream`, whose docstrings apply."""
 
     def __init__(self, remotes: Remotes, relay: Relay) -> None:
         self._remotes, self._relay = remotes, relay

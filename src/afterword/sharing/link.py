@@ -12,7 +12,7 @@ from afterword.model.sharing import Sharing
 from afterword.projects.merge import merge_projects
 from afterword.projects.registry import safe_name
 from afterword.sharing.protocol import ProjectPlace
-from afterword.store.protocol import SystemStore, retry_on_conflict
+from afterword.store.protocol import ScopedStore, SystemStore, retry_on_conflict
 
 
 def matches_place(sharing: Sharing, place: ProjectPlace) -> bool:
@@ -21,19 +21,20 @@ def matches_place(sharing: Sharing, place: ProjectPlace) -> bool:
     return known == (place.id, place.name, place.team_id, place.restricted)
 
 
-def link_project(store: SystemStore, own: Project | None, place: ProjectPlace, link: Sharing) -> list[Sharing]:
+def link_project(system: SystemStore, local: Project | None, place: ProjectPlace, link: Sharing) -> list[Sharing]:
     """Link a project to its place upstream, and return the Sharing of the project and of its team.
 
     `link` gives the server, the user, and whether the project is synced in the background.
     """
-    if not (place.id.isalnum() and (place.team_id or "x").isalnum()):
+    if not (place.id.isalnum() and (not place.team_id or place.team_id.isalnum())):
         raise Invalid(f"{link.home} gave the project no usable id.")
-    with store.unrestricted.exclusively("sharing"):
-        before = own and store.unrestricted.sharing(own.id)
-        _use_upstream_id(store, place.id, own, place.name)
+    store = system.unrestricted
+    with store.exclusively("sharing"):
+        before = store.sharing(local.id) if local else None
+        _use_upstream_id(system, place.id, local, place.name)
         sharings = [_new_sharing(store, link, place.id, place.name, place.team_id, place.restricted)]
         if place.team_id:
-            _use_upstream_id(store, place.team_id, None, place.team_name)
+            _use_upstream_id(system, place.team_id, None, place.team_name)
             sharings.append(_new_sharing(store, link, place.team_id, place.team_name))
         for sharing in sharings:
             _save(store, sharing)
@@ -43,59 +44,59 @@ def link_project(store: SystemStore, own: Project | None, place: ProjectPlace, l
     return sharings
 
 
-def unlink_project(store: SystemStore, sharing: Sharing) -> None:
+def unlink_project(store: ScopedStore, sharing: Sharing) -> None:
     """Unlink a project from its upstream server."""
-    with store.unrestricted.exclusively("sharing"):
+    with store.exclusively("sharing"):
         _save(store, Sharing(id=sharing.id, home="", stopped=now()))
         drop_unused_team(store, sharing.team_project)
 
 
-def set_read_only(store: SystemStore, project: str, *, read_only: bool) -> None:
+def set_read_only(store: ScopedStore, project: str, *, read_only: bool) -> None:
     """Record whether the upstream server takes changes, so that one that it would undo can be refused here."""
-    with store.unrestricted.exclusively("sharing"):
-        if (sharing := store.unrestricted.sharing(project)) and sharing.read_only != read_only:
+    with store.exclusively("sharing"):
+        if (sharing := store.sharing(project)) and sharing.read_only != read_only:
             _save(store, replace(sharing, read_only=read_only))
 
 
 def _new_sharing(
-    store: SystemStore, link: Sharing, id: str, name: str, team: str = "", restricted: bool = False
+    store: ScopedStore, link: Sharing, id: str, name: str, team: str = "", restricted: bool = False
 ) -> Sharing:
-    known = store.unrestricted.sharing(id) or Sharing(id=id, home="")
+    """Return a project's Sharing for the server in `link`, keeping the flags of the one that is stored."""
+    known = store.sharing(id) or Sharing(id=id, home="")
     sharing = Sharing(id=id, home=link.home, user=link.user, name=name, team_project=team, restricted=restricted)
     return replace(sharing, relayed=link.relayed or known.relayed, read_only=known.read_only)
 
 
-def _use_upstream_id(store: SystemStore, id: str, own: Project | None, name: str) -> None:
+def _use_upstream_id(system: SystemStore, id: str, local: Project | None, name: str) -> None:
     """Give the local project its upstream id, since the ids of its lessons and slots are made from that."""
-    target = known = store.unrestricted.project(id)
+    store = system.unrestricted
+    target = known = store.project(id)
     if target is None:
-        is_free = own is None and not store.unrestricted.project(safe_name(name))
+        is_free = local is None and not store.project(safe_name(name))
         target = Project(id, safe_name(name) if is_free else f"{safe_name(name)[:150]}-{secrets.token_hex(3)}")
-        store.unrestricted.commit([target], PERSON)
+        store.commit([target], PERSON)
     if target.id != id:
         raise Invalid(
             f"What is {name} at its home has been merged into {target.name} here.", fix="Merge them there too."
         )
-    if own and own.id != id:
-        merge_projects(store, own, target, PERSON)
+    if local and local.id != id:
+        merge_projects(system, local, target, PERSON)
         if known is None:
-            store.reorganise(Renaming(id, own.name), PERSON)
+            system.reorganise(Renaming(id, local.name), PERSON)
 
 
-def drop_unused_team(store: SystemStore, team: str) -> None:
+def drop_unused_team(store: ScopedStore, team: str) -> None:
     """Unlink a team's project once no shared project belongs to the team."""
-    if (
-        team
-        and store.unrestricted.sharing(team)
-        and not any(each.team_project == team for each in store.unrestricted.list_records(Sharing))
-    ):
+    if team and store.sharing(team) and not any(each.team_project == team for each in store.list_records(Sharing)):
         _save(store, Sharing(id=team, home="", stopped=now()))
 
 
-def _save(store: SystemStore, sharing: Sharing) -> None:
+def _save(store: ScopedStore, sharing: Sharing) -> None:
+    """Store the Sharing, unless it is unchanged."""
+
     def attempt() -> None:
-        stored = store.unrestricted.get_record(Sharing, sharing.id)
+        stored = store.get_record(Sharing, sharing.id)
         if stored is None or sharing.after(stored) != stored.revised():
-            store.unrestricted.commit([sharing.after(stored)], PERSON)
+            store.commit([sharing.after(stored)], PERSON)
 
     retry_on_conflict(attempt)

@@ -11,10 +11,12 @@ from afterword.sharing.protocol import CONTENT, Proposal, fingerprint
 from afterword.store.protocol import Version
 from afterword.text.strings import digest
 
-_WORDS = {"title", "text"}
+_TEXT_FIELDS = {"title", "text"}
 
 
 class Merged(NamedTuple):
+    """The result of a merge: the memory to keep, and any conflict to report to the sender."""
+
     memory: Memory
     # The other text, as a memory of its own.
     rival: Memory | None = None
@@ -24,7 +26,7 @@ class Merged(NamedTuple):
 def merge_proposal(versions: Sequence[Version], proposal: Proposal) -> Merged:
     """Return the result of merging a proposal ("theirs") into the upstream server's versions of a memory ("ours")."""
     ours, theirs = versions[-1].memory, proposal.memory
-    base = _base(versions, proposal)
+    base = _merge_base(versions, proposal)
     # A generated page keeps no earlier versions.
     if base is None and is_generated(ours) and not proposal.is_changed and ours.version >= proposal.at_home:
         return Merged(ours)
@@ -32,11 +34,11 @@ def merge_proposal(versions: Sequence[Version], proposal: Proposal) -> Merged:
     their_changes = _differences(base or ours, theirs)
     our_changes = _differences(base or theirs, ours)
     if theirs.scope is Scope.PERSONAL and not ours.owner:
-        return _kept_shared(ours, proposal, their_changes)
-    their_changes = _adjusted_for_sharing(ours, proposal, their_changes)
+        return _refuse_making_personal(ours, proposal, their_changes)
+    their_changes = _fields_to_take(ours, proposal, their_changes)
 
     clashes = (their_changes & our_changes & _differences(ours, theirs)) - {"links", "created"}
-    is_contested = bool(clashes) or _would_bury_a_text(ours, theirs, our_changes, their_changes)
+    is_contested = bool(clashes) or _retires_an_edited_text(ours, theirs, our_changes, their_changes)
     # What Afterword wrote by itself gives way, on either side.
     if is_contested and _was_edited_since(base, versions):
         if proposal.by.origin is Origin.TOOL:
@@ -45,27 +47,27 @@ def merge_proposal(versions: Sequence[Version], proposal: Proposal) -> Merged:
     return Merged(_combined(base, ours, theirs, their_changes))
 
 
-def _kept_shared(ours: Memory, proposal: Proposal, their_changes: set[str]) -> Merged:
+def _refuse_making_personal(ours: Memory, proposal: Proposal, their_changes: set[str]) -> Merged:
     """Return a shared memory unchanged, since whoever wrote the personal one thought that nobody else would read it."""
     if proposal.by.origin is Origin.TOOL:
         return Merged(ours)
     if "text" not in their_changes:
         return Merged(ours, conflict="It is shared, and cannot become personal. The change from here was undone.")
-    rival = _rival(ours, proposal.memory, their_changes)
+    rival = _conflict_copy(ours, proposal.memory, their_changes)
     return Merged(ours, rival, f"It is shared, so the personal text from here is kept as memory {rival.id}.")
 
 
-def _adjusted_for_sharing(ours: Memory, proposal: Proposal, their_changes: set[str]) -> set[str]:
+def _fields_to_take(ours: Memory, proposal: Proposal, their_changes: set[str]) -> set[str]:
     """Return the fields to take from the proposal, so that a memory is shared with the words that its owner saw."""
     fields = set(their_changes)
     if ours.owner and proposal.memory.scope is not Scope.PERSONAL:
-        fields |= _differences(ours, proposal.memory) & _WORDS  # Not what another machine has added since.
+        fields |= _differences(ours, proposal.memory) & _TEXT_FIELDS  # Not what another machine has added since.
     if ours.is_shared_session and proposal.by.origin is Origin.TOOL:
-        fields -= _WORDS  # It was shared as it stood.
+        fields -= _TEXT_FIELDS  # It was shared as it stood.
     return fields
 
 
-def _would_bury_a_text(ours: Memory, theirs: Memory, our_changes: set[str], their_changes: set[str]) -> bool:
+def _retires_an_edited_text(ours: Memory, theirs: Memory, our_changes: set[str], their_changes: set[str]) -> bool:
     """Return whether one side retired the memory while the other changed its text."""
     we_retired = "status" in our_changes and ours.status not in LIVE
     they_retired = "status" in their_changes and theirs.status not in LIVE
@@ -91,13 +93,16 @@ def _combined(base: Memory | None, ours: Memory, theirs: Memory, their_changes: 
     return replace(ours, **fields, links=links, edited_by_hand=ours.edited_by_hand or theirs.edited_by_hand)
 
 
-def _base(versions: Sequence[Version], proposal: Proposal) -> Memory | None:
+def _merge_base(versions: Sequence[Version], proposal: Proposal) -> Memory | None:
     """Return the last version that both have had. If that is the proposal itself, it is being sent again."""
-    held = [(fingerprint(each.memory), each.memory) for each in reversed(versions)]
-    later = [(mark, memory) for mark, memory in held if memory.version > proposal.at_home]
-    for marks, candidates in (([*proposal.since, fingerprint(proposal.memory)], later), (proposal.before, held)):
-        for mark in reversed(marks):
-            if found := next((memory for own, memory in candidates if own == mark), None):
+    history = [(fingerprint(each.memory), each.memory) for each in reversed(versions)]
+    later = [(own, memory) for own, memory in history if memory.version > proposal.at_home]
+    for fingerprints, candidates in (
+        ([*proposal.since, fingerprint(proposal.memory)], later),
+        (proposal.before, history),
+    ):
+        for wanted in reversed(fingerprints):
+            if found := next((memory for own, memory in candidates if own == wanted), None):
                 return found
     return None
 
@@ -112,12 +117,12 @@ def _conflict(ours: Memory, theirs: Memory, their_changes: set[str], clashes: se
         what = " and ".join(sorted(clashes or {"status"}))
         kept = ", ".join(f"{name} {getattr(theirs, name)}" for name in sorted(clashes or {"status"}))
         return Merged(ours, conflict=f"It was changed at its home too, and keeps its {what} from there, not {kept}.")
-    rival = _rival(ours, theirs, their_changes)
+    rival = _conflict_copy(ours, theirs, their_changes)
     how = "edited" if ours.status in LIVE else ours.status
     return Merged(ours, rival, f"It was {how} at its home meanwhile. The text from here is kept as memory {rival.id}.")
 
 
-def _rival(ours: Memory, theirs: Memory, their_changes: set[str]) -> Memory:
+def _conflict_copy(ours: Memory, theirs: Memory, their_changes: set[str]) -> Memory:
     """Return their version as a new memory that contradicts ours."""
     return replace(
         theirs,

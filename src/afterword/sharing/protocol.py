@@ -19,7 +19,7 @@ from afterword.text.strings import digest, with_texts
 
 MAX_ITEMS = 1000
 MAX_PURGES = 10
-_MAX_TEXT = 1024 * 1024
+_MAX_TEXT_CHARS = 1024 * 1024
 _LOCAL_FIELDS = ("project", "path", "version", "author", "role", "last_edit", "edited_by_hand")
 CONTENT = tuple(name for name in Memory.__struct_fields__ if name not in _LOCAL_FIELDS)
 S = TypeVar("S", bound=Struct)
@@ -75,7 +75,7 @@ class SyncReply(Struct, kw_only=True):
     cursor: str
     is_anew: bool
     is_more: bool
-    # If not, nothing in the parcel was taken.
+    # If not, nothing in the batch was taken.
     may_write: bool
     place: ProjectPlace | None = None
     # How each proposed memory now stands, unless it was refused.
@@ -97,7 +97,7 @@ def fingerprint(memory: Memory) -> str:
     return digest(msgspec.json.encode([getattr(memory, name) for name in CONTENT]).decode())
 
 
-def admitted_event(event: Event, project: str) -> Event:
+def sanitised_event(event: Event, project: str) -> Event:
     """Return another server's event, redacted again and without its transcript's path. Raises Invalid if malformed."""
     names = (event.id, event.session, event.agent, event.role, event.subagent, event.branch, event.fingerprint)
     is_small = len(event.files) <= MAX_FILES and len(event.plan) <= MAX_STEPS and max(map(len, names)) <= MAX_NAME
@@ -107,12 +107,12 @@ def admitted_event(event: Event, project: str) -> Event:
     return replace(_redacted(event), project=project, transcript="", relayed=True)
 
 
-def admitted_memory(memory: Memory, project: str) -> Memory:
+def sanitised_memory(memory: Memory, project: str) -> Memory:
     """Return another server's memory, redacted again and without its page's path. Raises Invalid if malformed."""
     times = (memory.created, memory.expires, memory.last_edit.at if memory.last_edit else None)
     is_dated = all(map(is_valid_time, filter(None, times)))
     is_named = memory.id.isascii() and memory.id.isalnum() and len(memory.id) <= 64
-    if not (is_dated and is_named and len(memory.text) <= _MAX_TEXT):
+    if not (is_dated and is_named and len(memory.text) <= _MAX_TEXT_CHARS):
         raise Invalid("It is malformed or too large.")
     return replace(_redacted(memory), project=project, path="")
 

@@ -25,10 +25,10 @@ from afterword.store.protocol import SystemStore
 # Seconds between two exchanges, while agents work on the project and while none does.
 BUSY_PAUSE, IDLE_PAUSE = 2.0, 20.0
 _BUSY_SECONDS = 600.0
-_MAX_BACK_OFF = 10.0
+_MAX_BACK_OFF_SECONDS = 10.0
 _SLICE_SECONDS = 5.0
 # Seconds for which one project's exchange may keep the next one's waiting.
-_HEAD_START = 0.2
+_HEAD_START_SECONDS = 0.2
 # Seconds for which a command that can do without an exchange waits for one that is under way.
 _LOCK_TIMEOUT = 2.0
 _CONFLICTS_SHOWN_FOR = timedelta(days=3)
@@ -73,7 +73,7 @@ class _SyncState:
         self._due = self._busy_until = self._back_off = 0.0
         self.problem = ""
         self.last_exchange: datetime | None = None
-        self.last_news: datetime | None = None
+        self.last_received: datetime | None = None
 
     @contextmanager
     def exchanging(self, timeout: float = -1) -> Iterator[None]:
@@ -110,21 +110,21 @@ class _SyncState:
             self._due = time.monotonic() + (0 if done.is_more else pause)
             self.problem, self._back_off, self.last_exchange = "", 0, now()
             if done.received.get("events") or done.received.get("cards"):
-                self.last_news = now()
+                self.last_received = now()
 
     def record_failure(self, problem: str, began: float) -> None:
         with self._lock:
             self.problem = problem
-            self._back_off = min(max(1, 2 * self._back_off), _MAX_BACK_OFF)
+            self._back_off = min(max(1, 2 * self._back_off), _MAX_BACK_OFF_SECONDS)
             self._due = began + self._back_off  # The time spent waiting for an answer counts as backing off.
 
 
 class Relay:
     """Decides when each shared project is exchanged with its upstream server, and reports how that goes."""
 
-    def __init__(self, store: SystemStore, homes: Remotes, folder: Path) -> None:
-        self._store, self._upstreams = store, homes
-        self._progress = ProgressFiles(store, folder)
+    def __init__(self, system: SystemStore, remotes: Remotes, folder: Path) -> None:
+        self._system, self._remotes = system, remotes
+        self._progress = ProgressFiles(system, folder)
         # Held to change the two fields below. No other lock is taken under it.
         self._lock = threading.Lock()
         self._states: dict[str, _SyncState] = {}
@@ -132,7 +132,7 @@ class Relay:
 
     def shared(self) -> list[Sharing]:
         """Return the projects that have an upstream server."""
-        return [sharing for sharing in self._store.unrestricted.list_records(Sharing) if sharing.home]
+        return [sharing for sharing in self._system.unrestricted.list_records(Sharing) if sharing.home]
 
     def has_exchanged(self, project: str) -> bool:
         """Return whether the project has been up for an exchange since the server started. It costs no query."""
@@ -148,9 +148,9 @@ class Relay:
         self._state(project).make_due()
 
     def has_received_since(self, project: str, since: datetime) -> bool:
-        """Return whether events or cards have come from upstream after that time."""
+        """Return whether events or board records have come from upstream after that time."""
         state = self._states.get(project)
-        return state is not None and state.last_news is not None and state.last_news > since
+        return state is not None and state.last_received is not None and state.last_received > since
 
     def is_syncing(self) -> bool:
         """Return whether any sync thread still runs."""
@@ -163,9 +163,9 @@ class Relay:
 
         Each exchange has a sync thread, and one that hangs is left behind.
         """
-        if self._upstreams.team is None or self._pause_count:
+        if self._remotes.team is None or self._pause_count:
             return False
-        head, deadline = self._store.unrestricted.head(), time.monotonic() + _SLICE_SECONDS
+        head, deadline = self._system.unrestricted.head(), time.monotonic() + _SLICE_SECONDS
         started: dict[threading.Thread, _SyncState] = {}
         for sharing in self.shared():
             if not sharing.relayed:
@@ -179,7 +179,7 @@ class Relay:
                 thread = threading.Thread(target=self._run_sync_thread, args=[sharing], name="relay", daemon=True)
                 state.sync_thread, started[thread] = thread, state
                 thread.start()
-                thread.join(_HEAD_START)
+                thread.join(_HEAD_START_SECONDS)
         for thread in started:
             thread.join(max(0, deadline - time.monotonic()))
         return any(not state.has_live_thread() and not state.problem and state.is_due() for state in started.values())
@@ -228,7 +228,7 @@ class Relay:
         request = {"project": sharing.id, "parcel": SyncBatch(purges=[purge]), "purges": []}
         with self._state(sharing.id).exchanging():
             try:
-                upstream = self._upstreams.at(sharing.home)
+                upstream = self._remotes.at(sharing.home)
                 reply = upstream.call("POST", "/v1/sync", request, SyncReply, timeout=PURGE_TIMEOUT)
             except Unavailable as error:
                 fix = "To purge only the copy here, run `afterword share --stop` first."
@@ -237,7 +237,7 @@ class Relay:
                 ) from error
             if not reply.purges:
                 raise Unavailable(f"Nothing was purged here, since {sharing.home} did not confirm the purge.")
-            return purges.apply_from_upstream(self._store, sharing, reply.purges[-1])
+            return purges.apply_from_upstream(self._system, sharing, reply.purges[-1])
 
     def status(self) -> list[SharedStatus]:
         """Return how each shared project stands."""
@@ -245,7 +245,7 @@ class Relay:
         for sharing in self.shared():
             progress = self._progress.load(sharing)
             state = self._states.get(sharing.id) or _SyncState()
-            project = self._store.unrestricted.project(sharing.id)
+            project = self._system.unrestricted.project(sharing.id)
             found.append(
                 SharedStatus(
                     project=project.name if project else sharing.name,
@@ -263,7 +263,7 @@ class Relay:
     def problems(self) -> list[str]:
         """Return the warnings for `afterword status`: failed exchanges, recent conflicts and refusals."""
         shared = self.shared()
-        found = [self._upstreams.problem] if self._upstreams.problem else []
+        found = [self._remotes.problem] if self._remotes.problem else []
         states = [self._states[sharing.id] for sharing in shared if sharing.id in self._states]
         for problem in dict.fromkeys(state.problem for state in states):
             if problem:
@@ -289,7 +289,7 @@ class Relay:
             self.exchange(sharing, seconds=_SLICE_SECONDS)
 
     def _exchange(self, sharing: Sharing, deadline: float, retry: bool) -> Exchanged:
-        exchange = Exchange(self._store, self._upstreams.at(sharing.home), sharing, self._progress, retry=retry)
+        exchange = Exchange(self._system, self._remotes.at(sharing.home), sharing, self._progress, retry=retry)
         exchange.run(deadline)
         if exchange.missed_purges:
             return self._purge_and_resume(exchange.sharing, exchange.missed_purges, deadline, retry)
@@ -308,11 +308,11 @@ class Relay:
     def _purge_and_resume(self, sharing: Sharing, missed: list[Purge], deadline: float, retry: bool) -> Exchanged:
         """Carry out the purges that were made upstream, then exchange the project if it is still there."""
         for purge in missed:
-            if self._store.unrestricted.get_record(Purge, purge.id):
+            if self._system.unrestricted.get_record(Purge, purge.id):
                 raise Unavailable(f"{sharing.home} keeps sending the same purge.", fix="Upgrade both servers.")
-            purges.apply_from_upstream(self._store, sharing, purge)
+            purges.apply_from_upstream(self._system, sharing, purge)
             log.info("A %s was purged, as on %s", purge.what, sharing.home)
-        if self._store.unrestricted.sharing(sharing.id) is None:
+        if self._system.unrestricted.sharing(sharing.id) is None:
             return Exchanged(sharing.name, {}, {"purges": len(missed)}, True, {}, {})
         done = self._exchange(sharing, deadline, retry)
         done.received["purges"] = done.received.get("purges", 0) + len(missed)

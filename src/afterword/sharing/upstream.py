@@ -1,4 +1,4 @@
-"""The upstream server's side of an exchange. A parcel that comes twice changes nothing the second time."""
+"""The upstream server's side of an exchange. A batch that comes twice changes nothing the second time."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -24,9 +24,9 @@ from afterword.sharing.protocol import (
     Proposal,
     SyncBatch,
     SyncReply,
-    admitted_event,
-    admitted_memory,
     is_valid_time,
+    sanitised_event,
+    sanitised_memory,
 )
 from afterword.store.protocol import ScopedStore, retry_on_conflict
 
@@ -35,19 +35,19 @@ _CLOCK_SKEW = timedelta(hours=1)
 
 
 def exchange(
-    store: ScopedStore, project: str, user: str, parcel: SyncBatch, cursor: str, *, may_write: bool
+    store: ScopedStore, project: str, user: str, batch: SyncBatch, cursor: str, *, may_write: bool
 ) -> SyncReply:
-    """Store the parcel if the user may write, and return what has changed since the cursor."""
+    """Store the batch if the user may write, and return what has changed since the cursor."""
     reply = SyncReply(cursor=cursor, is_anew=False, is_more=False, may_write=may_write, purges=[])
     if may_write:
-        _take_parcel(store, project, Actor(user, Origin.AGENT), parcel, reply)
-    news = store.project_changes(project, cursor)
-    reply.cursor, reply.is_anew, reply.is_more = news.cursor, news.is_anew, news.is_more
-    sent = {event.id for event in parcel.events} if may_write else set()
+        _store_batch(store, project, Actor(user, Origin.AGENT), batch, reply)
+    changes = store.project_changes(project, cursor)
+    reply.cursor, reply.is_anew, reply.is_more = changes.cursor, changes.is_anew, changes.is_more
+    sent = {event.id for event in batch.events} if may_write else set()
     answered = {(each.memory.id, each.memory.version) for each in reply.answers}
-    reply.events = [event for event in news.events if event.id not in sent]
-    reply.claims, reply.cards = news.claims, msgspec.to_builtins(news.cards)
-    reply.memories = [copy_of(store, each) for each in news.memories if (each.id, each.version) not in answered]
+    reply.events = [event for event in changes.events if event.id not in sent]
+    reply.claims, reply.cards = changes.claims, msgspec.to_builtins(changes.cards)
+    reply.memories = [copy_of(store, each) for each in changes.memories if (each.id, each.version) not in answered]
     return reply
 
 
@@ -59,11 +59,11 @@ def copy_of(store: ScopedStore, memory: Memory) -> MemoryCopy:
 def store_events(store: ScopedStore, project: str, actor: Actor, events: list[Event]) -> tuple[int, dict[str, str]]:
     """Store events. Return how many were new, and why any session's were refused, which costs the others nothing."""
     with suppress(Conflict, Invalid):
-        return store.commit([admitted_event(event, project) for event in events], actor), {}
+        return store.commit([sanitised_event(event, project) for event in events], actor), {}
     added, refusals = 0, {}
     for event in events:
         try:
-            added += store.commit([admitted_event(event, project)], actor)
+            added += store.commit([sanitised_event(event, project)], actor)
         except (Conflict, Invalid) as error:
             refusals[f"session {clean_name(event.session)}"] = str(error)
     return added, refusals
@@ -71,34 +71,35 @@ def store_events(store: ScopedStore, project: str, actor: Actor, events: list[Ev
 
 def should_skip_claim(store: ScopedStore, claim: Claim) -> bool:
     """Return whether a claim is to be skipped: it is granted already, malformed, or about a missing session."""
-    giver, taker = (store.session(claim.project, id) for id in (claim.offer.session, claim.session))
-    lacks_taker = taker is None and claim.session != ""  # One that was purged leaves no id.
-    if giver is None or lacks_taker or claim.offer.claims < 0 or (claim.at and not is_valid_time(claim.at)):
+    offering, claiming = (store.session(claim.project, id) for id in (claim.offer.session, claim.session))
+    lacks_claimer = claiming is None and claim.session != ""  # One that was purged leaves no id.
+    if offering is None or lacks_claimer or claim.offer.claims < 0 or (claim.at and not is_valid_time(claim.at)):
         return True
-    return [each.session for each in giver.takers[claim.offer.claims :][:1]] == [claim.session]
+    return [each.session for each in offering.takers[claim.offer.claims :][:1]] == [claim.session]
 
 
-def _take_parcel(store: ScopedStore, project: str, actor: Actor, parcel: SyncBatch, reply: SyncReply) -> None:
-    _, reply.refusals = store_events(store, project, actor, parcel.events)
-    for claim in (replace(each, project=project, granted=False) for each in parcel.claims):
+def _store_batch(store: ScopedStore, project: str, actor: Actor, batch: SyncBatch, reply: SyncReply) -> None:
+    """Store a batch's events, claims, board, memories and uses, and add answers and refusals to the reply."""
+    _, reply.refusals = store_events(store, project, actor, batch.events)
+    for claim in (replace(each, project=project, granted=False) for each in batch.claims):
         with suppress(Conflict, NotFound):  # The loser hears of the winner's claim like any other.
             store.commit([] if should_skip_claim(store, claim) else [claim], actor)
-    for sent_handoff, session in parcel.gifts.items():
+    for sent_handoff, session in batch.gifts.items():
         sent_handoffs.claim(store, project, sent_handoff, clean_name(session), actor)
-    if parcel.board:
-        reply.refusals |= board_recovery.recover(store, project, actor, parcel.board)
-    for proposal in parcel.memories:
+    if batch.board:
+        reply.refusals |= board_recovery.recover(store, project, actor, batch.board)
+    for proposal in batch.memories:
         try:
-            _take_memory(store, project, actor.user, proposal, reply)
+            _store_memory(store, project, actor.user, proposal, reply)
         except (Conflict, Forbidden, Invalid) as error:
             reply.refusals[clean_name(proposal.memory.id)] = str(error)
-    used = [id for id in parcel.used if (memory := store.memory(id)) and memory.project == project]
-    store.commit([Use(id) for id, last in store.activity(used).items() if parcel.used[id] > last.touched], actor)
+    used = [id for id in batch.used if (memory := store.memory(id)) and memory.project == project]
+    store.commit([Use(id) for id, last in store.activity(used).items() if batch.used[id] > last.touched], actor)
 
 
-def _take_memory(store: ScopedStore, project: str, user: str, proposal: Proposal, reply: SyncReply) -> None:
+def _store_memory(store: ScopedStore, project: str, user: str, proposal: Proposal, reply: SyncReply) -> None:
     """Store or merge a proposed memory, and add to the reply how it now stands."""
-    theirs = admitted_memory(proposal.memory, project)
+    theirs = sanitised_memory(proposal.memory, project)
 
     def on_behalf_of(writer: Actor) -> Actor:
         # The token vouches only for its own user.

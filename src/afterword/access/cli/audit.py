@@ -93,7 +93,8 @@ def _escape_formula(cell: str) -> str:
 
 
 def _format_entry(entry: AuditEntry) -> str:
-    who, what = entry["user"], f"{entry['action']} {entry['subject']}".strip()
+    who = entry["user"]
+    what = f"{entry['action']} {entry['subject']}".strip()
     if how := ", ".join(filter(None, [entry["role"], _ORIGINS.get(entry["origin"])])):
         who += f" ({how})"
     if entry["project"]:

@@ -171,6 +171,10 @@ def _format_user(user: User) -> str:
 
 
 def _format_token(token: Token) -> str:
-    end = "revoked" if token["revoked"] else f"until {local_time(token['expires'])}" if token["expires"] else ""
+    end = ""
+    if token["revoked"]:
+        end = "revoked"
+    elif token["expires"]:
+        end = f"until {local_time(token['expires'])}"
     facts = [token["user"], token["label"], f"made {local_time(token['created'])}", end]
     return f"{token['id']}  {', '.join(filter(None, facts))}"

@@ -1,4 +1,4 @@
-"""Reading the audit log."""
+"""The operation that searches the audit log."""
 
 from datetime import datetime
 from typing import Annotated
@@ -37,8 +37,8 @@ def audit(context: Context, request: AuditRequest, system: SystemStore) -> Audit
         project=existing_project(context, request.project).id if request.project else "",
         action=request.action,
         text=request.text,
-        since=request.since and in_utc(request.since),
-        until=request.until and in_utc(request.until),
+        since=in_utc(request.since) if request.since else None,
+        until=in_utc(request.until) if request.until else None,
         before=request.before,
         limit=request.limit,
     )

@@ -1,4 +1,4 @@
-"""Who may use which project, and the audit log."""
+"""The operation that shows and changes who may use a project."""
 
 from typing import Annotated
 
@@ -45,12 +45,12 @@ class ProjectAccess(Struct):
 def access(context: Context, request: AccessRequest, system: SystemStore) -> ProjectAccess:
     """Show who may use a project, or change that with `grants`, `changes` or `reset`. Only `reset` opens it."""
     project = existing_project(context, request.project)
-    actions = (request.grants is not None) + bool(request.changes) + request.reset
-    if actions > 1:
+    actions = [request.grants is not None, bool(request.changes), request.reset]
+    if actions.count(True) > 1:
         raise Invalid("`grants`, `changes` and `reset` do not go together.", fix="Give one of them.")
     with context.store.exclusively("access", project.id):
         current = context.store.get_record(Access, project.id) or Access(id=project.id, version=0)
-        if actions:
+        if any(actions):
             if request.version not in (None, current.version):
                 raise Conflict(f"Access to {project.name} was changed meanwhile.", fix="Look at it again.")
             current = current.revised(grants=_new_grants(context, current, request), closed=not request.reset)
@@ -63,6 +63,7 @@ def access(context: Context, request: AccessRequest, system: SystemStore) -> Pro
 
 
 def _new_grants(context: Context, current: Access, request: AccessRequest) -> dict[str, UserRole]:
+    """Return the project's grants with the request applied."""
     if request.reset:
         return {}
     grants = dict(current.grants if request.grants is None else request.grants)
@@ -70,8 +71,8 @@ def _new_grants(context: Context, current: Access, request: AccessRequest) -> di
         if role:
             grants[who] = role
         elif grants.pop(who, None) is None:
-            state = "Look at its list again." if current.is_restricted else "The project is open, and has no list."
-            raise NotFound(f"There is no grant to {clip(who, 60)!r}.", fix=state)
+            fix = "Look at its list again." if current.is_restricted else "The project is open, and has no list."
+            raise NotFound(f"There is no grant to {clip(who, 60)!r}.", fix=fix)
     if len(grants) > MAX_GRANTS:
         raise Invalid(f"A project has at most {MAX_GRANTS:,} grants.", fix="Grant access to teams instead.")
     # An existing grant stays valid when its team has lost its last user.
@@ -80,6 +81,7 @@ def _new_grants(context: Context, current: Access, request: AccessRequest) -> di
 
 
 def _check_grants(context: Context, grants: dict[str, UserRole]) -> None:
+    """Raise unless each grant is to a known user or team, as member or reader."""
     teams = {EVERYONE, *(team for user in context.store.list_records(User) for team in user.teams)}
     for who, role in grants.items():
         if role is UserRole.ADMIN:

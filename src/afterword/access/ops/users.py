@@ -1,4 +1,4 @@
-"""A team server's users, and their tokens."""
+"""The operations on a team server's users and their tokens."""
 
 from datetime import datetime
 from typing import Annotated, Any
@@ -22,9 +22,9 @@ from afterword.store.protocol import SystemStore, retry_on_conflict
 from afterword.text.strings import clip, digest
 
 MAX_TOKENS = 100
-_NAMED = "Up to 40 small letters, digits, dots, hyphens and underscores."
-Name = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9._-]{0,39}(?!\n)$", description=_NAMED)]
-Teams = Annotated[list[Name], Meta(max_length=100, description=f"Up to 100 teams. Each: {_NAMED}")]
+_NAME_RULE = "Up to 40 small letters, digits, dots, hyphens and underscores."
+Name = Annotated[str, Meta(pattern=r"^[a-z0-9][a-z0-9._-]{0,39}(?!\n)$", description=_NAME_RULE)]
+Teams = Annotated[list[Name], Meta(max_length=100, description=f"Up to 100 teams. Each: {_NAME_RULE}")]
 Role = Annotated[UserRole, Meta(description=f"One of {', '.join(UserRole)}.")]
 Ttl = Annotated[
     str | None, Meta(description="How long the token holds, such as 12h or 90d. By default, until revoked.")
@@ -79,7 +79,7 @@ def me(context: Context, request: NoRequest, system: SystemStore, upstream: Upst
     user = context.rights.account
     is_owner = user.id == LOCAL_USER
     return Me(
-        **asdict(_info(user)),
+        **asdict(_user_info(user)),
         is_owner=is_owner,
         has_users=bool(context.store.list_records(User)),
         connected_to=upstream.team_server_url if is_owner else "",
@@ -88,6 +88,7 @@ def me(context: Context, request: NoRequest, system: SystemStore, upstream: Upst
 
 
 def server_id(system: SystemStore, server: ServerInfo) -> str:
+    """Return an id that tells this store from any other."""
     return digest("server", system.signing_key() or server.token)
 
 
@@ -100,13 +101,13 @@ def choose_profile(context: Context, request: ChooseProfileRequest) -> UserInfo:
     """Say whether the preferences that you stated in one project may be recalled, for you, in others."""
     if context.actor.user == LOCAL_USER:
         raise Invalid("The data dir's owner is no user.", fix="Their switch is the `personal_profile` setting.")
-    return _changed(context, context.actor.user, profile=request.profile)
+    return _update_user(context, context.actor.user, profile=request.profile)
 
 
 @operation("GET", "/v1/users", Need.READ, on_team_server=True)
 def list_users(context: Context, request: NoRequest) -> Users:
     """List the users, by name."""
-    return Users([_info(user) for user in sorted(context.store.list_records(User), key=lambda user: user.id)])
+    return Users([_user_info(user) for user in sorted(context.store.list_records(User), key=lambda user: user.id)])
 
 
 class AddUserRequest(Request, frozen=True, kw_only=True):
@@ -121,35 +122,37 @@ def add_user(context: Context, request: AddUserRequest) -> NewUser:
     """Add a user, with a first token."""
     if request.name in (LOCAL_USER, UPSTREAM_OWNER, EVERYONE) or clean(request.name) != request.name:
         raise Invalid(f"{request.name} cannot be a user's name.", fix="Choose another.")
-    if taken := context.store.get_record(User, request.name):
-        if taken.removed:
-            fix = f"Choose another name, or bring them back with `afterword user edit {taken.id} --restore`."
-            raise Invalid(f"There was a user {taken.id} already.", fix=fix)
-        fix = f"`afterword token add {taken.id}` gives them another token."
-        raise Invalid(f"There is a user {taken.id} already.", fix=fix)
+    if existing := context.store.get_record(User, request.name):
+        if existing.removed:
+            fix = f"Choose another name, or bring them back with `afterword user edit {existing.id} --restore`."
+            raise Invalid(f"There was a user {existing.id} already.", fix=fix)
+        fix = f"`afterword token add {existing.id}` gives them another token."
+        raise Invalid(f"There is a user {existing.id} already.", fix=fix)
     user = User(id=request.name, role=request.role, teams=_team_names(request.teams))
     secret, token = tokens.new_token(user.id, "", expiry(request.ttl))
     warnings = []
     if not context.store.list_records(User):
         projects = [project.id for project in context.store.projects()]
-        warnings = _about_the_past(context) + make_personal(context.store, projects, context.actor)
+        warnings = _first_user_warnings(context) + make_personal(context.store, projects, context.actor)
     context.store.commit([user, token], context.actor)
-    return NewUser(**asdict(_info(user)), token=secret, expires=token.expires, warnings=warnings)
+    return NewUser(**asdict(_user_info(user)), token=secret, expires=token.expires, warnings=warnings)
 
 
 def _team_names(given: list[str]) -> tuple[str, ...]:
+    """Return the names without repeats. Raise Invalid if one looks like a secret."""
     if any(clean(name) != name for name in given):
         raise Invalid("A team's name looks like a secret.", fix="Choose another.")
     return tuple(dict.fromkeys(given))
 
 
-def _about_the_past(context: Context) -> list[str]:
+def _first_user_warnings(context: Context) -> list[str]:
+    """Return the warning, for a server's first user, about what users can read of existing projects."""
     names = [project.name for project in context.store.projects()]
-    opened = (
+    warning = (
         f"Users can read the memories that are not personal in {clip(', '.join(names), 200)}. `afterword access` "
         "limits that. The wiki's git history holds your own earlier session pages, so do not hand that repository out."
     )
-    return [opened] if names else []
+    return [warning] if names else []
 
 
 class EditUserRequest(Request, frozen=True, kw_only=True):
@@ -164,22 +167,27 @@ def edit_user(context: Context, request: EditUserRequest) -> UserInfo:
     """Change a user's fields that are given, or remove or restore the user."""
     teams = None if request.teams is None else _team_names(request.teams)
     given = {"role": request.role, "teams": teams, "removed": request.removed}
-    return _changed(context, request.name, **{name: value for name, value in given.items() if value is not None})
+    return _update_user(context, request.name, **{name: value for name, value in given.items() if value is not None})
 
 
-def _changed(context: Context, name: str, **changes: object) -> UserInfo:
+def _update_user(context: Context, name: str, **changes: object) -> UserInfo:
+    """Store changes to a user. Removing one also revokes their tokens."""
+
     def attempt() -> User:
         old = find_user(context, name, even_removed=True)
-        if (new := old.revised(**changes)) != old.revised():
+        new = old.revised(**changes)
+        if new != old.revised():
             if _is_admin(old) and not _is_admin(new) and context.actor.user != LOCAL_USER:
                 _check_another_admin_remains(context, name)
-            own = [each for each in context.store.list_records(Token) if each.user == name and not each.revoked]
-            context.store.commit([new, *(each.revised(revoked=True) for each in own if new.removed)], context.actor)
+            live_tokens = [each for each in context.store.list_records(Token) if each.user == name and not each.revoked]
+            context.store.commit(
+                [new, *(each.revised(revoked=True) for each in live_tokens if new.removed)], context.actor
+            )
         return new
 
     # One change at a time, or two admins could each count on the other.
     with context.store.exclusively("users"):
-        return _info(retry_on_conflict(attempt))
+        return _user_info(retry_on_conflict(attempt))
 
 
 def _is_admin(user: User) -> bool:
@@ -197,24 +205,24 @@ def _check_another_admin_remains(context: Context, leaving: str) -> None:
 
 
 def find_user(context: Context, name: str, *, even_removed: bool = False) -> User:
-    if (user := context.store.get_record(User, name)) is None or (user.removed and not even_removed):
-        known = (
-            ", ".join(sorted(each.id for each in context.store.list_records(User) if not each.removed)[:30])
-            or "none yet"
-        )
+    """Return the user with this name. Raise NotFound, naming the users, if there is none."""
+    user = context.store.get_record(User, name)
+    if user is None or (user.removed and not even_removed):
+        names = sorted(each.id for each in context.store.list_records(User) if not each.removed)
+        known = ", ".join(names[:30]) or "none yet"
         raise NotFound(f"There is no user {clip(name, 60)!r}.", fix=f"The users are: {known}.")
     return user
 
 
-def _info(user: User) -> UserInfo:
+def _user_info(user: User) -> UserInfo:
     return UserInfo(user.id, user.role, user.teams, user.profile, user.removed)
 
 
 @operation("GET", "/v1/tokens", Need.READ, on_team_server=True)
 def list_tokens(context: Context, request: NoRequest) -> Tokens:
     """Your own tokens, or for an admin everyone's. Oldest first, and without their secrets."""
-    own = [token for token in context.store.list_records(Token) if _is_theirs(context, token.user)]
-    return Tokens([TokenInfo(**_shown(token)) for token in sorted(own, key=lambda token: token.created)])
+    visible = [token for token in context.store.list_records(Token) if _may_manage_tokens_of(context, token.user)]
+    return Tokens([TokenInfo(**_token_fields(token)) for token in sorted(visible, key=lambda token: token.created)])
 
 
 class AddTokenRequest(Request, frozen=True, kw_only=True):
@@ -231,7 +239,7 @@ def add_token(context: Context, request: AddTokenRequest) -> NewToken:
         raise Invalid(f"{user.id} has {MAX_TOKENS} tokens already.", fix="Revoke some.")
     secret, token = tokens.new_token(user.id, clip(clean(request.label), 100), expiry(request.ttl))
     context.store.commit([token], context.actor)
-    return NewToken(**_shown(token), token=secret)
+    return NewToken(**_token_fields(token), token=secret)
 
 
 class RevokeRequest(Request, frozen=True):
@@ -246,19 +254,20 @@ def revoke_token(context: Context, request: RevokeRequest, system: SystemStore) 
         token = context.store.get_record(Token, request.id) or tokens.find_token(system.unrestricted, request.id)
         if token is None:
             raise NotFound("There is no such token.", fix="`afterword token list` gives their ids.")
-        if not _is_theirs(context, token.user):
+        if not _may_manage_tokens_of(context, token.user):
             raise Forbidden("That is another user's token.", fix="Only an admin can revoke it.")
         if not token.revoked:
             token = token.revised(revoked=True)
             context.store.commit([token], context.actor)
         return token
 
-    return TokenInfo(**_shown(retry_on_conflict(attempt)))
+    return TokenInfo(**_token_fields(retry_on_conflict(attempt)))
 
 
-def _is_theirs(context: Context, user: str) -> bool:
+def _may_manage_tokens_of(context: Context, user: str) -> bool:
+    """Return whether the caller is that user, or an admin."""
     return user == context.actor.user or context.rights.account.role is UserRole.ADMIN
 
 
-def _shown(token: Token) -> dict[str, Any]:
+def _token_fields(token: Token) -> dict[str, Any]:
     return {name: getattr(token, name) for name in TokenInfo.__struct_fields__}

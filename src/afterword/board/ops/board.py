@@ -1,4 +1,4 @@
-"""Reading a project's board, and the one way in which it is changed."""
+"""The operation that reads a board, and what all board operations share: field types, replies and `change_board`."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -51,7 +51,7 @@ class BoardRequest(Request, frozen=True, kw_only=True):
     project: ProjectName = ""
 
 
-Asked = TypeVar("Asked", bound=BoardRequest)
+RequestT = TypeVar("RequestT", bound=BoardRequest)
 Reply = TypeVar("Reply")
 
 
@@ -118,37 +118,43 @@ def read_board(context: Context, request: BoardRequest) -> BoardInfo:
 
 
 def board_of(context: Context, project: Project) -> Board:
+    """Return the project's board as the caller sees it now."""
     return Board(context.store, project.id, context.actor, context.holder, now())
 
 
 def change_board(
-    asked: Operation[Reply],
+    route: Operation[Reply],
     context: Context,
     project: Project,
-    request: Asked,
-    work: Callable[[Board, Asked], Reply],
+    request: RequestT,
+    work: Callable[[Board, RequestT], Reply],
     upstream: Upstream,
 ) -> Reply:
-    """At the project's home, one change at a time. `work` is given the request with its texts redacted."""
+    """Run `work` on the project's board under its lock, or forward the request to the project's upstream server.
+
+    Every change to a board goes through here. `work` is given the request with its texts redacted.
+    """
     context.rights.check_write(project.id)
     texts = with_texts(msgspec.to_builtins(request), lambda text: safe_text(context, text))
     try:
         request = msgspec.convert(texts, type(request))
     except msgspec.ValidationError as error:
         raise Invalid(f"With its secrets redacted, it is too long: {error}.", fix="Leave them out.") from error
-    if (reply := upstream.forward(asked, context, project, request)) is not None:
+    if (reply := upstream.forward(route, context, project, request)) is not None:
         return reply
     with context.store.exclusively("board", project.id):
         return retry_on_conflict(lambda: work(board_of(context, project), request))
 
 
 def clean_title(title: str) -> str:
+    """Return the title as one clipped line. Raise Invalid if it is empty."""
     if not (line := clip(title, MAX_TITLE)):
         raise Invalid("The title is empty.", fix="Say in one line what it is.")
     return line
 
 
 def task_info(board: Board, task: Task) -> TaskInfo:
+    """Return a task as the API shows it, with its state, blockers and lease."""
     lease = None if task.closing else board.leases.get(task.id)
     return TaskInfo(
         id=task.id,
@@ -169,6 +175,7 @@ def task_info(board: Board, task: Task) -> TaskInfo:
 
 
 def checkpoint_info(board: Board, checkpoint: Checkpoint) -> CheckpointInfo:
+    """Return a checkpoint as the API shows it, with its state and the open tasks that it gates."""
     return CheckpointInfo(
         id=checkpoint.id,
         title=checkpoint.title,

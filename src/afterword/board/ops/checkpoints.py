@@ -1,4 +1,4 @@
-"""Checkpoints: what tasks wait for besides other tasks."""
+"""The operations on checkpoints, which are what tasks wait for besides other tasks."""
 
 from datetime import timedelta
 from typing import Annotated
@@ -69,7 +69,8 @@ def resolve_checkpoint(context: Context, request: ResolveCheckpointRequest, upst
             board.check_person(f"pass or fail the {gate.type} {gate.id}")
         if gate.state(board.at) is not CheckpointState.PASSED:
             state = CheckpointState.PASSED if request.passed else CheckpointState.FAILED
-            board.commit(gate := gate.revised(verdict=Verdict(state, board.me, board.at, request.note)))
+            gate = gate.revised(verdict=Verdict(state, board.me, board.at, request.note))
+            board.commit(gate)
         elif not request.passed:
             raise Taken(f"Checkpoint {gate.id} has passed already.", fix="Add a new one to block its tasks again.")
         return checkpoint_info(board, gate)
@@ -80,6 +81,7 @@ def resolve_checkpoint(context: Context, request: ResolveCheckpointRequest, upst
 
 
 def new_checkpoint(board: Board, title: str, kind: CheckpointKind, seconds: int | None) -> Checkpoint:
+    """Return a checked new checkpoint, which the caller stores."""
     check_wait(kind, seconds)
     if sum(each.state(board.at) is CheckpointState.PENDING for each in board.checkpoints.values()) >= MAX_PENDING:
         raise Invalid(f"A project has at most {MAX_PENDING:,} pending checkpoints.", fix="Pass or fail some.")
@@ -96,5 +98,6 @@ def new_checkpoint(board: Board, title: str, kind: CheckpointKind, seconds: int 
 
 
 def check_wait(kind: CheckpointKind | None, seconds: int | None) -> None:
+    """Raise Invalid unless a time to wait is given for a timer, and only for a timer."""
     if (kind is CheckpointKind.TIMER) != bool(seconds):
         raise Invalid("A timer needs a time to wait, and no other kind takes one.", fix="Give both, or neither.")

@@ -1,4 +1,4 @@
-"""Routines: named lists of steps, each run of which becomes tasks."""
+"""The operations on routines, which are named lists of steps. Each run of one becomes tasks."""
 
 from datetime import timedelta
 from typing import Annotated
@@ -72,9 +72,9 @@ def define_routine(context: Context, request: DefineRoutineRequest, upstream: Up
     """Define a routine, in place of one of the same name. Tasks of earlier runs stay as they are."""
 
     def work(board: Board, request: DefineRoutineRequest) -> RoutineInfo:
-        if len(_names(board) - {request.name}) >= MAX_ROUTINES:
+        if len(_routine_names(board) - {request.name}) >= MAX_ROUTINES:
             raise Invalid(f"A project has at most {MAX_ROUTINES} routines.", fix="Remove one.")
-        routine = Routine(project=board.project, id=request.name, steps=_steps(request.steps), by=board.me)
+        routine = Routine(project=board.project, id=request.name, steps=_checked_steps(request.steps), by=board.me)
         board.commit(routine.after(board.store.get_record(Routine, routine.id, board.project)))
         return RoutineInfo(routine.id, routine.steps)
 
@@ -86,11 +86,12 @@ def run_routine(context: Context, request: RunRoutineRequest, upstream: Upstream
     """Add a task for each step, and their checkpoints: all or none. Nothing is executed."""
 
     def work(board: Board, request: RunRoutineRequest) -> RoutineRun:
-        steps = _routine(board, request.name).steps
+        steps = _existing_routine(board, request.name).steps
         check_task_limit(board, len(steps))
-        ids, tasks = {step.key: new_id("t") for step in steps}, []
+        ids = {step.key: new_id("t") for step in steps}
+        tasks = []
         gates: dict[str, Checkpoint] = {}
-        for place, step in enumerate(steps):
+        for position, step in enumerate(steps):
             title = clean_title(f"{request.title}: {step.title}" if request.title else step.title)
             if step.gate:
                 gates[step.key] = new_checkpoint(board, title, step.gate, step.wait_seconds)
@@ -106,7 +107,7 @@ def run_routine(context: Context, request: RunRoutineRequest, upstream: Upstream
                     gates=(gates[step.key].id,) if step.gate else (),
                     routine=request.name,
                     by=board.me,
-                    created=board.at + timedelta(microseconds=place),  # So that equals come in the steps' order.
+                    created=board.at + timedelta(microseconds=position),  # So that equals come in the steps' order.
                 )
             )
         board.commit(*gates.values(), *tasks)
@@ -120,13 +121,15 @@ def remove_routine(context: Context, request: RoutineRequest, upstream: Upstream
     """Remove a routine. Tasks of its runs stay."""
 
     def work(board: Board, request: RoutineRequest) -> RoutineInfo:
-        board.commit(routine := _routine(board, request.name).revised(removed=True))
+        routine = _existing_routine(board, request.name).revised(removed=True)
+        board.commit(routine)
         return RoutineInfo(routine.id, routine.steps)
 
     return change_board(remove_routine, context, existing_project(context, request.project), request, work, upstream)
 
 
-def _steps(given: list[NewStep]) -> tuple[RoutineStep, ...]:
+def _checked_steps(given: list[NewStep]) -> tuple[RoutineStep, ...]:
+    """Return the steps to store. Raise Invalid for a repeated key, an unknown need or a cycle."""
     keys = [step.key for step in given]
     for step in given:
         check_wait(step.gate, step.wait_seconds)
@@ -150,12 +153,13 @@ def _steps(given: list[NewStep]) -> tuple[RoutineStep, ...]:
     )
 
 
-def _names(board: Board) -> set[str]:
+def _routine_names(board: Board) -> set[str]:
     return {each.id for each in board.store.list_records(Routine, board.project, live_at=board.at)}
 
 
-def _routine(board: Board, name: str) -> Routine:
-    if (routine := board.store.get_record(Routine, name, board.project)) is None or routine.removed:
-        known = ", ".join(sorted(_names(board))) or "none yet; `afterword routine add` defines one"
+def _existing_routine(board: Board, name: str) -> Routine:
+    routine = board.store.get_record(Routine, name, board.project)
+    if routine is None or routine.removed:
+        known = ", ".join(sorted(_routine_names(board))) or "none yet; `afterword routine add` defines one"
         raise NotFound(f"There is no routine {name!r}.", fix=f"The routines are: {known}.")
     return routine

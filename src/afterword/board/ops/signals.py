@@ -1,4 +1,4 @@
-"""Signals: short messages between agents, and between people and agents."""
+"""The operations on signals, which are short messages between agents, and between people and agents."""
 
 from datetime import datetime, timedelta
 from typing import Annotated
@@ -67,23 +67,26 @@ def send_signal(context: Context, request: SignalRequest, system: SystemStore, u
     def work(board: Board, request: SignalRequest) -> SignalInfo:
         if not request.text:
             raise Invalid("The signal is empty.", fix="Give its text.")
-        if len(_live(board)) >= MAX_LIVE:
+        if len(_live_signals(board)) >= MAX_LIVE:
             raise Invalid(f"A project has at most {MAX_LIVE} signals at a time.", fix="Wait until some expire.")
-        earlier, id = _signal(board, request.reply_to) if request.reply_to else None, new_id("s")
+        earlier = _existing_signal(board, request.reply_to) if request.reply_to else None
+        if earlier and not request.to:
+            address = _reply_address(board, earlier)
+        else:
+            address = _parse_address(board, request.to, system)
+        id = new_id("s")
         signal = Signal(
             project=board.project,
             id=id,
             text=request.text,
             sender=board.signature,
-            to=_answering(board, earlier)
-            if earlier and not request.to
-            else _address(context, board, request.to, system),
+            to=address,
             thread=earlier.thread if earlier else id,
             sent=board.at,
             expires=board.at + timedelta(seconds=request.ttl_seconds),
         )
         board.commit(signal)
-        return _info(signal)
+        return _signal_info(signal)
 
     return change_board(send_signal, context, project_to_write(context, request.project), request, work, upstream)
 
@@ -94,72 +97,70 @@ def read_signals(context: Context, request: InboxRequest) -> Inbox:
     if (project := project_to_read(context, request.project)) is None:
         return Inbox()
     board = board_of(context, project)
-    me, live = board.me, _live(board)
+    me = board.me
+    live = _live_signals(board)
     reader = inbox.reader_id(context.actor.user, me.id, me.role)
     read = inbox.read_signal_ids(context.store, project.id, [reader])
-    meant = _meant_for(me, live)
-    unread = [each for each in live if each.id in meant and each.id not in read]
+    addressed = _ids_addressed_to(me, live)
+    unread = [each for each in live if each.id in addressed and each.id not in read]
     if request.thread:
-        thread = _signal(board, request.thread).thread
-        given = [each for each in live if each.thread == thread][-MAX_READ:]
+        thread = _existing_signal(board, request.thread).thread
+        shown = [each for each in live if each.thread == thread][-MAX_READ:]
     elif request.all:
-        given = [each for each in live if each.id in meant or me.acts_for(each.sender)][-MAX_READ:]
+        shown = [each for each in live if each.id in addressed or me.acts_for(each.sender)][-MAX_READ:]
     else:
-        given = unread[:MAX_READ]
-    new = [each.id for each in given if each in unread]
+        shown = unread[:MAX_READ]
+    new = [each.id for each in shown if each in unread]
     inbox.mark_read(context.store, project.id, [reader], [] if request.peek else new, live, context.actor)
-    return Inbox([_info(each, unread=each.id in new) for each in given], len(unread))
+    return Inbox([_signal_info(each, unread=each.id in new) for each in shown], len(unread))
 
 
-def _meant_for(me: Worker, signals: list[Signal]) -> set[str]:
-    """A person reads what is sent to their agents too."""
+def _ids_addressed_to(me: Worker, signals: list[Signal]) -> set[str]:
+    """Return the ids of the signals that are for this worker. A person reads what is sent to their agents too."""
     sent = [each for each in signals if _has_sent(me, each)]
     recipient = inbox.Recipient(me.user, me.role, [me.id] if me.id else [each.sender.id for each in sent])
     reads_all = me.origin is Origin.PERSON and not me.id
     return {
         each.id
         for each in signals
-        if recipient.is_meant(each) or (reads_all and each.to.user == me.user and not recipient.has_sent(each))
+        if recipient.is_addressee_of(each) or (reads_all and each.to.user == me.user and not recipient.has_sent(each))
     }
 
 
 def _has_sent(me: Worker, signal: Signal) -> bool:
-    """A caller without a holder id is known only by its user, origin and role."""
+    """Return whether this worker sent it. A caller without a holder id is known only by its user, origin and role."""
     return me.is_same(signal.sender) if me.id else replace(signal.sender, id="") == me
 
 
-def _live(board: Board) -> list[Signal]:
+def _live_signals(board: Board) -> list[Signal]:
     return board.store.list_records(Signal, board.project, live_at=board.at)
 
 
-def _signal(board: Board, id: str) -> Signal:
+def _existing_signal(board: Board, id: str) -> Signal:
     if (signal := board.store.get_record(Signal, id, board.project)) is None:
         raise NotFound(f"There is no signal {id!r}.", fix="Its id is given with its text.")
     return signal
 
 
-def _answering(board: Board, earlier: Signal) -> Address:
-    """To add to one's own signal is to write to the same recipients."""
+def _reply_address(board: Board, earlier: Signal) -> Address:
+    """Return where a reply goes: to the sender, or for one's own signal to the same recipients."""
     sender = earlier.sender
     return earlier.to if _has_sent(board.me, earlier) else Address(user=sender.user, holder=sender.id)
 
 
-def _address(context: Context, board: Board, to: str, system: SystemStore) -> Address:
+def _parse_address(board: Board, to: str, system: SystemStore) -> Address:
+    """Return the one recipient that `to` names. Raise if it names none, or several."""
     if to.lower() in ("", EVERYONE):
         return Address()
-    kind, _, name = to.partition(":")
-    kinds, name = ([kind], name.strip()) if kind in _KINDS and name else (list(_KINDS), to)
-    users, workers = _users(context, board, system), _workers(board)
-    roles = {*board.store.roles(board.project), *(task.role for task in board.open_tasks)}
-    roles = (roles | {worker.role for worker in workers}) - {""}
-    user = LOCAL_USER if name == UPSTREAM_OWNER else name.lower()
-    holders = sorted({worker.user for worker in workers if worker.id == name and worker.user in users})
-    candidates = {
-        "user": [Address(user=user)] if user in users else [],
-        "role": [Address(role=agent_role(name))] if agent_role(name) in roles else [],
-        "holder": [Address(user=each, holder=name) for each in holders],
-        "session": [Address(user=board.me.user, session=name)] if board.store.session(board.project, name) else [],
-    }
+    prefix, _, rest = to.partition(":")
+    if prefix in _KINDS and rest:
+        kinds, name = [prefix], rest.strip()
+    else:
+        kinds, name = list(_KINDS), to
+    users = _users_with_access(board, system)
+    workers = _workers(board)
+    roles = _known_roles(board, workers)
+    candidates = _addresses_named(board, name, users, roles, workers)
     found = [address for kind in kinds for address in candidates[kind]]
     if len(found) > 1:
         options = " or ".join(dict.fromkeys(f"user:{each.user}" if each.holder else str(each) for each in found))
@@ -170,23 +171,43 @@ def _address(context: Context, board: Board, to: str, system: SystemStore) -> Ad
     return found[0]
 
 
-def _users(context: Context, board: Board, system: SystemStore) -> list[str]:
+def _addresses_named(
+    board: Board, name: str, users: list[str], roles: set[str], workers: set[Worker]
+) -> dict[str, list[Address]]:
+    """Return, for each kind of recipient, the addresses that a name may stand for."""
+    user = LOCAL_USER if name == UPSTREAM_OWNER else name.lower()
+    holders = sorted({worker.user for worker in workers if worker.id == name and worker.user in users})
+    return {
+        "user": [Address(user=user)] if user in users else [],
+        "role": [Address(role=agent_role(name))] if agent_role(name) in roles else [],
+        "holder": [Address(user=each, holder=name) for each in holders],
+        "session": [Address(user=board.me.user, session=name)] if board.store.session(board.project, name) else [],
+    }
+
+
+def _known_roles(board: Board, workers: set[Worker]) -> set[str]:
+    roles = {*board.store.roles(board.project), *(task.role for task in board.open_tasks)}
+    return (roles | {worker.role for worker in workers}) - {""}
+
+
+def _users_with_access(board: Board, system: SystemStore) -> list[str]:
+    """Return the names of the users who have access to the project, and the owner's."""
     users = rights_of_users(system)
     return [*(name for name, rights in users.items() if rights.admits(board.project)), LOCAL_USER]
 
 
 def _workers(board: Board) -> set[Worker]:
-    """Those who have left their mark on the board."""
+    """Return the workers who appear on the board's leases, signals and tasks."""
     tasks = board.tasks.values()
     return {
         *(lease.holder for lease in board.store.list_records(Lease, board.project)),
-        *(signal.sender for signal in _live(board)),
+        *(signal.sender for signal in _live_signals(board)),
         *(task.by for task in tasks),
         *(task.closing.by for task in tasks if task.closing),
     }
 
 
-def _info(signal: Signal, *, unread: bool = False) -> SignalInfo:
+def _signal_info(signal: Signal, *, unread: bool = False) -> SignalInfo:
     info = msgspec.convert(signal, SignalInfo, from_attributes=True)
     info.unread = unread
     return info

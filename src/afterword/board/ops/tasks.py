@@ -1,4 +1,4 @@
-"""Tasks: adding, changing and closing them, and what is next."""
+"""The operations on tasks: adding, changing and closing them, and finding the next one."""
 
 from collections import Counter
 from typing import Annotated, Any
@@ -74,7 +74,7 @@ def add_task(context: Context, request: AddTaskRequest, upstream: Upstream) -> T
     """Add a task. If the very same task is open already, it is that one, so a retry is safe."""
 
     def work(board: Board, request: AddTaskRequest) -> TaskInfo:
-        fields = _fields(request)
+        fields = _given_fields(request)
         if same := next((task for task in board.open_tasks if replace(task, **fields) == task), None):
             return task_info(board, same)
         check_task_limit(board, 1)
@@ -98,10 +98,13 @@ def edit_task(context: Context, request: EditTaskRequest, upstream: Upstream) ->
     """Change a task's fields that are given."""
 
     def work(board: Board, request: EditTaskRequest) -> TaskInfo:
-        if not (fields := _fields(request)):
+        fields = _given_fields(request)
+        if not fields:
             raise Invalid("There is nothing to change.", fix="Give a title, text, priority, role, needs or gates.")
-        check_open(old := board.task(request.id))
-        board.check_links(task := old.revised(**fields))
+        old = board.task(request.id)
+        check_open(old)
+        task = old.revised(**fields)
+        board.check_links(task)
         for gate in map(board.checkpoint, set(old.gates) - set(task.gates)):
             if gate.type is CheckpointKind.APPROVAL and gate.state(board.at) is not CheckpointState.PASSED:
                 board.check_person(f"take the approval {gate.id} off a task")
@@ -116,12 +119,13 @@ def finish_task(context: Context, request: CloseTaskRequest, upstream: Upstream)
     """Mark a task as done, and end its lease. If it has one, only the holder can say so."""
 
     def work(board: Board, request: CloseTaskRequest) -> TaskInfo:
-        board.check_workable(task := board.task(request.id))
-        if (last := leases.latest_lease(board, task.id)) and not last.ended and board.me.acts_for(last.holder):
-            leases.live_lease(
-                board, task.id
-            )  # Raises if the caller's lease ran out, since others may have worked on it.
-        return _closed(board, task, TaskState.DONE, request.result)
+        task = board.task(request.id)
+        board.check_workable(task)
+        last = leases.latest_lease(board, task.id)
+        if last and not last.ended and board.me.acts_for(last.holder):
+            # Raises if the caller's lease ran out, since others may have worked on it.
+            leases.live_lease(board, task.id)
+        return _close_task(board, task, TaskState.DONE, request.result)
 
     return change_board(finish_task, context, existing_project(context, request.project), request, work, upstream)
 
@@ -131,8 +135,9 @@ def cancel_task(context: Context, request: CloseTaskRequest, upstream: Upstream)
     """Cancel a task. Those that need it stay blocked. If it has a lease, only the holder can cancel it."""
 
     def work(board: Board, request: CloseTaskRequest) -> TaskInfo:
-        check_open(task := board.task(request.id))
-        return _closed(board, task, TaskState.CANCELLED, request.result)
+        task = board.task(request.id)
+        check_open(task)
+        return _close_task(board, task, TaskState.CANCELLED, request.result)
 
     return change_board(cancel_task, context, existing_project(context, request.project), request, work, upstream)
 
@@ -142,9 +147,11 @@ def reopen_task(context: Context, request: TaskRequest, upstream: Upstream) -> T
     """Open a task again. Open tasks that need it are blocked again."""
 
     def work(board: Board, request: TaskRequest) -> TaskInfo:
-        if (task := board.task(request.id)).closing:
+        task = board.task(request.id)
+        if task.closing:
             check_task_limit(board, 1)
-            board.commit(task := task.revised(closing=None))
+            task = task.revised(closing=None)
+            board.commit(task)
         return task_info(board, task)
 
     return change_board(reopen_task, context, existing_project(context, request.project), request, work, upstream)
@@ -156,7 +163,7 @@ def next_task(context: Context, request: BoardRequest) -> NextTask:
     if (project := project_to_read(context, request.project)) is None:
         return NextTask()
     board = board_of(context, project)
-    return _named(board, board.next_task())
+    return _next_task_reply(board, board.next_task())
 
 
 @operation("POST", "/v1/tasks/take", Need.WRITE)
@@ -166,32 +173,40 @@ def take_task(context: Context, request: TakeTaskRequest, upstream: Upstream) ->
     def work(board: Board, request: TakeTaskRequest) -> NextTask:
         if task := board.next_task():
             leases.acquire(board, task.id, request.ttl_seconds)
-        return _named(board, task)
+        return _next_task_reply(board, task)
 
     project = project_to_read(context, request.project)
     return change_board(take_task, context, project, request, work, upstream) if project else NextTask()
 
 
 def check_task_limit(board: Board, more: int) -> None:
+    """Raise Invalid if the board cannot take this many more open tasks."""
     if len(board.open_tasks) + more > MAX_OPEN:
         raise Invalid(f"A project has at most {MAX_OPEN:,} open tasks.", fix="Finish or cancel some.")
 
 
-def _fields(request: AddTaskRequest | EditTaskRequest) -> dict[str, Any]:
+def _given_fields(request: AddTaskRequest | EditTaskRequest) -> dict[str, Any]:
+    """Return the task fields that the request gives, in the form in which they are stored."""
+
     def distinct(ids: list[str]) -> tuple[str, ...]:
         return tuple(dict.fromkeys(filter(None, ids)))
 
-    forms: dict[str, Any] = {"title": clean_title, "text": str, "priority": int, "role": agent_role}
-    forms |= {"needs": distinct, "gates": distinct}
-    return {name: form(value) for name, form in forms.items() if (value := getattr(request, name)) is not None}
+    converters: dict[str, Any] = {"title": clean_title, "text": str, "priority": int, "role": agent_role}
+    converters |= {"needs": distinct, "gates": distinct}
+    return {
+        name: convert(value) for name, convert in converters.items() if (value := getattr(request, name)) is not None
+    }
 
 
-def _closed(board: Board, task: Task, state: TaskState, result: str) -> TaskInfo:
+def _close_task(board: Board, task: Task, state: TaskState, result: str) -> TaskInfo:
+    """Store the task as closed, and release its lease, which must be the caller's."""
     ended = [leases.own_lease(board, task.id).revised(ended="released")] if task.id in board.leases else []
-    board.commit(task := task.revised(closing=Closing(state, board.me, board.at, result)), *ended)
+    task = task.revised(closing=Closing(state, board.me, board.at, result))
+    board.commit(task, *ended)
     return task_info(board, task)
 
 
-def _named(board: Board, task: Task | None) -> NextTask:
+def _next_task_reply(board: Board, task: Task | None) -> NextTask:
+    """Return the reply that names the next task, with the counts of open tasks by state."""
     counts = Counter(str(board.state(each)) for each in board.open_tasks)
     return NextTask(task_info(board, task) if task else None, dict(counts))

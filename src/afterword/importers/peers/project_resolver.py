@@ -46,8 +46,8 @@ class ProjectResolver(NamedTuple):
         folders = [_up_to(place.name, folder) for folder in place.folders if is_folder_name(folder)]
         if not folders and not place.remote and self.here:
             own = examine(self.here)[0]
-            is_meant = place.name in ("", os.path.basename(own.main_root), os.path.basename(own.remote))
-            folders = [self.here] if is_meant and not self.chosen else []
+            is_addressee_of = place.name in ("", os.path.basename(own.main_root), os.path.basename(own.remote))
+            folders = [self.here] if is_addressee_of and not self.chosen else []
         found = [examine(folder)[0] for folder in [*filter(os.path.isdir, folders)] or folders]
         return list({each.remote or each.main_root: each for each in found}.values())
 

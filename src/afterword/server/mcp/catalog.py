@@ -2,9 +2,7 @@
 
 from afterword.api.tool import Tool
 from afterword.board.tools import BOARD_TOOLS
-from afterword.memories.tools import (
-    MEMORY_TOOLS,
-)
+from afterword.memories.tools import MEMORY_TOOLS
 from afterword.search.tools import SEARCH_TOOLS
 from afterword.sessions.tools import SESSION_TOOLS
 
@@ -38,4 +36,5 @@ TOOLS = {name: _DECLARED[name] for name in sorted(_DECLARED, key=_ORDER.index)}
 
 
 def offered_tools(toolsets: str) -> dict[str, Tool]:
+    """Return the tools that the `mcp_toolsets` setting turns on, by name."""
     return {name: tool for name, tool in TOOLS.items() if tool.toolset in toolsets}

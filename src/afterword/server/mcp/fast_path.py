@@ -1,4 +1,4 @@
-"""The bridge's everyday messages, answered as the MCP SDK would. Loading the SDK takes over a second and 40 MB."""
+"""Answers the bridge's tool calls and pings as the MCP SDK would. Loading the SDK takes over a second and 40 MB."""
 
 import json
 from typing import Any, Literal
@@ -44,7 +44,7 @@ class _Message(Struct):
 
 
 def run_tool(tool: Tool, services: Services, context: Context, arguments: dict[str, Any] | None) -> tuple[str, bool]:
-    """What the model reads, and whether the call failed."""
+    """Call a tool, and return the text for the model and whether the call failed."""
     try:
         return tool.call(services, context, arguments or {}), False
     except Exception as error:
@@ -52,12 +52,13 @@ def run_tool(tool: Tool, services: Services, context: Context, arguments: dict[s
 
 
 def answer(services: Services, request: Request, body: bytes) -> Response:
-    """Raises NotFound for all that is out of the ordinary, which the bridge then takes to the SDK."""
+    """Answer a tool call or a ping. Raise NotFound for any other message, which the bridge then takes to the SDK."""
     try:
         message = msgspec.convert(parse_object(body), _Message)
     except (msgspec.ValidationError, UnicodeError) as error:
         raise NotFound(str(error)) from error
-    params, version = message.params, request.headers.get("mcp-protocol-version", "")
+    params = message.params
+    version = request.headers.get("mcp-protocol-version", "")
     is_negotiated = "" < version < _SELF_CONTAINED and not params.meta.version
     is_self_contained = params.meta.version == _SELF_CONTAINED and params.meta.capabilities is not None
     tool = offered_tools(services.settings.mcp_toolsets).get(params.name)
@@ -67,7 +68,8 @@ def answer(services: Services, request: Request, body: bytes) -> Response:
     elif message.method == "tools/call" and tool and (is_negotiated or is_self_contained):
         text, failed = run_tool(tool, services, request_context(services, request, Origin.AGENT), params.arguments)
         result = {"content": [{"type": "text", "text": text}], "isError": failed}
-        result |= _COMPLETE if is_self_contained else {}
+        if is_self_contained:
+            result |= _COMPLETE
     else:
         raise NotFound("This is no ordinary call of a tool.")
     return Response(json.dumps({"jsonrpc": "2.0", "id": message.id, "result": result}), media_type="application/json")

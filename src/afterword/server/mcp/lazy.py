@@ -1,4 +1,4 @@
-"""The MCP SDK takes longer to import than all the rest. It is loaded on first use, which may never come."""
+"""Loads the MCP SDK on first use, which may never come. It takes longer to import than all the rest."""
 
 import asyncio
 import importlib
@@ -10,17 +10,21 @@ from afterword.server.services import Services
 
 
 class LazyMcp:
+    """The ASGI application for /mcp, which starts the SDK's server with its first request."""
+
     def __init__(self, services: Services) -> None:
         self._services = services
         self._app: asyncio.Future[ASGIApp] = asyncio.get_running_loop().create_future()
         self._running: asyncio.Task[None] | None = None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self._running = self._running or asyncio.create_task(self._run())
-        await (await asyncio.shield(self._app))(scope, receive, send)
+        if self._running is None:
+            self._running = asyncio.create_task(self._run())
+        app = await asyncio.shield(self._app)
+        await app(scope, receive, send)
 
     async def _run(self) -> None:
-        """Lasts until the event loop ends."""
+        """Import the SDK and run its session manager until the event loop ends."""
         try:
             module = await in_thread(importlib.import_module, "afterword.server.mcp.sdk_server")
             manager = module.session_manager(self._services)

@@ -1,4 +1,4 @@
-"""MCP on the official SDK: the tools, and resources and prompts made from them."""
+"""Serves MCP with the official SDK: the tools, and the resources and prompts that are made from them."""
 
 from collections.abc import Callable
 from functools import partial
@@ -35,7 +35,8 @@ _VIEWS = {
 Call = ServerRequestContext[Any, Any]
 
 
-def _view(services: Services, context: Context, name: str, query: str, project: str) -> str:
+def _render_view(services: Services, context: Context, name: str, query: str, project: str) -> str:
+    """Return the text of a view, which is offered both as a resource and as a prompt."""
     if name == "status":
         return msgspec.json.encode(status.status.run(services, context, {})).decode()
     if name == "recall":
@@ -44,6 +45,7 @@ def _view(services: Services, context: Context, name: str, query: str, project: 
 
 
 def session_manager(services: Services) -> StreamableHTTPSessionManager:
+    """Return the SDK's HTTP session manager, with handlers for tools, resources and prompts."""
     tools = offered_tools(services.settings.mcp_toolsets)
 
     async def run(call: Call, work: Callable[..., T], *arguments: Any) -> T:
@@ -54,7 +56,7 @@ def session_manager(services: Services) -> StreamableHTTPSessionManager:
         if name not in _VIEWS:
             raise MCPError(types.INVALID_PARAMS, f"There is no {name!r}. There are: {', '.join(_VIEWS)}.")
         try:
-            return await run(call, partial(_view, services), name, query, project)
+            return await run(call, partial(_render_view, services), name, query, project)
         except Exception as error:
             raise MCPError(types.INVALID_PARAMS, str(explain_error(error))) from error
 

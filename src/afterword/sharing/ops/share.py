@@ -1,4 +1,4 @@
-"""Connecting to a team server, and sharing projects with it or with any other."""
+"""The operations that connect to a team server, and share and sync projects with it or with any other server."""
 
 from typing import Annotated
 
@@ -42,50 +42,20 @@ class Connected(Struct):
 
 @operation("POST", "/local/connect", Need.OWNER)
 def connect(
-    context: Context, request: ConnectRequest, system: SystemStore, server: ServerInfo, relay: Relay, homes: Remotes
+    context: Context, request: ConnectRequest, system: SystemStore, server: ServerInfo, relay: Relay, remotes: Remotes
 ) -> Connected:
     """Make a server the team server. It shares no project."""
-    remote = _remote(context, request, homes)
-    if homes.team and homes.team.url != remote.url and _shared_with(context, homes.team.url, relay):
-        raise Invalid(f"Projects are shared with {homes.team.url}.", fix="Run `afterword disconnect` first.")
-    user = _introduced(context, remote, system, server, relay)
-    homes.save(remote, as_team=True)
-    shared = _shared_with(context, remote.url, relay)
+    remote = _requested_remote(request, remotes)
+    if remotes.team and remotes.team.url != remote.url and _shared_with(remotes.team.url, relay):
+        raise Invalid(f"Projects are shared with {remotes.team.url}.", fix="Run `afterword disconnect` first.")
+    user = _verify_remote(remote, server_id(system, server), relay)
+    remotes.save(remote, as_team=True)
+    shared = _shared_with(remote.url, relay)
     for sharing in shared:
         relay.make_due(sharing.id)
-    return Connected(remote.url, user.name, user.role, _names(context, shared), _in_the_clear(remote.url))
-
-
-def _introduced(context: Context, remote: Remote, system: SystemStore, server: ServerInfo, relay: Relay) -> Me:
-    try:
-        user = remote.call(me.method, me.path, None, Me)
-    except NotFound as error:
-        raise Invalid(f"{remote.url} is not the URL of an Afterword server.", fix="Leave out any path.") from error
-    if user.server_id == server_id(system, server):
-        raise Invalid(f"{remote.url} is this data dir's own server.", fix="Its projects are at home here already.")
-    if others := {sharing.user for sharing in _shared_with(context, remote.url, relay)} - {user.name}:
-        raise Invalid(
-            f"This data dir holds what is personal to {others.pop()} on {remote.url}, and the token is {user.name}'s.",
-            fix="Use a data dir for each person, or run `afterword disconnect` first.",
-        )
-    return user
-
-
-def _remote(context: Context, request: "ConnectRequest | SyncNowRequest", homes: Remotes) -> Remote:
-    """Return the server that the request names. Without a token, what was saved for its URL is used."""
-    url = request.url.strip().rstrip("/")
-    host_of(url)  # Raises if it is malformed.
-    if token := request.token.strip():
-        return Remote(url, token, request.ca, request.allow_http)
-    if (saved := homes.find(url)) is None:
-        raise Invalid("No token came on standard input.", fix="The server's admin makes one with `afterword user add`.")
-    return replace(saved, ca=request.ca or saved.ca, allow_http=request.allow_http or saved.allow_http)
-
-
-def _in_the_clear(url: str) -> list[str]:
-    if is_unencrypted(url):
-        return ["The link is not encrypted: anyone on its path can read the token and all that is shared."]
-    return []
+    return Connected(
+        remote.url, user.name, user.role, _project_names(context, shared), _encryption_warnings(remote.url)
+    )
 
 
 class Unshared(Struct):
@@ -96,15 +66,15 @@ class Unshared(Struct):
 
 
 @operation("POST", "/local/disconnect", Need.OWNER)
-def disconnect(context: Context, request: NoRequest, system: SystemStore, relay: Relay, homes: Remotes) -> Unshared:
+def disconnect(context: Context, request: NoRequest, system: SystemStore, relay: Relay, remotes: Remotes) -> Unshared:
     """Stop sharing, and forget the token. Each side keeps what it has."""
-    team = _team(context, homes)
-    shared = _shared_with(context, team.url, relay)
-    unsent = _unsent(context, shared, relay)
+    team = _team_server(remotes)
+    shared = _shared_with(team.url, relay)
+    unsent = sum(map(relay.count_unsent, shared))
     for sharing in shared:
-        unlink_project(system, sharing)
-    homes.delete(team.url)
-    return Unshared(team.url, _names(context, shared), unsent)
+        unlink_project(system.unrestricted, sharing)
+    remotes.delete(team.url)
+    return Unshared(team.url, _project_names(context, shared), unsent)
 
 
 class ShareRequest(Request, frozen=True, kw_only=True):
@@ -121,9 +91,9 @@ class Shared(Struct):
 
 
 @operation("POST", "/local/share", Need.OWNER)
-def share(context: Context, request: ShareRequest, system: SystemStore, relay: Relay, homes: Remotes) -> Shared:
+def share(context: Context, request: ShareRequest, system: SystemStore, relay: Relay, remotes: Remotes) -> Shared:
     """From now on, keep the project in step with the team server."""
-    return _share(context, _team(context, homes), request, system, relay, relayed=True)
+    return _share(context, _team_server(remotes), request, system, relay, relayed=True)
 
 
 @operation("POST", "/local/unshare", Need.OWNER)
@@ -132,13 +102,9 @@ def unshare(context: Context, request: ShareRequest, system: SystemStore, relay:
     project = existing_project(context, request.project)
     if (sharing := context.store.sharing(project.id)) is None:
         raise Invalid(f"The project {project.name} is not shared.")
-    unsent = _unsent(context, [sharing], relay)
-    unlink_project(system, sharing)
+    unsent = relay.count_unsent(sharing)
+    unlink_project(system.unrestricted, sharing)
     return Unshared(sharing.home, [project.name], unsent)
-
-
-def _unsent(context: Context, shared: list[Sharing], relay: Relay) -> int:
-    return sum(map(relay.count_unsent, shared))
 
 
 class SyncNowRequest(ShareRequest, frozen=True, kw_only=True):
@@ -150,17 +116,23 @@ class SyncNowRequest(ShareRequest, frozen=True, kw_only=True):
 
 @operation("POST", "/local/sync", Need.OWNER)
 def sync_now(
-    context: Context, request: SyncNowRequest, system: SystemStore, server: ServerInfo, relay: Relay, homes: Remotes
+    context: Context, request: SyncNowRequest, system: SystemStore, server: ServerInfo, relay: Relay, remotes: Remotes
 ) -> Shared:
     """With a URL, make that server the project's home. Without, exchange the named project, or all that have one."""
     context.store.ingest_wiki_edits()
     if request.url:
-        remote = _remote(context, request, homes)
-        _introduced(context, remote, system, server, relay)
-        homes.save(remote, as_team=False)
+        remote = _requested_remote(request, remotes)
+        _verify_remote(remote, server_id(system, server), relay)
+        remotes.save(remote, as_team=False)
         return _share(context, remote, request, system, relay, relayed=False)
-    chosen = existing_project(context, request.project).id if request.project else ""
-    if not (shared := [sharing for sharing in relay.shared() if chosen in ("", sharing.id)]):
+    return _sync_shared_projects(context, request.project, relay)
+
+
+def _sync_shared_projects(context: Context, project: str, relay: Relay) -> Shared:
+    """Exchange the named project, or all that are shared. One that fails does not hold up the others."""
+    chosen = existing_project(context, project).id if project else ""
+    shared = [sharing for sharing in relay.shared() if chosen in ("", sharing.id)]
+    if not shared:
         raise Invalid(
             f"{'That project is not' if chosen else 'No project is'} shared.",
             fix="Run `afterword sync URL` in its repository, with a token for that server on standard input.",
@@ -168,7 +140,8 @@ def sync_now(
     done, errors = [], []
     for sharing in shared:
         try:
-            done += [relay.exchange(sharing, retry=True)] if context.store.sharing(sharing.id) else []
+            if context.store.sharing(sharing.id):
+                done.append(relay.exchange(sharing, retry=True))
         except AfterwordError as error:
             errors.append(f"{sharing.name}: {error}")
     if errors:
@@ -176,46 +149,86 @@ def sync_now(
     return Shared("", "", False, done)
 
 
+def _verify_remote(remote: Remote, own_server_id: str, relay: Relay) -> Me:
+    """Return the token's user on a server.
+
+    Raise Invalid unless it is another Afterword server, and the user is the same as before.
+    """
+    try:
+        user = remote.call(me.method, me.path, None, Me)
+    except NotFound as error:
+        raise Invalid(f"{remote.url} is not the URL of an Afterword server.", fix="Leave out any path.") from error
+    if user.server_id == own_server_id:
+        raise Invalid(f"{remote.url} is this data dir's own server.", fix="Its projects are at home here already.")
+    if others := {sharing.user for sharing in _shared_with(remote.url, relay)} - {user.name}:
+        raise Invalid(
+            f"This data dir holds what is personal to {others.pop()} on {remote.url}, and the token is {user.name}'s.",
+            fix="Use a data dir for each person, or run `afterword disconnect` first.",
+        )
+    return user
+
+
+def _requested_remote(request: ConnectRequest | SyncNowRequest, remotes: Remotes) -> Remote:
+    """Return the server that the request names. Without a token, what was saved for its URL is used."""
+    url = request.url.strip().rstrip("/")
+    host_of(url)  # Raises if it is malformed.
+    if token := request.token.strip():
+        return Remote(url, token, request.ca, request.allow_http)
+    if (saved := remotes.find(url)) is None:
+        raise Invalid("No token came on standard input.", fix="The server's admin makes one with `afterword user add`.")
+    return replace(saved, ca=request.ca or saved.ca, allow_http=request.allow_http or saved.allow_http)
+
+
+def _encryption_warnings(url: str) -> list[str]:
+    if is_unencrypted(url):
+        return ["The link is not encrypted: anyone on its path can read the token and all that is shared."]
+    return []
+
+
 def _share(
     context: Context, remote: Remote, request: ShareRequest, system: SystemStore, relay: Relay, *, relayed: bool
 ) -> Shared:
+    """Join or start the project on a server, link it, and exchange it.
+
+    With `relayed`, it then syncs in the background.
+    """
     store = context.store
-    # One that is named, and is not here yet, is started only once its home has answered.
-    own = store.project(safe_name(request.project)) if request.project else project_to_write(context, "")
-    before = own and store.sharing(own.id)
+    # One that is named, and is not here yet, is started only once the upstream server has answered.
+    local = store.project(safe_name(request.project)) if request.project else project_to_write(context, "")
+    before = store.sharing(local.id) if local else None
     if before and (before.home != remote.url or request.name not in ("", before.name)):
         raise Invalid(f"It is at home on {before.home}, as {before.name}.", fix="Run `afterword share --stop` first.")
-    if own and not before:
-        check_board_is_clear(context, own)
-    aliases = store.aliases(own.id) if own else []
-    asked = JoinRequest(
-        name=request.name or (own.name if own else request.project),
-        id=own.id if own else "",
+    if local and not before:
+        check_board_is_clear(context, local)
+    aliases = store.aliases(local.id) if local else []
+    join_request = JoinRequest(
+        name=request.name or (local.name if local else request.project),
+        id=local.id if local else "",
         remotes=[key.removeprefix("remote:") for key in aliases if key.startswith("remote:")][:20],
-        by_name=bool(request.name) or own is None,
+        by_name=bool(request.name) or local is None,
     )
-    joined = remote.call(join.method, join.path, asked, JoinReply)
-    warnings = [] if relayed else _in_the_clear(remote.url)
-    if own:
-        warnings += keep_personal(context, own)
+    joined = remote.call(join.method, join.path, join_request, JoinReply)
+    warnings = [] if relayed else _encryption_warnings(remote.url)
+    if local:
+        warnings += keep_personal(context, local)
     link = Sharing(id="", home=remote.url, user=joined.user, relayed=relayed)
     with relay.paused():
-        sharings = link_project(system, own, joined.place, link)
+        sharings = link_project(system, local, joined.place, link)
         done = [relay.exchange(sharing, retry=True) for sharing in sharings]
     return Shared(remote.url, joined.place.name, joined.is_new, done, warnings)
 
 
-def _team(context: Context, homes: Remotes) -> Remote:
-    if (team := homes.team) is None:
+def _team_server(remotes: Remotes) -> Remote:
+    if (team := remotes.team) is None:
         raise Invalid(
             "No team server is connected.", fix="Run `afterword connect URL`, with your token from its admin."
         )
     return team
 
 
-def _shared_with(context: Context, url: str, relay: Relay) -> list[Sharing]:
+def _shared_with(url: str, relay: Relay) -> list[Sharing]:
     return [sharing for sharing in relay.shared() if sharing.home == url]
 
 
-def _names(context: Context, shared: list[Sharing]) -> list[str]:
+def _project_names(context: Context, shared: list[Sharing]) -> list[str]:
     return sorted(project.name for sharing in shared if (project := context.store.project(sharing.id)))

@@ -1,4 +1,4 @@
-"""What a project's home does for the servers that share it."""
+"""The operations that an upstream server offers to its replicas: joining a project, and syncing it."""
 
 import secrets
 from typing import Annotated
@@ -16,7 +16,7 @@ from afterword.projects.team_project import is_restricted, team_project_to_write
 from afterword.redaction.cleaning import clean
 from afterword.sharing import purges, upstream
 from afterword.sharing.protocol import ProjectPlace, SyncBatch, SyncReply
-from afterword.store.protocol import SystemStore, retry_on_conflict
+from afterword.store.protocol import ScopedStore, SystemStore, retry_on_conflict
 
 GitRemote = Annotated[str, Meta(min_length=1, max_length=1000)]
 
@@ -38,11 +38,12 @@ class JoinReply(Struct):
 def join(context: Context, request: JoinRequest, system: SystemStore) -> JoinReply:
     """Find the project that a repository has here, or start it."""
     keys = [f"remote:{clean(remote)}" for remote in request.remotes]
-    project, is_new = retry_on_conflict(lambda: _joined(context, request, keys, system))
-    return JoinReply(_place(context, project, system), is_new, context.actor.user)
+    project, is_new = retry_on_conflict(lambda: _find_or_create_project(context, request, keys, system.unrestricted))
+    return JoinReply(_project_place(context, project, system), is_new, context.actor.user)
 
 
-def _place(context: Context, project: Project, system: SystemStore) -> ProjectPlace:
+def _project_place(context: Context, project: Project, system: SystemStore) -> ProjectPlace:
+    """Return the project's id, name and team here. The team's project is created if it is missing."""
     team = team_project_to_write(context, project, system)
     team = None if team == project else team
     return ProjectPlace(
@@ -54,35 +55,58 @@ def _place(context: Context, project: Project, system: SystemStore) -> ProjectPl
     )
 
 
-def _joined(context: Context, request: JoinRequest, keys: list[str], system: SystemStore) -> tuple[Project, bool]:
+def _find_or_create_project(
+    context: Context, request: JoinRequest, keys: list[str], unrestricted: ScopedStore
+) -> tuple[Project, bool]:
+    """Return the project for a repository, and whether it is new. Its unknown remotes, `keys`, become aliases."""
     name = safe_name(request.name)
-    targets = {key: system.unrestricted.alias_target(key) for key in keys}
-    same = None if request.by_name else system.unrestricted.project(next(filter(None, targets.values()), request.id))
-    if same is None and (namesake := system.unrestricted.project(name)):
-        is_other = not request.by_name and any(
-            key.startswith("remote:") for key in system.unrestricted.aliases(namesake.id)
-        )
-        if is_other and not keys and context.rights.admits(namesake.id):
-            raise Invalid(
-                f"There is a project {name} already, which has a remote, and this folder has none.",
-                fix=f"If they are one, say `--as {name}`. If not, give another name with `--as`.",
-            )
-        same = None if is_other else namesake
-    if same is None and request.by_name and not request.id:
+    targets = {key: unrestricted.alias_target(key) for key in keys}
+    project = None
+    if not request.by_name:
+        project = unrestricted.project(next(filter(None, targets.values()), request.id))
+    if project is None:
+        project = _find_by_name(context, request, name, unrestricted)
+    new_keys = [key for key, target in targets.items() if target is None]
+
+    if project:
+        _check_may_join(context, project, unrestricted)
+        aliases = [Alias(key, project.id) for key in new_keys] if context.rights.may_write(project.id) else []
+        context.store.commit(aliases, context.actor)
+        return project, False
+    if request.by_name and not request.id:
         existing_project(context, name)  # The caller has nothing to start it with, so this says what there is.
-    if same and not context.rights.admits(same.id):
+    project = Project(_free_id(unrestricted, request.id), free_name(unrestricted, name))
+    context.store.commit([project, *(Alias(key, project.id) for key in new_keys)], context.actor)
+    return project, True
+
+
+def _find_by_name(context: Context, request: JoinRequest, name: str, unrestricted: ScopedStore) -> Project | None:
+    """Return the project of that name, unless its remote shows that it is another repository's."""
+    namesake = unrestricted.project(name)
+    if namesake is None or request.by_name:
+        return namesake
+    if not any(key.startswith("remote:") for key in unrestricted.aliases(namesake.id)):
+        return namesake
+    if not request.remotes and context.rights.admits(namesake.id):
+        raise Invalid(
+            f"There is a project {name} already, which has a remote, and this folder has none.",
+            fix=f"If they are one, say `--as {name}`. If not, give another name with `--as`.",
+        )
+    return None
+
+
+def _check_may_join(context: Context, project: Project, unrestricted: ScopedStore) -> None:
+    if not context.rights.admits(project.id):
         raise Forbidden(f"{context.actor.user} has no access to this repository's project.", fix="Ask an admin.")
-    if same and (sharing := system.unrestricted.sharing(same.id)):  # So that no two servers can be each other's home.
-        raise Invalid(f"The project {same.name} is at home on {sharing.home}.", fix="Share it with that server.")
-    is_free = request.id and not system.unrestricted.project(request.id) and not purges.was_purged(system, request.id)
-    id = request.id if is_free else secrets.token_hex(6)
-    project = same or Project(id, free_name(system.unrestricted, name))
-    aliases = [Alias(key, project.id) for key, target in targets.items() if target is None]
-    context.store.commit(
-        [*([] if same else [project]), *(aliases if not same or context.rights.may_write(same.id) else [])],
-        context.actor,
-    )
-    return project, same is None
+    if sharing := unrestricted.sharing(project.id):  # So that no two servers can be each other's upstream.
+        raise Invalid(f"The project {project.name} is at home on {sharing.home}.", fix="Share it with that server.")
+
+
+def _free_id(unrestricted: ScopedStore, wanted: str) -> str:
+    """Return the wanted id if no project has it or had it before a purge, or else a random one."""
+    if wanted and not unrestricted.project(wanted) and not purges.was_purged(unrestricted, wanted):
+        return wanted
+    return secrets.token_hex(6)
 
 
 class SyncRequest(Request, frozen=True, kw_only=True, forbid_unknown_fields=False):
@@ -95,15 +119,16 @@ class SyncRequest(Request, frozen=True, kw_only=True, forbid_unknown_fields=Fals
 @operation("POST", "/v1/sync", Need.READ)
 def sync(context: Context, request: SyncRequest, system: SystemStore) -> SyncReply:
     """Take in another server's changes to a project, and answer with this one's. A repeat changes nothing."""
-    user, parcel = context.actor.user, request.parcel or SyncBatch()
+    user = context.actor.user
+    batch = request.parcel or SyncBatch()
     if project := context.store.project(request.project):
-        for purge in parcel.purges:
+        for purge in batch.purges:
             purges.apply_from_replica(system, project.id, context.rights, purge)
     id = project.id if project else request.project
     is_gone = system.unrestricted.project(id) is None
     if project or is_gone:
-        sent = [purge.id for purge in parcel.purges if purge.what is not PurgeKind.PROJECT]
-        if missed := purges.for_replica(system, id, user, {*request.purges, *sent}):
+        sent = [purge.id for purge in batch.purges if purge.what is not PurgeKind.PROJECT]
+        if missed := purges.for_replica(system.unrestricted, id, user, {*request.purges, *sent}):
             return SyncReply(cursor=request.cursor, is_anew=False, is_more=True, may_write=False, purges=missed)
     if project is None:
         raise NotFound(
@@ -111,6 +136,6 @@ def sync(context: Context, request: SyncRequest, system: SystemStore) -> SyncRep
             fix="Ask an admin, or run `afterword share` again.",
         )
     may_write = context.rights.may_write(project.id)
-    reply = upstream.exchange(context.store, project.id, user, parcel, request.cursor, may_write=may_write)
-    reply.place = _place(context, project, system)
+    reply = upstream.exchange(context.store, project.id, user, batch, request.cursor, may_write=may_write)
+    reply.place = _project_place(context, project, system)
     return reply
