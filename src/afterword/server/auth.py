@@ -29,7 +29,7 @@ class AuthMiddleware:
 
     def __init__(self, app: ASGIApp, services: Services, sign_in: SignIn) -> None:
         self._app, self._services, self._sign_in = app, services, sign_in
-        self._store = services.store.unrestricted
+        self._store = services.system.unrestricted
         self._public_url = services.settings.public_url.rstrip("/").lower()
         self._is_exposed = not is_loopback(services.settings.host)
         self._limiter = RateLimiter(services.settings.rate_limit, cache=services.cache)

@@ -37,7 +37,7 @@ async def health(services: Services, is_stopping: Callable[[], bool], request: R
         if probe != "live":
             if is_stopping():
                 raise Unavailable("This server is stopping.", fix="Try again.")
-            await in_thread(services.store.check_writable)
+            await in_thread(services.system.check_writable)
     except Exception as error:
         if probe == "ready" and isinstance(error, Unavailable):  # A probe may name any host, so it gets no cause.
             return error_response(Unavailable("This server is not ready.", fix="`GET /health` says why."))
@@ -55,9 +55,9 @@ def metrics(services: Services, request: Request, body: bytes) -> Response:
     if services.settings.embedding != "none":
         readings["embedding_up"] = not services.embedding.problem()
     with suppress(Unavailable):
-        services.store.check_writable()
+        services.system.check_writable()
         readings["store_writable"] = 1
-        readings["waiting_sessions"] = len(services.store.unconsolidated())
+        readings["waiting_sessions"] = len(services.system.unconsolidated())
         if readings.get("embedding_up"):
             readings["waiting_passages"] = services.embedding.status().waiting
     return Response(services.metrics.text(readings), media_type="text/plain; version=0.0.4")

@@ -63,21 +63,21 @@ def run(data_dir: DataDir, lock: int, announce: Callable[[str], None]) -> None:
     log_to(data_dir.log, settings)
     _drop_answers_for_other_toolsets(data_dir, settings.mcp_toolsets)
     with contextlib.ExitStack() as cleanup:
-        store = cleanup.enter_context(contextlib.closing(open_store(data_dir, settings, clean)))
+        system = cleanup.enter_context(contextlib.closing(open_store(data_dir, settings, clean)))
         have_workers_ended = asyncio.run(
-            _serve(Services(data_dir, settings, store, token=_load_or_create_token(data_dir)), lock, announce)
+            _serve(Services(data_dir, settings, system, token=_load_or_create_token(data_dir)), lock, announce)
         )
         if not have_workers_ended:
             # The store is not closed under them. Every commit is on disk, and they end with the process.
             log.info("Background work is still under way, and is left for the next start")
             cleanup.pop_all()
             with contextlib.suppress(Unavailable):
-                store.unrestricted.ingest_wiki_edits()
+                system.unrestricted.ingest_wiki_edits()
 
 
 async def _serve(services: Services, lock: int, announce: Callable[[str], None]) -> bool:
     """Serve until told to stop. Return whether all background threads have ended."""
-    data_dir, store = services.data_dir, services.store
+    data_dir, system = services.data_dir, services.system
     loop = asyncio.get_running_loop()
     heap = Heap()
     loop.set_default_executor(ThreadPoolExecutor(_THREADS))
@@ -99,20 +99,20 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
 
     def if_leader(name: str, job: Job) -> Job:
         """Wrap a job so that it runs only on the server that leads that work."""
-        return lambda: store.leads(name) and job()
+        return lambda: system.leads(name) and job()
 
     tls = port.tls_context(services)
     sock = port.listen(services)
-    sign_in = SignIn(services.info.token, store.signing_key())
+    sign_in = SignIn(services.info.token, system.signing_key())
     upkeep = BackgroundWorker(
         stop_if_orphaned,
         lambda: services.hooks.drain_spool(SLICE_SECONDS),
         if_leader(
             "consolidation",
-            lambda: not services.imports.is_importing and consolidate(store, services.handoffs, services.learner),
+            lambda: not services.imports.is_importing and consolidate(system, services.handoffs, services.learner),
         ),
         services.reads.commit_repeats,
-        store.maintain,
+        system.maintain,
         heap.trim,
     )
     embedding = BackgroundWorker(lambda: not stopping.is_set() and services.embedding.work(_EMBEDDING_SLICE_SECONDS))

@@ -42,37 +42,37 @@ from afterword.support.settings import Settings
 class Services:
     """One server's long-lived parts. Only `server` holds this; a feature is given the parts that it needs."""
 
-    def __init__(self, data_dir: DataDir, settings: Settings, store: SystemStore, token: str = "") -> None:
-        self.data_dir, self.settings, self.store = data_dir, settings, store
+    def __init__(self, data_dir: DataDir, settings: Settings, system: SystemStore, token: str = "") -> None:
+        self.data_dir, self.settings, self.system = data_dir, settings, system
         self.info = ServerInfo(token)
         self.metrics = Metrics()
-        self.cache = Cache(settings.cache_url, store) if settings.cache_url else None
-        self.owners_store = store.scoped_to(Rights(store, LOCAL_USER))
-        self.private_values = PrivateValuesByUser(store, data_dir.private_values)
+        self.cache = Cache(settings.cache_url, system) if settings.cache_url else None
+        self.owners_store = system.scoped_to(Rights(system, LOCAL_USER))
+        self.private_values = PrivateValuesByUser(system, data_dir.private_values)
         self.spool = Spool(data_dir.spool)
         self.imports = ImportActivity()
 
         self.remotes = Remotes(data_dir.remotes)
-        self.relay = Relay(store, self.remotes, data_dir.index / "relay")
+        self.relay = Relay(system, self.remotes, data_dir.index / "relay")
         self.upstream: Upstream = Forwarder(self.remotes, self.relay)
 
-        gap_filler = GapFiller(store.unrestricted, AGENT, data_dir, self.private_values.of(LOCAL_USER))
-        self.handoffs = Handoffs(store, timedelta(days=settings.handoff_days), gap_filler)
+        gap_filler = GapFiller(system.unrestricted, AGENT, data_dir, self.private_values.of(LOCAL_USER))
+        self.handoffs = Handoffs(system, timedelta(days=settings.handoff_days), gap_filler)
         self.embedding = EmbeddingService(
-            store, lambda: configured_embedder(data_dir, settings), settings.embedding_daily_tokens
+            system, lambda: configured_embedder(data_dir, settings), settings.embedding_daily_tokens
         )
-        self.writer = MemoryWriter(store.unrestricted, settings.half_lives, self.embedding.cosine)
-        self.reads = ReadCounter(store, self.cache)
-        self.learner = Learner(store, self.writer, self._visibility_for_learning)
-        self.schedule = Schedule(store, settings)
-        self.llm_jobs = LlmJobs(store, data_dir, settings, self.writer)
+        self.writer = MemoryWriter(system.unrestricted, settings.half_lives, self.embedding.cosine)
+        self.reads = ReadCounter(system, self.cache)
+        self.learner = Learner(system, self.writer, self._visibility_for_learning)
+        self.schedule = Schedule(system, settings)
+        self.llm_jobs = LlmJobs(system, data_dir, settings, self.writer)
         self.hooks = self._build_hook_handler()
 
     def context(
         self, actor: Actor, folder: str = "", isolated: bool = False, holder: str = "", capture: bool = True
     ) -> Context:
         """Build the context for one request. Raise Unauthorized if its user has been removed."""
-        rights = Rights(self.store, actor.user, actor.role if isolated else "")
+        rights = Rights(self.system, actor.user, actor.role if isolated else "")
         return Context(
             actor=actor,
             folder=folder,
@@ -80,11 +80,11 @@ class Services:
             holder=holder,
             capture=capture,
             rights=rights,
-            store=self.store.scoped_to(rights),
+            store=self.system.scoped_to(rights),
             private_values=self.private_values.of(actor.user),
             settings=self.settings,
             data_dir=self.data_dir,
-            follow_checkout=partial(follow_checkouts, self.store),
+            follow_checkout=partial(follow_checkouts, self.system),
         )
 
     def provide(self, kind: type, context: Context) -> Any:
@@ -93,12 +93,18 @@ class Services:
 
     def _build_hook_handler(self) -> HookHandler:
         private = self.private_values.of(LOCAL_USER)
-        recorder = Recorder(self.store, self.owners_store, self.data_dir, self.spool, private)
+        recorder = Recorder(self.system, self.owners_store, self.data_dir, self.spool, private)
         claims = HandoffClaims(self.handoffs, self.upstream)
         brief = SessionBrief(self.handoffs, self.embedding, self.upstream, claims)
         # In the order in which they add to a hook's reply, and take from its budget.
-        contributors = (brief, claims, BoardNotices(self.store), PromptHints(self.embedding), ToolHints(self.embedding))
-        return HookHandler(self.store, self.owners_store, recorder, contributors, brief, self.relay, self.context)
+        contributors = (
+            brief,
+            claims,
+            BoardNotices(self.system),
+            PromptHints(self.embedding),
+            ToolHints(self.embedding),
+        )
+        return HookHandler(self.system, self.owners_store, recorder, contributors, brief, self.relay, self.context)
 
     def _visibility_for_learning(self, user: str) -> Visibility:
         """Return what learning may see of a user's sessions: all of them, whatever has become of their access."""
@@ -122,7 +128,7 @@ PROVIDED: dict[type, Callable[[Services, Context], object]] = {
     ServerInfo: lambda services, _: services.info,
     SpoolDrainer: lambda services, _: services.hooks,
     StatusReporter: lambda services, _: StatusReporter(
-        services.store,
+        services.system,
         services.info,
         services.spool,
         services.relay,
@@ -131,6 +137,6 @@ PROVIDED: dict[type, Callable[[Services, Context], object]] = {
         services.llm_jobs,
         services.schedule,
     ),
-    SystemStore: lambda services, _: services.store,
+    SystemStore: lambda services, _: services.system,
     Upstream: lambda services, _: services.upstream,
 }

@@ -33,7 +33,7 @@ class Stream:
 
     def __init__(self, services: Services, is_stopping: Callable[[], bool]) -> None:
         self._services, self._is_stopping = services, is_stopping
-        self._store = services.store.unrestricted
+        self._store = services.system.unrestricted
         self._open: Counter[str] = Counter()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -40,7 +40,7 @@ _HEADERS = {
 
 def routes(services: Services, sign_in: SignIn) -> list[Route]:
     """Return the viewer's routes."""
-    store = services.store.unrestricted
+    store = services.system.unrestricted
     files = {str(path.relative_to(_FOLDER)): path for path in _FOLDER.rglob("*") if path.suffix in _TYPES}
 
     async def serve_file(request: Request) -> Response:
