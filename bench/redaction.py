@@ -50,7 +50,7 @@ def without_redaction():
     events.clean_name.cache_clear()
     with (
         patch.object(cleaning, "redact", str),
-        patch.object(event_secrets, "_find", lambda *_: ([], [])),
+        patch.object(event_secrets, "_find_in_event", lambda *_: ([], [])),
         patch.object(SessionSecrets, "learn", lambda *_: None),
     ):
         yield

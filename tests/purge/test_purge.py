@@ -46,7 +46,7 @@ PARTS = (b"narwhaltusk", b"walrusfin", b"orcablow")
 @pytest.fixture(autouse=True)
 def unrecognised(monkeypatch):
     """A purge is for the secrets that redaction has missed."""
-    monkeypatch.setattr("afterword.redaction.event_secrets._find", lambda *_: ([], []))
+    monkeypatch.setattr("afterword.redaction.event_secrets._find_in_event", lambda *_: ([], []))
 
 
 def holds(machine, *parts):

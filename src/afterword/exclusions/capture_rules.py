@@ -1,4 +1,4 @@
-"""A repository's .afterword.toml: its project's name, and what may be captured there."""
+"""Reads a repository's .afterword.toml, and decides which paths and commands its rules forbid capturing."""
 
 import os
 import re
@@ -29,44 +29,59 @@ DEFAULT_EXCLUDES = (
 MAX_CHECKED_COMMAND = 100_000
 
 
-class _Capture(Struct, frozen=True, forbid_unknown_fields=True):
+class _CaptureSection(Struct, frozen=True, forbid_unknown_fields=True):
+    """The `[capture]` table of a rules file."""
+
     enabled: bool = True
     exclude: tuple[str, ...] | str = ()
     allow: tuple[str, ...] | str | None = None
 
 
 class RulesFile(Struct, frozen=True, forbid_unknown_fields=True):
+    """The content of an .afterword.toml."""
+
     project: str = ""
-    capture: _Capture = _Capture()
+    capture: _CaptureSection = _CaptureSection()
 
 
-class _PlacedRulesFile(RulesFile, frozen=True):
+class _LocatedRulesFile(RulesFile, frozen=True):
+    """A rules file that was read from disk, with its folder."""
+
     # Where it lies. In a linked worktree, that is not where its relative patterns count from.
     folder: str = ""
 
 
 def upward(folder: str) -> Iterator[str]:
+    """Yield the folder and each folder above it."""
     yield folder
     while (parent := os.path.dirname(folder)) != folder:
-        yield (folder := parent)
+        folder = parent
+        yield folder
 
 
 def rules_files(folder: str) -> list[tuple[str, RulesFile]]:
-    """Those in the folder and above it, nearest first. Raises Invalid rather than guess at one."""
+    """Return the rules files in the folder and above it, each with its folder, nearest first.
+
+    Raises Invalid rather than guess at what a faulty one means.
+    """
     return [(each, rules) for each in upward(folder) if (rules := rules_file_in(each))]
 
 
 def rules_in(folder: str) -> "CaptureRules":
+    """Return the rules that hold in a folder."""
     return CaptureRules(folder, rules_files(folder))
 
 
 def rules_file_in(folder: str) -> RulesFile | None:
+    """Return the folder's own rules file, if it has one."""
     path = f"{folder}/{FILE_NAME}"
-    return _read(Path(path), found) if (found := signature(path)) else None
+    found = signature(path)
+    return _read_rules_file(Path(path), found) if found else None
 
 
 @lru_cache(maxsize=256)
-def _read(path: Path, _signature: tuple[int, ...]) -> RulesFile:
+def _read_rules_file(path: Path, _signature: tuple[int, ...]) -> RulesFile:
+    """Read and validate a rules file. The signature is only there to make the cache notice a change."""
     try:
         written = msgspec.convert(read_toml(path), RulesFile)
     except ValueError as error:
@@ -74,20 +89,20 @@ def _read(path: Path, _signature: tuple[int, ...]) -> RulesFile:
             f"{path}: {error}.", fix="It takes `project`, and under [capture] `enabled`, `exclude` and `allow`."
         ) from error
     try:
-        _compiled(written.capture, str(path.parent))
+        _compile_patterns(written.capture, str(path.parent))
     except (ValueError, re.error) as error:
         raise Invalid(f"{path}: {error}.", fix="Patterns are written as in .gitignore.") from error
-    return _PlacedRulesFile(**asdict(written), folder=str(path.parent))
+    return _LocatedRulesFile(**asdict(written), folder=str(path.parent))
 
 
 @lru_cache(maxsize=256)
-def _compiled(capture: _Capture, folder: str) -> tuple[Patterns, Patterns | None]:
+def _compile_patterns(capture: _CaptureSection, folder: str) -> tuple[Patterns, Patterns | None]:
     """Return what is excluded, and what is allowed if there is a list of that."""
-    excluded = Patterns((*DEFAULT_EXCLUDES, *_listed(capture.exclude)), folder)
-    return excluded, None if capture.allow is None else Patterns(_listed(capture.allow), folder)
+    excluded = Patterns((*DEFAULT_EXCLUDES, *_as_tuple(capture.exclude)), folder)
+    return excluded, None if capture.allow is None else Patterns(_as_tuple(capture.allow), folder)
 
 
-def _listed(patterns: tuple[str, ...] | str) -> tuple[str, ...]:
+def _as_tuple(patterns: tuple[str, ...] | str) -> tuple[str, ...]:
     return (patterns,) if isinstance(patterns, str) else patterns
 
 
@@ -97,26 +112,33 @@ class CaptureRules:
     def __init__(self, folder: str, files: Sequence[tuple[str, RulesFile]]) -> None:
         self._folder = folder
         self._files = [
-            (base, *_compiled(rules.capture, rules.folder if isinstance(rules, _PlacedRulesFile) else base))
+            (base, *_compile_patterns(rules.capture, rules.folder if isinstance(rules, _LocatedRulesFile) else base))
             for base, rules in files
-        ] or [(folder, *_compiled(_Capture(), "/"))]
+        ] or [(folder, *_compile_patterns(_CaptureSection(), "/"))]
         self._rules_in = cache(rules_in)
-        # Those that have a rules file.
+        # The folders that have a rules file.
         self.folders = [base for base, _ in files]
         self.has_files = bool(files)
         self.enabled = all(rules.capture.enabled for _, rules in files)
 
     def forbids(self, path: str) -> bool:
-        """By its own name or that of the file it links to, under these rules or those where it lies."""
+        """Return whether a file may not be captured.
+
+        Its own name counts and that of the file it links to, under these rules and under those of the folder where it
+        lies.
+        """
         absolute = self.absolute(path)
-        return any(
-            not rules.enabled or rules._excludes(name) or rules._is_unlisted(name)
-            for name in {absolute, os.path.realpath(absolute)}
-            for rules in (self, *filter(lambda there: there.has_files, [self._rules_in(os.path.dirname(name))]))
-        )
+        for name in {absolute, os.path.realpath(absolute)}:
+            local_rules = self._rules_in(os.path.dirname(name))
+            if self._rejects(name) or (local_rules.has_files and local_rules._rejects(name)):
+                return True
+        return False
 
     def forbids_word(self, word: str) -> bool:
-        """A word may be no path at all, so the allowlist applies only if it names a file."""
+        """Return whether a word names a forbidden path.
+
+        A word may be no path at all, so the allowlist applies only if it names a file.
+        """
         path = self.absolute(word)
         return self._excludes(path) or (os.path.isfile(path) and self.forbids(path))
 
@@ -135,25 +157,33 @@ class CaptureRules:
         others = [folder for folder in folders if folder != self._folder]
         if any(map(self._excludes, folders)) or not all(self._rules_in(folder).enabled for folder in others):
             return True
-        if any(self.forbids_word(_joined(folder, word)) for folder in folders for word in named):
+        if any(self.forbids_word(_join_path(folder, word)) for folder in folders for word in named):
             return True
         # A path in `git show HEAD:a/b`, or after a variable, counts from the repository's root.
-        paths = {_joined(folder, word) for folder in folders for word in mentioned}
-        paths |= {_joined(base, word) for base in self.folders if base not in folders for word in named if "/" in word}
+        paths = {_join_path(folder, word) for folder in folders for word in mentioned}
+        paths |= {
+            _join_path(base, word) for base in self.folders if base not in folders for word in named if "/" in word
+        }
         try:
             return any(map(self.forbids_file, chain(paths, command_paths.globbed(command, folders))))
         except command_paths.TooManyFiles:
             return True
 
     def absolute(self, path: str) -> str:
+        """Return a path as an absolute one, counted from these rules' folder."""
         return os.path.normpath(os.path.join(self._folder, os.path.expanduser(possible_path(path))))
+
+    def _rejects(self, path: str) -> bool:
+        """Return whether these rules alone forbid an absolute path."""
+        return not self.enabled or self._excludes(path) or self._is_unlisted(path)
 
     def _excludes(self, path: str) -> bool:
         return any(excluded.match(base, path) for base, excluded, _ in self._files)
 
     def _is_unlisted(self, path: str) -> bool:
+        """Return whether a rules file has an allowlist that the path is not on."""
         return any(allowed is not None and not allowed.match(base, path) for base, _, allowed in self._files)
 
 
-def _joined(folder: str, word: str) -> str:
+def _join_path(folder: str, word: str) -> str:
     return word if word.startswith("~/") else os.path.join(folder, word)

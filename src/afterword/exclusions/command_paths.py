@@ -1,4 +1,4 @@
-"""The files that a command line names, as far as that can be told without running it."""
+"""Finds the files and folders that a command line names, without running it."""
 
 import fnmatch
 import os
@@ -28,7 +28,7 @@ _RUNNERS = frozenset(("ssh", "sh", "bash", "zsh", "dash", "ash", "fish", "su", "
 # Whatever program is given such an argument will run it, unless it is one that takes messages.
 _READS_A_FILE = re.compile(r"(?:\A|&& |; )(?:sudo )?(?:cat|head|tail|grep|sed|awk|base64) ")
 _TAKES_PROSE = ("git", "gh", "glab", "echo", "printf", "grep", "rg")
-_DEEPEST_QUOTING = 3
+_MAX_QUOTING_DEPTH = 3
 _LINTER = re.compile(r"\w*lint|prettier|black|isort|biome|ava|shellcheck")
 
 
@@ -36,23 +36,36 @@ class TooManyFiles(Exception):
     """A command's globs reach more than MAX_GLOB_ENTRIES names."""
 
 
+class _GlobBudget:
+    """How many more names one command's globs may read."""
+
+    def __init__(self) -> None:
+        self._left = MAX_GLOB_ENTRIES
+
+    def spend(self, entries: int) -> None:
+        """Count entries that were read, and raise TooManyFiles once they are too many."""
+        self._left -= entries
+        if self._left < 0:
+            raise TooManyFiles
+
+
 def resolved(command: str) -> str:
     """Return the command with the variables that it sets filled in, and without the files that it only loads."""
     if "$" in command or "`" in command:
         values = {"HOME": "~", "PWD": "."}
 
-        def filled(text: str) -> str:
+        def expand_variables(text: str) -> str:
             return _VARIABLE.sub(lambda found: values.get(found[1] or found[2], found[0]), text)
 
         parts, done = [], 0
         for assignment in _ASSIGNMENT.finditer(command):
-            parts.append(filled(command[done : assignment.end()]))
-            value = filled(assignment[2] or assignment[3] or assignment[4] or "")[:300]
+            parts.append(expand_variables(command[done : assignment.end()]))
+            value = expand_variables(assignment[2] or assignment[3] or assignment[4] or "")[:300]
             # What another command prints is not known.
             is_printed = value == "$" or _SUBSTITUTION.fullmatch(value)
             values[assignment[1]] = f"${assignment[1]}" if is_printed else value
             done = assignment.end()
-        command = _UNKNOWN_START.sub(_as_relative, "".join([*parts, filled(command[done:])]))
+        command = _UNKNOWN_START.sub(_as_relative, "".join([*parts, expand_variables(command[done:])]))
     return _LOADED.sub(" ", command)
 
 
@@ -63,13 +76,16 @@ def _as_relative(start: re.Match[str]) -> str:
 def command_lines(command: str) -> list[str]:
     """Return the command and those that it has in quotes, as in `ssh host '…'`, `sh -c '…'` and `"$(…)"`."""
     lines, outer = [command], [command]
-    for _ in range(_DEEPEST_QUOTING):
-        outer = [resolved(inner) for line in outer for call in _own_calls(line) for inner in _inner_commands(call)]
+    for _ in range(_MAX_QUOTING_DEPTH):
+        outer = [
+            resolved(inner) for line in outer for call in _calls_at_both_ends(line) for inner in _inner_commands(call)
+        ]
         lines += outer
     return list(dict.fromkeys(lines))
 
 
 def _inner_commands(call: shell.Call) -> Iterator[str]:
+    """Yield the command lines among a call's arguments."""
     is_run = False
     for word in call.words:
         text = _OPTION_NAME.sub("", word)
@@ -82,10 +98,11 @@ def _inner_commands(call: shell.Call) -> Iterator[str]:
 
 def all_calls(command: str) -> list[shell.Call]:
     """Return the calls at both ends of a command, with those of the commands that it has in quotes."""
-    return [call for line in command_lines(command) for call in _own_calls(line)]
+    return [call for line in command_lines(command) for call in _calls_at_both_ends(line)]
 
 
-def _own_calls(command: str) -> list[shell.Call]:
+def _calls_at_both_ends(command: str) -> list[shell.Call]:
+    """Return the calls of a command. Of one too long to parse whole, those at its start and its end."""
     return shell.calls(command) + (shell.calls(command[-shell.MAX_READ :]) if len(command) > shell.MAX_READ else [])
 
 
@@ -127,44 +144,46 @@ def globbed(command: str, folders: list[str]) -> Iterator[str]:
 
     A check's globs do not count: `eslint '**/*'` prints no more of the files than `eslint .` does.
     """
-    room = [MAX_GLOB_ENTRIES]
+    budget = _GlobBudget()
     for word in set(_shell_words([call for call in all_calls(command) if not is_check(call)])):
         pattern = word if _VARIABLE.fullmatch(word) else _VARIABLE.sub("*", word)
         if _WILDCARD.search(pattern) and " " not in os.path.basename(pattern) and "\n" not in pattern:
             pattern = os.path.expanduser(possible_path(pattern))
             for folder in ["/"] if pattern.startswith("/") else folders:
-                yield from _matches(folder, [part for part in pattern.split("/") if part][:50], room)
+                yield from _glob(folder, [part for part in pattern.split("/") if part][:50], budget)
 
 
 def _shell_words(calls: list[shell.Call]) -> Iterator[str]:
+    """Yield the calls' words, with their braces expanded."""
     for word in (word for call in calls for word in call.words if len(word) <= 300):
         with suppress(ValueError):  # Code can have more braces than any path.
             yield from alternatives(word)
 
 
-def _matches(folder: str, parts: list[str], room: list[int]) -> Iterator[str]:
-    """As `glob` does, but it counts the names that it reads against `room`, since a hook waits for it."""
+def _glob(folder: str, parts: list[str], budget: _GlobBudget) -> Iterator[str]:
+    """Yield the paths under `folder` that match a pattern's parts, as `glob` does.
+
+    Each name that it reads is counted against `budget`, since a hook waits for it.
+    """
     if not parts:
         yield folder
         return
     part, rest = parts[0], parts[1:]
     if not _WILDCARD.search(part):
         if os.path.lexists(path := os.path.join(folder, part)):
-            yield from _matches(path, rest, room)
+            yield from _glob(path, rest, budget)
         return
     try:
         names = os.listdir(folder)
     except OSError:
         return
-    room[0] -= len(names)
-    if room[0] < 0:
-        raise TooManyFiles
+    budget.spend(len(names))
     visible = [name for name in names if part.startswith(".") or not name.startswith(".")]
     if part != "**":
         for name in fnmatch.filter(visible, part):
-            yield from _matches(os.path.join(folder, name), rest, room)
+            yield from _glob(os.path.join(folder, name), rest, budget)
         return
-    yield from _matches(folder, rest or ["*"], room)
+    yield from _glob(folder, rest or ["*"], budget)
     for path in (os.path.join(folder, name) for name in visible if name != "node_modules"):
         if os.path.isdir(path) and not os.path.islink(path):
-            yield from _matches(path, parts, room)
+            yield from _glob(path, parts, budget)

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import islice
 
 from afterword.exclusions.capture_rules import CaptureRules
 
@@ -27,8 +28,10 @@ _GAP = re.compile(r"(?i)(?:\.\.\.|…|\[).{0,40}(?:truncated|omitted|left out)")
 
 
 class OutputFilter:
+    """Removes the content of forbidden files from a tool's output."""
+
     def __init__(self, rules: CaptureRules, folders: Sequence[str] = ("",)) -> None:
-        """`folders` are those that a printed path may be relative to, besides those of the rules files."""
+        """Take the rules, and the folders that a printed path may be relative to besides those of the rules files."""
         self._rules = rules
         self._folders = list(dict.fromkeys([*folders, *rules.folders]))
         self._is_forbidden = cache(self._forbids)
@@ -44,29 +47,28 @@ class OutputFilter:
         return "\n".join(self._without_sections(self._without_matches(lines)))
 
     def _without_matches(self, lines: list[str]) -> list[str]:
-        """Blank out each line that begins with a forbidden path, and the numbered lines that go on from it."""
+        """Return the lines without those that begin with a forbidden path, and the numbered lines that follow one."""
         names = {name for line in set(lines) for name in _leading_names(line) if self._is_forbidden(name)}
+        if not names:
+            return lines
         starts = tuple(name + mark for name in names for mark in ":-")
-        kept, is_inside = [], False
-        for line in lines if names else ():
+        kept = []
+        is_inside = False
+        for line in lines:
             text = line.lstrip()
             is_own = text.startswith(starts) or text.partition(":")[2].startswith(starts)
             is_inside = is_own or (is_inside and bool(_NUMBERED.match(line)))
             if not is_inside:
                 kept.append(line)
-        return kept if names else lines
+        return kept
 
     def _without_sections(self, lines: list[str]) -> Iterator[str]:
-        """Leave out each forbidden path that stands alone, and what is printed below it."""
+        """Yield the lines without each forbidden path that stands alone, and what is printed below it."""
         is_inside = ends_at_blank = False
         for line, following in zip(lines, [*lines[1:], ""], strict=False):
             is_framed = line.startswith(("==> ", "--- ")) and line.endswith((" <==", " ---"))
-            # Asking the disk about each line of prose would slow every hook.
-            is_prose = not is_framed and len(line.split()) > _MAX_WORDS_IN_NAME and not _NUMBERED.match(following)
-            may_be_heading = 0 < len(line) <= 320 and not is_prose and not _NUMBERED.match(line)
-            heading = _HEADING.fullmatch(line) if may_be_heading else None
-            if heading and (is_framed or ends_at_blank or not is_inside):
-                name = heading[1]
+            name = _heading_name(line, following, is_framed=is_framed)
+            if name and (is_framed or ends_at_blank or not is_inside):
                 is_path = is_framed or ("/" in name and " " not in name) or _NUMBERED.match(following)
                 if self._is_forbidden(name) and (is_path or self._exists(name)):
                     is_inside, ends_at_blank = True, not is_framed
@@ -78,10 +80,13 @@ class OutputFilter:
                 yield line
 
     def _without_diffs(self, lines: list[str], is_diff: bool, is_cut: bool) -> Iterator[str]:
-        is_forbidden, is_nameless = False, is_cut or (is_diff and _starts_without_header(lines))
+        """Yield the lines without the diffs of forbidden files, and without changes whose file is unknown."""
+        is_forbidden = False
+        is_nameless = is_cut or (is_diff and _starts_without_header(lines))
         for line, following in zip(lines, [*lines[1:], ""], strict=True):
             if paths := _diffed_paths(line, following):
-                is_forbidden, is_nameless = self._forbids_diff(paths), False
+                is_forbidden = self._forbids_diff(paths)
+                is_nameless = False
             elif _COMMIT.match(line):
                 is_forbidden = is_nameless = False
             elif is_diff and _GAP.match(line):
@@ -90,7 +95,10 @@ class OutputFilter:
                 yield line
 
     def _forbids_diff(self, paths: list[str]) -> bool:
-        """A path may have a folder such as `a/` before it, and the file may be gone."""
+        """Return whether a diff's header names a forbidden file.
+
+        A path may have a folder such as `a/` before it, and the file may be gone.
+        """
         names = {name for path in paths for name in (path, path.partition("/")[2]) if name and path != "/dev/null"}
         placed = (os.path.join(folder, name) for folder in self._folders for name in names)
         return any(map(self._is_forbidden, names)) or all(map(self._rules.forbids, placed))
@@ -105,11 +113,22 @@ class OutputFilter:
         return any(os.path.lexists(self._rules.absolute(os.path.join(folder, name))) for folder in self._folders)
 
 
+def _heading_name(line: str, following: str, *, is_framed: bool) -> str:
+    """Return the name in a line that may be a path on its own, or an empty string."""
+    # Asking the disk about each line of prose would slow every hook.
+    is_prose = not is_framed and len(line.split()) > _MAX_WORDS_IN_NAME and not _NUMBERED.match(following)
+    if is_prose or not 0 < len(line) <= 320 or _NUMBERED.match(line):
+        return ""
+    heading = _HEADING.fullmatch(line)
+    return heading[1] if heading else ""
+
+
 def _leading_names(line: str) -> Iterator[str]:
+    """Yield what may be the path at the start of a search's line."""
     if listed := _BEFORE_COLON.match(line):
         yield from filter(None, listed.groups())
     start = line[:300].lstrip()
-    for dash, _ in zip(_NUMBER_BETWEEN_DASHES.finditer(start), range(5), strict=False):
+    for dash in islice(_NUMBER_BETWEEN_DASHES.finditer(start), 5):
         yield start[: dash.start()]
 
 
@@ -125,7 +144,10 @@ def _diffed_paths(line: str, following: str) -> list[str]:
 
 
 def _unquoted(path: str) -> str:
-    """Git quotes a path with unusual characters, and writes their bytes in octal."""
+    """Return a path without git's quoting.
+
+    Git quotes a path with unusual characters, and writes their bytes in octal.
+    """
     if not path.startswith('"'):
         return path
     escaped = path.strip('"').encode(errors="replace")

@@ -1,4 +1,4 @@
-"""Path patterns as people type them, matched in any letter case."""
+"""Matches paths against patterns as people type them, in any letter case."""
 
 import os
 import re
@@ -27,21 +27,21 @@ class Patterns:
     """The patterns of one list in one rules file. As in .gitignore, the last that matches decides."""
 
     def __init__(self, typed: Iterable[str], folder: str) -> None:
-        """Raises ValueError, which names the pattern, if one cannot be honoured."""
+        """Compile the patterns. Raises ValueError, which names the pattern, if one cannot be honoured."""
         relative: list[str] = []
         absolute: list[str] = []
         for pattern in typed:
             sign = "!" if pattern.lstrip().startswith("!") else ""
-            for reading in _readings(pattern.strip().removeprefix("!").strip()):
-                own, whole = _placed(reading, folder)
-                relative += [sign + folded(each) for each in own]
-                absolute += [sign + folded(each) for each in whole]
+            for interpretation in _interpretations(pattern.strip().removeprefix("!").strip()):
+                from_folder, from_root = _gitignore_lines(interpretation, folder)
+                relative += [sign + fold_case(each) for each in from_folder]
+                absolute += [sign + fold_case(each) for each in from_root]
         self._relative, self._absolute = _Spec(relative), _Spec(absolute)
 
     def match(self, base: str, path: str) -> bool:
         """Return whether they match an absolute path, with relative patterns counted from `base`."""
-        absolute = folded(path)
-        inside = absolute.removeprefix(folded(base).rstrip("/") + "/")
+        absolute = fold_case(path)
+        inside = absolute.removeprefix(fold_case(base).rstrip("/") + "/")
         # A path outside `base` can match only the patterns that match at any depth.
         relative = inside if inside != absolute else f"outside{absolute}"
         if not (self._relative.may_match(relative) or self._absolute.may_match(absolute[1:])):
@@ -55,16 +55,19 @@ class Patterns:
 
     def _covers(self, base: str) -> bool:
         """Return whether an absolute pattern names `base` or a folder above it. Then nothing in it is taken back."""
-        return bool(self._absolute.verdict(folded(base)[1:] + "/"))
+        return bool(self._absolute.verdict(fold_case(base)[1:] + "/"))
 
 
 class _Spec:
+    """Compiled .gitignore lines, with a quick test that rules out most paths."""
+
     def __init__(self, lines: list[str]) -> None:
         # Nearly every word of every command ends here.
         self.may_match = lru_cache(maxsize=2048)(self._may_match)
         # Python's engine can take years over `*a*a*a*a*a*a*a*a*b`, and no other thread runs meanwhile.
         if any(line.count("*") - line.count("**/") > 2 for line in lines):
-            self._spec, self._any = _linear_spec(lines), re.compile("")
+            self._spec = _re2_spec(lines)
+            self._any = re.compile("")
             return
         self._spec = GitIgnoreSpec.from_lines(lines, backend="simple")
         sources = [each.regex.pattern for each in self._spec.patterns if each.include and each.regex]
@@ -75,10 +78,12 @@ class _Spec:
         return bool(self._any.search(path) or self._any.search(f"{path}/"))
 
     def verdict(self, path: str) -> bool | None:
+        """Return True if the last line that matches includes the path, False if it is negated, None if none matches."""
         return self._spec.check_file(path).include
 
 
-def _linear_spec(lines: list[str]) -> GitIgnoreSpec:
+def _re2_spec(lines: list[str]) -> GitIgnoreSpec:
+    """Return the lines compiled for RE2, which matches in linear time."""
     import re2
 
     try:
@@ -87,7 +92,7 @@ def _linear_spec(lines: list[str]) -> GitIgnoreSpec:
         raise ValueError("its patterns are too intricate") from error
 
 
-def folded(text: str) -> str:
+def fold_case(text: str) -> str:
     """Return the spelling that is compared. macOS tells apart neither letter case nor the two forms of an accent."""
     return text.lower() if text.isascii() else unicodedata.normalize("NFC", well_formed(text)).lower()
 
@@ -107,7 +112,7 @@ def alternatives(text: str) -> list[str]:
     return done
 
 
-def _readings(pattern: str) -> Iterator[str]:
+def _interpretations(pattern: str) -> Iterator[str]:
     """Yield each thing that the person may have meant."""
     for unsupported, reason in _UNSUPPORTED:
         if unsupported.search(pattern):
@@ -127,7 +132,7 @@ def _readings(pattern: str) -> Iterator[str]:
                 yield re.sub(r"[\[\]]", r"\\\g<0>", slashed)
 
 
-def _placed(pattern: str, folder: str) -> tuple[list[str], list[str]]:
+def _gitignore_lines(pattern: str, folder: str) -> tuple[list[str], list[str]]:
     """Return .gitignore lines for a pattern: those that count from `folder`, and those that count from /."""
     end = "/" if pattern.endswith("/") else ""
     expanded = os.path.expanduser(_HOME.sub("~", pattern))
@@ -140,13 +145,13 @@ def _placed(pattern: str, folder: str) -> tuple[list[str], list[str]]:
         is_anchored = pattern.startswith("./") or "/" in normal
         return [("/" if is_anchored else "**/") + normal + end], []
     # A leading slash is either the rules file's folder, as in .gitignore, or the root.
-    own = [normal + end] if pattern.startswith("/") else []
-    whole = []
+    from_folder = [normal + end] if pattern.startswith("/") else []
+    from_root = []
     path = os.path.normpath(os.path.join(folder, normal))
     for name in dict.fromkeys([path, os.path.realpath(path)]):
-        whole.append("**" if name == "/" else name + end)
+        from_root.append("**" if name == "/" else name + end)
         # As a relative pattern, it holds in a linked worktree too.
-        for base in {folded(folder), folded(os.path.realpath(folder))}:
-            if folded(name).startswith(f"{base}/"):
-                own.append(folded(name).removeprefix(base) + end)
-    return own, whole
+        for base in {fold_case(folder), fold_case(os.path.realpath(folder))}:
+            if fold_case(name).startswith(f"{base}/"):
+                from_folder.append(fold_case(name).removeprefix(base) + end)
+    return from_folder, from_root

@@ -13,7 +13,7 @@ from afterword.text import shell
 from afterword.text.strings import keep_ends
 
 _OWN_TOOL = re.compile(r"(?:mcp_+(?:plugin_afterword_)?)?afterword[-_]")
-_MAX_FILTERED = 400_000
+_MAX_FILTERED_CHARS = 400_000
 _GREPS = ("grep", "egrep", "fgrep", "ggrep", "zgrep")
 _RECURSIVE_SEARCHES = ("rg", "ag", "ack")
 # These print a file's content without its name.
@@ -58,7 +58,7 @@ def permitted_output(raw: RawEvent, output: str, rules: CaptureRules) -> str:
     """Return a tool's output without what comes from forbidden files, or from files that it does not name."""
     if raw.action not in (Action.COMMAND, Action.SEARCH, Action.OTHER):
         return output
-    output = keep_ends(output, _MAX_FILTERED)
+    output = keep_ends(output, _MAX_FILTERED_CHARS)
     if raw.action is not Action.COMMAND:
         searched = [path for path in (*raw.files, *raw.arguments[:20]) if os.path.isdir(rules.absolute(path))]
         return OutputFilter(rules, ["", *searched]).apply(output)
@@ -66,11 +66,11 @@ def permitted_output(raw: RawEvent, output: str, rules: CaptureRules) -> str:
     calls = command_paths.all_calls(command)
     lines = [shell.steps(line) for line in command_paths.command_lines(command)]
     if any(map(_hides_file_names, lines)) or _prints_unknown_files(calls):
-        # A check that ran beside it still has its say.
+        # The result lines of a check that ran beside it are still kept.
         ran_a_check = any(map(command_paths.is_check, calls))
         output = "\n".join(filter(_CHECK_RESULT.match, output.split("\n"))) if ran_a_check else ""
     folders = [os.path.join(raw.workdir, folder) for folder in command_paths.folders_of(command)]
-    is_cut = any(call.program in ("tail", "sed") for steps in lines for call in _after_a_diff(steps))
+    is_cut = any(call.program in ("tail", "sed") for steps in lines for call in _calls_after_diff(steps))
     return OutputFilter(rules, folders).apply(output, is_diff=any(map(_prints_diff, calls)), is_cut=is_cut)
 
 
@@ -90,7 +90,7 @@ def _hides_file_names(steps: tuple[shell.ShellStep, ...]) -> bool:
         if searches and ("--no-filename" in call.words or _has_flag(call, flag)):
             return True
         is_piped_search = step.operator == "|" and (searches or is_piped_search)
-    return not all(map(_keeps_headers, _after_a_diff(steps)))
+    return not all(map(_keeps_headers, _calls_after_diff(steps)))
 
 
 def _prints_unknown_files(calls: list[shell.Call]) -> bool:
@@ -103,16 +103,13 @@ def _prints_unknown_files(calls: list[shell.Call]) -> bool:
             continue
         for file in call.operands[1:] if call.program in _TAKES_A_SCRIPT else call.operands:
             # An unquoted `$(` ends the call at its bracket.
-            if (
-                file == "$"
-                or file.startswith(("$(", "`"))
-                or (has_list and _VARIABLE.fullmatch(file.removeprefix("./")))
-            ):
+            is_substitution = file == "$" or file.startswith(("$(", "`"))
+            if is_substitution or (has_list and _VARIABLE.fullmatch(file.removeprefix("./"))):
                 return True
     return False
 
 
-def _after_a_diff(steps: tuple[shell.ShellStep, ...]) -> Iterator[shell.Call]:
+def _calls_after_diff(steps: tuple[shell.ShellStep, ...]) -> Iterator[shell.Call]:
     """Yield the calls that a diff's changes are piped through."""
     is_piped = False
     for step in steps:
@@ -122,6 +119,7 @@ def _after_a_diff(steps: tuple[shell.ShellStep, ...]) -> Iterator[shell.Call]:
 
 
 def _is_summary(call: shell.Call) -> bool:
+    """Return whether a diff command prints only names or counts."""
     return call.program != "diff" and "-p" not in call.words and any(map(_DIFF_SUMMARY.fullmatch, call.words))
 
 
@@ -134,18 +132,22 @@ def _keeps_headers(call: shell.Call) -> bool:
 
 
 def _keeps_names(call: shell.Call) -> bool:
+    """Return whether each line of a search still begins with its file's name after the call."""
     return call.program in _KEEP_NAMES or _picks_lines(call)
 
 
 def _picks_lines(call: shell.Call) -> bool:
+    """Return whether the call is a `sed` that only selects lines by number."""
     return call.program == "sed" and all(re.fullmatch(r"[\d,$]+[pq]", word) for word in call.operands)
 
 
 def _leaves_only_names(call: shell.Call) -> bool:
+    """Return whether the call cuts a search's lines down to their file names."""
     return "".join(call.words) in ("cut-d:-f1", "cut-f1-d:", "awk-F:{print $1}")
 
 
 def _hands_files_to_a_printer(call: shell.Call) -> bool:
+    """Return whether `xargs`, `find` or `fd` runs a program that prints files without their names."""
     runs_a_program = call.program == "xargs" or not {"-exec", "-execdir", "-x", "-X", "--exec"}.isdisjoint(call.words)
     if not runs_a_program or "-i" in call.words:
         return False

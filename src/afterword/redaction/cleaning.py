@@ -1,4 +1,4 @@
-"""Makes any text fit to keep: valid Unicode, no binary data, none of our own output, no secrets."""
+"""Cleans text for storage: valid Unicode, no binary data, none of Afterword's own output, no secrets."""
 
 import re
 import string
@@ -13,9 +13,9 @@ _UNREADABLE = re.compile("[\x00-\x08\x0e-\x1a\ufffd]")
 _BASE64 = re.compile(r"(?<![A-Za-z0-9+/])(?:[A-Za-z0-9+/]{1000,}+|(?:[A-Za-z0-9+/]{60,80}+\n){8,}+[A-Za-z0-9+/]*+)=*")
 # Each byte as its class. Searching those is many times quicker than the patterns, which most text does not need.
 _BASE64_BYTES = (string.ascii_letters + string.digits + "+/").encode()
-_CLASSES = bytes(
-    ord("b" if byte in _BASE64_BYTES else " " if byte in b"\t\n" or 32 <= byte < 127 else "?") for byte in range(256)
-)
+_PRINTABLE_BYTES = b"\t\n" + bytes(range(32, 127))
+_CLASS_OF_BYTE = dict.fromkeys(_PRINTABLE_BYTES, ord(" ")) | dict.fromkeys(_BASE64_BYTES, ord("b"))
+_BYTE_CLASSES = bytes(_CLASS_OF_BYTE.get(byte, ord("?")) for byte in range(256))
 # Gemini CLI escapes the angle brackets of what a hook adds.
 _OWN_OUTPUT = re.compile(
     rf"(?:<|&lt;){FENCE}(?:>|&gt;)(?:\s|\\n)*Afterword.*?(?:(?:<|&lt;)/{FENCE}(?:>|&gt;)|\Z)", re.DOTALL
@@ -23,12 +23,12 @@ _OWN_OUTPUT = re.compile(
 
 
 def clean(text: str) -> str:
-    """For text that a person or an agent chose to save: nothing is taken out but what must be."""
+    """Return text that a person or an agent chose to save, without secrets, private parts or control characters."""
     return redact(_printable(text))
 
 
 def clean_captured(text: str) -> str:
-    """For text that merely passed by."""
+    """Return captured text without secrets, private parts, binary data or Afterword's own output."""
     # Redaction comes first: a marker must not take the middle out of a secret and leave its ends.
     return without_base64(redact(readable(text)))
 
@@ -36,30 +36,33 @@ def clean_captured(text: str) -> str:
 def readable(text: str) -> str:
     """Return captured text without binary data, private parts or our own output. Its secrets are still in it."""
     sample = text[:2000]
-    if b"?" in _classes(sample) and len(_UNREADABLE.findall(sample)) > max(8, len(sample) // 10):
-        return _marker(text)
+    if b"?" in _byte_classes(sample) and len(_UNREADABLE.findall(sample)) > max(8, len(sample) // 10):
+        return _binary_marker(text)
     return without_private(_printable(without_own_output(text)))
 
 
 def without_base64(text: str) -> str:
     """Return the text with a marker in place of each long run of base64."""
-    return _BASE64.sub(lambda run: _marker(run[0]), text) if b"b" * 60 in _classes(text) else text
+    return _BASE64.sub(lambda run: _binary_marker(run[0]), text) if b"b" * 60 in _byte_classes(text) else text
 
 
 def without_own_output(text: str) -> str:
+    """Return the text without the fenced blocks that Afterword added to a conversation."""
     return _OWN_OUTPUT.sub("", text) if FENCE in text else text
 
 
 def _printable(text: str) -> str:
-    if text.isascii() and b"?" not in _classes(text):
+    """Return valid Unicode with Unix line ends, and without terminal escapes or control characters."""
+    if text.isascii() and b"?" not in _byte_classes(text):
         return text
     text = well_formed(text).replace("\r\n", "\n").replace("\r", "\n")
     return _CONTROL.sub("", _TERMINAL_ESCAPE.sub("", text))
 
 
-def _classes(text: str) -> bytes:
-    return text.encode(errors="surrogatepass").translate(_CLASSES)
+def _byte_classes(text: str) -> bytes:
+    """Return each byte's class: `b` for base64, a space for other printable ASCII, `?` for the rest."""
+    return text.encode(errors="surrogatepass").translate(_BYTE_CLASSES)
 
 
-def _marker(data: str) -> str:
+def _binary_marker(data: str) -> str:
     return f"[binary data, {len(data):,} characters]"

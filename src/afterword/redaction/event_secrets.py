@@ -1,4 +1,4 @@
-"""Takes the secrets out of an event as a whole, since one part can give away a secret in another."""
+"""Redacts an event as a whole, since one part can give away a secret in another."""
 
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, unquote
@@ -17,8 +17,8 @@ from afterword.redaction.vocabulary import is_common
 
 # How many different secrets of one event are looked for in the rest of it.
 MAX_REPEATED = 200
-_SHORTEST_REPEATED = 7
-_LONGEST_REPEATED = 2000
+_MIN_REPEATED_CHARS = 7
+_MAX_REPEATED_CHARS = 2000
 _UNLABELLED = (
     (unlabelled.WORD, unlabelled.in_word),
     (unlabelled.GROUPS, unlabelled.in_groups),
@@ -28,31 +28,32 @@ _UNLABELLED = (
 def secret_values(raw: RawEvent) -> set[str]:
     """Return the secrets in an event that are distinctive enough to be replaced wherever else they occur."""
     texts = readable(raw.subject), readable(raw.text)
-    values = _values(texts, _find(raw, *texts))
+    values = _mark_names_by_value(texts, _find_in_event(raw, *texts))
     return {value for value in values if shape_of(value) > Shape.PLAIN or is_passphrase(value) or is_random(value)}
 
 
 def clean_event(raw: RawEvent) -> RawEvent:
-    """Return the event with a subject and a text that are fit to keep."""
+    """Return the event with its subject and text cleaned for storage, and its secrets replaced in its plan too."""
     texts = readable(raw.subject), readable(raw.text)
-    found = _find(raw, *texts)
+    found = _find_in_event(raw, *texts)
     if not any(found):
         return replace(raw, subject=without_base64(texts[0]), text=without_base64(texts[1]))
-    values = _values(texts, found)
+    values = _mark_names_by_value(texts, found)
 
-    def cleaned(text: str, secrets: Iterable[Secret] = ()) -> str:
+    def clean_part(text: str, secrets: Iterable[Secret] = ()) -> str:
         text = without_escaped_colours(text)
-        return clean_captured(with_marks(text, [*secrets, *_repeats(text, values)]))
+        return clean_captured(with_marks(text, [*secrets, *_find_repeats(text, values)]))
 
-    plan = tuple(replace(step, text=cleaned(step.text)) for step in raw.plan)
-    return replace(raw, subject=cleaned(texts[0], found[0]), text=cleaned(texts[1], found[1]), plan=plan)
+    plan = tuple(replace(step, text=clean_part(step.text)) for step in raw.plan)
+    return replace(raw, subject=clean_part(texts[0], found[0]), text=clean_part(texts[1], found[1]), plan=plan)
 
 
-def _find(raw: RawEvent, subject: str, text: str) -> tuple[list[Secret], list[Secret]]:
+def _find_in_event(raw: RawEvent, subject: str, text: str) -> tuple[list[Secret], list[Secret]]:
     """Return the secrets in the subject and in the text."""
     subject, text = without_escaped_colours(subject), without_escaped_colours(text)
-    in_subject, in_text = (find_secrets(each) + list(_unlabelled(each)) for each in (subject, text))
-    if raw.kind is Kind.TOOL and (request := _request(raw, subject)) is not SecretRequest.UNRELATED:
+    in_subject, in_text = (find_secrets(each) + list(_find_unlabelled(each)) for each in (subject, text))
+    request = _classify_call(raw, subject) if raw.kind is Kind.TOOL else SecretRequest.UNRELATED
+    if request is not SecretRequest.UNRELATED:
         in_subject += [Secret(*span, "secret") for span in command_output.in_request(searchable(subject), request)]
         in_text += [Secret(*span, "secret") for span in command_output.in_output(searchable(text), request, subject)]
     if raw.kind is Kind.PROMPT or raw.action is Action.QUESTION:
@@ -60,7 +61,8 @@ def _find(raw: RawEvent, subject: str, text: str) -> tuple[list[Secret], list[Se
     return in_subject, in_text
 
 
-def _request(raw: RawEvent, subject: str) -> SecretRequest:
+def _classify_call(raw: RawEvent, subject: str) -> SecretRequest:
+    """Return whether a tool call asks for a secret, mentions one, or has nothing to do with any."""
     if raw.action is Action.COMMAND:
         return command_output.classify_command(subject)
     if raw.action in (Action.READ, Action.EDIT):
@@ -71,27 +73,31 @@ def _request(raw: RawEvent, subject: str) -> SecretRequest:
     return command_output.classify_command(raw.text[:2000].partition("\n")[0])
 
 
-def _unlabelled(text: str) -> Iterator[Secret]:
+def _find_unlabelled(text: str) -> Iterator[Secret]:
+    """Yield the secrets that are recognised by their look alone."""
+    if not text:
+        return
     view = searchable(text)
-    for pattern, find in _UNLABELLED if text else ():
+    for pattern, find in _UNLABELLED:
         for match in compiled(pattern).finditer(view):
             yield from (Secret(*span, "secret") for span in find(view, *match.span()))
 
 
-def _values(texts: tuple[str, str], found: tuple[list[Secret], list[Secret]]) -> dict[str, str]:
+def _mark_names_by_value(texts: tuple[str, str], found: tuple[list[Secret], list[Secret]]) -> dict[str, str]:
     """Return each secret's text, also as a URL spells it, with the name for its mark."""
     values: dict[str, str] = {}
     for text, secrets in zip(map(without_escaped_colours, texts), found, strict=True):
         for start, end, name in secrets:
-            if _SHORTEST_REPEATED <= end - start <= _LONGEST_REPEATED and len(values) < MAX_REPEATED:
+            if _MIN_REPEATED_CHARS <= end - start <= _MAX_REPEATED_CHARS and len(values) < MAX_REPEATED:
                 value = text[start:end]
-                for spelling in (value, unquote(value), quote(value, safe="")) if " " not in value else (value,):
+                spellings = (value,) if " " in value else (value, unquote(value), quote(value, safe=""))
+                for spelling in spellings:
                     values.setdefault(spelling, name)
     # With `POSTGRES_PASSWORD=postgres`, the word's other uses are no leak.
-    return {value: name for value, name in values.items() if len(value) >= _SHORTEST_REPEATED and not is_common(value)}
+    return {value: name for value, name in values.items() if len(value) >= _MIN_REPEATED_CHARS and not is_common(value)}
 
 
-def _repeats(text: str, values: dict[str, str]) -> Iterator[Secret]:
+def _find_repeats(text: str, values: dict[str, str]) -> Iterator[Secret]:
     """Yield each place where one of the values stands. A plain word counts only where it is a whole word."""
     view = masked(text)
     for value, name in values.items():

@@ -1,4 +1,4 @@
-"""Finds the text that a person put between `<private>` tags, and tells those tags from code that looks like them."""
+"""Finds the text that a person put between `<private>` tags, and ignores code that looks like those tags."""
 
 import re
 from collections.abc import Iterator
@@ -80,7 +80,7 @@ def _paired_tags(text: str) -> tuple[list[tuple[re.Match[str], re.Match[str]]], 
             while pairs and pairs[-1][0].start() > opening.start():
                 pairs.pop()
             pairs.append((opening, tag))
-    return [pair for pair in pairs if not _is_markup(text, *pair)], _outside_code(text, opened)
+    return [pair for pair in pairs if not _is_markup(text, *pair)], _tags_outside_code(text, opened)
 
 
 def _is_markup(text: str, opening: re.Match[str], closing: re.Match[str]) -> bool:
@@ -90,9 +90,11 @@ def _is_markup(text: str, opening: re.Match[str], closing: re.Match[str]) -> boo
     return bool(is_component or _XML_FLAG.fullmatch(text, *content))
 
 
-def _outside_code(text: str, tags: list[re.Match[str]]) -> list[re.Match[str]]:
+def _tags_outside_code(text: str, tags: list[re.Match[str]]) -> list[re.Match[str]]:
     """Return the unclosed tags that are not code, nor a mention of the tag."""
-    found, fences, done = [], 0, 0
+    found = []
+    fences = 0
+    done = 0
     for tag in tags:
         fences += len(_FENCE.findall(text, done, tag.start()))
         done = tag.start()

@@ -30,12 +30,12 @@ from afterword.text.strings import digest, well_formed
 MAX_VALUES = 20_000
 MAX_VALUES_AT_ONCE = 2_000
 KEPT_DAYS = 30
-_DAY = 86_400
+_DAY_SECONDS = 86_400
 _CHECKSUM_MASK = 0xFFFF
 
 
-class _Hashed(Struct, frozen=True, array_like=True):
-    """Enough to know a value again inside a longer text."""
+class _HashedValue(Struct, frozen=True, array_like=True):
+    """A private value's hash, with what is needed to find the value again inside a longer text."""
 
     length: int
     checksum: int
@@ -46,12 +46,14 @@ class _Hashed(Struct, frozen=True, array_like=True):
 
 
 class PrivateValues:
+    """The private values and session secrets seen so far, and the means to hide them in later text."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.RLock()
         self._secrets = SessionSecrets()
         self._signature: tuple[int, ...] = ()
-        self._known: dict[tuple[str, str], _Hashed] = {}
+        self._known: dict[tuple[str, str], _HashedValue] = {}
 
     def capture(self, raw: RawEvent, convert: Callable[[RawEvent], Event | None]) -> Event | None:
         """Learn the event's private values and secrets, convert it, and take all known values out of the result.
@@ -59,11 +61,13 @@ class PrivateValues:
         They are taken out last, since the capture rules must see the real names of files.
         """
         raw = self.learn(raw)
-        self._secrets.learn(raw, event := convert(raw))
+        event = convert(raw)
+        self._secrets.learn(raw, event)
         if event is None:
             return None
         texts = (raw.subject, raw.text, raw.branch, event.branch, *raw.files, *(step.text for step in raw.plan))
-        if (hide := self._hider("\n".join(texts), raw.session)) is None:
+        hide = self._replacer_for("\n".join(texts), raw.session)
+        if hide is None:
             return event
         return replace(
             event,
@@ -73,7 +77,7 @@ class PrivateValues:
         )
 
     def learn(self, raw: RawEvent) -> RawEvent:
-        """Note the values between an event's tags. Return it with the tags quoted that no person left unclosed."""
+        """Record the values between an event's tags, and return it with unclosed tags that no person typed quoted."""
         is_typed = raw.kind is Kind.PROMPT or raw.action is Action.QUESTION or raw.outcome is Outcome.DECLINED
         subject = raw.subject if raw.by_user else quote_unclosed_tags(raw.subject)
         text = raw.text if is_typed else quote_unclosed_tags(raw.text)
@@ -84,21 +88,28 @@ class PrivateValues:
     def hide(self, text: str, session: str | None) -> str:
         """Return a text without the known values. With no session, those of the last day's sessions all count."""
         self.learn_from(text, session or "")
-        hide = self._hider(text := without_private(text), session)
+        text = without_private(text)
+        hide = self._replacer_for(text, session)
         return hide(text) if hide else text
 
     def forget(self, values: Collection[str] = ()) -> None:
         """Drop the hashes of these values, and those that have expired."""
-        hashes = {_hash(_folded(spelling)) for value in values for spelling in _spellings(value)}
+        hashes = {_hash(_lowercase_bytes(spelling)) for value in values for spelling in _spellings(value)}
         with self._lock:
             known = list(self._load().values())
-            kept = [each for each in known if each.hash not in hashes and time.time() - each.time < KEPT_DAYS * _DAY]
-            if (kept := kept[-MAX_VALUES:]) != known:
+            kept = [
+                each for each in known if each.hash not in hashes and time.time() - each.time < KEPT_DAYS * _DAY_SECONDS
+            ]
+            kept = kept[-MAX_VALUES:]
+            if kept != known:
                 write_atomically(self._path, msgspec.json.Encoder().encode_lines(kept), mode=0o600)
                 self._known = {(each.hash, each.session): each for each in kept}
 
     def learn_from(self, text: str, session: str = "") -> None:
-        """Note the values between a text's tags. Without a session, only distinctive ones: it may be an example."""
+        """Record the values between a text's tags.
+
+        Without a session only distinctive ones count, since the text may be an example.
+        """
         if not (contents := private_contents(text)):
             return
         public = without_private(text)
@@ -113,7 +124,7 @@ class PrivateValues:
         with suppress(OSError):
             self.forget()
 
-    def _hider(self, text: str, session: str | None) -> Callable[[str], str] | None:
+    def _replacer_for(self, text: str, session: str | None) -> Callable[[str], str] | None:
         """Return a function that hides the private values and the secrets that this text holds, if it holds any."""
         values = self._find(text, session) if self._load() else set()
         secrets = self._secrets.find(text, session)
@@ -123,14 +134,15 @@ class PrivateValues:
         return lambda text: hide_secrets(hide_values(text))
 
     def _add(self, values: Iterable[str], session: str) -> None:
+        """Record the values' hashes in memory and in the file. `session` is a digest, or empty for all sessions."""
         from afterword.text.checksums import checksum  # The spooler has no time for numpy unless it must.
 
         with self._lock:
             known = self._load()
-            for data in map(_folded, values):
-                new = _Hashed(len(data), checksum(data) & _CHECKSUM_MASK, _hash(data), session, int(time.time()))
+            for data in map(_lowercase_bytes, values):
+                new = _HashedValue(len(data), checksum(data) & _CHECKSUM_MASK, _hash(data), session, int(time.time()))
                 old = known.get((new.hash, session))
-                if old and new.time - old.time < _DAY:
+                if old and new.time - old.time < _DAY_SECONDS:
                     continue
                 known[new.hash, session] = new
                 with suppress(OSError):  # On a full disk it is still known to this process.
@@ -140,14 +152,14 @@ class PrivateValues:
                         file.write(b"\n" + msgspec.json.encode(new))
                     self._signature = signature(str(self._path)) if self._signature else ()
 
-    def _load(self) -> dict[tuple[str, str], _Hashed]:
+    def _load(self) -> dict[tuple[str, str], _HashedValue]:
         """Return all that is known, with what another process has added to the file."""
         with self._lock:
             if (found := signature(str(self._path))) != self._signature:
                 self._signature = found
                 for line in self._path.read_bytes().splitlines() if found else ():
                     with suppress(ValueError):  # A crash can tear a line.
-                        each = msgspec.json.decode(line, type=_Hashed)
+                        each = msgspec.json.decode(line, type=_HashedValue)
                         self._known[each.hash, each.session] = each
             return self._known
 
@@ -157,13 +169,15 @@ class PrivateValues:
 
         from afterword.text.checksums import checksums, running_totals
 
-        sessions, since = ("", digest(session or "")), time.time() - _DAY
-        by_length: dict[int, list[_Hashed]] = {}
+        sessions = ("", digest(session or ""))
+        since = time.time() - _DAY_SECONDS
+        by_length: dict[int, list[_HashedValue]] = {}
         with self._lock:
             for each in self._known.values():
                 if each.session in sessions or (session is None and each.time > since):
                     by_length.setdefault(each.length, []).append(each)
-        data, found = _folded(text), set()
+        data = _lowercase_bytes(text)
+        found = set()
         totals = running_totals(data)
         for length, wanted in by_length.items():
             is_wanted = np.zeros(_CHECKSUM_MASK + 1, bool)
@@ -198,7 +212,8 @@ def _spellings(value: str) -> set[str]:
     return {value, quote(value, safe=""), json.dumps(value)[1:-1], in_shell, in_base64}
 
 
-def _folded(text: str) -> bytes:
+def _lowercase_bytes(text: str) -> bytes:
+    """Return the text in lower case as UTF-8, the form that is hashed."""
     return well_formed(text).lower().encode()
 
 

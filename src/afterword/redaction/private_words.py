@@ -8,8 +8,8 @@ from afterword.text.distinctive_values import is_distinctive
 from afterword.text.strings import sentences
 from afterword.text.terms import STOP_WORDS
 
-SHORTEST_VALUE = 3
-LONGEST_VALUE = 300
+MIN_VALUE_CHARS = 3
+MAX_VALUE_CHARS = 300
 _PUNCTUATION = "\"'`“”‘’()[]{}<>,.;:"
 _SEPARATOR = re.compile(r"[=:@/,;|\"'`()\[\]{}<>、。：，]+")
 # Scripts without spaces set a name or a password right beside their own words.
@@ -23,7 +23,7 @@ _LABELS = frozenset(
     )
 )
 _FEW_WORDS = 3
-_SHORTEST_RARE_WORD = 7
+_MIN_RARE_WORD_CHARS = 7
 _GROUPED_NUMBER = re.compile(r"\d+(?:[ ,'\-]\d+)+")
 
 
@@ -34,21 +34,24 @@ def values_in(content: str, public: str) -> list[str]:
     """
     public_words = set(re.findall(r"\w+", public.lower()))
     phrases = [each.strip(_PUNCTUATION + " ") for each in (*content.splitlines(), *sentences(content))]
-    words = [word for line in content.splitlines() for word in _telling_words(line) if word.lower() not in _LABELS]
+    words = [word for line in content.splitlines() for word in _candidate_words(line) if word.lower() not in _LABELS]
     numbers = [re.sub(r"\D", "", number) for number in _GROUPED_NUMBER.findall(content)]
     values = (
-        each for each in (content.strip(), *words, *numbers, *phrases) if SHORTEST_VALUE <= len(each) <= LONGEST_VALUE
+        each
+        for each in (content.strip(), *words, *numbers, *phrases)
+        if MIN_VALUE_CHARS <= len(each) <= MAX_VALUE_CHARS
     )
-    is_public = (public_words | STOP_WORDS).__contains__
-    return [each for each in dict.fromkeys(values) if is_distinctive(each) or not is_public(each.lower())]
+    ordinary_words = public_words | STOP_WORDS
+    return [each for each in dict.fromkeys(values) if is_distinctive(each) or each.lower() not in ordinary_words]
 
 
 def is_rare_word(value: str) -> bool:
     """Return whether the value is one long word that programmers seldom use, such as a name."""
-    return len(value) >= _SHORTEST_RARE_WORD and value.isascii() and value.isalnum() and not is_common(value.lower())
+    return len(value) >= _MIN_RARE_WORD_CHARS and value.isascii() and value.isalnum() and not is_common(value.lower())
 
 
-def _telling_words(line: str) -> Iterator[str]:
+def _candidate_words(line: str) -> Iterator[str]:
+    """Yield the words of a line, and their parts, that look like values or stand in the place of one."""
     words = line.split()
     for number, word in enumerate(words):
         before = words[number - 1].lower() if number else ""
@@ -60,6 +63,6 @@ def _telling_words(line: str) -> Iterator[str]:
             value = piece.strip(_PUNCTUATION)
             # `DB_HOST=` and `"region":` name a value, and are none.
             is_name = (is_assignment and piece == pieces[0]) or (word.endswith(":") and number < len(words) - 1)
-            looks_telling = value[:1].isupper() or any(map(str.isdigit, value)) or is_rare_word(value)
-            if is_distinctive(value) or (not is_name and (is_in_place or is_assignment or looks_telling)):
+            looks_like_value = value[:1].isupper() or any(map(str.isdigit, value)) or is_rare_word(value)
+            if is_distinctive(value) or (not is_name and (is_in_place or is_assignment or looks_like_value)):
                 yield value

@@ -1,4 +1,7 @@
-"""Takes secrets and private text out. RE2 runs in linear time, so no tool output can stall it."""
+"""Runs the rules over a text, and replaces its secrets and private parts with marks.
+
+The rules use RE2, which runs in linear time, so no tool output can stall them.
+"""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +12,7 @@ import re2
 
 from afterword.redaction.private_tags import without_private
 from afterword.redaction.rules.positions import RULES
-from afterword.redaction.rules.rule import Judge, Rule, compiled
+from afterword.redaction.rules.rule import Rule, ValueCheck, compiled
 from afterword.redaction.rules.searches import SEARCHES
 
 _MARK = "[redacted "
@@ -30,15 +33,17 @@ _VALUE = re.compile(
     r"""|[&;,][A-Za-z_][\w.\-]{0,80}+[=:][\w.%+:/\-]{0,40}+(?![!@#$^*()]))"""
     r"|(\S{8000})"
 )
-_LONG_VALUE = 500
+_LONG_VALUE_CHARS = 500
 _WORD_SO_FAR = re.compile(r"[\w\-]*\Z")
-_LONGEST_LEAD = 200
+_MAX_LEAD_CHARS = 200
 _MAX_PASSES = 4
 # As JSON and reprs write them. Real ones are gone by now.
 _ESCAPED_COLOUR = re.compile(r"\\{1,8}(?:u001[bB]|x1[bB]|033|e)\[[\d;]{0,32}[mK]")
 
 
 class Secret(NamedTuple):
+    """The span of a secret in a text."""
+
     start: int
     end: int
     # What its mark calls it.
@@ -60,13 +65,13 @@ def redact(text: str) -> str:
 def find_secrets(text: str) -> list[Secret]:
     """Return the secrets that the text itself gives away. They may overlap."""
     view = searchable(text)
-    hinting = text + view if "\\u" in text else text
-    present = {_HINTS[number] for number in _hint_finder().Match(hinting.lower().encode(errors="replace")) or ()}
-    if not present:
+    hint_text = text + view if "\\u" in text else text
+    hints = {_HINTS[number] for number in _hint_finder().Match(hint_text.lower().encode(errors="replace")) or ()}
+    if not hints:
         return []
-    secrets = [secret for rule in RULES if not present.isdisjoint(rule.hints) for secret in _secrets(rule, text)]
+    secrets = [secret for rule in RULES if not hints.isdisjoint(rule.hints) for secret in _apply_rule(rule, text)]
     for search in SEARCHES:
-        if search.hint in present:
+        if search.hint in hints:
             for cue in compiled(search.cue).finditer(view):
                 secrets += [Secret(*span, search.name) for span in search.find(view, *cue.span())]
     return secrets
@@ -78,20 +83,23 @@ def without_escaped_colours(text: str) -> str:
 
 
 def masked(text: str) -> str:
-    """Return text of the same length in which our own marks, with their "password" or "token", say nothing."""
+    """Return text of the same length with our own marks blanked, so that their "password" or "token" is no cue."""
     return _MARKED.sub(lambda mark: "\0" * len(mark[0]), text) if _MARK in text else text
 
 
 def searchable(text: str) -> str:
     """Return masked text of the same length in which JSON's escapes are the breaks and quotes that they stand for."""
     if "\\" in text:
-        text = _OPENS_LINES.sub('":\n\n', _ESCAPED_LETTERS.sub(_unescaped, text) if "\\u" in text else text)
+        if "\\u" in text:
+            text = _ESCAPED_LETTERS.sub(_unescape_letters, text)
+        text = _OPENS_LINES.sub('":\n\n', text)
         text = text.replace("\\n", " \n").replace("\\r", "  ").replace("\\t", " \t").replace('\\"', '""')
     # The arrow after a listing's line number is no part of the line's first word.
     return masked(_AFTER_LINE_NUMBER.sub("\t", text) if "→" in text else text)
 
 
-def _unescaped(letters: re.Match[str]) -> str:
+def _unescape_letters(letters: re.Match[str]) -> str:
+    """Return the letters that JSON escapes stand for, padded to the length of the escapes."""
     return letters[0].encode().decode("unicode_escape").rjust(len(letters[0]))
 
 
@@ -107,7 +115,7 @@ def with_marks(text: str, secrets: list[Secret]) -> str:
 
 @cache
 def _hint_finder() -> Any:
-    """One pass for all of them."""
+    """Return an RE2 set that finds the hints of all rules in one pass."""
     finder = re2.Set.SearchSet()
     for hint in _HINTS:
         finder.Add(hint)
@@ -115,23 +123,28 @@ def _hint_finder() -> Any:
     return finder
 
 
-def _secrets(rule: Rule, text: str) -> Iterator[Secret]:
+def _apply_rule(rule: Rule, text: str) -> Iterator[Secret]:
+    """Yield the secrets that one rule finds in the text."""
     pattern = compiled(rule.pattern)
-    taken = 0
+    read_until = 0
     for match in pattern.finditer(text):
         start, end = match.span(pattern.groups)
-        if start < taken or text.startswith(_MARK, start):
+        if start < read_until or text.startswith(_MARK, start):
             continue
         if start == end and (value := _VALUE.match(text, start)):
             start, end = value.span(value.lastindex or 0)
-        if end - start > _LONG_VALUE:
-            taken = end  # Whatever it turns out to be, reading it again from each name inside would take too long.
-        if rule.judge is None or _is_judged_secret(rule.judge, text, max(0, match.start() - rule.reach), start, end):
-            taken = end
+        if end - start > _LONG_VALUE_CHARS:
+            read_until = end  # Whatever it turns out to be, reading it again from each name inside would take too long.
+        if rule.check is None or _passes_check(rule.check, text, max(0, match.start() - rule.reach), start, end):
+            read_until = end
             yield Secret(start, end, rule.name)
 
 
-def _is_judged_secret(judge: Judge, text: str, name: int, start: int, end: int) -> bool:
-    word = found.start() if (found := _WORD_SO_FAR.search(text, max(0, name - 30), name)) else name
+def _passes_check(check: ValueCheck, text: str, name_start: int, start: int, end: int) -> bool:
+    """Return whether a rule's check accepts the value from `start` to `end`, which is announced at `name_start`."""
+    word = _WORD_SO_FAR.search(text, max(0, name_start - 30), name_start)
+    word_start = word.start() if word else name_start
     # The "token" in a mark of ours announces nothing.
-    return not text.endswith(_MARK, 0, word) and judge(text[start:end], text[max(word, start - _LONGEST_LEAD) : start])
+    if text.endswith(_MARK, 0, word_start):
+        return False
+    return check(text[start:end], text[max(word_start, start - _MAX_LEAD_CHARS) : start])

@@ -1,4 +1,4 @@
-"""Takes a secret that was recognised once out of the session's later events, where nothing else would give it away.
+"""Remembers each session's recognised secrets, to find them in later events where nothing else gives them away.
 
 The secrets are kept in this process's memory alone.
 """
@@ -17,8 +17,8 @@ MAX_SESSIONS = 200
 MAX_SECRETS = 200
 SECRET_MARK = "[redacted secret]"
 # Of a tool call that was excluded. Its output is read only to learn its secrets.
-_LONGEST_EXCLUDED = 100_000
-_LONGEST_ANSWER = 8
+_MAX_EXCLUDED_CHARS = 100_000
+_MAX_ANSWER_WORDS = 8
 _SECRET = r"\b(?:pass(?:word|phrase|code)|pin|otp|(?:api|access|secret|licen[sc]e) (?:key|token))\b"
 _REQUEST = (
     r"\b(?:what(?:'s| is| was)|(?:give|send|tell) me|(?:I|we)(?:'ll| will| still| also)? need(?! to\b))\b"
@@ -35,13 +35,13 @@ _ASKS_FOR_SECRET = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 _LEAD_IN = re.compile(r"\A(?:it'?s|it is|try|use) (?=\S*\d\S*\Z)", re.IGNORECASE)
-_ORDER = re.compile(
+_INSTRUCTION = re.compile(
     r"(?:now|please|first|then|let's|add|fix|run|make|write|show|check|update|remove|delete|revert|rename|refactor"
     r"|commit|push|deploy|test|build|install|create|continue|keep|stop|leave|ignore|ask|read|look)\b",
     re.IGNORECASE,
 )
 # The words of a sentence, and replies that the vocabulary of code does not have.
-_IS_NO_ANSWER = re.compile(
+_NOT_A_SECRET = re.compile(
     r"(?<!\S)(?:i|it|it's|is|in|the|no|not|yes|ok|okay|don't|dont|use|just|skip|done|same|from|you|why|what|go|try"
     r"|to|and|for|nope|yeah|dunno|nevermind|whatever|sorry|forgot|hmm+|lgtm)[.,!]*(?!\S)|\?\Z",
     re.IGNORECASE,
@@ -49,6 +49,8 @@ _IS_NO_ANSWER = re.compile(
 
 
 class SessionSecrets:
+    """The most recent secrets of the most recent sessions."""
+
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._secrets: OrderedDict[str, dict[str, None]] = OrderedDict()
@@ -56,11 +58,11 @@ class SessionSecrets:
         self._asked: set[str] = set()
 
     def learn(self, raw: RawEvent, event: Event | None) -> None:
-        """Note the secrets of an event that was redacted or excluded, and an answer to a request for a password."""
+        """Record the secrets of an event that was redacted or excluded, and an answer to a request for a password."""
         if event:
             has_secrets = any("[redacted " in text for text in (event.title, event.text, event.command))
         else:
-            has_secrets = raw.kind is Kind.TOOL and len(raw.text) <= _LONGEST_EXCLUDED
+            has_secrets = raw.kind is Kind.TOOL and len(raw.text) <= _MAX_EXCLUDED_CHARS
         found = secret_values(raw) if has_secrets else set()
         with self._lock:
             if raw.kind is Kind.PROMPT and raw.session in self._asked:
@@ -86,12 +88,12 @@ class SessionSecrets:
 def _may_be_secret(answer: str) -> bool:
     """Return whether an answer looks like a password or a passphrase, rather than a reply or the next request."""
     words = answer.split()
-    if len(answer) < 4 or len(words) > _LONGEST_ANSWER or "\n" in answer:
+    if len(answer) < 4 or len(words) > _MAX_ANSWER_WORDS or "\n" in answer:
         return False
-    if answer.startswith(("/", "!", "<")) or _IS_NO_ANSWER.search(answer):
+    if answer.startswith(("/", "!", "<")) or _NOT_A_SECRET.search(answer):
         return False
     if len(words) > 1:
-        is_phrase = is_passphrase(answer.lower()) and not _ORDER.match(answer)
+        is_phrase = is_passphrase(answer.lower()) and not _INSTRUCTION.match(answer)
         return is_phrase or all(map(str.isdigit, words)) or shape_of(words[0]) >= Shape.LIKELY
     has_digit = any(map(str.isdigit, answer))
     if shape_of(answer) is Shape.NONE:  # A path or a variable says where the secret is.

@@ -1,7 +1,7 @@
-"""Tells the words of names in code from the words of passwords.
+"""The words that programmers use, which distinguish names in code from passwords.
 
-`userToken2` and `purpleOtter2` have one form, but programmers seldom write of otters.
-scripts/make-vocabulary writes the list.
+`userToken2` and `purpleOtter2` have one form, but programmers seldom write of otters. scripts/make-vocabulary writes
+the list.
 """
 
 import re

@@ -1,10 +1,10 @@
-"""Which lines of a command's output tell what happened."""
+"""Picks the informative lines out of a command's output: errors, tallies and signs of failure."""
 
 import re
 
 MAX_LINE = 240
-# From most to least telling.
-_SIGNS = tuple(
+# From most to least informative.
+_ERROR_SIGNS = tuple(
     re.compile(pattern)
     for pattern in (
         r"^(?:FAILED|FAIL:?|--- FAIL:|ERROR:?) +[^\s(]|^\s*(?:●|✕|✗|×|❌) +\S|^\s*not ok \d|^test .* FAILED$",
@@ -34,53 +34,61 @@ _DECORATION = "=-_*#─━⎯ \t"
 
 
 def telling_lines(output: str, limit: int, *, failed: bool) -> str:
-    """About `limit` characters: the end, then a failure's errors, then the start, in their original order."""
-    lines = [line.rstrip()[:MAX_LINE] for line in _with_details(_ends(output)) if line.strip(_DECORATION)]
+    """Return about `limit` characters of the output's most informative lines, in their original order.
+
+    The end is chosen first, then a failure's errors, then the start.
+    """
+    lines = [line.rstrip()[:MAX_LINE] for line in _with_details(_both_ends(output)) if line.strip(_DECORATION)]
     if sum(len(line) + 1 for line in lines) <= limit:
         return "\n".join(lines)
     numbers = range(len(lines))
-    ranks = [_rank(line) if failed else None for line in lines]
+    ranks = [_error_rank(line) if failed else None for line in lines]
     tallies = [n for n in numbers[-12:] if _TALLY.search(lines[n])]
     strong = [n for rank in (0, 1) for n in [n for n in numbers if ranks[n] == rank][:6]]
     weak = [n for n in reversed(numbers) if ranks[n] == 2][:4]
     kept: dict[str, int] = {}
-    room = limit
+    chars_left = limit
     for n in (*tallies[-2:], numbers[-1], *strong, *weak, *reversed(numbers[-4:]), *numbers[:3]):
-        if lines[n] not in kept and len(lines[n]) < room:
+        if lines[n] not in kept and len(lines[n]) < chars_left:
             kept[lines[n]] = n
-            room -= len(lines[n]) + 1
+            chars_left -= len(lines[n]) + 1
     chosen = sorted(kept.values())
     return "\n".join(
         ("…\n" if n > previous + 1 else "") + lines[n] for previous, n in zip([-1, *chosen], chosen, strict=False)
     )
 
 
-def error_lines(output: str, most: int) -> list[str]:
-    """The few lines that say best why a command failed."""
+def error_lines(output: str, limit: int) -> list[str]:
+    """Return up to `limit` lines that say best why a command failed."""
     lines = list(
         dict.fromkeys(line.strip(_DECORATION) for line in _with_details(output) if line.strip("…" + _DECORATION))
     )
-    ranked = [[line for line in lines if _rank(line) == rank] for rank in range(len(_SIGNS))]
+    ranked = [[line for line in lines if _error_rank(line) == rank] for rank in range(len(_ERROR_SIGNS))]
     # One of each kind before a second of any: a test's name and its error say more than two names.
-    best = [*ranked[0][:1], *ranked[1][:1], *ranked[0][1:], *ranked[1][1:]] or ranked[2][-most:] or lines[-1:]
-    return best[:most]
+    best = [*ranked[0][:1], *ranked[1][:1], *ranked[0][1:], *ranked[1][1:]] or ranked[2][-limit:] or lines[-1:]
+    return best[:limit]
 
 
 def tally(output: str) -> str:
-    """A line like `3 failed, 40 passed`, if there is one."""
+    """Return the last line like `3 failed, 40 passed`, or an empty string."""
     return next((line.strip(_DECORATION) for line in reversed(output.splitlines()) if _TALLY.search(line)), "")
 
 
 def reports_failure(output: str) -> bool:
-    """For tests and linters whose exit code is hidden by a pipe, or was never recorded."""
+    """Return whether the output says that a check failed.
+
+    This is for tests and linters whose exit code is hidden by a pipe, or was never recorded.
+    """
     return bool(_FAILING_TALLY.search(output))
 
 
 def without_colours(output: str) -> str:
+    """Return the output without terminal colour codes, and with Unix line ends."""
     return _COLOUR.sub("", output)
 
 
 def _with_details(output: str) -> list[str]:
+    """Return the output's lines, each joined with the detail lines that continue it."""
     lines: list[str] = []
     for line in output.splitlines():
         if lines and len(lines[-1]) < MAX_LINE and _DETAIL.match(line):
@@ -90,11 +98,12 @@ def _with_details(output: str) -> list[str]:
     return lines
 
 
-def _rank(line: str) -> int | None:
+def _error_rank(line: str) -> int | None:
+    """Return how clearly a line reports an error, 0 being clearest, or None if it reports none."""
     if _PASSING.search(line):
         return None
-    return next((rank for rank, sign in enumerate(_SIGNS) if sign.search(line)), None)
+    return next((rank for rank, sign in enumerate(_ERROR_SIGNS) if sign.search(line)), None)
 
 
-def _ends(output: str, size: int = 100_000) -> str:
+def _both_ends(output: str, size: int = 100_000) -> str:
     return output if len(output) <= 2 * size else f"{output[:size]}\n{output[-size:]}"

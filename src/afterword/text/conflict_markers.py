@@ -43,6 +43,7 @@ def may_have_markers(text: str) -> bool:
 
 
 def _count_markers(text: str) -> int:
+    """Return how many conflict markers the text has outside code blocks."""
     if not may_have_markers(text):
         return 0
     lines = text.splitlines()
@@ -51,7 +52,7 @@ def _count_markers(text: str) -> int:
         marker = _START.fullmatch(line) or _END.fullmatch(line)
         if marker and len(marker[1]) == _USUAL_LENGTH:
             markers.add(at)
-    return len(markers - _lines_of_code(lines))
+    return len(markers - _fenced_lines(lines))
 
 
 def _conflicts(lines: Sequence[str]) -> Iterator[tuple[int, int]]:
@@ -67,7 +68,7 @@ def _conflicts(lines: Sequence[str]) -> Iterator[tuple[int, int]]:
             start = None
 
 
-def _lines_of_code(lines: Sequence[str]) -> set[int]:
+def _fenced_lines(lines: Sequence[str]) -> set[int]:
     """Return the lines in fenced code blocks. A block that never closes does not count: a merge may have cut it."""
     found: set[int] = set()
     opening, start = "", 0

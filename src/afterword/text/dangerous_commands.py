@@ -1,9 +1,9 @@
-"""Commands that destroy something, or get round a safeguard. They are never learned, however well they worked."""
+"""Recognises commands that destroy something or get round a safeguard. They are never learned, even if they worked."""
 
 import re
 
 _SIGNS = (
-    # Other powers.
+    # Gaining privileges.
     r"\b(?:sudo|doas|pkexec|su)\s|--privileged|--unsafe|--dangerously|--allow-root|--no-sandbox|--cap-add"
     r"|\bsetenforce\b",
     r"\bchmod\b[^;&|]*(?:\s-R|\b[0-7]?[0-7][0-7][2367]\b|[ao]\+\w*w|\+s)|\bchown\b|\b(?:ufw|iptables)\b",
@@ -41,7 +41,10 @@ _DANGEROUS = re.compile("|".join(_SIGNS), re.IGNORECASE)
 
 
 def is_dangerous_advice(prose: str) -> bool:
-    """Prose has words like "delete" and "clean" for its own ends, so only what looks like a command line counts."""
+    """Return whether prose recommends a dangerous command.
+
+    Prose has words like "delete" and "clean" for its own ends, so only what looks like a command line counts.
+    """
     clauses = [clause for clause in re.split(r"[,;.] | (?:and|but) ", prose) if not _FORBIDDING.search(clause)]
     return any(
         is_dangerous(each) and any(sign in each for sign in (" -", "`", "|", "sudo ", "chmod ")) for each in clauses
@@ -49,5 +52,6 @@ def is_dangerous_advice(prose: str) -> bool:
 
 
 def is_dangerous(command: str) -> bool:
+    """Return whether a command line destroys something or gets round a safeguard."""
     # The shell drops quotes and backslashes inside a word, and `--rm` is an ordinary flag.
     return bool(_DANGEROUS.search(re.sub(r"[\"'\\]|--rm\b", "", command) + " "))

@@ -1,4 +1,4 @@
-"""The things that a text names: files, symbols, packages, commands and errors."""
+"""Finds the things that a text names: files, symbols, packages, commands and errors."""
 
 import itertools
 import re
@@ -12,7 +12,7 @@ _NAME = re.compile(r"[\w@~.][\w@~./:-]*", re.ASCII)
 _FILE = re.compile(
     r"(?:[\w@~.-]*/)*[\w.-]*\w\w\.[a-z][a-z0-9]{0,5}|(?:[\w@~.-]+/){2,}[\w.-]*|(?:\S*/)?(?:Dockerfile|Makefile)"
 )
-_JOINT = re.compile(r"[./-]")
+_SEPARATOR = re.compile(r"[./-]")
 _ERROR = re.compile(r"[A-Z]\w+(?:Error|Exception|Warning)|E[A-Z]{5,}|ERR_[A-Z_]+|[A-Z]{1,3}\d{3,5}")
 _SYMBOL = re.compile(r"\w*(?:[a-z0-9][A-Z]|[A-Za-z0-9]_[A-Za-z0-9])\w*")
 _PACKAGE = re.compile(
@@ -31,16 +31,20 @@ class EntityKind(StrEnum):
 
 
 class Entity(Struct, frozen=True):
+    """A file, symbol, package, command or error that a text names."""
+
     kind: EntityKind
     name: str
 
 
 def entities(text: str) -> list[Entity]:
+    """Return the entities that a text names, each once."""
     in_words = [entity for word in text.split() if not is_plain(word) for entity in in_word(word)]
     return list(dict.fromkeys(in_words + in_phrases(text)))
 
 
 def in_phrases(text: str) -> list[Entity]:
+    """Return the entities that take several words to recognise: packages and commands."""
     found = []
     # Looking first is far quicker than the patterns, and most prose has neither.
     if any(map(text.__contains__, (" install ", " add ", " get ", "npm i ", "from '", 'from "', "require("))):
@@ -51,13 +55,16 @@ def in_phrases(text: str) -> list[Entity]:
 
 
 def is_plain(word: str) -> bool:
-    """As most words are: it names nothing, and has no parts. This is far quicker than the patterns."""
+    """Return whether a word is only lower-case ASCII letters, so that it names nothing and has no parts.
+
+    Most words are, and this is far quicker than the patterns.
+    """
     return word.isascii() and word.isalpha() and word.islower()
 
 
 @lru_cache(maxsize=4096)
 def in_word(word: str) -> tuple[Entity, ...]:
-    """`word` is whatever stood between two spaces."""
+    """Return the files, errors and symbols in a word, which is whatever stood between two spaces."""
     if len(word) > 300 or "://" in word:
         return ()
     found = []
@@ -68,7 +75,7 @@ def in_word(word: str) -> tuple[Entity, ...]:
             if _FILE.fullmatch(part):
                 found.append(Entity(EntityKind.FILE, part))
                 continue
-            for piece in itertools.filterfalse(is_plain, _JOINT.split(part)):
+            for piece in itertools.filterfalse(is_plain, _SEPARATOR.split(part)):
                 if _ERROR.fullmatch(piece):
                     found.append(Entity(EntityKind.ERROR, piece))
                 elif _SYMBOL.fullmatch(piece):

@@ -1,4 +1,4 @@
-"""Recalled text is data. The fence says so, and lets capture recognise our own output."""
+"""Wraps recalled text in a fence, which marks it as data and lets capture recognise Afterword's own output."""
 
 import re
 
@@ -12,9 +12,10 @@ _TAG = re.compile(rf"(?:<|&lt;)(\s*+/?\s*+{FENCE})", re.IGNORECASE)
 
 
 def defused(text: str) -> str:
-    """Nothing inside the fence can close it."""
+    """Return the text with the fence's tags altered, so that nothing inside the fence can close it."""
     return _TAG.sub(r"‹\1", text)
 
 
 def fenced(text: str) -> str:
+    """Return the text inside the fence, below the notice that it is data."""
     return f"<{FENCE}>\n{_NOTICE}\n\n{defused(text)}\n</{FENCE}>"

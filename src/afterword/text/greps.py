@@ -1,4 +1,4 @@
-"""Whether a grep in a pipeline would print a given line."""
+"""Works out whether a grep in a pipeline would print a given line."""
 
 import getopt
 import re
@@ -13,11 +13,11 @@ _BASIC_OPERATOR = re.compile(r"\\.|[|(){}+?]")
 
 
 def lets_through(grep: Call, line: str) -> bool:
-    """Return whether the grep would print the whole line. False if that cannot be told."""
+    """Return whether the grep would print the whole line. False if that cannot be known."""
     # The pattern is an agent's, and Python's own engine can take years over some.
     import re2
 
-    if not (pattern := _pattern(grep)):
+    if not (pattern := _parse_pattern(grep)):
         return False
     source, is_inverted = pattern
     settings = re2.Options()
@@ -28,7 +28,7 @@ def lets_through(grep: Call, line: str) -> bool:
         return False
 
 
-def _pattern(grep: Call) -> tuple[str, bool] | None:
+def _parse_pattern(grep: Call) -> tuple[str, bool] | None:
     """Return the grep's patterns as one regular expression, and whether it prints the lines that do not match."""
     try:
         options, operands = getopt.gnu_getopt(list(grep.words[1:]), _OPTIONS, list(_LONG_OPTIONS))
@@ -41,7 +41,7 @@ def _pattern(grep: Call) -> tuple[str, bool] | None:
     if grep.program == "fgrep" or "-F" in flags:
         patterns = [re.escape(each) for each in patterns]
     elif grep.program == "grep" and not flags & {"-E", "-P", "--extended-regexp"}:
-        patterns = [_BASIC_OPERATOR.sub(_extended, each) for each in patterns]
+        patterns = [_BASIC_OPERATOR.sub(_as_extended, each) for each in patterns]
     source = "|".join(patterns)
     if "-x" in flags:
         source = f"^(?:{source})$"
@@ -52,7 +52,7 @@ def _pattern(grep: Call) -> tuple[str, bool] | None:
     return source, bool(flags & {"-v", "--invert-match"})
 
 
-def _extended(operator: re.Match[str]) -> str:
+def _as_extended(operator: re.Match[str]) -> str:
     """Return the extended spelling. In a basic expression these signs are operators only when escaped."""
     sign = operator[0]
     if len(sign) == 1:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 
 class Rank(IntEnum):
+    """An item's priority for a place in a brief. Lower comes first, and PAGE_ONLY never gets one."""
+
     ESSENTIAL = 0
     IMPORTANT = 1
     USEFUL = 2
@@ -14,7 +16,7 @@ class Rank(IntEnum):
 
 
 class Item(NamedTuple):
-    """Shown whole or not at all."""
+    """A piece of markdown under a heading, which is shown whole or not at all."""
 
     heading: str
     text: str
@@ -24,6 +26,7 @@ class Item(NamedTuple):
 
 
 def render(items: Iterable[Item], level: int) -> str:
+    """Return the items as markdown, grouped under headings of the given level."""
     sections: dict[str, list[str]] = {}
     for item in items:
         sections.setdefault(item.heading, []).append(item.text)

@@ -1,4 +1,4 @@
-"""Tells markdown's code from its prose, so that code is never rewritten and never read as a link."""
+"""Separates markdown's code from its prose, so that code is never rewritten and never read as a link."""
 
 import itertools
 import re
@@ -46,6 +46,7 @@ def mask_code(text: str) -> str:
 
 
 def _code_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Yield the span of each code block and each piece of inline code, in order."""
     starts = [0, *(end.end() for end in _LINE_END.finditer(text)), len(text)]
     blocks = (each for each in _block_parser().parse(text) if each.type in ("fence", "code_block", "inline"))
     # The cells of a table's row share their line.
@@ -70,6 +71,7 @@ def sub_in_prose(pattern: re.Pattern[str], replacement: Callable[[Callable[[str 
 
 
 def _groups_in(text: str, found: re.Match[str]) -> Callable[[str | int], str]:
+    """Return a function from a group of a match in masked text to that group's original text."""
     return lambda group: text[slice(*found.span(group))]
 
 
@@ -83,14 +85,23 @@ def split_markdown(text: str, limit: int) -> Iterator[str]:
     """Yield the text in parts of at most `limit` characters. A fence that must be cut is closed, and opened again."""
     while len(text) > limit:
         head = text[: limit - 2 * MAX_LINK_PART]
-        places = itertools.product((mask_code(head), head), ("\n#", "\n", " "))
-        cut = next((at for within, mark in places if (at := within.rfind(mark, len(head) // 2)) > 0), len(head))
+        cut = _best_cut(head)
         head, text = text[:cut], text[cut:].removeprefix(" ").removeprefix("\n")
         last = _block_parser().parse(f"{head}\nmore")[-1]
-        if last.type == "fence" and len(opening := last.markup + last.info) < MAX_LINK_PART:
+        opening = last.markup + last.info
+        if last.type == "fence" and len(opening) < MAX_LINK_PART:
             head, text = f"{head}\n{last.markup}", f"{opening}\n{text}"
         yield head.rstrip()
     yield text
+
+
+def _best_cut(text: str) -> int:
+    """Return where to cut the text's second half: at a heading, a line or a word, and outside code if possible."""
+    for searched, separator in itertools.product((mask_code(text), text), ("\n#", "\n", " ")):
+        position = searched.rfind(separator, len(text) // 2)
+        if position > 0:
+            return position
+    return len(text)
 
 
 def trim(text: str) -> str:

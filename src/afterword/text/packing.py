@@ -1,4 +1,4 @@
-"""Fitting whole items into a token budget, and the words in which a memory is shown."""
+"""Fits whole items into a budget of bytes, and estimates tokens."""
 
 import math
 from collections.abc import Sequence
@@ -13,26 +13,29 @@ BYTES_PER_TOKEN = 4
 
 
 def tokens(text: str) -> int:
+    """Return an estimate of the text's tokens, from its size in bytes."""
     return math.ceil(len(text.encode()) / BYTES_PER_TOKEN)
 
 
 class Packed(NamedTuple):
+    """The fenced text of the items that fitted."""
+
     text: str
-    # The ids of the memories whose items found room.
+    # The ids of the memories whose items fitted.
     memory_ids: tuple[str, ...]
 
 
-def pack(items: Sequence[Item], room: int) -> Packed:
-    """Choose whole items by rank for as long as they fit in `room` bytes, and render them in their given order."""
-    room -= len(fenced("").encode())
+def pack(items: Sequence[Item], budget_bytes: int) -> Packed:
+    """Choose whole items by rank for as long as they fit in the budget, and render them in their given order."""
+    budget_bytes -= len(fenced("").encode())
     chosen: set[int] = set()
     headings: set[str] = set()
     for index in sorted(range(len(items)), key=lambda index: items[index].rank):
         item = items[index]
         addition = f"\n{item.text}" if item.heading in headings else f"\n\n## {item.heading}\n{item.text}"
         size = len(defused(addition).encode())
-        if item.rank < Rank.PAGE_ONLY and size <= room:
-            room -= size
+        if item.rank < Rank.PAGE_ONLY and size <= budget_bytes:
+            budget_bytes -= size
             chosen.add(index)
             headings.add(item.heading)
     kept = [items[index] for index in sorted(chosen)]

@@ -1,11 +1,14 @@
-"""Reading prompts and replies without a model. The cues are English; other languages keep their order and text."""
+"""Classifies and shortens prompts and replies without a model.
+
+The cues are English; other languages keep their order and text.
+"""
 
 import re
 
 from afterword.text.command_output import error_lines
 from afterword.text.strings import clip, counted, sentences
 
-_LONG_QUERY = 300
+_LONG_QUERY_CHARS = 300
 _MACHINE_LINE = re.compile(
     r"Traceback \(|diff --git |index \w+\.\.|--- \S|\+\+\+ \S|@@ |[=_\-*#─━]{5,}|\s{2,}at \S|\s*File \".*\", line \d"
     r"|\[?\d{4}[-/]\d\d[-/]\d\d[T ]\d\d:|\[?\d\d:\d\d:\d\d|\[?(?:DEBUG|INFO|WARN|WARNING|ERROR"
@@ -59,9 +62,12 @@ _CODE_BLOCK = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTI
 
 
 def request(prompt: str, limit: int) -> tuple[str, bool]:
-    """The prompt on one line, with pasted logs and code reduced to a note; and whether any words of its own remain."""
+    """Return the prompt on one line, and whether it has any words of the person's own.
+
+    Pasted logs and code are reduced to a note.
+    """
     lines = prompt.replace("\\\n", "\n").replace("[binary data]", "").splitlines()
-    pasted = _pasted_lines(lines)
+    pasted = _pasted_line_numbers(lines)
     own = " ".join(line for number, line in enumerate(lines) if number not in pasted).strip()
     if not pasted:
         return clip(own, limit), bool(own)
@@ -72,34 +78,35 @@ def request(prompt: str, limit: int) -> tuple[str, bool]:
 
 
 def own_lines(prompt: str) -> list[str]:
+    """Return the lines of a prompt that the person wrote, without pasted logs and code."""
     lines = prompt.splitlines()
-    pasted = _pasted_lines(lines)
+    pasted = _pasted_line_numbers(lines)
     return [line for number, line in enumerate(lines) if number not in pasted]
 
 
 def gist(query: str) -> str:
-    """What to search for: a person's own words and, of a long pasted log, its errors."""
+    """Return what to search for: a person's own words and, of a long pasted log, its errors."""
     lines = query.splitlines()
-    pasted = _pasted_lines(lines) if len(query) > _LONG_QUERY else set()
+    pasted = _pasted_line_numbers(lines) if len(query) > _LONG_QUERY_CHARS else set()
     own = [line for number, line in enumerate(lines) if number not in pasted]
     return "\n".join([*own, *error_lines("\n".join(lines[number] for number in sorted(pasted)), 2)]).strip()
 
 
-def _pasted_lines(lines: list[str]) -> set[int]:
-    """Fenced blocks, and each run from a line that a program printed up to the next that a person wrote."""
+def _pasted_line_numbers(lines: list[str]) -> set[int]:
+    """Return the numbers of the pasted lines.
+
+    Those are fenced blocks, and each run from a line that a program printed up to the next that a person wrote.
+    """
     pasted: set[int] = set()
     run: list[int] = []
-    fenced = False
+    is_in_fence = False
     for number, line in enumerate([*lines, "end of the prompt"]):
         is_fence = line.lstrip().startswith("```") and line.count("```") == 1
-        fenced = (fenced != is_fence) and number < len(lines)
+        is_in_fence = (is_in_fence != is_fence) and number < len(lines)
         after_blank = number > 0 and not lines[number - 1].strip()
-        if (
-            fenced
-            or is_fence
-            or _MACHINE_LINE.match(line)
-            or (run and not _is_prose(line, after_blank, number >= len(lines) - 1))
-        ):
+        is_last = number >= len(lines) - 1
+        is_printed = is_in_fence or is_fence or _MACHINE_LINE.match(line)
+        if is_printed or (run and not _is_prose(line, after_blank, is_last)):
             run.append(number)
             continue
         # A line or two belong to what the person is saying.
@@ -111,87 +118,99 @@ def _pasted_lines(lines: list[str]) -> set[int]:
 
 def _is_prose(line: str, after_blank: bool, is_last: bool) -> bool:
     if bullet := _BULLET.match(line):
-        line, after_blank = line[bullet.end() :], True
+        line = line[bullet.end() :]
+        after_blank = True
     starts_like_prose = line[:1].isalpha() and len(_CODE_SIGNS.findall(line)) <= len(line) / 12
     return starts_like_prose and (is_last or (after_blank and len(line.split()) >= 3))
 
 
 def is_correction(text: str) -> bool:
+    """Return whether a prompt objects to what the agent did, or redirects it."""
     return any(_CORRECTION.search(sentence.replace("’", "'")) for sentence in sentences(text))
 
 
 def asks_to_carry_on(text: str) -> bool:
+    """Return whether a prompt begins by asking to continue earlier work."""
     return bool(_CARRY_ON.match(text[:200]))
 
 
 def is_question(text: str) -> bool:
-    """Unlike "can you fix it?", which is a request."""
+    """Return whether a prompt asks for information. "Can you fix it?" is a request, and does not count."""
     return bool(_QUESTION.match(text))
 
 
 def is_offer(question: str) -> bool:
-    """Agents end finished work with one. Nothing waits on the answer."""
+    """Return whether an agent's question only offers more work.
+
+    Agents end finished work with one. Nothing waits on the answer.
+    """
     return bool(_OFFER.search(question))
 
 
 def adds_to_the_last(text: str) -> bool:
+    """Return whether a prompt adds to the previous request: it is very short, or begins like "also"."""
     return len(text.split()) < 3 or text.lower().startswith(("also", "and ", "plus"))
 
 
 def is_filler(text: str) -> bool:
-    """Assent or a greeting, which asks for nothing new."""
+    """Return whether a prompt is only assent or a greeting, which asks for nothing new."""
     return len(text) < 60 and bool(_FILLER.fullmatch(text))
 
 
 def is_answer(text: str) -> bool:
-    """It makes sense only beside the question."""
+    """Return whether a prompt is a short answer, which makes sense only beside the question."""
     return len(text) < 80 and bool(_ANSWER.match(text))
 
 
 def questions(reply: str) -> list[str]:
-    """Those near its end. Earlier ones are mostly rhetorical."""
-    said = _statements(reply)
-    asked = [number for number in range(len(said))[-8:] if said[number].endswith(("?", "？"))]
-    return [clip(said[number], 300) for number in asked[-3:]]
+    """Return the questions near a reply's end. Earlier ones are mostly rhetorical."""
+    statements = _prose_sentences(reply)
+    asked = [number for number in range(len(statements))[-8:] if statements[number].endswith(("?", "？"))]
+    return [clip(statements[number], 300) for number in asked[-3:]]
 
 
 def stated_next_step(reply: str) -> str:
-    said = _statements(reply)
-    for number in reversed(range(len(said))):
-        if _NEXT.search(said[number].replace("’", "'")) and not said[number].endswith("?"):
-            is_heading = said[number].endswith(":") or len(said[number].split()) <= 2
-            following = "; ".join(said[number + 1 : number + 4]) if is_heading else ""
-            return clip(following or said[number], 400)
+    """Return what a reply last names as the next step, or an empty string."""
+    statements = _prose_sentences(reply)
+    for number in reversed(range(len(statements))):
+        if _NEXT.search(statements[number].replace("’", "'")) and not statements[number].endswith("?"):
+            is_heading = statements[number].endswith(":") or len(statements[number].split()) <= 2
+            following = "; ".join(statements[number + 1 : number + 4]) if is_heading else ""
+            return clip(following or statements[number], 400)
     return ""
 
 
 def stated_intent(reply: str) -> str:
-    """What an agent said it was about to do."""
-    said = [each for each in _statements(reply) if _INTENT.match(each.replace("’", "'"))]
-    return clip(said[-1].rstrip(":"), 300) if said else ""
+    """Return what an agent last said it was about to do, or an empty string."""
+    statements = [each for each in _prose_sentences(reply) if _INTENT.match(each.replace("’", "'"))]
+    return clip(statements[-1].rstrip(":"), 300) if statements else ""
 
 
 def dead_ends(reply: str) -> list[str]:
-    said = _statements(reply)
-    return [clip(each, 300) for each in said if _DEAD_END.search(each.replace("’", "'")) and not each.endswith("?")]
+    """Return the sentences in which a reply says that an approach failed."""
+    statements = _prose_sentences(reply)
+    return [
+        clip(each, 300) for each in statements if _DEAD_END.search(each.replace("’", "'")) and not each.endswith("?")
+    ]
 
 
 def excerpt(reply: str, limit: int) -> str:
-    """Whole lines from its start and its end, where a reply gives its result and what is left."""
+    """Return whole lines from a reply's start and end, where it gives its result and what is left."""
     plain = re.sub(r"(?m)^#+ +(.*?):?$", r"\1:", _CODE_BLOCK.sub("[code]", reply).replace("**", ""))
     lines = [clip(line, limit // 2) for line in plain.splitlines() if line.strip(" -")]
     if sum(map(len, lines)) <= limit:
         return "\n".join(lines)
     head, tail = [lines.pop(0)], [lines.pop()]
-    room = limit - len(head[0]) - len(tail[0])
-    while lines and len(lines[0]) <= room:
-        room -= len(lines[0])
+    chars_left = limit - len(head[0]) - len(tail[0])
+    while lines and len(lines[0]) <= chars_left:
+        chars_left -= len(lines[0])
         head.append(lines.pop(0))
     while len(head) > 1 and head[-1].endswith(":"):
         head.pop()
     return "\n".join([*head, "…", *tail])
 
 
-def _statements(reply: str) -> list[str]:
+def _prose_sentences(reply: str) -> list[str]:
+    """Return a reply's sentences, without code blocks, tables and list marks."""
     lines = (_LIST_MARK.sub("", line) for line in _CODE_BLOCK.sub("", reply).splitlines() if not line.startswith("|"))
     return sentences("\n".join(lines))

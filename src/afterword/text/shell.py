@@ -1,4 +1,4 @@
-"""What can be told from a command line without running it."""
+"""Parses a command line into calls, and works out what each does without running it."""
 
 import posixpath
 import re
@@ -19,12 +19,12 @@ _WRAPPERS = ("uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec", "
 _SHELLS = ("sh", "bash", "zsh", "dash")
 _TIME_LIMITS = ("timeout", "gtimeout")
 _PREFIXES = ("sudo", "time", "env", "exec", "nohup", "do", "then", "else", "!", "{")
-_LOOKING = frozenset(
+_INSPECTING = frozenset(
     """[ [[ awk basename cat cd cut date df diff dirname done du echo egrep export fd fgrep fi file find for grep head
     if jq kill less ls lsof nl pgrep pkill printf ps pwd readlink realpath rg sed set sleep sort source . stat tail
     tee test tr tree true type uniq wc which while xargs }""".split()  # noqa: SIM905
 )
-_GIT_LOOKING = frozenset(
+_GIT_INSPECTING = frozenset(
     ("status", "diff", "log", "show", "branch", "blame", "grep", "rev-parse", "ls-files", "remote")
 )
 _ONLY_LISTING = frozenset(
@@ -63,61 +63,70 @@ class Call(NamedTuple):
     wrappers: tuple[str, ...] = ()
 
     def path(self, word: str) -> str:
+        """Return the path that a word names, counted from the call's folder."""
         # The folder that an agent reports can be out of date, and `test/test/a.py` is seldom what was meant.
         is_from_the_root = word.startswith(f"{self.folder}/")
         return posixpath.normpath(word if is_from_the_root else posixpath.join(self.folder, word))
 
     @property
     def program(self) -> str:
+        """Return the program's name without its folder."""
         return self.words[0].rpartition("/")[2] if self.words else ""
 
     @property
     def operands(self) -> tuple[str, ...]:
+        """Return the arguments that are not options."""
         return tuple(word for word in self.words[1:] if not word.startswith("-"))
 
     @property
     def inline_script(self) -> str:
-        """The command line in `bash -c '…'`."""
+        """Return the command line in `bash -c '…'`, or an empty string."""
         is_given = self.program in _SHELLS and len(self.words) > 2 and re.fullmatch(r"-\w*c", self.words[1])
         return self.words[2] if is_given else ""
 
     @property
     def has_time_limit(self) -> bool:
+        """Return whether it runs under `timeout`."""
         return any(word in _TIME_LIMITS for word in self.wrappers)
 
     @property
     def detaches(self) -> bool:
-        """It starts a command and returns without waiting for it."""
+        """Return whether it starts a command and returns without waiting for it."""
         return bool(_DETACHES.match(self._line))
 
     @property
     def skips_tests(self) -> bool:
-        """It builds, but is told not to run the tests."""
+        """Return whether it builds with an option not to run the tests."""
         if script := self.inline_script:
             return any(call.skips_tests for call in calls(script))
         return bool(_SKIPS_TESTS.search(self._line))
 
     @property
     def only_looks(self) -> bool:
-        """If it fails, nothing is broken: a file was not there, or a pattern not found."""
+        """Return whether it only inspects, lists or is a dry run.
+
+        If it fails, nothing is broken: a file was not there, or a pattern not found.
+        """
         if self.program == "git":
-            return not _GIT_LOOKING.isdisjoint(self.operands[:2])
+            return not _GIT_INSPECTING.isdisjoint(self.operands[:2])
         if script := self.inline_script:
             return all(call.only_looks for call in calls(script))
         if _DRY_RUN.match(self._line):
             return True
-        return not self.words or self.program in _LOOKING or not _ONLY_LISTING.isdisjoint(self.words)
+        return not self.words or self.program in _INSPECTING or not _ONLY_LISTING.isdisjoint(self.words)
 
     @property
     def is_check(self) -> bool:
+        """Return whether it runs tests, a linter, a type checker or a build."""
         is_file_tool = self.program in ("git", "rm", "mv", "cp", "mkdir", "touch", "chmod", "gh", "curl")
         is_install = not _INSTALLING.isdisjoint(self.operands[:1])
-        return not (self.only_looks or is_file_tool or is_install) and bool(
-            _CHECK.search(" ".join(self.words[:3])[:200])
-        )
+        if self.only_looks or is_file_tool or is_install:
+            return False
+        return bool(_CHECK.search(" ".join(self.words[:3])[:200]))
 
     @property
     def written_files(self) -> tuple[str, ...]:
+        """Return the files that it edits, creates, moves or removes."""
         names: tuple[str, ...] = ()
         if self.program == "sed" and any(word.startswith("-i") for word in self.words):
             names = tuple(word for word in tuple(filter(None, self.operands))[1:] if not _SED_SCRIPT.match(word))
@@ -131,16 +140,16 @@ class Call(NamedTuple):
 
     @property
     def read_files(self) -> tuple[str, ...]:
-        """Some agents have no other way to read one."""
+        """Return the files that it prints. Some agents have no other way to read one."""
         is_reading = self.program in ("cat", "sed", "head", "tail", "nl", "bat") and not self.written_files
         return tuple(self.path(name) for name in self.operands if "." in name[1:] and is_reading)
 
     @property
     def reverted_files(self) -> tuple[str, ...]:
+        """Return the files whose changes it discards with git."""
         restores = self.words[:2] == ("git", "restore") and "--staged" not in self.words
-        return (
-            tuple(map(self.path, self.operands[1:])) if restores or self.words[:3] == ("git", "checkout", "--") else ()
-        )
+        checks_out = self.words[:3] == ("git", "checkout", "--")
+        return tuple(map(self.path, self.operands[1:])) if restores or checks_out else ()
 
     @property
     def _line(self) -> str:
@@ -152,6 +161,8 @@ class Call(NamedTuple):
 
 
 class ShellStep(NamedTuple):
+    """A call, and how the command line goes on after it."""
+
     call: Call
     # What follows it: `&&`, `||`, `|`, `&` or `;`, which also stands for a line's end.
     operator: str
@@ -159,31 +170,32 @@ class ShellStep(NamedTuple):
 
 
 def calls(command: str, folder: str = "") -> list[Call]:
-    """Without the wrappers that do not change what runs: `uv run pytest` is `pytest`."""
+    """Return a command line's calls, without wrappers that do not change what runs: `uv run pytest` is `pytest`."""
     return [step.call for step in steps(command, folder)]
 
 
 def steps(command: str, folder: str = "") -> tuple[ShellStep, ...]:
     """Return the calls with the operators that join them."""
-    return _steps(command[:MAX_READ], folder)
+    return _parse_steps(command[:MAX_READ], folder)
 
 
 def tokens(text: str) -> list[str]:
-    """As `shlex` splits a line, several times as fast. With a quote left open, at white space."""
+    """Split a line as `shlex` does, several times as fast. With a quote left open, it splits at white space."""
     found = _TOKEN.findall(text)
     if any(token in ("'", '"', "\\") for token in found):
         return text.split()
     return [
-        _QUOTING.sub(_unquoted, token) if "'" in token or '"' in token or "\\" in token else token for token in found
+        _QUOTING.sub(_unquote, token) if "'" in token or '"' in token or "\\" in token else token for token in found
     ]
 
 
-def _unquoted(match: re.Match[str]) -> str:
-    return re.sub(r'\\(["\\])', r"\1", match[2]) if match[2] else match[1] or match[3] or ""
+def _unquote(match: re.Match[str]) -> str:
+    single_quoted, double_quoted, escaped = match.groups("")
+    return re.sub(r'\\(["\\])', r"\1", double_quoted) if double_quoted else single_quoted or escaped
 
 
 @lru_cache(maxsize=1024)  # Capture, summaries and lessons each read the same command.
-def _steps(command: str, folder: str) -> tuple[ShellStep, ...]:
+def _parse_steps(command: str, folder: str) -> tuple[ShellStep, ...]:
     text = _STREAM_JOIN.sub(" ", _HEREDOC.sub(r"\3", command.replace("\\\n", " ")))
     found: list[Call] = []
     separators: list[str] = []
@@ -193,16 +205,11 @@ def _steps(command: str, folder: str) -> tuple[ShellStep, ...]:
     for token in [*tokens(text), ";"]:
         if token and not token.strip(_SEPARATORS):
             if (words or outputs) and not "".join(words[:1]).startswith("#"):
-                own = _unwrapped(words)
-                found.append(call := Call(own, tuple(outputs), folder, tuple(words[: len(words) - len(own)])))
+                own = _without_wrappers(words)
+                call = Call(own, tuple(outputs), folder, tuple(words[: len(words) - len(own)]))
+                folder = _folder_after(call, is_first=not found)
+                found.append(call)
                 separators.append("")
-                # Some agents report the folder that a command ended in, rather than the one where it began.
-                if (
-                    call.program == "cd"
-                    and call.operands
-                    and not (len(found) == 1 and _ends_in(folder, call.operands[0]))
-                ):
-                    folder = "" if (moved := call.path(call.operands[0])) == "." else moved
             if separators:
                 separators[-1] += token
             words, outputs = [], []
@@ -214,7 +221,19 @@ def _steps(command: str, folder: str) -> tuple[ShellStep, ...]:
     return tuple(ShellStep(call, _operator(after), ")" in after) for call, after in zip(found, separators, strict=True))
 
 
+def _folder_after(call: Call, *, is_first: bool) -> str:
+    """Return the folder in which the next call runs."""
+    if call.program != "cd" or not call.operands:
+        return call.folder
+    # Some agents report the folder that a command ended in, rather than the one where it began.
+    if is_first and _ends_in(call.folder, call.operands[0]):
+        return call.folder
+    folder = call.path(call.operands[0])
+    return "" if folder == "." else folder
+
+
 def _operator(separators: str) -> str:
+    """Return the one operator that the separators after a call amount to."""
     if separators == "(":  # The line goes on inside, as in `time (make)`.
         return "&&"
     signs = separators.replace("(", "").replace(")", "")
@@ -222,10 +241,11 @@ def _operator(separators: str) -> str:
 
 
 def _ends_in(folder: str, target: str) -> bool:
+    """Return whether `folder` may be where `cd target` ends."""
     return f"/{folder}".endswith(f"/{posixpath.normpath(target)}") or (not folder and target.startswith(".."))
 
 
-def _unwrapped(words: list[str]) -> tuple[str, ...]:
+def _without_wrappers(words: list[str]) -> tuple[str, ...]:
     while len(words) > 1:
         if words[0] in _PREFIXES or words[0] in _WRAPPERS or _ASSIGNMENT.match(words[0]):
             words = words[1:]

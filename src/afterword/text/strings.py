@@ -1,4 +1,4 @@
-"""Small rules for text."""
+"""Small functions on strings: digests, shortening, sentences, valid Unicode, slugs, counts and ages."""
 
 import hashlib
 import re
@@ -14,11 +14,12 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!etc\.)\s+|(?<=[
 
 
 def digest(*parts: str, length: int = 16) -> str:
+    """Return the first `length` hex digits of the parts' SHA-256."""
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:length]
 
 
 def clip(text: str, limit: int) -> str:
-    """One line of at most `limit` characters, cut between words where that costs little."""
+    """Return the text as one line of at most `limit` characters, cut between words where that costs little."""
     line = " ".join(text[: limit * 8].split())
     if len(line) <= limit:
         return line
@@ -28,6 +29,7 @@ def clip(text: str, limit: int) -> str:
 
 
 def keep_ends(text: str, limit: int) -> str:
+    """Return about `limit` characters from the text's start and end, with a note of how much is left out."""
     if len(text) <= limit:
         return text
     head, tail = limit * 3 // 4, limit // 4
@@ -35,25 +37,33 @@ def keep_ends(text: str, limit: int) -> str:
 
 
 def sentences(text: str) -> list[str]:
+    """Return the text's sentences. A line's end also ends one."""
     return [part.strip() for line in text.splitlines() for part in _SENTENCE_END.split(line) if part.strip()]
 
 
 def headline(text: str) -> str:
+    """Return the text's first line as a title: without heading marks, and at most 80 characters."""
     return clip(text.strip().partition("\n")[0].lstrip("# "), 80)
 
 
 def well_formed(text: str) -> str:
-    """JSON can hold half a character, as when JavaScript cuts an emoji in two. Nothing else can."""
+    """Return the text with U+FFFD in place of each surrogate.
+
+    JSON can hold half a character, as when JavaScript cuts an emoji in two. Nothing else can.
+    """
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def possible_path(text: str) -> str:
-    """Without what makes the file system's functions raise. Python's stand-ins for undecodable bytes stay."""
+    """Return the text without what makes the file system's functions raise.
+
+    Python's stand-ins for undecodable bytes stay.
+    """
     return _HALF_CHARACTER.sub("\ufffd", text.replace("\0", ""))
 
 
 def with_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """Plain data, with each text among its values changed."""
+    """Return plain data with `change` applied to each string among its values."""
     if isinstance(value, dict):
         return {key: with_texts(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -62,16 +72,18 @@ def with_texts(value: Any, change: Callable[[str], str]) -> Any:
 
 
 def slug(text: str) -> str:
-    """A file name that any file system takes, and a person can read."""
+    """Return a file name for the text that any file system takes, and a person can read."""
     words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text[:200]).lower())
     return "-".join(words)[:48].strip("-") or "untitled"
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
+    """Return a number with its noun, as in `1 file` and `2,000 files`."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def ago(moment: datetime, at: datetime) -> str:
+    """Return how long before `at` the moment was, as in `3 hours ago`."""
     minutes = int((at - moment).total_seconds() // 60)
     if minutes < 1:
         return "just now"
@@ -82,6 +94,6 @@ def ago(moment: datetime, at: datetime) -> str:
 
 
 def code(text: str, limit: int = 160) -> str:
-    """Text as a markdown code span."""
+    """Return the text as a markdown code span, on one line of at most `limit` characters."""
     line = clip(text, limit)
     return f"`` {line} ``" if "`" in line else f"`{line}`"

@@ -1,4 +1,4 @@
-"""Whether a command line's exit code, or else its output, shows that one of its programs succeeded."""
+"""Decides whether a command line's exit code, or else its output, shows that one of its programs succeeded."""
 
 import re
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ _STOPPED_CODES = (124, 129, 130, 137, 143)
 
 
 class _Summary(NamedTuple):
-    """How a runner says that tests passed."""
+    """The line in which a test runner says that tests passed."""
 
     passed: str
     # What it would have printed had they failed. A grep must let that through.
@@ -97,6 +97,8 @@ class OutputExtent(Enum):
 
 
 class Run(NamedTuple):
+    """One program in a command line, with how far the line's exit code and output speak for it."""
+
     call: Call
     # The line's exit code is 0 only if this program's is.
     sets_exit_code: bool
@@ -106,7 +108,7 @@ class Run(NamedTuple):
 
     @property
     def is_seen_to_end(self) -> bool:
-        """It ran to its end, and no part but the start of its output was cut off."""
+        """Return whether it ran to its end, and no part but the start of its output was cut off."""
         return self.shown is not OutputExtent.PART and not self.in_background and not self.call.has_time_limit
 
 
@@ -116,18 +118,20 @@ def runs(command: str, output: str, folder: str = "") -> list[Run]:
     found = []
     for position, call in enumerate(step.call for step in steps):
         if script := call.inline_script:
-            outer = _run(command, output, steps, position)
-            found += [_inside(outer, inner) for inner in runs(script, output, call.folder)]
+            outer = _describe_run(command, output, steps, position)
+            found += [_nested_run(outer, inner) for inner in runs(script, output, call.folder)]
         elif not call.only_looks and call.program != "wait":
-            found.append(_run(command, output, steps, position))
+            found.append(_describe_run(command, output, steps, position))
     return found
 
 
 def runs_tests(call: Call) -> bool:
+    """Return whether a call runs tests, rather than a linter or a build."""
     return call.is_check and bool(_TEST_RUNNER.search(" ".join(call.words[:3])[:200]))
 
 
 def ran_no_tests(output: str) -> bool:
+    """Return whether the output says that no test ran."""
     return bool(_NO_TESTS.search(output)) and not _SOME_TESTS.search(output)
 
 
@@ -142,7 +146,7 @@ def shows_success(run: Run, command: str, output: str, *, is_only_check: bool) -
     """Return whether an output that reports no failure says that the check passed. A linter may say so by silence."""
     if _INTERRUPTED.search(output):
         return False
-    tests_passed = any(_is_shown(summary, run, command, output) for summary in _SUMMARIES)
+    tests_passed = any(_summary_proves_success(summary, run, command, output) for summary in _SUMMARIES)
     if runs_tests(run.call):
         return tests_passed
     is_whole = run.is_seen_to_end and not run.greps
@@ -171,7 +175,7 @@ def echoed_exit_code(check: Call, command: str, output: str) -> int | None:
     return max(map(int, codes), default=None)
 
 
-def _is_shown(summary: _Summary, run: Run, command: str, output: str) -> bool:
+def _summary_proves_success(summary: _Summary, run: Run, command: str, output: str) -> bool:
     """Return whether the output has this summary, and would have shown a failure anywhere in the run."""
     count = len(re.findall(summary.passed, output, re.MULTILINE))
     if not count or not all(greps.lets_through(grep, summary.failed) for grep in run.greps):
@@ -179,16 +183,13 @@ def _is_shown(summary: _Summary, run: Run, command: str, output: str) -> bool:
     if run.call.program in summary.last_of and not run.is_seen_to_end:
         return count >= sum(each.call.program == run.call.program for each in runs(command, output))
     # The last packages say nothing of those that were cut off.
-    if (
-        summary is _GO_PACKAGE
-        and run.shown is OutputExtent.END
-        and any(word.endswith("...") for word in run.call.words)
-    ):
+    is_many_packages = summary is _GO_PACKAGE and any(word.endswith("...") for word in run.call.words)
+    if is_many_packages and run.shown is OutputExtent.END:
         return False
     return run.is_seen_to_end
 
 
-def _inside(outer: Run, inner: Run) -> Run:
+def _nested_run(outer: Run, inner: Run) -> Run:
     """Return a run in `bash -c '…'`, with the time limit and the pipes that the shell itself has."""
     shown = max(inner.shown, outer.shown, key=lambda each: each.value)
     return Run(
@@ -200,12 +201,14 @@ def _inside(outer: Run, inner: Run) -> Run:
     )
 
 
-def _run(command: str, output: str, steps: Sequence[ShellStep], position: int) -> Run:
-    call, pipeline = steps[position].call, _pipeline(steps, position)
+def _describe_run(command: str, output: str, steps: Sequence[ShellStep], position: int) -> Run:
+    """Return the `Run` of the step at `position`."""
+    call = steps[position].call
+    pipeline = _pipeline(steps, position)
     is_substituted = position > 0 and "".join(steps[position - 1].call.words[-1:]).endswith("$")
     is_waited_for = any(step.call.program == "wait" for step in steps[position:])
-    readers = _readers(steps, position)
-    shown = OutputExtent.PART if readers is None or is_substituted else _shown(readers, output)
+    readers = _output_readers(steps, position)
+    shown = OutputExtent.PART if readers is None or is_substituted else _output_extent(readers, output)
     if shown is OutputExtent.ALL and _DISCARDS_OUTPUT.search(command):
         shown = OutputExtent.END
     is_code_lost = is_substituted or call.detaches or "!" in call.wrappers
@@ -218,7 +221,7 @@ def _run(command: str, output: str, steps: Sequence[ShellStep], position: int) -
     )
 
 
-def _readers(steps: Sequence[ShellStep], position: int) -> list[Call] | None:
+def _output_readers(steps: Sequence[ShellStep], position: int) -> list[Call] | None:
     """Return the programs that a step's output goes through. None if it ends in a file that is not read next."""
     pipeline = _pipeline(steps, position)
     readers = [step.call for step in pipeline[1:]]
@@ -230,7 +233,7 @@ def _readers(steps: Sequence[ShellStep], position: int) -> list[Call] | None:
         if files[-1] in call.outputs:
             break
         if files[-1] in call.operands:
-            rest = _readers(steps, later)
+            rest = _output_readers(steps, later)
             return None if rest is None else [*readers, call, *rest]
     return None
 
@@ -257,10 +260,12 @@ def _sets_exit_code(command: str, steps: Sequence[ShellStep]) -> bool:
     return True
 
 
-def _shown(readers: Sequence[Call], output: str) -> OutputExtent:
-    shown, lines = OutputExtent.ALL, len(output.strip("\n").splitlines())
+def _output_extent(readers: Sequence[Call], output: str) -> OutputExtent:
+    """Return how much of an output is left after the programs that it went through."""
+    shown = OutputExtent.ALL
+    lines = len(output.strip("\n").splitlines())
     for position, call in enumerate(readers):
-        # After a grep, the number of lines no longer tells whether an earlier limit was reached.
+        # After a grep, the number of lines no longer shows whether an earlier limit was reached.
         is_counted = not any(later.program in greps.PROGRAMS for later in readers[position:])
         counts = [int(found[1]) for word in call.words[1:] if (found := _LINE_COUNT.fullmatch(word))]
         # Agents trim blank lines, so a little less than the limit may have filled it.
@@ -274,5 +279,6 @@ def _shown(readers: Sequence[Call], output: str) -> OutputExtent:
 
 
 def _is_silent(command: str, output: str) -> bool:
+    """Return whether the output has nothing but what `echo`, a script runner or the agent printed."""
     echoed = {" ".join(call.words[1:]) for call in shell.calls(command) if call.program == "echo"}
     return all(not line.strip() or line in echoed or _RUNNER_ECHO.match(line) for line in output.splitlines())

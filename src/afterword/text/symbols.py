@@ -8,27 +8,36 @@ _KEYWORDS = (
 )
 _NOT_A_TYPE = re.compile(r"\s*(?:return|await|if|else|elif|while|for|new|throw|raise|yield|assert|print|with|not)\b")
 _CLOSING = re.compile(r"[)\]}{]|end\b")
-_LONGEST_LINE = 1000
+_MAX_LINE_CHARS = 1000
 
 
 def definition(source: str, symbol: str) -> str | None:
-    """`Cart.total` is looked for inside `Cart`, and failing that by itself, as Go and Rust keep methods apart."""
+    """Return the source text that defines a symbol, or None.
+
+    `Cart.total` is looked for inside `Cart`, and failing that by itself, as Go and Rust keep methods apart.
+    """
     lines = source.splitlines()
     *owners, name = re.split(r"\.|::|#", symbol)
     inside = lines
     for owner in owners:
-        inside = _block(inside, owner) or inside
-    found = _block(inside, name) or (owners and _block([line for line in lines if _is_not_python(line)], name))
+        inside = _definition_lines(inside, owner) or inside
+    found = _definition_lines(inside, name)
+    if not found and owners:
+        found = _definition_lines([line for line in lines if _is_not_python(line)], name)
     return "\n".join(found) if found else None
 
 
 def _is_not_python(line: str) -> bool:
-    """There a method of that name in another class is another method."""
+    """Return whether a line is anything but a Python `def`.
+
+    In Python, a method of the same name in another class is another method.
+    """
     return not line.lstrip().startswith(("def ", "async def "))
 
 
-def _block(lines: list[str], name: str) -> list[str]:
-    naming = [at for at, line in enumerate(lines) if name and name in line[:_LONGEST_LINE]]
+def _definition_lines(lines: list[str], name: str) -> list[str]:
+    """Return the lines of the name's first definition, or none."""
+    naming = [at for at, line in enumerate(lines) if name and name in line[:_MAX_LINE_CHARS]]
     word = re.escape(name)
     for pattern in (
         rf"(?:[\w()]+ +)*(?i:{_KEYWORDS}) +(?:\([^)]*\) *|self\.|\*)?{word}\b",
@@ -36,9 +45,9 @@ def _block(lines: list[str], name: str) -> list[str]:
         rf"(?:[\w<>\[\]]+ +)*[\"']?{word}[\"']? *(?::|=(?!=))",
     ):
         for at in naming:
-            line = lines[at][:_LONGEST_LINE]
+            line = lines[at][:_MAX_LINE_CHARS]
             if re.match(pattern, line.strip()) and not _NOT_A_TYPE.match(line) and not _is_call(lines, at, name):
-                return _indented_from(lines, at)
+                return _indented_block(lines, at)
     return []
 
 
@@ -47,8 +56,10 @@ def _is_call(lines: list[str], at: int, name: str) -> bool:
     return line.startswith(f"{name}(") and not (line.endswith("{") or "".join(lines[at + 1 : at + 2]).strip() == "{")
 
 
-def _indented_from(lines: list[str], start: int) -> list[str]:
-    depth, stop = _indentation(lines[start]), start + 1
+def _indented_block(lines: list[str], start: int) -> list[str]:
+    """Return the line at `start` with the deeper lines below it, and its closing bracket or `end`."""
+    depth = _indentation(lines[start])
+    stop = start + 1
     while stop < len(lines):
         line = lines[stop]
         is_closing = _indentation(line) == depth and _CLOSING.match(line.lstrip())

@@ -1,4 +1,4 @@
-"""Text as the terms of keyword search. Stored text and queries must agree, so both are here.
+"""Turns text into the terms of keyword search. Stored text and queries must agree, so both are here.
 
 A term is letters and digits only. A change here needs a new index version.
 """
@@ -31,17 +31,18 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 _LETTER = r"(?:[^\W_]|[\u0900-\u0963\u0980-\u0e7f])"  # With the vowel signs of Indic scripts and Thai.
 _WORD = re.compile(rf"{_LETTER}+")
 _COMPOUND = re.compile(r"\w+(?:(?:[./-]|::)\w+)*")
-_JOINT = re.compile(r"[./:-]")
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_SEPARATOR = re.compile(r"[./:-]")
+_CASE_CHANGE = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 # Every name has one of these.
 _MAY_NAME = re.compile(r"[A-Z_/]|\w(?:[.-]+|::)\w")
 _VERSIONED = re.compile(r"([A-Za-z]{3,})\d{1,3}")  # OAuth2 is found by oauth.
 _LANGUAGES = {"c++": "cpp", "c#": "csharp", "f#": "fsharp"}
 _LANGUAGE = re.compile(r"(?i)\b(?:c\+\+|[cf]#)(?!\w)")
-_LONGEST_WORD = 64
+_MAX_WORD_CHARS = 64
 # Of characters between two spaces.
-_LONGEST_RUN = 2000
-_WORDS_KEPT, _LONGEST_KEPT = 50_000, 100
+_MAX_RUN_CHARS = 2000
+_MAX_CACHED_WORDS = 50_000
+_MAX_CACHED_WORD_CHARS = 100
 _STOP_WORDS = """a about after again all also am an and any are as at be because been before being both but by can could
 d did do does doing during each few for from had has have having he her here hers him his how i if in into is it its
 just ll m many me more most much my myself no nor not now of off on once only or other our out over own re s same she
@@ -84,90 +85,103 @@ STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 
 def whole(name: str) -> str:
-    """The term for an identifier, a path or an entity as a whole."""
+    """Return the single term that stands for an identifier, a path or an entity as a whole."""
     data = name.lower().encode(errors="replace")
     return f"0x{zlib.crc32(data):08x}{zlib.adler32(data) & 0xFFFF:04x}"
 
 
 def index_terms(text: str) -> list[str]:
+    """Return the terms under which a text is indexed."""
     return spaced_terms(text).split()
 
 
 def spaced_terms(text: str) -> str:
-    """Its index terms, with one space between each two."""
-    found = [*filter(None, map(_indexed, text.split()))]
+    """Return the text's index terms, with one space between each two."""
+    found = [*filter(None, map(_cached_terms, text.split()))]
     return " ".join(found + [whole(entity.name) for entity in entities.in_phrases(text)])
 
 
 def query_terms(query: str) -> list[str]:
-    """Without stop words, unless there is nothing else."""
-    pairs = [pair for word in query.split() for pair in _analysed(word[:_LONGEST_RUN], is_query=True)]
-    telling = [term for term, is_stop in pairs if not is_stop] or [term for term, _ in pairs]
-    terms = list(dict.fromkeys(telling))
+    """Return a query's distinct terms, without stop words unless there is nothing else."""
+    pairs = [pair for word in query.split() for pair in _analyse(word[:_MAX_RUN_CHARS], is_query=True)]
+    content = [term for term, is_stop in pairs if not is_stop] or [term for term, _ in pairs]
+    terms = list(dict.fromkeys(content))
     return terms if len(terms) <= MAX_TERMS else terms[: MAX_TERMS // 2] + terms[-MAX_TERMS // 2 :]
 
 
 def matching_words(query: str, text: str) -> list[str]:
+    """Return the text's distinct words that match a term of the query."""
     wanted = set(query_terms(query))
-    return [word for word in dict.fromkeys(_WORD.findall(text)) if not wanted.isdisjoint(_indexed(word).split())]
+    return [word for word in dict.fromkeys(_WORD.findall(text)) if not wanted.isdisjoint(_cached_terms(word).split())]
 
 
 def telling_terms(text: str) -> list[str]:
-    """Return its terms without stop words, each as often as it occurs."""
-    pairs = (pair for word in text.split() for pair in _analysed(word[:_LONGEST_RUN], is_query=True))
+    """Return the text's terms without stop words, each as often as it occurs."""
+    pairs = (pair for word in text.split() for pair in _analyse(word[:_MAX_RUN_CHARS], is_query=True))
     return [term for term, is_stop in pairs if not is_stop]
 
 
 def telling_words(text: str) -> int:
+    """Return how many terms the text has, without stop words."""
     return len(telling_terms(text))
 
 
-class _Indexed(dict[str, str]):
-    """Each word's terms. A look-up here takes half as long as in an `lru_cache`, and there is one for every word."""
+class _TermCache(dict[str, str]):
+    """A cache from a word to its index terms.
+
+    A look-up here takes half as long as in an `lru_cache`, and there is one for every word.
+    """
 
     def __missing__(self, word: str) -> str:
-        if len(self) >= _WORDS_KEPT:
+        if len(self) >= _MAX_CACHED_WORDS:
             self.clear()
         if entities.is_plain(word):
-            terms = _CANONICAL.get(stem := _stem(word[:_LONGEST_WORD]), stem)  # `_term`, without the call.
+            stem = _stem(word[:_MAX_WORD_CHARS])
+            terms = _CANONICAL.get(stem, stem)  # `_term`, without the call.
         else:
-            terms = " ".join([term for term, _ in _analysed(word[:_LONGEST_RUN], is_query=False)])
-        if len(word) <= _LONGEST_KEPT:
+            terms = " ".join([term for term, _ in _analyse(word[:_MAX_RUN_CHARS], is_query=False)])
+        if len(word) <= _MAX_CACHED_WORD_CHARS:
             self[word] = word if terms == word else terms  # One string in place of two.
         return terms
 
 
-_indexed = _Indexed().__getitem__
+_cached_terms = _TermCache().__getitem__
 
 
 def _term(lowered: str) -> str:
-    stem = _stem(lowered[:_LONGEST_WORD])
+    """Return the stem of a word in lower case, or the stem that stands for all its synonyms."""
+    stem = _stem(lowered[:_MAX_WORD_CHARS])
     return _CANONICAL.get(stem, stem)
 
 
-def _analysed(text: str, *, is_query: bool) -> list[tuple[str, bool]]:
-    """Each term, and whether it is a stop word. `getUserById` and `src/app.py` count whole and in their parts."""
+def _analyse(text: str, *, is_query: bool) -> list[tuple[str, bool]]:
+    """Return each term, and whether it is a stop word.
+
+    `getUserById` and `src/app.py` count whole and in their parts.
+    """
     runs = [text]
     if not text.isascii():
         runs = _CJK_RUN.split(unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text))))
     found: list[tuple[str, bool]] = []
     for position, run in enumerate(runs):
-        if position % 2:
+        if position % 2 == 1:  # The split leaves the CJK runs at the odd positions.
             # CJK has no spaces, so pairs of characters stand in for words.
             pairs = [a + b for a, b in pairwise(run)]
-            found += [(term, False) for term in ((pairs or run) if is_query else [*run, *pairs])]
+            terms = pairs if is_query and pairs else [*run, *pairs]
+            found += [(term, False) for term in terms]
             continue
         spelled = _LANGUAGE.sub(lambda name: _LANGUAGES[name[0].lower()], run) if "+" in run or "#" in run else run
         for word in _WORD.findall(spelled):
             found += _word_and_parts(word, is_query)
-        if _MAY_NAME.search(run) and (not run.isalpha() or _HUMP.search(run)):
+        if _MAY_NAME.search(run) and (not run.isalpha() or _CASE_CHANGE.search(run)):
             found += [(whole(name), False) for name in _names(run, is_query=is_query)]
     return found
 
 
-@lru_cache(maxsize=4096)  # Code repeats its words in ever new company.
+@lru_cache(maxsize=4096)  # Code repeats its words in ever new combinations.
 def _word_and_parts(word: str, is_query: bool) -> tuple[tuple[str, bool], ...]:
-    parts = _HUMP.split(word)
+    """Return the terms of a word and of its camel-case parts, each with whether it is a stop word."""
+    parts = _CASE_CHANGE.split(word)
     if not is_query and (versioned := _VERSIONED.fullmatch(word)):
         parts.append(versioned[1])
     lowered = [part.casefold() for part in (parts if len(parts) == 1 else [word, *parts])]
@@ -175,6 +189,7 @@ def _word_and_parts(word: str, is_query: bool) -> tuple[tuple[str, bool], ...]:
 
 
 def _names(text: str, *, is_query: bool) -> list[str]:
+    """Return the identifiers, paths and entities in the text that get a term as a whole."""
     names = [entity.name for entity in entities.in_word(text)]
     for compound in _COMPOUND.findall(text):
         if not compound.isalnum():
@@ -184,5 +199,5 @@ def _names(text: str, *, is_query: bool) -> list[str]:
                 steps = compound.split("/")
                 names += ["/".join(steps[start:]) for start in range(max(1, len(steps) - 4), len(steps))]
                 names += ["/".join(steps[:stop]) for stop in range(2, min(len(steps), 6))]
-                names += [piece for piece in _JOINT.split(compound) if "_" in piece or _HUMP.search(piece)]
+                names += [piece for piece in _SEPARATOR.split(compound) if "_" in piece or _CASE_CHANGE.search(piece)]
     return [name for name in dict.fromkeys(names) if not name.isalnum() or not name.islower()]

@@ -44,8 +44,8 @@ _IDENTIFIER = re.compile(
     rf"[0-9a-f]{{40}}|.*{UUID.pattern}.*|(?:session|user|client|test|key|token|shake)\d+|[a-z\d.]+(?:_[a-z\d]+){{2,}}"
 )
 _TYPED = re.compile(r"[^\n;|}]{4,120}?(?= &&|[\n;|}]|\Z)")
-_LONGEST_CALL = 600
-_DEEPEST_ARGUMENT = 4
+_MAX_CALL_CHARS = 600
+_MAX_ARGUMENT_DEPTH = 4
 _TAKES_SECRET = re.compile(
     r"sudo(?: -\w+)* -\w*S|\bsu\b|passwd|--(?:with-)?token|\blogin\b|kinit|cryptsetup|\bgpg\b|openconnect|\bpass insert"
     r"|\b(?:vault|keyring|secret-tool)\b"
@@ -56,22 +56,31 @@ _ENCODES = re.compile(r"\| *(?:base64|openssl|sha\d+sum|md5sum|argon2|ssh|mysql|
 def in_arguments(text: str, start: int, end: int) -> Iterator[Span]:
     """Yield the strings that look like secrets in the call of a function that signs, hashes, connects or logs in."""
     name = _FUNCTION_NAME.search(text, max(0, start - 30), end - 1)
-    known = next((position for pattern, position in _SECRET_POSITIONS if name and pattern.search(name[0])), None)
-    depth, position = 1, 0
-    for part in _ARGUMENT_PART.finditer(text, end, end + _LONGEST_CALL):
+    secret_position = next(
+        (position for pattern, position in _SECRET_POSITIONS if name and pattern.search(name[0])), None
+    )
+    depth = 1
+    position = 0
+    for part in _ARGUMENT_PART.finditer(text, end, end + _MAX_CALL_CHARS):
         if part[0] == ",":
-            position += depth == 1
+            if depth == 1:
+                position += 1
         elif not part[1]:
             depth += 1 if part[0] in "([{" else -1
-            if not 0 < depth <= _DEEPEST_ARGUMENT:
+            if not 0 < depth <= _MAX_ARGUMENT_DEPTH:
                 return
         else:
             before = text[max(end, part.start() - 30) : part.start()].rstrip()
             is_named = before.endswith((":", "=", "=>"))
             is_key = text.startswith(":", part.end())
-            if known is not None and position < known:
+            if secret_position is not None and position < secret_position:
                 is_secret = False  # A user's name, an address or an algorithm.
-            elif position == known and not is_named and not is_key and not before.endswith(("[", "env(", "get(")):
+            elif (
+                position == secret_position
+                and not is_named
+                and not is_key
+                and not before.endswith(("[", "env(", "get("))
+            ):
                 is_secret = shape_of(part[2].replace(" ", "-")) >= Shape.PLAIN and len(part[2]) >= 6
             else:
                 is_secret = _looks_secret(part[2]) and not (is_named and names_identifier(before))
@@ -94,19 +103,21 @@ def in_pipe(text: str, start: int, end: int) -> Iterator[Span]:
     if is_search or not given:
         return
     if _TAKES_SECRET.search(receiver):
-        least = Shape.PLAIN
+        min_shape = Shape.PLAIN
     elif any(map(names_secret, receiver.split(maxsplit=12)[:12])):
-        least = Shape.POSSIBLE
+        min_shape = Shape.POSSIBLE
     elif _ENCODES.match(receiver):
-        least = Shape.LIKELY
+        min_shape = Shape.LIKELY
     else:
         return
     if is_passphrase(text[given[0].start : given[-1].end][:200]):
         yield given[0].start, given[-1].end
-    for word in given if len({word.text for word in given}) <= 3 else ():
+    if len({word.text for word in given}) > 3:
+        return
+    for word in given:
         value = without_label(word)
         is_setting = text[value.start - 1] == "=" and not names_secret(word.text[: value.start - word.start])
-        if not is_setting and shape_of(value.text) >= least:
+        if not is_setting and shape_of(value.text) >= min_shape:
             yield value.start, value.end
 
 
@@ -116,7 +127,9 @@ def in_keystrokes(text: str, start: int, end: int) -> Iterator[Span]:
     if not typed or not re.search(r"\A(?![=!]=).*\d|\A\"\w+  \"", typed[0]):
         return
     words = list(words_in(text, *typed.span()))
-    for word in words if len(words) <= 6 else ():
+    if len(words) > 6:
+        return
+    for word in words:
         is_pin = text.startswith("input text", start) and word.text.isdigit() and len(word.text) >= 4
         is_literal = text[word.start - 1] in "\"'" or text.startswith(("input", "xdotool"), start)
         if is_pin or (is_literal and shape_of(word.text) in (Shape.LIKELY, Shape.CERTAIN)):

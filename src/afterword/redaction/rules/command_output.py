@@ -17,19 +17,7 @@ from afterword.text import shell
 
 # A line of a terminal, as people paste it.
 PROMPT_LINE = r"(?m:^)(?:[\w(\[][^\n]{0,60}[\w~\])](?: ?[$%]|[>#])| {0,4}(?:[$%❯➜]|>>>)) [^\n]+\n"
-
-
-class SecretRequest(Enum):
-    """What a command has to do with secrets."""
-
-    UNRELATED = auto()
-    # It may print one among other things.
-    MENTIONS = auto()
-    # It prints one, which may be any word.
-    ASKS = auto()
-
-
-_LONGEST_REQUEST = 4000
+_MAX_REQUEST_CHARS = 4000
 _NAME = re.compile(r"(?<![\w\-])[\w\-]{2,80}+(?!=\S)")
 _MAY_NAME = re.compile(rf"pass|pw|secret|token|key|cred|pat\b|pin\b|salt|pepper|otp|mnemonic|psk|{PASSWORD}")
 # These print secrets without naming one.
@@ -77,20 +65,30 @@ _WRITTEN_DOCUMENT = re.compile(r"""(?m)^((?=.*<<-? *['"]?(\w+)).*)\n((?:.*\n){1,
 _MAX_BARE_LINES = 12
 
 
+class SecretRequest(Enum):
+    """What a command has to do with secrets."""
+
+    UNRELATED = auto()
+    # It may print one among other things.
+    MENTIONS = auto()
+    # It prints one, which may be any word.
+    ASKS = auto()
+
+
 def classify_command(command: str) -> SecretRequest:
     """Return whether a command line, a query or a question asks for a secret."""
-    command = command[:_LONGEST_REQUEST]
+    command = command[:_MAX_REQUEST_CHARS]
     if _SECRET_STORE.search(command):
         return SecretRequest.ASKS
     if not _secret_names(command):
         return SecretRequest.MENTIONS if _MAKES_OR_DECODES.search(command) else SecretRequest.UNRELATED
-    return SecretRequest.ASKS if any(map(_asks, shell.calls(command))) else SecretRequest.MENTIONS
+    return SecretRequest.ASKS if any(map(_asks_for_secret, shell.calls(command))) else SecretRequest.MENTIONS
 
 
 def classify_tool(name: str, arguments: str) -> SecretRequest:
     """Return whether a tool's call asks for a secret. A question or a task in words can only mention one."""
     # They read much like a command line: `vault_read_secret path db`.
-    request = classify_command(re.sub(r"""[{}\[\]()"',]|: """, " ", f"{name} {arguments[:_LONGEST_REQUEST]}"))
+    request = classify_command(re.sub(r"""[{}\[\]()"',]|: """, " ", f"{name} {arguments[:_MAX_REQUEST_CHARS]}"))
     is_prose = not arguments.startswith("{") and not _secret_names(name)
     return SecretRequest.MENTIONS if request is SecretRequest.ASKS and is_prose else request
 
@@ -111,8 +109,8 @@ def in_output(output: str, request: SecretRequest, command: str) -> Iterator[Spa
     lines = [line for line in _LINE.finditer(output) if line[0].strip()]
     is_short = len(lines) <= _MAX_BARE_LINES
     # A long output has more in it than what was asked for.
-    prints_ids = not is_short or bool(_PRINTS_IDS.search(command[:_LONGEST_REQUEST]))
-    echoed = set(re.findall(r"[^\s\"';|&]+", command[:_LONGEST_REQUEST]))
+    prints_ids = not is_short or bool(_PRINTS_IDS.search(command[:_MAX_REQUEST_CHARS]))
+    echoed = set(re.findall(r"[^\s\"';|&]+", command[:_MAX_REQUEST_CHARS]))
     for line in lines:
         bare = line[0].strip().strip("\"',")
         start = line.start() + line[0].find(bare)
@@ -121,7 +119,7 @@ def in_output(output: str, request: SecretRequest, command: str) -> Iterator[Spa
             if is_secret:
                 yield start, start + len(bare)
                 continue
-        for label, value in _values(output, *line.span()):
+        for label, value in _labelled_values(output, *line.span()):
             if value.text not in echoed and _is_secret_value(value.text, label, request, prints_ids):
                 yield value.start, value.end
 
@@ -129,13 +127,12 @@ def in_output(output: str, request: SecretRequest, command: str) -> Iterator[Spa
 def in_request(subject: str, request: SecretRequest) -> Iterator[Span]:
     """Yield the secrets in a command or a tool's arguments that mention one, or write a file named for one."""
     if request is not SecretRequest.UNRELATED:
-        yield from in_output(
-            subject[:_LONGEST_REQUEST], SecretRequest.MENTIONS, "git" if re.search(r"\b(?:git|gh) ", subject) else ""
-        )
-    for document in _WRITTEN_DOCUMENT.finditer(subject[:_LONGEST_REQUEST]):
-        if any(
-            classify_file(path) is SecretRequest.ASKS for path in re.findall(r"(?:>|\btee(?: -a)?) *(\S+)", document[1])
-        ):
+        # Among git's arguments, a hash is an id.
+        command = "git" if re.search(r"\b(?:git|gh) ", subject) else ""
+        yield from in_output(subject[:_MAX_REQUEST_CHARS], SecretRequest.MENTIONS, command)
+    for document in _WRITTEN_DOCUMENT.finditer(subject[:_MAX_REQUEST_CHARS]):
+        paths = re.findall(r"(?:>|\btee(?: -a)?) *(\S+)", document[1])
+        if any(classify_file(path) is SecretRequest.ASKS for path in paths):
             offset = document.start(3)
             yield from ((offset + start, offset + end) for start, end in in_output(document[3], SecretRequest.ASKS, ""))
 
@@ -156,7 +153,7 @@ def _secret_names(text: str) -> list[str]:
     return [name for name in names if _MAY_NAME.search(name.lower()) and names_secret(name)]
 
 
-def _asks(call: shell.Call) -> bool:
+def _asks_for_secret(call: shell.Call) -> bool:
     """Return whether a call reads or prints something, and that thing is named as a secret."""
     if call.program in _LISTS_NAMES or call.outputs or _SHOWS_WORK.match(" ".join(call.words[:2])):
         return False
@@ -195,12 +192,12 @@ def _is_bare_value(line: str, echoed: set[str], *, is_first: bool) -> bool:
     return shape_of(line) > Shape.NONE or len(set(re.findall(r"[^\w./:@\-]", line))) >= 2
 
 
-def _values(output: str, start: int, end: int) -> Iterator[tuple[str, Word]]:
+def _labelled_values(output: str, start: int, end: int) -> Iterator[tuple[str, Word]]:
     """Yield the words of a line that may be secrets, each with the label before it."""
+    if not re.search(r"\d|[a-z][A-Z]|[A-Z]{9}|-[a-z]+-", output[start:end]):
+        return
     previous = ""
-    for word in (
-        words_in(output, start, end) if re.search(r"\d|[a-z][A-Z]|[A-Z]{9}|-[a-z]+-", output[start:end]) else ()
-    ):
+    for word in words_in(output, start, end):
         if len(word.text) >= 8 and word.end <= end:
             value = without_label(word)
             yield word.text[: value.start - word.start] or previous, trim(output, value.start, value.end)
@@ -209,13 +206,12 @@ def _values(output: str, start: int, end: int) -> Iterator[tuple[str, Word]]:
 
 
 def _is_secret_value(value: str, label: str, request: SecretRequest, prints_ids: bool) -> bool:
+    """Return whether a word of the output is a secret, by its shape, its label and what was asked for."""
     if names_identifier(label) or label.endswith("/"):
         return False
     shape = shape_of(value)
     if shape is Shape.GENERATED:
-        if UUID.search(value):
-            return names_secret(label) or label.lower() == "value" or (request is SecretRequest.ASKS and not label)
-        return not (_is_id(value) and (prints_ids or len(value) < 20))
+        return _is_generated_secret(value, label, request, prints_ids)
     is_value = label.lower().strip(":=") in ("", "value", "secretstring") or names_password(label)
     if shape is Shape.LIKELY:
         is_name = value.isalpha() and not (label and is_value and label.lower() != "pass")
@@ -223,6 +219,13 @@ def _is_secret_value(value: str, label: str, request: SecretRequest, prints_ids:
     if shape is Shape.CERTAIN and value.isidentifier():
         return is_value or request is SecretRequest.ASKS
     return shape is Shape.CERTAIN or (request is SecretRequest.ASKS and _is_encoded_password(value))
+
+
+def _is_generated_secret(value: str, label: str, request: SecretRequest, prints_ids: bool) -> bool:
+    """Return whether generated text in the output is a secret, rather than an id or a hash."""
+    if UUID.search(value):
+        return names_secret(label) or label.lower() == "value" or (request is SecretRequest.ASKS and not label)
+    return not (_is_id(value) and (prints_ids or len(value) < 20))
 
 
 def _is_id(value: str) -> bool:

@@ -1,4 +1,4 @@
-"""Secrets that are known by where they stand: in a URL, a header or a command, or after a name."""
+"""The rules for secrets known by where they stand (in a URL, a header, a command, after a name), and all `RULES`."""
 
 from afterword.redaction.rules.rule import BREAK, IN_LINE, Rule
 from afterword.redaction.rules.shapes import is_password_like, is_password_value

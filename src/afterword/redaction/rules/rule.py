@@ -1,10 +1,10 @@
-"""The form of a rule for secrets.
+"""The type of a redaction rule.
 
 Patterns are RE2; if one has a group, that is the secret. An empty group says that the secret is the value,
 quoted or not, which starts there.
 
 A rule is tried only where one of its hints occurs. Those are short patterns too, for the text in lower case.
-tests/test_redaction.py has a sample of each rule.
+tests/redaction/test_redaction.py has a sample of each rule.
 """
 
 from collections.abc import Callable
@@ -17,16 +17,19 @@ import re2
 BREAK = r"(?:\n|(?:\\+r)?\\+n)"
 IN_LINE = r"(?:[^\n\\]|\\+[tu])"
 
-Judge = Callable[[str, str], bool]
+# Given a value and the text that announced it, returns whether the value is a secret.
+ValueCheck = Callable[[str, str], bool]
 
 
 class Rule(NamedTuple):
+    """A pattern that finds one kind of secret. `name` is what its mark calls the secret."""
+
     name: str
     hints: tuple[str, ...]
     pattern: str
     # For a pattern that says where a secret would be, not what it looks like.
-    judge: Judge | None = None
-    # How many characters before the match the judge is shown.
+    check: ValueCheck | None = None
+    # How many characters before the match the check is shown.
     reach: int = 0
 
 

@@ -8,7 +8,10 @@ from afterword.redaction.rules.words import Span
 
 
 class Search(NamedTuple):
-    """`find` reads the text around each match of `cue`, an RE2 pattern. `hint` is as for a rule."""
+    """A function, `find`, that looks for secrets around each match of `cue`, an RE2 pattern.
+
+    `name` and `hint` are as for a `Rule`.
+    """
 
     name: str
     hint: str

@@ -1,4 +1,4 @@
-"""How much one word looks like a secret, whatever stands around it."""
+"""Rates how much one word looks like a secret, whatever stands around it."""
 
 import re
 from enum import IntEnum
@@ -10,7 +10,10 @@ from afterword.redaction.vocabulary import is_common, is_speakable
 
 
 class Shape(IntEnum):
-    """The less a word looks like a secret, the more plainly its surroundings must say that it is one."""
+    """How much a word looks like a secret.
+
+    The less it does, the more plainly its surroundings must say that it is one.
+    """
 
     NONE = 0  # a path, an address, a version, code or a placeholder
     PLAIN = 1  # swordfish
@@ -67,29 +70,34 @@ _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # A digit or a sign in place of a letter, as in `tr0ub4dour` and `P@ssword`.
 _SUBSTITUTE = re.compile(r"(?<=[A-Za-z])[013457@$]{1,2}(?=[a-z])")
 _LETTER_FOR = str.maketrans("013457@$", "oieastas")
-_LONGEST_CHOSEN = 80
-_LOOKED_AT = 200
+_MAX_CHOSEN_CHARS = 80
+_SAMPLE_CHARS = 200
 
 
 def shape_of(word: str) -> Shape:
     """Return how much a word looks like a secret."""
-    return _shape_of(word[:_LOOKED_AT])
+    return _cached_shape(word[:_SAMPLE_CHARS])
 
 
 @lru_cache(maxsize=4096)  # The words near several cues are judged for each.
-def _shape_of(word: str) -> Shape:
+def _cached_shape(word: str) -> Shape:
     if len(word) < 4 or not is_given(word, "") or is_identifier(word) or _UNSPACED_TEXT.search(word):
         return Shape.NONE
     if " " in word or _LONG_NAME.fullmatch(word):
         return Shape.NONE
     if len(word) >= 16 and _is_machine_made(word):
         return Shape.GENERATED
-    if len(word) > _LONGEST_CHOSEN or _NO_SECRET.fullmatch(word):
+    if len(word) > _MAX_CHOSEN_CHARS or _NO_SECRET.fullmatch(word):
         return Shape.NONE
     if _EXPRESSION.fullmatch(word) and len(_rare_words(word)) * 3 < len(_PIECE.findall(word)):
         return Shape.NONE
     if word.isdigit():
         return Shape.PLAIN
+    return _shape_by_signs(word)
+
+
+def _shape_by_signs(word: str) -> Shape:
+    """Return the shape of a word that has no known form. Its signs may be random, those of code, or a person's."""
     if re.search(r"[!@#$%^&*?+~<>|]", word) and is_random(word) and not is_mostly_common(word):
         is_mixed = not (word.islower() or word.isupper())
         return Shape.CERTAIN if is_mixed and not _CODE_SIGN.search(word) else Shape.LIKELY
@@ -139,13 +147,20 @@ def _chosen_shape(word: str) -> Shape:
     """Return the shape of a word that a person may have made up."""
     if re.fullmatch(r"[a-z]+[!?]{2,}1*", word) or _HEX.fullmatch(word):  # An exclamation, or a short hash.
         return Shape.POSSIBLE if len(word) >= 6 else Shape.PLAIN
-    has_digit, has_sign = any(map(str.isdigit, word)), bool(_SIGN.search(word))
+    has_digit = any(map(str.isdigit, word))
+    has_sign = bool(_SIGN.search(word))
     if not word.isascii():  # The vocabulary cannot judge other alphabets.
         return Shape.POSSIBLE if has_digit else Shape.PLAIN
     if len(word) < 8:
         return Shape.POSSIBLE if len(word) >= 6 and (has_digit or has_sign) else Shape.PLAIN
-    spelt = _spelt_out(word)
-    pieces, rare = [piece.lower() for piece in _PIECE.findall(spelt)], _rare_words(spelt)
+    return _shape_by_vocabulary(word, has_digit=has_digit, has_sign=has_sign)
+
+
+def _shape_by_vocabulary(word: str, *, has_digit: bool, has_sign: bool) -> Shape:
+    """Return the shape of an ASCII word of eight characters or more, by the words that it is made of."""
+    letters = _without_substitutes(word)
+    pieces = [piece.lower() for piece in _PIECE.findall(letters)]
+    rare = _rare_words(letters)
     if has_digit and has_sign:
         return Shape.LIKELY if word.islower() and not rare else Shape.CERTAIN
     is_odd = has_digit or has_sign or is_random(word) or (len(word) == 16 and word.islower())
@@ -157,6 +172,7 @@ def _chosen_shape(word: str) -> Shape:
 
 
 def _shape_with_sign(word: str, pieces: list[str], rare: list[str]) -> Shape:
+    """Return the shape of a word with a sign and no digit. `pieces` are its words, `rare` the uncommon ones."""
     is_decorated = word[0].isupper() and (word.endswith("!") or len(_SIGN.findall(word)) > 1)
     if is_decorated and rare and len(pieces) > 1:
         return Shape.CERTAIN
@@ -165,6 +181,7 @@ def _shape_with_sign(word: str, pieces: list[str], rare: list[str]) -> Shape:
 
 
 def _shape_with_digit(word: str, pieces: list[str], rare: list[str]) -> Shape:
+    """Return the shape of a word with a digit and no sign."""
     substitutes = len(_SUBSTITUTE.findall(word))
     if _is_made_up(word, pieces, rare) and (substitutes > 1 or not _is_slug(word)):
         return Shape.CERTAIN
@@ -174,6 +191,7 @@ def _shape_with_digit(word: str, pieces: list[str], rare: list[str]) -> Shape:
 
 
 def _shape_of_words(word: str, pieces: list[str], rare: list[str]) -> Shape:
+    """Return the shape of a word with neither a digit nor a sign."""
     if len(pieces) == 1:
         return Shape.POSSIBLE if len(word) >= 12 and rare else Shape.PLAIN
     if len(rare) >= 3 and re.fullmatch(r"[a-z]{3,9}(?:-[a-z]{3,9}){3,6}", word):
@@ -189,7 +207,7 @@ def _shape_of_words(word: str, pieces: list[str], rare: list[str]) -> Shape:
 
 def _is_made_up(word: str, pieces: list[str], rare: list[str]) -> bool:
     """Return whether a word with a digit is misspelt on purpose, or is made of words that code has not."""
-    numbers = re.findall(r"\d+", _spelt_out(word))
+    numbers = re.findall(r"\d+", _without_substitutes(word))
     has_short_pieces = len(word) < 2.85 * len(pieces)
     if not 10 <= len(word) <= 20 or has_short_pieces or len(numbers) > 1 or _NUMBERED_NAME.search(word):
         return False
@@ -205,7 +223,8 @@ def _is_slug(word: str) -> bool:
     return word.islower() and bool(_SEPARATOR.search(word))
 
 
-def _spelt_out(word: str) -> str:
+def _without_substitutes(word: str) -> str:
+    """Return the word with letters in place of the digits and signs that stand for them."""
     return _SUBSTITUTE.sub(lambda digits: digits[0].translate(_LETTER_FOR), word)
 
 
@@ -215,6 +234,7 @@ def _rare_words(text: str) -> list[str]:
 
 
 def _is_machine_made(word: str) -> bool:
+    """Return whether a word is generated, as a UUID, a key, a hash or a licence key is."""
     if UUID.fullmatch(word) or (_GROUPED.fullmatch(word) and is_random_letters(word)):
         return True
     if not _ENCODED.fullmatch(word) or (word.startswith("0x") and len(word) < 64) or _is_mostly_words(word):
@@ -234,7 +254,7 @@ def _is_random_in_one_case(run: str) -> bool:
 
 def _is_mostly_words(word: str) -> bool:
     """Return whether most of it can be spoken, as in `testWorkerE2EFlow` and `Firstb00t-Otter`."""
-    pieces = _PIECE.findall(_spelt_out(word))
+    pieces = _PIECE.findall(_without_substitutes(word))
     spoken = [piece for piece in pieces if len(piece) > 3 and not piece.isupper() and is_speakable(piece.lower())]
     return len(word) < 40 and not _HEX.fullmatch(word) and sum(map(len, spoken)) > 0.65 * len(word)
 

@@ -10,7 +10,7 @@ from afterword.redaction.rules.words import Span, Word
 COLUMN = rf"{PASSWORD}|pass|pw|secret|token|key|credential|\bpin\b"
 _IN_HEADER = r"""[\w .()/\-|,;\t"'`*#\x{80}-\x{ffff}]*"""
 HEADER = rf"(?im)^{_IN_HEADER}(?:{COLUMN}){_IN_HEADER}$"
-_LONGEST_ROW = 2000
+_MAX_ROW_CHARS = 2000
 _CELLS = (
     re.compile(r"([^|│┃║]*)(?:[|│┃║]|\Z)"),
     re.compile(r"([^\t]*)(?:\t|\Z)"),
@@ -35,14 +35,14 @@ _NEXT_SQL_ROW = re.compile(r"\s*,?\s*\(")
 def in_columns(text: str, start: int, end: int) -> Iterator[Span]:
     """Yield the secrets below a line that may be a table's header."""
     line = text[start:end].strip()
-    if len(line) > _LONGEST_ROW or line.endswith((",", ";", ".")) or not _BETWEEN_CELLS.search(line):
+    if len(line) > _MAX_ROW_CHARS or line.endswith((",", ";", ".")) or not _BETWEEN_CELLS.search(line):
         return
     for cell in _CELLS:
-        header = _cells(cell, text, start, end)
+        header = _split_cells(cell, text, start, end)
         if columns := _secret_columns(header):
             for row in _rows(cell, text, end, len(header)):
                 yield from ((row[n].start, row[n].end) for n in columns if _is_secret(row[n].text, columns[n]))
-                if _secret_columns(row):  # It is read as a header in its turn.
+                if _secret_columns(row):  # It is read as a header next.
                     break
             return
 
@@ -59,7 +59,7 @@ def in_insert(text: str, start: int, end: int) -> Iterator[Span]:
             if not (value := _SQL_VALUE.match(text, position)):
                 return
             position = value.end()
-            if value[1] and names_secret(name) and _is_secret(value[1], _least_shape(name)):
+            if value[1] and names_secret(name) and _is_secret(value[1], _min_shape(name)):
                 yield value.span(1)
 
 
@@ -69,31 +69,34 @@ def _secret_columns(header: list[Word]) -> dict[int, Shape]:
     # A listing's line numbers are no column.
     if sum(bool(name) and not name.isdigit() for name in names) < 2 or not all(map(_HEADING.fullmatch, names)):
         return {}
-    return {column: _least_shape(name) for column, name in enumerate(names) if _is_secret_heading(name)}
+    return {column: _min_shape(name) for column, name in enumerate(names) if _is_secret_heading(name)}
 
 
 def _rows(cell: re.Pattern[str], text: str, header_end: int, width: int) -> Iterator[list[Word]]:
     """Yield the rows below a header."""
     start = header_end + 1
     while start < len(text):
-        end = text.find("\n", start, start + _LONGEST_ROW)
-        end = min(len(text), start + _LONGEST_ROW) if end < 0 else end
+        end = text.find("\n", start, start + _MAX_ROW_CHARS)
+        end = min(len(text), start + _MAX_ROW_CHARS) if end < 0 else end
         if closing := _END_OF_JSON.search(text, start, end):
             end = closing.start()
         if not text[start:end].strip():
             return
         if not _RULING.fullmatch(text, start, end):
-            if len(row := _cells(cell, text, start, end)) != width:
+            row = _split_cells(cell, text, start, end)
+            if len(row) != width:
                 return
             yield row
         start = end + 1
 
 
-def _cells(cell: re.Pattern[str], text: str, start: int, end: int) -> list[Word]:
+def _split_cells(cell: re.Pattern[str], text: str, start: int, end: int) -> list[Word]:
+    """Return the cells of one line, without their padding. `cell` is the pattern of one cell."""
     cells = []
     for match in cell.finditer(text, start, end):
         opened = match[1].lstrip(_PADDING)
-        first, inner = match.end(1) - len(opened), opened.rstrip(_PADDING)
+        first = match.end(1) - len(opened)
+        inner = opened.rstrip(_PADDING)
         cells.append(Word(first, first + len(inner), inner))
         if match.end(1) == end:
             break
@@ -105,18 +108,19 @@ def _is_secret_heading(name: str) -> bool:
     return is_name and name not in ("PASS", "Pass") and names_secret(name)
 
 
-def _least_shape(name: str) -> Shape:
+def _min_shape(name: str) -> Shape:
     """Return what a cell must look like. A column of keys or tokens often holds only their names."""
     return Shape.PLAIN if names_password(name) else Shape.LIKELY
 
 
-def _is_secret(cell: str, least: Shape) -> bool:
+def _is_secret(cell: str, min_shape: Shape) -> bool:
+    """Return whether a cell of a secret column holds a passphrase, or a word of at least that shape."""
     if " " in cell:
         words = cell.split()
         return (
-            least is Shape.PLAIN
+            min_shape is Shape.PLAIN
             and len(words) >= 4
             and all(word.isalpha() and len(word) > 3 for word in words)
             and cell.islower()
         )
-    return shape_of(cell) >= least and not _NO_VALUE.fullmatch(cell) and not (cell.isalpha() and names_secret(cell))
+    return shape_of(cell) >= min_shape and not _NO_VALUE.fullmatch(cell) and not (cell.isalpha() and names_secret(cell))

@@ -1,4 +1,4 @@
-"""Secrets that are known by their form, wherever they stand."""
+"""The rules for secrets that are known by their form, wherever they stand."""
 
 from afterword.redaction.rules.rule import BREAK, IN_LINE, Rule
 from afterword.redaction.rules.values import is_generated, is_mixed_token, is_random_bytes
@@ -14,7 +14,7 @@ _SHORT_PREFIX = (
     r"|(?:dt0c01|pat[A-Za-z0-9]{14}|sk|sl)\.|ABSK|AKCp|AQVN|ATBB|BSA|LTAI|oy2)"
 )
 # Makers' prefixes often say what they are, as in `acme_live_`.
-_TELLING_PREFIX = r"(?:api|key|live|pat|secret|sk|token)[_\-]"
+_DESCRIPTIVE_PREFIX = r"(?:api|key|live|pat|secret|sk|token)[_\-]"
 _KEY_LABEL = "[A-Z0-9 ]*PRIVATE KEY(?: BLOCK)?-----"
 # A diff, a numbered listing or grep puts something before each line.
 _KEY_LINE = rf"{IN_LINE}*{_BASE64}{{40}}"
@@ -22,6 +22,7 @@ _KEY_PART = rf"[\s\\n\d→|:+#>*\-]*{_BASE64}{{16,}}"
 
 
 def _token(name: str, hints: str, pattern: str) -> Rule:
+    """Return the rule for a token that starts at a word boundary. `hints` are separated by spaces."""
     return Rule(name, tuple(hints.lower().split()), f"{_START}({pattern})")
 
 
@@ -115,8 +116,8 @@ BY_FORM = (
     ),
     Rule(
         "token",
-        (_TELLING_PREFIX,),
-        rf"{_START}((?:{_ALNUM}{{1,16}}[_\-])?{_TELLING_PREFIX}{_URL_SAFE}{{24,}})",
+        (_DESCRIPTIVE_PREFIX,),
+        rf"{_START}((?:{_ALNUM}{{1,16}}[_\-])?{_DESCRIPTIVE_PREFIX}{_URL_SAFE}{{24,}})",
         is_mixed_token,
     ),
     Rule("private-key", (r"\d,\d{1,3}\]",), r"\[((?:\d{1,3},){63}\d{1,3})\]", is_random_bytes),  # Solana's

@@ -29,9 +29,10 @@ _KEYED_PATH = re.compile(
 _QUERY_VALUE = re.compile(r"(?<=[?&;])(\w+)=([^&;\\]{24,})")
 # Most matches are these: a URL, a UUID, a path.
 _ORDINARY = re.compile(r"://|-[0-9a-f]{4}-[0-9a-f]{4}-|/[a-z.\-_]{3,}/[\w.\-]+[/.]|\d\dT\d\d:")
-_SHORTEST_KEY = 20
-_LONGEST_KEY = 300
-_SHORT_MESSAGE = 60
+_MIN_KEY_CHARS = 20
+_MAX_KEY_CHARS = 300
+_MAX_MESSAGE_WORDS = 60
+_MAX_MESSAGE_CHARS = 600
 _HEX = re.compile(r"[0-9a-f]{16}|[0-9A-F]{16}")
 _HEX_KEY = re.compile(r"(?i)[0-9a-f]{32}|[0-9a-f]{48}|(?:0x)?[0-9a-f]{64}|[a-z]{2,6}_[0-9a-f]{32,}")
 _NUMBERS = re.compile(r"(?i)[0-9a-fx ]+|(?:\w+ )?(?:(?:\d+(?:px|pt|r?em|v[hw]|fr|ms)|auto) ?)+\w*")
@@ -61,12 +62,14 @@ _NAMING = frozenset(
 
 def in_word(text: str, start: int, end: int) -> Iterator[Span]:
     """Yield the word in a span, or a field of it, if it is a key or a made-up password that no label calls an id."""
-    if not 8 <= end - start <= _LONGEST_KEY or _ORDINARY.search(text, start, end):
+    if not 8 <= end - start <= _MAX_KEY_CHARS or _ORDINARY.search(text, start, end):
         return
     value = without_label(trim(text, start, end))
     if _is_secret(text, value):
         yield value.start, value.end
-    elif len(fields := fields_of(Word(start, end, text[start:end]))) > 1:
+        return
+    fields = fields_of(Word(start, end, text[start:end]))
+    if len(fields) > 1:
         yield from ((field.start, field.end) for field in fields if _is_secret(text, field))
 
 
@@ -102,8 +105,12 @@ def in_groups(text: str, start: int, end: int) -> Iterator[Span]:
 
 def in_short_message(text: str) -> Iterator[Span]:
     """Yield what looks like a secret in a few typed lines, as when a person answers "What is the password?"."""
-    words = list(words_in(text, 0, len(text))) if len(text) <= 10 * _SHORT_MESSAGE else []
-    for word in words if len(words) <= _SHORT_MESSAGE else ():
+    if len(text) > _MAX_MESSAGE_CHARS:
+        return
+    words = list(words_in(text, 0, len(text)))
+    if len(words) > _MAX_MESSAGE_WORDS:
+        return
+    for word in words:
         shape = shape_of(word.text)
         if shape is Shape.GENERATED:
             is_secret = not re.search(r"\b[0-9a-f]{40}\b", word.text) and not UUID.search(word.text)
@@ -111,7 +118,7 @@ def in_short_message(text: str) -> Iterator[Span]:
             is_code = text[word.start - 1 : word.start] == "`" and len(words) > 1
             is_offered = len(words) == 1 or _is_offered(text, word)
             is_secret = not is_code and (shape is Shape.CERTAIN or (is_offered and _is_unusual(word.text)))
-        if is_secret and not _is_named(text, word):
+        if is_secret and not _is_labelled_otherwise(text, word):
             yield word.start, word.end
 
 
@@ -129,6 +136,7 @@ def _is_offered(text: str, word: Word) -> bool:
 
 
 def _is_secret(text: str, value: Word) -> bool:
+    """Return whether a word looks like a key or a made-up password, and nothing around it says otherwise."""
     shape = shape_of(value.text) if len(value.text) >= 8 else Shape.NONE
     if shape is Shape.CERTAIN:
         is_secret = not re.search("%[23x]|&quot|\\A[@#]", value.text) and not _is_code(text, value)
@@ -138,7 +146,7 @@ def _is_secret(text: str, value: Word) -> bool:
         is_secret = is_signed and text[value.start - 1] == text[value.end : value.end + 1] == "'"
     elif shape is not Shape.GENERATED or UUID.search(value.text):
         return False
-    elif len(value.text) < _SHORTEST_KEY:
+    elif len(value.text) < _MIN_KEY_CHARS:
         is_secret = value.text.count("-") >= 3 or (text[value.start - 1] == ":" and value.text.isalpha())
     elif _HEX.search(value.text):
         # Hashes are everywhere, but seldom a string or an argument in code. Those of git are, so they stay.
@@ -147,7 +155,7 @@ def _is_secret(text: str, value: Word) -> bool:
         is_secret = is_given and bool(_HEX_KEY.fullmatch(value.text)) and not is_hash
     else:
         is_secret = not value.text.islower() or bool(_ONE_RUN.fullmatch(value.text))
-    return is_secret and not _is_named(text, value) and not _is_in_block(text, value)
+    return is_secret and not _is_labelled_otherwise(text, value) and not _is_in_encoded_block(text, value)
 
 
 def _is_code(text: str, word: Word) -> bool:
@@ -161,7 +169,7 @@ def _is_code(text: str, word: Word) -> bool:
     return before in ("`", "<", "{") or bool(re.match(r"[(\[<]|\.\w|\??:(?:\s|\Z)| (?::?=|\{)|, ", after))
 
 
-def _is_named(text: str, value: Word) -> bool:
+def _is_labelled_otherwise(text: str, value: Word) -> bool:
     """Return whether a value's form, or what stands before it, says that it is an id, a hash, a name or a drawing."""
     if shape_of(value.text) is not Shape.GENERATED and _KNOWN_NAME.fullmatch(value.text):
         return True
@@ -179,7 +187,7 @@ def _is_named(text: str, value: Word) -> bool:
     )
 
 
-def _is_in_block(text: str, word: Word) -> bool:
+def _is_in_encoded_block(text: str, word: Word) -> bool:
     """Return whether a word is one line of encoded data, such as a certificate."""
     before, after = text[max(0, word.start - 70) : word.start], text[word.end : word.end + 70]
     return bool(re.search(r"(?:[\w+/]{60}|-----) ?\n\W*\Z", before) or re.match(r" ?\n\W*(?:[\w+/]{60}|-----)", after))

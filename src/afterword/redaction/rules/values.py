@@ -1,11 +1,11 @@
-"""Whether the value in a secret's place is one, rather than code, prose or a placeholder.
+"""Checks whether the value in a secret's place is one, rather than code, prose or a placeholder.
 
-Each judge is given the value, and its lead: the text that announced it, with the word that this began in.
+Each check is given the value, and its lead: the text that announced it, with the word that this began in.
 """
 
 import re
 
-_LOOKED_AT = 200
+_SAMPLE_CHARS = 200
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _RUN = re.compile(r"[A-Za-z\d]+")
 _HEX_OR_BASE32 = re.compile(r"(?:0x)?[0-9a-f]{32,}|[0-9A-F]{32,}|[A-Z2-7]{32,}")
@@ -68,16 +68,19 @@ _MADE_UP_KEY = re.compile(
 
 
 def is_given(value: str, lead: str) -> bool:
-    """Where nothing but a credential can stand, as before the @ of a URL."""
+    """Return whether a value is a real one, and not a placeholder or a template.
+
+    This is enough where nothing but a credential can stand, as before the @ of a URL.
+    """
     if len(value) < 4 or _STAND_IN.match(value):
         return False
-    if _NOT_A_PASSWORD.issuperset(re.split(r"[_\-]", value[:_LOOKED_AT].lower())):
+    if _NOT_A_PASSWORD.issuperset(re.split(r"[_\-]", value[:_SAMPLE_CHARS].lower())):
         return False
     return not _TEMPLATE.match(value) or is_random(value)
 
 
 def is_literal(value: str, lead: str) -> bool:
-    """After a name such as `password`, where code and prose can stand too."""
+    """Return whether a value is a secret after a name such as `password`, where code and prose can stand too."""
     if not is_given(value, lead) or _HARMLESS_SUFFIX.search(lead):
         return False
     is_password = any(word in lead.lower() for word in ("pass", "pw", "identified"))
@@ -87,22 +90,35 @@ def is_literal(value: str, lead: str) -> bool:
         return True
     if _NEVER_A_VALUE.match(value):
         return False
-    is_quoted = lead.endswith(("'", '"'))
     if is_password and _PASSPHRASE.fullmatch(value):
         return True
     # As in DB_PASSWORD=swordfish, where even a plain word is the value itself.
     is_variable = lead.isupper() and lead.rstrip("'\"\\").endswith("=") and " " not in lead
-    is_call = bool(re.search(r"[(\[]\Z|\(\w*\)?\Z", value))
-    is_broken_code = value.count("]") > value.count("[") and not value.endswith("]")
-    if not is_quoted and not is_broken_code and _CODE.match(value) and (is_call or not is_variable or "(" not in value):
+    if _is_expression(value, lead, is_variable=is_variable):
         return False
     if value.isdigit():
         return is_password or len(value) >= 12
+    if is_variable:
+        return True
     if _WORDS.fullmatch(value):
-        is_label = " " in value and (not value.islower() or "pass" in value)
-        is_named = is_quoted or ("_" in lead and lead.isupper())
-        return is_variable or (is_password and is_named and not is_label) or (len(value) >= 32 and value.isalpha())
-    return is_password or is_variable or len(value) >= 8
+        return _are_words_literal(value, lead, is_password=is_password)
+    return is_password or len(value) >= 8
+
+
+def _is_expression(value: str, lead: str, *, is_variable: bool) -> bool:
+    """Return whether a value is unquoted code, such as a call, an attribute or a constant's name."""
+    is_broken_code = value.count("]") > value.count("[") and not value.endswith("]")
+    if lead.endswith(("'", '"')) or is_broken_code or not _CODE.match(value):
+        return False
+    is_call = bool(re.search(r"[(\[]\Z|\(\w*\)?\Z", value))
+    return is_call or not is_variable or "(" not in value
+
+
+def _are_words_literal(value: str, lead: str, *, is_password: bool) -> bool:
+    """Return whether a value of plain words is a secret, rather than a label or a part of a sentence."""
+    is_label = " " in value and (not value.islower() or "pass" in value)
+    is_named = lead.endswith(("'", '"')) or ("_" in lead and lead.isupper())
+    return (is_password and is_named and not is_label) or (len(value) >= 32 and value.isalpha())
 
 
 def is_argument(value: str, lead: str) -> bool:
@@ -133,7 +149,7 @@ def is_random_groups(value: str, lead: str) -> bool:
 
 def is_random_bytes(value: str, lead: str) -> bool:
     """Return whether a list of numbers is random, and neither a count nor a repetition."""
-    numbers = re.findall(r"\w+", value[:_LOOKED_AT])
+    numbers = re.findall(r"\w+", value[:_SAMPLE_CHARS])
     return 2 * len(set(numbers)) > len(numbers) and numbers != sorted(numbers, key=lambda number: (len(number), number))
 
 
@@ -143,29 +159,33 @@ def is_word_list(value: str, lead: str) -> bool:
 
 
 def is_no_word(value: str, lead: str) -> bool:
-    """In a sentence, as after "the password is"."""
+    """Return whether a value is a secret and no ordinary word, as it must be after "the password is"."""
     is_odd = any(map(str.isdigit, value)) or _PASSPHRASE.fullmatch(value) or is_random(value)
     return bool(is_odd) and is_literal(value, lead)
 
 
 def is_generated(value: str, lead: str) -> bool:
-    """By a machine, and not from words, as `setup-linux-x86_64-` and a hash is, or from fields, as a time is."""
+    """Return whether a machine made the value at random.
+
+    One that is built from words, such as `setup-linux-x86_64-` and a hash, or from fields, such as a time, does not
+    count.
+    """
     if _FILE_NAME.fullmatch(value):
         return False
-    if len(_LONE_WORD.findall(value[:_LOOKED_AT])) > 1:
+    if len(_LONE_WORD.findall(value[:_SAMPLE_CHARS])) > 1:
         return "/" not in value and is_mixed_token(value, lead)
     return (is_random(value) and bool(_LONG_RUN.search(value))) or bool(_HEX_OR_BASE32.fullmatch(value))
 
 
 def is_mixed_token(value: str, lead: str) -> bool:
-    """Whatever its prefix, it goes on at random in both cases. A hash has only one."""
+    """Return whether a value, after any prefix, goes on at random in both cases. A hash has only one."""
     rest = _PREFIX.sub("", value)
     is_mixed = len(rest) >= 24 and not (rest.islower() or rest.isupper())
     return is_mixed and is_random(rest) and not is_identifier(value)
 
 
 def is_beside_a_name(value: str, lead: str) -> bool:
-    """Close after a name such as `password`, in a syntax that no other rule knows."""
+    """Return whether a value is a secret close after a name such as `password`, in a syntax no other rule knows."""
     if not _is_close(lead) or not is_given(value, lead):
         return False
     # Lower-case words and a number are prose too, as in "a password (argon2id)".
@@ -175,13 +195,16 @@ def is_beside_a_name(value: str, lead: str) -> bool:
 
 
 def is_key(value: str, lead: str) -> bool:
-    """After a name that may mean other things, such as `maps_key`."""
+    """Return whether a value is a generated key, after a name that may mean other things, such as `maps_key`."""
     is_cache_key = bool(re.search("-(?:Linux|Windows|macOS)-", value))
     return _is_close(lead) and is_generated(value, lead) and not _is_harmless(lead, value) and not is_cache_key
 
 
 def is_near_a_name(value: str, lead: str) -> bool:
-    """Anywhere in the words that follow a name. A commit's hash can stand there as well, but seldom set apart."""
+    """Return whether a value is a generated key, anywhere in the words that follow a secret's name.
+
+    A commit's hash can stand there as well, but seldom set apart.
+    """
     if len(value) < 24 or is_identifier(value) or not (names := list(_NAME.finditer(lead))):
         return False
     between = lead[max(0, names[-1].start() - 12) :]
@@ -198,11 +221,15 @@ def is_identifier(value: str) -> bool:
 
 
 def _is_harmless(lead: str, value: str) -> bool:
+    """Return whether the value is a UUID, or its lead calls it an id, a hash or a key that opens nothing."""
     return any(map(_HARMLESS_WORD.fullmatch, _PIECE.findall(lead))) or bool(UUID.search(value))
 
 
 def _is_close(lead: str) -> bool:
-    """On the name's line, or on the next if a sign says that more follows. A log's next line may begin with a hash."""
+    """Return whether the value is on the name's line, or on the next after a sign that more follows.
+
+    A log's next line may begin with a hash.
+    """
     if lead.endswith(("$", "${", ".", "_", "-", "@")):  # A variable, or more of the same name.
         return False
     first, *others = lead.replace("\\n", "\n").split("\n")
@@ -210,15 +237,19 @@ def _is_close(lead: str) -> bool:
 
 
 def is_random(value: str) -> bool:
-    """Names are made of words. Generated text changes between digits and cases every two or three characters."""
-    sample = value[:_LOOKED_AT]
+    """Return whether a value looks random.
+
+    Names are made of words. Generated text changes between digits and cases every two or three characters.
+    """
+    sample = value[:_SAMPLE_CHARS]
     if len(sample) < 12 or " " in sample or _ATTRIBUTE.match(sample):
         return False
     if sample.isalpha() and sample.islower():
         return len(sample) >= 16 and sample.isascii() and sum(map(sample.count, "aeiou")) <= len(sample) / 4
-    pieces, runs = len(_PIECE.findall(sample)), _RUN.findall(sample)
+    pieces = len(_PIECE.findall(sample))
+    runs = _RUN.findall(sample)
     if sample.isalpha() and pieces >= 4 and sum(map(sample.lower().count, "aeiouy")) <= len(sample) / 6:
         return True
-    longest_mean = 3.2 if len(sample) < 32 else 3.7
+    max_mean_length = 3.2 if len(sample) < 32 else 3.7
     # The pieces of a path, or of `a.b(c)`, are short too, but signs stand between them.
-    return pieces >= max(6, 1.5 * len(runs)) and 0.6 * len(sample) <= sum(map(len, runs)) < longest_mean * pieces
+    return pieces >= max(6, 1.5 * len(runs)) and 0.6 * len(sample) <= sum(map(len, runs)) < max_mean_length * pieces

@@ -9,23 +9,23 @@ from afterword.redaction.rules.values import is_random
 Span = tuple[int, int]
 # Chinese, Japanese, Korean and Thai run on into a Latin word without a space.
 UNSPACED = "\u0e00-\u0e7f\u3000-\u9fff\uac00-\ud7af\uff00-\uffef"
+_WORD = re.compile(rf"""[^\s"'`“”‘’„«»{UNSPACED}]+|[{UNSPACED}]+""")
+_LABEL = re.compile(r"[\w.@\-]{1,60}?(?:[:=/,]|%(?![0-9A-F]{2}))(?=[^=/])")
+_FIELD = re.compile(r"[^:;,=|()<>\[\]{}]+(?:=+(?![^;,|)&]))?")
+_MAX_WORD_CHARS = 500
 
 
 class Word(NamedTuple):
+    """A word and its span in the text."""
+
     start: int
     end: int
     text: str
 
 
-_WORD = re.compile(rf"""[^\s"'`“”‘’„«»{UNSPACED}]+|[{UNSPACED}]+""")
-_LABEL = re.compile(r"[\w.@\-]{1,60}?(?:[:=/,]|%(?![0-9A-F]{2}))(?=[^=/])")
-_FIELD = re.compile(r"[^:;,=|()<>\[\]{}]+(?:=+(?![^;,|)&]))?")
-_LONGEST_WORD = 500
-
-
 def words_in(text: str, start: int, end: int) -> Iterator[Word]:
     """Yield the words that begin in a part of the text, without the quotes and punctuation around them."""
-    for match in _WORD.finditer(text, start, end + _LONGEST_WORD):
+    for match in _WORD.finditer(text, start, end + _MAX_WORD_CHARS):
         if match.start() >= end:
             return
         yield trim(text, *match.span())
