@@ -131,7 +131,7 @@ def test_only_what_a_server_of_the_store_wrote_under_that_key_counts(pair, valke
     good = valkey.client.get(key)
     found(one, "narwhal")
     [other] = set(valkey.client.keys("afterword:search:*")) - {key}
-    assert 0 < valkey.client.ttl(key) <= cache.LIFE_SECONDS
+    assert 0 < valkey.client.ttl(key) <= cache.TTL_SECONDS
 
     for value in (b"", b"\xff{", good[:-9], good.replace(b"pool", b"sink"), valkey.client.get(other)):
         valkey.client.set(key, value)

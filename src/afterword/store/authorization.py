@@ -1,4 +1,4 @@
-"""What a user may commit. Every write through a view passes here, whichever operation it comes from."""
+"""Checks what a user may commit. Every write through a `ScopedStore` passes here, whichever operation made it."""
 
 from collections.abc import Sequence
 
@@ -14,8 +14,8 @@ from afterword.model.visibility import Visibility
 from afterword.store.protocol import Record, ScopedStore
 
 
-def check_writes(whole: ScopedStore, visibility: Visibility, records: Sequence[Record], actor: Actor) -> None:
-    """`whole` sees everything. To note a read is no write."""
+def check_writes(unrestricted: ScopedStore, visibility: Visibility, records: Sequence[Record], actor: Actor) -> None:
+    """Raise Forbidden unless the user may commit these records. Recording a read does not count as a write."""
     projects = set()
     for record in records:
         match record:
@@ -23,12 +23,12 @@ def check_writes(whole: ScopedStore, visibility: Visibility, records: Sequence[R
                 visibility.check_name(record.name)
             case Memory():
                 projects.add(record.project)
-                if record.version > 1 and (old := whole.memory(record.id)):
-                    _check_change(whole, visibility, old, record)
-                    # What Afterword writes by itself gives way at the home, and nobody is waiting for an answer.
+                if record.version > 1 and (old := unrestricted.memory(record.id)):
+                    _check_change(unrestricted, visibility, old, record)
+                    # What Afterword writes by itself gives way upstream, and nobody is waiting for an answer.
                     if actor.origin is not Origin.TOOL:
-                        _check_home_would_keep(whole, visibility, old)
-            case Repeat() if memory := whole.memory(record.memory):
+                        _check_upstream_would_keep(unrestricted, visibility, old)
+            case Repeat() if memory := unrestricted.memory(record.memory):
                 projects.add(memory.project)
             case Event() | Claim():
                 projects.add(record.project)
@@ -38,12 +38,13 @@ def check_writes(whole: ScopedStore, visibility: Visibility, records: Sequence[R
         visibility.check_write(project)
 
 
-def _check_change(whole: ScopedStore, visibility: Visibility, old: Memory, new: Memory) -> None:
+def _check_change(unrestricted: ScopedStore, visibility: Visibility, old: Memory, new: Memory) -> None:
+    """Raise Forbidden unless the user may replace this version of a memory."""
     if not Visibility(visibility.user).sees_memory(old) or not visibility.admits(old.project):
         raise Forbidden(f"The id {old.id} is taken.", fix="Save it in other words.")
     if visibility.user != LOCAL_USER:
         _check_own_session(visibility, old)
-    if new.owner and not old.owner and is_shared(whole, old.project):
+    if new.owner and not old.owner and is_shared(unrestricted, old.project):
         raise Forbidden(
             f"Memory {old.id} has been shared, and cannot become personal.",
             fix="Forget it, and save a personal one.",
@@ -51,18 +52,19 @@ def _check_change(whole: ScopedStore, visibility: Visibility, old: Memory, new: 
 
 
 def _check_own_session(visibility: Visibility, old: Memory) -> None:
+    """Raise Forbidden if the memory is the page of another user's session."""
     sender = old.author.rpartition(VIA)[2]
     if old.type is MemoryType.SESSION and old.session and visibility.user != sender:
         raise Forbidden(f"The page {old.id} tells of a session of {old.author}'s.", fix="Only they can change it.")
 
 
-def _check_home_would_keep(whole: ScopedStore, visibility: Visibility, old: Memory) -> None:
-    """On a server that shares the project, refuse a change that the project's home would undo."""
-    sharing = whole.sharing(old.project)
+def _check_upstream_would_keep(unrestricted: ScopedStore, visibility: Visibility, old: Memory) -> None:
+    """Raise Forbidden for a change that the project's upstream server would undo."""
+    sharing = unrestricted.sharing(old.project)
     if sharing is None or sharing.user == LOCAL_USER or old.owner:
         return
     _check_own_session(visibility, old)
-    if sharing.read_only and whole.get_record(MergeBase, old.id, old.project):
+    if sharing.read_only and unrestricted.get_record(MergeBase, old.id, old.project):
         raise Forbidden(
             f"{sharing.user} may only read {sharing.name} on {sharing.home}, and this would change memory {old.id}.",
             fix="Ask an admin there, or save a memory of your own with the scope personal.",
@@ -70,5 +72,5 @@ def _check_home_would_keep(whole: ScopedStore, visibility: Visibility, old: Memo
 
 
 def is_shared(store: ScopedStore, project: str) -> bool:
-    """Whether what is shared in it may reach anyone else."""
+    """Return whether the project's shared memories can reach another user, here or on another server."""
     return bool(store.sharing(project) or store.list_records(User))

@@ -1,4 +1,4 @@
-"""What follows when a person decides between memories, by a command or by hand."""
+"""Updates contradicting memories once a person has decided between them, by a command or by an edit."""
 
 from msgspec.structs import replace
 
@@ -12,7 +12,7 @@ MAX_RIVALS = 50
 
 
 def confirm(store: ScopedStore, memory: Memory) -> Memory:
-    """Return the memory as a person's word: explicit, and with the confidence that rivals took from it."""
+    """Return the memory as confirmed by a person: explicit, and with the confidence that rivals took from it."""
     confidence = memory.confidence
     for version in reversed(store.versions(memory.id)):
         if conflict.contested(version.memory.confidence) == confidence:
@@ -32,7 +32,7 @@ def live_rivals(store: ScopedStore, memory: Memory) -> list[Memory]:
 
 
 def may_conflict(store: ScopedStore, new: Memory, old: Memory) -> bool:
-    """Return False if one is personal to one of a team and the other shared, since neither then yields."""
+    """Return whether two memories can conflict. In a shared project, those with different owners cannot."""
     return new.owner == old.owner or not is_shared(store, new.project)
 
 

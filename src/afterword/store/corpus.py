@@ -19,7 +19,7 @@ PASSAGE = np.dtype(
         ("number", "i8"),
         # The event or the version of a memory that it is part of.
         ("source", "i8"),
-        # Passages that stand or fall together: those of a session's events, or of one memory.
+        # Passages that are ranked together: those of a session's events, or of one memory.
         ("group", "i4"),
         # These three are codes: see `Corpus.code`.
         ("session", "i4"),
@@ -55,58 +55,70 @@ VERSION = np.dtype(
 
 
 class GrowingArray:
-    """An array with room to spare at its end."""
+    """A numpy array that can be appended to. `rows` is the part in use."""
 
     def __init__(self, dtype: Any, width: tuple[int, ...] = ()) -> None:
-        self._all: NDArray[Any] = np.zeros((16, *width), dtype)
-        self.rows = self._all[:0]
+        self._buffer: NDArray[Any] = np.zeros((16, *width), dtype)
+        self.rows = self._buffer[:0]
 
     def extend(self, rows: Any) -> None:
         used, needed = len(self.rows), len(self.rows) + len(rows)
-        if needed > len(self._all):
-            self._all = np.zeros((needed + needed // 4, *self._all.shape[1:]), self._all.dtype)
-            self._all[:used] = self.rows
-        self._all[used:needed] = rows
-        self.rows = self._all[:needed]
+        if needed > len(self._buffer):
+            self._buffer = np.zeros((needed + needed // 4, *self._buffer.shape[1:]), self._buffer.dtype)
+            self._buffer[:used] = self.rows
+        self._buffer[used:needed] = rows
+        self.rows = self._buffer[:needed]
 
 
 class Passage(NamedTuple):
+    """A piece of searchable text, and the memory or event that it is from."""
+
     item: Memory | Event
     text: str
 
 
 class Corpus(Protocol):
-    @property
-    def passages(self) -> NDArray[np.void]: ...
+    """One project's passages, as one user may search them. A row is an index into `passages`."""
 
     @property
-    def versions(self) -> NDArray[np.void]: ...
+    def passages(self) -> NDArray[np.void]:
+        """One `PASSAGE` for each row."""
 
     @property
-    def group_lengths(self) -> Floats: ...
+    def versions(self) -> NDArray[np.void]:
+        """One `VERSION` for each version of a memory."""
+
+    @property
+    def group_lengths(self) -> Floats:
+        """Each group's length in terms."""
 
     @property
     def totals(self) -> tuple[int, int, float]:
         """The number of passages, the number of groups, and their length, without generated session pages."""
 
     def sees(self, rows: Rows) -> Mask:
-        """Postings, totals and `nearest` leave out the others by themselves, so no score owes anything to them."""
+        """Return which of the rows the user may see.
+
+        Postings, totals and `nearest` leave out the others by themselves, so no score depends on them.
+        """
 
     def code(self, label: str) -> int:
-        """The number that stands for a session, type, agent or status; -1 if no passage has it."""
+        """Return the number that stands for a session, type, agent or status; -1 if no passage has it."""
 
     def postings(self, term: str, limit: int) -> tuple[Rows, Floats] | None:
-        """The rows that hold a term, and how often each does. None if it occurs more than `limit` times."""
+        """Return the rows that hold a term, and how often each does; None if it occurs more than `limit` times."""
 
-    def nearest(self, vector: Vector, count: int, among: Mask | None) -> Rows: ...
+    def nearest(self, vector: Vector, count: int, among: Mask | None) -> Rows:
+        """Return up to `count` rows whose vectors are nearest, from `among` if that is given."""
 
     def similarity(self, vector: Vector, rows: Rows) -> Floats:
-        """Cosines; 0 for a row without a vector."""
+        """Return each row's cosine with the vector; 0 for a row without one."""
 
     def read(self, rows: Sequence[int]) -> dict[int, Passage]:
-        """A row that has been removed meanwhile is left out."""
+        """Return the passages by row, leaving out any that has been removed meanwhile."""
 
     def rows_of_memory(self, memory: str) -> list[int]:
-        """The first passage of each of its versions."""
+        """Return the row of the first passage of each of a memory's versions."""
 
-    def rows_about_file(self, path: str) -> Mask: ...
+    def rows_about_file(self, path: str) -> Mask:
+        """Return a mask of the passages whose event touched the path, or whose event or memory names it."""

@@ -1,4 +1,4 @@
-"""Tells whether a person is in the middle of a git operation in the wiki."""
+"""Detects whether a person is in the middle of a git operation in the wiki."""
 
 import os
 from pathlib import Path
@@ -9,26 +9,28 @@ from afterword.support.files import signature
 
 
 class GitOperation(NamedTuple):
+    """An unfinished git operation, in words: the state that it leaves, and the command that ends it."""
+
     state: str
-    way_out: str
+    remedy: str
 
     def describe(self, wiki: Path) -> str:
         """Return the words for `status`."""
-        return f"The wiki in {wiki} is {self.state}, and is left to you. To end that, run {self.way_out} there."
+        return f"The wiki in {wiki} is {self.state}, and is left to you. To end that, run {self.remedy} there."
 
 
-def _stopped(command: str) -> GitOperation:
+def _stopped_operation(command: str) -> GitOperation:
     return GitOperation(f"in the middle of a `git {command}`", f"`git {command} --continue` or `git {command} --abort`")
 
 
 # By the file in `.git` that shows it. The first that exists counts.
 _OPERATIONS = {
-    "rebase-apply/applying": _stopped("am"),
-    "rebase-apply": _stopped("rebase"),
-    "rebase-merge": _stopped("rebase"),
-    "MERGE_HEAD": _stopped("merge"),
-    "CHERRY_PICK_HEAD": _stopped("cherry-pick"),
-    "REVERT_HEAD": _stopped("revert"),
+    "rebase-apply/applying": _stopped_operation("am"),
+    "rebase-apply": _stopped_operation("rebase"),
+    "rebase-merge": _stopped_operation("rebase"),
+    "MERGE_HEAD": _stopped_operation("merge"),
+    "CHERRY_PICK_HEAD": _stopped_operation("cherry-pick"),
+    "REVERT_HEAD": _stopped_operation("revert"),
     "sequencer/todo": GitOperation("in the middle of a series of cherry-picks or reverts", "what `git status` says"),
     "BISECT_START": GitOperation("in the middle of a `git bisect`", "`git bisect reset`"),
     "SQUASH_MSG": GitOperation("in the middle of a `git merge --squash`", "`git commit` or `git reset --merge`"),
@@ -38,6 +40,8 @@ _UNMERGED = GitOperation("in an unresolved git conflict", "`git add` on each cor
 
 
 class GitState:
+    """Looks for unfinished git operations in one wiki."""
+
     def __init__(self, wiki: Path) -> None:
         self._wiki = wiki
         # The index file's signature, and whether it held conflicts.
@@ -59,7 +63,8 @@ class GitState:
 
     def _has_conflicts(self, folder: Path) -> bool:
         """Return whether the index has unmerged files, which is all that `git stash pop` leaves of its conflict."""
-        current, (known, has_conflicts) = signature(f"{folder}/index"), self._last_index
+        current = signature(f"{folder}/index")
+        known, has_conflicts = self._last_index
         if current != known:
             try:
                 has_conflicts = bool(History(self._wiki).git("ls-files", "--unmerged"))

@@ -1,4 +1,4 @@
-"""The wiki's git history. It follows the journal, so a git failure loses nothing."""
+"""Commits the wiki to git. The history only follows the journal, so a git failure loses nothing."""
 
 import hashlib
 import os
@@ -12,7 +12,7 @@ from afterword.support.files import signature
 from afterword.text.strings import counted
 
 # A person's own `git commit` holds a lock while their editor is open.
-_ABANDONED_AFTER = 600
+_MAX_LOCK_AGE_SECONDS = 600
 _LOCKS = ("*.lock", "packed-refs.new", "refs/**/*.lock", "logs/**/*.lock", "objects/*.lock", "objects/info/*.lock")
 _OPTIONS = (
     "user.name=Afterword",
@@ -30,21 +30,23 @@ _OPTIONS = (
 
 
 class GitFailed(OSError):
-    pass
+    """Git could not be run, or exited with an error."""
 
 
 class History:
+    """The wiki's git repository."""
+
     def __init__(self, wiki: Path) -> None:
         self._wiki = wiki
-        self._left_behind = {signature(str(lock)) for lock in self._locks()}
+        self._locks_at_start = {signature(str(lock)) for lock in self._locks()}
 
     def changed(self) -> list[str]:
-        """The files that are not as they were last committed."""
+        """Return the paths of uncommitted files, after creating or repairing the repository if need be."""
         self._remove_abandoned_locks()
         # It is the last thing that `init` makes, which may have been killed.
         if not (self._wiki / ".git/objects").exists() and not (self._wiki / ".git").is_file():
             self.git("init", "--quiet", "--initial-branch=main")
-        if (index := self._wiki / ".git/index").exists() and not _is_whole(index.read_bytes()):
+        if (index := self._wiki / ".git/index").exists() and not _is_intact(index.read_bytes()):
             index.unlink()
             self.git("reset", "--quiet")
         status = self.git("status", "--porcelain", "-z", "--no-renames", "--untracked-files=all")
@@ -71,8 +73,8 @@ class History:
             with suppress(FileNotFoundError):
                 # One from the future was made before the clock was set back.
                 if (
-                    signature(str(lock)) in self._left_behind
-                    or abs(time.time() - lock.stat().st_mtime) > _ABANDONED_AFTER
+                    signature(str(lock)) in self._locks_at_start
+                    or abs(time.time() - lock.stat().st_mtime) > _MAX_LOCK_AGE_SECONDS
                 ):
                     lock.unlink()
 
@@ -80,6 +82,7 @@ class History:
         return [lock for pattern in _LOCKS for lock in (self._wiki / ".git").glob(pattern)]
 
     def git(self, *arguments: str, feed: bytes = b"", timeout: float | None = 120) -> bytes:
+        """Run git in the wiki with `feed` as its input, and return its output. Raise GitFailed if it fails."""
         command, environment = git_command(*arguments)
         try:
             done = subprocess.run(
@@ -92,14 +95,17 @@ class History:
         return done.stdout
 
 
-def _is_whole(index: bytes) -> bool:
-    """Git does not check this itself. Its index ends with a hash of the rest, or by a setting with zeros."""
+def _is_intact(index: bytes) -> bool:
+    """Return whether git's index file is intact, which git does not check itself.
+
+    The file ends with a hash of the rest, or by a setting with zeros.
+    """
     hashes = (hashlib.new(name, index[:-size]).digest() for name, size in (("sha1", 20), ("sha256", 32)))
     return index.startswith(b"DIRC") and (index.endswith(bytes(20)) or any(map(index.endswith, hashes)))
 
 
 def git_command(*arguments: str) -> tuple[list[str], dict[str, str]]:
-    """With its environment. It is to be run in the wiki."""
+    """Return a git command line and its environment, to be run in the wiki."""
     # A server started from inside a git hook inherits GIT_DIR and the like, which name the user's repository.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}
     environment |= {"GIT_DIR": ".git", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}

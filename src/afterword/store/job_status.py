@@ -11,16 +11,25 @@ PERIOD = timedelta(days=1)
 
 
 class JobStatus(Struct, frozen=True):
+    """A daily job's last run and outcome, and when it is due."""
+
     name: str
     last_run: datetime | None
     next_run: datetime
     outcome: str
 
 
-def job_status(store: SystemStore, names: list[str]) -> list[JobStatus]:
-    states, at, found = store.jobs(), now(), []
+def job_status(system: SystemStore, names: list[str]) -> list[JobStatus]:
+    """Return the status of each of the named jobs."""
+    states = system.jobs()
+    at = now()
+    statuses = []
     for name in names:
-        last, outcome = (states[name].last_run, states[name].outcome) if name in states else (None, "")
+        state = states.get(name)
+        if state is None:
+            statuses.append(JobStatus(name, None, at, ""))
+            continue
         # A last run in the future means that the clock was set back.
-        found.append(JobStatus(name, last, last + PERIOD if last and last <= at else at, outcome))
-    return found
+        due = state.last_run + PERIOD if state.last_run <= at else at
+        statuses.append(JobStatus(name, state.last_run, due, state.outcome))
+    return statuses

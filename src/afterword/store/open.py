@@ -1,4 +1,4 @@
-"""The one place that chooses a store."""
+"""Opens the store that the settings name: local or PostgreSQL."""
 
 import re
 from collections.abc import Callable
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 
 def open_store(data_dir: DataDir, settings: Settings, redact: Callable[[str], str]) -> SystemStore:
+    """Open PostgreSQL if `database_url` is set, and otherwise the local store."""
     if not settings.database_url:
         return LocalStore(data_dir, redact)
     if holds_local_store(data_dir):
@@ -29,7 +30,7 @@ def open_store(data_dir: DataDir, settings: Settings, redact: Callable[[str], st
 
 
 def holds_local_store(data_dir: DataDir) -> bool:
-    """One with anything in it that a person would miss."""
+    """Return whether the data dir holds a local store with anything in it that a person would miss."""
     if data_dir.mirror_mark.exists():
         return False
     for path in sorted(data_dir.journal.glob("*.jsonl")):
@@ -39,6 +40,7 @@ def holds_local_store(data_dir: DataDir) -> bool:
 
 
 def open_postgres(url: str, data_dir: DataDir, redact: Callable[[str], str], *, mirrored: bool) -> "PostgresStore":
+    """Open the PostgreSQL store. Raise Unavailable if its driver is not installed."""
     try:
         from afterword.store.postgres.store import PostgresStore
     except ImportError as error:

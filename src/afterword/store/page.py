@@ -1,4 +1,4 @@
-"""A memory as a markdown page in the Open Knowledge Format, and back."""
+"""Renders a memory as a markdown page in the Open Knowledge Format, and parses such a page."""
 
 import re
 from contextlib import suppress
@@ -21,20 +21,24 @@ _DOCUMENT_MARK = re.compile("(?:^|[\n\x85\u2028\u2029])(?:---|\\.\\.\\.)|\ufeff"
 _SESSION, _EVENT, _MEMORY = "afterword:session", "afterword:event", "afterword:memory"
 _IMPORT = "afterword:import"
 _LABELS = {"type": MemoryType, "status": Status, "scope": Scope, "origin": Origin, "source": Source}
-_OWN_SHAPES: dict[str, Any] = {"trigger": Trigger, "slot": str, "max_length": Annotated[int, msgspec.Meta(ge=1)]}
-_TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_OWN_KEY_TYPES: dict[str, Any] = {"trigger": Trigger, "slot": str, "max_length": Annotated[int, msgspec.Meta(ge=1)]}
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 # Reads every scalar as the text that was typed, so that `id: 0123` or `title: no` stays what it says.
 _Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _Dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
 
 
 def render(memory: Memory) -> str:
+    """Return a new page for the memory."""
     _refuse_markers(memory, "")
     return f"---\n{_dump(_front_matter(memory))}---\n\n{memory.text}\n"
 
 
 def revise(page: str, old: Memory, new: Memory) -> str:
-    """Change only what differs. Other keys, comments and layout stay as a person left them."""
+    """Return the page with only the differences between `old` and `new` applied.
+
+    Other keys, comments and layout stay as a person left them.
+    """
     _refuse_markers(new, old.text)
     front, body = split(page)
     before, after = _front_matter(old), _front_matter(new)
@@ -46,7 +50,8 @@ def revise(page: str, old: Memory, new: Memory) -> str:
     lines = front.splitlines(keepends=True)
     for key, value in reversed(root.value if root else []):
         if key.value in changed:
-            last = value.end_mark.line + (value.end_mark.column > 0)
+            end = value.end_mark
+            last = end.line + 1 if end.column > 0 else end.line
             lines[key.start_mark.line : last] = [_dump({key.value: changed.pop(key.value)})]
     if root is None:
         changed = {"type": after["type"], "id": new.id, **changed}
@@ -64,23 +69,26 @@ def _refuse_markers(memory: Memory, before: str) -> None:
 
 
 def _has_a_line_for_each_key(front: str, root: yaml.Node | None) -> bool:
-    """If not, as when a merge has left a key twice, changing lines could change what the rest means."""
+    """Return whether each key starts a line of its own, once.
+
+    If not, as when a merge has left a key twice, changing lines could change what the rest means.
+    """
     if _DOCUMENT_MARK.search(front):
         return False
     if not isinstance(root, yaml.MappingNode):
         return root is None
-    return not root.flow_style and len({key.value for key, _ in root.value if not key.start_mark.column}) == len(
-        root.value
-    )
+    keys_at_line_start = {key.value for key, _ in root.value if not key.start_mark.column}
+    return not root.flow_style and len(keys_at_line_start) == len(root.value)
 
 
 def declared(page: str, key: str) -> str:
+    """Return the text under a key in the page's front matter, or an empty string."""
     value = load(split(page)[0]).get(key)
     return value.strip() if isinstance(value, str) else ""
 
 
 def parse(page: str, blank: Memory) -> Memory:
-    """What the page says, with `blank` for all that it does not."""
+    """Return the memory that a page describes, taking from `blank` whatever it leaves out."""
     front, body = split(page)
     fields = {key: value for key, value in load(front).items() if value not in ("", "null", "~")}
     text = body.strip("\n").rstrip()
@@ -96,17 +104,18 @@ def parse(page: str, blank: Memory) -> Memory:
             except (ValueError, TypeError, KeyError, OverflowError) as error:
                 raise Invalid(f"`{key}` in its front matter must be {expected}.") from error
     with suppress(ValueError, TypeError, KeyError, OverflowError):
-        found["created"] = _moment(fields["generated"]["at"])
+        found["created"] = _parse_time(fields["generated"]["at"])
     # Other tools may use these keys in ways of their own.
-    for key, shape in _OWN_SHAPES.items():
+    for key, shape in _OWN_KEY_TYPES.items():
         with suppress(KeyError, msgspec.ValidationError):
             found[key] = msgspec.convert(fields[key], shape, strict=False)
-    found["session"] = next(iter(_sources(fields, _SESSION)), blank.session)
-    found["imported_from"] = next(iter(_sources(fields, _IMPORT)), None)
-    return replace(blank, **found, events=_sources(fields, _EVENT), derived_from=_sources(fields, _MEMORY))
+    found["session"] = next(iter(_source_ids(fields, _SESSION)), blank.session)
+    found["imported_from"] = next(iter(_source_ids(fields, _IMPORT)), None)
+    return replace(blank, **found, events=_source_ids(fields, _EVENT), derived_from=_source_ids(fields, _MEMORY))
 
 
-def _sources(fields: dict[str, Any], resource: str) -> tuple[str, ...]:
+def _source_ids(fields: dict[str, Any], resource: str) -> tuple[str, ...]:
+    """Return the ids listed under `sources` for one kind of resource."""
     listed = fields["sources"] if isinstance(fields.get("sources"), list) else []
     return tuple(str(s["id"]) for s in listed if isinstance(s, dict) and s.get("resource") == resource and "id" in s)
 
@@ -139,6 +148,7 @@ def _front_matter(memory: Memory) -> dict[str, Any]:
 
 
 def split(page: str) -> tuple[str, str]:
+    """Return a page's front matter and its body."""
     match = _FRONT_MATTER.match(page)
     return (match[1], page[match.end() :]) if match else ("", page)
 
@@ -149,6 +159,7 @@ def _dump(fields: dict[str, Any]) -> str:
 
 
 def load(front: str) -> dict[str, Any]:
+    """Parse front matter. Raise Invalid if it is malformed or beyond the limits."""
     if len(front) > MAX_FRONT_MATTER:
         raise Invalid(f"Its front matter is longer than {MAX_FRONT_MATTER:,} characters.")
     try:
@@ -166,49 +177,59 @@ def load(front: str) -> dict[str, Any]:
 
 
 def _check_shape(front: str) -> None:
-    """Deep nesting would crash the C parser, and aliases can blow a small page up without limit."""
+    """Raise Invalid for deep nesting or an alias.
+
+    Deep nesting would crash the C parser, and aliases can blow a small page up without limit.
+    """
     depth = 0
     for event in yaml.parse(front, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        if isinstance(event, yaml.CollectionStartEvent):
+            depth += 1
+        elif isinstance(event, yaml.CollectionEndEvent):
+            depth -= 1
         if depth > MAX_NESTING:
             raise Invalid(f"Its front matter is nested more than {MAX_NESTING} deep.")
         if isinstance(event, yaml.AliasEvent):
             raise Invalid("Its front matter uses a YAML alias (`*name`), which is not supported.")
 
 
-def _line(value: object) -> str:
+def _parse_text(value: object) -> str:
     return msgspec.convert(value, str).strip()
 
 
-def _fraction(value: str) -> float:
+def _parse_fraction(value: str) -> float:
     if not 0 <= (number := float(value)) <= 1:
         raise ValueError(value)
     return number
 
 
-def _moment(value: str) -> datetime:
+def _parse_time(value: str) -> datetime:
     is_day = len(value) == len("2000-01-01")
     moment = datetime.combine(date.fromisoformat(value), time()) if is_day else datetime.fromisoformat(value)
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-def _anchors(value: object) -> tuple[Anchor, ...]:
+def _parse_anchors(value: object) -> tuple[Anchor, ...]:
     return msgspec.convert(value, tuple[Anchor, ...])
 
 
-def _links(value: object) -> tuple[Link, ...]:
-    """Other tools keep plain lists under this key. Those are theirs."""
+def _parse_links(value: object) -> tuple[Link, ...]:
+    """Parse the typed links. Other tools keep plain lists under this key, which are ignored."""
     typed = [item for item in value if isinstance(item, dict) and "to" in item] if isinstance(value, list) else []
-    return tuple(Link(LinkType(re.sub("[ _]", "-", _line(item["type"]).lower())), _line(item["to"])) for item in typed)
+    return tuple(
+        Link(LinkType(re.sub("[ _]", "-", _parse_text(item["type"]).lower())), _parse_text(item["to"]))
+        for item in typed
+    )
 
 
+# By key: the memory's field, the value's parser, and what an error says is expected.
 _READERS: dict[str, tuple[str, Any, str]] = {
-    "title": ("title", _line, "text"),
-    "key": ("key", _line, "text"),
-    "confidence": ("confidence", _fraction, "a number from 0 to 1, like 0.8"),
-    "importance": ("importance", _fraction, "a number from 0 to 1, like 0.5"),
-    "pinned": ("pinned", lambda value: _TRUTH[str(value).lower()], "true or false"),
-    "anchors": ("anchors", _anchors, "a list like [{file: src/app.py}]"),
-    "links": ("links", _links, f"a list like [{{type: fixes, to: ID}}], with types from {', '.join(LinkType)}"),
-    "stale_after": ("expires", _moment, "a date like 2027-01-31"),
+    "title": ("title", _parse_text, "text"),
+    "key": ("key", _parse_text, "text"),
+    "confidence": ("confidence", _parse_fraction, "a number from 0 to 1, like 0.8"),
+    "importance": ("importance", _parse_fraction, "a number from 0 to 1, like 0.5"),
+    "pinned": ("pinned", lambda value: _BOOLEANS[str(value).lower()], "true or false"),
+    "anchors": ("anchors", _parse_anchors, "a list like [{file: src/app.py}]"),
+    "links": ("links", _parse_links, f"a list like [{{type: fixes, to: ID}}], with types from {', '.join(LinkType)}"),
+    "stale_after": ("expires", _parse_time, "a date like 2027-01-31"),
 }

@@ -1,4 +1,4 @@
-"""What features may ask of a store."""
+"""The store's interfaces, the types that they exchange, and helpers for committing."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
@@ -31,7 +31,7 @@ if TYPE_CHECKING:  # The spooler imports this module, and has no time for numpy.
     from afterword.model.vectors import Floats
     from afterword.store.corpus import Corpus
 
-# A project's home keeps these, and its relays cache them.
+# A project's upstream server keeps these, and its relays cache them.
 UpstreamRecord = BoardRecord | SentHandoff
 # These are about this machine's sessions and folders, and go to no other server.
 LocalRecord = OptOut | Pause | KnownCheckout | Saving
@@ -60,23 +60,28 @@ Verbatim = (
 Record = Verbatim | Memory
 T = TypeVar("T")
 C = TypeVar("C", bound=VersionedRecord)
-_BATCH = 50
+_BATCH_SIZE = 50
+_MAX_RETRIES = 20
 
 
 class Edge(Struct, frozen=True):
+    """A link from one memory to another."""
+
     source: str
     type: LinkType
     target: str
 
 
 class EmbeddingBatch(Struct, frozen=True):
-    """Texts by their hash, and the store's own note of how far they take it."""
+    """Texts to embed, by their hash, and the cursor that marks them as done."""
 
     texts: dict[int, str]
     cursor: tuple[str, int, int]
 
 
 class Version(Struct, frozen=True):
+    """One version of a memory, with when and by whom it was written."""
+
     since: datetime
     # Who wrote it. `tool` is Afterword itself.
     by: Origin
@@ -106,6 +111,8 @@ class ChangeBatch(Struct, frozen=True):
 
 
 class Change(Struct, frozen=True):
+    """One entry of the journal, with its cursor."""
+
     cursor: str
     time: datetime
     actor: Actor
@@ -114,6 +121,8 @@ class Change(Struct, frozen=True):
 
 
 class Measure(StrEnum):
+    """A kind of running total."""
+
     EVENTS = "events"  # By day and agent.
     MEMORIES = "memories"  # By status and type.
     RECALLED = "told"  # Tokens by day, as briefs or hints.
@@ -121,12 +130,16 @@ class Measure(StrEnum):
 
 
 class JobState(Struct, frozen=True):
+    """When a background job first and last ran, and how that ended."""
+
     first_run: datetime
     last_run: datetime
     outcome: str
 
 
 class Counts(Struct, frozen=True):
+    """How much a store holds, and how much work waits."""
+
     events: int
     memories: int
     sessions: int
@@ -134,7 +147,9 @@ class Counts(Struct, frozen=True):
 
 
 class Verification(Struct, frozen=True):
-    # Of the journal.
+    """The result of checking a store against its journal."""
+
+    # The journal's line count.
     lines: int
     problems: list[str]
 
@@ -145,7 +160,7 @@ class ScopedStore(Protocol):
     visibility: Visibility
 
     def commit(self, records: Sequence[Record], actor: Actor) -> int:
-        """Store all of the records or none, durably, and say how many were new.
+        """Store all of the records or none, durably, and return how many were new.
 
         A repeated event is skipped. Other records name the state that they expect, and raise Conflict if it moved.
         """
@@ -264,7 +279,7 @@ class ScopedStore(Protocol):
     def get_record(self, kind: type[C], id: str, project: str = "") -> C | None: ...
 
     def list_records(self, kind: type[C], project: str = "", *, live_at: datetime | None = None) -> list[C]:
-        """Return a project's cards of one kind, the last written last."""
+        """Return a project's versioned records of one kind, the last written last."""
 
     def roles(self, project: str) -> list[str]:
         """Return the agent roles that anyone's sessions have had."""
@@ -276,23 +291,23 @@ class ScopedStore(Protocol):
         """Count the events, claims and memories after a cursor."""
 
     def is_valid_cursor(self, cursor: str) -> bool:
-        """Return whether the cursor is one that `news` gave, and still holds."""
+        """Return whether the cursor came from `project_changes`, and is still valid."""
 
     def sharing(self, project: str) -> Sharing | None:
-        """Return how a project is shared with its home server, or None if this server is its home."""
+        """Return how a project is shared with its upstream server, or None if it has none."""
 
     def used_since(self, project: str, since: datetime) -> dict[str, datetime]:
         """Return the memories that were read or repeated after then, each with when."""
 
     def exclusively(self, *subject: str) -> AbstractContextManager[object]:
-        """Lock a subject on all servers, where rivals write different records and would not see each other.
+        """Lock a subject on all servers, where concurrent writers change different records and would not conflict.
 
         Read and commit inside the block, on the thread that entered it: only those commits fail if the lock is lost.
         """
 
 
 class Leadership(Protocol):
-    """Whether a background job should run on this server now."""
+    """Decides whether a background job should run on this server now."""
 
     def leads(self, job: str) -> bool:
         """Return whether the job is this server's to do. Of the servers that share a store, one leads each job."""
@@ -321,7 +336,7 @@ class Vectors(Leadership, Protocol):
 
 
 class Maintenance(Protocol):
-    """Keeping a store sound: checks, rebuilding, retention and copies."""
+    """A store's checks, rebuilding, retention and copies."""
 
     def check_writable(self) -> None:
         """Raise Unavailable if a commit would fail."""
@@ -356,7 +371,7 @@ class SystemStore(Vectors, Maintenance, Protocol):
 
     @property
     def unrestricted(self) -> ScopedStore:
-        """A view that sees every user's data, and whose commits are not checked against anyone's rights."""
+        """The `ScopedStore` that sees every user's data, and whose commits are not checked against anyone's rights."""
 
     def reorganise(self, change: Renaming | Merger, actor: Actor) -> None:
         """Rename or merge a project. The old name goes on leading to it."""
@@ -370,8 +385,8 @@ class SystemStore(Vectors, Maintenance, Protocol):
     def load_export(self, records: Iterable[object], *, with_purged: bool = False) -> dict[str, int]:
         """Store an export's parsed lines. Its tombstones are left to be carried out.
 
-        It counts the new `events`, `memories` and `board` entries, and what it passes over: `known`, `outdated`,
-        `damaged`, `shared_board`, and the projects that were `purged` here, unless it is to take those too.
+        Return counts of the new `events`, `memories` and `board` entries, and of those skipped: `known`,
+        `outdated`, `damaged`, `shared_board`, and without `with_purged` the projects that were `purged` here.
         """
 
     def active_sessions(self, since: datetime) -> list[Session]:
@@ -401,7 +416,7 @@ class SystemStore(Vectors, Maintenance, Protocol):
 
 def retry_on_conflict(attempt: Callable[[], T]) -> T:
     """Run a read-then-commit until no other writer comes in between."""
-    for _ in range(20):
+    for _ in range(_MAX_RETRIES):
         try:
             return attempt()
         except Conflict:
@@ -410,13 +425,18 @@ def retry_on_conflict(attempt: Callable[[], T]) -> T:
 
 
 def commit_each(store: ScopedStore, memories: Iterable[Memory], actor: Actor) -> dict[str, str]:
-    """In batches, between which hooks get their turn. Returns those that could not be written, each with why."""
-    waiting, refused = list(memories), {}
-    for start in range(0, len(waiting), _BATCH):
+    """Commit the memories, and return why each refused one was refused, by id.
+
+    They go in batches, so that hooks can write in between.
+    """
+    waiting = list(memories)
+    refused = {}
+    for start in range(0, len(waiting), _BATCH_SIZE):
+        batch = waiting[start : start + _BATCH_SIZE]
         try:
-            store.commit(waiting[start : start + _BATCH], actor)
+            store.commit(batch, actor)
         except (Conflict, Invalid):
-            for memory in waiting[start : start + _BATCH]:
+            for memory in batch:
                 try:
                     store.commit([memory], actor)
                 except (Conflict, Invalid) as error:

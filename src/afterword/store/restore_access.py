@@ -7,39 +7,38 @@ from msgspec.structs import replace
 from afterword.model.access import Access, SignOut, Token, User
 from afterword.model.memory import PERSON
 from afterword.model.versioned_record import VersionedRecord
-from afterword.store.protocol import SystemStore
+from afterword.store.protocol import ScopedStore
 
 AccessRecord = Token | SignOut | User | Access
 
 
-def revoke_again(store: SystemStore, later: list[VersionedRecord]) -> int:
-    """Repeat in the restored store the revocations among the replaced store's cards. Return how many there were."""
-    return store.unrestricted.commit(list(_revocations(store, later)), PERSON)
+def revoke_again(store: ScopedStore, later: list[VersionedRecord]) -> int:
+    """Repeat in the restored store the revocations among the replaced store's records. Return their number."""
+    return store.commit(list(_revocations(store, later)), PERSON)
 
 
-def _revocations(store: SystemStore, later: list[VersionedRecord]) -> Iterator[AccessRecord]:
-    for card in later:
-        restored = store.unrestricted.get_record(type(card), card.id)
-        match card, restored:
+def _revocations(store: ScopedStore, later: list[VersionedRecord]) -> Iterator[AccessRecord]:
+    """Yield the records that take away again what `later` took away."""
+    for record in later:
+        restored = store.get_record(type(record), record.id)
+        match record, restored:
             case SignOut() as sign_out, None:
                 yield sign_out.after(None)
             case Token(revoked=True), Token(revoked=False) as token:
                 yield token.revised(revoked=True)
             case User() as newer, User() as user if newer.version > user.version:
-                if (narrowed := _narrowed(user, newer)) != user:
+                if (narrowed := _with_common_rights(user, newer)) != user:
                     yield narrowed.revised()
-            case Access(is_restricted=True) as access, _ if store.unrestricted.project(access.id):
+            case Access(is_restricted=True) as access, _ if store.project(access.id):
                 if restored is None or access.version > restored.version:
                     # The name of a user who is not in the backup could be given to someone else.
                     grants = {
-                        who: role
-                        for who, role in access.grants.items()
-                        if who[0] == "@" or store.unrestricted.get_record(User, who)
+                        who: role for who, role in access.grants.items() if who[0] == "@" or store.get_record(User, who)
                     }
                     yield Access(id=access.id, grants=grants, closed=True).after(restored)
 
 
-def _narrowed(user: User, newer: User) -> User:
+def _with_common_rights(user: User, newer: User) -> User:
     """Return the user with only the rights that they have in both."""
     return replace(
         user,

@@ -1,4 +1,4 @@
-"""What a user may do in which project."""
+"""Works out what a user may do in each project, from their role, their teams and the project's grants."""
 
 from afterword.model.access import EVERYONE, Access, User, UserRole, namespace
 from afterword.model.errors import Forbidden, Invalid, Unauthorized
@@ -6,30 +6,37 @@ from afterword.model.memory import LOCAL_USER
 from afterword.model.project import Project
 from afterword.model.sharing import Sharing
 from afterword.model.visibility import Visibility
-from afterword.store.protocol import SystemStore
+from afterword.store.protocol import ScopedStore, SystemStore
 
 # Whoever can read the data dir. They are no user, and can do all that an admin can.
 OWNER = User(id=LOCAL_USER, role=UserRole.ADMIN, profile=True)
 
 
 class Rights(Visibility):
-    """As they stand when it is made, so make one for each request."""
+    """One user's rights as they stand when it is made, so make one for each request."""
 
-    def __init__(self, store: SystemStore, name: str, only_role: str = "") -> None:
+    def __init__(self, system: SystemStore, name: str, only_role: str = "") -> None:
         super().__init__(name, only_role)
-        account = OWNER if name == LOCAL_USER else store.unrestricted.get_record(User, name)
+        self._store = system.unrestricted
+        account = OWNER if name == LOCAL_USER else self._store.get_record(User, name)
         if account is None or account.removed:
             raise Unauthorized(f"There is no user {name} any more.", fix="Ask an admin of this server.")
-        self._store, self.account, self.has_profile = store, account, account.profile
+        self.account = account
+        self.has_profile = account.profile
         self._roles: dict[str, UserRole | None] = {}
 
     def role_in(self, project: str) -> UserRole | None:
-        """None without access. A grant never raises a user above their own role."""
+        """Return the user's role in a project, or None without access.
+
+        A grant never raises a user above their own role.
+        """
         if self.account.role is UserRole.ADMIN:
             return UserRole.ADMIN
         if project not in self._roles:
-            granted = self._granted(project)
-            self._roles[project] = granted and (granted if self.account.role.reaches(granted) else self.account.role)
+            granted = self._granted_role(project)
+            if granted is not None and not self.account.role.reaches(granted):
+                granted = self.account.role
+            self._roles[project] = granted
         return self._roles[project]
 
     def admits(self, project: str) -> bool:
@@ -48,40 +55,43 @@ class Rights(Visibility):
         if self.account.role is UserRole.READER:
             raise Forbidden(f"{self.user} is a reader, and cannot start a project.", fix="An admin can change that.")
         fix = "Choose another name, or ask an admin."
-        if taken := self._store.unrestricted.project(name):
+        if taken := self._store.project(name):
             # One that they may see was created just now. Their commit will conflict, and then find it.
             if not self.admits(taken.id):
                 raise Forbidden(f"{self.user} has no access to the project {name}.", fix=fix)
-        elif not self._is_in(team := namespace(name)):
+        elif not self._is_in_team(team := namespace(name)):
             raise Forbidden(f"{self.user} has no access to the namespace of the team {team}.", fix=fix)
 
     def name_in(self, project: str) -> str:
-        if (sharing := self._store.unrestricted.get_record(Sharing, project)) is None or not sharing.home:
+        sharing = self._store.get_record(Sharing, project)
+        if sharing is None or not sharing.home:
             return self.account.id
-        # A user here is not the home's user of the same name.
+        # A user here is not the upstream server's user of the same name.
         return sharing.user if self.account is OWNER else ""
 
-    def _granted(self, project: str) -> UserRole | None:
-        if (found := self._store.unrestricted.project(project)) is None:
+    def _granted_role(self, project: str) -> UserRole | None:
+        """Return the role that the project's namespace or access list gives the user, if any."""
+        if (found := self._store.project(project)) is None:
             return UserRole.MEMBER  # There is nothing to see, and to create it is checked by its name.
-        access = self._store.unrestricted.get_record(Access, found.id)
+        access = self._store.get_record(Access, found.id)
         if access is None or not access.is_restricted:
-            return UserRole.MEMBER if self._is_in(namespace(found.name)) else None
+            return UserRole.MEMBER if self._is_in_team(namespace(found.name)) else None
         if own := access.grants.get(self.account.id):
             return own
-        by_team = [role for who, role in access.grants.items() if who.startswith("@") and self._is_in(who[1:])]
+        by_team = [role for who, role in access.grants.items() if who.startswith("@") and self._is_in_team(who[1:])]
         return max(by_team, key=list(UserRole).index, default=None)
 
-    def _is_in(self, team: str) -> bool:
+    def _is_in_team(self, team: str) -> bool:
         return team in ("", EVERYONE, *self.account.teams)
 
 
-def check_stays_closed(store: SystemStore, project: Project, successor: Project) -> None:
+def check_stays_closed(system: SystemStore, project: Project, successor: Project) -> None:
     """Raise Invalid if a rename or a merger would open the project to a namespace that had no access to it.
 
     `successor` is the project under its new name, or the one that it is merged into.
     """
-    if not store.unrestricted.list_records(User) or _is_restricted(store, successor):
+    store = system.unrestricted
+    if not store.list_records(User) or _is_restricted(store, successor):
         return
     team = namespace(successor.name) or EVERYONE
     if _is_restricted(store, project) or namespace(project.name) not in ("", EVERYONE, team):
@@ -93,14 +103,12 @@ def check_stays_closed(store: SystemStore, project: Project, successor: Project)
         )
 
 
-def _is_restricted(store: SystemStore, project: Project) -> bool:
-    access = store.unrestricted.get_record(Access, project.id)
+def _is_restricted(store: ScopedStore, project: Project) -> bool:
+    access = store.get_record(Access, project.id)
     return access is not None and access.is_restricted
 
 
-def rights_of_users(store: SystemStore) -> dict[str, Rights]:
-    """By name and in its order, without those who were removed."""
-    return {
-        name: Rights(store, name)
-        for name in sorted(user.id for user in store.unrestricted.list_records(User) if not user.removed)
-    }
+def rights_of_users(system: SystemStore) -> dict[str, Rights]:
+    """Return each user's rights, sorted by name, without the users who were removed."""
+    names = sorted(user.id for user in system.unrestricted.list_records(User) if not user.removed)
+    return {name: Rights(system, name) for name in names}

@@ -1,4 +1,4 @@
-"""Holds a store against its own truth: the journal is replayed into a scratch index, which must equal the real one."""
+"""Verifies a store: the journal is replayed into a scratch index, which must equal the real one."""
 
 import heapq
 from collections import Counter
@@ -23,13 +23,15 @@ _WHICH_IS_RIGHT = (
 
 
 def verify(index: SystemQueries, journal: Iterable[Entry | None], scratch: Path) -> Verification:
-    """Both are as they were at one instant. None is a line that cannot be read."""
-    fresh, lines, damaged = SqliteDatabase(scratch / "index.db", SCHEMA, version=VERSION), 0, 0
+    """Compare the index with the journal. Both must be from one instant. None stands for a line that cannot be read."""
+    fresh = SqliteDatabase(scratch / "index.db", SCHEMA, version=VERSION)
+    lines = damaged = 0
     try:
         with (indexer := LocalIndexer(fresh.writer)).transaction():
             for entry in journal:
                 lines += 1
-                damaged += entry is None or indexer.replay(entry) is None
+                if entry is None or indexer.replay(entry) is None:
+                    damaged += 1
         problems = [f"{text} {_WHICH_IS_RIGHT}" for text in _differences(index, SystemQueries(fresh))]
     finally:
         fresh.close()
@@ -40,29 +42,37 @@ def verify(index: SystemQueries, journal: Iterable[Entry | None], scratch: Path)
 
 
 def _differences(index: SystemQueries, replayed: SystemQueries) -> Iterator[str]:
+    """Yield a sentence for each way in which the index differs from the replayed one."""
     faults: Counter[tuple[str, str]] = Counter()
     is_pruned_alike = True
     for table in CONTENTS:
-        for held, due in _side_by_side(index.keyed_contents(table), replayed.keyed_contents(table)):
-            if held == due:
+        for actual, expected in _side_by_side(index.keyed_contents(table), replayed.keyed_contents(table)):
+            if actual == expected:
                 continue
-            if table == "events" and held and due and _differ_by_retention(held, due):
+            if table == "events" and actual and expected and _differ_by_retention(actual, expected):
                 is_pruned_alike = False
+            elif actual and expected:
+                faults[table, "differ"] += 1
+            elif expected:
+                faults[table, "are missing"] += 1
             else:
-                faults[table, "differ" if held and due else "are missing" if due else "are not in the journal"] += 1
+                faults[table, "are not in the journal"] += 1
     yield from (f"In the index, {count:,} of the {table} {fault}." for (table, fault), count in faults.items())
     if is_pruned_alike and not faults and index.passage_totals() != replayed.passage_totals():
         yield "The index has other passages to search than the journal makes."
 
 
 def _differ_by_retention(first: bytes, second: bytes) -> bool:
-    """It erases output from the journal first, and from the index a moment later."""
+    """Return whether two events differ only in raw output.
+
+    Retention erases that from the journal first, and from the index a moment later.
+    """
     one, other = decode_event(first), decode_event(second)
     return one == without_output(other) or other == without_output(one)
 
 
 def _side_by_side(*tables: Iterable[tuple[tuple[str, ...], bytes]]) -> Iterator[list[bytes | None]]:
-    """Of tables that are in the order of their keys."""
+    """Yield each key's row from every table, None where it is missing. The tables must be sorted by key."""
 
     def numbered(side: int) -> Iterator[tuple[tuple[str, ...], int, bytes]]:
         return ((key, side, data) for key, data in tables[side])

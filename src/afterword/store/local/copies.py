@@ -35,6 +35,8 @@ _MIN_OVERLAP = 1 / 3
 
 
 class Content(NamedTuple):
+    """The id and the body of a markdown file."""
+
     id: str
     body: str
 
@@ -52,12 +54,12 @@ def read_content(folder: WikiFolder, path: str) -> Content:
 def find_copies(folder: WikiFolder, present: Collection[str], known: Mapping[str, KnownFile]) -> dict[str, str]:
     """Return the path of each copy, with that of its original. The order in which files came does not matter."""
     read = cache(lambda path: read_content(folder, path))
-    copies = _named_by_a_tool(present)
+    copies = _copies_named_by_a_tool(present)
     new = {path for path in present if path not in known and path not in copies and path.lower().endswith(".md")}
     if not new:
         return copies
 
-    for path, original in _named_like_a_copy(present, new, read):
+    for path, original in _copies_with_longer_names(present, new, read):
         copies.setdefault(path, original)
 
     # By memory id, its file. Of several new ones, the one that Afterword named comes first.
@@ -74,7 +76,7 @@ def find_copies(folder: WikiFolder, present: Collection[str], known: Mapping[str
     return copies
 
 
-def _named_by_a_tool(present: Collection[str]) -> dict[str, str]:
+def _copies_named_by_a_tool(present: Collection[str]) -> dict[str, str]:
     """Return the copies that their names alone give away, each with its original."""
     copies = {}
     for path in present:
@@ -84,7 +86,7 @@ def _named_by_a_tool(present: Collection[str]) -> dict[str, str]:
     return copies
 
 
-def _named_like_a_copy(
+def _copies_with_longer_names(
     present: Collection[str], new: set[str], read: Callable[[str], Content]
 ) -> Iterator[tuple[str, str]]:
     """Yield each file whose name extends another's and whose content matches it, if either of them is new."""

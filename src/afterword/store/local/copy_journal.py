@@ -1,4 +1,4 @@
-"""Makes a journal in another folder."""
+"""Copies or writes a journal into another folder."""
 
 from collections.abc import Iterable
 from contextlib import closing
@@ -11,7 +11,7 @@ from afterword.store.sql.entries import Entry
 
 
 def copy_journal(journal: Journal, end: Position, folder: Path) -> None:
-    """While it is appended to, but not rewritten."""
+    """Copy the journal up to `end`. It may be appended to meanwhile, but not rewritten."""
     folder.mkdir()
     for path in (journal.path(segment) for segment in journal.segments() if segment < end.segment):
         link_or_copy(path, folder / path.name)
@@ -20,6 +20,7 @@ def copy_journal(journal: Journal, end: Position, folder: Path) -> None:
 
 
 def write_journal(entries: Iterable[Entry], folder: Path) -> None:
+    """Write the entries as a journal in `folder`."""
     waiting = iter(entries)
     with closing(Journal(folder)) as journal:
         while batch := list(islice(waiting, 1000)):

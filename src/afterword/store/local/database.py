@@ -14,23 +14,25 @@ from afterword.model.errors import Unavailable
 from afterword.store.sql.database import Row, Values
 
 # SQLite checks its own structures, but not the text in them.
-DAMAGE = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError)
-_DISK = (OSError, apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpenError)
+DAMAGE_ERRORS = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError)
+_DISK_ERRORS = (OSError, apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpenError)
 
 
 class SqliteDatabase:
-    """One writing connection, which callers take turns at, and as many reading ones as there are readers."""
+    """An SQLite file with one writing connection, which callers lock, and a reading one for each reader."""
 
     def __init__(self, path: Path, schema: str, *, version: int) -> None:
-        self._path, self._schema, self._version = path, schema, version
+        self._path = path
+        self._schema = schema
+        self._version = version
         self._idle: list[apsw.Connection] = []
         self._busy = 0
-        self._change = threading.Condition()
+        self._connections_changed = threading.Condition()
         self.is_damaged = False
         path.parent.mkdir(mode=0o700, exist_ok=True)
         try:
             self.writer = self._open_writer()
-        except DAMAGE:
+        except DAMAGE_ERRORS:
             remove(path)
             self.writer = self._open_writer()
 
@@ -39,39 +41,44 @@ class SqliteDatabase:
             sql, values = _with_lists(sql), _as_json(values)
         try:
             return self._read(sql, values)
-        except (apsw.Error, *DAMAGE) as error:
+        except (apsw.Error, *DAMAGE_ERRORS) as error:
             raise self.failure(error, "read") from error
 
     def failure(self, error: Exception, verb: str) -> Unavailable:
-        """What a user is told. Damage is noted, for upkeep to mend."""
-        if isinstance(error, DAMAGE) or (isinstance(error, apsw.Error) and not self._path.exists()):
+        """Return the error to show a user, and note any damage for upkeep to repair."""
+        if isinstance(error, DAMAGE_ERRORS) or (isinstance(error, apsw.Error) and not self._path.exists()):
             self.is_damaged = True
             return Unavailable(
                 f"The index is damaged: {error}.", fix="It is being rebuilt, with nothing lost. Try again."
             )
-        return explain(error, verb, self._path.parent.parent)
+        return unavailable_error(error, verb, self._path.parent.parent)
 
     def _read(self, sql: str, values: Values) -> list[Row]:
-        with self._change:
+        with self._connections_changed:
             connection = self._idle.pop() if self._idle else self._connect(apsw.SQLITE_OPEN_READWRITE)
             self._busy += 1
         try:
             return connection.execute(sql, values).fetchall()
         finally:
-            with self._change:
+            with self._connections_changed:
                 self._idle.append(connection)
                 self._busy -= 1
-                self._change.notify_all()
+                self._connections_changed.notify_all()
 
     def is_sound(self) -> bool:
+        """Return whether the file passes SQLite's quick check."""
         try:
             return self.read("PRAGMA quick_check") == [("ok",)]
         except Unavailable:
             return False
 
     def rebuild(self, fill: Callable[[apsw.Connection], object]) -> None:
-        """Readers have the old file until the new one is whole. If that fails, nothing has changed."""
-        remove(path := self._path.with_name(f"rebuilding-{self._path.name}"))
+        """Replace the file with a new one that `fill` writes.
+
+        Readers have the old file until the new one is complete. If that fails, nothing has changed.
+        """
+        path = self._path.with_name(f"rebuilding-{self._path.name}")
+        remove(path)
         try:
             with closing(SqliteDatabase(path, self._schema, version=self._version)) as fresh:
                 fill(fresh.writer)
@@ -83,16 +90,17 @@ class SqliteDatabase:
 
     def replace_with(self, path: Path) -> None:
         """Take over a closed database file. Readers wait meanwhile."""
-        with self._change:
+        with self._connections_changed:
             self.close()
             self.is_damaged = True  # Until it is open again.
             remove(self._path)
             path.rename(self._path)
-            self.writer, self.is_damaged = self._open_writer(), False
+            self.writer = self._open_writer()
+            self.is_damaged = False
 
     def close(self) -> None:
-        with self._change:
-            self._change.wait_for(lambda: self._busy == 0)
+        with self._connections_changed:
+            self._connections_changed.wait_for(lambda: self._busy == 0)
             while self._idle:
                 self._idle.pop().close()
             self.writer.close()
@@ -108,7 +116,7 @@ class SqliteDatabase:
             connection.close()
             remove(self._path)
             connection = self._connect()
-        # It takes effect in a new file only, and lets erased output give its room back.
+        # It takes effect in a new file only, and lets erased output give its space back.
         connection.pragma("auto_vacuum", "incremental")
         connection.pragma("secure_delete", "fast")
         connection.pragma("journal_mode", "wal")
@@ -121,15 +129,17 @@ class SqliteDatabase:
         return connection
 
 
-def explain(error: Exception, verb: str, home: Path) -> Unavailable:
-    is_disk = isinstance(error, _DISK)
+def unavailable_error(error: Exception, verb: str, data_dir: Path) -> Unavailable:
+    """Return a disk or SQLite error as one for a user, with its fix."""
+    is_disk = isinstance(error, _DISK_ERRORS)
     fix = "Free some space, or check the folder's permissions." if is_disk else "Run `afterword reindex`."
-    place = home if isinstance(error, OSError) else f"the index in {home}"
+    place = data_dir if isinstance(error, OSError) else f"the index in {data_dir}"
     return Unavailable(f"Cannot {verb} {place}: {error}.", fix=fix)
 
 
 @lru_cache(maxsize=256)
 def _with_lists(sql: str) -> str:
+    """Rewrite `IN ?` so that its list can be passed as JSON."""
     return re.sub(r" IN (\?|:\w+)", r" IN (SELECT value FROM json_each(\1))", sql)
 
 
@@ -140,5 +150,6 @@ def _as_json(values: Values) -> Values:
 
 
 def remove(path: Path) -> None:
+    """Delete a database file with its write-ahead log."""
     for suffix in ("", "-wal", "-shm"):
         Path(f"{path}{suffix}").unlink(missing_ok=True)

@@ -20,15 +20,17 @@ from afterword.text.conflict_markers import adds_markers, has_conflict_in_code, 
 
 CONFLICT_SUFFIX = ".conflict.md"
 _RESERVED = ("index.md", "log.md")
-_BATCH = 200
-_SET_ASIDE = "It is Afterword's text for a page that you edited meanwhile. Merge it, and delete it."
-_COPY = (
+_BATCH_SIZE = 200
+_SET_ASIDE_PROBLEM = "It is Afterword's text for a page that you edited meanwhile. Merge it, and delete it."
+_COPY_PROBLEM = (
     "It is a copy of {}, and is not read, as the two may conflict. Move what is right into that page, and delete the "
     "copy. To make it a memory of its own, give it another name and remove its `id` line."
 )
 
 
 class EditScanner:
+    """Compares the wiki's files with the index. `problems` says, by path, why a file was not read."""
+
     def __init__(
         self,
         folder: WikiFolder,
@@ -48,28 +50,25 @@ class EditScanner:
         self.returned: Returned = {}
 
     def scan(self) -> bool:
-        """Whether anything was journaled."""
+        """Journal the edits, moves and deletions made by hand, and return whether there were any."""
         known = self._reader.known_files()
-        present = set(self._folder.markdown_files())
-        changed_files = sorted(path for path in present if not self._is_as_expected(path, known))
-        if returned := purge_returned_files(self._folder.root, changed_files, self._reader, MAX_PAGE_BYTES):
-            for purge, found in returned.items():
-                self.returned.setdefault(purge, set()).update(found)
-            present = set(self._folder.markdown_files())
-        problems = {path: _SET_ASIDE for path in present if path.endswith(CONFLICT_SUFFIX)}
+        present = self._list_files_after_purging(known)
+        problems = {path: _SET_ASIDE_PROBLEM for path in present if path.endswith(CONFLICT_SUFFIX)}
         self._copies = find_copies(self._folder, present - problems.keys(), known)
-        problems |= {path: _COPY.format(self._folder.root / original) for path, original in self._copies.items()}
-        suspects = sorted(
+        problems |= {
+            path: _COPY_PROBLEM.format(self._folder.root / original) for path, original in self._copies.items()
+        }
+        candidates = sorted(
             path for path in present - problems.keys() if _is_page(path) and not self._is_as_expected(path, known)
         )
         changed = False
-        # Other writers get their turn between batches. Deletions come last, once every move has been recognised.
-        for start in range(0, len(suspects), _BATCH):
+        # Other writers can go between batches. Deletions come last, once every move has been recognised.
+        for start in range(0, len(candidates), _BATCH_SIZE):
             with self._write_lock:
-                changed |= self._journal_edits(suspects[start : start + _BATCH], present, problems)
+                changed |= self._journal_edits(candidates[start : start + _BATCH_SIZE], present, problems)
         if known.keys() - present or known.keys() & self._copies.keys():
             # A page that was moved, and cannot be read where it is now, has not been deleted.
-            unread = {read_content(self._folder, path).id for path in suspects if path in problems}
+            unread = {read_content(self._folder, path).id for path in candidates if path in problems}
             with self._write_lock:
                 changed |= self._journal_deletions(present, unread)
         for path, file in (self._reader.known_files() if changed else known).items():
@@ -77,6 +76,15 @@ class EditScanner:
                 problems.setdefault(path, "It holds a secret or private text, so it stays out of git until that goes.")
         self.problems = problems
         return changed
+
+    def _list_files_after_purging(self, known: dict[str, KnownFile]) -> set[str]:
+        """Remove from the files whatever was purged and has come back, and return the paths that are left."""
+        present = set(self._folder.markdown_files())
+        changed_files = sorted(path for path in present if not self._is_as_expected(path, known))
+        returned = purge_returned_files(self._folder.root, changed_files, self._reader, MAX_PAGE_BYTES)
+        for purge, found in returned.items():
+            self.returned.setdefault(purge, set()).update(found)
+        return set(self._folder.markdown_files()) if returned else present
 
     def _is_as_expected(self, path: str, known: dict[str, KnownFile]) -> bool:
         try:
@@ -91,14 +99,15 @@ class EditScanner:
         return path not in present and not (self._folder.root / path).exists()
 
     def _journal_edits(self, paths: list[str], present: set[str], problems: dict[str, str]) -> bool:
+        """Commit the files that can be read, add the others to `problems`, and return whether any was committed."""
         known = self._reader.known_files()
-        departed = {file.expected: file.memory for path, file in known.items() if self._is_gone(path, present)}
+        missing_by_hash = {file.expected: file.memory for path, file in known.items() if self._is_gone(path, present)}
         changes: dict[str, PageChange] = {}
         for path in paths:
             if self._is_as_expected(path, known):
                 continue
             try:
-                change = self._read(path, known.get(path), departed, present, taken=changes)
+                change = self._read_change(path, known.get(path), missing_by_hash, present, taken=changes)
             except FileNotFoundError:
                 continue
             except OSError as error:
@@ -110,20 +119,27 @@ class EditScanner:
         self._commit(list(changes.values()))
         return bool(changes)
 
-    def _read(
-        self, path: str, known: KnownFile | None, departed: dict[str, str], present: set[str], taken: Container[str]
+    def _read_change(
+        self,
+        path: str,
+        known: KnownFile | None,
+        missing_by_hash: dict[str, str],
+        present: set[str],
+        taken: Container[str],
     ) -> PageChange:
+        """Return the change that a file makes, creating its project if need be. Raise Invalid for a bad page."""
         data = self._folder.read(path)
-        text, found = _page_text(path, data), file_hash(data)
+        text = _page_text(path, data)
+        found = file_hash(data)
         page = self._redact(text)
-        id = known.memory if known else departed.get(found) or _declared_id(page)
+        id = known.memory if known else missing_by_hash.get(found) or _declared_id(page)
         before = self._reader.page(id)
         self._refuse_markers(page, before)
         is_from_template = before and not known and before.expected and not self._is_gone(before.path, present)
         if is_from_template or (before and before.memory.id in taken):
             before = None
         folder = path.partition("/")[0]
-        project = self._reader.project_in_folder(folder) or (before and before.memory.project)
+        project = self._reader.project_in_folder(folder) or (before.memory.project if before else None)
         change = PageChange(
             id=before.memory.id if before else self._new_id(page, taken),
             project=project or secrets.token_hex(6),
@@ -148,13 +164,14 @@ class EditScanner:
             )
 
     def _new_id(self, page: str, taken: Container[str]) -> str:
-        """A page from another machine keeps its id."""
+        """Return the id for a new page. One from another machine keeps its own."""
         declared = pages.declared(page, "id")
         is_usable = len(declared) == 12 and declared.isascii() and declared.isalnum()
         is_free = is_usable and declared not in taken and self._reader.page(declared) is None
         return declared if is_free else secrets.token_hex(6)
 
     def _journal_deletions(self, present: set[str], unread: Container[str]) -> bool:
+        """Commit the deletion of each page whose file is gone, and return whether there was any."""
         known = self._reader.known_files()
         gone = [
             file.memory for path, file in known.items() if self._is_gone(path, present) and file.memory not in unread
@@ -189,6 +206,7 @@ def _declared_id(page: str) -> str:
 
 
 def _page_text(path: str, data: bytes) -> str:
+    """Return a file's text with Unix line ends. Raise Invalid if it cannot be a page."""
     if not path.isprintable():
         raise Invalid("Its name is not printable UTF-8.")
     if "/" not in path:

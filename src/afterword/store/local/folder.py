@@ -16,6 +16,8 @@ log = logging.getLogger(__name__)
 
 
 class WikiFolder:
+    """The wiki's directory. While it is watched, `changed` is set when a file changes."""
+
     def __init__(self, root: Path) -> None:
         self.root = root
         self.changed = threading.Event()
@@ -24,7 +26,7 @@ class WikiFolder:
         self._watcher: threading.Thread | None = None
 
     def markdown_files(self, folder: str = "") -> Iterator[str]:
-        """Paths relative to the wiki. Hidden files and links are passed over."""
+        """Yield the markdown files' paths, relative to the wiki. Hidden files and links are skipped."""
         with os.scandir(self.root / folder) as listing:
             entries = [entry for entry in listing if not entry.name.startswith(".")]
         for entry in entries:
@@ -34,12 +36,12 @@ class WikiFolder:
                 yield folder + entry.name
 
     def read(self, path: str) -> bytes:
-        """One byte more than the limit means that the page is too large."""
+        """Return a file's bytes, up to one more than the limit, which shows that the page is too large."""
         with open(f"{self.root}/{path}", "rb") as file:
             return file.read(MAX_PAGE_BYTES + 1)
 
     def hash(self, path: str) -> str:
-        """Empty if there is no such file. The file is read only if it may have changed."""
+        """Return a file's hash, or an empty string if it is missing. It is read only if it may have changed."""
         try:
             stat = os.stat(f"{self.root}/{path}")
             signature = (stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size, stat.st_ino)
@@ -52,6 +54,7 @@ class WikiFolder:
         return known[1]
 
     def keep_watching(self) -> None:
+        """Start the watching thread, unless it runs."""
         if self._watcher is None or not self._watcher.is_alive():
             self._watcher = threading.Thread(target=self._watch, name="wiki watcher", daemon=True)
             self._watcher.start()

@@ -28,10 +28,13 @@ CREATE VIRTUAL TABLE occurrences USING fts5vocab(words, instance);
 
 
 def project_prefix(project: int) -> str:
+    """Return the prefix that keeps a project's terms apart from other projects'."""
     return f"{project}z"
 
 
 class _Words:
+    """The inverted index, in FTS5."""
+
     def __init__(self, connection: apsw.Connection) -> None:
         self._run_each = connection.executemany
 
@@ -45,6 +48,8 @@ class _Words:
 
 
 class LocalIndexer(Indexer):
+    """An `Indexer` that also records how far into the journal it has got."""
+
     def __init__(self, connection: apsw.Connection) -> None:
         super().__init__(connection, _Words(connection))
         self._sqlite = connection
@@ -58,6 +63,7 @@ class LocalIndexer(Indexer):
         self._run("UPDATE position SET segment = ?, offset = ?", position)
 
     def catch_up(self, journal: Journal) -> None:
+        """Index the rest of the journal, noting each line that is damaged."""
         if (start := self.position) == journal.end:
             return
         with self.transaction():
@@ -67,6 +73,6 @@ class LocalIndexer(Indexer):
             self.position = journal.end
 
     def _insert(self, sql: str, row: Row) -> int | None:
-        """With RETURNING, SQLite takes four times as long."""
+        """Insert a row without RETURNING, with which SQLite takes four times as long."""
         self._sqlite.execute(sql, row)
         return self._sqlite.last_insert_rowid() if self._sqlite.changes() else None

@@ -1,4 +1,4 @@
-"""The truth about what happened: JSONL in segments, appended to, and rewritten only by retention and by a purge."""
+"""The journal, the local store's source of truth: JSONL in segments, rewritten only by retention and by a purge."""
 
 import fcntl
 import logging
@@ -23,11 +23,15 @@ log = logging.getLogger(__name__)
 
 
 class Position(NamedTuple):
+    """A byte's place in the journal."""
+
     segment: int
     offset: int
 
 
 class Journal:
+    """The journal's files. Only the last segment is open, and `end` is where the next write goes."""
+
     end: Position
 
     def __init__(self, folder: Path) -> None:
@@ -37,7 +41,7 @@ class Journal:
         self._open(max(self.segments(), default=1))
 
     def append(self, entries: Sequence[Entry]) -> Position:
-        """Return once the entries are on disk. After an error, none of them is in the journal."""
+        """Append the entries, and return the new end once they are on disk. After an error, none is in the journal."""
         if self.end.offset >= SEGMENT_BYTES:
             self.start_segment()
         data = b"".join([_MORE + _ENCODER.encode(entry) + b"\n" for entry in entries[:-1]])
@@ -57,38 +61,44 @@ class Journal:
         return self.end
 
     def start_segment(self) -> None:
+        """Close the open segment, and start the next."""
         self._cut_failed_write()
         full = self._descriptor
         self._open(self.end.segment + 1)
         os.close(full)
 
     def rewrite(
-        self, segment: int, change: Callable[[Entry], Entry | None], mend: Callable[[bytes], bytes] = bytes
+        self, segment: int, change: Callable[[Entry], Entry | None], repair: Callable[[bytes], bytes] = bytes
     ) -> None:
-        """Of a closed segment, atomically. None drops a line, `mend` gets a damaged one, and the rest stay as is."""
+        """Rewrite a closed segment atomically.
+
+        `change` returns each entry's replacement, or None to drop it. `repair` returns a damaged line's. An
+        unchanged line keeps its bytes.
+        """
         assert segment < self.end.segment
-        old, lines = self.path(segment).read_bytes(), []
+        old = self.path(segment).read_bytes()
+        lines = []
         for line in old.split(b"\n"):
-            if (entry := _entry(line)) is None:
-                lines.append(mend(line))
+            if (entry := _decode_line(line)) is None:
+                lines.append(repair(line))
             elif (changed := change(entry)) is not None:
                 lines.append(line if changed == entry else _ENCODER.encode(changed))
         if (new := b"\n".join(lines)) != old:
             write_atomically(self.path(segment), new)
 
     def read(self, start: Position) -> Iterator[tuple[Entry | None, Position]]:
-        """Each entry from `start` on, None for a damaged line, with the position where it starts."""
+        """Yield each entry from `start` on, None for a damaged line, with the position where it starts."""
         for segment in self.segments():
             if segment < start.segment:
                 continue
             with self.path(segment).open("rb") as file:
                 offset = file.seek(start.offset if segment == start.segment else 0)
                 for line in file:
-                    yield _entry(line), Position(segment, offset)
+                    yield _decode_line(line), Position(segment, offset)
                     offset += len(line)
 
     def is_in_place(self) -> bool:
-        """False once the open segment was deleted or replaced, after which appends would be lost."""
+        """Return False once the open segment was deleted or replaced, after which appends would be lost."""
         try:
             return os.path.samestat(os.fstat(self._descriptor), os.stat(self._open_path))
         except OSError:
@@ -112,25 +122,30 @@ class Journal:
         path = self.path(segment)
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
-            size = _mend_tail(descriptor, path)
+            size = _repair_tail(descriptor, path)
             # What a killed server wrote may be in memory only, and whoever sends it again is told that it is safe.
             _flush_to_disk(descriptor)
             sync(self._folder)
         except OSError:
             os.close(descriptor)
             raise
-        self._descriptor, self._open_path, self.end = descriptor, path, Position(segment, size)
+        self._descriptor = descriptor
+        self._open_path = path
+        self.end = Position(segment, size)
         self._has_failed_write = False
 
 
-def _mend_tail(descriptor: int, path: Path) -> int:
-    """Cuts off a write that a crash tore, which was never acknowledged. Returns the size."""
+def _repair_tail(descriptor: int, path: Path) -> int:
+    """Cut off a write that a crash tore, which was never acknowledged, and return the file's size."""
     if not (size := os.fstat(descriptor).st_size):
         return 0
     with mmap.mmap(descriptor, 0, access=mmap.ACCESS_READ) as data:
         end = data.rfind(b"\n") + 1
         lacks_only_newline = _ends_a_write(data[end:])
-        while end and data[(start := data.rfind(b"\n", 0, end - 1) + 1) : start + 1] == _MORE:
+        while end:
+            start = data.rfind(b"\n", 0, end - 1) + 1
+            if data[start : start + 1] != _MORE:
+                break
             end = start
     if lacks_only_newline:  # As some editors save a file.
         return size + os.pwrite(descriptor, b"\n", size)
@@ -140,7 +155,7 @@ def _mend_tail(descriptor: int, path: Path) -> int:
     return end
 
 
-def _entry(line: bytes) -> Entry | None:
+def _decode_line(line: bytes) -> Entry | None:
     try:
         return _DECODER.decode(line)
     except (ValueError, RecursionError):
@@ -148,7 +163,7 @@ def _entry(line: bytes) -> Entry | None:
 
 
 def _ends_a_write(line: bytes) -> bool:
-    return _entry(line) is not None and not line.startswith(_MORE)
+    return _decode_line(line) is not None and not line.startswith(_MORE)
 
 
 def _flush_to_disk(descriptor: int) -> None:

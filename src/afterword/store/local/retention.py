@@ -1,4 +1,4 @@
-"""Erases raw tool output that has had its time from the journal. Safe to interrupt."""
+"""Erases old raw tool output from the journal. Safe to interrupt."""
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
@@ -16,22 +16,26 @@ Lock = AbstractContextManager[object]
 
 
 def prune_journal(journal: Journal, database: SqliteDatabase, write_lock: Lock, before: datetime) -> None:
+    """Erase the raw output of the events that were stored before then."""
     [(done,)] = database.read("SELECT pruned FROM position")
     events = _events(journal, Position(done + 1, 0))
-    if (found := last_expired(((each, each[0].time) for each in events), before)) is None:
+    found = last_expired(((each, each[0].time) for each in events), before)
+    if found is None:
         return
-    last, place = found
+    last, position_of_last = found
     with write_lock:
         indexer = LocalIndexer(database.writer)
         indexer.catch_up(journal)
-        if journal.end.segment == place.segment:
+        if journal.end.segment == position_of_last.segment:
             journal.start_segment()
             indexer.position = journal.end
-    is_all_old = not any(at.segment == place.segment for _, at in islice(_events(journal, place), 1, 2))
-    prune = _up_to(last)
-    for segment in (each for each in journal.segments() if done < each <= place.segment):
+    is_all_old = not any(
+        at.segment == position_of_last.segment for _, at in islice(_events(journal, position_of_last), 1, 2)
+    )
+    prune = _pruner_up_to(last)
+    for segment in (each for each in journal.segments() if done < each <= position_of_last.segment):
         journal.rewrite(segment, prune)
-        if segment < place.segment or is_all_old:
+        if segment < position_of_last.segment or is_all_old:
             with write_lock:
                 database.writer.execute("UPDATE position SET pruned = ?", (segment,))
 
@@ -40,7 +44,8 @@ def _events(journal: Journal, start: Position) -> Iterator[tuple[Entry, Position
     return ((entry, at) for entry, at in journal.read(start) if entry and isinstance(entry.data, Event))
 
 
-def _up_to(last: Entry) -> Callable[[Entry], Entry]:
+def _pruner_up_to(last: Entry) -> Callable[[Entry], Entry]:
+    """Return a function that erases each entry's output, up to and including `last`."""
     is_past = False
 
     def change(entry: Entry) -> Entry:

@@ -17,13 +17,13 @@ from afterword.store.backups import copy_folder, link_or_copy
 from afterword.store.local import feed
 from afterword.store.local.copy_journal import copy_journal
 from afterword.store.local.corpus import LocalCorpus
-from afterword.store.local.database import SqliteDatabase, explain
+from afterword.store.local.database import SqliteDatabase, unavailable_error
 from afterword.store.local.index import SCHEMA, LocalIndexer
 from afterword.store.local.journal import Journal, Position
 from afterword.store.local.purge import purge_history_again, purge_journal, purge_wiki
 from afterword.store.local.retention import prune_journal
 from afterword.store.local.vector_file import VectorFile
-from afterword.store.local.verify import frozen, wiki_problems
+from afterword.store.local.verify import open_snapshot, wiki_problems
 from afterword.store.local.wiki import Wiki
 from afterword.store.protocol import Change, Counts, Record, Verification
 from afterword.store.purge.plan import PurgePlan, RepeatedPlan
@@ -51,7 +51,9 @@ class LocalStore(SqlStore):
 
     def __init__(self, data_dir: DataDir, redact: Callable[[str], str]) -> None:
         _check_format(data_dir)
-        self._data_dir, self._write_failure, self._is_closed = data_dir, "", False
+        self._data_dir = data_dir
+        self._write_failure = ""
+        self._is_closed = False
         self._purger = Purger(self, data_dir, self._erase, self.ingest_wiki_edits)
         try:
             self._journal = Journal(data_dir.journal)
@@ -65,9 +67,10 @@ class LocalStore(SqlStore):
                 self._rebuild_index()
                 self._recover()
         except (OSError, apsw.Error) as error:
-            raise explain(error, "write to", data_dir.root) from error
+            raise unavailable_error(error, "write to", data_dir.root) from error
 
     def _recover(self) -> None:
+        """Bring the index up to date with the journal, open the wiki, and finish any interrupted move."""
         indexer = LocalIndexer(self._index.writer)
         # The journal was restored from a backup; or the index stops in a segment that may have been pruned since.
         if indexer.position > self._journal.end or 0 < indexer.position.segment < self._journal.end.segment:
@@ -120,7 +123,7 @@ class LocalStore(SqlStore):
         self.ingest_wiki_edits()
 
     def split(self, split: Split, actor: Actor) -> None:
-        with self._wiki.held_still():
+        with self._wiki.paused():
             self._wiki.check_git_is_idle()
             self.ingest_wiki_edits()
             self._commit_split(split, actor)
@@ -140,12 +143,15 @@ class LocalStore(SqlStore):
     def changes(self, after: str, limit: int) -> list[Change]:
         with self._write_lock:  # So that the index has all that the journal has.
             end = self._journal.end
-        return [self._change(*each) for each in feed.following(self._journal, end, after, limit)]
+        return [self._change(*each) for each in feed.entries_after(self._journal, end, after, limit)]
 
     def counts(self) -> Counts:
-        counts, [(unsynced,)] = super().counts(), self._rows("SELECT count(*) FROM memories WHERE unsynced")
-        # What waits for a person is a problem, not a backlog.
-        waiting = 0 if self._wiki.unfinished_git_operation() else unsynced + self._wiki.is_behind
+        counts = super().counts()
+        [(waiting,)] = self._rows("SELECT count(*) FROM memories WHERE unsynced")
+        if self._wiki.unfinished_git_operation():  # What waits for a person is a problem, not a backlog.
+            return counts
+        if self._wiki.is_behind:
+            waiting += 1
         return replace(counts, backlog=counts.backlog + waiting)
 
     def leads(self, job: str) -> bool:
@@ -185,7 +191,7 @@ class LocalStore(SqlStore):
         return self._purger.purge(purge, actor, secrets, dry_run=dry_run)
 
     def copy_to(self, copy: DataDir) -> None:
-        with self._purger.lock, self._wiki.held_still():
+        with self._purger.lock, self._wiki.paused():
             self.ingest_wiki_edits()
             # The wiki first: a page that the journal has and the wiki lacks is simply written again.
             copy_folder(self._data_dir.wiki, copy.wiki)
@@ -197,16 +203,14 @@ class LocalStore(SqlStore):
 
     def verify(self) -> Verification:
         with self._purger.lock, self._data_dir.scratch("verify") as scratch, ExitStack() as stack:
-            with self._wiki.held_still():
+            with self._wiki.paused():
                 self.ingest_wiki_edits()
                 found = list(wiki_problems(self._data_dir.wiki, self.queries))
             if not self._index.is_sound():
                 return Verification(0, ["The index's file is damaged. `afterword reindex` builds it again.", *found])
             with self._write_lock:
-                index, end = (
-                    SystemQueries(stack.enter_context(frozen(self._data_dir.index / "index.db"))),
-                    self._journal.end,
-                )
+                index = SystemQueries(stack.enter_context(open_snapshot(self._data_dir.index / "index.db")))
+                end = self._journal.end
                 index.build()  # The first read fixes what it sees.
             lines = takewhile(lambda line: line[1] < end, self._journal.read(Position(0, 0)))
             verified = verify(index, (entry for entry, _ in lines), scratch.root)
@@ -229,6 +233,7 @@ class LocalStore(SqlStore):
         self._wiki.maintain(force=True)
 
     def write_every_page(self) -> None:
+        """Write all of the wiki's pages from the index."""
         self._wiki.write_every_page()
 
     def close(self, *, tidy: bool = True) -> None:
@@ -244,19 +249,20 @@ class LocalStore(SqlStore):
 
     def _purge_history_again(self, id: str, secrets: Collection[str]) -> None:
         """Purge git's history again. What brought a purged page back may have brought its commits too."""
-        with self._purger.lock, self._wiki.held_still():
+        with self._purger.lock, self._wiki.paused():
             if (purge := self.get_record(Purge, id)) and not self._wiki.unfinished_git_operation():
                 purge_history_again(self._data_dir.wiki, RepeatedPlan(purge, self.queries, secrets))
 
     def _erase(self, plan: PurgePlan) -> None:
         """Carry out a purge in the wiki, the journal and the index. Writers wait only while the index is rebuilt."""
-        with self._wiki.held_still():
+        with self._wiki.paused():
             self._wiki.check_git_is_idle()
             purge_wiki(self._data_dir.wiki, plan)
             if plan.changes_journal or plan.purge.found:
                 with self._write_lock:
                     self._check_journal()
-                    (indexer := LocalIndexer(self._index.writer)).catch_up(self._journal)
+                    indexer = LocalIndexer(self._index.writer)
+                    indexer.catch_up(self._journal)
                     self._journal.start_segment()
                     indexer.position = self._journal.end
                 purge_journal(self._journal, plan)
@@ -290,11 +296,12 @@ class LocalStore(SqlStore):
         try:
             self._index.rebuild(lambda writer: LocalIndexer(writer).catch_up(self._journal))
         except (OSError, apsw.Error) as error:
-            raise explain(error, "write to", self._data_dir.root) from error
+            raise unavailable_error(error, "write to", self._data_dir.root) from error
         self._write_failure = ""
 
 
 def _check_format(data_dir: DataDir) -> None:
+    """Raise Unavailable unless this build can use the data dir, and mark it with the current format."""
     if data_dir.mirror_mark.exists():
         raise Unavailable(
             f"The wiki in {data_dir} is a mirror of a PostgreSQL store, and `database_url` is not set.",

@@ -20,8 +20,12 @@ CREATE TABLE spending (day TEXT PRIMARY KEY, tokens INTEGER NOT NULL);
 
 
 class VectorFile(VectorCache):
+    """A `VectorCache` in SQLite. `writes` counts its transactions."""
+
     def __init__(self, path: Path, index_build: Callable[[], str]) -> None:
-        self._path, self._file, self._lock = path, SqliteDatabase(path, _SCHEMA, version=1), threading.Lock()
+        self._path = path
+        self._file = SqliteDatabase(path, _SCHEMA, version=1)
+        self._lock = threading.Lock()
         self.writes = 0
         super().__init__(self._file, self._transaction, index_build)
 
@@ -40,13 +44,13 @@ class VectorFile(VectorCache):
         return self._file.is_damaged
 
     def reopen_if_unusable(self) -> None:
-        """After the file was deleted or damaged, start afresh."""
+        """Start an empty file if this one was deleted or damaged."""
         with self._lock:
             if self.is_damaged or not self._path.exists() or not self._file.is_sound():
                 self._file.rebuild(lambda writer: None)
 
     def compact(self) -> None:
-        """So that nothing deleted is left in the file."""
+        """Rewrite the file, so that nothing deleted is left in it."""
         with self._lock:
             self._file.writer.execute("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 

@@ -11,19 +11,19 @@ from afterword.store.corpus import GrowingArray
 
 # Up to this many are all compared exactly. Of more, the signs of the dimensions pick this many first.
 EXACT_LIMIT = 1000
-_CHUNK = 8192
+_CHUNK_ROWS = 8192
 
 
 class VectorTable:
+    """The vectors of one project and space, by their rows in the corpus."""
+
     def __init__(self, space: str, width: int) -> None:
         self.space = space
         # By tier, the passage number up to which vectors have been loaded.
         self.loaded: Counter[int] = Counter()
-        self._values, self._scales, self._rows = (
-            GrowingArray(np.int8, (width,)),
-            GrowingArray(np.float32),
-            GrowingArray(np.intp),
-        )
+        self._values = GrowingArray(np.int8, (width,))
+        self._scales = GrowingArray(np.float32)
+        self._rows = GrowingArray(np.intp)
         # For each passage, its place here plus one.
         self._places = GrowingArray(np.int32)
         self._signs = [GrowingArray(np.uint64) for _ in range(-(-width // 64))]
@@ -41,6 +41,7 @@ class VectorTable:
         self._rows.extend(rows)
 
     def similarity(self, query: Floats, rows: Rows) -> Floats:
+        """Return each row's cosine with the query; 0 for a row without a vector."""
         cosines = np.zeros(len(rows), np.float32)
         places = np.zeros(len(rows), np.intp)
         is_in_range = rows < len(self._places.rows)
@@ -49,6 +50,7 @@ class VectorTable:
         return cosines
 
     def nearest(self, query: Floats, count: int, among: Mask | None) -> Rows:
+        """Return up to `count` rows, the nearest first, from `among` if that is given."""
         rows = self._rows.rows
         places = np.arange(len(rows)) if among is None else np.flatnonzero(among[rows])
         if len(places) > (wanted := max(EXACT_LIMIT, count)):
@@ -65,23 +67,26 @@ class VectorTable:
         return cosines
 
     def _distances(self, query: Floats) -> NDArray[np.uint16]:
+        """Return the Hamming distance between the signs of the query and those of each vector."""
         size = len(self._rows.rows)
         if size >= 2 * self._centred_on:
             # Sentence vectors share a direction. Only signs relative to it tell them apart.
-            sample = slice(None, None, max(1, size // _CHUNK))
+            sample = slice(None, None, max(1, size // _CHUNK_ROWS))
             self._centre = (self._values.rows[sample] * self._scales.rows[sample, None]).mean(axis=0)
-            self._signs, self._centred_on = [GrowingArray(np.uint64) for _ in self._signs], size
-        for start in range(len(self._signs[0].rows), size, _CHUNK):
-            part = slice(start, start + _CHUNK)
-            packed = self._packed(self._values.rows[part] * self._scales.rows[part, None])
+            self._signs = [GrowingArray(np.uint64) for _ in self._signs]
+            self._centred_on = size
+        for start in range(len(self._signs[0].rows), size, _CHUNK_ROWS):
+            part = slice(start, start + _CHUNK_ROWS)
+            packed = self._sign_bits(self._values.rows[part] * self._scales.rows[part, None])
             for column, words in zip(self._signs, packed.T, strict=True):
                 column.extend(words)
         distances = np.zeros(size, np.uint16)
-        for column, word in zip(self._signs, self._packed(query[None])[0], strict=True):
+        for column, word in zip(self._signs, self._sign_bits(query[None])[0], strict=True):
             distances += np.bitwise_count(column.rows ^ word)
         return distances
 
-    def _packed(self, vectors: Floats) -> NDArray[Any]:
+    def _sign_bits(self, vectors: Floats) -> NDArray[Any]:
+        """Return the signs of the vectors' dimensions, relative to the centre, as 64-bit words."""
         bits = np.zeros((len(vectors), len(self._signs) * 64), bool)
         bits[:, : vectors.shape[1]] = vectors > self._centre
         return np.packbits(bits, axis=1).view(np.uint64)

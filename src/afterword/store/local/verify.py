@@ -1,4 +1,4 @@
-"""What only the local store has to verify: SQLite's own file, the pages, and git."""
+"""The checks that only the local store needs: a snapshot of its index to verify, its pages, and git."""
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -13,7 +13,7 @@ from afterword.store.sql.system_queries import SystemQueries
 from afterword.text.strings import counted
 
 
-class Frozen:
+class IndexSnapshot:
     """An index as it was at the first read."""
 
     def __init__(self, connection: apsw.Connection) -> None:
@@ -24,18 +24,20 @@ class Frozen:
 
 
 @contextmanager
-def frozen(path: Path) -> Iterator[Frozen]:
+def open_snapshot(path: Path) -> Iterator[IndexSnapshot]:
+    """Open an index read-only, in one transaction."""
     with closing(apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READONLY)) as connection, connection:
-        yield Frozen(connection)
+        yield IndexSnapshot(connection)
 
 
 def wiki_problems(root: Path, index: SystemQueries) -> Iterator[str]:
+    """Yield a sentence if files differ from the index, and one if the git repository is damaged."""
     folder = WikiFolder(root)
     # In this order, so that a page that is saved meanwhile is known to be waiting.
-    known, waiting = index.known_files(), {state.path for state in index.unsynced_pages()}
-    if differing := [
-        path for path, file in known.items() if path not in waiting and folder.hash(path) != file.expected
-    ]:
+    known = index.known_files()
+    waiting = {state.path for state in index.unsynced_pages()}
+    differing = [path for path, file in known.items() if path not in waiting and folder.hash(path) != file.expected]
+    if differing:
         what = f"{counted(len(differing), 'page')} in {root} could not be taken in, such as {differing[0]}."
         yield f"{what} `afterword status` says why."
     try:

@@ -27,7 +27,7 @@ from afterword.support.files import remove_drafts, sync, write_atomically
 # Watchers die silently.
 RESCAN_SECONDS = 60
 _RETRY_SECONDS = 2
-_EMPTY = file_hash(b"")
+_EMPTY_HASH = file_hash(b"")
 
 
 class _GitBusy(Exception):
@@ -43,34 +43,36 @@ class _SetAside(NamedTuple):
 
 
 class Wiki:
+    """The local store's markdown pages: writes them, takes in edits made by hand, and commits them to git."""
+
     def __init__(
         self,
         root: Path,
         reader: SystemQueries,
-        view: ScopedStore,
+        store: ScopedStore,
         commit: Callable[[Sequence[Journaled | Memory], Actor], object],
         write_lock: threading.RLock,
         redact: Callable[[str], str],
     ) -> None:
         self._root = root
         self._reader = reader
-        self._view = view
+        self._store = store
         self._commit = commit
         self._write_lock = write_lock
         self._folder = WikiFolder(root)
         self._scanner = EditScanner(self._folder, reader, self._journal_edits, write_lock, redact)
         self._history = History(root)
         self._git_state = GitState(root)
-        self._maintaining = threading.RLock()
+        self._maintenance_lock = threading.RLock()
         # Memory id to the hash that this process last put on disk.
         self._written: dict[str, str] = {}
         self._set_aside: dict[str, _SetAside] = {}
         # Memories as they were before edits by hand that may have settled a conflict.
         self._before_edits: list[Memory] = []
         self._waits_for_git = False
-        self._rescan_at = self._rest_until = 0.0
+        self._rescan_at = self._next_round_at = 0.0
         self._in_round = False
-        self._commit_owed = True
+        self._needs_commit = True
         self._failure = ""
         remove_drafts(root)
         if not reader.known_files():
@@ -78,17 +80,19 @@ class Wiki:
 
     @property
     def is_behind(self) -> bool:
-        return self._commit_owed or self._in_round or self._folder.changed.is_set()
+        """True while an edit may be unread, or a page uncommitted."""
+        return self._needs_commit or self._in_round or self._folder.changed.is_set()
 
     def unfinished_git_operation(self) -> GitOperation | None:
         """Return the merge or the like that is in progress. Until it ends, no file is read, written or committed."""
         operation = self._git_state.unfinished_operation()
         if operation:
-            self._waits_for_git = self._commit_owed = True
+            self._waits_for_git = self._needs_commit = True
             self._written.clear()  # An abort may take those files along.
         return operation
 
     def problems(self) -> list[str]:
+        """Return what a person should put right in the wiki."""
         if operation := self.unfinished_git_operation():
             meanwhile = "Until then agents are told what it said before, and new memories wait in the journal."
             return [f"{operation.describe(self._root)} {meanwhile}"]
@@ -97,7 +101,7 @@ class Wiki:
 
     def take_returned(self) -> Returned:
         """Return, once, the purges whose pages or secrets have come back as files."""
-        with self._maintaining:
+        with self._maintenance_lock:
             returned, self._scanner.returned = self._scanner.returned, {}
         return returned
 
@@ -106,20 +110,24 @@ class Wiki:
         if operation := self.unfinished_git_operation():
             raise Unavailable(operation.describe(self._root))
 
-    def held_still(self) -> AbstractContextManager[object]:
-        """Meanwhile no page is revised, no edit is taken in, and git is left alone. Take it before the write lock."""
-        return self._maintaining
+    def paused(self) -> AbstractContextManager[object]:
+        """Return the lock under which no page is revised, no edit is taken in, and git is left alone.
+
+        Take it before the write lock.
+        """
+        return self._maintenance_lock
 
     def write(self, state: PageState) -> None:
         """Put a journaled page on disk. The caller holds the write lock."""
         if self._written.get(state.memory.id) == state.expected:
             return
-        self._commit_owed = True
+        self._needs_commit = True
         if self._has_vanished() or self.unfinished_git_operation():
             return
-        path, found = state.path, self._folder.hash(state.path)
+        path = state.path
+        found = self._folder.hash(path)
         # A power cut can leave an unsynced file empty.
-        if found not in (state.on_disk, _EMPTY, *state.unsynced):
+        if found not in (state.on_disk, _EMPTY_HASH, *state.unsynced):
             path = f"{path[: -len('.md')]}.{state.expected[:8]}{CONFLICT_SUFFIX}"
         if found != state.expected and not (found and self._was_edited_since(state)):
             write_atomically(self._root / path, state.page.encode(), durable=False)
@@ -130,8 +138,8 @@ class Wiki:
 
     def prepare_rewrite(self, memory: str) -> None:
         """Take in a person's latest edit first, and refuse to write over text that the journal lacks."""
-        with self._maintaining:
-            if self._has_vanished() or not self._differs(memory):
+        with self._maintenance_lock:
+            if self._has_vanished() or not self._state_if_edited(memory):
                 return self._refuse_if_redacted(memory)
             try:
                 self._catch_up()
@@ -140,16 +148,17 @@ class Wiki:
             except OSError as error:
                 fix = "Free some space, or check the folder's permissions."
                 raise Unavailable(f"The wiki could not be written or read: {error}.", fix=fix) from error
-            if state := self._differs(memory):
+            if state := self._state_if_edited(memory):
                 problem = self._scanner.problems.get(state.path, "It is being changed. Try again.")
                 raise Invalid(f"{self._root / state.path}: {problem}")
             return self._refuse_if_redacted(memory)
 
     def maintain(self, *, force: bool = False) -> None:
-        with self._maintaining:
+        """Bring the files, the journal and git up to date, if that is due or forced."""
+        with self._maintenance_lock:
             started = time.monotonic()
             is_due = force or started >= self._rescan_at
-            if not is_due and (self._failure or not self.is_behind or started < self._rest_until):
+            if not is_due and (self._failure or not self.is_behind or started < self._next_round_at):
                 return
             self._in_round = True
             self._folder.changed.clear()
@@ -158,12 +167,12 @@ class Wiki:
             finally:
                 self._in_round = False
             # A round costs more the larger the wiki is, and must leave most of the time to hooks.
-            self._rest_until = time.monotonic() + min(4 * (time.monotonic() - started), 10)
+            self._next_round_at = time.monotonic() + min(4 * (time.monotonic() - started), 10)
             self._rescan_at = time.monotonic() + (_RETRY_SECONDS if self._failure else RESCAN_SECONDS)
 
     def finish_moves(self) -> None:
-        """A renamed or merged project's files go to its new folder, to be found there as if a person had moved them."""
-        with self._maintaining, self._write_lock, suppress(OSError, _GitBusy):
+        """Move renamed and merged projects' files to their new folders, to be found as if a person had moved them."""
+        with self._maintenance_lock, self._write_lock, suppress(OSError, _GitBusy):
             for old, new in self._reader.former_folders().items():
                 if (self._root / old).is_dir() and not (self._root / old).is_symlink():
                     self._catch_up()  # Or a page that is still to be synced would be written in its old place.
@@ -172,7 +181,7 @@ class Wiki:
 
     def move_pages(self, memories: Sequence[str], folder: str) -> None:
         """Move these memories' files to another project's folder, to be found there as if a person had moved them."""
-        with self._maintaining, self._write_lock:
+        with self._maintenance_lock, self._write_lock:
             for state in filter(None, map(self._reader.page, memories)):
                 source, target = self._root / state.path, self._root / folder / state.path.partition("/")[2]
                 if source.is_file() and source != target:
@@ -180,16 +189,17 @@ class Wiki:
                     source.rename(target.with_stem(f"{target.stem}-{state.memory.id}") if target.exists() else target)
 
     def restore_if_vanished(self) -> None:
-        with self._maintaining, self._write_lock:
+        with self._maintenance_lock, self._write_lock:
             if self._has_vanished():
                 self.write_every_page()
 
     def write_every_page(self) -> None:
+        """Write all pages from the index, over any that are there."""
         self._root.mkdir(mode=0o700, exist_ok=True)
         for file in self._reader.known_files().values():
             if state := self._reader.page(file.memory):
                 write_atomically(self._root / state.path, state.page.encode())
-        self._commit_owed = True
+        self._needs_commit = True
 
     def close(self, *, tidy: bool) -> None:
         try:
@@ -199,7 +209,7 @@ class Wiki:
             self._folder.close()
 
     def _bring_up_to_date(self) -> str:
-        """What went wrong, if anything."""
+        """Catch up and commit to git. Return what went wrong, or an empty string."""
         if self._has_vanished():
             return (
                 f"The wiki folder {self._root} is missing or empty. Nothing is lost: "
@@ -207,47 +217,53 @@ class Wiki:
             )
         try:
             self._folder.keep_watching()
-            owed, self._commit_owed = self._commit_owed, False
+            needed_commit, self._needs_commit = self._needs_commit, False
             self._catch_up()
             if self._waits_for_git:
                 self._waits_for_git = False
                 self.finish_moves()
-            if owed or self._commit_owed:
-                # Once there are users, the repository is the team's.
-                is_shared = bool(self._reader.list_records(User))
-                known = {
-                    path: file.expected
-                    for path, file in self._reader.known_files().items()
-                    if not (file.redacted or (is_shared and file.is_personal))
-                }
-                self._check_git()
-                self._history.commit(lambda path: path in known and self._folder.hash(path) == known[path])
-                self._check_git()  # So that the next write need not run git to learn of the new index.
+            if needed_commit or self._needs_commit:
+                self._commit_to_git()
         except _GitBusy:
             return ""
         except Unavailable:
-            self._commit_owed = True
+            self._needs_commit = True
             raise
         except OSError as error:
-            self._commit_owed = True
+            self._needs_commit = True
             what = "committed to git" if isinstance(error, GitFailed) else "written or read"
             return f"The wiki could not be {what}: {error}. Nothing is lost, and it is tried again."
         return ""
+
+    def _commit_to_git(self) -> None:
+        """Commit the pages whose files are as the journal has them, less those that must stay out of git."""
+        # Once there are users, the repository is the team's.
+        is_shared = bool(self._reader.list_records(User))
+        known = {
+            path: file.expected
+            for path, file in self._reader.known_files().items()
+            if not (file.redacted or (is_shared and file.is_personal))
+        }
+        self._check_git()
+        self._history.commit(lambda path: path in known and self._folder.hash(path) == known[path])
+        self._check_git()  # So that the next write need not run git to learn of the new index.
 
     def _check_git(self) -> None:
         if self.unfinished_git_operation():
             raise _GitBusy
 
     def _catch_up(self) -> None:
+        """Write the waiting pages, take in edits, and write what follows from those."""
         self._check_git()
         self._sync_pages()
         if self._scanner.scan():
-            self._commit_owed = True
+            self._needs_commit = True
         self._combine_what_was_set_aside()
         self._confirm_winners()
         self._sync_pages()
 
     def _sync_pages(self) -> None:
+        """Write the unsynced pages, flush them to disk, and journal that they are there."""
         with self._write_lock:
             unsynced = self._reader.unsynced_pages()
             for state in unsynced:
@@ -277,7 +293,8 @@ class Wiki:
             waiting, self._set_aside = self._set_aside, {}
             for id, (file, versions, unwritten) in waiting.items():
                 edited = self._reader.memory(id)
-                if edited is None or (combined := combine(versions, unwritten, edited)) is None:
+                combined = combine(versions, unwritten, edited) if edited else None
+                if edited is None or combined is None:
                     continue
                 if combined == edited.revised() or self._revise(combined, versions[-1].actor):
                     file.unlink(missing_ok=True)
@@ -288,13 +305,13 @@ class Wiki:
             with self._write_lock:
                 before = self._before_edits.pop()
                 after = self._reader.memory(before.id) or before
-                for winner in confirm_winners(self._view, before, after):
+                for winner in confirm_winners(self._store, before, after):
                     self._revise(winner, PERSON)
 
     def _revise(self, memory: Memory, actor: Actor) -> bool:
         """Commit a memory's next version, unless its file has text that the journal lacks. Return whether it did."""
         state = self._reader.page(memory.id)
-        if state is None or not state.expected or state.redacted or self._differs(memory.id):
+        if state is None or not state.expected or state.redacted or self._state_if_edited(memory.id):
             return False
         try:
             self._commit([memory], actor)
@@ -302,8 +319,8 @@ class Wiki:
             return False
         return True
 
-    def _differs(self, memory: str) -> PageState | None:
-        """Its state, if a person has changed its file."""
+    def _state_if_edited(self, memory: str) -> PageState | None:
+        """Return a memory's state if a person has changed its file, and otherwise None."""
         with self._write_lock:
             if (state := self._reader.page(memory)) is None:
                 return None
@@ -312,7 +329,10 @@ class Wiki:
             return None if self._folder.hash(state.path) in ours else state
 
     def _was_edited_since(self, state: PageState) -> bool:
-        """A new page's id can have come only from its first text, so that was written before a crash, and is known."""
+        """Return whether a new page's file was written before a crash, and edited since.
+
+        The id in the file can have come only from the page's first text.
+        """
         if state.memory.version > 1:
             return False
         data = self._folder.read(state.path)
@@ -326,18 +346,22 @@ class Wiki:
             )
 
     def _has_vanished(self) -> bool:
-        """An empty folder where pages should be is an unmounted disk, not a wish to delete them all."""
+        """Return whether the wiki's folder is missing, or empty where pages should be.
+
+        That is taken for an unmounted disk, not a wish to delete them all.
+        """
         if (self._root / ".git").exists():
             return False
         if not self._root.is_dir():
             return True
-        return not any(self._root.iterdir()) and any(
-            (state := self._reader.page(file.memory)) and state.on_disk for file in self._reader.known_files().values()
-        )
+        if any(self._root.iterdir()):
+            return False
+        states = (self._reader.page(file.memory) for file in self._reader.known_files().values())
+        return any(state and state.on_disk for state in states)
 
 
 def _move_contents(source: Path, target: Path) -> None:
-    """Nothing is written over."""
+    """Move a folder's contents into another, numbering any name that is taken."""
     target.mkdir(exist_ok=True)
     for path in source.iterdir():
         if path.is_dir() and not path.is_symlink() and not (target / path.name).is_file():

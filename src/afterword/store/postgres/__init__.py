@@ -1,1 +1,1 @@
-"""The store for any number of servers. The database is the truth, and the wiki a mirror."""
+"""The store for any number of servers. The database is the source of truth, and the wiki a mirror."""

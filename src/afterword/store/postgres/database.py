@@ -1,4 +1,4 @@
-"""Connections to PostgreSQL, the shared SQL in its words, and its failures in ours."""
+"""Connects to PostgreSQL, translates the shared SQL for it, and turns its errors into Afterword's."""
 
 import itertools
 import re
@@ -29,7 +29,7 @@ _DEFAULTS = {
     "keepalives_count": 3,
     "tcp_user_timeout": 25_000,
 }
-_SESSION = """
+_CONNECTION_SETUP = """
 SELECT set_config('search_path', 'afterword_index, afterword, ' || coalesce(
     (SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'), 'public'), false);
 -- Each query is written for an index, and statistics lag behind a project that has just grown.
@@ -45,8 +45,8 @@ SET client_encoding = 'UTF8';
 -- An acknowledged write must be on disk, whatever the cluster's default.
 SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
 """
-_SHAPE = "Write it like postgresql://user:password@host:5432/database, with any @, / or % in the password %-encoded."
-_CAUSES = {
+_URL_FIX = "Write it like postgresql://user:password@host:5432/database, with any @, / or % in the password %-encoded."
+_FIXES_BY_CAUSE = {
     "lock timeout": "Another server may be reindexing, or merging projects. Try again.",
     "resolve host": "Correct the host in `database_url`.",
     "refused": "Check that it runs, and the host and port in `database_url`.",
@@ -60,8 +60,10 @@ _UNWRITABLE = (errors.ReadOnlySqlTransaction, errors.InsufficientPrivilege, erro
 
 
 class PgDatabase:
+    """One database, and its pools of connections."""
+
     def __init__(self, url: str) -> None:
-        self._parameters: dict[str, Any] = _DEFAULTS | _parsed(url)
+        self._parameters: dict[str, Any] = _DEFAULTS | _parse_url(url)
         host, port, name = (self._parameters.get(key) for key in ("host", "port", "dbname"))
         # Without the password.
         self.label = f"{host or 'localhost'}{f':{port}' if port else ''}/{name or ''}"
@@ -74,61 +76,64 @@ class PgDatabase:
 
     def connect(self) -> Connection:
         """Open a connection outside the pools."""
-        with self.explaining():
+        with self.translate_errors():
             try:
                 connection = psycopg.connect(**self._parameters, autocommit=True, cursor_factory=psycopg.RawCursor)
             except (psycopg.ProgrammingError, UnicodeError):
-                raise Invalid("`database_url` has a host or an option that is malformed.", fix=_SHAPE) from None
+                raise Invalid("`database_url` has a host or an option that is malformed.", fix=_URL_FIX) from None
             # Otherwise each size of number would make a statement of its own.
             connection.adapters.register_dumper(int, Int8BinaryDumper)
-            connection.execute(_SESSION)
+            connection.execute(_CONNECTION_SETUP)
         return connection
 
     def read(self, sql: str, values: Values = (), *, planned_anew: bool = False) -> list[Row]:
-        with self.explaining(), self._reads.connection() as connection:
+        """Run a query on a pooled connection. With `planned_anew`, no prepared statement is used."""
+        with self.translate_errors(), self._reads.connection() as connection:
             return PgConnection(connection).execute(sql, values, prepare=not planned_anew).fetchall()
 
     @contextmanager
     def transaction(self) -> Iterator["PgConnection"]:
-        with self.connection() as connection, PgConnection(connection) as session:
-            yield session
+        """Lend a connection inside a transaction."""
+        with self.connection() as connection, PgConnection(connection) as db:
+            yield db
 
     @contextmanager
-    def at_one_instant(self) -> Iterator["PgConnection"]:
+    def snapshot(self) -> Iterator["PgConnection"]:
         """Open a snapshot for a long read, which holds up no writer."""
-        with self.transaction() as session:
-            session.connection.execute(
+        with self.transaction() as db:
+            db.connection.execute(
                 """SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY;
                    SET LOCAL idle_in_transaction_session_timeout = '10min'"""
             )
-            yield session
+            yield db
 
     @contextmanager
     def for_locks(self) -> Iterator[Connection]:
         """Lend a connection on which to wait for locks, and hold them."""
-        with self.explaining(), self._locks.connection() as connection:
+        with self.translate_errors(), self._locks.connection() as connection:
             yield connection
 
     @contextmanager
     def connection(self) -> Iterator[Connection]:
         """Lend a connection for a write or a long read."""
-        with self.explaining(), self._others.connection() as connection:
+        with self.translate_errors(), self._others.connection() as connection:
             yield connection
 
     @contextmanager
-    def explaining(self) -> Iterator[None]:
+    def translate_errors(self) -> Iterator[None]:
         """Turn psycopg's errors into ours, each with its fix."""
         try:
             yield
         except (psycopg.DataError, errors.ProgramLimitExceeded) as error:
-            raise _refusal(error) from error
+            raise _invalid_data_error(error) from error
         except (errors.UndefinedTable, errors.UndefinedColumn) as error:
             fix = "If a newer Afterword has upgraded it, upgrade this server too. If not, run `afterword reindex`."
             raise Unavailable(f"The database at {self.label} lacks a table or column.", fix=fix) from error
         except (psycopg.OperationalError, psycopg.InterfaceError, *_UNWRITABLE) as error:
             cause = str(error).partition("\n")[0].rpartition("failed: ")[2].removeprefix("FATAL:").strip().rstrip(".")
             fix = next(
-                (fix for sign, fix in _CAUSES.items() if sign in cause), "Check that it runs, and `database_url`."
+                (fix for sign, fix in _FIXES_BY_CAUSE.items() if sign in cause),
+                "Check that it runs, and `database_url`.",
             )
             raise Unavailable(f"The database at {self.label} cannot be used: {cause}.", fix=fix) from error
 
@@ -145,28 +150,30 @@ class PgConnection:
         self._transactions: list[AbstractContextManager[object]] = []
 
     def execute(self, sql: str, values: Values = (), /, *, prepare: bool = True) -> "_Rows":
-        statement, names = _translated(sql)
+        statement, names = _translate(sql)
         try:
-            cursor = self.connection.execute(statement, _plain(values, names), prepare=prepare, binary=True)
+            cursor = self.connection.execute(statement, _bind_values(values, names), prepare=prepare, binary=True)
         except (psycopg.DataError, errors.ProgramLimitExceeded) as error:
-            raise _refusal(error) from error
+            raise _invalid_data_error(error) from error
         return _Rows(cursor.fetchall() if cursor.pgresult and cursor.pgresult.nfields else [])
 
     def read(self, sql: str, values: Values = ()) -> list[Row]:
         return self.execute(sql, values).fetchall()
 
     def executemany(self, sql: str, rows: Iterable[Values], /) -> None:
-        statement, names = _translated(sql)
-        if len(rows := list(rows)) == 1:
+        statement, names = _translate(sql)
+        rows = list(rows)
+        if len(rows) == 1:
             self.execute(sql, rows[0])
         elif rows:
             try:
-                self.connection.cursor().executemany(statement, [_plain(row, names) for row in rows])
+                self.connection.cursor().executemany(statement, [_bind_values(row, names) for row in rows])
             except (psycopg.DataError, errors.ProgramLimitExceeded) as error:
-                raise _refusal(error) from error
+                raise _invalid_data_error(error) from error
 
     def __enter__(self) -> "PgConnection":
-        (transaction := self.connection.transaction()).__enter__()
+        transaction = self.connection.transaction()
+        transaction.__enter__()
         self._transactions.append(transaction)
         return self
 
@@ -175,6 +182,8 @@ class PgConnection:
 
 
 class _Rows:
+    """The rows of a statement, as the shared SQL's `Rows`."""
+
     def __init__(self, rows: list[Row]) -> None:
         self._rows = rows
 
@@ -186,48 +195,57 @@ class _Rows:
         return self._rows
 
 
-def _parsed(url: str) -> dict[str, Any]:
-    """No message repeats the URL, nor libpq's words about it, since it may hold a password."""
+def _parse_url(url: str) -> dict[str, Any]:
+    """Return a URL's connection parameters.
+
+    No message repeats the URL, nor libpq's words about it, since it may hold a password.
+    """
     scheme, _, rest = url.strip().partition("://")
     if scheme not in ("postgresql", "postgres") or rest.count("@") > 1:
-        raise Invalid("`database_url` is not a PostgreSQL URL.", fix=_SHAPE)
+        raise Invalid("`database_url` is not a PostgreSQL URL.", fix=_URL_FIX)
     try:
         parameters = conninfo_to_dict(url.strip())
     except (psycopg.Error, UnicodeError):
-        raise Invalid("`database_url` cannot be understood.", fix=_SHAPE) from None
+        raise Invalid("`database_url` cannot be understood.", fix=_URL_FIX) from None
     ports = str(parameters.get("port", "")).split(",")
     are_ports = all(re.fullmatch("[0-9]{0,5}", port) and 0 < int(port or 1) < 2**16 for port in ports)
     if not are_ports or "@" in str(parameters.get("dbname", "")):
-        raise Invalid("`database_url` has no usable port or database.", fix=_SHAPE)
+        raise Invalid("`database_url` has no usable port or database.", fix=_URL_FIX)
     return parameters
 
 
-def _refusal(error: psycopg.Error) -> Invalid:
+def _invalid_data_error(error: psycopg.Error) -> Invalid:
     cause = error.diag.message_primary or type(error).__name__
     return Invalid(f"The database cannot hold that: {cause[:200]}.", fix="Shorten its names and paths.")
 
 
 @lru_cache(maxsize=1024)
-def _translated(sql: str) -> tuple[str, tuple[str, ...]]:
-    """With the names of its parameters, if they have any."""
+def _translate(sql: str) -> tuple[str, tuple[str, ...]]:
+    """Return the shared SQL in PostgreSQL's dialect, with the names of its parameters if they have any."""
     sql = re.sub(r" INDEXED BY \w+|(?<=[ (])\+(?=[A-Za-z])", "", sql).replace("VALUES (NULL,", "VALUES (DEFAULT,")
     sql = re.sub(r" IN (\?|:\w+)", r" = ANY(\1)", sql)
     names: dict[str, int] = {}
     counting = itertools.count(1)
 
     def placeholder(match: re.Match[str]) -> str:
-        return f"${names.setdefault(match[2], len(names) + 1) if match[2] else match[1] or next(counting)}"
+        number, name = match.groups()
+        if name:
+            return f"${names.setdefault(name, len(names) + 1)}"
+        return f"${number or next(counting)}"
 
     return re.sub(r"\?(\d*)|(?<![:\w]):([a-z]\w*)", placeholder, sql), tuple(names)
 
 
-def _plain(values: Values, names: tuple[str, ...]) -> list[Any]:
-    return [_value(each) for each in ([values[name] for name in names] if isinstance(values, dict) else values)]
+def _bind_values(values: Values, names: tuple[str, ...]) -> list[Any]:
+    """Return a statement's values in order, as PostgreSQL can take them."""
+    return [_adapt_value(each) for each in ([values[name] for name in names] if isinstance(values, dict) else values)]
 
 
-def _value(value: Any) -> Any:
+def _adapt_value(value: Any) -> Any:
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, str):  # PostgreSQL's texts cannot hold it.
         return value.replace("\0", "\ufffd")
-    return list(map(_value, value)) if isinstance(value, list) and value and isinstance(value[0], str) else value
+    if isinstance(value, list) and value and isinstance(value[0], str):
+        return list(map(_adapt_value, value))
+    return value

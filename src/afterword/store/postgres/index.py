@@ -35,12 +35,15 @@ STAMP = """INSERT INTO stamps SELECT DISTINCT project, 1 FROM ({}) AS changed OR
 
 @lru_cache(maxsize=100_000)
 def term_hash(project: int, term: str) -> int:
+    """Return the 64-bit hash that stands for a term in one project."""
     return int.from_bytes(hashlib.blake2b(f"{project} {term}".encode(), digest_size=8).digest(), signed=True)
 
 
 class _Words:
-    def __init__(self, session: PgConnection) -> None:
-        self._session = session
+    """The inverted index, as arrays of term hashes."""
+
+    def __init__(self, db: PgConnection) -> None:
+        self._db = db
 
     def add(self, passages: Sequence[tuple[int, int, str]]) -> None:
         arrays = [
@@ -48,12 +51,15 @@ class _Words:
         ]
         sql = """INSERT INTO words SELECT passage, string_to_array(terms, ',')::bigint[]
                  FROM unnest(?::bigint[], ?::text[]) AS new (passage, terms)"""
-        self._session.execute(sql, ([number for number, _, _ in passages], arrays))
+        self._db.execute(sql, ([number for number, _, _ in passages], arrays))
 
     def erase(self, passages: Sequence[int]) -> None:
-        for table in ("words", "embeddings") if passages else ():
-            self._session.execute(f"DELETE FROM {table} WHERE passage IN ?", (list(passages),))
+        if not passages:
+            return
+        for table in ("words", "embeddings"):
+            self._db.execute(f"DELETE FROM {table} WHERE passage IN ?", (list(passages),))
 
 
-def indexer(session: PgConnection) -> Indexer:
-    return Indexer(session, _Words(session))
+def indexer(db: PgConnection) -> Indexer:
+    """Return an `Indexer` that writes on this connection."""
+    return Indexer(db, _Words(db))

@@ -20,12 +20,17 @@ _FREE_TOKENS = "SELECT token FROM unnest(?::bigint[]) AS token WHERE pg_try_advi
 
 
 class _Holder(threading.local):
-    session: PgConnection | None = None
+    """The connection and the token of one thread's locks."""
+
+    db: PgConnection | None = None
     token: int | None = None
 
 
 class AdvisoryLocks:
-    """A lock belongs to the thread that took it, as an RLock does, and covers only the commits of that thread."""
+    """Named locks across servers.
+
+    A lock belongs to the thread that took it, as an RLock does, and covers only the commits of that thread.
+    """
 
     def __init__(self, database: PgDatabase) -> None:
         self._database = database
@@ -40,25 +45,25 @@ class AdvisoryLocks:
     def hold(self, name: str, *, timeout: float) -> Iterator[None]:
         """Hold the lock of that name. Nested locks share the outermost one's connection and token."""
         holder = self._holder
-        if holder.session:
+        if holder.db:
             # Only a rollback frees a lock before its transaction ends.
-            with self._database.explaining(), holder.session.connection.transaction(force_rollback=True):
-                holder.session.execute(_LOCK, (name, holder.token, f"{timeout}s"))
+            with self._database.translate_errors(), holder.db.connection.transaction(force_rollback=True):
+                holder.db.execute(_LOCK, (name, holder.token, f"{timeout}s"))
                 yield
             return
         token = secrets.randbits(63)
-        with self._database.for_locks() as connection, PgConnection(connection) as session:
-            session.execute(_LOCK, (name, token, f"{timeout}s"))
-            holder.session, holder.token = session, token
+        with self._database.for_locks() as connection, PgConnection(connection) as db:
+            db.execute(_LOCK, (name, token, f"{timeout}s"))
+            holder.db, holder.token = db, token
             try:
                 yield
             finally:
-                holder.session = holder.token = None
+                holder.db = holder.token = None
 
-    def refuse_lost(self, session: PgConnection, group: list[QueuedCommit]) -> list[QueuedCommit]:
+    def refuse_lost(self, db: PgConnection, group: list[QueuedCommit]) -> list[QueuedCommit]:
         """Give an error to each commit whose locks were lost, and return the others."""
         tokens = [commit.lock_token for commit in group if commit.lock_token is not None]
-        lost = {token for (token,) in session.read(_FREE_TOKENS, (tokens,))} if tokens else set()
+        lost = {token for (token,) in db.read(_FREE_TOKENS, (tokens,))} if tokens else set()
         for commit in group:
             if commit.lock_token in lost:
                 cause = f"A connection to the database at {self._database.label} broke."

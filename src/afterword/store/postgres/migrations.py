@@ -1,11 +1,11 @@
-"""The tables that hold the truth. The index is derived from them, and has a version of its own."""
+"""Creates and upgrades the tables that are the source of truth. The index is derived, and has its own version."""
 
 from psycopg import errors
 
 from afterword.model.errors import Unavailable
 from afterword.store.postgres.database import PgConnection
 
-OLDEST_PGVECTOR = (0, 8)
+MIN_PGVECTOR_VERSION = (0, 8)
 # Each runs once, in order. One that has been released is never changed.
 MIGRATIONS = (
     """
@@ -27,45 +27,47 @@ MIGRATIONS = (
 )
 
 
-def migrate(session: PgConnection, label: str) -> None:
-    """In the caller's transaction. Of several servers that start at once, one does it."""
-    session.execute("SELECT pg_advisory_xact_lock(hashtextextended('afterword migrations', 0))")
-    if session.execute("SELECT current_setting('server_encoding')").get != "UTF8":
+def migrate(db: PgConnection, label: str) -> None:
+    """Apply the missing migrations, in the caller's transaction. Of several servers that start at once, one does it."""
+    db.execute("SELECT pg_advisory_xact_lock(hashtextextended('afterword migrations', 0))")
+    if db.execute("SELECT current_setting('server_encoding')").get != "UTF8":
         raise Unavailable(f"The database at {label} is not in UTF-8.", fix="Create one with `createdb -E UTF8`.")
-    _require_pgvector(session, label)
-    if not session.execute("SELECT to_regclass('afterword.migrations') IS NOT NULL").get:
+    _require_pgvector(db, label)
+    if not db.execute("SELECT to_regclass('afterword.migrations') IS NOT NULL").get:
         try:
-            session.connection.execute(
+            db.connection.execute(
                 """CREATE SCHEMA IF NOT EXISTS afterword;
                    CREATE TABLE afterword.migrations (number INTEGER PRIMARY KEY, applied TIMESTAMPTZ DEFAULT now())"""
             )
         except errors.InsufficientPrivilege as error:
             fix = "Make it the database's owner, or run `GRANT CREATE ON DATABASE name TO user`."
             raise Unavailable(f"The user may not create schemas in the database at {label}.", fix=fix) from error
-    applied = session.execute("SELECT count(*) FROM afterword.migrations").get
+    applied = db.execute("SELECT count(*) FROM afterword.migrations").get
     if applied > len(MIGRATIONS):
-        raise newer(label)
+        raise newer_database_error(label)
     for number, statements in enumerate(MIGRATIONS[applied:], applied + 1):
-        session.connection.execute(statements)
-        session.execute("INSERT INTO afterword.migrations VALUES (?)", (number,))
+        db.connection.execute(statements)
+        db.execute("INSERT INTO afterword.migrations VALUES (?)", (number,))
 
 
-def newer(label: str) -> Unavailable:
+def newer_database_error(label: str) -> Unavailable:
+    """Return the error for a database that a newer Afterword has upgraded."""
     return Unavailable(f"A newer Afterword has upgraded the database at {label}.", fix="Upgrade this server too.")
 
 
-def _require_pgvector(session: PgConnection, label: str) -> None:
+def _require_pgvector(db: PgConnection, label: str) -> None:
+    """Switch pgvector on if need be. Raise Unavailable if it is missing or too old."""
     sql = "SELECT coalesce(installed_version, ''), default_version FROM pg_available_extensions WHERE name = 'vector'"
-    if (versions := session.execute(sql).get) is None:
+    if (versions := db.execute(sql).get) is None:
         fix = "Install pgvector 0.8 or newer on the database's machine, as with `apt install postgresql-17-pgvector`."
         raise Unavailable(f"The PostgreSQL at {label} has no pgvector.", fix=fix)
     installed, available = versions
-    if tuple(map(int, (installed or available).split(".")[:2])) < OLDEST_PGVECTOR:
+    if tuple(map(int, (installed or available).split(".")[:2])) < MIN_PGVECTOR_VERSION:
         fix = "Install 0.8 or newer, then run `ALTER EXTENSION vector UPDATE` in that database."
         raise Unavailable(f"The database at {label} has pgvector {installed or available}.", fix=fix)
     if not installed:
         try:
-            session.connection.execute("CREATE EXTENSION vector SCHEMA public")
+            db.connection.execute("CREATE EXTENSION vector SCHEMA public")
         except errors.InsufficientPrivilege as error:
             fix = "Have a superuser run `CREATE EXTENSION vector` in it."
             raise Unavailable(f"pgvector is not switched on in the database at {label}.", fix=fix) from error

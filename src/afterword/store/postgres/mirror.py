@@ -21,25 +21,27 @@ _RESCAN_SECONDS = 60
 
 
 def mark_as_mirror(data_dir: DataDir) -> None:
-    """So that no local store is started on it."""
+    """Mark the data dir's wiki as a mirror, so that no local store is started on it."""
     notice = b"This folder mirrors a PostgreSQL store. Change a memory with `afterword edit` or in the viewer.\n"
     write_atomically(data_dir.mirror_mark, notice, durable=False)
 
 
 class Mirror:
+    """One server's read-only wiki, written from the index."""
+
     def __init__(self, data_dir: DataDir, reader: SystemQueries) -> None:
-        self._data_dir, self._root, self._reader, self._history = (
-            data_dir,
-            data_dir.wiki,
-            reader,
-            History(data_dir.wiki),
-        )
+        self._data_dir = data_dir
+        self._root = data_dir.wiki
+        self._reader = reader
+        self._history = History(data_dir.wiki)
         self._lock = threading.Lock()
-        self._build, self._last, self._rest_until = "", 0, 0.0
+        self._build = ""
+        self._last_page_number = 0
+        self._next_round_at = 0.0
         # By memory, its file's path; and by that, the hash of what was written.
         self._paths: dict[str, str] = {}
         self._hashes: dict[str, str] = {}
-        self._commit_owed = False
+        self._needs_commit = False
         self._git_state = GitState(data_dir.wiki)
         self._strays: list[str] = []
         self._rescan_at = 0.0
@@ -47,11 +49,12 @@ class Mirror:
         remove_drafts(data_dir.wiki)
 
     @property
-    def is_left_to_git(self) -> bool:
-        """Whether a person has a merge or the like in progress there, which nothing may disturb."""
+    def is_git_busy(self) -> bool:
+        """True while a person has a merge or the like in progress there, which nothing may disturb."""
         return self._git_state.unfinished_operation() is not None
 
     def problems(self) -> list[str]:
+        """Return what a person should put right in the mirror."""
         if operation := self._git_state.unfinished_operation():
             return [f"{operation.describe(self._root)} It is a mirror: its pages will then be written again."]
         found = [self.problem] if self.problem else []
@@ -71,12 +74,12 @@ class Mirror:
                 self._strays = sorted(self._files() - self._hashes.keys())
 
     def follow(self, *, at_once: bool) -> bool:
-        """Whether it has caught up."""
+        """Write and commit the changed pages if a round is due, and return whether the mirror has caught up."""
         with self._lock:
-            if self.is_left_to_git:
+            if self.is_git_busy:
                 self._build = ""  # Any file may have changed by the end of it.
                 return False
-            if not at_once and time.monotonic() < self._rest_until:
+            if not at_once and time.monotonic() < self._next_round_at:
                 return False
             started = time.monotonic()
             try:
@@ -86,44 +89,56 @@ class Mirror:
                 self.problem = f"The wiki's mirror in {self._root} is behind: {error}. Nothing is lost."
             # A round costs more the larger the wiki is, and must leave most of the time to requests.
             rest = _RETRY_SECONDS if self.problem else min(4 * (time.monotonic() - started), 30)
-            self._rest_until = time.monotonic() + rest
+            self._next_round_at = time.monotonic() + rest
             return not self.problem
 
     def _follow(self) -> None:
         # Before the pages are read, which are then as these have left them.
         purges = [purge for purge in self._reader.list_records(Purge) if purge.done and purge.found]
         build = self._reader.build()
-        if is_anew := build != self._build or not self._data_dir.mirror_mark.exists():
+        is_anew = build != self._build or not self._data_dir.mirror_mark.exists()
+        if is_anew:
             mark_as_mirror(self._data_dir)
-            self._last, self._paths, self._hashes, self._commit_owed = 0, {}, {}, True
+            self._last_page_number = 0
+            self._paths, self._hashes = {}, {}
+            self._needs_commit = True
         uncommitted = set(self._history.changed()) if is_anew else set()
-        for number, state in self._reader.pages_after(self._last):
-            self._mirror(state, uncommitted)
-            self._last = number
-        for path in self._files() - self._hashes.keys() if is_anew else ():
+        for number, state in self._reader.pages_after(self._last_page_number):
+            self._update_file(state, uncommitted)
+            self._last_page_number = number
+        strays = self._files() - self._hashes.keys() if is_anew else set()
+        for path in strays:
             if path in uncommitted:
                 self._set_aside(path)
             self._remove(self._root / path)
-        if self._commit_owed:
+        if self._needs_commit:
             self._history.commit(lambda path: self._hash(path) == self._hashes.get(path))
-        self._forget_what_was_purged(purges)
-        self._build, self._commit_owed = build, False
+        self._restart_history_if_purged(purges)
+        self._build = build
+        self._needs_commit = False
 
     def _files(self) -> set[str]:
         return {str(path.relative_to(self._root)) for path in self._root.glob("[!.]*/**/*.md")}
 
-    def _forget_what_was_purged(self, purges: list[Purge]) -> None:
-        """The database no longer says which files were meant, so the whole history goes."""
-        mark, ids = self._root / ".git/afterword-purges", " ".join(sorted(purge.id for purge in purges))
+    def _restart_history_if_purged(self, purges: list[Purge]) -> None:
+        """Restart git's history after a new purge.
+
+        The database no longer says which files were meant, so the whole history goes.
+        """
+        mark = self._root / ".git/afterword-purges"
+        ids = " ".join(sorted(purge.id for purge in purges))
         if ids and (not mark.exists() or mark.read_text() != ids):
             restart_history(self._root)
             write_atomically(mark, ids.encode())
 
-    def _mirror(self, state: PageState, uncommitted: set[str]) -> None:
-        data, old = state.page.encode(), self._paths.get(state.memory.id)
+    def _update_file(self, state: PageState, uncommitted: set[str]) -> None:
+        """Write, move or remove one memory's file."""
+        data = state.page.encode()
+        old = self._paths.get(state.memory.id)
         new = state.path if state.expected and not state.memory.owner else None
         for path in filter(None, {old, new}):
-            found, self._commit_owed = self._hash(path), True
+            found = self._hash(path)
+            self._needs_commit = True
             is_edited = found != self._hashes[path] if path in self._hashes else path in uncommitted
             if found and is_edited and found != file_hash(data):
                 self._set_aside(path)
@@ -136,7 +151,7 @@ class Mirror:
             self._paths[state.memory.id], self._hashes[new] = new, file_hash(data)
 
     def _set_aside(self, path: str) -> None:
-        """Someone wrote it. It has not been redacted, so it stays out of git."""
+        """Save a file that someone wrote among the backups. It has not been redacted, so it stays out of git."""
         data = (self._root / path).read_bytes()
         write_atomically(self._data_dir.backups / "mirror-edits" / f"{path[:-3]}.{file_hash(data)[:8]}.md", data)
 

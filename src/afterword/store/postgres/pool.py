@@ -21,7 +21,7 @@ logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
 
 
 class Pool:
-    """psycopg's pool connects in the background, and alone would let a caller wait and never learn the cause."""
+    """A wrapper of psycopg's pool, which connects in the background and would let a caller wait without the cause."""
 
     def __init__(self, connect: Callable[[], Connection], size: int, label: str) -> None:
         self._label = label
@@ -55,7 +55,8 @@ class Pool:
         self._pool.close(timeout=1)
 
     def _take(self) -> Connection:
-        deadline, earlier_failure = time.monotonic() + _TIMEOUT_SECONDS, self._last_failure
+        deadline = time.monotonic() + _TIMEOUT_SECONDS
+        earlier_failure = self._last_failure
         while time.monotonic() < deadline:
             try:
                 connection = self._pool.getconn(timeout=_POLL_SECONDS)

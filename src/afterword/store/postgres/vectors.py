@@ -19,25 +19,28 @@ from afterword.store.sql.vectors import VectorCache
 # Up to this many are all compared exactly.
 EXACT_LIMIT = 5000
 # pgvector indexes no wider ones.
-_WIDEST_INDEXED = 4000
+_MAX_INDEXED_DIMENSIONS = 4000
 _UNCOUNTED = 500
 _IS_INDEXED = "EXISTS (SELECT FROM pg_index WHERE indexrelid = to_regclass('afterword_index.' || {}) AND indisvalid)"
 _TRY_TO_BUILD = "SELECT pg_try_advisory_lock(hashtextextended('afterword vector indexes', 0))"
 log = logging.getLogger(__name__)
 
 
-def literal(values: NDArray[np.number]) -> str:
+def vector_literal(values: NDArray[np.number]) -> str:
+    """Return a vector as pgvector's text."""
     return str(values.tolist())
 
 
 class PgVectors(VectorCache):
+    """A `VectorCache` that also copies each vector to its passage, in the table that searches read."""
+
     def __init__(self, database: PgDatabase, index_build: Callable[[], str]) -> None:
         super().__init__(database, database.transaction, index_build)
         self._postgres = database
         # By space, project and width: the vectors that have come since it was last counted.
         self._added: Counter[tuple[int, int, int]] = Counter()
         self._counted: set[tuple[int, int, int]] = set()
-        self._counting = threading.Lock()
+        self._counts_lock = threading.Lock()
         # The last one that was started.
         self.builder: threading.Thread | None = None
         self._is_building = False
@@ -47,7 +50,10 @@ class PgVectors(VectorCache):
         return dict(self._postgres.read(sql, (space,)))
 
     def search_plan(self, space: str, project: int, allowed: int, others: int) -> tuple[int, bool] | None:
-        """The space's number, if it has one, and whether an index is the quicker way to the nearest allowed vectors."""
+        """Return the space's number, and whether an index is the quicker way to the nearest allowed vectors.
+
+        Return None if the space is unknown.
+        """
         is_indexed = _IS_INDEXED.format("'nearest_' || number || '_' || ?2")
         rows = self._postgres.read(f"SELECT number, {is_indexed} FROM spaces WHERE name = ?1", (space, str(project)))
         # The smaller the share that is allowed, the more an index must pass over to find enough.
@@ -65,12 +71,12 @@ class PgVectors(VectorCache):
         rows = writer.execute(sql, (space, tier, before, done)).fetchall()
         writer.executemany(
             "INSERT INTO embeddings VALUES (?, ?, ?, ?::halfvec) ON CONFLICT DO NOTHING",
-            [(*key, literal(np.frombuffer(data, np.int8))) for *key, data in rows],
+            [(*key, vector_literal(np.frombuffer(data, np.int8))) for *key, data in rows],
         )
         projects = list({project for _, _, project, _ in rows})
         writer.execute(STAMP.format("SELECT id AS project FROM projects WHERE number IN ?"), (projects,))
         super()._advance(writer, space, build, tier, max(before, done))
-        with self._counting:
+        with self._counts_lock:
             self._added.update((number, project, len(data)) for number, _, project, data in rows)
 
     def keep_only(self, space: str) -> None:
@@ -88,22 +94,26 @@ class PgVectors(VectorCache):
         writer.execute("DELETE FROM embeddings WHERE space = ?", (number,))
 
     def index_large_projects(self) -> None:
-        """In the background: a search or a hook may be the caller, having embedded a new memory."""
-        with self._counting:
-            if not self._is_building and self._due():
+        """Start building the indexes that are due.
+
+        That runs in the background, since a search or a hook may be the caller, having embedded a new memory.
+        """
+        with self._counts_lock:
+            if not self._is_building and self._next_due():
                 self.builder = threading.Thread(target=self._build_due, name="vector indexes", daemon=True)
                 self.builder.start()
                 self._is_building = True
 
-    def _due(self) -> tuple[int, int, int] | None:
+    def _next_due(self) -> tuple[int, int, int] | None:
+        """Return a space, project and width whose vectors should be counted again, if there is any."""
         return next(
             (key for key, added in self._added.items() if added >= _UNCOUNTED or key not in self._counted), None
         )
 
     def _build_due(self) -> None:
         while True:
-            with self._counting:
-                if (key := self._due()) is None:
+            with self._counts_lock:
+                if (key := self._next_due()) is None:
                     self._is_building = False
                     return
                 del self._added[key]
@@ -114,17 +124,18 @@ class PgVectors(VectorCache):
                 log.warning("A project has no vector index yet, so its searches are slower: %s", error)
 
     def index_if_large(self, space: int, project: int, width: int) -> None:
-        """Writes and searches go on meanwhile."""
+        """Build a project's HNSW index if it is large and has none. Writes and searches go on meanwhile."""
         name = f"nearest_{space}_{project}"
         is_missing = f"SELECT NOT {_IS_INDEXED.format('?1')}"
         sql = f"{is_missing} AND EXISTS (SELECT FROM embeddings WHERE space = ?2 AND project = ?3 OFFSET ?4)"
-        if width > _WIDEST_INDEXED or not self._postgres.read(sql, (name, space, project, EXACT_LIMIT))[0][0]:
+        if width > _MAX_INDEXED_DIMENSIONS or not self._postgres.read(sql, (name, space, project, EXACT_LIMIT))[0][0]:
             return
-        with self._postgres.explaining(), self._postgres.connect() as connection:
+        with self._postgres.translate_errors(), self._postgres.connect() as connection:
+            db = PgConnection(connection)
             # The database goes on building for a server that has stopped. Two builds at once would deadlock.
-            while not (session := PgConnection(connection)).execute(_TRY_TO_BUILD).get:
+            while not db.execute(_TRY_TO_BUILD).get:
                 time.sleep(1)
-            if not session.execute(is_missing, (name,)).get:
+            if not db.execute(is_missing, (name,)).get:
                 return
             # Parallel workers need more shared memory than a container has by default.
             connection.execute("SET max_parallel_maintenance_workers = 0")

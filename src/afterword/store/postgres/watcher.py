@@ -20,7 +20,10 @@ _BID = """SELECT job FROM unnest($1::text[]) AS job
 
 
 class Watcher:
-    """A job is led by whoever holds its advisory lock, which ends with their connection."""
+    """Listens for commits and bids for jobs.
+
+    A job is led by whoever holds its advisory lock, which ends with their connection.
+    """
 
     def __init__(self, database: PgDatabase) -> None:
         self._database = database
@@ -29,37 +32,39 @@ class Watcher:
         self._wanted: set[str] = set()
         self._led: set[str] = set()
         self._bid_at = self._led_until = 0.0
-        # Both threads use the connection, in turns.
-        self._lock, self._closing = threading.Lock(), threading.Event()
+        # Both threads use the connection, under this lock.
+        self._lock = threading.Lock()
+        self._closing = threading.Event()
         self._connection: Connection | None = None
         self._thread = threading.Thread(target=self._run, name="database watcher", daemon=True)
         self._thread.start()
 
     def leads(self, job: str) -> bool:
+        """Return whether this server leads the job, bidding for it from the first call on."""
         if job not in self._wanted:
             with self._lock:
                 self._wanted.add(job)
                 self._bid_at = 0
-            self._look()
+            self._poll()
         return job in self._led and time.monotonic() < self._led_until
 
     def close(self) -> None:
         self._closing.set()
         with self._lock:
-            self._hang_up()
+            self._disconnect()
 
     def _run(self) -> None:
         while not self._closing.is_set():
-            self._look()
+            self._poll()
             self._closing.wait(_TICK_SECONDS if self._connection else _BID_SECONDS)
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         with self._lock:
             try:
                 if not self._closing.is_set():
                     self._listen(self._connection or self._connect())
             except (Unavailable, psycopg.Error):
-                self._hang_up()
+                self._disconnect()
 
     def _connect(self) -> Connection:
         self._connection = self._database.connect()
@@ -69,13 +74,14 @@ class Watcher:
         return self._connection
 
     def _listen(self, connection: Connection) -> None:
+        """Bid for the wanted jobs if that is due, and count the commits that have been announced."""
         # With no job to bid for, it is a sign of life.
         if (asked := time.monotonic()) >= self._bid_at:
             self._led |= {job for (job,) in connection.execute(_BID, [list(self._wanted - self._led)])}
             self._bid_at, self._led_until = asked + _BID_SECONDS, asked + _SILENT_SECONDS
         self.commits += sum(1 for _ in connection.notifies(timeout=0))
 
-    def _hang_up(self) -> None:
+    def _disconnect(self) -> None:
         self._led = set()
         if self._connection:
             self._connection.close()

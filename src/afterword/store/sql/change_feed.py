@@ -1,7 +1,7 @@
-"""What a project has gained since a cursor, for the servers that share it.
+"""The change feed: what a project has gained since a cursor, for the servers that share it.
 
-A cursor is a witness, and then the last number that was read of each table. The witness tells an index that was
-rebuilt, or put back from a backup, and so has given its numbers to other rows.
+A cursor is a checkpoint, and then the last number that was read of each table. The checkpoint reveals an index that
+was rebuilt, or restored from a backup, and so has given its numbers to other rows.
 """
 
 import re
@@ -19,68 +19,83 @@ from afterword.store.sql.record_rows import decode_record
 from afterword.text.strings import digest
 
 _CURSOR = re.compile(r"([0-9]{1,15})-([0-9]{1,15})-\w+((?:\.[0-9]{1,15}){4})")
-_ROWS, _BYTES = 200, 2 * 1024 * 1024
+_MAX_BATCH_ROWS = 200  # Of each table.
+_MAX_BATCH_BYTES = 2 * 1024 * 1024
 _TABLES = ("events", "claims", "memories", "cards")
 
 
 class ChangeFeed:
+    """Reads the changes that one user may see."""
+
     def __init__(
-        self, rows: Callable[..., list[Row]], sees_record: Callable[[VersionedRecord], bool], *, seen: str, own: str
+        self, rows: Callable[..., list[Row]], sees_record: Callable[[VersionedRecord], bool], *, visible: str, own: str
     ) -> None:
-        """All four come from one user's reader. `seen` and `own` are its SQL conditions on a row's owner and role."""
-        self._rows, self._sees_card, self._seen, self._own = rows, sees_record, seen, own
+        """Take the parts of one user's `Reader`. `visible` and `own` are SQL conditions on a row's owner and role."""
+        self._rows = rows
+        self._sees_record = sees_record
+        self._visible = visible
+        self._own = own
 
     def is_valid_cursor(self, cursor: str) -> bool:
+        """Return whether the cursor came from this index as it is now."""
         match = _CURSOR.fullmatch(cursor)
-        return bool(match and cursor == self._witness(int(match[1]), int(match[2])) + match[3])
+        return bool(match and cursor == self._checkpoint(int(match[1]), int(match[2])) + match[3])
 
     def count_project_changes(self, project: str, cursor: str) -> int:
-        marks, total = self._marks(cursor), 0
+        """Count the events, claims and memories after a cursor."""
+        positions = self._positions(cursor)
+        total = 0
         for table in _TABLES[:-1]:
-            sql = f"SELECT count(*) FROM {table} WHERE {self._is_news(table)}"
-            total += sum(count for (count,) in self._rows(sql, project=project, start=marks.get(table, 0)))
+            sql = f"SELECT count(*) FROM {table} WHERE {self._unread_condition(table)}"
+            total += sum(count for (count,) in self._rows(sql, project=project, start=positions.get(table, 0)))
         return total
 
     def project_changes(self, project: str, cursor: str) -> ChangeBatch:
-        marks = self._marks(cursor)
-        reached = dict.fromkeys(_TABLES, 0) | marks
+        """Return the next batch after a cursor; with an invalid one, the first batch."""
+        positions = self._positions(cursor)
+        reached = dict.fromkeys(_TABLES, 0) | positions
         # At one instant, so that nothing is given before what it builds on.
         lasts = ", ".join(f"(SELECT coalesce(max(number), 0) FROM {table})" for table in ("audit", *_TABLES))
         [(audited, *ends)] = self._rows(f"SELECT {lasts}")
         found: dict[str, list[str]] = {table: [] for table in _TABLES}
-        room, is_more = _BYTES, False
+        budget_bytes = _MAX_BATCH_BYTES
+        is_more = False
         for table, end in zip(_TABLES, ends, strict=True):
-            sql = f"""SELECT number, data FROM {table} WHERE {self._is_news(table)} AND number <= :end
-                      ORDER BY number LIMIT {_ROWS}"""
+            sql = f"""SELECT number, data FROM {table} WHERE {self._unread_condition(table)} AND number <= :end
+                      ORDER BY number LIMIT {_MAX_BATCH_ROWS}"""
             start = reached[table]
-            for number, data in self._rows(sql, project=project, start=start, end=end) if start < end else ():
+            rows = self._rows(sql, project=project, start=start, end=end) if start < end else []
+            for number, data in rows:
                 found[table].append(data)
-                reached[table], room = number, room - len(data)
-                if is_more := room < 0 or len(found[table]) == _ROWS:
+                reached[table] = number
+                budget_bytes -= len(data)
+                is_more = budget_bytes < 0 or len(found[table]) == _MAX_BATCH_ROWS
+                if is_more:
                     break
             if is_more:
                 break
             reached[table] = end
-        cards = (card for card in map(decode_record, found["cards"]) if isinstance(card, UpstreamRecord))
+        records = (record for record in map(decode_record, found["cards"]) if isinstance(record, UpstreamRecord))
         return ChangeBatch(
-            cursor=".".join([self._witness(audited, ends[0]), *map(str, reached.values())]),
-            is_anew=not marks,
+            cursor=".".join([self._checkpoint(audited, ends[0]), *map(str, reached.values())]),
+            is_anew=not positions,
             is_more=is_more,
             events=[decode_event(data) for data in found["events"]],
             claims=[replace(msgspec.json.decode(data, type=Claim), project=project) for data in found["claims"]],
             memories=[decode_page(data).memory for data in found["memories"]],
-            cards=[card for card in cards if self._sees_card(card)],
+            cards=[record for record in records if self._sees_record(record)],
         )
 
-    def _is_news(self, table: str) -> str:
-        seen = {"memories": self._seen, "cards": "travels"}.get(table, self._own)
-        return f"project = :project AND {seen} AND number > :start"
+    def _unread_condition(self, table: str) -> str:
+        """Return the SQL condition for a table's visible rows after the number `:start`."""
+        visible = {"memories": self._visible, "cards": "travels"}.get(table, self._own)
+        return f"project = :project AND {visible} AND number > :start"
 
-    def _marks(self, cursor: str) -> dict[str, int]:
+    def _positions(self, cursor: str) -> dict[str, int]:
         """Return the last number that was read of each table, or nothing for a cursor that no longer holds."""
         return dict(zip(_TABLES, map(int, cursor.split(".")[1:]), strict=True)) if self.is_valid_cursor(cursor) else {}
 
-    def _witness(self, audited: int, event: int) -> str:
+    def _checkpoint(self, audited: int, event: int) -> str:
         """Return a digest of the index's state at two rows. Every write is an event, or has a line in the audit log."""
         sql = """SELECT build, (SELECT time FROM audit WHERE number = :audited),
                         (SELECT stored FROM events WHERE number = :event) FROM state"""

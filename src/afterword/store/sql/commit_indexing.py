@@ -1,4 +1,4 @@
-"""Applies commits to the index, which decides each compare-and-set, and makes their journal entries."""
+"""Applies commits to the index, which decides each compare-and-set, and builds their journal entries."""
 
 from collections.abc import Mapping
 
@@ -36,18 +36,20 @@ def index_commits(group: list[QueuedCommit], indexer: Indexer, *, fatal: type[Ex
 
 def _index_commit(commit: QueuedCommit, indexer: Indexer, merged: Mapping[str, str]) -> list[Entry]:
     """Apply a commit's records to the index, and return their entries, less those that repeat earlier ones."""
-    moment, entries, placeless = now(), [], replace(commit.actor, folder="")
+    moment = now()
+    actor_without_folder = replace(commit.actor, folder="")
+    entries = []
     for record in commit.records:
         if isinstance(record, Entry):
             if indexer.replay(record):
                 entries.append(record)
             continue
         # It was on its way when its project was merged.
-        if heir := merged.get(getattr(record, "project", "")):
-            record = replace(record, project=heir)
+        if merged_into := merged.get(getattr(record, "project", "")):
+            record = replace(record, project=merged_into)
         data = _page_change(record, indexer) if isinstance(record, Memory) else record
         # The folder is kept only where a split needs it: with a memory's first version.
-        actor = commit.actor if isinstance(record, Memory) and record.version == 1 else placeless
+        actor = commit.actor if isinstance(record, Memory) and record.version == 1 else actor_without_folder
         entry = Entry(moment, actor, data)
         if indexer.apply(entry):
             entries.append(entry)

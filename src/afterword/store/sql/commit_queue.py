@@ -9,7 +9,7 @@ from afterword.model.memory import Actor
 from afterword.store.protocol import Record
 from afterword.store.sql.entries import Entry, Journaled
 
-_CROWDED_SECONDS = 0.1
+_CONTENDED_SECONDS = 0.1
 # An entry comes from an export, with a time and an actor of its own.
 Committable = Record | Journaled | Entry
 
@@ -34,18 +34,18 @@ def acknowledge(group: list[QueuedCommit]) -> None:
 
 
 class CommitQueue:
-    """The first caller to wait for the write lock writes for all who come meanwhile."""
+    """A queue of commits. The first caller to wait for the write lock writes for all who come meanwhile."""
 
     def __init__(self, write_group: Callable[[list[QueuedCommit]], None], write_lock: threading.RLock) -> None:
-        """`write_group` runs under the write lock, and must acknowledge the group whatever happens."""
+        """Start an empty queue. `write_group` runs under the write lock, and must always acknowledge the group."""
         self._write_group, self._write_lock = write_group, write_lock
         self._waiting: list[QueuedCommit] = []
         self._waiting_lock = threading.Lock()
-        self._crowded_until = 0.0
+        self._contended_until = 0.0
 
     def is_contended(self) -> bool:
         """Return whether a writer has just had to queue."""
-        return time.monotonic() < self._crowded_until
+        return time.monotonic() < self._contended_until
 
     def submit(self, commit: QueuedCommit) -> int:
         """Wait until the commit is durable, and return how many of its records were new."""
@@ -55,7 +55,7 @@ class CommitQueue:
             self._waiting.append(commit)
             is_first = len(self._waiting) == 1
             if not is_first:
-                self._crowded_until = time.monotonic() + _CROWDED_SECONDS
+                self._contended_until = time.monotonic() + _CONTENDED_SECONDS
         # The others try the lock too, since one of them may hold it already.
         if self._write_lock.acquire(blocking=is_first):
             try:

@@ -4,6 +4,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,13 @@ from afterword.model.memory import MemoryType, Status
 from afterword.model.vectors import Floats, Mask, Rows, Vector
 from afterword.model.visibility import Visibility
 from afterword.store.corpus import NEVER, PASSAGE, VERSION, GrowingArray, Passage
-from afterword.store.sql.database import LONGEST_KEY, Row
+from afterword.store.sql.database import MAX_KEY_CHARS, Row
 from afterword.store.sql.indexer import decode_event
 from afterword.store.sql.search_rows import decode_memory
 from afterword.text.terms import whole
 
 Numbers = NDArray[np.int64]
-CHUNK = 20_000
+CHUNK_ROWS = 20_000
 _TEXTS = """
 SELECT passages.number, start, stop, events.data, versions.data FROM passages
 LEFT JOIN events ON events.number = source LEFT JOIN versions ON versions.number = -source
@@ -28,8 +29,26 @@ WHERE passages.number IN ?
 """
 
 
+@dataclass(slots=True)
+class _Audience:
+    """The code of one owner and agent role, and the totals of their passages other than generated pages."""
+
+    code: int
+    passages: int = 0
+    groups: int = 0
+    length: int = 0
+
+
+@dataclass(slots=True)
+class _Group:
+    """The passages of one session's events, or of one version of a memory."""
+
+    row: int
+    last_passage: int
+
+
 def read_passages(query: Callable[..., list[Row]], numbers: list[int]) -> list[tuple[int, Any, int, int]]:
-    """Each passage's number, its event or memory, and its place in that."""
+    """Return each passage's number, its event or memory, and its start and stop in that one's text."""
     return [
         (number, decode_event(event) if event else decode_memory(version), start, stop)
         for number, start, stop, event, version in query(_TEXTS, numbers)
@@ -37,12 +56,12 @@ def read_passages(query: Callable[..., list[Row]], numbers: list[int]) -> list[t
 
 
 class SqlCorpus(ABC):
-    """Hold `lock` from `refresh` to the last read."""
+    """The part of a `Corpus` that both stores share. Hold `lock` from `refresh` to the last read."""
 
     def __init__(self, project: str, query: Callable[..., list[Row]]) -> None:
         self.lock = threading.RLock()
         self._project, self._query = project, query
-        self._key = 0
+        self._project_number = 0
         self._passages, self._numbers = GrowingArray(PASSAGE), GrowingArray(np.int64)
         # By row: whether it is of a kind that gets a vector.
         self._has_tier = GrowingArray(np.bool_)
@@ -53,14 +72,14 @@ class SqlCorpus(ABC):
         self._version_rows: dict[int, int] = {}
         self._versions_of: dict[str, list[int]] = defaultdict(list)
         self._first_passage: dict[int, int] = {}
-        # A group's key is its session, or its memory version's row. The value is its row and its last passage.
-        self._groups: dict[str | int, list[int]] = {}
-        # By owner and agent role: a code, and then the totals.
-        self._audiences: dict[tuple[str, str], list[int]] = {}
-        # By that code, for the sight of the last refresh.
-        self._in_sight: Mask = np.zeros(0, bool)
+        # A group's key is its session, or its memory version's row.
+        self._groups: dict[str | int, _Group] = {}
+        # By owner and agent role.
+        self._audiences: dict[tuple[str, str], _Audience] = {}
+        # By an audience's code: whether the user of the last refresh may see it.
+        self._is_visible: Mask = np.zeros(0, bool)
         # A term, and the highest limit that it is known to exceed.
-        self._common: dict[str, int] = {}
+        self._common_terms: dict[str, int] = {}
 
     @property
     def passages(self) -> NDArray[np.void]:
@@ -76,40 +95,43 @@ class SqlCorpus(ABC):
 
     @property
     def totals(self) -> tuple[int, int, float]:
-        seen = [totals for code, *totals in self._audiences.values() if self._in_sight[code]]
-        passages, groups, length = map(sum, zip((0, 0, 0), *seen, strict=True))
-        return passages, groups, length
+        visible = [each for each in self._audiences.values() if self._is_visible[each.code]]
+        passages = sum(each.passages for each in visible)
+        groups = sum(each.groups for each in visible)
+        return passages, groups, sum(each.length for each in visible)
 
     def refresh(self, visibility: Visibility) -> None:
-        self._key = self._key or next(
-            (row[0] for row in self._query("SELECT number FROM projects WHERE id = ?", self._project)), 0
-        )
+        """Load the passages that the index has gained, and limit the corpus to what this user may see."""
+        if not self._project_number:
+            found = self._query("SELECT number FROM projects WHERE id = ?", self._project)
+            self._project_number = found[0][0] if found else 0
         sql = """SELECT number, source, session, type, agent, owner, role, length, time, tier FROM passages
                  WHERE project = ? AND number > ? ORDER BY number LIMIT ?"""
         while True:
             last = int(self._numbers.rows[-1]) if len(self._numbers.rows) else 0
-            rows = self._query(sql, self._key, last, CHUNK)
+            rows = self._query(sql, self._project_number, last, CHUNK_ROWS)
             # Read second, so that every passage just read has its version.
             self._add_versions()
             self._add_passages(rows)
-            if len(rows) < CHUNK:
+            if len(rows) < CHUNK_ROWS:
                 break
-        self._in_sight = np.array([visibility.sees(*audience) for audience in self._audiences], bool)
+        self._is_visible = np.array([visibility.sees(*audience) for audience in self._audiences], bool)
 
     def sees(self, rows: Rows) -> Mask:
-        seen: Mask = (
-            np.ones(len(rows), bool) if self._in_sight.all() else self._in_sight[self.passages["audience"][rows]]
-        )
-        return seen
+        if self._is_visible.all():
+            return np.ones(len(rows), bool)
+        visible: Mask = self._is_visible[self.passages["audience"][rows]]
+        return visible
 
     def code(self, label: str) -> int:
         return self._codes.get(label, -1)
 
     def postings(self, term: str, limit: int) -> tuple[Rows, Floats] | None:
-        if self._common.get(term, 0) >= limit:
+        if self._common_terms.get(term, 0) >= limit:
             return None
-        if len(occurrences := self._occurrences(term, limit + 1)) > limit:
-            self._common[term] = limit
+        occurrences = self._occurrences(term, limit + 1)
+        if len(occurrences) > limit:
+            self._common_terms[term] = limit
             return None
         numbers, counts = np.unique(occurrences, return_counts=True)
         rows, is_known = self._rows_of(numbers)
@@ -117,9 +139,9 @@ class SqlCorpus(ABC):
         return rows[is_known], counts[is_known].astype(np.float32)
 
     def nearest(self, vector: Vector, count: int, among: Mask | None) -> Rows:
-        if not self._in_sight.all():
-            seen = self._in_sight[self.passages["audience"]]
-            among = seen if among is None else seen & among
+        if not self._is_visible.all():
+            visible = self._is_visible[self.passages["audience"]]
+            among = visible if among is None else visible & among
         return self._nearest(vector, count, among)
 
     @abstractmethod
@@ -130,7 +152,7 @@ class SqlCorpus(ABC):
 
     @abstractmethod
     def _occurrences(self, term: str, limit: int) -> Numbers:
-        """A passage's number for each time that it holds the term. Past `limit`, any that many will do."""
+        """Return a passage's number for each time that it holds the term. Past `limit`, any that many will do."""
 
     def read(self, rows: Sequence[int]) -> dict[int, Passage]:
         row_of = {int(self._numbers.rows[row]): int(row) for row in rows}
@@ -144,54 +166,64 @@ class SqlCorpus(ABC):
 
     def rows_about_file(self, path: str) -> Mask:
         sql = "SELECT event FROM event_files WHERE project = ?1 AND (path = ?2 OR path BETWEEN ?2 || '/' AND ?2 || '0')"
-        sources = [row[0] for row in self._query(sql, self._project, path[:LONGEST_KEY])]
+        sources = [row[0] for row in self._query(sql, self._project, path[:MAX_KEY_CHARS])]
         if mentions := self.postings(whole(path), len(self.passages) * 100):
             sources += self.passages["source"][mentions[0]].tolist()
         return np.isin(self.passages["source"], sources)
 
     def _intern(self, label: str) -> int:
+        """Return a label's code, assigning one if it has none."""
         return self._codes.setdefault(label, len(self._codes))
 
     def _rows_of(self, numbers: Numbers) -> tuple[Rows, Mask]:
-        """The index may already hold passages that came after the last refresh."""
+        """Return the rows for passage numbers, and which of them are loaded.
+
+        The index may already hold passages that came after the last refresh.
+        """
         rows = np.searchsorted(self._numbers.rows, numbers)
         return rows, rows < len(self._numbers.rows)
 
     def _add_versions(self) -> None:
         sql = """SELECT number, id, since, expires, status, importance, confidence, is_generated FROM versions
                  WHERE project = ? AND number > ? ORDER BY number"""
-        rows = self._query(sql, self._key, self._last_version)
+        rows = self._query(sql, self._project_number, self._last_version)
         first = len(self.versions)
         self._versions.extend([(row[2], NEVER, row[3] or NEVER, self._intern(row[4]), *row[5:], 0) for row in rows])
         for position, (number, memory, since, *_) in enumerate(rows, first):
             if earlier := self._versions_of[memory]:
                 self.versions["until"][earlier[-1]] = since
             earlier.append(position)
-            self._version_rows[-number], self._last_version = position, number
+            self._version_rows[-number] = position
+            self._last_version = number
 
     def _add_passages(self, rows: list[Row]) -> None:
         if not rows:
             return
-        first, is_generated = len(self.passages), self.versions["is_generated"].tolist()
-        new_groups, added = 0, []
+        first = len(self.passages)
+        is_generated = self.versions["is_generated"].tolist()
+        new_groups = 0
+        added = []
         for position, (number, source, session, kind, agent, owner, role, length, time, _) in enumerate(rows, first):
             version = self._version_rows.get(source, 0)
-            audience = self._audiences.setdefault((owner, role), [len(self._audiences), 0, 0, 0])
+            if (audience := self._audiences.get((owner, role))) is None:
+                audience = self._audiences[owner, role] = _Audience(len(self._audiences))
             if source < 0 and not version:  # A session page that was replaced between the two reads.
                 version = self._add_void_version(is_generated)
             if (group := self._groups.get(version or session)) is None:
-                group = self._groups[version or session] = [len(self._groups), position]
+                group = self._groups[version or session] = _Group(len(self._groups), position)
                 new_groups += 1
-                audience[2] += not is_generated[version]
+                if not is_generated[version]:
+                    audience.groups += 1
                 if version:
                     self._first_passage[version] = position
                 if kind == MemoryType.SESSION:
                     self.versions["page_of"][version] = self._intern(session)
             if not is_generated[version]:
-                audience[1], audience[3] = audience[1] + 1, audience[3] + length
-            labels = self._intern(session), self._intern(kind), self._intern(agent), audience[0]
-            added.append((number, source, group[0], *labels, version, group[1], position, length, time))
-            group[1] = position
+                audience.passages += 1
+                audience.length += length
+            labels = self._intern(session), self._intern(kind), self._intern(agent), audience.code
+            added.append((number, source, group.row, *labels, version, group.last_passage, position, length, time))
+            group.last_passage = position
         self._passages.extend(added)
         new = self.passages[first:]
         self._numbers.extend(new["number"])
@@ -201,6 +233,7 @@ class SqlCorpus(ABC):
         np.add.at(self.group_lengths, new["group"], new["length"])
 
     def _add_void_version(self, is_generated: list[bool]) -> int:
+        """Add a version that is valid at no time, and return its row."""
         self._versions.extend([(NEVER, NEVER, NEVER, 0, 0, 0, True, 0)])
         is_generated.append(True)
         return len(self.versions) - 1

@@ -1,6 +1,6 @@
 """What the shared SQL needs of a database.
 
-It is written in what SQLite and PostgreSQL have in common, and in these words, which each database puts in its own:
+The SQL is what SQLite and PostgreSQL have in common, plus these forms, which each database translates as it needs:
 the placeholders `?`, `?1` and `:name`; `IN ?` for a list; `VALUES (NULL,` for a row's next number; and, for SQLite's
 planner alone, `INDEXED BY` and a `+` before a column.
 """
@@ -10,15 +10,19 @@ from typing import Any, Protocol
 
 Row = tuple[Any, ...]
 Values = Sequence[Any] | dict[str, Any]
-# Characters of a path or a name that are indexed. A PostgreSQL index entry has room for 2,700 bytes.
-LONGEST_KEY = 600
+# Characters of a path or a name that are indexed. A PostgreSQL index entry holds at most 2,700 bytes.
+MAX_KEY_CHARS = 600
 
 
 class Database(Protocol):
+    """A database that can be read."""
+
     def read(self, sql: str, values: Values = ()) -> list[Row]: ...
 
 
 class Rows(Protocol):
+    """The result of a statement."""
+
     @property
     def get(self) -> Any:
         """The one value, or the one row; None if there is none."""
@@ -27,7 +31,7 @@ class Rows(Protocol):
 
 
 class Writer(Protocol):
-    """As a context manager it is a transaction. They nest."""
+    """A connection that can write. As a context manager it is a transaction, and those nest."""
 
     def execute(self, sql: str, values: Any = (), /) -> Rows: ...
 
@@ -39,9 +43,9 @@ class Writer(Protocol):
 
 
 class Words(Protocol):
-    """The inverted index. Each project has terms of its own, so its statistics owe nothing to the others."""
+    """The inverted index. Each project has terms of its own, so its statistics do not depend on the others."""
 
     def add(self, passages: Sequence[tuple[int, int, str]]) -> None:
-        """Each a passage's number, its project's, and its terms, with spaces between."""
+        """Index passages, each given as its number, its project's number, and its terms with spaces between."""
 
     def erase(self, passages: Sequence[int]) -> None: ...

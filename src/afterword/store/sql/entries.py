@@ -50,7 +50,7 @@ class PageChange(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="pag
 
 
 class PagesSynced(Struct, frozen=True, tag="synced", tag_field="record"):
-    """These pages (id to hash) are safely on disk. From here on, a missing one was deleted by a person."""
+    """A note that these pages (id to hash) are safely on disk. From here on, a missing one was deleted by a person."""
 
     pages: dict[str, str]
 
@@ -69,20 +69,24 @@ _STORED_NAMES: dict[type, str] = {
 
 
 class Entry(Struct, frozen=True):
+    """One line of the journal: a record, with when and by whom it was committed."""
+
     time: datetime
     actor: Actor
     data: Journaled
 
     @property
     def checksum(self) -> str:
+        """A checksum of `identity`, for cursors."""
         return f"{zlib.crc32(repr(self.identity).encode()):08x}"
 
     def without_output(self) -> "Entry":
+        """Return the entry without any raw tool output."""
         return replace(self, data=without_output(self.data)) if isinstance(self.data, Event) else self
 
     @property
     def identity(self) -> tuple[str, ...]:
-        """What tells this line from others. Retention and merging change its content, but not this."""
+        """The values that distinguish this line from others. Retention and merging do not change them."""
         own = (getattr(self.data, name, "") for name in ("id", "memory", "session"))
         return self.time.isoformat(), _STORED_NAMES.get(type(self.data), type(self.data).__name__), *own
 
@@ -100,10 +104,12 @@ class PageState(Struct, frozen=True, kw_only=True):
 
     @property
     def path(self) -> str:
+        """The file's path, relative to the wiki."""
         return self.memory.path.removeprefix(f"{WIKI}/")
 
     @property
     def expected(self) -> str:
+        """The hash that the file has once all writes have reached it; empty if there is no file."""
         return self.unsynced[-1] if self.unsynced else self.on_disk
 
 

@@ -34,15 +34,15 @@ from afterword.model.snapshot import Snapshot
 from afterword.model.versioned_record import VersionedRecord
 from afterword.store.protocol import Measure
 from afterword.store.sql.counters import Counters
-from afterword.store.sql.database import LONGEST_KEY, Row, Words, Writer
+from afterword.store.sql.database import MAX_KEY_CHARS, Row, Words, Writer
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced, PageState, after_change
 from afterword.store.sql.memory_rows import MemoryRows
 from afterword.store.sql.project_rows import ProjectRows
-from afterword.store.sql.record_rows import CardRows
+from afterword.store.sql.record_rows import RecordRows
 from afterword.store.sql.search_rows import SearchRows
 
-COMMIT_PREFIX = 7
-_MAX_WAITING = 500
+COMMIT_PREFIX_CHARS = 7
+_MAX_BUFFERED_SESSIONS = 500
 _ADD_EVENT = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
 _SAVE_SESSION = """
 INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id, project)
@@ -55,7 +55,7 @@ decode_session = msgspec.json.Decoder(Session).decode
 
 
 class Indexer:
-    """Reads and writes inside the writing connection's transaction, so it sees the rest of its group."""
+    """Applies entries inside the writing connection's transaction, so that each sees the rest of its group."""
 
     def __init__(self, connection: Writer, words: Words) -> None:
         self._run, self._connection = connection.execute, connection
@@ -63,13 +63,13 @@ class Indexer:
         self.projects = ProjectRows(connection)
         self._counters = Counters(connection)
         self._memories = MemoryRows(connection)
-        self._cards = CardRows(connection)
+        self._records = RecordRows(connection)
         # By project and id: those that have changed, and are still to be written.
         self._sessions: dict[tuple[str, str], Session] = {}
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """`apply` belongs inside one."""
+        """Open a transaction, and write the buffered rows at its end. `apply` belongs inside one."""
         try:
             with self._connection:
                 yield
@@ -82,13 +82,14 @@ class Indexer:
             self._counters.discard()
 
     def unpruned(self, limit: int) -> list[tuple[int, float, bytes]]:
-        """The next events that may hold raw output: each one's number, when it was stored, and its data."""
+        """Return the next events that may hold raw output: each one's number, when it was stored, and its data."""
         sql = (
             "SELECT number, stored, data FROM events WHERE number > (SELECT pruned FROM state) ORDER BY number LIMIT ?"
         )
         return self._run(sql, (limit,)).fetchall()
 
     def prune(self, shortened: Mapping[int, Event], up_to: int | None) -> None:
+        """Store events without their raw output, and mark all up to the number `up_to` as pruned."""
         for number, event in shortened.items():
             self._run("UPDATE events SET data = ? WHERE number = ?", (encode(event), number))
             self._search.shorten_event(number, event)
@@ -96,11 +97,11 @@ class Indexer:
             self._run("UPDATE state SET pruned = ?", (up_to,))
 
     def start_epoch(self) -> None:
-        """Every server loads its corpora anew."""
+        """Make every server load its corpora anew."""
         self._run("UPDATE state SET epoch = epoch + 1")
 
     def replay(self, entry: Entry) -> bool | None:
-        """As `apply`, but None if the entry does not fit."""
+        """Index an entry as `apply` does, but return None if it does not fit."""
         try:
             return self.apply(entry)
         except (Conflict, Invalid, NotFound):  # It built on a damaged line.
@@ -118,7 +119,7 @@ class Indexer:
             case Project():
                 self.projects.add(record)
             case Alias():
-                self.projects.point(record)
+                self.projects.set_alias(record)
             case Renaming():
                 self.projects.rename(record)
             case Merger():
@@ -143,9 +144,9 @@ class Indexer:
             case Snapshot():
                 self._memories.add_snapshot(record, entry.time)
             case VersionedRecord():
-                self._cards.save(record)
+                self._records.save(record)
             case CacheReset():
-                return self._cards.clear(record.project)
+                return self._records.clear(record.project)
             case AuditEvent():
                 pass
             case _:
@@ -154,11 +155,12 @@ class Indexer:
         return True
 
     def page(self, memory: str) -> PageState | None:
+        """Return a memory's state as this transaction sees it."""
         data = self._value("SELECT data FROM memories WHERE id = ?", memory)
         return decode_page(data) if data else None
 
     def _update_session(self, record: Briefing | Hinting | Consolidation | Enrichment, at: datetime) -> None:
-        session = self._session(record.project, record.session)
+        session = self._require_session(record.project, record.session)
         match record:
             case Briefing():
                 self._save_session(after_briefing(session, record))
@@ -175,7 +177,7 @@ class Indexer:
         return self._run(sql, values).get
 
     def _insert(self, sql: str, row: Row) -> int | None:
-        """The new row's number; None if it was there already."""
+        """Insert a row, and return its number; None if it was there already."""
         number: int | None = self._run(f"{sql} RETURNING number", row).get
         return number
 
@@ -185,20 +187,24 @@ class Indexer:
             self._run("INSERT INTO audit VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def _merge(self, merger: Merger, entry: Entry) -> None:
-        """Events are added anew, since their terms and their sessions' counts are the project's own."""
+        """Move all that one project holds into another.
+
+        Events are added anew, since their terms and their sessions' counts are the project's own.
+        """
         self.projects.merge(merger)
         self._flush_sessions()
         self.start_epoch()
         old, new = merger.project, merger.into
         for data in self._column("SELECT data FROM sessions WHERE project = ? ORDER BY last_active, id", old):
             session = decode_session(data)
-            twin, by = self._find_session(new, session.id), Actor(session.owner, Origin.TOOL)
-            if twin and twin.owner != session.owner:
+            namesake = self._find_session(new, session.id)
+            by = Actor(session.owner, Origin.TOOL)
+            if namesake and namesake.owner != session.owner:
                 raise Invalid(f"Two users each have a session {session.id}, so the projects cannot be merged.")
             for stored, event in self._remove_events(old, session.id):
                 moved = replace(event, project=new)
                 self._add_event(moved, Entry(datetime.fromtimestamp(stored, UTC), by, moved))
-            if not twin and (counted := self._find_session(new, session.id)):
+            if not namesake and (counted := self._find_session(new, session.id)):
                 self._save_session(replace(session, project=new, page=session.page_id, events=counted.events))
         for table in ("sessions", "event_files"):
             self._run(f"DELETE FROM {table} WHERE project = ?", (old,))
@@ -207,12 +213,15 @@ class Indexer:
                 self._save_state(replace(state, memory=state.memory.revised(project=new)), state.memory, entry)
         self._run("UPDATE state SET pruned = 0")
         self._run("UPDATE claims SET project = ? WHERE project = ?", (new, old))
-        self._cards.merge(old, new)
+        self._records.merge(old, new)
         self._counters.merge(old, new)
         self.projects.remove(old)
 
     def _split(self, split: Split, entry: Entry) -> None:
-        """A purge may have taken any of what it names, or all of the old project."""
+        """Move sessions and memories to another project.
+
+        A purge may have taken any of what the split names, or all of the old project.
+        """
         self._flush_sessions()
         self._search.flush()
         self.start_epoch()
@@ -250,27 +259,30 @@ class Indexer:
         return [value for (value,) in self._run(sql, values).fetchall()]
 
     def _add_event(self, event: Event, entry: Entry) -> bool:
+        """Index an event and update its session. Return False if it is a repeat."""
         moment = event.order.timestamp()
         if event.fingerprint and self._is_redelivered(event):
             return False
-        before, owner = self._find_session(event.project, event.session), entry.actor.user
+        before = self._find_session(event.project, event.session)
+        owner = entry.actor.user
         if before and before.owner != owner:
             raise Conflict(f"The session id {event.session} is taken.", fix="Use another.")
         times = moment, entry.time.timestamp()
-        whose = event.project, event.session, owner, (before or event).role
-        number = self._insert(_ADD_EVENT, (event.id, *whose, *times, event.fingerprint or None, encode(event)))
+        origin_columns = event.project, event.session, owner, (before or event).role
+        number = self._insert(_ADD_EVENT, (event.id, *origin_columns, *times, event.fingerprint or None, encode(event)))
         if number is None:
             if self._value("SELECT owner FROM events WHERE id = ? AND project = ?", event.id, event.project) != owner:
                 raise Conflict(f"The event id {event.id} is taken.", fix="Use another.")
             return False
         for path in event.files:
-            place = (event.project, path[:LONGEST_KEY], moment, number)
+            place = (event.project, path[:MAX_KEY_CHARS], moment, number)
             self._run("INSERT INTO event_files VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", place)
         self._counters.count(event.project, owner, Measure.EVENTS, event.time, event.agent)
         if commit := commit_of(event):
-            row = (number, commit[:COMMIT_PREFIX], event.project, event.session)
+            row = (number, commit[:COMMIT_PREFIX_CHARS], event.project, event.session)
             self._run("INSERT INTO commits VALUES (?, ?, ?, ?)", row)
-        self._save_session(session := after_event(before, event, owner=owner, stored=entry.time))
+        session = after_event(before, event, owner=owner, stored=entry.time)
+        self._save_session(session)
         self._search.add_event(number, event, session)
         if before is None:
             self._audit(session, entry)
@@ -289,14 +301,14 @@ class Indexer:
         data = self._value("SELECT data FROM sessions WHERE id = ? AND project = ?", session, project)
         return decode_session(data) if data else None
 
-    def _session(self, project: str, session: str) -> Session:
+    def _require_session(self, project: str, session: str) -> Session:
         if (found := self._find_session(project, session)) is None:
             raise NotFound(f"No session {session}.")
         return found
 
     def _save_session(self, session: Session) -> None:
         self._sessions[session.project, session.id] = session
-        if len(self._sessions) > _MAX_WAITING:
+        if len(self._sessions) > _MAX_BUFFERED_SESSIONS:
             self._flush_sessions()
 
     def _flush_sessions(self) -> None:
@@ -319,10 +331,11 @@ class Indexer:
         self._connection.executemany(_SAVE_SESSION, rows)
 
     def _claim(self, claim: Claim, at: datetime) -> None:
-        giver = self._session(claim.project, claim.offer.session)
+        """Record that a session has taken a handoff. Raise Conflict if another took it first."""
+        giver = self._require_session(claim.project, claim.offer.session)
         if len(giver.takers) != claim.offer.claims and not claim.granted:
             raise Conflict("Another session has this handoff.")
-        taker = self._session(claim.project, claim.session) if claim.session else None  # Or it has been purged.
+        taker = self._require_session(claim.project, claim.session) if claim.session else None  # Or it has been purged.
         for loser in giver.takers[claim.offer.claims :][:1]:
             # With its offer back, it is told who has the handoff.
             if lost := self._find_session(claim.project, loser.session):

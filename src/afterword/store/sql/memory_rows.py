@@ -1,4 +1,4 @@
-"""The index's rows for memories as they stand: their state, cues and counters, and snapshots of them."""
+"""Writes the index's rows for memories as they stand: their state, lookup keys and activity, and snapshots of them."""
 
 from datetime import datetime
 
@@ -8,15 +8,18 @@ from afterword.model.errors import Invalid
 from afterword.model.lookup_keys import lookup_keys_of
 from afterword.model.memory import LIVE, Actor, Memory, MemoryType, Origin, Repeat, Status, Use
 from afterword.model.snapshot import Snapshot
-from afterword.store.sql.database import LONGEST_KEY, Writer
+from afterword.store.sql.database import MAX_KEY_CHARS, Writer
 from afterword.store.sql.entries import PageState
 
 
 class MemoryRows:
+    """The writer of memories' current rows."""
+
     def __init__(self, connection: Writer) -> None:
         self._run, self._run_each = connection.execute, connection.executemany
 
     def save(self, state: PageState, old: Memory | None, at: datetime, by: Actor) -> None:
+        """Store a memory's new state in place of `old`, with its lookup keys and activity."""
         memory = state.memory
         row = (
             memory.id,
@@ -45,7 +48,11 @@ class MemoryRows:
         self._run_each("INSERT INTO cues VALUES (?, ?, ?, ?)", _cue_rows(memory))
         if old is None:
             self._run("INSERT INTO activity VALUES (?, ?, 0, 0, FALSE)", (memory.id, at.timestamp()))
-            return
+        else:
+            self._update_activity(memory, old, at, by)
+
+    def _update_activity(self, memory: Memory, old: Memory, at: datetime, by: Actor) -> None:
+        """Note whether upkeep has retired the memory, and restart its decay if it was revived or revised."""
         is_upkeep = by.origin is Origin.TOOL
         if memory.status is not old.status:
             has_faded = is_upkeep and memory.status in (Status.STALE, Status.ARCHIVED)
@@ -60,6 +67,7 @@ class MemoryRows:
         self._run(sql, (use.times, at.timestamp(), use.memory))
 
     def count_repeat(self, repeat: Repeat, at: datetime) -> bool:
+        """Count a repeat, and return False if that occasion was counted already."""
         sql = "INSERT INTO repeats VALUES (NULL, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING 1"
         if is_new := bool(self._run(sql, (repeat.memory, repeat.occasion, repeat.event)).get):
             sql = "UPDATE activity SET repeats = repeats + 1, touched = ? WHERE memory = ?"
@@ -67,6 +75,7 @@ class MemoryRows:
         return is_new
 
     def add_snapshot(self, snapshot: Snapshot, at: datetime) -> None:
+        """Record a snapshot of the versions so far. Raise Invalid if its name is taken."""
         sql = """INSERT INTO snapshots VALUES (NULL, ?, ?, (SELECT coalesce(max(number), 0) FROM versions))
                  ON CONFLICT DO NOTHING RETURNING 1"""
         if not self._run(sql, (snapshot.name, at.timestamp())).get:
@@ -78,5 +87,5 @@ def _cue_rows(memory: Memory | None) -> list[tuple[str, str, float, str]]:
         return []
     return [
         (cue, memory.project, memory.created.timestamp(), memory.id)
-        for cue in {each[:LONGEST_KEY] for each in lookup_keys_of(memory)}
+        for cue in {each[:MAX_KEY_CHARS] for each in lookup_keys_of(memory)}
     ]

@@ -1,4 +1,4 @@
-"""A store's reads, through one user's eyes. All come from the index."""
+"""A store's reads, limited to what one user may see. All come from the index."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -16,23 +16,26 @@ from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
 from afterword.store.protocol import C, ChangeBatch, Edge, Measure, Version
 from afterword.store.sql.change_feed import ChangeFeed
-from afterword.store.sql.database import LONGEST_KEY, Database, Row
-from afterword.store.sql.indexer import COMMIT_PREFIX, decode_event, decode_page, decode_session
+from afterword.store.sql.database import MAX_KEY_CHARS, Database, Row
+from afterword.store.sql.indexer import COMMIT_PREFIX_CHARS, decode_event, decode_page, decode_session
 from afterword.store.sql.record_rows import decode_record
 from afterword.store.sql.search_rows import MOVED, decode_memory
 
 
 class Reader:
+    """The reads of a `ScopedStore`, which documents them."""
+
     def __init__(self, database: Database, visibility: Visibility) -> None:
-        self._database, self.visibility = database, visibility
-        self._eyes = {"user": visibility.user, "role": visibility.only_role}
+        self._database = database
+        self.visibility = visibility
+        self._user_parameters = {"user": visibility.user, "role": visibility.only_role}
         by_role = " AND role IN ('', :role)" if visibility.only_role else ""
         # Conditions on a row's `owner` and `role`: for what may be shared, and for what never is.
-        self._seen = ("TRUE" if visibility.user is None else "owner IN ('', :user)") + by_role
+        self._visible = ("TRUE" if visibility.user is None else "owner IN ('', :user)") + by_role
         self._own = ("TRUE" if visibility.user is None else "owner = :user") + by_role
 
     def _feed(self) -> ChangeFeed:
-        return ChangeFeed(self._rows, self.sees_record, seen=self._seen, own=self._own)
+        return ChangeFeed(self._rows, self.sees_record, visible=self._visible, own=self._own)
 
     def project_changes(self, project: str, cursor: str) -> ChangeBatch:
         return self._feed().project_changes(project, cursor)
@@ -44,16 +47,16 @@ class Reader:
         return self._feed().is_valid_cursor(cursor)
 
     def _rows(self, sql: str, **values: object) -> list[Row]:
-        """A query about a project that is out of sight finds nothing."""
+        """Run a query with the user's name and role as parameters. One about a hidden project finds nothing."""
         if (project := values.get("project")) and not self.visibility.admits(str(project)):
             return []
-        return self._database.read(sql, self._eyes | values)
+        return self._database.read(sql, self._user_parameters | values)
 
     def _column(self, sql: str, **values: object) -> list[str]:
         return [row[0] for row in self._rows(sql, **values)]
 
-    def _anywhere(self, sql: str, **values: object) -> list[str]:
-        """For a query across projects, which selects each row's project and then what is wanted."""
+    def _across_projects(self, sql: str, **values: object) -> list[str]:
+        """Run a query that selects a project and a value, and return the values of the visible projects."""
         return [wanted for project, wanted in self._rows(sql, **values) if self.visibility.admits(project)]
 
     def project(self, name_or_id: str) -> Project | None:
@@ -80,7 +83,7 @@ class Reader:
         return sum(sum(by_status.get(status, {}).values()) for status in LIVE)
 
     def alias_target(self, key: str) -> str | None:
-        return next(iter(self._anywhere("SELECT project, project FROM aliases WHERE key = :key", key=key)), None)
+        return next(iter(self._across_projects("SELECT project, project FROM aliases WHERE key = :key", key=key)), None)
 
     def aliases(self, project: str) -> list[str]:
         return self._column("SELECT key FROM aliases WHERE project = :project ORDER BY key", project=project)
@@ -91,7 +94,7 @@ class Reader:
 
     def project_of_session(self, agent: str, session: str) -> str | None:
         sql = f"SELECT project, project FROM sessions WHERE id = :id AND agent = :agent AND {self._own}"
-        return next(iter(self._anywhere(sql, id=session, agent=agent)), None)
+        return next(iter(self._across_projects(sql, id=session, agent=agent)), None)
 
     def sessions(self, project: str, *, limit: int) -> list[Session]:
         sql = f"""SELECT data FROM sessions WHERE project = :project AND prompted AND {self._own}
@@ -118,18 +121,20 @@ class Reader:
 
     def events_by_id(self, event: str) -> list[Event]:
         sql = f"SELECT project, data FROM events WHERE id = :id AND +{self._own}"
-        return [decode_event(data) for data in self._anywhere(sql, id=event)]
+        return [decode_event(data) for data in self._across_projects(sql, id=event)]
 
     def file_events(self, project: str, path: str, limit: int) -> list[Event]:
         sql = f"""SELECT data FROM event_files AS f CROSS JOIN events
                   WHERE number = f.event AND f.project = :project AND f.path = :path AND {self._own}
                   ORDER BY f.time DESC, f.event DESC LIMIT :limit"""
-        return [decode_event(data) for data in self._column(sql, project=project, path=path[:LONGEST_KEY], limit=limit)]
+        return [
+            decode_event(data) for data in self._column(sql, project=project, path=path[:MAX_KEY_CHARS], limit=limit)
+        ]
 
     def commit_events(self, commit: str) -> list[Event]:
         sql = f"""SELECT c.project, data FROM commits AS c CROSS JOIN events
                   WHERE number = event AND prefix = :prefix AND {self._own} ORDER BY event"""
-        return [decode_event(data) for data in self._anywhere(sql, prefix=commit[:COMMIT_PREFIX])]
+        return [decode_event(data) for data in self._across_projects(sql, prefix=commit[:COMMIT_PREFIX_CHARS])]
 
     def session_commits(self, project: str, session: str) -> list[Event]:
         sql = f"""SELECT data FROM commits AS c CROSS JOIN events
@@ -137,17 +142,17 @@ class Reader:
         return sorted(map(decode_event, self._column(sql, project=project, session=session)), key=lambda e: e.order)
 
     def memory(self, memory: str) -> Memory | None:
-        sql = f"SELECT project, data FROM memories WHERE id = :id AND {self._seen}"
-        return next((decode_page(data).memory for data in self._anywhere(sql, id=memory)), None)
+        sql = f"SELECT project, data FROM memories WHERE id = :id AND {self._visible}"
+        return next((decode_page(data).memory for data in self._across_projects(sql, id=memory)), None)
 
     def curated_memories(self, project: str, at: datetime, limit: int) -> list[Memory]:
-        sql = f"""SELECT data FROM memories WHERE project = :project AND live AND curated AND {self._seen}
+        sql = f"""SELECT data FROM memories WHERE project = :project AND live AND curated AND {self._visible}
                   AND (expires IS NULL OR expires > :at)
                   ORDER BY pinned DESC, fresh DESC, importance DESC, created DESC, number DESC LIMIT :limit"""
         return [decode_page(data).memory for data in self._column(sql, project=project, at=at.timestamp(), limit=limit)]
 
     def memories(self, project: str) -> Iterator[Memory]:
-        sql = f"""SELECT id, data FROM memories WHERE +project = :project AND id > :last AND {self._seen}
+        sql = f"""SELECT id, data FROM memories WHERE +project = :project AND id > :last AND {self._visible}
                   ORDER BY id LIMIT 1000"""
         last = ""
         while rows := self._rows(sql, project=project, last=last):
@@ -157,9 +162,9 @@ class Reader:
     def newest_memories(
         self, project: str, *, type: MemoryType | None, status: Status | None, pinned: bool, after: str, limit: int
     ) -> list[Memory]:
-        mark = f"SELECT created, id FROM memories WHERE id = :after AND {self._seen}"
+        mark = f"SELECT created, id FROM memories WHERE id = :after AND {self._visible}"
         conditions = [
-            f"project = :project AND live = :live AND {self._seen}",
+            f"project = :project AND live = :live AND {self._visible}",
             "type = :type" if type else "curated = TRUE AND curated",
             *(["status = :status"] if status else []),
             *(["pinned = TRUE AND live"] if pinned else []),
@@ -175,36 +180,38 @@ class Reader:
         is_cued = "cue = :cue" if len(cues) == 1 else "cue IN :cues"
         sql = f"""SELECT cues.project, data FROM cues CROSS JOIN memories
                   WHERE id = memory AND {is_cued}
-                  AND {"cues.project = :project" if project else "TRUE"} AND {self._seen}
+                  AND {"cues.project = :project" if project else "TRUE"} AND {self._visible}
                   AND (expires IS NULL OR expires > :at)
                   ORDER BY cues.created DESC, memory DESC LIMIT :limit"""
-        keys = [cue[:LONGEST_KEY] for cue in cues]
-        rows = self._anywhere(sql, cues=keys, cue="".join(keys[:1]), at=at.timestamp(), project=project, limit=limit)
+        keys = [cue[:MAX_KEY_CHARS] for cue in cues]
+        rows = self._across_projects(
+            sql, cues=keys, cue="".join(keys[:1]), at=at.timestamp(), project=project, limit=limit
+        )
         return [decode_page(data).memory for data in dict.fromkeys(rows)]
 
     def activity(self, memories: Sequence[str]) -> dict[str, Activity]:
         sql = "SELECT * FROM activity WHERE memory IN :ids"
         return {
-            id: Activity(moment(at), reads, repeats, bool(faded))
+            id: Activity(from_timestamp(at), reads, repeats, bool(faded))
             for id, at, reads, repeats, faded in self._rows(sql, ids=list(memories))
         }
 
     def used_since(self, project: str, since: datetime) -> dict[str, datetime]:
         sql = f"""SELECT id, touched FROM activity CROSS JOIN memories
                   WHERE id = memory AND reads + repeats > 0 AND touched > :since
-                  AND project = :project AND {self._seen}"""
-        return {id: moment(at) for id, at in self._rows(sql, project=project, since=since.timestamp())}
+                  AND project = :project AND {self._visible}"""
+        return {id: from_timestamp(at) for id, at in self._rows(sql, project=project, since=since.timestamp())}
 
     def repeats(self, memory: str) -> list[Repeat]:
         sql = "SELECT memory, occasion, event FROM repeats WHERE memory = :id ORDER BY number"
         return [Repeat(*row) for row in self._rows(sql, id=memory)]
 
     def versions(self, memory: str) -> list[Version]:
-        sql = f"SELECT since, actor, data FROM versions WHERE id = :id AND status != :moved AND {self._seen}"
+        sql = f"SELECT since, actor, data FROM versions WHERE id = :id AND status != :moved AND {self._visible}"
         found = []
         for since, actor, data in self._rows(f"{sql} ORDER BY number", id=memory, moved=MOVED):
             by = msgspec.json.decode(actor, type=Actor)
-            found.append(Version(moment(since), by.origin, decode_memory(data), by.user, by.role, by.folder))
+            found.append(Version(from_timestamp(since), by.origin, decode_memory(data), by.user, by.role, by.folder))
         return found if found and self.visibility.admits(found[-1].memory.project) else []
 
     def edges(self, memories: Sequence[str]) -> list[Edge]:
@@ -213,36 +220,39 @@ class Reader:
                       FROM links JOIN names USING (project, name) WHERE links.memory IN :ids
                       UNION SELECT links.memory, links.type, names.memory
                       FROM names JOIN links USING (project, name) WHERE names.memory IN :ids
-                  ) AS edges WHERE source != target AND {self._is_seen("source")} AND {self._is_seen("target")}
+                  ) AS edges WHERE source != target
+                  AND {self._visible_condition("source")} AND {self._visible_condition("target")}
                   ORDER BY source, type, target"""
         rows = self._rows(sql, ids=list(memories))
         return [Edge(source, LinkType(kind), target) for source, kind, target in rows]
 
     def broken_links(self, project: str) -> list[tuple[str, str]]:
-        sql = f"""SELECT memory, name FROM links WHERE project = :project AND {self._is_seen("links.memory")}
+        sql = f"""SELECT memory, name FROM links WHERE project = :project AND {self._visible_condition("links.memory")}
                   AND NOT EXISTS (SELECT 1 FROM names WHERE names.project = :project AND names.name = links.name
-                                  AND {self._is_seen("names.memory")})
-                  AND NOT {self._is_seen("links.name")}"""
+                                  AND {self._visible_condition("names.memory")})
+                  AND NOT {self._visible_condition("links.name")}"""
         return [(memory, name) for memory, name in self._rows(sql, project=project)]
 
-    def _is_seen(self, id: str) -> str:
-        return f"EXISTS (SELECT 1 FROM memories WHERE id = {id} AND {self._seen})"
+    def _visible_condition(self, id: str) -> str:
+        """Return the SQL condition that the memory whose id is in this column is visible."""
+        return f"EXISTS (SELECT 1 FROM memories WHERE id = {id} AND {self._visible})"
 
     def snapshots(self) -> dict[str, datetime]:
-        return {name: moment(at) for name, at in self._rows("SELECT name, time FROM snapshots ORDER BY number")}
+        return {name: from_timestamp(at) for name, at in self._rows("SELECT name, time FROM snapshots ORDER BY number")}
 
     def changed_since(self, snapshot: str) -> dict[str, Memory | None]:
         sql = f"""WITH mark AS (SELECT version FROM snapshots WHERE name = :name)
                   SELECT id, (SELECT data FROM versions AS old, mark WHERE old.id = new.id AND old.number <= version
-                              AND {self._seen} ORDER BY old.number DESC LIMIT 1)
+                              AND {self._visible} ORDER BY old.number DESC LIMIT 1)
                   FROM versions AS new, mark WHERE number > version GROUP BY id"""
-        return {id: data and decode_memory(data) for id, data in self._rows(sql, name=snapshot) if self.memory(id)}
+        rows = self._rows(sql, name=snapshot)
+        return {id: decode_memory(data) if data else None for id, data in rows if self.memory(id)}
 
     def measure_totals(self, project: str, measure: Measure, since: str = "") -> dict[str, dict[str, int]]:
-        seen = "TRUE" if self.visibility.user is None else "owner IN ('', :user)"
+        visible = "TRUE" if self.visibility.user is None else "owner IN ('', :user)"
         sql = f"""SELECT bucket, label, sum(amount) FROM tallies
                  WHERE project = :project AND measure = :measure AND bucket >= :since
-                 AND {seen} GROUP BY bucket, label HAVING sum(amount) != 0"""
+                 AND {visible} GROUP BY bucket, label HAVING sum(amount) != 0"""
         found: dict[str, dict[str, int]] = {}
         for bucket, label, amount in self._rows(sql, project=project, measure=measure, since=since):
             found.setdefault(bucket, {})[label] = int(amount)
@@ -250,27 +260,34 @@ class Reader:
 
     def get_record(self, kind: type[C], id: str, project: str = "") -> C | None:
         sql = "SELECT data FROM cards WHERE kind = :kind AND project = :project AND id = :id"
-        return next(iter(self._cards(kind, self._column(sql, kind=kind.kind(), project=project, id=id))), None)
+        return next(
+            iter(self._visible_records(kind, self._column(sql, kind=kind.kind(), project=project, id=id))), None
+        )
 
     def list_records(self, kind: type[C], project: str = "", *, live_at: datetime | None = None) -> list[C]:
         sql = "SELECT data FROM cards WHERE kind = :kind AND project = :project AND ends > :at ORDER BY +number"
         at = live_at.timestamp() if live_at else -math.inf
-        return self._cards(kind, self._column(sql, kind=kind.kind(), project=project, at=at))
+        return self._visible_records(kind, self._column(sql, kind=kind.kind(), project=project, at=at))
 
-    def _cards(self, kind: type[C], rows: list[str]) -> list[C]:
-        return [card for card in map(decode_record, rows) if isinstance(card, kind) and self.sees_record(card)]
+    def _visible_records(self, kind: type[C], rows: list[str]) -> list[C]:
+        return [record for record in map(decode_record, rows) if isinstance(record, kind) and self.sees_record(record)]
 
-    def sees_record(self, card: VersionedRecord) -> bool:
+    def sees_record(self, record: VersionedRecord) -> bool:
+        """Return whether the user is in a versioned record's audience."""
         return (
-            self.visibility.user is None or not card.audience or self.visibility.name_in(card.project) in card.audience
+            self.visibility.user is None
+            or not record.audience
+            or self.visibility.name_in(record.project) in record.audience
         )
 
     def sharing(self, project: str) -> Sharing | None:
-        return sharing if (sharing := self.get_record(Sharing, project)) and sharing.home else None
+        sharing = self.get_record(Sharing, project)
+        return sharing if sharing and sharing.home else None
 
     def build(self) -> str:
         return self._column("SELECT build FROM state")[0]
 
 
-def moment(seconds: float) -> datetime:
+def from_timestamp(seconds: float) -> datetime:
+    """Return a Unix timestamp as a time in UTC."""
     return datetime.fromtimestamp(seconds, UTC)

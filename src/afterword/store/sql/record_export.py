@@ -1,4 +1,4 @@
-"""The cards in an export: the board, access lists, opt-outs and tombstones, each as it stands now."""
+"""Selects the versioned records for an export, and adapts them on import: the board, access, opt-outs, tombstones."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
@@ -19,66 +19,72 @@ from afterword.store.sql.system_queries import SystemQueries
 
 # Users, their tokens, and the ties to other servers belong to one server, and only a backup has them.
 ExportedRecord = UpstreamRecord | ReadReceipt | KnownCheckout | Saving | Access | OptOut | Pause | Purge
-CardKey = tuple[str, str, str]
+RecordKey = tuple[str, str, str]
 
 
-def card_key(card: VersionedRecord, merged: Mapping[str, str]) -> CardKey:
-    return card.kind(), merged.get(card.project, card.project), card.id
+def record_key(record: VersionedRecord, merged: Mapping[str, str]) -> RecordKey:
+    """Return a record's kind, project and id, following any merger of its project."""
+    return record.kind(), merged.get(record.project, record.project), record.id
 
 
-def exported_cards(
+def record_entries_to_export(
     reader: SystemQueries, last_entries: Iterable[Entry], projects: set[str], only: str
 ) -> Iterator[Entry]:
-    """Yield each card of the projects as it stands, with the time and the actor of its last entry."""
+    """Yield each versioned record of the projects as it stands, with the time and the actor of its last entry."""
     merged = reader.merged_projects()
     for entry in last_entries:
         if not isinstance(old := entry.data, ExportedRecord):
             continue
-        card = reader.get_record(type(old), old.id, merged.get(old.project, old.project))
-        if isinstance(card, Purge):
-            card = replace(card, within=merged.get(card.within, card.within))
-            # From an imprint a secret can be guessed, so one project's export has only those that it needs.
-            is_wanted = not only or only in (card.within, *(merged.get(id, id) for id in card.found))
-        elif isinstance(card, Access):
-            is_wanted = card.id in projects
-        elif isinstance(card, Pause | OptOut):
-            is_wanted = isinstance(card, OptOut) or not only
+        record = reader.get_record(type(old), old.id, merged.get(old.project, old.project))
+        if isinstance(record, Purge):
+            record = replace(record, within=merged.get(record.within, record.within))
+            # A secret can be guessed from its fingerprint, so a project's export has only those that it needs.
+            is_wanted = not only or only in (record.within, *(merged.get(id, id) for id in record.found))
+        elif isinstance(record, Access):
+            is_wanted = record.id in projects
+        elif isinstance(record, Pause | OptOut):
+            is_wanted = isinstance(record, OptOut) or not only
         else:
-            is_wanted = card is not None and card.project in projects
-        if is_wanted and isinstance(card, ExportedRecord):
-            yield replace(entry, data=card)
+            is_wanted = record is not None and record.project in projects
+        if is_wanted and isinstance(record, ExportedRecord):
+            yield replace(entry, data=record)
 
 
-def placed_card(
-    reader: SystemQueries, card: ExportedRecord, projects: Mapping[str, str], new_projects: set[str]
+def record_to_import(
+    reader: SystemQueries, record: ExportedRecord, projects: Mapping[str, str], new_projects: set[str]
 ) -> ExportedRecord | None:
-    """Return an export's card as it is to be here, or None if it has no place here."""
-    if isinstance(card, Purge):
-        return None if reader.get_record(Purge, card.id) else _to_be_carried_out(reader, card, projects)
-    if isinstance(card, Access):  # A project that was here keeps who may use it.
-        return replace(card, id=projects[card.id]) if projects[card.id] in new_projects else None
-    if isinstance(card, OptOut | Pause):
-        return card
-    card = replace(card, project=projects[card.project])
-    # A shared project's board is its home's.
-    return None if isinstance(card, UpstreamRecord) and reader.sharing(card.project) else card
+    """Return an export's record as it is to be stored here, or None if it is not to be imported."""
+    if isinstance(record, Purge):
+        return None if reader.get_record(Purge, record.id) else _as_pending_purge(reader, record, projects)
+    if isinstance(record, Access):  # A project that was here keeps who may use it.
+        return replace(record, id=projects[record.id]) if projects[record.id] in new_projects else None
+    if isinstance(record, OptOut | Pause):
+        return record
+    record = replace(record, project=projects[record.project])
+    # A shared project's board belongs to its upstream server.
+    return None if isinstance(record, UpstreamRecord) and reader.sharing(record.project) else record
 
 
 def is_outdated(
-    card: VersionedRecord, stored: VersionedRecord | None, time: datetime, stored_time: datetime | None
+    record: VersionedRecord, stored: VersionedRecord | None, time: datetime, stored_time: datetime | None
 ) -> bool:
-    """Return whether the card that is here already says the same, or is newer."""
-    return stored is not None and (card.after(stored) == stored.revised() or bool(stored_time and stored_time >= time))
+    """Return whether the stored record already says the same, or is newer."""
+    if stored is None:
+        return False
+    return record.after(stored) == stored.revised() or (stored_time is not None and stored_time >= time)
 
 
-def _to_be_carried_out(reader: SystemQueries, purge: Purge, projects: Mapping[str, str]) -> Purge:
-    """A secret or a session goes from this store too. A whole project is never deleted by an import."""
-    homes = tuple(sharing.id for sharing in reader.list_records(Sharing) if sharing.home)
+def _as_pending_purge(reader: SystemQueries, purge: Purge, projects: Mapping[str, str]) -> Purge:
+    """Return an imported purge as one that is still to be carried out here.
+
+    A secret or a session goes from this store too. A whole project is never deleted by an import.
+    """
+    shared_projects = tuple(sharing.id for sharing in reader.list_records(Sharing) if sharing.home)
     return replace(
         purge,
         within=projects.get(purge.within, purge.within),
-        only_own=purge.only_own or bool(homes),
-        for_homes=homes,
+        only_own=purge.only_own or bool(shared_projects),
+        for_homes=shared_projects,
         found={},
         done=purge.what is PurgeKind.PROJECT,
     )

@@ -125,6 +125,6 @@ CREATE INDEX passages_by_tier ON passages (tier, number) WHERE tier IS NOT NULL;
 
 
 def tables(*, number: str, serial: str, text: str, clustered: str) -> str:
-    """In a database's own words. Texts must sort by their bytes."""
+    """Return the schema with one database's own types. Its texts must sort by their bytes."""
     words = {"NUMBER": number, "SERIAL": serial, "TEXT": text, "CLUSTERED": clustered}
     return re.sub(rf"\b({'|'.join(words)})\b", lambda word: words[word[0]], _TABLES)

@@ -1,4 +1,4 @@
-"""A store as one user sees it."""
+"""The `ScopedStore` of both backends: one user's reads, and their commits after a check of their rights."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -25,31 +25,36 @@ if TYPE_CHECKING:
 
 
 class SqlScopedStore(Reader):
-    def __init__(self, whole: "SqlStore", database: Database, visibility: Visibility) -> None:
+    """A `Reader` for one user, which passes all else on to the unrestricted store."""
+
+    def __init__(self, unrestricted: "SqlStore", database: Database, visibility: Visibility) -> None:
         super().__init__(database, visibility)
-        self._whole = whole
+        self._unrestricted = unrestricted
 
     def commit(self, records: Sequence[Record], actor: Actor) -> int:
-        check_writes(self._whole, self.visibility, records, actor)
-        return self._whole.commit(records, actor)
+        check_writes(self._unrestricted, self.visibility, records, actor)
+        return self._unrestricted.commit(records, actor)
 
     def exclusively(self, *subject: str) -> AbstractContextManager[object]:
-        return self._whole.exclusively(*subject)
+        return self._unrestricted.exclusively(*subject)
 
     def corpus(self, project: str) -> AbstractContextManager[Corpus]:
-        return self._whole.corpus(project if self.visibility.admits(project) else "", self.visibility)
+        return self._unrestricted.corpus(project if self.visibility.admits(project) else "", self.visibility)
 
     def export(self, project: str) -> Iterator[bytes]:
-        return self._whole.export(project, self.visibility)
+        return self._unrestricted.export(project, self.visibility)
 
     def head(self) -> object:
-        return self._whole.head()
+        return self._unrestricted.head()
 
     def stamp(self, projects: Sequence[str]) -> str:
-        return self._whole.stamp(projects)
+        return self._unrestricted.stamp(projects)
 
     def changes(self, after: str, limit: int) -> list[Change]:
-        return [each if self._sees(each) else replace(each, record=None) for each in self._whole.changes(after, limit)]
+        return [
+            each if self._sees_change(each) else replace(each, record=None)
+            for each in self._unrestricted.changes(after, limit)
+        ]
 
     def counts(self) -> Counts:
         events = memories = sessions = backlog = 0
@@ -58,18 +63,19 @@ class SqlScopedStore(Reader):
             [(own, waiting)] = self._rows(f"{sql} AND project = :project", project=project.id)
             events += sum(sum(day.values()) for day in self.measure_totals(project.id, Measure.EVENTS).values())
             memories += self._count_live(project.id)
-            sessions, backlog = sessions + own, backlog + waiting
+            sessions += own
+            backlog += waiting
         return Counts(events, memories, sessions, backlog)
 
     def problems(self) -> list[str]:
-        """They name the server's files, which only its owner can put right."""
-        return self._whole.problems() if self.visibility.user == LOCAL_USER else []
+        """Return the problems to the server's owner only: they name its files, which nobody else can put right."""
+        return self._unrestricted.problems() if self.visibility.user == LOCAL_USER else []
 
     def ingest_wiki_edits(self) -> None:
-        self._whole.ingest_wiki_edits()
+        self._unrestricted.ingest_wiki_edits()
 
-    def _sees(self, change: Change) -> bool:
-        """A kind of record that is not named here is not shown."""
+    def _sees_change(self, change: Change) -> bool:
+        """Return whether the user may see a change. A kind of record that is not named here is not shown."""
         match record := change.record:
             case Memory():
                 return self.visibility.sees_memory(record)

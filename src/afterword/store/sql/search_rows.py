@@ -1,4 +1,4 @@
-"""The index's rows for search: passages, their terms, the versions of memories, and the links between those."""
+"""Writes the index's rows for search: passages, their terms, the versions of memories, and the links between those."""
 
 import hashlib
 from collections.abc import Sequence
@@ -12,31 +12,39 @@ from afterword.model import passages
 from afterword.model.event import Event, Kind
 from afterword.model.memory import Actor, Memory
 from afterword.model.session import Session
-from afterword.store.sql.database import LONGEST_KEY, Words, Writer
+from afterword.store.sql.database import MAX_KEY_CHARS, Words, Writer
 from afterword.text.terms import spaced_terms
 
 decode_memory = msgspec.json.Decoder(Memory).decode
-# In a project that a memory has left.
+# The status of a memory's last version in a project that it has left.
 MOVED = "moved"
-_MAX_WAITING = 2000
+_MAX_BUFFERED_PASSAGES = 2000
 
 
-class Whose(NamedTuple):
+class _Attribution(NamedTuple):
+    """The agent, owner and agent role of a passage."""
+
     agent: str
     owner: str
     role: str
 
 
 class SearchRows:
+    """The writer of passages, versions and links. It buffers passages until `flush`."""
+
     def __init__(self, connection: Writer, words: Words) -> None:
-        self._run, self._run_each, self._words = connection.execute, connection.executemany, words
+        self._run, self._run_each = connection.execute, connection.executemany
+        self._words = words
         self._passages: list[tuple[Any, ...]] = []
         self._terms: list[tuple[int, int, str]] = []
         self._projects: dict[str, int] = {}
         self._last_passage = 0
 
     def flush(self) -> None:
-        """Call it before the transaction ends. Between other statements, FTS5 would write a segment for each row."""
+        """Write the buffered passages. Call it before the transaction ends.
+
+        They are buffered because between other statements, FTS5 would write a segment for each row.
+        """
         if self._passages:
             self._run_each(f"INSERT INTO passages VALUES (?{', ?' * 13})", self._passages)
             self._words.add(self._terms)
@@ -45,37 +53,46 @@ class SearchRows:
         self.discard()
 
     def discard(self) -> None:
-        self._passages, self._terms, self._projects, self._last_passage = [], [], {}, 0
+        self._passages = []
+        self._terms = []
+        self._projects = {}
+        self._last_passage = 0
 
     def add_event(self, number: int, event: Event, session: Session) -> None:
-        self._add_passages(number, event, Whose(event.agent, session.owner, session.role), session.used_tools)
+        self._add_passages(number, event, _Attribution(event.agent, session.owner, session.role), session.used_tools)
 
     def shorten_event(self, number: int, event: Event) -> None:
-        """Its passages keep their numbers, and so their place among their neighbours."""
+        """Index an event again, without its raw output.
+
+        Its passages keep their numbers, and so their place among their neighbours.
+        """
         owner, role = self._run("SELECT owner, role FROM events WHERE number = ?", (number,)).get
-        self._add_passages(number, event, Whose(event.agent, owner, role), True, reusing=self.erase_passages(number))
+        erased = self.erase_passages(number)
+        self._add_passages(number, event, _Attribution(event.agent, owner, role), used_tools=True, reusing=erased)
 
     def add_version(self, memory: Memory, before: Memory | None, at: datetime, by: Actor, agent: str) -> None:
+        """Index a memory's new version, with its passages, names and links."""
         # The last one before a person's edit stays, since it shows what they changed.
         if before and passages.is_generated(before) and passages.is_generated(memory):
             self._erase_versions(before.id)  # Its events are its history.
         if before and before.project != memory.project:
             self._insert_version(before, at, MOVED, by)
         number = self._insert_version(memory, at if before else min(at, memory.created), memory.status, by)
-        self._add_passages(-number, memory, Whose(agent, memory.owner, memory.role), False)
+        self._add_passages(-number, memory, _Attribution(agent, memory.owner, memory.role), used_tools=False)
 
-        for table in ("names", "links") if before else ():
-            self._run(f"DELETE FROM {table} WHERE memory = ?", (memory.id,))
+        if before:
+            for table in ("names", "links"):
+                self._run(f"DELETE FROM {table} WHERE memory = ?", (memory.id,))
         if not passages.is_generated(memory):
             names = {memory.id, memory.title.lower(), PurePosixPath(memory.path).stem.lower()}
-            links = [(link.to.lower()[:LONGEST_KEY], link.type, memory.id) for link in memory.all_links()]
+            links = [(link.to.lower()[:MAX_KEY_CHARS], link.type, memory.id) for link in memory.all_links()]
             self._run_each(
                 "INSERT INTO names VALUES (?, ?, ?)",
-                [(memory.project, name[:LONGEST_KEY], memory.id) for name in names],
+                [(memory.project, name[:MAX_KEY_CHARS], memory.id) for name in names],
             )
             self._run_each("INSERT INTO links VALUES (?, ?, ?, ?)", [(memory.project, *link) for link in links])
 
-    def _project(self, id: str) -> int:
+    def _project_number(self, id: str) -> int:
         if not self._projects.get(id):
             self._projects[id] = int(self._run("SELECT number FROM projects WHERE id = ?", (id,)).get or 0)
         return self._projects[id]
@@ -87,7 +104,7 @@ class SearchRows:
     def _insert_version(self, memory: Memory, since: datetime, status: str, by: Actor) -> int:
         row = (
             memory.id,
-            self._project(memory.project),
+            self._project_number(memory.project),
             since.timestamp(),
             memory.expires.timestamp() if memory.expires else None,
             status,
@@ -103,7 +120,7 @@ class SearchRows:
         return int(self._run(sql, row).get)
 
     def _erase_versions(self, memory: str) -> None:
-        """Except one that a snapshot holds."""
+        """Delete a memory's generated versions, except one that a snapshot holds."""
         sql = """DELETE FROM versions WHERE id = ? AND is_generated
                  AND number > (SELECT coalesce(max(version), 0) FROM snapshots) RETURNING number"""
         versions: list[Any] = self._run(sql, (memory,)).fetchall()
@@ -111,17 +128,25 @@ class SearchRows:
             self.erase_passages(-version)
 
     def erase_passages(self, source: int) -> list[int]:
+        """Delete the passages of an event or a version, and return their numbers."""
         self.flush()
         rows: list[Any] = self._run("DELETE FROM passages WHERE source = ? RETURNING number", (source,)).fetchall()
-        self._words.erase(numbers := sorted(number for (number,) in rows))
+        numbers = sorted(number for (number,) in rows)
+        self._words.erase(numbers)
         return numbers
 
     def _add_passages(
-        self, source: int, item: Memory | Event, whose: Whose, used_tools: bool, reusing: Sequence[int] = ()
+        self,
+        source: int,
+        item: Memory | Event,
+        attribution: _Attribution,
+        used_tools: bool,
+        reusing: Sequence[int] = (),
     ) -> None:
         if isinstance(item, Event) and not (item.text or item.kind is Kind.TOOL):
             return
-        project, text = self._project(item.project), passages.body(item)
+        project = self._project_number(item.project)
+        text = passages.body(item)
         labels = _labels(item)
         kind, time = (item.type, item.created) if isinstance(item, Memory) else (item.kind, item.time)
         for position, (start, stop) in enumerate(passages.spans(text)):
@@ -137,7 +162,7 @@ class SearchRows:
                 stop,
                 item.session or "",
                 kind,
-                *whose,
+                *attribution,
                 terms.count(" ") + 1 if terms else 0,
                 time.timestamp(),
                 tier,
@@ -146,12 +171,12 @@ class SearchRows:
             self._passages.append(row)
             if terms:
                 self._terms.append((row[0], project, terms))
-        if len(self._passages) > _MAX_WAITING:
+        if len(self._passages) > _MAX_BUFFERED_PASSAGES:
             self.flush()
 
 
 def _labels(item: Memory | Event) -> str:
-    """What it is found by, beside its text."""
+    """Return the words that an item is found by, beside its text."""
     if isinstance(item, Event):
         return " ".join(item.files)
     own_title = "" if item.text.lstrip("# ").startswith(item.title.rstrip("…")) else item.title

@@ -1,4 +1,4 @@
-"""What the local and the PostgreSQL store do alike: views, corpora, vectors, exports and retention."""
+"""The base class of the local and the PostgreSQL store: scoped stores, corpora, vectors, exports and retention."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -26,27 +26,29 @@ from afterword.store.sql.commit_queue import CommitQueue, Committable, QueuedCom
 from afterword.store.sql.corpus import SqlCorpus, read_passages
 from afterword.store.sql.database import Database, Row
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced
-from afterword.store.sql.export import ExportImporter, Header, exported
+from afterword.store.sql.export import Header, export_lines
+from afterword.store.sql.export_importer import ExportImporter
 from afterword.store.sql.indexer import Indexer, decode_event
 from afterword.store.sql.reader import Reader
 from afterword.store.sql.scoped_store import SqlScopedStore
 from afterword.store.sql.system_queries import SystemQueries
 from afterword.store.sql.vectors import VectorCache
 
-# Of the journal's entries.
+# The version of the journal's format.
 FORMAT_VERSION = 2
-_PRUNED_AT_ONCE = 300
+_PRUNE_BATCH_SIZE = 300
 
 
 class SqlStore(Reader, ABC):
-    """A `Store` that is its own unrestricted view. Outside this package it is known only by those two protocols."""
+    """A `SystemStore` that is its own unrestricted `ScopedStore`. Other packages know it only by those protocols."""
 
-    corpora_kept = 16
+    max_corpora = 16
 
     def __init__(self, database: Database, vectors: VectorCache, redact: Callable[[str], str]) -> None:
         super().__init__(database, EVERYTHING)
         self.queries = SystemQueries(database)
-        self.vectors, self._redact = vectors, redact
+        self.vectors = vectors
+        self._redact = redact
         self._write_lock = threading.RLock()
         self._queue = CommitQueue(self._write_group, self._write_lock)
         self._corpora: OrderedDict[tuple[object, ...], SqlCorpus] = OrderedDict()
@@ -132,7 +134,7 @@ class SqlStore(Reader, ABC):
             return self._subject_locks.setdefault(subject, threading.RLock())
 
     def export(self, project: str, visibility: Visibility = EVERYTHING) -> Iterator[bytes]:
-        return exported(self.queries, self.entries(), project, visibility)
+        return export_lines(self.queries, self.entries(), project, visibility)
 
     def load_export(self, records: Iterable[object], *, with_purged: bool = False) -> dict[str, int]:
         records = iter(records)
@@ -144,7 +146,7 @@ class SqlStore(Reader, ABC):
         importer = ExportImporter(
             self.queries, self.entries(), lambda entries: self._commit(entries, PERSON), self._redact
         )
-        importer.take(header, records, with_purged=with_purged)
+        importer.load(header, records, with_purged=with_purged)
         return dict(importer.counts)
 
     def counts(self) -> Counts:
@@ -162,14 +164,15 @@ class SqlStore(Reader, ABC):
             corpus = self._corpora[key] = corpus or self._new_corpus(project)
             for old in [old for old in self._corpora if old[:2] != key[:2]]:
                 del self._corpora[old]
-            if len(self._corpora) > self.corpora_kept:
+            if len(self._corpora) > self.max_corpora:
                 self._corpora.popitem(last=False)
         with corpus.lock:
             corpus.refresh(visibility)
             yield corpus
 
     def unembedded(self, space: str, tier: int, limit: int) -> EmbeddingBatch | None:
-        build, done = self.build(), self.vectors.progress(space).get(tier, 0)
+        build = self.build()
+        done = self.vectors.progress(space).get(tier, 0)
         sql = "SELECT number, hash FROM passages WHERE tier = ? AND number > ? ORDER BY number LIMIT ?"
         if not (rows := self._query(sql, tier, done, limit)):
             return None
@@ -199,24 +202,26 @@ class SqlStore(Reader, ABC):
         return self._database.read(sql, values)
 
     def _change(self, cursor: str, entry: Entry) -> Change:
+        """Return a journal entry as a `Change`, with a page replaced by its memory as it stands now."""
         if isinstance(data := entry.data, PageChange):
             return Change(cursor, entry.time, entry.actor, self.memory(data.id))
         return Change(cursor, entry.time, entry.actor, None if isinstance(data, PagesSynced) else data)
 
     def _prune_index(self, before: datetime) -> int:
         """Erase old tool output from the index, and return of how many events. Safe to interrupt."""
-        count, last = 0, last_expired(self._unpruned_times(), before) or 0
+        last = last_expired(self._unpruned_times(), before) or 0
+        count = 0
         while True:
             with self._indexing() as indexer:
-                old = [row for row in indexer.unpruned(_PRUNED_AT_ONCE) if row[0] <= last]
-                shortened = {
-                    number: short
-                    for number, _, data in old
-                    if (short := without_output(event := decode_event(data))) != event
-                }
+                old = [row for row in indexer.unpruned(_PRUNE_BATCH_SIZE) if row[0] <= last]
+                shortened = {}
+                for number, _, data in old:
+                    event = decode_event(data)
+                    if (short := without_output(event)) != event:
+                        shortened[number] = short
                 indexer.prune(shortened, old[-1][0] if old else None)
                 count += len(shortened)
-                if len(old) < _PRUNED_AT_ONCE:
+                if len(old) < _PRUNE_BATCH_SIZE:
                     if count:
                         indexer.start_epoch()
                     return count
@@ -224,6 +229,6 @@ class SqlStore(Reader, ABC):
     def _unpruned_times(self) -> Iterator[tuple[int, datetime]]:
         [(after,)] = self._query("SELECT pruned FROM state")
         sql = "SELECT number, stored FROM events WHERE number > ? ORDER BY number LIMIT ?"
-        while rows := self._query(sql, after, _PRUNED_AT_ONCE):
+        while rows := self._query(sql, after, _PRUNE_BATCH_SIZE):
             after = rows[-1][0]
             yield from ((number, datetime.fromtimestamp(stored, UTC)) for number, stored in rows)

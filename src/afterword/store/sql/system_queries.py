@@ -13,7 +13,7 @@ from afterword.store.protocol import JobState, Measure
 from afterword.store.sql.database import Database
 from afterword.store.sql.entries import PageState
 from afterword.store.sql.indexer import decode_page, decode_session
-from afterword.store.sql.reader import Reader, moment
+from afterword.store.sql.reader import Reader, from_timestamp
 
 # The tables that hold whole records, each with its key.
 CONTENTS = {
@@ -25,6 +25,8 @@ CONTENTS = {
 
 
 class KnownFile(NamedTuple):
+    """What the index knows of a file in the wiki: its memory's id, and the hash that it should have."""
+
     memory: str
     expected: str
     redacted: bool
@@ -32,16 +34,19 @@ class KnownFile(NamedTuple):
 
 
 class SystemQueries(Reader):
+    """A `Reader` without limits, with the queries that no user makes."""
+
     def __init__(self, database: Database) -> None:
         super().__init__(database, EVERYTHING)
 
     def former_folders(self) -> dict[str, str]:
-        """Each with the folder that has taken its place."""
+        """Return the folders of renamed and merged projects, each with the one that has taken its place."""
         sql = """SELECT former.folder, projects.folder FROM former JOIN projects ON id = project
                  WHERE former.folder NOT IN (SELECT folder FROM projects)"""
         return dict(self._rows(sql))
 
     def merged_projects(self) -> dict[str, str]:
+        """Return the ids of merged projects, each with the id of the one that it went into."""
         return dict(self._rows("SELECT name, project FROM former WHERE is_id"))
 
     def folder(self, project: str) -> str:
@@ -60,17 +65,19 @@ class SystemQueries(Reader):
 
     def working_days(self, project: str) -> list[date]:
         sql = "SELECT DISTINCT floor(last_active / 86400) FROM sessions WHERE project = :project AND prompted"
-        return sorted(moment(day * 86400).date() for (day,) in self._rows(sql, project=project))
+        return sorted(from_timestamp(day * 86400).date() for (day,) in self._rows(sql, project=project))
 
     def jobs(self) -> dict[str, JobState]:
         rows = self._rows("SELECT * FROM jobs")
-        return {name: JobState(moment(first), moment(last), outcome) for name, first, last, outcome in rows}
+        return {
+            name: JobState(from_timestamp(first), from_timestamp(last), outcome) for name, first, last, outcome in rows
+        }
 
     def llm_spending(self, day: date) -> dict[str, int]:
         return self.measure_totals("", Measure.SPENT, str(day)).get(str(day), {})
 
     def audit(self, query: AuditQuery) -> list[AuditEntry]:
-        tests = {
+        conditions = {
             "actor = :actor": query.user,
             "project = :project": query.project,
             "action = :action": query.action,
@@ -79,22 +86,22 @@ class SystemQueries(Reader):
             "time <= :until": query.until,
             "number < :before": query.before,
         }
-        where = " AND ".join(test for test, value in tests.items() if value) or "TRUE"
+        where = " AND ".join(condition for condition, value in conditions.items() if value) or "TRUE"
         rows = self._rows(
             f"SELECT * FROM audit WHERE {where} ORDER BY number DESC LIMIT :limit",
             actor=query.user,
             project=query.project,
             action=query.action,
             text="%" + re.sub("([!%_])", r"!\1", query.text) + "%",
-            since=query.since and query.since.timestamp(),
-            until=query.until and query.until.timestamp(),
+            since=query.since.timestamp() if query.since else None,
+            until=query.until.timestamp() if query.until else None,
             before=query.before,
             limit=query.limit,
         )
         return [
             AuditEntry(
                 number=number,
-                time=moment(time),
+                time=from_timestamp(time),
                 user=user,
                 origin=Origin(origin),
                 role=role,
@@ -110,7 +117,7 @@ class SystemQueries(Reader):
         return next(map(decode_page, self._column("SELECT data FROM memories WHERE id = :id", id=memory)), None)
 
     def pages_after(self, number: int, project: str = "") -> Iterator[tuple[int, PageState]]:
-        """Those that changed after that one did, each with its number."""
+        """Yield the pages that changed after the one with this number, each with its own number."""
         within = "AND project = :project" if project else ""
         sql = f"SELECT number, data FROM memories WHERE number > :last {within} ORDER BY number LIMIT 500"
         while rows := self._rows(sql, last=number, project=project):
@@ -118,29 +125,33 @@ class SystemQueries(Reader):
             yield from ((each, decode_page(data)) for each, data in rows)
 
     def contents(self, table: str) -> Iterator[bytes]:
+        """Yield the encoded records of one of the `CONTENTS` tables."""
         return (data for _, data in self.keyed_contents(table))
 
     def keyed_contents(self, table: str) -> Iterator[tuple[tuple[str, ...], bytes]]:
-        """All that one of the `CONTENTS` holds, in the order of its keys."""
-        key, last = ", ".join(CONTENTS[table]), [""] * len(CONTENTS[table])
-        places = ", ".join("?" * len(last))
-        sql = f"SELECT data, {key} FROM {table} WHERE ({key}) > ({places}) ORDER BY {key} LIMIT 2000"
+        """Yield the keys and encoded records of one of the `CONTENTS` tables, in the order of the keys."""
+        key = ", ".join(CONTENTS[table])
+        last = [""] * len(CONTENTS[table])
+        placeholders = ", ".join("?" * len(last))
+        sql = f"SELECT data, {key} FROM {table} WHERE ({key}) > ({placeholders}) ORDER BY {key} LIMIT 2000"
         while rows := self._database.read(sql, last):
             last = list(rows[-1][1:])
             yield from ((row[1:], row[0]) for row in rows)
 
     def passage_totals(self) -> tuple[int, int]:
-        """How many there are, and their terms."""
+        """Count the passages, and their terms."""
         [(count, terms)] = self._rows("SELECT count(*), CAST(coalesce(sum(length), 0) AS BIGINT) FROM passages")
         return count, terms
 
     def passage_hashes(self) -> set[int]:
+        """Return the hashes of all texts that get a vector."""
         return {hash for (hash,) in self._rows("SELECT hash FROM passages WHERE tier IS NOT NULL")}
 
     def unsynced_pages(self) -> list[PageState]:
+        """Return the pages that are not yet known to be safely on disk."""
         return [decode_page(data) for data in self._column("SELECT data FROM memories WHERE unsynced")]
 
     def known_files(self) -> dict[str, KnownFile]:
-        """By path in the wiki."""
+        """Return the files that the wiki should have, by path."""
         rows = self._rows("SELECT path, id, expected, redacted, owner != '' FROM memories WHERE expected != ''")
         return {path: KnownFile(*rest) for path, *rest in rows}

@@ -7,27 +7,32 @@ from datetime import date
 from afterword.store.sql.database import Database, Writer
 
 _SPACE = "(SELECT number FROM spaces WHERE name = ?)"
-_BATCH = 2000
+_BATCH_SIZE = 2000
 
 
 class VectorCache:
+    """The stored vectors, and how far embedding has got. A space holds the vectors of one model."""
+
     def __init__(
         self, database: Database, writing: Callable[[], AbstractContextManager[Writer]], index_build: Callable[[], str]
     ) -> None:
-        self._database, self._writing, self._index_build = database, writing, index_build
+        self._database = database
+        self._writing = writing
+        self._index_build = index_build
 
     def progress(self, space: str) -> dict[int, int]:
-        """By tier, the number up to which passages are done. Numbers hold for one build of the index."""
+        """Return by tier the number up to which passages are done. Numbers hold for one build of the index."""
         sql = "SELECT tier, done FROM progress WHERE space = ? AND build = ?"
         return dict(self._database.read(sql, (space, self._index_build())))
 
     def load(self, space: str, hashes: list[int]) -> dict[int, bytes]:
+        """Return the stored vectors for these hashes."""
         sql = f"SELECT hash, data FROM vectors WHERE space = {_SPACE} AND hash IN ?"
         return dict(self._database.read(sql, (space, hashes)))
 
     def everything(self) -> Iterator[tuple[str, dict[int, bytes]]]:
-        """In batches, each with its space."""
-        sql = f"SELECT hash, data FROM vectors WHERE space = ? AND hash > ? ORDER BY hash LIMIT {_BATCH}"
+        """Yield all vectors in batches, each with its space."""
+        sql = f"SELECT hash, data FROM vectors WHERE space = ? AND hash > ? ORDER BY hash LIMIT {_BATCH_SIZE}"
         for number, name in self._database.read("SELECT number, name FROM spaces"):
             last = -(2**63)
             while rows := self._database.read(sql, (number, last)):
@@ -35,6 +40,7 @@ class VectorCache:
                 yield name, dict(rows)
 
     def save(self, space: str, vectors: Mapping[int, bytes], cursor: tuple[str, int, int] | None = None) -> None:
+        """Store vectors by hash, and advance the progress to `cursor`."""
         if cursor and cursor[0] != self._index_build():  # Their texts may have been purged meanwhile.
             return
         with self._writing() as writer:
@@ -49,13 +55,14 @@ class VectorCache:
         writer.execute(sql, (space, build, tier, done))
 
     def drop_unused(self, used: Container[int]) -> None:
-        """Much of a text can be told from its vector."""
+        """Delete the vectors whose hashes are not in use, since much of a text can be inferred from its vector."""
         unused = {digest for _, batch in self.everything() for digest in batch if digest not in used}
         with self._writing() as writer:
             sql = "DELETE FROM vectors WHERE space IN (SELECT number FROM spaces) AND hash = ?"
             writer.executemany(sql, [(digest,) for digest in unused])
 
     def keep_only(self, space: str) -> None:
+        """Delete every other space, and the progress of earlier builds."""
         build = self._index_build()
         with self._writing() as writer:
             writer.execute("DELETE FROM progress WHERE space != ? OR build != ?", (space, build))
@@ -66,7 +73,7 @@ class VectorCache:
         writer.execute("DELETE FROM vectors WHERE space = ?", (number,))
 
     def spend(self, day: date, tokens: int) -> int:
-        """The day's total."""
+        """Add to the day's embedding tokens, and return its total."""
         sql = """INSERT INTO spending VALUES (?1, ?2) ON CONFLICT (day) DO UPDATE SET tokens = spending.tokens + ?2
                  RETURNING tokens"""
         with self._writing() as writer:
