@@ -8,7 +8,7 @@ from pathlib import Path
 
 from afterword.agents.claude_code import ACTIONS
 from afterword.agents.payload import Payload
-from afterword.agents.tools import tool_call
+from afterword.agents.tool_calls import tool_call_event
 from afterword.capture.events import to_event
 from afterword.learning.instructions import instructions
 from afterword.learning.lessons import lessons
@@ -42,10 +42,10 @@ def events(steps, folder):
     for number, step in enumerate(steps):
         base = RawEvent(kind=Kind.TOOL, session="one", folder=folder)
         if "command" in step:
-            raw = tool_call(base, ACTIONS, "Bash", Payload(step), step["output"], exit_code=step["exit"])
+            raw = tool_call_event(base, ACTIONS, "Bash", Payload(step), step["output"], exit_code=step["exit"])
         else:
             [(verb, path)] = step.items()
-            raw = tool_call(base, ACTIONS, verb.title(), Payload({"file_path": path}), "")
+            raw = tool_call_event(base, ACTIONS, verb.title(), Payload({"file_path": path}), "")
         yield to_event(raw, agent="bench", minted_id=str(number), at=now(), checkout=checkout, rules=rules)
 
 

@@ -30,7 +30,7 @@ from afterword.agents.transcript_files import file_records
 from afterword.capture import events
 from afterword.capture.delivery import HookCall, read_call
 from afterword.cli.client import stop_server
-from afterword.hook.transport import deliver
+from afterword.hook.transport import send_hook_call
 from afterword.importers.transcripts import recognise
 from afterword.projects.checkout import examine
 from afterword.redaction import cleaning, event_secrets
@@ -143,7 +143,7 @@ def measure_catching(path, show):
             if any(piece in unredacted for piece in traces(case)):
                 counted[f"case-{number}"] = case
                 for fields, payload in calls:
-                    assert deliver(str(place.home), [*fields, "off"], payload, 60)[0] == 200
+                    assert send_hook_call(str(place.home), [*fields, "off"], payload, 60)[0] == 200
         place.settle()
         place.command("upkeep")
         stop_server(place.home)

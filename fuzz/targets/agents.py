@@ -11,9 +11,10 @@ import yaml
 from afterword.admin.ops.export import export
 from afterword.agents import AGENTS
 from afterword.agents.config import jsonc
-from afterword.agents.config.edits import HOOK_NAME, Json5Edit, JsonEdit, Launchers, TomlEdit, YamlEdit
+from afterword.agents.config.edits import Json5Edit, JsonEdit, TomlEdit, YamlEdit
+from afterword.agents.config.entries import HOOK_NAME, Launchers
+from afterword.agents.instructions_note import InstructionsNoteEdit
 from afterword.agents.payload import Payload
-from afterword.agents.rules import RulesEdit
 from afterword.capture.delivery import Delivery, HookCall, read_call, read_withheld
 from afterword.capture.events import MAX_FILES, MAX_MESSAGE, MAX_STEPS
 from afterword.importers.ops.import_ import import_file
@@ -155,7 +156,7 @@ def own_exports(place, data):
 
 def _edits(place, *kinds):
     launchers = Launchers(Path("/data dir/bin", HOOK_NAME), Path("/data dir/bin/afterword-mcp"))
-    edits = [edit for agent in AGENTS.values() for edit in agent.wiring(place.folder / "config", launchers)]
+    edits = [edit for agent in AGENTS.values() for edit in agent.config_edits(place.folder / "config", launchers)]
     return [edit for edit in edits if type(edit) in kinds]
 
 
@@ -225,4 +226,4 @@ def toml_configs(place, data):
 
 @target(["# Rules\n\nBe brief.\n", "<!-- afterword: begin -->\nold\n<!-- afterword: end -->\nMine."])
 def rules_files(place, data):
-    _check_edit([RulesEdit(place.folder)], text_of(data), str.split)
+    _check_edit([InstructionsNoteEdit(place.folder)], text_of(data), str.split)

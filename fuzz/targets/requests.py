@@ -8,7 +8,7 @@ import msgspec
 
 from afterword.capture.delivery import HookCall
 from afterword.hook.bridge import Bridge
-from afterword.hook.transport import hexed
+from afterword.hook.transport import to_hex
 from afterword.model.memory import AGENT, PERSON
 from afterword.search import ops as search_ops
 from afterword.server.hook_endpoint import read_frame
@@ -117,7 +117,7 @@ def parcels(place, data):
 
 
 @target(
-    [f"0+1 2 {' '.join(map(hexed, ['codex', 'Stop', 'id', '1.5', '/a', 'qa', 'isolated', 'on', 'on']))}\n{{}}"],
+    [f"0+1 2 {' '.join(map(to_hex, ['codex', 'Stop', 'id', '1.5', '/a', 'qa', 'isolated', 'on', 'on']))}\n{{}}"],
     longest=8000,
 )
 def hook_frames(place, data):

@@ -13,12 +13,13 @@ from hypothesis import strategies as st
 
 from afterword.agents import AGENTS
 from afterword.agents.config import jsonc, plan
-from afterword.agents.config.edits import Json5Edit, JsonEdit, ListItem, Member, Part, TomlEdit, YamlEdit
-from afterword.agents.rules import RulesEdit
+from afterword.agents.config.edits import Json5Edit, JsonEdit, TomlEdit, YamlEdit
+from afterword.agents.config.entries import ListItem, Member, Part
+from afterword.agents.instructions_note import InstructionsNoteEdit
 from afterword.model.errors import Invalid
 from afterword.support.data_dir import DataDir
 
-COMMENTS = {YamlEdit: "# Mine, é\n", TomlEdit: "# Mine, é\n", RulesEdit: "Mine, é\n"}
+COMMENTS = {YamlEdit: "# Mine, é\n", TomlEdit: "# Mine, é\n", InstructionsNoteEdit: "Mine, é\n"}
 
 
 @pytest.fixture
@@ -35,7 +36,7 @@ def files():
 
 
 def set_up(home, name, only=None):
-    changes = plan.plan_wiring(home, [AGENTS[name]], only)
+    changes = plan.plan_setup(home, [AGENTS[name]], only)
     for change in changes:
         plan.apply(home, change)
     return changes
@@ -81,7 +82,7 @@ def test_setup_twice_then_uninstall(home, name, saved_as):
 
     assert set_up(home, name)
     assert set_up(home, name) == []
-    assert plan.wired_agents(home) == [AGENTS[name]]
+    assert plan.configured_agents(home) == [AGENTS[name]]
     for path in shared:
         text = path.read_text(encoding=saved_as[0])
         assert "Mine, é" in text
@@ -281,7 +282,7 @@ def test_a_comment_keeps_its_otherwise_empty_object():
 
 @pytest.mark.parametrize("text", ["", "# Rules", "# Rules\n"])
 def test_the_note_in_a_rules_file_leaves_the_rest(text):
-    edit = RulesEdit(Path())
+    edit = InstructionsNoteEdit(Path())
     added = edit.add(text)
 
     assert (edit.add(added), edit.remove(added)) == (added, text)

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from afterword.agents import AGENTS
-from afterword.agents.config.edits import Launchers
+from afterword.agents.config.entries import Launchers
 from afterword.agents.config.launchers import launchers_of
 from afterword.capture.delivery import HookCall
 from afterword.importers.ops import import_ as operations
@@ -174,7 +174,7 @@ def test_a_command_that_was_run_twice_is_kept_twice(inside, agent):
 @pytest.mark.parametrize("capture", ["on", "off"])
 def test_cursor_gets_an_answer_even_when_there_is_nothing_to_say(machine, capture):
     command = launchers_of(machine.home).plain_command("cursor", "beforeSubmitPrompt", '{"continue":true}')
-    assert json.dumps(command) in AGENTS["cursor"].wiring(Path(), launchers_of(machine.home))[0].add("")
+    assert json.dumps(command) in AGENTS["cursor"].config_edits(Path(), launchers_of(machine.home))[0].add("")
     env = machine.env | {"AFTERWORD_CAPTURE": capture}
 
     done = subprocess.run(["sh", "-c", command], input=b"{}", env=env, capture_output=True)
@@ -210,7 +210,7 @@ def test_amps_plugin_with_the_events_of_its_api(inside, tmp_path):
     hook, log, plugin = tmp_path / "afterword-hook", tmp_path / "calls", tmp_path / "plugin.mjs"
     hook.write_text(f'#!/bin/sh\n{{ printf \'["%s",\' "$2"; cat; echo "]"; }} >> "{log}"\nprintf "%s" "$2"\n')
     hook.chmod(0o700)
-    plugin.write_text(AGENTS["amp"].wiring(tmp_path, Launchers(hook, hook))[0].add(""))
+    plugin.write_text(AGENTS["amp"].config_edits(tmp_path, Launchers(hook, hook))[0].add(""))
     edit = {"toolUseID": "1", "tool": "edit_file", "input": {"path": f"{PROJECT}/app.py"}}
     command = {"toolUseID": "2", "tool": "Bash", "input": {"cmd": FAILING}, "output": {"output": OUTPUT, "exitCode": 3}}
     said = {"role": "assistant", "content": [{"type": "thinking"}, {"type": "text", "text": SAID}]}

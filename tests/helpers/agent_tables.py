@@ -7,7 +7,7 @@ from pathlib import Path
 from unittest import mock
 
 from afterword.agents import AGENTS
-from afterword.agents.config.edits import Launchers, Part
+from afterword.agents.config.entries import Launchers, Part
 from afterword.model.event import Kind
 
 RIG = Path(__file__).parents[1] / "rig"
@@ -50,7 +50,7 @@ def how_tested(name):
 
 
 def edits(agent):
-    return agent.wiring(agent.config_folder(), Launchers(Path("hook"), Path("mcp")))
+    return agent.config_edits(agent.config_folder(), Launchers(Path("hook"), Path("mcp")))
 
 
 def abilities(agent):

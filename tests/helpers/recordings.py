@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from afterword.agents import AGENTS
-from afterword.agents.config.edits import Launchers
+from afterword.agents.config.entries import Launchers
 from afterword.model.event import Action, Kind, Outcome
 
 from tests.helpers.machine import FIXTURES
@@ -38,7 +38,9 @@ def through_the_plugin(folder):
     hook, log = folder / "afterword-hook", folder / "calls"
     hook.write_text(f'#!/bin/sh\n{{ printf \'{{"event":"%s","payload":\' "$2"; cat; echo "}}"; }} >> "{log}"\n')
     hook.chmod(0o700)
-    (plugin := folder / "plugin.mjs").write_text(AGENTS["opencode"].wiring(folder, Launchers(hook, hook))[0].add(""))
+    (plugin := folder / "plugin.mjs").write_text(
+        AGENTS["opencode"].config_edits(folder, Launchers(hook, hook))[0].add("")
+    )
     subprocess.run(
         ["node", "--input-type=module", "-e", DRIVE_PLUGIN, plugin, FIXTURES / "opencode/hooks.jsonl"], check=True
     )

@@ -62,7 +62,7 @@ def test_started_in_the_home_folder_it_takes_cursors_workspace_or_asks(machine):
         )
         return json.loads(done.stdout.splitlines()[-1])["result"]["content"][0]["text"]
 
-    config = plan.plan_wiring(machine.home, [AGENTS["cursor"]])[-1].after.decode()
+    config = plan.plan_setup(machine.home, [AGENTS["cursor"]])[-1].after.decode()
     cursors = json.loads(config.replace("${workspaceFolder}", str(machine.repo)))["mcpServers"]["afterword"]["env"]
 
     call("remember", cursors, text="The walrus audits sums.")

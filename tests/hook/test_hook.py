@@ -18,7 +18,7 @@ from afterword.capture import spool
 from afterword.capture.delivery import Delivery
 from afterword.hook import client
 from afterword.hook.spawn import SERVER_LOCK, is_listening, try_lock
-from afterword.hook.transport import HOOK_SOCKET, attach
+from afterword.hook.transport import HOOK_SOCKET, connect_or_bind
 from afterword.model.event import Event, Kind, now
 from afterword.model.project import Checkout
 
@@ -45,7 +45,7 @@ def mute_server(machine):
     """It holds the lock and accepts connections, but never replies."""
     lock = try_lock(str(machine.home), SERVER_LOCK)
     listener = socket.socket(socket.AF_UNIX)
-    attach(listener, str(machine.home), HOOK_SOCKET, bind=True)
+    connect_or_bind(listener, str(machine.home), HOOK_SOCKET, bind=True)
     listener.listen()
     yield lambda: (listener.close(), os.close(lock))
 
@@ -63,7 +63,7 @@ def test_whatever_it_is_fed_it_exits_0_and_says_nothing(machine, is_running):
         b"\xff\xfe\0",
         b"[" * 100_000,
         b'{"cwd": 5}',
-        b" " * (client.MAX_PAYLOAD + 9),
+        b" " * (client.MAX_PAYLOAD_BYTES + 9),
     ]
     calls = [
         *((("claude-code", "UserPromptSubmit"), stdin) for stdin in inputs),

@@ -42,7 +42,7 @@ def write(name, content):
 
 
 def set_up(home, name):
-    for change in plan.plan_wiring(home, [AGENTS[name]]):
+    for change in plan.plan_setup(home, [AGENTS[name]]):
         plan.apply(home, change)
 
 
@@ -52,7 +52,7 @@ def uninstall(home, name):
 
 
 def problems(home, name):
-    return " ".join(each.message for each in agents.configs(home) if each.check == name and each.verdict != "ok")
+    return " ".join(each.message for each in agents.check_configs(home) if each.check == name and each.severity != "ok")
 
 
 def program(name, script):

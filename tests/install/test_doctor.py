@@ -15,7 +15,7 @@ from afterword.agents import AGENTS
 from afterword.agents.config import plan
 from afterword.cli.client import call
 from afterword.embeddings.download import DEFAULT_MODEL
-from afterword.install.doctor import agents, codex_trust, serving, storage
+from afterword.install.doctor import agents, codex_trust, running_server, storage
 from afterword.main import main
 from afterword.support.data_dir import DataDir
 
@@ -56,7 +56,7 @@ def doctor(capsys):
 
 
 def connect(home, *names):
-    for change in plan.plan_wiring(home, plan.named_agents(names)):
+    for change in plan.plan_setup(home, plan.named_agents(names)):
         plan.apply(home, change)
 
 
@@ -118,7 +118,7 @@ def test_each_secret_that_others_can_read_is_named(machine):
         path.touch()
         path.chmod(0o644)
 
-    messages = {finding.message for finding in storage.data_dir(machine.home)}
+    messages = {finding.message for finding in storage.check_data_dir(machine.home)}
 
     assert secrets and messages == {f"{path} is open to other users." for path in secrets}
 
@@ -169,14 +169,14 @@ def test_a_data_dir_that_cannot_be_made(machine, doctor, monkeypatch):
 
 def test_a_server_that_hangs_is_named(machine, monkeypatch):
     pid = call("GET", "/v1/status")["pid"]
-    monkeypatch.setattr(serving, "ANSWER_TIMEOUT", 0.1)
+    monkeypatch.setattr(running_server, "ANSWER_TIMEOUT", 0.1)
     os.kill(pid, signal.SIGSTOP)
     try:
-        [finding] = serving.server(machine.home)
+        [finding] = running_server.check_health(machine.home)
     finally:
         os.kill(pid, signal.SIGCONT)
 
-    assert finding.verdict == "problem"
+    assert finding.severity == "problem"
     assert f"end process {pid}" in finding.fix
 
 
@@ -207,9 +207,9 @@ def test_a_provider_that_refuses_is_named(machine, mock_server, monkeypatch):
     monkeypatch.setenv("AFTERWORD_EMBEDDING", "openai")
     monkeypatch.setenv("AFTERWORD_EMBEDDING_URL", mock_server.url)
 
-    [finding] = serving.model(machine.home)
+    [finding] = running_server.check_model(machine.home)
 
-    assert finding.verdict == "warning"
+    assert finding.severity == "warning"
     assert "401" in finding.message
 
 
@@ -218,10 +218,10 @@ def test_each_agent_reads_as_connected_and_is_never_moved_to_another_data_dir(ma
     connect(machine.home, name)
 
     def findings(home):
-        return [each for each in agents.configs(home) if each.check == name]
+        return [each for each in agents.check_configs(home) if each.check == name]
 
     step = AGENTS[name].remaining_step(AGENTS[name].config_folder())
-    assert all(each.verdict == "ok" or each.message == step for each in findings(machine.home))
+    assert all(each.severity == "ok" or each.message == step for each in findings(machine.home))
     assert not any(each.repair for each in findings(DataDir(machine.folder / "other")))
 
 
@@ -229,9 +229,9 @@ def test_an_agent_with_only_its_mcp_server_stays_so(machine):
     connect(machine.home, "codex")
     (machine.user_home / ".codex/hooks.json").unlink()
 
-    [finding] = agents.configs(machine.home)
+    [finding] = agents.check_configs(machine.home)
 
-    assert (finding.verdict, finding.message, finding.repair) == ("warning", "Codex is connected without hooks.", None)
+    assert (finding.severity, finding.message, finding.repair) == ("warning", "Codex is connected without hooks.", None)
 
 
 def test_a_config_that_does_not_parse_costs_only_its_agent(machine):
@@ -239,10 +239,10 @@ def test_a_config_that_does_not_parse_costs_only_its_agent(machine):
     settings = machine.user_home / ".claude/settings.json"
     settings.write_text(settings.read_text()[:-20])
 
-    found = {each.check: each for each in agents.configs(machine.home)}
+    found = {each.check: each for each in agents.check_configs(machine.home)}
 
     assert found["claude-code"].message.startswith(f"{settings} cannot be read")
-    assert (found["claude-code"].repair, found["gemini"].verdict) == (None, "ok")
+    assert (found["claude-code"].repair, found["gemini"].severity) == (None, "ok")
 
 
 def test_a_codex_that_says_nothing_is_judged_by_its_config(machine, monkeypatch):
@@ -250,9 +250,9 @@ def test_a_codex_that_says_nothing_is_judged_by_its_config(machine, monkeypatch)
     program(machine, "codex", "/bin/sleep 60")
     monkeypatch.setattr(codex_trust, "TIMEOUT", 0.1)
 
-    [finding] = agents.configs(machine.home)
+    [finding] = agents.check_configs(machine.home)
 
-    assert (finding.verdict, finding.repair) == ("problem", None)
+    assert (finding.severity, finding.repair) == ("problem", None)
     assert "/hooks" in finding.message
 
 
@@ -267,7 +267,7 @@ def test_the_real_codex_says_which_hooks_it_trusts(machine):
     folder, count = machine.user_home / ".codex", len(AGENTS["codex"].hooks)
 
     def verdict():
-        return next(agents.configs(machine.home)).message
+        return next(agents.check_configs(machine.home)).message
 
     assert verdict().startswith(f"Codex skips {count} of Afterword's {count} hooks")
     with (folder / "config.toml").open("a") as config:
@@ -284,7 +284,7 @@ def test_free_space(machine, monkeypatch, free, verdict):
     usage = shutil.disk_usage(machine.folder)._replace(free=free)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
 
-    assert next(storage.disk(machine.home)).verdict == verdict
+    assert next(storage.check_disk(machine.home)).severity == verdict
 
 
 def test_a_windows_drive_under_wsl_is_named(machine, monkeypatch):
@@ -292,14 +292,14 @@ def test_a_windows_drive_under_wsl_is_named(machine, monkeypatch):
     (mounts := machine.folder / "mounts").write_text(f"/dev/sdc / ext4 rw 0 0\nC:\\134 {mount} 9p rw 0 0\n")
     monkeypatch.setattr(storage, "MOUNTS", mounts)
 
-    assert "is on 9p" in list(storage.disk(machine.home))[-1].message
+    assert "is on 9p" in list(storage.check_disk(machine.home))[-1].message
 
 
 @pytest.mark.parametrize(("script", "cause"), [("echo git version 2.9.5", "too old"), ("exit 1", "cannot be run")])
 def test_a_git_that_will_not_do(machine, script, cause):
     program(machine, "git", script)
 
-    assert cause in next(storage.git(machine.home)).message
+    assert cause in next(storage.check_git(machine.home)).message
 
 
 def test_native_windows_gets_a_message_before_any_unix_module_is_imported():

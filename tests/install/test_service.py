@@ -16,7 +16,7 @@ from afterword.cli.client import call, stop_server
 from afterword.hook import spawn
 from afterword.hook.transport import ServerAway, exchange
 from afterword.install import service
-from afterword.install.doctor import serving
+from afterword.install.doctor import running_server
 from afterword.install.service.launchd import Launchd
 from afterword.install.service.systemd import Systemd
 from afterword.support.data_dir import DataDir
@@ -72,7 +72,7 @@ def server_pid(home):
 
 
 def checked(home):
-    [finding] = serving.login_service(home)
+    [finding] = running_server.check_login_service(home)
     return finding
 
 
@@ -154,7 +154,7 @@ def test_without_namespaces_a_lighter_unit_runs_and_another_install_starts_its_o
     assert (checked(home).message, checked(home).repair) == ("The systemd user service is switched off.", None)
     (stand_in.folder / "enabled").touch()
     checked(home).repair()
-    assert checked(home).verdict == "ok"
+    assert checked(home).severity == "ok"
     assert [backup.read_text() for backup in home.backups.glob("service/*")] == [moved]
 
 
@@ -223,7 +223,7 @@ def test_the_plist_holds_any_path(tmp_path):
 
     assert agent["EnvironmentVariables"]["AFTERWORD_HOME"] == str(home)
     assert agent["KeepAlive"] == {"Crashed": True}
-    assert Launchd().mark(home).encode() in text
+    assert Launchd().data_dir_marker(home).encode() in text
 
 
 def analyze(tmp_path, definition, *arguments, level="info"):

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from afterword.agents import AGENTS
 from afterword.agents.config import jsonc
-from afterword.agents.config.edits import JsonEdit, Launchers, ListItem, Member, hook_groups
+from afterword.agents.config.edits import JsonEdit
+from afterword.agents.config.entries import Launchers, ListItem, Member, hook_groups
 from afterword.main import main
 
 from tests.helpers.machine import git

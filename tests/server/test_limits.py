@@ -16,9 +16,9 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from afterword.hook.bridge import MAX_MESSAGE
-from afterword.hook.client import MAX_PAYLOAD
-from afterword.hook.transport import HOOK_SOCKET, _send_and_receive, caller_headers, exchange, hexed
+from afterword.hook.bridge import MAX_MESSAGE_BYTES
+from afterword.hook.client import MAX_PAYLOAD_BYTES
+from afterword.hook.transport import HOOK_SOCKET, _send_and_receive, caller_headers, exchange, to_hex
 from afterword.server import connections
 from afterword.server.connections import MAX_HEAD
 from afterword.server.http import MAX_BODY, MAX_VALUES
@@ -208,15 +208,15 @@ def test_streams_that_come_at_once_are_counted(capped):
         assert sorted(sock.recv(12)[9:] for sock in sockets) == [b"200"] * MAX_STREAMS + [b"429"] * 8
 
 
-@pytest.mark.parametrize(("length", "status"), [(MAX_PAYLOAD + 1, b"413"), (-1, b"400"), ("many", b"400")])
+@pytest.mark.parametrize(("length", "status"), [(MAX_PAYLOAD_BYTES + 1, b"413"), (-1, b"400"), ("many", b"400")])
 def test_a_hooks_frame_of_a_bad_length_is_refused_without_waiting(capped, length, status):
-    fields = " ".join(map(hexed, ["codex", "Stop", "id", "1.5", "", "", "", "on", "on"]))
+    fields = " ".join(map(to_hex, ["codex", "Stop", "id", "1.5", "", "", "", "on", "on"]))
 
     assert _send_and_receive(str(capped.home), HOOK_SOCKET, f"0+1 {length} {fields}\n".encode(), 5) == status
 
 
 def test_a_hook_drops_a_payload_that_is_too_large_or_too_deep(capped):
-    for payload in (b" " * (MAX_PAYLOAD + 1), b"[" * MIB):
+    for payload in (b" " * (MAX_PAYLOAD_BYTES + 1), b"[" * MIB):
         command = [*capped.caps, *capped.hook_command("UserPromptSubmit")]
         done = subprocess.run(command, input=payload, env=capped.env, capture_output=True)
 
@@ -231,7 +231,7 @@ def test_the_bridge_refuses_a_line_and_goes_on_to_the_next(capped):
         )
 
     lines = [
-        call(1, b'"%s"' % (b"a" * MAX_MESSAGE)),
+        call(1, b'"%s"' % (b"a" * MAX_MESSAGE_BYTES)),
         b"a" * 70 * MIB,
         b"[" * MIB,
         call(2, b"[" * 900 + b"]" * 900),
@@ -339,7 +339,7 @@ def test_the_docs_state_the_limits_as_they_are():
     for what, names in {
         "A request's URL and headers": "server.connections:MAX_HEAD",
         "Its body": "server.http:MAX_BODY server.viewer:_MAX_SIGN_IN_BYTES",
-        "An MCP message, over HTTP or stdio": "hook.bridge:MAX_MESSAGE",
+        "An MCP message, over HTTP or stdio": "hook.bridge:MAX_MESSAGE_BYTES",
         "Its JSON": "server.http:MAX_VALUES",
         "Its arrival": "server.connections:READ_TIMEOUT",
         "What is sent after a refusal": "server.connections:MAX_DROPPED",
@@ -351,13 +351,13 @@ def test_the_docs_state_the_limits_as_they_are():
         "A query": "api.fields:MAX_QUERY",
         "A command's standard input": "cli.input:MAX_INPUT",
         "A hook's time": "hook.client:DEADLINE hook.client:START_DEADLINE",
-        "A hook's payload": "hook.client:MAX_PAYLOAD",
+        "A hook's payload": "hook.client:MAX_PAYLOAD_BYTES",
         "A prompt or reply": "capture.events:MAX_MESSAGE",
         "The spool": "capture.spool:MAX_WAITING capture.spool:MAX_FAILED",
         "A memory's text": "model.memory:MAX_TEXT",
         "A page": "store.local.folder:MAX_PAGE_BYTES store.page:MAX_FRONT_MATTER store.page:MAX_NESTING",
         "`config.toml`, `.afterword.toml`": "support.settings:MAX_TOML",
-        "An import that is one JSON document": "agents.transcript_files:MAX_DOCUMENT",
+        "An import that is one JSON document": "agents.transcript_files:MAX_DOCUMENT_BYTES",
         "An imported page": "importers.documents:MAX_FILE",
         "Another Afterword server's reply": "support.server_urls:MAX_REPLY",
     }.items():

@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from afterword.install.doctor import serving
-from afterword.install.doctor.finding import Severity
+from afterword.install.doctor import running_server
+from afterword.install.doctor.result import Severity
 from afterword.server.logs import build_handlers
 from afterword.store.open import open_postgres
 from afterword.support.data_dir import DataDir
@@ -120,13 +120,13 @@ def test_a_real_server_on_postgres_from_doctor_to_sigterm(machine, empty_store, 
     rest, address = Rest(url, machine.home.token.read_text()), ("127.0.0.1", urlsplit(url).port)
     memory = rest.post("/v1/memories", project="zoo", text="The walrus sleeps")
     for _ in range(3):
-        serving.call("POST", "/local/read", {"id": memory["id"]}, home=machine.home)
+        running_server.call("POST", "/local/read", {"id": memory["id"]}, home=machine.home)
 
-    held, mismatch = serving.store(machine.home)
+    held, mismatch = running_server.check_store(machine.home)
     assert empty_store.partition("@")[2] in held.message
-    assert (mismatch.verdict, "would use the local store" in mismatch.message) == (Severity.WARNING, True)
+    assert (mismatch.severity, "would use the local store" in mismatch.message) == (Severity.WARNING, True)
     monkeypatch.setenv("AFTERWORD_DATABASE_URL", empty_store)
-    assert list(serving.store(machine.home)) == [held]
+    assert list(running_server.check_store(machine.home)) == [held]
 
     def is_closed():
         with socket.socket() as probe:

@@ -13,6 +13,6 @@ AGENTS: dict[str, Agent] = {
 }
 
 
-def label(agent: str) -> str:
+def agent_label(agent: str) -> str:
     """Return an agent's display name, or the given name if there is no such agent."""
     return AGENTS[agent].label if agent in AGENTS else agent

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from afterword.agents.config.edits import ConfigEdit, Launchers
+from afterword.agents.config.edits import ConfigEdit
+from afterword.agents.config.entries import Launchers
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.model.event import Kind, RawEvent
@@ -16,7 +17,7 @@ from afterword.model.event import Kind, RawEvent
 HOOKS_FOLDER = "."
 
 
-def added_context(hook: str, text: str) -> str:
+def added_context_reply(hook: str, text: str) -> str:
     """Return the hook reply with which Claude Code, and agents like it, add text to the model's context."""
     return json.dumps({"hookSpecificOutput": {"hookEventName": hook, "additionalContext": text}})
 
@@ -32,24 +33,24 @@ class Agent:
     # The kind of event that each hook reports, by the agent's name for the hook.
     hooks: Mapping[str, Kind] = field(default_factory=dict)
     # The edits that add Afterword to the agent's config, given its config folder.
-    wiring: Callable[[Path, Launchers], list[ConfigEdit]]
+    config_edits: Callable[[Path, Launchers], list[ConfigEdit]]
     # The events in one hook call's payload.
     read_hook: Callable[[Kind, Payload], list[RawEvent]] = lambda _kind, _payload: []
     # What a hook prints to add this text to the context; empty if that hook cannot.
-    reply: Callable[[str, str], str] = added_context
+    reply: Callable[[str, str], str] = added_context_reply
     # The events in a transcript's records.
     read_transcript: Callable[[Iterable[Payload]], Iterator[RawEvent]] = lambda _: iter(())
     importable: Importable | None = None
     # What the user must still do after setup, given the config folder; empty if nothing.
     remaining_step: Callable[[Path], str] = lambda _: ""
     # Set for an agent that also runs other agents' hooks: whether a payload is its own.
-    sent: Callable[[Payload], bool] = lambda _: False
+    is_own_payload: Callable[[Payload], bool] = lambda _: False
     # What does not work with this agent. Setup prints it, and so does the table in the docs.
     caveat: str = ""
     # False if others can send it prompts too. Then no preference is learned from them.
-    hears_only_the_user: bool = True
+    only_user_prompts: bool = True
     # True if unrelated programs have the same name. Then only the config folder shows that the agent is installed.
-    has_namesakes: bool = False
+    has_ambiguous_program: bool = False
 
     def adds_context(self, hook: str) -> bool:
         """Return whether this hook's reply can add text to the model's context."""

@@ -3,15 +3,16 @@
 from pathlib import Path
 
 from afterword.agents.agent import Agent, home_folder
-from afterword.agents.config.edits import ConfigEdit, Launchers, ListItem, Part, YamlEdit
-from afterword.agents.rules import RulesEdit
+from afterword.agents.config.edits import ConfigEdit, YamlEdit
+from afterword.agents.config.entries import Launchers, ListItem, Part
+from afterword.agents.instructions_note import InstructionsNoteEdit
 
 
-def wiring(folder: Path, _: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, _: Launchers) -> list[ConfigEdit]:
     """Return the edits that write the note, and have Aider read it."""
     note = folder / "afterword.md"
-    read = ListItem(("read",), str(note), Part.RULES, may_be_single=True)
-    return [RulesEdit(note), YamlEdit(folder.parent / ".aider.conf.yml", "read that note", [read])]
+    read = ListItem(("read",), str(note), Part.INSTRUCTIONS, may_be_single=True)
+    return [InstructionsNoteEdit(note), YamlEdit(folder.parent / ".aider.conf.yml", "read that note", [read])]
 
 
 AGENT = Agent(
@@ -19,6 +20,6 @@ AGENT = Agent(
     label="Aider",
     program="aider",
     config_folder=home_folder(".aider"),
-    wiring=wiring,
+    config_edits=config_edits,
     caveat="The note has it suggest `afterword` commands. A `read:` in a repository's own config replaces ours.",
 )

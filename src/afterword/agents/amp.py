@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, json_or_jsonc, mcp_server
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, json_or_jsonc
+from afterword.agents.config.entries import Launchers, mcp_server_entry
 from afterword.agents.config.formats import JSONC
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
 from afterword.model.event import Action, Kind
@@ -18,14 +19,14 @@ ACTIONS = {
 }
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the plugin and the MCP server."""
     return [
         plugin_file(folder / "plugins/afterword.ts", NAME, launchers),
         JsonEdit(
             json_or_jsonc(folder / "settings.json"),
             "MCP server",
-            [mcp_server(launchers, "amp.mcpServers")],
+            [mcp_server_entry(launchers, "amp.mcpServers")],
             accepts=JSONC,
         ),
     ]
@@ -35,10 +36,10 @@ AGENT = Agent(
     name=NAME,
     label="Amp",
     program="amp",
-    has_namesakes=True,
+    has_ambiguous_program=True,
     config_folder=folder_from("XDG_CONFIG_HOME", ".config", "amp"),
     hooks=plugin_hooks(Kind.INTERRUPT),
-    wiring=wiring,
+    config_edits=config_edits,
     read_hook=lambda kind, payload: [plugin_event(kind, payload, ACTIONS)],
     reply=lambda hook, text: "" if hook == "tool" else text,
 )

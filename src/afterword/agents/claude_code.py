@@ -9,22 +9,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.background import completion, saved_output, still_running
+from afterword.agents.background import as_still_running, completion_event, read_saved_output
 from afterword.agents.common_hooks import common_event
-from afterword.agents.config.edits import (
-    SERVER_NAME,
-    ConfigEdit,
-    JsonEdit,
-    Launchers,
-    ListItem,
-    hook_groups,
-    mcp_server,
-)
+from afterword.agents.config.edits import ConfigEdit, JsonEdit
+from afterword.agents.config.entries import SERVER_NAME, Launchers, ListItem, hook_groups, mcp_server_entry
 from afterword.agents.config.formats import WITH_BOM, Accepts
+from afterword.agents.hook_settings import explain_if_switched_off, project_settings_files
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
-from afterword.agents.switches import in_working_folder, switched_off
-from afterword.agents.tools import declined, progress, tool_call, users_command
+from afterword.agents.tool_calls import as_declined, step_progress, tool_call_event, user_command_event
 from afterword.model.event import Action, Kind, Outcome, RawEvent, Step
 
 NAME = "claude-code"
@@ -67,22 +60,24 @@ _POLLED_CODE = re.compile(r"<exit_code>(\d{1,3})</exit_code>")
 _POLLED_TAG = re.compile(r"</?(?:output|stdout|stderr)>")
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the hooks and the MCP server."""
     settings = [*hook_groups(NAME, HOOKS, launchers), ListItem(("permissions", "allow"), f"mcp__{SERVER_NAME}")]
     state = (folder if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
     return [
         JsonEdit(folder / "settings.json", "hooks, and permission for Afterword's tools", settings, accepts=_SETTINGS),
-        JsonEdit(state, "MCP server", [mcp_server(launchers, type="stdio")], accepts=WITH_BOM),
+        JsonEdit(state, "MCP server", [mcp_server_entry(launchers, type="stdio")], accepts=WITH_BOM),
     ]
 
 
-def hooks_switched_off(folder: Path) -> str:
+def why_hooks_are_off(folder: Path) -> str:
     """Return which setting switches Afterword's hooks off and what to do, or an empty string."""
     drop_ins = sorted(_MANAGED_FOLDER.glob("managed-settings.d/*.json"), reverse=True)
     managed = [*drop_ins, _MANAGED_FOLDER / "managed-settings.json"]
-    project = in_working_folder(".claude/settings.local.json", ".claude/settings.json")
-    return switched_off("Claude Code", managed, "allowManagedHooksOnly", when=True) or switched_off(
+    project = project_settings_files(".claude/settings.local.json", ".claude/settings.json")
+    return explain_if_switched_off(
+        "Claude Code", managed, "allowManagedHooksOnly", when=True
+    ) or explain_if_switched_off(
         "Claude Code", [*managed, *project, folder / "settings.json"], "disableAllHooks", when=True
     )
 
@@ -95,14 +90,14 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     if kind is Kind.PROMPT and _NOTIFICATION.match(event.text):
         return _completions_from_prompt(event)
     if kind is Kind.PROMPT and (typed := _USER_COMMAND.match(event.text)):
-        return [users_command(event, typed[1], _USER_COMMAND_TAG.sub("\n", event.text[typed.end() :]))]
+        return [user_command_event(event, typed[1], _USER_COMMAND_TAG.sub("\n", event.text[typed.end() :]))]
     if kind is not Kind.TOOL:
         return [event]
     response, error = payload["tool_response"], payload.text("error")
     event = _tool_event(
         event, payload.text("tool_name"), payload["tool_input"], error or response.content(), bool(error), response
     )
-    return [declined(event) if payload["is_interrupt"] else event]
+    return [as_declined(event) if payload["is_interrupt"] else event]
 
 
 def _completions_from_prompt(notification: RawEvent) -> list[RawEvent]:
@@ -112,7 +107,7 @@ def _completions_from_prompt(notification: RawEvent) -> list[RawEvent]:
     """
     running: dict[str, RawEvent] = {}
     for task, call_id in _NOTIFIED_CALL.findall(notification.text):
-        for event in transcript_events(recent_records(notification.transcript, holding=call_id)):
+        for event in transcript_events(recent_records(notification.transcript, containing=call_id)):
             if event.action is Action.COMMAND and event.key == call_id:
                 running[task] = replace(event, session=notification.session, transcript=notification.transcript)
     return list(_take_notified_completions(notification, notification.text, running))
@@ -124,7 +119,7 @@ def _tool_event(base: RawEvent, name: str, arguments: Payload, output: str, fail
     if failed and (heading := _EXIT_CODE.match(output)):
         code = int(heading[1])
         output = output[heading.end() :]
-    event = tool_call(base, ACTIONS, name, arguments, output, failed=failed, exit_code=code)
+    event = tool_call_event(base, ACTIONS, name, arguments, output, failed=failed, exit_code=code)
     if event.action is Action.COMMAND and event.outcome is Outcome.OK:
         return _with_command_result(event, details)
     if name in _POLLING_TOOLS and not failed and "local_agent" not in output[:300] + details["task"].text("task_type"):
@@ -133,7 +128,7 @@ def _tool_event(base: RawEvent, name: str, arguments: Payload, output: str, fail
     if failed and code is None:
         if output.startswith(_DECLINED):
             reason = _REASON.search(output)
-            return declined(event, reason[1] if reason else "")
+            return as_declined(event, reason[1] if reason else "")
         if _BLOCKED.search(output[:500]):
             return replace(event, outcome=Outcome.BLOCKED)
     return _with_step_or_answers(event, arguments, details)
@@ -143,7 +138,7 @@ def _with_step_or_answers(event: RawEvent, arguments: Payload, details: Payload)
     """Return the call with the plan step that it set, or with the user's answers to its questions."""
     if event.action is Action.PLAN_STEP and (event.tool == "TaskCreate" or arguments["status"]):
         key = arguments.text("taskId") or details["task"].text("id")
-        return replace(event, plan=(Step(arguments.text("subject"), progress(arguments.text("status")), key),))
+        return replace(event, plan=(Step(arguments.text("subject"), step_progress(arguments.text("status")), key),))
     answers = details["answers"].value
     if event.action is Action.QUESTION and isinstance(answers, dict):
         return replace(event, text="; ".join(map(str, answers.values())))
@@ -156,11 +151,11 @@ def _with_command_result(command: RawEvent, details: Payload) -> RawEvent:
     The call also succeeds if its command was moved to the background, or interrupted.
     """
     if _background_id(command.text, details) or details["interrupted"]:
-        return still_running(command)
+        return as_still_running(command)
     saved = _SAVED_TO.match(command.text)
     path = details.text("persistedOutputPath") or (saved[1] if saved else "")
     if path:
-        whole = saved_output(command.subject, path, "tool-results")
+        whole = read_saved_output(command.subject, path, "tool-results")
         command = replace(command, is_cut=True) if whole is None else replace(command, text=whole)
     # Claude Code has seen a failure that a pipe keeps from the exit code.
     if details["hiddenRunFailure"]:
@@ -182,9 +177,9 @@ def _take_notified_completions(base: RawEvent, text: str, running: dict[str, Raw
         started = running.pop(task[1], None) if task else None
         if started:
             code, file = _NOTIFIED_CODE.search(notification), _OUTPUT_FILE.search(notification)
-            output = saved_output(started.subject, file[1], "tasks") if file else None
+            output = read_saved_output(started.subject, file[1], "tasks") if file else None
             if code:
-                yield completion(started, base, int(code[1]), output)
+                yield completion_event(started, base, int(code[1]), output)
 
 
 def _take_polled_completion(
@@ -193,7 +188,7 @@ def _take_polled_completion(
     """Yield the completion of a command that a polling tool found ended, and remove it from `running`."""
     code = _POLLED_CODE.search(result, 0, 500)
     if code and (started := running.pop(arguments.text("task_id", "bash_id"), None)):
-        yield completion(started, base, int(code[1]), "".join(_POLLED_TAG.split(result)[1:-1]))
+        yield completion_event(started, base, int(code[1]), "".join(_POLLED_TAG.split(result)[1:-1]))
 
 
 def recognises(record: Payload) -> bool:
@@ -299,7 +294,7 @@ class _TranscriptReader:
             yield replace(base, text=text)
 
     def _finish_user_command(self, base: RawEvent, output: str) -> RawEvent:
-        event = users_command(base, self._user_command.strip(), _USER_COMMAND_TAG.sub("\n", output))
+        event = user_command_event(base, self._user_command.strip(), _USER_COMMAND_TAG.sub("\n", output))
         self._user_command = ""
         return replace(event, is_cut="<persisted-output>" in output)
 
@@ -310,9 +305,9 @@ AGENT = Agent(
     program="claude",
     config_folder=folder_from("CLAUDE_CONFIG_DIR", ".claude"),
     hooks=HOOKS,
-    wiring=wiring,
+    config_edits=config_edits,
     read_hook=read_hook,
     read_transcript=transcript_events,
     importable=Importable("projects", recognises),
-    remaining_step=hooks_switched_off,
+    remaining_step=why_hooks_are_off,
 )

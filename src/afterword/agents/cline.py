@@ -9,7 +9,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, mcp_server
+from afterword.agents.config.edits import ConfigEdit, JsonEdit
+from afterword.agents.config.entries import Launchers, mcp_server_entry
 from afterword.agents.payload import Payload
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
 from afterword.model.event import Action, Kind, Outcome, RawEvent
@@ -28,11 +29,11 @@ _EXIT_CODE = re.compile(r"\A\[Command exited with code (\d{1,9})\]\n")
 _LINES = re.compile(r":\d+-(?:\d+|EOF)\Z")
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the plugin and the MCP server."""
     return [
         plugin_file(folder / "plugins/afterword.js", NAME, launchers),
-        JsonEdit(folder / "data/settings/cline_mcp_settings.json", "MCP server", [mcp_server(launchers)]),
+        JsonEdit(folder / "data/settings/cline_mcp_settings.json", "MCP server", [mcp_server_entry(launchers)]),
     ]
 
 
@@ -78,7 +79,7 @@ AGENT = Agent(
     program="cline",
     config_folder=folder_from("CLINE_DIR", ".cline"),
     hooks=plugin_hooks(Kind.INTERRUPT),
-    wiring=wiring,
+    config_edits=config_edits,
     read_hook=read_hook,
     reply=lambda _, text: text,
 )

@@ -6,9 +6,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, application_folder
-from afterword.agents.config.edits import SCRIPT_HEADER, ConfigEdit, JsonEdit, Launchers, Script, mcp_server
+from afterword.agents.config.edits import SCRIPT_HEADER, ConfigEdit, JsonEdit, Script
+from afterword.agents.config.entries import Launchers, mcp_server_entry
 from afterword.agents.payload import Payload
-from afterword.agents.tools import tool_call
+from afterword.agents.tool_calls import tool_call_event
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "cline-vscode"
@@ -30,7 +31,7 @@ ACTIONS = {
 _CONTINUE_REPLY = '{"cancel":false}'
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the hooks and the MCP server."""
     scripts = [
         Script(
@@ -40,7 +41,10 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
         )
         for hook in HOOKS
     ]
-    return [*scripts, JsonEdit(folder / "settings/cline_mcp_settings.json", "MCP server", [mcp_server(launchers)])]
+    return [
+        *scripts,
+        JsonEdit(folder / "settings/cline_mcp_settings.json", "MCP server", [mcp_server_entry(launchers)]),
+    ]
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
@@ -61,17 +65,19 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     name, arguments = call.text("toolName"), call["parameters"]
     if name == "use_mcp_tool":
         name = f"mcp__{arguments.text('server_name')}__{arguments.text('tool_name')}"
-    return [tool_call(event, ACTIONS, name, arguments, call.text("result"), failed=call["success"].value is False)]
+    return [
+        tool_call_event(event, ACTIONS, name, arguments, call.text("result"), failed=call["success"].value is False)
+    ]
 
 
 AGENT = Agent(
     name=NAME,
     label="Cline in VS Code",
     program="code",
-    has_namesakes=True,
+    has_ambiguous_program=True,
     config_folder=application_folder("Code/User/globalStorage/saoudrizwan.claude-dev"),
     hooks=HOOKS,
-    wiring=wiring,
+    config_edits=config_edits,
     read_hook=read_hook,
     reply=lambda _, text: json.dumps({"cancel": False, "contextModification": text}),
     caveat="Switch hooks on in its settings. An event for which you have a hook file of your own is not recorded.",

@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.common_hooks import common_event
-from afterword.agents.config.edits import HOOK_NAME, SERVER_NAME, ConfigEdit, JsonEdit, Launchers, TomlEdit, hook_groups
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, TomlEdit
+from afterword.agents.config.entries import HOOK_NAME, SERVER_NAME, Launchers, hook_groups
+from afterword.agents.hook_settings import explain_if_switched_off, read_settings
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
-from afterword.agents.switches import settings_in, switched_off
-from afterword.agents.tools import added_lines, declined, tool_call, workdir_in
+from afterword.agents.tool_calls import added_lines, as_declined, tool_call_event, workdir_in
 from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 NAME = "codex"
@@ -47,7 +48,7 @@ _TOP_LEVEL_KEYS = (
 )
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the hooks and the MCP server."""
     # Codex passes an MCP server only the variables that are listed.
     variables = ["AFTERWORD_ROLE", "AFTERWORD_ROLE_MODE", "AFTERWORD_CAPTURE"]
@@ -59,10 +60,10 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     ]
 
 
-def hooks_switched_off(folder: Path) -> str:
+def why_hooks_are_off(folder: Path) -> str:
     """Return which setting switches Afterword's hooks off and what to do, or an empty string."""
     steps = (
-        switched_off("Codex", [folder / "config.toml"], "features", name, when=False)
+        explain_if_switched_off("Codex", [folder / "config.toml"], "features", name, when=False)
         for name in ("hooks", "codex_hooks")
     )
     return next(filter(None, steps), "")
@@ -73,7 +74,10 @@ def trust_step(folder: Path) -> str:
 
     Codex stores its trust under each hook's position in hooks.json.
     """
-    hooks, states = settings_in(folder / "hooks.json")["hooks"], settings_in(folder / "config.toml")["hooks"]["state"]
+    hooks, states = (
+        read_settings(folder / "hooks.json")["hooks"],
+        read_settings(folder / "config.toml")["hooks"]["state"],
+    )
     with suppress(ValueError):
         position = [HOOK_NAME in str(group.value) for group in hooks["SessionStart"]].index(True)
         keys = states.value if isinstance(states.value, dict) else ()
@@ -91,7 +95,9 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     name, output = payload.text("tool_name"), payload["tool_response"].content()
     if ACTIONS.get(name) is Action.COMMAND:
         result = _read_command_result(event)
-        command = tool_call(event, ACTIONS, name, payload["tool_input"], output, exit_code=result.number("exit_code"))
+        command = tool_call_event(
+            event, ACTIONS, name, payload["tool_input"], output, exit_code=result.number("exit_code")
+        )
         return [replace(command, workdir=workdir_in(result) or command.workdir)]
     return [_tool_event(event, name, payload["tool_input"], output)]
 
@@ -105,7 +111,7 @@ def _read_command_result(event: RawEvent) -> Payload:
         return Payload(None)
     for pause in (0, 0.02, 0.1):
         time.sleep(pause)
-        for record in recent_records(event.transcript, holding=event.key):
+        for record in recent_records(event.transcript, containing=event.key):
             result = record["payload"]["item"] or record["payload"]
             if event.key in (result.text("id"), result.text("call_id")) and result.number("exit_code") is not None:
                 return result
@@ -125,9 +131,9 @@ def _tool_event(base: RawEvent, name: str, arguments: Payload, output: str) -> R
     elif output.startswith('{"output"') and (wrapped := Payload.parse(output)):
         output, code = wrapped.text("output"), wrapped["metadata"].number("exit_code")
     failed = output.startswith("apply_patch verification failed")
-    event = tool_call(base, ACTIONS, name, arguments, output, failed=failed, exit_code=code)
+    event = tool_call_event(base, ACTIONS, name, arguments, output, failed=failed, exit_code=code)
     is_declined = output.startswith(("exec command rejected by user", "patch rejected by user", "aborted by user"))
-    return declined(event) if is_declined else event
+    return as_declined(event) if is_declined else event
 
 
 def recognises(record: Payload) -> bool:
@@ -210,18 +216,18 @@ def _item_events(base: RawEvent, item: Payload) -> Iterator[RawEvent]:
             yield _command_event(base, item)
         case "FileChange" if isinstance(changes := item["changes"].value, dict):
             written = "\n".join(added_lines(item["changes"][path].text("unified_diff")) for path in changes)
-            edit = tool_call(base, ACTIONS, "apply_patch", Payload(None), item.text("stderr"), failed=failed)
+            edit = tool_call_event(base, ACTIONS, "apply_patch", Payload(None), item.text("stderr"), failed=failed)
             yield replace(edit, files=tuple(changes), text=edit.text or written)
         case "McpToolCall":
             name = f"mcp__{item.text('server')}__{item.text('tool')}"
-            yield tool_call(base, ACTIONS, name, item["arguments"], item["result"].content(), failed=failed)
+            yield tool_call_event(base, ACTIONS, name, item["arguments"], item["result"].content(), failed=failed)
 
 
 def _command_event(base: RawEvent, item: Payload) -> RawEvent:
     output = item.text("aggregated_output") or item.content()
-    event = tool_call(base, ACTIONS, "Bash", item, output, exit_code=item.number("exit_code"))
+    event = tool_call_event(base, ACTIONS, "Bash", item, output, exit_code=item.number("exit_code"))
     event = replace(event, by_user=item.text("source") == "user_shell")
-    return declined(event) if item.text("status") == "declined" else event
+    return as_declined(event) if item.text("status") == "declined" else event
 
 
 AGENT = Agent(
@@ -230,9 +236,9 @@ AGENT = Agent(
     program="codex",
     config_folder=folder_from("CODEX_HOME", ".codex"),
     hooks=HOOKS,
-    wiring=wiring,
+    config_edits=config_edits,
     read_hook=read_hook,
     read_transcript=transcript_events,
     importable=Importable("sessions", recognises),
-    remaining_step=lambda folder: hooks_switched_off(folder) or trust_step(folder),
+    remaining_step=lambda folder: why_hooks_are_off(folder) or trust_step(folder),
 )

@@ -27,7 +27,7 @@ def common_event(kind: Kind, payload: Payload) -> RawEvent:
     )
 
 
-def fresh_stamp() -> str:
+def new_stamp() -> str:
     """Return a random stamp, so that no event is taken for a second delivery of another.
 
     It is for an agent that delivers each event once, and whose payloads do not tell a repeat from the first.

@@ -8,13 +8,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.background import completion, still_running
-from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, OwnFile, mcp_server, timeout_seconds
+from afterword.agents.background import as_still_running, completion_event
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, OwnFile
+from afterword.agents.config.entries import Launchers, mcp_server_entry, timeout_seconds
 from afterword.agents.config.formats import JSONC
+from afterword.agents.hook_settings import explain_if_switched_off, project_settings_files
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
-from afterword.agents.switches import in_working_folder, switched_off
-from afterword.agents.tools import tool_call
+from afterword.agents.tool_calls import tool_call_event
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "copilot"
@@ -46,7 +47,7 @@ _TOO_LARGE = "Output too large to read at once"
 _POLLING_TOOLS = ("read_bash", "write_bash", "stop_bash")
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the hooks and the MCP server."""
     hooks = {
         hook: [{"type": "command", "bash": launchers.hook_command(NAME, hook), "timeoutSec": timeout_seconds(kind)}]
@@ -55,7 +56,10 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     return [
         OwnFile.of_json(folder / "hooks/afterword.json", "hooks", {"version": 1, "hooks": hooks}),
         JsonEdit(
-            folder / "mcp-config.json", "MCP server", [mcp_server(launchers, type="stdio", tools=["*"])], accepts=JSONC
+            folder / "mcp-config.json",
+            "MCP server",
+            [mcp_server_entry(launchers, type="stdio", tools=["*"])],
+            accepts=JSONC,
         ),
     ]
 
@@ -86,7 +90,7 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     shells = _Shells()
     if name in _POLLING_TOOLS:
         # Only the transcript says which command each shell is running.
-        list(_read_records(recent_records(event.transcript, holding='"tool.'), shells))
+        list(_read_records(recent_records(event.transcript, containing='"tool.'), shells))
     events = shells.read_call(event, name, arguments, error or result.text("textResultForLlm"), failed=failed)
     return [_in_session_of(each, event) for each in events]
 
@@ -128,18 +132,20 @@ class _Shells:
         is_cut = output.startswith(_TOO_LARGE)
         if name in _POLLING_TOOLS and not failed:
             # The command may be one that the rules exclude, so its output goes with its completion or nowhere.
-            events = [tool_call(base, ACTIONS, name, arguments, "")]
+            events = [tool_call_event(base, ACTIONS, name, arguments, "")]
             if code is not None and (started := self._running.get(arguments.text("shellId"))):
                 self._notified.pop(arguments.text("shellId"), None)
-                events.append(replace(completion(started, base, code, output), is_cut=is_cut))
+                events.append(replace(completion_event(started, base, code, output), is_cut=is_cut))
             return events
-        event = replace(tool_call(base, ACTIONS, name, arguments, output, failed=failed, exit_code=code), is_cut=is_cut)
+        event = replace(
+            tool_call_event(base, ACTIONS, name, arguments, output, failed=failed, exit_code=code), is_cut=is_cut
+        )
         if event.action is not Action.COMMAND:
             return [event]
         # A command that is run again makes the older run's result moot.
         self._notified = {id: each for id, each in self._notified.items() if each.subject != event.subject}
         if left_running:
-            event = still_running(event)
+            event = as_still_running(event)
             self._running[left_running[1] or left_running[2]] = event
         else:
             self._running.pop(arguments.text("shellId"), None)
@@ -149,7 +155,7 @@ class _Shells:
         """Note that a running command has ended."""
         id, code = notice.text("shellId"), notice.number("exitCode")
         if id in self._running and code is not None:
-            self._notified[id] = completion(self._running[id], base, code, None)
+            self._notified[id] = completion_event(self._running[id], base, code, None)
 
     def take_unread(self) -> list[RawEvent]:
         """Return the completions whose output the agent has not read, and forget them."""
@@ -211,11 +217,11 @@ def _read_records(records: Iterable[Payload], shells: _Shells) -> Iterator[RawEv
     yield from shells.take_unread()
 
 
-def hooks_switched_off(folder: Path) -> str:
+def why_hooks_are_off(folder: Path) -> str:
     """Return which setting switches Afterword's hooks off and what to do, or an empty string."""
-    project = in_working_folder(".github/copilot/settings.local.json", ".github/copilot/settings.json")
+    project = project_settings_files(".github/copilot/settings.local.json", ".github/copilot/settings.json")
     files = [*project, folder / "settings.json", folder / "config.json"]
-    return switched_off("Copilot CLI", files, "disableAllHooks", when=True)
+    return explain_if_switched_off("Copilot CLI", files, "disableAllHooks", when=True)
 
 
 AGENT = Agent(
@@ -224,8 +230,8 @@ AGENT = Agent(
     program="copilot",
     config_folder=folder_from("COPILOT_HOME", ".copilot"),
     hooks=HOOKS,
-    wiring=wiring,
-    remaining_step=hooks_switched_off,
+    config_edits=config_edits,
+    remaining_step=why_hooks_are_off,
     read_hook=read_hook,
     read_transcript=transcript_events,
     importable=Importable(

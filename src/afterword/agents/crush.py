@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, ListItem, Member, Part, mcp_server
+from afterword.agents.config.edits import ConfigEdit, JsonEdit
+from afterword.agents.config.entries import Launchers, ListItem, Member, Part, mcp_server_entry
 from afterword.agents.payload import Payload
 from afterword.model.event import Kind, RawEvent
 
@@ -12,10 +13,10 @@ NAME = "crush"
 _HOOK = "PreToolUse"
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the hook and the MCP server."""
     hook = ListItem(("hooks", _HOOK), {"command": launchers.hook_command(NAME, _HOOK), "timeout": 5}, Part.HOOKS)
-    entries: list[Member | ListItem] = [hook, mcp_server(launchers, "mcp", type="stdio")]
+    entries: list[Member | ListItem] = [hook, mcp_server_entry(launchers, "mcp", type="stdio")]
     return [JsonEdit(folder / "crush.json", "hook and MCP server", entries)]
 
 
@@ -31,7 +32,7 @@ AGENT = Agent(
     program="crush",
     config_folder=folder_from("XDG_CONFIG_HOME", ".config", "crush"),
     hooks={_HOOK: Kind.START},
-    wiring=wiring,
+    config_edits=config_edits,
     read_hook=read_hook,
     reply=lambda _, text: json.dumps({"context": text}),
     caveat="The brief comes with the first tool call.",

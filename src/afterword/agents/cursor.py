@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from afterword.agents import cursor_transcript
 from afterword.agents.agent import Agent, home_folder
-from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, ListItem, Part, mcp_server
+from afterword.agents.config.edits import ConfigEdit, JsonEdit
+from afterword.agents.config.entries import Launchers, ListItem, Part, mcp_server_entry
 from afterword.agents.config.formats import WITH_COMMENTS
 from afterword.agents.cursor_transcript import ACTIONS
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
-from afterword.agents.tools import declined, tool_call
+from afterword.agents.tool_calls import as_declined, tool_call_event
 from afterword.hook.workspace import WORKSPACE_VARIABLE
 from afterword.model.event import Kind, Outcome, RawEvent
 from afterword.text.strings import FENCE
@@ -33,13 +34,13 @@ _DEFAULT_REPLIES = {"beforeSubmitPrompt": '{"continue":true}'}
 _OUR_WRITING_TOOLS = ("remember", "forget")
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the hooks and the MCP server."""
     # Only exit status 2 blocks Cursor, so a launcher that is gone needs no `|| true`.
     commands = {hook: launchers.plain_command(NAME, hook, _DEFAULT_REPLIES.get(hook, "{}")) for hook in HOOKS}
     hooks = [ListItem(("hooks", hook), {"command": command}, Part.HOOKS) for hook, command in commands.items()]
     # Cursor starts the user's MCP servers in the home folder.
-    server = mcp_server(launchers, env={WORKSPACE_VARIABLE: "${workspaceFolder}"})
+    server = mcp_server_entry(launchers, env={WORKSPACE_VARIABLE: "${workspaceFolder}"})
     return [
         JsonEdit(folder / "hooks.json", "hooks", hooks, blank='{\n  "version": 1\n}\n', accepts=WITH_COMMENTS),
         JsonEdit(folder / "mcp.json", "MCP server", [server], accepts=WITH_COMMENTS),
@@ -67,9 +68,11 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     # An MCP tool comes without its server's name, so our own are known by what they answer.
     if name.startswith("MCP:") and (FENCE in output or name.removeprefix("MCP:") in _OUR_WRITING_TOOLS):
         return []
-    event = tool_call(event, ACTIONS, name, arguments, output, failed=bool(error), exit_code=result.number("exitCode"))
+    event = tool_call_event(
+        event, ACTIONS, name, arguments, output, failed=bool(error), exit_code=result.number("exitCode")
+    )
     if payload["is_interrupt"]:
-        return [declined(event)]
+        return [as_declined(event)]
     return [replace(event, outcome=Outcome.BLOCKED) if payload.text("failure_type") == "permission_denied" else event]
 
 
@@ -79,16 +82,16 @@ AGENT = Agent(
     program="cursor-agent",
     config_folder=home_folder(".cursor"),
     hooks=HOOKS,
-    wiring=wiring,
+    config_edits=config_edits,
     read_hook=read_hook,
     reply=lambda hook, text: "" if hook == "beforeSubmitPrompt" else json.dumps({"additional_context": text}),
-    sent=lambda payload: bool(payload["cursor_version"]),
-    read_transcript=cursor_transcript.events,
+    is_own_payload=lambda payload: bool(payload["cursor_version"]),
+    read_transcript=cursor_transcript.transcript_events,
     importable=Importable(
         "projects",
         cursor_transcript.recognises,
         patterns=("*/agent-transcripts/**/*.jsonl",),
-        read=cursor_transcript.read,
+        read=cursor_transcript.read_records,
         hooks_give_call_ids=False,
     ),
     caveat="Some versions are reported to drop added context. Its transcripts hold no tool results.",

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from afterword.agents.payload import Payload
-from afterword.agents.tools import declined, tool_call
+from afterword.agents.tool_calls import as_declined, tool_call_event
 from afterword.model.event import Action, Kind, RawEvent
 
 _ACTIONS = {
@@ -17,12 +17,12 @@ _ACTIONS = {
 _FROM_THE_USER = 1
 
 
-def recognises(document: Payload) -> bool:
+def is_chat(document: Payload) -> bool:
     """Return whether the document is such a chat."""
     return bool(document["head"].text("composerId") and document["bubbles"])
 
 
-def events(document: Payload) -> Iterator[RawEvent]:
+def chat_events(document: Payload) -> Iterator[RawEvent]:
     """Yield the chat's prompts, replies and tool calls."""
     head = document["head"]
     for bubble in document["bubbles"]:
@@ -41,7 +41,9 @@ def events(document: Payload) -> Iterator[RawEvent]:
 def _tool_event(base: RawEvent, call: Payload) -> RawEvent:
     arguments, result = call["params"].decoded(), call["result"].decoded()
     failed = "error" in (call.text("status"), call["additionalData"].text("status"))
-    event = tool_call(base, _ACTIONS, call.text("name"), arguments, result.text("output", "contents"), failed=failed)
+    event = tool_call_event(
+        base, _ACTIONS, call.text("name"), arguments, result.text("output", "contents"), failed=failed
+    )
     if path := arguments.text("targetFile", "relativeWorkspacePath"):
         event = replace(event, files=(path,))
-    return declined(event) if result["rejected"] else event
+    return as_declined(event) if result["rejected"] else event

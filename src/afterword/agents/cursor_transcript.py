@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from afterword.agents import cursor_chat
 from afterword.agents.payload import Payload
-from afterword.agents.tools import tool_call
+from afterword.agents.tool_calls import tool_call_event
 from afterword.agents.transcript_files import file_records
 from afterword.model.event import Action, Kind, Outcome, RawEvent
 
@@ -32,7 +32,7 @@ _FILE_KEY = "afterword_file"
 _PUNCTUATION = re.compile(r"[^A-Za-z0-9]+")
 
 
-def read(path: Path) -> Iterator[Payload]:
+def read_records(path: Path) -> Iterator[Payload]:
     """Yield a record that holds the file's path, then the file's own records."""
     yield Payload({_FILE_KEY: path})
     yield from file_records(path)
@@ -40,20 +40,20 @@ def read(path: Path) -> Iterator[Payload]:
 
 def recognises(record: Payload) -> bool:
     """Return whether the record is from one of this agent's transcripts."""
-    if cursor_chat.recognises(record):
+    if cursor_chat.is_chat(record):
         return True
     return record.text("role") in ("user", "assistant") and bool(record["message"]["content"]) and not record["type"]
 
 
-def events(records: Iterable[Payload]) -> Iterator[RawEvent]:
+def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     """Yield the events in a transcript's records, or in a saved chat."""
     session = RawEvent(kind=Kind.PROMPT)
     prompt_time = None
     for line, record in enumerate(records):
         if isinstance(file := record[_FILE_KEY].value, Path):
             session = _session_base(file)
-        elif cursor_chat.recognises(record):
-            yield from cursor_chat.events(record)
+        elif cursor_chat.is_chat(record):
+            yield from cursor_chat.chat_events(record)
         content = record["message"]["content"]
         if record.text("role") == "user":
             prompt_time = _prompt_time(content.content()) or prompt_time
@@ -75,7 +75,7 @@ def _tool_event(base: RawEvent, name: str, arguments: Payload) -> RawEvent:
         name = arguments.text("toolName") if server == "cursor" else f"mcp__{server}__{arguments.text('toolName')}"
         arguments = arguments["arguments"]
     # By the name that hooks give it, so that a call which they delivered is known again.
-    event = tool_call(base, ACTIONS, "Write" if name == "StrReplace" else name, arguments, "")
+    event = tool_call_event(base, ACTIONS, "Write" if name == "StrReplace" else name, arguments, "")
     return replace(event, outcome=Outcome.UNKNOWN) if event.action is Action.COMMAND else event
 
 

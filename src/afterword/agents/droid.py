@@ -9,11 +9,12 @@ from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.common_hooks import common_event
-from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, hook_groups, mcp_server
+from afterword.agents.config.edits import ConfigEdit, JsonEdit
+from afterword.agents.config.entries import Launchers, hook_groups, mcp_server_entry
 from afterword.agents.config.formats import WITH_COMMENTS
+from afterword.agents.hook_settings import explain_if_switched_off
 from afterword.agents.payload import Payload, recent_records
-from afterword.agents.switches import switched_off
-from afterword.agents.tools import tool_call, users_command, with_exit_code
+from afterword.agents.tool_calls import tool_call_event, user_command_event, with_exit_code
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "droid"
@@ -37,7 +38,7 @@ _FAILURE_HEADING = re.compile(r"\AError: Command failed \(exit code: \d+\)\n")
 _EXIT_CODE = r"\s*\[Process exited with code (\d{1,9})\]"
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the hooks and the MCP server."""
     hooks = hook_groups(NAME, HOOKS, launchers)
     # A hooks.json hides the hooks in settings.json, so none is made, and one that is there gets ours too.
@@ -50,7 +51,7 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     return [
         JsonEdit(folder / "settings.json", "hooks", hooks, accepts=WITH_COMMENTS),
         *([own_file] if os.path.exists(own_file.path) else []),
-        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server(launchers, type="stdio")], accepts=WITH_COMMENTS),
+        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server_entry(launchers, type="stdio")], accepts=WITH_COMMENTS),
     ]
 
 
@@ -58,7 +59,7 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     """Return the events in one hook call's payload."""
     event = common_event(kind, payload)
     if kind is Kind.PROMPT and (ran := Payload.parse(event.text)).text("type") == "bash_result":
-        return [users_command(event, ran.text("command"), ran.content(), ran.number("exitCode"))]
+        return [user_command_event(event, ran.text("command"), ran.content(), ran.number("exitCode"))]
     if kind not in (Kind.TOOL, Kind.REPLY):
         return [replace(event, stamp=payload.text("message_id"))]
     turn = _Turn(event, recent_records(event.transcript))
@@ -107,14 +108,14 @@ class _Turn:
 
 def _tool_event(base: RawEvent, name: str, arguments: Payload, result: Payload, *, failed: bool = False) -> RawEvent:
     output = _FAILURE_HEADING.sub("", result.content())
-    return with_exit_code(tool_call(base, ACTIONS, name, arguments, output, failed=failed), _EXIT_CODE)
+    return with_exit_code(tool_call_event(base, ACTIONS, name, arguments, output, failed=failed), _EXIT_CODE)
 
 
-def hooks_switched_off(folder: Path) -> str:
+def why_hooks_are_off(folder: Path) -> str:
     """Return which setting switches Afterword's hooks off and what to do, or an empty string."""
     if (folder / "hooks.json").exists():
-        return switched_off("Factory Droid", [folder / "hooks.json"], "hooksDisabled", when=True)
-    return switched_off("Factory Droid", [folder / "settings.json"], "hooks", "hooksDisabled", when=True)
+        return explain_if_switched_off("Factory Droid", [folder / "hooks.json"], "hooksDisabled", when=True)
+    return explain_if_switched_off("Factory Droid", [folder / "settings.json"], "hooks", "hooksDisabled", when=True)
 
 
 AGENT = Agent(
@@ -123,8 +124,8 @@ AGENT = Agent(
     program="droid",
     config_folder=folder_from("FACTORY_HOME_OVERRIDE", "", ".factory"),
     hooks=HOOKS,
-    wiring=wiring,
-    remaining_step=hooks_switched_off,
+    config_edits=config_edits,
+    remaining_step=why_hooks_are_off,
     read_hook=read_hook,
     caveat="A failed tool call fires no hook, so it is read from the transcript and gets no answer.",
 )

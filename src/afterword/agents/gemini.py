@@ -12,23 +12,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.background import completion, still_running
+from afterword.agents.background import as_still_running, completion_event
 from afterword.agents.common_hooks import common_event
-from afterword.agents.config.edits import (
-    HOOK_NAME,
-    ConfigEdit,
-    JsonEdit,
-    Launchers,
-    ListItem,
-    Member,
-    hook_groups,
-    mcp_server,
-)
+from afterword.agents.config.edits import ConfigEdit, JsonEdit
+from afterword.agents.config.entries import HOOK_NAME, Launchers, ListItem, Member, hook_groups, mcp_server_entry
 from afterword.agents.config.formats import WITH_COMMENTS
+from afterword.agents.hook_settings import explain_if_switched_off, project_settings_files, read_settings
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
-from afterword.agents.switches import in_working_folder, settings_in, switched_off
-from afterword.agents.tools import declined, tool_call, users_command
+from afterword.agents.tool_calls import as_declined, tool_call_event, user_command_event
 from afterword.agents.transcript_files import file_records
 from afterword.model.event import Action, Kind, RawEvent
 from afterword.text.success_evidence import was_stopped
@@ -71,9 +63,9 @@ _SNAPSHOT = "<state_snapshot>"
 _MAX_RECORDS_TO_SEARCH = 200
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the hooks and the MCP server."""
-    server = mcp_server(launchers, trust=True)
+    server = mcp_server_entry(launchers, trust=True)
     entries: list[Member | ListItem] = [*hook_groups(NAME, HOOKS, launchers, per_second=1000), server]
     return [
         JsonEdit(
@@ -82,14 +74,14 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     ]
 
 
-def hooks_switched_off(folder: Path) -> str:
+def why_hooks_are_off(folder: Path) -> str:
     """Return which setting switches Afterword's hooks off and what to do, or an empty string."""
     system = Path(os.environ.get("GEMINI_CLI_SYSTEM_SETTINGS_PATH") or _SYSTEM_SETTINGS)
-    files = [system, *in_working_folder(".gemini/settings.json"), folder / "settings.json"]
+    files = [system, *project_settings_files(".gemini/settings.json"), folder / "settings.json"]
     for path in files:
-        if any(HOOK_NAME in name.content() for name in settings_in(path)["hooksConfig"]["disabled"]):
+        if any(HOOK_NAME in name.content() for name in read_settings(path)["hooksConfig"]["disabled"]):
             return f"Gemini CLI skips the hooks in `hooksConfig.disabled` in {path}. Take Afterword's out of that list."
-    return switched_off("Gemini CLI", files, "hooksConfig", "enabled", when=False) or _trust_step(folder)
+    return explain_if_switched_off("Gemini CLI", files, "hooksConfig", "enabled", when=False) or _trust_step(folder)
 
 
 def _trust_step(folder: Path) -> str:
@@ -97,8 +89,8 @@ def _trust_step(folder: Path) -> str:
 
     Gemini CLI asks about a folder that it does not know, so only a refusal stops the hooks.
     """
-    choices = settings_in(folder / "trustedFolders.json")
-    for here in in_working_folder(""):
+    choices = read_settings(folder / "trustedFolders.json")
+    for here in project_settings_files(""):
         nearest = next((each for each in (here, *here.parents) if choices[str(each)]), None)
         if choices[str(nearest)].value == "DO_NOT_TRUST":
             return f"Gemini CLI runs no hooks in {nearest}, which you chose not to trust. Type /permissions there."
@@ -109,7 +101,7 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     """Return the events in one hook call's payload."""
     event = common_event(kind, payload)
     if kind is Kind.PROMPT:
-        return [*_last_compaction(event), *users_message(event)]
+        return [*_last_compaction(event), *user_message_events(event)]
     if kind is not Kind.TOOL:
         return [event]
     response = payload["tool_response"]
@@ -125,10 +117,10 @@ def _tool_event(base: RawEvent, name: str, arguments: Payload, output: str, erro
     if name == "read_background_output":  # Its command may be one that the rules exclude.
         output = ""
     if ACTIONS.get(name) is not Action.COMMAND:
-        return tool_call(base, ACTIONS, name, arguments, error or output, failed=bool(error))
+        return tool_call_event(base, ACTIONS, name, arguments, error or output, failed=bool(error))
     output, code = _without_trailer(output)
-    event = tool_call(base, ACTIONS, name, arguments, error or output, failed=bool(error), exit_code=code)
-    return still_running(event) if _IN_BACKGROUND.match(output) else event
+    event = tool_call_event(base, ACTIONS, name, arguments, error or output, failed=bool(error), exit_code=code)
+    return as_still_running(event) if _IN_BACKGROUND.match(output) else event
 
 
 def _without_trailer(output: str) -> tuple[str, int | None]:
@@ -151,11 +143,13 @@ def _completions(call: RawEvent) -> Iterator[RawEvent]:
     if call.tool != "list_background_processes":
         return
     for pid, command, code in _EXITED.findall(call.text):
-        started = tool_call(replace(call, key=pid), ACTIONS, "run_shell_command", Payload({"command": command}), "")
-        yield completion(started, call, int(code), None)
+        started = tool_call_event(
+            replace(call, key=pid), ACTIONS, "run_shell_command", Payload({"command": command}), ""
+        )
+        yield completion_event(started, call, int(code), None)
 
 
-def users_message(message: RawEvent) -> Iterator[RawEvent]:
+def user_message_events(message: RawEvent) -> Iterator[RawEvent]:
     """Yield the prompt in a user's message, or the command in it.
 
     A command that the person ran with `!` is put to the model as a message of theirs.
@@ -167,9 +161,9 @@ def users_message(message: RawEvent) -> Iterator[RawEvent]:
     output, _, rest = text[ran.end() :].partition("\n```")
     command, output = (re.sub(r"\\([\\`])", r"\1", part) for part in (ran[1], output))
     if failure := _USER_EXIT_CODE.match(output):
-        event = users_command(message, command, output[failure.end() :], int(failure[1]))
+        event = user_command_event(message, command, output[failure.end() :], int(failure[1]))
     else:
-        event = users_command(message, command, output, None if was_stopped(None, output) else 0)
+        event = user_command_event(message, command, output, None if was_stopped(None, output) else 0)
     yield replace(event, is_cut=output.endswith(_USER_COMMAND_CUT))
     # Older versions do not escape a fence in the output, so what follows one may be output too.
     if rest.strip() and "```" not in rest:
@@ -183,7 +177,7 @@ def _last_compaction(prompt: RawEvent) -> list[RawEvent]:
     """
     snapshots = [
         replace(prompt, kind=Kind.COMPACTION, text="", key=record.text("id"), time=record.time("timestamp"))
-        for record in recent_records(prompt.transcript, holding=_SNAPSHOT)
+        for record in recent_records(prompt.transcript, containing=_SNAPSHOT)
         if record.text("type") == "user" and _SNAPSHOT in record["content"].content()
     ]
     return snapshots[-1:]
@@ -194,7 +188,7 @@ def recognises(record: Payload) -> bool:
     return bool(record.text("sessionId") and record.text("projectHash"))
 
 
-def placed_records(path: Path) -> Iterator[Payload]:
+def read_records(path: Path) -> Iterator[Payload]:
     """Yield a transcript's records, with the project's folder and the parent session added to the header.
 
     Only the file's path says which folder it ran in, and whose subagent it was.
@@ -248,7 +242,7 @@ def _message_events(base: RawEvent, message: Payload) -> Iterator[RawEvent]:
         if _SNAPSHOT in text:
             yield replace(base, kind=Kind.COMPACTION)
         else:
-            yield from users_message(replace(base, text=text))
+            yield from user_message_events(replace(base, text=text))
     elif message.text("type") == "gemini":
         # As a list of parts, it is history that is written again after compaction.
         if message.text("content"):
@@ -265,7 +259,7 @@ def _recorded_call_event(base: RawEvent, call: Payload) -> RawEvent:
     responses = [part["functionResponse"]["response"] for part in call["result"]]
     output, error = ("".join(each.text(field) for each in responses) for field in ("output", "error"))
     event = _tool_event(base, call.text("name"), call["args"], output, error)
-    return declined(event) if call.text("status") == "cancelled" else event
+    return as_declined(event) if call.text("status") == "cancelled" else event
 
 
 AGENT = Agent(
@@ -274,15 +268,15 @@ AGENT = Agent(
     program="gemini",
     config_folder=folder_from("GEMINI_CLI_HOME", "", ".gemini"),
     hooks=HOOKS,
-    wiring=wiring,
+    config_edits=config_edits,
     read_hook=read_hook,
-    remaining_step=hooks_switched_off,
+    remaining_step=why_hooks_are_off,
     read_transcript=transcript_events,
     importable=Importable(
         "tmp",
         recognises,
         patterns=("*/chats/**/*.jsonl", "*/chats/**/*.json"),
-        read=placed_records,
+        read=read_records,
         hooks_give_call_ids=False,
         hooks_join_replies=True,
     ),

@@ -8,10 +8,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.background import completion, still_running
-from afterword.agents.config.edits import HOOK_NAME, ConfigEdit, Launchers, ListItem, Member, Part, YamlEdit, mcp_server
+from afterword.agents.background import as_still_running, completion_event
+from afterword.agents.config.edits import ConfigEdit, YamlEdit
+from afterword.agents.config.entries import HOOK_NAME, Launchers, ListItem, Member, Part, mcp_server_entry
 from afterword.agents.payload import Payload
-from afterword.agents.tools import tool_call
+from afterword.agents.tool_calls import tool_call_event
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "hermes"
@@ -33,11 +34,11 @@ ACTIONS = {
 _ATTACHED_FILES = re.compile(r"\n\n--- (?:Attached Context|Context Warnings) ---\n")
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the hooks and the MCP server."""
     # No shell runs these.
     hooks = [ListItem(("hooks", hook), {"command": launchers.plain_command(NAME, hook)}, Part.HOOKS) for hook in HOOKS]
-    entries: list[Member | ListItem] = [*hooks, mcp_server(launchers, "mcp_servers")]
+    entries: list[Member | ListItem] = [*hooks, mcp_server_entry(launchers, "mcp_servers")]
     return [YamlEdit(folder / "config.yaml", "hooks and MCP server", entries)]
 
 
@@ -78,9 +79,9 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     output = result.content() or result.text("error", "matches_text")
     if not output and code is None:
         output = extra.text("result")
-    call = tool_call(event, ACTIONS, name, arguments, output, failed=failed, exit_code=code)
+    call = tool_call_event(event, ACTIONS, name, arguments, output, failed=failed, exit_code=code)
     # A command that is left running gets a session, and an exit code of 0 for having started.
-    return [still_running(call) if call.action is Action.COMMAND and result["session_id"] and not code else call]
+    return [as_still_running(call) if call.action is Action.COMMAND and result["session_id"] and not code else call]
 
 
 def _process_events(base: RawEvent, arguments: Payload, result: Payload) -> list[RawEvent]:
@@ -88,11 +89,11 @@ def _process_events(base: RawEvent, arguments: Payload, result: Payload) -> list
 
     The process may be one that the rules exclude, so its output goes with its completion or nowhere.
     """
-    events = [tool_call(base, ACTIONS, "process", arguments, "")]
+    events = [tool_call_event(base, ACTIONS, "process", arguments, "")]
     code = result.number("exit_code")
     if result.text("status") == "exited" and code is not None:
-        started = tool_call(replace(base, key=arguments.text("session_id")), ACTIONS, "terminal", result, "")
-        events.append(completion(started, base, code, result.text("output", "output_preview")))
+        started = tool_call_event(replace(base, key=arguments.text("session_id")), ACTIONS, "terminal", result, "")
+        events.append(completion_event(started, base, code, result.text("output", "output_preview")))
     return events
 
 
@@ -100,10 +101,10 @@ AGENT = Agent(
     name=NAME,
     label="Hermes",
     program="hermes",
-    has_namesakes=True,
+    has_ambiguous_program=True,
     config_folder=folder_from("HERMES_HOME", ".hermes"),
     hooks=HOOKS,
-    wiring=wiring,
+    config_edits=config_edits,
     read_hook=read_hook,
     reply=lambda hook, text: json.dumps({"context": text}) if hook == "pre_llm_call" else "",
     remaining_step=consent_step,

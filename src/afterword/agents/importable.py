@@ -25,6 +25,6 @@ class Importable:
     # The stop hook delivers all that was said in the turn, as one text.
     hooks_join_replies: bool = False
 
-    def place(self, config_folder: Path) -> Path:
+    def transcripts_folder(self, config_folder: Path) -> Path:
         """Return the folder that holds the transcripts."""
         return config_folder / self.folder if isinstance(self.folder, str) else self.folder()

@@ -10,10 +10,10 @@ AGENT = Agent(
     name=NAME,
     label="Kilo Code",
     program="kilo",
-    has_namesakes=True,
+    has_ambiguous_program=True,
     config_folder=folder_from("XDG_CONFIG_HOME", ".config", "kilo"),
     hooks=opencode.HOOKS,
-    wiring=lambda folder, launchers: opencode.wiring(folder, launchers, NAME),
+    config_edits=lambda folder, launchers: opencode.config_edits(folder, launchers, NAME),
     read_hook=opencode.read_hook,
     reply=opencode.AGENT.reply,
 )

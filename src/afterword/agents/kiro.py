@@ -5,11 +5,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.common_hooks import common_event, fresh_stamp
-from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, OwnFile, mcp_server
+from afterword.agents.common_hooks import common_event, new_stamp
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, OwnFile
+from afterword.agents.config.entries import Launchers, mcp_server_entry
 from afterword.agents.config.formats import WITH_COMMENTS
 from afterword.agents.payload import Payload
-from afterword.agents.tools import tool_call, with_exit_code
+from afterword.agents.tool_calls import tool_call_event, with_exit_code
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "kiro"
@@ -22,7 +23,7 @@ ACTIONS = {
 }
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the hooks and the MCP server."""
     hooks = [
         {
@@ -34,20 +35,20 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     ]
     return [
         OwnFile.of_json(folder / "hooks/afterword.json", "hooks", {"version": "v1", "hooks": hooks}),
-        JsonEdit(folder / "settings/mcp.json", "MCP server", [mcp_server(launchers)], accepts=WITH_COMMENTS),
+        JsonEdit(folder / "settings/mcp.json", "MCP server", [mcp_server_entry(launchers)], accepts=WITH_COMMENTS),
     ]
 
 
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     """Return the events in one hook call's payload."""
-    event = replace(common_event(kind, payload), stamp=fresh_stamp())
+    event = replace(common_event(kind, payload), stamp=new_stamp())
     if kind is not Kind.TOOL:
         return [replace(event, text=event.text or payload.text("assistant_response"))]
     name = payload.text("tool_name").removeprefix("@").replace("/", "_")
     response = payload["tool_response"]
     output = response.content().removeprefix("Output:\n")
     failed = response["success"].value is False
-    event = tool_call(event, ACTIONS, name, payload["tool_input"], output, failed=failed)
+    event = tool_call_event(event, ACTIONS, name, payload["tool_input"], output, failed=failed)
     return [with_exit_code(event, r"\s*Exit Code: (\d{1,9})")]
 
 
@@ -57,7 +58,7 @@ AGENT = Agent(
     program="kiro-cli",
     config_folder=folder_from("KIRO_HOME", ".kiro"),
     hooks=HOOKS,
-    wiring=wiring,
+    config_edits=config_edits,
     read_hook=read_hook,
     reply=lambda hook, text: "" if hook == "PostToolUse" else text,
     caveat="Hooks need version 3. Version 2 gets only MCP.",

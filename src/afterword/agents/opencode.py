@@ -8,13 +8,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.config.edits import SERVER_NAME, ConfigEdit, JsonEdit, Launchers, Member
+from afterword.agents.config.edits import ConfigEdit, JsonEdit
+from afterword.agents.config.entries import SERVER_NAME, Launchers, Member
 from afterword.agents.config.formats import JSONC
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
-from afterword.agents.tools import tool_call
-from afterword.agents.transcript_files import file_records, parsed, read_only_database
+from afterword.agents.tool_calls import tool_call_event
+from afterword.agents.transcript_files import file_records, open_read_only_database, parse_record
 from afterword.model.errors import Invalid
 from afterword.model.event import Action, Kind, RawEvent
 
@@ -32,7 +33,7 @@ _RUN_BY_USER = "The following tool was executed by the user"
 _YEAR_9000_MS = 221_845_392_000_000
 
 
-def wiring(folder: Path, launchers: Launchers, agent: str = NAME) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers, agent: str = NAME) -> list[ConfigEdit]:
     """Return the edits that add the plugin and the MCP server. `agent` may name one that is built on OpenCode."""
     server = Member(("mcp", SERVER_NAME), {"type": "local", "command": [str(launchers.mcp)]})
     # The agent merges this file with a .jsonc beside it.
@@ -60,7 +61,7 @@ def recognises(record: Payload) -> bool:
     return record["info"].text("id").startswith("ses_") and bool(record["info"].text("directory"))
 
 
-def stored_records(path: Path) -> Iterator[Payload]:
+def read_records(path: Path) -> Iterator[Payload]:
     """Yield each session and then its messages, from what `opencode export` printed or from the database."""
     with path.open("rb") as file:
         is_database = file.read(15) == b"SQLite format 3"
@@ -72,13 +73,13 @@ def _database_records(path: Path) -> Iterator[Payload]:
     import apsw  # The spooler imports this module, and must start quickly.
 
     try:
-        with closing(read_only_database(path)) as database:
+        with closing(open_read_only_database(path)) as database:
             if not all(database.table_exists(None, table) for table in ("session", "message", "part")):
                 return
 
             def rows(table: str, owner: str, id: str) -> list[tuple[object, Payload]]:
                 sql = f"SELECT id, CAST(data AS BLOB) FROM {table} WHERE {owner} = ? ORDER BY time_created, id"
-                return [(key, parsed(data)) for key, data in database.execute(sql, (id,))]
+                return [(key, parse_record(data)) for key, data in database.execute(sql, (id,))]
 
             sessions = "SELECT id, parent_id, directory FROM session ORDER BY time_created, id"
             for session, parent, folder in list(database.execute(sessions)):
@@ -130,7 +131,9 @@ def _part_events(base: RawEvent, part: Payload) -> Iterator[RawEvent]:
         called = replace(base, key=part.text("callID"), time=_time_of(state["time"]) or base.time)
         error, code = state.text("error"), state["metadata"].number("exit")
         output = error or state.text("output")
-        yield tool_call(called, ACTIONS, part.text("tool"), state["input"], output, failed=bool(error), exit_code=code)
+        yield tool_call_event(
+            called, ACTIONS, part.text("tool"), state["input"], output, failed=bool(error), exit_code=code
+        )
 
 
 def _part_text(part: Payload) -> str:
@@ -149,14 +152,14 @@ AGENT = Agent(
     program="opencode",
     config_folder=folder_from("XDG_CONFIG_HOME", ".config", "opencode"),
     hooks=HOOKS,
-    wiring=wiring,
+    config_edits=config_edits,
     read_hook=read_hook,
     read_transcript=transcript_events,
     importable=Importable(
         folder_from("XDG_DATA_HOME", ".local/share", "opencode"),
         recognises,
         patterns=("opencode*.db",),
-        read=stored_records,
+        read=read_records,
     ),
     reply=lambda _, text: text,
 )

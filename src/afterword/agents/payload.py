@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-MAX_LINE = 64 * 1024 * 1024
+MAX_LINE_BYTES = 64 * 1024 * 1024
 TAIL_BYTES = 1024 * 1024
 
 
@@ -76,10 +76,10 @@ class Payload:
         return "\n".join(filter(None, (part.content(depth + 1) for part in parts if part)))
 
 
-def recent_records(path: str, *, holding: str = "") -> list[Payload]:
+def recent_records(path: str, *, containing: str = "") -> list[Payload]:
     """Return the last records of a transcript that its agent may still be writing, or none if it cannot be read.
 
-    Only the lines that contain `holding` are parsed.
+    Only the lines that contain `containing` are parsed.
     """
     try:
         if not path or not Path(path).is_file():
@@ -89,5 +89,5 @@ def recent_records(path: str, *, holding: str = "") -> list[Payload]:
             lines = file.read().split(b"\n")
     except (OSError, ValueError):
         return []
-    wanted = holding.encode(errors="replace")
+    wanted = containing.encode(errors="replace")
     return [record for line in lines if wanted in line and (record := Payload.parse(line))]

@@ -7,12 +7,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, mcp_server
+from afterword.agents.config.edits import ConfigEdit, JsonEdit
+from afterword.agents.config.entries import Launchers, mcp_server_entry
 from afterword.agents.config.formats import WITH_BOM
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
-from afterword.agents.tools import tool_call, users_command, with_exit_code, with_implied_exit_code
+from afterword.agents.tool_calls import tool_call_event, user_command_event, with_exit_code, with_implied_exit_code
 from afterword.model.event import Action, Kind, Outcome, RawEvent
 from afterword.text.strings import FENCE
 
@@ -27,11 +28,11 @@ _FILE = re.compile(r'^<file name="[^"\n]{1,4096}"[^<>\n]{0,200}>', re.MULTILINE)
 _EXIT_CODE = r"\s*Command exited with code (\d{1,9})"
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the plugin and the MCP server."""
     return [
         plugin_file(folder / "extensions/afterword.js", NAME, launchers),
-        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server(launchers, exposure="direct")], accepts=WITH_BOM),
+        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server_entry(launchers, exposure="direct")], accepts=WITH_BOM),
     ]
 
 
@@ -90,11 +91,13 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
                 base = replace(base, key=call.text("id"))
                 output = Payload(parts).content()
                 failed = bool(message["isError"])
-                event = tool_call(base, ACTIONS, call.text("name"), call["arguments"], output, failed=failed)
+                event = tool_call_event(base, ACTIONS, call.text("name"), call["arguments"], output, failed=failed)
                 yield _with_exit_code(event)
             # With `!!`, the person keeps a command from the agent.
             case "bashExecution" if not message["excludeFromContext"]:
-                event = users_command(base, message.text("command"), message.text("output"), message.number("exitCode"))
+                event = user_command_event(
+                    base, message.text("command"), message.text("output"), message.number("exitCode")
+                )
                 yield replace(event, outcome=Outcome.UNKNOWN) if message["cancelled"] else event
 
 
@@ -102,10 +105,10 @@ AGENT = Agent(
     name=NAME,
     label="Pi",
     program="pi",
-    has_namesakes=True,
+    has_ambiguous_program=True,
     config_folder=folder_from("PI_CODING_AGENT_DIR", ".pi/agent"),
     hooks=plugin_hooks(Kind.COMPACTION, Kind.INTERRUPT, Kind.END),
-    wiring=wiring,
+    config_edits=config_edits,
     read_hook=read_hook,
     reply=lambda _, text: text,
     read_transcript=transcript_events,

@@ -7,9 +7,10 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from afterword.agents.config.edits import Launchers, OwnFile
+from afterword.agents.config.edits import OwnFile
+from afterword.agents.config.entries import Launchers
 from afterword.agents.payload import Payload
-from afterword.agents.tools import tool_call
+from afterword.agents.tool_calls import tool_call_event
 from afterword.model.event import Action, Kind, RawEvent
 
 _HOOKS = {
@@ -52,4 +53,6 @@ def plugin_event(kind: Kind, payload: Payload, actions: Mapping[str, Action]) ->
         return event
     name, output = payload.text("tool"), payload.text("error") or payload["output"].content()
     failed = bool(payload["failed"] or payload["error"])
-    return tool_call(event, actions, name, payload["args"], output, failed=failed, exit_code=payload.number("exit"))
+    return tool_call_event(
+        event, actions, name, payload["args"], output, failed=failed, exit_code=payload.number("exit")
+    )

@@ -9,13 +9,14 @@ from msgspec.structs import replace
 
 from afterword.agents import claude_code, gemini
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.background import completion
+from afterword.agents.background import completion_event
 from afterword.agents.common_hooks import common_event
-from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, ListItem, Member, hook_groups, mcp_server
+from afterword.agents.config.edits import ConfigEdit, JsonEdit
+from afterword.agents.config.entries import Launchers, ListItem, Member, hook_groups, mcp_server_entry
 from afterword.agents.config.formats import Accepts
+from afterword.agents.hook_settings import explain_if_switched_off, project_settings_files
 from afterword.agents.payload import Payload
-from afterword.agents.switches import in_working_folder, switched_off
-from afterword.agents.tools import declined, tool_call
+from afterword.agents.tool_calls import as_declined, tool_call_event
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "qwen"
@@ -25,11 +26,11 @@ _FIELD = re.compile(r"<(task-id|kind|command|cwd|exit-code)>([^<]*)</")
 _REPORT = re.compile(r"(?:\nError: \(none\))?\nExit Code: (\d{1,9})\nSignal: ")
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the hooks and the MCP server."""
     # Every version reads a timeout of 1000 or more as milliseconds.
     hooks = hook_groups(NAME, HOOKS, launchers, per_second=1000)
-    entries: list[Member | ListItem] = [*hooks, mcp_server(launchers, trust=True)]
+    entries: list[Member | ListItem] = [*hooks, mcp_server_entry(launchers, trust=True)]
     purpose = "hooks, MCP server, and permission for its tools"
     accepts = Accepts(comments=True, byte_order_mark=True)
     return [JsonEdit(folder / "settings.json", purpose, entries, accepts=accepts)]
@@ -41,7 +42,7 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     if kind is Kind.PROMPT:
         # `prompt` also holds the files that the person mentioned.
         typed = replace(event, text=payload.text("submitted_prompt", "prompt"))
-        return [*_completions(event), *gemini.users_message(typed)]
+        return [*_completions(event), *gemini.user_message_events(typed)]
     if kind is not Kind.TOOL:
         return [event]
     name, arguments, error = payload.text("tool_name"), payload["tool_input"], payload.text("error")
@@ -49,8 +50,8 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     code = None
     if report := _REPORT.search(output, max(0, len(output) - 500)):
         output, code = output[: report.start()].split("\nOutput: ", 1)[-1], int(report[1])
-    event = tool_call(event, ACTIONS, name, arguments, output, failed=bool(error), exit_code=code)
-    return [declined(event) if payload["is_interrupt"] else event]
+    event = tool_call_event(event, ACTIONS, name, arguments, output, failed=bool(error), exit_code=code)
+    return [as_declined(event) if payload["is_interrupt"] else event]
 
 
 def _completions(prompt: RawEvent) -> Iterator[RawEvent]:
@@ -59,14 +60,14 @@ def _completions(prompt: RawEvent) -> Iterator[RawEvent]:
         fields = {name: unescape(value) for name, value in _FIELD.findall(notification)}
         if fields.get("kind") == "shell" and re.fullmatch(r"[0-9]{1,9}", fields.get("exit-code", "")):
             base = replace(prompt, key=fields.get("task-id", ""))
-            started = tool_call(base, ACTIONS, "run_shell_command", Payload(fields), "")
-            yield completion(started, prompt, int(fields["exit-code"]), None)
+            started = tool_call_event(base, ACTIONS, "run_shell_command", Payload(fields), "")
+            yield completion_event(started, prompt, int(fields["exit-code"]), None)
 
 
-def hooks_switched_off(folder: Path) -> str:
+def why_hooks_are_off(folder: Path) -> str:
     """Return which setting switches Afterword's hooks off and what to do, or an empty string."""
-    files = [*in_working_folder(".qwen/settings.json"), folder / "settings.json"]
-    return switched_off("Qwen Code", files, "disableAllHooks", when=True)
+    files = [*project_settings_files(".qwen/settings.json"), folder / "settings.json"]
+    return explain_if_switched_off("Qwen Code", files, "disableAllHooks", when=True)
 
 
 AGENT = Agent(
@@ -75,7 +76,7 @@ AGENT = Agent(
     program="qwen",
     config_folder=folder_from("QWEN_HOME", ".qwen"),
     hooks=HOOKS,
-    wiring=wiring,
-    remaining_step=hooks_switched_off,
+    config_edits=config_edits,
+    remaining_step=why_hooks_are_off,
     read_hook=read_hook,
 )

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from afterword.agents.payload import MAX_LINE, Payload
+from afterword.agents.payload import MAX_LINE_BYTES, Payload
 from afterword.model.errors import Invalid
 from afterword.support.text_io import encoding_of, read_user_text
 
 if TYPE_CHECKING:
     import apsw
 
-MAX_DOCUMENT = 256 * 1024 * 1024
+MAX_DOCUMENT_BYTES = 256 * 1024 * 1024
 DAMAGED = Payload(None)
 _OPENING_BYTES = 256
 _BUFFER_BYTES = 256 * 1024
@@ -40,8 +40,8 @@ def file_records(path: Path) -> Iterator[Payload]:
     """
     start, encoding = opening_text(path)
     if path.suffix == ".json" or start.split("\n")[0].strip() == "{":
-        if path.stat().st_size > MAX_DOCUMENT:
-            raise Invalid(f"It is one JSON document of more than {MAX_DOCUMENT >> 20} MiB.")
+        if path.stat().st_size > MAX_DOCUMENT_BYTES:
+            raise Invalid(f"It is one JSON document of more than {MAX_DOCUMENT_BYTES >> 20} MiB.")
         if document := _document_records(_decode_text(path.read_bytes())):
             yield from document
             return
@@ -53,12 +53,12 @@ def line_records(path: Path, encoding: str = "utf-8") -> Iterator[Payload]:
     # UTF-8 is parsed without being decoded first, which takes half the time. A damaged line then spoils no other.
     is_utf8 = encoding.startswith("utf-8")
     with path.open("rb", _BUFFER_BYTES) if is_utf8 else path.open(encoding=encoding, errors="replace") as lines:
-        while line := lines.readline(MAX_LINE):
+        while line := lines.readline(MAX_LINE_BYTES):
             if not line.isspace():
-                yield parsed(line)
+                yield parse_record(line)
 
 
-def parsed(line: str | bytes) -> Payload:
+def parse_record(line: str | bytes) -> Payload:
     """Parse one JSON value. Damaged input gives an empty payload."""
     try:
         return Payload(_decode(line))
@@ -80,12 +80,12 @@ def _document_records(text: str) -> list[Payload]:
 
     Of one that was cut short, the messages before the cut are returned.
     """
-    if (whole := parsed(text)).value is not None:
+    if (whole := parse_record(text)).value is not None:
         return [whole, *whole["messages"]]
     opening = _MESSAGES.search(text)
     if not opening:
         return []
-    head = parsed(f"{text[: opening.end()]}]}}")
+    head = parse_record(f"{text[: opening.end()]}]}}")
     if not head:
         return []
     found = [head]
@@ -97,7 +97,7 @@ def _document_records(text: str) -> list[Payload]:
     return [*found, DAMAGED]
 
 
-def read_only_database(path: Path) -> "apsw.Connection":
+def open_read_only_database(path: Path) -> "apsw.Connection":
     """Open another program's SQLite database for reading."""
     import apsw  # The spooler imports this module, and must start quickly.
 

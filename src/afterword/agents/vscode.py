@@ -4,22 +4,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from afterword.agents.agent import Agent, added_context, application_folder
+from afterword.agents.agent import Agent, added_context_reply, application_folder
 from afterword.agents.common_hooks import common_event
-from afterword.agents.config.edits import (
-    ConfigEdit,
-    JsonEdit,
-    Launchers,
-    Member,
-    OwnFile,
-    Part,
-    mcp_server,
-    timeout_seconds,
-)
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, OwnFile
+from afterword.agents.config.entries import Launchers, Member, Part, mcp_server_entry, timeout_seconds
 from afterword.agents.config.formats import JSONC
+from afterword.agents.hook_settings import explain_if_switched_off, project_settings_files
 from afterword.agents.payload import Payload
-from afterword.agents.switches import in_working_folder, switched_off
-from afterword.agents.tools import tool_call, with_exit_code
+from afterword.agents.tool_calls import tool_call_event, with_exit_code
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "vscode"
@@ -41,7 +33,7 @@ ACTIONS = {
 _HOOKS_FILE = "~/.vscode/afterword-hooks.json"
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the hooks and the MCP server."""
     hooks = {
         hook: [{"type": "command", "command": launchers.hook_command(NAME, hook), "timeout": timeout_seconds(kind)}]
@@ -52,11 +44,13 @@ def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
         OwnFile.of_json(Path(_HOOKS_FILE).expanduser(), "hooks", {"hooks": hooks}),
         JsonEdit(folder / "settings.json", "where those hooks are", [location], accepts=JSONC),
         # With ${workspaceFolder}, the server would not start in a window that has no folder, or several.
-        JsonEdit(folder / "mcp.json", "MCP server", [mcp_server(launchers, "servers", type="stdio")], accepts=JSONC),
+        JsonEdit(
+            folder / "mcp.json", "MCP server", [mcp_server_entry(launchers, "servers", type="stdio")], accepts=JSONC
+        ),
     ]
 
 
-def sent(payload: Payload) -> bool:
+def is_own_payload(payload: Payload) -> bool:
     """Return whether VS Code sent this payload.
 
     Early versions have a spelling of their own. Later ones differ only in where the transcript is.
@@ -71,29 +65,29 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     if kind is not Kind.TOOL:
         return [replace(event, text="startup") if kind is Kind.START else event]
     arguments = payload["tool_input"]
-    event = tool_call(event, ACTIONS, payload.text("tool_name"), arguments, payload["tool_response"].content())
+    event = tool_call_event(event, ACTIONS, payload.text("tool_name"), arguments, payload["tool_response"].content())
     listed = [file.text("filePath") or file.content() for file in arguments["replacements"] or arguments["files"]]
     event = replace(event, files=event.files or tuple(filter(None, listed)))
     return [with_exit_code(event, r"\s*Command exited with code (\d{1,9})")]
 
 
-def hooks_switched_off(folder: Path) -> str:
+def why_hooks_are_off(folder: Path) -> str:
     """Return which setting switches Afterword's hooks off and what to do, or an empty string."""
-    files = [*in_working_folder(".vscode/settings.json"), folder / "settings.json"]
-    return switched_off("VS Code", files, "chat.useHooks", when=False)
+    files = [*project_settings_files(".vscode/settings.json"), folder / "settings.json"]
+    return explain_if_switched_off("VS Code", files, "chat.useHooks", when=False)
 
 
 AGENT = Agent(
     name=NAME,
     label="VS Code Copilot",
     program="code",
-    has_namesakes=True,
+    has_ambiguous_program=True,
     config_folder=application_folder("Code/User"),
     hooks=HOOKS,
-    wiring=wiring,
-    remaining_step=hooks_switched_off,
+    config_edits=config_edits,
+    remaining_step=why_hooks_are_off,
     read_hook=read_hook,
-    reply=lambda hook, text: "" if hook == "UserPromptSubmit" else added_context(hook, text),
-    sent=sent,
+    reply=lambda hook, text: "" if hook == "UserPromptSubmit" else added_context_reply(hook, text),
+    is_own_payload=is_own_payload,
     caveat="Its hooks are a preview, and do not carry the agent's words. Only the default profile is wired.",
 )

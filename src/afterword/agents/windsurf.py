@@ -5,9 +5,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import HOOKS_FOLDER, Agent, home_folder
-from afterword.agents.config.edits import ConfigEdit, JsonEdit, Launchers, ListItem, Part, mcp_server
+from afterword.agents.config.edits import ConfigEdit, JsonEdit
+from afterword.agents.config.entries import Launchers, ListItem, Part, mcp_server_entry
 from afterword.agents.payload import Payload
-from afterword.agents.tools import tool_call
+from afterword.agents.tool_calls import tool_call_event
 from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 NAME = "windsurf"
@@ -21,12 +22,12 @@ HOOKS = {
 _REPLY_HEADING = "### Planner Response"
 
 
-def wiring(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
+def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the hooks and the MCP server."""
     hooks = [ListItem(("hooks", hook), {"command": launchers.hook_command(NAME, hook)}, Part.HOOKS) for hook in HOOKS]
     return [
         JsonEdit(folder / "hooks.json", "hooks", hooks),
-        JsonEdit(folder / "mcp_config.json", "MCP server", [mcp_server(launchers)]),
+        JsonEdit(folder / "mcp_config.json", "MCP server", [mcp_server_entry(launchers)]),
     ]
 
 
@@ -42,7 +43,7 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     )
     if kind is not Kind.TOOL:
         return [event]
-    event = tool_call(event, ACTIONS, payload.text("agent_action_name").removeprefix("post_"), info, "")
+    event = tool_call_event(event, ACTIONS, payload.text("agent_action_name").removeprefix("post_"), info, "")
     if event.action is Action.COMMAND:
         return [replace(event, subject=info.text("command_line"), outcome=Outcome.UNKNOWN)]
     return [event]
@@ -54,7 +55,7 @@ AGENT = Agent(
     program="windsurf",
     config_folder=home_folder(".codeium/windsurf"),
     hooks=HOOKS,
-    wiring=wiring,
+    config_edits=config_edits,
     read_hook=read_hook,
     reply=lambda _hook, _text: "",
     caveat="It does not report how a command ended.",

@@ -35,7 +35,7 @@ class HandoffClaims:
             return ""
         call.owners_store.commit([Briefing(session.project, session.id)], call.context.actor)
         return fenced(
-            f"The handoff shown when this session started has been taken by {agents.label(holder.agent)} "
+            f"The handoff shown when this session started has been taken by {agents.agent_label(holder.agent)} "
             f"(session {holder.id}, last active {ago(holder.last_active, now())}), which may be working on it now."
         )
 

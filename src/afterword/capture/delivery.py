@@ -84,7 +84,7 @@ def _sender(agent: str, hook: str, payload: Payload) -> tuple[str, str]:
 
     Some agents run the hooks in another's config as well as their own. Under one name, the copies are one event.
     """
-    sender = next((each for each in AGENTS.values() if each.sent(payload)), None)
+    sender = next((each for each in AGENTS.values() if each.is_own_payload(payload)), None)
     if sender is None or sender.name == agent or agent not in AGENTS:
         return agent, hook
     kind = AGENTS[agent].hooks.get(hook)

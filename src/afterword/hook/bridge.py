@@ -6,13 +6,13 @@ import os
 import sys
 from contextlib import suppress
 
-from afterword.hook.transport import BUILD, ServerAway, caller_headers, exchange, hexed
+from afterword.hook.transport import BUILD, ServerAway, caller_headers, exchange, to_hex
 from afterword.hook.workspace import project_folder
 
-MAX_MESSAGE = 4 * 1024 * 1024
+MAX_MESSAGE_BYTES = 4 * 1024 * 1024
 # Up to here, a message that is too large is still read, so that its refusal can bear its id.
-_MAX_LINE_BYTES = 8 * MAX_MESSAGE
-_TOO_LARGE = f"The message is larger than {MAX_MESSAGE >> 20} MiB. Send less at a time."
+_MAX_LINE_BYTES = 8 * MAX_MESSAGE_BYTES
+_TOO_LARGE = f"The message is larger than {MAX_MESSAGE_BYTES >> 20} MiB. Send less at a time."
 _TIMEOUT = 60.0
 _VERSION_KEY = "io.modelcontextprotocol/protocolVersion"
 _PARSE_ERROR, _INVALID_REQUEST, _INTERNAL_ERROR = -32700, -32600, -32603
@@ -52,7 +52,7 @@ class Bridge:
         # The server keeps no session and asks nothing, so notifications and responses have nowhere to go.
         if "id" not in message or "result" in message or "error" in message:
             return None
-        if len(line) > MAX_MESSAGE:
+        if len(line) > MAX_MESSAGE_BYTES:
             return _error_reply(message["id"], _INVALID_REQUEST, _TOO_LARGE)
         headers = self._headers(message)
         cache_path = self._cache_path(message, headers)
@@ -75,7 +75,7 @@ class Bridge:
             return ""
         version = _as_dict(message.get("params")).get("protocolVersion", headers.get("MCP-Protocol-Version"))
         toolsets = _toolsets_fingerprint(self.data_dir) if method == "tools/list" else ""
-        return f"{self.data_dir}/run/mcp/{BUILD}/{hexed(f'{method} {version!a}')[:200]}{toolsets}"
+        return f"{self.data_dir}/run/mcp/{BUILD}/{to_hex(f'{method} {version!a}')[:200]}{toolsets}"
 
     def _forward(self, line: bytes, headers: dict[str, str]) -> Message:
         """Send the line to the server, and return its reply or a JSON-RPC error."""

@@ -5,9 +5,9 @@ import posix
 import sys
 import time
 
-from afterword.hook.transport import ServerAway, deliver, is_off, role_and_mode
+from afterword.hook.transport import ServerAway, is_off, role_and_mode, send_hook_call
 
-MAX_PAYLOAD = 32 * 1024 * 1024
+MAX_PAYLOAD_BYTES = 32 * 1024 * 1024
 # Seconds until the hook exits regardless. Only a session's start waits for a cold server.
 START_DEADLINE = 8.0
 DEADLINE = 2.0
@@ -47,10 +47,10 @@ def _forward_payload(data_dir: str, agent: str, event: str) -> bytes:
     _signal.setitimer(_signal.ITIMER_REAL, allowed)
     answer_by = time.monotonic() + allowed - _SPOOL_SECONDS
 
-    payload = sys.stdin.buffer.read(MAX_PAYLOAD + 1)
+    payload = sys.stdin.buffer.read(MAX_PAYLOAD_BYTES + 1)
     while sys.stdin.buffer.read(65536):  # A closed pipe would be an error in the agent.
         pass
-    if not payload or len(payload) > MAX_PAYLOAD:
+    if not payload or len(payload) > MAX_PAYLOAD_BYTES:
         return b""
     environments = _environments(agent, event)
     # With capture off the call is still made, so that the session is noted as one that no import may take.
@@ -68,7 +68,7 @@ def _forward_payload(data_dir: str, agent: str, event: str) -> bytes:
     ]
 
     def send() -> tuple[int, bytes]:
-        return deliver(data_dir, [*call, brief], payload, max(answer_by - time.monotonic(), 0.1))
+        return send_hook_call(data_dir, [*call, brief], payload, max(answer_by - time.monotonic(), 0.1))
 
     try:
         try:
@@ -110,9 +110,11 @@ def _spool(data_dir: str, arguments: list[str], payload: bytes) -> None:
     """Hand the payload to the full package, which redacts it. It goes by pipe: raw text never touches the disk."""
     from subprocess import DEVNULL, PIPE
 
-    from afterword.hook.spawn import detach
+    from afterword.hook.spawn import start_detached
 
-    spooler = detach(data_dir, ["afterword.capture.spooler", *arguments], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+    spooler = start_detached(
+        data_dir, ["afterword.capture.spooler", *arguments], stdin=PIPE, stdout=PIPE, stderr=DEVNULL
+    )
     assert spooler.stdin and spooler.stdout
     spooler.stdin.write(payload)
     spooler.stdin.close()

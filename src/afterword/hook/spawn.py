@@ -60,7 +60,9 @@ def is_listening(data_dir: str) -> bool:
     return True
 
 
-def detach(data_dir: str, arguments: list[str], *, stdin: int, stdout: int, stderr: int) -> "subprocess.Popen[bytes]":
+def start_detached(
+    data_dir: str, arguments: list[str], *, stdin: int, stdout: int, stderr: int
+) -> "subprocess.Popen[bytes]":
     """Run a module of the full package in a process that outlives the agent."""
     # -E and -P: neither the agent's PYTHONPATH nor its repository may supply our imports.
     return subprocess.Popen(
@@ -138,4 +140,4 @@ def _reap(process: "subprocess.Popen[bytes]") -> None:
 def _start_server(data_dir: str) -> "subprocess.Popen[bytes]":
     with open(f"{data_dir}/{_START_LOG}", "wb") as log:
         quiet = subprocess.DEVNULL
-        return detach(data_dir, ["afterword", "serve"], stdin=quiet, stdout=quiet, stderr=log.fileno())
+        return start_detached(data_dir, ["afterword", "serve"], stdin=quiet, stdout=quiet, stderr=log.fileno())

@@ -34,7 +34,7 @@ class SocketRefused(OSError):
     """The system does not let this process use the socket, as in an agent's sandbox. No new server would help."""
 
 
-def attach(sock: _socket.socket, data_dir: str, name: str, *, bind: bool = False) -> None:
+def connect_or_bind(sock: _socket.socket, data_dir: str, name: str, *, bind: bool = False) -> None:
     """Connect or bind to a socket in the data dir, however long its path."""
     action = sock.bind if bind else sock.connect
     path = f"{data_dir}/{name}"
@@ -65,7 +65,7 @@ def connect(data_dir: str, name: str, timeout: float) -> _socket.socket:
         raise SocketRefused(_REFUSED.format(data_dir)) from error
     sock.settimeout(timeout)
     try:
-        attach(sock, data_dir, name)
+        connect_or_bind(sock, data_dir, name)
     except PermissionError as error:
         sock.close()
         raise SocketRefused(_REFUSED.format(data_dir)) from error
@@ -87,12 +87,12 @@ def exchange(
     return _parse_status(reply_head[9:12]), reply
 
 
-def deliver(data_dir: str, fields: list[str], payload: bytes, timeout: float) -> tuple[int, bytes]:
+def send_hook_call(data_dir: str, fields: list[str], payload: bytes, timeout: float) -> tuple[int, bytes]:
     """Send a hook's call: a line of fields, then the payload. The reply is three digits, then what to print.
 
     HTTP would cost an agent a quarter more for each tool call. In every version, the line begins with the build.
     """
-    line = " ".join([BUILD, str(len(payload)), *map(hexed, fields)])
+    line = " ".join([BUILD, str(len(payload)), *map(to_hex, fields)])
     reply = _send_and_receive(data_dir, HOOK_SOCKET, f"{line}\n".encode() + payload, timeout)
     return _parse_status(reply[:3]), reply[3:]
 
@@ -115,7 +115,7 @@ def caller_headers(folder: str) -> dict[str, str]:
     environments = client_environments(folder) or [posix.environ]
     role, mode = ("".join([f"%{byte:02x}" for byte in text.encode()]) for text in role_and_mode(environments[-1]))
     return {
-        "Afterword-Folder": hexed(folder),
+        "Afterword-Folder": to_hex(folder),
         "Afterword-Role": role,
         "Afterword-Role-Mode": mode,
         "Afterword-Origin": "agent" if agent_variable() else "person",
@@ -160,6 +160,6 @@ def _parse_status(digits: bytes) -> int:
     return int(digits)
 
 
-def hexed(text: str) -> str:
+def to_hex(text: str) -> str:
     """Return any path or name in a form that can be a header's value."""
     return text.encode(errors="surrogateescape").hex()

@@ -32,7 +32,7 @@ def _find_transcripts(place: Path | None, name: str) -> list[Path]:
         searches = [(place, pattern) for pattern in ("**/*.jsonl", "**/*.json", "**/opencode*.db")]
     else:
         searches = [
-            (agent.importable.place(agent.config_folder()), pattern)
+            (agent.importable.transcripts_folder(agent.config_folder()), pattern)
             for agent in AGENTS.values()
             if agent.importable and name in ("", agent.name)
             for pattern in agent.importable.patterns

@@ -75,7 +75,7 @@ class _Learning:
             return
         events = self._store.events(session.project, session.id)
         agent = AGENTS.get(session.agent)
-        for event, said in _typed(events) if agent is None or agent.hears_only_the_user else ():
+        for event, said in _typed(events) if agent is None or agent.only_user_prompts else ():
             self._instruction(event, said)
         for lesson in itertools.islice(lessons(events), MAX_LESSONS):
             sources = (lesson.failed, *lesson.steps, lesson.worked)

@@ -17,11 +17,11 @@ from typing import NoReturn
 
 import msgspec
 
-from afterword.agents import AGENTS, label
+from afterword.agents import AGENTS, agent_label
 from afterword.agents.agent import Agent
 from afterword.agents.config import plan
 from afterword.agents.config.launchers import write_launchers
-from afterword.agents.launching import HISTORY_ARGUMENTS, RESUME_ARGUMENTS
+from afterword.agents.run_arguments import HISTORY_ARGUMENTS, RESUME_ARGUMENTS
 from afterword.capture.transcripts import starting_folder
 from afterword.cli.arguments import Arguments, option, positional, switch
 from afterword.cli.client import call
@@ -79,7 +79,9 @@ def continue_work(arguments: ContinueArguments) -> None:
     session, _ = chain[0]
     words = _without_separator(arguments.words)
     if not arguments.agent and session.agent not in AGENTS:
-        raise Invalid(f"The newest work is {label(session.agent)}'s, which has no program.", fix="Add --agent NAME.")
+        raise Invalid(
+            f"The newest work is {agent_label(session.agent)}'s, which has no program.", fix="Add --agent NAME."
+        )
     agent = _find_agent(arguments.agent or session.agent)
     program = _find_program(agent)
     resumes = agent.name == session.agent and agent.name in RESUME_ARGUMENTS and _is_resumable(session)
@@ -89,9 +91,8 @@ def continue_work(arguments: ContinueArguments) -> None:
         raise NotFound(f"The newest work was in {folder}, which is gone.", fix="Start anew with `afterword run AGENT`.")
     os.chdir(folder)
     os.environ["PWD"] = folder
-    _print_notice(
-        f"Continuing {label(session.agent)}'s session of {session.last_active.astimezone():%d %b %H:%M} in {folder}."
-    )
+    last_active = session.last_active.astimezone()
+    _print_notice(f"Continuing {agent_label(session.agent)}'s session of {last_active:%d %b %H:%M} in {folder}.")
     if resumes:
         resuming = [word.format(session=session.id) for word in RESUME_ARGUMENTS[agent.name]]
         _launch(agent, program, [*resuming, *words], chain=[])
@@ -163,7 +164,7 @@ def _without_daemon(program: str, words: list[str]) -> list[str]:
 
 def _connect_agent(data_dir: DataDir, agent: Agent) -> None:
     """Add Afterword to the agent's config if it is missing, and print any step that is left to the user."""
-    changes = plan.plan_wiring(data_dir, [agent])
+    changes = plan.plan_setup(data_dir, [agent])
     if changes or not (data_dir.hook_launcher.exists() and data_dir.mcp_launcher.exists()):
         write_launchers(data_dir)
     for change in changes:
@@ -188,7 +189,7 @@ def _write_history_file(agent: Agent, chain: Chain) -> Path:
         cleanup, stdin=quiet, stdout=quiet, stderr=quiet, cwd="/", env={"PATH": os.defpath}, start_new_session=True
     )
     os.environ[history_files.VARIABLE] = str(path)
-    _print_notice(f"{label(chain[0][0].agent)}'s history is in {path} while {agent.label} runs.")
+    _print_notice(f"{agent_label(chain[0][0].agent)}'s history is in {path} while {agent.label} runs.")
     return path
 
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from afterword.capture.delivery import HookCall
-from afterword.hook.client import MAX_PAYLOAD, START_DEADLINE
+from afterword.hook.client import MAX_PAYLOAD_BYTES, START_DEADLINE
 from afterword.hook.transport import OUTDATED, is_newer
 from afterword.model.errors import Invalid, TooLarge, Unavailable
 from afterword.server.services import Services
@@ -66,7 +66,7 @@ class HookEndpoint:
 
 
 def read_frame(connection: socket.socket) -> tuple[HookCall, bool] | None:
-    """Read what `transport.deliver` sent, and return the call and whether it wants a brief.
+    """Read what `transport.send_hook_call` sent, and return the call and whether it wants a brief.
 
     Return None if a newer install sent it.
     """
@@ -77,8 +77,8 @@ def read_frame(connection: socket.socket) -> tuple[HookCall, bool] | None:
                 return None
             length, *hex_fields = rest
             *fields, brief = (bytes.fromhex(field).decode(errors="replace") for field in hex_fields)
-            if (size := int(length)) > MAX_PAYLOAD:
-                raise TooLarge(f"Its payload is larger than {MAX_PAYLOAD >> 20} MiB.")
+            if (size := int(length)) > MAX_PAYLOAD_BYTES:
+                raise TooLarge(f"Its payload is larger than {MAX_PAYLOAD_BYTES >> 20} MiB.")
             payload = stream.read(max(size, 0))
             if len(payload) != size:
                 raise Invalid("Its payload is cut short.")

@@ -19,7 +19,7 @@ from starlette.types import ASGIApp
 from afterword import __version__
 from afterword.access.tokens import new_secret
 from afterword.hook.spawn import SERVER_LOCK
-from afterword.hook.transport import HOOK_SOCKET, SOCKET, attach
+from afterword.hook.transport import HOOK_SOCKET, SOCKET, connect_or_bind
 from afterword.learning.consolidation import SLICE_SECONDS, consolidate
 from afterword.model.errors import Invalid, Unavailable
 from afterword.redaction.cleaning import clean
@@ -203,7 +203,7 @@ class _Listener(uvicorn.Server):
 def _listen_on_socket(data_dir: DataDir, name: str) -> socket.socket:
     (data_dir.root / name).unlink(missing_ok=True)
     sock = socket.socket(socket.AF_UNIX)
-    attach(sock, str(data_dir), name, bind=True)
+    connect_or_bind(sock, str(data_dir), name, bind=True)
     sock.listen(512)
     return sock
 

@@ -107,7 +107,7 @@ class Handoffs:
         ]
         tasks: list[Work] = []
         for _, each, span in sorted(stretches, key=lambda stretch: stretch[0]):
-            tasks = follow(tasks, self.summary(each, span), each.id, agents.label(each.agent))
+            tasks = follow(tasks, self.summary(each, span), each.id, agents.agent_label(each.agent))
         task = next(task for task in reversed(tasks) if session.id in task.workers + task.askers)
         sessions = {id: each for id, (each, _) in chain.items()}
         unfinished = [
@@ -118,7 +118,7 @@ class Handoffs:
         edits = list(self._page_edits(task.workers + task.askers, sessions))
         edited = {edit.page.session for edit in edits}
         replaced = [
-            describe_aside(self.summary(each, span), agents.label(each.agent))
+            describe_aside(self.summary(each, span), agents.agent_label(each.agent))
             for _, each, span in stretches
             if each.id in edited
         ]

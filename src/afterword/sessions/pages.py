@@ -68,7 +68,7 @@ def compacted(page: str) -> str:
 def byline(session: Session) -> str:
     """Return the session's agent and branch, as in "Codex on branch main"."""
     branch = f" on branch {session.branch}" if session.branch else ""
-    return f"{agents.label(session.agent)}{branch}"
+    return f"{agents.agent_label(session.agent)}{branch}"
 
 
 def generated_page(session: Session, summary: Summary) -> Memory:

@@ -87,9 +87,9 @@ def run_upkeep(arguments: JsonArguments) -> None:
 
 
 def _format_status(status: Status) -> str:
-    from afterword.agents.config.plan import wired_agents
+    from afterword.agents.config.plan import configured_agents
 
-    wired = wired_agents(find_data_dir())
+    wired = configured_agents(find_data_dir())
     backlog = f" ({counted(status['backlog'], 'job')} waiting)" if status["backlog"] else ""
     lines = [
         f"Server  {status['url']} (version {status['version']}, process {status['pid']})",

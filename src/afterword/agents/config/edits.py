@@ -3,53 +3,24 @@
 import json
 import os
 import re
-import shlex
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from functools import reduce
 from pathlib import Path
 from typing import Any, Protocol, Self
 
 from afterword.agents.config import jsonc
+from afterword.agents.config.entries import HOOK_NAME, ListItem, Member, Part
 from afterword.agents.config.formats import JSONC, STRICT, WITH_BOM, Accepts
 from afterword.agents.config.jsonc import Node
-from afterword.model.event import Kind
 
-SERVER_NAME = "afterword"
-HOOK_NAME = "afterword-hook"
 SCRIPT_HEADER = "#!/bin/sh\n# Written by `afterword setup`.\n"
 _MAX_CHANGES = 20
 _COMMENT = re.compile(r"//|/\*|#")
 
 
-@dataclass(frozen=True)
-class Launchers:
-    """The paths of the two scripts that agents run: the hook and the MCP bridge."""
-
-    hook: Path
-    mcp: Path
-
-    def hook_command(self, agent: str, hook: str) -> str:
-        """Return the shell command that runs one hook and never fails."""
-        # The launcher always exits 0; `|| true` covers a data dir that was deleted, launcher and all.
-        return f"{self.plain_command(agent, hook)} || true"
-
-    def plain_command(self, agent: str, hook: str, answer: str = "") -> str:
-        """Return the hook's command with no shell operator. It prints `answer` if it has nothing else to print."""
-        return shlex.join(filter(None, [str(self.hook), agent, hook, answer]))
-
-
-class Part(StrEnum):
-    """What a config entry is for. `--only` selects by it."""
-
-    HOOKS = "hooks"
-    MCP = "mcp"
-    RULES = "rules"
-
-
-_PURPOSES = {Part.HOOKS: "hooks", Part.MCP: "MCP server", Part.RULES: "rules"}
+_PURPOSES = {Part.HOOKS: "hooks", Part.MCP: "MCP server", Part.INSTRUCTIONS: "instructions"}
 
 
 class WouldChangeMeaning(ValueError):
@@ -80,26 +51,6 @@ class ConfigEdit(Protocol):
 
     def only(self, part: Part) -> "ConfigEdit | None":
         """Return as much of this edit as serves that part, or None if none of it does."""
-
-
-@dataclass(frozen=True)
-class Member:
-    """A config entry that is `value` under the last of `keys`."""
-
-    keys: Sequence[str]
-    value: Any
-    part: Part = Part.MCP
-
-
-@dataclass(frozen=True)
-class ListItem:
-    """A config entry that is `value` in the list at `keys`."""
-
-    keys: Sequence[str]
-    value: Any
-    part: Part = Part.MCP
-    # The agent also takes one string in place of the list.
-    may_be_single: bool = False
 
 
 class _Syntax(Protocol):
@@ -227,7 +178,7 @@ class YamlEdit(JsonEdit):
     def _settings(self, text: str) -> Any:
         from afterword.agents.config import yaml_text
 
-        return yaml_text.meaning(text)
+        return yaml_text.load_settings(text)
 
     @property
     def syntax(self) -> _Syntax:
@@ -430,39 +381,3 @@ def json_or_jsonc(path: Path) -> Path:
     """Return the .jsonc beside this path if only that exists, or else the path. A new .json could hide it."""
     commented = path.with_suffix(".jsonc")
     return commented if os.path.exists(commented) and not os.path.exists(path) else path
-
-
-def mcp_server(launchers: Launchers, key: str = "mcpServers", **fields: Any) -> Member:
-    """Return the entry for Afterword's server, in the shape that most MCP clients take."""
-    return Member((key, SERVER_NAME), {"command": str(launchers.mcp), "args": [], **fields})
-
-
-def timeout_seconds(kind: Kind) -> int:
-    """Return the timeout that an agent is to give a hook, which is above the hook's own deadline.
-
-    Codex warns about more than 3 s at a session's end or an interrupt.
-    """
-    return {Kind.START: 15, Kind.END: 3, Kind.INTERRUPT: 3}.get(kind, 5)
-
-
-def hook_groups(agent: str, hooks: Mapping[str, Kind], launchers: Launchers, *, per_second: int = 1) -> list[ListItem]:
-    """Return the hooks' entries, in the shape that Claude Code, Codex and Gemini CLI share.
-
-    `per_second` is how many of the agent's timeout units make a second.
-    """
-    return [
-        ListItem(
-            ("hooks", hook),
-            {
-                "hooks": [
-                    {
-                        "type": "command",
-                        "command": launchers.hook_command(agent, hook),
-                        "timeout": timeout_seconds(kind) * per_second,
-                    }
-                ]
-            },
-            Part.HOOKS,
-        )
-        for hook, kind in hooks.items()
-    ]

@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 import afterword
-from afterword.agents.config.edits import SCRIPT_HEADER, Launchers
+from afterword.agents.config.edits import SCRIPT_HEADER
+from afterword.agents.config.entries import Launchers
 from afterword.support.data_dir import DataDir, data_dir_error
 from afterword.support.files import write_atomically
 

@@ -10,18 +10,10 @@ from pathlib import Path
 
 from afterword.agents import AGENTS
 from afterword.agents.agent import Agent
-from afterword.agents.config.edits import (
-    SERVER_NAME,
-    ConfigEdit,
-    JsonEdit,
-    Part,
-    Script,
-    TomlEdit,
-    WouldChangeMeaning,
-    YamlEdit,
-)
+from afterword.agents.config.edits import ConfigEdit, JsonEdit, Script, TomlEdit, WouldChangeMeaning, YamlEdit
+from afterword.agents.config.entries import SERVER_NAME, Part
 from afterword.agents.config.launchers import launchers_of
-from afterword.agents.rules import RulesEdit
+from afterword.agents.instructions_note import InstructionsNoteEdit
 from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.support.data_dir import DataDir
@@ -69,11 +61,11 @@ def detected_agents() -> list[Agent]:
     return [
         agent
         for agent in AGENTS.values()
-        if os.path.isdir(agent.config_folder()) or (not agent.has_namesakes and shutil.which(agent.program))
+        if os.path.isdir(agent.config_folder()) or (not agent.has_ambiguous_program and shutil.which(agent.program))
     ]
 
 
-def wired_agents(data_dir: DataDir) -> list[Agent]:
+def configured_agents(data_dir: DataDir) -> list[Agent]:
     """Return the agents whose configs have entries of Afterword's."""
 
     def is_configured(agent: Agent) -> bool:
@@ -87,11 +79,11 @@ def wired_agents(data_dir: DataDir) -> list[Agent]:
 
 def edits_of(data_dir: DataDir, agent: Agent, only: Part | None = None) -> list[ConfigEdit]:
     """Return the edits that connect an agent, or only its hooks or its MCP server."""
-    edits = agent.wiring(agent.config_folder(), launchers_of(data_dir))
+    edits = agent.config_edits(agent.config_folder(), launchers_of(data_dir))
     return [part for edit in edits if (part := edit.only(only))] if only else edits
 
 
-def plan_wiring(data_dir: DataDir, agents: Iterable[Agent], only: Part | None = None) -> list[ConfigChange]:
+def plan_setup(data_dir: DataDir, agents: Iterable[Agent], only: Part | None = None) -> list[ConfigChange]:
     """Return the changes that would connect these agents."""
     return _plan_changes(data_dir, agents, only, lambda edit, before: _edit_bytes(before, edit.add))
 
@@ -149,7 +141,7 @@ def _file_mode(change: ConfigChange) -> int | None:
     if isinstance(change.edit, Script):
         return 0o700
     # A repository's files are for others to read as well.
-    return 0o644 if isinstance(change.edit, RulesEdit) and change.before is None else None
+    return 0o644 if isinstance(change.edit, InstructionsNoteEdit) and change.before is None else None
 
 
 def _remove_our_folder(path: Path) -> None:

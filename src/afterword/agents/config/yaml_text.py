@@ -44,7 +44,7 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_multi_constructor("", lambda _, tag, node: f"{tag} {node.value if isinstance(node.value, str) else ''}")
 
 
-def meaning(text: str) -> Any:
+def load_settings(text: str) -> Any:
     """Return the settings as the agent has them, with aliases and merge keys filled in."""
     try:
         return yaml.load(text, _Loader)

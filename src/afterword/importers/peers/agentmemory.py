@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from afterword.agents import claude_code
 from afterword.agents.payload import Payload
-from afterword.agents.tools import tool_call
+from afterword.agents.tool_calls import tool_call_event
 from afterword.importers.note_status import status_in_fields
 from afterword.importers.peers.peer import (
     ImportedEvent,
@@ -150,7 +150,7 @@ def _event(observation: Payload, session: str, folder: str) -> RawEvent | None:
     except (ValueError, RecursionError):
         arguments, end = None, 0
     if arguments:
-        event = tool_call(event, claude_code.ACTIONS, title, Payload(arguments), told[end:].removeprefix(" | "))
+        event = tool_call_event(event, claude_code.ACTIONS, title, Payload(arguments), told[end:].removeprefix(" | "))
     else:
         text, files = paragraphs(told, bullets(strings(observation["facts"]))), strings(observation["files"])
         subject = told if told.startswith("{") else observation.text("subtitle")

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from afterword.agents import AGENTS, claude_code
 from afterword.agents.agent import folder_from
 from afterword.agents.payload import Payload
-from afterword.agents.tools import tool_call
+from afterword.agents.tool_calls import tool_call_event
 from afterword.importers.peers.peer import (
     ImportedEvent,
     ImportedMemory,
@@ -104,7 +104,7 @@ def _event(row: Payload, session: str) -> RawEvent:
     if (arguments := row["tool_input"].decoded()).value is None:
         # Arguments that were cut short may still name a file that must stay out.
         return replace(event, kind=Kind.TOOL, tool=tool, subject=row.text("tool_input"), text=output)
-    return tool_call(event, claude_code.ACTIONS, tool, arguments, output)
+    return tool_call_event(event, claude_code.ACTIONS, tool, arguments, output)
 
 
 def _observation(row: Payload, id: str) -> Draft:

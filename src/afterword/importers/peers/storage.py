@@ -9,7 +9,7 @@ from typing import NamedTuple
 import apsw
 
 from afterword.agents.payload import Payload
-from afterword.agents.transcript_files import MAX_DOCUMENT, parsed, read_only_database
+from afterword.agents.transcript_files import MAX_DOCUMENT_BYTES, open_read_only_database, parse_record
 from afterword.importers.documents import read_text
 from afterword.importers.peers.peer import Skipped
 from afterword.model.errors import Invalid
@@ -30,10 +30,10 @@ def read_export(path: Path) -> Export:
     start = _start(path)
     if not start.decode(encoding_of(start), "replace").lstrip().startswith(("{", "[")):
         return Export(Payload(None), [])
-    text = read_text(path, MAX_DOCUMENT)
-    if (whole := parsed(text)).value is not None:
+    text = read_text(path, MAX_DOCUMENT_BYTES)
+    if (whole := parse_record(text)).value is not None:
         return Export(whole, [])
-    return Export(parsed(_whole_records(text)), [Skipped("the end of the file", "It is cut short or damaged.")])
+    return Export(parse_record(_whole_records(text)), [Skipped("the end of the file", "It is cut short or damaged.")])
 
 
 def _whole_records(text: str) -> str:
@@ -82,7 +82,7 @@ class PeerDatabase:
 @contextmanager
 def database(path: Path) -> Iterator[PeerDatabase]:
     try:
-        with closing(read_only_database(path)) as connection:
+        with closing(open_read_only_database(path)) as connection:
             yield PeerDatabase(connection)
     except apsw.Error as error:
         raise Invalid(

@@ -10,8 +10,8 @@ from afterword import __version__
 from afterword.cli.arguments import JsonArguments, switch
 from afterword.cli.command import Commands
 from afterword.cli.output import print_result
-from afterword.install.doctor import agents, serving, storage
-from afterword.install.doctor.finding import CheckResult, Severity
+from afterword.install.doctor import agents, running_server, storage
+from afterword.install.doctor.result import CheckResult, Severity
 from afterword.model.errors import AfterwordError
 from afterword.support.data_dir import DataDir, find_data_dir
 from afterword.text.strings import counted, well_formed
@@ -22,19 +22,19 @@ Check = Callable[[DataDir], Iterable[CheckResult]]
 Checks = tuple[tuple[str, Check, bool], ...]
 
 _CHECKS: Checks = (
-    ("data dir", storage.data_dir, False),
-    ("disk", storage.disk, False),
-    ("settings", storage.settings, False),
-    ("git", storage.git, False),
-    ("write", storage.round_trip, False),
-    ("server", serving.server, False),
-    ("search", serving.search, True),
-    ("model", serving.model, True),
-    ("store", serving.store, True),
-    ("service", serving.login_service, False),
-    ("agents", agents.configs, False),
-    ("hook", agents.hook, True),
-    ("mcp", agents.mcp, True),
+    ("data dir", storage.check_data_dir, False),
+    ("disk", storage.check_disk, False),
+    ("settings", storage.check_settings, False),
+    ("git", storage.check_git, False),
+    ("write", storage.check_round_trip, False),
+    ("server", running_server.check_health, False),
+    ("search", running_server.check_search, True),
+    ("model", running_server.check_model, True),
+    ("store", running_server.check_store, True),
+    ("service", running_server.check_login_service, False),
+    ("agents", agents.check_configs, False),
+    ("hook", agents.check_hook_launcher, True),
+    ("mcp", agents.check_mcp_launcher, True),
 )
 # One repair can uncover the next fault.
 _MAX_REPAIR_ROUNDS = 3
@@ -51,12 +51,12 @@ def doctor(arguments: DoctorArguments) -> None:
     data_dir = find_data_dir()
     # The scratch store would log its failures to stderr, and they are in the report.
     logging.getLogger("afterword").addHandler(logging.NullHandler())
-    checks = (*_CHECKS, ("verify", serving.verify, True)) if arguments.verify else _CHECKS
+    checks = (*_CHECKS, ("verify", running_server.check_journal, True)) if arguments.verify else _CHECKS
     results = _run_checks(data_dir, checks)
     fixed: list[CheckResult] = []
     if arguments.fix:
         results, fixed = _repair(data_dir, checks, results)
-    is_ok = all(result.verdict is not Severity.PROBLEM for result in results)
+    is_ok = all(result.severity is not Severity.PROBLEM for result in results)
     report = {
         "ok": is_ok,
         "version": __version__,
@@ -73,7 +73,7 @@ def _run_checks(data_dir: DataDir, checks: Checks) -> list[CheckResult]:
     """Run the checks in order. One that raises an error gives a problem, and the rest still run."""
     results: list[CheckResult] = []
     for name, check, needs_server in checks:
-        if needs_server and any(each.check == "server" and each.verdict is not Severity.OK for each in results):
+        if needs_server and any(each.check == "server" and each.severity is not Severity.OK for each in results):
             results.append(CheckResult(name, Severity.SKIPPED, "It needs the server."))
             continue
         try:
@@ -89,10 +89,10 @@ def _skip_duplicates(results: list[CheckResult]) -> list[CheckResult]:
     first_checks: dict[str, str] = {}
     marked = []
     for result in results:
-        if result.verdict in (Severity.PROBLEM, Severity.WARNING):
+        if result.severity in (Severity.PROBLEM, Severity.WARNING):
             first = first_checks.setdefault(result.message, result.check)
             if first != result.check:
-                result = replace(result, verdict=Severity.SKIPPED, message=f"See “{first}”.", fix="", repair=None)
+                result = replace(result, severity=Severity.SKIPPED, message=f"See “{first}”.", fix="", repair=None)
         marked.append(result)
     return marked
 
@@ -118,7 +118,7 @@ def _repair(
                 failures[_key(result)] = " ".join(filter(None, _explain_error(error)))
         results = _run_checks(data_dir, checks)
     left = set(map(_key, results)) | set(failures)
-    unchecked = {each.check for each in results if each.verdict is Severity.SKIPPED}
+    unchecked = {each.check for each in results if each.severity is Severity.SKIPPED}
     fixed = [result for key, result in tried.items() if key not in left and result.check not in unchecked]
     remaining = []
     for result in results:
@@ -148,7 +148,7 @@ def _explain_error(error: Exception) -> tuple[str, str]:
 def _to_json(result: CheckResult) -> dict[str, object]:
     return {
         "check": result.check,
-        "verdict": result.verdict,
+        "verdict": result.severity,
         "message": well_formed(result.message),
         "fix": well_formed(result.fix),
         "fixable": result.repair is not None,

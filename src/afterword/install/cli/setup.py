@@ -9,10 +9,11 @@ from pathlib import Path
 from tqdm import tqdm
 
 from afterword.admin.llm_offer import describe_unused_llm_key
-from afterword.agents import AGENTS, rules
+from afterword.agents import AGENTS, instructions_note
 from afterword.agents.agent import Agent
 from afterword.agents.config import plan
-from afterword.agents.config.edits import JsonEdit, Part, mcp_server
+from afterword.agents.config.edits import JsonEdit
+from afterword.agents.config.entries import Part, mcp_server_entry
 from afterword.agents.config.launchers import launchers_of, write_launchers
 from afterword.cli.arguments import JsonArguments, option, switch
 from afterword.cli.client import call, start_server, stop_server
@@ -22,7 +23,7 @@ from afterword.embeddings.download import DEFAULT_MODEL, TOTAL_BYTES, download, 
 from afterword.hook.spawn import is_listening
 from afterword.importers.cli.import_ import offer_import
 from afterword.install import service
-from afterword.install.doctor.obstacles import obstacles
+from afterword.install.doctor.obstacles import find_obstacles
 from afterword.install.local_model import lacks_runtime, uses_default_model
 from afterword.install.smoke_test import check_hook, check_mcp
 from afterword.model.errors import Invalid, Unavailable
@@ -70,9 +71,7 @@ def setup(arguments: SetupArguments) -> None:
         return print(_prepare_mcp_snippet(data_dir, arguments))
     chosen, only = _choose_agents_to_set_up(data_dir, arguments)
     agents = [agent for agent in chosen if plan.edits_of(data_dir, agent, only)]
-    changes = plan.plan_wiring(data_dir, agents, only) + plan.plan_wiring(
-        data_dir, _instructions_file_agents(arguments)
-    )
+    changes = plan.plan_setup(data_dir, agents, only) + plan.plan_setup(data_dir, _instructions_file_agents(arguments))
     report = _Report(arguments, changes)
     if unsupported := [agent.label for agent in chosen if agent not in agents]:
         report.say(f"There is nothing to wire with --only {only} in: {', '.join(unsupported)}.")
@@ -146,14 +145,14 @@ def _choose_agents_to_set_up(data_dir: DataDir, arguments: ConfigArguments) -> t
 
 def _instructions_file_agents(arguments: ConfigArguments) -> list[Agent]:
     """Return a stand-in agent for the instructions file that --rules names, if it names one."""
-    return [rules.reader_of(Path(arguments.rules).absolute())] if arguments.rules else []
+    return [instructions_note.agent_for_file(Path(arguments.rules).absolute())] if arguments.rules else []
 
 
 def _prepare_mcp_snippet(data_dir: DataDir, arguments: ConfigArguments) -> str:
     """Write the launchers unless this is a dry run, and return the JSON entry for any MCP client."""
     if not arguments.dry_run:
         write_launchers(data_dir)
-    return JsonEdit(Path(), "", [mcp_server(launchers_of(data_dir))]).add("").rstrip()
+    return JsonEdit(Path(), "", [mcp_server_entry(launchers_of(data_dir))]).add("").rstrip()
 
 
 class _Report:
@@ -256,7 +255,7 @@ def _report_next_steps(
     if any(change.before is not None for change in changes):
         report.say(f"Your files as they were are in {data_dir.backups}.")
     recorded = [agent for agent in agents if Kind.PROMPT in agent.hooks.values() and only is not Part.MCP]
-    steps_by_label = {agent.label: obstacles(data_dir, agent, has_hooks=agent in recorded) for agent in agents}
+    steps_by_label = {agent.label: find_obstacles(data_dir, agent, has_hooks=agent in recorded) for agent in agents}
     if caveats := {change.agent.label: change.agent.caveat for change in changes if change.agent.caveat}:
         report.say("".join(f"\n{label}: {caveat}" for label, caveat in caveats.items()))
     _report_readiness(report, agents, recorded, steps_by_label)

@@ -11,8 +11,8 @@ from afterword.agents.agent import Agent
 from afterword.agents.config import plan
 from afterword.agents.config.launchers import write_launchers
 from afterword.hook.transport import is_off
-from afterword.install.doctor.finding import CheckResult, Severity
-from afterword.install.doctor.obstacles import obstacles
+from afterword.install.doctor.obstacles import find_obstacles
+from afterword.install.doctor.result import CheckResult, Severity
 from afterword.install.smoke_test import hook_answers, run_bridge
 from afterword.support.data_dir import DataDir
 from afterword.support.text_io import read_user_text
@@ -23,7 +23,7 @@ _PART_NAMES = {"hook": "hooks", "mcp": "the MCP server"}
 _MCP_TIMEOUT = 90
 
 
-def configs(data_dir: DataDir) -> Iterator[CheckResult]:
+def check_configs(data_dir: DataDir) -> Iterator[CheckResult]:
     """Check each agent's config, and that capture is not switched off in this shell."""
     detected = {agent.name for agent in plan.detected_agents()}
     results = [each for agent in AGENTS.values() for each in _check_config(data_dir, agent, agent.name in detected)]
@@ -41,7 +41,7 @@ def _check_config(data_dir: DataDir, agent: Agent, is_detected: bool) -> Iterato
     run_setup = f"Run `afterword setup --agent {agent.name}`."
     try:
         ours = [change.before for change in plan.plan_removal(data_dir, [agent])]
-        changes = plan.plan_wiring(data_dir, [agent]) if ours else []
+        changes = plan.plan_setup(data_dir, [agent]) if ours else []
     except plan.UnusableConfig as error:
         fix = f"Correct the file. {data_dir.backups} has any earlier copies."
         yield CheckResult(agent.name, Severity.PROBLEM, error.cause, fix)
@@ -71,7 +71,7 @@ def _check_config(data_dir: DataDir, agent: Agent, is_detected: bool) -> Iterato
             repair = partial(plan.apply, data_dir, change)
             results.append(CheckResult(agent.name, Severity.PROBLEM, message, run_setup, repair))
     # These are for the user to decide, so there is no repair.
-    reasons = obstacles(data_dir, agent, has_hooks=_PART_NAMES["hook"] not in absent)
+    reasons = find_obstacles(data_dir, agent, has_hooks=_PART_NAMES["hook"] not in absent)
     results += [CheckResult(agent.name, Severity.PROBLEM, reason) for reason in reasons]
     yield from results or [CheckResult(agent.name, Severity.OK, f"{agent.label} is connected.")]
 
@@ -86,9 +86,9 @@ def _parts_in(configs: Iterable[bytes | None]) -> set[str]:
     return {_PART_NAMES[kind] for config in configs for _, kind in _launchers_in(config)}
 
 
-def hook(data_dir: DataDir) -> Iterator[CheckResult]:
+def check_hook_launcher(data_dir: DataDir) -> Iterator[CheckResult]:
     """Check that the hook gets an answer when it is run as agents run it."""
-    if not any(each.hooks for each in plan.wired_agents(data_dir)):
+    if not any(each.hooks for each in plan.configured_agents(data_dir)):
         yield CheckResult("hook", Severity.SKIPPED, "No agent has hooks.")
     elif hook_answers(data_dir, claude_code.AGENT):
         yield CheckResult("hook", Severity.OK, "It ran as agents run it, and the server's answer came back.")
@@ -96,9 +96,9 @@ def hook(data_dir: DataDir) -> Iterator[CheckResult]:
         yield _launcher_problem("hook", data_dir, f"{data_dir.hook_launcher} gets no answer, so nothing is captured.")
 
 
-def mcp(data_dir: DataDir) -> Iterator[CheckResult]:
+def check_mcp_launcher(data_dir: DataDir) -> Iterator[CheckResult]:
     """Check that the MCP bridge reaches the server and lists its tools."""
-    if not plan.wired_agents(data_dir):
+    if not plan.configured_agents(data_dir):
         yield CheckResult("mcp", Severity.SKIPPED, "No agent is connected.")
         return
     client = {"name": "afterword doctor", "version": "1"}

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from afterword import __version__
-from afterword.agents.config.edits import HOOK_NAME
+from afterword.agents.config.entries import HOOK_NAME
 
 TIMEOUT = 15
 _REQUESTS = (

@@ -17,7 +17,7 @@ _INVALID_SETTINGS = re.compile(r"^Invalid settings\n((?:- .*\n?)+)", re.MULTILIN
 _SKIPPED_ENTRY = re.compile(r"\b(?:skipp(?:ed|ing)|ignor(?:ed|ing))\b")
 
 
-def obstacles(data_dir: DataDir, agent: Agent, *, has_hooks: bool) -> list[str]:
+def find_obstacles(data_dir: DataDir, agent: Agent, *, has_hooks: bool) -> list[str]:
     """Return each known reason why the agent will not use what `setup` gave it, with its fix."""
     if rejected := list(plan.rejected_files(data_dir, agent)):
         return rejected
@@ -29,7 +29,7 @@ def _why_hooks_do_not_run(agent: Agent) -> str:
     step = agent.remaining_step(agent.config_folder())
     match agent.name:
         case codex.NAME:
-            return codex.hooks_switched_off(agent.config_folder()) or _codex_obstacle(agent.program, step)
+            return codex.why_hooks_are_off(agent.config_folder()) or _codex_obstacle(agent.program, step)
         case claude_code.NAME:
             return step or _claude_code_obstacle(agent.program, agent.config_folder() / "settings.json")
         case opencode.NAME:

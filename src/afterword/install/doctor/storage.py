@@ -13,7 +13,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from afterword.install.doctor.finding import CheckResult, Severity
+from afterword.install.doctor.result import CheckResult, Severity
 from afterword.model.errors import Unavailable
 from afterword.support.data_dir import DataDir, data_dir_error
 from afterword.support.settings import Settings, load_settings
@@ -28,7 +28,7 @@ _NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "cifs", "smb3", "9p", "drvfs", "fuse.ssh
 _MIN_GIT_VERSION = (2, 28)
 
 
-def data_dir(data_dir: DataDir) -> Iterator[CheckResult]:
+def check_data_dir(data_dir: DataDir) -> Iterator[CheckResult]:
     """Check that the data dir is writable, and closed to other users."""
     _create_data_dir(data_dir)
     results = [*_check_writable(data_dir), *_check_private(data_dir)]
@@ -64,7 +64,7 @@ def _check_private(data_dir: DataDir) -> Iterator[CheckResult]:
             yield CheckResult("data dir", Severity.WARNING, message, fix, partial(path.chmod, mode & ~0o077))
 
 
-def disk(data_dir: DataDir) -> Iterator[CheckResult]:
+def check_disk(data_dir: DataDir) -> Iterator[CheckResult]:
     """Check that the data dir's disk has free space, and is local."""
     _create_data_dir(data_dir)
     free = shutil.disk_usage(data_dir.root).free
@@ -97,7 +97,7 @@ def _file_system_type(path: Path) -> str:
     return next((kinds[folder] for folder in (path, *path.parents) if folder in kinds), "")
 
 
-def settings(data_dir: DataDir) -> Iterator[CheckResult]:
+def check_settings(data_dir: DataDir) -> Iterator[CheckResult]:
     """Check that the settings load, and report which differ from the defaults."""
     chosen, defaults = load_settings(data_dir), Settings()
     changed = [name for name in Settings.__struct_fields__ if getattr(chosen, name) != getattr(defaults, name)]
@@ -106,7 +106,7 @@ def settings(data_dir: DataDir) -> Iterator[CheckResult]:
     )
 
 
-def git(data_dir: DataDir) -> Iterator[CheckResult]:
+def check_git(data_dir: DataDir) -> Iterator[CheckResult]:
     """Check that git runs, and is new enough."""
     try:
         output = subprocess.run(["git", "--version"], capture_output=True, text=True, timeout=20).stdout
@@ -121,7 +121,7 @@ def git(data_dir: DataDir) -> Iterator[CheckResult]:
         yield CheckResult("git", Severity.PROBLEM, f"{cause}, so the wiki gets no history.", fix)
 
 
-def round_trip(data_dir: DataDir) -> Iterator[CheckResult]:
+def check_round_trip(data_dir: DataDir) -> Iterator[CheckResult]:
     """Check that a memory and an event can be saved and found again.
 
     This uses a scratch store on the same disk, since the user's journal and wiki keep everything.

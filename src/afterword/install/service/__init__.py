@@ -43,7 +43,7 @@ def manager() -> Manager:
 def plan(data_dir: DataDir) -> ServicePlan:
     """Return what `install` would do."""
     system = manager()
-    if cause := obstacle(data_dir):
+    if cause := find_obstacle(data_dir):
         state = "as it is" if is_installed(data_dir) else "out"
         return ServicePlan(note=f"The login service is left {state}: {cause} {_WITHOUT_SERVICE}")
     if is_current(data_dir) and system.is_enabled():
@@ -89,17 +89,17 @@ def remove(data_dir: DataDir) -> None:
     (data_dir.root / SERVICE_STARTER).unlink(missing_ok=True)
     if is_installed(data_dir):
         system = manager()
-        if not system.absence():
+        if not system.why_unavailable():
             with suppress(Unavailable):  # It was not loaded.
                 system.disable()
         system.path.unlink()
-        system.forget()
+        system.clean_up()
 
 
-def obstacle(data_dir: DataDir) -> str:
+def find_obstacle(data_dir: DataDir) -> str:
     """Return why there can be no service, or why it would differ from a server started here, if so."""
     system = manager()
-    if cause := system.absence():
+    if cause := system.why_unavailable():
         return cause
     if system.path.is_symlink():
         return f"{system.path} is a link, so it is masked or managed by something else."
@@ -130,7 +130,7 @@ def unseen_settings(data_dir: DataDir) -> str:
 def is_installed(data_dir: DataDir) -> bool:
     """Return whether a service file for this data dir is in place."""
     system = manager()
-    return not system.path.is_symlink() and os.fsencode(system.mark(data_dir)) in _read_or_empty(system.path)
+    return not system.path.is_symlink() and os.fsencode(system.data_dir_marker(data_dir)) in _read_or_empty(system.path)
 
 
 def is_current(data_dir: DataDir) -> bool:
@@ -172,11 +172,12 @@ def _holds_the_lock(data_dir: DataDir, pid: int) -> bool:
 
 def _starter_script(data_dir: DataDir, system: Manager) -> bytes:
     """Return the script that `ensure_server` runs before it starts a server itself."""
+    find_marker = shlex.join(["grep", "-qF", system.data_dir_marker(data_dir), str(system.path)])
     lines = [
         "#!/bin/sh",
         "# Written by `afterword setup`. It fails unless the service has the caller's install and data dir.",
         f'[ "$1" = {shlex.quote(PACKAGE)} ] && [ "$2" = {shlex.quote(str(data_dir))} ] || exit 1',
-        f"PATH=$PATH:/usr/bin:/bin {shlex.join(['grep', '-qF', system.mark(data_dir), str(system.path)])} || exit 1",
+        f"PATH=$PATH:/usr/bin:/bin {find_marker} || exit 1",
         f"exec {shlex.join(system.restart_command())}\n",
     ]
     return os.fsencode("\n".join(lines))

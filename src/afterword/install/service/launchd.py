@@ -8,7 +8,7 @@ import re
 import shutil
 from pathlib import Path
 
-from afterword.install.service.manager import ask, run, server_command, server_environment
+from afterword.install.service.manager import run, server_command, server_environment, try_run
 from afterword.support.data_dir import DataDir
 
 LABEL = "local.afterword"
@@ -25,10 +25,10 @@ class Launchd:
         self._target = f"{self._domain}/{LABEL}"
         self.log_command = f"launchctl print {self._target}"
 
-    def absence(self) -> str:
+    def why_unavailable(self) -> str:
         if Path.home().resolve() != Path(pwd.getpwuid(os.getuid()).pw_dir).resolve():
             return f"launchd does not read agents from {self.path.parent}, since HOME is not this account's own."
-        if ask("launchctl", "print", self._domain) is None:
+        if try_run("launchctl", "print", self._domain) is None:
             return "launchd runs agents only for a user who is logged in at the screen."
         return ""
 
@@ -51,7 +51,7 @@ class Launchd:
         }
         return [plistlib.dumps(agent)]
 
-    def mark(self, data_dir: DataDir) -> str:
+    def data_dir_marker(self, data_dir: DataDir) -> str:
         return f"<string>{html.escape(str(data_dir), quote=False)}</string>"
 
     def restart_command(self) -> list[str]:
@@ -59,19 +59,19 @@ class Launchd:
 
     def enable_and_start(self) -> None:
         # launchd reads the file only as it loads it.
-        ask("launchctl", "bootout", self._target)
+        try_run("launchctl", "bootout", self._target)
         run("launchctl", "enable", self._target)
         run("launchctl", "bootstrap", self._domain, str(self.path))
 
     def is_enabled(self) -> bool:
-        return ask("launchctl", "print", self._target) is not None
+        return try_run("launchctl", "print", self._target) is not None
 
     def pid(self) -> int:
-        found = re.search(r"^\s*pid = (\d+)", ask("launchctl", "print", self._target) or "", re.MULTILINE)
+        found = re.search(r"^\s*pid = (\d+)", try_run("launchctl", "print", self._target) or "", re.MULTILINE)
         return int(found[1]) if found else 0
 
     def disable(self) -> None:
         run("launchctl", "bootout", self._target)
 
-    def forget(self) -> None:
+    def clean_up(self) -> None:
         pass  # launchd keeps nothing of an agent that was booted out.

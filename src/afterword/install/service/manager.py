@@ -25,13 +25,13 @@ class Manager(Protocol):
     # The command that shows why the service failed.
     log_command: str
 
-    def absence(self) -> str:
+    def why_unavailable(self) -> str:
         """Return why it cannot run a service for this user, or an empty string if it can."""
 
     def definitions(self, data_dir: DataDir) -> list[bytes]:
         """Return the contents that `path` may have, the most confined first."""
 
-    def mark(self, data_dir: DataDir) -> str:
+    def data_dir_marker(self, data_dir: DataDir) -> str:
         """Return text that is only in the definitions for this data dir."""
 
     def restart_command(self) -> list[str]:
@@ -49,7 +49,7 @@ class Manager(Protocol):
     def disable(self) -> None:
         """Stop the service, and no longer start it at login."""
 
-    def forget(self) -> None:
+    def clean_up(self) -> None:
         """Clear what the manager still has of the service, once `path` is gone."""
 
 
@@ -78,7 +78,7 @@ def run(*command: str) -> str:
     return done.stdout
 
 
-def ask(*command: str) -> str | None:
+def try_run(*command: str) -> str | None:
     """Run a command and return its output, or None if it fails."""
     try:
         return run(*command)

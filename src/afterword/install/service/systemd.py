@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from afterword.hook.spawn import ALREADY_RUNNING
-from afterword.install.service.manager import ask, run, server_command, server_environment
+from afterword.install.service.manager import run, server_command, server_environment, try_run
 from afterword.support.data_dir import DataDir
 
 UNIT = "afterword.service"
@@ -71,8 +71,8 @@ class Systemd:
         config = Path(os.environ.get("XDG_CONFIG_HOME", ""))
         self.path = (config if config.is_absolute() else Path.home() / ".config") / "systemd/user" / UNIT
 
-    def absence(self) -> str:
-        folders = ask(*_SYSTEMCTL, "show", "--property=UnitPath", "--value")
+    def why_unavailable(self) -> str:
+        folders = try_run(*_SYSTEMCTL, "show", "--property=UnitPath", "--value")
         if not folders:
             return "no systemd user manager answers here, as is usual in containers and in WSL2 without systemd."
         # As with a HOME that is not the account's own.
@@ -101,7 +101,7 @@ class Systemd:
         }
         return [os.fsencode(_UNIT_TEMPLATE.format(**fields, namespaces=each)) for each in (namespaces, "")]
 
-    def mark(self, data_dir: DataDir) -> str:
+    def data_dir_marker(self, data_dir: DataDir) -> str:
         return _quote_words(f"AFTERWORD_HOME={data_dir}")
 
     def restart_command(self) -> list[str]:
@@ -112,26 +112,26 @@ class Systemd:
 
     def enable_and_start(self) -> None:
         run(*_SYSTEMCTL, "daemon-reload")
-        ask(*_SYSTEMCTL, "reset-failed", UNIT)
+        try_run(*_SYSTEMCTL, "reset-failed", UNIT)
         run(*_SYSTEMCTL, "enable", UNIT)
         run(*_SYSTEMCTL, "restart", UNIT)
 
     def is_enabled(self) -> bool:
-        return (ask(*_SYSTEMCTL, "is-enabled", UNIT) or "").strip() == "enabled"
+        return (try_run(*_SYSTEMCTL, "is-enabled", UNIT) or "").strip() == "enabled"
 
     def pid(self) -> int:
-        pid = (ask(*_SYSTEMCTL, "show", "--property=MainPID", "--value", UNIT) or "").strip()
+        pid = (try_run(*_SYSTEMCTL, "show", "--property=MainPID", "--value", UNIT) or "").strip()
         return int(pid) if pid.isdigit() else 0
 
     def disable(self) -> None:
         run(*_SYSTEMCTL, "disable", "--now", UNIT)
 
-    def forget(self) -> None:
+    def clean_up(self) -> None:
         # It is still there if the manager was out of reach.
         (self.path.parent / "default.target.wants" / UNIT).unlink(missing_ok=True)
-        if not self.absence():
-            ask(*_SYSTEMCTL, "daemon-reload")
-            ask(*_SYSTEMCTL, "reset-failed", UNIT)
+        if not self.why_unavailable():
+            try_run(*_SYSTEMCTL, "daemon-reload")
+            try_run(*_SYSTEMCTL, "reset-failed", UNIT)
 
 
 def _quote_words(*words: str) -> str:

@@ -14,7 +14,7 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from afterword import __version__
 from afterword.admin.ops import status
 from afterword.api.context import Context
-from afterword.hook.bridge import MAX_MESSAGE
+from afterword.hook.bridge import MAX_MESSAGE_BYTES
 from afterword.model.memory import Origin
 from afterword.server.http import T, explain_error, in_thread, request_context
 from afterword.server.mcp.catalog import TOOLS, offered_tools
@@ -140,4 +140,6 @@ def session_manager(services: Services) -> StreamableHTTPSessionManager:
         on_get_prompt=get_prompt,
     )
     # Host, Origin and the token are checked for every route alike, before a request gets here.
-    return StreamableHTTPSessionManager(server, json_response=True, stateless=True, max_request_body_size=MAX_MESSAGE)
+    return StreamableHTTPSessionManager(
+        server, json_response=True, stateless=True, max_request_body_size=MAX_MESSAGE_BYTES
+    )

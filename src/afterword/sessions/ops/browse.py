@@ -87,7 +87,7 @@ def _session_info(context: Context, session: Session) -> SessionInfo:
     return SessionInfo(
         id=session.id,
         agent=session.agent,
-        agent_label=agents.label(session.agent),
+        agent_label=agents.agent_label(session.agent),
         title=page.title if page else next((headline(each.text) for each in opening if each.kind is Kind.PROMPT), ""),
         page=page.id if page else "",
         forgotten=bool(page and page.status is Status.ARCHIVED),

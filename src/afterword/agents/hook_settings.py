@@ -8,7 +8,7 @@ from afterword.agents.payload import Payload
 from afterword.support.text_io import read_user_text
 
 
-def settings_in(path: Path) -> Payload:
+def read_settings(path: Path) -> Payload:
     """Return a JSON or TOML file's settings. Empty if it is missing or damaged."""
     import tomllib  # The spooler imports this module, and must start quickly.
 
@@ -19,10 +19,10 @@ def settings_in(path: Path) -> Payload:
         return Payload(None)
 
 
-def switched_off(label: str, files: Iterable[Path], *keys: str, when: bool) -> str:
+def explain_if_switched_off(label: str, files: Iterable[Path], *keys: str, when: bool) -> str:
     """Return what to do if the setting at `keys` is `when`, and else nothing. The first file that has it decides."""
     for path in files:
-        setting = settings_in(path)
+        setting = read_settings(path)
         for key in keys:
             setting = setting[key]
         if setting.value is when:
@@ -33,7 +33,7 @@ def switched_off(label: str, files: Iterable[Path], *keys: str, when: bool) -> s
     return ""
 
 
-def in_working_folder(*names: str) -> list[Path]:
+def project_settings_files(*names: str) -> list[Path]:
     """Return the project's own settings files, which rank above the user's."""
     try:
         folder = Path.cwd()

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from msgspec.structs import replace
 
-from afterword.agents.background import still_running
+from afterword.agents.background import as_still_running
 from afterword.agents.payload import Payload
 from afterword.model.event import PROPOSED, Action, Kind, Outcome, Progress, RawEvent, Step
 
@@ -31,7 +31,7 @@ _PROGRESS = {
 }
 
 
-def tool_call(
+def tool_call_event(
     base: RawEvent,
     actions: Mapping[str, Action],
     name: str,
@@ -58,7 +58,7 @@ def tool_call(
     match action:
         case Action.COMMAND:
             if not failed and any(arguments[key].value in (True, "true") for key in _BACKGROUND_KEYS):
-                event = still_running(event)
+                event = as_still_running(event)
             command = _command_line(arguments["command"] or arguments["cmd"])
             return replace(event, subject=command, files=(), workdir=workdir_in(arguments))
         case Action.EDIT:
@@ -78,10 +78,12 @@ def workdir_in(arguments: Payload) -> str:
     return _local_path(arguments.text(*_WORKDIR_KEYS))
 
 
-def users_command(base: RawEvent, command: str, output: str, exit_code: int | None = None) -> RawEvent:
+def user_command_event(base: RawEvent, command: str, output: str, exit_code: int | None = None) -> RawEvent:
     """Return the event for a command that the person ran inside the agent, as with `!ls`."""
     arguments = Payload({"command": command})
-    return tool_call(replace(base, by_user=True), {"!": Action.COMMAND}, "!", arguments, output, exit_code=exit_code)
+    return tool_call_event(
+        replace(base, by_user=True), {"!": Action.COMMAND}, "!", arguments, output, exit_code=exit_code
+    )
 
 
 def with_exit_code(event: RawEvent, trailer: str) -> RawEvent:
@@ -105,12 +107,12 @@ def with_implied_exit_code(event: RawEvent) -> RawEvent:
     return replace(event, exit_code=0) if has_succeeded else event
 
 
-def declined(call: RawEvent, reason: str = "") -> RawEvent:
+def as_declined(call: RawEvent, reason: str = "") -> RawEvent:
     """Return the call as one that the user refused or cut short. What the agent printed about that is not kept."""
     return replace(call, outcome=Outcome.DECLINED, text=reason)
 
 
-def progress(status: str) -> Progress:
+def step_progress(status: str) -> Progress:
     """Return the progress that an agent's status of a plan step stands for."""
     return _PROGRESS.get(status, Progress.PENDING)
 
@@ -155,7 +157,7 @@ def _edited_files_and_text(arguments: Payload) -> tuple[tuple[str, ...], str]:
 def _plan_steps(arguments: Payload) -> tuple[Step, ...]:
     """Return the steps of a plan, given as a list of items, a checklist or a proposal in Markdown."""
     listed = [
-        Step(item.text("content", "step", "description", "title"), progress(item.text("status")))
+        Step(item.text("content", "step", "description", "title"), step_progress(item.text("status")))
         for item in arguments["todos"] or arguments["plan"]
     ]
     ticked = [

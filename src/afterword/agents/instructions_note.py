@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from afterword.agents.agent import Agent
-from afterword.agents.config.edits import Part
+from afterword.agents.config.entries import Part
 
 _OPENING, _CLOSING = "<!-- afterword: begin -->", "<!-- afterword: end -->"
 _NOTE = f"""{_OPENING}
@@ -27,7 +27,7 @@ _BLOCK = re.compile(rf"(\n?){_OPENING}.*?{_CLOSING}\n?", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class RulesEdit:
+class InstructionsNoteEdit:
     """A `ConfigEdit` that adds the note, between two markers, or removes it."""
 
     path: Path
@@ -45,7 +45,7 @@ class RulesEdit:
         return before + ("\n" if before and after and not before.endswith("\n") else "") + after
 
     def only(self, part: Part) -> Self | None:
-        return self if part is Part.RULES else None
+        return self if part is Part.INSTRUCTIONS else None
 
 
 def _find_note(text: str) -> re.Match[str] | None:
@@ -57,12 +57,12 @@ def _find_note(text: str) -> re.Match[str] | None:
     return found
 
 
-def reader_of(path: Path) -> Agent:
+def agent_for_file(path: Path) -> Agent:
     """Return a stand-in for whichever agents read this instructions file."""
     return Agent(
         name="rules",
         label="rules file",
         program="",
         config_folder=lambda: path.parent,
-        wiring=lambda *_: [RulesEdit(path)],
+        config_edits=lambda *_: [InstructionsNoteEdit(path)],
     )

@@ -20,7 +20,7 @@ class CheckResult:
     """One line of the doctor's report, with its fix and any automatic repair."""
 
     check: str
-    verdict: Severity
+    severity: Severity
     message: str
     # Empty where the message is an error's, which ends in its fix.
     fix: str = ""

@@ -10,7 +10,7 @@ from afterword.embeddings.download import DEFAULT_MODEL, TOTAL_BYTES, download, 
 from afterword.hook.spawn import SERVER_LOCK, StartFailed, ensure_server, is_listening
 from afterword.hook.transport import ServerAway, exchange
 from afterword.install import service
-from afterword.install.doctor.finding import CheckResult, Severity
+from afterword.install.doctor.result import CheckResult, Severity
 from afterword.install.local_model import lacks_runtime, uses_default_model
 from afterword.model.errors import AfterwordError, ErrorCode, Unavailable
 from afterword.support.data_dir import DataDir, data_dir_error
@@ -23,7 +23,7 @@ ANSWER_TIMEOUT = 10.0
 _RESTART_FIX = "Run `afterword stop`. The next call starts it again."
 
 
-def server(data_dir: DataDir) -> Iterator[CheckResult]:
+def check_health(data_dir: DataDir) -> Iterator[CheckResult]:
     """Check that the server answers and can write, starting it if need be."""
     try:
         try:
@@ -58,7 +58,7 @@ def _search(data_dir: DataDir, mode: str) -> Any:
     )
 
 
-def search(data_dir: DataDir) -> Iterator[CheckResult]:
+def check_search(data_dir: DataDir) -> Iterator[CheckResult]:
     """Check that the keyword index answers a query."""
     try:
         _search(data_dir, "keyword")
@@ -75,7 +75,7 @@ def search(data_dir: DataDir) -> Iterator[CheckResult]:
         yield CheckResult("search", Severity.OK, "Your own index answers a query.")
 
 
-def model(data_dir: DataDir) -> Iterator[CheckResult]:
+def check_model(data_dir: DataDir) -> Iterator[CheckResult]:
     """Check that the embedding model is there and embeds a query."""
     settings = load_settings(data_dir)
     if settings.embedding == "none":
@@ -114,7 +114,7 @@ def model(data_dir: DataDir) -> Iterator[CheckResult]:
         yield CheckResult("model", Severity.OK, f"{name} embedded a query.")
 
 
-def store(data_dir: DataDir) -> Iterator[CheckResult]:
+def check_store(data_dir: DataDir) -> Iterator[CheckResult]:
     """Report what the store holds, the server's warnings, and settings that the server does not have yet."""
     status = call("GET", "/v1/status", data_dir=data_dir)
     counts = f"{counted(status['memories'], 'memory', 'memories')} and {counted(status['events'], 'event')}"
@@ -137,7 +137,7 @@ def store(data_dir: DataDir) -> Iterator[CheckResult]:
         yield CheckResult("store", Severity.WARNING, message, _RESTART_FIX, partial(stop_server, data_dir))
 
 
-def verify(data_dir: DataDir) -> Iterator[CheckResult]:
+def check_journal(data_dir: DataDir) -> Iterator[CheckResult]:
     """Check all that is stored against the journal."""
     verified = call("POST", "/local/verify", data_dir=data_dir)
     yield from (CheckResult("verify", Severity.PROBLEM, problem) for problem in verified["problems"])
@@ -146,10 +146,10 @@ def verify(data_dir: DataDir) -> Iterator[CheckResult]:
         yield CheckResult("verify", Severity.OK, f"The journal's {read} were replayed, and all that is stored agrees.")
 
 
-def login_service(data_dir: DataDir) -> Iterator[CheckResult]:
+def check_login_service(data_dir: DataDir) -> Iterator[CheckResult]:
     """Check that the login service, if there is one, is enabled, up to date and running the server."""
     system = service.manager()
-    obstacle = service.obstacle(data_dir)
+    obstacle = service.find_obstacle(data_dir)
     if not service.is_installed(data_dir):
         why = f": {obstacle}" if obstacle else ". `afterword setup` installs one."
         yield CheckResult("service", Severity.OK, f"Hooks start the server, with no login service{why}")
