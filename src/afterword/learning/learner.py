@@ -44,29 +44,33 @@ log = logging.getLogger(__name__)
 
 
 class Learner:
-    """It learns from each user's sessions with that user's eyes, and in their name."""
+    """Learns from each user's sessions, with that user's visibility and in their name."""
 
     def __init__(
-        self, store: SystemStore, writer: MemoryWriter, sight_of: Callable[[str], Visibility] = Visibility
+        self, system: SystemStore, writer: MemoryWriter, visibility_of: Callable[[str], Visibility] = Visibility
     ) -> None:
-        self._store, self._writer, self._sight_of = store, writer, sight_of
+        self._system, self._writer, self._visibility_of = system, writer, visibility_of
         self._traits = lru_cache(maxsize=8 * RECENT_SESSIONS)(
-            lambda project, session, _events, _build: habits.traits(store.unrestricted.events(project, session))
+            lambda project, session, _events, _build: habits.traits(system.unrestricted.events(project, session))
         )
 
     def from_session(self, session: Session) -> None:
-        self._learning(session.owner).from_session(session)
+        """Store the instructions and lessons that a session holds."""
+        self._for_user(session.owner).from_session(session)
 
     def from_project(self, project: str, owner: str) -> None:
-        build = self._store.build()
-        self._learning(owner).from_project(project, lambda *session: self._traits(*session, build))
+        """Store the workflows and the profile that a user's recent sessions in a project show."""
+        build = self._system.build()
+        self._for_user(owner).from_project(project, lambda *session: self._traits(*session, build))
 
-    def _learning(self, owner: str) -> "_Learning":
-        view = self._store.scoped_to(self._sight_of(owner))
-        return _Learning(view, self._writer.with_store(view), Actor(owner, Origin.TOOL))
+    def _for_user(self, owner: str) -> "_UserLearner":
+        store = self._system.scoped_to(self._visibility_of(owner))
+        return _UserLearner(store, self._writer.with_store(store), Actor(owner, Origin.TOOL))
 
 
-class _Learning:
+class _UserLearner:
+    """Does the learning for one user, on a store that is scoped to them."""
+
     def __init__(self, store: ScopedStore, writer: MemoryWriter, actor: Actor) -> None:
         self._store, self._writer, self._actor = store, writer, actor
 
@@ -75,11 +79,14 @@ class _Learning:
             return
         events = self._store.events(session.project, session.id)
         agent = AGENTS.get(session.agent)
-        for event, said in _typed(events) if agent is None or agent.only_user_prompts else ():
-            self._instruction(event, said)
+        if agent is None or agent.only_user_prompts:
+            for event, instruction in _typed_instructions(events):
+                self._learn_instruction(event, instruction)
         for lesson in itertools.islice(lessons(events), MAX_LESSONS):
             sources = (lesson.failed, *lesson.steps, lesson.worked)
-            new = _new(MemoryType.LESSON, lesson.identity, lesson.text, sources, trigger=lesson.trigger, confidence=0.6)
+            new = _new_memory(
+                MemoryType.LESSON, lesson.identity, lesson.text, sources, trigger=lesson.trigger, confidence=0.6
+            )
             self._learn(replace(new, role=session.role), lesson.worked)
         self._credit_lessons(session, events)
 
@@ -91,53 +98,53 @@ class _Learning:
         ]
         traits = [traits_of(project, session.id, session.events) for session in recent]
         for steps, events in habits.workflows(traits).items():
-            self._workflow(steps, events)
+            self._learn_workflow(steps, events)
         if text := habits.profile(traits):
-            retry_on_conflict(lambda: self._profile(project, text))
+            retry_on_conflict(lambda: self._update_profile(project, text))
 
-    def _instruction(self, event: Event, said: Instruction) -> None:
-        is_preference = said.type is MemoryType.PREFERENCE
-        choice = statement(said.text).choice if is_preference else None
-        new = _new(
-            said.type,
-            " ".join(statement(said.text).words),
-            said.text,
+    def _learn_instruction(self, event: Event, instruction: Instruction) -> None:
+        """Store a preference or a decision, or count it as a repeat of one that is known."""
+        is_preference = instruction.type is MemoryType.PREFERENCE
+        choice = statement(instruction.text).choice if is_preference else None
+        new = _new_memory(
+            instruction.type,
+            " ".join(statement(instruction.text).words),
+            instruction.text,
             [event],
             origin=Origin.PERSON,
             source=Source.EXPLICIT,
             scope=Scope.PERSONAL if is_preference else Scope.PROJECT,
             importance=0.7 if is_preference else 0.6,
-            key=choice and f"prefer.{choice[0]}",
+            key=f"prefer.{choice[0]}" if choice else None,
         )
         new = replace(new, id=personal_id(self._store, new.project, new.id)) if new.owner else new
-        rivals = self._store.memories_by_key(new.project, [lookup_keys.of_key(new.key)], now(), 10) if new.key else []
-        rivals = [old for old in rivals if old.author == self._actor.user]
+        same_key = self._store.memories_by_key(new.project, [lookup_keys.of_key(new.key)], now(), 10) if new.key else []
+        same_key = [old for old in same_key if old.author == self._actor.user]
         known = self._writer.find_duplicate(new) or next(
-            (old for old in rivals if statement(old.text).choice == choice), None
+            (old for old in same_key if statement(old.text).choice == choice), None
         )
         if known and known.origin is Origin.PERSON:
             self._learn(known, event)
-        elif not any(conflict.is_confirmed(old) and self._last_said(old) > event.order for old in rivals):
+        elif not any(conflict.is_confirmed(old) and self._last_stated(old) > event.order for old in same_key):
             # An old session that is imported late does not undo a newer choice.
             self._learn(
-                new, event, retiring=[old.id for old in self._reversed_by(new) if self._last_said(old) < event.order]
+                new, event, retiring=[old.id for old in self._reversed_by(new) if self._last_stated(old) < event.order]
             )
 
     def _reversed_by(self, new: Memory) -> list[Memory]:
-        """The earlier preferences in nearly the same words, of which this one says the opposite."""
-        said = statement(new.text)
-        alike = (
-            self._store.memories_by_key(new.project, lookup_keys.of_frames(new), now(), 10)
-            if new.type is MemoryType.PREFERENCE
-            else []
-        )
+        """Return the earlier preferences in nearly the same words, of which this one says the opposite."""
+        if new.type is not MemoryType.PREFERENCE:
+            return []
+        stated = statement(new.text)
+        alike = self._store.memories_by_key(new.project, lookup_keys.of_frames(new), now(), 10)
         return [
             old
             for old in alike
-            if old.events and old.type is new.type and statement(old.text).is_negative != said.is_negative
+            if old.events and old.type is new.type and statement(old.text).is_negative != stated.is_negative
         ]
 
-    def _last_said(self, memory: Memory) -> datetime:
+    def _last_stated(self, memory: Memory) -> datetime:
+        """Return when a memory was last stated, edited by a person or repeated."""
         repeated = (
             event for each in self._store.repeats(memory.id)[-1:] for event in self._store.events_by_id(each.event)
         )
@@ -145,24 +152,35 @@ class _Learning:
         return max([memory.created, *written, *(event.order for event in repeated)])
 
     def _credit_lessons(self, session: Session, events: Sequence[Event]) -> None:
-        """A lesson that is heeded is in use, though its failure never comes back."""
+        """Count a repeat for each lesson whose fix the session ran.
+
+        A lesson that is heeded is in use, though its failure never comes back.
+        """
         worked = {
             lookup_keys.of_fix(spelled(e)): e for e in events if e.action is Action.COMMAND and e.outcome is Outcome.OK
         }
-        for lesson in self._store.memories_by_key(session.project, list(worked), now(), MAX_LESSONS) if worked else ():
+        if not worked:
+            return
+        for lesson in self._store.memories_by_key(session.project, list(worked), now(), MAX_LESSONS):
             if lesson.trigger:
                 self._learn(lesson, worked[lookup_keys.of_fix(lesson.trigger.fix)])
 
-    def _workflow(self, steps: habits.Steps, events: list[Event]) -> None:
+    def _learn_workflow(self, steps: habits.Steps, events: list[Event]) -> None:
+        """Store a workflow in place of those that it includes, unless a longer one includes it."""
         text = habits.workflow_text(steps)
-        new = _new(MemoryType.WORKFLOW, "\n".join(sorted(steps)), text, events[:5], importance=0.4, confidence=0.6)
+        new = _new_memory(
+            MemoryType.WORKFLOW, "\n".join(sorted(steps)), text, events[:5], importance=0.4, confidence=0.6
+        )
         others = self._store.memories_by_key(new.project, [lookup_keys.WORKFLOW], now(), 100)
-        known = {old.id: _quoted(old.text) for old in others if old.origin is Origin.TOOL and not old.edited_by_hand}
-        if not any(_quoted(text) < theirs for theirs in known.values()):
-            shorter = [id for id, theirs in known.items() if theirs < _quoted(text)]
+        known = {
+            old.id: _code_spans(old.text) for old in others if old.origin is Origin.TOOL and not old.edited_by_hand
+        }
+        if not any(_code_spans(text) < theirs for theirs in known.values()):
+            shorter = [id for id, theirs in known.items() if theirs < _code_spans(text)]
             self._learn(replace(new, session=None), events[0], retiring=shorter)
 
-    def _profile(self, project: str, text: str) -> None:
+    def _update_profile(self, project: str, text: str) -> None:
+        """Store the project's profile, if it is new or has changed enough to be worth a version."""
         if (old := self._store.memory(profile_id(project))) is None:
             new = Memory(
                 id=profile_id(project),
@@ -178,13 +196,16 @@ class _Learning:
         elif old.text != text and not old.edited_by_hand and (old.status in LIVE or self._has_faded(old)):
             # Which files are busiest shifts with every session. How to build and test does not.
             last = self._store.versions(old.id)[-1]
-            # Two people's habits would take turns at it.
-            has_moved = last.user == self._actor.user and _commands(old.text) != _commands(text)
+            # Two people's habits would keep overwriting each other.
+            has_moved = last.user == self._actor.user and _command_lines(old.text) != _command_lines(text)
             if (now() - last.since).days >= 7 or has_moved or len(text) > 1.5 * len(old.text):
                 self._store.commit([old.revised(text=text, status=Status.ACTIVE)], self._actor)
 
     def _learn(self, new: Memory, event: Event, retiring: Sequence[str] = ()) -> None:
-        """Each session counts once for a memory, but a user who says a thing again may bring it back."""
+        """Store a memory, or count a repeat if it is there already.
+
+        Each session counts once for a memory, but a user who says a thing again may bring it back.
+        """
 
         def attempt() -> None:
             if (old := self._store.memory(new.id)) is None:
@@ -193,9 +214,9 @@ class _Learning:
             counted = self._store.repeats(old.id)
             if event.id in (*old.events, *(repeat.event for repeat in counted)):
                 return
-            is_said_since = new.origin is Origin.PERSON and event.order > self._store.versions(old.id)[-1].since
-            is_latest_word = old.status is Status.SUPERSEDED and self._is_latest_word(old, event)
-            revives = old.status is not Status.ACTIVE and (is_said_since or is_latest_word or self._has_faded(old))
+            is_stated_since = new.origin is Origin.PERSON and event.order > self._store.versions(old.id)[-1].since
+            is_newest = old.status is Status.SUPERSEDED and self._is_newer_than_successors(old, event)
+            revives = old.status is not Status.ACTIVE and (is_stated_since or is_newest or self._has_faded(old))
             if revives:
                 self._writer.save(old.revised(status=Status.ACTIVE, expires=None), self._actor, retiring=retiring)
             if revives or (old.status in LIVE and event.session != old.session):
@@ -207,16 +228,18 @@ class _Learning:
         except Invalid as error:
             log.warning("A memory was left as it is: %s", error)
 
-    def _is_latest_word(self, old: Memory, event: Event) -> bool:
+    def _is_newer_than_successors(self, old: Memory, event: Event) -> bool:
+        """Return whether the event is a prompt that is newer than all that superseded the memory."""
         edges = (edge for edge in self._store.edges([old.id]) if edge.type is LinkType.SUPERSEDES)
         successors = filter(None, (self._store.memory(edge.source) for edge in edges if edge.target == old.id))
-        return event.kind is Kind.PROMPT and all(self._last_said(each) < event.order for each in successors)
+        return event.kind is Kind.PROMPT and all(self._last_stated(each) < event.order for each in successors)
 
     def _has_faded(self, memory: Memory) -> bool:
         return self._store.activity([memory.id])[memory.id].has_faded
 
 
-def _new(type: MemoryType, identity: str, text: str, sources: Sequence[Event], **fields: Any) -> Memory:
+def _new_memory(type: MemoryType, identity: str, text: str, sources: Sequence[Event], **fields: Any) -> Memory:
+    """Return a memory whose id follows from `identity`, so that learning it again finds the same one."""
     last = sources[-1]
     return Memory(
         id=digest("learned", last.project, type, identity, length=12),
@@ -231,19 +254,28 @@ def _new(type: MemoryType, identity: str, text: str, sources: Sequence[Event], *
     )
 
 
-def _typed(events: Sequence[Event]) -> Iterator[tuple[Event, Instruction]]:
-    """Only the user's own words count: not a subagent's prompt, and not what they pasted back from a tool."""
-    for at, event in enumerate(events):
-        for said in instructions(event.text) if event.kind is Kind.PROMPT and not event.subagent else ():
-            printed = (e.text.lower() for e in events[:at] if e.kind is Kind.TOOL and e.outcome is not Outcome.DECLINED)
-            is_echo = any(said.text.lower().rstrip(".!") in text for text in printed)
-            if not is_echo and not is_dangerous_advice(said.text):
-                yield event, said
+def _typed_instructions(events: Sequence[Event]) -> Iterator[tuple[Event, Instruction]]:
+    """Yield each instruction that the user typed, with its prompt.
+
+    Only the user's own words count: not a subagent's prompt, and not what they pasted back from a tool.
+    """
+    for index, event in enumerate(events):
+        if event.kind is not Kind.PROMPT or event.subagent:
+            continue
+        for instruction in instructions(event.text):
+            printed = (
+                e.text.lower() for e in events[:index] if e.kind is Kind.TOOL and e.outcome is not Outcome.DECLINED
+            )
+            is_echo = any(instruction.text.lower().rstrip(".!") in text for text in printed)
+            if not is_echo and not is_dangerous_advice(instruction.text):
+                yield event, instruction
 
 
-def _quoted(text: str) -> set[str]:
+def _code_spans(text: str) -> set[str]:
+    """Return the parts of a text that are in backticks."""
     return set(text.split("`")[1::2])
 
 
-def _commands(profile: str) -> list[str]:
+def _command_lines(profile: str) -> list[str]:
+    """Return the lines of a profile that name commands."""
     return [line for line in profile.splitlines() if not line.startswith(("- Key files", "- Concepts"))]

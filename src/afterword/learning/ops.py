@@ -1,4 +1,4 @@
-"""Reading what has been learned of a project, and of how the person works."""
+"""The operation that returns what has been learned of a project, and of how the person works."""
 
 from typing import Annotated
 
@@ -26,6 +26,6 @@ class Profile(Struct):
 def profile(context: Context, request: ProfileRequest) -> Profile:
     """What has been learned of the project, and of how the person works."""
     project = project_to_read(context, request.project)
-    page = project and context.store.memory(profile_id(project.id))
+    page = context.store.memory(profile_id(project.id)) if project else None
     person = personal_profile(context.store, now()) if context.settings.personal_profile else []
     return Profile(page if page and page.is_live(now()) else None, person)

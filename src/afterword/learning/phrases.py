@@ -4,6 +4,7 @@ import re
 
 
 def _any(*patterns: str) -> re.Pattern[str]:
+    """Compile a pattern that matches any of these, in either case."""
     return re.compile("|".join(f"(?:{pattern})" for pattern in patterns), re.IGNORECASE)
 
 
@@ -13,14 +14,14 @@ _YOU = r"(?:you|u)"
 _THAT = r"(?:th(?:is|at|ese|ose|e)|it|your|option)\b"
 _PLACE = r"(?:repo(?:sitory)?|project|code ?base|monorepo|workspace|team|org|company|product|library|lab|shop|firmware)"
 # What developers make, as opposed to what their programs handle.
-_CRAFT = (
+_WORK_PRODUCT = (
     r"(?:commit(?:s| messages?)?|prs?(?: (?:descriptions?|titles?))?|pull requests?|branch(?:es| names?)"
     r"|(?:bug ?)?fix(?:es)?|migrations?|(?:new|public|exported)(?: \w+){1,2}|comments|docstrings|imports|tests"
     r"|test files|dependencies|changelog|scripts|todos?|push|merge|release|refactor)"
 )
 _RULE = r"(?:convention|policy|standard|style|rule|practice|norm|habit|preference)s?"
 
-# It says outright that it is to hold beyond the task.
+# The sentence says outright that it is to hold beyond the task.
 LASTING = _any(
     r"\bfrom (?:now|here|today|this point) on|\b(?:going|moving) forwards?\b(?! (?:through|in|to|with|and|on))",
     r"\b(?:in|for) (?:the )?future\b(?! (?:tab|page|view|date|release|version)s?\b)|\bhenceforth\b",
@@ -39,7 +40,7 @@ _ALWAYS = (
 )
 _WHENEVER = (
     rf"\b(?:whenever|(?:every|each|any) ?time(?: when| that)?) (?:{_YOU}|we (?:add|change|touch|write|create))\b",
-    rf"^(?:whenever|anytime) there|{_CLAUSE}(?:before|after) (?:any|every|each) {_CRAFT}\b",
+    rf"^(?:whenever|anytime) there|{_CLAUSE}(?:before|after) (?:any|every|each) {_WORK_PRODUCT}\b",
     rf"\b(?:anything|any|all|every|each|code|everything|whatever)(?: \w+){{0,3}} {_YOU} (?:will )?"
     r"(?:write|add|make|create|give|produce|generate|open|suggest)\b",
     rf"{_CLAUSE}(?:when|if) (?:i (?:ask|say|tell|give|paste)|{_YOU}(?:'re| are)? (?:unsure|not sure|in doubt))\b.*,",
@@ -61,10 +62,11 @@ _CONVENTION = (
     r"\b(?:here|not|instead|only|everywhere|style|for (?:all|every\w*))\b",
     r"\bwe (?:don'?t|do not) (?:use|do|allow|commit|write|amend|put|push|merge) "
     rf"(?!{_THAT}|anything)|\bwe (?:don'?t|do not) (?:mock|amend|squash|vendor)\b",
-    rf"{_CLAUSE}(?:every|each|all|any|an?) {_CRAFT}(?: \w+)? (?:must|should|needs?|ha(?:s|ve) to|gets?|go(?:es)?)\b",
-    rf"^{_CRAFT} (?:here )?(?:must|should always|should never|are always|always|never)\b",
+    rf"{_CLAUSE}(?:every|each|all|any|an?) {_WORK_PRODUCT}(?: \w+)? "
+    r"(?:must|should|needs?|ha(?:s|ve) to|gets?|go(?:es)?)\b",
+    rf"^{_WORK_PRODUCT} (?:here )?(?:must|should always|should never|are always|always|never)\b",
     r"^(?:commit messages|pr \w+|branch names) (?:should|need|follow|are|go|use)|^new \w+(?: \w+)? (?:use|go|get)\b",
-    rf"\b(?:keep|make) (?:every|all|each) {_CRAFT}\b|\b(?:in|for) (?:all|any|every) (?:new|our) \w+",
+    rf"\b(?:keep|make) (?:every|all|each) {_WORK_PRODUCT}\b|\b(?:in|for) (?:all|any|every) (?:new|our) \w+",
     r"\bwe (?:create|add|write|ship) (?:gets?|needs?|must|has)\b",
     r"\b(?:is|are) (?:a )?(?:forbidden|banned|not allowed|no-go|prohibited)\b.*\b(?:here|in (?:this|our))\b",
 )
@@ -97,10 +99,11 @@ _HABIT = (
     r"\bhow (?:we do|this team (?:works|operates)|i (?:like|want) (?:all|every))\b",
     rf"{_CLAUSE}(?:before|after) (?:any\b.*, (?:tell|ask|show) me|you \w+ any\b)",
     r"\b(?:any|every) (?:\w+ ){1,2}(?:you ever|we (?:write|build))\b|^our (?:\w+ ){1,2}(?:never|always) uses?\b",
-    rf"^{_CRAFT}(?: \w+)? (?:here (?:use|go|are (?!\w+ing|all|\w+ed))|(?:use|sit|go|live)\b.*\bhere\b)",
+    rf"^{_WORK_PRODUCT}(?: \w+)? (?:here (?:use|go|are (?!\w+ing|all|\w+ed))|(?:use|sit|go|live)\b.*\bhere\b)",
     r"\b(?:in|for|across) all (?:of )?(?:my|our|your) (?:projects|repos|work)\b|\bin (?:every|any) session\b",
     r"\bin (?:every|all) (?:of )?(?:your )?(?:answers?|repl(?:y|ies))\b|\bnew ones (?:must|should|follow)\b",
 )
+# The sentence reads like a rule, without saying how long it holds.
 STANDING = _any(*_ALWAYS, *_BAN, *_HABIT, *_WHENEVER, *_LIKING, *_CONVENTION, *_CORRECTION, *_HOW_TO_TALK)
 
 # Together, these two make a convention.
@@ -118,7 +121,7 @@ NORM = _any(
     r"\b(?:logic|code) (?:lives|goes|belongs|stays)\b|\bare \w+ style\b",
 )
 
-# What it means is in the sentence before.
+# What the sentence means is in the sentence before.
 POINTS_BACK = _any(
     r"^(?:and |please )?(?:that|this|same|it|applies|goes)\b(?! is the \w+ time)",
     r"^(?:[\w']+ ){1,2}(?:that|this|them|it)\b(?! (?:the|we|i|you)\b|:| in mind.*:| a habit to)",
@@ -153,6 +156,7 @@ DECIDED = _any(
     r"\bbeing (?:retired|replaced|dropped)\b.*\b(?:confirmed|official|approved)",
 )
 
+# What speaks against a rule: it is only for this task, is not settled, or is a question.
 FOR_NOW = _any(
     r"\b(?:for|right) now\b|\bthis (?:time|once)\b|\b(?:for|on|in|just) this one\b|\byet\b|\btemporar",
     r"\bfor (?:the (?:moment|time being|rest of)|today)\b|\b(?:today|tonight) only\b",
@@ -173,7 +177,7 @@ UNSETTLED = _any(
     r"\b(?:we(?:'ll| will| may| can)|will|would be)\b.* in (?:the )?future|future,? (?:we(?:'ll| will| may)|it)\b",
 )
 QUESTION = _any(r"^(?:why|what|how|is|are|does|did|do (?:we|you)|should)\b", r"^(?!.*\b(?:can|[cw]ould) you\b).*\?$")
-# It says how the program behaves, or is to.
+# The sentence says how the program behaves, or is to.
 ABOUT_THE_PROGRAM = _any(
     r"^(?:\w+ \w+ on,? |going forward,? |in (?:the )?future,? )?(?:the|this|that|it|users?|customers?|our \w+)\b"
     r"(?: [\w/.`-]+){0,4}? (?:should|must|will|needs to|has to|always|never|keeps|seems)\b(?!.*\byou\b)",

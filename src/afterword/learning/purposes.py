@@ -1,10 +1,10 @@
-"""What a command is for."""
+"""Classifies shell commands by what they are for."""
 
 import re
 
 from afterword.text.shell import Call
 
-MAX_COMMAND = 200
+MAX_COMMAND_CHARS = 200
 # The first that fits counts.
 _PURPOSES = {
     "Install": r"install|sync|ci|restore|bootstrap",
@@ -16,7 +16,7 @@ _PURPOSES = {
     "Run": r"dev|start|serve|server|runserver",
     "Migrate": r"migrate|migrations?",
 }
-_NAMING = {label: re.compile(rf"(?:^|[ :_-])(?:{words})(?:$|[ :_.-])") for label, words in _PURPOSES.items()}
+_PURPOSE_PATTERNS = {label: re.compile(rf"(?:^|[ :_-])(?:{words})(?:$|[ :_.-])") for label, words in _PURPOSES.items()}
 _SETUP = re.compile(
     r"(?:^|[ :_/-])(?:install|sync|ci|restore|download|fetch|generate|gen|codegen|proto|init|up|start|migrate"
     r"|upgrade|prepare"
@@ -32,16 +32,16 @@ _ONE_OFF = re.compile(
 
 
 def purpose(call: Call) -> str:
-    """Empty if it has none of the usual ones."""
+    """Return what a call is for, such as "Test" or "Build", or an empty string if it is none of the usual things."""
     if call.only_looks or call.program in ("git", "gh", "curl", "mkdir", "cp", "mv", "rm", "touch", "chmod"):
         return ""
     named = [word.rpartition("/")[2] if call.program in ("bash", "sh") else word for word in call.operands[:2]]
     line = " ".join([call.program, *(word for word in named if not re.search(r"/|\.(?!sh$)\w+$", word))])
-    return next((label for label, naming in _NAMING.items() if naming.search(line)), "")
+    return next((label for label, pattern in _PURPOSE_PATTERNS.items() if pattern.search(line)), "")
 
 
 def is_setup(call: Call) -> bool:
-    """It readies something for another command."""
+    """Return whether a call readies something for another command."""
     if call.program == "git":
         return call.operands[:1] in (("submodule",), ("lfs",))
     if call.program in ("export", "source", "."):
@@ -50,7 +50,7 @@ def is_setup(call: Call) -> bool:
 
 
 def rewrites_code(call: Call) -> bool:
-    """It is an edit by other means."""
+    """Return whether a call edits the code, as a formatter or a git checkout does."""
     if call.program == "git":
         return not _GIT_REWRITING.isdisjoint(call.operands[:1])
     is_formatting = purpose(call) == "Format" and not any("check" in word or "diff" in word for word in call.words)
@@ -64,11 +64,11 @@ def rewrites_code(call: Call) -> bool:
 
 
 def is_reusable(command: str, calls: list[Call]) -> bool:
-    """Unlike a throw-away script, or a command that held a secret."""
+    """Return whether a command is worth running again, unlike a throw-away script or one that held a secret."""
     is_inline = any(
         word in ("-c", "-e", "-p", "-")
         for call in calls
         if re.fullmatch(r"python[\d.]*|node|ruby|perl|php|(?:ba|z)?sh|psql|tsx|bun", call.program)
         for word in call.words[1:]
     )
-    return len(command) <= MAX_COMMAND and not is_inline and not _ONE_OFF.search(command)
+    return len(command) <= MAX_COMMAND_CHARS and not is_inline and not _ONE_OFF.search(command)

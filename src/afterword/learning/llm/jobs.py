@@ -1,4 +1,4 @@
-"""Decides when the LLM is asked, and rests it when it fails. Nothing is sent unless the `llm` setting names one."""
+"""Decides when the LLM is asked, and pauses it when it fails. Nothing is sent unless the `llm` setting names one."""
 
 import logging
 import threading
@@ -29,14 +29,14 @@ from afterword.support.settings import LLM_USES, Settings
 from afterword.text.strings import counted
 
 # So that importing years of history is not paid for.
-OLDEST_SESSION = timedelta(days=7)
+MAX_SESSION_AGE = timedelta(days=7)
 # While the LLM cannot be used, sessions wait for it up to this long.
-LONGEST_BACKLOG = timedelta(days=90)
+MAX_BACKLOG_AGE = timedelta(days=90)
 # The journal has, as this job's last run, when the work fell behind. So the backlog outlasts a restart.
 _BACKLOG_JOB, _BEHIND, _CAUGHT_UP = "llm", "fell behind", "caught up"
 SESSION_PAUSE, IDLE = timedelta(minutes=10), timedelta(minutes=30)
-_LOOK_EVERY = timedelta(seconds=10)
-_LONGEST_REST = 365 * 86_400
+_POLL_INTERVAL = timedelta(seconds=10)
+_MAX_PAUSE_SECONDS = 365 * 86_400
 log = logging.getLogger(__name__)
 
 
@@ -50,83 +50,91 @@ class LlmStatus(Struct, frozen=True):
 
 
 class LlmJobs:
-    def __init__(self, store: SystemStore, data_dir: DataDir, settings: Settings, writer: MemoryWriter) -> None:
-        self._store, self._settings, self._writer = store, settings, writer
+    """Runs the LLM's background work: on finished sessions, and the `reflect` and `dream` jobs."""
+
+    def __init__(self, system: SystemStore, data_dir: DataDir, settings: Settings, writer: MemoryWriter) -> None:
+        self._system, self._settings, self._writer = system, settings, writer
         self._uses = [use for use in LLM_USES if use in settings.llm_uses and settings.llm != "none"]
-        self._working = threading.Lock()
-        # From when and until when. With both, a clock that is set back ends the rest.
-        self._rest = (now(), now())
+        self._lock = threading.Lock()
+        # From when and until when. With both, a clock that is set back ends the pause.
+        self._pause = (now(), now())
         self._problem = ""
         self._retries = Retries()
-        self._asker: BudgetedLlm | None = None
+        self._llm: BudgetedLlm | None = None
         if self._uses:
             try:
                 model = ChatModel(
                     settings.llm, settings.llm_model, settings.llm_url, saved_key("AFTERWORD_LLM_KEY", data_dir.llm_key)
                 )
-                self._asker = BudgetedLlm(store, model, settings.llm_daily_tokens)
+                self._llm = BudgetedLlm(system, model, settings.llm_daily_tokens)
             except ProviderFailed as failure:
                 self._problem = str(failure)
 
     def status(self) -> LlmStatus | None:
-        if self._asker is None:
+        """Return the model, its backlog and today's spending, or None if no LLM is in use."""
+        if self._llm is None:
             return None
-        spent, waiting = self._store.llm_spending(now().date()), len(self._waiting(self._recent()))
+        spent = self._system.llm_spending(now().date())
+        waiting = len(self._waiting_sessions(self._recent_sessions()))
         return LlmStatus(
-            self._asker.name, self._uses, waiting, sum(spent.values()), spent, self._settings.llm_daily_tokens
+            self._llm.name, self._uses, waiting, sum(spent.values()), spent, self._settings.llm_daily_tokens
         )
 
     def jobs(self) -> list[JobStatus]:
-        return job_status(self._store, [use for use in self._uses if use in ("reflect", "dream") and self._asker])
+        """Return the status of the scheduled jobs that are turned on."""
+        return job_status(self._system, [use for use in self._uses if use in ("reflect", "dream") and self._llm])
 
     def problems(self) -> list[str]:
+        """Return a message for the user if the LLM is failing, or its last answer was set aside."""
         if self._problem:
             return [f"The LLM is not being used. {self._problem}"]
         if causes := self._retries.causes_of_delay():
             delayed = counted(len(causes), "job")
             return [f"The LLM has put off {delayed}. `afterword upkeep` tries again now. {clean(causes[-1])}"]
-        rejection = self._asker and self._asker.last_rejection
+        rejection = self._llm.last_rejection if self._llm else ""
         return [f"The LLM's last answer was set aside, and the plain result stands. {rejection}"] if rejection else []
 
     def work(self, *, at_once: bool = False, is_stopping: Callable[[], bool] = lambda: False) -> None:
-        """`at_once`: without waiting for sessions to pause, or for a rest to end."""
-        if not self._uses or (not at_once and self._rest[0] <= now() < self._rest[1]):
+        """Do the work that is due. With `at_once`, wait neither for sessions to go quiet nor for a pause to end."""
+        if not self._uses or (not at_once and self._pause[0] <= now() < self._pause[1]):
             return
-        with self._working:
-            self._rest = (now(), now() + _LOOK_EVERY)
-            if self._asker is None:
-                self._note_backlog(is_behind=True)
+        with self._lock:
+            self._pause = (now(), now() + _POLL_INTERVAL)
+            if self._llm is None:
+                self._record_backlog(is_behind=True)
                 return
             try:
-                self._work(self._asker, at_once, is_stopping)
+                self._run_due_work(self._llm, at_once, is_stopping)
                 self._problem = ""
             except ProviderFailed as failure:
                 if (problem := clean(str(failure))) != self._problem:
                     log.warning("The LLM is paused: %s", problem)
                 self._problem = problem
-                self._rest = (now(), now() + timedelta(seconds=min(failure.pause, _LONGEST_REST)))
+                self._pause = (now(), now() + timedelta(seconds=min(failure.pause, _MAX_PAUSE_SECONDS)))
             if not is_stopping():
-                self._note_backlog(is_behind=bool(self._problem or self._retries.causes_of_delay()))
+                self._record_backlog(is_behind=bool(self._problem or self._retries.causes_of_delay()))
 
-    def _work(self, llm: BudgetedLlm, at_once: bool, is_stopping: Callable[[], bool]) -> None:
-        recent = self._recent()
-        waiting = self._waiting(recent)
+    def _run_due_work(self, llm: BudgetedLlm, at_once: bool, is_stopping: Callable[[], bool]) -> None:
+        recent = self._recent_sessions()
+        waiting = self._waiting_sessions(recent)
         self._retries.keep_only({*self._uses, *(session.page_id for session in waiting)})
         # A session that keeps failing goes last, and an old backlog does not take the day's tokens from new work.
-        waiting.sort(key=lambda each: (self._retries.count(each.page_id), now() - each.last_active > OLDEST_SESSION))
+        waiting.sort(key=lambda each: (self._retries.count(each.page_id), now() - each.last_active > MAX_SESSION_AGE))
         for session in waiting:
-            is_over = at_once or session.ended or _quiet_for(session.last_stored, SESSION_PAUSE)
+            is_over = at_once or session.ended or _is_quiet_for(session.last_stored, SESSION_PAUSE)
             is_due = at_once or self._retries.is_due(session.page_id)
             if is_over and is_due and session.consolidated == session.events and not is_stopping():
-                view = self._store.scoped_to(Visibility(session.owner))
+                store = self._system.scoped_to(Visibility(session.owner))
                 with self._attempt(session.page_id):
-                    enrich(view, self._writer.with_store(view), llm, session, self._uses)
-        is_idle = all(_quiet_for(session.last_stored, IDLE) for session in recent)
+                    enrich(store, self._writer.with_store(store), llm, session, self._uses)
+        is_idle = all(_is_quiet_for(session.last_stored, IDLE) for session in recent)
         for job in self.jobs():
             is_due = is_idle and job.next_run <= now() and self._retries.is_due(job.name)
             if (at_once or is_due) and not is_stopping():
                 with self._attempt(job.name):
-                    self._store.unrestricted.commit([JobRun(job.name, self._muse(llm, job.name, recent))], SERVER)
+                    self._system.unrestricted.commit(
+                        [JobRun(job.name, self._run_scheduled_job(llm, job.name, recent))], SERVER
+                    )
 
     @contextmanager
     def _attempt(self, job: str) -> Iterator[None]:
@@ -134,37 +142,40 @@ class LlmJobs:
         try:
             yield
         except ProviderFailed as failure:
-            self._retries.note_failure(job, failure)
+            self._retries.record_failure(job, failure)
             if not isinstance(failure, AnswerCutOff):
                 raise
         else:
             self._retries.forget(job)
 
-    def _note_backlog(self, *, is_behind: bool) -> None:
+    def _record_backlog(self, *, is_behind: bool) -> None:
+        """Record that the work fell behind or caught up, if that is a change."""
         if is_behind != (self._behind_since() is not None):
-            self._store.unrestricted.commit([JobRun(_BACKLOG_JOB, _BEHIND if is_behind else _CAUGHT_UP)], SERVER)
+            self._system.unrestricted.commit([JobRun(_BACKLOG_JOB, _BEHIND if is_behind else _CAUGHT_UP)], SERVER)
 
     def _behind_since(self) -> datetime | None:
-        state = self._store.jobs().get(_BACKLOG_JOB)
+        state = self._system.jobs().get(_BACKLOG_JOB)
         return state.last_run if state and state.outcome == _BEHIND else None
 
-    def _muse(self, llm: BudgetedLlm, use: str, recent: list[Session]) -> str:
-        store, settings = self._store, self._settings
+    def _run_scheduled_job(self, llm: BudgetedLlm, use: str, recent: list[Session]) -> str:
+        """Run `dream` or `reflect` on the projects, and return the outcome in words."""
+        store, settings = self._system.unrestricted, self._settings
         if use == "dream":
-            pages = sum(reflection.dream(store, llm, settings, project.id) for project in store.unrestricted.projects())
+            pages = sum(reflection.dream(store, llm, settings, project.id) for project in store.projects())
             return f"wrote {counted(pages, 'page')}"
         active = dict.fromkeys(session.project for session in recent)
         return f"wrote {counted(sum(reflection.reflect(store, llm, settings, each) for each in active), 'slot')}"
 
-    def _recent(self) -> list[Session]:
+    def _recent_sessions(self) -> list[Session]:
         """Return the last week's sessions, and those that were as recent when the work fell behind."""
-        oldest = min(self._behind_since() or now(), now()) - OLDEST_SESSION
-        return self._store.active_sessions(max(oldest, now() - LONGEST_BACKLOG))
+        oldest = min(self._behind_since() or now(), now()) - MAX_SESSION_AGE
+        return self._system.active_sessions(max(oldest, now() - MAX_BACKLOG_AGE))
 
-    def _waiting(self, recent: list[Session]) -> list[Session]:
+    def _waiting_sessions(self, recent: list[Session]) -> list[Session]:
+        """Return the sessions with events that the LLM has not read."""
         has_use = any(use in self._uses for use in ("compress", "pages", "facts"))
         return [session for session in recent if has_use and session.enriched < session.events]
 
 
-def _quiet_for(last: datetime, pause: timedelta) -> bool:
+def _is_quiet_for(last: datetime, pause: timedelta) -> bool:
     return abs(now() - last) >= pause

@@ -6,8 +6,10 @@ from datetime import datetime, timedelta
 from afterword.model.event import now
 from afterword.providers.errors import AnswerCutOff, ProviderFailed
 
-_PROMPT_RETRIES = 2
-_FIRST_DELAY, _GROWTH, _MAX_GROWTH_STEPS = timedelta(hours=1), 4, 8
+_MAX_IMMEDIATE_RETRIES = 2
+_FIRST_DELAY = timedelta(hours=1)
+_GROWTH = 4
+_MAX_GROWTH_STEPS = 8
 
 
 @dataclass
@@ -20,20 +22,24 @@ class _Failures:
 
 
 class Retries:
+    """The failures of each job, and when it may be tried again."""
+
     def __init__(self) -> None:
         self._failures: dict[str, _Failures] = {}
 
-    def note_failure(self, job: str, failure: ProviderFailed) -> None:
+    def record_failure(self, job: str, failure: ProviderFailed) -> None:
         """Count a failure. A job that was cut off, or has been paid for several times, waits ever longer."""
         failures = self._failures.setdefault(job, _Failures())
         failures.count += 1
-        failures.charged += failure.may_be_charged
-        if isinstance(failure, AnswerCutOff) or (failure.may_be_charged and failures.charged > _PROMPT_RETRIES):
+        if failure.may_be_charged:
+            failures.charged += 1
+        if isinstance(failure, AnswerCutOff) or (failure.may_be_charged and failures.charged > _MAX_IMMEDIATE_RETRIES):
             failures.retry_at = now() + _FIRST_DELAY * _GROWTH ** min(failures.delays, _MAX_GROWTH_STEPS)
             failures.delays += 1
             failures.cause = str(failure)
 
     def keep_only(self, jobs: set[str]) -> None:
+        """Forget the failures of all jobs but these."""
         self._failures = {job: failures for job, failures in self._failures.items() if job in jobs}
 
     def forget(self, job: str) -> None:
