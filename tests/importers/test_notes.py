@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from afterword.agents.payload import Payload
-from afterword.importers.documents import document
+from afterword.importers.documents import parse_document
 from afterword.importers.note_status import status_of_note
 from afterword.importers.ops import bootstrap
 from afterword.importers.peers import PEERS
@@ -111,7 +111,7 @@ def targets(inside, memory):
     ],
 )
 def test_a_status_as_people_write_it(text, status):
-    fields, body = document(f"{text}We use MongoDB.")
+    fields, body = parse_document(f"{text}We use MongoDB.")
 
     assert status_of_note(fields, "Use MongoDB", body) == status
 
@@ -255,11 +255,11 @@ def test_other_front_matter_is_kept_as_text(inside, vault):
 
 def test_importing_again_puts_right_what_came_wrongly_unless_a_person_changed_it(inside, vault, tmp_path):
     project = inside.remember("The shop is open.").project
-    intake = Upserter(inside.store, project, "markdown")
+    upserter = Upserter(inside.store, project, "markdown")
     for name in "ab":
         path = write(tmp_path / f"vault/{name}.md", f"---\nstatus: rejected\n---\n# Use {name}\n`[[servers]]`")
-        intake.take(Draft(id=str(path), title=f"Use {name}", text=f"# Use {name}\n`[[Our machines|servers]]`"))
-    intake.commit()
+        upserter.upsert(Draft(id=str(path), title=f"Use {name}", text=f"# Use {name}\n`[[Our machines|servers]]`"))
+    upserter.commit()
     edited = inside.do(edit.edit, id=imported(inside)[1].id, text="We do use b.")
     for path in (tmp_path / "vault").iterdir():
         os.utime(path)

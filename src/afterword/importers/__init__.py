@@ -1,1 +1,1 @@
-"""Importing past sessions, other tools' memories and a repository's own files."""
+"""Imports past sessions, other tools' memories and a repository's own files."""

@@ -10,7 +10,7 @@ _SECONDS_BETWEEN_FILES = 1.0
 
 
 class ImportActivity:
-    """Counts the running imports. Pages wait meanwhile, since a session's later files would only change its page."""
+    """A count of the running imports. Pages wait meanwhile, since a session's later files would change its page."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -31,5 +31,6 @@ class ImportActivity:
 
     @property
     def is_importing(self) -> bool:
+        """Return whether an import is running, or ended so recently that the next file may follow."""
         with self._lock:
             return self._running > 0 or time.monotonic() - self._last_ended < _SECONDS_BETWEEN_FILES

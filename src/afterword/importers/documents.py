@@ -1,4 +1,4 @@
-"""Other people's text files, in whatever encoding, and markdown's front matter and sections."""
+"""Reads other people's text files, and splits markdown into front matter and sections."""
 
 import re
 from collections.abc import Iterator
@@ -22,16 +22,21 @@ _UNDERLINE = re.compile(r"(?:={3,}|-{3,}|~{4,}|\^{3,}|\*{4,})\s*")
 
 
 class Document(NamedTuple):
+    """A text's front matter and the body below it."""
+
     fields: Payload
     body: str
 
 
 class Section(NamedTuple):
+    """A heading and the text up to the next one."""
+
     heading: str
     text: str
 
 
 def read_text(path: Path, limit: int = MAX_FILE) -> str:
+    """Return a file's text with Unix line ends. Raise Invalid if it is too large, unreadable or not text."""
     try:
         if not path.is_file():
             raise Invalid("It is not a regular file.")
@@ -45,7 +50,8 @@ def read_text(path: Path, limit: int = MAX_FILE) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def document(text: str) -> Document:
+def parse_document(text: str) -> Document:
+    """Split a text into its YAML or TOML front matter and its body. Of malformed YAML, take what can be read."""
     if toml := _TOML_FRONT_MATTER.match(text[:MAX_FRONT_MATTER]):
         with suppress(ValueError, RecursionError):
             return Document(Payload(parse_toml(toml[1])), trim(text[toml.end() :]))
@@ -61,7 +67,7 @@ def document(text: str) -> Document:
             except Invalid:
                 found = _FIELD.findall(entry)
                 fields |= {key: value.strip().strip("\"'") for key, value in found}
-                if len(found) < sum(bool(line.strip()) for line in entry.splitlines()):
+                if len(found) < len([line for line in entry.splitlines() if line.strip()]):
                     body = text
     return Document(Payload(fields), trim(body))
 
@@ -73,8 +79,9 @@ def plain_key(key: str) -> str:
 
 def flattened(fields: Payload) -> Iterator[tuple[str, str]]:
     """Yield each field with its value as text. A list's items are joined by commas, and a table's keys follow a dot."""
-    for key, value in fields.value.items() if isinstance(fields.value, dict) else ():
-        yield from _flattened(str(key), value, depth=0)
+    if isinstance(fields.value, dict):
+        for key, value in fields.value.items():
+            yield from _flattened(str(key), value, depth=0)
 
 
 def _flattened(key: str, value: object, depth: int) -> Iterator[tuple[str, str]]:
@@ -85,11 +92,13 @@ def _flattened(key: str, value: object, depth: int) -> Iterator[tuple[str, str]]
             yield from _flattened(f"{key}.{name}", inner, depth + 1)
     elif (text := _as_text(value)) is not None:
         yield key, text
-    elif isinstance(value, list) and None not in (items := [_as_text(item) for item in value]):
-        yield key, ", ".join(filter(None, items))
     elif isinstance(value, list):
-        for item in value:
-            yield from _flattened(key, item, depth + 1)
+        items = [_as_text(item) for item in value]
+        if None not in items:
+            yield key, ", ".join(filter(None, items))
+        else:
+            for item in value:
+                yield from _flattened(key, item, depth + 1)
 
 
 def _as_text(value: object) -> str | None:
@@ -103,22 +112,27 @@ def _as_text(value: object) -> str | None:
 
 
 def sections(body: str) -> Iterator[Section]:
-    """Of markdown, reStructuredText or AsciiDoc. The first may have no heading."""
+    """Yield the sections of markdown, reStructuredText or AsciiDoc. The first may have no heading."""
     heading, fence = "", ""
     lines: list[str] = []
     for line in body.split("\n"):
         if fence:
-            fence = "" if line.strip().startswith(fence) and not line.strip().strip(fence[0]) else fence
+            if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
+                fence = ""
             lines.append(line)
             continue
-        marked, is_underline = _HEADING.fullmatch(line), _UNDERLINE.fullmatch(line)
-        if (opening := _FENCE.match(line)) and not (is_underline and lines and lines[-1].strip()):
-            fence, is_underline = opening[1], None
-        if marked or (is_underline and lines and lines[-1].strip()):
+        marked = _HEADING.fullmatch(line)
+        is_rule = bool(_UNDERLINE.fullmatch(line))
+        underlines_heading = is_rule and bool(lines and lines[-1].strip())
+        opening = _FENCE.match(line)
+        if opening and not underlines_heading:
+            fence = opening[1]
+            is_rule = False
+        if marked or underlines_heading:
             following = marked[1].rstrip("# ") if marked else lines.pop().strip()
             if heading or any(lines):
                 yield Section(heading, "\n".join(lines).strip("\n"))
             heading, lines = following, []
-        elif not is_underline:
+        elif not is_rule:
             lines.append(line)
     yield Section(heading, "\n".join(lines).strip("\n"))

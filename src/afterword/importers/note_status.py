@@ -28,7 +28,7 @@ _SAYS_IN_FORCE = re.compile(rf"{_CLAUSE}(?:{_IN_FORCE})\b")
 _REINSTATED = r"re ?(?:instated|activated|accepted|adopted|approved)|restored|revived|un ?deprecated"
 _IN_FORCE_AGAIN = rf"(?:{_IN_FORCE})\b(?: again)?{_CLAUSE_END}"
 # What follows an ending and undoes it. In "Superseded by 12, accepted in May", it is the successor that was accepted.
-_SAYS_BACK = re.compile(
+_SAYS_REINSTATED = re.compile(
     rf"(?:{_CLAUSE}| and | but )(?:then |later )?(?:{_REINSTATED})\b{_CLAUSE_END}"
     rf"|(?:\n|→|->|\b(?:then|later|now) |\A(?:(?! by ).)*[,;.])[\W\d]{{0,40}}{_IN_FORCE_AGAIN}"
 )
@@ -42,11 +42,11 @@ _DATE = re.compile(r"\b(?:19|20)\d\d\b(?:-\d\d){0,2}")
 _SUBJECT = r"(?:(?:(?:this|the) \w+|this|it) (?:is|was|has been) (?:\w+ )??|currently |still )?"
 _STARTS_NOT_IN_FORCE = re.compile(rf"[\W\d]{{0,40}}{_SUBJECT}({_ENDED}|{_UNDECIDED})\b")
 # What is struck out, a box that is not ticked, and a template's comment.
-_VOID = re.compile(r"~~.*?~~|\[ \].*|<!--(?s:.*?)-->")
-_LONGEST_STATUS = 1000
-_LONGEST_HEAD = 3000
+_IGNORED_TEXT = re.compile(r"~~.*?~~|\[ \].*|<!--(?s:.*?)-->")
+_MAX_STATUS_CHARS = 1000
+_MAX_HEAD_CHARS = 3000
 # The lines of prose that may come before a status line.
-_LONGEST_SUMMARY = 3
+_MAX_SUMMARY_LINES = 3
 
 _STATUS_KEY = re.compile(r"(?:adr|decision|doc|document|note|record|review|rfc)?(?:status|state)|stage|lifecycle")
 _SUCCESSOR_KEY = re.compile(r"(super[sc]eded|replaced|obsoleted|deprecated)by")
@@ -77,42 +77,44 @@ _TABLE_OF_ONE_ROW = re.compile(r"^(\|.*)\n\|[-:| ]+\n(\|.*)$(?!\n\|)", re.MULTIL
 
 def status_of_note(fields: Payload, title: str, body: str, folders: tuple[str, ...] = ()) -> str:
     """Return a note's status by its front matter, its text or its title, or else by a folder that it is in."""
-    status = status_in_fields(fields) or status_in_text(body) or _label_in(_TITLE.search(title.lower()))
+    status = status_in_fields(fields) or status_in_text(body) or _matched_label(_TITLE.search(title.lower()))
     has_own_status = any(is_status_key(key) for key, _ in flattened(fields)) or any(_declarations(body))
     if status or has_own_status:
         return status
-    return next(filter(None, (_label_in(_FOLDER.fullmatch(folder.lower())) for folder in folders)), "")
+    return next(filter(None, (_matched_label(_FOLDER.fullmatch(folder.lower())) for folder in folders)), "")
 
 
 def is_status_key(key: str) -> bool:
-    return bool(_STATUS_KEY.fullmatch(_own_key(key)))
+    """Return whether a key of the front matter holds the note's status."""
+    return bool(_STATUS_KEY.fullmatch(_bare_key(key)))
 
 
 def status_in_fields(fields: Payload) -> str:
+    """Return the status that the front matter gives, by a status key, a tag or a flag."""
     return next(filter(None, (_status_in_field(key, value.lower()) for key, value in flattened(fields))), "")
 
 
 def _status_in_field(key: str, value: str) -> str:
     if is_status_key(key):
         return _status_in_value(value)
-    name = _own_key(key)
+    name = _bare_key(key)
     if name in ("tags", "tag", "labels"):
-        return next(filter(None, (_label_in(_TAG.fullmatch(tag)) for tag in re.split("[, ]+", value))), "")
+        return next(filter(None, (_matched_label(_TAG.fullmatch(tag)) for tag in re.split("[, ]+", value))), "")
     if value.strip() in _UNSET:
         return ""
     # A flag is true or has a date. Other values are about something else, as in `rejected: MongoDB, MySQL`.
     is_set = value in ("true", "yes", "on") or value[0].isdigit()
-    return _label_in(_SUCCESSOR_KEY.fullmatch(name) or (_FLAG_KEY.fullmatch(name) if is_set else None))
+    return _matched_label(_SUCCESSOR_KEY.fullmatch(name) or (_FLAG_KEY.fullmatch(name) if is_set else None))
 
 
-def _own_key(key: str) -> str:
+def _bare_key(key: str) -> str:
     """Return a key without the table that some tools put a note's own fields in."""
     return plain_key(re.sub(r"(?i)^(?:metadata|meta|adr|extra|params)\.", "", key))
 
 
 def status_in_text(body: str) -> str:
     """Return the status in a "Status" section or line at the text's head. Of several, the latest holds."""
-    values = [_plain(value) for value in _declarations(body)]
+    values = [_normalised(value) for value in _declarations(body)]
     # A value such as "409" or "paid" shows that the lines are about something else.
     if not all(_status_in_value(value) or _SAYS_IN_FORCE.search(value) for value in values):
         return ""
@@ -126,7 +128,7 @@ def _declarations(body: str) -> Iterator[str]:
     parts = list(sections(body))
     title = next((at for at, (heading, _) in enumerate(parts) if heading), 0)
     # A heading that comes after prose begins a part, and is no title.
-    if title and _prose(parts[0].text):
+    if title and _prose_lines(parts[0].text):
         title = 0
     is_head = True
     for at, (heading, text) in enumerate(parts):
@@ -138,58 +140,62 @@ def _declarations(body: str) -> Iterator[str]:
             yield from _status_lines(text)
         else:
             # A later part that is in force keeps the note in force, as in a log of several decisions.
-            yield from (value for value in _status_lines(text) if _SAYS_BACK.match(f"\n{_plain(value)}"))
+            yield from (value for value in _status_lines(text) if _SAYS_REINSTATED.match(f"\n{_normalised(value)}"))
 
 
 def _status_lines(text: str) -> Iterator[str]:
     """Yield the values of the status lines and cells at the head of a section."""
-    head = text[:_LONGEST_HEAD]
+    head = text[:_MAX_HEAD_CHARS]
     for table in _TABLE_OF_ONE_ROW.finditer(head):
-        if not _prose(head[: table.start()]):
+        if not _prose_lines(head[: table.start()]):
             cells = zip(table[1].split("|"), table[2].split("|"), strict=False)
             yield from (value for name, value in cells if _STATUS_HEADING.fullmatch(name.strip()))
     # The label must be prose, but its value may be written as code.
     masked = _TABLE_OF_ONE_ROW.sub(lambda table: " " * len(table[1]) + table[0][len(table[1]) :], mask_code(head))
     for line in _STATUS_LINE.finditer(masked):
         value = head[slice(*line.span("value"))]
-        if _is_own_status(line[0], value, _prose(head[: line.start()])):
+        if _is_own_status(line[0], value, _prose_lines(head[: line.start()])):
             yield value
 
 
 def _is_own_status(line: str, value: str, prose_above: list[str]) -> bool:
     """Return whether a status line is the note's own, rather than a field of something that the note describes."""
-    is_listed, is_lower_case = bool(_LIST_ITEM.match(line)), "status" in line and "::" not in line
+    is_listed = bool(_LIST_ITEM.match(line))
+    is_lower_case = "status" in line and "::" not in line
     if prose_above:
         is_introduced = prose_above[-1].rstrip("*_ ").endswith(":")
-        return not (is_listed or is_lower_case or is_introduced) and len(prose_above) <= _LONGEST_SUMMARY
-    return not (is_listed and is_lower_case) or bool(re.match(rf"\W*(?:{_LABEL}|{_IN_FORCE})", _plain(value)))
+        return not (is_listed or is_lower_case or is_introduced) and len(prose_above) <= _MAX_SUMMARY_LINES
+    return not (is_listed and is_lower_case) or bool(re.match(rf"\W*(?:{_LABEL}|{_IN_FORCE})", _normalised(value)))
 
 
-def _prose(text: str) -> list[str]:
-    return [line for line in _VOID.sub("", text).splitlines() if not _HEADER_LINE.match(line)]
+def _prose_lines(text: str) -> list[str]:
+    return [line for line in _IGNORED_TEXT.sub("", text).splitlines() if not _HEADER_LINE.match(line)]
 
 
 def _status_in_value(value: str) -> str:
     """Return the status that holds after a history such as "Proposed in May, accepted in June"."""
-    lines = [line for line in _by_date(value[:_LONGEST_STATUS].splitlines()) if not _EXPLAINS.match(line.lower())]
-    value = _plain("\n".join(lines))
+    lines = [
+        line for line in _sorted_by_date(value[:_MAX_STATUS_CHARS].splitlines()) if not _EXPLAINS.match(line.lower())
+    ]
+    value = _normalised("\n".join(lines))
     if endings := list(_SAYS_ENDED.finditer(value)):
-        return "" if _SAYS_BACK.search(value[endings[-1].end() :]) else endings[-1][1]
-    if _SAYS_IN_FORCE.search(value) or _SAYS_BACK.search(value):
+        return "" if _SAYS_REINSTATED.search(value[endings[-1].end() :]) else endings[-1][1]
+    if _SAYS_IN_FORCE.search(value) or _SAYS_REINSTATED.search(value):
         return ""
-    return _label_in(_STARTS_NOT_IN_FORCE.match(value))
+    return _matched_label(_STARTS_NOT_IN_FORCE.match(value))
 
 
-def _by_date(lines: list[str]) -> list[str]:
+def _sorted_by_date(lines: list[str]) -> list[str]:
     """Return the lines oldest first if each has a date, since some histories begin with the newest."""
     lines = [line for line in lines if line.strip()]
     dates = {line: found[0] for line in lines if (found := _DATE.search(line))}
     return sorted(lines, key=dates.__getitem__) if all(line in dates for line in lines) else lines
 
 
-def _plain(value: str) -> str:
-    return re.sub(r"(?<=[a-z])[-_](?=[a-z])|_", " ", _VOID.sub("", value[:_LONGEST_STATUS].lower())).strip()
+def _normalised(value: str) -> str:
+    """Return a status in lower case, with spaces between its words and without what is struck out."""
+    return re.sub(r"(?<=[a-z])[-_](?=[a-z])|_", " ", _IGNORED_TEXT.sub("", value[:_MAX_STATUS_CHARS].lower())).strip()
 
 
-def _label_in(found: re.Match[str] | None) -> str:
+def _matched_label(found: re.Match[str] | None) -> str:
     return next(filter(None, found.groups()), "") if found else ""

@@ -17,11 +17,13 @@ def find_importable(place: Path | None, name: str) -> list[Path]:
         raise Invalid(f"Nothing can be imported from {name!r}.", fix=f"Choose from {', '.join(_NAMES)}.")
     found = [] if name in PEERS else _find_transcripts(place, name)
     # After the transcripts, which have more of the same sessions.
-    found += _find_peer_data(place, name) if not name or name in PEERS else []
+    if not name or name in PEERS:
+        found += _find_peer_data(place, name)
     return list(dict.fromkeys(found))
 
 
 def has_peers_data() -> bool:
+    """Return whether another memory tool has data in its usual place."""
     return bool(_find_peer_data(None, ""))
 
 
@@ -45,6 +47,7 @@ def _find_transcripts(place: Path | None, name: str) -> list[Path]:
 
 
 def _find_peer_data(place: Path | None, name: str) -> list[Path]:
+    """Return the files and folders of other memory tools, in `place` or else in their usual places."""
     if place is None:
         usual = [(path, peer.name) for peer in PEERS.values() if name in ("", peer.name) for path in peer.places()]
         return [path for each, own in usual for path in ([each] if each.is_file() else _find_page_folders(each, own))]
@@ -69,4 +72,5 @@ def _find_page_folders(place: Path, name: str) -> list[Path]:
 
 
 def has_pages(place: Path, outside: Sequence[Path] = ()) -> bool:
+    """Return whether `place` has markdown files that are in none of the folders `outside`."""
     return any(not any(map(path.is_relative_to, outside)) for path in page_files(place))

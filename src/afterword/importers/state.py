@@ -1,4 +1,4 @@
-"""Which files were imported to their end, so that the next import need not read them again."""
+"""Records which files were imported to their end, so that the next import need not read them again."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +13,8 @@ from afterword.text.strings import digest
 
 
 class ImportedFile(Struct):
+    """The record of one completely imported file."""
+
     # The file as it was before it was read.
     state: str
     agent: str = ""
@@ -22,33 +24,45 @@ class ImportedFile(Struct):
 
 
 def file_state(path: Path) -> str:
+    """Return a digest that changes when the file or Afterword's version does."""
     # A database's latest writes are in its log. Merely reading it can leave an empty one, or change its ctime.
     modified, _, size, _ = signature(f"{path}-wal") or (0, 0, 0, 0)
     return digest(__version__, str(signature(str(path))), f"{modified} {size}" if size else "")
 
 
 class ImportState:
-    """One small file for each. They are derived: without one, the file is read again and adds nothing."""
+    """A folder with one small record for each imported file.
+
+    The records are derived: without one, the file is read again and adds nothing.
+    """
 
     def __init__(self, folder: Path, store: ScopedStore) -> None:
         self._folder, self._store = folder, store
 
-    def receipt(self, path: Path, project: str) -> ImportedFile | None:
-        """None if the file has changed, or if the store has lost any of it, as by restoring a backup."""
+    def load(self, path: Path, project: str) -> ImportedFile | None:
+        """Return the file's record, or None if the file has changed or the store has lost any of its events.
+
+        Restoring a backup can lose them.
+        """
         try:
-            receipt = msgspec.json.decode(self._file(path, project).read_bytes(), type=ImportedFile)
+            record = msgspec.json.decode(self._record_path(path, project).read_bytes(), type=ImportedFile)
         except (OSError, ValueError, RecursionError):
             return None
-        is_held = all(self.held(*session[:2]) >= session[2] for session in receipt.sessions)
-        return receipt if is_held and receipt.state == file_state(path) else None
+        is_stored = all(
+            self.event_count(in_project, session) >= count for in_project, session, count in record.sessions
+        )
+        return record if is_stored and record.state == file_state(path) else None
 
-    def keep(self, path: Path, project: str, receipt: ImportedFile) -> None:
-        with suppress(OSError):  # A torn one reads as none.
+    def save(self, path: Path, project: str, record: ImportedFile) -> None:
+        """Write the file's record, if the disk takes it."""
+        with suppress(OSError):  # A half-written file reads as none.
             self._folder.mkdir(parents=True, exist_ok=True)
-            self._file(path, project).write_bytes(msgspec.json.encode(receipt))
+            self._record_path(path, project).write_bytes(msgspec.json.encode(record))
 
-    def held(self, project: str, session: str) -> int:
-        return found.events if (found := self._store.session(project, session)) else 0
+    def event_count(self, project: str, session: str) -> int:
+        """Return how many events of the session are stored."""
+        found = self._store.session(project, session)
+        return found.events if found else 0
 
-    def _file(self, path: Path, project: str) -> Path:
+    def _record_path(self, path: Path, project: str) -> Path:
         return self._folder / digest(str(path), project)

@@ -1,5 +1,6 @@
-"""Memories that have their source elsewhere. Taking one in again updates it, unless someone has changed it here."""
+"""Creates and updates memories that have their source elsewhere. One that someone has changed here stays so."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -34,10 +35,11 @@ from afterword.text.markdown import MASK, split_markdown, sub_in_prose, trim
 from afterword.text.strings import clip, digest, headline
 
 MAX_ANCHORS = 20
-_LONGEST_TITLE, _LONGEST_ID = 200, 400
-_UPDATED = ("title", "text", "type", "anchors", "links", "expires")
-# What is kept of a part's length for the line with its status.
-_STATUS_ROOM = 100
+_MAX_TITLE_CHARS = 200
+_MAX_ID_CHARS = 400
+_UPDATED_FIELDS = ("title", "text", "type", "anchors", "links", "expires")
+# What is reserved of a part's length for the line with its status.
+_STATUS_LINE_CHARS = 100
 _MAYBE_BASE64 = re.compile("[A-Za-z0-9+/]{60}")
 _PROSE = re.compile(f"[^{MASK}]+")
 _UNFIT_FOR_A_LINK = re.compile(r"[][|#/\\`]|\.md$")
@@ -45,7 +47,7 @@ _ANY_LINK = re.compile(r"\[\[[^\[\]]*\]\]|\[[^\[\]]*\]\([^()]*\)")
 
 
 class Draft(Struct, frozen=True, kw_only=True):
-    """Still unredacted. Nothing in it can make the memory a person's, explicit or pinned."""
+    """A memory as its source has it, still unredacted. Nothing in it can make it a person's, explicit or pinned."""
 
     # At its source.
     id: str
@@ -68,7 +70,7 @@ class Draft(Struct, frozen=True, kw_only=True):
 
     @property
     def full_title(self) -> str:
-        """The title with the status, since a list or a brief may show nothing else."""
+        """Return the title with the status, since a list or a brief may show nothing else."""
         return self.title if self.status in self.title.lower() else f"{self.title} ({self.status})"
 
 
@@ -78,6 +80,8 @@ def without_private_values(draft: Draft, private: PrivateValues) -> Draft:
 
 
 class UpsertResult(StrEnum):
+    """The effect of an import on one memory."""
+
     NEW = "new"
     UPDATED = "updated"
     UNCHANGED = "unchanged"
@@ -87,12 +91,14 @@ class UpsertResult(StrEnum):
 
 
 class Upsert(NamedTuple):
-    fate: UpsertResult
+    """A memory, and the effect that the import has on it."""
+
+    result: UpsertResult
     memory: Memory
 
 
 class Upserter:
-    """From one tool into one project. Nothing is written before `commit`."""
+    """A writer of one tool's drafts into one project. Nothing is written before `commit`."""
 
     def __init__(self, store: ScopedStore, project: str, tool: str) -> None:
         self._store, self._project, self._tool = store, project, tool
@@ -102,79 +108,85 @@ class Upserter:
         self._by_text_without_links: dict[str, str] = {}
         # By source: the ids that links have been given.
         self._link_targets: dict[str, str] = {}
-        self._waiting: dict[str, Memory] = {}
+        self._staged: dict[str, Memory] = {}
         self._seen: set[str] = set()
         for memory in store.memories(project):
-            self._note(memory)
+            self._index(memory)
             if memory.imported_from and memory.status is not Status.SUPERSEDED:
                 self._by_text_without_links[_digest_without_links(memory)] = memory.id
 
-    def take(self, draft: Draft) -> list[Upsert]:
-        """Empty if nothing is left of it once it is cleaned."""
-        changes = [self._place(memory) for memory in self._memories(draft)]
+    def upsert(self, draft: Draft) -> list[Upsert]:
+        """Stage the draft's memories, one for each part of a long text. Return none if cleaning leaves nothing."""
+        changes = [self._upsert_memory(memory) for memory in self._build_memories(draft)]
         return changes + self._retire_later_parts(draft, len(changes)) if changes else []
 
     def has(self, draft: Draft) -> bool:
-        return self._source(draft.id) in self._by_source
+        """Return whether the draft has been imported before."""
+        return self._source_key(draft.id) in self._by_source
 
     def link_name(self, target: Draft, *, has_namesake: bool) -> str:
         """Return the name by which a link leads to the draft's memory and no other: its title, or else its id."""
-        source, title = self._source(target.id), target.full_title
-        is_title_kept = title == clip(clean(title), _LONGEST_TITLE) and not _UNFIT_FOR_A_LINK.search(title)
-        id = self._id(source)
+        source = self._source_key(target.id)
+        title = target.full_title
+        is_title_kept = title == clip(clean(title), _MAX_TITLE_CHARS) and not _UNFIT_FOR_A_LINK.search(title)
+        id = self._memory_id(source)
         if is_title_kept and not has_namesake and self._by_title[title.lower()] <= {id}:
             return title
         if source not in self._link_targets:
-            self._link_targets[source] = id if self._find(id) else self._likely_twin(target) or id
+            self._link_targets[source] = id if self._find(id) else self._likely_duplicate(target) or id
         id = self._link_targets[source]
         return title if is_title_kept and not has_namesake and self._by_title[title.lower()] <= {id} else id
 
-    def _likely_twin(self, draft: Draft) -> str | None:
+    def _likely_duplicate(self, draft: Draft) -> str | None:
         """Return the memory that has this draft's text under another source, as when a folder has been moved."""
-        first = next(self._memories(draft), None)
+        first = next(self._build_memories(draft), None)
         return self._by_text_without_links.get(_digest_without_links(first)) if first else None
 
     def _retire_later_parts(self, draft: Draft, count: int) -> list[Upsert]:
         """Retire the parts that a text no longer has."""
         changes = []
-        while id := self._by_source.get(self._source(f"{draft.id}#{(count := count + 1)}")):
+        for number in itertools.count(count + 1):
+            id = self._by_source.get(self._source_key(f"{draft.id}#{number}"))
+            if not id:
+                break
             old = self._store.memory(id)
-            is_newer = old and old.created <= (draft.time or now())
-            if old and is_newer and old.status in LIVE and self._is_untouched(old):
-                changes.append(self._write(UpsertResult.RETIRED, old.revised(status=Status.SUPERSEDED)))
+            if old and old.created <= (draft.time or now()) and old.status in LIVE and self._is_untouched(old):
+                changes.append(self._stage(UpsertResult.RETIRED, old.revised(status=Status.SUPERSEDED)))
         return changes
 
-    def retire_the_rest(self) -> list[Upsert]:
-        """The tool's earlier memories for which no draft has come."""
+    def retire_unseen(self) -> list[Upsert]:
+        """Retire the tool's earlier memories for which no draft has come."""
         gone = [id for source, id in self._by_source.items() if source not in self._seen]
         return [
-            self._write(UpsertResult.RETIRED, old.revised(status=Status.SUPERSEDED))
+            self._stage(UpsertResult.RETIRED, old.revised(status=Status.SUPERSEDED))
             for old in map(self._store.memory, gone)
             if old and old.status in LIVE and self._is_untouched(old)
         ]
 
     def commit(self) -> dict[str, str]:
-        """Gives those that could not be written, each with why."""
-        waiting, self._waiting = self._waiting, {}
+        """Write the staged memories. Return the ids of those that were refused, each with the reason."""
+        waiting, self._staged = self._staged, {}
         # What the server makes stale counts as faded, and ageing would bring it back.
         outdated = [
             waiting.pop(id) for id, each in list(waiting.items()) if each.version > 1 and each.status is Status.STALE
         ]
         return commit_each(self._store, waiting.values(), SERVER) | commit_each(self._store, outdated, AGENT)
 
-    def _memories(self, draft: Draft) -> Iterator[Memory]:
-        title, text = clip(clean(draft.title), _LONGEST_TITLE), trim(_clean_note(draft.text))
+    def _build_memories(self, draft: Draft) -> Iterator[Memory]:
+        """Yield the draft as redacted memories, one for each part of a long text."""
+        title = clip(clean(draft.title), _MAX_TITLE_CHARS)
+        text = trim(_clean_note(draft.text))
         if not (text or title).replace(PRIVATE_MARK, "").strip():
             return
         # A brief shows the text alone.
-        if title.removesuffix("…").casefold() not in clip(text, 2 * _LONGEST_TITLE).casefold():
+        if title.removesuffix("…").casefold() not in clip(text, 2 * _MAX_TITLE_CHARS).casefold():
             text = f"{title}\n\n{text}".strip()
         title = replace(draft, title=title or headline(text)).full_title
         anchors = [Anchor(clean(each.file[:1000]), hash=each.hash) for each in draft.anchors[:MAX_ANCHORS]]
-        for number, part in enumerate(split_markdown(text, MAX_TEXT - (_STATUS_ROOM if draft.status else 0)), 1):
-            source = self._source(draft.id if number == 1 else f"{draft.id}#{number}")
+        for number, part in enumerate(split_markdown(text, MAX_TEXT - (_STATUS_LINE_CHARS if draft.status else 0)), 1):
+            source = self._source_key(draft.id if number == 1 else f"{draft.id}#{number}")
             yield Memory(
-                id=self._id(source),
+                id=self._memory_id(source),
                 project=self._project,
                 type=draft.type,
                 title=title if number == 1 else f"{title} (part {number})",
@@ -185,38 +197,48 @@ class Upserter:
                 confidence=draft.confidence,
                 importance=draft.importance,
                 anchors=tuple(dict.fromkeys(anchors)),
-                links=tuple(Link(LinkType.SUPERSEDES, self._id(self._source(id))) for id in draft.replaces[:20]),
+                links=tuple(
+                    Link(LinkType.SUPERSEDES, self._memory_id(self._source_key(id))) for id in draft.replaces[:20]
+                ),
                 imported_from=source,
                 created=min(draft.time or now(), now()),
                 expires=draft.expires,
             )
 
-    def _place(self, new: Memory) -> Upsert:
+    def _upsert_memory(self, new: Memory) -> Upsert:
+        """Stage a memory as new or as an update, unless the project has its text already."""
         self._seen.add(new.imported_from or "")
-        if (old := self._find(new.id)) is None:
-            twin = self._find(self._by_text.get(digest(new.text), ""))
+        old = self._find(new.id)
+        if old is None:
+            duplicate = self._find(self._by_text.get(digest(new.text), ""))
             is_linked_to = self._link_targets.get(new.imported_from or "") == new.id
-            if twin is None or twin.text != new.text or is_linked_to:
-                return self._write(UpsertResult.NEW, new)
-            self._seen.add(twin.imported_from or "")
-            return Upsert(UpsertResult.UNCHANGED, twin)
-        changes = {name: getattr(new, name) for name in _UPDATED if getattr(new, name) != getattr(old, name)}
+            if duplicate is None or duplicate.text != new.text or is_linked_to:
+                return self._stage(UpsertResult.NEW, new)
+            self._seen.add(duplicate.imported_from or "")
+            return Upsert(UpsertResult.UNCHANGED, duplicate)
+        return self._update(old, new)
+
+    def _update(self, old: Memory, new: Memory) -> Upsert:
+        """Stage a memory's next version if its source has changed and nobody has changed it here."""
+        changes = {name: getattr(new, name) for name in _UPDATED_FIELDS if getattr(new, name) != getattr(old, name)}
         is_back = old.status is Status.SUPERSEDED and not self._was_replaced(old)
         is_outdated = new.status is Status.STALE and old.status is Status.ACTIVE
         # An export that is older than the last one has nothing to correct.
-        if not (changes or is_back or is_outdated) or new.created < old.created or old.id in self._waiting:
+        if not (changes or is_back or is_outdated) or new.created < old.created or old.id in self._staged:
             return Upsert(UpsertResult.UNCHANGED, old)
         if not self._is_untouched(old) or self._was_replaced(old) or old.project != self._project:
             return Upsert(UpsertResult.LEFT if changes else UpsertResult.UNCHANGED, old)
-        return self._write(UpsertResult.UPDATED, old.revised(**changes, status=new.status, created=new.created))
+        return self._stage(UpsertResult.UPDATED, old.revised(**changes, status=new.status, created=new.created))
 
-    def _write(self, fate: UpsertResult, memory: Memory) -> Upsert:
-        self._waiting[memory.id] = memory
-        self._note(memory)
-        return Upsert(fate, memory)
+    def _stage(self, result: UpsertResult, memory: Memory) -> Upsert:
+        self._staged[memory.id] = memory
+        self._index(memory)
+        return Upsert(result, memory)
 
-    def _note(self, memory: Memory) -> None:
-        if (source := memory.imported_from or "").startswith(f"{self._tool}:"):
+    def _index(self, memory: Memory) -> None:
+        """Add the memory to the look-ups by source, title and text."""
+        source = memory.imported_from or ""
+        if source.startswith(f"{self._tool}:"):
             self._by_source[source] = memory.id
         self._by_title[memory.title.lower()].add(memory.id)
         # A forgotten one counts, so that it does not come back by way of another tool.
@@ -224,17 +246,18 @@ class Upserter:
             self._by_text[digest(memory.text)] = memory.id
 
     def _find(self, id: str) -> Memory | None:
-        return self._waiting.get(id) or self._store.memory(id)
+        return self._staged.get(id) or self._store.memory(id)
 
-    def _source(self, id: str) -> str:
-        """Redaction could make two ids one."""
-        safe = clip(clean(id), _LONGEST_ID)
+    def _source_key(self, id: str) -> str:
+        """Return the `imported_from` for a source's id. A digest keeps apart ids that redaction would make one."""
+        safe = clip(clean(id), _MAX_ID_CHARS)
         return f"{self._tool}:{id if safe == id else f'{safe} {digest(id, length=8)}'}"
 
-    def _id(self, source: str) -> str:
+    def _memory_id(self, source: str) -> str:
         return self._by_source.get(source) or digest("imported", self._project, source, length=12)
 
     def _is_untouched(self, memory: Memory) -> bool:
+        """Return whether only imports have written the memory."""
         return not memory.edited_by_hand and all(map(_is_by_an_import, self._store.versions(memory.id)))
 
     def _was_replaced(self, memory: Memory) -> bool:
@@ -243,7 +266,10 @@ class Upserter:
 
 
 def _is_by_an_import(version: Version) -> bool:
-    """An import writes as the server, but makes a memory stale as an agent. An agent's own edit makes it active."""
+    """Return whether an import wrote this version.
+
+    An import writes as the server, but makes a memory stale as an agent. An agent's own edit makes it active.
+    """
     is_made_stale = version.by is Origin.AGENT and version.memory.status is Status.STALE and not version.memory.pinned
     return version.by is Origin.TOOL or is_made_stale
 

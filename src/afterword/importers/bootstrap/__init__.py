@@ -1,4 +1,4 @@
-"""What a repository says about itself, as a few memories. Nothing in it is run."""
+"""Drafts a few memories from what a repository says about itself. Nothing in it is run."""
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ _IMPORTANCE = 0.3
 
 
 def survey(repository: Repository) -> list[Draft]:
+    """Return the drafts from the repository's readme, manifests, rules files, decision records and history."""
     drafts = (
         draft for part in (readme, manifests, rules_files, decisions, history) for draft in part.drafts(repository)
     )

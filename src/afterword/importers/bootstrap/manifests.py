@@ -1,4 +1,4 @@
-"""The toolchain and the everyday commands that the manifests at the top of the repository declare."""
+"""Drafts a memory of the toolchain and the everyday commands that the repository's top-level manifests declare."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -11,7 +11,19 @@ from afterword.model.memory import MemoryType
 from afterword.support.settings import parse_toml
 
 _TITLE = "How to build and test"
-_EVERYDAY = ("test", "tests", "check", "lint", "typecheck", "type-check", "format", "fmt", "build", "dev", "start")
+_EVERYDAY_COMMANDS = (
+    "test",
+    "tests",
+    "check",
+    "lint",
+    "typecheck",
+    "type-check",
+    "format",
+    "fmt",
+    "build",
+    "dev",
+    "start",
+)
 _NODE_LOCKS = {
     "pnpm-lock.yaml": "pnpm",
     "yarn.lock": "yarn",
@@ -33,35 +45,40 @@ _PYTHON_TOOLS = {
 }
 _SCRIPTS = [(folder, end) for folder in ("scripts", "script", "bin") for end in ("", ".sh")]
 _TARGET = re.compile(r"^@?([\w-]+)(?: [^:\n]*)?:(?!=)", re.MULTILINE)
-# Each gives sentences.
+# Takes a manifest's text, and returns sentences about it. Empty ones are dropped.
 Reader = Callable[[Repository, str], Iterable[str]]
 
 
 def drafts(repository: Repository) -> Iterator[Draft]:
-    said: dict[str, str] = {}
+    """Yield one draft on how to build and test, if a manifest or a script says anything about that."""
+    file_by_facts: dict[str, str] = {}
     for file in repository.find(*_READERS):
         try:
-            if (text := repository.text(file)) and (facts := " ".join(filter(None, _READERS[file](repository, text)))):
-                said.setdefault(facts, file)
+            text = repository.text(file)
+            facts = " ".join(filter(None, _READERS[file](repository, text))) if text else ""
+            if facts:
+                file_by_facts.setdefault(facts, file)
         except Invalid as error:
             repository.skip(file, str(error))
-    lines = [f"- {file}: {facts}" for facts, file in said.items()]
-    if scripts := repository.find(*(f"{folder}/{name}{end}" for name in _EVERYDAY for folder, end in _SCRIPTS)):
+    lines = [f"- {file}: {facts}" for facts, file in file_by_facts.items()]
+    if scripts := repository.find(
+        *(f"{folder}/{name}{end}" for name in _EVERYDAY_COMMANDS for folder, end in _SCRIPTS)
+    ):
         lines.append(f"- Scripts: {', '.join(f'`{script}`' for script in scripts)}.")
     if lines:
         text = "\n".join([f"{_TITLE}:", *lines])
-        anchors = repository.anchors(*said.values())
+        anchors = repository.anchors(*file_by_facts.values())
         yield Draft(id="manifests", title=_TITLE, text=text, type=MemoryType.WORKFLOW, anchors=anchors)
 
 
-def _toml(text: str) -> Payload:
+def _parse_toml(text: str) -> Payload:
     try:
         return Payload(parse_toml(text))
     except (ValueError, RecursionError) as error:
         raise Invalid(f"It is not valid TOML: {error}.") from error
 
 
-def _json(text: str) -> Payload:
+def _parse_json(text: str) -> Payload:
     if (data := Payload.parse(text)).value is None:
         raise Invalid("It is not valid JSON.")
     return data
@@ -71,68 +88,74 @@ def _keys(table: Payload) -> list[str]:
     return list(table.value) if isinstance(table.value, dict) else []
 
 
-def _commands(runner: str, names: Iterable[str]) -> str:
+def _commands_sentence(runner: str, names: Iterable[str]) -> str:
     declared = set(names)
-    commands = ", ".join(f"`{runner} {name}`" for name in _EVERYDAY if name in declared)
-    return commands and f"{commands}."
+    commands = ", ".join(f"`{runner} {name}`" for name in _EVERYDAY_COMMANDS if name in declared)
+    return f"{commands}." if commands else ""
 
 
-def _language(name: str, version: str) -> str:
+def _language_sentence(name: str, version: str) -> str:
     return f"{name} {version[:40]}".strip() + "."
 
 
-def _locked(repository: Repository, locks: dict[str, str]) -> str:
+def _tool_by_lock_file(repository: Repository, locks: dict[str, str]) -> str:
     return next((tool for lock, tool in locks.items() if repository.has(lock)), "")
 
 
-def _node(repository: Repository, text: str) -> Iterator[str]:
-    package = _json(text)
+def _describe_node(repository: Repository, text: str) -> Iterator[str]:
+    package = _parse_json(text)
     declared = package.text("packageManager").partition("@")[0]
-    manager = declared if declared in _NODE_LOCKS.values() else _locked(repository, _NODE_LOCKS)
-    yield package["engines"].text("node") and _language("Node", package["engines"].text("node"))
-    yield manager and f"The package manager is {manager}."
-    yield "It has workspaces." if package["workspaces"] or repository.has("pnpm-workspace.yaml") else ""
+    manager = declared if declared in _NODE_LOCKS.values() else _tool_by_lock_file(repository, _NODE_LOCKS)
+    if version := package["engines"].text("node"):
+        yield _language_sentence("Node", version)
+    if manager:
+        yield f"The package manager is {manager}."
+    if package["workspaces"] or repository.has("pnpm-workspace.yaml"):
+        yield "It has workspaces."
     scripts = [name for name in _keys(package["scripts"]) if "no test specified" not in package["scripts"].text(name)]
-    yield _commands(f"{manager or 'npm'} run", scripts)
+    yield _commands_sentence(f"{manager or 'npm'} run", scripts)
 
 
-def _python(repository: Repository, text: str) -> Iterator[str]:
-    project = _toml(text)
-    yield _language("Python", project["project"].text("requires-python"))
-    yield (manager := _locked(repository, _PYTHON_LOCKS)) and f"Dependencies are managed with {manager}."
+def _describe_python(repository: Repository, text: str) -> Iterator[str]:
+    project = _parse_toml(text)
+    yield _language_sentence("Python", project["project"].text("requires-python"))
+    if manager := _tool_by_lock_file(repository, _PYTHON_LOCKS):
+        yield f"Dependencies are managed with {manager}."
     configured = _keys(project["tool"])
     tools = [tool for tool, files in _PYTHON_TOOLS.items() if tool in configured or any(map(repository.has, files))]
     yield f"It is set up for {', '.join(tools)}." if tools else ""
 
 
-def _rust(_: Repository, text: str) -> Iterator[str]:
-    manifest = _toml(text)
+def _describe_rust(_: Repository, text: str) -> Iterator[str]:
+    manifest = _parse_toml(text)
     package = manifest["workspace"]["package"] or manifest["package"]
-    yield _language("Rust", package.text("rust-version"))
+    yield _language_sentence("Rust", package.text("rust-version"))
     yield "`cargo test --workspace`." if manifest["workspace"]["members"] else "`cargo test`."
 
 
-def _go(_: Repository, text: str) -> Iterator[str]:
-    yield _language("Go", next(iter(re.findall(r"(?m)^go +([\d.]+)", text)), ""))
+def _describe_go(_: Repository, text: str) -> Iterator[str]:
+    yield _language_sentence("Go", next(iter(re.findall(r"(?m)^go +([\d.]+)", text)), ""))
     yield "`go test ./...`."
 
 
-def _wrapped(wrapper: str, program: str) -> Reader:
+def _wrapper_reader(wrapper: str, program: str) -> Reader:
+    """Return a reader that names the test command, by the wrapper script if the repository has one."""
     return lambda repository, _: [f"`{f'./{wrapper}' if repository.has(wrapper) else program} test`."]
 
 
-def _targets(runner: str) -> Reader:
-    return lambda _, text: [_commands(runner, _TARGET.findall(text))]
+def _targets_reader(runner: str) -> Reader:
+    """Return a reader that names the everyday targets of a Makefile or a justfile."""
+    return lambda _, text: [_commands_sentence(runner, _TARGET.findall(text))]
 
 
 _READERS: dict[str, Reader] = {
-    "pyproject.toml": _python,
-    "package.json": _node,
-    "Cargo.toml": _rust,
-    "go.mod": _go,
-    "pom.xml": _wrapped("mvnw", "mvn"),
-    **dict.fromkeys(("build.gradle", "build.gradle.kts"), _wrapped("gradlew", "gradle")),
-    "composer.json": lambda _, text: [_commands("composer run", _keys(_json(text)["scripts"]))],
-    **dict.fromkeys(("Makefile", "GNUmakefile"), _targets("make")),
-    **dict.fromkeys(("justfile", "Justfile"), _targets("just")),
+    "pyproject.toml": _describe_python,
+    "package.json": _describe_node,
+    "Cargo.toml": _describe_rust,
+    "go.mod": _describe_go,
+    "pom.xml": _wrapper_reader("mvnw", "mvn"),
+    **dict.fromkeys(("build.gradle", "build.gradle.kts"), _wrapper_reader("gradlew", "gradle")),
+    "composer.json": lambda _, text: [_commands_sentence("composer run", _keys(_parse_json(text)["scripts"]))],
+    **dict.fromkeys(("Makefile", "GNUmakefile"), _targets_reader("make")),
+    **dict.fromkeys(("justfile", "Justfile"), _targets_reader("just")),
 }

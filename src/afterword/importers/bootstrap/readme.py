@@ -1,11 +1,11 @@
-"""What the project is, and the commands that its own documents give to those who work on it."""
+"""Drafts memories of what the project is, and of the commands that its documents give to those who work on it."""
 
 import itertools
 import re
 from collections.abc import Iterator
 
-from afterword.importers.bootstrap.repository import Repository, opening, plain
-from afterword.importers.documents import document, sections
+from afterword.importers.bootstrap.repository import Repository, opening_sentences, plain_text
+from afterword.importers.documents import parse_document, sections
 from afterword.importers.upsert import Draft
 from afterword.model.memory import MemoryType
 
@@ -24,16 +24,18 @@ _COMMAND = re.compile(
     r"|pre-commit|docker compose|python3? -m) \S|pip3? install .*(?:-e|-r|--group) )"
 )
 # A first paragraph that is shorter says too little by itself.
-_SLOGAN = 40
+_MIN_INTRODUCTION_CHARS = 40
 _ENGLISH = re.compile(r"(?:make|just|go|mix|bundle) (?:sure|an?|the|it|to|ahead|your?|that|run|be|with)\b(?! *$)")
-_MAX_COMMANDS, _LONGEST_COMMAND = 6, 80
+_MAX_COMMANDS = 6
+_MAX_COMMAND_CHARS = 80
 
 
 def drafts(repository: Repository) -> Iterator[Draft]:
+    """Yield a draft of the readme's introduction, and one of the first document that gives commands."""
     readmes = repository.find(*_READMES, ".github/README.md")[:1]
     for file in readmes:
-        first, *more = list(itertools.islice(_paragraphs(document(repository.prose(file)).body), 2)) or [""]
-        if about := opening(" ".join([first, *more]) if len(first) < _SLOGAN else first, 300):
+        first, *more = list(itertools.islice(_paragraphs(parse_document(repository.prose(file)).body), 2)) or [""]
+        if about := opening_sentences(" ".join([first, *more]) if len(first) < _MIN_INTRODUCTION_CHARS else first, 300):
             text = f"What this project is, from {file}: {about}"
             yield Draft(id="about", text=text, type=MemoryType.FACT, anchors=repository.anchors(file))
     for file in (*repository.find(*_GUIDES), *readmes):
@@ -45,28 +47,33 @@ def drafts(repository: Repository) -> Iterator[Draft]:
 
 
 def _paragraphs(body: str) -> Iterator[str]:
-    """Those of the introduction that are sentences, and no row of badges or links."""
+    """Yield the introduction's paragraphs that are sentences, and no row of badges or links."""
     for position, (heading, text) in enumerate(sections(body)):
-        for paragraph in re.split(r"\n\s*\n", text) if position < 2 or _INTRODUCTION.search(heading) else ():
-            words = plain(re.sub(r"(?m)^> ?", "", paragraph))
-            unlinked = plain(re.sub(r"\[[^\[\]]*\][(\[][^()\[\]]*[)\]]|<a\b[^>]*>[^<]*|https?://\S+", "", paragraph))
+        if position >= 2 and not _INTRODUCTION.search(heading):
+            continue
+        for paragraph in re.split(r"\n\s*\n", text):
+            words = plain_text(re.sub(r"(?m)^> ?", "", paragraph))
+            unlinked = plain_text(
+                re.sub(r"\[[^\[\]]*\][(\[][^()\[\]]*[)\]]|<a\b[^>]*>[^<]*|https?://\S+", "", paragraph)
+            )
             if not _NOT_PROSE.match(paragraph) and sum(map(str.isalpha, unlinked)) >= max(20, len(words) // 3):
                 # A last sentence that ends in a colon leads into code or a list.
                 yield words.rpartition(". ")[0] + "." if words.endswith(":") and ". " in words else words
 
 
 def _commands(text: str, *, is_guide: bool) -> Iterator[str]:
+    """Yield the development commands in a document: anywhere in a guide, or in a readme's parts for developers."""
     for heading, body in sections(text):
-        for language, block, indented, inline in (
-            _CODE.findall(body) if is_guide or _FOR_DEVELOPERS.search(heading) else ()
-        ):
+        if not (is_guide or _FOR_DEVELOPERS.search(heading)):
+            continue
+        for language, block, indented, inline in _CODE.findall(body):
             lines = (block if language in ("", "sh", "bash", "shell", "console", "zsh") else "") + indented + inline
             for line in lines.replace("\\\n", " ").splitlines():
                 command = " ".join(line.strip().removeprefix("$ ").partition(" #")[0].split())
                 is_prose = (indented and command.endswith((".", ",")) and not command.endswith(" .")) or "`" in command
                 if (
                     _COMMAND.match(command)
-                    and len(command) <= _LONGEST_COMMAND
+                    and len(command) <= _MAX_COMMAND_CHARS
                     and not (is_prose or _ENGLISH.match(command))
                 ):
                     yield command

@@ -1,4 +1,4 @@
-"""A checkout's files, as far as its capture rules let them be read."""
+"""Reads a checkout's files, as far as its capture rules allow, and shortens their text."""
 
 import os
 import re
@@ -24,41 +24,48 @@ _MARKUP = re.compile(
 
 
 class Repository:
+    """A checkout's readable files, with a record of what was skipped and why."""
+
     def __init__(self, root: str, rules: CaptureRules) -> None:
         self.root, self._rules, self._tree = root, rules, WorkingTree(root)
         self.skipped: dict[str, str] = {}
 
     def find(self, *patterns: str) -> list[str]:
-        """Files that may be read, in the patterns' order."""
+        """Return the files that match and may be read, in the patterns' order."""
         paths = (path for pattern in patterns for path in sorted(Path(self.root).glob(pattern)))
         files = dict.fromkeys(os.path.relpath(path, self.root) for path in paths if os.path.isfile(path))
-        return [file for file in files if not _NOT_ITS_OWN.search(file) and self._admits(file)]
+        return [file for file in files if not _NOT_ITS_OWN.search(file) and self._check_readable(file)]
 
     def allows(self, file: str) -> bool:
+        """Return whether the capture rules allow the file."""
         return not self._rules.forbids(os.path.join(self.root, file))
 
     def has(self, file: str) -> bool:
+        """Return whether the file exists."""
         return os.path.isfile(os.path.join(self.root, file))
 
     def text(self, file: str) -> str:
-        """Empty if it cannot be had."""
+        """Return the file's text, or "" if it is missing or may not be read."""
         try:
-            return read_text(Path(self.root, file), MAX_FILE) if self.has(file) and self._admits(file) else ""
+            return read_text(Path(self.root, file), MAX_FILE) if self.has(file) and self._check_readable(file) else ""
         except Invalid as error:
             self.skip(file, str(error))
             return ""
 
     def prose(self, file: str) -> str:
-        """Redacted before anything is cut out of it."""
+        """Return the file's text without HTML comments. It is redacted before anything is cut out of it."""
         return sub_in_prose(_COMMENT, lambda _: "", clean(self.text(file)))
 
     def anchors(self, *files: str) -> tuple[Anchor, ...]:
+        """Return an anchor for each file as it is now."""
         return tuple(map(self._tree.anchor, files))
 
     def skip(self, what: str, why: str) -> None:
+        """Record that something was left out, and why."""
         self.skipped[clean(what)] = clean(why)
 
-    def _admits(self, file: str) -> bool:
+    def _check_readable(self, file: str) -> bool:
+        """Return whether the file may be read, and record it as skipped if not."""
         if not Path(os.path.realpath(os.path.join(self.root, file))).is_relative_to(self.root):
             self.skip(file, "It links to a file outside the repository.")
         elif not self.allows(file):
@@ -66,18 +73,19 @@ class Repository:
         return clean(file) not in self.skipped
 
 
-def plain(markup: str) -> str:
-    """On one line, without images, addresses and emphasis."""
+def plain_text(markup: str) -> str:
+    """Return marked-up text on one line, without images, addresses and emphasis."""
     line = " ".join(_RST_LINK.sub(r"\1", markup).split())
     unmarked = sub_in_prose(_MARKUP, lambda _: "", line).strip()
     return " ".join(sub_in_prose(_LINK, lambda group: group(1), unmarked).split())
 
 
-def opening(text: str, limit: int) -> str:
-    """As many whole sentences as fit."""
+def opening_sentences(text: str, limit: int) -> str:
+    """Return as many whole sentences from the start of the text as fit in `limit` characters."""
     kept = ""
     for sentence in sentences(" ".join(text.split())):
-        if len(longer := f"{kept} {sentence}".strip()) > limit:
+        longer = f"{kept} {sentence}".strip()
+        if len(longer) > limit:
             return kept if len(kept) > limit // 3 else clip(longer, limit)
         kept = longer
     return kept

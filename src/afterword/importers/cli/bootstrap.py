@@ -11,11 +11,13 @@ from afterword.cli.output import print_result
 from afterword.text.strings import clip
 
 commands = Commands()
-_LONGEST_SHOWN = 600
+_MAX_SHOWN_CHARS = 600
 _OUTCOME_LABELS = {"left": "left as you changed it"}
 
 
 class FoundMemory(TypedDict):
+    """One memory in the server's report. `fate` says what happened to it."""
+
     fate: str
     id: str
     type: str
@@ -24,6 +26,8 @@ class FoundMemory(TypedDict):
 
 
 class Bootstrapped(TypedDict):
+    """The server's report of a bootstrap."""
+
     folder: str
     memories: list[FoundMemory]
     skipped: dict[str, str]
@@ -46,14 +50,15 @@ def _format_report(done: Bootstrapped, *, is_dry_run: bool) -> str:
         if each["fate"] == "unchanged":
             continue
         if is_dry_run:
-            text = each["text"] if len(each["text"]) <= _LONGEST_SHOWN else f"{each['title']} […]"
+            text = each["text"] if len(each["text"]) <= _MAX_SHOWN_CHARS else f"{each['title']} […]"
             lines.append(f"{each['fate']:8}{each['type']}\n{textwrap.indent(text, '    ')}")
         else:
             lines.append(f"{each['fate']:8}{each['id']}  {clip(each['title'], 90)}")
     lines += [f"Skipped {what}: {why}" for what, why in done["skipped"].items()]
-    if not (fates := Counter(each["fate"] for each in done["memories"])):
+    results = Counter(each["fate"] for each in done["memories"])
+    if not results:
         return "\n".join([*lines, f"Nothing to remember was found in {done['folder']}."])
-    counts = ", ".join(f"{count} {_OUTCOME_LABELS.get(fate, fate)}" for fate, count in fates.items())
+    counts = ", ".join(f"{count} {_OUTCOME_LABELS.get(result, result)}" for result, count in results.items())
     return "\n".join(
         [*lines, f"Memories from {done['folder']}: {counts}.{' Nothing was written.' if is_dry_run else ''}"]
     )

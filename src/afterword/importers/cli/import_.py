@@ -17,7 +17,7 @@ from afterword.model.errors import AfterwordError, Invalid, NotFound
 from afterword.text.strings import clip, counted
 
 commands = Commands()
-_SKIPS_SHOWN = 10
+_MAX_SKIPS_SHOWN = 10
 _COUNTS = (
     "unchanged",
     "added",
@@ -63,7 +63,8 @@ def import_files(arguments: ImportArguments) -> None:
             why = f"Other formats were found here. `--from {MARKDOWN}` takes it."
             total["left_out"].append({"path": str(place), "what": "plain markdown", "count": 1, "reason": why})
         else:
-            skipped, found = total["skipped"], find_importable(place, MARKDOWN)
+            skipped = total["skipped"]
+            found = find_importable(place, MARKDOWN)
             total = _import_all(found, {**options, "agent": MARKDOWN})
             total["skipped"] += skipped
     if not found:
@@ -133,15 +134,15 @@ def _size(path: Path) -> int:
 
 
 def _format_summary(total: Any) -> str:
-    def both(events: int, memories: int, kind: str = "") -> str:
+    def format_counts(events: int, memories: int, kind: str = "") -> str:
         parts = [counted(events, f"{kind}event"), counted(memories, f"{kind}memory", f"{kind}memories")]
         return " and ".join(part for part, count in zip(parts, (events, memories), strict=True) if count)
 
     nothing = "nothing new" if total["known_memories"] or total["left_out"] else "0 new events"
-    news = both(total["added"], total["memories"], "new ") or nothing
-    lines = [f"Read {counted(total['files'] - total['unchanged'], 'file')}: {news}."]
+    added_text = format_counts(total["added"], total["memories"], "new ") or nothing
+    lines = [f"Read {counted(total['files'] - total['unchanged'], 'file')}: {added_text}."]
     if total["updated_memories"]:
-        lines.append(f"Changed at their source, and updated: {both(0, total['updated_memories'])}.")
+        lines.append(f"Changed at their source, and updated: {format_counts(0, total['updated_memories'])}.")
     if total["projects"]:
         is_of_sessions = total["added"] and not total["memories"]
         sessions = f"from {counted(total['sessions'], 'session')}, " if is_of_sessions else ""
@@ -153,7 +154,7 @@ def _format_summary(total: Any) -> str:
         )
     if total["unchanged"]:
         lines.append(f"Unchanged since the last import: {counted(total['unchanged'], 'file')}.")
-    if known := both(total["known"], total["known_memories"]):
+    if known := format_counts(total["known"], total["known_memories"]):
         lines.append(f"Already there: {known}.")
     if total["board_entries"]:
         lines.append(f"Put on the board: {counted(total['board_entries'], 'entry', 'entries')}.")
@@ -173,6 +174,6 @@ def _format_skipped(total: Any) -> str:
         what = each["what"].removeprefix(f"{each['path']}/") + (f" ({each['count']:,})" if each["count"] > 1 else "")
         by_reason.setdefault((each["path"], each["reason"]), []).append(what)
     lines += [f"Left out of {path}: {clip(', '.join(whats), 200)}. {why}" for (path, why), whats in by_reason.items()]
-    if len(lines) > _SKIPS_SHOWN:
-        lines[_SKIPS_SHOWN:] = [f"Skipped {len(lines) - _SKIPS_SHOWN} more; --json lists them all."]
+    if len(lines) > _MAX_SKIPS_SHOWN:
+        lines[_MAX_SKIPS_SHOWN:] = [f"Skipped {len(lines) - _MAX_SKIPS_SHOWN} more; --json lists them all."]
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""First memories for a repository that is new to Afterword."""
+"""The operation that makes a repository's first memories, and keeps them up to date."""
 
 from msgspec import Struct
 
@@ -20,7 +20,9 @@ class BootstrapRequest(Request, frozen=True):
     dry_run: bool = False
 
 
-class Made(Struct):
+class BootstrappedMemory(Struct):
+    """One memory from the repository. `fate` says what happened to it."""
+
     fate: UpsertResult
     # Empty for a new one in a dry run.
     id: str
@@ -32,7 +34,7 @@ class Made(Struct):
 
 class Bootstrapped(Struct):
     folder: str
-    memories: list[Made]
+    memories: list[BootstrappedMemory]
     # Each with why.
     skipped: dict[str, str]
 
@@ -40,27 +42,29 @@ class Bootstrapped(Struct):
 @operation("POST", "/local/bootstrap", Need.OWNER, for_agents=True)
 def bootstrap(context: Context, request: BootstrapRequest) -> Bootstrapped:
     """Bring the memories that come from the caller's checkout up to date with it."""
-    store, checkout = context.store, callers_checkout(context)
-    if not (rules := examine(checkout.root)[1]).enabled:
+    store = context.store
+    checkout = callers_checkout(context)
+    _, rules = examine(checkout.root)
+    if not rules.enabled:
         raise Invalid(f"Capture is switched off in {checkout.root}.", fix="See `enabled` in its .afterword.toml.")
     repository = Repository(checkout.root, rules)
     drafts = [without_private_values(draft, context.private_values) for draft in survey(repository)]
     if drafts and not request.dry_run:
         project_to_write(context, request.project)
     project = registry.find_named_project(store, request.project) if request.project else project_to_read(context, "")
-    intake = Upserter(store, project.id if project else "", TOOL)
-    changes = [change for draft in drafts for change in intake.take(draft)] + intake.retire_the_rest()
-    refused = {} if request.dry_run else intake.commit()
-    made = [
-        Made(
-            fate,
-            "" if request.dry_run and fate is UpsertResult.NEW else memory.id,
+    upserter = Upserter(store, project.id if project else "", TOOL)
+    changes = [change for draft in drafts for change in upserter.upsert(draft)] + upserter.retire_unseen()
+    refused = {} if request.dry_run else upserter.commit()
+    reported = [
+        BootstrappedMemory(
+            result,
+            "" if request.dry_run and result is UpsertResult.NEW else memory.id,
             memory.type,
             memory.title,
             memory.text,
             [anchor.file for anchor in memory.anchors],
         )
-        for fate, memory in changes
+        for result, memory in changes
         if memory.id not in refused
     ]
-    return Bootstrapped(checkout.root, made, repository.skipped | refused)
+    return Bootstrapped(checkout.root, reported, repository.skipped | refused)

@@ -1,4 +1,4 @@
-"""Bringing in what was there before Afterword."""
+"""The operation that imports one file or folder, after finding out its format."""
 
 from collections import Counter
 from contextlib import suppress
@@ -28,8 +28,8 @@ from afterword.store.protocol import SystemStore
 from afterword.text.strings import well_formed, with_texts
 
 _DRAIN_SECONDS = 60
-# By the name under which an export's intake counts them: what they are, and why.
-_PASSED_OVER = {
+# By the name under which the store counts them: what they are, and why.
+_SKIP_REASONS = {
     "outdated": ("memory version", "The memory was changed here too, and keeps its text."),
     "shared_board": ("board entry", "The project is shared, and its board is its home's."),
     "purged": ("project", "It was purged here. --opted-out takes it all the same."),
@@ -37,6 +37,8 @@ _PASSED_OVER = {
 
 
 class ImportedExport(ImportedWithMemories):
+    """The counts of importing an export of Afterword's."""
+
     board_entries: int = 0
     # The export's tombstones that were new here, and have been carried out.
     purges: int = 0
@@ -63,7 +65,8 @@ def import_file(
     imports: ImportActivity,
 ) -> Imported:
     """Import one transcript, an export, or another memory tool's file or folder."""
-    if request.agent not in ("", *(names := [*IMPORTABLE, *PEERS])):
+    names = [*IMPORTABLE, *PEERS]
+    if request.agent not in ("", *names):
         raise Invalid(f"Nothing can be imported from {request.agent!r}.", fix=f"Choose from {', '.join(names)}.")
     if request.opted_out and context.actor.origin is not Origin.PERSON:
         raise Forbidden("Only the user can import what they chose to leave out.")
@@ -73,13 +76,15 @@ def import_file(
 
 
 def _import(context: Context, request: ImportRequest, system: SystemStore, relay: Relay) -> Imported:
-    path, unknown = Path(request.path), Invalid("It is in no format that can be imported.")
+    """Try the path as an export, as a transcript and as another tool's data, and import it as the first that fits."""
+    path = Path(request.path)
+    unknown = Invalid("It is in no format that can be imported.")
     try:
         if _is_export(path):
-            return _export(context, request, system, relay)
+            return _import_export(context, request, system, relay)
         if not (path.is_dir() or is_page(path) or _is_peers_database(path)):
             try:
-                return _transcript(context, request)
+                return _import_transcript(context, request)
             except Invalid as error:
                 unknown = error
         if (peer := recognise_peer(path, request.agent)) is None:
@@ -91,12 +96,12 @@ def _import(context: Context, request: ImportRequest, system: SystemStore, relay
             raise Invalid("It is in Afterword's own data dir.")
         here = "" if request.usual else context.folder
         resolver = ProjectResolver(context.store, context.actor, peer.name, request.project, here)
-        return PeerImport(peer, resolver, context.private_values, _opt_outs(context, request)).run(path.resolve())
+        return PeerImport(peer, resolver, context.private_values, _import_filter(context, request)).run(path.resolve())
     except OSError as error:
         raise Invalid(f"It cannot be read: {error.strerror}.") from error
 
 
-def _opt_outs(context: Context, request: ImportRequest) -> ImportFilter:
+def _import_filter(context: Context, request: ImportRequest) -> ImportFilter:
     reasons = () if request.opted_out else tuple(OptOutReason)
     return ImportFilter(context.store, context.data_dir, reasons, pauses=not request.opted_out)
 
@@ -107,7 +112,8 @@ def _is_export(path: Path) -> bool:
     return False
 
 
-def _export(context: Context, request: ImportRequest, system: SystemStore, relay: Relay) -> Imported:
+def _import_export(context: Context, request: ImportRequest, system: SystemStore, relay: Relay) -> Imported:
+    """Import an export of Afterword's, and carry out the purges that it lists."""
     if request.project or request.agent:
         raise Invalid(
             "It is an export of Afterword's, which names its projects.", fix="Leave out --project and --from."
@@ -115,21 +121,21 @@ def _export(context: Context, request: ImportRequest, system: SystemStore, relay
     if context.actor.origin is not Origin.PERSON:  # Its lines say who wrote them, and what is pinned.
         raise Invalid("An agent cannot import an export of Afterword's.", fix="Ask the user to run this command.")
     context.store.ingest_wiki_edits()
-    store, records = system, map(_readable, file_records(Path(request.path)))
-    counts = Counter(store.load_export(records, with_purged=request.opted_out))
+    records = map(_well_formed_value, file_records(Path(request.path)))
+    counts = Counter(system.load_export(records, with_purged=request.opted_out))
     done = ImportedExport(
         "afterword", counts["events"], counts["known"], counts["damaged"], memories=counts["memories"]
     )
     done.board_entries = counts["board"]
     with relay.paused():
-        for tombstone in (each for each in store.unrestricted.list_records(Purge) if not each.done):
-            store.purge(tombstone, context.actor)
+        for tombstone in (each for each in system.unrestricted.list_records(Purge) if not each.done):
+            system.purge(tombstone, context.actor)
             done.purges += 1
-    done.left_out = [Skip(what, counts[name], why) for name, (what, why) in _PASSED_OVER.items() if counts[name]]
+    done.left_out = [Skip(what, counts[name], why) for name, (what, why) in _SKIP_REASONS.items() if counts[name]]
     return done
 
 
-def _readable(record: Payload) -> object:
+def _well_formed_value(record: Payload) -> object:
     try:
         return with_texts(record.value, well_formed)
     except RecursionError:
@@ -142,24 +148,28 @@ def _is_peers_database(path: Path) -> bool:
     return False
 
 
-def _transcript(context: Context, request: ImportRequest) -> Imported:
-    """It is not read if it is as it was when it was last imported."""
-    path, ledger = Path(request.path), ImportState(context.data_dir.index / "imported", context.store)
-    earlier = None if request.again else ledger.receipt(path, request.project)
+def _import_transcript(context: Context, request: ImportRequest) -> Imported:
+    """Import a transcript, unless it is unchanged since it was last imported."""
+    path = Path(request.path)
+    import_state = ImportState(context.data_dir.index / "imported", context.store)
+    earlier = None if request.again else import_state.load(path, request.project)
     if earlier and request.agent in ("", earlier.agent):
         return Imported(earlier.agent, known=earlier.events, unchanged=True)
     state = file_state(path)
-    done, filed = import_transcript(
+    done, project_by_session = import_transcript(
         context.store,
         path,
         context.actor,
         context.private_values,
-        _opt_outs(context, request),
+        _import_filter(context, request),
         agent_name=request.agent,
         project=request.project,
     )
     # A file that gave nothing is read again, as capture may be switched on by then.
-    if filed and not done.opted_out:
-        sessions = [(project, session, ledger.held(project, session)) for session, project in filed.items()]
-        ledger.keep(path, request.project, ImportedFile(state, done.agent, done.added + done.known, sessions))
+    if project_by_session and not done.opted_out:
+        sessions = [
+            (project, session, import_state.event_count(project, session))
+            for session, project in project_by_session.items()
+        ]
+        import_state.save(path, request.project, ImportedFile(state, done.agent, done.added + done.known, sessions))
     return done

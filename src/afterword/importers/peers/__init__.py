@@ -1,4 +1,4 @@
-"""Other memory tools, one file each. Their formats are those of the versions that each file names."""
+"""Readers for other memory tools (peers), one file each. Each file names the version whose format it reads."""
 
 from afterword.importers.peers import (
     agentmemory,

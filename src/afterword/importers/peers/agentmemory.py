@@ -1,4 +1,4 @@
-"""agentmemory 0.9: what its export route and `memory_export` give, and the store that it keeps without a server."""
+"""Reads agentmemory 0.9: what its export route and `memory_export` give, and its store for use without a server."""
 
 import json
 from collections.abc import Iterator
@@ -19,10 +19,10 @@ from afterword.importers.peers.peer import (
     Skipped,
     anchors,
     bullets,
-    identifier,
+    first_time,
     memory_type,
-    moment,
     paragraphs,
+    record_id,
     strings,
 )
 from afterword.importers.peers.storage import read_export
@@ -39,6 +39,7 @@ _DERIVED = ("profiles", "graphNodes", "graphEdges", "accessLogs")
 
 
 def recognises(path: Path) -> bool:
+    """Return whether the file is an export or the store of agentmemory."""
     data = read_export(path).data
     is_export = data.text("version") and any(isinstance(data[key].value, list) for key in ("memories", "sessions"))
     has_its_keys = data["exportedAt"] or any(each["createdAt"] for each in data["memories"])
@@ -46,6 +47,7 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path) -> Iterator[Record]:
+    """Yield the file's observations as events, its notes as memories, and the rest as skipped."""
     data, damage = read_export(path)
     yield from damage
     sessions = {each.text("id"): each for each in data["sessions"]}
@@ -63,13 +65,12 @@ def read(path: Path) -> Iterator[Record]:
     for session, observations in _members(data["observations"]):
         for each in observations:
             event = _event(each, session, sessions.get(session, Payload(None)).text("cwd"))
-            yield (
-                ImportedEvent(place(Payload({"sessionId": session})), NAME, event)
-                if event
-                else _unknown("observations")
-            )
+            if event:
+                yield ImportedEvent(place(Payload({"sessionId": session})), NAME, event)
+            else:
+                yield _skipped_as_unknown("observations")
     memories = [*data["memories"], *(each for _, each in _members(data[_STORE]))]
-    texts = {identifier(each): each.text("content") for each in memories}
+    texts = {record_id(each): each.text("content") for each in memories}
     for kind in (*_NOTES, "actions", "routines"):
         # Of two in the same words, the first is kept.
         for each in sorted(memories, key=_is_outdated) if kind == "memories" else data[kind]:
@@ -79,7 +80,7 @@ def read(path: Path) -> Iterator[Record]:
                 older = (id for id in strings(each["supersedes"]) if texts.get(id, draft.text) != draft.text)
                 yield ImportedMemory(place(each), replace(draft, replaces=tuple(older)), session=each.text("sessionId"))
             else:
-                yield _unknown(kind)
+                yield _skipped_as_unknown(kind)
     for kind, rest in _members(data):
         why = "Derived from the rest." if kind in _DERIVED else "Afterword has nothing like it."
         yield from (Skipped(kind, why) for _ in rest if kind not in _READ)
@@ -89,17 +90,22 @@ def _members(record: Payload) -> list[tuple[str, Payload]]:
     return [(key, record[key]) for key in record.value] if isinstance(record.value, dict) else []
 
 
-def _unknown(kind: str) -> Skipped:
+def _skipped_as_unknown(kind: str) -> Skipped:
     return Skipped(kind, "Empty, or of an unknown shape.")
 
 
 def _is_outdated(memory: Payload) -> bool:
-    """It goes by the overlap of words, and so also retires notes on other subjects."""
+    """Return whether agentmemory has retired the memory.
+
+    It goes by the overlap of words, and so also retires notes on other subjects.
+    """
     return memory["isLatest"].value is False
 
 
-def _draft(kind: str, record: Payload) -> Draft:
-    title, text = record.text("title", "name"), record.text("content", "fact", "narrative", "description")
+def _content(kind: str, record: Payload) -> tuple[str, str, MemoryType]:
+    """Return a record's title, text and type, which each kind of record keeps in other fields."""
+    title = record.text("title", "name")
+    text = record.text("content", "fact", "narrative", "description")
     label = memory_type(record.text("type"), MemoryType.FACT)
     match kind:
         case "memories":
@@ -118,15 +124,20 @@ def _draft(kind: str, record: Payload) -> Draft:
             label = MemoryType.BELIEF
         case "actions":
             label, text = MemoryType.TASK, text or title
+    return title, text, label
+
+
+def _draft(kind: str, record: Payload) -> Draft:
+    title, text, label = _content(kind, record)
     confidence = record["confidence"].value
     is_saved = kind in ("memories", "actions", "routines") or record.text("source") == "manual"
     return Draft(
-        id=identifier(record) or f"{kind}/{record.text('sessionId') or digest(text)}",
+        id=record_id(record) or f"{kind}/{record.text('sessionId') or digest(text)}",
         title=title,
         text=text,
         type=label,
-        time=moment(record, "updatedAt", "createdAt"),
-        expires=moment(record, "forgetAfter"),
+        time=first_time(record, "updatedAt", "createdAt"),
+        expires=first_time(record, "forgetAfter"),
         is_derived=not is_saved or bool(record["sourceObservationIds"]) or record["origin"].text("channel") == "tool",
         is_outdated=_is_outdated(record),
         # An action's status is how far the work has come.
@@ -137,23 +148,28 @@ def _draft(kind: str, record: Payload) -> Draft:
 
 
 def _event(observation: Payload, session: str, folder: str) -> RawEvent | None:
-    title, told = observation.text("title"), observation.text("narrative")
-    if not (title or told):
+    """Return an observation as a prompt or a tool call, or None if it is empty."""
+    title, narrative = observation.text("title"), observation.text("narrative")
+    if not (title or narrative):
         return None
-    key, time = identifier(observation) or digest(title, told), moment(observation, "timestamp")
-    event = RawEvent(kind=Kind.PROMPT, session=session, folder=folder, key=key, time=time, text=told)
+    key = record_id(observation) or digest(title, narrative)
+    time = first_time(observation, "timestamp")
+    event = RawEvent(kind=Kind.PROMPT, session=session, folder=folder, key=key, time=time, text=narrative)
     if title == "prompt_submit":
         return event
     # Without an LLM, it keeps `arguments | output`, cut to a length.
     try:
-        arguments, end = json.JSONDecoder().raw_decode(told) if told.startswith("{") else (None, 0)
+        arguments, end = json.JSONDecoder().raw_decode(narrative) if narrative.startswith("{") else (None, 0)
     except (ValueError, RecursionError):
         arguments, end = None, 0
     if arguments:
-        event = tool_call_event(event, claude_code.ACTIONS, title, Payload(arguments), told[end:].removeprefix(" | "))
+        event = tool_call_event(
+            event, claude_code.ACTIONS, title, Payload(arguments), narrative[end:].removeprefix(" | ")
+        )
     else:
-        text, files = paragraphs(told, bullets(strings(observation["facts"]))), strings(observation["files"])
-        subject = told if told.startswith("{") else observation.text("subtitle")
+        text = paragraphs(narrative, bullets(strings(observation["facts"])))
+        files = strings(observation["files"])
+        subject = narrative if narrative.startswith("{") else observation.text("subtitle")
         event = replace(event, kind=Kind.TOOL, tool=title, subject=subject, text=text, files=files)
     return replace(event, outcome=Outcome.FAILED) if observation.text("type") == "error" else event
 

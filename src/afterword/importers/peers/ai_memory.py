@@ -1,4 +1,4 @@
-"""ai-memory: one project's folder of its wiki, `wiki/<workspace id>/<project id>/`. Built from its documentation."""
+"""Reads one project's folder of an ai-memory wiki, `wiki/<workspace id>/<project id>/`, as its docs describe it."""
 
 import re
 from collections.abc import Iterator
@@ -18,8 +18,11 @@ _BOOKKEEPING = re.compile(r"(?:index|log|log-\d{4}-\d\d)\.md|_(?:lint|pending)/.
 
 
 def read(folder: Path) -> Iterator[Record]:
-    def drafted(path: Path, page: Document) -> Draft:
-        draft, inside = page_draft(path, page), path.relative_to(folder)
+    """Yield the folder's pages as memories, and its bookkeeping files as skipped."""
+
+    def make_draft(path: Path, page: Document) -> Draft:
+        draft = page_draft(path, page)
+        inside = path.relative_to(folder)
         # Before version 2, only its folder told a page's type.
         label = draft.type if page.fields["type"] else memory_type(inside.parts[0].strip("_").removesuffix("s"))
         return replace(
@@ -31,12 +34,14 @@ def read(folder: Path) -> Iterator[Record]:
         )
 
     pages = [path for path in page_files(folder) if path.name != _MANIFEST]
-    own = {path for path in pages if _BOOKKEEPING.fullmatch(path.relative_to(folder).as_posix())}
-    yield from (Skipped("indexes, logs, lint reports and pending notes", "They are its bookkeeping.") for _ in own)
-    about = front_matter(folder / _MANIFEST)
-    remote = about.text("identity") if about.text("identity_source") == "git_remote" else ""
-    place = Place(about.text("project"), (about.text("repo_path"),), remote)
-    yield from read_pages(folder, (path for path in pages if path not in own), place, drafted)
+    bookkeeping = {path for path in pages if _BOOKKEEPING.fullmatch(path.relative_to(folder).as_posix())}
+    yield from (
+        Skipped("indexes, logs, lint reports and pending notes", "They are its bookkeeping.") for _ in bookkeeping
+    )
+    manifest = front_matter(folder / _MANIFEST)
+    remote = manifest.text("identity") if manifest.text("identity_source") == "git_remote" else ""
+    place = Place(manifest.text("project"), (manifest.text("repo_path"),), remote)
+    yield from read_pages(folder, (path for path in pages if path not in bookkeeping), place, make_draft)
 
 
 PEER = Peer(

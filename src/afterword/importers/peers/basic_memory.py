@@ -1,4 +1,4 @@
-"""basic-memory 0.24: a project's folder of notes."""
+"""Reads a project's folder of notes of basic-memory 0.24."""
 
 import itertools
 from collections.abc import Iterator
@@ -13,11 +13,12 @@ from afterword.importers.peers.peer import Peer, Place, Record
 from afterword.model.errors import Invalid
 from afterword.projects.checkout import examine
 
-_SAMPLE, _MIN_SHARE = 20, 0.8
+_SAMPLE_FILES = 20
+_MIN_SHARE = 0.8
 
 
 def _projects() -> dict[Path, str]:
-    """Its projects' names, by their folders."""
+    """Return the names of basic-memory's projects, by their folders."""
     listed = Payload(None)
     with suppress(Invalid):
         config = folder_from("BASIC_MEMORY_CONFIG_DIR", ".basic-memory", "config.json")()
@@ -29,18 +30,24 @@ def _projects() -> dict[Path, str]:
 
 
 def _is_note(path: Path) -> bool:
-    """A site generator's pages have permalinks too, which start with a slash."""
+    """Return whether the page has basic-memory's front matter.
+
+    A site generator's pages have permalinks too, which start with a slash.
+    """
     fields = front_matter(path)
     return bool(fields["type"]) and fields.text("permalink")[:1] not in ("", "/")
 
 
 def recognises(path: Path) -> bool:
-    sample = list(itertools.islice(page_files(path), _SAMPLE)) if path.is_dir() else []
+    """Return whether the folder is one of basic-memory's projects, or mostly holds its notes."""
+    sample = list(itertools.islice(page_files(path), _SAMPLE_FILES)) if path.is_dir() else []
     return bool(sample) and (path.resolve() in _projects() or sum(map(_is_note, sample)) >= _MIN_SHARE * len(sample))
 
 
 def read(path: Path) -> Iterator[Record]:
-    name, checkout = _projects().get(path, "main"), examine(str(path))[0]
+    """Return the folder's notes as memories."""
+    name = _projects().get(path, "main")
+    checkout = examine(str(path))[0]
     # At the top of a repository, the notes are all that it holds.
     is_in_code = path in _projects() and checkout.clone and checkout.root != str(path)
     return read_pages(

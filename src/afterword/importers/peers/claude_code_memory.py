@@ -1,4 +1,4 @@
-"""Claude Code's own notes on a project: `projects/<its path, encoded>/memory/`, beside its transcripts."""
+"""Reads Claude Code's own notes on a project: `projects/<its path, encoded>/memory/`, beside its transcripts."""
 
 import itertools
 import os
@@ -22,10 +22,12 @@ from afterword.text.markdown import sub_in_prose
 
 _INDEX = "MEMORY.md"
 _POINTER = re.compile(r"^[ \t]*[-*] +\[[^\]\n]*\]\(([^)\n]+\.md)\).*\n?", re.MULTILINE)
-_MAX_TRANSCRIPTS, _MAX_RECORDS = 20, 50
+_MAX_TRANSCRIPTS = 20
+_MAX_RECORDS = 50
 
 
-def _moved() -> list[Path]:
+def _configured_folders() -> list[Path]:
+    """Return the memory folder that Claude Code's settings name, if they name one."""
     with suppress(Invalid):
         if folder := Payload.parse(read_text(AGENT.config_folder() / "settings.json")).text("autoMemoryDirectory"):
             return [Path(os.path.expanduser(folder))]
@@ -33,12 +35,15 @@ def _moved() -> list[Path]:
 
 
 def recognises(path: Path) -> bool:
+    """Return whether the path is a memory folder of Claude Code."""
     is_in_place = path.name == "memory" and (path.parent.name.startswith("-") or (path / _INDEX).is_file())
-    return path.is_dir() and (is_in_place or path in _moved())
+    return path.is_dir() and (is_in_place or path in _configured_folders())
 
 
 def read(folder: Path) -> Iterator[Record]:
-    def drafted(path: Path, page: Document) -> Draft:
+    """Yield each note as a memory, and each section of MEMORY.md that is more than an index."""
+
+    def make_draft(path: Path, page: Document) -> Draft:
         if path.name == _INDEX:
             body = sub_in_prose(
                 _POINTER, lambda group: "" if os.path.isfile(folder / group(1)) else group(0), page.body
@@ -46,7 +51,7 @@ def read(folder: Path) -> Iterator[Record]:
             page = page._replace(body=body)
         return page_draft(path, page)
 
-    for record in read_pages(folder, page_files(folder), _place(folder.parent), drafted):
+    for record in read_pages(folder, page_files(folder), _place(folder.parent), make_draft):
         if not (isinstance(record, ImportedMemory) and record.draft.id == str(folder / _INDEX)):
             yield record
         elif notes := [section for section in sections(record.draft.text) if section.text.strip()]:
@@ -61,29 +66,33 @@ def read(folder: Path) -> Iterator[Record]:
             yield Skipped(_INDEX, "It only lists the other files.")
 
 
-def _encoded(path: str) -> str:
+def _encoded_path(path: str) -> str:
     return re.sub("[^a-zA-Z0-9]", "-", path)
 
 
 def _place(project: Path) -> Place:
-    """Its name cannot be decoded, only compared: with the folders that its transcripts name, and with those on disk."""
+    """Return the folder that one of Claude Code's project folders stands for.
+
+    Its name cannot be decoded, only compared: with the folders that its transcripts name, and with those on disk.
+    """
     if not project.name.startswith("-"):
         return Place()
     for transcript in itertools.islice(filter(Path.is_file, project.glob("*.jsonl")), _MAX_TRANSCRIPTS):
         with suppress(OSError):
             for record in itertools.islice(file_records(transcript), _MAX_RECORDS):
-                if _encoded(record.text("cwd")) == project.name:
+                if _encoded_path(record.text("cwd")) == project.name:
                     return Place(folders=(record.text("cwd"),))
-    return Place(project.name.strip("-"), tuple(_on_disk("/", project.name)))
+    return Place(project.name.strip("-"), tuple(_matching_folders("/", project.name)))
 
 
-def _on_disk(parent: str, name: str) -> Iterator[str]:
+def _matching_folders(parent: str, name: str) -> Iterator[str]:
+    """Yield the folders below `parent` whose encoded path is `name`."""
     with suppress(OSError):
         for path in (os.path.join(parent, each) for each in sorted(os.listdir(parent))):
-            if _encoded(path) == name and os.path.isdir(path):
+            if _encoded_path(path) == name and os.path.isdir(path):
                 yield path
-            elif name.startswith(f"{_encoded(path)}-"):
-                yield from _on_disk(path, name)
+            elif name.startswith(f"{_encoded_path(path)}-"):
+                yield from _matching_folders(path, name)
 
 
 PEER = Peer(
@@ -91,6 +100,6 @@ PEER = Peer(
     label="Claude Code's memory folder",
     recognises=recognises,
     read=read,
-    places=lambda: [*sorted(AGENT.config_folder().glob("projects/*/memory")), *_moved()],
+    places=lambda: [*sorted(AGENT.config_folder().glob("projects/*/memory")), *_configured_folders()],
     keeps_pages=True,
 )

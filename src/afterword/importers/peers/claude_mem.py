@@ -1,4 +1,4 @@
-"""claude-mem 13: its database, or what its export script writes. A table or a column may be missing."""
+"""Reads claude-mem 13: its database, or what its export script writes. A table or a column may be missing."""
 
 import heapq
 from collections.abc import Callable, Iterable, Iterator
@@ -19,35 +19,38 @@ from afterword.importers.peers.peer import (
     Skipped,
     anchors,
     bullets,
-    identifier,
+    first_time,
     memory_type,
-    moment,
     paragraphs,
+    record_id,
     strings,
 )
-from afterword.importers.peers.storage import database, is_database, read_export
+from afterword.importers.peers.storage import is_database, open_database, read_export
 from afterword.importers.upsert import Draft
 from afterword.model.event import Kind, RawEvent
 from afterword.model.memory import MemoryType
 
 NAME = "claude-mem"
 _IN_EXPORT = {"sdk_sessions": "sessions", "session_summaries": "summaries", "user_prompts": "prompts"}
-_SUMMARY = ("investigated", "learned", "completed", "next_steps", "notes")
+_SUMMARY_COLUMNS = ("investigated", "learned", "completed", "next_steps", "notes")
 # Each with its name in older schemas.
-_AGENTS_ID, _OWN_ID = ("content_session_id", "claude_session_id"), ("memory_session_id", "sdk_session_id")
+_AGENT_SESSION_COLUMNS = ("content_session_id", "claude_session_id")
+_OWN_SESSION_COLUMNS = ("memory_session_id", "sdk_session_id")
 
 
 def recognises(path: Path) -> bool:
+    """Return whether the file is a database or an export of claude-mem."""
     if is_database(path):
-        with database(path) as opened:
+        with open_database(path) as opened:
             return bool(opened.columns("sdk_sessions") and opened.columns("observations"))
     data = read_export(path).data
     return bool(data["exportedAt"]) and not data["version"] and isinstance(data["observations"].value, list)
 
 
 def read(path: Path) -> Iterator[Record]:
+    """Yield the prompts and tool calls as events, and the observations and summaries as memories."""
     if is_database(path):
-        with database(path) as opened:
+        with open_database(path) as opened:
             yield from _records(opened.rows)
     else:
         data, damage = read_export(path)
@@ -56,14 +59,19 @@ def read(path: Path) -> Iterator[Record]:
 
 
 def _records(rows: Callable[[str], Iterable[Payload]]) -> Iterator[Record]:
-    sessions = {each.text(*_AGENTS_ID): each for each in rows("sdk_sessions")}
-    by_own_id = {each.text(*_OWN_ID): id for id, each in sessions.items() if each.text(*_OWN_ID)}
+    """Yield the records of all tables. `rows` returns a table's rows by its name."""
+    sessions = {each.text(*_AGENT_SESSION_COLUMNS): each for each in rows("sdk_sessions")}
+    by_own_id = {
+        each.text(*_OWN_SESSION_COLUMNS): id for id, each in sessions.items() if each.text(*_OWN_SESSION_COLUMNS)
+    }
     # Only tool calls name a folder.
     started_in: dict[str, str] = {}
     folders: dict[str, set[str]] = {}
     for call in rows("tool_uses"):
         if folder := call.text("cwd"):
-            folders.setdefault(call.text("project"), set()).add(started_in.setdefault(call.text(*_AGENTS_ID), folder))
+            folders.setdefault(call.text("project"), set()).add(
+                started_in.setdefault(call.text(*_AGENT_SESSION_COLUMNS), folder)
+            )
 
     def place(row: Payload, session: str) -> Place:
         merged = row.text("merged_into_project")
@@ -72,19 +80,24 @@ def _records(rows: Callable[[str], Iterable[Payload]]) -> Iterator[Record]:
         return Place(name, (started_in[session],) if is_known else tuple(sorted(folders.get(name, ()))))
 
     for row in heapq.merge(rows("user_prompts"), rows("tool_uses"), key=lambda row: row.text("created_at")):
-        session = row.text(*_AGENTS_ID)
-        platform = sessions.get(session, row).text("platform_source")
-        agent = claude_code.NAME if platform in ("", "claude") else platform if platform in AGENTS else NAME
+        session = row.text(*_AGENT_SESSION_COLUMNS)
+        agent = _agent_name(sessions.get(session, row).text("platform_source"))
         yield ImportedEvent(place(row, session), agent, _event(row, session))
-    for table, drafted in (("observations", _observation), ("session_summaries", _summary)):
+    for table, make_draft in (("observations", _observation_draft), ("session_summaries", _summary_draft)):
         for row in rows(table):
             # Two machines' databases number their rows alike.
-            draft = drafted(row, f"{table}/{identifier(row)}@{row.text('created_at')}")
+            draft = make_draft(row, f"{table}/{record_id(row)}@{row.text('created_at')}")
             if draft.text or draft.title:
-                session = by_own_id.get(row.text(*_OWN_ID), "")
+                session = by_own_id.get(row.text(*_OWN_SESSION_COLUMNS), "")
                 yield ImportedMemory(place(row, session), draft, strings(row["files_read"]), session=session)
             else:
                 yield Skipped(table, "Empty, or of an unknown shape.")
+
+
+def _agent_name(platform: str) -> str:
+    if platform in ("", "claude"):
+        return claude_code.NAME
+    return platform if platform in AGENTS else NAME
 
 
 def _event(row: Payload, session: str) -> RawEvent:
@@ -92,8 +105,8 @@ def _event(row: Payload, session: str) -> RawEvent:
         kind=Kind.PROMPT,
         session=session,
         folder=row.text("cwd"),
-        key=row.text("tool_use_id") or f"{identifier(row)}@{row.text('created_at')}",
-        time=moment(row, "created_at"),
+        key=row.text("tool_use_id") or f"{record_id(row)}@{row.text('created_at')}",
+        time=first_time(row, "created_at"),
         subagent=row.text("agent_id"),
         text=row.text("prompt_text"),
     )
@@ -101,21 +114,23 @@ def _event(row: Payload, session: str) -> RawEvent:
         return event
     response = row["tool_response"].decoded()
     output = row.text("tool_response") if response.value is None else response.content()
-    if (arguments := row["tool_input"].decoded()).value is None:
+    arguments = row["tool_input"].decoded()
+    if arguments.value is None:
         # Arguments that were cut short may still name a file that must stay out.
         return replace(event, kind=Kind.TOOL, tool=tool, subject=row.text("tool_input"), text=output)
     return tool_call_event(event, claude_code.ACTIONS, tool, arguments, output)
 
 
-def _observation(row: Payload, id: str) -> Draft:
-    is_saved, told = row.text("subtitle") == "Manual memory", row.text("narrative", "text")
-    facts = tuple(fact for fact in strings(row["facts"]) if fact not in told)
+def _observation_draft(row: Payload, id: str) -> Draft:
+    is_saved = row.text("subtitle") == "Manual memory"
+    narrative = row.text("narrative", "text")
+    facts = tuple(fact for fact in strings(row["facts"]) if fact not in narrative)
     return Draft(
         id=id,
         title=row.text("title"),
-        text=paragraphs(told or ("" if is_saved else row.text("subtitle")), bullets(facts)),
+        text=paragraphs(narrative or ("" if is_saved else row.text("subtitle")), bullets(facts)),
         type=memory_type(row.text("type")),
-        time=moment(row, "created_at"),
+        time=first_time(row, "created_at"),
         is_derived=not is_saved,
         # Its LLM writes several for each prompt.
         importance=0.5 if is_saved else 0.3,
@@ -123,14 +138,14 @@ def _observation(row: Payload, id: str) -> Draft:
     )
 
 
-def _summary(row: Payload, id: str) -> Draft:
-    parts = (f"{key.replace('_', ' ').capitalize()}: {row.text(key)}" for key in _SUMMARY if row.text(key))
+def _summary_draft(row: Payload, id: str) -> Draft:
+    parts = (f"{key.replace('_', ' ').capitalize()}: {row.text(key)}" for key in _SUMMARY_COLUMNS if row.text(key))
     return Draft(
         id=id,
         title=row.text("request"),
         text=paragraphs(row.text("request"), *parts),
         type=MemoryType.SESSION,
-        time=moment(row, "created_at"),
+        time=first_time(row, "created_at"),
         is_derived=True,
         anchors=anchors(row["files_edited"]),
     )

@@ -23,6 +23,8 @@ _URL = re.compile(r"[a-zA-Z][\w+.-]*:|//")
 
 
 class Note(NamedTuple):
+    """One markdown file that links can lead to."""
+
     path: Path
     draft: Draft
     # Other names by which a link may mean it.
@@ -30,11 +32,16 @@ class Note(NamedTuple):
 
 
 class LinkNamer(Protocol):
+    """A function that returns the name by which a link leads to a draft's memory."""
+
     def __call__(self, target: Draft, *, has_namesake: bool) -> str: ...
 
 
 class Vault:
-    """Resolves links as Obsidian does: by path, then by file name, the nearest first. Aliases and titles come last."""
+    """A folder's notes, for resolving links as Obsidian does.
+
+    A link is tried as a path, then as a file name, the nearest first. Aliases and titles come last.
+    """
 
     def __init__(self, root: Path, notes: Sequence[Note]) -> None:
         self._root = _path_key(str(root))
@@ -72,7 +79,10 @@ class Vault:
             reference = (group("reference") or group("words")).casefold()
             address = group("bracketed") or group("address") or definitions.get(reference, "")
             file, sign, heading = address.partition("#")
-            if not file or _URL.match(file) or not (note := self._find(unquote(file), folder, is_wikilink=False)):
+            if not file or _URL.match(file):
+                return group(0)
+            note = self._find(unquote(file), folder, is_wikilink=False)
+            if note is None:
                 return group(0)
             return _wikilink(name(note), sign + unquote(heading), bar, group("words"))
 

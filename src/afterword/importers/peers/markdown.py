@@ -1,4 +1,4 @@
-"""Any folder of markdown, one memory a file. The peers that keep pages build on this."""
+"""Reads any folder of markdown, one memory a file. The peers that keep pages build on this."""
 
 import os
 import re
@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from afterword.agents.payload import Payload
 from afterword.exclusions.capture_rules import rules_in
-from afterword.importers.documents import Document, document, flattened, read_text
+from afterword.importers.documents import Document, flattened, parse_document, read_text
 from afterword.importers.note_status import status_of_note
 from afterword.importers.peers.links import Note, Vault
 from afterword.importers.peers.peer import (
@@ -20,9 +20,9 @@ from afterword.importers.peers.peer import (
     Place,
     Record,
     Skipped,
+    first_time,
     is_memory_type,
     memory_type,
-    moment,
     paragraphs,
     strings,
 )
@@ -37,11 +37,12 @@ _TITLE = re.compile(r"# +(.+)")
 
 
 def is_page(path: Path) -> bool:
+    """Return whether the path has a markdown suffix."""
     return path.suffix.lower() in _SUFFIXES
 
 
 def page_files(place: Path) -> Iterator[Path]:
-    """Without what is hidden or installed. Links are not followed: they may lead anywhere."""
+    """Yield the markdown files, without what is hidden or installed. Links are not followed: they may lead anywhere."""
     if place.is_file() and is_page(place):
         yield place
     for folder, below, names in os.walk(place):
@@ -51,23 +52,26 @@ def page_files(place: Path) -> Iterator[Path]:
 
 
 def front_matter(path: Path) -> Payload:
+    """Return the file's front matter, which is empty if the file cannot be read."""
     try:
-        return document(read_text(path)).fields
+        return parse_document(read_text(path)).fields
     except Invalid:
         return Payload(None)
 
 
 def page_draft(path: Path, page: Document) -> Draft:
-    fields, heading = page.fields, _TITLE.match(page.body)
+    """Return a page as a draft. Front matter that has no field of its own there becomes lines of its text."""
+    fields = page.fields
+    heading = _TITLE.match(page.body)
     title = fields.text("title") or (heading[1].strip() if heading else fields.text("name") or path.stem)
     summary = fields.text("description", "summary")
     label = fields.text("type") or fields["metadata"].text("type")
-    written = moment(fields["generated"], "at") or moment(fields, "updated", "modified", "date", "created")
+    written = first_time(fields["generated"], "at") or first_time(fields, "updated", "modified", "date", "created")
     used = {("title", title), ("name", title), ("name", path.stem)}
     used |= {(key, summary.strip()) for key in ("description", "summary")}
     if is_memory_type(label):
         used |= {("type", label), ("metadata.type", label)}
-    used |= {(key, fields.text(key)) for key in ("date", "stale_after") if moment(fields, key)}
+    used |= {(key, fields.text(key)) for key in ("date", "stale_after") if first_time(fields, key)}
     status, properties = property_lines(fields, used)
     return Draft(
         id=str(path),
@@ -75,18 +79,19 @@ def page_draft(path: Path, page: Document) -> Draft:
         text=paragraphs(status, "" if summary in page.body else summary, page.body, properties),
         type=memory_type(label),
         time=written or datetime.fromtimestamp(max(path.stat().st_mtime, 0), UTC),
-        expires=moment(fields, "stale_after"),
+        expires=first_time(fields, "stale_after"),
         is_derived=fields.text("origin") == "tool",
     )
 
 
 def read_pages(
-    root: Path, paths: Iterable[Path], place: Place, drafted: Callable[[Path, Document], Draft] = page_draft
+    root: Path, paths: Iterable[Path], place: Place, make_draft: Callable[[Path, Document], Draft] = page_draft
 ) -> Iterator[Record]:
+    """Yield the files that cannot be taken as skipped, and then the others as memories with resolvable links."""
     notes: list[Note] = []
     for path in paths:
         try:
-            notes.append(_read_note(root, path, drafted))
+            notes.append(_read_note(root, path, make_draft))
         except (Invalid, OSError) as error:
             # A link to it must not lead to a namesake.
             notes.append(Note(path, Draft(id=str(path), title=path.stem, text="")))
@@ -97,19 +102,21 @@ def read_pages(
     )
 
 
-def _read_note(root: Path, path: Path, drafted: Callable[[Path, Document], Draft]) -> Note:
+def _read_note(root: Path, path: Path, make_draft: Callable[[Path, Document], Draft]) -> Note:
     if path.is_symlink():
         raise Invalid("It is a symbolic link.")
     if rules_in(str(path.parent)).forbids(str(path)):
         raise Invalid("The capture rules keep it out.")
-    page = document(read_text(path))
-    if not (draft := drafted(path, page)).text:
+    page = parse_document(read_text(path))
+    draft = make_draft(path, page)
+    if not draft.text:
         raise Invalid("It is empty.")
     status = status_of_note(page.fields, draft.title, page.body, path.relative_to(root).parts[:-1])
     return Note(path, replace(draft, status=status), tuple(_aliases(page.fields)))
 
 
 def _aliases(fields: Payload) -> Iterator[str]:
+    """Yield the other names by which a link may mean the note."""
     for key, value in flattened(fields):
         if key.lower() in ("alias", "aliases"):
             yield from strings(fields[key]) or (alias.strip() for alias in value.split(","))

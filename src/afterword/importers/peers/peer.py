@@ -1,4 +1,4 @@
-"""What a peer's file declares, and what reading its data gives."""
+"""The `Peer` declaration, the records that a peer's reader yields, and helpers that readers share."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _TYPES = {
 
 
 class Place(NamedTuple):
-    """All that a peer knows of a project. It may know nothing."""
+    """The little that a peer knows of a record's project. It may know nothing."""
 
     name: str = ""
     folders: tuple[str, ...] = ()
@@ -33,6 +33,8 @@ class Place(NamedTuple):
 
 
 class ImportedMemory(NamedTuple):
+    """A memory that was read from a peer."""
+
     place: Place
     draft: Draft
     # The files that it was drawn from, beyond its anchors. Capture rules hold for them too.
@@ -44,6 +46,8 @@ class ImportedMemory(NamedTuple):
 
 
 class ImportedEvent(NamedTuple):
+    """An event that was read from a peer."""
+
     place: Place
     agent: str
     # It has a key.
@@ -51,7 +55,7 @@ class ImportedEvent(NamedTuple):
 
 
 class Skipped(NamedTuple):
-    """One record or file. The summary counts those with the same words."""
+    """A record or file that was left out. The summary counts those with the same words."""
 
     what: str
     why: str
@@ -62,6 +66,8 @@ Record = ImportedMemory | ImportedEvent | Skipped
 
 @dataclass(frozen=True, kw_only=True)
 class Peer:
+    """Another memory tool: how to find, recognise and read its data."""
+
     name: str
     # Completes "It is ...".
     label: str
@@ -74,34 +80,40 @@ class Peer:
 
 
 def is_memory_type(label: str) -> bool:
+    """Return whether a peer's label stands for one of our memory types."""
     return label.lower() in _TYPES
 
 
 def memory_type(label: str, default: MemoryType = MemoryType.NOTE) -> MemoryType:
+    """Return the memory type that a peer's label stands for."""
     return _TYPES.get(label.lower(), default)
 
 
-def moment(record: Payload, *keys: str) -> datetime | None:
+def first_time(record: Payload, *keys: str) -> datetime | None:
+    """Return the first valid time under any of the keys."""
     return next((time for time in map(record.time, keys) if time and time.year >= 1970), None)
 
 
-def identifier(record: Payload) -> str:
+def record_id(record: Payload) -> str:
+    """Return the record's id as text, or ""."""
     return record.text("id") or str(record.number("id") or "")
 
 
 def strings(listed: Payload) -> tuple[str, ...]:
-    """The list may be JSON inside a string."""
+    """Return the strings of a list that are not blank. The list may be JSON inside a string."""
     return tuple(each.value for each in listed.decoded() if isinstance(each.value, str) and each.value.strip())
 
 
 def anchors(listed: Payload) -> tuple[Anchor, ...]:
-    """Without hashes: nothing says what the files were at the time."""
+    """Return an anchor for each listed file, without a hash: nothing says what the files were at the time."""
     return tuple(map(Anchor, strings(listed)))
 
 
 def bullets(items: tuple[str, ...]) -> str:
+    """Return the items as a markdown list."""
     return "\n".join(f"- {item}" for item in items)
 
 
 def paragraphs(*parts: str) -> str:
+    """Join the parts that are not empty with blank lines."""
     return "\n\n".join(filter(None, parts))

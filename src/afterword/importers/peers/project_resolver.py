@@ -1,4 +1,4 @@
-"""Which project a peer's record belongs to, and whose capture rules hold for it."""
+"""Decides which project a peer's record belongs to, and whose capture rules hold for it."""
 
 import os
 from typing import NamedTuple
@@ -17,6 +17,8 @@ from afterword.store.protocol import ScopedStore
 
 
 class Destination(NamedTuple):
+    """The project that a record goes to, with the checkout and the capture rules that apply."""
+
     project: Project
     # Its root is `/` if no folder is known.
     checkout: Checkout
@@ -24,26 +26,28 @@ class Destination(NamedTuple):
 
 
 class ProjectResolver(NamedTuple):
+    """A mapping from what a peer knows of a project to one of ours, for one import."""
+
     store: ScopedStore
     actor: Actor
     tool: str
     # The project that the user chose for everything.
     chosen: str = ""
-    # Where the user stands, unless the data was found without being named.
+    # The user's working folder, unless the data was found without being named.
     here: str = ""
 
     def destination(self, place: Place) -> Destination:
-        """Raises Invalid if nothing may be captured there."""
-        checkouts = self._checkouts(place)
+        """Return the place's destination, creating its project if need be. Raise Invalid if capture is off there."""
+        checkouts = self._candidate_checkouts(place)
         for checkout in checkouts:
-            _rules(checkout.root)
-        project = self._project(place, checkouts)
+            _enabled_rules(checkout.root)
+        project = self._choose_project(place, checkouts)
         root = checkouts[0].root if len(checkouts) == 1 else registry.root_of(self.store, project.id, None)
-        return Destination(project, examine(root or "/")[0], _rules(root or "/"))
+        return Destination(project, examine(root or "/")[0], _enabled_rules(root or "/"))
 
-    def _checkouts(self, place: Place) -> list[Checkout]:
-        """One for each repository that it may mean."""
-        folders = [_up_to(place.name, folder) for folder in place.folders if is_folder_name(folder)]
+    def _candidate_checkouts(self, place: Place) -> list[Checkout]:
+        """Return one checkout for each repository that the place may mean."""
+        folders = [_project_folder(place.name, folder) for folder in place.folders if is_folder_name(folder)]
         if not folders and not place.remote and self.here:
             own = examine(self.here)[0]
             is_addressee_of = place.name in ("", os.path.basename(own.main_root), os.path.basename(own.remote))
@@ -51,7 +55,7 @@ class ProjectResolver(NamedTuple):
         found = [examine(folder)[0] for folder in [*filter(os.path.isdir, folders)] or folders]
         return list({each.remote or each.main_root: each for each in found}.values())
 
-    def _project(self, place: Place, checkouts: list[Checkout]) -> Project:
+    def _choose_project(self, place: Place, checkouts: list[Checkout]) -> Project:
         if self.chosen:
             return registry.project_named(self.store, self.chosen, self.actor)
         if len(checkouts) == 1 and (not place.remote or checkouts[0].remote or checkouts[0].declared_name):
@@ -69,13 +73,18 @@ class ProjectResolver(NamedTuple):
         return set(filter(None, map(os.path.basename, paths)))
 
 
-def _rules(folder: str) -> CaptureRules:
-    if not (rules := examine(folder)[1]).enabled:
+def _enabled_rules(folder: str) -> CaptureRules:
+    """Return the folder's capture rules, or raise Invalid if they switch capture off."""
+    _, rules = examine(folder)
+    if not rules.enabled:
         raise Invalid(f"Capture is switched off in {folder}.")
     return rules
 
 
-def _up_to(name: str, folder: str) -> str:
-    """Peers name a project after its top folder. Where that is gone, nothing else says what belongs to it."""
+def _project_folder(name: str, folder: str) -> str:
+    """Return the folder, or if it is gone, the one above it that has the project's name.
+
+    Peers name a project after its top folder. Where that is gone, nothing else says what belongs to it.
+    """
     head, found, _ = f"{folder}/".rpartition(f"/{name}/")
     return f"{head}/{name}" if found and name and not os.path.isdir(folder) else folder
