@@ -1,1 +1,1 @@
-"""What an agent is told: the brief at a session's start, and hints during it."""
+"""Builds the text that an agent is given: the brief at a session's start, and hints during it."""

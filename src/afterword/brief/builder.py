@@ -1,4 +1,4 @@
-"""What a model is told: the brief, the hints beside a prompt, and the context for a query."""
+"""Builds the brief, the hints beside a prompt, and the context for a query."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -41,20 +41,20 @@ from afterword.text.prose import gist, is_filler
 from afterword.text.strings import ago, clip, keep_ends
 
 # Hints bring the rest when they matter.
-MEMORIES = 15
+_MAX_MEMORIES = 15
 _PREFERENCES, _LESSONS = "The user's preferences", "Lessons"
 _HEADINGS = {MemoryType.PREFERENCE: _PREFERENCES, MemoryType.LESSON: _LESSONS}
 # The most under each heading, and how many of those come before the handoff's details.
-_SECTIONS = {_PREFERENCES: (12, 8), _LESSONS: (5, 2), "Memories": (MEMORIES, 5)}
-_WEIGHED = 40
-_RELATED, _FIRST_RELATED = 8, 3
+_SECTIONS = {_PREFERENCES: (12, 8), _LESSONS: (5, 2), "Memories": (_MAX_MEMORIES, 5)}
+_MAX_CANDIDATES = 40
+_MAX_RELATED, _FIRST_RELATED = 8, 3
 # Those with a key, or above the usual importance, come before the other related ones.
-_LEADING = 10
+_MAX_LEADING = 10
 _MAX_PINNED = 60
-_RECENT_SESSIONS = 3
-_OF_THE_TEAM = 8
+_MAX_RECENT_SESSIONS = 3
+_MAX_TEAM_MEMORIES = 8
 # The time to embed a text grows with its length, and hooks wait for it.
-_LONGEST_TOPIC = 300
+_MAX_TOPIC_CHARS = 300
 
 
 @lru_cache(maxsize=16)
@@ -64,6 +64,8 @@ def _search_pool(project: str) -> ThreadPoolExecutor:
 
 
 class RenderedContext(NamedTuple):
+    """Text for an agent, with the ids of what it shows."""
+
     text: str
     # The memories that it names.
     shown: tuple[str, ...] = ()
@@ -71,6 +73,8 @@ class RenderedContext(NamedTuple):
 
 @dataclass(frozen=True)
 class BriefBuilder:
+    """Builds briefs and hints for one caller and project, as of one moment."""
+
     store: ScopedStore
     settings: Settings
     embedding: EmbeddingService
@@ -81,7 +85,7 @@ class BriefBuilder:
     tree: WorkingTree = WorkingTree("")  # noqa: RUF009
 
     @property
-    def doubts(self) -> WarningChecker:
+    def _warning_checker(self) -> WarningChecker:
         return WarningChecker(self.store, self.tree, self.at)
 
     def brief(
@@ -90,66 +94,73 @@ class BriefBuilder:
         sent_handoff: SentHandoff | None,
         *,
         branch: str = "",
-        budget: int = 0,
+        budget_tokens: int = 0,
         reader: str = "",
     ) -> RenderedContext:
-        """Empty if there is nothing to say. `reader` is the session that it is for."""
-        room = min((budget or self.settings.brief_tokens) * BYTES_PER_TOKEN, MAX_BYTES)
-        weightiest = self.store.curated_memories(self.project, self.at, _MAX_PINNED + _WEIGHED)
-        pinned = self._all_pinned(weightiest)
+        """Return the brief, which is empty if there is nothing to say. `reader` is the session that it is for."""
+        budget_bytes = min((budget_tokens or self.settings.brief_tokens) * BYTES_PER_TOKEN, MAX_BYTES)
+        most_important = self.store.curated_memories(self.project, self.at, _MAX_PINNED + _MAX_CANDIDATES)
+        pinned = self._all_pinned(most_important)
         # The model embeds the topic while the rest is put together.
-        has_a_choice = sum(not memory.pinned for memory in weightiest) > 1
-        related = self._begun(lambda: self._related(handoff, branch)) if has_a_choice else None
-        items = list(self._pinned(pinned, room // 2 if handoff or sent_handoff else room))
+        has_a_choice = len([memory for memory in most_important if not memory.pinned]) > 1
+        related = self._start_search(lambda: self._find_related(handoff, branch)) if has_a_choice else None
+        items = list(self._pinned_items(pinned, budget_bytes // 2 if handoff or sent_handoff else budget_bytes))
         if sent_handoff:
-            items += sent_handoff_items(sent_handoff, self.at, room // 2 if handoff else room)
+            items += sent_handoff_items(sent_handoff, self.at, budget_bytes // 2 if handoff else budget_bytes)
         if handoff:
             items += handoff_items(handoff, self.at, is_own=handoff.session.id == reader)
-        strongest = self._strongest(weightiest)
+        strongest = self._strongest(most_important)
         last = [
-            *self._of_the_team(),
-            *self._profile(),
+            *self._team_items(),
+            *self._profile_items(),
             *personal_items(self.store, self.settings, self.project, self.at),
         ]
         seen = {reader, *([handoff.session.id, handoff.worker.id] if handoff else [])}
-        recent = self.store.sessions(self.project, limit=_RECENT_SESSIONS + len(seen))
-        last += self._earlier([session for session in recent if session.id not in seen][:_RECENT_SESSIONS])
+        recent = self.store.sessions(self.project, limit=_MAX_RECENT_SESSIONS + len(seen))
+        last += self._earlier_session_items(
+            [session for session in recent if session.id not in seen][:_MAX_RECENT_SESSIONS]
+        )
         others = self._by_heading(related() if related else [], strongest)
         for heading, memories in others.items():
             for position, (memory, line) in enumerate(zip(memories, self.lines(memories), strict=True)):
                 rank = Rank.IMPORTANT if position < _SECTIONS[heading][1] else Rank.USEFUL
                 items.append(Item(heading, line, rank, memory.id))
-        return RenderedContext(*pack(items + last, room))
+        return RenderedContext(*pack(items + last, budget_bytes))
 
-    def hints(self, prompt: str, shown: tuple[str, ...], room: int) -> RenderedContext:
-        topic = clip(gist(prompt), _LONGEST_TOPIC)
+    def hints(self, prompt: str, shown: tuple[str, ...], budget_bytes: int) -> RenderedContext:
+        """Return the memories that bear on a prompt, except those already `shown`."""
+        topic = clip(gist(prompt), _MAX_TOPIC_CHARS)
         if not self.settings.hints or is_filler(topic) or not self.store.curated_memories(self.project, self.at, 1):
             return RenderedContext("")
 
         def find() -> list[Memory]:
             vector = self.embedding.query(topic, for_a_hook=True)
-            return hints(self.store, self.project, topic, vector, most=self.settings.hints, shown=shown, at=self.at)
+            return hints(self.store, self.project, topic, vector, limit=self.settings.hints, shown=shown, at=self.at)
 
-        found = self._begun(find)()
+        found = self._start_search(find)()
         items = [
             Item("Memories that may bear on this", line, Rank.ESSENTIAL, memory.id)
             for memory, line in zip(found, self.lines(found), strict=True)
         ]
-        return RenderedContext(*pack(items, room))
+        return RenderedContext(*pack(items, budget_bytes))
 
-    def context(self, query: str, budget: int) -> str:
-        """Pinned memories, then the passages that answer the query best."""
-        room = budget * BYTES_PER_TOKEN
-        weightiest = self.store.curated_memories(self.project, self.at, _MAX_PINNED)
-        pinned = self._all_pinned(weightiest)
+    def context(self, query: str, budget_tokens: int) -> str:
+        """Return the pinned memories, then the passages that answer the query best."""
+        budget_bytes = budget_tokens * BYTES_PER_TOKEN
+        most_important = self.store.curated_memories(self.project, self.at, _MAX_PINNED)
+        pinned = self._all_pinned(most_important)
         query = gist(query)
         asked = pipeline.Query(
-            text=query, vector=self.embedding.query(query), at=self.at, limit=min(100, budget // 40 + 1), strict=True
+            text=query,
+            vector=self.embedding.query(query),
+            at=self.at,
+            limit=min(100, budget_tokens // 40 + 1),
+            strict=True,
         )
         projects = (self.project, team_project(self.store, self.project))
         hits = pipeline.search_all(self.store, self.settings, projects, asked)
-        items = list(self._pinned(pinned, room // 2))
-        for result in pipeline.results(self.store, hits, lambda _: self.doubts, explain=None):
+        items = list(self._pinned_items(pinned, budget_bytes // 2))
+        for result in pipeline.results(self.store, hits, lambda _: self._warning_checker, explain=None):
             # What scores far below the best is padding.
             if result.score >= hits[0].score / 2 and all(result.id != memory.id for memory in pinned):
                 origin = describe_origin(result.saved_by.origin, result.saved_by.user, result.saved_by.role)
@@ -157,58 +168,68 @@ class BriefBuilder:
                 source = f"{result.type} {origin}, {dates}, id {result.id}"
                 line = " ".join([f"- {result.text} ({source})", *result.warnings]).replace("\n", "\n  ")
                 items.append(Item("Found", line, Rank.ESSENTIAL))
-        return pack(items, room).text
+        return pack(items, budget_bytes).text
 
-    def _begun(self, find: Callable[[], list[Memory]]) -> Callable[[], list[Memory]]:
-        """Starts a search, and gives the function that waits for it. One that is too slow still warms the caches."""
+    def _start_search(self, find: Callable[[], list[Memory]]) -> Callable[[], list[Memory]]:
+        """Start a search, and return the function that waits for it.
+
+        One that is too slow gives nothing, but still warms the caches.
+        """
         if self.timeout is None:
             return find
-        searching = _search_pool(self.project).submit(find)
+        future = _search_pool(self.project).submit(find)
 
         def result() -> list[Memory]:
             try:
-                return searching.result(self.timeout)
+                return future.result(self.timeout)
             except TimeoutError:
-                searching.cancel()
+                future.cancel()
                 return []
 
         return result
 
-    def _all_pinned(self, weightiest: list[Memory]) -> list[Memory]:
-        """Return the slots, the pinned memories among `weightiest`, and the pinned pages of sessions."""
+    def _all_pinned(self, most_important: list[Memory]) -> list[Memory]:
+        """Return the slots, the pinned memories among `most_important`, and the pinned pages of sessions."""
         slots = self.store.memories_by_key(self.project, [lookup_keys.SLOT], self.at, _MAX_PINNED)
         pages = self.store.newest_memories(
             self.project, type=MemoryType.SESSION, status=None, pinned=True, after="", limit=_MAX_PINNED
         )
         return [
             *(slot for slot in reversed(slots) if slot.text),
-            *(each for each in weightiest if each.pinned and not each.slot),
+            *(each for each in most_important if each.pinned and not each.slot),
             *(page for page in pages if page.is_live(self.at)),
         ]
 
     def by_strength(self, memories: list[Memory]) -> list[Memory]:
-        left = strengths(self.store, self.settings.half_lives, memories, self.at)
+        """Return the memories sorted by importance, confidence and strength together, highest first."""
+        strength_of = strengths(self.store, self.settings.half_lives, memories, self.at)
         # Rounded, so that the hours between two memories do not outweigh their order.
-        return sorted(memories, key=lambda m: -round(m.importance * left[m.id].confidence * left[m.id].strength, 2))
+        return sorted(
+            memories, key=lambda m: -round(m.importance * strength_of[m.id].confidence * strength_of[m.id].strength, 2)
+        )
 
-    def _strongest(self, weightiest: list[Memory]) -> list[Memory]:
+    def _strongest(self, most_important: list[Memory]) -> list[Memory]:
+        """Return the memories that a brief may show whatever its topic, strongest first."""
         # Those that were saved long ago, and still hold, are not among the newest.
         lasting = [
             memory
-            for cue in (lookup_keys.PREFERENCE, lookup_keys.LESSON, lookup_keys.KEYED)
-            for memory in self.store.memories_by_key(self.project, [cue], self.at, _WEIGHED)
+            for key in (lookup_keys.PREFERENCE, lookup_keys.LESSON, lookup_keys.KEYED)
+            for memory in self.store.memories_by_key(self.project, [key], self.at, _MAX_CANDIDATES)
         ]
-        candidates = (*weightiest, *lasting)
-        # What the user said holds until they say otherwise, though it may be the last to find room.
+        candidates = (*most_important, *lasting)
+        # What the user said holds until they say otherwise, though it may be the last to fit.
         fresh = {each.id: each for each in candidates if each.status is Status.ACTIVE or conflict.is_confirmed(each)}
         return self.by_strength(list(fresh.values()))
 
     def _by_heading(self, related: list[Memory], strongest: list[Memory]) -> dict[str, list[Memory]]:
-        """Each has a share of its own, so that a run of one kind does not push out the rest."""
+        """Return the memories to show under each heading.
+
+        Each heading has a share of its own, so that a run of one kind does not push out the rest.
+        """
         profile = profile_id(self.project)
         leading = [each for each in strongest if each.type not in _HEADINGS and (each.key or each.importance > 0.5)]
         chosen: dict[str, list[Memory]] = {heading: [] for heading in _SECTIONS}
-        in_order = (*related[:_FIRST_RELATED], *leading[:_LEADING], *related, *strongest)
+        in_order = (*related[:_FIRST_RELATED], *leading[:_MAX_LEADING], *related, *strongest)
         for memory in {each.id: each for each in in_order}.values():
             heading = _HEADINGS.get(memory.type, "Memories")
             if heading == _PREFERENCES and memory.author != self.store.visibility.user:  # A teammate's.
@@ -217,16 +238,16 @@ class BriefBuilder:
                 chosen[heading].append(memory)
         return {heading: memories[: _SECTIONS[heading][0]] for heading, memories in chosen.items()}
 
-    def _of_the_team(self) -> list[Item]:
+    def _team_items(self) -> list[Item]:
         team = team_project(self.store, self.project)
-        memories = self.store.curated_memories(team, self.at, _OF_THE_TEAM) if team else []
+        memories = self.store.curated_memories(team, self.at, _MAX_TEAM_MEMORIES) if team else []
         # Their anchors are in no one repository.
         return [
             Item("For the whole team", memory_line(each), Rank.IMPORTANT if each.pinned else Rank.USEFUL)
             for each in memories
         ]
 
-    def _profile(self) -> list[Item]:
+    def _profile_items(self) -> list[Item]:
         page = self.store.memory(profile_id(self.project))
         if page is None or page.pinned or not page.is_live(self.at):
             return []
@@ -234,39 +255,43 @@ class BriefBuilder:
         source = f"{ORIGINS[page.origin]}, id {page.id}" if is_derived else provenance(page)
         return [Item(f"Project profile ({source})", page.text, Rank.USEFUL)]
 
-    def _related(self, handoff: Handoff | None, branch: str) -> list[Memory]:
+    def _find_related(self, handoff: Handoff | None, branch: str) -> list[Memory]:
+        """Search for the memories that bear on the handoff and the branch's name."""
         about = [] if branch in ("", "main", "master") else [branch.replace("/", " ").replace("-", " ")]
         details = []
         if handoff:
             summary = handoff.summary
             about += [clip(text, 150) for text in (summary.goal, *(said.text for said in summary.said[-1:]))]
             details = [*list(summary.changed)[-8:], *(error for each in summary.failing for error in each.errors[:1])]
-        if not (topic := clip(" ".join(about), _LONGEST_TOPIC)) and not details:
+        topic = clip(" ".join(about), _MAX_TOPIC_CHARS)
+        if not topic and not details:
             return []
         vector = self.embedding.query(topic, for_a_hook=True)
         text = " ".join([topic, *details])
-        query = pipeline.Query(text=text, vector=vector, at=self.at, filters=Filters(types=CURATED), limit=_RELATED)
+        query = pipeline.Query(text=text, vector=vector, at=self.at, filters=Filters(types=CURATED), limit=_MAX_RELATED)
         hits = pipeline.search(self.store, self.settings, self.project, query)
         return [item for hit in hits if isinstance(item := hit.passage.item, Memory)]
 
-    def _pinned(self, memories: list[Memory], share: int) -> Iterator[Item]:
-        """They come first, but beyond their share they must leave room for the rest."""
-        warnings = self.doubts.warnings(memories)
+    def _pinned_items(self, memories: list[Memory], budget_bytes: int) -> Iterator[Item]:
+        """Yield the pinned memories. They rank first, but beyond `budget_bytes` they must leave space for the rest."""
+        warnings = self._warning_checker.warnings(memories)
         for memory in memories:
-            fits = len(memory.text.encode()) < (share if memory.slot else share - 400)
-            if memory.type is MemoryType.SESSION and not fits and share > 2 * MAX_MEMORY_CHARS:
+            fits = len(memory.text.encode()) < (budget_bytes if memory.slot else budget_bytes - 400)
+            if memory.type is MemoryType.SESSION and not fits and budget_bytes > 2 * MAX_MEMORY_CHARS:
                 # Few of them would fit whole, and a title alone says too little.
-                memory, fits = replace(memory, text=keep_ends(memory.text, share // 2)), True
-            longest = share if fits else MAX_MEMORY_CHARS // 4
-            line = memory_line(memory, longest, warnings[memory.id])
-            share -= len(line.encode())
-            yield Item("Pinned", line, Rank.ESSENTIAL if share > 0 or memory.slot else Rank.IMPORTANT, memory.id)
+                memory = replace(memory, text=keep_ends(memory.text, budget_bytes // 2))
+                fits = True
+            max_length = budget_bytes if fits else MAX_MEMORY_CHARS // 4
+            line = memory_line(memory, max_length, warnings[memory.id])
+            budget_bytes -= len(line.encode())
+            yield Item("Pinned", line, Rank.ESSENTIAL if budget_bytes > 0 or memory.slot else Rank.IMPORTANT, memory.id)
 
     def lines(self, memories: list[Memory]) -> list[str]:
-        warnings = self.doubts.warnings(memories)
+        """Return a line for each memory, with its warnings."""
+        warnings = self._warning_checker.warnings(memories)
         return [memory_line(memory, warnings=warnings[memory.id]) for memory in memories]
 
-    def _earlier(self, sessions: list[Session]) -> Iterator[Item]:
+    def _earlier_session_items(self, sessions: list[Session]) -> Iterator[Item]:
         for session in sessions:
             if (page := self.store.memory(session.page_id)) and page.is_live(self.at) and not page.pinned:
                 line = f"- {page.title} ({byline(session)}, {ago(session.last_active, self.at)}, id {page.id})"
@@ -274,6 +299,7 @@ class BriefBuilder:
 
 
 def personal_items(store: ScopedStore, settings: Settings, project: str, at: datetime) -> list[Item]:
+    """Return the user's preferences from other projects, if the settings allow it."""
     heading = "How the user works elsewhere (defaults only: this repository's own rules, as in AGENTS.md, come first)"
     memories = personal_profile(store, at, outside=project) if settings.personal_profile else []
     return [Item(heading, memory_line(memory), Rank.USEFUL) for memory in memories]

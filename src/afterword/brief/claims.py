@@ -1,4 +1,4 @@
-"""Claims the handoffs that a session was shown, and tells it if another session was faster."""
+"""Claims the handoffs that a session was shown, and warns it if another session was faster."""
 
 from afterword import agents
 from afterword.api.dependencies import Upstream
@@ -20,6 +20,7 @@ class HandoffClaims:
         self._handoffs, self._upstream = handoffs, upstream
 
     def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
+        """Claim the session's handoffs if it is time to. Return a warning if another session has one."""
         # A claim holds until the upstream server answers, which may be to say that another came first.
         is_recheck = call.kind is Kind.TOOL and not call.subagent and self._upstream.has_synced(call.project)
         if not call.events or not (call.kind is Kind.PROMPT or is_recheck):

@@ -27,8 +27,8 @@ _START_TIMEOUT_SECONDS, _PROMPT_TIMEOUT_SECONDS = 2.0, 0.5
 def builder_for(
     context: Context, embedding: EmbeddingService, project: str, root: str, timeout: float | None = None
 ) -> BriefBuilder:
-    """Return what builds briefs and hints for this caller. `root` is the checkout that anchors are checked against."""
-    tree = WorkingTree(root, timeout and timeout / 2)
+    """Return the brief builder for this caller. `root` is the checkout that anchors are checked against."""
+    tree = WorkingTree(root, None if timeout is None else timeout / 2)
     return BriefBuilder(context.store, context.settings, embedding, project, now(), timeout, tree)
 
 
@@ -41,7 +41,9 @@ class SessionBrief:
         self._handoffs, self._embedding, self._upstream, self._claims = handoffs, embedding, upstream, claims
 
     def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
-        if call.kind is Kind.TOOL or not call.wants_text or (session := call.session()) is None:
+        if call.kind is Kind.TOOL or not call.wants_text:
+            return ""
+        if (session := call.session()) is None:
             return ""
         # Two resumes look alike, so each gets a brief. Only a startup that is delivered twice gets none.
         is_new_start = call.kind is Kind.START and (call.is_new or call.events[-1].title != "startup")
@@ -57,7 +59,7 @@ class SessionBrief:
         """Return the brief for a session that cannot be stored. Its handoff stays open."""
         if not checkout.root or (project := find_project(context.store, checkout)) is None:
             return ""
-        handoff = self._choose(context, project.id, checkout, "")
+        handoff = self._choose_handoff(context, project.id, checkout, "")
         builder = builder_for(context, self._embedding, project.id, checkout.root, _START_TIMEOUT_SECONDS)
         return builder.brief(handoff, None, branch=checkout.branch).text
 
@@ -71,7 +73,7 @@ class SessionBrief:
             handoff = self._handoffs.of(session, now())
             sent = sent if sent and sent.taker else None
         else:
-            handoff = self._choose(context, session.project, call.checkout, session.id)
+            handoff = self._choose_handoff(context, session.project, call.checkout, session.id)
         timeout = _START_TIMEOUT_SECONDS if call.kind is Kind.START else _PROMPT_TIMEOUT_SECONDS / 2
         builder = builder_for(context, self._embedding, session.project, call.checkout_root(session), timeout)
         brief = builder.brief(handoff, sent, branch=call.checkout.branch, reader=session.id)
@@ -81,7 +83,7 @@ class SessionBrief:
         call.owners_store.commit([briefing], context.actor)
         return brief.text
 
-    def _choose(self, context: Context, project: str, checkout: Checkout, reader: str) -> Handoff | None:
+    def _choose_handoff(self, context: Context, project: str, checkout: Checkout, reader: str) -> Handoff | None:
         return self._handoffs.choose(
             project, context.rights, worktree=checkout.root, branch=checkout.branch, at=now(), reader=reader
         )
@@ -94,7 +96,7 @@ class SessionBrief:
         is_first_prompt = call.kind is Kind.PROMPT and session.prompts == 1
         if not (is_first_prompt and self._upstream.has_received_since(session.project, session.first_stored)):
             return False
-        handoff = self._choose(call.context, session.project, call.checkout, session.id)
+        handoff = self._choose_handoff(call.context, session.project, call.checkout, session.id)
         if handoff and handoff.offer != session.offer:
             return True
         sent = sent_handoffs.offered(call.context.store, session.project, session.id, now())
@@ -108,7 +110,9 @@ class PromptHints:
         self._embedding = embedding
 
     def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
-        if call.kind is not Kind.PROMPT or not call.wants_text or (session := call.session()) is None:
+        if call.kind is not Kind.PROMPT or not call.wants_text:
+            return ""
+        if (session := call.session()) is None:
             return ""
         root = call.checkout_root(session)
         builder = builder_for(call.context, self._embedding, call.project, root, _PROMPT_TIMEOUT_SECONDS)
@@ -125,7 +129,9 @@ class ToolHints:
         if call.kind is not Kind.TOOL or not call.events:
             return ""
         event = call.events[-1]
-        if (event.outcome is not Outcome.FAILED and not touched_files(event)) or (session := call.session()) is None:
+        if event.outcome is not Outcome.FAILED and not touched_files(event):
+            return ""
+        if (session := call.session()) is None:
             return ""
         root = call.checkout_root(session)
         builder = builder_for(call.context, self._embedding, call.project, root, _PROMPT_TIMEOUT_SECONDS)

@@ -1,4 +1,4 @@
-"""The brief, or the context for a query, for a caller that has no hooks."""
+"""The operation that returns the brief, or the context for a query, to a caller that has no hooks."""
 
 from typing import Annotated
 
@@ -37,7 +37,8 @@ def recall_context(
     context: Context, request: ContextRequest, handoffs: Handoffs, embedding: EmbeddingService
 ) -> ContextText:
     """One string for a system prompt: what bears on the query or, without one, the brief. It claims nothing."""
-    text, settings = "", context.settings
+    text = ""
+    settings = context.settings
     budget = request.budget or settings.brief_tokens
     if project := project_to_read(context, request.project):
         builder = builder_for(context, embedding, project.id, checkout_root(context, project.id))
@@ -45,17 +46,22 @@ def recall_context(
             text = builder.context(request.query, budget)
         else:
             worktree, branch = (
-                _checkout(context, project) if request.at_checkout else callers_place(context, request.project)
+                _checkout_place(context, project) if request.at_checkout else callers_place(context, request.project)
             )
             sent_handoff = sent_handoffs.offered(context.store, project.id, "", now())
             text = builder.brief(
-                latest_handoff(context, project, worktree, branch, handoffs), sent_handoff, branch=branch, budget=budget
+                latest_handoff(context, project, worktree, branch, handoffs),
+                sent_handoff,
+                branch=branch,
+                budget_tokens=budget,
             ).text
     elif not request.query.strip():
         text = pack(personal_items(context.store, settings, "", now()), budget * BYTES_PER_TOKEN).text
     return ContextText(text, tokens(text))
 
 
-def _checkout(context: Context, project: Project) -> tuple[str, str]:
-    checkout = examine(root)[0] if (root := checkout_root(context, project.id)) else None
+def _checkout_place(context: Context, project: Project) -> tuple[str, str]:
+    """Return the worktree and branch of the project's checkout, or empty strings if it has none here."""
+    root = checkout_root(context, project.id)
+    checkout = examine(root)[0] if root else None
     return (checkout.root, checkout.branch) if checkout else ("", "")

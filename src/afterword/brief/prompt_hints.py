@@ -1,4 +1,4 @@
-"""Hints: the few memories that bear on a prompt, and nothing when none does."""
+"""Finds the few memories that bear on a prompt, and nothing when none does."""
 
 from collections.abc import Container
 from datetime import datetime
@@ -22,7 +22,7 @@ ENOUGH_WORDS = 4
 KEYWORD_SHARE = 0.5
 # A weaker memory goes with the best one only if it comes this close.
 MARGIN = 0.15
-_CANDIDATES = 50
+_MAX_CANDIDATES = 50
 
 
 def hints(
@@ -31,14 +31,15 @@ def hints(
     prompt: str,
     vector: Vector | None,
     *,
-    most: int,
+    limit: int,
     shown: Container[str],
     at: datetime,
 ) -> list[Memory]:
+    """Return up to `limit` memories with enough evidence that they bear on the prompt, except those `shown`."""
     word_count = telling_words(prompt)
     with store.corpus(project) as corpus:
         row_filter = RowFilter(corpus, Filters(types=CURATED), at)
-        found = features.gather(corpus, row_filter, prompt, vector, by_keyword=True, at=at, count=_CANDIDATES)
+        found = features.gather(corpus, row_filter, prompt, vector, by_keyword=True, at=at, count=_MAX_CANDIDATES)
         # One word in common is all of a one-word prompt, and still says little.
         words = np.maximum(found.coverage * min(1, word_count / ENOUGH_WORDS), found.exact * (word_count > 1))
         if vector:
@@ -46,9 +47,9 @@ def hints(
             evidence = np.maximum(evidence, words - MIN_EVIDENCE_BY_KEYWORD_ALONE)
         else:
             evidence = words - MIN_EVIDENCE_BY_KEYWORD
-        best = np.argsort(-evidence, kind="stable")[: most * 2]
+        best = np.argsort(-evidence, kind="stable")[: limit * 2]
         # Judged before those already shown are taken out, or each repeat of a prompt would bring weaker ones.
         rows = found.rows[best[evidence[best] >= max(0, evidence.max(initial=0) - MARGIN)]].tolist()
         passages = corpus.read(rows)
     memories = {item.id: item for row in rows if row in passages and isinstance(item := passages[row].item, Memory)}
-    return [memory for memory in list(memories.values())[:most] if memory.id not in shown]
+    return [memory for memory in list(memories.values())[:limit] if memory.id not in shown]

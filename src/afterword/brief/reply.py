@@ -42,15 +42,17 @@ class RecordedCall:
             return session.worktree
         return root_of(self.owners_store, session.project, self.checkout)
 
-    def record_hint(self, told: RenderedContext) -> str:
+    def record_hint(self, hint: RenderedContext) -> str:
         """Store what a hint has shown to the session, and return its text."""
-        if told.text:
-            hinting = Hinting(self.project, self.session_id, told.shown, tokens(told.text))
+        if hint.text:
+            hinting = Hinting(self.project, self.session_id, hint.shown, tokens(hint.text))
             self.owners_store.commit([hinting], self.context.actor)
-        return told.text
+        return hint.text
 
 
 class Contributor(Protocol):
+    """Something that may add text to a hook's reply."""
+
     def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
         """Return the text to add to the reply, or an empty string, and store what it has shown."""
 
@@ -61,8 +63,10 @@ def build_reply(call: RecordedCall, contributors: Iterable[Contributor]) -> str:
         is_answered = call.wants_text and call.is_new
     else:
         is_answered = call.kind in (Kind.START, Kind.PROMPT) and not call.subagent
+    if not is_answered:
+        return ""
     text = ""
-    for contributor in contributors if is_answered else ():
+    for contributor in contributors:
         text = join_lines(text, contributor.contribute(call, bytes_left(text)))
     return text
 

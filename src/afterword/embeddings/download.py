@@ -1,4 +1,4 @@
-"""Fetching the default model. Only `setup` and `doctor --fix` do this: the server never downloads anything."""
+"""Downloads the default model. Only `setup` and `doctor --fix` do this: the server never downloads anything."""
 
 import hashlib
 import os
@@ -30,11 +30,12 @@ class _Unreachable(Unavailable):
 
 
 def is_downloaded(folder: Path) -> bool:
+    """Return whether the folder has all of the model's files, each of the right size."""
     return all((folder / name).is_file() and (folder / name).stat().st_size == size for name, size, _ in _FILES)
 
 
 def download(folder: Path, progress: Callable[[int], object]) -> None:
-    """Fetch the model's files, and check each. `progress` is told the bytes gained, or lost to a failed attempt."""
+    """Fetch the model's files, and check each. `progress` gets the bytes gained, or lost to a failed attempt."""
     for name, size, checksum in _FILES:
         write_atomically(folder / name, _fetch_with_retries(name, size, checksum, progress))
 
@@ -59,6 +60,7 @@ def _fetch_any_revision(name: str, size: int, checksum: str, progress: Callable[
 
 
 def _fetch(url: str, size: int, checksum: str, progress: Callable[[int], object]) -> bytes:
+    """Return the file at a URL. Raise Unavailable if it cannot be had, or its checksum is wrong."""
     data = bytearray()
     try:
         with http_client.get_public(url, timeout=20) as response:

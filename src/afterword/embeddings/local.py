@@ -1,4 +1,4 @@
-"""A sentence model in ONNX form, run on this machine."""
+"""Runs a sentence model in ONNX form on this machine."""
 
 import hashlib
 import json
@@ -16,6 +16,8 @@ _MODEL_FILES = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model
 
 
 class LocalModel:
+    """An embedder that is loaded from a folder with an ONNX model and its tokenizer."""
+
     # Padded batches are slower, and change the vectors of an int8 model.
     batch_size = 1
     is_remote = False
@@ -66,5 +68,6 @@ class LocalModel:
 
 
 def _pools_first_token(folder: Path) -> bool:
+    """Return whether the model's vector is that of its first token, rather than the mean of all."""
     config = folder / "1_Pooling/config.json"
     return config.is_file() and bool(json.loads(config.read_bytes()).get("pooling_mode_cls_token"))

@@ -1,4 +1,4 @@
-"""Embedding APIs: OpenAI and the servers that are compatible with it, Gemini, Voyage and Cohere."""
+"""Calls embedding APIs: OpenAI and the servers that are compatible with it, Gemini, Voyage and Cohere."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -10,6 +10,8 @@ _QUERY_TIMEOUT, _BATCH_TIMEOUT = 3, 60
 
 
 class EmbeddingApi(NamedTuple):
+    """One provider's address and default model, and how to write its requests and read its replies."""
+
     service: Service
     model: str
     # From the model, the texts and whether they are queries: the path and the body.
@@ -17,7 +19,7 @@ class EmbeddingApi(NamedTuple):
     vectors: Callable[[Any], list[list[float]]]
 
 
-def _by_index(reply: Any) -> list[list[float]]:
+def _vectors_by_index(reply: Any) -> list[list[float]]:
     return [item["embedding"] for item in sorted(reply["data"], key=lambda item: item.get("index", 0))]
 
 
@@ -38,7 +40,7 @@ APIS = {
         OPENAI,
         "text-embedding-3-small",
         lambda model, texts, _: ("/embeddings", {"model": model, "input": texts}),
-        _by_index,
+        _vectors_by_index,
     ),
     "voyage": EmbeddingApi(
         Service("https://api.voyageai.com/v1", "VOYAGE_API_KEY"),
@@ -47,7 +49,7 @@ APIS = {
             "/embeddings",
             {"model": model, "input": texts, "input_type": "query" if as_query else "document"},
         ),
-        _by_index,
+        _vectors_by_index,
     ),
     "gemini": EmbeddingApi(
         GEMINI,
@@ -65,6 +67,8 @@ APIS = {
 
 
 class RemoteModel:
+    """An embedder behind a provider's API."""
+
     # Cohere takes 96 at most, and Gemini 100.
     batch_size = 64
     is_remote = True

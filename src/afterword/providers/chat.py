@@ -1,4 +1,4 @@
-"""LLM APIs: Anthropic's and OpenAI's, with the servers that are compatible with them, and Gemini's."""
+"""Calls LLM APIs: Anthropic's and OpenAI's, with the servers that are compatible with them, and Gemini's."""
 
 from collections.abc import Callable
 from enum import Enum, auto
@@ -34,6 +34,8 @@ _ENDINGS = {
 
 
 class Question(NamedTuple):
+    """A request to a model, in no provider's format."""
+
     system: str
     text: str
     # Of the JSON that is wanted.
@@ -53,6 +55,8 @@ class Options(NamedTuple):
 
 
 class Answer(NamedTuple):
+    """A model's reply, in no provider's format."""
+
     text: str
     stop_reason: str
     # In and out together; 0 if the server does not say.
@@ -64,6 +68,8 @@ class Answer(NamedTuple):
 
 
 class ChatApi(NamedTuple):
+    """One provider's address and default model, and how to write its requests and read its replies."""
+
     service: Service
     model: str
     # From the model, the question and the options: the path and the body.
@@ -85,7 +91,9 @@ def _anthropic_request(model: str, question: Question, options: Options) -> tupl
 
 def _anthropic_answer(reply: Any) -> Answer:
     text = "".join(block["text"] for block in reply["content"] if block["type"] == "text")
-    return Answer(text, _reason(reply.get("stop_reason")), _sum(reply.get("usage"), "input_tokens", "output_tokens"))
+    return Answer(
+        text, _stop_reason(reply.get("stop_reason")), _count_tokens(reply.get("usage"), "input_tokens", "output_tokens")
+    )
 
 
 def _openai_request(model: str, question: Question, options: Options) -> tuple[str, dict[str, Any]]:
@@ -102,11 +110,11 @@ def _openai_request(model: str, question: Question, options: Options) -> tuple[s
 
 def _openai_answer(reply: Any) -> Answer:
     choice = reply["choices"][0]
-    stopped = "refusal" if choice["message"].get("refusal") else _reason(choice.get("finish_reason"))
+    stopped = "refusal" if choice["message"].get("refusal") else _stop_reason(choice.get("finish_reason"))
     return Answer(
         str(choice["message"].get("content") or ""),
         stopped,
-        _sum(reply.get("usage"), "prompt_tokens", "completion_tokens"),
+        _count_tokens(reply.get("usage"), "prompt_tokens", "completion_tokens"),
     )
 
 
@@ -125,20 +133,21 @@ def _gemini_request(model: str, question: Question, options: Options) -> tuple[s
 
 
 def _gemini_answer(reply: Any) -> Answer:
-    tokens = _sum(reply.get("usageMetadata"), "totalTokenCount")
+    tokens = _count_tokens(reply.get("usageMetadata"), "totalTokenCount")
     if reply.get("promptFeedback", {}).get("blockReason"):
         return Answer("", "refusal", tokens)
     candidate = reply["candidates"][0]
     parts = candidate.get("content", {}).get("parts", [])
     text = "".join(part.get("text", "") for part in parts if not part.get("thought"))
-    return Answer(text, _reason(candidate.get("finishReason")), tokens)
+    return Answer(text, _stop_reason(candidate.get("finishReason")), tokens)
 
 
-def _reason(given: object) -> str:
+def _stop_reason(given: object) -> str:
     return str(given or "")[:40]
 
 
-def _sum(usage: Any, *names: str) -> int:
+def _count_tokens(usage: Any, *names: str) -> int:
+    """Return the sum of the named token counts, without those that are missing or absurd."""
     counts = [usage.get(name) for name in names] if isinstance(usage, dict) else []
     return sum(count for count in counts if isinstance(count, int) and 0 < count < 10**9)
 
@@ -154,6 +163,8 @@ APIS = {
 
 
 class ChatModel:
+    """A model behind a provider's API."""
+
     def __init__(self, provider: str, model: str, url: str, key: str) -> None:
         if url and not model:
             raise ProviderFailed(f"{url} has no default model.", fix="Name one in `llm_model`.")
@@ -171,7 +182,7 @@ class ChatModel:
             try:
                 answer = self._endpoint.post(path, body, self._api.answer, timeout=TIMEOUT, wanted="answer")
             except RequestRefused as refusal:
-                if (adjusted := _adjusted(options, str(refusal).lower())) is None:
+                if (adjusted := _options_to_retry(options, str(refusal).lower())) is None:
                     raise
                 options = adjusted
             else:
@@ -179,7 +190,7 @@ class ChatModel:
                 return answer
 
 
-def _adjusted(options: Options, complaint: str) -> Options | None:
+def _options_to_retry(options: Options, complaint: str) -> Options | None:
     """Return the options to try after a server's complaint, or None if none are left."""
     if options.schema and ("schema" in complaint or "response_format" in complaint):
         return options._replace(schema=False)

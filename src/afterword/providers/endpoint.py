@@ -1,4 +1,4 @@
-"""A provider's HTTP API: its key, and which of its failures are worth waiting out."""
+"""Posts to a provider's HTTP API with its key, and decides which of its failures are worth waiting out."""
 
 import json
 import os
@@ -15,8 +15,8 @@ from afterword.support.text_io import read_user_text
 from afterword.text.strings import clip
 
 MAX_REPLY = 64 * 1024 * 1024
-_MAX_ERROR_REPLY = 4000
-_MAX_PAUSE = 300
+_MAX_ERROR_REPLY_BYTES = 4000
+_MAX_PAUSE_SECONDS = 300
 _NEEDS_A_PERSON = (
     *("insufficient_quota", "FAILED_PRECONDITION", "API_KEY_INVALID"),
     *("spend_limit", "credit balance", "API usage limits", "model_not_found"),
@@ -29,6 +29,8 @@ def bearer(key: str) -> Mapping[str, str]:
 
 
 class Service(NamedTuple):
+    """A provider's default URL, the environment variable for its key, and the headers that carry the key."""
+
     url: str
     key_variable: str
     key_header: Callable[[str], Mapping[str, str]] = bearer
@@ -41,12 +43,15 @@ GEMINI = Service(
 
 
 def saved_key(variable: str, file: Path) -> str:
+    """Return the key from the environment variable or else the file, or an empty string."""
     with suppress(OSError, UnicodeError):
         return (os.environ.get(variable) or read_user_text(file.read_bytes())).strip()
     return ""
 
 
 class Endpoint:
+    """One provider's API at one URL. It counts failures in a row, to pause ever longer."""
+
     def __init__(self, service: Service, url: str, key: str, *, model: str, setting: str) -> None:
         """Raise ProviderFailed if a key is needed and missing. The names in messages start with `setting`."""
         self._url, self._model, self._setting = (url or service.url).rstrip("/"), model, setting
@@ -75,22 +80,24 @@ class Endpoint:
         return found
 
     def _send(self, path: str, body: bytes, timeout: float) -> bytes:
+        """Post the body, and return that of a successful reply. Raise ProviderFailed otherwise."""
         try:
             with http_client.request("POST", self._url + path, body, self._headers, timeout=timeout) as response:
                 if 200 <= response.status < 300:
                     return response.read(MAX_REPLY)
                 explanation = b""
                 with suppress(http_client.RequestFailed):  # The status counts, even if the rest never comes.
-                    explanation = response.read(_MAX_ERROR_REPLY)
+                    explanation = response.read(_MAX_ERROR_REPLY_BYTES)
         except http_client.MalformedRequest:
             raise ProviderFailed(f"`{self._setting}_url`, or the key, has characters that cannot be sent.") from None
         except http_client.RequestFailed as error:
             raise ProviderFailed(
                 f"{self.host} cannot be reached: {error}.", pause=self._back_off(), may_be_charged=error.was_sent
             ) from None
-        raise self._refusal(response.status, explanation, response.headers.get("Retry-After", ""))
+        raise self._error_for_status(response.status, explanation, response.headers.get("Retry-After", ""))
 
-    def _refusal(self, status: int, body: bytes, retry_after: str) -> ProviderFailed:
+    def _error_for_status(self, status: int, body: bytes, retry_after: str) -> ProviderFailed:
+        """Return the error for an HTTP status, with a pause if waiting may help."""
         cause = f"{self.host} answered {status} for the model {self._model}: {self._quote(body)}"
         needs_person = any(sign.encode() in body for sign in _NEEDS_A_PERSON)
         if not needs_person and (status in (408, 429) or status >= 500 or (status == 402 and retry_after)):
@@ -101,9 +108,11 @@ class Endpoint:
         return kind(cause, fix=fix)
 
     def _back_off(self) -> float:
+        """Count a failure, and return how many seconds to pause."""
         self._failures = min(self._failures + 1, 20)
-        return min(2.0 ** (self._failures - 1), _MAX_PAUSE) * random.uniform(1, 1.25)
+        return min(2.0 ** (self._failures - 1), _MAX_PAUSE_SECONDS) * random.uniform(1, 1.25)
 
     def _quote(self, body: bytes) -> str:
+        """Return the start of a reply for a message, without the key."""
         text = body.decode(errors="replace")
         return clip(text.replace(self._key, "[key]") if self._key else text, 200)

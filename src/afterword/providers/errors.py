@@ -1,10 +1,13 @@
-"""How a provider fails, whether it embeds or chats."""
+"""The errors of providers, whether they embed or chat."""
 
 from afterword.model.errors import ErrorCode, Unavailable
 
 
 class ProviderFailed(Unavailable):
-    """`pause` is how many seconds to leave the provider alone; infinite where only a person can help."""
+    """A provider gave no result.
+
+    `pause` is how many seconds to leave the provider alone; infinite where only a person can help.
+    """
 
     def __init__(self, cause: str, *, fix: str = "", pause: float = float("inf"), may_be_charged: bool = False) -> None:
         super().__init__(cause, fix=fix)

@@ -63,9 +63,11 @@ def search(arguments: SearchArguments) -> None:
 def _format_result(result: Result, *, with_project: bool) -> str:
     is_in_text = result["title"].removeprefix("$ ")[:20] in " ".join(result["text"].split())
     lines = [*([] if is_in_text else [result["title"]]), *result["text"].splitlines(), *result["warnings"]]
-    if why := result.get("explanation"):
-        parts = ", ".join(f"{name} {value:+.3f}" for name, value in why["parts"].items())
-        lines.append(f"score {result['score']:.3f}: {parts}" + (f" (via {why['via']})" if "via" in why else ""))
+    if explanation := result.get("explanation"):
+        parts = ", ".join(f"{name} {value:+.3f}" for name, value in explanation["parts"].items())
+        lines.append(
+            f"score {result['score']:.3f}: {parts}" + (f" (via {explanation['via']})" if "via" in explanation else "")
+        )
     facts = [
         result["id"],
         result["type"],

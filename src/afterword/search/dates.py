@@ -1,4 +1,4 @@
-"""The time that a query names, in English."""
+"""Finds the period of time that a query names, in English."""
 
 import calendar
 import re
@@ -34,34 +34,39 @@ _MONTH = rf"(?P<month>{'|'.join(_MONTHS)}|jan|feb|mar|apr|jun|jul|aug|sept?|oct|
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _YEAR = r"(?:,? ?(?P<year>(?:19|20)\d\d))"
 
+# The named groups of a match.
+Fields = dict[str, str]
+
 
 class Period(NamedTuple):
+    """A range of days, and the phrase that named it."""
+
     first: date
     last: date
-    # How many days outside it still count for much. People are vague, and tell of things some days later.
+    # How many days outside it still count for much. People are vague, and mention things some days later.
     slack: float
     phrase: str = ""
 
 
 def named_period(query: str, today: date) -> Period | None:
+    """Return the period that a query names, such as "last week" or "in May", or None."""
     text = query.lower()
-    for pattern, read in _FORMS:
+    for pattern, parse in _FORMS:
         if match := pattern.search(text):
             try:
-                return read(match.groupdict(), today)._replace(phrase=match[0])
+                return parse(match.groupdict(), today)._replace(phrase=match[0])
             except (ValueError, OverflowError, Invalid):
                 continue
     return None
 
 
-Fields = dict[str, str]
-
-
 def _calendar_date(fields: Fields, today: date) -> Period:
+    """Return the named day or month. Without a year, it is the latest one that has begun."""
     named = fields["month"]
     month = int(named) if named.isdigit() else [name[:3] for name in _MONTHS].index(named[:3]) + 1
     day = int(fields.get("day") or 0)
-    year = int(fields.get("year") or today.year - ((month, day) > (today.month, today.day)))
+    latest_year = today.year - 1 if (month, day) > (today.month, today.day) else today.year
+    year = int(fields.get("year") or latest_year)
     if day:
         return Period(date(year, month, day), date(year, month, day), 4)
     return Period(date(year, month, 1), date(year, month, calendar.monthrange(year, month)[1]), 5)
@@ -71,7 +76,7 @@ def _whole_year(fields: Fields, today: date) -> Period:
     return Period(date(int(fields["year"]), 1, 1), date(int(fields["year"]), 12, 31), 15)
 
 
-def _ago(fields: Fields, today: date) -> Period:
+def _units_ago(fields: Fields, today: date) -> Period:
     return _duration_ago({"duration": f"{_count(fields)} {fields['unit']}"}, today)
 
 
@@ -83,26 +88,33 @@ def _duration_ago(fields: Fields, today: date) -> Period:
     return Period(day - timedelta(precision // 4), day + timedelta(precision // 4), max(1, precision / 3.5))
 
 
-def _recent(fields: Fields, today: date) -> Period:
-    """ "Last week" may be the calendar's, or the past seven days. This covers both."""
+def _recent_period(fields: Fields, today: date) -> Period:
+    """Return the period for a phrase like "last week".
+
+    That may be the calendar's, or the past seven days. This covers both.
+    """
     unit = fields["unit"]
-    into = {"day": 0, "week": today.weekday(), "month": today.day - 1, "year": today.timetuple().tm_yday - 1}[unit]
+    days_elapsed = {"day": 0, "week": today.weekday(), "month": today.day - 1, "year": today.timetuple().tm_yday - 1}[
+        unit
+    ]
     slack = max(1, _DAYS_IN[unit] / 5)
     if fields["which"] == "this":
-        return Period(today - timedelta(into), today, slack)
+        return Period(today - timedelta(days_elapsed), today, slack)
     if fields["which"] == "last" and not fields["count"]:
-        return Period(today - timedelta(into + _DAYS_IN[unit]), today - timedelta(into + 1), slack)
+        return Period(today - timedelta(days_elapsed + _DAYS_IN[unit]), today - timedelta(days_elapsed + 1), slack)
     return Period(today - timedelta(_count(fields) * _DAYS_IN[unit]), today, slack)
 
 
 def _weekday(fields: Fields, today: date) -> Period:
+    """Return the last such weekday, or weekend, before today."""
     is_weekend = fields["weekday"] == "weekend"
     weekday = 6 if is_weekend else _WEEKDAYS.index(fields["weekday"])
     day = today - timedelta((today.weekday() - weekday) % 7 or 7)
-    return Period(day - timedelta(is_weekend), day, 1)
+    first = day - timedelta(1) if is_weekend else day
+    return Period(first, day, 1)
 
 
-def _near(fields: Fields, today: date) -> Period:
+def _today_or_just_before(fields: Fields, today: date) -> Period:
     day = today - timedelta({"day before yesterday": 2, "yesterday": 1, "last night": 1}.get(fields["word"], 0))
     return Period(day, day, 0.7)
 
@@ -113,8 +125,8 @@ def _count(fields: Fields) -> int:
 
 
 _FORMS: list[tuple[re.Pattern[str], Callable[[Fields, date], Period]]] = [
-    (re.compile(rf"\b{pattern}\b"), read)
-    for pattern, read in (
+    (re.compile(rf"\b{pattern}\b"), parse)
+    for pattern, parse in (
         (r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)-(?P<day>\d\d)(?:t[\d:.]+z?)?", _calendar_date),
         (rf"on {_DAY} (?:of )?{_MONTH}{_YEAR}?", _calendar_date),
         (rf"{_DAY} (?:of )?(?!may [a-z]){_MONTH}{_YEAR}?", _calendar_date),
@@ -123,10 +135,10 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[Fields, date], Period]]] = [
         # Alone, "may" and "march" are more often verbs.
         (rf"(?:in|of|during|from|last|this|early|late|mid)[ -]{_MONTH}", _calendar_date),
         (rf"{_NOT_MID_NUMBER}(?P<duration>{durations.PATTERN}) (?:ago|back)", _duration_ago),
-        (rf"{_NOT_MID_NUMBER}(?P<count>{_COUNT_WORD}) {_UNIT}s? (?:ago|back)", _ago),
+        (rf"{_NOT_MID_NUMBER}(?P<count>{_COUNT_WORD}) {_UNIT}s? (?:ago|back)", _units_ago),
         (rf"(?:last|on|past) (?P<weekday>weekend|{'|'.join(_WEEKDAYS)})", _weekday),
-        (rf"(?P<which>last|past|this) (?:{_COUNT} )?{_UNIT}s?\b(?! of\b)", _recent),
+        (rf"(?P<which>last|past|this) (?:{_COUNT} )?{_UNIT}s?\b(?! of\b)", _recent_period),
         (r"(?:in|during) (?P<year>(?:19|20)\d\d)", _whole_year),
-        (r"(?P<word>day before yesterday|yesterday|last night|today|this morning)", _near),
+        (r"(?P<word>day before yesterday|yesterday|last night|today|this morning)", _today_or_just_before),
     )
 ]

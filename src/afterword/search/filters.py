@@ -1,4 +1,4 @@
-"""Which passages a search may return."""
+"""Decides which passages a search may return."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -14,6 +14,8 @@ CURATED = tuple(label for label in MemoryType if label is not MemoryType.SESSION
 
 @dataclass(frozen=True, kw_only=True)
 class Filters:
+    """What a search is limited to."""
+
     # A memory's type, or an event's kind.
     types: tuple[str, ...] = ()
     agent: str = ""
@@ -27,8 +29,10 @@ class Filters:
 
 
 class RowFilter:
+    """Applies filters to the rows of one corpus."""
+
     def __init__(self, corpus: Corpus, filters: Filters, at: datetime, *, also: tuple[Status, ...] = ()) -> None:
-        """`also`: statuses to let through beyond those of the filters."""
+        """Prepare the filters. `also` holds statuses to let through beyond theirs."""
         self._corpus, self._filters = corpus, filters
         versions = corpus.versions
         is_current = (versions["until"] == NEVER) & (versions["since"] != NEVER)
@@ -46,11 +50,12 @@ class RowFilter:
         self._about_file = corpus.rows_about_file(filters.file) if filters.file else None
 
     def everything(self) -> Mask | None:
-        """A mask over all rows, or None where so few are left out that it is quicker to drop them afterwards."""
+        """Return a mask over all rows, or None where so few are left out that it is quicker to drop them later."""
         is_narrow = self._filters != Filters() or len(self._forgotten)
         return self.allows(np.arange(len(self._corpus.passages))) if is_narrow else None
 
     def allows(self, rows: Rows) -> Mask:
+        """Return for each row whether it passes the filters, and is visible to the caller."""
         filters, passages, code = self._filters, self._corpus.passages, self._corpus.code
         allowed: Mask = self._versions[passages["version"][rows]] & self._corpus.sees(rows)
         if len(self._forgotten):

@@ -1,4 +1,4 @@
-"""Memories that the best results lead to: by a link, or by a rare entity that both name."""
+"""Finds the memories that the best results lead to: by a link, or by a rare entity that both name."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -26,12 +26,17 @@ _OTHER_ENTITY_WEIGHT = 0.6
 # An entity that more memories name joins nothing in particular.
 _MAX_HOLDERS = 4
 _MAX_OCCURRENCES = 200
-_ENTITIES_FOLLOWED = 8
-_FRONTIER = 12
+_MAX_ENTITIES_FOLLOWED = 8
+_MAX_FRONTIER_ROWS = 12
+
+# From which row to which, with its weight and its description.
+Step = tuple[int, int, float, str]
 
 
 @dataclass(frozen=True)
 class Reached:
+    """The score that a memory gets from the result that led to it."""
+
     score: float
     # How it was reached, for people: "fixes 4f1c09b2a7de".
     path: str
@@ -40,32 +45,32 @@ class Reached:
 def neighbours(
     store: ScopedStore, corpus: Corpus, row_filter: RowFilter, seeds: Mapping[int, float], depth: int
 ) -> dict[int, Reached]:
-    """By row. `seeds` are rows with their scores."""
+    """Return the memories within `depth` steps of the seeds, by row. `seeds` are rows with their scores."""
     reached: dict[int, Reached] = {}
     frontier = dict(seeds)
     for step in range(depth):
         passages = corpus.read(list(frontier))
-        steps = [*_by_link(store, corpus, passages), *(_by_entity(corpus, passages) if step == 0 else ())]
+        steps = [*_link_steps(store, corpus, passages), *(_entity_steps(corpus, passages) if step == 0 else ())]
         allowed = row_filter.allows(np.array([row for _, row, _, _ in steps], np.intp))
         found: dict[int, float] = {}
         for (origin, row, weight, path), is_allowed in zip(steps, allowed, strict=True):
             # Each further step costs its weight twice, so that distant memories do not crowd out near ones.
             score = frontier[origin] * weight ** (1 + step)
             if is_allowed and score > max(seeds.get(row, 0), reached[row].score if row in reached else 0):
-                reached[row], found[row] = Reached(score, path), score
-        frontier = dict(sorted(found.items(), key=lambda pair: -pair[1])[:_FRONTIER])
+                reached[row] = Reached(score, path)
+                found[row] = score
+        frontier = dict(sorted(found.items(), key=lambda pair: -pair[1])[:_MAX_FRONTIER_ROWS])
         if not frontier:
             break
     return reached
 
 
-# From which row to which, with its weight and its words.
-Step = tuple[int, int, float, str]
-
-
-def _by_link(store: ScopedStore, corpus: Corpus, passages: Mapping[int, Passage]) -> Iterator[Step]:
+def _link_steps(store: ScopedStore, corpus: Corpus, passages: Mapping[int, Passage]) -> Iterator[Step]:
+    """Yield a step along each link of these passages, in both directions."""
     row_of = {passage.item.id: row for row, passage in passages.items() if isinstance(passage.item, Memory)}
-    for edge in store.edges(list(row_of)) if row_of else ():
+    if not row_of:
+        return
+    for edge in store.edges(list(row_of)):
         onward, back = _LINK_WEIGHTS[edge.type]
         path = f"{edge.source} {edge.type} {edge.target}"
         for here, there, weight in ((edge.source, edge.target, onward), (edge.target, edge.source, back)):
@@ -73,13 +78,14 @@ def _by_link(store: ScopedStore, corpus: Corpus, passages: Mapping[int, Passage]
                 yield from ((row_of[here], row, weight, path) for row in corpus.rows_of_memory(there))
 
 
-def _by_entity(corpus: Corpus, passages: Mapping[int, Passage]) -> Iterator[Step]:
+def _entity_steps(corpus: Corpus, passages: Mapping[int, Passage]) -> Iterator[Step]:
+    """Yield a step to each current memory that names one of these passages' rare entities."""
     curated = [corpus.code(label) for label in CURATED]
     if max(curated) < 0:
         return
     for origin, (item, text) in passages.items():
         files = [anchor.file for anchor in item.anchors] if isinstance(item, Memory) else item.files
-        for entity in entities(" ".join([*files, text]))[:_ENTITIES_FOLLOWED]:
+        for entity in entities(" ".join([*files, text]))[:_MAX_ENTITIES_FOLLOWED]:
             if (postings := corpus.postings(whole(entity.name), _MAX_OCCURRENCES)) is None:
                 continue
             held = corpus.passages[postings[0]]

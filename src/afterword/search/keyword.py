@@ -1,4 +1,4 @@
-"""BM25 over passages, and over the sessions that they make up."""
+"""Scores passages, and the sessions that they make up, with BM25."""
 
 import math
 from collections.abc import Sequence
@@ -12,14 +12,14 @@ from afterword.store.corpus import Corpus
 K1, B = 1.2, 0.75
 # In a large project, a term that occurs this often says little and costs the most, so it is left out.
 COMMON_SHARE, COMMON_AT_LEAST = 0.05, 4000
-# A term in the passage next door counts this much: an answer often follows the words of its question.
+# A term in the adjacent passage counts this much: an answer often follows the words of its question.
 NEIGHBOUR_SHARE = 0.4
 _KEPT_IF_ALL_COMMON = 3
 
 
 @dataclass
 class KeywordScores:
-    """By row and by group. Scores are shares of what a text of usual length would get for holding every term."""
+    """Scores by row and by group, as shares of what a text of usual length would get for holding every term."""
 
     passage: Floats
     group: Floats
@@ -31,6 +31,7 @@ class KeywordScores:
 
 
 def score(corpus: Corpus, terms: Sequence[str], names: set[str]) -> KeywordScores:
+    """Return the keyword scores of the whole corpus. `names` are the terms that are identifiers, paths or errors."""
     passages = corpus.passages
     count, groups, length = corpus.totals
     count, groups, length = max(count, 1), max(groups, 1), max(length, 1.0)
@@ -67,7 +68,8 @@ def score(corpus: Corpus, terms: Sequence[str], names: set[str]) -> KeywordScore
         scores.group[holders] += group_idf * _saturated(
             in_groups[holders], corpus.group_lengths[holders] * (groups / length)
         )
-        ideal, group_ideal = ideal + idf, group_ideal + group_idf
+        ideal += idf
+        group_ideal += group_idf
     if postings:
         scores.matched = matched = np.flatnonzero(scores.coverage > 0)
         scores.passage /= ideal
@@ -77,6 +79,7 @@ def score(corpus: Corpus, terms: Sequence[str], names: set[str]) -> KeywordScore
 
 
 def _postings(corpus: Corpus, terms: Sequence[str], count: int) -> dict[str, tuple[Rows, Floats]]:
+    """Return each term's rows and counts. Very common terms are left out, unless nothing else matches."""
     # In steps, so that a store can remember which terms are over it.
     limit = max(COMMON_AT_LEAST, int(1.25 ** math.floor(math.log(count * COMMON_SHARE + 1, 1.25))))
     found = {term: postings for term in terms if (postings := corpus.postings(term, limit)) is not None}
@@ -94,5 +97,6 @@ def _idf(holders: int, total: int) -> float:
 
 
 def _saturated(counts: Floats, relative_lengths: Floats) -> Floats:
+    """Return BM25's weight for each term count, which grows ever more slowly."""
     weights: Floats = counts * (K1 + 1) / (counts + K1 * (1 - B + B * relative_lengths))
     return weights

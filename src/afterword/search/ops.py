@@ -1,4 +1,4 @@
-"""Getting things back: search, context, the brief, a handoff."""
+"""The search operation."""
 
 from datetime import datetime
 from functools import partial
@@ -18,7 +18,7 @@ from afterword.model.memory import LIVE, MemoryType, Status
 from afterword.projects.checkout import relative_path
 from afterword.projects.resolve import callers_checkout, project_to_read
 from afterword.projects.teams import team_project
-from afterword.search import pipeline as searching
+from afterword.search import pipeline
 from afterword.search.cache import Found, SearchCache
 from afterword.search.filters import Filters
 from afterword.search.pipeline import Mode
@@ -48,14 +48,15 @@ class SearchRequest(Request, frozen=True, kw_only=True):
 
 
 class Results(Struct):
-    results: list[searching.Result]
+    results: list[pipeline.Result]
     mode: Annotated[Mode, Meta(description="keyword, if hybrid was asked for and there is no model.")]
 
 
 @operation("POST", "/v1/search", Need.READ)
 def search(context: Context, request: SearchRequest, embedding: EmbeddingService, cache: SearchCache) -> Results:
     """Find memories and events. By keyword, it sees every write that was acknowledged before it began."""
-    filters, at = _filters(context, request), in_utc(request.now or request.as_of or now())
+    filters = _filters(context, request)
+    at = in_utc(request.now or request.as_of or now())
     projects = []
     if request.all_projects:
         projects = [project.id for project in context.store.projects()]
@@ -70,7 +71,7 @@ def search(context: Context, request: SearchRequest, embedding: EmbeddingService
         lambda: _find(context, request, projects, filters, at, embedding),
     )
     explain = gist(request.query) if request.explain else None
-    return Results(searching.results(context.store, hits, partial(warning_checker_for, context), explain=explain), mode)
+    return Results(pipeline.results(context.store, hits, partial(warning_checker_for, context), explain=explain), mode)
 
 
 def _find(
@@ -81,6 +82,7 @@ def _find(
     at: datetime,
     embedding: EmbeddingService,
 ) -> Found:
+    """Run the search. Without a vector for the query, a hybrid one is by keyword and a semantic one fails."""
     text = gist(request.query)
     vector = None if request.mode is Mode.KEYWORD else embedding.query(text)
     mode = request.mode
@@ -89,7 +91,7 @@ def _find(
             cause = embedding.problem() or "Search is by keyword only: no model could embed this query."
             raise Invalid(cause, fix="Leave the mode out to search anyway.", code=embedding.problem_code())
         mode = Mode.KEYWORD if mode is Mode.HYBRID else mode
-    query = searching.Query(
+    query = pipeline.Query(
         text=text,
         vector=vector,
         at=at,
@@ -98,10 +100,11 @@ def _find(
         limit=request.limit,
         per_session=request.per_session,
     )
-    return Found(searching.search_all(context.store, context.settings, projects, query), mode)
+    return Found(pipeline.search_all(context.store, context.settings, projects, query), mode)
 
 
 def _filters(context: Context, request: SearchRequest) -> Filters:
+    """Return a request's filters. Raise Invalid for an unknown type."""
     types = tuple(filter(None, map(str.strip, request.type.lower().split(","))))
     if unknown := [label for label in types if label not in _TYPES]:
         raise Invalid(f"There is no type {unknown[0][:40]!r}.", fix=f"Choose from {', '.join(_TYPES)}.")
@@ -110,8 +113,8 @@ def _filters(context: Context, request: SearchRequest) -> Filters:
         types=types,
         agent=next((agent.name for agent in AGENTS.values() if agent.program == request.agent), request.agent),
         file=relative_path(request.file, context.folder, callers_checkout(context)) if is_local_path else request.file,
-        since=request.since and in_utc(request.since),
-        until=request.until and in_utc(request.until),
-        as_of=request.as_of and in_utc(request.as_of),
+        since=in_utc(request.since) if request.since else None,
+        until=in_utc(request.until) if request.until else None,
+        as_of=in_utc(request.as_of) if request.as_of else None,
         statuses=(request.status,) if request.status else LIVE,
     )

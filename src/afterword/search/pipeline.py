@@ -1,4 +1,4 @@
-"""Search: from a query to results, by way of signals, ranking and the graph."""
+"""Runs a search: gathers candidates, ranks them, adds their neighbours in the graph, and builds the results."""
 
 import math
 from collections import Counter
@@ -27,7 +27,7 @@ from afterword.text.terms import matching_words
 
 _ORIGINS = {Kind.PROMPT: Origin.PERSON, Kind.REPLY: Origin.AGENT, Kind.SUBAGENT: Origin.AGENT}
 # Use and fading are counted for a few more than are asked for, since it can change the order.
-_SPARE = 5
+_SPARE_HITS = 5
 
 
 class Mode(StrEnum):
@@ -39,6 +39,8 @@ class Mode(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Query:
+    """What to search for, and how."""
+
     text: str
     vector: Vector | None
     at: datetime
@@ -85,6 +87,8 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 @dataclass
 class Hit:
+    """A passage that was found, with the named parts of its score."""
+
     passage: Passage
     parts: dict[str, float]
     via: str = ""
@@ -95,6 +99,7 @@ class Hit:
 
 
 def search(store: ScopedStore, settings: Settings, project: str, query: Query) -> list[Hit]:
+    """Return the best hits in one project, best first."""
     with store.corpus(project) as corpus:
         # A superseded memory is not shown, but it leads to the one that replaced it.
         leads = (Status.SUPERSEDED,) if query.filters.statuses == LIVE else ()
@@ -113,18 +118,21 @@ def search(store: ScopedStore, settings: Settings, project: str, query: Query) -
         ranked, paths = _with_neighbours(store, settings, corpus, row_filter, query, ranked, found)
         if leads and corpus.code(Status.SUPERSEDED) >= 0:
             ranked = ranked.only(RowFilter(corpus, query.filters, query.at).allows(ranked.rows))
-        hits = list(islice(_hits(corpus, query, ranked, paths), query.limit + _SPARE))
+        hits = list(islice(_distinct_hits(corpus, query, ranked, paths), query.limit + _SPARE_HITS))
     memories = [item for hit in hits if isinstance(item := hit.passage.item, Memory) and not is_generated(item)]
-    left, scale = strengths(store, settings.half_lives, memories, query.at), ranking.minor_scale(settings)
+    strength_of = strengths(store, settings.half_lives, memories, query.at)
+    scale = ranking.minor_scale(settings)
     for hit in hits:
-        if isinstance(hit.passage.item, Memory) and (standing := left.get(hit.passage.item.id)):
-            uses = min(standing.activity.reads + standing.activity.repeats, 100)
+        current = strength_of.get(hit.passage.item.id) if isinstance(hit.passage.item, Memory) else None
+        if current:
+            uses = min(current.activity.reads + current.activity.repeats, 100)
             hit.parts["use"] = scale * settings.weight_use * math.log1p(uses)
-            hit.parts["fading"] = scale * settings.weight_fading * (standing.strength - 1)
+            hit.parts["fading"] = scale * settings.weight_fading * (current.strength - 1)
     return sorted(hits, key=lambda hit: -hit.score)[: query.limit]
 
 
 def search_all(store: ScopedStore, settings: Settings, projects: Iterable[str], query: Query) -> list[Hit]:
+    """Return the best hits across the projects, best first."""
     hits = [hit for project in projects if project for hit in search(store, settings, project, query)]
     return sorted(hits, key=lambda hit: -hit.score)[: query.limit]
 
@@ -138,7 +146,10 @@ def _with_neighbours(
     ranked: ranking.Ranking,
     found: features.RankingFeatures,
 ) -> tuple[ranking.Ranking, dict[int, str]]:
-    """A neighbour's score is raised to its share of the result that led to it. It never passes that result."""
+    """Return the ranking with the best results' neighbours added, and the path to each.
+
+    A neighbour's score is raised to its share of the result that led to it. It never passes that result.
+    """
     if query.mode not in (Mode.HYBRID, Mode.GRAPH) or len(corpus.versions) == 1:
         return ranked, {}
     scores = ranked.scores
@@ -159,8 +170,8 @@ def _with_neighbours(
     return widened, {row: neighbour.path for row, neighbour in reached.items()}
 
 
-def _hits(corpus: Corpus, query: Query, ranked: ranking.Ranking, paths: dict[int, str]) -> Iterator[Hit]:
-    """Best first; one passage of each event or memory, and no more than the limit of each session."""
+def _distinct_hits(corpus: Corpus, query: Query, ranked: ranking.Ranking, paths: dict[int, str]) -> Iterator[Hit]:
+    """Yield hits, best first: one passage of each event or memory, and no more than the limit of each session."""
     order = np.lexsort((-ranked.rows, -ranked.scores))
     held = corpus.passages.take(ranked.rows[order])
     sources: set[int] = set()
@@ -173,28 +184,33 @@ def _hits(corpus: Corpus, query: Query, ranked: ranking.Ranking, paths: dict[int
                 sessions[session] += 1
                 yield at
 
-    said: set[tuple[str, str]] = set()
+    seen: set[tuple[str, str]] = set()
     positions = chosen()
-    while batch := list(islice(positions, query.limit + _SPARE)):
+    while batch := list(islice(positions, query.limit + _SPARE_HITS)):
         passages = corpus.read(ranked.rows[batch].tolist())
         for at in batch:
-            if (passage := passages.get(row := int(ranked.rows[at]))) is None:
+            row = int(ranked.rows[at])
+            if (passage := passages.get(row)) is None:
                 continue
             # An agent says "Now let's run the tests" many times in one session.
-            if (words := (passage.item.session or passage.item.id, passage.text)) not in said:
-                said.add(words)
+            key = (passage.item.session or passage.item.id, passage.text)
+            if key not in seen:
+                seen.add(key)
                 parts = {name: float(values[at]) for name, values in ranked.parts.items()}
                 yield Hit(passage, parts, paths[row] if parts.get("graph") else "")
 
 
 def results(
-    store: ScopedStore, hits: list[Hit], doubts: Callable[[str], WarningChecker], *, explain: str | None
+    store: ScopedStore, hits: list[Hit], checker_for: Callable[[str], WarningChecker], *, explain: str | None
 ) -> list[Result]:
-    """`doubts` gives those of a project. `explain` is the query, if scores are to be explained."""
+    """Return the hits as the API gives them, with their warnings.
+
+    `checker_for` returns a project's warning checker. `explain` is the query, if scores are to be explained.
+    """
     memories = [item for hit in hits if isinstance(item := hit.passage.item, Memory)]
     warnings: dict[str, list[str]] = {}
     for project in {memory.project for memory in memories}:
-        warnings |= doubts(project).warnings([memory for memory in memories if memory.project == project])
+        warnings |= checker_for(project).warnings([memory for memory in memories if memory.project == project])
     names = {id: found.name for id in {hit.passage.item.project for hit in hits} if (found := store.project(id))}
     return [_result(store, hit, names, warnings, explain) for hit in hits]
 
@@ -211,7 +227,7 @@ def _result(
         text=hit.passage.text,
         session=item.session,
         score=round(hit.score, 4),
-        warnings=[*warnings[item.id], *_since(store, item)] if isinstance(item, Memory) else [],
+        warnings=[*warnings[item.id], *_later_change_warnings(store, item)] if isinstance(item, Memory) else [],
         project=item.project,
         project_name=names.get(item.project, ""),
         origin=item.origin if isinstance(item, Memory) else _ORIGINS.get(item.kind, Origin.TOOL),
@@ -224,8 +240,8 @@ def _result(
     )
 
 
-def _since(store: ScopedStore, memory: Memory) -> list[str]:
-    """For a version that was found as of an earlier time."""
+def _later_change_warnings(store: ScopedStore, memory: Memory) -> list[str]:
+    """Return a warning if a memory that was found as of an earlier time has changed since."""
     if (current := store.memory(memory.id)) is None or current.version == memory.version:
         return []
     if current.status is not memory.status:

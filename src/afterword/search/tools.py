@@ -7,11 +7,12 @@ from afterword.search import ops as search_ops
 from afterword.text.fence import fenced
 
 
-def show_results(found: search_ops.Results) -> str:
+def _render_results(found: search_ops.Results) -> str:
     lines = []
     for result in found.results:
         session = f", session {result.session}" if result.session else ""
-        saver, dates = result.saved_by, saved_and_changed(result.time, result.last_edit, result.origin)
+        saver = result.saved_by
+        dates = saved_and_changed(result.time, result.last_edit, result.origin)
         by = f", by {saver.user}" if saver.user != LOCAL_USER else ""
         by += f", role {saver.role}" if saver.role else ""
         title = "" if result.title.removeprefix("$ ")[:20] in " ".join(result.text.split()) else f"{result.title}: "
@@ -31,6 +32,6 @@ SEARCH_TOOLS = (
             "limit": "Default 10.",
             "project": PROJECT_HELP,
         },
-        show_results,
+        _render_results,
     ),
 )
