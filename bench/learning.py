@@ -10,8 +10,8 @@ from afterword.agents.claude_code import ACTIONS
 from afterword.agents.payload import Payload
 from afterword.agents.tool_calls import tool_call_event
 from afterword.capture.events import to_event
-from afterword.learning.instructions import instructions
-from afterword.learning.lessons import lessons
+from afterword.learning.instructions import find_instructions
+from afterword.learning.lessons import find_lessons
 from afterword.model.event import Kind, RawEvent, now
 from afterword.projects.checkout import examine
 
@@ -31,7 +31,7 @@ def overlaps(learned, statement):
 
 def judge_prompt(case, label):
     """Whether there was something to learn, whether something was learned, and whether that was it."""
-    learned = [each.text for each in instructions(case["prompt"]) if each.type == label]
+    learned = [each.text for each in find_instructions(case["prompt"]) if each.type == label]
     is_right = case["label"] == label and any(overlaps(text, case["statement"]) for text in learned)
     return case["label"] == label, learned, is_right
 
@@ -50,7 +50,7 @@ def events(steps, folder):
 
 
 def judge_failure(case, folder):
-    learned = list(lessons(filter(None, events(case["steps"], folder))))
+    learned = list(find_lessons(filter(None, events(case["steps"], folder))))
     pairs = [{"failed": int(each.failed.id), "worked": int(each.worked.id)} for each in learned]
     return bool(case["lesson"]), [each.text for each in learned], case["lesson"] in pairs
 

@@ -7,7 +7,7 @@ from afterword.capture.typed_text import typed_text
 from afterword.exclusions.capture_rules import rules_in
 from afterword.exclusions.output_filter import OutputFilter
 from afterword.learning import purposes
-from afterword.learning.instructions import MAX_IN_A_PROMPT, MAX_LENGTH, instructions
+from afterword.learning.instructions import MAX_INSTRUCTION_CHARS, MAX_PER_PROMPT, find_instructions
 from afterword.model.passages import spans
 from afterword.model.statement import likeness, statement
 from afterword.redaction.cleaning import clean, clean_captured
@@ -62,8 +62,8 @@ def dates(place, data):
 @target(_PROSE)
 def prompts_and_replies(place, data):
     text = typed_text(text_of(data))
-    learned = instructions(text)
-    assert len(learned) <= MAX_IN_A_PROMPT and all(0 < len(each.text) <= MAX_LENGTH for each in learned)
+    learned = find_instructions(text)
+    assert len(learned) <= MAX_PER_PROMPT and all(0 < len(each.text) <= MAX_INSTRUCTION_CHARS for each in learned)
     for read in (
         *(prose.gist, prose.is_correction, prose.asks_to_carry_on, prose.is_question, prose.is_offer),
         *(prose.adds_to_the_last, prose.is_filler, prose.is_answer, prose.questions, prose.stated_next_step),
@@ -78,7 +78,7 @@ def statements(place, data):
     """All that is done to a memory's text."""
     text = text_of(data)
     half = text[: len(text) // 2]
-    likeness(statement(half), statement(text)), entities(text), is_dangerous_advice(text[:MAX_LENGTH])
+    likeness(statement(half), statement(text)), entities(text), is_dangerous_advice(text[:MAX_INSTRUCTION_CHARS])
     assert all(term and not any(map(str.isspace, term)) for term in terms.index_terms(text))
     assert len(terms.query_terms(text[:10_000])) <= 64 and len(clip(text, 80)) <= 80
     assert all(0 <= start <= stop <= len(text) for start, stop in spans(text))

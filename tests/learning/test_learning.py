@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from afterword.capture.ops import events
 from afterword.importers.ops import import_
 from afterword.learning import ops as learning_ops
-from afterword.learning.instructions import instructions
+from afterword.learning.instructions import find_instructions
 from afterword.memories.ops import edit, history, remember
 from afterword.model.errors import NotFound
 from afterword.model.memory import AGENT
@@ -70,14 +70,14 @@ def says(inside, id, text, **options):
     ],
 )
 def test_what_a_prompt_teaches(prompt, expected):
-    assert instructions(prompt) == expected
+    assert find_instructions(prompt) == expected
 
 
 @given(
     st.lists(st.sampled_from(["always ", "use ", ":", "\n", "- ", '"', "(", ")", ". ", "that ", "from now on ", "`"]))
 )
 def test_any_prompt_can_be_read(pieces):
-    assert all(0 < len(each.text) <= 400 for each in instructions("".join(pieces)))
+    assert all(0 < len(each.text) <= 400 for each in find_instructions("".join(pieces)))
 
 
 def test_a_preference_reaches_the_next_session_and_traces_to_its_prompt(inside):

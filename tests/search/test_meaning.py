@@ -114,7 +114,7 @@ def test_hints_work_by_keyword_without_a_model(inside):
 
 def test_a_slow_search_costs_the_hint_and_not_the_prompt(inside, monkeypatch):
     agent, release = started(inside), threading.Event()
-    monkeypatch.setattr(builder, "hints", lambda *_, **__: release.wait() and [])
+    monkeypatch.setattr(builder, "memories_for_prompt", lambda *_, **__: release.wait() and [])
     monkeypatch.setattr("afterword.brief.contributors._PROMPT_TIMEOUT_SECONDS", 0.01)
 
     assert agent.prompt("Add a handler for Stripe's refund notifications") == ""

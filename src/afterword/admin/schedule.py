@@ -11,7 +11,7 @@ from afterword.memories.ageing import age_memories
 from afterword.model.event import now
 from afterword.model.jobs import JobRun
 from afterword.model.memory import SERVER
-from afterword.sessions.pages import compacted
+from afterword.sessions.pages import compacted_page
 from afterword.store.job_status import JobStatus, job_status
 from afterword.store.protocol import SystemStore
 from afterword.support.settings import Settings
@@ -69,7 +69,7 @@ class Schedule:
         self._failures.pop(name, None)
 
     def _age(self, began: datetime) -> str:
-        done = age_memories(self._store, self._settings.half_lives, now(), compacted, began=began)
+        done = age_memories(self._store, self._settings.half_lives, now(), compacted_page, began=began)
         return ", ".join(f"{count:,} {label}" for label, count in done.items()) or NOTHING
 
     def _drop_output(self, began: datetime) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from afterword.brief.prompt_hints import hints
+from afterword.brief.prompt_hints import memories_for_prompt
 from afterword.embeddings.service import EmbeddingService
 from afterword.learning.personal_profile import personal_profile
 from afterword.memories.anchors import WorkingTree
@@ -135,7 +135,9 @@ class BriefBuilder:
 
         def find() -> list[Memory]:
             vector = self.embedding.query(topic, for_a_hook=True)
-            return hints(self.store, self.project, topic, vector, limit=self.settings.hints, shown=shown, at=self.at)
+            return memories_for_prompt(
+                self.store, self.project, topic, vector, limit=self.settings.hints, shown=shown, at=self.at
+            )
 
         found = self._start_search(find)()
         items = [
@@ -160,7 +162,7 @@ class BriefBuilder:
         projects = (self.project, team_project(self.store, self.project))
         hits = pipeline.search_all(self.store, self.settings, projects, asked)
         items = list(self._pinned_items(pinned, budget_bytes // 2))
-        for result in pipeline.results(self.store, hits, lambda _: self._warning_checker, explain=None):
+        for result in pipeline.build_results(self.store, hits, lambda _: self._warning_checker, explain=None):
             # What scores far below the best is padding.
             if result.score >= hits[0].score / 2 and all(result.id != memory.id for memory in pinned):
                 origin = describe_origin(result.saved_by.origin, result.saved_by.user, result.saved_by.role)
@@ -261,7 +263,7 @@ class BriefBuilder:
         details = []
         if handoff:
             summary = handoff.summary
-            about += [clip(text, 150) for text in (summary.goal, *(said.text for said in summary.said[-1:]))]
+            about += [clip(text, 150) for text in (summary.goal, *(message.text for message in summary.messages[-1:]))]
             details = [*list(summary.changed)[-8:], *(error for each in summary.failing for error in each.errors[:1])]
         topic = clip(" ".join(about), _MAX_TOPIC_CHARS)
         if not topic and not details:

@@ -68,9 +68,9 @@ class SessionBrief:
         context = call.context
         # A session that resumes, or was compacted, gets its own state back and claims nothing.
         earlier_prompts = session.prompts - 1 if call.kind is Kind.PROMPT else session.prompts
-        sent = sent_handoffs.offered(context.store, session.project, session.id, now())
+        sent = sent_handoffs.offered_to(context.store, session.project, session.id, now())
         if earlier_prompts > 0:
-            handoff = self._handoffs.of(session, now())
+            handoff = self._handoffs.for_session(session, now())
             sent = sent if sent and sent.taker else None
         else:
             handoff = self._choose_handoff(context, session.project, call.checkout, session.id)
@@ -99,7 +99,7 @@ class SessionBrief:
         handoff = self._choose_handoff(call.context, session.project, call.checkout, session.id)
         if handoff and handoff.offer != session.offer:
             return True
-        sent = sent_handoffs.offered(call.context.store, session.project, session.id, now())
+        sent = sent_handoffs.offered_to(call.context.store, session.project, session.id, now())
         return sent is not None and ShownKind.SENT_HANDOFF.mark(sent.id) not in session.shown
 
 

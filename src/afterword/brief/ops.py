@@ -16,7 +16,7 @@ from afterword.projects.checkout import examine
 from afterword.projects.resolve import checkout_root, project_to_read
 from afterword.sessions import sent_handoffs
 from afterword.sessions.handoffs import Handoffs
-from afterword.sessions.lookup import callers_place, latest_handoff
+from afterword.sessions.lookup import callers_worktree_and_branch, latest_handoff
 from afterword.text.packing import BYTES_PER_TOKEN, pack, tokens
 
 
@@ -46,9 +46,11 @@ def recall_context(
             text = builder.context(request.query, budget)
         else:
             worktree, branch = (
-                _checkout_place(context, project) if request.at_checkout else callers_place(context, request.project)
+                _checkout_worktree_and_branch(context, project)
+                if request.at_checkout
+                else callers_worktree_and_branch(context, request.project)
             )
-            sent_handoff = sent_handoffs.offered(context.store, project.id, "", now())
+            sent_handoff = sent_handoffs.offered_to(context.store, project.id, "", now())
             text = builder.brief(
                 latest_handoff(context, project, worktree, branch, handoffs),
                 sent_handoff,
@@ -60,7 +62,7 @@ def recall_context(
     return ContextText(text, tokens(text))
 
 
-def _checkout_place(context: Context, project: Project) -> tuple[str, str]:
+def _checkout_worktree_and_branch(context: Context, project: Project) -> tuple[str, str]:
     """Return the worktree and branch of the project's checkout, or empty strings if it has none here."""
     root = checkout_root(context, project.id)
     checkout = examine(root)[0] if root else None

@@ -25,7 +25,7 @@ MARGIN = 0.15
 _MAX_CANDIDATES = 50
 
 
-def hints(
+def memories_for_prompt(
     store: ScopedStore,
     project: str,
     prompt: str,

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from afterword.brief.builder import BriefBuilder, RenderedContext
-from afterword.learning.lessons import spelled
+from afterword.learning.lessons import typed_command
 from afterword.model import lookup_keys
 from afterword.model.event import Event, Outcome
 from afterword.model.memory import Memory, Trigger
@@ -49,7 +49,7 @@ def _file_hints(builder: BriefBuilder, call: Event, session: Session) -> Rendere
     for path in file_history.touched_files(call):
         if ShownKind.FILE.mark(path) in session.shown:
             continue
-        learned = file_history.learned_about(builder.store, builder.project, path, builder.tree, builder.at)
+        learned = file_history.memories_about(builder.store, builder.project, path, builder.tree, builder.at)
         learned = [memory for memory in learned if memory.id not in (*session.shown, *shown)][: builder.settings.hints]
         if lines := [*builder.lines(learned), *_last_change(builder, path, session)]:
             items += [Item(f"About {code(path)}", line, Rank.ESSENTIAL) for line in lines]
@@ -62,7 +62,8 @@ def _last_change(builder: BriefBuilder, path: str, reader: Session) -> list[str]
     if len(ShownKind.FILE.ids_in(reader.shown)) >= _MAX_FILE_HISTORIES:
         return []
     change = next(
-        file_history.changes(builder.store, builder.project, path, max_events=20, except_session=reader.id), None
+        file_history.editing_sessions(builder.store, builder.project, path, max_events=20, except_session=reader.id),
+        None,
     )
     # The handoff has covered the session that this one continues.
     if change is None or not change.title or change.session.id == reader.continues:
@@ -90,12 +91,12 @@ def _is_same_failure(trigger: Trigger, failed: Event) -> bool:
 
     Each shell words an error in its own way, and paths and numbers differ from run to run.
     """
-    if spelled(failed) == trigger.fix:
+    if typed_command(failed) == trigger.fix:
         return False
     if not (expected := _error_words(trigger.error)):
-        return spelled(failed) == trigger.command
+        return typed_command(failed) == trigger.command
     shared = max((len(expected & _error_words(line)) for line in failed.text.splitlines()), default=0)
-    return shared >= (_MIN_SHARED_FRACTION if spelled(failed) == trigger.command else 1) * len(expected)
+    return shared >= (_MIN_SHARED_FRACTION if typed_command(failed) == trigger.command else 1) * len(expected)
 
 
 def _error_words(line: str) -> set[str]:

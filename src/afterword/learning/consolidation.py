@@ -31,7 +31,7 @@ def consolidate(system: SystemStore, handoffs: Handoffs, learner: Learner, *, at
         if time.monotonic() >= deadline:
             break
         try:
-            session = handoffs.up_to_date(session)
+            session = handoffs.refresh(session)
             # Before the page, whose record says that the session is done with.
             _learn(learner, session, with_its_project=latest[session.project, session.owner] == session.id)
             write_page(store, session, handoffs.summary(session))

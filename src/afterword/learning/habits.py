@@ -43,7 +43,7 @@ class Traits:
     words: set[str] = field(default_factory=set)
 
 
-def traits(events: Iterable[Event]) -> Traits:
+def session_traits(events: Iterable[Event]) -> Traits:
     """Return the words, files, commands and runs of commands in one session's events."""
     found = Traits()
     run: list[str] = []
@@ -114,7 +114,7 @@ def workflow_text(steps: Steps) -> str:
     return f"Usually run in this order: {', then '.join(code(step, 200) for step in steps)}."
 
 
-def profile(sessions: Sequence[Traits]) -> str:
+def profile_text(sessions: Sequence[Traits]) -> str:
     """Return the text of a project's profile.
 
     It has no counts, and a fixed order, so that it changes only when the project does.

@@ -9,8 +9,8 @@ from afterword.model.memory import MemoryType
 from afterword.text.prose import own_lines
 from afterword.text.strings import sentences
 
-MAX_LENGTH = 400
-MAX_IN_A_PROMPT = 10
+MAX_INSTRUCTION_CHARS = 400
+MAX_PER_PROMPT = 10
 # A longer prompt, or one with headings, is a task's specification. Its "always" and "never" end with the task.
 _MAX_CHAT_CHARS = 1500
 
@@ -25,15 +25,17 @@ class Instruction(NamedTuple):
     text: str
 
 
-def instructions(prompt: str) -> list[Instruction]:
+def find_instructions(prompt: str) -> list[Instruction]:
     """Return the preferences and decisions that a prompt states."""
     lines = [line for line in own_lines(prompt.replace("’", "'")) if len(line) <= _MAX_LINE_CHARS]
     has_headings = any(re.match(r"#+ |<\w+>", line) for line in lines)
     is_chat = sum(map(len, own_lines(prompt))) <= _MAX_CHAT_CHARS and not has_headings
     found = [
-        each for each in _find_in_lines(lines, is_chat) if len(each.text) <= MAX_LENGTH and len(each.text.split()) > 1
+        each
+        for each in _find_in_lines(lines, is_chat)
+        if len(each.text) <= MAX_INSTRUCTION_CHARS and len(each.text.split()) > 1
     ]
-    return [] if prompt.startswith("/") else list(dict.fromkeys(found))[:MAX_IN_A_PROMPT]
+    return [] if prompt.startswith("/") else list(dict.fromkeys(found))[:MAX_PER_PROMPT]
 
 
 def _find_in_lines(lines: list[str], is_chat: bool) -> Iterator[Instruction]:
@@ -53,7 +55,7 @@ def _find_in_lines(lines: list[str], is_chat: bool) -> Iterator[Instruction]:
         elif text.endswith(":") and not bullet:
             *texts, heading = sentences(text)
             yield from _find_in_sentences(texts, is_chat)
-            heading = heading[-MAX_LENGTH:]
+            heading = heading[-MAX_INSTRUCTION_CHARS:]
             is_other_list = bool(phrases.FOR_NOW.search(heading))
             has_rules = is_chat and not is_other_list and phrases.INTRODUCES_RULES.search(heading)
             list_type = _instruction_type(heading, is_chat) or (MemoryType.PREFERENCE if has_rules else None)
@@ -101,7 +103,7 @@ def _find_in_sentences(texts: list[str], is_chat: bool) -> Iterator[Instruction]
 def _instruction_type(sentence: str, is_chat: bool) -> MemoryType | None:
     """Return whether a sentence is a preference or a decision, or None if it is neither."""
     text = phrases.QUOTED.sub(_mask_quotation, phrases.LEAD_IN.sub("", sentence))
-    if len(text) > MAX_LENGTH or phrases.QUESTION.search(text) or phrases.UNSETTLED.search(text):
+    if len(text) > MAX_INSTRUCTION_CHARS or phrases.QUESTION.search(text) or phrases.UNSETTLED.search(text):
         return None
     if phrases.DECIDED.search(text) and not re.search(r"(?i)\bfor (?:now|the moment|this (?:task|pr|run))\b", text):
         return MemoryType.DECISION if is_chat else None
@@ -110,8 +112,8 @@ def _instruction_type(sentence: str, is_chat: bool) -> MemoryType | None:
     is_about_the_program = phrases.ABOUT_THE_PROGRAM.search(text)
     if phrases.LASTING.search(text):
         return None if is_about_the_program and re.search(" (?:should|must|will) ", text) else MemoryType.PREFERENCE
-    is_standing = phrases.STANDING.search(text) or (phrases.HERE.search(text) and phrases.NORM.search(text))
-    return MemoryType.PREFERENCE if is_chat and is_standing and not is_about_the_program else None
+    is_rule = phrases.STATES_A_RULE.search(text) or (phrases.HERE.search(text) and phrases.NORM.search(text))
+    return MemoryType.PREFERENCE if is_chat and is_rule and not is_about_the_program else None
 
 
 def _mask_quotation(quote: re.Match[str]) -> str:

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from afterword.agents import AGENTS
 from afterword.learning import habits
-from afterword.learning.instructions import Instruction, instructions
-from afterword.learning.lessons import lessons, spelled
+from afterword.learning.instructions import Instruction, find_instructions
+from afterword.learning.lessons import find_lessons, typed_command
 from afterword.memories.writer import MemoryWriter
 from afterword.model import conflict, lookup_keys
 from afterword.model.errors import Invalid
@@ -51,7 +51,9 @@ class Learner:
     ) -> None:
         self._system, self._writer, self._visibility_of = system, writer, visibility_of
         self._traits = lru_cache(maxsize=8 * RECENT_SESSIONS)(
-            lambda project, session, _events, _build: habits.traits(system.unrestricted.events(project, session))
+            lambda project, session, _events, _build: habits.session_traits(
+                system.unrestricted.events(project, session)
+            )
         )
 
     def from_session(self, session: Session) -> None:
@@ -82,7 +84,7 @@ class _UserLearner:
         if agent is None or agent.only_user_prompts:
             for event, instruction in _typed_instructions(events):
                 self._learn_instruction(event, instruction)
-        for lesson in itertools.islice(lessons(events), MAX_LESSONS):
+        for lesson in itertools.islice(find_lessons(events), MAX_LESSONS):
             sources = (lesson.failed, *lesson.steps, lesson.worked)
             new = _new_memory(
                 MemoryType.LESSON, lesson.identity, lesson.text, sources, trigger=lesson.trigger, confidence=0.6
@@ -99,7 +101,7 @@ class _UserLearner:
         traits = [traits_of(project, session.id, session.events) for session in recent]
         for steps, events in habits.workflows(traits).items():
             self._learn_workflow(steps, events)
-        if text := habits.profile(traits):
+        if text := habits.profile_text(traits):
             retry_on_conflict(lambda: self._update_profile(project, text))
 
     def _learn_instruction(self, event: Event, instruction: Instruction) -> None:
@@ -157,7 +159,9 @@ class _UserLearner:
         A lesson that is heeded is in use, though its failure never comes back.
         """
         worked = {
-            lookup_keys.of_fix(spelled(e)): e for e in events if e.action is Action.COMMAND and e.outcome is Outcome.OK
+            lookup_keys.of_fix(typed_command(e)): e
+            for e in events
+            if e.action is Action.COMMAND and e.outcome is Outcome.OK
         }
         if not worked:
             return
@@ -262,7 +266,7 @@ def _typed_instructions(events: Sequence[Event]) -> Iterator[tuple[Event, Instru
     for index, event in enumerate(events):
         if event.kind is not Kind.PROMPT or event.subagent:
             continue
-        for instruction in instructions(event.text):
+        for instruction in find_instructions(event.text):
             printed = (
                 e.text.lower() for e in events[:index] if e.kind is Kind.TOOL and e.outcome is not Outcome.DECLINED
             )

@@ -65,7 +65,9 @@ class Lesson:
     @property
     def trigger(self) -> Trigger:
         error = clip("".join(error_lines(self.failed.text, 1)), 160)
-        return Trigger(self.program, spelled(self.failed), error, " && ".join(map(spelled, (*self.steps, self.worked))))
+        return Trigger(
+            self.program, typed_command(self.failed), error, " && ".join(map(typed_command, (*self.steps, self.worked)))
+        )
 
     @property
     def identity(self) -> str:
@@ -83,9 +85,9 @@ class Lesson:
         failure = f"{code(trigger.command, 200)} failed" + (f" with {code(trigger.error)}" if trigger.error else "")
         if not self.steps:
             return f"{failure}. {code(trigger.fix, 200)} worked instead."
-        steps = " and ".join(code(spelled(step), 200) for step in self.steps)
-        same = spelled(self.worked) == trigger.command
-        return f"{failure}. After {steps}, {'it' if same else code(spelled(self.worked), 200)} worked."
+        steps = " and ".join(code(typed_command(step), 200) for step in self.steps)
+        same = typed_command(self.worked) == trigger.command
+        return f"{failure}. After {steps}, {'it' if same else code(typed_command(self.worked), 200)} worked."
 
 
 @dataclass
@@ -97,13 +99,13 @@ class _OpenFailure:
     since: list[Event] = field(default_factory=list)
 
 
-def spelled(event: Event) -> str:
+def typed_command(event: Event) -> str:
     """Return a command as it would be typed in the repository's root, without what only trims its output."""
     command = _OUTPUT_FILTER.sub("", event.command).strip()
     return f"cd {event.folder} && {command}" if event.folder and not command.startswith("cd ") else command
 
 
-def lessons(events: Iterable[Event]) -> Iterator[Lesson]:
+def find_lessons(events: Iterable[Event]) -> Iterator[Lesson]:
     """Yield the lessons in a session's events."""
     waiting: list[_OpenFailure] = []
     for event in events:

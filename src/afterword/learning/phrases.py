@@ -104,7 +104,7 @@ _HABIT = (
     r"\bin (?:every|all) (?:of )?(?:your )?(?:answers?|repl(?:y|ies))\b|\bnew ones (?:must|should|follow)\b",
 )
 # The sentence reads like a rule, without saying how long it holds.
-STANDING = _any(*_ALWAYS, *_BAN, *_HABIT, *_WHENEVER, *_LIKING, *_CONVENTION, *_CORRECTION, *_HOW_TO_TALK)
+STATES_A_RULE = _any(*_ALWAYS, *_BAN, *_HABIT, *_WHENEVER, *_LIKING, *_CONVENTION, *_CORRECTION, *_HOW_TO_TALK)
 
 # Together, these two make a convention.
 HERE = _any(

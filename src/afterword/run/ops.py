@@ -58,7 +58,7 @@ def recent_work(context: Context, request: RecentWorkRequest, spool: SpoolDraine
     session = max(by_id.values(), key=lambda each: (each.worktree == root, each.last_active), default=None)
     chain: list[SessionWithEvents] = []
     while session and by_id.pop(session.id, None) and len(chain) < MAX_SESSIONS:
-        session = handoffs.up_to_date(session)
+        session = handoffs.refresh(session)
         if store.get_record(OptOut, opt_out_id(session.id)):  # Its transcript has what was left out.
             session = replace(session, transcript="")
         chain.append(SessionWithEvents(session, store.events(session.project, session.id)[-MAX_EVENTS:]))

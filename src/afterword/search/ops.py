@@ -71,7 +71,9 @@ def search(context: Context, request: SearchRequest, embedding: EmbeddingService
         lambda: _find(context, request, projects, filters, at, embedding),
     )
     explain = gist(request.query) if request.explain else None
-    return Results(pipeline.results(context.store, hits, partial(warning_checker_for, context), explain=explain), mode)
+    return Results(
+        pipeline.build_results(context.store, hits, partial(warning_checker_for, context), explain=explain), mode
+    )
 
 
 def _find(

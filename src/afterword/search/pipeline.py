@@ -200,7 +200,7 @@ def _distinct_hits(corpus: Corpus, query: Query, ranked: ranking.Ranking, paths:
                 yield Hit(passage, parts, paths[row] if parts.get("graph") else "")
 
 
-def results(
+def build_results(
     store: ScopedStore, hits: list[Hit], checker_for: Callable[[str], WarningChecker], *, explain: str | None
 ) -> list[Result]:
     """Return the hits as the API gives them, with their warnings.

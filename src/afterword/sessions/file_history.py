@@ -38,7 +38,7 @@ def touched_files(event: Event) -> list[str]:
     return files[:_MAX_FILES_PER_CALL] if event.outcome is Outcome.OK and event.action is not Action.SEARCH else []
 
 
-def learned_about(
+def memories_about(
     store: ScopedStore, project: str, path: str, tree: WorkingTree, at: datetime, former_paths: Sequence[str] = ()
 ) -> list[Memory]:
     """Return the memories about a file, anchored ones first. `former_paths` holds the file's earlier paths."""
@@ -56,7 +56,7 @@ def learned_about(
     )
 
 
-def changes(
+def editing_sessions(
     store: ScopedStore, project: str, path: str, *, max_events: int, except_session: str = ""
 ) -> Iterator[SessionEdits]:
     """Yield the sessions that edited a file, newest first, except `except_session` and forgotten ones.

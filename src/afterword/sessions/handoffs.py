@@ -14,11 +14,11 @@ from afterword.model.memory import Actor
 from afterword.model.passages import is_generated
 from afterword.model.session import Claim, Offer, Session
 from afterword.model.visibility import Visibility
-from afterword.sessions.chain import Work, describe_aside, follow
 from afterword.sessions.outline import outline
 from afterword.sessions.page_edits import PageEdit, as_edited, edited_outline
 from afterword.sessions.pages import generated_page
 from afterword.sessions.summary import Summary, summarise
+from afterword.sessions.tasks import Task, describe_aside, update_tasks
 from afterword.store.protocol import SystemStore
 from afterword.text.items import Item
 
@@ -68,7 +68,7 @@ class Handoffs:
         self._summaries: OrderedDict[tuple[str, str, str, int, Span], Summary] = OrderedDict()
         self._lock = threading.Lock()
 
-    def up_to_date(self, session: Session) -> Session:
+    def refresh(self, session: Session) -> Session:
         """Import what only the session's transcript has, and return the session as it then is.
 
         Never wait for an end hook: agents get killed.
@@ -93,21 +93,21 @@ class Handoffs:
                 self._summaries.popitem(last=False)
         return summary
 
-    def of(self, session: Session, at: datetime) -> Handoff | None:
+    def for_session(self, session: Session, at: datetime) -> Handoff | None:
         """Return the state of a session's task, after the sessions that it continued and those that took over from it.
 
         Return None if its page was forgotten or deleted.
         """
         if self._is_forgotten(session, at):
             return None
-        session = self.up_to_date(session)
+        session = self.refresh(session)
         chain = self._chain(session, at)
         stretches = [
             (start or began, each, (start, end)) for each, began in chain.values() for start, end in _spans(each)
         ]
-        tasks: list[Work] = []
+        tasks: list[Task] = []
         for _, each, span in sorted(stretches, key=lambda stretch: stretch[0]):
-            tasks = follow(tasks, self.summary(each, span), each.id, agents.agent_label(each.agent))
+            tasks = update_tasks(tasks, self.summary(each, span), each.id, agents.agent_label(each.agent))
         task = next(task for task in reversed(tasks) if session.id in task.workers + task.askers)
         sessions = {id: each for id, (each, _) in chain.items()}
         unfinished = [
@@ -148,7 +148,9 @@ class Handoffs:
         # A handoff that was taken on another branch, or by a forgotten session, is still this branch's.
         near = (each for each in others.values() if is_near(each.id))
         candidates = (each for each in near if each.has_open_handoff or not is_near(each.takers[-1].session))
-        best = _best_handoff(filter(None, (self.of(each, at) for each in islice(candidates, _MAX_HANDOFFS_COMPARED))))
+        best = _best_handoff(
+            filter(None, (self.for_session(each, at) for each in islice(candidates, _MAX_HANDOFFS_COMPARED)))
+        )
         # Work on another branch in another worktree is somebody's parallel task: worth knowing, not ours to take.
         if best and nearest and any(nearest):
             return replace(best, offer=Offer(best.session.id, len(best.session.takers)))

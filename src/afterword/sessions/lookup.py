@@ -26,12 +26,16 @@ def find_session(context: Context, project_name: str, id: str) -> Session:
 def find_handoff(context: Context, project_name: str, session: str, handoffs: Handoffs) -> Handoff | None:
     """Return the handoff of the named session or, without one, of the latest work."""
     if session:
-        return handoffs.of(find_session(context, project_name, session), now())
+        return handoffs.for_session(find_session(context, project_name, session), now())
     project = project_to_read(context, project_name)
-    return latest_handoff(context, project, *callers_place(context, project_name), handoffs) if project else None
+    return (
+        latest_handoff(context, project, *callers_worktree_and_branch(context, project_name), handoffs)
+        if project
+        else None
+    )
 
 
-def callers_place(context: Context, named_project: str) -> tuple[str, str]:
+def callers_worktree_and_branch(context: Context, named_project: str) -> tuple[str, str]:
     """Return the caller's worktree and branch, or empty strings if it asks about a project by name."""
     checkout = None if named_project else callers_checkout(context)
     return (checkout.root, checkout.branch) if checkout else ("", "")

@@ -46,7 +46,7 @@ def outline(summary: Summary, *, reply_length: int) -> Iterator[Item]:
         )
 
 
-def elsewhere(asides: list[str], unfinished: list[Summary]) -> Iterator[Item]:
+def other_work_items(asides: list[str], unfinished: list[Summary]) -> Iterator[Item]:
     """Yield the items that other sessions of the chain add: side questions and unfinished tasks."""
     yield from _list_items("Side questions since", asides, Rank.IMPORTANT, 1)
     yield from _list_items(
@@ -77,12 +77,12 @@ def _message_items(summary: Summary) -> Iterator[Item]:
     heading = Heading.USER_SAID if summary.goal else Heading.USER_SENT
     items = []
     corrections = 0
-    for age, said in enumerate(reversed(summary.said)):
-        if said.is_correction:
-            items.append(Item(heading, f"- {CORRECTION}{said.text}", _rank_by_age(Rank.ESSENTIAL, corrections, 4)))
+    for age, message in enumerate(reversed(summary.messages)):
+        if message.is_correction:
+            items.append(Item(heading, f"- {CORRECTION}{message.text}", _rank_by_age(Rank.ESSENTIAL, corrections, 4)))
             corrections += 1
         else:
-            items.append(Item(heading, f"- {said.text}", _rank_by_age(Rank.ESSENTIAL, age, 1)))
+            items.append(Item(heading, f"- {message.text}", _rank_by_age(Rank.ESSENTIAL, age, 1)))
     return reversed(items)
 
 
@@ -155,7 +155,9 @@ def _render_unfinished(summary: Summary) -> str:
     lines = [f"“{clip(summary.subject, 200)}”"]
     lines += [f"  - Still failing: {code(failure.command)}" for failure in summary.failing[-2:]]
     lines += [f"  - To do: {step.text}" for step in summary.open_steps[:3]]
-    lines += [f"  - {CORRECTION}{clip(said.text, 200)}" for said in summary.said if said.is_correction][-2:]
+    lines += [f"  - {CORRECTION}{clip(message.text, 200)}" for message in summary.messages if message.is_correction][
+        -2:
+    ]
     lines += [f"  - Open question: {question}" for question in summary.questions[-1:]]
     if summary.stated_next_step:
         lines.append(f"  - It said: “{summary.stated_next_step}”")

@@ -149,7 +149,7 @@ def _without_replaced(summary: Summary, edit: PageEdit) -> Summary:
         summary,
         goal=kept(summary.goal, *_PROMPTS),
         latest_request=kept(summary.latest_request, *_PROMPTS),
-        said=[said for said in summary.said if edit.keeps(said.text, *_PROMPTS)],
+        messages=[message for message in summary.messages if edit.keeps(message.text, *_PROMPTS)],
         changed=files(summary.changed, Heading.FILES_CHANGED),
         # A page that lists changed files lists none that were read.
         read=Counter() if summary.changed else files(summary.read, Heading.FILES_READ),
@@ -169,7 +169,7 @@ def _without_replaced(summary: Summary, edit: PageEdit) -> Summary:
 def _repeatable_texts(summary: Summary) -> Iterator[str]:
     """Yield a summary's texts, as a page has them."""
     yield from (summary.goal, summary.stated_next_step, _first_line(summary.last_reply))
-    yield from (said.text for said in summary.said)
+    yield from (message.text for message in summary.messages)
     yield from (step.text for step in summary.plan)
     yield from map(code, [*summary.changed, *(failure.command for failure in summary.failing)])
     yield from (*summary.passing_checks, *summary.questions, *summary.last_calls)

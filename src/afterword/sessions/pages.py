@@ -51,7 +51,7 @@ def write_page(store: ScopedStore, session: Session, summary: Summary) -> None:
     store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
 
 
-def compacted(page: str) -> str:
+def compacted_page(page: str) -> str:
     """Return a session's page with only what is still worth knowing long after it."""
     opening, *sections = page.split("\n\n## ")
     kept = [section for section in sections if section.startswith(_DURABLE_HEADINGS)]

@@ -5,7 +5,7 @@ from datetime import datetime
 from afterword.model.page_headings import Heading
 from afterword.model.sent_handoff import SentHandoff
 from afterword.sessions.handoffs import Handoff
-from afterword.sessions.outline import elsewhere
+from afterword.sessions.outline import other_work_items
 from afterword.sessions.pages import byline
 from afterword.text.items import Item, Rank
 from afterword.text.strings import ago
@@ -20,7 +20,7 @@ def handoff_items(handoff: Handoff, at: datetime, *, is_own: bool = False) -> li
         about += f" It worked in {worker.worktree}."
     if is_own and worker.id != handoff.session.id:
         about = f"Another session has worked on this since, and what follows includes that: {about}"
-    details = [*handoff.outline(), *elsewhere(handoff.asides, handoff.unfinished)]
+    details = [*handoff.outline(), *other_work_items(handoff.asides, handoff.unfinished)]
     return [Item(heading, about, Rank.ESSENTIAL), *details]
 
 

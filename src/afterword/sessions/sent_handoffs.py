@@ -7,7 +7,7 @@ from afterword.model.sent_handoff import SentHandoff
 from afterword.store.protocol import ScopedStore, retry_on_conflict
 
 
-def meant_for(store: ScopedStore, project: str, at: datetime) -> list[SentHandoff]:
+def sent_to_user(store: ScopedStore, project: str, at: datetime) -> list[SentHandoff]:
     """Return the handoffs that were sent to the user, claimed or not, newest first."""
     given = [
         each
@@ -17,9 +17,9 @@ def meant_for(store: ScopedStore, project: str, at: datetime) -> list[SentHandof
     return sorted(given, key=lambda each: each.given)[::-1]
 
 
-def offered(store: ScopedStore, project: str, session: str, at: datetime) -> SentHandoff | None:
+def offered_to(store: ScopedStore, project: str, session: str, at: datetime) -> SentHandoff | None:
     """Return the sent handoff that the session has claimed, or else the newest that nobody has."""
-    given = meant_for(store, project, at)
+    given = sent_to_user(store, project, at)
     return next((each for taker in (session, "") for each in given if each.taker == taker), None)
 
 

@@ -15,7 +15,7 @@ _MAX_REQUEST_CHARS = 500
 T = TypeVar("T")
 
 
-class Said(NamedTuple):
+class UserMessage(NamedTuple):
     """Something that the user said, other than the goal."""
 
     text: str
@@ -28,7 +28,7 @@ class Summary:
 
     goal: str = ""
     # All else that the user said, in order.
-    said: list[Said] = field(default_factory=list)
+    messages: list[UserMessage] = field(default_factory=list)
     # The newest prompt after the goal that asks for something new.
     latest_request: str = ""
     # What the agent was working on, if it stopped before the end of its turn.
@@ -69,7 +69,7 @@ class Summary:
         """Return whether it is a prompt or two that were answered, or were plain questions, and changed nothing."""
         if self.changed or self.failing or self.plan or self.commits or self.carries_on:
             return False
-        if len(self.said) > 1 or any(each.is_correction for each in self.said):
+        if len(self.messages) > 1 or any(each.is_correction for each in self.messages):
             return False
         return not self.unanswered or not self.subject or prose.is_question(self.subject)
 
@@ -81,7 +81,7 @@ class Summary:
     @property
     def subject(self) -> str:
         """Return the goal or, without one, the first thing that the user said."""
-        return self.goal or next((each.text for each in self.said), "")
+        return self.goal or next((each.text for each in self.messages), "")
 
 
 def summarise(events: Iterable[Event]) -> Summary:
@@ -140,11 +140,11 @@ class _SummaryBuilder:
             notes.append(f"in answer to “{clip(asked[0], 160)}”")
         elif not text or prose.is_filler(text):
             return
-        message = Said(f"{text} ({'; '.join(notes)})" if notes else text, is_correction)
+        message = UserMessage(f"{text} ({'; '.join(notes)})" if notes else text, is_correction)
         if not summary.goal:
             self._add_opening_message(message, text, has_own_words=has_own_words)
             return
-        summary.said.append(message)
+        summary.messages.append(message)
         if not (is_correction or is_answer or prose.adds_to_the_last(text)):
             summary.latest_request = text
 
@@ -167,14 +167,14 @@ class _SummaryBuilder:
         self.summary.questions = []
         self.summary.reply_is_older = True
 
-    def _add_opening_message(self, message: Said, text: str, *, has_own_words: bool) -> None:
+    def _add_opening_message(self, message: UserMessage, text: str, *, has_own_words: bool) -> None:
         """Make the message the goal, unless its `text` is only a paste or a slash command."""
         summary = self.summary
         if has_own_words and not _is_bare_command(text):
             summary.goal = message.text
-            summary.said = [each for each in summary.said if not _is_bare_command(each.text)]
+            summary.messages = [each for each in summary.messages if not _is_bare_command(each.text)]
         else:
-            summary.said.append(message)
+            summary.messages.append(message)
             if not has_own_words:
                 self.first_paste = message.text
 
@@ -192,7 +192,7 @@ class _SummaryBuilder:
         summary.calls += 1
         if self.first_paste and not summary.goal:  # The agent took the paste for its task.
             summary.goal = f"Not stated: the user only sent {self.first_paste}"
-            summary.said = [each for each in summary.said if each.text != self.first_paste]
+            summary.messages = [each for each in summary.messages if each.text != self.first_paste]
         if event.action not in (Action.PLAN, Action.PLAN_STEP):
             outcome = "" if event.outcome is Outcome.OK else f" ({event.outcome})"
             summary.last_calls = [*summary.last_calls[-3:], code(event.title or event.text, 100) + outcome]
@@ -210,7 +210,9 @@ class _SummaryBuilder:
     def _add_question(self, event: Event) -> None:
         """Record the user's answer to a question that the agent asked with a tool, or else the open question."""
         if event.outcome is Outcome.OK:
-            self.summary.said.append(Said(f"{clip(event.text, 200)} (in answer to “{clip(event.title, 200)}”)"))
+            self.summary.messages.append(
+                UserMessage(f"{clip(event.text, 200)} (in answer to “{clip(event.title, 200)}”)")
+            )
         else:
             self.summary.questions.append(event.title)
 
@@ -241,7 +243,9 @@ class _SummaryBuilder:
         """Record that the user declined a tool call. A reason that they gave counts as a correction."""
         what = code(event.title.removeprefix("$ "), 80)
         if event.text:
-            self.summary.said.append(Said(f"{clip(event.text, _MAX_REQUEST_CHARS)} (on declining {what})", True))
+            self.summary.messages.append(
+                UserMessage(f"{clip(event.text, _MAX_REQUEST_CHARS)} (on declining {what})", True)
+            )
         else:
             self.was_stopped = True
             self.declined = self.declined or what
@@ -260,7 +264,7 @@ class _SummaryBuilder:
         if self.declined:
             summary.dead_ends.append(f"The user declined {self.declined}")
         summary.dead_ends = unique(summary.dead_ends)
-        summary.said = unique(summary.said)
+        summary.messages = unique(summary.messages)
         summary.last_reply = self.reply
         if self.last_kind is Kind.REPLY and not self.reply.rstrip().endswith(":"):
             summary.questions += prose.questions(self.reply)

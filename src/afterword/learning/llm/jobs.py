@@ -159,7 +159,8 @@ class LlmJobs:
 
     def _run_scheduled_job(self, llm: BudgetedLlm, use: str, recent: list[Session]) -> str:
         """Run `dream` or `reflect` on the projects, and return the outcome in words."""
-        store, settings = self._system.unrestricted, self._settings
+        store = self._system.unrestricted
+        settings = self._settings
         if use == "dream":
             pages = sum(reflection.dream(store, llm, settings, project.id) for project in store.projects())
             return f"wrote {counted(pages, 'page')}"

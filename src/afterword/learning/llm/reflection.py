@@ -14,7 +14,7 @@ from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import now
 from afterword.model.memory import SERVER, Link, LinkType, Memory, MemoryType, Origin, Scope
 from afterword.model.statement import jaccard
-from afterword.sessions.pages import compacted
+from afterword.sessions.pages import compacted_page
 from afterword.store.authorization import is_shared
 from afterword.store.protocol import ScopedStore
 from afterword.support.settings import Settings
@@ -56,7 +56,9 @@ def reflect(store: ScopedStore, llm: BudgetedLlm, settings: Settings, project: s
     pages = [page for each in sessions if (page := store.memory(each.page_id)) and page.is_live(now())]
     if len(pages) < 2 or (old and store.versions(old.id)[-1].since > sessions[0].last_stored):
         return 0
-    sources = [SourceText(clip(compacted(page.text).replace("#", ""), 1000), (page.id,)) for page in reversed(pages)]
+    sources = [
+        SourceText(clip(compacted_page(page.text).replace("#", ""), 1000), (page.id,)) for page in reversed(pages)
+    ]
     points = llm.ask(_REFLECT, sources_that_fit(sources)).points
     while len(text := "\n".join(f"- {point.text}" for point in points)) > slots.DEFAULT_LENGTH:
         points.pop()

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator, Sequence
 from contextlib import suppress
 
-from afterword.learning.instructions import instructions
+from afterword.learning.instructions import find_instructions
 from afterword.learning.llm.client import (
     MAX_SOURCES_CHARS,
     BudgetedLlm,
@@ -126,7 +126,7 @@ def _extract_facts(
         request += f" Do not repeat these known memories, but say if a point has a link to one: {listed}"
         choices |= {"link": ("none", *_LINKS), "to": ("none", *known)}
     for point in llm.ask(LlmTask("facts", request, max_points=4, choices=choices), sources).points:
-        if any(each.type is MemoryType.PREFERENCE for each in instructions(point.text)):
+        if any(each.type is MemoryType.PREFERENCE for each in find_instructions(point.text)):
             continue
         link, target = point.fields.get("link"), known.get(point.fields.get("to", ""))
         yield Memory(

@@ -15,7 +15,7 @@ from afterword.model.memory import Memory
 from afterword.projects.checkout import relative_path
 from afterword.projects.renames import former_names
 from afterword.projects.resolve import callers_checkout, checkout_root, project_to_read
-from afterword.sessions.file_history import changes, learned_about
+from afterword.sessions.file_history import editing_sessions, memories_about
 
 
 class FileChange(Struct, kw_only=True):
@@ -55,8 +55,8 @@ def file_history(context: Context, request: FileRequest) -> FileHistory:
     path = next((path for path in paths if store.file_events(project.id, path, 1)), paths[-1])
     checker = warning_checker_for(context, project.id)
     former_paths = former_names(checkout_root(context, project.id), path)
-    memories = learned_about(store, project.id, path, checker.tree, now(), former_paths)[: request.limit]
-    past = (changes(store, project.id, name, max_events=2000) for name in (path, *former_paths))
+    memories = memories_about(store, project.id, path, checker.tree, now(), former_paths)[: request.limit]
+    past = (editing_sessions(store, project.id, name, max_events=2000) for name in (path, *former_paths))
     file_changes = [
         FileChange(
             session=session.id,

@@ -103,7 +103,7 @@ def _requested_sent_handoff(context: Context, request: HandoffRequest) -> SentHa
         return None
     if (project := project_to_read(context, request.project)) is None:
         return None
-    given = sent_handoffs.meant_for(context.store, project.id, now())
+    given = sent_handoffs.sent_to_user(context.store, project.id, now())
     if request.session:
         return next((sent_handoff for sent_handoff in given if sent_handoff.id == request.session), None)
     return next((sent_handoff for sent_handoff in given if not sent_handoff.taker), None)

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field, replace
 
-from afterword.sessions.summary import Said, Summary, unique
+from afterword.sessions.summary import Summary, UserMessage, unique
 from afterword.text import prose
 from afterword.text.strings import clip
 
 
 @dataclass
-class Work:
+class Task:
     """A task, with the merged summary of the sessions that worked on it."""
 
     summary: Summary
@@ -18,19 +18,19 @@ class Work:
     asides: list[str] = field(default_factory=list)
 
 
-def follow(tasks: list[Work], later: Summary, session: str, agent: str) -> list[Work]:
+def update_tasks(tasks: list[Task], later: Summary, session: str, agent: str) -> list[Task]:
     """Return the tasks as they are after the work that `later` summarises, with the current one last."""
     if not tasks:
-        return [Work(later, [session])]
-    target: Work | None
+        return [Task(later, [session])]
+    target: Task | None
     if _is_side_question(tasks, later, session):
         target = tasks[-1]
         asides = [*target.asides, describe_aside(later, agent)] if later.subject else target.asides
         result = replace(target, askers=[*target.askers, session], asides=asides)
     elif target := _continued_task(tasks, later, session):
-        result = Work(_merge(target.summary, later), [*target.workers, session], target.askers)
+        result = Task(_merge(target.summary, later), [*target.workers, session], target.askers)
     else:
-        result = Work(later, [session])
+        result = Task(later, [session])
     others = [
         replace(task, summary=_without_rerun_failures(task.summary, later)) for task in tasks if task is not target
     ]
@@ -39,7 +39,7 @@ def follow(tasks: list[Work], later: Summary, session: str, agent: str) -> list[
     return [*others, result]
 
 
-def _is_side_question(tasks: list[Work], later: Summary, session: str) -> bool:
+def _is_side_question(tasks: list[Task], later: Summary, session: str) -> bool:
     """Return whether `later` only asked something, and leaves the current task in place."""
     current = tasks[-1].summary
     if any(session in task.workers for task in tasks) or (current.is_aside and later.subject):
@@ -47,7 +47,7 @@ def _is_side_question(tasks: list[Work], later: Summary, session: str) -> bool:
     return later.is_aside or (later.only_read and current.is_unfinished)
 
 
-def _continued_task(tasks: list[Work], later: Summary, session: str) -> Work | None:
+def _continued_task(tasks: list[Task], later: Summary, session: str) -> Task | None:
     """Return the task that `later` goes on with, or None if it starts a new one."""
     for task in reversed(tasks):
         if session in task.workers:
@@ -82,13 +82,13 @@ def describe_aside(later: Summary, agent: str) -> str:
 
 def _merge(earlier: Summary, later: Summary) -> Summary:
     """Return one summary for a task that `later` continued."""
-    restated = [Said(later.goal, prose.is_correction(later.goal))] if earlier.goal and later.goal else []
+    restated = [UserMessage(later.goal, prose.is_correction(later.goal))] if earlier.goal and later.goal else []
     # Steps that the later session did not restate are open only while it has work left.
     keeps_plan = not later.plan and (later.is_unfinished or not later.changed)
     return replace(
         later,
         goal=earlier.goal or later.goal,
-        said=unique([*earlier.said, *restated, *later.said]),
+        messages=unique([*earlier.messages, *restated, *later.messages]),
         changed=earlier.changed + later.changed,
         failing=_without_rerun_failures(earlier, later).failing + later.failing,
         passing_checks=later.passing_checks or ([] if later.changed else earlier.passing_checks),
