@@ -13,7 +13,7 @@ from afterword.capture.events import to_event
 from afterword.learning.instructions import find_instructions
 from afterword.learning.lessons import find_lessons
 from afterword.model.event import Kind, RawEvent, now
-from afterword.projects.checkout import examine
+from afterword.projects.checkout import examine_folder
 
 from harness import table
 
@@ -38,7 +38,7 @@ def judge_prompt(case, label):
 
 def events(steps, folder):
     """Through capture, as a hook's would go."""
-    checkout, rules = examine(folder)
+    checkout, rules = examine_folder(folder)
     for number, step in enumerate(steps):
         base = RawEvent(kind=Kind.TOOL, session="one", folder=folder)
         if "command" in step:

@@ -31,8 +31,8 @@ from afterword.capture import events
 from afterword.capture.delivery import HookCall, read_call
 from afterword.cli.client import stop_server
 from afterword.hook.transport import send_hook_call
-from afterword.importers.transcripts import recognise
-from afterword.projects.checkout import examine
+from afterword.importers.transcripts import recognise_agent
+from afterword.projects.checkout import examine_folder
 from afterword.redaction import cleaning, event_secrets
 from afterword.redaction.private_values import PrivateValues
 from afterword.redaction.session_secrets import SessionSecrets
@@ -172,7 +172,7 @@ def real_events(project):
     """Yield each event of a project's transcripts once, with its agent's name."""
     seen = set()
     for path in sorted(path for path in project.rglob("*") if path.is_file()):
-        agent = recognise(path)
+        agent = recognise_agent(path)
         for raw in agent.read_transcript(file_records(path)) if agent else ():
             if (sameness := (raw.kind, raw.key, raw.subject, raw.text)) not in seen:
                 seen.add(sameness)
@@ -181,7 +181,7 @@ def real_events(project):
 
 def capture(raws, folder):
     """Return the events as they would be stored, and the CPU seconds that this took."""
-    checkout, rules = examine(str(folder))
+    checkout, rules = examine_folder(str(folder))
     given = {"minted_id": "0", "at": datetime(2026, 1, 1, tzinfo=UTC), "checkout": checkout, "rules": rules}
     started = time.process_time()
     private = PrivateValues(folder / "private-values")

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from afterword.board.routine_file import read_steps
 from afterword.capture.delivery import Delivery
 from afterword.capture.spool import Spool
-from afterword.importers.bootstrap import survey
+from afterword.importers.bootstrap import draft_memories
 from afterword.importers.bootstrap.repository import Repository
 from afterword.memories.ops.lint import lint
 from afterword.model.errors import Invalid
 from afterword.model.memory import Memory, Status
-from afterword.projects.checkout import examine, normalise_remote
+from afterword.projects.checkout import examine_folder, normalise_remote
 from afterword.store import page as pages
 from afterword.store.local.journal import Journal, Position
 from afterword.support.data_dir import DataDir
@@ -81,7 +81,7 @@ def journal_lines(place, data):
 
 
 def _spooled(place):
-    checkout = examine(str(place.inside.repo))[0]
+    checkout = examine_folder(str(place.inside.repo))[0]
     return [msgspec.json.encode(Delivery(checkout, [event])) for event in place.inside.events("earlier")]
 
 
@@ -119,7 +119,7 @@ def settings(place, data):
     ['project = "shop"\n[capture]\nexclude = ["secrets/", "*.[ch]", "!a/**/b", "\\\\#x"]\nallow = ["src/**"]\n'], 2000
 )
 def capture_rules(place, data):
-    rules = examine(str(place.write("repo/.afterword.toml", data).parent))[1]
+    rules = examine_folder(str(place.write("repo/.afterword.toml", data).parent))[1]
     with accepted():
         rules.forbids("src/" + "a" * 60 + "/b/c/d/e/f/g/h.py")
         rules.forbids_command("cat secrets/key *.py")
@@ -141,7 +141,7 @@ def git_files(place, data):
     place.write("repo/.git" if git_dir == "real" else "repo/.git/HEAD", first)
     place.write(f"{git_dir}/commondir", common)
     place.write(f"{git_dir}/config", config)
-    msgspec.json.encode(examine(str(place.folder / "repo"))[0])
+    msgspec.json.encode(examine_folder(str(place.folder / "repo"))[0])
 
 
 @target(
@@ -172,9 +172,9 @@ _REPOSITORY_FILES = (
 def repository_files(place, data):
     for name in _REPOSITORY_FILES:
         place.write(f"repo/{name}", data)
-    checkout, rules = examine(str(place.folder / "repo"))
+    checkout, rules = examine_folder(str(place.folder / "repo"))
     with accepted():
-        assert all(draft.is_derived for draft in survey(Repository(checkout.root, rules)))
+        assert all(draft.is_derived for draft in draft_memories(Repository(checkout.root, rules)))
 
 
 @target(

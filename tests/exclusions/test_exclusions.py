@@ -14,7 +14,7 @@ from afterword.capture.events import to_event
 from afterword.exclusions import command_paths
 from afterword.exclusions.capture_rules import MAX_CHECKED_COMMAND
 from afterword.model.event import Action, Kind, Outcome, RawEvent, now
-from afterword.projects.checkout import examine
+from afterword.projects.checkout import examine_folder
 
 from tests.helpers.machine import GIT_ENV, git, repository
 
@@ -45,7 +45,7 @@ def write_rules(repo, **lists):
 )
 def test_patterns_as_people_type_them(repo, patterns):
     write_rules(repo, exclude=json.loads(json.dumps(patterns).replace("REPO", str(repo))))
-    rules = examine(str(repo))[1]
+    rules = examine_folder(str(repo))[1]
 
     assert rules.forbids("data/Customers/[id]/#1 café.csv") or rules.forbids("data/Customers/café.csv")
     assert not rules.forbids("data/app.py")
@@ -55,14 +55,14 @@ def test_patterns_as_people_type_them(repo, patterns):
 def test_a_pattern_for_the_whole_folder(repo, pattern):
     write_rules(repo, exclude=[pattern])
 
-    assert examine(str(repo))[1].forbids("src/app.py")
+    assert examine_folder(str(repo))[1].forbids("src/app.py")
 
 
 def test_patterns_for_what_lies_outside_and_for_what_is_allowed(repo):
     write_rules(
         repo, exclude=["../billing/", "~/taxes/*.txt", "!./src/Test.PEM"], allow=["./src/", "~/shop/docs", "~/taxes"]
     )
-    rules = examine(str(repo))[1]
+    rules = examine_folder(str(repo))[1]
 
     assert all(
         map(
@@ -77,7 +77,7 @@ def test_an_absolute_pattern_holds_in_a_linked_worktree(tmp_path):
     write_rules(main := repository(tmp_path / "shop"), exclude=[f"{main}/customers"])
     git(main, "worktree", "add", "-q", tmp_path / "linked")
 
-    assert examine(str(tmp_path / "linked"))[1].forbids("customers/a.txt")
+    assert examine_folder(str(tmp_path / "linked"))[1].forbids("customers/a.txt")
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def shop(tmp_path_factory):
 
 
 def captured(folder, raw):
-    checkout, rules = examine(str(folder))
+    checkout, rules = examine_folder(str(folder))
     return to_event(
         raw, agent="codex", minted_id="1", at=now(), checkout=checkout, rules=rules, max_output_chars=100_000
     )
@@ -196,7 +196,7 @@ def test_the_folder_that_a_command_was_given_counts(shop):
 
 
 def test_a_command_that_is_too_long_or_too_wide_to_check_is_dropped(shop, monkeypatch):
-    rules = examine(str(shop))[1]
+    rules = examine_folder(str(shop))[1]
     assert rules.forbids_command("x" * (MAX_CHECKED_COMMAND + 1))
     assert not rules.forbids_command("ls **/*.py")
     monkeypatch.setattr(command_paths, "MAX_GLOB_ENTRIES", 3)

@@ -17,8 +17,8 @@ from contextlib import contextmanager, suppress
 from afterword.hook.spawn import START_LOCK, try_lock
 from afterword.hook.transport import exchange
 from afterword.model.memory import PERSON
-from afterword.projects.checkout import examine
-from afterword.projects.registry import project_of
+from afterword.projects.checkout import examine_folder
+from afterword.projects.registry import ensure_project
 
 from tests.helpers.crash_clients import PROJECT, Agent, Curator, Editor, Sender, Worker, same
 from tests.helpers.inside import Inside
@@ -60,7 +60,7 @@ class Server:
         inside = Inside(
             machine.folder, home=machine.home, repo=machine.repo, database_url=database[1] if database else ""
         )
-        project_of(inside.store, examine(str(machine.repo))[0], PERSON)
+        ensure_project(inside.store, examine_folder(str(machine.repo))[0], PERSON)
         inside.store.close()
 
     def launch(self, **env):

@@ -9,7 +9,7 @@ from afterword.board.routine_file import read_steps
 from afterword.importers.ops.import_ import import_file
 from afterword.memories.ops import edit
 from afterword.model.errors import Invalid
-from afterword.projects.checkout import examine, normalise_remote
+from afterword.projects.checkout import examine_folder, normalise_remote
 from afterword.text.fence import defused
 
 from fuzz.trial import bounded
@@ -20,7 +20,7 @@ from tests.helpers.machine import git, repository
 def test_a_remote_that_is_no_proper_url_loses_its_password_too(tmp_path, rest):
     git(repo := repository(tmp_path / "shop"), "remote", "add", "origin", url := f"https://me:hunter2@{rest}")
 
-    assert "hunter2" not in normalise_remote(url) + examine(str(repo))[0].remote
+    assert "hunter2" not in normalise_remote(url) + examine_folder(str(repo))[0].remote
 
 
 @pytest.mark.parametrize("name", [".git", ".git/commondir"])
@@ -30,7 +30,7 @@ def test_git_files_that_a_crash_filled_with_zeros(tmp_path, name):
     if name != ".git":
         (tmp_path / ".git/HEAD").write_text("ref: refs/heads/main")
 
-    assert examine(str(tmp_path))[0].root == os.path.realpath(tmp_path)
+    assert examine_folder(str(tmp_path))[0].root == os.path.realpath(tmp_path)
 
 
 def test_half_a_character_in_an_export(inside, tmp_path):
@@ -56,7 +56,7 @@ def test_a_pattern_with_many_stars_is_quick_and_holds(tmp_path, stars):
     (tmp_path / ".afterword.toml").write_text(
         f'[capture]\nexclude = ["{stars}*b", "my #1 é/"]\nallow = ["{stars}*", ".env"]'
     )
-    rules = examine(str(tmp_path))[1]
+    rules = examine_folder(str(tmp_path))[1]
 
     with bounded():
         assert not rules.forbids("a" * 80) and not rules.forbids_command(f"cat {'a' * 80}")

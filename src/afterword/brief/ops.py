@@ -12,7 +12,7 @@ from afterword.brief.contributors import builder_for
 from afterword.embeddings.service import EmbeddingService
 from afterword.model.event import now
 from afterword.model.project import Project
-from afterword.projects.checkout import examine
+from afterword.projects.checkout import examine_folder
 from afterword.projects.resolve import checkout_root, project_to_read
 from afterword.sessions import sent_handoffs
 from afterword.sessions.handoffs import Handoffs
@@ -65,5 +65,5 @@ def recall_context(
 def _checkout_worktree_and_branch(context: Context, project: Project) -> tuple[str, str]:
     """Return the worktree and branch of the project's checkout, or empty strings if it has none here."""
     root = checkout_root(context, project.id)
-    checkout = examine(root)[0] if root else None
+    checkout = examine_folder(root)[0] if root else None
     return (checkout.root, checkout.branch) if checkout else ("", "")

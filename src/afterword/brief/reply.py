@@ -9,7 +9,7 @@ from afterword.brief.builder import RenderedContext
 from afterword.model.event import Event, Kind
 from afterword.model.project import Checkout
 from afterword.model.session import Hinting, Session
-from afterword.projects.registry import root_of
+from afterword.projects.registry import project_root
 from afterword.store.protocol import ScopedStore
 from afterword.text.packing import MAX_BYTES, tokens
 
@@ -40,7 +40,7 @@ class RecordedCall:
         """Return the checkout to check anchors against. A session may wander into another repository."""
         if self.checkout.root == session.worktree:
             return session.worktree
-        return root_of(self.owners_store, session.project, self.checkout)
+        return project_root(self.owners_store, session.project, self.checkout)
 
     def record_hint(self, hint: RenderedContext) -> str:
         """Store what a hint has shown to the session, and return its text."""

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from afterword.model.commits import commit_of, may_have_committed
 from afterword.model.event import Event, Outcome
-from afterword.projects.git import git
+from afterword.projects.git import run_git
 from afterword.redaction.cleaning import clean
 from afterword.redaction.private_values import PrivateValues
 from afterword.text.strings import clip
@@ -21,7 +21,7 @@ def with_quiet_commit(event: Event, private: PrivateValues) -> Event:
         return event
     if "nothing to commit" in event.text or "--dry-run" in event.command:
         return event
-    match git(event.worktree, "log", "-1", "--format=%ct%x00%h %s"):
+    match run_git(event.worktree, "log", "-1", "--format=%ct%x00%h %s"):
         case [moment, commit] if (
             moment.isdigit() and abs(event.time.timestamp() - int(moment)) < _MAX_COMMIT_AGE_SECONDS
         ):

@@ -19,8 +19,8 @@ from afterword.model.event import Action, Event, Kind, RawEvent
 from afterword.model.memory import Actor
 from afterword.model.opt_out import OptOut, OptOutReason, opt_out_id
 from afterword.model.project import Checkout
-from afterword.projects.checkout import examine
-from afterword.projects.registry import project_of
+from afterword.projects.checkout import examine_folder
+from afterword.projects.registry import ensure_project
 from afterword.redaction.cleaning import clean, without_own_output
 from afterword.redaction.private_values import PrivateValues
 from afterword.store.protocol import ScopedStore
@@ -114,7 +114,7 @@ def read_call(call: HookCall, data_dir: DataDir, private: PrivateValues) -> Deli
         return _opt_out_delivery(raws, OptOutReason.PAUSE, call, private)
     if not call.capture:
         return _opt_out_delivery(raws, OptOutReason.VARIABLE, call, private)
-    checkout, rules = examine(raws[0].folder)
+    checkout, rules = examine_folder(raws[0].folder)
     if not rules.enabled:
         return _opt_out_delivery(raws, OptOutReason.RULES_FILE, call, private)
     convert = partial(to_event, agent=agent.name, minted_id=call.id, at=call.time, checkout=checkout, rules=rules)
@@ -187,6 +187,6 @@ def assign_project(store: ScopedStore, delivery: Delivery, actor: Actor) -> list
     first = delivery.events[0]
     project = (
         store.project_of_session(first.agent, first.session)
-        or project_of(store, delivery.checkout, actor, first.time).id
+        or ensure_project(store, delivery.checkout, actor, first.time).id
     )
     return [replace(event, project=project) for event in delivery.events]

@@ -4,7 +4,7 @@ from afterword.api.context import Context
 from afterword.capture.opt_outs import current_pause
 from afterword.model.errors import Forbidden
 from afterword.model.memory import LOCAL_USER, Origin
-from afterword.projects.checkout import examine
+from afterword.projects.checkout import examine_folder
 from afterword.redaction.cleaning import clean, without_own_output
 from afterword.redaction.private_tags import private_contents
 from afterword.text.strings import clip
@@ -18,7 +18,7 @@ def check_capture_is_on(context: Context) -> None:
         raise Forbidden("Nothing was saved: the user has paused Afterword.", fix="`afterword resume` ends that.")
     if not context.capture:
         raise Forbidden("Nothing was saved: AFTERWORD_CAPTURE is off for this session.")
-    if context.folder and not examine(context.folder)[1].enabled:
+    if context.folder and not examine_folder(context.folder)[1].enabled:
         raise Forbidden("Nothing was saved: .afterword.toml switches capture off in this folder.")
 
 

@@ -19,7 +19,7 @@ REPORTED_DAYS = 7
 _REPORTED_KINDS = (Kind.PROMPT, Kind.REPLY, Kind.TOOL)
 
 
-def note_loss(data_dir: DataDir, delivery: Delivery) -> None:
+def record_loss(data_dir: DataDir, delivery: Delivery) -> None:
     """Record that the delivery is not on disk."""
     with suppress(OSError):
         if delivery.opt_out:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from afterword.capture.commits import with_quiet_commit
 from afterword.capture.delivery import Delivery, assign_project
-from afterword.capture.losses import note_loss, withdraw_loss
+from afterword.capture.losses import record_loss, withdraw_loss
 from afterword.capture.opt_outs import is_in_turn_left_out, record_opt_out
 from afterword.capture.ordering import place_delivered
 from afterword.capture.spool import Spool
@@ -50,13 +50,13 @@ class Recorder:
             events = [with_quiet_commit(event, self._private) for event in events]
         return Recorded(events, is_new=store.commit(events, actor) > 0)
 
-    def keep_for_later(self, delivery: Delivery) -> None:
+    def spool_delivery(self, delivery: Delivery) -> None:
         """Put a delivery in the spool, or hold it in memory if the disk is full."""
         try:
             self._spool.put(delivery)
         except OSError:
             self._spool.hold(delivery)
-            note_loss(self._data_dir, delivery)
+            record_loss(self._data_dir, delivery)
 
     def drain(self, accept: Callable[[Delivery], None], seconds: float) -> None:
         """Pass on each delivery that waits on disk or in memory, and drop it once it has been accepted."""

@@ -5,7 +5,7 @@ import sys
 from contextlib import suppress
 
 from afterword.capture.delivery import HookCall, read_call
-from afterword.capture.losses import note_loss
+from afterword.capture.losses import record_loss
 from afterword.capture.spool import Spool
 from afterword.hook.spawn import ensure_server
 from afterword.redaction.private_values import PrivateValues
@@ -24,7 +24,7 @@ def main() -> None:
     try:
         Spool(data_dir.spool).put(delivery)
     except OSError:
-        note_loss(data_dir, delivery)
+        record_loss(data_dir, delivery)
     # The hook waits until its pipe closes.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     with suppress(OSError):

@@ -24,7 +24,7 @@ from afterword.model.memory import Actor
 from afterword.model.opt_out import OptOutReason
 from afterword.model.project import Checkout
 from afterword.model.session import Session
-from afterword.projects.checkout import examine
+from afterword.projects.checkout import examine_folder
 from afterword.redaction.private_values import PrivateValues
 from afterword.store.protocol import ScopedStore
 from afterword.support.data_dir import DataDir
@@ -188,7 +188,7 @@ def convert_events(
 
     `folder` and `at` stand in until a record gives its own folder and time.
     """
-    examine_cached = cache(examine)
+    examine_cached = cache(examine_folder)
     roots: dict[str, str] = {}
     for raw in raws:
         # A record whose folder is missing or relative still has a place.

@@ -21,7 +21,7 @@ from afterword.capture.transcripts import HookedEvents, convert_events, read_rec
 from afterword.model.errors import Invalid
 from afterword.model.event import RawEvent
 from afterword.model.memory import Actor
-from afterword.projects.registry import project_named
+from afterword.projects.registry import ensure_named_project
 from afterword.redaction.private_values import PrivateValues
 from afterword.store.protocol import ScopedStore
 from afterword.support.files import signature
@@ -60,7 +60,7 @@ def import_transcript(
     project: str = "",
 ) -> tuple[Imported, dict[str, str]]:
     """Store a transcript's new events. Return the counts, and the project of each session in the file."""
-    if (agent := recognise(path, agent_name)) is None:
+    if (agent := recognise_agent(path, agent_name)) is None:
         return Imported(), {}
     result = Imported(agent.name)
     projects: dict[str, str] = {}
@@ -83,7 +83,7 @@ def import_transcript(
     for session, of_session in itertools.groupby(converted, key=lambda pair: pair[1].session):
         checkout, first = next(of_session)
         if project:
-            target = project_named(store, project, actor).id
+            target = ensure_named_project(store, project, actor).id
         else:
             target = assign_project(store, Delivery(checkout, [first]), actor)[0].project
         projects[session] = target
@@ -126,7 +126,7 @@ def _has_private_tags(path: Path, _signature: tuple[int, ...]) -> bool:
         return any(b"private>" in line.lower() for line in file)
 
 
-def recognise(path: Path, agent_name: str = "") -> Agent | None:
+def recognise_agent(path: Path, agent_name: str = "") -> Agent | None:
     """Return the agent whose transcript the file is, or None if it is empty. Raise Invalid for any other file."""
 
     def is_recognised_by(agent: Agent) -> bool:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from afterword.model.errors import Invalid
 from afterword.model.memory import Anchor
-from afterword.projects.renames import defined_in, renamed_to, uncommitted_files
+from afterword.projects.git_renames import files_mentioning, later_names, uncommitted_files
 from afterword.support.files import signature
 from afterword.support.text_io import encoding_of
 from afterword.text.strings import digest
@@ -59,12 +59,12 @@ class WorkingTree:
         if time.monotonic() > self._deadline:
             return
         if not os.path.lexists(f"{self._root}/{anchor.file}"):
-            yield from renamed_to(self._root, anchor.file)
+            yield from later_names(self._root, anchor.file)
             moved = uncommitted_files(self._root)
             yield from (file for file in moved if anchor.hash and self._hash(file, anchor.symbol) == anchor.hash)
             yield from _only([file for file in moved if posixpath.basename(file) == posixpath.basename(anchor.file)])
         if anchor.symbol:
-            hashes = {file: self._hash(file, anchor.symbol) for file in defined_in(self._root, anchor.symbol)}
+            hashes = {file: self._hash(file, anchor.symbol) for file in files_mentioning(self._root, anchor.symbol)}
             yield from (file for file, found in hashes.items() if found == anchor.hash)
 
     def _hash(self, file: str, symbol: str) -> str | None:

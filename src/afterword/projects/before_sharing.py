@@ -46,8 +46,3 @@ def check_board_is_clear(context: Context, project: Project) -> None:
             f"{project.name} has open tasks, and its board would be its home's from here on.",
             fix="Finish or cancel them, and add them again once it is shared.",
         )
-
-
-def keep_personal(context: Context, project: Project) -> list[str]:
-    """Make the project's preferences and session pages personal before it is shared."""
-    return make_personal(context.store, [project.id], context.actor)

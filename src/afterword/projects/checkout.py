@@ -24,7 +24,7 @@ _MAX_CONFIG_BYTES = 1024 * 1024
 _real_home = lru_cache(maxsize=4)(os.path.realpath)
 
 
-def examine(folder: str) -> tuple[Checkout, CaptureRules]:
+def examine_folder(folder: str) -> tuple[Checkout, CaptureRules]:
     """Return the checkout that a folder is in, and the capture rules that hold there.
 
     Raises Invalid if a rules file cannot be understood: guessing could capture what it forbids.

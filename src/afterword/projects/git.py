@@ -6,7 +6,7 @@ import subprocess
 _TIMEOUT_SECONDS = 3
 
 
-def git(root: str, *arguments: str) -> list[str]:
+def run_git(root: str, *arguments: str) -> list[str]:
     """Run git in `root`, and return its output split at each NUL. The list is empty if git fails."""
     # A server started from inside a git hook inherits variables that name another repository.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}

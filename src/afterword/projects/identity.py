@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from afterword.model.project import Checkout, KnownCheckout
 from afterword.projects.checkout import checkout_at, find_clone, may_have_remote, was_cloned
-from afterword.projects.git import git
+from afterword.projects.git import run_git
 from afterword.store.protocol import ScopedStore
 from afterword.text.strings import digest
 
@@ -25,7 +25,7 @@ class Placement(NamedTuple):
     parted_from: str = ""
 
 
-def place(store: ScopedStore, checkout: Checkout) -> Placement:
+def find_placement(store: ScopedStore, checkout: Checkout) -> Placement:
     """Return where the checkout belongs, whatever its `.afterword.toml` says. Nothing is written."""
     if project := _project_of_clone(store, checkout):
         if not _has_new_remote(store, project, checkout) or _is_renamed(store, project, checkout):
@@ -45,7 +45,7 @@ def remote_key(remote: str) -> str:
     return f"path:{remote}" if remote.startswith("/") else f"remote:{remote}"
 
 
-def aliased(store: ScopedStore, project: str, kind: str) -> list[str]:
+def alias_values(store: ScopedStore, project: str, kind: str) -> list[str]:
     """Return the project's remotes, clones or paths."""
     return [key.removeprefix(f"{kind}:") for key in store.aliases(project) if key.startswith(f"{kind}:")]
 
@@ -58,7 +58,7 @@ def other_checkouts(store: ScopedStore, project: str, checkout: Checkout) -> lis
 def _other_clones(store: ScopedStore, project: str, checkout: Checkout) -> list[tuple[KnownCheckout | None, Checkout]]:
     """Return each of the project's other repositories as it was last seen, if that is known, and as it is now."""
     found: dict[str, tuple[KnownCheckout | None, Checkout]] = {}
-    for each in map(checkout_at, aliased(store, project, "path")):
+    for each in map(checkout_at, alias_values(store, project, "path")):
         if _project_of_clone(store, each) == project:
             found[each.main_root] = None, each
     for known in store.list_records(KnownCheckout, project):
@@ -87,7 +87,7 @@ def _is_same_folder(store: ScopedStore, known: KnownCheckout) -> bool:
 
 def head_commit(checkout: Checkout) -> str:
     """Return the hash of HEAD, or "" if there is no commit."""
-    return "".join(git(checkout.main_root, "rev-parse", "--verify", "--quiet", "HEAD")).strip()
+    return "".join(run_git(checkout.main_root, "rev-parse", "--verify", "--quiet", "HEAD")).strip()
 
 
 def _project_of_clone(store: ScopedStore, checkout: Checkout) -> str | None:
@@ -100,7 +100,7 @@ def _has_new_remote(store: ScopedStore, project: str, checkout: Checkout) -> boo
         return False
     if known := store.get_record(KnownCheckout, checkout_id(checkout), project):
         return known.remote not in ("", checkout.remote)
-    return bool(checkout.remote and aliased(store, project, "remote"))
+    return bool(checkout.remote and alias_values(store, project, "remote"))
 
 
 def _is_renamed(store: ScopedStore, project: str, checkout: Checkout) -> bool:
@@ -110,7 +110,7 @@ def _is_renamed(store: ScopedStore, project: str, checkout: Checkout) -> bool:
     staying = {each.remote or each.main_root for each in others} - {checkout.remote, checkout.main_root}
     if not staying and not store.sharing(project):
         return True
-    old_remotes = aliased(store, project, "remote")
+    old_remotes = alias_values(store, project, "remote")
     if len(old_remotes) != 1 or any(remote not in old_remotes and not remote.startswith("/") for remote in staying):
         return False
     old_owner, old_name = os.path.split(old_remotes[0])
@@ -142,12 +142,12 @@ def _project_by_renamed_clone(store: ScopedStore, checkout: Checkout) -> str | N
     if not _has_network_remote(checkout):
         return None
     for project in store.projects():
-        for path in aliased(store, project.id, "path"):
+        for path in alias_values(store, project.id, "path"):
             if path == checkout.main_root or not may_have_remote(path, checkout.remote):
                 continue
             other = checkout_at(path)
             is_same = other.remote == checkout.remote and _project_of_clone(store, other) == project.id
-            if is_same and place(store, other).project == project.id:
+            if is_same and find_placement(store, other).project == project.id:
                 return project.id
     return None
 
@@ -167,7 +167,9 @@ def _continues_unrecorded_folder(store: ScopedStore, project: str, checkout: Che
     """Return whether the checkout belongs to a project that has its path, but no record of what was there."""
     if any(each.remote == checkout.main_root for each in other_checkouts(store, project, checkout)):
         return True  # A clone of this folder was used first.
-    was_repository = aliased(store, project, "clone") or (checkout.remote and aliased(store, project, "remote"))
+    was_repository = alias_values(store, project, "clone") or (
+        checkout.remote and alias_values(store, project, "remote")
+    )
     return not (checkout.is_repository and was_repository)
 
 
@@ -186,4 +188,4 @@ def _continues_known_checkout(store: ScopedStore, project: str, checkout: Checko
 
 
 def _has_commit(checkout: Checkout, commit: str) -> bool:
-    return bool(commit and git(checkout.main_root, "rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}"))
+    return bool(commit and run_git(checkout.main_root, "rev-parse", "--verify", "--quiet", f"{commit}^{{commit}}"))

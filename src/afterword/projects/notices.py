@@ -8,7 +8,7 @@ from afterword.store.protocol import ScopedStore
 
 def folder_notices(store: ScopedStore, checkout: Checkout) -> list[str]:
     """Return what the person has to decide about the folder's project."""
-    if named := registry.awaited_project(store, checkout):
+    if named := registry.project_awaiting_join(store, checkout):
         return [
             f".afterword.toml here names your project {named.name}. This folder is kept apart from it until you run "
             "`afterword project join`."
@@ -24,7 +24,7 @@ def folder_notices(store: ScopedStore, checkout: Checkout) -> list[str]:
     return []
 
 
-def parting_notice(store: ScopedStore, checkout: Checkout) -> str:
+def left_project_notice(store: ScopedStore, checkout: Checkout) -> str:
     """Return a notice if the checkout has left a project and has had no other session since, or else ""."""
     own = registry.own_project(store, checkout)
     known = store.get_record(KnownCheckout, checkout_id(checkout), own.id) if own else None

@@ -13,11 +13,11 @@ from afterword.model.project import MAX_NAME, Alias, Checkout, KnownCheckout, Pr
 from afterword.projects.checkout import checkout_at
 from afterword.projects.identity import (
     Placement,
-    aliased,
+    alias_values,
     checkout_id,
+    find_placement,
     head_commit,
     other_checkouts,
-    place,
     project_with_remote,
     remote_key,
 )
@@ -40,11 +40,11 @@ def find_project(store: ScopedStore, checkout: Checkout) -> Project | None:
 
 def own_project(store: ScopedStore, checkout: Checkout) -> Project | None:
     """Return the checkout's project, whatever its `.afterword.toml` says."""
-    project = place(store, checkout).project
+    project = find_placement(store, checkout).project
     return store.project(project) if project else None
 
 
-def project_of(store: ScopedStore, checkout: Checkout, actor: Actor, at: datetime | None = None) -> Project:
+def ensure_project(store: ScopedStore, checkout: Checkout, actor: Actor, at: datetime | None = None) -> Project:
     """Return the checkout's project, created if it is new, and note what the checkout is known by.
 
     With `at`, a time before the folder held this repository gives the project that it had then.
@@ -53,7 +53,7 @@ def project_of(store: ScopedStore, checkout: Checkout, actor: Actor, at: datetim
     def attempt() -> Project:
         # Read first, so that another thread that creates the project meanwhile makes the commit fail.
         targets = alias_targets(store, checkout)
-        placement = place(store, checkout)
+        placement = find_placement(store, checkout)
         own = store.project(placement.project) if placement.project else None
         named = find_named_project(store, checkout.declared_name) if _declares_project(checkout) else None
         records: list[Record] = []
@@ -62,7 +62,7 @@ def project_of(store: ScopedStore, checkout: Checkout, actor: Actor, at: datetim
             own = named
         if own is None:
             is_named_by_file = is_new_name and not checkout.declares_subfolder
-            name = safe_name(checkout.declared_name) if is_named_by_file else free_name(store, own_name(checkout))
+            name = safe_name(checkout.declared_name) if is_named_by_file else free_name(store, default_name(checkout))
             own = Project(secrets.token_hex(6), name)
             records.append(own)
         records += checkout_records(store, checkout, placement._replace(project=own.id), targets)
@@ -149,11 +149,11 @@ def join_alias(own: Project, named: Project) -> Alias:
 
 def join_keys(store: ScopedStore, own: Project, named: Project) -> list[str]:
     """Return the aliases by which one project has joined the other. Either may have had another id then."""
-    joined = aliased(store, named.id, _JOINED)
+    joined = alias_values(store, named.id, _JOINED)
     return [f"{_JOINED}:{each}" for each in joined if store.project(each.partition(":")[0]) == own]
 
 
-def awaited_project(store: ScopedStore, checkout: Checkout) -> Project | None:
+def project_awaiting_join(store: ScopedStore, checkout: Checkout) -> Project | None:
     """Return the project that the checkout's `.afterword.toml` names, if the person has yet to agree to that."""
     named = find_named_project(store, checkout.declared_name) if checkout.declared_name else None
     return None if named is None or _has_joined(store, checkout, own_project(store, checkout), named) else named
@@ -189,7 +189,7 @@ def _began_here(store: ScopedStore, checkout: Checkout, named: Project) -> bool:
     )
 
 
-def project_named(store: ScopedStore, name_or_id: str, actor: Actor) -> Project:
+def ensure_named_project(store: ScopedStore, name_or_id: str, actor: Actor) -> Project:
     """Return the project with this name or id, and create it if there is none."""
 
     def attempt() -> Project:
@@ -206,7 +206,7 @@ def find_named_project(store: ScopedStore, name_or_id: str) -> Project | None:
     return store.project(safe_name(name_or_id))
 
 
-def root_of(store: ScopedStore, project: str, checkout: Checkout | None) -> str:
+def project_root(store: ScopedStore, project: str, checkout: Checkout | None) -> str:
     """Return a folder to check the project's memories against, or "".
 
     It is this checkout if that is the project's, and else a known one.
@@ -214,7 +214,7 @@ def root_of(store: ScopedStore, project: str, checkout: Checkout | None) -> str:
     own = find_project(store, checkout) if checkout else None
     if checkout and own and own.id == project:
         return checkout.root
-    return next(filter(os.path.isdir, aliased(store, project, "path")), "")
+    return next(filter(os.path.isdir, alias_values(store, project, "path")), "")
 
 
 def unattached_namesake(store: ScopedStore, checkout: Checkout) -> Project | None:
@@ -222,11 +222,11 @@ def unattached_namesake(store: ScopedStore, checkout: Checkout) -> Project | Non
 
     It was made over REST, or from a wiki folder that was copied in. A name alone is no proof, so it is not joined.
     """
-    namesake = None if checkout.declared_name else store.project(own_name(checkout))
+    namesake = None if checkout.declared_name else store.project(default_name(checkout))
     return namesake if namesake and not store.aliases(namesake.id) else None
 
 
-def own_name(checkout: Checkout) -> str:
+def default_name(checkout: Checkout) -> str:
     """Return the default name for a new project of the checkout."""
     name = os.path.basename(checkout.remote or checkout.main_root).removesuffix(".git").lstrip("@")
     return safe_name(name)[: MAX_NAME - 10]

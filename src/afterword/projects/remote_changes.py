@@ -7,9 +7,9 @@ from afterword.model.memory import SERVER
 from afterword.model.passages import is_generated
 from afterword.model.project import Checkout, KnownCheckout, Project, Renaming
 from afterword.projects import registry
-from afterword.projects.identity import aliased, other_checkouts, remote_key
+from afterword.projects.identity import alias_values, other_checkouts, remote_key
 from afterword.projects.merge import merge_projects
-from afterword.projects.split import move_share, share_of
+from afterword.projects.split import find_checkout_data, move_checkout_data
 from afterword.store.protocol import SystemStore
 
 
@@ -20,7 +20,7 @@ def follow_checkouts(system: SystemStore, checkout: Checkout) -> None:
     if project is None:
         return
     _follow_remote(system, checkout)
-    others = other_checkouts(store, project, checkout) if len(aliased(store, project, "path")) > 1 else []
+    others = other_checkouts(store, project, checkout) if len(alias_values(store, project, "path")) > 1 else []
     for other in others:  # One that has become another repository must not wait until it is next used.
         _follow_remote(system, other)
     if checkout.declared_name and not (checkout.declares_subfolder or others or store.sharing(project)):
@@ -36,7 +36,7 @@ def _follow_remote(system: SystemStore, checkout: Checkout) -> None:
     if known and known.remote == checkout.remote and known.path == checkout.main_root and not known.is_move_owed:
         return
     with store.exclusively("checkouts"):
-        registry.project_of(store, replace(checkout, declared_name=""), SERVER)
+        registry.ensure_project(store, replace(checkout, declared_name=""), SERVER)
         if own := registry.own_project(store, checkout):
             _finish_pending_move(system, own, checkout)
             _rejoin(system, own, checkout)
@@ -60,10 +60,10 @@ def _finish_pending_move(system: SystemStore, own: Project, checkout: Checkout) 
         return
     former = store.project(known.parted_from)
     if former and former != own and not store.sharing(own.id):
-        data = share_of(store, former.id, checkout)
+        data = find_checkout_data(store, former.id, checkout)
         if store.sharing(former.id):  # What a team has been given is not taken from it unasked.
             data = data._replace(memories=list(filter(is_generated, data.memories)))
-        move_share(system, former.id, own.id, data, SERVER)
+        move_checkout_data(system, former.id, own.id, data, SERVER)
     store.commit([known.revised(is_move_owed=False)], SERVER)
 
 

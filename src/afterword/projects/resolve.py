@@ -7,7 +7,7 @@ from afterword.model.errors import ErrorCode, Invalid, NotFound, Unavailable
 from afterword.model.memory import LOCAL_USER
 from afterword.model.project import Checkout, Project
 from afterword.projects import registry
-from afterword.projects.checkout import examine
+from afterword.projects.checkout import examine_folder
 
 _MAX_NAMES_LISTED = 20
 
@@ -17,7 +17,7 @@ def callers_checkout(context: Context) -> Checkout:
     if not context.folder:
         known = _project_names(context) or "there are none yet"
         raise Invalid("No project was named.", fix=f"Give `project`, a name or an id ({known}).")
-    return examine(context.folder)[0]
+    return examine_folder(context.folder)[0]
 
 
 def checkout_root(context: Context, project: str) -> str:
@@ -28,14 +28,14 @@ def checkout_root(context: Context, project: str) -> str:
         checkout = callers_checkout(context) if context.folder else None
     except Invalid:
         checkout = None
-    return registry.root_of(context.store, project, checkout)
+    return registry.project_root(context.store, project, checkout)
 
 
 def project_to_write(context: Context, name: str) -> Project:
     """Return the project, and create it if it is new."""
     if name:
-        return registry.project_named(context.store, name, context.actor)
-    return registry.project_of(context.store, _follow_callers_checkout(context), context.actor)
+        return registry.ensure_named_project(context.store, name, context.actor)
+    return registry.ensure_project(context.store, _follow_callers_checkout(context), context.actor)
 
 
 def project_to_read(context: Context, name: str) -> Project | None:

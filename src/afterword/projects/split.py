@@ -28,7 +28,7 @@ class CheckoutData(NamedTuple):
     unplaced: list[Memory]
 
 
-def share_of(store: ScopedStore, project: str, checkout: Checkout) -> CheckoutData:
+def find_checkout_data(store: ScopedStore, project: str, checkout: Checkout) -> CheckoutData:
     """Return what the checkout, with its worktrees, has in the project."""
 
     @cache
@@ -38,10 +38,10 @@ def share_of(store: ScopedStore, project: str, checkout: Checkout) -> CheckoutDa
             folder = os.path.dirname(folder)
         return folder == checkout.main_root or checkout_at(folder).main_root == checkout.main_root
 
-    return find_share(store, project, is_here, checkout.created)
+    return _find_data(store, project, is_here, checkout.created)
 
 
-def find_share(store: ScopedStore, project: str, is_here: Callable[[str], bool], since: float) -> CheckoutData:
+def _find_data(store: ScopedStore, project: str, is_here: Callable[[str], bool], since: float) -> CheckoutData:
     """Return the sessions and memories that were stored from a folder that `is_here`, after the time `since`."""
     sessions = [
         session
@@ -79,7 +79,7 @@ def _find_memories(
     return own, unplaced
 
 
-def move_share(system: SystemStore, project: str, into: str, data: CheckoutData, actor: Actor) -> None:
+def move_checkout_data(system: SystemStore, project: str, into: str, data: CheckoutData, actor: Actor) -> None:
     """Move the sessions and memories. What was learned from the project as a whole is learned again in each."""
     store = system.unrestricted
     if store.get_record(Sharing, project):

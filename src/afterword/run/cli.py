@@ -29,7 +29,7 @@ from afterword.cli.command import Commands
 from afterword.model.errors import AfterwordError, Invalid, NotFound
 from afterword.model.event import Event
 from afterword.model.session import Session
-from afterword.projects.checkout import examine
+from afterword.projects.checkout import examine_folder
 from afterword.redaction.private_values import PrivateValues
 from afterword.run.history_text import history_text
 from afterword.support import history_files
@@ -182,7 +182,7 @@ def _write_history_file(agent: Agent, chain: Chain) -> Path:
     """Write the history to a file that is deleted when the agent ends, and return its path."""
     data_dir = find_data_dir()
     text = history_text(chain, PrivateValues(data_dir.private_values))
-    path = history_files.create(data_dir, agent.name, examine(os.getcwd())[0].root, text)
+    path = history_files.create(data_dir, agent.name, examine_folder(os.getcwd())[0].root, text)
     quiet = subprocess.DEVNULL
     cleanup = ["/bin/sh", "-c", _CLEANUP_SCRIPT, "afterword", str(os.getpid()), str(path.parent)]
     subprocess.run(

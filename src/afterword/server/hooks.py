@@ -18,7 +18,7 @@ from afterword.model.event import Kind
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.opt_out import OptOutReason
 from afterword.model.session import Briefing
-from afterword.projects.notices import folder_notices, parting_notice
+from afterword.projects.notices import folder_notices, left_project_notice
 from afterword.purge.saved_by_session import store_savings
 from afterword.sharing.relay import Relay
 from afterword.store.protocol import ScopedStore, SystemStore
@@ -77,7 +77,7 @@ class HookHandler:
             text = self._reply(self._record(context, delivery, is_live=True, wants_text=wants_text))
         except Unavailable as error:
             log.warning("A hook's call waits to be stored: %s", error)
-            self._recorder.keep_for_later(delivery)
+            self._recorder.spool_delivery(delivery)
             wants_brief = kind is Kind.START and wants_text
             text = self._brief.without_writing(context, delivery.checkout) if wants_brief else ""
             notice = f"Afterword cannot save this session for now: {error}" if delivery.events else ""
@@ -143,7 +143,7 @@ class HookHandler:
         """Return the notice for the person as a session starts. Mostly it is empty."""
         if delivery.opt_out is None:
             store, checkout = self._owners_store, delivery.checkout
-            lines = [*folder_notices(store, checkout), parting_notice(store, checkout)]
+            lines = [*folder_notices(store, checkout), left_project_notice(store, checkout)]
             return " ".join(["Afterword:", *filter(None, lines)]) if any(lines) else ""
         if delivery.opt_out.reason is OptOutReason.PAUSE:
             return "Afterword is paused, and keeps nothing of this session. `afterword resume` ends that."

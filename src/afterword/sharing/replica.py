@@ -10,7 +10,7 @@ from afterword.model.errors import Conflict, Invalid
 from afterword.model.memory import AGENT, LOCAL_USER, SERVER, Actor, Edit, Memory, Origin
 from afterword.model.sent_handoff import SentHandoff
 from afterword.model.sharing import UPSTREAM_OWNER, CacheReset, MergeBase, Sharing
-from afterword.projects.registry import root_of
+from afterword.projects.registry import project_root
 from afterword.sharing.protocol import (
     CONTENT,
     MAX_ITEMS,
@@ -84,7 +84,7 @@ class Replica:
         if reply.is_anew:
             self._store.commit([CacheReset(self._project)], SERVER)
         # So that a session from another machine is one that this checkout can take over.
-        root = root_of(self._store, self._project, None) if reply.events else ""
+        root = project_root(self._store, self._project, None) if reply.events else ""
         events = [replace(event, worktree=root) for event in reply.events]
         added, refusals = store_events(self._store, self._project, AGENT, events)
         self._received |= {event.id for event in events}

@@ -22,8 +22,8 @@ from afterword.learning.llm.jobs import LlmJobs, LlmStatus
 from afterword.memories.read_counts import ReadCounter
 from afterword.model.errors import Invalid
 from afterword.model.memory import LOCAL_USER
-from afterword.projects.checkout import examine
-from afterword.projects.notices import folder_notices, parting_notice
+from afterword.projects.checkout import examine_folder
+from afterword.projects.notices import folder_notices, left_project_notice
 from afterword.projects.registry import unattached_namesake
 from afterword.sessions.handoffs import Handoffs
 from afterword.sharing.relay import Relay, SharedStatus
@@ -181,7 +181,7 @@ def _folder_warnings(context: Context) -> list[str]:
     if not context.folder:
         return []
     try:
-        checkout, rules = examine(context.folder)
+        checkout, rules = examine_folder(context.folder)
     except Invalid as error:
         return [f"Nothing is captured here until this is corrected: {error}"]
     if not rules.enabled:
@@ -191,4 +191,4 @@ def _folder_warnings(context: Context) -> list[str]:
             f"The project {namesake.name} has this folder's name but is not known to be this repository. "
             f"If it is, run `afterword project join {shlex.quote(namesake.name)}` here."
         ]
-    return [*folder_notices(context.store, checkout), *filter(None, [parting_notice(context.store, checkout)])]
+    return [*folder_notices(context.store, checkout), *filter(None, [left_project_notice(context.store, checkout)])]

@@ -11,7 +11,7 @@ TOOL = "bootstrap"
 _IMPORTANCE = 0.3
 
 
-def survey(repository: Repository) -> list[Draft]:
+def draft_memories(repository: Repository) -> list[Draft]:
     """Return the drafts from the repository's readme, manifests, rules files, decision records and history."""
     drafts = (
         draft for part in (readme, manifests, rules_files, decisions, history) for draft in part.drafts(repository)

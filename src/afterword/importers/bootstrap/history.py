@@ -10,7 +10,7 @@ from typing import NamedTuple
 from afterword.importers.bootstrap.repository import Repository, opening_sentences
 from afterword.importers.upsert import Draft
 from afterword.model.memory import Anchor, MemoryType
-from afterword.projects.git import git
+from afterword.projects.git import run_git
 from afterword.redaction.cleaning import clean
 from afterword.text.strings import clip
 
@@ -86,7 +86,7 @@ def _read_commits(repository: Repository) -> Iterator[Commit]:
         f"--max-count={MAX_COMMITS}",
         shape,
     )
-    if not (log := git(repository.root, "log", *options)):
+    if not (log := run_git(repository.root, "log", *options)):
         repository.skip("the git history", "It is empty, or git did not answer in time.")
     allowed: dict[str, bool] = {}
     for entry in "\0".join(log).split("\x1e"):

@@ -5,13 +5,13 @@ from msgspec import Struct
 from afterword.api.context import Context
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
-from afterword.importers.bootstrap import TOOL, survey
+from afterword.importers.bootstrap import TOOL, draft_memories
 from afterword.importers.bootstrap.repository import Repository
 from afterword.importers.upsert import Upserter, UpsertResult, without_private_values
 from afterword.model.errors import Invalid
 from afterword.model.memory import MemoryType
 from afterword.projects import registry
-from afterword.projects.checkout import examine
+from afterword.projects.checkout import examine_folder
 from afterword.projects.resolve import callers_checkout, project_to_read, project_to_write
 
 
@@ -44,11 +44,11 @@ def bootstrap(context: Context, request: BootstrapRequest) -> Bootstrapped:
     """Bring the memories that come from the caller's checkout up to date with it."""
     store = context.store
     checkout = callers_checkout(context)
-    _, rules = examine(checkout.root)
+    _, rules = examine_folder(checkout.root)
     if not rules.enabled:
         raise Invalid(f"Capture is switched off in {checkout.root}.", fix="See `enabled` in its .afterword.toml.")
     repository = Repository(checkout.root, rules)
-    drafts = [without_private_values(draft, context.private_values) for draft in survey(repository)]
+    drafts = [without_private_values(draft, context.private_values) for draft in draft_memories(repository)]
     if drafts and not request.dry_run:
         project_to_write(context, request.project)
     project = registry.find_named_project(store, request.project) if request.project else project_to_read(context, "")

@@ -11,7 +11,7 @@ from afterword.importers.documents import read_text
 from afterword.importers.peers.markdown import front_matter, page_files, read_pages
 from afterword.importers.peers.peer import Peer, Place, Record
 from afterword.model.errors import Invalid
-from afterword.projects.checkout import examine
+from afterword.projects.checkout import examine_folder
 
 _SAMPLE_FILES = 20
 _MIN_SHARE = 0.8
@@ -47,7 +47,7 @@ def recognises(path: Path) -> bool:
 def read(path: Path) -> Iterator[Record]:
     """Return the folder's notes as memories."""
     name = _projects().get(path, "main")
-    checkout = examine(str(path))[0]
+    checkout = examine_folder(str(path))[0]
     # At the top of a repository, the notes are all that it holds.
     is_in_code = path in _projects() and checkout.clone and checkout.root != str(path)
     return read_pages(

@@ -12,7 +12,7 @@ from afterword.model.errors import Invalid
 from afterword.model.memory import Actor
 from afterword.model.project import Checkout, Project
 from afterword.projects import registry
-from afterword.projects.checkout import examine
+from afterword.projects.checkout import examine_folder
 from afterword.store.protocol import ScopedStore
 
 
@@ -42,31 +42,35 @@ class ProjectResolver(NamedTuple):
         for checkout in checkouts:
             _enabled_rules(checkout.root)
         project = self._choose_project(place, checkouts)
-        root = checkouts[0].root if len(checkouts) == 1 else registry.root_of(self.store, project.id, None)
-        return Destination(project, examine(root or "/")[0], _enabled_rules(root or "/"))
+        root = checkouts[0].root if len(checkouts) == 1 else registry.project_root(self.store, project.id, None)
+        return Destination(project, examine_folder(root or "/")[0], _enabled_rules(root or "/"))
 
     def _candidate_checkouts(self, place: Place) -> list[Checkout]:
         """Return one checkout for each repository that the place may mean."""
         folders = [_project_folder(place.name, folder) for folder in place.folders if is_folder_name(folder)]
         if not folders and not place.remote and self.here:
-            own = examine(self.here)[0]
+            own = examine_folder(self.here)[0]
             is_addressee_of = place.name in ("", os.path.basename(own.main_root), os.path.basename(own.remote))
             folders = [self.here] if is_addressee_of and not self.chosen else []
-        found = [examine(folder)[0] for folder in [*filter(os.path.isdir, folders)] or folders]
+        found = [examine_folder(folder)[0] for folder in [*filter(os.path.isdir, folders)] or folders]
         return list({each.remote or each.main_root: each for each in found}.values())
 
     def _choose_project(self, place: Place, checkouts: list[Checkout]) -> Project:
         if self.chosen:
-            return registry.project_named(self.store, self.chosen, self.actor)
+            return registry.ensure_named_project(self.store, self.chosen, self.actor)
         if len(checkouts) == 1 and (not place.remote or checkouts[0].remote or checkouts[0].declared_name):
-            return registry.project_of(self.store, checkouts[0], self.actor)
+            return registry.ensure_project(self.store, checkouts[0], self.actor)
         if place.remote:
             checkout = checkouts[0] if len(checkouts) == 1 else Checkout(root="", main_root="")
-            return registry.project_of(self.store, replace(checkout, remote=place.remote.lower()), self.actor)
+            return registry.ensure_project(self.store, replace(checkout, remote=place.remote.lower()), self.actor)
         namesakes = [each for each in self.store.projects() if place.name in self._folder_names(each)]
         if len(checkouts) > 1 or len(namesakes) > 1:
-            return registry.project_named(self.store, f"{place.name} ({self.tool})", self.actor)
-        return namesakes[0] if namesakes else registry.project_named(self.store, place.name or self.tool, self.actor)
+            return registry.ensure_named_project(self.store, f"{place.name} ({self.tool})", self.actor)
+        return (
+            namesakes[0]
+            if namesakes
+            else registry.ensure_named_project(self.store, place.name or self.tool, self.actor)
+        )
 
     def _folder_names(self, project: Project) -> set[str]:
         paths = (key for key in self.store.aliases(project.id) if key.startswith("path:"))
@@ -75,7 +79,7 @@ class ProjectResolver(NamedTuple):
 
 def _enabled_rules(folder: str) -> CaptureRules:
     """Return the folder's capture rules, or raise Invalid if they switch capture off."""
-    _, rules = examine(folder)
+    _, rules = examine_folder(folder)
     if not rules.enabled:
         raise Invalid(f"Capture is switched off in {folder}.")
     return rules

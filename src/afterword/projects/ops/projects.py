@@ -11,7 +11,7 @@ from afterword.api.operation import Need, NoRequest, Request, operation
 from afterword.model.errors import Invalid
 from afterword.model.memory import LOCAL_USER
 from afterword.model.project import MAX_NAME, Project, Renaming
-from afterword.projects.before_sharing import check_board_is_clear, keep_personal
+from afterword.projects.before_sharing import check_board_is_clear, make_personal
 from afterword.projects.merge import merge_projects
 from afterword.projects.registry import safe_name
 from afterword.projects.resolve import existing_project
@@ -76,11 +76,11 @@ def merge_project(context: Context, request: MergeRequest, system: SystemStore, 
     project, into = existing_project(context, request.project), existing_project(context, request.into)
     if project == into:
         raise Invalid(f"{request.project} and {request.into} are one project already.")
-    merge(context, project, into, system, upstream)
+    check_and_merge(context, project, into, system, upstream)
     return project_info(context, into)
 
 
-def merge(context: Context, project: Project, into: Project, system: SystemStore, upstream: Upstream) -> None:
+def check_and_merge(context: Context, project: Project, into: Project, system: SystemStore, upstream: Upstream) -> None:
     """Merge a project into another, unless that would show it to someone who cannot see it now."""
     if sharing := context.store.sharing(project.id):
         other = context.store.sharing(into.id)
@@ -98,7 +98,7 @@ def merge(context: Context, project: Project, into: Project, system: SystemStore
     check_stays_closed(system, project, into)
     if context.store.sharing(into.id):
         check_board_is_clear(context, project)
-        keep_personal(context, project)
+        make_personal(context.store, [project.id], context.actor)
     merge_projects(system, project, into, context.actor)
 
 

@@ -17,9 +17,9 @@ from afterword.model.passages import is_generated
 from afterword.model.project import Alias, Checkout, KnownCheckout, Project
 from afterword.projects import registry
 from afterword.projects.identity import Placement, checkout_id, other_checkouts
-from afterword.projects.ops.projects import ProjectInfo, merge, project_info
+from afterword.projects.ops.projects import ProjectInfo, check_and_merge, project_info
 from afterword.projects.resolve import callers_checkout, existing_project
-from afterword.projects.split import CheckoutData, move_share, share_of
+from afterword.projects.split import CheckoutData, find_checkout_data, move_checkout_data
 from afterword.store.protocol import Record, ScopedStore, SystemStore
 
 _DRAIN_SECONDS = 60
@@ -43,14 +43,14 @@ def join_project(context: Context, request: JoinProjectRequest, system: SystemSt
     if checkout.declared_name and not is_declared and checkout.declares_subfolder:
         raise Invalid(f".afterword.toml here names the project {checkout.declared_name}.", fix="Change that line.")
     if is_declared and checkout.declares_subfolder:
-        if registry.project_of(store, checkout, context.actor) != named:
+        if registry.ensure_project(store, checkout, context.actor) != named:
             own = registry.own_project(store, checkout)
             store.commit([registry.join_alias(own, named)] if own else [], context.actor)
     elif own is None:
         targets = registry.alias_targets(store, checkout)
         store.commit(registry.checkout_records(store, checkout, Placement(named.id), targets), context.actor)
     elif own != named:
-        merge(context, own, named, system, upstream)
+        check_and_merge(context, own, named, system, upstream)
     return project_info(context, named)
 
 
@@ -83,17 +83,17 @@ def split_project(
     spool.drain_spool(_DRAIN_SECONDS)
     store = system.unrestricted
     checkout = callers_checkout(context)
-    awaited = None if request.project else registry.awaited_project(store, checkout)
+    awaited = None if request.project else registry.project_awaiting_join(store, checkout)
     source = awaited or existing_project(context, request.project)
     own = registry.own_project(store, checkout)
     into = own if own and own != source else _new_project(context, request.name, checkout)
     if own == into and request.name and registry.safe_name(request.name) != into.name:
         raise Invalid(f"This folder has the project {into.name} already.", fix="Leave the name out, or rename it.")
-    data = _with_requested(context, request, source, share_of(store, source.id, checkout))
+    data = _with_requested(context, request, source, find_checkout_data(store, source.id, checkout))
     if not request.dry_run:
         with store.exclusively("checkouts"), upstream.pause_sync():
             store.commit(_reassignment_records(store, checkout, source, into), context.actor)
-            move_share(system, source.id, into.id, data, context.actor)
+            move_checkout_data(system, source.id, into.id, data, context.actor)
     sharing = store.sharing(source.id)
     return SplitReport(
         project=source.name,
@@ -109,7 +109,7 @@ def _new_project(context: Context, name: str, checkout: Checkout) -> Project:
     """Return a project that is not stored yet, with the given name or else a free one."""
     if name and registry.find_named_project(context.store, name):
         raise Invalid(f"There is a project named {name} already.", fix="Choose another name.")
-    name = registry.safe_name(name) if name else registry.free_name(context.store, registry.own_name(checkout))
+    name = registry.safe_name(name) if name else registry.free_name(context.store, registry.default_name(checkout))
     return Project(secrets.token_hex(6), name)
 
 

@@ -13,7 +13,7 @@ from afterword.memories.warnings import warning_checker_for
 from afterword.model.event import Event, now
 from afterword.model.memory import Memory
 from afterword.projects.checkout import relative_path
-from afterword.projects.renames import former_names
+from afterword.projects.git_renames import former_names
 from afterword.projects.resolve import callers_checkout, checkout_root, project_to_read
 from afterword.sessions.file_history import editing_sessions, memories_about
 

@@ -8,7 +8,7 @@ from afterword.memories.ops.history import Reasons, reasons_for
 from afterword.model.commits import commit_of
 from afterword.model.errors import NotFound
 from afterword.model.event import Kind
-from afterword.projects.git import git
+from afterword.projects.git import run_git
 from afterword.sessions.handoffs import Handoffs
 from afterword.sessions.pages import write_page
 from afterword.text.strings import clip
@@ -50,4 +50,4 @@ def _commit_hash(context: Context, name: str) -> str:
         return name.lower()
     if not context.folder:
         return ""
-    return "".join(git(context.folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")).strip()
+    return "".join(run_git(context.folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")).strip()

@@ -13,7 +13,7 @@ from afterword.api.operation import Need, NoRequest, Request, operation
 from afterword.model.errors import AfterwordError, Invalid, NotFound, Unavailable
 from afterword.model.project import MAX_NAME
 from afterword.model.sharing import Sharing
-from afterword.projects.before_sharing import check_board_is_clear, keep_personal
+from afterword.projects.before_sharing import check_board_is_clear, make_personal
 from afterword.projects.registry import safe_name
 from afterword.projects.resolve import existing_project, project_to_write
 from afterword.sharing.link import link_project, unlink_project
@@ -210,7 +210,7 @@ def _share(
     joined = remote.call(join.method, join.path, join_request, JoinReply)
     warnings = [] if relayed else _encryption_warnings(remote.url)
     if local:
-        warnings += keep_personal(context, local)
+        warnings += make_personal(context.store, [local.id], context.actor)
     link = Sharing(id="", home=remote.url, user=joined.user, relayed=relayed)
     with relay.paused():
         sharings = link_project(system, local, joined.place, link)
