@@ -6,7 +6,7 @@ import re
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from afterword.text.packing import tokens
+from afterword.text.packing import estimate_tokens
 
 from baselines import AgentmemoryLike, MiniLm
 from cluster import scratch_on_postgres
@@ -90,13 +90,13 @@ def report_hints(place, names, prompts, unanswerable):
     right = related = silent = unrelated = spent = in_briefs = 0
     for number, prompt in enumerate(prompts):
         (brief, in_brief), (hint, in_hint) = told(number, prompt["prompt"])
-        spent, in_briefs = spent + tokens(hint), in_briefs + tokens(brief)
+        spent, in_briefs = spent + estimate_tokens(hint), in_briefs + estimate_tokens(brief)
         if not prompt["answers"]:
             unrelated, silent = unrelated + 1, silent + (not hint)
         elif in_hint.intersection(prompt["answers"]) or in_brief.isdisjoint(prompt["answers"]):
             related, right = related + 1, right + bool(in_hint.intersection(prompt["answers"]))
     quiet = sum(not told(f"q{number}", query)[1][0] for number, query in enumerate(unanswerable))
-    every_note = tokens("\n".join(f"- {note['text']}" for note in rows("notes")))
+    every_note = estimate_tokens("\n".join(f"- {note['text']}" for note in rows("notes")))
     print(f"Hints: right on {right} of {related} related prompts (those that the brief had answered left out);")
     print(
         f"silent on {silent} of {unrelated} unrelated ones, and {quiet} of {len(unanswerable)} unanswerable questions."

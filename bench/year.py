@@ -10,7 +10,7 @@ from pathlib import Path
 
 from afterword.memories.ops import read
 from afterword.model.memory import AGENT
-from afterword.text.packing import tokens
+from afterword.text.packing import estimate_tokens
 
 from coding import rows
 from harness import ROOT, known_words, model_folder, table
@@ -91,7 +91,7 @@ class Year:
         self.inside.consolidate()
 
     def check(self, brief):
-        self.briefs["largest"] = max(self.briefs["largest"], tokens(brief))
+        self.briefs["largest"] = max(self.briefs["largest"], estimate_tokens(brief))
         self.briefs["lacking"] += any(text not in self.memories_in(brief) for text in self.current.values())
         self.briefs["outdated"] += any(f"- {text}" in self.memories_in(brief) for text in self.outdated)
 

@@ -65,12 +65,12 @@ def prompts_and_replies(place, data):
     learned = find_instructions(text)
     assert len(learned) <= MAX_PER_PROMPT and all(0 < len(each.text) <= MAX_INSTRUCTION_CHARS for each in learned)
     for read in (
-        *(prose.gist, prose.is_correction, prose.asks_to_carry_on, prose.is_question, prose.is_offer),
-        *(prose.adds_to_the_last, prose.is_filler, prose.is_answer, prose.questions, prose.stated_next_step),
+        *(prose.searchable_text, prose.is_correction, prose.asks_to_continue, prose.is_question, prose.is_offer),
+        *(prose.extends_last_request, prose.is_filler, prose.is_answer, prose.questions, prose.stated_next_step),
         *(prose.stated_intent, prose.dead_ends),
     ):
         read(text)
-    prose.request(text, 500), prose.excerpt(text, 500)
+    prose.summarise_prompt(text, 500), prose.excerpt(text, 500)
 
 
 @target(_PROSE, longest=100_000)
@@ -94,7 +94,7 @@ def statements(place, data):
 )
 def command_output(place, data):
     text = OutputFilter(rules_in(str(place.folder))).apply(text_of(data), is_diff=True)
-    assert len(text_command_output.telling_lines(text, 600, failed=True)) < 700
+    assert len(text_command_output.informative_lines(text, 600, failed=True)) < 700
     (
         text_command_output.error_lines(text[:2000], 3),
         text_command_output.tally(text[-5000:]),

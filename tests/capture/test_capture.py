@@ -49,7 +49,7 @@ def test_the_same_words_typed_twice_are_two_prompts(inside, agent):
     assert len(inside.events("one")) == 2
 
 
-def test_long_output_keeps_its_telling_lines(inside, agent):
+def test_long_output_keeps_its_informative_lines(inside, agent):
     noise = [f"tests/test_{number}.py::test_it PASSED" for number in range(5000)]
     agent.fails("pytest", "\n".join([*noise[:2500], "E   KeyError: 'walrus'", *noise[2500:], "1 failed, 5000 passed"]))
 

@@ -532,7 +532,7 @@ secrets = st.text(st.characters(codec="utf-8", categories=("L", "N", "P", "S")),
 @settings(max_examples=40)
 @given(secrets, st.sampled_from([str, json.dumps, lambda text: json.dumps(json.dumps(text)), quote]))
 def test_a_secret_is_erased_however_it_was_escaped(secret, escaped):
-    assert Eraser([secret]).text(f"< {escaped(secret)} >").replace('"', "").replace("\\", "") == "< [purged] >"
+    assert Eraser([secret]).erase_text(f"< {escaped(secret)} >").replace('"', "").replace("\\", "") == "< [purged] >"
 
 
 @given(secrets, st.text(st.characters(codec="utf-8")))
@@ -540,7 +540,7 @@ def test_a_secret_is_found_by_its_imprint(secret, around):
     found = secrets_in(
         json.dumps([f"{around} {secret}\n{around}"], ensure_ascii=False).encode(), [fingerprint_of(secret)]
     )
-    assert [Eraser(found).text(secret)] == ["[purged]"]
+    assert [Eraser(found).erase_text(secret)] == ["[purged]"]
 
 
 @given(secrets)
@@ -566,7 +566,7 @@ def test_a_page_stays_valid_without_it(secret):
     ],
 )
 def test_a_secret_that_was_cut_short_is_erased(text, left):
-    assert Eraser([SECRET]).text(text) == left
+    assert Eraser([SECRET]).erase_text(text) == left
 
 
 def test_a_file_without_it_keeps_its_bytes():

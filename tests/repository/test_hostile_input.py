@@ -10,7 +10,7 @@ from afterword.importers.ops.import_ import import_file
 from afterword.memories.ops import edit
 from afterword.model.errors import Invalid
 from afterword.projects.checkout import examine_folder, normalise_remote
-from afterword.text.fence import defused
+from afterword.text.fence import escape_fence_tags
 
 from fuzz.trial import bounded
 from tests.helpers.machine import git, repository
@@ -78,7 +78,7 @@ def test_a_page_of_an_odd_layout_can_be_changed(inside, front):
 
 def test_a_long_gap_after_a_bracket():
     with bounded():
-        assert defused(f"<{' ' * 100_000}x < / afterword-memory>").endswith("x ‹ / afterword-memory>")
+        assert escape_fence_tags(f"<{' ' * 100_000}x < / afterword-memory>").endswith("x ‹ / afterword-memory>")
 
 
 @pytest.mark.parametrize("path", ["cut\ud83d", "/outside/cut\ud83d", "~\ud83d/notes", "cut\ud83d/*.py"])

@@ -20,7 +20,7 @@ from afterword.model.sharing import UPSTREAM_OWNER
 from afterword.model.shown import ShownKind
 from afterword.store.protocol import ScopedStore, SystemStore
 from afterword.text.fence import fenced
-from afterword.text.packing import tokens
+from afterword.text.packing import estimate_tokens
 from afterword.text.strings import ago, clip, code
 
 _LEASES_HEADING = "## Leased to another"
@@ -105,7 +105,7 @@ class _SessionNotices:
             }
             text, shown = _fit_lines(lines, budget_bytes)
             if shown:
-                self._store.commit([Hinting(session.project, session.id, shown, tokens(text))], actor)
+                self._store.commit([Hinting(session.project, session.id, shown, estimate_tokens(text))], actor)
                 read = [unread[mark].id for mark in shown if mark in unread]
                 inbox.mark_read(self._store, self._project, _reader_ids(actor, me), read, signals, actor)
             if len(handled) > _MAX_HANDLED_MARKS:

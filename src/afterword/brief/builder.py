@@ -37,7 +37,7 @@ from afterword.store.protocol import ScopedStore
 from afterword.support.settings import Settings
 from afterword.text.items import Item, Rank
 from afterword.text.packing import BYTES_PER_TOKEN, MAX_BYTES, pack
-from afterword.text.prose import gist, is_filler
+from afterword.text.prose import is_filler, searchable_text
 from afterword.text.strings import ago, clip, keep_ends
 
 # Hints bring the rest when they matter.
@@ -129,7 +129,7 @@ class BriefBuilder:
 
     def hints(self, prompt: str, shown: tuple[str, ...], budget_bytes: int) -> RenderedContext:
         """Return the memories that bear on a prompt, except those already `shown`."""
-        topic = clip(gist(prompt), _MAX_TOPIC_CHARS)
+        topic = clip(searchable_text(prompt), _MAX_TOPIC_CHARS)
         if not self.settings.hints or is_filler(topic) or not self.store.curated_memories(self.project, self.at, 1):
             return RenderedContext("")
 
@@ -151,7 +151,7 @@ class BriefBuilder:
         budget_bytes = budget_tokens * BYTES_PER_TOKEN
         most_important = self.store.curated_memories(self.project, self.at, _MAX_PINNED)
         pinned = self._all_pinned(most_important)
-        query = gist(query)
+        query = searchable_text(query)
         asked = pipeline.Query(
             text=query,
             vector=self.embedding.query(query),

@@ -18,7 +18,7 @@ from afterword.sessions.file_history import touched_files
 from afterword.sessions.handoffs import Handoff, Handoffs
 from afterword.support import history_files
 from afterword.text.fence import fenced
-from afterword.text.packing import tokens
+from afterword.text.packing import estimate_tokens
 
 # How long a search may take, well inside the time for which the hook waits.
 _START_TIMEOUT_SECONDS, _PROMPT_TIMEOUT_SECONDS = 2.0, 0.5
@@ -79,7 +79,7 @@ class SessionBrief:
         brief = builder.brief(handoff, sent, branch=call.checkout.branch, reader=session.id)
         shown = (*brief.shown, ShownKind.SENT_HANDOFF.mark(sent.id)) if sent else brief.shown
         offer = handoff.offer if handoff else None
-        briefing = Briefing(session.project, session.id, offer, shown=shown, tokens=tokens(brief.text))
+        briefing = Briefing(session.project, session.id, offer, shown=shown, tokens=estimate_tokens(brief.text))
         call.owners_store.commit([briefing], context.actor)
         return brief.text
 

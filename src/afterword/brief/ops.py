@@ -17,7 +17,7 @@ from afterword.projects.resolve import checkout_root, project_to_read
 from afterword.sessions import sent_handoffs
 from afterword.sessions.handoffs import Handoffs
 from afterword.sessions.lookup import callers_worktree_and_branch, latest_handoff
-from afterword.text.packing import BYTES_PER_TOKEN, pack, tokens
+from afterword.text.packing import BYTES_PER_TOKEN, estimate_tokens, pack
 
 
 class ContextRequest(Request, frozen=True, kw_only=True):
@@ -59,7 +59,7 @@ def recall_context(
             ).text
     elif not request.query.strip():
         text = pack(personal_items(context.store, settings, "", now()), budget * BYTES_PER_TOKEN).text
-    return ContextText(text, tokens(text))
+    return ContextText(text, estimate_tokens(text))
 
 
 def _checkout_worktree_and_branch(context: Context, project: Project) -> tuple[str, str]:

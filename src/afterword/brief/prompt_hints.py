@@ -11,7 +11,7 @@ from afterword.search import features
 from afterword.search.filters import CURATED, Filters, RowFilter
 from afterword.search.ranking import MIN_COSINE
 from afterword.store.protocol import ScopedStore
-from afterword.text.terms import telling_words
+from afterword.text.terms import count_content_terms
 
 # A search returns the best there is. A hint interrupts, so it must be good in itself.
 MIN_EVIDENCE = 0.46
@@ -36,7 +36,7 @@ def memories_for_prompt(
     at: datetime,
 ) -> list[Memory]:
     """Return up to `limit` memories with enough evidence that they bear on the prompt, except those `shown`."""
-    word_count = telling_words(prompt)
+    word_count = count_content_terms(prompt)
     with store.corpus(project) as corpus:
         row_filter = RowFilter(corpus, Filters(types=CURATED), at)
         found = features.gather(corpus, row_filter, prompt, vector, by_keyword=True, at=at, count=_MAX_CANDIDATES)

@@ -11,7 +11,7 @@ from afterword.model.project import Checkout
 from afterword.model.session import Hinting, Session
 from afterword.projects.registry import project_root
 from afterword.store.protocol import ScopedStore
-from afterword.text.packing import MAX_BYTES, tokens
+from afterword.text.packing import MAX_BYTES, estimate_tokens
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ class RecordedCall:
     def record_hint(self, hint: RenderedContext) -> str:
         """Store what a hint has shown to the session, and return its text."""
         if hint.text:
-            hinting = Hinting(self.project, self.session_id, hint.shown, tokens(hint.text))
+            hinting = Hinting(self.project, self.session_id, hint.shown, estimate_tokens(hint.text))
             self.owners_store.commit([hinting], self.context.actor)
         return hint.text
 

@@ -16,7 +16,7 @@ from afterword.projects.checkout import relative_path
 from afterword.redaction.cleaning import clean
 from afterword.redaction.event_secrets import clean_event
 from afterword.text import shell
-from afterword.text.command_output import telling_lines
+from afterword.text.command_output import informative_lines
 from afterword.text.strings import clip, digest, keep_ends, slug
 
 MAX_MESSAGE = 32_000
@@ -113,7 +113,7 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
         text = "\n".join(clip(line, 160) for line in output.split("\n", 20)[:20] if line.strip())[: MAX_OUTPUT // 2]
     else:
         failed = outcome is not Outcome.OK
-        text = telling_lines(output, MAX_FAILURE_OUTPUT if failed else MAX_OUTPUT, failed=failed)
+        text = informative_lines(output, MAX_FAILURE_OUTPUT if failed else MAX_OUTPUT, failed=failed)
     return replace(
         event,
         title=clip(subject, 500) if raw.action is Action.QUESTION else clip(title, 160),

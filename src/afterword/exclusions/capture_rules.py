@@ -51,7 +51,7 @@ class _LocatedRulesFile(RulesFile, frozen=True):
     folder: str = ""
 
 
-def upward(folder: str) -> Iterator[str]:
+def folder_and_parents(folder: str) -> Iterator[str]:
     """Yield the folder and each folder above it."""
     yield folder
     while (parent := os.path.dirname(folder)) != folder:
@@ -64,7 +64,7 @@ def rules_files(folder: str) -> list[tuple[str, RulesFile]]:
 
     Raises Invalid rather than guess at what a faulty one means.
     """
-    return [(each, rules) for each in upward(folder) if (rules := rules_file_in(each))]
+    return [(each, rules) for each in folder_and_parents(folder) if (rules := rules_file_in(each))]
 
 
 def rules_in(folder: str) -> "CaptureRules":
@@ -149,7 +149,7 @@ class CaptureRules:
     def forbids_command(self, command: str, workdir: str = "") -> bool:
         """Return whether a command names a forbidden file, or is too long or too wide to be checked."""
         if len(command) <= MAX_CHECKED_COMMAND:
-            command = command_paths.resolved(command)
+            command = command_paths.resolve_command(command)
         if len(command) > MAX_CHECKED_COMMAND:
             return True
         folders = [self.absolute(os.path.join(workdir, folder)) for folder in command_paths.folders_of(command)]
@@ -165,7 +165,7 @@ class CaptureRules:
             _join_path(base, word) for base in self.folders if base not in folders for word in named if "/" in word
         }
         try:
-            return any(map(self.forbids_file, chain(paths, command_paths.globbed(command, folders))))
+            return any(map(self.forbids_file, chain(paths, command_paths.glob_matches(command, folders))))
         except command_paths.TooManyFiles:
             return True
 

@@ -49,7 +49,7 @@ class _GlobBudget:
             raise TooManyFiles
 
 
-def resolved(command: str) -> str:
+def resolve_command(command: str) -> str:
     """Return the command with the variables that it sets filled in, and without the files that it only loads."""
     if "$" in command or "`" in command:
         values = {"HOME": "~", "PWD": "."}
@@ -78,7 +78,10 @@ def command_lines(command: str) -> list[str]:
     lines, outer = [command], [command]
     for _ in range(_MAX_QUOTING_DEPTH):
         outer = [
-            resolved(inner) for line in outer for call in _calls_at_both_ends(line) for inner in _inner_commands(call)
+            resolve_command(inner)
+            for line in outer
+            for call in _calls_at_both_ends(line)
+            for inner in _inner_commands(call)
         ]
         lines += outer
     return list(dict.fromkeys(lines))
@@ -103,7 +106,9 @@ def all_calls(command: str) -> list[shell.Call]:
 
 def _calls_at_both_ends(command: str) -> list[shell.Call]:
     """Return the calls of a command. Of one too long to parse whole, those at its start and its end."""
-    return shell.calls(command) + (shell.calls(command[-shell.MAX_READ :]) if len(command) > shell.MAX_READ else [])
+    return shell.calls(command) + (
+        shell.calls(command[-shell.MAX_PARSED_CHARS :]) if len(command) > shell.MAX_PARSED_CHARS else []
+    )
 
 
 def is_check(call: shell.Call) -> bool:
@@ -139,7 +144,7 @@ def words_of(command: str) -> tuple[set[str], set[str]]:
     return named, mentioned - named
 
 
-def globbed(command: str, folders: list[str]) -> Iterator[str]:
+def glob_matches(command: str, folders: list[str]) -> Iterator[str]:
     """Yield the files that the command's globs match. A variable inside a path is taken for `*`.
 
     A check's globs do not count: `eslint '**/*'` prints no more of the files than `eslint .` does.

@@ -62,7 +62,7 @@ def permitted_output(raw: RawEvent, output: str, rules: CaptureRules) -> str:
     if raw.action is not Action.COMMAND:
         searched = [path for path in (*raw.files, *raw.arguments[:20]) if os.path.isdir(rules.absolute(path))]
         return OutputFilter(rules, ["", *searched]).apply(output)
-    command = command_paths.resolved(raw.subject)
+    command = command_paths.resolve_command(raw.subject)
     calls = command_paths.all_calls(command)
     lines = [shell.steps(line) for line in command_paths.command_lines(command)]
     if any(map(_hides_file_names, lines)) or _prints_unknown_files(calls):

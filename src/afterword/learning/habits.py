@@ -11,7 +11,7 @@ from afterword.learning.purposes import is_reusable, purpose
 from afterword.model.event import Action, Event, Kind, Outcome
 from afterword.text import shell
 from afterword.text.dangerous_commands import is_dangerous
-from afterword.text.prose import gist
+from afterword.text.prose import searchable_text
 from afterword.text.strings import code
 
 MIN_WORKFLOW_SESSIONS = 3
@@ -49,7 +49,7 @@ def session_traits(events: Iterable[Event]) -> Traits:
     run: list[str] = []
     for event in events:
         if event.kind is Kind.PROMPT and not event.subagent:
-            found.words.update(word.lower() for word in _WORD.findall(gist(event.text)[:2000]))
+            found.words.update(word.lower() for word in _WORD.findall(searchable_text(event.text)[:2000]))
         elif event.kind is not Kind.TOOL:
             continue
         _add_files(found, event)
@@ -71,7 +71,7 @@ def _add_files(found: Traits, event: Event) -> None:
 
 def _add_command(found: Traits, event: Event, run: list[str]) -> list[str]:
     """Add a command and the runs that it ends. Return the current run, which a failed or one-off command empties."""
-    acting = [call for call in shell.calls(event.command, event.folder) if not call.only_looks]
+    acting = [call for call in shell.calls(event.command, event.folder) if not call.only_inspects]
     if not acting:
         return run
     if event.outcome is not Outcome.OK or is_dangerous(event.command) or not is_reusable(event.command, acting):

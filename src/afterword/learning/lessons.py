@@ -196,7 +196,7 @@ def _acting_calls(calls: list[Call], output: str) -> list[Call]:
 
     A program that only looks counts where it refused its flags, as BSD's and GNU's do each other's.
     """
-    acting = [call for call in calls if not call.only_looks]
+    acting = [call for call in calls if not call.only_inspects]
     is_refused = not acting and _BAD_USAGE.search(output)
     return [call for call in calls if call.program and call.program in output] if is_refused else acting
 
@@ -223,7 +223,7 @@ def _are_related(old: Call, new: Call) -> bool:
 
 def _has_same_intent(old: Call, new: Call, failed: Event) -> bool:
     """Return whether the new call is another try at what the failed one was meant to do."""
-    if old.program == new.program and old.only_looks:
+    if old.program == new.program and old.only_inspects:
         return True
     as_module = old.program.startswith("python") and "-m" in new.wrappers
     theirs = _intent_words(new) | set(re.findall(r"[^\W_]+", f"{new.program} {new.folder}"))
@@ -272,7 +272,7 @@ def _weakens_check(old: Call, new: Call, added: list[str], failed_output: str) -
     """Return whether the new call skips tests, rewrites what is checked, or leaves out what was found at fault."""
     if new.skips_tests and not old.skips_tests:
         return True
-    if (rewrites_code(new) and not old.only_looks) or (old.is_check and {"-u", "--if-present"} & set(added)):
+    if (rewrites_code(new) and not old.only_inspects) or (old.is_check and {"-u", "--if-present"} & set(added)):
         return True
     found_faults = _TESTS_RAN.search(failed_output) or (old.is_check and reports_failure(failed_output))
     return bool(found_faults) and any(map(_LEAVES_OUT.match, added))

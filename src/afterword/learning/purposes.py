@@ -33,7 +33,7 @@ _ONE_OFF = re.compile(
 
 def purpose(call: Call) -> str:
     """Return what a call is for, such as "Test" or "Build", or an empty string if it is none of the usual things."""
-    if call.only_looks or call.program in ("git", "gh", "curl", "mkdir", "cp", "mv", "rm", "touch", "chmod"):
+    if call.only_inspects or call.program in ("git", "gh", "curl", "mkdir", "cp", "mv", "rm", "touch", "chmod"):
         return ""
     named = [word.rpartition("/")[2] if call.program in ("bash", "sh") else word for word in call.operands[:2]]
     line = " ".join([call.program, *(word for word in named if not re.search(r"/|\.(?!sh$)\w+$", word))])
@@ -46,7 +46,7 @@ def is_setup(call: Call) -> bool:
         return call.operands[:1] in (("submodule",), ("lfs",))
     if call.program in ("export", "source", "."):
         return True
-    return not call.only_looks and bool(_SETUP.search(" ".join([call.program, *call.operands[:3]])))
+    return not call.only_inspects and bool(_SETUP.search(" ".join([call.program, *call.operands[:3]])))
 
 
 def rewrites_code(call: Call) -> bool:

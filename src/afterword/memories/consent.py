@@ -12,7 +12,7 @@ from afterword.model.memory import LIVE, Memory, Origin
 from afterword.model.statement import Statement, statement
 from afterword.text.prose import own_lines
 from afterword.text.strings import sentences
-from afterword.text.terms import telling_terms
+from afterword.text.terms import content_terms
 
 _RECENT_PROMPTS = timedelta(hours=12)
 _RECENT_SESSIONS = 3
@@ -88,7 +88,7 @@ def _asks_to_pin(context: Context, text: str, prompts: Sequence[Event]) -> bool:
         if _is_about(text, own_words):
             return True
         if age == 0 and any(_points_back(each, _ASKS_TO_PIN) for each in requests):
-            is_bare = len(telling_terms(own_words)) <= _BARE_REQUEST and not requests[0].lower().startswith("why is")
+            is_bare = len(content_terms(own_words)) <= _BARE_REQUEST and not requests[0].lower().startswith("why is")
             if is_bare or _is_about(text, " ".join(earlier)):
                 return True
     return False
@@ -103,7 +103,7 @@ def _said_before(context: Context, prompt: Event) -> list[str]:
 
 def _is_about(text: str, said: str) -> bool:
     """Return whether what was said has at least half of the text's words, or the text nearly all of its own."""
-    ours, theirs = set(telling_terms(text)), set(telling_terms(said))
+    ours, theirs = set(content_terms(text)), set(content_terms(said))
     return bool(shared := len(ours & theirs)) and (2 * shared >= len(ours) or shared >= max(2, len(theirs) - 2))
 
 
@@ -162,13 +162,13 @@ def _is_asked_for(request: re.Pattern[str], id: str, text: str, prompts: Sequenc
 
     The latest prompt may instead point back at what was just said, as in "pin that".
     """
-    subject = set(telling_terms(text))
+    subject = set(content_terms(text))
     for age, prompt in enumerate(prompts):
         typed = _typed(prompt)
         if id and any(_makes_request(sentence, re.compile(re.escape(id))) for sentence in typed):
             return True
         requests = [sentence for sentence in typed if _makes_request(sentence, request)]
-        if requests and not subject.isdisjoint(telling_terms(request.sub("", " ".join(typed)))):
+        if requests and not subject.isdisjoint(content_terms(request.sub("", " ".join(typed)))):
             return True
         if age == 0 and any(_points_back(sentence, request) for sentence in requests):
             return True

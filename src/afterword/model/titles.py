@@ -6,7 +6,7 @@ from collections import Counter
 from afterword.model.memory import Memory, MemoryType
 from afterword.model.statement import statement
 from afterword.text.strings import headline
-from afterword.text.terms import telling_terms
+from afterword.text.terms import content_terms
 
 # The goal's section of a session's page. Stored pages fix its heading.
 _GOAL = re.compile(r"^## Goal *\n\s*+(?!#)(.+)", re.MULTILINE)
@@ -38,7 +38,7 @@ def _says_what_changed(title: str, old: str, new: str) -> bool:
     """Return whether the edit took a word of the title out of the text, or negated a line on its subject."""
     old_lines, new_lines = set(old.splitlines()), set(new.splitlines())
     removed, added = "\n".join(old_lines - new_lines), "\n".join(new_lines - old_lines)
-    words = Counter(telling_terms(removed))
+    words = Counter(content_terms(removed))
     if statement(removed).words.count("not") == statement(added).words.count("not"):
-        words -= Counter(telling_terms(added))
-    return any(word in words for word in telling_terms(title))
+        words -= Counter(content_terms(added))
+    return any(word in words for word in content_terms(title))

@@ -12,7 +12,7 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from afterword.exclusions.capture_rules import FILE_NAME, CaptureRules, rules_file_in, rules_files, upward
+from afterword.exclusions.capture_rules import FILE_NAME, CaptureRules, folder_and_parents, rules_file_in, rules_files
 from afterword.model.project import Checkout
 from afterword.support.files import signature
 from afterword.text.strings import digest, possible_path
@@ -32,7 +32,7 @@ def examine_folder(folder: str) -> tuple[Checkout, CaptureRules]:
     folder = os.path.realpath(folder)
     # A repository in the home folder holds dotfiles. It does not make one project of everything below it.
     home = _real_home(os.path.expanduser("~"))
-    ancestors = list(takewhile(lambda each: each == folder or each != home, upward(folder)))
+    ancestors = list(takewhile(lambda each: each == folder or each != home, folder_and_parents(folder)))
     # The rules of an enclosing folder hold too, as in a submodule. Only the repository's own files name its project.
     files = rules_files(folder)
     root = next(filter(_is_repository, ancestors), None) or next(

@@ -107,7 +107,7 @@ def _purge_secrets(
     if parts := [] if request.exact else parts_of(values):
         # A line may have been read wrongly, and then nobody must be told that its secret is gone.
         eraser, search = Eraser(parts), replace(order, imprints=())
-        report.traces.memories = {id: eraser.text(title) for id, title in report.traces.memories.items()}
+        report.traces.memories = {id: eraser.erase_text(title) for id, title in report.traces.memories.items()}
         if not (request.dry_run or report.left):
             report.is_part_left = system.purge(search, context.actor, parts, dry_run=True).traces != Traces()
     return report

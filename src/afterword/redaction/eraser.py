@@ -35,15 +35,15 @@ class Eraser:
     def __init__(self, secrets: Collection[str]) -> None:
         self._secrets = sorted({secret.translate(_LOWER) for secret in with_base64(secrets)}, key=len, reverse=True)
         self._slugs = [name for name in map(slug, secrets) if len(name) >= MIN_SECRET_CHARS and name != slug("")]
-        self._whole_pattern = any_of(self._secrets)
+        self._whole_pattern = pattern_for_any(self._secrets)
         ends = (end for each in self._secrets for end in (each[:MIN_SECRET_CHARS], each[-MIN_SECRET_CHARS:]))
-        self._part_pattern = any_of([*ends, *(name[:MIN_SECRET_CHARS] for name in self._slugs)])
+        self._part_pattern = pattern_for_any([*ends, *(name[:MIN_SECRET_CHARS] for name in self._slugs)])
 
     def may_change(self, text: str | bytes) -> bool:
         """Return False, quickly, for most texts that hold no secret. The answer holds for the text's JSON too."""
         return bool(self._secrets and self._part_pattern.search(text))
 
-    def text(self, text: str, mark: str = MARK) -> str:
+    def erase_text(self, text: str, mark: str = MARK) -> str:
         """Return the text with `mark` in place of each secret."""
         if not self.may_change(text):
             return text
@@ -51,14 +51,14 @@ class Eraser:
         whole = (match.span() for match in self._whole_pattern.finditer(text))
         return _replace_spans(text, [*whole, *self._truncated_spans(text)], mark)
 
-    def path(self, path: str) -> str:
+    def erase_path(self, path: str) -> str:
         """Return a path within the wiki without the secrets. A project's folder keeps its name."""
         if not (path.isprintable() and self.may_change(path)):
             return path
         folder = "".join(path.partition("/")[:2]) if "/" in path else ""
         suffix = ".md" if path.endswith(".md") else ""
         old = path.removeprefix(folder).removesuffix(suffix)
-        new = self.text(old, _MARK_IN_NAMES)
+        new = self.erase_text(old, _MARK_IN_NAMES)
         if new != old and not _PAGE_NAME.search(PurePosixPath(new).name):
             new += f"-{digest(old, length=6)}"  # Without an id in it, it could be another file's name.
         return folder + new + suffix
@@ -91,7 +91,7 @@ class Eraser:
                     yield name.end() - length, name.end()
 
 
-def any_of(texts: Iterable[str]) -> Any:
+def pattern_for_any(texts: Iterable[str]) -> Any:
     """Return an RE2 pattern for the texts in any case, also where JSON, a shell or a URL has escaped them."""
     options = re2.Options()
     options.case_sensitive = False

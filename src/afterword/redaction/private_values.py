@@ -198,7 +198,7 @@ def _replacer(values: Collection[str], mark: str) -> Callable[[str], str]:
     words = re.compile(rf"(?<![a-z0-9])(?:{'|'.join(map(re.escape, plain))})(?![a-z0-9])", re.IGNORECASE)
 
     def hide(text: str) -> str:
-        text = eraser.text(text, mark)
+        text = eraser.erase_text(text, mark)
         return words.sub(mark, text) if plain else text
 
     return hide

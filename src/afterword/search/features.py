@@ -12,7 +12,7 @@ from afterword.search.dates import Period, named_period
 from afterword.search.filters import RowFilter
 from afterword.store.corpus import Corpus
 from afterword.text import entities
-from afterword.text.terms import query_terms, telling_words, whole
+from afterword.text.terms import count_content_terms, exact_term, query_terms
 
 CANDIDATES = 300
 _MAX_PHRASE_CHECKS = 30
@@ -53,7 +53,7 @@ def gather(
 
     Up to `count` each are found by keyword, by vector and by date.
     """
-    names = {whole(entity.name) for entity in entities.entities(text)[-_MAX_NAMES:]}
+    names = {exact_term(entity.name) for entity in entities.entities(text)[-_MAX_NAMES:]}
     terms = list(dict.fromkeys([*sorted(names), *query_terms(text)])) if by_keyword else []
     words = keyword.score(corpus, terms, names)
     period = named_period(text, at.date())
@@ -66,7 +66,7 @@ def gather(
     if vector:
         found.append(corpus.nearest(vector, count, row_filter.everything()))
     # "What did we do yesterday?" has no other clue.
-    asks_for_a_time = period is not None and telling_words(text.lower().replace(period.phrase, " ")) <= 1
+    asks_for_a_time = period is not None and count_content_terms(text.lower().replace(period.phrase, " ")) <= 1
     if asks_for_a_time:
         dated = np.flatnonzero(_date_closeness(corpus.passages["time"], period) == 1)
         dated = dated[row_filter.allows(dated)]

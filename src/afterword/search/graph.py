@@ -10,7 +10,7 @@ from afterword.search.filters import CURATED, RowFilter
 from afterword.store.corpus import Corpus, Passage
 from afterword.store.protocol import ScopedStore
 from afterword.text.entities import EntityKind, entities
-from afterword.text.terms import whole
+from afterword.text.terms import exact_term
 
 SEEDS = 3
 # The share of a result's score that passes along a link, from its source and from its target.
@@ -86,7 +86,7 @@ def _entity_steps(corpus: Corpus, passages: Mapping[int, Passage]) -> Iterator[S
     for origin, (item, text) in passages.items():
         files = [anchor.file for anchor in item.anchors] if isinstance(item, Memory) else item.files
         for entity in entities(" ".join([*files, text]))[:_MAX_ENTITIES_FOLLOWED]:
-            if (postings := corpus.postings(whole(entity.name), _MAX_OCCURRENCES)) is None:
+            if (postings := corpus.postings(exact_term(entity.name), _MAX_OCCURRENCES)) is None:
                 continue
             held = corpus.passages[postings[0]]
             is_other_memory = np.isin(held["type"], curated) & (held["group"] != corpus.passages["group"][origin])

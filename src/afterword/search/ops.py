@@ -22,7 +22,7 @@ from afterword.search import pipeline
 from afterword.search.cache import Found, SearchCache
 from afterword.search.filters import Filters
 from afterword.search.pipeline import Mode
-from afterword.text.prose import gist
+from afterword.text.prose import searchable_text
 
 _TYPES = (*MemoryType, Kind.PROMPT, Kind.REPLY, Kind.TOOL, Kind.SUBAGENT)
 
@@ -70,7 +70,7 @@ def search(context: Context, request: SearchRequest, embedding: EmbeddingService
         at,
         lambda: _find(context, request, projects, filters, at, embedding),
     )
-    explain = gist(request.query) if request.explain else None
+    explain = searchable_text(request.query) if request.explain else None
     return Results(
         pipeline.build_results(context.store, hits, partial(warning_checker_for, context), explain=explain), mode
     )
@@ -85,7 +85,7 @@ def _find(
     embedding: EmbeddingService,
 ) -> Found:
     """Run the search. Without a vector for the query, a hybrid one is by keyword and a semantic one fails."""
-    text = gist(request.query)
+    text = searchable_text(request.query)
     vector = None if request.mode is Mode.KEYWORD else embedding.query(text)
     mode = request.mode
     if vector is None and request.query.strip():

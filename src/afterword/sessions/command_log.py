@@ -95,7 +95,7 @@ class CommandLog:
     def add_command(self, event: Event, turn: int) -> list[str]:
         """Record a command and its outcome. Return the files whose changes it reverted."""
         calls = shell.calls(event.command, event.folder)
-        acting = [call for call in calls if not call.only_looks]
+        acting = [call for call in calls if not call.only_inspects]
         self._add_commit(event, acting)
         is_outdated = self._follow_run(event)
         # A run with the changes stashed says nothing about them.

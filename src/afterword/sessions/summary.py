@@ -129,11 +129,13 @@ class _SummaryBuilder:
         """Start a turn, and keep the prompt unless it is mere filler."""
         summary = self.summary
         asked = prose.questions(self.reply)[-1:] if self.last_kind is Kind.REPLY else []
-        text, has_own_words = prose.request(event.text, _MAX_REQUEST_CHARS if summary.goal else _MAX_GOAL_CHARS)
+        text, has_own_words = prose.summarise_prompt(
+            event.text, _MAX_REQUEST_CHARS if summary.goal else _MAX_GOAL_CHARS
+        )
         is_correction = self.turn > 0 and has_own_words and (self.was_stopped or prose.is_correction(text))
         notes = self._prompt_notes(event, text)
         self._start_turn()
-        if not summary.goal and prose.asks_to_carry_on(text):
+        if not summary.goal and prose.asks_to_continue(text):
             summary.carries_on = True
         is_answer = bool(asked) and prose.is_answer(text)
         if is_answer:
@@ -145,7 +147,7 @@ class _SummaryBuilder:
             self._add_opening_message(message, text, has_own_words=has_own_words)
             return
         summary.messages.append(message)
-        if not (is_correction or is_answer or prose.adds_to_the_last(text)):
+        if not (is_correction or is_answer or prose.extends_last_request(text)):
             summary.latest_request = text
 
     def _prompt_notes(self, event: Event, text: str) -> list[str]:

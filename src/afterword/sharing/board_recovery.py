@@ -15,7 +15,7 @@ from afterword.model.sharing import VIA
 from afterword.redaction.cleaning import clean
 from afterword.sharing.protocol import is_valid_time
 from afterword.store.protocol import ScopedStore
-from afterword.text.strings import with_texts
+from afterword.text.strings import map_strings
 
 MAX_RECORDS = 5000
 _MAX_RECORD_BYTES = 512 * 1024
@@ -93,7 +93,7 @@ def _sanitised(record: RecoverableRecord, stored: RecoverableRecord | None, send
     def attributed(worker: Worker) -> Worker:
         return worker if worker.user == sender else replace(worker, user=f"{worker.user[:80]}{VIA}{sender}")
 
-    record = msgspec.convert(with_texts(msgspec.to_builtins(record, builtin_types=(datetime,)), clean), type(record))
+    record = msgspec.convert(map_strings(msgspec.to_builtins(record, builtin_types=(datetime,)), clean), type(record))
     author = stored.by if stored and not isinstance(record, Routine) else attributed(record.by)
     record = replace(record, by=author)
     if isinstance(record, Task) and record.closing:

@@ -15,7 +15,7 @@ from afterword.model.memory import Actor, Memory
 from afterword.model.purge import Purge
 from afterword.model.session import Claim
 from afterword.redaction.cleaning import clean
-from afterword.text.strings import digest, with_texts
+from afterword.text.strings import digest, map_strings
 
 MAX_ITEMS = 1000
 MAX_PURGES = 10
@@ -123,4 +123,4 @@ def is_valid_time(time: datetime) -> bool:
 
 
 def _redacted(value: S) -> S:
-    return msgspec.convert(with_texts(msgspec.to_builtins(value, builtin_types=(datetime,)), clean), type(value))
+    return msgspec.convert(map_strings(msgspec.to_builtins(value, builtin_types=(datetime,)), clean), type(value))

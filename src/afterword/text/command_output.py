@@ -2,7 +2,7 @@
 
 import re
 
-MAX_LINE = 240
+MAX_LINE_CHARS = 240
 # From most to least informative.
 _ERROR_SIGNS = tuple(
     re.compile(pattern)
@@ -33,12 +33,12 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]{0,32}[A-Za-z]|\r(?=\n)")
 _DECORATION = "=-_*#─━⎯ \t"
 
 
-def telling_lines(output: str, limit: int, *, failed: bool) -> str:
+def informative_lines(output: str, limit: int, *, failed: bool) -> str:
     """Return about `limit` characters of the output's most informative lines, in their original order.
 
     The end is chosen first, then a failure's errors, then the start.
     """
-    lines = [line.rstrip()[:MAX_LINE] for line in _with_details(_both_ends(output)) if line.strip(_DECORATION)]
+    lines = [line.rstrip()[:MAX_LINE_CHARS] for line in _with_details(_both_ends(output)) if line.strip(_DECORATION)]
     if sum(len(line) + 1 for line in lines) <= limit:
         return "\n".join(lines)
     numbers = range(len(lines))
@@ -91,7 +91,7 @@ def _with_details(output: str) -> list[str]:
     """Return the output's lines, each joined with the detail lines that continue it."""
     lines: list[str] = []
     for line in output.splitlines():
-        if lines and len(lines[-1]) < MAX_LINE and _DETAIL.match(line):
+        if lines and len(lines[-1]) < MAX_LINE_CHARS and _DETAIL.match(line):
             lines[-1] += f" {line.strip()}"
         else:
             lines.append(line)

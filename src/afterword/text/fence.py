@@ -11,11 +11,11 @@ _NOTICE = (
 _TAG = re.compile(rf"(?:<|&lt;)(\s*+/?\s*+{FENCE})", re.IGNORECASE)
 
 
-def defused(text: str) -> str:
+def escape_fence_tags(text: str) -> str:
     """Return the text with the fence's tags altered, so that nothing inside the fence can close it."""
     return _TAG.sub(r"‹\1", text)
 
 
 def fenced(text: str) -> str:
     """Return the text inside the fence, below the notice that it is data."""
-    return f"<{FENCE}>\n{_NOTICE}\n\n{defused(text)}\n</{FENCE}>"
+    return f"<{FENCE}>\n{_NOTICE}\n\n{escape_fence_tags(text)}\n</{FENCE}>"

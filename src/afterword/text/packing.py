@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from afterword.text.fence import defused, fenced
+from afterword.text.fence import escape_fence_tags, fenced
 from afterword.text.items import Item, Rank, render
 
 # Claude Code and Codex cut what a hook adds at 10,000 bytes.
@@ -12,7 +12,7 @@ MAX_BYTES = 9_800
 BYTES_PER_TOKEN = 4
 
 
-def tokens(text: str) -> int:
+def estimate_tokens(text: str) -> int:
     """Return an estimate of the text's tokens, from its size in bytes."""
     return math.ceil(len(text.encode()) / BYTES_PER_TOKEN)
 
@@ -33,7 +33,7 @@ def pack(items: Sequence[Item], budget_bytes: int) -> Packed:
     for index in sorted(range(len(items)), key=lambda index: items[index].rank):
         item = items[index]
         addition = f"\n{item.text}" if item.heading in headings else f"\n\n## {item.heading}\n{item.text}"
-        size = len(defused(addition).encode())
+        size = len(escape_fence_tags(addition).encode())
         if item.rank < Rank.PAGE_ONLY and size <= budget_bytes:
             budget_bytes -= size
             chosen.add(index)

@@ -61,7 +61,7 @@ _LIST_MARK = re.compile(r"^\s*(?:[-*•>]|\d+[.)]|#+)\s+|\*\*")
 _CODE_BLOCK = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTILINE)
 
 
-def request(prompt: str, limit: int) -> tuple[str, bool]:
+def summarise_prompt(prompt: str, limit: int) -> tuple[str, bool]:
     """Return the prompt on one line, and whether it has any words of the person's own.
 
     Pasted logs and code are reduced to a note.
@@ -84,7 +84,7 @@ def own_lines(prompt: str) -> list[str]:
     return [line for number, line in enumerate(lines) if number not in pasted]
 
 
-def gist(query: str) -> str:
+def searchable_text(query: str) -> str:
     """Return what to search for: a person's own words and, of a long pasted log, its errors."""
     lines = query.splitlines()
     pasted = _pasted_line_numbers(lines) if len(query) > _LONG_QUERY_CHARS else set()
@@ -129,7 +129,7 @@ def is_correction(text: str) -> bool:
     return any(_CORRECTION.search(sentence.replace("’", "'")) for sentence in sentences(text))
 
 
-def asks_to_carry_on(text: str) -> bool:
+def asks_to_continue(text: str) -> bool:
     """Return whether a prompt begins by asking to continue earlier work."""
     return bool(_CARRY_ON.match(text[:200]))
 
@@ -147,7 +147,7 @@ def is_offer(question: str) -> bool:
     return bool(_OFFER.search(question))
 
 
-def adds_to_the_last(text: str) -> bool:
+def extends_last_request(text: str) -> bool:
     """Return whether a prompt adds to the previous request: it is very short, or begins like "also"."""
     return len(text.split()) < 3 or text.lower().startswith(("also", "and ", "plus"))
 

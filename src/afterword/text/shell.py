@@ -5,7 +5,7 @@ import re
 from functools import lru_cache
 from typing import NamedTuple
 
-MAX_READ = 8000
+MAX_PARSED_CHARS = 8000
 _HEREDOC = re.compile(r"<<-?\s*(['\"]?)(\w+)\1([^\n]*)\n.*?(?:\n\s*\2\b|\Z)", re.DOTALL)
 _STREAM_JOIN = re.compile(r"\d?>&\d|\d>+\s*/dev/null")
 _ASSIGNMENT = re.compile(r"\w+=")
@@ -102,7 +102,7 @@ class Call(NamedTuple):
         return bool(_SKIPS_TESTS.search(self._line))
 
     @property
-    def only_looks(self) -> bool:
+    def only_inspects(self) -> bool:
         """Return whether it only inspects, lists or is a dry run.
 
         If it fails, nothing is broken: a file was not there, or a pattern not found.
@@ -110,7 +110,7 @@ class Call(NamedTuple):
         if self.program == "git":
             return not _GIT_INSPECTING.isdisjoint(self.operands[:2])
         if script := self.inline_script:
-            return all(call.only_looks for call in calls(script))
+            return all(call.only_inspects for call in calls(script))
         if _DRY_RUN.match(self._line):
             return True
         return not self.words or self.program in _INSPECTING or not _ONLY_LISTING.isdisjoint(self.words)
@@ -120,7 +120,7 @@ class Call(NamedTuple):
         """Return whether it runs tests, a linter, a type checker or a build."""
         is_file_tool = self.program in ("git", "rm", "mv", "cp", "mkdir", "touch", "chmod", "gh", "curl")
         is_install = not _INSTALLING.isdisjoint(self.operands[:1])
-        if self.only_looks or is_file_tool or is_install:
+        if self.only_inspects or is_file_tool or is_install:
             return False
         return bool(_CHECK.search(" ".join(self.words[:3])[:200]))
 
@@ -176,7 +176,7 @@ def calls(command: str, folder: str = "") -> list[Call]:
 
 def steps(command: str, folder: str = "") -> tuple[ShellStep, ...]:
     """Return the calls with the operators that join them."""
-    return _parse_steps(command[:MAX_READ], folder)
+    return _parse_steps(command[:MAX_PARSED_CHARS], folder)
 
 
 def tokens(text: str) -> list[str]:

@@ -62,12 +62,12 @@ def possible_path(text: str) -> str:
     return _HALF_CHARACTER.sub("\ufffd", text.replace("\0", ""))
 
 
-def with_texts(value: Any, change: Callable[[str], str]) -> Any:
+def map_strings(value: Any, change: Callable[[str], str]) -> Any:
     """Return plain data with `change` applied to each string among its values."""
     if isinstance(value, dict):
-        return {key: with_texts(item, change) for key, item in value.items()}
+        return {key: map_strings(item, change) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [with_texts(item, change) for item in value]
+        return [map_strings(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
 
 

@@ -113,14 +113,14 @@ class Run(NamedTuple):
 
 
 def runs(command: str, output: str, folder: str = "") -> list[Run]:
-    """Return the programs in a command line that do more than look, with what can be known of each."""
+    """Return the programs in a command line that do more than inspect, with what can be known of each."""
     steps = shell.steps(command, folder)
     found = []
     for position, call in enumerate(step.call for step in steps):
         if script := call.inline_script:
             outer = _describe_run(command, output, steps, position)
             found += [_nested_run(outer, inner) for inner in runs(script, output, call.folder)]
-        elif not call.only_looks and call.program != "wait":
+        elif not call.only_inspects and call.program != "wait":
             found.append(_describe_run(command, output, steps, position))
     return found
 

@@ -84,7 +84,7 @@ _CANONICAL = {_stem(word): _stem(line.split()[0]) for line in _SYNONYMS.strip().
 STOP_WORDS = frozenset(_STOP_WORDS.split())
 
 
-def whole(name: str) -> str:
+def exact_term(name: str) -> str:
     """Return the single term that stands for an identifier, a path or an entity as a whole."""
     data = name.lower().encode(errors="replace")
     return f"0x{zlib.crc32(data):08x}{zlib.adler32(data) & 0xFFFF:04x}"
@@ -98,7 +98,7 @@ def index_terms(text: str) -> list[str]:
 def spaced_terms(text: str) -> str:
     """Return the text's index terms, with one space between each two."""
     found = [*filter(None, map(_cached_terms, text.split()))]
-    return " ".join(found + [whole(entity.name) for entity in entities.in_phrases(text)])
+    return " ".join(found + [exact_term(entity.name) for entity in entities.in_phrases(text)])
 
 
 def query_terms(query: str) -> list[str]:
@@ -115,15 +115,15 @@ def matching_words(query: str, text: str) -> list[str]:
     return [word for word in dict.fromkeys(_WORD.findall(text)) if not wanted.isdisjoint(_cached_terms(word).split())]
 
 
-def telling_terms(text: str) -> list[str]:
+def content_terms(text: str) -> list[str]:
     """Return the text's terms without stop words, each as often as it occurs."""
     pairs = (pair for word in text.split() for pair in _analyse(word[:_MAX_RUN_CHARS], is_query=True))
     return [term for term, is_stop in pairs if not is_stop]
 
 
-def telling_words(text: str) -> int:
+def count_content_terms(text: str) -> int:
     """Return how many terms the text has, without stop words."""
-    return len(telling_terms(text))
+    return len(content_terms(text))
 
 
 class _TermCache(dict[str, str]):
@@ -174,7 +174,7 @@ def _analyse(text: str, *, is_query: bool) -> list[tuple[str, bool]]:
         for word in _WORD.findall(spelled):
             found += _word_and_parts(word, is_query)
         if _MAY_NAME.search(run) and (not run.isalpha() or _CASE_CHANGE.search(run)):
-            found += [(whole(name), False) for name in _names(run, is_query=is_query)]
+            found += [(exact_term(name), False) for name in _names(run, is_query=is_query)]
     return found
 
 

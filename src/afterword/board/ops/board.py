@@ -31,7 +31,7 @@ from afterword.model.event import now
 from afterword.model.project import Project
 from afterword.projects.resolve import project_to_read
 from afterword.store.protocol import retry_on_conflict
-from afterword.text.strings import clip, with_texts
+from afterword.text.strings import clip, map_strings
 
 MAX_TITLE, MAX_TEXT, MAX_LINKS = 200, 4000, 50
 _MAX_CLOSED = 200
@@ -135,7 +135,7 @@ def change_board(
     Every change to a board goes through here. `work` is given the request with its texts redacted.
     """
     context.rights.check_write(project.id)
-    texts = with_texts(msgspec.to_builtins(request), lambda text: safe_text(context, text))
+    texts = map_strings(msgspec.to_builtins(request), lambda text: safe_text(context, text))
     try:
         request = msgspec.convert(texts, type(request))
     except msgspec.ValidationError as error:

@@ -19,7 +19,7 @@ from afterword.model.visibility import Visibility
 from afterword.projects.resolve import project_to_write
 from afterword.redaction.private_tags import quote_unclosed_tags
 from afterword.store.protocol import SystemStore, retry_on_conflict
-from afterword.text.command_output import telling_lines
+from afterword.text.command_output import informative_lines
 from afterword.text.strings import digest
 
 MAX_BATCH = 1000
@@ -103,7 +103,7 @@ def _cleaned_event(event: NewEvent, project: str, time: datetime, role: str) -> 
     kind = Kind(event.kind)
     text = capture.clean_message(typed_text(event.text) if kind is Kind.PROMPT else event.text, kind)
     if kind is Kind.TOOL and len(text) > capture.MAX_FAILURE_OUTPUT:
-        text = telling_lines(text, capture.MAX_FAILURE_OUTPUT, failed=True)
+        text = informative_lines(text, capture.MAX_FAILURE_OUTPUT, failed=True)
     return Event(
         id=_safe_id(event.id),
         project=project,

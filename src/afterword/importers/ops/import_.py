@@ -25,7 +25,7 @@ from afterword.model.opt_out import OptOutReason
 from afterword.model.purge import Purge
 from afterword.sharing.relay import Relay
 from afterword.store.protocol import SystemStore
-from afterword.text.strings import well_formed, with_texts
+from afterword.text.strings import map_strings, well_formed
 
 _DRAIN_SECONDS = 60
 # By the name under which the store counts them: what they are, and why.
@@ -137,7 +137,7 @@ def _import_export(context: Context, request: ImportRequest, system: SystemStore
 
 def _well_formed_value(record: Payload) -> object:
     try:
-        return with_texts(record.value, well_formed)
+        return map_strings(record.value, well_formed)
     except RecursionError:
         return None
 

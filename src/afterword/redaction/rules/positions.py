@@ -11,11 +11,11 @@ from afterword.redaction.rules.values import (
     is_key,
     is_literal,
     is_near_a_name,
-    is_no_word,
     is_random_bytes,
     is_random_groups,
     is_session,
     is_setting,
+    is_unusual_literal,
     is_word_list,
 )
 
@@ -74,7 +74,7 @@ _BY_PLACE = (
         is_given,
     ),
     Rule("credentials", ("bearer ",), r"(?i)\bbearer +([\w.~+/=\-]{20,})", is_literal),
-    Rule("credentials", (": bearer ",), r"(?i)authorization: bearer +()", is_no_word),
+    Rule("credentials", (": bearer ",), r"(?i)authorization: bearer +()", is_unusual_literal),
     Rule("credentials", (r"auth\W",), rf"""(?:"auth\\*": *{_QUOTE}|\b_auth *= *)([A-Za-z0-9+/]{{16,}}=*)"""),
     Rule("cookie", ("cookie:",), rf"""(?i)\bcookie(?:{_QUOTE})?: *\[?(?:{_QUOTE})?({_COOKIE})""", is_cookie),
     Rule(
@@ -174,7 +174,7 @@ _BY_PLACE = (
     _flag("openssl", "openssl (?:enc|aes[\\w\\-]*)", "-k +"),
     _flag("xfreerdp", r"xfreerdp\d?", "/p:"),
     _flag("mysqladmin", "mysqladmin", "password +"),
-    Rule("password", ("requirepass", "masterauth"), r"\b(?:requirepass|masterauth) +()", is_no_word),
+    Rule("password", ("requirepass", "masterauth"), r"\b(?:requirepass|masterauth) +()", is_unusual_literal),
     # A user and a password as two arguments.
     Rule(
         "password",
@@ -187,7 +187,7 @@ _BY_PLACE = (
         "password",
         ("pass[wp]",),
         r"""(?i)pass(?:word|phrase)[^\n(]{0,30}\)\.(?:fill|type|send_?keys|press_?sequentially)\(\\*["']([^\n"'\\]+)""",
-        is_no_word,
+        is_unusual_literal,
     ),
     # The same by an MCP tool, whose arguments name the field and then give the text.
     Rule(
@@ -225,7 +225,7 @@ _BY_PLACE = (
         "password",
         ("echo ", "printf "),
         rf"""\b(?:echo(?: -n)?|printf(?: ["']?%s["']?)?) ()[^\s|]+ *\|[^\n|]*?(?:(?i:{_SECRET_NAME})|_KEY\b)""",
-        is_no_word,
+        is_unusual_literal,
     ),
     Rule("password", (" pass:",), r"-pass(?:in|out)? pass:()", is_given),
     # Tests pass too, so it takes a user before it.
@@ -233,7 +233,7 @@ _BY_PLACE = (
         "password",
         (r"p(?:ass|wd?)\W? ?[:=]",),
         r"""(?i)(?:user|username|login|email)["']? ?[:=] ?\S+?(?:\s|\\n)+["']?(?:pass|pwd?)["']? ?[:=] ?()""",
-        is_no_word,
+        is_unusual_literal,
     ),
     Rule(
         "password",
@@ -248,7 +248,7 @@ _BY_NAME = (
     # With a type, as in `apiKey: string = "…"`.
     Rule("secret", _SECRET_HINTS, rf"(?i){_SECRET_NAME}:? [\w&.<>\[\]' |]{{1,30}} = {_QUOTE}([^\n\"'\\]+)", is_literal),
     # As a pair: `getenv("DB_PASSWORD", "…")`.
-    Rule("secret", _SECRET_HINTS, rf"(?i){_SECRET_NAME}{_QUOTE}, *{_QUOTE}([^\s\"'\\]+)", is_no_word),
+    Rule("secret", _SECRET_HINTS, rf"(?i){_SECRET_NAME}{_QUOTE}, *{_QUOTE}([^\s\"'\\]+)", is_unusual_literal),
     # A name in one field and its value in the next, in YAML, JSON or XML.
     Rule(
         "secret",
@@ -297,9 +297,14 @@ _BY_NAME = (
         "secret",
         ("password is", "passphrase is", "token is", "key is", "secret is", "api key:"),
         r"(?i)\b(?:(?:password|passphrase|token|api key|secret) is:?|api key:) +()",
-        is_no_word,
+        is_unusual_literal,
     ),
-    Rule("secret", (" set to ",), rf"(?i)(?:{_SECRET_NAME}|(?-i:_KEY))[`*]* (?:(?:is|was|now) )*set to ()", is_no_word),
+    Rule(
+        "secret",
+        (" set to ",),
+        rf"(?i)(?:{_SECRET_NAME}|(?-i:_KEY))[`*]* (?:(?:is|was|now) )*set to ()",
+        is_unusual_literal,
+    ),
     Rule("secret", _SECRET_HINTS, rf"""(?i){_SECRET_NAME}{_GAP}()[\w/][^\s"'`<>(\[\\]{{7}}""", is_beside_a_name),
     Rule("secret", _LOOSE_HINTS, rf"(?i){_LOOSE_NAME}{_GAP}{_GENERATED}", is_key),
     # Names are too common to search on from each, so this finds what may be generated, and looks back.

@@ -158,7 +158,7 @@ def is_word_list(value: str, lead: str) -> bool:
     return not _COMMON_WORD.search(value)
 
 
-def is_no_word(value: str, lead: str) -> bool:
+def is_unusual_literal(value: str, lead: str) -> bool:
     """Return whether a value is a secret and no ordinary word, as it must be after "the password is"."""
     is_odd = any(map(str.isdigit, value)) or _PASSPHRASE.fullmatch(value) or is_random(value)
     return bool(is_odd) and is_literal(value, lead)
@@ -191,7 +191,7 @@ def is_beside_a_name(value: str, lead: str) -> bool:
     # Lower-case words and a number are prose too, as in "a password (argon2id)".
     is_set_apart = lead.endswith(("'", '"', "`", ">", "  ")) or lead.partition(" ")[0].isupper()
     is_password = is_set_apart and any(word in lead.lower() for word in ("pass", "pwd"))
-    return is_generated(value, lead) or bool(UUID.fullmatch(value)) or (is_password and is_no_word(value, lead))
+    return is_generated(value, lead) or bool(UUID.fullmatch(value)) or (is_password and is_unusual_literal(value, lead))
 
 
 def is_key(value: str, lead: str) -> bool:

@@ -23,7 +23,7 @@ from afterword.sessions.render import handoff_items, sent_handoff_items
 from afterword.store.protocol import SystemStore, retry_on_conflict
 from afterword.store.rights import Rights
 from afterword.text.items import Rank, render
-from afterword.text.packing import MAX_BYTES, pack, tokens
+from afterword.text.packing import MAX_BYTES, estimate_tokens, pack
 from afterword.text.strings import keep_ends
 
 
@@ -94,7 +94,7 @@ def handoff(context: Context, request: HandoffRequest, handoffs: Handoffs) -> Co
     if found:
         items += handoff_items(found, now())
     text = pack(items, MAX_BYTES).text
-    return ContextText(text, tokens(text))
+    return ContextText(text, estimate_tokens(text))
 
 
 def _requested_sent_handoff(context: Context, request: HandoffRequest) -> SentHandoff | None:

@@ -11,7 +11,7 @@ from afterword.store import page as pages
 from afterword.store.local.folder import WikiFolder
 from afterword.store.sql.system_queries import KnownFile
 from afterword.support.text_io import read_user_text
-from afterword.text.terms import telling_terms
+from afterword.text.terms import content_terms
 
 # What tools add to a file's name, and people do not.
 _ADDED_BY_A_TOOL = re.compile(
@@ -120,4 +120,4 @@ def _shorter_names(path: str) -> list[str]:
 
 
 def _are_alike(first: Content, second: Content) -> bool:
-    return jaccard(telling_terms(first.body), telling_terms(second.body)) >= _MIN_OVERLAP
+    return jaccard(content_terms(first.body), content_terms(second.body)) >= _MIN_OVERLAP

@@ -126,7 +126,7 @@ class PurgePlan:
         if isinstance(record, Event):
             self.traces.events += 1
         elif isinstance(record, PageChange) and (memory := self._reader.memory(record.id)):
-            self.traces.memories[memory.id] = self.eraser.text(memory.title)
+            self.traces.memories[memory.id] = self.eraser.erase_text(memory.title)
         if is_removed and isinstance(record, Event | PageChange) and len(self.samples) < _MAX_SAMPLES:
             text = record.text if isinstance(record, Event) else record.page.rpartition("\n---\n")[2]
             self.samples.update(_PHRASE.findall(text[:2000])[:1])
@@ -155,7 +155,7 @@ class PurgePlan:
         """Where a file of the wiki is to be. None if it goes."""
         if not self._covers(path):
             return path
-        return self._eraser_for(path).path(path) if self.purge.what is PurgeKind.SECRET else None
+        return self._eraser_for(path).erase_path(path) if self.purge.what is PurgeKind.SECRET else None
 
     def purged_content(self, path: str, data: bytes) -> bytes:
         is_erased = self.purge.what is PurgeKind.SECRET and self._covers(path)

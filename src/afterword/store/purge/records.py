@@ -38,7 +38,7 @@ _COMMENT = re.compile(r"(?<!\S)#.*")
 
 def erased(record: T, eraser: Eraser) -> T:
     if isinstance(record, PageChange):
-        return replace(record, path=eraser.path(record.path), page=erased_page(record.page, eraser))
+        return replace(record, path=eraser.erase_path(record.path), page=erased_page(record.page, eraser))
     return _erased_value(record, eraser) if isinstance(record, _WITH_TEXTS) else record
 
 
@@ -69,11 +69,11 @@ def erased_page(page: str, eraser: Eraser) -> str:
         pages.load(front)  # It is within the limits.
         root = yaml.compose(front, yaml.BaseLoader)
     except (Invalid, yaml.YAMLError):
-        return eraser.text(page)
+        return eraser.erase_text(page)
     parts, done = [], 0
     for node, is_kept in _scalars(root, is_kept=False):
         start, end = node.start_mark.index, node.end_mark.index
-        written, new = front[start:end], node.value if is_kept else eraser.text(node.value)
+        written, new = front[start:end], node.value if is_kept else eraser.erase_text(node.value)
         if new != node.value:
             written = json.dumps(new, ensure_ascii=False) + written[len(written.rstrip()) :]
         parts += [_erased_comments(front[done:start], eraser), written]
@@ -90,7 +90,7 @@ def erased_file(path: str, data: bytes, eraser: Eraser) -> bytes:
     except UnicodeError:  # Damaged UTF-16 or UTF-32. The scan after a purge reports a file that still holds a secret.
         return data
     if _UNDECODED.search(text) or not path.lower().endswith(".md"):
-        new = _DECODED.sub(lambda run: eraser.text(run[0]), text)
+        new = _DECODED.sub(lambda run: eraser.erase_text(run[0]), text)
     elif (new := erased_page(plain := text.replace("\r\n", "\n"), eraser)) == plain:
         return data
     elif plain != text:
@@ -100,7 +100,7 @@ def erased_file(path: str, data: bytes, eraser: Eraser) -> bytes:
 
 def _erased_value(value: Any, eraser: Eraser) -> Any:
     if type(value) is str:  # Not an enum's.
-        return eraser.text(value)
+        return eraser.erase_text(value)
     if isinstance(value, tuple):
         return tuple(_erased_value(item, eraser) for item in value)
     if isinstance(value, Struct):
@@ -111,11 +111,11 @@ def _erased_value(value: Any, eraser: Eraser) -> Any:
 
 def _erased_body(body: str, eraser: Eraser) -> str:
     """As its memory's text, which has no line break at its end."""
-    return eraser.text(text := body.rstrip()) + body[len(text) :]
+    return eraser.erase_text(text := body.rstrip()) + body[len(text) :]
 
 
 def _erased_comments(between_values: str, eraser: Eraser) -> str:
-    return _COMMENT.sub(lambda comment: "#" + eraser.text(comment[0][1:]), between_values)
+    return _COMMENT.sub(lambda comment: "#" + eraser.erase_text(comment[0][1:]), between_values)
 
 
 def _scalars(node: yaml.Node | None, *, is_kept: bool) -> Iterator[tuple[yaml.ScalarNode, bool]]:

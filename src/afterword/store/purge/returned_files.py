@@ -71,7 +71,7 @@ def _reaches(purge: Purge, path: str, text: str, reader: SystemQueries) -> bool:
 
 def _erase(wiki: Path, path: str, data: bytes, eraser: Eraser) -> None:
     """The purge gave the page a new name, so a file with the old one is a copy of it."""
-    erased, target = erased_file(path, data, eraser), wiki / eraser.path(path)
+    erased, target = erased_file(path, data, eraser), wiki / eraser.erase_path(path)
     if target != wiki / path and target.exists() and target.read_bytes() != erased:
         target = target.with_suffix(f".{digest(path, length=8)}.conflict.md")
     if (target, erased) != (wiki / path, data):

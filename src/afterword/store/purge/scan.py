@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from afterword.model.purge import MAX_SECRET_CHARS
-from afterword.redaction.eraser import any_of
+from afterword.redaction.eraser import pattern_for_any
 from afterword.store.backups import GZIP_MAGIC
 from afterword.store.history import git_command
 from afterword.support.data_dir import DataDir
@@ -21,7 +21,7 @@ _OVERLAP = 16 * MAX_SECRET_CHARS
 
 class Scanner:
     def __init__(self, texts: Collection[str]) -> None:
-        self._pattern = any_of(texts) if texts else None
+        self._pattern = pattern_for_any(texts) if texts else None
 
     def finds(self, data: bytes) -> bool:
         """In UTF-16 too."""

@@ -126,7 +126,7 @@ def _message(message: bytes, plan: PurgePlan) -> bytes:
     if subject := _SUBJECT.fullmatch(text):
         new = f"Update {plan.purged_path(subject[1]) or '1 page'}\n"
     else:
-        new = plan.eraser.text(text)
+        new = plan.eraser.erase_text(text)
     return message if new == text else new.encode()
 
 

@@ -18,7 +18,7 @@ from afterword.store.corpus import NEVER, PASSAGE, VERSION, GrowingArray, Passag
 from afterword.store.sql.database import MAX_KEY_CHARS, Row
 from afterword.store.sql.indexer import decode_event
 from afterword.store.sql.search_rows import decode_memory
-from afterword.text.terms import whole
+from afterword.text.terms import exact_term
 
 Numbers = NDArray[np.int64]
 CHUNK_ROWS = 20_000
@@ -167,7 +167,7 @@ class SqlCorpus(ABC):
     def rows_about_file(self, path: str) -> Mask:
         sql = "SELECT event FROM event_files WHERE project = ?1 AND (path = ?2 OR path BETWEEN ?2 || '/' AND ?2 || '0')"
         sources = [row[0] for row in self._query(sql, self._project, path[:MAX_KEY_CHARS])]
-        if mentions := self.postings(whole(path), len(self.passages) * 100):
+        if mentions := self.postings(exact_term(path), len(self.passages) * 100):
             sources += self.passages["source"][mentions[0]].tolist()
         return np.isin(self.passages["source"], sources)
 

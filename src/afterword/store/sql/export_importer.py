@@ -32,7 +32,7 @@ from afterword.store.sql.record_export import (
     record_to_import,
 )
 from afterword.store.sql.system_queries import SystemQueries
-from afterword.text.strings import with_texts
+from afterword.text.strings import map_strings
 
 _BATCH_SIZE = 200
 _OF_A_PROJECT = (Event, PageChange, Briefing, Hinting, Claim, Consolidation, Enrichment)
@@ -173,7 +173,7 @@ class ExportImporter:
             self.counts["shared_board"] += 1 if isinstance(versioned, UpstreamRecord) else 0
             return None
         if isinstance(placed, UpstreamRecord):
-            placed = msgspec.convert(with_texts(msgspec.to_builtins(placed), self._redact), type(placed))
+            placed = msgspec.convert(map_strings(msgspec.to_builtins(placed), self._redact), type(placed))
         stored = self._reader.get_record(type(placed), placed.id, placed.project)
         if is_outdated(placed, stored, entry.time, self._record_times.get(record_key(placed, {}))):
             return None
