@@ -68,7 +68,7 @@ def on_a_mac(machine, stand_in, monkeypatch):
 
 
 def server_pid(home):
-    return call("GET", "/v1/status", home=home)["pid"]
+    return call("GET", "/v1/status", data_dir=home)["pid"]
 
 
 def checked(home):
@@ -171,7 +171,7 @@ def test_a_manager_that_starts_nothing_does_not_keep_the_server_away(machine, st
     (machine.home.root / spawn.SERVICE_STARTER).write_text("exit 0")
     monkeypatch.setattr(spawn, "_SERVICE_TIMEOUT", 0.1)
 
-    assert call("GET", "/health", home=machine.home) == {"status": "ok"}
+    assert call("GET", "/health", data_dir=machine.home) == {"status": "ok"}
 
 
 @pytest.mark.parametrize(

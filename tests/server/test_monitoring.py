@@ -120,7 +120,7 @@ def test_a_real_server_on_postgres_from_doctor_to_sigterm(machine, empty_store, 
     rest, address = Rest(url, machine.home.token.read_text()), ("127.0.0.1", urlsplit(url).port)
     memory = rest.post("/v1/memories", project="zoo", text="The walrus sleeps")
     for _ in range(3):
-        running_server.call("POST", "/local/read", {"id": memory["id"]}, home=machine.home)
+        running_server.call("POST", "/local/read", {"id": memory["id"]}, data_dir=machine.home)
 
     held, mismatch = running_server.check_store(machine.home)
     assert empty_store.partition("@")[2] in held.message
