@@ -1,5 +1,7 @@
 """Slots, edit, history, restore and snapshots."""
 
+from pathlib import Path
+
 import pytest
 
 from afterword.memories.ops import edit, history, lint, slots, snapshots
@@ -175,4 +177,4 @@ def test_the_commands_as_a_person_uses_them(machine):
     assert 'is not used. For richer pages, put `llm = "openai"`' in out("status", env={"OPENAI_API_KEY": "x"})
 
     refusal = machine.error("edit", id, env={"EDITOR": "sh -c 'echo Mine. > $0; exit 3'"})
-    assert open(refusal.rpartition("Your text is in ")[2].strip().rstrip(".")).read() == "Mine.\n"  # noqa: SIM115
+    assert Path(refusal.rpartition("Your text is in ")[2].strip().rstrip(".")).read_text() == "Mine.\n"

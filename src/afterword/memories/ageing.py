@@ -12,22 +12,25 @@ from afterword.store.protocol import SystemStore, commit_each
 
 
 def age_memories(
-    store: SystemStore, half_lives: HalfLives, at: datetime, shorten_page: Callable[[str], str], *, began: datetime
+    system: SystemStore, half_lives: HalfLives, at: datetime, shorten_page: Callable[[str], str], *, began: datetime
 ) -> Counter[str]:
-    """How many went each way. Idle time before `began` does not count."""
+    """Give each memory the status that is due, and count the changes by kind.
+
+    Idle time before `began` does not count.
+    """
+    store = system.unrestricted
     done: Counter[str] = Counter()
-    # Only a project's home knows all the uses of its memories.
-    for project in (each for each in store.unrestricted.projects() if not store.unrestricted.sharing(each.id)):
-        memories = [
-            memory for memory in store.unrestricted.memories(project.id) if memory.status is not Status.SUPERSEDED
-        ]
-        activity, days = store.unrestricted.activity([memory.id for memory in memories]), store.working_days(project.id)
-        steps = {
-            memory.id: step
-            for memory in memories
-            if (step := _next_step(memory, activity[memory.id], half_lives, at, began, days, shorten_page))
-        }
-        refused = commit_each(store.unrestricted, (memory for _, memory in steps.values()), SERVER)
+    for project in store.projects():
+        if store.sharing(project.id):  # Only the upstream server knows all the uses of its memories.
+            continue
+        memories = [memory for memory in store.memories(project.id) if memory.status is not Status.SUPERSEDED]
+        activity = store.activity([memory.id for memory in memories])
+        days = system.working_days(project.id)
+        steps = {}
+        for memory in memories:
+            if step := _next_step(memory, activity[memory.id], half_lives, at, began, days, shorten_page):
+                steps[memory.id] = step
+        refused = commit_each(store, (memory for _, memory in steps.values()), SERVER)
         done.update(label for id, (label, _) in steps.items() if id not in refused)
     return done
 
@@ -41,6 +44,7 @@ def _next_step(
     days: Sequence[date],
     shorten_page: Callable[[str], str],
 ) -> tuple[str, Memory] | None:
+    """Return the name of the change that is due and the memory's next version, or None if none is due."""
     is_page = memory.type is MemoryType.SESSION
     if memory.expires and memory.expires <= at:
         # To archive a session's page would be to hide its events.
@@ -48,11 +52,11 @@ def _next_step(
     if memory.slot:
         return None
     since = max(activity.touched, began)
-    is_cold = decay.strength(memory, activity, at - since, half_lives) < decay.STALE_BELOW
+    is_weak = decay.strength(memory, activity, at - since, half_lives) < decay.STALE_BELOW
     if is_page:
-        is_due = is_cold and memory.status is Status.ACTIVE and is_generated(memory)
+        is_due = is_weak and memory.status is Status.ACTIVE and is_generated(memory)
         return ("compacted", memory.revised(status=Status.STALE, text=shorten_page(memory.text))) if is_due else None
-    if not is_cold:
+    if not is_weak:
         is_back = activity.has_faded and memory.status is not Status.ACTIVE
         return ("revived", memory.revised(status=Status.ACTIVE)) if is_back else None
     if memory.status is Status.ACTIVE:

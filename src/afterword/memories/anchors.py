@@ -1,4 +1,4 @@
-"""Anchors against one checkout: what the code is now, and whether it has changed. No verdict is ever stored."""
+"""Checks anchors against a checkout: where the code is now, and whether it has changed. No result is stored."""
 
 import os
 import posixpath
@@ -17,11 +17,13 @@ from afterword.support.text_io import encoding_of
 from afterword.text.strings import digest
 from afterword.text.symbols import definition
 
-MAX_FILE = 4 * 1024 * 1024
-_INDENTED = (".py", ".yaml", ".yml")
+MAX_FILE_BYTES = 4 * 1024 * 1024
+_INDENTED_SUFFIXES = (".py", ".yaml", ".yml")
 
 
 class AnchorState(NamedTuple):
+    """The result of checking one anchor."""
+
     # Where the code is now; None if nowhere.
     now: Anchor | None
     # Empty if all is as it was.
@@ -29,21 +31,28 @@ class AnchorState(NamedTuple):
 
 
 class WorkingTree:
+    """The files of one checkout, against which anchors are made and checked."""
+
     def __init__(self, root: str, timeout: float | None = None) -> None:
-        """Without a root, nothing can be told. After `timeout` seconds, git is no longer asked where code went."""
+        """Open a checkout.
+
+        Without a root, every anchor passes. After `timeout` seconds, git is no longer asked where code went.
+        """
         self._root = root if os.path.isdir(root) else ""
         self._deadline = time.monotonic() + (timeout or float("inf"))
 
     def anchor(self, file: str, symbol: str = "") -> Anchor:
+        """Return an anchor to the code as it is now. Raises Invalid if the file does not define the symbol."""
         found = self._hash(file, symbol)
         if found is None and symbol and self._hash(file, ""):
             raise Invalid(f"{file} does not define {symbol}.", fix="Check its spelling, or leave the symbol out.")
         return Anchor(file, symbol, found or "")
 
     def check(self, anchor: Anchor) -> AnchorState:
+        """Return where the anchor's code is now, with a warning if it has changed, moved or gone."""
         if not self._root or not _is_inside(anchor.file):
             return AnchorState(anchor)
-        for file in self._places(anchor):
+        for file in self._candidate_files(anchor):
             if (found := self._hash(file, anchor.symbol)) is None:
                 continue
             now = replace(anchor, file=file, hash=found)
@@ -53,8 +62,8 @@ class WorkingTree:
             return AnchorState(now, f"{anchor} has changed since." if has_changed else "")
         return AnchorState(None, f"{anchor} is {'no longer' if anchor.hash else 'not'} there.")
 
-    def _places(self, anchor: Anchor) -> Iterator[str]:
-        """Likeliest first. Nearly always, only the first is needed."""
+    def _candidate_files(self, anchor: Anchor) -> Iterator[str]:
+        """Yield the files that may hold the code, likeliest first. Nearly always, only the first is needed."""
         yield anchor.file
         if time.monotonic() > self._deadline:
             return
@@ -62,13 +71,15 @@ class WorkingTree:
             yield from later_names(self._root, anchor.file)
             moved = uncommitted_files(self._root)
             yield from (file for file in moved if anchor.hash and self._hash(file, anchor.symbol) == anchor.hash)
-            yield from _only([file for file in moved if posixpath.basename(file) == posixpath.basename(anchor.file)])
+            yield from _if_unique(
+                [file for file in moved if posixpath.basename(file) == posixpath.basename(anchor.file)]
+            )
         if anchor.symbol:
             hashes = {file: self._hash(file, anchor.symbol) for file in files_mentioning(self._root, anchor.symbol)}
             yield from (file for file, found in hashes.items() if found == anchor.hash)
 
     def _hash(self, file: str, symbol: str) -> str | None:
-        """None if it is not there. Empty if it is, but its changes cannot be followed."""
+        """Return the code's hash: None if it is not there, and empty if its changes cannot be followed."""
         if not self._root or not _is_inside(file):
             return None
         path = f"{self._root}/{file}"
@@ -78,30 +89,35 @@ class WorkingTree:
 
 
 def _is_inside(file: str) -> bool:
+    """Return whether the path stays inside the checkout."""
     return "\0" not in file and not posixpath.normpath(file).startswith(("/", "..", "~"))
 
 
-def _only(files: list[str]) -> list[str]:
+def _if_unique(files: list[str]) -> list[str]:
     return files if len(files) == 1 else []
 
 
 @lru_cache(maxsize=4096)
 def _content_hash(path: str, symbol: str, _signature: tuple[int, ...]) -> str | None:
+    """Return the hash of a file, or of a symbol in it. `_signature` only keys the cache."""
     try:
         with open(path, "rb") as file:
-            data = file.read(MAX_FILE + 1)
+            data = file.read(MAX_FILE_BYTES + 1)
     except OSError:
         return ""
-    if len(data) > MAX_FILE:
+    if len(data) > MAX_FILE_BYTES:
         return ""
     # Any file can be an anchor, and a change to a byte that is no text must count.
     source = data.decode(encoding_of(data, lenient=True), "backslashreplace")
     code = definition(source, symbol) if symbol else source
-    return None if code is None else digest(_essence(code, path.endswith(_INDENTED)), length=12)
+    return None if code is None else digest(_without_formatting(code, path.endswith(_INDENTED_SUFFIXES)), length=12)
 
 
-def _essence(code: str, is_indented: bool) -> str:
-    """Line ends, and a formatter's spaces, are no change. How deep a line stands is one, where that has a meaning."""
+def _without_formatting(code: str, is_indented: bool) -> str:
+    """Return the code without its white space.
+
+    Line ends, and a formatter's spaces, are no change. How deep a line stands is one, where that has a meaning.
+    """
     if not is_indented:
         return "".join(code.split())
     lines = [(len(line) - len(line.lstrip()), "".join(line.split())) for line in code.splitlines() if line.strip()]

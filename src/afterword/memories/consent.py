@@ -1,4 +1,7 @@
-"""What an agent may do to a person's memories. Its word that the user asked is not enough: a prompt must show it."""
+"""Decides what an agent may do to a person's memories.
+
+Its word that the user asked is not enough: a prompt must show it.
+"""
 
 import re
 from collections.abc import Sequence
@@ -14,11 +17,11 @@ from afterword.text.prose import own_lines
 from afterword.text.strings import sentences
 from afterword.text.terms import content_terms
 
-_RECENT_PROMPTS = timedelta(hours=12)
-_RECENT_SESSIONS = 3
-_MIN_QUOTED = 0.8
+_MAX_SESSION_AGE = timedelta(hours=12)
+_MAX_SESSIONS = 3
+_MIN_QUOTED_SHARE = 0.8
 _WORDS_BEFORE, _WORDS_AFTER = 5, 2
-_EVER = datetime.min.replace(tzinfo=UTC)
+_EARLIEST_TIME = datetime.min.replace(tzinfo=UTC)
 _NEGATION = re.compile(r"(?:n['’]t|(?<!why )\bnot|\bnever)\b(?: \w+){0,3} \Z", re.I)
 _ASKS_TO_PIN = re.compile(r"\bpin(?:ned|ning)?\b", re.I)
 _ASKS_FOR_EVERY_SESSION = re.compile(
@@ -33,11 +36,12 @@ _ASKS_TO_CHANGE = re.compile(
 )
 _POINTS_BACK = re.compile(r"\b(?:it|that|this|these|those|them)\b", re.I)
 _AGREES = re.compile(r"\W*(?:y|yes|yeah|yep|sure|ok|okay|please|do it|go ahead)\b", re.I)
-# A prompt with no more telling words than this has no subject of its own.
-_BARE_REQUEST = 3
+# A prompt with no more content words than this has no subject of its own.
+_MAX_BARE_REQUEST_WORDS = 3
 
 
 def is_person(context: Context) -> bool:
+    """Return whether the caller is a person, and not an agent."""
     return context.actor.origin is Origin.PERSON
 
 
@@ -56,16 +60,18 @@ def may_overrule(context: Context, memory: Memory) -> bool:
     """Return whether the memory is no person's word, or they have asked for a change since."""
     if not (conflict.is_backed_by_person(memory) or was_retired_by_person(context, memory)):
         return True
-    since, subject = last_decided_at(context, [memory]), f"{memory.title} {memory.text}"
-    return _is_asked_for(_ASKS_TO_CHANGE, memory.id, subject, _prompts(context, memory.project, since))
+    since = last_decided_at(context, [memory])
+    subject = f"{memory.title} {memory.text}"
+    return _is_asked_for(_ASKS_TO_CHANGE, memory.id, subject, _recent_prompts(context, memory.project, since))
 
 
 def check_may_pin(context: Context, project: str, text: str, stored: Memory | None) -> None:
     """Raise unless the caller is a person, or the user asked for this pin."""
     if is_person(context) or (stored and stored.pinned and stored.is_live(now())):
         return
-    since = max(_times_of_persons_versions(context, stored), default=_EVER) if stored else _EVER
-    prompts, id = _prompts(context, project, since), stored.id if stored else ""
+    since = max(_times_of_persons_versions(context, stored), default=_EARLIEST_TIME) if stored else _EARLIEST_TIME
+    prompts = _recent_prompts(context, project, since)
+    id = stored.id if stored else ""
     is_asked = _is_asked_for(_ASKS_FOR_EVERY_SESSION, id, text, prompts) or _asks_to_pin(context, text, prompts)
     # The user's own words may be pinned in whatever language they asked.
     if not (is_asked or prompt_that_says(context, project, text, since)):
@@ -78,23 +84,25 @@ def check_may_pin(context: Context, project: str, text: str, stored: Memory | No
 def _asks_to_pin(context: Context, text: str, prompts: Sequence[Event]) -> bool:
     """Return whether a prompt asks to pin this text. Versions are pinned too, so one shared word is not enough."""
     for age, prompt in enumerate(prompts):
-        earlier = _said_before(context, prompt) if age == 0 else []
-        was_offered = earlier and earlier[-1].rstrip().endswith("?") and _ASKS_TO_PIN.search(earlier[-1][-300:])
+        earlier = _texts_before(context, prompt) if age == 0 else []
+        was_offered = bool(earlier) and earlier[-1].rstrip().endswith("?") and _ASKS_TO_PIN.search(earlier[-1][-300:])
         if was_offered and _AGREES.match(prompt.text):
             return True
-        if not (requests := [each for each in _typed(prompt) if _makes_request(each, _ASKS_TO_PIN)]):
+        requests = [each for each in _typed_sentences(prompt) if _makes_request(each, _ASKS_TO_PIN)]
+        if not requests:
             continue
         own_words = _ASKS_TO_PIN.sub("", prompt.text)
         if _is_about(text, own_words):
             return True
         if age == 0 and any(_points_back(each, _ASKS_TO_PIN) for each in requests):
-            is_bare = len(content_terms(own_words)) <= _BARE_REQUEST and not requests[0].lower().startswith("why is")
+            is_short = len(content_terms(own_words)) <= _MAX_BARE_REQUEST_WORDS
+            is_bare = is_short and not requests[0].lower().startswith("why is")
             if is_bare or _is_about(text, " ".join(earlier)):
                 return True
     return False
 
 
-def _said_before(context: Context, prompt: Event) -> list[str]:
+def _texts_before(context: Context, prompt: Event) -> list[str]:
     """Return the last words of the user and the agent before the prompt."""
     events = context.store.events(prompt.project, prompt.session)
     said = [each for each in events if each.kind in (Kind.PROMPT, Kind.REPLY) and not each.subagent]
@@ -104,10 +112,12 @@ def _said_before(context: Context, prompt: Event) -> list[str]:
 def _is_about(text: str, said: str) -> bool:
     """Return whether what was said has at least half of the text's words, or the text nearly all of its own."""
     ours, theirs = set(content_terms(text)), set(content_terms(said))
-    return bool(shared := len(ours & theirs)) and (2 * shared >= len(ours) or shared >= max(2, len(theirs) - 2))
+    shared = len(ours & theirs)
+    return shared > 0 and (2 * shared >= len(ours) or shared >= max(2, len(theirs) - 2))
 
 
 def _makes_request(sentence: str, request: re.Pattern[str]) -> bool:
+    """Return whether the sentence has the request with no negation before it."""
     return any(not _NEGATION.search(sentence, 0, found.start()) for found in request.finditer(sentence))
 
 
@@ -117,7 +127,10 @@ def was_retired_by_person(context: Context, memory: Memory) -> bool:
         return False
     retired_by = None
     for version in context.store.versions(memory.id):
-        retired_by = None if version.memory.status in LIVE else retired_by or version.by
+        if version.memory.status in LIVE:
+            retired_by = None
+        elif retired_by is None:
+            retired_by = version.by
     return retired_by is Origin.PERSON
 
 
@@ -125,14 +138,14 @@ def last_decided_at(context: Context, memories: Sequence[Memory]) -> datetime:
     """Return when a person last said or changed any of the memories. An earlier prompt cannot overrule that."""
     said = [memory.created for memory in memories if conflict.is_backed_by_person(memory)]
     changed = [time for memory in memories for time in _times_of_persons_versions(context, memory)]
-    return max([*said, *changed], default=_EVER)
+    return max([*said, *changed], default=_EARLIEST_TIME)
 
 
 def prompt_that_says(context: Context, project: str, text: str, since: datetime) -> Event | None:
     """Return a recent prompt in which the user typed what the text says."""
     said = statement(text)
-    for event in _prompts(context, project, since):
-        if any(_quotes(said, statement(each)) for each in _typed(event) if not each.endswith("?")):
+    for event in _recent_prompts(context, project, since):
+        if any(_quotes(said, statement(each)) for each in _typed_sentences(event) if not each.endswith("?")):
             return event
     return None
 
@@ -141,19 +154,20 @@ def _times_of_persons_versions(context: Context, memory: Memory) -> list[datetim
     return [version.since for version in context.store.versions(memory.id) if version.by is Origin.PERSON]
 
 
-def _prompts(context: Context, project: str, since: datetime) -> list[Event]:
+def _recent_prompts(context: Context, project: str, since: datetime) -> list[Event]:
     """Return the prompts of the latest sessions, newest first."""
     prompts = [
         event
-        for session in context.store.sessions(project, limit=_RECENT_SESSIONS)
-        if now() - session.last_active < _RECENT_PROMPTS
+        for session in context.store.sessions(project, limit=_MAX_SESSIONS)
+        if now() - session.last_active < _MAX_SESSION_AGE
         for event in context.store.events(project, session.id)
         if event.kind is Kind.PROMPT and not event.subagent and event.time > since
     ]
     return sorted(prompts, key=lambda prompt: prompt.time, reverse=True)
 
 
-def _typed(prompt: Event) -> list[str]:
+def _typed_sentences(prompt: Event) -> list[str]:
+    """Return the sentences of a prompt that the user wrote, without what they pasted."""
     return sentences("\n".join(own_lines(prompt.text)))
 
 
@@ -164,7 +178,7 @@ def _is_asked_for(request: re.Pattern[str], id: str, text: str, prompts: Sequenc
     """
     subject = set(content_terms(text))
     for age, prompt in enumerate(prompts):
-        typed = _typed(prompt)
+        typed = _typed_sentences(prompt)
         if id and any(_makes_request(sentence, re.compile(re.escape(id))) for sentence in typed):
             return True
         requests = [sentence for sentence in typed if _makes_request(sentence, request)]
@@ -185,7 +199,7 @@ def _points_back(sentence: str, request: re.Pattern[str]) -> bool:
 
 
 def _quotes(said: Statement, typed: Statement) -> bool:
-    """Return whether it is mostly in the typed words, and adds no name, number or negation to them."""
-    shared = sum(word in typed.words for word in said.core)
-    has_its_words = shared >= max(_MIN_QUOTED * len(said.core), len(typed.core) / 2, 1)
-    return has_its_words and set(said.marks) <= set(typed.words) and said.is_negative == typed.is_negative
+    """Return whether `said` is mostly in the typed words, and adds no name, number or negation to them."""
+    shared = len([word for word in said.core if word in typed.words])
+    has_its_words = shared >= max(_MIN_QUOTED_SHARE * len(said.core), len(typed.core) / 2, 1)
+    return has_its_words and set(said.essentials) <= set(typed.words) and said.is_negative == typed.is_negative

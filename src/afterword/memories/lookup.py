@@ -12,6 +12,7 @@ class MemoryRequest(Request, frozen=True):
 
 
 def existing_memory(context: Context, id: str) -> Memory:
+    """Return the memory with this id. Raises NotFound if the caller sees none."""
     if memory := context.store.memory(id):
         return memory
     if context.store.events_by_id(id):

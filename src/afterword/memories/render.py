@@ -1,4 +1,4 @@
-"""The words in which a memory, and who wrote it, is shown to an agent."""
+"""Renders memories and events, and who wrote them, as text for an agent."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -11,20 +11,22 @@ MAX_MEMORY_CHARS = 600
 ORIGINS = {Origin.PERSON: "from the user", Origin.AGENT: "from an agent", Origin.TOOL: "from captured events"}
 
 
-def memory_line(memory: Memory, longest: int = MAX_MEMORY_CHARS, warnings: Sequence[str] = ()) -> str:
-    text = memory.text if 0 < len(memory.text) <= longest else f"{memory.title} [read it by its id]"
+def memory_line(memory: Memory, max_chars: int = MAX_MEMORY_CHARS, warnings: Sequence[str] = ()) -> str:
+    """Return a memory as a list item, with its provenance and warnings. A long one shows only its title."""
+    text = memory.text if 0 < len(memory.text) <= max_chars else f"{memory.title} [read it by its id]"
     indented = (f"{memory.slot}: {text}" if memory.slot else text).replace("\n", "\n  ")
     return " ".join([f"- {indented} ({provenance(memory)})", *warnings])
 
 
 def describe_origin(origin: Origin, author: str, role: str) -> str:
-    """A teammate's word is not the user's."""
+    """Return where a text came from, as in "from the user". A teammate's word is not the user's."""
     others = {Origin.PERSON: f"from {author}", Origin.AGENT: f"from an agent of {author}'s"}
     words = ORIGINS[origin] if author == LOCAL_USER else others.get(origin, f"from captured events of {author}'s")
     return f"{words} in the role {role}" if role else words
 
 
 def provenance(memory: Memory) -> str:
+    """Return a memory's type, source, dates and id."""
     saver = memory.saved_by
     if not (memory.imported_from or "").startswith("bootstrap:"):
         source = describe_origin(saver.origin, saver.user, saver.role)
@@ -54,6 +56,7 @@ def saved_and_changed(created: datetime, edit: Edit | None, origin: Origin) -> s
 
 
 def describe_actor(actor: Actor) -> str:
+    """Return an actor in words, as in "an agent of dana's"."""
     if actor.user == LOCAL_USER:
         names = {Origin.PERSON: "the user", Origin.AGENT: "an agent", Origin.TOOL: "Afterword"}
     else:
@@ -63,14 +66,17 @@ def describe_actor(actor: Actor) -> str:
 
 
 def event_line(event: Event) -> str:
+    """Return an event's time, agent, kind and id."""
     outcome = "" if event.outcome is Outcome.OK else f" ({event.outcome})"
     return f"{event.time:%Y-%m-%d %H:%M} {event.agent} {event.kind}{outcome}, id {event.id}"
 
 
 def short_memory_line(memory: Memory) -> str:
+    """Return a memory as a list item with its status and the start of its text."""
     text = memory.title if memory.type is MemoryType.SESSION else memory.text
     return f"- {clip(text, 200)} ({memory.status} {provenance(memory)})"
 
 
 def event_list_item(event: Event) -> str:
+    """Return an event as a list item with the start of its text."""
     return f"- {event_line(event)}: {clip(f'{event.title} {event.text}', 240)}"

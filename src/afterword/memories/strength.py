@@ -1,4 +1,4 @@
-"""How strong memories are by now. It is worked out when asked, and never written to a page."""
+"""Computes the current strength of memories. It is worked out when asked, and never written to a page."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -11,6 +11,8 @@ from afterword.store.protocol import ScopedStore
 
 
 class Strength(NamedTuple):
+    """A memory's current strength and confidence, with the counters that they come from."""
+
     strength: float
     confidence: float
     activity: Activity
@@ -19,10 +21,11 @@ class Strength(NamedTuple):
 def strengths(
     store: ScopedStore, half_lives: HalfLives, memories: Sequence[Memory], at: datetime
 ) -> dict[str, Strength]:
+    """Return each memory's strength at a time, by id."""
     activity = store.activity([memory.id for memory in memories]) if memories else {}
     found = {}
     for memory in memories:
         own = activity.get(memory.id) or Activity(at)
-        left = decay.strength(memory, own, at - own.touched, half_lives)
-        found[memory.id] = Strength(left, decay.confidence(memory, own, left), own)
+        strength = decay.strength(memory, own, at - own.touched, half_lives)
+        found[memory.id] = Strength(strength, decay.confidence(memory, own, strength), own)
     return found

@@ -15,17 +15,19 @@ from afterword.model.memory import LinkType, Memory, MemoryType
 from afterword.text.fence import fenced
 from afterword.text.strings import clip, counted, keep_ends
 
-MAX_READ = 40_000
+MAX_READ_CHARS = 40_000
 MAX_LISTED = 50
 
 
 def show_item(item: Memory | Event) -> str:
+    """Render a memory or an event in full."""
     if isinstance(item, Memory):
-        return fenced(f"{item.title} ({item.status} {provenance(item)})\n\n{keep_ends(item.text, MAX_READ)}")
+        return fenced(f"{item.title} ({item.status} {provenance(item)})\n\n{keep_ends(item.text, MAX_READ_CHARS)}")
     return fenced("\n".join(filter(None, [f"{event_line(item)}, session {item.session}", item.command, item.text])))
 
 
 def show_saved(memory: Memory) -> str:
+    """Render the reply to `remember`, with what the memory supersedes or contradicts."""
     outcomes = {
         LinkType.SUPERSEDES: "It supersedes {}.",
         LinkType.CONTRADICTS: "It contradicts {}, and both stay active. Forget the wrong one, or ask the user.",
@@ -35,33 +37,37 @@ def show_saved(memory: Memory) -> str:
 
 
 def show_slots(found: Slots) -> str:
+    """Render the slots, each with how full it is."""
     lines = [f"{memory_line(slot, 5000)} [{len(slot.text)} of {slot.max_length} characters]" for slot in found.slots]
     return fenced("\n".join(lines)) if lines else "There are no slots. The user makes one with `afterword slot`."
 
 
 def show_history(past: history.MemoryHistory) -> str:
-    versions = [
+    """Render a memory's versions, and the memories that replaced one another."""
+    lines = [
         f"- version {each.memory.version}, {each.since:%Y-%m-%d}, by {describe_actor(each.actor)}, "
         f"{each.memory.status}: {clip(each.memory.text, 300)}"
         for each in past.versions[-MAX_LISTED:]
     ]
-    chain = (
-        ["", "Replaced one another, oldest first:", *map(short_memory_line, past.chain)] if len(past.chain) > 1 else []
-    )
-    return fenced("\n".join(versions + chain))
+    if len(past.chain) > 1:
+        lines += ["", "Replaced one another, oldest first:", *map(short_memory_line, past.chain)]
+    return fenced("\n".join(lines))
 
 
 def show_graph(graph: history.MemoryGraph) -> str:
+    """Render linked memories, then their links."""
     links = [f"{edge.source} {edge.type} {edge.target}" for edge in graph.links] or ["It has no links."]
     return fenced("\n".join([*map(short_memory_line, graph.memories), "", *links]))
 
 
 def show_snapshots(found: snapshots.Snapshots) -> str:
+    """Render the latest snapshots as a list."""
     lines = [f"- {each.name} ({each.time:%Y-%m-%d %H:%M})" for each in found.snapshots[-MAX_LISTED:]]
     return "\n".join(lines) or "There are no snapshots."
 
 
 def show_differences(found: snapshots.Differences) -> str:
+    """Render the memories that differ from a snapshot, each with what it said then."""
     lines = [
         f"{short_memory_line(each.now)}\n  "
         + (f"was {each.then.status}: {clip(each.then.text, 200)}" if each.then else "is new")

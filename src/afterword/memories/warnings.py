@@ -1,4 +1,4 @@
-"""What speaks against a memory: its status, its rivals, and the code that it is tied to."""
+"""Finds the warnings on a memory: from its status, its rivals, and changes to the code that it is about."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -26,28 +26,34 @@ class WarningKind(StrEnum):
 
 
 class MemoryWarning(NamedTuple):
-    ground: WarningKind
+    """One reason not to rely on a memory. `rival` is the id of a memory that conflicts with it."""
+
+    kind: WarningKind
     text: str
     rival: str = ""
 
 
 @dataclass(frozen=True)
 class WarningChecker:
+    """A finder of warnings, for one checkout and one time."""
+
     store: ScopedStore
     tree: WorkingTree
     at: datetime
 
     def warnings(self, memories: Sequence[Memory]) -> dict[str, list[str]]:
-        return {id: [doubt.text for doubt in doubts] for id, doubts in self.about(memories).items()}
+        """Return the texts of each memory's warnings, by id."""
+        return {id: [warning.text for warning in found] for id, found in self.check(memories).items()}
 
-    def about(self, memories: Sequence[Memory]) -> dict[str, list[MemoryWarning]]:
+    def check(self, memories: Sequence[Memory]) -> dict[str, list[MemoryWarning]]:
+        """Return each memory's warnings, by id."""
         edges: dict[str, list[Edge]] = {memory.id: [] for memory in memories}
         for edge in self.store.edges(list(edges)) if edges else ():
             for end in edges.keys() & {edge.source, edge.target}:
                 edges[end].append(edge)
-        return {memory.id: list(dict.fromkeys(self._doubts(memory, edges[memory.id]))) for memory in memories}
+        return {memory.id: list(dict.fromkeys(self._warnings_on(memory, edges[memory.id]))) for memory in memories}
 
-    def _doubts(self, memory: Memory, edges: list[Edge]) -> Iterator[MemoryWarning]:
+    def _warnings_on(self, memory: Memory, edges: list[Edge]) -> Iterator[MemoryWarning]:
         if memory.status is not Status.ACTIVE:
             yield MemoryWarning(WarningKind.STATUS, f"It is {memory.status}.")
         linked = {memory.id}
@@ -56,7 +62,8 @@ class WarningChecker:
             other = edge.source if is_incoming else edge.target
             linked.add(other)
             is_against = edge.type is LinkType.CONTRADICTS or (edge.type is LinkType.SUPERSEDES and is_incoming)
-            if is_against and (rival := self.store.memory(other)) and rival.is_live(self.at):
+            rival = self.store.memory(other) if is_against else None
+            if rival and rival.is_live(self.at):
                 yield MemoryWarning(WarningKind.CONTRADICTION, f"Memory {other} {edge.type} it.", other)
         if memory.is_live(self.at):
             for rival in self._opposites(memory):
@@ -70,22 +77,26 @@ class WarningChecker:
                 yield MemoryWarning(WarningKind.ANCHOR, warning)
 
     def _opposites(self, memory: Memory) -> list[Memory]:
+        """Return the memories under the same key, or else those that differ only in a negation or a value."""
         # Pages that were written by hand, or imported, have not met each other as rivals.
-        same_key = (
-            self.store.memories_by_key(memory.project, [lookup_keys.of_key(memory.key)], self.at, _MAX_RIVALS + 1)
-            if memory.key
-            else []
-        )
-        if len(same_key) > 1 or not (frames := lookup_keys.of_frames(memory)):
+        same_key = []
+        if memory.key:
+            lookup_key = lookup_keys.of_key(memory.key)
+            same_key = self.store.memories_by_key(memory.project, [lookup_key], self.at, _MAX_RIVALS + 1)
+        if len(same_key) > 1:
             return same_key
-        said, keys = statement(memory.text), {(memory.key or "").casefold(), ""}
+        frames = lookup_keys.of_frames(memory)
+        if not frames:
+            return same_key
+        words = statement(memory.text).words
+        keys = {(memory.key or "").casefold(), ""}
         alike = self.store.memories_by_key(memory.project, frames, self.at, _MAX_RIVALS + 2)
         if len(alike) > _MAX_RIVALS + 1:
             return []
         return [
             other
             for other in alike
-            if statement(other.text).words != said.words and (not memory.key or (other.key or "").casefold() in keys)
+            if statement(other.text).words != words and (not memory.key or (other.key or "").casefold() in keys)
         ]
 
 

@@ -1,1 +1,1 @@
-"""Values and pure rules. No I/O."""
+"""The records, values and pure rules that all other packages share. Nothing here does I/O."""

@@ -1,4 +1,4 @@
-"""Users, teams, tokens and access; and what ties a project to its home on another server."""
+"""Records of users, their tokens, and who may use a project."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -10,17 +10,20 @@ EVERYONE = "everyone"
 
 
 class UserRole(StrEnum):
-    """From fewest rights to most."""
+    """A user's role, from fewest rights to most."""
 
     READER = "reader"
     MEMBER = "member"
     ADMIN = "admin"
 
     def reaches(self, other: "UserRole") -> bool:
+        """Return whether this role has at least the rights of the other."""
         return list(UserRole).index(self) >= list(UserRole).index(other)
 
 
 class User(VersionedRecord, frozen=True, kw_only=True, tag="user"):
+    """A user of a team server. Its id is the user's name."""
+
     role: UserRole
     teams: tuple[str, ...] = ()
     # Whether their preferences follow them from project to project.
@@ -35,7 +38,7 @@ class User(VersionedRecord, frozen=True, kw_only=True, tag="user"):
 
 
 class Token(VersionedRecord, frozen=True, kw_only=True, tag="token"):
-    """Its id is the start of its hash."""
+    """A user's access token, stored as its hash. Its id is the start of that hash."""
 
     user: str
     hash: str
@@ -50,7 +53,7 @@ class Token(VersionedRecord, frozen=True, kw_only=True, tag="token"):
 
 
 class SignOut(VersionedRecord, frozen=True, kw_only=True, tag="sign-out"):
-    """The viewer's sign-in whose id it has was ended."""
+    """A record that a sign-in to the viewer was ended. Its id is the sign-in's."""
 
     # When the sign-in would have ended anyway.
     expires: datetime
@@ -61,7 +64,7 @@ class SignOut(VersionedRecord, frozen=True, kw_only=True, tag="sign-out"):
 
 
 class Access(VersionedRecord, frozen=True, kw_only=True, tag="access"):
-    """Who may use the project whose id it has: users, and teams as `@name`."""
+    """A list of who may use a project: users, and teams as `@name`. Its id is the project's."""
 
     grants: dict[str, UserRole] = {}  # noqa: RUF012
     # With no grants, a closed project is for admins only. If it is not closed, its namespace decides.
@@ -78,6 +81,9 @@ class Access(VersionedRecord, frozen=True, kw_only=True, tag="access"):
 
 
 def namespace(project_name: str) -> str:
-    """`payments/shop` is in the namespace of the team `payments`, and so is `@payments`, its team project."""
+    """Return the team in whose namespace a project's name is, or an empty string.
+
+    `payments/shop` is in the namespace of the team `payments`, and so is `@payments`, its team project.
+    """
     team, slash, _ = project_name.partition("/")
     return (team if slash else team[1:] if team.startswith("@") else "").lower()

@@ -1,4 +1,4 @@
-"""What the audit log says of a record. It names what is personal only by its id."""
+"""The audit log's entries, and what they say of each record. What is personal is named only by its id."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -15,6 +15,8 @@ from afterword.model.versioned_record import VersionedRecord
 
 
 class AuditLine(NamedTuple):
+    """What the audit log says of one record."""
+
     project: str
     action: str
     subject: str
@@ -22,7 +24,7 @@ class AuditLine(NamedTuple):
 
 
 def audit_line(record: object) -> AuditLine | None:
-    """None for mere bookkeeping. A session stands for all of its events."""
+    """Return a record's line in the audit log, or None for mere bookkeeping. A session stands for all of its events."""
     match record:
         case Memory():
             title = "personal" if record.owner else record.title
@@ -50,13 +52,15 @@ def audit_line(record: object) -> AuditLine | None:
 
 
 class AuditEvent(Struct, frozen=True, omit_defaults=True, tag="deed", tag_field="record"):
-    """Something that changes nothing, and still belongs in the audit log."""
+    """An action that changes nothing, and still belongs in the audit log."""
 
     action: str
     project: str = ""
 
 
 class AuditEntry(Struct, frozen=True, kw_only=True):
+    """One entry of the audit log."""
+
     number: int
     time: datetime
     user: str
@@ -69,6 +73,8 @@ class AuditEntry(Struct, frozen=True, kw_only=True):
 
 
 class AuditQuery(Struct, frozen=True, kw_only=True):
+    """A filter on the audit log. An empty field matches every entry."""
+
     user: str = ""
     project: str = ""
     action: str = ""

@@ -1,4 +1,4 @@
-"""Who is credited with a memory after it has been changed."""
+"""Decides who is credited with a memory after it has been changed."""
 
 from datetime import datetime
 
@@ -13,7 +13,7 @@ def credit(before: Memory, after: Memory, by: Actor, at: datetime) -> Memory:
         # The edit travels with the memory, and the folder is no business of another server's.
         after = replace(after, last_edit=Edit(replace(by, folder=""), at, before.saved_by))
     if before.owner:
-        # A relay's copy that was made personal by hand gets its author back with the home's answer.
+        # A relay's copy that was made personal by hand gets its author back with the upstream server's answer.
         is_returned = not after.owner and by.user != before.author
         return replace(after, author=by.user, role=by.role) if is_returned else after
     # To raise a text's origin is to vouch for it, which nobody can do in another's name.

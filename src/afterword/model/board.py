@@ -1,4 +1,4 @@
-"""The board: what agents that work side by side tell each other."""
+"""The board's records: tasks, leases, checkpoints, routines and signals."""
 
 import re
 import secrets
@@ -11,14 +11,14 @@ from afterword.model.memory import LOCAL_USER, Origin
 from afterword.model.versioned_record import VersionedRecord
 from afterword.text.strings import clip
 
-# How long what is over stays on the board.
+# How long a closed task or a settled checkpoint stays on the board.
 SHOWN_FOR = timedelta(days=7)
 TASK_ID = re.compile(r"t-[0-9a-f]{6}")
 # A wire format, not prose: the only channel by which a tool call's hook learns the holder id of its MCP session.
 # A reply has it on a line of its own. Change it only together with `holder_line`.
 HOLDER_LINE = re.compile(r"You are holder ([\w-]{1,48})\.")
 # No lease is granted for more than a day. The second is for clocks that differ.
-_FURTHEST_EXPIRY = timedelta(days=2)
+_MAX_LEASE_TIME = timedelta(days=2)
 _LONG_AGO = datetime.fromtimestamp(0, UTC)
 
 
@@ -28,12 +28,15 @@ def holder_line(holder: str) -> str:
 
 
 def new_id(letter: str) -> str:
-    """Short, since people type it. A clash is a conflict like any other, and is tried again."""
+    """Return a random id that is short, since people type it.
+
+    A clash is a conflict like any other, and is tried again.
+    """
     return f"{letter}-{secrets.token_hex(3)}"
 
 
 class Worker(Struct, frozen=True):
-    """An agent or a person. `user` is as the project's home has it, and `id` is the holder id."""
+    """An agent or a person. `user` is as the upstream server has it, and `id` is the holder id."""
 
     user: str
     origin: Origin
@@ -49,10 +52,11 @@ class Worker(Struct, frozen=True):
         return f"{who} ({', '.join(facts)})" if facts else who
 
     def is_same(self, other: "Worker") -> bool:
-        """Without an id, nobody is known to be the same."""
+        """Return whether both have the same user and holder id. Without an id, nobody is known to be the same."""
         return bool(self.id) and (self.user, self.id) == (other.user, other.id)
 
     def acts_for(self, holder: "Worker") -> bool:
+        """Return whether this worker may act as the holder: by its id, or without one by its user and role."""
         if self.id:
             return self.is_same(holder)
         return self.user == holder.user and (self.origin is Origin.PERSON or self.role == holder.role)
@@ -67,6 +71,8 @@ class TaskState(StrEnum):
 
 
 class Closing(Struct, frozen=True):
+    """How a task was closed, by whom and when."""
+
     state: TaskState
     by: Worker
     at: datetime
@@ -74,7 +80,10 @@ class Closing(Struct, frozen=True):
 
 
 class Task(VersionedRecord, frozen=True, kw_only=True, tag="task"):
-    """Whether an open one is blocked, ready or active is never stored, so it cannot be out of date."""
+    """A piece of work on the board.
+
+    Whether an open one is blocked, ready or active is never stored, so it cannot be out of date.
+    """
 
     title: str
     text: str = ""
@@ -99,7 +108,7 @@ class Task(VersionedRecord, frozen=True, kw_only=True, tag="task"):
 
 
 class Lease(VersionedRecord, frozen=True, kw_only=True, tag="lease"):
-    """A resource has one such card, which each new lease on it replaces."""
+    """A claim on a resource for a limited time. A resource has one such record, which each new lease replaces."""
 
     resource: str
     holder: Worker
@@ -115,8 +124,11 @@ class Lease(VersionedRecord, frozen=True, kw_only=True, tag="lease"):
         return _LONG_AGO if self.ended else self.expires
 
     def is_held(self, at: datetime) -> bool:
-        """One that was granted before the clock was set back might otherwise last for years."""
-        return at < self.ends <= at + _FURTHEST_EXPIRY
+        """Return whether the lease is in force.
+
+        One that was granted before the clock was set back is not, or it might last for years.
+        """
+        return at < self.ends <= at + _MAX_LEASE_TIME
 
     @property
     def for_audit(self) -> str:
@@ -138,6 +150,8 @@ class CheckpointState(StrEnum):
 
 
 class Verdict(Struct, frozen=True):
+    """The result of a checkpoint, with who gave it and when."""
+
     state: CheckpointState
     by: Worker
     at: datetime
@@ -145,6 +159,8 @@ class Verdict(Struct, frozen=True):
 
 
 class Checkpoint(VersionedRecord, frozen=True, kw_only=True, tag="checkpoint"):
+    """A condition that tasks wait for, such as a CI run, an approval or a timer."""
+
     title: str
     type: CheckpointKind
     # When a timer passes.
@@ -155,13 +171,15 @@ class Checkpoint(VersionedRecord, frozen=True, kw_only=True, tag="checkpoint"):
     changed: datetime | None = None
 
     def state(self, at: datetime) -> CheckpointState:
+        """Return the checkpoint's state at a time. Without a verdict, a timer passes when it is due."""
         if self.verdict:
             return self.verdict.state
         return CheckpointState.PASSED if self.due and self.due <= at else CheckpointState.PENDING
 
     @property
     def ends(self) -> datetime | None:
-        return over + SHOWN_FOR if (over := self.verdict.at if self.verdict else self.due) else None
+        settled = self.verdict.at if self.verdict else self.due
+        return settled + SHOWN_FOR if settled else None
 
     @property
     def for_audit(self) -> str:
@@ -169,6 +187,8 @@ class Checkpoint(VersionedRecord, frozen=True, kw_only=True, tag="checkpoint"):
 
 
 class RoutineStep(Struct, frozen=True, kw_only=True):
+    """The template for one task of a routine."""
+
     key: str
     title: str
     text: str = ""
@@ -181,7 +201,7 @@ class RoutineStep(Struct, frozen=True, kw_only=True):
 
 
 class Routine(VersionedRecord, frozen=True, kw_only=True, tag="routine"):
-    """Its id is its name."""
+    """A reusable set of steps from which tasks are made. Its id is its name."""
 
     steps: tuple[RoutineStep, ...]
     by: Worker
@@ -198,7 +218,7 @@ class Routine(VersionedRecord, frozen=True, kw_only=True, tag="routine"):
 
 
 class Address(Struct, frozen=True):
-    """With nothing, everyone. A holder or a session comes with its user."""
+    """The recipient of a signal: everyone, if all fields are empty. A holder or a session comes with its user."""
 
     user: str = ""
     role: str = ""
@@ -211,6 +231,8 @@ class Address(Struct, frozen=True):
 
 
 class Signal(VersionedRecord, frozen=True, kw_only=True, tag="signal"):
+    """A message on the board, which expires."""
+
     text: str
     sender: Worker
     to: Address
@@ -238,7 +260,8 @@ class ReadReceipt(VersionedRecord, frozen=True, kw_only=True, tag="receipt"):
     read: tuple[str, ...]
 
 
-# What a home that has lost them gets back from its relays. `changed` is by the home's clock, and tells the newer copy.
+# What an upstream server that has lost them gets back from its relays.
+# `changed` is by the upstream server's clock, and tells which copy is newer.
 RecoverableRecord = Task | Checkpoint | Routine
-# What a project's home keeps, and its relays cache.
+# What a project's upstream server stores, and its relays cache.
 BoardRecord = Task | Lease | Checkpoint | Routine | Signal

@@ -1,7 +1,8 @@
-"""Two memories that say different things under one key."""
+"""Decides which of two memories wins when they say different things under one key."""
 
 from afterword.model.memory import Memory, Origin, Source
 
+# How much more confident a new memory must be to supersede its rival.
 MARGIN = 0.2
 # What the older one keeps of its confidence when neither wins.
 CONTESTED_SHARE = 0.8
@@ -30,4 +31,5 @@ def supersedes(new: Memory, old_confidence: float) -> bool:
 
 
 def contested(confidence: float) -> float:
+    """Return the confidence that the older memory is left with when neither wins."""
     return round(confidence * CONTESTED_SHARE, 6)

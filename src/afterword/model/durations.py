@@ -1,4 +1,4 @@
-"""Durations, as people write them: 90m, 1h30m, 2 weeks, 6mo."""
+"""Parses durations as people write them: 90m, 1h30m, 2 weeks, 6mo."""
 
 import itertools
 import re
@@ -21,14 +21,14 @@ _SPELLINGS = {
 }
 _UNITS = {name: seconds for seconds, names in _SPELLINGS.items() for name in names.split()}
 # Anything up to this, added to today, is still a date.
-_LONGEST = 99_999 * WEEK
+_MAX_SECONDS = 99_999 * WEEK
 # With three decimals, the point might be a thousands separator.
 _NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,2})?"
 _UNIT = rf"(?:{'|'.join(_UNITS)})(?![a-z])"
 _PART = re.compile(rf"({_NUMBER}) ?({_UNIT})", re.IGNORECASE | re.ASCII)
 # For finding a duration in a longer text, in lower case.
 PATTERN = rf"{_NUMBER} ?{_UNIT}(?:,? ?(?:and )?{_NUMBER} ?{_UNIT}){{0,6}}"
-_WHOLE = re.compile(PATTERN, re.IGNORECASE | re.ASCII)
+_DURATION = re.compile(PATTERN, re.IGNORECASE | re.ASCII)
 _EXAMPLES = "Write it like 90m, 1h30m, 30d, 2w, 6mo or 1y."
 
 
@@ -37,8 +37,8 @@ def seconds_in(duration: str) -> int:
     seconds = int(sum(count * unit for count, unit in parts_of(duration)))
     if seconds < 1:
         raise Invalid(f"{_quoted(duration)} is under a second, so it would have expired already.", fix=_EXAMPLES)
-    if seconds > _LONGEST:
-        raise Invalid(f"{_quoted(duration)} is longer than {_LONGEST // YEAR:,} years.", fix=_EXAMPLES)
+    if seconds > _MAX_SECONDS:
+        raise Invalid(f"{_quoted(duration)} is longer than {_MAX_SECONDS // YEAR:,} years.", fix=_EXAMPLES)
     return seconds
 
 
@@ -47,7 +47,7 @@ def parts_of(duration: str) -> list[tuple[float, int]]:
     text = " ".join(duration.split())
     if re.fullmatch(_NUMBER, text):
         raise Invalid(f"{_quoted(duration)} has no unit.", fix=_EXAMPLES)
-    if not _WHOLE.fullmatch(text):
+    if not _DURATION.fullmatch(text):
         raise Invalid(f"{_quoted(duration)} is not a duration.", fix=_EXAMPLES)
     written = _PART.findall(text)
     parts = [(float(count), _UNITS[unit.lower()]) for count, unit in written]
@@ -68,4 +68,5 @@ def _quoted(duration: str) -> str:
 
 
 def expiry(ttl: str | None) -> datetime | None:
+    """Return the time at which a duration from now ends, or None without one."""
     return None if ttl is None else now() + timedelta(seconds=seconds_in(ttl))

@@ -49,7 +49,10 @@ class AfterwordError(Exception):
     code = ErrorCode.INTERNAL
 
     def __init__(self, cause: str, *, fix: str = "", code: ErrorCode | None = None, **facts: object) -> None:
-        """`code` replaces that of the class with a more specific one. `facts` are plain values for programs."""
+        """Build the error.
+
+        `code` replaces that of the class with a more specific one. `facts` are plain values for programs.
+        """
         super().__init__(f"{cause} {fix}".strip())
         self.cause = cause
         self.fix = fix
@@ -78,14 +81,14 @@ class NotFound(AfterwordError):
 
 
 class Conflict(AfterwordError):
-    """Another writer came first. Read again, then retry."""
+    """An error for a write that another writer came before. Read again, then retry."""
 
     status = 409
     code = ErrorCode.CONFLICT
 
 
 class Taken(AfterwordError):
-    """Someone else has it, and trying again at once would not help."""
+    """An error for something that someone else holds. Trying again at once would not help."""
 
     status = 409
     code = ErrorCode.TAKEN
@@ -97,6 +100,8 @@ class TooLarge(AfterwordError):
 
 
 class TooMany(AfterwordError):
+    """An error for too many requests, with the seconds to wait."""
+
     status = 429
     code = ErrorCode.TOO_MANY
 
@@ -106,7 +111,7 @@ class TooMany(AfterwordError):
 
 
 class Unavailable(AfterwordError):
-    """The data dir, a provider or a server cannot be used as it is."""
+    """An error for a data dir, a provider or a server that cannot be used as it is."""
 
     status = 503
     code = ErrorCode.UNAVAILABLE
@@ -121,6 +126,6 @@ def error_from_reply(status: int, code: object, detail: str, **facts: object) ->
     A code that this version does not know, or a missing one, gives way to that of the status.
     """
     known = next((each for each in ErrorCode if each == code), None)
-    other = Invalid if status < 500 else AfterwordError
-    kind = Conflict if known is ErrorCode.CONFLICT else _KIND_OF_STATUS.get(status, other)
+    default = Invalid if status < 500 else AfterwordError
+    kind = Conflict if known is ErrorCode.CONFLICT else _KIND_OF_STATUS.get(status, default)
     return kind(detail, fix="", code=known, **facts)

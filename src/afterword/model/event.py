@@ -1,4 +1,4 @@
-"""Events: what an agent reported, and what is kept of it."""
+"""Events: what an agent reported, and what is stored of it."""
 
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
@@ -8,13 +8,18 @@ from msgspec import Meta, Struct
 
 # Within this time, an event with another's fingerprint is that event, delivered again.
 REDELIVERY_WINDOW = timedelta(minutes=5)
+# The key of the steps in a plan that the agent wrote for approval.
+PROPOSED = "proposed"
 
 
 def now() -> datetime:
+    """Return the current time in UTC."""
     return datetime.now(UTC)
 
 
 class Kind(StrEnum):
+    """The kind of an event."""
+
     START = "start"
     PROMPT = "prompt"
     TOOL = "tool"
@@ -39,6 +44,8 @@ class Action(StrEnum):
 
 
 class Outcome(StrEnum):
+    """How a tool call ended."""
+
     OK = "ok"
     FAILED = "failed"
     UNKNOWN = "unknown"  # it runs in the background, or nothing shows how it ended
@@ -47,13 +54,11 @@ class Outcome(StrEnum):
 
 
 class Progress(StrEnum):
+    """The state of one step of an agent's plan."""
+
     PENDING = "pending"
     ACTIVE = "active"
     DONE = "done"
-
-
-# The key of the steps in a plan that the agent wrote for approval.
-PROPOSED = "proposed"
 
 
 class Step(Struct, frozen=True, omit_defaults=True):
@@ -65,7 +70,7 @@ class Step(Struct, frozen=True, omit_defaults=True):
 
 
 class RawEvent(Struct, frozen=True, kw_only=True):
-    """An event in no agent's dialect, but still whole and unredacted. Never stored."""
+    """An event in the form that all agents share, still complete and unredacted. It is never stored."""
 
     kind: Kind
     session: str = ""
@@ -100,7 +105,7 @@ class RawEvent(Struct, frozen=True, kw_only=True):
 
 
 class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", tag_field="record"):
-    """Redacted, and cut down to what is worth keeping."""
+    """One thing that happened in a session, redacted and cut down to what is worth storing."""
 
     id: str
     project: str
@@ -139,5 +144,5 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
 
     @property
     def order(self) -> datetime:
-        """What to compare, to tell which of two events came first."""
+        """Return the time to compare, to tell which of two events came first."""
         return self.sort_time or self.time

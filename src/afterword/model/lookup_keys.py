@@ -1,4 +1,4 @@
-"""Cues: the exact labels by which memories are looked up without a search."""
+"""Lookup keys: the exact strings by which memories are found without a search."""
 
 import posixpath
 
@@ -19,35 +19,42 @@ _NOT_CLAIMS = (MemoryType.SESSION, MemoryType.TASK, MemoryType.BUG, MemoryType.W
 
 
 def of_key(key: str) -> str:
+    """Return the lookup key of the memories with this `key`, in any case."""
     return f"key {key.casefold()}"
 
 
 def of_file(path: str) -> str:
-    """By its name alone, which a move to another folder keeps."""
+    """Return the lookup key of the memories about a file. It has only the file's name, which a move keeps."""
     return f"file {posixpath.basename(path)}"
 
 
 def of_program(program: str) -> str:
+    """Return the lookup key of the lessons about a program."""
     return f"program {program}"
 
 
 def of_fix(command: str) -> str:
+    """Return the lookup key of the lessons whose fix is this command."""
     return f"fix {command}"
 
 
 def of_gist(gist: str) -> str:
+    """Return the lookup key of the memories with this `Statement.gist`."""
     return f"gist {gist}"
 
 
 def of_frames(memory: Memory) -> list[str]:
-    """Those that it shares with a memory that contradicts it. Two tasks or two bugs do not."""
+    """Return the lookup keys that a memory shares with those that contradict it.
+
+    Tasks and bugs have none, since two of them do not contradict each other.
+    """
     if memory.trigger or memory.slot or memory.type in _NOT_CLAIMS:
         return []
     return [f"frame {frame}" for frame in statement(memory.text).frames()]
 
 
 def named_files(memory: Memory) -> list[str]:
-    """A list of many files is about none of them."""
+    """Return the files that a memory's text is about. A list of many files is about none of them."""
     if memory.origin is Origin.TOOL and memory.type in _ABOUT_COMMANDS:
         return []
     named = [each.name for each in entities(memory.text[:2000]) if each.kind is EntityKind.FILE]
@@ -55,6 +62,7 @@ def named_files(memory: Memory) -> list[str]:
 
 
 def lookup_keys_of(memory: Memory) -> set[str]:
+    """Return all the lookup keys under which a memory is indexed."""
     if memory.type is MemoryType.SESSION:
         return set()
     if memory.slot:

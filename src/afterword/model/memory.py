@@ -1,4 +1,4 @@
-"""Memories, and who writes them."""
+"""The `Memory` record, its parts, and the actors who write it."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -30,11 +30,13 @@ class MemoryType(StrEnum):
     NOTE = "note"
 
 
-# They are about a person, unless that person says otherwise.
+# Memories of these types are about a person, unless that person says otherwise.
 PERSONAL_TYPES = (MemoryType.PREFERENCE, MemoryType.SESSION)
 
 
 class Status(StrEnum):
+    """Where a memory is in its life. Only active and stale ones are recalled."""
+
     ACTIVE = "active"
     STALE = "stale"
     SUPERSEDED = "superseded"
@@ -46,12 +48,16 @@ LIVE = (Status.ACTIVE, Status.STALE)
 
 
 class Scope(StrEnum):
+    """Who sees a memory."""
+
     PROJECT = "project"
     PERSONAL = "personal"
     TEAM = "team"
 
 
 class Source(StrEnum):
+    """How a memory is known: a person said so, or it was inferred."""
+
     INFERRED = "inferred"
     EXPLICIT = "explicit"
 
@@ -65,7 +71,7 @@ class Origin(StrEnum):
 
 
 class Actor(Struct, frozen=True, omit_defaults=True):
-    """Who acts. The origin comes from the channel, never from an argument."""
+    """A user, or an agent or the server on their behalf. The origin comes from the channel, never from an argument."""
 
     user: str
     origin: Origin
@@ -91,6 +97,8 @@ class Edit(Struct, frozen=True):
 
 
 class Anchor(Struct, frozen=True, omit_defaults=True):
+    """A file, or a symbol in it, that a memory is about."""
+
     file: str
     symbol: str = ""
     # Of the file or the symbol, as it was when the memory was known to hold.
@@ -118,20 +126,22 @@ class LinkType(StrEnum):
 
 
 class Link(Struct, frozen=True):
+    """A typed link from one memory to another."""
+
     type: LinkType
     # A memory's id, title or file name.
     to: str
 
 
 class Use(Struct, frozen=True, omit_defaults=True, tag="use", tag_field="record"):
-    """Someone asked to read the memory. Being shown it does not count."""
+    """A record that someone asked to read a memory. Being shown it does not count."""
 
     memory: str
     times: Annotated[int, Meta(ge=1, le=MAX_USES)] = 1
 
 
 class Repeat(Struct, frozen=True, tag="repeat", tag_field="record"):
-    """The memory was said, or borne out, again. One occasion counts once."""
+    """A record that a memory was said, or confirmed by an event, again. One occasion counts once."""
 
     memory: str
     occasion: str
@@ -139,7 +149,7 @@ class Repeat(Struct, frozen=True, tag="repeat", tag_field="record"):
 
 
 class Memory(Struct, frozen=True, kw_only=True):
-    """One markdown page."""
+    """A memory, which is stored as one markdown page."""
 
     id: str
     project: str
@@ -179,26 +189,29 @@ class Memory(Struct, frozen=True, kw_only=True):
 
     @property
     def owner(self) -> str:
-        """The one user who sees it. Empty if it is shared."""
+        """Return the one user who sees the memory, or an empty string if it is shared."""
         return self.author if self.scope is Scope.PERSONAL else ""
 
     @property
     def saved_by(self) -> Actor:
-        """Who saved its first version, at the time `created`."""
+        """Return who saved the first version, at the time `created`."""
         return self.last_edit.saved_by if self.last_edit else Actor(self.author, self.origin, self.role)
 
     @property
     def is_shared_session(self) -> bool:
-        """Whether it is a session's page that its owner has shared. What they type afterwards is not added to it."""
+        """Return whether it is a session's page that its owner has shared.
+
+        What they type afterwards is not added to it.
+        """
         return self.type is MemoryType.SESSION and self.session is not None and not self.owner
 
     def all_links(self) -> list[Link]:
-        """With the [[wikilinks]] in its text."""
+        """Return the memory's links, with the [[wikilinks]] in its text."""
         written = (Link(LinkType.RELATES_TO, name) for names in self.link_names()[len(self.links) :] for name in names)
         return list(dict.fromkeys([*self.links, *written]))[:MAX_LINKS]
 
     def link_names(self) -> list[tuple[str, ...]]:
-        """For each link, what it may mean: a slash may be part of a title, or lead to a file."""
+        """Return the names that each link may mean. A slash may be part of a title, or lead to a file."""
         written = dict.fromkeys(wikilink_names(self.text))
         return [
             *((link.to,) for link in self.links),
@@ -206,19 +219,26 @@ class Memory(Struct, frozen=True, kw_only=True):
         ]
 
     def as_it_was(self, then: "Memory") -> "Memory":
-        """Its next version, which says what an earlier one said. It stays where it is, and stays shared if it is."""
-        then = replace(then, scope=self.scope if then.owner else then.scope, last_edit=self.last_edit)
+        """Return a next version that says what an earlier one said. It stays where it is, and stays shared if it is."""
         return replace(
-            then, project=self.project, path=self.path, edited_by_hand=self.edited_by_hand, version=self.version + 1
+            then,
+            scope=self.scope if then.owner else then.scope,
+            last_edit=self.last_edit,
+            project=self.project,
+            path=self.path,
+            edited_by_hand=self.edited_by_hand,
+            version=self.version + 1,
         )
 
     def revised(self, **changes: Any) -> "Memory":
-        """Its next version."""
+        """Return the next version, with these changes."""
         return replace(self, version=self.version + 1, **changes)
 
     def is_live(self, at: datetime) -> bool:
+        """Return whether the memory is recalled at this time: it is active or stale, and has not expired."""
         return self.status in LIVE and (self.expires is None or at < self.expires)
 
 
 def profile_id(project: str) -> str:
+    """Return the id of the memory that holds a project's profile."""
     return digest("profile", project, length=12)

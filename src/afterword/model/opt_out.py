@@ -15,7 +15,7 @@ class OptOutReason(StrEnum):
 
 
 class OptOut(VersionedRecord, frozen=True, kw_only=True, tag="opt-out"):
-    """All or part of a session ran with capture off. Its id is a digest of the session's."""
+    """A record that all or part of a session ran with capture off. Its id is a digest of the session's."""
 
     reason: OptOutReason
     time: datetime
@@ -24,7 +24,7 @@ class OptOut(VersionedRecord, frozen=True, kw_only=True, tag="opt-out"):
 
 
 class Pause(VersionedRecord, frozen=True, kw_only=True, tag="pause"):
-    """Capture was paused for all sessions."""
+    """A time in which capture was paused for all sessions."""
 
     start: datetime
     # None until the person resumes.

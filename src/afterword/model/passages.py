@@ -1,4 +1,4 @@
-"""Passages: the stretches of an event or a memory that are matched, embedded and shown."""
+"""Cuts events and memories into passages, the pieces that are matched, embedded and shown."""
 
 from collections.abc import Iterator
 from enum import IntEnum
@@ -6,8 +6,8 @@ from enum import IntEnum
 from afterword.model.event import Event, Kind
 from afterword.model.memory import Memory, MemoryType
 
-SIZE = 800
-_EMBEDDED_OF_A_PROMPT = 3
+MAX_PASSAGE_CHARS = 800
+_MAX_EMBEDDED_PROMPT_PASSAGES = 3
 
 
 class Tier(IntEnum):
@@ -19,16 +19,21 @@ class Tier(IntEnum):
 
 
 def body(item: Memory | Event) -> str:
-    heading = item.command or item.title if isinstance(item, Event) else ""
-    return f"{heading}\n{item.text}".strip() if heading else item.text or item.title
+    """Return the text from which an item's passages are cut."""
+    if isinstance(item, Event) and (item.command or item.title):
+        return f"{item.command or item.title}\n{item.text}".strip()
+    return item.text or item.title
 
 
 def spans(text: str) -> Iterator[tuple[int, int]]:
-    """Cut at the end of a line, else of a sentence, else of a word."""
+    """Yield the start and end of each passage. A cut is at the end of a line, else of a sentence, else of a word."""
     start = 0
-    while len(text) - start > SIZE:
-        breaks = (text.rfind(mark, start + SIZE // 2, start + SIZE) for mark in ("\n", ". ", "。", " "))
-        stop = next((at + 1 for at in breaks if at >= 0), start + SIZE)
+    while len(text) - start > MAX_PASSAGE_CHARS:
+        breaks = (
+            text.rfind(mark, start + MAX_PASSAGE_CHARS // 2, start + MAX_PASSAGE_CHARS)
+            for mark in ("\n", ". ", "。", " ")
+        )
+        stop = next((at + 1 for at in breaks if at >= 0), start + MAX_PASSAGE_CHARS)
         yield start, stop
         start = stop
     if text[start:].strip():
@@ -36,26 +41,30 @@ def spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def is_generated(item: Memory | Event) -> bool:
-    """A session page that only restates its events."""
+    """Return whether the item is a session's page that only restates its events."""
     if not isinstance(item, Memory):
         return False
     return item.type is MemoryType.SESSION and item.session is not None and not item.edited_by_hand
 
 
 def tier(item: Memory | Event, position: int, *, session_used_tools: bool) -> Tier | None:
-    """Which passages are worth the sentence model. One costs as much as capturing dozens of events."""
+    """Return the tier in which a passage is embedded, or None if it is not worth that.
+
+    Embedding one costs as much as capturing dozens of events.
+    """
     if isinstance(item, Memory):
         if is_generated(item):
             return Tier.REPLY if position == 0 else None
         return Tier.MEMORY
     if item.kind is Kind.PROMPT:
-        return Tier.PROMPT if position < _EMBEDDED_OF_A_PROMPT else None
+        return Tier.PROMPT if position < _MAX_EMBEDDED_PROMPT_PASSAGES else None
     # A long reply reports a finding if it follows work. Otherwise it is an essay on its prompt.
-    is_telling = session_used_tools or len(item.text) <= SIZE // 2
-    return Tier.REPLY if item.kind in (Kind.REPLY, Kind.SUBAGENT) and position == 0 and is_telling else None
+    is_informative = session_used_tools or len(item.text) <= MAX_PASSAGE_CHARS // 2
+    return Tier.REPLY if item.kind in (Kind.REPLY, Kind.SUBAGENT) and position == 0 and is_informative else None
 
 
 def text_to_embed(item: Memory | Event, start: int, stop: int) -> str:
+    """Return the text that stands for a passage, with its memory's title if that adds something."""
     if is_generated(item):
         return item.title
     text = body(item)[start:stop].strip()

@@ -1,4 +1,4 @@
-"""Projects: a minted id, known by its aliases."""
+"""Records of projects: their ids, aliases, checkouts, renamings, mergers and splits."""
 
 from datetime import datetime
 
@@ -10,12 +10,17 @@ MAX_NAME = 200
 
 
 class Project(Struct, frozen=True, tag="project", tag_field="record"):
+    """A project. Its id never changes, and its name may."""
+
     id: str
     name: str
 
 
 class Alias(Struct, frozen=True, omit_defaults=True, tag="alias", tag_field="record"):
-    """Points `key` at a project, or with an empty one at none, provided that it pointed at `previous` until now."""
+    """A key, such as a path or a remote, by which a project is found.
+
+    Points `key` at a project, or with an empty one at none, provided that it pointed at `previous` until now.
+    """
 
     key: str
     project: str
@@ -23,19 +28,21 @@ class Alias(Struct, frozen=True, omit_defaults=True, tag="alias", tag_field="rec
 
 
 class Renaming(Struct, frozen=True, tag="renaming", tag_field="record"):
+    """A record that a project got a new name."""
+
     project: str
     name: str
 
 
 class Merger(Struct, frozen=True, tag="merger", tag_field="record"):
-    """All that was the project's is `into`'s from here on."""
+    """A record that one project was merged into another. All that was the project's is `into`'s from here on."""
 
     project: str
     into: str
 
 
 class Split(Struct, frozen=True, kw_only=True, tag="split", tag_field="record"):
-    """These sessions and memories of the project are `into`'s from here on.
+    """A record that these sessions and memories of the project are `into`'s from here on.
 
     Copies of the sessions' events come just before it. So either project can be purged, and the other stays whole.
     """

@@ -7,7 +7,7 @@ from afterword.text.strings import digest
 
 
 class SentHandoff(VersionedRecord, frozen=True, kw_only=True, tag="gift"):
-    """A handoff, as it read when its owner gave it to a teammate."""
+    """A handoff, as it read when its owner sent it to a teammate."""
 
     giver: str
     to: str
@@ -31,4 +31,5 @@ class SentHandoff(VersionedRecord, frozen=True, kw_only=True, tag="gift"):
 
 
 def sent_handoff_id(giver: str, session: str, to: str) -> str:
+    """Return the id of the handoff that `giver` sent from a session to the user `to`."""
     return digest("gift", giver, session, to, length=12)

@@ -18,7 +18,7 @@ class Offer(Struct, frozen=True):
 
 
 class Briefing(Struct, frozen=True, omit_defaults=True, tag="briefing", tag_field="record"):
-    """The session got its brief, or (`owed`) is to get it with its next prompt."""
+    """A record that the session got its brief, or (`owed`) is to get it with its next prompt."""
 
     project: str
     session: str
@@ -30,7 +30,7 @@ class Briefing(Struct, frozen=True, omit_defaults=True, tag="briefing", tag_fiel
 
 
 class Hinting(Struct, frozen=True, tag="hinting", tag_field="record"):
-    """The session was shown these memories, or the history of these files."""
+    """A record that the session was shown these memories, or the history of these files."""
 
     project: str
     session: str
@@ -39,19 +39,19 @@ class Hinting(Struct, frozen=True, tag="hinting", tag_field="record"):
 
 
 class Claim(Struct, frozen=True, omit_defaults=True, tag="claim", tag_field="record"):
-    """The session takes a handoff. Refused if another claim came since the offer."""
+    """A record that the session takes a handoff. It is refused if another claim came since the offer."""
 
     project: str
     session: str
     offer: Offer
     # When it was made, if on another server.
     at: datetime | None = None
-    # The project's home granted it, so it takes the place of a rival that was made here.
+    # The upstream server granted it, so it takes the place of a rival that was made here.
     granted: bool = False
 
 
 class Consolidation(Struct, frozen=True, tag="consolidation", tag_field="record"):
-    """The session's page reflects this many events."""
+    """A record that the session's page reflects this many events."""
 
     project: str
     session: str
@@ -59,7 +59,7 @@ class Consolidation(Struct, frozen=True, tag="consolidation", tag_field="record"
 
 
 class Enrichment(Struct, frozen=True, tag="enrichment", tag_field="record"):
-    """An LLM has had its turn at the session, up to this many events."""
+    """A record that an LLM has processed the session, up to this many events."""
 
     project: str
     session: str
@@ -67,21 +67,25 @@ class Enrichment(Struct, frozen=True, tag="enrichment", tag_field="record"):
 
 
 class Saving(VersionedRecord, frozen=True, kw_only=True, tag="saving"):
-    """The session wrote this through one of Afterword's own tools or commands, whose calls are not captured."""
+    """A record that the session wrote something with one of Afterword's own calls, which are not captured."""
 
     session: str
-    # A memory's id, or that of a card on the board.
+    # A memory's id, or that of a record on the board.
     written: str
-    # The memory's version. It is 0 for a card.
+    # The memory's version. It is 0 for a board record.
     written_version: int = 0
 
 
 class Taker(Struct, frozen=True):
+    """A session that claimed a handoff, and when."""
+
     session: str
     at: datetime
 
 
 class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The state of one agent session, as its events and the records above leave it."""
+
     project: str
     id: str
     agent: str
@@ -119,20 +123,25 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def has_open_handoff(self) -> bool:
-        """Work done after a claim makes a new handoff."""
+        """Return whether the session has work that nobody has claimed. Work done after a claim makes a new handoff."""
         return self.prompts > 0 and (not self.takers or self.last_active > self.takers[-1].at)
 
     def is_page_due(self, at: datetime) -> bool:
-        """A long session waits longer for a pause, so that its page is not rewritten after every step."""
+        """Return whether the session has ended, or paused long enough for its page to be written.
+
+        A long session waits longer for a pause, so that its page is not rewritten after every step.
+        """
         pause = min(max((self.last_stored - self.first_stored) / 10, timedelta(seconds=1)), timedelta(minutes=2))
         return self.ended or abs(at - self.last_stored) >= pause
 
 
 def page_id(project: str, session: str) -> str:
+    """Return the id of the memory that is a session's page."""
     return digest("session", project, session, length=12)
 
 
 def after_event(session: Session | None, event: Event, *, owner: str, stored: datetime) -> Session:
+    """Return the session's state after an event. `session` is None before its first."""
     if session is None:
         session = Session(
             project=event.project,
@@ -149,19 +158,24 @@ def after_event(session: Session | None, event: Event, *, owner: str, stored: da
     # Merely opening or closing a session does not make its handoff newer.
     is_work = event.kind in (Kind.PROMPT, Kind.TOOL, Kind.REPLY)
     is_own = not event.subagent
-    in_own_worktree = event.worktree == session.worktree
+    branch = event.branch if is_own and event.worktree == session.worktree else ""
+    transcript = event.transcript if is_own else ""
+    is_prompt = event.kind is Kind.PROMPT and is_own
+    # Another server makes the page of a relayed session, so its events leave no work here.
+    stays_consolidated = event.relayed and session.consolidated == session.events
+    stays_enriched = event.relayed and session.enriched == session.events
     return replace(
         session,
         started=min(session.started, event.order),
         last_active=max(session.last_active, event.order) if is_work else session.last_active,
         last_event=max(session.last_event or session.last_active, event.order),
         last_stored=stored,
-        branch=(event.branch if is_own and in_own_worktree else "") or session.branch,
-        transcript=(event.transcript if is_own else "") or session.transcript,
+        branch=branch or session.branch,
+        transcript=transcript or session.transcript,
         events=session.events + 1,
-        consolidated=session.consolidated + (event.relayed and session.consolidated == session.events),
-        enriched=session.enriched + (event.relayed and session.enriched == session.events),
-        prompts=session.prompts + (event.kind is Kind.PROMPT and is_own),
+        consolidated=session.consolidated + 1 if stays_consolidated else session.consolidated,
+        enriched=session.enriched + 1 if stays_enriched else session.enriched,
+        prompts=session.prompts + 1 if is_prompt else session.prompts,
         used_tools=session.used_tools or event.kind is Kind.TOOL,
         replied=session.replied or event.kind is Kind.REPLY,
         ended=event.kind is Kind.END,
@@ -171,18 +185,23 @@ def after_event(session: Session | None, event: Event, *, owner: str, stored: da
 
 
 def after_briefing(session: Session, briefing: Briefing) -> Session:
+    """Return the session's state after it got a brief, or became owed one."""
     shown = () if briefing.owed else tuple(dict.fromkeys(session.shown + briefing.shown))
     return replace(session, briefed=not briefing.owed, offer=briefing.offer, shown=shown)
 
 
 def after_hinting(session: Session, hinting: Hinting) -> Session:
+    """Return the session's state after it was shown hints."""
     return replace(session, shown=session.shown + hinting.shown)
 
 
 def after_being_claimed(giver: Session, claim: Claim, at: datetime) -> Session:
-    place, new = claim.offer.claims, Taker(claim.session, claim.at or max(at, giver.last_active))
+    """Return the state of a session after its handoff was claimed."""
+    place = claim.offer.claims
+    new = Taker(claim.session, claim.at or max(at, giver.last_active))
     return replace(giver, takers=(*giver.takers[:place], new, *giver.takers[place + 1 :]))
 
 
 def after_claiming(taker: Session, claim: Claim) -> Session:
+    """Return the state of a session after it claimed a handoff."""
     return replace(taker, continues=claim.offer.session, offer=None)

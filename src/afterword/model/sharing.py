@@ -6,27 +6,27 @@ from msgspec import Struct
 
 from afterword.model.versioned_record import VersionedRecord
 
-# What the owner of a project's home is called on the servers that share it.
+# What the owner of an upstream server is called on the servers that share it.
 UPSTREAM_OWNER = "server"
 # As in `dana via alice`: what dana wrote came with the token of alice.
 VIA = " via "
 
 
 class Sharing(VersionedRecord, frozen=True, kw_only=True, tag="sharing"):
-    """The project whose id it has is at home on another server."""
+    """A project's tie to its upstream server. Its id is the project's."""
 
-    # Empty once it is no longer shared.
+    # The upstream server's URL. Empty once it is no longer shared.
     home: str
-    # What the home calls this data dir's owner, and the project.
+    # What the upstream server calls this data dir's owner, and the project.
     user: str = ""
     name: str = ""
     # The project that holds the memories of its team.
     team_project: str = ""
     # Whether the server exchanges it by itself. If not, `sync` does.
     relayed: bool = False
-    # Its home has a list of who may use it.
+    # The upstream server has a list of who may use it.
     restricted: bool = False
-    # Its home takes no changes from this user.
+    # The upstream server takes no changes from this user.
     read_only: bool = False
     stopped: datetime | None = None
 
@@ -36,7 +36,7 @@ class Sharing(VersionedRecord, frozen=True, kw_only=True, tag="sharing"):
 
 
 class MergeBase(VersionedRecord, frozen=True, kw_only=True, tag="agreement"):
-    """The memory whose id it has last said the same here and at its home in these two versions."""
+    """The last versions in which a memory said the same here and upstream. Its id is the memory's."""
 
     here: int
     at_home: int
@@ -44,6 +44,6 @@ class MergeBase(VersionedRecord, frozen=True, kw_only=True, tag="agreement"):
 
 
 class CacheReset(Struct, frozen=True, tag="clearing", tag_field="record"):
-    """The cards that were cached from the project's home are dropped, to be fetched again."""
+    """An order to drop the records cached from the project's upstream server, so that they are fetched again."""
 
     project: str

@@ -1,4 +1,4 @@
-"""The marks by which a session remembers what it has been told, so that nothing is told twice."""
+"""The entries by which a session records what it has been shown, so that nothing is shown twice."""
 
 from collections.abc import Iterable
 from enum import Enum

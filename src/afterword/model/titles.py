@@ -4,12 +4,13 @@ import re
 from collections import Counter
 
 from afterword.model.memory import Memory, MemoryType
+from afterword.model.page_headings import Heading
 from afterword.model.statement import statement
 from afterword.text.strings import headline
 from afterword.text.terms import content_terms
 
-# The goal's section of a session's page. Stored pages fix its heading.
-_GOAL = re.compile(r"^## Goal *\n\s*+(?!#)(.+)", re.MULTILINE)
+# The first line of the goal on a session's page.
+_GOAL = re.compile(rf"^## {Heading.GOAL} *\n\s*+(?!#)(.+)", re.MULTILINE)
 
 
 def title_after_edit(old: Memory, text: str) -> str:

@@ -11,6 +11,8 @@ Mask = NDArray[np.bool_]
 
 
 class Vector(NamedTuple):
+    """An embedding, with the space in which it may be compared."""
+
     # The model and the width.
     space: str
     # Of length 1.
@@ -18,5 +20,5 @@ class Vector(NamedTuple):
 
 
 def quantised(values: Floats) -> bytes:
-    """A byte a dimension, as every store keeps them."""
+    """Return a vector with one byte for each dimension, as every store holds it."""
     return bytes(np.rint(values * (127 / np.abs(values).max())).astype(np.int8))

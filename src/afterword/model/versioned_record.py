@@ -1,4 +1,4 @@
-"""Cards: small records, such as a user or a lease, that are replaced whole under compare-and-set."""
+"""The base of small records, such as a user or a lease, that are replaced whole under compare-and-set."""
 
 from datetime import datetime
 from typing import Any, Self
@@ -8,7 +8,10 @@ from msgspec.structs import replace
 
 
 class VersionedRecord(Struct, frozen=True, kw_only=True, omit_defaults=True, tag_field="record"):
-    """Each kind has a tag. Kinds are part of the stored format: a field may be added, but never renamed."""
+    """A record with an id and a version.
+
+    Each kind has a tag. Kinds are part of the stored format: a field may be added, but never renamed.
+    """
 
     # Empty for one that concerns the whole server.
     project: str = ""
@@ -18,27 +21,28 @@ class VersionedRecord(Struct, frozen=True, kw_only=True, omit_defaults=True, tag
 
     @classmethod
     def kind(cls) -> str:
+        """Return the tag under which this kind is stored."""
         return str(cls.__struct_config__.tag)
 
     @property
     def ends(self) -> datetime | None:
-        """From then on it is not live."""
+        """Return the time from which the record is no longer live, if there is one."""
         return None
 
     @property
     def audience(self) -> tuple[str, ...]:
-        """The only users who see it. If empty, all who see its project do."""
+        """Return the only users who see the record. If there are none, all who see its project do."""
         return ()
 
     @property
     def for_audit(self) -> str:
-        """How it now stands, in words that an admin may read. Empty for mere bookkeeping."""
+        """Return its state in words that an admin may read, or an empty string for mere bookkeeping."""
         return ""
 
     def revised(self, **changes: Any) -> Self:
-        """Its next version."""
+        """Return the next version, with these changes."""
         return replace(self, version=self.version + 1, **changes)
 
     def after(self, stored: "VersionedRecord | None") -> Self:
-        """As the version that takes the place of the stored one."""
+        """Return this record with the version that lets it replace the stored one."""
         return replace(self, version=stored.version + 1 if stored else 1)

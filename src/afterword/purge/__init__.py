@@ -1,1 +1,1 @@
-"""Deleting a secret, a session or a project for good."""
+"""The `purge` command and operation, which delete a secret, a session or a project for good."""

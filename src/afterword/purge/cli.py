@@ -113,18 +113,20 @@ def _purge(arguments: PurgeArguments, what: str, **fields: object) -> None:
 
 
 def _format_plan(report: PurgeReport) -> str:
+    """Return what a dry run found."""
     lines = _format_traces(report, "It is in") or ["It is in no event, memory or wiki file here."]
     lines += _format_doubtful(report)
-    lines += [f"It would be purged on {home} too." for home in report["homes"]]
+    lines += [f"It would be purged on {url} too." for url in report["homes"]]
     return "\n".join(lines)
 
 
 def _format_outcome(report: PurgeReport, what: str) -> str:
+    """Return what was purged, and what is left for the user to do."""
     lines = _format_traces(report, "Purged from") or [
         "It was in no event, memory or wiki file. It is kept out from now on."
     ]
     lines += [
-        f"Not yet purged on {home}. {why}" if why else f"Purged on {home} too." for home, why in report["homes"].items()
+        f"Not yet purged on {url}. {why}" if why else f"Purged on {url} too." for url, why in report["homes"].items()
     ]
     if report["only_own"] and report["left"]:
         lines.append("It looks like an ordinary word, so it stays in what teammates wrote. An admin can purge that.")
@@ -152,9 +154,9 @@ def _format_leftovers(places: list[str], data_dir: DataDir) -> list[str]:
     """Return lines on the places that still hold it, without ever advising to delete the store's own files."""
     folders = tuple(f"{folder}{os.sep}" for folder in (data_dir.journal, data_dir.index, data_dir.wiki))
     own = [place for place in places if place == DATABASE or place.startswith(folders)]
-    # A store that was set aside is named once, and not by each of its files.
-    aside = [*data_dir.backups.glob("before-*")]
-    others = (next(filter(Path(at).is_relative_to, aside), at) for at in places if at not in own)
+    # A store that was set set_aside is named once, and not by each of its files.
+    set_aside = [*data_dir.backups.glob("before-*")]
+    others = (next(filter(Path(at).is_relative_to, set_aside), at) for at in places if at not in own)
     lines = []
     if own:
         lines += [

@@ -1,4 +1,4 @@
-"""Purging a secret, a session or a project. It is for whoever has the data dir."""
+"""The `purge` operation, which only the owner of the data dir may call."""
 
 import secrets
 from collections.abc import Sequence
@@ -32,7 +32,7 @@ from afterword.purge.saved_by_session import Saved, saved_by
 from afterword.redaction.eraser import Eraser
 from afterword.sharing.relay import Relay
 from afterword.sharing.remotes import Remotes
-from afterword.store.protocol import SystemStore, commit_each
+from afterword.store.protocol import ScopedStore, SystemStore, commit_each
 from afterword.store.purge.fingerprints import fingerprint_of
 
 _DRAIN_SECONDS = 60
@@ -50,7 +50,9 @@ class PurgeRequest(Request, frozen=True, kw_only=True):
 
 
 class PurgeReport(Purged, kw_only=True):
-    # By the URL of each home that is to purge it too: why it has not yet; or empty.
+    """The result of a purge, here and on upstream servers."""
+
+    # By the URL of each upstream server that is to purge it too: why it has not yet; or empty.
     homes: dict[str, str]
     # By id, the titles of the memories that the session may have saved, and that stay.
     doubtful: dict[str, str] = {}  # noqa: RUF012
@@ -67,26 +69,25 @@ def purge(
     system: SystemStore,
     spool: SpoolDrainer,
     relay: Relay,
-    homes: Remotes,
+    remotes: Remotes,
     private_values: PrivateValuesByUser,
 ) -> PurgeReport:
     """Delete a secret, a session or a project for good."""
     spool.drain_spool(_DRAIN_SECONDS)
     project = existing_project(context, request.project) if request.project else None
+    project_id = project.id if project else ""
     if request.what is PurgeKind.SECRET:
-        return _purge_secrets(context, request, project.id if project else "", system, relay, homes, private_values)
+        return _purge_secrets(context, request, project_id, system, relay, remotes, private_values)
     if request.what is PurgeKind.SESSION:
-        return _purge_session(
-            context, request, *_session(context, request.session, project.id if project else "", system), system, relay
-        )
+        project_id, session_id = _find_session(system.unrestricted, request.session, project_id)
+        return _purge_session(context, request, project_id, session_id, system, relay)
     if project is None:
         raise Invalid("No project was named.", fix="`afterword project` lists them.")
     if request.project not in (project.id, project.name):  # After a merger, that is more than was meant.
         cause = f"{request.project} was renamed or merged, and now leads to {project.name}."
         raise Invalid(cause, fix="To purge all of that, name it.")
-    return _carry_out(
-        context, _tombstone(context, PurgeKind.PROJECT, project.id, relay), (), system, relay, dry_run=request.dry_run
-    )
+    order = _new_purge(PurgeKind.PROJECT, project.id, relay)
+    return _carry_out(context, order, (), system, relay, dry_run=request.dry_run)
 
 
 def _purge_secrets(
@@ -95,18 +96,21 @@ def _purge_secrets(
     project: str,
     system: SystemStore,
     relay: Relay,
-    homes: Remotes,
+    remotes: Remotes,
     private_values: PrivateValuesByUser,
 ) -> PurgeReport:
+    """Purge the secrets on the request's lines, from one project or from all."""
     values = secrets_in_lines(request.secrets, exact=request.exact)
-    only_own = not all(map(is_evident_secret, values)) and not _is_admin_at_every_home(context, relay, homes)
-    order = replace(_tombstone(context, PurgeKind.SECRET, project, relay, values), only_own=only_own)
+    only_own = not all(map(is_evident_secret, values)) and not _is_admin_on_every_upstream(context, relay, remotes)
+    order = replace(_new_purge(PurgeKind.SECRET, project, relay, values), only_own=only_own)
     if not request.dry_run:
         private_values.forget(values)
     report = replace(_carry_out(context, order, values, system, relay, dry_run=request.dry_run), only_own=only_own)
-    if parts := [] if request.exact else parts_of(values):
+    parts = [] if request.exact else parts_of(values)
+    if parts:
         # A line may have been read wrongly, and then nobody must be told that its secret is gone.
-        eraser, search = Eraser(parts), replace(order, imprints=())
+        eraser = Eraser(parts)
+        search = replace(order, imprints=())
         report.traces.memories = {id: eraser.erase_text(title) for id, title in report.traces.memories.items()}
         if not (request.dry_run or report.left):
             report.is_part_left = system.purge(search, context.actor, parts, dry_run=True).traces != Traces()
@@ -116,9 +120,11 @@ def _purge_secrets(
 def _purge_session(
     context: Context, request: PurgeRequest, project: str, id: str, system: SystemStore, relay: Relay
 ) -> PurgeReport:
-    session = system.unrestricted.session(project, id)  # A teammate's shared page has none here.
-    saved = saved_by(system.unrestricted, session) if session else Saved([], {}, [])
-    order = _tombstone(context, PurgeKind.SESSION, project, relay)
+    """Purge a session with what it saved, and revive the memories that only those had superseded."""
+    store = system.unrestricted
+    session = store.session(project, id)  # A teammate's shared page has none here.
+    saved = saved_by(store, session) if session else Saved([], {}, [])
+    order = _new_purge(PurgeKind.SESSION, project, relay)
     order = replace(order, session=id, memories=tuple(each.id for each in saved.memories))
     lines = (line.strip() for texts in saved.texts.values() for text in texts for line in text.splitlines())
     parts = (line[at : at + MAX_SECRET_CHARS].strip() for line in lines for at in range(0, len(line), MAX_SECRET_CHARS))
@@ -127,16 +133,17 @@ def _purge_session(
     # First, since only the session's own records say what it added to memories that stay.
     for start in range(0, len(values), MAX_FINGERPRINTS):
         batch = values[start : start + MAX_FINGERPRINTS]
-        added = replace(_tombstone(context, PurgeKind.SECRET, project, relay, batch), only_in=tuple(saved.texts))
+        added = replace(_new_purge(PurgeKind.SECRET, project, relay, batch), only_in=tuple(saved.texts))
         reports.append(_carry_out(context, added, batch, system, relay, dry_run=request.dry_run))
     replaced = _superseded_only_by(context, order.memories)
     report = _carry_out(context, order, (), system, relay, dry_run=request.dry_run)
     revived = (each.revised(status=Status.ACTIVE) for each in map(context.store.memory, replaced) if each)
-    commit_each(context.store, () if request.dry_run else revived, SERVER)
+    if not request.dry_run:
+        commit_each(context.store, revived, SERVER)
     for each in reports:
         report.traces.memories |= each.traces.memories
         report.traces.board_entries += each.traces.board_entries
-    return replace(report, doubtful={each.id: each.title for each in saved.doubtful})
+    return replace(report, doubtful={each.id: each.title for each in saved.ambiguous})
 
 
 def _superseded_only_by(context: Context, ids: tuple[str, ...]) -> list[str]:
@@ -147,7 +154,8 @@ def _superseded_only_by(context: Context, ids: tuple[str, ...]) -> list[str]:
     return [each.id for each in map(context.store.memory, targets) if each and each.status is Status.SUPERSEDED]
 
 
-def _tombstone(context: Context, what: PurgeKind, project: str, relay: Relay, values: Sequence[str] = ()) -> Purge:
+def _new_purge(what: PurgeKind, project: str, relay: Relay, values: Sequence[str] = ()) -> Purge:
+    """Return the order for a purge, which holds the secrets only as fingerprints."""
     if len(values) > MAX_FINGERPRINTS:
         raise Invalid("These secrets have too many spellings for one purge.", fix="Give half of them at a time.")
     return Purge(
@@ -163,17 +171,18 @@ def _tombstone(context: Context, what: PurgeKind, project: str, relay: Relay, va
 def _carry_out(
     context: Context, order: Purge, values: Sequence[str], system: SystemStore, relay: Relay, *, dry_run: bool
 ) -> PurgeReport:
-    """Purge here, and at the homes of the shared projects that had any of it."""
-    store = system
-    sharing = store.unrestricted.sharing(order.within) if order.what is PurgeKind.PROJECT else None
+    """Purge here, and on the upstream servers of the shared projects that had any of it."""
+    store = system.unrestricted
+    sharing = store.sharing(order.within) if order.what is PurgeKind.PROJECT else None
     with relay.paused():
         if sharing and not dry_run:
             done = relay.purge_project(sharing, order)
         else:
-            done = store.purge(order, context.actor, values, dry_run=dry_run)
+            done = system.purge(order, context.actor, values, dry_run=dry_run)
         problems = {sharing.home: ""} if sharing else {}
         for each in relay.shared():
-            if (project := store.unrestricted.project(each.id)) and project.name in done.traces.projects:
+            project = store.project(each.id)
+            if project and project.name in done.traces.projects:
                 try:
                     problem = "" if dry_run else relay.send_purge(each, order)
                 except AfterwordError as error:
@@ -182,26 +191,21 @@ def _carry_out(
     return PurgeReport(traces=done.traces, left=done.left, git_remotes=done.git_remotes, homes=problems)
 
 
-def _is_admin_at_every_home(context: Context, relay: Relay, homes: Remotes) -> bool:
+def _is_admin_on_every_upstream(context: Context, relay: Relay, remotes: Remotes) -> bool:
+    """Return whether every upstream server says that the user is an admin. No answer counts as no."""
     with suppress(AfterwordError):
         urls = {sharing.home for sharing in relay.shared()}
-        servers = (homes.at(url) for url in urls)
-        return all(
-            home.call(me.method, me.path, None, Me, timeout=_ROLE_SECONDS).role == UserRole.ADMIN for home in servers
-        )
+        users = (remotes.at(url).call(me.method, me.path, None, Me, timeout=_ROLE_SECONDS) for url in urls)
+        return all(user.role == UserRole.ADMIN for user in users)
     return False
 
 
-def _session(context: Context, id: str, project: str, system: SystemStore) -> tuple[str, str]:
+def _find_session(store: ScopedStore, id: str, project: str) -> tuple[str, str]:
     """Return a session's project and its id. `id` may also be its page's."""
-    store = system
-    if (page := store.unrestricted.memory(id)) and page.type is MemoryType.SESSION and page.session:
+    page = store.memory(id)
+    if page and page.type is MemoryType.SESSION and page.session:
         return page.project, page.session
-    holding = [
-        each
-        for each in store.unrestricted.projects()
-        if project in ("", each.id) and store.unrestricted.session(each.id, id)
-    ]
+    holding = [each for each in store.projects() if project in ("", each.id) and store.session(each.id, id)]
     if len(holding) > 1:
         raise Invalid(f"{' and '.join(each.name for each in holding)} each have that session.", fix="Say --project.")
     if not holding:

@@ -39,7 +39,7 @@ _SIGN_IN_PASSWORD = re.compile(r"(?=[^=:_]*[a-z])(?=[^=:_]*\d)[^=:_\s]+[=:]\S+")
 _FIELD_BREAK = re.compile(r"""[\s,;|"'?&]+""")
 _KEY_ARMOUR = re.compile(r"-----(?:BEGIN|END) [A-Z ]+-----")
 _MAX_LAYERS = 12
-_EXACT = "Give the secret alone, or say --exact to take each line as it is."
+_EXACT_FIX = "Give the secret alone, or say --exact to take each line as it is."
 
 
 def secrets_in_lines(lines: tuple[str, ...], *, exact: bool) -> list[str]:
@@ -73,25 +73,27 @@ def parts_of(secrets: list[str]) -> list[str]:
 
 def _readings(line: str, which: str) -> list[str]:
     """Return the line without what surrounds it, and the value in it if it has a name too."""
-    whole = value = _unwrapped(line)
+    bare_line = value = _unwrapped(line)
     for _ in range(_MAX_LAYERS):
-        if not (named := next(filter(None, (pattern.fullmatch(value) for pattern in _NAMED)), None)):
+        named = _first_match(_NAMED, value)
+        if not named:
             break
         value = _unwrapped(named[1])
     if len(value) < MIN_SECRET_CHARS:  # Only with its name can it be told from other text.
-        return [whole]
+        return [bare_line]
     fields = [field for field in _FIELD_BREAK.split(value) if field]
     if len(fields) > 1 and any(is_distinctive(_unwrapped(field)) for field in fields) and _has_separator(value):
-        raise Invalid(f"{which} may be several values, or one with words around it.", fix=_EXACT)
-    if value != whole and not is_distinctive(value):
-        if not _SIGN_IN_PASSWORD.fullmatch(whole):
-            raise Invalid(f"{which} is a name with a plain word, which other texts may have too.", fix=_EXACT)
-        value = whole
+        raise Invalid(f"{which} may be several values, or one with words around it.", fix=_EXACT_FIX)
+    if value != bare_line and not is_distinctive(value):
+        if not _SIGN_IN_PASSWORD.fullmatch(bare_line):
+            raise Invalid(f"{which} is a name with a plain word, which other texts may have too.", fix=_EXACT_FIX)
+        value = bare_line
     # The signs around it may be its own, and it may be written with escapes.
-    others = [line] if value == whole and line[0] not in "\"'`" else []
+    others = [line] if value == bare_line and line[0] not in "\"'`" else []
     with suppress(ValueError):
         others.append(json.loads(f'"{value}"') if "\\" in value else unquote(value, errors="strict"))
-    others += [core[1]] if (core := _CORE.fullmatch(value)) else []
+    if core := _CORE.fullmatch(value):
+        others.append(core[1])
     return [value, *filter(is_distinctive, others)]
 
 
@@ -103,7 +105,12 @@ def _has_separator(value: str) -> bool:
 def _unwrapped(text: str) -> str:
     """Return the text without the bullets, quotes, brackets and commas around it."""
     for _ in range(_MAX_LAYERS):
-        if not (wrapped := next(filter(None, (pattern.fullmatch(text) for pattern in _WRAPPERS)), None)):
+        wrapped = _first_match(_WRAPPERS, text)
+        if not wrapped:
             break
         text = wrapped[wrapped.lastindex or 0].strip()
     return text
+
+
+def _first_match(patterns: tuple[re.Pattern[str], ...], text: str) -> re.Match[str] | None:
+    return next(filter(None, (pattern.fullmatch(text) for pattern in patterns)), None)

@@ -67,7 +67,8 @@ def show_history(arguments: HistoryArguments) -> None:
 
 
 def _format_memory_history(history: MemoryHistory) -> str:
-    parts, before = [], None
+    parts = []
+    before = None
     for version in history["versions"]:
         author = describe_actor(version["by"], version["user"], version["role"])
         heading = f"Version {version['memory']['version']}, {local_time(version['since'])}, by {author}"

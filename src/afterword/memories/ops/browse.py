@@ -1,4 +1,4 @@
-"""Looking through a project: its memories, its sessions, and what needs attention."""
+"""The operations that list a project's memories, and those that need attention."""
 
 from typing import Annotated
 
@@ -15,7 +15,7 @@ from afterword.projects.resolve import project_to_read
 
 After = Annotated[str, Meta(description="For the next page: the last one's id.")]
 Limit = Annotated[int, Meta(ge=1, le=200, description="From 1 to 200.")]
-_CHECKED = 40
+_MAX_CHECKED_PER_KIND = 40
 
 
 class MemoriesRequest(Request, frozen=True, kw_only=True):
@@ -64,19 +64,20 @@ class Attention(Struct):
 @operation("POST", "/v1/attention", Need.READ)
 def attention(context: Context, request: AttentionRequest) -> Attention:
     """Conflicts and stale anchors among the newest and weightiest memories. `lint` looks at all of them."""
-    store, at = context.store, now()
+    store = context.store
+    at = now()
     if (project := project_to_read(context, request.project)) is None:
         return Attention([], [], {}, store.problems())
     candidates = [
-        *store.memories_by_key(project.id, [lookup_keys.CONTESTED], at, _CHECKED),
-        *store.memories_by_key(project.id, [lookup_keys.ANCHORED], at, _CHECKED),
-        *store.curated_memories(project.id, at, _CHECKED),
+        *store.memories_by_key(project.id, [lookup_keys.CONTESTED], at, _MAX_CHECKED_PER_KIND),
+        *store.memories_by_key(project.id, [lookup_keys.ANCHORED], at, _MAX_CHECKED_PER_KIND),
+        *store.curated_memories(project.id, at, _MAX_CHECKED_PER_KIND),
     ]
     memories = {each.id: each for each in candidates}
-    doubts = warning_checker_for(context, project.id).about(list(memories.values()))
+    warnings = warning_checker_for(context, project.id).check(list(memories.values()))
 
-    def doubted(ground: WarningKind) -> list[Memory]:
-        return [memories[id] for id, found in doubts.items() if any(doubt.ground is ground for doubt in found)]
+    def with_warning(kind: WarningKind) -> list[Memory]:
+        return [memories[id] for id, found in warnings.items() if any(warning.kind is kind for warning in found)]
 
-    warnings = {id: [doubt.text for doubt in found] for id, found in doubts.items() if found}
-    return Attention(doubted(WarningKind.CONTRADICTION), doubted(WarningKind.ANCHOR), warnings, store.problems())
+    texts = {id: [warning.text for warning in found] for id, found in warnings.items() if found}
+    return Attention(with_warning(WarningKind.CONTRADICTION), with_warning(WarningKind.ANCHOR), texts, store.problems())

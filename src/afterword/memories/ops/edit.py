@@ -1,4 +1,4 @@
-"""Changing a memory, and bringing one back."""
+"""The operations that change a memory: edit, resolve, restore and forget."""
 
 from typing import Annotated, Any, Literal
 
@@ -59,7 +59,7 @@ def edit(context: Context, request: EditRequest, writer: MemoryWriter) -> Memory
         if not consent.is_person(context):
             _check_agents_edit(context, old, new)
         elif replace(new, pinned=new.pinned or old.pinned, confidence=max(new.confidence, old.confidence)) != old:
-            # Any edit but one that unpins or doubts it says that the memory holds.
+            # Any edit but one that unpins it or lowers its confidence says that the memory holds.
             new = replace(_confirmed(context, old), **changes)
         if old.status is Status.STALE and old.type is not MemoryType.SESSION:
             new = replace(new, status=Status.ACTIVE)
@@ -77,10 +77,13 @@ class _Outdated(Invalid):
 
 
 def _changes(context: Context, old: Memory, request: EditRequest) -> dict[str, Any]:
+    """Return the fields of the memory that the request changes, by name."""
     given = {name: getattr(request, name) for name in ("type", "confidence", "importance", "pinned")}
     changes: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
-    if request.text is not None and (text := safe_text(context, request.text)) != old.text:
-        changes |= _reworded(context, old, text)
+    if request.text is not None:
+        text = safe_text(context, request.text)
+        if text != old.text:
+            changes |= _text_changes(context, old, text)
     if request.title is not None:
         title = clip(safe_text(context, request.title), MAX_TITLE)
         changes["title"] = title or headline(changes.get("text", old.text)) or old.title
@@ -100,6 +103,7 @@ def _changes(context: Context, old: Memory, request: EditRequest) -> dict[str, A
 
 
 def _check_agents_edit(context: Context, old: Memory, new: Memory) -> None:
+    """Raise unless an agent may make this edit."""
     fix = f"They can run `afterword edit {old.id}`."
     if new.scope is not old.scope:
         raise Forbidden("Only the user can change who sees a memory.", fix=fix)
@@ -112,16 +116,18 @@ def _check_agents_edit(context: Context, old: Memory, new: Memory) -> None:
 
 
 def _confirmed(context: Context, memory: Memory) -> Memory:
-    """Return the memory with a person's standing, if it is a person who acts. Sessions and slots have no rivals."""
-    has_standing = consent.is_person(context) and memory.type is not MemoryType.SESSION and not memory.slot
-    return confirm(context.store, memory) if has_standing else memory
+    """Return the memory as confirmed, if it is a person who acts. Sessions and slots have no rivals."""
+    is_confirmable = consent.is_person(context) and memory.type is not MemoryType.SESSION and not memory.slot
+    return confirm(context.store, memory) if is_confirmable else memory
 
 
-def _reworded(context: Context, old: Memory, text: str) -> dict[str, Any]:
+def _text_changes(context: Context, old: Memory, text: str) -> dict[str, Any]:
+    """Return the fields that change with a new text. Raises Invalid if the memory cannot have it."""
     if old.slot:
-        room = context.settings.slot_bytes
+        # Raises if the text does not fit.
+        budget_bytes = context.settings.slot_bytes
         slots.next_version(
-            context.store, old.project, old.slot, text, context.actor.origin, length=None, budget_bytes=room
+            context.store, old.project, old.slot, text, context.actor.origin, length=None, budget_bytes=budget_bytes
         )
     elif not text:
         raise Invalid("The new text is empty.", fix=f"To be rid of the memory, run `afterword forget {old.id}`.")
@@ -148,25 +154,25 @@ def resolve(context: Context, request: ResolveRequest) -> Memory:
             )
         kind = LinkType.RELATES_TO if request.both_hold else LinkType.SUPERSEDES
         consent.check_may_change(context, rival, "forget")
-        kept = _confirmed(context, memory).revised(links=(*_links_but_to(memory, rival), Link(kind, rival.id)))
+        kept = _confirmed(context, memory).revised(links=(*_links_except_to(memory, rival), Link(kind, rival.id)))
         if request.both_hold:
             consent.check_may_change(context, memory, "edit")
-            other = _confirmed(context, rival).revised(links=_links_but_to(rival, memory))
+            other = _confirmed(context, rival).revised(links=_links_except_to(rival, memory))
         else:
             kept = replace(kept, pinned=memory.pinned or (rival.pinned and rival.is_live(now())))
-            other = rival.revised(links=_links_but_to(rival, memory), status=Status.SUPERSEDED)
+            other = rival.revised(links=_links_except_to(rival, memory), status=Status.SUPERSEDED)
         context.store.commit([kept, other], context.actor)
         return existing_memory(context, memory.id)
 
     return retry_on_conflict(attempt)
 
 
-def _links_but_to(memory: Memory, other: Memory) -> tuple[Link, ...]:
+def _links_except_to(memory: Memory, other: Memory) -> tuple[Link, ...]:
     return tuple(link for link in memory.links if link.to != other.id)
 
 
 def would_publish(context: Context, current: Memory, then: Memory) -> bool:
-    """Whether going back would show others words that were only ever personal."""
+    """Return whether going back would show others words that were only ever personal."""
     if not then.owner or current.owner or not is_shared(context.store, current.project):
         return False
     return all(each.memory.owner or each.memory.text != then.text for each in context.store.versions(current.id))
@@ -192,11 +198,7 @@ def restore(context: Context, request: RestoreRequest, writer: MemoryWriter) -> 
         if would_publish(context, current, wanted):
             fix = f"To share those words, give them to `afterword edit {current.id}`."
             raise Invalid(f"Version {wanted.version} was personal, and memory {current.id} is shared now.", fix=fix)
-        for edge in store.edges([current.id]):
-            if edge.type is LinkType.SUPERSEDES and edge.target == current.id and (rival := store.memory(edge.source)):
-                links = tuple(link for link in rival.links if (link.type, link.to) != (edge.type, current.id))
-                if links != rival.links:
-                    store.commit([rival.revised(links=links)], context.actor)
+        _remove_superseding_links(context, current.id)
         expires = wanted.expires if wanted.expires and wanted.expires > now() else None
         restored = replace(current.as_it_was(wanted), status=Status.ACTIVE, expires=expires)
         if consent.is_person(context):
@@ -207,6 +209,18 @@ def restore(context: Context, request: RestoreRequest, writer: MemoryWriter) -> 
 
     store.ingest_wiki_edits()
     return retry_on_conflict(attempt)
+
+
+def _remove_superseding_links(context: Context, id: str) -> None:
+    """Remove the links by which other memories supersede this one."""
+    store = context.store
+    for edge in store.edges([id]):
+        if edge.type is not LinkType.SUPERSEDES or edge.target != id:
+            continue
+        if rival := store.memory(edge.source):
+            links = tuple(link for link in rival.links if link != Link(LinkType.SUPERSEDES, id))
+            if links != rival.links:
+                store.commit([rival.revised(links=links)], context.actor)
 
 
 @operation("POST", "/v1/memories/{id}/forget", Need.WRITE)

@@ -1,4 +1,4 @@
-"""A memory's past, where it came from, and its neighbours. The same for a file, and for a commit."""
+"""The operations that show a memory's versions, its sources and the memories linked to it."""
 
 from datetime import datetime
 from typing import Annotated
@@ -27,7 +27,7 @@ class MemoryHistory(Struct):
 def history(context: Context, request: MemoryRequest) -> MemoryHistory:
     """Each version of a memory, and the chain of memories that replaced one another."""
     memory = existing_memory(context, request.id)
-    replaced, _ = _reach(context.store, memory, MAX_RELATED, LinkType.SUPERSEDES)
+    replaced, _ = _linked_memories(context.store, memory, MAX_RELATED, LinkType.SUPERSEDES)
     return MemoryHistory(context.store.versions(memory.id), sorted(replaced, key=lambda each: each.created))
 
 
@@ -52,22 +52,23 @@ def why(context: Context, request: MemoryRequest) -> Reasons:
 
 def reasons_for(context: Context, id: str) -> Reasons:
     """Return a memory's sources, strength and warnings."""
-    store, memory = context.store, existing_memory(context, id)
-    left = strengths(store, context.settings.half_lives, [memory], now())[memory.id]
+    store = context.store
+    memory = existing_memory(context, id)
+    current = strengths(store, context.settings.half_lives, [memory], now())[memory.id]
     ids = dict.fromkeys([*memory.events, *(repeat.event for repeat in store.repeats(memory.id)[-10:])])
     events = [event for id in ids for event in store.events_by_id(id) if event.project == memory.project]
     if memory.session and not memory.events:
         events = [event for event in store.events(memory.project, memory.session) if event.text or event.command]
-    doubts = warning_checker_for(context, memory.project).about([memory])[memory.id]
+    warnings = warning_checker_for(context, memory.project).check([memory])[memory.id]
     return Reasons(
         memory=memory,
-        strength=round(left.strength, 4),
-        confidence=round(left.confidence, 4),
-        reads=left.activity.reads,
-        repeats=left.activity.repeats,
-        last_touched=left.activity.touched,
-        warnings=[doubt.text for doubt in doubts],
-        rivals=list(filter(None, map(store.memory, dict.fromkeys(doubt.rival for doubt in doubts)))),
+        strength=round(current.strength, 4),
+        confidence=round(current.confidence, 4),
+        reads=current.activity.reads,
+        repeats=current.activity.repeats,
+        last_touched=current.activity.touched,
+        warnings=[warning.text for warning in warnings],
+        rivals=list(filter(None, map(store.memory, dict.fromkeys(warning.rival for warning in warnings)))),
         events=[*events[:1], *events[1:][1 - _MAX_EVENTS :]],
         memories=list(filter(None, map(store.memory, memory.derived_from))),
     )
@@ -85,13 +86,17 @@ def graph(context: Context, request: MemoryRequest) -> MemoryGraph:
 
 
 def graph_around(context: Context, id: str) -> MemoryGraph:
-    return MemoryGraph(*_reach(context.store, existing_memory(context, id), 2))
+    """Return the memories within two links of one, and the links among them."""
+    return MemoryGraph(*_linked_memories(context.store, existing_memory(context, id), 2))
 
 
-def _reach(
+def _linked_memories(
     store: ScopedStore, start: Memory, depth: int, only: LinkType | None = None
 ) -> tuple[list[Memory], list[Edge]]:
-    found, frontier, edges = {start.id: start}, [start.id], set()
+    """Return the memories within `depth` links of `start`, and their links. `only` limits the type."""
+    found = {start.id: start}
+    frontier = [start.id]
+    edges: set[Edge] = set()
     for _ in range(depth):
         near = {edge for edge in store.edges(frontier) if only in (None, edge.type)}
         edges |= near

@@ -1,4 +1,4 @@
-"""What in a project's memory needs a person's eye."""
+"""The `lint` operation, which finds problems in a project's memories for a person to fix."""
 
 from collections.abc import Iterator, Sequence
 
@@ -28,7 +28,7 @@ class LintRequest(Request, frozen=True):
 
 
 class Finding(Struct):
-    """`kind` is link, anchor, contradiction, duplicate or slot."""
+    """One problem with a memory. `kind` is link, anchor, contradiction, duplicate or slot."""
 
     kind: str
     id: str
@@ -46,18 +46,19 @@ class Findings(Struct):
 @operation("POST", "/v1/lint", Need.READ)
 def lint(context: Context, request: LintRequest, embedding: EmbeddingService) -> Findings:
     """Broken links, stale anchors, contradictions and likely duplicates. It changes nothing."""
-    store, found = context.store, []
+    store = context.store
+    found = []
     store.ingest_wiki_edits()
     if project := project_to_read(context, request.project):
         live = {each.id: each for each in store.memories(project.id) if each.is_live(now())}
         curated = sorted(
             (each for each in live.values() if each.type is not MemoryType.SESSION), key=lambda each: each.created
         )
-        for id, doubts in warning_checker_for(context, project.id).about(curated).items():
+        for id, warnings in warning_checker_for(context, project.id).check(curated).items():
             found += [
-                Finding(ground, id, live[id].title, text, _FIXES[ground].format(id=id))
-                for ground, text, _ in doubts
-                if ground in _FIXES
+                Finding(kind, id, live[id].title, text, _FIXES[kind].format(id=id))
+                for kind, text, _ in warnings
+                if kind in _FIXES
             ]
         for memory, name in _broken_links(store.broken_links(project.id), live):
             problem = f"Its link to {name!r} leads nowhere."
@@ -71,7 +72,10 @@ def lint(context: Context, request: LintRequest, embedding: EmbeddingService) ->
 
 
 def _broken_links(unresolved: list[tuple[str, str]], live: dict[str, Memory]) -> Iterator[tuple[Memory, str]]:
-    """A wikilink is tried whole and as a file's name, and one of the two is enough."""
+    """Yield each memory with a link of its that leads nowhere.
+
+    A wikilink is tried whole and as a file's name, and one of the two is enough.
+    """
     missing = set(unresolved)
     for id in dict.fromkeys(id for id, _ in unresolved if id in live):
         for names in live[id].link_names():
@@ -80,7 +84,10 @@ def _broken_links(unresolved: list[tuple[str, str]], live: dict[str, Memory]) ->
 
 
 def _duplicates(context: Context, memories: Sequence[Memory], embedding: EmbeddingService) -> Iterator[Finding]:
-    """Those in other words. Only a person can tell that nothing would be lost."""
+    """Yield a finding for memories that may say the same in other words.
+
+    Only a person can tell that nothing would be lost.
+    """
     vectors = [(each, embedding.query(each.text, for_a_hook=True)) for each in memories if not each.slot]
     if embedded := [(memory, vector.values) for memory, vector in vectors if vector]:
         matrix = np.array([values for _, values in embedded])

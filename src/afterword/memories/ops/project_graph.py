@@ -1,4 +1,4 @@
-"""A project as a graph of its memories and the things that they name."""
+"""The operation that returns a project as a graph of its memories and the entities that they name."""
 
 from typing import Annotated
 
@@ -11,10 +11,11 @@ from afterword.memories.ops.history import graph_around
 from afterword.model import lookup_keys
 from afterword.model.event import now
 from afterword.model.memory import Memory, MemoryType
+from afterword.model.page_headings import Heading
 from afterword.projects.resolve import project_to_read
 from afterword.text.entities import Entity, EntityKind, entities
 
-_ENTITIES_OF_A_MEMORY = 4
+_MAX_ENTITIES_PER_MEMORY = 4
 
 
 class ProjectGraphRequest(Request, frozen=True, kw_only=True):
@@ -24,7 +25,7 @@ class ProjectGraphRequest(Request, frozen=True, kw_only=True):
 
 
 class GraphNode(Struct):
-    """`kind` is a memory's type, or file, symbol, package, command or error."""
+    """A memory or an entity. `kind` is a memory's type, or file, symbol, package, command or error."""
 
     id: str
     label: str
@@ -33,7 +34,7 @@ class GraphNode(Struct):
 
 
 class GraphLink(Struct):
-    """`type` is a link's, or `names` from a memory to an entity."""
+    """An edge of the graph. `type` is a link's, or `names` from a memory to an entity."""
 
     source: str
     type: str
@@ -48,22 +49,23 @@ class ProjectGraph(Struct):
 @operation("POST", "/v1/graph", Need.READ)
 def project_graph(context: Context, request: ProjectGraphRequest) -> ProjectGraph:
     """Memories, the links among them, and the entities that they name."""
-    store, project = context.store, project_to_read(context, request.project)
+    store = context.store
+    project = project_to_read(context, request.project)
     if request.around:
         found = graph_around(context, request.around).memories
-        files = [lookup_keys.of_file(each.name) for each in _named(found[0]) if each.kind is EntityKind.FILE]
+        files = [lookup_keys.of_file(each.name) for each in _entities_of(found[0]) if each.kind is EntityKind.FILE]
         found += store.memories_by_key(found[0].project, files, now(), request.limit)
     elif project:
         found = store.curated_memories(project.id, now(), request.limit)
         # A young project has little but its sessions' pages.
-        room = max(0, request.limit // 4 - len(found))
+        page_limit = max(0, request.limit // 4 - len(found))
         found += store.newest_memories(
-            project.id, type=MemoryType.SESSION, status=None, pinned=False, after="", limit=room
+            project.id, type=MemoryType.SESSION, status=None, pinned=False, after="", limit=page_limit
         )
     else:
         return ProjectGraph([], [])
     memories = {memory.id: memory for memory in found[: request.limit]}
-    named = {id: _named(memory) for id, memory in memories.items()}
+    named = {id: _entities_of(memory) for id, memory in memories.items()}
     things = dict.fromkeys(entity for own in named.values() for entity in own)
     nodes = [GraphNode(id, memory.title, memory.type, is_memory=True) for id, memory in memories.items()]
     nodes += [GraphNode(_id(entity), entity.name, entity.kind, is_memory=False) for entity in things]
@@ -73,12 +75,13 @@ def project_graph(context: Context, request: ProjectGraphRequest) -> ProjectGrap
     return ProjectGraph(nodes, links)
 
 
-def _named(memory: Memory) -> list[Entity]:
+def _entities_of(memory: Memory) -> list[Entity]:
+    """Return the first entities that a memory names. For a session's page, they are its changed files."""
     anchored = [Entity(EntityKind.FILE, anchor.file) for anchor in memory.anchors]
     text = memory.text
     if memory.type is MemoryType.SESSION:
-        text = text.partition("## Files changed\n")[2].partition("\n\n")[0]
-    return list(dict.fromkeys([*anchored, *entities(text[:2000])]))[:_ENTITIES_OF_A_MEMORY]
+        text = text.partition(f"## {Heading.FILES_CHANGED}\n")[2].partition("\n\n")[0]
+    return list(dict.fromkeys([*anchored, *entities(text[:2000])]))[:_MAX_ENTITIES_PER_MEMORY]
 
 
 def _id(entity: Entity) -> str:

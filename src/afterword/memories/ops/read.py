@@ -1,4 +1,4 @@
-"""Reading a memory or an event by its id."""
+"""The operations that read a memory or an event by its id."""
 
 from typing import Annotated
 

@@ -1,10 +1,9 @@
-"""Saving, reading and forgetting memories."""
+"""The `remember` operation. `memories.deduplication` decides whether its text is a new memory."""
 
 import os
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import Meta
-from msgspec.structs import replace
 
 from afterword.api.context import Context
 from afterword.api.fields import ProjectName
@@ -12,9 +11,10 @@ from afterword.api.operation import Need, Request, operation
 from afterword.capture.given_text import safe_key, safe_text
 from afterword.memories import consent
 from afterword.memories.anchors import WorkingTree
+from afterword.memories.deduplication import Draft, save_draft
 from afterword.memories.lookup import existing_memory
-from afterword.memories.writer import MemoryWriter, is_less_trusted
-from afterword.model import conflict, lookup_keys
+from afterword.memories.writer import MemoryWriter
+from afterword.model import lookup_keys
 from afterword.model.durations import expiry
 from afterword.model.errors import Forbidden, Invalid
 from afterword.model.event import Event, now
@@ -26,23 +26,19 @@ from afterword.model.memory import (
     LinkType,
     Memory,
     MemoryType,
-    Origin,
-    Repeat,
     Scope,
     Source,
-    Status,
 )
 from afterword.model.project import Project
 from afterword.projects.checkout import relative_path
 from afterword.projects.resolve import callers_checkout, checkout_root, project_to_write
 from afterword.projects.team_project import is_restricted, team_project_to_write
-from afterword.projects.teams import personal_id
 from afterword.redaction.cleaning import clean
 from afterword.redaction.private_tags import PRIVATE_MARK
 from afterword.store.authorization import is_shared
-from afterword.store.conflict_resolution import MAX_RIVALS, confirm
-from afterword.store.protocol import SystemStore, retry_on_conflict
-from afterword.text.strings import clip, digest, headline
+from afterword.store.conflict_resolution import MAX_RIVALS
+from afterword.store.protocol import SystemStore
+from afterword.text.strings import clip
 
 Fraction = Annotated[float, Meta(ge=0, le=1, description="A number from 0 to 1.")]
 Markdown = Annotated[str, Meta(max_length=MAX_TEXT, description=f"Markdown, at most {MAX_TEXT:,} characters.")]
@@ -74,123 +70,50 @@ class RememberRequest(Request, frozen=True, kw_only=True):
 @operation("POST", "/v1/memories", Need.WRITE)
 def remember(context: Context, request: RememberRequest, system: SystemStore, writer: MemoryWriter) -> Memory:
     """Save a memory. Saving the same text again updates that memory, so a retry is safe."""
-    text, key = safe_text(context, request.text), safe_key(context, request.key)
+    draft = _draft_of(context, request, system)
+    return save_draft(context, draft, system.unrestricted, writer)
+
+
+def _draft_of(context: Context, request: RememberRequest, system: SystemStore) -> Draft:
+    """Check and redact a request, and return what it asks to save. Its project is created if need be."""
+    text = safe_text(context, request.text)
+    key = safe_key(context, request.key)
     if not text.replace(PRIVATE_MARK, "").strip():
         raise Invalid("There is nothing to remember: the text is empty, or all of it is private.")
-    expires, origin = expiry(request.ttl), context.actor.origin
+    expires = expiry(request.ttl)
     if request.symbol and not request.files:
         raise Invalid("A symbol needs the file that defines it.", fix="Give that too.")
     project = _project_for(context, request, system).id
     is_about_a_person = request.type in PERSONAL_TYPES and is_shared(context.store, project)
-    scope = request.scope or (Scope.PERSONAL if is_about_a_person else None)
-    is_quoting = origin is not Origin.PERSON and request.source is Source.EXPLICIT
-    backing = _backing(context, project, text, key) if is_quoting else None
+    # An agent's word that the user said so counts only if a prompt shows it.
+    is_quoting = not consent.is_person(context) and request.source is Source.EXPLICIT
+    prompt = _quoted_prompt(context, project, text, key) if is_quoting else None
     links = tuple(_permitted_link(context, project, link, text) for link in request.links)
-    chosen = {
+    fields = {
         "type": request.type,
         "confidence": request.confidence,
         "importance": request.importance,
-        "scope": scope,
-        "source": None if is_quoting and not backing else request.source,
+        "scope": request.scope or (Scope.PERSONAL if is_about_a_person else None),
+        "source": None if is_quoting and not prompt else request.source,
         "pinned": request.pinned or None,
         "anchors": _anchors(context, project, request) or None,
         "links": links or None,
-        "events": backing and (backing.id,),
+        "events": (prompt.id,) if prompt else None,
         "expires": expires,
     }
-    given: dict[str, Any] = {name: value for name, value in chosen.items() if value is not None}
-    retiring = [link.to for link in links if link.type is LinkType.SUPERSEDES]
-
-    def attempt() -> Memory:
-        id, old = _id_for(context, project, key, text, system, is_personal=scope is Scope.PERSONAL)
-        if request.pinned:
-            consent.check_may_pin(context, project, text, old)
-        if old is None:
-            new = Memory(id=id, project=project, title=headline(text), text=text, key=key, origin=origin, created=now())
-            new = replace(new, **{"author": context.actor.user, "type": MemoryType.FACT, **given})
-            twin = (
-                None if origin is Origin.PERSON or request.links or request.files or key else writer.find_duplicate(new)
-            )
-            if twin and is_less_trusted(new, than=twin):
-                return _repeated_by_agent(context, twin, writer, pinned=request.pinned)
-        elif not old.is_live(now()):
-            _check_may_revive(context, old)
-            fresh = {
-                "status": Status.ACTIVE,
-                "expires": None,
-                "origin": origin,
-                "pinned": False,
-                "source": Source.INFERRED,
-            }
-            new = replace(old, **{**fresh, **given})
-        elif origin is Origin.PERSON or _is_agents_own(old, origin, is_backed=backing is not None):
-            is_deciding = origin is Origin.PERSON and (request.source is Source.EXPLICIT or bool(retiring))
-            new = confirm(context.store, old) if is_deciding else old
-            new = replace(_said_again(context, new), **{"origin": origin, "status": Status.ACTIVE, **given})
-        else:
-            return _repeated_by_agent(context, old, writer, pinned=request.pinned)
-        return writer.save(new, context.actor, retiring=retiring)
-
-    with writer.lock(project, key, text):
-        return retry_on_conflict(attempt)
+    given = {name: value for name, value in fields.items() if value is not None}
+    return Draft(project, text, key, given, is_quoted=prompt is not None)
 
 
-def _backing(context: Context, project: str, text: str, key: str | None) -> Event | None:
+def _quoted_prompt(context: Context, project: str, text: str, key: str | None) -> Event | None:
     """Return the prompt that an agent quotes, unless a person has decided on that key since."""
     rivals = context.store.memories_by_key(project, [lookup_keys.of_key(key)], now(), MAX_RIVALS) if key else []
     since = consent.last_decided_at(context, [rival for rival in rivals if rival.text != text])
     return consent.prompt_that_says(context, project, text, since)
 
 
-def _is_agents_own(memory: Memory, origin: Origin, *, is_backed: bool) -> bool:
-    """Return whether an agent that saves the memory again may change it."""
-    if memory.origin is not origin or memory.pinned or memory.edited_by_hand:
-        return False
-    return is_backed or not conflict.is_confirmed(memory)
-
-
-def _repeated_by_agent(context: Context, memory: Memory, writer: MemoryWriter, *, pinned: bool) -> Memory:
-    """Count the repeat, and change nothing but for a pin that the user asked for."""
-    _said_again(context, memory)
-    if not pinned or memory.pinned:
-        return memory
-    consent.check_may_pin(context, memory.project, memory.text, memory)
-    return writer.save(memory.revised(pinned=True), context.actor, contest=False)
-
-
-def _check_may_revive(context: Context, memory: Memory) -> None:
-    if consent.is_person(context) or not consent.was_retired_by_person(context, memory):
-        return
-    if not consent.prompt_that_says(context, memory.project, memory.text, consent.last_decided_at(context, [memory])):
-        raise Forbidden(
-            f"This was saved before as memory {memory.id}, which the user has {memory.status}.",
-            fix=f"If it holds again, tell them. They can run `afterword restore {memory.id}`.",
-        )
-
-
-def _id_for(
-    context: Context, project: str, key: str | None, text: str, system: SystemStore, *, is_personal: bool
-) -> tuple[str, Memory | None]:
-    """The id for a text, and the memory that has that id if it is the same one.
-
-    An id is made from the text, so that two who save it at once collide. It is passed over if its memory has been
-    edited since, or is another user's.
-    """
-    whole, number = system.unrestricted, 0
-    while True:
-        id = digest(project, key or "", text, str(number), length=12)
-        if is_personal:
-            id = personal_id(context.store, project, id)
-        if (old := whole.memory(id)) is None:
-            return id, None
-        # Saying to oneself what a team has shared does not take it from them.
-        is_the_teams = is_personal and not old.owner and is_shared(whole, project)
-        if old.text == text and context.rights.sees_memory(old) and not is_the_teams:
-            return id, old
-        number += 1
-
-
 def _project_for(context: Context, request: RememberRequest, system: SystemStore) -> Project:
+    """Return the project to save in: the caller's, or for the scope team its team project."""
     project = project_to_write(context, request.project)
     if request.scope is not Scope.TEAM or not is_shared(context.store, project.id):
         return project
@@ -217,23 +140,20 @@ def _permitted_link(context: Context, project: str, link: Link, text: str) -> Li
     return Link(LinkType.SUPERSEDES if is_allowed else LinkType.CONTRADICTS, target.id)
 
 
-def _said_again(context: Context, memory: Memory) -> Memory:
-    """It counts once a day, so that a retry does not."""
-    if (today := now().date()) != memory.created.date():
-        context.store.commit([Repeat(memory.id, today.isoformat())], context.actor)
-    return memory
-
-
 def _anchors(context: Context, project: str, request: RememberRequest) -> tuple[Anchor, ...]:
+    """Return an anchor for each file of the request. The symbol is in the first."""
     if not request.files:
         return ()
     tree = WorkingTree(checkout_root(context, project))
-    first, *others = (clip(clean(_in_project(context, file)), 500) for file in request.files)
+    first, *others = (clip(clean(_path_in_project(context, file)), 500) for file in request.files)
     return tree.anchor(first, clip(clean(request.symbol), 200)), *map(tree.anchor, others)
 
 
-def _in_project(context: Context, file: str) -> str:
-    """Agents give paths from the repository's root, and people from where they stand."""
+def _path_in_project(context: Context, file: str) -> str:
+    """Return a file's path from the repository's root.
+
+    Agents give paths from the repository's root, and people from where they stand.
+    """
     if not context.folder:
         return file
     checkout = callers_checkout(context)

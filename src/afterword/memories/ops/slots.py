@@ -1,4 +1,4 @@
-"""Reading and writing slots."""
+"""The operations that list and write slots."""
 
 from typing import Annotated
 
@@ -54,7 +54,8 @@ def list_slots(context: Context, request: SlotsRequest) -> Slots:
 @operation("POST", "/v1/slots", Need.WRITE)
 def write_slot(context: Context, request: SlotRequest, writer: MemoryWriter) -> Memory:
     """Write a slot: named text that is in every brief. Text that does not fit is refused, never cut."""
-    store, origin = context.store, context.actor.origin
+    store = context.store
+    origin = context.actor.origin
     if safe_text(context, request.name) != request.name.strip():
         raise Invalid("That name looks like a secret.", fix="Choose another.")
     project = project_to_write(context, request.project).id
@@ -75,9 +76,9 @@ def write_slot(context: Context, request: SlotRequest, writer: MemoryWriter) -> 
             _check_keeps_users_lines(context, old, text)
         # Text by two authors counts as that of the less trusted.
         author = max(origin, old.origin, key=list(Origin).index) if old and kept else origin
-        room = context.settings.slot_bytes
+        budget_bytes = context.settings.slot_bytes
         slot = slots.next_version(
-            store, project, request.name, text, author, length=request.max_length, budget_bytes=room
+            store, project, request.name, text, author, length=request.max_length, budget_bytes=budget_bytes
         )
         return writer.save(slot, context.actor)
 

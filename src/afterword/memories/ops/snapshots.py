@@ -1,4 +1,4 @@
-"""Named snapshots of the whole wiki: taking one, comparing with it, and going back to it."""
+"""The operations on named snapshots of the whole wiki: list, take, compare and roll back."""
 
 from datetime import datetime
 from typing import Annotated
@@ -71,14 +71,15 @@ def diff_snapshot(context: Context, request: SnapshotRequest) -> Differences:
 
 
 def _differences(context: Context, request: SnapshotRequest) -> Differences:
-    if request.name not in (known := context.store.snapshots()):
+    known = context.store.snapshots()
+    if request.name not in known:
         names = ", ".join(list(known)[-20:]) or "none"
         raise NotFound(f"There is no snapshot {request.name!r}.", fix=f"The snapshots are: {names}.")
     context.store.ingest_wiki_edits()
     found = []
     for id, then in context.store.changed_since(request.name).items():
         if current := context.store.memory(id):
-            is_as_it_was = then and current.as_it_was(then) == current.revised()
+            is_as_it_was = then is not None and current.as_it_was(then) == current.revised()
             if not is_as_it_was:
                 found.append(Difference(then, current))
     return Differences(sorted(found, key=lambda each: each.now.path))
@@ -91,12 +92,11 @@ def roll_back(context: Context, request: SnapshotRequest) -> RolledBack:
     undo = f"before-rollback-{now():%Y%m%d-%H%M%S-%f}"
     context.store.commit([Snapshot(undo)], context.actor)
     versions = [new for each in differences if (new := _rolled_back(each)) != each.now.revised()]
-    homes = {
-        each.id: sharing.home
-        for each in versions
-        if not each.owner and (sharing := context.store.sharing(each.project))
-    }
-    refused = {id: f"It is shared, and only an admin on {home} can roll it back." for id, home in homes.items()}
+    refused = {}
+    for each in versions:
+        sharing = None if each.owner else context.store.sharing(each.project)
+        if sharing:
+            refused[each.id] = f"It is shared, and only an admin on {sharing.home} can roll it back."
     private = (each.now.id for each in differences if each.then and would_publish(context, each.now, each.then))
     refused |= dict.fromkeys({*private} & {each.id for each in versions}, "It was personal then, and is shared now.")
     refused |= commit_each(context.store, [each for each in versions if each.id not in refused], context.actor)
@@ -104,7 +104,10 @@ def roll_back(context: Context, request: SnapshotRequest) -> RolledBack:
 
 
 def _rolled_back(difference: Difference) -> Memory:
-    """A session's page follows its events, and those cannot be taken back."""
+    """Return the memory's next version after a rollback.
+
+    A session's page follows its events, and those cannot be taken back.
+    """
     then, current = difference.then, difference.now
     if then is None:
         return current.revised() if current.type is MemoryType.SESSION else current.revised(status=Status.ARCHIVED)

@@ -1,4 +1,6 @@
-"""Knowing a secret again by its imprint. Imprints are part of the stored format, so none of this may change.
+"""Makes fingerprints of secrets, and finds secrets by them.
+
+Fingerprints are part of the stored format, so none of this may change.
 
 Whatever lets a text be searched cheaply lets a password be guessed as cheaply. So a short secret, which may be a weak
 one, keeps only a few bits of its checksum, and each text that passes those costs a slow hash. To keep such texts few,
@@ -27,39 +29,43 @@ _WORD_BREAK = re.compile(rb"\\[nrt]|%[0-9a-f]{2}| -p")
 
 
 def fingerprint_of(secret: str) -> Fingerprint:
-    """Return the imprint of the secret as JSON spells it, in lower case."""
-    data, salt = msgspec.json.encode(secret)[1:-1].lower(), secrets.token_hex(8)
+    """Return the fingerprint of the secret as JSON spells it, in lower case."""
+    data = msgspec.json.encode(secret)[1:-1].lower()
+    salt = secrets.token_hex(8)
     classes = _classes(data) if len(data) < MIN_STRONG_SECRET_BYTES else 0
     return hardened(Fingerprint(len(data), checksum(data), salt, hash=_quick_hash(salt, data), classes=classes))
 
 
 def hardened(old: Fingerprint) -> Fingerprint:
-    """Return an imprint as it is stored now, from one with a quick hash, as format 1 had them."""
+    """Return a fingerprint as it is stored now, from one with a quick hash, as format 1 had them."""
     if old.is_slow:
         return old
     return replace(old, checksum=SLOW + (old.checksum & _mask(old)), hash=_slow_hash(old.salt, old.hash))
 
 
-def secrets_in(json: bytes, imprints: Iterable[Fingerprint]) -> set[str]:
+def secrets_in(json: bytes, fingerprints: Iterable[Fingerprint]) -> set[str]:
     """Return the secrets that the JSON holds, in lower case."""
-    data, found = json.lower(), set()
-    totals, is_edge = running_totals(data), _word_edges(data)
-    for each in map(hardened, imprints):
+    data = json.lower()
+    totals = running_totals(data)
+    is_edge = _word_edges(data)
+    found = set()
+    for each in map(hardened, fingerprints):
         is_candidate = checksums(totals, each.length) & _mask(each) == each.checksum - SLOW
         if each.length < MIN_STRONG_SECRET_BYTES:
             is_candidate &= is_edge[: -each.length] & is_edge[each.length :]
         for stretch in dict.fromkeys(data[at : at + each.length] for at in np.flatnonzero(is_candidate).tolist()):
-            if (secret := _text_of(stretch, each)) and _is_imprint_of(each, stretch):
+            secret = _text_of(stretch, each)
+            if secret and _is_fingerprint_of(each, stretch):
                 found.add(secret)
                 break
     return found
 
 
-def _mask(imprint: Fingerprint) -> int:
-    """Return the bits of the checksum that the imprint keeps. Without its classes, many more texts must be tried."""
-    if imprint.length >= MIN_STRONG_SECRET_BYTES:
+def _mask(fingerprint: Fingerprint) -> int:
+    """Return the bits of the checksum that the fingerprint keeps. Without its classes, many more texts are tried."""
+    if fingerprint.length >= MIN_STRONG_SECRET_BYTES:
         return 2**32 - 1
-    return 2**5 - 1 if imprint.classes else 2**8 - 1
+    return 2**5 - 1 if fingerprint.classes else 2**8 - 1
 
 
 def _word_edges(data: bytes) -> NDArray[np.bool_]:
@@ -71,9 +77,9 @@ def _word_edges(data: bytes) -> NDArray[np.bool_]:
     return is_edge
 
 
-def _text_of(stretch: bytes, imprint: Fingerprint) -> str:
+def _text_of(stretch: bytes, fingerprint: Fingerprint) -> str:
     """Return the text that the stretch spells, or an empty one if that cannot be the secret."""
-    if stretch == stretch.strip() and imprint.classes in (0, _classes(stretch)):
+    if stretch == stretch.strip() and fingerprint.classes in (0, _classes(stretch)):
         with suppress(ValueError):
             text = msgspec.json.decode(b'"' + stretch + b'"', type=str)
             return text if len(text) >= MIN_SECRET_CHARS else ""
@@ -81,11 +87,12 @@ def _text_of(stretch: bytes, imprint: Fingerprint) -> str:
 
 
 def _classes(data: bytes) -> int:
+    """Return one bit for each kind of character that the data has."""
     return sum(2**number for number, pattern in enumerate(_CLASSES) if pattern.search(data))
 
 
-def _is_imprint_of(imprint: Fingerprint, data: bytes) -> bool:
-    return _slow_hash(imprint.salt, _quick_hash(imprint.salt, data)) == imprint.hash
+def _is_fingerprint_of(fingerprint: Fingerprint, data: bytes) -> bool:
+    return _slow_hash(fingerprint.salt, _quick_hash(fingerprint.salt, data)) == fingerprint.hash
 
 
 def _quick_hash(salt: str, data: bytes) -> str:

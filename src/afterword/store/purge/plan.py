@@ -1,4 +1,4 @@
-"""What a purge makes of each entry of the journal, and of each file of the wiki."""
+"""Works out what a purge makes of each entry of the journal, and of each file of the wiki."""
 
 import re
 from collections import defaultdict
@@ -33,12 +33,12 @@ _MAX_SAMPLES = 200
 
 
 def project_of(record: object) -> str:
-    """Empty if it is no project's."""
+    """Return the id of a record's project, or an empty string if it has none."""
     return record.id if isinstance(record, Project | Access | Sharing) else getattr(record, "project", "")
 
 
 def without_session(record: T, session: str) -> T | None:
-    """For a record of the session's project."""
+    """Return a record of the session's project without the session, or None if it goes altogether."""
     match record:
         case Claim() if record.offer.session == session:
             return None
@@ -57,13 +57,19 @@ def without_session(record: T, session: str) -> T | None:
     return record
 
 
+def _memory_id(record: PageChange | Use | Repeat) -> str:
+    return record.id if isinstance(record, PageChange) else record.memory
+
+
 class PurgePlan:
-    """What one purge changes. Call `survey` first."""
+    """The changes that one purge makes. Call `survey` first."""
 
     def __init__(self, purge: Purge, reader: SystemQueries, secrets: Collection[str]) -> None:
-        self.purge, self.eraser, self._reader = purge, Eraser(secrets), reader
-        self._heirs = reader.merged_projects()
-        self._project = self._heirs.get(purge.within, purge.within)
+        self.purge = purge
+        self.eraser = Eraser(secrets)
+        self._reader = reader
+        self._merged_into = reader.merged_projects()
+        self._project = self._merged_into.get(purge.within, purge.within)
         self.memories = self._covered_memories()
         # For what others wrote and share, out of which a member cannot take a common word.
         self._others_eraser = Eraser(list(filter(is_evident_secret, secrets))) if purge.only_own else self.eraser
@@ -75,8 +81,8 @@ class PurgePlan:
         self._paths: set[str] = set()
         self._spared_paths: set[str] = set()
         self._aliases: set[Entry] = set()
-        is_all_of_it = purge.what is not PurgeKind.SESSION and self._project and reader.project(self._project)
-        self._folder = reader.folder(self._project) if is_all_of_it else None
+        is_project_wide = purge.what is not PurgeKind.SESSION and bool(self._project and reader.project(self._project))
+        self._folder = reader.folder(self._project) if is_project_wide else None
         self.traces = Traces()
         self.found: dict[str, set[str]] = defaultdict(set)
         # For the byte scan: the secrets, or phrases from what is taken out.
@@ -85,15 +91,18 @@ class PurgePlan:
     def survey(self, entries: Callable[[], Iterable[Entry]]) -> None:
         """Read the journal, and note what the purge would change, and whose it is."""
         for split in (entry.data for entry in entries() if isinstance(entry.data, Split)):
-            self._moved |= {(self._heir(split.project), id): self._heir(split.into) for id in split.sessions}
-        cards, pointings = set(), defaultdict(list)
+            self._moved |= {
+                (self._current_id(split.project), id): self._current_id(split.into) for id in split.sessions
+            }
+        board_records = set()
+        aliases_by_key = defaultdict(list)
         for entry in entries():
             record = entry.data
             if isinstance(record, Alias) and self.purge.what is PurgeKind.PROJECT:
                 # A path that the project took over must not lead to the one that had it before.
-                pointings[record.key].append(entry)
+                aliases_by_key[record.key].append(entry)
                 if self._is_within(record.project):
-                    self._aliases.update(pointings[record.key])
+                    self._aliases.update(aliases_by_key[record.key])
                 continue
             if isinstance(record, PageChange):
                 self._note_path(record)
@@ -102,15 +111,16 @@ class PurgePlan:
                 continue
             self.changes_journal = True
             if isinstance(record, UpstreamRecord):
-                cards.add((record.kind(), record.id))
+                board_records.add((record.kind(), record.id))
             if not isinstance(record, Purge):
                 self._note_trace(entry, is_removed=revised is None)
-        self.traces.board_entries = len(cards)
+        self.traces.board_entries = len(board_records)
         self.traces.projects = sorted(each.name for each in map(self._reader.project, self.found) if each)
         if self.purge.what is PurgeKind.PROJECT:  # A relay may still know it by an id that it had before a merger.
-            self.found |= {id: {""} for id in (self._project, *self._heirs) if self._is_within(id)}
+            self.found |= {id: {""} for id in (self._project, *self._merged_into) if self._is_within(id)}
 
     def _note_path(self, change: PageChange) -> None:
+        """Note whether a page's path is purged or spared, and whether it is the user's own."""
         if change.id in self.memories:
             self._paths.add(change.path)
         else:
@@ -121,7 +131,7 @@ class PurgePlan:
     def _note_trace(self, entry: Entry, *, is_removed: bool) -> None:
         """Count an entry that the purge changes, and keep a phrase of a removed one for the byte scan."""
         record = entry.data
-        project, owners = self._place(entry)
+        project, owners = self._project_and_owners(entry)
         self.found[project].update(owners)
         if isinstance(record, Event):
             self.traces.events += 1
@@ -139,7 +149,7 @@ class PurgePlan:
         if self.purge.what is PurgeKind.SECRET:
             return self._without_secrets(entry)
         if isinstance(record, PageChange | Use | Repeat):
-            return None if (record.id if isinstance(record, PageChange) else record.memory) in self.memories else entry
+            return None if _memory_id(record) in self.memories else entry
         if isinstance(record, Alias) and self.purge.what is PurgeKind.PROJECT:
             return None if entry in self._aliases else self._without_previous(entry, record)
         if isinstance(record, Split) and self.purge.what is PurgeKind.PROJECT:
@@ -152,12 +162,13 @@ class PurgePlan:
         return None if left is None else replace(entry, data=left)
 
     def purged_path(self, path: str) -> str | None:
-        """Where a file of the wiki is to be. None if it goes."""
+        """Return a wiki file's path after the purge, or None if the file is deleted."""
         if not self._covers(path):
             return path
         return self._eraser_for(path).erase_path(path) if self.purge.what is PurgeKind.SECRET else None
 
     def purged_content(self, path: str, data: bytes) -> bytes:
+        """Return a wiki file's content after the purge."""
         is_erased = self.purge.what is PurgeKind.SECRET and self._covers(path)
         return erased_file(path, data, self._eraser_for(path)) if is_erased else data
 
@@ -165,7 +176,7 @@ class PurgePlan:
         record = entry.data
         if not self.eraser.may_change(msgspec.json.encode(record)):
             return entry
-        project, owners = self._place(entry)
+        project, owners = self._project_and_owners(entry)
         is_listed = not self.purge.only_in or getattr(record, "id", "") in self.purge.only_in
         if not (is_listed and self._is_within(project) and any(map(self.purge.reaches, owners))):
             return entry
@@ -186,9 +197,11 @@ class PurgePlan:
 
     def _without_moved_sessions(self, entry: Entry) -> Entry | None:
         """Return another project's entry without what it has of purged sessions from before they were split off."""
-        record, project = entry.data, self._heir(project_of(entry.data))
+        record = entry.data
+        project = self._current_id(project_of(record))
         named = list(record.sessions) if isinstance(record, Split) else [getattr(record, "session", "")]
-        named += [record.offer.session] if isinstance(record, Claim | Briefing) and record.offer else []
+        if isinstance(record, Claim | Briefing) and record.offer:
+            named.append(record.offer.session)
         for session in filter(None, named):
             is_purged = self.purge.what is PurgeKind.PROJECT or session == self.purge.session
             if is_purged and any(map(self._is_within, self._later_projects(project, session))):
@@ -200,19 +213,26 @@ class PurgePlan:
     def _later_projects(self, project: str, session: str) -> list[str]:
         """Return the projects that a session went to from this one, in order."""
         projects: list[str] = []
-        while (project := self._moved.get((project, session), "")) and project not in projects:
-            projects.append(project)
+        later = self._moved.get((project, session))
+        while later and later not in projects:
+            projects.append(later)
+            later = self._moved.get((later, session))
         return projects
 
-    def _heir(self, project: str) -> str:
-        return self._heirs.get(project, project)
+    def _current_id(self, project: str) -> str:
+        """Return the id that a project has after any merger."""
+        return self._merged_into.get(project, project)
 
     def _without_previous(self, entry: Entry, alias: Alias) -> Entry:
-        """Another project took the path over, and must keep it."""
+        """Return an alias without its mention of the purged project.
+
+        Another project took the path over, and must keep it.
+        """
         is_taken_over = alias.previous and self._is_within(alias.previous)
         return replace(entry, data=replace(alias, previous=None)) if is_taken_over else entry
 
     def _covers(self, path: str) -> bool:
+        """Return whether the purge applies to a file of the wiki."""
         page = _CONFLICT.sub("", path)
         if page in self._spared_paths:
             return False
@@ -220,30 +240,38 @@ class PurgePlan:
         return page in self._paths or (is_in_folder and not self.purge.only_in)
 
     def _is_within(self, project: str) -> bool:
-        return not self._project or self._heir(project) == self._project
+        """Return whether the purge applies to a project."""
+        return not self._project or self._current_id(project) == self._project
 
-    def _place(self, entry: Entry) -> tuple[str, tuple[str, ...]]:
-        """Its project as that now is, and who sees it. An empty name stands for all."""
+    def _project_and_owners(self, entry: Entry) -> tuple[str, tuple[str, ...]]:
+        """Return an entry's project as that now is, and who sees it. An empty name stands for all."""
         record = entry.data
         if isinstance(record, PageChange | Use | Repeat):
-            memory = self._reader.memory(record.id if isinstance(record, PageChange) else record.memory)
+            memory = self._reader.memory(_memory_id(record))
             if memory:
                 return memory.project, (memory.owner,)
-        project = self._heir(project_of(record))
+        project = self._current_id(project_of(record))
         later = self._later_projects(project, getattr(record, "session", ""))
         project = next(filter(self._is_within, [*reversed(later), project]), project)
         if isinstance(record, VersionedRecord):
-            return project, record.audience or (("",) if isinstance(record, UpstreamRecord) else (entry.actor.user,))
+            if record.audience:
+                return project, record.audience
+            if isinstance(record, UpstreamRecord):
+                return project, ("",)
         return project, (entry.actor.user,)
 
     def _covered_memories(self) -> set[str]:
-        """Of a session, they are its page, what was learned from it, and what was derived from those."""
+        """Return the ids of the memories that the purge applies to.
+
+        For a session, they are its page, what was learned from it, and what was derived from those.
+        """
         states = self._reader.pages_after(0, self._project)
         memories = (state.memory for _, state in states if self.purge.reaches(state.memory.owner))
         if self.purge.what is not PurgeKind.SESSION:
             return {memory.id for memory in memories if not self.purge.only_in or memory.id in self.purge.only_in}
         session = self._reader.session(self._project, self.purge.session)
-        covered, sources = {session.page_id} if session else set(), {}
+        covered = {session.page_id} if session else set()
+        sources = {}
         for saved in filter(None, map(self._reader.versions, self.purge.memories)):
             if not self.purge.only_own or saved[0].user == self.purge.by:
                 covered.add(saved[0].memory.id)
@@ -258,7 +286,7 @@ class PurgePlan:
 
 
 class RepeatedPlan(PurgePlan):
-    """A finished purge, for the wiki's history alone. The journal no longer says which files were meant."""
+    """The plan of a finished purge, for the wiki's history alone. The journal no longer says which files were meant."""
 
     def _covers(self, path: str) -> bool:
         named = _ID_IN_NAME.search(path)

@@ -1,4 +1,4 @@
-"""What is left of a record, a page or a file without a secret. Its shape, its ids and its labels stay as they are."""
+"""Erases secrets from a record, a page or a file. Its shape, its ids and its labels stay as they are."""
 
 import json
 import re
@@ -25,7 +25,7 @@ T = TypeVar("T")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _DECODED = re.compile("[^\udc80-\udcff]+")
 # Other records refer to these, or they are no free text.
-_KEPT = frozenset(
+_KEPT_FIELDS = frozenset(
     (
         *("id", "project", "session", "agent", "role", "user", "author", "path", "hash", "fingerprint", "thread"),
         *("events", "derived_from", "needs", "gates", "sources", "generated", "stale_after", "max_length"),
@@ -37,6 +37,7 @@ _COMMENT = re.compile(r"(?<!\S)#.*")
 
 
 def erased(record: T, eraser: Eraser) -> T:
+    """Return a journal record without the secrets."""
     if isinstance(record, PageChange):
         return replace(record, path=eraser.erase_path(record.path), page=erased_page(record.page, eraser))
     return _erased_value(record, eraser) if isinstance(record, _WITH_TEXTS) else record
@@ -57,11 +58,15 @@ def _texts_in(value: object) -> Iterator[str]:
             yield from _texts_in(item)
     elif isinstance(value, Struct):
         for name in value.__struct_fields__:
-            yield from _texts_in(getattr(value, name)) if name not in _KEPT else ()
+            if name not in _KEPT_FIELDS:
+                yield from _texts_in(getattr(value, name))
 
 
 def erased_page(page: str, eraser: Eraser) -> str:
-    """A mark is not valid everywhere in YAML, so each value that changes is put in quotes."""
+    """Return a page without the secrets.
+
+    `[purged]` is not valid everywhere in YAML, so each value that changes is put in quotes.
+    """
     if not eraser.may_change(page):
         return page
     front, body = pages.split(page)
@@ -70,10 +75,12 @@ def erased_page(page: str, eraser: Eraser) -> str:
         root = yaml.compose(front, yaml.BaseLoader)
     except (Invalid, yaml.YAMLError):
         return eraser.erase_text(page)
-    parts, done = [], 0
+    parts = []
+    done = 0
     for node, is_kept in _scalars(root, is_kept=False):
         start, end = node.start_mark.index, node.end_mark.index
-        written, new = front[start:end], node.value if is_kept else eraser.erase_text(node.value)
+        written = front[start:end]
+        new = node.value if is_kept else eraser.erase_text(node.value)
         if new != node.value:
             written = json.dumps(new, ensure_ascii=False) + written[len(written.rstrip()) :]
         parts += [_erased_comments(front[done:start], eraser), written]
@@ -91,10 +98,13 @@ def erased_file(path: str, data: bytes, eraser: Eraser) -> bytes:
         return data
     if _UNDECODED.search(text) or not path.lower().endswith(".md"):
         new = _DECODED.sub(lambda run: eraser.erase_text(run[0]), text)
-    elif (new := erased_page(plain := text.replace("\r\n", "\n"), eraser)) == plain:
-        return data
-    elif plain != text:
-        new = new.replace("\n", "\r\n")
+    else:
+        plain = text.replace("\r\n", "\n")
+        new = erased_page(plain, eraser)
+        if new == plain:
+            return data
+        if plain != text:
+            new = new.replace("\n", "\r\n")
     return data if new == text else new.encode(encoding, "surrogateescape")
 
 
@@ -104,14 +114,18 @@ def _erased_value(value: Any, eraser: Eraser) -> Any:
     if isinstance(value, tuple):
         return tuple(_erased_value(item, eraser) for item in value)
     if isinstance(value, Struct):
-        names = (name for name in value.__struct_fields__ if name not in _KEPT)
+        names = (name for name in value.__struct_fields__ if name not in _KEPT_FIELDS)
         return replace(value, **{name: _erased_value(getattr(value, name), eraser) for name in names})
     return value
 
 
 def _erased_body(body: str, eraser: Eraser) -> str:
-    """As its memory's text, which has no line break at its end."""
-    return eraser.erase_text(text := body.rstrip()) + body[len(text) :]
+    """Return a page's body without the secrets.
+
+    It is searched as its memory's text, which has no line break at its end.
+    """
+    text = body.rstrip()
+    return eraser.erase_text(text) + body[len(text) :]
 
 
 def _erased_comments(between_values: str, eraser: Eraser) -> str:
@@ -119,7 +133,7 @@ def _erased_comments(between_values: str, eraser: Eraser) -> str:
 
 
 def _scalars(node: yaml.Node | None, *, is_kept: bool) -> Iterator[tuple[yaml.ScalarNode, bool]]:
-    """In the order in which they are written, each with whether it must stay."""
+    """Yield the scalars of a YAML node in the order in which they are written, each with whether it must stay."""
     if isinstance(node, yaml.ScalarNode):
         yield node, is_kept
     elif isinstance(node, yaml.SequenceNode):
@@ -128,4 +142,4 @@ def _scalars(node: yaml.Node | None, *, is_kept: bool) -> Iterator[tuple[yaml.Sc
     elif isinstance(node, yaml.MappingNode):
         for key, value in node.value:
             yield from _scalars(key, is_kept=True)
-            yield from _scalars(value, is_kept=is_kept or str(key.value) in _KEPT)
+            yield from _scalars(value, is_kept=is_kept or str(key.value) in _KEPT_FIELDS)

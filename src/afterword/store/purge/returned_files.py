@@ -22,18 +22,21 @@ from afterword.text.strings import digest
 Returned = dict[str, set[str]]
 
 
-def purge_returned_files(wiki: Path, paths: Sequence[str], reader: SystemQueries, most_bytes: int) -> Returned:
+def purge_returned_files(wiki: Path, paths: Sequence[str], reader: SystemQueries, max_bytes: int) -> Returned:
     """Delete those of the files that are purged pages, and erase purged secrets from the others."""
     returned: Returned = {}
     purges = [purge for purge in reader.list_records(Purge) if purge.done] if paths else []
-    for path in paths if purges else ():
+    if not purges:
+        return returned
+    for path in paths:
         with suppress(OSError, UnicodeError):  # Whoever reads it as a page reports that.
-            if (wiki / path).stat().st_size <= most_bytes:
-                _take_out(wiki, path, purges, reader, returned)
+            if (wiki / path).stat().st_size <= max_bytes:
+                _purge_file(wiki, path, purges, reader, returned)
     return returned
 
 
-def _take_out(wiki: Path, path: str, purges: list[Purge], reader: SystemQueries, returned: Returned) -> None:
+def _purge_file(wiki: Path, path: str, purges: list[Purge], reader: SystemQueries, returned: Returned) -> None:
+    """Delete one file or erase secrets from it, and add what was found to `returned`."""
     data = (wiki / path).read_bytes()
     text = read_user_text(data).replace("\r\n", "\n")
     secrets: set[str] = set()
@@ -45,7 +48,9 @@ def _take_out(wiki: Path, path: str, purges: list[Purge], reader: SystemQueries,
                 return
         elif _reaches(purge, path, text, reader):
             found = secrets_in(msgspec.json.encode([path, text]), purge.imprints)
-            if found := set(filter(is_evident_secret, found)) if purge.only_own else found:
+            if purge.only_own:
+                found = set(filter(is_evident_secret, found))
+            if found:
                 returned.setdefault(purge.id, set()).update(found)
                 secrets |= found
     if secrets:
@@ -53,25 +58,32 @@ def _take_out(wiki: Path, path: str, purges: list[Purge], reader: SystemQueries,
 
 
 def _is_purged_page(text: str, purge: Purge) -> bool:
-    """The same text, saved anew on another machine, has the same id and a later time."""
+    """Return whether the text is a page that the purge took.
+
+    The same text, saved anew on another machine, has the same id and a later time.
+    """
     with suppress(Invalid):
-        if (id := pages.declared(text, "id")) in purge.memories:
-            return (
-                pages.parse(text, Memory(id=id, project="", title="", text="", created=purge.made)).created
-                <= purge.made
-            )
+        id = pages.declared(text, "id")
+        if id in purge.memories:
+            defaults = Memory(id=id, project="", title="", text="", created=purge.made)
+            return pages.parse(text, defaults).created <= purge.made
     return False
 
 
 def _reaches(purge: Purge, path: str, text: str, reader: SystemQueries) -> bool:
+    """Return whether a purge of secrets applies to the file."""
     project = reader.project(purge.within) if purge.within else None
     is_within = not purge.within or bool(project and reader.folder(project.id) == path.partition("/")[0])
     return is_within and (not purge.only_in or any(id in text for id in purge.only_in))
 
 
 def _erase(wiki: Path, path: str, data: bytes, eraser: Eraser) -> None:
-    """The purge gave the page a new name, so a file with the old one is a copy of it."""
-    erased, target = erased_file(path, data, eraser), wiki / eraser.erase_path(path)
+    """Erase the secrets from a file's content and name.
+
+    The purge gave the page a new name, so a file with the old one is a copy of it.
+    """
+    erased = erased_file(path, data, eraser)
+    target = wiki / eraser.erase_path(path)
     if target != wiki / path and target.exists() and target.read_bytes() != erased:
         target = target.with_suffix(f".{digest(path, length=8)}.conflict.md")
     if (target, erased) != (wiki / path, data):

@@ -29,19 +29,25 @@ def filter_purged(group: list[QueuedCommit], writer: Writer) -> None:
     if not rows:
         return
     purges = [_decode(bytes(data)) for (data,) in rows]
-    heirs = dict(writer.execute("SELECT name, project FROM former WHERE is_id").fetchall())
+    merged_into = dict(writer.execute("SELECT name, project FROM former WHERE is_id").fetchall())
     for commit in group:
         records = [_record(each) for each in commit.records]
-        projects = {heirs.get(project, project) for project in map(project_of, records)}
+        projects = {merged_into.get(project, project) for project in map(project_of, records)}
         started = {record.id for record in records if isinstance(record, Project)}
         for purge in purges:
-            within = heirs.get(purge.within, purge.within)
+            within = merged_into.get(purge.within, purge.within)
             if within and within not in projects:
                 continue
             # A project may be imported or joined again, under the id that it had.
-            if purge.what is PurgeKind.PROJECT and purge.done and (within in started or _exists(within, writer)):
+            if (
+                purge.what is PurgeKind.PROJECT
+                and purge.done
+                and (within in started or _project_exists(within, writer))
+            ):
                 continue
-            filtered = (_filtered(each, commit.actor, replace(purge, within=within), heirs) for each in commit.records)
+            filtered = (
+                _filtered(each, commit.actor, replace(purge, within=within), merged_into) for each in commit.records
+            )
             commit.records = [each for each in filtered if each is not None]
 
 
@@ -49,17 +55,19 @@ def _record(given: object) -> object:
     return given.data if isinstance(given, Entry) else given
 
 
-def _exists(project: str, writer: Writer) -> bool:
+def _project_exists(project: str, writer: Writer) -> bool:
     return bool(writer.execute("SELECT 1 FROM projects WHERE id = ?", (project,)).get)
 
 
-def _filtered(record: Any, actor: Actor, purge: Purge, heirs: dict[str, str]) -> Any:
+def _filtered(record: Any, actor: Actor, purge: Purge, merged_into: dict[str, str]) -> Any:
+    """Return a record without what one purge took, or None if it goes altogether."""
     if isinstance(record, Entry):
-        data = _filtered(record.data, record.actor, purge, heirs)
+        data = _filtered(record.data, record.actor, purge, merged_into)
         return None if data is None else replace(record, data=data)
     if purge.what is PurgeKind.SESSION and _is_purged_memory(record, purge):
         return None
-    if purge.within not in ("", heirs.get(project := project_of(record), project)):
+    project = project_of(record)
+    if purge.within not in ("", merged_into.get(project, project)):
         return record
     if purge.what is PurgeKind.PROJECT:
         return None
@@ -74,19 +82,22 @@ def _is_purged_memory(record: object, purge: Purge) -> bool:
     """Return whether it is a memory that the purge took. The same text, saved anew, has the same id and may stay."""
     if not isinstance(record, Memory | PageChange) or record.id not in purge.memories:
         return False
-    return (record if isinstance(record, Memory) else _memory(record)).created < purge.made
+    return _memory(record).created < purge.made
 
 
 def _without_secrets(record: Any, actor: Actor, purge: Purge) -> Any:
+    """Return a record without the secrets that the purge's fingerprints find in it, as far as the purge reaches."""
     if purge.only_in and getattr(record, "id", "") not in purge.only_in:
         return record
-    if not (texts := texts_of(record)) or not (secrets := secrets_in(msgspec.json.encode(texts), purge.imprints)):
+    texts = texts_of(record)
+    secrets = secrets_in(msgspec.json.encode(texts), purge.imprints) if texts else set()
+    if not secrets:
         return record
     writers = {record.author, record.saved_by.user, actor.user} if isinstance(record, Memory) else {actor.user}
     if purge.only_own and writers != {purge.by}:
         secrets = set(filter(is_evident_secret, secrets))
     if isinstance(record, Memory | PageChange):
-        is_shared = (record if isinstance(record, Memory) else _memory(record)).scope is not Scope.PERSONAL
+        is_shared = _memory(record).scope is not Scope.PERSONAL
     else:
         is_shared = isinstance(record, UpstreamRecord)
     if not purge.reaches("" if is_shared else actor.user):
@@ -97,5 +108,7 @@ def _without_secrets(record: Any, actor: Actor, purge: Purge) -> Any:
     return new
 
 
-def _memory(change: PageChange) -> Memory:
-    return pages.parse(change.page, Memory(id=change.id, project=change.project, title="", text="", created=now()))
+def _memory(record: Memory | PageChange) -> Memory:
+    if isinstance(record, Memory):
+        return record
+    return pages.parse(record.page, Memory(id=record.id, project=record.project, title="", text="", created=now()))

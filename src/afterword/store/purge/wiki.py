@@ -14,13 +14,16 @@ from afterword.store.history import GitFailed, History, git_command
 from afterword.store.purge.plan import PurgePlan
 from afterword.support.files import write_atomically
 
-_EXPORT = ("--all", "--no-data", "--use-done-feature", "--signed-tags=strip", "--reencode=no")
+_EXPORT_FLAGS = ("--all", "--no-data", "--use-done-feature", "--signed-tags=strip", "--reencode=no")
 _SUBJECT = re.compile(r"Update (.+\.md)\n", re.IGNORECASE)
 _SUBMODULE = b"160000"
 
 
 def files(wiki: Path) -> Iterator[str]:
-    """Hidden ones too, as an editor's state or its trash, but not git's own."""
+    """Yield the paths of the wiki's files.
+
+    Hidden ones count, such as an editor's state or its trash, but not git's own.
+    """
     for folder, folders, names in os.walk(wiki):
         folders[:] = [name for name in folders if name != ".git"]
         paths = (Path(folder, name) for name in names if name != ".git")
@@ -28,15 +31,17 @@ def files(wiki: Path) -> Iterator[str]:
 
 
 def count_traces(wiki: Path, plan: PurgePlan) -> None:
+    """Add to the plan how many files and commits it would change."""
     plan.traces.wiki_files = purge_files(wiki, plan, dry_run=True)
     plan.traces.git_commits = purge_history(wiki, plan, dry_run=True)
 
 
 def purge_files(wiki: Path, plan: PurgePlan, *, dry_run: bool = False) -> int:
-    """Says how many go or change."""
+    """Delete, rename or rewrite the wiki's files by the plan, and return how many go or change."""
     count = 0
     for path in list(files(wiki)):
-        new_path, data = plan.purged_path(path), (wiki / path).read_bytes()
+        new_path = plan.purged_path(path)
+        data = (wiki / path).read_bytes()
         new_data = plan.purged_content(path, data)
         if (new_path, new_data) == (path, data):
             continue
@@ -54,28 +59,38 @@ def purge_files(wiki: Path, plan: PurgePlan, *, dry_run: bool = False) -> int:
 
 
 def purge_history(wiki: Path, plan: PurgePlan, *, dry_run: bool = False) -> int:
-    """Says how many commits change. The old ones stay in the repository until `forget_unreachable`."""
-    if not _repository(wiki):
+    """Rewrite the git history by the plan, and return how many commits change.
+
+    The old ones stay in the repository until `forget_unreachable`.
+    """
+    if not _git_dir(wiki):
         return 0
-    git, rewritten, changed = History(wiki).git, io.BytesIO(), set()
-    stream, commit = io.BytesIO(git("fast-export", *_EXPORT, timeout=None)), 0
-    with _blobs(wiki) as blob:
+    git = History(wiki).git
+    stream = io.BytesIO(git("fast-export", *_EXPORT_FLAGS, timeout=None))
+    rewritten = io.BytesIO()
+    commit_number = 0
+    changed = set()
+    with _blob_reader(wiki) as blob:
         for line in stream:
-            commit += line.startswith((b"commit ", b"tag "))
+            if line.startswith((b"commit ", b"tag ")):
+                commit_number += 1
+            old = new = line
             if line.startswith(b"data "):
                 message = stream.read(int(line[5:]))
-                old, new = line + message, _data(_message(message, plan))
-            else:
-                old, new = line, _file_change(line, plan, blob) if line.startswith((b"M ", b"D ")) else line
+                old = line + message
+                new = _data_command(_purged_message(message, plan))
+            elif line.startswith((b"M ", b"D ")):
+                new = _purged_file_change(line, plan, blob)
             rewritten.write(new)
-            changed |= {commit} if new != old else set()
+            if new != old:
+                changed.add(commit_number)
     if changed and not dry_run:
         git("fast-import", "--force", "--quiet", feed=rewritten.getvalue(), timeout=None)
     return len(changed)
 
 
 def restart_history(wiki: Path) -> None:
-    """One commit of the files as they were last committed takes the place of all."""
+    """Replace the whole history with one commit of the files as they were last committed."""
     git = History(wiki).git
     tree = git("write-tree").decode().strip()
     commit = git("commit-tree", tree, "-m", "Start again after a purge").decode().strip()
@@ -86,8 +101,8 @@ def restart_history(wiki: Path) -> None:
 
 
 def forget_unreachable(wiki: Path) -> None:
-    """With the reflog and the staging area, which would keep old objects alive."""
-    if not (folder := _repository(wiki)):
+    """Delete git's unreachable objects, with the reflog and the staging area, which would keep them alive."""
+    if not (folder := _git_dir(wiki)):
         return
     git = History(wiki).git
     for name in ("index", "ORIG_HEAD", "FETCH_HEAD", "COMMIT_EDITMSG"):
@@ -99,29 +114,37 @@ def forget_unreachable(wiki: Path) -> None:
 
 
 def remotes(wiki: Path) -> list[str]:
-    return os.fsdecode(History(wiki).git("remote")).split() if _repository(wiki) else []
+    """Return the names of the wiki's git remotes."""
+    return os.fsdecode(History(wiki).git("remote")).split() if _git_dir(wiki) else []
 
 
-def _repository(wiki: Path) -> Path | None:
-    """`.git` may only point to it. A linked worktree's holds more than the wiki, and is not ours to rewrite."""
+def _git_dir(wiki: Path) -> Path | None:
+    """Return the wiki's git directory, or None if it has none of its own.
+
+    `.git` may only point to it. A linked worktree's holds more than the wiki, and is not ours to rewrite.
+    """
     if not (wiki / ".git").exists():
         return None
     folder = Path(os.fsdecode(History(wiki).git("rev-parse", "--absolute-git-dir").removesuffix(b"\n")))
     return None if (folder / "commondir").exists() else folder
 
 
-def _file_change(line: bytes, plan: PurgePlan, blob: Callable[[bytes], bytes]) -> bytes:
+def _purged_file_change(line: bytes, plan: PurgePlan, blob: Callable[[bytes], bytes]) -> bytes:
+    """Return an `M` or `D` line of `git fast-export` as the plan leaves it, or nothing if the file goes."""
     kind, *fields, written = line.rstrip(b"\n").split(b" ", 3 if line.startswith(b"M") else 1)
     path = os.fsdecode(codecs.escape_decode(written[1:-1])[0] if written.startswith(b'"') else written)
     if (new_path := plan.purged_path(path)) is None:
         return b""
     name = written if new_path == path else _quoted(new_path)
-    if fields and fields[0] != _SUBMODULE and (new := plan.purged_content(path, old := blob(fields[1]))) != old:
-        return b"M %s inline %s\n%s" % (fields[0], name, _data(new))
+    if fields and fields[0] != _SUBMODULE:
+        old = blob(fields[1])
+        new = plan.purged_content(path, old)
+        if new != old:
+            return b"M %s inline %s\n%s" % (fields[0], name, _data_command(new))
     return b" ".join([kind, *fields, name]) + b"\n"
 
 
-def _message(message: bytes, plan: PurgePlan) -> bytes:
+def _purged_message(message: bytes, plan: PurgePlan) -> bytes:
     text = message.decode(errors="replace")
     if subject := _SUBJECT.fullmatch(text):
         new = f"Update {plan.purged_path(subject[1]) or '1 page'}\n"
@@ -130,7 +153,8 @@ def _message(message: bytes, plan: PurgePlan) -> bytes:
     return message if new == text else new.encode()
 
 
-def _data(data: bytes) -> bytes:
+def _data_command(data: bytes) -> bytes:
+    """Return the `data` command of `git fast-import` for these bytes."""
     return b"data %d\n%s" % (len(data), data)
 
 
@@ -139,8 +163,8 @@ def _quoted(path: str) -> bytes:
 
 
 @contextmanager
-def _blobs(wiki: Path) -> Iterator[Callable[[bytes], bytes]]:
-    """One process reads them all."""
+def _blob_reader(wiki: Path) -> Iterator[Callable[[bytes], bytes]]:
+    """Yield a function that returns a git blob by its name. One process reads them all."""
     command, environment = git_command("cat-file", "--batch")
     with subprocess.Popen(command, cwd=wiki, env=environment, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as git:
 
@@ -148,7 +172,8 @@ def _blobs(wiki: Path) -> Iterator[Callable[[bytes], bytes]]:
             assert git.stdin and git.stdout
             git.stdin.write(name + b"\n")
             git.stdin.flush()
-            if len(header := git.stdout.readline().split()) != 3:
+            header = git.stdout.readline().split()
+            if len(header) != 3:
                 raise GitFailed(f"The object {name.decode()} is missing")
             return git.stdout.read(int(header[2]) + 1)[:-1]
 
