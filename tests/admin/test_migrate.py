@@ -111,7 +111,7 @@ def test_a_migration_that_was_cut_short_is_finished_and_another_store_is_not_wri
     other.remember("The otter is elsewhere.")
     inside.store.close(), other.store.close()
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(migrate, "_checked", mock.Mock(side_effect=KeyboardInterrupt))
+        patch.setattr(migrate, "_copy_vectors_and_compare", mock.Mock(side_effect=KeyboardInterrupt))
         migrate.to_postgres(inside.home, url, clean)
     inside.open()
     inside.remember("The walrus came again.")

@@ -151,7 +151,7 @@ def test_a_write_whose_lock_was_lost_is_refused(pair, postgres, empty_store, poo
     def take(server, role, resource):
         return server.do(leases.take_lease, actor=Actor("local", Origin.AGENT, role), project="shop", resource=resource)
 
-    with held_up(monkeypatch, leases.leases, "latest") as has_seen_no_rival:
+    with held_up(monkeypatch, leases.leases, "latest_lease") as has_seen_no_rival:
         slow = pool.submit(take, pair[0], "slow", "src")
         has_seen_no_rival()
         sql = "SELECT pg_terminate_backend(pid, 30000) FROM pg_stat_activity WHERE datname = current_database()"
