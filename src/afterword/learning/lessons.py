@@ -64,6 +64,7 @@ class Lesson:
 
     @property
     def trigger(self) -> Trigger:
+        """Return the failure and its fix, in the form that later failures are matched against."""
         error = clip("".join(error_lines(self.failed.text, 1)), 160)
         return Trigger(
             self.program, typed_command(self.failed), error, " && ".join(map(typed_command, (*self.steps, self.worked)))

@@ -82,6 +82,7 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def saved_by(self) -> Actor:
+        """Return who first saved it, whoever has edited it since."""
         return self.last_edit.saved_by if self.last_edit else Actor(self.author, self.origin, self.role)
 
 

@@ -61,6 +61,7 @@ class Summary:
 
     @property
     def is_unfinished(self) -> bool:
+        """Return whether a failure, a step, a turn or a question to the user is still open."""
         is_waiting = any(not prose.is_offer(question) for question in self.questions)
         return bool(self.failing or self.open_steps or self.unanswered or self.stated_next_step) or is_waiting
 

@@ -68,10 +68,14 @@ def enrich(store: ScopedStore, writer: MemoryWriter, llm: BudgetedLlm, session: 
             if is_rewritable and (steps or summary.points):
                 store.commit([_enriched_page(page, llm.name, summary, steps)], actor)
         for fact in facts:
-            with writer.lock(fact.project, None, fact.text), suppress(Conflict, Invalid):
-                if store.memory(fact.id) is None and writer.find_duplicate(fact) is None:
-                    writer.save(fact, actor)
+            _save_if_new(store, writer, fact, actor)
     store.commit([Enrichment(session.project, session.id, session.events)], SERVER)
+
+
+def _save_if_new(store: ScopedStore, writer: MemoryWriter, fact: Memory, actor: Actor) -> None:
+    with writer.lock(fact.project, None, fact.text), suppress(Conflict, Invalid):
+        if store.memory(fact.id) is None and writer.find_duplicate(fact) is None:
+            writer.save(fact, actor)
 
 
 def _event_sources(events: Sequence[Event]) -> Iterator[SourceText]:
