@@ -80,11 +80,11 @@ def team_server(folder, **settings):
 
 
 def status(place):
-    return call("GET", "/v1/status", home=place.home)
+    return call("GET", "/v1/status", data_dir=place.home)
 
 
 def account(team, name):
-    return Remote(team.url, call("POST", "/v1/users", {"name": name}, home=team.home)["token"], team.ca)
+    return Remote(team.url, call("POST", "/v1/users", {"name": name}, data_dir=team.home)["token"], team.ca)
 
 
 def cpu_seconds(pid):
@@ -277,7 +277,7 @@ def hooks(folder, options):
             if name != "none":
                 teams[name] = stack.enter_context(team_server(folder / f"{name} team", embedding="none"))
                 remote = account(teams[name], "alice")
-                call("POST", "/local/connect", msgspec.structs.asdict(remote), home=place.home)
+                call("POST", "/local/connect", msgspec.structs.asdict(remote), data_dir=place.home)
                 place.command("share")
         stop_server(teams["down"].home)
         os.kill(teams["slow"].pid, signal.SIGSTOP)  # The kernel goes on accepting its connections.
@@ -291,7 +291,7 @@ def hooks(folder, options):
             ]
             for place in machines.values():
                 events = [{**event, "project": place.project} for event in batch]
-                call("POST", "/v1/events", {"events": events}, home=place.home)
+                call("POST", "/v1/events", {"events": events}, data_dir=place.home)
         eventually(lambda: outbox(machines["healthy"]) == 0, PATIENCE)
         rows += hook_rounds(machines, words, options.rounds, "second")
 
