@@ -138,7 +138,7 @@ def test_each_address_reaches_only_its_sessions_and_nothing_returns_to_its_sende
 
 def test_a_signal_for_a_role_reaches_that_role(inside, monkeypatch):
     def prompt(role):
-        monkeypatch.setattr("inside.HookCall", partial(HookCall, role=role))
+        monkeypatch.setattr("tests.helpers.inside.HookCall", partial(HookCall, role=role))
         return inside.session(f"as-{role}").prompt("Go")
 
     prompt("reviewer")
