@@ -197,7 +197,7 @@ def short_cuts_taken(machine, version):
         params |= {"_meta": meta} if is_self_contained else {}
         message = {"jsonrpc": "2.0", "id": "a", "method": method, "params": params}
         (status, short), (_, usual) = (
-            exchange(relay.home, "POST", path, json.dumps(message).encode(), relay._headers(message), 60)
+            exchange(relay.data_dir, "POST", path, json.dumps(message).encode(), relay._headers(message), 60)
             for path in ("/local/tool-call", "/mcp")
         )
         assert status == 404 or json.loads(short) == json.loads(usual)
