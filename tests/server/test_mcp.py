@@ -186,7 +186,7 @@ def short_cuts_taken(machine, version):
     meta = {"io.modelcontextprotocol/protocolVersion": version, "io.modelcontextprotocol/clientCapabilities": {}}
     is_self_contained = version and version > "2026"
     relay = Bridge(str(machine.home), str(machine.repo))
-    relay.negotiated = None if is_self_contained else version
+    relay.protocol_version = None if is_self_contained else version
     calls = [{"query": "東京", "project": "shop"}, {}, None, [], {"query": 1}]
     answered = 0
     for method, params in [
