@@ -89,6 +89,8 @@ def patient(monkeypatch):
     """What a hook is told must not depend on how busy the machine is."""
     for name in ("_START_TIMEOUT_SECONDS", "_PROMPT_TIMEOUT_SECONDS"):
         monkeypatch.setattr(f"afterword.brief.contributors.{name}", 60)
+    for name in ("_DRAIN_SECONDS", "_TOOL_DRAIN_SECONDS"):
+        monkeypatch.setattr(f"afterword.server.hooks.{name}", 60)
 
 
 @pytest.fixture

@@ -423,6 +423,8 @@ def test_a_run_that_proves_nothing_leaves_the_failure(inside, failed, command, o
         ("npm test", "npm test > log 2>&1; tail -3 log", JEST_OK),
         ("tox", "timeout 60 tox | tail -2", "py312: OK\n  congratulations :) (9 seconds)"),
         ("pytest -n 4", "pytest -n 4", PASSED),
+        ("pytest", "pytest -n auto --tb short", PASSED),
+        ("pytest --maxfail 1", "pytest -n 4", PASSED),
         ("make test", "make -j4 --no-print-directory test", PASSED),
         ("mvn verify", "mvn verify -DskipTests=false", MAVEN_OK),
         ("cargo test --no-run", "cargo test --no-run", "Finished test profile"),

@@ -35,7 +35,7 @@ class Host(Machine):
         def run(command, **options):
             return subprocess.run([*self._prefix, *command], timeout=150, **options)
 
-        return mock.patch(f"{module}.subprocess", SimpleNamespace(run=run))
+        return mock.patch(f"tests.helpers.{module}.subprocess", SimpleNamespace(run=run))
 
     def run(self, *arguments, **options):
         with self._inside("machine"):
@@ -46,7 +46,7 @@ class Host(Machine):
             return super().hook(*arguments)
 
     def play(self, agent, prompt, steps):
-        with self._inside("test_real_agents"):
+        with self._inside("real_agents"):
             return play(self, agent, prompt, steps, rig=["--no-isolate"])
 
     def ask(self, path, **body):

@@ -25,6 +25,8 @@ from afterword.store.protocol import ScopedStore, SystemStore
 
 # `setup` sends this key to see that a hook's text would come back. Nothing is stored.
 PROBE = "afterword_probe"
+# How long a hook waits for the spool to be stored. A tool hook has little time.
+_DRAIN_SECONDS, _TOOL_DRAIN_SECONDS = 1.0, 0.1
 log = logging.getLogger(__name__)
 
 
@@ -72,7 +74,7 @@ class HookHandler:
             return self._reply(self._record_withheld(context, call, wants_text=wants_text)), ""
         # What is spooled happened first, and a brief needs the last session's final events.
         with suppress(Unavailable):
-            self.drain_spool(seconds=1 if kind in (Kind.START, Kind.PROMPT) else 0.1)
+            self.drain_spool(_DRAIN_SECONDS if kind in (Kind.START, Kind.PROMPT) else _TOOL_DRAIN_SECONDS)
         try:
             text = self._reply(self._record(context, delivery, is_live=True, wants_text=wants_text))
         except Unavailable as error:

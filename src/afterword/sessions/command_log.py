@@ -1,5 +1,6 @@
 """Follows a session's commands: which still fail, which were given up, and which fixes did not help."""
 
+import itertools
 import re
 from dataclasses import dataclass, field
 
@@ -14,6 +15,10 @@ _WITH_SUBCOMMAND = frozenset(
 )
 _SELECTOR = re.compile(
     r"--?(?:run|k|t|m|grep|filter|testNamePattern|package|test|tests|only|ignore|deselect|exclude|skip)="
+)
+_HOW_TO_RUN = re.compile(
+    r"-[nj] (?:\d+|auto|logical)"
+    r"|--(?:numprocesses|jobs|workers|maxWorkers|dist|maxfail|tb|timeout|reporter|color|durations) \S+"
 )
 _SCRIPT_LINE = re.compile(r"^> ([a-z][\w-]*(?: .*)?)$", re.MULTILINE)
 # After this many other commands have worked, one that could not run has been given up.
@@ -229,13 +234,23 @@ def _is_scratch(acting: list[shell.Call]) -> bool:
 
 def _target(call: shell.Call) -> Target:
     """Return what a call runs, in a form that can be compared."""
-    words = [word for word in call.operands if word != "run"]
+    words = [word for word in _operands(call) if word != "run"]
     named = 1 if call.program in _WITH_SUBCOMMAND else 0
     program = "python" if call.program.startswith("python") else call.program
     operands = [call.path(word.removesuffix("...")) for word in words[named:]] or [call.path(".")]
     operands += [word for word in call.words if _SELECTOR.match(word)]
     operands = [word for word in operands if word != "."]
     return Target((program, *words[:named]), tuple(operands), call.is_check, call.skips_tests)
+
+
+def _operands(call: shell.Call) -> list[str]:
+    """Return a call's operands. A check's are without the values of options that only say how to run it."""
+    if not call.is_check:
+        return list(call.operands)
+    pairs = itertools.pairwise(call.words)
+    return [
+        word for before, word in pairs if not word.startswith("-") and not _HOW_TO_RUN.fullmatch(f"{before} {word}")
+    ]
 
 
 def _contains(wider: str, narrower: str) -> bool:

@@ -25,7 +25,7 @@ LOGIN = (
 
 _PIECE = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\W\d_A-Za-z]+")
 _PASSWORD_NAME = re.compile(
-    rf"(?:{PASSWORD})(?!less)|\b(?:{SHORT_PASSWORD}|(?:db|pg|ssh|root|user)?pass|[a-z]{2, 6}pwd?|pin|puk)\b"
+    rf"(?:{PASSWORD})(?!less)|\b(?:{SHORT_PASSWORD}|(?:db|pg|ssh|root|user)?pass|[a-z]{{2,6}}pwd?|pin|puk)\b"
 )
 _KEY_NAME = re.compile(
     r"(?:secret|token|credential|mnemonic|keypair|(?<!mon|don|hot|tur|hoc|pub|sub)key)s?\b|\b(?:creds|pat|salt|pepper|t?otp)\b"
