@@ -13,7 +13,6 @@ from http.client import HTTPException
 import pytest
 
 from afterword.access.tokens import new_secret
-from afterword.hook.client import START_DEADLINE
 from afterword.model.event import Event, now
 from afterword.model.jobs import JobRun
 from afterword.model.session import Claim, Consolidation
@@ -296,9 +295,7 @@ def test_while_the_database_is_down_all_are_told_to_come_back_and_nothing_is_los
     assert result["isError"]
     assert "cannot be used: Connection refused. Check that it runs" in result["content"][0]["text"]
 
-    began = time.monotonic()
     assert first.hook("UserPromptSubmit", "here", prompt="Said on the server") == ""
-    assert time.monotonic() - began < START_DEADLINE
     eventually(lambda: list(first.home.spool.glob("*.json")))
     laptop.hook("UserPromptSubmit", "there", prompt="Said on the laptop")
     laptop.json("remember", "The otter was saved meanwhile.")

@@ -98,7 +98,7 @@ class Model(RuleBasedStateMachine):
         times = {"taken": now(), "expires": now() + timedelta(hours=1)}
         new = Lease(project=self.project, id="lease", resource="a.py", holder=Worker(user, Origin.PERSON), **times)
         with refused_if(is_stale and old):
-            self.commit(user, new.after(None if is_stale else old))
+            self.commit(user, new.replacing(None if is_stale else old))
             self.holders.append(user)
 
     @precondition(lambda self: not self.holders)  # A lease ends with its project.

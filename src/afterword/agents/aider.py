@@ -1,4 +1,4 @@
-"""Aider. It has neither hooks nor MCP, so it is given a note to read."""
+"""The adapter for Aider. It has neither hooks nor MCP, so it is given a note to read."""
 
 from pathlib import Path
 

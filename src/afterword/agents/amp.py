@@ -1,4 +1,4 @@
-"""Amp, from the plugin API that it prints with `amp plugins show-docs`. Its plugin is amp.js."""
+"""The adapter for Amp, from the plugin API that it prints with `amp plugins show-docs`. Its plugin is amp.js."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Claude Code. Recorded payloads and transcripts are in tests/fixtures/claude-code/."""
+"""The adapter for Claude Code. Recorded payloads and transcripts are in tests/fixtures/claude-code/."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""Claude Desktop's chat, from its docs. It has no hooks; its Code tab is Claude Code."""
+"""The adapter for Claude Desktop's chat, from its docs. It has no hooks; its Code tab is Claude Code."""
 
 from afterword.agents.agent import Agent, application_folder
 from afterword.agents.config.edits import JsonEdit

@@ -1,4 +1,4 @@
-"""Cline's CLI. Its hook files cannot add context to a prompt, so it gets a plugin, cline.js.
+"""The adapter for Cline's CLI. Its hook files cannot add context to a prompt, so it gets a plugin, cline.js.
 
 Recorded calls are in tests/fixtures/cline/.
 """

@@ -1,4 +1,7 @@
-"""Cline's extension for VS Code, from its docs. A hook is an executable that is named after its event."""
+"""The adapter for Cline's extension for VS Code, from its docs.
+
+A hook is an executable that is named after its event.
+"""
 
 import json
 from pathlib import Path

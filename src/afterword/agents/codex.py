@@ -1,4 +1,4 @@
-"""Codex. Recorded payloads and transcripts are in tests/fixtures/codex/."""
+"""The adapter for Codex. Recorded payloads and transcripts are in tests/fixtures/codex/."""
 
 import re
 import time

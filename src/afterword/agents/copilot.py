@@ -1,4 +1,4 @@
-"""GitHub Copilot CLI. Recorded payloads and transcripts are in tests/fixtures/copilot/."""
+"""The adapter for GitHub Copilot CLI. Recorded payloads and transcripts are in tests/fixtures/copilot/."""
 
 import json
 import re

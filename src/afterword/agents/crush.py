@@ -1,4 +1,7 @@
-"""Crush. Its one hook, known from its docs, runs before a tool call and says nothing of prompts or results."""
+"""The adapter for Crush.
+
+Its one hook, known from its docs, runs before a tool call and says nothing of prompts or results.
+"""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Cursor, the editor and its CLI, from its docs. It also runs Claude Code's hooks."""
+"""The adapter for Cursor, the editor and its CLI, from its docs. It also runs Claude Code's hooks."""
 
 import json
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Factory Droid. Recorded payloads are in tests/fixtures/droid/."""
+"""The adapter for Factory Droid. Recorded payloads are in tests/fixtures/droid/."""
 
 import dataclasses
 import os

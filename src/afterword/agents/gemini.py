@@ -1,4 +1,4 @@
-"""Gemini CLI. Recorded payloads and transcripts are in tests/fixtures/gemini/."""
+"""The adapter for Gemini CLI. Recorded payloads and transcripts are in tests/fixtures/gemini/."""
 
 import hashlib
 import os

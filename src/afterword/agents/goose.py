@@ -1,4 +1,4 @@
-"""Goose, from its docs. Its hooks report no output, and can add no context."""
+"""The adapter for Goose, from its docs. Its hooks report no output, and can add no context."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Hermes Agent. Recorded payloads are in tests/fixtures/hermes/."""
+"""The adapter for Hermes Agent. Recorded payloads are in tests/fixtures/hermes/."""
 
 import json
 import re

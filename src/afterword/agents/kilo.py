@@ -1,4 +1,7 @@
-"""Kilo Code, which is built on OpenCode and takes its plugin. Recorded calls are in tests/fixtures/kilo/."""
+"""The adapter for Kilo Code, which is built on OpenCode and takes its plugin.
+
+Recorded calls are in tests/fixtures/kilo/.
+"""
 
 from afterword.agents import opencode
 from afterword.agents.agent import Agent, folder_from

@@ -1,4 +1,4 @@
-"""Kiro CLI 3, from its docs. Version 2 has hooks only inside each custom agent's file."""
+"""The adapter for Kiro CLI 3, from its docs. Version 2 has hooks only inside each custom agent's file."""
 
 from pathlib import Path
 

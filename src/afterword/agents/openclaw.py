@@ -1,4 +1,4 @@
-"""OpenClaw. Its plugin is openclaw.js. Recorded calls are in tests/fixtures/openclaw/."""
+"""The adapter for OpenClaw. Its plugin is openclaw.js. Recorded calls are in tests/fixtures/openclaw/."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""OpenCode. It has no command hooks, so a plugin, opencode.js, runs ours."""
+"""The adapter for OpenCode. It has no command hooks, so a plugin, opencode.js, runs ours."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing

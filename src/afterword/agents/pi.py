@@ -1,4 +1,4 @@
-"""Pi. Its extension is pi.js. Recorded calls and a transcript are in tests/fixtures/pi/."""
+"""The adapter for Pi. Its extension is pi.js. Recorded calls and a transcript are in tests/fixtures/pi/."""
 
 import re
 from collections.abc import Iterable, Iterator

@@ -1,4 +1,7 @@
-"""Qwen Code: Claude Code's hooks with Gemini CLI's tools. Recorded payloads are in tests/fixtures/qwen/."""
+"""The adapter for Qwen Code: Claude Code's hooks with Gemini CLI's tools.
+
+Recorded payloads are in tests/fixtures/qwen/.
+"""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Roo Code, an extension for VS Code, from its docs. It has no hooks."""
+"""The adapter for Roo Code, an extension for VS Code, from its docs. It has no hooks."""
 
 from afterword.agents.agent import Agent, application_folder
 from afterword.agents.config.edits import JsonEdit

@@ -1,4 +1,4 @@
-"""Copilot's agent in VS Code, from its docs. It also runs the hooks of Claude Code and Copilot CLI."""
+"""The adapter for Copilot's agent in VS Code, from its docs. It also runs the hooks of Claude Code and Copilot CLI."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Windsurf, from its docs. Its hooks report no output, and can add no context."""
+"""The adapter for Windsurf, from its docs. Its hooks report no output, and can add no context."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Zed's own agent, from its docs. It has no hooks."""
+"""The adapter for Zed's own agent, from its docs. It has no hooks."""
 
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.config.edits import JsonEdit

@@ -58,7 +58,7 @@ def mark_read(
     def receipt(reader: str) -> ReadReceipt:
         old = store.get_record(ReadReceipt, reader, project)
         kept = {*read, *(old.read if old else ())} & {signal.id for signal in live}
-        return ReadReceipt(project=project, id=reader, read=tuple(sorted(kept))).after(old)
+        return ReadReceipt(project=project, id=reader, read=tuple(sorted(kept))).replacing(old)
 
     if read and readers:
         retry_on_conflict(lambda: store.commit([receipt(reader) for reader in readers], by))

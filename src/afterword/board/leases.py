@@ -60,7 +60,7 @@ def acquire(board: Board, resource: str, seconds: int, note: str = "") -> Lease:
         taken=board.at,
         expires=board.at + timedelta(seconds=seconds),
     )
-    lease = lease.after(latest_lease(board, resource))
+    lease = lease.replacing(latest_lease(board, resource))
     board.commit(lease)
     return lease
 

@@ -36,7 +36,7 @@ class ContextRequest(Request, frozen=True, kw_only=True):
 def recall_context(
     context: Context, request: ContextRequest, handoffs: Handoffs, embedding: EmbeddingService
 ) -> ContextText:
-    """One string for a system prompt: what bears on the query or, without one, the brief. It claims nothing."""
+    """Build text for a system prompt: what bears on the query or, without one, the brief. It claims nothing."""
     text = ""
     settings = context.settings
     budget = request.budget or settings.brief_tokens

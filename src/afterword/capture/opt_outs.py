@@ -56,7 +56,7 @@ def end_pause(store: ScopedStore, path: Path) -> None:
     """Move the file's pause into the store, ended by now."""
     if pause := read_pause(path):
         ended = pause if pause.has_ended(now()) else replace(pause, end=now())
-        store.commit([ended.after(store.get_record(Pause, pause.id))], SERVER)
+        store.commit([ended.replacing(store.get_record(Pause, pause.id))], SERVER)
         path.unlink(missing_ok=True)
 
 
@@ -72,7 +72,7 @@ def record_opt_out(store: ScopedStore, opt_out: OptOut) -> None:
     def attempt() -> None:
         stored = store.get_record(OptOut, opt_out.id)
         if stored is None or not stored.is_off:
-            store.commit([opt_out.after(stored)], SERVER)
+            store.commit([opt_out.replacing(stored)], SERVER)
 
     retry_on_conflict(attempt)
 

@@ -24,7 +24,7 @@ class Profile(Struct):
 
 @operation("POST", "/v1/profile", Need.READ)
 def profile(context: Context, request: ProfileRequest) -> Profile:
-    """What has been learned of the project, and of how the person works."""
+    """Read what has been learned of the project, and of how the person works."""
     project = project_to_read(context, request.project)
     page = context.store.memory(profile_id(project.id)) if project else None
     person = personal_profile(context.store, now()) if context.settings.personal_profile else []

@@ -32,7 +32,7 @@ class User(VersionedRecord, frozen=True, kw_only=True, tag="user"):
     removed: bool = False
 
     @property
-    def for_audit(self) -> str:
+    def audit_text(self) -> str:
         teams = f", in {', '.join(self.teams)}" if self.teams else ""
         return "removed" if self.removed else f"{self.role}{teams}{', with a profile' if self.profile else ''}"
 
@@ -48,7 +48,7 @@ class Token(VersionedRecord, frozen=True, kw_only=True, tag="token"):
     revoked: bool = False
 
     @property
-    def for_audit(self) -> str:
+    def audit_text(self) -> str:
         return f"{'revoked' if self.revoked else 'made'} for {self.user}"
 
 
@@ -59,7 +59,7 @@ class SignOut(VersionedRecord, frozen=True, kw_only=True, tag="sign-out"):
     expires: datetime
 
     @property
-    def ends(self) -> datetime:
+    def live_until(self) -> datetime:
         return self.expires
 
 
@@ -75,7 +75,7 @@ class Access(VersionedRecord, frozen=True, kw_only=True, tag="access"):
         return self.closed or bool(self.grants)
 
     @property
-    def for_audit(self) -> str:
+    def audit_text(self) -> str:
         listed = ", ".join(f"{who}: {role}" for who, role in self.grants.items())
         return listed or ("admins only" if self.closed else "as its namespace has it")
 

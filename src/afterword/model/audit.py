@@ -45,9 +45,9 @@ def audit_line(record: object) -> AuditLine | None:
             return AuditLine("", "snapshot", record.name)
         case AuditEvent():
             return AuditLine(record.project, record.action, "")
-        case VersionedRecord() if record.for_audit:
+        case VersionedRecord() if record.audit_text:
             project = record.id if isinstance(record, Access | Sharing) else record.project
-            return AuditLine(project, record.kind(), record.id, record.for_audit)
+            return AuditLine(project, record.kind(), record.id, record.audit_text)
     return None
 
 

@@ -99,11 +99,11 @@ class Task(VersionedRecord, frozen=True, kw_only=True, tag="task"):
     changed: datetime | None = None
 
     @property
-    def ends(self) -> datetime | None:
+    def live_until(self) -> datetime | None:
         return self.closing.at + SHOWN_FOR if self.closing else None
 
     @property
-    def for_audit(self) -> str:
+    def audit_text(self) -> str:
         return f"{self.closing.state if self.closing else 'open'}: {clip(self.title, 100)}"
 
 
@@ -119,7 +119,7 @@ class Lease(VersionedRecord, frozen=True, kw_only=True, tag="lease"):
     ended: str = ""
 
     @property
-    def ends(self) -> datetime:
+    def live_until(self) -> datetime:
         # Not the time of its release, which a relay's clock may not have reached.
         return _LONG_AGO if self.ended else self.expires
 
@@ -128,10 +128,10 @@ class Lease(VersionedRecord, frozen=True, kw_only=True, tag="lease"):
 
         One that was granted before the clock was set back is not, or it might last for years.
         """
-        return at < self.ends <= at + _MAX_LEASE_TIME
+        return at < self.live_until <= at + _MAX_LEASE_TIME
 
     @property
-    def for_audit(self) -> str:
+    def audit_text(self) -> str:
         return f"{clip(self.resource, 100)}, {self.ended or f'held by {self.holder}'}"
 
 
@@ -177,12 +177,12 @@ class Checkpoint(VersionedRecord, frozen=True, kw_only=True, tag="checkpoint"):
         return CheckpointState.PASSED if self.due and self.due <= at else CheckpointState.PENDING
 
     @property
-    def ends(self) -> datetime | None:
+    def live_until(self) -> datetime | None:
         settled = self.verdict.at if self.verdict else self.due
         return settled + SHOWN_FOR if settled else None
 
     @property
-    def for_audit(self) -> str:
+    def audit_text(self) -> str:
         return f"{self.type}, {self.verdict.state if self.verdict else 'set'}: {clip(self.title, 100)}"
 
 
@@ -209,11 +209,11 @@ class Routine(VersionedRecord, frozen=True, kw_only=True, tag="routine"):
     changed: datetime | None = None
 
     @property
-    def ends(self) -> datetime | None:
+    def live_until(self) -> datetime | None:
         return _LONG_AGO if self.removed else None
 
     @property
-    def for_audit(self) -> str:
+    def audit_text(self) -> str:
         return "removed" if self.removed else f"defined as {clip(', '.join(step.key for step in self.steps), 100)}"
 
 
@@ -242,7 +242,7 @@ class Signal(VersionedRecord, frozen=True, kw_only=True, tag="signal"):
     expires: datetime
 
     @property
-    def ends(self) -> datetime:
+    def live_until(self) -> datetime:
         return self.expires
 
     @property
@@ -250,7 +250,7 @@ class Signal(VersionedRecord, frozen=True, kw_only=True, tag="signal"):
         return (self.sender.user, self.to.user) if self.to.user else ()
 
     @property
-    def for_audit(self) -> str:
+    def audit_text(self) -> str:
         return f"from {self.sender.user} to {self.to.user or self.to}"
 
 

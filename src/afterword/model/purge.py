@@ -80,7 +80,7 @@ class Purge(VersionedRecord, frozen=True, kw_only=True, tag="purge"):
     done: bool = False
 
     @property
-    def for_audit(self) -> str:
+    def audit_text(self) -> str:
         subject = f"session {self.session}" if self.session else f"a {self.what}"
         return f"{subject}, done" if self.done else ""
 

@@ -18,7 +18,7 @@ class SentHandoff(VersionedRecord, frozen=True, kw_only=True, tag="gift"):
     taker: str = ""
 
     @property
-    def ends(self) -> datetime:
+    def live_until(self) -> datetime:
         return self.expires
 
     @property
@@ -26,7 +26,7 @@ class SentHandoff(VersionedRecord, frozen=True, kw_only=True, tag="gift"):
         return self.giver, self.to
 
     @property
-    def for_audit(self) -> str:
+    def audit_text(self) -> str:
         return f"a handoff from {self.giver}, {'taken by' if self.taker else 'for'} {self.to}"
 
 

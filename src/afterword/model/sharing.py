@@ -31,7 +31,7 @@ class Sharing(VersionedRecord, frozen=True, kw_only=True, tag="sharing"):
     stopped: datetime | None = None
 
     @property
-    def for_audit(self) -> str:
+    def audit_text(self) -> str:
         return f"at home on {self.home}" if self.home else "no longer shared"
 
 

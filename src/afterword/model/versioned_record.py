@@ -25,7 +25,7 @@ class VersionedRecord(Struct, frozen=True, kw_only=True, omit_defaults=True, tag
         return str(cls.__struct_config__.tag)
 
     @property
-    def ends(self) -> datetime | None:
+    def live_until(self) -> datetime | None:
         """Return the time from which the record is no longer live, if there is one."""
         return None
 
@@ -35,7 +35,7 @@ class VersionedRecord(Struct, frozen=True, kw_only=True, omit_defaults=True, tag
         return ()
 
     @property
-    def for_audit(self) -> str:
+    def audit_text(self) -> str:
         """Return its state in words that an admin may read, or an empty string for mere bookkeeping."""
         return ""
 
@@ -43,6 +43,6 @@ class VersionedRecord(Struct, frozen=True, kw_only=True, omit_defaults=True, tag
         """Return the next version, with these changes."""
         return replace(self, version=self.version + 1, **changes)
 
-    def after(self, stored: "VersionedRecord | None") -> Self:
+    def replacing(self, stored: "VersionedRecord | None") -> Self:
         """Return this record with the version that lets it replace the stored one."""
         return replace(self, version=stored.version + 1 if stored else 1)

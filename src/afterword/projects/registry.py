@@ -115,7 +115,7 @@ def checkout_records(
         before = [each for each in store.list_records(KnownCheckout, project) if each.path == new.path]
     for old_remote in {each.remote for each in before} - {"", checkout.remote}:
         records += _remote_release_records(store, project, checkout, old_remote)
-    return records if new == known else [*records, new.after(known)]
+    return records if new == known else [*records, new.replacing(known)]
 
 
 def _updated_known_checkout(

@@ -36,7 +36,7 @@ class RecentWork(Struct):
 
 @operation("POST", "/local/recent-work", Need.OWNER, for_agents=True)
 def recent_work(context: Context, request: RecentWorkRequest, spool: SpoolDrainer, handoffs: Handoffs) -> RecentWork:
-    """The newest session in the caller's worktree, or else in its project. Forgotten ones are left out."""
+    """Find the newest session in the caller's worktree, or else in its project. Forgotten ones are left out."""
     spool.drain_spool(seconds=1)
     store = context.store
     at = now()

@@ -16,7 +16,7 @@ _REFUSALS = {
     400: "The request is not valid.",
     401: "The token is missing, unknown, revoked or expired.",
     403: "The caller may not do this.",
-    404: "What it names is not there, or not in the caller's sight.",
+    404: "What it names is not there, or the caller may not see it.",
     409: "Another came first.",
     413: "The request is too large.",
     429: "There were too many requests. `Retry-After` says when to try again.",

@@ -65,8 +65,8 @@ def stream_message(store: ScopedStore, change: Change) -> StreamMessage | None:
             message.text = f"The {record.name} job ran: {record.outcome}"
         case Spending():
             message.text = f"The LLM took {counted(record.tokens, 'token')} for {record.use}"
-        case VersionedRecord() if record.for_audit:
-            message.text = f"{record.kind().capitalize()} {record.id}: {record.for_audit}"
+        case VersionedRecord() if record.audit_text:
+            message.text = f"{record.kind().capitalize()} {record.id}: {record.audit_text}"
         case _:
             return None
     return message

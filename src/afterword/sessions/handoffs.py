@@ -192,7 +192,7 @@ class Handoffs:
             if (earlier := self._usable_session(session.project, later.continues, at)) is None:
                 break
             summary = self.summary(later)
-            if not (summary.only_read or summary.carries_on):
+            if not (summary.is_brief_lookup or summary.carries_on):
                 tasks += 1
             found[earlier.id] = earlier
             later = earlier
@@ -225,8 +225,8 @@ def _best_handoff(newest_first: Iterable[Handoff]) -> Handoff | None:
         summary = handoff.summary
         if handoff.edits and question is None:  # A person took the trouble, however slight the session was.
             return handoff
-        if not summary.only_read and not summary.is_aside:
-            is_better = question is None or question.summary.is_aside or summary.is_unfinished
+        if not summary.is_brief_lookup and not summary.is_too_slight_for_handoff:
+            is_better = question is None or question.summary.is_too_slight_for_handoff or summary.is_unfinished
             return handoff if is_better else question
         if question is None and summary.subject:
             question = handoff

@@ -66,8 +66,8 @@ class Summary:
         return bool(self.failing or self.open_steps or self.unanswered or self.stated_next_step) or is_waiting
 
     @property
-    def only_read(self) -> bool:
-        """Return whether it is a prompt or two that were answered, or were plain questions, and changed nothing."""
+    def is_brief_lookup(self) -> bool:
+        """Return whether the session only looked something up: a prompt or two, answered, and no change."""
         if self.changed or self.failing or self.plan or self.commits or self.carries_on:
             return False
         if len(self.messages) > 1 or any(each.is_correction for each in self.messages):
@@ -75,9 +75,9 @@ class Summary:
         return not self.unanswered or not self.subject or prose.is_question(self.subject)
 
     @property
-    def is_aside(self) -> bool:
-        """Return whether it is so slight that even finished work is the better handoff."""
-        return self.only_read and self.calls <= (10 if prose.is_question(self.subject) else 2)
+    def is_too_slight_for_handoff(self) -> bool:
+        """Return whether the session did so little that an earlier, finished one is the better handoff."""
+        return self.is_brief_lookup and self.calls <= (10 if prose.is_question(self.subject) else 2)
 
     @property
     def subject(self) -> str:
@@ -263,11 +263,13 @@ class _SummaryBuilder:
         summary.passing_checks = list(commands.passing_checks.values())
         summary.dead_ends += commands.given_up
         if self.blocked:
-            summary.dead_ends.append(f"Refused by the agent's permissions: {', '.join(unique(self.blocked)[:4])}")
+            summary.dead_ends.append(
+                f"Refused by the agent's permissions: {', '.join(unique_keep_last(self.blocked)[:4])}"
+            )
         if self.declined:
             summary.dead_ends.append(f"The user declined {self.declined}")
-        summary.dead_ends = unique(summary.dead_ends)
-        summary.messages = unique(summary.messages)
+        summary.dead_ends = unique_keep_last(summary.dead_ends)
+        summary.messages = unique_keep_last(summary.messages)
         summary.last_reply = self.reply
         if self.last_kind is Kind.REPLY and not self.reply.rstrip().endswith(":"):
             summary.questions += prose.questions(self.reply)
@@ -294,6 +296,6 @@ def _with_step(plan: list[Step], step: Step) -> list[Step]:
     return [Step(step.text or each.text, step.progress, step.key) if each.key == step.key else each for each in plan]
 
 
-def unique(items: list[T]) -> list[T]:
+def unique_keep_last(items: list[T]) -> list[T]:
     """Return the items without repeats, each in the place where it came last."""
     return list(dict.fromkeys(reversed(items)))[::-1]

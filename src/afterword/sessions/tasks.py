@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from afterword.sessions.summary import Summary, UserMessage, unique
+from afterword.sessions.summary import Summary, UserMessage, unique_keep_last
 from afterword.text import prose
 from afterword.text.strings import clip
 
@@ -42,9 +42,9 @@ def update_tasks(tasks: list[Task], later: Summary, session: str, agent: str) ->
 def _is_side_question(tasks: list[Task], later: Summary, session: str) -> bool:
     """Return whether `later` only asked something, and leaves the current task in place."""
     current = tasks[-1].summary
-    if any(session in task.workers for task in tasks) or (current.is_aside and later.subject):
+    if any(session in task.workers for task in tasks) or (current.is_too_slight_for_handoff and later.subject):
         return False
-    return later.is_aside or (later.only_read and current.is_unfinished)
+    return later.is_too_slight_for_handoff or (later.is_brief_lookup and current.is_unfinished)
 
 
 def _continued_task(tasks: list[Task], later: Summary, session: str) -> Task | None:
@@ -60,7 +60,7 @@ def _continued_task(tasks: list[Task], later: Summary, session: str) -> Task | N
 
 def _shares_work(earlier: Summary, later: Summary) -> bool:
     """Return whether `later` took up unfinished work: it changed the same files, or fixed or met its failure."""
-    if not earlier.is_unfinished or later.only_read:
+    if not earlier.is_unfinished or later.is_brief_lookup:
         return False
     fails_alike = any(ours.errors[:1] == theirs.errors[:1] for ours in earlier.failing for theirs in later.failing)
     fixes_it = any(failure.is_settled_by(later.passed) for failure in earlier.failing)
@@ -88,11 +88,11 @@ def _merge(earlier: Summary, later: Summary) -> Summary:
     return replace(
         later,
         goal=earlier.goal or later.goal,
-        messages=unique([*earlier.messages, *restated, *later.messages]),
+        messages=unique_keep_last([*earlier.messages, *restated, *later.messages]),
         changed=earlier.changed + later.changed,
         failing=_without_rerun_failures(earlier, later).failing + later.failing,
         passing_checks=later.passing_checks or ([] if later.changed else earlier.passing_checks),
-        dead_ends=unique(earlier.dead_ends + later.dead_ends),
+        dead_ends=unique_keep_last(earlier.dead_ends + later.dead_ends),
         commits=earlier.commits + later.commits,
         plan=earlier.plan if keeps_plan else later.plan,
         questions=later.questions or ([] if later.goal else earlier.questions),

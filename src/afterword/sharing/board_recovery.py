@@ -39,7 +39,9 @@ def recover(store: ScopedStore, project: str, actor: Actor, offered: list[Recove
                     if free_count < 0:
                         raise Invalid(f"The board has {MAX_RECORDS:,} entries already.")
                 _check_needs(store, project, record)
-                store.commit([replace(_sanitised(record, stored, actor.user), project=project).after(stored)], actor)
+                store.commit(
+                    [replace(_sanitised(record, stored, actor.user), project=project).replacing(stored)], actor
+                )
             except Invalid as error:
                 refusals[f"{record.kind()} {clean(record.id)[:40]}"] = str(error)
     return refusals

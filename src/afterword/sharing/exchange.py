@@ -151,7 +151,7 @@ class Exchange:
         progress = self.progress
         batch = self._replica.build_batch(changes, is_full_sync=progress.is_whole)
         if progress.is_whole and progress.offers_board:
-            batch.board = [record for record in changes.cards if isinstance(record, RecoverableRecord)]
+            batch.board = [record for record in changes.records if isinstance(record, RecoverableRecord)]
         uses = self._replica.view.used_since(self.sharing.id, progress.used)
         batch.used = dict(sorted(uses.items(), key=lambda pair: pair[1])[:MAX_ITEMS])
         batch.purges = unsent_purges[:MAX_PURGES]

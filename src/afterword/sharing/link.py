@@ -96,7 +96,7 @@ def _save(store: ScopedStore, sharing: Sharing) -> None:
 
     def attempt() -> None:
         stored = store.get_record(Sharing, sharing.id)
-        if stored is None or sharing.after(stored) != stored.revised():
-            store.commit([sharing.after(stored)], PERSON)
+        if stored is None or sharing.replacing(stored) != stored.revised():
+            store.commit([sharing.replacing(stored)], PERSON)
 
     retry_on_conflict(attempt)

@@ -42,7 +42,7 @@ class Proposal(MemoryCopy, frozen=True):
 
 
 class SyncBatch(Struct, kw_only=True, omit_defaults=True):
-    """From a server to the home."""
+    """What a server sends to its project's upstream server."""
 
     events: Annotated[list[Event], Meta(max_length=MAX_ITEMS)] = []
     claims: Annotated[list[Claim], Meta(max_length=MAX_ITEMS)] = []
@@ -61,7 +61,7 @@ class SyncBatch(Struct, kw_only=True, omit_defaults=True):
 
 
 class ProjectPlace(Struct, frozen=True, kw_only=True):
-    """Where a project stands at its home. A rename or a merger there changes it."""
+    """A project's id, name and team on its upstream server. A rename or a merger there changes them."""
 
     id: str
     name: str

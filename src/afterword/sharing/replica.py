@@ -50,7 +50,9 @@ class Replica:
             claims=[claim for claim in changes.claims if is_full_sync or not claim.granted],
             memories=[self.proposal(memory) for memory in changed],
             gifts={
-                record.id: record.taker for record in changes.cards if isinstance(record, SentHandoff) and record.taker
+                record.id: record.taker
+                for record in changes.records
+                if isinstance(record, SentHandoff) and record.taker
             },
         )
 
@@ -130,7 +132,7 @@ class Replica:
                 new_base = MergeBase(
                     project=self._project, id=id, here=here, at_home=theirs.version, fingerprint=fingerprint(theirs)
                 )
-                records = [*([] if is_same else [new]), new_base.after(base)]
+                records = [*([] if is_same else [new]), new_base.replacing(base)]
             self._store.commit(records, by)
             if records and not is_same:
                 self.stored_counts["memories"] += 1
@@ -162,7 +164,7 @@ class Replica:
             if isinstance(new, SentHandoff) and isinstance(stored, SentHandoff) and stored.given == new.given:
                 new = replace(new, taker=new.taker or stored.taker)  # The claim is on its way.
             if stored is None or replace(new, version=stored.version) != stored:
-                self.stored_counts["cards"] += self._store.commit([new.after(stored)], SERVER)
+                self.stored_counts["cards"] += self._store.commit([new.replacing(stored)], SERVER)
 
         retry_on_conflict(attempt)
 

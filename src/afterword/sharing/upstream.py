@@ -46,7 +46,7 @@ def exchange(
     sent = {event.id for event in batch.events} if may_write else set()
     answered = {(each.memory.id, each.memory.version) for each in reply.answers}
     reply.events = [event for event in changes.events if event.id not in sent]
-    reply.claims, reply.cards = changes.claims, msgspec.to_builtins(changes.cards)
+    reply.claims, reply.cards = changes.claims, msgspec.to_builtins(changes.records)
     reply.memories = [copy_of(store, each) for each in changes.memories if (each.id, each.version) not in answered]
     return reply
 

@@ -32,7 +32,7 @@ def check_writes(unrestricted: ScopedStore, visibility: Visibility, records: Seq
                 projects.add(memory.project)
             case Event() | Claim():
                 projects.add(record.project)
-            case VersionedRecord() if record.project and record.for_audit:
+            case VersionedRecord() if record.project and record.audit_text:
                 projects.add(record.project)
     for project in projects:
         visibility.check_write(project)

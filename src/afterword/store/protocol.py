@@ -107,7 +107,7 @@ class ChangeBatch(Struct, frozen=True):
     claims: list[Claim] = []
     # As they stand.
     memories: list[Memory] = []
-    cards: list[UpstreamRecord] = []
+    records: list[UpstreamRecord] = []
 
 
 class Change(Struct, frozen=True):

@@ -23,7 +23,7 @@ def _revocations(store: ScopedStore, later: list[VersionedRecord]) -> Iterator[A
         restored = store.get_record(type(record), record.id)
         match record, restored:
             case SignOut() as sign_out, None:
-                yield sign_out.after(None)
+                yield sign_out.replacing(None)
             case Token(revoked=True), Token(revoked=False) as token:
                 yield token.revised(revoked=True)
             case User() as newer, User() as user if newer.version > user.version:
@@ -35,7 +35,7 @@ def _revocations(store: ScopedStore, later: list[VersionedRecord]) -> Iterator[A
                     grants = {
                         who: role for who, role in access.grants.items() if who[0] == "@" or store.get_record(User, who)
                     }
-                    yield Access(id=access.id, grants=grants, closed=True).after(restored)
+                    yield Access(id=access.id, grants=grants, closed=True).replacing(restored)
 
 
 def _with_common_rights(user: User, newer: User) -> User:

@@ -3,8 +3,8 @@ import { connection, useApi } from "./api.js"
 import { html, render, useEffect, useLayoutEffect, useRef, useState } from "./dom.js"
 import { draftAs } from "./drafts.js"
 import { Choice, Empty, Loaded } from "./parts.js"
+import { PermissionsContext, usePermissionsOf } from "./permissions.js"
 import { href, route } from "./route.js"
-import { Standing, useStandingOf } from "./standing.js"
 import { follow } from "./stream.js"
 import { Audit } from "./views/audit.js"
 import { Board } from "./views/board.js"
@@ -47,12 +47,12 @@ function App() {
   const project =
     projects.find(({ name, id }) => named === name || named === id) ??
     projects.find((each) => each.former_names.includes(named))
-  const standing = useStandingOf(me, projects, view)
-  const board = useApi(standing && !standing.hasTeam && project && "board", { project: project?.id }).data
+  const permissions = usePermissionsOf(me, projects, view)
+  const board = useApi(permissions && !permissions.hasTeam && project && "board", { project: project?.id }).data
   const hasBoard = Object.values(board ?? {}).some((part) => part.length)
   const main = useRef()
   const firstUser = useRef()
-  const labelOf = ({ label, ownLabel } = {}) => (!standing?.isAdmin && ownLabel) || label
+  const labelOf = ({ label, ownLabel } = {}) => (!permissions?.isAdmin && ownLabel) || label
   const title = isOut ? "Sign in" : labelOf(VIEWS.get(view))
 
   firstUser.current ??= me?.name
@@ -88,13 +88,13 @@ function App() {
       html`<h1>Not found</h1><${Empty} title=${project ? "There is no such view" : `There is no project ${named}`}>Choose one from the menu.<//>`
     )
   }
-  const menu = standing
+  const menu = permissions
     ? [...VIEWS].filter(
         ([name, { isServers, isListed }]) =>
-          (isServers || projects.length) && (name === view || (isListed?.({ ...standing, hasBoard }) ?? true)),
+          (isServers || projects.length) && (name === view || (isListed?.({ ...permissions, hasBoard }) ?? true)),
       )
     : []
-  return html`<${Standing.Provider} value=${standing}>
+  return html`<${PermissionsContext.Provider} value=${permissions}>
     <header class="side">
       <button class="skip" onClick=${() => main.current.focus()}>Skip to the content</button>
       <a class="brand" href=${href()}><img src="/ui/icon.svg" alt="" width="24" height="24" />Afterword</a>
@@ -106,7 +106,7 @@ function App() {
       </nav>`
       }
       <${Theme} />
-      ${standing && html`<${SignedIn} />`}
+      ${permissions && html`<${SignedIn} />`}
     </header>
     <main ref=${main} tabindex="-1">
       ${state === "away" && html`<p class="notice bad banner" role="alert">The server is not answering, so this may be out of date. ${me?.is_owner !== false && html`Any <code>afterword</code> command starts it again. `}Unsaved edits are kept.</p>`}

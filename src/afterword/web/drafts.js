@@ -1,5 +1,5 @@
 // Unsaved edits. Each tab has its own, and can take over one that the same user left in another.
-import { OWNER } from "./standing.js"
+import { OWNER } from "./permissions.js"
 
 // A page that came over plain HTTP has no randomUUID.
 const tab = sessionStorage.getItem("tab") ?? crypto.getRandomValues(new Uint32Array(3)).join("-")

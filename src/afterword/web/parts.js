@@ -1,7 +1,7 @@
 // What several views show.
 import { html } from "./dom.js"
+import { OTHER_OWNER, OWNER, usePermissions } from "./permissions.js"
 import { href } from "./route.js"
-import { OTHER_OWNER, OWNER, useStanding } from "./standing.js"
 import { ago, clip, moment } from "./words.js"
 
 export const Time = ({ at }) => html`<time datetime=${at} title=${moment(at)}>${ago(at)}</time>`
@@ -39,7 +39,7 @@ const OWNERS = new Map([
 
 /** Who stands behind a write. `role` is the agent's. */
 export function Who({ origin = "person", user = OWNER, role }) {
-  const { me, hasTeam } = useStanding()
+  const { me, hasTeam } = usePermissions()
   const isMe = user === me.name
   const name = isMe ? "you" : (OWNERS.get(user) ?? user)
   const agent = isMe ? (hasTeam ? "your agent" : "an agent") : `${name}'s agent`
@@ -49,7 +49,7 @@ export function Who({ origin = "person", user = OWNER, role }) {
 
 /** Who sees a memory, where anyone else could. */
 export function Scope({ project, scope }) {
-  const mark = useStanding().hasCompany(project) && { personal: "personal", project: "shared", team: "team" }[scope]
+  const mark = usePermissions().isShared(project) && { personal: "personal", project: "shared", team: "team" }[scope]
   return mark && html`<${Tag} is=${mark} />`
 }
 

@@ -31,7 +31,7 @@ class AuditLog(Struct):
 
 @operation("POST", "/v1/audit", Need.ADMIN, on_team_server=True)
 def audit(context: Context, request: AuditRequest, system: SystemStore) -> AuditLog:
-    """Who did what, newest first, each with its project's name. What is personal is named only by its id."""
+    """List who did what, newest first, each with its project's name. What is personal is named only by its id."""
     query = AuditQuery(
         user=request.user,
         project=existing_project(context, request.project).id if request.project else "",

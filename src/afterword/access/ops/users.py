@@ -75,7 +75,7 @@ class Tokens(Struct):
 
 @operation("GET", "/v1/me", Need.READ)
 def me(context: Context, request: NoRequest, system: SystemStore, upstream: Upstream, server: ServerInfo) -> Me:
-    """Whose token this is."""
+    """Say whose token this is."""
     user = context.rights.account
     is_owner = user.id == LOCAL_USER
     return Me(
@@ -220,7 +220,7 @@ def _user_info(user: User) -> UserInfo:
 
 @operation("GET", "/v1/tokens", Need.READ, on_team_server=True)
 def list_tokens(context: Context, request: NoRequest) -> Tokens:
-    """Your own tokens, or for an admin everyone's. Oldest first, and without their secrets."""
+    """List your own tokens, or for an admin everyone's, oldest first and without their secrets."""
     visible = [token for token in context.store.list_records(Token) if _may_manage_tokens_of(context, token.user)]
     return Tokens([TokenInfo(**_token_fields(token)) for token in sorted(visible, key=lambda token: token.created)])
 

@@ -35,7 +35,7 @@ class Stats(Struct, kw_only=True):
 
 @operation("POST", "/v1/stats", Need.READ)
 def stats(context: Context, request: StatsRequest) -> Stats:
-    """Activity, memories, and the tokens that agents were told and that the LLM took."""
+    """Count activity, memories, and the tokens spent on briefs, hints and the LLM."""
     project, today = project_to_read(context, request.project), now().date()
     first, id = today - timedelta(days=request.days - 1), project.id if project else "none"
     tiers: dict[str, Counter[str]] = {}

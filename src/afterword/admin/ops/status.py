@@ -132,7 +132,7 @@ class StatusReporter:
 
 @operation("GET", "/v1/status", Need.READ)
 def status(context: Context, request: NoRequest, reporter: StatusReporter) -> ServerStatus:
-    """Counts, and whatever needs a person's attention. `backlog` is work not yet done."""
+    """Report counts, and whatever needs a person's attention. `backlog` is work not yet done."""
     return reporter.report(context)
 
 

@@ -98,7 +98,7 @@ class BoardInfo(Struct):
 
 @operation("POST", "/v1/board", Need.READ)
 def read_board(context: Context, request: BoardRequest) -> BoardInfo:
-    """Active, ready and blocked tasks, most pressing first; up to 200 closed within 7 days; and all else on it."""
+    """Read the board: open tasks, most pressing first; up to 200 closed within 7 days; and all else on it."""
     if (project := project_to_read(context, request.project)) is None:
         return BoardInfo()
     board = board_of(context, project)

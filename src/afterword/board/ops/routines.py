@@ -75,7 +75,7 @@ def define_routine(context: Context, request: DefineRoutineRequest, upstream: Up
         if len(_routine_names(board) - {request.name}) >= MAX_ROUTINES:
             raise Invalid(f"A project has at most {MAX_ROUTINES} routines.", fix="Remove one.")
         routine = Routine(project=board.project, id=request.name, steps=_checked_steps(request.steps), by=board.me)
-        board.commit(routine.after(board.store.get_record(Routine, routine.id, board.project)))
+        board.commit(routine.replacing(board.store.get_record(Routine, routine.id, board.project)))
         return RoutineInfo(routine.id, routine.steps)
 
     return change_board(define_routine, context, project_to_write(context, request.project), request, work, upstream)

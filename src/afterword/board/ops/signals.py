@@ -93,7 +93,7 @@ def send_signal(context: Context, request: SignalRequest, system: SystemStore, u
 
 @operation("POST", "/v1/signals/read", Need.READ)
 def read_signals(context: Context, request: InboxRequest) -> Inbox:
-    """The oldest 50 signals that are unread, broadcasts included; with `all` or `thread`, the newest 50."""
+    """Read the oldest 50 unread signals, broadcasts included; with `all` or `thread`, the newest 50."""
     if (project := project_to_read(context, request.project)) is None:
         return Inbox()
     board = board_of(context, project)

@@ -88,7 +88,7 @@ def add_task(context: Context, request: AddTaskRequest, upstream: Upstream) -> T
 
 @operation("POST", "/v1/tasks/read", Need.READ)
 def read_task(context: Context, request: TaskRequest) -> TaskInfo:
-    """One task, however long ago it was closed."""
+    """Read one task, however long ago it was closed."""
     board = board_of(context, existing_project(context, request.project))
     return task_info(board, board.task(request.id))
 
@@ -159,7 +159,7 @@ def reopen_task(context: Context, request: TaskRequest, upstream: Upstream) -> T
 
 @operation("POST", "/v1/tasks/next", Need.READ)
 def next_task(context: Context, request: BoardRequest) -> NextTask:
-    """The most pressing ready task that is for the caller's role, or for any."""
+    """Name the most pressing ready task that is for the caller's role, or for any."""
     if (project := project_to_read(context, request.project)) is None:
         return NextTask()
     board = board_of(context, project)
@@ -168,7 +168,7 @@ def next_task(context: Context, request: BoardRequest) -> NextTask:
 
 @operation("POST", "/v1/tasks/take", Need.WRITE)
 def take_task(context: Context, request: TakeTaskRequest, upstream: Upstream) -> NextTask:
-    """The next task and its lease in one step, so that rivals get different ones."""
+    """Take the next task and its lease in one step, so that two agents get different ones."""
 
     def work(board: Board, request: TakeTaskRequest) -> NextTask:
         if task := board.next_task():

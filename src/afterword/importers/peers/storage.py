@@ -1,4 +1,4 @@
-"""Reads a peer's JSON export or SQLite database, and never writes to it."""
+"""Reads a memory tool's JSON export or SQLite database, and never writes to it."""
 
 import re
 from collections.abc import Iterator

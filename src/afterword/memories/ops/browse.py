@@ -63,7 +63,7 @@ class Attention(Struct):
 
 @operation("POST", "/v1/attention", Need.READ)
 def attention(context: Context, request: AttentionRequest) -> Attention:
-    """Conflicts and stale anchors among the newest and weightiest memories. `lint` looks at all of them."""
+    """Find conflicts and stale anchors among the newest and most important memories. `lint` checks all."""
     store = context.store
     at = now()
     if (project := project_to_read(context, request.project)) is None:

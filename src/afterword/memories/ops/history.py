@@ -25,7 +25,7 @@ class MemoryHistory(Struct):
 
 @operation("GET", "/v1/memories/{id}/history", Need.READ)
 def history(context: Context, request: MemoryRequest) -> MemoryHistory:
-    """Each version of a memory, and the chain of memories that replaced one another."""
+    """List each version of a memory, and the chain of memories that replaced one another."""
     memory = existing_memory(context, request.id)
     replaced, _ = _linked_memories(context.store, memory, MAX_RELATED, LinkType.SUPERSEDES)
     return MemoryHistory(context.store.versions(memory.id), sorted(replaced, key=lambda each: each.created))
@@ -81,7 +81,7 @@ class MemoryGraph(Struct):
 
 @operation("GET", "/v1/memories/{id}/graph", Need.READ)
 def graph(context: Context, request: MemoryRequest) -> MemoryGraph:
-    """The memories within two links of one."""
+    """List the memories within two links of one."""
     return graph_around(context, request.id)
 
 

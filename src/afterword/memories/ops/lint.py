@@ -45,7 +45,7 @@ class Findings(Struct):
 
 @operation("POST", "/v1/lint", Need.READ)
 def lint(context: Context, request: LintRequest, embedding: EmbeddingService) -> Findings:
-    """Broken links, stale anchors, contradictions and likely duplicates. It changes nothing."""
+    """Find broken links, stale anchors, contradictions and likely duplicates. It changes nothing."""
     store = context.store
     found = []
     store.ingest_wiki_edits()

@@ -48,7 +48,7 @@ class ProjectGraph(Struct):
 
 @operation("POST", "/v1/graph", Need.READ)
 def project_graph(context: Context, request: ProjectGraphRequest) -> ProjectGraph:
-    """Memories, the links among them, and the entities that they name."""
+    """List memories, the links among them, and the entities that they name."""
     store = context.store
     project = project_to_read(context, request.project)
     if request.around:

@@ -23,7 +23,7 @@ class ReadRequest(Request, frozen=True, kw_only=True):
 
 @operation("POST", "/local/read", Need.READ)
 def read(context: Context, request: ReadRequest, reads: ReadCounter) -> Memory | Event:
-    """A memory or an event, whole."""
+    """Read a memory or an event in full."""
     return read_item(context, request, reads)
 
 

@@ -41,7 +41,7 @@ class SlotRequest(Request, frozen=True, kw_only=True):
 
 @operation("POST", "/v1/slots/list", Need.READ)
 def list_slots(context: Context, request: SlotsRequest) -> Slots:
-    """The project's slots. Each is a memory, so `forget` removes one."""
+    """List the project's slots. Each is a memory, so `forget` removes one."""
     project = project_to_read(context, request.project)
     live = slots.live_slots(context.store, project.id) if project else []
     found = [slot for slot in live if request.name.lower() in ("", str(slot.slot).lower())]

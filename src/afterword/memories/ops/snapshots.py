@@ -66,7 +66,7 @@ def take_snapshot(context: Context, request: SnapshotRequest) -> SnapshotInfo:
 
 @operation("GET", "/v1/snapshots/{name}/diff", Need.READ)
 def diff_snapshot(context: Context, request: SnapshotRequest) -> Differences:
-    """The memories that differ from how they stood in a snapshot."""
+    """List the memories that have changed since a snapshot."""
     return _differences(context, request)
 
 

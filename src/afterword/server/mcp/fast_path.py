@@ -18,7 +18,7 @@ from afterword.server.mcp.catalog import offered_tools
 from afterword.server.services import Services
 
 # From this version on, each message says its own, and there is no handshake and no ping.
-_SELF_CONTAINED = "2026-07-28"
+_FIRST_STATELESS_VERSION = "2026-07-28"
 _COMPLETE = {
     "resultType": "complete",
     "_meta": {"io.modelcontextprotocol/serverInfo": {"name": "afterword", "version": __version__}},
@@ -59,16 +59,16 @@ def answer(services: Services, request: Request, body: bytes) -> Response:
         raise NotFound(str(error)) from error
     params = message.params
     version = request.headers.get("mcp-protocol-version", "")
-    is_negotiated = "" < version < _SELF_CONTAINED and not params.meta.version
-    is_self_contained = params.meta.version == _SELF_CONTAINED and params.meta.capabilities is not None
+    is_negotiated = "" < version < _FIRST_STATELESS_VERSION and not params.meta.version
+    is_stateless = params.meta.version == _FIRST_STATELESS_VERSION and params.meta.capabilities is not None
     tool = offered_tools(services.settings.mcp_toolsets).get(params.name)
     result: dict[str, Any]
     if message.method == "ping" and is_negotiated:
         result = {}
-    elif message.method == "tools/call" and tool and (is_negotiated or is_self_contained):
+    elif message.method == "tools/call" and tool and (is_negotiated or is_stateless):
         text, failed = run_tool(tool, services, request_context(services, request, Origin.AGENT), params.arguments)
         result = {"content": [{"type": "text", "text": text}], "isError": failed}
-        if is_self_contained:
+        if is_stateless:
             result |= _COMPLETE
     else:
         raise NotFound("This is no ordinary call of a tool.")

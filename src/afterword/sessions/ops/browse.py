@@ -68,7 +68,7 @@ class SessionEvents(Struct):
 
 @operation("POST", "/v1/sessions/read", Need.READ)
 def read_session(context: Context, request: SessionRequest) -> SessionEvents:
-    """A session and its events, oldest first."""
+    """Read a session and its events, oldest first."""
     store = context.store
     session = find_session(context, request.project, request.session)
     related = (

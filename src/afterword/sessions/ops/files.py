@@ -44,7 +44,7 @@ class FileRequest(Request, frozen=True, kw_only=True):
 
 @operation("POST", "/v1/files/history", Need.READ)
 def file_history(context: Context, request: FileRequest) -> FileHistory:
-    """What was done to a file, and what was learned about it."""
+    """List what was done to a file, and what was learned about it."""
     store = context.store
     paths = [request.path]
     if context.folder:

@@ -73,7 +73,7 @@ def give(
     )
     retry_on_conflict(
         lambda: context.store.commit(
-            [sent_handoff.after(context.store.get_record(SentHandoff, sent_handoff.id, project.id))], context.actor
+            [sent_handoff.replacing(context.store.get_record(SentHandoff, sent_handoff.id, project.id))], context.actor
         )
     )
     return GivenHandoff(sent_handoff.id, sent_handoff.to, sent_handoff.text, sent_handoff.expires)
@@ -86,7 +86,7 @@ class HandoffRequest(Request, frozen=True, kw_only=True):
 
 @operation("POST", "/local/handoff", Need.READ)
 def handoff(context: Context, request: HandoffRequest, handoffs: Handoffs) -> ContextText:
-    """A handoff, claimed or not. It claims nothing."""
+    """Read a handoff, whether or not it has been claimed. It claims nothing."""
     sent_handoff = _requested_sent_handoff(context, request)
     items = sent_handoff_items(sent_handoff, now(), MAX_BYTES // 2) if sent_handoff else []
     names_sent_handoff = bool(sent_handoff and request.session)

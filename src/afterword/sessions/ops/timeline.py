@@ -35,7 +35,7 @@ class Timeline(Struct):
 
 @operation("POST", "/local/timeline", Need.READ)
 def timeline(context: Context, request: TimelineRequest, handoffs: Handoffs, reads: ReadCounter) -> Timeline:
-    """A session's last events, the events around one, or the recent sessions."""
+    """List a session's last events, the events around one, or the recent sessions."""
     if request.around:
         centre = read_item(context, ReadRequest(id=request.around, project=request.project), reads)
         events = context.store.events(centre.project, centre.session or "")

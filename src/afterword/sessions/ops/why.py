@@ -20,7 +20,7 @@ class WhyRequest(Request, frozen=True):
 
 @operation("POST", "/local/why", Need.READ)
 def why_anything(context: Context, request: WhyRequest, handoffs: Handoffs) -> Reasons:
-    """For a git commit: its session's page, and the prompt that led to it."""
+    """Say where a memory came from or, for a git commit, which session and prompt led to it."""
     store = context.store
     wanted = "" if store.memory(request.id) else _commit_hash(context, request.id)
     if not wanted:

@@ -92,13 +92,13 @@ class Shared(Struct):
 
 @operation("POST", "/local/share", Need.OWNER)
 def share(context: Context, request: ShareRequest, system: SystemStore, relay: Relay, remotes: Remotes) -> Shared:
-    """From now on, keep the project in step with the team server."""
+    """Start to sync the project with the team server."""
     return _share(context, _team_server(remotes), request, system, relay, relayed=True)
 
 
 @operation("POST", "/local/unshare", Need.OWNER)
 def unshare(context: Context, request: ShareRequest, system: SystemStore, relay: Relay) -> Unshared:
-    """The project is at home here again. Each side keeps what it has."""
+    """Stop sharing the project. Each side keeps what it has."""
     project = existing_project(context, request.project)
     if (sharing := context.store.sharing(project.id)) is None:
         raise Invalid(f"The project {project.name} is not shared.")
@@ -118,7 +118,7 @@ class SyncNowRequest(ShareRequest, frozen=True, kw_only=True):
 def sync_now(
     context: Context, request: SyncNowRequest, system: SystemStore, server: ServerInfo, relay: Relay, remotes: Remotes
 ) -> Shared:
-    """With a URL, make that server the project's home. Without, exchange the named project, or all that have one."""
+    """Sync the named project, or all shared ones. With a URL, first make that server the project's upstream."""
     context.store.ingest_wiki_edits()
     if request.url:
         remote = _requested_remote(request, remotes)

@@ -1,4 +1,4 @@
-"""Keeps what was purged from coming back: by an import, from a server that has not heard, or said again."""
+"""Keeps what was purged from coming back: by an import, from a server unaware of the purge, or said again."""
 
 from functools import lru_cache
 from typing import Any
@@ -31,7 +31,7 @@ def filter_purged(group: list[QueuedCommit], writer: Writer) -> None:
     purges = [_decode(bytes(data)) for (data,) in rows]
     merged_into = dict(writer.execute("SELECT name, project FROM former WHERE is_id").fetchall())
     for commit in group:
-        records = [_record(each) for each in commit.records]
+        records = [_unwrap_entry(each) for each in commit.records]
         projects = {merged_into.get(project, project) for project in map(project_of, records)}
         started = {record.id for record in records if isinstance(record, Project)}
         for purge in purges:
@@ -51,7 +51,7 @@ def filter_purged(group: list[QueuedCommit], writer: Writer) -> None:
             commit.records = [each for each in filtered if each is not None]
 
 
-def _record(given: object) -> object:
+def _unwrap_entry(given: object) -> object:
     return given.data if isinstance(given, Entry) else given
 
 
@@ -74,7 +74,7 @@ def _filtered(record: Any, actor: Actor, purge: Purge, merged_into: dict[str, st
     if purge.what is PurgeKind.SECRET:
         return _without_secrets(record, actor, purge)
     if isinstance(record, PageChange):
-        return None if _memory(record).session == purge.session else record
+        return None if _as_memory(record).session == purge.session else record
     return without_session(record, purge.session)
 
 
@@ -82,7 +82,7 @@ def _is_purged_memory(record: object, purge: Purge) -> bool:
     """Return whether it is a memory that the purge took. The same text, saved anew, has the same id and may stay."""
     if not isinstance(record, Memory | PageChange) or record.id not in purge.memories:
         return False
-    return _memory(record).created < purge.made
+    return _as_memory(record).created < purge.made
 
 
 def _without_secrets(record: Any, actor: Actor, purge: Purge) -> Any:
@@ -97,7 +97,7 @@ def _without_secrets(record: Any, actor: Actor, purge: Purge) -> Any:
     if purge.only_own and writers != {purge.by}:
         secrets = set(filter(is_evident_secret, secrets))
     if isinstance(record, Memory | PageChange):
-        is_shared = _memory(record).scope is not Scope.PERSONAL
+        is_shared = _as_memory(record).scope is not Scope.PERSONAL
     else:
         is_shared = isinstance(record, UpstreamRecord)
     if not purge.reaches("" if is_shared else actor.user):
@@ -108,7 +108,7 @@ def _without_secrets(record: Any, actor: Actor, purge: Purge) -> Any:
     return new
 
 
-def _memory(record: Memory | PageChange) -> Memory:
+def _as_memory(record: Memory | PageChange) -> Memory:
     if isinstance(record, Memory):
         return record
     return pages.parse(record.page, Memory(id=record.id, project=record.project, title="", text="", created=now()))

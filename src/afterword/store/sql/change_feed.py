@@ -83,7 +83,7 @@ class ChangeFeed:
             events=[decode_event(data) for data in found["events"]],
             claims=[replace(msgspec.json.decode(data, type=Claim), project=project) for data in found["claims"]],
             memories=[decode_page(data).memory for data in found["memories"]],
-            cards=[record for record in records if self._sees_record(record)],
+            records=[record for record in records if self._sees_record(record)],
         )
 
     def _unread_condition(self, table: str) -> str:

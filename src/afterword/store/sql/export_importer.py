@@ -178,7 +178,7 @@ class ExportImporter:
         if is_outdated(placed, stored, entry.time, self._record_times.get(record_key(placed, {}))):
             return None
         self.counts["board"] += 1 if isinstance(placed, UpstreamRecord) else 0
-        return replace(entry, data=placed.after(stored))
+        return replace(entry, data=placed.replacing(stored))
 
     def _is_here_already(self, memory: Memory, *, is_untouched: bool) -> bool:
         """Return whether the memory is here under another id, as when both stores made it from the same history."""

@@ -71,7 +71,7 @@ def is_outdated(
     """Return whether the stored record already says the same, or is newer."""
     if stored is None:
         return False
-    return record.after(stored) == stored.revised() or (stored_time is not None and stored_time >= time)
+    return record.replacing(stored) == stored.revised() or (stored_time is not None and stored_time >= time)
 
 
 def _as_pending_purge(reader: SystemQueries, purge: Purge, projects: Mapping[str, str]) -> Purge:

@@ -44,7 +44,7 @@ class RecordRows:
         return int(self._run(sql, (record.kind(), record.project, record.id)).get or 0)
 
     def _put(self, record: VersionedRecord) -> None:
-        ends = record.ends.timestamp() if record.ends else math.inf
+        ends = record.live_until.timestamp() if record.live_until else math.inf
         row = (record.kind(), record.project, record.id, record.version, ends, isinstance(record, UpstreamRecord))
         self._run("DELETE FROM cards WHERE kind = ? AND project = ? AND id = ?", row[:3])  # It gets a new number.
         self._run("INSERT INTO cards VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", (*row, msgspec.json.encode(record)))

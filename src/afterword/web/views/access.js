@@ -3,10 +3,10 @@ import { useAction, useApi } from "../api.js"
 import { html } from "../dom.js"
 import { Confirm, Form, Select } from "../forms.js"
 import { Card, Failure, Loaded, Tag } from "../parts.js"
-import { useStanding } from "../standing.js"
+import { usePermissions } from "../permissions.js"
 
 export function Access({ project, users }) {
-  const { connected_to: server } = useStanding().me
+  const { connected_to: server } = usePermissions().me
   const isThere = !server || project.home === server
   const found = useApi(isThere && "access", { project: project.id })
   const action = useAction()

@@ -2,8 +2,8 @@ import { call, useApi } from "../api.js"
 import { html, useState } from "../dom.js"
 import { Field } from "../forms.js"
 import { Choice, Empty, Failure, Loaded, Tag } from "../parts.js"
+import { OWNER, usePermissions } from "../permissions.js"
 import { href, setOptions } from "../route.js"
-import { OWNER, useStanding } from "../standing.js"
 import { counted, moment, period } from "../words.js"
 
 const [PAGE, EXPORT_PAGE] = [100, 5000]
@@ -29,7 +29,7 @@ const FORMATS = {
 }
 
 export function Audit({ options }) {
-  const { account, accountError, isAdmin } = useStanding()
+  const { account, accountError, isAdmin } = usePermissions()
   return html`<h1>Audit log</h1>
     <${Loaded} from=${{ data: account, error: accountError }}>${() =>
       isAdmin
@@ -38,7 +38,7 @@ export function Audit({ options }) {
 }
 
 function Log({ options }) {
-  const { me, projects } = useStanding()
+  const { me, projects } = usePermissions()
   const { user, project, action, text } = options
   const filters = { user, project, action, text, ...period(options) }
   const before = Math.max(0, parseInt(options.before, 10) || 0)

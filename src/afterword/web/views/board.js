@@ -3,7 +3,7 @@ import { refresh, useAction, useApi } from "../api.js"
 import { html, useEffect, useLayoutEffect, useRef, useState } from "../dom.js"
 import { Confirm, Field, Form, focusContent, Select } from "../forms.js"
 import { Card, Failure, Inline, Loaded, Tag, Time, Who } from "../parts.js"
-import { OTHER_OWNER, OWNER, useStanding } from "../standing.js"
+import { OTHER_OWNER, OWNER, usePermissions } from "../permissions.js"
 import { clip, moment, number, span } from "../words.js"
 
 const COLUMNS = { Blocked: ["blocked"], Ready: ["ready"], Active: ["active"], Closed: ["done", "cancelled"] }
@@ -18,7 +18,7 @@ const [SOONEST_LOOK, LATEST_LOOK] = [1000, 30_000]
 
 export function Board({ project }) {
   const found = useApi("board", { project: project.id })
-  const desk = useDesk(project)
+  const desk = useBoardPermissions(project)
   const [isAdding, setAdding] = useState(false)
   // The stream says nothing when a lease runs out or a timer passes.
   useEffect(() => {
@@ -53,9 +53,9 @@ export function Board({ project }) {
   `
 }
 
-/** What the user may do on this board, which names people as the project's home does. */
-function useDesk({ id, home }) {
-  const { me, isAdmin, mayWrite, sharing } = useStanding()
+/** What the user may do on this board, which names people as its upstream server does. */
+function useBoardPermissions({ id, home }) {
+  const { me, isAdmin, mayWrite, sharing } = usePermissions()
   const nameThere = home ? sharing(id)?.user : me.name
   return {
     project: id,

@@ -1,8 +1,8 @@
 import { useApi } from "../api.js"
 import { html } from "../dom.js"
 import { Card, Choice, Empty, Loaded } from "../parts.js"
+import { usePermissions } from "../permissions.js"
 import { setOptions } from "../route.js"
-import { useStanding } from "../standing.js"
 import { number, STATUSES } from "../words.js"
 
 const DAY = 86400000
@@ -18,7 +18,7 @@ const compact = (value) => value.toLocaleString("en", { notation: "compact" })
 
 export function Charts({ project, options }) {
   const days = RANGES.find(([days]) => days === options.days)?.[0] ?? "30"
-  const { me } = useStanding()
+  const { me } = usePermissions()
   const found = useApi("stats", { project: project.id, days: Number(days) })
   return html`
     <h1>Charts</h1>

@@ -2,8 +2,8 @@ import { useApi } from "../api.js"
 import { html } from "../dom.js"
 import { Markdown } from "../markdown.js"
 import { Card, Empty, Loaded, MemoryList, Tag, Time, Warnings } from "../parts.js"
+import { usePermissions } from "../permissions.js"
 import { href } from "../route.js"
-import { useStanding } from "../standing.js"
 import { counted } from "../words.js"
 
 const OF_THE_HANDOFF = [
@@ -19,7 +19,7 @@ const OF_THE_HANDOFF = [
 const MOST_SHOWN = 6
 
 export function Home({ project }) {
-  const { mayWrite, sharing } = useStanding()
+  const { mayWrite, sharing } = usePermissions()
   const shared = sharing(project.id)
   const named = { project: project.id }
   const brief = useApi("context", { ...named, at_checkout: true })

@@ -21,8 +21,8 @@ import {
   Warnings,
   Who,
 } from "../parts.js"
+import { usePermissions } from "../permissions.js"
 import { href } from "../route.js"
-import { useStanding } from "../standing.js"
 import { counted, moment } from "../words.js"
 import { Editor } from "./editor.js"
 
@@ -41,17 +41,17 @@ export function Memory({ id }) {
   const graph = useApi(memoryPath(id, "graph"))
   const history = useApi(memoryPath(id, "history"))
   const action = useAction()
-  const { me, hasCompany, mayChange, mayWrite } = useStanding()
+  const { me, isShared, mayChange, mayWrite } = usePermissions()
   const [editing, setEditing] = useState(Boolean(ownDraft(id)))
   const act = (name, body, on = id) => ({
     disabled: action.busy,
     onClick: () => action.run(memoryPath(on, name), body),
   })
   if (!reasons.data && reasons.error) return html`<h1>Memory</h1><${Failure} error=${reasons.error} />`
-  return html`<${Loaded} from=${reasons}>${({ memory, warnings, rivals, events, memories, ...standing }) => {
+  return html`<${Loaded} from=${reasons}>${({ memory, warnings, rivals, events, memories, ...details }) => {
     const isLive = ["active", "stale"].includes(memory.status)
     const isChangeable = mayChange(memory)
-    const isShareable = memory.scope === "personal" && hasCompany(memory.project) && mayWrite(memory.project)
+    const isShareable = memory.scope === "personal" && isShared(memory.project) && mayWrite(memory.project)
     const hasOwnTitle = summary(memory) === memory.title && memory.text !== memory.title
     return html`
       <h1><${Inline} text=${hasOwnTitle || memory.slot ? memory.title : `${memory.type[0].toUpperCase()}${memory.type.slice(1)}`} /></h1>
@@ -107,7 +107,7 @@ export function Memory({ id }) {
           <${Card} title="History"><${Loaded} from=${history}>${({ versions }) => html`<${Versions} versions=${versions} act=${isChangeable && act} />`}<//><//>
         </div>
         <div>
-          <${Card} title="Details"><${Details} memory=${memory} ...${standing} /><//>
+          <${Card} title="Details"><${Details} memory=${memory} ...${details} /><//>
           <${Card} title="Links" aside=${html`<a href=${href("graph", "", { around: id })}>See in the graph</a>`}>
             <${Loaded} from=${graph}>${(near) => html`<${Links} id=${id} ...${near} />`}<//>
           <//>
@@ -152,7 +152,7 @@ function Links({ id, memories, links }) {
 }
 
 function Sources({ memory, events, memories }) {
-  const isOwn = useStanding().me.name === savedBy(memory).user
+  const isOwn = usePermissions().me.name === savedBy(memory).user
   if (!events.length && !memories.length) {
     return html`<p class="quiet">It was saved by <${Who} ...${savedBy(memory)} /> on ${moment(memory.created)}${isOwn ? ", from no captured event." : ". Other people's events are personal."}</p>`
   }

@@ -1,8 +1,8 @@
 import { useApi } from "../api.js"
 import { html, useLayoutEffect, useRef } from "../dom.js"
 import { Attribution, Choice, Empty, eventLink, Loaded, Tag, Time, Warnings } from "../parts.js"
+import { usePermissions } from "../permissions.js"
 import { href, setOptions } from "../route.js"
-import { useStanding } from "../standing.js"
 import { counted, period, STATUSES, TYPES } from "../words.js"
 
 const KINDS = ["prompt", "reply", "tool", "subagent"]
@@ -75,7 +75,7 @@ function Results({ results, mode }) {
 function Result(result) {
   const { parts, via, matched = [] } = result.explanation
   const isEvent = KINDS.includes(result.type)
-  const isAttributed = useStanding().hasCompany(result.project) || result.role || result.last_edit
+  const isAttributed = usePermissions().isShared(result.project) || result.role || result.last_edit
   const opens = result.text.replace(/\s+/g, " ").includes(result.title.replace(/^\$ |…$/g, "").slice(0, 30))
   const most = Math.max(...Object.values(parts).map(Math.abs))
   return html`<li>

@@ -2,11 +2,11 @@
 import { refusal, send } from "../api.js"
 import { html, useLayoutEffect, useRef, useState } from "../dom.js"
 import { Failure } from "../parts.js"
-import { useStanding } from "../standing.js"
+import { usePermissions } from "../permissions.js"
 import { keepKey } from "../viewer-key.js"
 
-/** Loading the page again leaves nothing in it that the last user saw. */
-function useDoor(path) {
+/** Posts to a sign-in route, then reloads the page, so that nothing stays of what the last user saw. */
+function useSignInRequest(path) {
   const [error, setError] = useState()
   return [
     error,
@@ -19,7 +19,7 @@ function useDoor(path) {
 }
 
 export function SignIn() {
-  const [error, enter] = useDoor("/sign-in")
+  const [error, enter] = useSignInRequest("/sign-in")
   const reason = refusal.use()
   const box = useRef()
   useLayoutEffect(() => box.current.focus(), [])
@@ -42,8 +42,8 @@ export function SignIn() {
 }
 
 export function SignedIn() {
-  const { me, account, hasTeam } = useStanding()
-  const [error, leave] = useDoor("/sign-out")
+  const { me, account, hasTeam } = usePermissions()
+  const [error, leave] = useSignInRequest("/sign-out")
   return (
     hasTeam &&
     html`<div class="signed-in" role="group" aria-label="Signed in">

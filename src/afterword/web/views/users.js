@@ -3,7 +3,7 @@ import { useAction, useApi } from "../api.js"
 import { html, useMemo, useState } from "../dom.js"
 import { Confirm, Field, Form, Select } from "../forms.js"
 import { Card, Empty, Failure, Loaded, Tag } from "../parts.js"
-import { useStanding } from "../standing.js"
+import { usePermissions } from "../permissions.js"
 import { Access } from "./access.js"
 import { Lifetime, Secret, Tokens } from "./tokens.js"
 
@@ -16,7 +16,7 @@ const teamsIn = (text) =>
 const Teams = ({ teams }) => teams.map((team) => html`<span key=${team}>@${team}</span>`)
 
 export function Users({ project }) {
-  const { me, account, accountError, isAdmin } = useStanding()
+  const { me, account, accountError, isAdmin } = usePermissions()
   const found = useApi(isAdmin && "users")
   return html`
     <h1>${isAdmin ? "Users" : "Account"}</h1>
@@ -68,7 +68,7 @@ function Everyone({ users }) {
 }
 
 function User({ name, role, teams, removed }) {
-  const isMe = useStanding().account.name === name
+  const isMe = usePermissions().account.name === name
   const action = useAction()
   const [isEditing, setEditing] = useState(false)
   const setRemoved = (removed) => action.run("users/edit", { name, removed })

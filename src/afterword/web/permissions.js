@@ -2,13 +2,13 @@
 import { useApi } from "./api.js"
 import { createContext, useContext } from "./dom.js"
 
-/** The data dir's owner, and what a shared project's home calls its own. */
+/** The data dir's owner, and what a shared project's upstream server calls its own. */
 export const [OWNER, OTHER_OWNER] = ["local", "server"]
-export const Standing = createContext()
-export const useStanding = () => useContext(Standing)
+export const PermissionsContext = createContext()
+export const usePermissions = () => useContext(PermissionsContext)
 
 /** Null until `me` is known. It never waits for a team server. */
-export function useStandingOf(me, projects, view) {
+export function usePermissionsOf(me, projects, view) {
   const shared =
     useApi(me?.is_owner && projects.some(({ home }) => home) && "status", undefined, { follows: !view }).data?.shared ??
     []
@@ -20,7 +20,7 @@ export function useStandingOf(me, projects, view) {
   const sharing = (id) => shared.find(({ project }) => project === find(id)?.name)
   const mayWrite = (id) => me.role !== "reader" && find(id)?.may_write !== false && sharing(id)?.may_write !== false
   const isOthersSession = (memory) => memory.type === "session" && memory.session && memory.author !== me.name
-  const ownsHome = (id) => me.is_owner && (!find(id)?.home || sharing(id)?.user === OWNER)
+  const ownsUpstream = (id) => me.is_owner && (!find(id)?.home || sharing(id)?.user === OWNER)
   const account = me.connected_to
     ? users.data &&
       tokens.data &&
@@ -36,10 +36,10 @@ export function useStandingOf(me, projects, view) {
     accountError: users.error ?? tokens.error,
     isAdmin: account?.role === "admin",
     hasTeam: me.has_users || Boolean(me.connected_to),
-    hasCompany: (id) => me.has_users || Boolean(find(id)?.home),
+    isShared: (id) => me.has_users || Boolean(find(id)?.home),
     mayChange: (memory) =>
       (me.is_owner && memory.scope === "personal") ||
-      (mayWrite(memory.project) && (!isOthersSession(memory) || ownsHome(memory.project))),
+      (mayWrite(memory.project) && (!isOthersSession(memory) || ownsUpstream(memory.project))),
   }
 }
 
