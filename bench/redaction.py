@@ -90,7 +90,7 @@ def hook_calls(case, number, repo):
     for step, event in enumerate(case["events"]):
         hook, fields = hook_payload(event, repo)
         payload = json.dumps({"session_id": f"case-{number}", "cwd": str(repo), **fields}).encode()
-        yield ["claude-code", hook, f"{number:012}{step:04}", repr(time.time()), str(repo), "", "", "on"], payload
+        yield ["claude-code", hook, f"{number:012}{step:04}", repr(time.time()), str(repo), "", ""], payload
 
 
 def traces(case):

@@ -45,7 +45,7 @@ def _calls(place, data):
         if isinstance(call := Payload.parse(line).value, list) and len(call) == 3:
             with suppress(RecursionError):
                 payload = json.dumps(call[2]).replace("/home/dev/project", str(place.folder / "shop")).encode()
-                fields = [str(call[0]), str(call[1]), "minted", repr(now().timestamp()), "", "", "", "on"]
+                fields = [str(call[0]), str(call[1]), "minted", repr(now().timestamp()), "", "", ""]
                 yield HookCall.parse(fields, payload)
 
 

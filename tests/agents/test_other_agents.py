@@ -37,7 +37,7 @@ def calls_of(agent):
 
 
 def deliver(inside, agent, hook, payload):
-    fields = [agent, hook, f"minted{next(inside.numbers)}", repr(time.time()), PROJECT, "", "", "on"]
+    fields = [agent, hook, f"minted{next(inside.numbers)}", repr(time.time()), PROJECT, "", ""]
     return inside.services.hooks.handle(HookCall.parse(fields, json.dumps(payload).encode()), wants_brief=True)
 
 

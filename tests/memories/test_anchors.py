@@ -155,3 +155,19 @@ def test_a_symbol_that_is_not_there_is_refused(inside, cart):
 )
 def test_definitions_are_found_in_many_languages(symbol, before, block, after):
     assert definition(before + block + after, symbol) == block
+
+
+@pytest.mark.parametrize(
+    ("content", "stored"),
+    [
+        (b"\x89PNG\r\n\x1a\n\0\0\xff", "22c3a6946949"),
+        ("# “x” – é\n".encode("cp1252"), "16e738d8d98b"),
+        ("# 日本\n".encode("shift-jis"), "b615c9a85b02"),
+        ("é".encode() + b"\x92", "eb34132596bc"),
+        ("x = 'é'\n".encode("utf-16"), "b5d7b9d4aa15"),
+    ],
+)
+def test_a_file_in_any_encoding_has_the_hash_that_format_1_stored(inside, content, stored):
+    (inside.repo / "file").write_bytes(content)
+
+    assert [anchor.hash for anchor in inside.remember("The walrus rule.", files=["file"]).anchors] == [stored]

@@ -210,7 +210,7 @@ def test_streams_that_come_at_once_are_counted(capped):
 
 @pytest.mark.parametrize(("length", "status"), [(MAX_PAYLOAD_BYTES + 1, b"413"), (-1, b"400"), ("many", b"400")])
 def test_a_hooks_frame_of_a_bad_length_is_refused_without_waiting(capped, length, status):
-    fields = " ".join(map(to_hex, ["codex", "Stop", "id", "1.5", "", "", "", "on", "on"]))
+    fields = " ".join(map(to_hex, ["codex", "Stop", "id", "1.5", "", "", "", "on"]))
 
     assert _send_and_receive(str(capped.home), HOOK_SOCKET, f"0+1 {length} {fields}\n".encode(), 5) == status
 

@@ -14,6 +14,7 @@ from afterword.agents.agent import HOOKS_FOLDER
 from afterword.agents.payload import Payload
 from afterword.capture.events import agent_role, clean_name, to_event
 from afterword.capture.opt_outs import current_pause
+from afterword.hook.transport import CAPTURE_OFF
 from afterword.model.board import HOLDER_LINE
 from afterword.model.event import Action, Event, Kind, RawEvent
 from afterword.model.memory import Actor
@@ -49,7 +50,7 @@ class HookCall(Struct, frozen=True, kw_only=True):
     @classmethod
     def parse(cls, fields: Sequence[str], payload: bytes) -> "HookCall":
         """Parse the fields and the payload that the hook client sends."""
-        agent, hook, minted_id, moment, folder, role, mode, capture = fields
+        agent, hook, minted_id, moment, folder, role, mode, *flags = fields
         time = datetime.fromtimestamp(float(moment), UTC)
         parsed = Payload.parse(payload)
         agent, hook = _sender(agent, hook, parsed)
@@ -62,7 +63,7 @@ class HookCall(Struct, frozen=True, kw_only=True):
             folder=folder,
             role=agent_role(role),
             isolated=is_isolated(mode),
-            capture=capture != "off",
+            capture=CAPTURE_OFF not in flags,
         )
 
     @property

@@ -5,7 +5,7 @@ import posix
 import sys
 import time
 
-from afterword.hook.transport import ServerAway, is_off, role_and_mode, send_hook_call
+from afterword.hook.transport import CAPTURE_OFF, ServerAway, is_off, role_and_mode, send_hook_call
 
 MAX_PAYLOAD_BYTES = 32 * 1024 * 1024
 # Seconds until the hook exits regardless. Only a session's start waits for a cold server.
@@ -54,7 +54,7 @@ def _forward_payload(data_dir: str, agent: str, event: str) -> bytes:
         return b""
     environments = _environments(agent, event)
     # With capture off the call is still made, so that the session is noted as one that no import may take.
-    capture = "off" if any(is_off(each, b"AFTERWORD_CAPTURE") for each in environments) else "on"
+    flags = [CAPTURE_OFF] if any(is_off(each, b"AFTERWORD_CAPTURE") for each in environments) else []
     brief = "off" if any(is_off(each, b"AFTERWORD_BRIEF") for each in environments) else "on"
     # The id and time are minted here, so that a spooled copy is the same event as one the server did get.
     call = [
@@ -64,7 +64,7 @@ def _forward_payload(data_dir: str, agent: str, event: str) -> bytes:
         repr(time.time()),
         _working_folder(),
         *role_and_mode(environments[-1]),
-        capture,
+        *flags,
     ]
 
     def send() -> tuple[int, bytes]:

@@ -12,6 +12,8 @@ from afterword import __version__
 
 SOCKET = "run/server.sock"
 HOOK_SOCKET = "run/hook.sock"
+# A flag that may follow the fields of a hook call.
+CAPTURE_OFF = "capture-off"
 # The status with which a server makes way for a newer install.
 OUTDATED = 426
 # The install time tells apart two installs of one version number.

@@ -1,5 +1,6 @@
 """Checks anchors against a checkout: where the code is now, and whether it has changed. No result is stored."""
 
+import json
 import os
 import posixpath
 import time
@@ -13,7 +14,6 @@ from afterword.model.errors import Invalid
 from afterword.model.memory import Anchor
 from afterword.projects.git_renames import files_mentioning, later_names, uncommitted_files
 from afterword.support.files import signature
-from afterword.support.text_io import encoding_of
 from afterword.text.strings import digest
 from afterword.text.symbols import definition
 
@@ -107,10 +107,20 @@ def _content_hash(path: str, symbol: str, _signature: tuple[int, ...]) -> str | 
         return ""
     if len(data) > MAX_FILE_BYTES:
         return ""
-    # Any file can be an anchor, and a change to a byte that is no text must count.
-    source = data.decode(encoding_of(data, lenient=True), "backslashreplace")
+    source = _text_to_hash(data)
     code = definition(source, symbol) if symbol else source
     return None if code is None else digest(_without_formatting(code, path.endswith(_INDENTED_SUFFIXES)), length=12)
+
+
+def _text_to_hash(data: bytes) -> str:
+    """Return the text from which an anchor's hash is made. Any file has one, even if it is binary.
+
+    Hashes are stored, so this rule is part of the format, and must not follow a detector's next release.
+    """
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeError:
+        return data.decode("latin-1")
 
 
 def _without_formatting(code: str, is_indented: bool) -> str:
