@@ -14,7 +14,7 @@ TEXTS = {page: page.read_text(encoding="utf-8") for page in MARKDOWN}
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_a_reference_page_is_current(page):
-    assert TEXTS[page] == as_it_should_be(page), "Run `python tests/reference_pages.py`."
+    assert TEXTS[page] == as_it_should_be(page), "Run `python -m tests.helpers.reference_pages`."
 
 
 def anchors(page):

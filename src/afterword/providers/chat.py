@@ -1,4 +1,7 @@
-"""Calls LLM APIs: Anthropic's and OpenAI's, with the servers that are compatible with them, and Gemini's."""
+"""Calls LLM APIs: Anthropic's and OpenAI's, with the servers that are compatible with them, and Gemini's.
+
+GitHub Copilot is not offered, because its chat API is not documented.
+"""
 
 from collections.abc import Callable
 from enum import Enum, auto
