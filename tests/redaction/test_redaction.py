@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterword.redaction.cleaning import clean, clean_captured
+from afterword.redaction.rules.names import names_password
 from afterword.redaction.rules.positions import RULES
 
 MIX = "Zq7fK2mW9xLp4RtB" * 6
@@ -391,3 +392,8 @@ def test_any_text_can_be_stored_afterwards(text):
 
     assert cleaned.encode().decode() == cleaned
     assert "\0" not in cleaned
+
+
+@pytest.mark.parametrize(("name", "is_password"), [("smtppw", True), ("VPNPWD", True), ("pwm_duty", False)])
+def test_a_short_word_that_ends_in_pw_names_a_password(name, is_password):
+    assert names_password(name) == is_password
