@@ -55,10 +55,10 @@ def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
         "tool": "afterword_search" if taker in ("gemini", "opencode") else "search",
         "args": {"query": "walrus"},
     }
-    # By its full path, since Codex's login shell sets PATH anew.
-    program = Path(sys.executable).with_name("afterword")
+    # Codex's login shell sets PATH anew.
+    program = Path(sys.executable).with_name("afterword") if taker == "codex" else "afterword"
     saving = {"do": "shell", "command": f"{program} remember 'The narwhal rounds up.'"}
-    installed = ["--env", f"AFTERWORD_HOME={machine.home}"]
+    installed = ["--env", f"AFTERWORD_HOME={machine.home}", "--path", Path(sys.executable).parent]
     requests = play(
         machine, taker, "Carry on, and round invoice exports", [search, failing, saving, DONE], rig=installed
     )
