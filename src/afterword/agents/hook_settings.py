@@ -5,7 +5,7 @@ from pathlib import Path
 
 from afterword.agents.config import jsonc
 from afterword.agents.payload import Payload
-from afterword.support.text_io import read_user_text
+from afterword.support.text_io import config_encoding
 
 
 def read_settings(path: Path) -> Payload:
@@ -13,7 +13,8 @@ def read_settings(path: Path) -> Payload:
     import tomllib  # The spooler imports this module, and must start quickly.
 
     try:
-        text = read_user_text(path.read_bytes())
+        data = path.read_bytes()
+        text = data.decode(config_encoding(data))
         return Payload(tomllib.loads(text) if path.suffix == ".toml" else jsonc.parse(text, json5=True).value)
     except (OSError, ValueError, RecursionError):
         return Payload(None)

@@ -1,5 +1,7 @@
 """Turns the bytes that people save or type into text. Our own files, and what programs write, are plain UTF-8."""
 
+import json
+
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 
 
@@ -14,8 +16,16 @@ def read_user_text(data: bytes, *, lenient: bool = False) -> str:
 
 
 def encoding_of(data: bytes, *, lenient: bool = False) -> str:
-    """Return the codec in which `read_user_text` reads these bytes, for a stream or to write an edit back."""
+    """Return the codec in which `read_user_text` reads these bytes, for a stream or to write a change back."""
     return _detect(data, lenient) or "utf-8"
+
+
+def config_encoding(data: bytes) -> str:
+    """Return the codec in which an agent's config file is read and written back, by JSON's own rule.
+
+    Every `status` reads all those files, and must not wait for the detector's models.
+    """
+    return json.detect_encoding(data)
 
 
 def _detect(data: bytes, lenient: bool) -> str | None:

@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from afterword.support.text_io import encoding_of
+from afterword.support.text_io import config_encoding
 
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\\n]|\\.)*+")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 _STRING_OR_TRAILING_COMMA = re.compile(r'"(?:[^"\\\n]|\\.)*+"|(,)\s*+[}\]]')
@@ -22,7 +22,7 @@ class Accepts:
 
     def fault_in(self, data: bytes, *, is_json: bool) -> str:
         """Return what makes the agent reject this file, and what to do about it. Empty if nothing does."""
-        encoding = encoding_of(data)
+        encoding = config_encoding(data)
         if encoding == "utf-8-sig" and not self.byte_order_mark:
             return "it begins with a byte order mark. Save it as UTF-8 without one"
         is_accepted_utf16 = self.utf16 and encoding == "utf-16" and data[0] == 0xFF

@@ -18,7 +18,7 @@ from afterword.model.errors import Invalid
 from afterword.model.event import now
 from afterword.support.data_dir import DataDir
 from afterword.support.files import write_atomically
-from afterword.support.text_io import encoding_of
+from afterword.support.text_io import config_encoding
 from afterword.text.strings import digest
 
 _ABSENT_SUFFIX = ".absent"
@@ -178,7 +178,7 @@ def _plan_changes(
 
 def _edit_bytes(data: bytes | None, change: Callable[[str], str]) -> bytes | None:
     """Return a config's bytes after the change, in the encoding and with the line ends that it had."""
-    encoding = encoding_of(data or b"")
+    encoding = config_encoding(data or b"")
     text = (data or b"").decode(encoding)
     line_end = "\r\n" if text.count("\r\n") * 2 > text.count("\n") else "\n"
     plain = text.replace("\r\n", "\n")
@@ -188,7 +188,7 @@ def _edit_bytes(data: bytes | None, change: Callable[[str], str]) -> bytes | Non
 
 
 def _mentions_afterword(data: bytes) -> bool:
-    return SERVER_NAME in data.decode(encoding_of(data), "replace")
+    return SERVER_NAME in data.decode(config_encoding(data), "replace")
 
 
 def _read_if_exists(path: Path) -> bytes | None:
