@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -10,14 +11,16 @@ from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
 from afterword.agents.background import as_still_running, completion_event, read_saved_output
-from afterword.agents.common_hooks import common_event
+from afterword.agents.claude_code_queue import PromptQueue
+from afterword.agents.common_hooks import assigns_a_role, common_event
 from afterword.agents.config.edits import ConfigEdit, JsonEdit
 from afterword.agents.config.entries import SERVER_NAME, Launchers, ListItem, hook_groups, mcp_server_entry
 from afterword.agents.config.formats import WITH_BOM, Accepts
 from afterword.agents.hook_settings import explain_if_switched_off, project_settings_files
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
-from afterword.agents.tool_calls import as_declined, step_progress, tool_call_event, user_command_event
+from afterword.agents.rewinds import MessageTree
+from afterword.agents.tool_calls import as_declined, step_progress, tool_call_event, user_command_event, with_answers
 from afterword.model.event import Action, Kind, Outcome, RawEvent, Step
 
 NAME = "claude-code"
@@ -50,6 +53,7 @@ _USER_COMMAND = re.compile(r"<bash-input>(.*?)</bash-input>\s*", re.DOTALL)
 _USER_COMMAND_TAG = re.compile(r"</?bash-std(?:out|err)>")
 _IN_BACKGROUND = re.compile(r"Command [^\n]{0,80}? background(?:ed by user)? (?:with |\()ID: (\w+)")
 _SAVED_TO = re.compile(r"<persisted-output>\s*Output too large[^\n]{0,40}? saved to: ([^\n]+)")
+_PREVIEW_OPENING = re.compile(r"<persisted-output>\s*Output too large[^\n]*\s*(?:Preview \([^\n]*\n)?")
 _NOTIFICATION = re.compile(r"<task-notification>\s*<task-id>(\w+)</task-id>")
 _NOTIFIED_CALL = re.compile(r"<task-id>(\w+)</task-id>\s*<tool-use-id>([\w-]+)</tool-use-id>")
 _OUTPUT_FILE = re.compile(r"<output-file>([^<\n]+)</output-file>")
@@ -58,6 +62,9 @@ _NOTIFIED_CODE = re.compile(r"exit code (\d{1,3})\)?</summary>")
 _POLLING_TOOLS = ("TaskOutput", "BashOutput")
 _POLLED_CODE = re.compile(r"<exit_code>(\d{1,3})</exit_code>")
 _POLLED_TAG = re.compile(r"</?(?:output|stdout|stderr)>")
+# claude-mem runs sessions of its own, which only retell the person's.
+_OBSERVER_FOLDER = "/.claude-mem/observer-sessions"
+_OBSERVER_OPENINGS = ("You are a Claude-Mem", "Hello memory agent", "<observed_from_primary_session>")
 
 
 def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
@@ -85,6 +92,8 @@ def why_hooks_are_off(folder: Path) -> str:
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     """Return the events in one hook call's payload."""
     event = common_event(kind, payload)
+    if event.folder.endswith(_OBSERVER_FOLDER):
+        return []
     if kind is Kind.SUBAGENT and not payload.text("agent_type"):
         return []  # Compaction runs as a subagent without a type.
     if kind is Kind.PROMPT and _NOTIFICATION.match(event.text):
@@ -121,7 +130,10 @@ def _tool_event(base: RawEvent, name: str, arguments: Payload, output: str, fail
         output = output[heading.end() :]
     event = tool_call_event(base, ACTIONS, name, arguments, output, failed=failed, exit_code=code)
     if event.action is Action.COMMAND and event.outcome is Outcome.OK:
-        return _with_command_result(event, details)
+        return _without_preview_wrapper(_with_command_result(event, details))
+    if event.action is Action.COMMAND:
+        event = _with_saved_output(event, details)
+    event = _without_preview_wrapper(event)
     if name in _POLLING_TOOLS and not failed and "local_agent" not in output[:300] + details["task"].text("task_type"):
         # The command may be one that the rules exclude. Its output is kept with its completion, or not at all.
         return replace(event, text="")
@@ -141,7 +153,7 @@ def _with_step_or_answers(event: RawEvent, arguments: Payload, details: Payload)
         return replace(event, plan=(Step(arguments.text("subject"), step_progress(arguments.text("status")), key),))
     answers = details["answers"].value
     if event.action is Action.QUESTION and isinstance(answers, dict):
-        return replace(event, text="; ".join(map(str, answers.values())))
+        return with_answers(event, arguments, [str(answer) for answer in answers.values()])
     return event
 
 
@@ -152,16 +164,31 @@ def _with_command_result(command: RawEvent, details: Payload) -> RawEvent:
     """
     if _background_id(command.text, details) or details["interrupted"]:
         return as_still_running(command)
-    saved = _SAVED_TO.match(command.text)
-    path = details.text("persistedOutputPath") or (saved[1] if saved else "")
-    if path:
-        whole = read_saved_output(command.subject, path, "tool-results")
-        command = replace(command, is_cut=True) if whole is None else replace(command, text=whole)
+    command = _with_saved_output(command, details)
     # Claude Code has seen a failure that a pipe keeps from the exit code.
     if details["hiddenRunFailure"]:
         return replace(command, outcome=Outcome.UNKNOWN)
     # With an interpretation, as for grep's "no matches", the code was not 0.
     return command if details["returnCodeInterpretation"] else replace(command, exit_code=0)
+
+
+def _with_saved_output(command: RawEvent, details: Payload) -> RawEvent:
+    """Return the command with its whole output, if that was too large and Claude Code saved it to a file."""
+    saved = _SAVED_TO.match(command.text)
+    path = details.text("persistedOutputPath") or (saved[1] if saved else "")
+    if not path:
+        return command
+    whole = read_saved_output(command.subject, path, "tool-results")
+    return replace(command, is_cut=True) if whole is None else replace(command, text=whole)
+
+
+def _without_preview_wrapper(call: RawEvent) -> RawEvent:
+    """Return the call without what Claude Code puts around the start of a large output."""
+    opening = _PREVIEW_OPENING.search(call.text, 0, 5000)
+    if not opening:
+        return call
+    preview, _, rest = call.text[opening.end() :].partition("</persisted-output>")
+    return replace(call, text=call.text[: opening.start()] + preview.rstrip().removesuffix("\n...") + rest, is_cut=True)
 
 
 def _background_id(output: str, details: Payload) -> str:
@@ -201,8 +228,43 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     """Yield the events in a transcript's records."""
     reader = _TranscriptReader()
     for record in records:
-        if record.text("type") in ("user", "assistant", "attachment"):
-            yield from reader.read(record)
+        if _is_observers(record):
+            return
+        yield from reader.read(record)
+
+
+def _is_headless(record: Payload) -> bool:
+    return record.text("entrypoint").startswith("sdk")
+
+
+def _is_observers(record: Payload) -> bool:
+    """Return whether the record shows that its session is one of claude-mem's."""
+    if record.text("cwd").endswith(_OBSERVER_FOLDER):
+        return True
+    prompt = record["message"].text("content") if record.text("type") == "user" else ""
+    return _is_headless(record) and prompt.lstrip().startswith(_OBSERVER_OPENINGS)
+
+
+def _with_sender(prompt: RawEvent, record: Payload) -> RawEvent:
+    """Return the prompt with who sent it, where its message or attachment says."""
+    origin = record["origin"].text("kind") or record.text("origin")
+    source = record.text("promptSource")
+    is_generated = bool(record["planContent"] or record["scheduledTaskId"] or record["isMeta"]) or source == "system"
+    if is_generated or origin not in ("", "human") or record.text("commandMode") == "task-notification":
+        return replace(prompt, by_machine=True)
+    if source == "typed":
+        return replace(prompt, by_user=True)
+    return replace(prompt, by_machine=not origin and _is_headless(record) and assigns_a_role(prompt.text))
+
+
+def _is_root(record: Payload) -> bool:
+    """Return whether the record says that nothing came before it."""
+    return record.value.get("parentUuid", "") is None
+
+
+def _starts_a_turn(meta: Payload) -> bool:
+    """Return whether a record that the person is not shown is another agent's message or a scheduled prompt."""
+    return meta["origin"].text("kind") in ("peer", "coordinator", "channel") or bool(meta["scheduledTaskId"])
 
 
 class _TranscriptReader:
@@ -215,8 +277,33 @@ class _TranscriptReader:
         self._running: dict[str, RawEvent] = {}
         # A command that the user ran with `!`, until its output comes.
         self._user_command = ""
+        self._queue = PromptQueue()
+        self._trees: defaultdict[str, MessageTree] = defaultdict(MessageTree)
 
     def read(self, record: Payload) -> Iterator[RawEvent]:
+        """Yield the events in a record, and before a prompt those that take back what it replaces."""
+        kind = record.text("type")
+        if kind == "queue-operation":
+            self._queue.read(record)
+            return
+        events = self._read_record(record) if kind in ("user", "assistant", "attachment") else ()
+        # A fork that takes back a copied turn leaves it standing in the parent.
+        if record["isSidechain"] or record["forkedFrom"]:
+            yield from events
+            return
+        tree, id, parent = self._trees[record.text("sessionId")], record.text("uuid"), record.text("parentUuid")
+        for event in events:
+            if event.kind is Kind.PROMPT and id not in tree.records:
+                is_local = event.text.startswith(("<command-name>", "<local-command-"))
+                if event.is_queued or event.by_machine or is_local or not (parent or _is_root(record)):
+                    tree.add_to_turn(event)
+                else:
+                    yield from tree.add_prompt(event, parent)
+            yield event
+        is_message = kind in ("user", "assistant") and not record["isMeta"]
+        tree.add_record(id, parent, is_message=is_message or record.text("subtype") == "compact_boundary")
+
+    def _read_record(self, record: Payload) -> Iterator[RawEvent]:
         """Yield the events in a message or an attachment."""
         base = RawEvent(
             kind=Kind.PROMPT,
@@ -226,12 +313,17 @@ class _TranscriptReader:
             time=record.time("timestamp"),
             branch=record.text("gitBranch"),
             subagent=(record.text("agentId") or "subagent") if record["isSidechain"] else "",
+            copied_from=record["forkedFrom"].text("sessionId"),
         )
+        # By now a queued prompt has its own record, if it ever gets one.
+        if record.text("type") == "assistant" and not base.subagent:
+            for prompt in self._queue.take_absorbed():
+                yield replace(prompt, session=base.session, folder=base.folder, branch=base.branch)
         if record["isCompactSummary"]:
             yield replace(base, kind=Kind.COMPACTION)
         elif record.text("type") == "attachment":
             yield from self._read_attachment(base, record["attachment"])
-        elif not record["isMeta"] and not record["isApiErrorMessage"]:
+        elif (not record["isMeta"] or _starts_a_turn(record)) and not record["isApiErrorMessage"]:
             yield from self._read_message(base, record)
 
     def _read_attachment(self, base: RawEvent, attachment: Payload) -> Iterator[RawEvent]:
@@ -241,8 +333,8 @@ class _TranscriptReader:
         queued = attachment["prompt"].content()
         if _NOTIFICATION.match(queued):
             yield from _take_notified_completions(base, queued, self._running)
-        else:
-            yield replace(base, text=queued)
+        elif self._queue.note_delivery(queued):
+            yield _with_sender(replace(base, text=queued, is_queued=True), attachment)
 
     def _read_message(self, base: RawEvent, record: Payload) -> Iterator[RawEvent]:
         content = record["message"]["content"]
@@ -261,7 +353,7 @@ class _TranscriptReader:
         if record.text("type") == "assistant":
             yield replace(base, kind=Kind.REPLY, text=text)
         else:
-            yield from self._read_user_text(base, text)
+            yield from self._read_user_text(base, text, record)
 
     def _read_tool_result(self, base: RawEvent, result: Payload, details: Payload) -> Iterator[RawEvent]:
         call = self._calls.pop(result.text("tool_use_id"), None)
@@ -278,7 +370,7 @@ class _TranscriptReader:
         elif event.tool in _POLLING_TOOLS:
             yield from _take_polled_completion(base, call["input"], output, self._running)
 
-    def _read_user_text(self, base: RawEvent, text: str) -> Iterator[RawEvent]:
+    def _read_user_text(self, base: RawEvent, text: str, record: Payload) -> Iterator[RawEvent]:
         if text.startswith("[Request interrupted by user"):
             yield replace(base, kind=Kind.INTERRUPT)
         elif _NOTIFICATION.match(text):
@@ -290,13 +382,14 @@ class _TranscriptReader:
                 yield self._finish_user_command(base, output)
         elif _USER_COMMAND_TAG.match(text):
             yield self._finish_user_command(base, text)
-        else:
-            yield replace(base, text=text)
+        elif self._queue.note_delivery(text):
+            self._queue.end_turn()
+            yield _with_sender(replace(base, text=text), record)
 
     def _finish_user_command(self, base: RawEvent, output: str) -> RawEvent:
         event = user_command_event(base, self._user_command.strip(), _USER_COMMAND_TAG.sub("\n", output))
         self._user_command = ""
-        return replace(event, is_cut="<persisted-output>" in output)
+        return _without_preview_wrapper(replace(event, is_cut="<persisted-output>" in output))
 
 
 AGENT = Agent(

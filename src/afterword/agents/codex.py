@@ -9,13 +9,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from afterword.agents.agent import Agent, folder_from
-from afterword.agents.common_hooks import common_event
+from afterword.agents.common_hooks import assigns_a_role, common_event
 from afterword.agents.config.edits import ConfigEdit, JsonEdit, TomlEdit
 from afterword.agents.config.entries import HOOK_NAME, SERVER_NAME, Launchers, hook_groups
 from afterword.agents.hook_settings import explain_if_switched_off, read_settings
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
-from afterword.agents.tool_calls import added_lines, as_declined, tool_call_event, workdir_in
+from afterword.agents.rewinds import as_taken_back
+from afterword.agents.tool_calls import added_lines, as_declined, tool_call_event, with_answers, workdir_in
 from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 NAME = "codex"
@@ -132,6 +133,9 @@ def _tool_event(base: RawEvent, name: str, arguments: Payload, output: str) -> R
         output, code = wrapped.text("output"), wrapped["metadata"].number("exit_code")
     failed = output.startswith("apply_patch verification failed")
     event = tool_call_event(base, ACTIONS, name, arguments, output, failed=failed, exit_code=code)
+    if event.action is Action.QUESTION and isinstance(given := Payload.parse(output)["answers"].value, dict):
+        answers = [answer.content() for each in given.values() for answer in Payload(each)["answers"]]
+        return with_answers(event, arguments, answers)
     is_declined = output.startswith(("exec command rejected by user", "patch rejected by user", "aborted by user"))
     return as_declined(event) if is_declined else event
 
@@ -144,21 +148,27 @@ def recognises(record: Payload) -> bool:
 def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     """Yield the events in a transcript's records."""
     session = RawEvent(kind=Kind.PROMPT)
+    turns = _Turns()
     calls: dict[str, Payload] = {}
     last_edit_ms = 0
     for record in records:
         payload = record["payload"]
         if record.text("type") == "session_meta" and not session.session:  # Later ones are a fork's ancestors.
             session = _session_base(payload)
+            turns.is_headless = payload.text("source") in ("exec", "mcp")
         base = replace(session, time=record.time("timestamp"), key=payload.text("call_id"))
         match record.text("type"), payload.text("type"):
             case "event_msg", "item_completed":
                 for event in _item_events(replace(base, key=payload["item"].text("id")), payload["item"]):
                     if event.action is Action.EDIT:
                         last_edit_ms = payload.number("completed_at_ms") or 0
+                    elif event.kind is Kind.PROMPT:
+                        event = turns.add_prompt(event)
                     yield _without_outdated_pass(event, payload.number("started_at_ms") or 0, last_edit_ms)
             case "event_msg", "user_message":
-                yield replace(base, text=payload.text("message"))
+                yield turns.add_prompt(replace(base, text=payload.text("message")))
+            case "event_msg", "thread_rolled_back":
+                yield from turns.roll_back(payload.number("num_turns") or 0)
             case "event_msg", "agent_message":
                 yield replace(base, kind=Kind.REPLY, text=payload.text("message"))
             case "event_msg", "exec_command_end":
@@ -172,6 +182,25 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
                 calls[base.key] = payload
             case "response_item", "function_call_output" | "custom_tool_call_output" if base.key in calls:
                 yield from _finished_call(base, calls.pop(base.key), payload["output"].content())
+
+
+class _Turns:
+    """The prompts of the turns that stand."""
+
+    def __init__(self) -> None:
+        self.is_headless = False
+        self._prompts: list[RawEvent] = []
+
+    def add_prompt(self, prompt: RawEvent) -> RawEvent:
+        """Note a prompt, and return it with who sent it."""
+        self._prompts.append(prompt)
+        return replace(prompt, by_machine=self.is_headless and assigns_a_role(prompt.text))
+
+    def roll_back(self, count: int) -> list[RawEvent]:
+        """Return the events that take back the last `count` turns."""
+        kept = max(0, len(self._prompts) - count)
+        undone, self._prompts = self._prompts[kept:], self._prompts[:kept]
+        return as_taken_back(undone)
 
 
 def _without_outdated_pass(event: RawEvent, started_ms: int, last_edit_ms: int) -> RawEvent:

@@ -1,5 +1,6 @@
 """Reads the hook payload fields that Claude Code, Codex, Gemini CLI and agents like them share."""
 
+import re
 import uuid
 
 from afterword.agents.payload import Payload
@@ -11,6 +12,7 @@ _TEXT_KEYS = {
     Kind.REPLY: ("last_assistant_message", "prompt_response"),
     Kind.SUBAGENT: ("last_assistant_message",),
 }
+_ASSIGNS_A_ROLE = re.compile(r"\s*(?:#+ [^\n]{1,100}\s+)?(?:You are (?:an?|the|acting) |Your (?:task|job|role) is )")
 
 
 def common_event(kind: Kind, payload: Payload) -> RawEvent:
@@ -25,6 +27,11 @@ def common_event(kind: Kind, payload: Payload) -> RawEvent:
         subagent=payload.text("agent_id"),
         text=payload.text(*_TEXT_KEYS.get(kind, ())),
     )
+
+
+def assigns_a_role(prompt: str) -> bool:
+    """Return whether a prompt opens as programs' prompts do. That tells only in a session without a terminal."""
+    return bool(_ASSIGNS_A_ROLE.match(prompt))
 
 
 def new_stamp() -> str:

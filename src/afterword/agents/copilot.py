@@ -193,8 +193,9 @@ def _read_records(records: Iterable[Payload], shells: _Shells) -> Iterator[RawEv
                     folder=place.text("cwd") or session.folder,
                     branch=place.text("branch"),
                 )
-            case "user.message":
-                yield replace(base, text=data.text("content"))
+            case "user.message" if not data.text("source").startswith("skill"):
+                by_machine = data.text("source") not in ("", "user") or bool(data["isAutopilotContinuation"])
+                yield replace(base, text=data.text("content"), by_machine=by_machine)
             case "system.notification":
                 shells.read_notice(base, data["kind"])
             case "assistant.message":

@@ -61,7 +61,7 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
         time = prompt_time + timedelta(milliseconds=line) if prompt_time else None
         base = replace(session, key=f"{session.subagent}/{line}", time=time)
         if record.text("role") == "user":
-            yield replace(base, text=_user_query(content.content()))
+            yield replace(base, text=_user_query(_without_tool_results(content).content()))
         elif record.text("role") == "assistant":
             yield replace(base, kind=Kind.REPLY, text=content.content().replace("[REDACTED]", ""))
             for position, block in enumerate(content):
@@ -77,6 +77,12 @@ def _tool_event(base: RawEvent, name: str, arguments: Payload) -> RawEvent:
     # By the name that hooks give it, so that a call which they delivered is known again.
     event = tool_call_event(base, ACTIONS, "Write" if name == "StrReplace" else name, arguments, "")
     return replace(event, outcome=Outcome.UNKNOWN) if event.action is Action.COMMAND else event
+
+
+def _without_tool_results(content: Payload) -> Payload:
+    if not isinstance(content.value, list):
+        return content
+    return Payload([block.value for block in content if block.text("type") != "tool_result"])
 
 
 def _user_query(text: str) -> str:

@@ -20,6 +20,7 @@ from afterword.agents.config.formats import WITH_COMMENTS
 from afterword.agents.hook_settings import explain_if_switched_off, project_settings_files, read_settings
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
+from afterword.agents.rewinds import as_taken_back
 from afterword.agents.tool_calls import as_declined, tool_call_event, user_command_event
 from afterword.agents.transcript_files import file_records
 from afterword.model.event import Action, Kind, RawEvent
@@ -222,7 +223,15 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     """
     session = RawEvent(kind=Kind.PROMPT)
     seen: set[tuple[Kind, str]] = set()
+    prompts: list[RawEvent] = []
+    # How many prompts came before each message.
+    prompts_before: dict[str, int] = {}
     for record in records:
+        if record.text("id"):
+            prompts_before.setdefault(record.text("id"), len(prompts))
+        if (kept := prompts_before.get(record.text("$rewindTo"))) is not None:
+            yield from as_taken_back(prompts[kept:])
+            del prompts[kept:]
         if recognises(record):
             own, parent = record.text("sessionId"), record.text("parent")
             subagent = own if record.text("kind") == "subagent" else ""
@@ -231,6 +240,8 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
         for event in _message_events(replace(session, key=record.text("id"), time=record.time("timestamp")), record):
             if not event.key or (event.kind, event.key) not in seen:
                 seen.add((event.kind, event.key))
+                if event.kind is Kind.PROMPT:
+                    prompts.append(event)
                 yield event
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -30,6 +30,7 @@ ACTIONS = {
     "question": Action.QUESTION,
 }
 _RUN_BY_USER = "The following tool was executed by the user"
+_CLOCK_GAP = timedelta(seconds=1)
 _YEAR_9000_MS = 221_845_392_000_000
 
 
@@ -81,9 +82,10 @@ def _database_records(path: Path) -> Iterator[Payload]:
                 sql = f"SELECT id, CAST(data AS BLOB) FROM {table} WHERE {owner} = ? ORDER BY time_created, id"
                 return [(key, parse_record(data)) for key, data in database.execute(sql, (id,))]
 
-            sessions = "SELECT id, parent_id, directory FROM session ORDER BY time_created, id"
-            for session, parent, folder in list(database.execute(sessions)):
-                yield Payload({"info": {"id": session, "parentID": parent, "directory": folder}})
+            sessions = "SELECT id, parent_id, directory, time_created FROM session ORDER BY time_created, id"
+            for session, parent, folder, created in list(database.execute(sessions)):
+                header = {"id": session, "parentID": parent, "directory": folder, "time": {"created": created}}
+                yield Payload({"info": header})
                 for message, info in rows("message", "session_id", session):
                     parts = rows("part", "message_id", str(message))
                     # A damaged row is passed on as an empty record.
@@ -102,6 +104,7 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     session = RawEvent(kind=Kind.PROMPT)
     roots: dict[str, str] = {}
     by_user = False
+    began = None
     for record in records:
         info = record["info"]
         if recognises(record):
@@ -109,8 +112,11 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
             roots[own] = roots.get(parent, parent) or own
             subagent = own if parent else ""
             session = replace(session, session=roots[own], folder=info.text("directory"), subagent=subagent)
+            began = _time_of(info["time"], "created")
             continue
         base = replace(session, key=info.text("id"), time=_time_of(info["time"], "created"))
+        if began and base.time and base.time < began - _CLOCK_GAP:  # A fork's copy keeps its original's time.
+            continue
         if info.text("role") == "user":
             # With `!`, the person's command is recorded as the call of the message that follows.
             by_user = any(part["synthetic"] and part.text("text") == _RUN_BY_USER for part in record["parts"])

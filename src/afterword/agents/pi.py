@@ -13,6 +13,7 @@ from afterword.agents.config.formats import WITH_BOM
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
+from afterword.agents.rewinds import MessageTree
 from afterword.agents.tool_calls import tool_call_event, user_command_event, with_exit_code, with_implied_exit_code
 from afterword.model.event import Action, Kind, Outcome, RawEvent
 from afterword.text.strings import FENCE
@@ -25,6 +26,8 @@ ACTIONS = {
     **dict.fromkeys(("grep", "find", "ls"), Action.SEARCH),
 }
 _FILE = re.compile(r'^<file name="[^"\n]{1,4096}"[^<>\n]{0,200}>', re.MULTILINE)
+# What a summary replaces was not taken back.
+_SUMMARIES = ("compaction", "branch_summary")
 _EXIT_CODE = r"\s*Command exited with code (\d{1,9})"
 
 
@@ -66,6 +69,7 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     session = RawEvent(kind=Kind.PROMPT)
     calls: dict[str, Payload] = {}
     forked_at = None
+    tree = MessageTree()
     for record in records:
         if recognises(record):
             session = replace(session, session=record.text("id"), folder=record.text("cwd"))
@@ -76,9 +80,13 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
         message = record["message"]
         if record.text("type") == "compaction":
             yield replace(base, kind=Kind.COMPACTION)
+        parent = record.text("parentId")
+        tree.add_record(base.key, parent, is_message=bool(message) or record.text("type") in _SUMMARIES)
         match message.text("role"):
             case "user":
-                yield replace(base, text=without_files(message["content"].content()))
+                prompt = replace(base, text=without_files(message["content"].content()))
+                yield from tree.add_prompt(prompt, parent)
+                yield prompt
             case "assistant":
                 calls |= {block.text("id"): block for block in message["content"] if block.text("type") == "toolCall"}
                 if message.text("stopReason") == "aborted":

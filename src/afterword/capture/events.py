@@ -7,11 +7,12 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from afterword.capture.outcomes import command_outcome
-from afterword.capture.typed_text import typed_text
+from afterword.capture.typed_text import read_prompt
 from afterword.exclusions.capture_rules import CaptureRules
 from afterword.exclusions.tool_calls import is_excluded, permitted_output
 from afterword.model.event import Action, Event, Kind, Outcome, RawEvent
 from afterword.model.project import Checkout
+from afterword.model.speaker import amendment
 from afterword.projects.checkout import relative_path
 from afterword.redaction.cleaning import clean
 from afterword.redaction.event_secrets import clean_event
@@ -78,9 +79,22 @@ def to_event(
         return None if is_excluded(raw, rules) else _tool_event(event, raw, checkout, rules, max_output_chars)
     if raw.kind not in _MESSAGES:
         return replace(event, title=clean_name(raw.text))
-    text = clean_message(typed_text(raw.text) if raw.kind is Kind.PROMPT else raw.text, raw.kind)
+    if raw.kind is Kind.PROMPT:
+        return _prompt_event(event, raw)
+    text = clean_message(raw.text, raw.kind)
     # A stop hook without words still marks the end of a turn.
     return replace(event, text=text) if text or (raw.kind is Kind.REPLY and raw.stamp) else None
+
+
+def _prompt_event(event: Event, raw: RawEvent) -> Event | None:
+    """Return `event` with a prompt's text and author, or None if it asks for no work."""
+    prompt = read_prompt(raw.text, is_typed=raw.by_user)
+    text = clean_message(prompt.text)
+    if not text:
+        return None
+    if raw.is_taken_back:  # It keeps the text until `with_amendments` has found the stored prompt by it.
+        return replace(amendment(event), text=text)
+    return replace(event, text=text, by_machine=raw.by_machine or prompt.by_machine)
 
 
 def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureRules, max_output_chars: int) -> Event:

@@ -154,6 +154,8 @@ class ImportFilter:
     def allows(self, event: Event) -> bool:
         """Return whether the event may be stored. Give each session's events in order."""
         session = event.session
+        if event.amends:  # It stores no words, and begins no turn.
+            return not self.has_opted_out(session)
         # An agent whose hooks did not run has only its times to go by.
         if any(pause.covers(event.time) for pause in self._pauses):
             self._in_paused_turn.add(session)

@@ -71,6 +71,9 @@ def in_written_order(events: Iterable[Event]) -> Iterator[Event]:
     latest: datetime | None = None
     is_behind = False
     for event in events:
+        if event.amends:  # It has its prompt's time.
+            yield event
+            continue
         # A subagent's records may be written all at once, when it is done.
         if latest and not event.subagent:
             is_behind = event.time < latest - (timedelta() if is_behind else _TRANSCRIPT_JITTER)

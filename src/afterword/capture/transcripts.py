@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cache, lru_cache, partial
@@ -13,17 +13,19 @@ from msgspec.structs import replace
 from afterword.agents import AGENTS
 from afterword.agents.agent import Agent
 from afterword.agents.payload import Payload, recent_records
+from afterword.capture.amendments import with_amendments
 from afterword.capture.delivery import is_folder_name
 from afterword.capture.events import clean_message, to_event
 from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.ordering import in_written_order, place_among
-from afterword.capture.typed_text import typed_text
+from afterword.capture.typed_text import read_prompt
 from afterword.model.errors import Invalid, Unavailable
-from afterword.model.event import Event, Kind, RawEvent
+from afterword.model.event import Action, Event, Kind, RawEvent
 from afterword.model.memory import Actor
 from afterword.model.opt_out import OptOutReason
 from afterword.model.project import Checkout
 from afterword.model.session import Session
+from afterword.model.speaker import standing_events
 from afterword.projects.checkout import examine_folder
 from afterword.redaction.private_values import PrivateValues
 from afterword.store.protocol import ScopedStore
@@ -45,17 +47,17 @@ def visible_events(session: Session, stored: list[Event], private: PrivateValues
     is_captured = False
     with suppress(OSError, ValueError, Invalid):
         for raw in _main_agent_events(session):
-            if raw.kind is Kind.PROMPT:
-                typed = clean_message(private.hide(typed_text(raw.text), session.id))
+            if raw.kind is Kind.PROMPT and not raw.is_taken_back:
+                typed = clean_message(private.hide(read_prompt(raw.text, is_typed=raw.by_user).text, session.id))
                 if typed:
                     is_captured = typed in prompts
-            if is_captured:
+            if is_captured or raw.is_taken_back:
                 raws.append(replace(raw, session=session.id))
         if raws:
             agent = AGENTS[session.agent]
             read = convert_events(agent, raws, private, session.worktree, session.started, MAX_VISIBLE_OUTPUT)
-            return [event for _, event in read]
-    return own[-MAX_VISIBLE_EVENTS:]
+            return standing_events(event for _, event in read)
+    return standing_events(own)[-MAX_VISIBLE_EVENTS:]
 
 
 def starting_folder(session: Session) -> str:
@@ -103,7 +105,7 @@ def _fill_gaps(
     Only turns whose prompt was captured are filled in, so a turn with capture switched off stays out.
     """
     agent = AGENTS.get(session.agent)
-    if not agent or _joins_replies(agent):
+    if not agent:
         return
     recent = recent_records(session.transcript)
     if not recent:
@@ -111,21 +113,31 @@ def _fill_gaps(
     stored = store.events(session.project, session.id)
     ids = {event.id for event in stored}
     # The stored ones need not be redacted again only to be dropped.
-    raws = (
+    raws = [
         replace(raw, session=session.id)
         for raw in agent.read_transcript(recent)
+        if not raw.copied_from and (raw.kind is Kind.PROMPT or not _joins_replies(agent))
         if raw.kind is Kind.PROMPT or digest(agent.name, session.id, raw.kind, raw.key) not in ids
         # The hook of such a call may still be on its way, and would bring it a second time.
         if not raw.subagent and (raw.kind is not Kind.TOOL or _gives_call_ids(agent))
-    )
+    ]
+    queued = {digest(agent.name, session.id, raw.kind, raw.key) for raw in raws if raw.is_queued}
     converted = convert_events(agent, raws, private, session.worktree, session.last_active)
-    events = (replace(event, project=session.project) for event in in_written_order(each for _, each in converted))
-    missing = _find_missing(agent, stored, events, pauses)
-    store.commit(list(place_among(stored, missing)), actor)
+    events = [replace(event, project=session.project) for event in in_written_order(each for _, each in converted)]
+    found = _find_missing(agent, stored, (event for event in events if not event.amends), pauses, queued)
+    missing = list(place_among(stored, found))
+    known = ids | {event.id for event in missing}
+    amendments = [event for event in with_amendments([*stored, *missing], events) if event.amends in known]
+    store.commit([*missing, *amendments], actor)
 
 
-def _find_missing(agent: Agent, stored: list[Event], events: Iterable[Event], pauses: ImportFilter) -> list[Event]:
-    """Return the transcript's events that are not stored, from the turns whose prompt is."""
+def _find_missing(
+    agent: Agent, stored: list[Event], events: Iterable[Event], pauses: ImportFilter, queued: Container[str]
+) -> list[Event]:
+    """Return the transcript's events that are not stored, from the turns whose prompt is.
+
+    `queued` holds the ids of the prompts that were sent in the middle of a turn. Such a prompt may fire no hook.
+    """
     hooked_events = HookedEvents(agent, stored)
     prompts = [event for event in stored if event.kind is Kind.PROMPT and not event.subagent]
     # The transcript's end may begin in the middle of the last turn. Its own clock runs a little apart from the hook's.
@@ -135,14 +147,19 @@ def _find_missing(agent: Agent, stored: list[Event], events: Iterable[Event], pa
     for event in events:
         if not pauses.allows(event):
             since = None
+        elif event.id in queued and since and event.order >= since:
+            if not hooked_events.match(event):
+                missing.append(event)
         elif event.kind is Kind.PROMPT:
+            if event.id not in queued:
+                hooked_events.match(event)
             since = event.order if any(prompt.text == event.text for prompt in prompts) else None
             if since:
                 missing += before_prompt
             before_prompt = []
         elif since and event.order >= since and event.kind is not Kind.COMPACTION and not hooked_events.match(event):
             missing.append(event)
-        elif event.by_user:  # It is what "fix these" refers to.
+        elif event.by_user and event.action is Action.COMMAND:  # It is what "fix these" refers to.
             before_prompt.append(event)
     return missing
 
@@ -157,7 +174,7 @@ class HookedEvents:
 
     def match(self, event: Event) -> bool:
         """Return whether a hook delivered this event. A match uses up the stored event, unless that joins replies."""
-        if self._texts:
+        if self._texts and not event.amends:
             key = self._match_key(event)
             if self._texts[key] > 0:
                 self._texts[key] -= 1

@@ -14,10 +14,12 @@ from afterword.agents import AGENTS
 from afterword.agents.agent import Agent
 from afterword.agents.payload import Payload
 from afterword.agents.transcript_files import file_records
+from afterword.capture.amendments import with_amendments
 from afterword.capture.delivery import Delivery, assign_project
 from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.ordering import in_written_order, place_among
 from afterword.capture.transcripts import HookedEvents, convert_events, read_records
+from afterword.importers.forks import with_original_sessions, without_copied_turns
 from afterword.model.errors import Invalid
 from afterword.model.event import RawEvent
 from afterword.model.memory import Actor
@@ -75,6 +77,7 @@ def import_transcript(
     raws = opt_outs.without_forks(
         _learn_parents_private_values(agent, path, agent.read_transcript(read_counting_damage()), private), path
     )
+    raws = without_copied_turns(store, agent, path, with_original_sessions(agent, path, raws))
     converted = (
         pair
         for pair in convert_events(agent, raws, private, str(path.parent), fallback_time)
@@ -90,7 +93,7 @@ def import_transcript(
         stored = store.events(target, session)
         hooked_events = HookedEvents(agent, stored)
         written = itertools.chain([first], (event for _, event in of_session))  # noqa: B031
-        events = place_among(stored, in_written_order(written))
+        events = with_amendments(stored, place_among(stored, in_written_order(written)))
         while batch := list(itertools.islice(events, _BATCH_SIZE)):
             added = store.commit([replace(e, project=target) for e in batch if not hooked_events.match(e)], actor)
             result.added += added

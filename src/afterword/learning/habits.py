@@ -9,6 +9,7 @@ from itertools import takewhile
 
 from afterword.learning.purposes import is_reusable, purpose
 from afterword.model.event import Action, Event, Kind, Outcome
+from afterword.model.speaker import is_typed_prompt, standing_events
 from afterword.text import shell
 from afterword.text.dangerous_commands import is_dangerous
 from afterword.text.prose import searchable_text
@@ -47,10 +48,10 @@ def session_traits(events: Iterable[Event]) -> Traits:
     """Return the words, files, commands and runs of commands in one session's events."""
     found = Traits()
     run: list[str] = []
-    for event in events:
-        if event.kind is Kind.PROMPT and not event.subagent:
+    for event in standing_events(events):
+        if is_typed_prompt(event):
             found.words.update(word.lower() for word in _WORD.findall(searchable_text(event.text)[:2000]))
-        elif event.kind is not Kind.TOOL:
+        elif event.kind is not Kind.TOOL and not event.by_machine:
             continue
         _add_files(found, event)
         if event.kind is Kind.PROMPT or event.action is Action.EDIT or (event.action is Action.COMMAND and event.files):

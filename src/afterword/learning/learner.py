@@ -13,6 +13,7 @@ from afterword.agents import AGENTS
 from afterword.learning import habits
 from afterword.learning.instructions import Instruction, find_instructions
 from afterword.learning.lessons import find_lessons, typed_command
+from afterword.learning.withdrawal import instruction_identity, was_withdrawn, withdraw_memories
 from afterword.memories.writer import MemoryWriter
 from afterword.model import conflict, lookup_keys
 from afterword.model.errors import Invalid
@@ -31,6 +32,7 @@ from afterword.model.memory import (
     profile_id,
 )
 from afterword.model.session import Session
+from afterword.model.speaker import has_typed_text, standing_events
 from afterword.model.statement import statement
 from afterword.model.visibility import Visibility
 from afterword.projects.teams import personal_id
@@ -82,7 +84,10 @@ class _UserLearner:
         events = self._store.events(session.project, session.id)
         agent = AGENTS.get(session.agent)
         if agent is None or agent.only_user_prompts:
-            for event, instruction in _typed_instructions(events):
+            instructions = list(_typed_instructions(standing_events(events)))
+            restated = {instruction_identity(instruction.text) for _, instruction in instructions}
+            withdraw_memories(self._store, self._actor, events, restated)
+            for event, instruction in instructions:
                 self._learn_instruction(event, instruction)
         for lesson in itertools.islice(find_lessons(events), MAX_LESSONS):
             sources = (lesson.failed, *lesson.steps, lesson.worked)
@@ -110,7 +115,7 @@ class _UserLearner:
         choice = statement(instruction.text).choice if is_preference else None
         new = _new_memory(
             instruction.type,
-            " ".join(statement(instruction.text).words),
+            instruction_identity(instruction.text),
             instruction.text,
             [event],
             origin=Origin.PERSON,
@@ -220,7 +225,9 @@ class _UserLearner:
                 return
             is_stated_since = new.origin is Origin.PERSON and event.order > self._store.versions(old.id)[-1].since
             is_newest = old.status is Status.SUPERSEDED and self._is_newer_than_successors(old, event)
-            revives = old.status is not Status.ACTIVE and (is_stated_since or is_newest or self._has_faded(old))
+            revives = old.status is not Status.ACTIVE and (
+                is_stated_since or is_newest or self._has_faded(old) or was_withdrawn(self._store, old)
+            )
             if revives:
                 self._writer.save(old.revised(status=Status.ACTIVE, expires=None), self._actor, retiring=retiring)
             if revives or (old.status in LIVE and event.session != old.session):
@@ -259,12 +266,12 @@ def _new_memory(type: MemoryType, identity: str, text: str, sources: Sequence[Ev
 
 
 def _typed_instructions(events: Sequence[Event]) -> Iterator[tuple[Event, Instruction]]:
-    """Yield each instruction that the user typed, with its prompt.
+    """Yield each instruction that the user typed, with its event.
 
-    Only the user's own words count: not a subagent's prompt, and not what they pasted back from a tool.
+    Only the user's own words count: not a program's or a subagent's prompt, and not what they pasted back from a tool.
     """
     for index, event in enumerate(events):
-        if event.kind is not Kind.PROMPT or event.subagent:
+        if not has_typed_text(event):
             continue
         for instruction in find_instructions(event.text):
             printed = (

@@ -68,7 +68,8 @@ def describe_actor(actor: Actor) -> str:
 def event_line(event: Event) -> str:
     """Return an event's time, agent, kind and id."""
     outcome = "" if event.outcome is Outcome.OK else f" ({event.outcome})"
-    return f"{event.time:%Y-%m-%d %H:%M} {event.agent} {event.kind}{outcome}, id {event.id}"
+    sender = " (not typed by the user)" if event.by_machine else ""
+    return f"{event.time:%Y-%m-%d %H:%M} {event.agent} {event.kind}{outcome}{sender}, id {event.id}"
 
 
 def short_memory_line(memory: Memory) -> str:

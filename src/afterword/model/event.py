@@ -84,6 +84,8 @@ class RawEvent(Struct, frozen=True, kw_only=True):
     transcript: str = ""
     # The session whose conversation this one began as a copy of.
     forked_from: str = ""
+    # The session that a fork copied this very record from.
+    copied_from: str = ""
     subagent: str = ""
     text: str = ""
     tool: str = ""
@@ -94,7 +96,13 @@ class RawEvent(Struct, frozen=True, kw_only=True):
     outcome: Outcome = Outcome.OK
     exit_code: int | None = None
     plan: tuple[Step, ...] = ()
+    # The record itself says that the person ran or typed it, or that a program or another agent sent it.
     by_user: bool = False
+    by_machine: bool = False
+    # A prompt that was sent while the agent worked.
+    is_queued: bool = False
+    # It repeats an earlier prompt, to say that the person took that back.
+    is_taken_back: bool = False
     # Where the agent asked for a command to run, if not in `folder`.
     workdir: str = ""
     # The end of the output is missing.
@@ -125,8 +133,12 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     # `HASH subject`, if it made a commit and `text` does not say so.
     commit: str = ""
     plan: tuple[Step, ...] = ()
-    # A command that the person ran inside the agent.
+    # A command that the person ran inside the agent, or an answer that they typed and did not pick.
     by_user: bool = False
+    # A prompt that a program or another agent wrote, such as an approved plan.
+    by_machine: bool = False
+    # The id of a prompt that was taken back or, with `by_machine`, that turned out to be a program's.
+    amends: str = ""
     # It reports the end of a command that an earlier event left running.
     is_completion: bool = False
     subagent: str = ""

@@ -13,9 +13,10 @@ from msgspec import Struct
 
 from afterword.memories.strength import strengths
 from afterword.memories.warnings import WarningChecker
-from afterword.model.event import Kind
+from afterword.model.event import Event, Kind
 from afterword.model.memory import LIVE, LOCAL_USER, Actor, Edit, Memory, Origin, Status
 from afterword.model.passages import is_generated
+from afterword.model.speaker import amendment_id, is_typed_prompt
 from afterword.model.vectors import Vector
 from afterword.search import features, graph, ranking
 from afterword.search.filters import Filters, RowFilter
@@ -25,7 +26,6 @@ from afterword.support.settings import Settings
 from afterword.text.strings import headline
 from afterword.text.terms import matching_words
 
-_ORIGINS = {Kind.PROMPT: Origin.PERSON, Kind.REPLY: Origin.AGENT, Kind.SUBAGENT: Origin.AGENT}
 # Use and fading are counted for a few more than are asked for, since it can change the order.
 _SPARE_HITS = 5
 
@@ -216,6 +216,13 @@ def build_results(
     return [_result(store, hit, names, warnings, explain) for hit in hits]
 
 
+def _event_origin(store: ScopedStore, event: Event) -> Origin:
+    """Return whose words an event holds. A prompt that was taken back is no longer the person's."""
+    if is_typed_prompt(event):
+        return Origin.TOOL if store.events_by_id(amendment_id(event.id)) else Origin.PERSON
+    return Origin.AGENT if event.kind in (Kind.PROMPT, Kind.REPLY, Kind.SUBAGENT) else Origin.TOOL
+
+
 def _result(
     store: ScopedStore, hit: Hit, names: dict[str, str], warnings: dict[str, list[str]], explain: str | None
 ) -> Result:
@@ -231,7 +238,7 @@ def _result(
         warnings=[*warnings[item.id], *_later_change_warnings(store, item)] if isinstance(item, Memory) else [],
         project=item.project,
         project_name=names.get(item.project, ""),
-        origin=item.origin if isinstance(item, Memory) else _ORIGINS.get(item.kind, Origin.TOOL),
+        origin=item.origin if isinstance(item, Memory) else _event_origin(store, item),
         time=item.created if isinstance(item, Memory) else item.time,
         author=item.author if isinstance(item, Memory) else store.visibility.user or LOCAL_USER,
         role=item.role,

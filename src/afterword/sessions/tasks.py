@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from afterword.sessions.summary import Summary, UserMessage, unique_keep_last
+from afterword.sessions.summary import NOT_TYPED, Summary, UserMessage, unique_keep_last
 from afterword.text import prose
 from afterword.text.strings import clip
 
@@ -25,7 +25,8 @@ def update_tasks(tasks: list[Task], later: Summary, session: str, agent: str) ->
     target: Task | None
     if _is_side_question(tasks, later, session):
         target = tasks[-1]
-        asides = [*target.asides, describe_aside(later, agent)] if later.subject else target.asides
+        is_users = later.subject and not later.goal_is_machines
+        asides = [*target.asides, describe_aside(later, agent)] if is_users else target.asides
         result = replace(target, askers=[*target.askers, session], asides=asides)
     elif target := _continued_task(tasks, later, session):
         result = Task(_merge(target.summary, later), [*target.workers, session], target.askers)
@@ -82,12 +83,18 @@ def describe_aside(later: Summary, agent: str) -> str:
 
 def _merge(earlier: Summary, later: Summary) -> Summary:
     """Return one summary for a task that `later` continued."""
-    restated = [UserMessage(later.goal, prose.is_correction(later.goal))] if earlier.goal and later.goal else []
+    second_goal = later.goal if earlier.goal else ""
+    machines_request = second_goal if later.goal_is_machines else ""
+    restated = (
+        [UserMessage(second_goal, prose.is_correction(second_goal))] if second_goal and not machines_request else []
+    )
     # Steps that the later session did not restate are open only while it has work left.
     keeps_plan = not later.plan and (later.is_unfinished or not later.changed)
     return replace(
         later,
         goal=earlier.goal or later.goal,
+        goal_is_machines=earlier.goal_is_machines if earlier.goal else later.goal_is_machines,
+        latest_request=later.latest_request or (machines_request and f"({NOT_TYPED}) {machines_request}"),
         messages=unique_keep_last([*earlier.messages, *restated, *later.messages]),
         changed=earlier.changed + later.changed,
         failing=_without_rerun_failures(earlier, later).failing + later.failing,

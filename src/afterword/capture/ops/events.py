@@ -12,7 +12,7 @@ from afterword.api.fields import TIME_FORMAT, ProjectName, in_utc
 from afterword.api.operation import Need, Request, operation
 from afterword.capture import events as capture
 from afterword.capture.given_text import check_capture_is_on
-from afterword.capture.typed_text import typed_text
+from afterword.capture.typed_text import Prompt, read_prompt
 from afterword.model.errors import Conflict
 from afterword.model.event import Event, Kind
 from afterword.model.visibility import Visibility
@@ -101,7 +101,8 @@ def _without_private(context: Context, event: NewEvent) -> NewEvent:
 
 def _cleaned_event(event: NewEvent, project: str, time: datetime, role: str) -> Event:
     kind = Kind(event.kind)
-    text = capture.clean_message(typed_text(event.text) if kind is Kind.PROMPT else event.text, kind)
+    message = read_prompt(event.text) if kind is Kind.PROMPT else Prompt(event.text)
+    text = capture.clean_message(message.text, kind)
     if kind is Kind.TOOL and len(text) > capture.MAX_FAILURE_OUTPUT:
         text = informative_lines(text, capture.MAX_FAILURE_OUTPUT, failed=True)
     return Event(
@@ -112,6 +113,7 @@ def _cleaned_event(event: NewEvent, project: str, time: datetime, role: str) -> 
         kind=kind,
         time=time,
         text=text,
+        by_machine=message.by_machine,
         role=role,
     )
 

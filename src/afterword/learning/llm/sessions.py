@@ -21,6 +21,7 @@ from afterword.model.memory import SERVER, Actor, Link, LinkType, Memory, Memory
 from afterword.model.page_headings import Heading
 from afterword.model.passages import is_generated
 from afterword.model.session import Enrichment, Session
+from afterword.model.speaker import is_typed_prompt, standing_events
 from afterword.store.authorization import is_shared
 from afterword.store.protocol import ScopedStore
 from afterword.text.command_output import error_lines, tally
@@ -80,7 +81,7 @@ def _save_if_new(store: ScopedStore, writer: MemoryWriter, fact: Memory, actor: 
 
 def _event_sources(events: Sequence[Event]) -> Iterator[SourceText]:
     """Yield a short text for each event that is worth the model's reading."""
-    for event in events:
+    for event in standing_events(events):
         if event.kind is Kind.TOOL and event.action in (Action.COMMAND, Action.EDIT, Action.OTHER, Action.QUESTION):
             result = (
                 " ".join(error_lines(event.text, 2))
@@ -91,7 +92,7 @@ def _event_sources(events: Sequence[Event]) -> Iterator[SourceText]:
                 clip(f"Tool call ({event.outcome}): {event.title} → {result}".rstrip(" →"), 320), (event.id,)
             )
         elif event.kind in (Kind.PROMPT, Kind.REPLY, Kind.SUBAGENT) and event.text:
-            speaker = "User" if event.kind is Kind.PROMPT and not event.subagent else "Agent"
+            speaker = "User" if is_typed_prompt(event) else "Agent"
             yield SourceText(f"{speaker}: {clip(event.text, 900)}", (event.id,))
 
 

@@ -95,5 +95,7 @@ def _format_memory(memory: Memory) -> str:
 
 def _format_event(event: Event) -> str:
     facts = [event["kind"], event.get("outcome", ""), event["agent"], event["time"], f"session {event['session']}"]
+    if event.get("by_machine"):
+        facts.append("not typed by the user")
     heading = f"{event['id']}  {', '.join(filter(None, facts))}"
     return "\n\n".join(filter(None, [heading, event.get("command") or event.get("title"), event.get("text")]))

@@ -1,0 +1,74 @@
+"""Keeps what a fork has copied from its parent from being stored as the fork's own."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime, timedelta
+from functools import cache, partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from afterword.agents.agent import Agent
+from afterword.capture.events import clean_message
+from afterword.capture.transcripts import read_records
+from afterword.capture.typed_text import read_prompt
+from afterword.model.event import Kind, RawEvent
+from afterword.store.protocol import ScopedStore
+
+_SESSION_ID = re.compile(r"[\w-]{1,100}")
+# A hook's clock runs a little apart from the transcript's.
+_CLOCK_GAP = timedelta(seconds=2)
+
+
+def with_original_sessions(agent: Agent, path: Path, raws: Iterable[RawEvent]) -> Iterator[RawEvent]:
+    """Yield the events, each marked copy under the session in which it happened. There it has its original's id."""
+    copies_in = cache(partial(_copied_keys, agent, path.parent))
+    for raw in raws:
+        if raw.copied_from:
+            ancestors = [raw.copied_from]
+            # The parent may be a fork too.
+            while (older := copies_in(ancestors[-1]).get(raw.key)) and older not in ancestors:
+                ancestors.append(older)
+            raw = replace(raw, session=ancestors[-1])
+        yield raw
+
+
+def _copied_keys(agent: Agent, folder: Path, session: str) -> dict[str, str]:
+    """Return the session that each copied event in a session's transcript comes from, by the event's key."""
+    path = folder / f"{session}.jsonl"
+    if not _SESSION_ID.fullmatch(session) or not path.is_file():
+        return {}
+    return {raw.key: raw.copied_from for raw in agent.read_transcript(read_records(agent, path)) if raw.copied_from}
+
+
+def without_copied_turns(store: ScopedStore, agent: Agent, path: Path, raws: Iterable[RawEvent]) -> Iterator[RawEvent]:
+    """Yield a fork's events from the first prompt that its parent does not have.
+
+    It is for Codex, which names the parent but does not mark the copies. If the parent is unknown, they stay.
+    """
+    parents_prompts = cache(partial(_prompts_of, store, agent, path))
+    is_own = is_in_copy = False
+    for raw in raws:
+        if raw.forked_from and not is_own and raw.kind is Kind.PROMPT and (text := _stored_text(raw)):
+            first_sent = parents_prompts(raw.forked_from).get(text)
+            is_in_copy = first_sent is not None and (raw.time is None or first_sent <= raw.time + _CLOCK_GAP)
+            is_own = not is_in_copy
+        if not is_in_copy:
+            yield raw
+
+
+def _prompts_of(store: ScopedStore, agent: Agent, fork: Path, session: str) -> dict[str, datetime]:
+    """Return when each of a session's prompts was first sent, from the store and from its transcript."""
+    stored = store.events(store.project_of_session(agent.name, session) or "", session)
+    prompts = [(event.text, event.time) for event in stored if event.kind is Kind.PROMPT]
+    if _SESSION_ID.fullmatch(session):
+        root = next((folder for folder in fork.parents[:4] if folder.name == "sessions"), None)
+        name = f"rollout-*-{session}.jsonl"
+        for path in root.rglob(name) if root else fork.parent.glob(name):
+            raws = agent.read_transcript(read_records(agent, path))
+            prompts += [(_stored_text(raw), raw.time) for raw in raws if raw.kind is Kind.PROMPT and raw.time]
+    return dict(sorted(prompts, key=lambda prompt: prompt[1], reverse=True))
+
+
+def _stored_text(prompt: RawEvent) -> str:
+    return clean_message(read_prompt(prompt.text).text)
