@@ -3,7 +3,7 @@
 import shlex
 from datetime import date
 
-from afterword.capture.typed_text import typed_text
+from afterword.capture.typed_text import read_prompt
 from afterword.exclusions.capture_rules import rules_in
 from afterword.exclusions.output_filter import OutputFilter
 from afterword.learning import purposes

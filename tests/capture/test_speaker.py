@@ -133,7 +133,7 @@ def test_only_the_persons_prompt_is_consent(inside, sent, counts):
         ({"text": f"You are a linter. {RULE}", "entrypoint": "cli"}, False),
         ({"text": RULE, "entrypoint": "sdk-cli", "promptSource": "sdk"}, False),
         (
-            {"text": f"Implement the following plan:\n\n{RULE}", "origin": {"kind": "human"}, "promptSource": "typed"},
+            {"text": RULE, "origin": {"kind": "human"}, "promptSource": "typed"},
             False,
         ),
     ],
@@ -142,6 +142,11 @@ def test_the_record_says_who_sent_a_prompt(inside, fields, by_machine):
     take(inside, claude(inside, fields, None))
     assert prompts(inside, "c1") == [(fields["text"], by_machine)]
     assert bool(rules(inside)) is not by_machine
+
+
+def test_a_plan_that_was_typed_is_the_persons(inside):
+    take(inside, claude(inside, {"text": PLAN, "origin": {"kind": "human"}, "promptSource": "typed"}))
+    assert prompts(inside, "c1") == [(PLAN, False)]
 
 
 def test_an_observers_session_is_left_out(inside):

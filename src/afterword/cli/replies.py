@@ -60,6 +60,7 @@ class Event(TypedDict):
     command: NotRequired[str]
     outcome: NotRequired[str]
     commit: NotRequired[str]
+    by_machine: NotRequired[bool]
 
 
 class Explanation(TypedDict):

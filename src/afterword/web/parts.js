@@ -95,10 +95,11 @@ export const MemoryList = ({ memories, warnings = {}, note }) =>
 export const eventLink = (event) => href("sessions", event.session, { at: event.id })
 export const hasFailed = (event) => event.outcome === "failed"
 export const eventLine = (event) =>
-  clip(event.kind === "tool" ? event.title || event.text || "" : event.text || event.title || "", 220) || event.kind
+  clip(event.kind === "tool" ? event.title || event.text || "" : event.text || event.title || "", 220) ||
+  (event.amends ? `The prompt before ${event.by_machine ? "was a program's" : "was taken back"}` : event.kind)
 
 export const EventTags = ({ event }) =>
-  html`<${Tag} is=${event.kind} />${event.outcome && html`<${Tag} is=${event.outcome} />`}${event.subagent && html`<${Tag}>subagent<//>`}`
+  html`<${Tag} is=${event.kind} />${event.outcome && html`<${Tag} is=${event.outcome} />`}${event.subagent && html`<${Tag}>subagent<//>`}${event.by_machine && html`<${Tag}>not typed<//>`}`
 
 const LONGEST_WORD_DIFF = 4000
 
