@@ -61,7 +61,7 @@ def dates(place, data):
 
 @target(_PROSE)
 def prompts_and_replies(place, data):
-    text = typed_text(text_of(data))
+    text = read_prompt(text_of(data)).text
     learned = find_instructions(text)
     assert len(learned) <= MAX_PER_PROMPT and all(0 < len(each.text) <= MAX_INSTRUCTION_CHARS for each in learned)
     for read in (
