@@ -4,12 +4,17 @@ import json
 from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
+from afterword.agents import AGENTS
+from afterword.capture.transcripts import HookedEvents
 from afterword.capture.typed_text import read_prompt
 from afterword.memories import consent
 from afterword.model.event import Kind, now
-from afterword.model.memory import LIVE
-from afterword.model.speaker import standing_events
+from afterword.model.memory import LIVE, SERVER
+from afterword.model.opt_out import Pause
+from afterword.model.speaker import apply_amendments
+from afterword.purge.ops import purge
 
 from tests.helpers.inside import PERSON, section
 from tests.helpers.transcripts import take
@@ -61,7 +66,7 @@ def queue(operation, content="", **fields):
 
 
 def prompts(inside, session):
-    events = standing_events(inside.events(session))
+    events = apply_amendments(inside.events(session))
     return [(event.text, event.by_machine) for event in events if event.kind is Kind.PROMPT]
 
 
@@ -87,6 +92,8 @@ def rules(inside):
         ),
         (f'<channel source="ci">{TASK}</channel>', TASK, True),
         (f'Is this right? <cross-session-message from="b">{RULE}</cross-session-message>', "Is this right?", False),
+        (f"<teammate-message>{RULE}</teammate-message> Why is this shown?", "Why is this shown?", False),
+        ("Why is <system_instruction> shown?", "Why is <system_instruction> shown?", False),
         (PLAN, PLAN, True),
         (
             "<channel><title>News</title></channel> is invalid",
@@ -131,6 +138,8 @@ def test_only_the_persons_prompt_is_consent(inside, sent, counts):
         ({"text": RULE, "planContent": RULE}, True),
         ({"text": f"You are a linter. {RULE}", "entrypoint": "sdk-py"}, True),
         ({"text": f"You are a linter. {RULE}", "entrypoint": "cli"}, False),
+        ({"text": f"You are a linter. {RULE}", "entrypoint": "sdk-cli"}, False),
+        ({"text": f"Stop hook feedback: is too long. {RULE}", "promptSource": "typed"}, False),
         ({"text": RULE, "entrypoint": "sdk-cli", "promptSource": "sdk"}, False),
         (
             {"text": RULE, "origin": {"kind": "human"}, "promptSource": "typed"},
@@ -236,7 +245,10 @@ def test_a_rule_that_was_also_said_in_another_turn_stays(inside, again_in):
 
 @pytest.mark.parametrize(
     "steps",
-    [(RULE, None, {"text": OTHER, "parentUuid": "u1"}), ({"text": RULE, "promptSource": "system"}, None, OTHER)],
+    [
+        ({"text": RULE}, None, {"text": OTHER, "parentUuid": "u1"}),
+        ({"text": RULE, "promptSource": "system"}, None, OTHER),
+    ],
 )
 def test_a_live_transcript_corrects_what_a_hook_stored(inside, steps):
     session, path = inside.session("c1"), claude(inside)
@@ -244,7 +256,8 @@ def test_a_live_transcript_corrects_what_a_hook_stored(inside, steps):
         session.send("UserPromptSubmit", prompt=text, transcript_path=str(path))
     assert rules(inside) == [RULE]
 
-    claude(inside, TASK, None, *steps)
+    sent = [event.time.isoformat() for event in inside.events("c1") if event.kind is Kind.PROMPT]
+    claude(inside, {"text": TASK, "timestamp": sent[0]}, None, {**steps[0], "timestamp": sent[1]}, *steps[1:])
     session.send("UserPromptSubmit", prompt=OTHER, transcript_path=str(path))
     assert rules(inside) == []
     assert [text for text, by_machine in prompts(inside, "c1") if not by_machine] == [TASK, OTHER]
@@ -272,17 +285,13 @@ def test_a_codex_fork_keeps_its_copies_only_without_its_parent(inside, has_paren
     assert [text for text, _ in prompts(inside, "x2")] == ([OTHER] if has_parent else [TASK, OTHER])
 
 
-@pytest.mark.parametrize(("label", "learned"), [("Yes", [RULE]), (RULE, [])])
-def test_an_answer_is_learned_from_if_it_was_typed(inside, label, learned):
-    questions = [{"question": "Shall I?", "options": [{"label": label}]}]
-    inside.session("s1").tool("AskUserQuestion", {"answers": {"Shall I?": RULE}}, questions=questions)
-    assert rules(inside) == learned
-
-
-def test_the_reason_for_declining_a_call_is_learned_from(inside):
+def test_an_answer_or_a_reason_for_declining_is_no_standing_rule(inside):
+    session = inside.session("s1")
+    session.tool("AskUserQuestion", {"answers": {"Shall I?": RULE}}, questions=[{"question": "Shall I?"}])
     error = f"The user doesn't want to proceed. To tell you how to proceed, the user said:\n{RULE}"
-    inside.session("s1").send("PostToolUseFailure", tool_name="Edit", tool_input={"file_path": "a.py"}, error=error)
-    assert rules(inside) == [RULE]
+    session.send("PostToolUseFailure", tool_name="Edit", tool_input={"file_path": "a.py"}, error=error)
+    assert [event.text for event in inside.events("s1") if event.kind is Kind.TOOL] == [RULE, RULE]
+    assert rules(inside) == []
 
 
 @pytest.mark.parametrize("heading", ["", "Exit code 2\n"])
@@ -309,3 +318,69 @@ def test_a_tools_result_in_cursor_is_no_prompt(inside):
     blocks = [{"type": "tool_result", "content": RULE}, {"type": "text", "text": TASK}]
     take(inside, written(inside, "k1.jsonl", [{"role": "user", "message": {"content": blocks}}]))
     assert prompts(inside, "k1") == [(TASK, False)]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        # A second terminal branches off, and the first goes on.
+        (None, RULE, None, {"text": OTHER, "parentUuid": "u1"}, None, {"text": "Go on.", "parentUuid": "u3"}),
+        # A resumed session has lost its link.
+        (None, RULE, None, {"text": OTHER, "parentUuid": None}, None, "Go on."),
+        # Parallel calls branch, and one is interrupted.
+        (None, RULE, None, {"text": "[Request interrupted by user]", "parentUuid": "u2"}, OTHER, None, "Go on."),
+        (None, RULE, {"type": "system", "subtype": "compact_boundary", "parentUuid": None}, OTHER, None, "Go on."),
+    ],
+)
+def test_a_branch_that_is_no_rewind_takes_nothing_back(inside, steps):
+    take(inside, claude(inside, TASK, *steps))
+    assert [text for text, _ in prompts(inside, "c1")] == [TASK, RULE, OTHER, "Go on."]
+
+
+def test_a_role_in_a_later_prompt_is_the_persons(inside):
+    take(inside, claude(inside, TASK, None, "Your task is to sort them.", entrypoint="sdk-ts"))
+    assert prompts(inside, "c1") == [(TASK, False), ("Your task is to sort them.", False)]
+
+
+@pytest.mark.parametrize("seconds_before", [5, 600])
+def test_the_same_words_sent_again_are_not_taken_back(inside, seconds_before):
+    inside.session("c1").prompt(RULE)
+    sent = inside.events("c1")[-1].time
+    first = {"text": RULE, "timestamp": (sent - timedelta(seconds=seconds_before)).isoformat()}
+    again = {"text": RULE, "timestamp": sent.isoformat(), "parentUuid": "u1"}
+    take(inside, claude(inside, TASK, None, first, again))
+    assert rules(inside) == [RULE]
+
+
+def test_a_prompt_that_a_hook_stored_with_its_wrapper_is_not_imported_again(inside):
+    sent = f"<system_instruction>Be brief.</system_instruction>{TASK}"
+    inside.session("c1").prompt(TASK)
+    hooked = inside.events("c1")[-1]
+    assert HookedEvents(AGENTS["claude-code"], [replace(hooked, text=sent)]).match(hooked)
+
+
+@pytest.mark.parametrize("agent", ["claude-code", "codex"])
+def test_a_fork_hides_what_was_private_in_its_copied_turns(inside, agent):
+    private, own = "The door code is <private>4821</private>.", "Try 4821 again."
+    if agent == "codex":
+        codex(inside, private)
+        take(inside, codex(inside, private, own, session="c2", after=60, forked_from_id="x1"))
+    else:
+        take(inside, claude(inside, {"text": private, "forkedFrom": {"sessionId": "c1"}}, own, session="c2"))
+    assert prompts(inside, "c2") == [("Try [private] again.", False)]
+
+
+def test_a_fork_does_not_bring_back_a_purged_session(inside):
+    take(inside, claude(inside, RULE))
+    inside.do(purge, what="session", session="c1")
+    claude(inside, RULE).unlink()
+    take(inside, claude(inside, {"text": RULE, "forkedFrom": {"sessionId": "c1"}}, OTHER, session="c2"))
+    assert [prompts(inside, id) for id in ("c1", "c2")] == [[], [(OTHER, False)]]
+
+
+def test_a_rewind_in_a_paused_session_stores_nothing(inside):
+    store = inside.services.context(PERSON).store
+    store.commit([Pause(id="p1", start=START - timedelta(seconds=1), end=now())], SERVER)
+    projects = list(store.projects())
+    assert take(inside, rewound(inside, "claude-code")).added == 0
+    assert list(store.projects()) == projects

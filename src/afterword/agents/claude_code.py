@@ -20,7 +20,7 @@ from afterword.agents.hook_settings import explain_if_switched_off, project_sett
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.rewinds import MessageTree
-from afterword.agents.tool_calls import as_declined, step_progress, tool_call_event, user_command_event, with_answers
+from afterword.agents.tool_calls import as_declined, step_progress, tool_call_event, user_command_event
 from afterword.model.event import Action, Kind, Outcome, RawEvent, Step
 
 NAME = "claude-code"
@@ -153,7 +153,7 @@ def _with_step_or_answers(event: RawEvent, arguments: Payload, details: Payload)
         return replace(event, plan=(Step(arguments.text("subject"), step_progress(arguments.text("status")), key),))
     answers = details["answers"].value
     if event.action is Action.QUESTION and isinstance(answers, dict):
-        return with_answers(event, arguments, [str(answer) for answer in answers.values()])
+        return replace(event, text="; ".join(map(str, answers.values())))
     return event
 
 
@@ -228,16 +228,17 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     """Yield the events in a transcript's records."""
     reader = _TranscriptReader()
     for record in records:
-        if _is_observers(record):
+        if _is_from_observer(record):
             return
         yield from reader.read(record)
+    yield from reader.taken_back()
 
 
 def _is_headless(record: Payload) -> bool:
     return record.text("entrypoint").startswith("sdk")
 
 
-def _is_observers(record: Payload) -> bool:
+def _is_from_observer(record: Payload) -> bool:
     """Return whether the record shows that its session is one of claude-mem's."""
     if record.text("cwd").endswith(_OBSERVER_FOLDER):
         return True
@@ -245,7 +246,7 @@ def _is_observers(record: Payload) -> bool:
     return _is_headless(record) and prompt.lstrip().startswith(_OBSERVER_OPENINGS)
 
 
-def _with_sender(prompt: RawEvent, record: Payload) -> RawEvent:
+def _with_sender(prompt: RawEvent, record: Payload, *, is_first: bool = False) -> RawEvent:
     """Return the prompt with who sent it, where its message or attachment says."""
     origin = record["origin"].text("kind") or record.text("origin")
     source = record.text("promptSource")
@@ -254,12 +255,9 @@ def _with_sender(prompt: RawEvent, record: Payload) -> RawEvent:
         return replace(prompt, by_machine=True)
     if source == "typed":
         return replace(prompt, by_user=True)
-    return replace(prompt, by_machine=not origin and _is_headless(record) and assigns_a_role(prompt.text))
-
-
-def _is_root(record: Payload) -> bool:
-    """Return whether the record says that nothing came before it."""
-    return record.value.get("parentUuid", "") is None
+    # A person can be behind `claude -p`, and behind the later prompts of an app that is built on the SDK.
+    is_from_sdk = not origin and record.text("entrypoint") in ("sdk-py", "sdk-ts")
+    return replace(prompt, by_machine=is_first and is_from_sdk and assigns_a_role(prompt.text))
 
 
 def _starts_a_turn(meta: Payload) -> bool:
@@ -277,31 +275,37 @@ class _TranscriptReader:
         self._running: dict[str, RawEvent] = {}
         # A command that the user ran with `!`, until its output comes.
         self._user_command = ""
+        self._has_replied = False
         self._queue = PromptQueue()
         self._trees: defaultdict[str, MessageTree] = defaultdict(MessageTree)
 
     def read(self, record: Payload) -> Iterator[RawEvent]:
-        """Yield the events in a record, and before a prompt those that take back what it replaces."""
+        """Yield the events in a record, and note its place in the conversation."""
         kind = record.text("type")
         if kind == "queue-operation":
             self._queue.read(record)
             return
         events = self._read_record(record) if kind in ("user", "assistant", "attachment") else ()
-        # A fork that takes back a copied turn leaves it standing in the parent.
+        # A fork that takes back a copied turn does not take it back in the parent.
         if record["isSidechain"] or record["forkedFrom"]:
             yield from events
             return
         tree, id, parent = self._trees[record.text("sessionId")], record.text("uuid"), record.text("parentUuid")
         for event in events:
-            if event.kind is Kind.PROMPT and id not in tree.records:
+            if event.kind is Kind.PROMPT and id not in tree:
                 is_local = event.text.startswith(("<command-name>", "<local-command-"))
-                if event.is_queued or event.by_machine or is_local or not (parent or _is_root(record)):
-                    tree.add_to_turn(event)
+                if event.is_queued or event.by_machine or is_local:
+                    tree.add_to_turn(event, parent)
                 else:
-                    yield from tree.add_prompt(event, parent)
+                    tree.start_turn(event, parent)
             yield event
         is_message = kind in ("user", "assistant") and not record["isMeta"]
         tree.add_record(id, parent, is_message=is_message or record.text("subtype") == "compact_boundary")
+
+    def taken_back(self) -> Iterator[RawEvent]:
+        """Yield the events that take back the prompts which the person replaced."""
+        for tree in self._trees.values():
+            yield from tree.taken_back()
 
     def _read_record(self, record: Payload) -> Iterator[RawEvent]:
         """Yield the events in a message or an attachment."""
@@ -317,6 +321,7 @@ class _TranscriptReader:
         )
         # By now a queued prompt has its own record, if it ever gets one.
         if record.text("type") == "assistant" and not base.subagent:
+            self._has_replied = True
             for prompt in self._queue.take_absorbed():
                 yield replace(prompt, session=base.session, folder=base.folder, branch=base.branch)
         if record["isCompactSummary"]:
@@ -384,7 +389,7 @@ class _TranscriptReader:
             yield self._finish_user_command(base, text)
         elif self._queue.note_delivery(text):
             self._queue.end_turn()
-            yield _with_sender(replace(base, text=text), record)
+            yield _with_sender(replace(base, text=text), record, is_first=not self._has_replied)
 
     def _finish_user_command(self, base: RawEvent, output: str) -> RawEvent:
         event = user_command_event(base, self._user_command.strip(), _USER_COMMAND_TAG.sub("\n", output))

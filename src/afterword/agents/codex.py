@@ -16,7 +16,7 @@ from afterword.agents.hook_settings import explain_if_switched_off, read_setting
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.rewinds import as_taken_back
-from afterword.agents.tool_calls import added_lines, as_declined, tool_call_event, with_answers, workdir_in
+from afterword.agents.tool_calls import added_lines, as_declined, tool_call_event, workdir_in
 from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 NAME = "codex"
@@ -135,7 +135,7 @@ def _tool_event(base: RawEvent, name: str, arguments: Payload, output: str) -> R
     event = tool_call_event(base, ACTIONS, name, arguments, output, failed=failed, exit_code=code)
     if event.action is Action.QUESTION and isinstance(given := Payload.parse(output)["answers"].value, dict):
         answers = [answer.content() for each in given.values() for answer in Payload(each)["answers"]]
-        return with_answers(event, arguments, answers)
+        return replace(event, text="; ".join(answers))
     is_declined = output.startswith(("exec command rejected by user", "patch rejected by user", "aborted by user"))
     return as_declined(event) if is_declined else event
 
@@ -155,7 +155,7 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
         payload = record["payload"]
         if record.text("type") == "session_meta" and not session.session:  # Later ones are a fork's ancestors.
             session = _session_base(payload)
-            turns.is_headless = payload.text("source") in ("exec", "mcp")
+            turns.is_over_mcp = payload.text("source") == "mcp"
         base = replace(session, time=record.time("timestamp"), key=payload.text("call_id"))
         match record.text("type"), payload.text("type"):
             case "event_msg", "item_completed":
@@ -185,16 +185,16 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
 
 
 class _Turns:
-    """The prompts of the turns that stand."""
+    """The prompts of the turns that were not rolled back."""
 
     def __init__(self) -> None:
-        self.is_headless = False
+        self.is_over_mcp = False
         self._prompts: list[RawEvent] = []
 
     def add_prompt(self, prompt: RawEvent) -> RawEvent:
         """Note a prompt, and return it with who sent it."""
         self._prompts.append(prompt)
-        return replace(prompt, by_machine=self.is_headless and assigns_a_role(prompt.text))
+        return replace(prompt, by_machine=self.is_over_mcp and assigns_a_role(prompt.text))
 
     def roll_back(self, count: int) -> list[RawEvent]:
         """Return the events that take back the last `count` turns."""

@@ -30,7 +30,7 @@ def common_event(kind: Kind, payload: Payload) -> RawEvent:
 
 
 def assigns_a_role(prompt: str) -> bool:
-    """Return whether a prompt opens as programs' prompts do. That tells only in a session without a terminal."""
+    """Return whether a prompt opens as programs' prompts do. That tells only in a session that a program started."""
     return bool(_ASSIGNS_A_ROLE.match(prompt))
 
 

@@ -116,7 +116,7 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
             continue
         base = replace(session, key=info.text("id"), time=_time_of(info["time"], "created"))
         if began and base.time and base.time < began - _CLOCK_GAP:  # A fork's copy keeps its original's time.
-            continue
+            base = replace(base, is_copy=True)
         if info.text("role") == "user":
             # With `!`, the person's command is recorded as the call of the message that follows.
             by_user = any(part["synthetic"] and part.text("text") == _RUN_BY_USER for part in record["parts"])

@@ -81,11 +81,10 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
         if record.text("type") == "compaction":
             yield replace(base, kind=Kind.COMPACTION)
         parent = record.text("parentId")
-        tree.add_record(base.key, parent, is_message=bool(message) or record.text("type") in _SUMMARIES)
         match message.text("role"):
             case "user":
                 prompt = replace(base, text=without_files(message["content"].content()))
-                yield from tree.add_prompt(prompt, parent)
+                tree.start_turn(prompt, parent)
                 yield prompt
             case "assistant":
                 calls |= {block.text("id"): block for block in message["content"] if block.text("type") == "toolCall"}
@@ -107,6 +106,8 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
                     base, message.text("command"), message.text("output"), message.number("exitCode")
                 )
                 yield replace(event, outcome=Outcome.UNKNOWN) if message["cancelled"] else event
+        tree.add_record(base.key, parent, is_message=bool(message) or record.text("type") in _SUMMARIES)
+    yield from tree.taken_back()
 
 
 AGENT = Agent(

@@ -3,7 +3,7 @@
 import json
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
 from msgspec.structs import replace
@@ -110,13 +110,6 @@ def with_implied_exit_code(event: RawEvent) -> RawEvent:
 def as_declined(call: RawEvent, reason: str = "") -> RawEvent:
     """Return the call as one that the user refused or cut short. What the agent printed about that is not kept."""
     return replace(call, outcome=Outcome.DECLINED, text=reason)
-
-
-def with_answers(question: RawEvent, arguments: Payload, answers: Sequence[str]) -> RawEvent:
-    """Return a question with the user's answers. It is `by_user` if none is an option that the agent wrote."""
-    labels = {option.text("label") for item in arguments["questions"] for option in item["options"]}
-    is_picked = any(answer in labels or answer.split(", ")[0] in labels for answer in answers)
-    return replace(question, text="; ".join(answers), by_user=bool(answers) and not is_picked)
 
 
 def step_progress(status: str) -> Progress:

@@ -124,6 +124,7 @@ class ImportFilter:
         self._unsaved = unsaved_opt_outs(data_dir) if OptOutReason.VARIABLE in reasons else set()
         self._has_opted_out: dict[str, bool] = {}
         self._in_paused_turn: set[str] = set()
+        self._allowed_prompts: set[str] = set()
         # The sessions of which anything was left out.
         self.sessions: set[str] = set()
 
@@ -155,7 +156,7 @@ class ImportFilter:
         """Return whether the event may be stored. Give each session's events in order."""
         session = event.session
         if event.amends:  # It stores no words, and begins no turn.
-            return not self.has_opted_out(session)
+            return event.amends in self._allowed_prompts
         # An agent whose hooks did not run has only its times to go by.
         if any(pause.covers(event.time) for pause in self._pauses):
             self._in_paused_turn.add(session)
@@ -164,6 +165,8 @@ class ImportFilter:
         if self.has_opted_out(session) or session in self._in_paused_turn:
             self.sessions.add(session)
             return False
+        if event.kind is Kind.PROMPT:
+            self._allowed_prompts.add(event.id)
         return True
 
 

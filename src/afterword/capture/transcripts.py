@@ -20,12 +20,12 @@ from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.ordering import in_written_order, place_among
 from afterword.capture.typed_text import read_prompt
 from afterword.model.errors import Invalid, Unavailable
-from afterword.model.event import Action, Event, Kind, RawEvent
+from afterword.model.event import Event, Kind, RawEvent
 from afterword.model.memory import Actor
 from afterword.model.opt_out import OptOutReason
 from afterword.model.project import Checkout
 from afterword.model.session import Session
-from afterword.model.speaker import standing_events
+from afterword.model.speaker import apply_amendments
 from afterword.projects.checkout import examine_folder
 from afterword.redaction.private_values import PrivateValues
 from afterword.store.protocol import ScopedStore
@@ -56,8 +56,8 @@ def visible_events(session: Session, stored: list[Event], private: PrivateValues
         if raws:
             agent = AGENTS[session.agent]
             read = convert_events(agent, raws, private, session.worktree, session.started, MAX_VISIBLE_OUTPUT)
-            return standing_events(event for _, event in read)
-    return standing_events(own)[-MAX_VISIBLE_EVENTS:]
+            return apply_amendments(event for _, event in read)
+    return apply_amendments(own)[-MAX_VISIBLE_EVENTS:]
 
 
 def starting_folder(session: Session) -> str:
@@ -114,9 +114,9 @@ def _fill_gaps(
     ids = {event.id for event in stored}
     # The stored ones need not be redacted again only to be dropped.
     raws = [
-        replace(raw, session=session.id)
+        replace(raw, session=session.id, is_copy=raw.is_copy or bool(raw.copied_from))
         for raw in agent.read_transcript(recent)
-        if not raw.copied_from and (raw.kind is Kind.PROMPT or not _joins_replies(agent))
+        if raw.kind is Kind.PROMPT or not (raw.copied_from or _joins_replies(agent))
         if raw.kind is Kind.PROMPT or digest(agent.name, session.id, raw.kind, raw.key) not in ids
         # The hook of such a call may still be on its way, and would bring it a second time.
         if not raw.subagent and (raw.kind is not Kind.TOOL or _gives_call_ids(agent))
@@ -159,7 +159,7 @@ def _find_missing(
             before_prompt = []
         elif since and event.order >= since and event.kind is not Kind.COMPACTION and not hooked_events.match(event):
             missing.append(event)
-        elif event.by_user and event.action is Action.COMMAND:  # It is what "fix these" refers to.
+        elif event.by_user:  # It is what "fix these" refers to.
             before_prompt.append(event)
     return missing
 
@@ -187,6 +187,8 @@ class HookedEvents:
             return Kind.TOOL, f"{event.title}\n{event.command}"
         if event.subagent and event.kind is Kind.REPLY:
             return Kind.SUBAGENT, event.text
+        if event.kind is Kind.PROMPT:  # An earlier version may have stored it with a wrapper.
+            return event.kind, read_prompt(event.text).text or event.text
         return event.kind, event.text
 
 
@@ -231,7 +233,8 @@ def convert_events(
             rules=rules,
             max_output_chars=max_output_chars,
         )
-        if event := private.capture(raw, convert):
+        event = private.capture(raw, convert)
+        if event and not raw.is_copy:
             yield checkout, event
 
 

@@ -9,7 +9,7 @@ _HARNESS_TAGS = (
     "teammate-message environment_context user_instructions turn_aborted subagent_notification user_shell_command "
     "system_notification current_datetime session_context bash-input bash-stdout bash-stderr "
     "attached_files code_selection system_instruction system-instruction system_instructions "
-    "cross-session-message codex_delegation observed_from_primary_session"
+    "cross-session-message agent-message scheduled-task codex_delegation observed_from_primary_session"
 )
 _HARNESS_TAG = re.compile(rf"<(/?)({_HARNESS_TAGS.replace(' ', '|')})(?: [^<>]{{0,500}})?>")
 # Files that an agent put into the prompt. An attribute tells these from XML that a person pasted.
@@ -60,6 +60,7 @@ _MESSAGE_MARKUP = re.compile(
     r'|^\{"type": ?"(?:idle_notification|shutdown_\w+|teammate_terminated)".*\}$',
     re.MULTILINE,
 )
+_MESSAGE_FOOTERS = ("This came from another", "IMPORTANT: This is NOT from your user")
 _APPROVED_PLAN = re.compile(r"Implement the following plan:\n\n|PLEASE IMPLEMENT THIS PLAN:\n")
 
 
@@ -78,7 +79,7 @@ def read_prompt(prompt: str, *, is_typed: bool = False) -> Prompt:
     text = _without_attachments(_without_skill(prompt).partition(_APPENDED_FILES)[0]).strip()
     if not is_typed and (message := _message_text(text)) is not None:
         return Prompt(message, by_machine=True)
-    if typed := _typed_text(text):
+    if typed := _typed_text(text, is_typed=is_typed):
         return Prompt(typed, by_machine=not is_typed and bool(_APPROVED_PLAN.match(typed)))
     attached = _ATTACHED_ONLY.search(text)
     return Prompt(attached[1].strip(), by_machine=True) if attached else Prompt("")
@@ -92,20 +93,22 @@ def _message_text(prompt: str) -> str | None:
     if not opening:
         return None
     # The message may hold the closing tag too, so it goes up to the last.
-    body, closing, _ = prompt[opening.end() :].rpartition(f"</{opening[1]}>")
-    if not closing:
+    body, closing, rest = prompt[opening.end() :].rpartition(f"</{opening[1]}>")
+    # A person who pastes a message goes on to say something about it.
+    is_pasted = prompt.startswith("<") and _typed_text(rest) and not rest.lstrip().startswith(_MESSAGE_FOOTERS)
+    if not closing or is_pasted:
         return None
     return _MESSAGE_MARKUP.sub("", body).strip().removeprefix("<input>").removesuffix("</input>").strip()
 
 
-def _typed_text(prompt: str) -> str:
+def _typed_text(prompt: str, *, is_typed: bool = False) -> str:
     """Return what the person typed, or "" if they typed nothing that asks for work."""
     text = _without_harness_blocks(prompt).rpartition(_REQUEST_HEADING)[2].strip()
     if text.startswith("<command-") and (command := _SLASH_COMMAND.search(text)):
         arguments = text.partition("<command-args>")[2].partition("</command-args>")[0]
         return "" if command[1] in _HOUSEKEEPING_NAMES else f"/{command[1]} {arguments}".strip()
     is_harness = text.startswith(_HARNESS_OPENINGS) or text == "Tool loaded." or _HEARTBEAT.fullmatch(text)
-    return "" if is_harness or _HOUSEKEEPING.match(text) else text
+    return "" if (is_harness and not is_typed) or _HOUSEKEEPING.match(text) else text
 
 
 def _without_skill(prompt: str) -> str:

@@ -29,6 +29,7 @@ def with_original_sessions(agent: Agent, path: Path, raws: Iterable[RawEvent]) -
             # The parent may be a fork too.
             while (older := copies_in(ancestors[-1]).get(raw.key)) and older not in ancestors:
                 ancestors.append(older)
+            yield replace(raw, is_copy=True)
             raw = replace(raw, session=ancestors[-1])
         yield raw
 
@@ -41,10 +42,10 @@ def _copied_keys(agent: Agent, folder: Path, session: str) -> dict[str, str]:
     return {raw.key: raw.copied_from for raw in agent.read_transcript(read_records(agent, path)) if raw.copied_from}
 
 
-def without_copied_turns(store: ScopedStore, agent: Agent, path: Path, raws: Iterable[RawEvent]) -> Iterator[RawEvent]:
-    """Yield a fork's events from the first prompt that its parent does not have.
+def with_copies_marked(store: ScopedStore, agent: Agent, path: Path, raws: Iterable[RawEvent]) -> Iterator[RawEvent]:
+    """Yield a fork's events, marked as copies up to the first prompt that its parent does not have.
 
-    It is for Codex, which names the parent but does not mark the copies. If the parent is unknown, they stay.
+    It is for Codex, which names the parent but does not mark the copies. If the parent is unknown, none is marked.
     """
     parents_prompts = cache(partial(_prompts_of, store, agent, path))
     is_own = is_in_copy = False
@@ -53,8 +54,7 @@ def without_copied_turns(store: ScopedStore, agent: Agent, path: Path, raws: Ite
             first_sent = parents_prompts(raw.forked_from).get(text)
             is_in_copy = first_sent is not None and (raw.time is None or first_sent <= raw.time + _CLOCK_GAP)
             is_own = not is_in_copy
-        if not is_in_copy:
-            yield raw
+        yield replace(raw, is_copy=True) if is_in_copy else raw
 
 
 def _prompts_of(store: ScopedStore, agent: Agent, fork: Path, session: str) -> dict[str, datetime]:

@@ -19,7 +19,7 @@ from afterword.capture.delivery import Delivery, assign_project
 from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.ordering import in_written_order, place_among
 from afterword.capture.transcripts import HookedEvents, convert_events, read_records
-from afterword.importers.forks import with_original_sessions, without_copied_turns
+from afterword.importers.forks import with_copies_marked, with_original_sessions
 from afterword.model.errors import Invalid
 from afterword.model.event import RawEvent
 from afterword.model.memory import Actor
@@ -77,7 +77,7 @@ def import_transcript(
     raws = opt_outs.without_forks(
         _learn_parents_private_values(agent, path, agent.read_transcript(read_counting_damage()), private), path
     )
-    raws = without_copied_turns(store, agent, path, with_original_sessions(agent, path, raws))
+    raws = with_copies_marked(store, agent, path, with_original_sessions(agent, path, raws))
     converted = (
         pair
         for pair in convert_events(agent, raws, private, str(path.parent), fallback_time)

@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from afterword.learning.purposes import is_reusable, purpose
 from afterword.model.event import Action, Event, Kind, Outcome
-from afterword.model.speaker import is_typed_prompt, standing_events
+from afterword.model.speaker import apply_amendments, is_typed_prompt
 from afterword.text import shell
 from afterword.text.dangerous_commands import is_dangerous
 from afterword.text.prose import searchable_text
@@ -48,7 +48,7 @@ def session_traits(events: Iterable[Event]) -> Traits:
     """Return the words, files, commands and runs of commands in one session's events."""
     found = Traits()
     run: list[str] = []
-    for event in standing_events(events):
+    for event in apply_amendments(events):
         if is_typed_prompt(event):
             found.words.update(word.lower() for word in _WORD.findall(searchable_text(event.text)[:2000]))
         elif event.kind is not Kind.TOOL and not event.by_machine:

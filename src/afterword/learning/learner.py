@@ -32,7 +32,7 @@ from afterword.model.memory import (
     profile_id,
 )
 from afterword.model.session import Session
-from afterword.model.speaker import has_typed_text, standing_events
+from afterword.model.speaker import apply_amendments, is_typed_prompt
 from afterword.model.statement import statement
 from afterword.model.visibility import Visibility
 from afterword.projects.teams import personal_id
@@ -84,7 +84,7 @@ class _UserLearner:
         events = self._store.events(session.project, session.id)
         agent = AGENTS.get(session.agent)
         if agent is None or agent.only_user_prompts:
-            instructions = list(_typed_instructions(standing_events(events)))
+            instructions = list(_typed_instructions(apply_amendments(events)))
             restated = {instruction_identity(instruction.text) for _, instruction in instructions}
             withdraw_memories(self._store, self._actor, events, restated)
             for event, instruction in instructions:
@@ -266,12 +266,13 @@ def _new_memory(type: MemoryType, identity: str, text: str, sources: Sequence[Ev
 
 
 def _typed_instructions(events: Sequence[Event]) -> Iterator[tuple[Event, Instruction]]:
-    """Yield each instruction that the user typed, with its event.
+    """Yield each instruction that the user typed, with its prompt.
 
     Only the user's own words count: not a program's or a subagent's prompt, and not what they pasted back from a tool.
+    An answer, or a reason for declining a call, does not count either: it may be meant for that one case.
     """
     for index, event in enumerate(events):
-        if not has_typed_text(event):
+        if not is_typed_prompt(event):
             continue
         for instruction in find_instructions(event.text):
             printed = (

@@ -6,7 +6,7 @@ from contextlib import suppress
 from afterword.model.errors import Conflict, Invalid
 from afterword.model.event import Event
 from afterword.model.memory import LIVE, Actor, LinkType, Memory, Origin, Status
-from afterword.model.speaker import amendment_id, standing_events
+from afterword.model.speaker import amendment_id, apply_amendments
 from afterword.model.statement import statement
 from afterword.store.protocol import ScopedStore
 
@@ -14,12 +14,12 @@ from afterword.store.protocol import ScopedStore
 def withdraw_memories(store: ScopedStore, actor: Actor, events: Sequence[Event], restated: Container[str]) -> None:
     """Archive what was learned from a session's amended turns alone, and bring back what it had replaced.
 
-    `restated` holds the identities of the instructions that still stand in the session.
+    `restated` holds the identities of the instructions in the session's other turns.
     """
     if not any(event.amends for event in events):
         return
-    standing = {event.id for event in standing_events(events) if not event.by_machine}
-    withdrawn = {event.id for event in events} - standing
+    kept = {event.id for event in apply_amendments(events) if not event.by_machine}
+    withdrawn = {event.id for event in events} - kept
     for memory in list(store.memories(events[0].project)):
         if memory.status not in LIVE or not memory.events or instruction_identity(memory.text) in restated:
             continue

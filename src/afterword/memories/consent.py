@@ -12,7 +12,7 @@ from afterword.model import conflict
 from afterword.model.errors import Forbidden, Invalid
 from afterword.model.event import Event, Kind, now
 from afterword.model.memory import LIVE, Memory, Origin
-from afterword.model.speaker import is_typed_prompt, standing_events
+from afterword.model.speaker import apply_amendments, is_typed_prompt
 from afterword.model.statement import Statement, statement
 from afterword.text.prose import own_lines
 from afterword.text.strings import sentences
@@ -105,7 +105,7 @@ def _asks_to_pin(context: Context, text: str, prompts: Sequence[Event]) -> bool:
 
 def _texts_before(context: Context, prompt: Event) -> list[str]:
     """Return the last words of the user and the agent before the prompt."""
-    events = standing_events(context.store.events(prompt.project, prompt.session))
+    events = apply_amendments(context.store.events(prompt.project, prompt.session))
     said = [each for each in events if is_typed_prompt(each) or (each.kind is Kind.REPLY and not each.subagent)]
     return [each.text for each in said[: said.index(prompt)][-2:]]
 
@@ -161,7 +161,7 @@ def _recent_prompts(context: Context, project: str, since: datetime) -> list[Eve
         event
         for session in context.store.sessions(project, limit=_MAX_SESSIONS)
         if now() - session.last_active < _MAX_SESSION_AGE
-        for event in standing_events(context.store.events(project, session.id))
+        for event in apply_amendments(context.store.events(project, session.id))
         if is_typed_prompt(event) and event.time > since
     ]
     return sorted(prompts, key=lambda prompt: prompt.time, reverse=True)

@@ -86,6 +86,8 @@ class RawEvent(Struct, frozen=True, kw_only=True):
     forked_from: str = ""
     # The session that a fork copied this very record from.
     copied_from: str = ""
+    # A fork's copy of another session's event. It is read for its private values and secrets, and not stored.
+    is_copy: bool = False
     subagent: str = ""
     text: str = ""
     tool: str = ""
@@ -133,7 +135,7 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     # `HASH subject`, if it made a commit and `text` does not say so.
     commit: str = ""
     plan: tuple[Step, ...] = ()
-    # A command that the person ran inside the agent, or an answer that they typed and did not pick.
+    # A command that the person ran inside the agent.
     by_user: bool = False
     # A prompt that a program or another agent wrote, such as an approved plan.
     by_machine: bool = False

@@ -1,4 +1,4 @@
-"""Decides which of a session's events hold the person's own words, and which of them still stand.
+"""Decides which of a session's events hold the person's own words, and which of them were taken back.
 
 A stored event never changes. If a transcript shows that a prompt was taken back, or that a program sent it, a later
 event amends it.
@@ -15,12 +15,6 @@ from afterword.text.strings import digest
 def is_typed_prompt(event: Event) -> bool:
     """Return whether the event is a prompt that the person typed."""
     return event.kind is Kind.PROMPT and not event.subagent and not event.by_machine
-
-
-def has_typed_text(event: Event) -> bool:
-    """Return whether the person typed the event's text: as a prompt, as an answer, or on declining a call."""
-    is_typed_answer = event.action is Action.QUESTION and event.by_user
-    return is_typed_prompt(event) or is_typed_answer or event.outcome is Outcome.DECLINED
 
 
 def amendment_id(prompt_id: str) -> str:
@@ -41,7 +35,7 @@ def amendment(prompt: Event, *, by_machine: bool = False) -> Event:
     )
 
 
-def standing_events(events: Iterable[Event]) -> list[Event]:
+def apply_amendments(events: Iterable[Event]) -> list[Event]:
     """Return a session's events with their amendments applied.
 
     Of a turn that was taken back, only the agent's tool calls stay, since their effects may last.
@@ -50,7 +44,7 @@ def standing_events(events: Iterable[Event]) -> list[Event]:
     amendments = {event.amends: event for event in events if event.amends}
     if not amendments:
         return events
-    standing = []
+    kept = []
     is_taken_back = False
     for event in events:
         if event.kind is Kind.PROMPT and not event.subagent:
@@ -59,8 +53,8 @@ def standing_events(events: Iterable[Event]) -> list[Event]:
             if amended:
                 event = replace(event, by_machine=True)
         if not event.amends and not (is_taken_back and _is_conversation(event)):
-            standing.append(event)
-    return standing
+            kept.append(event)
+    return kept
 
 
 def _is_conversation(event: Event) -> bool:

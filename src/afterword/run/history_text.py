@@ -36,7 +36,7 @@ def _render_events(events: list[Event]) -> Iterator[str]:
     for event in events:
         if event.kind is Kind.TOOL:
             ending = event.outcome if event.exit_code is None else f"exit {event.exit_code}"
-            who = "The user ran" if event.by_user and event.command else "Tool"
+            who = "The user ran" if event.by_user else "Tool"
             heading = f"## {who}" if event.outcome is Outcome.OK else f"## {who} ({ending})"
             steps = [f"[{step.progress}] {step.text}" for step in event.plan]
             yield _render_block(heading, f"$ {event.command}" if event.command else event.title, *steps, event.text)

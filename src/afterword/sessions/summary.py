@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from afterword.model.event import PROPOSED, Action, Event, Kind, Outcome, Progress, Step
-from afterword.model.speaker import standing_events
+from afterword.model.speaker import apply_amendments
 from afterword.sessions.command_log import CommandLog, Failure, Target
 from afterword.text import prose
 from afterword.text.strings import clip, code
@@ -30,7 +30,7 @@ class Summary:
 
     goal: str = ""
     # Whether a program or another agent wrote the goal.
-    goal_is_machines: bool = False
+    is_goal_by_machine: bool = False
     # All else that the user said, in order.
     messages: list[UserMessage] = field(default_factory=list)
     # The newest prompt after the goal that asks for something new.
@@ -92,7 +92,7 @@ class Summary:
 def summarise(events: Iterable[Event]) -> Summary:
     """Return the summary of a session's events, which must be in order."""
     builder = _SummaryBuilder()
-    for event in standing_events(events):
+    for event in apply_amendments(events):
         builder.add(event)
     return builder.finish()
 
@@ -121,15 +121,14 @@ class _SummaryBuilder:
         elif event.subagent:
             return
         elif event.kind is Kind.PROMPT and event.by_machine:
-            self._add_machines_prompt(event)
+            self._add_machine_prompt(event)
         elif event.kind is Kind.PROMPT:
             self._add_prompt(event)
         elif event.kind is Kind.REPLY and event.text:
             self._add_reply(event)
         elif event.kind is Kind.INTERRUPT:
             self.was_stopped = True
-        is_users_command = event.by_user and event.action is Action.COMMAND
-        is_in_passing = event.subagent or is_users_command or event.action in (Action.PLAN, Action.PLAN_STEP)
+        is_in_passing = event.subagent or event.by_user or event.action in (Action.PLAN, Action.PLAN_STEP)
         if event.kind in (Kind.PROMPT, Kind.REPLY, Kind.INTERRUPT, Kind.TOOL) and not is_in_passing:
             self.last_kind = event.kind
 
@@ -158,7 +157,7 @@ class _SummaryBuilder:
         if not (is_correction or is_answer or prose.extends_last_request(text)):
             summary.latest_request = text
 
-    def _add_machines_prompt(self, event: Event) -> None:
+    def _add_machine_prompt(self, event: Event) -> None:
         """Start a turn whose prompt may be the goal or the latest request, but is nothing that the user said."""
         summary = self.summary
         text = prose.summarise_prompt(event.text, _MAX_REQUEST_CHARS if summary.goal else _MAX_GOAL_CHARS)[0]
@@ -169,7 +168,7 @@ class _SummaryBuilder:
             summary.latest_request = f"({NOT_TYPED}, id {event.id}) {text}"
         else:
             summary.goal = f"{text} ({NOT_TYPED}, id {event.id})"
-            summary.goal_is_machines = True
+            summary.is_goal_by_machine = True
 
     def _prompt_notes(self, event: Event, text: str) -> list[str]:
         """Return what a reader needs to make sense of a prompt: where its full text is, and what came just before."""

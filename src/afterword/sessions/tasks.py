@@ -25,7 +25,7 @@ def update_tasks(tasks: list[Task], later: Summary, session: str, agent: str) ->
     target: Task | None
     if _is_side_question(tasks, later, session):
         target = tasks[-1]
-        is_users = later.subject and not later.goal_is_machines
+        is_users = later.subject and not later.is_goal_by_machine
         asides = [*target.asides, describe_aside(later, agent)] if is_users else target.asides
         result = replace(target, askers=[*target.askers, session], asides=asides)
     elif target := _continued_task(tasks, later, session):
@@ -84,17 +84,17 @@ def describe_aside(later: Summary, agent: str) -> str:
 def _merge(earlier: Summary, later: Summary) -> Summary:
     """Return one summary for a task that `later` continued."""
     second_goal = later.goal if earlier.goal else ""
-    machines_request = second_goal if later.goal_is_machines else ""
+    machine_request = second_goal if later.is_goal_by_machine else ""
     restated = (
-        [UserMessage(second_goal, prose.is_correction(second_goal))] if second_goal and not machines_request else []
+        [UserMessage(second_goal, prose.is_correction(second_goal))] if second_goal and not machine_request else []
     )
     # Steps that the later session did not restate are open only while it has work left.
     keeps_plan = not later.plan and (later.is_unfinished or not later.changed)
     return replace(
         later,
         goal=earlier.goal or later.goal,
-        goal_is_machines=earlier.goal_is_machines if earlier.goal else later.goal_is_machines,
-        latest_request=later.latest_request or (machines_request and f"({NOT_TYPED}) {machines_request}"),
+        is_goal_by_machine=earlier.is_goal_by_machine if earlier.goal else later.is_goal_by_machine,
+        latest_request=later.latest_request or (machine_request and f"({NOT_TYPED}) {machine_request}"),
         messages=unique_keep_last([*earlier.messages, *restated, *later.messages]),
         changed=earlier.changed + later.changed,
         failing=_without_rerun_failures(earlier, later).failing + later.failing,

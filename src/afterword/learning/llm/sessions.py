@@ -21,7 +21,7 @@ from afterword.model.memory import SERVER, Actor, Link, LinkType, Memory, Memory
 from afterword.model.page_headings import Heading
 from afterword.model.passages import is_generated
 from afterword.model.session import Enrichment, Session
-from afterword.model.speaker import is_typed_prompt, standing_events
+from afterword.model.speaker import apply_amendments, is_typed_prompt
 from afterword.store.authorization import is_shared
 from afterword.store.protocol import ScopedStore
 from afterword.text.command_output import error_lines, tally
@@ -81,7 +81,7 @@ def _save_if_new(store: ScopedStore, writer: MemoryWriter, fact: Memory, actor: 
 
 def _event_sources(events: Sequence[Event]) -> Iterator[SourceText]:
     """Yield a short text for each event that is worth the model's reading."""
-    for event in standing_events(events):
+    for event in apply_amendments(events):
         if event.kind is Kind.TOOL and event.action in (Action.COMMAND, Action.EDIT, Action.OTHER, Action.QUESTION):
             result = (
                 " ".join(error_lines(event.text, 2))

@@ -8,7 +8,7 @@ from afterword.memories.ops.history import Reasons, reasons_for
 from afterword.model.commits import commit_of
 from afterword.model.errors import NotFound
 from afterword.model.event import Kind
-from afterword.model.speaker import standing_events
+from afterword.model.speaker import apply_amendments
 from afterword.projects.git import run_git
 from afterword.sessions.handoffs import Handoffs
 from afterword.sessions.pages import write_page
@@ -33,7 +33,7 @@ def why_anything(context: Context, request: WhyRequest, handoffs: Handoffs) -> R
             if store.memory(session.page_id) is None:
                 write_page(store, session, handoffs.summary(session))
             reasons = reasons_for(context, session.page_id)
-            events = standing_events(store.events(session.project, session.id))
+            events = apply_amendments(store.events(session.project, session.id))
             earlier = [each for each in events if each.order <= event.order]
             reasons.events = [*[each for each in earlier if each.kind is Kind.PROMPT][-3:], event]
             return reasons
