@@ -15,6 +15,7 @@ from afterword.model.memory import LIVE, SERVER
 from afterword.model.opt_out import Pause
 from afterword.model.speaker import apply_amendments
 from afterword.purge.ops import purge
+from afterword.text.strings import digest
 
 from tests.helpers.inside import PERSON, section
 from tests.helpers.transcripts import take
@@ -180,6 +181,14 @@ def test_a_queued_prompt_is_stored_once_if_it_reached_the_agent(inside, rows, is
     take(inside, path)
     assert [text for text, _ in prompts(inside, "c1")] == [TASK, OTHER][: 2 if is_kept else 1]
     assert take(inside, path, again=True).added == 0
+
+
+def test_a_queued_prompt_keeps_its_records_id_when_a_reply_is_written_late(inside):
+    late = {"type": "assistant", "timestamp": at(1)}
+    attachment = {"type": "attachment", "attachment": {"type": "queued_command", "prompt": OTHER}}
+    take(inside, claude(inside, TASK, queue("enqueue", OTHER), queue("remove"), late, attachment, None))
+    ids = [event.id for event in inside.events("c1") if event.text == OTHER]
+    assert ids == [digest("claude-code", "c1", Kind.PROMPT, "u4")]
 
 
 def test_a_queued_prompt_that_fired_no_hook_is_filled_in(inside):

@@ -322,7 +322,7 @@ class _TranscriptReader:
         # By now a queued prompt has its own record, if it ever gets one.
         if record.text("type") == "assistant" and not base.subagent:
             self._has_replied = True
-            for prompt in self._queue.take_absorbed():
+            for prompt in self._queue.take_absorbed(base.time):
                 yield replace(prompt, session=base.session, folder=base.folder, branch=base.branch)
         if record["isCompactSummary"]:
             yield replace(base, kind=Kind.COMPACTION)

@@ -1,5 +1,7 @@
 """Follows Claude Code's queue of what was sent while it worked. Some versions record that nowhere else."""
 
+from datetime import datetime
+
 from afterword.agents.payload import Payload
 from afterword.model.event import Kind, RawEvent
 from afterword.text.strings import digest
@@ -14,6 +16,7 @@ class PromptQueue:
     def __init__(self) -> None:
         self._waiting: list[RawEvent] = []
         self._absorbed: list[RawEvent] = []
+        self._absorbed_at: datetime | None = None
         self._taken: set[str] = set()
 
     def read(self, record: Payload) -> None:
@@ -31,6 +34,7 @@ class PromptQueue:
                 self._waiting.remove(prompt)
             if prompt and operation == "remove" and record.text("reason") in ("", "absorbed_mid_turn"):
                 self._absorbed.append(prompt)
+                self._absorbed_at = record.time("timestamp")
 
     def note_delivery(self, text: str) -> bool:
         """Note that a prompt has a record of its own. Return False if it was already taken from the queue."""
@@ -41,8 +45,11 @@ class PromptQueue:
         self._taken.discard(text)
         return is_new
 
-    def take_absorbed(self) -> list[RawEvent]:
+    def take_absorbed(self, reply_time: datetime | None) -> list[RawEvent]:
         """Return the prompts that went into the running turn without a record of their own, and forget them."""
+        # An earlier reply can be written late, before the prompt's own record.
+        if reply_time and self._absorbed_at and reply_time < self._absorbed_at:
+            return []
         prompts = [each for each in self._absorbed if each.text and not each.text.startswith(_NOTICES)]
         self._absorbed = []
         self._taken.update(each.text.strip() for each in prompts)
