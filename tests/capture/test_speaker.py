@@ -313,14 +313,16 @@ def test_the_wrapper_of_a_large_output_is_not_stored(inside, heading):
     assert inside.events("c1")[-1].text == "linking"
 
 
-def test_an_opencode_fork_leaves_out_what_is_older_than_itself(inside):
+@pytest.mark.parametrize("has_parent", [True, False])
+def test_an_opencode_fork_leaves_out_the_copies_whose_originals_are_there(inside, has_parent):
     def message(id, second, text):
         info = {"id": id, "role": "user", "time": {"created": 1_780_000_000_000 + second * 1000}}
         return {"info": info, "parts": [{"type": "text", "text": text}]}
 
     header = {"info": {"id": "ses_2", "directory": str(inside.repo), "time": {"created": 1_780_000_060_000}}}
-    take(inside, written(inside, "fork.jsonl", [header, message("m1", 0, TASK), message("m2", 70, OTHER)]))
-    assert prompts(inside, "ses_2") == [(OTHER, False)]
+    parent = [{"info": {"id": "ses_1", "directory": str(inside.repo)}}, message("m0", 0, TASK)] if has_parent else []
+    take(inside, written(inside, "fork.jsonl", [*parent, header, message("m1", 0, TASK), message("m2", 70, OTHER)]))
+    assert [text for text, _ in prompts(inside, "ses_2")] == ([OTHER] if has_parent else [TASK, OTHER])
 
 
 def test_a_tools_result_in_cursor_is_no_prompt(inside):

@@ -105,6 +105,7 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     roots: dict[str, str] = {}
     by_user = False
     began = None
+    times_read: set[datetime | None] = set()
     for record in records:
         info = record["info"]
         if recognises(record):
@@ -115,8 +116,10 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
             began = _time_of(info["time"], "created")
             continue
         base = replace(session, key=info.text("id"), time=_time_of(info["time"], "created"))
-        if began and base.time and base.time < began - _CLOCK_GAP:  # A fork's copy keeps its original's time.
+        # A fork's copy keeps its original's time. If the original is gone, the copy is all that is left of it.
+        if began and base.time and base.time < began - _CLOCK_GAP and base.time in times_read:
             base = replace(base, is_copy=True)
+        times_read.add(base.time)
         if info.text("role") == "user":
             # With `!`, the person's command is recorded as the call of the message that follows.
             by_user = any(part["synthetic"] and part.text("text") == _RUN_BY_USER for part in record["parts"])
