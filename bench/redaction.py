@@ -13,8 +13,6 @@ import argparse
 import difflib
 import gzip
 import json
-import os
-import tarfile
 import time
 from collections import defaultdict
 from contextlib import contextmanager
@@ -38,11 +36,9 @@ from afterword.redaction.private_values import PrivateValues
 from afterword.redaction.session_secrets import SessionSecrets
 
 from harness import ROOT, scratch, table, workspace
+from real_sessions import ARCHIVE, unpack
 
 SETS = (ROOT / "bench/planted/regression", ROOT / "bench/planted/sealed.jsonl.gz")
-REAL_SESSIONS = Path(os.environ.get("AFTERWORD_DATA_SETS") or ROOT.parent / "shared/data") / "real-sessions.tar.xz"
-# No rule was tuned on these projects.
-SET_ASIDE = ("cc-backend", "cyspbot", "session-bridge")
 
 
 @contextmanager
@@ -191,26 +187,22 @@ def capture(raws, folder):
 
 def measure_changes(show):
     """Capture real sessions with and without redaction, and count the stored events that differ."""
-    if not REAL_SESSIONS.exists():
-        print(f"Skipped: {REAL_SESSIONS.name} is an outside data set. AFTERWORD_DATA_SETS names its folder.")
+    if not ARCHIVE.exists():
+        print(f"Skipped: {ARCHIVE.name} is an outside data set. AFTERWORD_DATA_SETS names its folder.")
         return
     pairs, seconds = {}, 0.0
     with workspace() as folder:
-        with tarfile.open(REAL_SESSIONS) as tar:
-            tar.extractall(folder, filter="data")
-        for labels in sorted(folder.glob("real-sessions/labels/*.jsonl")):
-            raws = list(real_events(folder / "real-sessions" / labels.stem))
+        data = unpack(folder)
+        for labels in sorted(data.glob("labels/*.jsonl")):
+            raws = list(real_events(data / labels.stem))
             with without_redaction():
                 before, plain_seconds = capture(raws, folder)
             after, redacting_seconds = capture(raws, folder)
             pairs[labels.stem] = [pair for pair in zip(before, after, strict=True) if pair[0]]
             seconds += redacting_seconds - plain_seconds
-    rows = []
-    for name, projects in {"Set aside": SET_ASIDE, "All": pairs}.items():
-        differs = [before != after for project in projects for before, after in pairs[project]]
-        rows.append([name, len(differs), sum(differs), f"{100 * sum(differs) / len(differs):.3f}"])
-    table(["Projects", "Stored events", "Changed", "%"], rows)
-    print(f"Redaction took {seconds:.1f} CPU seconds, or {1e6 * seconds / rows[-1][1]:.0f} µs an event.\n")
+    differs = [before != after for of_project in pairs.values() for before, after in of_project]
+    table(["Stored events", "Changed", "%"], [[len(differs), sum(differs), f"{100 * sum(differs) / len(differs):.3f}"]])
+    print(f"Redaction took {seconds:.1f} CPU seconds, or {1e6 * seconds / len(differs):.0f} µs an event.\n")
     for project in pairs if show else ():
         for before, after in (pair for pair in pairs[project] if pair[0] != pair[1]):
             lines = [all_text(msgspec.to_builtins(event)).split("\n") for event in (before, after)]
