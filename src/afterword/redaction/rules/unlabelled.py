@@ -89,10 +89,7 @@ def in_groups(text: str, start: int, end: int) -> Iterator[Span]:
     run = text[start:end]
     words = run.split(" ")
     if len(words) >= 12 and run.islower() and any(len(word) != 4 for word in words):
-        # A seed has one of five lengths and stands apart, unlike a sentence in a language with long words.
-        is_apart = len(words) % 3 == 0 and not re.search(r"\w \Z", text[max(0, start - 2) : start])
-        is_rare = 3 * sum(not is_common(word) for word in words) >= len(words)
-        is_secret = is_apart and is_rare and is_word_list(run, "") and not re.match(r" \w", text[end : end + 2])
+        is_secret = _is_wallet_seed(text, start, end, words)
     elif " " in run:
         # The run may take in a word of the sentence at either end.
         groups = [word for word in words if not (word.islower() and word.isalpha() and is_common(word))]
@@ -101,6 +98,15 @@ def in_groups(text: str, start: int, end: int) -> Iterator[Span]:
         is_secret = True
     if is_secret:
         yield start, end
+
+
+def _is_wallet_seed(text: str, start: int, end: int, words: list[str]) -> bool:
+    """Return whether a run of lower-case words is a seed. Prose is full of such runs, so the quick tests come first."""
+    # A seed has one of five lengths and stands apart, unlike a sentence in a language with long words.
+    if len(words) % 3 or re.search(r"\w \Z", text[max(0, start - 2) : start]) or re.match(r" \w", text[end : end + 2]):
+        return False
+    is_rare = 3 * sum(not is_common(word) for word in words) >= len(words)
+    return is_rare and is_word_list(text[start:end], "")
 
 
 def in_short_message(text: str) -> Iterator[Span]:
@@ -112,6 +118,8 @@ def in_short_message(text: str) -> Iterator[Span]:
         return
     for word in words:
         shape = shape_of(word.text)
+        if shape <= Shape.PLAIN:
+            continue
         if shape is Shape.GENERATED:
             is_secret = not re.search(r"\b[0-9a-f]{40}\b", word.text) and not UUID.search(word.text)
         else:
