@@ -112,14 +112,10 @@ def _fill_gaps(
         return
     stored = store.events(session.project, session.id)
     ids = {event.id for event in stored}
-    # The stored ones need not be redacted again only to be dropped.
     raws = [
         replace(raw, session=session.id, is_copy=raw.is_copy or bool(raw.copied_from))
         for raw in agent.read_transcript(recent)
-        if raw.kind is Kind.PROMPT or not (raw.copied_from or _joins_replies(agent))
-        if raw.kind is Kind.PROMPT or digest(agent.name, session.id, raw.kind, raw.key) not in ids
-        # The hook of such a call may still be on its way, and would bring it a second time.
-        if not raw.subagent and (raw.kind is not Kind.TOOL or _gives_call_ids(agent))
+        if _may_fill_a_gap(raw, agent, session.id, ids)
     ]
     queued = {digest(agent.name, session.id, raw.kind, raw.key) for raw in raws if raw.is_queued}
     converted = convert_events(agent, raws, private, session.worktree, session.last_active)
@@ -129,6 +125,21 @@ def _fill_gaps(
     known = ids | {event.id for event in missing}
     amendments = [event for event in with_amendments([*stored, *missing], events) if event.amends in known]
     store.commit([*missing, *amendments], actor)
+
+
+def _may_fill_a_gap(raw: RawEvent, agent: Agent, session: str, stored_ids: Container[str]) -> bool:
+    """Return whether a transcript's event is worth converting. Prompts always are, since they mark the turns."""
+    if raw.subagent:
+        return False
+    if raw.kind is Kind.PROMPT:
+        return True
+    if raw.copied_from or _joins_replies(agent):
+        return False
+    # The hook of such a call may still be on its way, and would bring it a second time.
+    if raw.kind is Kind.TOOL and not _gives_call_ids(agent):
+        return False
+    # The stored ones need not be redacted again only to be dropped.
+    return digest(agent.name, session, raw.kind, raw.key) not in stored_ids
 
 
 def _find_missing(
@@ -145,9 +156,10 @@ def _find_missing(
     missing: list[Event] = []
     before_prompt: list[Event] = []
     for event in events:
+        is_in_turn = since is not None and event.order >= since
         if not pauses.allows(event):
             since = None
-        elif event.id in queued and since and event.order >= since:
+        elif event.id in queued and is_in_turn:
             if not hooked_events.match(event):
                 missing.append(event)
         elif event.kind is Kind.PROMPT:
@@ -157,7 +169,7 @@ def _find_missing(
             if since:
                 missing += before_prompt
             before_prompt = []
-        elif since and event.order >= since and event.kind is not Kind.COMPACTION and not hooked_events.match(event):
+        elif is_in_turn and event.kind is not Kind.COMPACTION and not hooked_events.match(event):
             missing.append(event)
         elif event.by_user:  # It is what "fix these" refers to.
             before_prompt.append(event)

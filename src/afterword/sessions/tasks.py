@@ -81,20 +81,25 @@ def describe_aside(later: Summary, agent: str) -> str:
     return f"{agent} was asked: “{clip(later.subject, 200)}”{answer}"
 
 
+def _second_goal(earlier: Summary, later: Summary) -> tuple[str, list[UserMessage]]:
+    """Return the goal of a continuing session as a request if a program wrote it, or else as the user's message."""
+    if not (earlier.goal and later.goal):
+        return "", []
+    if later.is_goal_by_machine:
+        return f"({NOT_TYPED}) {later.goal}", []
+    return "", [UserMessage(later.goal, prose.is_correction(later.goal))]
+
+
 def _merge(earlier: Summary, later: Summary) -> Summary:
     """Return one summary for a task that `later` continued."""
-    second_goal = later.goal if earlier.goal else ""
-    machine_request = second_goal if later.is_goal_by_machine else ""
-    restated = (
-        [UserMessage(second_goal, prose.is_correction(second_goal))] if second_goal and not machine_request else []
-    )
+    latest_request, restated = _second_goal(earlier, later)
     # Steps that the later session did not restate are open only while it has work left.
     keeps_plan = not later.plan and (later.is_unfinished or not later.changed)
     return replace(
         later,
         goal=earlier.goal or later.goal,
         is_goal_by_machine=earlier.is_goal_by_machine if earlier.goal else later.is_goal_by_machine,
-        latest_request=later.latest_request or (machine_request and f"({NOT_TYPED}) {machine_request}"),
+        latest_request=later.latest_request or latest_request,
         messages=unique_keep_last([*earlier.messages, *restated, *later.messages]),
         changed=earlier.changed + later.changed,
         failing=_without_rerun_failures(earlier, later).failing + later.failing,
