@@ -10,6 +10,8 @@ from msgspec import Struct
 from afterword.api.context import Context
 from afterword.model.project import Project
 
+# How long an operation that must see every event, such as a purge, waits for the spool to be stored.
+FULL_DRAIN_SECONDS = 60
 Reply = TypeVar("Reply")
 Reply_co = TypeVar("Reply_co", covariant=True)
 

@@ -15,7 +15,8 @@ from afterword.capture.typed_text import read_prompt
 from afterword.model.event import Kind, RawEvent
 from afterword.store.protocol import ScopedStore
 
-_SESSION_ID = re.compile(r"[\w-]{1,100}")
+# An id that is safe in a transcript's file name.
+SESSION_ID = re.compile(r"[\w-]{1,100}")
 # A hook's clock runs a little apart from the transcript's.
 _CLOCK_GAP = timedelta(seconds=2)
 
@@ -37,7 +38,7 @@ def with_original_sessions(agent: Agent, path: Path, raws: Iterable[RawEvent]) -
 def _copied_keys(agent: Agent, folder: Path, session: str) -> dict[str, str]:
     """Return the session that each copied event in a session's transcript comes from, by the event's key."""
     path = folder / f"{session}.jsonl"
-    if not _SESSION_ID.fullmatch(session) or not path.is_file():
+    if not SESSION_ID.fullmatch(session) or not path.is_file():
         return {}
     return {raw.key: raw.copied_from for raw in agent.read_transcript(read_records(agent, path)) if raw.copied_from}
 
@@ -61,7 +62,7 @@ def _prompts_of(store: ScopedStore, agent: Agent, fork: Path, session: str) -> d
     """Return when each of a session's prompts was first sent, from the store and from its transcript."""
     stored = store.events(store.project_of_session(agent.name, session) or "", session)
     prompts = [(event.text, event.time) for event in stored if event.kind is Kind.PROMPT]
-    if _SESSION_ID.fullmatch(session):
+    if SESSION_ID.fullmatch(session):
         root = next((folder for folder in fork.parents[:4] if folder.name == "sessions"), None)
         name = f"rollout-*-{session}.jsonl"
         for path in root.rglob(name) if root else fork.parent.glob(name):

@@ -1,7 +1,6 @@
 """Recognises an agent's transcript file, and imports all of its sessions."""
 
 import itertools
-import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -19,7 +18,7 @@ from afterword.capture.delivery import Delivery, assign_project
 from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.ordering import in_written_order, place_among
 from afterword.capture.transcripts import HookedEvents, convert_events, read_records
-from afterword.importers.forks import with_copies_marked, with_original_sessions
+from afterword.importers.forks import SESSION_ID, with_copies_marked, with_original_sessions
 from afterword.model.errors import Invalid
 from afterword.model.event import RawEvent
 from afterword.model.memory import Actor
@@ -112,7 +111,7 @@ def _learn_parents_private_values(
     """Yield the events. Before a subagent's first, learn the private values in its session's own file."""
     seen: set[str] = set()
     for raw in raws:
-        if raw.session not in seen and raw.subagent and re.fullmatch(r"[\w-]{1,100}", raw.session):
+        if raw.session not in seen and raw.subagent and SESSION_ID.fullmatch(raw.session):
             for parent in {folder / f"{raw.session}.jsonl" for folder in path.parents[:4]} - {path}:
                 if _has_private_tags(parent, signature(str(parent))):
                     for each in agent.read_transcript(read_records(agent, parent)):

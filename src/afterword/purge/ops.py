@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from afterword.access.ops.users import Me, me
 from afterword.api.context import Context
-from afterword.api.dependencies import SpoolDrainer
+from afterword.api.dependencies import FULL_DRAIN_SECONDS, SpoolDrainer
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
 from afterword.capture.private_values_by_user import PrivateValuesByUser
@@ -35,7 +35,6 @@ from afterword.sharing.remotes import Remotes
 from afterword.store.protocol import ScopedStore, SystemStore, commit_each
 from afterword.store.purge.fingerprints import fingerprint_of
 
-_DRAIN_SECONDS = 60
 _ROLE_SECONDS = 10
 
 
@@ -73,7 +72,7 @@ def purge(
     private_values: PrivateValuesByUser,
 ) -> PurgeReport:
     """Delete a secret, a session or a project for good."""
-    spool.drain_spool(_DRAIN_SECONDS)
+    spool.drain_spool(FULL_DRAIN_SECONDS)
     project = existing_project(context, request.project) if request.project else None
     project_id = project.id if project else ""
     if request.what is PurgeKind.SECRET:

@@ -7,7 +7,7 @@ from pathlib import Path
 from afterword.agents.payload import Payload
 from afterword.agents.transcript_files import file_records, opening_text
 from afterword.api.context import Context
-from afterword.api.dependencies import SpoolDrainer
+from afterword.api.dependencies import FULL_DRAIN_SECONDS, SpoolDrainer
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
 from afterword.capture.opt_outs import ImportFilter
@@ -27,7 +27,6 @@ from afterword.sharing.relay import Relay
 from afterword.store.protocol import SystemStore
 from afterword.text.strings import map_strings, well_formed
 
-_DRAIN_SECONDS = 60
 # By the name under which the store counts them: what they are, and why.
 _SKIP_REASONS = {
     "outdated": ("memory version", "The memory was changed here too, and keeps its text."),
@@ -70,7 +69,7 @@ def import_file(
         raise Invalid(f"Nothing can be imported from {request.agent!r}.", fix=f"Choose from {', '.join(names)}.")
     if request.opted_out and context.actor.origin is not Origin.PERSON:
         raise Forbidden("Only the user can import what they chose to leave out.")
-    spool.drain_spool(_DRAIN_SECONDS)  # An opt-out may wait there.
+    spool.drain_spool(FULL_DRAIN_SECONDS)  # An opt-out may wait there.
     with imports.track():
         return _import(context, request, system, relay)
 

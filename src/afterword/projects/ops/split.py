@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from afterword.api.context import Context
-from afterword.api.dependencies import SpoolDrainer, Upstream
+from afterword.api.dependencies import FULL_DRAIN_SECONDS, SpoolDrainer, Upstream
 from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
 from afterword.model.access import Access
@@ -22,7 +22,6 @@ from afterword.projects.resolve import callers_checkout, existing_project
 from afterword.projects.split import CheckoutData, find_checkout_data, move_checkout_data
 from afterword.store.protocol import Record, ScopedStore, SystemStore
 
-_DRAIN_SECONDS = 60
 Ids = Annotated[tuple[str, ...], Meta(max_length=1000)]
 
 
@@ -80,7 +79,7 @@ def split_project(
     context: Context, request: SplitRequest, system: SystemStore, upstream: Upstream, spool: SpoolDrainer
 ) -> SplitReport:
     """Give the caller's checkout a project of its own, with the sessions and memories that came from it."""
-    spool.drain_spool(_DRAIN_SECONDS)
+    spool.drain_spool(FULL_DRAIN_SECONDS)
     store = system.unrestricted
     checkout = callers_checkout(context)
     awaited = None if request.project else registry.project_awaiting_join(store, checkout)
