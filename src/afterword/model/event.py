@@ -28,6 +28,14 @@ class Kind(StrEnum):
     COMPACTION = "compaction"
     INTERRUPT = "interrupt"
     END = "end"
+    # A whole plan that the agent wrote for approval. Its outcome is OK if approved, DECLINED, or else UNKNOWN.
+    PLAN = "plan"
+    # What the agent wrote of the conversation so far, to stand in for it after compaction.
+    SUMMARY = "summary"
+    # The whole message of a git commit that the session made.
+    COMMIT = "commit"
+    # The agent could not go on, as at a rate limit. The title is the cause, and the text the message.
+    ERROR = "error"
 
 
 class Action(StrEnum):
@@ -110,6 +118,7 @@ class RawEvent(Struct, frozen=True, kw_only=True):
     # The end of the output is missing.
     is_cut: bool = False
     is_completion: bool = False
+    is_mid_turn: bool = False
     # Of a search or an unknown tool: the texts among its arguments that may name a file.
     arguments: tuple[str, ...] = ()
 
@@ -143,6 +152,8 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     amends: str = ""
     # It reports the end of a command that an earlier event left running.
     is_completion: bool = False
+    # A reply that the agent marked as not the last of its turn.
+    is_mid_turn: bool = False
     subagent: str = ""
     worktree: str = ""
     branch: str = ""
