@@ -77,13 +77,32 @@ def to_event(
     )
     if raw.kind is Kind.TOOL:
         return None if is_excluded(raw, rules) else _tool_event(event, raw, checkout, rules, max_output_chars)
+    if raw.kind in (Kind.PLAN, Kind.SUMMARY, Kind.COMMIT, Kind.ERROR):
+        return _written_event(event, raw)
     if raw.kind not in _MESSAGES:
         return replace(event, title=clean_name(raw.text))
     if raw.kind is Kind.PROMPT:
         return _prompt_event(event, raw)
     text = clean_message(raw.text, raw.kind)
     # A stop hook without words still marks the end of a turn.
-    return replace(event, text=text) if text or (raw.kind is Kind.REPLY and raw.stamp) else None
+    is_kept = text or (raw.kind is Kind.REPLY and raw.stamp)
+    return replace(event, text=text, is_mid_turn=raw.is_mid_turn) if is_kept else None
+
+
+def _written_event(event: Event, raw: RawEvent) -> Event | None:
+    """Return `event` as a plan, a summary, a commit's message or an error, or None if it has no words."""
+    text, subject = clean_message(raw.text, raw.kind), clean_name(raw.subject)
+    if not text and not (raw.kind is Kind.ERROR and subject):
+        return None
+    return replace(
+        event,
+        # A hook call has one minted id, which its other event takes.
+        id=event.id if raw.key else digest(event.id, raw.kind, text),
+        title=subject if raw.kind is Kind.ERROR else "",
+        text=text,
+        outcome=raw.outcome,
+        commit=subject if raw.kind is Kind.COMMIT else "",
+    )
 
 
 def _prompt_event(event: Event, raw: RawEvent) -> Event | None:

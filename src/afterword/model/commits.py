@@ -2,7 +2,7 @@
 
 import re
 
-from afterword.model.event import Action, Event, Outcome
+from afterword.model.event import Action, Event, Kind, Outcome
 
 _COMMIT_REPORT = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] ([^\n]*)", re.MULTILINE)
 _COMMIT_COMMAND = re.compile(r"\bgit\b[^;&|\n]{0,200} (?:commit|cherry-pick|revert)\b")
@@ -14,10 +14,12 @@ def may_have_committed(event: Event) -> bool:
 
 
 def commit_of(event: Event) -> str:
-    """Return the event's commit as `HASH subject`, or an empty string.
+    """Return the commit that a tool call made as `HASH subject`, or an empty string.
 
     A command that commits and then fails to push has still committed.
     """
+    if event.kind is Kind.COMMIT:  # It holds the message. The command's event counts as the commit.
+        return ""
     if event.commit or event.outcome in (Outcome.DECLINED, Outcome.BLOCKED) or not may_have_committed(event):
         return event.commit
     reports = _COMMIT_REPORT.findall(event.text)

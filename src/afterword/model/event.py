@@ -101,6 +101,7 @@ class RawEvent(Struct, frozen=True, kw_only=True):
     tool: str = ""
     action: Action = Action.OTHER
     # What the tool was pointed at: a command line, a pattern, a URL, a question.
+    # Of an error it is the cause, and of a commit `HASH subject`.
     subject: str = ""
     files: tuple[str, ...] = ()
     outcome: Outcome = Outcome.OK
@@ -141,7 +142,7 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     files: tuple[str, ...] = ()
     outcome: Outcome = Outcome.OK
     exit_code: int | None = None
-    # `HASH subject`, if it made a commit and `text` does not say so.
+    # `HASH subject`: of a command that made a commit and does not say so in `text`, or of a commit's message.
     commit: str = ""
     plan: tuple[Step, ...] = ()
     # A command that the person ran inside the agent.

@@ -71,14 +71,15 @@ class PrivateValues:
             return event
         return replace(
             event,
-            **{name: hide(getattr(event, name)) for name in ("title", "text", "command", "folder", "branch")},
+            **{name: hide(getattr(event, name)) for name in ("title", "text", "command", "folder", "branch", "commit")},
             files=tuple(map(hide, event.files)),
             plan=tuple(replace(step, text=hide(step.text)) for step in event.plan),
         )
 
     def learn(self, raw: RawEvent) -> RawEvent:
         """Record the values between an event's tags, and return it with unclosed tags that no person typed quoted."""
-        is_typed = raw.kind is Kind.PROMPT or raw.action is Action.QUESTION or raw.outcome is Outcome.DECLINED
+        is_reason = raw.kind is Kind.TOOL and raw.outcome is Outcome.DECLINED
+        is_typed = raw.kind is Kind.PROMPT or raw.action is Action.QUESTION or is_reason
         subject = raw.subject if raw.by_user else quote_unclosed_tags(raw.subject)
         text = raw.text if is_typed else quote_unclosed_tags(raw.text)
         self.learn_from(subject, raw.session if raw.by_user else "")
