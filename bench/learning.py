@@ -6,7 +6,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from afterword.agents.claude_code import ACTIONS
+from afterword.agents.claude_code_tools import ACTIONS
 from afterword.agents.payload import Payload
 from afterword.agents.tool_calls import tool_call_event
 from afterword.capture.events import to_event

@@ -23,7 +23,7 @@ from afterword.agents.tool_calls import as_declined, tool_call_event
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "qwen"
-HOOKS = claude_code.HOOKS
+HOOKS = {hook: kind for hook, kind in claude_code.HOOKS.items() if kind not in (Kind.SUMMARY, Kind.ERROR)}
 ACTIONS = {**gemini.ACTIONS, "edit": Action.EDIT, "todo_write": Action.PLAN, "ask_user_question": Action.QUESTION}
 _FIELD = re.compile(r"<(task-id|kind|command|cwd|exit-code)>([^<]*)</")
 _REPORT = re.compile(r"(?:\nError: \(none\))?\nExit Code: (\d{1,9})\nSignal: ")

@@ -65,7 +65,7 @@ def tool_call_event(
             files, written = _edited_files_and_text(arguments)
             return replace(event, files=event.files or files, text=output if failed else written)
         case Action.PLAN:
-            return replace(event, plan=_plan_steps(arguments))
+            return replace(event, plan=_plan_steps(arguments), plan_text=arguments.text("plan"))
         case Action.QUESTION:
             questions = [item.text("question") for item in arguments["questions"]] or [arguments.text("question")]
             return replace(event, subject="\n".join(questions))

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from afterword.agents import AGENTS
 from afterword.agents.agent import HOOKS_FOLDER
 from afterword.agents.payload import Payload
+from afterword.capture.derived_events import capture_with_derived
 from afterword.capture.events import agent_role, clean_name, to_event
 from afterword.capture.opt_outs import current_pause
 from afterword.hook.transport import CAPTURE_OFF
@@ -121,7 +122,7 @@ def read_call(call: HookCall, data_dir: DataDir, private: PrivateValues) -> Deli
     convert = partial(to_event, agent=agent.name, minted_id=call.id, at=call.time, checkout=checkout, rules=rules)
     events = []
     for raw in raws:
-        if event := private.capture(raw, convert):
+        for event in capture_with_derived(raw, private, convert):
             # The agent's stamp is what makes a command that was really run twice two events.
             identity = (event.agent, event.session, event.subagent, event.kind, event.command, event.title, event.text)
             fingerprint = digest(*identity, raw.key, raw.stamp)

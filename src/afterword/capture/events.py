@@ -96,13 +96,19 @@ def _written_event(event: Event, raw: RawEvent) -> Event | None:
         return None
     return replace(
         event,
-        # A hook call has one minted id, which its other event takes.
-        id=event.id if raw.key else digest(event.id, raw.kind, text),
+        id=_written_id(event, raw, text),
         title=subject if raw.kind is Kind.ERROR else "",
         text=text,
         outcome=raw.outcome,
         commit=subject if raw.kind is Kind.COMMIT else "",
     )
+
+
+def _written_id(event: Event, raw: RawEvent, text: str) -> str:
+    """Return an id that differs from those of the same record's other events."""
+    if raw.kind is Kind.SUMMARY:  # Hooks give it no key, and may space it differently.
+        return digest(event.agent, event.session, raw.kind, *raw.text.split())
+    return event.id if raw.key else digest(event.id, raw.kind, text)
 
 
 def _prompt_event(event: Event, raw: RawEvent) -> Event | None:

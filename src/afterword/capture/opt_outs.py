@@ -4,6 +4,7 @@ The current pause is a file in the data dir, so that it holds without a server. 
 """
 
 import secrets
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -12,7 +13,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from afterword.agents import claude_code
+from afterword.agents.claude_code_transcript import transcript_events
 from afterword.agents.transcript_files import line_records
 from afterword.model.event import Event, Kind, RawEvent, now
 from afterword.model.memory import SERVER
@@ -85,6 +86,8 @@ def is_in_turn_left_out(store: ScopedStore, event: Event) -> bool:
     stored = store.get_record(OptOut, opt_out_id(event.session))
     if stored is None:
         return False
+    if event.kind is Kind.SUMMARY:  # It retells the turns that were left out, however long ago.
+        return True
     if not stored.is_off:
         return event.is_completion and not _is_command_start_stored(store, event)
     if event.subagent or not (event.kind is Kind.PROMPT or (event.kind is Kind.START and event.title != "compact")):
@@ -125,6 +128,7 @@ class ImportFilter:
         self._has_opted_out: dict[str, bool] = {}
         self._in_paused_turn: set[str] = set()
         self._allowed_prompts: set[str] = set()
+        self._parents: defaultdict[str, set[str]] = defaultdict(set)
         # The sessions of which anything was left out.
         self.sessions: set[str] = set()
 
@@ -147,6 +151,8 @@ class ImportFilter:
         originals = [each for each in beside if each != path and opt_out_id(each.stem) in opted_out]
         copied = {key for each in originals for key in _record_ids(each, signature(str(each)))}
         for raw in raws:
+            if parent := raw.copied_from or raw.forked_from:
+                self._parents[raw.session].add(parent)
             if raw.key in copied or (raw.forked_from and self.has_opted_out(raw.forked_from)):
                 self.sessions.add(raw.session)
             else:
@@ -167,13 +173,17 @@ class ImportFilter:
             return False
         if event.kind is Kind.PROMPT:
             self._allowed_prompts.add(event.id)
-        return True
+        return event.kind is not Kind.SUMMARY or self._is_whole(session)
+
+    def _is_whole(self, session: str) -> bool:
+        """Return whether nothing was left out of a session or of those that it copies, which a summary would retell."""
+        return not any(each in self.sessions or self.has_opted_out(each) for each in (session, *self._parents[session]))
 
 
 @lru_cache(maxsize=1024)
 def _record_ids(transcript: Path, _signature: tuple[int, ...]) -> frozenset[str]:
     """Return the ids of a Claude Code transcript's records and tool calls."""
-    return frozenset(raw.key for raw in claude_code.transcript_events(line_records(transcript)) if raw.key)
+    return frozenset(raw.key for raw in transcript_events(line_records(transcript)) if raw.key)
 
 
 def note_unsaved_opt_out(data_dir: DataDir, opt_out: OptOut) -> None:

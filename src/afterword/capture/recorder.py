@@ -47,7 +47,7 @@ class Recorder:
         events = assign_project(self._owners_store, delivery, actor)
         events = place_delivered(self._owners_store, events, is_live=is_live)
         if is_live:
-            events = [with_quiet_commit(event, self._private) for event in events]
+            events = with_quiet_commit(events, self._private)
         return Recorded(events, is_new=store.commit(events, actor) > 0)
 
     def spool_delivery(self, delivery: Delivery) -> None:

@@ -15,6 +15,7 @@ from afterword.agents.agent import Agent
 from afterword.agents.payload import Payload, recent_records
 from afterword.capture.amendments import with_amendments
 from afterword.capture.delivery import is_folder_name
+from afterword.capture.derived_events import capture_with_derived
 from afterword.capture.events import clean_message, to_event
 from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.ordering import in_written_order, place_among
@@ -245,9 +246,9 @@ def convert_events(
             rules=rules,
             max_output_chars=max_output_chars,
         )
-        event = private.capture(raw, convert)
-        if event and not raw.is_copy:
-            yield checkout, event
+        for event in capture_with_derived(raw, private, convert):
+            if not raw.is_copy:
+                yield checkout, event
 
 
 def read_records(agent: Agent, path: Path) -> Iterator[Payload]:

@@ -8,9 +8,19 @@ _COMMIT_REPORT = re.compile(r"^\[[^\]\n]{1,200} ([0-9a-f]{7,40})\] ([^\n]*)", re
 _COMMIT_COMMAND = re.compile(r"\bgit\b[^;&|\n]{0,200} (?:commit|cherry-pick|revert)\b")
 
 
+def runs_a_commit(command: str) -> bool:
+    """Return whether a command line has a git command that can make a commit."""
+    return bool(_COMMIT_COMMAND.search(command))
+
+
+def reported_commits(output: str) -> list[tuple[str, str]]:
+    """Return the hash and the subject of each commit that git reports in a command's output."""
+    return _COMMIT_REPORT.findall(output)
+
+
 def may_have_committed(event: Event) -> bool:
     """Return whether the event ran a git command that can make a commit."""
-    return event.action is Action.COMMAND and bool(_COMMIT_COMMAND.search(event.command))
+    return event.action is Action.COMMAND and runs_a_commit(event.command)
 
 
 def commit_of(event: Event) -> str:
@@ -22,5 +32,5 @@ def commit_of(event: Event) -> str:
         return ""
     if event.commit or event.outcome in (Outcome.DECLINED, Outcome.BLOCKED) or not may_have_committed(event):
         return event.commit
-    reports = _COMMIT_REPORT.findall(event.text)
+    reports = reported_commits(event.text)
     return " ".join(reports[-1]) if reports else ""

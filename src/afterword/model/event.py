@@ -107,6 +107,8 @@ class RawEvent(Struct, frozen=True, kw_only=True):
     outcome: Outcome = Outcome.OK
     exit_code: int | None = None
     plan: tuple[Step, ...] = ()
+    # The whole plan, of a call that puts one to the user for approval.
+    plan_text: str = ""
     # The record itself says that the person ran or typed it, or that a program or another agent sent it.
     by_user: bool = False
     by_machine: bool = False

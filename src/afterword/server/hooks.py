@@ -91,7 +91,9 @@ class HookHandler:
         """Store a delivery's events, and return the call for the contributors, or None if there is none."""
         if (recorded := self._recorder.record(delivery, context.actor, is_live=is_live)) is None:
             return None
-        event = recorded.events[-1]
+        # A reply is to the tool call, not to the plan or the commit that came with it.
+        events = [each for each in recorded.events if each.kind not in (Kind.PLAN, Kind.COMMIT)] or recorded.events
+        event = events[-1]
         self._relay.record_activity(event.project)
         return RecordedCall(
             context=context,
@@ -100,7 +102,7 @@ class HookHandler:
             project=event.project,
             session_id=event.session,
             subagent=event.subagent,
-            events=recorded.events,
+            events=events,
             checkout=delivery.checkout,
             is_new=recorded.is_new,
             wants_text=wants_text,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from afterword.agents import claude_code
+from afterword.agents import claude_code_tools
 from afterword.agents.payload import Payload
 from afterword.agents.tool_calls import tool_call_event
 from afterword.importers.note_status import status_in_fields
@@ -164,7 +164,7 @@ def _event(observation: Payload, session: str, folder: str) -> RawEvent | None:
         arguments, end = None, 0
     if arguments:
         event = tool_call_event(
-            event, claude_code.ACTIONS, title, Payload(arguments), narrative[end:].removeprefix(" | ")
+            event, claude_code_tools.ACTIONS, title, Payload(arguments), narrative[end:].removeprefix(" | ")
         )
     else:
         text = paragraphs(narrative, bullets(strings(observation["facts"])))

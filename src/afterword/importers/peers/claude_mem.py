@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from afterword.agents import AGENTS, claude_code
+from afterword.agents import AGENTS, claude_code, claude_code_tools
 from afterword.agents.agent import folder_from
 from afterword.agents.payload import Payload
 from afterword.agents.tool_calls import tool_call_event
@@ -118,7 +118,7 @@ def _event(row: Payload, session: str) -> RawEvent:
     if arguments.value is None:
         # Arguments that were cut short may still name a file that must stay out.
         return replace(event, kind=Kind.TOOL, tool=tool, subject=row.text("tool_input"), text=output)
-    return tool_call_event(event, claude_code.ACTIONS, tool, arguments, output)
+    return tool_call_event(event, claude_code_tools.ACTIONS, tool, arguments, output)
 
 
 def _observation_draft(row: Payload, id: str) -> Draft:
