@@ -269,6 +269,29 @@ def test_claude_codes_notification_gives_the_result(inside, tmp_path, code, is_e
     assert "output file" not in inside.brief()
 
 
+def test_a_notification_of_a_command_that_ended_within_its_call_is_no_second_run(inside, tmp_path):
+    records = claude_call("t1", "Bash", TEST, f"Exit code 1\n{FAILED}")
+    records[1]["message"]["content"][0]["is_error"] = True
+    transcript = jsonl(
+        tmp_path / "one.jsonl", [each | {"sessionId": "one", "cwd": str(inside.repo)} for each in records]
+    )
+    failure = {"tool_name": "Bash", "tool_input": TEST, "error": f"Exit code 1\n{FAILED}", "tool_use_id": "t1"}
+    deliver(inside, "claude-code", "PostToolUseFailure", failure)
+
+    deliver(inside, "claude-code", "UserPromptSubmit", {"prompt": notification(1), "transcript_path": transcript})
+
+    assert [(each.command, each.outcome) for each in inside.events("one")] == [("pytest", "failed")]
+
+
+@pytest.mark.parametrize("python", ["python3 -B", ".venv/bin/python3.12", "python -X dev -Werror -u"])
+def test_a_module_is_the_same_check_whatever_pythons_options(inside, python):
+    agent = leave_a_task(inside)
+
+    agent.passes(f"{python} -m pytest", PASSED)
+
+    assert not failing(inside)
+
+
 def test_a_late_pass_does_not_undo_a_newer_failure(inside):
     deliver(inside, *hermes("terminal", TEST, session_id="p1", exit_code=0))
     leave_a_task(inside)

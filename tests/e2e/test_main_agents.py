@@ -1,5 +1,6 @@
 """The real agent programs, wired by the real `setup`. Only the model behind them is scripted."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -88,9 +89,13 @@ def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
 
 
 def test_a_test_that_claude_code_moves_to_the_background_fails_when_it_does(machine):
-    (machine.repo / "test_app.py").write_text(f"import time; time.sleep(1.5)\n{TEST}")
+    # The test cannot end before the next call, and that cannot end before Claude Code has seen the test end.
+    os.mkfifo(gate := machine.folder / "gate")
+    (machine.repo / "test_app.py").write_text(f"open({str(gate)!r}).read()\n{TEST}")
     hurried = {"do": "tool", "name": "Bash", "args": {"command": FAILING, "timeout": 500}}
-    play(machine, "claude", "Make add() return the sum", [hurried, DONE, DONE])
+    has_ended = f"grep -rqs --include=*.output 'exited with code' {machine.user_home}/tmp"
+    release = {"do": "shell", "command": f"echo > {gate}; until {has_ended}; do sleep 0.1; done"}
+    play(machine, "claude", "Make add() return the sum", [hurried, release, DONE, DONE])
     machine.settle()
 
     brief = machine.json("brief")["context"]
@@ -102,7 +107,11 @@ def test_a_test_that_claude_code_moves_to_the_background_fails_when_it_does(mach
 
 def test_a_killed_agent_is_resumed_after_a_reboot(machine):
     steps = [*WORK[:2], {**WORK[2], "after_saying": "Subtracting twice didn't work, so I am trying a product."}]
-    steps.append({**DONE, "interrupt": True, "delay": 5})
+    # Claude Code writes its transcript a little late.
+    steps.append(
+        {"do": "shell", "command": "until grep -rqs 'Subtracting twic[e]' ~/.claude/projects; do sleep 0.1; done"}
+    )
+    steps.append({**DONE, "interrupt": True})
     play(machine, "claude", "Make add() return the sum", steps, rig=["--signal", "KILL"], status=137)
     machine.kill_server()
 

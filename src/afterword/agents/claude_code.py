@@ -103,7 +103,8 @@ def _completions_from_prompt(notification: RawEvent) -> list[RawEvent]:
     running: dict[str, RawEvent] = {}
     for task, call_id in NOTIFIED_CALL.findall(notification.text):
         for event in transcript_events(recent_records(notification.transcript, containing=call_id)):
-            if event.action is Action.COMMAND and event.key == call_id:
+            # One that ends just as it is moved to the background is notified of too, but its call has its result.
+            if event.action is Action.COMMAND and event.key == call_id and event.outcome is Outcome.UNKNOWN:
                 running[task] = replace(event, session=notification.session, transcript=notification.transcript)
     return list(take_notified_completions(notification, notification.text, running))
 

@@ -15,7 +15,9 @@ _QUOTING = re.compile(r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\(.)""", re.DOTALL)
 _TOKEN = re.compile(
     r"""[;&|\n()<>]++|(?:[^;&|\n()<> \t'"\\]++|'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\.)++|['"\\]""", re.DOTALL
 )
-_WRAPPERS = ("uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec", "python -m", "python3 -m", "npx", "uvx")
+_WRAPPERS = ("uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec", "npx", "uvx")
+# Python's own options may come first, as in `python3 -B -m unittest`.
+_PYTHON_MODULE = re.compile(r"python[\d.]*(?: -[bBdEIOPqsSuv]+| -[WX] ?[^\s-]\S*)* -m(?= )")
 _SHELLS = ("sh", "bash", "zsh", "dash")
 _TIME_LIMITS = ("timeout", "gtimeout")
 _PREFIXES = ("sudo", "time", "env", "exec", "nohup", "do", "then", "else", "!", "{")
@@ -257,6 +259,8 @@ def _without_wrappers(words: list[str]) -> tuple[str, ...]:
             words = words[next(durations, 1) + 1 :]
         elif f"{words[0].rpartition('/')[2]} {words[1]}" in _WRAPPERS:
             words = words[2:]
+        elif module := _PYTHON_MODULE.match(" ".join([words[0].rpartition("/")[2], *words[1:10]])):
+            words = words[module[0].count(" ") + 1 :]
         else:
             break
     return tuple(words)
