@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from afterword.agents import AGENTS
-from afterword.capture.transcripts import HookedEvents
+from afterword.capture.hooked_events import HookedEvents
 from afterword.capture.typed_text import read_prompt
 from afterword.memories import consent
 from afterword.model.event import Kind, now

@@ -17,7 +17,6 @@ from afterword.agents.claude_code_tools import (
 )
 from afterword.agents.claude_code_transcript import (
     OBSERVER_FOLDER,
-    error_event,
     recognises,
     summary_text,
     transcript_events,
@@ -29,6 +28,7 @@ from afterword.agents.config.formats import WITH_BOM, Accepts
 from afterword.agents.hook_settings import explain_if_switched_off, project_settings_files
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
+from afterword.agents.request_errors import error_event
 from afterword.agents.tool_calls import as_declined, user_command_event
 from afterword.model.event import Action, Kind, RawEvent
 
@@ -82,17 +82,22 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
         return _completions_from_prompt(event)
     if kind is Kind.PROMPT and (typed := USER_COMMAND.match(event.text)):
         return [user_command_event(event, typed[1], USER_COMMAND_TAG.sub("\n", event.text[typed.end() :]))]
-    if kind is Kind.SUMMARY:
-        return [replace(event, text=summary_text(payload.text("compact_summary")))]
-    if kind is Kind.ERROR:
-        return [error_event(event, payload.text("error"), payload.text("last_assistant_message", "error_details"))]
     if kind is not Kind.TOOL:
-        return [event]
+        return [with_summary_or_error(event, payload)]
     response, error = payload["tool_response"], payload.text("error")
     event = tool_event(
         event, payload.text("tool_name"), payload["tool_input"], error or response.content(), bool(error), response
     )
     return [as_declined(event) if payload["is_interrupt"] else event]
+
+
+def with_summary_or_error(event: RawEvent, payload: Payload) -> RawEvent:
+    """Return the event with what a PostCompact or StopFailure hook says. Any other stays as it is."""
+    if event.kind is Kind.SUMMARY:
+        return replace(event, text=summary_text(payload.text("compact_summary")))
+    if event.kind is Kind.ERROR:
+        return error_event(event, payload.text("last_assistant_message", "error_details"), payload.text("error"))
+    return event
 
 
 def _completions_from_prompt(notification: RawEvent) -> list[RawEvent]:

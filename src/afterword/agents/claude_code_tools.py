@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from afterword.agents.background import as_still_running, completion_event, read_saved_output
 from afterword.agents.payload import Payload
+from afterword.agents.questions import questions_in, with_answers
 from afterword.agents.tool_calls import as_declined, step_progress, tool_call_event
 from afterword.model.event import Action, Outcome, RawEvent, Step
 
@@ -72,10 +73,15 @@ def _with_step_or_answers(event: RawEvent, arguments: Payload, details: Payload)
         return replace(event, plan=(Step(arguments.text("subject"), step_progress(arguments.text("status")), key),))
     if event.action is Action.PLAN:  # The result has the plan as the user edited it, and from its file.
         return replace(event, plan_text=details.text("plan") or event.plan_text)
-    answers = details["answers"].value
-    if event.action is Action.QUESTION and isinstance(answers, dict):
-        return replace(event, text="; ".join(map(str, answers.values())))
+    if event.action is Action.QUESTION and isinstance(details["answers"].value, dict):
+        return with_answers(event, [_answer_to(question, details) for question in questions_in(arguments)])
     return event
+
+
+def _answer_to(question: str, details: Payload) -> str:
+    """Return what the user chose or typed, and the note that they added to it."""
+    answer, note = details["answers"][question].content(), details["annotations"][question].text("notes")
+    return answer if note in answer else f"{answer}\n{note}".strip()
 
 
 def _with_command_result(command: RawEvent, details: Payload) -> RawEvent:

@@ -20,9 +20,10 @@ from afterword.agents.claude_code_tools import (
 )
 from afterword.agents.common_hooks import assigns_a_role
 from afterword.agents.payload import Payload
+from afterword.agents.request_errors import error_event
 from afterword.agents.rewinds import MessageTree
-from afterword.agents.tool_calls import user_command_event
-from afterword.model.event import Action, Kind, RawEvent
+from afterword.agents.tool_calls import plan_event, user_command_event
+from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 # claude-mem runs sessions of its own, which only retell the person's.
 OBSERVER_FOLDER = "/.claude-mem/observer-sessions"
@@ -31,7 +32,7 @@ _OBSERVER_OPENINGS = ("You are a Claude-Mem", "Hello memory agent", "<observed_f
 _PREAMBLE = re.compile(r"\AThis session is being continued from a previous conversation[^\n]*\n")
 # The model's notes to itself, before the summary proper.
 _ANALYSIS = re.compile(r"\A\s*(?:<analysis>.*?</analysis>|Analysis:\n.*?(?=^Summary:$))", re.DOTALL | re.MULTILINE)
-_SUMMARY_MARKS = re.compile(r"\A\s*(?:<summary>|Summary:)|</summary>")
+_SUMMARY_MARKS = re.compile(r"\A\s*(?:<summary>|Summary:)|</summary>\s*\Z|</?state_snapshot>")
 _CLOSING = re.compile(
     r"^(?:If you need specific details from before compaction|Recent messages are preserved verbatim"
     r"|(?:Please c|C)ontinue the conversation from where (?:we|it) left)",
@@ -43,12 +44,6 @@ def summary_text(written: str) -> str:
     """Return a compaction's summary without the notes and instructions around it."""
     summary = _SUMMARY_MARKS.sub("", _ANALYSIS.sub("", _PREAMBLE.sub("", written)))
     return _CLOSING.split(summary)[0].strip()
-
-
-def error_event(base: RawEvent, error: str, message: str) -> RawEvent:
-    """Return the event for a request that failed for good. `error` is Claude Code's name for it, as `rate_limit`."""
-    cause = "API error" if error in ("", "unknown") else error.replace("_", " ")
-    return replace(base, kind=Kind.ERROR, subject=cause, text=message)
 
 
 def recognises(record: Payload) -> bool:
@@ -64,6 +59,7 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
         if _is_from_observer(record):
             return
         yield from reader.read(record)
+    yield from reader.waiting_plans.values()
     yield from reader.taken_back()
 
 
@@ -104,6 +100,8 @@ class _TranscriptReader:
     def __init__(self) -> None:
         # The tool calls that have no result yet, by their id.
         self._calls: dict[str, Payload] = {}
+        # The plans among them, which the user has yet to answer.
+        self.waiting_plans: dict[str, RawEvent] = {}
         # The commands in the background, by their task's id.
         self._running: dict[str, RawEvent] = {}
         # A command that the user ran with `!`, until its output comes.
@@ -161,7 +159,7 @@ class _TranscriptReader:
             yield replace(base, kind=Kind.COMPACTION)
             yield replace(base, kind=Kind.SUMMARY, text=summary_text(record["message"]["content"].content()))
         elif record["isApiErrorMessage"]:
-            yield error_event(base, record.text("error"), record["message"]["content"].content())
+            yield error_event(base, record["message"]["content"].content(), record.text("error"))
         elif record.text("type") == "attachment":
             yield from self._read_attachment(base, record["attachment"])
         elif not record["isMeta"] or _starts_a_turn(record):
@@ -184,6 +182,9 @@ class _TranscriptReader:
             block_type = block.text("type")
             if block_type == "tool_use":
                 self._calls[block.text("id")] = block
+                if block.text("name") == "ExitPlanMode":
+                    call = replace(base, key=block.text("id"), outcome=Outcome.UNKNOWN)
+                    self.waiting_plans[call.key] = plan_event(call, block["input"].text("plan"))
             elif block_type == "tool_result":
                 yield from self._read_tool_result(base, block, record["toolUseResult"])
             elif block_type in ("text", "image", "document"):
@@ -199,6 +200,7 @@ class _TranscriptReader:
 
     def _read_tool_result(self, base: RawEvent, result: Payload, details: Payload) -> Iterator[RawEvent]:
         call = self._calls.pop(result.text("tool_use_id"), None)
+        self.waiting_plans.pop(result.text("tool_use_id"), None)
         if not call:
             return
         output = result["content"].content()

@@ -12,11 +12,14 @@ from afterword.agents.background import as_still_running, completion_event
 from afterword.agents.config.edits import ConfigEdit, JsonEdit, OwnFile
 from afterword.agents.config.entries import Launchers, mcp_server_entry, timeout_seconds
 from afterword.agents.config.formats import JSONC
+from afterword.agents.copilot_todos import todo_steps
 from afterword.agents.hook_settings import explain_if_switched_off, project_settings_files
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
-from afterword.agents.tool_calls import tool_call_event
-from afterword.model.event import Action, Kind, RawEvent
+from afterword.agents.plan_files import read_plan_file
+from afterword.agents.request_errors import error_event
+from afterword.agents.tool_calls import as_declined, tool_call_event
+from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 NAME = "copilot"
 HOOKS = {
@@ -42,6 +45,8 @@ _STILL_RUNNING = re.compile(
     r"<command (?:with (?:shellId|id): (\S+) is still running|started in [\w ]{0,20}background with shellId: ([^\s>]+))"
     r"[^<>]*>\s*\Z"
 )
+_ANSWER_LABEL = re.compile(r"\AUser (?:selected|responded): ")
+_SESSION_ID = re.compile(r"[\w-]{1,100}")
 _TOO_LARGE = "Output too large to read at once"
 # These return the output of a command that an earlier call left running.
 _POLLING_TOOLS = ("read_bash", "write_bash", "stop_bash")
@@ -114,6 +119,20 @@ def _in_session_of(event: RawEvent, hook: RawEvent) -> RawEvent:
     return replace(event, session=hook.session, folder=hook.folder, transcript=hook.transcript)
 
 
+def _with_plan_or_answer(call: RawEvent, arguments: Payload) -> RawEvent:
+    """Return the call with the todos that it set, the plan that it put to the user, or the user's answer."""
+    if call.action is Action.QUESTION:
+        is_refused = call.text.startswith(("User cancelled", "User declined"))
+        return as_declined(call) if is_refused else replace(call, text=_ANSWER_LABEL.sub("", call.text))
+    if call.tool == "sql" and (steps := tuple(todo_steps(arguments.text("query")))):
+        return replace(call, action=Action.PLAN_STEP, plan=steps)
+    if call.tool == "exit_plan_mode" and _SESSION_ID.fullmatch(call.session):
+        plan = read_plan_file(AGENT.config_folder() / "session-state" / call.session / "plan.md", call.time)
+        outcome = Outcome.OK if call.text.startswith("Plan approved") else Outcome.UNKNOWN
+        return replace(call, plan_text=plan, outcome=outcome)
+    return call
+
+
 class _Shells:
     """Follows the commands that were left running, by their shell's id."""
 
@@ -141,7 +160,7 @@ class _Shells:
             tool_call_event(base, ACTIONS, name, arguments, output, failed=failed, exit_code=code), is_cut=is_cut
         )
         if event.action is not Action.COMMAND:
-            return [event]
+            return [event if failed else _with_plan_or_answer(event, arguments)]
         # A command that is run again makes the older run's result moot.
         self._notified = {id: each for id, each in self._notified.items() if each.subject != event.subject}
         if left_running:
@@ -201,7 +220,7 @@ def _read_records(records: Iterable[Payload], shells: _Shells) -> Iterator[RawEv
             case "assistant.message":
                 if not data["toolRequests"]:
                     yield from shells.take_unread()
-                yield replace(base, kind=Kind.REPLY, text=data.text("content"))
+                yield replace(base, kind=Kind.REPLY, text=data.text("content"), is_mid_turn=bool(data["toolRequests"]))
             case "tool.execution_start" | "tool.user_requested":
                 calls[data.text("toolCallId")] = data
             case "tool.execution_complete" if call := calls.pop(data.text("toolCallId"), None):
@@ -213,6 +232,10 @@ def _read_records(records: Iterable[Payload], shells: _Shells) -> Iterator[RawEv
                 yield from shells.read_call(base, name, arguments, output, failed=data["success"].value is False)
             case "session.compaction_complete":
                 yield replace(base, kind=Kind.COMPACTION)
+                yield replace(base, kind=Kind.SUMMARY, text=data.text("summaryContent"))
+            case "session.error":
+                cause = data.text("errorType")
+                yield error_event(base, data.text("message"), "" if cause == "query" else cause)
             case "abort":
                 yield replace(base, kind=Kind.INTERRUPT)
     yield from shells.take_unread()

@@ -73,7 +73,9 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     )
     if payload["is_interrupt"]:
         return [as_declined(event)]
-    return [replace(event, outcome=Outcome.BLOCKED) if payload.text("failure_type") == "permission_denied" else event]
+    if payload.text("failure_type") == "permission_denied":
+        return [replace(event, outcome=Outcome.BLOCKED)]
+    return [cursor_transcript.with_plan(event, arguments)]
 
 
 AGENT = Agent(

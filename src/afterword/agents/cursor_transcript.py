@@ -76,7 +76,14 @@ def _tool_event(base: RawEvent, name: str, arguments: Payload) -> RawEvent:
         arguments = arguments["arguments"]
     # By the name that hooks give it, so that a call which they delivered is known again.
     event = tool_call_event(base, ACTIONS, "Write" if name == "StrReplace" else name, arguments, "")
-    return replace(event, outcome=Outcome.UNKNOWN) if event.action is Action.COMMAND else event
+    return replace(event, outcome=Outcome.UNKNOWN) if event.action is Action.COMMAND else with_plan(event, arguments)
+
+
+def with_plan(call: RawEvent, arguments: Payload) -> RawEvent:
+    """Return the call with the plan that it proposes, if it does. Nothing records whether the user approves."""
+    if call.tool != "CreatePlan":
+        return call
+    return replace(call, plan_text=arguments.text("plan"), outcome=Outcome.UNKNOWN)
 
 
 def _without_tool_results(content: Payload) -> Payload:

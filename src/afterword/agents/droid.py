@@ -31,7 +31,7 @@ ACTIONS = {
     "Read": Action.READ,
     **dict.fromkeys(("Edit", "MultiEdit", "Create", "ApplyPatch"), Action.EDIT),
     **dict.fromkeys(("Grep", "Glob", "LS"), Action.SEARCH),
-    "TodoWrite": Action.PLAN,
+    **dict.fromkeys(("TodoWrite", "ExitSpecMode"), Action.PLAN),
     "AskUser": Action.QUESTION,
 }
 _FAILURE_HEADING = re.compile(r"\AError: Command failed \(exit code: \d+\)\n")

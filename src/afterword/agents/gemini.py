@@ -20,10 +20,13 @@ from afterword.agents.config.formats import WITH_COMMENTS
 from afterword.agents.hook_settings import explain_if_switched_off, project_settings_files, read_settings
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
+from afterword.agents.plan_files import read_plan_file
+from afterword.agents.questions import questions_in, with_answers
+from afterword.agents.request_errors import error_event
 from afterword.agents.rewinds import as_taken_back
 from afterword.agents.tool_calls import as_declined, tool_call_event, user_command_event
 from afterword.agents.transcript_files import file_records
-from afterword.model.event import Action, Kind, RawEvent
+from afterword.model.event import Action, Kind, Outcome, RawEvent
 from afterword.text.success_evidence import was_stopped
 
 NAME = "gemini"
@@ -61,6 +64,8 @@ _SYSTEM_SETTINGS = (
     else "/etc/gemini-cli/settings.json"
 )
 _SNAPSHOT = "<state_snapshot>"
+_PLAN_FILE = re.compile(r"^The (?:approved implementation )?plan is stored at: (/.*/plans/.*\.md)$", re.MULTILINE)
+_PLAN_FEEDBACK = re.compile(r"Plan rejected\. User feedback: (.*)\n\nThe plan is stored at: ", re.DOTALL)
 _MAX_RECORDS_TO_SEARCH = 200
 
 
@@ -118,10 +123,28 @@ def _tool_event(base: RawEvent, name: str, arguments: Payload, output: str, erro
     if name == "read_background_output":  # Its command may be one that the rules exclude.
         output = ""
     if ACTIONS.get(name) is not Action.COMMAND:
-        return tool_call_event(base, ACTIONS, name, arguments, error or output, failed=bool(error))
+        call = tool_call_event(base, ACTIONS, name, arguments, error or output, failed=bool(error))
+        return call if error else _with_users_decision(call, arguments)
     output, code = _without_trailer(output)
     event = tool_call_event(base, ACTIONS, name, arguments, error or output, failed=bool(error), exit_code=code)
     return as_still_running(event) if _IN_BACKGROUND.match(output) else event
+
+
+def _with_users_decision(call: RawEvent, arguments: Payload) -> RawEvent:
+    """Return the call with the user's answers to its questions, or with its plan and what they said to that."""
+    if call.action is Action.QUESTION:
+        answers = Payload.parse(call.text)["answers"]
+        if isinstance(answers.value, dict):
+            return with_answers(call, [answers.text(str(at)) for at in range(len(questions_in(arguments)))])
+        return as_declined(call) if call.text.startswith("User dismissed") else call
+    if call.tool != "exit_plan_mode":
+        return call
+    named = _PLAN_FILE.search(call.text)
+    call = replace(call, plan_text=read_plan_file(Path(named[1]), call.time) if named else "")
+    if call.text.startswith(("Plan rejected", "User cancelled")):
+        feedback = _PLAN_FEEDBACK.match(call.text)
+        return as_declined(call, feedback[1] if feedback else "")
+    return call if call.text.startswith("Plan approved") else replace(call, outcome=Outcome.UNKNOWN)
 
 
 def _without_trailer(output: str) -> tuple[str, int | None]:
@@ -172,16 +195,20 @@ def user_message_events(message: RawEvent) -> Iterator[RawEvent]:
 
 
 def _last_compaction(prompt: RawEvent) -> list[RawEvent]:
-    """Return the latest compaction as a list of one event, or an empty list.
+    """Return the events of the latest compaction, if there was one.
 
     Only the transcript shows that one took place. Its key keeps it from counting twice.
     """
-    snapshots = [
-        replace(prompt, kind=Kind.COMPACTION, text="", key=record.text("id"), time=record.time("timestamp"))
-        for record in recent_records(prompt.transcript, containing=_SNAPSHOT)
-        if record.text("type") == "user" and _SNAPSHOT in record["content"].content()
-    ]
-    return snapshots[-1:]
+    for record in reversed(recent_records(prompt.transcript, containing=_SNAPSHOT)):
+        if record.text("type") == "user" and _SNAPSHOT in (text := record["content"].content()):
+            return _compaction_events(replace(prompt, key=record.text("id"), time=record.time("timestamp")), text)
+    return []
+
+
+def _compaction_events(base: RawEvent, message: str) -> list[RawEvent]:
+    """Return a compaction and its summary, from the message that replaces the history."""
+    summary = message.rpartition(_SNAPSHOT)[2].partition("</state_snapshot>")[0]
+    return [replace(base, kind=Kind.COMPACTION, text=""), replace(base, kind=Kind.SUMMARY, text=summary)]
 
 
 def recognises(record: Payload) -> bool:
@@ -251,13 +278,15 @@ def _message_events(base: RawEvent, message: Payload) -> Iterator[RawEvent]:
     if message.text("type") == "user" and not base.subagent:
         text = "".join(part.text("text") for part in content) or message.text("content")
         if _SNAPSHOT in text:
-            yield replace(base, kind=Kind.COMPACTION)
+            yield from _compaction_events(base, text)
         else:
             yield from user_message_events(replace(base, text=text))
+    elif message.text("type") == "error" and "API Error" in content.content():  # Others are a slash command's.
+        yield error_event(base, content.content())
     elif message.text("type") == "gemini":
         # As a list of parts, it is history that is written again after compaction.
         if message.text("content"):
-            yield replace(base, kind=Kind.REPLY, text=message.text("content"))
+            yield replace(base, kind=Kind.REPLY, text=message.text("content"), is_mid_turn=bool(message["toolCalls"]))
         for call in message["toolCalls"]:
             if call.text("status") in ("success", "error", "cancelled") and call.text("name") != "complete_task":
                 event = _recorded_call_event(

@@ -16,8 +16,8 @@ export const Afterword = async ({ directory }) => {
   const start = async (sessionID, source) => briefs.set(sessionID, await tell("sessionStart", sessionID, { text: source }))
 
   const onPart = async (part) => {
-    if (part.type === "text" && part.time?.end && !part.synthetic && !summaries.has(part.messageID)) {
-      await tell("reply", part.sessionID, { id: part.id, text: part.text })
+    if (part.type === "text" && part.time?.end && !part.synthetic) {
+      await tell(summaries.has(part.messageID) ? "summary" : "reply", part.sessionID, { id: part.id, text: part.text })
     } else if (part.type === "tool" && part.state.status === "error") {
       const { input, error } = part.state
       await tell("tool", part.sessionID, { id: part.callID, tool: part.tool, args: input, error })
@@ -39,15 +39,19 @@ export const Afterword = async ({ directory }) => {
     }),
     "tool.execute.after": harmless(async ({ sessionID, callID, tool, args }, result) => {
       const output = result.output ?? result.content
-      const hint = await tell("tool", sessionID, { id: callID, tool, args, output, exit: result.metadata?.exit })
+      const { exit, answers } = result.metadata ?? {}
+      const hint = await tell("tool", sessionID, { id: callID, tool, args, output, exit, answers })
       if (hint && typeof result.output === "string") result.output += `\n\n${hint}`
     }),
     event: harmless(async ({ event: { id, type, properties } }) => {
       if (type === "session.created") {
         created.add(properties.info.id)
         if (properties.info.parentID) parents.set(properties.info.id, properties.info.parentID)
-      } else if (type === "message.updated" && properties.info.summary === true) {
-        summaries.add(properties.info.id)
+      } else if (type === "message.updated") {
+        const { id, sessionID, summary, error } = properties.info
+        if (summary === true) summaries.add(id)
+        // Not `session.error`, which has no id that the stored message shares.
+        if (error) await tell("error", sessionID, { id, error })
       } else if (type === "message.part.updated") {
         await onPart(properties.part)
       } else if (type === "session.compacted") {

@@ -14,13 +14,15 @@ from afterword.agents.config.formats import JSONC
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
+from afterword.agents.questions import with_answers
+from afterword.agents.request_errors import error_event
 from afterword.agents.tool_calls import tool_call_event
 from afterword.agents.transcript_files import file_records, open_read_only_database, parse_record
 from afterword.model.errors import Invalid
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "opencode"
-HOOKS = plugin_hooks(Kind.COMPACTION, Kind.END)
+HOOKS = plugin_hooks(Kind.COMPACTION, Kind.SUMMARY, Kind.ERROR, Kind.END)
 ACTIONS = {
     "bash": Action.COMMAND,
     "read": Action.READ,
@@ -28,6 +30,12 @@ ACTIONS = {
     **dict.fromkeys(("grep", "glob", "list"), Action.SEARCH),
     "todowrite": Action.PLAN,
     "question": Action.QUESTION,
+}
+_CAUSES = {
+    "ProviderAuthError": "authentication failed",
+    "ContextOverflowError": "context limit",
+    "MessageOutputLengthError": "output limit",
+    "ContentFilterError": "content filter",
 }
 _RUN_BY_USER = "The following tool was executed by the user"
 _CLOCK_GAP = timedelta(seconds=1)
@@ -47,7 +55,26 @@ def config_edits(folder: Path, launchers: Launchers, agent: str = NAME) -> list[
 def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
     """Return the events in one hook call's payload."""
     event = plugin_event(kind, payload, ACTIONS)
-    return [replace(event, text=_without_quotes(event.text)) if kind is Kind.PROMPT else event]
+    if kind is Kind.ERROR:
+        return list(_error_events(event, payload["error"]))
+    if kind is Kind.PROMPT:
+        return [replace(event, text=_without_quotes(event.text))]
+    return [_with_answers(event, payload["answers"])]
+
+
+def _with_answers(call: RawEvent, answers: Payload) -> RawEvent:
+    """Return a question with its answers, each of which is a list of choices. Any other event stays as it is."""
+    if call.action is not Action.QUESTION or not answers:
+        return call
+    return with_answers(call, [", ".join(choice.content() for choice in answer) for answer in answers])
+
+
+def _error_events(base: RawEvent, error: Payload) -> Iterator[RawEvent]:
+    """Yield the event for the error that ended a message, unless the user stopped it."""
+    name, details = error.text("name"), error["data"]
+    if name and name != "MessageAbortedError":
+        cause = "rate limit" if details.number("statusCode") == 429 else _CAUSES.get(name, "")
+        yield error_event(base, details.text("message"), cause)
 
 
 def _without_quotes(prompt: str) -> str:
@@ -126,10 +153,18 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
             if any(part.text("type") == "compaction" for part in record["parts"]):
                 yield replace(base, kind=Kind.COMPACTION)
             yield replace(base, text=_without_quotes("\n".join(filter(None, map(_part_text, record["parts"])))))
-        elif info.text("role") == "assistant" and info["summary"].value is not True:
-            for part in record["parts"]:
-                yield from _part_events(replace(base, by_user=by_user), part)
+        elif info.text("role") == "assistant":
+            yield from _assistant_events(replace(base, by_user=by_user), info, record["parts"])
             by_user = False
+
+
+def _assistant_events(base: RawEvent, info: Payload, parts: Payload) -> Iterator[RawEvent]:
+    for part in parts:
+        if info["summary"].value is True:
+            yield replace(base, kind=Kind.SUMMARY, text=_part_text(part))
+        else:
+            yield from _part_events(replace(base, is_mid_turn=info.text("finish") == "tool-calls"), part)
+    yield from _error_events(replace(base, time=_time_of(info["time"], "completed") or base.time), info["error"])
 
 
 def _part_events(base: RawEvent, part: Payload) -> Iterator[RawEvent]:
@@ -140,9 +175,10 @@ def _part_events(base: RawEvent, part: Payload) -> Iterator[RawEvent]:
         called = replace(base, key=part.text("callID"), time=_time_of(state["time"]) or base.time)
         error, code = state.text("error"), state["metadata"].number("exit")
         output = error or state.text("output")
-        yield tool_call_event(
+        call = tool_call_event(
             called, ACTIONS, part.text("tool"), state["input"], output, failed=bool(error), exit_code=code
         )
+        yield _with_answers(call, state["metadata"]["answers"])
 
 
 def _part_text(part: Payload) -> str:

@@ -25,6 +25,7 @@ export default (pi) => {
   })
   on("session_compact", async ({ compactionEntry }, context) => {
     await tell("compaction", context, { id: compactionEntry.id })
+    await tell("summary", context, { text: compactionEntry.summary })
   })
   on("session_shutdown", async ({ reason }, context) => {
     if (reason !== "reload") await tell("sessionEnd", context, {})

@@ -80,6 +80,7 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
         message = record["message"]
         if record.text("type") == "compaction":
             yield replace(base, kind=Kind.COMPACTION)
+            yield replace(base, kind=Kind.SUMMARY, text=record.text("summary"))
         parent = record.text("parentId")
         match message.text("role"):
             case "user":
@@ -116,7 +117,7 @@ AGENT = Agent(
     program="pi",
     has_ambiguous_program=True,
     config_folder=folder_from("PI_CODING_AGENT_DIR", ".pi/agent"),
-    hooks=plugin_hooks(Kind.COMPACTION, Kind.INTERRUPT, Kind.END),
+    hooks=plugin_hooks(Kind.COMPACTION, Kind.SUMMARY, Kind.INTERRUPT, Kind.END),
     config_edits=config_edits,
     read_hook=read_hook,
     reply=lambda _, text: text,

@@ -19,6 +19,8 @@ _HOOKS = {
     "tool": Kind.TOOL,
     "reply": Kind.REPLY,
     "compaction": Kind.COMPACTION,
+    "summary": Kind.SUMMARY,
+    "error": Kind.ERROR,
     "interrupt": Kind.INTERRUPT,
     "sessionEnd": Kind.END,
 }

@@ -19,12 +19,21 @@ from afterword.agents.config.entries import Launchers, ListItem, Member, hook_gr
 from afterword.agents.config.formats import Accepts
 from afterword.agents.hook_settings import explain_if_switched_off, project_settings_files
 from afterword.agents.payload import Payload
+from afterword.agents.questions import with_answers
 from afterword.agents.tool_calls import as_declined, tool_call_event
 from afterword.model.event import Action, Kind, RawEvent
 
 NAME = "qwen"
-HOOKS = {hook: kind for hook, kind in claude_code.HOOKS.items() if kind not in (Kind.SUMMARY, Kind.ERROR)}
-ACTIONS = {**gemini.ACTIONS, "edit": Action.EDIT, "todo_write": Action.PLAN, "ask_user_question": Action.QUESTION}
+HOOKS = claude_code.HOOKS
+ACTIONS = {
+    **gemini.ACTIONS,
+    "edit": Action.EDIT,
+    "todo_write": Action.PLAN,
+    "exit_plan_mode": Action.PLAN,
+    "ask_user_question": Action.QUESTION,
+}
+_REFUSALS = ("Plan execution was not approved", "User declined to answer")
+_ANSWERED = "User has provided the following answers:"
 _FIELD = re.compile(r"<(task-id|kind|command|cwd|exit-code)>([^<]*)</")
 _REPORT = re.compile(r"(?:\nError: \(none\))?\nExit Code: (\d{1,9})\nSignal: ")
 
@@ -47,14 +56,30 @@ def read_hook(kind: Kind, payload: Payload) -> list[RawEvent]:
         typed = replace(event, text=payload.text("submitted_prompt", "prompt"))
         return [*_completions(event), *gemini.user_message_events(typed)]
     if kind is not Kind.TOOL:
-        return [event]
+        return [claude_code.with_summary_or_error(event, payload)]
     name, arguments, error = payload.text("tool_name"), payload["tool_input"], payload.text("error")
     output = error or payload["tool_response"]["llmContent"].content()
     code = None
     if report := _REPORT.search(output, max(0, len(output) - 500)):
         output, code = output[: report.start()].split("\nOutput: ", 1)[-1], int(report[1])
     event = tool_call_event(event, ACTIONS, name, arguments, output, failed=bool(error), exit_code=code)
-    return [as_declined(event) if payload["is_interrupt"] else event]
+    if payload["is_interrupt"] or (event.action in (Action.PLAN, Action.QUESTION) and output.startswith(_REFUSALS)):
+        return [as_declined(event)]
+    if event.action is Action.QUESTION and output.startswith(_ANSWERED):
+        return [with_answers(event, _answers(arguments, output))]
+    return [event]
+
+
+def _answers(arguments: Payload, output: str) -> list[str]:
+    """Return the answer to each question. The output has each after its question's header."""
+    headers = [item.text("header") or f"Question {number}" for number, item in enumerate(arguments["questions"], 1)]
+    _, *parts = re.split(rf"\n\*\*({'|'.join(map(re.escape, headers))})\*\*: ", output)
+    given = list(zip(parts[::2], parts[1::2], strict=True))
+    answers = []
+    for header in headers:  # Two questions may have the same header.
+        at = next((at for at, (answered, _) in enumerate(given) if answered == header), None)
+        answers.append("" if at is None else given.pop(at)[1])
+    return answers
 
 
 def _completions(prompt: RawEvent) -> Iterator[RawEvent]:

@@ -10,7 +10,9 @@ from msgspec.structs import replace
 
 from afterword.agents.background import as_still_running
 from afterword.agents.payload import Payload
+from afterword.agents.questions import questions_in
 from afterword.model.event import PROPOSED, Action, Kind, Outcome, Progress, RawEvent, Step
+from afterword.text.numbering import numbered
 
 _PATH_KEYS = ("file_path", "filePath", "path", "absolute_path", "notebook_path", "dir_path")
 _NEW_TEXT_KEYS = ("new_string", "new_str", "newString", "newText", "new_text", "new_source", "after")
@@ -67,8 +69,7 @@ def tool_call_event(
         case Action.PLAN:
             return replace(event, plan=_plan_steps(arguments), plan_text=arguments.text("plan"))
         case Action.QUESTION:
-            questions = [item.text("question") for item in arguments["questions"]] or [arguments.text("question")]
-            return replace(event, subject="\n".join(questions))
+            return replace(event, subject=numbered(questions_in(arguments)))
     subject = arguments.text(*_SUBJECT_KEYS) or _unknown_tool_subject(arguments, action)
     return replace(event, subject=subject, arguments=tuple(_possible_paths(arguments)))
 
@@ -110,6 +111,26 @@ def with_implied_exit_code(event: RawEvent) -> RawEvent:
 def as_declined(call: RawEvent, reason: str = "") -> RawEvent:
     """Return the call as one that the user refused or cut short. What the agent printed about that is not kept."""
     return replace(call, outcome=Outcome.DECLINED, text=reason)
+
+
+def plan_event(call: RawEvent, plan: str) -> RawEvent:
+    """Return the whole plan that a call put to the user. One that waits and its later approval are two events."""
+    outcome = call.outcome if call.outcome in (Outcome.OK, Outcome.DECLINED) else Outcome.UNKNOWN
+    return replace(derived_event(call, Kind.PLAN, outcome), text=plan, outcome=outcome)
+
+
+def derived_event(call: RawEvent, kind: Kind, name: str) -> RawEvent:
+    """Return an empty event in the call's place. Its key comes from the call's, so a hook and a transcript agree."""
+    return RawEvent(
+        kind=kind,
+        session=call.session,
+        folder=call.folder,
+        key=f"{call.key} {name}" if call.key else "",
+        time=call.time,
+        branch=call.branch,
+        subagent=call.subagent,
+        copied_from=call.copied_from,
+    )
 
 
 def step_progress(status: str) -> Progress:

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
+from afterword.agents.tool_calls import derived_event, plan_event
 from afterword.capture.commits import commits_made
-from afterword.model.event import Action, Event, Kind, Outcome, RawEvent
+from afterword.model.event import Event, Kind, RawEvent
 from afterword.redaction.private_values import PrivateValues
 
 
@@ -23,15 +24,7 @@ def capture_with_derived(
 
 
 def _derive(call: RawEvent) -> Iterator[RawEvent]:
-    """Yield the call's plan and its commits. Their keys come from the call's, so a hook and a transcript agree."""
-
-    def derived(kind: Kind, name: str, text: str, subject: str = "", outcome: Outcome = Outcome.OK) -> RawEvent:
-        key = f"{call.key} {name}" if call.key else ""
-        plain = replace(call, action=Action.OTHER, files=(), plan=(), plan_text="")
-        return replace(plain, kind=kind, key=key, text=text, subject=subject, outcome=outcome)
-
     if call.plan_text:
-        outcome = call.outcome if call.outcome in (Outcome.OK, Outcome.DECLINED) else Outcome.UNKNOWN
-        yield derived(Kind.PLAN, outcome, call.plan_text, outcome=outcome)
+        yield plan_event(call, call.plan_text)
     for commit, message in commits_made(call):
-        yield derived(Kind.COMMIT, message.partition("\n")[0], message, commit)
+        yield replace(derived_event(call, Kind.COMMIT, message.partition("\n")[0]), subject=commit, text=message)

@@ -22,6 +22,7 @@ from afterword.text.strings import clip, digest, keep_ends, slug
 
 MAX_MESSAGE = 32_000
 MAX_COMMAND = 2_000
+MAX_QUESTIONS = 4_000
 MAX_FAILURE_OUTPUT = 2_000
 MAX_OUTPUT = 600
 MAX_FILES = 100
@@ -146,17 +147,10 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
         outcome = command_outcome(raw)
     files = tuple(dict.fromkeys(clean(relative_path(path[:1000], raw.folder, checkout)) for path in paths[:MAX_FILES]))
     title = f"$ {subject}" if command else f"{clean_name(raw.tool)} {subject or ', '.join(files)}"
-    if max_output_chars:
-        text = keep_ends(output, max_output_chars)
-    elif raw.action is Action.EDIT and outcome is Outcome.OK:
-        text = "\n".join(clip(line, 160) for line in output.split("\n", 20)[:20] if line.strip())[: MAX_OUTPUT // 2]
-    else:
-        failed = outcome is not Outcome.OK
-        text = informative_lines(output, MAX_FAILURE_OUTPUT if failed else MAX_OUTPUT, failed=failed)
     return replace(
         event,
-        title=clip(subject, 500) if raw.action is Action.QUESTION else clip(title, 160),
-        text=text,
+        title=keep_ends(subject, MAX_QUESTIONS) if raw.action is Action.QUESTION else clip(title, 160),
+        text=_kept_output(output, raw.action, outcome, max_output_chars),
         action=raw.action,
         command=command,
         folder=folder,
@@ -167,6 +161,18 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
         is_completion=raw.is_completion,
         plan=tuple(replace(s, text=clip(clean(s.text), 200), key=clean_name(s.key)) for s in cleaned.plan[:MAX_STEPS]),
     )
+
+
+def _kept_output(output: str, action: Action, outcome: Outcome, max_output_chars: int) -> str:
+    """Return what is stored of a call's output. An answer, or a reason for declining, is kept like a prompt."""
+    if outcome is Outcome.DECLINED or (action is Action.QUESTION and outcome is Outcome.OK):
+        return keep_ends(output.strip(), MAX_MESSAGE)
+    if max_output_chars:
+        return keep_ends(output, max_output_chars)
+    if action is Action.EDIT and outcome is Outcome.OK:
+        return "\n".join(clip(line, 160) for line in output.split("\n", 20)[:20] if line.strip())[: MAX_OUTPUT // 2]
+    failed = outcome is not Outcome.OK
+    return informative_lines(output, MAX_FAILURE_OUTPUT if failed else MAX_OUTPUT, failed=failed)
 
 
 def _is_plain_path(path: str) -> bool:

@@ -22,6 +22,8 @@ from afterword.store.protocol import ScopedStore, retry_on_conflict
 from afterword.support.data_dir import DataDir
 from afterword.support.files import signature, write_atomically
 
+# Some agents report their start after the first prompt.
+_OPENING_EVENTS = 3
 _UNSAVED_PREFIX = "opt-out-"
 
 
@@ -86,14 +88,32 @@ def is_in_turn_left_out(store: ScopedStore, event: Event) -> bool:
     stored = store.get_record(OptOut, opt_out_id(event.session))
     if stored is None:
         return False
-    if event.kind is Kind.SUMMARY:  # It retells the turns that were left out, however long ago.
-        return True
     if not stored.is_off:
         return event.is_completion and not _is_command_start_stored(store, event)
     if event.subagent or not (event.kind is Kind.PROMPT or (event.kind is Kind.START and event.title != "compact")):
         return True
     retry_on_conflict(lambda: _switch_on(store, stored.id))
     return False
+
+
+def has_turns_left_out(store: ScopedStore, session: str) -> bool:
+    """Return whether capture was ever off in the session."""
+    return store.get_record(OptOut, opt_out_id(session)) is not None
+
+
+def may_retell_turns_left_out(store: ScopedStore, event: Event) -> bool:
+    """Return whether a live session's event is a summary that may tell of a time when capture was off.
+
+    A session that was first seen as it resumed may be a fork of any other. An import can tell which.
+    """
+    if event.kind is not Kind.SUMMARY:
+        return False
+    if has_turns_left_out(store, event.session):
+        return True
+    project = store.project_of_session(event.agent, event.session) or ""
+    opening = store.events(project, event.session, limit=_OPENING_EVENTS)
+    source = next((each.title for each in opening if each.kind is Kind.START), "resume")
+    return source in ("resume", "fork", "compact") and bool(store.list_records(OptOut))
 
 
 def _is_command_start_stored(store: ScopedStore, completion: Event) -> bool:

@@ -3,10 +3,13 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from afterword.capture.commits import with_quiet_commit
 from afterword.capture.delivery import Delivery, assign_project
+from afterword.capture.hooked_events import without_stored_replies
 from afterword.capture.losses import record_loss, withdraw_loss
-from afterword.capture.opt_outs import is_in_turn_left_out, record_opt_out
+from afterword.capture.opt_outs import is_in_turn_left_out, may_retell_turns_left_out, record_opt_out
 from afterword.capture.ordering import place_delivered
 from afterword.capture.spool import Spool
 from afterword.model.event import Event, Kind
@@ -40,11 +43,15 @@ class Recorder:
         if delivery.opt_out:
             record_opt_out(store, delivery.opt_out)
             return None
-        if is_in_turn_left_out(store, delivery.events[0]):
+        kept = [event for event in delivery.events if not may_retell_turns_left_out(store, event)]
+        # An earlier compaction can come with a prompt, which is what begins a turn.
+        if not kept or is_in_turn_left_out(store, kept[-1] if kept[0].kind is Kind.COMPACTION else kept[0]):
             return None
+        delivery = replace(delivery, events=kept)
         if is_live and delivery.events[0].kind in (Kind.START, Kind.PROMPT):
             follow_checkouts(self._system, delivery.checkout)
         events = assign_project(self._owners_store, delivery, actor)
+        events = [without_stored_replies(self._owners_store, event) for event in events]
         events = place_delivered(self._owners_store, events, is_live=is_live)
         if is_live:
             events = with_quiet_commit(events, self._private)

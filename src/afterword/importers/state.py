@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from afterword import __version__
+from afterword.model.event import Kind
 from afterword.store.protocol import ScopedStore
 from afterword.support.files import signature
 from afterword.text.strings import digest
@@ -24,10 +25,10 @@ class ImportedFile(Struct):
 
 
 def file_state(path: Path) -> str:
-    """Return a digest that changes when the file or Afterword's version does."""
+    """Return a digest that changes when the file, Afterword's version or the kinds of event that it stores do."""
     # A database's latest writes are in its log. Merely reading it can leave an empty one, or change its ctime.
     modified, _, size, _ = signature(f"{path}-wal") or (0, 0, 0, 0)
-    return digest(__version__, str(signature(str(path))), f"{modified} {size}" if size else "")
+    return digest(__version__, *Kind, str(signature(str(path))), f"{modified} {size}" if size else "")
 
 
 class ImportState:

@@ -15,9 +15,10 @@ from afterword.agents.payload import Payload
 from afterword.agents.transcript_files import file_records
 from afterword.capture.amendments import with_amendments
 from afterword.capture.delivery import Delivery, assign_project
+from afterword.capture.hooked_events import HookedEvents
 from afterword.capture.opt_outs import ImportFilter
 from afterword.capture.ordering import in_written_order, place_among
-from afterword.capture.transcripts import HookedEvents, convert_events, read_records
+from afterword.capture.transcripts import convert_events, read_records
 from afterword.importers.forks import SESSION_ID, with_copies_marked, with_original_sessions
 from afterword.model.errors import Invalid
 from afterword.model.event import RawEvent

@@ -38,6 +38,10 @@ class Kind(StrEnum):
     ERROR = "error"
 
 
+# The kinds whose text is an agent's own words.
+WRITTEN_BY_AGENT = (Kind.REPLY, Kind.SUBAGENT, Kind.PLAN, Kind.SUMMARY, Kind.COMMIT)
+
+
 class Action(StrEnum):
     """What a tool call does, whatever the agent calls the tool."""
 

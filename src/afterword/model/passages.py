@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from enum import IntEnum
 
-from afterword.model.event import Event, Kind
+from afterword.model.event import WRITTEN_BY_AGENT, Event, Kind
 from afterword.model.memory import Memory, MemoryType
 
 MAX_PASSAGE_CHARS = 800
@@ -60,7 +60,7 @@ def tier(item: Memory | Event, position: int, *, session_used_tools: bool) -> Ti
         return Tier.PROMPT if position < _MAX_EMBEDDED_PROMPT_PASSAGES else None
     # A long reply reports a finding if it follows work. Otherwise it is an essay on its prompt.
     is_informative = session_used_tools or len(item.text) <= MAX_PASSAGE_CHARS // 2
-    return Tier.REPLY if item.kind in (Kind.REPLY, Kind.SUBAGENT) and position == 0 and is_informative else None
+    return Tier.REPLY if item.kind in WRITTEN_BY_AGENT and position == 0 and is_informative else None
 
 
 def text_to_embed(item: Memory | Event, start: int, stop: int) -> str:

@@ -38,7 +38,7 @@ def amendment(prompt: Event, *, by_machine: bool = False) -> Event:
 def apply_amendments(events: Iterable[Event]) -> list[Event]:
     """Return a session's events with their amendments applied.
 
-    Of a turn that was taken back, only the agent's tool calls stay, since their effects may last.
+    Of a turn that was taken back, only the agent's tool calls and commits stay, since their effects may last.
     """
     events = list(events)
     amendments = {event.amends: event for event in events if event.amends}
@@ -60,4 +60,4 @@ def apply_amendments(events: Iterable[Event]) -> list[Event]:
 def _is_conversation(event: Event) -> bool:
     if event.kind is Kind.TOOL:
         return event.action in (Action.QUESTION, Action.PLAN, Action.PLAN_STEP) or event.outcome is Outcome.DECLINED
-    return event.kind in (Kind.PROMPT, Kind.REPLY, Kind.INTERRUPT)
+    return event.kind in (Kind.PROMPT, Kind.REPLY, Kind.INTERRUPT, Kind.PLAN, Kind.SUMMARY, Kind.ERROR)

@@ -15,6 +15,7 @@ from afterword.text.strings import digest, headline
 
 _MAX_CHANGES = 200
 _MAX_CALL_TIME = timedelta(hours=1)
+_IN_MID_TURN = (Kind.PROMPT, Kind.TOOL, Kind.SUBAGENT, Kind.COMPACTION, Kind.SUMMARY, Kind.PLAN, Kind.COMMIT)
 _MAX_QUOTE_CHARS = 40
 _WRITING_CALL = re.compile(
     r"afterword[\W_]{0,4}(?:remember|edit|(?:write_)?slot|(?:next_)?task|signal|checkpoint|routine)"
@@ -184,5 +185,5 @@ class _Turns:
         following = events[at].kind if at < len(events) else None
         # A transcript has the agent's words in mid-turn too.
         goes_on = last.kind is Kind.REPLY and following in (Kind.REPLY, Kind.TOOL)
-        is_at_work = goes_on or last.kind in (Kind.PROMPT, Kind.TOOL, Kind.SUBAGENT, Kind.COMPACTION)
+        is_at_work = goes_on or last.kind in _IN_MID_TURN
         return is_at_work and moment - last.time <= _MAX_CALL_TIME

@@ -14,6 +14,7 @@ from afterword.redaction.rules.rule import compiled
 from afterword.redaction.rules.shapes import Shape, is_passphrase, shape_of
 from afterword.redaction.rules.values import is_random
 from afterword.redaction.vocabulary import is_common
+from afterword.text.numbering import item_spans
 
 # How many different secrets of one event are looked for in the rest of it.
 MAX_REPEATED = 200
@@ -56,9 +57,21 @@ def _find_in_event(raw: RawEvent, subject: str, text: str) -> tuple[list[Secret]
     if request is not SecretRequest.UNRELATED:
         in_subject += [Secret(*span, "secret") for span in command_output.in_request(searchable(subject), request)]
         in_text += [Secret(*span, "secret") for span in command_output.in_output(searchable(text), request, subject)]
-    if raw.kind is Kind.PROMPT or raw.action is Action.QUESTION:
-        in_text += [Secret(*span, "secret") for span in unlabelled.in_short_message(masked(text))]
+    if raw.kind is Kind.PROMPT:
+        in_text += _find_in_typed(text, [(0, len(text))])
+    elif raw.action is Action.QUESTION:
+        in_text += _find_in_typed(text, item_spans(text))
     return in_subject, in_text
+
+
+def _find_in_typed(text: str, messages: list[tuple[int, int]]) -> list[Secret]:
+    """Return the secrets that the person gave as a short message. `messages` has the start and end of each."""
+    view = masked(text)
+    return [
+        Secret(offset + start, offset + end, "secret")
+        for offset, stop in messages
+        for start, end in unlabelled.in_short_message(view[offset:stop])
+    ]
 
 
 def _classify_call(raw: RawEvent, subject: str) -> SecretRequest:

@@ -11,6 +11,14 @@ from afterword.text.fence import fenced
 
 # Claude Code refuses to read a file of more than 256 KB whole.
 MAX_BYTES = 200_000
+_HEADINGS = {
+    Kind.PROMPT: "## User",
+    Kind.REPLY: "## Agent",
+    Kind.SUMMARY: "## The agent's summary so far",
+    Kind.COMMIT: "## Commit message",
+    Kind.ERROR: "## The agent could not go on",
+}
+_PLAN_STATES = {Outcome.OK: "approved", Outcome.DECLINED: "declined"}
 _EVENT_NOTES = {Kind.COMPACTION: "(Its context was compacted.)", Kind.INTERRUPT: "(The user interrupted it.)"}
 
 
@@ -44,10 +52,10 @@ def _render_events(events: list[Event]) -> Iterator[str]:
             yield _EVENT_NOTES[event.kind]
         elif event.by_machine:
             yield _render_block("## A program or another agent", event.text)
-        elif event.text:
-            yield _render_block(
-                {Kind.PROMPT: "## User", Kind.REPLY: "## Agent"}.get(event.kind, "## Subagent"), event.text
-            )
+        elif event.kind is Kind.PLAN:
+            yield _render_block(f"## Plan ({_PLAN_STATES.get(event.outcome, 'proposed')})", event.text)
+        elif event.text or event.kind is Kind.ERROR:
+            yield _render_block(_HEADINGS.get(event.kind, "## Subagent"), event.title, event.text)
 
 
 def _render_block(heading: str, *texts: str) -> str:

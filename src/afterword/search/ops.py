@@ -24,7 +24,17 @@ from afterword.search.filters import Filters
 from afterword.search.pipeline import Mode
 from afterword.text.prose import searchable_text
 
-_TYPES = (*MemoryType, Kind.PROMPT, Kind.REPLY, Kind.TOOL, Kind.SUBAGENT)
+_TYPES = (
+    *MemoryType,
+    Kind.PROMPT,
+    Kind.REPLY,
+    Kind.TOOL,
+    Kind.SUBAGENT,
+    Kind.PLAN,
+    Kind.SUMMARY,
+    Kind.COMMIT,
+    Kind.ERROR,
+)
 
 
 class SearchRequest(Request, frozen=True, kw_only=True):

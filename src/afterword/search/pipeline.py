@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from afterword.memories.strength import strengths
 from afterword.memories.warnings import WarningChecker
-from afterword.model.event import Event, Kind
+from afterword.model.event import WRITTEN_BY_AGENT, Event, Kind
 from afterword.model.memory import LIVE, LOCAL_USER, Actor, Edit, Memory, Origin, Status
 from afterword.model.passages import is_generated
 from afterword.model.speaker import amendment_id, is_typed_prompt
@@ -220,7 +220,7 @@ def _event_origin(store: ScopedStore, event: Event) -> Origin:
     """Return whose words an event holds. A prompt that was taken back is no longer the person's."""
     if is_typed_prompt(event):
         return Origin.TOOL if store.events_by_id(amendment_id(event.id)) else Origin.PERSON
-    return Origin.AGENT if event.kind in (Kind.PROMPT, Kind.REPLY, Kind.SUBAGENT) else Origin.TOOL
+    return Origin.AGENT if event.kind in (Kind.PROMPT, *WRITTEN_BY_AGENT) else Origin.TOOL
 
 
 def _result(

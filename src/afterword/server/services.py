@@ -12,10 +12,10 @@ from afterword.api.dependencies import ServerInfo, SpoolDrainer, Upstream
 from afterword.board.notices import BoardNotices
 from afterword.brief.claims import HandoffClaims
 from afterword.brief.contributors import PromptHints, SessionBrief, ToolHints
+from afterword.capture.gap_filler import GapFiller
 from afterword.capture.private_values_by_user import PrivateValuesByUser
 from afterword.capture.recorder import Recorder
 from afterword.capture.spool import Spool
-from afterword.capture.transcripts import GapFiller
 from afterword.embeddings.service import EmbeddingService, configured_embedder
 from afterword.importers.activity import ImportActivity
 from afterword.learning.learner import Learner

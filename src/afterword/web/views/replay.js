@@ -115,8 +115,8 @@ function Player({ events, start }) {
 }
 
 const Shown = ({ event }) => html`<section class="card shown" aria-label="The event" tabindex="0">
-  <p class="facts"><${EventTags} event=${event} />${event.exit_code > 0 && html`<span>exit ${event.exit_code}</span>`}${event.files?.map((file) => html`<code>${file}</code>`)}</p>
+  <p class="facts"><${EventTags} event=${event} />${event.exit_code > 0 && html`<span>exit ${event.exit_code}</span>`}${event.kind === "commit" && event.commit && html`<code>${event.commit.split(" ")[0]}</code>`}${event.kind === "error" && html`<span>${event.title}</span>`}${event.files?.map((file) => html`<code>${file}</code>`)}</p>
   ${event.kind === "tool" && (event.command || event.title) && html`<pre class="text command">${event.command ? `$ ${event.command}` : event.title}</pre>`}
-  ${event.text && (["reply", "subagent"].includes(event.kind) ? html`<${Markdown} text=${event.text} />` : html`<pre class="text ${event.kind}">${event.text}</pre>`)}
+  ${event.text && (["reply", "subagent", "plan", "summary"].includes(event.kind) ? html`<${Markdown} text=${event.text} />` : html`<pre class="text ${event.kind}">${event.text}</pre>`)}
   ${event.plan && html`<ul>${event.plan.map((step) => html`<li>${step.text} <${Tag}>${step.progress ?? "pending"}<//></li>`)}</ul>`}
 </section>`

@@ -5,7 +5,7 @@ import { usePermissions } from "../permissions.js"
 import { href, setOptions } from "../route.js"
 import { counted, period, STATUSES, TYPES } from "../words.js"
 
-const KINDS = ["prompt", "reply", "tool", "subagent"]
+const KINDS = ["prompt", "reply", "tool", "subagent", "plan", "summary", "commit", "error"]
 const NARROW = 736
 const PARTS = {
   passage: "its words match",

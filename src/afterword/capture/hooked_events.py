@@ -1,0 +1,70 @@
+"""Tells which of a transcript's events a hook has delivered too."""
+
+from collections import Counter
+from itertools import takewhile
+
+from msgspec.structs import replace
+
+from afterword.agents import AGENTS
+from afterword.agents.agent import Agent
+from afterword.capture.typed_text import read_prompt
+from afterword.model.event import Action, Event, Kind
+from afterword.store.protocol import ScopedStore
+from afterword.text.numbering import item_spans
+from afterword.text.strings import clip
+
+_MAX_TURN_EVENTS = 1000
+
+
+class HookedEvents:
+    """The events that hooks have delivered. Tool calls are known by id if they have one, and the rest by text."""
+
+    def __init__(self, agent: Agent, events: list[Event]) -> None:
+        hooked = [e for e in events if e.fingerprint and not (e.kind is Kind.TOOL and gives_call_ids(agent))]
+        self._texts = Counter(map(self._match_key, hooked))
+        self._turns = [event.text for event in hooked if event.kind is Kind.REPLY and _joins_replies(agent)]
+
+    def match(self, event: Event) -> bool:
+        """Return whether a hook delivered this event. A match uses up the stored event, unless that joins replies."""
+        if self._texts and not event.amends:
+            key = self._match_key(event)
+            if self._texts[key] > 0:
+                self._texts[key] -= 1
+                return True
+        return event.kind is Kind.REPLY and any(event.text in turn for turn in self._turns)
+
+    @staticmethod
+    def _match_key(event: Event) -> tuple[Kind, str]:
+        if event.action is Action.QUESTION:  # An earlier version stored them unnumbered, and cut short.
+            return Kind.TOOL, clip(" ".join(event.title[start:stop] for start, stop in item_spans(event.title)), 400)
+        if event.kind is Kind.TOOL:  # Not its result, which a transcript may have shortened or left out.
+            return Kind.TOOL, f"{event.title}\n{event.command}"
+        if event.kind is Kind.PLAN:  # The same plan may be declined, and then approved.
+            return Kind.PLAN, f"{event.outcome}\n{event.text}"
+        if event.subagent and event.kind is Kind.REPLY:
+            return Kind.SUBAGENT, event.text
+        if event.kind is Kind.PROMPT:  # An earlier version may have stored it with a wrapper.
+            return event.kind, read_prompt(event.text).text or event.text
+        return event.kind, event.text
+
+
+def gives_call_ids(agent: Agent) -> bool:
+    return agent.importable is None or agent.importable.hooks_give_call_ids
+
+
+def _joins_replies(agent: Agent) -> bool:
+    return agent.importable is not None and agent.importable.hooks_join_replies
+
+
+def without_stored_replies(store: ScopedStore, event: Event) -> Event:
+    """Return a hook's reply that joins all of its turn's, less those that were taken from the transcript meanwhile."""
+    if event.kind is not Kind.REPLY or event.agent not in AGENTS or not _joins_replies(AGENTS[event.agent]):
+        return event
+    session = store.session(event.project, event.session)
+    offset = max(0, session.events - _MAX_TURN_EVENTS) if session else 0
+    earlier = reversed(store.events(event.project, event.session, offset=offset))
+    text = event.text
+    for each in reversed(list(takewhile(lambda each: each.kind is not Kind.PROMPT, earlier))):
+        if each.kind is Kind.REPLY and not each.fingerprint:
+            text = text.replace(each.text, "", 1)
+    return replace(event, text=text.strip())
