@@ -230,7 +230,7 @@ ANSWERS = f"1. Cursor\n   for now\n3. {TYPED}"
                 "tool_name": "ask_user_question",
                 "tool_response": {
                     "llmContent": "User has provided the following answers:\n\n"
- f"**Which**: Cursor\nfor now\n**Why**: {TYPED}"
+                    f"**Which**: Cursor\nfor now\n**Why**: {TYPED}"
                 },
             },
         ),

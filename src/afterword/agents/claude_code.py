@@ -30,7 +30,7 @@ from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.request_errors import error_event
 from afterword.agents.tool_calls import as_declined, user_command_event
-from afterword.model.event import Action, Kind, RawEvent
+from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 NAME = "claude-code"
 HOOKS = {
