@@ -110,7 +110,7 @@ def test_what_only_looks_like_them_is_kept(inside, agent):
     for command in commands:
         agent.passes(command)
 
-    assert [event.command for event in inside.events("one")] == commands
+    assert [event.command for event in inside.events("one") if event.kind == "tool"] == commands
 
 
 def test_an_excluded_file_is_noticed_by_other_ways_to_it(inside, agent, tmp_path):

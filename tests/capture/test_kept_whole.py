@@ -133,7 +133,7 @@ def test_they_are_redacted_and_purged(inside, hooks):
     claude.prompt(f"The customer is <private>{name}</private>.")
     take(inside, claude.work(f" {token} {name} {word}").path)
     assert [word in text for _, _, text in kept(inside)] == [True] * 4
-    inside.do(purge, what="secret", secrets=word)
+    inside.do(purge, what="secret", secrets=[word])
     assert not [each for each in (token, name, word) if each.encode() in inside.stored()]
 
 

@@ -23,7 +23,8 @@ def show_item(item: Memory | Event) -> str:
     """Render a memory or an event in full."""
     if isinstance(item, Memory):
         return fenced(f"{item.title} ({item.status} {provenance(item)})\n\n{keep_ends(item.text, MAX_READ_CHARS)}")
-    return fenced("\n".join(filter(None, [f"{event_line(item)}, session {item.session}", item.command, item.text])))
+    parts = [f"{event_line(item)}, session {item.session}", item.command or item.title, item.commit, item.text]
+    return fenced("\n".join(filter(None, parts)))
 
 
 def show_saved(memory: Memory) -> str:

@@ -21,7 +21,9 @@ class SearchArguments(ProjectArguments):
     query: list[str] = positional("QUERY", "plain words; put -- before one that starts with -", nargs="+")
     limit: int = option("--limit", "N", "at most this many results (default 10)", type=int, default=10)
     mode: str | None = option("--mode", "M", "hybrid (the default), keyword, semantic or graph")
-    type: str | None = option("--type", "T", "only these, with commas: a memory's type, or prompt, reply, tool")
+    type: str | None = option(
+        "--type", "T", "only these, with commas: a memory's type, or prompt, reply, tool, plan, summary, commit, error"
+    )
     agent: str | None = option("--agent", "NAME", "only this agent's sessions")
     file: str | None = option("--file", "PATH", "only what touches or names this path")
     status: str | None = option("--status", "S", "active, stale, superseded or archived (default: the first two)")

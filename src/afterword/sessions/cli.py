@@ -77,5 +77,7 @@ def _format_sources(found: Sources) -> str:
 
 def _format_event_line(event: Event) -> str:
     outcome = f" ({event['outcome']})" if "outcome" in event else ""
-    text = clip(" ".join([event.get("title", ""), event.get("commit", ""), event.get("text", "")]), 200)
+    # A commit's message begins with its subject, so the hash is enough.
+    commit = event.get("commit", "").partition(" ")[0] if event["kind"] == "commit" else event.get("commit", "")
+    text = clip(" ".join([event.get("title", ""), commit, event.get("text", "")]), 200)
     return f"{event['id']}  {local_time(event['time'])}  {event['agent']} {event['kind']}{outcome}\n      {text}"
