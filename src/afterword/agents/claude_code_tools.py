@@ -73,8 +73,11 @@ def _with_step_or_answers(event: RawEvent, arguments: Payload, details: Payload)
         return replace(event, plan=(Step(arguments.text("subject"), step_progress(arguments.text("status")), key),))
     if event.action is Action.PLAN:  # The result has the plan as the user edited it, and from its file.
         return replace(event, plan_text=details.text("plan") or event.plan_text)
-    if event.action is Action.QUESTION and isinstance(details["answers"].value, dict):
-        return with_answers(event, [_answer_to(question, details) for question in questions_in(arguments)])
+    if event.action is Action.QUESTION and isinstance(answers := details["answers"].value, dict):
+        asked = questions_in(arguments)
+        # An app that is built on the SDK may file an answer under other words. It is kept, after the others.
+        unasked = [question for question in answers if question not in asked]
+        return with_answers(event, [_answer_to(question, details) for question in (*asked, *unasked)])
     return event
 
 
