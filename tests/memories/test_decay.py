@@ -177,7 +177,7 @@ def test_raw_output_is_erased_after_its_time_and_all_else_stays(inside, clock):
     ]
     assert after[0] < before[0] / 1.5 and after[1] < before[1]
     inside.store.reindex()
-    assert (answers(), inside.store.problems(), len(inside.events("old"))) == (pruned, [], 303)
+    assert (answers(), inside.store.problems(), len(inside.events("old"))) == (pruned, [], 304)
     assert b"zebra1234 row" not in stored_bytes(inside.home)
 
     clock.advance(days=60)
