@@ -31,6 +31,7 @@ _OBSERVER_OPENINGS = ("You are a Claude-Mem", "Hello memory agent", "<observed_f
 
 _PREAMBLE = re.compile(r"\AThis session is being continued from a previous conversation[^\n]*\n")
 # The model's notes to itself, before the summary proper.
+_REMINDERS = re.compile(r"\A(?:\s*<system-reminder>.*?</system-reminder>)+", re.DOTALL)
 _ANALYSIS = re.compile(r"\A\s*(?:<analysis>.*?</analysis>|Analysis:\n.*?(?=^Summary:$))", re.DOTALL | re.MULTILINE)
 _SUMMARY_MARKS = re.compile(r"\A\s*(?:<summary>|Summary:)|</summary>\s*\Z|</?state_snapshot>")
 _CLOSING = re.compile(
@@ -42,7 +43,9 @@ _CLOSING = re.compile(
 
 def summary_text(written: str) -> str:
     """Return a compaction's summary without the notes and instructions around it."""
-    summary = _SUMMARY_MARKS.sub("", _ANALYSIS.sub("", _PREAMBLE.sub("", written)))
+    summary = written
+    for wrapper in (_PREAMBLE, _REMINDERS, _ANALYSIS, _SUMMARY_MARKS):
+        summary = wrapper.sub("", summary)
     return _CLOSING.split(summary)[0].strip()
 
 
