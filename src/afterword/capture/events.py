@@ -159,6 +159,7 @@ def _tool_event(event: Event, raw: RawEvent, checkout: Checkout, rules: CaptureR
         exit_code=raw.exit_code,
         by_user=raw.by_user,
         is_completion=raw.is_completion,
+        is_in_script=raw.is_in_script,
         plan=tuple(replace(s, text=clip(clean(s.text), 200), key=clean_name(s.key)) for s in cleaned.plan[:MAX_STEPS]),
     )
 

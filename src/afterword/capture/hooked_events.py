@@ -20,12 +20,15 @@ class HookedEvents:
     """The events that hooks have delivered. Tool calls are known by id if they have one, and the rest by text."""
 
     def __init__(self, agent: Agent, events: list[Event]) -> None:
-        hooked = [e for e in events if e.fingerprint and not (e.kind is Kind.TOOL and gives_call_ids(agent))]
+        hooked = [event for event in events if event.fingerprint]
+        self._has_call_ids = gives_call_ids(agent)
         self._texts = Counter(map(self._match_key, hooked))
         self._turns = [event.text for event in hooked if event.kind is Kind.REPLY and _joins_replies(agent)]
 
     def match(self, event: Event) -> bool:
         """Return whether a hook delivered this event. A match uses up the stored event, unless that joins replies."""
+        if event.kind is Kind.TOOL and self._has_call_ids and not event.is_in_script:
+            return False
         if self._texts and not event.amends:
             key = self._match_key(event)
             if self._texts[key] > 0:

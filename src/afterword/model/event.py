@@ -126,6 +126,7 @@ class RawEvent(Struct, frozen=True, kw_only=True):
     is_cut: bool = False
     is_completion: bool = False
     is_mid_turn: bool = False
+    is_in_script: bool = False
     # Of a search or an unknown tool: the texts among its arguments that may name a file.
     arguments: tuple[str, ...] = ()
 
@@ -161,6 +162,8 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     is_completion: bool = False
     # A reply that the agent marked as not the last of its turn.
     is_mid_turn: bool = False
+    # A call that was read from the text of a script. A hook knows it by another id.
+    is_in_script: bool = False
     subagent: str = ""
     worktree: str = ""
     branch: str = ""
