@@ -10,6 +10,7 @@ from __future__ import annotations
 
 import argparse
 import json
+import re
 import shlex
 import threading
 import time
@@ -25,8 +26,9 @@ Event = tuple[str | None, Json | str]
 
 SUBAGENT_MARK = "RIG-SUBAGENT"
 SUMMARY = "<summary><state_snapshot>Fixed add() in app.py.</state_snapshot></summary>"
-# Phrases by which the agents' own compaction requests can be told from a normal turn.
-COMPACTION_PHRASES = (
+# Phrases by which the agents' own requests for a summary or a title can be told from a normal turn.
+SIDE_PHRASES = (
+    "single-line task title",
     "create a detailed summary",
     "CONTEXT CHECKPOINT COMPACTION",
     "<state_snapshot>.",
@@ -43,6 +45,8 @@ class Reply:
     args: Json | str = field(default_factory=dict)
     namespace: str | None = None
     input_tokens: int = 100
+    # If set, the request is refused with status 429 and this error.
+    error: Json | None = None
     id: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
 
 
@@ -133,6 +137,8 @@ def candidates(step: Json, cwd: Path) -> dict[str, Json | str]:
 
 def resolve(step: Json, tools: dict[str, Json], cwd: Path) -> Reply:
     """Turn a step into a reply. A candidate `name:param` needs `param` in that tool's schema."""
+    if step["do"] == "refuse":
+        return Reply(error=step["error"])
     if step["do"] == "say":
         if "complete_task" in tools:  # Gemini subagents can only finish through this tool.
             return Reply(tool="complete_task", args={"result": {"response": step["text"]}})
@@ -173,7 +179,7 @@ class Player:
     def lane(body: Json) -> str:
         turns = body.get("messages") or body.get("input") or body.get("contents") or []
         user = [t for t in turns if isinstance(t, dict) and t.get("role") == "user"]
-        if not offered_tools(body) or any(p in json.dumps(user[-1:]) for p in COMPACTION_PHRASES):
+        if not offered_tools(body) or any(p in json.dumps(user[-1:]) for p in SIDE_PHRASES):
             return "side"
         # The parent holds the mark in its own tool call; only the child is told it first.
         for turn in turns:
@@ -189,13 +195,17 @@ class Player:
             while queue and queue[0].get("optional") and queue[0]["name"] not in offered_tools(body):
                 queue.pop(0)
             step: Json = queue.pop(0) if queue else {"do": "say", "text": SUMMARY if lane == "side" else "Done."}
+        if step["do"] == "write_plan":  # Claude Code makes up the file's name.
+            file = re.findall(r"[^\s\"]+/\.claude/plans/[\w-]+\.md", json.dumps(body))[-1]
+            step = {"do": "tool", "name": "Write", "args": {"file_path": file, "content": step["text"]}}
         reply = resolve(step, offered_tools(body), self.cwd)
         reply.text = reply.text or step.get("after_saying", "")
         reply.input_tokens = step.get("input_tokens", reply.input_tokens)
         self.record({"lane": lane, "path": path, "request": body, "reply": vars(reply)})
         if step.get("interrupt"):
             self.on_interrupt()
-        time.sleep(step.get("delay", 0))
+        while "gate" in step and not Path(step["gate"]).exists():
+            time.sleep(0.05)
         return reply
 
     def record(self, entry: Json) -> None:
@@ -246,21 +256,23 @@ def anthropic(reply: Reply, model: str) -> tuple[Json, list[Event]]:
 
 
 def responses(reply: Reply, model: str) -> tuple[Json, list[Event]]:
-    item: Json = {"id": f"item_{reply.id}", "status": "completed"}
-    if not reply.tool:
-        item |= {
-            "type": "message",
-            "role": "assistant",
-            "content": [{"type": "output_text", "text": reply.text, "annotations": []}],
-        }
-    elif isinstance(reply.args, str):
-        item |= {"type": "custom_tool_call", "input": reply.args}
-    else:
-        item |= {"type": "function_call", "arguments": json.dumps(reply.args)}
+    items: list[Json] = []
+    if reply.text or not reply.tool:
+        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        phase = "commentary" if reply.tool else "final_answer"
+        items.append(
+            {"id": f"msg_{reply.id}", "type": "message", "role": "assistant", "phase": phase, "content": content}
+        )
     if reply.tool:
-        item |= {"call_id": f"call_{reply.id}", "name": reply.tool}
-    if reply.namespace:
-        item["namespace"] = reply.namespace
+        call: Json = {"id": f"item_{reply.id}", "call_id": f"call_{reply.id}", "name": reply.tool}
+        if isinstance(reply.args, str):
+            call |= {"type": "custom_tool_call", "input": reply.args}
+        else:
+            call |= {"type": "function_call", "arguments": json.dumps(reply.args)}
+        if reply.namespace:
+            call["namespace"] = reply.namespace
+        items.append(call)
+    items = [{**item, "status": "completed"} for item in items]
     usage = {"input_tokens": reply.input_tokens, "output_tokens": 10, "total_tokens": reply.input_tokens + 10}
     response = {
         "id": f"resp_{reply.id}",
@@ -268,13 +280,16 @@ def responses(reply: Reply, model: str) -> tuple[Json, list[Event]]:
         "created_at": int(time.time()),
         "model": model,
         "status": "completed",
-        "output": [item],
+        "output": items,
         "usage": usage,
     }
     events: list[Json] = [
         {"type": "response.created", "response": {**response, "status": "in_progress", "output": []}},
-        {"type": "response.output_item.added", "output_index": 0, "item": item},
-        {"type": "response.output_item.done", "output_index": 0, "item": item},
+        *(
+            {"type": f"response.output_item.{stage}", "output_index": index, "item": item}
+            for index, item in enumerate(items)
+            for stage in ("added", "done")
+        ),
         {"type": "response.completed", "response": response},
     ]
     return response, [(event["type"], event) for event in events]
@@ -370,7 +385,10 @@ def serve(player: Player, port: int = 0) -> ThreadingHTTPServer:
             if render is None:
                 player.record({"lane": "other", "path": path, "request": body})
                 return self.send(404, "{}")
-            whole, events = render(player.play(path, body), body.get("model", "mock"))
+            reply = player.play(path, body)
+            if reply.error:
+                return self.send(429, json.dumps({"type": "error", "error": reply.error}))
+            whole, events = render(reply, body.get("model", "mock"))
             if body.get("stream") or path.endswith(":streamGenerateContent"):
                 return self.send(200, "".join(frames(events)), "text/event-stream")
             self.send(200, json.dumps(whole))

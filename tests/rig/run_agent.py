@@ -20,7 +20,7 @@ import struct
 import subprocess
 import sys
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -272,21 +272,12 @@ def isolate() -> None:
         fcntl.ioctl(sock, set_interface_flags, struct.pack("16sH22x", b"lo", up_loopback_running))
 
 
-def main() -> int:
-    args, extra = parse(sys.argv[1:])
-    if not args.no_isolate:
-        isolate()
-    home, cwd = args.home.resolve(), args.cwd.resolve()
+def base_environment(prefix: Path, home: Path, cwd: Path, first_on_path: Sequence[Path] = ()) -> dict[str, str]:
+    """The variables that every agent gets."""
     (home / "tmp").mkdir(parents=True, exist_ok=True)
-    player = Player(json.loads(args.script.read_text()), cwd, args.log.resolve())
-    agents_bin = args.prefix.resolve() / "node_modules/.bin"
-    first_on_path = [path.resolve() for path in args.path]
-    os.chdir(cwd)
-    launch = AGENTS[args.agent](f"http://127.0.0.1:{serve(player).server_port}", home, args.prompt)
-
     node_bin = Path(shutil.which("node") or "/usr/bin/node").parent
-    path = [*first_on_path, agents_bin, node_bin, "/usr/bin", "/bin"]
-    env = {
+    path = [*first_on_path, prefix / "node_modules/.bin", node_bin, "/usr/bin", "/bin"]
+    return {
         "HOME": str(home),
         "PWD": str(cwd),
         "PATH": os.pathsep.join(map(str, path)),
@@ -297,10 +288,22 @@ def main() -> int:
         "DO_NOT_TRACK": "1",
         "TMPDIR": str(home / "tmp"),
         # Copilot unpacks 235 MB of itself on its first run. This way it does so once, not once for each HOME.
-        "COPILOT_PKG_CACHE_HOME": str(agents_bin.parent / ".cache/copilot"),
-        **launch.env,
-        **dict(pair.split("=", 1) for pair in args.env),
+        "COPILOT_PKG_CACHE_HOME": str(prefix / "node_modules/.cache/copilot"),
     }
+
+
+def main() -> int:
+    args, extra = parse(sys.argv[1:])
+    if not args.no_isolate:
+        isolate()
+    home, cwd = args.home.resolve(), args.cwd.resolve()
+    player = Player(json.loads(args.script.read_text()), cwd, args.log.resolve())
+    agents_bin = args.prefix.resolve() / "node_modules/.bin"
+    base = base_environment(args.prefix.resolve(), home, cwd, [path.resolve() for path in args.path])
+    os.chdir(cwd)
+    launch = AGENTS[args.agent](f"http://127.0.0.1:{serve(player).server_port}", home, args.prompt)
+
+    env = {**base, **launch.env, **dict(pair.split("=", 1) for pair in args.env)}
     agent = subprocess.Popen(
         [agents_bin / launch.argv[0], *launch.argv[1:], *extra, *launch.tail],
         cwd=cwd,

@@ -1,0 +1,245 @@
+"""Claude Code and Codex as people run them: in a terminal, with dialogs, and with Codex's background server."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+
+from tests.helpers.machine import eventually, stored_bytes
+from tests.helpers.real_agents import PREFIX, WORK
+from tests.helpers.terminal import ESCAPE, SHIFT_LEFT, Terminal
+
+pytestmark = pytest.mark.agents
+GOAL = "Make add() return the sum"
+CAUSE = "The minus sign is the cause."
+PLAN = "# Fix add\n\nIt subtracts.\n\n1. Swap the sign\n2. Run the tests"
+QUESTION, CHOICES = "Which numbers must it take?", ["Integers", "Decimals"]
+QUEUED = "Leave the tests alone"
+CLOSING = {"do": "say", "text": "The sign is swapped."}
+# What the scripted model writes when it is asked for a summary.
+SUMMARY = "Fixed add() in app.py."
+
+
+@pytest.fixture
+def machine(machine):
+    if not (PREFIX / "node_modules").is_dir():
+        pytest.skip("the agent programs are not installed; scripts/test installs them on Linux with Node")
+    (machine.repo / "app.py").write_text("def add(a, b):\n    return a - b\n")
+    machine.json("setup", "--yes", "--agent=claude-code", "--agent=codex")
+    return machine
+
+
+def tool(name, **args):
+    return {"do": "tool", "name": name, "args": args}
+
+
+def check_story(machine, *expected):
+    """The session has just these events, in this order, and an import adds none."""
+    rest = machine.rest()
+
+    def stored():
+        rest.post("/v1/context", project="shop")  # A brief first takes from the transcript what no hook reports.
+        [session] = rest.post("/v1/sessions/list", project="shop")["sessions"]
+        events = rest.post("/v1/sessions/read", project="shop", session=session["id"])["events"]
+        return [describe(event) for event in events if event["kind"] not in ("start", "end")]
+
+    with suppress(AssertionError):  # A slow hook's event comes by the spool. The next check says what is missing.
+        eventually(lambda: len(stored()) >= len(expected), 60)
+    assert stored() == list(expected)
+    assert machine.json("import")["added"] == 0
+
+
+def describe(event):
+    kind, text, outcome = event["kind"], event.get("text", ""), event.get("outcome", "ok")
+    match kind:
+        case "prompt":
+            return "program" if event.get("by_machine") else "person", text
+        case "reply":
+            return "in mid-turn" if event.get("is_mid_turn") else "reply", text
+        case "tool" if event.get("action") == "question":
+            return "question", event["title"], outcome, text
+        case "tool":
+            return event.get("command") or event.get("action"), outcome
+        case "plan":
+            return "whole plan", text, outcome
+        case "error":
+            return kind, event["title"]
+    return (kind, text) if text else (kind,)
+
+
+def test_claude_code_keeps_all_that_is_said_and_who_said_it(machine):
+    gate = machine.folder / "gate"
+    options = [{"label": label, "description": label} for label in CHOICES]
+    question = {"question": QUESTION, "header": "Numbers", "multiSelect": False, "options": options}
+    steps = [
+        tool("AskUserQuestion", questions=[question]) | {"after_saying": CAUSE},
+        {"do": "write_plan", "text": PLAN},
+        tool("ExitPlanMode"),
+        {"do": "shell", "command": "git push"},
+        {"do": "shell", "command": "cat app.py", "gate": str(gate)},
+        CLOSING,
+        WORK[0],
+        {"do": "say", "text": "Too late.", "gate": str(machine.folder / "never")},
+        {"do": "refuse", "error": {"type": "rate_limit_error", "message": "Too many requests"}},
+    ]
+
+    with Terminal(machine, "claude", steps) as terminal:
+        terminal.run("CLAUDE_CODE_MAX_RETRIES=0 claude --permission-mode plan")
+        terminal.see("plan mode on")
+        terminal.send(GOAL)
+        terminal.choose("Decimals")
+        terminal.choose("Yes, manually approve edits")
+        terminal.choose("No")
+        terminal.see("What should Claude do instead?")
+        terminal.send("Do not push")
+        terminal.wait_for_requests(5)
+        terminal.send(QUEUED)
+        terminal.see("queued")
+        gate.touch()
+        terminal.see(CLOSING["text"])
+        terminal.wait_until(lambda: "esc to interrupt" not in terminal.text)
+        terminal.send("Tidy up")
+        terminal.wait_for_requests(8)
+        terminal.press(ESCAPE)
+        terminal.wait_until(lambda: terminal.text.count("What should Claude do instead?") == 2)
+        terminal.send("/compact")
+        terminal.see("Compacted")
+        terminal.send("Go on")
+        terminal.see("Too many requests")
+        terminal.send("/exit")
+        terminal.wait_for_shell()
+
+    check_story(
+        machine,
+        ("person", GOAL),
+        ("in mid-turn", CAUSE),
+        ("question", QUESTION, "ok", "Decimals"),
+        ("edit", "ok"),
+        ("plan", "ok"),
+        ("whole plan", PLAN, "ok"),
+        ("git push", "declined"),
+        ("interrupt",),
+        ("person", "Do not push"),
+        ("person", QUEUED),
+        ("cat app.py", "ok"),
+        ("reply", CLOSING["text"]),
+        ("person", "Tidy up"),
+        ("read", "ok"),
+        ("interrupt",),
+        ("compaction",),
+        ("summary", SUMMARY),
+        ("person", "Go on"),
+        ("error", "rate limit"),
+    )
+
+
+def test_codex_keeps_all_that_is_said_and_who_said_it(machine):
+    # Codex stops waiting for a script when the person says something.
+    waiting = '// @exec: {"yield_time_ms": 600000}\nawait new Promise(done => setTimeout(done, 600000))'
+    pushing = {"cmd": "git push", "sandbox_permissions": "require_escalated", "justification": "May I?"}
+    steps = [
+        WORK[0] | {"after_saying": CAUSE},
+        {"do": "say", "text": f"<proposed_plan>\n{PLAN}\n</proposed_plan>"},
+        tool("request_user_input_async", questions=[{"title": QUESTION, "options": CHOICES}]),
+        {"do": "tool", "name": "exec", "args": waiting},
+        {"do": "tool", "name": "exec", "args": f"text(await tools.exec_command({json.dumps(pushing)}))"},
+        WORK[1],
+        {"do": "tool", "name": "exec", "args": waiting},
+        CLOSING,
+        {"do": "say", "text": "Too late.", "gate": str(machine.folder / "never")},
+        {"do": "refuse", "error": {"type": "usage_limit_reached"}},
+    ]
+
+    with Terminal(machine, "codex", steps) as terminal:
+        terminal.run("codex")
+        terminal.see("for shortcuts")
+        terminal.send("/plan")
+        terminal.see("for Plan mode")
+        terminal.send(GOAL)
+        terminal.choose("Yes, implement this plan")
+        terminal.wait_for_requests(4)
+        terminal.see("shift+← to answer")
+        terminal.press(SHIFT_LEFT)
+        terminal.choose("Decimals")
+        terminal.choose("No, and tell Codex")
+        terminal.see("Conversation interrupted")
+        terminal.send("Do not push")
+        terminal.wait_for_requests(7)
+        terminal.send(QUEUED)
+        terminal.see(CLOSING["text"])
+        terminal.wait_until(lambda: "esc to interrupt" not in terminal.text)
+        terminal.send("Tidy up")
+        terminal.wait_for_requests(9)
+        terminal.press(ESCAPE)
+        terminal.wait_until(lambda: terminal.text.count("Conversation interrupted") == 2)
+        terminal.send("/compact")
+        terminal.see("Context compacted")
+        terminal.wait_until(lambda: "esc to interrupt" not in terminal.text)
+        terminal.send("Go on")
+        terminal.see("hit your usage limit")
+        [transcript] = machine.user_home.glob(".codex/sessions/**/*.jsonl")
+        terminal.wait_until(lambda: b"usage_limit_exceeded" in transcript.read_bytes())
+
+    check_story(
+        machine,
+        ("person", GOAL),
+        ("in mid-turn", CAUSE),
+        ("cat app.py", "ok"),
+        ("whole plan", PLAN, "unknown"),
+        ("reply", ""),
+        ("program", "Implement the plan."),
+        ("whole plan", PLAN, "ok"),
+        ("question", QUESTION, "unknown", ""),
+        ("question", QUESTION, "ok", "Decimals"),
+        ("git push", "declined"),
+        ("interrupt",),
+        ("person", "Do not push"),
+        ("edit", "ok"),
+        ("person", QUEUED),
+        ("reply", CLOSING["text"]),
+        ("person", "Tidy up"),
+        ("interrupt",),
+        ("compaction",),
+        ("summary", f"<summary><state_snapshot>{SUMMARY}</state_snapshot></summary>"),
+        ("person", "Go on"),
+        ("error", "usage limit"),
+    )
+
+
+def test_each_codex_session_has_its_own_switch_and_a_pause_needs_none(machine):
+    pause = shlex.join(["env", f"AFTERWORD_HOME={machine.home}", sys.executable, "-m", "afterword", "pause"])
+    commands = [
+        "AFTERWORD_CAPTURE=off codex 'Count the walrus'",  # It starts the background server.
+        "codex 'Count the narwhal'",
+        f"{pause} > /dev/null && codex 'Count the orca'",
+    ]
+
+    screens = []
+    with Terminal(machine, "codex") as terminal:
+        for command in commands:
+            terminal.run(command)
+            terminal.see("Worked for")
+            screens.append(terminal.text)
+            terminal.send("/quit")
+    machine.run("resume")
+    imported = machine.json("import")
+
+    first, second, third = screens
+    assert "AFTERWORD_CAPTURE is off" in first and "Afterword" not in second and "Afterword is paused" in third
+    assert imported["opted_out"] == 2 and "Count the narwhal" in machine.found("narwhal")
+    assert not [word for word in (b"walrus", b"orca") if word in stored_bytes(machine.home)]
+
+
+def test_in_codexs_sandbox_a_command_fails_at_once_with_the_true_cause(machine):
+    codex = [PREFIX / "node_modules/.bin/codex", "sandbox", "-c", 'sandbox_mode="workspace-write"', "--"]
+    env = machine.env | {"PATH": os.environ["PATH"]}
+
+    done = subprocess.run(
+        [*codex, sys.executable, "-m", "afterword", "status"], cwd=machine.repo, env=env, capture_output=True, text=True
+    )
+
+    assert done.returncode == 1 and "outside the sandbox" in done.stderr and "AFTERWORD_HOME" not in done.stderr
