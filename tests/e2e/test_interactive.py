@@ -37,15 +37,15 @@ def tool(name, **args):
     return {"do": "tool", "name": name, "args": args}
 
 
-def check_story(machine, *expected):
-    """The session has just these events, in this order, and an import adds none."""
+def check_story(machine, *expected, optional=()):
+    """The session has just these events, in this order, and an import adds none. It may have `optional` ones too."""
     rest = machine.rest()
 
     def stored():
         rest.post("/v1/context", project="shop")  # A brief first takes from the transcript what no hook reports.
         [session] = rest.post("/v1/sessions/list", project="shop")["sessions"]
         events = rest.post("/v1/sessions/read", project="shop", session=session["id"])["events"]
-        return [describe(event) for event in events if event["kind"] not in ("start", "end")]
+        return [each for each in map(describe, events) if each[0] not in ("start", "end") and each not in optional]
 
     with suppress(AssertionError):  # A slow hook's event comes by the spool. The next check says what is missing.
         eventually(lambda: len(stored()) >= len(expected), 60)
@@ -134,6 +134,7 @@ def test_claude_code_keeps_all_that_is_said_and_who_said_it(machine):
         ("summary", SUMMARY),
         ("person", "Go on"),
         ("error", "rate limit"),
+        optional=[("whole plan", PLAN, "unknown")],  # If the transcript was read while the dialog was open.
     )
 
 
