@@ -116,6 +116,24 @@ def test_hooks_and_import_keep_the_same_and_double_nothing(inside, hooks):
     assert [result.type for result in inside.search("invoices", type="plan,summary,commit,error")] == ["plan"]
 
 
+@pytest.mark.parametrize(
+    ("kind", "record", "hook"),
+    [
+        (Kind.REPLY, {"type": "assistant"}, "Stop"),
+        (Kind.ERROR, {"type": "assistant", "isApiErrorMessage": True}, "StopFailure"),
+    ],
+)
+def test_a_hook_that_comes_after_the_transcript_was_read_doubles_nothing(inside, kind, record, hook):
+    claude = Claude(inside)
+    for turn in ("p1", "p2"):
+        claude.prompt(f"{TASK} {turn}")
+        claude.write(content="Offsets skip rows.", **record)
+        claude.fill()
+        claude.hook(hook, prompt_id=turn, last_assistant_message="Offsets skip rows.")
+    take(inside, claude.path)
+    assert [text for _, _, text in kept(inside, kind)] == ["Offsets skip rows."] * 2
+
+
 def test_importing_adds_them_to_a_session_that_was_stored_without(inside, monkeypatch):
     with monkeypatch.context() as earlier_version:
         earlier_version.setattr("afterword.capture.events._written_event", lambda *_: None)

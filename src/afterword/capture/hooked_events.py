@@ -14,6 +14,7 @@ from afterword.text.numbering import item_spans
 from afterword.text.strings import clip
 
 _MAX_TURN_EVENTS = 1000
+_MAX_CLOSING_EVENTS = 10
 
 
 class HookedEvents:
@@ -59,15 +60,23 @@ def _joins_replies(agent: Agent) -> bool:
     return agent.importable is not None and agent.importable.hooks_join_replies
 
 
-def without_stored_replies(store: ScopedStore, event: Event) -> Event:
-    """Return a hook's reply that joins all of its turn's, less those that were taken from the transcript meanwhile."""
-    if event.kind is not Kind.REPLY or event.agent not in AGENTS or not _joins_replies(AGENTS[event.agent]):
+def without_stored_text(store: ScopedStore, event: Event) -> Event:
+    """Return a hook's event so that it repeats nothing which was taken from the transcript before the hook came."""
+    if event.kind not in (Kind.REPLY, Kind.ERROR) or not event.text or event.agent not in AGENTS:
         return event
-    session = store.session(event.project, event.session)
-    offset = max(0, session.events - _MAX_TURN_EVENTS) if session else 0
-    earlier = reversed(store.events(event.project, event.session, offset=offset))
-    text = event.text
-    for each in reversed(list(takewhile(lambda each: each.kind is not Kind.PROMPT, earlier))):
-        if each.kind is Kind.REPLY and not each.fingerprint:
+    if event.kind is Kind.REPLY and _joins_replies(AGENTS[event.agent]):
+        text = event.text
+        for each in _read_since(store, event, (Kind.PROMPT,), _MAX_TURN_EVENTS):
             text = text.replace(each.text, "", 1)
-    return replace(event, text=text.strip())
+        return replace(event, text=text.strip())
+    read = _read_since(store, event, (Kind.PROMPT, Kind.TOOL), _MAX_CLOSING_EVENTS)
+    # An event with a stored one's id is not stored again.
+    return next((replace(event, id=each.id) for each in read if each.text == event.text), event)
+
+
+def _read_since(store: ScopedStore, event: Event, bounds: tuple[Kind, ...], limit: int) -> list[Event]:
+    """Return the events of this one's kind that a transcript gave, since the session's last of a kind in `bounds`."""
+    session = store.session(event.project, event.session)
+    earlier = store.events(event.project, event.session, offset=max(0, session.events - limit)) if session else []
+    latest = list(takewhile(lambda each: each.kind not in bounds, reversed(earlier)))
+    return [each for each in reversed(latest) if each.kind is event.kind and not each.fingerprint]

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from afterword.capture.commits import with_quiet_commit
 from afterword.capture.delivery import Delivery, assign_project
-from afterword.capture.hooked_events import without_stored_replies
+from afterword.capture.hooked_events import without_stored_text
 from afterword.capture.losses import record_loss, withdraw_loss
 from afterword.capture.opt_outs import is_in_turn_left_out, may_retell_turns_left_out, record_opt_out
 from afterword.capture.ordering import place_delivered
@@ -51,7 +51,7 @@ class Recorder:
         if is_live and delivery.events[0].kind in (Kind.START, Kind.PROMPT):
             follow_checkouts(self._system, delivery.checkout)
         events = assign_project(self._owners_store, delivery, actor)
-        events = [without_stored_replies(self._owners_store, event) for event in events]
+        events = [without_stored_text(self._owners_store, event) for event in events]
         events = place_delivered(self._owners_store, events, is_live=is_live)
         if is_live:
             events = with_quiet_commit(events, self._private)
