@@ -14,7 +14,7 @@ from afterword.support.data_dir import DataDir
 from tests.helpers.browser import CHROMIUM, chromium
 from tests.helpers.hosted import Hosted
 from tests.helpers.inside import Clock, Inside
-from tests.helpers.machine import DATA_SETS, Machine
+from tests.helpers.machine import DATA_SETS, HOOK_TIME_LIMITS, Machine
 from tests.helpers.mock_server import MockServer
 from tests.helpers.services import Postgres
 
@@ -87,10 +87,8 @@ def machine(tmp_path):
 @pytest.fixture
 def patient(monkeypatch):
     """What a hook is told must not depend on how busy the machine is."""
-    for name in ("_START_TIMEOUT_SECONDS", "_PROMPT_TIMEOUT_SECONDS"):
-        monkeypatch.setattr(f"afterword.brief.contributors.{name}", 60)
-    for name in ("_DRAIN_SECONDS", "_TOOL_DRAIN_SECONDS"):
-        monkeypatch.setattr(f"afterword.server.hooks.{name}", 60)
+    for name in HOOK_TIME_LIMITS:
+        monkeypatch.setattr(name, 60)
 
 
 @pytest.fixture

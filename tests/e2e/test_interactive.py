@@ -29,7 +29,7 @@ def machine(machine):
     if not (PREFIX / "node_modules").is_dir():
         pytest.skip("the agent programs are not installed; scripts/test installs them on Linux with Node")
     (machine.repo / "app.py").write_text("def add(a, b):\n    return a - b\n")
-    machine.json("setup", "--yes", "--agent=claude-code", "--agent=codex")
+    machine.set_up_patiently("claude-code", "codex")
     return machine
 
 

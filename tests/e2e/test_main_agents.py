@@ -20,8 +20,7 @@ def machine(machine):
     (machine.repo / "test_app.py").write_text(TEST)
     git(machine.repo, "add", ".")
     git(machine.repo, "commit", "-qm", "Add app")
-    names = ("claude-code", "codex", "gemini", "copilot", "opencode")
-    machine.json("setup", "--yes", *(f"--agent={name}" for name in names))
+    machine.set_up_patiently("claude-code", "codex", "gemini", "copilot", "opencode")
     return machine
 
 

@@ -115,16 +115,15 @@ def test_the_plugin_captures_alone_and_once_beside_setup(machine, agent):
     rig = ["--path", BIN, *(f"--env={key}={value}" for key, value in machine.env.items() if "AFTERWORD" in key)]
     allowed = ["--allowedTools=mcp__plugin_afterword_afterword"] if agent == "claude" else []
     failing = {"do": "shell", "command": "make walrus"}
-    # Codex waits a second for a server's tools, which a busy machine can miss.
-    saving = [] if agent == "codex" else [{"do": "mcp", "tool": "remember", "args": {"text": "Sums are audited."}}]
+    saving = {"do": "mcp", "tool": "remember", "args": {"text": "Sums are audited."}}
 
-    alone = play(machine, agent, "Build the walrus", [failing, *saving, DONE], rig=rig, extra=allowed)
+    alone = play(machine, agent, "Build the walrus", [failing, saving, DONE], rig=rig, extra=allowed)
     machine.json("setup", "--yes", f"--agent={name}")
     beside = play(machine, agent, "Carry on", [failing, DONE], rig=rig)
 
     assert "which-session-wrote-this" in alone[0]
     assert beside[0].count("## Goal\\nBuild the walrus") == 1
-    assert machine.found("audited") == ["Sums are audited."] * len(saving)
+    assert machine.found("audited") == ["Sums are audited."]
     machine.settle()
     lines = [line for path in machine.home.journal.iterdir() for line in path.read_text().splitlines()]
     events = [data for line in lines if (data := json.loads(line)["data"])["record"] == "event"]

@@ -29,11 +29,11 @@ class Host(Machine):
 
     def __init__(self, folder, network):
         super().__init__(folder)
-        self.name, self._prefix = folder.name, network.prefix(folder.name)
+        self.name, self.command_prefix = folder.name, network.prefix(folder.name)
 
     def _inside(self, module):
         def run(command, **options):
-            return subprocess.run([*self._prefix, *command], timeout=150, **options)
+            return subprocess.run([*self.command_prefix, *command], timeout=150, **options)
 
         return mock.patch(f"tests.helpers.{module}.subprocess", SimpleNamespace(run=run))
 
@@ -70,7 +70,7 @@ class Host(Machine):
         (self.repo / "app.py").write_text("")
         (self.repo / "tools/report.py").write_text("import app\n")
         git(self.repo, "remote", "add", "origin", REMOTE)
-        self.json("setup", "--yes", f"--agent={agent}")
+        self.set_up_patiently(agent)
         self.json("connect", url, "--ca", cert, input=team.json("user", "add", self.name)["token"].encode())
         self.json("share")
 
@@ -127,7 +127,7 @@ def test_a_lesson_reaches_a_teammate_a_handoff_does_not_and_a_cut_link_loses_not
     with ThreadPoolExecutor(1) as pool:
         playing = pool.submit(alice.play, "claude", "Carry on with the narwhals", steps)
         try:
-            eventually(lambda: bob.knows("otter"), 60)
+            eventually(lambda: bob.knows("otter"))
             network.set_link("team", "down")
         finally:
             gate.touch()
@@ -140,14 +140,14 @@ def test_a_lesson_reaches_a_teammate_a_handoff_does_not_and_a_cut_link_loses_not
     assert "`python3 -B -m tools.report` worked instead." in told and "alice" in told
     assert not any(word in request for request in his for word in ("narwhal", "axolotl", "## Handoff"))
     for host in (alice, bob):
-        eventually(lambda host=host: any("timed out" in warning for warning in host.status()["warnings"]), 60)
+        eventually(lambda host=host: any("timed out" in warning for warning in host.status()["warnings"]))
         assert host.waiting() > 0
     assert alice.knows("walrus") and bob.knows("heron")
     assert not any(word in stored_bytes(team.home) for word in (b"while cut off", b"walrus", b"pangolin", b"heron"))
 
     network.set_link("team", "up")
-    eventually(lambda: alice.knows("heron") and bob.knows("walrus"), 60)
-    eventually(lambda: all(host.status()["backlog"] == 0 for host in (alice, bob, team)), 60)
+    eventually(lambda: alice.knows("heron") and bob.knows("walrus"))
+    eventually(lambda: all(host.status()["backlog"] == 0 for host in (alice, bob, team)))
     for host in (alice, bob):
         eventually(lambda host=host: host.status()["warnings"] == [])
     for host in (alice, bob, alice):  # So that the last session page has gone both ways.

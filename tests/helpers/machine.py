@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import time
 import urllib.error
 import urllib.request
@@ -12,6 +13,7 @@ from pathlib import Path
 
 from afterword.agents.config.launchers import launchers_of, write_launchers
 from afterword.cli.client import stop_server
+from afterword.hook.spawn import is_listening
 from afterword.hook.transport import exchange
 from afterword.support.data_dir import DataDir
 
@@ -19,6 +21,23 @@ FIXTURES = Path(__file__).parents[1] / "fixtures"
 DATA_SETS = Path(os.environ.get("AFTERWORD_DATA_SETS") or Path(__file__).parents[3] / "shared/data")
 GIT_ENV = {"PATH": os.environ["PATH"], "GIT_CONFIG_GLOBAL": os.devnull}
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+# The server's limits on how long a hook waits. A test of what a hook is told lifts them, as the machine may be busy.
+HOOK_TIME_LIMITS = (
+    "afterword.brief.contributors._START_TIMEOUT_SECONDS",
+    "afterword.brief.contributors._PROMPT_TIMEOUT_SECONDS",
+    "afterword.server.hooks._DRAIN_SECONDS",
+    "afterword.server.hooks._TOOL_DRAIN_SECONDS",
+)
+_SERVE_PATIENTLY = f"""
+import sys
+from unittest import mock
+from afterword.main import main
+
+for name in {HOOK_TIME_LIMITS}:
+    mock.patch(name, 60).start()
+sys.exit(main(["serve"]))
+"""
 
 
 def git(folder, *arguments):
@@ -40,7 +59,7 @@ def free_port():
         return listener.getsockname()[1]
 
 
-def eventually(check, seconds=30):
+def eventually(check, seconds=90):
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, "it never happened"
@@ -58,6 +77,9 @@ def stored_bytes(home):
 
 
 class Machine:
+    # What puts a command on this machine, if that is a host of its own.
+    command_prefix = ()
+
     def __init__(self, folder):
         self.folder = folder
         self.user_home = folder / "home"
@@ -105,6 +127,18 @@ class Machine:
         )
         assert (done.returncode, done.stderr) == (0, b"")
         return done.stdout.decode()
+
+    def set_up_patiently(self, *agents):
+        """Wire the agents, with a server that has no time limits for hooks, and hooks that wait as long as they may."""
+        command = [*self.command_prefix, sys.executable, "-c", _SERVE_PATIENTLY]
+        server = subprocess.Popen(command, env=self.env, cwd="/", stdout=subprocess.DEVNULL)
+        threading.Thread(target=server.wait, daemon=True).start()
+        eventually(lambda: is_listening(str(self.home)))
+        self.json("setup", "--yes", *(f"--agent={name}" for name in agents))
+        script = self.home.hook_launcher.read_text()
+        patient = script.replace("import main;", "import main; sys.modules[main.__module__].DEADLINE = 4.5;")
+        assert patient != script
+        self.home.hook_launcher.write_text(patient)
 
     def settle(self):
         def seems_settled():

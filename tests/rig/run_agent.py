@@ -55,6 +55,7 @@ def claude(url: str, home: Path, prompt: str) -> Launch:
             "DISABLE_AUTOUPDATER": "1",
             "DISABLE_TELEMETRY": "1",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "MCP_CONNECT_TIMEOUT_MS": "60000",
             "ENABLE_TOOL_SEARCH": "false",
         },  # Otherwise MCP tools are deferred and a script cannot call them.
     )
@@ -65,6 +66,7 @@ def codex(url: str, home: Path, prompt: str) -> Launch:
     overrides = [
         'model_provider="mock"',
         "analytics.enabled=false",
+        "mcp_optional_startup_grace_ms=60000",  # Otherwise it waits a second for a server's tools.
         "check_for_update_on_startup=false",
         f'model_providers.mock={{name="mock",base_url="{url}/v1",env_key="MOCK_KEY",wire_api="responses"}}',
     ]
