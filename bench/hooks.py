@@ -36,7 +36,7 @@ def main():
             times[label].append(seconds)
             return printed
 
-        # Each round is a session that takes over from the last, so that every start has a chain of handoffs to read.
+        # Each round is a session that takes over from the last, so every start has a long episode to read.
         for number in range(options.rounds):
             session = f"session{number}"
             times["bare interpreter"].append(place.timed(BARE, {})[0])

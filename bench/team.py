@@ -134,7 +134,7 @@ class User(Inside):
         self.do(share_ops.share)
         self.project, services = self.store.project("shop").id, self.services
         pages = BackgroundWorker(
-            lambda: consolidate(self.store, services.handoffs, services.learner), self.store.maintain
+            lambda: consolidate(self.store, services.turn_logs, services.learner), self.store.maintain
         )
         self.background = [pages, BackgroundWorker(services.relay.work)]
 

@@ -12,8 +12,9 @@ from afterword.model.passages import spans
 from afterword.model.statement import likeness, statement
 from afterword.redaction.cleaning import clean, clean_captured
 from afterword.search.dates import named_period
+from afterword.sessions import findings, subjects
 from afterword.text import command_output as text_command_output
-from afterword.text import prose, shell, terms
+from afterword.text import prose, quoting, shell, terms
 from afterword.text.dangerous_commands import is_dangerous, is_dangerous_advice
 from afterword.text.entities import entities
 from afterword.text.fence import fenced
@@ -65,12 +66,14 @@ def prompts_and_replies(place, data):
     learned = find_instructions(text)
     assert len(learned) <= MAX_PER_PROMPT and all(0 < len(each.text) <= MAX_INSTRUCTION_CHARS for each in learned)
     for read in (
-        *(prose.searchable_text, prose.is_correction, prose.asks_to_continue, prose.is_question, prose.is_offer),
-        *(prose.extends_last_request, prose.is_filler, prose.is_answer, prose.questions, prose.stated_next_step),
-        *(prose.stated_intent, prose.dead_ends),
+        *(prose.searchable_text, prose.is_correction, prose.asks_to_continue, prose.is_offer),
+        *(prose.adds_to_last_request, prose.is_filler, prose.is_answer, prose.questions, prose.stated_next_step),
+        *(prose.stated_intent, prose.dead_ends, prose.stated_work_left, prose.leads_up_to_a_call),
+        *(prose.without_narration, prose.explains, prose.plan_in, prose.without_paste_note, quoting.plain_lines),
+        *(subjects.subject_terms, subjects.request_title, subjects.plan_title, findings.plan_passages),
     ):
         read(text)
-    prose.summarise_prompt(text, 500), prose.excerpt(text, 500)
+    prose.summarise_prompt(text, 500), quoting.excerpt(text, 500)
 
 
 @target(_PROSE, longest=100_000)

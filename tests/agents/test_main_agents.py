@@ -103,7 +103,9 @@ def test_an_interrupt_makes_the_next_prompt_a_correction(inside):
     replay(inside, "codex", calls)
     inside.hook("codex", "UserPromptSubmit", {**calls[1][1], "prompt": "Use the decimal module"})
 
-    assert "- Correction: Use the decimal module" in inside.brief(folder="/home/dev/project")
+    inside.settle()
+
+    assert "- Correction: Use the decimal module" in inside.learned("session")[0].text
 
 
 def test_a_folder_name_with_unusual_spaces_is_captured(inside, tmp_path):

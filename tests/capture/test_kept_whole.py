@@ -84,7 +84,7 @@ class Claude:
         return self
 
     def fill(self):
-        return self.inside.services.handoffs.refresh(self.stored())
+        return self.inside.services.turn_logs.refresh(self.stored())
 
     def stored(self):
         return self.inside.store.session(self.inside.events("c1")[0].project, "c1")
@@ -306,7 +306,7 @@ def test_catching_up_reads_only_the_last_of_the_stored_events(inside, monkeypatc
 
     session = claude.stored()
     monkeypatch.setattr(type(inside.store.unrestricted), "events", counted)
-    inside.services.handoffs.refresh(session)
+    inside.services.turn_logs.refresh(session)
     assert counts == [4]
     assert inside.events("c1")[-1].text == "The last one"
 
@@ -341,7 +341,7 @@ def test_gemini_keeps_an_unfinished_turns_text_once_and_its_summary_and_error(in
         {"id": "4", "type": "error", "content": "Unknown command: /x"},
         {"id": "5", "type": "error", "content": "[API Error: 429]"},
     )
-    inside.services.handoffs.refresh(inside.store.session(inside.events("g")[0].project, "g"))
+    inside.services.turn_logs.refresh(inside.store.session(inside.events("g")[0].project, "g"))
     inside.hook("gemini", "AfterAgent", {**shared, "prompt_response": "Offsets skip rows. Fixed."})
     inside.hook("gemini", "BeforeAgent", {**shared, "prompt": "Go on."})
     assert [text for _, _, text in kept(inside, Kind.REPLY, session="g")] == ["Offsets skip rows.", "Fixed."]

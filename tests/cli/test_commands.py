@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from afterword.cli.input import parse_moment
+from afterword.cli.input import moment_argument
 from afterword.main import main
 
 from tests.helpers.machine import git
@@ -135,8 +135,8 @@ def test_ctrl_d_at_a_question_is_a_no(monkeypatch, capsys):
 
 @pytest.mark.parametrize("day", ["2026-01-31", "20260131"])
 def test_a_day_as_an_upper_bound_means_its_end(day):
-    assert parse_moment(day, "until").startswith("2026-01-31T23:59:59")
-    assert parse_moment(day, "since").startswith("2026-01-31T00:00:00")
+    assert moment_argument(day, "until").startswith("2026-01-31T23:59:59")
+    assert moment_argument(day, "since").startswith("2026-01-31T00:00:00")
 
 
 def test_the_demo_plays_its_story_and_leaves_nothing(machine):
@@ -147,7 +147,7 @@ def test_the_demo_plays_its_story_and_leaves_nothing(machine):
     brief = printed.partition("<afterword-memory>")[2]
     for heading in ("Goal", "Files changed", "What did not work", "Still failing", "Open questions", "Next step"):
         assert f"## {heading}\n" in brief
-    assert "Correction: No, keep prices as integer cents." in brief
+    assert "- No, keep prices as integer cents." in brief
     assert "AssertionError: 500 != 501" in brief
     for shown in ("`python -m tools.report` worked instead", "contradicts it.", "refunds.py has changed since."):
         assert shown in printed

@@ -93,7 +93,7 @@ class Inside:
         return [event for project in self.store.projects() for event in self.store.events(project.id, session)]
 
     def consolidate(self):
-        while consolidate(self.store, self.services.handoffs, self.services.learner, at_once=True):
+        while consolidate(self.store, self.services.turn_logs, self.services.learner, at_once=True):
             pass
 
     def settle(self):

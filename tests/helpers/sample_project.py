@@ -37,7 +37,7 @@ def fill(machine):
     first.prompt("Set up the checkout page. Always use pnpm.")
     first.fails("npm install", 'npm error Unsupported URL Type "workspace:"')
     first.passes("pnpm install", "Done in 4.1s")
-    first.reply("The checkout page builds.")
+    first.reply("The checkout page builds. Next I'll look at the totals.")
     inside.settle()
     second = inside.session("second", agent="codex", ago=timedelta(minutes=25))
     second.start()

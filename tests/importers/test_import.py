@@ -8,12 +8,12 @@ from contextlib import closing
 import apsw
 import pytest
 
+from afterword.episodes.ops import handoffs
 from afterword.importers import transcripts
 from afterword.importers.cli.import_ import offer_import
 from afterword.importers.ops import import_
 from afterword.model.errors import Invalid
 from afterword.model.event import Kind, Outcome
-from afterword.sessions.ops import handoffs
 
 from tests.helpers.inside import section
 from tests.helpers.machine import FIXTURES

@@ -6,7 +6,7 @@ import pytest
 
 from afterword.access.ops import users
 from afterword.board.ops import leases
-from afterword.cli.input import parse_moment
+from afterword.cli.input import moment_argument
 from afterword.main import main
 from afterword.memories.ops import edit
 from afterword.model.durations import seconds_in
@@ -97,7 +97,7 @@ def test_commands_refuse_before_they_act(command, cause, capsys):
 
 @pytest.mark.parametrize("text", ["2w", "2 weeks ago", "14d"])
 def test_a_duration_as_a_bound_counts_back_from_now(text):
-    bound = datetime.fromisoformat(parse_moment(text, "since"))
+    bound = datetime.fromisoformat(moment_argument(text, "since"))
 
     assert (now() - bound).days == 14
 

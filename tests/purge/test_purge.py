@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from afterword.admin.ops import export, status
 from afterword.admin.ops.backup import backup, verify
 from afterword.board.ops import tasks
+from afterword.episodes.ops import handoffs
 from afterword.importers.ops import import_
 from afterword.memories.ops import edit
 from afterword.model.audit import AuditQuery
@@ -26,7 +27,6 @@ from afterword.model.purge import Fingerprint, Purge, PurgeKind
 from afterword.projects.ops import projects
 from afterword.purge.ops import purge
 from afterword.redaction.eraser import Eraser
-from afterword.sessions.ops import handoffs
 from afterword.sharing.ops import share
 from afterword.store import page as pages
 from afterword.store.purge import fingerprints
@@ -473,6 +473,7 @@ def test_a_session_goes_from_every_machine_with_its_lesson_and_its_gift(server, 
     player.leave_a_task("Find the narwhal")
     player.fails("python3 tools/orca.py", "ModuleNotFoundError: No module named 'app'")
     player.passes("python3 -m tools.orca")
+    desktop.session("two").leave_a_task("Carry on")
     exchange(server, *team)
     desktop.do(handoffs.give, to="bob")
     exchange(server, *team)

@@ -13,11 +13,12 @@ from pathlib import Path
 import pytest
 
 from afterword.agents import AGENTS
+from afterword.episodes.ops import episodes
 from afterword.main import main
 from afterword.memories.ops import edit
 from afterword.run import history_text
 from afterword.run import ops as run_ops
-from afterword.support import history_files
+from afterword.support import launches
 
 from tests.helpers.machine import eventually, repository, stored_bytes
 from tests.helpers.real_agents import DONE, PREFIX, play
@@ -59,12 +60,12 @@ def launched(machine, *arguments, **options):
 
 
 def history(inside, **options):
-    chain = inside.do(run_ops.recent_work, **options).chain
+    sessions = inside.do(run_ops.recent_work, **options).sessions
     return (
         history_text.history_text(
-            [(work.session, work.events) for work in chain], inside.services.private_values.of("local")
+            [(work.session, work.events) for work in sessions], inside.services.private_values.of("local")
         )
-        if chain
+        if sessions
         else ""
     )
 
@@ -172,7 +173,7 @@ def test_the_history_has_what_was_visible_and_nothing_of_a_turn_without_capture(
     assert not any(word in text for word in (TOKEN, "hidden", "Off the record", "unrecorded"))
 
 
-def test_the_history_follows_the_chain_and_loses_its_beginning_first(inside, monkeypatch):
+def test_the_history_follows_the_episode_and_loses_its_beginning_first(inside, monkeypatch):
     inside.session("one").leave_a_task("Finish the CSV export")
     inside.session("two", agent="codex").leave_a_task("Carry on")
 
@@ -188,7 +189,7 @@ def test_forgotten_old_and_other_projects_work_is_not_handed_over(inside, tmp_pa
     inside.session("other", folder=repository(tmp_path / "other")).leave_a_task("Another project")
     inside.session("one").leave_a_task("A forgotten task")
     inside.settle()
-    inside.do(edit.forget, id=inside.do(run_ops.recent_work).chain[0].session.page_id)
+    inside.do(edit.forget, id=inside.do(run_ops.recent_work).sessions[0].session.page_id)
 
     assert history(inside) == ""
     assert "An old task" in history(inside, anywhere=True)
@@ -197,7 +198,7 @@ def test_forgotten_old_and_other_projects_work_is_not_handed_over(inside, tmp_pa
 
 def test_reading_the_file_is_not_captured(inside):
     (inside.home.root / "run").mkdir()
-    path = history_files.create(inside.home, "codex", str(inside.repo), "secret plans")
+    path = launches.write_history(launches.create(inside.home, "codex", str(inside.repo), ""), "secret plans")
     session = inside.session("one")
     session.passes('tail -n 5 "$AFTERWORD_HISTORY"', "secret plans")
     session.passes(f"grep -r plans {path.parent}", "secret plans")
@@ -209,22 +210,52 @@ def test_reading_the_file_is_not_captured(inside):
 
 def test_a_file_has_one_reader_and_an_abandoned_one_is_removed(inside):
     (inside.home.root / "run").mkdir()
-    path = history_files.create(inside.home, "codex", "/shop", "text")
+    path = launches.write_history(launches.create(inside.home, "codex", "/shop", ""), "text")
     (abandoned := path.parent.with_name(f"{path.parent.name}9999999")).mkdir()
     asking = [("gemini", "/shop", "a"), ("codex", "/other", "a"), *(("codex", "/shop", id) for id in "aba")]
 
-    assert [history_files.claim_for_session(inside.home, *each) for each in asking] == [None, None, path, None, path]
-    history_files.remove_abandoned(inside.home)
+    claimed = [launches.claim_for_session(inside.home, *each).history_file for each in asking]
+    assert claimed == [None, None, path, None, path]
+    launches.remove_abandoned(inside.home)
     assert (path.exists(), abandoned.exists()) == (True, False)
 
 
 def test_only_the_session_that_run_started_is_told_of_the_file(inside):
     (inside.home.root / "run").mkdir()
-    path = history_files.create(inside.home, "codex", str(inside.repo), "text")
+    path = launches.write_history(launches.create(inside.home, "codex", str(inside.repo), ""), "text")
 
     told = [str(path) in inside.session(id, agent="codex").start() for id in ("one", "two")]
 
     assert told == [True, False]
+
+
+def test_a_session_that_was_started_for_an_episode_is_told_of_that_one_and_joins_it(inside):
+    inside.session("one", ago=timedelta(days=40)).leave_a_task("Finish the CSV export")
+    other = inside.session("two")
+    other.prompt("Add a dark theme")
+    other.edit("theme.css")
+    _, old = inside.do(episodes.list_episodes).episodes
+    (inside.home.root / "run").mkdir()
+    launches.create(inside.home, "codex", str(inside.repo), old.id)
+    session = inside.session("three", agent="codex")
+
+    assert "## Goal\nFinish the CSV export" in session.start()
+    session.prompt("go on")
+    session.edit("quoting.py")
+    assert inside.do(episodes.list_episodes).episodes[0].sessions == ["one", "three"]
+    assert "CSV export" in history(inside, episode=old.id) and "dark theme" not in history(inside, episode=old.id)
+
+
+def test_run_and_continue_take_an_episode(machine, stand_ins):
+    for session, goal in (("one", "Finish the CSV export"), ("two", "Add a dark theme")):
+        machine.hook("UserPromptSubmit", session, prompt=goal)
+    id = machine.json("episodes")["episodes"][1]["id"]
+
+    assert launched(machine, "continue", id, "--", "-v")["arguments"] == ["--resume=one", "-v"]
+    for command in (["continue", id, "--agent", "codex"], ["run", "--episode", id, "codex"]):
+        text = launched(machine, *command)["text"]
+        assert "CSV export" in text and "dark theme" not in text
+    assert "There is no episode 'abc'" in machine.error("run", "--episode", "abc", "codex")
 
 
 def through(machine, agent, *command):

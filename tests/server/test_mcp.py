@@ -79,7 +79,7 @@ def test_the_curation_toolset_is_there_only_when_asked_for(machine):
 
     async def with_it(client):
         tools = [tool.model_dump(by_alias=True) for tool in (await client.list_tools()).tools]
-        assert len(tools) == 16 and not re.search(r'"(anyOf|oneOf|allOf|\$ref)"', json.dumps(tools))
+        assert len(tools) == 17 and not re.search(r'"(anyOf|oneOf|allOf|\$ref)"', json.dumps(tools))
         await text_of(client, "take_snapshot", name="start")
         assert "start" in await text_of(client, "snapshots")
         await text_of(client, "write_slot", name="focus", text="Then test.", append=True)

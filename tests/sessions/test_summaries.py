@@ -82,11 +82,14 @@ def test_corrections_and_answers_keep_their_order_and_their_question(inside, age
     agent.prompt("thanks")
     agent.prompt("Add a header row")
 
-    assert section(inside.brief(), "The user then said").splitlines() == [
+    inside.settle()
+
+    [page] = inside.learned("session")
+    assert section(page.text, "The user then said").splitlines() == [
         "- the first (in answer to “Should it be CSV or JSON?”)",
         "- Correction: Don't use pandas.",
-        "- Add a header row",
     ]
+    assert section(page.text, "The latest request") == "Add a header row"
     assert "Open questions" not in inside.brief()
 
 
@@ -184,22 +187,24 @@ def test_a_paste_that_the_agent_worked_on_is_not_replaced_by_the_next_prompt(ins
 def test_the_latest_request_stands_beside_the_first(inside, agent):
     agent.prompt("Fix the typo in the README")
     agent.reply("Todo items are now sorted. Next.js needs no change.")
-    assert section(inside.brief(), "Next step").startswith("None was left")
-    agent.prompt("Now move the session store to Redis")
-    agent.prompt("also keep the TTL")
+    assert "## Next step" not in inside.brief()
+    agent.prompt("also fix the typo in the licence")
 
-    assert section(inside.brief(), "The latest request") == "Now move the session store to Redis"
-    assert "last words, before the last prompt" in inside.brief()
+    assert section(inside.brief(), "The latest request") == "also fix the typo in the licence"
+    assert inside.brief().count("licence") == 1
+    assert "The last prompt has no answer." in inside.brief()
 
 
 def test_an_approved_plan_is_open_until_the_work_is_done(inside, agent):
     agent.prompt("Plan the export")
     agent.tool("ExitPlanMode", plan="# Plan\n1. **Quote** commas\n2. Write docs")
-    assert section(inside.brief(), "Its plan") == "- [ ] Quote commas\n- [ ] Write docs"
+    agent.reply("That is the plan.")
+    assert section(inside.brief(), "The written plan").endswith("\n> 1. Quote commas 2. Write docs")
+    assert "which was approved" in inside.brief() and "is open" in inside.brief()
 
     agent.edit("export.py")
     agent.reply("All done.")
-    assert "Its plan" not in inside.brief()
+    assert "Quote commas" not in inside.brief() and "is open" not in inside.brief()
 
 
 def test_changed_files_follow_cd_and_reverts(inside, agent):
@@ -249,7 +254,7 @@ def test_approaches_that_failed(inside, agent):
     assert "failed 2 times, no result seen since 1 later edit" in section(inside.brief(), "Still failing")
 
 
-def test_the_plan_gives_the_next_step(inside, agent):
+def test_the_to_do_list_shows_how_far_it_got(inside, agent):
     agent.prompt("Fix the export")
     states = {"Read the spec": "completed", "Quote commas": "in_progress", "Write docs": "pending"}
     agent.tool("TodoWrite", todos=[{"content": text, "status": status} for text, status in states.items()])
@@ -257,7 +262,6 @@ def test_the_plan_gives_the_next_step(inside, agent):
     assert (
         section(inside.brief(), "Its plan") == "- [ ] Quote commas (in progress)\n- [ ] Write docs\n- [x] Read the spec"
     )
-    assert section(inside.brief(), "Next step").endswith("Next in its plan: Quote commas.")
 
 
 def test_a_plan_made_task_by_task(inside, agent):

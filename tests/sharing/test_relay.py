@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from afterword.access.ops import grants, users
 from afterword.admin.ops import status as status_ops
 from afterword.board.ops import tasks
+from afterword.episodes.ops import handoffs
 from afterword.memories.ops import edit, lint, read, slots
 from afterword.model.audit import AuditQuery
 from afterword.model.errors import Forbidden, Invalid, NotFound, Unavailable
 from afterword.model.memory import Actor, Origin
 from afterword.model.session import Claim, Offer
-from afterword.sessions.ops import handoffs
 from afterword.sharing.ops import share
 from afterword.sharing.protocol import fingerprint
 from afterword.sharing.remotes import Remote

@@ -11,6 +11,8 @@ from msgspec.structs import replace
 
 from afterword.brief.prompt_hints import memories_for_prompt
 from afterword.embeddings.service import EmbeddingService
+from afterword.episodes.handoffs import Handoff
+from afterword.episodes.render import handoff_items, sent_handoff_items
 from afterword.learning.personal_profile import personal_profile
 from afterword.memories.anchors import WorkingTree
 from afterword.memories.render import (
@@ -26,23 +28,19 @@ from afterword.memories.warnings import WarningChecker
 from afterword.model import conflict, lookup_keys
 from afterword.model.memory import Memory, MemoryType, Origin, Status, profile_id
 from afterword.model.sent_handoff import SentHandoff
-from afterword.model.session import Session
 from afterword.projects.teams import team_project
 from afterword.search import pipeline
 from afterword.search.filters import CURATED, Filters
-from afterword.sessions.handoffs import Handoff
-from afterword.sessions.pages import byline
-from afterword.sessions.render import handoff_items, sent_handoff_items
 from afterword.store.protocol import ScopedStore
 from afterword.support.settings import Settings
 from afterword.text.items import Item, Rank
-from afterword.text.packing import BYTES_PER_TOKEN, MAX_BYTES, pack
+from afterword.text.packing import BYTES_PER_TOKEN, FENCE_BYTES, MAX_BYTES, choose, pack, size_in_bytes
 from afterword.text.prose import is_filler, searchable_text
-from afterword.text.strings import ago, clip, keep_ends
+from afterword.text.strings import clip, keep_ends
 
 # Hints bring the rest when they matter.
 _MAX_MEMORIES = 15
-_PREFERENCES, _LESSONS = "The user's preferences", "Lessons"
+_PREFERENCES, _LESSONS, _TEAM = "The user's preferences", "Lessons", "For the whole team"
 _HEADINGS = {MemoryType.PREFERENCE: _PREFERENCES, MemoryType.LESSON: _LESSONS}
 # The most under each heading, and how many of those come before the handoff's details.
 _SECTIONS = {_PREFERENCES: (12, 8), _LESSONS: (5, 2), "Memories": (_MAX_MEMORIES, 5)}
@@ -51,7 +49,8 @@ _MAX_RELATED, _FIRST_RELATED = 8, 3
 # Those with a key, or above the usual importance, come before the other related ones.
 _MAX_LEADING = 10
 _MAX_PINNED = 60
-_MAX_RECENT_SESSIONS = 3
+# The most of a brief that these can take from a handoff.
+_RULES_SHARE, _MEMORIES_SHARE = 0.3, 0.12
 _MAX_TEAM_MEMORIES = 8
 # The time to embed a text grows with its length, and hooks wait for it.
 _MAX_TOPIC_CHARS = 300
@@ -107,25 +106,23 @@ class BriefBuilder:
         items = list(self._pinned_items(pinned, budget_bytes // 2 if handoff or sent_handoff else budget_bytes))
         if sent_handoff:
             items += sent_handoff_items(sent_handoff, self.at, budget_bytes // 2 if handoff else budget_bytes)
-        if handoff:
-            items += handoff_items(handoff, self.at, is_own=handoff.session.id == reader)
+        handoff_place = len(items)
         strongest = self._strongest(most_important)
         last = [
             *self._team_items(),
             *self._profile_items(),
             *personal_items(self.store, self.settings, self.project, self.at),
         ]
-        seen = {reader, *([handoff.session.id, handoff.worker.id] if handoff else [])}
-        recent = self.store.sessions(self.project, limit=_MAX_RECENT_SESSIONS + len(seen))
-        last += self._earlier_session_items(
-            [session for session in recent if session.id not in seen][:_MAX_RECENT_SESSIONS]
-        )
         others = self._by_heading(related() if related else [], strongest)
         for heading, memories in others.items():
             for position, (memory, line) in enumerate(zip(memories, self.lines(memories), strict=True)):
                 rank = Rank.IMPORTANT if position < _SECTIONS[heading][1] else Rank.USEFUL
                 items.append(Item(heading, line, rank, memory.id))
-        return RenderedContext(*pack(items + last, budget_bytes))
+        items += last
+        if handoff:
+            room = _room_for_handoff(items, budget_bytes - FENCE_BYTES)
+            items[handoff_place:handoff_place] = handoff_items(handoff, self.at, room, reader=reader)
+        return RenderedContext(*pack(items, budget_bytes))
 
     def hints(self, prompt: str, shown: tuple[str, ...], budget_bytes: int) -> RenderedContext:
         """Return the memories that bear on a prompt, except those already `shown`."""
@@ -244,10 +241,7 @@ class BriefBuilder:
         team = team_project(self.store, self.project)
         memories = self.store.curated_memories(team, self.at, _MAX_TEAM_MEMORIES) if team else []
         # Their anchors are in no one repository.
-        return [
-            Item("For the whole team", memory_line(each), Rank.IMPORTANT if each.pinned else Rank.USEFUL)
-            for each in memories
-        ]
+        return [Item(_TEAM, memory_line(each), Rank.IMPORTANT if each.pinned else Rank.USEFUL) for each in memories]
 
     def _profile_items(self) -> list[Item]:
         page = self.store.memory(profile_id(self.project))
@@ -263,8 +257,9 @@ class BriefBuilder:
         details = []
         if handoff:
             summary = handoff.summary
-            about += [clip(text, 150) for text in (summary.goal, *(message.text for message in summary.messages[-1:]))]
-            details = [*list(summary.changed)[-8:], *(error for each in summary.failing for error in each.errors[:1])]
+            said = filter(None, [summary.goal, summary.latest_request or next(reversed(summary.messages), None)])
+            about += [clip(message.text, 150) for message in said]
+            details = [*summary.changed[-8:], *(error for each in summary.failing for error in each.errors[:1])]
         topic = clip(" ".join(about), _MAX_TOPIC_CHARS)
         if not topic and not details:
             return []
@@ -293,11 +288,18 @@ class BriefBuilder:
         warnings = self._warning_checker.warnings(memories)
         return [memory_line(memory, warnings=warnings[memory.id]) for memory in memories]
 
-    def _earlier_session_items(self, sessions: list[Session]) -> Iterator[Item]:
-        for session in sessions:
-            if (page := self.store.memory(session.page_id)) and page.is_live(self.at) and not page.pinned:
-                line = f"- {page.title} ({byline(session)}, {ago(session.last_active, self.at)}, id {page.id})"
-                yield Item("Earlier sessions", line, Rank.BACKGROUND)
+
+def _room_for_handoff(others: list[Item], budget_bytes: int) -> int:
+    """Return the bytes that a brief's other items leave to its handoff.
+
+    Pins keep their place, and the user's rules up to a share. Other memories get less, since hints bring them later.
+    """
+    pins = [item for item in others if item.rank is Rank.ESSENTIAL]
+    rules = [item for item in others if item.rank is Rank.IMPORTANT and item.heading in (_PREFERENCES, _TEAM)]
+    rest = [item for item in others if item not in pins and item not in rules]
+    room = budget_bytes - size_in_bytes(pins)
+    kept = choose(rules, int(room * _RULES_SHARE)) + choose(rest, int(room * _MEMORIES_SHARE))
+    return max(room - size_in_bytes(kept), budget_bytes // 4)
 
 
 def personal_items(store: ScopedStore, settings: Settings, project: str, at: datetime) -> list[Item]:

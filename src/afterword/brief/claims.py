@@ -4,11 +4,11 @@ from afterword import agents
 from afterword.api.dependencies import Upstream
 from afterword.brief.builder import RenderedContext
 from afterword.brief.reply import RecordedCall, join_lines
+from afterword.episodes import sent_handoffs
+from afterword.episodes.handoffs import claim_handoff
 from afterword.model.event import Kind, now
 from afterword.model.session import Briefing, Session
 from afterword.model.shown import ShownKind
-from afterword.sessions import sent_handoffs
-from afterword.sessions.handoffs import Handoffs
 from afterword.text.fence import fenced
 from afterword.text.strings import ago
 
@@ -16,8 +16,8 @@ from afterword.text.strings import ago
 class HandoffClaims:
     """The contributor that claims handoffs, at a prompt and again after a tool call in a shared project."""
 
-    def __init__(self, handoffs: Handoffs, upstream: Upstream) -> None:
-        self._handoffs, self._upstream = handoffs, upstream
+    def __init__(self, upstream: Upstream) -> None:
+        self._upstream = upstream
 
     def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
         """Claim the session's handoffs if it is time to. Return a warning if another session has one."""
@@ -32,7 +32,7 @@ class HandoffClaims:
 
     def claim_offered(self, call: RecordedCall, session: Session) -> str:
         """Claim the handoff that the session's brief offered. Return a warning if another session has it."""
-        if (holder := self._handoffs.claim(session, call.context.actor)) is None:
+        if (holder := claim_handoff(call.owners_store, session, call.context.actor)) is None:
             return ""
         call.owners_store.commit([Briefing(session.project, session.id)], call.context.actor)
         return fenced(

@@ -1,5 +1,7 @@
 """The contributors that add the brief and the hints to a hook's reply."""
 
+from pathlib import Path
+
 from afterword.api.context import Context
 from afterword.api.dependencies import Upstream
 from afterword.brief.builder import BriefBuilder
@@ -7,16 +9,17 @@ from afterword.brief.claims import HandoffClaims
 from afterword.brief.reply import RecordedCall, bytes_left, join_lines
 from afterword.brief.tool_hints import hints_for_tool_call
 from afterword.embeddings.service import EmbeddingService
+from afterword.episodes import sent_handoffs
+from afterword.episodes.choice import Location
+from afterword.episodes.handoffs import Handoff, Handoffs
 from afterword.memories.anchors import WorkingTree
 from afterword.model.event import Kind, Outcome, now
 from afterword.model.project import Checkout
 from afterword.model.session import Briefing, Session
 from afterword.model.shown import ShownKind
 from afterword.projects.registry import find_project
-from afterword.sessions import sent_handoffs
 from afterword.sessions.file_history import touched_files
-from afterword.sessions.handoffs import Handoff, Handoffs
-from afterword.support import history_files
+from afterword.support import launches
 from afterword.text.fence import fenced
 from afterword.text.packing import estimate_tokens
 
@@ -49,7 +52,8 @@ class SessionBrief:
         is_new_start = call.kind is Kind.START and (call.is_new or call.events[-1].title != "startup")
         if session.briefed and not is_new_start and not self._is_outdated(call, session):
             return ""
-        text = _with_history_file(call.context, session, self._record_brief(call, session))
+        launch = launches.claim_for_session(call.context.data_dir, session.agent, session.worktree, session.id)
+        text = _with_history_file(self._record_brief(call, session, launch.episode), launch.history_file)
         if call.kind is Kind.PROMPT and (briefed := call.session()):
             # A handoff that another session has taken meanwhile must not be shown at all.
             return self._claims.claim_offered(call, briefed) or text
@@ -63,15 +67,18 @@ class SessionBrief:
         builder = builder_for(context, self._embedding, project.id, checkout.root, _START_TIMEOUT_SECONDS)
         return builder.brief(handoff, None, branch=checkout.branch).text
 
-    def _record_brief(self, call: RecordedCall, session: Session) -> str:
-        """Build the session's brief, store what it shows, and return its text."""
+    def _record_brief(self, call: RecordedCall, session: Session, episode: str) -> str:
+        """Build the brief, store what it shows, and return its text. `episode` is one that the person named."""
         context = call.context
         # A session that resumes, or was compacted, gets its own state back and claims nothing.
         earlier_prompts = session.prompts - 1 if call.kind is Kind.PROMPT else session.prompts
         sent = sent_handoffs.offered_to(context.store, session.project, session.id, now())
+        location = Location.of(call.checkout) if call.checkout.root == session.worktree else Location()
         if earlier_prompts > 0:
-            handoff = self._handoffs.for_session(session, now())
+            handoff = self._handoffs.for_session(call.owners_store, session, location, now())
             sent = sent if sent and sent.taker else None
+        elif episode:
+            handoff = self._handoffs.for_named_episode(context.store, session.project, episode, location, now())
         else:
             handoff = self._choose_handoff(context, session.project, call.checkout, session.id)
         timeout = _START_TIMEOUT_SECONDS if call.kind is Kind.START else _PROMPT_TIMEOUT_SECONDS / 2
@@ -84,9 +91,7 @@ class SessionBrief:
         return brief.text
 
     def _choose_handoff(self, context: Context, project: str, checkout: Checkout, reader: str) -> Handoff | None:
-        return self._handoffs.choose(
-            project, context.rights, worktree=checkout.root, branch=checkout.branch, at=now(), reader=reader
-        )
+        return self._handoffs.for_new_session(context.store, project, Location.of(checkout), now(), reader)
 
     def _is_outdated(self, call: RecordedCall, session: Session) -> bool:
         """Return whether a sync has brought a newer handoff between the session's start and its first prompt.
@@ -139,9 +144,9 @@ class ToolHints:
         return call.record_hint(hint) if len(hint.text.encode()) <= budget_bytes else ""
 
 
-def _with_history_file(context: Context, session: Session, brief: str) -> str:
+def _with_history_file(brief: str, path: Path | None) -> str:
     """Return the brief, with the place of the history file for a session that `afterword run` started."""
-    if (path := history_files.claim_for_session(context.data_dir, session.agent, session.worktree, session.id)) is None:
+    if path is None:
         return brief
     note = fenced(f"The earlier conversation, with more detail than a handoff has, is in {path} (newest last).")
     return join_lines(brief, note) if len(note.encode()) <= bytes_left(brief) else brief

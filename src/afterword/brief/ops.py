@@ -10,13 +10,12 @@ from afterword.api.operation import Need, Request, operation
 from afterword.brief.builder import personal_items
 from afterword.brief.contributors import builder_for
 from afterword.embeddings.service import EmbeddingService
+from afterword.episodes import sent_handoffs
+from afterword.episodes.choice import Location
+from afterword.episodes.handoffs import Handoffs
+from afterword.episodes.lookup import location_in
 from afterword.model.event import now
-from afterword.model.project import Project
-from afterword.projects.checkout import examine_folder
 from afterword.projects.resolve import checkout_root, project_to_read
-from afterword.sessions import sent_handoffs
-from afterword.sessions.handoffs import Handoffs
-from afterword.sessions.lookup import callers_worktree_and_branch, latest_handoff
 from afterword.text.packing import BYTES_PER_TOKEN, estimate_tokens, pack
 
 
@@ -45,25 +44,11 @@ def recall_context(
         if request.query.strip():
             text = builder.context(request.query, budget)
         else:
-            worktree, branch = (
-                _checkout_worktree_and_branch(context, project)
-                if request.at_checkout
-                else callers_worktree_and_branch(context, request.project)
-            )
+            is_in_checkout = request.at_checkout or not request.project
+            location = location_in(context, project.id) if is_in_checkout else Location()
+            handoff = handoffs.for_new_session(context.store, project.id, location, now())
             sent_handoff = sent_handoffs.offered_to(context.store, project.id, "", now())
-            text = builder.brief(
-                latest_handoff(context, project, worktree, branch, handoffs),
-                sent_handoff,
-                branch=branch,
-                budget_tokens=budget,
-            ).text
+            text = builder.brief(handoff, sent_handoff, branch=location.branch, budget_tokens=budget).text
     elif not request.query.strip():
         text = pack(personal_items(context.store, settings, "", now()), budget * BYTES_PER_TOKEN).text
     return ContextText(text, estimate_tokens(text))
-
-
-def _checkout_worktree_and_branch(context: Context, project: Project) -> tuple[str, str]:
-    """Return the worktree and branch of the project's checkout, or empty strings if it has none here."""
-    root = checkout_root(context, project.id)
-    checkout = examine_folder(root)[0] if root else None
-    return (checkout.root, checkout.branch) if checkout else ("", "")

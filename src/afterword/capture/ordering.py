@@ -17,7 +17,7 @@ from afterword.store.protocol import ScopedStore
 
 _STEP = timedelta(milliseconds=1)
 # A session that is dated further ahead had a wrong clock. Other sessions would share its date for as long.
-_MAX_TIME_AHEAD = timedelta(days=7)
+MAX_TIME_AHEAD = timedelta(days=7)
 _SESSIONS_COMPARED = 5
 _STAMP_LENGTH = 20
 # Hooks that run side by side arrive up to this far out of order, with no change of the clock.
@@ -39,7 +39,7 @@ def place_delivered(store: ScopedStore, events: list[Event], *, is_live: bool) -
     # A live tool call follows its own prompt, which was compared with the other sessions.
     is_in_turn = is_live and session is not None and last.kind is Kind.TOOL
     others = [] if is_in_turn else store.sessions(last.project, limit=_SESSIONS_COMPARED)
-    bounds = [latest for latest in map(_latest_time, others) if at < latest <= at + _MAX_TIME_AHEAD]
+    bounds = [latest for latest in map(_latest_time, others) if at < latest <= at + MAX_TIME_AHEAD]
     if session and (is_live or last.sort_time or last.time <= at < _latest_time(session)):
         bounds.append(_latest_time(session))
     if not bounds or last.order >= max(bounds) or (not is_live and last.time > at):
@@ -53,7 +53,7 @@ def place_in_spool(delivery: Delivery, waiting: Sequence[str]) -> tuple[Delivery
     latest = next(stamps, 0)
     if latest <= now().timestamp() * 1e6:
         return delivery, int((delivery.opt_out or delivery.events[-1]).time.timestamp() * 1e6)
-    if latest <= (now() + _MAX_TIME_AHEAD).timestamp() * 1e6:
+    if latest <= (now() + MAX_TIME_AHEAD).timestamp() * 1e6:
         delivery = replace(delivery, events=_place_after(delivery.events, datetime.fromtimestamp(latest / 1e6, UTC)))
     return delivery, latest + _STEP // timedelta(microseconds=1)
 

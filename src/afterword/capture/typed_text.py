@@ -49,7 +49,8 @@ _REQUEST_HEADING = "## My request for Codex:"
 _SKILL = re.compile(r'\s*<skill(?: name="([^"\n]{1,200})"[^<>]{0,5000}|>\s*<name>([^<\n]{1,200})</name)>')
 _HEARTBEAT = re.compile(r"<heartbeat>.*</heartbeat>", re.DOTALL)
 # A launcher may send this alone, and then the files are the request.
-_ATTACHED_ONLY = re.compile(r"<system_instruction>\s*(The user has attached [^<]{1,5000})</system_instruction>\s*\Z")
+ATTACHMENTS_OPENING = "The user has attached "
+_ATTACHED_ONLY = re.compile(rf"<system_instruction>\s*({ATTACHMENTS_OPENING}[^<]{{1,5000}})</system_instruction>\s*\Z")
 _MESSAGE_TAGS = "cross-session-message|teammate-message|agent-message|codex_delegation|scheduled-task"
 _MESSAGE = re.compile(
     rf"(?:(?:Another Claude session|A peer session) sent a message[^\n]{{0,80}}\s*)?"

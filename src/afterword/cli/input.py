@@ -1,15 +1,11 @@
 """Reads text, dates, secrets and answers from the command line and from standard input."""
 
 import os
-import re
 import sys
 
 from afterword.model.errors import Invalid
 
 MAX_INPUT = 32 * 1024 * 1024
-# Python would also take a week for its Monday, and an offset after a day for a time.
-_DAY = r"(?:\d{4}-\d\d-\d\d|\d{8})(?=[Tt ]|$)"
-_STARTS_LIKE_A_DURATION = r"[\d.]+ ?[A-Za-z]"
 
 
 def read_text_argument(words: list[str]) -> str:
@@ -26,31 +22,13 @@ def as_utf8(words: list[str]) -> str:
         return text
 
 
-def parse_moment(text: str | None, flag: str) -> str | None:
-    """Return the time that a date, a time or a duration before now stands for, in RFC 3339.
-
-    It is local time, unless it has an offset. A day as an upper bound means its end.
-    """
+def moment_argument(text: str | None, flag: str) -> str | None:
+    """Return the time that a flag's value stands for, in RFC 3339."""
     if text is None:
         return None
-    from datetime import datetime, timedelta
+    from afterword.model.moments import parse_moment
 
-    from afterword.model.durations import seconds_in
-
-    text = text.strip()
-    problem = f"--{flag} {text!r} is not a date."
-    fix = "Write it like 2026-01-31, 2026-01-31T09:00 or, for two weeks ago, 2w."
-    try:
-        if day := re.match(_DAY, text):
-            means_end_of_day = day[0] == text and flag != "since"
-            moment = datetime.fromisoformat(f"{text}T23:59:59.999999" if means_end_of_day else text)
-        elif re.match(_STARTS_LIKE_A_DURATION, text):
-            moment = datetime.now().astimezone() - timedelta(seconds=seconds_in(text.removesuffix(" ago")))
-        else:
-            raise Invalid(problem, fix=fix)
-        return moment.astimezone().isoformat()
-    except (ValueError, OverflowError) as error:
-        raise Invalid(problem, fix=fix) from error
+    return parse_moment(text, f"--{flag}", is_upper_bound=flag != "since").isoformat()
 
 
 def read_secret(prompt: str) -> str:

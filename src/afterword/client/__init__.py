@@ -11,7 +11,9 @@ from urllib.parse import quote
 from afterword.client._transport import Send, to_local_server, to_url
 from afterword.model.errors import AfterwordError, ErrorCode
 
-__all__ = ["Client", "ClientError", "Event", "Memory", "Result"]
+__all__ = ["Client", "ClientError", "Episode", "Event", "Memory", "Result"]
+
+_TIMES = ("created", "time", "started", "last_active")
 
 
 class ClientError(Exception):
@@ -67,7 +69,22 @@ class Result:
     time: datetime
 
 
-_Reply = TypeVar("_Reply", Memory, Result)
+@dataclass(frozen=True, kw_only=True)
+class Episode:
+    """One piece of work. Its `status` is open, done or dropped."""
+
+    id: str
+    project: str
+    title: str
+    status: str
+    started: datetime
+    last_active: datetime
+    agents: list[str]
+    sessions: list[str]
+    branch: str
+
+
+_Reply = TypeVar("_Reply", Memory, Result, Episode)
 
 
 class Client:
@@ -133,6 +150,24 @@ class Client:
         reply = self._recall("/v1/context", query=query, budget=budget)
         return "" if reply is None else str(_field(reply, "context"))
 
+    def episodes(
+        self, *, open: bool = False, since: datetime | str | None = None, all_projects: bool = False, limit: int = 50
+    ) -> list[Episode]:
+        """Your episodes, the last active first. `since` is a time, a day, or a time ago such as "7d"."""
+        when = since.astimezone().isoformat() if isinstance(since, datetime) else since
+        reply = self._recall("/v1/episodes/list", open=open, since=when, all_projects=all_projects, limit=limit)
+        return [] if reply is None else [_build(Episode, each) for each in _field(reply, "episodes")]
+
+    def change_episode(self, id: str, *, status: str | None = None, title: str | None = None) -> Episode:
+        """Close, reopen or rename an episode."""
+        reply = self._call("POST", "/v1/episodes/change", project=self._project, id=id, status=status, title=title)
+        return _build(Episode, reply)
+
+    def handoff(self, id: str = "") -> str:
+        """The handoff of an episode or a session or, without an id, of the latest work."""
+        reply = self._recall("/v1/handoffs/read", session=id)
+        return "" if reply is None else str(_field(reply, "context"))
+
     def _recall(self, path: str, **body: object) -> Any:
         """Send a read request. Return None for a project that no write has created yet, as on an agent's first turn."""
         try:
@@ -167,7 +202,7 @@ def _memory_path(id: str) -> str:
 
 def _field(reply: Any, name: str) -> Any:
     try:
-        return datetime.fromisoformat(reply[name]) if name in ("created", "time") else reply[name]
+        return datetime.fromisoformat(reply[name]) if name in _TIMES else reply[name]
     except (KeyError, TypeError, ValueError) as error:
         raise ClientError(f"The reply has no usable `{name}`, so it is not Afterword's. Check the URL.", 200) from error
 

@@ -8,7 +8,7 @@ from afterword.exclusions import command_paths
 from afterword.exclusions.capture_rules import CaptureRules
 from afterword.exclusions.output_filter import OutputFilter
 from afterword.model.event import Action, RawEvent
-from afterword.support import history_files
+from afterword.support import launches
 from afterword.text import shell
 from afterword.text.strings import keep_ends
 
@@ -43,7 +43,7 @@ def is_excluded(raw: RawEvent, rules: CaptureRules) -> bool:
     """Return whether a tool call is Afterword's own, or is about a file that the rules forbid."""
     if _OWN_TOOL.match(raw.tool) or any(rules.forbids(path) for path in raw.files):
         return True
-    if any(map(history_files.is_named_in, (raw.subject, raw.folder, *raw.files))):
+    if any(map(launches.is_named_in, (raw.subject, raw.folder, *raw.files))):
         return True
     if raw.action is Action.COMMAND:
         is_ours = "afterword" in raw.subject and any(call.program == "afterword" for call in shell.calls(raw.subject))

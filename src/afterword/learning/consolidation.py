@@ -8,17 +8,20 @@ from afterword.model.errors import Unavailable
 from afterword.model.event import now
 from afterword.model.memory import SERVER
 from afterword.model.session import Consolidation, Session
-from afterword.sessions.handoffs import Handoffs
 from afterword.sessions.pages import write_page
+from afterword.sessions.summary import summarise_session
+from afterword.sessions.turn_logs import TurnLogs
 from afterword.store.protocol import SystemStore
 
 # After this long, one job lets the others run.
 SLICE_SECONDS = 2.0
+_MAX_EVENTS_BEHIND = 500
+_SESSIONS_PER_ROUND = 100
 log = logging.getLogger(__name__)
 
 
-def consolidate(system: SystemStore, handoffs: Handoffs, learner: Learner, *, at_once: bool = False) -> bool:
-    """Consolidate the sessions that are due, for one time slice. Return whether the time ran out.
+def consolidate(system: SystemStore, logs: TurnLogs, learner: Learner, *, at_once: bool = False) -> bool:
+    """Consolidate the sessions that are due, for one time slice. Return whether more may be waiting.
 
     With `at_once`, every session that has new events is due.
     """
@@ -31,16 +34,29 @@ def consolidate(system: SystemStore, handoffs: Handoffs, learner: Learner, *, at
         if time.monotonic() >= deadline:
             break
         try:
-            session = handoffs.refresh(session)
+            session = logs.refresh(session)
             # Before the page, whose record says that the session is done with.
             _learn(learner, session, with_its_project=latest[session.project, session.owner] == session.id)
-            write_page(store, session, handoffs.summary(session))
+            write_page(store, session, summarise_session(logs.save(session)))
         except Unavailable:
             raise
         except Exception:  # One session must not hold up the rest. Its events stay, and its next one tries again.
             log.exception("No page could be written for session %s", session.id)
             store.commit([Consolidation(session.project, session.id, session.events)], SERVER)
-    return time.monotonic() >= deadline
+    return _derive_turns(system, logs, deadline)
+
+
+def _derive_turns(system: SystemStore, logs: TurnLogs, deadline: float) -> bool:
+    """Store the turn logs that no page is about to bring up to date. Return whether more may be waiting.
+
+    A session that never pauses is followed too, so that its successor's brief has little left to derive.
+    """
+    sessions = system.underived(behind=_MAX_EVENTS_BEHIND, limit=_SESSIONS_PER_ROUND)
+    for session in sessions:
+        if time.monotonic() >= deadline:
+            break
+        logs.save(session)
+    return time.monotonic() >= deadline or len(sessions) == _SESSIONS_PER_ROUND
 
 
 def _learn(learner: Learner, session: Session, *, with_its_project: bool) -> None:

@@ -36,6 +36,8 @@ class Kind(StrEnum):
     COMMIT = "commit"
     # The agent could not go on, as at a rate limit. The title is the cause, and the text the message.
     ERROR = "error"
+    # A person closed, reopened or renamed an episode. The text is its new status, and the title its new title.
+    EPISODE = "episode"
 
 
 # The kinds whose text is an agent's own words.
@@ -158,6 +160,8 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     by_machine: bool = False
     # The id of a prompt that was taken back or, with `by_machine`, that turned out to be a program's.
     amends: str = ""
+    # The id of a turn in the episode that a person changed.
+    episode: str = ""
     # It reports the end of a command that an earlier event left running.
     is_completion: bool = False
     # A reply that the agent marked as not the last of its turn.

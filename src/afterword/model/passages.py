@@ -20,6 +20,8 @@ class Tier(IntEnum):
 
 def body(item: Memory | Event) -> str:
     """Return the text from which an item's passages are cut."""
+    if isinstance(item, Event) and item.kind is Kind.EPISODE:
+        return ""
     if isinstance(item, Event) and (item.command or item.title):
         return f"{item.command or item.title}\n{item.text}".strip()
     return item.text or item.title

@@ -83,6 +83,8 @@ class Checkout(Struct, frozen=True, kw_only=True):
     # The checkout that a linked worktree came from; otherwise the root.
     main_root: str
     branch: str = ""
+    # The folder at its top that holds the one which was examined; empty for the root itself.
+    top_folder: str = ""
     remote: str = ""
     # Git could not be asked, which is not to be taken for a remote that was removed.
     is_remote_unknown: bool = False

@@ -16,6 +16,8 @@ class SentHandoff(VersionedRecord, frozen=True, kw_only=True, tag="gift"):
     expires: datetime
     # The session that claimed it.
     taker: str = ""
+    # A `sent_handoff_id` for each session that it quotes, so that purging any of them takes it.
+    sources: tuple[str, ...] = ()
 
     @property
     def live_until(self) -> datetime:
@@ -31,5 +33,5 @@ class SentHandoff(VersionedRecord, frozen=True, kw_only=True, tag="gift"):
 
 
 def sent_handoff_id(giver: str, session: str, to: str) -> str:
-    """Return the id of the handoff that `giver` sent from a session to the user `to`."""
+    """Return the id of the handoff that `giver` sent from a session or an episode to the user `to`."""
     return digest("gift", giver, session, to, length=12)

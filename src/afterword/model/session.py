@@ -10,11 +10,13 @@ from afterword.model.versioned_record import VersionedRecord
 from afterword.text.strings import digest
 
 
-class Offer(Struct, frozen=True):
+class Offer(Struct, frozen=True, omit_defaults=True):
     """A session's handoff, as it stood after `claims` earlier claims."""
 
     session: str
     claims: int
+    # The id of a turn of the session, which says which of its episodes is meant.
+    turn: str = ""
 
 
 class Briefing(Struct, frozen=True, omit_defaults=True, tag="briefing", tag_field="record"):
@@ -115,16 +117,12 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     shown: tuple[str, ...] = ()
     offer: Offer | None = None
     continues: str = ""
+    continues_turn: str = ""
     takers: tuple[Taker, ...] = ()
 
     @property
     def page_id(self) -> str:
         return self.page or page_id(self.project, self.id)
-
-    @property
-    def has_open_handoff(self) -> bool:
-        """Return whether the session has work that nobody has claimed. Work done after a claim makes a new handoff."""
-        return self.prompts > 0 and (not self.takers or self.last_active > self.takers[-1].at)
 
     def is_page_due(self, at: datetime) -> bool:
         """Return whether the session has ended, or paused long enough for its page to be written.
@@ -178,7 +176,7 @@ def after_event(session: Session | None, event: Event, *, owner: str, stored: da
         prompts=session.prompts + 1 if is_prompt else session.prompts,
         used_tools=session.used_tools or event.kind is Kind.TOOL,
         replied=session.replied or event.kind is Kind.REPLY,
-        ended=event.kind is Kind.END,
+        ended=session.ended if event.kind is Kind.EPISODE else event.kind is Kind.END,
         # Compaction drops the brief from the agent's context.
         briefed=session.briefed and not (event.kind is Kind.COMPACTION and is_own),
     )
@@ -204,4 +202,4 @@ def after_being_claimed(giver: Session, claim: Claim, at: datetime) -> Session:
 
 def after_claiming(taker: Session, claim: Claim) -> Session:
     """Return the state of a session after it claimed a handoff."""
-    return replace(taker, continues=claim.offer.session, offer=None)
+    return replace(taker, continues=claim.offer.session, continues_turn=claim.offer.turn, offer=None)

@@ -38,7 +38,7 @@ def examine_folder(folder: str) -> tuple[Checkout, CaptureRules]:
     root = next(filter(_is_repository, ancestors), None) or next(
         (base for base, _ in files if base in ancestors), folder
     )
-    checkout = checkout_at(root)
+    checkout = replace(checkout_at(root), top_folder=_printable(folder[len(root) + 1 :].partition("/")[0]))
     if root not in dict(files) and (inherited := rules_file_in(checkout.main_root)):
         files.append((root, inherited))  # An untracked file is not in a linked worktree.
     for base, rules in files:

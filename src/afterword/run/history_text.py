@@ -22,11 +22,11 @@ _PLAN_STATES = {Outcome.OK: "approved", Outcome.DECLINED: "declined"}
 _EVENT_NOTES = {Kind.COMPACTION: "(Its context was compacted.)", Kind.INTERRUPT: "(The user interrupted it.)"}
 
 
-def history_text(chain: Sequence[tuple[Session, list[Event]]], private: PrivateValues) -> str:
-    """Return the sessions as text, oldest first, cut at the start if it is too long. `chain` is newest first."""
+def history_text(sessions: Sequence[tuple[Session, list[Event]]], private: PrivateValues) -> str:
+    """Return the sessions as text, oldest first, cut at the start if it is too long. They come newest first."""
     parts: list[str] = []
     budget_bytes = MAX_BYTES
-    for session, stored in chain:
+    for session, stored in sessions:
         for block in reversed(list(_render_events(visible_events(session, stored, private)))):
             budget_bytes -= len(block.encode()) + 2
             if budget_bytes < 0:

@@ -6,7 +6,7 @@ from afterword.cli.arguments import ProjectArguments, option, positional, switch
 from afterword.cli.attribution import attribution
 from afterword.cli.client import call
 from afterword.cli.command import Commands
-from afterword.cli.input import as_utf8, parse_moment
+from afterword.cli.input import as_utf8, moment_argument
 from afterword.cli.output import print_result
 from afterword.cli.replies import Result
 
@@ -46,9 +46,9 @@ def search(arguments: SearchArguments) -> None:
         "agent": arguments.agent,
         "file": arguments.file,
         "status": arguments.status,
-        "since": parse_moment(arguments.since, "since"),
-        "until": parse_moment(arguments.until, "until"),
-        "as_of": parse_moment(arguments.as_of, "as-of"),
+        "since": moment_argument(arguments.since, "since"),
+        "until": moment_argument(arguments.until, "until"),
+        "as_of": moment_argument(arguments.as_of, "as-of"),
         "explain": arguments.explain,
         "all_projects": arguments.all_projects,
     }

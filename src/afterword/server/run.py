@@ -109,7 +109,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         lambda: services.hooks.drain_spool(SLICE_SECONDS),
         if_leader(
             "consolidation",
-            lambda: not services.imports.is_importing and consolidate(system, services.handoffs, services.learner),
+            lambda: not services.imports.is_importing and consolidate(system, services.turn_logs, services.learner),
         ),
         services.reads.commit_repeats,
         system.maintain,

@@ -17,6 +17,8 @@ from afterword.capture.private_values_by_user import PrivateValuesByUser
 from afterword.capture.recorder import Recorder
 from afterword.capture.spool import Spool
 from afterword.embeddings.service import EmbeddingService, configured_embedder
+from afterword.episodes.handoffs import Handoffs
+from afterword.episodes.index import EpisodeIndex
 from afterword.importers.activity import ImportActivity
 from afterword.learning.learner import Learner
 from afterword.learning.llm.jobs import LlmJobs
@@ -27,7 +29,7 @@ from afterword.model.visibility import Visibility
 from afterword.projects.remote_changes import follow_checkouts
 from afterword.search.cache import SearchCache
 from afterword.server.hooks import HookHandler
-from afterword.sessions.handoffs import Handoffs
+from afterword.sessions.turn_logs import TurnLogs
 from afterword.sharing.forwarding import Forwarder
 from afterword.sharing.relay import Relay
 from afterword.sharing.remotes import Remotes
@@ -57,7 +59,8 @@ class Services:
         self.upstream: Upstream = Forwarder(self.remotes, self.relay)
 
         gap_filler = GapFiller(system.unrestricted, AGENT, data_dir, self.private_values.of(LOCAL_USER))
-        self.handoffs = Handoffs(system, timedelta(days=settings.handoff_days), gap_filler)
+        self.turn_logs = TurnLogs(system, gap_filler)
+        self.handoffs = Handoffs(EpisodeIndex(system, self.turn_logs), timedelta(days=settings.handoff_days))
         self.embedding = EmbeddingService(
             system, lambda: configured_embedder(data_dir, settings), settings.embedding_daily_tokens
         )
@@ -94,7 +97,7 @@ class Services:
     def _build_hook_handler(self) -> HookHandler:
         private = self.private_values.of(LOCAL_USER)
         recorder = Recorder(self.system, self.owners_store, self.data_dir, self.spool, private)
-        claims = HandoffClaims(self.handoffs, self.upstream)
+        claims = HandoffClaims(self.upstream)
         brief = SessionBrief(self.handoffs, self.embedding, self.upstream, claims)
         # In the order in which they add to a hook's reply, and take from its budget.
         contributors = (
@@ -116,6 +119,7 @@ PROVIDED: dict[type, Callable[[Services, Context], object]] = {
     LlmJobs: lambda services, _: services.llm_jobs,
     EmbeddingService: lambda services, _: services.embedding,
     Handoffs: lambda services, _: services.handoffs,
+    TurnLogs: lambda services, _: services.turn_logs,
     Remotes: lambda services, _: services.remotes,
     ImportActivity: lambda services, _: services.imports,
     MemoryWriter: lambda services, context: services.writer.with_store(context.store),

@@ -1,13 +1,13 @@
-"""The `why` and `handoff` commands."""
+"""The `why` command."""
 
 from typing import TypedDict
 
-from afterword.cli.arguments import JsonArguments, ProjectArguments, option, positional
+from afterword.cli.arguments import JsonArguments, positional
 from afterword.cli.attribution import describe_actor, last_edit
 from afterword.cli.client import call
 from afterword.cli.command import Commands
 from afterword.cli.output import local_time, print_result
-from afterword.cli.replies import Actor, ContextText, Event, Memory
+from afterword.cli.replies import Actor, Event, Memory
 from afterword.memories.cli.common import format_memory_line
 from afterword.text.strings import clip, counted
 
@@ -25,11 +25,6 @@ class Sources(TypedDict):
     memories: list[Memory]
 
 
-class GivenHandoff(TypedDict):
-    to: str
-    text: str
-
-
 class WhyArguments(JsonArguments):
     id: str = positional("ID|COMMIT", "a memory, or a git commit's hash")
 
@@ -39,23 +34,6 @@ def show_sources(arguments: WhyArguments) -> None:
     """Print the events that a memory came from, or the session behind a commit."""
     found: Sources = call("POST", "/local/why", {"id": arguments.id})
     print_result(arguments, found, _format_sources(found))
-
-
-class HandoffArguments(ProjectArguments):
-    session: str | None = positional("SESSION", "a session's id (default: the latest work)", nargs="?")
-    to: str | None = option("--to", "USER", "give it to this user's next session")
-
-
-@commands.add("handoff", HandoffArguments)
-def hand_off(arguments: HandoffArguments) -> None:
-    """Print where work left off, or give that to a teammate."""
-    request = {"project": arguments.project, "session": arguments.session}
-    if arguments.to:
-        given: GivenHandoff = call("POST", "/v1/handoffs/give", {**request, "to": arguments.to})
-        print_result(arguments, given, f"The next session of {given['to']}'s here is told this:\n\n{given['text']}")
-    else:
-        found: ContextText = call("POST", "/local/handoff", request)
-        print_result(arguments, found, found["context"] or "There is no recent work to hand off.")
 
 
 def _format_sources(found: Sources) -> str:

@@ -1,57 +1,118 @@
 """Renders a summary as markdown items, each with the rank by which it gets its place in a brief."""
 
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 
-from afterword.model.event import Progress
+from afterword.model.event import Kind, Outcome, Progress
 from afterword.model.page_headings import Heading
 from afterword.sessions.command_log import Failure
-from afterword.sessions.summary import Summary
-from afterword.text import prose
+from afterword.sessions.findings import Finding
+from afterword.sessions.subjects import subject_terms
+from afterword.sessions.summary import Stop, Summary
+from afterword.sessions.turns import Plan, PromptKind, UserMessage
 from afterword.text.items import Item, Rank
+from afterword.text.quoting import excerpt
 from afterword.text.strings import clip, code, counted
 
-_FILES_PER_LINE = 12
-_GOAL_OPENING_CHARS = 600
+NOT_TYPED = "not typed by the user"
 # Marks a prompt that corrects the agent. Stored pages are parsed by it.
 CORRECTION = "Correction: "
+_FILES_PER_LINE = 12
+_GOAL_OPENING_CHARS = 600
+_MAX_MESSAGE_CHARS, _MAX_LAST_MESSAGE_CHARS = 400, 1000
+_MAX_PAGE_FINDINGS, _MAX_PAGE_REPLY_CHARS = 12, 4000
+_SOURCES = {Kind.SUBAGENT: "a subagent, ", Kind.SUMMARY: "its own summary, ", Kind.COMMIT: "a commit's message, "}
+_PLAN_STATES = {Outcome.OK: ", which was approved", Outcome.DECLINED: ", which was not approved as it stood"}
 
 
-def outline(summary: Summary, *, reply_length: int) -> Iterator[Item]:
-    """Yield a summary's items in the order of a page. The last reply is cut to `reply_length` characters."""
-    yield from _goal_items(summary.goal)
-    if summary.latest_request:
-        yield Item(Heading.LATEST_REQUEST, clip(summary.latest_request, 300), Rank.ESSENTIAL)
-    yield from _message_items(summary)
-    yield from _file_items(Heading.FILES_CHANGED, list(summary.changed), Rank.ESSENTIAL)
-    yield from _list_items(Heading.COMMITS, [clip(commit, 160) for commit in summary.commits], Rank.USEFUL, 3)
-    yield from _list_items(Heading.DEAD_ENDS, summary.dead_ends, Rank.IMPORTANT, 3)
-    yield from _list_items(
-        Heading.FAILING, [_render_failure(failure) for failure in summary.failing], Rank.ESSENTIAL, 2
-    )
-    yield from _list_items(Heading.PASSING, summary.passing_checks, Rank.USEFUL, 3)
-    yield from _plan_items(summary)
+def outline(summary: Summary, *, correction: str = "") -> Iterator[Item]:
+    """Yield the items on what was asked for, what was done and what is left. `correction` marks objections."""
+    yield from _goal_items(summary)
+    yield from _message_items(summary, correction)
+    if request := summary.latest_request:
+        text = render_message(request, _MAX_LAST_MESSAGE_CHARS)
+        if summary.is_latest_by_machine:
+            text = f"({NOT_TYPED}, id {request.event}) {clip(request.text, _MAX_MESSAGE_CHARS)}"
+        yield Item(Heading.LATEST_REQUEST, text, Rank.ESSENTIAL)
+    yield from _step_items(summary)
+    yield from _list_items(Heading.DEAD_ENDS, summary.dead_ends, Rank.IMPORTANT, 2)
+    yield from _file_items(Heading.FILES_CHANGED, summary.changed, Rank.ESSENTIAL)
+    if not summary.changed:
+        yield from _file_items(Heading.FILES_READ, summary.read[-_FILES_PER_LINE:], Rank.USEFUL)
+    commits = [f"{commit.hash} {commit.subject}".strip() for commit in summary.commits]
+    yield from _list_items(Heading.COMMITS, commits, Rank.IMPORTANT, 2)
+    # Several commands often run into one error.
+    distinct = {"".join(each.errors[:1]) or each.command: each for each in summary.failing}.values()
+    failures = [_render_failure(each, summary) for each in distinct]
+    yield from _list_items(Heading.FAILING, failures, Rank.ESSENTIAL, 2)
+    yield from _list_items(Heading.PASSING, summary.passing, Rank.IMPORTANT, 3)
     yield from _list_items(Heading.QUESTIONS, summary.questions, Rank.ESSENTIAL, 3)
-    yield Item(Heading.NEXT_STEP, _next_step(summary), Rank.ESSENTIAL)
+    if summary.next_step:
+        yield Item(Heading.NEXT_STEP, summary.next_step, Rank.ESSENTIAL)
+
+
+def page_outline(summary: Summary) -> Iterator[Item]:
+    """Yield the items of a session's page."""
+    yield from outline(summary, correction=CORRECTION)
+    if plan := summary.plan:
+        yield Item(Heading.WRITTEN_PLAN, introduce_plan(plan), Rank.USEFUL)
+        yield from (
+            Item(Heading.WRITTEN_PLAN, f"> {text}", Rank.USEFUL) for text, _ in plan.passages[:_MAX_PAGE_FINDINGS]
+        )
+    earlier = [each for each in summary.findings if each.event != summary.last_reply_id]
+    best = sorted(earlier, key=lambda each: -each.weight)[:_MAX_PAGE_FINDINGS]
+    yield from (Item(Heading.FINDINGS, render_finding(each), Rank.USEFUL) for each in last_word_first(best))
+    yield from last_words(summary, _MAX_PAGE_REPLY_CHARS)
+    yield from _list_items(Heading.LAST_CALLS, summary.last_calls, Rank.USEFUL, len(summary.last_calls))
+
+
+def last_words(summary: Summary, limit: int) -> Iterator[Item]:
+    """Yield the agent's last reply, cut to about `limit` characters, if there is one."""
     if summary.last_reply:
-        quoted = "\n".join(f"> {line}" for line in prose.excerpt(summary.last_reply, reply_length).splitlines())
+        quoted = _quote(excerpt(summary.last_reply, limit))
         quoted += f"\n\n(in full: id {summary.last_reply_id})" if "…" in quoted else ""
         when = ", before the last prompt" if summary.reply_is_older else ""
         yield Item(f"{Heading.LAST_WORDS}{when}", quoted, Rank.IMPORTANT)
-    if summary.unanswered:
-        yield from _list_items(Heading.LAST_CALLS, summary.last_calls, Rank.USEFUL, 4)
-    yield from _list_items(Heading.SUBAGENTS, summary.findings, Rank.BACKGROUND, 2)
-    if not summary.changed:
-        yield from _file_items(
-            Heading.FILES_READ, [path for path, _ in summary.read.most_common(_FILES_PER_LINE)], Rank.USEFUL
-        )
 
 
-def other_work_items(asides: list[str], unfinished: list[Summary]) -> Iterator[Item]:
-    """Yield the items that other sessions of the chain add: side questions and unfinished tasks."""
-    yield from _list_items("Side questions since", asides, Rank.IMPORTANT, 1)
-    yield from _list_items(
-        "Other work left unfinished", [_render_unfinished(each) for each in unfinished], Rank.IMPORTANT, 2
-    )
+def last_word_first(findings: Sequence[Finding]) -> list[Finding]:
+    """Return the findings with the newest event's first. Those of one event keep their order."""
+    return sorted(findings, key=lambda each: each.time, reverse=True)
+
+
+def render_finding(finding: Finding) -> str:
+    """Return a finding as a list item, with its source and its day."""
+    return f"- {finding.text} ({_SOURCES.get(finding.kind, '')}{_day(finding.time)})"
+
+
+def introduce_plan(plan: Plan) -> str:
+    """Return the line above the excerpts of a written plan."""
+    return f"Excerpts of a plan of {_day(plan.time)}{_PLAN_STATES.get(plan.outcome, '')} (in full: id {plan.event})."
+
+
+def describe_stop(stop: Stop) -> str:
+    """Return a sentence on why the agent did not end its turn."""
+    if stop.error:
+        return f"The agent stopped in the middle of its work, on an error: {stop.error}."
+    if stop.was_interrupted:
+        return "The user interrupted the agent in the middle of its work."
+    return "The agent stopped in the middle of its work." if stop.has_begun else "The last prompt has no answer."
+
+
+def render_message(message: UserMessage, limit: int) -> str:
+    """Return what the user said, with its note, and with its id if it is not all there."""
+    text = clip(message.text, limit)
+    is_cut = text.endswith("…") or "[pasted " in text
+    notes = "; ".join(filter(None, [f"in full: id {message.event}" if is_cut else "", message.note]))
+    return f"{text} ({notes})" if notes else text
+
+
+def _day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%b}"
+
+
+def _quote(text: str) -> str:
+    return "\n".join(f"> {line}" for line in text.splitlines())
 
 
 def _list_items(heading: str, texts: Sequence[str], rank: Rank, count: int) -> Iterator[Item]:
@@ -60,29 +121,43 @@ def _list_items(heading: str, texts: Sequence[str], rank: Rank, count: int) -> I
         yield Item(heading, f"- {text}", _rank_by_age(rank, age, count))
 
 
-def _goal_items(goal: str) -> Iterator[Item]:
+def _goal_items(summary: Summary) -> Iterator[Item]:
     """Yield the goal. A long goal is two items, so that a small budget still holds its opening sentences."""
-    split = goal.rfind(". ", 0, _GOAL_OPENING_CHARS) + 1 if len(goal) > _GOAL_OPENING_CHARS else 0
-    if split:
+    if summary.goal is None:
+        return
+    if summary.goal_kind is PromptKind.MACHINE:
+        goal = f"{summary.goal.text} ({NOT_TYPED}, id {summary.goal.event})"
+    else:
+        goal = render_message(summary.goal, len(summary.goal.text))
+    if summary.goal_kind is PromptKind.PASTE:
+        goal = f"Not stated: the user only sent {goal}"
+    split = 0
+    if len(goal) > _GOAL_OPENING_CHARS:
+        sentence_end = goal.rfind(". ", _GOAL_OPENING_CHARS // 3, _GOAL_OPENING_CHARS) + 1
+        split = sentence_end or len(clip(goal, _GOAL_OPENING_CHARS)) - 1
         yield Item(Heading.GOAL, goal[:split], Rank.ESSENTIAL)
-    if goal:
-        yield Item(Heading.GOAL, goal[split:].strip(), Rank.IMPORTANT if split else Rank.ESSENTIAL)
+    yield Item(Heading.GOAL, goal[split:].strip(), Rank.IMPORTANT if split else Rank.ESSENTIAL)
 
 
-def _message_items(summary: Summary) -> Iterator[Item]:
+def _message_items(summary: Summary, correction: str) -> Iterator[Item]:
     """Return the user's later messages in their order, since each refers to the ones before.
 
     A correction holds long after it was made, so more of those keep their rank.
     """
     heading = Heading.USER_SAID if summary.goal else Heading.USER_SENT
     items = []
-    corrections = 0
+    corrections = others = 0
     for age, message in enumerate(reversed(summary.messages)):
+        text = render_message(message, _MAX_MESSAGE_CHARS if age else _MAX_LAST_MESSAGE_CHARS)
         if message.is_correction:
-            items.append(Item(heading, f"- {CORRECTION}{message.text}", _rank_by_age(Rank.ESSENTIAL, corrections, 4)))
+            items.append(Item(heading, f"- {correction}{text}", _rank_by_age(Rank.ESSENTIAL, corrections, 4)))
             corrections += 1
-        else:
-            items.append(Item(heading, f"- {message.text}", _rank_by_age(Rank.ESSENTIAL, age, 1)))
+        elif age < 2 or message.note or len(subject_terms(message.text, 3)) == 3:
+            items.append(Item(heading, f"- {text}", _rank_by_age(Rank.IMPORTANT, others, 6), event_id=message.event))
+            others += 1
+        else:  # Such as "done" or "check again", which say little out of their context.
+            rank = Rank.BACKGROUND if age < 6 else Rank.PAGE_ONLY
+            items.append(Item(heading, f"- {text}", rank, event_id=message.event))
     return reversed(items)
 
 
@@ -90,75 +165,37 @@ def _rank_by_age(rank: Rank, age: int, count: int) -> Rank:
     """Return `rank` for the newest `count` items, and ever lower ranks for older ones."""
     if age < count:
         return rank
-    steps_down = 1 if age < count + 4 else 3
-    return Rank.PAGE_ONLY if age >= 20 else Rank(min(rank + steps_down, Rank.PAGE_ONLY))
+    steps_down = 1 if age < count + 4 else 2
+    return Rank.PAGE_ONLY if age >= 20 else Rank(min(rank + steps_down, Rank.BACKGROUND))
 
 
-def _file_items(heading: str, paths: list[str], rank: Rank) -> Iterator[Item]:
-    """Yield the paths in lines of falling rank, with those outside the repository last."""
-    paths.sort(key=lambda path: path.startswith("/"))
+def _file_items(heading: str, paths: Sequence[str], rank: Rank) -> Iterator[Item]:
+    """Yield the paths in lines of falling rank: the last changed first, and those outside the repository last."""
+    paths = sorted(paths if len(paths) <= _FILES_PER_LINE else paths[::-1], key=lambda path: path.startswith("/"))
     for line, start in enumerate(range(0, len(paths), _FILES_PER_LINE)):
         names = ", ".join(code(path, 120) for path in paths[start : start + _FILES_PER_LINE])
         total = f"{len(paths)} in all: " if line == 0 and len(paths) > _FILES_PER_LINE else ""
         yield Item(heading, total + names, Rank(min(rank + line * 2, Rank.PAGE_ONLY)))
 
 
-def _render_failure(failure: Failure) -> str:
+def _render_failure(failure: Failure, summary: Summary) -> str:
     facts = [f"exit {failure.exit_code}"] if failure.exit_code else []
     if failure.runs > 1:
         facts.append(f"failed {failure.runs} times")
     if failure.edits_since:
-        facts.append(f"no result seen since {counted(len(failure.edits_since), 'later edit')}")
+        facts.append(f"no result seen since {counted(failure.edits_since, 'later edit')}")
+    if any(commit.time > failure.time for commit in summary.commits):
+        facts.append("before the last commit")
     head = code(failure.command, 120 if failure.is_scratch else 400) + (f" ({', '.join(facts)})" if facts else "")
     return "\n".join(
         [head, *(f"  - {code(line, 200)}" for line in dict.fromkeys([*failure.errors, failure.tally]) if line)]
     )
 
 
-def _plan_items(summary: Summary) -> Iterator[Item]:
+def _step_items(summary: Summary) -> Iterator[Item]:
     for position, step in enumerate(summary.open_steps):
         note = " (in progress)" if step.progress is Progress.ACTIVE else ""
-        yield Item(Heading.PLAN, f"- [ ] {step.text}{note}", Rank.IMPORTANT if position < 5 else Rank.BACKGROUND)
-    if done := [step.text for step in summary.plan if step.progress is Progress.DONE]:
-        yield Item(Heading.PLAN, f"- [x] {clip('; '.join(done), 500)}", Rank.USEFUL)
-
-
-def _next_step(summary: Summary) -> str:
-    """Return what the next session should do first."""
-    steps = []
-    if summary.unanswered:
-        steps.append(f"The agent stopped in the middle of its work on {summary.unanswered}.")
-    if summary.stated_next_step:
-        steps.append(f"It said: “{summary.stated_next_step}”")
-    elif summary.open_steps:
-        active = [step for step in summary.open_steps if step.progress is Progress.ACTIVE] or summary.open_steps
-        steps.append(f"Next in its plan: {active[0].text.rstrip('.')}.")
-    if failure := next((each for each in reversed(summary.failing) if not each.is_scratch), None):
-        command = code(failure.command, 120)
-        steps.append(
-            f"Run {command} again, to check the later edits." if failure.edits_since else f"Get {command} to pass."
-        )
-    elif summary.failing:
-        steps.append("Its last command failed.")
-    if not steps and summary.questions:
-        steps.append("The open questions wait for the user's answer.")
-    if not steps:
-        steps.append("None was left: the agent finished its turn.")
-    changed_code = any(not path.endswith((".md", ".rst", ".txt")) for path in summary.changed)
-    if changed_code and not summary.failing and not summary.passing_checks:
-        steps.append("No test or linter was seen to run after the last edit.")
-    return " ".join(steps)
-
-
-def _render_unfinished(summary: Summary) -> str:
-    """Return a few lines on a task that was left unfinished."""
-    lines = [f"“{clip(summary.subject, 200)}”"]
-    lines += [f"  - Still failing: {code(failure.command)}" for failure in summary.failing[-2:]]
-    lines += [f"  - To do: {step.text}" for step in summary.open_steps[:3]]
-    lines += [f"  - {CORRECTION}{clip(message.text, 200)}" for message in summary.messages if message.is_correction][
-        -2:
-    ]
-    lines += [f"  - Open question: {question}" for question in summary.questions[-1:]]
-    if summary.stated_next_step:
-        lines.append(f"  - It said: “{summary.stated_next_step}”")
-    return "\n".join(lines)
+        yield Item(Heading.PLAN, f"- [ ] {step.text}{note}", Rank.IMPORTANT if position < 8 else Rank.BACKGROUND)
+    if done := [step.text for step in summary.steps if step.progress is Progress.DONE]:
+        rank = Rank.IMPORTANT if summary.open_steps else Rank.BACKGROUND
+        yield Item(Heading.PLAN, f"- [x] {clip('; '.join(done), 400)}", rank)

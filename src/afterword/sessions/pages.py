@@ -7,11 +7,12 @@ from afterword.model.errors import Invalid
 from afterword.model.memory import LIVE, MAX_TEXT, SERVER, Actor, Memory, MemoryType, Origin, Scope, Status
 from afterword.model.page_headings import Heading
 from afterword.model.session import Consolidation, Session
-from afterword.sessions.outline import CORRECTION, outline
+from afterword.sessions.outline import CORRECTION, describe_stop, page_outline
+from afterword.sessions.segments import Segment
 from afterword.sessions.summary import Summary
 from afterword.store.protocol import ScopedStore, retry_on_conflict
 from afterword.text.items import render
-from afterword.text.strings import clip, counted, keep_ends
+from afterword.text.strings import counted, keep_ends
 
 _DURABLE_HEADINGS = (
     Heading.SUMMARY,
@@ -21,6 +22,7 @@ _DURABLE_HEADINGS = (
     Heading.FILES_CHANGED,
     Heading.COMMITS,
     Heading.DEAD_ENDS,
+    Heading.FINDINGS,
     Heading.LAST_WORDS,
 )
 log = logging.getLogger(__name__)
@@ -43,7 +45,7 @@ def write_page(store: ScopedStore, session: Session, summary: Summary) -> None:
         elif old.author == session.owner and not old.edited_by_hand and old.status in LIVE and old.text != new.text:
             store.commit([old.revised(title=new.title, text=new.text, status=Status.ACTIVE)], actor)
 
-    if summary.subject or summary.changed:
+    if summary.title:
         try:
             retry_on_conflict(attempt)
         except Invalid as error:
@@ -65,15 +67,14 @@ def compacted_page(page: str) -> str:
     return "\n\n## ".join([opening, *(section for section in kept if section != Heading.USER_SAID)])
 
 
-def byline(session: Session) -> str:
-    """Return the session's agent and branch, as in "Codex on branch main"."""
+def byline(session: Session | Segment) -> str:
+    """Return the work's agent and branch, as in "Codex on branch main"."""
     branch = f" on branch {session.branch}" if session.branch else ""
     return f"{agents.agent_label(session.agent)}{branch}"
 
 
 def generated_page(session: Session, summary: Summary) -> Memory:
     """Return the page for a session's summary, without storing it."""
-    title = clip(summary.subject or f"Work on {', '.join(summary.changed)}", 80)
     minutes = round((session.last_active - session.started).total_seconds() / 60)
     length = counted(minutes, "minute") if minutes < 120 else counted(round(minutes / 60), "hour")
     facts = [
@@ -81,13 +82,14 @@ def generated_page(session: Session, summary: Summary) -> Memory:
         counted(session.prompts, "prompt"),
         *([length] if minutes else []),
     ]
-    body = render(outline(summary, reply_length=4000), level=2)
+    body = render(page_outline(summary), level=2)
+    stop = f" {describe_stop(summary.stop)}" if summary.stop else ""
     return Memory(
         id=session.page_id,
         project=session.project,
         type=MemoryType.SESSION,
-        title=title,
-        text=keep_ends(f"{byline(session)}, {', '.join(facts)}.\n\n{body}", MAX_TEXT),
+        title=summary.title,
+        text=keep_ends(f"{byline(session)}, {', '.join(facts)}.{stop}\n\n{body}", MAX_TEXT),
         scope=Scope.PERSONAL,
         # It quotes tools' output, and derived text takes its least trusted source.
         origin=Origin.TOOL,

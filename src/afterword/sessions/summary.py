@@ -1,320 +1,289 @@
-"""Summarises a session from its events alone."""
+"""Sums up a run of turns: a session's for its page, or an episode's for its handoff."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import NamedTuple, TypeVar
 
-from afterword.model.event import PROPOSED, Action, Event, Kind, Outcome, Progress, Step
-from afterword.model.speaker import apply_amendments
-from afterword.sessions.command_log import CommandLog, Failure, Target
+from afterword.model.event import PROPOSED, Outcome, Progress, Step
+from afterword.sessions.command_log import Failure, PassingCheck
+from afterword.sessions.findings import Finding
+from afterword.sessions.subjects import MAX_TITLE_CHARS, request_title, subject_terms
+from afterword.sessions.turn_log import TurnLog, describe_revert, with_step
+from afterword.sessions.turns import Commit, Plan, PromptKind, Turn, UserMessage
 from afterword.text import prose
-from afterword.text.strings import clip, code
+from afterword.text.strings import clip
 
-_MAX_GOAL_CHARS = 1800
-_MAX_REQUEST_CHARS = 500
-NOT_TYPED = "not typed by the user"
 T = TypeVar("T")
+# A conversation of this many requests that changed nothing is a discussion, and not a look-up.
+_REQUESTS_OF_A_DISCUSSION = 3
+_PASSES_TO_LEAVE_A_FAILURE_BEHIND = 5
 
 
-class UserMessage(NamedTuple):
-    """Something that the user said, other than the goal."""
+class Work(NamedTuple):
+    """Some of a session's turns, in order, with the log that they are from."""
 
-    text: str
-    is_correction: bool = False
+    log: TurnLog
+    turns: Sequence[Turn]
+
+
+class Stop(NamedTuple):
+    """How the agent came to stop before the end of its turn."""
+
+    error: str
+    was_interrupted: bool
+    has_begun: bool
 
 
 @dataclass
 class Summary:
-    """The state of a session's work: its goal, what was done, and what is left."""
+    """The state of some work: its goal, what was done and found, and what is left."""
 
-    goal: str = ""
-    # Whether a program or another agent wrote the goal.
-    is_goal_by_machine: bool = False
+    title: str = ""
+    goal: UserMessage | None = None
+    goal_kind: PromptKind = PromptKind.FILLER
     # All else that the user said, in order.
     messages: list[UserMessage] = field(default_factory=list)
-    # The newest prompt after the goal that asks for something new.
-    latest_request: str = ""
-    # What the agent was working on, if it stopped before the end of its turn.
-    unanswered: str = ""
-    changed: Counter[str] = field(default_factory=Counter)
-    read: Counter[str] = field(default_factory=Counter)
+    # What the agent last worked on, if that is not the goal. It is not among `messages`.
+    latest_request: UserMessage | None = None
+    is_latest_by_machine: bool = False
+    changed: list[str] = field(default_factory=list)
+    read: list[str] = field(default_factory=list)
+    last_edit: datetime | None = None
+    commits: list[Commit] = field(default_factory=list)
+    # Whether a commit followed the last edit.
+    is_committed: bool = False
     failing: list[Failure] = field(default_factory=list)
-    passed: list[Target] = field(default_factory=list)
-    passing_checks: list[str] = field(default_factory=list)
+    passing: list[str] = field(default_factory=list)
     dead_ends: list[str] = field(default_factory=list)
-    commits: list[str] = field(default_factory=list)
-    plan: list[Step] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    plan: Plan | None = None
+    steps: list[Step] = field(default_factory=list)
     questions: list[str] = field(default_factory=list)
+    # What the agent or the user said is left to do, with who said it.
+    next_step: str = ""
     last_reply: str = ""
     last_reply_id: str = ""
     # Whether the user has spoken since.
     reply_is_older: bool = False
-    # The last tool calls since that reply.
     last_calls: list[str] = field(default_factory=list)
-    stated_next_step: str = ""
-    # What subagents reported.
-    findings: list[str] = field(default_factory=list)
-    # Whether the user began by asking to continue earlier work.
-    carries_on: bool = False
-    calls: int = 0
+    stop: Stop | None = None
+    # Whether anything but a failing command shows that the work is not over.
+    has_work_left: bool = False
+
+    @property
+    def unresolved(self) -> list[Failure]:
+        """The failures that keep the work open. Whoever commits after one has accepted it, or has seen it pass."""
+        committed = max((commit.time for commit in self.commits), default=None)
+        later = (each for each in self.failing if committed is None or each.time > committed)
+        return [each for each in later if each.found_faults or not (each.is_scratch or each.passes_since)]
 
     @property
     def open_steps(self) -> list[Step]:
-        return [step for step in self.plan if step.progress is not Progress.DONE]
-
-    @property
-    def is_unfinished(self) -> bool:
-        """Return whether a failure, a step, a turn or a question to the user is still open."""
-        is_waiting = any(not prose.is_offer(question) for question in self.questions)
-        return bool(self.failing or self.open_steps or self.unanswered or self.stated_next_step) or is_waiting
-
-    @property
-    def is_brief_lookup(self) -> bool:
-        """Return whether the session only looked something up: a prompt or two, answered, and no change."""
-        if self.changed or self.failing or self.plan or self.commits or self.carries_on:
-            return False
-        if len(self.messages) > 1 or any(each.is_correction for each in self.messages):
-            return False
-        return not self.unanswered or not self.subject or prose.is_question(self.subject)
-
-    @property
-    def is_too_slight_for_handoff(self) -> bool:
-        """Return whether the session did so little that an earlier, finished one is the better handoff."""
-        return self.is_brief_lookup and self.calls <= (10 if prose.is_question(self.subject) else 2)
-
-    @property
-    def subject(self) -> str:
-        """Return the goal or, without one, the first thing that the user said."""
-        return self.goal or next((each.text for each in self.messages), "")
+        return [step for step in self.steps if step.progress is not Progress.DONE]
 
 
-def summarise(events: Iterable[Event]) -> Summary:
-    """Return the summary of a session's events, which must be in order."""
-    builder = _SummaryBuilder()
-    for event in apply_amendments(events):
-        builder.add(event)
-    return builder.finish()
-
-
-class _SummaryBuilder:
-    """Builds a summary one event at a time."""
-
-    def __init__(self) -> None:
-        self.summary = Summary()
-        self.commands = CommandLog()
-        self.turn = 0
-        self.first_paste = ""
-        self.was_stopped = False
-        # The tool call that the user declined, and the failure of a command that they ran, in this turn.
-        self.declined = ""
-        self.user_failure = ""
-        self.last_kind: Kind | None = None
-        self.reply = ""
-        self.blocked: list[str] = []
-
-    def add(self, event: Event) -> None:
-        if event.kind is Kind.TOOL:
-            self._add_tool_call(event)
-        elif event.kind is Kind.SUBAGENT:
-            self.summary.findings.append(clip(event.text, 300))
-        elif event.subagent:
-            return
-        elif event.kind is Kind.PROMPT and event.by_machine:
-            self._add_machine_prompt(event)
-        elif event.kind is Kind.PROMPT:
-            self._add_prompt(event)
-        elif event.kind is Kind.REPLY and event.text:
-            self._add_reply(event)
-        elif event.kind is Kind.INTERRUPT:
-            self.was_stopped = True
-        is_in_passing = event.subagent or event.by_user or event.action in (Action.PLAN, Action.PLAN_STEP)
-        if event.kind in (Kind.PROMPT, Kind.REPLY, Kind.INTERRUPT, Kind.TOOL) and not is_in_passing:
-            self.last_kind = event.kind
-
-    def _add_prompt(self, event: Event) -> None:
-        """Start a turn, and keep the prompt unless it is mere filler."""
-        summary = self.summary
-        asked = prose.questions(self.reply)[-1:] if self.last_kind is Kind.REPLY else []
-        text, has_own_words = prose.summarise_prompt(
-            event.text, _MAX_REQUEST_CHARS if summary.goal else _MAX_GOAL_CHARS
-        )
-        is_correction = self.turn > 0 and has_own_words and (self.was_stopped or prose.is_correction(text))
-        notes = self._prompt_notes(event, text)
-        self._start_turn()
-        if not summary.goal and prose.asks_to_continue(text):
-            summary.carries_on = True
-        is_answer = bool(asked) and prose.is_answer(text)
-        if is_answer:
-            notes.append(f"in answer to “{clip(asked[0], 160)}”")
-        elif not text or prose.is_filler(text):
-            return
-        message = UserMessage(f"{text} ({'; '.join(notes)})" if notes else text, is_correction)
-        if not summary.goal:
-            self._add_opening_message(message, text, has_own_words=has_own_words)
-            return
-        summary.messages.append(message)
-        if not (is_correction or is_answer or prose.extends_last_request(text)):
-            summary.latest_request = text
-
-    def _add_machine_prompt(self, event: Event) -> None:
-        """Start a turn whose prompt may be the goal or the latest request, but is nothing that the user said."""
-        summary = self.summary
-        text = prose.summarise_prompt(event.text, _MAX_REQUEST_CHARS if summary.goal else _MAX_GOAL_CHARS)[0]
-        self._start_turn()
-        if prose.is_filler(text):
-            return
-        if summary.goal:
-            summary.latest_request = f"({NOT_TYPED}, id {event.id}) {text}"
-        else:
-            summary.goal = f"{text} ({NOT_TYPED}, id {event.id})"
-            summary.is_goal_by_machine = True
-
-    def _prompt_notes(self, event: Event, text: str) -> list[str]:
-        """Return what a reader needs to make sense of a prompt: where its full text is, and what came just before."""
-        notes = []
-        if "…" in text or "[pasted " in text:
-            notes.append(f"in full: id {event.id}")
-        if self.declined:
-            notes.append(f"after declining {self.declined}")
-        if self.user_failure:
-            notes.append(f"just after {self.user_failure}")
-        return notes
-
-    def _start_turn(self) -> None:
-        self.turn += 1
-        self.was_stopped = False
-        self.declined = ""
-        self.user_failure = ""
-        self.summary.questions = []
-        self.summary.reply_is_older = True
-
-    def _add_opening_message(self, message: UserMessage, text: str, *, has_own_words: bool) -> None:
-        """Make the message the goal, unless its `text` is only a paste or a slash command."""
-        summary = self.summary
-        if has_own_words and not _is_bare_command(text):
-            summary.goal = message.text
-            summary.messages = [each for each in summary.messages if not _is_bare_command(each.text)]
-        else:
-            summary.messages.append(message)
-            if not has_own_words:
-                self.first_paste = message.text
-
-    def _add_reply(self, event: Event) -> None:
-        self.reply = event.text
-        self.was_stopped = False
-        self.user_failure = ""
-        self.summary.last_calls = []
-        self.summary.last_reply_id = event.id
-        self.summary.reply_is_older = False
-        self.summary.dead_ends += prose.dead_ends(event.text)
-
-    def _add_tool_call(self, event: Event) -> None:
-        summary = self.summary
-        summary.calls += 1
-        if self.first_paste and not summary.goal:  # The agent took the paste for its task.
-            summary.goal = f"Not stated: the user only sent {self.first_paste}"
-            summary.messages = [each for each in summary.messages if each.text != self.first_paste]
-        if event.action not in (Action.PLAN, Action.PLAN_STEP):
-            outcome = "" if event.outcome is Outcome.OK else f" ({event.outcome})"
-            summary.last_calls = [*summary.last_calls[-3:], code(event.title or event.text, 100) + outcome]
-        if event.outcome is Outcome.DECLINED:
-            self._add_declined_call(event)
-        elif event.action is Action.QUESTION:
-            self._add_question(event)
-        elif event.outcome is Outcome.BLOCKED:
-            self.blocked.append(code(event.title.removeprefix("$ "), 60))
-        elif event.action is Action.COMMAND:
-            self._add_command(event)
-        elif event.outcome is Outcome.OK:
-            self._add_successful_call(event)
-
-    def _add_question(self, event: Event) -> None:
-        """Record the user's answer to a question that the agent asked with a tool, or else the open question."""
-        if event.outcome is Outcome.OK:
-            self.summary.messages.append(
-                UserMessage(f"{clip(event.text, 200)} (in answer to “{clip(event.title, 200)}”)")
-            )
-        else:
-            self.summary.questions.append(event.title)
-
-    def _add_command(self, event: Event) -> None:
-        if event.files and event.outcome in (Outcome.OK, Outcome.UNKNOWN) and not event.is_completion:
-            self._add_edit(event)
-        for path in self.commands.add_command(event, self.turn):
-            if self.summary.changed.pop(path, None):
-                self.summary.dead_ends.append(f"The changes to {path} were reverted")
-        if event.by_user:
-            self.user_failure = self.commands.last_failure()
-
-    def _add_successful_call(self, event: Event) -> None:
-        """Record an edit, a read or a change of plan."""
-        summary = self.summary
-        if event.action is Action.EDIT:
-            self._add_edit(event)
-        elif event.action is Action.READ:
-            summary.read.update(event.files)
-        elif event.plan and not event.subagent:
-            summary.plan = list(event.plan) if event.action is Action.PLAN else _with_step(summary.plan, event.plan[0])
-
-    def _add_edit(self, event: Event) -> None:
-        self.summary.changed.update(event.files)
-        self.commands.add_edit(event)
-
-    def _add_declined_call(self, event: Event) -> None:
-        """Record that the user declined a tool call. A reason that they gave counts as a correction."""
-        what = code(event.title.removeprefix("$ "), 80)
-        if event.text:
-            self.summary.messages.append(
-                UserMessage(f"{clip(event.text, _MAX_REQUEST_CHARS)} (on declining {what})", True)
-            )
-        else:
-            self.was_stopped = True
-            self.declined = self.declined or what
-
-    def finish(self) -> Summary:
-        """Work out what is left open after the last event, and return the summary."""
-        summary, commands = self.summary, self.commands
-        commands.close(self.turn)
-        summary.failing = commands.failing
-        summary.passed = commands.passed
-        summary.commits = commands.commits
-        summary.passing_checks = list(commands.passing_checks.values())
-        summary.dead_ends += commands.given_up
-        if self.blocked:
-            summary.dead_ends.append(
-                f"Refused by the agent's permissions: {', '.join(unique_keep_last(self.blocked)[:4])}"
-            )
-        if self.declined:
-            summary.dead_ends.append(f"The user declined {self.declined}")
-        summary.dead_ends = unique_keep_last(summary.dead_ends)
-        summary.messages = unique_keep_last(summary.messages)
-        summary.last_reply = self.reply
-        if self.last_kind is Kind.REPLY and not self.reply.rstrip().endswith(":"):
-            summary.questions += prose.questions(self.reply)
-            summary.stated_next_step = prose.stated_next_step(self.reply)
-            # Nothing ticks off the steps of a plan that was only proposed.
-            summary.plan = [step for step in summary.plan if not (step.key == PROPOSED and summary.changed)]
-        elif self.turn:
-            summary.unanswered = "the latest request" if summary.latest_request else "the goal"
-            # What it said before the last prompt, or has acted on since, is not about what comes next.
-            if self.last_kind is not Kind.PROMPT and len(summary.last_calls) <= 1:
-                intent = "" if summary.last_calls else prose.stated_intent(self.reply)
-                summary.stated_next_step = prose.stated_next_step(self.reply) or intent
+def summarise(works: Sequence[Work]) -> Summary:
+    """Return the summary of the turns, which may be from several sessions."""
+    turns = sorted((turn for work in works for turn in work.turns), key=lambda turn: turn.started)
+    summary = Summary()
+    if not turns:
         return summary
+    _add_messages(summary, turns)
+    _add_changes(summary, turns)
+    _add_ending(summary, sorted(turns, key=lambda turn: turn.last_active))
+    _add_plans(summary, turns)
+    _add_commands(summary, works, turns)
+    summary.findings = [finding for turn in turns for finding in turn.findings]
+    summary.title = _title(summary, turns)
+    summary.has_work_left = _has_work_left(summary, turns)
+    return summary
 
 
-def _is_bare_command(text: str) -> bool:
-    return text.startswith("/") and " " not in text
+def summarise_session(log: TurnLog) -> Summary:
+    """Return the summary of all of a session's turns."""
+    return summarise([Work(log, log.turns)])
 
 
-def _with_step(plan: list[Step], step: Step) -> list[Step]:
-    """Return the plan with a step added, or updated if it has one with the same key."""
-    if not any(each.key == step.key for each in plan) or not step.key:
-        return [*plan, step] if step.text else plan
-    return [Step(step.text or each.text, step.progress, step.key) if each.key == step.key else each for each in plan]
+def _add_messages(summary: Summary, turns: Sequence[Turn]) -> None:
+    """Add the goal, the latest request, and all else that the user said."""
+    for turn in turns:
+        kind = turn.prompt_kind
+        # The agent took a paste or a command for its task if it acted on it.
+        is_acted_on = kind in (PromptKind.PASTE, PromptKind.COMMAND) and turn.calls and turn.terms
+        if summary.goal is None and (kind in (PromptKind.REQUEST, PromptKind.MACHINE) or is_acted_on):
+            summary.goal, summary.goal_kind = turn.prompt, kind
+        elif kind is PromptKind.MACHINE:
+            summary.latest_request, summary.is_latest_by_machine = turn.prompt, True
+        elif kind is PromptKind.FILLER:
+            # "Go on" in a later session is no request to repeat the last one.
+            summary.latest_request = summary.latest_request if turn.number else None
+        else:
+            summary.messages.append(turn.prompt)
+            is_latest = summary.goal and not turn.prompt.is_correction and (turn.calls or not turn.is_finished)
+            summary.latest_request, summary.is_latest_by_machine = turn.prompt if is_latest else None, False
+        summary.messages += turn.remarks
+    latest = {(each.text, each.note): each for each in summary.messages}
+    unique = (each for each in summary.messages if latest[each.text, each.note] is each)
+    summary.messages = [each for each in unique if each is not summary.latest_request]
 
 
-def unique_keep_last(items: list[T]) -> list[T]:
+def _add_changes(summary: Summary, turns: Sequence[Turn]) -> None:
+    """Add the files and the commits, and the attempts that came to nothing."""
+    changed: dict[str, None] = {}
+    for turn in turns:
+        for path in turn.reverted:
+            if path in changed:
+                del changed[path]
+                summary.dead_ends.append(describe_revert(path))
+        changed |= dict.fromkeys(turn.changed)
+        summary.commits += turn.commits
+        summary.dead_ends += [*turn.dead_ends, *(f"The user declined {call}" for call in turn.declined)]
+    summary.changed = list(changed)
+    summary.read = unique_keep_last(path for turn in turns for path in turn.read)
+    if blocked := unique_keep_last(call for turn in turns for call in turn.blocked):
+        summary.dead_ends.append(f"Refused by the agent's permissions: {', '.join(blocked[-4:])}")
+    summary.last_edit = max((turn.last_edit for turn in turns if turn.last_edit), default=None)
+    summary.is_committed = any(summary.last_edit is None or each.time >= summary.last_edit for each in summary.commits)
+
+
+def _add_ending(summary: Summary, turns: Sequence[Turn]) -> None:
+    """Add how the last turn ended, and what was said to be left."""
+    last = turns[-1]
+    if replied := next((turn for turn in reversed(turns) if turn.reply), None):
+        summary.last_reply, summary.last_reply_id = replied.reply, replied.reply_id
+        summary.reply_is_older = replied is not last
+    # A parting word that got no answer leaves things as they were.
+    if len(turns) > 1 and last.prompt_kind is PromptKind.FILLER and not (last.calls or last.reply):
+        last = turns[-2]
+    summary.questions = list(last.questions)
+    if last.is_finished:
+        summary.questions += prose.questions(last.reply)
+    elif last.calls or last.prompt_kind is not PromptKind.FILLER:
+        summary.stop = Stop(last.error, last.was_interrupted, has_begun=bool(last.calls or last.reply))
+        summary.last_calls = last.last_calls
+    summary.next_step = _next_step(turns, is_committed=summary.is_committed)
+
+
+def _next_step(turns: Sequence[Turn], *, is_committed: bool) -> str:
+    """Return what was last said to be left, unless there has been work or a correction since."""
+    for turn in reversed(turns):
+        has_acted_since = bool(turn.last_calls) and not turn.is_finished
+        if turn.reply and not (has_acted_since and turn.did_work and len(turn.last_calls) > 1):
+            said = prose.stated_work_left(turn.reply)
+            # After a commit, "next steps" are suggestions, such as to push.
+            said = said or ("" if is_committed else prose.stated_next_step(turn.reply))
+            if turn is turns[-1] and not (turn.is_finished or turn.last_calls):
+                said = said or prose.stated_intent(turn.reply)
+            if said:
+                return f"The agent said: “{said}”"
+        if turn.did_work:
+            break
+        if turn.prompt_kind is PromptKind.REQUEST and (said := prose.stated_work_left(turn.prompt.text)):
+            return f"The user said: “{said}”"
+        if turn.prompt.is_correction:
+            break
+    return ""
+
+
+def _add_plans(summary: Summary, turns: Sequence[Turn]) -> None:
+    """Add the latest written plan and to-do list, less what later work has overtaken."""
+    listed = None
+    for turn in turns:
+        summary.plan = turn.plan or summary.plan
+        if turn.steps:
+            if turn.replaces_steps or (listed and listed.session != turn.session):
+                summary.steps = []
+            for step in turn.steps:
+                summary.steps = [*summary.steps, step] if turn.replaces_steps else with_step(summary.steps, step)
+            listed = turn
+    if listed is None:
+        return
+    later = [turn for turn in turns if turn.started >= listed.started]
+    if any(step.key == PROPOSED for step in summary.steps):
+        # Nothing ticks these off, so they say nothing once the work has begun.
+        is_outdated = summary.plan is not None or any(turn.changed for turn in later)
+    else:
+        has_gone_on = any(turn.commits or (turn.changed and turn.session != listed.session) for turn in later[1:])
+        is_outdated = has_gone_on and not (summary.stop or summary.next_step)
+    if is_outdated:
+        summary.steps = []
+
+
+def _add_commands(summary: Summary, works: Sequence[Work], turns: Sequence[Turn]) -> None:
+    """Add what still fails, what has passed since the last edit, and which commands were given up."""
+    passing: list[PassingCheck] = []
+    for log, own in (work for work in works if work.turns):
+        numbers = {turn.number for turn in own}
+        last = len(log.turns) - 1
+        failing = log.commands.failing(last, is_cut_off=not log.turns[-1].is_finished)
+        summary.failing += [failure for failure in failing if failure.turn in numbers]
+        summary.dead_ends += [text for turn, text in log.commands.dead_ends(last) if turn in numbers]
+        passing += [check for check in log.commands.passing if check.turn in numbers]
+    for log, _ in works if len(works) > 1 else ():
+        passes = [*log.commands.passed_checks, *log.commands.passed_others]
+        summary.failing = [each for each in summary.failing if not each.is_outdated_by(passes, log.commands.failures)]
+    # A probe that failed matters only as the very last step.
+    last_start = max(turn.started for turn in turns)
+    summary.failing = [each for each in summary.failing if not each.is_scratch or each.time >= last_start]
+    summary.failing.sort(key=lambda failure: failure.time)
+    _retire_old_failures(summary)
+    summary.dead_ends = unique_keep_last(summary.dead_ends)
+    current = [check for check in passing if summary.last_edit is None or check.time >= summary.last_edit]
+    latest = {check.program: check for check in sorted(current, key=lambda check: check.time)}
+    summary.passing = [check.text for check in latest.values() if not _has_failed_since(check, summary.failing)]
+
+
+def _retire_old_failures(summary: Summary) -> None:
+    """Move to the dead ends each failure that the work has long left behind, with a commit and other commands."""
+    for failure in list(summary.failing):
+        is_committed_over = any(commit.time > failure.time for commit in summary.commits)
+        if is_committed_over and failure.passes_since >= _PASSES_TO_LEAVE_A_FAILURE_BEHIND:
+            summary.failing.remove(failure)
+            summary.dead_ends.insert(0, f"{failure.describe()}, and was not seen to pass")
+
+
+def _has_failed_since(check: PassingCheck, failures: Iterable[Failure]) -> bool:
+    later = (failure for failure in failures if failure.time > check.time)
+    return any(target.program == check.program for failure in later for target in failure.targets)
+
+
+def _has_work_left(summary: Summary, turns: Sequence[Turn]) -> bool:
+    """Return whether a turn, a step, a plan, a question or a discussion is still open."""
+    if summary.stop or summary.open_steps or summary.next_step:
+        return True
+    plan = summary.plan
+    if plan and plan.outcome is not Outcome.DECLINED and not any(_works_after(turn, plan) for turn in turns):
+        return True
+    if any(not prose.is_offer(question) for question in summary.questions) and not summary.is_committed:
+        return True
+    if summary.changed or summary.commits:
+        return False
+    # An offer to act on what was found is the rest of the work.
+    is_offering = bool(summary.questions) and sum(turn.calls for turn in turns) > 2
+    return is_offering or sum(bool(turn.terms) for turn in turns) >= _REQUESTS_OF_A_DISCUSSION
+
+
+def _works_after(turn: Turn, plan: Plan) -> bool:
+    return (turn.last_edit is not None and turn.last_edit >= plan.time) or any(
+        c.time >= plan.time for c in turn.commits
+    )
+
+
+def _title(summary: Summary, turns: Sequence[Turn]) -> str:
+    """Return what the work is about: its plan's title, a short request, or the subject of its first commit."""
+    planned = next((turn.plan.title for turn in turns if turn.plan and turn.plan.title), "")
+    opening = summary.goal or next(iter(summary.messages), None)
+    asked = request_title(opening.text) if opening else ""
+    is_telling = opening and asked == opening.text and len(subject_terms(asked, 2)) == 2
+    is_telling = is_telling and any(turn.terms for turn in turns if turn.prompt is opening)
+    committed = next((commit.subject for commit in summary.commits), "")
+    named = next((request_title(turn.prompt.text) for turn in turns if turn.terms), "")
+    files = f"Work on {', '.join(path.rpartition('/')[2] for path in summary.changed)}" if summary.changed else ""
+    candidates = (planned, asked if is_telling else "", committed, named, files, asked, opening.text if opening else "")
+    return clip(next(filter(None, candidates), ""), MAX_TITLE_CHARS)
+
+
+def unique_keep_last(items: Iterable[T]) -> list[T]:
     """Return the items without repeats, each in the place where it came last."""
-    return list(dict.fromkeys(reversed(items)))[::-1]
+    return list(dict.fromkeys(reversed(list(items))))[::-1]

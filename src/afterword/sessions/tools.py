@@ -1,4 +1,4 @@
-"""The MCP tools for sessions and handoffs."""
+"""The MCP tools for sessions."""
 
 from afterword.api.tool import CURATION, PROJECT_HELP, Tool
 from afterword.memories.ops import history
@@ -7,7 +7,7 @@ from afterword.memories.render import (
     memory_line,
     short_memory_line,
 )
-from afterword.sessions.ops import files, handoffs, timeline, why
+from afterword.sessions.ops import files, timeline, why
 from afterword.sessions.pages import byline
 from afterword.text.fence import fenced
 from afterword.text.strings import clip, counted
@@ -51,13 +51,6 @@ def _render_reasons(reasons: history.Reasons) -> str:
 
 
 SESSION_TOOLS = (
-    Tool(
-        "handoff",
-        "Where work left off: the goal, the user's corrections, files changed, what failed, and the next step.",
-        handoffs.handoff,
-        {"session": "A session's id. Default: the latest work.", "project": PROJECT_HELP},
-        lambda handoff: handoff.context or "There is no recent work to hand off.",
-    ),
     Tool(
         "timeline",
         "List recent sessions, one session's last events, or the events around one.",

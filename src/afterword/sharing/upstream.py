@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from afterword.capture.events import agent_role, clean_name
+from afterword.episodes import sent_handoffs
 from afterword.memories.slots import live_slots
 from afterword.model import lookup_keys
 from afterword.model.authorship import is_edit
@@ -16,7 +17,6 @@ from afterword.model.memory import LOCAL_USER, Actor, Edit, Link, LinkType, Memo
 from afterword.model.session import Claim
 from afterword.model.sharing import VIA
 from afterword.model.statement import statement
-from afterword.sessions import sent_handoffs
 from afterword.sharing import board_recovery
 from afterword.sharing.merge import merge_proposal
 from afterword.sharing.protocol import (

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import AbstractContextManager
 from datetime import date, datetime
 from enum import StrEnum
-from typing import TYPE_CHECKING, Protocol, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -120,6 +120,25 @@ class Change(Struct, frozen=True):
     record: Record | Renaming | Merger | Split | None
 
 
+class StoredTurnLog(Struct, frozen=True):
+    """A session's turn log and its segments, both encoded, as of its first `events` events."""
+
+    project: str
+    session: str
+    events: int
+    segments: bytes
+    data: bytes
+
+
+class SessionVersion(NamedTuple):
+    """What a session's place among the episodes depends on."""
+
+    id: str
+    events: int
+    # The turn, or else the session, whose handoff it took.
+    continues: str
+
+
 class Measure(StrEnum):
     """A kind of running total."""
 
@@ -194,6 +213,18 @@ class ScopedStore(Protocol):
 
     def newest_sessions(self, project: str, *, after: str, limit: int) -> list[Session]:
         """Return the sessions that did more than start and end, last active first, following `after`."""
+
+    def session_versions(self, project: str) -> list[SessionVersion]:
+        """Return the version of each session that has a prompt, in no order."""
+
+    def forgotten_sessions(self, project: str, at: datetime) -> set[str]:
+        """Return the ids of the sessions whose pages are no longer live."""
+
+    def turn_log(self, project: str, session: str) -> bytes | None:
+        """Return a session's stored turn log, which may lag behind its events."""
+
+    def segments(self, project: str, sessions: Sequence[str]) -> dict[str, bytes]:
+        """Return the stored segments of those sessions whose turn logs reflect all their events."""
 
     def events(self, project: str, session: str, *, offset: int = 0, limit: int = ...) -> list[Event]:
         """Return a session's events, oldest first."""
@@ -394,6 +425,18 @@ class SystemStore(Vectors, Maintenance, Protocol):
 
     def unconsolidated(self) -> list[Session]:
         """Return the sessions that have changed since they were last consolidated."""
+
+    def underived(self, *, behind: int, limit: int) -> list[Session]:
+        """Return the sessions whose stored turn logs lag, the last active first.
+
+        One that waits to be consolidated is left out, unless its log lags by at least `behind` events.
+        """
+
+    def save_turn_log(self, log: StoredTurnLog, generation: str) -> None:
+        """Store a turn log, unless a newer one is stored, or its events were read in an earlier generation."""
+
+    def generation(self) -> str:
+        """Return a value that differs once the index is rebuilt, or stored events have been changed or moved."""
 
     def working_days(self, project: str) -> list[date]:
         """Return the days on which a session was last active, in order."""

@@ -23,6 +23,8 @@ class Item(NamedTuple):
     rank: Rank
     # The memory that it shows, if the session is to remember having seen it.
     memory_id: str = ""
+    # The event that it quotes, if it is not needed beside a fuller quotation of that.
+    event_id: str = ""
 
 
 def render(items: Iterable[Item], level: int) -> str:

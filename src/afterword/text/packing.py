@@ -10,6 +10,7 @@ from afterword.text.items import Item, Rank, render
 # Claude Code and Codex cut what a hook adds at 10,000 bytes.
 MAX_BYTES = 9_800
 BYTES_PER_TOKEN = 4
+FENCE_BYTES = len(fenced("").encode())
 
 
 def estimate_tokens(text: str) -> int:
@@ -26,18 +27,34 @@ class Packed(NamedTuple):
 
 
 def pack(items: Sequence[Item], budget_bytes: int) -> Packed:
-    """Choose whole items by rank for as long as they fit in the budget, and render them in their given order."""
-    budget_bytes -= len(fenced("").encode())
+    """Choose the items that fit in the budget, and render them inside the fence."""
+    kept = choose(items, budget_bytes - FENCE_BYTES)
+    text = fenced(render(kept, level=2)) if kept else ""
+    return Packed(text, tuple(item.memory_id for item in kept if item.memory_id))
+
+
+def choose(items: Sequence[Item], budget_bytes: int) -> list[Item]:
+    """Choose whole items by rank for as long as they fit in the budget, and return them in their given order."""
     chosen: set[int] = set()
     headings: set[str] = set()
     for index in sorted(range(len(items)), key=lambda index: items[index].rank):
         item = items[index]
-        addition = f"\n{item.text}" if item.heading in headings else f"\n\n## {item.heading}\n{item.text}"
-        size = len(escape_fence_tags(addition).encode())
+        size = _text_bytes(item) + (0 if item.heading in headings else _heading_bytes(item.heading))
         if item.rank < Rank.PAGE_ONLY and size <= budget_bytes:
             budget_bytes -= size
             chosen.add(index)
             headings.add(item.heading)
-    kept = [items[index] for index in sorted(chosen)]
-    text = fenced(render(kept, level=2)) if kept else ""
-    return Packed(text, tuple(item.memory_id for item in kept if item.memory_id))
+    return [items[index] for index in sorted(chosen)]
+
+
+def size_in_bytes(items: Sequence[Item]) -> int:
+    """Return how much of a budget the items take."""
+    return sum(map(_text_bytes, items)) + sum(map(_heading_bytes, {item.heading for item in items}))
+
+
+def _text_bytes(item: Item) -> int:
+    return len(escape_fence_tags(f"\n{item.text}").encode())
+
+
+def _heading_bytes(heading: str) -> int:
+    return len(escape_fence_tags(f"\n\n## {heading}").encode())

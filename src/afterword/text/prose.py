@@ -6,6 +6,7 @@ The cues are English; other languages keep their order and text.
 import re
 
 from afterword.text.command_output import error_lines
+from afterword.text.quoting import CODE_BLOCK
 from afterword.text.strings import clip, counted, sentences
 
 _LONG_QUERY_CHARS = 300
@@ -31,10 +32,6 @@ _CARRY_ON = re.compile(
     r"(?:continue|carry on|keep going|go on|go ahead|resume|proceed|pick (?:it |this )?up|take over|where were we"
     r"|finish (?:it|this|that|up|the (?:task|job|work))|what(?:'?s| is) (?:next|left))\b"
 )
-_QUESTION = re.compile(
-    r"(?i)\W*(?:(?:btw|hey|so|quick question)\W+)?"
-    r"(?:(?:can|could) you (?:tell|show|explain)|explain|what|where|which|who|when|why|how|is|are|does|did)\b.{0,200}$"
-)
 _OFFER = re.compile(r"(?i)\b(?:would you like|want me to|anything else|(?:shall|should) i also|let me know)\b")
 _BULLET = re.compile(r"(?:[-*•]|\d+[.)]) (?=[^\W\d])")
 _FILLER = re.compile(
@@ -45,12 +42,24 @@ _FILLER = re.compile(
 _ANSWER = re.compile(
     r"(?i)\W*(?:yes|yep|yeah|sure|ok(?:ay)?|no|nope|option|the (?:first|second|third|last)|both|\d\b|[a-d]\b\W*$)"
 )
-_NEXT = re.compile(
-    r"(?i)^(?:next(?: steps?)?(?:[:,]|$| i\b| we\b| up\b)|(?:remaining(?: \w+)?|todo)(?::|$)|"
-    r"still (?:to do|needs?)|what(?:'s| is) left)"
-    r"|\b(?:the next step|next,? i(?:'ll| will)|(?:i|we) still (?:need|have) to|remains? to be|still needs? to be)"
+_WORK_LEFT = re.compile(
+    r"(?i)^(?:next (?:i|we|up)\b|(?:remaining(?: \w+)?|todo|left to do|not done yet)(?::|$)|what(?:'s| is) left"
+    r"|still (?:open|to do|missing|needs?)\b)"
+    r"|\b(?:next,? (?:i|we)(?:'ll| will)|(?:i|we) still (?:need|have) to|remains? to be|still needs? to be)"
 )
-_INTENT = re.compile(r"(?i)^(?:(?:now|next|ok|so)\W+)?(?:let me|let's|i'll|i will|i need to|i'm going to)\b")
+_NEXT_STEP = re.compile(r"(?i)^next(?: steps?)?(?:[:,]|$)|\bthe next step\b")
+_INTENT = re.compile(
+    r"(?i)^(?:(?:now|next|first|ok|so|good|great)\W+)*(?:let me(?! know)|let's|i'll|i will|i need to|i'm going to)\b"
+)
+_NARRATION = re.compile(r"(?i)^(?:now\b|i'm (?:\w+ )?\w+ing\b|step \d|(?:good|great|perfect)\W*$)")
+_EXPLANATION = re.compile(
+    r"(?i)\b(?:because|cause[ds]?|(?:problem|issue|bug|fix|reason) (?:is|was)|found|turns out|confirm(?:s|ed)"
+    r"|instead|which means|so that|but|however|doesn't|isn't|can't|cannot|fails?)\b"
+)
+_PLAN_OPENING = re.compile(r"(?i)(?:please )?implement (?:the following|this) plan:\s*")
+# Claude Code puts this after a plan.
+_PLAN_CLOSING = "If you need specific details from before exiting plan mode"
+_PASTE_NOTE = re.compile(r" ?\[pasted [\d,]+ lines?(?:\]|: (.*)\])$")
 _DEAD_END = re.compile(
     r"(?i)\b(?:did(?: not|n'?t) (?:work|help|fix|solve)|(?:does|do|wo|will|would)(?: not"
     r"|n'?t) work\b.*\b(?:because|since)"
@@ -58,7 +67,6 @@ _DEAD_END = re.compile(
     r"|i(?:'ve| have)? (?:reverted|rolled back|backed out)|^revert(?:ed|ing)\b|made (?:it|things) worse|gave up on)"
 )
 _LIST_MARK = re.compile(r"^\s*(?:[-*•>]|\d+[.)]|#+)\s+|\*\*")
-_CODE_BLOCK = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)", re.DOTALL | re.MULTILINE)
 
 
 def summarise_prompt(prompt: str, limit: int) -> tuple[str, bool]:
@@ -75,6 +83,18 @@ def summarise_prompt(prompt: str, limit: int) -> tuple[str, bool]:
     errors = [line for line in error_lines(paste, 1) if re.search(r"(?i)error|fail|exception", line)]
     note = f"[pasted {counted(len(pasted), 'line')}{': ' + clip(errors[0], 140) if errors else ''}]"
     return f"{clip(own, limit)} {note}".strip(), bool(own)
+
+
+def without_paste_note(summary: str) -> str:
+    """Return a summarised prompt's own words or, if it has none, the error that was pasted."""
+    note = _PASTE_NOTE.search(summary)
+    return (summary[: note.start()] or note[1] or "") if note else summary
+
+
+def plan_in(prompt: str) -> str:
+    """Return the approved plan that a program sent as a prompt, or an empty string."""
+    opening = _PLAN_OPENING.match(prompt)
+    return prompt[opening.end() :].partition(_PLAN_CLOSING)[0].strip() if opening else ""
 
 
 def own_lines(prompt: str) -> list[str]:
@@ -134,11 +154,6 @@ def asks_to_continue(text: str) -> bool:
     return bool(_CARRY_ON.match(text[:200]))
 
 
-def is_question(text: str) -> bool:
-    """Return whether a prompt asks for information. "Can you fix it?" is a request, and does not count."""
-    return bool(_QUESTION.match(text))
-
-
 def is_offer(question: str) -> bool:
     """Return whether an agent's question only offers more work.
 
@@ -147,9 +162,9 @@ def is_offer(question: str) -> bool:
     return bool(_OFFER.search(question))
 
 
-def extends_last_request(text: str) -> bool:
-    """Return whether a prompt adds to the previous request: it is very short, or begins like "also"."""
-    return len(text.split()) < 3 or text.lower().startswith(("also", "and ", "plus"))
+def adds_to_last_request(text: str) -> bool:
+    """Return whether a prompt begins like "also"."""
+    return text.lower().startswith(("also", "and ", "plus "))
 
 
 def is_filler(text: str) -> bool:
@@ -169,21 +184,57 @@ def questions(reply: str) -> list[str]:
     return [clip(statements[number], 300) for number in asked[-3:]]
 
 
-def stated_next_step(reply: str) -> str:
-    """Return what a reply last names as the next step, or an empty string."""
-    statements = _prose_sentences(reply)
+def stated_work_left(text: str) -> str:
+    """Return where a text last says that work is still to be done, or an empty string."""
+    return _last_statement(text, _WORK_LEFT)
+
+
+def stated_next_step(text: str) -> str:
+    """Return what a text last names as the next step, which may be a mere suggestion, or an empty string."""
+    return _last_statement(text, _NEXT_STEP)
+
+
+def _last_statement(text: str, cue: re.Pattern[str]) -> str:
+    """Return the last sentence with the cue. For a heading, return what follows it."""
+    statements = _prose_sentences(text)
     for number in reversed(range(len(statements))):
-        if _NEXT.search(statements[number].replace("’", "'")) and not statements[number].endswith("?"):
+        if cue.search(statements[number].replace("’", "'")) and not statements[number].endswith("?"):
             is_heading = statements[number].endswith(":") or len(statements[number].split()) <= 2
-            following = "; ".join(statements[number + 1 : number + 4]) if is_heading else ""
+            following = " ".join(statements[number + 1 : number + 4]) if is_heading else ""
             return clip(following or statements[number], 400)
     return ""
 
 
 def stated_intent(reply: str) -> str:
-    """Return what an agent last said it was about to do, or an empty string."""
-    statements = [each for each in _prose_sentences(reply) if _INTENT.match(each.replace("’", "'"))]
-    return clip(statements[-1].rstrip(":"), 300) if statements else ""
+    """Return the reply's last sentence if that says what the agent is about to do, or an empty string."""
+    last = "".join(_prose_sentences(reply)[-1:])
+    return clip(last.rstrip(":"), 300) if _INTENT.match(last.replace("’", "'")) else ""
+
+
+def leads_up_to_a_call(reply: str) -> bool:
+    """Return whether a reply ends as if the agent were about to act."""
+    last = _prose_sentences(reply)[-2:] if len(reply) < 600 else []
+    return reply.rstrip().endswith((":", "：")) or any(_INTENT.match(each.replace("’", "'")) for each in last)
+
+
+def without_narration(text: str) -> str:
+    """Return the text without the sentences at its ends that only say what the agent is doing."""
+    kept = sentences(text)
+    if kept and kept[-1].endswith((":", "：")):
+        kept.pop()
+    for end in (-1, 0):
+        while kept and _is_narration(kept[end].replace("’", "'")):
+            kept.pop(end)
+    return " ".join(kept)
+
+
+def _is_narration(sentence: str) -> bool:
+    return bool(_INTENT.match(sentence) or _NARRATION.match(sentence)) and not explains(sentence)
+
+
+def explains(text: str) -> bool:
+    """Return whether a text has a word that gives a cause, a result or a reason."""
+    return bool(_EXPLANATION.search(text.replace("’", "'")))
 
 
 def dead_ends(reply: str) -> list[str]:
@@ -194,23 +245,7 @@ def dead_ends(reply: str) -> list[str]:
     ]
 
 
-def excerpt(reply: str, limit: int) -> str:
-    """Return whole lines from a reply's start and end, where it gives its result and what is left."""
-    plain = re.sub(r"(?m)^#+ +(.*?):?$", r"\1:", _CODE_BLOCK.sub("[code]", reply).replace("**", ""))
-    lines = [clip(line, limit // 2) for line in plain.splitlines() if line.strip(" -")]
-    if sum(map(len, lines)) <= limit:
-        return "\n".join(lines)
-    head, tail = [lines.pop(0)], [lines.pop()]
-    chars_left = limit - len(head[0]) - len(tail[0])
-    while lines and len(lines[0]) <= chars_left:
-        chars_left -= len(lines[0])
-        head.append(lines.pop(0))
-    while len(head) > 1 and head[-1].endswith(":"):
-        head.pop()
-    return "\n".join([*head, "…", *tail])
-
-
 def _prose_sentences(reply: str) -> list[str]:
     """Return a reply's sentences, without code blocks, tables and list marks."""
-    lines = (_LIST_MARK.sub("", line) for line in _CODE_BLOCK.sub("", reply).splitlines() if not line.startswith("|"))
+    lines = (_LIST_MARK.sub("", line) for line in CODE_BLOCK.sub("", reply).splitlines() if not line.startswith("|"))
     return sentences("\n".join(lines))

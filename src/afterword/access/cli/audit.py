@@ -10,7 +10,7 @@ from typing import TypedDict
 from afterword.cli.arguments import JsonArguments, option, positional
 from afterword.cli.client import call
 from afterword.cli.command import Commands
-from afterword.cli.input import parse_moment
+from afterword.cli.input import moment_argument
 from afterword.cli.output import local_time, print_result
 from afterword.model.errors import Invalid
 
@@ -75,8 +75,8 @@ def _fetch_entries(arguments: AuditArguments, page_size: int) -> Iterator[AuditE
         "user": arguments.user,
         "project": arguments.project,
         "action": arguments.action,
-        "since": parse_moment(arguments.since, "since"),
-        "until": parse_moment(arguments.until, "until"),
+        "since": moment_argument(arguments.since, "since"),
+        "until": moment_argument(arguments.until, "until"),
         "limit": page_size,
     }
     while True:

@@ -25,7 +25,7 @@ from afterword.model.memory import LOCAL_USER
 from afterword.projects.checkout import examine_folder
 from afterword.projects.notices import folder_notices, left_project_notice
 from afterword.projects.registry import unattached_namesake
-from afterword.sessions.handoffs import Handoffs
+from afterword.sessions.turn_logs import TurnLogs
 from afterword.sharing.relay import Relay, SharedStatus
 from afterword.store.cache import Cache
 from afterword.store.job_status import JobStatus
@@ -148,7 +148,7 @@ def upkeep(
     context: Context,
     request: NoRequest,
     system: SystemStore,
-    handoffs: Handoffs,
+    logs: TurnLogs,
     reads: ReadCounter,
     learner: Learner,
     schedule: Schedule,
@@ -156,7 +156,7 @@ def upkeep(
     reporter: StatusReporter,
 ) -> ServerStatus:
     """Do now what the background jobs would do later."""
-    while consolidate(system, handoffs, learner, at_once=True):
+    while consolidate(system, logs, learner, at_once=True):
         pass
     reads.commit_repeats(at_once=True)
     schedule.work(at_once=True)

@@ -2,6 +2,7 @@
 
 from afterword.api.tool import Tool
 from afterword.board.tools import BOARD_TOOLS
+from afterword.episodes.tools import EPISODE_TOOLS
 from afterword.memories.tools import MEMORY_TOOLS
 from afterword.search.tools import SEARCH_TOOLS
 from afterword.sessions.tools import SESSION_TOOLS
@@ -13,6 +14,7 @@ _ORDER = (
     "read",
     "forget",
     "handoff",
+    "episodes",
     "timeline",
     "file_history",
     "edit",
@@ -31,7 +33,7 @@ _ORDER = (
     "checkpoint",
     "signal",
 )
-_DECLARED = {tool.name: tool for tool in (*SEARCH_TOOLS, *MEMORY_TOOLS, *SESSION_TOOLS, *BOARD_TOOLS)}
+_DECLARED = {tool.name: tool for tool in (*SEARCH_TOOLS, *MEMORY_TOOLS, *SESSION_TOOLS, *EPISODE_TOOLS, *BOARD_TOOLS)}
 TOOLS = {name: _DECLARED[name] for name in sorted(_DECLARED, key=_ORDER.index)}
 
 

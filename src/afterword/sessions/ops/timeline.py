@@ -12,8 +12,9 @@ from afterword.memories.read_counts import ReadCounter
 from afterword.model.event import Event, now
 from afterword.model.session import Session
 from afterword.projects.resolve import project_to_read
-from afterword.sessions.handoffs import Handoffs
 from afterword.sessions.lookup import find_session
+from afterword.sessions.summary import summarise_session
+from afterword.sessions.turn_logs import TurnLogs
 
 
 class TimelineRequest(Request, frozen=True, kw_only=True):
@@ -34,7 +35,7 @@ class Timeline(Struct):
 
 
 @operation("POST", "/local/timeline", Need.READ)
-def timeline(context: Context, request: TimelineRequest, handoffs: Handoffs, reads: ReadCounter) -> Timeline:
+def timeline(context: Context, request: TimelineRequest, logs: TurnLogs, reads: ReadCounter) -> Timeline:
     """List a session's last events, the events around one, or the recent sessions."""
     if request.around:
         centre = read_item(context, ReadRequest(id=request.around, project=request.project), reads)
@@ -49,5 +50,5 @@ def timeline(context: Context, request: TimelineRequest, handoffs: Handoffs, rea
     for session in context.store.sessions(project.id, limit=request.limit) if project else []:
         page = context.store.memory(session.page_id)
         if page is None or page.is_live(now()):
-            lines.append(SessionLine(session, page.title if page else handoffs.summary(session).goal))
+            lines.append(SessionLine(session, page.title if page else summarise_session(logs.of(session)).title))
     return Timeline(sessions=lines)

@@ -10,8 +10,9 @@ from afterword.model.errors import NotFound
 from afterword.model.event import Kind
 from afterword.model.speaker import apply_amendments
 from afterword.projects.git import run_git
-from afterword.sessions.handoffs import Handoffs
 from afterword.sessions.pages import write_page
+from afterword.sessions.summary import summarise_session
+from afterword.sessions.turn_logs import TurnLogs
 from afterword.text.strings import clip
 
 
@@ -20,7 +21,7 @@ class WhyRequest(Request, frozen=True):
 
 
 @operation("POST", "/local/why", Need.READ)
-def why_anything(context: Context, request: WhyRequest, handoffs: Handoffs) -> Reasons:
+def why_anything(context: Context, request: WhyRequest, logs: TurnLogs) -> Reasons:
     """Say where a memory came from or, for a git commit, which session and prompt led to it."""
     store = context.store
     wanted = "" if store.memory(request.id) else _commit_hash(context, request.id)
@@ -31,7 +32,7 @@ def why_anything(context: Context, request: WhyRequest, handoffs: Handoffs) -> R
         is_same_commit = own.startswith(wanted) or wanted.startswith(own)
         if is_same_commit and (session := store.session(event.project, event.session)):
             if store.memory(session.page_id) is None:
-                write_page(store, session, handoffs.summary(session))
+                write_page(store, session, summarise_session(logs.of(session)))
             reasons = reasons_for(context, session.page_id)
             events = apply_amendments(store.events(session.project, session.id))
             earlier = [each for each in events if each.order <= event.order]

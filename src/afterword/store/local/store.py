@@ -276,8 +276,11 @@ class LocalStore(SqlStore):
 
     @contextmanager
     def _indexing(self) -> Iterator[Indexer]:
-        with self._write_lock, (indexer := LocalIndexer(self._index.writer)).transaction():
-            yield indexer
+        try:
+            with self._write_lock, (indexer := LocalIndexer(self._index.writer)).transaction():
+                yield indexer
+        except apsw.Error as error:
+            raise self._index.failure(error, "write to") from error
 
     def _write_pages(self, entries: list[Entry], indexer: Indexer) -> None:
         for entry in entries:

@@ -52,7 +52,7 @@ def without_session(record: T, session: str) -> T | None:
             return replace(record, sessions={id: page for id, page in record.sessions.items() if id != session})
         case Briefing() if record.offer and record.offer.session == session:
             return replace(record, offer=None)
-        case SentHandoff() if record.id == sent_handoff_id(record.giver, session, record.to):
+        case SentHandoff() if sent_handoff_id(record.giver, session, record.to) in (record.id, *record.sources):
             return None
     return record
 

@@ -32,7 +32,7 @@ from afterword.model.session import (
 from afterword.model.sharing import CacheReset
 from afterword.model.snapshot import Snapshot
 from afterword.model.versioned_record import VersionedRecord
-from afterword.store.protocol import Measure
+from afterword.store.protocol import Measure, StoredTurnLog
 from afterword.store.sql.counters import Counters
 from afterword.store.sql.database import MAX_KEY_CHARS, Row, Words, Writer
 from afterword.store.sql.entries import Entry, PageChange, PagesSynced, PageState, after_change
@@ -42,11 +42,13 @@ from afterword.store.sql.record_rows import RecordRows
 from afterword.store.sql.search_rows import SearchRows
 
 COMMIT_PREFIX_CHARS = 7
+GENERATION = "SELECT build || ' ' || CAST(epoch AS TEXT) FROM state"
 _MAX_BUFFERED_SESSIONS = 500
 _ADD_EVENT = "INSERT INTO events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
 _SAVE_SESSION = """
-INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10) ON CONFLICT (id, project)
-DO UPDATE SET last_active = ?6, prompted = ?7, unconsolidated = ?8, worked = ?9, data = ?10
+INSERT INTO sessions VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, 0, ?11, ?12) ON CONFLICT (id, project)
+DO UPDATE SET last_active = ?6, prompted = ?7, unconsolidated = ?8, worked = ?9, events = ?10, continues = ?11,
+              data = ?12
 """
 encode = msgspec.json.Encoder().encode
 decode_event = msgspec.json.Decoder(Event).decode
@@ -93,11 +95,27 @@ class Indexer:
         for number, event in shortened.items():
             self._run("UPDATE events SET data = ? WHERE number = ?", (encode(event), number))
             self._search.shorten_event(number, event)
+        for project, session in {(event.project, event.session) for event in shortened.values()}:
+            self._drop_turn_log(project, session)
         if up_to:
             self._run("UPDATE state SET pruned = ?", (up_to,))
 
+    def save_turn_log(self, log: StoredTurnLog, generation: str) -> None:
+        """Store what was derived from a session's events, unless events have changed in place since they were read."""
+        if self._value(GENERATION) != generation:
+            return
+        sql = "UPDATE sessions SET derived = ?1 WHERE project = ?2 AND id = ?3 AND derived < ?1 RETURNING derived"
+        if self._value(sql, log.events, log.project, log.session):
+            sql = """INSERT INTO turn_logs VALUES (?1, ?2, ?3, ?4)
+                     ON CONFLICT (project, session) DO UPDATE SET segments = ?3, data = ?4"""
+            self._run(sql, (log.project, log.session, log.segments, log.data))
+
+    def _drop_turn_log(self, project: str, session: str) -> None:
+        self._run("DELETE FROM turn_logs WHERE project = ? AND session = ?", (project, session))
+        self._run("UPDATE sessions SET derived = 0 WHERE project = ? AND id = ?", (project, session))
+
     def start_epoch(self) -> None:
-        """Make every server load its corpora anew."""
+        """Make every server load its corpora and turn logs anew."""
         self._run("UPDATE state SET epoch = epoch + 1")
 
     def replay(self, entry: Entry) -> bool | None:
@@ -250,6 +268,7 @@ class Indexer:
         """Delete a session's events from the index. Return each with when it was stored, oldest first."""
         sql = "DELETE FROM events WHERE project = ? AND session = ? RETURNING number, stored, data"
         rows: list[Any] = self._run(sql, (project, session)).fetchall()
+        self._drop_turn_log(project, session)
         for number, _, _ in rows:
             self._search.erase_passages(number)
             self._run("DELETE FROM commits WHERE event = ?", (number,))
@@ -323,6 +342,8 @@ class Indexer:
                 session.prompts > 0,
                 session.consolidated < session.events,
                 session.prompts > 0 or session.used_tools or session.replied,
+                session.events,
+                session.continues_turn or session.continues,
                 encode(session),
             )
             for session in self._sessions.values()
@@ -339,7 +360,7 @@ class Indexer:
         for loser in giver.takers[claim.offer.claims :][:1]:
             # With its offer back, it is told who has the handoff.
             if lost := self._find_session(claim.project, loser.session):
-                self._save_session(replace(lost, continues="", offer=claim.offer))
+                self._save_session(replace(lost, continues="", continues_turn="", offer=claim.offer))
         self._save_session(after_being_claimed(giver, claim, at))
         if taker:
             self._save_session(after_claiming(taker, claim))

@@ -14,7 +14,7 @@ from afterword.model.session import Session
 from afterword.model.sharing import Sharing
 from afterword.model.versioned_record import VersionedRecord
 from afterword.model.visibility import Visibility
-from afterword.store.protocol import C, ChangeBatch, Edge, Measure, Version
+from afterword.store.protocol import C, ChangeBatch, Edge, Measure, SessionVersion, Version
 from afterword.store.sql.change_feed import ChangeFeed
 from afterword.store.sql.database import MAX_KEY_CHARS, Database, Row
 from afterword.store.sql.indexer import COMMIT_PREFIX_CHARS, decode_event, decode_page, decode_session
@@ -107,6 +107,29 @@ class Reader:
         sql = f"""SELECT data FROM sessions WHERE project = :project AND worked AND {self._own} {older}
                   ORDER BY last_active DESC, id DESC LIMIT :limit"""
         return [decode_session(data) for data in self._column(sql, project=project, after=after, limit=limit)]
+
+    def session_versions(self, project: str) -> list[SessionVersion]:
+        sql = f"SELECT id, events, continues FROM sessions WHERE project = :project AND prompted AND {self._own}"
+        return [SessionVersion(*row) for row in self._rows(sql, project=project)]
+
+    def forgotten_sessions(self, project: str, at: datetime) -> set[str]:
+        sql = f"""SELECT data FROM memories WHERE project = :project AND type = :type AND {self._visible}
+                  AND (NOT live OR expires <= :at)"""
+        rows = self._column(sql, project=project, type=MemoryType.SESSION, at=at.timestamp())
+        pages = (decode_page(data).memory for data in rows)
+        sessions = ((page, self.session(project, page.session or "")) for page in pages)
+        return {session.id for page, session in sessions if session and session.page_id == page.id}
+
+    def turn_log(self, project: str, session: str) -> bytes | None:
+        sql = f"""SELECT t.data FROM sessions AS s CROSS JOIN turn_logs AS t
+                  WHERE id = :id AND s.project = :project AND t.project = :project AND session = :id AND {self._own}"""
+        return next((bytes(data) for (data,) in self._rows(sql, id=session, project=project)), None)
+
+    def segments(self, project: str, sessions: Sequence[str]) -> dict[str, bytes]:
+        sql = f"""SELECT id, segments FROM sessions AS s CROSS JOIN turn_logs AS t
+                  WHERE id IN :ids AND s.project = :project AND t.project = :project AND session = id
+                  AND derived = events AND {self._own}"""
+        return {id: bytes(data) for id, data in self._rows(sql, ids=list(sessions), project=project)}
 
     def roles(self, project: str) -> list[str]:
         sql = "SELECT DISTINCT role FROM sessions WHERE project = :project AND role != '' ORDER BY role"

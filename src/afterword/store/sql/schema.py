@@ -3,7 +3,7 @@
 import re
 
 # Raise it with any change to the schema or to how rows are derived. An index of another version is rebuilt.
-VERSION = 10
+VERSION = 11
 
 _TABLES = """
 -- `build` tells this index from the one that it replaced, and `epoch` rises when passages change in place.
@@ -25,17 +25,23 @@ CREATE TABLE projects (
 CREATE TABLE former (name TEXT PRIMARY KEY, project TEXT NOT NULL, is_id BOOLEAN NOT NULL, folder TEXT);
 CREATE TABLE aliases (key TEXT PRIMARY KEY, project TEXT NOT NULL);
 
+-- `derived` counts the events that the session's row in `turn_logs` reflects. `continues` is a turn or a session.
 CREATE TABLE sessions (
     id TEXT NOT NULL, project TEXT NOT NULL, agent TEXT NOT NULL, owner TEXT NOT NULL, role TEXT NOT NULL,
     last_active FLOAT NOT NULL, prompted BOOLEAN NOT NULL, unconsolidated BOOLEAN NOT NULL, worked BOOLEAN NOT NULL,
+    events BIGINT NOT NULL, derived BIGINT NOT NULL, continues TEXT NOT NULL,
     data BYTEA NOT NULL, PRIMARY KEY (id, project)
 );
 CREATE INDEX sessions_with_work ON sessions (project, owner, last_active, id) WHERE worked;
 CREATE INDEX sessions_recent ON sessions (project, owner, last_active) WHERE prompted;
 CREATE INDEX sessions_active ON sessions (last_active) WHERE prompted;
 CREATE INDEX sessions_unconsolidated ON sessions (project) WHERE unconsolidated;
-
+CREATE INDEX sessions_underived ON sessions (last_active) WHERE events != derived;
 CREATE INDEX sessions_with_roles ON sessions (project, role) WHERE role != '';
+-- Made from a session's events in the background, and not journaled.
+CREATE TABLE turn_logs (
+    project TEXT, session TEXT, segments BYTEA NOT NULL, data BYTEA NOT NULL, PRIMARY KEY (project, session)
+);
 CREATE TABLE claims (
     number SERIAL, project TEXT NOT NULL, owner TEXT NOT NULL, role TEXT NOT NULL,
     data BYTEA NOT NULL

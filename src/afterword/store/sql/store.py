@@ -21,7 +21,16 @@ from afterword.model.session import Session
 from afterword.model.vectors import Floats, quantised
 from afterword.model.visibility import EVERYTHING, Visibility
 from afterword.store.corpus import Corpus
-from afterword.store.protocol import Change, Counts, EmbeddingBatch, JobState, Record, ScopedStore, retry_on_conflict
+from afterword.store.protocol import (
+    Change,
+    Counts,
+    EmbeddingBatch,
+    JobState,
+    Record,
+    ScopedStore,
+    StoredTurnLog,
+    retry_on_conflict,
+)
 from afterword.store.sql.commit_queue import CommitQueue, Committable, QueuedCommit
 from afterword.store.sql.corpus import SqlCorpus, read_passages
 from afterword.store.sql.database import Database, Row
@@ -116,6 +125,16 @@ class SqlStore(Reader, ABC):
 
     def unconsolidated(self) -> list[Session]:
         return self.queries.unconsolidated()
+
+    def underived(self, *, behind: int, limit: int) -> list[Session]:
+        return self.queries.underived(behind, limit)
+
+    def save_turn_log(self, log: StoredTurnLog, generation: str) -> None:
+        with self._indexing() as indexer:
+            indexer.save_turn_log(log, generation)
+
+    def generation(self) -> str:
+        return self.queries.generation()
 
     def working_days(self, project: str) -> list[date]:
         return self.queries.working_days(project)

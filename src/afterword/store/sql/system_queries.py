@@ -12,7 +12,7 @@ from afterword.model.visibility import EVERYTHING
 from afterword.store.protocol import JobState, Measure
 from afterword.store.sql.database import Database
 from afterword.store.sql.entries import PageState
-from afterword.store.sql.indexer import decode_page, decode_session
+from afterword.store.sql.indexer import GENERATION, decode_page, decode_session
 from afterword.store.sql.reader import Reader, from_timestamp
 
 # The tables that hold whole records, each with its key.
@@ -62,6 +62,15 @@ class SystemQueries(Reader):
 
     def unconsolidated(self) -> list[Session]:
         return [decode_session(data) for data in self._column("SELECT data FROM sessions WHERE unconsolidated")]
+
+    def underived(self, behind: int, limit: int) -> list[Session]:
+        sql = """SELECT data FROM sessions
+                 WHERE events != derived AND (NOT unconsolidated OR events - derived >= :behind)
+                 ORDER BY last_active DESC LIMIT :limit"""
+        return [decode_session(data) for data in self._column(sql, behind=behind, limit=limit)]
+
+    def generation(self) -> str:
+        return self._column(GENERATION)[0]
 
     def working_days(self, project: str) -> list[date]:
         sql = "SELECT DISTINCT floor(last_active / 86400) FROM sessions WHERE project = :project AND prompted"

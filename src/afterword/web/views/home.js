@@ -9,12 +9,15 @@ import { counted } from "../words.js"
 const OF_THE_HANDOFF = [
   "Handoff",
   "Goal",
+  "The user then said",
   "The latest request",
   "Files changed",
   "What did not work",
   "Still failing",
   "Open questions",
   "Next step",
+  "In git now",
+  "Other open work",
 ]
 const MOST_SHOWN = 6
 

@@ -5,18 +5,22 @@ happened after the edit, comes from the events as usual.
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import cached_property
 
 from afterword.model.memory import Memory
 from afterword.model.page_headings import Heading
+from afterword.model.passages import is_generated
+from afterword.model.session import Session
 from afterword.sessions.outline import outline
-from afterword.sessions.summary import Summary
+from afterword.sessions.pages import generated_page
+from afterword.sessions.summary import Summary, Work, summarise
+from afterword.sessions.turns import UserMessage
+from afterword.store.protocol import ScopedStore
 from afterword.text.items import Item, Rank
-from afterword.text.prose import excerpt
-from afterword.text.strings import clip, code, keep_ends
+from afterword.text.strings import code, keep_ends
 
 _PROMPTS = (Heading.GOAL, Heading.LATEST_REQUEST, Heading.USER_SENT, Heading.USER_SAID)
 # What these say holds only until the work goes on.
@@ -43,8 +47,11 @@ class PageEdit:
     page: Memory
     # The page before a person changed it.
     generated: Memory
-    # The work since then, in any session of the chain.
-    later: list[Summary]
+    since: datetime
+    # The episode as it is now, and what its sessions have done in the turns that began after the edit.
+    current: Summary
+    later: Summary
+    has_gone_on: bool
 
     @cached_property
     def before(self) -> dict[str, list[str]]:
@@ -67,7 +74,8 @@ class PageEdit:
     @cached_property
     def _repeated_openings(self) -> set[str]:
         """Return the openings of the texts that came up again after the edit."""
-        return {_opening(text) for summary in self.later for text in _repeatable_texts(summary)}
+        texts = [failure.command for failure in self.current.failing if failure.time > self.since]
+        return {_opening(text) for text in [*map(code, texts), *_repeatable_texts(self.later)]}
 
     @cached_property
     def _replaced_text(self) -> dict[str, str]:
@@ -83,33 +91,43 @@ class PageEdit:
         return not was_replaced or opening in self._repeated_openings
 
 
-def edited_outline(summary: Summary, edits: Sequence[PageEdit], *, reply_length: int) -> list[Item]:
+def find_page_edits(store: ScopedStore, works: Sequence[tuple[Session, Work]]) -> list[PageEdit]:
+    """Return what a person changed on the pages of an episode's sessions."""
+    edits = []
+    for session, work in works:
+        page = store.memory(session.page_id)
+        if page is None or not page.edited_by_hand:
+            continue
+        versions = store.versions(page.id)
+        since = next(each.since for each in versions if each.memory.edited_by_hand)
+        if generated := [each.memory for each in versions if is_generated(each.memory)]:
+            before = generated[-1]
+        else:  # A page that came from another server may have come edited.
+            earlier = [turn for turn in work.log.turns if turn.started <= since]
+            before = generated_page(session, summarise([Work(work.log, earlier)]))
+        later = summarise([Work(log, [each for each in turns if each.started > since]) for _, (log, turns) in works])
+        has_gone_on = any(turns[-1].last_active > since for _, (_, turns) in works)
+        edit = PageEdit(page, before, since, summarise([each for _, each in works]), later, has_gone_on)
+        if not edit.is_empty:
+            edits.append(edit)
+    return edits
+
+
+def edited_outline(summary: Summary, edits: Sequence[PageEdit]) -> list[Item]:
     """Return the items of a handoff, with the sections that a person changed in place of their generated text."""
-    unedited = list(outline(summary, reply_length=reply_length))
-    rest = summary
-    for edit in edits:
-        rest = _without_replaced(rest, edit)
+    rest = without_replaced(summary, edits)
     # Other headings depend on whether there is a goal, so it is left out only afterwards.
-    items = list(outline(replace(rest, goal=summary.goal), reply_length=reply_length))
-    items = [item for item in items if item.heading != Heading.GOAL or rest.goal]
-
-    # With no work since, the page's next step stands. One made from what is left could say that there is none.
-    next_step = next(item for item in unedited if item.heading == Heading.NEXT_STEP)
-    if current := [edit for edit in edits if edit.before.get(Heading.NEXT_STEP) == [next_step.text]]:
-        is_untouched = all(Heading.NEXT_STEP not in edit.changed_headings for edit in current)
-        items = [item for item in items if item.heading != Heading.NEXT_STEP] + ([next_step] if is_untouched else [])
-
+    items = [item for item in outline(replace(rest, goal=summary.goal)) if item.heading != Heading.GOAL or rest.goal]
     own = [item for edit in edits for item in (_edit_notice(edit), *_changed_sections(edit))]
-    order = {item.heading: position for position, item in enumerate(unedited)}
-    return sorted([*own, *items], key=lambda item: order.get(item.heading.removesuffix(_OUTDATED), -1))
+    order = {item.heading: position for position, item in enumerate(outline(summary))}
+    order |= {Heading.HANDOFF: -1}
+    return sorted([*own, *items], key=lambda item: order.get(item.heading.removesuffix(_OUTDATED), len(order)))
 
 
-def as_edited(summary: Summary, edits: Sequence[PageEdit]) -> Summary:
-    """Return the summary of a task that is only mentioned: less what a person replaced, and with what they wrote."""
+def without_replaced(summary: Summary, edits: Sequence[PageEdit]) -> Summary:
+    """Return the summary less all that the changed sections held."""
     for edit in edits:
         summary = _without_replaced(summary, edit)
-        written = [item.text for item in _changed_sections(edit) if item.rank is Rank.ESSENTIAL]
-        summary = replace(summary, goal=" ".join([clip(summary.goal, 80), *written]).strip() or edit.page.title)
     return summary
 
 
@@ -122,10 +140,13 @@ def _edit_notice(edit: PageEdit) -> Item:
 
 
 def _changed_sections(edit: PageEdit) -> Iterator[Item]:
-    """Yield the changed sections as the person left them. Their own words rank first."""
-    has_gone_on = any(each.subject or each.calls or each.last_reply for each in edit.later)
-    for heading in edit.changed_headings:
-        shown = heading + _OUTDATED if has_gone_on and heading.startswith(_CURRENT_STATE) else heading
+    """Yield the changed sections as the person left them. Their own words rank first.
+
+    The agent's last words come too, since the conversation before an edit is not quoted.
+    """
+    last_words = [each for each in edit.after if each.startswith(Heading.LAST_WORDS) and not edit.has_gone_on]
+    for heading in dict.fromkeys([*edit.changed_headings, *last_words]):
+        shown = heading + _OUTDATED if edit.has_gone_on and heading.startswith(_CURRENT_STATE) else heading
         for block in edit.after.get(heading, []):
             is_new = block not in edit.before.get(heading, [])
             if heading or is_new:  # The page's opening line names the agent and the time, as the handoff does.
@@ -134,49 +155,44 @@ def _changed_sections(edit: PageEdit) -> Iterator[Item]:
 
 
 def _without_replaced(summary: Summary, edit: PageEdit) -> Summary:
-    """Return the summary less all that the changed sections held."""
-
-    def kept(text: str, *headings: str) -> str:
-        return text if edit.keeps(text, *headings) else ""
-
     def all_kept(texts: list[str], heading: str) -> list[str]:
         return [text for text in texts if edit.keeps(text, heading)]
 
-    def files(paths: Counter[str], heading: str) -> Counter[str]:
-        return Counter({path: count for path, count in paths.items() if edit.keeps(code(path), heading)})
+    def is_kept(message: UserMessage | None) -> bool:
+        return message is not None and edit.keeps(message.text, *_PROMPTS)
 
+    # A page has only the best of these, so a change to its section takes all that are older.
+    is_quoted = not any(each.startswith((Heading.FINDINGS, Heading.LAST_WORDS)) for each in edit.changed_headings)
+    has_its_plan = Heading.WRITTEN_PLAN not in edit.changed_headings
     return replace(
         summary,
-        goal=kept(summary.goal, *_PROMPTS),
-        latest_request=kept(summary.latest_request, *_PROMPTS),
-        messages=[message for message in summary.messages if edit.keeps(message.text, *_PROMPTS)],
-        changed=files(summary.changed, Heading.FILES_CHANGED),
+        goal=summary.goal if is_kept(summary.goal) else None,
+        latest_request=summary.latest_request if is_kept(summary.latest_request) else None,
+        messages=list(filter(is_kept, summary.messages)),
+        changed=[path for path in summary.changed if edit.keeps(code(path), Heading.FILES_CHANGED)],
         # A page that lists changed files lists none that were read.
-        read=Counter() if summary.changed else files(summary.read, Heading.FILES_READ),
-        commits=all_kept(summary.commits, Heading.COMMITS),
+        read=[path for path in summary.read if not summary.changed and edit.keeps(code(path), Heading.FILES_READ)],
+        commits=[commit for commit in summary.commits if edit.keeps(commit.subject, Heading.COMMITS)],
         dead_ends=all_kept(summary.dead_ends, Heading.DEAD_ENDS),
         failing=[each for each in summary.failing if edit.keeps(code(each.command), Heading.FAILING)],
-        passing_checks=all_kept(summary.passing_checks, Heading.PASSING),
-        plan=[step for step in summary.plan if edit.keeps(step.text, Heading.PLAN)],
+        passing=all_kept(summary.passing, Heading.PASSING),
+        plan=summary.plan if has_its_plan or (summary.plan and summary.plan.time > edit.since) else None,
+        steps=[step for step in summary.steps if edit.keeps(step.text, Heading.PLAN)],
         questions=all_kept(summary.questions, Heading.QUESTIONS),
-        stated_next_step=kept(summary.stated_next_step, Heading.NEXT_STEP),
-        last_reply=summary.last_reply if edit.keeps(_first_line(summary.last_reply), Heading.LAST_WORDS) else "",
-        last_calls=all_kept(summary.last_calls, Heading.LAST_CALLS),
-        findings=all_kept(summary.findings, Heading.SUBAGENTS),
+        next_step=summary.next_step if edit.keeps(summary.next_step, Heading.NEXT_STEP) else "",
+        last_reply=summary.last_reply
+        if edit.has_gone_on and edit.keeps(summary.last_reply.partition("\n")[0], Heading.LAST_WORDS)
+        else "",
+        findings=[each for each in summary.findings if is_quoted or each.time > edit.since],
     )
 
 
 def _repeatable_texts(summary: Summary) -> Iterator[str]:
     """Yield a summary's texts, as a page has them."""
-    yield from (summary.goal, summary.stated_next_step, _first_line(summary.last_reply))
-    yield from (message.text for message in summary.messages)
-    yield from (step.text for step in summary.plan)
-    yield from map(code, [*summary.changed, *(failure.command for failure in summary.failing)])
-    yield from (*summary.passing_checks, *summary.questions, *summary.last_calls)
-
-
-def _first_line(reply: str) -> str:
-    return excerpt(reply, 10 * _OPENING_CHARS).partition("\n")[0]
+    yield from (message.text for message in [summary.goal, *summary.messages, summary.latest_request] if message)
+    yield from (step.text for step in summary.steps)
+    yield from map(code, summary.changed)
+    yield from (summary.next_step, *summary.passing, *summary.questions)
 
 
 def _opening(text: str) -> str:

@@ -6,9 +6,9 @@ from datetime import timedelta
 
 import pytest
 
+from afterword.episodes.ops import handoffs
 from afterword.memories.ops import edit
 from afterword.model.event import now
-from afterword.sessions.ops import handoffs
 
 from tests.helpers.inside import section
 from tests.helpers.machine import git
@@ -23,7 +23,9 @@ def test_a_new_session_is_offered_the_last_one_without_an_end_hook(inside):
 
     brief = inside.session("second", agent="codex").start()
 
-    assert section(brief, "Handoff") == "Claude Code on branch main, last active just now (session first)."
+    about, state = section(brief, "Handoff").splitlines()
+    assert about == "Claude Code on branch main, last active just now (session first)."
+    assert state.startswith("This work is open") and state.endswith("The agent stopped in the middle of its work.")
     assert section(brief, "Goal") == GOAL
     assert section(brief, "Still failing").startswith("- `pytest` (exit 1)")
 
@@ -98,7 +100,7 @@ def test_side_questions_do_not_bury_the_task(inside):
     assert section(brief, "Goal") == GOAL
     assert "(session first)" in section(brief, "Handoff")
     assert "`pytest`" in section(brief, "Still failing")
-    assert "flag 5 of tar" in section(brief, "Side questions since")
+    assert "of tar" not in brief
 
 
 def test_a_side_question_that_claimed_nothing_does_not_bury_it_either(inside):
@@ -120,7 +122,7 @@ def test_a_new_task_that_was_cut_off_before_its_first_edit_is_no_side_question(i
     brief = inside.session("third").start()
 
     assert section(brief, "Goal") == "Can you add a dark theme?"
-    assert GOAL in section(brief, "Other work left unfinished")
+    assert GOAL in section(brief, "Other open work")
 
 
 def test_any_session_that_only_reads_leaves_unfinished_work_in_front(inside):
@@ -150,7 +152,7 @@ def test_going_back_to_an_earlier_task_restores_its_goal_and_corrections(inside)
     brief = inside.session("last").start()
 
     assert section(brief, "Goal") == GOAL
-    assert "Correction: No, don't use pandas." in brief
+    assert "No, don't use pandas." in brief
 
 
 def test_a_session_that_resumes_learns_what_its_successor_did(inside):
@@ -205,7 +207,7 @@ def test_carrying_on_keeps_the_goal_and_the_corrections(inside):
     brief = inside.session("third").start()
 
     assert section(brief, "Goal") == GOAL
-    assert section(brief, "The user then said") == "- Correction: No, use the csv module instead."
+    assert section(brief, "The user then said") == "- No, use the csv module instead."
     assert section(brief, "Files changed") == "`export.py`, `quoting.py`"
     assert "Still failing" not in brief
 
@@ -221,7 +223,8 @@ def test_a_new_task_carries_what_the_last_one_left_open(inside):
     brief = inside.session("third").start()
 
     assert section(brief, "Goal") == "Add a dark theme"
-    assert section(brief, "Other work left unfinished") == f"- “{GOAL}”\n  - Still failing: `pytest`"
+    assert section(brief, "Other open work").startswith(f"- {GOAL} (just now, id ")
+    assert section(brief, "Other open work").endswith("): `pytest` failed")
 
 
 def test_work_after_a_claim_makes_a_new_handoff(inside):
@@ -303,5 +306,5 @@ def test_what_no_hook_reports_is_read_from_the_transcript_but_only_for_captured_
 
     brief = inside.session("second").start()
 
-    assert section(brief, "The user then said") == "- Correction: use pnpm (on declining `npm i`)"
+    assert section(brief, "The user then said") == "- use pnpm (on declining `npm i`)"
     assert inside.found("confidential capture") == []

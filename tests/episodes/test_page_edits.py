@@ -2,10 +2,10 @@
 
 import pytest
 
+from afterword.episodes.ops import handoffs
 from afterword.memories.ops import edit
 from afterword.model.errors import Forbidden
 from afterword.model.memory import AGENT
-from afterword.sessions.ops import handoffs
 
 from tests.helpers.inside import section
 
@@ -110,7 +110,7 @@ def test_the_edit_holds_where_the_task_is_only_mentioned(inside, first):
     other.edit("theme.css")
 
     brief = inside.brief()
-    assert "Finish the JSON export" in section(brief, "Other work left unfinished")
+    assert "Finish the JSON export" in section(brief, "Other open work")
     assert [gone for gone in ("CSV", "semicolons", "ledger") if gone in brief] == []
 
 

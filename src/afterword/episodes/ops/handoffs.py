@@ -11,29 +11,36 @@ from afterword.api.dependencies import Upstream
 from afterword.api.fields import ContextText, ProjectName
 from afterword.api.operation import Need, Request, operation
 from afterword.capture.events import clean_name
+from afterword.episodes import sent_handoffs
+from afterword.episodes.handoffs import MAX_SESSIONS, Handoffs
+from afterword.episodes.lookup import find_handoff
+from afterword.episodes.render import handoff_items, sent_handoff_items, shareable_items
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.event import now
 from afterword.model.sent_handoff import SentHandoff, sent_handoff_id
 from afterword.projects.resolve import existing_project, project_to_read
 from afterword.redaction.cleaning import clean
-from afterword.sessions import sent_handoffs
-from afterword.sessions.handoffs import Handoffs
-from afterword.sessions.lookup import find_handoff
-from afterword.sessions.render import handoff_items, sent_handoff_items
 from afterword.store.protocol import SystemStore, retry_on_conflict
 from afterword.store.rights import Rights
-from afterword.text.items import Rank, render
-from afterword.text.packing import MAX_BYTES, estimate_tokens, pack
-from afterword.text.strings import keep_ends
+from afterword.text.items import render
+from afterword.text.packing import FENCE_BYTES, MAX_BYTES, estimate_tokens, pack, size_in_bytes
+
+# It has to fit into the teammate's brief, beside their own pins and rules.
+_GIVEN_BYTES = 5000
+_ID_HELP = "An episode's or a session's id. The default is the latest work."
 
 
 class GiveHandoffRequest(Request, frozen=True, kw_only=True):
     project: ProjectName = ""
     to: Annotated[str, Meta(description="A user's name.")]
-    session: Annotated[str, Meta(max_length=200, description="A session's id. The default is the latest work.")] = ""
+    session: Annotated[str, Meta(max_length=200, description=_ID_HELP)] = ""
     text: Annotated[
         str, Meta(max_length=MAX_BYTES, description=f"Up to {MAX_BYTES:,} characters to give in place of its own.")
     ] = ""
+    sessions: Annotated[
+        list[Annotated[str, Meta(max_length=200)]],
+        Meta(max_length=MAX_SESSIONS, description="The sessions that `text` quotes. Purging one takes the handoff."),
+    ] = []
 
 
 class GivenHandoff(Struct):
@@ -49,15 +56,15 @@ def give(
 ) -> GivenHandoff:
     """Give a teammate a handoff, as it reads now. Their next session in the project is offered it."""
     project = existing_project(context, request.project)
-    session = request.session
+    session, sessions = request.session, request.sessions
     text = clean(request.text).strip()
     if not text:
         if (handoff := find_handoff(context, request.project, request.session, handoffs)) is None:
-            raise NotFound("There is no recent work to hand off.")
-        items = (item for item in handoff.outline() if item.rank < Rank.PAGE_ONLY)
-        session = handoff.session.id
-        text = keep_ends(render(items, level=3), MAX_BYTES - 100)
-    if given := upstream.forward(give, context, project, GiveHandoffRequest(to=request.to, session=session, text=text)):
+            raise NotFound("There is no work to hand off.")
+        session, sessions = handoff.episode.id, list(handoff.sessions)
+        text = render(shareable_items(handoff, _GIVEN_BYTES), level=3)
+    forwarded = GiveHandoffRequest(to=request.to, session=session, text=text, sessions=sessions)
+    if given := upstream.forward(give, context, project, forwarded):
         return given
     user = find_user(context, request.to)
     if not Rights(system, user.id).may_write(project.id):
@@ -70,6 +77,7 @@ def give(
         text=text,
         given=now(),
         expires=now() + timedelta(days=context.settings.handoff_days),
+        sources=tuple(sent_handoff_id(context.actor.user, clean_name(each), user.id) for each in sessions),
     )
     retry_on_conflict(
         lambda: context.store.commit(
@@ -80,11 +88,11 @@ def give(
 
 
 class HandoffRequest(Request, frozen=True, kw_only=True):
-    session: Annotated[str, Meta(description="A session's id. The default is the latest work.")] = ""
+    session: Annotated[str, Meta(description=_ID_HELP)] = ""
     project: ProjectName = ""
 
 
-@operation("POST", "/local/handoff", Need.READ)
+@operation("POST", "/v1/handoffs/read", Need.READ)
 def handoff(context: Context, request: HandoffRequest, handoffs: Handoffs) -> ContextText:
     """Read a handoff, whether or not it has been claimed. It claims nothing."""
     sent_handoff = _requested_sent_handoff(context, request)
@@ -92,7 +100,9 @@ def handoff(context: Context, request: HandoffRequest, handoffs: Handoffs) -> Co
     names_sent_handoff = bool(sent_handoff and request.session)
     found = None if names_sent_handoff else find_handoff(context, request.project, request.session, handoffs)
     if found:
-        items += handoff_items(found, now())
+        items += handoff_items(
+            found, now(), MAX_BYTES - FENCE_BYTES - size_in_bytes(items), in_full=bool(request.session)
+        )
     text = pack(items, MAX_BYTES).text
     return ContextText(text, estimate_tokens(text))
 

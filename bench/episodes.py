@@ -1,0 +1,94 @@
+"""What episodes cost as a session, and as a project, grows tenfold. Usage: python bench/episodes.py"""
+
+import argparse
+import json
+import os
+import random
+import time
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from harness import BARE, known_words, percentile, scratch, table
+
+CALLS_PER_TURN = 100
+
+
+def server_cpu_seconds(place):
+    fields = Path(f"/proc/{place.command('status')['pid']}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def write_transcript(place, session, calls, start, words):
+    """Write a Claude Code session that edits files and runs tests, some of which never pass."""
+    records = []
+
+    def add(role, content):
+        moment = start + timedelta(milliseconds=len(records))
+        fields = {"sessionId": session, "uuid": f"{session}-{len(records)}", "cwd": str(place.repo)}
+        records.append({"type": role, "timestamp": moment.isoformat(), "message": {"content": content}, **fields})
+
+    for number in range(calls):
+        if number % CALLS_PER_TURN == 0:
+            add("user", f"Rework the {words(6)}")
+        if number % 5 == 0:
+            add("assistant", [{"type": "text", "text": f"It fails because `{words(1)}.py` has {words(20)}."}])
+        name, arguments, output = "Edit", {"file_path": f"{place.repo}/{words(1)}.py", "new_string": words(10)}, ""
+        if number % 2:
+            name, arguments = "Bash", {"command": f"pytest tests/test_{words(1)}.py"}
+            output = "Exit code 1\nFAILED test_total - assert 500 == 501\n1 failed" if number % 4 == 1 else "3 passed"
+        call = f"{session}-call-{number}"
+        add("assistant", [{"type": "tool_use", "id": call, "name": name, "input": arguments}])
+        add("user", [{"type": "tool_result", "tool_use_id": call, "content": output, "is_error": "Exit" in output}])
+    path = place.repo.with_name("transcripts") / f"{session}.jsonl"
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def start_session(place, session):
+    """Run a session's start hook, and return its seconds."""
+    payload = {"session_id": session, "cwd": str(place.repo), "source": "startup"}
+    seconds, brief = place.timed([place.home.hook_launcher, "claude-code", "SessionStart"], payload)
+    assert "## Handoff" in brief, "The session got no handoff."
+    return seconds
+
+
+def measure(sessions, calls, words):
+    """Return the server's CPU seconds from the import to the successor's brief, and the ratios of later starts."""
+    with scratch(embedding="none") as place:
+        began = datetime.now(UTC) - timedelta(days=1)
+        for number in range(sessions):
+            path = write_transcript(place, f"s{number}", calls, began + timedelta(seconds=number), words)
+        before = server_cpu_seconds(place)
+        place.command("import", path.parent)
+        place.command("upkeep")
+        first = start_session(place, "successor")
+        cpu = server_cpu_seconds(place) - before
+        place.settle()
+        pages = place.rest("POST", "/v1/memories/list", project=place.repo.name, type="session")["memories"]
+        assert pages, "The session got no page."
+        starts, bare = [], []
+        for number in range(30):
+            bare.append(place.timed(BARE, {})[0])
+            starts.append(start_session(place, f"later{number}"))
+            time.sleep(0.1)
+        return [cpu, first * 1000, percentile(starts, 50) / percentile(bare, 50)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--calls", type=int, default=50_000, help="in the longer session")
+    parser.add_argument("--sessions", type=int, default=2000, help="in the larger project")
+    options = parser.parse_args()
+    chance, vocabulary = random.Random(1), known_words()[:3000]
+
+    def words(count):
+        return " ".join(chance.choice(vocabulary) for _ in range(count))
+
+    shapes = [(1, options.calls // 10), (1, options.calls), (options.sessions // 10, 10), (options.sessions, 10)]
+    rows = [[f"{sessions:,} of {calls:,}", *measure(sessions, calls, words)] for sessions, calls in shapes]
+    table(["Sessions, and their calls", "Server CPU s", "First start ms", "Later starts ÷ bare"], rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Episodes, the pieces of work that run across sessions, and their handoffs."""

@@ -1,0 +1,115 @@
+"""Groups a project's segments into episodes. The result depends on the segments alone, not on when they came."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import islice, takewhile
+from typing import NamedTuple
+
+from afterword.episodes.episode import Episode, Place, Runs
+from afterword.episodes.linking import find_predecessor, is_unfinished
+from afterword.sessions.command_log import Failure, Pass
+from afterword.sessions.segments import Segment, SessionSegments
+from afterword.sessions.turn_log import Mark
+
+# A segment is compared with this many of the latest, and this many more that left work open.
+_MAX_RECENT, _MAX_UNFINISHED = 30, 100
+
+
+class SessionEntry(NamedTuple):
+    """A session's segments, and the turn or the session whose handoff it took."""
+
+    content: SessionSegments
+    continues: str
+
+
+class _Placed(NamedTuple):
+    """A segment, with its episode's number. An episode is numbered by the position of its first segment."""
+
+    segment: Segment
+    continues: str
+    episode: int
+
+
+class Grouping:
+    """The episodes of a set of sessions."""
+
+    def __init__(self, sessions: Mapping[str, SessionEntry], earlier: "Grouping | None" = None) -> None:
+        """Group the segments. Those that `earlier` has placed, up to the first change, are not linked again."""
+        ordered = sorted(
+            (
+                (segment, "" if position else entry.continues)
+                for entry in sessions.values()
+                for position, segment in enumerate(entry.content.segments)
+            ),
+            key=lambda pair: (pair[0].started, pair[0].turns[0]),
+        )
+        pairs = zip(earlier._placed if earlier else [], ordered, strict=False)
+        unchanged = takewhile(lambda pair: pair[0].segment is pair[1][0] and pair[0].continues == pair[1][1], pairs)
+        self._placed: list[_Placed] = [placed for placed, _ in unchanged]
+        for segment, continues in ordered[len(self._placed) :]:
+            self._placed.append(_Placed(segment, continues, self._place(segment, continues)))
+        # The last active first.
+        self.episodes = _episodes(self._placed, sessions)
+
+    def holding(self, turn: str) -> Episode | None:
+        """Return the episode that has the turn."""
+        return next((each for each in self.episodes if any(turn in part.turns for part in each.segments)), None)
+
+    def last_of(self, session: str) -> Episode | None:
+        """Return the episode that a session was last in."""
+        last = next((each.segment for each in reversed(self._placed) if each.segment.session == session), None)
+        return self.holding(last.turns[0]) if last else None
+
+    def _place(self, segment: Segment, continues: str) -> int:
+        """Return the number of the episode that the segment belongs to."""
+        recent = self._placed[-_MAX_RECENT:]
+        older = islice(reversed(self._placed), _MAX_RECENT, None)
+        seen = {each.episode for each in recent}
+        for each in older:
+            if len(recent) >= _MAX_RECENT + _MAX_UNFINISHED:
+                break
+            if each.episode not in seen and is_unfinished(each.segment):
+                recent.append(each)
+            seen.add(each.episode)
+        recent.sort(key=lambda each: min(each.segment.last_active, segment.started), reverse=True)
+        offered = (
+            next((each for each in reversed(self._placed) if _is_named(each.segment, continues)), None)
+            if continues
+            else None
+        )
+        found = find_predecessor(segment, [each.segment for each in recent], offered.segment if offered else None)
+        placed = (each for each in [*recent, offered] if each and each.segment is found)
+        return next((each.episode for each in placed), len(self._placed))
+
+
+def _is_named(segment: Segment, turn_or_session: str) -> bool:
+    return turn_or_session == segment.session or turn_or_session in segment.turns
+
+
+def _episodes(placed: Sequence[_Placed], sessions: Mapping[str, SessionEntry]) -> list[Episode]:
+    """Return the episodes, the last active first, each with what people did to it."""
+    segments: defaultdict[int, list[Segment]] = defaultdict(list)
+    for each in placed:
+        segments[each.episode].append(each.segment)
+    marks: defaultdict[int, list[Mark]] = defaultdict(list)
+    for session, entry in sessions.items():
+        for mark in entry.content.marks:
+            holders = (each for each in placed if each.segment.session == session and mark.turn in each.segment.turns)
+            if holder := next(holders, None):
+                marks[holder.episode].append(mark)
+    runs = _runs(sessions)
+    episodes = [
+        Episode(own, sorted(marks[number], key=lambda mark: mark.time), runs) for number, own in segments.items()
+    ]
+    return sorted(episodes, key=lambda episode: episode.last_active, reverse=True)
+
+
+def _runs(sessions: Mapping[str, SessionEntry]) -> Runs:
+    passes: defaultdict[Place, list[Pass]] = defaultdict(list)
+    failures: defaultdict[Place, list[Failure]] = defaultdict(list)
+    for entry in sessions.values():
+        for segment in entry.content.segments:
+            failures[segment.worktree, segment.branch] += segment.failing
+        for last in entry.content.segments[-1:]:
+            passes[last.worktree, last.branch] += entry.content.passes
+    return Runs(passes, failures)

@@ -1,0 +1,84 @@
+"""Finds a project's episodes as one user sees them, and keeps them in memory between calls."""
+
+import threading
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from afterword.episodes.episode import Episode
+from afterword.episodes.grouping import Grouping, SessionEntry
+from afterword.model.session import Session
+from afterword.sessions.segments import SessionSegments, segments_of
+from afterword.sessions.summary import Work
+from afterword.sessions.turn_logs import TurnLogs, decode_segments
+from afterword.store.protocol import ScopedStore, SessionVersion, SystemStore
+
+_MAX_CACHED_PROJECTS = 16
+_SESSIONS_PER_READ = 500
+
+
+@dataclass
+class _Cached:
+    """One user's episodes of one project, with the versions of the sessions that they were made from."""
+
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    versions: set[SessionVersion] = field(default_factory=set)
+    sessions: dict[str, SessionEntry] = field(default_factory=dict)
+    grouping: Grouping = field(default_factory=lambda: Grouping({}))
+
+
+class EpisodeIndex:
+    """Groups the sessions that a store shows into episodes. An episode is so as private as its sessions."""
+
+    def __init__(self, system: SystemStore, logs: TurnLogs) -> None:
+        self._system = system
+        self.logs = logs
+        self._cached: OrderedDict[tuple[str, str, str | None, str], _Cached] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def of(self, store: ScopedStore, project: str, at: datetime) -> Grouping:
+        """Return the project's episodes, without the sessions that are forgotten."""
+        key = (self._system.generation(), project, store.visibility.user, store.visibility.only_role)
+        with self._lock:
+            cached = self._cached.setdefault(key, _Cached())
+            self._cached.move_to_end(key)
+            if len(self._cached) > _MAX_CACHED_PROJECTS:
+                self._cached.popitem(last=False)
+        with cached.lock:
+            forgotten = store.forgotten_sessions(project, at)
+            versions = {each for each in store.session_versions(project) if each.id not in forgotten}
+            if versions != cached.versions:
+                sessions = {each.id: cached.sessions[each.id] for each in versions & cached.versions}
+                sessions |= self._read(store, project, list(versions - cached.versions))
+                cached.grouping = Grouping(sessions, cached.grouping)
+                cached.sessions, cached.versions = sessions, versions
+            return cached.grouping
+
+    def works(self, store: ScopedStore, project: str, episode: Episode, limit: int) -> list[tuple[Session, Work]]:
+        """Return the episode's first session and its latest ones, at most `limit` in all, each with its turns in it."""
+        latest = sorted(episode.segments, key=lambda segment: segment.last_active, reverse=True)
+        ids = list(dict.fromkeys(segment.session for segment in [episode.segments[0], *latest]))[:limit]
+        turns = {id for segment in episode.segments for id in segment.turns}
+        works = []
+        for session in filter(None, (store.session(project, id) for id in ids)):
+            log = self.logs.of(session)
+            if own := [turn for turn in log.turns if turn.id in turns]:
+                works.append((session, Work(log, own)))
+        return works
+
+    def _read(self, store: ScopedStore, project: str, versions: list[SessionVersion]) -> dict[str, SessionEntry]:
+        """Return the sessions' segments: as stored if those are up to date, or else derived now."""
+        entries = {}
+        for start in range(0, len(versions), _SESSIONS_PER_READ):
+            batch = versions[start : start + _SESSIONS_PER_READ]
+            stored = store.segments(project, [each.id for each in batch])
+            for each in batch:
+                content = (
+                    decode_segments(stored[each.id]) if each.id in stored else self._derive(store, project, each.id)
+                )
+                entries[each.id] = SessionEntry(content, each.continues)
+        return entries
+
+    def _derive(self, store: ScopedStore, project: str, id: str) -> SessionSegments:
+        session = store.session(project, id)
+        return segments_of(session, self.logs.of(session)) if session else SessionSegments()

@@ -1,0 +1,98 @@
+"""Decides which earlier segment a segment goes on with.
+
+Two pieces of work that are wrongly joined get a false goal, so a link needs more than one sign.
+"""
+
+from collections.abc import Iterable, Sequence
+
+from afterword.episodes.episode import has_substance
+from afterword.sessions.segments import Segment
+from afterword.sessions.subjects import distinctive_files, file_terms, is_feature_branch, subject_terms
+
+_MIN_SCORE = 1.0
+
+
+def find_predecessor(segment: Segment, candidates: Sequence[Segment], offered: Segment | None) -> Segment | None:
+    """Return the candidate whose work the segment goes on with, or None if it starts new work.
+
+    `candidates` are earlier segments, the last active first. `offered` is the one whose handoff its session took.
+    """
+    nearest = offered or next((each for each in candidates if _is_in_reach(segment, each)), None)
+    best, best_score = None, 0.0
+    for candidate in [offered, *candidates] if offered else candidates:
+        is_nearest = candidate is nearest
+        if is_nearest or _have_anything_in_common(segment, candidate):
+            score = _score(segment, candidate, is_nearest=is_nearest, is_offered=candidate is offered)
+            if score >= _MIN_SCORE and score > best_score:
+                best, best_score = candidate, score
+    return best
+
+
+def is_unfinished(segment: Segment) -> bool:
+    """Return whether a segment left its work open."""
+    return segment.has_work_left or bool(segment.failing)
+
+
+def _is_in_reach(segment: Segment, earlier: Segment) -> bool:
+    """Return whether "continue" in the segment could mean the earlier one."""
+    return earlier.worktree == segment.worktree and earlier.session != segment.session and has_substance(earlier)
+
+
+def _have_anything_in_common(segment: Segment, earlier: Segment) -> bool:
+    shares_words = not segment.terms.isdisjoint(earlier.terms)
+    return shares_words or not segment.files.isdisjoint(earlier.files) or _share_a_branch(segment, earlier)
+
+
+def _share_a_branch(segment: Segment, earlier: Segment) -> bool:
+    return segment.branch == earlier.branch and is_feature_branch(segment.branch)
+
+
+def _score(segment: Segment, earlier: Segment, *, is_nearest: bool, is_offered: bool) -> float:
+    """Return how strongly the signs say that the segment goes on with the earlier one."""
+    files, earlier_files = distinctive_files(segment.files), distinctive_files(earlier.files)
+    shared_files = _share(files, earlier_files)
+    is_asked_for = segment.carries_on and is_nearest
+    if segment.names_no_subject:
+        # Such as "commit this" or "fix the review's comments".
+        is_follow_up = is_nearest and (shared_files >= 0.5 or (not files and (is_offered or bool(segment.commits))))
+        if is_asked_for or is_follow_up or _share_a_branch(segment, earlier):
+            return (2.0 if is_asked_for else 1.0) + shared_files / 2
+        return 0.0
+    score = _subject_score(segment, earlier) + 0.5 * shared_files
+    if _share_a_branch(segment, earlier):
+        score += 0.5
+    elif files and earlier_files and not shared_files:
+        score -= 0.3
+    if is_unfinished(earlier):
+        score += 0.2 if is_offered else 0.1
+        score += 0.35 if _meets_its_failure(segment, earlier) else 0.0
+    else:
+        score -= 0.25
+    if is_asked_for:
+        # A word or two may only qualify "continue". If they name other work, that scores more.
+        return max(score + 0.3, _MIN_SCORE if len(segment.terms) <= 2 else 0.0)
+    return score
+
+
+def _subject_score(segment: Segment, earlier: Segment) -> float:
+    """Return from 0 to 1.2 how far the segment's request names the earlier one's subject."""
+    known = earlier.terms | file_terms(earlier.files) | set(subject_terms(earlier.title))
+    shared = segment.terms & known
+    # One shared word is often chance.
+    weight = 1.2 if len(shared) > 1 else 0.6
+    return weight * len(shared) / max(len(segment.terms), 1)
+
+
+def _share(ours: Iterable[str], theirs: Iterable[str]) -> float:
+    """Return the part of the smaller set that the other has too."""
+    ours, theirs = set(ours), set(theirs)
+    return len(ours & theirs) / min(len(ours), len(theirs)) if ours and theirs else 0.0
+
+
+def _meets_its_failure(segment: Segment, earlier: Segment) -> bool:
+    """Return whether the segment got one of the earlier one's failing commands to pass, or ran into the same error."""
+    errors = {error for failure in segment.failing for error in failure.errors[:1]}
+    return any(
+        failure.is_settled_by(list(segment.passed)) or not errors.isdisjoint(failure.errors[:1])
+        for failure in earlier.failing
+    )

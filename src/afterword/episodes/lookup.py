@@ -1,0 +1,50 @@
+"""Finds the episode or the handoff that a request names."""
+
+from afterword.api.context import Context
+from afterword.episodes.choice import Location, choose_episode
+from afterword.episodes.episode import Episode
+from afterword.episodes.handoffs import Handoff, Handoffs
+from afterword.model.errors import NotFound
+from afterword.model.event import now
+from afterword.projects.checkout import examine_folder
+from afterword.projects.resolve import checkout_root, project_to_read
+from afterword.sessions.lookup import session_or_none
+from afterword.text.strings import clip
+
+
+def find_episode(context: Context, project_name: str, id: str, handoffs: Handoffs) -> tuple[str, Episode]:
+    """Return the episode that has a turn with this id, with its project's id. Raise NotFound if there is none."""
+    projects = [event.project for event in context.store.events_by_id(id.strip())]
+    if len(projects) > 1 and (named := project_to_read(context, project_name)):
+        projects.sort(key=lambda project: project != named.id)
+    for project in projects:
+        if episode := handoffs.index.of(context.store, project, now()).holding(id.strip()):
+            return project, episode
+    raise NotFound(f"There is no episode {clip(id, 80)!r}.", fix="`afterword episodes` lists them, with their ids.")
+
+
+def find_handoff(context: Context, project_name: str, id: str, handoffs: Handoffs) -> Handoff | None:
+    """Return the handoff of an episode or of a session's last one or, without an id, of the latest work at any age."""
+    store = context.store
+    if not id:
+        if (project := project_to_read(context, project_name)) is None:
+            return None
+        location = Location() if project_name else location_in(context, project.id)
+        episode = choose_episode(handoffs.episodes(store, project.id, now()).episodes, location, now())
+        return handoffs.build(store, project.id, episode, location_in(context, project.id), now()) if episode else None
+    if session := session_or_none(context, project_name, id):
+        return handoffs.for_session(store, session, location_in(context, session.project), now())
+    if not store.events_by_id(id.strip()):
+        fix = "`afterword episodes` lists the episodes, and the timeline the sessions."
+        raise NotFound(f"This project has no session or episode {clip(id, 80)!r}.", fix=fix)
+    project_id, episode = find_episode(context, project_name, id, handoffs)
+    return handoffs.build(store, project_id, episode, location_in(context, project_id), now())
+
+
+def location_in(context: Context, project: str) -> Location:
+    """Return where the caller is in the project's checkout, or else that checkout's root. It is empty without one."""
+    root = checkout_root(context, project)
+    if not root:
+        return Location()
+    is_inside = f"{context.folder}/".startswith(f"{root}/")
+    return Location.of(examine_folder(context.folder if is_inside else root)[0])

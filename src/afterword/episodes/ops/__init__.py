@@ -1,0 +1,1 @@
+"""The operations of `episodes`, which the REST API, the commands and the MCP tools call."""
