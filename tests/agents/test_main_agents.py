@@ -4,8 +4,11 @@ import json
 
 import pytest
 
+from afterword.agents import claude_code
+from afterword.agents.config.launchers import launchers_of
 from afterword.importers.ops import import_ as operations
 from afterword.model.event import Kind
+from afterword.support.data_dir import DataDir
 
 from tests.helpers.inside import section
 from tests.helpers.machine import FIXTURES
@@ -113,3 +116,14 @@ def test_a_folder_name_with_unusual_spaces_is_captured(inside, tmp_path):
     inside.session("one", folder=folder).prompt("Open the shop")
 
     assert inside.found("shop", folder=folder) == ["Open the shop"]
+
+
+@pytest.mark.parametrize(("version", "is_wired"), [("2.1.50", False), ("2.1.78", True), ("next", True), (None, True)])
+def test_an_older_claude_code_gets_no_hook_that_it_would_reject(tmp_path, version, is_wired):
+    if version:
+        (tmp_path / "projects/shop").mkdir(parents=True)
+        (tmp_path / "projects/shop/one.jsonl").write_text(f'{{"type": "user", "version": "{version}"}}\n')
+
+    edits = repr(claude_code.config_edits(tmp_path, launchers_of(DataDir(tmp_path))))
+
+    assert "SessionStart" in edits and ("StopFailure" in edits) is ("PostCompact" in edits) is is_wired

@@ -11,6 +11,7 @@ from afterword.memories.ops import edit
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.memory import AGENT
 from afterword.model.visibility import Visibility
+from afterword.sessions.ops import files
 from afterword.sessions.turn_log import TurnLog
 
 from tests.helpers.inside import section
@@ -317,3 +318,34 @@ def test_a_log_stays_small_however_long_its_turn_is(inside):
         sizes.append(len(msgspec.msgpack.encode(log)))
 
     assert sizes[1] < sizes[0] * 1.05
+
+
+def test_a_plan_that_is_carried_out_in_a_fresh_session_joins_its_planning_and_no_other_work(inside):
+    plan = "# Plan: Stream the CSV export\n## Context\nIt is slow."
+    finish(inside.session("earlier"), GOAL, "export.py")
+    planner = inside.session("planning")
+    planner.prompt("Big downloads run out of memory")
+    planner.tool("Write", file_path="/home/dev/.claude/plans/x.md", content=plan)
+    planner.tool("ExitPlanMode", plan=plan)
+    finish(inside.session("doing"), f"Implement the following plan:\n\n{plan}", "export.py")
+
+    assert [(each.sessions, each.files) for each in listed(inside)] == [
+        (["planning", "doing"], ["export.py"]),
+        (["earlier"], ["export.py"]),
+    ]
+    assert states(inside)[0] == ("Stream the CSV export", "done")
+
+
+@pytest.mark.contract
+@pytest.mark.parametrize("revert", ["git checkout -- src/a.py", "git restore src", "git reset --hard"])
+def test_a_file_that_was_reverted_is_not_tied_to_the_commit(inside, revert):
+    agent = inside.session("one")
+    agent.prompt(GOAL)
+    agent.edit("src/a.py")
+    agent.passes(revert)
+    agent.edit("b.py")
+    commit(agent, "Export rows")
+
+    commits = [inside.do(files.file_history, path=path).changes[0].commit for path in ("src/a.py", "b.py")]
+
+    assert commits == ["", "1a2b3c4 Export rows"]

@@ -163,3 +163,25 @@ def test_a_turn_that_was_taken_back_is_not_quoted(inside, tmp_path):
         brief = inside.brief()
 
     assert "Keep it" in brief and "Drop it" not in brief and "Zap" not in brief
+
+
+def test_what_the_user_typed_ahead_is_told_until_it_is_delivered(inside, tmp_path):
+    transcript = tmp_path / "one.jsonl"
+
+    def write(type, **fields):
+        record = {"type": type, "sessionId": "one", "cwd": str(inside.repo), "timestamp": now().isoformat(), **fields}
+        with transcript.open("a") as file:
+            file.write(json.dumps(record) + "\n")
+
+    inside.session("one").send("UserPromptSubmit", prompt=GOAL, transcript_path=str(transcript))
+    write("user", message={"content": GOAL})
+    write("assistant", message={"content": [{"type": "text", "text": "Let me look:"}]})
+    write("queue-operation", operation="enqueue", content="try the walrus zone <private>at home")
+    write("queue-operation", operation="enqueue", content='{"task_id":"b1"}')
+    assert "try the walrus zone" in section(inside.brief(), "The user then said")
+    assert "may not have seen this" in inside.brief() and "task_id" not in inside.brief()
+
+    write("queue-operation", operation="remove")
+    write("assistant", message={"content": [{"type": "text", "text": "Will do:"}]})
+    assert inside.brief().count("walrus") == len(inside.found("walrus")) == 1
+    assert "may not have seen" not in inside.brief() and b"at home" not in inside.stored()

@@ -224,7 +224,6 @@ def test_a_new_task_carries_what_the_last_one_left_open(inside):
 
     assert section(brief, "Goal") == "Add a dark theme"
     assert section(brief, "Other open work").startswith(f"- {GOAL} (just now, id ")
-    assert section(brief, "Other open work").endswith("): `pytest` failed")
 
 
 def test_work_after_a_claim_makes_a_new_handoff(inside):

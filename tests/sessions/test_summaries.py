@@ -308,3 +308,12 @@ def test_a_command_line_is_split_as_shlex_splits_it(line):
         expected = line.split()
 
     assert shell.tokens(line) == expected
+
+
+def test_a_file_that_was_committed_is_not_said_to_be_reverted(inside, agent):
+    agent.prompt("Fix the export")
+    agent.edit("a.py")
+    agent.passes("git commit -am Fix", "[main 1a2b3c4] Fix")
+    agent.passes("git checkout -- a.py")
+
+    assert section(inside.brief(), "Files changed") == "`a.py`" and "reverted" not in inside.brief()

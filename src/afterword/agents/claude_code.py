@@ -2,6 +2,7 @@
 
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -45,18 +46,36 @@ HOOKS = {
     "PostCompact": Kind.SUMMARY,
     "SessionEnd": Kind.END,
 }
+_NEWER_HOOKS, _VERSION_OF_NEWER_HOOKS = ("StopFailure", "PostCompact"), (2, 1, 78)
 _SETTINGS = Accepts(byte_order_mark=True, utf16=True)
 _MANAGED_FOLDER = Path("/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code")
 
 
 def config_edits(folder: Path, launchers: Launchers) -> list[ConfigEdit]:
     """Return the edits that add the hooks and the MCP server."""
-    settings = [*hook_groups(NAME, HOOKS, launchers), ListItem(("permissions", "allow"), f"mcp__{SERVER_NAME}")]
+    settings = [
+        *hook_groups(NAME, _known_hooks(folder), launchers),
+        ListItem(("permissions", "allow"), f"mcp__{SERVER_NAME}"),
+    ]
     state = (folder if os.environ.get("CLAUDE_CONFIG_DIR") else Path.home()) / ".claude.json"
     return [
         JsonEdit(folder / "settings.json", "hooks, and permission for Afterword's tools", settings, accepts=_SETTINGS),
         JsonEdit(state, "MCP server", [mcp_server_entry(launchers, type="stdio")], accepts=WITH_BOM),
     ]
+
+
+def _known_hooks(folder: Path) -> dict[str, Kind]:
+    """Return the hooks that the version which wrote the newest transcript knows.
+
+    An older one rejects its whole settings file over a hook that it does not know. Transcripts have what those report.
+    """
+    with suppress(OSError, ValueError):
+        project = max((each for each in (folder / "projects").iterdir() if each.is_dir()), key=os.path.getmtime)
+        transcript = max(project.glob("*.jsonl"), key=os.path.getmtime)
+        *_, last = recent_records(str(transcript), containing='"version"')
+        if tuple(map(int, last.text("version").split("."))) < _VERSION_OF_NEWER_HOOKS:
+            return {hook: kind for hook, kind in HOOKS.items() if hook not in _NEWER_HOOKS}
+    return HOOKS
 
 
 def why_hooks_are_off(folder: Path) -> str:

@@ -2,6 +2,8 @@
 
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from afterword.agents.payload import Payload
 from afterword.model.event import Kind, RawEvent
 from afterword.text.strings import digest
@@ -54,6 +56,11 @@ class PromptQueue:
         self._absorbed = []
         self._taken.update(each.text.strip() for each in prompts)
         return prompts
+
+    def undelivered(self) -> list[RawEvent]:
+        """Return the prompts that the agent has not been seen to get, as at the end of a transcript."""
+        prompts = (each for each in [*self._absorbed, *self._waiting] if not each.text.startswith(_NOTICES))
+        return [replace(each, key=f"{each.key} waiting", is_waiting=True) for each in prompts]
 
     def end_turn(self) -> None:
         """Forget what was taken, so that the same words in a later turn count again."""

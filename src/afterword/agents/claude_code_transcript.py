@@ -63,6 +63,7 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
             return
         yield from reader.read(record)
     yield from reader.waiting_plans.values()
+    yield from reader.undelivered()
     yield from reader.taken_back()
 
 
@@ -135,6 +136,10 @@ class _TranscriptReader:
             yield event
         is_message = kind in ("user", "assistant") and not record["isMeta"]
         tree.add_record(id, parent, is_message=is_message or record.text("subtype") == "compact_boundary")
+
+    def undelivered(self) -> list[RawEvent]:
+        """Return what the person typed during a turn that the transcript ends in."""
+        return self._queue.undelivered() if self._has_replied else []
 
     def taken_back(self) -> Iterator[RawEvent]:
         """Yield the events that take back the prompts which the person replaced."""

@@ -120,6 +120,8 @@ def _prompt_event(event: Event, raw: RawEvent) -> Event | None:
         return None
     if raw.is_taken_back:  # It keeps the text until `with_amendments` has found the stored prompt by it.
         return replace(amendment(event), text=text)
+    if raw.is_waiting:
+        return None if prompt.by_machine else replace(event, kind=Kind.QUEUED, text=text)
     return replace(event, text=text, by_machine=raw.by_machine or prompt.by_machine)
 
 

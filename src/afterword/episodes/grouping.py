@@ -1,7 +1,7 @@
 """Groups a project's segments into episodes. The result depends on the segments alone, not on when they came."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -11,8 +11,8 @@ from afterword.sessions.command_log import Failure, Pass
 from afterword.sessions.segments import Segment, SessionSegments
 from afterword.sessions.turn_log import Mark
 
-# A segment is compared with this many of the latest, and this many more that left work open.
-_MAX_RECENT, _MAX_UNFINISHED = 30, 100
+# A segment is compared with this many of the latest, and this many more that left work open among the last so many.
+_MAX_RECENT, _MAX_UNFINISHED, _MAX_LOOKED_THROUGH = 30, 100, 500
 
 
 class SessionEntry(NamedTuple):
@@ -63,23 +63,23 @@ class Grouping:
     def _place(self, segment: Segment, continues: str) -> int:
         """Return the number of the episode that the segment belongs to."""
         recent = self._placed[-_MAX_RECENT:]
-        older = islice(reversed(self._placed), _MAX_RECENT, None)
-        seen = {each.episode for each in recent}
-        for each in older:
-            if len(recent) >= _MAX_RECENT + _MAX_UNFINISHED:
-                break
-            if each.episode not in seen and is_unfinished(each.segment):
-                recent.append(each)
-            seen.add(each.episode)
-        recent.sort(key=lambda each: min(each.segment.last_active, segment.started), reverse=True)
-        offered = (
-            next((each for each in reversed(self._placed) if _is_named(each.segment, continues)), None)
-            if continues
-            else None
-        )
-        found = find_predecessor(segment, [each.segment for each in recent], offered.segment if offered else None)
-        placed = (each for each in [*recent, offered] if each and each.segment is found)
+        candidates = [*recent, *islice(self._older_unfinished(recent), _MAX_UNFINISHED)]
+        candidates.sort(key=lambda each: min(each.segment.last_active, segment.started), reverse=True)
+        named = (each for each in reversed(self._placed) if _is_named(each.segment, continues))
+        offered = next(named, None) if continues else None
+        openers = [self._placed[number].segment for number in {each.episode for each in recent}]
+        segments = [each.segment for each in candidates]
+        found = find_predecessor(segment, segments, offered.segment if offered else None, openers)
+        placed = (each for each in [*candidates, offered] if each and each.segment is found)
         return next((each.episode for each in placed), len(self._placed))
+
+    def _older_unfinished(self, recent: Sequence[_Placed]) -> Iterator[_Placed]:
+        """Yield the last segment of each earlier episode that was left open, the newest first."""
+        seen = {each.episode for each in recent}
+        for each in islice(reversed(self._placed), len(recent), _MAX_LOOKED_THROUGH):
+            if each.episode not in seen and is_unfinished(each.segment):
+                yield each
+            seen.add(each.episode)
 
 
 def _is_named(segment: Segment, turn_or_session: str) -> bool:

@@ -9,20 +9,31 @@ from afterword.episodes.episode import has_substance
 from afterword.sessions.segments import Segment
 from afterword.sessions.subjects import distinctive_files, file_terms, is_feature_branch, subject_terms
 
-_MIN_SCORE = 1.0
+_MIN_SCORE = 0.99
+_EPISODES_OF_A_COMMON_TERM = 4
 
 
-def find_predecessor(segment: Segment, candidates: Sequence[Segment], offered: Segment | None) -> Segment | None:
+def find_predecessor(
+    segment: Segment, candidates: Sequence[Segment], offered: Segment | None, openers: Sequence[Segment]
+) -> Segment | None:
     """Return the candidate whose work the segment goes on with, or None if it starts new work.
 
     `candidates` are earlier segments, the last active first. `offered` is the one whose handoff its session took.
+    `openers` are the first segments of recent episodes.
     """
+    if segment.given_plan:
+        # It was planned as a piece of work of its own, so it goes on only with its planning or its branch.
+        planning = (each for each in candidates if each.last_plan == segment.given_plan)
+        on_its_branch = (each for each in candidates if _share_a_branch(segment, each) and segment.files & each.files)
+        return next(planning, None) or next(on_its_branch, None)
     nearest = offered or next((each for each in candidates if _is_in_reach(segment, each)), None)
+    # The words that many of the project's episodes have tell none apart.
+    terms = {term for term in segment.terms if sum(term in each.terms for each in openers) < _EPISODES_OF_A_COMMON_TERM}
     best, best_score = None, 0.0
     for candidate in [offered, *candidates] if offered else candidates:
         is_nearest = candidate is nearest
-        if is_nearest or _have_anything_in_common(segment, candidate):
-            score = _score(segment, candidate, is_nearest=is_nearest, is_offered=candidate is offered)
+        if is_nearest or _have_anything_in_common(segment, terms, candidate):
+            score = _score(segment, terms, candidate, is_nearest=is_nearest, is_offered=candidate is offered)
             if score >= _MIN_SCORE and score > best_score:
                 best, best_score = candidate, score
     return best
@@ -38,8 +49,8 @@ def _is_in_reach(segment: Segment, earlier: Segment) -> bool:
     return earlier.worktree == segment.worktree and earlier.session != segment.session and has_substance(earlier)
 
 
-def _have_anything_in_common(segment: Segment, earlier: Segment) -> bool:
-    shares_words = not segment.terms.isdisjoint(earlier.terms)
+def _have_anything_in_common(segment: Segment, terms: set[str], earlier: Segment) -> bool:
+    shares_words = not terms.isdisjoint(earlier.terms)
     return shares_words or not segment.files.isdisjoint(earlier.files) or _share_a_branch(segment, earlier)
 
 
@@ -47,7 +58,7 @@ def _share_a_branch(segment: Segment, earlier: Segment) -> bool:
     return segment.branch == earlier.branch and is_feature_branch(segment.branch)
 
 
-def _score(segment: Segment, earlier: Segment, *, is_nearest: bool, is_offered: bool) -> float:
+def _score(segment: Segment, terms: set[str], earlier: Segment, *, is_nearest: bool, is_offered: bool) -> float:
     """Return how strongly the signs say that the segment goes on with the earlier one."""
     files, earlier_files = distinctive_files(segment.files), distinctive_files(earlier.files)
     shared_files = _share(files, earlier_files)
@@ -58,7 +69,7 @@ def _score(segment: Segment, earlier: Segment, *, is_nearest: bool, is_offered: 
         if is_asked_for or is_follow_up or _share_a_branch(segment, earlier):
             return (2.0 if is_asked_for else 1.0) + shared_files / 2
         return 0.0
-    score = _subject_score(segment, earlier) + 0.5 * shared_files
+    score = _subject_score(terms, earlier) + 0.5 * shared_files
     if _share_a_branch(segment, earlier):
         score += 0.5
     elif files and earlier_files and not shared_files:
@@ -67,20 +78,20 @@ def _score(segment: Segment, earlier: Segment, *, is_nearest: bool, is_offered: 
         score += 0.2 if is_offered else 0.1
         score += 0.35 if _meets_its_failure(segment, earlier) else 0.0
     else:
-        score -= 0.25
+        score -= 0.4 if earlier.commits else 0.25
     if is_asked_for:
         # A word or two may only qualify "continue". If they name other work, that scores more.
         return max(score + 0.3, _MIN_SCORE if len(segment.terms) <= 2 else 0.0)
     return score
 
 
-def _subject_score(segment: Segment, earlier: Segment) -> float:
-    """Return from 0 to 1.2 how far the segment's request names the earlier one's subject."""
+def _subject_score(terms: set[str], earlier: Segment) -> float:
+    """Return from 0 to 1.2 how far a request's terms name the earlier one's subject."""
     known = earlier.terms | file_terms(earlier.files) | set(subject_terms(earlier.title))
-    shared = segment.terms & known
+    shared = terms & known
     # One shared word is often chance.
     weight = 1.2 if len(shared) > 1 else 0.6
-    return weight * len(shared) / max(len(segment.terms), 1)
+    return weight * len(shared) / max(len(terms), 1)
 
 
 def _share(ours: Iterable[str], theirs: Iterable[str]) -> float:

@@ -23,7 +23,7 @@ from afterword.sessions.pages import byline
 from afterword.sessions.summary import Summary
 from afterword.text.items import Item, Rank
 from afterword.text.packing import choose, size_in_bytes
-from afterword.text.strings import ago, clip, code, counted
+from afterword.text.strings import ago, clip, counted
 
 CONVERSATION = "The latest conversation"
 IN_GIT = "In git now"
@@ -35,6 +35,7 @@ _MAX_FINISHED_REPLY_CHARS = 500
 # The shares of the budget that the conversation and the written plan are sure of, if they need them.
 _CONVERSATION_SHARE, _PLAN_SHARE = 0.36, 0.2
 _MAX_BYTES_BEFORE = 1200
+_FIRST_FINDINGS = 5
 
 
 def handoff_items(
@@ -125,8 +126,6 @@ def _other_items(others: Sequence[Mention], at: datetime) -> Iterator[Item]:
             yield Item(
                 OTHER_OPEN, f"{line} ran at the same time. Its agent last said: {mention.last_words}", Rank.ESSENTIAL
             )
-        elif episode.failing and not mention.edited_title:
-            yield Item(OTHER_OPEN, f"{line}: {code(episode.failing[-1].command, 50)} failed", Rank.ESSENTIAL)
         else:
             yield Item(OTHER_OPEN, line, Rank.ESSENTIAL)
 
@@ -142,7 +141,9 @@ def _with_history(state: list[Item], handoff: Handoff, budget_bytes: int) -> lis
     share = min(int(budget_bytes * _CONVERSATION_SHARE), budget_bytes - essential)
     count = _count_fitting(lines, share)
     quoted = {item.event_id for item in lines[:count]} - {""}
-    findings = _finding_items([each for each in summary.findings if each.event not in quoted])
+    findings = _finding_items(
+        [each for each in summary.findings if each.event not in quoted], summary.asked or handoff.episode.started
+    )
     rest = [*state, *_plan_items(summary, int(budget_bytes * _PLAN_SHARE)), *findings]
     chosen = choose([item for item in rest if item.event_id not in quoted], budget_bytes - size_in_bytes(lines[:count]))
     for line in lines[count:]:
@@ -198,11 +199,17 @@ def _plan_items(summary: Summary, share_bytes: int) -> Iterator[Item]:
         yield Item(Heading.WRITTEN_PLAN, f"> {text}", Rank.IMPORTANT if share_bytes > 0 else Rank.BACKGROUND)
 
 
-def _finding_items(findings: Sequence[Finding]) -> Iterator[Item]:
-    """Yield the findings, the most telling first. The later of two counts for more, since it may overrule the other."""
-    scores = {each: each.weight + 2 * position / len(findings) for position, each in enumerate(findings)}
+def _finding_items(findings: Sequence[Finding], since: datetime) -> Iterator[Item]:
+    """Yield the findings, the most telling first.
+
+    The later of two counts for more, since it may overrule the other. So does one `since` the latest request.
+    """
+    scores = {
+        each: each.weight + 2 * position / len(findings) + (1 if each.time >= since else 0)
+        for position, each in enumerate(findings)
+    }
     for position, finding in enumerate(sorted(findings, key=lambda each: -scores[each])):
-        rank = Rank.IMPORTANT if position < 4 else Rank.USEFUL
+        rank = Rank.IMPORTANT if position < _FIRST_FINDINGS else Rank.USEFUL
         yield Item(Heading.FINDINGS, render_finding(finding), rank, event_id=finding.event)
 
 

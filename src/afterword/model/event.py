@@ -36,6 +36,8 @@ class Kind(StrEnum):
     COMMIT = "commit"
     # The agent could not go on, as at a rate limit. The title is the cause, and the text the message.
     ERROR = "error"
+    # What the person had typed ahead when the transcript was read. If it is delivered, a prompt follows.
+    QUEUED = "queued"
     # A person closed, reopened or renamed an episode. The text is its new status, and the title its new title.
     EPISODE = "episode"
 
@@ -120,6 +122,8 @@ class RawEvent(Struct, frozen=True, kw_only=True):
     by_machine: bool = False
     # A prompt that was sent while the agent worked.
     is_queued: bool = False
+    # It is still in the queue, where the person can take it back.
+    is_waiting: bool = False
     # It repeats an earlier prompt, to say that the person took that back.
     is_taken_back: bool = False
     # Where the agent asked for a command to run, if not in `folder`.

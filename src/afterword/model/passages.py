@@ -20,7 +20,7 @@ class Tier(IntEnum):
 
 def body(item: Memory | Event) -> str:
     """Return the text from which an item's passages are cut."""
-    if isinstance(item, Event) and item.kind is Kind.EPISODE:
+    if isinstance(item, Event) and item.kind in (Kind.EPISODE, Kind.QUEUED):
         return ""
     if isinstance(item, Event) and (item.command or item.title):
         return f"{item.command or item.title}\n{item.text}".strip()

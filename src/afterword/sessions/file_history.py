@@ -16,6 +16,7 @@ from afterword.text import shell
 
 MAX_CANDIDATES = 100
 _MAX_FILES_PER_CALL = 3
+_MAX_EVENTS_TO_A_COMMIT = 200
 _READS_A_FILE = re.compile(r"\b(?:cat|sed|head|tail|nl|bat) ")
 
 
@@ -71,5 +72,17 @@ def editing_sessions(
         session = store.session(project, id)
         page = store.memory(session.page_id) if session else None
         if session and not (page and page.status is Status.ARCHIVED):
-            later = (commit_of(each) for each in store.session_commits(project, id) if each.order >= events[0].order)
-            yield SessionEdits(session, page.title if page else "", events[0].time, len(events), next(later, ""))
+            commit = _commit_with(store, path, events[0])
+            yield SessionEdits(session, page.title if page else "", events[0].time, len(events), commit)
+
+
+def _commit_with(store: ScopedStore, path: str, edit: Event) -> str:
+    """Return the session's first commit after an edit of the file, unless the edit was reverted before that."""
+    later = (each for each in store.session_commits(edit.project, edit.session) if each.order >= edit.order)
+    if (commit := next(later, None)) is None:
+        return ""
+    between = store.events_between(edit.project, edit.session, edit.order, commit.order, limit=_MAX_EVENTS_TO_A_COMMIT)
+    commands = (each for each in between if "git" in each.command and each.outcome is Outcome.OK and each != edit)
+    calls = (call for each in commands for call in shell.calls(each.command, each.folder))
+    reverted = (each for call in calls for each in call.reverted_files)
+    return "" if any(each in (path, ".") or path.startswith(f"{each}/") for each in reverted) else commit_of(commit)

@@ -17,7 +17,7 @@ from afterword.text.strings import clip, code, counted
 NOT_TYPED = "not typed by the user"
 # Marks a prompt that corrects the agent. Stored pages are parsed by it.
 CORRECTION = "Correction: "
-_FILES_PER_LINE = 12
+_FILES_PER_LINE = 10
 _GOAL_OPENING_CHARS = 600
 _MAX_MESSAGE_CHARS, _MAX_LAST_MESSAGE_CHARS = 400, 1000
 _MAX_PAGE_FINDINGS, _MAX_PAGE_REPLY_CHARS = 12, 4000

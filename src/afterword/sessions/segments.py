@@ -11,7 +11,7 @@ from msgspec import Struct
 from afterword.model.session import Session
 from afterword.sessions.command_log import Failure, Pass
 from afterword.sessions.subjects import distinctive_files, file_terms, is_feature_branch, subject_terms
-from afterword.sessions.summary import Work, summarise
+from afterword.sessions.summary import Work, last_eventful, summarise
 from afterword.sessions.targets import Target
 from afterword.sessions.turn_log import Mark, TurnLog
 from afterword.sessions.turns import PromptKind, Turn
@@ -40,11 +40,14 @@ class Segment(Struct, frozen=True, kw_only=True, omit_defaults=True):
     # When the last of its turns that changed or committed something began.
     last_work: datetime | None = None
     title: str
-    # Those of its opening request and its title.
+    # Those of its opening request.
     terms: frozenset[str]
     files: frozenset[str]
     # The folders at the repository's top in which it changed files or, if there are none, read some.
     folders: frozenset[str]
+    # The titles of its last plan, and of the approved one that it began with.
+    last_plan: str = ""
+    given_plan: str = ""
     calls: int
     commits: int
     # Whether the request that set it to work names no subject, and whether that asks to continue.
@@ -107,12 +110,11 @@ def _requests(turns: Iterable[Turn]) -> Iterator[list[Turn]]:
 
 def _starts_a_subject(request: Sequence[Turn], before: Sequence[Turn], log: TurnLog) -> bool:
     """Return whether a request is about something other than the turns before it."""
-    first, last = request[0], before[-1]
-    is_planned = first.prompt_kind is PromptKind.MACHINE and first.plan is not None
+    first, last = request[0], last_eventful(before)
     if first.prompt.is_correction or prose.adds_to_last_request(first.prompt.text):
         return False
     is_on_its_branch = is_feature_branch(last.branch) and all(turn.branch == last.branch for turn in request)
-    if not is_planned and (is_on_its_branch or not last.is_finished):
+    if not _is_planned(first) and (is_on_its_branch or not last.is_finished):
         return False
     earlier_files = {path for turn in before for path in turn.changed}
     files = distinctive_files(path for turn in request for path in turn.changed)
@@ -127,9 +129,13 @@ def _starts_a_subject(request: Sequence[Turn], before: Sequence[Turn], log: Turn
     if titled and len(set(titled).intersection(first.terms)) >= len(titled) / 2:
         return False
     # The user may pick up anything that the agent has just said, but after a commit that is a report on the past.
-    if not (is_over and summary.is_committed and files):
+    if not (is_over and summary.is_committed and (files or any(turn.plan for turn in request))):
         known.update(subject_terms(last.reply, _MAX_REPLY_TERMS))
     return len(known.intersection(first.terms)) < _SAME_SUBJECT * len(first.terms)
+
+
+def _is_planned(turn: Turn) -> bool:
+    return turn.prompt_kind is PromptKind.MACHINE and turn.plan is not None
 
 
 def _only_looks_up(turns: Sequence[Turn]) -> bool:
@@ -158,9 +164,11 @@ def _describe(session: Session, log: TurnLog, turns: Sequence[Turn]) -> Segment:
         last_active=last_active,
         last_work=max((turn.started for turn in turns if turn.did_work), default=None),
         title=summary.title,
-        terms=frozenset([*opening.terms[:_MAX_TERMS], *(subject_terms(summary.plan.title) if summary.plan else ())]),
+        terms=frozenset(opening.terms[:_MAX_TERMS]),
         files=frozenset(summary.changed[-_MAX_FILES:]),
         folders=frozenset(path.partition("/")[0] for path in paths if "/" in path[1:] and not path.startswith("/")),
+        last_plan=summary.plan.title if summary.plan else "",
+        given_plan=opening.plan.title if opening.plan and _is_planned(opening) else "",
         calls=sum(turn.calls for turn in turns),
         commits=len(summary.commits),
         names_no_subject=not (working.terms or any(turn.calls and turn.terms for turn in lead_up)),

@@ -13,11 +13,11 @@ _MAX_TERMS = 40
 # Every piece of work has these words, so they name none.
 _ROUTINE = frozenset(
     content_terms(
-        """action add again already attached back binary branch carry change check ci code commit continue create
-        current data do done dont error everything fail failure file finish first fix following get go good great help
-        implement implementation issue let lets like log look make merge need new next ok okay one open pass pasted
-        plan please pls pr pull push really request retry review run see start still sure test thank thing think try
-        update use verify want work yes
+        """action add again already attached back binary branch carry change changelog check ci code commit continue
+        create current data do done dont error everything fail failure file finish first fix following get go good
+        great help implement implementation issue let lets like log look make merge need new next ok okay one open
+        pass pasted plan please pls pr pull push really request retry review run see start still sure test thank
+        thing think try update use verify want work yes
         コミット プッシュ レビュー エラー 修正 確認 作成 実行 実装"""
     )
 )

@@ -47,6 +47,8 @@ class Summary:
     # What the agent last worked on, if that is not the goal. It is not among `messages`.
     latest_request: UserMessage | None = None
     is_latest_by_machine: bool = False
+    # When the last request that names a subject came.
+    asked: datetime | None = None
     changed: list[str] = field(default_factory=list)
     read: list[str] = field(default_factory=list)
     last_edit: datetime | None = None
@@ -105,6 +107,14 @@ def summarise_session(log: TurnLog) -> Summary:
     return summarise([Work(log, log.turns)])
 
 
+def last_eventful(turns: Sequence[Turn]) -> Turn:
+    """Return the last turn but for parting words, or commands to the agent itself, that got no answer."""
+    for turn in reversed(turns):
+        if turn.calls or turn.reply or turn.prompt_kind not in (PromptKind.FILLER, PromptKind.COMMAND):
+            return turn
+    return turns[-1]
+
+
 def _add_messages(summary: Summary, turns: Sequence[Turn]) -> None:
     """Add the goal, the latest request, and all else that the user said."""
     for turn in turns:
@@ -123,6 +133,9 @@ def _add_messages(summary: Summary, turns: Sequence[Turn]) -> None:
             is_latest = summary.goal and not turn.prompt.is_correction and (turn.calls or not turn.is_finished)
             summary.latest_request, summary.is_latest_by_machine = turn.prompt if is_latest else None, False
         summary.messages += turn.remarks
+    summary.asked = next((turn.started for turn in reversed(turns) if turn.terms), None)
+    if not turns[-1].is_finished:
+        summary.messages += [each for each in turns[-1].queued if each.text != turns[-1].prompt.text]
     latest = {(each.text, each.note): each for each in summary.messages}
     unique = (each for each in summary.messages if latest[each.text, each.note] is each)
     summary.messages = [each for each in unique if each is not summary.latest_request]
@@ -132,10 +145,9 @@ def _add_changes(summary: Summary, turns: Sequence[Turn]) -> None:
     """Add the files and the commits, and the attempts that came to nothing."""
     changed: dict[str, None] = {}
     for turn in turns:
-        for path in turn.reverted:
-            if path in changed:
-                del changed[path]
-                summary.dead_ends.append(describe_revert(path))
+        for path in sorted(changed.keys() & turn.reverted):
+            del changed[path]
+            summary.dead_ends.append(describe_revert(path))
         changed |= dict.fromkeys(turn.changed)
         summary.commits += turn.commits
         summary.dead_ends += [*turn.dead_ends, *(f"The user declined {call}" for call in turn.declined)]
@@ -153,9 +165,7 @@ def _add_ending(summary: Summary, turns: Sequence[Turn]) -> None:
     if replied := next((turn for turn in reversed(turns) if turn.reply), None):
         summary.last_reply, summary.last_reply_id = replied.reply, replied.reply_id
         summary.reply_is_older = replied is not last
-    # A parting word that got no answer leaves things as they were.
-    if len(turns) > 1 and last.prompt_kind is PromptKind.FILLER and not (last.calls or last.reply):
-        last = turns[-2]
+    last = last_eventful(turns)
     summary.questions = list(last.questions)
     if last.is_finished:
         summary.questions += prose.questions(last.reply)
@@ -227,18 +237,19 @@ def _add_commands(summary: Summary, works: Sequence[Work], turns: Sequence[Turn]
     last_start = max(turn.started for turn in turns)
     summary.failing = [each for each in summary.failing if not each.is_scratch or each.time >= last_start]
     summary.failing.sort(key=lambda failure: failure.time)
-    _retire_old_failures(summary)
+    _retire_old_failures(summary, turns)
     summary.dead_ends = unique_keep_last(summary.dead_ends)
     current = [check for check in passing if summary.last_edit is None or check.time >= summary.last_edit]
     latest = {check.program: check for check in sorted(current, key=lambda check: check.time)}
     summary.passing = [check.text for check in latest.values() if not _has_failed_since(check, summary.failing)]
 
 
-def _retire_old_failures(summary: Summary) -> None:
-    """Move to the dead ends each failure that the work has long left behind, with a commit and other commands."""
+def _retire_old_failures(summary: Summary, turns: Sequence[Turn]) -> None:
+    """Move to the dead ends each failure that the work has long left behind, with a commit and more work."""
     for failure in list(summary.failing):
         is_committed_over = any(commit.time > failure.time for commit in summary.commits)
-        if is_committed_over and failure.passes_since >= _PASSES_TO_LEAVE_A_FAILURE_BEHIND:
+        has_gone_on = any(turn.changed and turn.started > failure.time for turn in turns)
+        if is_committed_over and (has_gone_on or failure.passes_since >= _PASSES_TO_LEAVE_A_FAILURE_BEHIND):
             summary.failing.remove(failure)
             summary.dead_ends.insert(0, f"{failure.describe()}, and was not seen to pass")
 

@@ -22,6 +22,9 @@ _MAX_REPLY_CHARS = 4000
 # Of each turn. The findings that weigh most are kept, and the latest of the rest.
 _MAX_FINDINGS, _MAX_FILES, _MAX_ITEMS, _MAX_LAST_CALLS = 40, 500, 50, 4
 _CALLS_THAT_GIVE_EVIDENCE = 3
+_QUEUED_NOTE = "typed while the agent worked; it may not have seen this"
+# Claude Code drafts a plan in a file there.
+_PLANS_FOLDER = "/.claude/plans/"
 
 
 class Mark(Struct, frozen=True):
@@ -48,6 +51,8 @@ class TurnLog(Struct, omit_defaults=True):
     has_amendments: bool = False
     # The texts of the to-do list's steps, by their keys.
     step_texts: dict[str, str] = {}
+    # The last files that it changed since its last commit.
+    uncommitted: list[str] = []
     # Since the agent last spoke: its calls, whether one failed, whether the user stopped it, and what they ran.
     calls_since_reply: int = 0
     has_failed_since_reply: bool = False
@@ -92,6 +97,9 @@ class TurnLog(Struct, omit_defaults=True):
             case Kind.ERROR:
                 turn.error = clip(event.title or event.text, 100)
                 turn.is_finished = False
+            case Kind.QUEUED:
+                text = prose.summarise_prompt(event.text, MAX_PROMPT_CHARS)[0]
+                turn.queued = [*turn.queued, UserMessage(text, event.id, note=_QUEUED_NOTE)][-_MAX_LAST_CALLS:]
             case Kind.PLAN:
                 turn.plan = _plan(event, event.outcome)
             case Kind.COMMIT:
@@ -185,9 +193,12 @@ class TurnLog(Struct, omit_defaults=True):
             self._add_edit(turn, event)
         if commit := commit_of(event):
             _add_commit(turn, commit, event)
-        if reverted := self.commands.add_command(event, turn.number):
-            own = [path for path in reverted if path in turn.changed]
-            turn.changed = [path for path in turn.changed if path not in reverted]
+            self.uncommitted = []
+        # Only a file that is named is known to be reverted: git leaves a folder's new files alone.
+        if reverted := [path for path in self.commands.add_command(event, turn.number) if path in self.uncommitted]:
+            self.uncommitted = [path for path in self.uncommitted if path not in reverted]
+            own = [path for path in turn.changed if path in reverted]
+            turn.changed = [path for path in turn.changed if path not in own]
             turn.reverted = [*turn.reverted, *reverted][-_MAX_FILES:]
             turn.dead_ends = [*turn.dead_ends, *map(describe_revert, own)][-_MAX_ITEMS:]
         if event.by_user:
@@ -209,7 +220,10 @@ class TurnLog(Struct, omit_defaults=True):
                     turn.steps = with_step(turn.steps, Step(text, step.progress, step.key))[-_MAX_ITEMS:]
 
     def _add_edit(self, turn: Turn, event: Event) -> None:
+        if event.files and all(_PLANS_FOLDER in path for path in event.files):
+            return
         turn.changed = _with_latest(turn.changed, event.files, _MAX_FILES)
+        self.uncommitted = _with_latest(self.uncommitted, event.files, _MAX_ITEMS)
         turn.last_edit = event.order
         self.commands.add_edit(event)
 

@@ -68,6 +68,8 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     terms: list[str] = []
     # What else the user said in it.
     remarks: list[UserMessage] = []
+    # What they typed ahead in it.
+    queued: list[UserMessage] = []
 
     calls: int = 0
     last_calls: list[str] = []

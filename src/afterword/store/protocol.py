@@ -229,6 +229,9 @@ class ScopedStore(Protocol):
     def events(self, project: str, session: str, *, offset: int = 0, limit: int = ...) -> list[Event]:
         """Return a session's events, oldest first."""
 
+    def events_between(self, project: str, session: str, start: datetime, end: datetime, *, limit: int) -> list[Event]:
+        """Return a session's first events from one time up to and including another."""
+
     def events_by_id(self, event: str) -> list[Event]:
         """Return the events with this id, which is unique only within a project."""
 

@@ -54,7 +54,7 @@ _INTENT = re.compile(
 _NARRATION = re.compile(r"(?i)^(?:now\b|i'm (?:\w+ )?\w+ing\b|step \d|(?:good|great|perfect)\W*$)")
 _EXPLANATION = re.compile(
     r"(?i)\b(?:because|cause[ds]?|(?:problem|issue|bug|fix|reason) (?:is|was)|found|turns out|confirm(?:s|ed)"
-    r"|instead|which means|so that|but|however|doesn't|isn't|can't|cannot|fails?)\b"
+    r"|try|instead|which means|so that|but|however|doesn't|isn't|can't|cannot|fails?)\b"
 )
 _PLAN_OPENING = re.compile(r"(?i)(?:please )?implement (?:the following|this) plan:\s*")
 # Claude Code puts this after a plan.

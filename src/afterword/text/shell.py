@@ -148,9 +148,11 @@ class Call(NamedTuple):
 
     @property
     def reverted_files(self) -> tuple[str, ...]:
-        """Return the files whose changes it discards with git."""
+        """Return the files or folders whose changes it discards with git."""
+        if self.words[:3] == ("git", "reset", "--hard"):
+            return (".",)
         restores = self.words[:2] == ("git", "restore") and "--staged" not in self.words
-        checks_out = self.words[:3] == ("git", "checkout", "--")
+        checks_out = self.words[:3] in (("git", "checkout", "--"), ("git", "checkout", "."))
         return tuple(map(self.path, self.operands[1:])) if restores or checks_out else ()
 
     @property

@@ -38,9 +38,9 @@ class GiveHandoffRequest(Request, frozen=True, kw_only=True):
         str, Meta(max_length=MAX_BYTES, description=f"Up to {MAX_BYTES:,} characters to give in place of its own.")
     ] = ""
     sessions: Annotated[
-        list[Annotated[str, Meta(max_length=200)]],
+        tuple[Annotated[str, Meta(max_length=200)], ...],
         Meta(max_length=MAX_SESSIONS, description="The sessions that `text` quotes. Purging one takes the handoff."),
-    ] = []
+    ] = ()
 
 
 class GivenHandoff(Struct):
@@ -61,7 +61,7 @@ def give(
     if not text:
         if (handoff := find_handoff(context, request.project, request.session, handoffs)) is None:
             raise NotFound("There is no work to hand off.")
-        session, sessions = handoff.episode.id, list(handoff.sessions)
+        session, sessions = handoff.episode.id, tuple(handoff.sessions)
         text = render(shareable_items(handoff, _GIVEN_BYTES), level=3)
     forwarded = GiveHandoffRequest(to=request.to, session=session, text=text, sessions=sessions)
     if given := upstream.forward(give, context, project, forwarded):

@@ -142,6 +142,13 @@ class Reader:
         rows = self._column(sql, project=project, session=session, limit=limit, offset=offset)
         return [decode_event(data) for data in rows]
 
+    def events_between(self, project: str, session: str, start: datetime, end: datetime, *, limit: int) -> list[Event]:
+        sql = f"""SELECT data FROM events INDEXED BY events_in_session
+                  WHERE project = :project AND session = :session AND time BETWEEN :start AND :end AND {self._own}
+                  ORDER BY time, number LIMIT :limit"""
+        span = {"start": start.timestamp(), "end": end.timestamp()}
+        return [decode_event(data) for data in self._column(sql, project=project, session=session, limit=limit, **span)]
+
     def events_by_id(self, event: str) -> list[Event]:
         sql = f"SELECT project, data FROM events WHERE id = :id AND +{self._own}"
         return [decode_event(data) for data in self._across_projects(sql, id=event)]
