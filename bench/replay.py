@@ -7,9 +7,12 @@ tuned on.
 
 import argparse
 import json
+import random
 import re
+import shutil
 import sys
 from collections import Counter
+from pathlib import Path
 
 from harness import scratch, table, workspace
 from real_sessions import ARCHIVE, Playback, Transcript, read_labels, unpack
@@ -39,8 +42,8 @@ def last_bytes(text, count):
 class Replay:
     """One project's sessions, played into one scratch data dir."""
 
-    def __init__(self, place, sessions, show):
-        self.place, self.show, self.counts = place, show, Counter()
+    def __init__(self, place, sessions, show, pairs=None):
+        self.place, self.show, self.pairs, self.counts = place, show, pairs, Counter()
         (folder := place.repo.with_name("transcripts")).mkdir()
         transcripts = [Transcript.read(path, place.repo) for path in sorted(sessions.glob("*.jsonl"))]
         self.playback = Playback(transcripts, folder)
@@ -86,8 +89,22 @@ class Replay:
             self.counts[name, "facts"] += sum(carried)
             self.counts[name, "whole cuts"] += 1 if all(carried) else 0
             self.counts[name, "bytes"] += len(text.encode())
+        if self.pairs:
+            self.write_pair(label, brief, conversation)
         marks = [f"{'+' if carries(brief, fact) else '-'} {fact['gist']}" for fact in label["facts"]]
         self.report(f"cut {label['session']}:{label['line']}", *marks, brief)
+
+    def write_pair(self, label, brief, conversation):
+        """Write the brief and a tail of its size as A and B, in random order, with the session to judge them by."""
+        name = f"{label['session'][:8]}-{label['line']}"
+        (folder := self.pairs / "cuts" / name).mkdir(parents=True)
+        letters = random.Random(name).sample("AB", 2)
+        for letter, text in zip(letters, (brief, last_bytes(conversation, len(brief.encode()))), strict=True):
+            (folder / f"{letter}.txt").write_text(text, encoding="utf-8")
+        (folder / "conversation.txt").write_text(conversation, encoding="utf-8", errors="replace")
+        shutil.copy(self.playback.path(label["session"]), folder / "transcript.jsonl")
+        with (self.pairs / "briefs.txt").open("a", encoding="utf-8") as key:
+            print(name, letters[0], file=key)
 
     def probe_prompt(self, label):
         transcript = self.playback.transcripts[label["session"]]
@@ -183,6 +200,9 @@ def main():
     parser.add_argument("--kind", action="append", choices=KINDS, help="score only this kind; may be repeated")
     parser.add_argument("--show", action="store_true", help="print what the agent was told at each probe")
     parser.add_argument("--no-model", action="store_true", help="make no vectors, which is much quicker")
+    parser.add_argument(
+        "--pairs", type=Path, metavar="FOLDER", help="write each cut's brief and tail there, for a judge"
+    )
     options = parser.parse_args()
     projects = [project for name in options.projects for project in GROUPS.get(name, [name])]
     if options.show and set(projects) & set(GROUPS["set-aside"]):
@@ -195,7 +215,7 @@ def main():
         for project in projects:
             labels = [each for each in read_labels(data, project) if each["kind"] in (options.kind or KINDS)]
             with scratch(embedding="none" if options.no_model else "local") as place:
-                counts.update(Replay(place, data / project, options.show).run(labels))
+                counts.update(Replay(place, data / project, options.show, options.pairs).run(labels))
             print(f"{project} is done.", file=sys.stderr)
     print_scores(counts)
 

@@ -185,3 +185,17 @@ def test_what_the_user_typed_ahead_is_told_until_it_is_delivered(inside, tmp_pat
     write("assistant", message={"content": [{"type": "text", "text": "Will do:"}]})
     assert inside.brief().count("walrus") == len(inside.found("walrus")) == 1
     assert "may not have seen" not in inside.brief() and b"at home" not in inside.stored()
+
+
+@pytest.mark.parametrize(
+    "option", ["Option {} keeps the old column and fills it on the fly.", "案{}は古い列を残して、その場で埋めます。"]
+)
+def test_a_long_last_reply_is_shortened_rather_than_left_out(inside, option):
+    agent = investigate(inside, 40)
+    agent.prompt("go on")
+    agent.reply("\n".join(["There are several ways.", *map(option.format, range(200)), "Which one?"]))
+    agent.prompt("the first")
+
+    conversation = section(inside.brief(), "The latest conversation")
+
+    assert "There are several ways." in conversation and "Which one? (in full: id" in conversation

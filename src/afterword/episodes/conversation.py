@@ -11,10 +11,11 @@ from afterword.sessions.outline import NOT_TYPED
 from afterword.sessions.subjects import plan_title
 from afterword.text import prose, shell
 from afterword.text.command_output import error_lines, tally
-from afterword.text.quoting import excerpt
+from afterword.text.quoting import excerpt, plain_lines
 from afterword.text.strings import clip, code
 
-_MAX_PROMPT_CHARS, _MAX_REPLY_CHARS, _MAX_LAST_REPLY_CHARS = 1000, 1500, 3000
+_MAX_PROMPT_CHARS, _MAX_REPLY_BYTES, _MAX_LAST_REPLY_BYTES = 1000, 1800, 3200
+AGENT = "Agent"
 _MAX_COMMANDS, _MAX_FILES = 3, 8
 # The last few replies are quoted whatever they say.
 _LAST_REPLIES, _MAX_ANNOUNCEMENT_CHARS = 3, 120
@@ -29,21 +30,30 @@ class Line(NamedTuple):
     speaker: str
     text: str
 
+    def shortened(self, limit_bytes: int) -> "Line":
+        """Return the line with about that many bytes from the start and the end of its text."""
+        size = len(self.text.encode())
+        if size <= limit_bytes:
+            return self
+        reference = f" (in full: id {self.event})"
+        return self._replace(
+            text=excerpt(self.text.removesuffix(reference), limit_bytes * len(self.text) // size) + reference
+        )
+
     def render(self) -> str:
         """Return it as a list item. Its further lines are indented, so that none can pass for another speaker's."""
         text = f"{self.speaker}: {self.text}" if self.speaker else f"({self.text})"
         return "- " + text.replace("\n", "\n  ")
 
 
-def lines_backwards(events: Sequence[Event], listed: Sequence[str], *, is_the_end: bool) -> Iterator[Line]:
+def lines_backwards(events: Sequence[Event], names: Mapping[str, str], *, is_the_end: bool) -> Iterator[Line]:
     """Yield the conversation in these events, the last line first.
 
-    The handoff has the paths in `listed` elsewhere. `is_the_end` says that nothing came after the events.
+    `names` shortens the paths that the handoff has elsewhere. `is_the_end` says that nothing came after the events.
     """
     own = [each for each in reversed(events) if _is_shown(each) and (not each.subagent or each.action is Action.EDIT)]
     replies = [each.id for each in own if each.kind is Kind.REPLY][: _LAST_REPLIES if is_the_end else 0]
     telling = (each for each in own if each.id in replies or not _only_announces(each))
-    names = _short_names(listed)
     is_last_line = is_the_end
     for is_call, group in groupby(telling, key=_is_plain_call):
         if is_call:
@@ -51,7 +61,7 @@ def lines_backwards(events: Sequence[Event], listed: Sequence[str], *, is_the_en
                 yield Line("", "", text)
         else:
             for event in group:
-                yield _message(event, _MAX_LAST_REPLY_CHARS if event.id in replies[:1] else _MAX_REPLY_CHARS)
+                yield _message(event, _MAX_LAST_REPLY_BYTES if event.id in replies[:1] else _MAX_REPLY_BYTES)
         is_last_line = False
 
 
@@ -61,7 +71,7 @@ def _only_announces(event: Event) -> bool:
     return is_short and not prose.without_narration(event.text)
 
 
-def _short_names(paths: Sequence[str]) -> dict[str, str]:
+def short_names(paths: Sequence[str]) -> dict[str, str]:
     """Return the name of each file, where no other has that name."""
     counts = Counter(path.rpartition("/")[2] for path in paths)
     return {path: name for path in paths if counts[name := path.rpartition("/")[2]] == 1}
@@ -83,11 +93,10 @@ def _is_plain_call(event: Event) -> bool:
     return event.kind is Kind.TOOL and not has_user
 
 
-def _message(event: Event, reply_chars: int) -> Line:
+def _message(event: Event, reply_bytes: int) -> Line:
     match event.kind:
         case Kind.REPLY:
-            text = excerpt(event.text, reply_chars)
-            return Line(event.id, "Agent", text + (f" (in full: id {event.id})" if "\n…\n" in text else ""))
+            return Line(event.id, AGENT, "\n".join(plain_lines(event.text))).shortened(reply_bytes)
         case Kind.PROMPT:
             plan = prose.plan_in(event.text) if event.by_machine else ""
             text = prose.summarise_prompt(event.text, _MAX_PROMPT_CHARS)[0]
@@ -117,7 +126,7 @@ def _call_with_the_user(call: Event) -> Line:
         return Line("", "", f"the user ran {_describe_command(call, with_output=True)}")
     if call.outcome is Outcome.OK and call.text:
         return Line(call.id, f"User, asked “{clip(call.title, 300)}”", clip(call.text, _MAX_PROMPT_CHARS))
-    return Line("", "Agent", clip(call.title, 500))
+    return Line("", AGENT, clip(call.title, 500))
 
 
 def _describe_calls(calls: Sequence[Event], names: Mapping[str, str], *, is_last: bool) -> str:

@@ -46,6 +46,8 @@ class Episode:
     @cached_property
     def latest(self) -> Segment:
         """The segment that was last active, unless that only asked about the work."""
+        if len(self.segments) == 1:
+            return self.segments[0]
         return max(self.segments, key=lambda each: (has_substance(each), each.last_active))
 
     @property

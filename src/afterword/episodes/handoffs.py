@@ -1,11 +1,12 @@
 """Handoffs: which one a session is offered, what it is made of, and who gets it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from itertools import chain, islice, takewhile
 
 from afterword.episodes.choice import Location, choose_episode, is_parallel_work
-from afterword.episodes.conversation import Line, lines_backwards
+from afterword.episodes.conversation import Line, lines_backwards, short_names
 from afterword.episodes.episode import Episode
 from afterword.episodes.git_checks import check_against_git
 from afterword.episodes.grouping import Grouping
@@ -18,12 +19,13 @@ from afterword.model.session import Claim, Offer, Session
 from afterword.model.speaker import apply_amendments
 from afterword.sessions.summary import Summary, Work, summarise
 from afterword.store.protocol import ScopedStore
+from afterword.text.packing import MAX_BYTES
 from afterword.text.strings import clip
 
 # A handoff is made of an episode's first session and its latest ones.
 MAX_SESSIONS = 20
 MAX_OTHER_EPISODES = 5
-_MAX_EVENTS_QUOTED = 400
+_MAX_EVENTS_QUOTED, _MAX_EVENTS_BEFORE = 400, 30
 _MAX_PARALLEL_CHARS = 700
 # The transcripts of this many of the latest sessions are checked for what no hook reported.
 _SESSIONS_REFRESHED = 3
@@ -78,9 +80,9 @@ class Handoffs:
         self, store: ScopedStore, project: str, location: Location, at: datetime, reader: str = ""
     ) -> Handoff | None:
         """Return the handoff of the closest recent work that is not the session `reader`'s own."""
-        recent = [each for each in self.episodes(store, project, at).episodes if at - each.last_active <= self.lifetime]
-        chosen = choose_episode([each for each in recent if each.sessions != [reader]], location, at)
-        handoff = self.build(store, project, chosen, location, at, reader) if chosen else None
+        grouping = self.episodes(store, project, at)
+        chosen = choose_episode(list(self._recent(grouping, at, reader)), location, at)
+        handoff = self._build(store, project, grouping, chosen, location, at, reader) if chosen else None
         # Work on another branch in another worktree is somebody's parallel task: worth knowing, not ours to take.
         return _offered(handoff) if handoff and handoff.episode.is_open and not handoff.is_elsewhere else handoff
 
@@ -99,13 +101,25 @@ class Handoffs:
         return self.build(store, session.project, episode, location, at) if episode else None
 
     def build(
-        self, store: ScopedStore, project: str, episode: Episode, location: Location, at: datetime, reader: str = ""
+        self, store: ScopedStore, project: str, episode: Episode, location: Location, at: datetime
     ) -> Handoff | None:
         """Return an episode's handoff, checked against the checkout at the location. None if it has just gone."""
-        if last := store.session(project, episode.latest.session):
-            self.index.logs.refresh(last)
-        grouping = self.index.of(store, project, at)
-        episode = grouping.holding(episode.latest.turns[-1]) or episode
+        return self._build(store, project, self.index.of(store, project, at), episode, location, at, "")
+
+    def _build(
+        self,
+        store: ScopedStore,
+        project: str,
+        grouping: Grouping,
+        episode: Episode,
+        location: Location,
+        at: datetime,
+        reader: str,
+    ) -> Handoff | None:
+        last = store.session(project, episode.latest.session)
+        if last and self.index.logs.refresh(last).events != last.events:
+            grouping = self.index.of(store, project, at)
+            episode = grouping.holding(episode.latest.turns[-1]) or episode
         works = [each for each in self.index.works(store, project, episode, MAX_SESSIONS) if each[0].id != reader]
         if not works:
             return None
@@ -113,7 +127,7 @@ class Handoffs:
         session, summary = works[-1][0], summarise([work for _, work in works])
         summary.failing = [each for each in summary.failing if not episode.runs.have_outdated(each, episode.latest)]
         edits = find_page_edits(store, works)
-        conversation, before = _quote(store, works, edits, summary.changed)
+        conversation, before = _quote(store, works, edits, short_names(summary.changed))
         return Handoff(
             episode,
             session,
@@ -144,14 +158,20 @@ class Handoffs:
 
     def _others(self, grouping: Grouping, episode: Episode, at: datetime, reader: str) -> list[Episode]:
         """Return the other recent episodes that are worth a line: open ones, and then those last finished."""
-        recent = [
-            each
-            for each in grouping.episodes
-            if at - each.last_active <= self.lifetime and each.id != episode.id and each.sessions != [reader]
-        ]
-        still_open = sorted((each for each in recent if each.is_open), key=lambda each: each.is_slight)
-        finished = (each for each in recent if not (each.is_open or each.is_slight or each.given_status))
-        return [*still_open, *finished][:MAX_OTHER_EPISODES]
+
+        def others() -> Iterator[Episode]:
+            return (each for each in self._recent(grouping, at, reader) if each.id != episode.id)
+
+        still_open = (each for each in others() if each.is_open and not each.is_slight)
+        just_begun = (each for each in others() if each.is_open and each.is_slight)
+        finished = (each for each in others() if not (each.is_open or each.is_slight or each.given_status))
+        return list(islice(chain(still_open, just_begun, finished), MAX_OTHER_EPISODES))
+
+    def _recent(self, grouping: Grouping, at: datetime, reader: str) -> Iterator[Episode]:
+        """Yield the episodes that a brief may offer, the last active first, without those of the reader alone."""
+        oldest = at - self.lifetime
+        recent = takewhile(lambda each: each.last_active >= oldest, grouping.episodes)
+        return (each for each in recent if each.latest.session != reader or each.sessions != [reader])
 
 
 def _offered(handoff: Handoff) -> Handoff:
@@ -182,27 +202,32 @@ def edited_title(store: ScopedStore, project: str, episode: Episode) -> str:
 
 
 def _quote(
-    store: ScopedStore, works: Sequence[tuple[Session, Work]], edits: Sequence[PageEdit], listed: Sequence[str]
+    store: ScopedStore, works: Sequence[tuple[Session, Work]], edits: Sequence[PageEdit], names: Mapping[str, str]
 ) -> tuple[list[Line], list[Line]]:
     """Return the lines of the episode's latest conversation, and of the turn before it, each with the last first."""
     edited = {edit.page.session: edit.since for edit in edits}
     lines: list[Line] = []
-    events_left = _MAX_EVENTS_QUOTED
+    events_left, chars_left = _MAX_EVENTS_QUOTED, MAX_BYTES
     for session, work in reversed(works):
+        is_the_end = not lines
         if lines:
             lines.append(Line("", "", "a later session went on from here"))
         events = _events(store, session, work, events_left)
         since = edited.get(session.id)
         # The page stands for all that was said before a person edited it.
-        lines += lines_backwards([e for e in events if not since or e.order > since], listed, is_the_end=not lines)
+        for line in lines_backwards([e for e in events if not since or e.order > since], names, is_the_end=is_the_end):
+            lines.append(line)
+            chars_left -= len(line.text)
+            if chars_left < 0:
+                return lines, []
         events_left -= len(events)
         if events_left <= 0 or since:
             return lines, []
     session, (log, turns) = works[0]
     if len(works) > 1 or not turns[0].number:
         return lines, []
-    earlier = _events(store, session, Work(log, [log.turns[turns[0].number - 1]]), events_left)
-    return lines, [line for line in lines_backwards(earlier, (), is_the_end=False) if line.event]
+    earlier = _events(store, session, Work(log, [log.turns[turns[0].number - 1]]), _MAX_EVENTS_BEFORE)
+    return lines, [line for line in lines_backwards(earlier, {}, is_the_end=False) if line.event]
 
 
 def _events(store: ScopedStore, session: Session, work: Work, limit: int) -> list[Event]:

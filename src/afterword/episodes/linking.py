@@ -4,13 +4,15 @@ Two pieces of work that are wrongly joined get a false goal, so a link needs mor
 """
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from afterword.episodes.episode import has_substance
 from afterword.sessions.segments import Segment
-from afterword.sessions.subjects import distinctive_files, file_terms, is_feature_branch, subject_terms
+from afterword.sessions.subjects import distinctive_files, is_feature_branch
 
 _MIN_SCORE = 0.99
 _EPISODES_OF_A_COMMON_TERM = 4
+_distinctive = lru_cache(maxsize=256)(distinctive_files)
 
 
 def find_predecessor(
@@ -50,7 +52,7 @@ def _is_in_reach(segment: Segment, earlier: Segment) -> bool:
 
 
 def _have_anything_in_common(segment: Segment, terms: set[str], earlier: Segment) -> bool:
-    shares_words = not terms.isdisjoint(earlier.terms)
+    shares_words = not (terms.isdisjoint(earlier.terms) and terms.isdisjoint(earlier.other_terms))
     return shares_words or not segment.files.isdisjoint(earlier.files) or _share_a_branch(segment, earlier)
 
 
@@ -60,7 +62,7 @@ def _share_a_branch(segment: Segment, earlier: Segment) -> bool:
 
 def _score(segment: Segment, terms: set[str], earlier: Segment, *, is_nearest: bool, is_offered: bool) -> float:
     """Return how strongly the signs say that the segment goes on with the earlier one."""
-    files, earlier_files = distinctive_files(segment.files), distinctive_files(earlier.files)
+    files, earlier_files = _distinctive(segment.files), _distinctive(earlier.files)
     shared_files = _share(files, earlier_files)
     is_asked_for = segment.carries_on and is_nearest
     if segment.names_no_subject:
@@ -87,8 +89,7 @@ def _score(segment: Segment, terms: set[str], earlier: Segment, *, is_nearest: b
 
 def _subject_score(terms: set[str], earlier: Segment) -> float:
     """Return from 0 to 1.2 how far a request's terms name the earlier one's subject."""
-    known = earlier.terms | file_terms(earlier.files) | set(subject_terms(earlier.title))
-    shared = terms & known
+    shared = (terms & earlier.terms) | (terms & earlier.other_terms)
     # One shared word is often chance.
     weight = 1.2 if len(shared) > 1 else 0.6
     return weight * len(shared) / max(len(terms), 1)

@@ -137,7 +137,7 @@ class CommandLog(Struct, omit_defaults=True):
     def dead_ends(self, last_turn: int) -> list[tuple[int, str]]:
         """Return the commands that were given up, and the edits that did not help, each with its turn."""
         failing = self.failing(last_turn, is_cut_off=False)
-        given_up = [each for each in self.failures if not each.is_scratch and each not in failing]
+        given_up = [each for each in self.failures if each.errors and not each.is_scratch and each not in failing]
         attempts = [(failure.turn, text) for failure in failing for text in failure.attempts]
         return [*self.respelled, *((each.turn, each.describe()) for each in given_up), *attempts]
 

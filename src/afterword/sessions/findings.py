@@ -45,10 +45,14 @@ def findings_in(event: Event, *, follows_evidence: bool) -> Iterator[Finding]:
 
 
 def plan_passages(plan: str) -> list[tuple[str, float]]:
-    """Return a plan's paragraphs after its title, each with its weight. A plan gives its reasons first."""
+    """Return a plan's paragraphs after its title, each with its weight.
+
+    A plan gives its reasons first, and last how to check the result.
+    """
     body = plan.partition("\n")[2] if plan.startswith("# ") else plan
-    texts = islice(paragraphs(body, MAX_FINDING_CHARS), _MAX_PLAN_PASSAGES)
-    return [(text, round(_weigh(text) + 3 / (position + 1), 2)) for position, text in enumerate(texts)]
+    texts = list(islice(paragraphs(body, MAX_FINDING_CHARS), _MAX_PLAN_PASSAGES))
+    places = [3 / (position + 1) + (1 if position >= len(texts) - 2 else 0) for position in range(len(texts))]
+    return [(text, round(_weigh(text) + place, 2)) for text, place in zip(texts, places, strict=True)]
 
 
 def _weigh(text: str) -> float:

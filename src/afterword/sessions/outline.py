@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import islice
 
 from afterword.model.event import Kind, Outcome, Progress
 from afterword.model.page_headings import Heading
@@ -17,7 +18,7 @@ from afterword.text.strings import clip, code, counted
 NOT_TYPED = "not typed by the user"
 # Marks a prompt that corrects the agent. Stored pages are parsed by it.
 CORRECTION = "Correction: "
-_FILES_PER_LINE = 10
+_FILES_PER_LINE, _MAX_LISTED = 10, 20
 _GOAL_OPENING_CHARS = 600
 _MAX_MESSAGE_CHARS, _MAX_LAST_MESSAGE_CHARS = 400, 1000
 _MAX_PAGE_FINDINGS, _MAX_PAGE_REPLY_CHARS = 12, 4000
@@ -25,35 +26,39 @@ _SOURCES = {Kind.SUBAGENT: "a subagent, ", Kind.SUMMARY: "its own summary, ", Ki
 _PLAN_STATES = {Outcome.OK: ", which was approved", Outcome.DECLINED: ", which was not approved as it stood"}
 
 
-def outline(summary: Summary, *, correction: str = "") -> Iterator[Item]:
-    """Yield the items on what was asked for, what was done and what is left. `correction` marks objections."""
+def outline(summary: Summary, *, for_page: bool = False) -> Iterator[Item]:
+    """Yield the items on what was asked for, what was done and what is left. Only a page has lists at full length."""
+    limit = None if for_page else _MAX_LISTED
     yield from _goal_items(summary)
-    yield from _message_items(summary, correction)
+    yield from _message_items(summary, for_page=for_page)
     if request := summary.latest_request:
         text = render_message(request, _MAX_LAST_MESSAGE_CHARS)
         if summary.is_latest_by_machine:
             text = f"({NOT_TYPED}, id {request.event}) {clip(request.text, _MAX_MESSAGE_CHARS)}"
         yield Item(Heading.LATEST_REQUEST, text, Rank.ESSENTIAL)
     yield from _step_items(summary)
-    yield from _list_items(Heading.DEAD_ENDS, summary.dead_ends, Rank.IMPORTANT, 2)
-    yield from _file_items(Heading.FILES_CHANGED, summary.changed, Rank.ESSENTIAL)
+    yield from _list_items(Heading.DEAD_ENDS, _last(summary.dead_ends, limit), Rank.IMPORTANT, 2)
+    yield from islice(_file_items(Heading.FILES_CHANGED, summary.changed, Rank.ESSENTIAL), None if for_page else 2)
     if not summary.changed:
         yield from _file_items(Heading.FILES_READ, summary.read[-_FILES_PER_LINE:], Rank.USEFUL)
     commits = [f"{commit.hash} {commit.subject}".strip() for commit in summary.commits]
-    yield from _list_items(Heading.COMMITS, commits, Rank.IMPORTANT, 2)
+    yield from _list_items(Heading.COMMITS, _last(commits, limit), Rank.IMPORTANT, 2)
     # Several commands often run into one error.
     distinct = {"".join(each.errors[:1]) or each.command: each for each in summary.failing}.values()
-    failures = [_render_failure(each, summary) for each in distinct]
-    yield from _list_items(Heading.FAILING, failures, Rank.ESSENTIAL, 2)
+    yield from _list_items(Heading.FAILING, [_render_failure(each, summary) for each in distinct], Rank.ESSENTIAL, 2)
     yield from _list_items(Heading.PASSING, summary.passing, Rank.IMPORTANT, 3)
     yield from _list_items(Heading.QUESTIONS, summary.questions, Rank.ESSENTIAL, 3)
     if summary.next_step:
         yield Item(Heading.NEXT_STEP, summary.next_step, Rank.ESSENTIAL)
 
 
+def _last(texts: list[str], limit: int | None) -> list[str]:
+    return texts[-limit:] if limit else texts
+
+
 def page_outline(summary: Summary) -> Iterator[Item]:
     """Yield the items of a session's page."""
-    yield from outline(summary, correction=CORRECTION)
+    yield from outline(summary, for_page=True)
     if plan := summary.plan:
         yield Item(Heading.WRITTEN_PLAN, introduce_plan(plan), Rank.USEFUL)
         yield from (
@@ -139,7 +144,7 @@ def _goal_items(summary: Summary) -> Iterator[Item]:
     yield Item(Heading.GOAL, goal[split:].strip(), Rank.IMPORTANT if split else Rank.ESSENTIAL)
 
 
-def _message_items(summary: Summary, correction: str) -> Iterator[Item]:
+def _message_items(summary: Summary, *, for_page: bool) -> Iterator[Item]:
     """Return the user's later messages in their order, since each refers to the ones before.
 
     A correction holds long after it was made, so more of those keep their rank.
@@ -148,25 +153,26 @@ def _message_items(summary: Summary, correction: str) -> Iterator[Item]:
     items = []
     corrections = others = 0
     for age, message in enumerate(reversed(summary.messages)):
+        if not for_page and (corrections if message.is_correction else age) >= _MAX_LISTED:
+            continue
         text = render_message(message, _MAX_MESSAGE_CHARS if age else _MAX_LAST_MESSAGE_CHARS)
         if message.is_correction:
-            items.append(Item(heading, f"- {correction}{text}", _rank_by_age(Rank.ESSENTIAL, corrections, 4)))
+            mark = CORRECTION if for_page else ""
+            items.append(Item(heading, f"- {mark}{text}", _rank_by_age(Rank.ESSENTIAL, corrections, 4)))
             corrections += 1
-        elif age < 2 or message.note or len(subject_terms(message.text, 3)) == 3:
+        elif age < 2 or message.note or len(subject_terms(text, 3)) == 3:
             items.append(Item(heading, f"- {text}", _rank_by_age(Rank.IMPORTANT, others, 6), event_id=message.event))
             others += 1
-        else:  # Such as "done" or "check again", which say little out of their context.
-            rank = Rank.BACKGROUND if age < 6 else Rank.PAGE_ONLY
-            items.append(Item(heading, f"- {text}", rank, event_id=message.event))
+        elif for_page or age < 6:  # Such as "done" or "check again", which say little out of their context.
+            items.append(Item(heading, f"- {text}", Rank.BACKGROUND, event_id=message.event))
     return reversed(items)
 
 
 def _rank_by_age(rank: Rank, age: int, count: int) -> Rank:
-    """Return `rank` for the newest `count` items, and ever lower ranks for older ones."""
+    """Return `rank` for the newest `count` items, and lower ranks for older ones."""
     if age < count:
         return rank
-    steps_down = 1 if age < count + 4 else 2
-    return Rank.PAGE_ONLY if age >= 20 else Rank(min(rank + steps_down, Rank.BACKGROUND))
+    return Rank(min(rank + (1 if age < count + 4 else 2), Rank.BACKGROUND))
 
 
 def _file_items(heading: str, paths: Sequence[str], rank: Rank) -> Iterator[Item]:
@@ -175,7 +181,7 @@ def _file_items(heading: str, paths: Sequence[str], rank: Rank) -> Iterator[Item
     for line, start in enumerate(range(0, len(paths), _FILES_PER_LINE)):
         names = ", ".join(code(path, 120) for path in paths[start : start + _FILES_PER_LINE])
         total = f"{len(paths)} in all: " if line == 0 and len(paths) > _FILES_PER_LINE else ""
-        yield Item(heading, total + names, Rank(min(rank + line * 2, Rank.PAGE_ONLY)))
+        yield Item(heading, total + names, Rank(min(rank + line * 2, Rank.BACKGROUND)))
 
 
 def _render_failure(failure: Failure, summary: Summary) -> str:

@@ -21,7 +21,7 @@ from afterword.text import prose
 _SAME_SUBJECT = 1 / 3
 # With fewer calls, and no change, a request only looked something up.
 _CALLS_OF_AN_INVESTIGATION = 8
-_MAX_FILES, _MAX_TERMS, _MAX_REPLY_TERMS = 40, 40, 300
+_MAX_FILES, _MAX_FILES_NAMED, _MAX_REPLY_TERMS = 40, 10, 300
 # How far back in a segment a request is compared.
 _TURNS_COMPARED = 20
 
@@ -42,6 +42,8 @@ class Segment(Struct, frozen=True, kw_only=True, omit_defaults=True):
     title: str
     # Those of its opening request.
     terms: frozenset[str]
+    # Those of its title and its files' names, by which a later request may refer to it too.
+    other_terms: frozenset[str]
     files: frozenset[str]
     # The folders at the repository's top in which it changed files or, if there are none, read some.
     folders: frozenset[str]
@@ -164,7 +166,8 @@ def _describe(session: Session, log: TurnLog, turns: Sequence[Turn]) -> Segment:
         last_active=last_active,
         last_work=max((turn.started for turn in turns if turn.did_work), default=None),
         title=summary.title,
-        terms=frozenset(opening.terms[:_MAX_TERMS]),
+        terms=frozenset(opening.terms),
+        other_terms=frozenset([*subject_terms(summary.title), *file_terms(summary.changed[-_MAX_FILES_NAMED:])]),
         files=frozenset(summary.changed[-_MAX_FILES:]),
         folders=frozenset(path.partition("/")[0] for path in paths if "/" in path[1:] and not path.startswith("/")),
         last_plan=summary.plan.title if summary.plan else "",

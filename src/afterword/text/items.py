@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 
 class Rank(IntEnum):
-    """An item's priority for a place in a brief. Lower comes first, and PAGE_ONLY never gets one."""
+    """An item's priority for a place in a brief. Lower comes first."""
 
     ESSENTIAL = 0
     IMPORTANT = 1
     USEFUL = 2
     BACKGROUND = 3
-    PAGE_ONLY = 4
 
 
 class Item(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from afterword.text.fence import escape_fence_tags, fenced
-from afterword.text.items import Item, Rank, render
+from afterword.text.items import Item, render
 
 # Claude Code and Codex cut what a hook adds at 10,000 bytes.
 MAX_BYTES = 9_800
@@ -39,8 +39,8 @@ def choose(items: Sequence[Item], budget_bytes: int) -> list[Item]:
     headings: set[str] = set()
     for index in sorted(range(len(items)), key=lambda index: items[index].rank):
         item = items[index]
-        size = _text_bytes(item) + (0 if item.heading in headings else _heading_bytes(item.heading))
-        if item.rank < Rank.PAGE_ONLY and size <= budget_bytes:
+        size = _text_bytes(item) + (0 if item.heading in headings else heading_bytes(item.heading))
+        if size <= budget_bytes:
             budget_bytes -= size
             chosen.add(index)
             headings.add(item.heading)
@@ -49,12 +49,13 @@ def choose(items: Sequence[Item], budget_bytes: int) -> list[Item]:
 
 def size_in_bytes(items: Sequence[Item]) -> int:
     """Return how much of a budget the items take."""
-    return sum(map(_text_bytes, items)) + sum(map(_heading_bytes, {item.heading for item in items}))
+    return sum(map(_text_bytes, items)) + sum(map(heading_bytes, {item.heading for item in items}))
 
 
 def _text_bytes(item: Item) -> int:
     return len(escape_fence_tags(f"\n{item.text}").encode())
 
 
-def _heading_bytes(heading: str) -> int:
+def heading_bytes(heading: str) -> int:
+    """Return how much of a budget a heading takes."""
     return len(escape_fence_tags(f"\n\n## {heading}").encode())
