@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from enum import IntEnum
 
-from afterword.model.event import WRITTEN_BY_AGENT, Event, Kind
+from afterword.model.event import Event, Kind
 from afterword.model.memory import Memory, MemoryType
+from afterword.text import prose
 
 MAX_PASSAGE_CHARS = 800
-_MAX_EMBEDDED_PROMPT_PASSAGES = 3
+# How many of an event's first passages get a vector.
+_EMBEDDED_PASSAGES = {Kind.PROMPT: 3, Kind.REPLY: 3, Kind.PLAN: 3, Kind.COMMIT: 2, Kind.SUBAGENT: 1, Kind.SUMMARY: 1}
 
 
 class Tier(IntEnum):
@@ -58,11 +60,14 @@ def tier(item: Memory | Event, position: int, *, session_used_tools: bool) -> Ti
         if is_generated(item):
             return Tier.REPLY if position == 0 else None
         return Tier.MEMORY
+    if position >= _EMBEDDED_PASSAGES.get(item.kind, 0):
+        return None
     if item.kind is Kind.PROMPT:
-        return Tier.PROMPT if position < _MAX_EMBEDDED_PROMPT_PASSAGES else None
+        return None if prose.is_filler(item.text) else Tier.PROMPT
+    if len(item.text) <= MAX_PASSAGE_CHARS // 2:
+        return None if item.kind is Kind.REPLY and not prose.without_narration(item.text) else Tier.REPLY
     # A long reply reports a finding if it follows work. Otherwise it is an essay on its prompt.
-    is_informative = session_used_tools or len(item.text) <= MAX_PASSAGE_CHARS // 2
-    return Tier.REPLY if item.kind in WRITTEN_BY_AGENT and position == 0 and is_informative else None
+    return Tier.REPLY if session_used_tools or item.kind is not Kind.REPLY else None
 
 
 def text_to_embed(item: Memory | Event, start: int, stop: int) -> str:

@@ -35,7 +35,7 @@ _CARRY_ON = re.compile(
 _OFFER = re.compile(r"(?i)\b(?:would you like|want me to|anything else|(?:shall|should) i also|let me know)\b")
 _BULLET = re.compile(r"(?:[-*•]|\d+[.)]) (?=[^\W\d])")
 _FILLER = re.compile(
-    r"(?i)(?:\W*(?:ok(?:ay)?|yes|yep|yeah|sure|please|thanks?|thank you|great|good|nice|cool"
+    r"(?i)(?:\W*(?:ok(?:ay)?|yes|yep|yeah|sure|please|thanks?|thank you|thx|ty|great|good|nice|cool"
     r"|perfect|hi|hello|hey|y|do it"
     r"|go ahead|go on|continue|carry on|proceed|keep going|lgtm|looks good|try again|warmup)\b)+\W*"
 )
