@@ -2,6 +2,8 @@ import pytest
 
 from afterword.memories.ops import edit, lint
 from afterword.model.errors import Invalid
+from afterword.projects import git_renames
+from afterword.projects.git import run_git
 from afterword.sessions.ops import files
 from afterword.text.symbols import definition
 
@@ -171,3 +173,30 @@ def test_a_file_in_any_encoding_has_the_hash_that_format_1_stored(inside, conten
     (inside.repo / "file").write_bytes(content)
 
     assert [anchor.hash for anchor in inside.remember("The walrus rule.", files=["file"]).anchors] == [stored]
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+def test_git_visits_every_file_no_more_often_for_many_lost_anchors_than_for_one(inside, monkeypatch, is_committed):
+    names = [f"gone{number}" for number in range(6)]
+    for name in names:
+        (inside.repo / f"{name}.py").write_text(f"def {name}():\n    return 1\n")
+        inside.remember(f"The walrus rule of {name}.", files=[f"{name}.py"], symbol=name)
+    git(inside.repo, "add", ".")
+    git(inside.repo, "commit", "-qm", "Add")
+    git(inside.repo, "rm", "-q", "*.py")
+    (inside.repo / "kept.py").write_text("# Kept.\n" * 20 + "def gone3():\n    return 1\n")
+    if is_committed:
+        git(inside.repo, "add", ".")
+        git(inside.repo, "commit", "-qm", "Delete")
+    commands = []
+    monkeypatch.setattr(git_renames, "run_git", lambda *given: commands.append(given[1]) or run_git(*given))
+
+    first = sorted(warning for result in inside.search("walrus") for warning in result.warnings)
+    assert first.pop(3) == "gone3 in gone3.py has moved to kept.py."
+    assert len(first) == 5 and all("no longer there" in warning for warning in first)
+    assert [command for command in commands if command != "log"] == ["status", *["show"] * is_committed, "grep"]
+
+    commands.clear()
+    (inside.repo / "later.py").write_text("def gone4():\n    return 1\n")
+    assert ["gone4 in gone4.py has moved to later.py."] in [result.warnings for result in inside.search("walrus")]
+    assert commands == ["status"]

@@ -4,7 +4,7 @@ import json
 import os
 import posixpath
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from afterword.model.errors import Invalid
 from afterword.model.memory import Anchor
-from afterword.projects.git_renames import files_mentioning, later_names, uncommitted_files
+from afterword.projects.git_renames import MoveFinder
 from afterword.support.files import signature
 from afterword.text.strings import digest
 from afterword.text.symbols import definition
@@ -34,12 +34,18 @@ class WorkingTree:
     """The files of one checkout, against which anchors are made and checked."""
 
     def __init__(self, root: str, timeout: float | None = None) -> None:
-        """Open a checkout.
+        """Open a checkout, for one request: what git says of it is asked once.
 
         Without a root, every anchor passes. After `timeout` seconds, git is no longer asked where code went.
         """
         self._root = root if os.path.isdir(root) else ""
         self._deadline = time.monotonic() + (timeout or float("inf"))
+        self._moves = MoveFinder(self._root)
+        self._expected: list[Anchor] = []
+
+    def expect(self, anchors: Iterable[Anchor]) -> None:
+        """Name the anchors that may be checked next, so that one search of the files serves them all."""
+        self._expected = list(anchors) if self._root else []
 
     def anchor(self, file: str, symbol: str = "") -> Anchor:
         """Return an anchor to the code as it is now. Raises Invalid if the file does not define the symbol."""
@@ -68,15 +74,18 @@ class WorkingTree:
         if time.monotonic() > self._deadline:
             return
         if not os.path.lexists(f"{self._root}/{anchor.file}"):
-            yield from later_names(self._root, anchor.file)
-            moved = uncommitted_files(self._root)
+            yield from self._moves.later_names(anchor.file)
+            moved = self._moves.new_files
             yield from (file for file in moved if anchor.hash and self._hash(file, anchor.symbol) == anchor.hash)
             yield from _if_unique(
                 [file for file in moved if posixpath.basename(file) == posixpath.basename(anchor.file)]
             )
         if anchor.symbol:
-            hashes = {file: self._hash(file, anchor.symbol) for file in files_mentioning(self._root, anchor.symbol)}
-            yield from (file for file, found in hashes.items() if found == anchor.hash)
+            missing = (
+                each.symbol for each in self._expected if each.symbol and self._hash(each.file, each.symbol) is None
+            )
+            files = self._moves.files_mentioning(anchor.symbol, also=missing)
+            yield from (file for file in files if anchor.hash and self._hash(file, anchor.symbol) == anchor.hash)
 
     def _hash(self, file: str, symbol: str) -> str | None:
         """Return the code's hash: None if it is not there, and empty if its changes cannot be followed."""

@@ -47,6 +47,7 @@ class WarningChecker:
 
     def check(self, memories: Sequence[Memory]) -> dict[str, list[MemoryWarning]]:
         """Return each memory's warnings, by id."""
+        self.tree.expect(anchor for memory in memories for anchor in memory.anchors)
         edges: dict[str, list[Edge]] = {memory.id: [] for memory in memories}
         for edge in self.store.edges(list(edges)) if edges else ():
             for end in edges.keys() & {edge.source, edge.target}:

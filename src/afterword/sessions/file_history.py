@@ -51,7 +51,9 @@ def memories_about(
         return any(place and place.file == path for place in places)
 
     keys = [lookup_keys.of_file(name) for name in (path, *former_paths)]
-    found = filter(is_about, store.memories_by_key(project, keys, at, MAX_CANDIDATES))
+    candidates = store.memories_by_key(project, keys, at, MAX_CANDIDATES)
+    tree.expect(anchor for memory in candidates for anchor in memory.anchors)
+    found = filter(is_about, candidates)
     return sorted(
         found, key=lambda memory: (not memory.anchors, memory.status is not Status.ACTIVE, -memory.importance)
     )
