@@ -17,7 +17,8 @@ def _render_results(found: search_ops.Results) -> str:
         by += f", role {saver.role}" if saver.role else ""
         title = "" if result.title.removeprefix("$ ")[:20] in " ".join(result.text.split()) else f"{result.title}: "
         text = f"{title}{result.text} {' '.join(result.warnings)}".strip().replace("\n", "\n  ")
-        lines.append(f"- {text}\n  ({result.type}, origin {saver.origin}{by}, {dates}{session}, id {result.id})")
+        source = f"{result.type}, origin {saver.origin}{by}, {dates}, project {result.project_name}{session}"
+        lines.append(f"- {text}\n  ({source}, id {result.id})")
     return fenced("\n".join(lines)) if lines else "Nothing matches. Try other words, or fewer."
 
 
@@ -30,6 +31,7 @@ SEARCH_TOOLS = (
             "query": "A question, keywords, an identifier, a path or error text. It may name a date.",
             "type": "Only this memory type, or prompt, reply or tool.",
             "limit": "Default 10.",
+            "all_projects": "Search every project.",
             "project": PROJECT_HELP,
         },
         _render_results,

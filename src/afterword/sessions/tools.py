@@ -55,7 +55,14 @@ SESSION_TOOLS = (
         "timeline",
         "List recent sessions, one session's last events, or the events around one.",
         timeline.timeline,
-        {"session": "A session's id.", "around": "An event's id.", "limit": "Default 30.", "project": PROJECT_HELP},
+        {
+            "session": "A session's id.",
+            "around": "An event's id.",
+            "since": "Like 7d or 2026-01-31.",
+            "until": "Likewise.",
+            "limit": "Default 30.",
+            "project": PROJECT_HELP,
+        },
         _render_timeline,
     ),
     Tool(
