@@ -28,7 +28,7 @@ COMMANDS = {
     "edit": ("memories.cli.edit", "Change a memory. Without flags, its text opens in your editor."),
     "history": ("memories.cli.history", "Show a memory's versions, or a file's past."),
     "restore": ("memories.cli.edit", "Make a memory active again, as it is or as it was."),
-    "why": ("sessions.cli", "Show the events that a memory came from, or the session behind a commit."),
+    "why": ("episodes.why.cli", "Show the episode and the reasons behind a line or a commit, or a memory's sources."),
     "lint": ("memories.cli.lint", "Find broken links, stale anchors, contradictions and duplicates."),
     "slot": ("memories.cli.slots", "List, print or write the named texts that are in every brief."),
     "profile": ("learning.cli", "Show what is known of this project, and of how you work."),

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 
 from afterword.admin.ops import export
 from afterword.capture.ops import events
+from afterword.episodes.ops import why
 from afterword.importers.ops import import_
 from afterword.memories.ops import edit, read, slots, snapshots
 from afterword.model.errors import Invalid, Unavailable
 from afterword.model.event import now
 from afterword.projects.ops import projects
-from afterword.sessions.ops import why
 
 from tests.helpers.exports import everything
 from tests.helpers.inside import Inside

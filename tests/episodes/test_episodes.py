@@ -6,12 +6,11 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from afterword.episodes.ops import episodes, handoffs
+from afterword.episodes.ops import episodes, files, handoffs
 from afterword.memories.ops import edit
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.memory import AGENT
 from afterword.model.visibility import Visibility
-from afterword.sessions.ops import files
 from afterword.sessions.turn_log import TurnLog
 
 from tests.helpers.inside import section

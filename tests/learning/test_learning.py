@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from afterword.capture.ops import events
+from afterword.episodes.ops import files, why
 from afterword.importers.ops import import_
 from afterword.learning import ops as learning_ops
 from afterword.learning.instructions import find_instructions
 from afterword.memories.ops import edit, history, remember
 from afterword.model.errors import NotFound
 from afterword.model.memory import AGENT
-from afterword.sessions.ops import files, why
 
 from tests.helpers.inside import section
 from tests.helpers.machine import git, repository

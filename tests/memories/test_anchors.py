@@ -1,10 +1,10 @@
 import pytest
 
+from afterword.episodes.ops import files
 from afterword.memories.ops import edit, lint
 from afterword.model.errors import Invalid
 from afterword.projects import git_renames
 from afterword.projects.git import run_git
-from afterword.sessions.ops import files
 from afterword.text.symbols import definition
 
 from tests.helpers.machine import git

@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 
 from afterword.admin.ops import status
+from afterword.episodes.ops import why
 from afterword.memories.ops import edit, history
 from afterword.memories.ops import read as read_ops
 from afterword.model.event import now
-from afterword.sessions.ops import why
 
 from tests.helpers.machine import stored_bytes
 

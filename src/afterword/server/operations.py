@@ -39,11 +39,11 @@ _MODULES = (
     "afterword.run.ops",
     "afterword.search.ops",
     "afterword.sessions.ops.browse",
-    "afterword.sessions.ops.files",
+    "afterword.episodes.ops.files",
     "afterword.episodes.ops.episodes",
     "afterword.episodes.ops.handoffs",
     "afterword.sessions.ops.timeline",
-    "afterword.sessions.ops.why",
+    "afterword.episodes.ops.why",
     "afterword.sharing.ops.share",
     "afterword.sharing.ops.upstream",
 )

@@ -6,6 +6,7 @@ from afterword.cli.arguments import JsonArguments, positional
 from afterword.cli.attribution import describe_actor, last_edit
 from afterword.cli.client import call
 from afterword.cli.command import Commands
+from afterword.cli.input import as_utf8
 from afterword.cli.output import local_time, print_result
 from afterword.cli.replies import Actor, Event, Memory
 from afterword.memories.cli.common import format_memory_line
@@ -26,18 +27,18 @@ class Sources(TypedDict):
 
 
 class WhyArguments(JsonArguments):
-    id: str = positional("ID|COMMIT", "a memory, or a git commit's hash")
+    id: str = positional("PATH:LINE|COMMIT|ID", "a line or a range like app.py:12-20, a git commit, or a memory")
 
 
 @commands.add("why", WhyArguments)
 def show_sources(arguments: WhyArguments) -> None:
-    """Print the events that a memory came from, or the session behind a commit."""
-    found: Sources = call("POST", "/local/why", {"id": arguments.id})
-    print_result(arguments, found, _format_sources(found))
+    """Print the episode behind a line or a commit, or the events that a memory came from."""
+    found = call("POST", "/local/why", {"id": as_utf8([arguments.id])})
+    print_result(arguments, found, found["text"] if "origins" in found else _format_sources(found))
 
 
 def _format_sources(found: Sources) -> str:
-    """Return the text that `why` prints."""
+    """Return the text that `why` prints for a memory."""
     memory = found["memory"]
     counts = f"{counted(found['reads'], 'read')}, {counted(found['repeats'], 'repeat')}"
     scores = f"Strength {found['strength']:.2f}, confidence {found['confidence']:.2f}; {counts}."
