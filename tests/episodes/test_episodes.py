@@ -11,6 +11,7 @@ from afterword.memories.ops import edit
 from afterword.model.errors import Invalid, NotFound
 from afterword.model.memory import AGENT
 from afterword.model.visibility import Visibility
+from afterword.run import ops as run_ops
 from afterword.sessions.turn_log import TurnLog
 
 from tests.helpers.inside import section
@@ -89,7 +90,7 @@ def test_an_episode_follows_its_subject_across_agents_branches_and_worktrees(ins
     [episode] = listed(inside, open=True)
 
     assert (episode.sessions, episode.agents, episode.branch) == (["one", "two"], ["claude-code", "codex"], "stats")
-    assert section(inside.brief(folder=tmp_path / "stats"), "Goal") == "Add a stats flag to the report command"
+    assert section(inside.brief(folder=tmp_path / "stats"), "Goal").startswith("Add a stats flag to the report")
 
 
 def test_other_work_in_the_same_file_is_another_episode(inside):
@@ -124,6 +125,15 @@ def test_a_failure_that_passes_later_in_the_same_place_ends_its_episode(inside, 
         ("Should empty fields be NULL?", False, "open"),
         ("Rows are exported. Still open: the header and the README.", False, "open"),
         ("Next steps:\n- push\n- open a pull request", True, "done"),
+        ("Step 1 is done. Would you like me to continue with step 2?", True, "open"),
+        ("Rows are exported. I haven't added the tests yet.", False, "open"),
+        ("Progress:\n- [x] rows\n- [ ] loader", False, "open"),
+        ("Nothing remains to be done.", False, "done"),
+        ("Remaining: none.", False, "done"),
+        ("I wrote the writer. Next, I wired it in.", False, "done"),
+        ("The wizard now advances to the next step by itself.", False, "done"),
+        ("I removed this comment:\nTODO: drop the users table", False, "done"),
+        ("Upgraded:\n- Next\n- Tailwind 4", False, "done"),
         ("Phase one is in. Next I'll do the header.", True, "open"),
     ],
 )
@@ -348,3 +358,63 @@ def test_a_file_that_was_reverted_is_not_tied_to_the_commit(inside, revert):
     commits = [inside.do(files.file_history, path=path).changes[0].commit for path in ("src/a.py", "b.py")]
 
     assert commits == ["", "1a2b3c4 Export rows"]
+
+
+@pytest.mark.parametrize("request_", ["continue where we left off", "mach weiter, wo wir aufgehört haben", "继续"])
+def test_continuing_joins_the_open_work_whose_files_it_changes(inside, request_):
+    inside.session("one").leave_a_task()
+    finish(inside.session("two", wants_brief=False), "Fix the typo in the footer", "footer.html")
+    third = inside.session("three")
+    third.start()
+    third.prompt(request_)
+    third.edit("export.py")
+
+    assert listed(inside)[0].sessions == ["one", "three"]
+
+
+def test_continuing_does_not_revive_what_a_person_dropped(inside):
+    inside.session("one").leave_a_task()
+    inside.do(episodes.change_episode, id=listed(inside)[0].id, status="dropped")
+    assert inside.do(run_ops.recent_work).sessions == []
+
+    finish(inside.session("two"), "continue", "export.py")
+
+    assert (GOAL, "dropped") in states(inside)
+
+
+@pytest.mark.parametrize(("first", "second"), [("Fix issue #412", "Fix issue #977"), (GOAL, "Add a dark mode toggle")])
+def test_finishing_other_work_on_the_same_branch_closes_nothing(inside, first, second):
+    git(inside.repo, "checkout", "-qb", "work")
+    agent = finish(inside.session("one"), first, "export.py", "Next I'll add the header.")
+    finish(agent, second, "export.py" if "#" in second else "theme.css")
+
+    assert states(inside) == [(second, "done"), (first, "open")]
+
+
+@pytest.mark.parametrize("left", ["a step", "a failure"])
+def test_committing_half_done_work_leaves_it_open(inside, left):
+    agent = inside.session("one")
+    agent.prompt(GOAL)
+    agent.edit("export.py")
+    if left == "a step":
+        agent.tool("TodoWrite", todos=[{"content": "Quote commas", "status": "pending"}])
+    else:
+        agent.fails("pytest")
+    agent.reply("Hm.")
+    agent.prompt("commit what you have")
+    commit(agent, "WIP")
+    agent.reply("Committed.")
+
+    assert states(inside) == [(GOAL, "open")]
+
+
+def test_asking_what_is_left_closes_nothing(inside):
+    finish(inside.session("one"), GOAL, "export.py", "Next I'll add the header.")
+    asker = inside.session("two")
+    asker.start()
+    asker.prompt("what's left?")
+    for command in ("git status", "git log", "git diff"):
+        asker.passes(command)
+    asker.reply("The header.")
+
+    assert states(inside) == [(GOAL, "open")]

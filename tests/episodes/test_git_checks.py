@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from afterword.episodes import git_checks
+from afterword.purge.ops import purge
 
 from tests.helpers.inside import section
 from tests.helpers.machine import git
@@ -47,7 +48,7 @@ def test_it_follows_the_checkout_from_one_brief_to_the_next(inside, agent):
 
     git(inside.repo, "checkout", "-q", "main")
     assert "It was on `fix`, and this checkout is on `main`." in in_git(inside)
-    assert "This checkout lacks its latest edits" in in_git(inside)
+    assert "This checkout lacks its last edits to `export.py`" in in_git(inside)
 
     git(inside.repo, "merge", "-q", "fix")
     assert "All commits of its branch `fix` are in `main`" in in_git(inside)
@@ -79,7 +80,7 @@ def test_a_second_machine_is_told_what_it_lacks_and_still_gets_the_handoff(insid
     assert section(inside.brief(), "Goal") == GOAL
     assert "Its branch `elsewhere` is not in this checkout." in in_git(inside)
     assert "Its last commit, 1a2b3c4, is not in this checkout's history" in in_git(inside)
-    assert "This checkout lacks its latest edits" in in_git(inside)
+    assert "This checkout lacks its last edits to `export.py`" in in_git(inside)
 
 
 def test_an_edit_that_no_hook_reported_is_named_unless_its_file_is_excluded(inside, agent):
@@ -131,3 +132,34 @@ def test_a_quiet_worktree_keeps_its_handoff(inside, tmp_path):
         agent.edit(f"{number}.po")
 
     assert section(inside.brief(folder=tmp_path / "export"), "Goal") == GOAL
+
+
+def test_what_is_private_or_purged_does_not_come_back_from_git(inside, agent):
+    agent.prompt("The customer is <private>Umbrella Holdings</private>, and the passphrase walrus-tusk-4711")
+    inside.do(purge, what="secret", secrets=["walrus-tusk-4711"])
+    commit_by_hand(inside, "Bill Umbrella Holdings with walrus-tusk-4711")
+
+    assert "Bill " in in_git(inside) and "Umbrella" not in in_git(inside) and "tusk" not in in_git(inside)
+
+
+def test_a_later_commit_is_named_though_it_repeats_a_subject(inside, agent):
+    commit_by_hand(inside, "wip")
+    agent.passes("git commit -am wip", f"[fix {git(inside.repo, 'rev-parse', '--short', 'HEAD').strip()}] wip")
+    (inside.repo / "export.py").write_text("rows = 2\n")
+    commit_by_hand(inside, "wip")
+
+    assert in_git(inside).count(" wip") == 1
+
+
+def test_edits_in_another_worktree_are_not_taken_for_this_ones(inside, tmp_path):
+    git(inside.repo, "worktree", "add", "-qb", "export", tmp_path / "export")
+    inside.session("one", folder=tmp_path / "export").leave_a_task()
+    (inside.repo / "export.py").write_text("other = 1\n")
+
+    assert f"in the worktree {tmp_path / 'export'}" in in_git(inside) and "Uncommitted here" not in in_git(inside)
+
+
+def test_each_missing_edit_is_named(inside, agent):
+    agent.edit("stashed.py")
+
+    assert "Uncommitted here: `export.py`." in in_git(inside) and "last edits to `stashed.py`." in in_git(inside)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from afterword.episodes.ops import handoffs
 from afterword.model.event import now
 from afterword.text.packing import estimate_tokens
 
@@ -31,7 +32,7 @@ def test_a_cause_outlasts_the_conversation_that_follows_it(inside):
     brief = inside.brief()
 
     assert 7500 < len(brief.encode()) <= 8000
-    assert f"- {CAUSE} ({now().day} {now():%b})" in section(brief, "What was found").splitlines()
+    assert f"- {CAUSE} ({now().day} {now():%b})" in section(brief, "What was found earlier, newest first").splitlines()
     assert "Caller 119" in section(brief, "The latest conversation").splitlines()[-1]
     assert "Let me check" not in brief
 
@@ -43,7 +44,7 @@ def test_what_the_conversation_quotes_is_not_told_twice(inside):
 
     brief = inside.brief()
 
-    assert [brief.count(text) for text in (GOAL, CAUSE, "format alone", "when they are read")] == [1, 1, 1, 1]
+    assert [brief.count(text) for text in (GOAL, CAUSE, "when they are read")] == [1, 1, 1]
     assert section(brief, "The user then said") == "- No, leave the cache's format alone"
 
 
@@ -55,7 +56,7 @@ def test_the_last_word_on_a_subject_comes_first(inside):
         agent.prompt("go on")
         agent.reply(f"Nothing new in part {number} of the module, which only formats what it is given.")
 
-    found = section(inside.brief(), "What was found")
+    found = section(inside.brief(), "What was found earlier, newest first")
 
     assert found.index("parse_day") < found.index("naive local times")
 
@@ -79,6 +80,12 @@ def test_pins_and_rules_keep_their_place(inside):
         ([("reply", "Half done."), ("prompt", "We still need to tell finance."), ("reply", "OK.")], "The user said"),
         ([("reply", "Next I'll update the test."), ("prompt", "no, wait for finance"), ("reply", "OK.")], ""),
         ([("reply", "Next I'll update the test."), ("prompt", "go on"), ("edit", "a.py"), ("reply", "Hm.")], ""),
+        ([("reply", "Next I'll drop the old table."), ("prompt", "billing reads that table"), ("reply", "OK.")], ""),
+        (
+            [("reply", "Next I'll drop the old table."), ("prompt", "lass das bitte"), ("reply", "OK.")],
+            "lass das bitte",
+        ),
+        ([("reply", "Next I'll migrate."), ("prompt", "go on"), ("passes", "./migrate"), ("reply", "All done.")], ""),
         ([("reply", "That is as far as I got.")], ""),
     ],
 )
@@ -178,8 +185,8 @@ def test_what_the_user_typed_ahead_is_told_until_it_is_delivered(inside, tmp_pat
     write("assistant", message={"content": [{"type": "text", "text": "Let me look:"}]})
     write("queue-operation", operation="enqueue", content="try the walrus zone <private>at home")
     write("queue-operation", operation="enqueue", content='{"task_id":"b1"}')
-    assert "try the walrus zone" in section(inside.brief(), "The user then said")
-    assert "may not have seen this" in inside.brief() and "task_id" not in inside.brief()
+    assert "try the walrus zone" in section(inside.brief(), "The latest conversation").splitlines()[-1]
+    assert "may not have seen" in inside.brief() and "task_id" not in inside.brief()
 
     write("queue-operation", operation="remove")
     write("assistant", message={"content": [{"type": "text", "text": "Will do:"}]})
@@ -199,3 +206,57 @@ def test_a_long_last_reply_is_shortened_rather_than_left_out(inside, option):
     conversation = section(inside.brief(), "The latest conversation")
 
     assert "There are several ways." in conversation and "Which one? (in full: id" in conversation
+
+
+def test_a_pass_is_not_told_once_other_work_has_seen_it_fail(inside):
+    first = inside.session("one")
+    first.prompt(GOAL)
+    first.passes("pytest", "3 passed")
+    first.reply("I tried the report in Tokyo and it works. Next I'll write it down.")
+    inside.session("two", wants_brief=False).leave_a_task("Bump the pydantic dependency")
+
+    told = inside.do(handoffs.handoff, session="one").context
+
+    assert GOAL in told and "## Passing" not in told and "did not work" not in told
+
+
+def test_a_long_goal_is_cut_to_fit_a_small_brief(inside):
+    inside.session("one").leave_a_task(f"{GOAL}. " + "It has to be exact in every zone. " * 30)
+
+    assert section(inside.brief(budget=200), "Goal").startswith(GOAL)
+
+
+def test_the_goal_says_when_the_work_has_moved_on_from_it(inside):
+    agent = investigate(inside, 0)
+    agent.passes("git commit -am 'Store UTC'", "[main 1a2b3c4] Store UTC")
+    agent.reply("Committed.")
+    agent.prompt("also show the zone beside each hour of the weekly table")
+    for number in range(120):
+        agent.edit("table.py")
+        agent.reply(f"Column {number} of the table now has its zone, as the others have, and nothing else changed:")
+    agent.prompt("keep the widths")
+
+    assert "After a commit the user asked: “also show the zone" in section(inside.brief(), "Goal")
+
+
+def test_a_plan_is_quoted_for_what_is_still_to_do(inside):
+    steps = [
+        f"### Part {n}\nChange `src/part{n}.py` so that " + f"item{n} is handled with care. " * 12 for n in range(24)
+    ]
+    agent = inside.session("one")
+    agent.prompt("\n\n".join(["Implement the following plan:", "# Split the parts", "It is slow. " * 20, *steps]))
+    for number in range(20):
+        agent.edit(f"src/part{number}.py")
+
+    plan = section(inside.brief(), "The written plan")
+
+    assert all(f"`src/part{number}.py`" in plan for number in range(19, 24))
+
+
+def test_a_step_that_was_deleted_is_not_told_as_done(inside):
+    agent = inside.session("one").leave_a_task()
+    for number, (subject, status) in enumerate([("Cache rows", "deleted"), ("Quote commas", "pending")]):
+        agent.tool("TaskCreate", {"task": {"id": str(number)}}, subject=subject)
+        agent.tool("TaskUpdate", taskId=str(number), status=status)
+
+    assert section(inside.brief(), "Its plan") == "- [ ] Quote commas"

@@ -77,7 +77,7 @@ def test_the_brief_command_claims_nothing(inside):
 
 def test_resume_gets_its_own_state_and_claims_nothing(inside):
     old = inside.session("old").leave_a_task("Rename the billing module")
-    inside.session("other", wants_brief=False).leave_a_task()
+    inside.session("other", wants_brief=False).leave_a_task("Add a dark theme")
 
     brief = old.start("resume")
     old.prompt("More")
@@ -305,5 +305,5 @@ def test_what_no_hook_reports_is_read_from_the_transcript_but_only_for_captured_
 
     brief = inside.session("second").start()
 
-    assert section(brief, "The user then said") == "- use pnpm (on declining `npm i`)"
+    assert section(brief, "The latest conversation") == "- User, declining `npm i`: use pnpm"
     assert inside.found("confidential capture") == []

@@ -114,6 +114,8 @@ def test_corrections_and_answers_keep_their_order_and_their_question(inside, age
         ("docker compose up -d db", "docker compose ps", True),
         ("cargo test", "cargo build", True),
         ("pytest", "git status", True),
+        ("bun test", "doppler run --config ci -- bun test", False),
+        ("pnpm exec vitest run a.ts", "fnm exec --using=24 -- corepack pnpm exec vitest run a.ts b.ts", False),
     ],
 )
 def test_a_failure_stands_until_the_same_or_a_wider_run_passes(inside, agent, failed, passed, still_fails):
@@ -190,7 +192,7 @@ def test_the_latest_request_stands_beside_the_first(inside, agent):
     assert "## Next step" not in inside.brief()
     agent.prompt("also fix the typo in the licence")
 
-    assert section(inside.brief(), "The latest request") == "also fix the typo in the licence"
+    assert section(inside.brief(), "The latest conversation").endswith("- User: also fix the typo in the licence")
     assert inside.brief().count("licence") == 1
     assert "The last prompt has no answer." in inside.brief()
 
@@ -251,7 +253,7 @@ def test_approaches_that_failed(inside, agent):
         "- `npm install left-pad` failed (npm error Unsupported URL Type); `pnpm install left-pad` worked",
         "- Edited export.py (`row.replace(',', '')`): `pytest` failed the same way",
     ]
-    assert "failed 2 times, no result seen since 1 later edit" in section(inside.brief(), "Still failing")
+    assert "failed 2 times, before 1 later edit" in section(inside.brief(), "Still failing")
 
 
 def test_the_to_do_list_shows_how_far_it_got(inside, agent):
@@ -317,3 +319,18 @@ def test_a_file_that_was_committed_is_not_said_to_be_reverted(inside, agent):
     agent.passes("git checkout -- a.py")
 
     assert section(inside.brief(), "Files changed") == "`a.py`" and "reverted" not in inside.brief()
+
+
+def test_what_only_looks_like_a_failure_or_a_check_is_neither(inside, agent):
+    agent.prompt("Fix the export")
+    agent.passes("bun test | tail", "error: Database is down\n 12 pass\n 0 fail\nRan 12 tests across 1 file.")
+    agent.send(
+        "PostToolUseFailure", tool_name="Bash", tool_input={"command": "pytest"}, error="<tool_use_error>Cancelled"
+    )
+    agent.passes("docker restart e2e-test-worker")
+    agent.passes("git rm --cached notes.md")
+
+    brief = inside.brief()
+
+    assert [each for each in ("Still failing", "which failed", "Files changed") if each in brief] == []
+    assert "docker" not in section(brief, "Passing since the last edit")

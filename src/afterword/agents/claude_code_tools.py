@@ -23,7 +23,11 @@ ACTIONS = {
 _EXIT_CODE = re.compile(r"Exit code (\d{1,3})\n?")
 _DECLINED = "The user doesn't want to"
 _REASON = re.compile(r"(?:reason for the rejection|the user said):\s*(.*?)(?:\n\nNote: |\Z)", re.DOTALL)
-_BLOCKED = re.compile(r"requested permissions? to|requires? approval|was blocked\. For security|Permission to use ")
+_BLOCKED = re.compile(
+    r"requested permissions? to|requires? approval|was blocked\. For security|Permission (?:to use|for this action) "
+)
+# It never ran, since a call beside it failed.
+_CANCELLED = ("<tool_use_error>Cancelled", "<tool_use_error>Sibling tool call errored")
 USER_COMMAND = re.compile(r"<bash-input>(.*?)</bash-input>\s*", re.DOTALL)
 USER_COMMAND_TAG = re.compile(r"</?bash-std(?:out|err)>")
 _IN_BACKGROUND = re.compile(r"Command [^\n]{0,80}? background(?:ed by user)? (?:with |\()ID: (\w+)")
@@ -61,6 +65,8 @@ def tool_event(base: RawEvent, name: str, arguments: Payload, output: str, faile
                 # The record is the same if the user approves the plan and has it carried out in a new session.
                 return replace(event, outcome=Outcome.UNKNOWN, text="")
             return as_declined(event, reason[1] if reason else "")
+        if output.startswith(_CANCELLED):
+            return replace(event, outcome=Outcome.UNKNOWN, files=())
         if _BLOCKED.search(output[:500]):
             return replace(event, outcome=Outcome.BLOCKED)
     return _with_step_or_answers(event, arguments, details)

@@ -26,7 +26,7 @@ def todo_steps(query: str) -> Iterator[Step]:
         elif update := _UPDATE.match(statement):
             yield from (Step("", step_progress(update[1]), id) for id in _named_ids(statement))
         elif _DELETE.match(statement):
-            yield from (Step("", Progress.DONE, id) for id in _named_ids(statement))
+            yield from (Step("", Progress.DROPPED, id) for id in _named_ids(statement))
 
 
 def _inserted_steps(columns: str, rows: str) -> Iterator[Step]:

@@ -28,8 +28,8 @@ _PROGRESS = {
     "in_progress": Progress.ACTIVE,
     "completed": Progress.DONE,
     "done": Progress.DONE,
-    "cancelled": Progress.DONE,
-    "deleted": Progress.DONE,
+    "cancelled": Progress.DROPPED,
+    "deleted": Progress.DROPPED,
 }
 
 

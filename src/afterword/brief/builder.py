@@ -50,7 +50,7 @@ _MAX_RELATED, _FIRST_RELATED = 8, 3
 _MAX_LEADING = 10
 _MAX_PINNED = 60
 # The most of a brief that these can take from a handoff.
-_RULES_SHARE, _MEMORIES_SHARE = 0.3, 0.1
+_RULES_SHARE, _MEMORIES_SHARE = 0.3, 0.08
 _MAX_TEAM_MEMORIES = 8
 # The time to embed a text grows with its length, and hooks wait for it.
 _MAX_TOPIC_CHARS = 300

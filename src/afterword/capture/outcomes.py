@@ -4,7 +4,7 @@ import re
 
 from afterword.model.event import Outcome, RawEvent
 from afterword.text import shell, success_evidence
-from afterword.text.command_output import reports_failure, tally, without_colours
+from afterword.text.command_output import after_clean_test_run, reports_failure, tally, without_colours
 from afterword.text.strings import keep_ends
 from afterword.text.success_evidence import Run
 
@@ -46,7 +46,8 @@ def _check_outcome(check: Run, raw: RawEvent, command: str, output: str, *, is_o
     """Return the outcome of one check within a command, by its exit code or else by the output."""
     is_reported = check.sets_exit_code and raw.exit_code is not None
     exit_code = raw.exit_code if is_reported else success_evidence.echoed_exit_code(check.call, command, output)
-    if exit_code or (exit_code is None and reports_failure(output)):
+    verdict = after_clean_test_run(output) if is_only_check else output
+    if exit_code or (exit_code is None and reports_failure(verdict)):
         return Outcome.FAILED
     # A script around the tests can exit 0 whatever they did.
     ends_in_failure = _FAILED_TESTS.search(tally("\n".join(output.strip().splitlines()[-6:])))

@@ -52,6 +52,14 @@ def lines_backwards(events: Sequence[Event], names: Mapping[str, str], *, is_the
     `names` shortens the paths that the handoff has elsewhere. `is_the_end` says that nothing came after the events.
     """
     own = [each for each in reversed(events) if _is_shown(each) and (not each.subagent or each.action is Action.EDIT)]
+    # What was typed ahead is followed by its prompt, unless it is in the last turn and that was cut off.
+    last_prompt = next((at for at, each in enumerate(own) if each.kind is Kind.PROMPT), len(own))
+    delivered = {each.text for each in own[last_prompt:][:1]}
+    own = [
+        each
+        for at, each in enumerate(own)
+        if each.kind is not Kind.QUEUED or (is_the_end and at < last_prompt and each.text not in delivered)
+    ]
     replies = [each.id for each in own if each.kind is Kind.REPLY][: _LAST_REPLIES if is_the_end else 0]
     telling = (each for each in own if each.id in replies or not _only_announces(each))
     is_last_line = is_the_end
@@ -78,13 +86,15 @@ def short_names(paths: Sequence[str]) -> dict[str, str]:
 
 
 def _is_shown(event: Event) -> bool:
+    if event.kind is Kind.TOOL and event.is_completion:
+        return event.outcome is Outcome.FAILED or bool(tally(event.text))
     if event.kind is Kind.TOOL:
         return event.action not in (Action.PLAN, Action.PLAN_STEP) or (
             event.outcome is Outcome.DECLINED and bool(event.text)
         )
     if event.kind is Kind.REPLY:
         return bool(event.text)
-    return event.kind in (Kind.PROMPT, Kind.INTERRUPT, Kind.ERROR, Kind.PLAN)
+    return event.kind in (Kind.PROMPT, Kind.INTERRUPT, Kind.ERROR, Kind.PLAN, Kind.QUEUED)
 
 
 def _is_plain_call(event: Event) -> bool:
@@ -96,7 +106,9 @@ def _is_plain_call(event: Event) -> bool:
 def _message(event: Event, reply_bytes: int) -> Line:
     match event.kind:
         case Kind.REPLY:
-            return Line(event.id, AGENT, "\n".join(plain_lines(event.text))).shortened(reply_bytes)
+            return Line(event.id, AGENT, "\n".join(plain_lines(event.text, max_code_chars=reply_bytes // 3))).shortened(
+                reply_bytes
+            )
         case Kind.PROMPT:
             plan = prose.plan_in(event.text) if event.by_machine else ""
             text = prose.summarise_prompt(event.text, _MAX_PROMPT_CHARS)[0]
@@ -105,6 +117,9 @@ def _message(event: Event, reply_bytes: int) -> Line:
             elif text.endswith("…") or "[pasted " in text:
                 text += f" (in full: id {event.id})"
             return Line(event.id, f"Prompt, {NOT_TYPED}" if event.by_machine else "User", text)
+        case Kind.QUEUED:
+            text = prose.summarise_prompt(event.text, _MAX_PROMPT_CHARS)[0]
+            return Line(event.id, "User, typed ahead (the agent may not have seen it)", text)
         case Kind.PLAN:
             verdict = ", which was approved" if event.outcome is Outcome.OK else ""
             return Line("", "", f"the agent wrote a plan{verdict}: id {event.id}")
@@ -148,6 +163,8 @@ def _describe_calls(calls: Sequence[Event], names: Mapping[str, str], *, is_last
             parts.append(f"read {_files(read)}")
         others = [each for each in calls if each.action in (Action.SEARCH, Action.OTHER)][-2:]
         parts += [f"called {code(each.title or each.text, 100)}" for each in others]
+        if calls[-1].action is Action.OTHER and calls[-1].text and calls[-1].title:
+            parts[-1] += f", which gave {code(calls[-1].text, 400)}"
         if edits and edits[-1].outcome is Outcome.OK and edits[-1].text:
             parts.append(f"its last edit wrote {code(edits[-1].text, 200)}")
     return "; ".join(parts)

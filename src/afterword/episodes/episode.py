@@ -14,6 +14,8 @@ from afterword.sessions.turn_log import Mark
 Place = tuple[str, str]
 # With more calls than this, answering a question was a piece of work.
 _MAX_CALLS_OF_A_LOOKUP = 20
+# With more than this, a question about an episode has moved it on.
+_MAX_CALLS_OF_A_QUESTION = 8
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,10 @@ class Runs:
 
     passes: Mapping[Place, Sequence[Pass]]
     failures: Mapping[Place, Sequence[Failure]]
+
+    def failures_beside(self, segment: Segment) -> Sequence[Failure]:
+        """Return the failures in the segment's place."""
+        return self.failures.get((segment.worktree, segment.branch), ())
 
     def have_outdated(self, failure: Failure, segment: Segment) -> bool:
         """Return whether a segment's failing command has run again in the same place."""
@@ -112,4 +118,4 @@ def has_substance(segment: Segment) -> bool:
     """Return whether a segment did something, or went on for more than a question."""
     if segment.last_work or segment.failing or (segment.calls and segment.is_cut_off):
         return True
-    return segment.calls > 2 or len(segment.turns) > 2
+    return segment.has_acted or segment.calls > _MAX_CALLS_OF_A_QUESTION or len(segment.turns) > 2

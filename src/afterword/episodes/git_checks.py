@@ -1,22 +1,24 @@
 """Compares an episode with a checkout as it is now. Nothing is cached, and a check that takes too long is left out."""
 
+import math
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import datetime
 from typing import NamedTuple
 
 from afterword.episodes.episode import Episode
 from afterword.exclusions.capture_rules import rules_in
+from afterword.projects.checkout import head_moved_after
 from afterword.projects.git import try_git
-from afterword.redaction.cleaning import clean
 from afterword.sessions.summary import Summary
 from afterword.sessions.turns import Commit
 from afterword.text.strings import clip, code, counted
 
 TIMEOUT_SECONDS = 0.7
 MAX_COMMITS_READ = 200
-_MAX_COMMITS_NAMED, _MAX_FILES_NAMED = 4, 6
+_MAX_COMMITS_NAMED, _MAX_FILES_NAMED, _MAX_SUBJECT_CHARS = 4, 6, 5000
 # A file that changed this long after the last event may have been changed by a call that was never reported.
 _UNREPORTED_SECONDS = 600
 _pool = ThreadPoolExecutor(8, "git")
@@ -28,9 +30,15 @@ class _LoggedCommit(NamedTuple):
     subject: str
     files: list[str]
 
-    def is_one_of(self, commits: Sequence[Commit]) -> bool:
-        """Return whether it is among a session's commits. A rebase changes the hash, and keeps the subject."""
-        return any((own.hash and self.hash.startswith(own.hash)) or own.subject == self.subject for own in commits)
+
+def _own_hashes(log: Sequence[_LoggedCommit], commits: Sequence[Commit]) -> dict[Commit, str]:
+    """Return the hash that each of a session's commits has in the log. A rebase changes that, and keeps the subject."""
+    found = {own: each.hash for own in commits if own.hash for each in log if each.hash.startswith(own.hash)}
+    for own in (each for each in commits if each not in found):
+        namesakes = (each.hash for each in reversed(log) if clip(each.subject, 160) == own.subject)
+        if hash := next((each for each in namesakes if each not in found.values()), None):
+            found[own] = hash
+    return found
 
 
 class _Status(NamedTuple):
@@ -46,19 +54,23 @@ def local_branches(root: str) -> set[str] | None:
     return None if names is None else set(names.split())
 
 
-def check_against_git(episode: Episode, summary: Summary, root: str, branch: str) -> list[str]:
+def check_against_git(
+    episode: Episode, summary: Summary, root: str, branch: str, redact: Callable[[str], str]
+) -> list[str]:
     """Return sentences on how the checkout at `root`, which is on `branch`, differs from where the episode left it."""
     if not root:
         return []
     status = _pool.submit(_status, root)
     branch_note = _pool.submit(_branch_note, episode, summary, root, branch)
-    log = _log(root, int(episode.started.timestamp()))
-    notes = [_later_commits_note(episode, summary, log), branch_note.result()]
+    log = _log(root, f"--max-age={int(episode.started.timestamp())}", "HEAD")
+    notes = [branch_note.result()]
     if log is not None:
-        notes.append(_missing_commit_note(summary, log, root))
+        own = _own_hashes(log, summary.commits[-MAX_COMMITS_READ:])
+        later = [each for each in _later_commits(episode, log, root, branch) if each.hash not in own.values()]
+        notes = [_later_commits_note(later, summary, redact), *notes, _missing_commit_note(summary, own, root)]
     if changes := status.result():
-        notes += _file_notes(episode, summary, changes, log, root)
-    return [clean(note) for note in notes if note]
+        notes += map(redact, _file_notes(episode, summary, changes, log, root))
+    return list(filter(None, notes))
 
 
 def _output(root: str, *arguments: str) -> str | None:
@@ -75,10 +87,10 @@ def _status(root: str) -> _Status | None:
     return _Status([entry[3:] for entry in entries if not entry.startswith("!!")], ignored)
 
 
-def _log(root: str, since: int) -> list[_LoggedCommit] | None:
-    """Return the commits of HEAD since then, newest first."""
-    arguments = (f"--max-count={MAX_COMMITS_READ}", f"--max-age={since}", "--name-only", "--no-renames", "-z")
-    if (output := _output(root, "log", "--format=%x01%H %ct %s", *arguments, "HEAD", "--")) is None:
+def _log(root: str, *revisions: str) -> list[_LoggedCommit] | None:
+    """Return the commits that `git log` lists for these arguments, newest first."""
+    arguments = (f"--max-count={MAX_COMMITS_READ}", "--name-only", "--no-renames", "-z")
+    if (output := _output(root, "log", "--format=%x01%H %ct %s", *arguments, *revisions, "--")) is None:
         return None
     commits = []
     for entry in output.split("\x01")[1:]:
@@ -86,23 +98,32 @@ def _log(root: str, since: int) -> list[_LoggedCommit] | None:
         match line.split(" ", 2):
             case [hash, time, subject] if time.isdigit():
                 paths = [path.removeprefix("\n") for path in files if path.strip()]
-                commits.append(_LoggedCommit(hash, int(time), clip(subject, 160), paths))
+                commits.append(_LoggedCommit(hash, int(time), subject[:_MAX_SUBJECT_CHARS], paths))
     return commits
 
 
-def _later_commits_note(episode: Episode, summary: Summary, log: list[_LoggedCommit] | None) -> str:
-    """Name the commits since the episode's last event, first those that changed its files."""
+def _later_commits(episode: Episode, log: list[_LoggedCommit], root: str, branch: str) -> list[_LoggedCommit]:
+    """Return the commits that were made after the episode's last event, or that its branch has gained since."""
     since = episode.last_active.timestamp()
-    later = [each for each in log or () if each.time > since and not each.is_one_of(summary.commits)]
+    later = {each.hash: each for each in log if each.time > since}
+    is_same_place = (episode.latest.worktree, episode.latest.branch) == (root, branch)
+    if is_same_place and branch and head_moved_after(root, since):
+        gained = _log(root, "--end-of-options", f"{branch}@{{{math.ceil(since)}}}..HEAD")
+        later |= {each.hash: each for each in gained or ()}
+    return list(later.values())
+
+
+def _later_commits_note(later: list[_LoggedCommit], summary: Summary, redact: Callable[[str], str]) -> str:
+    """Name the commits, first those that changed the episode's files."""
     if not later:
         return ""
     own = set(summary.changed)
     related = [each for each in later if not own.isdisjoint(each.files)]
-    named = [*related, *(each for each in later if each not in related)][:_MAX_COMMITS_NAMED]
-    lines = [
-        f"  - {each.hash[:7]} {clip(each.subject, 100)}{' (changes its files)' * (each in related)}" for each in named
-    ]
-    count = counted(len(later), "commit") + (" or more" if len(later) == MAX_COMMITS_READ else "")
+    lines = []
+    for commit in [*related, *(each for each in later if each not in related)][:_MAX_COMMITS_NAMED]:
+        note = " (changes its files)" if commit in related else ""
+        lines.append(f"  - {commit.hash[:7]} {clip(redact(commit.subject), 100)}{note}")
+    count = counted(len(later), "commit") + (" or more" if len(later) >= MAX_COMMITS_READ else "")
     doubt = ", so the rest of this may be out of date" if related else ""
     return "\n".join([f"{count} came after its last step{doubt}:", *lines])
 
@@ -134,9 +155,9 @@ def _is_in_head(root: str, revision: str) -> bool | None:
     return None if done is None else done.returncode == 0
 
 
-def _missing_commit_note(summary: Summary, log: list[_LoggedCommit], root: str) -> str:
+def _missing_commit_note(summary: Summary, found: Mapping[Commit, str], root: str) -> str:
     last = summary.commits[-1] if summary.commits else None
-    if last is None or not last.hash or any(each.is_one_of([last]) for each in log):
+    if last is None or not last.hash or last in found:
         return ""
     if _is_in_head(root, last.hash) is not False:
         return ""
@@ -148,22 +169,34 @@ def _file_notes(
 ) -> Iterator[str]:
     """Yield which of the episode's edits are uncommitted or missing here, and which others may be half made."""
     own = [path for path in summary.changed if not path.startswith(("/", "../")) and not _is_in(path, status.ignored)]
-    uncommitted = [path for path in own if _is_in(path, status.changed) and os.path.lexists(os.path.join(root, path))]
-    uncommitted += [path for path in own if path in status.changed and path not in uncommitted]
-    if uncommitted:
-        yield f"Uncommitted here: {_named(uncommitted)}."
-    elif own and not summary.is_committed and log is not None and len(log) < MAX_COMMITS_READ:
-        edited = summary.last_edit.timestamp() if summary.last_edit else 0
-        if not any(each.time >= int(edited) and not set(own).isdisjoint(each.files) for each in log):
+    modified = [path for path in own if _is_modified(path, status, root)]
+    worktree = episode.latest.worktree
+    if worktree != root and os.path.isdir(worktree):
+        if summary.uncommitted:
+            yield f"It made its last edits in the worktree {worktree}, and did not commit them. This is another."
+    elif modified:
+        yield f"Uncommitted here: {_named(modified)}."
+    if log is not None and len(log) < MAX_COMMITS_READ and (worktree == root or not os.path.isdir(worktree)):
+        unseen = [path for path in own if path in summary.uncommitted and path not in modified]
+        if missing := [path for path in unseen if not _is_committed(path, summary.uncommitted[path], log)]:
             yield (
-                "This checkout lacks its latest edits: none of its files is modified or was committed since. "
-                "They may be on another machine, in another worktree or in a stash."
+                f"This checkout lacks its last edits to {_named(missing)}. "
+                "They were undone, or are in a stash or on another machine."
             )
     if summary.stop and episode.latest.worktree == root:
         rules = rules_in(root)
         others = [path for path in status.changed if not rules.forbids(os.path.join(root, path))]
         if unreported := [path for path in others if _changed_just_after(root, path, episode.last_active.timestamp())]:
             yield f"Changed after its last recorded step, and perhaps half made: {_named(unreported)}. See `git diff`."
+
+
+def _is_modified(path: str, status: _Status, root: str) -> bool:
+    """Return whether git lists the path, or it is in a new folder."""
+    return path in status.changed or (_is_in(path, status.changed) and os.path.lexists(os.path.join(root, path)))
+
+
+def _is_committed(path: str, since: datetime, log: Sequence[_LoggedCommit]) -> bool:
+    return any(each.time >= int(since.timestamp()) and path in each.files for each in log)
 
 
 def _is_in(path: str, entries: Sequence[str]) -> bool:

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 from itertools import islice, takewhile
 from typing import NamedTuple
 
 from afterword.episodes.episode import Episode, Place, Runs
 from afterword.episodes.linking import find_predecessor, is_unfinished
+from afterword.model.episode_status import EpisodeStatus
 from afterword.sessions.command_log import Failure, Pass
 from afterword.sessions.segments import Segment, SessionSegments
 from afterword.sessions.turn_log import Mark
@@ -46,6 +48,9 @@ class Grouping:
         pairs = zip(earlier._placed if earlier else [], ordered, strict=False)
         unchanged = takewhile(lambda pair: pair[0].segment is pair[1][0] and pair[0].continues == pair[1][1], pairs)
         self._placed: list[_Placed] = [placed for placed, _ in unchanged]
+        self._marks: defaultdict[str, list[Mark]] = defaultdict(list)
+        for mark in (mark for entry in sessions.values() for mark in entry.content.marks if mark.status):
+            self._marks[mark.turn].append(mark)
         for segment, continues in ordered[len(self._placed) :]:
             self._placed.append(_Placed(segment, continues, self._place(segment, continues)))
         # The last active first.
@@ -64,6 +69,10 @@ class Grouping:
         """Return the number of the episode that the segment belongs to."""
         recent = self._placed[-_MAX_RECENT:]
         candidates = [*recent, *islice(self._older_unfinished(recent), _MAX_UNFINISHED)]
+        closed = {
+            each.episode for each in candidates if self._marks and self._was_closed(each.segment, segment.started)
+        }
+        candidates = [each for each in candidates if each.episode not in closed]
         candidates.sort(key=lambda each: min(each.segment.last_active, segment.started), reverse=True)
         named = (each for each in reversed(self._placed) if _is_named(each.segment, continues))
         offered = next(named, None) if continues else None
@@ -72,6 +81,14 @@ class Grouping:
         found = find_predecessor(segment, segments, offered.segment if offered else None, openers)
         placed = (each for each in [*candidates, offered] if each and each.segment is found)
         return next((each.episode for each in placed), len(self._placed))
+
+    def _was_closed(self, segment: Segment, at: datetime) -> bool:
+        """Return whether a person had closed or dropped the segment's episode by then, and it has not gone on since."""
+        marks = [mark for turn in segment.turns for mark in self._marks.get(turn, ()) if mark.time < at]
+        last = max(marks, key=lambda mark: mark.time, default=None)
+        if last is None or last.status == EpisodeStatus.OPEN:
+            return False
+        return not (segment.last_work and segment.last_work > last.time)
 
     def _older_unfinished(self, recent: Sequence[_Placed]) -> Iterator[_Placed]:
         """Yield the last segment of each earlier episode that was left open, the newest first."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import chain, islice, takewhile
 
+from afterword.capture.outside_text import OutsideText
 from afterword.episodes.choice import Location, choose_episode, is_parallel_work
 from afterword.episodes.conversation import Line, lines_backwards, short_names
 from afterword.episodes.episode import Episode
@@ -66,9 +67,10 @@ class Handoff:
 class Handoffs:
     """Chooses, builds and claims handoffs. Each method sees only what the given store shows."""
 
-    def __init__(self, index: EpisodeIndex, lifetime: timedelta) -> None:
+    def __init__(self, index: EpisodeIndex, lifetime: timedelta, outside_text: OutsideText) -> None:
         self.index = index
         self.lifetime = lifetime
+        self.outside_text = outside_text
 
     def episodes(self, store: ScopedStore, project: str, at: datetime) -> Grouping:
         """Return the project's episodes, once its latest sessions have what only their transcripts hold."""
@@ -124,7 +126,10 @@ class Handoffs:
         if not works:
             return None
         works.sort(key=lambda each: (each[0].id == episode.latest.session, each[1].turns[-1].last_active))
-        session, summary = works[-1][0], summarise([work for _, work in works])
+        session, summary = (
+            works[-1][0],
+            summarise([work for _, work in works], episode.runs.failures_beside(episode.latest)),
+        )
         summary.failing = [each for each in summary.failing if not episode.runs.have_outdated(each, episode.latest)]
         edits = find_page_edits(store, works)
         conversation, before = _quote(store, works, edits, short_names(summary.changed))
@@ -136,7 +141,9 @@ class Handoffs:
             conversation,
             before,
             edits,
-            check_against_git(episode, without_replaced(summary, edits), location.worktree, location.branch),
+            check_against_git(
+                episode, without_replaced(summary, edits), location.worktree, location.branch, self.outside_text.redact
+            ),
             self._mentions(store, project, self._others(grouping, episode, at, reader), works[-1][1].turns[-1].started),
             is_elsewhere=is_parallel_work(episode, location),
         )

@@ -1,34 +1,39 @@
 """Shares a handoff's room between its plan, its findings and its latest conversation."""
 
 import heapq
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+import re
+from collections.abc import Container, Iterator, Sequence
 from itertools import accumulate, takewhile
 
 from afterword.episodes.conversation import AGENT, Line
 from afterword.episodes.handoffs import Handoff
 from afterword.episodes.page_edits import without_replaced
+from afterword.model.event import Kind
 from afterword.model.page_headings import Heading
 from afterword.sessions.findings import Finding
 from afterword.sessions.outline import (
     introduce_plan,
     last_word_first,
     render_finding,
+    render_message,
 )
+from afterword.sessions.subjects import subject_terms
 from afterword.sessions.summary import Summary
 from afterword.text.items import Item, Rank
 from afterword.text.packing import choose, heading_bytes, size_in_bytes
-from afterword.text.strings import clip
 
 CONVERSATION = "The latest conversation"
 OWN_STATE = "Where this session stands"
-# The shares of the budget that the conversation and the written plan are sure of, if they need them.
-_CONVERSATION_SHARE, _PLAN_SHARE = 0.36, 0.2
-# The conversation gets up to this share in order to reach the agent's last reply.
-_LAST_REPLY_SHARE = 0.55
+# The shares of the budget that the conversation is sure of, and that it gets in order to reach the last reply.
+_CONVERSATION_SHARE, _LAST_REPLY_SHARE = 0.45, 0.6
+# A plan that is being carried out takes this share, since the conversation then says little but which step is next.
+_PLAN_SHARE, _CONVERSATION_SHARE_BESIDE_A_PLAN, _OLD_PLAN_SHARE = 0.36, 0.25, 0.07
 _MAX_BYTES_BEFORE = 1200
-_FIRST_FINDINGS, _MAX_FINDINGS = 5, 24
+_FIRST_FINDINGS, _MAX_FINDINGS = 6, 16
 _MIN_REPLY_BYTES = 300
+_MAX_TURNING_POINT_CHARS = 400
+_FILE_NAME = re.compile(r"[/`]([\w.-]+\.[a-z]{1,5})`")
+_SECTION = re.compile(r"[^:.`]{1,40}: ")
 _FIRST_HEADINGS = (
     Heading.HANDOFF,
     OWN_STATE,
@@ -47,14 +52,31 @@ def with_history(state: list[Item], handoff: Handoff, budget_bytes: int) -> list
     What the conversation quotes is not told a second time.
     """
     summary = without_replaced(handoff.summary, handoff.edits)
-    spare = budget_bytes - size_in_bytes([item for item in state if item.rank is Rank.ESSENTIAL])
-    lines, needed = _conversation_items(
-        handoff.conversation, summary, min(int(budget_bytes * _LAST_REPLY_SHARE), spare)
-    )
-    count = _count_fitting(lines, min(max(int(budget_bytes * _CONVERSATION_SHARE), needed), spare))
-    findings = _best_findings(summary.findings, lines[:count], summary.asked or handoff.episode.started)
-    rest = [*state, *_plan_items(summary, int(budget_bytes * _PLAN_SHARE)), *_finding_items(findings)]
-    chosen = choose(_not_quoted(rest, lines[:count]), budget_bytes - size_in_bytes(lines[:count]))
+    essential = [item for item in state if item.rank is Rank.ESSENTIAL and not item.event_id]
+    spare = budget_bytes - size_in_bytes(essential)
+    reach = min(int(budget_bytes * _LAST_REPLY_SHARE), spare)
+    lines, needed = _conversation_items(handoff.conversation, summary, reach)
+    is_on_plan = _is_being_carried_out(summary)
+    share = int(budget_bytes * (_CONVERSATION_SHARE_BESIDE_A_PLAN if is_on_plan else _CONVERSATION_SHARE))
+    count = _count_fitting(lines, min(max(share, needed), spare))
+    findings = _best_findings(summary, lines[:count])
+    plan = _plan_items(summary, int(budget_bytes * (_PLAN_SHARE if is_on_plan else _OLD_PLAN_SHARE)))
+    rest = [*_with_turning_points(state, summary, lines[:count]), *plan, *_finding_items(findings)]
+    rest = _not_quoted(rest, lines[:count])
+    chosen = choose([item for item in rest if item.rank <= Rank.IMPORTANT], budget_bytes - size_in_bytes(lines[:count]))
+    chosen, count = _go_further_back(chosen, lines, count, budget_bytes)
+    # What the conversation has left over goes to the lesser items.
+    rest = [item._replace(rank=Rank.ESSENTIAL) if item in chosen else item for item in _not_quoted(rest, lines[:count])]
+    chosen = choose(rest, budget_bytes - size_in_bytes(lines[:count]))
+    room = budget_bytes - size_in_bytes([*chosen, *lines[:count]])
+    before = _items_before(handoff.before, min(room, _MAX_BYTES_BEFORE)) if count == len(lines) else []
+    return [*_in_reading_order(chosen, summary, findings), *reversed([*lines[:count], *before])]
+
+
+def _go_further_back(
+    chosen: list[Item], lines: Sequence[Item], count: int, budget_bytes: int
+) -> tuple[list[Item], int]:
+    """Quote more than `count` lines while they fit. Return the items that are still needed, and the new count."""
     room = budget_bytes - size_in_bytes([*chosen, *lines[:count]])
     for line in lines[count:]:
         without_it = _not_quoted(chosen, [line])
@@ -63,8 +85,21 @@ def with_history(state: list[Item], handoff: Handoff, budget_bytes: int) -> list
         if cost > room:
             break
         chosen, room, count = without_it, room - cost, count + 1
-    before = _items_before(handoff.before, min(room, _MAX_BYTES_BEFORE)) if count == len(lines) else []
-    return [*_in_reading_order(chosen, summary, findings), *reversed([*lines[:count], *before])]
+    return chosen, count
+
+
+def _with_turning_points(state: Sequence[Item], summary: Summary, lines: Sequence[Item]) -> list[Item]:
+    """Return the items with a line under the goal on what the user has asked for since, if the work has moved on."""
+    below = {line.event_id for line in lines} | {summary.latest_request.event if summary.latest_request else ""}
+    sentences, told = [], set()
+    for request, when in summary.turning_points:
+        if request.event in below:
+            sentences.append(f"{when} the user asked for more, as quoted below.")
+        else:
+            sentences.append(f"{when} the user asked: “{render_message(request, _MAX_TURNING_POINT_CHARS)}”")
+            told.add(request.event)
+    note = [Item(Heading.GOAL, " ".join(["That is how it began.", *sentences]), Rank.ESSENTIAL)] if sentences else []
+    return [*(item for item in state if item.event_id not in told), *note]
 
 
 def _not_quoted(items: Sequence[Item], lines: Sequence[Item]) -> list[Item]:
@@ -94,20 +129,16 @@ def _count_fitting(items: Sequence[Item], budget_bytes: int) -> int:
 def _conversation_items(lines: Sequence[Line], summary: Summary, limit_bytes: int) -> tuple[list[Item], int]:
     """Return the lines as items, the last first, and the bytes that it takes to reach the agent's last reply.
 
-    That reply is shortened to keep those within `limit_bytes`. A line that has a section of its own only points to it.
+    That reply is shortened to keep those within `limit_bytes`. The goal is not repeated.
     """
-    above = {each.event: "quoted above" for each in summary.messages if each.is_correction}
-    if summary.latest_request:
-        above[summary.latest_request.event] = "the latest request, above"
-    if summary.goal:
-        above[summary.goal.event] = "the goal, above"
-        lines = lines[:-1] if lines and lines[-1].event == summary.goal.event else lines
+    goal = summary.goal.event if summary.goal else None
+    if lines and lines[-1].event == goal:
+        lines = lines[:-1]
     items: list[Item] = []
     needed = 0
     for line in lines:
-        if line.event in above:
-            opening = f"“{clip(line.text, 30)}” " if len(line.text) > 60 else ""
-            line = Line("", line.speaker, f"{opening}({above[line.event]})")
+        if line.event == goal:
+            line = Line("", line.speaker, "(the goal, above)")
         is_last_reply = line.speaker == AGENT and bool(line.event) and not needed
         if is_last_reply:
             line = line.shortened(max(limit_bytes - size_in_bytes(items), _MIN_REPLY_BYTES) * 4 // 5)
@@ -117,31 +148,69 @@ def _conversation_items(lines: Sequence[Line], summary: Summary, limit_bytes: in
     return items, needed
 
 
+def _is_being_carried_out(summary: Summary) -> bool:
+    """Return whether the work has a written plan, and has not gone on past it to a commit or to other requests."""
+    plan = summary.plan
+    if plan is None or any(commit.time > plan.time for commit in summary.commits):
+        return False
+    return summary.asked is None or summary.asked <= plan.time or bool(summary.open_steps)
+
+
 def _plan_items(summary: Summary, share_bytes: int) -> Iterator[Item]:
-    """Yield the written plan in pieces. Those within `share_bytes` rank before the findings."""
+    """Yield the written plan's passages, first those on what is still to do. Those within `share_bytes` rank higher."""
     if (plan := summary.plan) is None:
         return
     yield Item(Heading.WRITTEN_PLAN, introduce_plan(plan), Rank.IMPORTANT)
-    if any(commit.time > plan.time for commit in summary.commits):
-        share_bytes //= 3
-    for text, _ in sorted(plan.passages, key=lambda each: -each[1]):
+    to_do = set(subject_terms(" ".join(step.text for step in summary.open_steps)))
+    # The file that was edited last may not be finished.
+    finished = {path.rpartition("/")[2] for path in summary.changed if path != summary.last_edited}
+    is_done = list(_about_finished_files([text for text, _ in plan.passages], finished))
+
+    def score(position: int) -> float:
+        text, weight = plan.passages[position]
+        shared = len(to_do.intersection(subject_terms(text, 100))) if to_do else 0
+        return weight + min(shared, 4) / 2 - (2.5 if is_done[position] else 0)
+
+    for position in sorted(range(len(plan.passages)), key=score, reverse=True):
+        text = plan.passages[position][0]
         share_bytes -= len(text.encode())
         yield Item(Heading.WRITTEN_PLAN, f"> {text}", Rank.IMPORTANT if share_bytes > 0 else Rank.BACKGROUND)
 
 
-def _best_findings(findings: Sequence[Finding], lines: Sequence[Item], since: datetime) -> list[Finding]:
+def _about_finished_files(passages: Sequence[str], names: Container[str]) -> Iterator[bool]:
+    """Yield for each passage whether its first file is among these. One that names none goes with the one before."""
+    is_finished = False
+    for text in passages:
+        if named := _FILE_NAME.search(text):
+            is_finished = named[1] in names
+        elif _SECTION.match(text):
+            is_finished = False
+        yield is_finished
+
+
+def _best_findings(summary: Summary, lines: Sequence[Item]) -> list[Finding]:
     """Return the most telling findings that the lines do not quote whole, the best first.
 
-    The later of two counts for more, since it may overrule the other. So does one `since` the latest request.
+    What the agent said on the way to an earlier turn's end counts for little, since it has mostly been dealt with.
+    Of two on one subject, only the later is kept.
     """
     quoted = {line.event_id for line in lines if "(in full: id" not in line.text}
-    others = [each for each in findings if each.event not in quoted]
+    others = [each for each in summary.findings if each.event not in quoted]
 
     def score(position: int) -> float:
-        return others[position].weight + 2 * position / len(others) + (1 if others[position].time >= since else 0)
+        finding = others[position]
+        is_current = summary.asked is None or finding.time >= summary.asked
+        is_settled = finding.kind is not Kind.REPLY or finding.event in summary.conclusions
+        return finding.weight + 2 * position / len(others) + (1 if is_current else 0 if is_settled else -1)
 
-    best = heapq.nlargest(_MAX_FINDINGS, range(len(others)), key=score)
-    return [others[position] for position in best]
+    best = [others[position] for position in heapq.nlargest(_MAX_FINDINGS, range(len(others)), key=score)]
+    terms = {each: set(subject_terms(each.text)) for each in best}
+
+    def is_overtaken(finding: Finding) -> bool:
+        later = (terms[each] for each in best if each.time > finding.time)
+        return any(len(terms[finding] & other) > len(terms[finding]) / 2 for other in later)
+
+    return [each for each in best if not is_overtaken(each)]
 
 
 def _finding_items(findings: Sequence[Finding]) -> Iterator[Item]:

@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from afterword.episodes.episode import has_substance
 from afterword.sessions.segments import Segment
-from afterword.sessions.subjects import distinctive_files, is_feature_branch
+from afterword.sessions.subjects import distinctive_files, is_feature_branch, name_other_tickets
 
 _MIN_SCORE = 0.99
 _EPISODES_OF_A_COMMON_TERM = 4
@@ -31,10 +31,13 @@ def find_predecessor(
     nearest = offered or next((each for each in candidates if _is_in_reach(segment, each)), None)
     # The words that many of the project's episodes have tell none apart.
     terms = {term for term in segment.terms if sum(term in each.terms for each in openers) < _EPISODES_OF_A_COMMON_TERM}
+    has_ticket = any(term.startswith("#") for term in segment.terms)
     best, best_score = None, 0.0
     for candidate in [offered, *candidates] if offered else candidates:
         is_nearest = candidate is nearest
-        if is_nearest or _have_anything_in_common(segment, terms, candidate):
+        if has_ticket and name_other_tickets(segment.terms, candidate.terms):
+            continue
+        if is_nearest or segment.carries_on or _have_anything_in_common(segment, terms, candidate):
             score = _score(segment, terms, candidate, is_nearest=is_nearest, is_offered=candidate is offered)
             if score >= _MIN_SCORE and score > best_score:
                 best, best_score = candidate, score
@@ -64,13 +67,11 @@ def _score(segment: Segment, terms: set[str], earlier: Segment, *, is_nearest: b
     """Return how strongly the signs say that the segment goes on with the earlier one."""
     files, earlier_files = _distinctive(segment.files), _distinctive(earlier.files)
     shared_files = _share(files, earlier_files)
-    is_asked_for = segment.carries_on and is_nearest
+    asked_for = _continue_score(segment, earlier, shared_files, is_nearest=is_nearest)
     if segment.names_no_subject:
         # Such as "commit this" or "fix the review's comments".
         is_follow_up = is_nearest and (shared_files >= 0.5 or (not files and (is_offered or bool(segment.commits))))
-        if is_asked_for or is_follow_up or _share_a_branch(segment, earlier):
-            return (2.0 if is_asked_for else 1.0) + shared_files / 2
-        return 0.0
+        return max(asked_for, 1.0 + shared_files / 4 if is_follow_up or _share_a_branch(segment, earlier) else 0.0)
     score = _subject_score(terms, earlier) + 0.5 * shared_files
     if _share_a_branch(segment, earlier):
         score += 0.5
@@ -81,10 +82,21 @@ def _score(segment: Segment, terms: set[str], earlier: Segment, *, is_nearest: b
         score += 0.35 if _meets_its_failure(segment, earlier) else 0.0
     else:
         score -= 0.4 if earlier.commits else 0.25
-    if is_asked_for:
-        # A word or two may only qualify "continue". If they name other work, that scores more.
-        return max(score + 0.3, _MIN_SCORE if len(segment.terms) <= 2 else 0.0)
-    return score
+    if not asked_for:
+        return score
+    # A few words may only qualify "continue". If they name other work, that scores more.
+    return max(score + 0.3, asked_for - 0.3 if len(segment.terms) <= 2 or shared_files else 0.0)
+
+
+def _continue_score(segment: Segment, earlier: Segment, shared_files: float, *, is_nearest: bool) -> float:
+    """Return how likely the earlier segment is the one that a request to continue means, or 0 if it is none."""
+    if not segment.carries_on:
+        return 0.0
+    if is_unfinished(earlier) and shared_files:
+        return 1.5 + shared_files + (0.1 if is_nearest else 0.0)
+    if is_nearest:
+        return 1.5 if is_unfinished(earlier) else 1.3
+    return 0.0
 
 
 def _subject_score(terms: set[str], earlier: Segment) -> float:

@@ -168,6 +168,7 @@ def _without_replaced(summary: Summary, edit: PageEdit) -> Summary:
         summary,
         goal=summary.goal if is_kept(summary.goal) else None,
         latest_request=summary.latest_request if is_kept(summary.latest_request) else None,
+        turning_points=[each for each in summary.turning_points if is_kept(each[0])],
         messages=list(filter(is_kept, summary.messages)),
         changed=[path for path in summary.changed if edit.keeps(code(path), Heading.FILES_CHANGED)],
         # A page that lists changed files lists none that were read.

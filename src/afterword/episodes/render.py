@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
+import msgspec
+
 from afterword.episodes.handoffs import Handoff, Mention
 from afterword.episodes.history import OWN_STATE, with_history
 from afterword.episodes.page_edits import edited_outline, without_replaced
@@ -18,13 +20,15 @@ from afterword.sessions.outline import (
 from afterword.sessions.pages import byline
 from afterword.text.items import Item, Rank
 from afterword.text.packing import choose
-from afterword.text.strings import ago, counted
+from afterword.text.strings import ago, clip, counted
 
 IN_GIT = "In git now"
 OTHER_OPEN = "Other open work"
 OTHER_FINISHED = "Finished lately"
 MAX_FINISHED_BYTES = 1800
 _MAX_FINISHED_REPLY_CHARS = 500
+# Below this, a long goal would not fit at all.
+_SMALL_BUDGET_BYTES = 1500
 
 
 def handoff_items(
@@ -35,13 +39,18 @@ def handoff_items(
     `reader` is the session that it is for.
     """
     is_own = reader in handoff.sessions
+    if handoff.summary.goal and budget_bytes < _SMALL_BUDGET_BYTES and not handoff.edits:
+        goal = handoff.summary.goal
+        short = msgspec.structs.replace(goal, text=clip(goal.text, max(budget_bytes // 4, 40)))
+        handoff = replace(handoff, summary=replace(handoff.summary, goal=short))
     opening = Item(
         OWN_STATE if is_own else Heading.HANDOFF, _introduce(handoff, at, reader if is_own else ""), Rank.ESSENTIAL
     )
     git = [Item(IN_GIT, f"- {note}", Rank.ESSENTIAL) for note in handoff.git_notes]
     others = list(_other_items(handoff.others, at))
     if handoff.episode.is_open or handoff.offer or in_full or is_own:
-        items = with_history([opening, *_outline(handoff), *git, *others], handoff, budget_bytes)
+        still_open = [item for item in others if item.heading == OTHER_OPEN]
+        items = with_history([opening, *_outline(handoff), *git, *still_open], handoff, budget_bytes)
     else:
         items = choose([opening, *_short_outline(handoff), *git, *others], min(budget_bytes, MAX_FINISHED_BYTES))
     return [item._replace(rank=Rank.ESSENTIAL) for item in items]
@@ -72,9 +81,7 @@ def _introduce(handoff: Handoff, at: datetime, own_session: str) -> str:
         about = f"Another session has worked on this since, and what follows includes that: {about}"
     if handoff.is_elsewhere:
         about += f" It worked in {session.worktree}."
-    goal = summary.goal.text if summary.goal else ""
-    is_named = episode.given_title or not (handoff.edits or goal.startswith(episode.title.rstrip("…")))
-    name = f"“{episode.title}”" if is_named else "This work"
+    name = f"“{episode.given_title}”" if episode.given_title else "This work"
     sessions = f", over {counted(len(episode.sessions), 'session')}" if len(episode.sessions) > 1 else ""
     if episode.given_status and not episode.is_open:
         state = "was dropped by the user" if episode.status is EpisodeStatus.DROPPED else "was closed by the user"

@@ -75,6 +75,7 @@ class Progress(StrEnum):
     PENDING = "pending"
     ACTIVE = "active"
     DONE = "done"
+    DROPPED = "dropped"
 
 
 class Step(Struct, frozen=True, omit_defaults=True):

@@ -20,7 +20,7 @@ class Heading(StrEnum):
     PASSING = "Passing since the last edit"
     WRITTEN_PLAN = "The written plan"
     PLAN = "Its plan"
-    FINDINGS = "What was found"
+    FINDINGS = "What was found earlier, newest first"
     QUESTIONS = "Open questions"
     NEXT_STEP = "Next step"
     LAST_WORDS = "The agent's last words"

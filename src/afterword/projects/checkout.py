@@ -91,6 +91,14 @@ def find_clone(clone: str, last_path: str) -> Checkout | None:
     return None
 
 
+def head_moved_after(root: str, moment: float) -> bool:
+    """Return whether git has logged a change of the checkout's HEAD after a Unix time."""
+    try:
+        return os.path.getmtime(f"{_git_dirs(root)[0]}/logs/HEAD") > moment
+    except OSError:
+        return False
+
+
 def was_cloned(checkout: Checkout) -> bool:
     """Return whether `git clone` made the repository, and not `git init`."""
     return "\tclone: from " in _first_line(f"{_git_dirs(checkout.main_root)[1]}/logs/HEAD")

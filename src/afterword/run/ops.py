@@ -10,8 +10,10 @@ from afterword.api.dependencies import SpoolDrainer
 from afterword.api.operation import Need, Request, operation
 from afterword.episodes.handoffs import Handoffs
 from afterword.episodes.lookup import find_episode
+from afterword.model.episode_status import EpisodeStatus
 from afterword.model.event import Event, now
 from afterword.model.opt_out import OptOut, opt_out_id
+from afterword.model.purge import Purge, PurgeKind
 from afterword.model.session import Session
 from afterword.projects.resolve import callers_checkout, project_to_read
 
@@ -48,24 +50,26 @@ def recent_work(context: Context, request: RecentWorkRequest, spool: SpoolDraine
         ids = [episode.latest.session, *reversed(episode.sessions)]
         last = handoffs.episodes(store, project, now()).last_of(ids[0])
         has_moved_on = last is not None and last.id != episode.id
-    elif newest := _newest_session(context, anywhere=request.anywhere):
+    elif newest := _newest_session(context, handoffs, anywhere=request.anywhere):
         project, has_moved_on = newest.project, False
         last = handoffs.episodes(store, project, now()).last_of(newest.id)
         ids = [newest.id, *reversed(last.sessions if last else [])]
     else:
         return RecentWork([])
     found = []
+    purges = [each for each in store.list_records(Purge) if each.what is PurgeKind.SECRET]
     for session in filter(None, (store.session(project, id) for id in list(dict.fromkeys(ids))[:MAX_SESSIONS])):
         session = handoffs.index.logs.refresh(session)
         events = store.events(project, session.id, offset=max(0, session.events - MAX_EVENTS))
-        if store.get_record(OptOut, opt_out_id(session.id)):  # Its transcript has what was left out.
+        # Its transcript still has what was left out or purged.
+        if store.get_record(OptOut, opt_out_id(session.id)) or any(session.started < each.made for each in purges):
             session = replace(session, transcript="")
         found.append(SessionWithEvents(session, events))
     return RecentWork(found, has_moved_on)
 
 
-def _newest_session(context: Context, *, anywhere: bool) -> Session | None:
-    """Return the newest session in the caller's worktree, or else in its project. Forgotten ones are left out."""
+def _newest_session(context: Context, handoffs: Handoffs, *, anywhere: bool) -> Session | None:
+    """Return the newest session in the caller's worktree, or else in its project, unless forgotten or dropped."""
     store = context.store
     at = now()
     root = callers_checkout(context).root
@@ -83,4 +87,8 @@ def _newest_session(context: Context, *, anywhere: bool) -> Session | None:
     if not sessions and anywhere:
         sessions = [session for each in store.projects() for session in usable_sessions(each.id)]
     located = (session for session in sessions if session.worktree)
-    return max(located, key=lambda each: (each.worktree == root, each.last_active), default=None)
+    for session in sorted(located, key=lambda each: (each.worktree == root, each.last_active), reverse=True):
+        episode = handoffs.index.of(store, session.project, at).last_of(session.id)
+        if episode is None or episode.status is not EpisodeStatus.DROPPED:
+            return session
+    return None

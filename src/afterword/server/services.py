@@ -13,6 +13,7 @@ from afterword.board.notices import BoardNotices
 from afterword.brief.claims import HandoffClaims
 from afterword.brief.contributors import PromptHints, SessionBrief, ToolHints
 from afterword.capture.gap_filler import GapFiller
+from afterword.capture.outside_text import OutsideText
 from afterword.capture.private_values_by_user import PrivateValuesByUser
 from afterword.capture.recorder import Recorder
 from afterword.capture.spool import Spool
@@ -60,7 +61,9 @@ class Services:
 
         gap_filler = GapFiller(system.unrestricted, AGENT, data_dir, self.private_values.of(LOCAL_USER))
         self.turn_logs = TurnLogs(system, gap_filler)
-        self.handoffs = Handoffs(EpisodeIndex(system, self.turn_logs), timedelta(days=settings.handoff_days))
+        self.outside_text = OutsideText(system.unrestricted, self.private_values.of(LOCAL_USER))
+        episodes = EpisodeIndex(system, self.turn_logs)
+        self.handoffs = Handoffs(episodes, timedelta(days=settings.handoff_days), self.outside_text)
         self.embedding = EmbeddingService(
             system, lambda: configured_embedder(data_dir, settings), settings.embedding_daily_tokens
         )

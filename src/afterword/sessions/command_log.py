@@ -135,9 +135,9 @@ class CommandLog(Struct, omit_defaults=True):
         ]
 
     def dead_ends(self, last_turn: int) -> list[tuple[int, str]]:
-        """Return the commands that were given up, and the edits that did not help, each with its turn."""
+        """Return what was given up after several tries, and the edits that did not help, each with its turn."""
         failing = self.failing(last_turn, is_cut_off=False)
-        given_up = [each for each in self.failures if each.errors and not each.is_scratch and each not in failing]
+        given_up = [each for each in self.failures if each.runs > 1 and not each.is_scratch and each not in failing]
         attempts = [(failure.turn, text) for failure in failing for text in failure.attempts]
         return [*self.respelled, *((each.turn, each.describe()) for each in given_up), *attempts]
 
@@ -192,7 +192,7 @@ class CommandLog(Struct, omit_defaults=True):
             failure = before  # A run that was stopped says less than the one that failed.
         elif before:
             failure.runs = before.runs + 1
-            attempt = [_describe_attempt(before, failure)] if before.edits_since else []
+            attempt = [_describe_attempt(before, failure)] if before.edits_since and before.turn >= turn - 1 else []
             failure.attempts = [*before.attempts, *attempt][-_MAX_ATTEMPTS:]
         self.failures = [each for each in self.failures if each is not before and not each.is_scratch]
         if len(self.failures) >= _MAX_FAILURES:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 
+from afterword.capture.typed_text import ATTACHMENTS_OPENING
 from afterword.model.event import Kind, Outcome, Progress
 from afterword.model.page_headings import Heading
 from afterword.sessions.command_log import Failure
@@ -35,7 +36,7 @@ def outline(summary: Summary, *, for_page: bool = False) -> Iterator[Item]:
         text = render_message(request, _MAX_LAST_MESSAGE_CHARS)
         if summary.is_latest_by_machine:
             text = f"({NOT_TYPED}, id {request.event}) {clip(request.text, _MAX_MESSAGE_CHARS)}"
-        yield Item(Heading.LATEST_REQUEST, text, Rank.ESSENTIAL)
+        yield Item(Heading.LATEST_REQUEST, text, Rank.ESSENTIAL, event_id=request.event)
     yield from _step_items(summary)
     yield from _list_items(Heading.DEAD_ENDS, _last(summary.dead_ends, limit), Rank.IMPORTANT, 2)
     yield from islice(_file_items(Heading.FILES_CHANGED, summary.changed, Rank.ESSENTIAL), None if for_page else 2)
@@ -136,6 +137,8 @@ def _goal_items(summary: Summary) -> Iterator[Item]:
         goal = render_message(summary.goal, len(summary.goal.text))
     if summary.goal_kind is PromptKind.PASTE:
         goal = f"Not stated: the user only sent {goal}"
+    elif summary.goal_kind is PromptKind.MACHINE and goal.startswith(ATTACHMENTS_OPENING):
+        goal = f"Not stated, but for what is in the attached files: {goal.partition(' - ')[2] or goal}"
     split = 0
     if len(goal) > _GOAL_OPENING_CHARS:
         sentence_end = goal.rfind(". ", _GOAL_OPENING_CHARS // 3, _GOAL_OPENING_CHARS) + 1
@@ -158,7 +161,10 @@ def _message_items(summary: Summary, *, for_page: bool) -> Iterator[Item]:
         text = render_message(message, _MAX_MESSAGE_CHARS if age else _MAX_LAST_MESSAGE_CHARS)
         if message.is_correction:
             mark = CORRECTION if for_page else ""
-            items.append(Item(heading, f"- {mark}{text}", _rank_by_age(Rank.ESSENTIAL, corrections, 4)))
+            # It keeps its place here even where the conversation has it, unless it is the user's last word there.
+            is_last = age == 0 and summary.latest_request is None
+            rank = _rank_by_age(Rank.ESSENTIAL, corrections, 4)
+            items.append(Item(heading, f"- {mark}{text}", rank, event_id=message.event if is_last else ""))
             corrections += 1
         elif age < 2 or message.note or len(subject_terms(text, 3)) == 3:
             items.append(Item(heading, f"- {text}", _rank_by_age(Rank.IMPORTANT, others, 6), event_id=message.event))
@@ -189,7 +195,7 @@ def _render_failure(failure: Failure, summary: Summary) -> str:
     if failure.runs > 1:
         facts.append(f"failed {failure.runs} times")
     if failure.edits_since:
-        facts.append(f"no result seen since {counted(failure.edits_since, 'later edit')}")
+        facts.append(f"before {counted(failure.edits_since, 'later edit')}")
     if any(commit.time > failure.time for commit in summary.commits):
         facts.append("before the last commit")
     head = code(failure.command, 120 if failure.is_scratch else 400) + (f" ({', '.join(facts)})" if facts else "")

@@ -10,8 +10,14 @@ from msgspec import Struct
 
 from afterword.model.session import Session
 from afterword.sessions.command_log import Failure, Pass
-from afterword.sessions.subjects import distinctive_files, file_terms, is_feature_branch, subject_terms
-from afterword.sessions.summary import Work, last_eventful, summarise
+from afterword.sessions.subjects import (
+    distinctive_files,
+    file_terms,
+    is_feature_branch,
+    name_other_tickets,
+    subject_terms,
+)
+from afterword.sessions.summary import Summary, Work, last_eventful, summarise
 from afterword.sessions.targets import Target
 from afterword.sessions.turn_log import Mark, TurnLog
 from afterword.sessions.turns import PromptKind, Turn
@@ -57,6 +63,7 @@ class Segment(Struct, frozen=True, kw_only=True, omit_defaults=True):
     carries_on: bool = False
     has_work_left: bool = False
     is_cut_off: bool = False
+    has_acted: bool = False
     failing: tuple[Failure, ...] = ()
     # The checks that last passed in it.
     passed: tuple[Target, ...] = ()
@@ -113,26 +120,47 @@ def _requests(turns: Iterable[Turn]) -> Iterator[list[Turn]]:
 def _starts_a_subject(request: Sequence[Turn], before: Sequence[Turn], log: TurnLog) -> bool:
     """Return whether a request is about something other than the turns before it."""
     first, last = request[0], last_eventful(before)
-    if first.prompt.is_correction or prose.adds_to_last_request(first.prompt.text):
+    is_follow_up = first.prompt.is_correction or prose.adds_to_last_request(first.prompt.text)
+    if is_follow_up or not (last.is_finished or _is_planned(first)):
         return False
-    is_on_its_branch = is_feature_branch(last.branch) and all(turn.branch == last.branch for turn in request)
-    if not _is_planned(first) and (is_on_its_branch or not last.is_finished):
+    # Until the agent has taken a step, nothing but its words shows what a request is about.
+    if not any(turn.calls or turn.reply for turn in request) and not _is_planned(first):
         return False
+    if name_other_tickets(first.terms, (term for turn in before for term in turn.terms)):
+        return True
     earlier_files = {path for turn in before for path in turn.changed}
     files = distinctive_files(path for turn in request for path in turn.changed)
     summary = summarise([Work(log, before)])
     if files & earlier_files or (first.commits and earlier_files and not summary.is_committed):
         return False
     is_over = not (summary.has_work_left or summary.unresolved)
+    # Whatever the agent asked after a look-up, a request of some length on another subject has dismissed it.
+    is_over = is_over or (_only_looks_up(before) and len(before) == 1 and len(first.terms) > 4)
     if not is_over and not (files and earlier_files and len(first.terms) > 1):
         return False
-    known = {term for turn in before for term in turn.terms} | file_terms(earlier_files)
+    return _has_new_words(request, before, summary, is_over=is_over, changes_files=bool(files))
+
+
+def _has_new_words(
+    request: Sequence[Turn], before: Sequence[Turn], summary: Summary, *, is_over: bool, changes_files: bool
+) -> bool:
+    """Return whether a request has too few terms in common with the turns before it to go on with them."""
+    first, last = request[0], last_eventful(before)
     titled = subject_terms(summary.title)
     if titled and len(set(titled).intersection(first.terms)) >= len(titled) / 2:
         return False
+    known = {term for turn in before for term in turn.terms} | file_terms(summary.changed)
+    said = subject_terms(last.reply, _MAX_REPLY_TERMS)
+    # A branch is mostly for one piece of work.
+    if (
+        is_feature_branch(last.branch)
+        and all(turn.branch == last.branch for turn in request)
+        and not _is_planned(first)
+    ):
+        return changes_files and len(first.terms) > 2 and known.union(said).isdisjoint(first.terms)
     # The user may pick up anything that the agent has just said, but after a commit that is a report on the past.
-    if not (is_over and summary.is_committed and (files or any(turn.plan for turn in request))):
-        known.update(subject_terms(last.reply, _MAX_REPLY_TERMS))
+    if not (is_over and summary.is_committed and (changes_files or any(turn.plan for turn in request))):
+        known.update(said)
     return len(known.intersection(first.terms)) < _SAME_SUBJECT * len(first.terms)
 
 
@@ -177,6 +205,7 @@ def _describe(session: Session, log: TurnLog, turns: Sequence[Turn]) -> Segment:
         names_no_subject=not (working.terms or any(turn.calls and turn.terms for turn in lead_up)),
         carries_on=any(map(prose.asks_to_continue, asked)),
         has_work_left=summary.has_work_left,
+        has_acted=any(turn.has_acted for turn in turns),
         is_cut_off=summary.stop is not None,
         failing=tuple(summary.unresolved),
         passed=tuple(each.target for each in log.commands.passed_checks if started <= each.time <= last_active),

@@ -24,6 +24,7 @@ _ROUTINE = frozenset(
 _URL = re.compile(r"\bhttps?://\S+")
 _FOLDERS = re.compile(r"(?<![\w./-])[@~]?/?(?:[\w.-]+/){2,}(?=[\w.-])|(?<![\w./-])@?[\w.-]+/(?=[\w-]+\.\w)", re.ASCII)
 _DOCUMENT_NAME = re.compile(r"(?<![\w.-])(?:\d{4}-\d\d-\d\d-)?([\w-]+)\.md\b", re.ASCII)
+_TICKET = re.compile(r"(?<![\w&/])#\d{1,7}\b")
 _SLASH_COMMAND = re.compile(r"/[\w:.-]+(?:\s+|$)")
 # Japanese writes its grammar in hiragana.
 _HIRAGANA = re.compile("[\u3040-\u309f]")
@@ -39,7 +40,7 @@ _COMMON_FILE = re.compile(
 
 def subject_terms(text: str, limit: int = _MAX_TERMS) -> list[str]:
     """Return the first distinct terms of a text that may name its subject."""
-    terms = dict.fromkeys(content_terms(_without_locations(_URL.sub(" ", text))))
+    terms = dict.fromkeys([*_TICKET.findall(text), *content_terms(_without_locations(_URL.sub(" ", text)))])
     return [term for term in terms if _may_name_a_subject(term)][:limit]
 
 
@@ -52,6 +53,12 @@ def _without_locations(request: str) -> str:
 
 def _may_name_a_subject(term: str) -> bool:
     return len(term) > 1 and term not in _ROUTINE and not term.isdigit() and not _HIRAGANA.search(term)
+
+
+def name_other_tickets(terms: Iterable[str], other_terms: Iterable[str]) -> bool:
+    """Return whether both name tickets, such as #412, and none of the same."""
+    ours, theirs = ({term for term in each if term.startswith("#")} for each in (terms, other_terms))
+    return bool(ours and theirs) and ours.isdisjoint(theirs)
 
 
 def is_feature_branch(branch: str) -> bool:

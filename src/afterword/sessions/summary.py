@@ -18,6 +18,7 @@ T = TypeVar("T")
 # A conversation of this many requests that changed nothing is a discussion, and not a look-up.
 _REQUESTS_OF_A_DISCUSSION = 3
 _PASSES_TO_LEAVE_A_FAILURE_BEHIND = 5
+_CALLS_OF_A_CHORE = 5
 
 
 class Work(NamedTuple):
@@ -47,11 +48,16 @@ class Summary:
     # What the agent last worked on, if that is not the goal. It is not among `messages`.
     latest_request: UserMessage | None = None
     is_latest_by_machine: bool = False
+    # The requests that opened its last session and that followed its last commit, each with which it was.
+    turning_points: list[tuple[UserMessage, str]] = field(default_factory=list)
     # When the last request that names a subject came.
     asked: datetime | None = None
     changed: list[str] = field(default_factory=list)
     read: list[str] = field(default_factory=list)
     last_edit: datetime | None = None
+    last_edited: str = ""
+    # The files changed since the last commit, each with when the turn that last did so began.
+    uncommitted: dict[str, datetime] = field(default_factory=dict)
     commits: list[Commit] = field(default_factory=list)
     # Whether a commit followed the last edit.
     is_committed: bool = False
@@ -59,6 +65,8 @@ class Summary:
     passing: list[str] = field(default_factory=list)
     dead_ends: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    # The ids of the replies that ended a turn.
+    conclusions: set[str] = field(default_factory=set)
     plan: Plan | None = None
     steps: list[Step] = field(default_factory=list)
     questions: list[str] = field(default_factory=list)
@@ -75,18 +83,22 @@ class Summary:
 
     @property
     def unresolved(self) -> list[Failure]:
-        """The failures that keep the work open. Whoever commits after one has accepted it, or has seen it pass."""
+        """The failures that keep the work open. A commit ends that, unless it came right after failing tests."""
         committed = max((commit.time for commit in self.commits), default=None)
-        later = (each for each in self.failing if committed is None or each.time > committed)
+        later = (
+            each
+            for each in self.failing
+            if committed is None or each.time > committed or (each.passes_since <= 2 and not each.edits_since)
+        )
         return [each for each in later if each.found_faults or not (each.is_scratch or each.passes_since)]
 
     @property
     def open_steps(self) -> list[Step]:
-        return [step for step in self.steps if step.progress is not Progress.DONE]
+        return [step for step in self.steps if step.progress in (Progress.PENDING, Progress.ACTIVE)]
 
 
-def summarise(works: Sequence[Work]) -> Summary:
-    """Return the summary of the turns, which may be from several sessions."""
+def summarise(works: Sequence[Work], other_failures: Sequence[Failure] = ()) -> Summary:
+    """Return the summary of the turns, which may be from several sessions. Other work's failures outdate its passes."""
     turns = sorted((turn for work in works for turn in work.turns), key=lambda turn: turn.started)
     summary = Summary()
     if not turns:
@@ -95,8 +107,10 @@ def summarise(works: Sequence[Work]) -> Summary:
     _add_changes(summary, turns)
     _add_ending(summary, sorted(turns, key=lambda turn: turn.last_active))
     _add_plans(summary, turns)
-    _add_commands(summary, works, turns)
+    _add_commands(summary, works, turns, other_failures)
+    summary.turning_points = _turning_points(summary, turns)
     summary.findings = [finding for turn in turns for finding in turn.findings]
+    summary.conclusions = {turn.reply_id for turn in turns if turn.is_finished}
     summary.title = _title(summary, turns)
     summary.has_work_left = _has_work_left(summary, turns)
     return summary
@@ -141,6 +155,22 @@ def _add_messages(summary: Summary, turns: Sequence[Turn]) -> None:
     summary.messages = [each for each in unique if each is not summary.latest_request]
 
 
+def _turning_points(summary: Summary, turns: Sequence[Turn]) -> list[tuple[UserMessage, str]]:
+    """Return the request with which a later session began, and the first to set it to work after its last commit."""
+    opening: list[tuple[UserMessage, str]] = []
+    after_commit: list[tuple[UserMessage, str]] = []
+    has_committed = False
+    for turn in turns:
+        is_request = turn.prompt_kind is PromptKind.REQUEST and turn.prompt is not summary.goal
+        is_work = bool(turn.changed) or turn.calls > _CALLS_OF_A_CHORE or not turn.is_finished
+        if is_request and turn.number == 0 and len(turn.terms) > 1 and not prose.asks_to_continue(turn.prompt.text):
+            opening, after_commit, has_committed = [(turn.prompt, "In a later session")], [], False
+        elif is_request and is_work and has_committed and (len(turn.terms) > 3 or turn is turns[-1]):
+            after_commit, has_committed = [(turn.prompt, "After a commit")], False
+        has_committed = has_committed or bool(turn.commits)
+    return [*opening, *after_commit] if summary.goal else []
+
+
 def _add_changes(summary: Summary, turns: Sequence[Turn]) -> None:
     """Add the files and the commits, and the attempts that came to nothing."""
     changed: dict[str, None] = {}
@@ -149,6 +179,9 @@ def _add_changes(summary: Summary, turns: Sequence[Turn]) -> None:
             del changed[path]
             summary.dead_ends.append(describe_revert(path))
         changed |= dict.fromkeys(turn.changed)
+        summary.last_edited = turn.changed[-1] if turn.changed else summary.last_edited
+        summary.uncommitted = {} if turn.commits else summary.uncommitted
+        summary.uncommitted |= dict.fromkeys(turn.uncommitted, turn.started)
         summary.commits += turn.commits
         summary.dead_ends += [*turn.dead_ends, *(f"The user declined {call}" for call in turn.declined)]
     summary.changed = list(changed)
@@ -176,24 +209,38 @@ def _add_ending(summary: Summary, turns: Sequence[Turn]) -> None:
 
 
 def _next_step(turns: Sequence[Turn], *, is_committed: bool) -> str:
-    """Return what was last said to be left, unless there has been work or a correction since."""
+    """Return what was last said to be left, unless there has been work since, or the user has taken it up."""
+    since: list[str] = []
     for turn in reversed(turns):
-        has_acted_since = bool(turn.last_calls) and not turn.is_finished
-        if turn.reply and not (has_acted_since and turn.did_work and len(turn.last_calls) > 1):
-            said = prose.stated_work_left(turn.reply)
-            # After a commit, "next steps" are suggestions, such as to push.
-            said = said or ("" if is_committed else prose.stated_next_step(turn.reply))
-            if turn is turns[-1] and not (turn.is_finished or turn.last_calls):
-                said = said or prose.stated_intent(turn.reply)
-            if said:
-                return f"The agent said: “{said}”"
-        if turn.did_work:
+        said = _left_in_reply(turn, is_last=turn is turns[-1], is_committed=is_committed)
+        if said:
+            return _with_later_words(f"The agent said: “{said}”", set(subject_terms(said)), since)
+        if turn.changed or (turn.has_acted and not turn.commits):
             break
-        if turn.prompt_kind is PromptKind.REQUEST and (said := prose.stated_work_left(turn.prompt.text)):
-            return f"The user said: “{said}”"
+        is_request = turn.prompt_kind is PromptKind.REQUEST
+        if is_request and (said := prose.stated_work_left(turn.prompt.text)):
+            return _with_later_words(f"The user said: “{said}”", set(subject_terms(said)), since)
         if turn.prompt.is_correction:
             break
+        since += [turn.prompt.text] if is_request else []
     return ""
+
+
+def _left_in_reply(turn: Turn, *, is_last: bool, is_committed: bool) -> str:
+    """Return what a turn's last reply says is left, unless the agent has got on with it."""
+    if not turn.is_finished and turn.did_work and len(turn.last_calls) > 1:
+        return ""
+    # After a commit, "next steps" are suggestions, such as to push.
+    said = prose.stated_work_left(turn.reply) or ("" if is_committed else prose.stated_next_step(turn.reply))
+    is_about_to = is_last and not (turn.is_finished or turn.last_calls)
+    return said or (prose.stated_intent(turn.reply) if is_about_to else "")
+
+
+def _with_later_words(step: str, terms: set[str], since: Sequence[str]) -> str:
+    """Return a step with the user's last words since, which may forbid it. Return nothing if they name it."""
+    if any(not terms.isdisjoint(subject_terms(text)) for text in since):
+        return ""
+    return f"{step} Since then the user has said: “{clip(since[0], 200)}”" if since else step
 
 
 def _add_plans(summary: Summary, turns: Sequence[Turn]) -> None:
@@ -214,13 +261,18 @@ def _add_plans(summary: Summary, turns: Sequence[Turn]) -> None:
         # Nothing ticks these off, so they say nothing once the work has begun.
         is_outdated = summary.plan is not None or any(turn.changed for turn in later)
     else:
-        has_gone_on = any(turn.commits or (turn.changed and turn.session != listed.session) for turn in later[1:])
+        # Agents forget to tick off the step that they are on.
+        is_begun = all(step.progress is Progress.ACTIVE for step in summary.open_steps)
+        has_gone_on = any(turn.changed and (turn.commits or turn.session != listed.session) for turn in later[1:])
+        has_gone_on = has_gone_on or (is_begun and any(turn.commits for turn in later))
         is_outdated = has_gone_on and not (summary.stop or summary.next_step)
     if is_outdated:
         summary.steps = []
 
 
-def _add_commands(summary: Summary, works: Sequence[Work], turns: Sequence[Turn]) -> None:
+def _add_commands(
+    summary: Summary, works: Sequence[Work], turns: Sequence[Turn], other_failures: Sequence[Failure]
+) -> None:
     """Add what still fails, what has passed since the last edit, and which commands were given up."""
     passing: list[PassingCheck] = []
     for log, own in (work for work in works if work.turns):
@@ -237,21 +289,21 @@ def _add_commands(summary: Summary, works: Sequence[Work], turns: Sequence[Turn]
     last_start = max(turn.started for turn in turns)
     summary.failing = [each for each in summary.failing if not each.is_scratch or each.time >= last_start]
     summary.failing.sort(key=lambda failure: failure.time)
-    _retire_old_failures(summary, turns)
+    _drop_old_failures(summary, turns)
     summary.dead_ends = unique_keep_last(summary.dead_ends)
     current = [check for check in passing if summary.last_edit is None or check.time >= summary.last_edit]
     latest = {check.program: check for check in sorted(current, key=lambda check: check.time)}
-    summary.passing = [check.text for check in latest.values() if not _has_failed_since(check, summary.failing)]
+    failures = [*summary.failing, *other_failures]
+    summary.passing = [check.text for check in latest.values() if not _has_failed_since(check, failures)]
 
 
-def _retire_old_failures(summary: Summary, turns: Sequence[Turn]) -> None:
-    """Move to the dead ends each failure that the work has long left behind, with a commit and more work."""
+def _drop_old_failures(summary: Summary, turns: Sequence[Turn]) -> None:
+    """Drop each failure that the work has long left behind, with a commit and more work."""
     for failure in list(summary.failing):
         is_committed_over = any(commit.time > failure.time for commit in summary.commits)
         has_gone_on = any(turn.changed and turn.started > failure.time for turn in turns)
         if is_committed_over and (has_gone_on or failure.passes_since >= _PASSES_TO_LEAVE_A_FAILURE_BEHIND):
             summary.failing.remove(failure)
-            summary.dead_ends.insert(0, f"{failure.describe()}, and was not seen to pass")
 
 
 def _has_failed_since(check: PassingCheck, failures: Iterable[Failure]) -> bool:
@@ -266,7 +318,8 @@ def _has_work_left(summary: Summary, turns: Sequence[Turn]) -> bool:
     plan = summary.plan
     if plan and plan.outcome is not Outcome.DECLINED and not any(_works_after(turn, plan) for turn in turns):
         return True
-    if any(not prose.is_offer(question) for question in summary.questions) and not summary.is_committed:
+    waiting = [question for question in summary.questions if not prose.is_offer(question)]
+    if waiting and (not summary.is_committed or any(map(prose.asks_to_go_on, waiting))):
         return True
     if summary.changed or summary.commits:
         return False

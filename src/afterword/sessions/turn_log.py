@@ -13,7 +13,7 @@ from afterword.sessions.command_log import CommandLog
 from afterword.sessions.findings import findings_in, plan_passages
 from afterword.sessions.subjects import plan_title, subject_terms
 from afterword.sessions.turns import Commit, Plan, PromptKind, Turn, UserMessage
-from afterword.text import prose
+from afterword.text import prose, shell
 from afterword.text.quoting import excerpt
 from afterword.text.strings import clip, code
 
@@ -133,13 +133,13 @@ class TurnLog(Struct, omit_defaults=True):
         """Give a new turn what the person typed, with what came just before."""
         before = self.turns[-1] if self.turns else None
         text, has_own_words = prose.summarise_prompt(event.text, MAX_PROMPT_CHARS)
-        asked = prose.questions(before.reply)[-1:] if before and before.is_finished else []
+        asked = prose.questions(before.reply)[-2:] if before and before.is_finished else []
         notes = [f"just after {self.user_failure}"] if self.user_failure else []
         if before and before.declined and self.was_stopped:
             notes.append(f"after declining {before.declined.pop()}")
         if asked and prose.is_answer(text):
             turn.prompt_kind = PromptKind.ANSWER
-            notes.append(f"in answer to “{clip(asked[0], 160)}”")
+            notes.append(f"in answer to “{clip(' '.join(asked), 240)}”")
         elif text and not prose.is_filler(text):
             is_command = text.startswith("/") and " " not in text
             kind = PromptKind.COMMAND if is_command else PromptKind.REQUEST
@@ -191,6 +191,8 @@ class TurnLog(Struct, omit_defaults=True):
     def _add_command(self, turn: Turn, event: Event) -> None:
         if event.files and event.outcome in (Outcome.OK, Outcome.UNKNOWN) and not event.is_completion:
             self._add_edit(turn, event)
+        if not turn.has_acted:
+            turn.has_acted = not all(call.only_inspects for call in shell.calls(event.command, event.folder))
         if commit := commit_of(event):
             _add_commit(turn, commit, event)
             self.uncommitted = []
@@ -224,6 +226,7 @@ class TurnLog(Struct, omit_defaults=True):
             return
         turn.changed = _with_latest(turn.changed, event.files, _MAX_FILES)
         self.uncommitted = _with_latest(self.uncommitted, event.files, _MAX_ITEMS)
+        turn.uncommitted = _with_latest(turn.uncommitted, event.files, _MAX_ITEMS)
         turn.last_edit = event.order
         self.commands.add_edit(event)
 
@@ -231,7 +234,7 @@ class TurnLog(Struct, omit_defaults=True):
         """Record that the user declined a tool call. A reason that they gave counts as a correction."""
         what = code(event.title.removeprefix("$ "), 80)
         if event.text:
-            turn.remarks.append(UserMessage(clip(event.text, MAX_PROMPT_CHARS), event.id, True, f"on declining {what}"))
+            _add_remark(turn, event, f"on declining {what}", is_correction=True)
         elif not self.was_stopped:
             self.was_stopped = turn.was_interrupted = True
             # A plan is also turned down in order to carry it out in a fresh session.
@@ -275,12 +278,16 @@ def _plan(event: Event, outcome: Outcome, text: str = "") -> Plan:
 def _add_question(turn: Turn, event: Event) -> None:
     """Record the user's answer to a question that the agent asked with a tool, or else the open question."""
     if event.outcome is Outcome.OK and event.text:
-        note = f"in answer to “{clip(event.title, 300)}”"
-        turn.remarks.append(UserMessage(clip(event.text, MAX_PROMPT_CHARS), event.id, note=note))
+        _add_remark(turn, event, f"in answer to “{clip(event.title, 300)}”", is_correction=False)
         # Codex reports a question when it is asked, and again when it is answered.
         turn.questions = [question for question in turn.questions if event.title not in question]
     else:
         turn.questions = [*turn.questions, event.title][-_MAX_LAST_CALLS:]
+
+
+def _add_remark(turn: Turn, event: Event, note: str, *, is_correction: bool) -> None:
+    remark = UserMessage(clip(event.text, MAX_PROMPT_CHARS), event.id, is_correction, note)
+    turn.remarks = [*turn.remarks, remark][-_MAX_ITEMS:]
 
 
 def _add_commit(turn: Turn, line: str, event: Event) -> None:
@@ -289,6 +296,7 @@ def _add_commit(turn: Turn, line: str, event: Event) -> None:
     commit = Commit(hash, clip(subject, 160), event.order)
     # The later of two with one subject is the same commit, or has amended it.
     alike = [each for each in turn.commits if each.subject == commit.subject or (hash and each.hash == hash)]
+    turn.uncommitted = []
     if hash or not alike:
         turn.commits = [*(each for each in turn.commits if each not in alike), commit][-_MAX_ITEMS:]
 

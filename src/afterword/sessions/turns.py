@@ -74,7 +74,11 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     calls: int = 0
     last_calls: list[str] = []
     changed: list[str] = []
+    # Those among them that it changed after its last commit.
+    uncommitted: list[str] = []
     reverted: list[str] = []
+    # Whether it ran a command that does more than look.
+    has_acted: bool = False
     read: list[str] = []
     last_edit: datetime | None = None
     commits: list[Commit] = []

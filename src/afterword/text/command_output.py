@@ -16,9 +16,9 @@ _ERROR_SIGNS = tuple(
 )
 # These go on with the line before them.
 _DETAIL = re.compile(r"\s*(?:--> \S|assertion .*failed|(?:left|right|Expected|Received|expected|actual): )")
-_PASSING = re.compile(r"\bPASSED\b|^\s*(?:✓|✔|ok\b)|\.\.\. ok$|\b0 (?:errors|failed|failures)")
+_PASSING = re.compile(r"\bPASSED\b|\(pass\) |^\s*(?:✓|✔|ok\b)|\.\.\. ok$|\b0 (?:errors|failed|failures)")
 _TALLY = re.compile(
-    r"(?i)\b\d+ (?:passed|failed|passing|failing|errors?|diagnostics?|problems?|failures?)\b|^All checks passed|^OK$"
+    r"(?i)\b\d+ (?:pass(?:ed|ing)?|fail(?:ed|ing)?|errors?|diagnostics?|problems?|failures?)\b|^All checks passed|^OK$"
     r"|^FAILED \(|^test result:"
 )
 _FAILING_TALLY = re.compile(
@@ -29,6 +29,8 @@ _FAILING_TALLY = re.compile(
     r"|, (?:Failures|Errors|failed): [1-9]|^ +failed: [1-9]\d*$|^Failed! |\bevaluation failed :\("
     r"|\bTest run with \d+ tests? (?:in \d+ suites? )?failed|^\d+% tests passed, [1-9]"
 )
+_CLEAN_TALLY = re.compile(r"(?m)^ *[1-9]\d* pass$|^(?:=+ |\s*Tests:? +)?[1-9]\d* passed\b")
+_FAILED_COUNT = re.compile(r"(?m)(?<![\w.])[1-9]\d* (?:fail(?:ed|ing|ures?)?|errors?)\b|^(?:--- )?FAIL")
 _COLOUR = re.compile(r"\x1b\[[0-9;]{0,32}[A-Za-z]|\r(?=\n)")
 _DECORATION = "=-_*#─━⎯ \t"
 
@@ -80,6 +82,15 @@ def reports_failure(output: str) -> bool:
     This is for tests and linters whose exit code is hidden by a pipe, or was never recorded.
     """
     return bool(_FAILING_TALLY.search(output))
+
+
+def after_clean_test_run(output: str) -> str:
+    """Return the output from a tally of no failed tests on, or all of it if tests failed or there is no such tally.
+
+    Tests of error handling log errors, and pass.
+    """
+    clean = [*_CLEAN_TALLY.finditer(output)]
+    return output[clean[-1].start() :] if clean and not _FAILED_COUNT.search(output) else output
 
 
 def without_colours(output: str) -> str:

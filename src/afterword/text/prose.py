@@ -1,6 +1,6 @@
 """Classifies and shortens prompts and replies without a model.
 
-The cues are English; other languages keep their order and text.
+Nearly all cues are English; other languages keep their order and text.
 """
 
 import re
@@ -31,11 +31,14 @@ _CARRY_ON = re.compile(
     r"(?i)\W*(?:(?:ok(?:ay)?|yes|please|now|so|let'?s|can you|could you|just|hi|hey)\W+)*"
     r"(?:continue|carry on|keep going|go on|go ahead|resume|proceed|pick (?:it |this )?up|take over|where were we"
     r"|finish (?:it|this|that|up|the (?:task|job|work))|what(?:'?s| is) (?:next|left))\b"
+    r"|\W*(?:(?:mach|bitte) )*weiter|\W*(?:continúa|continua|sigue|continuez|продолж)"
+    r"|\W*(?:继续|繼續|請繼續|请继续|続き|続け|계속)"
 )
 _OFFER = re.compile(r"(?i)\b(?:would you like|want me to|anything else|(?:shall|should) i also|let me know)\b")
+_GOING_ON = re.compile(r"(?i)\b(?:continue|proceed|go on|move on|next step|step \d|phase \d)")
 _BULLET = re.compile(r"(?:[-*•]|\d+[.)]) (?=[^\W\d])")
 _FILLER = re.compile(
-    r"(?i)(?:\W*(?:ok(?:ay)?|yes|yep|yeah|sure|please|thanks?|thank you|thx|ty|great|good|nice|cool"
+    r"(?i)(?:\W*(?:ok(?:ay)?|yes|yep|yeah|sure|please|thanks?|thank you|thx|ty|bye|great|good|nice|cool"
     r"|perfect|hi|hello|hey|y|do it"
     r"|go ahead|go on|continue|carry on|proceed|keep going|lgtm|looks good|try again|warmup)\b)+\W*"
 )
@@ -43,11 +46,16 @@ _ANSWER = re.compile(
     r"(?i)\W*(?:yes|yep|yeah|sure|ok(?:ay)?|no|nope|option|the (?:first|second|third|last)|both|\d\b|[a-d]\b\W*$)"
 )
 _WORK_LEFT = re.compile(
-    r"(?i)^(?:next (?:i|we|up)\b|(?:remaining(?: \w+)?|todo|left to do|not done yet)(?::|$)|what(?:'s| is) left"
-    r"|still (?:open|to do|missing|needs?)\b)"
-    r"|\b(?:next,? (?:i|we)(?:'ll| will)|(?:i|we) still (?:need|have) to|remains? to be|still needs? to be)"
+    r"(?i)^(?:next up\b|(?:remaining(?: \w+)?|left to do|not(?: yet)? done(?: yet)?|what(?:'s| is) left):|todo:$"
+    r"|still (?:open|to do|missing|needs?)\b|\[ \] )"
+    r"|\b(?:next,? (?:i|we)(?:'ll| will)|(?:i|we) still (?:need|have) to|remains? to be|still needs? to be"
+    r"|(?:i|we) (?:haven't|have not) .{1,80} yet\b)"
 )
-_NEXT_STEP = re.compile(r"(?i)^next(?: steps?)?(?:[:,]|$)|\bthe next step\b")
+_NEXT_STEP = re.compile(
+    r"(?i)^(?:(?:suggested |recommended )?next(?: steps?)?:"
+    r"|the next step (?:is|would be|will be)\b)"
+)
+_NOTHING = re.compile(r"(?i)^(?:nothing|none|no)\b|: (?:nothing|none)\b")
 _INTENT = re.compile(
     r"(?i)^(?:(?:now|next|first|ok|so|good|great)\W+)*(?:let me(?! know)|let's|i'll|i will|i need to|i'm going to)\b"
 )
@@ -63,7 +71,8 @@ _PASTE_NOTE = re.compile(r" ?\[pasted [\d,]+ lines?(?:\]|: (.*)\])$")
 _DEAD_END = re.compile(
     r"(?i)\b(?:did(?: not|n'?t) (?:work|help|fix|solve)|(?:does|do|wo|will|would)(?: not"
     r"|n'?t) work\b.*\b(?:because|since)"
-    r"|i tried\b|^tried\b|dead end|(?:approach|attempt|fix|idea) (?:failed|fails|was wrong|is wrong|broke)"
+    r"|(?:\bi |^)tried\b.*(?:\bbut\b|\bfail|n't\b|\bnot\b)|dead end"
+    r"|(?:approach|attempt|fix|idea) (?:failed|fails|was wrong|is wrong|broke)"
     r"|i(?:'ve| have)? (?:reverted|rolled back|backed out)|^revert(?:ed|ing)\b|made (?:it|things) worse|gave up on)"
 )
 _LIST_MARK = re.compile(r"^\s*(?:[-*•>]|\d+[.)]|#+)\s+|\*\*")
@@ -159,7 +168,12 @@ def is_offer(question: str) -> bool:
 
     Agents end finished work with one. Nothing waits on the answer.
     """
-    return bool(_OFFER.search(question))
+    return bool(_OFFER.search(question)) and not asks_to_go_on(question)
+
+
+def asks_to_go_on(question: str) -> bool:
+    """Return whether an agent's question is whether to go on with work that it has begun."""
+    return bool(_GOING_ON.search(question))
 
 
 def adds_to_last_request(text: str) -> bool:
@@ -199,9 +213,9 @@ def _last_statement(text: str, cue: re.Pattern[str]) -> str:
     statements = _prose_sentences(text)
     for number in reversed(range(len(statements))):
         if cue.search(statements[number].replace("’", "'")) and not statements[number].endswith("?"):
-            is_heading = statements[number].endswith(":") or len(statements[number].split()) <= 2
-            following = " ".join(statements[number + 1 : number + 4]) if is_heading else ""
-            return clip(following or statements[number], 400)
+            is_heading = statements[number].endswith(":")
+            said = "; ".join(statements[number + 1 : number + 4]) if is_heading else statements[number]
+            return "" if _NOTHING.search(said) else clip(said.replace(".; ", ". ").replace(":; ", ": "), 400)
     return ""
 
 

@@ -12,25 +12,29 @@ _LINK = re.compile(r"\[([^\]\n]{1,200})\]\((?!http)[^)\n]{1,500}\)")
 _MAX_CODE_CHARS = 160
 
 
-def plain_lines(markdown: str) -> list[str]:
-    """Return the text's lines without emphasis, rules or empty ones. A long block of code becomes `[code]`."""
-    return [line for block in _blocks(markdown) for line in block]
+def plain_lines(markdown: str, max_code_chars: int = _MAX_CODE_CHARS) -> list[str]:
+    """Return the text's lines without emphasis, rules or empty ones. A longer block of code becomes `[code]`."""
+    return [line for block in _blocks(markdown, max_code_chars) for line in block]
 
 
-def paragraphs(markdown: str, limit: int) -> Iterator[str]:
+def paragraphs(markdown: str, limit: int, at_least: int = 0) -> Iterator[str]:
     """Yield the text's paragraphs, each on one line of at most `limit` characters.
 
-    A heading or a lead-in stays with what follows it, and a long paragraph is split between sentences.
+    A heading, a lead-in or a paragraph of less than `at_least` stays with what follows it. A long one is split.
     """
     held = ""
     for block in _blocks(markdown):
+        is_heading = len(block[0]) < 100 and block[0].endswith(":")
+        if is_heading and len(held) > at_least // 3 and not held.endswith((":", "：")):
+            yield clip(held, limit)
+            held = ""
         for line in block:
             for piece in [line] if len(held) + len(line) < limit else sentences(line):
                 if len(held) + len(piece) >= limit and len(held) > limit // 4:
                     yield clip(held, limit)
                     held = ""
                 held = f"{held} {piece}".strip()
-        if not held.endswith((":", "：")):
+        if len(held) >= at_least and not held.endswith((":", "：")):
             yield clip(held, limit)
             held = ""
     if held:
@@ -59,9 +63,9 @@ def excerpt(markdown: str, limit: int) -> str:
     return "\n".join([*head, *(["…"] if middle else []), *tail])
 
 
-def _blocks(markdown: str) -> Iterator[list[str]]:
+def _blocks(markdown: str, max_code_chars: int = _MAX_CODE_CHARS) -> Iterator[list[str]]:
     """Yield the lines of each block between empty lines."""
-    text = _HEADING.sub(r"\1:", CODE_BLOCK.sub(_short_code, markdown))
+    text = _HEADING.sub(r"\1:", CODE_BLOCK.sub(lambda block: _short_code(block, max_code_chars), markdown))
     # Only around words, since `**` is also an operator and a glob.
     text = re.sub(r"(?<![\w*/])\*\*(?=[^\s*/])(.{1,300}?)(?<=[^\s*/])\*\*(?!/)", r"\1", _LINK.sub(r"\1", text))
     for block in re.split(r"\n[ \t]*\n", text):
@@ -70,8 +74,8 @@ def _blocks(markdown: str) -> Iterator[list[str]]:
             yield kept
 
 
-def _short_code(block: re.Match[str]) -> str:
+def _short_code(block: re.Match[str], limit: int) -> str:
     lines = [line.strip() for line in block[1].splitlines() if line.strip()]
-    if sum(map(len, lines)) > _MAX_CODE_CHARS:
+    if sum(map(len, lines)) > limit:
         return "[code]"
     return "\n".join(f"`{line}`" for line in lines)

@@ -15,7 +15,9 @@ _QUOTING = re.compile(r"""'([^']*+)'|"((?:[^"\\]++|\\.)*+)"|\\(.)""", re.DOTALL)
 _TOKEN = re.compile(
     r"""[;&|\n()<>]++|(?:[^;&|\n()<> \t'"\\]++|'[^']*+'|"(?:[^"\\]++|\\.)*+"|\\.)++|['"\\]""", re.DOTALL
 )
-_WRAPPERS = ("uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec", "npx", "uvx")
+_WRAPPERS = ("uv run", "poetry run", "pipenv run", "bundle exec", "pnpm exec", "npx", "uvx", "corepack")
+# These run what follows `--`.
+_RUNS_THE_REST = ("doppler run", "op run", "fnm exec", "mise exec", "mise x", "dotenvx run", "infisical run")
 # Python's own options may come first, as in `python3 -B -m unittest`.
 _PYTHON_MODULE = re.compile(r"python[\d.]*(?: -[bBdEIOPqsSuv]+| -[WX] ?[^\s-]\S*)* -m(?= )")
 _SHELLS = ("sh", "bash", "zsh", "dash")
@@ -48,6 +50,7 @@ _DETACHES = re.compile(
     r"|(?:docker|podman) (?:compose )?exec (?:-d|--detach)\b"
 )
 _INSTALLING = frozenset(("install", "uninstall", "add", "remove", "i", "show", "pip"))
+_CONTROLS = frozenset(("start", "stop", "restart", "kill", "logs", "inspect"))
 _CHECK = re.compile(
     r"(?:^|[\s/:_-])(?:py)?(?:tests?|spec|check|lint|build|typecheck|vet|clippy|unittest|tox|nox|jest|vitest|mocha|rspec"
     r"|phpunit|ruff|mypy|pyright|tsc|eslint|flake8|make|ctest|mvnw? (?:\S+ )?verify)(?:$|[\s:._-])"
@@ -122,7 +125,8 @@ class Call(NamedTuple):
         """Return whether it runs tests, a linter, a type checker or a build."""
         is_file_tool = self.program in ("git", "rm", "mv", "cp", "mkdir", "touch", "chmod", "gh", "curl")
         is_install = not _INSTALLING.isdisjoint(self.operands[:1])
-        if self.only_inspects or is_file_tool or is_install:
+        is_container_control = self.program in ("docker", "podman") and not _CONTROLS.isdisjoint(self.operands[:1])
+        if self.only_inspects or is_file_tool or is_install or is_container_control:
             return False
         return bool(_CHECK.search(" ".join(self.words[:3])[:200]))
 
@@ -134,7 +138,7 @@ class Call(NamedTuple):
             names = tuple(word for word in tuple(filter(None, self.operands))[1:] if not _SED_SCRIPT.match(word))
         elif self.program in ("mv", "tee", "touch") or (self.program == "rm" and not self._is_recursive):
             names = self.operands
-        elif self.words[:2] in (("git", "rm"), ("git", "mv")):
+        elif self.words[:2] in (("git", "rm"), ("git", "mv")) and "--cached" not in self.words:
             names = self.operands[1:]
         elif self.program in ("cat", "echo", "printf"):
             names = self.outputs
@@ -261,6 +265,8 @@ def _without_wrappers(words: list[str]) -> tuple[str, ...]:
             words = words[next(durations, 1) + 1 :]
         elif f"{words[0].rpartition('/')[2]} {words[1]}" in _WRAPPERS:
             words = words[2:]
+        elif f"{words[0]} {words[1]}" in _RUNS_THE_REST and "--" in words[:-1]:
+            words = words[words.index("--") + 1 :]
         elif module := _PYTHON_MODULE.match(" ".join([words[0].rpartition("/")[2], *words[1:10]])):
             words = words[module[0].count(" ") + 1 :]
         else:
