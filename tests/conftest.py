@@ -1,3 +1,5 @@
+import gc
+import itertools
 import os
 import tarfile
 from pathlib import Path
@@ -8,6 +10,7 @@ from hypothesis import settings
 from afterword.embeddings.download import DEFAULT_MODEL, download, is_downloaded
 from afterword.hook import origin
 from afterword.model.errors import Unavailable
+from afterword.store import history
 from afterword.store.open import open_postgres
 from afterword.support.data_dir import DataDir
 
@@ -22,6 +25,8 @@ pytest_plugins = ["tests.helpers.installs", "tests.helpers.mock_llm", "tests.hel
 
 settings.register_profile("seeded", derandomize=True, max_examples=100, deadline=None, database=None)
 settings.load_profile("seeded")
+# By default the collector goes through all that is imported and collected, again and again.
+gc.set_threshold(20_000)
 
 
 def pytest_collection_modifyitems(items):
@@ -66,9 +71,27 @@ def database_url(request):
 
 
 @pytest.fixture(autouse=True)
-def scratch_home(tmp_path_factory, monkeypatch):
+def unflushed(request, monkeypatch):
+    """A test's own process does not wait for the disk, unless it is marked `durability`. Those that it starts do."""
+    if not request.node.get_closest_marker("durability"):
+        for name in ("fsync", "fdatasync"):
+            monkeypatch.setattr(os, name, lambda descriptor: None, raising=False)
+        monkeypatch.setattr("afterword.store.local.database._SYNCHRONOUS", "off")
+        monkeypatch.setattr(history, "_OPTIONS", (*history._OPTIONS, "core.fsync=none"))
+
+
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    """A path for each test's HOME. `mktemp` would list all earlier tests' folders each time."""
+    folder = tmp_path_factory.mktemp("homes")
+    return (folder / str(number) for number in itertools.count())
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(homes, monkeypatch):
     """No test can reach the real user's agents or data."""
-    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    (home := next(homes)).mkdir()
+    monkeypatch.setenv("HOME", str(home))
     for name in list(os.environ):
         if (
             name.startswith(("AFTERWORD_", "XDG_", "CLAUDE_", "CODEX_", "GEMINI_", "COPILOT_"))

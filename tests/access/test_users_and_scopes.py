@@ -379,7 +379,8 @@ def test_an_admin_runs_a_server_with_tls_and_a_user_connects_to_it(machine, tmp_
         eventually(lambda: machine.json("status")["memories"] == 2)
 
         bob = laptop.json("user", "add", "bob", "--team", "qa")["token"]
-        assert Remote(url, bob, ca=cert.read_text()).call("GET", "/v1/me", None, dict)
+        # A server that stops waits for each idle TLS connection, for as long as for a request.
+        assert Remote(url, bob, ca=cert.read_text()).call("GET", "/v1/me", None, dict, headers={"Connection": "close"})
         assert (
             "shop is open to @qa (reader), and to admins.\n    alice: admin\n    bob: reader"
             in laptop.run("access", "shop", "@qa=reader").stdout

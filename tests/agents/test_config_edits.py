@@ -27,7 +27,6 @@ def home(tmp_path, monkeypatch):
     for name in ("CLINE_DIR", "FACTORY_HOME_OVERRIDE", "HERMES_HOME", "KIRO_HOME", "OPENCLAW_STATE_DIR", "QWEN_HOME"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.delenv("PI_CODING_AGENT_DIR", raising=False)
-    monkeypatch.setattr("afterword.support.files.sync", lambda _: None)
     return DataDir(tmp_path / "it's: a #data dir é")
 
 

@@ -16,6 +16,8 @@ from afterword.hook.spawn import START_LOCK, try_lock
 from tests.helpers.crashing import Crashes, Load, Server
 from tests.helpers.machine import Machine, eventually, git
 
+pytestmark = pytest.mark.durability
+
 
 def test_kills_under_load_lose_and_double_nothing(machine):
     with Crashes(machine, seed=1) as crashes:

@@ -41,7 +41,8 @@ sys.exit(main(["serve"]))
 
 
 def git(folder, *arguments):
-    command = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost", *arguments]
+    options = ["-c", "user.name=test", "-c", "user.email=test@localhost", "-c", "maintenance.auto=false"]
+    command = ["git", *options, *arguments]
     return subprocess.run(command, cwd=folder, env=GIT_ENV, check=True, capture_output=True, text=True).stdout
 
 

@@ -27,7 +27,6 @@ def home(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     (tmp_path / "bin").mkdir()
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
-    monkeypatch.setattr("afterword.support.files.sync", lambda _: None)
     monkeypatch.setattr(claude_code, "_MANAGED_FOLDER", Path.home() / "managed")
     (Path.home() / "shop").mkdir()
     monkeypatch.chdir(Path.home() / "shop")

@@ -5,6 +5,7 @@ import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from unittest import mock
 from urllib.parse import quote
 
 import psycopg
@@ -538,9 +539,10 @@ def test_a_secret_is_erased_however_it_was_escaped(secret, escaped):
 
 @given(secrets, st.text(st.characters(codec="utf-8")))
 def test_a_secret_is_found_by_its_imprint(secret, around):
-    found = secrets_in(
-        json.dumps([f"{around} {secret}\n{around}"], ensure_ascii=False).encode(), [fingerprint_of(secret)]
-    )
+    data = json.dumps([f"{around} {secret}\n{around}"], ensure_ascii=False).encode()
+    # The slow hash is given only the quick one, so no form of a secret bears on it. Every purge above uses it.
+    with mock.patch.object(fingerprints, "_slow_hash", lambda salt, quick_hash: quick_hash):
+        found = secrets_in(data, [fingerprint_of(secret)])
     assert [Eraser(found).erase_text(secret)] == ["[purged]"]
 
 

@@ -20,7 +20,7 @@ from afterword.store.sql.entries import Entry
 
 from tests.helpers.machine import git
 
-pytestmark = pytest.mark.local_only
+pytestmark = [pytest.mark.local_only, pytest.mark.durability]
 PAGE = 4096
 
 

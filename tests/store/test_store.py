@@ -15,7 +15,7 @@ from afterword.store.local import journal
 
 from tests.helpers.machine import git
 
-pytestmark = pytest.mark.local_only
+pytestmark = [pytest.mark.local_only, pytest.mark.durability]
 
 
 @pytest.fixture

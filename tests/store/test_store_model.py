@@ -19,7 +19,7 @@ from afterword.model.session import Claim, Offer
 from afterword.model.visibility import Visibility
 from afterword.search.pipeline import Query, search
 
-pytestmark = pytest.mark.contract
+pytestmark = [pytest.mark.contract, pytest.mark.durability]
 USERS, WORDS = ("alice", "bob"), ("walrus", "narwhal", "otter")
 users, words, picks = st.sampled_from(USERS), st.sampled_from(WORDS), st.integers(0, 20)
 

@@ -13,7 +13,7 @@ from afterword.store.sql.entries import PageChange, file_hash
 from tests.helpers.inside import Inside
 from tests.helpers.machine import git
 
-pytestmark = pytest.mark.local_only
+pytestmark = [pytest.mark.local_only, pytest.mark.durability]
 
 CONFLICT = "<<<<<<< HEAD\nThe port is 7070.\n=======\nThe port is 9090.\n>>>>>>> other"
 

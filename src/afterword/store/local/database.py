@@ -16,6 +16,8 @@ from afterword.store.sql.database import Row, Values
 # SQLite checks its own structures, but not the text in them.
 DAMAGE_ERRORS = (apsw.CorruptError, apsw.NotADBError, UnicodeDecodeError)
 _DISK_ERRORS = (OSError, apsw.FullError, apsw.IOError, apsw.ReadOnlyError, apsw.CantOpenError)
+# The journal makes writes durable. The index need only stay consistent.
+_SYNCHRONOUS = "normal"
 
 
 class SqliteDatabase:
@@ -116,12 +118,11 @@ class SqliteDatabase:
             connection.close()
             remove(self._path)
             connection = self._connect()
+        connection.pragma("synchronous", _SYNCHRONOUS)
         # It takes effect in a new file only, and lets erased output give its space back.
         connection.pragma("auto_vacuum", "incremental")
         connection.pragma("secure_delete", "fast")
         connection.pragma("journal_mode", "wal")
-        # The journal makes writes durable. The index need only stay consistent.
-        connection.pragma("synchronous", "normal")
         connection.pragma("journal_size_limit", 8 * 1024 * 1024)
         if connection.pragma("user_version") == 0:
             with connection:
