@@ -17,7 +17,8 @@ from afterword.model.memory import PERSON, Actor, Memory, Origin, Scope, Status
 from afterword.model.project import Merger, Project
 from afterword.model.session import Claim, Offer
 from afterword.model.visibility import Visibility
-from afterword.search.pipeline import Query, search
+from afterword.search.pipeline import search
+from afterword.search.query import Query
 
 pytestmark = [pytest.mark.contract, pytest.mark.durability]
 USERS, WORDS = ("alice", "bob"), ("walrus", "narwhal", "otter")

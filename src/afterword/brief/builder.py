@@ -31,6 +31,8 @@ from afterword.model.sent_handoff import SentHandoff
 from afterword.projects.teams import team_project
 from afterword.search import pipeline
 from afterword.search.filters import CURATED, Filters
+from afterword.search.query import Query
+from afterword.search.results import build_results
 from afterword.store.protocol import ScopedStore
 from afterword.support.settings import Settings
 from afterword.text.items import Item, Rank
@@ -149,7 +151,7 @@ class BriefBuilder:
         most_important = self.store.curated_memories(self.project, self.at, _MAX_PINNED)
         pinned = self._all_pinned(most_important)
         query = searchable_text(query)
-        asked = pipeline.Query(
+        asked = Query(
             text=query,
             vector=self.embedding.query(query),
             at=self.at,
@@ -159,7 +161,7 @@ class BriefBuilder:
         projects = (self.project, team_project(self.store, self.project))
         hits = pipeline.search_all(self.store, self.settings, projects, asked)
         items = list(self._pinned_items(pinned, budget_bytes // 2))
-        for result in pipeline.build_results(self.store, hits, lambda _: self._warning_checker, explain=None):
+        for result in build_results(self.store, hits, lambda _: self._warning_checker, explain=None):
             # What scores far below the best is padding.
             if result.score >= hits[0].score / 2 and all(result.id != memory.id for memory in pinned):
                 origin = describe_origin(result.saved_by.origin, result.saved_by.user, result.saved_by.role)
@@ -265,7 +267,7 @@ class BriefBuilder:
             return []
         vector = self.embedding.query(topic, for_a_hook=True)
         text = " ".join([topic, *details])
-        query = pipeline.Query(text=text, vector=vector, at=self.at, filters=Filters(types=CURATED), limit=_MAX_RELATED)
+        query = Query(text=text, vector=vector, at=self.at, filters=Filters(types=CURATED), limit=_MAX_RELATED)
         hits = pipeline.search(self.store, self.settings, self.project, query)
         return [item for hit in hits if isinstance(item := hit.passage.item, Memory)]
 

@@ -68,6 +68,11 @@ class Explanation(TypedDict):
     via: NotRequired[str]
 
 
+class EpisodeName(TypedDict):
+    id: str
+    title: str
+
+
 class Result(TypedDict):
     id: str
     type: str
@@ -77,6 +82,8 @@ class Result(TypedDict):
     warnings: list[str]
     project_name: str
     time: str
+    agent: NotRequired[str]
+    episode: NotRequired[EpisodeName | None]
     author: NotRequired[str]
     role: NotRequired[str]
     last_edit: NotRequired[Edit | None]

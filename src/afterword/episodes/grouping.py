@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from functools import cached_property
 from itertools import islice, takewhile
 from typing import NamedTuple
 
@@ -59,6 +60,20 @@ class Grouping:
     def holding(self, turn: str) -> Episode | None:
         """Return the episode that has the turn."""
         return next((each for each in self.episodes if any(turn in part.turns for part in each.segments)), None)
+
+    def during(self, session: str, time: datetime) -> Episode | None:
+        """Return the episode that a session was in at a time."""
+        own = self._by_session.get(session, [])
+        return next((episode for started, episode in reversed(own) if started <= time), own[0][1] if own else None)
+
+    @cached_property
+    def _by_session(self) -> dict[str, list[tuple[datetime, Episode]]]:
+        """Each session's episodes, with the times at which it entered them, in order."""
+        entered = [(segment, episode) for episode in self.episodes for segment in episode.segments]
+        by_session: dict[str, list[tuple[datetime, Episode]]] = {}
+        for segment, episode in sorted(entered, key=lambda pair: pair[0].started):
+            by_session.setdefault(segment.session, []).append((segment.started, episode))
+        return by_session
 
     def last_of(self, session: str) -> Episode | None:
         """Return the episode that a session was last in."""

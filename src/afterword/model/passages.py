@@ -29,15 +29,12 @@ def body(item: Memory | Event) -> str:
     return item.text or item.title
 
 
-def spans(text: str) -> Iterator[tuple[int, int]]:
+def spans(text: str, limit: int = MAX_PASSAGE_CHARS) -> Iterator[tuple[int, int]]:
     """Yield the start and end of each passage. A cut is at the end of a line, else of a sentence, else of a word."""
     start = 0
-    while len(text) - start > MAX_PASSAGE_CHARS:
-        breaks = (
-            text.rfind(mark, start + MAX_PASSAGE_CHARS // 2, start + MAX_PASSAGE_CHARS)
-            for mark in ("\n", ". ", "。", " ")
-        )
-        stop = next((at + 1 for at in breaks if at >= 0), start + MAX_PASSAGE_CHARS)
+    while len(text) - start > limit:
+        breaks = (text.rfind(mark, start + limit // 2, start + limit) for mark in ("\n", ". ", "。", " "))
+        stop = next((at + 1 for at in breaks if at >= 0), start + limit)
         yield start, stop
         start = stop
     if text[start:].strip():

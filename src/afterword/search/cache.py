@@ -11,7 +11,7 @@ from afterword.api.context import Context
 from afterword.embeddings.service import EmbeddingService
 from afterword.model.event import Event
 from afterword.model.memory import Memory
-from afterword.search.pipeline import Hit, Mode
+from afterword.search.query import EpisodeName, Hit, Mode
 from afterword.store.cache import Cache
 from afterword.store.corpus import Passage
 from afterword.support.metrics import Metrics
@@ -35,6 +35,9 @@ class _CachedHit(Struct, array_like=True):
     text: str
     parts: dict[str, float]
     via: str
+    asked: str
+    episode: EpisodeName | None
+    warnings: list[str]
 
 
 class _CachedSearch(Struct):
@@ -92,7 +95,7 @@ class SearchCache:
         if (cached := cache.get(key, _CachedSearch)) and not cached.has_expired(at):
             self.metrics.count("search_cache_total", outcome="hit")
             hits = [
-                Hit(Passage(item, hit.text), hit.parts, hit.via)
+                Hit(Passage(item, hit.text), hit.parts, hit.via, hit.asked, hit.episode, hit.warnings)
                 for hit in cached.hits
                 if (item := hit.memory or hit.event)
             ]
@@ -107,4 +110,5 @@ class SearchCache:
 def _to_cached_hit(hit: Hit) -> _CachedHit:
     item, text = hit.passage
     memory, event = (item, None) if isinstance(item, Memory) else (None, item)
-    return _CachedHit(memory, event, text, {name: float(value) for name, value in hit.parts.items()}, hit.via)
+    parts = {name: float(value) for name, value in hit.parts.items()}
+    return _CachedHit(memory, event, text, parts, hit.via, hit.asked, hit.episode, hit.warnings)

@@ -65,6 +65,8 @@ def search(arguments: SearchArguments) -> None:
 def _format_result(result: Result, *, with_project: bool) -> str:
     is_in_text = result["title"].removeprefix("$ ")[:20] in " ".join(result["text"].split())
     lines = [*([] if is_in_text else [result["title"]]), *result["text"].splitlines(), *result["warnings"]]
+    if episode := result.get("episode"):
+        lines.append(f"Episode {episode['id']}: {episode['title']}")
     if explanation := result.get("explanation"):
         parts = ", ".join(f"{name} {value:+.3f}" for name, value in explanation["parts"].items())
         lines.append(
@@ -74,6 +76,7 @@ def _format_result(result: Result, *, with_project: bool) -> str:
         result["id"],
         result["type"],
         result["time"][:10],
+        *filter(None, [result.get("agent")]),
         *([result["project_name"]] if with_project else []),
         *attribution(result),
     ]

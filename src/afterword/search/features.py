@@ -18,6 +18,8 @@ CANDIDATES = 300
 _MAX_PHRASE_CHECKS = 30
 _MAX_PER_GROUP = 40
 _MAX_NAMES = 20
+# What the turn before adds to a turn's keyword score: an answer often follows the words of its question.
+PREVIOUS_TURN_SHARE = 0.3
 _SECONDS_PER_DAY = 86_400
 
 
@@ -26,8 +28,9 @@ class RankingFeatures:
     """The candidates' rows and their features, as parallel arrays."""
 
     rows: Rows
-    # The keyword scores of the passage and of its group, as in `KeywordScores`.
+    # The keyword scores of the passage, of its turn and of its group, as in `KeywordScores`.
     passage: Floats
+    turn: Floats
     group: Floats
     coverage: Floats
     # 1 if it holds the query word for word, or all the identifiers in it.
@@ -36,6 +39,8 @@ class RankingFeatures:
     # How close it is to the period that the query names.
     date: Floats
     asks_for_a_time: bool
+    # Of the whole corpus.
+    words: keyword.KeywordScores
 
 
 def gather(
@@ -60,8 +65,8 @@ def gather(
 
     matched = words.matched[row_filter.allows(words.matched)]
     passages = corpus.passages.take(matched)
-    estimate = words.passage[matched] + words.group[passages["group"]] + words.names[matched]
-    estimate += (_date_closeness(passages["time"], period) + (passages["version"] > 0)) / 2
+    estimate = words.passage[matched] + words.turn[passages["turn"]] + words.group[passages["group"]]
+    estimate += words.names[matched] + (_date_closeness(passages["time"], period) + (passages["version"] > 0)) / 2
     found = [matched[_best_positions(estimate, passages["group"], count, max(per_group, _MAX_PER_GROUP))]]
     if vector:
         found.append(corpus.nearest(vector, count, row_filter.everything()))
@@ -78,9 +83,12 @@ def gather(
 
     passages = corpus.passages.take(rows)
     coverage = words.coverage[rows]
+    turns = passages["turn"]
+    previous = corpus.passages["turn"][corpus.passages["before"][corpus.turns["first"][turns]]]
     return RankingFeatures(
         rows=rows,
         passage=words.passage[rows],
+        turn=(words.turn[turns] + PREVIOUS_TURN_SHARE * words.turn[previous] * (previous != turns)).astype(np.float32),
         group=words.group[passages["group"]],
         coverage=coverage,
         exact=np.maximum(
@@ -89,6 +97,7 @@ def gather(
         cosine=corpus.similarity(vector, rows) if vector else np.zeros(len(rows), np.float32),
         date=_date_closeness(passages["time"], period),
         asks_for_a_time=asks_for_a_time,
+        words=words,
     )
 
 

@@ -1,4 +1,4 @@
-"""Scores passages, and the sessions that they make up, with BM25."""
+"""Scores passages, and the turns and sessions that they make up, with BM25."""
 
 import math
 from collections.abc import Sequence
@@ -6,28 +6,30 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from afterword.model.vectors import Floats, Rows
+from afterword.model.vectors import Floats, Mask, Rows
 from afterword.store.corpus import Corpus
 
 K1, B = 1.2, 0.75
 # In a large project, a term that occurs this often says little and costs the most, so it is left out.
 COMMON_SHARE, COMMON_AT_LEAST = 0.05, 4000
-# A term in the adjacent passage counts this much: an answer often follows the words of its question.
-NEIGHBOUR_SHARE = 0.4
 _KEPT_IF_ALL_COMMON = 3
 
 
 @dataclass
 class KeywordScores:
-    """Scores by row and by group, as shares of what a text of usual length would get for holding every term."""
+    """Scores by row, turn and group, as shares of what a text of usual length would get for holding every term."""
 
     passage: Floats
+    turn: Floats
     group: Floats
     # The share of the query's weight that a passage holds itself, however often.
     coverage: Floats
     # The share of the query's identifiers, paths and error names that it holds.
     names: Floats
     matched: Rows
+    # By term: its share of the query's weight, and the rows that hold it.
+    shares: dict[str, float]
+    holders: dict[str, Rows]
 
 
 def score(corpus: Corpus, terms: Sequence[str], names: set[str]) -> KeywordScores:
@@ -37,14 +39,17 @@ def score(corpus: Corpus, terms: Sequence[str], names: set[str]) -> KeywordScore
     count, groups, length = max(count, 1), max(groups, 1), max(length, 1.0)
     scores = KeywordScores(
         passage=np.zeros(len(passages), np.float32),
+        turn=np.zeros(len(corpus.turns), np.float32),
         group=np.zeros(len(corpus.group_lengths), np.float32),
         coverage=np.zeros(len(passages), np.float32),
         names=np.zeros(len(passages), np.float32),
         matched=np.zeros(0, np.intp),
+        shares={},
+        holders={},
     )
     postings = _postings(corpus, terms, count)
-    weight_of = np.zeros(len(passages), np.float32)
-    ideal = group_ideal = 0.0
+    ideal = turn_ideal = group_ideal = 0.0
+    turns = max(corpus.turn_count, 1)
     is_restated = corpus.versions["is_generated"] | np.isfinite(corpus.versions["until"])
     for term, (rows, counts) in postings.items():
         held = passages.take(rows)
@@ -55,27 +60,29 @@ def score(corpus: Corpus, terms: Sequence[str], names: set[str]) -> KeywordScore
         scores.coverage[rows] += idf
         if term in names:
             scores.names[rows] += 1 / len(names)
-        weight_of[rows] = weights
-        for side in ("before", "after"):
-            lacks_it = weight_of[held[side]] == 0
-            weight_of[held[side][lacks_it]] = -1
-            scores.passage[held[side][lacks_it]] += NEIGHBOUR_SHARE * weights[lacks_it]
-        weight_of[rows] = weight_of[held["before"]] = weight_of[held["after"]] = 0
-
-        in_groups = np.bincount(held["group"], counts).astype(np.float32)
-        holders = np.flatnonzero(in_groups)
-        group_idf = _idf(int(np.count_nonzero(np.bincount(held["group"][is_counted]))), groups)
-        scores.group[holders] += group_idf * _saturated(
-            in_groups[holders], corpus.group_lengths[holders] * (groups / length)
-        )
+        scores.shares[term], scores.holders[term] = idf, rows
         ideal += idf
-        group_ideal += group_idf
+        turn_ideal += _add_term(scores.turn, held["turn"], counts, is_counted, corpus.turns["length"], turns, length)
+        group_ideal += _add_term(scores.group, held["group"], counts, is_counted, corpus.group_lengths, groups, length)
     if postings:
         scores.matched = matched = np.flatnonzero(scores.coverage > 0)
-        scores.passage /= ideal
+        scores.shares = {term: idf / ideal for term, idf in scores.shares.items()}
+        scores.passage[matched] /= ideal
         scores.coverage[matched] /= ideal
+        scores.turn /= turn_ideal
         scores.group /= group_ideal
     return scores
+
+
+def _add_term(
+    scores: Floats, units: Rows, counts: Floats, is_counted: Mask, lengths: Floats, total: int, total_length: float
+) -> float:
+    """Add one term's weight to the scores of the turns or groups that hold it, and return its IDF among those."""
+    holders, places = np.unique(units, return_inverse=True)
+    idf = _idf(int(np.count_nonzero(np.bincount(places[is_counted]))), total)
+    in_each = np.bincount(places, counts).astype(np.float32)
+    scores[holders] += idf * _saturated(in_each, lengths[holders] * (total / total_length))
+    return idf
 
 
 def _postings(corpus: Corpus, terms: Sequence[str], count: int) -> dict[str, tuple[Rows, Floats]]:

@@ -11,6 +11,7 @@ from afterword.api.context import Context
 from afterword.api.fields import TIME_FORMAT, ProjectName, QueryText, in_utc
 from afterword.api.operation import Need, Request, operation
 from afterword.embeddings.service import EmbeddingService
+from afterword.episodes.index import EpisodeIndex
 from afterword.memories.warnings import warning_checker_for
 from afterword.model.errors import Invalid
 from afterword.model.event import Kind, now
@@ -21,7 +22,8 @@ from afterword.projects.teams import team_project
 from afterword.search import pipeline
 from afterword.search.cache import Found, SearchCache
 from afterword.search.filters import Filters
-from afterword.search.pipeline import Mode
+from afterword.search.query import Mode, Query
+from afterword.search.results import Result, build_results
 from afterword.text.prose import searchable_text
 
 _TYPES = (
@@ -58,12 +60,14 @@ class SearchRequest(Request, frozen=True, kw_only=True):
 
 
 class Results(Struct):
-    results: list[pipeline.Result]
+    results: list[Result]
     mode: Annotated[Mode, Meta(description="keyword, if hybrid was asked for and there is no model.")]
 
 
 @operation("POST", "/v1/search", Need.READ)
-def search(context: Context, request: SearchRequest, embedding: EmbeddingService, cache: SearchCache) -> Results:
+def search(
+    context: Context, request: SearchRequest, embedding: EmbeddingService, cache: SearchCache, episodes: EpisodeIndex
+) -> Results:
     """Find memories and events. By keyword, it sees every write that was acknowledged before it began."""
     filters = _filters(context, request)
     at = in_utc(request.now or request.as_of or now())
@@ -78,12 +82,10 @@ def search(context: Context, request: SearchRequest, embedding: EmbeddingService
         (request, filters),
         request.mode,
         at,
-        lambda: _find(context, request, projects, filters, at, embedding),
+        lambda: _find(context, request, projects, filters, at, embedding, episodes),
     )
     explain = searchable_text(request.query) if request.explain else None
-    return Results(
-        pipeline.build_results(context.store, hits, partial(warning_checker_for, context), explain=explain), mode
-    )
+    return Results(build_results(context.store, hits, partial(warning_checker_for, context), explain=explain), mode)
 
 
 def _find(
@@ -93,6 +95,7 @@ def _find(
     filters: Filters,
     at: datetime,
     embedding: EmbeddingService,
+    episodes: EpisodeIndex,
 ) -> Found:
     """Run the search. Without a vector for the query, a hybrid one is by keyword and a semantic one fails."""
     text = searchable_text(request.query)
@@ -103,7 +106,7 @@ def _find(
             cause = embedding.problem() or "Search is by keyword only: no model could embed this query."
             raise Invalid(cause, fix="Leave the mode out to search anyway.", code=embedding.problem_code())
         mode = Mode.KEYWORD if mode is Mode.HYBRID else mode
-    query = pipeline.Query(
+    query = Query(
         text=text,
         vector=vector,
         at=at,
@@ -112,7 +115,7 @@ def _find(
         limit=request.limit,
         per_session=request.per_session,
     )
-    return Found(pipeline.search_all(context.store, context.settings, projects, query), mode)
+    return Found(pipeline.search_all(context.store, context.settings, projects, query, episodes), mode)
 
 
 def _filters(context: Context, request: SearchRequest) -> Filters:

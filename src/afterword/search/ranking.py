@@ -1,6 +1,6 @@
 """Ranks candidates, in one way for chat and for code. A score is the sum of its named parts.
 
-Features are pooled by group, so a session is found by all that was said in it, and its best passage stands for it.
+Features are pooled by group, so a session is found by all that was said in it, and its best turn stands for it.
 """
 
 from dataclasses import dataclass
@@ -14,17 +14,17 @@ from afterword.store.corpus import Corpus
 from afterword.support.settings import Settings
 
 RRF_K = 60
-# How much a group's second-best passage adds.
-SECOND_PASSAGE, SECOND_MEANING = 0.3, 0.15
+# From this cosine on, words in common with the query count in full. Below it, they may be chance.
+AGREEING_COSINE = 0.6
 # With no word in common, a passage less similar than this is not about the query.
 MIN_COSINE = 0.15
 # The coverage or the cosine that it takes where nobody will look the results over.
 _STRICT_MINIMUMS = (0.3, 0.25)
-# The cosine that a passage with all of the query's words is taken to have.
+# The cosine that a passage with no vector, and all of the query's words, is taken to have.
 IMPLIED_COSINE = 0.5
 RECENCY_HALF_LIFE_DAYS = 30
-# By keyword and by meaning. What is long-winded, restated or merely printed is less often the answer.
-_TYPE_WEIGHTS = {"session": (0.8, 0.8), "tool": (0.7, 0.9), "reply": (0.7, 0.9), "subagent": (0.7, 0.9)}
+# What a word counts for in a text that is merely printed or restated.
+_SECOND_HAND_TYPES, SECOND_HAND_WEIGHT = ("session", "tool"), 0.7
 
 
 @dataclass
@@ -43,32 +43,40 @@ class Ranking:
         return Ranking(self.rows[kept], {name: values[kept] for name, values in self.parts.items()})
 
 
-def rank(corpus: Corpus, features: RankingFeatures, settings: Settings, at: datetime, *, strict: bool) -> Ranking:
-    """Score the candidates, and drop those that are not about the query. `strict` drops weak matches too."""
+def rank(
+    corpus: Corpus, features: RankingFeatures, settings: Settings, at: datetime, *, strict: bool, trust: float = 1
+) -> Ranking:
+    """Score the candidates, and drop those that are not about the query.
+
+    `strict` drops weak matches too. `trust`, from 0 to 1, says how much of the query the model can read.
+    """
     passages = corpus.passages.take(features.rows)
     _, group = np.unique(passages["group"], return_inverse=True)
-    by_words, by_meaning = _type_weights(corpus, passages["type"])
-    passage = features.passage * by_words
-    # A passage with all of the query's words is about the query, though it may have no vector to show for it.
-    implied = IMPLIED_COSINE if features.cosine.any() else 0.0
-    cosine: Floats = np.maximum(features.cosine, implied * features.coverage**2)
-    meaning: Floats = settings.weight_meaning * cosine * by_meaning
-    exact = settings.weight_exact * features.exact * by_words
-    is_page = corpus.versions["is_generated"][passages["version"]]
-    parts: dict[str, Floats] = {
-        # Squared, so that a stray word counts for next to nothing and most of the query for much.
-        "passage": settings.weight_passage * _group_best(passage, group, SECOND_PASSAGE) ** 2,
-        "session": settings.weight_session * (features.group * np.where(is_page, by_words, np.float32(1))) ** 2,
-        "meaning": _group_best(meaning, group, SECOND_MEANING),
-        "exact": _group_best(exact, group),
-        "date": settings.weight_date * _group_best(features.date, group),
+    _, turn = np.unique(passages["turn"], return_inverse=True)
+    is_second_hand = np.isin(passages["type"], [corpus.code(label) for label in _SECOND_HAND_TYPES])
+    weight = np.where(is_second_hand, np.float32(SECOND_HAND_WEIGHT), np.float32(1))
+    page_weight = np.where(corpus.versions["is_generated"][passages["version"]], weight, np.float32(1))
+    cosine, agreement = features.cosine, np.ones(len(group), np.float32)
+    if cosine.any():
+        evidence = _best(np.maximum(cosine / AGREEING_COSINE, features.coverage), group)
+        agreement = (1 - trust + trust * np.minimum(evidence, 1) ** 2).astype(np.float32)
+        cosine = trust * np.where(cosine == 0, IMPLIED_COSINE * features.coverage**2, cosine)
+    own: dict[str, Floats] = {
+        "passage": settings.weight_passage * agreement * _sharpened(features.passage * weight),
+        "turn": settings.weight_turn * agreement * _sharpened(features.turn * page_weight),
+        "session": settings.weight_session * agreement * _sharpened(features.group * page_weight),
+        "meaning": settings.weight_meaning * cosine,
+        "exact": settings.weight_exact * features.exact * weight,
     }
+    parts = {name: _best(values, group) for name, values in own.items()}
+    parts["date"] = settings.weight_date * _best(features.date, group)
     if settings.fusion == "rrf":
-        keyword = parts.pop("passage") + parts.pop("session") + parts.pop("exact")
+        keyword = parts.pop("passage") + parts.pop("turn") + parts.pop("session") + parts.pop("exact")
         parts = {name: _reciprocal_rank(values, group) for name, values in {"keyword": keyword, **parts}.items()}
     scale = minor_scale(settings)
-    own = (settings.weight_passage * passage**2 + meaning + exact).astype(np.float32)
-    parts["not its best"] = (own - _group_best(own, group)) * scale
+    of_passage = Ranking(features.rows, own).scores
+    of_turn = Ranking(features.rows, {name: _best(values, turn) for name, values in own.items()}).scores
+    parts["not its best"] = (of_turn - _best(of_turn, group) + of_passage - _best(of_passage, turn)) * scale
     parts |= {name: values * scale for name, values in priors(corpus, features.rows, settings, at).items()}
 
     min_coverage, min_cosine = _STRICT_MINIMUMS if strict else (0, MIN_COSINE)
@@ -99,24 +107,17 @@ def priors(corpus: Corpus, rows: Rows, settings: Settings, at: datetime) -> dict
     }
 
 
-def _type_weights(corpus: Corpus, types: Rows) -> tuple[Floats, Floats]:
-    """Return each passage's weight by keyword, and its weight by meaning."""
-    weights = np.ones((len(types), 2), np.float32)
-    for label, pair in _TYPE_WEIGHTS.items():
-        weights[types == corpus.code(label)] = pair
-    return weights[:, 0], weights[:, 1]
+def _sharpened(scores: Floats) -> Floats:
+    """Return keyword scores with the best one as it is, and the others further below it."""
+    sharpened: Floats = scores**2 / (scores.max(initial=0) or 1)
+    return sharpened
 
 
-def _group_best(values: Floats, group: Rows, second: float = 0) -> Floats:
-    """Return for each row the best value in its group, plus the share `second` of the second best."""
-    if not len(values):
-        return values
-    order = np.lexsort((-values, group))
-    starts = np.flatnonzero(np.diff(group[order], prepend=-1))
-    runners_up = order[np.minimum(starts + 1, len(order) - 1)]
-    has_second = np.diff(starts, append=len(order)) > 1
-    best: Floats = (values[order[starts]] + second * values[runners_up] * has_second)[group]
-    return best
+def _best(values: Floats, unit: Rows) -> Floats:
+    """Return for each row the best value in its group or turn. Those are numbered from 0."""
+    best = np.full(len(values), -np.inf, np.float32)
+    np.maximum.at(best, unit, values.astype(np.float32))
+    return best[unit]
 
 
 def _reciprocal_rank(values: Floats, group: Rows) -> Floats:

@@ -11,6 +11,8 @@ def _render_results(found: search_ops.Results) -> str:
     lines = []
     for result in found.results:
         session = f", session {result.session}" if result.session else ""
+        session += f", agent {result.agent}" if result.agent else ""
+        session += f", episode {result.episode.id} “{result.episode.title}”" if result.episode else ""
         saver = result.saved_by
         dates = saved_and_changed(result.time, result.last_edit, result.origin)
         by = f", by {saver.user}" if saver.user != LOCAL_USER else ""

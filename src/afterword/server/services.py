@@ -62,8 +62,8 @@ class Services:
         gap_filler = GapFiller(system.unrestricted, AGENT, data_dir, self.private_values.of(LOCAL_USER))
         self.turn_logs = TurnLogs(system, gap_filler)
         self.outside_text = OutsideText(system.unrestricted, self.private_values.of(LOCAL_USER))
-        episodes = EpisodeIndex(system, self.turn_logs)
-        self.handoffs = Handoffs(episodes, timedelta(days=settings.handoff_days), self.outside_text)
+        self.episodes = EpisodeIndex(system, self.turn_logs)
+        self.handoffs = Handoffs(self.episodes, timedelta(days=settings.handoff_days), self.outside_text)
         self.embedding = EmbeddingService(
             system, lambda: configured_embedder(data_dir, settings), settings.embedding_daily_tokens
         )
@@ -121,6 +121,7 @@ class Services:
 PROVIDED: dict[type, Callable[[Services, Context], object]] = {
     LlmJobs: lambda services, _: services.llm_jobs,
     EmbeddingService: lambda services, _: services.embedding,
+    EpisodeIndex: lambda services, _: services.episodes,
     Handoffs: lambda services, _: services.handoffs,
     TurnLogs: lambda services, _: services.turn_logs,
     Remotes: lambda services, _: services.remotes,

@@ -21,6 +21,8 @@ PASSAGE = np.dtype(
         ("source", "i8"),
         # Passages that are ranked together: those of a session's events, or of one memory.
         ("group", "i4"),
+        # A row of `Corpus.turns`: a prompt and all up to the next. A memory is a turn by itself.
+        ("turn", "i4"),
         # These three are codes: see `Corpus.code`.
         ("session", "i4"),
         ("type", "i4"),
@@ -37,6 +39,8 @@ PASSAGE = np.dtype(
     ],
     align=True,
 )
+# A turn's passages lie between the rows `first` and `last`, among those of other turns. Its length is in terms.
+TURN = np.dtype([("first", "i4"), ("last", "i4"), ("length", "f4")], align=True)
 VERSION = np.dtype(
     [
         # When this was what the memory said.
@@ -89,6 +93,14 @@ class Corpus(Protocol):
         """One `VERSION` for each version of a memory."""
 
     @property
+    def turns(self) -> NDArray[np.void]:
+        """One `TURN` for each turn."""
+
+    @property
+    def turn_count(self) -> int:
+        """The number of turns, without generated session pages."""
+
+    @property
     def group_lengths(self) -> Floats:
         """Each group's length in terms."""
 
@@ -122,3 +134,10 @@ class Corpus(Protocol):
 
     def rows_about_file(self, path: str) -> Mask:
         """Return a mask of the passages whose event touched the path, or whose event or memory names it."""
+
+
+def rows_of_turn(corpus: Corpus, turn: int) -> Rows:
+    """Return the rows of a turn's passages."""
+    first, last, _ = corpus.turns[turn].tolist()
+    rows: Rows = first + np.flatnonzero(corpus.passages["turn"][first : last + 1] == turn)
+    return rows

@@ -9,7 +9,7 @@ from afterword.agents import AGENTS
 from afterword.cli.arguments import Arguments, positional
 from afterword.cli.command import Commands
 from afterword.model.memory import MemoryType, Status
-from afterword.search.pipeline import Mode
+from afterword.search.query import Mode
 
 commands = Commands()
 # The parser does not know these choices: they are slow to import, and the commands explain a wrong one better.

@@ -2,19 +2,21 @@
 
 import threading
 from abc import ABC, abstractmethod
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from afterword.model import passages
+from afterword.model.event import Kind
 from afterword.model.memory import MemoryType, Status
 from afterword.model.vectors import Floats, Mask, Rows, Vector
 from afterword.model.visibility import Visibility
-from afterword.store.corpus import NEVER, PASSAGE, VERSION, GrowingArray, Passage
+from afterword.store.corpus import NEVER, PASSAGE, TURN, VERSION, GrowingArray, Passage, rows_of_turn
 from afterword.store.sql.database import MAX_KEY_CHARS, Row
 from afterword.store.sql.indexer import decode_event
 from afterword.store.sql.search_rows import decode_memory
@@ -36,6 +38,7 @@ class _Audience:
     code: int
     passages: int = 0
     groups: int = 0
+    turns: int = 0
     length: int = 0
 
 
@@ -45,6 +48,10 @@ class _Group:
 
     row: int
     last_passage: int
+    # Its turns in the order of time, and when each but the first began.
+    turns: list[int]
+    turn_times: list[float] = field(default_factory=list)
+    latest_time: float = -NEVER
 
 
 def read_passages(query: Callable[..., list[Row]], numbers: list[int]) -> list[tuple[int, Any, int, int]]:
@@ -66,6 +73,7 @@ class SqlCorpus(ABC):
         # By row: whether it is of a kind that gets a vector.
         self._has_tier = GrowingArray(np.bool_)
         self._versions, self._group_lengths = GrowingArray(VERSION), GrowingArray(np.float32)
+        self._turns = GrowingArray(TURN)
         self._codes: dict[str, int] = {"": 0}
         self._versions.extend([(-NEVER, NEVER, NEVER, self._intern(Status.ACTIVE), 0.5, 0.8, False, 0)])
         self._last_version = 0
@@ -88,6 +96,14 @@ class SqlCorpus(ABC):
     @property
     def versions(self) -> NDArray[np.void]:
         return self._versions.rows
+
+    @property
+    def turns(self) -> NDArray[np.void]:
+        return self._turns.rows
+
+    @property
+    def turn_count(self) -> int:
+        return sum(each.turns for each in self._audiences.values() if self._is_visible[each.code])
 
     @property
     def group_lengths(self) -> Floats:
@@ -202,7 +218,11 @@ class SqlCorpus(ABC):
         first = len(self.passages)
         is_generated = self.versions["is_generated"].tolist()
         new_groups = 0
+        turn_count = len(self.turns)
+        last_source = int(self.passages["source"][-1]) if first else 0
         added = []
+        # A transcript can add a prompt that is older than what hooks have sent. Each is a turn, and where it cuts one.
+        splits: list[tuple[int, int, float]] = []
         for position, (number, source, session, kind, agent, owner, role, length, time, _) in enumerate(rows, first):
             version = self._version_rows.get(source, 0)
             if (audience := self._audiences.get((owner, role))) is None:
@@ -210,19 +230,32 @@ class SqlCorpus(ABC):
             if source < 0 and not version:  # A session page that was replaced between the two reads.
                 version = self._add_void_version(is_generated)
             if (group := self._groups.get(version or session)) is None:
-                group = self._groups[version or session] = _Group(len(self._groups), position)
+                group = self._groups[version or session] = _Group(len(self._groups), position, [turn_count])
                 new_groups += 1
+                turn_count += 1
                 if not is_generated[version]:
                     audience.groups += 1
+                    audience.turns += 1
                 if version:
                     self._first_passage[version] = position
                 if kind == MemoryType.SESSION:
                     self.versions["page_of"][version] = self._intern(session)
+            place = bisect_right(group.turn_times, time)
+            if kind == Kind.PROMPT and source != last_source and group.last_passage != position:
+                if time < group.latest_time:
+                    splits.append((turn_count, group.turns[place], time))
+                group.turn_times.insert(place, time)
+                place += 1
+                group.turns.insert(place, turn_count)
+                turn_count += 1
+                audience.turns += 1
+            last_source, group.latest_time = source, max(group.latest_time, time)
             if not is_generated[version]:
                 audience.passages += 1
                 audience.length += length
             labels = self._intern(session), self._intern(kind), self._intern(agent), audience.code
-            added.append((number, source, group.row, *labels, version, group.last_passage, position, length, time))
+            places = group.row, group.turns[place]
+            added.append((number, source, *places, *labels, version, group.last_passage, position, length, time))
             group.last_passage = position
         self._passages.extend(added)
         new = self.passages[first:]
@@ -231,6 +264,24 @@ class SqlCorpus(ABC):
         self.passages["after"][new["before"]] = np.arange(first, len(self.passages))
         self._group_lengths.extend(np.zeros(new_groups))
         np.add.at(self.group_lengths, new["group"], new["length"])
+        self._turns.extend(np.full(turn_count - len(self.turns), np.array((len(self.passages), -1, 0), TURN)))
+        self._count_in_turns(np.arange(first, len(self.passages)))
+        for turn, earlier, time in splits:
+            self._split_turn(turn, earlier, time)
+
+    def _count_in_turns(self, rows: Rows) -> None:
+        turns = self.passages["turn"][rows]
+        np.minimum.at(self.turns["first"], turns, rows.astype(np.int32))
+        np.maximum.at(self.turns["last"], turns, rows.astype(np.int32))
+        np.add.at(self.turns["length"], turns, self.passages["length"][rows])
+
+    def _split_turn(self, turn: int, earlier: int, time: float) -> None:
+        """Move to a turn the passages of an earlier one that came after its start."""
+        rows = rows_of_turn(self, earlier)
+        moved = rows[self.passages["time"][rows] > time]
+        self.passages["turn"][moved] = turn
+        self.turns["length"][earlier] -= self.passages["length"][moved].sum()
+        self._count_in_turns(moved)
 
     def _add_void_version(self, is_generated: list[bool]) -> int:
         """Add a version that is valid at no time, and return its row."""
