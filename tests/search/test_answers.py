@@ -52,7 +52,7 @@ def test_a_question_gets_the_answer_with_its_agent_and_episode_and_not_the_promp
     assert (result.agent, result.time) == ("codex", START + timedelta(minutes=3))
     assert [event.text for event in inside.events("one") if event.id == result.id] == [CAUSE]
     assert (result.episode.id, result.episode.title) == (inside.events("one")[0].id, PROMPT)
-    printed = SEARCH_TOOLS[0].render(inside.do(SEARCH_TOOLS[0].operation, query="why did the checkout hang?"))
+    printed = SEARCH_TOOLS[0].show(inside.do(SEARCH_TOOLS[0].operation, query="why did the checkout hang?"))
     assert f"agent codex, episode {result.episode.id} “{PROMPT}”" in printed
 
 
