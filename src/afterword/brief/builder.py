@@ -163,7 +163,7 @@ class BriefBuilder:
         items = list(self._pinned_items(pinned, budget_bytes // 2))
         for result in build_results(self.store, hits, lambda _: self._warning_checker, explain=None):
             # What scores far below the best is padding.
-            if result.score >= hits[0].score / 2 and all(result.id != memory.id for memory in pinned):
+            if result.score >= hits[0].score / 3 and all(result.id != memory.id for memory in pinned):
                 origin = describe_origin(result.saved_by.origin, result.saved_by.user, result.saved_by.role)
                 dates = saved_and_changed(result.time, result.last_edit, result.origin)
                 source = f"{result.type} {origin}, {dates}, id {result.id}"
