@@ -5,6 +5,7 @@ import json
 import os
 import random
 import time
+from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -75,16 +76,52 @@ def measure(sessions, calls, words):
         return [cpu, first * 1000, percentile(starts, 50) / percentile(bare, 50)]
 
 
+def measure_hints(sessions, words):
+    """Return the ratios of the hooks that may give hints to a bare interpreter, with the model, and the hints given."""
+    with scratch() as place:
+        began = datetime.now(UTC) - timedelta(days=1)
+        paths = [write_transcript(place, f"s{n}", 10, began + timedelta(seconds=n), words) for n in range(sessions)]
+        place.command("import", paths[0].parent)
+        place.command("upkeep")
+        place.settle()
+        times, hinted = defaultdict(list), Counter()
+        for number, path in enumerate(random.Random(1).sample(paths, min(sessions, 30))):
+            records = [json.loads(line)["message"]["content"] for line in path.read_text().splitlines()]
+            read = {"tool_name": "Read", "tool_input": records[2][0]["input"]}
+            failed = {"tool_name": "Bash", "tool_input": records[4][0]["input"], "error": records[5][0]["content"]}
+            calls = {
+                "A prompt on something new": ("UserPromptSubmit", {"prompt": f"Rework the {words(12)}"}),
+                "A prompt on earlier work": ("UserPromptSubmit", {"prompt": records[1][0]["text"]}),
+                "The first read of a file": ("PostToolUse", read),
+                "The second": ("PostToolUse", read),
+                "A failure": ("PostToolUseFailure", failed),
+            }
+            start_session(place, session := f"later{number}")
+            for label, (hook, fields) in calls.items():
+                time.sleep(0.1)
+                times["bare"].append(place.timed(BARE, {})[0])
+                payload = {"session_id": session, "cwd": str(place.repo), "tool_use_id": label, **fields}
+                seconds, printed = place.timed([place.home.hook_launcher, "claude-code", hook], payload)
+                times[label].append(seconds)
+                hinted[label] += "## " in printed
+        bare = percentile(times.pop("bare"), 50)
+        return [[label, f"{percentile(each, 50) / bare:.2f}", hinted[label]] for label, each in times.items()]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--calls", type=int, default=50_000, help="in the longer session")
     parser.add_argument("--sessions", type=int, default=2000, help="in the larger project")
+    parser.add_argument("--hints", action="store_true", help="time the hints in the larger project instead")
     options = parser.parse_args()
     chance, vocabulary = random.Random(1), known_words()[:3000]
 
     def words(count):
         return " ".join(chance.choice(vocabulary) for _ in range(count))
 
+    if options.hints:
+        table(["Hook", "p50 ÷ bare", "Hints in 30"], measure_hints(options.sessions, words))
+        return
     shapes = [(1, options.calls // 10), (1, options.calls), (options.sessions // 10, 10), (options.sessions, 10)]
     rows = [[f"{sessions:,} of {calls:,}", *measure(sessions, calls, words)] for sessions, calls in shapes]
     table(["Sessions, and their calls", "Server CPU s", "First start ms", "Later starts ÷ bare"], rows)

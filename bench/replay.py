@@ -193,6 +193,26 @@ def print_scores(counts):
     table(["Measure", "Count", "Of"], rows)
 
 
+def print_curve(counts_by_threshold):
+    """Print how many prompts are led to earlier work, against how many are left alone."""
+    shares = (("led", "related"), ("told", "related"), ("silent", "unrelated"))
+    rows = [
+        [threshold, *(100 * counts[part] / max(counts[whole], 1) for part, whole in shares)]
+        for threshold, counts in counts_by_threshold.items()
+    ]
+    table(["hint_threshold", "Led %", "Told %", "Silent %"], rows)
+
+
+def score(data, projects, options, **settings):
+    counts = Counter()
+    for project in projects:
+        labels = [each for each in read_labels(data, project) if each["kind"] in (options.kind or KINDS)]
+        with scratch(embedding="none" if options.no_model else "local", **settings) as place:
+            counts.update(Replay(place, data / project, options.show, options.pairs).run(labels))
+        print(f"{project} is done.", file=sys.stderr)
+    return counts
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     known = [*GROUPS, *(project for group in GROUPS.values() for project in group)]
@@ -203,21 +223,22 @@ def main():
     parser.add_argument(
         "--pairs", type=Path, metavar="FOLDER", help="write each cut's brief and tail there, for a judge"
     )
+    parser.add_argument(
+        "--threshold", action="append", help="score the hints at this hint_threshold; repeat it to print their curve"
+    )
     options = parser.parse_args()
     projects = [project for name in options.projects for project in GROUPS.get(name, [name])]
     if options.show and set(projects) & set(GROUPS["set-aside"]):
         parser.error("--show is not for the projects that are set aside")
     if not ARCHIVE.exists():
         sys.exit(f"{ARCHIVE.name} is an outside data set. AFTERWORD_DATA_SETS names its folder.")
-    counts = Counter()
     with workspace() as folder:
         data = unpack(folder)
-        for project in projects:
-            labels = [each for each in read_labels(data, project) if each["kind"] in (options.kind or KINDS)]
-            with scratch(embedding="none" if options.no_model else "local") as place:
-                counts.update(Replay(place, data / project, options.show, options.pairs).run(labels))
-            print(f"{project} is done.", file=sys.stderr)
-    print_scores(counts)
+        if options.threshold:
+            options.kind = ["prior"]
+            print_curve({each: score(data, projects, options, hint_threshold=each) for each in options.threshold})
+        else:
+            print_scores(score(data, projects, options))
 
 
 if __name__ == "__main__":

@@ -26,6 +26,7 @@ DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 HOOK_TIME_LIMITS = (
     "afterword.brief.contributors._START_TIMEOUT_SECONDS",
     "afterword.brief.contributors._PROMPT_TIMEOUT_SECONDS",
+    "afterword.brief.quotes._GIT_TIMEOUT_SECONDS",
     "afterword.server.hooks._DRAIN_SECONDS",
     "afterword.server.hooks._TOOL_DRAIN_SECONDS",
 )

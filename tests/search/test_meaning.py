@@ -7,8 +7,8 @@ import threading
 import pytest
 
 from afterword.admin.ops import status as status_ops
-from afterword.brief import builder
 from afterword.brief import ops as brief_ops
+from afterword.brief import prompt_hints
 from afterword.memories.ops import edit
 from afterword.model.memory import AGENT
 from afterword.search import ops as search_ops
@@ -114,7 +114,7 @@ def test_hints_work_by_keyword_without_a_model(inside):
 
 def test_a_slow_search_costs_the_hint_and_not_the_prompt(inside, monkeypatch):
     agent, release = started(inside), threading.Event()
-    monkeypatch.setattr(builder, "memories_for_prompt", lambda *_, **__: release.wait() and [])
+    monkeypatch.setattr(prompt_hints, "memories_for_prompt", lambda *_, **__: release.wait() and [])
     monkeypatch.setattr("afterword.brief.contributors._PROMPT_TIMEOUT_SECONDS", 0.01)
 
     assert agent.prompt("Add a handler for Stripe's refund notifications") == ""

@@ -41,6 +41,8 @@ class Agent:
     # The events in a transcript's records.
     read_transcript: Callable[[Iterable[Payload]], Iterator[RawEvent]] = lambda _: iter(())
     importable: Importable | None = None
+    # A subagent's task, given its session's transcript and its id; empty if that is not known.
+    subagent_task: Callable[[str, str], str] = lambda _transcript, _subagent: ""
     # What the user must still do after setup, given the config folder; empty if nothing.
     remaining_step: Callable[[Path], str] = lambda _: ""
     # Set for an agent that also runs other agents' hooks: whether a payload is its own.

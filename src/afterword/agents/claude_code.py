@@ -31,6 +31,7 @@ from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.request_errors import error_event
 from afterword.agents.tool_calls import as_declined, user_command_event
+from afterword.agents.transcript_files import line_records
 from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 NAME = "claude-code"
@@ -133,6 +134,16 @@ def _completions_from_prompt(notification: RawEvent) -> list[RawEvent]:
     return list(take_notified_completions(notification, notification.text, running))
 
 
+def subagent_task(transcript: str, subagent: str) -> str:
+    """Return the first message of a subagent's own transcript. No hook's payload has it while the subagent runs."""
+    path = Path(transcript.removesuffix(".jsonl"), "subagents", f"agent-{subagent}.jsonl")
+    with suppress(OSError, ValueError):
+        if transcript and "/" not in subagent and path.is_file():
+            first = next(line_records(path), None)
+            return first["message"]["content"].content() if first else ""
+    return ""
+
+
 AGENT = Agent(
     name=NAME,
     label="Claude Code",
@@ -143,5 +154,6 @@ AGENT = Agent(
     read_hook=read_hook,
     read_transcript=transcript_events,
     importable=Importable("projects", recognises),
+    subagent_task=subagent_task,
     remaining_step=why_hooks_are_off,
 )

@@ -1,15 +1,14 @@
-"""Builds the brief, the hints beside a prompt, and the context for a query."""
+"""Builds the brief, and the context for a query."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
-from afterword.brief.prompt_hints import memories_for_prompt
 from afterword.embeddings.service import EmbeddingService
 from afterword.episodes.handoffs import Handoff
 from afterword.episodes.render import handoff_items, sent_handoff_items
@@ -37,7 +36,7 @@ from afterword.store.protocol import ScopedStore
 from afterword.support.settings import Settings
 from afterword.text.items import Item, Rank
 from afterword.text.packing import BYTES_PER_TOKEN, FENCE_BYTES, MAX_BYTES, choose, pack, size_in_bytes
-from afterword.text.prose import is_filler, searchable_text
+from afterword.text.prose import searchable_text
 from afterword.text.strings import clip, keep_ends
 
 # Hints bring the rest when they matter.
@@ -55,7 +54,8 @@ _MAX_PINNED = 60
 _RULES_SHARE, _MEMORIES_SHARE = 0.3, 0.08
 _MAX_TEAM_MEMORIES = 8
 # The time to embed a text grows with its length, and hooks wait for it.
-_MAX_TOPIC_CHARS = 300
+MAX_TOPIC_CHARS = 300
+T = TypeVar("T")
 
 
 @lru_cache(maxsize=16)
@@ -68,7 +68,7 @@ class RenderedContext(NamedTuple):
     """Text for an agent, with the ids of what it shows."""
 
     text: str
-    # The memories that it names.
+    # The entries for `Session.shown`.
     shown: tuple[str, ...] = ()
 
 
@@ -104,7 +104,7 @@ class BriefBuilder:
         pinned = self._all_pinned(most_important)
         # The model embeds the topic while the rest is put together.
         has_a_choice = len([memory for memory in most_important if not memory.pinned]) > 1
-        related = self._start_search(lambda: self._find_related(handoff, branch)) if has_a_choice else None
+        related = self.start_search(lambda: self._find_related(handoff, branch)) if has_a_choice else None
         items = list(self._pinned_items(pinned, budget_bytes // 2 if handoff or sent_handoff else budget_bytes))
         if sent_handoff:
             items += sent_handoff_items(sent_handoff, self.at, budget_bytes // 2 if handoff else budget_bytes)
@@ -124,25 +124,6 @@ class BriefBuilder:
         if handoff:
             room = _room_for_handoff(items, budget_bytes - FENCE_BYTES)
             items[handoff_place:handoff_place] = handoff_items(handoff, self.at, room, reader=reader)
-        return RenderedContext(*pack(items, budget_bytes))
-
-    def hints(self, prompt: str, shown: tuple[str, ...], budget_bytes: int) -> RenderedContext:
-        """Return the memories that bear on a prompt, except those already `shown`."""
-        topic = clip(searchable_text(prompt), _MAX_TOPIC_CHARS)
-        if not self.settings.hints or is_filler(topic) or not self.store.curated_memories(self.project, self.at, 1):
-            return RenderedContext("")
-
-        def find() -> list[Memory]:
-            vector = self.embedding.query(topic, for_a_hook=True)
-            return memories_for_prompt(
-                self.store, self.project, topic, vector, limit=self.settings.hints, shown=shown, at=self.at
-            )
-
-        found = self._start_search(find)()
-        items = [
-            Item("Memories that may bear on this", line, Rank.ESSENTIAL, memory.id)
-            for memory, line in zip(found, self.lines(found), strict=True)
-        ]
         return RenderedContext(*pack(items, budget_bytes))
 
     def context(self, query: str, budget_tokens: int) -> str:
@@ -171,7 +152,7 @@ class BriefBuilder:
                 items.append(Item("Found", line, Rank.ESSENTIAL))
         return pack(items, budget_bytes).text
 
-    def _start_search(self, find: Callable[[], list[Memory]]) -> Callable[[], list[Memory]]:
+    def start_search(self, find: Callable[[], list[T]]) -> Callable[[], list[T]]:
         """Start a search, and return the function that waits for it.
 
         One that is too slow gives nothing, but still warms the caches.
@@ -180,7 +161,7 @@ class BriefBuilder:
             return find
         future = _search_pool(self.project).submit(find)
 
-        def result() -> list[Memory]:
+        def result() -> list[T]:
             try:
                 return future.result(self.timeout)
             except TimeoutError:
@@ -262,7 +243,7 @@ class BriefBuilder:
             said = filter(None, [summary.goal, summary.latest_request or next(reversed(summary.messages), None)])
             about += [clip(message.text, 150) for message in said]
             details = [*summary.changed[-8:], *(error for each in summary.failing for error in each.errors[:1])]
-        topic = clip(" ".join(about), _MAX_TOPIC_CHARS)
+        topic = clip(" ".join(about), MAX_TOPIC_CHARS)
         if not topic and not details:
             return []
         vector = self.embedding.query(topic, for_a_hook=True)

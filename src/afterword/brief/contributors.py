@@ -6,11 +6,14 @@ from afterword.api.context import Context
 from afterword.api.dependencies import Upstream
 from afterword.brief.builder import BriefBuilder
 from afterword.brief.claims import HandoffClaims
+from afterword.brief.prompt_hints import hints_for_prompt, hints_for_subagent, prepare_hints
+from afterword.brief.quotes import Quoter
 from afterword.brief.reply import RecordedCall, bytes_left, join_lines
 from afterword.brief.tool_hints import hints_for_tool_call
 from afterword.embeddings.service import EmbeddingService
 from afterword.episodes import sent_handoffs
 from afterword.episodes.choice import Location
+from afterword.episodes.conversation import AGENT
 from afterword.episodes.handoffs import Handoff, Handoffs
 from afterword.memories.anchors import WorkingTree
 from afterword.model.event import Kind, Outcome, now
@@ -19,6 +22,7 @@ from afterword.model.session import Briefing, Session
 from afterword.model.shown import ShownKind
 from afterword.projects.registry import find_project
 from afterword.sessions.file_history import touched_files
+from afterword.sessions.turn_logs import TurnLogs
 from afterword.support import launches
 from afterword.text.fence import fenced
 from afterword.text.packing import estimate_tokens
@@ -85,6 +89,7 @@ class SessionBrief:
         builder = builder_for(context, self._embedding, session.project, call.checkout_root(session), timeout)
         brief = builder.brief(handoff, sent, branch=call.checkout.branch, reader=session.id)
         shown = (*brief.shown, ShownKind.SENT_HANDOFF.mark(sent.id)) if sent else brief.shown
+        shown = (*shown, *_quoted_in(brief.text, handoff)) if handoff else shown
         offer = handoff.offer if handoff else None
         briefing = Briefing(session.project, session.id, offer, shown=shown, tokens=estimate_tokens(brief.text))
         call.owners_store.commit([briefing], context.actor)
@@ -108,40 +113,43 @@ class SessionBrief:
         return sent is not None and ShownKind.SENT_HANDOFF.mark(sent.id) not in session.shown
 
 
-class PromptHints:
-    """Adds the memories that bear on a prompt."""
+class Hints:
+    """Adds the memories and findings that bear on a prompt, a subagent's task, a failure or a file."""
 
-    def __init__(self, embedding: EmbeddingService) -> None:
-        self._embedding = embedding
-
-    def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
-        if call.kind is not Kind.PROMPT or not call.wants_text:
-            return ""
-        if (session := call.session()) is None:
-            return ""
-        root = call.checkout_root(session)
-        builder = builder_for(call.context, self._embedding, call.project, root, _PROMPT_TIMEOUT_SECONDS)
-        return call.record_hint(builder.hints(call.events[-1].text, session.shown, budget_bytes))
-
-
-class ToolHints:
-    """Adds the lessons for a tool call's failure, or what is known about its files."""
-
-    def __init__(self, embedding: EmbeddingService) -> None:
-        self._embedding = embedding
+    def __init__(self, embedding: EmbeddingService, logs: TurnLogs) -> None:
+        self._embedding, self._logs = embedding, logs
 
     def contribute(self, call: RecordedCall, budget_bytes: int) -> str:
-        if call.kind is not Kind.TOOL or not call.events:
+        if not (call.events and call.wants_text and call.context.settings.hints):
+            return ""
+        if call.kind is Kind.START:
+            prepare_hints(builder_for(call.context, self._embedding, call.project, "", _START_TIMEOUT_SECONDS))
             return ""
         event = call.events[-1]
-        if event.outcome is not Outcome.FAILED and not touched_files(event):
-            return ""
-        if (session := call.session()) is None:
+        may_have_hints = call.kind is Kind.PROMPT or call.subagent or event.outcome is Outcome.FAILED
+        if not (may_have_hints or touched_files(event)) or (session := call.session()) is None:
             return ""
         root = call.checkout_root(session)
         builder = builder_for(call.context, self._embedding, call.project, root, _PROMPT_TIMEOUT_SECONDS)
-        hint = hints_for_tool_call(builder, event, session)
+        quoter = Quoter(call.context.store, self._logs, session, root)
+        if call.kind is Kind.PROMPT:
+            return call.record_hint(hints_for_prompt(builder, quoter, event, budget_bytes))
+        hint = hints_for_tool_call(builder, quoter, event)
+        if not hint.text and call.subagent:
+            hint = hints_for_subagent(builder, quoter, call.subagent, budget_bytes)
         return call.record_hint(hint) if len(hint.text.encode()) <= budget_bytes else ""
+
+
+def _quoted_in(brief: str, handoff: Handoff) -> list[str]:
+    """Return the entries for the handoff's findings and replies that the brief has in full."""
+    summary = handoff.summary
+    texts = [(each.event, each.text) for each in summary.findings]
+    texts += [(line.event, line.text) for line in handoff.conversation if line.speaker == AGENT]
+    if summary.plan:
+        texts += [(summary.plan.event, text) for text, _ in summary.plan.passages[:1]]
+    told = " ".join(brief.split())
+    events = dict.fromkeys(event for event, text in texts if " ".join(text.split()) in told)
+    return list(map(ShownKind.IN_BRIEF.mark, events))
 
 
 def _with_history_file(brief: str, path: Path | None) -> str:

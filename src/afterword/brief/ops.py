@@ -1,4 +1,4 @@
-"""The operation that returns the brief, or the context for a query, to a caller that has no hooks."""
+"""The operations that return the brief or a query's context without a hook, and that take something out of hints."""
 
 from typing import Annotated
 
@@ -9,13 +9,21 @@ from afterword.api.fields import ContextText, ProjectName, QueryText
 from afterword.api.operation import Need, Request, operation
 from afterword.brief.builder import personal_items
 from afterword.brief.contributors import builder_for
+from afterword.brief.dismissals import dismiss
 from afterword.embeddings.service import EmbeddingService
 from afterword.episodes import sent_handoffs
 from afterword.episodes.choice import Location
 from afterword.episodes.handoffs import Handoffs
 from afterword.episodes.lookup import location_in
-from afterword.model.event import now
+from afterword.episodes.ops.episodes import ChangeEpisodeRequest, EpisodeInfo, change_episode
+from afterword.memories.lookup import MemoryRequest
+from afterword.memories.ops import edit
+from afterword.memories.writer import MemoryWriter
+from afterword.model.episode_status import EpisodeStatus
+from afterword.model.event import Event, now
+from afterword.model.memory import Memory
 from afterword.projects.resolve import checkout_root, project_to_read
+from afterword.sessions.findings import may_hold_findings
 from afterword.text.packing import BYTES_PER_TOKEN, estimate_tokens, pack
 
 
@@ -52,3 +60,22 @@ def recall_context(
     elif not request.query.strip():
         text = pack(personal_items(context.store, settings, "", now()), budget * BYTES_PER_TOKEN).text
     return ContextText(text, estimate_tokens(text))
+
+
+class ForgetRequest(Request, frozen=True, kw_only=True):
+    id: Annotated[str, Meta(max_length=200)]
+    status: EpisodeStatus | None = None
+
+
+@operation("POST", "/local/forget", Need.WRITE)
+def forget_item(
+    context: Context, request: ForgetRequest, writer: MemoryWriter, handoffs: Handoffs
+) -> Memory | Event | EpisodeInfo:
+    """Archive a memory, keep an event's findings out of hints or, with a status, close an episode."""
+    if request.status:
+        return change_episode.handler(context, ChangeEpisodeRequest(id=request.id, status=request.status), handoffs)
+    events = [] if context.store.memory(request.id) else context.store.events_by_id(request.id)
+    findings = list(filter(may_hold_findings, events))
+    for finding in findings:
+        dismiss(context, finding)
+    return findings[0] if findings else edit.forget.handler(context, MemoryRequest(request.id), writer)

@@ -1,55 +1,84 @@
-"""Finds the few memories that bear on a prompt, and nothing when none does."""
+"""Builds the hints beside a prompt or a subagent's task: the memories and the findings that bear on it."""
 
 from collections.abc import Container
-from datetime import datetime
 
 import numpy as np
 
-from afterword.model.memory import Memory
+from afterword import agents
+from afterword.brief.builder import MAX_TOPIC_CHARS, BriefBuilder, RenderedContext
+from afterword.brief.finding_matches import findings_for
+from afterword.brief.memory_matches import memories_for_prompt
+from afterword.brief.quotes import Quoter
+from afterword.brief.topics import Topic, topic_of, topic_so_far
+from afterword.model.event import Event
+from afterword.model.shown import ShownKind
 from afterword.model.vectors import Vector
-from afterword.search import features
-from afterword.search.filters import CURATED, Filters, RowFilter
-from afterword.search.ranking import MIN_COSINE
-from afterword.store.protocol import ScopedStore
-from afterword.text.terms import count_content_terms
+from afterword.sessions.turns import Turn
+from afterword.text.items import Item, Rank
+from afterword.text.packing import pack, size_in_bytes
+from afterword.text.strings import clip
 
-# A search returns the best there is. A hint interrupts, so it must be good in itself.
-MIN_EVIDENCE = 0.46
-MIN_EVIDENCE_BY_KEYWORD = 0.48
-# For a memory whose vector disagrees, or is not made yet.
-MIN_EVIDENCE_BY_KEYWORD_ALONE = 0.7
-ENOUGH_WORDS = 4
-KEYWORD_SHARE = 0.5
-# A weaker memory goes with the best one only if it comes this close.
-MARGIN = 0.15
-_MAX_CANDIDATES = 50
+_MEMORIES, _FINDINGS = "Memories that may bear on this", "From earlier work that may bear on this"
 
 
-def memories_for_prompt(
-    store: ScopedStore,
-    project: str,
-    prompt: str,
-    vector: Vector | None,
-    *,
-    limit: int,
-    shown: Container[str],
-    at: datetime,
-) -> list[Memory]:
-    """Return up to `limit` memories with enough evidence that they bear on the prompt, except those `shown`."""
-    word_count = count_content_terms(prompt)
-    with store.corpus(project) as corpus:
-        row_filter = RowFilter(corpus, Filters(types=CURATED), at)
-        found = features.gather(corpus, row_filter, prompt, vector, by_keyword=True, at=at, count=_MAX_CANDIDATES)
-        # One word in common is all of a one-word prompt, and still says little.
-        words = np.maximum(found.coverage * min(1, word_count / ENOUGH_WORDS), found.exact * (word_count > 1))
-        if vector:
-            evidence = found.cosine + KEYWORD_SHARE * words * (found.cosine >= MIN_COSINE) - MIN_EVIDENCE
-            evidence = np.maximum(evidence, words - MIN_EVIDENCE_BY_KEYWORD_ALONE)
-        else:
-            evidence = words - MIN_EVIDENCE_BY_KEYWORD
-        best = np.argsort(-evidence, kind="stable")[: limit * 2]
-        # Judged before those already shown are taken out, or each repeat of a prompt would bring weaker ones.
-        rows = found.rows[best[evidence[best] >= max(0, evidence.max(initial=0) - MARGIN)]].tolist()
-        passages = corpus.read(rows)
-    memories = {item.id: item for row in rows if row in passages and isinstance(item := passages[row].item, Memory)}
-    return [memory for memory in list(memories.values())[:limit] if memory.id not in shown]
+def prepare_hints(builder: BriefBuilder) -> None:
+    """Start to load the project's passages and vectors. A large project's take longer than a prompt's hook may."""
+
+    def load() -> list[Item]:
+        vector = builder.embedding.query("hints", for_a_hook=True)
+        with builder.store.corpus(builder.project) as corpus:
+            if vector:
+                corpus.similarity(vector, np.zeros(0, np.intp))
+        return []
+
+    builder.start_search(load)
+
+
+def hints_for_prompt(builder: BriefBuilder, quoter: Quoter, prompt: Event, budget_bytes: int) -> RenderedContext:
+    """Return what bears on a prompt, except what its session has been shown."""
+    session = quoter.reader
+
+    def earlier_turns() -> list[Turn]:
+        return [turn for turn in quoter.logs.of(session).turns if turn.id != prompt.id]
+
+    def find() -> list[Item]:
+        topic = topic_of(prompt.text, earlier_turns, is_first=not (session.used_tools or session.replied))
+        return _items(builder, quoter, topic, budget_bytes)
+
+    return RenderedContext(*pack(builder.start_search(find)(), budget_bytes))
+
+
+def hints_for_subagent(builder: BriefBuilder, quoter: Quoter, subagent: str, budget_bytes: int) -> RenderedContext:
+    """Return what bears on a subagent's task or, if that is not known, on its session's. It gets this once."""
+    session, mark = quoter.reader, ShownKind.SUBAGENT.mark(subagent)
+    if mark in session.shown:
+        return RenderedContext("")
+
+    def find() -> list[Item]:
+        agent = agents.AGENTS.get(session.agent)
+        task = agent.subagent_task(session.transcript, subagent) if agent else ""
+        topic = topic_of(task, list, is_first=True) if task else topic_so_far(quoter.logs.of(session).turns)
+        return _items(builder, quoter.afresh(), topic, budget_bytes)
+
+    return RenderedContext(pack(builder.start_search(find)(), budget_bytes).text, (mark,))
+
+
+def _items(builder: BriefBuilder, quoter: Quoter, topic: Topic, budget_bytes: int) -> list[Item]:
+    """Return the items for the findings, then those for the memories."""
+    text = clip(topic.text, MAX_TOPIC_CHARS)
+    may_match = bool(text and builder.store.curated_memories(builder.project, builder.at, 1))
+    needs_vector = may_match or (topic.terms and topic.is_english)
+    vector = builder.embedding.query(text, for_a_hook=True) if needs_vector else None
+    items = _memory_items(builder, text, vector, quoter.reader.shown) if may_match else []
+    quotes = findings_for(quoter, topic, vector, builder.settings.hint_threshold, builder.at)
+    # Decisions get reversed, so the last word comes first.
+    latest = sorted(quotes[: builder.settings.hints], key=lambda each: each.event.order, reverse=True)
+    return quoter.items(_FINDINGS, latest, budget_bytes - size_in_bytes(items)) + items
+
+
+def _memory_items(builder: BriefBuilder, text: str, vector: Vector | None, shown: Container[str]) -> list[Item]:
+    found = memories_for_prompt(
+        builder.store, builder.project, text, vector, limit=builder.settings.hints, shown=shown, at=builder.at
+    )
+    lines = zip(found, builder.lines(found), strict=True)
+    return [Item(_MEMORIES, line, Rank.ESSENTIAL, memory.id) for memory, line in lines]

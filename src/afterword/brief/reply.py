@@ -44,7 +44,7 @@ class RecordedCall:
 
     def record_hint(self, hint: RenderedContext) -> str:
         """Store what a hint has shown to the session, and return its text."""
-        if hint.text:
+        if hint.text or hint.shown:
             hinting = Hinting(self.project, self.session_id, hint.shown, estimate_tokens(hint.text))
             self.owners_store.commit([hinting], self.context.actor)
         return hint.text

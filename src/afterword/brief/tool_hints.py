@@ -1,14 +1,15 @@
 """Builds the hints beside a tool call's result. There are nearly always none, and that must be quick to find out."""
 
-import re
+from collections.abc import Callable
 from datetime import datetime
 
 from afterword.brief.builder import BriefBuilder, RenderedContext
+from afterword.brief.quotes import MAX_HINT_BYTES, Quote, Quoter
+from afterword.brief.tool_findings import distinctive_error, error_words, finding_after_error, finding_on_file
 from afterword.learning.lessons import typed_command
 from afterword.model import lookup_keys
 from afterword.model.event import Event, Outcome
 from afterword.model.memory import Memory, Trigger
-from afterword.model.session import Session
 from afterword.model.shown import ShownKind
 from afterword.sessions import file_history
 from afterword.sessions.file_history import MAX_CANDIDATES
@@ -18,21 +19,21 @@ from afterword.text import shell
 from afterword.text.items import Item, Rank
 from afterword.text.packing import MAX_BYTES, pack
 from afterword.text.shell import Call
-from afterword.text.strings import ago, clip, code
+from afterword.text.strings import ago, clip, code, digest
 
 _MAX_LESSONS = 2
 _MAX_FILE_HISTORIES = 5
+# With its fence and heading. The findings on a call's three files then stay within one hint's size.
+_FILE_BYTES = 650
 _MIN_SHARED_FRACTION = 0.75
-_SHELLS_OWN_WORDS = frozenset(("bash", "zsh", "sh", "line", "command"))
 
 
-def hints_for_tool_call(builder: BriefBuilder, call: Event, session: Session) -> RenderedContext:
-    """Return the lessons for a failed command, or what is known about the files of any other call."""
-    if not builder.settings.hints:
-        return RenderedContext("")
+def hints_for_tool_call(builder: BriefBuilder, quoter: Quoter, call: Event) -> RenderedContext:
+    """Return what is known about a failed command's error, or about the files of any other call."""
     if call.outcome is Outcome.FAILED and call.command:
-        return _lesson_hints(builder, call)
-    return RenderedContext("") if call.subagent else _file_hints(builder, call, session)
+        lessons = _lesson_hints(builder, call)
+        return lessons if lessons.text else _error_hint(builder, quoter, call)
+    return RenderedContext("") if call.subagent else _file_hints(builder, quoter, call)
 
 
 def _lesson_hints(builder: BriefBuilder, failed: Event) -> RenderedContext:
@@ -42,23 +43,41 @@ def _lesson_hints(builder: BriefBuilder, failed: Event) -> RenderedContext:
     return RenderedContext(pack(items, MAX_BYTES).text)
 
 
-def _file_hints(builder: BriefBuilder, call: Event, session: Session) -> RenderedContext:
+def _error_hint(builder: BriefBuilder, quoter: Quoter, failed: Event) -> RenderedContext:
+    """Return what was said when the same error came up in another session. Each error gets one hint."""
+    error = distinctive_error(failed)
+    mark = ShownKind.ERROR.mark(digest(failed.subagent, *sorted(error_words(error))))
+    if not error or mark in quoter.reader.shown:
+        return RenderedContext("")
+    heading = "What an agent said after the same error in earlier work"
+    text, shown = pack(_quoted(builder, quoter, heading, lambda: finding_after_error(quoter, error)), MAX_BYTES)
+    # The session itself does not see what its subagent is told.
+    return RenderedContext(text, (mark,) if failed.subagent else (mark, *shown))
+
+
+def _file_hints(builder: BriefBuilder, quoter: Quoter, call: Event) -> RenderedContext:
     """Return what is known about each of the call's files that the session has had no hint for."""
     items: list[Item] = []
-    shown: list[str] = []
+    before = len(quoter.reader.shown)
     for path in file_history.touched_files(call):
-        if ShownKind.FILE.mark(path) in session.shown:
+        shown = quoter.reader.shown
+        if ShownKind.FILE.mark(path) in shown:
             continue
+        heading = f"About {code(path)}"
         learned = file_history.memories_about(builder.store, builder.project, path, builder.tree, builder.at)
-        learned = [memory for memory in learned if memory.id not in (*session.shown, *shown)][: builder.settings.hints]
-        if lines := [*builder.lines(learned), *_last_change(builder, path, session)]:
-            items += [Item(f"About {code(path)}", line, Rank.ESSENTIAL) for line in lines]
-            shown += [ShownKind.FILE.mark(path), *(memory.id for memory in learned)]
-    return RenderedContext(pack(items, MAX_BYTES).text, tuple(shown)) if items else RenderedContext("")
+        learned = [memory for memory in learned if memory.id not in shown][: builder.settings.hints]
+        lines = zip(learned, builder.lines(learned), strict=True)
+        own = [Item(heading, line, Rank.ESSENTIAL, memory.id) for memory, line in lines]
+        own += _last_change(builder, quoter, heading, path)
+        if own:
+            items += own
+            quoter = quoter.after([ShownKind.FILE.mark(path), *(item.memory_id for item in own if item.memory_id)])
+    return RenderedContext(pack(items, MAX_BYTES).text, quoter.reader.shown[before:]) if items else RenderedContext("")
 
 
-def _last_change(builder: BriefBuilder, path: str, reader: Session) -> list[str]:
-    """Return a line on the last other session that edited the file, if it is worth showing."""
+def _last_change(builder: BriefBuilder, quoter: Quoter, heading: str, path: str) -> list[Item]:
+    """Return what the last other session to edit the file found about it or, failing that, that session's title."""
+    reader = quoter.reader
     if len(ShownKind.FILE.ids_in(reader.shown)) >= _MAX_FILE_HISTORIES:
         return []
     change = next(
@@ -66,11 +85,25 @@ def _last_change(builder: BriefBuilder, path: str, reader: Session) -> list[str]
         None,
     )
     # The handoff has covered the session that this one continues.
-    if change is None or not change.title or change.session.id == reader.continues:
+    if change is None or change.session.id == reader.continues:
         return []
+    found = _quoted(builder, quoter, heading, lambda: finding_on_file(quoter, change.session.id, path), _FILE_BYTES)
+    if found or not change.title:
+        return found
     commit = f", commit {clip(change.commit, 80)}" if change.commit else ""
     source = f"{byline(change.session)}{commit}, id {change.session.page_id}"
-    return [f"- Last edited {ago(change.time, builder.at)}: “{change.title}” ({source})"]
+    return [Item(heading, f"- Last edited {ago(change.time, builder.at)}: “{change.title}” ({source})", Rank.ESSENTIAL)]
+
+
+def _quoted(
+    builder: BriefBuilder,
+    quoter: Quoter,
+    heading: str,
+    find: Callable[[], Quote | None],
+    budget_bytes: int = MAX_HINT_BYTES,
+) -> list[Item]:
+    """Return the item for the quote that `find` gives, if it does so in time."""
+    return builder.start_search(lambda: quoter.items(heading, list(filter(None, [find()])), budget_bytes))()
 
 
 def _lessons_for(store: ScopedStore, failed: Event, at: datetime) -> list[Memory]:
@@ -93,16 +126,10 @@ def _is_same_failure(trigger: Trigger, failed: Event) -> bool:
     """
     if typed_command(failed) == trigger.fix:
         return False
-    if not (expected := _error_words(trigger.error)):
+    if not (expected := error_words(trigger.error)):
         return typed_command(failed) == trigger.command
-    shared = max((len(expected & _error_words(line)) for line in failed.text.splitlines()), default=0)
+    shared = max((len(expected & error_words(line)) for line in failed.text.splitlines()), default=0)
     return shared >= (_MIN_SHARED_FRACTION if typed_command(failed) == trigger.command else 1) * len(expected)
-
-
-def _error_words(line: str) -> set[str]:
-    """Return the words of an error line, without folders, numbers and the shell's own."""
-    without_folders = re.sub(r"\S*/", "", line.lower())
-    return set(re.findall(r"[^\W\d_]{2,}", without_folders)) - _SHELLS_OWN_WORDS
 
 
 def _quotes_one_of(memory: Memory, calls: list[Call]) -> bool:

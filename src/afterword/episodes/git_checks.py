@@ -24,14 +24,16 @@ _UNREPORTED_SECONDS = 600
 _pool = ThreadPoolExecutor(8, "git")
 
 
-class _LoggedCommit(NamedTuple):
+class LoggedCommit(NamedTuple):
+    """A commit as `git log` lists it."""
+
     hash: str
     time: int
     subject: str
     files: list[str]
 
 
-def _own_hashes(log: Sequence[_LoggedCommit], commits: Sequence[Commit]) -> dict[Commit, str]:
+def own_hashes(log: Sequence[LoggedCommit], commits: Sequence[Commit]) -> dict[Commit, str]:
     """Return the hash that each of a session's commits has in the log. A rebase changes that, and keeps the subject."""
     found = {own: each.hash for own in commits if own.hash for each in log if each.hash.startswith(own.hash)}
     for own in (each for each in commits if each not in found):
@@ -62,10 +64,10 @@ def check_against_git(
         return []
     status = _pool.submit(_status, root)
     branch_note = _pool.submit(_branch_note, episode, summary, root, branch)
-    log = _log(root, f"--max-age={int(episode.started.timestamp())}", "HEAD")
+    log = read_log(root, f"--max-age={int(episode.started.timestamp())}", "HEAD")
     notes = [branch_note.result()]
     if log is not None:
-        own = _own_hashes(log, summary.commits[-MAX_COMMITS_READ:])
+        own = own_hashes(log, summary.commits[-MAX_COMMITS_READ:])
         later = [each for each in _later_commits(episode, log, root, branch) if each.hash not in own.values()]
         notes = [_later_commits_note(later, summary, redact), *notes, _missing_commit_note(summary, own, root)]
     if changes := status.result():
@@ -73,8 +75,8 @@ def check_against_git(
     return list(filter(None, notes))
 
 
-def _output(root: str, *arguments: str) -> str | None:
-    done = try_git(root, *arguments, timeout=TIMEOUT_SECONDS)
+def _output(root: str, *arguments: str, timeout: float | None = None) -> str | None:
+    done = try_git(root, *arguments, timeout=timeout or TIMEOUT_SECONDS)
     return done.stdout.decode(errors="replace") if done and done.returncode == 0 else None
 
 
@@ -87,10 +89,13 @@ def _status(root: str) -> _Status | None:
     return _Status([entry[3:] for entry in entries if not entry.startswith("!!")], ignored)
 
 
-def _log(root: str, *revisions: str) -> list[_LoggedCommit] | None:
+def read_log(
+    root: str, *revisions: str, paths: Sequence[str] = (), timeout: float | None = None
+) -> list[LoggedCommit] | None:
     """Return the commits that `git log` lists for these arguments, newest first."""
     arguments = (f"--max-count={MAX_COMMITS_READ}", "--name-only", "--no-renames", "-z")
-    if (output := _output(root, "log", "--format=%x01%H %ct %s", *arguments, *revisions, "--")) is None:
+    output = _output(root, "log", "--format=%x01%H %ct %s", *arguments, *revisions, "--", *paths, timeout=timeout)
+    if output is None:
         return None
     commits = []
     for entry in output.split("\x01")[1:]:
@@ -98,22 +103,22 @@ def _log(root: str, *revisions: str) -> list[_LoggedCommit] | None:
         match line.split(" ", 2):
             case [hash, time, subject] if time.isdigit():
                 paths = [path.removeprefix("\n") for path in files if path.strip()]
-                commits.append(_LoggedCommit(hash, int(time), subject[:_MAX_SUBJECT_CHARS], paths))
+                commits.append(LoggedCommit(hash, int(time), subject[:_MAX_SUBJECT_CHARS], paths))
     return commits
 
 
-def _later_commits(episode: Episode, log: list[_LoggedCommit], root: str, branch: str) -> list[_LoggedCommit]:
+def _later_commits(episode: Episode, log: list[LoggedCommit], root: str, branch: str) -> list[LoggedCommit]:
     """Return the commits that were made after the episode's last event, or that its branch has gained since."""
     since = episode.last_active.timestamp()
     later = {each.hash: each for each in log if each.time > since}
     is_same_place = (episode.latest.worktree, episode.latest.branch) == (root, branch)
     if is_same_place and branch and head_moved_after(root, since):
-        gained = _log(root, "--end-of-options", f"{branch}@{{{math.ceil(since)}}}..HEAD")
+        gained = read_log(root, "--end-of-options", f"{branch}@{{{math.ceil(since)}}}..HEAD")
         later |= {each.hash: each for each in gained or ()}
     return list(later.values())
 
 
-def _later_commits_note(later: list[_LoggedCommit], summary: Summary, redact: Callable[[str], str]) -> str:
+def _later_commits_note(later: list[LoggedCommit], summary: Summary, redact: Callable[[str], str]) -> str:
     """Name the commits, first those that changed the episode's files."""
     if not later:
         return ""
@@ -165,7 +170,7 @@ def _missing_commit_note(summary: Summary, found: Mapping[Commit, str], root: st
 
 
 def _file_notes(
-    episode: Episode, summary: Summary, status: _Status, log: list[_LoggedCommit] | None, root: str
+    episode: Episode, summary: Summary, status: _Status, log: list[LoggedCommit] | None, root: str
 ) -> Iterator[str]:
     """Yield which of the episode's edits are uncommitted or missing here, and which others may be half made."""
     own = [path for path in summary.changed if not path.startswith(("/", "../")) and not _is_in(path, status.ignored)]
@@ -195,7 +200,7 @@ def _is_modified(path: str, status: _Status, root: str) -> bool:
     return path in status.changed or (_is_in(path, status.changed) and os.path.lexists(os.path.join(root, path)))
 
 
-def _is_committed(path: str, since: datetime, log: Sequence[_LoggedCommit]) -> bool:
+def _is_committed(path: str, since: datetime, log: Sequence[LoggedCommit]) -> bool:
     return any(each.time >= int(since.timestamp()) and path in each.files for each in log)
 
 

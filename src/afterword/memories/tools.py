@@ -106,14 +106,6 @@ MEMORY_TOOLS = (
         show_item,
     ),
     Tool(
-        "forget",
-        "Archive a memory that is wrong or outdated. It leaves search and briefs; its page is kept.",
-        edit.forget,
-        {"id": ""},
-        lambda memory: f"Archived {memory.id}.",
-        writes=True,
-    ),
-    Tool(
         "edit",
         "Correct a memory's text or title. One that is the user's own changes only if they asked.",
         edit.edit,

@@ -39,6 +39,7 @@ class Kind(StrEnum):
     # What the person had typed ahead when the transcript was read. If it is delivered, a prompt follows.
     QUEUED = "queued"
     # A person closed, reopened or renamed an episode. The text is its new status, and the title its new title.
+    # With `dismisses`, one of its findings was declared wrong.
     EPISODE = "episode"
 
 
@@ -167,6 +168,8 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     amends: str = ""
     # The id of a turn in the episode that a person changed.
     episode: str = ""
+    # The id of an event that hints are no longer to quote.
+    dismisses: str = ""
     # It reports the end of a command that an earlier event left running.
     is_completion: bool = False
     # A reply that the agent marked as not the last of its turn.

@@ -11,6 +11,13 @@ class ShownKind(Enum):
     # That another session has taken the handoff which a teammate sent.
     LOST_HANDOFF = "lost:"
     FILE = "file:"
+    # An event that a hint has quoted, and one that the brief has.
+    FINDING = "finding:"
+    IN_BRIEF = "brief:"
+    # An error that has been looked up in earlier sessions.
+    ERROR = "error:"
+    # A subagent whose task has been looked up.
+    SUBAGENT = "subagent:"
     # A holder id under which the session acts on the board.
     HOLDER = "holder:"
     SIGNAL = "signal:"

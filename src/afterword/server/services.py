@@ -11,7 +11,7 @@ from afterword.api.context import Context
 from afterword.api.dependencies import ServerInfo, SpoolDrainer, Upstream
 from afterword.board.notices import BoardNotices
 from afterword.brief.claims import HandoffClaims
-from afterword.brief.contributors import PromptHints, SessionBrief, ToolHints
+from afterword.brief.contributors import Hints, SessionBrief
 from afterword.capture.gap_filler import GapFiller
 from afterword.capture.outside_text import OutsideText
 from afterword.capture.private_values_by_user import PrivateValuesByUser
@@ -107,8 +107,7 @@ class Services:
             brief,
             claims,
             BoardNotices(self.system),
-            PromptHints(self.embedding),
-            ToolHints(self.embedding),
+            Hints(self.embedding, self.turn_logs),
         )
         return HookHandler(self.system, self.owners_store, recorder, contributors, brief, self.relay, self.context)
 

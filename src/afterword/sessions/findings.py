@@ -7,11 +7,11 @@ from itertools import islice
 
 from msgspec import Struct
 
-from afterword.model.event import Event, Kind
+from afterword.model.event import WRITTEN_BY_AGENT, Event, Kind
 from afterword.text import prose
 from afterword.text.quoting import paragraphs
 
-MAX_FINDING_CHARS, _MIN_FINDING_CHARS = 500, 40
+MAX_FINDING_CHARS, MIN_FINDING_CHARS = 500, 40
 _MAX_PLAN_PASSAGES, _MIN_PLAN_PASSAGE_CHARS = 60, 150
 _MIN_WEIGHT = 1.0
 # What each kind of text is worth, before its words are looked at.
@@ -29,6 +29,13 @@ class Finding(Struct, frozen=True, array_like=True):
     weight: float
 
 
+def may_hold_findings(event: Event) -> bool:
+    """Return whether an agent wrote the event's text. A plan that a program sent as a prompt is such a text."""
+    if event.kind is Kind.PROMPT:
+        return event.by_machine and bool(prose.plan_in(event.text))
+    return event.kind in WRITTEN_BY_AGENT
+
+
 def findings_in(event: Event, *, follows_evidence: bool) -> Iterator[Finding]:
     """Yield the findings in a reply, a subagent's report, a compaction summary or a commit's message.
 
@@ -37,10 +44,10 @@ def findings_in(event: Event, *, follows_evidence: bool) -> Iterator[Finding]:
     for position, paragraph in enumerate(paragraphs(event.text, MAX_FINDING_CHARS)):
         text = prose.without_narration(paragraph)
         # A message leads with its conclusion.
-        weight = _WEIGHTS[event.kind] + _weigh(text) + (0.5 if position == 0 else -0.15 * min(position, 8))
+        weight = _WEIGHTS[event.kind] + weigh(text) + (0.5 if position == 0 else -0.15 * min(position, 8))
         if follows_evidence:
             weight += 1.0
-        if weight >= _MIN_WEIGHT and len(text) >= _MIN_FINDING_CHARS:
+        if weight >= _MIN_WEIGHT and len(text) >= MIN_FINDING_CHARS:
             yield Finding(event.id, event.kind, event.order, text, round(weight, 2))
 
 
@@ -52,10 +59,10 @@ def plan_passages(plan: str) -> list[tuple[str, float]]:
     body = plan.partition("\n")[2] if plan.startswith("# ") else plan
     texts = list(islice(paragraphs(body, MAX_FINDING_CHARS, _MIN_PLAN_PASSAGE_CHARS), _MAX_PLAN_PASSAGES))
     places = [3 / (position + 1) + (1 if position >= len(texts) - 2 else 0) for position in range(len(texts))]
-    return [(text, round(_weigh(text) + place, 2)) for text, place in zip(texts, places, strict=True)]
+    return [(text, round(weigh(text) + place, 2)) for text, place in zip(texts, places, strict=True)]
 
 
-def _weigh(text: str) -> float:
+def weigh(text: str) -> float:
     """Return what a passage is worth by its own words: more if it is substantial, names things, or explains."""
     substance = min(len(text.encode()) / 120, 1.5) - 0.5
     names = min(len(_NAME.findall(text)), 3) / 4

@@ -71,7 +71,8 @@ class TurnLog(Struct, omit_defaults=True):
 
     def _add(self, event: Event, position: int) -> None:
         if event.kind is Kind.EPISODE:
-            self.marks.append(Mark(event.episode, event.order, event.text, event.title))
+            if event.episode:
+                self.marks.append(Mark(event.episode, event.order, event.text, event.title))
             return
         is_of_a_subagent = bool(event.subagent) and event.kind not in (Kind.TOOL, Kind.SUBAGENT, Kind.COMMIT)
         if is_of_a_subagent or event.kind in (Kind.START, Kind.END, Kind.COMPACTION):

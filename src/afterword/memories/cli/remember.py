@@ -9,7 +9,7 @@ from afterword.cli.command import Commands
 from afterword.cli.input import read_text_argument
 from afterword.cli.output import print_result
 from afterword.cli.replies import Event, Memory
-from afterword.memories.cli.common import describe_links, memory_route
+from afterword.memories.cli.common import describe_links
 from afterword.support.data_dir import find_data_dir
 
 commands = Commands()
@@ -78,9 +78,10 @@ def show(arguments: IdArguments) -> None:
 
 @commands.add("forget", IdArguments)
 def forget(arguments: IdArguments) -> None:
-    """Archive a memory."""
-    memory: Memory = call("POST", f"{memory_route(arguments.id)}/forget")
-    print_result(arguments, memory, f"Archived {memory['id']}. `afterword restore {memory['id']}` brings it back.")
+    """Archive a memory, or keep a finding out of hints."""
+    item = call("POST", "/local/forget", {"id": arguments.id})
+    archived = f"Archived {item['id']}. `afterword restore {item['id']}` brings it back."
+    print_result(arguments, item, archived if "path" in item else f"No hint will quote {item['id']} again.")
 
 
 def _format_memory(memory: Memory) -> str:

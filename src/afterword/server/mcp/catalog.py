@@ -2,6 +2,7 @@
 
 from afterword.api.tool import Tool
 from afterword.board.tools import BOARD_TOOLS
+from afterword.brief.tools import BRIEF_TOOLS
 from afterword.episodes.tools import EPISODE_TOOLS
 from afterword.episodes.why.tools import WHY_TOOLS
 from afterword.memories.tools import MEMORY_TOOLS
@@ -34,9 +35,8 @@ _ORDER = (
     "checkpoint",
     "signal",
 )
-_DECLARED = {
-    tool.name: tool for tool in (*SEARCH_TOOLS, *MEMORY_TOOLS, *SESSION_TOOLS, *EPISODE_TOOLS, *WHY_TOOLS, *BOARD_TOOLS)
-}
+_ALL = (*SEARCH_TOOLS, *MEMORY_TOOLS, *SESSION_TOOLS, *EPISODE_TOOLS, *WHY_TOOLS, *BRIEF_TOOLS, *BOARD_TOOLS)
+_DECLARED = {tool.name: tool for tool in _ALL}
 TOOLS = {name: _DECLARED[name] for name in sorted(_DECLARED, key=_ORDER.index)}
 
 
