@@ -136,6 +136,15 @@ def test_a_turn_that_was_taken_back_is_not_quoted(inside):
     assert new_session(inside).prompt(SYMPTOM) == ""
 
 
+def test_a_finding_that_the_agent_retracted_is_not_quoted(inside):
+    solve(inside)
+    old = inside.session("old", wants_brief=False)
+    old.prompt("it still happens")
+    old.reply("I was wrong about the floats for refunds. The bank truncates its statement.")
+
+    assert "rounds refunds" not in new_session(inside).prompt(SYMPTOM)
+
+
 def test_an_isolated_role_is_not_told_another_roles_findings(inside):
     solve(inside, role="builder")
 

@@ -17,7 +17,9 @@ from afterword.brief.topics import Topic
 from afterword.model.event import WRITTEN_BY_AGENT, Event, Kind
 from afterword.model.shown import ShownKind
 from afterword.model.vectors import Floats, Rows, Vector
+from afterword.search import retractions
 from afterword.search.filters import Filters, RowFilter
+from afterword.search.query import Query
 from afterword.sessions.findings import MAX_FINDING_CHARS, MIN_FINDING_CHARS, may_hold_findings, weigh
 from afterword.store.corpus import Corpus, Passage
 from afterword.text import prose
@@ -81,11 +83,18 @@ def findings_for(quoter: Quoter, topic: Topic, vector: Vector | None, threshold:
         return []
     with quoter.store.corpus(quoter.reader.project) as corpus:
         matches = match(corpus, topic, vector, quoter.reader.id, at)
-    if not matches or matches[0].evidence < threshold:
-        return []
+        if not matches or matches[0].evidence < threshold:
+            return []
+        sessions = {each.passage.item.session or "" for each in matches}
+        admissions = retractions.find(
+            corpus, Query(text=topic.text, vector=None, at=at), sessions, np.zeros(0, np.intp)
+        )
+    standing = [
+        each for each in _candidates(matches, topic) if not retractions.warning(each.event, each.text, admissions)
+    ]
     quotes = (
         quoter.quote(each.event, each.text)
-        for each in _distinct(_candidates(matches, topic))[:_MAX_TRIED]
+        for each in _distinct(standing)[:_MAX_TRIED]
         if ShownKind.IN_BRIEF.mark(each.event.id) not in quoter.reader.shown
     )
     # Chosen before those of earlier hints are taken out, or each repeat of a prompt would bring weaker ones.
