@@ -59,7 +59,7 @@ class Scratch:
         self.last_used = time.monotonic()
         self.headers = {"Authorization": f"Bearer {Path(status['token_file']).read_text()}"}
 
-    def rest(self, method, path, **body):
+    def rest(self, method, path, /, **body):
         if time.monotonic() - self.last_used > 3:  # The server closes idle connections.
             self.connection.close()
         self.connection.request(method, path, json.dumps(body) if body else None, self.headers)

@@ -4,6 +4,7 @@ Only the start of an edit's text is stored, and it may repeat lines that were th
 may have written it, and of several that have it, the first did.
 """
 
+import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -19,11 +20,14 @@ _MIN_DISTINCTIVE_CHARS = 12
 # A stored edit's lines may be cut, so only this much of a line is looked for.
 _COMPARED_CHARS = 80
 # A stored edit that is smaller than this was not cut.
-_WHOLE_EDIT_CHARS, _WHOLE_EDIT_LINES = 150, 8
+_WHOLE_EDIT_CHARS, _WHOLE_EDIT_LINES = 295, 14
 # Git's times are whole seconds.
 _SECOND = timedelta(seconds=1)
 _MAX_TIME_TO_A_COMMIT = timedelta(days=7)
 _MAX_EDITS_PLACED = 200
+_NEXT_LINES = 4
+# The agents' names for a tool that writes a whole file, as they open an event's title.
+_WRITES_A_FILE = re.compile(r"(?i)(?:fs_)?(?:write|create)")
 
 
 class Change(NamedTuple):
@@ -50,30 +54,19 @@ class Match(NamedTuple):
 
 def find_writer(records: ProjectRecords, change: Change, committers: Sequence[Committer] = ()) -> Match | None:
     """Return the best match for a change, given who made its commit, or None if nothing speaks for any."""
-    fresh = [each for each in change.edits if _is_fresh(each, change)]
     own = _committed_edits(records, change.edits, committers)
     candidates = [each for each in change.edits if each.id in own or _is_fresh(each, change)]
     # What a session committed earlier is only context, unless the commit is made of several.
     is_squash = any(each.evidence is Evidence.SQUASHED for each in committers)
-    for edits in (candidates if is_squash else fresh, candidates):
-        if edit := _first_with(edits, [change.line]):
-            return _match(records, edit, own.get(edit.id), [Evidence.TEXT], is_guess=False)
-
     possible = [each for each in candidates if not _rules_out(each, change.line)]
     likely = possible if is_squash else [each for each in possible if _is_fresh(each, change)] or possible
+    if edit := _first_with(likely, [change.line]) or _first_with(possible, [change.line]):
+        # It may only have repeated what an earlier edit wrote in a part that is not stored.
+        rivals = _rivals(records, [*(each for each in likely if each.order < edit.order), edit])
+        return _match(records, edit, own.get(edit.id), [Evidence.TEXT, *rivals], is_guess=bool(rivals))
     if any(each.id in own for each in likely):
-        return _match_by_commit(records, change, likely, own)
-    if edit := _first_with(likely, change.others):
-        return _match(records, edit, None, [Evidence.NEARBY_TEXT], is_guess=True)
-    older = [each for each in change.edits if change.commit is None or each.order <= change.commit.committed]
-    if edit := _first_with(older[::-1], [change.line] if change.line else change.others):
-        return _match(records, edit, None, [Evidence.OLDER_TEXT], is_guess=True)
-    if likely and (change.commit is None or change.commit.authored - likely[-1].order <= _MAX_TIME_TO_A_COMMIT):
-        return _match(records, likely[-1], None, [Evidence.TIME, *_rivals(records, likely)], is_guess=True)
-    if committer := next(iter(own.values()), None) or next(iter(committers), None):
-        doubt = Evidence.OTHER_TEXT if own else Evidence.NO_EDIT
-        return Match(committer.moment, [committer.evidence, doubt], is_guess=True, committer=committer)
-    return None
+        return _match_by_file(records, change, likely, own)
+    return _guess(records, change, likely) or _match_by_commit(own, committers)
 
 
 def find_writer_of_any(records: ProjectRecords, change: Change) -> Match | None:
@@ -85,18 +78,41 @@ def find_writer_of_any(records: ProjectRecords, change: Change) -> Match | None:
     return find_writer(records, change._replace(edits=possible))
 
 
-def _match_by_commit(
+def _guess(records: ProjectRecords, change: Change, likely: Sequence[Event]) -> Match | None:
+    """Return a guess by text from before the file's previous commit, or else by time."""
+    since, commit = change.since, change.commit
+    before = [each for each in change.edits if commit is None or each.order <= commit.committed]
+    older = [each for each in reversed(before) if since and each.order < since]
+    if edit := _first_with(older, [change.line] if change.line else change.others):
+        return _match(records, edit, None, [Evidence.OLDER_TEXT], is_guess=True)
+    if likely and (commit is None or commit.authored - likely[-1].order <= _MAX_TIME_TO_A_COMMIT):
+        return _match_by_file(records, change, likely, {})
+    return None
+
+
+def _match_by_file(
     records: ProjectRecords, change: Change, edits: Sequence[Event], own: dict[str, Committer]
 ) -> Match | None:
-    """Return the likeliest of the edits, some of which are by an episode that made the commit."""
-    nearby = _first_with(edits, change.others)
-    edit = nearby or next(each for each in reversed(edits) if each.id in own)
+    """Return the likeliest of some edits that lack the line's text. `own` has those whose episode made the commit."""
+    # Most of a file's lines come from the call that wrote all of it.
+    whole = next((each for each in edits if _WRITES_A_FILE.match(each.title)), None)
+    nearby = _first_with(edits, change.others[:_NEXT_LINES] if whole else change.others)
+    edit = nearby or whole or next((each for each in reversed(edits) if each.id in own), edits[-1])
     committer = own.get(edit.id)
     rivals = _rivals(records, edits)
+    without_text = Evidence.FILE if committer else Evidence.TIME
     is_guess = bool(rivals) or committer is None or committer.evidence is Evidence.SUBJECT
     return _match(
-        records, edit, committer, [Evidence.NEARBY_TEXT if nearby else Evidence.FILE, *rivals], is_guess=is_guess
+        records, edit, committer, [Evidence.NEARBY_TEXT if nearby else without_text, *rivals], is_guess=is_guess
     )
+
+
+def _match_by_commit(own: dict[str, Committer], committers: Sequence[Committer]) -> Match | None:
+    """Return a guess at a committer none of whose edits can have written the line."""
+    if (committer := next(iter([*own.values(), *committers]), None)) is None:
+        return None
+    doubt = Evidence.OTHER_TEXT if own else Evidence.NO_EDIT
+    return Match(committer.moment, [committer.evidence, doubt], is_guess=True, committer=committer)
 
 
 def _match(
@@ -149,11 +165,13 @@ def _rules_out(edit: Event, line: str) -> bool:
     written = edit.text.splitlines()
     if edit.action is not Action.EDIT or not written or not line.strip():
         return False
-    if len(edit.text) >= _WHOLE_EDIT_CHARS or len(written) >= _WHOLE_EDIT_LINES:
+    if len(edit.text) >= _WHOLE_EDIT_CHARS or len(written) >= _WHOLE_EDIT_LINES or "…" in edit.text:
         return False
     wanted = _squeezed(clean(line))
+    parts = [part for part in map(_squeezed, written) if part] or [""]
     # An edit may begin or end within a line.
-    return wanted not in _squeezed(edit.text) and not any(_squeezed(end) in wanted for end in (written[0], written[-1]))
+    is_part_of_it = parts[0] in wanted if len(parts) == 1 else wanted.endswith(parts[0]) or wanted.startswith(parts[-1])
+    return not is_part_of_it and wanted not in "".join(parts)
 
 
 def _is_distinctive(line: str) -> bool:

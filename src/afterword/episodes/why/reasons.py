@@ -9,7 +9,7 @@ from afterword.episodes.handoffs import edited_title
 from afterword.episodes.page_edits import find_page_edits, without_replaced
 from afterword.episodes.why.matching import Match
 from afterword.episodes.why.origins import OriginEpisode, Quotation
-from afterword.episodes.why.records import ProjectRecords
+from afterword.episodes.why.records import Moment, ProjectRecords
 from afterword.model.event import Kind, Outcome
 from afterword.model.session import Session
 from afterword.sessions.outline import NOT_TYPED, last_word_first
@@ -55,7 +55,7 @@ def describe_match(records: ProjectRecords, match: Match, topic: Topic, known_me
     said = [*_requests(earlier), *_plan_passages(earlier, topic)]
     # What a person took off a session's page is not told.
     quotations = [each for each in said if all(edit.keeps(each.text, "") for edit in edits)]
-    quotations += [*_findings(summary, turn, topic), *_commit_message(records, match, known_message)]
+    quotations += [*_findings(summary, match.moment, topic), *_commit_message(records, match, known_message)]
     return OriginEpisode(
         id=episode.id,
         title=edited_title(records.store, records.project, episode) or episode.title,
@@ -84,8 +84,12 @@ def _works(records: ProjectRecords, match: Match) -> list[tuple[Session, Work]]:
 
 
 def _requests(turns: Sequence[Turn]) -> Iterator[Quotation]:
-    """Yield the first request that names a subject, the last one, and the last turn's prompt unless it is assent."""
-    named = [each for each in turns if each.terms]
+    """Yield the first request that names a subject, the last one, and the last turn's prompt unless it is assent.
+
+    Requests from before an earlier commit were for other changes, and count only if no later one says anything.
+    """
+    start = max((place + 1 for place, each in enumerate(turns[:-1]) if each.commits), default=0)
+    named = [each for each in turns[start:] if each.terms] or [each for each in turns if each.terms][:1]
     last = [each for each in turns[-1:] if each.prompt_kind is not PromptKind.FILLER]
     for turn in {each.prompt.text: each for each in [*named[:1], *named[-1:], *last]}.values():
         kind = "correction" if turn.prompt.is_correction else "request"
@@ -105,11 +109,18 @@ def _plan_passages(turns: Sequence[Turn], topic: Topic) -> Iterator[Quotation]:
         yield Quotation(_PLAN_KINDS.get(plan.outcome, "plan"), clip(text, MAX_QUOTED_CHARS), plan.time, plan.event)
 
 
-def _findings(summary: Summary, own: Turn, topic: Topic) -> Iterator[Quotation]:
-    """Yield the findings that bear most on the code, the last word first. Those of its own turn need not name it."""
+def _findings(summary: Summary, moment: Moment, topic: Topic) -> Iterator[Quotation]:
+    """Yield the findings that bear most on the code, the last word first.
+
+    What the agent said last before the change, and the opening of its turn's last reply, need not name the code.
+    """
+    own = [each for each in moment.turn.findings if each.kind is Kind.REPLY]
+    before = [each for each in own if each.time <= moment.time]
+    closest = [each for each in before if each.event == before[-1].event][:1]
+    closest += [each for each in own if each.event == moment.turn.reply_id][:1]
     scores = {}
     for each in summary.findings:
-        relevance = topic.relevance(each.text) + (_MIN_RELEVANCE if each in own.findings else 0)
+        relevance = topic.relevance(each.text) + (1 if each in own else 0) + (1 if each in closest else 0)
         if relevance >= _MIN_RELEVANCE and each.kind is not Kind.COMMIT:
             scores[each] = relevance + each.weight / 2
     distinct = {each.text: each for each in scores}.values()
