@@ -40,7 +40,7 @@ def load(post, project):
     return {ours: theirs for theirs, ours in ids.items()}
 
 
-def rankings(place, names):
+def rankings(place, names, saved):
     def afterword(mode):
         def rank(query):
             reply = place.rest("POST", "/v1/search", project="shop", query=query, mode=mode, now=NOW, per_session=1)
@@ -48,7 +48,7 @@ def rankings(place, names):
 
         return rank
 
-    notes = [(note["id"], " ".join([note["text"], *note.get("files", [])])) for note in rows("notes")]
+    notes = [(note["id"], " ".join([note["text"], *note.get("files", [])])) for note in saved]
     events = [(session["id"], event["text"]) for session in rows("sessions") for event in session["events"]]
     sessions = [
         (session["id"], "\n".join(event["text"] for event in session["events"])) for session in rows("sessions")
@@ -62,7 +62,7 @@ def rankings(place, names):
         "Afterword, hybrid": afterword("hybrid"),
         "Afterword, keyword": afterword("keyword"),
         "Afterword, semantic": afterword("semantic"),
-        "MiniLM alone": baseline(MiniLm, [(note["id"], note["text"]) for note in rows("notes")] + events),
+        "MiniLM alone": baseline(MiniLm, [(note["id"], note["text"]) for note in saved] + events),
         "agentmemory-like": baseline(AgentmemoryLike, notes + sessions),
     }
 
@@ -105,17 +105,38 @@ def report_hints(place, names, prompts, unanswerable):
     print(f"Loading every note would take {every_note:,}.\n")
 
 
+def report_paraphrases(place, names):
+    """Add notes that were written without sight of the ranking, and look for each by its paraphrase."""
+    fresh = rows("paraphrases")
+    for note in fresh:
+        names[place.rest("POST", "/v1/memories", project="shop", text=note["text"], type=note["type"])["id"]] = note[
+            "id"
+        ]
+    place.settle()
+    ranks = {
+        name: [(rank(note["query"]), note["id"]) for note in fresh]
+        for name, rank in rankings(place, names, rows("notes") + fresh).items()
+    }
+    found = [
+        [name, *(sum(id in ranked[:depth] for ranked, id in each) for depth in (1, 5))] for name, each in ranks.items()
+    ]
+    table(["Ranking", f"First, of {len(fresh)}", "In the top five"], found)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["dev", "frozen"], help="tune on dev only")
+    parser.add_argument("part", choices=["dev", "frozen", "paraphrases"], help="tune on dev only")
     parser.add_argument("--postgres", action="store_true", help="write to PostgreSQL, and search there")
     part, on_postgres = (options := parser.parse_args()).part, options.postgres
-    questions = rows(f"questions-{part}")
     with scratch_on_postgres() if on_postgres else scratch() as place:
         names = load(lambda path, **body: place.rest("POST", path, **body), "shop")
         place.command("project", "join", "shop")
         place.settle()
-        report_search(questions, rankings(place, names))
+        if part == "paraphrases":
+            report_paraphrases(place, names)
+            return
+        questions = rows(f"questions-{part}")
+        report_search(questions, rankings(place, names, rows("notes")))
         report_hints(
             place, names, rows(f"prompts-{part}"), [each["query"] for each in questions if each["kind"] == "none"]
         )

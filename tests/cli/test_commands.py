@@ -57,7 +57,7 @@ def test_links_filters_and_explanations(machine):
     assert "It is superseded." in machine.run("search", "port", "--status=superseded").stdout
     assert new["id"] in machine.run("search", "port", "--file=db.toml", "--type=fact", "--since=2020-01-01").stdout
     assert "Nothing found" in machine.run("search", "port", "--as-of=2020-01-01").stdout
-    assert re.search(r"score \d\.\d+: passage \+0\.\d+, session", machine.run("search", "port", "--explain").stdout)
+    assert re.search(r"score \d\.\d+: passage \+0\.\d+, turn", machine.run("search", "port", "--explain").stdout)
     assert "Search  by keyword only" in machine.run("status").stdout
     assert "There is no file db.tmol here" in machine.run("remember", "It has a pool.", "--file=db.tmol").stdout
 

@@ -270,7 +270,7 @@ def test_old_handoffs_expire(inside):
 def test_a_forgotten_session_is_neither_offered_nor_found(inside):
     inside.session("first").leave_a_task()
     inside.settle()
-    [page] = [result for result in inside.search("CSV") if result.type == "session"]
+    [page] = inside.search("CSV", type="session")
 
     inside.do(edit.forget, id=page.id)
 

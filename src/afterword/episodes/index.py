@@ -2,6 +2,7 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Container
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -38,12 +39,7 @@ class EpisodeIndex:
 
     def of(self, store: ScopedStore, project: str, at: datetime) -> Grouping:
         """Return the project's episodes, without the sessions that are forgotten."""
-        key = (self._system.generation(), project, store.visibility.user, store.visibility.only_role)
-        with self._lock:
-            cached = self._cached.setdefault(key, _Cached())
-            self._cached.move_to_end(key)
-            if len(self._cached) > _MAX_CACHED_PROJECTS:
-                self._cached.popitem(last=False)
+        cached = self._cached_for(store, project)
         with cached.lock:
             forgotten = store.forgotten_sessions(project, at)
             versions = {each for each in store.session_versions(project) if each.id not in forgotten}
@@ -53,6 +49,12 @@ class EpisodeIndex:
                 cached.grouping = Grouping(sessions, cached.grouping)
                 cached.sessions, cached.versions = sessions, versions
             return cached.grouping
+
+    def last_grouped(self, store: ScopedStore, project: str) -> tuple[Grouping, Container[SessionVersion]]:
+        """Return what `of` last returned, which may be out of date, and the versions of its sessions."""
+        cached = self._cached_for(store, project)
+        with cached.lock:
+            return cached.grouping, cached.versions
 
     def works(self, store: ScopedStore, project: str, episode: Episode, limit: int) -> list[tuple[Session, Work]]:
         """Return the episode's first session and its latest ones, at most `limit` in all, each with its turns in it."""
@@ -65,6 +67,15 @@ class EpisodeIndex:
             if own := [turn for turn in log.turns if turn.id in turns]:
                 works.append((session, Work(log, own)))
         return works
+
+    def _cached_for(self, store: ScopedStore, project: str) -> _Cached:
+        key = (self._system.generation(), project, store.visibility.user, store.visibility.only_role)
+        with self._lock:
+            cached = self._cached.setdefault(key, _Cached())
+            self._cached.move_to_end(key)
+            if len(self._cached) > _MAX_CACHED_PROJECTS:
+                self._cached.popitem(last=False)
+        return cached
 
     def _read(self, store: ScopedStore, project: str, versions: list[SessionVersion]) -> dict[str, SessionEntry]:
         """Return the sessions' segments: as stored if those are up to date, or else derived now."""

@@ -2,17 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import datetime
 
-from afterword.episodes.grouping import Grouping
-from afterword.episodes.index import EpisodeIndex
 from afterword.model.event import Event
 from afterword.search import excerpts, retractions
 from afterword.search.excerpts import Paragraph
 from afterword.search.query import EpisodeName, Hit
 from afterword.search.selection import Candidate
 from afterword.store.corpus import Passage
-from afterword.store.protocol import ScopedStore
 from afterword.text import prose
 from afterword.text.strings import clip, headline
 from afterword.text.terms import count_content_terms
@@ -20,28 +16,10 @@ from afterword.text.terms import count_content_terms
 # Results share their space: this much for each one's title and text, and at most that much for one text.
 BYTES_PER_RESULT, MAX_ANSWER_BYTES = 800, 2000
 _MAX_TITLE_BYTES = 70
-# What a result's own score counts for, when its paragraphs compete with those of others for space.
-RESULT_WEIGHT = 1.0
 # A later result with this share of an earlier one's score is as good.
 NEAR_EQUAL = 0.9
 # Paragraphs with this share of their terms in common are on one subject.
 _SAME_SUBJECT = 0.4
-
-
-class EpisodeFinder:
-    """Names the episodes of one search's events."""
-
-    def __init__(self, index: EpisodeIndex | None, store: ScopedStore, at: datetime) -> None:
-        self._index, self._store, self._at = index, store, at
-        self._groupings: dict[str, Grouping] = {}
-
-    def find(self, event: Event) -> EpisodeName | None:
-        if self._index is None:
-            return None
-        if event.project not in self._groupings:
-            self._groupings[event.project] = self._index.of(self._store, event.project, self._at)
-        episode = self._groupings[event.project].during(event.session, event.order)
-        return EpisodeName(episode.id, episode.title) if episode else None
 
 
 @dataclass
@@ -125,9 +103,9 @@ def _fill(answers: list[_Answer]) -> None:
     """Add the best further paragraphs to the answers, as far as their shared space goes."""
     bytes_left = sum(BYTES_PER_RESULT - len(each.hit.asked.encode()) - each.shown[0].size for each in answers)
     spare = [(paragraph, answer) for answer in answers for paragraph in answer.spare]
-    spare.sort(key=lambda pair: -(pair[0].score + RESULT_WEIGHT * pair[1].hit.score))
+    spare.sort(key=lambda pair: -(pair[0].score + pair[1].hit.score))
     for paragraph, answer in spare:
-        if paragraph.size > min(bytes_left, MAX_ANSWER_BYTES - sum(each.size for each in answer.shown)):
+        if paragraph.size > bytes_left or paragraph.size + sum(each.size for each in answer.shown) > MAX_ANSWER_BYTES:
             continue
         is_repeat = any(other.repeats(paragraph) for other in answers if answer.is_same_work(other))
         if not is_repeat and paragraph.says_something:

@@ -12,8 +12,7 @@ from afterword.text.terms import index_terms
 _MAX_PARAGRAPH_CHARS = 400
 # A shorter paragraph is shown only if it holds most of the query.
 _MIN_PARAGRAPH_BYTES, _MOST_OF_THE_QUERY = 40, 0.75
-COVERAGE_WEIGHT = 0.5
-_BLOCK = re.compile(r"\S.*?(?=\n[ \t]*\n|\Z)", re.DOTALL)
+_BLOCK = re.compile(r"\S.*(?:\n[ \t]*\S.*)*")
 _GAP = "\n…\n"
 
 
@@ -25,6 +24,8 @@ class Paragraph(NamedTuple):
     place: int
     start: int
     stop: int
+    # The bytes that it adds to an excerpt.
+    size: int
     terms: frozenset[str]
     coverage: float
     score: float
@@ -32,11 +33,6 @@ class Paragraph(NamedTuple):
     @property
     def text(self) -> str:
         return self.passage.text[self.start : self.stop]
-
-    @property
-    def size(self) -> int:
-        """The bytes that it adds to an excerpt."""
-        return len(self.text.encode()) + len(_GAP.encode())
 
     @property
     def says_something(self) -> bool:
@@ -54,9 +50,10 @@ def paragraphs(passages: Sequence[tuple[Passage, float]], term_shares: Mapping[s
     found = []
     for place, (passage, score) in enumerate(passages):
         for start, stop in _paragraph_spans(passage.text):
-            terms = frozenset(index_terms(passage.text[start:stop]))
+            text = passage.text[start:stop]
+            size, terms = len((text + _GAP).encode()), frozenset(index_terms(text))
             coverage = sum(term_shares[term] for term in terms & term_shares.keys())
-            found.append(Paragraph(passage, place, start, stop, terms, coverage, score + COVERAGE_WEIGHT * coverage))
+            found.append(Paragraph(passage, place, start, stop, size, terms, coverage, score + coverage))
     return sorted(found, key=lambda each: -each.score)
 
 

@@ -10,9 +10,10 @@ from afterword.model.vectors import Floats, Rows, Vector
 from afterword.search import keyword
 from afterword.search.dates import Period, named_period
 from afterword.search.filters import RowFilter
+from afterword.search.languages import search_terms
 from afterword.store.corpus import Corpus
 from afterword.text import entities
-from afterword.text.terms import count_content_terms, exact_term, query_terms
+from afterword.text.terms import count_content_terms, exact_term
 
 CANDIDATES = 300
 _MAX_PHRASE_CHECKS = 30
@@ -59,7 +60,7 @@ def gather(
     Up to `count` each are found by keyword, by vector and by date.
     """
     names = {exact_term(entity.name) for entity in entities.entities(text)[-_MAX_NAMES:]}
-    terms = list(dict.fromkeys([*sorted(names), *query_terms(text)])) if by_keyword else []
+    terms = list(dict.fromkeys([*sorted(names), *search_terms(text)])) if by_keyword else []
     words = keyword.score(corpus, terms, names)
     period = named_period(text, at.date())
 

@@ -10,6 +10,7 @@ from afterword.memories.strength import strengths
 from afterword.model.memory import LIVE, Memory, Status
 from afterword.model.passages import is_generated
 from afterword.search import answers, features, graph, ranking
+from afterword.search.episode_finder import EpisodeFinder
 from afterword.search.filters import RowFilter
 from afterword.search.languages import readable_share
 from afterword.search.query import Hit, Mode, Query
@@ -33,7 +34,8 @@ def search_all(
     """Return the best hits across the projects, best first. With `episodes`, each event's hit names its episode."""
     candidates = [each for project in projects if project for each in _candidates(store, settings, project, query)]
     candidates.sort(key=lambda each: -each.hit.score)
-    return answers.choose(candidates, query.limit, answers.EpisodeFinder(episodes, store, query.at).find)
+    episode_of = EpisodeFinder(episodes, store, query.at).find if episodes else lambda _: None
+    return answers.choose(candidates, query.limit, episode_of)
 
 
 def _candidates(store: ScopedStore, settings: Settings, project: str, query: Query) -> list[Candidate]:

@@ -81,7 +81,7 @@ def _result(
     return Result(
         id=item.id,
         type=item.type if isinstance(item, Memory) else item.kind,
-        title=_title(hit),
+        title=title_of(hit),
         text=hit.passage.text,
         session=item.session,
         score=round(hit.score, 4),
@@ -102,7 +102,7 @@ def _result(
     )
 
 
-def _title(hit: Hit) -> str:
+def title_of(hit: Hit) -> str:
     """Return the first of a hit's possible titles that is not just the start of its text, if there is one."""
     item, text = hit.passage
     own = item.title or headline(item.text)

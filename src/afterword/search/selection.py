@@ -19,9 +19,7 @@ from afterword.search.ranking import Ranking
 from afterword.store.corpus import Corpus, Passage, rows_of_turn
 from afterword.text import prose
 
-PASSAGES_PER_TURN = 6
-# A passage of this many terms or more gets this much for its substance.
-_SUBSTANTIAL_TERMS, SUBSTANCE_WEIGHT = 100, 0.3
+PASSAGES_PER_TURN = 5
 # The share of a query from which a passage holds all of it.
 _WHOLE = 0.95
 _QUESTION = re.compile(r"(?i)[?？]\s*$|^\s*(?:why|how|what|which|when|where|who)\b")
@@ -178,13 +176,13 @@ class Selection:
         rows = rows[np.isin(corpus.passages["type"][rows], [*self._agent_types, corpus.code(Kind.PROMPT)])]
         rows = rows[self._row_filter.allows(rows)]
         held = corpus.passages.take(rows)
-        scores = words.coverage[rows] + SUBSTANCE_WEIGHT * np.minimum(held["length"] / _SUBSTANTIAL_TERMS, 1)
+        scores = words.coverage[rows]
         if vector:
             scores += self._meaning_weight * corpus.similarity(vector, rows)
         best = {}
         for turn in turns:
             own = np.flatnonzero(held["turn"] == turn)
-            own = own[np.argsort(-scores[own], kind="stable")[:PASSAGES_PER_TURN]]
+            own = own[np.lexsort((-held["length"][own], -scores[own]))[:PASSAGES_PER_TURN]]
             own = own[np.lexsort((own, held["time"][own]))]
             best[turn] = dict(zip(rows[own].tolist(), scores[own].tolist(), strict=True))
         return best, dict(zip(corpus.passages["turn"][prompts].tolist(), prompts.tolist(), strict=True))

@@ -13,6 +13,7 @@ from afterword.model.event import Event, Kind
 from afterword.model.memory import Actor, Memory
 from afterword.model.session import Session
 from afterword.store.sql.database import MAX_KEY_CHARS, Words, Writer
+from afterword.text.admissions import ADMISSION_TERM, admits_a_mistake
 from afterword.text.terms import spaced_terms
 
 decode_memory = msgspec.json.Decoder(Memory).decode
@@ -152,6 +153,8 @@ class SearchRows:
         for position, (start, stop) in enumerate(passages.spans(text)):
             is_labelled = position == 0 and labels.strip() and labels not in text
             terms = spaced_terms(f"{text[start:stop]} {labels}" if is_labelled else text[start:stop])
+            if kind is Kind.REPLY and admits_a_mistake(text[start:stop]):
+                terms += f" {ADMISSION_TERM}"
             tier = passages.tier(item, position, session_used_tools=used_tools)
             digest = _hash(passages.text_to_embed(item, start, stop)) if tier else None
             row = (
