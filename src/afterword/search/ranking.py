@@ -60,7 +60,7 @@ def rank(
     if cosine.any():
         evidence = _best(np.maximum(cosine / AGREEING_COSINE, features.coverage), group)
         agreement = (1 - trust + trust * np.minimum(evidence, 1) ** 2).astype(np.float32)
-        cosine = trust * np.where(cosine == 0, IMPLIED_COSINE * features.coverage**2, cosine)
+        cosine = (trust * np.where(cosine == 0, IMPLIED_COSINE * features.coverage**2, cosine)).astype(np.float32)
     own: dict[str, Floats] = {
         "passage": settings.weight_passage * agreement * _sharpened(features.passage * weight),
         "turn": settings.weight_turn * agreement * _sharpened(features.turn * page_weight),
