@@ -154,14 +154,15 @@ def test_the_writer_is_told_from_a_later_session_that_repeated_the_line_and_comm
     assert [(session, is_guess) for session, _, is_guess in verdicts(inside)] == [("one", False)]
 
 
+@pytest.mark.parametrize("next_request", ["Give the settings page a dark theme", REQUEST])
 @pytest.mark.parametrize(("repeated", "evidence"), [(LINE, "text rivals"), (LONG, "time rivals")])
-def test_an_earlier_write_of_the_whole_file_makes_the_answer_a_guess(inside, cart, repeated, evidence):
+def test_an_earlier_write_of_the_whole_file_makes_the_answer_a_guess(inside, cart, repeated, evidence, next_request):
     first = agent(inside, 11)
     first.prompt(REQUEST)
     first.tool("Write", file_path=str(cart), content=LONG + NEW)
     first.reply(CAUSE)
     later = agent(inside, 2, "two")
-    later.prompt("Give the settings page a dark theme")
+    later.prompt(next_request)
     later.edit("theme.css")
     later.edit("cart.py", repeated)
     cart.write_text(OLD + NEW)

@@ -139,9 +139,9 @@ def _committed_edits(
 
 
 def _rivals(records: ProjectRecords, edits: Sequence[Event]) -> list[Evidence]:
-    """Return the doubt that the edits are of several episodes, if they are."""
+    """Return the doubt that the edits are of several sessions or episodes, if they are."""
     moments = filter(None, map(records.moment_of, edits[-_MAX_EDITS_PLACED:]))
-    return [Evidence.RIVALS] if len({each.episode.id for each in moments}) > 1 else []
+    return [Evidence.RIVALS] if len({(each.episode.id, each.session.id) for each in moments}) > 1 else []
 
 
 def _is_fresh(edit: Event, change: Change) -> bool:

@@ -40,7 +40,7 @@ _SENTENCES = {
     Evidence.TIME: "It edited the file after the file's previous commit, and a person may have too.",
     Evidence.OTHER_TEXT: "Its recorded edits of the file lack this text: a command or a person may have written it.",
     Evidence.NO_EDIT: "No edit of the file is recorded: a command or a person may have written it.",
-    Evidence.RIVALS: "Another episode edited the file in that time too.",
+    Evidence.RIVALS: "Another session or episode edited the file in that time too.",
 }
 
 
