@@ -78,8 +78,10 @@ def cart(inside):
 @pytest.mark.contract
 def test_a_line_leads_to_its_episode_and_reasons(inside):
     plan = (
-        "# Refunds\n\nIn cart.py, round each refund up, since the bank compares it with the charge.\n\n"
-        "Later the settings page should get a darker colour for its headings."
+        "# Refunds\n\nIn cart.py, round each refund up, since the bank compares it with the charge. "
+        "Where the two differ by a single cent, it sends the whole batch back to us on the next day.\n\n"
+        "Later the settings page should get a darker colour for its headings, which several people find hard "
+        "to make out in daylight, and a larger font for the small print at its foot."
     )
     planner = agent(inside, 10.2)
     planner.prompt(REQUEST)
