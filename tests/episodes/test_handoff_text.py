@@ -40,6 +40,7 @@ def test_a_cause_outlasts_the_conversation_that_follows_it(inside):
 def test_what_the_conversation_quotes_is_not_told_twice(inside):
     agent = investigate(inside, 1)
     agent.prompt("No, leave the cache's format alone")
+    agent.reply("All right.")
     agent.prompt("Convert the times when they are read from the cache")
 
     brief = inside.brief()
@@ -233,10 +234,14 @@ def test_the_goal_says_when_the_work_has_moved_on_from_it(inside):
     agent.prompt("also show the zone beside each hour of the weekly table")
     for number in range(120):
         agent.edit("table.py")
-        agent.reply(f"Column {number} of the table now has its zone, as the others have, and nothing else changed:")
+        agent.reply(f"Column {number} of the table now has its zone, as the others have, and nothing else changed.")
     agent.prompt("keep the widths")
 
-    assert "After a commit the user asked: “also show the zone" in section(inside.brief(), "Goal")
+    goal = section(inside.brief(), "Goal").splitlines()
+
+    assert goal[0] == "The latest request: “keep the widths”"
+    assert goal[-2] == f"Before its commits, the work began with: {GOAL}"
+    assert goal[-1].startswith("After a commit the user asked: “also show the zone")
 
 
 def test_a_plan_is_quoted_for_what_is_still_to_do(inside):
@@ -260,3 +265,19 @@ def test_a_step_that_was_deleted_is_not_told_as_done(inside):
         agent.tool("TaskUpdate", taskId=str(number), status=status)
 
     assert section(inside.brief(), "Its plan") == "- [ ] Quote commas"
+
+
+def test_a_bare_yes_comes_with_what_it_agreed_to(inside):
+    agent = investigate(inside, 0)
+    agent.reply("We could keep an offset beside each time. Shall I?")
+    agent.prompt("はい")
+    for number in range(150):
+        agent.edit(f"part{number % 3}.py")
+        agent.passes(f"./convert {number}")
+        agent.send("StopFailure", error="overloaded", last_assistant_message=f"Overloaded, attempt {number} of many.")
+    agent.passes("rm part0.py")
+
+    brief = inside.brief()
+
+    assert "“はい”" in section(brief, "Goal") and "keep an offset beside each time" in section(brief, "Goal")
+    assert "`part0.py` (removed)" in section(brief, "Files changed")

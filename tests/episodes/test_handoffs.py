@@ -151,7 +151,7 @@ def test_going_back_to_an_earlier_task_restores_its_goal_and_corrections(inside)
 
     brief = inside.session("last").start()
 
-    assert section(brief, "Goal") == GOAL
+    assert section(brief, "Goal").startswith(f"{GOAL}\n")
     assert "No, don't use pandas." in brief
 
 
@@ -170,7 +170,7 @@ def test_a_session_that_resumes_learns_what_its_successor_did(inside):
 
     assert "Another session has worked on this since" in resumed
     for brief in (resumed, inside.session("third").start()):
-        assert section(brief, "Goal") == GOAL
+        assert section(brief, "Goal").splitlines()[0] == GOAL
         assert section(brief, "Files changed") == "`export.py`, `money.py`"
         assert "don't use floats" in brief
         assert "Still failing" not in brief

@@ -192,7 +192,7 @@ def test_the_latest_request_stands_beside_the_first(inside, agent):
     assert "## Next step" not in inside.brief()
     agent.prompt("also fix the typo in the licence")
 
-    assert section(inside.brief(), "The latest conversation").endswith("- User: also fix the typo in the licence")
+    assert section(inside.brief(), "Goal").endswith("\nThe latest request: “also fix the typo in the licence”")
     assert inside.brief().count("licence") == 1
     assert "The last prompt has no answer." in inside.brief()
 
@@ -279,7 +279,7 @@ def test_files_changed_from_the_shell_count(inside, agent):
     agent.prompt("Fix the export")
     agent.passes("sed -i 's/a/b/' src/a.py && cat > src/b.py <<'EOF'\nif x > y: rm z\nEOF\ngit rm c.py; ls > /dev/null")
 
-    assert section(inside.brief(), "Files changed") == "`src/a.py`, `src/b.py`, `c.py`"
+    assert section(inside.brief(), "Files changed") == "`src/a.py`, `src/b.py`, `c.py` (removed)"
 
 
 def test_the_page_follows_the_session_until_a_person_edits_it(inside):

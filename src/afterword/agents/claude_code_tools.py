@@ -65,7 +65,7 @@ def tool_event(base: RawEvent, name: str, arguments: Payload, output: str, faile
                 # The record is the same if the user approves the plan and has it carried out in a new session.
                 return replace(event, outcome=Outcome.UNKNOWN, text="")
             return as_declined(event, reason[1] if reason else "")
-        if output.startswith(_CANCELLED):
+        if output.startswith(_CANCELLED) and event.action is Action.COMMAND:
             return replace(event, outcome=Outcome.UNKNOWN, files=())
         if _BLOCKED.search(output[:500]):
             return replace(event, outcome=Outcome.BLOCKED)

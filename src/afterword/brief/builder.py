@@ -51,7 +51,7 @@ _MAX_RELATED, _FIRST_RELATED = 8, 3
 _MAX_LEADING = 10
 _MAX_PINNED = 60
 # The most of a brief that these can take from a handoff.
-_RULES_SHARE, _MEMORIES_SHARE = 0.3, 0.08
+_RULES_SHARE, _MEMORIES_SHARE = 0.3, 0.15
 _MAX_TEAM_MEMORIES = 8
 # The time to embed a text grows with its length, and hooks wait for it.
 MAX_TOPIC_CHARS = 300
@@ -118,7 +118,9 @@ class BriefBuilder:
         others = self._by_heading(related() if related else [], strongest)
         for heading, memories in others.items():
             for position, (memory, line) in enumerate(zip(memories, self.lines(memories), strict=True)):
-                rank = Rank.IMPORTANT if position < _SECTIONS[heading][1] else Rank.USEFUL
+                # A lesson comes back when its command fails, and a habit is seldom worth a handoff's room.
+                is_derived = handoff is not None and memory.origin is Origin.TOOL and not memory.edited_by_hand
+                rank = Rank.IMPORTANT if position < _SECTIONS[heading][1] and not is_derived else Rank.USEFUL
                 items.append(Item(heading, line, rank, memory.id))
         items += last
         if handoff:
@@ -275,11 +277,11 @@ class BriefBuilder:
 def _room_for_handoff(others: list[Item], budget_bytes: int) -> int:
     """Return the bytes that a brief's other items leave to its handoff.
 
-    Pins keep their place, and the user's rules up to a share. Other memories get less, since hints bring them later.
+    Pins keep their place, and the user's rules up to a share. Other saved memories get less: hints bring them later.
     """
     pins = [item for item in others if item.rank is Rank.ESSENTIAL]
     rules = [item for item in others if item.rank is Rank.IMPORTANT and item.heading in (_PREFERENCES, _TEAM)]
-    rest = [item for item in others if item not in pins and item not in rules]
+    rest = [item for item in others if item.rank is Rank.IMPORTANT and item not in rules]
     room = budget_bytes - size_in_bytes(pins)
     kept = choose(rules, int(room * _RULES_SHARE)) + choose(rest, int(room * _MEMORIES_SHARE))
     return max(room - size_in_bytes(kept), budget_bytes // 4)

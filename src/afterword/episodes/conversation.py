@@ -10,13 +10,13 @@ from afterword.model.event import Action, Event, Kind, Outcome
 from afterword.sessions.outline import NOT_TYPED
 from afterword.sessions.subjects import plan_title
 from afterword.text import prose, shell
-from afterword.text.command_output import error_lines, tally
+from afterword.text.command_output import clear_error, tally
 from afterword.text.quoting import excerpt, plain_lines
 from afterword.text.strings import clip, code
 
-_MAX_PROMPT_CHARS, _MAX_REPLY_BYTES, _MAX_LAST_REPLY_BYTES = 1000, 1800, 3200
+_MAX_PROMPT_CHARS, _MAX_REPLY_BYTES, _MAX_LAST_REPLY_BYTES = 1000, 1800, 4400
 AGENT = "Agent"
-_MAX_COMMANDS, _MAX_FILES = 3, 8
+_MAX_COMMANDS, _MAX_FILES = 2, 8
 # The last few replies are quoted whatever they say.
 _LAST_REPLIES, _MAX_ANNOUNCEMENT_CHARS = 3, 120
 _PLUMBING = re.compile(r" 2>&1(?: \| (?:head|tail) -n? ?\d+)?$")
@@ -106,7 +106,7 @@ def _is_plain_call(event: Event) -> bool:
 def _message(event: Event, reply_bytes: int) -> Line:
     match event.kind:
         case Kind.REPLY:
-            return Line(event.id, AGENT, "\n".join(plain_lines(event.text, max_code_chars=reply_bytes // 3))).shortened(
+            return Line(event.id, AGENT, "\n".join(plain_lines(event.text, max_code_chars=reply_bytes // 2))).shortened(
                 reply_bytes
             )
         case Kind.PROMPT:
@@ -156,7 +156,8 @@ def _describe_calls(calls: Sequence[Event], names: Mapping[str, str], *, is_last
         parts.append(f"failed to edit {_files(unedited)}")
     if commands:
         parts.append(
-            "ran " + ", ".join(_describe_command(each, with_output=is_last and each is calls[-1]) for each in commands)
+            "ran "
+            + " and then ".join(_describe_command(each, with_output=is_last and each is calls[-1]) for each in commands)
         )
     if is_last:
         if read := [path for each in calls if each.action is Action.READ for path in each.files]:
@@ -177,7 +178,7 @@ def _only_inspects(command: Event) -> bool:
 def _describe_command(command: Event, *, with_output: bool) -> str:
     text = code(_PLUMBING.sub("", command.command or command.title), 100)
     if command.outcome is Outcome.FAILED:
-        error = "".join(error_lines(command.text, 1))
+        error = clear_error(command.text)
         return f"{text}, which failed" + (f" with {code(error, 140)}" if error else "")
     if command.outcome is Outcome.BLOCKED:
         return f"{text}, which was refused"

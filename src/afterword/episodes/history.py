@@ -5,6 +5,8 @@ import re
 from collections.abc import Container, Iterator, Sequence
 from itertools import accumulate, takewhile
 
+from msgspec.structs import replace
+
 from afterword.episodes.conversation import AGENT, Line
 from afterword.episodes.handoffs import Handoff
 from afterword.episodes.page_edits import without_replaced
@@ -18,9 +20,11 @@ from afterword.sessions.outline import (
     render_message,
 )
 from afterword.sessions.subjects import subject_terms
-from afterword.sessions.summary import Summary
+from afterword.sessions.summary import CurrentRequests, Summary
 from afterword.text.items import Item, Rank
 from afterword.text.packing import choose, heading_bytes, size_in_bytes
+from afterword.text.quoting import excerpt
+from afterword.text.strings import clip
 
 CONVERSATION = "The latest conversation"
 OWN_STATE = "Where this session stands"
@@ -31,8 +35,8 @@ _PLAN_SHARE, _CONVERSATION_SHARE_BESIDE_A_PLAN, _OLD_PLAN_SHARE = 0.36, 0.25, 0.
 _MAX_BYTES_BEFORE = 1200
 _FIRST_FINDINGS, _MAX_FINDINGS = 6, 16
 _MIN_REPLY_BYTES = 300
-_MAX_TURNING_POINT_CHARS = 400
-_FILE_NAME = re.compile(r"[/`]([\w.-]+\.[a-z]{1,5})`")
+_MAX_TURNING_POINT_CHARS, _MAX_REQUEST_CHARS, _MAX_ANSWERED_BYTES = 400, 1000, 1000
+_FILE_NAME = re.compile(r"`([\w./-]+\.[a-z]{1,5})`")
 _SECTION = re.compile(r"[^:.`]{1,40}: ")
 _FIRST_HEADINGS = (
     Heading.HANDOFF,
@@ -61,7 +65,7 @@ def with_history(state: list[Item], handoff: Handoff, budget_bytes: int) -> list
     count = _count_fitting(lines, min(max(share, needed), spare))
     findings = _best_findings(summary, lines[:count])
     plan = _plan_items(summary, int(budget_bytes * (_PLAN_SHARE if is_on_plan else _OLD_PLAN_SHARE)))
-    rest = [*_with_turning_points(state, summary, lines[:count]), *plan, *_finding_items(findings)]
+    rest = [*_with_later_requests(state, summary, lines[:count]), *plan, *_finding_items(findings)]
     rest = _not_quoted(rest, lines[:count])
     chosen = choose([item for item in rest if item.rank <= Rank.IMPORTANT], budget_bytes - size_in_bytes(lines[:count]))
     chosen, count = _go_further_back(chosen, lines, count, budget_bytes)
@@ -88,18 +92,40 @@ def _go_further_back(
     return chosen, count
 
 
-def _with_turning_points(state: Sequence[Item], summary: Summary, lines: Sequence[Item]) -> list[Item]:
-    """Return the items with a line under the goal on what the user has asked for since, if the work has moved on."""
-    below = {line.event_id for line in lines} | {summary.latest_request.event if summary.latest_request else ""}
-    sentences, told = [], set()
+def _with_later_requests(state: Sequence[Item], summary: Summary, lines: Sequence[Item]) -> list[Item]:
+    """Return the items with what the user has asked for since under the goal. After a commit, that comes first."""
+    quoted = {line.event_id for line in lines}
+    current = summary.current
+    told = {message.event for message in current.messages} if current else set()
+    earlier = []
     for request, when in summary.turning_points:
-        if request.event in below:
-            sentences.append(f"{when} the user asked for more, as quoted below.")
-        else:
-            sentences.append(f"{when} the user asked: “{render_message(request, _MAX_TURNING_POINT_CHARS)}”")
+        if request.event not in quoted | told and not request.is_correction:
+            earlier.append(f"{when} the user asked: “{render_message(request, _MAX_TURNING_POINT_CHARS)}”")
             told.add(request.event)
-    note = [Item(Heading.GOAL, " ".join(["That is how it began.", *sentences]), Rank.ESSENTIAL)] if sentences else []
-    return [*(item for item in state if item.event_id not in told), *note]
+    latest = list(_describe_current(current, quoted)) if current else []
+    if current and current.answered:
+        told.add(current.answered.reply_id)
+    goal = clip(" ".join(item.text for item in state if item.heading == Heading.GOAL), _MAX_TURNING_POINT_CHARS)
+    texts = [*earlier, *latest]
+    if current and current.follow_a_commit and goal:
+        texts = [*latest, f"Before its commits, the work began with: {goal}", *earlier]
+        state = [item for item in state if item.heading != Heading.GOAL]
+    return [
+        *(item for item in state if item.event_id not in told),
+        *(Item(Heading.GOAL, t, Rank.ESSENTIAL) for t in texts),
+    ]
+
+
+def _describe_current(current: CurrentRequests, quoted: Container[str]) -> Iterator[str]:
+    """Yield a line for each of the latest requests, and the reply before them if it is needed and not quoted."""
+    first, *others = current.messages
+    before = current.answered
+    label = "The latest request" if not others else "The latest requests. First"
+    yield f"{label}: “{render_message(replace(first, note='') if before else first, _MAX_REQUEST_CHARS)}”"
+    if before and before.reply_id not in quoted:
+        said = excerpt(before.reply, _MAX_ANSWERED_BYTES * len(before.reply) // len(before.reply.encode()))
+        yield f"Just before that, the agent had said (id {before.reply_id}):\n  " + said.replace("\n", "\n  ")
+    yield from (f"Then: “{render_message(each, _MAX_REQUEST_CHARS // 2)}”" for each in others)
 
 
 def _not_quoted(items: Sequence[Item], lines: Sequence[Item]) -> list[Item]:
@@ -129,16 +155,19 @@ def _count_fitting(items: Sequence[Item], budget_bytes: int) -> int:
 def _conversation_items(lines: Sequence[Line], summary: Summary, limit_bytes: int) -> tuple[list[Item], int]:
     """Return the lines as items, the last first, and the bytes that it takes to reach the agent's last reply.
 
-    That reply is shortened to keep those within `limit_bytes`. The goal is not repeated.
+    That reply is shortened to keep those within `limit_bytes`. What the goal has is not repeated.
     """
     goal = summary.goal.event if summary.goal else None
     if lines and lines[-1].event == goal:
         lines = lines[:-1]
+    current = [each.event for each in summary.current.messages] if summary.current else []
     items: list[Item] = []
     needed = 0
     for line in lines:
         if line.event == goal:
             line = Line("", line.speaker, "(the goal, above)")
+        elif line.event in current and len(line.text) > 20:
+            line = Line("", line.speaker, "(see the latest request, under Goal)")
         is_last_reply = line.speaker == AGENT and bool(line.event) and not needed
         if is_last_reply:
             line = line.shortened(max(limit_bytes - size_in_bytes(items), _MIN_REPLY_BYTES) * 4 // 5)
@@ -163,7 +192,7 @@ def _plan_items(summary: Summary, share_bytes: int) -> Iterator[Item]:
     yield Item(Heading.WRITTEN_PLAN, introduce_plan(plan), Rank.IMPORTANT)
     to_do = set(subject_terms(" ".join(step.text for step in summary.open_steps)))
     # The file that was edited last may not be finished.
-    finished = {path.rpartition("/")[2] for path in summary.changed if path != summary.last_edited}
+    finished = [f"/{path}" for path in summary.changed[-100:] if path != summary.last_edited]
     is_done = list(_about_finished_files([text for text, _ in plan.passages], finished))
 
     def score(position: int) -> float:
@@ -177,12 +206,12 @@ def _plan_items(summary: Summary, share_bytes: int) -> Iterator[Item]:
         yield Item(Heading.WRITTEN_PLAN, f"> {text}", Rank.IMPORTANT if share_bytes > 0 else Rank.BACKGROUND)
 
 
-def _about_finished_files(passages: Sequence[str], names: Container[str]) -> Iterator[bool]:
+def _about_finished_files(passages: Sequence[str], paths: Sequence[str]) -> Iterator[bool]:
     """Yield for each passage whether its first file is among these. One that names none goes with the one before."""
     is_finished = False
     for text in passages:
         if named := _FILE_NAME.search(text):
-            is_finished = named[1] in names
+            is_finished = any(path.endswith(f"/{named[1]}") for path in paths)
         elif _SECTION.match(text):
             is_finished = False
         yield is_finished

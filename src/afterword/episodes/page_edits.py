@@ -169,6 +169,8 @@ def _without_replaced(summary: Summary, edit: PageEdit) -> Summary:
         goal=summary.goal if is_kept(summary.goal) else None,
         latest_request=summary.latest_request if is_kept(summary.latest_request) else None,
         turning_points=[each for each in summary.turning_points if is_kept(each[0])],
+        # What came just before them may have been edited.
+        current=None,
         messages=list(filter(is_kept, summary.messages)),
         changed=[path for path in summary.changed if edit.keeps(code(path), Heading.FILES_CHANGED)],
         # A page that lists changed files lists none that were read.

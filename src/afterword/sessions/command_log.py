@@ -191,7 +191,7 @@ class CommandLog(Struct, omit_defaults=True):
         if before and not failure.found_faults and success_evidence.was_stopped(event.exit_code, event.text):
             failure = before  # A run that was stopped says less than the one that failed.
         elif before:
-            failure.runs = before.runs + 1
+            failure.runs = before.runs + 1 if before.command == failure.command else 1
             attempt = [_describe_attempt(before, failure)] if before.edits_since and before.turn >= turn - 1 else []
             failure.attempts = [*before.attempts, *attempt][-_MAX_ATTEMPTS:]
         self.failures = [each for each in self.failures if each is not before and not each.is_scratch]

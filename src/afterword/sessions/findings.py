@@ -12,7 +12,8 @@ from afterword.text import prose
 from afterword.text.quoting import paragraphs
 
 MAX_FINDING_CHARS, MIN_FINDING_CHARS = 500, 40
-_MAX_PLAN_PASSAGES, _MIN_PLAN_PASSAGE_CHARS = 60, 150
+_MAX_PLAN_PASSAGES = 60
+_MIN_PLAN_PASSAGE_CHARS, _MAX_PLAN_PASSAGE_CHARS, _MAX_PLAN_CODE_CHARS = 150, 700, 450
 _MIN_WEIGHT = 1.0
 # What each kind of text is worth, before its words are looked at.
 _WEIGHTS = {Kind.REPLY: 0.0, Kind.SUBAGENT: -0.5, Kind.SUMMARY: 0.0, Kind.COMMIT: 1.0}
@@ -57,7 +58,11 @@ def plan_passages(plan: str) -> list[tuple[str, float]]:
     A plan gives its reasons first, and last how to check the result.
     """
     body = plan.partition("\n")[2] if plan.startswith("# ") else plan
-    texts = list(islice(paragraphs(body, MAX_FINDING_CHARS, _MIN_PLAN_PASSAGE_CHARS), _MAX_PLAN_PASSAGES))
+    texts = list(
+        islice(
+            paragraphs(body, _MAX_PLAN_PASSAGE_CHARS, _MIN_PLAN_PASSAGE_CHARS, _MAX_PLAN_CODE_CHARS), _MAX_PLAN_PASSAGES
+        )
+    )
     places = [3 / (position + 1) + (1 if position >= len(texts) - 2 else 0) for position in range(len(texts))]
     return [(text, round(weigh(text) + place, 2)) for text, place in zip(texts, places, strict=True)]
 

@@ -1,6 +1,6 @@
 """Renders a summary as markdown items, each with the rank by which it gets its place in a brief."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 
@@ -39,11 +39,13 @@ def outline(summary: Summary, *, for_page: bool = False) -> Iterator[Item]:
         yield Item(Heading.LATEST_REQUEST, text, Rank.ESSENTIAL, event_id=request.event)
     yield from _step_items(summary)
     yield from _list_items(Heading.DEAD_ENDS, _last(summary.dead_ends, limit), Rank.IMPORTANT, 2)
-    yield from islice(_file_items(Heading.FILES_CHANGED, summary.changed, Rank.ESSENTIAL), None if for_page else 2)
+    yield from islice(
+        _file_items(Heading.FILES_CHANGED, summary.changed, Rank.ESSENTIAL, summary.removed), None if for_page else 2
+    )
     if not summary.changed:
         yield from _file_items(Heading.FILES_READ, summary.read[-_FILES_PER_LINE:], Rank.USEFUL)
     commits = [f"{commit.hash} {commit.subject}".strip() for commit in summary.commits]
-    yield from _list_items(Heading.COMMITS, _last(commits, limit), Rank.IMPORTANT, 2)
+    yield from _list_items(Heading.COMMITS, _last(commits, limit), Rank.IMPORTANT, 3)
     # Several commands often run into one error.
     distinct = {"".join(each.errors[:1]) or each.command: each for each in summary.failing}.values()
     yield from _list_items(Heading.FAILING, [_render_failure(each, summary) for each in distinct], Rank.ESSENTIAL, 2)
@@ -140,7 +142,7 @@ def _goal_items(summary: Summary) -> Iterator[Item]:
     elif summary.goal_kind is PromptKind.MACHINE and goal.startswith(ATTACHMENTS_OPENING):
         goal = f"Not stated, but for what is in the attached files: {goal.partition(' - ')[2] or goal}"
     split = 0
-    if len(goal) > _GOAL_OPENING_CHARS:
+    if len(goal) > _GOAL_OPENING_CHARS * 4 // 3:
         sentence_end = goal.rfind(". ", _GOAL_OPENING_CHARS // 3, _GOAL_OPENING_CHARS) + 1
         split = sentence_end or len(clip(goal, _GOAL_OPENING_CHARS)) - 1
         yield Item(Heading.GOAL, goal[:split], Rank.ESSENTIAL)
@@ -162,7 +164,8 @@ def _message_items(summary: Summary, *, for_page: bool) -> Iterator[Item]:
         if message.is_correction:
             mark = CORRECTION if for_page else ""
             # It keeps its place here even where the conversation has it, unless it is the user's last word there.
-            is_last = age == 0 and summary.latest_request is None
+            is_current = summary.current is not None and message in summary.current.messages
+            is_last = is_current or (age == 0 and summary.latest_request is None)
             rank = _rank_by_age(Rank.ESSENTIAL, corrections, 4)
             items.append(Item(heading, f"- {mark}{text}", rank, event_id=message.event if is_last else ""))
             corrections += 1
@@ -181,11 +184,12 @@ def _rank_by_age(rank: Rank, age: int, count: int) -> Rank:
     return Rank(min(rank + (1 if age < count + 4 else 2), Rank.BACKGROUND))
 
 
-def _file_items(heading: str, paths: Sequence[str], rank: Rank) -> Iterator[Item]:
+def _file_items(heading: str, paths: Sequence[str], rank: Rank, removed: Container[str] = ()) -> Iterator[Item]:
     """Yield the paths in lines of falling rank: the last changed first, and those outside the repository last."""
     paths = sorted(paths if len(paths) <= _FILES_PER_LINE else paths[::-1], key=lambda path: path.startswith("/"))
     for line, start in enumerate(range(0, len(paths), _FILES_PER_LINE)):
-        names = ", ".join(code(path, 120) for path in paths[start : start + _FILES_PER_LINE])
+        own = paths[start : start + _FILES_PER_LINE]
+        names = ", ".join(code(path, 120) + (" (removed)" if path in removed else "") for path in own)
         total = f"{len(paths)} in all: " if line == 0 and len(paths) > _FILES_PER_LINE else ""
         yield Item(heading, total + names, Rank(min(rank + line * 2, Rank.BACKGROUND)))
 

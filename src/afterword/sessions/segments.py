@@ -120,7 +120,8 @@ def _requests(turns: Iterable[Turn]) -> Iterator[list[Turn]]:
 def _starts_a_subject(request: Sequence[Turn], before: Sequence[Turn], log: TurnLog) -> bool:
     """Return whether a request is about something other than the turns before it."""
     first, last = request[0], last_eventful(before)
-    is_follow_up = first.prompt.is_correction or prose.adds_to_last_request(first.prompt.text)
+    text = first.prompt.text
+    is_follow_up = first.prompt.is_correction or prose.adds_to_last_request(text) or prose.asks_to_continue(text)
     if is_follow_up or not (last.is_finished or _is_planned(first)):
         return False
     # Until the agent has taken a step, nothing but its words shows what a request is about.

@@ -19,6 +19,7 @@ T = TypeVar("T")
 _REQUESTS_OF_A_DISCUSSION = 3
 _PASSES_TO_LEAVE_A_FAILURE_BEHIND = 5
 _CALLS_OF_A_CHORE = 5
+_CHARS_OF_A_WHOLE_REQUEST, _MAX_CURRENT_REQUESTS = 50, 3
 
 
 class Work(NamedTuple):
@@ -26,6 +27,15 @@ class Work(NamedTuple):
 
     log: TurnLog
     turns: Sequence[Turn]
+
+
+class CurrentRequests(NamedTuple):
+    """The prompt that set the agent's last stretch of work going, and those that were typed while it worked."""
+
+    messages: list[UserMessage]
+    # The turn whose reply came just before, if the first says too little by itself.
+    answered: Turn | None
+    follow_a_commit: bool
 
 
 class Stop(NamedTuple):
@@ -48,6 +58,7 @@ class Summary:
     # What the agent last worked on, if that is not the goal. It is not among `messages`.
     latest_request: UserMessage | None = None
     is_latest_by_machine: bool = False
+    current: CurrentRequests | None = None
     # The requests that opened its last session and that followed its last commit, each with which it was.
     turning_points: list[tuple[UserMessage, str]] = field(default_factory=list)
     # When the last request that names a subject came.
@@ -56,6 +67,7 @@ class Summary:
     read: list[str] = field(default_factory=list)
     last_edit: datetime | None = None
     last_edited: str = ""
+    removed: set[str] = field(default_factory=set)
     # The files changed since the last commit, each with when the turn that last did so began.
     uncommitted: dict[str, datetime] = field(default_factory=dict)
     commits: list[Commit] = field(default_factory=list)
@@ -108,6 +120,7 @@ def summarise(works: Sequence[Work], other_failures: Sequence[Failure] = ()) -> 
     _add_ending(summary, sorted(turns, key=lambda turn: turn.last_active))
     _add_plans(summary, turns)
     _add_commands(summary, works, turns, other_failures)
+    summary.current = _current_requests(summary, turns)
     summary.turning_points = _turning_points(summary, turns)
     summary.findings = [finding for turn in turns for finding in turn.findings]
     summary.conclusions = {turn.reply_id for turn in turns if turn.is_finished}
@@ -131,11 +144,16 @@ def last_eventful(turns: Sequence[Turn]) -> Turn:
 
 def _add_messages(summary: Summary, turns: Sequence[Turn]) -> None:
     """Add the goal, the latest request, and all else that the user said."""
-    for turn in turns:
+    first = _first_of_the_work(turns)
+    for position, turn in enumerate(turns):
         kind = turn.prompt_kind
         # The agent took a paste or a command for its task if it acted on it.
         is_acted_on = kind in (PromptKind.PASTE, PromptKind.COMMAND) and turn.calls and turn.terms
-        if summary.goal is None and (kind in (PromptKind.REQUEST, PromptKind.MACHINE) or is_acted_on):
+        if (
+            summary.goal is None
+            and position >= first
+            and (kind in (PromptKind.REQUEST, PromptKind.MACHINE) or is_acted_on)
+        ):
             summary.goal, summary.goal_kind = turn.prompt, kind
         elif kind is PromptKind.MACHINE:
             summary.latest_request, summary.is_latest_by_machine = turn.prompt, True
@@ -153,6 +171,42 @@ def _add_messages(summary: Summary, turns: Sequence[Turn]) -> None:
     latest = {(each.text, each.note): each for each in summary.messages}
     unique = (each for each in summary.messages if latest[each.text, each.note] is each)
     summary.messages = [each for each in unique if each is not summary.latest_request]
+
+
+def _first_of_the_work(turns: Sequence[Turn]) -> int:
+    """Return the position of the turn that the work began with: 1 if the first was unfinished, or on something else."""
+    opening = turns[0].prompt.text
+    if len(turns) > 1 and opening and not (turns[0].calls or turns[0].reply) and opening[-30:] in turns[1].prompt.text:
+        return 1
+    if len(turns) < 2 or turns[0].changed or turns[0].calls > 2 or not turns[0].is_finished:
+        return 0
+    said = {*turns[0].terms, *subject_terms(turns[0].reply)}
+    is_new = len(turns[1].terms) > 4 and len(said.intersection(turns[1].terms)) <= len(turns[1].terms) // 8
+    return 1 if turns[0].calls and is_new and not turns[1].prompt.is_correction else 0
+
+
+def _current_requests(summary: Summary, turns: Sequence[Turn]) -> CurrentRequests | None:
+    """Return the requests since the agent last ended a turn of work, or None if there is only the goal."""
+    messages: list[UserMessage] = []
+    for position in reversed(range(1, len(turns))):
+        turn, before = turns[position], turns[position - 1]
+        if turn.prompt is summary.goal or turn.prompt_kind is PromptKind.MACHINE:
+            break
+        is_resuming = (
+            len(turn.terms) < 3 and prose.asks_to_go_on(turn.prompt.text) and not prose.questions(before.reply)
+        )
+        is_chat = turn.is_finished and not turn.calls and not messages
+        if is_resuming or is_chat or not turn.prompt.text:
+            continue
+        is_first = before.is_finished or before.session != turn.session
+        if is_first or len(turn.terms) > 1:
+            messages.insert(0, turn.prompt)
+        if is_first or len(messages) == _MAX_CURRENT_REQUESTS:
+            is_short = len(turn.prompt.text) < _CHARS_OF_A_WHOLE_REQUEST and len(turn.terms) < 4
+            needs_context = is_short and before.is_finished and before.reply and not before.plan
+            has_commits = any(each.commits for each in turns[:position])
+            return CurrentRequests(messages, before if needs_context else None, has_commits)
+    return CurrentRequests(messages, None, False) if messages else None
 
 
 def _turning_points(summary: Summary, turns: Sequence[Turn]) -> list[tuple[UserMessage, str]]:
@@ -182,6 +236,7 @@ def _add_changes(summary: Summary, turns: Sequence[Turn]) -> None:
         summary.last_edited = turn.changed[-1] if turn.changed else summary.last_edited
         summary.uncommitted = {} if turn.commits else summary.uncommitted
         summary.uncommitted |= dict.fromkeys(turn.uncommitted, turn.started)
+        summary.removed = summary.removed.difference(turn.changed).union(turn.removed)
         summary.commits += turn.commits
         summary.dead_ends += [*turn.dead_ends, *(f"The user declined {call}" for call in turn.declined)]
     summary.changed = list(changed)

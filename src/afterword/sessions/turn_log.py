@@ -228,6 +228,10 @@ class TurnLog(Struct, omit_defaults=True):
         turn.changed = _with_latest(turn.changed, event.files, _MAX_FILES)
         self.uncommitted = _with_latest(self.uncommitted, event.files, _MAX_ITEMS)
         turn.uncommitted = _with_latest(turn.uncommitted, event.files, _MAX_ITEMS)
+        calls = shell.calls(event.command, event.folder) if event.command else ()
+        last_writers = {path: call for call in calls for path in call.written_files}
+        gone = [path for path in event.files if path in last_writers and last_writers[path].removes_files]
+        turn.removed = _with_latest([path for path in turn.removed if path not in event.files], gone, _MAX_ITEMS)
         turn.last_edit = event.order
         self.commands.add_edit(event)
 

@@ -74,8 +74,9 @@ class Turn(Struct, kw_only=True, omit_defaults=True):
     calls: int = 0
     last_calls: list[str] = []
     changed: list[str] = []
-    # Those among them that it changed after its last commit.
+    # Those among them that it changed after its last commit, and those that it deleted.
     uncommitted: list[str] = []
+    removed: list[str] = []
     reverted: list[str] = []
     # Whether it ran a command that does more than look.
     has_acted: bool = False

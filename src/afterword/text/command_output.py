@@ -7,20 +7,21 @@ MAX_LINE_CHARS = 240
 _ERROR_SIGNS = tuple(
     re.compile(pattern)
     for pattern in (
-        r"^(?:FAILED|FAIL:?|--- FAIL:|ERROR:?) +[^\s(]|^\s*(?:●|✕|✗|×|❌) +\S|^\s*not ok \d|^test .* FAILED$",
+        r"^(?:FAILED|FAIL:?| *--- FAIL:|ERROR:?) +[^\s(]|^\s*(?:●|✕|✗|×|❌) +\S|^\s*not ok \d|^test .* FAILED$",
         r"^(?:E\s+|\s*)(?:[\w.]+\.)?\w*(?:Error|Exception)\b:|^E\s+assert |^\s*(?:error|fatal|panic)(?:\[[\w-]+\])?: "
         r"|[ :\-] ?error(?: \w+\d)?: |panicked at|^\S+:\d+:\d+:? |^\s*\S+_test\.go:\d+: ",
-        r"(?i)\b(?:errors?|failed|failure|fatal|cannot|can't|could not|denied|not found|no such|timed out|refused"
+        r"(?i)\b(?:errors?|fail|failed|failure|fatal|cannot|can't|could not|denied|not found|no such|timed out|refused"
         r"|unable to|undefined|invalid|unknown|unrecognized|missing)\b",
     )
 )
 # These go on with the line before them.
 _DETAIL = re.compile(r"\s*(?:--> \S|assertion .*failed|(?:left|right|Expected|Received|expected|actual): )")
-_PASSING = re.compile(r"\bPASSED\b|\(pass\) |^\s*(?:✓|✔|ok\b)|\.\.\. ok$|\b0 (?:errors|failed|failures)")
+_PASSING = re.compile(r"\bPASSED\b|\(pass\) |^\s*(?:✓|✔|ok\b)|\.\.\. ok$|\b0 (?:errors|fail|failed|failures)\b")
 _TALLY = re.compile(
     r"(?i)\b\d+ (?:pass(?:ed|ing)?|fail(?:ed|ing)?|errors?|diagnostics?|problems?|failures?)\b|^All checks passed|^OK$"
     r"|^FAILED \(|^test result:"
 )
+_COUNT = re.compile(r"\d+ [a-z]+")
 _FAILING_TALLY = re.compile(
     r"(?m)(?<![\w.])[1-9]\d* (?:fail(?:ed|ing|ures?)?|errors?)\b(?![ \t]+(?:fixed|\(\d+ fixed, 0))"
     r"|^(?:FAILED|FAIL)\b|^error(?:\[[\w-]+\])?: |^Traceback \(most recent call last\)"
@@ -67,13 +68,28 @@ def error_lines(output: str, limit: int) -> list[str]:
     )
     ranked = [[line for line in lines if _error_rank(line) == rank] for rank in range(len(_ERROR_SIGNS))]
     # One of each kind before a second of any: a test's name and its error say more than two names.
-    best = [*ranked[0][:1], *ranked[1][:1], *ranked[0][1:], *ranked[1][1:]] or ranked[2][-limit:] or lines[-1:]
-    return best[:limit]
+    best = [*ranked[0][:1], *ranked[1][:1], *ranked[0][1:], *ranked[1][1:]] or ranked[2][-limit:]
+    # Without any sign, the last line is the error only if there is little else.
+    return (best or (lines[-1:] if len(lines) <= 3 else []))[:limit]
+
+
+def clear_error(output: str) -> str:
+    """Return the line that says best why a command failed, or its tally if no line is clearly an error."""
+    line = "".join(error_lines(output, 1))
+    return line if _error_rank(line) in (0, 1) else tally(output) or line
 
 
 def tally(output: str) -> str:
     """Return the last line like `3 failed, 40 passed`, or an empty string."""
-    return next((line.strip(_DECORATION) for line in reversed(output.splitlines()) if _TALLY.search(line)), "")
+    lines = [line.strip(_DECORATION) for line in output.splitlines()]
+    last = next((at for at in reversed(range(len(lines))) if _TALLY.search(lines[at])), None)
+    if last is None:
+        return ""
+    # Some test runners print each count on a line of its own.
+    first = last
+    while first > max(0, last - 3) and _COUNT.fullmatch(lines[first]) and _COUNT.fullmatch(lines[first - 1]):
+        first -= 1
+    return ", ".join(lines[first : last + 1])
 
 
 def reports_failure(output: str) -> bool:

@@ -172,7 +172,7 @@ def is_offer(question: str) -> bool:
 
 
 def asks_to_go_on(question: str) -> bool:
-    """Return whether an agent's question is whether to go on with work that it has begun."""
+    """Return whether a question or a prompt is about going on with work that has begun."""
     return bool(_GOING_ON.search(question))
 
 

@@ -17,13 +17,13 @@ def plain_lines(markdown: str, max_code_chars: int = _MAX_CODE_CHARS) -> list[st
     return [line for block in _blocks(markdown, max_code_chars) for line in block]
 
 
-def paragraphs(markdown: str, limit: int, at_least: int = 0) -> Iterator[str]:
+def paragraphs(markdown: str, limit: int, at_least: int = 0, max_code_chars: int = _MAX_CODE_CHARS) -> Iterator[str]:
     """Yield the text's paragraphs, each on one line of at most `limit` characters.
 
     A heading, a lead-in or a paragraph of less than `at_least` stays with what follows it. A long one is split.
     """
     held = ""
-    for block in _blocks(markdown):
+    for block in _blocks(markdown, max_code_chars):
         is_heading = len(block[0]) < 100 and block[0].endswith(":")
         if is_heading and len(held) > at_least // 3 and not held.endswith((":", "：")):
             yield clip(held, limit)

@@ -145,6 +145,11 @@ class Call(NamedTuple):
         return tuple(self.path(name) for name in names if name and not name.startswith("~"))
 
     @property
+    def removes_files(self) -> bool:
+        """Return whether its `written_files` are deleted by it."""
+        return self.program == "rm" or self.words[:2] == ("git", "rm")
+
+    @property
     def read_files(self) -> tuple[str, ...]:
         """Return the files that it prints. Some agents have no other way to read one."""
         is_reading = self.program in ("cat", "sed", "head", "tail", "nl", "bat") and not self.written_files
