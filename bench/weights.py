@@ -26,7 +26,7 @@ from baselines import model, vector
 from harness import scratch, table, workspace
 from real_sessions import read_labels, unpack
 
-GRID = {"weight_turn": (0.0, 0.3, 0.6), "weight_session": (0.25, 0.5, 0.8), "weight_meaning": (1.0, 1.5, 2.0)}
+GRID = {"weight_turn": (0.3, 0.6, 0.9), "weight_session": (0.4, 0.7, 1.0), "weight_meaning": (1.5, 2.0, 2.5)}
 
 
 def embedded(text):

@@ -23,8 +23,8 @@ _STRICT_MINIMUMS = (0.3, 0.25)
 # The cosine that a passage with no vector, and all of the query's words, is taken to have.
 IMPLIED_COSINE = 0.5
 RECENCY_HALF_LIFE_DAYS = 30
-# What a word counts for in a text that is merely printed or restated.
-_SECOND_HAND_TYPES, SECOND_HAND_WEIGHT = ("session", "tool"), 0.7
+# What a word counts for in a text that is long-winded, restated or merely printed.
+_WORDY_TYPES, WORDY_WEIGHT = ("reply", "subagent", "session", "tool"), 0.7
 
 
 @dataclass
@@ -53,8 +53,8 @@ def rank(
     passages = corpus.passages.take(features.rows)
     _, group = np.unique(passages["group"], return_inverse=True)
     _, turn = np.unique(passages["turn"], return_inverse=True)
-    is_second_hand = np.isin(passages["type"], [corpus.code(label) for label in _SECOND_HAND_TYPES])
-    weight = np.where(is_second_hand, np.float32(SECOND_HAND_WEIGHT), np.float32(1))
+    is_wordy = np.isin(passages["type"], [corpus.code(label) for label in _WORDY_TYPES])
+    weight = np.where(is_wordy, np.float32(WORDY_WEIGHT), np.float32(1))
     page_weight = np.where(corpus.versions["is_generated"][passages["version"]], weight, np.float32(1))
     cosine, agreement = features.cosine, np.ones(len(group), np.float32)
     if cosine.any():

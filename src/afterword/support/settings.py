@@ -97,11 +97,11 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """Whether the parts of a score are added up, or their ranks are fused."""
     graph_depth: Annotated[int, Meta(ge=0, le=4)] = 2
     """How many links are followed from the best results."""
-    weight_passage: Weight = 0.3
-    weight_turn: Weight = 0.3
-    weight_session: Weight = 0.5
+    weight_passage: Weight = 0.4
+    weight_turn: Weight = 0.6
+    weight_session: Weight = 0.7
     weight_exact: Weight = 1.0
-    weight_meaning: Weight = 1.5
+    weight_meaning: Weight = 2.0
     weight_date: Weight = 0.8
     weight_graph: Annotated[float, Meta(ge=0, le=1)] = 0.9
     weight_saved: Weight = 0.1
