@@ -211,6 +211,18 @@ def test_a_failure_is_told_what_was_found_after_the_same_error(inside):
     assert session.fails("python seed.py --again", ERROR) == ""
 
 
+def test_an_error_that_any_failure_prints_brings_nothing(inside):
+    error = 'shop:test: error: script "test" exited with code 1'
+    old = inside.session("old", wants_brief=False)
+    old.prompt("run the tests")
+    old.fails("bun run test", error)
+    old.reply("The shop's script exited because `cart.ts` imports a module that I had just deleted, so I restored it.")
+    session = new_session(inside)
+    session.prompt("seed the catalogue")
+
+    assert session.fails("bun run test", error) == ""
+
+
 def test_a_file_is_told_its_finding(inside):
     solve(inside)
     session = new_session(inside)

@@ -5,7 +5,7 @@ against other passages, so it means the same in a project of any size. `bench/re
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import NamedTuple
@@ -45,6 +45,8 @@ _MAX_CANDIDATES, _MAX_NEAREST, _MAX_READ, _MAX_TRIED = 200, 30, 30, 8
 _TELLING, _OWN_WORDS = 0.12, 0.3
 _SAME_WORDS = 0.6
 _SAID = (Kind.PROMPT, *WRITTEN_BY_AGENT)
+# Waits for the topic's vector, which the model makes while the terms are looked up.
+Embedded = Callable[[], Vector | None]
 
 
 class Match(NamedTuple):
@@ -77,12 +79,12 @@ class _Candidate(NamedTuple):
     text: str
 
 
-def findings_for(quoter: Quoter, topic: Topic, vector: Vector | None, threshold: float, at: datetime) -> list[Quote]:
+def findings_for(quoter: Quoter, topic: Topic, embedded: Embedded, threshold: float, at: datetime) -> list[Quote]:
     """Return the findings on a topic that the reader has not seen, if the best evidence reaches the threshold."""
     if not topic.terms:
         return []
     with quoter.store.corpus(quoter.reader.project) as corpus:
-        matches = match(corpus, topic, vector, quoter.reader.id, at)
+        matches = match(corpus, topic, embedded, quoter.reader.id, at)
         if not matches or matches[0].evidence < threshold:
             return []
         sessions = {each.passage.item.session or "" for each in matches}
@@ -101,10 +103,9 @@ def findings_for(quoter: Quoter, topic: Topic, vector: Vector | None, threshold:
     return [each for each in islice(filter(None, quotes), MAX_FINDINGS) if not quoter.has_seen(each.event.id)]
 
 
-def match(corpus: Corpus, topic: Topic, vector: Vector | None, reader: str, at: datetime) -> list[Match]:
+def match(corpus: Corpus, topic: Topic, embedded: Embedded, reader: str, at: datetime) -> list[Match]:
     """Return what was said on the topic in sessions other than `reader`, the best evidence first."""
     shared = _shared_terms(corpus, topic.terms)
-    vector = vector if topic.is_english else None
     row_filter = RowFilter(corpus, Filters(types=_SAID), at)
 
     def allowed(rows: Rows) -> Rows:
@@ -114,6 +115,7 @@ def match(corpus: Corpus, topic: Topic, vector: Vector | None, reader: str, at: 
     rows = allowed(np.flatnonzero(shared.weights >= (0.1 if shared.common else _MIN_SHARED)))
     # Of equals, the newest.
     rows = rows[np.lexsort((-rows, -shared.weights[rows]))[:_MAX_CANDIDATES]]
+    vector = embedded() if (len(rows) or shared.common) and topic.is_english else None
     if vector and shared.common:
         rows = np.union1d(rows, allowed(corpus.nearest(vector, _MAX_NEAREST, None)))
     cosines = np.full(len(rows), USUAL_COSINE, np.float32)

@@ -1,6 +1,7 @@
 """Builds the hints beside a prompt or a subagent's task: the memories and the findings that bear on it."""
 
 from collections.abc import Container
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from afterword.text.packing import pack, size_in_bytes
 from afterword.text.strings import clip
 
 _MEMORIES, _FINDINGS = "Memories that may bear on this", "From earlier work that may bear on this"
+_embedding_pool = ThreadPoolExecutor(4, "topic")
 
 
 def prepare_hints(builder: BriefBuilder) -> None:
@@ -68,9 +70,9 @@ def _items(builder: BriefBuilder, quoter: Quoter, topic: Topic, budget_bytes: in
     text = clip(topic.text, MAX_TOPIC_CHARS)
     may_match = bool(text and builder.store.curated_memories(builder.project, builder.at, 1))
     needs_vector = may_match or (topic.terms and topic.is_english)
-    vector = builder.embedding.query(text, for_a_hook=True) if needs_vector else None
-    items = _memory_items(builder, text, vector, quoter.reader.shown) if may_match else []
-    quotes = findings_for(quoter, topic, vector, builder.settings.hint_threshold, builder.at)
+    vector = _embedding_pool.submit(builder.embedding.query, text if needs_vector else "", for_a_hook=True)
+    quotes = findings_for(quoter, topic, vector.result, builder.settings.hint_threshold, builder.at)
+    items = _memory_items(builder, text, vector.result(), quoter.reader.shown) if may_match else []
     # Decisions get reversed, so the last word comes first.
     latest = sorted(quotes[: builder.settings.hints], key=lambda each: each.event.order, reverse=True)
     return quoter.items(_FINDINGS, latest, budget_bytes - size_in_bytes(items)) + items

@@ -20,6 +20,8 @@ _MAX_FAILURES_READ, _MAX_SESSIONS_READ = 12, 3
 # A finding on an error is among the first few after it, and has this many of its terms.
 _NEXT_FINDINGS, _MIN_SHARED_TERMS = 3, 2
 _SHELLS_OWN_WORDS = frozenset(("bash", "zsh", "sh", "line", "command"))
+# A task runner says this of any failure.
+_RUNNERS_WORDS = frozenset(("exit", "exited", "script", "status", "returned", "non", "zero", "process", "npm", "err"))
 
 
 def error_words(line: str) -> set[str]:
@@ -36,7 +38,7 @@ def distinctive_error(failed: Event) -> str:
 
 def finding_after_error(quoter: Quoter, error: str) -> Quote | None:
     """Return what an agent said of this error when it last came up in another session."""
-    terms = set(subject_terms(error))
+    terms = set(_error_terms(error))
     for failed in _earlier_failures(quoter, error):
         log = quoter.log_of(failed.session)
         turn = turn_of(log, failed) if log else None
@@ -75,7 +77,9 @@ def _best_quote(quoter: Quoter, findings: Iterable[Finding]) -> Quote | None:
 def _error_terms(error: str) -> list[str]:
     """Return the terms of an error's words that stay the same from run to run."""
     words = re.findall(r"\w+", re.sub(r"\S*/", "", error))
-    lasting = (word for word in words if word.lower() not in _SHELLS_OWN_WORDS and not re.search(r"\d", word))
+    lasting = (
+        word for word in words if word.lower() not in _SHELLS_OWN_WORDS | _RUNNERS_WORDS and not re.search(r"\d", word)
+    )
     return subject_terms(" ".join(lasting), _MAX_ERROR_TERMS)
 
 
