@@ -7,6 +7,7 @@ from datetime import timedelta
 import pytest
 
 from afterword.episodes import git_checks
+from afterword.episodes.ops.why import why_anything
 from afterword.purge.ops import purge
 
 from tests.helpers.inside import section
@@ -139,7 +140,8 @@ def test_what_is_private_or_purged_does_not_come_back_from_git(inside, agent):
     inside.do(purge, what="secret", secrets=["walrus-tusk-4711"])
     commit_by_hand(inside, "Bill Umbrella Holdings with walrus-tusk-4711")
 
-    assert "Bill " in in_git(inside) and "Umbrella" not in in_git(inside) and "tusk" not in in_git(inside)
+    for told in (in_git(inside), inside.do(why_anything, id="export.py:1").text):
+        assert "Bill " in told and "Umbrella" not in told and "tusk" not in told
 
 
 def test_a_later_commit_is_named_though_it_repeats_a_subject(inside, agent):

@@ -196,6 +196,13 @@ def transcript_events(records: Iterable[Payload]) -> Iterator[RawEvent]:
     return _read_records(records, _Shells())
 
 
+def _with_place(session: RawEvent, data: Payload) -> RawEvent:
+    """Return the session's base event with the id, the folder and the branch that a record gives."""
+    place = data["context"] or data
+    id = session.session or data.text("sessionId")
+    return replace(session, session=id, folder=place.text("cwd") or session.folder, branch=place.text("branch"))
+
+
 def _read_records(records: Iterable[Payload], shells: _Shells) -> Iterator[RawEvent]:
     """Yield the events in a transcript's records, and keep `shells` up to date."""
     session = RawEvent(kind=Kind.PROMPT)
@@ -205,13 +212,7 @@ def _read_records(records: Iterable[Payload], shells: _Shells) -> Iterator[RawEv
         base = replace(session, key=record.text("id"), time=record.time("timestamp"), subagent=record.text("agentId"))
         match record.text("type"):
             case "session.start" | "session.resume" | "session.context_changed":
-                place = data["context"] or data
-                session = replace(
-                    session,
-                    session=session.session or data.text("sessionId"),
-                    folder=place.text("cwd") or session.folder,
-                    branch=place.text("branch"),
-                )
+                session = _with_place(session, data)
             case "user.message" if not data.text("source").startswith("skill"):
                 by_machine = data.text("source") not in ("", "user") or bool(data["isAutopilotContinuation"])
                 yield replace(base, text=data.text("content"), by_machine=by_machine)

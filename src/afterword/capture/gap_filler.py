@@ -105,9 +105,7 @@ class GapFiller:
         missing = list(
             place_among(stored, (each for each in found if not may_retell_turns_left_out(self._store, each)))
         )
-        known = ids | {event.id for event in missing}
-        amendments = [event for event in with_amendments([*stored, *missing], events) if event.amends in known]
-        self._store.commit([*missing, *amendments], self._actor)
+        self._store.commit([*missing, *_amendments_of([*stored, *missing], events)], self._actor)
         now_stored = self._store.session(session.project, session.id) or session
         return _Position(size, lines.end, session.prompts, now_stored.events, turns.start)
 
@@ -120,6 +118,12 @@ class GapFiller:
                 return events
             count *= 2
         return self._store.events(session.project, session.id)
+
+
+def _amendments_of(known: list[Event], read: list[Event]) -> list[Event]:
+    """Return the amendments that a transcript's events make to the known prompts."""
+    ids = {event.id for event in known}
+    return [event for event in with_amendments(known, read) if event.amends in ids]
 
 
 def _read_position(path: Path) -> _Position:

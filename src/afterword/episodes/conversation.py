@@ -52,14 +52,7 @@ def lines_backwards(events: Sequence[Event], names: Mapping[str, str], *, is_the
     `names` shortens the paths that the handoff has elsewhere. `is_the_end` says that nothing came after the events.
     """
     own = [each for each in reversed(events) if _is_shown(each) and (not each.subagent or each.action is Action.EDIT)]
-    # What was typed ahead is followed by its prompt, unless it is in the last turn and that was cut off.
-    last_prompt = next((at for at, each in enumerate(own) if each.kind is Kind.PROMPT), len(own))
-    delivered = {each.text for each in own[last_prompt:][:1]}
-    own = [
-        each
-        for at, each in enumerate(own)
-        if each.kind is not Kind.QUEUED or (is_the_end and at < last_prompt and each.text not in delivered)
-    ]
+    own = _without_delivered(own, is_the_end=is_the_end)
     replies = [each.id for each in own if each.kind is Kind.REPLY][: _LAST_REPLIES if is_the_end else 0]
     telling = (each for each in own if each.id in replies or not _only_announces(each))
     is_last_line = is_the_end
@@ -71,6 +64,17 @@ def lines_backwards(events: Sequence[Event], names: Mapping[str, str], *, is_the
             for event in group:
                 yield _message(event, _MAX_LAST_REPLY_BYTES if event.id in replies[:1] else _MAX_REPLY_BYTES)
         is_last_line = False
+
+
+def _without_delivered(backwards: list[Event], *, is_the_end: bool) -> list[Event]:
+    """Return the events less what was typed ahead, unless that was in the very last turn and no prompt has it."""
+    last_prompt = next((at for at, each in enumerate(backwards) if each.kind is Kind.PROMPT), len(backwards))
+    delivered = {each.text for each in backwards[last_prompt:][:1]}
+    return [
+        each
+        for at, each in enumerate(backwards)
+        if each.kind is not Kind.QUEUED or (is_the_end and at < last_prompt and each.text not in delivered)
+    ]
 
 
 def _only_announces(event: Event) -> bool:
@@ -146,29 +150,36 @@ def _call_with_the_user(call: Event) -> Line:
 
 def _describe_calls(calls: Sequence[Event], names: Mapping[str, str], *, is_last: bool) -> str:
     """Return what a run of calls edited and ran. Of the last run, which nobody has reported on, more is told."""
-    edits = [each for each in calls if each.action is Action.EDIT]
-    edited = [path for each in edits if each.outcome is Outcome.OK for path in each.files]
-    unedited = [path for each in edits if each.outcome is not Outcome.OK for path in each.files if path not in edited]
+    parts = list(_describe_edits([each for each in calls if each.action is Action.EDIT], names))
     commands = [each for each in calls if each.action is Action.COMMAND and (is_last or not _only_inspects(each))]
-    commands = list({each.command: each for each in commands}.values())[-_MAX_COMMANDS:]
-    parts = [f"edited {_files([names.get(path, path) for path in edited])}"] if edited else []
-    if unedited:
-        parts.append(f"failed to edit {_files(unedited)}")
-    if commands:
-        parts.append(
-            "ran "
-            + " and then ".join(_describe_command(each, with_output=is_last and each is calls[-1]) for each in commands)
-        )
+    if commands := list({each.command: each for each in commands}.values())[-_MAX_COMMANDS:]:
+        told = (_describe_command(each, with_output=is_last and each is calls[-1]) for each in commands)
+        parts.append("ran " + " and then ".join(told))
     if is_last:
-        if read := [path for each in calls if each.action is Action.READ for path in each.files]:
-            parts.append(f"read {_files(read)}")
-        others = [each for each in calls if each.action in (Action.SEARCH, Action.OTHER)][-2:]
-        parts += [f"called {code(each.title or each.text, 100)}" for each in others]
-        if calls[-1].action is Action.OTHER and calls[-1].text and calls[-1].title:
-            parts[-1] += f", which gave {code(calls[-1].text, 400)}"
-        if edits and edits[-1].outcome is Outcome.OK and edits[-1].text:
-            parts.append(f"its last edit wrote {code(edits[-1].text, 200)}")
+        parts += _describe_last_calls(calls)
     return "; ".join(parts)
+
+
+def _describe_edits(edits: Sequence[Event], names: Mapping[str, str]) -> Iterator[str]:
+    edited = [path for each in edits if each.outcome is Outcome.OK for path in each.files]
+    if edited:
+        yield f"edited {_files([names.get(path, path) for path in edited])}"
+    if unedited := [path for each in edits for path in each.files if path not in edited]:
+        yield f"failed to edit {_files(unedited)}"
+
+
+def _describe_last_calls(calls: Sequence[Event]) -> Iterator[str]:
+    """Yield what the calls read and looked up, and what the last edit wrote."""
+    if read := [path for each in calls if each.action is Action.READ for path in each.files]:
+        yield f"read {_files(read)}"
+    for call in [each for each in calls if each.action in (Action.SEARCH, Action.OTHER)][-2:]:
+        has_result = call is calls[-1] and call.action is Action.OTHER and call.text and call.title
+        yield f"called {code(call.title or call.text, 100)}" + (
+            f", which gave {code(call.text, 400)}" if has_result else ""
+        )
+    for edit in [each for each in calls if each.action is Action.EDIT][-1:]:
+        if edit.outcome is Outcome.OK and edit.text:
+            yield f"its last edit wrote {code(edit.text, 200)}"
 
 
 def _only_inspects(command: Event) -> bool:

@@ -173,26 +173,35 @@ def _file_notes(
     episode: Episode, summary: Summary, status: _Status, log: list[LoggedCommit] | None, root: str
 ) -> Iterator[str]:
     """Yield which of the episode's edits are uncommitted or missing here, and which others may be half made."""
-    own = [path for path in summary.changed if not path.startswith(("/", "../")) and not _is_in(path, status.ignored)]
-    modified = [path for path in own if _is_modified(path, status, root)]
     worktree = episode.latest.worktree
     if worktree != root and os.path.isdir(worktree):
         if summary.uncommitted:
             yield f"It made its last edits in the worktree {worktree}, and did not commit them. This is another."
-    elif modified:
+        return
+    own = [path for path in summary.changed if not path.startswith(("/", "../")) and not _is_in(path, status.ignored)]
+    if modified := [path for path in own if _is_modified(path, status, root)]:
         yield f"Uncommitted here: {_named(modified)}."
-    if log is not None and len(log) < MAX_COMMITS_READ and (worktree == root or not os.path.isdir(worktree)):
-        unseen = [path for path in own if path in summary.uncommitted and path not in modified]
-        if missing := [path for path in unseen if not _is_committed(path, summary.uncommitted[path], log)]:
-            yield (
-                f"This checkout lacks its last edits to {_named(missing)}. "
-                "They were undone, or are in a stash or on another machine."
-            )
-    if summary.stop and episode.latest.worktree == root:
-        rules = rules_in(root)
-        others = [path for path in status.changed if not rules.forbids(os.path.join(root, path))]
-        if unreported := [path for path in others if _changed_just_after(root, path, episode.last_active.timestamp())]:
-            yield f"Changed after its last recorded step, and perhaps half made: {_named(unreported)}. See `git diff`."
+    if missing := _missing_edits(summary, set(own).difference(modified), log):
+        where = "They were undone, or are in a stash or on another machine."
+        yield f"This checkout lacks its last edits to {_named(missing)}. {where}"
+    if summary.stop and worktree == root and (unreported := _unreported_edits(episode, status, root)):
+        yield f"Changed after its last recorded step, and perhaps half made: {_named(unreported)}. See `git diff`."
+
+
+def _missing_edits(summary: Summary, unmodified: set[str], log: list[LoggedCommit] | None) -> list[str]:
+    """Return the unmodified files that the episode left uncommitted, and that no commit has changed since."""
+    if log is None or len(log) >= MAX_COMMITS_READ:
+        return []
+    expected = unmodified - summary.removed
+    left = {path: since for path, since in summary.uncommitted.items() if path in expected}
+    return [path for path, since in left.items() if not _is_committed(path, since, log)]
+
+
+def _unreported_edits(episode: Episode, status: _Status, root: str) -> list[str]:
+    """Return the modified files that changed just after the episode's last event, without those that are excluded."""
+    rules = rules_in(root)
+    recent = (path for path in status.changed if _changed_just_after(root, path, episode.last_active.timestamp()))
+    return [path for path in recent if not rules.forbids(os.path.join(root, path))]
 
 
 def _is_modified(path: str, status: _Status, root: str) -> bool:

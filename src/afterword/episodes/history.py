@@ -1,7 +1,5 @@
 """Shares a handoff's room between its plan, its findings and its latest conversation."""
 
-import heapq
-import re
 from collections.abc import Container, Iterator, Sequence
 from itertools import accumulate, takewhile
 
@@ -10,17 +8,16 @@ from msgspec.structs import replace
 from afterword.episodes.conversation import AGENT, Line
 from afterword.episodes.handoffs import Handoff
 from afterword.episodes.page_edits import without_replaced
-from afterword.model.event import Kind
+from afterword.episodes.passages import best_findings, finding_items, is_being_carried_out, plan_items
 from afterword.model.page_headings import Heading
 from afterword.sessions.findings import Finding
 from afterword.sessions.outline import (
-    introduce_plan,
     last_word_first,
     render_finding,
     render_message,
 )
-from afterword.sessions.subjects import subject_terms
-from afterword.sessions.summary import CurrentRequests, Summary
+from afterword.sessions.requests import CurrentRequests
+from afterword.sessions.summary import Summary
 from afterword.text.items import Item, Rank
 from afterword.text.packing import choose, heading_bytes, size_in_bytes
 from afterword.text.quoting import excerpt
@@ -33,11 +30,8 @@ _CONVERSATION_SHARE, _LAST_REPLY_SHARE = 0.45, 0.6
 # A plan that is being carried out takes this share, since the conversation then says little but which step is next.
 _PLAN_SHARE, _CONVERSATION_SHARE_BESIDE_A_PLAN, _OLD_PLAN_SHARE = 0.36, 0.25, 0.07
 _MAX_BYTES_BEFORE = 1200
-_FIRST_FINDINGS, _MAX_FINDINGS = 6, 16
 _MIN_REPLY_BYTES = 300
 _MAX_TURNING_POINT_CHARS, _MAX_REQUEST_CHARS, _MAX_ANSWERED_BYTES = 400, 1000, 1000
-_FILE_NAME = re.compile(r"`([\w./-]+\.[a-z]{1,5})`")
-_SECTION = re.compile(r"[^:.`]{1,40}: ")
 _FIRST_HEADINGS = (
     Heading.HANDOFF,
     OWN_STATE,
@@ -60,12 +54,12 @@ def with_history(state: list[Item], handoff: Handoff, budget_bytes: int) -> list
     spare = budget_bytes - size_in_bytes(essential)
     reach = min(int(budget_bytes * _LAST_REPLY_SHARE), spare)
     lines, needed = _conversation_items(handoff.conversation, summary, reach)
-    is_on_plan = _is_being_carried_out(summary)
+    is_on_plan = is_being_carried_out(summary)
     share = int(budget_bytes * (_CONVERSATION_SHARE_BESIDE_A_PLAN if is_on_plan else _CONVERSATION_SHARE))
     count = _count_fitting(lines, min(max(share, needed), spare))
-    findings = _best_findings(summary, lines[:count])
-    plan = _plan_items(summary, int(budget_bytes * (_PLAN_SHARE if is_on_plan else _OLD_PLAN_SHARE)))
-    rest = [*_with_later_requests(state, summary, lines[:count]), *plan, *_finding_items(findings)]
+    findings = best_findings(summary, lines[:count])
+    plan = plan_items(summary, int(budget_bytes * (_PLAN_SHARE if is_on_plan else _OLD_PLAN_SHARE)))
+    rest = [*_with_later_requests(state, summary, lines[:count]), *plan, *finding_items(findings)]
     rest = _not_quoted(rest, lines[:count])
     chosen = choose([item for item in rest if item.rank <= Rank.IMPORTANT], budget_bytes - size_in_bytes(lines[:count]))
     chosen, count = _go_further_back(chosen, lines, count, budget_bytes)
@@ -175,77 +169,6 @@ def _conversation_items(lines: Sequence[Line], summary: Summary, limit_bytes: in
         if is_last_reply:
             needed = size_in_bytes(items)
     return items, needed
-
-
-def _is_being_carried_out(summary: Summary) -> bool:
-    """Return whether the work has a written plan, and has not gone on past it to a commit or to other requests."""
-    plan = summary.plan
-    if plan is None or any(commit.time > plan.time for commit in summary.commits):
-        return False
-    return summary.asked is None or summary.asked <= plan.time or bool(summary.open_steps)
-
-
-def _plan_items(summary: Summary, share_bytes: int) -> Iterator[Item]:
-    """Yield the written plan's passages, first those on what is still to do. Those within `share_bytes` rank higher."""
-    if (plan := summary.plan) is None:
-        return
-    yield Item(Heading.WRITTEN_PLAN, introduce_plan(plan), Rank.IMPORTANT)
-    to_do = set(subject_terms(" ".join(step.text for step in summary.open_steps)))
-    # The file that was edited last may not be finished.
-    finished = [f"/{path}" for path in summary.changed[-100:] if path != summary.last_edited]
-    is_done = list(_about_finished_files([text for text, _ in plan.passages], finished))
-
-    def score(position: int) -> float:
-        text, weight = plan.passages[position]
-        shared = len(to_do.intersection(subject_terms(text, 100))) if to_do else 0
-        return weight + min(shared, 4) / 2 - (2.5 if is_done[position] else 0)
-
-    for position in sorted(range(len(plan.passages)), key=score, reverse=True):
-        text = plan.passages[position][0]
-        share_bytes -= len(text.encode())
-        yield Item(Heading.WRITTEN_PLAN, f"> {text}", Rank.IMPORTANT if share_bytes > 0 else Rank.BACKGROUND)
-
-
-def _about_finished_files(passages: Sequence[str], paths: Sequence[str]) -> Iterator[bool]:
-    """Yield for each passage whether its first file is among these. One that names none goes with the one before."""
-    is_finished = False
-    for text in passages:
-        if named := _FILE_NAME.search(text):
-            is_finished = any(path.endswith(f"/{named[1]}") for path in paths)
-        elif _SECTION.match(text):
-            is_finished = False
-        yield is_finished
-
-
-def _best_findings(summary: Summary, lines: Sequence[Item]) -> list[Finding]:
-    """Return the most telling findings that the lines do not quote whole, the best first.
-
-    What the agent said on the way to an earlier turn's end counts for little, since it has mostly been dealt with.
-    Of two on one subject, only the later is kept.
-    """
-    quoted = {line.event_id for line in lines if "(in full: id" not in line.text}
-    others = [each for each in summary.findings if each.event not in quoted]
-
-    def score(position: int) -> float:
-        finding = others[position]
-        is_current = summary.asked is None or finding.time >= summary.asked
-        is_settled = finding.kind is not Kind.REPLY or finding.event in summary.conclusions
-        return finding.weight + 2 * position / len(others) + (1 if is_current else 0 if is_settled else -1)
-
-    best = [others[position] for position in heapq.nlargest(_MAX_FINDINGS, range(len(others)), key=score)]
-    terms = {each: set(subject_terms(each.text)) for each in best}
-
-    def is_overtaken(finding: Finding) -> bool:
-        later = (terms[each] for each in best if each.time > finding.time)
-        return any(len(terms[finding] & other) > len(terms[finding]) / 2 for other in later)
-
-    return [each for each in best if not is_overtaken(each)]
-
-
-def _finding_items(findings: Sequence[Finding]) -> Iterator[Item]:
-    for position, finding in enumerate(findings):
-        rank = Rank.IMPORTANT if position < _FIRST_FINDINGS else Rank.USEFUL
-        yield Item(Heading.FINDINGS, render_finding(finding), rank, event_id=finding.event)
 
 
 def _in_reading_order(items: Sequence[Item], summary: Summary, findings: Sequence[Finding]) -> list[Item]:

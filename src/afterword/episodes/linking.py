@@ -24,10 +24,7 @@ def find_predecessor(
     `openers` are the first segments of recent episodes.
     """
     if segment.given_plan:
-        # It was planned as a piece of work of its own, so it goes on only with its planning or its branch.
-        planning = (each for each in candidates if each.last_plan == segment.given_plan)
-        on_its_branch = (each for each in candidates if _share_a_branch(segment, each) and segment.files & each.files)
-        return next(planning, None) or next(on_its_branch, None)
+        return _planned_predecessor(segment, candidates)
     nearest = offered or next((each for each in candidates if _is_in_reach(segment, each)), None)
     # The words that many of the project's episodes have tell none apart.
     terms = {term for term in segment.terms if sum(term in each.terms for each in openers) < _EPISODES_OF_A_COMMON_TERM}
@@ -42,6 +39,13 @@ def find_predecessor(
             if score >= _MIN_SCORE and score > best_score:
                 best, best_score = candidate, score
     return best
+
+
+def _planned_predecessor(segment: Segment, candidates: Sequence[Segment]) -> Segment | None:
+    """Return the segment that wrote this one's plan, or that shares its branch and a file. Else it is new work."""
+    planning = (each for each in candidates if each.last_plan == segment.given_plan)
+    on_its_branch = (each for each in candidates if _share_a_branch(segment, each) and segment.files & each.files)
+    return next(planning, None) or next(on_its_branch, None)
 
 
 def is_unfinished(segment: Segment) -> bool:

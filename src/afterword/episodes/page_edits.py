@@ -158,12 +158,35 @@ def _without_replaced(summary: Summary, edit: PageEdit) -> Summary:
     def all_kept(texts: list[str], heading: str) -> list[str]:
         return [text for text in texts if edit.keeps(text, heading)]
 
+    return replace(
+        _without_replaced_words(summary, edit),
+        changed=[path for path in summary.changed if edit.keeps(code(path), Heading.FILES_CHANGED)],
+        # A page that lists changed files lists none that were read.
+        read=[path for path in summary.read if not summary.changed and edit.keeps(code(path), Heading.FILES_READ)],
+        commits=[commit for commit in summary.commits if edit.keeps(commit.subject, Heading.COMMITS)],
+        dead_ends=all_kept(summary.dead_ends, Heading.DEAD_ENDS),
+        failing=[each for each in summary.failing if edit.keeps(code(each.command), Heading.FAILING)],
+        passing=all_kept(summary.passing, Heading.PASSING),
+        steps=[step for step in summary.steps if edit.keeps(step.text, Heading.PLAN)],
+        questions=all_kept(summary.questions, Heading.QUESTIONS),
+        next_step=summary.next_step if edit.keeps(summary.next_step, Heading.NEXT_STEP) else "",
+    )
+
+
+def _without_replaced_words(summary: Summary, edit: PageEdit) -> Summary:
+    """Return the summary less what the changed sections quoted of the user and the agent."""
+
     def is_kept(message: UserMessage | None) -> bool:
         return message is not None and edit.keeps(message.text, *_PROMPTS)
 
     # A page has only the best of these, so a change to its section takes all that are older.
-    is_quoted = not any(each.startswith((Heading.FINDINGS, Heading.LAST_WORDS)) for each in edit.changed_headings)
-    has_its_plan = Heading.WRITTEN_PLAN not in edit.changed_headings
+    has_its_findings = not any(
+        each.startswith((Heading.FINDINGS, Heading.LAST_WORDS)) for each in edit.changed_headings
+    )
+    has_its_plan = Heading.WRITTEN_PLAN not in edit.changed_headings or (
+        summary.plan and summary.plan.time > edit.since
+    )
+    has_new_reply = edit.has_gone_on and edit.keeps(summary.last_reply.partition("\n")[0], Heading.LAST_WORDS)
     return replace(
         summary,
         goal=summary.goal if is_kept(summary.goal) else None,
@@ -172,21 +195,9 @@ def _without_replaced(summary: Summary, edit: PageEdit) -> Summary:
         # What came just before them may have been edited.
         current=None,
         messages=list(filter(is_kept, summary.messages)),
-        changed=[path for path in summary.changed if edit.keeps(code(path), Heading.FILES_CHANGED)],
-        # A page that lists changed files lists none that were read.
-        read=[path for path in summary.read if not summary.changed and edit.keeps(code(path), Heading.FILES_READ)],
-        commits=[commit for commit in summary.commits if edit.keeps(commit.subject, Heading.COMMITS)],
-        dead_ends=all_kept(summary.dead_ends, Heading.DEAD_ENDS),
-        failing=[each for each in summary.failing if edit.keeps(code(each.command), Heading.FAILING)],
-        passing=all_kept(summary.passing, Heading.PASSING),
-        plan=summary.plan if has_its_plan or (summary.plan and summary.plan.time > edit.since) else None,
-        steps=[step for step in summary.steps if edit.keeps(step.text, Heading.PLAN)],
-        questions=all_kept(summary.questions, Heading.QUESTIONS),
-        next_step=summary.next_step if edit.keeps(summary.next_step, Heading.NEXT_STEP) else "",
-        last_reply=summary.last_reply
-        if edit.has_gone_on and edit.keeps(summary.last_reply.partition("\n")[0], Heading.LAST_WORDS)
-        else "",
-        findings=[each for each in summary.findings if is_quoted or each.time > edit.since],
+        plan=summary.plan if has_its_plan else None,
+        last_reply=summary.last_reply if has_new_reply else "",
+        findings=[each for each in summary.findings if has_its_findings or each.time > edit.since],
     )
 
 

@@ -119,13 +119,8 @@ def _requests(turns: Iterable[Turn]) -> Iterator[list[Turn]]:
 
 def _starts_a_subject(request: Sequence[Turn], before: Sequence[Turn], log: TurnLog) -> bool:
     """Return whether a request is about something other than the turns before it."""
-    first, last = request[0], last_eventful(before)
-    text = first.prompt.text
-    is_follow_up = first.prompt.is_correction or prose.adds_to_last_request(text) or prose.asks_to_continue(text)
-    if is_follow_up or not (last.is_finished or _is_planned(first)):
-        return False
-    # Until the agent has taken a step, nothing but its words shows what a request is about.
-    if not any(turn.calls or turn.reply for turn in request) and not _is_planned(first):
+    first = request[0]
+    if _follows_on(request, last_eventful(before)):
         return False
     if name_other_tickets(first.terms, (term for turn in before for term in turn.terms)):
         return True
@@ -134,12 +129,25 @@ def _starts_a_subject(request: Sequence[Turn], before: Sequence[Turn], log: Turn
     summary = summarise([Work(log, before)])
     if files & earlier_files or (first.commits and earlier_files and not summary.is_committed):
         return False
-    is_over = not (summary.has_work_left or summary.unresolved)
-    # Whatever the agent asked after a look-up, a request of some length on another subject has dismissed it.
-    is_over = is_over or (_only_looks_up(before) and len(before) == 1 and len(first.terms) > 4)
+    is_over = not (summary.has_work_left or summary.unresolved) or _dismisses(first, before)
     if not is_over and not (files and earlier_files and len(first.terms) > 1):
         return False
     return _has_new_words(request, before, summary, is_over=is_over, changes_files=bool(files))
+
+
+def _dismisses(turn: Turn, before: Sequence[Turn]) -> bool:
+    """Return whether a request of some length follows a single look-up. It ends that, whatever the agent asked."""
+    return len(before) == 1 and _only_looks_up(before) and len(turn.terms) > 4
+
+
+def _follows_on(request: Sequence[Turn], last: Turn) -> bool:
+    """Return whether a request belongs to the turn before it, whatever it is about."""
+    first, text = request[0], request[0].prompt.text
+    if first.prompt.is_correction or prose.adds_to_last_request(text) or prose.asks_to_continue(text):
+        return True
+    # Until the agent has taken a step, nothing but its words shows what a request is about.
+    has_begun = any(turn.calls or turn.reply for turn in request)
+    return not (_is_planned(first) or (last.is_finished and has_begun))
 
 
 def _has_new_words(
@@ -179,10 +187,7 @@ def _only_looks_up(turns: Sequence[Turn]) -> bool:
 def _describe(session: Session, log: TurnLog, turns: Sequence[Turn]) -> Segment:
     summary = summarise([Work(log, turns)])
     opening = next((turn for turn in turns if turn.prompt_kind is not PromptKind.FILLER), turns[0])
-    working = next((turn for turn in turns if turn.changed), opening)
-    lead_up = [turn for turn in turns if turn.number < working.number]
     started, last_active = turns[0].started, turns[-1].last_active
-    paths = summary.changed or summary.read
     asked = [turn.prompt.text for turn in turns if turn.number <= opening.number]
     return Segment(
         session=session.id,
@@ -198,12 +203,12 @@ def _describe(session: Session, log: TurnLog, turns: Sequence[Turn]) -> Segment:
         terms=frozenset(opening.terms),
         other_terms=frozenset([*subject_terms(summary.title), *file_terms(summary.changed[-_MAX_FILES_NAMED:])]),
         files=frozenset(summary.changed[-_MAX_FILES:]),
-        folders=frozenset(path.partition("/")[0] for path in paths if "/" in path[1:] and not path.startswith("/")),
+        folders=_top_folders(summary.changed or summary.read),
         last_plan=summary.plan.title if summary.plan else "",
         given_plan=opening.plan.title if opening.plan and _is_planned(opening) else "",
         calls=sum(turn.calls for turn in turns),
         commits=len(summary.commits),
-        names_no_subject=not (working.terms or any(turn.calls and turn.terms for turn in lead_up)),
+        names_no_subject=_names_no_subject(turns, opening),
         carries_on=any(map(prose.asks_to_continue, asked)),
         has_work_left=summary.has_work_left,
         has_acted=any(turn.has_acted for turn in turns),
@@ -211,3 +216,13 @@ def _describe(session: Session, log: TurnLog, turns: Sequence[Turn]) -> Segment:
         failing=tuple(summary.unresolved),
         passed=tuple(each.target for each in log.commands.passed_checks if started <= each.time <= last_active),
     )
+
+
+def _names_no_subject(turns: Sequence[Turn], opening: Turn) -> bool:
+    """Return whether no request that set the agent to work, up to its first edit, names a subject."""
+    working = next((turn for turn in turns if turn.changed), opening)
+    return not (working.terms or any(turn.calls and turn.terms for turn in turns if turn.number < working.number))
+
+
+def _top_folders(paths: Iterable[str]) -> frozenset[str]:
+    return frozenset(path.partition("/")[0] for path in paths if "/" in path and not path.startswith("/"))

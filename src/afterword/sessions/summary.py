@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
-from afterword.model.event import PROPOSED, Outcome, Progress, Step
+from afterword.model.event import Outcome, Progress, Step
+from afterword.sessions import requests, work_left
 from afterword.sessions.command_log import Failure, PassingCheck
 from afterword.sessions.findings import Finding
 from afterword.sessions.subjects import MAX_TITLE_CHARS, request_title, subject_terms
-from afterword.sessions.turn_log import TurnLog, describe_revert, with_step
+from afterword.sessions.turn_log import TurnLog, describe_revert
 from afterword.sessions.turns import Commit, Plan, PromptKind, Turn, UserMessage
 from afterword.text import prose
 from afterword.text.strings import clip
@@ -18,8 +19,6 @@ T = TypeVar("T")
 # A conversation of this many requests that changed nothing is a discussion, and not a look-up.
 _REQUESTS_OF_A_DISCUSSION = 3
 _PASSES_TO_LEAVE_A_FAILURE_BEHIND = 5
-_CALLS_OF_A_CHORE = 5
-_CHARS_OF_A_WHOLE_REQUEST, _MAX_CURRENT_REQUESTS = 50, 3
 
 
 class Work(NamedTuple):
@@ -27,15 +26,6 @@ class Work(NamedTuple):
 
     log: TurnLog
     turns: Sequence[Turn]
-
-
-class CurrentRequests(NamedTuple):
-    """The prompt that set the agent's last stretch of work going, and those that were typed while it worked."""
-
-    messages: list[UserMessage]
-    # The turn whose reply came just before, if the first says too little by itself.
-    answered: Turn | None
-    follow_a_commit: bool
 
 
 class Stop(NamedTuple):
@@ -58,7 +48,7 @@ class Summary:
     # What the agent last worked on, if that is not the goal. It is not among `messages`.
     latest_request: UserMessage | None = None
     is_latest_by_machine: bool = False
-    current: CurrentRequests | None = None
+    current: requests.CurrentRequests | None = None
     # The requests that opened its last session and that followed its last commit, each with which it was.
     turning_points: list[tuple[UserMessage, str]] = field(default_factory=list)
     # When the last request that names a subject came.
@@ -115,13 +105,15 @@ def summarise(works: Sequence[Work], other_failures: Sequence[Failure] = ()) -> 
     summary = Summary()
     if not turns:
         return summary
-    _add_messages(summary, turns)
+    works = [work for work in works if work.turns]
+    _add_requests(summary, turns)
     _add_changes(summary, turns)
     _add_ending(summary, sorted(turns, key=lambda turn: turn.last_active))
-    _add_plans(summary, turns)
-    _add_commands(summary, works, turns, other_failures)
-    summary.current = _current_requests(summary, turns)
-    summary.turning_points = _turning_points(summary, turns)
+    summary.plan = next((turn.plan for turn in reversed(turns) if turn.plan), None)
+    is_going_on = bool(summary.stop or summary.next_step)
+    summary.steps = work_left.to_do_list(turns, has_written_plan=summary.plan is not None, is_going_on=is_going_on)
+    _add_failures(summary, works, turns)
+    summary.passing = _passing(works, summary.last_edit, [*summary.failing, *other_failures])
     summary.findings = [finding for turn in turns for finding in turn.findings]
     summary.conclusions = {turn.reply_id for turn in turns if turn.is_finished}
     summary.title = _title(summary, turns)
@@ -140,89 +132,6 @@ def last_eventful(turns: Sequence[Turn]) -> Turn:
         if turn.calls or turn.reply or turn.prompt_kind not in (PromptKind.FILLER, PromptKind.COMMAND):
             return turn
     return turns[-1]
-
-
-def _add_messages(summary: Summary, turns: Sequence[Turn]) -> None:
-    """Add the goal, the latest request, and all else that the user said."""
-    first = _first_of_the_work(turns)
-    for position, turn in enumerate(turns):
-        kind = turn.prompt_kind
-        # The agent took a paste or a command for its task if it acted on it.
-        is_acted_on = kind in (PromptKind.PASTE, PromptKind.COMMAND) and turn.calls and turn.terms
-        if (
-            summary.goal is None
-            and position >= first
-            and (kind in (PromptKind.REQUEST, PromptKind.MACHINE) or is_acted_on)
-        ):
-            summary.goal, summary.goal_kind = turn.prompt, kind
-        elif kind is PromptKind.MACHINE:
-            summary.latest_request, summary.is_latest_by_machine = turn.prompt, True
-        elif kind is PromptKind.FILLER:
-            # "Go on" in a later session is no request to repeat the last one.
-            summary.latest_request = summary.latest_request if turn.number else None
-        else:
-            summary.messages.append(turn.prompt)
-            is_latest = summary.goal and not turn.prompt.is_correction and (turn.calls or not turn.is_finished)
-            summary.latest_request, summary.is_latest_by_machine = turn.prompt if is_latest else None, False
-        summary.messages += turn.remarks
-    summary.asked = next((turn.started for turn in reversed(turns) if turn.terms), None)
-    if not turns[-1].is_finished:
-        summary.messages += [each for each in turns[-1].queued if each.text != turns[-1].prompt.text]
-    latest = {(each.text, each.note): each for each in summary.messages}
-    unique = (each for each in summary.messages if latest[each.text, each.note] is each)
-    summary.messages = [each for each in unique if each is not summary.latest_request]
-
-
-def _first_of_the_work(turns: Sequence[Turn]) -> int:
-    """Return the position of the turn that the work began with: 1 if the first was unfinished, or on something else."""
-    opening = turns[0].prompt.text
-    if len(turns) > 1 and opening and not (turns[0].calls or turns[0].reply) and opening[-30:] in turns[1].prompt.text:
-        return 1
-    if len(turns) < 2 or turns[0].changed or turns[0].calls > 2 or not turns[0].is_finished:
-        return 0
-    said = {*turns[0].terms, *subject_terms(turns[0].reply)}
-    is_new = len(turns[1].terms) > 4 and len(said.intersection(turns[1].terms)) <= len(turns[1].terms) // 8
-    return 1 if turns[0].calls and is_new and not turns[1].prompt.is_correction else 0
-
-
-def _current_requests(summary: Summary, turns: Sequence[Turn]) -> CurrentRequests | None:
-    """Return the requests since the agent last ended a turn of work, or None if there is only the goal."""
-    messages: list[UserMessage] = []
-    for position in reversed(range(1, len(turns))):
-        turn, before = turns[position], turns[position - 1]
-        if turn.prompt is summary.goal or turn.prompt_kind is PromptKind.MACHINE:
-            break
-        is_resuming = (
-            len(turn.terms) < 3 and prose.asks_to_go_on(turn.prompt.text) and not prose.questions(before.reply)
-        )
-        is_chat = turn.is_finished and not turn.calls and not messages
-        if is_resuming or is_chat or not turn.prompt.text:
-            continue
-        is_first = before.is_finished or before.session != turn.session
-        if is_first or len(turn.terms) > 1:
-            messages.insert(0, turn.prompt)
-        if is_first or len(messages) == _MAX_CURRENT_REQUESTS:
-            is_short = len(turn.prompt.text) < _CHARS_OF_A_WHOLE_REQUEST and len(turn.terms) < 4
-            needs_context = is_short and before.is_finished and before.reply and not before.plan
-            has_commits = any(each.commits for each in turns[:position])
-            return CurrentRequests(messages, before if needs_context else None, has_commits)
-    return CurrentRequests(messages, None, False) if messages else None
-
-
-def _turning_points(summary: Summary, turns: Sequence[Turn]) -> list[tuple[UserMessage, str]]:
-    """Return the request with which a later session began, and the first to set it to work after its last commit."""
-    opening: list[tuple[UserMessage, str]] = []
-    after_commit: list[tuple[UserMessage, str]] = []
-    has_committed = False
-    for turn in turns:
-        is_request = turn.prompt_kind is PromptKind.REQUEST and turn.prompt is not summary.goal
-        is_work = bool(turn.changed) or turn.calls > _CALLS_OF_A_CHORE or not turn.is_finished
-        if is_request and turn.number == 0 and len(turn.terms) > 1 and not prose.asks_to_continue(turn.prompt.text):
-            opening, after_commit, has_committed = [(turn.prompt, "In a later session")], [], False
-        elif is_request and is_work and has_committed and (len(turn.terms) > 3 or turn is turns[-1]):
-            after_commit, has_committed = [(turn.prompt, "After a commit")], False
-        has_committed = has_committed or bool(turn.commits)
-    return [*opening, *after_commit] if summary.goal else []
 
 
 def _add_changes(summary: Summary, turns: Sequence[Turn]) -> None:
@@ -260,96 +169,50 @@ def _add_ending(summary: Summary, turns: Sequence[Turn]) -> None:
     elif last.calls or last.prompt_kind is not PromptKind.FILLER:
         summary.stop = Stop(last.error, last.was_interrupted, has_begun=bool(last.calls or last.reply))
         summary.last_calls = last.last_calls
-    summary.next_step = _next_step(turns, is_committed=summary.is_committed)
+    summary.next_step = work_left.next_step(turns, is_committed=summary.is_committed)
 
 
-def _next_step(turns: Sequence[Turn], *, is_committed: bool) -> str:
-    """Return what was last said to be left, unless there has been work since, or the user has taken it up."""
-    since: list[str] = []
-    for turn in reversed(turns):
-        said = _left_in_reply(turn, is_last=turn is turns[-1], is_committed=is_committed)
-        if said:
-            return _with_later_words(f"The agent said: “{said}”", set(subject_terms(said)), since)
-        if turn.changed or (turn.has_acted and not turn.commits):
-            break
-        is_request = turn.prompt_kind is PromptKind.REQUEST
-        if is_request and (said := prose.stated_work_left(turn.prompt.text)):
-            return _with_later_words(f"The user said: “{said}”", set(subject_terms(said)), since)
-        if turn.prompt.is_correction:
-            break
-        since += [turn.prompt.text] if is_request else []
-    return ""
+def _add_requests(summary: Summary, turns: Sequence[Turn]) -> None:
+    """Add the goal, the latest requests, and all else that the user said."""
+    goal = requests.goal_turn(turns)
+    latest = requests.latest_request_turn(turns, goal)
+    if goal:
+        summary.goal, summary.goal_kind = goal.prompt, goal.prompt_kind
+    if latest:
+        summary.latest_request, summary.is_latest_by_machine = latest.prompt, latest.prompt_kind is PromptKind.MACHINE
+    summary.messages = requests.other_messages(turns, goal, latest)
+    summary.current = requests.current_requests(turns, goal)
+    summary.turning_points = requests.turning_points(turns, goal)
+    summary.asked = next((turn.started for turn in reversed(turns) if turn.terms), None)
 
 
-def _left_in_reply(turn: Turn, *, is_last: bool, is_committed: bool) -> str:
-    """Return what a turn's last reply says is left, unless the agent has got on with it."""
-    if not turn.is_finished and turn.did_work and len(turn.last_calls) > 1:
-        return ""
-    # After a commit, "next steps" are suggestions, such as to push.
-    said = prose.stated_work_left(turn.reply) or ("" if is_committed else prose.stated_next_step(turn.reply))
-    is_about_to = is_last and not (turn.is_finished or turn.last_calls)
-    return said or (prose.stated_intent(turn.reply) if is_about_to else "")
-
-
-def _with_later_words(step: str, terms: set[str], since: Sequence[str]) -> str:
-    """Return a step with the user's last words since, which may forbid it. Return nothing if they name it."""
-    if any(not terms.isdisjoint(subject_terms(text)) for text in since):
-        return ""
-    return f"{step} Since then the user has said: “{clip(since[0], 200)}”" if since else step
-
-
-def _add_plans(summary: Summary, turns: Sequence[Turn]) -> None:
-    """Add the latest written plan and to-do list, less what later work has overtaken."""
-    listed = None
-    for turn in turns:
-        summary.plan = turn.plan or summary.plan
-        if turn.steps:
-            if turn.replaces_steps or (listed and listed.session != turn.session):
-                summary.steps = []
-            for step in turn.steps:
-                summary.steps = [*summary.steps, step] if turn.replaces_steps else with_step(summary.steps, step)
-            listed = turn
-    if listed is None:
-        return
-    later = [turn for turn in turns if turn.started >= listed.started]
-    if any(step.key == PROPOSED for step in summary.steps):
-        # Nothing ticks these off, so they say nothing once the work has begun.
-        is_outdated = summary.plan is not None or any(turn.changed for turn in later)
-    else:
-        # Agents forget to tick off the step that they are on.
-        is_begun = all(step.progress is Progress.ACTIVE for step in summary.open_steps)
-        has_gone_on = any(turn.changed and (turn.commits or turn.session != listed.session) for turn in later[1:])
-        has_gone_on = has_gone_on or (is_begun and any(turn.commits for turn in later))
-        is_outdated = has_gone_on and not (summary.stop or summary.next_step)
-    if is_outdated:
-        summary.steps = []
-
-
-def _add_commands(
-    summary: Summary, works: Sequence[Work], turns: Sequence[Turn], other_failures: Sequence[Failure]
-) -> None:
-    """Add what still fails, what has passed since the last edit, and which commands were given up."""
-    passing: list[PassingCheck] = []
-    for log, own in (work for work in works if work.turns):
+def _add_failures(summary: Summary, works: Sequence[Work], turns: Sequence[Turn]) -> None:
+    """Add what still fails, and which commands were given up."""
+    for log, own in works:
         numbers = {turn.number for turn in own}
         last = len(log.turns) - 1
         failing = log.commands.failing(last, is_cut_off=not log.turns[-1].is_finished)
         summary.failing += [failure for failure in failing if failure.turn in numbers]
         summary.dead_ends += [text for turn, text in log.commands.dead_ends(last) if turn in numbers]
-        passing += [check for check in log.commands.passing if check.turn in numbers]
     for log, _ in works if len(works) > 1 else ():
         passes = [*log.commands.passed_checks, *log.commands.passed_others]
         summary.failing = [each for each in summary.failing if not each.is_outdated_by(passes, log.commands.failures)]
     # A probe that failed matters only as the very last step.
-    last_start = max(turn.started for turn in turns)
-    summary.failing = [each for each in summary.failing if not each.is_scratch or each.time >= last_start]
+    summary.failing = [each for each in summary.failing if not each.is_scratch or each.time >= turns[-1].started]
     summary.failing.sort(key=lambda failure: failure.time)
     _drop_old_failures(summary, turns)
     summary.dead_ends = unique_keep_last(summary.dead_ends)
-    current = [check for check in passing if summary.last_edit is None or check.time >= summary.last_edit]
+
+
+def _passing(works: Sequence[Work], last_edit: datetime | None, failures: Sequence[Failure]) -> list[str]:
+    """Return each program's last check that has passed since the last edit, and has not failed since."""
+    passing: list[PassingCheck] = []
+    for log, own in works:
+        numbers = {turn.number for turn in own}
+        passing += [check for check in log.commands.passing if check.turn in numbers]
+    current = [check for check in passing if last_edit is None or check.time >= last_edit]
     latest = {check.program: check for check in sorted(current, key=lambda check: check.time)}
-    failures = [*summary.failing, *other_failures]
-    summary.passing = [check.text for check in latest.values() if not _has_failed_since(check, failures)]
+    return [check.text for check in latest.values() if not _has_failed_since(check, failures)]
 
 
 def _drop_old_failures(summary: Summary, turns: Sequence[Turn]) -> None:

@@ -18,7 +18,6 @@ from afterword.model.event import now
 from afterword.projects import registry
 from afterword.projects.checkout import examine_folder, relative_path
 from afterword.projects.git_history import Blame, GitCommit, GitHistory
-from afterword.redaction.cleaning import clean
 from afterword.text.strings import clip
 
 MAX_ORIGINS = 3
@@ -46,7 +45,7 @@ class Tracer:
     """Traces the code of the checkout that a folder is in, for one request."""
 
     def __init__(self, context: Context, handoffs: Handoffs, folder: str) -> None:
-        self._context = context
+        self._redact = handoffs.outside_text.redact
         self._checkout, self._rules = examine_folder(folder)
         self._git = GitHistory(self._checkout.root)
         project = registry.find_project(context.store, self._checkout)
@@ -133,7 +132,7 @@ class Tracer:
         """Return what may be shown of a commit. Where capture is off, that is none of its words."""
         author, subject, body = (commit.author, commit.subject, commit.body) if self._rules.enabled else ("", "", "")
         # A private part may begin in the subject and end in the body.
-        subject, _, body = clean(self._context.private_values.hide(f"{subject}\n{body}", None)).partition("\n")
+        subject, _, body = self._redact(f"{subject}\n{body}").partition("\n")
         return OriginCommit(
             commit.hash,
             commit.authored,
@@ -147,4 +146,4 @@ class Tracer:
         return not self._rules.forbids(f"{self._checkout.root}/{path}")
 
     def _clean(self, text: str, limit: int) -> str:
-        return clip(clean(self._context.private_values.hide(text, None)), limit)
+        return clip(self._redact(text), limit)
