@@ -11,11 +11,10 @@ from afterword.search.selection import Candidate
 from afterword.store.corpus import Passage
 from afterword.text import prose
 from afterword.text.strings import clip, headline
-from afterword.text.terms import count_content_terms
 
 # Results share their space: this much for each one's title and text, and at most that much for one text.
 BYTES_PER_RESULT, MAX_ANSWER_BYTES = 800, 2000
-_MAX_TITLE_BYTES = 70
+_MIN_TITLE_BYTES, _MAX_TITLE_BYTES = 16, 70
 # A later result with this share of an earlier one's score is as good.
 NEAR_EQUAL = 0.9
 # Paragraphs with this share of their terms in common are on one subject.
@@ -145,6 +144,6 @@ def _what_was_asked(prompt: Passage | None) -> str:
     if prompt is None or not isinstance(prompt.item, Event):
         return ""
     text = headline(prose.plan_in(prompt.item.text)) if prompt.item.by_machine else prompt.text
-    if prose.is_filler(text) or prose.is_answer(text) or count_content_terms(text[:100]) < 2:
+    if len(text.encode()) < _MIN_TITLE_BYTES or prose.is_filler(text) or prose.is_answer(text):
         return ""
     return clip(text, len(text.encode()[:_MAX_TITLE_BYTES].decode(errors="ignore")))

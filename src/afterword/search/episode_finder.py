@@ -16,6 +16,7 @@ class EpisodeFinder:
         self._store = store
         self._last_grouped = cache(partial(index.last_grouped, store))
         self._grouped_now = cache(partial(index.of, store, at=at))
+        self._version = cache(self._read_version)
         self._forgotten = cache(partial(store.forgotten_sessions, at=at))
 
     def find(self, event: Event) -> EpisodeName | None:
@@ -26,6 +27,6 @@ class EpisodeFinder:
             episode = self._grouped_now(event.project).during(event.session, event.order)
         return EpisodeName(episode.id, episode.title) if episode else None
 
-    def _version(self, project: str, id: str) -> SessionVersion | None:
+    def _read_version(self, project: str, id: str) -> SessionVersion | None:
         session = None if id in self._forgotten(project) else self._store.session(project, id)
         return SessionVersion(id, session.events, session.continues_turn or session.continues) if session else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -83,10 +84,12 @@ def _entity_steps(corpus: Corpus, passages: Mapping[int, Passage]) -> Iterator[S
     curated = [corpus.code(label) for label in CURATED]
     if max(curated) < 0:
         return
+    # The best results often name the same things.
+    postings_of = cache(lambda name: corpus.postings(exact_term(name), _MAX_OCCURRENCES))
     for origin, (item, text) in passages.items():
         files = [anchor.file for anchor in item.anchors] if isinstance(item, Memory) else item.files
         for entity in entities(" ".join([*files, text]))[:_MAX_ENTITIES_FOLLOWED]:
-            if (postings := corpus.postings(exact_term(entity.name), _MAX_OCCURRENCES)) is None:
+            if (postings := postings_of(entity.name)) is None:
                 continue
             held = corpus.passages[postings[0]]
             is_other_memory = np.isin(held["type"], curated) & (held["group"] != corpus.passages["group"][origin])

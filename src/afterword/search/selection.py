@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice, repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +19,8 @@ from afterword.search.ranking import Ranking
 from afterword.store.corpus import Corpus, Passage, rows_of_turn
 from afterword.text import prose
 
-PASSAGES_PER_TURN = 5
+# How many passages are read of the best turns, and of each of the others.
+_PASSAGES_OF_THE_BEST, _PASSAGES_OF_THE_REST = (5, 5, 4, 3, 3), 2
 # The share of a query from which a passage holds all of it.
 _WHOLE = 0.95
 _QUESTION = re.compile(r"(?i)[?？]\s*$|^\s*(?:why|how|what|which|when|where|who)\b")
@@ -180,9 +181,9 @@ class Selection:
         if vector:
             scores += self._meaning_weight * corpus.similarity(vector, rows)
         best = {}
-        for turn in turns:
+        for turn, count in zip(turns, chain(_PASSAGES_OF_THE_BEST, repeat(_PASSAGES_OF_THE_REST)), strict=False):
             own = np.flatnonzero(held["turn"] == turn)
-            own = own[np.lexsort((-held["length"][own], -scores[own]))[:PASSAGES_PER_TURN]]
+            own = own[np.lexsort((-held["length"][own], -scores[own]))[:count]]
             own = own[np.lexsort((own, held["time"][own]))]
             best[turn] = dict(zip(rows[own].tolist(), scores[own].tolist(), strict=True))
         return best, dict(zip(corpus.passages["turn"][prompts].tolist(), prompts.tolist(), strict=True))
