@@ -15,7 +15,9 @@ from afterword.support.settings import Settings
 
 RRF_K = 60
 # From this cosine on, words in common with the query count in full. Below it, they may be chance.
-AGREEING_COSINE = 0.6
+AGREEING_COSINE = 0.5
+# The keyword score of a text that holds most of the query.
+_GOOD_MATCH = 0.7
 # With no word in common, a passage less similar than this is not about the query.
 MIN_COSINE = 0.15
 # The coverage or the cosine that it takes where nobody will look the results over.
@@ -108,8 +110,8 @@ def priors(corpus: Corpus, rows: Rows, settings: Settings, at: datetime) -> dict
 
 
 def _sharpened(scores: Floats) -> Floats:
-    """Return keyword scores with the best one as it is, and the others further below it."""
-    sharpened: Floats = scores**2 / (scores.max(initial=0) or 1)
+    """Return keyword scores squared, so that a stray word counts for little. A good best match keeps its score."""
+    sharpened: Floats = scores**2 / scores.max(initial=_GOOD_MATCH)
     return sharpened
 
 
