@@ -138,3 +138,12 @@ def test_a_finding_that_is_taken_back_says_so_but_only_on_clear_evidence(inside,
 
     warning = f"Taken back on 2026-03-03, in {inside.events('one')[-1].id}: “{later}”"
     assert (result.warnings, then.warnings) == ([warning] if is_taken_back else [], [])
+
+
+def test_a_search_does_not_wait_for_many_events_to_be_grouped(inside, monkeypatch):
+    monkeypatch.setattr("afterword.search.episode_finder.MAX_EVENTS_TO_DERIVE", 3)
+    diagnose(inside)
+    assert [(each.text, each.episode) for each in inside.search("why did it hang?")] == [(CAUSE, None)]
+
+    inside.settle()
+    assert inside.search("why did it hang?")[0].episode.title == PROMPT

@@ -56,6 +56,14 @@ class EpisodeIndex:
         with cached.lock:
             return cached.grouping, cached.versions
 
+    def events_to_derive(self, store: ScopedStore, project: str) -> int:
+        """Return how many events are in the sessions that `of` would first have to derive, as after an import."""
+        _, known = self.last_grouped(store, project)
+        events = {each.id: each.events for each in store.session_versions(project) if each not in known}
+        ids = list(events)
+        batches = (ids[start : start + _SESSIONS_PER_READ] for start in range(0, len(ids), _SESSIONS_PER_READ))
+        return sum(events.values()) - sum(events[id] for batch in batches for id in store.segments(project, batch))
+
     def works(self, store: ScopedStore, project: str, episode: Episode, limit: int) -> list[tuple[Session, Work]]:
         """Return the episode's first session and its latest ones, at most `limit` in all, each with its turns in it."""
         latest = sorted(episode.segments, key=lambda segment: segment.last_active, reverse=True)

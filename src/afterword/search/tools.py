@@ -19,7 +19,7 @@ def _render_results(found: search_ops.Results) -> str:
         by += f", role {saver.role}" if saver.role else ""
         title = "" if result.title.removeprefix("$ ")[:20] in " ".join(result.text.split()) else f"{result.title}: "
         text = f"{title}{result.text} {' '.join(result.warnings)}".strip().replace("\n", "\n  ")
-        source = f"{result.type}, origin {saver.origin}{by}, {dates}, project {result.project_name}{session}"
+        source = f"{result.type}, project {result.project_name}, origin {saver.origin}{by}, {dates}{session}"
         lines.append(f"- {text}\n  ({source}, id {result.id})")
     return fenced("\n".join(lines)) if lines else "Nothing matches. Try other words, or fewer."
 
