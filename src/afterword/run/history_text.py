@@ -13,7 +13,9 @@ from afterword.text.fence import fenced
 MAX_BYTES = 200_000
 _HEADINGS = {
     Kind.PROMPT: "## User",
+    Kind.QUEUED: "## User, typed ahead (the agent may not have seen it)",
     Kind.REPLY: "## Agent",
+    Kind.SUBAGENT: "## Subagent",
     Kind.SUMMARY: "## The agent's summary so far",
     Kind.COMMIT: "## Commit message",
     Kind.ERROR: "## The agent could not go on",
@@ -54,8 +56,8 @@ def _render_events(events: list[Event]) -> Iterator[str]:
             yield _render_block("## A program or another agent", event.text)
         elif event.kind is Kind.PLAN:
             yield _render_block(f"## Plan ({_PLAN_STATES.get(event.outcome, 'proposed')})", event.text)
-        elif event.text or event.kind is Kind.ERROR:
-            yield _render_block(_HEADINGS.get(event.kind, "## Subagent"), event.title, event.text)
+        elif event.kind in _HEADINGS and (event.text or event.kind is Kind.ERROR):
+            yield _render_block(_HEADINGS[event.kind], event.title, event.text)
 
 
 def _render_block(heading: str, *texts: str) -> str:
