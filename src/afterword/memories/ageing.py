@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
 
-from afterword.model import decay
+from afterword.model import decay, proposal
 from afterword.model.decay import Activity, HalfLives
 from afterword.model.memory import LIVE, SERVER, Memory, MemoryType, Source, Status
 from afterword.model.passages import is_generated
@@ -52,6 +52,8 @@ def _next_step(
     if memory.slot:
         return None
     since = max(activity.touched, began)
+    if memory.status is Status.PROPOSED:
+        return ("archived", memory.revised(status=Status.ARCHIVED)) if at - since > proposal.LIFETIME else None
     is_weak = decay.strength(memory, activity, at - since, half_lives) < decay.STALE_BELOW
     if is_page:
         is_due = is_weak and memory.status is Status.ACTIVE and is_generated(memory)

@@ -55,7 +55,9 @@ class WarningChecker:
         return {memory.id: list(dict.fromkeys(self._warnings_on(memory, edges[memory.id]))) for memory in memories}
 
     def _warnings_on(self, memory: Memory, edges: list[Edge]) -> Iterator[MemoryWarning]:
-        if memory.status is not Status.ACTIVE:
+        if memory.status is Status.PROPOSED:
+            yield MemoryWarning(WarningKind.STATUS, "It is only proposed. It is no rule until the user accepts it.")
+        elif memory.status is not Status.ACTIVE:
             yield MemoryWarning(WarningKind.STATUS, f"It is {memory.status}.")
         linked = {memory.id}
         for edge in edges:

@@ -41,6 +41,8 @@ class Status(StrEnum):
     STALE = "stale"
     SUPERSEDED = "superseded"
     ARCHIVED = "archived"
+    # It may be a standing rule, and is none until a person accepts it or says it again.
+    PROPOSED = "proposed"
 
 
 # The statuses that are recalled.

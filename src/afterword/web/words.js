@@ -1,7 +1,7 @@
 export const TYPES = "fact preference decision lesson workflow architecture pattern bug task belief note session".split(
   " ",
 )
-export const STATUSES = ["active", "stale", "superseded", "archived"]
+export const STATUSES = ["active", "stale", "superseded", "archived", "proposed"]
 const STEPS = [
   ["day", 86400],
   ["hour", 3600],

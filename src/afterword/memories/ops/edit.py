@@ -13,10 +13,11 @@ from afterword.memories.anchors import WorkingTree
 from afterword.memories.lookup import MemoryRequest, existing_memory
 from afterword.memories.ops.remember import Fraction, Markdown
 from afterword.memories.writer import MemoryWriter
+from afterword.model import proposal
 from afterword.model.durations import expiry
 from afterword.model.errors import Conflict, Forbidden, Invalid, NotFound
 from afterword.model.event import now
-from afterword.model.memory import Link, LinkType, Memory, MemoryType, Scope, Source, Status
+from afterword.model.memory import LIVE, Link, LinkType, Memory, MemoryType, Scope, Source, Status
 from afterword.model.titles import title_after_edit
 from afterword.projects.resolve import checkout_root
 from afterword.store.authorization import is_shared
@@ -198,6 +199,10 @@ def restore(context: Context, request: RestoreRequest, writer: MemoryWriter) -> 
         if would_publish(context, current, wanted):
             fix = f"To share those words, give them to `afterword edit {current.id}`."
             raise Invalid(f"Version {wanted.version} was personal, and memory {current.id} is shared now.", fix=fix)
+        if proposal.was_proposed(versions.values()) and current.status not in LIVE:
+            if not consent.is_person(context):
+                raise Forbidden("Only the user can accept a proposal.", fix="They can run `afterword review`.")
+            wanted = proposal.in_force(wanted)
         _remove_superseding_links(context, current.id)
         expires = wanted.expires if wanted.expires and wanted.expires > now() else None
         restored = replace(current.as_it_was(wanted), status=Status.ACTIVE, expires=expires)

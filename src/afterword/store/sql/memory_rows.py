@@ -55,11 +55,12 @@ class MemoryRows:
         """Note whether upkeep has retired the memory, and restart its decay if it was revived or revised."""
         is_upkeep = by.origin is Origin.TOOL
         if memory.status is not old.status:
-            has_faded = is_upkeep and memory.status in (Status.STALE, Status.ARCHIVED)
+            has_faded = is_upkeep and old.status in LIVE and memory.status in (Status.STALE, Status.ARCHIVED)
             self._run("UPDATE activity SET has_faded = ? WHERE memory = ?", (has_faded, memory.id))
         is_revived = memory.status is not old.status and memory.status in LIVE and not is_upkeep
+        is_proposed = memory.status is Status.PROPOSED and old.status is not Status.PROPOSED
         is_revised = (memory.text, memory.pinned, memory.anchors) != (old.text, old.pinned, old.anchors)
-        if is_revived or (is_revised and (memory.status is Status.ACTIVE or not is_upkeep)):
+        if is_revived or is_proposed or (is_revised and (memory.status is Status.ACTIVE or not is_upkeep)):
             self._run("UPDATE activity SET touched = ? WHERE memory = ?", (at.timestamp(), memory.id))
 
     def count_read(self, use: Use, at: datetime) -> None:
