@@ -81,7 +81,7 @@ def test_copilot_gets_the_brief_with_the_prompt_after_compaction(inside):
 
     first, second = (inside.hook("copilot", hook, {**prompt, "prompt": "More", "timestamp": n}) for n in (1, 2))
 
-    assert section(json.loads(first)["additionalContext"], "Goal") == PROMPT
+    assert section(json.loads(first)["additionalContext"], "Goal") == f"{PROMPT}\nThe latest request: “More”"
     assert second == ""
 
 

@@ -147,7 +147,7 @@ def test_the_demo_plays_its_story_and_leaves_nothing(machine):
     brief = printed.partition("<afterword-memory>")[2]
     for heading in ("Goal", "Files changed", "What did not work", "Still failing", "Open questions", "Next step"):
         assert f"## {heading}\n" in brief
-    assert "- No, keep prices as integer cents." in brief
+    assert "The latest request: “No, keep prices as integer cents. Don't touch the tests.” (in answer to" in brief
     assert "AssertionError: 500 != 501" in brief
     for shown in ("`python -m tools.report` worked instead", "contradicts it.", "refunds.py has changed since."):
         assert shown in printed

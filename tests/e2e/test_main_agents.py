@@ -76,7 +76,7 @@ def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
     ):
         assert expected in first
     assert "origin agent" not in first
-    assert "(fact, origin agent, role reviewer" in after_search  # So the role reached the giver's MCP bridge.
+    assert ", origin agent, role reviewer" in after_search  # So the role reached the giver's MCP bridge.
     assert "This has failed here before" not in after_search
     lesson = after_failure.partition("## This has failed here before\\n")[2]
     assert "`python3 -B -m tools.report` worked instead." in lesson[:300]

@@ -94,7 +94,9 @@ def _with_later_requests(state: Sequence[Item], summary: Summary, lines: Sequenc
     earlier = []
     for request, when in summary.turning_points:
         if request.event not in quoted | told and not request.is_correction:
-            earlier.append(f"{when} the user asked: “{render_message(request, _MAX_TURNING_POINT_CHARS)}”")
+            earlier.append(
+                f"{when} the user asked: {render_message(request, _MAX_TURNING_POINT_CHARS, in_quotes=True)}"
+            )
             told.add(request.event)
     latest = list(_describe_current(current, quoted)) if current else []
     if current and current.answered:
@@ -115,11 +117,12 @@ def _describe_current(current: CurrentRequests, quoted: Container[str]) -> Itera
     first, *others = current.messages
     before = current.answered
     label = "The latest request" if not others else "The latest requests. First"
-    yield f"{label}: “{render_message(replace(first, note='') if before else first, _MAX_REQUEST_CHARS)}”"
+    first = replace(first, note="") if before else first
+    yield f"{label}: {render_message(first, _MAX_REQUEST_CHARS, in_quotes=True)}"
     if before and before.reply_id not in quoted:
         said = excerpt(before.reply, _MAX_ANSWERED_BYTES * len(before.reply) // len(before.reply.encode()))
         yield f"Just before that, the agent had said (id {before.reply_id}):\n  " + said.replace("\n", "\n  ")
-    yield from (f"Then: “{render_message(each, _MAX_REQUEST_CHARS // 2)}”" for each in others)
+    yield from (f"Then: {render_message(each, _MAX_REQUEST_CHARS // 2, in_quotes=True)}" for each in others)
 
 
 def _not_quoted(items: Sequence[Item], lines: Sequence[Item]) -> list[Item]:

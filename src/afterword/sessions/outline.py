@@ -107,11 +107,12 @@ def describe_stop(stop: Stop) -> str:
     return "The agent stopped in the middle of its work." if stop.has_begun else "The last prompt has no answer."
 
 
-def render_message(message: UserMessage, limit: int) -> str:
+def render_message(message: UserMessage, limit: int, *, in_quotes: bool = False) -> str:
     """Return what the user said, with its note, and with its id if it is not all there."""
     text = clip(message.text, limit)
     is_cut = text.endswith("…") or "[pasted " in text
     notes = "; ".join(filter(None, [f"in full: id {message.event}" if is_cut else "", message.note]))
+    text = f"“{text}”" if in_quotes else text
     return f"{text} ({notes})" if notes else text
 
 
