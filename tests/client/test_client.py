@@ -13,7 +13,7 @@ import pytest
 
 import afterword.client
 from afterword.cli.client import stop_server
-from afterword.client import Client, ClientError, Episode, Event, Memory, Result
+from afterword.client import Client, ClientError, Episode, Event, Memory, Result, ReviewItem
 
 from tests.helpers.machine import Machine
 
@@ -186,14 +186,14 @@ def test_a_bad_url_or_token_is_refused_at_once_and_not_repeated(url, token):
 def test_the_manual_has_the_whole_surface():
     methods = [name for name in vars(Client) if not name.startswith("_")]
 
-    assert afterword.client.__all__ == ["Client", "ClientError", "Episode", "Event", "Memory", "Result"]
+    assert afterword.client.__all__ == ["Client", "ClientError", "Episode", "Event", "Memory", "Result", "ReviewItem"]
     assert re.findall(r"^\| `(\w+)\(", MANUAL, re.MULTILINE) == methods
     for method in methods:
         written = re.search(rf"`{method}\((.*?)\)`", MANUAL)[1]
         assert (
             re.findall(r"(?<![=\w])[a-z_]+", written) == list(inspect.signature(getattr(Client, method)).parameters)[1:]
         )
-    for kind in (Episode, Event, Memory, Result):
+    for kind in (Episode, Event, Memory, Result, ReviewItem):
         row = re.search(rf"^\| `{kind.__name__}` .*", MANUAL, re.MULTILINE)[0]
         assert all(f"`{field.name}`" in row for field in fields(kind))
 

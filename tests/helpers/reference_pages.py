@@ -29,6 +29,10 @@ def command_parsers():
     return build_parser()._subparsers._group_actions[0].choices
 
 
+def metavars(action):
+    return action.metavar if isinstance(action.metavar, tuple) else [action.metavar]
+
+
 def arguments(command):
     verbs = command._subparsers._group_actions[0].choices if command._subparsers else {}
     rows = [
@@ -37,7 +41,7 @@ def arguments(command):
     ]
     actions = [action for parser in verbs.values() for action in parser._actions if not action.option_strings]
     rows += [
-        (f"`{' '.join(filter(None, [*action.option_strings[:1], action.metavar]))}`", action.help or "")
+        (f"`{' '.join(filter(None, [*action.option_strings[:1], *metavars(action)]))}`", action.help or "")
         for action in [*actions, *command._actions]
         if action.dest not in ("help", "json", "verb") and action.help != argparse.SUPPRESS
     ]

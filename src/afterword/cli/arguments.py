@@ -27,7 +27,7 @@ def positional(metavar: str, help: str, **options: Any) -> Any:
     return Field(metavar=metavar, help=help, **options)
 
 
-def option(flag: str, metavar: str, help: str, **options: Any) -> Any:
+def option(flag: str, metavar: str | tuple[str, ...], help: str, **options: Any) -> Any:
     """Declare a flag that takes a value. `options` go to argparse."""
     return Field(flag, metavar=metavar, help=help, **options)
 

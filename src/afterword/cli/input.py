@@ -2,10 +2,12 @@
 
 import os
 import sys
+from collections.abc import Container
 
 from afterword.model.errors import Invalid
 
 MAX_INPUT = 32 * 1024 * 1024
+_END_OF_INPUT = ("", "\x04")
 
 
 def read_text_argument(words: list[str]) -> str:
@@ -50,6 +52,40 @@ def confirm(question: str) -> bool:
     """Ask a yes-or-no question. The end of the input is a no."""
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
     return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def read_key(prompt: str, keys: Container[str]) -> str:
+    """Wait at the terminal for one of the keys, without Enter. Return an empty string at the end of the input.
+
+    What was typed before the prompt is dropped. So is what comes several at once, as a paste or an arrow key does.
+    """
+    import termios
+    import tty
+
+    terminal = sys.stdin.fileno()
+    settings = termios.tcgetattr(terminal)
+    key = ""
+    try:
+        tty.setcbreak(terminal)
+        print(prompt, end="", flush=True)
+        while not key and (typed := os.read(terminal, 4096).decode(errors="replace")) not in _END_OF_INPUT:
+            key = typed.strip() if typed.strip() in keys else ""
+        return key
+    finally:
+        termios.tcsetattr(terminal, termios.TCSADRAIN, settings)
+        print(key)
+
+
+def read_line(prompt: str, earlier: str) -> str:
+    """Return a line that is typed at the terminal, where the Up key recalls `earlier`."""
+    import readline
+
+    readline.add_history(earlier)
+    try:
+        return as_utf8([input(prompt)]).strip()
+    except EOFError:
+        print()
+        return ""
 
 
 def _read_standard_input() -> str:

@@ -11,7 +11,7 @@ from urllib.parse import quote
 from afterword.client._transport import Send, to_local_server, to_url
 from afterword.model.errors import AfterwordError, ErrorCode
 
-__all__ = ["Client", "ClientError", "Episode", "Event", "Memory", "Result"]
+__all__ = ["Client", "ClientError", "Episode", "Event", "Memory", "Result", "ReviewItem"]
 
 _TIMES = ("created", "time", "started", "last_active")
 
@@ -84,7 +84,21 @@ class Episode:
     branch: str
 
 
-_Reply = TypeVar("_Reply", Memory, Result, Episode)
+@dataclass(frozen=True, kw_only=True)
+class ReviewItem:
+    """A memory that waits for a decision. Its `kind` is proposal, conflict or stale. `rivals` has texts by id."""
+
+    id: str
+    kind: str
+    text: str
+    answered: str
+    agent: str
+    time: datetime
+    warnings: list[str]
+    rivals: dict[str, str]
+
+
+_Reply = TypeVar("_Reply", Memory, Result, Episode, ReviewItem)
 
 
 class Client:
@@ -139,6 +153,20 @@ class Client:
     def forget(self, id: str) -> Memory:
         """Archive a memory: it leaves search and context, and its page stays."""
         return _build(Memory, self._call("POST", f"{_memory_path(id)}/forget"))
+
+    def review(self) -> list[ReviewItem]:
+        """The proposals, conflicts and stale memories that wait for a decision."""
+        reply = self._recall("/v1/review")
+        return [
+            _build(ReviewItem, {**item, "rivals": {each["id"]: each["text"] for each in _field(item, "rivals")}})
+            for item in ([] if reply is None else _field(reply, "items"))
+        ]
+
+    def decide(
+        self, id: str, decision: Literal["accept", "reword", "reject", "keep-both"], *, text: str | None = None
+    ) -> Memory:
+        """Settle a memory that waits for review. To reword it, give its new `text`."""
+        return _build(Memory, self._call("POST", f"{_memory_path(id)}/review", decision=decision, text=text))
 
     def search(self, query: str, *, limit: int = 10, type: str | None = None) -> list[Result]:
         """Memories and events, best first."""

@@ -11,7 +11,7 @@ from afterword.api.context import Context
 from afterword.model import conflict
 from afterword.model.errors import Forbidden, Invalid
 from afterword.model.event import Event, Kind, now
-from afterword.model.memory import LIVE, Memory, Origin
+from afterword.model.memory import RETIRED, Memory, Origin
 from afterword.model.speaker import apply_amendments, is_typed_prompt
 from afterword.model.statement import Statement, statement
 from afterword.text.prose import own_lines
@@ -124,11 +124,11 @@ def _makes_request(sentence: str, request: re.Pattern[str]) -> bool:
 
 def was_retired_by_person(context: Context, memory: Memory) -> bool:
     """Return whether it was a person who archived or superseded the memory."""
-    if memory.status in LIVE:
+    if memory.status not in RETIRED:
         return False
     retired_by = None
     for version in context.store.versions(memory.id):
-        if version.memory.status in LIVE:
+        if version.memory.status not in RETIRED:
             retired_by = None
         elif retired_by is None:
             retired_by = version.by

@@ -9,6 +9,7 @@ The first rule that applies decides:
 5. The memory is new.
 
 Whatever is then stored goes through `MemoryWriter.save`, which supersedes or contradicts other memories.
+A proposal in the same words stops waiting once they are saved as the person's.
 """
 
 from dataclasses import dataclass
@@ -17,16 +18,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from afterword.api.context import Context
-from afterword.memories import consent
+from afterword.memories import consent, proposals
 from afterword.memories.writer import MemoryWriter, is_less_trusted
-from afterword.model import conflict
+from afterword.model import conflict, proposal
 from afterword.model.errors import Forbidden
 from afterword.model.event import now
 from afterword.model.memory import LinkType, Memory, MemoryType, Repeat, Scope, Source, Status
 from afterword.projects.teams import personal_id
 from afterword.store.authorization import is_shared
 from afterword.store.conflict_resolution import confirm
-from afterword.store.protocol import ScopedStore, retry_on_conflict
+from afterword.store.protocol import ScopedStore, commit_each, retry_on_conflict
 from afterword.text.strings import digest, headline
 
 
@@ -59,7 +60,12 @@ class Draft:
 def save_draft(context: Context, draft: Draft, unrestricted: ScopedStore, writer: MemoryWriter) -> Memory:
     """Save the draft by the rules above, and return the memory that now holds its text."""
     with writer.lock(draft.project, draft.key, draft.text):
-        return retry_on_conflict(lambda: _save_once(context, draft, unrestricted, writer))
+        memory = retry_on_conflict(lambda: _save_once(context, draft, unrestricted, writer))
+        if consent.is_person(context) or draft.is_quoted:
+            # Without a link: undoing one makes its target active, which a proposal never was.
+            repeated = proposals.waiting_with_words(context.store, draft.project, draft.text)
+            commit_each(context.store, [each.revised(status=Status.SUPERSEDED) for each in repeated], context.actor)
+        return memory
 
 
 def _save_once(context: Context, draft: Draft, unrestricted: ScopedStore, writer: MemoryWriter) -> Memory:
@@ -75,6 +81,7 @@ def _save_once(context: Context, draft: Draft, unrestricted: ScopedStore, writer
     elif old:
         return _repeat(context, draft, old, writer)
     else:
+        _check_not_rejected(context, draft)
         memory = _new_memory(context, draft, id)
         if duplicate := _more_trusted_duplicate(context, memory, writer):
             return _repeat(context, draft, duplicate, writer)
@@ -105,14 +112,26 @@ def _id_and_stored(context: Context, draft: Draft, unrestricted: ScopedStore) ->
 
 def _check_may_revive(context: Context, memory: Memory) -> None:
     """Raise if an agent would bring back what a person retired, and no later prompt says it again."""
-    if consent.is_person(context) or not consent.was_retired_by_person(context, memory):
+    if consent.is_person(context):
+        return
+    if memory.status is Status.PROPOSED:
+        raise Forbidden(f"This waits as proposal {memory.id}.", fix="The user can run `afterword review`.")
+    if not consent.was_retired_by_person(context, memory):
         return
     since = consent.last_decided_at(context, [memory])
-    if not consent.prompt_that_says(context, memory.project, memory.text, since):
+    if not consent.prompt_that_says(context, memory.project, proposal.words_of(memory), since):
         raise Forbidden(
             f"This was saved before as memory {memory.id}, which the user has {memory.status}.",
             fix=f"If it holds again, tell them. They can run `afterword restore {memory.id}`.",
         )
+
+
+def _check_not_rejected(context: Context, draft: Draft) -> None:
+    """Raise if an agent would save the words of a proposal that the person rejected."""
+    if not consent.is_person(context) and (
+        rejected := proposals.rejected_with_words(context.store, draft.project, draft.text)
+    ):
+        _check_may_revive(context, rejected)
 
 
 def _revived(context: Context, draft: Draft, old: Memory) -> Memory:

@@ -10,8 +10,9 @@ from afterword.memories.render import (
     provenance,
     short_memory_line,
 )
+from afterword.memories.warnings import ONLY_PROPOSED
 from afterword.model.event import Event
-from afterword.model.memory import LinkType, Memory, MemoryType
+from afterword.model.memory import LinkType, Memory, MemoryType, Status
 from afterword.text.fence import fenced
 from afterword.text.strings import clip, counted, keep_ends
 
@@ -22,7 +23,9 @@ MAX_LISTED = 50
 def show_item(item: Memory | Event) -> str:
     """Render a memory or an event in full."""
     if isinstance(item, Memory):
-        return fenced(f"{item.title} ({item.status} {provenance(item)})\n\n{keep_ends(item.text, MAX_READ_CHARS)}")
+        warning = f" {ONLY_PROPOSED}" if item.status is Status.PROPOSED else ""
+        heading = f"{item.title} ({item.status} {provenance(item)}){warning}"
+        return fenced(f"{heading}\n\n{keep_ends(item.text, MAX_READ_CHARS)}")
     parts = [f"{event_line(item)}, session {item.session}", item.command or item.title, item.commit, item.text]
     return fenced("\n".join(filter(None, parts)))
 

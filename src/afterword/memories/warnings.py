@@ -17,6 +17,7 @@ from afterword.store.protocol import Edge, ScopedStore
 
 # More statements of one shape are a list, as in "version 1 is supported", "version 2 is supported".
 _MAX_RIVALS = 3
+ONLY_PROPOSED = "It is only proposed. It is no rule until the user accepts it."
 
 
 class WarningKind(StrEnum):
@@ -56,7 +57,7 @@ class WarningChecker:
 
     def _warnings_on(self, memory: Memory, edges: list[Edge]) -> Iterator[MemoryWarning]:
         if memory.status is Status.PROPOSED:
-            yield MemoryWarning(WarningKind.STATUS, "It is only proposed. It is no rule until the user accepts it.")
+            yield MemoryWarning(WarningKind.STATUS, ONLY_PROPOSED)
         elif memory.status is not Status.ACTIVE:
             yield MemoryWarning(WarningKind.STATUS, f"It is {memory.status}.")
         linked = {memory.id}

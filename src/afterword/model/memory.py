@@ -47,6 +47,7 @@ class Status(StrEnum):
 
 # The statuses that are recalled.
 LIVE = (Status.ACTIVE, Status.STALE)
+RETIRED = (Status.SUPERSEDED, Status.ARCHIVED)
 
 
 class Scope(StrEnum):

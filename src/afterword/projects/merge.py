@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
+from afterword.model import proposal
 from afterword.model.event import now
-from afterword.model.memory import Actor, Memory, Status, profile_id
+from afterword.model.memory import Actor, Memory, Origin, Status, profile_id
 from afterword.model.passages import is_generated
 from afterword.model.project import Merger, Project
 from afterword.store.protocol import ScopedStore, SystemStore, commit_each
@@ -17,6 +18,28 @@ def merge_projects(system: SystemStore, project: Project, into: Project, actor: 
     system.reorganise(Merger(project.id, into.id), actor)
     moved = filter(None, map(store.memory, moved_ids))
     commit_each(store, _revised_duplicates(store, project, own, moved), actor)
+    commit_each(store, _settled_proposals(store, into.id), actor)
+
+
+def _settled_proposals(store: ScopedStore, project: str) -> Iterator[Memory]:
+    """Yield as superseded each proposal whose words are in force, were rejected, or wait already."""
+    memories = sorted(store.memories(project), key=lambda each: each.created)
+    waiting = [each for each in memories if each.status is Status.PROPOSED]
+    proposed = set(map(proposal.words_of, waiting))
+    settled = {
+        (each.owner, proposal.words_of(each))
+        for each in memories
+        if proposal.words_of(each) in proposed and (each.is_live(now()) or _was_archived_by_person(store, each))
+    }
+    for memory in waiting:
+        words = proposal.words_of(memory)
+        if settled & {(memory.owner, words), ("", words)}:
+            yield memory.revised(status=Status.SUPERSEDED)
+        settled.add((memory.owner, words))
+
+
+def _was_archived_by_person(store: ScopedStore, memory: Memory) -> bool:
+    return memory.status is Status.ARCHIVED and store.versions(memory.id)[-1].by is Origin.PERSON
 
 
 def _revised_duplicates(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from afterword.model.memory import LIVE, LOCAL_USER, SERVER, Actor, LinkType, Memory, Status, profile_id
+from afterword.model.memory import LIVE, LOCAL_USER, RETIRED, SERVER, Actor, LinkType, Memory, Status, profile_id
 from afterword.model.passages import is_generated
 from afterword.model.project import Checkout, Split
 from afterword.model.session import Consolidation, Saving, Session
@@ -24,7 +24,7 @@ class CheckoutData(NamedTuple):
 
     sessions: list[Session]
     memories: list[Memory]
-    # The live memories of which nothing says where they came from.
+    # The live memories and proposals of which nothing says where they came from.
     unplaced: list[Memory]
 
 
@@ -54,7 +54,7 @@ def _find_data(store: ScopedStore, project: str, is_here: Callable[[str], bool],
     own, unplaced = _find_memories(store, project, {session.id for session in sessions}, is_here, since)
     # A memory goes along if all that it was derived from does.
     own |= {each.id: each for each in unplaced if each.derived_from and own.keys() >= set(each.derived_from)}
-    unplaced = [each for each in unplaced if each.id not in own and each.status in LIVE]
+    unplaced = [each for each in unplaced if each.id not in own and each.status not in RETIRED]
     return CheckoutData(sessions, list(own.values()), unplaced)
 
 
@@ -84,10 +84,10 @@ def move_checkout_data(system: SystemStore, project: str, into: str, data: Check
     store = system.unrestricted
     if store.get_record(Sharing, project):
         # Another server knows these ids as this project's, so the memories go as copies.
-        copies = [_copy(each, into) for each in data.memories if each.status in LIVE and not is_generated(each)]
+        copies = [_copy(each, into) for each in data.memories if each.status not in RETIRED and not is_generated(each)]
         commit_each(store, copies, actor)
         split = Split(project=project, into=into, sessions={each.id: "" for each in data.sessions}, memories=())
-        retired = [each.revised(status=Status.ARCHIVED) for each in data.memories if each.status in LIVE]
+        retired = [each.revised(status=Status.ARCHIVED) for each in data.memories if each.status not in RETIRED]
     else:
         sessions = {each.id: each.page_id for each in data.sessions}
         split = Split(project=project, into=into, sessions=sessions, memories=tuple(each.id for each in data.memories))

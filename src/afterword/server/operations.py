@@ -31,6 +31,7 @@ _MODULES = (
     "afterword.memories.ops.project_graph",
     "afterword.memories.ops.read",
     "afterword.memories.ops.remember",
+    "afterword.memories.ops.review",
     "afterword.memories.ops.slots",
     "afterword.memories.ops.snapshots",
     "afterword.projects.ops.projects",

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from afterword.model.memory import LIVE, Link, LinkType, Memory, Origin, Scope, Status
+from afterword.model.memory import LIVE, RETIRED, Link, LinkType, Memory, Origin, Scope, Status
 from afterword.model.passages import is_generated
 from afterword.sharing.protocol import CONTENT, Proposal, fingerprint
 from afterword.store.protocol import Version
@@ -118,7 +118,7 @@ def _conflict(ours: Memory, theirs: Memory, their_changes: set[str], clashes: se
         kept = ", ".join(f"{name} {getattr(theirs, name)}" for name in sorted(clashes or {"status"}))
         return Merged(ours, conflict=f"It was changed at its home too, and keeps its {what} from there, not {kept}.")
     rival = _conflict_copy(ours, theirs, their_changes)
-    how = "edited" if ours.status in LIVE else ours.status
+    how = ours.status if ours.status in RETIRED else "edited"
     return Merged(ours, rival, f"It was {how} at its home meanwhile. The text from here is kept as memory {rival.id}.")
 
 
@@ -127,7 +127,7 @@ def _conflict_copy(ours: Memory, theirs: Memory, their_changes: set[str]) -> Mem
     return replace(
         theirs,
         id=digest("conflict", ours.id, fingerprint(theirs), length=12),
-        status=theirs.status if "status" in their_changes else Status.ACTIVE,
+        status=theirs.status if "status" in their_changes or theirs.status is Status.PROPOSED else Status.ACTIVE,
         links=(*theirs.links, Link(LinkType.CONTRADICTS, ours.id)),
         created=theirs.last_edit.at if theirs.last_edit else theirs.created,
         last_edit=None,

@@ -2,7 +2,7 @@
 import { html } from "./dom.js"
 import { OTHER_OWNER, OWNER, usePermissions } from "./permissions.js"
 import { href } from "./route.js"
-import { ago, clip, moment } from "./words.js"
+import { ago, clip, IN_ANSWER_TO, moment } from "./words.js"
 
 export const Time = ({ at }) => html`<time datetime=${at} title=${moment(at)}>${ago(at)}</time>`
 export const Tag = ({ is, children }) => html`<span class="tag ${is ?? ""}">${children ?? is}</span>`
@@ -67,12 +67,9 @@ export function Attribution(item) {
 }
 
 export const summary = (memory) => {
-  const isItsOpening = memory.text.replace(/^#+ /, "").startsWith(memory.title.replace(/…$/, ""))
-  return memory.slot
-    ? `${memory.slot}: ${clip(memory.text, 200)}`
-    : isItsOpening
-      ? clip(memory.text.replace(/^#+ /, ""), 260)
-      : memory.title
+  if (memory.slot) return `${memory.slot}: ${clip(memory.text, 200)}`
+  const [words] = memory.text.replace(/^#+ /, "").split(IN_ANSWER_TO)
+  return words.startsWith(memory.title.replace(/…$/, "")) ? clip(words, 260) : memory.title
 }
 
 export const MemoryList = ({ memories, warnings = {}, note }) =>

@@ -2,6 +2,8 @@ export const TYPES = "fact preference decision lesson workflow architecture patt
   " ",
 )
 export const STATUSES = ["active", "stale", "superseded", "archived", "proposed"]
+// In a proposal's text, what stands between the person's words and what they answered.
+export const IN_ANSWER_TO = "\n\n> In answer to the agent: "
 const STEPS = [
   ["day", 86400],
   ["hour", 3600],

@@ -1,5 +1,6 @@
 """The `status`, `reindex` and `upkeep` commands."""
 
+import shlex
 from typing import TypedDict
 
 from afterword.admin.llm_offer import describe_unused_llm_key
@@ -42,6 +43,12 @@ class SharedStatus(TypedDict):
     waiting: int
 
 
+class Waiting(TypedDict):
+    project: str
+    proposals: int
+    has_others: bool
+
+
 class Status(TypedDict):
     version: str
     url: str
@@ -56,6 +63,7 @@ class Status(TypedDict):
     llm: LlmStatus | None
     jobs: list[JobStatus]
     shared: list[SharedStatus]
+    review: list[Waiting]
     warnings: list[str]
     database: str
     cache: str
@@ -98,6 +106,7 @@ def _format_status(status: Status) -> str:
         *([f"Store   PostgreSQL at {status['database']}"] if status.get("database") else []),
         *([f"Cache   {status['cache']}"] if status.get("cache") else []),
         f"Holds   {_format_counts(status)}{backlog}",
+        *_format_review(status.get("review", [])),
         f"Search  {_format_search(status['embedding'])}",
         *_format_shared(status.get("shared", [])),
         *_format_jobs(status),
@@ -105,6 +114,16 @@ def _format_status(status: Status) -> str:
     ]
     steps = [agent.remaining_step(agent.config_folder()) for agent in wired]
     return _with_warnings("\n".join(lines), [*filter(None, steps), *status["warnings"]])
+
+
+def _format_review(projects: list[Waiting]) -> list[str]:
+    lines: list[str] = []
+    for each in projects:
+        kinds = [counted(each["proposals"], "proposal")] if each["proposals"] else []
+        kinds += ["conflicts or stale memories"] if each["has_others"] else []
+        command = f"afterword review --project {shlex.quote(each['project'])}"
+        lines.append(f"{'        ' if lines else 'Review  '}{', and '.join(kinds)} waiting: run `{command}`")
+    return lines
 
 
 def _format_shared(projects: list[SharedStatus]) -> list[str]:

@@ -20,6 +20,7 @@ from afterword.learning.consolidation import consolidate
 from afterword.learning.learner import Learner
 from afterword.learning.llm.jobs import LlmJobs, LlmStatus
 from afterword.memories.read_counts import ReadCounter
+from afterword.memories.review import Waiting, summarise_waiting
 from afterword.model.errors import Invalid
 from afterword.model.memory import LOCAL_USER
 from afterword.projects.checkout import examine_folder
@@ -49,6 +50,7 @@ class ServerStatus(Struct, kw_only=True):
     llm: LlmStatus | None
     jobs: list[JobStatus]
     shared: list[SharedStatus]
+    review: list[Waiting]
     warnings: list[str]
     # Their addresses, if the settings name them.
     database: str = ""
@@ -104,6 +106,7 @@ class StatusReporter:
             llm=self.llm_jobs.status(),
             jobs=[*self.schedule.status(), *self.llm_jobs.jobs()],
             shared=shared,
+            review=summarise_waiting(context),
             warnings=warnings,
             database=database_in(context.settings),
             cache=address_in(context.settings.cache_url),
@@ -126,6 +129,7 @@ class StatusReporter:
             llm=None,
             jobs=[],
             shared=[],
+            review=summarise_waiting(context),
             warnings=[],
         )
 

@@ -60,6 +60,11 @@ def edit(arguments: EditArguments) -> None:
     after: Memory = call("POST", f"{route}/edit", request) if has_flags else _edit_in_editor(route, before)
     is_same = after["version"] == before["version"]
     lines = ["Nothing changed." if is_same else f"Saved {after['id']} as version {after['version']}."]
+    if before["status"] == "proposed":
+        is_waiting = after["status"] == "proposed"
+        lines.append(
+            "It is still only proposed. `afterword review` accepts it." if is_waiting else "It is now in force."
+        )
     if after["expires"] and datetime.fromisoformat(after["expires"]) <= datetime.now(UTC):
         lines.append("It has expired, so no agent is told. `--ttl` gives it more time.")
     print_result(arguments, after, "\n".join(lines))

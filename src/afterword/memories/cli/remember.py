@@ -91,7 +91,10 @@ def _format_memory(memory: Memory) -> str:
     if memory["scope"] == "personal":
         facts.append("personal")
     facts += attribution(memory)
-    return f"{memory['id']}  {', '.join(facts)}\n{find_data_dir().root / memory['path']}\n\n{memory['text']}"
+    parts = [f"{memory['id']}  {', '.join(facts)}\n{find_data_dir().root / memory['path']}", memory["text"]]
+    if memory["status"] == "proposed":
+        parts.append("It is only proposed. It is no rule until the user accepts it, with `afterword review`.")
+    return "\n\n".join(parts)
 
 
 def _format_event(event: Event) -> str:

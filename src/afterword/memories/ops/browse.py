@@ -55,6 +55,7 @@ class AttentionRequest(Request, frozen=True):
 
 
 class Attention(Struct):
+    proposals: list[Memory]
     conflicts: list[Memory]
     anchors: list[Memory]
     warnings: dict[str, list[str]]
@@ -63,11 +64,11 @@ class Attention(Struct):
 
 @operation("POST", "/v1/attention", Need.READ)
 def attention(context: Context, request: AttentionRequest) -> Attention:
-    """Find conflicts and stale anchors among the newest and most important memories. `lint` checks all."""
+    """Find proposals, conflicts and stale anchors among the newest and most important memories. `lint` checks all."""
     store = context.store
     at = now()
     if (project := project_to_read(context, request.project)) is None:
-        return Attention([], [], {}, store.problems())
+        return Attention([], [], [], {}, store.problems())
     candidates = [
         *store.memories_by_key(project.id, [lookup_keys.CONTESTED], at, _MAX_CHECKED_PER_KIND),
         *store.memories_by_key(project.id, [lookup_keys.ANCHORED], at, _MAX_CHECKED_PER_KIND),
@@ -80,4 +81,8 @@ def attention(context: Context, request: AttentionRequest) -> Attention:
         return [memories[id] for id, found in warnings.items() if any(warning.kind is kind for warning in found)]
 
     texts = {id: [warning.text for warning in found] for id, found in warnings.items() if found}
-    return Attention(with_warning(WarningKind.CONTRADICTION), with_warning(WarningKind.ANCHOR), texts, store.problems())
+    proposals = store.newest_memories(
+        project.id, type=None, status=Status.PROPOSED, pinned=False, after="", limit=_MAX_CHECKED_PER_KIND
+    )
+    conflicts, anchors = with_warning(WarningKind.CONTRADICTION), with_warning(WarningKind.ANCHOR)
+    return Attention(proposals, conflicts, anchors, texts, store.problems())

@@ -59,12 +59,16 @@ def edit(context: Context, request: EditRequest, writer: MemoryWriter) -> Memory
         new = replace(old, **changes)
         if not consent.is_person(context):
             _check_agents_edit(context, old, new)
+        elif old.status is Status.PROPOSED:
+            new = _edited_proposal(old, new)
         elif replace(new, pinned=new.pinned or old.pinned, confidence=max(new.confidence, old.confidence)) != old:
             # Any edit but one that unpins it or lowers its confidence says that the memory holds.
             new = replace(_confirmed(context, old), **changes)
         if old.status is Status.STALE and old.type is not MemoryType.SESSION:
             new = replace(new, status=Status.ACTIVE)
-        return writer.save(new.revised(), context.actor, contest="key" in changes or "scope" in changes)
+        is_accepted = old.status is Status.PROPOSED and new.status is Status.ACTIVE
+        is_contesting = is_accepted or "key" in changes or "scope" in changes
+        return writer.save(new.revised(), context.actor, contest=is_contesting)
 
     context.store.ingest_wiki_edits()
     try:
@@ -106,6 +110,8 @@ def _changes(context: Context, old: Memory, request: EditRequest) -> dict[str, A
 def _check_agents_edit(context: Context, old: Memory, new: Memory) -> None:
     """Raise unless an agent may make this edit."""
     fix = f"They can run `afterword edit {old.id}`."
+    if old.status is Status.PROPOSED:
+        raise Forbidden("Only the user can change a proposal.", fix="They can run `afterword review`.")
     if new.scope is not old.scope:
         raise Forbidden("Only the user can change who sees a memory.", fix=fix)
     if new.pinned and not old.pinned:
@@ -114,6 +120,16 @@ def _check_agents_edit(context: Context, old: Memory, new: Memory) -> None:
         if MemoryType.SESSION in (old.type, new.type):
             raise Forbidden("Only the user can edit a session's page.", fix=fix)
         consent.check_may_change(context, old, "edit")
+
+
+def _edited_proposal(old: Memory, new: Memory) -> Memory:
+    """Return a proposal after a person's edit. A pin or a new text puts it in force."""
+    if new.text != old.text or (new.pinned and not old.pinned):
+        return proposal.in_force(new)
+    if new.scope is not old.scope:
+        fix = f"Accept it first, with `afterword review --accept {old.id}`."
+        raise Invalid("A proposal quotes your session, so it stays personal.", fix=fix)
+    return new
 
 
 def _confirmed(context: Context, memory: Memory) -> Memory:
@@ -199,7 +215,7 @@ def restore(context: Context, request: RestoreRequest, writer: MemoryWriter) -> 
         if would_publish(context, current, wanted):
             fix = f"To share those words, give them to `afterword edit {current.id}`."
             raise Invalid(f"Version {wanted.version} was personal, and memory {current.id} is shared now.", fix=fix)
-        if proposal.was_proposed(versions.values()) and current.status not in LIVE:
+        if proposal.was_proposed(versions.values()) and not {current.status, wanted.status} <= set(LIVE):
             if not consent.is_person(context):
                 raise Forbidden("Only the user can accept a proposal.", fix="They can run `afterword review`.")
             wanted = proposal.in_force(wanted)

@@ -106,11 +106,12 @@ def roll_back(context: Context, request: SnapshotRequest) -> RolledBack:
 def _rolled_back(difference: Difference) -> Memory:
     """Return the memory's next version after a rollback.
 
-    A session's page follows its events, and those cannot be taken back.
+    A session's page follows its events, and those cannot be taken back. To archive a proposal would be to reject it.
     """
     then, current = difference.then, difference.now
     if then is None:
-        return current.revised() if current.type is MemoryType.SESSION else current.revised(status=Status.ARCHIVED)
+        stays = current.type is MemoryType.SESSION or current.status is Status.PROPOSED
+        return current.revised() if stays else current.revised(status=Status.ARCHIVED)
     if is_generated(current) and (then.status is Status.ARCHIVED) == (current.status is Status.ARCHIVED):
         return current.revised()
     return replace(current.as_it_was(then), pinned=current.pinned or then.pinned)

@@ -12,7 +12,7 @@ from afterword.api.fields import ProjectName
 from afterword.api.operation import Need, Request, operation
 from afterword.model.access import Access
 from afterword.model.errors import Invalid, NotFound
-from afterword.model.memory import LIVE
+from afterword.model.memory import RETIRED
 from afterword.model.passages import is_generated
 from afterword.model.project import Alias, Checkout, KnownCheckout, Project
 from afterword.projects import registry
@@ -98,7 +98,9 @@ def split_project(
         project=source.name,
         into=into.name,
         sessions=len(data.sessions),
-        memories={each.id: each.title for each in data.memories if each.status in LIVE and not is_generated(each)},
+        memories={
+            each.id: each.title for each in data.memories if each.status not in RETIRED and not is_generated(each)
+        },
         unplaced={each.id: each.title for each in data.unplaced},
         home=sharing.home if sharing else "",
     )

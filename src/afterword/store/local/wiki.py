@@ -9,9 +9,10 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from afterword.model import proposal
 from afterword.model.access import User
 from afterword.model.errors import Conflict, Invalid, Unavailable
-from afterword.model.memory import PERSON, SERVER, Actor, Memory
+from afterword.model.memory import LIVE, PERSON, SERVER, Actor, Memory
 from afterword.store.conflict_resolution import confirm_winners
 from afterword.store.git_state import GitOperation, GitState
 from afterword.store.history import GitFailed, History
@@ -259,7 +260,7 @@ class Wiki:
         if self._scanner.scan():
             self._needs_commit = True
         self._combine_what_was_set_aside()
-        self._confirm_winners()
+        self._follow_up_edits()
         self._sync_pages()
 
     def _sync_pages(self) -> None:
@@ -300,13 +301,22 @@ class Wiki:
                     file.unlink(missing_ok=True)
                     self._scanner.problems.pop(str(file.relative_to(self._root)), None)
 
-    def _confirm_winners(self) -> None:
+    def _follow_up_edits(self) -> None:
+        """Write what follows from edits by hand: an accepted proposal is in force, and a conflict is settled."""
         while self._before_edits:
             with self._write_lock:
                 before = self._before_edits.pop()
                 after = self._reader.memory(before.id) or before
+                if before.status not in LIVE and after.status in LIVE:
+                    self._put_in_force(after)
                 for winner in confirm_winners(self._store, before, after):
                     self._revise(winner, PERSON)
+
+    def _put_in_force(self, memory: Memory) -> None:
+        """Leave only the person's words in a memory that was a proposal. What the agent said is in its history."""
+        was_proposed = proposal.was_proposed(version.memory for version in self._reader.versions(memory.id))
+        if was_proposed and (rule := proposal.in_force(memory)) != memory:
+            self._revise(rule.revised(), PERSON)
 
     def _revise(self, memory: Memory, actor: Actor) -> bool:
         """Commit a memory's next version, unless its file has text that the journal lacks. Return whether it did."""

@@ -10,10 +10,11 @@ from pathlib import PurePosixPath
 import msgspec
 from msgspec.structs import replace
 
+from afterword.model import proposal
 from afterword.model.access import Access
 from afterword.model.errors import Invalid
 from afterword.model.event import Event, now
-from afterword.model.memory import LIVE, PERSON, Memory, MemoryType, Origin, Repeat, Use
+from afterword.model.memory import PERSON, RETIRED, Memory, MemoryType, Origin, Repeat, Status, Use
 from afterword.model.passages import is_generated
 from afterword.model.project import Alias, Project, Renaming
 from afterword.model.purge import Purge, PurgeKind
@@ -88,7 +89,9 @@ class ExportImporter:
         }
         self._texts = {
             project: {
-                (each.type, each.slot, each.text) for each in self._reader.memories(project) if each.status in LIVE
+                (each.type, each.slot, each.text)
+                for each in self._reader.memories(project)
+                if each.status not in RETIRED
             }
             for project in self._projects.values()
         }
@@ -184,7 +187,8 @@ class ExportImporter:
         """Return whether the memory is here under another id, as when both stores made it from the same history."""
         if is_generated(memory) and (session := self._reader.session(memory.project, memory.session or "")):
             return is_untouched and self._reader.page(session.page_id) is not None
-        return (memory.type, memory.slot, memory.text) in self._texts[memory.project]
+        texts = [memory.text, proposal.words_of(memory)] if memory.status is Status.PROPOSED else [memory.text]
+        return any((memory.type, memory.slot, text) in self._texts[memory.project] for text in texts)
 
     def _redacted_event(self, event: Event) -> Event:
         """Return the event with its secrets redacted. An export is redacted already, unless someone has edited it."""

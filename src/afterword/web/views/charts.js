@@ -7,6 +7,8 @@ import { number, STATUSES } from "../words.js"
 
 const DAY = 86400000
 const COLOURS = 6
+// A status has the colour of its tag, where that has one.
+const STATUS_COLOURS = { active: 0, stale: 2, superseded: 3, archived: 5, proposed: 1 }
 const RANGES = [
   ["30", "30 days"],
   ["90", "90 days"],
@@ -28,7 +30,7 @@ export function Charts({ project, options }) {
       const tiers = ["episodic", "semantic", "procedural"].map((tier) => [tier, stats.memories[tier] ?? {}])
       return html`<div class="charts">
         <${Chart} title="Activity by agent" unit="events" bars=${overTime(stats.events)}>Choose a longer period, or start an agent in this repository.<//>
-        <${Chart} title="Memories by tier and status" unit="memories" bars=${tiers} order=${STATUSES}>Save one with <code>afterword remember</code>.<//>
+        <${Chart} title="Memories by tier and status" unit="memories" bars=${tiers} order=${STATUSES} colours=${STATUS_COLOURS}>Save one with <code>afterword remember</code>.<//>
         <${Chart} title="Tokens given to agents" unit="tokens" bars=${overTime(stats.recall_tokens)}>Briefs and hints are counted here once an agent starts.<//>
         ${me.is_owner && html`<${Chart} title="LLM spend, in all projects" unit="tokens" bars=${overTime(stats.llm_tokens)}>Afterword needs no LLM. The <code>llm</code> setting switches one on.<//>`}
       </div>`
@@ -51,7 +53,8 @@ function bucketed(table, firstDay, lastDay) {
   return bars
 }
 
-function Chart({ title, unit, bars, order, children }) {
+function Chart({ title, unit, bars, order, colours, children }) {
+  const colour = (label, at) => `colour-${colours?.[label] ?? at % COLOURS}`
   const series = order ?? [...new Set(bars.flatMap(([, amounts]) => Object.keys(amounts)))].sort()
   const totals = bars.map(([, amounts]) => sum(Object.values(amounts)))
   if (!sum(totals)) return html`<${Card} title=${title}><${Empty} title="Nothing to show">${children}<//><//>`
@@ -67,13 +70,13 @@ function Chart({ title, unit, bars, order, children }) {
             name,
             amounts,
           ]) => html`<div title=${[name, ...series.filter((label) => amounts[label]).map((label) => `${label}: ${number(amounts[label])}`)].join("\n")}>
-          ${series.map((label, at) => amounts[label] > 0 && html`<span class="colour-${at % COLOURS}" style=${{ height: `${(amounts[label] / top) * 100}%` }} />`)}
+          ${series.map((label, at) => amounts[label] > 0 && html`<span class=${colour(label, at)} style=${{ height: `${(amounts[label] / top) * 100}%` }} />`)}
         </div>`,
         )}
       </div>
       <div class="names">${names.map((at) => html`<span>${bars[at][0]}</span>`)}</div>
     </div>
-    <p class="legend">${series.map((label, at) => html`<span class="colour-${at % COLOURS}">${label}</span>`)}</p>
+    <p class="legend">${series.map((label, at) => html`<span class=${colour(label, at)}>${label}</span>`)}</p>
     <details>
       <summary>As a table</summary>
       <table>

@@ -86,10 +86,10 @@ function LeftOff({ brief, project }) {
       .join("\n\n")} />`
 }
 
-function Attention({ conflicts, anchors, warnings, problems }) {
-  const memories = [...new Map([...conflicts, ...anchors].map((memory) => [memory.id, memory])).values()]
+function Attention({ proposals, conflicts, anchors, warnings, problems }) {
+  const memories = [...new Map([...conflicts, ...anchors, ...proposals].map((memory) => [memory.id, memory])).values()]
   if (!memories.length && !problems.length)
     return html`<${Empty} title="Nothing, as far as a quick look goes"><code>afterword lint</code> checks every memory.<//>`
   return html`<${Warnings} texts=${problems} /><${MemoryList} memories=${memories.slice(0, MOST_SHOWN)} warnings=${warnings} />
-    ${memories.length > MOST_SHOWN && html`<p class="facts"><span>There are more. <code>afterword lint</code> lists them all.</span></p>`}`
+    ${memories.length > MOST_SHOWN && html`<p class="facts"><span>There are more. <code>afterword review</code> goes through them all.</span></p>`}`
 }

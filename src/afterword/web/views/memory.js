@@ -23,7 +23,7 @@ import {
 } from "../parts.js"
 import { usePermissions } from "../permissions.js"
 import { href } from "../route.js"
-import { counted, moment } from "../words.js"
+import { counted, IN_ANSWER_TO, moment } from "../words.js"
 import { Editor } from "./editor.js"
 
 const BACKWARDS = {
@@ -50,9 +50,12 @@ export function Memory({ id }) {
   if (!reasons.data && reasons.error) return html`<h1>Memory</h1><${Failure} error=${reasons.error} />`
   return html`<${Loaded} from=${reasons}>${({ memory, warnings, rivals, events, memories, ...details }) => {
     const isLive = ["active", "stale"].includes(memory.status)
+    const isProposal = memory.status === "proposed"
     const isChangeable = mayChange(memory)
-    const isShareable = memory.scope === "personal" && isShared(memory.project) && mayWrite(memory.project)
-    const hasOwnTitle = summary(memory) === memory.title && memory.text !== memory.title
+    const isShareable =
+      !isProposal && memory.scope === "personal" && isShared(memory.project) && mayWrite(memory.project)
+    const decide = (decision) => act("review", { decision, version: memory.version })
+    const hasOwnTitle = summary(memory) === memory.title && memory.text.split(IN_ANSWER_TO)[0] !== memory.title
     return html`
       <h1><${Inline} text=${hasOwnTitle || memory.slot ? memory.title : `${memory.type[0].toUpperCase()}${memory.type.slice(1)}`} /></h1>
       <p class="facts lead">
@@ -81,7 +84,11 @@ export function Memory({ id }) {
                   }
                   ${isLive && !memory.slot && html`<button ...${act("edit", { pinned: !memory.pinned })}>${memory.pinned ? "Unpin" : "Pin"}</button>`}
                   ${isLive && memory.anchors.length > 0 && html`<button ...${act("edit", { reanchor: true })}>It holds for today's code</button>`}
-                  <button ...${act(isLive ? "forget" : "restore")}>${isLive ? "Archive" : "Restore"}</button>
+                  ${
+                    isProposal
+                      ? html`<button class="primary" ...${decide("accept")}>Accept</button><button ...${decide("reject")}>Reject</button>`
+                      : html`<button ...${act(isLive ? "forget" : "restore")}>${isLive ? "Archive" : "Restore"}</button>`
+                  }
                   ${isShareable && html`<${Confirm} question="Everyone with access to the project will see it${memory.type === "session" ? " as it stands. What you type in the session from now on is not added" : ""}. That cannot be undone." yes="Yes, share" onYes=${() => action.run(memoryPath(id, "edit"), { scope: "project", version: memory.version })}>Share<//>`}
                 </p>`
                 }`
