@@ -30,6 +30,7 @@ COMMANDS = {
     "restore": ("memories.cli.edit", "Make a memory active again, as it is or as it was."),
     "why": ("episodes.why.cli", "Show the episode and the reasons behind a line or a commit, or a memory's sources."),
     "review": ("memories.cli.review", "Accept, reword or reject proposed rules, conflicts and stale memories."),
+    "promote": ("memories.cli.promote", "Write a rule into the repository's AGENTS.md or CLAUDE.md. Safe to repeat."),
     "lint": ("memories.cli.lint", "Find broken links, stale anchors, contradictions and duplicates."),
     "slot": ("memories.cli.slots", "List, print or write the named texts that are in every brief."),
     "profile": ("learning.cli", "Show what is known of this project, and of how you work."),

@@ -10,7 +10,9 @@ from playwright.sync_api import expect
 
 from tests.helpers import sample_project
 from tests.helpers.browser import go, settled
+from tests.helpers.inside import Inside
 from tests.helpers.machine import free_port
+from tests.helpers.proposals import WORDS, propose
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
 expect.set_options(timeout=20_000)
@@ -155,6 +157,23 @@ def test_a_conflict_is_settled(machine, saved, visit, button, left):
     assert sorted((re.search(r"\d+", each["text"])[0], each["warnings"]) for each in results) == [
         (days, []) for days in left
     ]
+
+
+def test_a_proposal_is_accepted_or_rejected(machine, visit):
+    inside = Inside(machine.folder, home=machine.home, repo=machine.repo)
+    accepted, rejected = propose(inside), propose(inside, "ask me first")
+    inside.store.close(tidy=False)
+    page = visit()
+    expect(region(page, "Needs attention").get_by_role("link", name=WORDS, exact=True)).to_be_visible()
+    go(page, "shop/memories?status=proposed")
+    expect(page.locator(".tag.proposed")).to_have_count(2)
+
+    for memory, button, status in ((accepted, "Accept", "active"), (rejected, "Reject", "archived")):
+        go(page, f"shop/memories/{memory.id}")
+        expect(region(page, "Text").get_by_role("button")).to_have_text(["Edit", "Accept", "Reject"])
+        press(page, button)
+        expect(page.locator(f".lead .tag.{status}")).to_be_visible()
+    assert machine.json("show", accepted.id)["text"] == WORDS
 
 
 def test_two_edits_at_once_lose_neither(machine, saved, visit):

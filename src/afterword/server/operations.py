@@ -29,6 +29,7 @@ _MODULES = (
     "afterword.memories.ops.history",
     "afterword.memories.ops.lint",
     "afterword.memories.ops.project_graph",
+    "afterword.memories.ops.promote",
     "afterword.memories.ops.read",
     "afterword.memories.ops.remember",
     "afterword.memories.ops.review",
