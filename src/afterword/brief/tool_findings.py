@@ -10,7 +10,7 @@ from afterword.brief.quotes import Quote, Quoter, turn_of
 from afterword.model.event import Event, Kind, Outcome
 from afterword.sessions.findings import Finding
 from afterword.sessions.subjects import subject_terms
-from afterword.text.command_output import error_lines
+from afterword.text.command_output import SHELLS_OWN_WORDS, error_lines, error_words
 
 # With fewer terms, an error could be that of any failure.
 _MIN_ERROR_TERMS, _MAX_ERROR_TERMS = 3, 8
@@ -19,15 +19,8 @@ _MAX_OCCURRENCES = 4000
 _MAX_FAILURES_READ, _MAX_SESSIONS_READ = 12, 3
 # A finding on an error is among the first few after it, and has this many of its terms.
 _NEXT_FINDINGS, _MIN_SHARED_TERMS = 3, 2
-_SHELLS_OWN_WORDS = frozenset(("bash", "zsh", "sh", "line", "command"))
 # A task runner says this of any failure.
 _RUNNERS_WORDS = frozenset(("exit", "exited", "script", "status", "returned", "non", "zero", "process", "npm", "err"))
-
-
-def error_words(line: str) -> set[str]:
-    """Return the words of an error line, without folders, numbers and the shell's own."""
-    without_folders = re.sub(r"\S*/", "", line.lower())
-    return set(re.findall(r"[^\W\d_]{2,}", without_folders)) - _SHELLS_OWN_WORDS
 
 
 def distinctive_error(failed: Event) -> str:
@@ -78,7 +71,7 @@ def _error_terms(error: str) -> list[str]:
     """Return the terms of an error's words that stay the same from run to run."""
     words = re.findall(r"\w+", re.sub(r"\S*/", "", error))
     lasting = (
-        word for word in words if word.lower() not in _SHELLS_OWN_WORDS | _RUNNERS_WORDS and not re.search(r"\d", word)
+        word for word in words if word.lower() not in SHELLS_OWN_WORDS | _RUNNERS_WORDS and not re.search(r"\d", word)
     )
     return subject_terms(" ".join(lasting), _MAX_ERROR_TERMS)
 

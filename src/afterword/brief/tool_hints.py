@@ -5,17 +5,18 @@ from datetime import datetime
 
 from afterword.brief.builder import BriefBuilder, RenderedContext
 from afterword.brief.quotes import MAX_HINT_BYTES, Quote, Quoter
-from afterword.brief.tool_findings import distinctive_error, error_words, finding_after_error, finding_on_file
-from afterword.learning.lessons import typed_command
+from afterword.brief.tool_findings import distinctive_error, finding_after_error, finding_on_file
+from afterword.learning.commands import calls_of
+from afterword.learning.failures import is_same_failure
 from afterword.model import lookup_keys
 from afterword.model.event import Event, Outcome
-from afterword.model.memory import Memory, Trigger
+from afterword.model.memory import Memory
 from afterword.model.shown import ShownKind
 from afterword.sessions import file_history
 from afterword.sessions.file_history import MAX_CANDIDATES
 from afterword.sessions.pages import byline
 from afterword.store.protocol import ScopedStore
-from afterword.text import shell
+from afterword.text.command_output import error_words
 from afterword.text.items import Item, Rank
 from afterword.text.packing import MAX_BYTES, pack
 from afterword.text.shell import Call
@@ -25,7 +26,6 @@ _MAX_LESSONS = 2
 _MAX_FILE_HISTORIES = 5
 # With its fence and heading. The findings on a call's three files then stay within one hint's size.
 _FILE_BYTES = 650
-_MIN_SHARED_FRACTION = 0.75
 
 
 def hints_for_tool_call(builder: BriefBuilder, quoter: Quoter, call: Event) -> RenderedContext:
@@ -108,28 +108,15 @@ def _quoted(
 
 def _lessons_for(store: ScopedStore, failed: Event, at: datetime) -> list[Memory]:
     """Return the stored lessons that apply to a failed command."""
-    calls = shell.calls(failed.command, failed.folder)
+    calls = calls_of(failed)
     candidates = store.memories_by_key(
         failed.project, [lookup_keys.of_program(call.program) for call in calls], at, MAX_CANDIDATES
     )
     return [
         lesson
         for lesson in candidates
-        if (_is_same_failure(lesson.trigger, failed) if lesson.trigger else _quotes_one_of(lesson, calls))
+        if (is_same_failure(lesson.trigger, failed) if lesson.trigger else _quotes_one_of(lesson, calls))
     ]
-
-
-def _is_same_failure(trigger: Trigger, failed: Event) -> bool:
-    """Return whether a failure is the one that a lesson was learned from.
-
-    Each shell words an error in its own way, and paths and numbers differ from run to run.
-    """
-    if typed_command(failed) == trigger.fix:
-        return False
-    if not (expected := error_words(trigger.error)):
-        return typed_command(failed) == trigger.command
-    shared = max((len(expected & error_words(line)) for line in failed.text.splitlines()), default=0)
-    return shared >= (_MIN_SHARED_FRACTION if typed_command(failed) == trigger.command else 1) * len(expected)
 
 
 def _quotes_one_of(memory: Memory, calls: list[Call]) -> bool:

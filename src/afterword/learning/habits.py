@@ -3,11 +3,12 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
-from afterword.learning.purposes import is_reusable, purpose
+from afterword.learning.commands import OUTPUT_FLAG, calls_of, has_worked, is_outside_repository
+from afterword.learning.purposes import is_reusable, is_task, purpose
 from afterword.model.event import Action, Event, Kind, Outcome
 from afterword.model.speaker import apply_amendments, is_typed_prompt
 from afterword.text import shell
@@ -17,17 +18,26 @@ from afterword.text.strings import code
 
 MIN_WORKFLOW_SESSIONS = 3
 MIN_PROFILE_SESSIONS = 2
+WORKFLOW_OPENING = "Usually run in this order:"
 _MAX_WORKFLOW_STEPS = 6
 _MAX_WORKFLOWS = 5
 _MAX_FILES = _MAX_CONCEPTS = 8
-_HOUSEKEEPING = frozenset(("git", "mkdir", "cp", "mv", "touch", "chmod", "curl", "open"))
 _WORD = re.compile(r"[A-Z]?[a-z]{4,}")
 _COMMONPLACE = frozenset(
     """test tests spec main index util utils common core file files code data docs readme config type types model models
     init script scripts package source component components helper helpers internal json yaml toml lock html with from
-    work project changelog example examples claude agents change name value list text user""".split()  # noqa: SIM905
+    work project changelog example examples claude agents change name value list text user check create update
+    commit review error output input context content github https skill plan task build verify implementation
+    repository result state start default local server client""".split()  # noqa: SIM905
 )
-_SELECTS_TARGETS = re.compile(r"^(?:-[kmtv]|-run|--)$|::|\w\.[a-z]{1,4}$")
+_SELECTING_FLAGS = ("-k", "-m", "-t", "-run", "--grep", "--test-name-pattern")
+_TARGET = re.compile(r"::|\w\.(?!json$|ya?ml$|toml$|ini$|cfg$|sln$|xml$|sh$)[a-z]{1,4}$")
+_PROSE = (".md", ".mdx", ".txt", ".rst")
+# Every project has these, or they are an agent's own notes.
+_NO_KEY_FILE = re.compile(
+    r"(?:^|/)(?:README|CHANGELOG|CLAUDE|AGENTS|GEMINI)\.md$|[.-]lock(?:\.\w+|b)?$|(?:^|/)(?:plans|tmp|node_modules)/"
+    r"|^\.(?!github/)[^/]+/"
+)
 Steps = tuple[str, ...]
 
 
@@ -37,10 +47,14 @@ class Traits:
 
     # Each run of commands that worked, with no edit or prompt between, and the event that ended it.
     runs: dict[Steps, Event] = field(default_factory=dict)
-    # Each as its purpose and its line.
+    # The lines of the calls that worked, and of those in commands that failed.
+    worked: set[str] = field(default_factory=set)
+    failed: set[str] = field(default_factory=set)
+    # Each call that worked as its purpose and its line, without the files that it was run for.
     commands: set[tuple[str, str]] = field(default_factory=set)
     files: set[str] = field(default_factory=set)
     edited: set[str] = field(default_factory=set)
+    removed: set[str] = field(default_factory=set)
     words: set[str] = field(default_factory=set)
 
 
@@ -50,7 +64,8 @@ def session_traits(events: Iterable[Event]) -> Traits:
     run: list[str] = []
     for event in apply_amendments(events):
         if is_typed_prompt(event):
-            found.words.update(word.lower() for word in _WORD.findall(searchable_text(event.text)[:2000]))
+            typed = re.sub(r"\S*/\S*", "", searchable_text(event.text)[:2000])
+            found.words.update(word.lower() for word in _WORD.findall(typed))
         elif event.kind is not Kind.TOOL and not event.by_machine:
             continue
         _add_files(found, event)
@@ -65,6 +80,10 @@ def _add_files(found: Traits, event: Event) -> None:
     """Add the repository's files that a successful tool call read or changed."""
     if event.outcome is Outcome.OK and event.action in (Action.READ, Action.EDIT, Action.COMMAND):
         own = {path for path in event.files if not path.startswith("/") and path != "."}
+        if event.action is Action.COMMAND and any(call.removes_files for call in calls_of(event)):
+            found.removed |= own
+            return
+        found.removed -= own
         found.files |= own
         if event.action is not Action.READ:
             found.edited |= own
@@ -72,17 +91,17 @@ def _add_files(found: Traits, event: Event) -> None:
 
 def _add_command(found: Traits, event: Event, run: list[str]) -> list[str]:
     """Add a command and the runs that it ends. Return the current run, which a failed or one-off command empties."""
-    acting = [call for call in shell.calls(event.command, event.folder) if not call.only_inspects]
-    if not acting:
-        return run
-    if event.outcome is not Outcome.OK or is_dangerous(event.command) or not is_reusable(event.command, acting):
+    tasks = [call for call in calls_of(event) if is_task(call) and not is_outside_repository(call)]
+    if event.outcome is Outcome.FAILED:
+        found.failed.update(map(_command_line, tasks))
+    if is_dangerous(event.command) or (tasks and not (has_worked(event) and is_reusable(event.command, tasks))):
         return []
-    for call in acting:
-        if call.program not in _HOUSEKEEPING:
-            found.commands.add((purpose(call), _command_line(_without_targets(call))))
-            run = _run_with(run, _command_line(call))
-            for start in range(max(0, len(run) - _MAX_WORKFLOW_STEPS), len(run) - 1):
-                found.runs.setdefault(tuple(run[start:]), event)
+    for call in tasks:
+        found.worked.add(_command_line(call))
+        found.commands.add((purpose(call), _command_line(_without_targets(call))))
+        run = _run_with(run, _command_line(call))
+        for start in range(max(0, len(run) - _MAX_WORKFLOW_STEPS), len(run) - 1):
+            found.runs.setdefault(tuple(run[start:]), event)
     return run
 
 
@@ -97,30 +116,47 @@ def _run_with(run: list[str], line: str) -> list[str]:
     return [*run, line]
 
 
-def workflows(sessions: Sequence[Traits]) -> dict[Steps, list[Event]]:
-    """Return the longest sequences of commands that recur, each with an event from every session that ran it."""
+def workflows(
+    sessions: Sequence[Traits], failing: Collection[str] = (), known: Collection[str] = ()
+) -> dict[Steps, list[Event]]:
+    """Return the usual sequences of commands, each with an event from every session that ran it.
+
+    No two share a command, and none has one of `failing`. The longest wins, then one whose text is `known`.
+    """
     seen: dict[Steps, list[Event]] = {}
     for session in sessions:
         for steps, event in session.runs.items():
             seen.setdefault(steps, []).append(event)
-    recurring = [steps for steps, events in seen.items() if len(events) >= MIN_WORKFLOW_SESSIONS]
+    usual = [steps for steps, events in seen.items() if _is_usual(steps, len(events), sessions)]
     chosen: list[Steps] = []
-    for steps in sorted(recurring, key=lambda steps: (-len(steps), -len(seen[steps]), steps)):
-        if not any(set(steps) <= set(longer) for longer in chosen):
+    for steps in sorted(usual, key=lambda each: (-len(each), workflow_text(each) not in known, -len(seen[each]), each)):
+        if all(set(steps).isdisjoint(other) for other in (failing, *chosen)):
             chosen.append(steps)
     return {steps: seen[steps] for steps in chosen[:_MAX_WORKFLOWS]}
 
 
+def _is_usual(steps: Steps, in_order: int, sessions: Sequence[Traits]) -> bool:
+    """Return whether enough sessions ran the steps in this order, and most of those that ran them at all."""
+    return in_order >= MIN_WORKFLOW_SESSIONS and 2 * in_order > sum(each.worked.issuperset(steps) for each in sessions)
+
+
+def command_lines(command: str) -> set[str]:
+    """Return the lines by which a workflow or a profile could name the calls of a command."""
+    return {
+        _command_line(each) for call in shell.calls(command) if is_task(call) for each in (call, _without_targets(call))
+    }
+
+
 def workflow_text(steps: Steps) -> str:
-    return f"Usually run in this order: {', then '.join(code(step, 200) for step in steps)}."
+    return f"{WORKFLOW_OPENING} {', then '.join(code(step, 200) for step in steps)}."
 
 
-def profile_text(sessions: Sequence[Traits]) -> str:
-    """Return the text of a project's profile.
+def profile_text(sessions: Sequence[Traits], failing: Collection[str] = ()) -> str:
+    """Return the text of a project's profile from its sessions, newest first. It names no command of `failing`.
 
     It has no counts, and a fixed order, so that it changes only when the project does.
     """
-    lines = [f"- {label}: {code(line, 120)}" for label, line in sorted(_usual_commands(sessions).items())]
+    lines = [f"- {label}: {code(line, 120)}" for label, line in sorted(_usual_commands(sessions, failing).items())]
     if files := _key_files(sessions):
         lines.append(f"- Key files: {', '.join(code(path, 120) for path in files)}")
     if concepts := _concepts(sessions):
@@ -128,11 +164,18 @@ def profile_text(sessions: Sequence[Traits]) -> str:
     return "\n".join(lines)
 
 
-def _usual_commands(sessions: Sequence[Traits]) -> dict[str, str]:
-    """Return for each purpose the line that most sessions ran, and of equals the shortest."""
+def _usual_commands(sessions: Sequence[Traits], failing: Collection[str]) -> dict[str, str]:
+    """Return for each purpose the line that most sessions ran, and of equals the shortest.
+
+    A line that worked as it stands comes before one that worked for single files, and the root before a folder.
+    """
     uses = Counter((label, line) for session in sessions for label, line in session.commands if label)
+    worked = {line for session in sessions for line in session.worked}
+    excluded = {line for session in sessions for line in session.failed - worked}.union(failing)
     ranked = sorted(
-        (-count, len(line), line, label) for (label, line), count in uses.items() if count >= MIN_PROFILE_SESSIONS
+        (line not in worked, line.startswith("cd "), -count, len(line), line, label)
+        for (label, line), count in uses.items()
+        if count >= MIN_PROFILE_SESSIONS and line not in excluded
     )
     best: dict[str, str] = {}
     for *_, line, label in ranked:
@@ -144,16 +187,21 @@ def _key_files(sessions: Sequence[Traits]) -> list[str]:
     """Return the files that sessions touch most. An edit counts double."""
     touched = Counter(path for session in sessions for path in session.files)
     weights = Counter(path for session in sessions for path in session.edited) + touched
-    return _top({path: weights[path] for path in touched if touched[path] >= MIN_PROFILE_SESSIONS}, _MAX_FILES)
+    recurring = (path for path in touched if touched[path] >= MIN_PROFILE_SESSIONS and not _NO_KEY_FILE.search(path))
+    return _top({path: weights[path] for path in recurring if not _was_removed(path, sessions)}, _MAX_FILES)
+
+
+def _was_removed(path: str, sessions: Sequence[Traits]) -> bool:
+    """Return whether the last session to touch a file removed it."""
+    return next(path in each.removed for each in sessions if path in each.files or path in each.removed)
 
 
 def _concepts(sessions: Sequence[Traits]) -> list[str]:
     """Return the words that the user says, and that the code is named after. A plural counts with its singular."""
-    paths = {path for session in sessions for path in session.files}
+    paths = {path for session in sessions for path in session.files if not path.endswith(_PROSE)}
     named = {word.lower().removesuffix("s") for path in paths for word in _WORD.findall(path)}
-    mentions = Counter(
-        word for session in sessions for word in {each.removesuffix("s") for each in session.words - _COMMONPLACE}
-    )
+    said = ({word.removesuffix("s") for word in session.words - _COMMONPLACE} for session in sessions)
+    mentions = Counter(word for words in said for word in words - _COMMONPLACE)
     spelling = {
         word.removesuffix("s"): word for word in sorted(set().union(*(each.words for each in sessions)), reverse=True)
     }
@@ -172,8 +220,14 @@ def _without_targets(call: shell.Call) -> shell.Call:
     """Return a check without the files and tests that it was run for this time."""
     if call.program in ("bash", "sh", "node") or call.program.startswith("python"):
         return call
-    own = takewhile(lambda word: not _SELECTS_TARGETS.search(word), call.words[1:])
-    return call._replace(words=(call.words[0], *own)) if call.is_check else call
+    own = list(takewhile(lambda word: word != "--", call.words))
+    kept = [
+        word
+        for before, word in pairwise(own)
+        if not (word in _SELECTING_FLAGS or before in _SELECTING_FLAGS or OUTPUT_FLAG.fullmatch(word))
+        and (not _TARGET.search(word) or "config" in word)
+    ]
+    return call._replace(words=(own[0], *kept)) if purpose(call) in ("Test", "Lint", "Check types") else call
 
 
 def _command_line(call: shell.Call) -> str:

@@ -54,10 +54,16 @@ class Learner:
         _InstructionLearner(store, writer, actor).from_session(session, events)
         CommandLearner(store, writer, actor).from_session(session, events)
 
-    def from_project(self, project: str, owner: str) -> None:
+    def from_project(self, project: str, owner: str, *, at_once: bool = False) -> None:
         """Store the workflows and the profile that a user's recent sessions in a project show."""
         build = self._system.build()
-        CommandLearner(*self._for_user(owner)).from_project(project, lambda *session: self._traits(*session, build))
+        learner = CommandLearner(*self._for_user(owner))
+        learner.from_project(project, lambda *session: self._traits(*session, build), at_once=at_once)
+
+    def recheck_commands(self, project: str, owner: str) -> None:
+        """Hold a user's stored lessons, workflows and profile to today's rules."""
+        CommandLearner(*self._for_user(owner)).recheck_lessons(project)
+        self.from_project(project, owner, at_once=True)
 
     def _for_user(self, owner: str) -> tuple[ScopedStore, MemoryWriter, Actor]:
         store = self._system.scoped_to(self._visibility_of(owner))

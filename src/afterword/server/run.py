@@ -20,6 +20,7 @@ from afterword import __version__
 from afterword.access.tokens import new_secret
 from afterword.hook.spawn import SERVER_LOCK
 from afterword.hook.transport import HOOK_SOCKET, SOCKET, connect_or_bind
+from afterword.learning.command_recheck import CommandRecheck
 from afterword.learning.consolidation import SLICE_SECONDS, consolidate
 from afterword.model.errors import Invalid, Unavailable
 from afterword.redaction.cleaning import clean
@@ -111,6 +112,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
             "consolidation",
             lambda: not services.imports.is_importing and consolidate(system, services.turn_logs, services.learner),
         ),
+        if_leader("consolidation", CommandRecheck(system, services.learner).work),
         services.reads.commit_repeats,
         system.maintain,
         heap.trim,

@@ -3,6 +3,7 @@
 import re
 
 MAX_LINE_CHARS = 240
+SHELLS_OWN_WORDS = frozenset(("bash", "zsh", "sh", "line", "command"))
 # From most to least informative.
 _ERROR_SIGNS = tuple(
     re.compile(pattern)
@@ -71,6 +72,12 @@ def error_lines(output: str, limit: int) -> list[str]:
     best = [*ranked[0][:1], *ranked[1][:1], *ranked[0][1:], *ranked[1][1:]] or ranked[2][-limit:]
     # Without any sign, the last line is the error only if there is little else.
     return (best or (lines[-1:] if len(lines) <= 3 else []))[:limit]
+
+
+def error_words(line: str) -> set[str]:
+    """Return the words of an error line, without folders, numbers and the shell's own."""
+    without_folders = re.sub(r"\S*/", "", line.lower())
+    return set(re.findall(r"[^\W\d_]{2,}", without_folders)) - SHELLS_OWN_WORDS
 
 
 def clear_error(output: str) -> str:
