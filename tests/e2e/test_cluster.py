@@ -324,7 +324,7 @@ def test_background_work_is_done_once_and_moves_on_when_its_server_is_killed(clu
 
     first, second = cluster.servers
     sessions = work(first, "both")
-    eventually(lambda: len(cluster.store.jobs()) == 2)
+    eventually(lambda: {"ageing", "retention"} <= set(cluster.store.jobs()))
     # Either may lead at first. With each killed in turn, the work moves at least once.
     first.kill()
     sessions += work(second, "second")

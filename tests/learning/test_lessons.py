@@ -1,6 +1,10 @@
 import pytest
+from msgspec.structs import replace
 
+from afterword.learning.command_recheck import CommandRecheck
 from afterword.memories.ops import edit, history
+from afterword.model.event import now
+from afterword.model.memory import SERVER, MemoryType, Trigger
 from afterword.text.dangerous_commands import is_dangerous
 
 from tests.helpers.inside import section
@@ -182,3 +186,82 @@ def test_hints_can_be_switched_off(inside):
     assert inside.session("two", wants_brief=False).fails("npm install", WRONG_MANAGER) == ""
     inside.reopen(hints=0)
     assert inside.session("two").fails("npm install", WRONG_MANAGER) == ""
+
+
+def test_one_error_has_one_lesson_until_its_fix_fails(inside):
+    learn(inside)
+    second = inside.session("two")
+    second.fails("npm install", WRONG_MANAGER)
+    second.passes("yarn install")
+    inside.settle()
+    [first] = inside.learned("lesson")
+
+    third = inside.session("three")
+    third.fails("npm install", WRONG_MANAGER)
+    third.fails("pnpm install", "bash: pnpm: command not found")
+    third.passes("yarn install")
+    inside.upkeep()
+
+    assert inside.fresh(first).status == "archived"
+    told = inside.session("four").fails("npm install", WRONG_MANAGER)
+    assert "`yarn install` worked" in told and "pnpm" not in told
+
+
+def test_a_retired_lesson_returns_when_it_is_learned_again(inside):
+    first = learn(inside)
+    inside.session("two").fails("pnpm install", WRONG_MANAGER)
+    inside.settle()
+    first.reply("Done.")
+    inside.settle()
+    assert [each.status for each in inside.learned("lesson")] == ["archived"]
+
+    learn(inside, "three")
+
+    assert "`pnpm install` worked" in inside.brief()
+
+
+def test_the_profile_drops_a_command_that_a_lesson_replaces(inside):
+    for id in "ab":
+        inside.session(id).prompt("Set it up")
+        inside.session(id).passes("npm install")
+    inside.settle()
+    assert "- Install: `npm install`" in inside.brief()
+
+    learn(inside)
+
+    assert "- Install" not in inside.brief()
+
+
+def test_an_upgrade_retires_what_earlier_rules_learned_wrongly_unless_a_person_took_it_over(inside):
+    for id in "abc":
+        session = inside.session(id)
+        session.prompt("Run the tests")
+        session.fails("pytest", "ERROR: usage: pytest [options]")
+        session.passes("uv run pytest", "3 passed")
+    learn(inside)
+    [right] = inside.learned("lesson")
+    [profile] = inside.learned("architecture")
+    sources = tuple(event.id for event in inside.events("a")[1:])
+    trigger = Trigger("pytest", "pytest", "ERROR: usage: pytest [options]", "uv run pytest")
+    wrong = replace(right, session="a", events=sources, trigger=trigger, path="")
+    workflow = "Usually run in this order: `gh pr view`, then `gh pr checks`."
+    stored = [
+        replace(wrong, id="a" * 12, text="Generic"),
+        replace(wrong, id="b" * 12, text="Pinned", pinned=True),
+        replace(wrong, id="c" * 12, text="Edited"),
+        replace(right, id="d" * 12, text="Twice", created=now(), path=""),
+        replace(wrong, id="e" * 12, type=MemoryType.WORKFLOW, text=workflow, trigger=None),
+    ]
+    inside.store.commit([*stored, profile.revised(text="- Install: `make test-ci`")], SERVER)
+    inside.do(edit.edit, id="c" * 12, text="Edited by a person")
+
+    while CommandRecheck(inside.store, inside.services.learner).work():
+        pass
+    inside.upkeep()
+
+    statuses = [inside.fresh(each).status for each in (right, *stored)]
+    assert statuses == ["active", "archived", "active", "active", "archived", "archived"]
+    assert inside.fresh(profile).text == "- Test: `uv run pytest`"
+    inside.store.commit([replace(wrong, id="f" * 12, text="Later")], SERVER)
+    CommandRecheck(inside.store, inside.services.learner).work()
+    assert inside.store.memory("f" * 12).status == "active"  # It runs once.

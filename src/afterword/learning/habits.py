@@ -9,6 +9,7 @@ from itertools import pairwise, takewhile
 
 from afterword.learning.commands import OUTPUT_FLAG, calls_of, has_worked, is_outside_repository
 from afterword.learning.purposes import is_reusable, is_task, purpose
+from afterword.learning.retries import are_related
 from afterword.model.event import Action, Event, Kind, Outcome
 from afterword.model.speaker import apply_amendments, is_typed_prompt
 from afterword.text import shell
@@ -31,7 +32,11 @@ _COMMONPLACE = frozenset(
     repository result state start default local server client""".split()  # noqa: SIM905
 )
 _SELECTING_FLAGS = ("-k", "-m", "-t", "-run", "--grep", "--test-name-pattern")
-_TARGET = re.compile(r"::|\w\.(?!json$|ya?ml$|toml$|ini$|cfg$|sln$|xml$|sh$)[a-z]{1,4}$")
+_CHECKS = ("Test", "Lint", "Check types")
+_TARGET = re.compile(r"::|\w\.[a-z]{1,4}$")
+_SUBFOLDER = re.compile(r"\w/\w")
+# A check's own settings, or the script that is the check.
+_SETTINGS_FILE = re.compile(r"config|\.(?:json|ya?ml|toml|ini|cfg|sln|xml|sh)$|^manage\.py$")
 _PROSE = (".md", ".mdx", ".txt", ".rst")
 # Every project has these, or they are an agent's own notes.
 _NO_KEY_FILE = re.compile(
@@ -98,8 +103,10 @@ def _add_command(found: Traits, event: Event, run: list[str]) -> list[str]:
         return []
     for call in tasks:
         found.worked.add(_command_line(call))
-        found.commands.add((purpose(call), _command_line(_without_targets(call))))
-        run = _run_with(run, _command_line(call))
+        general = _without_targets(call)
+        if not _is_for_one_part(general):
+            found.commands.add((purpose(call), _command_line(general)))
+        run = [] if _is_for_one_part(call) else _run_with(run, _command_line(call))
         for start in range(max(0, len(run) - _MAX_WORKFLOW_STEPS), len(run) - 1):
             found.runs.setdefault(tuple(run[start:]), event)
     return run
@@ -127,7 +134,8 @@ def workflows(
     for session in sessions:
         for steps, event in session.runs.items():
             seen.setdefault(steps, []).append(event)
-    usual = [steps for steps, events in seen.items() if _is_usual(steps, len(events), sessions)]
+    recurring = [steps for steps, events in seen.items() if len(events) >= MIN_WORKFLOW_SESSIONS]
+    usual = [steps for steps in recurring if _is_usual(steps, sessions, known)]
     chosen: list[Steps] = []
     for steps in sorted(usual, key=lambda each: (-len(each), workflow_text(each) not in known, -len(seen[each]), each)):
         if all(set(steps).isdisjoint(other) for other in (failing, *chosen)):
@@ -135,9 +143,14 @@ def workflows(
     return {steps: seen[steps] for steps in chosen[:_MAX_WORKFLOWS]}
 
 
-def _is_usual(steps: Steps, in_order: int, sessions: Sequence[Traits]) -> bool:
-    """Return whether enough sessions ran the steps in this order, and most of those that ran them at all."""
-    return in_order >= MIN_WORKFLOW_SESSIONS and 2 * in_order > sum(each.worked.issuperset(steps) for each in sessions)
+def _is_usual(steps: Steps, sessions: Sequence[Traits], known: Collection[str]) -> bool:
+    """Return whether most of the sessions that ran these steps ran them in this order, and in no other.
+
+    A new workflow needs two in three, so that one near the line does not come and go.
+    """
+    ran = [each for each in sessions if each.worked.issuperset(steps)]
+    in_order = sum([run for run in each.runs if set(run) == set(steps)] == [steps] for each in ran)
+    return 2 * in_order > len(ran) if workflow_text(steps) in known else 3 * in_order >= 2 * len(ran)
 
 
 def command_lines(command: str) -> set[str]:
@@ -175,12 +188,19 @@ def _usual_commands(sessions: Sequence[Traits], failing: Collection[str]) -> dic
     ranked = sorted(
         (line not in worked, line.startswith("cd "), -count, len(line), line, label)
         for (label, line), count in uses.items()
-        if count >= MIN_PROFILE_SESSIONS and line not in excluded
+        if count >= MIN_PROFILE_SESSIONS and line not in excluded and not _is_for_one_package(line, worked)
     )
     best: dict[str, str] = {}
     for *_, line, label in ranked:
         best.setdefault(label, line)
     return best
+
+
+def _is_for_one_package(line: str, worked: set[str]) -> bool:
+    """Return whether a command ran in a folder, though the same kind of program runs tasks in the root."""
+    call = shell.calls(line)[-1]
+    in_root = (shell.calls(other)[-1] for other in worked if not other.startswith("cd "))
+    return bool(call.folder) and any(are_related(call, other) for other in in_root)
 
 
 def _key_files(sessions: Sequence[Traits]) -> list[str]:
@@ -216,6 +236,15 @@ def _top(weights: dict[str, int], limit: int) -> list[str]:
     return sorted(sorted(weights, key=lambda name: (-weights[name], name))[:limit])
 
 
+def _is_for_one_part(call: shell.Call) -> bool:
+    """Return whether a check was run for one package, file or test, and not for the project."""
+    is_selecting = any(word in _SELECTING_FLAGS for word in call.words)
+    targets = (word for word in call.operands if not _SETTINGS_FILE.search(word))
+    return purpose(call) in _CHECKS and (
+        is_selecting or any(_TARGET.search(word) or _SUBFOLDER.search(word) for word in targets)
+    )
+
+
 def _without_targets(call: shell.Call) -> shell.Call:
     """Return a check without the files and tests that it was run for this time."""
     if call.program in ("bash", "sh", "node") or call.program.startswith("python"):
@@ -225,9 +254,9 @@ def _without_targets(call: shell.Call) -> shell.Call:
         word
         for before, word in pairwise(own)
         if not (word in _SELECTING_FLAGS or before in _SELECTING_FLAGS or OUTPUT_FLAG.fullmatch(word))
-        and (not _TARGET.search(word) or "config" in word)
+        and (not _TARGET.search(word) or _SETTINGS_FILE.search(word))
     ]
-    return call._replace(words=(own[0], *kept)) if purpose(call) in ("Test", "Lint", "Check types") else call
+    return call._replace(words=(own[0], *kept)) if purpose(call) in _CHECKS else call
 
 
 def _command_line(call: shell.Call) -> str:

@@ -43,7 +43,7 @@ def _intent_words(call: Call) -> set[str]:
     return set(re.findall(r"[^\W_]+", words)) - {"run", "py", "pip", "exec"}
 
 
-def _are_related(old: Call, new: Call) -> bool:
+def are_related(old: Call, new: Call) -> bool:
     """Return whether two calls' programs are the same, are of one family, or one runs the other."""
     programs = (old.program, new.program)
     is_run_by = old.program in new.operands[:2] or new.program in old.operands[:2]
@@ -58,7 +58,7 @@ def has_same_intent(old: Call, new: Call, failed: Event) -> bool:
     as_module = old.program.startswith("python") and "-m" in new.wrappers
     theirs = _intent_words(new) | set(re.findall(r"[^\W_]+", f"{new.program} {new.folder}"))
     if (
-        (_are_related(old, new) or as_module)
+        (are_related(old, new) or as_module)
         and _intent_words(old) <= theirs
         and (_intent_words(old) or old.program == new.program)
     ):
@@ -96,6 +96,8 @@ def evades_failure(old: Call, new: Call, failed: Event) -> bool:
     removed = [word for word in old.words[1:] if word not in new.words]
     if _weakens_check(old, new, added, failed.text) or _runs_something_else(old, new, failed):
         return True
+    if not added and _drops_blameless_words(old, new, failed):
+        return True
     if old.is_check and _TESTS_RAN.search(failed.text) and not COMMAND_MISSING.search(failed.text):
         runs_other_tests = old.operands != new.operands and not (added and added[0].startswith("-"))
         return runs_other_tests or bool(removed)
@@ -125,6 +127,15 @@ def _runs_something_else(old: Call, new: Call, failed: Event) -> bool:
             return True
     parts = {part for word in new.operands if word not in old.operands for part in re.split("[:_-]", word)}
     return not is_missing and any(word in parts and word not in new.operands for word in old.operands)
+
+
+def _drops_blameless_words(old: Call, new: Call, failed: Event) -> bool:
+    """Return whether the new call only leaves out words, none of which the error names."""
+    dropped = [word for word in old.words[1:] if word not in new.words and not OUTPUT_FLAG.fullmatch(word)]
+    removed = [word.lstrip("-").partition("=")[0] for word in dropped]
+    is_otherwise_same = (old.program, old.folder, old.wrappers) == (new.program, new.folder, new.wrappers)
+    is_blamed = any(word and word in specific_error(failed) for word in removed)
+    return is_otherwise_same and bool(removed) and not is_blamed
 
 
 def _adds_path_and_no_flag(added: list[str]) -> bool:
