@@ -13,7 +13,7 @@ from afterword.cli.output import escape_controls, local_time, print_result
 from afterword.cli.replies import Memory
 from afterword.hook.origin import agent_variable
 from afterword.memories.cli.common import describe_links, memory_route
-from afterword.model.errors import AfterwordError, Invalid, Unavailable
+from afterword.model.errors import AfterwordError, Conflict, Invalid, Unavailable
 from afterword.text.strings import keep_ends
 
 commands = Commands()
@@ -152,6 +152,8 @@ def _ask_about(item: Item) -> bool:
             raise
         except AfterwordError as error:
             print(escape_controls(str(error)))
+            if isinstance(error, Conflict):  # What was shown is out of date.
+                return True
         else:
             print(_format_outcome(memory))
             return True
