@@ -99,11 +99,15 @@ def evades_failure(old: Call, new: Call, failed: Event) -> bool:
     if not added and _drops_blameless_words(old, new, failed):
         return True
     if old.is_check and _TESTS_RAN.search(failed.text) and not COMMAND_MISSING.search(failed.text):
-        runs_other_tests = old.operands != new.operands and not (added and added[0].startswith("-"))
-        return runs_other_tests or bool(removed)
+        return bool(removed) or _names_other_tests(old, new, added)
     if old.program == new.program and _adds_path_and_no_flag(added):
         return bool(_NO_SUCH_FILE.search(failed.text) or reports_failure(failed.text))
     return any(_is_respelling(flag, typo) for flag in added for typo in removed)
+
+
+def _names_other_tests(old: Call, new: Call, added: list[str]) -> bool:
+    """Return whether the new call has other operands, which are not the values of a new flag."""
+    return old.operands != new.operands and not (added and added[0].startswith("-"))
 
 
 def _weakens_check(old: Call, new: Call, added: list[str], failed_output: str) -> bool:
