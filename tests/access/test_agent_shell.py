@@ -16,7 +16,7 @@ from afterword.server.operations import OPERATIONS
 # They read, look after the store, or add only what an agent could add anyway.
 OPEN_TO_AGENTS = {
     *("/local/backup", "/local/verify", "/local/export", "/local/import", "/local/bootstrap", "/local/recent-work"),
-    *("/local/reindex", "/local/upkeep", "/local/load-model", "/local/store-pause"),
+    *("/local/reindex", "/local/upkeep", "/local/load-model", "/local/check-llm", "/local/store-pause"),
 }
 
 

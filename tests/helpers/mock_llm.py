@@ -6,6 +6,7 @@ import pytest
 
 KEY = "sk-mock-" + "k3Y9" * 6
 FACT = "The CSV export quotes fields with semicolons."
+NOTHING = '{"points": []}'
 REPLIES = {
     "anthropic": lambda text, stop="end_turn": {
         "content": [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": text}],
@@ -31,12 +32,20 @@ def answer(*texts, sources=(1, 4), **fields):
     )
 
 
+def install_stand_in(folder, script):
+    """Put a shell script in the folder, under the name of Claude Code's program."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "claude").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "claude").chmod(0o755)
+
+
 @pytest.fixture
 def use(inside, mock_server):
-    def use(provider="openai", text=None, **settings):
+    def use(provider="openai", text=None, rules=NOTHING, **settings):
         inside.home.llm_key.parent.mkdir(exist_ok=True)
         inside.home.llm_key.write_text(f"{KEY}\r\n", encoding="utf-8-sig")
         inside.reopen(llm=provider, llm_url=mock_server.url, llm_model="small", **settings)
-        mock_server.answer = lambda path, body: (200, REPLIES[provider](answer(FACT) if text is None else text))
+        text = answer(FACT) if text is None else text
+        mock_server.answer = lambda _, body: (200, REPLIES[provider](rules if "standing rules" in str(body) else text))
 
     return use

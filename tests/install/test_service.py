@@ -22,6 +22,7 @@ from afterword.install.service.systemd import Systemd
 from afterword.support.data_dir import DataDir
 
 from tests.helpers.machine import eventually
+from tests.helpers.mock_llm import install_stand_in
 
 ODD = 'Zoë\'s "100%" $HOME & <data>\\dir'
 needs_systemd = pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd-analyze is not installed")
@@ -158,6 +159,26 @@ def test_without_namespaces_a_lighter_unit_runs_and_another_install_starts_its_o
     assert [backup.read_text() for backup in home.backups.glob("service/*")] == [moved]
 
 
+def test_the_service_is_adapted_to_a_program_that_is_the_llm(machine, stand_in, monkeypatch):
+    home, installed = machine.home, machine.folder / "versions/22"
+    result = json.dumps({"result": json.dumps({"points": []})})
+    install_stand_in(installed, f"[ \"$CLAUDE_CONFIG_DIR\" = /work-account ] && echo '{result}'")
+    (machine.folder / "this-shell").symlink_to(installed)
+    monkeypatch.setenv("PATH", f"{machine.folder}/this-shell:{os.environ['PATH']}")
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", "/work-account")
+    without_llm = Systemd().definitions(home)
+    home.config.write_text(f'{home.config.read_text()}llm = "claude-code"')
+    assert set(without_llm).isdisjoint(Systemd().definitions(home))
+
+    service.install(home)
+    (machine.folder / "this-shell").unlink()
+    [result] = running_server.check_llm(home)
+
+    assert (result.message, server_pid(home)) == ("Claude Code (haiku) answered a question.", stand_in.pid())
+    unit = service.manager().path.read_text()
+    assert "SystemCallFilter" in unit and "ProtectHome" not in unit and "InaccessiblePaths" not in unit
+
+
 def test_a_service_that_never_starts_is_taken_out_again(machine, stand_in):
     (stand_in.folder / "refuses").write_text("ExecStart")
 
@@ -181,6 +202,7 @@ def test_a_manager_that_starts_nothing_does_not_keep_the_server_away(machine, st
         ({"XDG_CONFIG_HOME": "/elsewhere"}, "", "systemd does not read units from /elsewhere/systemd/user"),
         ({"AFTERWORD_HINTS": "0"}, "", "would not see AFTERWORD_HINTS"),
         ({"OPENAI_API_KEY": "fake"}, 'embedding = "openai"', "would not see a key for openai"),
+        ({"ANTHROPIC_BASE_URL": "https://gateway.example"}, 'llm = "claude-code"', "might use another account"),
     ],
 )
 def test_where_a_service_would_not_do_it_says_so_and_changes_nothing(

@@ -45,7 +45,10 @@ def test_each_provider_enriches_a_session_once_and_the_spend_shows(
     assert page.text.endswith(plain.text.partition("\n\n")[2])
     assert (fact.text, fact.origin, fact.source) == (FACT, "tool", "inferred")
     assert [event.id for event in inside.do(history.why, id=fact.id).events] == [ids[1], ids[4]]
-    assert (status.llm.tokens_by_use, status.llm.waiting) == ({"compress": 100, "pages": 100, "facts": 100}, 0)
+    assert (status.llm.tokens_by_use, status.llm.waiting) == (
+        dict.fromkeys(("compress", "pages", "facts", "rules"), 100),
+        0,
+    )
     for sent_to, headers, body in mock_server.requests:
         assert (sent_to, KEY in headers[header], limit in json.dumps(body)) == (path, True, True)
         assert "Zq7fake91" not in json.dumps(body) and "temperature" not in body
@@ -79,7 +82,7 @@ def test_it_waits_for_a_pause_and_leaves_old_sessions_alone(inside, mock_server,
 
     clock.advance(minutes=11)
     inside.services.llm_jobs.work()
-    assert len(mock_server.requests) == 3
+    assert len(mock_server.requests) == 4
 
 
 def test_the_daily_cap_holds_across_a_restart(inside, mock_server, use, clock):
@@ -259,7 +262,7 @@ def test_a_model_that_must_reason_is_given_room(inside, mock_server, use, provid
         has_room = options.get("max_tokens", options.get("maxOutputTokens")) > 3000
         return 200, REPLIES[provider](answer(FACT)) if has_room else REPLIES[provider]("", cut_off)
 
-    use(provider)
+    use(provider, llm_uses="compress, pages, facts")
     mock_server.answer = reason
     work(inside)
 
@@ -415,7 +418,7 @@ REAL_SERVER = os.environ.get("TEST_LLM_URL")
 
 @pytest.mark.skipif(not REAL_SERVER, reason="TEST_LLM_URL names a real model's OpenAI-compatible server")
 def test_each_use_with_a_real_model(inside, clock):
-    uses = "compress, pages, facts, reflect, dream"
+    uses = "compress, pages, facts, rules, reflect, dream"
     inside.reopen(llm="openai", llm_url=REAL_SERVER, llm_model=os.environ.get("TEST_LLM_MODEL", "model"), llm_uses=uses)
     cold_notes(inside, clock)
     work(inside, "one")

@@ -171,7 +171,10 @@ class Player:
     """Hands out steps in order. Title, routing and summary requests consume none."""
 
     def __init__(self, script: Json, cwd: Path, log: Path) -> None:
-        self.lanes = {"main": list(script["steps"]), "subagent": list(script.get("subagent", []))}
+        self.lanes = {
+            "main": list(script["steps"]),
+            **{lane: list(script.get(lane, [])) for lane in ("subagent", "side")},
+        }
         self.cwd, self.log, self.lock = cwd, log, threading.Lock()
         self.on_interrupt: Callable[[], None] = lambda: None
 

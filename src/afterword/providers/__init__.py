@@ -1,1 +1,1 @@
-"""Clients for LLM APIs, and what they share with embedding APIs."""
+"""Clients for LLMs, behind an API or an agent's program, and what they share with embedding APIs."""

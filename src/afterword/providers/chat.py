@@ -1,50 +1,15 @@
-"""Calls LLM APIs: Anthropic's and OpenAI's, with the servers that are compatible with them, and Gemini's.
-
-GitHub Copilot is not offered, because its chat API is not documented.
-"""
+"""Calls LLM APIs: Anthropic's and OpenAI's, with the servers that are compatible with them, and Gemini's."""
 
 from collections.abc import Callable
-from enum import Enum, auto
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from afterword.providers.endpoint import GEMINI, OPENAI, Endpoint, Service
 from afterword.providers.errors import ProviderFailed, RequestRefused
+from afterword.providers.llm import Answer, Question, count_tokens
 
 # A model on the user's own CPU is slow.
 TIMEOUT = 600
-
-
-class Ending(Enum):
-    """Why a model stopped."""
-
-    COMPLETE = auto()
-    CUT_OFF = auto()
-    # By the model or by a content filter.
-    DECLINED = auto()
-    OTHER = auto()
-
-
-# In the words of all three APIs, in lower case.
-_ENDINGS = {
-    **dict.fromkeys(("", "stop", "end_turn", "stop_sequence", "eos", "eos_token"), Ending.COMPLETE),
-    **dict.fromkeys(("length", "max_tokens", "model_context_window_exceeded"), Ending.CUT_OFF),
-    **dict.fromkeys(
-        ("refusal", "content_filter", "safety", "recitation", "language", "blocklist", "prohibited_content", "spii"),
-        Ending.DECLINED,
-    ),
-}
-
-
-class Question(NamedTuple):
-    """A request to a model, in no provider's format."""
-
-    system: str
-    text: str
-    # Of the JSON that is wanted.
-    schema: dict[str, Any]
-    # For the answer and the model's reasoning together.
-    max_tokens: int
 
 
 class Options(NamedTuple):
@@ -55,19 +20,6 @@ class Options(NamedTuple):
     least_reasoning: bool = True
     # OpenAI's name for `max_tokens`.
     max_completion_tokens: bool = False
-
-
-class Answer(NamedTuple):
-    """A model's reply, in no provider's format."""
-
-    text: str
-    stop_reason: str
-    # In and out together; 0 if the server does not say.
-    tokens: int
-
-    @property
-    def ending(self) -> Ending:
-        return _ENDINGS.get(self.stop_reason.lower(), Ending.OTHER)
 
 
 class ChatApi(NamedTuple):
@@ -95,7 +47,7 @@ def _anthropic_request(model: str, question: Question, options: Options) -> tupl
 def _anthropic_answer(reply: Any) -> Answer:
     text = "".join(block["text"] for block in reply["content"] if block["type"] == "text")
     return Answer(
-        text, _stop_reason(reply.get("stop_reason")), _count_tokens(reply.get("usage"), "input_tokens", "output_tokens")
+        text, _stop_reason(reply.get("stop_reason")), count_tokens(reply.get("usage"), "input_tokens", "output_tokens")
     )
 
 
@@ -117,7 +69,7 @@ def _openai_answer(reply: Any) -> Answer:
     return Answer(
         str(choice["message"].get("content") or ""),
         stopped,
-        _count_tokens(reply.get("usage"), "prompt_tokens", "completion_tokens"),
+        count_tokens(reply.get("usage"), "prompt_tokens", "completion_tokens"),
     )
 
 
@@ -136,7 +88,7 @@ def _gemini_request(model: str, question: Question, options: Options) -> tuple[s
 
 
 def _gemini_answer(reply: Any) -> Answer:
-    tokens = _count_tokens(reply.get("usageMetadata"), "totalTokenCount")
+    tokens = count_tokens(reply.get("usageMetadata"), "totalTokenCount")
     if reply.get("promptFeedback", {}).get("blockReason"):
         return Answer("", "refusal", tokens)
     candidate = reply["candidates"][0]
@@ -147,12 +99,6 @@ def _gemini_answer(reply: Any) -> Answer:
 
 def _stop_reason(given: object) -> str:
     return str(given or "")[:40]
-
-
-def _count_tokens(usage: Any, *names: str) -> int:
-    """Return the sum of the named token counts, without those that are missing or absurd."""
-    counts = [usage.get(name) for name in names] if isinstance(usage, dict) else []
-    return sum(count for count in counts if isinstance(count, int) and 0 < count < 10**9)
 
 
 _ANTHROPIC = Service(
@@ -167,6 +113,8 @@ APIS = {
 
 class ChatModel:
     """A model behind a provider's API."""
+
+    overhead_tokens = 0
 
     def __init__(self, provider: str, model: str, url: str, key: str) -> None:
         if url and not model:

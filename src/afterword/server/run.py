@@ -150,6 +150,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
         slow.start()
         await asyncio.wait([asyncio.create_task(stopping.wait()), *serving], return_when=asyncio.FIRST_COMPLETED)
         log.info("Afterword is stopping")
+        services.llm_jobs.close()
         # Not ready, and still serving, until a balancer has noticed.
         await asyncio.sleep(services.settings.drain_seconds)
         hooks.close()

@@ -71,7 +71,7 @@ class Services:
         self.reads = ReadCounter(system, self.cache)
         self.learner = Learner(system, self.writer, self._visibility_for_learning)
         self.schedule = Schedule(system, settings)
-        self.llm_jobs = LlmJobs(system, data_dir, settings, self.writer)
+        self.llm_jobs = LlmJobs(system, data_dir, settings, self.writer, self.episodes)
         self.hooks = self._build_hook_handler()
 
     def context(

@@ -22,7 +22,7 @@ MAX_TOML = 1024 * 1024
 _MAX_KEY_PARTS = 100
 _KEY_PART = r"""(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')"""
 _LONG_KEY = rf"(?m)(?:^|[{{,])[ \t\[]*+(?:{_KEY_PART}[ \t]*+\.[ \t]*+){{{_MAX_KEY_PARTS}}}"
-LLM_USES = ("compress", "pages", "facts", "reflect", "dream")
+LLM_USES = ("compress", "pages", "facts", "rules", "reflect", "dream")
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -73,13 +73,13 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     output_days: Days = 90
     """How long raw tool output is kept; 0 for ever."""
 
-    llm: Literal["none", "anthropic", "openai", "gemini"] = "none"
-    """The protocol that the LLM speaks."""
+    llm: Literal["none", "anthropic", "openai", "gemini", "claude-code", "codex", "copilot"] = "none"
+    """The protocol that the LLM speaks, or the installed agent that is asked."""
     llm_model: str = ""
     """The provider's name for a model."""
     llm_url: Url = ""
     """Another server that speaks the provider's protocol."""
-    llm_uses: Annotated[str, Meta(pattern=rf"^({'|'.join(LLM_USES)}|,| )*$")] = "compress, pages, facts, dream"
+    llm_uses: Annotated[str, Meta(pattern=rf"^({'|'.join(LLM_USES)}|,| )*$")] = "compress, pages, facts, rules, dream"
     """Any of these, and `reflect`, in one string."""
     llm_daily_tokens: Annotated[int, Meta(ge=0)] = 200_000
     """The most that is spent in a UTC day."""

@@ -3,7 +3,7 @@
 import shlex
 from typing import TypedDict
 
-from afterword.admin.llm_offer import describe_unused_llm_key
+from afterword.admin.llm_offer import describe_unused_llm
 from afterword.cli.arguments import JsonArguments
 from afterword.cli.client import call
 from afterword.cli.command import Commands
@@ -144,7 +144,7 @@ def _format_jobs(status: Status) -> list[str]:
         f"{job['name']}: " + (f"{job['outcome']} ({local_time(job['last_run'])})" if job["last_run"] else "not run yet")
         for job in status["jobs"]
     ]
-    line = f"off. {describe_unused_llm_key(find_data_dir())}".removesuffix(". ")
+    line = f"off. {describe_unused_llm(find_data_dir())}".removesuffix(". ")
     if llm := status["llm"]:
         waiting = f"; {counted(llm['waiting'], 'session')} waiting" if llm["waiting"] else ""
         spent = f"{llm['tokens_today']:,} of {llm['daily_token_cap']:,} tokens spent today"

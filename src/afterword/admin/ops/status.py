@@ -174,6 +174,17 @@ def load_model(context: Context, request: NoRequest, embedding: EmbeddingService
     embedding.reload()
 
 
+class CheckedLlm(Struct):
+    # Empty if no LLM is to be used.
+    model: str
+
+
+@operation("POST", "/local/check-llm", Need.OWNER, for_agents=True)
+def check_llm(context: Context, request: NoRequest, llm_jobs: LlmJobs) -> CheckedLlm:
+    """Ask the LLM a trivial question, as the server would any other."""
+    return CheckedLlm(llm_jobs.check())
+
+
 def _pause_warnings(data_dir: DataDir) -> list[str]:
     if (pause := current_pause(data_dir.pause)) is None:
         return []

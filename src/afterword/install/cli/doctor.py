@@ -30,6 +30,7 @@ _CHECKS: Checks = (
     ("server", running_server.check_health, False),
     ("search", running_server.check_search, True),
     ("model", running_server.check_model, True),
+    ("llm", running_server.check_llm, True),
     ("store", running_server.check_store, True),
     ("service", running_server.check_login_service, False),
     ("agents", agents.check_configs, False),

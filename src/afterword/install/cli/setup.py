@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from afterword.admin.llm_offer import describe_unused_llm_key
+from afterword.admin.llm_offer import describe_unused_llm
 from afterword.agents import AGENTS, instructions_note
 from afterword.agents.agent import Agent
 from afterword.agents.config import plan
@@ -227,13 +227,13 @@ def _report_already_set_up(report: _Report, agents: list[Agent], instructions_fi
 
 
 def _offer_extras(data_dir: DataDir, report: _Report) -> None:
-    """Offer to import past sessions, and point out an LLM key that Afterword could use."""
+    """Offer to import past sessions, and point out an LLM that Afterword could use."""
     if import_message := offer_import(report.confirm_extra):
         report.say(import_message)
     if load_settings(data_dir).llm == "none":
-        key_message = describe_unused_llm_key(data_dir)
-        if key_message:
-            report.say(f"\n{key_message}")
+        llm_message = describe_unused_llm(data_dir)
+        if llm_message:
+            report.say(f"\n{llm_message}")
 
 
 def _connect_agents(data_dir: DataDir, report: _Report, agents: list[Agent], changes: list[plan.ConfigChange]) -> None:

@@ -1,4 +1,4 @@
-"""Checks of the running server, its model and its login service."""
+"""Checks of the running server, its models and its login service."""
 
 import json
 from collections.abc import Iterator
@@ -112,6 +112,22 @@ def check_model(data_dir: DataDir) -> Iterator[CheckResult]:
     else:
         name = call("GET", "/v1/status", data_dir=data_dir)["embedding"]["model"]
         yield CheckResult("model", Severity.OK, f"{name} embedded a query.")
+
+
+def check_llm(data_dir: DataDir) -> Iterator[CheckResult]:
+    """Check that the LLM, if the settings name one, answers the server. That spends a few tokens."""
+    if load_settings(data_dir).llm == "none":
+        return
+    try:
+        model = call("POST", "/local/check-llm", data_dir=data_dir)["model"]
+    except AfterwordError as error:
+        yield CheckResult("llm", Severity.WARNING, f"The LLM is not being used. {error}")
+        return
+    if model:
+        yield CheckResult("llm", Severity.OK, f"{model} answered a question.")
+    else:
+        fix = "Check `llm_uses`, and run `afterword stop`."
+        yield CheckResult("llm", Severity.WARNING, "The settings name an LLM, but the server uses none.", fix)
 
 
 def check_store(data_dir: DataDir) -> Iterator[CheckResult]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from afterword.cli.client import stop_server
 from afterword.hook.spawn import PACKAGE, SERVER_LOCK, SERVICE_STARTER, START_LOCK, is_listening, try_lock
 from afterword.install.service.launchd import Launchd
-from afterword.install.service.manager import Manager
+from afterword.install.service.manager import Manager, llm_program
 from afterword.install.service.systemd import Systemd
 from afterword.model.errors import Unavailable
 from afterword.model.event import now
@@ -119,7 +119,12 @@ def unseen_settings(data_dir: DataDir) -> str:
     settings = load_settings(data_dir)
     if settings.database_url and os.environ.get("PGPASSWORD"):
         return "a service would not see PGPASSWORD. Put the password in `database_url` or ~/.pgpass."
-    for setting, key_file in (("embedding", data_dir.embedding_key), ("llm", data_dir.llm_key)):
+    key_files = {"embedding": data_dir.embedding_key, "llm": data_dir.llm_key}
+    if program := llm_program(data_dir):
+        del key_files["llm"]
+        if names := [name for name in program.account_variables if os.environ.get(name)]:
+            return f"a service would not see {', '.join(names)}, so {program.label} might use another account."
+    for setting, key_file in key_files.items():
         provider, has_url = getattr(settings, setting), getattr(settings, f"{setting}_url")
         is_in_a_variable = os.environ.get(f"AFTERWORD_{setting.upper()}_KEY") or not has_url
         if provider not in ("local", "none") and is_in_a_variable and not key_file.exists():

@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import Protocol
 
 from afterword.model.errors import Unavailable
+from afterword.providers.programs import PROGRAMS
+from afterword.providers.programs.program import Program
 from afterword.support.data_dir import DataDir
+from afterword.support.settings import load_settings
 
 _TIMEOUT = 30
 
@@ -59,9 +62,23 @@ def server_command() -> list[str]:
 
 
 def server_environment(data_dir: DataDir) -> dict[str, str]:
-    """Return the service's variables: the data dir, and a PATH that has git."""
-    git = os.path.dirname(os.path.abspath(shutil.which("git") or "/usr/bin/git"))
-    return {"AFTERWORD_HOME": str(data_dir), "PATH": ":".join(dict.fromkeys([git, "/usr/bin", "/bin"]))}
+    """Return the service's variables: the data dir, a PATH that has git, and what the LLM's program needs."""
+    variables = {"AFTERWORD_HOME": str(data_dir)}
+    folders = [os.path.dirname(os.path.abspath(shutil.which("git") or "/usr/bin/git")), "/usr/bin", "/bin"]
+    if program := llm_program(data_dir):
+        # What npm installs starts with Node. A version manager's folder may be a link that lasts for one shell.
+        found = filter(None, map(shutil.which, ("node", program.executable)))
+        own = [os.path.realpath(os.path.dirname(path)) for path in found]
+        # In this shell's order, so that each name finds what it finds here.
+        folders = [*(each for each in map(os.path.realpath, os.get_exec_path()) if each in own), *folders]
+        if os.environ.get(program.home_variable):
+            variables[program.home_variable] = str(program.home())
+    return variables | {"PATH": ":".join(dict.fromkeys(folders))}
+
+
+def llm_program(data_dir: DataDir) -> Program | None:
+    """Return the agent's program that the settings name as the LLM, if they name one."""
+    return PROGRAMS.get(load_settings(data_dir).llm)
 
 
 def run(*command: str) -> str:

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from afterword.hook.spawn import ALREADY_RUNNING
-from afterword.install.service.manager import run, server_command, server_environment, try_run
+from afterword.install.service.manager import llm_program, run, server_command, server_environment, try_run
 from afterword.support.data_dir import DataDir
 
 UNIT = "afterword.service"
@@ -79,7 +79,11 @@ class Systemd:
         return "" if str(self.path.parent) in folders else f"systemd does not read units from {self.path.parent}."
 
     def definitions(self, data_dir: DataDir) -> list[bytes]:
-        """Return the unit with namespaces, then without, for a system that gives users none."""
+        """Return the unit with namespaces, then without, for a system that gives users none.
+
+        An agent's program that is the LLM gets only the second. It has to write its renewed sign-in to the home
+        folder, or reach the keyring over the session bus, and either is a way out of the namespaces.
+        """
         # A folder of the data dir may be a link, such as the wiki into a vault.
         links = [
             path
@@ -99,7 +103,8 @@ class Systemd:
             "environment": _quote_words(*(f"{name}={value}" for name, value in variables.items())),
             "running": ALREADY_RUNNING,
         }
-        return [os.fsencode(_UNIT_TEMPLATE.format(**fields, namespaces=each)) for each in (namespaces, "")]
+        choices = [""] if llm_program(data_dir) else [namespaces, ""]
+        return [os.fsencode(_UNIT_TEMPLATE.format(**fields, namespaces=each)) for each in choices]
 
     def data_dir_marker(self, data_dir: DataDir) -> str:
         return _quote_words(f"AFTERWORD_HOME={data_dir}")

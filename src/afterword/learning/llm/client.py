@@ -13,8 +13,8 @@ from afterword.model.event import now
 from afterword.model.jobs import Spending
 from afterword.model.memory import SERVER
 from afterword.model.statement import jaccard, statement
-from afterword.providers.chat import Answer, ChatModel, Ending, Question
 from afterword.providers.errors import AnswerCutOff, ProviderFailed, RequestRefused, TextRefused
+from afterword.providers.llm import Answer, Ending, Llm, Question
 from afterword.redaction.cleaning import clean
 from afterword.store.protocol import SystemStore
 from afterword.text.dangerous_commands import is_dangerous_advice
@@ -86,7 +86,7 @@ class _Reply(Struct):
 class BudgetedLlm:
     """A chat model that is held to a daily cap of tokens, and whose answers are checked."""
 
-    def __init__(self, system: SystemStore, model: ChatModel, daily_tokens: int) -> None:
+    def __init__(self, system: SystemStore, model: Llm, daily_tokens: int) -> None:
         self._system, self._model, self._daily_tokens = system, model, daily_tokens
         # So that a job that was cut short does not pay again for what it had.
         self._answers: OrderedDict[str, _Reply] = OrderedDict()
@@ -124,14 +124,14 @@ class BudgetedLlm:
             try:
                 return self._call_until_it_fits(task, text)
             except AnswerCutOff:
-                self._probe(task.use)
+                self.probe(task.use)
                 raise
             except RequestRefused as refusal:
                 cause = str(refusal)
             # It may be the raised limit that the server does not take.
             was_raised = self._limit != self._limits[0]
             self._limit = self._limits[0]
-            self._probe(task.use)
+            self.probe(task.use)
         is_probe_answered_at_raised_limit = self._limit != self._limits[0]
         if was_raised and not is_probe_answered_at_raised_limit:
             raise AnswerCutOff(f"The answer of {self.name} was cut off, and a higher limit did not help: {cause}")
@@ -149,7 +149,7 @@ class BudgetedLlm:
             raise ProviderFailed(f"{self.name} broke off ({answer.stop_reason}).", pause=60, may_be_charged=True)
         return _parse_reply(answer.text, self.name)
 
-    def _probe(self, use: str) -> None:
+    def probe(self, use: str) -> None:
         """Raise ProviderFailed unless the model answers a trivial question."""
         try:
             self._call_until_it_fits(_PROBE._replace(use=use), _PROBE.request)
@@ -160,7 +160,7 @@ class BudgetedLlm:
     def _call(self, task: LlmTask, text: str) -> Answer:
         """Ask the model once, and record the tokens spent. Raise ProviderFailed if that could pass the cap."""
         question = Question(_SYSTEM + _example(task), text, _schema(task), self._limit)
-        estimate = len((question.system + text).encode()) // 3
+        estimate = len((question.system + text).encode()) // 3 + self._model.overhead_tokens
         if sum(self._system.llm_spending(now().date()).values()) + estimate + self._limit > self._daily_tokens:
             cap = f"Today's cap of {self._daily_tokens:,} tokens is reached."
             raise ProviderFailed(cap, fix="It goes on tomorrow, or raise `llm_daily_tokens`.", pause=600)

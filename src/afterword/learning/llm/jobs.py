@@ -8,19 +8,24 @@ from datetime import datetime, timedelta
 
 from msgspec import Struct
 
+from afterword.episodes.index import EpisodeIndex
 from afterword.learning.llm import reflection
 from afterword.learning.llm.client import BudgetedLlm
+from afterword.learning.llm.episodes import EpisodeReader
 from afterword.learning.llm.retries import Retries
-from afterword.learning.llm.sessions import enrich
+from afterword.learning.llm.sessions import enrich_page
 from afterword.memories.writer import MemoryWriter
 from afterword.model.event import now
 from afterword.model.jobs import JobRun
-from afterword.model.memory import SERVER
-from afterword.model.session import Session
+from afterword.model.memory import LOCAL_USER, SERVER
+from afterword.model.session import Enrichment, Session
 from afterword.model.visibility import Visibility
 from afterword.providers.chat import ChatModel
 from afterword.providers.endpoint import saved_key
 from afterword.providers.errors import AnswerCutOff, ProviderFailed
+from afterword.providers.llm import Llm
+from afterword.providers.programs import PROGRAMS
+from afterword.providers.programs.model import ProgramModel
 from afterword.redaction.cleaning import clean
 from afterword.store.job_status import JobStatus, job_status
 from afterword.store.protocol import SystemStore
@@ -52,7 +57,9 @@ class LlmStatus(Struct, frozen=True):
 class LlmJobs:
     """Runs the LLM's background work: on finished sessions, and the `reflect` and `dream` jobs."""
 
-    def __init__(self, system: SystemStore, data_dir: DataDir, settings: Settings, writer: MemoryWriter) -> None:
+    def __init__(
+        self, system: SystemStore, data_dir: DataDir, settings: Settings, writer: MemoryWriter, episodes: EpisodeIndex
+    ) -> None:
         self._system, self._settings, self._writer = system, settings, writer
         self._uses = [use for use in LLM_USES if use in settings.llm_uses and settings.llm != "none"]
         self._lock = threading.Lock()
@@ -61,11 +68,11 @@ class LlmJobs:
         self._problem = ""
         self._retries = Retries()
         self._llm: BudgetedLlm | None = None
+        self._episodes = EpisodeReader(episodes, self._uses)
+        self._closing = threading.Event()
         if self._uses:
             try:
-                model = ChatModel(
-                    settings.llm, settings.llm_model, settings.llm_url, saved_key("AFTERWORD_LLM_KEY", data_dir.llm_key)
-                )
+                model = _configured_model(data_dir, settings, self._closing)
                 self._llm = BudgetedLlm(system, model, settings.llm_daily_tokens)
             except ProviderFailed as failure:
                 self._problem = str(failure)
@@ -114,6 +121,27 @@ class LlmJobs:
             if not is_stopping():
                 self._record_backlog(is_behind=bool(self._problem or self._retries.causes_of_delay()))
 
+    def check(self) -> str:
+        """Ask a trivial question, and return the name of the model that answered, or "" if none is to be used.
+
+        An answer ends any pause. Raises ProviderFailed if there is none.
+        """
+        if not self._uses:
+            return ""
+        if self._llm is None:
+            raise ProviderFailed(self._problem)
+        with self._lock:
+            try:
+                self._llm.probe("doctor")
+            except ProviderFailed as failure:
+                raise ProviderFailed(clean(str(failure))) from None
+            self._problem, self._pause = "", (now(), now())
+        return self._llm.name
+
+    def close(self) -> None:
+        """End the agent's program, if one is answering. It would outlive the server."""
+        self._closing.set()
+
     def _run_due_work(self, llm: BudgetedLlm, at_once: bool, is_stopping: Callable[[], bool]) -> None:
         recent = self._recent_sessions()
         waiting = self._waiting_sessions(recent)
@@ -126,7 +154,9 @@ class LlmJobs:
             if is_over and is_due and session.consolidated == session.events and not is_stopping():
                 store = self._system.scoped_to(Visibility(session.owner))
                 with self._attempt(session.page_id):
-                    enrich(store, self._writer.with_store(store), llm, session, self._uses)
+                    enrich_page(store, llm, session, self._uses)
+                    self._episodes.read(store, self._writer.with_store(store), llm, session)
+                    store.commit([Enrichment(session.project, session.id, session.events)], SERVER)
         is_idle = all(_is_quiet_for(session.last_stored, IDLE) for session in recent)
         for job in self.jobs():
             is_due = is_idle and job.next_run <= now() and self._retries.is_due(job.name)
@@ -174,8 +204,21 @@ class LlmJobs:
 
     def _waiting_sessions(self, recent: list[Session]) -> list[Session]:
         """Return the sessions with events that the LLM has not read."""
-        has_use = any(use in self._uses for use in ("compress", "pages", "facts"))
+        has_use = any(use in self._uses for use in ("compress", "pages", "facts", "rules"))
+        if self._settings.llm in PROGRAMS:  # One person's subscription must not serve others.
+            recent = [session for session in recent if session.owner == LOCAL_USER]
         return [session for session in recent if has_use and session.enriched < session.events]
+
+
+def _configured_model(data_dir: DataDir, settings: Settings, closing: threading.Event) -> Llm:
+    """Return the model that the settings name. Raise ProviderFailed if they do not fit together."""
+    if settings.llm not in PROGRAMS:
+        key = saved_key("AFTERWORD_LLM_KEY", data_dir.llm_key)
+        return ChatModel(settings.llm, settings.llm_model, settings.llm_url, key)
+    if settings.llm_url:
+        fix = "Remove it, or name a protocol in `llm`."
+        raise ProviderFailed(f"`llm_url` has no effect on {settings.llm}, which asks its own provider.", fix=fix)
+    return ProgramModel(PROGRAMS[settings.llm], settings.llm_model, data_dir.root / "run/llm", closing)
 
 
 def _is_quiet_for(last: datetime, pause: timedelta) -> bool:
