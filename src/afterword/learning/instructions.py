@@ -5,35 +5,35 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from afterword.learning import phrases
+from afterword.learning.topics import topic_of
 from afterword.model.memory import MemoryType
-from afterword.text.prose import own_lines
+from afterword.text.own_words import typed_lines
 from afterword.text.strings import sentences
 
 MAX_INSTRUCTION_CHARS = 400
 MAX_PER_PROMPT = 10
 # A longer prompt, or one with headings, is a task's specification. Its "always" and "never" end with the task.
-_MAX_CHAT_CHARS = 1500
+_MAX_CHAT_CHARS = 800
 
-_MAX_LINE_CHARS = 3000
+_HEADING = re.compile(r"^(?:#+ |<\w+>)", re.MULTILINE)
 _BULLET = re.compile(r"\s*(?:[-*•]|\d+[.)])\s+")
 
 
 class Instruction(NamedTuple):
-    """A preference or a decision, in the user's words."""
+    """A preference, a decision or a fact, in the user's words."""
 
     type: MemoryType
     text: str
 
 
 def find_instructions(prompt: str) -> list[Instruction]:
-    """Return the preferences and decisions that a prompt states."""
-    lines = [line for line in own_lines(prompt.replace("’", "'")) if len(line) <= _MAX_LINE_CHARS]
-    has_headings = any(re.match(r"#+ |<\w+>", line) for line in lines)
-    is_chat = sum(map(len, own_lines(prompt))) <= _MAX_CHAT_CHARS and not has_headings
+    """Return the preferences, decisions and facts to remember that a prompt plainly states."""
+    lines = typed_lines(prompt)
+    is_chat = sum(map(len, lines)) <= _MAX_CHAT_CHARS and not _HEADING.search(prompt)
     found = [
         each
         for each in _find_in_lines(lines, is_chat)
-        if len(each.text) <= MAX_INSTRUCTION_CHARS and len(each.text.split()) > 1
+        if len(each.text) <= MAX_INSTRUCTION_CHARS and len(each.text) > 3 and topic_of(each.text)
     ]
     return [] if prompt.startswith("/") else list(dict.fromkeys(found))[:MAX_PER_PROMPT]
 
@@ -46,7 +46,7 @@ def _find_in_lines(lines: list[str], is_chat: bool) -> Iterator[Instruction]:
     # What the last line that ended in a colon makes of the list below it.
     list_type: MemoryType | None = None
     is_other_list = False
-    for line in filter(str.strip, lines):
+    for line in lines:
         bullet = _BULLET.match(line)
         text = line[bullet.end() if bullet else 0 :].replace("**", "").strip()
         if bullet and list_type:
@@ -59,9 +59,7 @@ def _find_in_lines(lines: list[str], is_chat: bool) -> Iterator[Instruction]:
             is_other_list = bool(phrases.FOR_NOW.search(heading))
             has_rules = is_chat and not is_other_list and phrases.INTRODUCES_RULES.search(heading)
             list_type = _instruction_type(heading, is_chat) or (MemoryType.PREFERENCE if has_rules else None)
-            if not list_type and phrases.INTRODUCES_A_PASTE.search(heading):
-                return
-        elif not phrases.NOT_TYPED.match(text) and not (bullet and is_other_list):
+        elif not (bullet and is_other_list):
             list_type = None
             yield from _find_in_sentences(_split_sentences(text), is_chat)
 
@@ -97,6 +95,8 @@ def _find_in_sentences(texts: list[str], is_chat: bool) -> Iterator[Instruction]
             last = index + 1 if is_bare else index
             taken.pop(first, None)
             taken[index] = Instruction(kind, _tidy(" ".join(texts[first : last + 1])))
+        elif fact := _fact_to_remember(sentence):
+            taken[index] = Instruction(MemoryType.FACT, fact)
     yield from taken.values()
 
 
@@ -114,6 +114,14 @@ def _instruction_type(sentence: str, is_chat: bool) -> MemoryType | None:
         return None if is_about_the_program and re.search(" (?:should|must|will) ", text) else MemoryType.PREFERENCE
     is_rule = phrases.STATES_A_RULE.search(text) or (phrases.HERE.search(text) and phrases.NORM.search(text))
     return MemoryType.PREFERENCE if is_chat and is_rule and not is_about_the_program else None
+
+
+def _fact_to_remember(sentence: str) -> str:
+    """Return what follows "remember that", or an empty string."""
+    opening = phrases.REMEMBER.match(sentence)
+    if opening is None or sentence.endswith(("?", "？")) or phrases.FOR_NOW.search(sentence):
+        return ""
+    return sentence[opening.end() :]
 
 
 def _mask_quotation(quote: re.Match[str]) -> str:

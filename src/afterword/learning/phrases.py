@@ -24,7 +24,8 @@ _RULE = r"(?:convention|policy|standard|style|rule|practice|norm|habit|preferenc
 # The sentence says outright that it is to hold beyond the task.
 LASTING = _any(
     r"\bfrom (?:now|here|today|this point) on|\b(?:going|moving) forwards?\b(?! (?:through|in|to|with|and|on))",
-    r"\b(?:in|for) (?:the )?future\b(?! (?:tab|page|view|date|release|version)s?\b)|\bhenceforth\b",
+    rf"{_CLAUSE}(?:in|for) (?:the )?future\b(?! (?:tab|page|view|date|release|version)s?\b)|\bhenceforth\b",
+    r"^(?:don'?t|do not|use|avoid)\b(?!.*\b(?:so|because|if)\b).*\bin (?:the )?future\b",
     r"\b(?:all|any) future \w+|\b(?:for|in|into) (?:later|future) (?:sessions|tasks|work)\b",
     r"\bnow and (?:always|forever)|\bnext time\b(?! i\b| it\b| the\b)|\bthis session and (?:any|every|all)\b",
     r"\b(?:as a|general|house|standing|ground|team|hard|golden) (?:rules?|instructions?|policy)\b|\brule of thumb\b",
@@ -86,7 +87,7 @@ _BAN = (
     r"\b(?:is|are) (?:banned|forbidden) outside\b|\b(?:has|have) no place in (?!this|that|the)",
     r"\b(?:is|are)(?:n'?t| not) (?:welcome|allowed in our|something we (?:use|do))",
     r"\b(?:never|not to be) (?:hand.edited|edited by hand)|\bwe (?:don'?t|do not) (?:tolerate|take on)\b",
-    rf"{_CLAUSE}(?:don'?t|do not) (?!need|see|want|have).*\bany ?more\b|\bnot ever\b|\b(?:fails?|rejected in) review\b",
+    r"^(?:don'?t|do not) (?!need|see|want|have).*\bany ?more\b|\bnot ever\b|\b(?:fails?|rejected in) review\b",
     r"\bdrives me (?:up the wall|crazy|nuts|mad) when you\b|\bi (?:hate|don'?t like) it when you\b|\bpet peeve\b",
 )
 _HABIT = (
@@ -132,6 +133,13 @@ GENERALISES = _any(
     r"\b(?:every time|always|each time|generally|in general|permanently|no exceptions|in any code|learn this)\b",
     r"\b(?:goes|same|applies|holds|is) (?:for|to) (?:all|every\w*|any\w*)\b|\b(?:have to|keep) (?:say|repeat|tell)",
     rf"\b(?:team|house|our|normal|default) (?:{_RULE}|way)\b|\bremember (?:this|that|it)\b|^ever\b|\bas law\b",
+)
+
+# What follows is a fact to keep. "Remember to" gives a task.
+REMEMBER = _any(
+    r"^(?:(?:ok(?:ay)?|oh|also|and|btw|please|pls)\W+)*(?:remember|merke? dir)"
+    r"(?:(?: this| that)?[:,]| that(?! (?:one|bug|time|thing|issue|error)\b)) +(?:dass )?(?!to\b)",
+    r"^请?记住[:：,，]? ?",
 )
 
 DECIDED = _any(
@@ -196,12 +204,6 @@ INTRODUCES_RULES = _any(
     r"^(?!.*\b(?:lint\w*|validation|business|password|their|says?)\b).*"
     r"\b(?:my|our|few|some|repo|project)\b.*\b(?:conventions|preferences|rules)\b"
 )
-INTRODUCES_A_PASTE = _any(
-    r"\b(?:says?|said|wrote|reads|output|logs?|errors?|message|post|article|readme|docs?|page|e-?mail|comments?|text"
-    r"|prompt|following|below|this|these|got|from \w+|guide|issue|ticket|file|\w+\.\w+|notes?|reply|review|spec"
-    r"|requirements?|returned|printed|shows?|result|response)\b[^:]*:\s*$"
-)
-NOT_TYPED = _any(r"^\s*(?:>|#|//|/\*|\*\s*@|\||\[|<|\"|“|\$ |\w+ ?\||(?:warning|error|help|hint|tip|info|notice)\S*:)")
 QUOTED = _any(r"\"[^\"]*+\"|“[^“”]*+”|(?<!\w)'[^']*+'(?!\w)|`[^`]*+`")
 LEAD_IN = _any(
     r"^(?:(?:ok(?:ay)?|no+(?=[,.!]| no\b)|nope|ugh|oh|hey|also|and|but|btw|by the way|separately|again|fyi|ps|please"

@@ -1,0 +1,39 @@
+"""Compares rules by what they are about, whatever their wording and typos elsewhere."""
+
+import re
+
+from afterword.text.terms import STOP_WORDS, content_terms
+
+# These say that something is a rule, or how the person feels, and not what it is about.
+_NO_TOPIC = frozenset(
+    content_terms(
+        """actually already always anymore avoid cant didnt dont doesnt ever every fine forward full future going great
+        instead keep let lets like make must need never nice nope ok okay please pls prefer rather really remember said
+        still stop sure tell thanks thing time told ugh use wait want whole wrong yes yeah entire"""
+    )
+)
+# In backticks, even a stop word is a name.
+_QUOTED_WORD = re.compile(rf"`({'|'.join(sorted(STOP_WORDS))})`")
+_REASON = re.compile(r"(?i)[,;] | (?:because|since|as it|otherwise|-|—) |[.!?]\s")
+_FORBIDS = re.compile(r"(?i)\b(?:never|not|no(?![,.!])|dont|cannot|stop|avoid|quit)\b|n't\b")
+
+
+def topic_of(text: str) -> frozenset[str]:
+    """Return the terms that say what a text is about."""
+    terms = (term for term in content_terms(text) if term not in _NO_TOPIC and len(term) > 1)
+    return frozenset([*terms, *_QUOTED_WORD.findall(text)])
+
+
+def main_clause(rule: str) -> str:
+    """Return the first clause of a rule that has a topic, which leaves out its reason."""
+    return next(filter(topic_of, _REASON.split(rule)), rule)
+
+
+def forbids(rule: str) -> bool:
+    """Return whether a rule's main clause says what not to do."""
+    return bool(_FORBIDS.search(main_clause(rule)))
+
+
+def overlap(first: frozenset[str], second: frozenset[str]) -> float:
+    """Return the share of the smaller topic that the other has too."""
+    return len(first & second) / max(min(len(first), len(second)), 1)

@@ -1,0 +1,69 @@
+"""Finds what a person says to their agent in their own voice, without the prose that they paste, quote or dictate."""
+
+import re
+
+from afterword.text.prose import own_lines
+from afterword.text.strings import sentences
+
+_MAX_LINE_CHARS = 3000
+_KINDS_OF_TEXT = (
+    r"(?:advice|tips?|comments?|review|feedback|findings?|suggestions?|message|e-?mail|post|article|blog|thread|tweet"
+    r"|text|paragraph|passage|excerpt|snippet|quote|prompt|guide(?:lines?)?|ticket|report|reply|response|transcript)"
+)
+# Such a line is someone else's, or a program's.
+_NOT_TYPED = re.compile(
+    r"(?i)\s*(?:>|#|//|/\*|\*\s*@|\||\[|<|\"|“|\$ |\+\s|-\s\s|➜|[⏺⎿│]|\w+ ?\||(?:warning|error|help|hint|tip|info|notice)\S*:)"
+)
+# Such a line begins a review, a persona or another text that nobody types to their own agent.
+_BEGINS_A_PASTE = re.compile(
+    r"\s*(?:[-*] )?\*\*[^*]{1,40}(?::\*\*|\*\*:)|\s*(?:[-*] )?(?:In `?@|Around lines? \d|Lines? \d+(?:-\d+)?:)"
+    r"|\s*(?:File|Path|Comment|Severity|Subject|From): |\s*`?[\w./-]+\.\w+:\d+(?:-\d+)?`?\s*$|\s*(?:---+|\"\"\")\s*$"
+    r"|.{0,40} (?:commented|reviewed|wrote) (?:on|\d|yesterday|last)|You are (?:an?|the) |Act as "
+)
+_ENDS_BEFORE_A_PASTE = re.compile(
+    r"(?i)\b(?:says?|said|wrote|reads|output|logs?|errors?|message|post|article|readme|docs?|page|e-?mail|comments?|text"
+    r"|prompt|following|below|this|these|got|from \w+|guide|issue|ticket|file|\w+\.\w+|notes?|reply|review|spec"
+    r"|feedback|requirements?|returned|printed|shows?|result|response)\b[^:]*:$"
+)
+_ANNOUNCES_RULES = re.compile(
+    r"(?i)(?!.*\b(?:lint\w*|validation|business|password|their|says?|said|wrote)\b).*\b(?:from now on|going forward"
+    r"|always|never|remember|decided|agreed|(?:my|our|few|some|repo|project|house|team|ground)\b.*"
+    r"\b(?:conventions|preferences|rules))\b"
+)
+_POINTS_AT_A_TEXT = re.compile(
+    rf"(?i)\b(?:this|these|the following|here(?:'s| is| are)(?: an?| the| some)?) (?:\w+ ){{0,2}}{_KINDS_OF_TEXT}\b"
+    rf"|\b{_KINDS_OF_TEXT} below\b|\b(?:i |just )(?:found|copied|pasted|read|got) (?:this|these)\b"
+)
+_ASKS_FOR_A_TEXT = re.compile(
+    r"(?i)\b(?:write|draft|compose|generate|create|translate|rewrite|proofread|give me)\b(?: \S+){0,5}? "
+    r"(?:prompt|persona|instructions|guidelines|style guide|policy|e-?mail|letter|post|article|poem|story|announcement"
+    r"|checklist|faq|copy|slogan|(?<!commit )message|text)s?\b"
+)
+
+
+def typed_lines(prompt: str) -> list[str]:
+    """Return a prompt's lines in the person's own voice.
+
+    Only a code fence shows where a paste ends. After any other, the rest is left out.
+    """
+    text = prompt.replace("\\\n", "\n").replace("[binary data]", "").replace("’", "'")
+    lines = [line.rstrip() for line in own_lines(text) if line.strip() and len(line) <= _MAX_LINE_CHARS]
+    typed = []
+    for line in lines:
+        if _BEGINS_A_PASTE.match(line):
+            break
+        if _NOT_TYPED.match(line):
+            continue
+        last = next(filter(_introduces_other_words, sentences(line)), "")
+        if last and not re.search(rf"{re.escape(last)}\s*\n\s*```", text):
+            return [*typed, line[: line.index(last) + len(last)]]
+        typed.append(line)
+    return typed
+
+
+def _introduces_other_words(sentence: str) -> bool:
+    """Return whether what follows a sentence is a text that it points at or asks for."""
+    sentence = sentence[-400:]
+    if _ANNOUNCES_RULES.match(sentence):
+        return False
+    return any(each.search(sentence) for each in (_ENDS_BEFORE_A_PASTE, _POINTS_AT_A_TEXT, _ASKS_FOR_A_TEXT))
