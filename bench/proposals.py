@@ -11,7 +11,9 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
+from learning import cases, overlaps
 from msgspec.structs import replace
+from replay import GROUPS, carries
 
 from afterword.agents import AGENTS
 from afterword.capture.ordering import in_written_order
@@ -22,9 +24,7 @@ from afterword.model.event import now
 from afterword.redaction.private_values import PrivateValues
 
 from harness import table, workspace
-from learning import cases, overlaps
 from real_sessions import ARCHIVE, Transcript, read_labels, unpack
-from replay import GROUPS, carries
 
 # How much a label that is not sure counts as a rule, and how strongly weights are drawn to 0.
 UNSURE, RIDGE = 0.4, 3.0
@@ -88,12 +88,15 @@ def fit(projects):
     weights = {name: round(float(each), 1) for name, each in zip(names, fitted[:-1], strict=True) if name != WRITTEN}
     allowed = PROPOSALS_A_SESSION * sum(project.sessions for project in projects)
     thresholds = (tenths / 10 for tenths in count())
-    return weights, next(each for each in thresholds if sum(len(proposed(p, weights, each)) for p in projects) <= allowed)
+    totals = ((each, sum(len(proposed(project, weights, each)) for project in projects)) for each in thresholds)
+    return weights, next(threshold for threshold, total in totals if total <= allowed)
 
 
 def proposed(project, weights, threshold):
     """Return the best passage, with its label, of each message that has one worth proposing."""
-    worthy = ([each for each in message if each[0].is_worth_proposing(weights, threshold)] for message in project.messages)
+    worthy = (
+        [each for each in message if each[0].is_worth_proposing(weights, threshold)] for message in project.messages
+    )
     return [max(found, key=lambda each: each[0].score(weights)) for found in worthy if found]
 
 

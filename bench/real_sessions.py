@@ -4,6 +4,7 @@ import json
 import os
 import re
 import tarfile
+import time
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -12,6 +13,8 @@ from harness import ROOT
 
 ARCHIVE = Path(os.environ.get("AFTERWORD_DATA_SETS") or ROOT.parent / "shared/data") / "real-sessions.tar.xz"
 MAX_COMMAND_CHARS = 100
+# Lines that were closer than this would lose their order.
+MIN_STEP = timedelta(milliseconds=1)
 
 
 def unpack(folder):
@@ -71,7 +74,7 @@ class Playback:
 
     def __init__(self, transcripts, folder):
         self._folder = folder
-        lines = ((time, each.id, number) for each in transcripts for number, time in enumerate(each.times))
+        lines = ((at, each.id, number) for each in transcripts for number, at in enumerate(each.times))
         self._order = [(id, number) for _, id, number in sorted(lines)]
         self._positions = {line: position for position, line in enumerate(self._order)}
         self._written = 0
@@ -88,7 +91,7 @@ class Playback:
     def advance(self, position=None):
         """Write the lines up to a position, or all that are left. Return the files that have grown."""
         due = self._order[self._written : position]
-        step = (datetime.now(UTC) - self._last_time) / (len(due) + 1)
+        step = max((datetime.now(UTC) - self._last_time) / (len(due) + 1), MIN_STEP)
         added = {}
         for session, number in due:
             self._last_time += step
@@ -98,6 +101,7 @@ class Playback:
                 record = {**record, "timestamp": self._last_time.isoformat()}
             added.setdefault(session, []).append(json.dumps(record) + "\n")
         self._written += len(due)
+        time.sleep(max((self._last_time - datetime.now(UTC)).total_seconds(), 0))
         for session, lines in added.items():
             with self.path(session).open("a", encoding="utf-8") as file:
                 file.writelines(lines)

@@ -24,6 +24,7 @@ GROUPS = {
 KINDS = ("cut", "prior", "question", "standing")
 BRIEF_BYTES, ANSWER_BYTES, TAIL_BYTES = 8000, 4000, (4500, 8000)
 RULE_TYPES = ("preference", "decision", "fact")
+FENCE = "<afterword-memory>"
 _ID = re.compile(r"\bid ([0-9a-f]{12,16})\b")
 
 
@@ -118,7 +119,7 @@ class Replay:
             is_right = is_told or self.leads_to(hint, label["earlier"])
             self.counts.update(related=1, told=1 if is_told else 0, led=1 if is_right else 0)
         else:
-            is_right = not hint
+            is_right = FENCE not in hint
             self.counts.update(unrelated=1, silent=1 if is_right else 0)
         wanted = f"{'+' if is_right else '-'} {label['gist'] if label.get('earlier') else 'Nothing is to be recalled.'}"
         self.report(f"prior {label['session']}:{label['line']}", wanted, f"> {prompt[:500]}", brief, hint)
@@ -139,7 +140,16 @@ class Replay:
     def probe_rules(self, labels):
         sure = [each for each in labels if each["sure"]]
         rules = [memory["text"] for kind in RULE_TYPES for memory in self.memories(kind)]
-        self.counts.update(sure=len(sure), rules=len(rules))
+        proposals = [memory["text"] for kind in RULE_TYPES for memory in self.memories(kind, status="proposed")]
+        # Only the person's words count, and not what they answered.
+        proposed = [text.partition("\n\n> ")[0] for text in proposals]
+        sessions = len(self.playback.transcripts) + len(self.documents)
+        self.counts.update(sure=len(sure), rules=len(rules), proposals=len(proposals), sessions=sessions)
+        self.counts["offered"] = sum(any(carries(text, label) for text in rules + proposed) for label in sure)
+        for text, whole in zip(proposed, proposals, strict=True):
+            has_label = any(carries(text, label) for label in labels)
+            self.counts.update(labelled_proposals=1 if has_label else 0)
+            self.report("proposal", f"{'+' if has_label else '-'} {whole}")
         self.counts["kept"] = sum(any(carries(rule, label) for rule in rules) for label in sure)
         for rule in rules:
             is_sure = any(carries(rule, label) for label in sure)
@@ -147,9 +157,9 @@ class Replay:
             self.counts.update(sure_rules=1 if is_sure else 0, unlabelled_rules=0 if has_label else 1)
             self.report("rule", f"{'+' if is_sure else '?' if has_label else '-'} {rule}")
 
-    def memories(self, kind):
-        """Yield the project's live memories of one type."""
-        asked = {"project": self.place.repo.name, "type": kind, "after": ""}
+    def memories(self, kind, status=None):
+        """Yield the project's memories of one type: the live ones, or those with a status."""
+        asked = {"project": self.place.repo.name, "type": kind, "status": status, "after": ""}
         while page := self.place.rest("POST", "/v1/memories/list", **asked)["memories"]:
             yield from page
             asked["after"] = page[-1]["id"]
@@ -185,7 +195,10 @@ def print_scores(counts):
         "Related prompts told the point": ("told", "related"),
         "Related prompts told it, or led to its session": ("led", "related"),
         "Unrelated prompts left alone": ("silent", "unrelated"),
-        "Sure rules kept": ("kept", "sure"),
+        "Sure rules in force": ("kept", "sure"),
+        "Sure rules in force or proposed": ("offered", "sure"),
+        "Proposals, against sessions": ("proposals", "sessions"),
+        "Proposals that carry a label": ("labelled_proposals", "proposals"),
         "Learned rules that carry a sure label": ("sure_rules", "rules"),
         "Learned rules that carry no label": ("unlabelled_rules", "rules"),
     }

@@ -59,9 +59,10 @@ def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
     program = Path(sys.executable).with_name("afterword") if taker == "codex" else "afterword"
     saving = {"do": "shell", "command": f"{program} remember 'The narwhal rounds up.'"}
     installed = ["--env", f"AFTERWORD_HOME={machine.home}", "--path", Path(sys.executable).parent]
-    requests = play(
-        machine, taker, "Carry on, and round invoice exports", [search, failing, saving, DONE], rig=installed
-    )
+    rule = "You should test locally before a push."
+    quoting = {"do": "mcp", "tool": "remember", "args": {"text": rule, "type": "preference", "source": "explicit"}}
+    steps = [search, failing, saving, quoting, DONE]
+    requests = play(machine, taker, f"Carry on, and round invoice exports. {rule}", steps, rig=installed)
     first, after_search, after_failure = requests[:3]
 
     for expected in (
@@ -76,12 +77,15 @@ def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
     ):
         assert expected in first
     assert "origin agent" not in first
+    assert "</afterword-memory>\\nAfterword: if the user" in first
     assert ", origin agent, role reviewer" in after_search  # So the role reached the giver's MCP bridge.
     assert "This has failed here before" not in after_search
     lesson = after_failure.partition("## This has failed here before\\n")[2]
     assert "`python3 -B -m tools.report` worked instead." in lesson[:300]
     assert machine.settle()["sessions"] == 2
     assert [each["origin"] for each in machine.json("search", "narwhal")["results"]] == ["agent"]
+    [saved] = rest.post("/v1/memories/list", project=project, type="preference")["memories"]
+    assert (saved["text"], saved["source"]) == (rule, "explicit")
     assert git(machine.repo, "status", "--porcelain") == " M app.py\n?? tools/\n"
     assert "Make add() return the sum" in machine.json("brief")["context"]
     assert machine.found("walrus") == ["Sums are audited by the walrus service."]

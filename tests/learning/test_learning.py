@@ -334,5 +334,6 @@ def test_real_sessions_teach_no_junk(inside, real_transcripts):
     inside.settle()
 
     # They hold one-off requests and red-green cycles, and nothing else.
-    assert [inside.learned(type) for type in ("preference", "decision", "lesson")] == [[], [], []]
+    learned = [each for type in ("preference", "decision", "fact", "lesson") for each in inside.learned(type)]
+    assert [each.status for each in learned] == ["proposed"]
     assert "- Test: `uv run pytest`" in json.dumps([page.text for page in inside.learned("architecture")])

@@ -1,4 +1,4 @@
-"""Runs the daily jobs: ageing and retention.
+"""Runs the daily jobs: ageing, retention, and rechecking learned rules.
 
 When each last ran is in the journal, and goes by the wall clock, so neither a restart nor sleep makes one be missed.
 """
@@ -7,6 +7,7 @@ import threading
 from collections.abc import Callable
 from datetime import datetime, timedelta
 
+from afterword.learning.rechecking import recheck_rules
 from afterword.memories.ageing import age_memories
 from afterword.model.event import now
 from afterword.model.jobs import JobRun
@@ -35,7 +36,11 @@ class Schedule:
     def __init__(self, store: SystemStore, settings: Settings) -> None:
         self._store, self._settings = store, settings
         # Each gets the time of its first run and counts age from no earlier, so older data has its full time.
-        self._jobs: dict[str, Callable[[datetime], str]] = {"ageing": self._age, "retention": self._drop_output}
+        self._jobs: dict[str, Callable[[datetime], str]] = {
+            "ageing": self._age,
+            "retention": self._drop_output,
+            "rules": self._recheck_rules,
+        }
         self._lock = threading.Lock()
         self._idle_period = (now(), now())
         self._failures: dict[str, str] = {}
@@ -71,6 +76,10 @@ class Schedule:
     def _age(self, began: datetime) -> str:
         done = age_memories(self._store, self._settings.half_lives, now(), compacted_page, began=began)
         return ", ".join(f"{count:,} {label}" for label, count in done.items()) or NOTHING
+
+    def _recheck_rules(self, began: datetime) -> str:
+        count = recheck_rules(self._store.unrestricted)
+        return f"{counted(count, 'learned preference')} now proposed" if count else NOTHING
 
     def _drop_output(self, began: datetime) -> str:
         before = now() - timedelta(days=self._settings.output_days)

@@ -94,7 +94,7 @@ def _find_in_sentences(texts: list[str], is_chat: bool) -> Iterator[Instruction]
             first = index - 1 if points_back else index
             last = index + 1 if is_bare else index
             taken.pop(first, None)
-            taken[index] = Instruction(kind, _tidy(" ".join(texts[first : last + 1])))
+            taken[index] = Instruction(kind, tidy(" ".join(texts[first : last + 1])))
         elif fact := _fact_to_remember(sentence):
             taken[index] = Instruction(MemoryType.FACT, fact)
     yield from taken.values()
@@ -137,9 +137,9 @@ def _generalises(sentence: str) -> bool:
     return bool(phrases.GENERALISES.search(sentence)) and not is_report and not is_no_rule
 
 
-def _tidy(text: str) -> str:
+def tidy(text: str) -> str:
     """Return the text without its lead-in, and with a capital letter."""
-    text = phrases.LEAD_IN.sub("", text).strip()
+    text = phrases.LEAD_IN.sub("", text[bullet.end() :] if (bullet := _BULLET.match(text)) else text).strip() or text
     # A command's name keeps its case.
     is_word = re.match(
         r"(?:always|never|we|i|from|use|do|don'?t|in|when\w*|the|going|stop|let'?s|it'?s|every|all)\b", text

@@ -46,7 +46,7 @@ class LearnedMemories:
             counted = self._store.repeats(old.id)
             if event.id in (*old.events, *(repeat.event for repeat in counted)):
                 return
-            is_stated_since = new.origin is Origin.PERSON and event.order > self._store.versions(old.id)[-1].since
+            is_stated_since = new.origin is Origin.PERSON and event.order > self._ended(old)
             is_newest = old.status is Status.SUPERSEDED and self._is_newer_than_successors(old, event)
             revives = old.status is not Status.ACTIVE and (
                 is_stated_since or is_newest or self.has_faded(old) or was_withdrawn(self._store, old)
@@ -68,8 +68,14 @@ class LearnedMemories:
         successors = filter(None, (self._store.memory(edge.source) for edge in edges if edge.target == old.id))
         return event.kind is Kind.PROMPT and all(self.last_stated(each) < event.order for each in successors)
 
+    def _ended(self, memory: Memory) -> datetime:
+        """Return when a memory was retired. One that a prompt took back expired at that prompt's time."""
+        last = self._store.versions(memory.id)[-1]
+        return memory.expires if memory.expires and last.by is Origin.TOOL else last.since
+
     def has_faded(self, memory: Memory) -> bool:
-        return self._store.activity([memory.id])[memory.id].has_faded
+        """Return whether ageing retired the memory for lack of use."""
+        return memory.expires is None and self._store.activity([memory.id])[memory.id].has_faded
 
     def last_stated(self, memory: Memory) -> datetime:
         """Return when a memory was last stated, edited by a person or repeated."""

@@ -67,8 +67,13 @@ _WORDING = {
     "names a rules file": r"\b(?:in|to|update|extend|your|through) @?(?:the )?(?:claude|agents|gemini)\.?md\b",
     "says what to use": r"(?:^|[,.!] |\b(?:just|please|pls|only|to|should) )use (?!th(?:e|is|at) \S+ skill|it\b)",
     "quotes a command": r"`[^`\n]{2,40}`",
-    "is irritated": r"!!|\?\?|\.{4}|\b(?:ugh|wtf|fuck\w*|damn|dude|nono+|told you)\b|^no+\b|(?-i:\b(?:NOT|ONLY|NEVER|NO)\b)",
-    "thinks aloud": r"\b(?:i think|i feel|we (?:could|might|should|can|need)|maybe|let'?s|what about|wonder\w*|i guess|i would|i'd like)\b",
+    "is irritated": (
+        r"!!|\?\?|\.{4}|\b(?:ugh|wtf|fuck\w*|damn|dude|nono+|told you)\b|^no+\b|(?-i:\b(?:NOT|ONLY|NEVER|NO)\b)"
+    ),
+    "thinks aloud": (
+        r"\b(?:i (?:think|feel|guess|would)|i'd like|we (?:could|might|should|can|need)|maybe|let'?s|what about"
+        r"|wonder\w*)\b"
+    ),
     "tells what happened": r"\bi(?:'ve)? (?:just |already )?(?:\w+ed|ran|did|got|saw)\b|\b(?:worked|works|seems?)\b",
     "reports a fault": (
         r"\b(?:errors?|fail\w*|bugs?|broken|crash\w*|still|issues?|not work\w*|doesn'?t work|i see|i'?m getting)\b"
@@ -85,9 +90,9 @@ _QUOTATION = re.compile(r'"[^"\n]*"|“[^”\n]*”')
 _QUESTION = re.compile(r"(?i)[?？]\W*$|^(?:what|how|where|which|is|are|does|can we|could we)\b|ですか|でしょうか|吗")
 # It corrects, or asks politely.
 _POINTED = re.compile(
-    r"(?i)\bwhy (?:did|do|are|would|have)\w*'?t? (?:you|u)\b|\b(?:didn'?t|haven'?t) (?:i|we)\b|\bshouldn'?t (?:you|we)\b"
+    r"(?i)\bwhy (?:did|do|are|would|have)\w*'?t? (?:you|u)\b|\b(?:didn'?t|haven'?t) (?:i|we)\b"
     r"|(?:claude|agents)\.?md|\b(?:can|could) you (?:please )?(?:stop|not|always|never|use|keep|remember)\b"
-    r"|, right\?"
+    r"|\bshouldn'?t (?:you|we)\b|, right\?"
 )
 _OCCASIONS = {
     Occasion.OPENING: "opens the session",
@@ -97,13 +102,52 @@ _OCCASIONS = {
     Occasion.ANSWER: "answers a question",
 }
 _CORRECTING = frozenset(
-    ("forbids", "contrasts", "generalises", "says how we work", "says how to work", "states a taste", "is irritated")
-    + ("says what to use",)
+    (
+        "forbids",
+        "contrasts",
+        "generalises",
+        "says how we work",
+        "says how to work",
+        "states a taste",
+        "is irritated",
+        "says what to use",
+    )
 )
 _NORMATIVE = _CORRECTING | {"obliges", "names a moment", "asks to remember", "names a rules file"}
 _SUBJECTS = frozenset(("names the process", "names the machine"))
-WEIGHTS: dict[str, float] = {}
-PROPOSE_AT = 2.0
+WEIGHTS = {
+    "answers a question": 0.1,
+    "asks": -0.4,
+    "asks to remember": 0.4,
+    "comes in mid-turn": 0.2,
+    "contrasts": 0.2,
+    "follows a reply": -0.2,
+    "forbids": 0.5,
+    "generalises": 0.7,
+    "gives a task": -0.5,
+    "is about the screen": -0.2,
+    "is irritated": 0.2,
+    "is long": -0.9,
+    "is short": -0.4,
+    "names a moment": 0.7,
+    "names a rules file": 1.0,
+    "names the machine": 1.0,
+    "names the process": 0.6,
+    "obliges": 0.9,
+    "opens the session": -0.3,
+    "quotes a command": 0.2,
+    "reports a fault": -0.2,
+    "says how to work": 0.3,
+    "says how we work": 0.7,
+    "says what to use": 0.3,
+    "states a taste": 1.2,
+    "stops the agent": 0.2,
+    "tells of my machine": 0.3,
+    "tells what happened": -0.7,
+    "thinks aloud": -0.2,
+}
+# The scores from which words are proposed, and from which the agent is asked about them.
+PROPOSE_AT, ASK_AT = 0.5, 1.3
 
 
 class Passage(NamedTuple):
@@ -116,9 +160,22 @@ class Passage(NamedTuple):
         return round(sum(weights.get(sign, 0) for sign in self.signs), 1)
 
     @property
-    def corrects_after_stopping(self) -> bool:
-        """Return whether the person stopped the agent in order to say how it is to work."""
-        return "stops the agent" in self.signs and not self.signs.isdisjoint(_CORRECTING)
+    def corrects(self) -> bool:
+        """Return whether the wording is that of a correction."""
+        return not self.signs.isdisjoint(_CORRECTING)
+
+    @property
+    def is_blunt_correction(self) -> bool:
+        """Return whether the person cut in to say how the agent is to work, or put it right in a few clear words."""
+        if "stops the agent" in self.signs:
+            return self.corrects
+        if "opens the session" in self.signs or "is short" not in self.signs:
+            return False
+        return len(self.signs & (_CORRECTING | {"comes in mid-turn"})) > 1
+
+    def is_worth_asking_about(self) -> bool:
+        """Return whether the agent should be asked if this is a rule. That takes its attention, so it takes more."""
+        return self.is_worth_proposing(threshold=ASK_AT)
 
     @property
     def tells_of_the_machine(self) -> bool:
@@ -127,7 +184,7 @@ class Passage(NamedTuple):
     def is_worth_proposing(self, weights: Mapping[str, float] = WEIGHTS, threshold: float = PROPOSE_AT) -> bool:
         is_more_than_a_task = len(self.signs & _SUBJECTS) > 1 or not self.signs.isdisjoint(_NORMATIVE)
         is_likely = is_more_than_a_task and self.score(weights) >= threshold
-        return is_likely or self.corrects_after_stopping or self.tells_of_the_machine
+        return is_likely or self.is_blunt_correction or self.tells_of_the_machine
 
 
 def best_passage(message: Message) -> Passage | None:

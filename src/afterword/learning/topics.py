@@ -2,6 +2,7 @@
 
 import re
 
+from afterword.model.statement import jaccard, statement
 from afterword.text.terms import STOP_WORDS, content_terms
 
 # These say that something is a rule, or how the person feels, and not what it is about.
@@ -15,7 +16,9 @@ _NO_TOPIC = frozenset(
 # In backticks, even a stop word is a name.
 _QUOTED_WORD = re.compile(rf"`({'|'.join(sorted(STOP_WORDS))})`")
 _REASON = re.compile(r"(?i)[,;] | (?:because|since|as it|otherwise|-|—) |[.!?]\s")
+_ALIKE = 0.6
 _FORBIDS = re.compile(r"(?i)\b(?:never|not|no(?![,.!])|dont|cannot|stop|avoid|quit)\b|n't\b")
+_TURNS_DOWN = re.compile(rf"{_FORBIDS.pattern}|\b(?:instead of|rather than)\b")
 
 
 def topic_of(text: str) -> frozenset[str]:
@@ -37,3 +40,20 @@ def forbids(rule: str) -> bool:
 def overlap(first: frozenset[str], second: frozenset[str]) -> float:
     """Return the share of the smaller topic that the other has too."""
     return len(first & second) / max(min(len(first), len(second)), 1)
+
+
+def says_the_same(first: str, second: str) -> bool:
+    """Return whether two texts ask for the same thing, perhaps in other words."""
+    choices = [statement(each).choice for each in (first, second)]
+    if any(choices):
+        return choices[0] == choices[1]
+    if jaccard(topic_of(first), topic_of(second)) < _ALIKE:
+        return False
+    ours, theirs = _turned_down(first), _turned_down(second)
+    return bool(ours & theirs) if ours and theirs else forbids(first) == forbids(second)
+
+
+def _turned_down(text: str) -> frozenset[str]:
+    """Return the first term after each "not" or "instead of"."""
+    after = _TURNS_DOWN.split(text)[1:]
+    return frozenset(term for each in after for term in [t for t in content_terms(each) if t not in _NO_TOPIC][:1])

@@ -21,15 +21,18 @@ def withdraw_memories(store: ScopedStore, actor: Actor, events: Sequence[Event],
     kept = {event.id for event in apply_amendments(events) if not event.by_machine}
     withdrawn = {event.id for event in events} - kept
     for memory in list(store.memories(events[0].project)):
-        if memory.status not in LIVE or not memory.events or instruction_identity(memory.text) in restated:
+        is_current = memory.status in (*LIVE, Status.PROPOSED)
+        if not (is_current and memory.events) or instruction_identity(memory.text) in restated:
             continue
         sources = [*memory.events, *(repeat.event for repeat in store.repeats(memory.id))]
         is_unfounded = not withdrawn.isdisjoint(sources) and all(
             source in withdrawn or store.events_by_id(amendment_id(source)) for source in sources
         )
         if is_unfounded and not any(version.by is Origin.PERSON for version in store.versions(memory.id)):
+            # With a time of expiry, ageing does not take it for one that has faded, and bring it back.
+            archived = memory.revised(status=Status.ARCHIVED, expires=memory.created)
             with suppress(Conflict, Invalid):  # A person changed it meanwhile.
-                store.commit([memory.revised(status=Status.ARCHIVED), *_restored(store, memory)], actor)
+                store.commit([archived, *_restored(store, memory)], actor)
 
 
 def was_withdrawn(store: ScopedStore, memory: Memory) -> bool:

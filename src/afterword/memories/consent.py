@@ -6,6 +6,7 @@ Its word that the user asked is not enough: a prompt must show it.
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from afterword.api.context import Context
 from afterword.model import conflict
@@ -14,7 +15,7 @@ from afterword.model.event import Event, Kind, now
 from afterword.model.memory import RETIRED, Memory, Origin
 from afterword.model.speaker import apply_amendments, is_typed_prompt
 from afterword.model.statement import Statement, statement
-from afterword.text.prose import own_lines
+from afterword.text.own_words import typed_lines
 from afterword.text.strings import sentences
 from afterword.text.terms import content_terms
 
@@ -151,6 +152,18 @@ def prompt_that_says(context: Context, project: str, text: str, since: datetime)
     return None
 
 
+def quoted_prompt(context: Context, project: str, text: str, since: datetime) -> Event | None:
+    """Return the prompt that says the text, if it is of the caller's own session.
+
+    A call does not name its session, so that is taken to be the latest one in the caller's checkout.
+    """
+    prompt = prompt_that_says(context, project, text, since)
+    sessions = [each for each in context.store.sessions(project, limit=_MAX_SESSIONS) if each.prompts]
+    here = [each for each in sessions if each.worktree and Path(context.folder).is_relative_to(each.worktree)]
+    latest = max(here or sessions, key=lambda each: (not each.ended, each.last_active), default=None)
+    return prompt if prompt and latest and prompt.session == latest.id else None
+
+
 def _times_of_persons_versions(context: Context, memory: Memory) -> list[datetime]:
     return [version.since for version in context.store.versions(memory.id) if version.by is Origin.PERSON]
 
@@ -169,7 +182,7 @@ def _recent_prompts(context: Context, project: str, since: datetime) -> list[Eve
 
 def _typed_sentences(prompt: Event) -> list[str]:
     """Return the sentences of a prompt that the user wrote, without what they pasted."""
-    return sentences("\n".join(own_lines(prompt.text)))
+    return sentences("\n".join(typed_lines(prompt.text)))
 
 
 def _is_asked_for(request: re.Pattern[str], id: str, text: str, prompts: Sequence[Event]) -> bool:

@@ -18,6 +18,8 @@ class ShownKind(Enum):
     ERROR = "error:"
     # A subagent whose task has been looked up.
     SUBAGENT = "subagent:"
+    # That the agent has been invited to save a rule.
+    INVITATION = "invitation:"
     # A holder id under which the session acts on the board.
     HOLDER = "holder:"
     SIGNAL = "signal:"

@@ -12,6 +12,7 @@ from afterword.api.dependencies import ServerInfo, SpoolDrainer, Upstream
 from afterword.board.notices import BoardNotices
 from afterword.brief.claims import HandoffClaims
 from afterword.brief.contributors import Hints, SessionBrief
+from afterword.brief.invitation import RuleInvitation
 from afterword.capture.gap_filler import GapFiller
 from afterword.capture.outside_text import OutsideText
 from afterword.capture.private_values_by_user import PrivateValuesByUser
@@ -108,6 +109,7 @@ class Services:
             claims,
             BoardNotices(self.system),
             Hints(self.embedding, self.turn_logs),
+            RuleInvitation(),
         )
         return HookHandler(self.system, self.owners_store, recorder, contributors, brief, self.relay, self.context)
 

@@ -59,6 +59,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     hint_threshold: Annotated[float, Meta(ge=0, le=2)] = 0.81
     """The evidence that a prompt needs for a hint from earlier sessions. Raise it for fewer and surer ones."""
 
+    ask_for_rules: bool = True
+    """Whether an agent is invited, once in a session, to save a rule when a prompt looks like a correction."""
     personal_profile: bool = True
     """Whether general preferences reach other projects."""
     mcp_toolsets: Annotated[str, Meta(pattern=r"^(curation|coordination|,| )*$")] = ""

@@ -12,7 +12,8 @@ _KINDS_OF_TEXT = (
 )
 # Such a line is someone else's, or a program's.
 _NOT_TYPED = re.compile(
-    r"(?i)\s*(?:>|#|//|/\*|\*\s*@|\||\[|<|\"|“|\$ |\+\s|-\s\s|➜|[⏺⎿│]|\w+ ?\||(?:warning|error|help|hint|tip|info|notice)\S*:)"
+    r"(?i)\s*(?:>|#|//|/\*|\*\s*@|\||\[|<|\"|“|\$ |\+\s|-\s\s|[➜⏺⎿│]|\w+ ?\|"
+    r"|(?:warning|error|help|hint|tip|info|notice)\S*:)"
 )
 # Such a line begins a review, a persona or another text that nobody types to their own agent.
 _BEGINS_A_PASTE = re.compile(
@@ -48,7 +49,7 @@ def typed_lines(prompt: str) -> list[str]:
     """
     text = prompt.replace("\\\n", "\n").replace("[binary data]", "").replace("’", "'")
     lines = [line.rstrip() for line in own_lines(text) if line.strip() and len(line) <= _MAX_LINE_CHARS]
-    typed = []
+    typed: list[str] = []
     for line in lines:
         if _BEGINS_A_PASTE.match(line):
             break

@@ -227,8 +227,10 @@ def stated_intent(reply: str) -> str:
 
 def leads_up_to_a_call(reply: str) -> bool:
     """Return whether a reply ends as if the agent were about to act."""
-    last = _prose_sentences(reply)[-2:] if len(reply) < 600 else []
-    return reply.rstrip().endswith((":", "：")) or any(_INTENT.match(each.replace("’", "'")) for each in last)
+    last = [each.replace("’", "'") for each in _prose_sentences(reply)[-2:]]
+    if len(reply) >= 600:  # A final report often ends with what the agent will do if it is asked.
+        last = [each for each in last[-1:] if "let me" in each.lower()]
+    return reply.rstrip().endswith((":", "：")) or any(map(_INTENT.match, last))
 
 
 def without_narration(text: str) -> str:

@@ -109,7 +109,7 @@ def _quoted_prompt(context: Context, project: str, text: str, key: str | None) -
     """Return the prompt that an agent quotes, unless a person has decided on that key since."""
     rivals = context.store.memories_by_key(project, [lookup_keys.of_key(key)], now(), MAX_RIVALS) if key else []
     since = consent.last_decided_at(context, [rival for rival in rivals if rival.text != text])
-    return consent.prompt_that_says(context, project, text, since)
+    return consent.quoted_prompt(context, project, text, since)
 
 
 def _project_for(context: Context, request: RememberRequest, system: SystemStore) -> Project:
