@@ -29,7 +29,7 @@ def machine(machine):
     [("claude", "gemini"), ("gemini", "copilot"), ("copilot", "opencode"), ("opencode", "codex"), ("codex", "claude")],
 )
 def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
-    """A handoff, a lesson and a memory. It is one story, since to start an agent is most of a test's time."""
+    """A handoff, a lesson, a rule and a memory. It is one story, since to start an agent is most of a test's time."""
     (machine.repo / "tools").mkdir()
     (machine.repo / "tools/report.py").write_text("import app\n")
     failing, working = (
@@ -37,9 +37,15 @@ def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
     )
     remember = {"do": "mcp", "tool": "remember", "args": {"text": "Sums are audited by the walrus service."}}
     closing = {"do": "say", "text": "Multiplying didn't work. Next I'll try addition. Should add() accept floats?"}
-    steps = [remember, failing, working, *WORK, closing]
-    play(machine, giver, "Make add() return the sum", steps, rig=["--env", "AFTERWORD_ROLE=reviewer"])
+    rule = "You should test locally before a push."
+    quoting = {"do": "mcp", "tool": "remember", "args": {"text": rule, "type": "preference", "source": "explicit"}}
+    steps = [remember, quoting, failing, working, *WORK, closing]
+    asked = play(machine, giver, f"Make add() return the sum. {rule}", steps, rig=["--env", "AFTERWORD_ROLE=reviewer"])
     machine.settle()
+
+    assert "Afterword: if the user's last message states a rule" in asked[0]
+    [saved] = machine.json("search", "push", "--type", "preference")["results"]
+    assert machine.json("show", saved["id"])["source"] == "explicit"
 
     if giver in ("claude", "codex"):  # Its transcript has nothing that the hooks missed.
         imported = machine.json("import")
@@ -59,14 +65,13 @@ def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
     program = Path(sys.executable).with_name("afterword") if taker == "codex" else "afterword"
     saving = {"do": "shell", "command": f"{program} remember 'The narwhal rounds up.'"}
     installed = ["--env", f"AFTERWORD_HOME={machine.home}", "--path", Path(sys.executable).parent]
-    rule = "You should test locally before a push."
-    quoting = {"do": "mcp", "tool": "remember", "args": {"text": rule, "type": "preference", "source": "explicit"}}
-    steps = [search, failing, saving, quoting, DONE]
-    requests = play(machine, taker, f"Carry on, and round invoice exports. {rule}", steps, rig=installed)
+    requests = play(
+        machine, taker, "Carry on, and round invoice exports", [search, failing, saving, DONE], rig=installed
+    )
     first, after_search, after_failure = requests[:3]
 
     for expected in (
-        "## Goal\\nMake add() return the sum\\n",
+        "## Goal\\nMake add() return the sum. You should test locally before a push.\\n",
         "## Files changed\\n`app.py`",
         "Multiplying didn't work.",
         f"## Still failing\\n- `{FAILING}` (exit 1)",
@@ -77,15 +82,12 @@ def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
     ):
         assert expected in first
     assert "origin agent" not in first
-    assert "</afterword-memory>\\nAfterword: if the user" in first
     assert ", origin agent, role reviewer" in after_search  # So the role reached the giver's MCP bridge.
     assert "This has failed here before" not in after_search
     lesson = after_failure.partition("## This has failed here before\\n")[2]
     assert "`python3 -B -m tools.report` worked instead." in lesson[:300]
     assert machine.settle()["sessions"] == 2
     assert [each["origin"] for each in machine.json("search", "narwhal")["results"]] == ["agent"]
-    [saved] = rest.post("/v1/memories/list", project=project, type="preference")["memories"]
-    assert (saved["text"], saved["source"]) == (rule, "explicit")
     assert git(machine.repo, "status", "--porcelain") == " M app.py\n?? tools/\n"
     assert "Make add() return the sum" in machine.json("brief")["context"]
     assert machine.found("walrus") == ["Sums are audited by the walrus service."]
