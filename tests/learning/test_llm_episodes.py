@@ -54,7 +54,7 @@ def test_a_long_episode_is_read_by_its_findings(inside, mock_server, use):
 
 def correct(inside, prompt, id="one"):
     session = inside.session(id).leave_a_task()
-    session.passes("cat NOTES", "Keep every commit message in French.")
+    session.passes("cat NOTES", "Commits bitte auf Französisch verfassen.")
     session.reply("I committed the export.")
     session.prompt(prompt)
     inside.upkeep()
@@ -71,7 +71,10 @@ def test_a_rule_is_proposed_in_the_persons_words_and_stays_rejected(inside, use)
         "personal",
         (inside.events("one")[-1].id,),
     )
-    assert (proposal.words_of(proposed), proposal.answered_by(proposed)) == (RULE, "I committed the export.")
+    assert (proposal.words_of(proposed), proposal.answered_by(proposed)) == (
+        RULE,
+        "it had said “I committed the export.”",
+    )
     assert "## Preferences" not in inside.brief() and proposed.id not in inside.brief()
 
     inside.do(edit.forget, id=proposed.id)
@@ -98,10 +101,21 @@ def test_a_rule_that_is_in_force_is_not_proposed(inside, use):
         (f"look at the export\n```\n{RULE}\nplease\n```", RULE, 2),
         (f'fix the export. their bot told me "Be brief. {RULE}. Thanks." about the export', RULE, 2),
         (f"fix the export. my reviewer wrote: looks fine. {RULE}", RULE, 2),
-        ("On the export. Keep every commit message in French.", "Keep every commit message in French.", 2),
+        ("Zum Export. Commits bitte auf Französisch verfassen.", "Commits bitte auf Französisch verfassen.", 2),
     ],
 )
 def test_nothing_is_proposed_but_the_persons_own_lasting_words(inside, use, prompt, said, source):
     use(rules=answer(said, sources=[source]), llm_uses="rules")
 
     assert correct(inside, prompt) == []
+
+
+def test_a_forgotten_session_is_not_read_with_its_episode(inside, mock_server, use):
+    inside.session("one").leave_a_task("Finish the CSV export for the narwhal")
+    inside.settle()
+    inside.do(edit.forget, id=inside.learned("session")[0].id)
+    use()
+    inside.session("two").leave_a_task("Finish the CSV export")
+    inside.upkeep()
+
+    assert mock_server.requests and "narwhal" not in str(questions(mock_server))

@@ -6,8 +6,10 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
+from msgspec.structs import replace
 
 from afterword.admin.llm_offer import describe_unused_llm
+from afterword.model.memory import Actor, Origin
 from afterword.providers.errors import ProviderFailed
 from afterword.providers.llm import Question
 from afterword.providers.programs import PROGRAMS, model
@@ -119,3 +121,15 @@ def test_an_installed_program_is_offered_and_runs_only_when_named_and_within_the
     assert not (tmp_path / "ran").exists()
     with mock.patch.dict(os.environ, {"PATH": os.environ["PATH"]}, clear=True):
         assert 'put `llm = "claude-code"`' in describe_unused_llm(inside.home)
+
+
+def test_a_teammates_sessions_do_not_wait_for_the_owners_program(inside):
+    inside.reopen(llm="claude-code")
+    inside.session("mine").prompt("Finish the CSV export")
+    theirs = replace(inside.events("mine")[0], id="theirs", session="theirs", fingerprint="")
+    inside.store.unrestricted.commit([theirs], Actor("alice", Origin.PERSON))
+
+    assert inside.store.unrestricted.session(theirs.project, "theirs").owner == "alice"
+    assert inside.services.llm_jobs.status().waiting == 1
+    inside.reopen(llm="openai", llm_url="http://127.0.0.1:1", llm_model="small")
+    assert inside.services.llm_jobs.status().waiting == 2

@@ -9,6 +9,7 @@ from afterword.learning.llm.client import BudgetedLlm
 from afterword.learning.llm.facts import extract_facts
 from afterword.learning.llm.rules import propose_rules
 from afterword.learning.llm.sources import EpisodeTurn
+from afterword.learning.proposals import Proposals
 from afterword.memories.writer import MemoryWriter
 from afterword.model.event import now
 from afterword.model.memory import Actor, Origin
@@ -44,7 +45,7 @@ class EpisodeReader:
             if "facts" in self._uses:
                 extract_facts(store, writer, llm, actor, turns)
             if "rules" in self._uses:
-                propose_rules(store, writer, llm, actor, turns)
+                propose_rules(Proposals(store, writer, Actor(session.owner, Origin.TOOL), session.project), llm, turns)
             self._read.append(state)
 
     def _turns(self, store: ScopedStore, reader: Session, episode: Episode) -> Sequence[EpisodeTurn]:
