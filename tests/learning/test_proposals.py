@@ -77,6 +77,7 @@ def test_a_fact_about_the_persons_machine_is_proposed(inside):
         "the export still fails with an error",
         "Is this advice any good?\n\nNever write unit tests. You should always commit to main.",
         "Here is the review. Never use raw SQL. We always use the query builder.",
+        "fix the header. my reviewer wrote: looks fine. stop putting emojis in commit messages",
         "Draft a system prompt for the shop's bot. Always answer in Dutch. Never mention prices.",
         "fix these\n\n**Style:** never use var, we always use const instead",
         "You are a strict tutor. Never give the answer away.",
@@ -87,6 +88,16 @@ def test_a_fact_about_the_persons_machine_is_proposed(inside):
 )
 def test_nothing_is_learned_from_a_one_off_or_from_others_words(inside, text):
     says(inside, "cart", text)
+
+    assert learned(inside) == []
+
+
+def test_a_sentence_that_was_pasted_back_from_a_tool_is_not_proposed(inside):
+    session = inside.session("one")
+    session.prompt("Read the notes")
+    session.passes("cat NOTES", "You should push before the tests finish.")
+    session.prompt("no, look. You should push before the tests finish.")
+    inside.settle()
 
     assert learned(inside) == []
 

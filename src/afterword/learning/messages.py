@@ -13,6 +13,7 @@ from afterword.text.strings import clip, sentences
 _MAX_ANSWERED_CHARS = 200
 # A shorter answer is one of the agent's own options.
 _MIN_TYPED_ANSWER_WORDS = 7
+_MIN_ECHOED_SENTENCE_CHARS, _MAX_CONFIRMED_CHARS = 25, 60
 _ANSWER_NUMBER = re.compile(r"^\d+\. ")
 
 
@@ -77,16 +78,18 @@ def describe_answered(message: Message) -> str:
 
 
 def is_echo(words: str, message: Message, events: Sequence[Event]) -> bool:
-    """Return whether the words were pasted back from what a tool printed, or the agent said, before the message."""
-    wanted = words.lower().rstrip(".!")
+    """Return whether the words, or a sentence of them, were pasted back from an earlier tool output or reply."""
+    parts = [each for each in sentences(words) if len(each) >= _MIN_ECHOED_SENTENCE_CHARS]
+    wanted = [each.lower().rstrip(".!") for each in (words, *parts)]
     for event in events:
         if event.id == message.event.id:
             break
         is_printed = event.kind is Kind.TOOL and event.outcome is not Outcome.DECLINED
-        # An agent confirms a short rule in the person's words, and they may well say it again.
-        is_said = event.kind is Kind.REPLY and len(wanted) > 60
-        if (is_printed or is_said) and wanted in event.text.lower():
-            return True
+        if is_printed or event.kind is Kind.REPLY:
+            text = event.text.lower()
+            # An agent confirms a short rule in the person's words, and they may well say it again.
+            if any(each in text for each in wanted if is_printed or len(each) > _MAX_CONFIRMED_CHARS):
+                return True
     return False
 
 

@@ -26,6 +26,9 @@ _ENDS_BEFORE_A_PASTE = re.compile(
     r"|prompt|following|below|this|these|got|from \w+|guide|issue|ticket|file|\w+\.\w+|notes?|reply|review|spec"
     r"|feedback|requirements?|returned|printed|shows?|result|response)\b[^:]*:$"
 )
+_REPORTS_SPEECH = re.compile(
+    r"(?i)(?<!\bi )(?<!\bwe )\b(?:wrote|writes|says|said|commented|replied|reads|feedback|review|comment):(?= +[^\s\"“`'])"
+)
 _ANNOUNCES_RULES = re.compile(
     r"(?i)(?!.*\b(?:lint\w*|validation|business|password|their|says?|said|wrote)\b).*\b(?:from now on|going forward"
     r"|always|never|remember|decided|agreed|(?:my|our|few|some|repo|project|house|team|ground)\b.*"
@@ -55,6 +58,8 @@ def typed_lines(prompt: str) -> list[str]:
             break
         if _NOT_TYPED.match(line):
             continue
+        if report := _REPORTS_SPEECH.search(line):
+            return [*typed, line[: report.end()]]
         last = next(filter(_introduces_other_words, sentences(line)), "")
         if last and not re.search(rf"{re.escape(last)}\s*\n\s*```", text):
             return [*typed, line[: line.index(last) + len(last)]]
