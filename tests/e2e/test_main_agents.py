@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.helpers.machine import git
+from tests.helpers.peer_data import claude_folder, write
 from tests.helpers.real_agents import DONE, FAILING, PREFIX, TEST, WORK, play
 
 pytestmark = pytest.mark.agents
@@ -18,10 +19,26 @@ def machine(machine):
         pytest.skip("the agent programs are not installed; scripts/test installs them on Linux with Node")
     (machine.repo / "app.py").write_text("def add(a, b):\n    return a - b\n")
     (machine.repo / "test_app.py").write_text(TEST)
+    (machine.repo / "AGENTS.md").write_text("- Prices are whole cents.\n")
     git(machine.repo, "add", ".")
     git(machine.repo, "commit", "-qm", "Add app")
     machine.set_up_patiently("claude-code", "codex", "gemini", "copilot", "opencode")
     return machine
+
+
+def take_a_note(machine, agent, text):
+    """The steps with which the agent writes into its own memory."""
+    if agent == "codex":  # It does so by itself, hours later.
+        group = f"# Task Group: sums\napplies_to: cwd={machine.repo}\n\n## Reusable knowledge\n- {text}\n"
+        write(machine.user_home / ".codex/memories/MEMORY.md", group)
+    places = {
+        "claude": ("Write", claude_folder(machine.user_home, machine.repo) / "otter.md"),
+        "gemini": ("write_file", machine.user_home / ".gemini/tmp/shop/memory/MEMORY.md"),
+    }
+    if agent not in places:
+        return []
+    tool, path = places[agent]
+    return [{"do": "tool", "name": tool, "args": {"file_path": str(path), "content": text}}]
 
 
 @pytest.mark.parametrize(
@@ -29,7 +46,7 @@ def machine(machine):
     [("claude", "gemini"), ("gemini", "copilot"), ("copilot", "opencode"), ("opencode", "codex"), ("codex", "claude")],
 )
 def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
-    """A handoff, a lesson, a rule and a memory. It is one story, since to start an agent is most of a test's time."""
+    """A handoff, a lesson, a rule, a memory and a note. It is one story, since agents are slow to start."""
     (machine.repo / "tools").mkdir()
     (machine.repo / "tools/report.py").write_text("import app\n")
     failing, working = (
@@ -39,8 +56,12 @@ def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
     closing = {"do": "say", "text": "Multiplying didn't work. Next I'll try addition. Should add() accept floats?"}
     rule = "You should test locally before a push."
     quoting = {"do": "mcp", "tool": "remember", "args": {"text": rule, "type": "preference", "source": "explicit"}}
-    steps = [remember, quoting, failing, working, *WORK, closing]
+    noting = take_a_note(machine, giver, "The otter signs releases.")
+    steps = [remember, quoting, failing, working, *WORK, *noting, closing]
     asked = play(machine, giver, f"Make add() return the sum. {rule}", steps, rig=["--env", "AFTERWORD_ROLE=reviewer"])
+    # The agent itself names that place to its model.
+    assert all(f"{Path(step['args']['file_path']).parent}/" in asked[0] for step in noting)
+    assert "The otter" not in asked[0]
     machine.settle()
 
     assert "Afterword: if the user's last message states a rule" in asked[0]
@@ -49,11 +70,12 @@ def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
 
     if giver in ("claude", "codex"):  # Its transcript has nothing that the hooks missed.
         imported = machine.json("import")
-        assert (imported["added"], imported["known"]) == (0, 7)
+        assert (imported["added"], imported["known"]) == (0, 7 + len(noting))
 
     # There is no room for it in the brief, so only a hint can bring it.
     project = machine.json("remember", "Invoice exports must round half up.", "--importance=0")["project"]
     rest = machine.rest()
+    rest.post("/v1/memories", project=project, text="Prices are whole cents.", importance=1)
     for number in range(20):
         rest.post("/v1/memories", project=project, text=f"Shelf {number} is blue.")
     search = {
@@ -81,6 +103,10 @@ def test_what_each_agent_leaves_reaches_another(machine, giver, taker):
         "## Memories that may bear on this\\n- Invoice exports must round half up.",
     ):
         assert expected in first
+    assert ("The otter signs releases." in first) is (giver in ("claude", "gemini", "codex"))
+    # Once: from AGENTS.md or, for the agent that does not load that, from the brief.
+    assert first.count("Prices are whole cents.") == 1
+    assert ("Prices are whole cents. (fact from" in first) is (taker == "gemini")
     assert "origin agent" not in first
     assert ", origin agent, role reviewer" in after_search  # So the role reached the giver's MCP bridge.
     assert "This has failed here before" not in after_search

@@ -97,6 +97,7 @@ class Inside:
             pass
 
     def settle(self):
+        self.services.native_memory.work()
         self.consolidate()
         self.services.embedding.work(seconds=60)
         self.rescan()

@@ -27,6 +27,7 @@ HOOK_TIME_LIMITS = (
     "afterword.brief.contributors._START_TIMEOUT_SECONDS",
     "afterword.brief.contributors._PROMPT_TIMEOUT_SECONDS",
     "afterword.brief.quotes._GIT_TIMEOUT_SECONDS",
+    "afterword.importers.native.follower._WAIT_SECONDS",
     "afterword.server.hooks._DRAIN_SECONDS",
     "afterword.server.hooks._TOOL_DRAIN_SECONDS",
 )

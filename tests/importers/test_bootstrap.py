@@ -106,6 +106,35 @@ def test_they_are_searchable_and_come_after_the_users_own_in_a_brief(inside):
     assert brief.startswith("- Staging") and "Money, Style [read it by its id]" in brief and "floats" not in brief
 
 
+def test_they_take_a_tenth_of_a_brief_at_most_with_the_commands_first(inside):
+    records = {f"docs/adr/00{n}-x.md": ADR.format(f"Choice {n}", "Accepted", "It is so. " * 20) for n in range(10, 20)}
+    furnish(inside.repo, {**FILES, **records})
+    inside.do(bootstrap)
+
+    brief = section(inside.brief(), "Memories")
+
+    assert "`pnpm run test`" in brief
+    assert len("".join(item for item in brief.split("\n- ") if "Rules for agents" not in item)) <= 800
+
+
+def test_each_subfolder_with_a_manifest_gets_its_own_commands(inside):
+    package = json.dumps({"scripts": {"test": "vitest"}})
+    unwanted = ("node_modules/x", "web/dist", "web/.next", "examples/a", "submodule")
+    furnish(inside.repo, {f"{folder}/package.json": package for folder in ("apps/web", *unwanted)})
+    furnish(
+        inside.repo, {"pnpm-lock.yaml": "", "api/pyproject.toml": "", "api/Makefile": "test:", "submodule/.git": ""}
+    )
+    furnish(inside.repo, {"Cargo.toml": '[workspace]\nmembers = ["core"]', "core/Cargo.toml": "[package]"})
+
+    assert [each.text for each in inside.do(bootstrap).memories] == [
+        "How to build and test:\n- Cargo.toml: Rust. `cargo test --workspace`.",
+        "How to build and test in api/:\n- api/Makefile: `make test`.",
+        "How to build and test in apps/web/:\n- apps/web/package.json: The package manager is pnpm. `pnpm run test`.",
+    ]
+    brief = inside.session("one", folder=inside.repo / "api").start()
+    assert "`make test`" in brief and "cargo" in brief and "pnpm" not in brief
+
+
 def test_a_second_run_follows_the_files_but_leaves_what_the_user_changed(inside):
     furnish(inside.repo)
     ids = {each.files[0]: each.id for each in inside.do(bootstrap).memories}

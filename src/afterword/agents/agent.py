@@ -11,6 +11,7 @@ from afterword.agents.config.edits import ConfigEdit
 from afterword.agents.config.entries import Launchers
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
+from afterword.agents.rules_files import Workspace
 from afterword.model.event import Kind, RawEvent
 
 # As an event's folder, this stands for the one in which the hook was run.
@@ -43,6 +44,10 @@ class Agent:
     importable: Importable | None = None
     # A subagent's task, given its session's transcript and its id; empty if that is not known.
     subagent_task: Callable[[str, str], str] = lambda _transcript, _subagent: ""
+    # The rules files that a session loads as it starts, given the config folder.
+    rules_files: Callable[[Path, Workspace], list[str]] = lambda _config, _workspace: []
+    # The folder of the notes that the agent itself keeps for such a session, given the config folder; empty if none.
+    memory_folder: Callable[[Path, Workspace], str] = lambda _config, _workspace: ""
     # What the user must still do after setup, given the config folder; empty if nothing.
     remaining_step: Callable[[Path], str] = lambda _: ""
     # Set for an agent that also runs other agents' hooks: whether a payload is its own.

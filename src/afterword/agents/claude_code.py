@@ -1,8 +1,10 @@
 """Claude Code's config and hooks. Recorded payloads and transcripts are in tests/fixtures/claude-code/."""
 
 import os
+import re
 import sys
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -30,8 +32,10 @@ from afterword.agents.hook_settings import explain_if_switched_off, project_sett
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.request_errors import error_event
+from afterword.agents.rules_files import Workspace, cached_settings, files_in, unscoped_files_in, with_imports
 from afterword.agents.tool_calls import as_declined, user_command_event
 from afterword.agents.transcript_files import line_records
+from afterword.exclusions.capture_rules import folder_and_parents
 from afterword.model.event import Action, Kind, Outcome, RawEvent
 
 NAME = "claude-code"
@@ -144,12 +148,43 @@ def subagent_task(transcript: str, subagent: str) -> str:
     return ""
 
 
+def rules_files(config: Path, workspace: Workspace) -> list[str]:
+    """Return the CLAUDE.md files up to the top of the disk, or else the AGENTS.md files, with imports and rules."""
+    folders = list(folder_and_parents(workspace.folder))
+    users = files_in([config], "CLAUDE.md")
+    own = [each for each in files_in(folders, "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md") if each not in users]
+    found = [
+        *with_imports(users, config),
+        # An import from outside the working folder needs the user's approval.
+        *with_imports(own or files_in(folders, "AGENTS.md"), workspace.folder),
+        *unscoped_files_in([config], "rules"),
+        *unscoped_files_in(folders, ".claude/rules"),
+    ]
+    if not found:
+        return []
+    settings = files_in([config, f"{workspace.folder}/.claude"], "settings.json", "settings.local.json")
+    excluded = [each.content() for file in settings for each in cached_settings(file)["claudeMdExcludes"]]
+    return [file for file in found if not any(fnmatchcase(file, pattern) for pattern in excluded)]
+
+
+def memory_folder(config: Path, workspace: Workspace) -> str:
+    """Return the folder of Claude Code's notes, which all of a clone's worktrees and subfolders share."""
+    return f"{config}/projects/{encoded_path(workspace.main_root)}/memory"
+
+
+def encoded_path(path: str) -> str:
+    """Return the name of the folder in which Claude Code keeps what belongs to this path."""
+    return re.sub("[^a-zA-Z0-9]", "-", path)
+
+
 AGENT = Agent(
     name=NAME,
     label="Claude Code",
     program="claude",
     config_folder=folder_from("CLAUDE_CONFIG_DIR", ".claude"),
     hooks=HOOKS,
+    rules_files=rules_files,
+    memory_folder=memory_folder,
     config_edits=config_edits,
     read_hook=read_hook,
     read_transcript=transcript_events,

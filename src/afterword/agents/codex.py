@@ -15,10 +15,14 @@ from afterword.agents.config.entries import HOOK_NAME, SERVER_NAME, Launchers, h
 from afterword.agents.hook_settings import explain_if_switched_off, read_settings
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
+from afterword.agents.rules_files import Workspace, files_in
 from afterword.agents.tool_calls import tool_call_event, workdir_in
 from afterword.model.event import Action, Kind, RawEvent
+from afterword.support.files import signature
 
 NAME = "codex"
+# The default of `project_doc_max_bytes`.
+_MAX_RULES_BYTES = 32 * 1024
 HOOKS = {
     "SessionStart": Kind.START,
     "UserPromptSubmit": Kind.PROMPT,
@@ -107,12 +111,27 @@ def _read_command_result(event: RawEvent) -> Payload:
     return Payload(None)
 
 
+def rules_files(config: Path, workspace: Workspace) -> list[str]:
+    """Return the user's AGENTS.md, and those from the root to the working folder that Codex has room for."""
+    names = ("AGENTS.override.md", "AGENTS.md")
+    found, room = files_in([config], *names)[:1], _MAX_RULES_BYTES
+    for folder in reversed(workspace.up_to_root()):
+        for file in files_in([folder], *names)[:1]:
+            room -= (signature(file) or (0, 0, 0))[2]
+            if room >= 0:
+                found.append(file)
+    return found
+
+
 AGENT = Agent(
     name=NAME,
     label="Codex",
     program="codex",
     config_folder=folder_from("CODEX_HOME", ".codex"),
     hooks=HOOKS,
+    rules_files=rules_files,
+    # One folder serves all projects.
+    memory_folder=lambda config, _: f"{config}/memories",
     config_edits=config_edits,
     read_hook=read_hook,
     read_transcript=transcript_events,

@@ -18,6 +18,7 @@ from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload, recent_records
 from afterword.agents.plan_files import read_plan_file
 from afterword.agents.request_errors import error_event
+from afterword.agents.rules_files import Workspace, files_in, unscoped_files_in, with_imports
 from afterword.agents.tool_calls import as_declined, tool_call_event
 from afterword.model.event import Action, Kind, Outcome, RawEvent
 
@@ -249,12 +250,25 @@ def why_hooks_are_off(folder: Path) -> str:
     return explain_if_switched_off("Copilot CLI", files, "disableAllHooks", when=True)
 
 
+def rules_files(config: Path, workspace: Workspace) -> list[str]:
+    """Return Copilot's own instructions files, and the other agents' that it reads too."""
+    folders = workspace.up_to_root()
+    return [
+        *files_in([config], "copilot-instructions.md"),
+        *with_imports(files_in(folders, "AGENTS.md", "CLAUDE.md"), workspace.root),
+        *files_in(folders, "GEMINI.md", ".github/copilot-instructions.md"),
+        *unscoped_files_in(folders, ".github/instructions", ".instructions.md"),
+        *unscoped_files_in(folders, ".claude/rules"),
+    ]
+
+
 AGENT = Agent(
     name=NAME,
     label="Copilot CLI",
     program="copilot",
     config_folder=folder_from("COPILOT_HOME", ".copilot"),
     hooks=HOOKS,
+    rules_files=rules_files,
     config_edits=config_edits,
     remaining_step=why_hooks_are_off,
     read_hook=read_hook,

@@ -13,6 +13,7 @@ from afterword.agents.config.formats import WITH_COMMENTS
 from afterword.agents.cursor_transcript import ACTIONS
 from afterword.agents.importable import Importable
 from afterword.agents.payload import Payload
+from afterword.agents.rules_files import files_in
 from afterword.agents.tool_calls import as_declined, tool_call_event
 from afterword.hook.workspace import WORKSPACE_VARIABLE
 from afterword.model.event import Kind, Outcome, RawEvent
@@ -84,6 +85,7 @@ AGENT = Agent(
     program="cursor-agent",
     config_folder=home_folder(".cursor"),
     hooks=HOOKS,
+    rules_files=lambda _, workspace: files_in([workspace.root], "AGENTS.md"),
     config_edits=config_edits,
     read_hook=read_hook,
     reply=lambda hook, text: "" if hook == "beforeSubmitPrompt" else json.dumps({"additional_context": text}),

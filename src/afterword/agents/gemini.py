@@ -24,6 +24,7 @@ from afterword.agents.plan_files import read_plan_file
 from afterword.agents.questions import questions_in, with_answers
 from afterword.agents.request_errors import error_event
 from afterword.agents.rewinds import as_taken_back
+from afterword.agents.rules_files import Workspace, cached_settings, files_in, with_imports
 from afterword.agents.tool_calls import as_declined, tool_call_event, user_command_event
 from afterword.agents.transcript_files import file_records
 from afterword.model.event import Action, Kind, Outcome, RawEvent
@@ -302,12 +303,30 @@ def _recorded_call_event(base: RawEvent, call: Payload) -> RawEvent:
     return as_declined(event) if call.text("status") == "cancelled" else event
 
 
+def rules_files(config: Path, workspace: Workspace) -> list[str]:
+    """Return the GEMINI.md files, and those that the settings name, with their imports."""
+    settings = map(cached_settings, (f"{workspace.folder}/.gemini/settings.json", f"{config}/settings.json"))
+    named = next(filter(None, (each["context"]["fileName"] for each in settings)), Payload(None))
+    names = ["GEMINI.md", *(each.value for each in (named, *named) if isinstance(each.value, str))]
+    own = files_in(workspace.up_to_root(), *names)
+    return [*with_imports(files_in([config], *names), config), *with_imports(own, workspace.root)]
+
+
+def memory_folders(config: Path) -> dict[str, str]:
+    """Return the folder of Gemini CLI's private notes for each working folder that it has been started in."""
+    projects = cached_settings(config / "projects.json")["projects"].value
+    listed = projects.items() if isinstance(projects, dict) else ()
+    return {folder: f"{config}/tmp/{name}/memory" for folder, name in listed}
+
+
 AGENT = Agent(
     name=NAME,
     label="Gemini CLI",
     program="gemini",
     config_folder=folder_from("GEMINI_CLI_HOME", "", ".gemini"),
     hooks=HOOKS,
+    rules_files=rules_files,
+    memory_folder=lambda config, workspace: memory_folders(config).get(workspace.folder, ""),
     config_edits=config_edits,
     read_hook=read_hook,
     remaining_step=why_hooks_are_off,

@@ -16,6 +16,7 @@ from afterword.agents.payload import Payload
 from afterword.agents.plugin import plugin_event, plugin_file, plugin_hooks
 from afterword.agents.questions import with_answers
 from afterword.agents.request_errors import error_event
+from afterword.agents.rules_files import files_in
 from afterword.agents.tool_calls import tool_call_event
 from afterword.agents.transcript_files import file_records, open_read_only_database, parse_record
 from afterword.model.errors import Invalid
@@ -197,6 +198,7 @@ AGENT = Agent(
     program="opencode",
     config_folder=folder_from("XDG_CONFIG_HOME", ".config", "opencode"),
     hooks=HOOKS,
+    rules_files=lambda config, workspace: files_in([config, *workspace.up_to_root()], "AGENTS.md"),
     config_edits=config_edits,
     read_hook=read_hook,
     read_transcript=transcript_events,

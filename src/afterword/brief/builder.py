@@ -1,6 +1,6 @@
 """Builds the brief, and the context for a query."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,15 +9,18 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
+from afterword.brief.recipient import Recipient
 from afterword.embeddings.service import EmbeddingService
 from afterword.episodes.handoffs import Handoff
 from afterword.episodes.render import handoff_items, sent_handoff_items
 from afterword.learning.personal_profile import personal_profile
 from afterword.memories.anchors import WorkingTree
+from afterword.memories.folders import folders_of, folders_said_in, overlaps
 from afterword.memories.render import (
     MAX_MEMORY_CHARS,
     ORIGINS,
     describe_origin,
+    is_from_repository,
     memory_line,
     provenance,
     saved_and_changed,
@@ -26,6 +29,7 @@ from afterword.memories.strength import strengths
 from afterword.memories.warnings import WarningChecker
 from afterword.model import conflict, lookup_keys
 from afterword.model.memory import Memory, MemoryType, Origin, Status, profile_id
+from afterword.model.native_memory import SOURCES, native_agent
 from afterword.model.sent_handoff import SentHandoff
 from afterword.projects.teams import team_project
 from afterword.search import pipeline
@@ -42,9 +46,17 @@ from afterword.text.strings import clip, keep_ends
 # Hints bring the rest when they matter.
 _MAX_MEMORIES = 15
 _PREFERENCES, _LESSONS, _TEAM = "The user's preferences", "Lessons", "For the whole team"
+_NATIVE, _OTHER_FOLDERS = "What other agents noted for themselves", "For other folders than this session's"
 _HEADINGS = {MemoryType.PREFERENCE: _PREFERENCES, MemoryType.LESSON: _LESSONS}
 # The most under each heading, and how many of those come before the handoff's details.
-_SECTIONS = {_PREFERENCES: (12, 8), _LESSONS: (5, 2), "Memories": (_MAX_MEMORIES, 5)}
+_SECTIONS = {
+    _PREFERENCES: (12, 8),
+    _LESSONS: (5, 2),
+    "Memories": (_MAX_MEMORIES, 5),
+    _NATIVE: (8, 3),
+    _OTHER_FOLDERS: (3, 0),
+}
+_NEWEST_NATIVE = 5
 _MAX_CANDIDATES = 40
 _MAX_RELATED, _FIRST_RELATED = 8, 3
 # Those with a key, or above the usual importance, come before the other related ones.
@@ -52,6 +64,8 @@ _MAX_LEADING = 10
 _MAX_PINNED = 60
 # The most of a brief that these can take from a handoff.
 _RULES_SHARE, _MEMORIES_SHARE = 0.3, 0.15
+# The most of a brief that `bootstrap`'s memories take, besides rules files. An agent can read the repository itself.
+_REPOSITORY_SHARE = 0.1
 _MAX_TEAM_MEMORIES = 8
 # The time to embed a text grows with its length, and hooks wait for it.
 MAX_TOPIC_CHARS = 300
@@ -84,6 +98,7 @@ class BriefBuilder:
     # Seconds to wait for a search. A large project's first one takes longer than a hook may.
     timeout: float | None = None
     tree: WorkingTree = WorkingTree("")  # noqa: RUF009
+    recipient: Recipient = Recipient()  # noqa: RUF009
 
     @property
     def _warning_checker(self) -> WarningChecker:
@@ -113,15 +128,15 @@ class BriefBuilder:
         last = [
             *self._team_items(),
             *self._profile_items(),
-            *personal_items(self.store, self.settings, self.project, self.at),
+            *personal_items(self.store, self.settings, self.project, self.at, self.recipient),
         ]
-        others = self._by_heading(related() if related else [], strongest)
+        others = self._by_heading(related() if related else [], strongest, self._newest_native(), budget_bytes)
         for heading, memories in others.items():
             for position, (memory, line) in enumerate(zip(memories, self.lines(memories), strict=True)):
                 # A lesson comes back when its command fails, and a habit is seldom worth a handoff's room.
                 is_derived = handoff is not None and memory.origin is Origin.TOOL and not memory.edited_by_hand
                 rank = Rank.IMPORTANT if position < _SECTIONS[heading][1] and not is_derived else Rank.USEFUL
-                items.append(Item(heading, line, rank, memory.id))
+                items.append(Item(heading, line, Rank.BACKGROUND if heading == _OTHER_FOLDERS else rank, memory.id))
         items += last
         if handoff:
             room = _room_for_handoff(items, budget_bytes - FENCE_BYTES)
@@ -180,9 +195,13 @@ class BriefBuilder:
         )
         return [
             *(slot for slot in reversed(slots) if slot.text),
-            *(each for each in most_important if each.pinned and not each.slot),
+            *self.new_to_recipient(each for each in most_important if each.pinned and not each.slot),
             *(page for page in pages if page.is_live(self.at)),
         ]
+
+    def new_to_recipient(self, memories: Iterable[Memory]) -> list[Memory]:
+        """Return the memories that are in neither the agent's rules files nor its native memory."""
+        return [memory for memory in memories if not self.recipient.has(memory)]
 
     def by_strength(self, memories: list[Memory]) -> list[Memory]:
         """Return the memories sorted by importance, confidence and strength together, highest first."""
@@ -205,7 +224,15 @@ class BriefBuilder:
         fresh = {each.id: each for each in candidates if each.status is Status.ACTIVE or conflict.is_confirmed(each)}
         return self.by_strength(list(fresh.values()))
 
-    def _by_heading(self, related: list[Memory], strongest: list[Memory]) -> dict[str, list[Memory]]:
+    def _newest_native(self) -> list[Memory]:
+        """Return what the other agents last wrote into their native memory."""
+        keys = [lookup_keys.of_native_memory(agent) for agent in SOURCES if agent != self.recipient.agent]
+        newest = self.store.memories_by_key(self.project, keys, self.at, _NEWEST_NATIVE)
+        return [memory for memory in newest if memory.status is Status.ACTIVE]
+
+    def _by_heading(
+        self, related: list[Memory], strongest: list[Memory], native: list[Memory], budget_bytes: int
+    ) -> dict[str, list[Memory]]:
         """Return the memories to show under each heading.
 
         Each heading has a share of its own, so that a run of one kind does not push out the rest.
@@ -213,18 +240,48 @@ class BriefBuilder:
         profile = profile_id(self.project)
         leading = [each for each in strongest if each.type not in _HEADINGS and (each.key or each.importance > 0.5)]
         chosen: dict[str, list[Memory]] = {heading: [] for heading in _SECTIONS}
-        in_order = (*related[:_FIRST_RELATED], *leading[:_MAX_LEADING], *related, *strongest)
-        for memory in {each.id: each for each in in_order}.values():
-            heading = _HEADINGS.get(memory.type, "Memories")
-            if heading == _PREFERENCES and memory.author != self.store.visibility.user:  # A teammate's.
-                heading = "Memories"
-            if not (memory.pinned or memory.slot) and memory.id != profile:
-                chosen[heading].append(memory)
+        in_order = (*native, *related[:_FIRST_RELATED], *leading[:_MAX_LEADING], *related, *strongest)
+        unique = {each.id: each for each in in_order if not (each.pinned or each.slot) and each.id != profile}
+        candidates = self.new_to_recipient(unique.values())
+        surplus = self._beyond_repository_share(candidates, int(budget_bytes * _REPOSITORY_SHARE))
+        for memory in candidates:
+            if memory.id not in surplus:
+                chosen[self._heading(memory)].append(memory)
         return {heading: memories[: _SECTIONS[heading][0]] for heading, memories in chosen.items()}
+
+    def _heading(self, memory: Memory) -> str:
+        if native_agent(memory):
+            return _NATIVE
+        if self._is_for_other_folders(memory):
+            return _OTHER_FOLDERS
+        is_teammates = memory.type is MemoryType.PREFERENCE and memory.author != self.store.visibility.user
+        return "Memories" if is_teammates else _HEADINGS.get(memory.type, "Memories")
+
+    def _is_for_other_folders(self, memory: Memory) -> bool:
+        folders = folders_of(self.store, memory) if self.recipient.folder else []
+        return bool(folders) and not overlaps(self.recipient.folder, folders)
+
+    def _beyond_repository_share(self, memories: list[Memory], room: int) -> set[str]:
+        """Return the ids of `bootstrap`'s memories that do not fit in `room` bytes. Rules files are not counted."""
+
+        def priority(memory: Memory) -> tuple[bool, bool]:
+            is_below = not self.recipient.folder and bool(folders_of(self.store, memory))
+            return is_below, memory.type is not MemoryType.WORKFLOW
+
+        surplus = set()
+        counted = [each for each in memories if is_from_repository(each) and each.type is not MemoryType.NOTE]
+        for memory in sorted(counted, key=priority):
+            size = len(memory_line(memory).encode())
+            if size > room or self._is_for_other_folders(memory):
+                surplus.add(memory.id)
+            else:
+                room -= size
+        return surplus
 
     def _team_items(self) -> list[Item]:
         team = team_project(self.store, self.project)
         memories = self.store.curated_memories(team, self.at, _MAX_TEAM_MEMORIES) if team else []
+        memories = self.new_to_recipient(memories)
         # Their anchors are in no one repository.
         return [Item(_TEAM, memory_line(each), Rank.IMPORTANT if each.pinned else Rank.USEFUL) for each in memories]
 
@@ -264,14 +321,17 @@ class BriefBuilder:
                 memory = replace(memory, text=keep_ends(memory.text, budget_bytes // 2))
                 fits = True
             max_length = budget_bytes if fits else MAX_MEMORY_CHARS // 4
-            line = memory_line(memory, max_length, warnings[memory.id])
+            line = memory_line(memory, max_length, warnings[memory.id], folders_said_in(self.store, memory))
             budget_bytes -= len(line.encode())
             yield Item("Pinned", line, Rank.ESSENTIAL if budget_bytes > 0 or memory.slot else Rank.IMPORTANT, memory.id)
 
     def lines(self, memories: list[Memory]) -> list[str]:
         """Return a line for each memory, with its warnings."""
         warnings = self._warning_checker.warnings(memories)
-        return [memory_line(memory, warnings=warnings[memory.id]) for memory in memories]
+        return [
+            memory_line(each, warnings=warnings[each.id], said_in=folders_said_in(self.store, each))
+            for each in memories
+        ]
 
 
 def _room_for_handoff(others: list[Item], budget_bytes: int) -> int:
@@ -287,8 +347,10 @@ def _room_for_handoff(others: list[Item], budget_bytes: int) -> int:
     return max(room - size_in_bytes(kept), budget_bytes // 4)
 
 
-def personal_items(store: ScopedStore, settings: Settings, project: str, at: datetime) -> list[Item]:
+def personal_items(
+    store: ScopedStore, settings: Settings, project: str, at: datetime, recipient: Recipient
+) -> list[Item]:
     """Return the user's preferences from other projects, if the settings allow it."""
     heading = "How the user works elsewhere (defaults only: this repository's own rules, as in AGENTS.md, come first)"
     memories = personal_profile(store, at, outside=project) if settings.personal_profile else []
-    return [Item(heading, memory_line(memory), Rank.USEFUL) for memory in memories]
+    return [Item(heading, memory_line(memory), Rank.USEFUL) for memory in memories if not recipient.has(memory)]

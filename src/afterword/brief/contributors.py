@@ -1,5 +1,6 @@
 """The contributors that add the brief and the hints to a hook's reply."""
 
+from datetime import datetime
 from pathlib import Path
 
 from afterword.api.context import Context
@@ -8,6 +9,7 @@ from afterword.brief.builder import BriefBuilder
 from afterword.brief.claims import HandoffClaims
 from afterword.brief.prompt_hints import hints_for_prompt, hints_for_subagent, prepare_hints
 from afterword.brief.quotes import Quoter
+from afterword.brief.recipient import Recipient
 from afterword.brief.reply import RecordedCall, bytes_left, join_lines
 from afterword.brief.tool_hints import hints_for_tool_call
 from afterword.embeddings.service import EmbeddingService
@@ -32,11 +34,24 @@ _START_TIMEOUT_SECONDS, _PROMPT_TIMEOUT_SECONDS = 2.0, 0.5
 
 
 def builder_for(
-    context: Context, embedding: EmbeddingService, project: str, root: str, timeout: float | None = None
+    context: Context,
+    embedding: EmbeddingService,
+    project: str,
+    root: str,
+    timeout: float | None = None,
+    recipient: Recipient | None = None,
 ) -> BriefBuilder:
     """Return the brief builder for this caller. `root` is the checkout that anchors are checked against."""
     tree = WorkingTree(root, None if timeout is None else timeout / 2)
-    return BriefBuilder(context.store, context.settings, embedding, project, now(), timeout, tree)
+    return BriefBuilder(
+        context.store, context.settings, embedding, project, now(), timeout, tree, recipient or Recipient()
+    )
+
+
+def _recipient(call: RecordedCall, session: Session, loaded_at: datetime | None = None) -> Recipient:
+    main_root = call.checkout.main_root if call.checkout.root == session.worktree else session.worktree
+    # A subagent may have been given neither rules files nor native memory.
+    return Recipient("" if call.subagent else session.agent, session.worktree, main_root, session.folder, loaded_at)
 
 
 class SessionBrief:
@@ -86,7 +101,8 @@ class SessionBrief:
         else:
             handoff = self._choose_handoff(context, session.project, call.checkout, session.id)
         timeout = _START_TIMEOUT_SECONDS if call.kind is Kind.START else _PROMPT_TIMEOUT_SECONDS / 2
-        builder = builder_for(context, self._embedding, session.project, call.checkout_root(session), timeout)
+        root = call.checkout_root(session)
+        builder = builder_for(context, self._embedding, session.project, root, timeout, _recipient(call, session))
         brief = builder.brief(handoff, sent, branch=call.checkout.branch, reader=session.id)
         shown = (*brief.shown, ShownKind.SENT_HANDOFF.mark(sent.id)) if sent else brief.shown
         shown = (*shown, *_quoted_in(brief.text, handoff)) if handoff else shown
@@ -130,7 +146,8 @@ class Hints:
         if not (may_have_hints or touched_files(event)) or (session := call.session()) is None:
             return ""
         root = call.checkout_root(session)
-        builder = builder_for(call.context, self._embedding, call.project, root, _PROMPT_TIMEOUT_SECONDS)
+        recipient = _recipient(call, session, loaded_at=session.first_stored)
+        builder = builder_for(call.context, self._embedding, call.project, root, _PROMPT_TIMEOUT_SECONDS, recipient)
         quoter = Quoter(call.context.store, self._logs, session, root)
         if call.kind is Kind.PROMPT:
             return call.record_hint(hints_for_prompt(builder, quoter, event, budget_bytes))

@@ -10,6 +10,7 @@ from afterword.api.operation import Need, Request, operation
 from afterword.brief.builder import personal_items
 from afterword.brief.contributors import builder_for
 from afterword.brief.dismissals import dismiss
+from afterword.brief.recipient import Recipient
 from afterword.embeddings.service import EmbeddingService
 from afterword.episodes import sent_handoffs
 from afterword.episodes.choice import Location
@@ -48,7 +49,9 @@ def recall_context(
     settings = context.settings
     budget = request.budget or settings.brief_tokens
     if project := project_to_read(context, request.project):
-        builder = builder_for(context, embedding, project.id, checkout_root(context, project.id))
+        root = checkout_root(context, project.id)
+        folder = context.folder.removeprefix(f"{root}/") if root and context.folder.startswith(f"{root}/") else ""
+        builder = builder_for(context, embedding, project.id, root, recipient=Recipient(folder=folder))
         if request.query.strip():
             text = builder.context(request.query, budget)
         else:
@@ -58,7 +61,7 @@ def recall_context(
             sent_handoff = sent_handoffs.offered_to(context.store, project.id, "", now())
             text = builder.brief(handoff, sent_handoff, branch=location.branch, budget_tokens=budget).text
     elif not request.query.strip():
-        text = pack(personal_items(context.store, settings, "", now()), budget * BYTES_PER_TOKEN).text
+        text = pack(personal_items(context.store, settings, "", now(), Recipient()), budget * BYTES_PER_TOKEN).text
     return ContextText(text, estimate_tokens(text))
 
 

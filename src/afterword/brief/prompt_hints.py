@@ -82,5 +82,6 @@ def _memory_items(builder: BriefBuilder, text: str, vector: Vector | None, shown
     found = memories_for_prompt(
         builder.store, builder.project, text, vector, limit=builder.settings.hints, shown=shown, at=builder.at
     )
+    found = builder.new_to_recipient(found)
     lines = zip(found, builder.lines(found), strict=True)
     return [Item(_MEMORIES, line, Rank.ESSENTIAL, memory.id) for memory, line in lines]

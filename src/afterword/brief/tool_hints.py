@@ -65,7 +65,9 @@ def _file_hints(builder: BriefBuilder, quoter: Quoter, call: Event) -> RenderedC
             continue
         heading = f"About {code(path)}"
         learned = file_history.memories_about(builder.store, builder.project, path, builder.tree, builder.at)
-        learned = [memory for memory in learned if memory.id not in shown][: builder.settings.hints]
+        learned = builder.new_to_recipient(memory for memory in learned if memory.id not in shown)[
+            : builder.settings.hints
+        ]
         lines = zip(learned, builder.lines(learned), strict=True)
         own = [Item(heading, line, Rank.ESSENTIAL, memory.id) for memory, line in lines]
         own += _last_change(builder, quoter, heading, path)

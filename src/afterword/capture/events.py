@@ -80,6 +80,8 @@ def to_event(
         return None if is_excluded(raw, rules) else _tool_event(event, raw, checkout, rules, max_output_chars)
     if raw.kind in (Kind.PLAN, Kind.SUMMARY, Kind.COMMIT, Kind.ERROR):
         return _written_event(event, raw)
+    if raw.kind in (Kind.START, Kind.PROMPT):
+        event = replace(event, folder=_subfolder(raw, checkout, rules))
     if raw.kind not in _MESSAGES:
         return replace(event, title=clean_name(raw.text))
     if raw.kind is Kind.PROMPT:
@@ -88,6 +90,14 @@ def to_event(
     # A stop hook without words still marks the end of a turn.
     is_kept = text or (raw.kind is Kind.REPLY and raw.stamp)
     return replace(event, text=text, is_mid_turn=raw.is_mid_turn) if is_kept else None
+
+
+def _subfolder(raw: RawEvent, checkout: Checkout, rules: CaptureRules) -> str:
+    """Return the event's working folder from the checkout's root, or "" unless it is below that and may be named."""
+    if not raw.folder or raw.folder == checkout.root:
+        return ""
+    folder = relative_path(".", raw.folder, checkout)
+    return "" if folder == "." or os.path.isabs(folder) or rules.forbids_word(raw.folder) else clean(folder)
 
 
 def _written_event(event: Event, raw: RawEvent) -> Event | None:

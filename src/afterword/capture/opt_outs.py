@@ -6,7 +6,7 @@ The current pause is a file in the data dir, so that it holds without a server. 
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
 
@@ -25,6 +25,8 @@ from afterword.support.files import signature, write_atomically
 # Some agents report their start after the first prompt.
 _OPENING_EVENTS = 3
 _UNSAVED_PREFIX = "opt-out-"
+# How long after a hook its agent may still be writing. An opt-out is extended no more often than this.
+_MARGIN = timedelta(minutes=2)
 
 
 def read_pause(path: Path) -> Pause | None:
@@ -70,12 +72,15 @@ def store_ended_pause(store: ScopedStore, path: Path) -> None:
 
 
 def record_opt_out(store: ScopedStore, opt_out: OptOut) -> None:
-    """Store that the session's current turn is left out."""
+    """Store that the session's current turn is left out, and until when the session has been so."""
 
     def attempt() -> None:
         stored = store.get_record(OptOut, opt_out.id)
+        until = opt_out.time + 2 * _MARGIN
         if stored is None or not stored.is_off:
-            store.commit([opt_out.replacing(stored)], SERVER)
+            store.commit([replace(opt_out, until=until).replacing(stored)], SERVER)
+        elif stored.until is None or stored.until < until - _MARGIN:
+            store.commit([stored.revised(until=until)], SERVER)
 
     retry_on_conflict(attempt)
 
@@ -91,6 +96,7 @@ def is_in_turn_left_out(store: ScopedStore, event: Event) -> bool:
     if not stored.is_off:
         return event.is_completion and not _is_command_start_stored(store, event)
     if event.subagent or not (event.kind is Kind.PROMPT or (event.kind is Kind.START and event.title != "compact")):
+        record_opt_out(store, replace(stored, time=event.time))
         return True
     retry_on_conflict(lambda: _switch_on(store, stored.id))
     return False

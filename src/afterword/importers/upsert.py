@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from enum import StrEnum
 from typing import NamedTuple
@@ -27,6 +27,8 @@ from afterword.model.memory import (
     Scope,
     Status,
 )
+from afterword.model.purge import Purge
+from afterword.projects.teams import personal_id
 from afterword.redaction.cleaning import clean, clean_captured, without_own_output
 from afterword.redaction.private_tags import PRIVATE_MARK
 from afterword.redaction.private_values import PrivateValues
@@ -41,6 +43,7 @@ _UPDATED_FIELDS = ("title", "text", "type", "anchors", "links", "expires")
 # What is reserved of a part's length for the line with its status.
 _STATUS_LINE_CHARS = 100
 _MAYBE_BASE64 = re.compile("[A-Za-z0-9+/]{60}")
+_PART = re.compile(r"#\d+$")
 _PROSE = re.compile(f"[^{MASK}]+")
 _UNFIT_FOR_A_LINK = re.compile(r"[][|#/\\`]|\.md$")
 _ANY_LINK = re.compile(r"\[\[[^\[\]]*\]\]|\[[^\[\]]*\]\([^()]*\)")
@@ -67,6 +70,8 @@ class Draft(Struct, frozen=True, kw_only=True):
     anchors: tuple[Anchor, ...] = ()
     # Ids at its source.
     replaces: tuple[str, ...] = ()
+    # The stored session that wrote it, if that is known.
+    session: str | None = None
 
     @property
     def full_title(self) -> str:
@@ -100,8 +105,9 @@ class Upsert(NamedTuple):
 class Upserter:
     """A writer of one tool's drafts into one project. Nothing is written before `commit`."""
 
-    def __init__(self, store: ScopedStore, project: str, tool: str) -> None:
-        self._store, self._project, self._tool = store, project, tool
+    def __init__(self, store: ScopedStore, project: str, tool: str, *, is_following: bool = False) -> None:
+        """With `is_following`, the drafts are the source as it is now, and nobody has chosen to share them."""
+        self._store, self._project, self._tool, self._is_following = store, project, tool, is_following
         self._by_source: dict[str, str] = {}
         self._by_text: dict[str, str] = {}
         self._by_title: defaultdict[str, set[str]] = defaultdict(set)
@@ -110,7 +116,8 @@ class Upserter:
         self._link_targets: dict[str, str] = {}
         self._staged: dict[str, Memory] = {}
         self._seen: set[str] = set()
-        for memory in store.memories(project):
+        # Where a source has a shared memory and a personal one, the personal one has taken the other's place.
+        for memory in sorted(store.memories(project), key=lambda memory: bool(memory.owner)):
             self._index(memory)
             if memory.imported_from and memory.status is not Status.SUPERSEDED:
                 self._by_text_without_links[_digest_without_links(memory)] = memory.id
@@ -123,6 +130,25 @@ class Upserter:
     def has(self, draft: Draft) -> bool:
         """Return whether the draft has been imported before."""
         return self._source_key(draft.id) in self._by_source
+
+    def id_of(self, draft: Draft) -> str:
+        """Return the id that the draft's memory, or its first part, has or would get."""
+        return self._memory_id(self._source_key(draft.id))
+
+    def was_purged(self, draft: Draft, purges: Iterable[Purge]) -> bool:
+        """Return whether one of the purges took the draft's memory. A purged project comes back under another id."""
+        source = self._source_key(draft.id)
+        return any(self._new_id(purge.within, source) in purge.memories for purge in purges if purge.memories)
+
+    def is_current(self, draft: Draft) -> bool:
+        """Return whether the draft is stored as it is, and has not been retired."""
+        pairs = [(new, self._find(new.id)) for new in self._build_memories(draft)]
+        is_shorter = self.has(replace(draft, id=f"{draft.id}#{len(pairs) + 1}"))
+        return (
+            bool(pairs)
+            and not is_shorter
+            and all(old and old.status is not Status.SUPERSEDED and not _changes(old, new) for new, old in pairs)
+        )
 
     def link_name(self, target: Draft, *, has_namesake: bool) -> str:
         """Return the name by which a link leads to the draft's memory and no other: its title, or else its id."""
@@ -156,10 +182,19 @@ class Upserter:
 
     def retire_unseen(self) -> list[Upsert]:
         """Retire the tool's earlier memories for which no draft has come."""
-        gone = [id for source, id in self._by_source.items() if source not in self._seen]
+        return self._retire([id for source, id in self._by_source.items() if source not in self._seen])
+
+    def retire(self, ids: Collection[str]) -> list[Upsert]:
+        """Retire those of the tool's memories that have these ids, with their later parts."""
+        sources = {source for source, id in self._by_source.items() if id in ids}
+        return self._retire(
+            [id for source, id in self._by_source.items() if _PART.sub("", source) in sources or id in ids]
+        )
+
+    def _retire(self, ids: list[str]) -> list[Upsert]:
         return [
             self._stage(UpsertResult.RETIRED, old.revised(status=Status.SUPERSEDED))
-            for old in map(self._store.memory, gone)
+            for old in map(self._store.memory, ids)
             if old and old.status in LIVE and self._is_untouched(old)
         ]
 
@@ -192,7 +227,7 @@ class Upserter:
                 title=title if number == 1 else f"{title} (part {number})",
                 text=_with_status(part, draft.status),
                 status=Status.STALE if draft.is_outdated or draft.status else Status.ACTIVE,
-                scope=Scope.PERSONAL if draft.type in PERSONAL_TYPES else Scope.PROJECT,
+                scope=Scope.PERSONAL if draft.type in PERSONAL_TYPES or self._is_following else Scope.PROJECT,
                 origin=Origin.TOOL if draft.is_derived else Origin.AGENT,
                 confidence=draft.confidence,
                 importance=draft.importance,
@@ -200,6 +235,7 @@ class Upserter:
                 links=tuple(
                     Link(LinkType.SUPERSEDES, self._memory_id(self._source_key(id))) for id in draft.replaces[:20]
                 ),
+                session=draft.session,
                 imported_from=source,
                 created=min(draft.time or now(), now()),
                 expires=draft.expires,
@@ -220,15 +256,20 @@ class Upserter:
 
     def _update(self, old: Memory, new: Memory) -> Upsert:
         """Stage a memory's next version if its source has changed and nobody has changed it here."""
-        changes = {name: getattr(new, name) for name in _UPDATED_FIELDS if getattr(new, name) != getattr(old, name)}
+        changes = _changes(old, new)
         is_back = old.status is Status.SUPERSEDED and not self._was_replaced(old)
         is_outdated = new.status is Status.STALE and old.status is Status.ACTIVE
         # An export that is older than the last one has nothing to correct.
-        if not (changes or is_back or is_outdated) or new.created < old.created or old.id in self._staged:
+        is_older = new.created < old.created and not self._is_following
+        if not (changes or is_back or is_outdated) or is_older or old.id in self._staged:
             return Upsert(UpsertResult.UNCHANGED, old)
         if not self._is_untouched(old) or self._was_replaced(old) or old.project != self._project:
             return Upsert(UpsertResult.LEFT if changes else UpsertResult.UNCHANGED, old)
-        return self._stage(UpsertResult.UPDATED, old.revised(**changes, status=new.status, created=new.created))
+        if self._is_following and not old.owner:  # `import` shared what it said then, and not what it says now.
+            self._retire([old.id])
+            return self._stage(UpsertResult.NEW, replace(new, id=self._new_id(self._project, new.imported_from or "")))
+        revised = old.revised(**changes, status=new.status, created=new.created, session=new.session or old.session)
+        return self._stage(UpsertResult.UPDATED, revised)
 
     def _stage(self, result: UpsertResult, memory: Memory) -> Upsert:
         self._staged[memory.id] = memory
@@ -244,6 +285,8 @@ class Upserter:
         # A forgotten one counts, so that it does not come back by way of another tool.
         if memory.status is not Status.SUPERSEDED:
             self._by_text[digest(memory.text)] = memory.id
+        elif self._by_text.get(digest(memory.text)) == memory.id:
+            del self._by_text[digest(memory.text)]
 
     def _find(self, id: str) -> Memory | None:
         return self._staged.get(id) or self._store.memory(id)
@@ -254,7 +297,12 @@ class Upserter:
         return f"{self._tool}:{id if safe == id else f'{safe} {digest(id, length=8)}'}"
 
     def _memory_id(self, source: str) -> str:
-        return self._by_source.get(source) or digest("imported", self._project, source, length=12)
+        return self._by_source.get(source) or self._new_id(self._project, source)
+
+    def _new_id(self, project: str, source: str) -> str:
+        if self._is_following:
+            return personal_id(self._store, project, digest("followed", project, source, length=12))
+        return digest("imported", project, source, length=12)
 
     def _is_untouched(self, memory: Memory) -> bool:
         """Return whether only imports have written the memory."""
@@ -263,6 +311,11 @@ class Upserter:
     def _was_replaced(self, memory: Memory) -> bool:
         edges = self._store.edges([memory.id]) if memory.status is Status.SUPERSEDED else []
         return any(edge.type is LinkType.SUPERSEDES and edge.target == memory.id for edge in edges)
+
+
+def _changes(old: Memory, new: Memory) -> dict[str, object]:
+    """Return the fields that an import updates, where the new memory differs from the old."""
+    return {name: getattr(new, name) for name in _UPDATED_FIELDS if getattr(new, name) != getattr(old, name)}
 
 
 def _is_by_an_import(version: Version) -> bool:

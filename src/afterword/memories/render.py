@@ -3,17 +3,30 @@
 from collections.abc import Sequence
 from datetime import datetime
 
+from afterword.agents import agent_label
 from afterword.model.event import Event, Outcome
 from afterword.model.memory import LOCAL_USER, Actor, Edit, Memory, MemoryType, Origin
-from afterword.text.strings import clip
+from afterword.model.native_memory import native_agent
+from afterword.text.strings import clip, code
 
 MAX_MEMORY_CHARS = 600
 ORIGINS = {Origin.PERSON: "from the user", Origin.AGENT: "from an agent", Origin.TOOL: "from captured events"}
 
 
-def memory_line(memory: Memory, max_chars: int = MAX_MEMORY_CHARS, warnings: Sequence[str] = ()) -> str:
-    """Return a memory as a list item, with its provenance and warnings. A long one shows only its title."""
-    text = memory.text if 0 < len(memory.text) <= max_chars else f"{memory.title} [read it by its id]"
+def memory_line(
+    memory: Memory, max_chars: int = MAX_MEMORY_CHARS, warnings: Sequence[str] = (), said_in: Sequence[str] = ()
+) -> str:
+    """Return a memory as a list item, with its provenance and warnings. A long one shows only its title or start.
+
+    `said_in` has the folders that its "here" means.
+    """
+    text = memory.text
+    if native_agent(memory) and len(text) > max_chars:  # Its title may be a mere file name.
+        text = f"{clip(text, max_chars // 2)} [read it by its id]"
+    elif not 0 < len(text) <= max_chars:
+        text = f"{memory.title} [read it by its id]"
+    if said_in:
+        text = f"Said in {' and '.join(code(f'{folder}/') for folder in said_in)}: {text}"
     indented = (f"{memory.slot}: {text}" if memory.slot else text).replace("\n", "\n  ")
     return " ".join([f"- {indented} ({provenance(memory)})", *warnings])
 
@@ -28,7 +41,10 @@ def describe_origin(origin: Origin, author: str, role: str) -> str:
 def provenance(memory: Memory) -> str:
     """Return a memory's type, source, dates and id."""
     saver = memory.saved_by
-    if not (memory.imported_from or "").startswith("bootstrap:"):
+    if agent := native_agent(memory):
+        whose = "" if saver.user == LOCAL_USER else f" on {saver.user}'s machine"
+        source = f"from {agent_label(agent)}'s own memory{whose}"
+    elif not is_from_repository(memory):
         source = describe_origin(saver.origin, saver.user, saver.role)
     elif saver.user == LOCAL_USER:
         source = "from the repository"
@@ -36,6 +52,11 @@ def provenance(memory: Memory) -> str:
         source = f"from {saver.user}'s copy of the repository"
     dates = saved_and_changed(memory.created, memory.last_edit, memory.origin)
     return f"{'slot' if memory.slot else memory.type} {source}, {dates}, id {memory.id}"
+
+
+def is_from_repository(memory: Memory) -> bool:
+    """Return whether `bootstrap` made the memory."""
+    return (memory.imported_from or "").startswith("bootstrap:")
 
 
 def saved_and_changed(created: datetime, edit: Edit | None, origin: Origin) -> str:

@@ -152,7 +152,7 @@ class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, tag="event", 
     text: str = ""
     action: Action = Action.OTHER
     command: str = ""
-    # Where the command was started, if not in the repository's root.
+    # Where the command, the session or the prompt was started, if not in the repository's root.
     folder: str = ""
     files: tuple[str, ...] = ()
     outcome: Outcome = Outcome.OK

@@ -3,6 +3,7 @@
 import posixpath
 
 from afterword.model.memory import LinkType, Memory, MemoryType, Origin
+from afterword.model.native_memory import native_agent
 from afterword.model.statement import statement
 from afterword.text.entities import EntityKind, entities, in_phrases
 
@@ -36,6 +37,11 @@ def of_program(program: str) -> str:
 def of_fix(command: str) -> str:
     """Return the lookup key of the lessons whose fix is this command."""
     return f"fix {command}"
+
+
+def of_native_memory(agent: str) -> str:
+    """Return the lookup key of the memories from an agent's native memory."""
+    return f"native {agent}"
 
 
 def of_gist(gist: str) -> str:
@@ -78,6 +84,8 @@ def lookup_keys_of(memory: Memory) -> set[str]:
         found |= {of_program(each.name.split()[0]) for each in in_phrases(memory.text[:2000])}
     if memory.type in (MemoryType.LESSON, MemoryType.WORKFLOW):
         found.add(LESSON if memory.type is MemoryType.LESSON else WORKFLOW)
+    if agent := native_agent(memory):
+        found.add(of_native_memory(agent))
     if memory.anchors:
         found.add(ANCHORED)
     if any(link.type is LinkType.CONTRADICTS for link in memory.links):

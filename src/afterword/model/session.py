@@ -102,6 +102,8 @@ class Session(Struct, frozen=True, kw_only=True, omit_defaults=True):
     first_stored: datetime
     last_stored: datetime
     worktree: str = ""
+    # Where in the worktree it began, if not in the root.
+    folder: str = ""
     branch: str = ""
     transcript: str = ""
     events: int = 0
@@ -152,6 +154,7 @@ def after_event(session: Session | None, event: Event, *, owner: str, stored: da
             first_stored=stored,
             last_stored=stored,
             worktree=event.worktree,
+            folder="" if event.command else event.folder,
         )
     # Merely opening or closing a session does not make its handoff newer.
     is_work = event.kind in (Kind.PROMPT, Kind.TOOL, Kind.REPLY)

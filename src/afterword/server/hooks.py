@@ -13,10 +13,12 @@ from afterword.brief.contributors import SessionBrief
 from afterword.brief.reply import Contributor, RecordedCall, build_reply
 from afterword.capture.delivery import Delivery, HookCall, read_call, read_withheld
 from afterword.capture.recorder import Recorder
+from afterword.importers.native.follower import NativeMemoryFollower
 from afterword.model.errors import Invalid, Unavailable
-from afterword.model.event import Kind
+from afterword.model.event import Event, Kind
 from afterword.model.memory import LOCAL_USER, Actor, Origin
 from afterword.model.opt_out import OptOutReason
+from afterword.model.project import Checkout
 from afterword.model.session import Briefing
 from afterword.projects.notices import folder_notices, left_project_notice
 from afterword.purge.saved_by_session import store_savings
@@ -41,11 +43,12 @@ class HookHandler:
         contributors: Sequence[Contributor],
         brief: SessionBrief,
         relay: Relay,
+        native_memory: NativeMemoryFollower,
         make_context: Callable[..., Context],
     ) -> None:
         self._system, self._owners_store, self._recorder = system, owners_store, recorder
         self._contributors, self._brief = contributors, brief
-        self._relay, self._make_context = relay, make_context
+        self._relay, self._native_memory, self._make_context = relay, native_memory, make_context
 
     def handle(self, call: HookCall, *, wants_brief: bool) -> str:
         """Store the call's events, and return what the hook is to print."""
@@ -95,6 +98,7 @@ class HookHandler:
         events = [each for each in recorded.events if each.kind not in (Kind.PLAN, Kind.COMMIT)] or recorded.events
         event = events[-1]
         self._relay.record_activity(event.project)
+        self._follow_native_memory(event, delivery.checkout, wants_text=wants_text)
         return RecordedCall(
             context=context,
             owners_store=self._owners_store,
@@ -107,6 +111,14 @@ class HookHandler:
             is_new=recorded.is_new,
             wants_text=wants_text,
         )
+
+    def _follow_native_memory(self, event: Event, checkout: Checkout, *, wants_text: bool) -> None:
+        """Take in what agents have noted for themselves: at once if a brief is due, and else in the background."""
+        session = self._owners_store.session(event.project, event.session) if event.kind is Kind.PROMPT else None
+        if wants_text and (event.kind is Kind.START or (session and not session.briefed)):
+            self._native_memory.catch_up(event.project, checkout)
+        elif event.kind is not Kind.TOOL:
+            self._native_memory.schedule(event.project, checkout)
 
     def _record_withheld(self, context: Context, call: HookCall, *, wants_text: bool) -> RecordedCall | None:
         """Handle a tool call that is not captured. If it is one of ours, store what it saved and its holder id."""

@@ -113,6 +113,7 @@ async def _serve(services: Services, lock: int, announce: Callable[[str], None])
             lambda: not services.imports.is_importing and consolidate(system, services.turn_logs, services.learner),
         ),
         if_leader("consolidation", CommandRecheck(system, services.learner).work),
+        services.native_memory.work,
         services.reads.commit_repeats,
         system.maintain,
         heap.trim,

@@ -22,6 +22,7 @@ from afterword.embeddings.service import EmbeddingService, configured_embedder
 from afterword.episodes.handoffs import Handoffs
 from afterword.episodes.index import EpisodeIndex
 from afterword.importers.activity import ImportActivity
+from afterword.importers.native.follower import NativeMemoryFollower
 from afterword.learning.learner import Learner
 from afterword.learning.llm.jobs import LlmJobs
 from afterword.memories.read_counts import ReadCounter
@@ -73,6 +74,9 @@ class Services:
         self.learner = Learner(system, self.writer, self._visibility_for_learning)
         self.schedule = Schedule(system, settings)
         self.llm_jobs = LlmJobs(system, data_dir, settings, self.writer, self.episodes)
+        self.native_memory = NativeMemoryFollower(
+            system, self.owners_store, data_dir, self.private_values.of(LOCAL_USER), is_on=settings.native_memory
+        )
         self.hooks = self._build_hook_handler()
 
     def context(
@@ -111,7 +115,9 @@ class Services:
             Hints(self.embedding, self.turn_logs),
             RuleInvitation(),
         )
-        return HookHandler(self.system, self.owners_store, recorder, contributors, brief, self.relay, self.context)
+        return HookHandler(
+            self.system, self.owners_store, recorder, contributors, brief, self.relay, self.native_memory, self.context
+        )
 
     def _visibility_for_learning(self, user: str) -> Visibility:
         """Return what learning may see of a user's sessions: all of them, whatever has become of their access."""

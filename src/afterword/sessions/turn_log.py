@@ -1,5 +1,6 @@
 """Derives a session's turns from its events, one event at a time."""
 
+import re
 from collections.abc import Sequence
 from datetime import datetime
 
@@ -23,8 +24,8 @@ _MAX_REPLY_CHARS = 4000
 _MAX_FINDINGS, _MAX_FILES, _MAX_ITEMS, _MAX_LAST_CALLS = 40, 500, 50, 4
 _CALLS_THAT_GIVE_EVIDENCE = 3
 _QUEUED_NOTE = "typed while the agent worked; it may not have seen this"
-# Claude Code drafts a plan in a file there.
-_PLANS_FOLDER = "/.claude/plans/"
+# An agent's plans and its native memory, which are no part of the work.
+_AGENTS_OWN_FILE = re.compile(r"/\.claude/plans/|/\.(?:claude/projects|gemini/tmp)/[^/]+/memory/|/\.codex/memories/")
 
 
 class Mark(Struct, frozen=True):
@@ -223,7 +224,7 @@ class TurnLog(Struct, omit_defaults=True):
                     turn.steps = with_step(turn.steps, Step(text, step.progress, step.key))[-_MAX_ITEMS:]
 
     def _add_edit(self, turn: Turn, event: Event) -> None:
-        if event.files and all(_PLANS_FOLDER in path for path in event.files):
+        if event.files and all(_AGENTS_OWN_FILE.search(path) for path in event.files):
             return
         turn.changed = _with_latest(turn.changed, event.files, _MAX_FILES)
         self.uncommitted = _with_latest(self.uncommitted, event.files, _MAX_ITEMS)

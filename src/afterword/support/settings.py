@@ -63,6 +63,8 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     """Whether an agent is invited, once in a session, to save a rule when a prompt looks like a correction."""
     personal_profile: bool = True
     """Whether general preferences reach other projects."""
+    native_memory: bool = True
+    """Whether what Claude Code, Codex and Gemini CLI keep in their own memory files reaches the other agents."""
     mcp_toolsets: Annotated[str, Meta(pattern=r"^(curation|coordination|,| )*$")] = ""
     """`curation` and `coordination`, in one string, give agents more tools."""
 

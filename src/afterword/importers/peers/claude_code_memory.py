@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from afterword.agents.claude_code import AGENT
+from afterword.agents.claude_code import AGENT, encoded_path
 from afterword.agents.payload import Payload
 from afterword.agents.transcript_files import file_records
 from afterword.importers.documents import Document, read_text, sections
@@ -18,6 +18,7 @@ from afterword.importers.peers.markdown import page_draft, page_files, read_page
 from afterword.importers.peers.peer import ImportedMemory, Peer, Place, Record, Skipped
 from afterword.importers.upsert import Draft
 from afterword.model.errors import Invalid
+from afterword.model.native_memory import SOURCES
 from afterword.text.markdown import sub_in_prose
 
 _INDEX = "MEMORY.md"
@@ -40,7 +41,7 @@ def recognises(path: Path) -> bool:
     return path.is_dir() and (is_in_place or path in _configured_folders())
 
 
-def read(folder: Path) -> Iterator[Record]:
+def read_notes(folder: Path, place: Place) -> Iterator[Record]:
     """Yield each note as a memory, and each section of MEMORY.md that is more than an index."""
 
     def make_draft(path: Path, page: Document) -> Draft:
@@ -51,7 +52,7 @@ def read(folder: Path) -> Iterator[Record]:
             page = page._replace(body=body)
         return page_draft(path, page)
 
-    for record in read_pages(folder, page_files(folder), _place(folder.parent), make_draft):
+    for record in read_pages(folder, page_files(folder), place, make_draft):
         if not (isinstance(record, ImportedMemory) and record.draft.id == str(folder / _INDEX)):
             yield record
         elif notes := [section for section in sections(record.draft.text) if section.text.strip()]:
@@ -66,10 +67,6 @@ def read(folder: Path) -> Iterator[Record]:
             yield Skipped(_INDEX, "It only lists the other files.")
 
 
-def _encoded_path(path: str) -> str:
-    return re.sub("[^a-zA-Z0-9]", "-", path)
-
-
 def _place(project: Path) -> Place:
     """Return the folder that one of Claude Code's project folders stands for.
 
@@ -80,26 +77,26 @@ def _place(project: Path) -> Place:
     for transcript in itertools.islice(filter(Path.is_file, project.glob("*.jsonl")), _MAX_TRANSCRIPTS):
         with suppress(OSError):
             for record in itertools.islice(file_records(transcript), _MAX_RECORDS):
-                if _encoded_path(record.text("cwd")) == project.name:
+                if encoded_path(record.text("cwd")) == project.name:
                     return Place(folders=(record.text("cwd"),))
-    return Place(project.name.strip("-"), tuple(_matching_folders("/", project.name)))
+    return Place(project.name.strip("-"), tuple(matching_folders("/", project.name)))
 
 
-def _matching_folders(parent: str, name: str) -> Iterator[str]:
+def matching_folders(parent: str, name: str) -> Iterator[str]:
     """Yield the folders below `parent` whose encoded path is `name`."""
     with suppress(OSError):
         for path in (os.path.join(parent, each) for each in sorted(os.listdir(parent))):
-            if _encoded_path(path) == name and os.path.isdir(path):
+            if encoded_path(path) == name and os.path.isdir(path):
                 yield path
-            elif name.startswith(f"{_encoded_path(path)}-"):
-                yield from _matching_folders(path, name)
+            elif name.startswith(f"{encoded_path(path)}-"):
+                yield from matching_folders(path, name)
 
 
 PEER = Peer(
-    name="claude-code-memory",
+    name=SOURCES[AGENT.name],
     label="Claude Code's memory folder",
     recognises=recognises,
-    read=read,
+    read=lambda folder: read_notes(folder, _place(folder.parent)),
     places=lambda: [*sorted(AGENT.config_folder().glob("projects/*/memory")), *_configured_folders()],
     keeps_pages=True,
 )
